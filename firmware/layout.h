@@ -1,0 +1,24 @@
+/* The start of RAM, as every image lays it out. The host reads this file through bindgen.
+ *
+ * All harts enter at HF_ENTRY_OFFSET in machine mode. Each ends by jumping to HF_EXIT_OFFSET, in
+ * machine mode with mstatus.MIE clear, its exit status in x31 and x30 free. The image leaves the
+ * exit area empty: the target fills it with whatever ends a run on its platform.
+ */
+#ifndef HARTFUZZ_LAYOUT_H
+#define HARTFUZZ_LAYOUT_H
+
+#define HF_MAX_HARTS 16
+
+#define HF_ENTRY_OFFSET 0x0
+/* A 32-bit word that the target writes before each run. */
+#define HF_TIMING_SEED_OFFSET 0x8
+#define HF_EXIT_OFFSET 0x40
+/* The first byte after the exit area. */
+#define HF_IMAGE_OFFSET 0x800
+
+/* The hart ran its whole test. The run ends when every hart has. */
+#define HF_EXIT_FINISHED 1
+/* The hart took a trap that the test did not plan. The run ends at once. */
+#define HF_EXIT_STRAY_TRAP 2
+
+#endif

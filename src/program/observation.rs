@@ -1,0 +1,55 @@
+//! What a target saw of one run.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Segment;
+use crate::isa::Csr;
+
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// Every hart reached the exit with `HF_EXIT_FINISHED`.
+    Finished,
+    /// This hart reached the exit with `HF_EXIT_STRAY_TRAP`.
+    StrayTrap { hart: usize },
+    /// The time ran out.
+    Watchdog,
+}
+
+/// The architectural state of one hart. On RV32, values are zero-extended.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub pc: u64,
+    pub gprs: [u64; 32],
+    /// 32 values, or none on a core without F.
+    pub fprs: Vec<u64>,
+    pub csrs: BTreeMap<Csr, u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Observation {
+    pub ending: Ending,
+    /// Each hart's state at the end. `None` for a hart that could not be halted or read.
+    pub harts: Vec<Option<Snapshot>>,
+    /// `Image::results`, as the harts see it. Empty if a wedged core made it unreadable.
+    pub memory: Vec<Segment>,
+    /// For each hart, its state at each checkpoint that it reached. Empty unless asked for.
+    pub blocks: Vec<Vec<Snapshot>>,
+    /// All clock cycles spent on this run, with upload and read-back. Zero where there is no clock.
+    pub cycles: u64,
+    /// The cycles between the release of reset and the end of the run.
+    pub test_cycles: u64,
+}
+
+impl Observation {
+    /// The little-endian value of `size` bytes (at most 8) at `address`, if they were read back.
+    pub fn read(&self, address: u64, size: usize) -> Option<u64> {
+        let bytes = self.memory.iter().find_map(|s| s.slice(address, size))?;
+        let mut value = [0; 8];
+        value[..size].copy_from_slice(bytes);
+        Some(u64::from_le_bytes(value))
+    }
+}
