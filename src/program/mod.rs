@@ -6,3 +6,4 @@ mod observation;
 
 pub use image::{Image, Segment};
 pub use observation::{Ending, Observation, Snapshot};
+pub mod elf;
