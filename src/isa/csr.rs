@@ -1,0 +1,105 @@
+//! Control and status registers, by address and by name.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The address of a control and status register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Csr(pub u16);
+
+macro_rules! named {
+    ($($name:ident = $address:literal,)*) => {
+        impl Csr {
+            $(pub const $name: Csr = Csr($address);)*
+        }
+
+        const NAMES: &[(&str, Csr)] = &[$((stringify!($name), Csr::$name)),*];
+    };
+}
+
+named! {
+    FFLAGS = 0x001, FRM = 0x002, FCSR = 0x003,
+    SSTATUS = 0x100, SIE = 0x104, STVEC = 0x105, SCOUNTEREN = 0x106,
+    SSCRATCH = 0x140, SEPC = 0x141, SCAUSE = 0x142, STVAL = 0x143, SIP = 0x144, SATP = 0x180,
+    MSTATUS = 0x300, MISA = 0x301, MEDELEG = 0x302, MIDELEG = 0x303, MIE = 0x304, MTVEC = 0x305,
+    MCOUNTEREN = 0x306, MCOUNTINHIBIT = 0x320,
+    MSCRATCH = 0x340, MEPC = 0x341, MCAUSE = 0x342, MTVAL = 0x343, MIP = 0x344,
+    DCSR = 0x7b0, DPC = 0x7b1, DSCRATCH0 = 0x7b2,
+    MCYCLE = 0xb00, MINSTRET = 0xb02, MCYCLEH = 0xb80, MINSTRETH = 0xb82,
+    CYCLE = 0xc00, TIME = 0xc01, INSTRET = 0xc02, CYCLEH = 0xc80, TIMEH = 0xc81, INSTRETH = 0xc82,
+    MVENDORID = 0xf11, MARCHID = 0xf12, MIMPID = 0xf13, MHARTID = 0xf14,
+}
+
+/// Numbered runs of registers: name, first address, count.
+const PMPCFG: (&str, u16, u16) = ("pmpcfg", 0x3a0, 16);
+const PMPADDR: (&str, u16, u16) = ("pmpaddr", 0x3b0, 64);
+
+impl Csr {
+    /// `pmpcfg<number>`. RV64 has only the even ones.
+    pub const fn pmpcfg(number: usize) -> Csr {
+        Csr(PMPCFG.1 + number as u16)
+    }
+
+    pub const fn pmpaddr(number: usize) -> Csr {
+        Csr(PMPADDR.1 + number as u16)
+    }
+
+    #[inline]
+    pub fn pmpcfg_number(self) -> Option<usize> {
+        self.number_in(PMPCFG)
+    }
+
+    #[inline]
+    pub fn pmpaddr_number(self) -> Option<usize> {
+        self.number_in(PMPADDR)
+    }
+
+    #[inline]
+    fn number_in(self, (_, first, count): (&str, u16, u16)) -> Option<usize> {
+        self.0
+            .checked_sub(first)
+            .filter(|&n| n < count)
+            .map(usize::from)
+    }
+
+    #[inline]
+    pub const fn is_read_only(self) -> bool {
+        self.0 >> 10 == 3
+    }
+
+    /// The lowest privilege level that may access it, numbered as [`super::Mode`] is.
+    #[inline]
+    pub const fn level(self) -> u8 {
+        (self.0 >> 8) as u8 & 3
+    }
+
+    /// Looks up a name, in any letter case.
+    pub fn from_name(text: &str) -> Option<Csr> {
+        if let Some(&(_, csr)) = NAMES
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(text))
+        {
+            return Some(csr);
+        }
+        let text = text.to_ascii_lowercase();
+        [PMPCFG, PMPADDR]
+            .into_iter()
+            .find_map(|(name, first, count)| {
+                let number: u16 = text.strip_prefix(name)?.parse().ok()?;
+                (number < count).then(|| Csr(first + number))
+            })
+    }
+}
+
+/// The name, or the address where there is none.
+impl fmt::Display for Csr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((name, _)) = NAMES.iter().find(|(_, csr)| csr == self) {
+            return f.pad(&name.to_ascii_lowercase());
+        }
+        let numbered = |run: (&str, _, _)| Some(format!("{}{}", run.0, self.number_in(run)?));
+        let name = numbered(PMPCFG).or_else(|| numbered(PMPADDR));
+        f.pad(&name.unwrap_or_else(|| format!("{:#x}", self.0)))
+    }
+}

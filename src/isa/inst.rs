@@ -1,0 +1,155 @@
+//! An instruction with its operands.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Csr, Format, Op, Reg};
+
+/// The bits of a fence's predecessor and successor sets.
+pub mod fence {
+    pub const W: u8 = 1;
+    pub const R: u8 = 2;
+    pub const O: u8 = 4;
+    pub const I: u8 = 8;
+    pub const RW: u8 = R | W;
+    pub const IORW: u8 = I | O | RW;
+}
+
+/// The values of a rounding-mode field. 5 and 6 are reserved.
+pub mod rounding {
+    pub const NEAREST_EVEN: u8 = 0;
+    pub const TOWARD_ZERO: u8 = 1;
+    pub const DOWN: u8 = 2;
+    pub const UP: u8 = 3;
+    pub const NEAREST_AWAY: u8 = 4;
+    /// Take the mode from `frm`.
+    pub const DYNAMIC: u8 = 7;
+
+    pub(in crate::isa) const NAMES: [&str; 8] =
+        ["rne", "rtz", "rdn", "rup", "rmm", "5", "6", "dyn"];
+}
+
+/// An uncompressed instruction. Fields that its [`Format`] lacks are zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Inst {
+    pub op: Op,
+    pub rd: Reg,
+    pub rs1: Reg,
+    pub rs2: Reg,
+    pub rs3: Reg,
+    /// See [`Op::immediates`]. Also a CSR's address, or a fence's two sets.
+    pub imm: i32,
+    pub rm: u8,
+    pub aq: bool,
+    pub rl: bool,
+}
+
+impl Inst {
+    pub const NOP: Inst = Inst::new(Op::Addi);
+
+    /// With every operand zero: all there is to `ecall`, `mret`, `fence.i` and the like.
+    #[inline]
+    pub const fn new(op: Op) -> Inst {
+        let zero = Reg::ZERO;
+        Inst {
+            op,
+            rd: zero,
+            rs1: zero,
+            rs2: zero,
+            rs3: zero,
+            imm: 0,
+            rm: 0,
+            aq: false,
+            rl: false,
+        }
+    }
+
+    /// Register operands. For an AMO, LR or SC, `rs1` is the address.
+    #[inline]
+    pub const fn r(op: Op, rd: Reg, rs1: Reg, rs2: Reg) -> Inst {
+        Inst {
+            rd,
+            rs1,
+            rs2,
+            ..Inst::new(op)
+        }
+    }
+
+    /// Arithmetic with an immediate, a load, or `jalr`.
+    #[inline]
+    pub const fn i(op: Op, rd: Reg, rs1: Reg, imm: i32) -> Inst {
+        Inst {
+            rd,
+            rs1,
+            imm,
+            ..Inst::new(op)
+        }
+    }
+
+    /// A store.
+    #[inline]
+    pub const fn s(op: Op, base: Reg, source: Reg, imm: i32) -> Inst {
+        Inst {
+            rs1: base,
+            rs2: source,
+            imm,
+            ..Inst::new(op)
+        }
+    }
+
+    /// A branch, by `offset` bytes from its own address.
+    #[inline]
+    pub const fn b(op: Op, rs1: Reg, rs2: Reg, offset: i32) -> Inst {
+        Inst::s(op, rs1, rs2, offset)
+    }
+
+    /// `lui` or `auipc` with the low 20 bits of `field`.
+    #[inline]
+    pub const fn u(op: Op, rd: Reg, field: i32) -> Inst {
+        Inst::i(op, rd, Reg::ZERO, field & 0xf_ffff)
+    }
+
+    #[inline]
+    pub const fn jal(rd: Reg, offset: i32) -> Inst {
+        Inst::i(Op::Jal, rd, Reg::ZERO, offset)
+    }
+
+    /// A CSR access. For the immediate forms, `source` holds the number.
+    #[inline]
+    pub const fn csr(op: Op, rd: Reg, csr: Csr, source: Reg) -> Inst {
+        Inst::i(op, rd, source, csr.0 as i32)
+    }
+
+    /// A fence between two sets of [`fence`] bits.
+    #[inline]
+    pub const fn fence(predecessors: u8, successors: u8) -> Inst {
+        Inst {
+            imm: (predecessors << 4 | successors) as i32,
+            ..Inst::new(Op::Fence)
+        }
+    }
+
+    #[inline]
+    pub const fn with_ordering(self, aq: bool, rl: bool) -> Inst {
+        Inst { aq, rl, ..self }
+    }
+
+    /// The predecessor and successor sets of a `fence`.
+    #[inline]
+    pub const fn fence_sets(self) -> (u8, u8) {
+        ((self.imm >> 4) as u8 & 15, self.imm as u8 & 15)
+    }
+
+    /// The CSR that the instruction names, if any.
+    #[inline]
+    pub fn accessed_csr(self) -> Option<Csr> {
+        matches!(self.op.format(), Format::Csr | Format::CsrImmediate)
+            .then_some(Csr(self.imm as u16))
+    }
+
+    /// Whether a CSR instruction writes. Setting or clearing with `x0` or 0 does not.
+    #[inline]
+    pub fn writes_csr(self) -> bool {
+        matches!(self.op, Op::Csrrw | Op::Csrrwi)
+            || self.accessed_csr().is_some() && self.rs1 != Reg::ZERO
+    }
+}

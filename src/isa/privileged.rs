@@ -1,0 +1,179 @@
+//! Modes, trap causes and bit fields of the privileged architecture, version 1.12.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Xlen;
+
+/// A privilege mode, numbered as in `mstatus.MPP`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    User = 0,
+    Supervisor = 1,
+    Machine = 3,
+}
+
+impl Mode {
+    pub const fn from_bits(bits: u64) -> Option<Mode> {
+        match bits {
+            0 => Some(Mode::User),
+            1 => Some(Mode::Supervisor),
+            3 => Some(Mode::Machine),
+            _ => None,
+        }
+    }
+}
+
+/// The cause of a synchronous exception, numbered as in `mcause`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    FetchMisaligned = 0,
+    FetchAccessFault = 1,
+    IllegalInstruction = 2,
+    Breakpoint = 3,
+    LoadMisaligned = 4,
+    LoadAccessFault = 5,
+    StoreMisaligned = 6,
+    StoreAccessFault = 7,
+    UserEcall = 8,
+    SupervisorEcall = 9,
+    MachineEcall = 11,
+    FetchPageFault = 12,
+    LoadPageFault = 13,
+    StorePageFault = 15,
+}
+
+impl Cause {
+    const NAMED: [(Cause, &str); 14] = [
+        (Cause::FetchMisaligned, "misaligned fetch"),
+        (Cause::FetchAccessFault, "fetch access fault"),
+        (Cause::IllegalInstruction, "illegal instruction"),
+        (Cause::Breakpoint, "breakpoint"),
+        (Cause::LoadMisaligned, "misaligned load"),
+        (Cause::LoadAccessFault, "load access fault"),
+        (Cause::StoreMisaligned, "misaligned store"),
+        (Cause::StoreAccessFault, "store access fault"),
+        (Cause::UserEcall, "ecall from U-mode"),
+        (Cause::SupervisorEcall, "ecall from S-mode"),
+        (Cause::MachineEcall, "ecall from M-mode"),
+        (Cause::FetchPageFault, "fetch page fault"),
+        (Cause::LoadPageFault, "load page fault"),
+        (Cause::StorePageFault, "store page fault"),
+    ];
+
+    pub fn all() -> impl Iterator<Item = Cause> {
+        Cause::NAMED.into_iter().map(|(cause, _)| cause)
+    }
+
+    /// The exception that a value of `mcause` stands for.
+    pub fn from_code(code: u64) -> Option<Cause> {
+        Cause::all().find(|&cause| cause as u64 == code)
+    }
+
+    /// Its bit in `medeleg`.
+    pub const fn bit(self) -> u64 {
+        1 << self as u32
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let named = Cause::NAMED.iter().find(|(cause, _)| cause == self);
+        f.pad(named.map_or("", |(_, name)| name))
+    }
+}
+
+/// An interrupt, numbered as in `mcause` and `mip`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Interrupt {
+    SupervisorSoftware = 1,
+    MachineSoftware = 3,
+    SupervisorTimer = 5,
+    MachineTimer = 7,
+    SupervisorExternal = 9,
+    MachineExternal = 11,
+}
+
+impl Interrupt {
+    /// Highest priority first.
+    pub const ALL: [Interrupt; 6] = [
+        Interrupt::MachineExternal,
+        Interrupt::MachineSoftware,
+        Interrupt::MachineTimer,
+        Interrupt::SupervisorExternal,
+        Interrupt::SupervisorSoftware,
+        Interrupt::SupervisorTimer,
+    ];
+
+    /// Its bit in `mip`, `mie` and `mideleg`.
+    pub const fn bit(self) -> u64 {
+        1 << self as u32
+    }
+
+    /// The value of `mcause` when it is taken.
+    pub const fn cause(self, xlen: Xlen) -> u64 {
+        1 << (xlen.bits() - 1) | self as u64
+    }
+}
+
+impl fmt::Display for Interrupt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Interrupt::SupervisorSoftware => "supervisor software interrupt",
+            Interrupt::MachineSoftware => "machine software interrupt",
+            Interrupt::SupervisorTimer => "supervisor timer interrupt",
+            Interrupt::MachineTimer => "machine timer interrupt",
+            Interrupt::SupervisorExternal => "supervisor external interrupt",
+            Interrupt::MachineExternal => "machine external interrupt",
+        })
+    }
+}
+
+/// The fields of `mstatus`.
+pub mod status {
+    pub const SIE: u64 = 1 << 1;
+    pub const MIE: u64 = 1 << 3;
+    pub const SPIE: u64 = 1 << 5;
+    pub const MPIE: u64 = 1 << 7;
+    pub const SPP: u64 = 1 << 8;
+    pub const MPP_SHIFT: u32 = 11;
+    pub const MPP: u64 = 3 << MPP_SHIFT;
+    pub const FS: u64 = 3 << 13;
+    pub const MPRV: u64 = 1 << 17;
+    pub const SUM: u64 = 1 << 18;
+    pub const MXR: u64 = 1 << 19;
+    pub const TVM: u64 = 1 << 20;
+    pub const TW: u64 = 1 << 21;
+    pub const TSR: u64 = 1 << 22;
+    pub const UXL: u64 = 3 << 32;
+    pub const SXL: u64 = 3 << 34;
+}
+
+/// The bits of a page-table entry.
+pub mod pte {
+    pub const V: u64 = 1;
+    pub const R: u64 = 1 << 1;
+    pub const W: u64 = 1 << 2;
+    pub const X: u64 = 1 << 3;
+    pub const U: u64 = 1 << 4;
+    pub const A: u64 = 1 << 6;
+    pub const D: u64 = 1 << 7;
+    pub const PPN_SHIFT: u32 = 10;
+}
+
+/// The fields of a PMP region's configuration byte.
+pub mod pmp {
+    pub const R: u8 = 1;
+    pub const W: u8 = 1 << 1;
+    pub const X: u8 = 1 << 2;
+    pub const TOR: u8 = 1 << 3;
+    pub const NA4: u8 = 2 << 3;
+    pub const NAPOT: u8 = 3 << 3;
+    /// The field that holds `TOR`, `NA4` or `NAPOT`, or 0 for off.
+    pub const MATCHING: u8 = 3 << 3;
+    pub const LOCKED: u8 = 1 << 7;
+}
