@@ -1,18 +1,196 @@
 //! What a core has, and which legal choices it makes.
 
+mod choices;
 mod errata;
+mod load;
+mod number;
+#[cfg(test)]
+mod tests;
+mod validate;
 mod weights;
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::isa::{Isa, Mode, Xlen};
+pub use choices::{AccessedDirty, Choices, Misaligned, Priority, Tval};
 pub use errata::{Avoid, Erratum, Waive};
+pub use load::ProfileError;
 pub use weights::{Feature, Weights};
 
+/// A core and its platform, as a TOML file describes them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    pub version: u32,
+    pub name: String,
+    pub isa: Isa,
+    pub harts: usize,
+    #[serde(default)]
+    pub modes: Modes,
+    #[serde(default)]
+    pub paging: Paging,
+    #[serde(default)]
+    pub memory_model: MemoryModel,
+    pub memory: MemoryMap,
+    #[serde(default)]
+    pub cache: Cache,
+    #[serde(default)]
+    pub pmp: Pmp,
+    #[serde(default)]
+    pub choices: Choices,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub litex: Option<Litex>,
+    #[serde(default)]
+    pub errata: Vec<Erratum>,
+    #[serde(default)]
+    pub weights: Weights,
+}
+
+impl Profile {
+    pub fn xlen(&self) -> Xlen {
+        self.isa.xlen
+    }
+
+    pub fn has_mode(&self, mode: Mode) -> bool {
+        self.modes.has(mode)
+    }
+}
+
+/// The privilege modes of a core.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Modes {
+    #[default]
+    M,
+    Mu,
+    #[serde(alias = "mus")]
+    Msu,
+}
+
+impl Modes {
+    /// From the most privileged down.
+    pub fn all(self) -> &'static [Mode] {
+        match self {
+            Modes::M => &[Mode::Machine],
+            Modes::Mu => &[Mode::Machine, Mode::User],
+            Modes::Msu => &[Mode::Machine, Mode::Supervisor, Mode::User],
+        }
+    }
+
+    pub fn has(self, mode: Mode) -> bool {
+        self.all().contains(&mode)
+    }
+}
+
+/// The scheme of address translation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Paging {
+    #[default]
+    #[serde(alias = "bare")]
+    None,
+    Sv32,
+    Sv39,
+}
+
 /// The memory model that a core promises.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum MemoryModel {
+    #[default]
     Rvwmo,
     Tso,
     Sc,
+}
+
+/// Physical addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MemoryMap {
+    #[serde(deserialize_with = "number::read")]
+    pub ram_base: u64,
+    #[serde(deserialize_with = "number::read")]
+    pub ram_size: u64,
+    #[serde(deserialize_with = "number::read")]
+    pub clint_base: u64,
+    /// A 4 KiB page where every access raises an access fault.
+    #[serde(
+        default,
+        deserialize_with = "number::read_optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub hole: Option<u64>,
+}
+
+impl MemoryMap {
+    pub fn ram(&self) -> Range<u64> {
+        self.ram_base..self.ram_base + self.ram_size
+    }
+
+    pub fn clint(&self) -> Range<u64> {
+        self.clint_base..self.clint_base + 0x1_0000
+    }
+
+    pub fn msip(&self, hart: usize) -> u64 {
+        self.clint_base + 4 * hart as u64
+    }
+
+    pub fn mtimecmp(&self, hart: usize) -> u64 {
+        self.clint_base + 0x4000 + 8 * hart as u64
+    }
+
+    pub fn mtime(&self) -> u64 {
+        self.clint_base + 0xbff8
+    }
+}
+
+/// The first-level data cache. It only guides where shared words go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cache {
+    #[serde(deserialize_with = "number::read")]
+    pub line_bytes: u64,
+    /// Addresses this far apart fall in the same set.
+    #[serde(deserialize_with = "number::read")]
+    pub way_bytes: u64,
+    pub ways: usize,
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Cache {
+            line_bytes: 64,
+            way_bytes: 4096,
+            ways: 1,
+        }
+    }
+}
+
+/// Physical memory protection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Pmp {
+    pub regions: usize,
+    /// The smallest region, in bytes.
+    #[serde(deserialize_with = "number::read")]
+    pub granularity: u64,
+}
+
+impl Default for Pmp {
+    fn default() -> Self {
+        Pmp {
+            regions: 0,
+            granularity: 4096,
+        }
+    }
+}
+
+/// The core to build a LiteX SoC round.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Litex {
+    pub cpu: String,
+    pub variant: String,
 }

@@ -1,0 +1,172 @@
+//! What the ISA manual leaves to the core. Each default assumes the least: whatever a profile
+//! does not state is never generated, or never compared.
+
+use serde::{Deserialize, Serialize};
+
+use super::number;
+use crate::isa::{Cause, Csr, Interrupt};
+
+/// The `[choices]` table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Choices {
+    /// For plain loads and stores.
+    pub misaligned: Misaligned,
+    /// For AMOs, LR and SC.
+    pub misaligned_atomics: Misaligned,
+    /// Where a misaligned exception ranks against a page or access fault of the same access.
+    pub misaligned_priority: Priority,
+    pub accessed_dirty: AccessedDirty,
+    /// The alignment of a trap handler in direct mode.
+    #[serde(deserialize_with = "number::read")]
+    pub tvec_alignment: u64,
+    pub vectored: bool,
+    /// The alignment of the table in vectored mode.
+    #[serde(deserialize_with = "number::read")]
+    pub vector_alignment: u64,
+    /// Bits known to be writable. The others are only ever written with zero.
+    #[serde(deserialize_with = "number::read")]
+    pub medeleg: u64,
+    #[serde(deserialize_with = "number::read")]
+    pub mideleg: u64,
+    #[serde(deserialize_with = "number::read")]
+    pub mie: u64,
+    /// Of both `mcounteren` and `scounteren`.
+    #[serde(deserialize_with = "number::read")]
+    pub counteren: u64,
+    /// Those of [`Choices::COUNTERS`] that exist. On RV32 their upper halves do too.
+    #[serde(deserialize_with = "number::read_csrs")]
+    pub counters: Vec<Csr>,
+    /// CSRs to which every access raises an illegal-instruction exception.
+    #[serde(deserialize_with = "number::read_csrs")]
+    pub absent_csrs: Vec<Csr>,
+    /// What `misa` reads.
+    #[serde(
+        deserialize_with = "number::read_optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub misa: Option<u64>,
+    pub asid_bits: u32,
+    /// The width that `satp` and `pmpaddr` are known to hold.
+    pub physical_address_bits: u32,
+    /// No reservation reaches beyond the aligned block of this size.
+    #[serde(deserialize_with = "number::read")]
+    pub reservation_bytes: u64,
+    /// An SC with no reservation still raises the exceptions of a store.
+    pub failed_sc_faults: bool,
+    /// `mret` and `sret` to a lower mode clear `MPRV`, as they must from version 1.12 on.
+    pub xret_clears_mprv: bool,
+    /// Where `wfi` may trap after a time (`TW`, or U-mode beside S-mode), it traps at once.
+    pub wfi_traps: bool,
+    /// Byte and halfword accesses to the CLINT work.
+    pub clint_subword: bool,
+    /// The CLINT has `mtime` and `mtimecmp`.
+    pub timer: bool,
+    pub tval: Tvals,
+}
+
+impl Choices {
+    pub const COUNTERS: [Csr; 6] = [
+        Csr::MCYCLE,
+        Csr::MINSTRET,
+        Csr::CYCLE,
+        Csr::INSTRET,
+        Csr::TIME,
+        Csr::MCOUNTINHIBIT,
+    ];
+}
+
+impl Default for Choices {
+    fn default() -> Self {
+        Choices {
+            misaligned: Misaligned::Unknown,
+            misaligned_atomics: Misaligned::Unknown,
+            misaligned_priority: Priority::Unknown,
+            accessed_dirty: AccessedDirty::Unknown,
+            tvec_alignment: 256,
+            vectored: false,
+            vector_alignment: 256,
+            medeleg: 0,
+            mideleg: 0,
+            mie: Interrupt::MachineSoftware.bit() | Interrupt::MachineTimer.bit(),
+            counteren: 0,
+            counters: Vec::new(),
+            absent_csrs: Vec::new(),
+            misa: None,
+            asid_bits: 0,
+            physical_address_bits: 32,
+            reservation_bytes: 4096,
+            failed_sc_faults: false,
+            xret_clears_mprv: false,
+            wfi_traps: false,
+            clint_subword: false,
+            timer: false,
+            tval: Tvals::default(),
+        }
+    }
+}
+
+/// What a misaligned access does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Misaligned {
+    Unknown,
+    /// It raises an address-misaligned exception.
+    Trap,
+    AccessFault,
+    /// It works, though not atomically.
+    Work,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Priority {
+    Unknown,
+    First,
+    Last,
+}
+
+/// What an access does to a page whose A bit, or for a store D bit, is clear.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AccessedDirty {
+    Unknown,
+    Fault,
+    Update,
+}
+
+/// What a trap writes to `mtval` or `stval`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tval {
+    #[default]
+    Unknown,
+    Zero,
+    /// The address, or for an illegal instruction its bits.
+    Informative,
+}
+
+/// The `[choices.tval]` table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tvals {
+    pub illegal_instruction: Tval,
+    pub breakpoint: Tval,
+    pub misaligned: Tval,
+    pub access_fault: Tval,
+    pub page_fault: Tval,
+}
+
+impl Tvals {
+    pub fn of(&self, cause: Cause) -> Tval {
+        use Cause::*;
+        match cause {
+            IllegalInstruction => self.illegal_instruction,
+            Breakpoint => self.breakpoint,
+            FetchMisaligned | LoadMisaligned | StoreMisaligned => self.misaligned,
+            FetchAccessFault | LoadAccessFault | StoreAccessFault => self.access_fault,
+            FetchPageFault | LoadPageFault | StorePageFault => self.page_fault,
+            UserEcall | SupervisorEcall | MachineEcall => Tval::Zero,
+        }
+    }
+}
