@@ -2,6 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::isa::{Cause, Csr, Inst, Op};
+
+/// The kinds of finding, as reports name them.
+pub const FINDING_KINDS: [&str; 5] = ["state", "memory-order", "interrupt", "trap", "hang"];
+
 /// One `[[errata]]` table of a profile.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -16,7 +21,7 @@ pub struct Erratum {
     pub waive: Option<Waive>,
 }
 
-/// Instructions that the generator leaves out. An instruction matches when every given key does.
+/// Instructions that the generator does not draw. An instruction matches when every given key does.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Avoid {
@@ -26,7 +31,10 @@ pub struct Avoid {
     /// The CSR that the instruction accesses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub csr: Option<String>,
-    /// With it the instructions are still generated, but this CSR is unknown after them.
+    /// The exception that the instruction would raise, as a value of `mcause`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<u8>,
+    /// With it the instructions are still drawn, but this CSR is unknown after them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spoils: Option<String>,
 }
@@ -41,9 +49,94 @@ pub struct Waive {
     pub summary_contains: Option<String>,
 }
 
+/// An [`Avoid`] with its names looked up.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pattern {
+    ops: Vec<Op>,
+    csr: Option<Csr>,
+    cause: Option<Cause>,
+    pub spoils: Option<Csr>,
+}
+
+impl Pattern {
+    /// `raises` is the exception that `inst` raises where it stands.
+    pub fn matches(&self, inst: Inst, raises: Option<Cause>) -> bool {
+        (self.ops.is_empty() || self.ops.contains(&inst.op))
+            && self.csr.is_none_or(|csr| inst.accessed_csr() == Some(csr))
+            && self.cause.is_none_or(|cause| raises == Some(cause))
+    }
+}
+
 impl Erratum {
     /// Names the key that is wrong and why.
     pub fn validate(&self) -> Result<(), String> {
+        if self.avoid.is_none() && self.waive.is_none() {
+            return Err("needs `avoid` or `waive`".to_owned());
+        }
+        self.pattern()?;
+        let Some(Waive {
+            kind,
+            summary_contains,
+        }) = &self.waive
+        else {
+            return Ok(());
+        };
+        if let Some(kind) = kind.as_deref().filter(|kind| !FINDING_KINDS.contains(kind)) {
+            return Err(format!(
+                "waive.kind: `{kind}` is not one of {}",
+                FINDING_KINDS.join(", ")
+            ));
+        }
+        if kind.is_none() && summary_contains.as_deref().is_none_or(str::is_empty) {
+            return Err(
+                "waive: needs `kind` or `summary_contains`, or it would waive all".to_owned(),
+            );
+        }
         Ok(())
+    }
+
+    pub fn pattern(&self) -> Result<Option<Pattern>, String> {
+        let Some(avoid) = &self.avoid else {
+            return Ok(None);
+        };
+        if avoid.instructions.is_empty() && avoid.csr.is_none() && avoid.cause.is_none() {
+            return Err("avoid: needs `instructions`, `csr` or `cause`".to_owned());
+        }
+        let op = |name: &String| {
+            Op::from_mnemonic(&name.trim().to_ascii_lowercase()).ok_or_else(|| {
+                format!("avoid.instructions: `{name}` is no uncompressed instruction")
+            })
+        };
+        let csr = |key: &str, name: &Option<String>| {
+            let look_up = |name: &String| {
+                Csr::from_name(name.trim())
+                    .ok_or_else(|| format!("avoid.{key}: `{name}` is no known CSR"))
+            };
+            name.as_ref().map(look_up).transpose()
+        };
+        let cause = |code: u8| {
+            Cause::from_code(code.into())
+                .ok_or_else(|| format!("avoid.cause: {code} is no exception"))
+        };
+        Ok(Some(Pattern {
+            ops: avoid
+                .instructions
+                .iter()
+                .map(op)
+                .collect::<Result<_, _>>()?,
+            csr: csr("csr", &avoid.csr)?,
+            cause: avoid.cause.map(cause).transpose()?,
+            spoils: csr("spoils", &avoid.spoils)?,
+        }))
+    }
+
+    pub fn waives(&self, kind: &str, summary: &str) -> bool {
+        self.waive.as_ref().is_some_and(|waive| {
+            waive.kind.as_ref().is_none_or(|waived| waived == kind)
+                && waive
+                    .summary_contains
+                    .as_ref()
+                    .is_none_or(|part| summary.contains(part))
+        })
     }
 }

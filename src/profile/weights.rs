@@ -8,7 +8,34 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Feature {
+    /// No kind of code, but a factor on the length of a program.
+    Length,
     Arithmetic,
+    MulDiv,
+    Float,
+    Compressed,
+    PrivateMemory,
+    Misaligned,
+    Branches,
+    Loops,
+    Csrs,
+    Counters,
+    Exceptions,
+    Privilege,
+    Pmp,
+    Paging,
+    Shootdowns,
+    CodePatching,
+    Races,
+    MixedSizes,
+    Amos,
+    LrSc,
+    Fences,
+    Dependencies,
+    Cycles,
+    Ipis,
+    Timers,
+    PendingInterrupts,
 }
 
 /// The `[weights]` table: a factor on each feature's default rate. Zero switches it off.
@@ -17,8 +44,25 @@ pub enum Feature {
 pub struct Weights(BTreeMap<Feature, f64>);
 
 impl Weights {
+    const MAX: f64 = 100.0;
+
+    pub fn of(&self, feature: Feature) -> f64 {
+        self.0.get(&feature).copied().unwrap_or(1.0)
+    }
+
     /// Names the key that is wrong and why.
     pub fn validate(&self) -> Result<(), String> {
-        Ok(())
+        let wrong = self
+            .0
+            .iter()
+            .find(|(_, weight)| !(0.0..=Self::MAX).contains(*weight));
+        match wrong {
+            None => Ok(()),
+            Some((feature, weight)) => Err(format!(
+                "weights.{}: is {weight}, but must be from 0 to {}",
+                serde_json::json!(feature).as_str().unwrap_or_default(),
+                Self::MAX
+            )),
+        }
     }
 }
