@@ -1,0 +1,162 @@
+//! The signature: a header, a record of each hart's state, and a copy of the image's results.
+
+use std::ops::Range;
+
+use crate::{
+    isa::{Extension, Symbols},
+    profile::Profile,
+    program::{Ending, Image, Observation, Segment, Snapshot, layout},
+};
+
+/// The first word once the results are copied: "HFS" and the version of this layout.
+const COMPLETE: u64 = u32::from_le_bytes(*b"HFS1") as u64;
+/// The word of the header by which a hart claims the copying.
+const CLAIM: u64 = 8;
+/// Harts write different cache lines, and every width of a signature's text lines divides it.
+const LINE: u64 = 64;
+
+/// The slots of a record, 8 bytes each. That of `x0` holds the exit status, or zero before the exit.
+const GPRS: usize = 0;
+const FPRS: usize = 32;
+const CSRS: usize = 64;
+
+/// Where the signature of an image lies, and how to read it.
+pub struct Signature<'a> {
+    image: &'a Image,
+    profile: &'a Profile,
+    address: u64,
+}
+
+fn record_bytes(image: &Image) -> u64 {
+    (8 * (CSRS + image.csrs.len()) as u64).next_multiple_of(LINE)
+}
+
+fn copies_offset(image: &Image, profile: &Profile) -> u64 {
+    LINE + profile.harts as u64 * record_bytes(image)
+}
+
+impl<'a> Signature<'a> {
+    pub(super) fn new(image: &'a Image, profile: &'a Profile, address: u64) -> Self {
+        Signature {
+            image,
+            profile,
+            address,
+        }
+    }
+
+    pub(super) fn bytes(image: &Image, profile: &Profile) -> u64 {
+        let results: u64 = image
+            .results
+            .iter()
+            .map(|range| range.end - range.start)
+            .sum();
+        copies_offset(image, profile) + results.next_multiple_of(LINE)
+    }
+
+    pub fn range(&self) -> Range<u64> {
+        self.address..self.address + Self::bytes(self.image, self.profile)
+    }
+
+    /// The part that must start as zeros.
+    pub(super) fn blank(&self) -> Vec<u8> {
+        vec![0; copies_offset(self.image, self.profile) as usize]
+    }
+
+    /// Adds the names by which the exit routine knows this layout.
+    pub(super) fn define(&self, symbols: Symbols) -> Symbols {
+        symbols
+            .value("SIGNATURE", self.address)
+            .value("COMPLETE", COMPLETE)
+            .value("CLAIM", CLAIM)
+            .value("RECORDS", self.address + LINE)
+            .value("RECORD_BYTES", record_bytes(self.image))
+            .value("GPRS", 8 * GPRS as u64)
+            .value("FPRS", 8 * FPRS as u64)
+            .value("CSRS", 8 * CSRS as u64)
+            .value(
+                "COPIES",
+                self.address + copies_offset(self.image, self.profile),
+            )
+    }
+
+    /// What the run showed. `None` if `bytes` is not the signature of a run that came to its end.
+    pub fn read(&self, bytes: &[u8]) -> Option<Observation> {
+        let bytes = self.whole(bytes)?;
+        if slot(bytes, 0) != COMPLETE {
+            return None;
+        }
+        let statuses: Vec<_> = self
+            .records(bytes)
+            .map(|record| slot(record, GPRS))
+            .collect();
+        let ending = match statuses.iter().position(|&s| s == layout::EXIT_STRAY_TRAP) {
+            Some(hart) => Ending::StrayTrap { hart },
+            None if statuses.iter().all(|&s| s == layout::EXIT_FINISHED) => Ending::Finished,
+            None => return None,
+        };
+        let mut copies = &bytes[copies_offset(self.image, self.profile) as usize..];
+        let copy = |range: &Range<u64>| {
+            let bytes = copies
+                .split_off(..(range.end - range.start) as usize)?
+                .to_vec();
+            Some(Segment {
+                address: range.start,
+                bytes,
+            })
+        };
+        Some(Observation {
+            ending,
+            memory: self.image.results.iter().map(copy).collect::<Option<_>>()?,
+            ..self.read_unfinished(bytes)
+        })
+    }
+
+    /// A hang, with the state of the harts that had reached the exit, if `bytes` holds any.
+    pub fn read_unfinished(&self, bytes: &[u8]) -> Observation {
+        let harts = match self.whole(bytes) {
+            Some(bytes) => self
+                .records(bytes)
+                .map(|record| self.snapshot(record))
+                .collect(),
+            None => vec![None; self.profile.harts],
+        };
+        Observation {
+            ending: Ending::Watchdog,
+            harts,
+            memory: Vec::new(),
+            blocks: Vec::new(),
+            cycles: 0,
+            test_cycles: 0,
+        }
+    }
+
+    fn whole<'b>(&self, bytes: &'b [u8]) -> Option<&'b [u8]> {
+        bytes.get(..Self::bytes(self.image, self.profile) as usize)
+    }
+
+    fn records<'b>(&self, bytes: &'b [u8]) -> impl Iterator<Item = &'b [u8]> {
+        let records = bytes[LINE as usize..].chunks_exact(record_bytes(self.image) as usize);
+        records.take(self.profile.harts)
+    }
+
+    fn snapshot(&self, record: &[u8]) -> Option<Snapshot> {
+        let fprs = if self.profile.isa.has(Extension::F) {
+            32
+        } else {
+            0
+        };
+        let csrs = self.image.csrs.iter().zip(CSRS..);
+        (slot(record, GPRS) != 0).then(|| Snapshot {
+            pc: self.profile.memory.ram_base + layout::EXIT_OFFSET,
+            gprs: std::array::from_fn(|n| if n == 0 { 0 } else { slot(record, GPRS + n) }),
+            fprs: (0..fprs).map(|n| slot(record, FPRS + n)).collect(),
+            csrs: csrs
+                .map(|(&csr, index)| (csr, slot(record, index)))
+                .collect(),
+        })
+    }
+}
+
+fn slot(bytes: &[u8], index: usize) -> u64 {
+    u64::from_le_bytes(bytes.as_chunks().0[index])
+}
