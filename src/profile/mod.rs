@@ -15,7 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::isa::{Isa, Mode, Xlen};
 pub use choices::{AccessedDirty, Choices, Misaligned, Priority, Tval};
-pub use errata::{Avoid, Erratum, Waive};
+#[cfg(test)]
+pub use errata::FINDING_KINDS;
+pub use errata::{Erratum, Pattern};
 pub use load::ProfileError;
 pub use weights::{Feature, Weights};
 
@@ -42,6 +44,8 @@ pub struct Profile {
     pub choices: Choices,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub litex: Option<Litex>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exec: Option<Exec>,
     #[serde(default)]
     pub errata: Vec<Erratum>,
     #[serde(default)]
@@ -193,4 +197,13 @@ impl Default for Pmp {
 pub struct Litex {
     pub cpu: String,
     pub variant: String,
+}
+
+/// How an outside simulator is run. See `docs/exec.md`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Exec {
+    pub arguments: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u64>,
 }

@@ -69,6 +69,9 @@ impl Profile {
         within("pmp.regions", self.pmp.regions as u64, 0..=64)?;
         power_of_two("pmp.granularity", self.pmp.granularity, 4..=1 << 30)?;
         self.validate_choices()?;
+        if let Some(seconds) = self.exec.as_ref().and_then(|exec| exec.timeout_seconds) {
+            within("exec.timeout_seconds", seconds, 1..=86_400)?;
+        }
         for erratum in &self.errata {
             erratum
                 .validate()

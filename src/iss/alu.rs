@@ -1,0 +1,113 @@
+//! Integer results, as pure functions. Register values are zero-extended on RV32.
+
+use crate::isa::{Op, Xlen, sign_extend};
+
+/// The result of an instruction of class `Alu` or `MulDiv`. `b` is `rs2` or the immediate.
+///
+/// # Panics
+/// On an instruction of another class.
+#[inline]
+pub fn alu(op: Op, a: u64, b: u64, xlen: Xlen) -> u64 {
+    use Op::*;
+    let (a, b) = (a & xlen.mask(), b & xlen.mask());
+    let (signed_a, signed_b) = (xlen.signed(a), xlen.signed(b));
+    let shift = b as u32 & (xlen.bits() - 1);
+    let word = |op| sign_extend(narrow(op, a, b), 32) as u64;
+    let result = match op {
+        Add | Addi => a.wrapping_add(b),
+        Sub => a.wrapping_sub(b),
+        Slt | Slti => (signed_a < signed_b).into(),
+        Sltu | Sltiu => (a < b).into(),
+        Xor | Xori => a ^ b,
+        Or | Ori => a | b,
+        And | Andi => a & b,
+        Sll | Slli => a << shift,
+        Srl | Srli => a >> shift,
+        Sra | Srai => (signed_a >> shift) as u64,
+        Mul => a.wrapping_mul(b),
+        Mulh => ((i128::from(signed_a) * i128::from(signed_b)) >> xlen.bits()) as u64,
+        Mulhsu => ((i128::from(signed_a) * i128::from(b)) >> xlen.bits()) as u64,
+        Mulhu => ((u128::from(a) * u128::from(b)) >> xlen.bits()) as u64,
+        Div | Divu if b == 0 => u64::MAX,
+        Rem | Remu if b == 0 => a,
+        Div => signed_a.wrapping_div(signed_b) as u64,
+        Divu => a / b,
+        Rem => signed_a.wrapping_rem(signed_b) as u64,
+        Remu => a % b,
+        Addw | Addiw => word(Add),
+        Subw => word(Sub),
+        Sllw | Slliw => word(Sll),
+        Srlw | Srliw => word(Srl),
+        Sraw | Sraiw => word(Sra),
+        Mulw => word(Mul),
+        Divw => word(Div),
+        Divuw => word(Divu),
+        Remw => word(Rem),
+        Remuw => word(Remu),
+        _ => panic!("{op} is not integer arithmetic"),
+    };
+    result & xlen.mask()
+}
+
+/// Kept apart so that `alu` is not recursive and can be inlined.
+#[inline(never)]
+fn narrow(op: Op, a: u64, b: u64) -> u64 {
+    alu(op, a, b, Xlen::Rv32)
+}
+
+/// # Panics
+/// If `op` is not a branch.
+#[inline]
+pub fn branch_taken(op: Op, a: u64, b: u64, xlen: Xlen) -> bool {
+    // Sign extension keeps the unsigned order too.
+    let (a, b) = (xlen.signed(a), xlen.signed(b));
+    match op {
+        Op::Beq => a == b,
+        Op::Bne => a != b,
+        Op::Blt => a < b,
+        Op::Bge => a >= b,
+        Op::Bltu => (a as u64) < b as u64,
+        Op::Bgeu => a as u64 >= b as u64,
+        _ => panic!("{op} is not a branch"),
+    }
+}
+
+/// What an AMO stores, given the old contents of memory and `rs2`. Cut to the size of the access.
+///
+/// # Panics
+/// If `op` is not an AMO.
+#[inline]
+pub fn amo(op: Op, old: u64, operand: u64) -> u64 {
+    use Op::*;
+    let width = if op.size() == 4 {
+        Xlen::Rv32
+    } else {
+        Xlen::Rv64
+    };
+    let (a, b) = (width.signed(old), width.signed(operand));
+    let result = match op {
+        AmoswapW | AmoswapD => b,
+        AmoaddW | AmoaddD => a.wrapping_add(b),
+        AmoxorW | AmoxorD => a ^ b,
+        AmoandW | AmoandD => a & b,
+        AmoorW | AmoorD => a | b,
+        AmominW | AmominD => a.min(b),
+        AmomaxW | AmomaxD => a.max(b),
+        AmominuW | AmominuD => (a as u64).min(b as u64) as i64,
+        AmomaxuW | AmomaxuD => (a as u64).max(b as u64) as i64,
+        _ => panic!("{op} is not an AMO"),
+    };
+    result as u64 & width.mask()
+}
+
+/// What a load, LR or AMO puts in its register, given the bytes that it read. `flw` NaN-boxes.
+#[inline]
+pub fn extend_load(op: Op, bytes: u64, xlen: Xlen) -> u64 {
+    let bits = 8 * op.size() as u32;
+    match op {
+        Op::Fld => bytes,
+        Op::Flw => bytes | super::float::BOX,
+        Op::Lbu | Op::Lhu | Op::Lwu => bytes & u64::MAX >> (64 - bits),
+        _ => sign_extend(bytes, bits) as u64 & xlen.mask(),
+    }
+}

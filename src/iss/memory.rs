@@ -1,0 +1,135 @@
+//! The physical memory that the harts share: RAM and a CLINT.
+
+use crate::isa::Interrupt;
+use crate::profile::{MemoryMap, Profile};
+
+#[derive(Clone, Debug)]
+pub struct Memory {
+    map: MemoryMap,
+    /// With seven spare bytes at the end, so that every access can move a doubleword.
+    ram: Vec<u8>,
+    pub msip: Vec<bool>,
+    pub mtimecmp: Vec<u64>,
+    /// It stands still unless its user moves it.
+    pub mtime: u64,
+}
+
+/// A register of the CLINT.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ClintRegister {
+    Msip(usize),
+    Mtimecmp(usize),
+    Mtime,
+}
+
+#[inline]
+fn low_bytes(size: usize) -> u64 {
+    u64::MAX >> (64 - 8 * size)
+}
+
+impl Memory {
+    /// Zeroed, with no interrupt pending.
+    pub fn new(profile: &Profile) -> Memory {
+        Memory {
+            map: profile.memory,
+            ram: vec![0; profile.memory.ram_size as usize + 7],
+            msip: vec![false; profile.harts],
+            mtimecmp: vec![u64::MAX; profile.harts],
+            mtime: 0,
+        }
+    }
+
+    #[inline]
+    pub fn is_ram(&self, address: u64, size: usize) -> bool {
+        self.offset(address, size).is_some()
+    }
+
+    #[inline]
+    fn offset(&self, address: u64, size: usize) -> Option<usize> {
+        let offset = address.wrapping_sub(self.map.ram_base);
+        (offset <= self.map.ram_size.checked_sub(size as u64)?).then_some(offset as usize)
+    }
+
+    /// # Panics
+    /// Outside RAM.
+    pub fn bytes(&self, address: u64, length: usize) -> &[u8] {
+        &self.ram[self.offset(address, length).expect("a range in RAM")..][..length]
+    }
+
+    /// # Panics
+    /// Outside RAM.
+    pub fn bytes_mut(&mut self, address: u64, length: usize) -> &mut [u8] {
+        let offset = self.offset(address, length).expect("a range in RAM");
+        &mut self.ram[offset..][..length]
+    }
+
+    #[inline]
+    fn doubleword(&self, offset: usize) -> u64 {
+        u64::from_le_bytes(
+            *self.ram[offset..]
+                .first_chunk()
+                .expect("spare bytes follow RAM"),
+        )
+    }
+
+    /// From 1 to 8 bytes of RAM or the CLINT. Anything else reads as zero.
+    #[inline]
+    pub fn read(&self, address: u64, size: usize) -> u64 {
+        let value = match self.offset(address, size) {
+            Some(offset) => self.doubleword(offset),
+            None => self
+                .clint_register(address)
+                .map_or(0, |(register, at)| self.get(register) >> at),
+        };
+        value & low_bytes(size)
+    }
+
+    /// From 1 to 8 bytes of RAM or the CLINT. Anything else is dropped.
+    #[inline]
+    pub fn write(&mut self, address: u64, size: usize, value: u64) {
+        let mask = low_bytes(size);
+        if let Some(offset) = self.offset(address, size) {
+            let merged = self.doubleword(offset) & !mask | value & mask;
+            self.ram[offset..][..8].copy_from_slice(&merged.to_le_bytes());
+        } else if let Some((register, at)) = self.clint_register(address) {
+            let merged = self.get(register) & !(mask << at) | (value & mask) << at;
+            match register {
+                ClintRegister::Msip(hart) => self.msip[hart] = merged & 1 != 0,
+                ClintRegister::Mtimecmp(hart) => self.mtimecmp[hart] = merged,
+                ClintRegister::Mtime => self.mtime = merged,
+            }
+        }
+    }
+
+    /// The bits of `mip` that the CLINT drives.
+    #[inline]
+    pub fn interrupt_lines(&self, hart: usize) -> u64 {
+        let line = |raised: bool, interrupt: Interrupt| u64::from(raised) * interrupt.bit();
+        line(self.msip[hart], Interrupt::MachineSoftware)
+            | line(self.mtime >= self.mtimecmp[hart], Interrupt::MachineTimer)
+    }
+
+    /// The register that holds the byte at `address`, and the bit at which that byte starts.
+    pub(super) fn clint_register(&self, address: u64) -> Option<(ClintRegister, u64)> {
+        let harts = self.msip.len();
+        let index = |first: u64, size: u64, count: usize| {
+            let index = address.checked_sub(first)? / size;
+            (index < count as u64).then_some((index as usize, address % size * 8))
+        };
+        let msip =
+            index(self.map.msip(0), 4, harts).map(|(hart, at)| (ClintRegister::Msip(hart), at));
+        msip.or_else(|| {
+            index(self.map.mtimecmp(0), 8, harts)
+                .map(|(hart, at)| (ClintRegister::Mtimecmp(hart), at))
+        })
+        .or_else(|| index(self.map.mtime(), 8, 1).map(|(_, at)| (ClintRegister::Mtime, at)))
+    }
+
+    fn get(&self, register: ClintRegister) -> u64 {
+        match register {
+            ClintRegister::Msip(hart) => self.msip[hart].into(),
+            ClintRegister::Mtimecmp(hart) => self.mtimecmp[hart],
+            ClintRegister::Mtime => self.mtime,
+        }
+    }
+}

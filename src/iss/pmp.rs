@@ -1,0 +1,129 @@
+//! Physical memory protection.
+
+use super::Access;
+use crate::isa::{Mode, pmp::*};
+use crate::profile::Profile;
+
+/// An entry that matches some addresses.
+#[derive(Clone, Copy, Debug)]
+struct Region {
+    start: u64,
+    end: u64,
+    config: u8,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Pmp {
+    configs: Vec<u8>,
+    addresses: Vec<u64>,
+    /// The granularity, in the units of `pmpaddr`.
+    grain: u64,
+    address_mask: u64,
+    regions: Vec<Region>,
+}
+
+impl Pmp {
+    pub fn new(profile: &Profile) -> Pmp {
+        Pmp {
+            configs: vec![0; profile.pmp.regions],
+            addresses: vec![0; profile.pmp.regions],
+            grain: profile.pmp.granularity / 4,
+            address_mask: (1 << (profile.choices.physical_address_bits - 2)) - 1,
+            regions: Vec::new(),
+        }
+    }
+
+    pub fn config(&self, index: usize) -> u8 {
+        self.configs.get(index).copied().unwrap_or(0)
+    }
+
+    pub fn address(&self, index: usize) -> u64 {
+        let stored = self.addresses.get(index).copied().unwrap_or(0);
+        match self.config(index) & MATCHING {
+            NAPOT => stored | (self.grain - 1) >> 1,
+            _ => stored & !(self.grain - 1),
+        }
+    }
+
+    /// The nearest configuration that every core must keep as written.
+    pub fn legal_config(&self, index: usize, raw: u8) -> u8 {
+        let mut config = raw & (R | W | X | MATCHING | LOCKED);
+        if config & R == 0 {
+            config &= !W;
+        }
+        if config & MATCHING == NA4 && self.grain > 1 {
+            config |= NAPOT;
+        }
+        if index < self.configs.len() {
+            config
+        } else {
+            0
+        }
+    }
+
+    pub fn legal_address(&self, raw: u64) -> u64 {
+        raw & self.address_mask
+    }
+
+    pub fn set_configs(&mut self, first: usize, configs: &[u8]) {
+        for (index, &raw) in (first..self.configs.len()).zip(configs) {
+            if self.configs[index] & LOCKED == 0 {
+                self.configs[index] = self.legal_config(index, raw);
+            }
+        }
+        self.rebuild();
+    }
+
+    pub fn set_address(&mut self, index: usize, raw: u64) {
+        let locked = self.config(index) & LOCKED != 0
+            || self.config(index + 1) & (LOCKED | MATCHING) == LOCKED | TOR;
+        if !locked && index < self.addresses.len() {
+            self.addresses[index] = self.legal_address(raw);
+            self.rebuild();
+        }
+    }
+
+    fn rebuild(&mut self) {
+        self.regions.clear();
+        for (index, &config) in self.configs.iter().enumerate() {
+            let address = self.address(index);
+            let (start, end) = match config & MATCHING {
+                TOR => (
+                    index
+                        .checked_sub(1)
+                        .map_or(0, |below| self.addresses[below] & !(self.grain - 1)),
+                    address,
+                ),
+                NA4 => (address, address + 1),
+                NAPOT => (address & (address + 1), (address | (address + 1)) + 1),
+                _ => continue,
+            };
+            if start < end {
+                self.regions.push(Region {
+                    start: start << 2,
+                    end: end << 2,
+                    config,
+                });
+            }
+        }
+    }
+
+    #[inline]
+    pub fn allows(&self, address: u64, size: usize, access: Access, mode: Mode) -> bool {
+        let end = address.saturating_add(size as u64);
+        let Some(region) = self
+            .regions
+            .iter()
+            .find(|r| address < r.end && r.start < end)
+        else {
+            return mode == Mode::Machine || self.configs.is_empty();
+        };
+        let permission = match access {
+            Access::Fetch => X,
+            Access::Load => R,
+            Access::Store => W,
+        };
+        let exempt = mode == Mode::Machine && region.config & LOCKED == 0;
+        region.start <= address && end <= region.end && (exempt || region.config & permission != 0)
+    }
+}
