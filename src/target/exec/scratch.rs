@@ -1,0 +1,104 @@
+//! The files of one run. Each run has a new folder, so no result can be stale.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read},
+    ops::Range,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
+
+use tempfile::TempDir;
+
+/// How much of a simulator's output an error shows.
+const LAST_BYTES: u64 = 2000;
+const LAST_LINES: usize = 10;
+
+pub struct Scratch {
+    folder: TempDir,
+    ram_base: u64,
+}
+
+impl Scratch {
+    pub fn new(elf: &[u8], ram_base: u64) -> io::Result<Scratch> {
+        let folder = TempDir::with_prefix("hartfuzz-exec-")?;
+        let scratch = Scratch { folder, ram_base };
+        fs::write(scratch.elf(), elf)?;
+        Ok(scratch)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn elf(&self) -> PathBuf {
+        self.folder().join("program.elf")
+    }
+
+    pub fn signature(&self) -> PathBuf {
+        self.folder().join("signature")
+    }
+
+    pub fn memory(&self) -> PathBuf {
+        self.folder().join("memory")
+    }
+
+    pub fn output(&self) -> PathBuf {
+        self.folder().join("output")
+    }
+
+    /// The end of what the simulator printed, to be put after an error's cause.
+    pub fn last_output(&self) -> String {
+        let read = || -> io::Result<Vec<u8>> {
+            let file = File::open(self.output())?;
+            let length = file.metadata()?.len();
+            let mut bytes = vec![0; length.min(LAST_BYTES) as usize];
+            file.read_exact_at(&mut bytes, length.saturating_sub(LAST_BYTES))?;
+            Ok(bytes)
+        };
+        let bytes = read().unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+        let last = &lines[lines.len().saturating_sub(LAST_LINES)..];
+        let printable = |line: &&str| format!("\n  {}", line.replace(char::is_control, " "));
+        last.iter().map(printable).collect()
+    }
+
+    /// Part of RAM, from a file whose first byte is the first of RAM.
+    pub fn read_memory(&self, range: Range<u64>) -> Result<Vec<u8>, String> {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        File::open(self.memory())
+            .and_then(|file| file.read_exact_at(&mut bytes, range.start - self.ram_base))
+            .map_err(|cause| format!("cannot read {:#x} from its memory file: {cause}", range.start))?;
+        Ok(bytes)
+    }
+
+    /// The bytes of `range`, from the signature file.
+    pub fn read_signature(&self, range: Range<u64>) -> Result<Vec<u8>, String> {
+        let needed = range.end - range.start;
+        let mut text = String::new();
+        // The widest form is a byte a line, with `0x` and CRLF.
+        File::open(self.signature())
+            .and_then(|file| file.take(8 * needed).read_to_string(&mut text))
+            .map_err(|cause| format!("cannot read its signature file: {cause}"))?;
+        let bytes = parse_signature(&text)?;
+        if (bytes.len() as u64) < needed {
+            return Err(format!("its signature has {} of {needed} bytes", bytes.len()));
+        }
+        Ok(bytes)
+    }
+}
+
+/// Lines of hexadecimal numbers, of any width, each little-endian in memory.
+pub fn parse_signature(text: &str) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::with_capacity(text.len() / 2);
+    for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+        let digits = line.trim().trim_start_matches("0x");
+        let start = bytes.len();
+        bytes.resize(start + digits.len() / 2, 0);
+        hex::decode_to_slice(digits, &mut bytes[start..])
+            .map_err(|_| format!("line {} of its signature is not hexadecimal bytes", index + 1))?;
+        bytes[start..].reverse();
+    }
+    Ok(bytes)
+}
