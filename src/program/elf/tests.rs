@@ -48,10 +48,10 @@ fn the_routine_fits_the_most_harts_with_many_csrs() {
             .unwrap()
             .starts_with(b"\x7fELF\x02")
     );
-    image.csrs.extend((0..64).map(Csr::pmpaddr));
-    let error = export(&image, &profile, 0).unwrap_err();
+    image.csrs.extend([Csr::MIP; 100]);
+    let error = export(&image, &profile, 0).err().unwrap();
     assert!(
-        matches!(error, ExportError::RoutineTooLong { csrs: 132, .. }),
+        matches!(error, ExportError::RoutineTooLong { csrs: 168, .. }),
         "{error}"
     );
 }

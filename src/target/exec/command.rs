@@ -66,7 +66,11 @@ impl Template {
             return Err(ExecError::Usage(cause.into()));
         };
         let mut arguments = parse_all(rest).map_err(ExecError::Usage)?;
-        if let Some(exec) = profile.exec.as_ref().filter(|_| !uses(&arguments, Placeholder::Elf)) {
+        if let Some(exec) = profile
+            .exec
+            .as_ref()
+            .filter(|_| !uses(&arguments, Placeholder::Elf))
+        {
             let ready = split(&exec.arguments).and_then(|words| parse_all(&words));
             arguments.extend(ready.map_err(|cause| {
                 ExecError::Usage(format!("profile {}: exec.arguments: {cause}", profile.name))
@@ -89,7 +93,11 @@ impl Template {
             program: name.clone(),
             cause: io::Error::other("there is no such executable, here or on PATH"),
         })?;
-        Ok(Template { name: name.clone(), program, arguments })
+        Ok(Template {
+            name: name.clone(),
+            program,
+            arguments,
+        })
     }
 
     pub fn program(&self) -> &Path {
@@ -104,7 +112,9 @@ impl Template {
     /// The arguments of one run.
     pub fn fill(&self, profile: &Profile, scratch: &Scratch, timing_seed: u32) -> Vec<OsString> {
         let fill_word = |word: &Word| {
-            let is_list = word.iter().any(|p| matches!(p, Piece::Text(text) if text.contains(',')));
+            let is_list = word
+                .iter()
+                .any(|p| matches!(p, Piece::Text(text) if text.contains(',')));
             let fill_piece = |piece: &Piece| match piece {
                 Piece::Text(text) => text.into(),
                 Piece::Value(Placeholder::Memory) if is_list => {
@@ -154,7 +164,10 @@ fn double_commas(text: &OsStr) -> OsString {
 }
 
 fn uses(words: &[Word], placeholder: Placeholder) -> bool {
-    words.iter().flatten().any(|piece| *piece == Piece::Value(placeholder))
+    words
+        .iter()
+        .flatten()
+        .any(|piece| *piece == Piece::Value(placeholder))
 }
 
 fn split(text: &str) -> Result<Vec<String>, String> {
@@ -179,7 +192,9 @@ fn parse(mut word: &str) -> Result<Word, String> {
             continue;
         }
         let written = &rest[..name_length + 2];
-        let known = PLACEHOLDERS.iter().find(|(name, _)| name.eq_ignore_ascii_case(written));
+        let known = PLACEHOLDERS
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(written));
         let &(_, placeholder) = known.ok_or_else(|| {
             let names = PLACEHOLDERS.map(|(name, _)| name).join(" ");
             format!("unknown placeholder {written}; there are {names}")

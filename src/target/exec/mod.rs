@@ -127,7 +127,11 @@ impl Exec {
         };
         let observation = match status {
             Some(status) if !status.success() => {
-                return Err(ExecError::Failed { command, status, output });
+                return Err(ExecError::Failed {
+                    command,
+                    status,
+                    output,
+                });
             }
             Some(_) => bytes.and_then(|bytes| {
                 let unfinished = "it stopped before the program's end";
@@ -145,8 +149,16 @@ impl Exec {
             }
         };
         match observation {
-            Ok(observation) => Ok(Run { observation, command, output }),
-            Err(cause) => Err(ExecError::NoResult { command, cause, output }),
+            Ok(observation) => Ok(Run {
+                observation,
+                command,
+                output,
+            }),
+            Err(cause) => Err(ExecError::NoResult {
+                command,
+                cause,
+                output,
+            }),
         }
     }
 }
@@ -161,7 +173,10 @@ struct Run {
 fn results_in_memory(image: &Image, scratch: &Scratch) -> Option<Vec<Segment>> {
     let read = |range: &std::ops::Range<u64>| {
         let bytes = scratch.read_memory(range.clone()).ok()?;
-        Some(Segment { address: range.start, bytes })
+        Some(Segment {
+            address: range.start,
+            bytes,
+        })
     };
     image.results.iter().map(read).collect()
 }
@@ -175,7 +190,9 @@ fn empty_image(like: &Image, profile: &Profile) -> Image {
     );
     let address = profile.memory.ram_base + layout::ENTRY_OFFSET;
     let code = crate::isa::assemble(&source, address, profile.xlen(), &Default::default());
-    let bytes = code.expect("the source is fixed but for a near address").bytes;
+    let bytes = code
+        .expect("the source is fixed but for a near address")
+        .bytes;
     Image {
         segments: vec![Segment { address, bytes }],
         results: Vec::new(),

@@ -38,8 +38,14 @@ pub async fn run(
     let group = Group::new(shell, scratch.folder()).map_err(|cause| failed(shell, cause))?;
     let output = File::create(scratch.output())?;
     let mut command = Command::new(program);
-    command.args(arguments).process_group(group.id()).kill_on_drop(true);
-    command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+    command
+        .args(arguments)
+        .process_group(group.id())
+        .kill_on_drop(true);
+    command
+        .stdin(Stdio::null())
+        .stdout(output.try_clone()?)
+        .stderr(output);
     let supervise = async {
         let mut simulator = command.spawn()?;
         let status = wait(&mut simulator, timeout).await?;
@@ -69,9 +75,17 @@ struct Group {
 impl Group {
     fn new(shell: &Path, folder: &Path) -> io::Result<Group> {
         let mut command = std::process::Command::new(shell);
-        command.args(["-c", GUARD, "hartfuzz-guard"]).arg(folder).process_group(0);
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(Group { guard: command.spawn()? })
+        command
+            .args(["-c", GUARD, "hartfuzz-guard"])
+            .arg(folder)
+            .process_group(0);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        Ok(Group {
+            guard: command.spawn()?,
+        })
     }
 
     fn id(&self) -> libc::pid_t {

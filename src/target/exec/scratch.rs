@@ -58,7 +58,10 @@ impl Scratch {
         };
         let bytes = read().unwrap_or_default();
         let text = String::from_utf8_lossy(&bytes);
-        let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+        let lines: Vec<_> = text
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .collect();
         let last = &lines[lines.len().saturating_sub(LAST_LINES)..];
         let printable = |line: &&str| format!("\n  {}", line.replace(char::is_control, " "));
         last.iter().map(printable).collect()
@@ -69,7 +72,12 @@ impl Scratch {
         let mut bytes = vec![0; (range.end - range.start) as usize];
         File::open(self.memory())
             .and_then(|file| file.read_exact_at(&mut bytes, range.start - self.ram_base))
-            .map_err(|cause| format!("cannot read {:#x} from its memory file: {cause}", range.start))?;
+            .map_err(|cause| {
+                format!(
+                    "cannot read {:#x} from its memory file: {cause}",
+                    range.start
+                )
+            })?;
         Ok(bytes)
     }
 
@@ -83,7 +91,10 @@ impl Scratch {
             .map_err(|cause| format!("cannot read its signature file: {cause}"))?;
         let bytes = parse_signature(&text)?;
         if (bytes.len() as u64) < needed {
-            return Err(format!("its signature has {} of {needed} bytes", bytes.len()));
+            return Err(format!(
+                "its signature has {} of {needed} bytes",
+                bytes.len()
+            ));
         }
         Ok(bytes)
     }
@@ -96,8 +107,12 @@ pub fn parse_signature(text: &str) -> Result<Vec<u8>, String> {
         let digits = line.trim().trim_start_matches("0x");
         let start = bytes.len();
         bytes.resize(start + digits.len() / 2, 0);
-        hex::decode_to_slice(digits, &mut bytes[start..])
-            .map_err(|_| format!("line {} of its signature is not hexadecimal bytes", index + 1))?;
+        hex::decode_to_slice(digits, &mut bytes[start..]).map_err(|_| {
+            format!(
+                "line {} of its signature is not hexadecimal bytes",
+                index + 1
+            )
+        })?;
         bytes[start..].reverse();
     }
     Ok(bytes)

@@ -13,7 +13,8 @@ fn spike() -> Profile {
 
 async fn run(command: &str, profile: &Profile, source: &str) -> Result<Observation, ExecError> {
     let mut exec = Exec::new(command, profile)?;
-    exec.run(&image(profile, source), 0x1234_5678, Snapshots::End).await
+    exec.run(&image(profile, source), 0x1234_5678, Snapshots::End)
+        .await
 }
 
 /// A command that runs `script` with the ELF in `$1` and the signature in `$2`.
@@ -34,11 +35,17 @@ fn a_wrong_command_is_refused_with_its_cause() {
         ("sh 'open", "closing quote"),
         ("sh", "--soc spike"),
         ("sh {elf}", "either {signature} or {memory}"),
-        ("sh {elf} {signature} {memory}", "either {signature} or {memory}"),
+        (
+            "sh {elf} {signature} {memory}",
+            "either {signature} or {memory}",
+        ),
         ("sh {elf} {signatur}", "unknown placeholder {signatur}"),
     ] {
         let error = Exec::new(command, &rocket).err().unwrap();
-        assert!(error.is_bad_input() && error.to_string().contains(cause), "{error}");
+        assert!(
+            error.is_bad_input() && error.to_string().contains(cause),
+            "{error}"
+        );
     }
     let error = Exec::new("no-such-simulator", &spike()).err().unwrap();
     assert!(!error.is_bad_input() && error.to_string().contains("no-such-simulator"));
@@ -48,20 +55,32 @@ fn a_wrong_command_is_refused_with_its_cause() {
 fn placeholders_are_filled_and_other_braces_stay() {
     let profile = spike();
     let scratch = Scratch::new(&[], 0).unwrap();
-    let fill = |command| Template::new(command, &profile).unwrap().fill(&profile, &scratch, 7);
+    let fill = |command| {
+        Template::new(command, &profile)
+            .unwrap()
+            .fill(&profile, &scratch, 7)
+    };
 
     let words = fill("sh '-p{harts} {SEED}' ${elf} {} {a,b} é{{xlen}} '' {elf} {signature}");
     assert_eq!(words[..6], ["-p4 7", "${elf}", "{}", "{a,b}", "é{64}", ""]);
     assert_eq!(words[6..], [scratch.elf(), scratch.signature()]);
 
     let words = fill("sh --own");
-    assert_eq!(words[..2], ["--own", "-p4"], "the profile's arguments follow");
+    assert_eq!(
+        words[..2],
+        ["--own", "-p4"],
+        "the profile's arguments follow"
+    );
     assert_eq!(words.last().unwrap(), &scratch.elf());
 }
 
 #[test]
 fn signatures_of_any_width_read_alike() {
-    for text in ["0d0c0b0a\n", "0B0A\r\n0D0C\r\n\r\n", "\u{feff}0x0a\n 0b\n0c\n0d"] {
+    for text in [
+        "0d0c0b0a\n",
+        "0B0A\r\n0D0C\r\n\r\n",
+        "\u{feff}0x0a\n 0b\n0c\n0d",
+    ] {
         assert_eq!(parse_signature(text).unwrap(), [10, 11, 12, 13], "{text:?}");
     }
     for text in ["00\nxxxx\n", "00\n123\n"] {
@@ -73,7 +92,10 @@ fn signatures_of_any_width_read_alike() {
 async fn a_simulator_without_a_result_is_an_error() {
     let zeros = r#"yes 00000000 | head -n 1000 >"$2""#;
     for (script, cause) in [
-        ("echo no licence >&2; exit 4", "exit status: 4)\n  no licence"),
+        (
+            "echo no licence >&2; exit 4",
+            "exit status: 4)\n  no licence",
+        ),
         ("kill -s KILL $$", "SIGKILL"),
         ("true", "cannot read its signature file"),
         (r#"echo 00 >"$2""#, "has 1 of"),
@@ -81,9 +103,16 @@ async fn a_simulator_without_a_result_is_an_error() {
         (zeros, "stopped before the program's end"),
         ("sleep 60", "does not end even an empty program"),
     ] {
-        let profile = if script == "sleep 60" { impatient(spike(), 1) } else { spike() };
+        let profile = if script == "sleep 60" {
+            impatient(spike(), 1)
+        } else {
+            spike()
+        };
         let error = run(&shell(script), &profile, FINISH).await.unwrap_err();
-        assert!(!error.is_bad_input() && error.to_string().contains(cause), "{error}");
+        assert!(
+            !error.is_bad_input() && error.to_string().contains(cause),
+            "{error}"
+        );
     }
 }
 
@@ -91,7 +120,13 @@ async fn a_simulator_without_a_result_is_an_error() {
 async fn a_dropped_run_leaves_no_process() {
     let folder = tempfile::tempdir().unwrap();
     let pipe = folder.path().join("pipe");
-    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    assert!(
+        std::process::Command::new("mkfifo")
+            .arg(&pipe)
+            .status()
+            .unwrap()
+            .success()
+    );
     let quoted = shell_words::quote(pipe.to_str().unwrap());
     let command = shell(&format!("(sleep 30; echo survived) >{quoted} & wait"));
     let running = tokio::spawn(async move { run(&command, &spike(), FINISH).await });
@@ -167,6 +202,8 @@ async fn a_stuck_hart_is_a_hang_but_a_missing_one_is_an_error() {
         assert_eq!(seen.memory.is_empty(), command == "spike");
     }
     let command = "spike -p3 +signature={signature} {elf}";
-    let error = run(command, &impatient(spike(), 1), FINISH).await.unwrap_err();
+    let error = run(command, &impatient(spike(), 1), FINISH)
+        .await
+        .unwrap_err();
     assert!(error.to_string().contains("the 4 harts"), "{error}");
 }
