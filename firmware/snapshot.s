@@ -1,0 +1,56 @@
+# Stores a hart's state in the dump area. It runs in debug mode, where addresses are physical and
+# MPRV is ignored. The debugger has saved s0. Everything else is as it was when `ebreak` returns
+# to the debug module. The host puts a `csrr` and a store for each CSR in place of the SAVE_ lines.
+
+    .equ TSELECT, 0x7a0
+    .equ TDATA1, 0x7a1
+    .equ TDATA2, 0x7a2
+
+# No CSRs, but moves the trigger to where the host says. x2 tells the two entries apart.
+checkpoint:
+    li s0, DUMP
+    sx x1, 8(s0)
+    sx x2, 16(s0)
+    csrw TSELECT, x0
+    lx x1, TRIGGER(s0)
+    csrw TDATA1, x1
+    lx x1, TRIGGER + 8(s0)
+    csrw TDATA2, x1
+    li x2, 0
+    j registers
+
+snapshot:
+    li s0, DUMP
+    sx x1, 8(s0)
+    sx x2, 16(s0)
+    SAVE_OTHER_CSRS
+    li x2, 1
+
+registers:
+    .irp n, 3,4,5,6,7,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
+    sx x\n, 8 * \n(s0)
+    .endr
+    csrr x1, dpc
+    sx x1, PC(s0)
+
+    .if HAS_F
+    # The test may have switched the unit off.
+    li x1, STATUS_FS
+    csrrs x3, mstatus, x1
+    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
+    .if HAS_D
+    fsd f\n, FPRS + 8 * \n(s0)
+    .else
+    fsw f\n, FPRS + 8 * \n(s0)
+    .endif
+    .endr
+    beqz x2, 1f
+    SAVE_FLOAT_CSRS
+1:  csrw mstatus, x3
+    lx x3, 24(s0)
+    .endif
+
+    lx x1, 8(s0)
+    lx x2, 16(s0)
+    fence
+    ebreak

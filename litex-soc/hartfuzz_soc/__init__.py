@@ -1,0 +1,1 @@
+"""Builds the LiteX SoCs that hartfuzz runs its programs on."""

@@ -1,0 +1,102 @@
+"""Rocket, as pythondata-cpu-rocket packages it.
+
+LiteX's own wrapper ties off the debug module and leaves its bus bridges out of the CPU's reset.
+"""
+
+import re
+from pathlib import Path
+
+import pythondata_cpu_rocket
+from litex.soc.interconnect.axi import AXIInterface
+from migen import ClockSignal, Instance, Signal
+
+from gateware.cluster import Cluster
+
+from .errors import InputError
+
+TOP = "ExampleRocketSystem"
+DATA = Path(pythondata_cpu_rocket.data_location)
+PREFIX = "freechips.rocketchip.system."
+
+ADDRESS_FIELDS = ["id", "addr", "len", "size", "burst", "lock", "cache", "prot", "qos"]
+AXI_FIELDS = {
+    "aw": ADDRESS_FIELDS,
+    "w": ["data", "strb", "last"],
+    "b": ["id", "resp"],
+    "ar": ADDRESS_FIELDS,
+    "r": ["id", "data", "resp", "last"],
+}
+
+
+def axi_ports(prefix: str, axi: AXIInterface, cpu_is_master: bool) -> dict[str, Signal]:
+    ports = {}
+    for name, fields in AXI_FIELDS.items():
+        channel = getattr(axi, name)
+        forward, back = "oi" if cpu_is_master == (name in ("aw", "w", "ar")) else "io"
+        ports[f"{forward}_{prefix}_{name}_valid"] = channel.valid
+        ports[f"{back}_{prefix}_{name}_ready"] = channel.ready
+        for field in fields:
+            ports[f"{forward}_{prefix}_{name}_bits_{field}"] = getattr(channel, field)
+    return ports
+
+
+def packaged_sources(variant: str) -> list[Path]:
+    generated = DATA / "generated-src"
+    known = sorted(
+        path.name.removeprefix(PREFIX).removesuffix("Config.v")
+        for path in generated.glob(f"{PREFIX}*Config.v")
+    )
+    if variant not in known:
+        raise InputError(f"Rocket has no variant `{variant}`; choose one of {', '.join(known)}")
+    return [
+        generated / f"{PREFIX}{variant}Config.v",
+        generated / f"{PREFIX}{variant}Config.behav_srams.v",
+        DATA / "vsrc" / "plusarg_reader.v",
+        DATA / "vsrc" / "AsyncResetReg.v",
+        DATA / "vsrc" / "EICG_wrapper.v",
+    ]
+
+
+class Rocket(Cluster):
+    boot_address = 0x1000_0000
+    line_size = 64
+    ram_base = 0x8000_0000
+
+    def __init__(self, variant: str) -> None:
+        super().__init__()
+        self.sources = packaged_sources(variant)
+        header = self.sources[0].read_text().partition(f"module {TOP}(")[2].partition(");")[0]
+        self.harts = header.count("resetctrl_hartIsInReset_")
+        [top_bit] = re.findall(r"\[(\d+):0\] +mem_axi4_0_w_bits_data", header)
+
+        self.memory = AXIInterface(data_width=int(top_bit) + 1, id_width=4)
+        self.io = AXIInterface(data_width=64, id_width=4)
+        self.coherent = AXIInterface(data_width=64, id_width=8)
+
+        clock, dmi, active = ClockSignal(), self.dmi, Signal()
+        self.specials += Instance(
+            TOP,
+            i_clock=clock,
+            i_reset=self.reset,
+            i_interrupts=0,
+            i_debug_clock=clock,
+            i_debug_reset=self.debug_reset,
+            o_debug_ndreset=Signal(),
+            o_debug_dmactive=active,
+            i_debug_dmactiveAck=active,
+            i_debug_clockeddmi_dmiClock=clock,
+            i_debug_clockeddmi_dmiReset=self.debug_reset,
+            i_debug_clockeddmi_dmi_req_valid=dmi.req_valid,
+            o_debug_clockeddmi_dmi_req_ready=dmi.req_ready,
+            i_debug_clockeddmi_dmi_req_bits_addr=dmi.req_addr,
+            i_debug_clockeddmi_dmi_req_bits_op=dmi.req_op,
+            i_debug_clockeddmi_dmi_req_bits_data=dmi.req_data,
+            o_debug_clockeddmi_dmi_resp_valid=dmi.resp_valid,
+            i_debug_clockeddmi_dmi_resp_ready=1,
+            o_debug_clockeddmi_dmi_resp_bits_data=dmi.resp_data,
+            o_debug_clockeddmi_dmi_resp_bits_resp=Signal(2),
+            **{f"i_resetctrl_hartIsInReset_{hart}": self.reset for hart in range(self.harts)},
+            **axi_ports("mem_axi4_0", self.memory, cpu_is_master=True),
+            **axi_ports("mmio_axi4_0", self.io, cpu_is_master=True),
+            **axi_ports("l2_frontend_bus_axi4_0", self.coherent, cpu_is_master=False),
+        )

@@ -1,0 +1,133 @@
+"""The core's Verilog: the packaged files, less what the user replaces, with faults planted."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypedDict
+
+from .errors import InputError
+from .tools import run
+
+# Latin-1 carries any bytes through unchanged.
+ENCODING = "latin-1"
+BYTE_ORDER_MARK = "\xef\xbb\xbf"
+MODULE_HEADER = r"\b(?:macro)?module\s+(?:automatic\s+|static\s+)?"
+# Leaves out the core's assertions, printing and random start state.
+DEFINES = ["-DSYNTHESIS"]
+
+
+class UserRtl(TypedDict):
+    files: list[str]
+    include_folders: list[str]
+    defines: list[str]
+    #: Covers all of the above, and every included header.
+    digest: str
+
+
+class Patch(TypedDict):
+    module: str
+    #: Pairs of a text that occurs once in the module, and what stands in for it.
+    replace: list[tuple[str, str]]
+    #: Added at the module's end.
+    append: str
+
+
+class Fault(TypedDict):
+    name: str
+    patch: list[Patch]
+
+
+@dataclass
+class Source:
+    path: Path
+    text: str
+
+    @classmethod
+    def read(cls, path: Path) -> "Source":
+        return cls(path, path.read_text(ENCODING).removeprefix(BYTE_ORDER_MARK))
+
+    def write(self, path: Path) -> None:
+        """Writes a copy whose errors Verilator reports under the original's name."""
+        name = str(self.path).encode(errors="surrogateescape").decode(ENCODING)
+        origin = "" if set(name) & set('"\\\n') else f'`line 1 "{name}" 0\n'
+        path.write_text(origin + self.text, ENCODING)
+
+
+def module_pattern(name: str) -> re.Pattern[str]:
+    return re.compile(rf"^[ \t]*{MODULE_HEADER}({name})\b.*?\bendmodule\b", re.M | re.S)
+
+
+def preprocessor_options(user: UserRtl) -> list[str]:
+    folders = [*user["include_folders"], *(str(Path(file).parent) for file in user["files"])]
+    return [
+        "--relative-includes",
+        *DEFINES,
+        *(f"-D{define}" for define in user["defines"]),
+        *(f"-I{folder}" for folder in dict.fromkeys(folders)),
+    ]
+
+
+def modules_in(preprocessed: str) -> set[str]:
+    code = re.sub(r'"(?:\\.|[^"\\\n])*"|/\*.*?\*/|//[^\n]*', " ", preprocessed, flags=re.S)
+    return set(re.findall(MODULE_HEADER + r"(\w+)", code))
+
+
+def remove_modules(packaged: list[Source], names: set[str]) -> int:
+    """Blanks the named modules, keeping the others on their lines. Returns how many it found."""
+    removed = 0
+
+    def blank(module: re.Match[str]) -> str:
+        nonlocal removed
+        if module[1] not in names:
+            return module[0]
+        removed += 1
+        return "\n" * module[0].count("\n")
+
+    for source in packaged:
+        source.text = module_pattern(r"\w+").sub(blank, source.text)
+    return removed
+
+
+def plant(fault: Fault, sources: list[Source]) -> None:
+    """Applies a fault's patches. `FAULT` in them is true when the run has chosen this fault."""
+    name = fault["name"]
+    switch = "fault_" + name.replace("-", "_")
+    for patch in fault["patch"]:
+        pattern = module_pattern(re.escape(patch["module"]))
+        misfit = f"the fault `{name}` does not fit this RTL: module {patch['module']}"
+        found = [(source, match) for source in sources if (match := pattern.search(source.text))]
+        if not found:
+            raise InputError(f"{misfit} is missing")
+        source, match = found[0]
+        body = match[0].removesuffix("endmodule")
+        for old, new in patch["replace"]:
+            if body.count(old) != 1:
+                raise InputError(f"{misfit} has `{old}` {body.count(old)} times, not once")
+            body = body.replace(old, new.replace("FAULT", switch))
+        body += f'  reg {switch};\n  initial {switch} = $test$plusargs("fault:{name};") != 0;\n'
+        body += patch["append"].replace("FAULT", switch) + "endmodule"
+        source.text = source.text[: match.start()] + body + source.text[match.end() :]
+
+
+def write_sources(sources: list[Source], prefix: str, directory: Path) -> list[str]:
+    names = [f"{prefix}{index}.sv" for index in range(len(sources))]
+    for source, name in zip(sources, names, strict=True):
+        source.write(directory / name)
+    return names
+
+
+def assemble(core: list[Path], user: UserRtl, faults: list[Fault], directory: Path) -> list[str]:
+    """Writes the core's Verilog to `directory`, and returns the names of the files."""
+    packaged = [Source(Path(path.name), Source.read(path).text) for path in core]
+    own = [Source.read(Path(file)) for file in user["files"]]
+    if own:
+        files = write_sources(own, "user", directory)
+        text = run(["verilator", "-E", "-P", *preprocessor_options(user), *files], directory)
+        if remove_modules(packaged, modules_in(text)) == 0:
+            raise InputError(
+                "--rtl would change nothing: its files define no module of the core. "
+                f"Start from a copy of {core[0]}"
+            )
+    for fault in faults:
+        plant(fault, own + packaged)
+    return write_sources(own, "user", directory) + write_sources(packaged, "core", directory)

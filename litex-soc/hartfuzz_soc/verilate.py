@@ -1,0 +1,59 @@
+"""Compiles a SoC's Verilog into a simulator."""
+
+import os
+import shutil
+from pathlib import Path
+
+from .tools import announce, run
+
+ROOT = Path(__file__).resolve().parent.parent
+HARNESS = [ROOT / "sim/main.cpp", ROOT / "etherbone/etherbone.c", ROOT / "etherbone/etherbone.h"]
+TRAINING_SCRIPT = "training.txt"
+
+# The harness reaches into these memories, so that uploads cost no cycles.
+CONFIGURATION = """`verilator_config
+public_flat_rw -module "sim" -var "hartfuzz_ram"
+public_flat_rw -module "sim" -var "hartfuzz_monitor"
+"""
+
+VERILATOR_OPTIONS = [
+    *("--cc", "--exe", "--top-module", "sim", "--no-MMD", "--no-timing", "-O3"),
+    *("--x-assign", "fast", "--x-initial", "0", "--unroll-count", "256"),
+    *("--output-split", "40000", "--output-split-cfuncs", "2000"),
+    *("-Wno-fatal", "-Wno-lint", "-Wno-style", "-Wno-COMBDLY", "-Wno-BLKANDNBLK"),
+]
+OPTIMISE = "-O2 -march=native -fno-stack-protector"
+
+
+def prepare(directory: Path) -> list[str]:
+    """Puts the harness beside the Verilog, and returns the names that Verilator needs."""
+    for path in HARNESS:
+        shutil.copy(path, directory)
+    (directory / "sim.vlt").write_text(CONFIGURATION)
+    return ["sim.vlt", "main.cpp", "etherbone.c"]
+
+
+def make(directory: Path, flags: str, link_flags: str = "") -> None:
+    # Only these variables reach the hot code: Verilator's own -Os follows any CFLAGS.
+    variables = [f"OPT_FAST={flags}", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1"]
+    tools = ["CXX=g++", f"LINK=g++ {link_flags}", "AR=ar", "OBJCACHE="]
+    jobs = f"-j{len(os.sched_getaffinity(0))}"
+    run(["make", jobs, "-f", "Vsim.mk", *variables, *tools], directory / "obj_dir")
+
+
+def compile_simulator(directory: Path, arguments: list[str]) -> Path:
+    """Builds twice: a run of the first build tells the compiler which paths are hot."""
+    objects = directory / "obj_dir"
+    announce("translating the Verilog with Verilator")
+    run(["verilator", *VERILATOR_OPTIONS, *arguments], directory)
+
+    announce("compiling the simulator (pass 1 of 2)")
+    make(directory, f"{OPTIMISE} -fprofile-generate -fno-profile-values", "-fprofile-generate")
+    announce("profiling the simulator")
+    run([str(objects / "Vsim"), "--script", TRAINING_SCRIPT], directory)
+
+    announce("compiling the simulator (pass 2 of 2)")
+    for profile in objects.glob("*.gcda"):
+        profile.with_suffix(".o").unlink()
+    make(directory, f"{OPTIMISE} -fprofile-use -fno-profile-values -Wno-missing-profile")
+    return objects / "Vsim"

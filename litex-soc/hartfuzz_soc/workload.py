@@ -1,0 +1,99 @@
+"""A fixed load for the simulator, to guide the compiler and to measure speed.
+
+It resembles a test program: cold random RV64IMA code with private and shared accesses, branches
+and traps. Nothing checks its results.
+"""
+
+import json
+import random
+
+INSTRUCTIONS = 6000
+SHARED, PRIVATE = 30, 31
+DATA_OFFSET = 0x8000
+WAIT_CYCLES = 4000
+
+ECALL, MRET, FENCE = 0x0000_0073, 0x3020_0073, 0x0330_000F
+MTVEC, MSCRATCH, MEPC, MHARTID = 0x305, 0x340, 0x341, 0xF14
+
+
+def i_type(opcode: int, funct3: int, rd: int, rs1: int, immediate: int) -> int:
+    return (immediate & 0xFFF) << 20 | rs1 << 15 | funct3 << 12 | rd << 7 | opcode
+
+
+def r_type(opcode: int, funct3: int, rd: int, rs1: int, rs2: int, funct7: int = 0) -> int:
+    return i_type(opcode, funct3, rd, rs1, funct7 << 5 | rs2)
+
+
+def auipc(rd: int, offset: int) -> int:
+    return offset | rd << 7 | 0x17
+
+
+def random_instruction(rng: random.Random) -> int:
+    rd, rs1, rs2 = (rng.randrange(2, SHARED) for _ in range(3))
+    base, span = rng.choice([(SHARED, 256), (PRIVATE, 2048), (PRIVATE, 2048)])
+    size, offset = rng.randrange(4), rng.randrange(0, span, 8)
+    choices = [
+        (30, r_type(0x33, rng.randrange(8), rd, rs1, rs2)),
+        (25, i_type(0x13, rng.choice([0, 4, 6]), rd, rs1, rng.getrandbits(12))),
+        (6, auipc(rd, rng.getrandbits(20) << 12)),
+        (3, r_type(0x33, rng.randrange(8), rd, rs1, rs2, funct7=1)),
+        (10, i_type(0x03, size, rd, base, offset)),
+        (8, r_type(0x23, size, offset & 31, base, rs2, funct7=offset >> 5)),
+        (1, r_type(0x2F, 3, rd, base, rs2, funct7=rng.randrange(8) << 4)),
+        (6, r_type(0x63, rng.choice([0, 1, 4, 5]), 8, rs1, rs2)),
+        (2, i_type(0x73, 1, rd, rs1, MSCRATCH)),
+        (2, FENCE),
+        (1, ECALL),
+    ]
+    return rng.choices([word for _, word in choices], [weight for weight, _ in choices])[0]
+
+
+def program() -> list[int]:
+    """An endless loop for any number of harts. x1 belongs to the trap handler."""
+    rng = random.Random(0)
+    words = [
+        auipc(SHARED, DATA_OFFSET),
+        i_type(0x73, 2, 1, 0, MHARTID),
+        i_type(0x13, 0, 1, 1, 1),
+        i_type(0x13, 1, 1, 1, 11),
+        r_type(0x33, 0, PRIVATE, SHARED, 1),
+        # `jal x1` over the handler, whose address it leaves in x1.
+        20 << 20 | 1 << 7 | 0x6F,
+        i_type(0x73, 2, 1, 0, MEPC),
+        i_type(0x13, 0, 1, 1, 4),
+        i_type(0x73, 1, 0, 1, MEPC),
+        MRET,
+        i_type(0x73, 1, 0, 1, MTVEC),
+    ]
+    words += [random_instruction(rng) for _ in range(INSTRUCTIONS)] + [FENCE]
+    return [*words, auipc(1, 0), *jump_back(4 * len(words))]
+
+
+def jump_back(distance: int) -> list[int]:
+    """Jumps to `distance` bytes before the address in x1."""
+    pages, rest = divmod(distance + 0x7FF, 0x1000)
+    return [
+        pages << 12 | 2 << 7 | 0x37,
+        r_type(0x33, 0, 1, 1, 2, funct7=0x20),
+        i_type(0x67, 0, 0, 1, 0x7FF - rest),
+    ]
+
+
+def script(description: str, cycles: int) -> str:
+    """Bus accesses that load the program and run it: `w ADDRESS DATA` or `r ADDRESS 0` a line."""
+    soc = json.loads(description)
+    window = {name: region["base"] for name, region in soc["memories"].items()}
+    register = {name: entry["addr"] for name, entry in soc["csr_registers"].items()}
+    constant = soc["constants"]
+    boot = [
+        auipc(1, constant["hartfuzz_ram_base"] - constant["hartfuzz_boot_address"]),
+        i_type(0x67, 0, 0, 1, 0),
+    ]
+    writes = [
+        *((window["hartfuzz_monitor"] + 4 * i, word) for i, word in enumerate(boot)),
+        *((window["hartfuzz_ram"] + 4 * i, word) for i, word in enumerate(program())),
+        (register["run_limit"], 0xFFFF_FFFF),
+        (register["run_hold"], 0),
+    ]
+    wait = f"r {window['hartfuzz_wait'] + 4 * WAIT_CYCLES:x} 0\n"
+    return "".join(f"w {to:x} {word:x}\n" for to, word in writes) + wait * (cycles // WAIT_CYCLES)

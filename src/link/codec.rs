@@ -1,0 +1,76 @@
+//! Safe calls into the C Etherbone codec, which the simulator links too.
+
+#[allow(non_camel_case_types)]
+mod c {
+    include!(concat!(env!("OUT_DIR"), "/etherbone.rs"));
+}
+
+pub const MAX_WORDS: usize = c::EB_MAX_WORDS as usize;
+pub const MAX_BYTES: usize = c::EB_MAX_BYTES as usize;
+
+/// Reads and writes carry 1 to [`MAX_WORDS`] words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Packet {
+    Probe,
+    ProbeReply,
+    /// Also the reply to a read, with the read's tag as `base`.
+    Write { base: u32, words: Vec<u32> },
+    Read { tag: u32, addresses: Vec<u32> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Malformed {
+    Length,
+    Magic,
+    Unsupported,
+}
+
+fn blank() -> c::eb_packet {
+    c::eb_packet {
+        kind: c::EB_PROBE,
+        base: 0,
+        count: 0,
+        words: [0; MAX_WORDS],
+    }
+}
+
+impl Packet {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut raw = blank();
+        let words: &[u32];
+        (raw.kind, raw.base, words) = match self {
+            Packet::Probe => (c::EB_PROBE, 0, &[][..]),
+            Packet::ProbeReply => (c::EB_PROBE_REPLY, 0, &[][..]),
+            Packet::Write { base, words } => (c::EB_WRITE, *base, &words[..]),
+            Packet::Read { tag, addresses } => (c::EB_READ, *tag, &addresses[..]),
+        };
+        raw.words[..words.len()].copy_from_slice(words);
+        raw.count = words.len() as u8;
+        let mut bytes = vec![0; MAX_BYTES];
+        // SAFETY: `raw` is initialised, and `bytes` has the EB_MAX_BYTES that the codec may write.
+        let length = unsafe { c::eb_encode(&raw, bytes.as_mut_ptr()) };
+        bytes.truncate(length);
+        bytes
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Packet, Malformed> {
+        let mut raw = blank();
+        // SAFETY: the codec reads at most `bytes.len()` bytes, and writes only to `raw`.
+        match unsafe { c::eb_decode(bytes.as_ptr(), bytes.len(), &mut raw) } {
+            c::EB_OK => {}
+            c::EB_BAD_LENGTH => return Err(Malformed::Length),
+            c::EB_BAD_MAGIC => return Err(Malformed::Magic),
+            c::EB_UNSUPPORTED.. => return Err(Malformed::Unsupported),
+        }
+        let (base, words) = (raw.base, raw.words[..usize::from(raw.count)].to_vec());
+        Ok(match raw.kind {
+            c::EB_PROBE => Packet::Probe,
+            c::EB_PROBE_REPLY => Packet::ProbeReply,
+            c::EB_WRITE => Packet::Write { base, words },
+            c::EB_READ.. => Packet::Read {
+                tag: base,
+                addresses: words,
+            },
+        })
+    }
+}

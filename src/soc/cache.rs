@@ -1,0 +1,101 @@
+//! The folder that holds Python environments and built SoCs, each under a digest of its inputs.
+
+use std::{
+    env,
+    fs::{self, File, TryLockError},
+    io,
+    path::{self, Path, PathBuf},
+};
+
+use sha2::{Digest, Sha256};
+
+use super::SocError;
+
+/// A digest of a sequence of byte strings.
+#[derive(Clone, Default)]
+pub(super) struct Key(Sha256);
+
+impl Key {
+    pub fn add(&mut self, part: impl AsRef<[u8]>) {
+        self.0.update((part.as_ref().len() as u64).to_le_bytes());
+        self.0.update(part);
+    }
+
+    pub fn with(mut self, part: impl AsRef<[u8]>) -> Key {
+        self.add(part);
+        self
+    }
+
+    pub fn finish(self) -> String {
+        hex::encode(self.0.finalize())
+    }
+}
+
+pub struct Cache {
+    pub root: PathBuf,
+}
+
+impl Cache {
+    pub fn locate() -> Result<Cache, SocError> {
+        let variable = |name| env::var_os(name).filter(|v| !v.is_empty()).map(PathBuf::from);
+        let root = variable("HARTFUZZ_CACHE")
+            .or_else(|| Some(variable("XDG_CACHE_HOME")?.join("hartfuzz")))
+            .or_else(|| Some(env::home_dir()?.join(".cache/hartfuzz")))
+            .ok_or_else(|| SocError::cache(Path::new("~"))(io::ErrorKind::NotFound.into()))?;
+        let root = path::absolute(&root).map_err(SocError::cache(&root))?;
+        Ok(Cache { root })
+    }
+
+    /// Creates the cache if need be, and proves that it takes files.
+    pub fn check_writable(&self) -> Result<(), SocError> {
+        fs::create_dir_all(&self.root)
+            .and_then(|()| tempfile::tempfile_in(&self.root).map(drop))
+            .map_err(SocError::cache(&self.root))
+    }
+
+    pub(super) fn entry(&self, kind: &str, key: Key) -> PathBuf {
+        self.root.join(kind).join(&key.finish()[..32])
+    }
+
+    pub(super) fn simulators(&self) -> PathBuf {
+        self.root.join("simulators")
+    }
+}
+
+/// The sole right to make `entry`, until the file is closed or the process dies.
+pub(super) fn lock(entry: &Path, progress: &mut dyn FnMut(&str)) -> Result<File, SocError> {
+    let path = entry.with_extension("lock");
+    let mut take = || {
+        fs::create_dir_all(path.parent().unwrap_or(entry))?;
+        let file = File::create(&path)?;
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) => {
+                progress("waiting for another process that builds the same");
+                file.lock()?;
+            }
+        }
+        Ok(file)
+    };
+    take().map_err(SocError::cache(&path))
+}
+
+/// Has `make` fill the folder `entry`, unless that was ever done to the end.
+pub(super) fn fill_once(
+    entry: &Path,
+    progress: &mut dyn FnMut(&str),
+    make: impl FnOnce(&mut dyn FnMut(&str)) -> Result<(), SocError>,
+) -> Result<(), SocError> {
+    let _lock = lock(entry, progress)?;
+    let marker = entry.join("complete");
+    if marker.exists() {
+        return Ok(());
+    }
+    if entry.exists() {
+        fs::remove_dir_all(entry).map_err(SocError::cache(entry))?;
+    }
+    fs::create_dir_all(entry).map_err(SocError::cache(entry))?;
+    make(progress)?;
+    fs::write(&marker, "").map_err(SocError::cache(&marker))
+}

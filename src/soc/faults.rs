@@ -1,0 +1,35 @@
+//! The bugs that can be planted in the core's Verilog: one file each in `litex-soc/faults/`.
+
+use std::sync::LazyLock;
+
+use include_dir::{Dir, include_dir};
+use serde::{Deserialize, Serialize};
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/litex-soc/faults");
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Fault {
+    /// The stem of its file.
+    #[serde(skip_deserializing)]
+    pub name: &'static str,
+    /// Not passed to the build, so that a change of words rebuilds nothing.
+    #[serde(skip_serializing)]
+    pub description: String,
+    /// Only the Python that applies them looks inside.
+    patch: Vec<toml::Table>,
+}
+
+/// All planted faults, in the order of their names.
+pub fn faults() -> &'static [Fault] {
+    static FAULTS: LazyLock<Vec<Fault>> = LazyLock::new(|| {
+        let parse = |file: &'static include_dir::File| {
+            let name = file.path().to_str()?.strip_suffix(".toml")?;
+            let fault = toml::from_slice(file.contents()).expect("built-in faults are valid");
+            Some(Fault { name, ..fault })
+        };
+        let mut faults: Vec<Fault> = FILES.files().filter_map(parse).collect();
+        faults.sort_by_key(|fault| fault.name);
+        faults
+    });
+    &FAULTS
+}

@@ -1,0 +1,204 @@
+//! Reads `.f` lists, in the dialect that Verilator and the commercial simulators share.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+const MAX_NESTING: usize = 32;
+/// Bounds the work when lists name each other many times over.
+const MAX_WORDS: usize = 100_000;
+const MAX_FILE_BYTES: u64 = 1 << 30;
+/// Options that ask for what is done anyway.
+const IGNORED: [&str; 5] = ["-sv", "-sverilog", "--sv", "+v2k", "-full64"];
+
+/// Paths are absolute, and in the order given.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct FileList {
+    pub files: Vec<PathBuf>,
+    pub include_folders: Vec<PathBuf>,
+    pub defines: Vec<String>,
+    words_read: usize,
+}
+
+/// The content of a regular file of a sane size.
+pub fn read(path: &Path) -> Result<Vec<u8>, String> {
+    let unreadable = |error| format!("cannot read {}: {error}", path.display());
+    let metadata = fs::metadata(path).map_err(unreadable)?;
+    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
+        return Err(format!("{} is not a file of at most 1 GiB", path.display()));
+    }
+    fs::read(path).map_err(unreadable)
+}
+
+/// The files directly in `folder`, sorted.
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut files: Vec<PathBuf> = entries.map(|e| e.path()).filter(|p| p.is_file()).collect();
+    files.sort();
+    files
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    extensions.iter().any(|e| extension.eq_ignore_ascii_case(e))
+}
+
+fn existing(path: &Path) -> Result<PathBuf, String> {
+    fs::metadata(path)
+        .and_then(|_| std::path::absolute(path))
+        .map_err(|error| format!("cannot read {}: {error}", path.display()))
+}
+
+impl FileList {
+    /// Adds a source, or all that a list names.
+    pub fn add(&mut self, path: &Path) -> Result<(), String> {
+        self.add_at_depth(existing(path)?, 0)
+    }
+
+    fn add_at_depth(&mut self, path: PathBuf, depth: usize) -> Result<(), String> {
+        if has_extension(&path, &["f", "flist", "vc"]) {
+            return self.add_list(&path, depth);
+        }
+        let identity = fs::canonicalize(&path).ok();
+        let same = |file: &PathBuf| {
+            file.file_name() == path.file_name() && fs::canonicalize(file).ok() == identity
+        };
+        if !self.files.iter().any(same) {
+            self.files.push(path);
+        }
+        Ok(())
+    }
+
+    fn add_list(&mut self, list: &Path, depth: usize) -> Result<(), String> {
+        if depth == MAX_NESTING {
+            return Err(format!(
+                "lists nest more than {MAX_NESTING} deep; does one name itself?"
+            ));
+        }
+        let text = String::from_utf8(read(list)?)
+            .map_err(|_| format!("{} is not UTF-8 text", list.display()))?;
+        let mut words = split(text.trim_start_matches('\u{feff}')).into_iter();
+        while let Some((line, word)) = words.next() {
+            let mut operand = || words.next().map(|(_, word)| word);
+            self.add_word(&word, &mut operand, list, depth)
+                .map_err(|cause| {
+                    let place = format!("{}:{line}: ", list.display());
+                    // A list that names itself would repeat its place at every level.
+                    format!("{place}{}", cause.replace(&place, ""))
+                })?;
+        }
+        Ok(())
+    }
+
+    fn add_word(
+        &mut self,
+        word: &str,
+        next: &mut dyn FnMut() -> Option<String>,
+        list: &Path,
+        depth: usize,
+    ) -> Result<(), String> {
+        self.words_read += 1;
+        if self.words_read > MAX_WORDS {
+            return Err(format!("the lists hold more than {MAX_WORDS} words"));
+        }
+        let mut operand = || next().ok_or(format!("`{word}` needs an operand"));
+        // Tools differ on what a relative path starts from, so both are tried.
+        let locate = |name: &str| {
+            let name = PathBuf::from(expand(name)?);
+            existing(&list.with_file_name(&name)).or_else(|error| existing(&name).or(Err(error)))
+        };
+        if let Some(folders) = word.strip_prefix("+incdir+") {
+            for folder in folders.split_terminator('+') {
+                self.include_folders.push(locate(folder)?);
+            }
+        } else if let Some(defines) = word.strip_prefix("+define+") {
+            for define in defines.split_terminator('+') {
+                self.defines.push(expand(define)?);
+            }
+        } else if word == "-I" || word == "-incdir" {
+            self.include_folders.push(locate(&operand()?)?);
+        } else if let Some(folder) = word.strip_prefix("-I") {
+            self.include_folders.push(locate(folder)?);
+        } else if word == "-D" || word == "-define" {
+            self.defines.push(expand(&operand()?)?);
+        } else if let Some(define) = word.strip_prefix("-D") {
+            self.defines.push(expand(define)?);
+        } else if word == "-f" || word == "-F" {
+            self.add_list(&locate(&operand()?)?, depth + 1)?;
+        } else if word == "-v" {
+            self.add_at_depth(locate(&operand()?)?, depth + 1)?;
+        } else if word == "-y" {
+            let folder = locate(&operand()?)?;
+            for file in files_in(&folder) {
+                if has_extension(&file, &["v", "sv"]) {
+                    self.add_at_depth(file, depth + 1)?;
+                }
+            }
+            self.include_folders.push(folder);
+        } else if IGNORED.contains(&word)
+            || word.starts_with("+libext+")
+            || word.starts_with("-timescale=")
+        {
+        } else if word.starts_with(['-', '+']) {
+            return Err(format!(
+                "`{word}` is not supported; use files, +incdir+, +define+, -I, -D, -f, -F, -v and -y"
+            ));
+        } else {
+            self.add_at_depth(locate(word)?, depth + 1)?;
+        }
+        Ok(())
+    }
+}
+
+/// The words outside comments, with their line numbers. Double quotes keep spaces in a word.
+fn split(text: &str) -> Vec<(usize, String)> {
+    let mut words = Vec::new();
+    let (mut rest, mut line) = (text, 1);
+    while let Some(first) = rest.chars().next() {
+        let length = if first.is_whitespace() {
+            first.len_utf8()
+        } else if first == '#' || rest.starts_with("//") {
+            rest.find('\n').unwrap_or(rest.len())
+        } else if rest.starts_with("/*") {
+            rest.find("*/").map_or(rest.len(), |end| end + 2)
+        } else {
+            let mut quoted = false;
+            let ends_word = |c: char| {
+                quoted ^= c == '"';
+                c == '\n' || c.is_whitespace() && !quoted
+            };
+            let length = rest.find(ends_word).unwrap_or(rest.len());
+            match &rest[..length] {
+                // A continued line.
+                "\\" => {}
+                // The quotes of a string value belong to the Verilog.
+                word if word.contains("=\"") => words.push((line, word.to_owned())),
+                word => words.push((line, word.replace('"', ""))),
+            }
+            length
+        };
+        line += rest[..length].matches('\n').count();
+        rest = &rest[length..];
+    }
+    words
+}
+
+/// Replaces `$NAME`, `${NAME}` and `$(NAME)` from the environment.
+fn expand(word: &str) -> Result<String, String> {
+    let mut parts = word.split('$');
+    let mut expanded = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let (name, rest) = match part.strip_prefix(['{', '(']) {
+            Some(inner) => inner.split_once(['}', ')']).unwrap_or((inner, "")),
+            None => {
+                let end = part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+                part.split_at(end.unwrap_or(part.len()))
+            }
+        };
+        let unset = |_| format!("the environment variable `{name}` is not set");
+        expanded += &env::var(name).map_err(unset)?;
+        expanded += rest;
+    }
+    Ok(expanded)
+}

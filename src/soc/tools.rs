@@ -1,0 +1,82 @@
+//! The outside programs that a build needs.
+
+use std::{
+    fs, io,
+    process::{Command, Stdio},
+};
+
+use super::{SocError, cache::Key};
+
+pub struct Tool {
+    pub name: &'static str,
+    /// The Debian package that has it.
+    package: &'static str,
+    /// The oldest major and minor version that works.
+    oldest: (u32, u32),
+}
+
+impl Tool {
+    pub const VERILATOR: Tool = Tool::new("verilator", "verilator", (5, 6));
+    pub const COMPILER: Tool = Tool::new("g++", "g++", (9, 0));
+    pub const MAKE: Tool = Tool::new("make", "make", (4, 0));
+    pub const PYTHON: Tool = Tool::new("python3", "python3-venv", (3, 10));
+    pub const ALL: [Tool; 4] = [Tool::VERILATOR, Tool::COMPILER, Tool::MAKE, Tool::PYTHON];
+
+    const fn new(name: &'static str, package: &'static str, oldest: (u32, u32)) -> Tool {
+        Tool {
+            name,
+            package,
+            oldest,
+        }
+    }
+
+    /// The first line of `--version`, if the tool is on `PATH` and new enough.
+    pub fn version(&self) -> Result<String, SocError> {
+        let unusable = |problem| SocError::Tool {
+            name: self.name,
+            problem,
+            package: self.package,
+        };
+        let mut command = Command::new(self.name);
+        let output = command.arg("--version").stdin(Stdio::null()).output();
+        let output = output.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => unusable("is not on PATH".into()),
+            _ => unusable(format!("does not start: {error}")),
+        })?;
+        if !output.status.success() {
+            let complaint = first_line(&output.stderr);
+            return Err(unusable(format!("fails ({}): {complaint}", output.status)));
+        }
+        let line = first_line(&output.stdout);
+        if version_in(&line).is_some_and(|version| version < self.oldest) {
+            return Err(unusable(format!("is too old: {line}")));
+        }
+        Ok(line)
+    }
+}
+
+fn first_line(output: &[u8]) -> String {
+    let text = String::from_utf8_lossy(output);
+    text.lines().next().unwrap_or_default().trim().to_owned()
+}
+
+fn version_in(line: &str) -> Option<(u32, u32)> {
+    line.split([' ', '-', '(', ')']).find_map(|word| {
+        let mut numbers = word.split('.').map(str::parse);
+        Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+    })
+}
+
+/// Names the compilers and this processor's instruction set, since the simulator is compiled for
+/// it and a cache may be shared by unlike machines.
+pub(super) fn fingerprint() -> Result<String, SocError> {
+    let processor = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let features = processor
+        .lines()
+        .find(|line| line.starts_with("flags") || line.starts_with("Features"));
+    Ok(Key::default()
+        .with(Tool::VERILATOR.version()?)
+        .with(Tool::COMPILER.version()?)
+        .with(features.unwrap_or_default())
+        .finish())
+}
