@@ -1,4 +1,5 @@
-//! Binds the C headers that the host shares with the firmware and the simulator.
+//! Builds the Etherbone codec, and binds the C headers that the host shares with the firmware and
+//! the simulator.
 
 use std::{env, error::Error, path::PathBuf};
 
@@ -9,5 +10,21 @@ fn main() -> Result<(), Box<dyn Error>> {
         .parse_callbacks(Box::new(bindgen::CargoCallbacks::new()))
         .generate()?
         .write_to_file(out.join("layout.rs"))?;
+
+    bindgen::builder()
+        .header("litex-soc/etherbone/etherbone.h")
+        .allowlist_item("(eb|EB)_.*")
+        .prepend_enum_name(false)
+        .generate()?
+        .write_to_file(out.join("etherbone.rs"))?;
+    cc::Build::new()
+        .file("litex-soc/etherbone/etherbone.c")
+        .std("c99")
+        .try_compile("etherbone")?;
+
+    // These are embedded whole, and a macro cannot tell Cargo about a new file.
+    println!("cargo::rerun-if-changed=litex-soc");
+    println!("cargo::rerun-if-changed=gateware");
+    println!("cargo::rerun-if-changed=profiles");
     Ok(())
 }

@@ -120,7 +120,9 @@ impl DebugModule {
         self.access_s0(bus, POSTEXEC).await?;
         let data = [self.address(DATA0), self.address(DATA0 + 1)];
         let words = bus.read(&data[..self.xlen.bytes() / 4]).await?;
-        Ok(words.iter().rfold(0, |high, &low| high << 32 | u64::from(low)))
+        Ok(words
+            .iter()
+            .rfold(0, |high, &low| high << 32 | u64::from(low)))
     }
 
     /// Gives `s0` back the value that the last [`Self::execute`] saved.

@@ -83,8 +83,15 @@ impl Routine {
     }
 
     /// The state in the dump area, with the first `csrs` CSRs.
-    async fn collect(&self, bus: &mut impl Bus, s0: u64, csrs: usize) -> Result<Snapshot, LinkError> {
-        let bytes = bus.read_bytes(self.dump_window, 8 * (CSR_SLOT + csrs)).await?;
+    async fn collect(
+        &self,
+        bus: &mut impl Bus,
+        s0: u64,
+        csrs: usize,
+    ) -> Result<Snapshot, LinkError> {
+        let bytes = bus
+            .read_bytes(self.dump_window, 8 * (CSR_SLOT + csrs))
+            .await?;
         let slots = bytes.as_chunks().0;
         let register = |slot: usize| u64::from_le_bytes(slots[slot]) & self.isa.xlen.mask();
         let float = |slot: usize| match self.isa.has(Extension::D) {
@@ -144,13 +151,18 @@ impl<'a> Probe<'a> {
     /// The harts that are halted now.
     pub async fn halted(&self, bus: &mut impl Bus) -> Result<Vec<usize>, LinkError> {
         let mask = self.module.halted(bus).await?;
-        Ok((0..self.harts).filter(|hart| mask >> hart & 1 != 0).collect())
+        Ok((0..self.harts)
+            .filter(|hart| mask >> hart & 1 != 0)
+            .collect())
     }
 
     /// Halts `hart` for good and gives its whole state.
     pub async fn snapshot(&self, bus: &mut impl Bus, hart: usize) -> Result<Snapshot, DebugError> {
         let s0 = self.call(bus, hart, &self.routine.to_snapshot).await?;
-        Ok(self.routine.collect(bus, s0, self.routine.csrs.len()).await?)
+        Ok(self
+            .routine
+            .collect(bus, s0, self.routine.csrs.len())
+            .await?)
     }
 
     /// Gives the pc and registers of a halted hart, and lets it run on, unchanged, up to `next`.

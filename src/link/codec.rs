@@ -14,8 +14,14 @@ pub enum Packet {
     Probe,
     ProbeReply,
     /// Also the reply to a read, with the read's tag as `base`.
-    Write { base: u32, words: Vec<u32> },
-    Read { tag: u32, addresses: Vec<u32> },
+    Write {
+        base: u32,
+        words: Vec<u32>,
+    },
+    Read {
+        tag: u32,
+        addresses: Vec<u32>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

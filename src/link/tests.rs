@@ -1,1 +1,159 @@
+use std::{
+    collections::HashMap,
+    net::{Ipv4Addr, SocketAddr},
+    time::Duration,
+};
 
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use tokio::net::UdpSocket;
+
+use super::{
+    codec::{MAX_BYTES, MAX_WORDS, Malformed, Packet},
+    *,
+};
+
+const DEPTH: u8 = 16;
+/// The mock's memory ignores writes from here on.
+const READ_ONLY: u32 = 0x8000;
+
+fn random_packet(rng: &mut Xoshiro256PlusPlus) -> Packet {
+    let count = rng.random_range(1..=MAX_WORDS);
+    let words = (0..count).map(|_| rng.random()).collect();
+    match (rng.random_range(0..10), rng.random()) {
+        (0, _) => Packet::Probe,
+        (1, _) => Packet::ProbeReply,
+        (2..6, base) => Packet::Write { base, words },
+        (_, tag) => Packet::Read {
+            tag,
+            addresses: words,
+        },
+    }
+}
+
+#[test]
+fn packets_have_the_bytes_that_liteeth_expects() {
+    let wire = |packet: Packet| hex::encode(packet.encode());
+    assert_eq!(wire(Packet::Probe), "4e6f11440000000000000000");
+    let (base, words) = (0x1234_5678, vec![0xaabb_ccdd, 1]);
+    assert_eq!(
+        wire(Packet::Write { base, words }),
+        "4e6f104400000000000f020012345678aabbccdd00000001"
+    );
+    let (tag, addresses) = (7, vec![0x4000_0000]);
+    assert_eq!(
+        wire(Packet::Read { tag, addresses }),
+        "4e6f104400000000000f00010000000740000000"
+    );
+}
+
+#[test]
+fn packets_survive_the_wire() {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
+    for _ in 0..2000 {
+        let packet = random_packet(&mut rng);
+        assert_eq!(Packet::decode(&packet.encode()), Ok(packet));
+    }
+}
+
+#[test]
+fn damaged_packets_are_refused() {
+    let (base, words) = (4, vec![1, 2, 3]);
+    let good = Packet::Write { base, words }.encode();
+    for length in 0..good.len() {
+        assert_eq!(Packet::decode(&good[..length]), Err(Malformed::Length));
+    }
+    assert_eq!(Packet::decode(&good.repeat(2)), Err(Malformed::Length));
+    for (offset, byte, error) in [
+        (0, 0x4f, Malformed::Magic),
+        (2, 0x20, Malformed::Unsupported),
+        (3, 0x88, Malformed::Unsupported),
+        (9, 0x03, Malformed::Unsupported),
+        (10, 0, Malformed::Unsupported),
+        (10, 255, Malformed::Length),
+        (11, 1, Malformed::Unsupported),
+    ] {
+        let mut bytes = good.clone();
+        bytes[offset] = byte;
+        assert_eq!(Packet::decode(&bytes), Err(error), "byte {offset}");
+    }
+}
+
+/// Serves a memory on loopback. With the chance `trouble` each, a request is lost, and a reply is
+/// lost, doubled, held back behind the next one, or preceded by rubbish.
+async fn mock_board(trouble: f64) -> SocketAddr {
+    let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
+    let address = socket.local_addr().unwrap();
+    tokio::spawn(async move {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(2);
+        let (mut memory, mut held, mut bytes) = (HashMap::new(), Vec::new(), [0; MAX_BYTES]);
+        while let Ok((length, host)) = socket.recv_from(&mut bytes).await {
+            assert!(length <= 16 + 4 * usize::from(DEPTH));
+            let reply = match Packet::decode(&bytes[..length]).unwrap() {
+                _ if rng.random_bool(trouble) => continue,
+                Packet::Write { base, words } => {
+                    memory.extend((base..READ_ONLY).step_by(4).zip(words));
+                    continue;
+                }
+                Packet::Read { tag, addresses } => Packet::Write {
+                    base: tag,
+                    words: Vec::from_iter(addresses.iter().map(|a| *memory.get(a).unwrap_or(&0))),
+                },
+                _ => Packet::ProbeReply,
+            };
+            let mut out = vec![reply.encode()];
+            out.append(&mut held);
+            match (0..4).find(|_| rng.random_bool(trouble)) {
+                Some(0) => out.clear(),
+                Some(1) => out.push(reply.encode()),
+                Some(2) => held.push(out.remove(0)),
+                Some(_) => out.insert(0, b"rubbish".to_vec()),
+                None => {}
+            }
+            for bytes in out {
+                socket.send_to(&bytes, host).await.unwrap();
+            }
+        }
+    });
+    address
+}
+
+async fn connect(peer: SocketAddr, attempts: u32) -> Result<EtherboneUdp, LinkError> {
+    let settings = UdpSettings {
+        depth: DEPTH,
+        window: 4,
+        timeout: Duration::from_millis(2),
+        attempts,
+    };
+    EtherboneUdp::connect((Ipv4Addr::LOCALHOST, 0).into(), peer, settings).await
+}
+
+#[tokio::test]
+async fn a_lossy_link_carries_the_same_data() {
+    let mut link = connect(mock_board(0.05).await, 16).await.unwrap();
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(3);
+    for _ in 0..12 {
+        let address = 4 * rng.random_range(0..64);
+        let bytes: Vec<u8> = (0..4 * rng.random_range(1..900))
+            .map(|_| rng.random())
+            .collect();
+        link.store_bytes(address, &bytes).await.unwrap();
+        assert_eq!(link.read_bytes(address, bytes.len()).await.unwrap(), bytes);
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_never_lands_is_an_error() {
+    let mut link = connect(mock_board(0.0).await, 16).await.unwrap();
+    let error = link.store(READ_ONLY - 4, &[1, 2]).await.unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "wrote 0x00000002 to 0x00008000, but it keeps reading as 0x00000000"
+    );
+}
+
+#[tokio::test]
+async fn a_silent_peer_is_an_error() {
+    let error = connect(mock_board(1.0).await, 3).await.err();
+    assert!(matches!(error, Some(LinkError::Silent { attempts: 3, .. })));
+}

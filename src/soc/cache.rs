@@ -37,7 +37,11 @@ pub struct Cache {
 
 impl Cache {
     pub fn locate() -> Result<Cache, SocError> {
-        let variable = |name| env::var_os(name).filter(|v| !v.is_empty()).map(PathBuf::from);
+        let variable = |name| {
+            env::var_os(name)
+                .filter(|v| !v.is_empty())
+                .map(PathBuf::from)
+        };
         let root = variable("HARTFUZZ_CACHE")
             .or_else(|| Some(variable("XDG_CACHE_HOME")?.join("hartfuzz")))
             .or_else(|| Some(env::home_dir()?.join(".cache/hartfuzz")))

@@ -70,7 +70,12 @@ impl Description {
             Some(register) => Ok(register.addr),
             None => Err(missing(name)),
         };
-        let window = |name| json.memories.get(name).copied().ok_or_else(|| missing(name));
+        let window = |name| {
+            json.memories
+                .get(name)
+                .copied()
+                .ok_or_else(|| missing(name))
+        };
         let constant = |name| {
             let value = json.constants.get(name).and_then(|value| value.as_u64());
             let value = value.and_then(|value| u32::try_from(value).ok());

@@ -1,1 +1,193 @@
-//! soc
+//! Builds a SoC's simulator, once, and describes it to the host.
+//!
+//! The building itself is done by the Python in `litex-soc/`, which this binary carries.
+
+mod cache;
+mod description;
+mod faults;
+mod file_list;
+mod python;
+mod rtl;
+mod sources;
+#[cfg(test)]
+mod tests;
+mod tools;
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use serde::Deserialize;
+use serde_json::json;
+
+pub use cache::Cache;
+pub use description::Description;
+pub use faults::faults;
+pub use tools::{Tool, check_venv};
+
+use crate::profile::Profile;
+use cache::Key;
+use python::Python;
+use rtl::UserRtl;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SocError {
+    /// The profile, `--rtl` or `--fault` asks for something impossible.
+    #[error("{0}")]
+    Input(String),
+    #[error("`{name}` {problem}. On Debian or Ubuntu: sudo apt-get install {package}")]
+    Tool {
+        name: &'static str,
+        problem: String,
+        package: &'static str,
+    },
+    #[error("{step} failed:\n{output}\n{advice}")]
+    Build {
+        step: String,
+        output: String,
+        advice: &'static str,
+    },
+    #[error("cannot use {path}: {cause}. Set HARTFUZZ_CACHE to a folder with 1 GB of room")]
+    Cache { path: PathBuf, cause: io::Error },
+    #[error("{path} does not describe a SoC for this hartfuzz: {cause}. Delete it and build again")]
+    Description { path: PathBuf, cause: String },
+}
+
+impl SocError {
+    /// Whether the user's input is at fault, and not a tool.
+    pub fn is_bad_input(&self) -> bool {
+        matches!(self, SocError::Input(_))
+    }
+
+    fn cache(path: &Path) -> impl FnOnce(io::Error) -> SocError {
+        let path = path.to_owned();
+        |cause| SocError::Cache { path, cause }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BuildOptions {
+    /// Verilog, SystemVerilog and `.f` lists. Their modules replace the core's of the same name.
+    pub rtl: Vec<PathBuf>,
+    /// Plants all of [`faults`], dormant until a simulator is started with one.
+    pub with_faults: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct BuiltSoc {
+    pub simulator: PathBuf,
+    pub description: Description,
+    /// SHA-256, in hex, of the core's Verilog with the user's changes and without planted faults.
+    pub rtl_hash: String,
+    pub with_faults: bool,
+}
+
+/// `build.json`, as the Python leaves it.
+#[derive(Deserialize)]
+struct Record {
+    simulator: String,
+    rtl_hash: String,
+}
+
+/// Finds the simulator in the cache, or builds it and tells `progress` each step.
+pub fn build(
+    profile: &Profile,
+    options: &BuildOptions,
+    mut progress: impl FnMut(&str),
+) -> Result<BuiltSoc, SocError> {
+    let plan = Plan::new(profile, options)?;
+    if let Some(built) = plan.find()? {
+        return Ok(built);
+    }
+    let _lock = cache::lock(&plan.folder, &mut progress)?;
+    if let Some(built) = plan.find()? {
+        return Ok(built);
+    }
+    plan.carry_out(&mut progress)?;
+    let vanished = || SocError::cache(&plan.folder)(io::ErrorKind::NotFound.into());
+    plan.find()?.ok_or_else(vanished)
+}
+
+/// The simulator, if it has been built.
+pub fn find(profile: &Profile, options: &BuildOptions) -> Result<Option<BuiltSoc>, SocError> {
+    Plan::new(profile, options)?.find()
+}
+
+/// One build: all that goes into it, and the folder that those inputs name.
+struct Plan {
+    cache: Cache,
+    folder: PathBuf,
+    request: serde_json::Value,
+    with_faults: bool,
+}
+
+impl Plan {
+    fn new(profile: &Profile, options: &BuildOptions) -> Result<Plan, SocError> {
+        let Some(litex) = &profile.litex else {
+            return Err(SocError::Input(
+                "this profile has no [litex] table, so there is no SoC to build".into(),
+            ));
+        };
+        let rtl = UserRtl::read(&options.rtl)?;
+        let mut request = json!({
+            "soc": {
+                "cpu": litex.cpu,
+                "variant": litex.variant,
+                "harts": profile.harts,
+                "ram_base": profile.memory.ram_base,
+                "ram_size": profile.memory.ram_size,
+            },
+            "faults": if options.with_faults { faults() } else { &[] },
+            "toolchain": tools::fingerprint()?,
+        });
+        // The RTL counts by its content: a copy elsewhere is the same build.
+        let key = Key::default()
+            .with(request.to_string())
+            .with(&rtl.digest)
+            .with(sources::digest());
+        request["rtl"] = rtl.to_json()?;
+        let cache = Cache::locate()?;
+        Ok(Plan {
+            folder: cache.entry("socs", key),
+            cache,
+            request,
+            with_faults: options.with_faults,
+        })
+    }
+
+    fn find(&self) -> Result<Option<BuiltSoc>, SocError> {
+        let record = fs::read(self.folder.join("build.json")).ok();
+        let Some(record) = record.and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok())
+        else {
+            return Ok(None);
+        };
+        let simulator = self.cache.simulators().join(record.simulator);
+        if !simulator.is_file() {
+            return Ok(None);
+        }
+        Ok(Some(BuiltSoc {
+            simulator,
+            description: Description::load(&self.folder.join("csr.json"))?,
+            rtl_hash: record.rtl_hash,
+            with_faults: self.with_faults,
+        }))
+    }
+
+    /// The caller holds the folder's lock. `build.json` is written last.
+    fn carry_out(&self, progress: &mut dyn FnMut(&str)) -> Result<(), SocError> {
+        Tool::MAKE.version()?;
+        let python = Python::prepare(&self.cache, progress)?;
+        let mut request = self.request.clone();
+        for (key, folder) in [
+            ("output", self.folder.clone()),
+            ("simulators", self.cache.simulators()),
+        ] {
+            fs::create_dir_all(&folder).map_err(SocError::cache(&folder))?;
+            request[key] = folder.to_string_lossy().into();
+        }
+        let path = self.folder.join("request.json");
+        fs::write(&path, request.to_string()).map_err(SocError::cache(&path))?;
+        python.build_simulator(&path, progress)
+    }
+}

@@ -75,8 +75,12 @@ impl Python {
         let pip = ["pip", "install", "--quiet", "--no-deps", "--requirement"];
         let requirements = self.sources.join("requirements.txt");
         let install = (self.interpreter.as_ref(), &pip[..], &*requirements);
-        self.run("installing LiteX, Migen and Rocket with pip", install, progress)?
-            .or_advise("Check that pip reaches PyPI and that the cache has 1 GB of room")
+        self.run(
+            "installing LiteX, Migen and Rocket with pip",
+            install,
+            progress,
+        )?
+        .or_advise("Check that pip reaches PyPI and that the cache has 1 GB of room")
     }
 
     pub fn build_simulator(
@@ -84,12 +88,17 @@ impl Python {
         request: &Path,
         progress: &mut dyn FnMut(&str),
     ) -> Result<(), SocError> {
-        let build = (self.interpreter.as_ref(), &["hartfuzz_soc.build"][..], request);
+        let build = (
+            self.interpreter.as_ref(),
+            &["hartfuzz_soc.build"][..],
+            request,
+        );
         let report = self.run("starting LiteX", build, progress)?;
         if report.status.code() == Some(BAD_INPUT) {
             return Err(SocError::Input(report.output));
         }
-        report.or_advise("Correct the RTL if the error is in it; `hartfuzz doctor` checks the tools")
+        report
+            .or_advise("Correct the RTL if the error is in it; `hartfuzz doctor` checks the tools")
     }
 
     /// Runs `INTERPRETER -m MODULE_AND_OPTIONS PATH` under the supervisor, which ends it and its

@@ -76,7 +76,10 @@ fn digest(list: &FileList) -> Result<String, String> {
 
 fn is_hdl(path: &PathBuf) -> bool {
     let extension = path.extension().and_then(|text| text.to_str());
-    matches!(extension, Some("v" | "sv" | "vh" | "svh" | "svi" | "h" | "inc"))
+    matches!(
+        extension,
+        Some("v" | "sv" | "vh" | "svh" | "svi" | "h" | "inc")
+    )
 }
 
 /// The name in each `include` directive, or `None` where a macro gives it.

@@ -1,1 +1,134 @@
+use std::{fs, path::Path};
 
+use tempfile::TempDir;
+
+use super::{file_list::FileList, *};
+
+fn folder(files: &[(&str, &str)]) -> TempDir {
+    let root = tempfile::Builder::new()
+        .prefix("my rtl ")
+        .tempdir()
+        .unwrap();
+    for (name, text) in files {
+        let path = root.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    root
+}
+
+fn digest(path: &Path) -> String {
+    UserRtl::read(&[path.to_owned()]).unwrap().digest
+}
+
+#[test]
+fn a_list_is_read_as_people_write_it() {
+    let list = "\u{feff}// core\r\n+incdir+inc+sub\t+define+A=1+B=\"x y\"\r\n# old.v\r\n\
+                /* two\r\nlines */ a.v \"b c.sv\" \\\r\n-sv -DNAME=${CARGO_PKG_NAME}\r\n-F sub/more.F";
+    let root = folder(&[
+        ("top.f", list),
+        ("a.v", ""),
+        ("b c.sv", ""),
+        ("inc/x.vh", ""),
+        ("sub/more.F", "-v d.v ../a.v -y lib +libext+.v"),
+        ("sub/d.v", ""),
+        ("sub/lib/e.v", ""),
+        ("sub/lib/notes.txt", ""),
+    ]);
+    let mut list = FileList::default();
+    list.add(&root.path().join("top.f")).unwrap();
+    let inside = |name| root.path().join(name);
+    assert_eq!(
+        list.files,
+        ["a.v", "b c.sv", "sub/d.v", "sub/lib/e.v"].map(inside)
+    );
+    assert_eq!(list.include_folders, ["inc", "sub", "sub/lib"].map(inside));
+    assert_eq!(list.defines, ["A=1", "B=\"x y\"", "NAME=hartfuzz"]);
+}
+
+#[test]
+fn a_bad_list_is_refused_with_its_place() {
+    for (text, expected) in [
+        ("\n\nmissing.v", "top.f:3: cannot read"),
+        ("--trace", "top.f:1: `--trace` is not supported"),
+        ("\n-f", "top.f:2: `-f` needs an operand"),
+        ("-f top.f", "top.f:1: lists nest more than 32 deep"),
+        ("$HARTFUZZ_UNSET/a.v", "`HARTFUZZ_UNSET` is not set"),
+        ("// nothing", "name no Verilog file"),
+        (".", "is not a file"),
+    ] {
+        let root = folder(&[("top.f", text)]);
+        let error = UserRtl::read(&[root.path().join("top.f")]).unwrap_err();
+        assert!(error.is_bad_input());
+        assert!(error.to_string().contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn the_digest_follows_content_and_not_place() {
+    let files = [
+        ("top.f", "+incdir+inc +define+A a.sv"),
+        ("a.sv", "`include \"one.svh\""),
+        (
+            "inc/one.svh",
+            "`include \"deep/two.svh\"\n`include \"one.svh\"",
+        ),
+        ("inc/deep/two.svh", "`include `CHOSEN"),
+        ("inc/chosen.svh", ""),
+    ];
+    let (root, copy) = (folder(&files), folder(&files));
+    let mut last = digest(&root.path().join("top.f"));
+    assert_eq!(last, digest(&copy.path().join("top.f")));
+    for (name, text) in files {
+        fs::write(root.path().join(name), format!("{text} +define+B")).unwrap();
+        let changed = digest(&root.path().join("top.f"));
+        assert_ne!(changed, last, "{name}");
+        last = changed;
+    }
+    fs::write(root.path().join("inc/notes.txt"), "unrelated").unwrap();
+    assert_eq!(digest(&root.path().join("top.f")), last);
+}
+
+#[test]
+fn every_fault_is_described() {
+    let names: Vec<&str> = faults().iter().map(|fault| fault.name).collect();
+    assert!(names.contains(&"stale-line") && names.is_sorted());
+    assert!(faults().iter().all(|fault| !fault.description.is_empty()));
+}
+
+#[test]
+fn other_gateware_is_refused() {
+    let parse = |constants: &str| {
+        let text = format!(r#"{{"csr_registers":{{}},"memories":{{}},"constants":{constants}}}"#);
+        Description::parse(&text).unwrap_err()
+    };
+    assert_eq!(parse("{}"), "it lacks `hartfuzz_version`");
+    assert_eq!(
+        parse(r#"{"hartfuzz_version":9}"#),
+        "its gateware has version 9, not 1"
+    );
+}
+
+#[test]
+fn a_cache_entry_is_made_once_and_a_failure_leaves_nothing() {
+    let root = folder(&[]);
+    let entry = root.path().join("kind/key");
+    let failed = cache::fill_once(&entry, &mut |_| {}, |_| {
+        fs::write(entry.join("torn"), "").unwrap();
+        Err(SocError::Input("interrupted".into()))
+    });
+    assert!(failed.is_err());
+    let fill = |name: String| {
+        let make = |_: &mut dyn FnMut(&str)| {
+            fs::write(entry.join(name), "").map_err(SocError::cache(&entry))
+        };
+        cache::fill_once(&entry, &mut |_| {}, make).unwrap();
+    };
+    std::thread::scope(|scope| {
+        for index in 0..8 {
+            scope.spawn(move || fill(format!("made-by-{index}")));
+        }
+    });
+    let files = file_list::files_in(&entry);
+    assert_eq!(files.len(), 2, "one maker and the marker: {files:?}");
+}

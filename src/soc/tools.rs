@@ -55,6 +55,19 @@ impl Tool {
     }
 }
 
+/// Debian's Python comes without the part of `venv` that installs pip.
+pub fn check_venv() -> Result<(), SocError> {
+    let mut command = Command::new(Tool::PYTHON.name);
+    match command.args(["-c", "import ensurepip, venv"]).output() {
+        Ok(output) if output.status.success() => Ok(()),
+        _ => Err(SocError::Tool {
+            name: Tool::PYTHON.name,
+            problem: "cannot make a virtual environment".into(),
+            package: Tool::PYTHON.package,
+        }),
+    }
+}
+
 fn first_line(output: &[u8]) -> String {
     let text = String::from_utf8_lossy(output);
     text.lines().next().unwrap_or_default().trim().to_owned()

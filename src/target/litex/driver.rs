@@ -81,7 +81,9 @@ impl<B: Bus> Driver<B> {
         let misfit = segments
             .map(|s| s.address..s.address.saturating_add(s.bytes.len() as u64))
             .chain(image.results.iter().cloned())
-            .find(|r| r.start < base || r.end < r.start || end < r.end || (r.start | r.end) % 8 != 0);
+            .find(|r| {
+                r.start < base || r.end < r.start || end < r.end || (r.start | r.end) % 8 != 0
+            });
         match misfit {
             Some(range) => Err(LitexError::Unfit(format!(
                 "{range:#x?} is not an aligned part of the RAM at {base:#x}..{end:#x}"
@@ -104,7 +106,12 @@ impl<B: Bus> Driver<B> {
     }
 
     /// Leaves the harts in reset, with all in place for the run.
-    async fn load(&mut self, image: &Image, seed: u32, firmware: &Firmware) -> Result<(), LinkError> {
+    async fn load(
+        &mut self,
+        image: &Image,
+        seed: u32,
+        firmware: &Firmware,
+    ) -> Result<(), LinkError> {
         self.hold(HOLD_HARTS | HOLD_DEBUG).await?;
         for segment in &image.segments {
             let window = self.window(segment.address);
@@ -113,8 +120,10 @@ impl<B: Bus> Driver<B> {
         let limit = self.watchdog_limit(image);
         let (bus, soc) = (&mut self.bus, &self.soc);
         let in_ram = |offset| soc.ram.base + offset as u32;
-        bus.store(in_ram(layout::TIMING_SEED_OFFSET), &[seed]).await?;
-        bus.store_bytes(in_ram(layout::EXIT_OFFSET), &firmware.exit).await?;
+        bus.store(in_ram(layout::TIMING_SEED_OFFSET), &[seed])
+            .await?;
+        bus.store_bytes(in_ram(layout::EXIT_OFFSET), &firmware.exit)
+            .await?;
         bus.store_bytes(soc.monitor.base, &firmware.monitor).await?;
         bus.store(soc.seed, &[seed]).await?;
         bus.store(soc.limit, &[limit]).await
@@ -172,7 +181,10 @@ impl<B: Bus> Driver<B> {
         Ok((ending, stops.into_iter().map(after_boot).collect()))
     }
 
-    async fn snapshot_all(&mut self, probe: &Probe<'_>) -> Result<Vec<Option<Snapshot>>, LinkError> {
+    async fn snapshot_all(
+        &mut self,
+        probe: &Probe<'_>,
+    ) -> Result<Vec<Option<Snapshot>>, LinkError> {
         let mut harts = vec![None; self.soc.harts];
         if unless_wedged(probe.request_halt(&mut self.bus).await)?.is_some() {
             for (hart, snapshot) in harts.iter_mut().enumerate() {

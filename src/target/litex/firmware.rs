@@ -4,12 +4,14 @@ use super::LitexError;
 use crate::{
     debug::{Placement, Routine},
     isa::{AsmError, Csr, Isa, Symbols, assemble},
-    program::layout,
+    profile::Profile,
+    program::{Image, Segment, layout},
     soc::Description,
 };
 
 const BOOT: &str = include_str!("../../../firmware/litex_boot.s");
 const EXIT: &str = include_str!("../../../firmware/litex_exit.s");
+const ROLL_CALL: &str = include_str!("../../../firmware/roll_call.s");
 
 const SNAPSHOT_OFFSET: usize = 0x80;
 const MTIMECMP_OFFSET: u64 = 0x4000;
@@ -67,5 +69,34 @@ impl Firmware {
             exit: assemble(EXIT, ram + layout::EXIT_OFFSET, isa.xlen, &symbols)?.bytes,
             routine,
         })
+    }
+}
+
+/// An image in which each hart leaves its id plus 1 in `a0`, and in its 32-bit word of the results.
+pub fn roll_call(profile: &Profile) -> Image {
+    let ram = profile.memory.ram_base;
+    let answers = Segment {
+        address: ram + layout::IMAGE_OFFSET,
+        bytes: vec![0; 4 * layout::MAX_HARTS],
+    };
+    let symbols = Symbols::default()
+        .value("ANSWERS", answers.address)
+        .value("START", answers.range().end)
+        .value("EXIT", ram + layout::EXIT_OFFSET)
+        .value("FINISHED", layout::EXIT_FINISHED);
+    let code = |source, address| {
+        let assembled = assemble(source, address, profile.xlen(), &symbols);
+        let mut bytes = assembled.expect("the roll call assembles").bytes;
+        bytes.resize(bytes.len().next_multiple_of(8), 0);
+        Segment { address, bytes }
+    };
+    let entry = code("j START", ram + layout::ENTRY_OFFSET);
+    let body = code(ROLL_CALL, answers.range().end);
+    Image {
+        results: vec![answers.range()],
+        length: body.bytes.len() as u64 / 4,
+        segments: vec![entry, answers, body],
+        csrs: vec![Csr::MSTATUS],
+        checkpoints: Vec::new(),
     }
 }

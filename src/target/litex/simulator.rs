@@ -68,7 +68,11 @@ impl Simulator {
             let mut line = String::new();
             let read = BufReader::new(stdout).read_line(&mut line).await;
             let port = read
-                .and_then(|_| line.trim().parse().map_err(|_| io::Error::other("it named no port")))
+                .and_then(|_| {
+                    line.trim()
+                        .parse()
+                        .map_err(|_| io::Error::other("it named no port"))
+                })
                 .map_err(cannot_start)?;
             let on_loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
             Ok(EtherboneUdp::connect(on_loopback(0), on_loopback(port), LINK).await?)
