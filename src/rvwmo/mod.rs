@@ -1,10 +1,48 @@
 //! Decides whether a memory model allows an execution.
+//!
+//! RVWMO allows an execution if some total order of its accesses, the global memory order, keeps
+//! preserved program order (`rules`), gives each byte read the latest store that precedes the read
+//! in that order or in program order, and lets no other hart's store between an LR's source and its
+//! SC. The checker builds such an order from the front.
+//!
+//! **Allowed is right** because it comes with the order. A node is placed only after every edge
+//! into it (`program_order`, `sources`), and a store only when no read still wants the bytes that it
+//! overwrites (`prefix`, `search`).
+//!
+//! **Forbidden is right** because it comes with a refutation. Each edge holds in every legal order,
+//! some of them only if two stores come in a certain order or a read has a certain source. A cycle
+//! therefore proves that its conditions are not all true. The only other clauses say that a read
+//! has some source, and `clauses` reports a contradiction only after deriving it by resolution.
+//!
+//! **It ends** because the prefix always agrees with the solver's assignment. So each cycle is a
+//! clause that the assignment does not yet satisfy, and the solver makes progress as any
+//! clause-learning solver does. The problem is NP-complete, hence the budget.
 
+mod clauses;
 mod execution;
+mod graph;
+mod prefix;
+mod program_order;
+mod rules;
+mod search;
+mod sources;
+#[cfg(test)]
+pub mod tests;
 
-pub use execution::{Access, Bytes, Dependency, Event, EventId, Execution, Fence, Kind, Through};
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use execution::{
+    Access, Bytes, Dependency, Event, EventId, Execution, Fence, Kind, Through, lane_bits,
+};
+pub use rules::Rule;
 
 use crate::profile::MemoryModel;
+use graph::{Graph, Node};
+use rules::{Pair, Source};
+
+/// The budget of one check. A step takes about 10 ns.
+const BASE_STEPS: u64 = 100_000_000;
+const STEPS_PER_EVENT: u64 = 4_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -15,12 +53,110 @@ pub enum Verdict {
     Undecided,
 }
 
+/// Why a check ended with no order.
+#[derive(Clone, Copy, Debug)]
+enum Stop {
+    Forbidden,
+    OutOfSteps,
+}
+
+/// The steps that are left. Steps, unlike time, give the same verdict on every machine.
+struct Budget(u64);
+
+impl Budget {
+    #[inline]
+    fn spend(&mut self, steps: u64) -> Result<(), Stop> {
+        self.0 = self.0.checked_sub(steps).ok_or(Stop::OutOfSteps)?;
+        Ok(())
+    }
+}
+
 /// Keeps its buffers from one execution to the next.
 #[derive(Default)]
-pub struct Checker {}
+pub struct Checker {
+    graph: Graph,
+    sources: sources::Sources,
+    search: search::Search,
+}
 
 impl Checker {
-    pub fn check(&mut self, _: &Execution, _: MemoryModel) -> Verdict {
-        Verdict::Undecided
+    pub fn check(&mut self, execution: &Execution, model: MemoryModel) -> Verdict {
+        let events: usize = execution.harts.iter().map(Vec::len).sum();
+        self.check_within(
+            execution,
+            model,
+            &mut Budget(BASE_STEPS + STEPS_PER_EVENT * events as u64),
+        )
     }
+
+    fn check_within(
+        &mut self,
+        execution: &Execution,
+        model: MemoryModel,
+        budget: &mut Budget,
+    ) -> Verdict {
+        let result = self
+            .sources
+            .build(&mut self.graph, execution, budget)
+            .and_then(|()| {
+                for (hart, events) in execution.harts.iter().enumerate() {
+                    let first = self.graph.harts[hart].start;
+                    program_order::add_edges(&mut self.graph, events, first, model);
+                }
+                self.search.run(&self.graph, budget)
+            });
+        match result {
+            Ok(()) => Verdict::Allowed,
+            Err(Stop::Forbidden) => Verdict::Forbidden,
+            Err(Stop::OutOfSteps) => Verdict::Undecided,
+        }
+    }
+
+    /// After `Allowed`: the source of each read, by the lane at which a run of its bytes starts.
+    fn witnessed_sources(&self) -> BTreeMap<(EventId, usize), Source> {
+        let event = |node: Node| {
+            let hart = self.graph.node(node).hart as usize;
+            Some(EventId {
+                hart,
+                index: (node - self.graph.harts.get(hart)?.start) as usize,
+            })
+        };
+        let mut sources = BTreeMap::new();
+        for (number, read) in (0..).zip(&self.graph.reads) {
+            let source = event(self.search.source(&self.graph, number))
+                .map_or(Source::Initial, Source::Store);
+            if let Some(reader) = event(read.reader) {
+                sources
+                    .extend(execution::each_lane(read.cells).map(|lane| ((reader, lane), source)));
+            }
+        }
+        sources
+    }
+}
+
+/// The rules of RVWMO that order some pair of accesses. Those that depend on where a value came
+/// from count only if the execution is allowed. Takes cubic time in a hart's length at worst.
+pub fn rules_reached(execution: &Execution) -> BTreeSet<Rule> {
+    let mut checker = Checker::default();
+    let sources = match checker.check(execution, MemoryModel::Rvwmo) {
+        Verdict::Allowed => checker.witnessed_sources(),
+        _ => BTreeMap::new(),
+    };
+    let source = &|reader, lane| sources.get(&(reader, lane)).copied();
+    let reached = |rule: &Rule| {
+        execution.harts.iter().enumerate().any(|(hart, events)| {
+            (0..events.len()).any(|b| {
+                (0..b).any(|a| {
+                    rule.orders(&Pair {
+                        events,
+                        hart,
+                        a,
+                        b,
+                        source,
+                    })
+                })
+            })
+        })
+    };
+    Rule::ALL.into_iter().filter(reached).collect()
 }

@@ -1,0 +1,292 @@
+//! A clause-learning solver that assigns no more than it is asked to.
+//!
+//! It is given one violated clause at a time and makes it true: by inference if one literal is
+//! left, else by choosing the first. Conflicts are analysed and undone as in any CDCL solver.
+
+use std::cmp::Reverse;
+use std::ops::{Not, Range};
+
+use super::graph::NONE;
+use super::{Budget, Stop};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Literal(u32);
+
+impl Literal {
+    pub fn positive(variable: u32) -> Self {
+        Self(variable * 2)
+    }
+
+    pub fn variable(self) -> usize {
+        self.0 as usize / 2
+    }
+
+    pub fn is_positive(self) -> bool {
+        self.0.is_multiple_of(2)
+    }
+
+    fn sign(self) -> usize {
+        self.0 as usize % 2
+    }
+}
+
+impl Not for Literal {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self(self.0 ^ 1)
+    }
+}
+
+struct Variable {
+    value: Option<bool>,
+    seen: bool,
+    level: u32,
+    reason: u32,
+    /// For each sign, the list of the clauses that watch that literal.
+    first_watcher: [u32; 2],
+}
+
+struct Clause {
+    literals: Range<usize>,
+    /// The next watcher of its first and of its second literal.
+    next_watcher: [u32; 2],
+}
+
+#[derive(Default)]
+pub struct Clauses {
+    variables: Vec<Variable>,
+    clauses: Vec<Clause>,
+    literals: Vec<Literal>,
+    /// The true literals, oldest first.
+    trail: Vec<Literal>,
+    /// Where each choice stands in the trail.
+    choices: Vec<usize>,
+    propagated: usize,
+    unchanged: usize,
+    learnt: Vec<Literal>,
+}
+
+impl Clauses {
+    pub fn clear(&mut self) {
+        self.variables.clear();
+        self.clauses.clear();
+        self.literals.clear();
+        self.trail.clear();
+        self.choices.clear();
+        (self.propagated, self.unchanged) = (0, 0);
+    }
+
+    pub fn add_variable(&mut self) -> u32 {
+        self.variables.push(Variable {
+            value: None,
+            seen: false,
+            level: 0,
+            reason: NONE,
+            first_watcher: [NONE; 2],
+        });
+        (self.variables.len() - 1) as u32
+    }
+
+    pub fn value(&self, literal: Literal) -> Option<bool> {
+        self.variables[literal.variable()]
+            .value
+            .map(|value| value == literal.is_positive())
+    }
+
+    pub fn trail(&self) -> &[Literal] {
+        &self.trail
+    }
+
+    /// How much of the trail is as it was at the last call.
+    pub fn take_unchanged(&mut self) -> usize {
+        std::mem::replace(&mut self.unchanged, self.trail.len())
+    }
+
+    /// Stores a clause whose first two literals are the last to have become false, if any are.
+    pub fn add_clause(&mut self, literals: impl IntoIterator<Item = Literal>) -> u32 {
+        let (clause, start) = (self.clauses.len() as u32, self.literals.len());
+        self.literals.extend(literals);
+        self.clauses.push(Clause {
+            literals: start..self.literals.len(),
+            next_watcher: [NONE; 2],
+        });
+        if self.literals.len() - start > 1 {
+            self.watch(clause, 0);
+            self.watch(clause, 1);
+        }
+        clause
+    }
+
+    /// Adds a clause with no true literal. Of its open literals, the first is the one to try.
+    pub fn satisfy(&mut self, literals: &mut [Literal], budget: &mut Budget) -> Result<(), Stop> {
+        debug_assert!(
+            literals
+                .iter()
+                .all(|&literal| self.value(literal) != Some(true))
+        );
+        literals.sort_by_key(|&literal| self.value(literal).map(|_| Reverse(self.level(literal))));
+        let clause = self.add_clause(literals.iter().copied());
+        let open = |index: usize| {
+            literals
+                .get(index)
+                .is_some_and(|&literal| self.value(literal).is_none())
+        };
+        match (open(0), open(1)) {
+            (false, _) => self.learn(clause)?,
+            (true, false) => self.infer(clause),
+            (true, true) => {
+                self.choices.push(self.trail.len());
+                self.assign(literals[0], self.choices.len() as u32, NONE);
+            }
+        }
+        while let Some(conflict) = self.propagate(budget)? {
+            self.learn(conflict)?;
+        }
+        Ok(())
+    }
+
+    fn level(&self, literal: Literal) -> u32 {
+        self.variables[literal.variable()].level
+    }
+
+    fn literals(&self, clause: u32) -> &[Literal] {
+        &self.literals[self.clauses[clause as usize].literals.clone()]
+    }
+
+    fn watch(&mut self, clause: u32, slot: usize) {
+        let literal = self.literals(clause)[slot];
+        let head = &mut self.variables[literal.variable()].first_watcher[literal.sign()];
+        self.clauses[clause as usize].next_watcher[slot] = std::mem::replace(head, clause);
+    }
+
+    fn assign(&mut self, literal: Literal, level: u32, reason: u32) {
+        let variable = &mut self.variables[literal.variable()];
+        (variable.value, variable.level, variable.reason) =
+            (Some(literal.is_positive()), level, reason);
+        self.trail.push(literal);
+    }
+
+    /// Makes the clause's first literal true, as all its others are false. A literal that rests on
+    /// no choice gets level 0 wherever it stands in the trail, and is never taken back.
+    fn infer(&mut self, clause: u32) {
+        let literals = self.literals(clause);
+        let certain = literals[1..]
+            .iter()
+            .all(|&literal| self.level(literal) == 0);
+        self.assign(
+            literals[0],
+            if certain {
+                0
+            } else {
+                self.choices.len() as u32
+            },
+            clause,
+        );
+    }
+
+    /// Returns a clause that has become false, if one has.
+    fn propagate(&mut self, budget: &mut Budget) -> Result<Option<u32>, Stop> {
+        let mut conflict = None;
+        while let (None, Some(&literal)) = (conflict, self.trail.get(self.propagated)) {
+            self.propagated += 1;
+            let falsified = !literal;
+            let head = &mut self.variables[literal.variable()].first_watcher[falsified.sign()];
+            let mut next = std::mem::replace(head, NONE);
+            while next != NONE {
+                budget.spend(1)?;
+                let clause = next;
+                let Range { start, end } = self.clauses[clause as usize].literals;
+                if self.literals[start] == falsified {
+                    self.literals.swap(start, start + 1);
+                    self.clauses[clause as usize].next_watcher.swap(0, 1);
+                }
+                next = self.clauses[clause as usize].next_watcher[1];
+                let other = self.value(self.literals[start]);
+                if other != Some(true) && conflict.is_none() {
+                    match (start + 2..end).find(|&at| self.value(self.literals[at]) != Some(false))
+                    {
+                        Some(at) => self.literals.swap(start + 1, at),
+                        None if other.is_none() => self.infer(clause),
+                        None => conflict = Some(clause),
+                    }
+                }
+                self.watch(clause, 1);
+            }
+        }
+        Ok(conflict)
+    }
+
+    /// Resolves a false clause up to its first unique implication point, and jumps back.
+    fn learn(&mut self, conflict: u32) -> Result<(), Stop> {
+        let levels = self
+            .literals(conflict)
+            .iter()
+            .map(|&literal| self.level(literal));
+        let level = levels
+            .max()
+            .filter(|&level| level > 0)
+            .ok_or(Stop::Forbidden)?;
+        let mut learnt = std::mem::take(&mut self.learnt);
+        learnt.clear();
+        let mut at = self
+            .choices
+            .get(level as usize)
+            .copied()
+            .unwrap_or(self.trail.len());
+        let (mut clause, mut skip, mut open) = (conflict, 0, 0);
+        loop {
+            for &literal in &self.literals[self.clauses[clause as usize].literals.clone()][skip..] {
+                let variable = &mut self.variables[literal.variable()];
+                if variable.level > 0 && !std::mem::replace(&mut variable.seen, true) {
+                    if variable.level == level {
+                        open += 1;
+                    } else {
+                        learnt.push(literal);
+                    }
+                }
+            }
+            at -= 1;
+            while !std::mem::take(&mut self.variables[self.trail[at].variable()].seen) {
+                at -= 1;
+            }
+            open -= 1;
+            if open == 0 {
+                break;
+            }
+            (clause, skip) = (self.variables[self.trail[at].variable()].reason, 1);
+        }
+        learnt
+            .iter()
+            .for_each(|literal| self.variables[literal.variable()].seen = false);
+        learnt.push(!self.trail[at]);
+        learnt.sort_by_key(|&literal| Reverse(self.level(literal)));
+        self.keep_choices(
+            learnt
+                .get(1)
+                .map_or(level - 1, |&literal| self.level(literal)) as usize,
+        );
+        let clause = self.add_clause(learnt.iter().copied());
+        self.infer(clause);
+        self.learnt = learnt;
+        Ok(())
+    }
+
+    fn keep_choices(&mut self, count: usize) {
+        let start = self.choices[count];
+        self.choices.truncate(count);
+        let mut kept = start;
+        for at in start..self.trail.len() {
+            let variable = &mut self.variables[self.trail[at].variable()];
+            if variable.level == 0 {
+                self.trail[kept] = self.trail[at];
+                kept += 1;
+            } else {
+                variable.value = None;
+            }
+        }
+        self.trail.truncate(kept);
+        self.propagated = self.propagated.min(start);
+        self.unchanged = self.unchanged.min(start);
+    }
+}

@@ -1,0 +1,224 @@
+//! The start of a global memory order, which grows at its end and can be cut back.
+//!
+//! Each read has one candidate as its present source. A read is *open* while that source is placed
+//! and the reader (for an LR, its SC) is not. The search places no store over an open read, so
+//! every prefix is legal as far as it goes.
+
+use super::graph::{Graph, INITIAL, NONE, Node};
+
+/// The position of a node that is not placed, and of one that waits on the search's stack.
+const UNPLACED: u32 = NONE;
+const WAITING: u32 = NONE - 1;
+
+#[derive(Clone, Copy)]
+struct ReadState {
+    candidate: u32,
+    open: bool,
+    /// Neighbours in the location's list of open reads.
+    previous: u32,
+    next: u32,
+}
+
+#[derive(Clone, Copy)]
+struct LocationState {
+    first_open: u32,
+    last_store: Node,
+}
+
+#[derive(Default)]
+pub struct Prefix {
+    order: Vec<Node>,
+    positions: Vec<u32>,
+    /// For a placed store, the store to its location that was placed before it.
+    overwrote: Vec<Node>,
+    reads: Vec<ReadState>,
+    locations: Vec<LocationState>,
+    /// For each hart, a node before which all of its events are placed.
+    fronts: Vec<Node>,
+    /// No store before this position is the source of an open read, the initial one aside.
+    settled: u32,
+}
+
+impl Prefix {
+    pub fn reset(&mut self, graph: &Graph, sources: impl Iterator<Item = u32>) {
+        self.order.clear();
+        refill(&mut self.positions, graph.nodes.len(), UNPLACED);
+        refill(&mut self.overwrote, graph.nodes.len(), INITIAL);
+        refill(
+            &mut self.locations,
+            graph.locations,
+            LocationState {
+                first_open: NONE,
+                last_store: INITIAL,
+            },
+        );
+        self.reads.clear();
+        self.reads.extend(sources.map(|candidate| ReadState {
+            candidate,
+            open: false,
+            previous: NONE,
+            next: NONE,
+        }));
+        self.fronts.clear();
+        self.fronts
+            .extend(graph.harts.iter().map(|nodes| nodes.start));
+        self.settled = 1;
+        self.place(graph, INITIAL);
+        self.update_readers(graph, INITIAL);
+    }
+
+    pub fn position(&self, node: Node) -> u32 {
+        self.positions[node as usize]
+    }
+
+    pub fn is_placed(&self, node: Node) -> bool {
+        self.position(node) < WAITING
+    }
+
+    pub fn is_waiting(&self, node: Node) -> bool {
+        self.position(node) == WAITING
+    }
+
+    pub fn set_waiting(&mut self, node: Node, waiting: bool) {
+        self.positions[node as usize] = if waiting { WAITING } else { UNPLACED };
+    }
+
+    /// The candidate that is the read's present source.
+    pub fn source(&self, read: u32) -> u32 {
+        self.reads[read as usize].candidate
+    }
+
+    pub fn set_source(&mut self, graph: &Graph, candidate: u32) {
+        let read = graph.candidate(candidate).read;
+        self.reads[read as usize].candidate = candidate;
+        self.update(graph, read);
+    }
+
+    pub fn first_open(&self, location: u32) -> u32 {
+        self.locations[location as usize].first_open
+    }
+
+    pub fn next_open(&self, read: u32) -> u32 {
+        self.reads[read as usize].next
+    }
+
+    /// The placed stores that write any of the read's cells, newest first.
+    pub fn stores_over(&self, graph: &Graph, read: u32) -> impl Iterator<Item = Node> {
+        let read = graph.read(read);
+        let last = self.locations[read.location as usize].last_store;
+        std::iter::successors(Some(last), |&store| Some(self.overwrote[store as usize]))
+            .take_while(|&store| store != INITIAL)
+            .filter(|&store| graph.node(store).writes & read.cells != 0)
+    }
+
+    #[inline]
+    pub fn place(&mut self, graph: &Graph, node: Node) {
+        self.positions[node as usize] = self.order.len() as u32;
+        self.order.push(node);
+        let info = graph.node(node);
+        if info.writes != 0 {
+            let last = &mut self.locations[info.location as usize].last_store;
+            self.overwrote[node as usize] = std::mem::replace(last, node);
+            self.update_readers(graph, node);
+        }
+        info.reads().for_each(|read| self.update(graph, read));
+    }
+
+    /// Takes out `node` and all that follows it, if it is placed. Returns how many nodes that was.
+    pub fn cut_from(&mut self, graph: &Graph, node: Node) -> u64 {
+        let mut count = 0;
+        while self.is_placed(node)
+            && let Some(last) = self.order.pop()
+        {
+            count += 1;
+            self.positions[last as usize] = UNPLACED;
+            let info = graph.node(last);
+            if info.writes != 0 {
+                self.locations[info.location as usize].last_store = self.overwrote[last as usize];
+                self.update_readers(graph, last);
+            }
+            info.reads().for_each(|read| self.update(graph, read));
+            if let Some(front) = self.fronts.get_mut(info.hart as usize) {
+                *front = last.min(*front);
+            }
+        }
+        self.settled = self.settled.min(self.order.len() as u32);
+        count
+    }
+
+    /// The node to place next. Closing the oldest open read comes first: if its source was placed
+    /// too early, that shows before much is built on it. Otherwise the harts advance evenly.
+    pub fn next_goal(&mut self, graph: &Graph) -> Option<Node> {
+        while let Some(&store) = self.order.get(self.settled as usize) {
+            let mut next = graph.node(store).first_candidate;
+            while let Some(candidate) = graph.candidates.get(next as usize) {
+                let state = &self.reads[candidate.read as usize];
+                if state.open && state.candidate == next {
+                    return Some(graph.read(candidate.read).until);
+                }
+                next = candidate.next;
+            }
+            self.settled += 1;
+        }
+        let mut goal = None;
+        for (front, nodes) in self.fronts.iter_mut().zip(&graph.harts) {
+            while *front < nodes.end && self.positions[*front as usize] < WAITING {
+                *front += 1;
+            }
+            let (done, length) = (u64::from(*front - nodes.start), nodes.len() as u64);
+            if done < length && goal.is_none_or(|(_, least, of)| done * of < least * length) {
+                goal = Some((*front, done, length));
+            }
+        }
+        goal.map(|(node, ..)| node)
+    }
+
+    fn update_readers(&mut self, graph: &Graph, store: Node) {
+        let mut next = graph.node(store).first_candidate;
+        while let Some(candidate) = graph.candidates.get(next as usize) {
+            self.update(graph, candidate.read);
+            next = candidate.next;
+        }
+    }
+
+    /// Puts the read into its location's list of open reads, or takes it out.
+    #[inline]
+    fn update(&mut self, graph: &Graph, read: u32) {
+        let (info, state) = (graph.read(read), self.reads[read as usize]);
+        let source = graph.candidate(state.candidate).store;
+        let open = self.is_placed(source) && !self.is_placed(info.until);
+        if open && source != INITIAL {
+            self.settled = self.settled.min(self.position(source));
+        }
+        if open == state.open {
+            return;
+        }
+        let head = &mut self.locations[info.location as usize].first_open;
+        if open {
+            let next = std::mem::replace(head, read);
+            self.reads[read as usize] = ReadState {
+                open,
+                previous: NONE,
+                next,
+                ..state
+            };
+            if let Some(next) = self.reads.get_mut(next as usize) {
+                next.previous = read;
+            }
+        } else {
+            self.reads[read as usize].open = false;
+            match self.reads.get_mut(state.previous as usize) {
+                Some(previous) => previous.next = state.next,
+                None => *head = state.next,
+            }
+            if let Some(next) = self.reads.get_mut(state.next as usize) {
+                next.previous = state.previous;
+            }
+        }
+    }
+}
+
+pub fn refill<T: Clone>(buffer: &mut Vec<T>, length: usize, value: T) {
+    buffer.clear();
+    buffer.resize(length, value);
+}

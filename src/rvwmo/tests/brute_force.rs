@@ -1,0 +1,177 @@
+//! The ISA manual's definition, tried on every order of the accesses.
+
+use std::collections::BTreeMap;
+
+use crate::rvwmo::execution::{each_lane, in_lanes};
+use crate::rvwmo::rules::{Pair, Source};
+use crate::rvwmo::{Access, EventId, Execution, Kind, Rule};
+
+pub fn allows(execution: &Execution, rules: &[Rule]) -> bool {
+    let accesses: Vec<_> = execution.accesses().collect();
+    let mut search = Search {
+        execution,
+        rules,
+        accesses,
+        must_follow: Vec::new(),
+        order: Vec::new(),
+    };
+    // Rules that hold whatever the sources are prune the permutations early.
+    search.must_follow = (0..search.accesses.len())
+        .map(|b| search.preserved(b, &|_, _| None))
+        .collect();
+    search.extend(0)
+}
+
+struct Search<'a> {
+    execution: &'a Execution,
+    rules: &'a [Rule],
+    accesses: Vec<(EventId, &'a Access)>,
+    must_follow: Vec<u32>,
+    order: Vec<usize>,
+}
+
+impl Search<'_> {
+    /// The set of accesses that preserved program order puts before `later`.
+    fn preserved(&self, later: usize, source: &dyn Fn(EventId, usize) -> Option<Source>) -> u32 {
+        let EventId { hart, index: b } = self.accesses[later].0;
+        let events = &self.execution.harts[hart];
+        let ordered = |&earlier: &usize| {
+            let id = self.accesses[earlier].0;
+            id.hart == hart
+                && self.rules.iter().any(|rule| {
+                    rule.orders(&Pair {
+                        events,
+                        hart,
+                        a: id.index,
+                        b,
+                        source,
+                    })
+                })
+        };
+        (0..later).filter(ordered).map(|earlier| 1 << earlier).sum()
+    }
+
+    fn extend(&mut self, placed: u32) -> bool {
+        if self.order.len() == self.accesses.len() {
+            return self.is_legal();
+        }
+        (0..self.accesses.len()).any(|next| {
+            if placed >> next & 1 == 1
+                || self.must_follow[next] & !placed != 0
+                || !self.may_read(next, placed)
+            {
+                return false;
+            }
+            self.order.push(next);
+            let found = self.extend(placed | 1 << next);
+            self.order.pop();
+            found
+        })
+    }
+
+    /// Rejects a read early if memory lacks its value and no earlier store of its hart is pending.
+    fn may_read(&self, reader: usize, placed: u32) -> bool {
+        let (id, access) = self.accesses[reader];
+        each_lane(access.known_lanes()).all(|lane| {
+            let address = access.address & !7 | lane as u64;
+            let pending = |own: usize| {
+                self.accesses[own].0.hart == id.hart
+                    && placed >> own & 1 == 0
+                    && self.writes(own, address)
+            };
+            let latest = self
+                .order
+                .iter()
+                .copied()
+                .rfind(|&store| self.writes(store, address));
+            (0..reader).any(pending)
+                || self.byte(latest, address) == byte_of(access, access.read, address)
+        })
+    }
+
+    fn writes(&self, store: usize, address: u64) -> bool {
+        let access = self.accesses[store].1;
+        access.kind.writes()
+            && (access.address..access.address + u64::from(access.size)).contains(&address)
+    }
+
+    fn byte(&self, store: Option<usize>, address: u64) -> u8 {
+        let written = store
+            .map(|store| self.accesses[store].1)
+            .map(|access| byte_of(access, access.written, address));
+        written.unwrap_or_else(|| self.execution.initial_byte(address))
+    }
+
+    fn is_legal(&self) -> bool {
+        let position = |access: usize| {
+            self.order
+                .iter()
+                .position(|&other| other == access)
+                .unwrap()
+        };
+        let latest = |address, eligible: &dyn Fn(usize) -> bool| {
+            self.order
+                .iter()
+                .copied()
+                .rfind(|&store| self.writes(store, address) && eligible(store))
+        };
+        let finals_hold = self.execution.last.iter().all(|bytes| {
+            (bytes.address..bytes.address + u64::from(bytes.size)).all(|address| {
+                Some(self.byte(latest(address, &|_| true), address)) == bytes.byte(address)
+            })
+        });
+        if !finals_hold {
+            return false;
+        }
+        let mut sources = BTreeMap::new();
+        for (reader, &(id, access)) in self.accesses.iter().enumerate() {
+            let same_hart = |other: usize| self.accesses[other].0.hart == id.hart;
+            let kind = |other: usize| self.accesses[other].1.kind;
+            let paired = (reader + 1..self.accesses.len())
+                .find(|&other| {
+                    same_hart(other)
+                        && matches!(kind(other), Kind::LoadReserved | Kind::StoreConditional)
+                })
+                .filter(|&other| {
+                    access.kind == Kind::LoadReserved && kind(other) == Kind::StoreConditional
+                });
+            for lane in each_lane(access.known_lanes()) {
+                let address = access.address & !7 | lane as u64;
+                // The load value axiom.
+                let source = latest(address, &|store| {
+                    position(store) < position(reader) || (same_hart(store) && store < reader)
+                });
+                if self.byte(source, address) != byte_of(access, access.read, address) {
+                    return false;
+                }
+                // The atomicity axiom.
+                if let Some(sc) = paired {
+                    let after = source.map(position);
+                    let intrudes = |store| {
+                        !same_hart(store)
+                            && Some(position(store)) > after
+                            && position(store) < position(sc)
+                    };
+                    if after > Some(position(sc)) || latest(address, &intrudes).is_some() {
+                        return false;
+                    }
+                }
+                sources.insert(
+                    (id, lane),
+                    source.map_or(Source::Initial, |store| {
+                        Source::Store(self.accesses[store].0)
+                    }),
+                );
+            }
+        }
+        let mut placed = 0;
+        self.order.iter().all(|&access| {
+            placed |= 1 << access;
+            self.preserved(access, &|id, lane| sources.get(&(id, lane)).copied()) & !placed == 0
+        })
+    }
+}
+
+fn byte_of(access: &Access, value: u64, address: u64) -> u8 {
+    (in_lanes(access.address, value) >> (8 * (address % 8))) as u8
+}

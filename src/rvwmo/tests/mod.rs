@@ -1,0 +1,148 @@
+mod brute_force;
+mod random;
+
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+use super::*;
+pub use random::Rng;
+use random::Shape;
+
+const MODELS: [MemoryModel; 3] = [MemoryModel::Rvwmo, MemoryModel::Tso, MemoryModel::Sc];
+
+/// Up to 8 accesses, from a machine that breaks some of the rules, now and then with one value
+/// spoilt afterwards.
+pub fn small_execution(rng: &mut Rng, checker: &mut Checker) -> Execution {
+    let (harts, accesses) = *[
+        (1, 5),
+        (2, 2),
+        (2, 3),
+        (2, 3),
+        (2, 3),
+        (2, 4),
+        (2, 4),
+        (3, 2),
+        (3, 2),
+        (4, 2),
+    ]
+    .choose(rng)
+    .unwrap();
+    let shape = Shape {
+        harts,
+        accesses,
+        doublewords: *[1, 2, 2, 2, 3].choose(rng).unwrap(),
+        sizes: [&[8][..], &[8], &[4], &[4, 8], &[1, 2, 4, 8]]
+            .choose(rng)
+            .unwrap(),
+        ordering: *[0.1, 0.25, 0.5].choose(rng).unwrap(),
+        atomics: *[0.0, 0.2, 0.6].choose(rng).unwrap(),
+        values: *[2, 3, 250, 250].choose(rng).unwrap(),
+    };
+    let kept = if rng.random_bool(0.85) {
+        rng.random_range(2..4)
+    } else {
+        rng.random_range(0..2)
+    };
+    let mut execution = Execution::default();
+    // Most outcomes are sequentially consistent, and those test no rule.
+    for _ in 0..12 {
+        execution = random::program(rng, shape);
+        random::run(rng, &mut execution, shape, &Rule::ALL[..kept], 8);
+        if checker.check(&execution, MemoryModel::Sc) == Verdict::Forbidden {
+            break;
+        }
+    }
+    if rng.random_bool(0.1) {
+        let values: Vec<_> = execution
+            .accesses()
+            .flat_map(|(_, access)| [access.read, access.written])
+            .collect();
+        let events = &mut execution.harts[rng.random_range(0..harts)];
+        let index = rng.random_range(0..events.len());
+        if let Event::Access(access) = &mut events[index] {
+            access.read = *values.choose(rng).unwrap();
+        }
+    }
+    execution.last.retain(|_| rng.random_bool(0.7));
+    execution
+}
+
+fn all_rules_but(removed: Rule) -> Vec<Rule> {
+    Rule::of(MemoryModel::Rvwmo)
+        .filter(|&rule| rule != removed)
+        .collect()
+}
+
+/// As large as a fuzzer's section, from a machine that keeps `rules` and no more.
+fn section(rng: &mut Rng, rules: &[Rule]) -> Execution {
+    let shape = Shape {
+        harts: rng.random_range(2..=8),
+        accesses: rng.random_range(10..=100),
+        doublewords: rng.random_range(2..=6),
+        sizes: [&[8][..], &[4, 8], &[1, 2, 4, 8]].choose(rng).unwrap(),
+        ordering: *[0.02, 0.1, 0.3].choose(rng).unwrap(),
+        atomics: *[0.0, 0.1, 0.3].choose(rng).unwrap(),
+        values: 250,
+    };
+    let mut execution = random::program(rng, shape);
+    random::run(rng, &mut execution, shape, rules, 8);
+    execution
+}
+
+#[test]
+fn agrees_with_brute_force_on_100_000_executions() {
+    let mut checker = Checker::default();
+    let mut forbidden = [0; 3];
+    // Rule 8 alone decides too few random executions. The directed tests cover it.
+    let mut never_decisive: Vec<_> = Rule::ALL
+        .into_iter()
+        .filter(|&rule| rule != Rule::Paired)
+        .collect();
+    for seed in 0..100_000 {
+        let execution = small_execution(&mut Rng::seed_from_u64(seed), &mut checker);
+        let models = if seed % 4 == 0 {
+            &MODELS[..]
+        } else {
+            &MODELS[..1]
+        };
+        for (&model, count) in models.iter().zip(&mut forbidden) {
+            let allowed = brute_force::allows(&execution, &Rule::of(model).collect::<Vec<_>>());
+            let expected = if allowed {
+                Verdict::Allowed
+            } else {
+                Verdict::Forbidden
+            };
+            assert_eq!(
+                checker.check(&execution, model),
+                expected,
+                "seed {seed}, {model:?}: {execution:#x?}"
+            );
+            *count += u32::from(!allowed);
+            if model == MemoryModel::Rvwmo && !allowed {
+                never_decisive
+                    .retain(|&rule| !brute_force::allows(&execution, &all_rules_but(rule)));
+            }
+        }
+    }
+    println!("forbidden under each model: {forbidden:?}");
+    assert_eq!(
+        never_decisive,
+        [],
+        "each rule must be the only reason for some verdict"
+    );
+    assert!((20_000..80_000).contains(&forbidden[0]), "{forbidden:?}");
+}
+
+#[test]
+fn allows_large_legal_sections_within_a_small_part_of_the_budget() {
+    let mut checker = Checker::default();
+    for seed in 0..2_000 {
+        let model = MODELS[[0, 0, 0, 1, 2][seed as usize % 5]];
+        let execution = section(
+            &mut Rng::seed_from_u64(seed),
+            &Rule::of(model).collect::<Vec<_>>(),
+        );
+        let verdict = checker.check_within(&execution, model, &mut Budget(BASE_STEPS / 20));
+        assert_eq!(verdict, Verdict::Allowed, "seed {seed}");
+    }
+}
