@@ -1,10 +1,119 @@
 //! `hartfuzz check`.
 
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use super::{Failure, Outcome};
+use crate::litmus;
+use crate::profile::MemoryModel;
+use crate::rvwmo::{self, Checker, EventId, Trace, TraceReader, Verdict};
 
+/// Check memory traces in Axe's text format, and print OK or NO for each
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  hartfuzz check --model tso --explain trace.axe")]
+pub struct Args {
+    /// The traces, or - for standard input
+    file: PathBuf,
+    /// The memory model
+    #[arg(long, default_value = "rvwmo", ignore_case = true, value_parser = model_parser())]
+    model: MemoryModel,
+    /// Say on stderr why each NO is forbidden
+    #[arg(long)]
+    explain: bool,
+    /// Save each explanation in this folder, as text, SVG and a litmus test
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
 
-pub fn run(_: Args) -> Result<Outcome, Failure> {
-    Err(Failure::environment(anyhow::anyhow!("not built yet")))
+pub(super) fn model_parser() -> impl TypedValueParser<Value = MemoryModel> {
+    PossibleValuesParser::new(["rvwmo", "tso", "sc"]).map(|name| {
+        match name.to_lowercase().as_str() {
+            "tso" => MemoryModel::Tso,
+            "sc" => MemoryModel::Sc,
+            _ => MemoryModel::Rvwmo,
+        }
+    })
+}
+
+/// Writes to stdout. Returns false once its reader has gone, as `head` does.
+pub(super) fn print(text: &str) -> Result<bool, Failure> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Failure::environment(
+            anyhow!(error).context("cannot write the results"),
+        )),
+    }
+}
+
+pub fn run(args: Args) -> Result<Outcome, Failure> {
+    let (name, input): (_, Box<dyn Read>) = if args.file == Path::new("-") {
+        ("standard input".into(), Box::new(io::stdin()))
+    } else {
+        let name = args.file.display().to_string();
+        let file = File::open(&args.file).with_context(|| format!("cannot open {name}"));
+        (name, Box::new(file.map_err(Failure::input)?))
+    };
+    let mut reader = TraceReader::new(BufReader::with_capacity(1 << 16, input));
+    let mut checker = Checker::default();
+    let (mut traces, mut forbidden, mut undecided) = (0, 0, 0);
+    while let Some(trace) = reader
+        .next_trace()
+        .with_context(|| name.clone())
+        .map_err(Failure::input)?
+    {
+        let verdict = checker.check(&trace.execution, args.model);
+        traces += 1;
+        forbidden += u64::from(verdict == Verdict::Forbidden);
+        undecided += u64::from(verdict == Verdict::Undecided);
+        let answer = match verdict {
+            Verdict::Allowed => "OK\n",
+            Verdict::Forbidden => "NO\n",
+            Verdict::Undecided => "UNDECIDED\n",
+        };
+        if !print(answer)? {
+            break;
+        }
+        if verdict == Verdict::Forbidden && (args.explain || args.out.is_some()) {
+            explain(trace, traces, &args).map_err(Failure::environment)?;
+        }
+    }
+    match (traces, forbidden, undecided) {
+        (0, ..) => Err(Failure::input(anyhow!("{name} holds no trace"))),
+        (_, 0, 0) => Ok(Outcome::Clean),
+        (_, 0, _) => Err(Failure::environment(anyhow!(
+            "the search ran out of steps on {undecided} of {traces} traces"
+        ))),
+        _ => Ok(Outcome::Found),
+    }
+}
+
+fn explain(trace: &Trace, number: u64, args: &Args) -> anyhow::Result<()> {
+    let Some(explanation) = rvwmo::explain(&trace.execution, args.model) else {
+        return Ok(());
+    };
+    let label = &|event: EventId| format!("line {}", trace.lines[event.hart][event.index]);
+    if args.explain {
+        eprintln!("Trace {number}: {}", explanation.text(label));
+    }
+    let Some(folder) = &args.out else {
+        return Ok(());
+    };
+    let name = format!("trace-{number}");
+    let save = |extension, content: String| {
+        let path = folder.join(&name).with_extension(extension);
+        let saved = fs::create_dir_all(folder).and_then(|()| fs::write(&path, content));
+        saved.with_context(|| format!("cannot write {}", path.display()))
+    };
+    save("txt", explanation.text(label))?;
+    save("svg", explanation.svg(label))?;
+    match litmus::export(&explanation, &name) {
+        Ok(test) => save("litmus", test)?,
+        Err(error) => eprintln!("note: trace {number} has no litmus test: {error}"),
+    }
+    Ok(())
 }

@@ -259,6 +259,12 @@ pub(super) fn lanes(address: u64, size: u8) -> u8 {
     (((1u32 << size) - 1) << (address % 8)) as u8
 }
 
+/// The lanes from `lane` up to the next one in `starts`.
+pub(super) fn run_from(starts: u8, lane: usize) -> u8 {
+    let length = ((u32::from(starts) | 1 << 8) >> (lane + 1)).trailing_zeros() + 1;
+    lanes(lane as u64, length as u8)
+}
+
 /// Moves a value to where its bytes lie in their doubleword.
 pub(super) fn in_lanes(address: u64, value: u64) -> u64 {
     value << (8 * (address % 8))

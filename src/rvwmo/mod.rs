@@ -20,6 +20,7 @@
 
 mod clauses;
 mod execution;
+mod explain;
 mod graph;
 mod prefix;
 mod program_order;
@@ -28,13 +29,16 @@ mod search;
 mod sources;
 #[cfg(test)]
 pub mod tests;
+mod trace;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use execution::{
     Access, Bytes, Dependency, Event, EventId, Execution, Fence, Kind, Through, lane_bits,
 };
+pub use explain::{Explanation, explain, model_name};
 pub use rules::Rule;
+pub use trace::{Trace, TraceReader};
 
 use crate::profile::MemoryModel;
 use graph::{Graph, Node};

@@ -177,11 +177,9 @@ impl Sources {
         }
         self.cells.clear();
         for location in &self.locations {
-            self.cells.extend((0..8).map(|lane| {
-                let length =
-                    ((u32::from(location.starts) | 1 << 8) >> (lane + 1)).trailing_zeros() + 1;
-                Cell::untouched(lane_bits(execution::lanes(lane, length as u8)), NONE)
-            }));
+            let bits = |lane| lane_bits(execution::run_from(location.starts, lane));
+            self.cells
+                .extend((0..8).map(|lane| Cell::untouched(bits(lane), NONE)));
         }
     }
 
