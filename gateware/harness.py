@@ -6,7 +6,7 @@ from migen import ResetInserter, log2_int
 from . import debug_bridge, run_control
 from .cluster import Cluster
 from .memory import BurstPort, SharedMemory
-from .noise import TimingNoise
+from .noise import ReadDelay, TimingNoise
 from .sweep import Sweep
 
 # Changes whenever the host must drive the gateware differently.
@@ -37,21 +37,24 @@ def add_harness(soc: SoC, cluster: Cluster, ram_base: int, ram_size: int) -> Non
     soc.sweep = sweep = Sweep(cluster.coherent, cluster.line_size)
     soc.debug_bridge = bridge = debug_bridge.DebugBridge(cluster.dmi)
     # A burst that outlived a reset of the CPU would wedge the next run.
-    soc.ram_port = ram_port = ResetInserter()(BurstPort(cluster.memory))
+    soc.read_delay = read_delay = ResetInserter()(ReadDelay(cluster.memory))
+    soc.ram_port = ram_port = ResetInserter()(BurstPort(read_delay.slave))
     soc.io_port = io_port = ResetInserter()(BurstPort(cluster.io))
     soc.ram = ram = SharedMemory("hartfuzz_ram", ram_size, ram_port)
     soc.monitor = monitor = SharedMemory("hartfuzz_monitor", MONITOR_SIZE, io_port)
     # Keeps LiteX from mapping the memories into the CSR space too.
     ram.autocsr_exclude = monitor.autocsr_exclude = set(vars(ram))
 
+    reset_together = [cluster, read_delay, ram_port, io_port, sweep]
     half = log2_int(MONITOR_SIZE) - 1
     exit_address = cluster.boot_address + EXIT_OFFSET
     soc.comb += [
-        [part.reset.eq(run.hold.storage[0]) for part in (cluster, ram_port, io_port, sweep)],
+        [part.reset.eq(run.hold.storage[0]) for part in reset_together],
         cluster.debug_reset.eq(run.hold.storage[1]),
         noise.seed.eq(run.seed.storage),
         noise.enable.eq(run.running),
         ram_port.stall.eq(noise.stall),
+        read_delay.delay.eq(noise.delay),
         monitor.writable.eq(io_port.address[half:] == exit_address >> half),
         run.exit.eq(io_port.write_mask[0] & (io_port.address == exit_address)),
         run.exit_hart.eq(io_port.write_data[:8]),
