@@ -1,10 +1,14 @@
 //! Directed programs on the real RTL.
 
-use std::sync::{Mutex, PoisonError};
+use std::{
+    collections::HashMap,
+    sync::{Mutex, PoisonError},
+};
 
 use super::{run_control::covering_lines, *};
 use crate::{
     isa::{Assembled, Csr, Symbols, assemble, status},
+    link::Bus,
     program::{Ending, Segment, Snapshot, layout},
     soc::BuildOptions,
 };
@@ -54,7 +58,7 @@ fn program(body: &str) -> (Image, Assembled) {
             Csr::MCAUSE,
             Csr::MIP,
         ],
-        length: 500,
+        length: 1000,
         checkpoints: Vec::new(),
     };
     (image, labels)
@@ -147,7 +151,6 @@ async fn a_snapshot_holds_every_register() {
         assert!((RAM + layout::EXIT_OFFSET..RAM + layout::IMAGE_OFFSET).contains(&snapshot.pc));
         assert!(snapshot.fprs.is_empty());
     }
-    eprintln!("{} {}", observation.cycles, observation.test_cycles);
     assert!(observation.cycles - observation.test_cycles < 6000);
 }
 
@@ -307,7 +310,7 @@ async fn block_snapshots_stop_each_hart_at_each_checkpoint() {
 }
 
 #[tokio::test]
-#[ignore = "needs Verilator, and five minutes to build"]
+#[ignore = "needs Verilator, and builds rocket4"]
 async fn rocket4_races_and_shows_its_fprs_with_the_unit_off() {
     let mut target = start("rocket4").await;
     assert_race_is_sound(&run(&mut target, &program(RACE).0, 0).await, 4);
@@ -443,4 +446,35 @@ async fn wrong_mulh_needs_its_operands() {
         hart(&faulty, 0).gprs[11..14],
         [1 << 16 | 1, 1 << 16, 0x5a0 << 40]
     );
+}
+
+/// Registers that hold what they get, and a wait window that always gives one status.
+struct FixedStatus {
+    status: u32,
+    registers: HashMap<u32, u32>,
+}
+
+impl Bus for FixedStatus {
+    async fn write(&mut self, address: u32, words: &[u32]) -> Result<(), LinkError> {
+        self.registers.insert(address, words[0]);
+        Ok(())
+    }
+
+    async fn read(&mut self, addresses: &[u32]) -> Result<Vec<u32>, LinkError> {
+        let read = |address| *self.registers.get(address).unwrap_or(&self.status);
+        Ok(addresses.iter().map(read).collect())
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Verilator"]
+async fn a_wedged_or_refusing_coherent_port_is_no_error() {
+    let (soc, _) = built("rocket2", false);
+    let results = program("").0.results;
+    for (status, readable) in [(0b1, true), (0b1001, false), (0b1_0001, false)] {
+        let registers = HashMap::new();
+        let mut bus = FixedStatus { status, registers };
+        let swept = run_control::sweep(&mut bus, &soc.description, &results).await;
+        assert_eq!(swept.unwrap(), readable, "{status:#b}");
+    }
 }

@@ -1,0 +1,182 @@
+//! `hartfuzz soc build` and `hartfuzz doctor`, above all when something is wrong.
+
+use std::{
+    env, fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    thread,
+    time::Duration,
+};
+
+use tempfile::TempDir;
+
+fn hartfuzz(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_hartfuzz"));
+    command.args(arguments);
+    command
+}
+
+/// Checks the exit status, and that stdout or stderr has each text.
+#[track_caller]
+fn expect(command: &mut Command, status: i32, texts: &[&str]) -> String {
+    let output = command.output().unwrap();
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert_eq!(output.status.code(), Some(status), "{printed}");
+    for text in texts {
+        assert!(printed.contains(text), "no `{text}` in:\n{printed}");
+    }
+    printed
+}
+
+fn folder() -> TempDir {
+    tempfile::Builder::new().prefix("a b ").tempdir().unwrap()
+}
+
+fn write(folder: &TempDir, name: &str, text: &str) -> PathBuf {
+    let path = folder.path().join(name);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(&path, text).unwrap();
+    path
+}
+
+/// A tool that knows its version, and otherwise runs `script`.
+fn fake_tool(folder: &TempDir, name: &str, version: &str, script: &str) {
+    let text = format!("#!/bin/sh\n[ \"$1\" = --version ] && echo {version} && exit\n{script}\n");
+    let path = write(folder, name, &text);
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+fn first_on_path(folder: &TempDir) -> String {
+    format!("{}:{}", folder.path().display(), env::var("PATH").unwrap())
+}
+
+fn eventually(what: &str, done: impl Fn() -> bool) {
+    for _ in 0..12_000 {
+        if done() {
+            return;
+        }
+        thread::sleep(Duration::from_millis(50));
+    }
+    panic!("gave up waiting until {what}");
+}
+
+#[test]
+fn a_missing_or_old_tool_is_named_with_its_package() {
+    let tools = folder();
+    let run = |arguments: &[&str], texts: &[&str]| {
+        let mut command = hartfuzz(arguments);
+        command.env("PATH", tools.path());
+        expect(command.env("HARTFUZZ_CACHE", tools.path()), 3, texts);
+    };
+    let advice = "sudo apt-get install verilator";
+    run(&["soc", "build"], &["`verilator` is not on PATH", advice]);
+    run(&["doctor"], &[advice, "install g++", "ok    cache"]);
+    fake_tool(&tools, "verilator", "Verilator 4.038 2020-07-11", "");
+    run(&["soc", "build"], &["is too old: Verilator 4.038", advice]);
+}
+
+#[test]
+fn a_python_without_venv_and_an_unusable_cache_are_explained() {
+    let tools = folder();
+    for name in ["verilator", "g++", "make", "python3"] {
+        fake_tool(&tools, name, "99.0", "echo no ensurepip >&2; exit 1");
+    }
+    let build = |cache: &Path, texts: &[&str]| {
+        let mut command = hartfuzz(&["soc", "build"]);
+        command.env("PATH", tools.path());
+        expect(command.env("HARTFUZZ_CACHE", cache), 3, texts);
+    };
+    build(tools.path(), &["no ensurepip", "install python3-venv"]);
+    build(&tools.path().join("make"), &["Set HARTFUZZ_CACHE"]);
+}
+
+#[test]
+fn bad_input_is_refused_before_any_tool_runs() {
+    let build = |arguments: &[&str], text| {
+        let mut command = hartfuzz(&["soc", "build"]);
+        expect(command.args(arguments).env("PATH", ""), 2, &[text]);
+    };
+    build(&["--rtl", "absent.v"], "cannot read absent.v");
+    build(&["--soc", "rocket3"], "rocket3");
+    build(&["--soc", "spike"], "no [litex] table");
+}
+
+#[test]
+fn faults_are_listed() {
+    expect(
+        &mut hartfuzz(&["soc", "faults"]),
+        0,
+        &["stale-line", "Coherence"],
+    );
+}
+
+#[test]
+#[ignore = "needs Verilator"]
+fn a_built_soc_is_found_again_and_passes_the_doctor() {
+    expect(&mut hartfuzz(&["soc", "build"]), 0, &["RTL hash"]);
+    let again = expect(&mut hartfuzz(&["soc", "build"]), 0, &[]);
+    assert!(!again.contains("build:"), "{again}");
+    expect(&mut hartfuzz(&["doctor"]), 0, &["2 harts boot"]);
+}
+
+#[test]
+#[ignore = "needs Verilator"]
+fn rtl_that_is_broken_or_beside_the_point_is_refused() {
+    let rtl = folder();
+    let build = |text: &str, status, texts: &[&str]| {
+        let mut command = hartfuzz(&["soc", "build", "--rtl"]);
+        expect(command.arg(write(&rtl, "my.sv", text)), status, texts);
+    };
+    build("module Other; endmodule\n", 2, &["no module of the core"]);
+    let broken = "module ALU;\n  wire = ;\nendmodule\n";
+    build(broken, 3, &["my.sv:2:", "syntax error", "Correct the RTL"]);
+}
+
+#[test]
+#[ignore = "needs Verilator"]
+fn a_module_from_a_list_stands_in_and_the_doctor_sees_that_it_is_broken() {
+    let rtl = folder();
+    let alu = "`include \"result.svh\"
+        module ALU(input logic io_dw, input logic [3:0] io_fn, input logic [63:0] io_in1, io_in2,
+                   output logic [63:0] io_out, io_adder_out, output logic io_cmp_out);
+          always_comb {io_out, io_adder_out, io_cmp_out} = `RESULT;
+        endmodule\n";
+    write(&rtl, "alu.sv", alu);
+    write(&rtl, "inc/result.svh", "`define RESULT {129{`BIT}}\n");
+    let list = write(
+        &rtl,
+        "core.f",
+        "+incdir+inc\r\n+define+BIT=1'b0\r\nalu.sv\r\n",
+    );
+    let with_rtl = |arguments: &[&str]| {
+        let mut command = hartfuzz(arguments);
+        command.arg("--rtl").arg(&list).env("TMPDIR", rtl.path());
+        command
+    };
+    expect(&mut with_rtl(&["soc", "build"]), 0, &[]);
+    expect(&mut with_rtl(&["doctor"]), 3, &["ended with Watchdog"]);
+    write(&rtl, "inc/result.svh", "`define RESULT '1\n");
+    expect(&mut with_rtl(&["doctor"]), 0, &["not built yet"]);
+}
+
+#[test]
+#[ignore = "needs Verilator"]
+fn a_build_dies_with_its_host() {
+    let tools = folder();
+    let script = "pwd >\"$0.cwd\"; echo $$ >\"$0.new\"; mv \"$0.new\" \"$0.pid\"; exec sleep 900";
+    fake_tool(&tools, "verilator", "Verilator 99.0", script);
+    let mut command = hartfuzz(&["soc", "build"]);
+    command.env("PATH", first_on_path(&tools));
+    let mut host = command.stderr(Stdio::null()).spawn().unwrap();
+    let note = |name| fs::read_to_string(tools.path().join(name)).map(|s| s.trim().to_owned());
+    eventually("Verilator starts", || note("verilator.pid").is_ok());
+
+    host.kill().unwrap();
+    host.wait().unwrap();
+    let stat = format!("/proc/{}/stat", note("verilator.pid").unwrap());
+    let gone = || fs::read_to_string(&stat).map_or(true, |stat| stat.contains(") Z "));
+    eventually("Verilator is gone", gone);
+    let scratch = PathBuf::from(note("verilator.cwd").unwrap());
+    eventually("its folder is gone", || !scratch.exists());
+}
