@@ -1,0 +1,43 @@
+# `make fuzz` and `make test` do their own set-up, and say what they install.
+
+export PATH := $(PATH):$(HOME)/.cargo/bin
+export PYTHONDONTWRITEBYTECODE := 1
+
+# What is passed to `hartfuzz fuzz`.
+FUZZ_OPTIONS ?= --time 1m
+HARTFUZZ := cargo run --locked --release --quiet --
+VENV := target/venv
+
+.PHONY: fuzz test lint setup bench-simulator
+.NOTPARALLEL:
+
+fuzz: setup
+	cargo build --locked --release
+	$(HARTFUZZ) fuzz $(FUZZ_OPTIONS)
+
+test: lint
+	$(VENV)/bin/pytest --quiet
+	scripts/rust-tests
+
+lint: setup $(VENV)/installed
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+
+setup:
+	@scripts/setup
+
+# The further packages are what LiteX's own simulator links.
+bench-simulator: $(VENV)/installed
+	@scripts/setup libevent-dev libjson-c-dev zlib1g-dev
+	simulator=$$($(HARTFUZZ) soc build) && PYTHONPATH=.:litex-soc \
+	    $(VENV)/bin/python litex-soc/benchmark/speed.py target/litex-stock "$$simulator"
+
+$(VENV)/installed: litex-soc/requirements.txt litex-soc/requirements-dev.txt | setup
+	@echo "Installing LiteX, ruff, mypy and pytest in $(VENV)"
+	python3 -m venv --clear $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --no-deps -r litex-soc/requirements.txt
+	$(VENV)/bin/python -m pip install --quiet -r litex-soc/requirements-dev.txt
+	touch $@
