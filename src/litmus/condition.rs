@@ -1,0 +1,55 @@
+//! Propositions about a final state.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quantifier {
+    Exists,
+    NotExists,
+    ForAll,
+}
+
+/// Places are indices into `Test::places`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Proposition {
+    Is(usize, i128),
+    Same(usize, usize),
+    Not(Box<Self>),
+    All(Vec<Self>),
+    Any(Vec<Self>),
+}
+
+impl Proposition {
+    pub const TRUE: Self = Self::All(Vec::new());
+    pub const FALSE: Self = Self::Any(Vec::new());
+
+    pub fn holds(&self, value: &impl Fn(usize) -> i128) -> bool {
+        match self {
+            Self::Is(place, wanted) => value(*place) == *wanted,
+            Self::Same(a, b) => value(*a) == value(*b),
+            Self::Not(inner) => !inner.holds(value),
+            Self::All(parts) => parts.iter().all(|part| part.holds(value)),
+            Self::Any(parts) => parts.iter().any(|part| part.holds(value)),
+        }
+    }
+
+    pub fn collect_places(&self, places: &mut Vec<usize>) {
+        match self {
+            Self::Is(place, _) => places.push(*place),
+            Self::Same(a, b) => places.extend([a, b]),
+            Self::Not(inner) => inner.collect_places(places),
+            Self::All(parts) | Self::Any(parts) => {
+                parts.iter().for_each(|part| part.collect_places(places))
+            }
+        }
+    }
+}
+
+impl Quantifier {
+    /// Whether the condition holds, given how many states meet its proposition and how many do not.
+    pub fn holds(self, positive: u64, negative: u64) -> bool {
+        match self {
+            Self::Exists => positive > 0,
+            Self::NotExists => positive == 0,
+            Self::ForAll => negative == 0,
+        }
+    }
+}

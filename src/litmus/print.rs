@@ -1,0 +1,151 @@
+//! Results as herd7 and litmus7 print them.
+
+use super::condition::{Proposition, Quantifier};
+use super::explore::Allowed;
+use super::test::{Place, State, Test, code_address};
+
+/// herd7 counts executions under `Witnesses`. This counts final states.
+pub fn herd_report(test: &Test, allowed: &Allowed) -> String {
+    let positive = allowed
+        .states
+        .iter()
+        .filter(|state| test.is_witness(state))
+        .count() as u64;
+    let negative = allowed.states.len() as u64 - positive;
+    let mut lines = vec![title(test), format!("States {}", allowed.states.len())];
+    lines.extend(allowed.states.iter().map(|state| state_text(test, state)));
+    let (agreeing, others) = witnesses(test, positive, negative);
+    lines.extend([
+        format!(
+            "{}{}",
+            if allowed.loops_cut { "Loop " } else { "" },
+            answer(test, positive, negative)
+        ),
+        "Witnesses".into(),
+        format!("Positive: {agreeing} Negative: {others}"),
+        condition(test),
+        observation(test, positive, negative),
+    ]);
+    lines.join("\n") + "\n\n"
+}
+
+pub(super) fn title(test: &Test) -> String {
+    let kind = match test.quantifier {
+        Quantifier::Exists => "Allowed",
+        Quantifier::NotExists => "Forbidden",
+        Quantifier::ForAll => "Required",
+    };
+    format!("Test {} {kind}", test.name)
+}
+
+pub(super) fn answer(test: &Test, positive: u64, negative: u64) -> &'static str {
+    if test.quantifier.holds(positive, negative) {
+        "Ok"
+    } else {
+        "No"
+    }
+}
+
+pub(super) fn witnesses(test: &Test, positive: u64, negative: u64) -> (u64, u64) {
+    if test.quantifier == Quantifier::NotExists {
+        (negative, positive)
+    } else {
+        (positive, negative)
+    }
+}
+
+pub(super) fn observation(test: &Test, positive: u64, negative: u64) -> String {
+    let frequency = match (positive, negative) {
+        (0, _) => "Never",
+        (_, 0) => "Always",
+        _ => "Sometimes",
+    };
+    format!(
+        "Observation {} {frequency} {positive} {negative}",
+        test.name
+    )
+}
+
+pub(super) fn condition(test: &Test) -> String {
+    let quantifier = match test.quantifier {
+        Quantifier::Exists => "exists",
+        Quantifier::NotExists => "~exists",
+        Quantifier::ForAll => "forall",
+    };
+    let mut text = format!("Condition {quantifier} (");
+    write_proposition(&mut text, test, &test.condition, false);
+    text + ")"
+}
+
+fn write_proposition(
+    text: &mut String,
+    test: &Test,
+    proposition: &Proposition,
+    in_conjunction: bool,
+) {
+    let mut write_all =
+        |parts: &[Proposition], [open, between, close]: [&str; 3], in_conjunction| {
+            for (index, part) in parts.iter().enumerate() {
+                *text += if index == 0 { open } else { between };
+                write_proposition(text, test, part, in_conjunction);
+            }
+            *text += close;
+        };
+    match proposition {
+        Proposition::All(parts) if parts.is_empty() => *text += "true",
+        Proposition::Any(parts) if parts.is_empty() => *text += "false",
+        Proposition::All(parts) => write_all(parts, ["", " /\\ ", ""], true),
+        Proposition::Any(parts) if in_conjunction => write_all(parts, ["(", " \\/ ", ")"], false),
+        Proposition::Any(parts) => write_all(parts, ["", " \\/ ", ""], false),
+        Proposition::Not(inner) => {
+            write_all(std::slice::from_ref(inner), ["not (", "", ")"], false)
+        }
+        Proposition::Is(place, value) => {
+            *text += &format!("{}={}", place_text(test, *place), value_text(test, *value))
+        }
+        Proposition::Same(a, b) => {
+            *text += &format!("{}={}", place_text(test, *a), place_text(test, *b))
+        }
+    }
+}
+
+pub(super) fn state_text(test: &Test, state: &State) -> String {
+    let parts = test.shown.iter().zip(state).map(|(&place, &value)| {
+        format!("{}={};", place_text(test, place), value_text(test, value))
+    });
+    parts.collect::<Vec<_>>().join(" ")
+}
+
+fn place_text(test: &Test, place: usize) -> String {
+    match test.places[place] {
+        Place::Register { thread, register } => format!("{thread}:x{}", register.index()),
+        Place::Memory { variable, element } => match &test.variables[variable] {
+            array if array.is_array => format!("{}[{element}]", array.name),
+            variable => format!("[{}]", variable.name),
+        },
+    }
+}
+
+fn value_text(test: &Test, value: i128) -> String {
+    let address = value as u64;
+    if let Some((variable, offset)) = test.variable_at(address) {
+        let name = &test.variables[variable].name;
+        return if offset == 0 {
+            name.clone()
+        } else {
+            format!("{name}+{offset}")
+        };
+    }
+    let label = test
+        .threads
+        .iter()
+        .enumerate()
+        .find_map(|(number, thread)| {
+            let (label, _) = thread
+                .labels
+                .iter()
+                .find(|(_, statement)| code_address(number, *statement) == address)?;
+            Some(format!("{number}:{label}"))
+        });
+    label.unwrap_or_else(|| value.to_string())
+}

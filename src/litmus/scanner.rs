@@ -1,0 +1,208 @@
+//! The words and signs of a litmus file.
+
+use super::Malformed;
+
+/// Returns the file with its header and comments blanked out, and the test's name.
+pub fn strip(source: &str) -> Result<(String, String), Malformed> {
+    let source = source
+        .strip_prefix('\u{feff}')
+        .unwrap_or(source)
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
+    let error = |at: usize, cause: &str| Scanner::new(&source).error_at(at, cause);
+    let mut at = 0;
+    let mut name = None;
+    while !source[at..].starts_with('{') {
+        let rest = &source[at..];
+        let line = rest.lines().next().unwrap_or("");
+        at += match rest.chars().next() {
+            None if name.is_none() => {
+                return Err(error(
+                    at,
+                    "expected `RISCV` and the test's name, but the file ends",
+                ));
+            }
+            None => {
+                return Err(error(
+                    at,
+                    "expected `{` and the initial state, but the file ends",
+                ));
+            }
+            Some(space) if space.is_whitespace() => space.len_utf8(),
+            // herd does not mind a comment in the header that is never closed.
+            _ if rest.starts_with("(*") => {
+                comment_length(rest).unwrap_or_else(|| up_to_brace(rest))
+            }
+            _ if name.is_none() => {
+                let mut words = line.split_whitespace();
+                let architecture = words.next().unwrap_or("");
+                if !architecture.eq_ignore_ascii_case("RISCV") {
+                    return Err(error(
+                        at,
+                        &format!("expected `RISCV`, found `{}`", excerpt(architecture)),
+                    ));
+                }
+                let word = words
+                    .next()
+                    .ok_or_else(|| error(at, "the test has no name"))?;
+                name = Some(word.to_string());
+                architecture.len() + line[architecture.len()..].find(word).unwrap_or(0) + word.len()
+            }
+            Some('"') => rest[1..]
+                .find('"')
+                .map_or_else(|| up_to_brace(rest), |end| end + 2),
+            _ => line.find("(*").unwrap_or(line.len()),
+        };
+    }
+    let name = name.ok_or_else(|| error(at, "expected `RISCV` and the test's name before `{`"))?;
+    let blank = |text: &str| "\n".repeat(text.matches('\n').count()) + " ";
+    let mut text = blank(&source[..at]);
+    while let Some(start) = source[at..].find("(*").map(|start| at + start) {
+        let length = comment_length(&source[start..])
+            .ok_or_else(|| error(start, "this comment is never closed"))?;
+        text += &source[at..start];
+        text += &blank(&source[start..start + length]);
+        at = start + length;
+    }
+    Ok((text + &source[at..], name))
+}
+
+/// Comments nest.
+fn comment_length(text: &str) -> Option<usize> {
+    let (mut depth, mut at) = (0, 0);
+    loop {
+        (depth, at) = match text.as_bytes().get(at..at + 2)? {
+            b"(*" => (depth + 1, at + 2),
+            b"*)" if depth == 1 => return Some(at + 2),
+            b"*)" => (depth - 1, at + 2),
+            _ => (depth, at + 1),
+        };
+    }
+}
+
+/// The length of the lines before the first that starts with `{`.
+fn up_to_brace(text: &str) -> usize {
+    text.split_inclusive('\n')
+        .take_while(|line| !line.trim_start().starts_with('{'))
+        .map(str::len)
+        .sum()
+}
+
+pub fn excerpt(text: &str) -> String {
+    let start: String = text.lines().next().unwrap_or("").chars().take(24).collect();
+    start.trim_end().replace(char::is_control, "?")
+}
+
+pub fn is_word_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '$')
+}
+
+/// A position in the text. Every method skips the white space before what it reads.
+#[derive(Clone, Copy)]
+pub struct Scanner<'a> {
+    text: &'a str,
+    at: usize,
+    line: usize,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self {
+            text,
+            at: 0,
+            line: 1,
+        }
+    }
+
+    pub fn rest(&mut self) -> &'a str {
+        let rest = &self.text[self.at..];
+        self.take(rest.len() - rest.trim_start().len());
+        &self.text[self.at..]
+    }
+
+    pub fn take(&mut self, length: usize) -> &'a str {
+        let taken = &self.text[self.at..self.at + length];
+        self.at += length;
+        self.line += taken.bytes().filter(|&byte| byte == b'\n').count();
+        taken
+    }
+
+    pub fn line(&mut self) -> usize {
+        self.rest();
+        self.line
+    }
+
+    pub fn eat(&mut self, sign: &str) -> bool {
+        self.rest().starts_with(sign) && !self.take(sign.len()).is_empty()
+    }
+
+    pub fn expect(&mut self, sign: &str) -> Result<(), Malformed> {
+        if self.eat(sign) {
+            Ok(())
+        } else {
+            Err(self.unexpected(&format!("`{sign}`")))
+        }
+    }
+
+    /// The name or number that comes next. Empty if none does.
+    pub fn peek_word(&mut self) -> &'a str {
+        let rest = self.rest();
+        &rest[..rest.find(|c| !is_word_char(c)).unwrap_or(rest.len())]
+    }
+
+    pub fn word(&mut self, wanted: &str) -> Result<&'a str, Malformed> {
+        match self.peek_word().len() {
+            0 => Err(self.unexpected(wanted)),
+            length => Ok(self.take(length)),
+        }
+    }
+
+    pub fn eat_keyword(&mut self, keyword: &str) -> bool {
+        self.peek_word().eq_ignore_ascii_case(keyword) && !self.take(keyword.len()).is_empty()
+    }
+
+    pub fn number(&mut self) -> Result<u64, Malformed> {
+        let negative = self.eat("-");
+        if !self.rest().starts_with(|c: char| c.is_ascii_digit()) {
+            return Err(self.unexpected("a number"));
+        }
+        let word = self.word("a number")?;
+        let digits = word.to_ascii_lowercase().replace('_', "");
+        let value = match digits.split_at_checked(2) {
+            Some(("0x", digits)) => u64::from_str_radix(digits, 16),
+            Some(("0b", digits)) => u64::from_str_radix(digits, 2),
+            _ => digits.parse(),
+        };
+        let value = value
+            .map_err(|_| self.error(format!("`{}` is not a number of 64 bits", excerpt(word))))?;
+        Ok(if negative {
+            value.wrapping_neg()
+        } else {
+            value
+        })
+    }
+
+    /// An error on the line of what was read last.
+    pub fn error(&self, cause: impl Into<String>) -> Malformed {
+        self.error_at(self.at, cause)
+    }
+
+    fn error_at(&self, at: usize, cause: impl Into<String>) -> Malformed {
+        let before = if at == self.text.len() {
+            self.text.trim_end()
+        } else {
+            &self.text[..at]
+        };
+        Malformed {
+            line: 1 + before.matches('\n').count(),
+            cause: cause.into(),
+        }
+    }
+
+    pub fn unexpected(&mut self, wanted: &str) -> Malformed {
+        match self.rest() {
+            "" => self.error(format!("expected {wanted}, but the file ends")),
+            rest => self.error(format!("expected {wanted}, found `{}`", excerpt(rest))),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! A litmus test, with its names resolved to addresses.
+
+use smallvec::SmallVec;
+
+use super::condition::{Proposition, Quantifier};
+use crate::isa::{Inst, Reg, sign_extend};
+
+/// Where variables and code lie while a test is explored. The addresses fit in an `int`, and are
+/// unlikely as plain values, since a value that equals one is printed by name.
+pub const DATA_BASE: u64 = 0x5ad0_0000;
+pub const VARIABLE_PITCH: u64 = 0x1000;
+const CODE_BASE: u64 = 0x5c00_0000;
+const THREAD_PITCH: u64 = 0x1_0000;
+
+pub struct Test {
+    pub name: String,
+    pub variables: Vec<Variable>,
+    pub threads: Vec<Thread>,
+    /// All that the filter, the condition and the list of locations name.
+    pub places: Vec<Place>,
+    /// Those that a state shows, in herd's order.
+    pub shown: Vec<usize>,
+    pub filter: Proposition,
+    pub quantifier: Quantifier,
+    pub condition: Proposition,
+}
+
+pub struct Variable {
+    pub name: String,
+    pub ty: Type,
+    pub is_array: bool,
+    /// One value an element.
+    pub initial: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Type {
+    /// herd's default is `int`. So is ours, but a value that needs 64 bits keeps them.
+    #[default]
+    Undeclared,
+    Signed(u8),
+    Unsigned(u8),
+}
+
+#[derive(Clone, Default)]
+pub struct Thread {
+    pub registers: [u64; 32],
+    pub types: [Type; 32],
+    pub code: Vec<Statement>,
+    /// Each label, and the statement that follows it.
+    pub labels: Vec<(String, usize)>,
+}
+
+/// An instruction as written. It has one address, even if it expands to several.
+#[derive(Clone)]
+pub struct Statement {
+    pub line: usize,
+    pub expansion: SmallVec<[Inst; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    Register { thread: usize, register: Reg },
+    Memory { variable: usize, element: usize },
+}
+
+/// A value for each of `Test::places`, or for each of `Test::shown`.
+pub type State = Vec<i128>;
+
+impl Type {
+    pub fn size(self) -> u8 {
+        match self {
+            Self::Undeclared => 8,
+            Self::Signed(size) | Self::Unsigned(size) => size,
+        }
+    }
+
+    pub fn value(self, bits: u64) -> i128 {
+        match self {
+            Self::Undeclared => sign_extend(bits, if bits >> 32 == 0 { 32 } else { 64 }).into(),
+            Self::Signed(size) => sign_extend(bits, 8 * u32::from(size)).into(),
+            Self::Unsigned(size) => (bits & u64::MAX >> (64 - 8 * size)).into(),
+        }
+    }
+}
+
+impl Variable {
+    pub fn size(&self) -> u64 {
+        self.initial.len() as u64 * u64::from(self.ty.size())
+    }
+}
+
+pub fn variable_address(variable: usize) -> u64 {
+    DATA_BASE + variable as u64 * VARIABLE_PITCH
+}
+
+pub fn code_address(thread: usize, statement: usize) -> u64 {
+    CODE_BASE + thread as u64 * THREAD_PITCH + 4 * statement as u64
+}
+
+impl Test {
+    pub fn type_of(&self, place: Place) -> Type {
+        match place {
+            Place::Register { thread, register } => self.threads[thread].types[register.index()],
+            Place::Memory { variable, .. } => self.variables[variable].ty,
+        }
+    }
+
+    /// The variable that `address` points into or just past, and the offset from its start.
+    pub fn variable_at(&self, address: u64) -> Option<(usize, u64)> {
+        let offset = address.checked_sub(DATA_BASE)?;
+        let variable = usize::try_from(offset / VARIABLE_PITCH).ok()?;
+        let offset = offset % VARIABLE_PITCH;
+        (offset <= self.variables.get(variable)?.size().max(8)).then_some((variable, offset))
+    }
+
+    /// The statement of `thread` at `address`. The end of its code counts as one.
+    pub fn statement_at(&self, thread: usize, address: u64) -> Option<usize> {
+        let offset = address
+            .checked_sub(code_address(thread, 0))
+            .filter(|offset| offset % 4 == 0)?;
+        usize::try_from(offset / 4)
+            .ok()
+            .filter(|&statement| statement <= self.threads[thread].code.len())
+    }
+
+    /// The part of a state over all places that is shown, if the filter lets it through.
+    pub fn shown_state(&self, state: &State) -> Option<State> {
+        self.filter
+            .holds(&|place| state[place])
+            .then(|| self.shown.iter().map(|&place| state[place]).collect())
+    }
+
+    /// Whether the condition's proposition holds in a shown state.
+    pub fn is_witness(&self, state: &State) -> bool {
+        let mut values = vec![0; self.places.len()];
+        self.shown
+            .iter()
+            .zip(state)
+            .for_each(|(&place, &value)| values[place] = value);
+        self.condition.holds(&|place| values[place])
+    }
+}

@@ -1,0 +1,350 @@
+//! Runs one thread as far as the choices made for it allow.
+//!
+//! A read with no value yet leaves its register unknown, and the thread runs on past it until a
+//! branch needs an unknown. Accesses that are not wholly known are left out of the events or made
+//! weaker, so the events are always part of every execution that the choices can lead to.
+
+use std::ops::Range;
+
+use super::Malformed;
+use super::explore::Options;
+use super::test::{Test, code_address};
+use crate::isa::{Class, Inst, Op, Reg, Xlen, sign_extend};
+use crate::iss::{alu, amo, branch_taken, extend_load};
+use crate::rvwmo::{Access, Bytes, Dependency, Event, Fence, Kind, Through};
+
+/// A set of a thread's memory instructions, numbered in the order in which it runs them.
+pub type Operations = u128;
+pub const MAX_OPERATIONS: usize = Operations::BITS as usize;
+const MAX_INSTRUCTIONS: usize = 100_000;
+
+/// What an SC writes to its register.
+pub const SC_SUCCESS: u64 = 0;
+pub const SC_FAILURE: u64 = 1;
+
+/// A read that waits for a value.
+#[derive(Clone, Copy)]
+pub struct OpenRead {
+    pub operation: usize,
+    pub address: u64,
+    pub size: u8,
+}
+
+/// A store whose value or address is not known yet.
+pub struct OpenStore {
+    pub operation: usize,
+    pub span: Range<u64>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum End {
+    Finished,
+    /// A branch needs a value that is not known.
+    Stalled,
+    /// The SC with this number needs an outcome.
+    AtSc(usize),
+    /// An SC was chosen to succeed, but misses its reservation.
+    Impossible,
+    LoopLimit,
+    /// The test is at fault, if the events so far can happen.
+    Fault(Malformed),
+}
+
+pub struct Run {
+    pub end: End,
+    pub registers: [Option<u64>; 32],
+    pub open_reads: Vec<OpenRead>,
+    pub open_stores: Vec<OpenStore>,
+    /// The stores that are wholly known, each with its number.
+    pub stores: Vec<(usize, Bytes)>,
+}
+
+/// `choices` has, for each memory instruction, the value read or the SC's outcome.
+pub fn run(
+    test: &Test,
+    thread: usize,
+    choices: &[Option<u64>],
+    options: &Options,
+) -> (Run, Vec<Event>) {
+    let mut machine = Machine {
+        test,
+        choices,
+        options,
+        run: Run {
+            end: End::Finished,
+            registers: test.threads[thread].registers.map(Some),
+            open_reads: Vec::new(),
+            open_stores: Vec::new(),
+            stores: Vec::new(),
+        },
+        events: Vec::with_capacity(8),
+        sources: [0; 32],
+        events_of: Vec::new(),
+        reservation: None,
+        line: 0,
+    };
+    if let Err(end) = machine.run_code(thread) {
+        machine.run.end = end;
+    }
+    (machine.run, machine.events)
+}
+
+struct Machine<'a> {
+    test: &'a Test,
+    choices: &'a [Option<u64>],
+    options: &'a Options,
+    run: Run,
+    events: Vec<Event>,
+    /// For each register, the operations on which it depends.
+    sources: [Operations; 32],
+    /// For each operation so far, its events: none, one, or one a byte if it is misaligned.
+    events_of: Vec<Range<u32>>,
+    /// The address, if known, and the size of the LR that holds a reservation.
+    reservation: Option<(Option<u64>, u8)>,
+    line: usize,
+}
+
+impl Machine<'_> {
+    fn run_code(&mut self, thread: usize) -> Result<(), End> {
+        let code = &self.test.threads[thread].code;
+        let mut jumps_back = Vec::new();
+        let mut index = 0;
+        for _ in 0..MAX_INSTRUCTIONS {
+            let Some(statement) = code.get(index) else {
+                return Ok(());
+            };
+            self.line = statement.line;
+            let mut next = index + 1;
+            for &inst in &statement.expansion {
+                if let Some(target) = self.execute(inst, code_address(thread, index))? {
+                    let statement = self.test.statement_at(thread, target);
+                    next = statement.ok_or_else(|| {
+                        self.fault(format!("the jump to {target:#x} leaves the thread's code"))
+                    })?;
+                }
+            }
+            if next <= index {
+                jumps_back.resize(code.len(), 0);
+                jumps_back[next] += 1;
+                if jumps_back[next] > self.options.unroll {
+                    return Err(End::LoopLimit);
+                }
+            }
+            index = next;
+        }
+        Err(self.fault(format!("a thread may run {MAX_INSTRUCTIONS} instructions")))
+    }
+
+    fn fault(&self, cause: String) -> End {
+        End::Fault(Malformed {
+            line: self.line,
+            cause,
+        })
+    }
+
+    fn write(&mut self, register: Reg, value: Option<u64>, sources: Operations) {
+        if register != Reg::ZERO {
+            self.run.registers[register.index()] = value;
+            self.sources[register.index()] = sources;
+        }
+    }
+
+    /// Returns where the instruction jumps to, if it does.
+    fn execute(&mut self, inst: Inst, pc: u64) -> Result<Option<u64>, End> {
+        let (a, b) = (
+            self.run.registers[inst.rs1.index()],
+            self.run.registers[inst.rs2.index()],
+        );
+        let sources = self.sources[inst.rs1.index()] | self.sources[inst.rs2.index()];
+        let immediate = i64::from(inst.imm) as u64;
+        match inst.op.class() {
+            Class::Alu | Class::MulDiv => {
+                let b = if inst.op.rs2().is_some() {
+                    b
+                } else {
+                    Some(immediate)
+                };
+                self.write(
+                    inst.rd,
+                    a.zip(b).map(|(a, b)| alu(inst.op, a, b, Xlen::Rv64)),
+                    sources,
+                );
+            }
+            Class::Upper => {
+                let base = if inst.op == Op::Auipc { pc } else { 0 };
+                self.write(
+                    inst.rd,
+                    Some(base.wrapping_add_signed(sign_extend(immediate << 12, 32))),
+                    0,
+                );
+            }
+            Class::Branch | Class::Jump => {
+                if sources != 0 {
+                    self.events
+                        .push(Event::Branch(self.events_in(sources).collect()));
+                }
+                let ahead = pc.wrapping_add(immediate);
+                if inst.op.class() == Class::Jump {
+                    let target = if inst.op == Op::Jal {
+                        ahead
+                    } else {
+                        a.ok_or(End::Stalled)?.wrapping_add(immediate) & !1
+                    };
+                    self.write(inst.rd, Some(pc + 4), 0);
+                    return Ok(Some(target));
+                }
+                // Tests often branch to the next instruction, only to make a dependency.
+                if ahead != pc + 4 {
+                    let (a, b) = a.zip(b).ok_or(End::Stalled)?;
+                    return Ok(branch_taken(inst.op, a, b, Xlen::Rv64).then_some(ahead));
+                }
+            }
+            Class::Fence if inst.op == Op::FenceTso => self.events.push(Event::Fence(Fence::TSO)),
+            Class::Fence if inst.op == Op::Fence => {
+                let (pred, succ) = inst.fence_sets();
+                self.events.push(Event::Fence(Fence::from_sets(pred, succ)));
+            }
+            Class::Load | Class::Store | Class::Amo | Class::Lr | Class::Sc => {
+                let first = self.events.len() as u32;
+                self.access(inst, a.map(|base| base.wrapping_add(immediate)), b)?;
+                self.events_of.push(first..self.events.len() as u32);
+            }
+            // `fence.i` orders no data access, and the parser refuses the rest.
+            Class::Fence | Class::Float | Class::Csr | Class::System => {}
+        }
+        Ok(None)
+    }
+
+    fn access(
+        &mut self,
+        inst: Inst,
+        address: Option<u64>,
+        operand: Option<u64>,
+    ) -> Result<(), End> {
+        let (operation, size) = (self.events_of.len(), inst.op.size() as u8);
+        let Some(&choice) = self.choices.get(operation) else {
+            return Err(self.fault(format!("a thread may make {MAX_OPERATIONS} accesses")));
+        };
+        let mut kind = match inst.op.class() {
+            Class::Load => Kind::Load,
+            Class::Store => Kind::Store,
+            Class::Amo => Kind::Amo,
+            Class::Lr => Kind::LoadReserved,
+            _ => Kind::StoreConditional,
+        };
+        let mut access = Access {
+            acquire: inst.aq,
+            release: inst.rl,
+            ..Access::new(kind, 0, size, choice.unwrap_or(0), 0)
+        };
+        for (register, through) in [(inst.rs1, Through::Address), (inst.rs2, Through::Data)] {
+            access.dependencies.extend(
+                self.events_in(self.sources[register.index()])
+                    .map(|on| Dependency { on, through }),
+            );
+        }
+        let mut written = operand;
+        match kind {
+            Kind::StoreConditional => {
+                let reservation = self.reservation.take();
+                let Some((reserved, reserved_size)) =
+                    reservation.filter(|_| choice != Some(SC_FAILURE))
+                else {
+                    self.write(inst.rd, Some(SC_FAILURE), 0);
+                    return Ok(());
+                };
+                choice.ok_or(End::AtSc(operation))?;
+                self.write(inst.rd, Some(SC_SUCCESS), 1 << operation);
+                match reserved.zip(address) {
+                    Some((reserved, address))
+                        if !self.options.reserves(reserved, reserved_size, address) =>
+                    {
+                        return Err(End::Impossible);
+                    }
+                    Some(_) => {}
+                    None => written = None,
+                }
+            }
+            Kind::Store => {}
+            _ => self.write(
+                inst.rd,
+                choice.map(|bytes| extend_load(inst.op, bytes, Xlen::Rv64)),
+                1 << operation,
+            ),
+        }
+        if kind == Kind::LoadReserved {
+            self.reservation = Some((address, size));
+        }
+        if kind == Kind::Amo && !matches!(inst.op, Op::AmoswapW | Op::AmoswapD) {
+            written = choice
+                .zip(operand)
+                .map(|(old, operand)| amo(inst.op, old, operand));
+        }
+        let Some(address) = address else {
+            self.run
+                .open_stores
+                .extend(kind.writes().then_some(OpenStore {
+                    operation,
+                    span: 0..u64::MAX,
+                }));
+            return Ok(());
+        };
+        let aligned = address.is_multiple_of(size.into());
+        if self.test.variable_at(address).is_none() {
+            return Err(self.fault(format!(
+                "`{}` accesses {address:#x}, which is in no variable",
+                inst.op
+            )));
+        } else if kind.is_atomic() && !aligned {
+            return Err(self.fault(format!("`{}` is misaligned", inst.op)));
+        }
+        if kind.reads() && choice.is_none() {
+            self.run.open_reads.push(OpenRead {
+                operation,
+                address,
+                size,
+            });
+            access.known = 0;
+        }
+        if kind.writes() && written.is_none() {
+            self.run.open_stores.push(OpenStore {
+                operation,
+                span: address..address + u64::from(size),
+            });
+            if !kind.reads() {
+                return Ok(());
+            }
+            kind = Kind::Load;
+        }
+        // The manual lets a misaligned access fall apart into bytes, in any order.
+        let piece = if aligned { size } else { 1 };
+        for offset in (0..size).step_by(piece.into()) {
+            let (address, shift) = (address + u64::from(offset), 8 * offset);
+            let value = written.unwrap_or(0) >> shift;
+            self.run.stores.extend(kind.writes().then_some((
+                operation,
+                Bytes {
+                    address,
+                    size: piece,
+                    value,
+                },
+            )));
+            self.events.push(Event::Access(Access {
+                kind,
+                address,
+                size: piece,
+                read: access.read >> shift,
+                written: value,
+                ..access.clone()
+            }));
+        }
+        Ok(())
+    }
+
+    fn events_in(&self, operations: Operations) -> impl Iterator<Item = u32> {
+        let numbered = self.events_of.iter().enumerate();
+        numbered
+            .filter(move |(operation, _)| operations >> operation & 1 == 1)
+            .flat_map(|(_, events)| events.clone())
+    }
+}
