@@ -14,6 +14,7 @@ pub enum Walk {
         entry: u64,
         entry_address: u64,
         page: u64,
+        superpage: bool,
     },
     PageFault {
         certain: bool,
@@ -33,6 +34,7 @@ impl Hart {
     }
 
     /// The address space that `satp` selects.
+    #[inline]
     pub fn asid(&self) -> u64 {
         match self.xlen() {
             Xlen::Rv32 => self.satp >> 22 & 0x1ff,
@@ -91,6 +93,7 @@ impl Hart {
                 entry,
                 entry_address,
                 page: table | address & inside & !(PAGE - 1),
+                superpage: level > 0,
             };
         }
         Walk::PageFault { certain: true }
@@ -116,6 +119,7 @@ impl Hart {
                 entry,
                 entry_address,
                 page,
+                ..
             } => (entry, entry_address, page),
             Walk::PageFault { certain } => return fault(access.page_fault(), certain),
             Walk::AccessFault { certain } => return fault(access.access_fault(), certain),

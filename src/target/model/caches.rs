@@ -1,0 +1,121 @@
+//! A TLB and an instruction cache that keep stale entries for as long as the manual lets them.
+
+use crate::isa;
+use crate::iss::{Exception, Hart, Memory, Walk};
+
+const TLB_ENTRIES: usize = 64;
+const LINES: usize = 64;
+const LINE_BYTES: usize = 64;
+
+#[derive(Clone, Copy)]
+struct Translation {
+    page: u64,
+    asid: u64,
+    walk: Walk,
+}
+
+pub struct Tlb([Option<Translation>; TLB_ENTRIES]);
+
+impl Tlb {
+    pub fn new() -> Tlb {
+        Tlb([None; TLB_ENTRIES])
+    }
+
+    #[inline]
+    pub fn walk(&mut self, hart: &Hart, memory: &Memory, address: u64) -> Walk {
+        let (page, asid) = (address >> 12, hart.asid());
+        let entry = &mut self.0[(page ^ page >> 9 ^ page >> 18) as usize % TLB_ENTRIES];
+        match entry {
+            Some(kept) if kept.page == page && kept.asid == asid => kept.walk,
+            _ => {
+                entry
+                    .insert(Translation {
+                        page,
+                        asid,
+                        walk: hart.walk(memory, address),
+                    })
+                    .walk
+            }
+        }
+    }
+
+    /// `sfence.vma`, for one address or all, and for one address space or all.
+    pub fn flush(&mut self, address: Option<u64>, asid: Option<u64>) {
+        for entry in &mut self.0 {
+            entry.take_if(|kept| {
+                let one_page = matches!(
+                    kept.walk,
+                    Walk::Leaf {
+                        superpage: false,
+                        ..
+                    }
+                );
+                address.is_none_or(|address| !one_page || address >> 12 == kept.page)
+                    && asid.is_none_or(|asid| asid == kept.asid)
+            });
+        }
+    }
+}
+
+pub struct InstructionCache {
+    /// The physical address of each line.
+    tags: [Option<u64>; LINES],
+    lines: [[u8; LINE_BYTES]; LINES],
+}
+
+impl InstructionCache {
+    pub fn new() -> InstructionCache {
+        InstructionCache {
+            tags: [None; LINES],
+            lines: [[0; LINE_BYTES]; LINES],
+        }
+    }
+
+    /// `fence.i`.
+    pub fn flush(&mut self) {
+        self.tags.fill(None);
+    }
+
+    #[inline]
+    pub fn fetch(
+        &mut self,
+        pc: u64,
+        hart: &Hart,
+        tlb: &mut Tlb,
+        memory: &mut Memory,
+    ) -> Result<u32, Exception> {
+        let low = self.halfword(pc, hart, tlb, memory)?;
+        if isa::length(low) == 2 {
+            return Ok(low);
+        }
+        Ok(low | self.halfword(hart.address(pc, 2), hart, tlb, memory)? << 16)
+    }
+
+    #[inline]
+    fn halfword(
+        &mut self,
+        address: u64,
+        hart: &Hart,
+        tlb: &mut Tlb,
+        memory: &mut Memory,
+    ) -> Result<u32, Exception> {
+        let mut location = hart.locate_fetch(memory, address, &mut |address| {
+            tlb.walk(hart, memory, address)
+        })?;
+        if !location.is_plain() {
+            // The A bit is set in the entry as it is now, never in a stale copy.
+            tlb.flush(Some(address), None);
+            location =
+                hart.locate_fetch(memory, address, &mut |address| hart.walk(memory, address))?;
+            location.mark_pages(memory);
+        }
+        let offset = location.address as usize % LINE_BYTES;
+        let start = location.address - offset as u64;
+        let index = start as usize / LINE_BYTES % LINES;
+        if self.tags[index].replace(start) != Some(start) {
+            self.lines[index].copy_from_slice(memory.bytes(start, LINE_BYTES));
+        }
+        let line = &self.lines[index];
+        Ok(u16::from_le_bytes([line[offset], line[offset | 1]]).into())
+    }
+}

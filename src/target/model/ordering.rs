@@ -1,0 +1,197 @@
+//! When an access must wait, and when a load that did not wait must run again.
+//!
+//! Each rule of preserved program order is one function, numbered as in the manual. Rules 9 and 10,
+//! address and data dependencies, need none: an access cannot start without its operands.
+//! Throughout, `a` is earlier in program order than `b`.
+
+use smallvec::SmallVec;
+
+use super::event::{Bytes, Event, Kind};
+use crate::isa::fence;
+use crate::profile::MemoryModel;
+
+/// Whether `b`, whose operands are known, may be performed. `earlier` starts at the youngest.
+pub fn may_perform<'a>(
+    b: &Event,
+    earlier: impl Iterator<Item = &'a Event> + Clone,
+    model: MemoryModel,
+) -> bool {
+    let (own_sets, mut fenced) = (b.fence_sets(), 0);
+    for a in earlier.clone() {
+        fenced |= sets_fenced_by(a, own_sets);
+        if !a.done && (rule_4_fence(a, fenced) || must_wait(a, b, model)) {
+            return false;
+        }
+    }
+    b.is_revocable() || !rule_2_may_yet_undo(earlier)
+}
+
+/// Whether a fence holds back a CSR access, which counts as device input and output.
+pub fn is_csr_access_fenced<'a>(
+    writes: bool,
+    mut earlier: impl Iterator<Item = &'a Event>,
+) -> bool {
+    let (own_sets, mut fenced) = (
+        if writes {
+            fence::I | fence::O
+        } else {
+            fence::I
+        },
+        0,
+    );
+    earlier.any(|a| {
+        fenced |= sets_fenced_by(a, own_sets);
+        !a.done && rule_4_fence(a, fenced)
+    })
+}
+
+fn must_wait(a: &Event, b: &Event, model: MemoryModel) -> bool {
+    let in_memory = || {
+        rule_5_acquire(a)
+            || rule_6_release(b)
+            || rule_7_both_annotated(a, b)
+            || stronger_model(a, b, model)
+    };
+    rule_1_same_address(a, b)
+        || rule_2_pinned_load(a, b)
+        || rule_8_paired(a, b)
+        || rule_11_control(a, b)
+        || rule_13_unknown_address(a, b)
+        || a.is_memory() && b.is_memory() && in_memory()
+}
+
+/// A store waits for earlier accesses to its bytes. So do an LR and a device read, which never forward.
+fn rule_1_same_address(a: &Event, b: &Event) -> bool {
+    !b.is_revocable() && b.bytes.is_some_and(|bytes| a.overlap(bytes) != 0)
+}
+
+/// Of the events after the load `a`, which has just been performed, the first load that ran ahead
+/// and read an older store than `a` did, with no store to that byte between them.
+pub fn rule_2_stale_load<'a>(
+    mut a: Bytes,
+    mut later: impl Iterator<Item = &'a Event>,
+) -> Option<usize> {
+    later.position(|b| {
+        if b.kind == Kind::Store {
+            a.mask &= !b.overlap(a);
+        }
+        b.overlap(a) & b.overwritten != 0
+    })
+}
+
+/// A load that could not run again must not run ahead of another of the same byte.
+fn rule_2_pinned_load(a: &Event, b: &Event) -> bool {
+    b.pinned && a.reads() && b.bytes.is_some_and(|bytes| a.overlap(bytes) != 0)
+}
+
+/// Whether a load among `earlier` has run ahead of another of the same byte.
+fn rule_2_may_yet_undo<'a>(earlier: impl Iterator<Item = &'a Event>) -> bool {
+    let mut ahead = SmallVec::<[Bytes; 16]>::new();
+    for a in earlier {
+        match (a.kind, a.done) {
+            (Kind::Load, true) => ahead.extend(a.bytes),
+            (Kind::Store, _) => ahead
+                .iter_mut()
+                .for_each(|bytes| bytes.mask &= !a.overlap(*bytes)),
+            (_, false) if a.reads() && ahead.iter().any(|&bytes| a.overlap(bytes) != 0) => {
+                return true;
+            }
+            _ => {}
+        }
+    }
+    false
+}
+
+fn rule_3_atomic_source(a: &Event) -> bool {
+    a.kind != Kind::Store
+}
+
+/// The sets that `event`, if it is a fence, orders before an access in `sets`.
+fn sets_fenced_by(event: &Event, sets: u8) -> u8 {
+    match event.kind {
+        Kind::Fence { before, after } if after & sets != 0 => before,
+        Kind::FenceTso if sets & fence::W != 0 => fence::RW,
+        Kind::FenceTso if sets & fence::R != 0 => fence::R,
+        _ => 0,
+    }
+}
+
+fn rule_4_fence(a: &Event, fenced: u8) -> bool {
+    fenced != 0 && a.fence_sets() & fenced != 0
+}
+
+fn rule_5_acquire(a: &Event) -> bool {
+    a.acquire
+}
+
+fn rule_6_release(b: &Event) -> bool {
+    b.release
+}
+
+fn rule_7_both_annotated(a: &Event, b: &Event) -> bool {
+    (a.acquire || a.release) && (b.acquire || b.release)
+}
+
+/// There is one reservation, so all LRs and SCs take their turns at it.
+fn rule_8_paired(a: &Event, b: &Event) -> bool {
+    let reserves = |event: &Event| matches!(event.kind, Kind::Lr | Kind::Sc | Kind::FailingSc);
+    reserves(a) && reserves(b)
+}
+
+fn rule_11_control(a: &Event, b: &Event) -> bool {
+    a.kind == Kind::Branch && !b.is_revocable()
+}
+
+fn rule_12_unknown_data(a: &Event) -> bool {
+    a.data.is_none()
+}
+
+/// Of the events after a store whose address has just become known, the first load that missed it.
+pub fn rule_12_missed_store<'a>(
+    mut store: Bytes,
+    mut later: impl Iterator<Item = &'a Event>,
+) -> Option<usize> {
+    later.position(|b| {
+        if b.kind == Kind::Store {
+            store.mask &= !b.overlap(store);
+        }
+        b.done && b.reads() && b.overlap(store) != 0
+    })
+}
+
+fn rule_13_unknown_address(a: &Event, b: &Event) -> bool {
+    a.has_address() && a.bytes.is_none() && !b.is_revocable()
+}
+
+fn stronger_model(a: &Event, b: &Event, model: MemoryModel) -> bool {
+    match model {
+        MemoryModel::Rvwmo => false,
+        MemoryModel::Tso => (a.kind, b.kind) != (Kind::Store, Kind::Load),
+        MemoryModel::Sc => true,
+    }
+}
+
+/// The doubleword as a load of `bytes` sees it: `memory`, under the hart's own waiting stores.
+/// `None` while one of those cannot forward.
+pub fn forward<'a>(
+    mut bytes: Bytes,
+    memory: u64,
+    earlier: impl Iterator<Item = &'a Event>,
+) -> Option<u64> {
+    let mut value = memory.to_le_bytes();
+    for a in earlier.filter(|a| a.writes() && !a.done) {
+        let taken = a.overlap(bytes);
+        if taken == 0 {
+            continue;
+        }
+        if rule_3_atomic_source(a) || rule_12_unknown_data(a) {
+            return None;
+        }
+        let data = (a.data? << a.bytes?.shift()).to_le_bytes();
+        for byte in (0..8).filter(|byte| taken >> byte & 1 != 0) {
+            value[byte] = data[byte];
+        }
+        bytes.mask &= !taken;
+    }
+    Some(u64::from_le_bytes(value))
+}

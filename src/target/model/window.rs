@@ -1,0 +1,435 @@
+//! The instructions of one hart that have started and not finished, and its store buffer.
+
+use std::collections::VecDeque;
+
+use super::caches::Tlb;
+use super::cpu::System;
+use super::event::{Bytes, Event, Kind};
+use super::ordering;
+use super::timing::{Mood, Timing};
+use crate::isa::{Class, File, Inst, Reg};
+use crate::iss::{Computed, Hart, amo, extend_load};
+use crate::profile::{MemoryModel, Profile};
+
+const SLOTS: usize = 40;
+const BUFFERED: usize = 24;
+
+/// What the window needs from the rest of the machine.
+pub struct Context<'a, 'm> {
+    pub hart: &'a Hart,
+    pub tlb: &'a mut Tlb,
+    pub system: &'a mut System<'m>,
+    pub mood: &'a Mood,
+    pub now: u64,
+}
+
+/// A write that other harts must hear of.
+#[derive(Clone, Copy)]
+pub enum Written {
+    Bytes(Bytes),
+    /// A misaligned store. It is rare, so it simply disturbs every load and reservation.
+    Anywhere,
+}
+
+struct Slot {
+    inst: Inst,
+    pc: u64,
+    length: usize,
+    destination: Option<(File, Reg)>,
+    /// Where a producer is still awaited, a guess.
+    sources: [u64; 3],
+    /// For each source, how many slots back its awaited producer is, or 0.
+    awaited: [u8; 3],
+    /// A guess until the event is done. Guesses only steer the fetch.
+    result: Computed,
+    event: Event,
+}
+
+pub struct Window {
+    slots: VecDeque<Slot>,
+    /// Stores that have retired and are not performed, and the fences among them.
+    buffer: Vec<Event>,
+    /// The first address and the size of the reservation set.
+    reservation: Option<(u64, u64)>,
+    reservation_bytes: u64,
+    model: MemoryModel,
+    /// The next tick at which an access is due.
+    pub next_due: u64,
+    /// The next instruction traps or is otherwise unusual, and has to run with the window empty.
+    pub next_runs_alone: bool,
+}
+
+impl Window {
+    pub fn new(profile: &Profile, timing: &mut Timing) -> Window {
+        // The profile gives only an upper bound.
+        let largest = profile.choices.reservation_bytes;
+        Window {
+            slots: VecDeque::with_capacity(SLOTS),
+            buffer: Vec::with_capacity(BUFFERED),
+            reservation: None,
+            reservation_bytes: if timing.one_in(2) {
+                largest
+            } else {
+                largest.min(8)
+            },
+            model: profile.memory_model,
+            next_due: u64::MAX,
+            next_runs_alone: false,
+        }
+    }
+
+    /// Whether every instruction has retired. Stores may still wait in the buffer.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    pub fn has_buffered_stores(&self) -> bool {
+        !self.buffer.is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.slots.len() == SLOTS
+    }
+
+    /// Where to fetch next, unless the window is empty.
+    #[inline]
+    pub fn predicted_pc(&self) -> Option<u64> {
+        self.slots.back().map(|slot| slot.result.next_pc)
+    }
+
+    pub fn is_csr_access_fenced(&self, writes: bool) -> bool {
+        ordering::is_csr_access_fenced(writes, self.buffer.iter().rev())
+    }
+
+    /// Starts an instruction, and takes it as far as it can go now.
+    pub fn start(&mut self, inst: Inst, pc: u64, length: usize, context: &mut Context) {
+        let (op, hart) = (inst.op, context.hart);
+        let mut slot = Slot {
+            inst,
+            pc,
+            length,
+            destination: op
+                .rd()
+                .map(|file| (file, inst.rd))
+                .filter(|&rd| rd != (File::Int, Reg::ZERO)),
+            sources: hart.sources(inst),
+            awaited: [0; 3],
+            result: Computed {
+                next_pc: hart.address(pc, length as i32),
+                ..Computed::default()
+            },
+            event: Event::new(inst),
+        };
+        self.find_producers(&mut slot);
+        let timing = &mut context.system.timing;
+        if slot.event.kind == Kind::Sc && timing.one_in(8) {
+            slot.event = Event {
+                kind: Kind::FailingSc,
+                acquire: false,
+                release: false,
+                ..slot.event
+            };
+        }
+        if !slot.event.has_address() && slot.awaited != [0; 3] {
+            guess(&mut slot, hart, timing);
+        }
+        self.slots.push_back(slot);
+        self.advance_slot(self.slots.len() - 1, context);
+    }
+
+    fn find_producers(&self, slot: &mut Slot) {
+        let inst = slot.inst;
+        let operands = [
+            (inst.op.rs1(), inst.rs1),
+            (inst.op.rs2(), inst.rs2),
+            (inst.op.rs3(), inst.rs3),
+        ];
+        for (index, (file, register)) in operands.into_iter().enumerate() {
+            let Some(file) = file else { continue };
+            let mut earlier = self.slots.iter().rev().zip(1..);
+            if let Some((producer, distance)) =
+                earlier.find(|(p, _)| p.destination == Some((file, register)))
+            {
+                slot.sources[index] = producer.result.value;
+                slot.awaited[index] = if producer.event.done { 0 } else { distance };
+            }
+        }
+    }
+
+    /// Does all that has become possible. One pass is enough, since nothing waits for a later event.
+    pub fn advance(&mut self, context: &mut Context) {
+        self.next_due = u64::MAX;
+        for index in 0..self.buffer.len() {
+            let (earlier, rest) = self.buffer.split_at_mut(index);
+            let store = &mut rest[0];
+            if !store.done
+                && store.due.is_none_or(|due| due <= context.now)
+                && ordering::may_perform(store, earlier.iter().rev(), self.model)
+                && is_due(store, context)
+            {
+                perform_store(store, context.system);
+            }
+            if let Some(due) = store.due.filter(|_| !store.done) {
+                self.next_due = self.next_due.min(due);
+            }
+        }
+        let mut behind_a_store = false;
+        self.buffer.retain(|event| {
+            behind_a_store |= !event.done;
+            behind_a_store && !(event.done && event.writes())
+        });
+        let mut index = 0;
+        while index < self.slots.len() {
+            self.advance_slot(index, context);
+            index += 1;
+        }
+    }
+
+    /// Takes the oldest instruction out, if it is finished or can finish in the store buffer.
+    #[inline]
+    pub fn retire(&mut self) -> Option<(Inst, Computed)> {
+        let Slot {
+            inst,
+            result,
+            event,
+            ..
+        } = *self.slots.front()?;
+        let buffered = match event.kind {
+            Kind::Store => !event.done,
+            Kind::Fence { .. } | Kind::FenceTso => self.has_buffered_stores(),
+            _ if event.done => false,
+            _ => return None,
+        };
+        if buffered {
+            if self.buffer.len() == BUFFERED {
+                return None;
+            }
+            self.buffer.push(event);
+        }
+        self.slots.pop_front();
+        Some((inst, result))
+    }
+
+    /// Hears of another hart's stores.
+    #[inline]
+    pub fn snoop(&mut self, stores: &[Written]) {
+        for &written in stores {
+            self.reservation
+                .take_if(|&mut (start, size)| match written {
+                    Written::Bytes(bytes) => {
+                        bytes.address() < start + size
+                            && start < bytes.address() + bytes.size() as u64
+                    }
+                    Written::Anywhere => true,
+                });
+            for Slot { event, .. } in &mut self.slots {
+                if event.done && event.kind == Kind::Load {
+                    event.overwritten |= match written {
+                        Written::Bytes(bytes) => event.overlap(bytes),
+                        Written::Anywhere => u8::MAX,
+                    };
+                }
+            }
+        }
+    }
+
+    /// Performs the buffered stores in program order, for the end of a run.
+    pub fn flush_stores(&mut self, system: &mut System) {
+        for store in self.buffer.iter_mut().filter(|event| !event.done) {
+            perform_store(store, system);
+        }
+    }
+
+    fn advance_slot(&mut self, index: usize, context: &mut Context) {
+        if self.slots[index].event.done {
+            return;
+        }
+        for source in 0..3 {
+            let distance = usize::from(self.slots[index].awaited[source]);
+            let producer = &self.slots[index - distance];
+            if producer.event.done {
+                let value = producer.result.value;
+                let slot = &mut self.slots[index];
+                (slot.sources[source], slot.awaited[source]) = (value, 0);
+            }
+        }
+        let slot = &mut self.slots[index];
+        if slot.event.has_address() {
+            self.advance_access(index, context);
+        } else if slot.awaited == [0; 3] {
+            let Ok(result) = context
+                .hart
+                .compute(slot.inst, slot.pc, slot.length, slot.sources)
+            else {
+                return self.run_alone(index);
+            };
+            let mispredicted = result.next_pc != slot.result.next_pc;
+            (slot.result, slot.event.done) = (result, true);
+            if mispredicted {
+                self.discard_from(index + 1);
+            }
+        }
+    }
+
+    fn advance_access(&mut self, index: usize, context: &mut Context) {
+        let slot = &mut self.slots[index];
+        if slot.awaited[1] == 0 {
+            slot.event.data = Some(slot.sources[1]);
+        }
+        if slot.awaited[0] != 0 || slot.event.bytes.is_none() && !self.locate(index, context) {
+            return;
+        }
+        let mut event = self.slots[index].event;
+        if event.due.is_none_or(|due| due <= context.now) {
+            let (Some(bytes), Some(_)) = (event.bytes, event.data) else {
+                return;
+            };
+            let doubleword =
+                context.system.memory.read(bytes.address(), bytes.size()) << bytes.shift();
+            let earlier = self
+                .slots
+                .range(..index)
+                .rev()
+                .map(|slot| &slot.event)
+                .chain(self.buffer.iter().rev());
+            let seen = match event.kind {
+                _ if !ordering::may_perform(&event, earlier.clone(), self.model) => None,
+                Kind::Load => ordering::forward(bytes, doubleword, earlier),
+                _ => Some(doubleword),
+            };
+            let Some(seen) = seen else { return };
+            if is_due(&mut event, context) {
+                return self.perform(index, bytes, seen >> bytes.shift(), context);
+            }
+            self.slots[index].event.due = event.due;
+        }
+        self.next_due = self.next_due.min(event.due.unwrap_or(u64::MAX));
+    }
+
+    /// Translates the address. False if the instruction has had to leave the window.
+    fn locate(&mut self, index: usize, context: &mut Context) -> bool {
+        let Context {
+            hart, tlb, system, ..
+        } = context;
+        let slot = &mut self.slots[index];
+        let (op, memory) = (slot.inst.op, &*system.memory);
+        let address = hart.address(slot.sources[0], slot.inst.imm);
+        let location = hart.locate(memory, op, address, &mut |address| {
+            tlb.walk(hart, memory, address)
+        });
+        let aligned = address & (op.size() as u64 - 1) == 0;
+        let Some(location) = location
+            .ok()
+            .filter(|location| aligned && location.is_plain())
+        else {
+            self.run_alone(index);
+            return false;
+        };
+        let bytes = Bytes::at(location.address, op.size());
+        slot.event.bytes = Some(bytes);
+        slot.event.io = !memory.is_ram(location.address, op.size());
+        if slot.event.writes()
+            && let Some(missed) = ordering::rule_12_missed_store(bytes, self.events_after(index))
+        {
+            self.discard_from(index + 1 + missed);
+        }
+        true
+    }
+
+    /// `old` is what the access reads.
+    fn perform(&mut self, index: usize, bytes: Bytes, old: u64, context: &mut Context) {
+        if !self.slots[index].event.is_revocable() {
+            for earlier in self.slots.range_mut(..index) {
+                earlier.event.pinned = true;
+            }
+        }
+        let Slot {
+            inst,
+            event,
+            result,
+            sources,
+            ..
+        } = &mut self.slots[index];
+        let (system, xlen) = (&mut *context.system, context.hart.xlen());
+        let (address, size) = (bytes.address(), bytes.size() as u64);
+        event.done = true;
+        match event.kind {
+            Kind::Store => perform_store(event, system),
+            Kind::Amo => system.write(bytes, amo(inst.op, old, sources[1])),
+            Kind::Lr => {
+                let size = self.reservation_bytes.max(size);
+                self.reservation = Some((address & !(size - 1), size));
+            }
+            Kind::Sc | Kind::FailingSc => {
+                let covers =
+                    |(start, reserved)| start <= address && address + size <= start + reserved;
+                if self.reservation.take().is_some_and(covers) && event.kind == Kind::Sc {
+                    perform_store(event, system);
+                } else {
+                    result.value = 1 + system.timing.lag(8);
+                }
+            }
+            _ => {}
+        }
+        if event.reads() {
+            result.value = extend_load(inst.op, old & u64::MAX >> (64 - 8 * size), xlen);
+            if let Some(stale) = ordering::rule_2_stale_load(bytes, self.events_after(index)) {
+                self.discard_from(index + 1 + stale);
+            }
+        }
+    }
+
+    fn events_after(&self, index: usize) -> impl Iterator<Item = &Event> {
+        self.slots.range(index + 1..).map(|slot| &slot.event)
+    }
+
+    /// Throws away this slot and all later ones. They are fetched again.
+    fn discard_from(&mut self, index: usize) {
+        debug_assert!(
+            self.slots
+                .range(index..)
+                .all(|s| !s.event.done || !s.event.has_address() || s.event.is_revocable())
+        );
+        self.slots.truncate(index);
+        self.next_runs_alone = false;
+    }
+
+    fn run_alone(&mut self, index: usize) {
+        self.discard_from(index);
+        self.next_runs_alone = true;
+    }
+}
+
+/// Predicts from loads that read zero, which is right wherever a dependency is only syntactic.
+fn guess(slot: &mut Slot, hart: &Hart, timing: &mut Timing) {
+    let inst = slot.inst;
+    if inst.op.class() == Class::Branch && timing.one_in(2) {
+        let target = hart.address(slot.pc, inst.imm);
+        if timing.one_in(2) {
+            slot.result.next_pc = target;
+        }
+    } else if let Ok(result) = hart.compute(inst, slot.pc, slot.length, slot.sources) {
+        slot.result = result;
+    }
+}
+
+/// For an access that nothing holds back: draws its delay if it has none, and says whether that is over.
+fn is_due(event: &mut Event, context: &mut Context) -> bool {
+    let latency = if event.writes() {
+        context.mood.stores
+    } else {
+        context.mood.loads
+    };
+    *event
+        .due
+        .get_or_insert_with(|| context.now + context.system.timing.delay(latency))
+        <= context.now
+}
+
+fn perform_store(store: &mut Event, system: &mut System) {
+    store.done = true;
+    if let (Some(bytes), Some(data)) = (store.bytes, store.data) {
+        system.write(bytes, data);
+    }
+}
