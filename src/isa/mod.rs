@@ -13,6 +13,8 @@ mod print;
 mod privileged;
 mod register;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 

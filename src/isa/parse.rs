@@ -167,7 +167,9 @@ impl Reader<'_> {
             let exact = matches!(op, Op::FcvtDS | Op::FcvtDW | Op::FcvtDWu);
             inst.rm = if exact { 0 } else { rounding::DYNAMIC };
             if let Some((last, rest)) = operands.split_last()
-                && let Some(rm) = rounding::NAMES.iter().position(|name| name == last)
+                && let Some(rm) = rounding::NAMES
+                    .iter()
+                    .position(|name| name.eq_ignore_ascii_case(last))
             {
                 (inst.rm, operands) = (rm as u8, rest);
             }

@@ -25,7 +25,7 @@ fn lower_half(csr: Csr) -> Option<Csr> {
         csr,
         Csr::MCYCLEH | Csr::MINSTRETH | Csr::CYCLEH | Csr::TIMEH | Csr::INSTRETH
     )
-    .then_some(Csr(csr.0 - 0x80))
+    .then_some(Csr(csr.0 & !0x80))
 }
 
 impl Hart {

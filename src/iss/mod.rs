@@ -18,6 +18,8 @@ mod memory;
 mod paging;
 mod pmp;
 mod softfloat;
+#[cfg(test)]
+mod tests;
 mod trap;
 mod warl;
 

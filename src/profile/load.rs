@@ -94,9 +94,7 @@ fn read(path: &str) -> std::io::Result<String> {
 /// The keys of `text`, laid over those of its base.
 fn resolve(text: &str, default_name: &str) -> Result<Table, String> {
     let text = text.trim_start_matches('\u{feff}');
-    let mut table: Table = text
-        .parse()
-        .map_err(|e: toml::de::Error| e.to_string().trim_end().to_owned())?;
+    let mut table: Table = text.parse().map_err(|error| line_and_cause(text, &error))?;
     match table.get("version") {
         Some(Value::Integer(VERSION)) => {}
         Some(other) => {
@@ -162,4 +160,11 @@ fn key_and_cause(error: toml::de::Error) -> String {
         Some((_, key)) => format!("{}: {cause}", key.trim_end_matches('`')),
         None => cause,
     }
+}
+
+fn line_and_cause(text: &str, error: &toml::de::Error) -> String {
+    let start = error.span().map_or(0, |span| span.start);
+    let line = 1 + text.bytes().take(start).filter(|&c| c == b'\n').count();
+    let source = text.lines().nth(line - 1).unwrap_or_default().trim();
+    format!("line {line}, `{source:.60}`: {}", error.message())
 }

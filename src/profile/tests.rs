@@ -9,3 +9,165 @@ fn built_in_profiles_load_and_survive_json() {
         assert_eq!(serde_json::from_str::<Profile>(&json).unwrap(), profile);
     }
 }
+
+const SMALLEST: &str = r#"version = 1
+isa = "RV32IM"
+harts = 2
+
+[memory]
+ram_base = "0x4000_0000"
+ram_size = "128 KiB"
+clint_base = 0xf001_0000
+"#;
+
+fn over_rocket(keys: &str) -> Result<Profile, ProfileError> {
+    Profile::parse(
+        &format!("version = 1\nbase = \"rocket2\"\n{keys}"),
+        "mine.toml",
+    )
+}
+
+#[test]
+fn a_short_profile_assumes_the_least() {
+    let profile = Profile::parse(SMALLEST, "cores/tiny.toml").unwrap();
+    assert_eq!(profile.name, "tiny");
+    assert_eq!(profile.memory.ram(), 0x4000_0000..0x4002_0000);
+    assert_eq!(
+        (profile.modes, profile.paging, profile.pmp.regions),
+        (Modes::M, Paging::None, 0)
+    );
+    assert_eq!(profile.choices, Choices::default());
+}
+
+#[test]
+fn a_base_is_overridden_key_by_key() {
+    let keys = "paging = \"Bare\"\nmemory.hole = \"none\"\nerrata = []\nchoices.tval.breakpoint = \"Unknown\"";
+    let mut expected = Profile::load("ROCKET2").unwrap();
+    expected.name = "mine".into();
+    expected.paging = Paging::None;
+    expected.memory.hole = None;
+    expected.errata.clear();
+    expected.choices.tval.breakpoint = Tval::Unknown;
+    assert_eq!(over_rocket(keys).unwrap(), expected);
+}
+
+#[test]
+fn files_are_read_as_people_save_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("tiny.toml");
+    let windows = format!(
+        "\u{feff}{}",
+        SMALLEST.replace('\n', "\r\n").replace(" = ", "\t=\t")
+    );
+    let forms = [
+        windows.trim_end().as_bytes().to_vec(),
+        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        [b"# caf\xe9\n", SMALLEST.as_bytes()].concat(),
+    ];
+    for bytes in forms {
+        std::fs::write(&path, bytes).unwrap();
+        assert_eq!(
+            Profile::load(path.to_str().unwrap()).unwrap(),
+            Profile::parse(SMALLEST, "tiny").unwrap()
+        );
+    }
+    std::fs::write(&path, "#".repeat(2 << 20)).unwrap();
+    let error = |path: &std::path::Path| {
+        Profile::load(path.to_str().unwrap())
+            .unwrap_err()
+            .to_string()
+    };
+    assert!(error(&path).contains("over 1 MiB"));
+    assert!(error(folder.path()).starts_with("cannot read the profile"));
+    assert!(error(&folder.path().join("rocket3")).contains("rocket2, rocket4"));
+}
+
+#[test]
+fn an_error_names_the_key_and_the_cause() {
+    let cases = [
+        ("harts = 17", "harts: is 17, but must be from 1 to 16"),
+        ("harts = \"two\"", "harts: invalid type"),
+        ("hart = 2", "unknown key `hart`"),
+        ("name = \"../up\"", "name: must be letters"),
+        ("isa = \"rv64iy\"", "isa: unknown extension `y`"),
+        ("isa = \"rv32gc\"", "paging: sv39 needs RV64"),
+        ("modes = \"mu\"", "paging: needs `modes"),
+        ("paging = \"sv48\"", "paging: unknown value `sv48`"),
+        (
+            "memory.ram_size = \"lots\"",
+            "memory.ram_size: invalid value",
+        ),
+        ("memory.ram_size = -1", "memory.ram_size: invalid value"),
+        (
+            "memory.ram_size = \"99999999999G\"",
+            "memory.ram_size: invalid value",
+        ),
+        (
+            "memory.ram_base = 0x8000_0004",
+            "memory.ram_base: 0x80000004 is not a multiple",
+        ),
+        (
+            "memory.ram_base = \"0xffff_ffff_ffff_f000\"",
+            "memory.ram_base: ends beyond 32",
+        ),
+        (
+            "memory.hole = 0x8000_1000",
+            "memory.hole: overlaps the area at memory.ram_base",
+        ),
+        (
+            "cache.line_bytes = 48",
+            "cache.line_bytes: is 48, but must be a power of two",
+        ),
+        ("pmp.regions = 65", "pmp.regions: is 65"),
+        (
+            "choices.medeleg = 0x800",
+            "choices.medeleg: has the bits 0x800",
+        ),
+        (
+            "choices.counters = [\"satp\"]",
+            "choices.counters: satp is not one of",
+        ),
+        (
+            "choices.absent_csrs = [\"mepc\"]",
+            "choices.absent_csrs: tests cannot run without mepc",
+        ),
+        (
+            "choices.absent_csrs = [0x1000]",
+            "choices.absent_csrs: 0x1000 is above",
+        ),
+        (
+            "choices.tval.ecall = \"zero\"",
+            "choices.tval: unknown key `ecall`",
+        ),
+        ("weights.arithmetic = -1", "weights.arithmetic"),
+        (
+            "[[errata]]\nname = \"e\"\navoid = { instructions = [\"frob\"] }",
+            "errata `e`",
+        ),
+        ("harts = ", "line 3"),
+    ];
+    for (keys, expected) in cases {
+        let error = over_rocket(keys).unwrap_err().to_string();
+        assert!(
+            error.starts_with("profile mine.toml: ") && error.contains(expected),
+            "{keys}: {error}"
+        );
+    }
+    let whole = [
+        ("", "version: is missing"),
+        ("version = 2", "version: is 2"),
+        ("version = 1", "missing key `isa`"),
+        (
+            "version = 1\nbase = \"boom\"",
+            "base: \"boom\" is not a built-in profile",
+        ),
+        (&format!("version = {}", "[".repeat(100_000)), "recurs"),
+    ];
+    for (text, expected) in whole {
+        let error = Profile::parse(text, "mine.toml").unwrap_err().to_string();
+        assert!(
+            error.contains(expected) && error.len() < 2000,
+            "{error:.2000}"
+        );
+    }
+}

@@ -311,7 +311,8 @@ fn an_interrupt_is_late_except_after_its_enable() {
 
 #[test]
 fn the_timer_interrupts_no_sooner_than_asked() {
-    let text = "la t0, 2f; csrw mtvec, t0; li t3, CLINT + 0x4000; li t0, -1; sd t0, (t3); fence o, i
+    let text =
+        "la t0, 2f; csrw mtvec, t0; li t3, CLINT + 0x4000; li t0, -1; sd t0, (t3); fence o, i
                 1: csrr t0, mip; andi t0, t0, 0x80; bnez t0, 1b
                 li t4, CLINT + 0xbff8; ld a1, (t4); addi a1, a1, 50; sd a1, (t3)
                 li t0, 0x80; csrw mie, t0; csrsi mstatus, 8; 1: wfi; j 1b

@@ -1,0 +1,429 @@
+use std::{fmt::Write, fs, path::Path, process::Command};
+
+use rand::{Rng, RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::*;
+
+const WIDTHS: [Xlen; 2] = [Xlen::Rv32, Xlen::Rv64];
+
+fn full(xlen: Xlen) -> Isa {
+    format!("rv{}gc", xlen.bits()).parse().unwrap()
+}
+
+/// Random operands, with the ends of the immediate's range likely.
+fn random_inst(op: Op, xlen: Xlen, rng: &mut impl Rng) -> Inst {
+    let mut register = |used: bool| Reg(if used { rng.random_range(0..32) } else { 0 });
+    let mut inst = Inst {
+        rd: register(op.rd().is_some()),
+        rs1: register(op.rs1().is_some() || op.format() == Format::CsrImmediate),
+        rs2: register(op.rs2().is_some()),
+        rs3: register(op.rs3().is_some()),
+        ..Inst::new(op)
+    };
+    let range = op.immediates(xlen);
+    inst.imm = match rng.random_range(0..8) {
+        0 => *range.start(),
+        1 => *range.end(),
+        _ => rng.random_range(range),
+    };
+    match op.format() {
+        Format::Branch | Format::Jump => inst.imm &= !1,
+        Format::Reserve | Format::Atomic => inst = inst.with_ordering(rng.random(), rng.random()),
+        _ if op.has_rounding_mode() => inst.rm = [0, 1, 2, 3, 4, 7][rng.random_range(0..6)],
+        _ => {}
+    }
+    inst
+}
+
+fn samples(xlen: Xlen, each: usize) -> Vec<Inst> {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
+    let ops = full(xlen)
+        .ops()
+        .flat_map(|op| std::iter::repeat_n(op, each));
+    ops.map(|op| random_inst(op, xlen, &mut rng)).collect()
+}
+
+fn words(source: &str, xlen: Xlen) -> Vec<u32> {
+    let symbols = Symbols::default()
+        .value("SIZE", 24)
+        .register("base", Reg(9));
+    let bytes = assemble(source, 0x1000, xlen, &symbols).unwrap().bytes;
+    bytes
+        .as_chunks()
+        .0
+        .iter()
+        .copied()
+        .map(u32::from_le_bytes)
+        .collect()
+}
+
+#[test]
+fn every_instruction_survives_its_word_and_its_text() {
+    for xlen in WIDTHS {
+        for inst in samples(xlen, 100) {
+            assert_eq!(decode(encode(inst), xlen), Some(inst));
+            for text in [
+                inst.to_string(),
+                inst.at(0x8000_0000, xlen)
+                    .to_uppercase()
+                    .replace("0X", "0x"),
+            ] {
+                assert_eq!(
+                    parse_instruction(&text, 0x8000_0000, xlen, |_| None).unwrap()[..],
+                    [inst],
+                    "{text}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn the_indexed_decoder_agrees_with_a_search_of_the_table() {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(2);
+    for op in Op::ALL.iter().cycle().take(100_000) {
+        let bits = (op.row().bits ^ rng.next_u32() & rng.next_u32() & rng.next_u32()) | 3;
+        let searched = Op::ALL
+            .iter()
+            .copied()
+            .find(|op| bits & op.row().mask == op.row().bits);
+        assert_eq!(
+            decode(bits, Xlen::Rv64).map(|inst| inst.op),
+            searched,
+            "{bits:#x}"
+        );
+    }
+}
+
+#[test]
+fn rv32_lacks_the_wide_instructions() {
+    let wide = [
+        Inst::new(Op::Ld),
+        Inst::new(Op::FmvXD),
+        Inst::i(Op::Slli, Reg(1), Reg(1), 32),
+    ];
+    for inst in wide {
+        assert_eq!(decode(encode(inst), Xlen::Rv32), None);
+    }
+}
+
+#[test]
+fn compression_is_exact_and_misses_no_form() {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(3);
+    for xlen in WIDTHS {
+        for form in Compressed::all(xlen) {
+            for _ in 0..200 {
+                let (half, inst) = form.random(xlen, || rng.random());
+                assert_eq!(Compressed::decode(half, xlen), Some((form, inst)));
+                assert_eq!(
+                    decode(compress(inst, xlen).unwrap().into(), xlen),
+                    Some(inst)
+                );
+            }
+        }
+        for inst in samples(xlen, 100) {
+            assert!(
+                compress(inst, xlen).is_none_or(|half| decode(half.into(), xlen) == Some(inst))
+            );
+        }
+        assert_eq!(decode(0, xlen), None);
+    }
+}
+
+#[test]
+fn constants_are_built_exactly() {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(4);
+    for xlen in WIDTHS {
+        for _ in 0..50_000 {
+            let edge = 1u64 << rng.random_range(0..64);
+            let value = match rng.random_range(0..3) {
+                0 => edge.wrapping_add_signed(rng.random_range(-3000..3000)),
+                1 => {
+                    (rng.next_u64() as i64 >> rng.random_range(0..64) << rng.random_range(0..64))
+                        as u64
+                }
+                _ => rng.next_u64(),
+            };
+            let sequence = load_immediate(Reg(5), value, xlen);
+            let built = sequence.iter().fold(0xbad, |held: i64, inst| {
+                let (held, imm) = (
+                    if inst.rs1 == Reg::ZERO { 0 } else { held },
+                    i64::from(inst.imm),
+                );
+                assert_eq!(decode(encode(*inst), xlen), Some(*inst));
+                match inst.op {
+                    Op::Lui => (inst.imm << 12).into(),
+                    Op::Addi => held.wrapping_add(imm),
+                    Op::Addiw => (held.wrapping_add(imm) as i32).into(),
+                    Op::Slli => held << imm,
+                    other => panic!("{other}"),
+                }
+            });
+            assert_eq!(built as u64 & xlen.mask(), value & xlen.mask());
+            assert!(sequence.len() <= if xlen == Xlen::Rv32 { 2 } else { 8 });
+        }
+    }
+}
+
+#[test]
+fn isa_strings_are_read_as_people_write_them() {
+    let cases = [
+        ("rv64gc", "rv64imafdc_zicsr_zifencei"),
+        (" RV64IMAC ", "rv64imac_zicsr"),
+        ("rv32im_zicsr", "rv32im_zicsr"),
+        ("rv32imaczicsr_zifencei", "rv32imac_zicsr_zifencei"),
+        ("RV64IMAFDCSU", "rv64imafdc_zicsr"),
+        (
+            "rv64i2p1_m2p0_a2p1_c2p0_zifencei2p0_zba1p0_xrocket",
+            "rv64imac_zicsr_zifencei",
+        ),
+        ("rv64imafdcv_zicntr_sstc_svpbmt_zvl128b", "rv64imafdc_zicsr"),
+        ("rv32i_zmmul_zalrsc", "rv32i_zicsr_zmmul_zalrsc"),
+        ("rv32i_zaamo_zalrsc", "rv32ia_zicsr"),
+    ];
+    for (text, canonical) in cases {
+        let isa: Isa = text.parse().unwrap();
+        assert_eq!(isa.to_string(), canonical);
+        assert_eq!(canonical.parse(), Ok(isa));
+    }
+    let wrong = [
+        ("", "rv32 or rv64"),
+        ("rv128i", "rv32 or rv64"),
+        ("rv32e", "base"),
+        ("rv64i_zicsrr", "`zicsrr`"),
+        ("rv64ié", "`é`"),
+    ];
+    for (text, cause) in wrong {
+        assert!(text.parse::<Isa>().unwrap_err().contains(cause), "{text}");
+    }
+}
+
+#[test]
+fn csr_names_go_both_ways() {
+    for csr in (0..0x1000).map(Csr) {
+        let name = csr.to_string();
+        assert!(name.starts_with("0x") || Csr::from_name(&name) == Some(csr));
+    }
+    assert_eq!(Csr::from_name("PMPADDR63"), Some(Csr(0x3ef)));
+    assert_eq!(Csr::from_name("pmpcfg16"), None);
+}
+
+#[test]
+fn directives_labels_and_aliases_expand() {
+    let source = "/* two\r\n lines */ 1: beqz base, 1f # forward\r\n\tj 1b; 1: la a0, end // far
+        .set i, 0
+        .rept SIZE / 12
+          .if i == 0 && XLEN == 32; lx a0, (i + 1) * XBYTES(base); .else; .word end + i; .endif
+          .set i, i + 1
+        .endr
+        .irp n, 1, 2; sx x\\n, -\\n(sp); .endr
+        .align 3
+        end: ret";
+    let plain = "beq s1, x0, .+8; jal x0, .-4; auipc a0, 0; addi a0, a0, 24
+        lw a0, 4(s1); .word 0x1021; sw ra, -1(sp); sw sp, -2(sp); jalr x0, 0(ra)";
+    assert_eq!(words(source, Xlen::Rv32), words(plain, Xlen::Rv32));
+    assert_eq!(
+        words(
+            ".word 1 + 2 * 3 << 1, ~0 >> 60, -(4 - 1) & 0b111",
+            Xlen::Rv64
+        ),
+        [14, 15, 5]
+    );
+}
+
+#[test]
+fn assembly_errors_name_the_line_and_the_cause() {
+    let deep = format!("li a0, {}1", "(".repeat(10_000));
+    let cases = [
+        ("frob a0", "unknown instruction `frob`"),
+        ("addi a0, a0, 2048", "takes -2048 to 2047, not 2048"),
+        ("add a0, a1", "does not take 2 operands"),
+        ("add a0, a1, x32", "`x32` is not an integer register"),
+        ("j nowhere", "`nowhere` is not defined"),
+        ("j 1b", "`1b` is not defined"),
+        ("j .+1", "odd address"),
+        ("ld a0, (a0)", "needs RV64"),
+        ("lw.aq a0, (a0)", "no encoding"),
+        ("lr.w a0, 4(a0)", "takes 0 to 0"),
+        ("a: a:", "defined twice"),
+        (".if 1", "never closed"),
+        (".word 1 / 0", "division by zero"),
+        (".zero -1", "not between"),
+        (&deep, "nests more than"),
+    ];
+    for (source, cause) in cases {
+        let error = assemble(
+            &format!("nop\n{source}"),
+            0,
+            Xlen::Rv32,
+            &Symbols::default(),
+        )
+        .unwrap_err();
+        assert!(error.line == 2 && error.cause.contains(cause), "{error}");
+    }
+}
+
+fn binutils(tool: &str, arguments: &[&str], folder: &Path) -> String {
+    let output = Command::new(format!("riscv64-unknown-elf-{tool}"))
+        .args(arguments)
+        .current_dir(folder)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// The bytes that GNU `as` makes of `source`, and `objdump`'s text for each instruction.
+fn gnu(source: &str, xlen: Xlen) -> (Vec<u8>, Vec<String>) {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    fs::write(folder.join("a.s"), source).unwrap();
+    binutils(
+        "as",
+        &[
+            &format!("-march={}", full(xlen)),
+            "-mno-relax",
+            "a.s",
+            "-o",
+            "a.o",
+        ],
+        folder,
+    );
+    let emulation = format!("elf{}lriscv", xlen.bits());
+    binutils(
+        "ld",
+        &[
+            "-m",
+            &emulation,
+            "-Ttext=0x40000000",
+            "-e0",
+            "a.o",
+            "-o",
+            "a",
+        ],
+        folder,
+    );
+    binutils("objcopy", &["-Obinary", "a", "a.bin"], folder);
+    let machine = format!("riscv:rv{}", xlen.bits());
+    let listing = binutils(
+        "objdump",
+        &[
+            "-Dz",
+            "-bbinary",
+            "-m",
+            &machine,
+            "-Mno-aliases",
+            "--adjust-vma=0x40000000",
+            "a.bin",
+        ],
+        folder,
+    );
+    let lines = listing
+        .lines()
+        .filter_map(|line| line.splitn(3, '\t').nth(2));
+    let texts = lines
+        .map(|text| text.split(" #").next().unwrap().to_owned())
+        .collect();
+    (fs::read(folder.join("a.bin")).unwrap(), texts)
+}
+
+const GNU_ORIGIN: u64 = 0x4000_0000;
+
+#[test]
+#[ignore = "needs binutils"]
+fn binutils_agree_on_every_instruction() {
+    for xlen in WIDTHS {
+        let mut insts = samples(xlen, 60);
+        // GNU syntax has no empty fence set, and no rounding mode on an exact conversion.
+        insts.retain(|inst| match inst.op {
+            Op::Fence => inst.fence_sets().0 != 0 && inst.fence_sets().1 != 0,
+            Op::FcvtDS | Op::FcvtDW | Op::FcvtDWu => inst.rm == 0,
+            _ => true,
+        });
+        assert!(
+            full(xlen)
+                .ops()
+                .all(|op| insts.iter().any(|inst| inst.op == op))
+        );
+        let source = insts
+            .iter()
+            .fold(".option norvc\n".to_owned(), |source, inst| {
+                source + &format!("{inst}\n")
+            });
+        let (bytes, texts) = gnu(&source, xlen);
+        assert_eq!((bytes.len(), texts.len()), (4 * insts.len(), insts.len()));
+        for (index, (&inst, text)) in insts.iter().zip(&texts).enumerate() {
+            assert_eq!(
+                bytes.as_chunks().0[index],
+                encode(inst).to_le_bytes(),
+                "{inst}"
+            );
+            // `objdump` knows more CSRs by name than the table does.
+            let unnamed_csr = |_: &str| {
+                inst.accessed_csr()
+                    .filter(|csr| csr.to_string().starts_with("0x"))
+                    .map(|csr| csr.0.into())
+            };
+            let read = parse_instruction(text, GNU_ORIGIN + 4 * index as u64, xlen, unnamed_csr);
+            assert_eq!(read.as_deref(), Ok(&[inst][..]), "{text}");
+        }
+    }
+}
+
+/// Spells out the operands that a compressed instruction leaves implicit.
+fn expand_text(name: &str, operands: &str) -> String {
+    let first = operands.split(',').next().unwrap();
+    match &name[2..] {
+        "nop" | "ebreak" | "j" | "jal" | "jr" | "jalr" | "beqz" | "bnez" | "lui" | "li" => {
+            format!("{} {operands}", &name[2..])
+        }
+        "mv" => format!("add {}", operands.replace(',', ",zero,")),
+        "addi4spn" => format!("addi {operands}"),
+        "addi16sp" => format!("addi sp,{operands}"),
+        access if operands.contains('(') => format!("{} {operands}", access.trim_end_matches("sp")),
+        arithmetic => format!("{} {first},{operands}", arithmetic),
+    }
+}
+
+#[test]
+#[ignore = "needs binutils"]
+fn binutils_agree_on_every_halfword() {
+    for xlen in WIDTHS {
+        let halves: Vec<u16> = (1..=u16::MAX).filter(|half| half & 3 != 3).collect();
+        let mut source = String::new();
+        halves
+            .iter()
+            .for_each(|half| writeln!(source, ".half {half}").unwrap());
+        let (_, texts) = gnu(&source, xlen);
+        assert_eq!(texts.len(), halves.len());
+        for (index, (&half, text)) in halves.iter().zip(&texts).enumerate() {
+            let (name, operands) = text.split_once('\t').unwrap_or((text, ""));
+            let Some((form, inst)) = Compressed::decode(half, xlen) else {
+                // `objdump` shows some reserved halfwords as instructions.
+                let wide_shift = xlen == Xlen::Rv32
+                    && matches!(name, "c.slli" | "c.srli" | "c.srai")
+                    && half & 0x1000 != 0;
+                assert!(
+                    name.starts_with('.') || wide_shift || text == "c.addi16sp\tsp,0",
+                    "{half:#x} is {text}"
+                );
+                continue;
+            };
+            let text = match name.strip_suffix("64") {
+                Some(shift_by_zero) => expand_text(shift_by_zero, &format!("{operands},0")),
+                None => expand_text(name, operands),
+            };
+            let read = parse_instruction(&text, GNU_ORIGIN + 2 * index as u64, xlen, |_| None);
+            assert_eq!(read.as_deref(), Ok(&[inst][..]), "{half:#x} is {text}");
+            assert!(
+                name.starts_with(form.name()) || form.name() == "c.nop",
+                "{half:#x} is {name}"
+            );
+        }
+    }
+}

@@ -1,0 +1,84 @@
+mod arithmetic;
+mod float;
+mod privileged;
+
+use super::*;
+use crate::isa::{Cause, Csr, Mode, Symbols, assemble, status};
+use crate::profile::Profile;
+
+const RAM: u64 = 0x8000_0000;
+const HANDLER: u64 = RAM + 0x1000;
+
+/// One hart with floating point on, and a last PMP region that allows everything.
+struct Bench {
+    hart: Hart,
+    memory: Memory,
+}
+
+impl Bench {
+    /// Rocket with these profile keys changed.
+    fn new(keys: &str) -> Bench {
+        let profile =
+            Profile::parse(&format!("version = 1\nbase = \"rocket4\"\n{keys}"), "bench").unwrap();
+        let mut hart = Hart::new(&profile, 0);
+        hart.set_csr(Csr::MTVEC, HANDLER);
+        hart.set_csr(Csr::MSTATUS, status::FS);
+        hart.set_csr(Csr::pmpaddr(3), u64::MAX);
+        hart.set_csr(Csr::pmpcfg(0), 0x1f << 24);
+        Bench {
+            hart,
+            memory: Memory::new(&profile),
+        }
+    }
+
+    fn rv32() -> Bench {
+        Bench::new("isa = \"rv32imaf\"\npaging = \"sv32\"")
+    }
+
+    fn words(&self, source: &str) -> Vec<u32> {
+        let bytes = assemble(source, self.hart.pc, self.hart.xlen(), &Symbols::default())
+            .unwrap()
+            .bytes;
+        bytes
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(u32::from_le_bytes)
+            .collect()
+    }
+
+    /// Runs straight-line code that must surely retire, and gives `a0`.
+    #[track_caller]
+    fn run(&mut self, source: &str) -> u64 {
+        for bits in self.words(source) {
+            assert_eq!(
+                self.hart.outlook(&self.memory, bits),
+                Outlook::Retires,
+                "{source}"
+            );
+            assert_eq!(self.hart.execute(&mut self.memory, bits), Step::Retired);
+        }
+        self.hart.x[10]
+    }
+
+    fn outlook(&self, source: &str) -> Outlook {
+        self.hart.outlook(&self.memory, self.words(source)[0])
+    }
+
+    /// The cause, if the instruction surely traps; `None` if it surely retires.
+    #[track_caller]
+    fn cause(&self, source: &str) -> Option<Cause> {
+        match self.outlook(source) {
+            Outlook::Retires => None,
+            Outlook::Traps(exception) => Some(exception.cause),
+            Outlook::Open => panic!("`{source}` is open"),
+        }
+    }
+
+    fn in_mode(&mut self, mode: Mode, status: u64) -> &mut Bench {
+        self.hart.mode = mode;
+        self.hart.set_csr(Csr::MSTATUS, status);
+        self
+    }
+}
