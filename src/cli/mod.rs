@@ -2,11 +2,22 @@
 
 mod check;
 mod doctor;
+mod fuzz;
+mod generate;
 mod litmus;
+mod program_args;
+mod replay;
 mod soc;
+mod target_args;
 
-use std::process::ExitCode;
+use std::{
+    fs,
+    io::{self, Write},
+    path::Path,
+    process::ExitCode,
+};
 
+use anyhow::Context;
 use clap::{Parser, Subcommand};
 
 #[derive(Parser)]
@@ -18,6 +29,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Fuzz(fuzz::Args),
+    Replay(replay::Args),
+    Gen(generate::Args),
     Soc(soc::Args),
     Check(check::Args),
     Litmus(litmus::Args),
@@ -61,9 +75,30 @@ fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Fail
         .block_on(work)
 }
 
+/// Writes to stdout. A reader that has gone away is no error.
+fn print(text: &str) -> Result<(), Failure> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error)
+            .context("cannot write to stdout")
+            .map_err(Failure::Environment),
+        _ => Ok(()),
+    }
+}
+
+/// Makes the folder that `--out` names, and proves it writable before any work is done.
+fn create_out(folder: &Path) -> Result<(), Failure> {
+    fs::create_dir_all(folder)
+        .and_then(|()| tempfile::tempfile_in(folder).map(drop))
+        .with_context(|| format!("cannot write to the folder {}", folder.display()))
+        .map_err(Failure::Input)
+}
+
 /// Runs the command in the process's arguments.
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Fuzz(args) => fuzz::run(args),
+        Command::Replay(args) => replay::run(args),
+        Command::Gen(args) => generate::run(args),
         Command::Soc(args) => soc::run(args),
         Command::Check(args) => check::run(args),
         Command::Litmus(args) => litmus::run(args),

@@ -1,1 +1,10 @@
-//! report
+//! What users see of a campaign.
+
+mod json;
+mod progress;
+mod reached;
+mod text;
+
+pub use json::summary_json;
+pub use progress::Progress;
+pub use text::summary_text;

@@ -4,6 +4,17 @@ pub mod exec;
 pub mod litex;
 pub mod model;
 
+use std::{fmt, str::FromStr};
+
+use crate::{
+    profile::Profile,
+    program::{Image, Observation},
+    soc::BuiltSoc,
+};
+use exec::{Exec, ExecError};
+use litex::{LitexError, LitexTarget};
+use model::Model;
+
 /// When a target takes snapshots.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Snapshots {
@@ -11,4 +22,102 @@ pub enum Snapshots {
     End,
     /// At each of the image's checkpoints too.
     Block,
+}
+
+/// A target as the user names it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TargetName {
+    Sim,
+    Model,
+    Exec(String),
+}
+
+impl FromStr for TargetName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        const KNOWN: &str = "the targets are sim, model and exec:COMMAND";
+        match text.split_once(':') {
+            None if text.eq_ignore_ascii_case("sim") => Ok(Self::Sim),
+            None if text.eq_ignore_ascii_case("model") => Ok(Self::Model),
+            Some(("exec", command)) => Ok(Self::Exec(command.to_owned())),
+            Some(("udp" | "tcp" | "serial", _)) => {
+                Err(format!("this version has no link to a board: {KNOWN}"))
+            }
+            _ => Err(KNOWN.to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for TargetName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sim => f.write_str("sim"),
+            Self::Model => f.write_str("model"),
+            Self::Exec(command) => write!(f, "exec:{command}"),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TargetError {
+    #[error(transparent)]
+    Litex(#[from] LitexError),
+    #[error(transparent)]
+    Exec(#[from] ExecError),
+}
+
+impl TargetError {
+    /// Whether the user's input is at fault, and no tool.
+    pub fn is_bad_input(&self) -> bool {
+        matches!(self, Self::Exec(error) if error.is_bad_input())
+    }
+}
+
+/// A target with all that it needs built, from which any number can be started.
+pub enum Launcher {
+    Sim {
+        soc: BuiltSoc,
+        fault: Option<String>,
+    },
+    Model,
+    Exec(String),
+}
+
+impl Launcher {
+    pub async fn start(&self, profile: &Profile) -> Result<Target, TargetError> {
+        Ok(match self {
+            Self::Sim { soc, fault } => Target::Litex(Box::new(
+                LitexTarget::start_sim(soc, profile, fault.as_deref()).await?,
+            )),
+            Self::Model => Target::Model(Box::new(Model::new(profile))),
+            Self::Exec(command) => Target::Exec(Box::new(Exec::new(command, profile)?)),
+        })
+    }
+}
+
+pub enum Target {
+    Litex(Box<LitexTarget>),
+    Model(Box<Model>),
+    Exec(Box<Exec>),
+}
+
+impl Target {
+    pub async fn run(
+        &mut self,
+        image: &Image,
+        timing_seed: u32,
+        snapshots: Snapshots,
+    ) -> Result<Observation, TargetError> {
+        Ok(match self {
+            Self::Litex(soc) => soc.run(image, timing_seed, snapshots).await?,
+            Self::Model(model) => model.run(image, timing_seed, snapshots),
+            Self::Exec(exec) => exec.run(image, timing_seed, snapshots).await?,
+        })
+    }
+
+    /// Whether it can halt a hart at each block.
+    pub fn takes_block_snapshots(&self) -> bool {
+        !matches!(self, Self::Exec(_))
+    }
 }

@@ -1,1 +1,178 @@
-//! verdict
+//! An observation against what its program expects.
+//!
+//! One bug trips several detectors: a wrong sum turns a branch, which hangs the other harts. So they
+//! are asked in the order of cause before effect: block snapshots, the harts' logs, how the run
+//! ended, the final state, and last the memory model, which trusts that the right values were stored.
+
+mod log;
+mod order;
+mod state;
+mod stop;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeSet, fmt};
+
+#[cfg(test)]
+pub use order::execution;
+
+use crate::{
+    finding::Diagnosis,
+    isa::{Cause, Interrupt, Xlen},
+    profile::MemoryModel,
+    program::{Observation, Program, listing},
+    rvwmo::{Checker, Rule},
+};
+
+/// The target said that the run finished, but did not deliver all that it takes to judge it.
+#[derive(Debug, thiserror::Error)]
+#[error("the run finished, but the target did not deliver {0}")]
+pub struct Incomplete(String);
+
+#[derive(Clone, Debug, Default)]
+pub struct Verdict {
+    pub diagnosis: Option<Diagnosis>,
+    pub tally: Tally,
+}
+
+/// What the memory-model checker was given.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub sections: u64,
+    /// Sections on which the checker ran out of budget. They are never taken for allowed.
+    pub undecided: u64,
+    /// SCs that hold a reservation and are not retried, so may fail or succeed.
+    pub lone_scs: u64,
+    pub lone_scs_succeeded: u64,
+    /// The rules of preserved program order that ordered some pair, if they were asked for.
+    pub rules: BTreeSet<Rule>,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: &Self) {
+        self.sections += other.sections;
+        self.undecided += other.undecided;
+        self.lone_scs += other.lone_scs;
+        self.lone_scs_succeeded += other.lone_scs_succeeded;
+        self.rules.extend(&other.rules);
+    }
+}
+
+/// Keeps the checker's buffers from one run to the next.
+pub struct Judge {
+    model: MemoryModel,
+    checker: Checker,
+    /// Whether to fill [`Tally::rules`], which costs more than the check itself.
+    pub list_rules: bool,
+}
+
+impl Judge {
+    pub fn new(model: MemoryModel) -> Self {
+        Self {
+            model,
+            checker: Checker::default(),
+            list_rules: false,
+        }
+    }
+
+    pub fn judge(
+        &mut self,
+        program: &Program,
+        observation: &Observation,
+    ) -> Result<Verdict, Incomplete> {
+        let run = Run {
+            program,
+            observation,
+        };
+        let mut tally = Tally::default();
+        let early = run
+            .first_wrong_block()
+            .or_else(|| run.first_wrong_check())
+            .or_else(|| run.early_stop());
+        let diagnosis = match early {
+            Some(diagnosis) => Some(diagnosis),
+            None => match run.wrong_end_state()? {
+                Some(diagnosis) => Some(diagnosis),
+                None => self.check_sections(run, &mut tally)?,
+            },
+        };
+        Ok(Verdict { diagnosis, tally })
+    }
+}
+
+/// The first block whose snapshot differs, in a run that took block snapshots.
+pub fn first_wrong_block(program: &Program, observation: &Observation) -> Option<Diagnosis> {
+    Run {
+        program,
+        observation,
+    }
+    .first_wrong_block()
+}
+
+#[derive(Clone, Copy)]
+struct Run<'a> {
+    program: &'a Program,
+    observation: &'a Observation,
+}
+
+impl Run<'_> {
+    /// The pc and the instruction there.
+    fn code(self, pc: u64) -> String {
+        match listing::instruction(self.program, pc) {
+            Some(text) => format!("{pc:#x} (`{text}`)"),
+            None => format!("{pc:#x}"),
+        }
+    }
+
+    /// Where in the program a pc of `hart` is.
+    fn place(self, hart: usize, pc: u64) -> String {
+        if let Some(index) = self.program.block_at(hart, pc) {
+            let block = &self.program.harts[hart].blocks[index];
+            if pc.wrapping_sub(block.pc) == u64::from(block.bytes) {
+                return format!("{pc:#x}, just past the end of block {index}");
+            }
+            return format!(
+                "{} in block {index} of section {}",
+                self.code(pc),
+                block.section
+            );
+        }
+        match self.program.routine_at(pc) {
+            Some(role) => format!("{pc:#x} in {}", role.describe()),
+            None => format!("{pc:#x}, outside its code"),
+        }
+    }
+
+    fn cause(self, value: u64) -> TrapCause {
+        TrapCause {
+            value,
+            xlen: self.program.xlen,
+        }
+    }
+}
+
+/// A value of `mcause` or `scause`, shown by name.
+#[derive(Clone, Copy)]
+struct TrapCause {
+    value: u64,
+    xlen: Xlen,
+}
+
+impl TrapCause {
+    fn is_interrupt(self) -> bool {
+        self.xlen.signed(self.value) < 0
+    }
+}
+
+impl fmt::Display for TrapCause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let interrupt = Interrupt::ALL
+            .into_iter()
+            .find(|i| i.cause(self.xlen) == self.value);
+        match (interrupt, Cause::from_code(self.value)) {
+            (Some(interrupt), _) => interrupt.fmt(f),
+            (None, Some(cause)) => cause.fmt(f),
+            (None, None) => write!(f, "cause {:#x}", self.value),
+        }
+    }
+}

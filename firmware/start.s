@@ -1,0 +1,23 @@
+# Where every hart enters. It sends each to its own first block.
+#
+# Registers: a and b are free.
+
+start:
+    csrr a, mhartid
+    li b, HARTS
+    bgeu a, b, idle
+    slli a, a, 2
+    la b, first_blocks
+    add b, b, a
+    jr b
+
+# A SoC may have more harts than its profile uses.
+idle:
+    wfi
+    j idle
+
+# The generator writes one jump a hart here.
+first_blocks:
+    .rept HARTS
+    .word 0
+    .endr

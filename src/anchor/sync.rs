@@ -1,0 +1,105 @@
+//! The synchronisation anchor: barriers that cut a program into sections, and one-way flags.
+//!
+//! A barrier is a full fence, a store, a loop until every hart's store is seen, and a full fence. So
+//! under RVWMO every access before it precedes every access after it in the global memory order, and
+//! a section can be checked alone, given its words' first and last values.
+//!
+//! One barrier a section is enough, because neighbours share no word: the words of section `k` are
+//! set during section `k - 1`, raced on during `k`, and read back during `k + 1`.
+
+use super::dataflow::Race;
+use crate::{
+    isa::{File, Inst, Op, Reg},
+    program::{Section, build::Builder},
+};
+
+/// Whether the next section may race on the word at `address`.
+pub fn is_free(b: &Builder, address: u64) -> bool {
+    let mut recent = b
+        .sections
+        .iter()
+        .rev()
+        .take(2)
+        .flat_map(|section| &section.words);
+    recent.all(|word| word.address != address)
+}
+
+/// Ends the open section, if any, and starts one that races on the free words at `addresses`.
+pub fn next_section(b: &mut Builder, addresses: &[u64]) -> Race {
+    let mut race = Race::new(addresses);
+    let mut words = Vec::new();
+    for &address in addresses {
+        select_any(b);
+        words.push(race.initialise(b, address));
+    }
+    close_section(b);
+    b.sections.push(Section {
+        words,
+        steps: vec![Vec::new(); b.profile.harts],
+    });
+    race
+}
+
+/// Ends the last section.
+pub fn end_sections(b: &mut Builder) {
+    close_section(b);
+    log_final_values(b, 1);
+}
+
+fn close_section(b: &mut Builder) {
+    log_final_values(b, 2);
+    let number = b.sections.len() as u64 + 1;
+    for hart in 0..b.profile.harts {
+        b.select(hart);
+        b.check_signature();
+        b.forget_sources();
+        b.call_barrier(number);
+    }
+}
+
+/// Logs the words of the section that is `back` from the end of the list.
+fn log_final_values(b: &mut Builder, back: usize) {
+    let Some(section) = b.sections.len().checked_sub(back) else {
+        return;
+    };
+    for word in 0..b.sections[section].words.len() {
+        select_any(b);
+        let (link, size) = (b.roles.link, b.xlen.bytes());
+        let slot = b.log_slot(8);
+        for offset in (0..8).step_by(size) {
+            b.load_address(link, b.sections[section].words[word].address + offset);
+            b.emit_racing(Inst::i(b.xlen.load(), link, link, 0));
+            b.log_at(slot.address + offset, File::Int, link, size);
+        }
+        b.sections[section].words[word].final_log = slot.address;
+    }
+}
+
+fn select_any(b: &mut Builder) {
+    let hart = b.dice.below(b.profile.harts);
+    b.select(hart);
+}
+
+/// Lets one hart tell another to go on. It is used once, and orders no memory by itself.
+#[derive(Clone, Copy)]
+pub struct Flag(u64);
+
+impl Flag {
+    pub fn new(b: &mut Builder) -> Self {
+        Self(b.new_flag())
+    }
+
+    /// The last instruction is the one that gives the signal.
+    pub fn signal(self, b: &mut Builder) {
+        b.load_address(b.roles.link, self.0);
+        b.emit_waiting(Inst::s(Op::Sb, b.roles.link, Reg::ZERO, 0));
+    }
+
+    pub fn wait(self, b: &mut Builder) {
+        let seen = b.fresh(File::Int);
+        b.load_address(b.roles.link, self.0);
+        b.reserve(8);
+        let poll = b.emit_waiting(Inst::i(Op::Lbu, seen, b.roles.link, 0));
+        b.emit_waiting(Inst::b(Op::Bne, seen, Reg::ZERO, b.offset_to(poll.pc)));
+    }
+}

@@ -1,0 +1,147 @@
+//! `hartfuzz fuzz`.
+
+use std::{num::NonZeroUsize, path::PathBuf, thread, time::Duration};
+
+use anyhow::anyhow;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{
+    Failure, Outcome, block_on, create_out, print,
+    program_args::ProgramArgs,
+    target_args::{CoreArgs, prepare},
+};
+use crate::{
+    campaign::{Campaign, Settings, Summary},
+    generate::Generator,
+    report::{Progress, summary_json, summary_text},
+    target::{Snapshots, TargetName},
+};
+
+/// Run random multi-hart programs and judge every run
+///
+/// With neither --programs nor --time it runs until Ctrl-C.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hartfuzz fuzz --soc rocket2 --rtl my_core.v --time 10m")]
+pub struct Args {
+    #[command(flatten)]
+    source: ProgramArgs,
+    /// Where programs run: sim, model or exec:COMMAND
+    #[arg(long, default_value = "sim")]
+    target: TargetName,
+    #[command(flatten)]
+    core: CoreArgs,
+    /// Stop after this many programs
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    programs: Option<u64>,
+    /// Stop after this long, such as 90s, 10m or 8h; the build does not count
+    #[arg(long, value_name = "DURATION", value_parser = parse_time)]
+    time: Option<Duration>,
+    /// Targets to run at once; it changes no result [default: one a core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// The folder for findings
+    #[arg(long, value_name = "DIR", default_value = "hartfuzz-out")]
+    out: PathBuf,
+    /// Stop at the first finding
+    #[arg(long)]
+    stop_on_finding: bool,
+    /// When to read the harts' registers
+    #[arg(long, value_enum, default_value_t = When::End)]
+    snapshots: When,
+    /// Print the summary as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum When {
+    /// At the end of each program
+    End,
+    /// At each block too: slow, and it disturbs races
+    Block,
+}
+
+/// A bare number is seconds.
+fn parse_time(text: &str) -> Result<Duration, String> {
+    let time = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())?,
+        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string())?,
+    };
+    if time.is_zero() {
+        Err("it must be longer than zero".to_owned())
+    } else {
+        Ok(time)
+    }
+}
+
+pub fn run(args: Args) -> Result<Outcome, Failure> {
+    let profile = args.source.profile()?;
+    let generator = Generator::new(&profile).map_err(Failure::input)?;
+    if args.snapshots == When::Block && matches!(args.target, TargetName::Exec(_)) {
+        return Err(Failure::input(anyhow!(
+            "--snapshots block needs a debug bus, and an exec: target has none"
+        )));
+    }
+    create_out(&args.out)?;
+    let (launcher, setup) = prepare(profile, &args.target, &args.core)?;
+    let cores = || thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let settings = Settings {
+        seed: args.source.seed(),
+        programs: args.programs,
+        time: args.time,
+        jobs: args.jobs.map_or_else(cores, usize::from),
+        out: args.out,
+        snapshots: if args.snapshots == When::Block {
+            Snapshots::Block
+        } else {
+            Snapshots::End
+        },
+        stop_on_finding: args.stop_on_finding,
+    };
+
+    let mut summary = Summary::default();
+    let result = block_on(async {
+        let interrupt = interrupt().map_err(Failure::environment)?;
+        eprintln!(
+            "fuzzing {} on {}, seed {}",
+            setup.soc.name, setup.target, settings.seed
+        );
+        let observer = &mut Progress::new(&settings);
+        let campaign = Campaign {
+            settings: &settings,
+            setup: &setup,
+            summary: &mut summary,
+            observer,
+        };
+        Ok(campaign.run(generator, &launcher, interrupt).await?)
+    });
+
+    if result.is_ok() || summary.programs > 0 {
+        print(&match args.json {
+            true => format!("{:#}\n", summary_json(&summary, &setup, settings.seed)),
+            false => summary_text(&summary, &setup, settings.seed),
+        })?;
+    }
+    result?;
+    if !summary.groups.is_empty() {
+        Ok(Outcome::Found)
+    } else if summary.instructions == 0 {
+        Err(Failure::environment(anyhow!(
+            "nothing was checked: no program ran to its end"
+        )))
+    } else {
+        Ok(Outcome::Clean)
+    }
+}
+
+/// Takes over Ctrl-C and a CI runner's request to stop, from this call on.
+fn interrupt() -> std::io::Result<impl Future<Output = ()>> {
+    let mut ctrl_c = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        tokio::select! {
+            _ = ctrl_c.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}

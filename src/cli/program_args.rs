@@ -1,0 +1,41 @@
+//! The arguments that decide which programs are generated.
+
+use super::{Failure, target_args::load_profile};
+use crate::profile::Profile;
+
+#[derive(clap::Args)]
+pub struct ProgramArgs {
+    /// A built-in SoC (rocket2, rocket4, spike, qemu) or the path of a profile
+    #[arg(long, value_name = "SOC", default_value = "rocket2")]
+    soc: String,
+    /// The same seed gives the same programs [default: drawn and printed]
+    #[arg(long, value_parser = parse_seed)]
+    seed: Option<u64>,
+    /// Ignore the profile's errata, and so hunt them
+    #[arg(long)]
+    no_errata: bool,
+}
+
+fn parse_seed(text: &str) -> Result<u64, String> {
+    let digits = text.replace('_', "").to_ascii_lowercase();
+    match digits.strip_prefix("0x") {
+        Some(hex) => u64::from_str_radix(hex, 16),
+        None => digits.parse(),
+    }
+    .map_err(|error| format!("{error}; a seed is a decimal or 0x number of up to 64 bits"))
+}
+
+impl ProgramArgs {
+    pub fn profile(&self) -> Result<Profile, Failure> {
+        let mut profile = load_profile(&self.soc)?;
+        if self.no_errata {
+            profile.errata.clear();
+        }
+        Ok(profile)
+    }
+
+    /// A drawn seed has 32 bits: it is short to type, and exact in any JSON reader.
+    pub fn seed(&self) -> u64 {
+        self.seed.unwrap_or_else(|| rand::random::<u32>().into())
+    }
+}

@@ -1,0 +1,66 @@
+//! The seeded source of every random choice in a program.
+
+use std::ops::RangeInclusive;
+
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+pub struct Dice(Xoshiro256PlusPlus);
+
+impl Dice {
+    /// Each list of keys gives a stream of its own.
+    pub fn new(keys: &[u64]) -> Self {
+        let mix = |seed: u64, key: &u64| Xoshiro256PlusPlus::seed_from_u64(seed ^ key).random();
+        Self(Xoshiro256PlusPlus::seed_from_u64(keys.iter().fold(0, mix)))
+    }
+
+    pub fn bits(&mut self) -> u64 {
+        self.0.random()
+    }
+
+    pub fn below(&mut self, end: usize) -> usize {
+        self.0.random_range(0..end)
+    }
+
+    pub fn within(&mut self, range: RangeInclusive<i32>) -> i32 {
+        self.0.random_range(range)
+    }
+
+    /// A multiple of `step` below `end`.
+    pub fn multiple_below(&mut self, step: u64, end: u64) -> u64 {
+        self.0.random_range(0..end / step) * step
+    }
+
+    /// A weighted probability may exceed one, and then always holds.
+    pub fn chance(&mut self, probability: f64) -> bool {
+        self.0.random::<f64>() < probability
+    }
+
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())]
+    }
+
+    /// `None` if no choice has any weight.
+    pub fn weighted<T: Copy>(&mut self, choices: &[(f64, T)]) -> Option<T> {
+        let total: f64 = choices.iter().map(|(weight, _)| weight).sum();
+        let mut rest = self.0.random::<f64>() * total;
+        let found = choices.iter().find(|(weight, _)| {
+            rest -= weight;
+            rest < 0.0
+        });
+        found.map(|&(_, choice)| choice)
+    }
+
+    /// The position of one of the bits set in `set`, which is not empty.
+    pub fn member(&mut self, set: u32) -> u8 {
+        let mut rest = set;
+        for _ in 0..self.below(set.count_ones() as usize) {
+            rest &= rest - 1;
+        }
+        rest.trailing_zeros() as u8
+    }
+
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        rand::seq::SliceRandom::shuffle(items, &mut self.0);
+    }
+}

@@ -1,0 +1,180 @@
+//! One address space for all harts, in Sv32 or Sv39.
+//!
+//! RAM and the CLINT are mapped to themselves as user pages, and `mstatus.SUM` stays set. So data has
+//! the same address in every mode, and U-mode runs code at its physical address. S-mode may not run
+//! user pages, so it runs the same code in a window of its own. A last window holds single pages:
+//! aliases of the shared frames, and for each hart pages that it alone uses.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use super::{
+    Dice,
+    map::{Map, PAGE},
+};
+use crate::{
+    isa::{Xlen, pte},
+    profile::Profile,
+};
+
+/// How many pages of each hart map to the guarded page with random permissions.
+pub const TEST_PAGES: u64 = 7;
+const ALIAS_PAGES: u64 = 16;
+const ALL_ACCESS: u64 = pte::V | pte::R | pte::W | pte::X | pte::A | pte::D;
+
+pub struct PageTables {
+    xlen: Xlen,
+    pub root: u64,
+    /// The tables in use.
+    pub extent: Range<u64>,
+    /// Entries by address. All others are zero.
+    pub entries: BTreeMap<u64, u64>,
+    pub supervisor_offset: u64,
+    /// A superpage whose frame is not aligned to its size.
+    pub misaligned_superpage: u64,
+    window: u64,
+    window_table: u64,
+}
+
+/// An entry that leads to `address`.
+pub fn entry(address: u64, flags: u64) -> u64 {
+    (address / PAGE) << pte::PPN_SHIFT | flags
+}
+
+impl PageTables {
+    /// Whether the profile's addresses can be mapped to themselves.
+    pub fn can_map(profile: &Profile) -> bool {
+        profile.memory.ram().end.max(profile.memory.clint().end) <= 1 << 37
+    }
+
+    pub fn new(profile: &Profile, map: &Map, dice: &mut Dice) -> Self {
+        let root = map.page_tables.start;
+        let mut tables = Self {
+            xlen: profile.xlen(),
+            root,
+            extent: root..root + PAGE,
+            entries: BTreeMap::new(),
+            supervisor_offset: 0,
+            misaligned_superpage: 0,
+            window: 0,
+            window_table: 0,
+        };
+        let top = tables.top_level();
+        let span = tables.span(top);
+        let ram = map.base..map.code.end;
+        let spans = |range: Range<u64>| range.start / span..range.end.div_ceil(span);
+
+        tables.map_range(profile.memory.clint(), 0, top, ALL_ACCESS | pte::U);
+        let apart = spans(profile.memory.clint()).all(|index| !spans(ram.clone()).contains(&index));
+        let in_one_table = ram.start / tables.span(1) == (ram.end - 1) / tables.span(1);
+        let level = if apart && in_one_table {
+            dice.below(top + 1)
+        } else {
+            top
+        };
+        tables.map_range(ram.clone(), 0, level, ALL_ACCESS | pte::U);
+
+        // The hole must stay a hole, or unmapped.
+        let hole = profile.memory.hole.map(|hole| hole / span);
+        let is_free = |tables: &Self, index: u64| {
+            Some(index) != hole
+                && !tables
+                    .entries
+                    .contains_key(&tables.slot(root, index * span, top))
+        };
+        let steps =
+            (1..).find(|steps| spans(ram.clone()).all(|index| is_free(&tables, index + steps)));
+        tables.supervisor_offset = steps.unwrap_or_default() * span;
+        tables.map_range(ram, tables.supervisor_offset, top, ALL_ACCESS);
+
+        let highest = tables.xlen.mask() / span;
+        let mut free = (0..=highest)
+            .rev()
+            .filter(|&index| is_free(&tables, index))
+            .map(|index| index * span);
+        let [window, spare] = [free.next(), free.next()].map(Option::unwrap_or_default);
+        tables.window = window;
+        tables.window_table = tables.table_for(window, 0);
+        tables.misaligned_superpage = spare;
+        tables.map(spare, map.guarded.start, top, ALL_ACCESS | pte::U);
+        for (index, &frame) in map.frames.iter().enumerate() {
+            tables.map(tables.alias(index), frame, 0, ALL_ACCESS | pte::U);
+        }
+        tables
+    }
+
+    pub fn satp(&self, asid: u64) -> u64 {
+        let mode_and_asid = match self.xlen {
+            Xlen::Rv32 => 1 << 31 | asid << 22,
+            Xlen::Rv64 => 8 << 60 | asid << 44,
+        };
+        mode_and_asid | (self.root / PAGE)
+    }
+
+    /// The second address of a shared frame.
+    pub fn alias(&self, frame: usize) -> u64 {
+        self.window + frame as u64 * PAGE
+    }
+
+    pub fn test_page(&self, hart: usize, page: u64) -> u64 {
+        self.window + (ALIAS_PAGES + hart as u64 * (TEST_PAGES + 1) + page) * PAGE
+    }
+
+    /// The page of `hart` that other harts move from frame to frame.
+    pub fn moving_page(&self, hart: usize) -> u64 {
+        self.test_page(hart, TEST_PAGES)
+    }
+
+    pub fn unmapped_page(&self) -> u64 {
+        self.window + (ALIAS_PAGES - 1) * PAGE
+    }
+
+    /// The physical address of the entry for a page of the last window.
+    pub fn entry_address(&self, page: u64) -> u64 {
+        self.slot(self.window_table, page, 0)
+    }
+
+    fn top_level(&self) -> usize {
+        match self.xlen {
+            Xlen::Rv32 => 1,
+            Xlen::Rv64 => 2,
+        }
+    }
+
+    /// The bytes that a leaf at `level` maps.
+    fn span(&self, level: usize) -> u64 {
+        PAGE * (PAGE / self.xlen.bytes() as u64).pow(level as u32)
+    }
+
+    fn slot(&self, table: u64, address: u64, level: usize) -> u64 {
+        table + (address / self.span(level)).wrapping_mul(self.xlen.bytes() as u64) % PAGE
+    }
+
+    /// The table at `level` on the way to `address`, made if it is missing.
+    fn table_for(&mut self, address: u64, level: usize) -> u64 {
+        (level + 1..=self.top_level())
+            .rev()
+            .fold(self.root, |table, above| {
+                let pointer = self
+                    .entries
+                    .entry(self.slot(table, address, above))
+                    .or_insert_with(|| {
+                        self.extent.end += PAGE;
+                        entry(self.extent.end - PAGE, pte::V)
+                    });
+                (*pointer >> pte::PPN_SHIFT) * PAGE
+            })
+    }
+
+    fn map(&mut self, address: u64, frame: u64, level: usize, flags: u64) {
+        let table = self.table_for(address, level);
+        self.entries
+            .insert(self.slot(table, address, level), entry(frame, flags));
+    }
+
+    fn map_range(&mut self, frames: Range<u64>, offset: u64, level: usize, flags: u64) {
+        let span = self.span(level);
+        for frame in (frames.start / span * span..frames.end).step_by(span as usize) {
+            self.map(frame + offset, frame, level, flags);
+        }
+    }
+}

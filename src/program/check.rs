@@ -1,0 +1,121 @@
+//! What a hart writes to its private log as it goes, and what each entry must be.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::Observation;
+use crate::isa::Csr;
+
+/// Fills the log before a run, so that the host sees how far a hart came.
+pub const UNWRITTEN: u8 = 0xa5;
+
+/// A place in a hart's log.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Slot {
+    pub address: u64,
+    /// 1, 2, 4 or 8 bytes.
+    pub size: u8,
+}
+
+impl Slot {
+    pub fn read(self, observation: &Observation) -> Option<u64> {
+        observation.read(self.address, self.size.into())
+    }
+
+    /// Whether `value` is what the slot held before the run.
+    pub fn is_unwritten(self, value: u64) -> bool {
+        let bytes = value.to_le_bytes();
+        bytes
+            .iter()
+            .take(self.size.into())
+            .all(|&byte| byte == UNWRITTEN)
+    }
+}
+
+/// One entry of a hart's log that is judged without the memory model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    /// The index of the section that it is in.
+    pub section: usize,
+    /// The index of the hart's block that writes it.
+    pub block: usize,
+    /// The instruction that it is about.
+    pub pc: u64,
+    pub slot: Slot,
+    pub expectation: Expectation,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Expectation {
+    /// The bits of `mask` equal those of `value`.
+    Value { of: Quantity, value: u64, mask: u64 },
+    /// The result of an SC that holds no reservation for its address is not zero.
+    StoreConditionalFails,
+    /// The slot holds the cause of an interrupt.
+    Interrupt(Box<Landing>),
+}
+
+/// What a logged value is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Quantity {
+    /// The running signature of all deterministic results.
+    Signature,
+    /// A CSR, read by the test.
+    Csr(Csr),
+    /// A CSR, read on arrival from a planned exception.
+    TrapCsr(Csr),
+    /// The address after the entry of the vector table that a trap went through.
+    VectorEntry,
+    /// How far `minstret` advanced across code round an instruction with this mnemonic.
+    Retired(String),
+}
+
+/// Where an interrupt may land, and in what state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Landing {
+    pub source: InterruptSource,
+    pub cause: u64,
+    /// The pcs at which the hart waits for it.
+    pub zone: Range<u64>,
+    /// It is pending before it is enabled, so only one place is right.
+    pub pending: bool,
+    pub epc: Slot,
+    /// Registers that show how far the hart had come in the zone.
+    pub witnesses: Vec<Slot>,
+    /// Every precise state.
+    pub precise: Vec<LandingState>,
+}
+
+impl Landing {
+    /// The bytes of idle code that follow the enable of a pending interrupt.
+    pub const RUNWAY_BYTES: u64 = 16;
+
+    /// Whether a hart at `pc` is waiting for this interrupt.
+    pub fn is_awaited_at(&self, pc: u64) -> bool {
+        let on_runway = |state: &LandingState| pc.wrapping_sub(state.epc) < Self::RUNWAY_BYTES;
+        self.zone.contains(&pc) || self.pending && self.precise.iter().any(on_runway)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InterruptSource {
+    /// `sender` writes to `sent`, in its own log, once it has raised it.
+    Ipi {
+        sender: usize,
+        sent: Slot,
+    },
+    SelfIpi,
+    Timer,
+    /// A write to `mip` or `sip`.
+    CsrWrite,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LandingState {
+    pub epc: u64,
+    pub witnesses: Vec<u64>,
+}

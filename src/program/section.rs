@@ -1,0 +1,121 @@
+//! What the harts do to shared memory between two barriers, without the values that a run decides.
+
+use serde::{Deserialize, Serialize};
+
+use super::Slot;
+
+/// The code between two barriers. It is checked alone against the memory model.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Section {
+    pub words: Vec<SharedWord>,
+    /// For each hart, in program order.
+    pub steps: Vec<Vec<Step>>,
+}
+
+/// Eight aligned bytes that the harts race on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SharedWord {
+    pub address: u64,
+    pub initial: u64,
+    /// Where its value after the closing barrier is logged, as eight bytes.
+    pub final_log: u64,
+}
+
+/// One instruction that the memory model has a say in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    pub pc: u64,
+    /// Its encoding; a compressed one fills the low half.
+    pub encoding: u32,
+    pub action: Action,
+    /// The physical address and the size of the access. Zero for a fence or a branch.
+    pub address: u64,
+    pub size: u8,
+    /// The earlier steps whose results flow into its address.
+    #[serde(default, skip_serializing_if = "StepSet::is_empty")]
+    pub address_sources: StepSet,
+    /// The earlier steps whose results flow into the data stored, or into a branch's operands.
+    #[serde(default, skip_serializing_if = "StepSet::is_empty")]
+    pub data_sources: StepSet,
+}
+
+/// Annotations, the operation of an AMO and the sets of a fence are read from the encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Load {
+        log: Slot,
+    },
+    Store {
+        value: u64,
+    },
+    Amo {
+        operand: u64,
+        log: Slot,
+    },
+    LoadReserved {
+        log: Slot,
+    },
+    /// Pairs with the last `LoadReserved`. With no `outcome` it sits in a loop that ends on success.
+    StoreConditional {
+        value: u64,
+        outcome: Option<Slot>,
+    },
+    Fence,
+    /// A branch or indirect jump: every later step has a control dependency on `data_sources`.
+    Branch,
+}
+
+/// A set of one hart's steps in one section, by index.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Vec<usize>", into = "Vec<usize>")]
+pub struct StepSet(u128);
+
+impl StepSet {
+    /// The most steps that a hart takes in a section.
+    pub const CAPACITY: usize = 128;
+
+    pub fn single(step: usize) -> Self {
+        Self(1 << step)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            let step = (rest != 0).then(|| rest.trailing_zeros() as usize)?;
+            rest &= rest - 1;
+            Some(step)
+        })
+    }
+}
+
+impl From<StepSet> for Vec<usize> {
+    fn from(set: StepSet) -> Self {
+        set.iter().collect()
+    }
+}
+
+impl TryFrom<Vec<usize>> for StepSet {
+    type Error = String;
+
+    fn try_from(steps: Vec<usize>) -> Result<Self, String> {
+        steps.into_iter().try_fold(Self::default(), |set, step| {
+            if step < Self::CAPACITY {
+                Ok(set.union(Self::single(step)))
+            } else {
+                Err(format!(
+                    "step {step} is past the limit of {}",
+                    Self::CAPACITY
+                ))
+            }
+        })
+    }
+}

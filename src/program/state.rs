@@ -1,0 +1,61 @@
+//! The architectural state that the reference simulator expects, where it is determined.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Snapshot;
+use crate::isa::{Csr, File, Reg};
+
+/// A register that a snapshot can hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Register {
+    X(Reg),
+    F(u8),
+    Csr(Csr),
+}
+
+impl Register {
+    pub fn read(self, snapshot: &Snapshot) -> Option<u64> {
+        match self {
+            Self::X(reg) => snapshot.gprs.get(usize::from(reg.0)),
+            Self::F(index) => snapshot.fprs.get(usize::from(index)),
+            Self::Csr(csr) => snapshot.csrs.get(&csr),
+        }
+        .copied()
+    }
+}
+
+impl fmt::Display for Register {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::X(reg) => reg.fmt(f),
+            Self::F(index) => f.pad(Reg(*index).name(File::Float)),
+            Self::Csr(csr) => csr.fmt(f),
+        }
+    }
+}
+
+/// The bits of `mask` in `register` equal those of `value`. A mask of zero says that it is tainted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Expected {
+    pub register: Register,
+    pub value: u64,
+    pub mask: u64,
+}
+
+/// Straight-line code that ends by passing control on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Block {
+    /// The physical address.
+    pub address: u64,
+    /// The address that the hart runs it at.
+    pub pc: u64,
+    pub bytes: u32,
+    pub section: usize,
+    /// Whether halting the hart at its start leaves every expectation true.
+    pub checkpoint: bool,
+    /// What has changed between the start of the hart's previous block and its own.
+    pub changes: Vec<Expected>,
+}

@@ -1,0 +1,47 @@
+//! The object that `fuzz --json` prints. Its fields are a promise: add, never rename or remove.
+
+use serde_json::{Value, json};
+
+use super::reached::Reached;
+use crate::{campaign::Summary, finding::Setup};
+
+pub fn summary_json(summary: &Summary, setup: &Setup, seed: u64) -> Value {
+    let findings = summary.groups.iter().map(|group| {
+        json!({
+            "kind": group.kind,
+            "summary": group.summary,
+            "path": group.path.to_string_lossy(),
+            "count": group.count,
+        })
+    });
+    let errata = setup.soc.errata.iter().map(|erratum| {
+        json!({
+            "name": erratum.name,
+            "note": erratum.note,
+            "waived": summary.waived.get(&erratum.name).unwrap_or(&0),
+        })
+    });
+    json!({
+        "soc": setup.soc.name,
+        "target": setup.target,
+        "fault": setup.fault,
+        "seed": seed,
+        "programs": summary.programs,
+        "runs": summary.programs,
+        "instructions": summary.instructions,
+        "shared_ops": summary.shared_accesses,
+        "interrupts": summary.interrupts,
+        "ipis": summary.ipis,
+        "sections": summary.tally.sections,
+        "undecided": summary.tally.undecided,
+        "lone_scs": summary.tally.lone_scs,
+        "lone_scs_succeeded": summary.tally.lone_scs_succeeded,
+        "seconds": summary.elapsed.as_secs_f64(),
+        "cycles": summary.cycles,
+        "test_cycles": summary.test_cycles,
+        "interrupted": summary.interrupted,
+        "reached": Reached::new(summary, &setup.soc),
+        "errata": errata.collect::<Vec<_>>(),
+        "findings": findings.collect::<Vec<_>>(),
+    })
+}

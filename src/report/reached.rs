@@ -1,0 +1,57 @@
+//! What a campaign put to the test, beside all that the core has.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::{
+    campaign::Summary,
+    isa::{Compressed, Extension},
+    profile::Profile,
+};
+
+#[derive(Serialize)]
+pub struct Reached {
+    /// Every instruction and compressed form of the core, with how often it ran.
+    pub instructions: BTreeMap<&'static str, u64>,
+    pub exceptions: BTreeMap<String, u64>,
+    pub interrupts: BTreeMap<String, u64>,
+    /// The numbers of the rules of preserved program order that ordered some pair.
+    pub ordering_rules: Vec<usize>,
+}
+
+impl Reached {
+    pub fn new(summary: &Summary, profile: &Profile) -> Self {
+        let reach = &summary.reach;
+        let plain = profile.isa.ops().map(|op| (op.mnemonic(), reach.of(op)));
+        let compressed = Compressed::all(profile.xlen())
+            .filter(|form| profile.isa.has(Extension::C) && profile.isa.supports(form.op()))
+            .map(|form| {
+                (
+                    form.name(),
+                    reach.compressed.get(&form).copied().unwrap_or(0),
+                )
+            });
+        let interrupts = reach.interrupts.iter().map(|((interrupt, mode), &count)| {
+            (
+                format!("{interrupt} in {} mode", format!("{mode:?}").to_lowercase()),
+                count,
+            )
+        });
+        Self {
+            instructions: plain.chain(compressed).collect(),
+            exceptions: reach
+                .exceptions
+                .iter()
+                .map(|(cause, &count)| (cause.to_string(), count))
+                .collect(),
+            interrupts: interrupts.collect(),
+            ordering_rules: summary
+                .tally
+                .rules
+                .iter()
+                .map(|rule| rule.number())
+                .collect(),
+        }
+    }
+}

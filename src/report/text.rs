@@ -1,0 +1,116 @@
+//! The summary that ends a campaign.
+
+use std::fmt::Write;
+
+use indicatif::HumanCount;
+
+use super::reached::Reached;
+use crate::{campaign::Summary, finding::Setup, rvwmo::Rule};
+
+pub fn summary_text(summary: &Summary, setup: &Setup, seed: u64) -> String {
+    let ended = if summary.interrupted {
+        ", interrupted"
+    } else {
+        ""
+    };
+    let seconds = summary.elapsed.as_secs_f64();
+    let mut text = format!(
+        "{} on {}, seed {seed}, {seconds:.1} s{ended}\n",
+        setup.soc.name, setup.target
+    );
+    let mut row = |name: &str, count: u64, remark: String| {
+        let line = format!("  {name:17}{:>14}  {remark}", HumanCount(count).to_string());
+        let _ = writeln!(text, "{}", line.trim_end());
+    };
+    let tally = &summary.tally;
+    row("programs", summary.programs, String::new());
+    row(
+        "instructions",
+        summary.instructions,
+        format!(
+            "{} a second",
+            HumanCount(summary.instructions_a_second() as u64)
+        ),
+    );
+    row("shared accesses", summary.shared_accesses, String::new());
+    row(
+        "sections",
+        tally.sections,
+        format!("{} undecided", HumanCount(tally.undecided)),
+    );
+    row(
+        "interrupts",
+        summary.interrupts,
+        format!("{} between harts", HumanCount(summary.ipis)),
+    );
+    if tally.lone_scs > 0 {
+        row(
+            "lone SCs",
+            tally.lone_scs,
+            format!("{} succeeded", HumanCount(tally.lone_scs_succeeded)),
+        );
+    }
+    if summary.cycles > 0 {
+        row(
+            "cycles",
+            summary.cycles,
+            format!("{} in tests", HumanCount(summary.test_cycles)),
+        );
+    }
+
+    let reached = Reached::new(summary, &setup.soc);
+    let _ = writeln!(
+        text,
+        "Reached {} of {} instructions, {} exception causes and {} of {} ordering rules.",
+        reached
+            .instructions
+            .values()
+            .filter(|&&count| count > 0)
+            .count(),
+        reached.instructions.len(),
+        reached.exceptions.len(),
+        reached.ordering_rules.len(),
+        Rule::ALL.len()
+    );
+    if let Some(fault) = &setup.fault {
+        let _ = writeln!(text, "The fault `{fault}` was planted on purpose.");
+    }
+    text + &errata(summary, setup) + &findings(summary)
+}
+
+fn errata(summary: &Summary, setup: &Setup) -> String {
+    let mut text = String::new();
+    if !setup.soc.errata.is_empty() {
+        text += "Errata in force (--no-errata hunts them):\n";
+    }
+    for erratum in &setup.soc.errata {
+        let _ = write!(text, "  {}", erratum.name);
+        if !erratum.note.is_empty() {
+            let _ = write!(text, ": {}", erratum.note.trim());
+        }
+        if let Some(count) = summary.waived.get(&erratum.name) {
+            let _ = write!(text, " ({count} waived)");
+        }
+        text.push('\n');
+    }
+    text
+}
+
+fn findings(summary: &Summary) -> String {
+    let mut text = match summary.findings() {
+        0 => "No findings.\n".to_owned(),
+        1 => "1 finding:\n".to_owned(),
+        count => format!("{count} findings; the first of each symptom is stored:\n"),
+    };
+    for group in &summary.groups {
+        let _ = writeln!(
+            text,
+            "  {} x {}: {}\n      {}",
+            group.count,
+            group.kind,
+            group.summary,
+            group.path.display()
+        );
+    }
+    text
+}
