@@ -12,7 +12,7 @@ use super::*;
 use crate::isa::{Op, Op::*, Xlen::Rv64, rounding::*};
 
 /// Bits of a float with extreme exponents and runs of equal bits likely.
-fn awkward(rng: &mut impl Rng, exponent_bits: u32, fraction_bits: u32) -> u64 {
+pub fn awkward(rng: &mut impl Rng, exponent_bits: u32, fraction_bits: u32) -> u64 {
     let top = (1 << exponent_bits) - 1;
     let exponent = match rng.random_range(0..6) {
         0 => rng.random_range(0..3),

@@ -1,6 +1,7 @@
 mod arithmetic;
 mod float;
 mod privileged;
+mod spike;
 
 use super::*;
 use crate::isa::{Cause, Csr, Mode, Symbols, assemble, status};
