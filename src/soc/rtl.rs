@@ -66,7 +66,11 @@ fn digest(list: &FileList) -> Result<String, String> {
             for folder in path.parent().iter().chain(&folders) {
                 match include {
                     Some(name) => pending.extend(Some(folder.join(name)).filter(|p| p.is_file())),
-                    None => pending.extend(file_list::files_in(folder).into_iter().filter(is_hdl)),
+                    None => pending.extend(
+                        file_list::files_in(folder)
+                            .into_iter()
+                            .filter(|p| is_hdl(p)),
+                    ),
                 }
             }
         }
@@ -74,7 +78,7 @@ fn digest(list: &FileList) -> Result<String, String> {
     Ok(key.finish())
 }
 
-fn is_hdl(path: &PathBuf) -> bool {
+fn is_hdl(path: &Path) -> bool {
     let extension = path.extension().and_then(|text| text.to_str());
     matches!(
         extension,
