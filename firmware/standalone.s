@@ -89,10 +89,11 @@ gather:
     lx t1, 8(a0)
     addi a0, a0, 16
     beq t0, t1, 3f
-2:  lx t2, 0(t0)
-    sx t2, 0(a1)
-    addi t0, t0, XBYTES
-    addi a1, a1, XBYTES
+    # Words, since a wider load that is half inside a PMP region faults even in M-mode.
+2:  lw t2, 0(t0)
+    sw t2, 0(a1)
+    addi t0, t0, 4
+    addi a1, a1, 4
     bne t0, t1, 2b
     j 1b
 
