@@ -2,7 +2,7 @@
 
     python-with-unicorn unicorn_blocks.py FOLDER
 
-Unicorn has one hart and takes no traps, so the programs must be those of `unprivileged.toml`.
+Unicorn has one hart and takes no traps, so the programs must be those of the profiles beside this.
 Exit status 1 means that some program differs.
 """
 
