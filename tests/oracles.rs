@@ -1,0 +1,268 @@
+//! Generated programs on outside simulators, which `tests/oracles/install` provides.
+//!
+//! `HARTFUZZ_ORACLE_PERCENT=100` runs the full counts of `docs/exec.md`. The default is a sample.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::{BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+const SAMPLE_PERCENT: u64 = 2;
+
+fn share_of(programs: u64) -> u64 {
+    let given = std::env::var("HARTFUZZ_ORACLE_PERCENT");
+    let percent = given.map_or(SAMPLE_PERCENT, |text| text.parse().unwrap());
+    (programs * percent).div_ceil(100)
+}
+
+fn beside_this(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/oracles")
+        .join(name)
+}
+
+/// A folder with a profile, for one command's output.
+struct Setup(TempDir);
+
+impl Setup {
+    fn new(profile: &str) -> Setup {
+        let folder = TempDir::with_prefix("oracle, with 'odd' name").unwrap();
+        fs::write(folder.path().join("core.toml"), profile).unwrap();
+        Setup(folder)
+    }
+
+    fn based_on(base: &str, keys: &str) -> Setup {
+        Setup::new(&format!("version = 1\nbase = '{base}'\n{keys}"))
+    }
+
+    fn out(&self) -> PathBuf {
+        self.0.path().join("out")
+    }
+
+    fn command(&self, subcommand: &str, seed: u64, programs: u64) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_hartfuzz"));
+        command.current_dir(&self.0).env("TMPDIR", self.0.path());
+        command.args([subcommand, "--soc", "core.toml", "--out", "out"]);
+        command.args([
+            "--seed",
+            &seed.to_string(),
+            "--programs",
+            &programs.to_string(),
+        ]);
+        command
+    }
+
+    fn fuzz(&self, simulator: &str, seed: u64, programs: u64) -> Command {
+        let mut command = self.command("fuzz", seed, programs);
+        command.args([
+            "--jobs",
+            "1",
+            "--json",
+            "--target",
+            &format!("exec:{simulator}"),
+        ]);
+        command
+    }
+}
+
+/// The exit status, and the JSON on standard output.
+fn report(command: &mut Command) -> (i32, Value) {
+    let output = command.output().unwrap();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    let json = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{errors}"));
+    (output.status.code().unwrap(), json)
+}
+
+/// Campaigns that must find nothing, and what they reached together.
+#[derive(Default)]
+struct Agreement {
+    campaigns: u64,
+    totals: BTreeMap<&'static str, u64>,
+    reached: BTreeMap<String, u64>,
+}
+
+impl Agreement {
+    fn run(&mut self, simulator: &str, base: &str, keys: &str, programs: u64) {
+        self.campaigns += 1;
+        let (setup, programs) = (Setup::based_on(base, keys), share_of(programs));
+        let (status, json) = report(&mut setup.fuzz(simulator, self.campaigns, programs));
+        let what = format!("{base}, {keys:?}, seed {}", self.campaigns);
+        assert_eq!(
+            status,
+            0,
+            "{what}: {} in {:?}",
+            json["findings"],
+            setup.0.keep()
+        );
+        assert_eq!(json["programs"], programs, "{what}");
+        for key in [
+            "programs",
+            "instructions",
+            "shared_ops",
+            "interrupts",
+            "undecided",
+        ] {
+            *self.totals.entry(key).or_default() += json[key].as_u64().unwrap();
+        }
+        for table in ["instructions", "exceptions", "interrupts"] {
+            for (name, count) in json["reached"][table].as_object().unwrap() {
+                *self.reached.entry(name.clone()).or_default() += count.as_u64().unwrap();
+            }
+        }
+        println!("{what}: {programs} programs agree");
+    }
+
+    fn missed(&self) -> Vec<&str> {
+        let missed = self.reached.iter().filter(|&(_, &count)| count == 0);
+        missed.map(|(name, _)| name.as_str()).collect()
+    }
+}
+
+#[test]
+#[ignore = "needs Spike"]
+fn programs_agree_with_spike() {
+    let mut agreement = Agreement::default();
+    for base in ["spike", "spike32"] {
+        for harts in 1..=4 {
+            agreement.run("spike", base, &format!("harts = {harts}"), 1000);
+        }
+    }
+    for (base, width) in [("spike", 64), ("spike32", 32)] {
+        for (extensions, rest) in [
+            ("g", ""),
+            ("imafc", "modes = 'mu'\npaging = 'none'"),
+            ("imac_zifencei", "pmp.granularity = 4096"),
+            (
+                "i",
+                "modes = 'm'\npaging = 'none'\nchoices.mie = 0x888\nchoices.medeleg = 0\nchoices.mideleg = 0",
+            ),
+        ] {
+            let keys = format!("harts = 2\nisa = 'rv{width}{extensions}'\n{rest}");
+            agreement.run("spike", base, &keys, 250);
+        }
+    }
+    println!("{:?}\n{:?}", agreement.totals, agreement.reached);
+    assert_eq!(agreement.missed(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs QEMU"]
+fn programs_agree_with_qemu() {
+    let mut agreement = Agreement::default();
+    for (base, width) in [("qemu", 64), ("qemu32", 32)] {
+        let qemu = format!("qemu-system-riscv{width}");
+        agreement.run(&qemu, base, "harts = 2", 400);
+        // With more harts than the host has cores, every barrier costs time slices.
+        agreement.run(&qemu, base, "harts = 4\nweights.length = 0.25", 100);
+    }
+    println!("{:?}", agreement.totals);
+}
+
+fn unicorn(programs: &Path) -> (i32, Value) {
+    let mut python = Command::new("python-with-unicorn");
+    report(python.arg(beside_this("unicorn_blocks.py")).arg(programs))
+}
+
+fn unicorn_programs(precision: &str, width: &str, seed: u64, programs: u64) -> Setup {
+    let profile = fs::read_to_string(beside_this(&format!("unicorn-{precision}.toml"))).unwrap();
+    let setup = Setup::new(&profile.replace("rv64", width));
+    let output = setup.command("gen", seed, programs).output().unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    setup
+}
+
+#[test]
+#[ignore = "needs Unicorn"]
+fn blocks_agree_with_unicorn() {
+    let cores = ["single", "double"].map(|precision| ["rv64", "rv32"].map(|w| (precision, w)));
+    for (&(precision, width), seed) in cores.as_flattened().iter().zip(1..) {
+        let setup = unicorn_programs(precision, width, seed, share_of(250));
+        let (status, json) = unicorn(&setup.out());
+        assert_eq!(status, 0, "{json} in {:?}", setup.0.keep());
+        assert_eq!(json["programs"], share_of(250));
+        println!("{width}, {precision} precision: {json}");
+    }
+}
+
+#[test]
+#[ignore = "needs Unicorn"]
+fn the_unicorn_script_sees_one_wrong_bit_in_one_block() {
+    let setup = unicorn_programs("single", "rv64", 1, 1);
+    let path = setup.out().join("program-1-0.json");
+    let mut program: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    let changes = program["harts"][0]["blocks"][5]["changes"]
+        .as_array_mut()
+        .unwrap();
+    let known = |change: &&mut Value| change["register"]["x"].is_u64() && change["mask"] != 0;
+    let change = changes.iter_mut().find(known).unwrap();
+    change["value"] = (change["value"].as_u64().unwrap() ^ 1 << 40).into();
+    fs::write(path, program.to_string()).unwrap();
+    let (status, json) = unicorn(&setup.out());
+    assert_eq!((status, &json["blocks"]), (1, &5.into()));
+}
+
+#[test]
+#[ignore = "needs Spike"]
+fn a_simulator_that_breaks_its_profile_gives_a_finding_that_replays() {
+    let setup = Setup::based_on("spike", "harts = 2\nchoices.misaligned = 'work'");
+    let (status, json) = report(setup.fuzz("spike", 1, 20).arg("--stop-on-finding"));
+    let finding = &json["findings"][0];
+    assert_eq!(status, 1);
+    assert!(
+        finding["summary"].as_str().unwrap().contains("misaligned"),
+        "{finding}"
+    );
+
+    let mut replay = Command::new(env!("CARGO_BIN_EXE_hartfuzz"));
+    replay
+        .current_dir(&setup.0)
+        .args(["replay", finding["path"].as_str().unwrap()]);
+    let output = replay
+        .args(["--target", "exec:spike", "--runs", "2"])
+        .output()
+        .unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("2 of 2 reproduced"));
+}
+
+#[test]
+fn no_simulator_outlives_an_interrupted_or_killed_campaign() {
+    for signal in ["INT", "TERM", "KILL"] {
+        let setup = Setup::based_on("spike", "harts = 1\nexec.timeout_seconds = 100");
+        let pipe = setup.0.path().join("pipe");
+        assert!(
+            Command::new("mkfifo")
+                .arg(&pipe)
+                .status()
+                .unwrap()
+                .success()
+        );
+        let simulator = "sh -c '(echo started; sleep 30; echo survived) >pipe & wait'";
+        let mut command = setup.fuzz(simulator, 1, 1);
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        let mut hartfuzz = command.spawn().unwrap();
+
+        let (mut reader, mut text) = (BufReader::new(fs::File::open(pipe).unwrap()), String::new());
+        reader.read_line(&mut text).unwrap();
+        let kill = format!("kill -s {signal} {}", hartfuzz.id());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &kill])
+                .status()
+                .unwrap()
+                .success()
+        );
+        reader.read_to_string(&mut text).unwrap();
+        hartfuzz.wait().unwrap();
+        assert_eq!(text, "started\n", "after SIG{signal}");
+    }
+}
