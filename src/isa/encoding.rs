@@ -51,7 +51,8 @@ pub fn decode(bits: u32, xlen: Xlen) -> Option<Inst> {
     if length(bits) == 2 {
         return Compressed::decode(bits as u16, xlen).map(|(_, inst)| inst);
     }
-    let first = usize::from(FIRST_CANDIDATE[key(bits)]);
+    let key = key(bits);
+    let first = usize::from(FIRST_CANDIDATE[key & usize::from(DECIDING_BITS[key % 256])]);
     let mut candidates = Op::ALL.get(first..)?.iter().take(MOST_CANDIDATES);
     let op = *candidates.find(|op| bits & op.row().mask == op.row().bits)?;
     let inst = operands(op, bits);
@@ -108,14 +109,29 @@ const fn field(value: u32, high: u32, low: u32) -> u32 {
     value >> low & ((1 << (high - low + 1)) - 1)
 }
 
-/// Opcode, funct3 and funct7, which leave at most [`MOST_CANDIDATES`] adjacent rows.
+/// Funct7, funct3 and the opcode, which leave at most [`MOST_CANDIDATES`] adjacent rows.
 #[inline]
 const fn key(bits: u32) -> usize {
-    (field(bits, 6, 2) << 10 | field(bits, 14, 12) << 7 | field(bits, 31, 25)) as usize
+    (field(bits, 31, 25) << 8 | field(bits, 14, 12) << 5 | field(bits, 6, 2)) as usize
 }
 
 const KEYS: usize = 1 << 15;
 const MOST_CANDIDATES: usize = 4;
+
+/// By funct3 and opcode, the bits of a key that are no operand's. Dropping the others keeps the
+/// part of the table in use small enough to stay cached.
+static DECIDING_BITS: [u16; 256] = {
+    let mut table = [0xff; 256];
+    let mut index = 0;
+    while index < 256 * Op::ALL.len() {
+        let (row, low) = (Op::ALL[index / 256].row(), index % 256);
+        if (low ^ key(row.bits)) & key(row.mask) & 0xff == 0 {
+            table[low] |= key(row.mask) as u16;
+        }
+        index += 1;
+    }
+    table
+};
 
 static FIRST_CANDIDATE: [u8; KEYS] = {
     let mut table = [u8::MAX; KEYS];

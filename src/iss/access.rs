@@ -141,6 +141,11 @@ impl Hart {
         })
     }
 
+    /// Whether one PMP decision lets these physical bytes be fetched.
+    pub fn pmp_allows_fetch(&self, address: u64, size: usize) -> bool {
+        self.pmp.allows(address, size, Access::Fetch, self.mode)
+    }
+
     /// The bits of the instruction at `pc`, and where they lie. It changes nothing.
     #[inline]
     pub fn fetch(&self, memory: &Memory) -> Result<(u32, Location), Exception> {
@@ -152,10 +157,7 @@ impl Hart {
         }
         let next = self.pc.wrapping_add(2) & self.xlen().mask();
         if !self.pc.is_multiple_of(4)
-            && (next.is_multiple_of(PAGE)
-                || !self
-                    .pmp
-                    .allows(location.address + 2, 2, Access::Fetch, self.mode))
+            && (next.is_multiple_of(PAGE) || !self.pmp_allows_fetch(location.address + 2, 2))
         {
             let rest = self.locate_fetch(memory, next, walk)?;
             location.split = Some((2, rest.address));

@@ -61,6 +61,8 @@ pub struct InstructionCache {
     /// The physical address of each line.
     tags: [Option<u64>; LINES],
     lines: [[u8; LINE_BYTES]; LINES],
+    /// The virtual address and the index of the line in use, if all of it may be fetched.
+    current: Option<(u64, usize)>,
 }
 
 impl InstructionCache {
@@ -68,12 +70,18 @@ impl InstructionCache {
         InstructionCache {
             tags: [None; LINES],
             lines: [[0; LINE_BYTES]; LINES],
+            current: None,
         }
     }
 
     /// `fence.i`.
     pub fn flush(&mut self) {
         self.tags.fill(None);
+    }
+
+    /// Has the next fetch checked in full, as it must be after a trap or a system instruction.
+    pub fn recheck(&mut self) {
+        self.current = None;
     }
 
     #[inline]
@@ -84,6 +92,12 @@ impl InstructionCache {
         tlb: &mut Tlb,
         memory: &mut Memory,
     ) -> Result<u32, Exception> {
+        if let Some((start, index)) = self.current
+            && let Some(rest) = self.lines[index].get(pc.wrapping_sub(start) as usize..)
+            && let Some(&word) = rest.first_chunk()
+        {
+            return Ok(u32::from_le_bytes(word));
+        }
         let low = self.halfword(pc, hart, tlb, memory)?;
         if isa::length(low) == 2 {
             return Ok(low);
@@ -91,7 +105,6 @@ impl InstructionCache {
         Ok(low | self.halfword(hart.address(pc, 2), hart, tlb, memory)? << 16)
     }
 
-    #[inline]
     fn halfword(
         &mut self,
         address: u64,
@@ -115,6 +128,8 @@ impl InstructionCache {
         if self.tags[index].replace(start) != Some(start) {
             self.lines[index].copy_from_slice(memory.bytes(start, LINE_BYTES));
         }
+        let whole = hart.pmp_allows_fetch(start, LINE_BYTES);
+        self.current = whole.then_some((address - offset as u64, index));
         let line = &self.lines[index];
         Ok(u16::from_le_bytes([line[offset], line[offset | 1]]).into())
     }

@@ -2,7 +2,7 @@
 
 use super::caches::{InstructionCache, Tlb};
 use super::event::Bytes;
-use super::timing::{Mood, Timing};
+use super::timing::{Mood, Sharing, Timing};
 use super::window::{Context, Window, Written};
 use crate::isa::{self, Class, Csr, Inst, Mode, Op, Reg};
 use crate::iss::{Computed, Exception, Hart, Memory, extend_load};
@@ -13,11 +13,19 @@ use crate::program::layout::EXIT_OFFSET;
 pub struct System<'a> {
     pub memory: &'a mut Memory,
     pub timing: Timing,
+    pub sharing: Sharing,
     /// What the running hart has written in this turn.
     pub stores: Vec<Written>,
 }
 
 impl System<'_> {
+    /// The bytes, each at its place in the doubleword.
+    #[inline]
+    pub fn read(&self, bytes: Bytes) -> u64 {
+        self.memory.read(bytes.address(), bytes.size()) << bytes.shift()
+    }
+
+    #[inline]
     pub fn write(&mut self, bytes: Bytes, value: u64) {
         self.memory.write(bytes.address(), bytes.size(), value);
         self.stores.push(Written::Bytes(bytes));
@@ -65,7 +73,7 @@ impl<'a> Cpu<'a> {
     ) -> Cpu<'a> {
         let mut cpu = Cpu {
             hart,
-            window: Window::new(profile, timing),
+            window: Window::new(id, profile, timing),
             exit_status: None,
             at_checkpoints: Vec::new(),
             id,
@@ -197,6 +205,7 @@ impl<'a> Cpu<'a> {
             {
                 if idle {
                     self.hart.take_interrupt(interrupt);
+                    self.code.recheck();
                     (self.interrupt_due, self.window.next_runs_alone) = (None, false);
                     self.arrive();
                 }
@@ -242,11 +251,29 @@ impl<'a> Cpu<'a> {
                     Err(exception) => return self.trap(exception, system),
                 }
             }
-            _ => self.with_window(system, |window, context| {
-                window.start(inst, pc, length, context)
-            }),
+            _ => self.start_in_window(inst, pc, length, system),
         }
         true
+    }
+
+    #[inline]
+    fn start_in_window(&mut self, inst: Inst, pc: u64, length: usize, system: &mut System) {
+        let mut finished = None;
+        self.with_window(system, |window, context| {
+            finished = window.start(inst, pc, length, context)
+        });
+        if let Some(value) = finished {
+            let next_pc = self.hart.address(pc, length as i32);
+            self.retire(
+                inst,
+                Computed {
+                    value,
+                    next_pc,
+                    fflags: 0,
+                },
+                system,
+            );
+        }
     }
 
     /// A trap does not empty the store buffer. Always true, as `start_next` means it.
@@ -255,6 +282,7 @@ impl<'a> Cpu<'a> {
             exception.tval = system.timing.junk() & self.hart.xlen().mask();
         }
         self.hart.take_exception(exception);
+        self.code.recheck();
         self.window.next_runs_alone = false;
         self.arrive();
         true
@@ -279,6 +307,7 @@ impl<'a> Cpu<'a> {
             _ => {}
         }
         self.hart.execute_system(inst, length);
+        self.code.recheck();
         let enables = matches!(
             inst.accessed_csr(),
             Some(

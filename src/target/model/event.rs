@@ -46,6 +46,10 @@ impl Bytes {
         self.mask.count_ones() as usize
     }
 
+    pub fn extract(self, doubleword: u64) -> u64 {
+        doubleword >> self.shift() & u64::MAX >> (64 - 8 * self.size())
+    }
+
     /// The bit of the doubleword at which they start.
     pub fn shift(self) -> u32 {
         8 * self.mask.trailing_zeros()
@@ -61,6 +65,8 @@ pub struct Event {
     pub bytes: Option<Bytes>,
     /// Whether the address is a device's.
     pub io: bool,
+    /// Whether it will be performed as soon as it may be.
+    pub prompt: bool,
     /// `rs2`, once it is known.
     pub data: Option<u64>,
     /// Performed, computed or resolved.
@@ -74,6 +80,7 @@ pub struct Event {
 }
 
 impl Event {
+    #[inline]
     pub fn new(inst: Inst) -> Event {
         let kind = match inst.op.class() {
             Class::Load => Kind::Load,
@@ -96,6 +103,7 @@ impl Event {
             release: inst.rl && (inst.aq || kind != Kind::Lr),
             bytes: None,
             io: false,
+            prompt: false,
             data: None,
             done: matches!(kind, Kind::Fence { .. } | Kind::FenceTso),
             overwritten: 0,

@@ -31,7 +31,7 @@ use crate::profile::Profile;
 use crate::program::layout::{ENTRY_OFFSET, EXIT_FINISHED, TIMING_SEED_OFFSET};
 use crate::program::{Ending, Image, Observation, Segment, Snapshot};
 use cpu::{Cpu, System};
-use timing::Timing;
+use timing::{Sharing, Timing};
 
 /// The watchdog's limit: this many ticks, and so many more for each instruction of each hart.
 const WATCHDOG_TICKS: u64 = 200_000;
@@ -90,6 +90,7 @@ impl Model {
         let mut system = System {
             memory: &mut self.memory,
             timing,
+            sharing: Sharing::new(),
             stores: Vec::new(),
         };
         let ending = run_to_end(&mut cpus, &mut system, limit);

@@ -51,7 +51,7 @@ impl Timing {
     /// The ticks for which each hart runs before the next has its turn.
     #[inline]
     pub fn turn(&mut self) -> u64 {
-        1 + self.lag(5)
+        1 + self.lag(6)
     }
 
     pub fn mood(&mut self, now: u64) -> Mood {
@@ -74,5 +74,38 @@ impl Timing {
         } else {
             0
         }
+    }
+}
+
+/// A guess at which memory only one hart uses. No other hart can tell whether an access there is
+/// late, so few of those are, and the harts spend more of their time on the fast path.
+pub struct Sharing {
+    /// For each block, the hart that uses it and how many times it has.
+    streaks: [(u8, u8); 1024],
+}
+
+impl Sharing {
+    const BLOCK_BYTES: u64 = 512;
+    const LONG_STREAK: u8 = 12;
+    /// In place of a hart, for a block that two have used.
+    const SHARED: u8 = u8::MAX;
+
+    pub fn new() -> Sharing {
+        Sharing {
+            streaks: [(0, 0); 1024],
+        }
+    }
+
+    /// Counts an access, and says whether its block looks private.
+    #[inline]
+    pub fn looks_private(&mut self, hart: u8, address: u64) -> bool {
+        let (user, streak) = &mut self.streaks[(address / Self::BLOCK_BYTES) as usize % 1024];
+        *user = if *user == hart || *streak == 0 {
+            hart
+        } else {
+            Self::SHARED
+        };
+        *streak = streak.saturating_add(1);
+        *user == hart && *streak > Self::LONG_STREAK
     }
 }

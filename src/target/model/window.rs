@@ -35,7 +35,6 @@ struct Slot {
     inst: Inst,
     pc: u64,
     length: usize,
-    destination: Option<(File, Reg)>,
     /// Where a producer is still awaited, a guess.
     sources: [u64; 3],
     /// For each source, how many slots back its awaited producer is, or 0.
@@ -46,7 +45,12 @@ struct Slot {
 }
 
 pub struct Window {
+    hart: u8,
     slots: VecDeque<Slot>,
+    /// The serial number of the oldest slot. Those of the others follow on.
+    oldest: u64,
+    /// For each register of both files, the serial number of the last slot that writes it.
+    writers: [u64; 64],
     /// Stores that have retired and are not performed, and the fences among them.
     buffer: Vec<Event>,
     /// The first address and the size of the reservation set.
@@ -60,11 +64,14 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn new(profile: &Profile, timing: &mut Timing) -> Window {
+    pub fn new(hart: usize, profile: &Profile, timing: &mut Timing) -> Window {
         // The profile gives only an upper bound.
         let largest = profile.choices.reservation_bytes;
         Window {
+            hart: hart as u8,
             slots: VecDeque::with_capacity(SLOTS),
+            oldest: 1,
+            writers: [0; 64],
             buffer: Vec::with_capacity(BUFFERED),
             reservation: None,
             reservation_bytes: if timing.one_in(2) {
@@ -103,58 +110,103 @@ impl Window {
     }
 
     /// Starts an instruction, and takes it as far as it can go now.
-    pub fn start(&mut self, inst: Inst, pc: u64, length: usize, context: &mut Context) {
-        let (op, hart) = (inst.op, context.hart);
-        let mut slot = Slot {
+    /// Gives the value for `rd` if it needs no slot and can retire at once.
+    #[inline]
+    pub fn start(
+        &mut self,
+        inst: Inst,
+        pc: u64,
+        length: usize,
+        context: &mut Context,
+    ) -> Option<u64> {
+        let mut event = Event::new(inst);
+        if self.is_empty()
+            && self.buffer.len() < BUFFERED
+            && let Some(value) = self.finish_without_slot(inst, &mut event, context)
+        {
+            return Some(value);
+        }
+        if event.kind == Kind::Sc && context.system.timing.one_in(8) {
+            (event.kind, event.acquire, event.release) = (Kind::FailingSc, false, false);
+        }
+        self.push(inst, pc, length, event, context);
+        None
+    }
+
+    /// The fast path, for a fence, a store or a prompt load with nothing unretired before it.
+    #[inline]
+    fn finish_without_slot(
+        &mut self,
+        inst: Inst,
+        event: &mut Event,
+        context: &mut Context,
+    ) -> Option<u64> {
+        if matches!(event.kind, Kind::Load | Kind::Store) {
+            let hart = context.hart;
+            let bytes = locate(self.hart, inst, hart.x[inst.rs1.index()], event, context)?;
+            event.data = Some(hart.register(inst.op.rs2(), inst.rs2));
+            let earlier = self.buffer.iter().rev();
+            let now =
+                ordering::may_perform(event, earlier.clone(), self.model) && is_due(event, context);
+            if event.kind == Kind::Load {
+                let seen = ordering::forward(bytes, context.system.read(bytes), earlier)
+                    .filter(|_| now)?;
+                return Some(extend_load(inst.op, bytes.extract(seen), hart.xlen()));
+            } else if now {
+                perform_store(event, context.system);
+                return Some(0);
+            }
+            self.next_due = self.next_due.min(event.due.unwrap_or(u64::MAX));
+        } else if !event.done {
+            return None;
+        }
+        if !event.done || self.has_buffered_stores() {
+            self.buffer.push(*event);
+        }
+        Some(0)
+    }
+
+    fn push(&mut self, inst: Inst, pc: u64, length: usize, event: Event, context: &mut Context) {
+        let (op, hart, index) = (inst.op, context.hart, self.slots.len());
+        let (mut sources, mut awaited) = (hart.sources(inst), [0; 3]);
+        let operands = [
+            (op.rs1(), inst.rs1),
+            (op.rs2(), inst.rs2),
+            (op.rs3(), inst.rs3),
+        ];
+        for (source, (file, register)) in operands.into_iter().enumerate() {
+            if let Some(at) = self.writers[number(file, register)].checked_sub(self.oldest) {
+                let producer = &self.slots[at as usize];
+                sources[source] = producer.result.value;
+                awaited[source] = u8::from(!producer.event.done) * (index - at as usize) as u8;
+            }
+        }
+        let result = Computed {
+            next_pc: hart.address(pc, length as i32),
+            ..Computed::default()
+        };
+        self.slots.push_back(Slot {
             inst,
             pc,
             length,
-            destination: op
-                .rd()
-                .map(|file| (file, inst.rd))
-                .filter(|&rd| rd != (File::Int, Reg::ZERO)),
-            sources: hart.sources(inst),
-            awaited: [0; 3],
-            result: Computed {
-                next_pc: hart.address(pc, length as i32),
-                ..Computed::default()
-            },
-            event: Event::new(inst),
-        };
-        self.find_producers(&mut slot);
-        let timing = &mut context.system.timing;
-        if slot.event.kind == Kind::Sc && timing.one_in(8) {
-            slot.event = Event {
-                kind: Kind::FailingSc,
-                acquire: false,
-                release: false,
-                ..slot.event
-            };
+            sources,
+            awaited,
+            result,
+            event,
+        });
+        self.note_writer(index);
+        if !event.has_address() && awaited != [0; 3] {
+            guess(&mut self.slots[index], hart, &mut context.system.timing);
+        } else if !event.done {
+            self.try_slot(index, context);
         }
-        if !slot.event.has_address() && slot.awaited != [0; 3] {
-            guess(&mut slot, hart, timing);
-        }
-        self.slots.push_back(slot);
-        self.advance_slot(self.slots.len() - 1, context);
     }
 
-    fn find_producers(&self, slot: &mut Slot) {
-        let inst = slot.inst;
-        let operands = [
-            (inst.op.rs1(), inst.rs1),
-            (inst.op.rs2(), inst.rs2),
-            (inst.op.rs3(), inst.rs3),
-        ];
-        for (index, (file, register)) in operands.into_iter().enumerate() {
-            let Some(file) = file else { continue };
-            let mut earlier = self.slots.iter().rev().zip(1..);
-            if let Some((producer, distance)) =
-                earlier.find(|(p, _)| p.destination == Some((file, register)))
-            {
-                slot.sources[index] = producer.result.value;
-                slot.awaited[index] = if producer.event.done { 0 } else { distance };
-            }
-        }
+    #[inline]
+    fn note_writer(&mut self, index: usize) {
+        let inst = &self.slots[index].inst;
+        self.writers[number(inst.op.rd(), inst.rd)] = self.oldest + index as u64;
+        self.writers[0] = 0;
     }
 
     /// Does all that has become possible. One pass is enough, since nothing waits for a later event.
@@ -181,7 +233,10 @@ impl Window {
         });
         let mut index = 0;
         while index < self.slots.len() {
-            self.advance_slot(index, context);
+            if !self.slots[index].event.done {
+                self.collect_operands(index);
+                self.try_slot(index, context);
+            }
             index += 1;
         }
     }
@@ -194,7 +249,8 @@ impl Window {
             result,
             event,
             ..
-        } = *self.slots.front()?;
+        } = self.slots.front()?;
+        let retired = (*inst, *result);
         let buffered = match event.kind {
             Kind::Store => !event.done,
             Kind::Fence { .. } | Kind::FenceTso => self.has_buffered_stores(),
@@ -205,10 +261,11 @@ impl Window {
             if self.buffer.len() == BUFFERED {
                 return None;
             }
-            self.buffer.push(event);
+            self.buffer.push(*event);
         }
         self.slots.pop_front();
-        Some((inst, result))
+        self.oldest += 1;
+        Some(retired)
     }
 
     /// Hears of another hart's stores.
@@ -241,10 +298,7 @@ impl Window {
         }
     }
 
-    fn advance_slot(&mut self, index: usize, context: &mut Context) {
-        if self.slots[index].event.done {
-            return;
-        }
+    fn collect_operands(&mut self, index: usize) {
         for source in 0..3 {
             let distance = usize::from(self.slots[index].awaited[source]);
             let producer = &self.slots[index - distance];
@@ -254,6 +308,9 @@ impl Window {
                 (slot.sources[source], slot.awaited[source]) = (value, 0);
             }
         }
+    }
+
+    fn try_slot(&mut self, index: usize, context: &mut Context) {
         let slot = &mut self.slots[index];
         if slot.event.has_address() {
             self.advance_access(index, context);
@@ -277,16 +334,16 @@ impl Window {
         if slot.awaited[1] == 0 {
             slot.event.data = Some(slot.sources[1]);
         }
-        if slot.awaited[0] != 0 || slot.event.bytes.is_none() && !self.locate(index, context) {
+        if slot.awaited[0] != 0
+            || slot.event.bytes.is_none() && !self.resolve_address(index, context)
+        {
             return;
         }
-        let mut event = self.slots[index].event;
+        let event = &self.slots[index].event;
         if event.due.is_none_or(|due| due <= context.now) {
             let (Some(bytes), Some(_)) = (event.bytes, event.data) else {
                 return;
             };
-            let doubleword =
-                context.system.memory.read(bytes.address(), bytes.size()) << bytes.shift();
             let earlier = self
                 .slots
                 .range(..index)
@@ -294,41 +351,33 @@ impl Window {
                 .map(|slot| &slot.event)
                 .chain(self.buffer.iter().rev());
             let seen = match event.kind {
-                _ if !ordering::may_perform(&event, earlier.clone(), self.model) => None,
-                Kind::Load => ordering::forward(bytes, doubleword, earlier),
-                _ => Some(doubleword),
+                _ if !ordering::may_perform(event, earlier.clone(), self.model) => None,
+                Kind::Load => ordering::forward(bytes, context.system.read(bytes), earlier),
+                _ => Some(context.system.read(bytes)),
             };
             let Some(seen) = seen else { return };
-            if is_due(&mut event, context) {
-                return self.perform(index, bytes, seen >> bytes.shift(), context);
+            if is_due(&mut self.slots[index].event, context) {
+                return self.perform(index, bytes, bytes.extract(seen), context);
             }
-            self.slots[index].event.due = event.due;
         }
-        self.next_due = self.next_due.min(event.due.unwrap_or(u64::MAX));
+        self.next_due = self
+            .next_due
+            .min(self.slots[index].event.due.unwrap_or(u64::MAX));
     }
 
-    /// Translates the address. False if the instruction has had to leave the window.
-    fn locate(&mut self, index: usize, context: &mut Context) -> bool {
-        let Context {
-            hart, tlb, system, ..
-        } = context;
+    /// False if the instruction has had to leave the window.
+    fn resolve_address(&mut self, index: usize, context: &mut Context) -> bool {
         let slot = &mut self.slots[index];
-        let (op, memory) = (slot.inst.op, &*system.memory);
-        let address = hart.address(slot.sources[0], slot.inst.imm);
-        let location = hart.locate(memory, op, address, &mut |address| {
-            tlb.walk(hart, memory, address)
-        });
-        let aligned = address & (op.size() as u64 - 1) == 0;
-        let Some(location) = location
-            .ok()
-            .filter(|location| aligned && location.is_plain())
-        else {
+        let Some(bytes) = locate(
+            self.hart,
+            slot.inst,
+            slot.sources[0],
+            &mut slot.event,
+            context,
+        ) else {
             self.run_alone(index);
             return false;
         };
-        let bytes = Bytes::at(location.address, op.size());
-        slot.event.bytes = Some(bytes);
-        slot.event.io = !memory.is_ram(location.address, op.size());
         if slot.event.writes()
             && let Some(missed) = ordering::rule_12_missed_store(bytes, self.events_after(index))
         {
@@ -373,7 +422,7 @@ impl Window {
             _ => {}
         }
         if event.reads() {
-            result.value = extend_load(inst.op, old & u64::MAX >> (64 - 8 * size), xlen);
+            result.value = extend_load(inst.op, old, xlen);
             if let Some(stale) = ordering::rule_2_stale_load(bytes, self.events_after(index)) {
                 self.discard_from(index + 1 + stale);
             }
@@ -392,6 +441,8 @@ impl Window {
                 .all(|s| !s.event.done || !s.event.has_address() || s.event.is_revocable())
         );
         self.slots.truncate(index);
+        self.writers.fill(0);
+        (0..index).for_each(|index| self.note_writer(index));
         self.next_runs_alone = false;
     }
 
@@ -399,6 +450,42 @@ impl Window {
         self.discard_from(index);
         self.next_runs_alone = true;
     }
+}
+
+/// A register's place in `Window::writers`. No register at all counts as `x0`.
+#[inline]
+fn number(file: Option<File>, register: Reg) -> usize {
+    register.index() * usize::from(file.is_some()) + 32 * usize::from(file == Some(File::Float))
+}
+
+/// Gives an access its physical address, unless it traps or is otherwise unusual.
+#[inline]
+fn locate(
+    id: u8,
+    inst: Inst,
+    base: u64,
+    event: &mut Event,
+    context: &mut Context,
+) -> Option<Bytes> {
+    let Context {
+        hart, tlb, system, ..
+    } = context;
+    let (size, memory) = (inst.op.size(), &*system.memory);
+    let address = hart.address(base, inst.imm);
+    let location = hart
+        .locate(memory, inst.op, address, &mut |address| {
+            tlb.walk(hart, memory, address)
+        })
+        .ok()?;
+    if address & (size as u64 - 1) != 0 || !location.is_plain() {
+        return None;
+    }
+    event.bytes = Some(Bytes::at(location.address, size));
+    event.io = !memory.is_ram(location.address, size);
+    event.prompt = !event.io
+        && system.sharing.looks_private(id, location.address)
+        && !system.timing.one_in(16);
+    event.bytes
 }
 
 /// Predicts from loads that read zero, which is right wherever a dependency is only syntactic.
@@ -416,6 +503,9 @@ fn guess(slot: &mut Slot, hart: &Hart, timing: &mut Timing) {
 
 /// For an access that nothing holds back: draws its delay if it has none, and says whether that is over.
 fn is_due(event: &mut Event, context: &mut Context) -> bool {
+    if event.prompt {
+        return true;
+    }
     let latency = if event.writes() {
         context.mood.stores
     } else {
