@@ -379,7 +379,7 @@ fn a_legal_write_is_settled_and_reads_back() {
             hart.set_csr(Csr::MIDELEG, rng.next_u64());
             let value = hart.legal_write(
                 csr,
-                rng.next_u64().rotate_left(1) >> rng.random_range(0..2) * 40,
+                rng.next_u64().rotate_left(1) >> (rng.random_range(0..2) * 40),
             );
             hart.x[5] = value;
             let write = encode(Inst::csr(Op::Csrrw, Reg::ZERO, csr, Reg(5)));
