@@ -97,10 +97,10 @@ impl<B: Bus> Driver<B> {
         self.soc.ram.base + (address - u64::from(self.soc.ram_base)) as u32
     }
 
-    /// Rocket averages 3 to 6 cycles an instruction, and takes 65 for its slowest. More harts
-    /// contend for memory, and wait longer for each other.
+    /// Programs average about 11 cycles an instruction on Rocket, whose slowest takes under 70.
+    /// More harts contend for memory, and wait longer for each other.
     fn watchdog_limit(&self, image: &Image) -> u32 {
-        let cycles_an_instruction = 32 + 8 * self.soc.harts as u64;
+        let cycles_an_instruction = 64 + 8 * self.soc.harts as u64;
         let cycles = image.length.saturating_mul(cycles_an_instruction);
         cycles.saturating_add(WATCHDOG_BASE).min(1 << 31) as u32
     }

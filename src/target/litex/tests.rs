@@ -188,6 +188,16 @@ async fn a_stray_trap_ends_the_run_at_once() {
     assert_eq!(hart(&observation, 1).csrs[&Csr::MEPC], code.labels["bad"]);
 }
 
+#[tokio::test]
+#[ignore = "needs Verilator"]
+async fn the_watchdog_spares_the_slowest_code() {
+    let (mut image, _) = program("li t0, -1; li t1, 1; .rept 5000; divu t0, t0, t1; .endr");
+    image.length = 5000;
+    let observation = run(&mut start("rocket2").await, &image, 0).await;
+    assert_eq!(observation.ending, Ending::Finished);
+    assert!(observation.test_cycles > 60 * image.length);
+}
+
 /// Hart 0 sleeps in machine mode with MPRV set. Hart 1 spins in user mode, at an alias of its code.
 const HANG: &str = "
     li t0, (0x80000000 >> 2) | 0xdf
