@@ -1,13 +1,13 @@
 //! `hartfuzz check`.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::{Failure, Outcome};
+use super::{Failure, Outcome, create_out, print};
 use crate::litmus;
 use crate::profile::MemoryModel;
 use crate::rvwmo::{self, Checker, EventId, Trace, TraceReader, Verdict};
@@ -39,17 +39,6 @@ pub(super) fn model_parser() -> impl TypedValueParser<Value = MemoryModel> {
     })
 }
 
-/// Writes to stdout. Returns false once its reader has gone, as `head` does.
-pub(super) fn print(text: &str) -> Result<bool, Failure> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Ok(()) => Ok(true),
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
-        Err(error) => Err(Failure::environment(
-            anyhow!(error).context("cannot write the results"),
-        )),
-    }
-}
-
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     let (name, input): (_, Box<dyn Read>) = if args.file == Path::new("-") {
         ("standard input".into(), Box::new(io::stdin()))
@@ -58,6 +47,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         let file = File::open(&args.file).with_context(|| format!("cannot open {name}"));
         (name, Box::new(file.map_err(Failure::input)?))
     };
+    args.out.as_deref().map(create_out).transpose()?;
     let mut reader = TraceReader::new(BufReader::with_capacity(1 << 16, input));
     let mut checker = Checker::default();
     let (mut traces, mut forbidden, mut undecided) = (0, 0, 0);
@@ -75,9 +65,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
             Verdict::Forbidden => "NO\n",
             Verdict::Undecided => "UNDECIDED\n",
         };
-        if !print(answer)? {
-            break;
-        }
+        print(answer)?;
         if verdict == Verdict::Forbidden && (args.explain || args.out.is_some()) {
             explain(trace, traces, &args).map_err(Failure::environment)?;
         }
@@ -106,8 +94,7 @@ fn explain(trace: &Trace, number: u64, args: &Args) -> anyhow::Result<()> {
     let name = format!("trace-{number}");
     let save = |extension, content: String| {
         let path = folder.join(&name).with_extension(extension);
-        let saved = fs::create_dir_all(folder).and_then(|()| fs::write(&path, content));
-        saved.with_context(|| format!("cannot write {}", path.display()))
+        fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))
     };
     save("txt", explanation.text(label))?;
     save("svg", explanation.svg(label))?;

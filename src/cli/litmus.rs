@@ -1,38 +1,277 @@
 //! `hartfuzz litmus`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::check::{model_parser, print};
-use super::{Failure, Outcome};
-use crate::litmus::{self, ExploreError, Options};
-use crate::profile::MemoryModel;
-use crate::rvwmo::Checker;
+use super::check::model_parser;
+use super::target_args::{CoreArgs, load_profile, prepare};
+use super::{Failure, Outcome, block_on, print};
+use crate::isa::Csr;
+use crate::litmus::{self, Allowed, ExploreError, Harness, Histogram, Options, Test};
+use crate::profile::{MemoryModel, Profile};
+use crate::program::Ending;
+use crate::rvwmo::{Checker, model_name};
+use crate::target::{Snapshots, Target, TargetName};
 
-/// List the final states that litmus tests may reach, as herd7 does
+/// List the final states that litmus tests may reach, or run the tests on a target
+///
+/// Reads herd7's format for RISC-V. With --target it prints a histogram as litmus7 does, and flags
+/// each state that the memory model forbids.
 #[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  hartfuzz litmus MP.litmus\n  hartfuzz litmus tests/@all --target sim --soc rocket2"
+)]
 pub struct Args {
-    /// Tests, folders of them, or lists whose names start with @
+    /// Tests, folders of tests, or lists of them whose names start with @
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    #[arg(long, default_value = "rvwmo", ignore_case = true, value_parser = model_parser())]
-    model: MemoryModel,
+    /// The memory model [default: rvwmo, or with --target the SoC's]
+    #[arg(long, ignore_case = true, value_parser = model_parser())]
+    model: Option<MemoryModel>,
+    /// How often a thread may jump back to each label
+    #[arg(long, value_name = "N", default_value_t = Options::DEFAULT.unroll)]
+    unroll: u32,
+    /// Let an SC succeed anywhere in its LR's block of this size, and not only on the LR's bytes
+    #[arg(long, value_name = "BYTES", conflicts_with = "target", value_parser = parse_reservation)]
+    reservation: Option<u64>,
+    /// Let aligned loads and stores tear, as herd7's mixed-size mode does and the ISA manual does not
+    #[arg(long, conflicts_with = "target")]
+    split_accesses: bool,
+    /// Run the tests: on sim, model or exec:COMMAND
+    #[arg(long)]
+    target: Option<TargetName>,
+    /// A built-in SoC or the path of a profile
+    #[arg(
+        long,
+        value_name = "SOC",
+        default_value = "rocket2",
+        requires = "target"
+    )]
+    soc: String,
+    #[command(flatten)]
+    core: CoreArgs,
+    /// How often each test runs
+    #[arg(long, value_name = "N", default_value_t = 200, requires = "target", value_parser = clap::value_parser!(u64).range(1..))]
+    runs: u64,
+    /// The same seed gives the same timings [default: drawn and printed]
+    #[arg(long, requires = "target")]
+    seed: Option<u64>,
+}
+
+fn parse_reservation(text: &str) -> Result<u64, String> {
+    match text.parse::<u64>() {
+        _ if text.eq_ignore_ascii_case("all") => Ok(u64::MAX),
+        Ok(bytes) if bytes.is_power_of_two() => Ok(bytes),
+        _ => Err("give a power of two, or `all`".into()),
+    }
+}
+
+/// How the tests came out. One that fails does not keep the others from running.
+#[derive(Default)]
+struct Tally {
+    done: usize,
+    forbidden: usize,
+    skipped: usize,
+    malformed: usize,
+    too_large: usize,
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let mut checker = Checker::default();
-    let options = Options {
-        model: args.model,
-        ..Options::DEFAULT
-    };
-    for path in litmus::find_tests(&args.files).map_err(Failure::input)? {
-        let test = litmus::read_test(&path).map_err(Failure::input)?;
-        let allowed =
-            litmus::explore(&test, &options, &mut checker).map_err(|error: ExploreError| {
-                Failure::input(anyhow!("{}: {error}", path.display()))
-            })?;
-        print(&litmus::herd_report(&test, &allowed))?;
+    let paths = litmus::find_tests(&args.files).map_err(Failure::input)?;
+    if paths.is_empty() {
+        return Err(Failure::input(anyhow!("found no .litmus file")));
     }
-    Ok(Outcome::Clean)
+    let mut tally = Tally::default();
+    match &args.target {
+        Some(target) => run_on_target(&args, target, &paths, &mut tally)?,
+        None if args.core != CoreArgs::default() => {
+            return Err(Failure::input(anyhow!(
+                "--rtl and --fault need --target sim"
+            )));
+        }
+        None => {
+            let options = args.options(Options::DEFAULT);
+            let mut checker = Checker::default();
+            for path in &paths {
+                if let Some((test, allowed)) = load(path, &options, &mut checker, &mut tally) {
+                    print(&litmus::herd_report(&test, &allowed))?;
+                    tally.done += 1;
+                }
+            }
+        }
+    }
+    let total = paths.len();
+    match tally {
+        Tally { forbidden: 1.., .. } => Ok(Outcome::Found),
+        Tally {
+            malformed: count @ 1..,
+            ..
+        } => Err(Failure::input(anyhow!(
+            "{count} of {total} tests could not be read"
+        ))),
+        Tally {
+            too_large: count @ 1..,
+            ..
+        } => Err(Failure::environment(anyhow!(
+            "{count} of {total} tests were too large"
+        ))),
+        Tally { done: 0, .. } => Err(Failure::environment(anyhow!("no test could be run"))),
+        _ => Ok(Outcome::Clean),
+    }
+}
+
+impl Args {
+    fn options(&self, defaults: Options) -> Options {
+        Options {
+            model: self.model.unwrap_or(defaults.model),
+            reservation: self.reservation.unwrap_or(defaults.reservation),
+            unroll: self.unroll,
+            split_accesses: self.split_accesses,
+            ..defaults
+        }
+    }
+}
+
+/// Reads a test and lists its states, or says on stderr why not.
+fn load(
+    path: &Path,
+    options: &Options,
+    checker: &mut Checker,
+    tally: &mut Tally,
+) -> Option<(Test, Allowed)> {
+    let test = litmus::read_test(path).inspect_err(|error| {
+        eprintln!("error: {error}");
+        tally.malformed += 1;
+    });
+    let test = test.ok()?;
+    let allowed = litmus::explore(&test, options, checker).inspect_err(|error| {
+        eprintln!("error: {}: {error}", path.display());
+        match error {
+            ExploreError::Malformed(_) => tally.malformed += 1,
+            ExploreError::TooLarge => tally.too_large += 1,
+        }
+    });
+    Some((test, allowed.ok()?))
+}
+
+fn run_on_target(
+    args: &Args,
+    name: &TargetName,
+    paths: &[PathBuf],
+    tally: &mut Tally,
+) -> Result<(), Failure> {
+    let profile = load_profile(&args.soc)?;
+    let options = args.options(Options::for_core(&profile));
+    let mut checker = Checker::default();
+    let tests: Vec<_> = paths
+        .iter()
+        .filter_map(|path| load(path, &options, &mut checker, tally))
+        .collect();
+    if tests.is_empty() {
+        return Ok(());
+    }
+    let (launcher, _) = prepare(profile.clone(), name, &args.core)?;
+    let seed = args.seed.unwrap_or_else(|| rand::random::<u32>().into());
+    eprintln!(
+        "Running each test {} times on {} ({name}), with --seed {seed}",
+        args.runs, profile.name
+    );
+    block_on(async {
+        let mut target = launcher.start(&profile).await?;
+        for (test, allowed) in &tests {
+            match observe(&mut target, &profile, test, args.runs, seed).await? {
+                Observed::States(histogram) => {
+                    print(&histogram.report(test, allowed, options.model))?;
+                    tally.done += 1;
+                    tally.forbidden += usize::from(histogram.has_forbidden_state(allowed));
+                }
+                Observed::Hang if !allowed.loops_cut => {
+                    print(&format!(
+                        "Test {} HUNG: it has no loop, yet did not finish\n\n",
+                        test.name
+                    ))?;
+                    tally.done += 1;
+                    tally.forbidden += 1;
+                }
+                Observed::Hang => tally.skip(test, "one of its loops did not end"),
+                Observed::Nothing(why) => tally.skip(test, &why),
+            }
+        }
+        Ok(())
+    })?;
+    let Tally {
+        done,
+        forbidden,
+        skipped,
+        ..
+    } = tally;
+    eprintln!(
+        "{done} tests ran and {skipped} were skipped; {forbidden} did what {} forbids",
+        model_name(options.model)
+    );
+    Ok(())
+}
+
+impl Tally {
+    fn skip(&mut self, test: &Test, why: &str) {
+        eprintln!("note: skipped {}: {why}", test.name);
+        self.skipped += 1;
+    }
+}
+
+enum Observed {
+    States(Histogram),
+    Hang,
+    /// The test cannot run on this target, for this reason.
+    Nothing(String),
+}
+
+async fn observe(
+    target: &mut Target,
+    profile: &Profile,
+    test: &Test,
+    runs: u64,
+    seed: u64,
+) -> Result<Observed, Failure> {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let mut histogram = Histogram::default();
+    let mut left = runs;
+    while left > 0 {
+        let harness = match Harness::new(test, profile, left, rng.random_range(0..profile.harts)) {
+            Ok(harness) => harness,
+            Err(unfit) => return Ok(Observed::Nothing(unfit.to_string())),
+        };
+        let observation = target
+            .run(&harness.image, rng.random(), Snapshots::End)
+            .await?;
+        match observation.ending {
+            Ending::Finished => {}
+            Ending::Watchdog => return Ok(Observed::Hang),
+            // A core may trap on a misaligned access, so this is no finding.
+            Ending::StrayTrap { hart } => {
+                let cause = observation.harts[hart]
+                    .as_ref()
+                    .and_then(|state| state.csrs.get(&Csr::MCAUSE));
+                let cause = cause.map_or(String::new(), |cause| format!(" with mcause {cause}"));
+                return Ok(Observed::Nothing(format!("hart {hart} trapped{cause}")));
+            }
+        }
+        for round in 0..harness.rounds {
+            let state = harness.state(&observation, round);
+            histogram.add(
+                test,
+                &state.ok_or_else(|| {
+                    Failure::environment(anyhow!(
+                        "the target returned no results for {}",
+                        test.name
+                    ))
+                })?,
+            );
+        }
+        left -= harness.rounds;
+    }
+    Ok(Observed::States(histogram))
 }

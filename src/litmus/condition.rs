@@ -44,6 +44,10 @@ impl Proposition {
 }
 
 impl Quantifier {
+    pub fn is_existential(self) -> bool {
+        self != Self::ForAll
+    }
+
     /// Whether the condition holds, given how many states meet its proposition and how many do not.
     pub fn holds(self, positive: u64, negative: u64) -> bool {
         match self {

@@ -10,9 +10,10 @@ use std::collections::BTreeSet;
 use smallvec::SmallVec;
 
 use super::Malformed;
-use super::test::{Place, State, Test, variable_address};
+use super::test::{Place, State, Test, VARIABLE_PITCH, variable_address};
 use super::thread::{self, End, MAX_OPERATIONS, OpenRead, Operations, Run, SC_FAILURE, SC_SUCCESS};
-use crate::profile::MemoryModel;
+use crate::isa::Xlen;
+use crate::profile::{MemoryModel, Profile};
 use crate::rvwmo::{Bytes, Checker, Execution, Verdict};
 
 /// Limits on one test. The first counts the events of all executions that are checked.
@@ -28,15 +29,36 @@ pub struct Options {
     pub reservation: u64,
     /// How often a thread may jump back to each label.
     pub unroll: u32,
+    /// Tear every load and store into pieces of the test's smallest access, as herd7's mixed-size
+    /// mode does. The manual allows that only if the access is misaligned.
+    pub split_accesses: bool,
+    pub xlen: Xlen,
 }
 
 impl Options {
-    /// As herd7 has them.
     pub const DEFAULT: Self = Self {
         model: MemoryModel::Rvwmo,
         reservation: 1,
         unroll: 2,
+        split_accesses: false,
+        xlen: Xlen::Rv64,
     };
+
+    /// All that a core may do. The harness gives each variable its own lines, so an SC can succeed
+    /// on another variable only if a reservation is larger than a line.
+    pub fn for_core(profile: &Profile) -> Self {
+        let within_line = profile.choices.reservation_bytes <= profile.cache.line_bytes;
+        Self {
+            model: profile.memory_model,
+            reservation: if within_line {
+                VARIABLE_PITCH
+            } else {
+                u64::MAX
+            },
+            xlen: profile.xlen(),
+            ..Self::DEFAULT
+        }
+    }
 
     pub(super) fn reserves(&self, reserved: u64, size: u8, address: u64) -> bool {
         let block = self.reservation.max(size.into());

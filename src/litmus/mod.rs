@@ -4,6 +4,8 @@ mod condition;
 mod explore;
 mod export;
 mod files;
+mod harness;
+mod histogram;
 mod parse;
 mod print;
 mod scanner;
@@ -15,6 +17,8 @@ mod thread;
 pub use explore::{Allowed, ExploreError, Options, explore};
 pub use export::export;
 pub use files::{find_tests, read_test};
+pub use harness::Harness;
+pub use histogram::Histogram;
 pub use print::herd_report;
 pub use test::Test;
 

@@ -1,5 +1,7 @@
 //! Reads a litmus test: initial state, a column of code for each thread, and a condition.
 
+use std::cell::Cell;
+
 use super::Malformed;
 use super::condition::{Proposition, Quantifier};
 use super::scanner::{self, Scanner, excerpt, is_word_char};
@@ -150,8 +152,10 @@ impl<'a> Parser<'a> {
     fn assemble(&mut self, columns: &[Column]) -> Result<(), Malformed> {
         for (thread, column) in columns.iter().enumerate() {
             for (index, &(line, text)) in column.iter().enumerate() {
+                let names_variable = Cell::new(false);
                 let lookup = |name: &str| {
                     let variable = || {
+                        names_variable.set(true);
                         self.test
                             .variables
                             .iter()
@@ -167,17 +171,15 @@ impl<'a> Parser<'a> {
                     cause: format!("P{thread}: {cause}"),
                 };
                 let expansion = expansion.map_err(malformed)?.into();
-                self.test.threads[thread]
-                    .code
-                    .push(Statement { line, expansion });
+                self.test.threads[thread].code.push(Statement {
+                    line,
+                    expansion,
+                    names_variable: names_variable.get(),
+                });
             }
         }
         // An undeclared variable is an `int`, unless only doublewords are accessed.
-        let statements = self.test.threads.iter().flat_map(|thread| &thread.code);
-        if statements
-            .flat_map(|statement| &statement.expansion)
-            .any(|inst| (1..8).contains(&inst.op.size()))
-        {
+        if self.test.smallest_access() < 8 {
             for variable in self
                 .test
                 .variables

@@ -13,7 +13,16 @@ pub fn herd_report(test: &Test, allowed: &Allowed) -> String {
         .count() as u64;
     let negative = allowed.states.len() as u64 - positive;
     let mut lines = vec![title(test), format!("States {}", allowed.states.len())];
-    lines.extend(allowed.states.iter().map(|state| state_text(test, state)));
+    // Addresses sort after numbers, and by name.
+    let name = |value: i128| Some(&test.variables[test.variable_at(value as u64)?.0].name);
+    let mut states: Vec<_> = allowed.states.iter().collect();
+    states.sort_by_cached_key(|state| {
+        state
+            .iter()
+            .map(|&value| (name(value), value))
+            .collect::<Vec<_>>()
+    });
+    lines.extend(states.into_iter().map(|state| state_text(test, state)));
     let (agreeing, others) = witnesses(test, positive, negative);
     lines.extend([
         format!(

@@ -14,7 +14,7 @@ pub fn strip(source: &str) -> Result<(String, String), Malformed> {
     let mut name = None;
     while !source[at..].starts_with('{') {
         let rest = &source[at..];
-        let line = rest.lines().next().unwrap_or("");
+        let line = || rest.lines().next().unwrap_or("");
         at += match rest.chars().next() {
             None if name.is_none() => {
                 return Err(error(
@@ -34,6 +34,7 @@ pub fn strip(source: &str) -> Result<(String, String), Malformed> {
                 comment_length(rest).unwrap_or_else(|| up_to_brace(rest))
             }
             _ if name.is_none() => {
+                let line = line();
                 let mut words = line.split_whitespace();
                 let architecture = words.next().unwrap_or("");
                 if !architecture.eq_ignore_ascii_case("RISCV") {
@@ -51,7 +52,18 @@ pub fn strip(source: &str) -> Result<(String, String), Malformed> {
             Some('"') => rest[1..]
                 .find('"')
                 .map_or_else(|| up_to_brace(rest), |end| end + 2),
-            _ => line.find("(*").unwrap_or(line.len()),
+            // `Key=value` may hold anything. A `{` in other text starts the initial state.
+            _ => {
+                let line = line();
+                let is_setting = line
+                    .split_once('=')
+                    .is_some_and(|(key, _)| key.trim_end().chars().all(is_word_char));
+                let brace = line.find('{').filter(|_| !is_setting);
+                line[..brace.unwrap_or(line.len())]
+                    .find("(*")
+                    .or(brace)
+                    .unwrap_or(line.len())
+            }
         };
     }
     let name = name.ok_or_else(|| error(at, "expected `RISCV` and the test's name before `{`"))?;

@@ -56,6 +56,8 @@ pub struct Thread {
 pub struct Statement {
     pub line: usize,
     pub expansion: SmallVec<[Inst; 2]>,
+    /// Whether the address of a variable is built into it.
+    pub names_variable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -104,6 +106,15 @@ impl Test {
             Place::Register { thread, register } => self.threads[thread].types[register.index()],
             Place::Memory { variable, .. } => self.variables[variable].ty,
         }
+    }
+
+    /// The size of the narrowest access, or 8 if there is none.
+    pub fn smallest_access(&self) -> u8 {
+        let statements = self.threads.iter().flat_map(|thread| &thread.code);
+        let sizes = statements
+            .flat_map(|statement| &statement.expansion)
+            .map(|inst| inst.op.size() as u8);
+        sizes.filter(|&size| size > 0).min().unwrap_or(8)
     }
 
     /// The variable that `address` points into or just past, and the offset from its start.

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::Malformed;
 use super::explore::Options;
 use super::test::{Test, code_address};
-use crate::isa::{Class, Inst, Op, Reg, Xlen, sign_extend};
+use crate::isa::{Class, Inst, Op, Reg, sign_extend};
 use crate::iss::{alu, amo, branch_taken, extend_load};
 use crate::rvwmo::{Access, Bytes, Dependency, Event, Fence, Kind, Through};
 
@@ -72,7 +72,9 @@ pub fn run(
         options,
         run: Run {
             end: End::Finished,
-            registers: test.threads[thread].registers.map(Some),
+            registers: test.threads[thread]
+                .registers
+                .map(|value| Some(value & options.xlen.mask())),
             open_reads: Vec::new(),
             open_stores: Vec::new(),
             stores: Vec::new(),
@@ -144,7 +146,8 @@ impl Machine<'_> {
 
     fn write(&mut self, register: Reg, value: Option<u64>, sources: Operations) {
         if register != Reg::ZERO {
-            self.run.registers[register.index()] = value;
+            self.run.registers[register.index()] =
+                value.map(|value| value & self.options.xlen.mask());
             self.sources[register.index()] = sources;
         }
     }
@@ -162,11 +165,11 @@ impl Machine<'_> {
                 let b = if inst.op.rs2().is_some() {
                     b
                 } else {
-                    Some(immediate)
+                    Some(immediate & self.options.xlen.mask())
                 };
                 self.write(
                     inst.rd,
-                    a.zip(b).map(|(a, b)| alu(inst.op, a, b, Xlen::Rv64)),
+                    a.zip(b).map(|(a, b)| alu(inst.op, a, b, self.options.xlen)),
                     sources,
                 );
             }
@@ -196,7 +199,7 @@ impl Machine<'_> {
                 // Tests often branch to the next instruction, only to make a dependency.
                 if ahead != pc + 4 {
                     let (a, b) = a.zip(b).ok_or(End::Stalled)?;
-                    return Ok(branch_taken(inst.op, a, b, Xlen::Rv64).then_some(ahead));
+                    return Ok(branch_taken(inst.op, a, b, self.options.xlen).then_some(ahead));
                 }
             }
             Class::Fence if inst.op == Op::FenceTso => self.events.push(Event::Fence(Fence::TSO)),
@@ -268,7 +271,7 @@ impl Machine<'_> {
             Kind::Store => {}
             _ => self.write(
                 inst.rd,
-                choice.map(|bytes| extend_load(inst.op, bytes, Xlen::Rv64)),
+                choice.map(|bytes| extend_load(inst.op, bytes, self.options.xlen)),
                 1 << operation,
             ),
         }
@@ -317,7 +320,13 @@ impl Machine<'_> {
             kind = Kind::Load;
         }
         // The manual lets a misaligned access fall apart into bytes, in any order.
-        let piece = if aligned { size } else { 1 };
+        let piece = match aligned {
+            false => 1,
+            true if self.options.split_accesses && !access.kind.is_atomic() => {
+                self.test.smallest_access()
+            }
+            true => size,
+        };
         for offset in (0..size).step_by(piece.into()) {
             let (address, shift) = (address + u64::from(offset), 8 * offset);
             let value = written.unwrap_or(0) >> shift;

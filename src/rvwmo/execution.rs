@@ -170,14 +170,6 @@ impl Access {
         }
     }
 
-    pub fn load(address: u64, size: u8, value: u64) -> Self {
-        Self::new(Kind::Load, address, size, value, 0)
-    }
-
-    pub fn store(address: u64, size: u8, value: u64) -> Self {
-        Self::new(Kind::Store, address, size, 0, value)
-    }
-
     /// Whether the `aq` bit promises anything: on an SC it needs `rl` too.
     pub(super) fn acquires(&self) -> bool {
         self.acquire && (self.kind != Kind::StoreConditional || self.release)

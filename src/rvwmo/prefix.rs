@@ -4,6 +4,8 @@
 //! and the reader (for an LR, its SC) is not. The search places no store over an open read, so
 //! every prefix is legal as far as it goes.
 
+use std::collections::VecDeque;
+
 use super::graph::{Graph, INITIAL, NONE, Node};
 
 /// The position of a node that is not placed, and of one that waits on the search's stack.
@@ -35,8 +37,8 @@ pub struct Prefix {
     locations: Vec<LocationState>,
     /// For each hart, a node before which all of its events are placed.
     fronts: Vec<Node>,
-    /// No store before this position is the source of an open read, the initial one aside.
-    settled: u32,
+    /// The open reads in the order in which they opened, among some that have closed since.
+    opened: VecDeque<u32>,
 }
 
 impl Prefix {
@@ -62,9 +64,11 @@ impl Prefix {
         self.fronts.clear();
         self.fronts
             .extend(graph.harts.iter().map(|nodes| nodes.start));
-        self.settled = 1;
+
         self.place(graph, INITIAL);
         self.update_readers(graph, INITIAL);
+        // The initial values were not placed by choice.
+        self.opened.clear();
     }
 
     pub fn position(&self, node: Node) -> u32 {
@@ -142,23 +146,18 @@ impl Prefix {
                 *front = last.min(*front);
             }
         }
-        self.settled = self.settled.min(self.order.len() as u32);
+
         count
     }
 
     /// The node to place next. Closing the oldest open read comes first: if its source was placed
     /// too early, that shows before much is built on it. Otherwise the harts advance evenly.
     pub fn next_goal(&mut self, graph: &Graph) -> Option<Node> {
-        while let Some(&store) = self.order.get(self.settled as usize) {
-            let mut next = graph.node(store).first_candidate;
-            while let Some(candidate) = graph.candidates.get(next as usize) {
-                let state = &self.reads[candidate.read as usize];
-                if state.open && state.candidate == next {
-                    return Some(graph.read(candidate.read).until);
-                }
-                next = candidate.next;
+        while let Some(&read) = self.opened.front() {
+            if self.reads[read as usize].open {
+                return Some(graph.read(read).until);
             }
-            self.settled += 1;
+            self.opened.pop_front();
         }
         let mut goal = None;
         for (front, nodes) in self.fronts.iter_mut().zip(&graph.harts) {
@@ -187,14 +186,13 @@ impl Prefix {
         let (info, state) = (graph.read(read), self.reads[read as usize]);
         let source = graph.candidate(state.candidate).store;
         let open = self.is_placed(source) && !self.is_placed(info.until);
-        if open && source != INITIAL {
-            self.settled = self.settled.min(self.position(source));
-        }
+
         if open == state.open {
             return;
         }
         let head = &mut self.locations[info.location as usize].first_open;
         if open {
+            self.opened.push_back(read);
             let next = std::mem::replace(head, read);
             self.reads[read as usize] = ReadState {
                 open,

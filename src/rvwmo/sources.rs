@@ -270,9 +270,11 @@ impl Sources {
             {
                 until += distance as Node;
                 // Atomicity puts the LR's source before the SC, even if it was forwarded.
-                self.shadows
+                let own_stores = self
+                    .shadows
                     .iter()
-                    .for_each(|own| graph.add_edge(own.store, until));
+                    .filter(|own| own.cells & access.known_lanes() != 0);
+                own_stores.for_each(|own| graph.add_edge(own.store, until));
             }
             let value = in_lanes(access.address, access.read);
             let observed = Observed {

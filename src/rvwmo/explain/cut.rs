@@ -4,10 +4,11 @@
 //! That takes care in one place: when a store goes, so does all knowledge of the bytes that were
 //! read, or left in memory, with its value.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
+use super::runs::{Run, Runs};
 use crate::profile::MemoryModel;
-use crate::rvwmo::execution::{each_lane, in_lanes, lane_bits, lanes, run_from};
+use crate::rvwmo::execution::lanes;
 use crate::rvwmo::{
     Access, BASE_STEPS, Budget, Bytes, Checker, Event, EventId, Execution, Kind, Verdict,
 };
@@ -24,15 +25,7 @@ pub struct Cut {
 }
 
 pub fn minimise(execution: &Execution, model: MemoryModel, checker: &mut Checker) -> Cut {
-    let origins = execution
-        .harts
-        .iter()
-        .map(|events| (0..events.len()).collect())
-        .collect();
-    let cut = Cut {
-        execution: execution.clone(),
-        origins,
-    };
+    let cut = Cut::whole(execution);
     let mut cutter = Cutter {
         cut,
         model,
@@ -165,17 +158,34 @@ fn weaken(event: &Event, detail: usize) -> Option<Event> {
 }
 
 impl Cut {
+    pub fn whole(execution: &Execution) -> Self {
+        let origins = execution
+            .harts
+            .iter()
+            .map(|events| (0..events.len()).collect())
+            .collect();
+        Self {
+            execution: execution.clone(),
+            origins,
+        }
+    }
+
     fn len(&self) -> usize {
         self.origins.iter().map(Vec::len).sum()
     }
 
-    fn without(&self, dropped: impl Fn(EventId) -> bool) -> Self {
+    pub fn without(&self, dropped: impl Fn(EventId) -> bool) -> Self {
         let lost = LostValues::new(&self.execution, &dropped);
         let last = self
             .execution
             .last
             .iter()
-            .flat_map(|bytes| lost.keep_of(*bytes))
+            .flat_map(|bytes| {
+                outside(
+                    *bytes,
+                    lost.among(bytes.address, lanes(bytes.address, bytes.size), bytes.value),
+                )
+            })
             .collect();
         let mut cut = Self {
             execution: Execution {
@@ -235,84 +245,48 @@ impl Cut {
     }
 }
 
-/// What the dropped stores wrote, by runs of bytes that no access splits.
+/// What the dropped stores wrote.
 struct LostValues {
-    /// For each doubleword, the lanes at which a run starts.
-    starts: FxHashMap<u64, u8>,
-    values: FxHashSet<(u64, u8, u64)>,
+    runs: Runs,
+    values: FxHashSet<Run>,
 }
 
 impl LostValues {
     fn new(execution: &Execution, dropped: impl Fn(EventId) -> bool) -> Self {
-        let mut lost = Self {
-            starts: FxHashMap::default(),
-            values: FxHashSet::default(),
-        };
-        let accessed = execution.accesses().flat_map(|(_, access)| {
-            [access.lanes(), access.known_lanes()].map(|set| (access.address, set))
-        });
-        let last = execution
-            .last
-            .iter()
-            .map(|bytes| (bytes.address, lanes(bytes.address, bytes.size)));
-        for (address, set) in accessed.chain(last) {
-            *lost.starts.entry(address / 8).or_default() |= set ^ set << 1;
-        }
-        for (_, store) in execution
+        let runs = Runs::new(execution);
+        let stores = execution
             .accesses()
-            .filter(|&(id, access)| access.kind.writes() && dropped(id))
-        {
-            lost.values.extend(runs(
-                &lost.starts,
-                store.address,
-                store.lanes(),
-                store.written,
-            ));
-        }
-        lost
+            .filter(|&(id, access)| access.kind.writes() && dropped(id));
+        let values = stores
+            .flat_map(|(_, store)| runs.split(store.address, store.lanes(), store.written))
+            .collect();
+        Self { runs, values }
     }
 
     /// The lanes of `set` in which `value` may have come from a dropped store.
     fn among(&self, address: u64, set: u8, value: u64) -> u8 {
-        let lost = runs(&self.starts, address, set, value).filter(|run| self.values.contains(run));
-        lost.fold(0, |lanes, (_, run, _)| lanes | run)
-    }
-
-    fn keep_of(&self, bytes: Bytes) -> Vec<Bytes> {
-        if self.among(bytes.address, lanes(bytes.address, bytes.size), bytes.value) == 0 {
-            return vec![bytes];
-        }
-        let size = bytes.size / 2;
-        let whole = runs(
-            &self.starts,
-            bytes.address,
-            lanes(bytes.address, bytes.size),
-            0,
-        )
-        .count()
-            == 1;
-        if whole {
-            return Vec::new();
-        }
-        let high = Bytes {
-            address: bytes.address + u64::from(size),
-            size,
-            value: bytes.value >> (8 * size),
-        };
-        [self.keep_of(Bytes { size, ..bytes }), self.keep_of(high)].concat()
+        let lost = self
+            .runs
+            .split(address, set, value)
+            .filter(|run| self.values.contains(run));
+        lost.fold(0, |lanes, run| lanes | run.lanes)
     }
 }
 
-/// The doubleword, lanes and value of each run in `set`.
-fn runs(
-    starts: &FxHashMap<u64, u8>,
-    address: u64,
-    set: u8,
-    value: u64,
-) -> impl Iterator<Item = (u64, u8, u64)> {
-    let starts = starts[&(address / 8)];
-    each_lane(starts & set).map(move |lane| {
-        let run = run_from(starts, lane);
-        (address / 8, run, in_lanes(address, value) & lane_bits(run))
-    })
+/// The parts of a value outside the lanes `lost`.
+fn outside(bytes: Bytes, lost: u8) -> Vec<Bytes> {
+    let all = lanes(bytes.address, bytes.size);
+    match all & lost {
+        0 => vec![bytes],
+        some if some == all => Vec::new(),
+        _ => {
+            let size = bytes.size / 2;
+            let high = Bytes {
+                address: bytes.address + u64::from(size),
+                size,
+                value: bytes.value >> (8 * size),
+            };
+            [outside(Bytes { size, ..bytes }, lost), outside(high, lost)].concat()
+        }
+    }
 }

@@ -1,15 +1,18 @@
 //! Says why an execution is forbidden, in terms of the few accesses that matter.
 
 mod cut;
+mod order;
 mod proof;
+mod runs;
 mod svg;
 mod text;
 
 use super::execution::{Access, EventId, Execution};
 use super::{Checker, Verdict};
 use crate::profile::MemoryModel;
-use cut::Cut;
-use proof::{Proof, Step};
+pub(super) use cut::Cut;
+use order::Step;
+use proof::Proof;
 
 /// Describes an event of the original execution, as by its pc and instruction.
 pub type Label<'a> = &'a dyn Fn(EventId) -> String;

@@ -3,10 +3,10 @@
 //! It shares no code with the search: it takes each edge from `rules` and the axioms, infers the
 //! order of stores until a cycle closes, and splits into cases where inference stalls.
 
-use std::rc::Rc;
-
+use super::order::{Order, Reason, Step};
+use super::runs::{Run, Runs};
 use crate::profile::MemoryModel;
-use crate::rvwmo::execution::{each_lane, in_lanes, lanes};
+use crate::rvwmo::execution::{each_lane, in_lanes, lane_bits, lanes};
 use crate::rvwmo::rules::{Pair, Source};
 use crate::rvwmo::sources::distance_to_sc;
 use crate::rvwmo::{Access, EventId, Execution, Kind, Rule};
@@ -45,58 +45,6 @@ pub struct Reading {
     pub lanes: u8,
 }
 
-/// An edge of the global memory order.
-#[derive(Clone)]
-pub struct Step {
-    pub from: usize,
-    pub to: usize,
-    pub reason: Reason,
-    /// The path that the reason rests on, if any.
-    pub support: Rc<[Step]>,
-    cost: u32,
-}
-
-#[derive(Clone, Copy)]
-pub enum Reason {
-    Rule(Rule),
-    ReadsFrom,
-    /// `to` passed over `from`, an earlier store of its own hart.
-    PassedOwnStore,
-    /// `from` read `source`, which comes before `to`.
-    FromRead {
-        source: Option<usize>,
-    },
-    /// `from` comes before `reader`, which read `to`.
-    Coherence {
-        reader: usize,
-    },
-    FinalValue,
-    /// `from` is the SC of `reserver`, which read `source`, which comes before `to`.
-    Atomicity {
-        reserver: usize,
-        source: Option<usize>,
-    },
-    /// `to` is the SC of `reserver`, which read `from`.
-    ReservedSource {
-        reserver: usize,
-    },
-    Assumed,
-}
-
-impl Reason {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Rule(rule) => rule.name(),
-            Self::ReadsFrom => "reads-from",
-            Self::PassedOwnStore => "own store",
-            Self::FromRead { .. } => "from-read",
-            Self::Coherence { .. } | Self::FinalValue => "coherence",
-            Self::Atomicity { .. } | Self::ReservedSource { .. } => "atomicity",
-            Self::Assumed => "assumed",
-        }
-    }
-}
-
 pub fn find(execution: &Execution, model: MemoryModel) -> Proof {
     let accesses: Vec<_> = execution.accesses().collect();
     if accesses.len() > MAX_ACCESSES {
@@ -111,6 +59,7 @@ pub fn find(execution: &Execution, model: MemoryModel) -> Proof {
         cases: 0,
         work: 0,
     };
+    let runs = Runs::new(execution);
     let reads = prover.accesses.iter().enumerate();
     let reads = reads.map(|(reader, (_, access))| {
         (
@@ -130,22 +79,17 @@ pub fn find(execution: &Execution, model: MemoryModel) -> Proof {
     });
     for (reader, address, set, value) in reads.chain(finals).collect::<Vec<_>>() {
         let mut groups: Vec<(Vec<Option<usize>>, u8)> = Vec::new();
-        for lane in each_lane(set) {
-            let byte_address = address & !7 | lane as u64;
-            let sources = prover.sources(
-                reader,
-                byte_address,
-                in_lanes(address, value).to_le_bytes()[lane],
-            );
+        for run in runs.split(address, set, value) {
+            let sources = prover.sources(reader, run);
             match groups.iter_mut().find(|(same, _)| *same == sources) {
                 _ if sources.is_empty() => {
                     return Proof::Unwritten {
                         reader,
-                        address: byte_address,
+                        address: run.doubleword * 8 + u64::from(run.lanes.trailing_zeros()),
                     };
                 }
-                Some((_, lanes)) => *lanes |= 1 << lane,
-                None => groups.push((sources, 1 << lane)),
+                Some((_, lanes)) => *lanes |= run.lanes,
+                None => groups.push((sources, run.lanes)),
             }
         }
         for (sources, lanes) in groups {
@@ -190,18 +134,22 @@ impl Prover<'_> {
         self.accesses[a].0.hart == self.accesses[b].0.hart
     }
 
-    /// Whatever wrote this value to this byte.
-    fn sources(&self, reader: Option<usize>, address: u64, byte: u8) -> Vec<Option<usize>> {
-        let lane = address as usize % 8;
+    /// Whatever wrote this value to this run.
+    fn sources(&self, reader: Option<usize>, run: Run) -> Vec<Option<usize>> {
         let stores = || {
-            self.stores_to(address / 8, 1 << lane)
+            self.stores_to(run.doubleword, run.lanes)
                 .filter(|&store| Some(store) != reader)
         };
-        let initial = self.execution.initial_byte(address) == byte
-            && (reader.is_some() || stores().next().is_none());
+        let is_initial = |lane: usize| {
+            self.execution
+                .initial_byte(run.doubleword * 8 + lane as u64)
+                == run.value.to_le_bytes()[lane]
+        };
+        let initial =
+            each_lane(run.lanes).all(is_initial) && (reader.is_some() || stores().next().is_none());
         let wrote = |&store: &usize| {
             let access = self.accesses[store].1;
-            in_lanes(access.address, access.written).to_le_bytes()[lane] == byte
+            in_lanes(access.address, access.written) & lane_bits(run.lanes) == run.value
         };
         initial
             .then_some(None)
@@ -215,7 +163,7 @@ impl Prover<'_> {
             Ok(order) => order,
             Err(cycle) => {
                 self.cases += 1;
-                return (self.cases <= MAX_CASES).then_some(Proof::Cycle(cycle));
+                return (self.cases <= MAX_CASES).then_some(Proof::Cycle(expose_rules(cycle)));
             }
         };
         let mut splits = self.open.clone();
@@ -428,90 +376,32 @@ impl Prover<'_> {
     }
 }
 
-impl Step {
-    /// Support counts double, so that most of an argument stands in the cycle itself.
-    fn new(from: usize, to: usize, reason: Reason, support: Vec<Step>) -> Self {
-        let cost = support
-            .iter()
-            .fold(1u32, |cost, step| cost.saturating_add(2 * step.cost))
-            .min(1 << 20);
-        Self {
-            from,
-            to,
-            reason,
-            support: support.into(),
-            cost,
-        }
-    }
-}
-
-/// Edges, and the cheapest paths along them. Matrices are indexed by `from * count + to`.
-struct Order {
-    count: usize,
-    edges: Vec<Option<Step>>,
-    costs: Vec<u32>,
-    first_hops: Vec<usize>,
-}
-
-const NO_PATH: u32 = u32::MAX;
-
-impl Order {
-    fn new(count: usize) -> Self {
-        Self {
-            count,
-            edges: vec![None; count * count],
-            costs: Vec::new(),
-            first_hops: Vec::new(),
-        }
-    }
-
-    fn add(&mut self, step: Step) {
-        let edge = &mut self.edges[step.from * self.count + step.to];
-        if edge.as_ref().is_none_or(|old| step.cost < old.cost) {
-            *edge = Some(step);
-        }
-    }
-
-    /// Floyd and Warshall's algorithm.
-    fn close(&mut self) {
-        let count = self.count;
-        self.costs = self
-            .edges
-            .iter()
-            .map(|edge| edge.as_ref().map_or(NO_PATH, |step| step.cost))
-            .collect();
-        self.first_hops = (0..count * count).map(|index| index % count).collect();
-        for via in 0..count {
-            for from in 0..count {
-                for to in 0..count {
-                    let cost =
-                        self.costs[from * count + via].saturating_add(self.costs[via * count + to]);
-                    if cost < self.costs[from * count + to] {
-                        self.costs[from * count + to] = cost;
-                        self.first_hops[from * count + to] = self.first_hops[from * count + via];
-                    }
-                }
+/// A cycle of stores alone hides the rule that was broken in the support of a step. Turned inside
+/// out, that support is the cycle, and the order of stores is what closes it.
+fn expose_rules(mut cycle: Vec<Step>) -> Vec<Step> {
+    let names_rule =
+        |step: &Step| matches!(step.reason, Reason::Rule(rule) if rule != Rule::OverlappingStore);
+    let hiding = cycle
+        .iter()
+        .enumerate()
+        .find_map(|(index, step)| match step.reason {
+            Reason::Coherence { reader } if step.support.iter().any(names_rule) => {
+                Some((index, reader))
             }
-        }
-    }
-
-    fn reaches(&self, from: usize, to: usize) -> bool {
-        self.costs[from * self.count + to] != NO_PATH
-    }
-
-    fn path(&self, mut from: usize, to: usize) -> Vec<Step> {
-        let mut steps = Vec::new();
-        while steps.is_empty() || from != to {
-            let hop = self.first_hops[from * self.count + to];
-            steps.extend(self.edges[from * self.count + hop].clone());
-            from = hop;
-        }
-        steps
-    }
-
-    fn cheapest_cycle(&self) -> Option<Vec<Step>> {
-        let on_cycles = (0..self.count).filter(|&access| self.reaches(access, access));
-        let start = on_cycles.min_by_key(|&access| self.costs[access * self.count + access])?;
-        Some(self.path(start, start))
-    }
+            _ => None,
+        });
+    let Some((index, reader)) = hiding.filter(|_| !cycle.iter().any(names_rule)) else {
+        return cycle;
+    };
+    cycle.rotate_left(index);
+    let step = cycle.remove(0);
+    let closing = Step::new(
+        reader,
+        step.from,
+        Reason::FromRead {
+            source: Some(step.to),
+        },
+        cycle,
+    );
+    step.support.iter().cloned().chain([closing]).collect()
 }

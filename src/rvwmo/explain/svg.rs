@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::proof::{Proof, Reason, Step};
+use super::order::{Reason, Step};
+use super::proof::Proof;
 use super::text::{Row, name};
 use super::{Explanation, Label};
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::proof::{Assumption, Proof, Reading, Reason, Step};
+use super::order::{Reason, Step};
+use super::proof::{Assumption, Proof, Reading};
 use super::{Explanation, Label};
 use crate::rvwmo::execution::{each_lane, lanes};
 use crate::rvwmo::{Access, Event, EventId, Kind, Through};
@@ -121,7 +122,15 @@ impl Explanation {
     fn argue(&self, proof: &Proof, depth: usize, lines: &mut Vec<String>) {
         let indent = "  ".repeat(depth);
         match proof {
-            Proof::Unwritten { reader, address } => lines.push(self.unwritten(*reader, *address)),
+            Proof::Unwritten { reader, address } => lines.push(match reader {
+                Some(reader) => format!(
+                    "What {} read at {address:#x} is not the initial value, and no store wrote it.",
+                    name(*reader)
+                ),
+                None => format!(
+                    "No store wrote what {address:#x} ends with, nor can it be the initial value."
+                ),
+            }),
             Proof::Cycle(steps) => {
                 if depth == 0 {
                     lines.push(
@@ -152,22 +161,6 @@ impl Explanation {
             }
             Proof::Search => lines.push(
                 "No order of these accesses is legal, but no short argument was found.".into(),
-            ),
-        }
-    }
-
-    fn unwritten(&self, reader: Option<usize>, address: u64) -> String {
-        match reader {
-            Some(reader) => {
-                let access = self.access(reader);
-                let byte = access.read.to_le_bytes()[(address - access.address) as usize];
-                let reader = name(reader);
-                format!(
-                    "{reader} read {byte:#04x} at {address:#x}. That is not the initial value, and no store wrote what {reader} read there."
-                )
-            }
-            None => format!(
-                "No store wrote what memory holds at {address:#x} at the end, and it cannot be left from the start."
             ),
         }
     }

@@ -1,5 +1,7 @@
 mod brute_force;
+mod directed;
 mod random;
+mod traces;
 
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -145,4 +147,97 @@ fn allows_large_legal_sections_within_a_small_part_of_the_budget() {
         let verdict = checker.check_within(&execution, model, &mut Budget(BASE_STEPS / 20));
         assert_eq!(verdict, Verdict::Allowed, "seed {seed}");
     }
+}
+
+#[test]
+fn a_spent_budget_is_undecided() {
+    let execution = section(&mut Rng::seed_from_u64(1), &Rule::ALL);
+    let verdict = Checker::default().check_within(&execution, MemoryModel::Rvwmo, &mut Budget(100));
+    assert_eq!(verdict, Verdict::Undecided);
+}
+
+/// The argument is found without the search, so each one confirms a verdict a second time.
+#[test]
+fn every_small_forbidden_execution_gets_an_argument() {
+    let mut checker = Checker::default();
+    for seed in 0..5_000 {
+        let execution = small_execution(&mut Rng::seed_from_u64(seed), &mut checker);
+        let model = MODELS[seed as usize % 3];
+        let Some(explanation) = explain(&execution, model) else {
+            continue;
+        };
+        assert!(
+            !explanation.summary().contains("full search"),
+            "seed {seed}"
+        );
+        assert!(
+            !brute_force::allows(
+                explanation.execution(),
+                &Rule::of(model).collect::<Vec<_>>()
+            ),
+            "seed {seed}"
+        );
+    }
+}
+
+#[test]
+fn no_cut_makes_a_legal_execution_forbidden() {
+    let mut checker = Checker::default();
+    for seed in 0..300 {
+        let rng = &mut Rng::seed_from_u64(seed);
+        let mut cut = explain::Cut::whole(&section(
+            rng,
+            &Rule::of(MemoryModel::Rvwmo).collect::<Vec<_>>(),
+        ));
+        for _ in 0..6 {
+            let dropped: BTreeSet<_> = cut
+                .execution
+                .accesses()
+                .map(|(id, _)| id)
+                .filter(|_| rng.random_bool(0.2))
+                .collect();
+            cut = cut.without(|id| dropped.contains(&id));
+            assert_eq!(
+                checker.check(&cut.execution, MemoryModel::Rvwmo),
+                Verdict::Allowed,
+                "seed {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_large_section_with_a_broken_rule_is_cut_to_a_short_argument() {
+    let mut sizes = Vec::new();
+    for seed in 0..200 {
+        let broken = [Rule::ReadRead, Rule::Fence, Rule::Acquire, Rule::Address][seed as usize % 4];
+        let execution = section(&mut Rng::seed_from_u64(seed), &all_rules_but(broken));
+        assert_ne!(
+            Checker::default().check(&execution, MemoryModel::Rvwmo),
+            Verdict::Undecided
+        );
+        if let Some(explanation) = explain(&execution, MemoryModel::Rvwmo) {
+            sizes.push(explanation.execution().accesses().count());
+            println!(
+                "{seed} {broken} {:?} {}",
+                sizes.last(),
+                explanation.summary()
+            );
+            std::fs::write(
+                format!("/tmp/ck/s{seed}.svg"),
+                explanation.svg(&|e| format!("0x8000{:04x}  lw a0, 0(s1)", e.index * 4)),
+            )
+            .unwrap();
+            std::fs::write(
+                format!("/tmp/ck/s{seed}.txt"),
+                explanation.text(&|e| format!("0x8000{:04x}  lw a0, 0(s1)", e.index * 4)),
+            )
+            .unwrap();
+        }
+    }
+    sizes.sort_unstable();
+    assert!(
+        sizes.len() >= 20 && sizes[sizes.len() / 2] <= 8,
+        "{sizes:?}"
+    );
 }

@@ -1,0 +1,84 @@
+//! The final states that a target showed, against those that the model allows.
+
+use std::collections::BTreeMap;
+
+use super::explore::Allowed;
+use super::print;
+use super::test::{State, Test};
+use crate::profile::MemoryModel;
+use crate::rvwmo::model_name;
+
+#[derive(Default)]
+pub struct Histogram {
+    counts: BTreeMap<State, u64>,
+}
+
+impl Histogram {
+    /// Counts a state over all of the test's places, unless its filter rejects it.
+    pub fn add(&mut self, test: &Test, state: &State) {
+        if let Some(shown) = test.shown_state(state) {
+            *self.counts.entry(shown).or_default() += 1;
+        }
+    }
+
+    fn unlisted(&self, allowed: &Allowed) -> impl Iterator<Item = (&State, &u64)> {
+        self.counts
+            .iter()
+            .filter(|(state, _)| !allowed.states.contains(*state))
+    }
+
+    /// If loops were cut, a state that is not listed may only need more turns, and proves nothing.
+    pub fn has_forbidden_state(&self, allowed: &Allowed) -> bool {
+        !allowed.loops_cut && self.unlisted(allowed).next().is_some()
+    }
+
+    /// As litmus7 prints it, with a line for each state that the model does not allow.
+    pub fn report(&self, test: &Test, allowed: &Allowed, model: MemoryModel) -> String {
+        let total = |witness| {
+            self.counts
+                .iter()
+                .filter(|(state, _)| test.is_witness(state) == witness)
+                .map(|(_, count)| count)
+                .sum()
+        };
+        let (positive, negative) = (total(true), total(false));
+        let mut lines = vec![
+            print::title(test),
+            format!("Histogram ({} states)", self.counts.len()),
+        ];
+        lines.extend(self.counts.iter().map(|(state, count)| {
+            let mark = if test.is_witness(state) == test.quantifier.is_existential() {
+                '*'
+            } else {
+                ':'
+            };
+            format!("{count:<6}{mark}>{}", print::state_text(test, state))
+        }));
+        let (agreeing, others) = print::witnesses(test, positive, negative);
+        let validated = if test.quantifier.holds(positive, negative) {
+            "validated"
+        } else {
+            "NOT validated"
+        };
+        lines.extend([
+            print::answer(test, positive, negative).into(),
+            "\nWitnesses".into(),
+            format!("Positive: {agreeing}, Negative: {others}"),
+            format!("{} is {validated}", print::condition(test)),
+            print::observation(test, positive, negative),
+        ]);
+        let verdict = if allowed.loops_cut {
+            "Not reached within --unroll".into()
+        } else {
+            format!("FORBIDDEN by {}", model_name(model))
+        };
+        lines.extend(self.unlisted(allowed).map(|(state, count)| {
+            format!(
+                "{verdict}: {} (seen {count} of {} times)",
+                print::state_text(test, state),
+                positive + negative
+            )
+        }));
+        lines.join("\n") + "\n\n"
+    }
+}

@@ -1,0 +1,145 @@
+//! Edges of the global memory order, each with its reason, and the cheapest paths along them.
+
+use std::rc::Rc;
+
+use crate::rvwmo::Rule;
+
+/// An edge of the global memory order.
+#[derive(Clone)]
+pub struct Step {
+    pub from: usize,
+    pub to: usize,
+    pub reason: Reason,
+    /// The path that the reason rests on, if any.
+    pub support: Rc<[Step]>,
+    cost: u32,
+}
+
+#[derive(Clone, Copy)]
+pub enum Reason {
+    Rule(Rule),
+    ReadsFrom,
+    /// `to` passed over `from`, an earlier store of its own hart.
+    PassedOwnStore,
+    /// `from` read `source`, which comes before `to`.
+    FromRead {
+        source: Option<usize>,
+    },
+    /// `from` comes before `reader`, which read `to`.
+    Coherence {
+        reader: usize,
+    },
+    FinalValue,
+    /// `from` is the SC of `reserver`, which read `source`, which comes before `to`.
+    Atomicity {
+        reserver: usize,
+        source: Option<usize>,
+    },
+    /// `to` is the SC of `reserver`, which read `from`.
+    ReservedSource {
+        reserver: usize,
+    },
+    Assumed,
+}
+
+impl Reason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rule(rule) => rule.name(),
+            Self::ReadsFrom => "reads-from",
+            Self::PassedOwnStore => "own store",
+            Self::FromRead { .. } => "from-read",
+            Self::Coherence { .. } | Self::FinalValue => "coherence",
+            Self::Atomicity { .. } | Self::ReservedSource { .. } => "atomicity",
+            Self::Assumed => "assumed",
+        }
+    }
+}
+
+impl Step {
+    /// Support counts double, so that most of an argument stands in the cycle itself.
+    pub fn new(from: usize, to: usize, reason: Reason, support: Vec<Step>) -> Self {
+        let cost = support
+            .iter()
+            .fold(1u32, |cost, step| cost.saturating_add(2 * step.cost))
+            .min(1 << 20);
+        Self {
+            from,
+            to,
+            reason,
+            support: support.into(),
+            cost,
+        }
+    }
+}
+
+/// Matrices are indexed by `from * count + to`.
+pub struct Order {
+    count: usize,
+    edges: Vec<Option<Step>>,
+    costs: Vec<u32>,
+    first_hops: Vec<usize>,
+}
+
+const NO_PATH: u32 = u32::MAX;
+
+impl Order {
+    pub fn new(count: usize) -> Self {
+        Self {
+            count,
+            edges: vec![None; count * count],
+            costs: Vec::new(),
+            first_hops: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, step: Step) {
+        let edge = &mut self.edges[step.from * self.count + step.to];
+        if edge.as_ref().is_none_or(|old| step.cost < old.cost) {
+            *edge = Some(step);
+        }
+    }
+
+    /// Floyd and Warshall's algorithm.
+    pub fn close(&mut self) {
+        let count = self.count;
+        self.costs = self
+            .edges
+            .iter()
+            .map(|edge| edge.as_ref().map_or(NO_PATH, |step| step.cost))
+            .collect();
+        self.first_hops = (0..count * count).map(|index| index % count).collect();
+        for via in 0..count {
+            for from in 0..count {
+                for to in 0..count {
+                    let cost =
+                        self.costs[from * count + via].saturating_add(self.costs[via * count + to]);
+                    if cost < self.costs[from * count + to] {
+                        self.costs[from * count + to] = cost;
+                        self.first_hops[from * count + to] = self.first_hops[from * count + via];
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn reaches(&self, from: usize, to: usize) -> bool {
+        self.costs[from * self.count + to] != NO_PATH
+    }
+
+    pub fn path(&self, mut from: usize, to: usize) -> Vec<Step> {
+        let mut steps = Vec::new();
+        while steps.is_empty() || from != to {
+            let hop = self.first_hops[from * self.count + to];
+            steps.extend(self.edges[from * self.count + hop].clone());
+            from = hop;
+        }
+        steps
+    }
+
+    pub fn cheapest_cycle(&self) -> Option<Vec<Step>> {
+        let on_cycles = (0..self.count).filter(|&access| self.reaches(access, access));
+        let start = on_cycles.min_by_key(|&access| self.costs[access * self.count + access])?;
+        Some(self.path(start, start))
+    }
+}

@@ -1,0 +1,319 @@
+//! For each rule, an execution that it alone forbids.
+
+use super::{all_rules_but, brute_force};
+use crate::profile::MemoryModel;
+use crate::rvwmo::{
+    Access, Bytes, Checker, Dependency, Event, Execution, Fence, Kind, Rule, Through, Verdict,
+    explain, rules_reached,
+};
+
+const X: u64 = 0x100;
+const Y: u64 = 0x108;
+const Z: u64 = 0x110;
+
+fn load(address: u64, value: u64) -> Access {
+    Access::new(Kind::Load, address, 8, value, 0)
+}
+
+fn store(address: u64, value: u64) -> Access {
+    Access::new(Kind::Store, address, 8, 0, value)
+}
+
+fn amo(address: u64, read: u64, written: u64) -> Access {
+    Access::new(Kind::Amo, address, 8, read, written)
+}
+
+fn reserve(address: u64, value: u64) -> Access {
+    Access {
+        kind: Kind::LoadReserved,
+        ..load(address, value)
+    }
+}
+
+fn conditional(address: u64, value: u64) -> Access {
+    Access {
+        kind: Kind::StoreConditional,
+        ..store(address, value)
+    }
+}
+
+fn acquire(access: Access) -> Access {
+    Access {
+        acquire: true,
+        ..access
+    }
+}
+
+fn release(access: Access) -> Access {
+    Access {
+        release: true,
+        ..access
+    }
+}
+
+fn after(on: u32, through: Through, mut access: Access) -> Access {
+    access.dependencies.push(Dependency { on, through });
+    access
+}
+
+fn events<const N: usize>(accesses: [Access; N]) -> Vec<Event> {
+    accesses.map(Event::Access).into()
+}
+
+fn with_between(first: Access, between: Event, second: Access) -> Vec<Event> {
+    vec![Event::Access(first), between, Event::Access(second)]
+}
+
+fn fenced(first: Access, second: Access) -> Vec<Event> {
+    with_between(first, Event::Fence(Fence::FULL), second)
+}
+
+fn execution<const N: usize>(harts: [Vec<Event>; N]) -> Execution {
+    Execution {
+        harts: harts.into(),
+        ..Execution::default()
+    }
+}
+
+/// Forbidden if `hart` keeps its read of Y = 1 before its write of X = 1.
+fn load_buffering(hart: Vec<Event>) -> Execution {
+    execution([fenced(load(X, 1), store(Y, 1)), hart])
+}
+
+/// Forbidden if `hart` keeps its read of Y = 1 before its read of X = 0.
+fn message_passing(hart: Vec<Event>) -> Execution {
+    execution([fenced(store(X, 1), store(Y, 1)), hart])
+}
+
+/// Forbidden if `hart` keeps its write of Y before its read of X = 0.
+fn store_buffering(hart: Vec<Event>) -> Execution {
+    execution([fenced(store(X, 1), load(Y, 0)), hart])
+}
+
+fn witness(rule: Rule) -> Execution {
+    use Through::{Address, Data, Time};
+    match rule {
+        Rule::OverlappingStore => execution([
+            events([store(X, 1), store(X, 2)]),
+            fenced(load(X, 2), load(X, 1)),
+        ]),
+        Rule::ReadRead => execution([events([store(X, 1)]), events([load(X, 1), load(X, 0)])]),
+        Rule::ReadsAtomic => store_buffering(events([
+            reserve(Y, 0),
+            conditional(Y, 2),
+            acquire(load(Y, 2)),
+            load(X, 0),
+        ])),
+        Rule::Fence => message_passing(fenced(load(Y, 1), load(X, 0))),
+        Rule::Acquire => message_passing(events([acquire(load(Y, 1)), load(X, 0)])),
+        Rule::Release => load_buffering(events([load(Y, 1), release(store(X, 1))])),
+        Rule::Rcsc => store_buffering(events([release(amo(Y, 0, 1)), acquire(reserve(X, 0))])),
+        // With the same address, rule 1 would do. Here the reservation set is larger.
+        Rule::Paired => {
+            let mut hart = events([reserve(Y, 0), conditional(X, 1)]);
+            hart.splice(
+                0..0,
+                [
+                    Event::Access(store(Z, 1)),
+                    Event::Fence(Fence::from_sets(1, 2)),
+                ],
+            );
+            execution([fenced(load(X, 1), load(Z, 0)), hart])
+        }
+        Rule::Address => message_passing(events([load(Y, 1), after(0, Address, load(X, 0))])),
+        Rule::Data => load_buffering(events([load(Y, 1), after(0, Data, store(X, 1))])),
+        Rule::Control => load_buffering(with_between(
+            load(Y, 1),
+            Event::Branch([0].into_iter().collect()),
+            store(X, 1),
+        )),
+        Rule::ReadsDependentStore => message_passing(events([
+            load(Y, 1),
+            after(0, Data, store(Z, 1)),
+            load(Z, 1),
+            after(2, Address, load(X, 0)),
+        ])),
+        Rule::StoreAfterAddress => load_buffering(events([
+            load(Y, 1),
+            after(0, Address, load(Z, 0)),
+            store(X, 1),
+        ])),
+        Rule::Timestamps => message_passing(events([load(Y, 1), after(0, Time, load(X, 0))])),
+        Rule::Tso => message_passing(events([load(Y, 1), load(X, 0)])),
+        Rule::Sc => store_buffering(events([store(Y, 1), load(X, 0)])),
+    }
+}
+
+fn check(execution: &Execution, model: MemoryModel) -> Verdict {
+    Checker::default().check(execution, model)
+}
+
+#[test]
+fn no_rule_can_be_removed() {
+    for rule in Rule::of(MemoryModel::Rvwmo) {
+        let execution = witness(rule);
+        assert_eq!(
+            check(&execution, MemoryModel::Rvwmo),
+            Verdict::Forbidden,
+            "{rule}"
+        );
+        assert!(
+            brute_force::allows(&execution, &all_rules_but(rule)),
+            "the others forbid the witness of {rule}"
+        );
+        let text = explain(&execution, MemoryModel::Rvwmo)
+            .unwrap()
+            .text(&|_| String::new());
+        assert!(text.contains(&rule.to_string()), "{text}");
+    }
+}
+
+#[test]
+fn each_model_forbids_more_than_the_last() {
+    let verdicts = |rule| super::MODELS.map(|model| check(&witness(rule), model));
+    assert_eq!(
+        verdicts(Rule::Tso),
+        [Verdict::Allowed, Verdict::Forbidden, Verdict::Forbidden]
+    );
+    assert_eq!(
+        verdicts(Rule::Sc),
+        [Verdict::Allowed, Verdict::Allowed, Verdict::Forbidden]
+    );
+}
+
+#[test]
+fn what_the_rules_leave_unordered_is_allowed() {
+    let branch = Event::Branch([0].into_iter().collect());
+    let allowed = [
+        message_passing(with_between(load(Y, 1), branch, load(X, 0))),
+        store_buffering(with_between(
+            store(Y, 1),
+            Event::Fence(Fence::TSO),
+            load(X, 0),
+        )),
+        store_buffering(events([release(store(Y, 1)), acquire(load(X, 0))])),
+        store_buffering(events([store(Y, 1), acquire(load(Y, 1)), load(X, 0)])),
+        message_passing(events([load(Y, 1), release(reserve(X, 0))])),
+        store_buffering(events([
+            reserve(Y, 0),
+            acquire(conditional(Y, 1)),
+            load(X, 0),
+        ])),
+        // Two loads that read the same store may swap.
+        message_passing(events([
+            load(Y, 1),
+            after(0, Through::Address, load(Z, 0)),
+            load(Z, 0),
+            after(2, Through::Address, load(X, 0)),
+        ])),
+    ];
+    for (number, execution) in allowed.iter().enumerate() {
+        assert_eq!(
+            check(execution, MemoryModel::Rvwmo),
+            Verdict::Allowed,
+            "case {number}"
+        );
+    }
+}
+
+#[test]
+fn only_another_harts_store_breaks_a_reservation() {
+    let last = vec![Bytes {
+        address: X,
+        size: 8,
+        value: 2,
+    }];
+    let own = Execution {
+        last: last.clone(),
+        ..execution([events([reserve(X, 0), store(X, 1), conditional(X, 2)])])
+    };
+    assert_eq!(check(&own, MemoryModel::Rvwmo), Verdict::Allowed);
+    let other = Execution {
+        last,
+        ..execution([
+            events([reserve(X, 0), conditional(X, 2)]),
+            events([store(X, 1)]),
+        ])
+    };
+    assert_eq!(
+        explain(&other, MemoryModel::Rvwmo).unwrap().shape(),
+        "atomicity, coherence"
+    );
+}
+
+#[test]
+fn a_value_that_nobody_wrote_is_named() {
+    let wrong_byte = execution([
+        events([
+            store(X, 0x1122),
+            Access {
+                size: 1,
+                ..store(X, 0x33)
+            },
+        ]),
+        events([load(Y, 0), load(X, 0x5533)]),
+    ]);
+    let explanation = explain(&wrong_byte, MemoryModel::Rvwmo).unwrap();
+    let text = explanation.text(&|event| format!("<{}.{}>", event.hart, event.index));
+    assert!(
+        text.contains("<1.1>")
+            && text.contains("at 0x101 is not the initial value, and no store wrote it"),
+        "{text}"
+    );
+    assert!(
+        explanation
+            .svg(&|_| "<&>\u{1}".into())
+            .contains("&lt;&amp;&gt; ")
+    );
+    let lost = Execution {
+        last: vec![Bytes {
+            address: X,
+            size: 8,
+            value: 0,
+        }],
+        ..execution([events([store(X, 1)])])
+    };
+    assert_eq!(
+        explain(&lost, MemoryModel::Rvwmo).unwrap().shape(),
+        "a final value that no store wrote"
+    );
+}
+
+#[test]
+fn a_proof_by_cases_says_so() {
+    // Whichever store of 1 the load read, a fence put the store to X before it.
+    let execution = execution([
+        fenced(store(X, 1), store(Y, 1)),
+        fenced(store(X, 2), store(Y, 1)),
+        fenced(load(Y, 1), load(X, 0)),
+    ]);
+    let explanation = explain(&execution, MemoryModel::Rvwmo).unwrap();
+    let text = explanation.text(&|_| String::new());
+    assert_eq!(explanation.shape(), "no single cycle");
+    assert!(
+        text.contains("If e read b's value:") && text.contains("If e read d's value:"),
+        "{text}"
+    );
+}
+
+#[test]
+fn coverage_names_the_rules_that_order_a_pair() {
+    for rule in Rule::ALL {
+        let mut execution = witness(rule);
+        // Keep the hart under test, and make the outcome legal.
+        let mut hart = execution.harts.pop().unwrap();
+        if rule == Rule::OverlappingStore {
+            hart = execution.harts.remove(0);
+        } else if rule == Rule::ReadRead {
+            hart.reverse();
+        } else {
+            execution.harts = vec![events([store(Y, 1)])];
+        }
+        execution.harts.push(hart);
+        assert!(rules_reached(&execution).contains(&rule), "{rule}");
+    }
+    assert_eq!(
+        rules_reached(&execution([events([load(X, 0), load(X, 0), store(Y, 1)])])).len(),
+        0
+    );
+}

@@ -1,0 +1,141 @@
+use std::io::BufReader;
+
+use rand::{RngExt, SeedableRng};
+
+use super::Rng;
+use crate::profile::MemoryModel;
+use crate::rvwmo::{Checker, Execution, TraceReader, Verdict};
+
+/// Reads through a buffer of 7 bytes, so that lines straddle its end.
+fn read(text: &str) -> Result<Vec<Execution>, String> {
+    let mut reader = TraceReader::new(BufReader::with_capacity(7, text.as_bytes()));
+    let mut traces = Vec::new();
+    while let Some(trace) = reader.next_trace().map_err(|error| error.to_string())? {
+        traces.push(trace.execution.clone());
+    }
+    Ok(traces)
+}
+
+fn verdicts(text: &str) -> Vec<Verdict> {
+    read(text)
+        .unwrap()
+        .iter()
+        .map(|trace| Checker::default().check(trace, MemoryModel::Rvwmo))
+        .collect()
+}
+
+const TRACES: &str = "# two traces\n0: M[1] := 16 @ 3:\n0: sync\n1: <M[1] == 16; M[1] := 2> @ 4 : 9\nfinal M[1] == 2\ncheck\n1: M[1] == 16\n";
+
+#[test]
+fn each_trace_stands_alone() {
+    assert_eq!(verdicts(TRACES), [Verdict::Allowed, Verdict::Forbidden]);
+    assert_eq!(
+        verdicts(&TRACES.replace("final M[1] == 2", "final M[1] == 16")),
+        [Verdict::Forbidden; 2]
+    );
+    assert_eq!(
+        verdicts("0: M[0] := 1\n0: M[2305843009213693952] == 0\n0: M[18446744073709551615] == 0"),
+        [Verdict::Allowed]
+    );
+}
+
+#[test]
+fn the_way_a_file_was_saved_changes_nothing() {
+    let variants = [
+        TRACES.replace('\n', "\r\n"),
+        TRACES.replace('\n', "\r"),
+        format!("\u{feff}{TRACES}"),
+        TRACES.replace(' ', "\t"),
+        TRACES.replace(' ', ""),
+        TRACES.replace('\n', " # é\n \n"),
+        TRACES.trim_end().into(),
+        TRACES.to_uppercase(),
+        TRACES
+            .replace('<', "{ ")
+            .replace('>', " }")
+            .replace("16", "0x1_0")
+            .replace("M[1]", "v1"),
+    ];
+    for variant in variants {
+        assert_eq!(read(&variant), read(TRACES), "{variant:?}");
+    }
+}
+
+#[test]
+fn a_malformed_trace_names_its_line_and_cause() {
+    let long = "#".repeat(70_000);
+    let cases = [
+        ("0: M[1] = 5", "expected `:=` or `==`, found `= 5`"),
+        ("0: M[1] :=", "expected a value, but the line ends"),
+        ("0: M[1] := -1", "expected a value, found `-1`"),
+        (
+            "0: M[1] := 18446744073709551616",
+            "a value does not fit in 64 bits",
+        ),
+        ("0: M[1] := 5 6", "expected the end of the line, found `6`"),
+        ("0 M[1] := 5", "expected `:`, found `M[1] := 5`"),
+        (
+            "0: <M[1] == 0; M[2] := 1>",
+            "the atomic reads M[1] but writes M[2]",
+        ),
+        ("0: <M[1] == 0; M[1] := 1}", "expected `>`, found `}`"),
+        (
+            "0: M[1] == 0 @ 9 : 3",
+            "the operation ends at 3, before it begins at 9",
+        ),
+        ("1024: sync", "hart 1024 is past the limit of 1023"),
+        (
+            "cheque",
+            "expected a hart's number, `final` or `check`, found `cheque`",
+        ),
+        (&long, "the line is longer than 65536 bytes"),
+    ];
+    for (line, cause) in cases {
+        assert_eq!(
+            read(&format!("0: sync\r\n\r\n{line}\r\n")),
+            Err(format!("line 3: {cause}"))
+        );
+    }
+}
+
+#[test]
+fn a_load_that_ended_precedes_what_began_later() {
+    let message_passing = |begin| {
+        format!(
+            "0: M[0] := 1\n0: sync\n0: M[1] := 1\n1: M[1] == 1 @ 10:20\n1: M[0] == 0 @ {begin}:30\n"
+        )
+    };
+    assert_eq!(verdicts(&message_passing(21)), [Verdict::Forbidden]);
+    assert_eq!(verdicts(&message_passing(20)), [Verdict::Allowed]);
+}
+
+#[test]
+fn the_ties_kept_for_timestamps_imply_all_the_others() {
+    let mut rng = Rng::seed_from_u64(1);
+    for _ in 0..500 {
+        let times: Vec<(u64, u64)> = (0..20)
+            .map(|index| index + rng.random_range(0..12))
+            .collect::<Vec<_>>()
+            .into_iter()
+            .map(|begin| (begin, begin + rng.random_range(0..8)))
+            .collect();
+        let text: String = times
+            .iter()
+            .map(|(begin, end)| format!("0: M[0] == 0 @ {begin}:{end}\n"))
+            .collect();
+        let mut ancestors: Vec<u32> = Vec::new();
+        for (id, access) in read(&text).unwrap()[0].accesses() {
+            let implied = access
+                .dependencies
+                .iter()
+                .fold(0, |set, tie| set | 1 << tie.on | ancestors[tie.on as usize]);
+            let ended = (0..id.index).filter(|&earlier| times[earlier].1 < times[id.index].0);
+            assert_eq!(
+                implied,
+                ended.map(|earlier| 1 << earlier).sum::<u32>(),
+                "{text}"
+            );
+            ancestors.push(implied);
+        }
+    }
+}
