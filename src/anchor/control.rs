@@ -182,7 +182,8 @@ pub fn make_pending(b: &mut Builder, trigger: Trigger) -> Range<u64> {
     trigger.pull(b, scratch);
     let (interrupt, start) = (trigger.interrupt(), b.here());
     // `wfi` ends for an interrupt that `mie` has, whatever `mstatus` says.
-    let sleep = b.csr(Csr::MIE) & interrupt.bit() != 0 && b.dice.chance(0.5);
+    let wakes = b.csr(Csr::MIE) & interrupt.bit() != 0;
+    let sleep = wakes && !b.avoids(Inst::new(Op::Wfi), None) && b.dice.chance(0.5);
     poll(b, interrupt, Op::Beq, sleep);
     let polling = start..b.here();
     check_pending(b, interrupt);

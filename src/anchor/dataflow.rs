@@ -9,13 +9,17 @@
 //! Dependencies are taken from the instructions as they are emitted, never from what was meant.
 
 use crate::{
-    isa::{self, Class, Extension, File, Inst, Op, Reg, Xlen},
+    isa::{self, Class, File, Inst, Op, Reg},
     iss,
+    profile::Feature,
     program::{
         Action, Expectation, SharedWord, Slot, Step, StepSet,
         build::{Builder, Placed},
     },
 };
+
+/// Each is followed or preceded by its opposite.
+pub const BRANCHES: [Op; 6] = [Op::Beq, Op::Bne, Op::Blt, Op::Bge, Op::Bltu, Op::Bgeu];
 
 /// A result that waits in its register to be logged.
 #[derive(Clone, Copy)]
@@ -209,11 +213,12 @@ impl Race {
     }
 
     /// Emits an SC that holds no reservation for its address. It is no step, since it must fail.
-    pub fn doomed_store_conditional(b: &mut Builder, inst: Inst) {
-        let placed = b.emit_racing(inst);
-        let slot = b.log_register(inst.rd);
+    pub fn doomed_store_conditional(b: &mut Builder, op: Op, base: Reg, offset: i32) {
+        let link = b.roles.link;
+        b.emit(Inst::i(Op::Addi, link, base, offset));
+        let placed = b.emit_racing(Inst::r(op, link, link, b.roles.signature));
+        let slot = b.log_register(link);
         b.expect(slot, placed.pc, Expectation::StoreConditionalFails);
-        b.release(File::Int, inst.rd);
     }
 
     pub fn fence(b: &mut Builder, inst: Inst) {
@@ -233,27 +238,20 @@ impl Race {
             b.emit(Inst::r(Op::FmvXW, zero, from, Reg::ZERO));
             from = zero;
         }
-        let isa = b.profile.isa;
-        let inst = match b.dice.below(5) {
-            _ if slow && isa.has(Extension::M) => {
-                let word = b.xlen == Xlen::Rv64 && b.dice.chance(0.5);
-                Inst::r(
-                    b.dice.pick(if word {
-                        &[Op::Remw, Op::Remuw]
-                    } else {
-                        &[Op::Rem, Op::Remu]
-                    }),
-                    zero,
-                    from,
-                    from,
-                )
-            }
-            0 if isa.has(Extension::Zmmul) => Inst::r(Op::Mul, zero, from, Reg::ZERO),
-            1 => Inst::r(Op::And, zero, from, Reg::ZERO),
-            2 => Inst::r(Op::Sub, zero, from, from),
-            _ => Inst::r(Op::Xor, zero, from, from),
+        let with_itself = |op| Inst::r(op, zero, from, from);
+        let with_zero = |op| Inst::r(op, zero, from, Reg::ZERO);
+        let drawn = match b.dice.below(5) {
+            _ if slow => with_itself(
+                b.dice
+                    .pick(&[Op::Rem, Op::Remu, Op::Remw, Op::Remuw][..b.xlen.bytes() / 2]),
+            ),
+            0 if b.profile.weights.of(Feature::MulDiv) > 0.0 => with_zero(Op::Mul),
+            1 => with_zero(Op::And),
+            2 => with_itself(Op::Sub),
+            _ => with_itself(Op::Xor),
         };
-        b.emit(inst);
+        let usable = b.profile.isa.supports(drawn.op) && !b.avoids(drawn, None);
+        b.emit(if usable { drawn } else { with_itself(Op::Xor) });
     }
 
     /// Copies `reg` to another register `rd`, which then depends on `source`.
@@ -267,9 +265,7 @@ impl Race {
     /// Gives every later step a control dependency on `source`. Either way leads to the next instruction.
     pub fn branch_on(b: &mut Builder, source: Tainted) {
         let (inst, sources) = if source.file == File::Int && b.dice.chance(0.8) {
-            let op = b
-                .dice
-                .pick(&[Op::Beq, Op::Bne, Op::Blt, Op::Bge, Op::Bltu, Op::Bgeu]);
+            let op = b.dice.pick(&BRANCHES);
             (
                 Inst::b(op, source.reg, b.source(File::Int), 4),
                 b.sources(File::Int, source.reg),

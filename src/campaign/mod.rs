@@ -30,7 +30,7 @@ pub enum CampaignError {
     Incomplete(#[from] Incomplete),
     #[error(transparent)]
     Store(#[from] StoreError),
-    #[error("a worker failed, which is a bug in hartfuzz: {0}")]
+    #[error("a worker failed, which is a bug in hartfuzz")]
     Worker(#[from] tokio::task::JoinError),
 }
 

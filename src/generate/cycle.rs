@@ -198,7 +198,9 @@ impl Draft<'_> {
             }
             Edge::Fence if leg.ordered => {
                 let set = |writes| if writes { fence::W } else { fence::R };
-                let by_tso = (leg.second_writes || !leg.first_writes) && self.b.dice.chance(0.2);
+                let by_tso = (leg.second_writes || !leg.first_writes)
+                    && !self.b.avoids(Inst::new(Op::FenceTso), None)
+                    && self.b.dice.chance(0.2);
                 let narrowest = Inst::fence(set(leg.first_writes), set(leg.second_writes));
                 Race::fence(
                     &mut self.b,

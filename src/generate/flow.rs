@@ -1,7 +1,8 @@
 //! Branches, jumps and loops whose way the reference simulator knows.
 
-use super::{Draft, menu::BRANCHES};
+use super::Draft;
 use crate::{
+    anchor::dataflow::BRANCHES,
     isa::{Cause, File, Inst, Op, Reg},
     iss,
 };
@@ -24,7 +25,6 @@ impl Draft<'_> {
             self.b.value(rs2),
             self.b.xlen,
         );
-        // Neighbours in the list are each other's opposites.
         Inst::b(BRANCHES[index ^ usize::from(goes != taken)], rs1, rs2, 0)
     }
 

@@ -154,9 +154,7 @@ impl Draft<'_> {
                     self.constant(Constant::Integer),
                 ),
                 choice => {
-                    let slow = choice == 1
-                        && !self.menu.mul_div.is_empty()
-                        && self.weight(Feature::MulDiv) > 0.0;
+                    let slow = choice == 1 && !self.menu.mul_div.is_empty();
                     let op = self.b.dice.pick(if slow {
                         &self.menu.mul_div
                     } else {

@@ -1,7 +1,7 @@
 //! What there is to draw from on a core.
 
 use crate::{
-    isa::{Class, Compressed, Csr, Extension, File, Op},
+    isa::{Class, Compressed, Csr, Extension, Op},
     iss::Hart,
     profile::{Feature, Pattern, Profile},
 };
@@ -22,15 +22,11 @@ pub struct Menu {
     pub errata: Vec<Pattern>,
 }
 
-pub const BRANCHES: [Op; 6] = [Op::Beq, Op::Bne, Op::Blt, Op::Bge, Op::Bltu, Op::Bgeu];
-
 impl Menu {
     pub fn new(profile: &Profile) -> Self {
         let isa = profile.isa;
-        let uses_float = |op: Op| [op.rd(), op.rs1(), op.rs2()].contains(&Some(File::Float));
-        let allowed = |op: Op| {
-            isa.supports(op) && (!uses_float(op) || profile.weights.of(Feature::Float) > 0.0)
-        };
+        let allowed =
+            |op: Op| isa.supports(op) && feature_of(op).is_none_or(|f| profile.weights.of(f) > 0.0);
         let of = |classes: &[Class]| -> Vec<Op> {
             isa.ops()
                 .filter(|&op| allowed(op) && classes.contains(&op.class()))
@@ -78,5 +74,15 @@ impl Menu {
                 .filter_map(|erratum| erratum.pattern().ok()?)
                 .collect(),
         }
+    }
+}
+
+/// The feature that switches an instruction off.
+fn feature_of(op: Op) -> Option<Feature> {
+    match op.class() {
+        Class::MulDiv => Some(Feature::MulDiv),
+        Class::Amo => Some(Feature::Amos),
+        Class::Lr | Class::Sc => Some(Feature::LrSc),
+        _ => matches!(op.extension(), Extension::F | Extension::D).then_some(Feature::Float),
     }
 }

@@ -19,6 +19,7 @@ mod patch;
 mod pmp;
 mod privilege;
 mod race;
+mod reservation;
 mod setup;
 mod shared;
 mod solo;

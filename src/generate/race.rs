@@ -69,8 +69,8 @@ impl Request {
 }
 
 /// An access whose registers are set up, and stay claimed until it is released.
-struct Prepared {
-    inst: Inst,
+pub struct Prepared {
+    pub inst: Inst,
     claimed: Vec<(File, Reg)>,
 }
 
@@ -81,7 +81,7 @@ impl Prepared {
         reg
     }
 
-    fn release(self, g: &mut Draft) {
+    pub(super) fn release(self, g: &mut Draft) {
         for (file, reg) in self.claimed {
             g.b.release(file, reg);
         }
@@ -229,7 +229,7 @@ impl Burst {
         }
     }
 
-    fn random_request(&self, g: &mut Draft, op: Op, address: u64) -> Request {
+    pub(super) fn random_request(&self, g: &mut Draft, op: Op, address: u64) -> Request {
         let is_plain = matches!(op.class(), Class::Load | Class::Store);
         let (acquire, release) =
             g.annotations(op, if is_plain { 0.0 } else { self.style.annotation });
@@ -257,7 +257,12 @@ impl Burst {
         self.race.access(&mut g.b, inst, request.address)
     }
 
-    fn prepare(&mut self, g: &mut Draft, pointers: &Pointers, request: Request) -> Prepared {
+    pub(super) fn prepare(
+        &mut self,
+        g: &mut Draft,
+        pointers: &Pointers,
+        request: Request,
+    ) -> Prepared {
         let Request {
             op, address, slow, ..
         } = request;
@@ -310,39 +315,6 @@ impl Burst {
         prepared.inst.rs2 = value;
         prepared
     }
-
-    /// An LR with an SC that is retried until it succeeds, one that may fail, or one that must.
-    fn reserve_and_store(&mut self, g: &mut Draft, pointers: &Pointers, lr: Request, sc: Op) {
-        let load = self.prepare(g, pointers, lr);
-        let choice = g.b.dice.below(10);
-        let granule = g.b.profile.choices.reservation_bytes;
-        let elsewhere =
-            self.words.iter().map(|word| word.address).find(|&address| {
-                pointers.covers(address) && address / granule != lr.address / granule
-            });
-        let elsewhere = elsewhere.filter(|_| choice == 0);
-        let request = self.random_request(g, sc, elsewhere.unwrap_or(lr.address));
-        let store = self.prepare(g, pointers, request);
-
-        g.b.reserve(16);
-        let retry = g.b.here();
-        self.race.access(&mut g.b, load.inst, lr.address);
-        if elsewhere.is_some() {
-            Race::doomed_store_conditional(&mut g.b, store.inst);
-        } else if choice < 6 {
-            self.race
-                .retried_store_conditional(&mut g.b, store.inst, lr.address, retry);
-        } else {
-            self.race.access(&mut g.b, store.inst, lr.address);
-        }
-        if g.b.dice.chance(0.15) {
-            // Any SC ends the reservation.
-            let rd = g.b.roles.link;
-            Race::doomed_store_conditional(&mut g.b, Inst { rd, ..store.inst });
-        }
-        load.release(g);
-        store.release(g);
-    }
 }
 
 impl Draft<'_> {
@@ -350,7 +322,7 @@ impl Draft<'_> {
     fn filler(&mut self) {
         match self.b.dice.below(8) {
             0 | 1 if self.weight(Feature::PrivateMemory) > 0.0 => self.private_access(),
-            2 if self.weight(Feature::MulDiv) > 0.0 => self.mul_div(),
+            2 => self.mul_div(),
             _ => self.arithmetic(),
         }
     }

@@ -1,1 +1,387 @@
+use std::collections::BTreeSet;
 
+use super::{
+    cycle::{Edge, Leg},
+    shared::Word,
+    *,
+};
+use crate::{
+    isa::{Cause, Class, Compressed, Interrupt, Mode, Op},
+    profile::MemoryModel,
+    program::{Action, Ending, Observation, Segment, Slot},
+    rvwmo::{self, Checker, Rule},
+    target::{Snapshots, model::Model},
+    verdict::{self, Judge, Tally},
+};
+
+fn profile(text: &str) -> Profile {
+    Profile::parse(&format!("version = 1\nname = \"test\"\n{text}"), "test").unwrap()
+}
+
+/// Runs programs on the model, which does all that the manual allows, and expects no finding.
+fn passes(profile: &Profile, programs: u64, snapshots: Snapshots) -> (Reach, Tally) {
+    let generator = Generator::new(profile).unwrap();
+    let (mut model, mut judge) = (Model::new(profile), Judge::new(profile.memory_model));
+    let (mut reach, mut tally) = (Reach::default(), Tally::default());
+    for index in 0..programs {
+        let (program, reached) = generator.program(7, index);
+        program.validate(profile).unwrap();
+        let observation = model.run(&program.image, timing_seed(7, index, 0), snapshots);
+        judge.list_rules = index < 2;
+        let verdict = judge.judge(&program, &observation).unwrap();
+        assert_eq!(verdict.diagnosis, None, "program {index} of {profile:?}");
+        assert_eq!(verdict.tally.undecided, 0);
+        assert_eq!(verdict.tally.sections, program.sections.len() as u64);
+        if snapshots == Snapshots::Block {
+            let taken: Vec<_> = observation.blocks.iter().map(Vec::len).collect();
+            assert_eq!(
+                taken,
+                program
+                    .image
+                    .checkpoints
+                    .iter()
+                    .map(Vec::len)
+                    .collect::<Vec<_>>()
+            );
+        }
+        reach.add(&reached);
+        tally.add(&verdict.tally);
+    }
+    (reach, tally)
+}
+
+#[test]
+fn a_seed_and_an_index_decide_a_program() {
+    let profile = Profile::load("rocket2").unwrap();
+    let program = |seed, index| {
+        Generator::new(&profile)
+            .unwrap()
+            .program(seed, index)
+            .0
+            .image
+    };
+    assert_eq!(program(1, 2), program(1, 2));
+    assert_ne!(program(1, 2), program(2, 1));
+    assert_ne!(program(1, 2), program(1, 3));
+}
+
+#[test]
+fn programs_are_long_and_mix_races_with_ipis() {
+    let generator = Generator::new(&Profile::load("rocket2").unwrap()).unwrap();
+    for index in 0..10 {
+        let (program, _) = generator.program(1, index);
+        assert!(
+            program.instructions >= 2000
+                && program.shared_accesses() >= 200
+                && program.ipis() >= 10
+        );
+    }
+}
+
+#[test]
+fn every_instruction_trap_and_rule_is_reached_with_no_false_alarm() {
+    let mut causes = BTreeSet::new();
+    for isa in ["rv64gc", "rv32gc", "rv32g"] {
+        let base = if isa.starts_with("rv32") {
+            "spike32"
+        } else {
+            "spike"
+        };
+        let profile = profile(&format!("base = \"{base}\"\nisa = \"{isa}\""));
+        let (reach, tally) = passes(&profile, 12, Snapshots::End);
+        let missed: Vec<_> = profile.isa.ops().filter(|&op| reach.of(op) == 0).collect();
+        assert_eq!(missed, [], "{isa}");
+        if isa.ends_with('c') {
+            let missed =
+                Compressed::all(profile.xlen()).find(|form| !reach.compressed.contains_key(form));
+            assert_eq!(missed.map(Compressed::name), None, "{isa}");
+        }
+        for interrupt in [Interrupt::MachineSoftware, Interrupt::MachineTimer] {
+            for mode in [Mode::Machine, Mode::Supervisor, Mode::User] {
+                assert!(
+                    reach.interrupts.contains_key(&(interrupt, mode)),
+                    "{interrupt} in {mode:?}"
+                );
+            }
+        }
+        assert_eq!(tally.rules, Rule::ALL.into());
+        assert!(0 < tally.lone_scs_succeeded && tally.lone_scs_succeeded < tally.lone_scs);
+        causes.extend(reach.exceptions.into_keys());
+    }
+    assert_eq!(causes, Cause::all().collect());
+}
+
+#[test]
+fn block_snapshots_agree_at_every_checkpoint() {
+    for name in ["rocket2", "spike", "spike32"] {
+        passes(&Profile::load(name).unwrap(), 3, Snapshots::Block);
+    }
+}
+
+fn random_profile(dice: &mut Dice) -> String {
+    let width = dice.pick(&[32, 64]);
+    let extensions = dice.pick(&[
+        "i",
+        "im",
+        "ic",
+        "ia",
+        "imac_zifencei",
+        "imf",
+        "g",
+        "gc",
+        "i_zmmul_zalrsc",
+    ]);
+    let modes = dice.pick(&["m", "mu", "msu", "msu"]);
+    let paged = modes == "msu" && dice.chance(0.7);
+    let mut text = format!(
+        "isa = \"rv{width}{extensions}\"\nharts = {}\nmodes = \"{modes}\"\npaging = \"{}\"\nmemory_model = \"{}\"\n",
+        dice.pick(&[1, 2, 2, 3, 4, 5, 8, 16]),
+        if !paged {
+            "none"
+        } else if width == 32 {
+            "sv32"
+        } else {
+            "sv39"
+        },
+        dice.pick(&["rvwmo", "rvwmo", "tso", "sc"]),
+    );
+    // Without a base, the profile settles none of the manual's choices.
+    if dice.chance(0.6) && modes == "msu" {
+        text += if width == 32 {
+            "base = \"spike32\"\n"
+        } else {
+            "base = \"spike\"\n"
+        };
+    }
+    text += &format!(
+        "[memory]\nram_base = {}\nram_size = \"{}\"\nclint_base = {}\n[pmp]\nregions = {}\ngranularity = {}\n",
+        dice.pick(&[
+            "0",
+            "0x1000_0000",
+            "0x403f_0000",
+            "0x8000_0000",
+            "0xffc0_0000"
+        ]),
+        dice.pick(&["64K", "128K", "512K", "2M"]),
+        dice.pick(&["0x0200_0000", "0xf001_0000"]),
+        dice.pick(&[0, 1, 4, 16]),
+        dice.pick(&[4, 64, 4096, 65536]),
+    );
+    text += &format!(
+        "[cache]\nway_bytes = {}\nways = {}\n[weights]\n",
+        dice.pick(&[512, 4096, 65536]),
+        dice.pick(&[1, 8])
+    );
+    text += &format!("length = {}\n", dice.pick(&[0.0, 0.3, 0.3, 100.0]));
+    let features = "arithmetic mul_div float compressed private_memory misaligned branches loops csrs counters \
+        exceptions privilege pmp paging shootdowns code_patching races mixed_sizes amos lr_sc fences \
+        dependencies cycles ipis timers pending_interrupts";
+    for feature in features.split_whitespace() {
+        if dice.chance(0.2) {
+            text += &format!("{feature} = {}\n", dice.pick(&[0, 0, 5, 100]));
+        }
+    }
+    text
+}
+
+#[test]
+fn any_core_and_any_weights_give_sound_programs() {
+    let cases = std::env::var("HARTFUZZ_CASES").map_or(80, |cases| cases.parse().unwrap());
+    let mut fitted = 0;
+    for case in 0..cases {
+        let text = random_profile(&mut Dice::new(&[case]));
+        println!("case {case}:\n{text}");
+        let profile = profile(&text);
+        match Generator::new(&profile) {
+            Ok(_) => fitted += passes(&profile, 1, Snapshots::End).1.sections.min(1),
+            Err(error) => assert!(error.to_string().starts_with("memory.ram_size"), "{error}"),
+        }
+    }
+    assert!(fitted > cases / 2);
+}
+
+#[test]
+fn a_weight_of_zero_switches_a_feature_off() {
+    let off = "amos = 0\nlr_sc = 0\nmul_div = 0\ncompressed = 0\nipis = 0\nshootdowns = 0\ntimers = 0\npending_interrupts = 0";
+    let (reach, _) = passes(
+        &profile(&format!("base = \"rocket2\"\n[weights]\n{off}")),
+        4,
+        Snapshots::End,
+    );
+    let is_off = |op: &&Op| {
+        matches!(
+            op.class(),
+            Class::Amo | Class::Lr | Class::Sc | Class::MulDiv
+        )
+    };
+    assert_eq!(
+        Op::ALL
+            .iter()
+            .filter(is_off)
+            .map(|&op| reach.of(op))
+            .sum::<u64>(),
+        0
+    );
+    assert!(reach.compressed.is_empty() && reach.interrupts.is_empty());
+    assert!(reach.of(Op::Sra) > 0);
+}
+
+#[test]
+fn errata_are_steered_round() {
+    let errata = r#"
+        [[errata]]
+        name = "instructions"
+        avoid = { instructions = ["mulh", "rem", "amoswap.w", "fence.tso", "sc.d", "wfi", "sraiw"] }
+        [[errata]]
+        name = "cause"
+        avoid = { cause = 4 }"#;
+    let (reach, _) = passes(
+        &profile(&format!("base = \"rocket2\"\n{errata}")),
+        10,
+        Snapshots::End,
+    );
+    for op in [
+        Op::Mulh,
+        Op::Rem,
+        Op::AmoswapW,
+        Op::FenceTso,
+        Op::ScD,
+        Op::Wfi,
+        Op::Sraiw,
+    ] {
+        assert_eq!(reach.of(op), 0, "{op}");
+    }
+    assert!(reach.of(Op::Mulhu) > 0 && reach.exceptions.contains_key(&Cause::StoreMisaligned));
+    assert!(!reach.exceptions.contains_key(&Cause::LoadMisaligned));
+}
+
+/// A program of one planted cycle: the edge under test on hart 0, and a fence on hart 1.
+fn cycle(generator: &Generator, seed: u64, leg: Leg) -> Program {
+    let mut g = generator.start(Dice::new(&[seed]));
+    let frame = g.b.map.frames[0];
+    let addresses = [frame, frame + 64, frame + 128];
+    let words = addresses.map(|address| Word {
+        address,
+        uniform: None,
+        owner: None,
+    });
+    let race = sync::next_section(&mut g.b, &addresses);
+    let mut burst = Burst::draw(&mut g, race, words.into());
+    let fenced = Leg {
+        hart: 1,
+        edge: Edge::Fence,
+        first_writes: !leg.second_writes,
+        second_writes: true,
+        ordered: true,
+    };
+    g.write_cycle(&mut burst, &[leg, fenced], &words);
+    g.finish(seed, 0).0
+}
+
+/// The outcome in which each hart's last access comes before the other's first.
+fn closed(program: &Program) -> Observation {
+    let section = &program.sections[0];
+    let base = program.image.segments[0].address;
+    let mut bytes = vec![0; 1 << 20];
+    let mut log = |slot: Slot, value: u64| {
+        let size = usize::from(slot.size);
+        bytes[(slot.address - base) as usize..][..size]
+            .copy_from_slice(&value.to_le_bytes()[..size]);
+    };
+    let written = |action| match action {
+        Action::Store { value } | Action::Amo { operand: value, .. } => Some(value),
+        _ => None,
+    };
+    let word = |address| {
+        section
+            .words
+            .iter()
+            .position(|word| word.address == address)
+            .unwrap()
+    };
+    let initial: Vec<_> = section.words.iter().map(|word| word.initial).collect();
+    let mut last = initial.clone();
+    let accesses = |hart: usize| section.steps[hart].iter().filter(|step| step.size > 0);
+    let set = |memory: &mut [u64], address, value| {
+        memory[word(address)] = memory[word(address)] >> 32 << 32 | value
+    };
+
+    // Last accesses write first. Each other access sees them, and its own hart's earlier stores.
+    let ends = [0, 1].map(|hart| accesses(hart).next_back().unwrap());
+    for (hart, end) in ends.iter().enumerate() {
+        if let Action::Load { log: slot } | Action::Amo { log: slot, .. } = end.action {
+            log(slot, initial[word(end.address)]);
+        }
+        if let Some(value) = written(end.action) {
+            set(&mut last, end.address, value);
+        }
+        assert!(accesses(hart).count() >= 2);
+    }
+    // With one word in the cycle, the fenced hart's two stores keep their order.
+    for hart in [1, 0] {
+        for step in accesses(hart).take(accesses(hart).count() - 1) {
+            if let Action::Load { log: slot } | Action::Amo { log: slot, .. } = step.action {
+                log(slot, last[word(step.address)]);
+            }
+            if let Some(value) = written(step.action).filter(|_| step.address != ends[hart].address)
+            {
+                set(&mut last, step.address, value);
+            }
+        }
+    }
+    for (word, value) in section.words.iter().zip(last) {
+        log(
+            Slot {
+                address: word.final_log,
+                size: 8,
+            },
+            value,
+        );
+    }
+    Observation {
+        ending: Ending::Finished,
+        harts: Vec::new(),
+        memory: vec![Segment {
+            address: base,
+            bytes,
+        }],
+        blocks: Vec::new(),
+        cycles: 0,
+        test_cycles: 0,
+    }
+}
+
+#[test]
+fn each_planted_cycle_is_forbidden_and_becomes_legal_without_its_edge() {
+    let generator = Generator::new(&Profile::load("rocket2").unwrap()).unwrap();
+    for (edge, seed) in Edge::ALL
+        .into_iter()
+        .flat_map(|edge| (0..8).map(move |seed| (edge, seed)))
+    {
+        let (first, second) = edge.shape();
+        let (first_writes, second_writes) = (
+            first.unwrap_or(seed & 1 == 0),
+            second.unwrap_or(seed & 2 == 0),
+        );
+        for (ordered, expected) in [
+            (true, rvwmo::Verdict::Forbidden),
+            (false, rvwmo::Verdict::Allowed),
+        ] {
+            let leg = Leg {
+                hart: 0,
+                edge,
+                first_writes,
+                second_writes,
+                ordered,
+            };
+            let program = cycle(&generator, seed, leg);
+            let observed =
+                verdict::execution(&program.sections[0], program.xlen, &closed(&program)).unwrap();
+            assert_eq!(
+                Checker::default().check(&observed.execution, MemoryModel::Rvwmo),
+                expected,
+                "{leg:?}"
+            );
+        }
+    }
+}

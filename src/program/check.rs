@@ -46,6 +46,20 @@ pub struct Check {
     pub expectation: Expectation,
 }
 
+impl Check {
+    /// The expected value, if this is a check of the signature.
+    pub fn signature(&self) -> Option<u64> {
+        match self.expectation {
+            Expectation::Value {
+                of: Quantity::Signature,
+                value,
+                ..
+            } => Some(value),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Expectation {

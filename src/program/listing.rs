@@ -1,11 +1,11 @@
 //! A program as text. Listings are for reading: the blocks lie at scattered, fixed addresses.
 
-use std::fmt::Write;
+use std::{fmt::Write, ops::Range};
 
 use rustc_hash::FxHashMap;
 
-use super::{Action, Block, Expectation, Program, Step};
-use crate::isa;
+use super::{Action, Block, Expectation, Program, Register, Step};
+use crate::isa::{self, File, Inst};
 
 /// Every hart's blocks in the order of execution, then the firmware.
 pub fn whole(program: &Program) -> String {
@@ -34,7 +34,7 @@ pub fn whole(program: &Program) -> String {
     }
     for routine in &program.firmware {
         let bytes = routine.range.end - routine.range.start;
-        let code = lines(program, routine.range.start, bytes, &FxHashMap::default());
+        let code = lines(program, routine.range.start, bytes, &Notes::default());
         if !code.is_empty() {
             let _ = write!(text, "\n# Firmware: {}\n{code}", routine.role.describe());
         }
@@ -42,8 +42,37 @@ pub fn whole(program: &Program) -> String {
     text
 }
 
-pub fn block(program: &Program, hart: usize, block: &Block) -> String {
-    lines(program, block.pc, block.bytes.into(), &notes(program, hart))
+/// The instructions of a block in `marked`, or the one at its start, and a few round them.
+pub fn excerpt(program: &Program, hart: usize, block: &Block, marked: Range<u64>) -> String {
+    const BYTES_BEFORE: u64 = 40;
+    const BYTES_AFTER: u64 = 8;
+    let shown = marked.start.saturating_sub(BYTES_BEFORE)..marked.end.saturating_add(BYTES_AFTER);
+    let notes = notes(program, hart);
+    let code = code(program, block.pc, block.bytes.into()).filter(|(pc, _)| shown.contains(pc));
+    code.map(|(pc, bits)| {
+        line(
+            program,
+            pc,
+            bits,
+            &notes,
+            pc == marked.start || marked.contains(&pc),
+        )
+    })
+    .collect()
+}
+
+/// A block, with a mark at each instruction that writes one of `registers`.
+pub fn writers(program: &Program, hart: usize, block: &Block, registers: &[Register]) -> String {
+    let writes = |inst: Inst| match inst.op.rd() {
+        Some(File::Int) => registers.contains(&Register::X(inst.rd)),
+        Some(File::Float) => registers.contains(&Register::F(inst.rd.0)),
+        None => false,
+    };
+    let notes = notes(program, hart);
+    let marked = |bits| isa::decode(bits, program.xlen).is_some_and(writes);
+    code(program, block.pc, block.bytes.into())
+        .map(|(pc, bits)| line(program, pc, bits, &notes, marked(bits)))
+        .collect()
 }
 
 /// The instruction at `pc`, as it was before the run.
@@ -51,29 +80,42 @@ pub fn instruction(program: &Program, pc: u64) -> Option<String> {
     Some(isa::disassemble(program.code_at(pc)?, pc, program.xlen))
 }
 
-fn lines(program: &Program, start: u64, bytes: u64, notes: &FxHashMap<u64, String>) -> String {
-    let mut text = String::new();
-    let mut pc = start;
-    while pc.wrapping_sub(start) < bytes
-        && let Some(bits) = program.code_at(pc)
-    {
-        let length = isa::length(bits);
-        let encoding = match length {
-            2 => format!("{:04x}", bits & 0xffff),
-            _ => format!("{bits:08x}"),
-        };
-        let assembly = isa::disassemble(bits, pc, program.xlen);
-        let _ = match notes.get(&pc) {
-            Some(note) => writeln!(text, "  {pc:8x}: {encoding:8}  {assembly:36} # {note}"),
-            None => writeln!(text, "  {pc:8x}: {encoding:8}  {assembly}"),
-        };
-        pc = pc.wrapping_add(length as u64);
+type Notes = FxHashMap<u64, String>;
+
+/// The pc and the bits of each instruction in a stretch of code.
+fn code(program: &Program, start: u64, bytes: u64) -> impl Iterator<Item = (u64, u32)> {
+    let mut next = start;
+    std::iter::from_fn(move || {
+        let pc = next;
+        let bits = program
+            .code_at(pc)
+            .filter(|_| pc.wrapping_sub(start) < bytes)?;
+        next = pc.wrapping_add(isa::length(bits) as u64);
+        Some((pc, bits))
+    })
+}
+
+fn lines(program: &Program, start: u64, bytes: u64, notes: &Notes) -> String {
+    code(program, start, bytes)
+        .map(|(pc, bits)| line(program, pc, bits, notes, false))
+        .collect()
+}
+
+fn line(program: &Program, pc: u64, bits: u32, notes: &Notes, marked: bool) -> String {
+    let mark = if marked { '>' } else { ' ' };
+    let encoding = match isa::length(bits) {
+        2 => format!("{:04x}", bits & 0xffff),
+        _ => format!("{bits:08x}"),
+    };
+    let assembly = isa::disassemble(bits, pc, program.xlen);
+    match notes.get(&pc) {
+        Some(note) => format!("{mark} {pc:8x}: {encoding:8}  {assembly:36} # {note}\n"),
+        None => format!("{mark} {pc:8x}: {encoding:8}  {assembly}\n"),
     }
-    text
 }
 
 /// What marks the racing accesses and the landing zones of a hart, by pc.
-fn notes(program: &Program, hart: usize) -> FxHashMap<u64, String> {
+fn notes(program: &Program, hart: usize) -> Notes {
     let steps = program
         .sections
         .iter()

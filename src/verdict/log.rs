@@ -1,12 +1,14 @@
 //! Each hart's log against the reference simulator, and each interrupt against its landing zone.
 
-use std::fmt::Write;
+use std::{fmt::Write, ops::Range};
 
 use super::Run;
 use crate::{
     finding::{Diagnosis, Kind, Suspect},
     isa::Csr,
-    program::{Check, Ending, Expectation, Landing, LandingState, Quantity, Slot, listing},
+    program::{
+        Check, Ending, Expectation, HartPlan, Landing, LandingState, Quantity, Slot, listing,
+    },
 };
 
 impl<'a> Run<'a> {
@@ -29,6 +31,27 @@ impl<'a> Run<'a> {
         firsts
             .min_by_key(|(section, _)| *section)
             .map(|(_, diagnosis)| diagnosis)
+    }
+
+    /// How many sections have their whole log, written by harts whose signatures were right.
+    pub(super) fn sound_sections(self) -> usize {
+        let right_signatures = |plan: &HartPlan| {
+            let signatures = plan
+                .checks
+                .iter()
+                .filter_map(|check| Some((check.slot, check.signature()?)));
+            signatures
+                .take_while(|&(slot, value)| self.logged(slot) == Some(value))
+                .count()
+        };
+        // One signature comes before the first section, and final values are logged a section late.
+        self.program
+            .harts
+            .iter()
+            .map(right_signatures)
+            .min()
+            .unwrap_or(0)
+            .saturating_sub(2)
     }
 
     /// The value in a slot, unless the run stopped before its hart wrote it.
@@ -57,29 +80,20 @@ impl<'a> Run<'a> {
                 let summary = format!("hart {hart}: the SC at {} succeeded with no reservation", self.code(check.pc));
                 let details = "An SC must fail when another SC lies between it and the last LR, or when its \
                                address is outside that LR's reservation set (`choices.reservation_bytes`).";
-                let details = format!("{details}\n\n{}", self.block_listing(hart, check.block));
+                let details = format!("{details}\n\n{}", self.excerpt(hart, check.pc..check.pc));
                 Diagnosis::new(Kind::MemoryOrder, "sc without reservation", summary, details)
             }),
-            Expectation::Interrupt(landing) => self.judge_landing(hart, check, landing, seen),
+            Expectation::Interrupt(landing) => self.judge_landing(hart, landing, seen),
         }
     }
 
     /// The blocks from the last right signature before check `index` to the one after that check.
     pub(super) fn suspect(self, hart: usize, index: usize) -> Suspect {
         let plan = &self.program.harts[hart];
-        let is_signature = |check: &&Check| {
-            matches!(
-                check.expectation,
-                Expectation::Value {
-                    of: Quantity::Signature,
-                    ..
-                }
-            )
-        };
-        let first = plan.checks[..index]
+        let signature = plan.checks[..index]
             .iter()
-            .rfind(is_signature)
-            .map_or(0, |check| check.block);
+            .rfind(|check| check.signature().is_some());
+        let first = signature.map_or(0, |check| check.block);
         let end = plan
             .checks
             .get(index)
@@ -145,21 +159,12 @@ impl<'a> Run<'a> {
                 (Kind::State, format!("minstret across {mnemonic}"), what)
             }
         };
-        let culprit = self.program.block_at(hart, check.pc).unwrap_or(check.block);
-        let details = format!(
-            "All that the hart logged before this was right.\n\n{}",
-            self.block_listing(hart, culprit)
-        );
+        let excerpt = self.excerpt(hart, check.pc..check.pc);
+        let details = format!("All that the hart logged before this was right.\n\n{excerpt}");
         Diagnosis::new(kind, symptom, format!("hart {hart}: {what}"), details)
     }
 
-    fn judge_landing(
-        self,
-        hart: usize,
-        check: &Check,
-        landing: &Landing,
-        cause: u64,
-    ) -> Option<Diagnosis> {
+    fn judge_landing(self, hart: usize, landing: &Landing, cause: u64) -> Option<Diagnosis> {
         let expected = self.cause(landing.cause);
         // A run that stopped inside the handler has not logged them all.
         let epc = self.logged(landing.epc)?;
@@ -205,11 +210,12 @@ impl<'a> Run<'a> {
         if !landing.witnesses.is_empty() {
             details += "The witnesses are the registers that the zone's loop writes.\n";
         }
-        let zone = self
-            .program
-            .block_at(hart, landing.zone.start)
-            .unwrap_or(check.block);
-        let _ = write!(details, "\n{}", self.block_listing(hart, zone));
+        let marked = if landing.pending {
+            due..due
+        } else {
+            landing.zone.clone()
+        };
+        let _ = write!(details, "\n{}", self.excerpt(hart, marked));
         Some(Diagnosis::new(
             Kind::Interrupt,
             symptom,
@@ -218,12 +224,17 @@ impl<'a> Run<'a> {
         ))
     }
 
-    pub(super) fn block_listing(self, hart: usize, index: usize) -> String {
-        let block = &self.program.harts[hart].blocks[index];
-        format!(
-            "Block {index} of hart {hart}:\n{}",
-            listing::block(self.program, hart, block)
-        )
+    /// The code that leads up to `marked`, if that is in a block of the hart.
+    pub(super) fn excerpt(self, hart: usize, marked: Range<u64>) -> String {
+        self.program
+            .block_at(hart, marked.start)
+            .map_or_else(String::new, |index| {
+                let block = &self.program.harts[hart].blocks[index];
+                format!(
+                    "In block {index} of hart {hart}:\n{}",
+                    listing::excerpt(self.program, hart, block, marked)
+                )
+            })
     }
 }
 

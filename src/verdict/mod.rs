@@ -1,8 +1,9 @@
 //! An observation against what its program expects.
 //!
 //! One bug trips several detectors: a wrong sum turns a branch, which hangs the other harts. So they
-//! are asked in the order of cause before effect: block snapshots, the harts' logs, how the run
-//! ended, the final state, and last the memory model, which trusts that the right values were stored.
+//! are asked in the order of cause before effect. First comes the memory model, for the sections
+//! through which every hart computed the right values; then block snapshots, the harts' logs, how the
+//! run ended, and the final state.
 
 mod log;
 mod order;
@@ -85,16 +86,14 @@ impl Judge {
             observation,
         };
         let mut tally = Tally::default();
-        let early = run
-            .first_wrong_block()
+        let diagnosis = self
+            .check_sections(run, &mut tally)?
+            .or_else(|| run.first_wrong_block())
             .or_else(|| run.first_wrong_check())
             .or_else(|| run.early_stop());
-        let diagnosis = match early {
-            Some(diagnosis) => Some(diagnosis),
-            None => match run.wrong_end_state()? {
-                Some(diagnosis) => Some(diagnosis),
-                None => self.check_sections(run, &mut tally)?,
-            },
+        let diagnosis = match diagnosis {
+            None => run.wrong_end_state()?,
+            found => found,
         };
         Ok(Verdict { diagnosis, tally })
     }

@@ -25,7 +25,8 @@ impl Judge {
         run: Run,
         tally: &mut Tally,
     ) -> Result<Option<Diagnosis>, Incomplete> {
-        for (index, section) in run.program.sections.iter().enumerate() {
+        let sections = run.program.sections.iter().take(run.sound_sections());
+        for (index, section) in sections.enumerate() {
             let observed = execution(section, run.program.xlen, run.observation)
                 .ok_or_else(|| Incomplete(format!("the log of section {index}")))?;
             tally.sections += 1;

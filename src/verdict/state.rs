@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Write};
 use super::{Incomplete, Run};
 use crate::{
     finding::{Diagnosis, Kind},
-    program::{Expected, Register, Snapshot},
+    program::{Expected, Register, Snapshot, listing},
 };
 
 struct Difference {
@@ -108,8 +108,13 @@ impl Run<'_> {
                 "At the start of block {index} these differ:\n\n{}",
                 table(&wrong)
             );
+            let registers: Vec<_> = wrong.iter().map(|difference| difference.register).collect();
             for suspect in last_right.unwrap_or(culprit)..=culprit {
-                let _ = write!(details, "\n{}", self.block_listing(hart, suspect));
+                let code = listing::writers(self.program, hart, &blocks[suspect], &registers);
+                let _ = write!(
+                    details,
+                    "\nBlock {suspect}, with the instructions that write them marked:\n{code}"
+                );
             }
             return Some((
                 block.section,

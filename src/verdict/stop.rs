@@ -86,9 +86,7 @@ impl<'a> Run<'a> {
             "The trap: {cause}, epc {epc:#x}, tval {tval:#x}. {hint}\n\n{}",
             self.positions()
         );
-        if let Some(index) = block {
-            let _ = write!(details, "\n{}", self.block_listing(hart, index));
-        }
+        let _ = write!(details, "\n{}", self.excerpt(hart, epc..epc));
         let mut diagnosis = Diagnosis::new(kind, symptom, format!("hart {hart}: {what}"), details);
         if kind != Kind::Interrupt && hart < self.program.harts.len() {
             let logged = self.program.harts[hart].checks.len() - self.checks_ahead(hart).count();
