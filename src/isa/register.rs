@@ -40,7 +40,6 @@ impl File {
 impl Reg {
     pub const ZERO: Reg = Reg(0);
     pub const RA: Reg = Reg(1);
-    pub const SP: Reg = Reg(2);
 
     #[inline]
     pub const fn index(self) -> usize {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::isa::{Cause, Csr, Inst, Op};
 
 /// The kinds of finding, as reports name them.
-pub const FINDING_KINDS: [&str; 5] = ["state", "memory-order", "interrupt", "trap", "hang"];
+const FINDING_KINDS: [&str; 5] = ["state", "memory-order", "interrupt", "trap", "hang"];
 
 /// One `[[errata]]` table of a profile.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

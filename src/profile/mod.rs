@@ -15,10 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::isa::{Isa, Mode, Xlen};
 pub use choices::{AccessedDirty, Choices, Misaligned, Priority, Tval};
-#[cfg(test)]
-pub use errata::FINDING_KINDS;
 pub use errata::{Erratum, Pattern};
-pub use load::ProfileError;
 pub use weights::{Feature, Weights};
 
 /// A core and its platform, as a TOML file describes them.

@@ -1,4 +1,4 @@
-use super::*;
+use super::{load::ProfileError, *};
 
 #[test]
 fn built_in_profiles_load_and_survive_json() {
