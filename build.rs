@@ -1,7 +1,18 @@
-//! Builds the Etherbone codec, and binds the C headers that the host shares with the firmware and
-//! the simulator.
+//! Builds the Etherbone codec, and binds the C headers that the host shares with the firmware,
+//! the gateware and the simulator.
 
 use std::{env, error::Error, path::PathBuf};
+
+use bindgen::callbacks::{ItemInfo, ParseCallbacks};
+
+#[derive(Debug)]
+struct WithoutPrefix;
+
+impl ParseCallbacks for WithoutPrefix {
+    fn item_name(&self, item: ItemInfo) -> Option<String> {
+        item.name.strip_prefix("HF_").map(str::to_owned)
+    }
+}
 
 fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -10,6 +21,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         .parse_callbacks(Box::new(bindgen::CargoCallbacks::new()))
         .generate()?
         .write_to_file(out.join("layout.rs"))?;
+
+    bindgen::builder()
+        .header("gateware/registers.h")
+        .parse_callbacks(Box::new(WithoutPrefix))
+        .generate()?
+        .write_to_file(out.join("registers.rs"))?;
 
     bindgen::builder()
         .header("litex-soc/etherbone/etherbone.h")

@@ -1,7 +1,13 @@
-# The first code after the core's own boot ROM. A reset does not reach mtimecmp, so it is set here.
+# The first code after the core's own boot ROM. It passes the hart's id on in a0.
+# A reset may not reach mtimecmp, so that is set here.
 
-    csrr t0, mhartid
-    slli t0, t0, 3
+    .if HART_ID
+    li a0, HART_ID
+    lw a0, 0(a0)
+    .else
+    csrr a0, mhartid
+    .endif
+    slli t0, a0, 3
     li t1, MTIMECMP
     add t0, t0, t1
     li t1, -1

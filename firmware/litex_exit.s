@@ -1,6 +1,43 @@
 # The exit area on a LiteX SoC: tells run control the hart's id and its status in x31, and parks.
+# With no debug bus, the hart first stores its state as snapshot.s would, in an area of its own.
 
+    .irp dumping, 1, 0
+    .if HART_ID
+    li x30, HART_ID
+    lw x30, 0(x30)
+    .else
     csrr x30, mhartid
+    .endif
+
+    .if \dumping * DUMPS_ITSELF
+    # No third register is free, so the status rides in the low bits of the address.
+    slli x30, x30, 10
+    or x30, x30, x31
+    li x31, DUMP
+    add x30, x30, x31
+    andi x31, x30, 3
+    sub x30, x30, x31
+    .irp n, 1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
+    sx x\n, 8 * \n(x30)
+    .endr
+    SAVE_OTHER_CSRS
+    .if HAS_F
+    li x1, STATUS_FS
+    csrs mstatus, x1
+    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
+    .if HAS_D
+    fsd f\n, FPRS + 8 * \n(x30)
+    .else
+    fsw f\n, FPRS + 8 * \n(x30)
+    .endif
+    .endr
+    SAVE_FLOAT_CSRS
+    .endif
+    auipc x1, 0
+    sx x1, PC(x30)
+    .endif
+    .endr
+
     slli x31, x31, 8
     or x31, x31, x30
     li x30, EXIT_REGISTER

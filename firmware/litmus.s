@@ -13,8 +13,10 @@ trap:
     j EXIT
 
 thread:
+    .if HAS_TRAPS
     la a, trap
     csrw mtvec, a
+    .endif
     la data, STATE
     la log, LOG
     li offset, 0

@@ -128,4 +128,5 @@ boot:
     sw t1, 0(t0)
     .endif
     fence
+    csrr a0, mhartid
     j START

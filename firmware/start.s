@@ -1,9 +1,9 @@
 # Where every hart enters. It sends each to its own first block.
 #
-# Registers: a and b are free.
+# Registers: a0 holds the hart's id. a and b are free.
 
 start:
-    csrr a, mhartid
+    mv a, a0
     li b, HARTS
     bgeu a, b, idle
     slli a, a, 2

@@ -1,38 +1,46 @@
-"""What a CPU must offer to be fuzzed."""
+"""What a CPU must offer to be fuzzed. `AxiCluster` and `WishboneCluster` supply most of it."""
+
+from collections.abc import Sequence
+from pathlib import Path
 
 from litex.gen import LiteXModule
+from litex.soc.interconnect import wishbone
 from litex.soc.interconnect.axi import AXIInterface
-from migen import Record, Signal
+from migen import Signal
 
-DMI_LAYOUT = [
-    ("req_valid", 1),
-    ("req_ready", 1),
-    ("req_addr", 7),
-    ("req_op", 2),
-    ("req_data", 32),
-    ("resp_valid", 1),
-    ("resp_data", 32),
-]
+from .memory import Port
+from .noise import DELAY_BITS
 
 
 class Cluster(LiteXModule):
-    """All the harts of a SoC, with their caches, CLINT and debug module."""
+    """All the harts of a SoC, with their caches, CLINT and debug bus."""
 
     harts: int
-    #: Where the harts fetch first. The monitor memory is put there.
+    #: The core's Verilog.
+    sources: Sequence[Path] = ()
+    include_folders: Sequence[Path] = ()
+    #: A digest of whatever stands in for some of it.
+    changes = ""
+    #: A clock, in hertz, that it meets on an ECP5.
+    ecp5_clock = 40_000_000
+    #: Where the harts fetch first. The monitor memory is put there, and must not be cached.
     boot_address: int
-    #: The size of a cache line in bytes.
-    line_size: int
-    #: Master: cached RAM.
-    memory: AXIInterface
-    #: Master: uncached I/O.
-    io: AXIInterface
-    #: Slave: reads that see what the caches hold.
-    coherent: AXIInterface
+    ram_base: int
+    ram: Port
+    monitor: Port
+    #: Where a hart reads its own number, if `mhartid` does not tell it.
+    hart_id_address: int | None = None
+    #: "riscv", "vexriscv" or "none": the driver for the slave `debug`.
+    debug_kind = "none"
+    debug: wishbone.Interface | None = None
+    #: A slave whose reads see what the caches hold, and their line size. None if they write through.
+    coherent: AXIInterface | None = None
+    line_size = 0
 
     def __init__(self) -> None:
-        #: Holds all but the debug module in reset.
+        #: Holds all but the debug bus in reset.
         self.reset = Signal()
         self.debug_reset = Signal()
-        #: The RISC-V debug module interface. Responses are always accepted.
-        self.dmi = Record(DMI_LAYOUT)
+        #: From `TimingNoise`.
+        self.stall = Signal()
+        self.delay = Signal(DELAY_BITS)

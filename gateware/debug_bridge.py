@@ -1,40 +1,99 @@
-"""The RISC-V debug module's registers as a window on the host's bus."""
+"""Debug buses as windows for the host. An access that gets no answer in time reads as zero."""
+
+from collections.abc import Sequence
 
 from litex.gen import LiteXModule
-from litex.soc.interconnect import wishbone
-from migen import If, Mux, Record, Signal
+from migen import Array, If, Mux, Record, Signal
+
+from .bus import inner_bus
 
 DMI_READ, DMI_WRITE = 1, 2
-WINDOW_SIZE = 4 * 128
 TIMEOUT_CYCLES = 255
 
+DMI_LAYOUT = [
+    ("req_valid", 1),
+    ("req_ready", 1),
+    ("req_addr", 7),
+    ("req_op", 2),
+    ("req_data", 32),
+    ("resp_valid", 1),
+    ("resp_data", 32),
+]
+VEXRISCV_LAYOUT = [
+    ("cmd_valid", 1),
+    ("cmd_ready", 1),
+    ("cmd_payload_wr", 1),
+    ("cmd_payload_address", 8),
+    ("cmd_payload_data", 32),
+    ("rsp_data", 32),
+]
 
-class DebugBridge(LiteXModule):
-    """Word n of `bus` is DMI register n. An access that gets no answer in time reads as zero."""
 
-    def __init__(self, dmi: Record) -> None:
-        self.bus = bus = wishbone.Interface(data_width=32, address_width=32, addressing="word")
+class Bridge(LiteXModule):
+    """Offers each access of `bus` until it is `accepted`, and ends it when it is `answered`."""
+
+    def __init__(self) -> None:
+        self.bus = bus = inner_bus()
+        self.offered, self.accepted, self.answered = Signal(), Signal(), Signal()
+        self.address, self.write, self.data = Signal(10), Signal(), Signal(32)
+        self.answer = Signal(32)
 
         patience = Signal(max=TIMEOUT_CYCLES + 1)
         self.sync += [
             bus.ack.eq(0),
-            If(dmi.req_ready, dmi.req_valid.eq(0)),
+            If(self.accepted, self.offered.eq(0)),
             If(
                 patience != 0,
                 patience.eq(patience - 1),
                 If(
-                    dmi.resp_valid | (patience == 1),
+                    self.answered | (patience == 1),
                     patience.eq(0),
-                    dmi.req_valid.eq(0),
-                    bus.dat_r.eq(Mux(dmi.resp_valid, dmi.resp_data, 0)),
+                    self.offered.eq(0),
+                    bus.dat_r.eq(Mux(self.answered, self.answer, 0)),
                     bus.ack.eq(1),
                 ),
             ).Elif(
                 bus.cyc & bus.stb & ~bus.ack,
                 patience.eq(TIMEOUT_CYCLES),
-                dmi.req_valid.eq(1),
-                dmi.req_addr.eq(bus.adr),
-                dmi.req_op.eq(Mux(bus.we, DMI_WRITE, DMI_READ)),
-                dmi.req_data.eq(bus.dat_w),
+                self.offered.eq(1),
+                [self.address.eq(bus.adr), self.write.eq(bus.we), self.data.eq(bus.dat_w)],
             ),
         ]
+
+
+class DmiBridge(Bridge):
+    """Word n is register n of the RISC-V debug module. Responses are always accepted."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.dmi = dmi = Record(DMI_LAYOUT)
+        self.comb += [
+            dmi.req_valid.eq(self.offered),
+            dmi.req_addr.eq(self.address),
+            dmi.req_op.eq(Mux(self.write, DMI_WRITE, DMI_READ)),
+            dmi.req_data.eq(self.data),
+            self.accepted.eq(dmi.req_ready),
+            self.answered.eq(dmi.resp_valid),
+            self.answer.eq(dmi.resp_data),
+        ]
+
+
+class VexRiscvBridge(Bridge):
+    """Each hart's DebugPlugin takes 256 bytes."""
+
+    def __init__(self, harts: int) -> None:
+        super().__init__()
+        self.ports: Sequence[Record] = [Record(VEXRISCV_LAYOUT) for _ in range(harts)]
+        hart = self.address[6:]
+        for index, port in enumerate(self.ports):
+            self.comb += [
+                port.cmd_valid.eq(self.offered & (hart == index)),
+                port.cmd_payload_wr.eq(self.write),
+                port.cmd_payload_address[2:].eq(self.address),
+                port.cmd_payload_data.eq(self.data),
+            ]
+        self.comb += [
+            self.accepted.eq(self.offered & Array(port.cmd_ready for port in self.ports)[hart]),
+            self.answer.eq(Array(port.rsp_data for port in self.ports)[hart]),
+        ]
+        self.sync += self.answered.eq(self.accepted)

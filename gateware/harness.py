@@ -1,80 +1,179 @@
-"""Wires a cluster to its memories and to the host's bus."""
+"""Wires a cluster to its memories, the rerun loop and the host."""
 
+import hashlib
+from pathlib import Path
+
+from litex.gen import LiteXModule
 from litex.soc.integration.soc import SoC, SoCRegion
-from migen import ResetInserter, log2_int
+from litex.soc.interconnect import wishbone
+from litex.soc.interconnect.csr import CSRStatus
+from migen import C, Cat, Signal, log2_int
 
-from . import debug_bridge, run_control
+from .bus import Arbiter, Decoder, Registers, inner_bus
 from .cluster import Cluster
-from .memory import BurstPort, SharedMemory
-from .noise import ReadDelay, TimingNoise
+from .gate import Gate
+from .log_buffer import LogBuffer
+from .memory import ExternalMemory, OnChipMemory
+from .noise import TimingNoise
+from .registers import HF, word
+from .rerun import Sequencer
+from .run_control import RunControl
 from .sweep import Sweep
 
-# Changes whenever the host must drive the gateware differently.
-INTERFACE_VERSION = 1
-
-# The monitor is uncached memory at the boot address. The host puts code in its lower half, which
-# the harts cannot write. The upper half takes their snapshots, and its last 8 bytes their exits.
-MONITOR_SIZE = 0x1000
-EXIT_OFFSET = MONITOR_SIZE - 8
-
-WINDOWS = {
-    "hartfuzz_wait": 0x2000_0000,
-    "hartfuzz_dmi": 0x2001_0000,
-    "hartfuzz_monitor": 0x2002_0000,
-    "hartfuzz_ram": 0x4000_0000,
-}
+RAM_SIZES = [1 << bits for bits in range(16, 23)]
+#: Multiplies the watchdog's limit when RAM is not on the chip.
+EXTERNAL_SLOWDOWN = 8
 
 
-def add_harness(soc: SoC, cluster: Cluster, ram_base: int, ram_size: int) -> None:
-    """Adds `cluster` to a SoC whose own bus belongs to the host.
+def monitor_size(cluster: Cluster) -> int:
+    """With no debug bus, each hart leaves its state in 1 KiB of the upper half."""
+    dumps = 1024 * (2 if cluster.debug is not None else max(2, cluster.harts))
+    return 2 << (dumps - 1).bit_length()
 
-    The harts are no masters of that bus and none of its slaves waits for them, so it stays usable
-    when they are wedged.
+
+def log_size(ram_size: int) -> int:
+    return min(ram_size // 4, 0x8000)
+
+
+class Harness(LiteXModule):
+    """No hart is a master of the bus behind the gate, so it works when they are wedged."""
+
+    def __init__(
+        self, cluster: Cluster, ram_size: int, memory: wishbone.Interface | None, identity: int
+    ) -> None:
+        self.cluster = cluster
+        self.gate = gate = Gate(ram_size)
+        self.control = control = RunControl(cluster.harts)
+        self.noise = noise = TimingNoise()
+        self.log = log = LogBuffer(log_size(ram_size))
+        self.sequencer = sequencer = Sequencer(log)
+        self.bank = Signal()
+        self.add_memories(ram_size, memory)
+
+        readable = {
+            HF.IDENTITY: C(identity, 32),
+            HF.UPTIME: control.uptime,
+            HF.TEST_CYCLES: control.test_cycles,
+            HF.RUN_CYCLES: control.run_cycles,
+            HF.RUN: sequencer.run,
+            HF.LOG_HEAD: log.head,
+        }
+        writable = {
+            HF.LOG_TAIL: log.tail,
+            HF.HOLD: control.hold,
+            HF.LIMIT: control.limit,
+            HF.SEED: sequencer.first_seed,
+            HF.LAST_RUN: sequencer.last_run,
+            HF.BANK: self.bank,
+            HF.OPEN_BANKS: gate.open_banks,
+            HF.SCRIPT: sequencer.script,
+        }
+        strobes = {HF.SCRIPT: sequencer.restart}
+        masters = [gate.inner, sequencer.bus]
+        sweep_busy, sweep_failed = Signal(), Signal()
+        if cluster.coherent is not None:
+            self.sweep = sweep = Sweep(cluster.coherent, cluster.line_size, ram_size)
+            sweep_busy, sweep_failed = sweep.busy, sweep.failed
+            writable |= {HF.SWEEP_START: sweep.first, HF.SWEEP_LINES: sweep.lines}
+            strobes |= {HF.SWEEP_LINES: sweep.start}
+            masters.append(sweep.bus)
+            self.comb += [
+                sweep.reset.eq(cluster.reset),
+                sweep.bank.eq(Cat(C(0, log2_int(word(ram_size))), self.bank) | word(HF.BANKS)),
+            ]
+        self.registers = Registers(readable, writable, strobes)
+        slaves = {
+            HF.IDENTITY: self.registers.bus,
+            HF.MONITOR: self.monitor.bus,
+            HF.LOG: log.bus,
+            HF.BANKS: self.ram.bus,
+        }
+        if cluster.debug is not None:
+            slaves[HF.DEBUG] = cluster.debug
+        shared = inner_bus()
+        self.arbiter = Arbiter(masters, shared)
+        self.decoder = Decoder(shared, slaves)
+
+        endings = [control.finished, control.gave_up, control.expired]
+        flags = Cat(*endings, sweep_busy, sweep_failed, sequencer.busy, sequencer.mismatch)
+        self.comb += [
+            cluster.reset.eq(control.hold[0]),
+            cluster.debug_reset.eq(control.hold[1]),
+            [noise.seed.eq(sequencer.seed), noise.enable.eq(control.running)],
+            [cluster.stall.eq(noise.stall), cluster.delay.eq(noise.delay)],
+            sequencer.at_rest.eq(~control.running & ~sweep_busy),
+            sequencer.went_well.eq(control.finished & ~sweep_failed),
+            gate.status.eq(Cat(flags, C(0, 8 - len(flags)), control.culprit)),
+            gate.host_needed.eq(sequencer.at_rest & ~sequencer.busy | log.full),
+        ]
+
+    def add_memories(self, ram_size: int, memory: wishbone.Interface | None) -> None:
+        ram_port, monitor_port, control = self.cluster.ram, self.cluster.monitor, self.control
+        self.ram = ram = (
+            OnChipMemory("hartfuzz_ram", 2 * ram_size, ram_port)
+            if memory is None
+            else ExternalMemory(memory, 2 * ram_size, ram_port)
+        )
+        size = monitor_size(self.cluster)
+        self.monitor = monitor = OnChipMemory("hartfuzz_monitor", size, monitor_port)
+
+        script_bits = log2_int(min(ram_size // 4, HF.LARGEST_SCRIPT))
+        ram_bits, half = log2_int(ram_size), log2_int(size) - 1
+        exit_address = self.cluster.boot_address + size - 8
+        self.comb += [
+            ram.offset.eq(Cat(ram_port.address[:ram_bits], self.bank)),
+            ram.writable.eq(ram_port.address[script_bits:ram_bits] != (ram_size - 1) >> script_bits),
+            monitor.offset.eq(monitor_port.address),
+            monitor.writable.eq(monitor_port.address[half:] == exit_address >> half),
+            control.exit.eq(monitor_port.write_mask[0] & (monitor_port.address == exit_address)),
+            control.exit_hart.eq(monitor_port.write_data[:8]),
+            control.exit_status.eq(monitor_port.write_data[8:16]),
+        ]
+
+
+def add_hartfuzz(
+    soc: SoC,
+    cluster: Cluster,
+    ram_size: int,
+    memory: wishbone.Interface | None = None,
+    origin: int = 0x2000_0000,
+    etherbone_depth: int = 16,
+) -> None:
+    """Adds `cluster` and all that tests it to `soc`, as one slave of 16 MiB at `origin`.
+
+    The harts see `ram_size` bytes of RAM, and twice as many are used. They are on the chip, or at
+    the start of `memory`, a slave that is on no other bus. `etherbone_depth` is the `buffer_depth`
+    of the SoC's Etherbone.
     """
-    soc.cluster = cluster
-    soc.run = run = run_control.RunControl(cluster.harts)
-    soc.noise = noise = TimingNoise()
-    soc.sweep = sweep = Sweep(cluster.coherent, cluster.line_size)
-    soc.debug_bridge = bridge = debug_bridge.DebugBridge(cluster.dmi)
-    # A burst that outlived a reset of the CPU would wedge the next run.
-    soc.read_delay = read_delay = ResetInserter()(ReadDelay(cluster.memory))
-    soc.ram_port = ram_port = ResetInserter()(BurstPort(read_delay.slave))
-    soc.io_port = io_port = ResetInserter()(BurstPort(cluster.io))
-    soc.ram = ram = SharedMemory("hartfuzz_ram", ram_size, ram_port)
-    soc.monitor = monitor = SharedMemory("hartfuzz_monitor", MONITOR_SIZE, io_port)
-    # Keeps LiteX from mapping the memories into the CSR space too.
-    ram.autocsr_exclude = monitor.autocsr_exclude = set(vars(ram))
+    if ram_size not in RAM_SIZES:
+        raise ValueError(f"ram_size is {ram_size:#x}, not a power of two from 64 KiB to 4 MiB")
+    rtl = hashlib.sha256(b"".join(path.read_bytes() for path in cluster.sources))
+    rtl.update(cluster.changes.encode())
+    constants = {
+        "version": HF.INTERFACE_VERSION,
+        "harts": cluster.harts,
+        "boot_address": cluster.boot_address,
+        "hart_id_address": cluster.hart_id_address or 0,
+        "debug": cluster.debug_kind,
+        "line_size": cluster.line_size,
+        "ram_base": cluster.ram_base,
+        "ram_size": ram_size,
+        "monitor_size": monitor_size(cluster),
+        "log_size": log_size(ram_size),
+        "slowdown": 1 if memory is None else EXTERNAL_SLOWDOWN,
+        "etherbone_depth": etherbone_depth,
+        "rtl_hash": "sha256-" + rtl.hexdigest(),
+    }
+    gateware = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    everything = hashlib.sha256(b"".join([repr(constants).encode(), *gateware]))
+    constants["identity"] = identity = int.from_bytes(everything.digest()[:4], "big")
 
-    reset_together = [cluster, read_delay, ram_port, io_port, sweep]
-    half = log2_int(MONITOR_SIZE) - 1
-    exit_address = cluster.boot_address + EXIT_OFFSET
-    soc.comb += [
-        [part.reset.eq(run.hold.storage[0]) for part in reset_together],
-        cluster.debug_reset.eq(run.hold.storage[1]),
-        noise.seed.eq(run.seed.storage),
-        noise.enable.eq(run.running),
-        ram_port.stall.eq(noise.stall),
-        read_delay.delay.eq(noise.delay),
-        monitor.writable.eq(io_port.address[half:] == exit_address >> half),
-        run.exit.eq(io_port.write_mask[0] & (io_port.address == exit_address)),
-        run.exit_hart.eq(io_port.write_data[:8]),
-        run.exit_status.eq(io_port.write_data[8:16]),
-        run.sweep_busy.eq(sweep.busy),
-        run.sweep_failed.eq(sweep.failed),
-        ram.fill.eq(sweep.fill),
-        ram.fill_address.eq(sweep.fill_address),
-        ram.fill_data.eq(sweep.fill_data),
-    ]
-
-    for name, bus, size in [
-        ("hartfuzz_wait", run.bus, run_control.WINDOW_SIZE),
-        ("hartfuzz_dmi", bridge.bus, debug_bridge.WINDOW_SIZE),
-        ("hartfuzz_monitor", monitor.bus, MONITOR_SIZE),
-        ("hartfuzz_ram", ram.bus, ram_size),
-    ]:
-        soc.bus.add_slave(name, bus, SoCRegion(origin=WINDOWS[name], size=size, cached=False))
-    soc.add_constant("hartfuzz_version", INTERFACE_VERSION)
-    soc.add_constant("hartfuzz_harts", cluster.harts)
-    soc.add_constant("hartfuzz_boot_address", cluster.boot_address)
-    soc.add_constant("hartfuzz_line_size", cluster.line_size)
-    soc.add_constant("hartfuzz_ram_base", ram_base)
+    soc.hartfuzz = harness = Harness(cluster, ram_size, memory, identity)
+    # Keeps LiteX from mapping the memories, or a core's own registers, into the CSR space.
+    harness.autocsr_exclude = set(vars(harness))
+    # For LiteX's own tools. The host reads the copy behind the gate.
+    harness.identity = CSRStatus(32, reset=identity, name="identity")
+    region = SoCRegion(origin=origin, size=HF.WINDOW_SIZE, cached=False)
+    soc.bus.add_slave("hartfuzz", harness.gate.bus, region)
+    for name, value in constants.items():
+        soc.add_constant(f"hartfuzz_{name}", value)

@@ -1,83 +1,41 @@
-"""On-chip memory with one port for the harts and one for the host."""
+"""Memory with one port for the harts and one for the host's side."""
 
 from litex.gen import LiteXModule
 from litex.soc.interconnect import wishbone
-from litex.soc.interconnect.axi import AXIInterface
-from migen import READ_FIRST, Array, If, Memory, Mux, Replicate, Signal, log2_int
+from migen import READ_FIRST, Array, Cat, If, Memory, Mux, Replicate, Signal, log2_int
+
+from .bus import Arbiter, inner_bus
 
 
-class BurstPort(LiteXModule):
-    """Turns incrementing AXI bursts into one access of a synchronous memory a cycle.
+class Port:
+    """An access waits for `ready`. `read_data` comes in the cycle after, and then holds."""
 
-    `read_data` must follow `read` by one cycle and then hold. No burst starts during `stall`.
-    """
-
-    def __init__(self, axi: AXIInterface) -> None:
-        self.stall = Signal()
+    def __init__(self, data_width: int) -> None:
         self.address = Signal(32)
         self.read = Signal()
-        self.read_data = axi.r.data
-        self.write_mask = Signal(axi.data_width // 8)
-        self.write_data = axi.w.data
-
-        reading, writing, free, write = Signal(), Signal(), Signal(), Signal()
-        beats_left, size, read_id = Signal(8), Signal(3), Signal(len(axi.ar.id))
-        self.comb += [
-            free.eq(~reading & ~writing & ~axi.b.valid & ~self.stall),
-            # Writes go first. They are evictions, so they cannot starve the reads that cause them.
-            axi.aw.ready.eq(free),
-            axi.ar.ready.eq(free & ~axi.aw.valid),
-            axi.w.ready.eq(writing),
-            write.eq(writing & axi.w.valid),
-            self.read.eq(reading & (~axi.r.valid | axi.r.ready)),
-            self.write_mask.eq(Mux(write, axi.w.strb, 0)),
-        ]
-        self.sync += [
-            If(axi.r.ready, axi.r.valid.eq(0)),
-            If(axi.b.ready, axi.b.valid.eq(0)),
-            If(self.read | write, self.address.eq(self.address + (1 << size))),
-            If(
-                self.read,
-                axi.r.valid.eq(1),
-                axi.r.id.eq(read_id),
-                axi.r.last.eq(beats_left == 0),
-                reading.eq(beats_left != 0),
-                beats_left.eq(beats_left - 1),
-            ),
-            If(write & axi.w.last, writing.eq(0), axi.b.valid.eq(1)),
-            If(
-                axi.aw.valid & axi.aw.ready,
-                writing.eq(1),
-                self.address.eq(axi.aw.addr),
-                size.eq(axi.aw.size),
-                axi.b.id.eq(axi.aw.id),
-            ),
-            If(
-                axi.ar.valid & axi.ar.ready,
-                reading.eq(1),
-                self.address.eq(axi.ar.addr),
-                size.eq(axi.ar.size),
-                read_id.eq(axi.ar.id),
-                beats_left.eq(axi.ar.len),
-            ),
-        ]
+        self.read_data = Signal(data_width)
+        self.write_mask = Signal(data_width // 8)
+        self.write_data = Signal(data_width)
+        self.ready = Signal()
 
 
-class SharedMemory(LiteXModule):
-    """`size` bytes, a power of two, behind `port`. Addresses wrap.
+class HartMemory(LiteXModule):
+    """`size` bytes, a power of two. `bus` is not coherent with any cache."""
 
-    The host's `bus` is not coherent with any cache. It never delays the harts, and answers while
-    they are in reset. `fill` writes 64 bits through the same port: leave `bus` idle meanwhile.
-    """
+    def __init__(self, size: int) -> None:
+        self.bus = inner_bus()
+        #: Where in the memory the port's access goes, and whether it may write there.
+        self.offset = Signal(log2_int(size))
+        self.writable = Signal()
 
-    def __init__(self, name: str, size: int, port: BurstPort) -> None:
-        row_bytes = len(port.write_mask)
-        shift = log2_int(row_bytes)
-        self.bus = bus = wishbone.Interface(data_width=32, address_width=32, addressing="word")
-        self.writable = Signal(reset=1)
-        self.fill = Signal()
-        self.fill_address = Signal(32)
-        self.fill_data = Signal(64)
+
+class OnChipMemory(HartMemory):
+    """`bus` never delays the harts, and takes a write in one cycle."""
+
+    def __init__(self, name: str, size: int, port: Port) -> None:
+        super().__init__(size)
+        bus, row_bytes = self.bus, len(port.write_mask)
+        shift, words = log2_int(row_bytes), row_bytes // 4
 
         storage = Memory(8 * row_bytes, size // row_bytes, name=name)
         harts = storage.get_port(write_capable=True, has_re=True, we_granularity=8, mode=READ_FIRST)
@@ -85,25 +43,53 @@ class SharedMemory(LiteXModule):
         self.specials += storage, harts, host
 
         self.comb += [
-            harts.adr.eq(port.address[shift:]),
+            port.ready.eq(1),
+            harts.adr.eq(self.offset[shift:]),
             harts.re.eq(port.read),
             harts.we.eq(Mux(self.writable, port.write_mask, 0)),
             harts.dat_w.eq(port.write_data),
             port.read_data.eq(harts.dat_r),
         ]
 
-        request, word, fill_word = Signal(), Signal(shift - 2), Signal(shift - 2)
-        words = row_bytes // 4
+        write, was_read, word = Signal(), Signal(), Signal(max=max(words, 2))
         self.comb += [
-            request.eq(bus.cyc & bus.stb & ~bus.ack),
-            word.eq(bus.adr),
-            fill_word.eq(self.fill_address[2:]),
-            host.re.eq(request),
-            host.adr.eq(Mux(self.fill, self.fill_address[shift:], bus.adr[shift - 2 :])),
-            host.we.eq(Mux(self.fill, 0b11 << fill_word, (request & bus.we) << word)),
-            host.dat_w.eq(
-                Replicate(Mux(self.fill, self.fill_data, Replicate(bus.dat_w, 2)), words // 2)
-            ),
+            write.eq(bus.cyc & bus.stb & bus.we),
+            word.eq(bus.adr & (words - 1)),
+            host.re.eq(bus.cyc & bus.stb & ~bus.we & ~was_read),
+            host.adr.eq(bus.adr[shift - 2 :]),
+            host.we.eq(Cat(write & (word == index) for index in range(words))),
+            host.dat_w.eq(Replicate(bus.dat_w, words)),
             bus.dat_r.eq(Array(host.dat_r[32 * i : 32 * i + 32] for i in range(words))[word]),
+            bus.ack.eq(write | was_read),
         ]
-        self.sync += bus.ack.eq(request)
+        self.sync += was_read.eq(host.re)
+
+
+class ExternalMemory(HartMemory):
+    """The start of `slave`, which must answer every access."""
+
+    def __init__(self, slave: wishbone.Interface, size: int, port: Port) -> None:
+        super().__init__(size)
+        width = len(port.write_data)
+        harts, host = (wishbone.Interface(data_width=bits) for bits in (width, 32))
+        # Held in registers, so that a reset of the harts cuts no access short.
+        self.sync += [
+            If(
+                ~harts.cyc & (port.read | (port.write_mask != 0)),
+                harts.cyc.eq(1),
+                harts.adr.eq(self.offset[log2_int(width // 8) :]),
+                harts.we.eq(~port.read & self.writable),
+                harts.sel.eq(Mux(port.read, (1 << width // 8) - 1, port.write_mask)),
+                harts.dat_w.eq(port.write_data),
+            ),
+            If(harts.ack, harts.cyc.eq(0), If(port.read, port.read_data.eq(harts.dat_r))),
+        ]
+        self.comb += [
+            harts.stb.eq(harts.cyc),
+            port.ready.eq(harts.ack),
+            self.bus.connect(host, omit={"adr"}),
+            host.adr.eq(self.bus.adr[: log2_int(size // 4)]),
+        ]
+        masters = [wishbone.Interface.like(slave) for _ in range(2)]
+        self.submodules += [wishbone.Converter(*pair) for pair in zip((harts, host), masters, strict=True)]
+        self.arbiter = Arbiter(masters, slave)

@@ -2,63 +2,72 @@
 
 from litex.gen import LiteXModule
 from litex.soc.interconnect.axi import BURST_INCR, AXIInterface
-from litex.soc.interconnect.csr import CSRStorage
-from migen import Array, Cat, If, Signal, log2_int
+from migen import Array, Cat, If, Mux, Signal, log2_int
+
+from .bus import ADDRESS_BITS, inner_bus
+
+#: A healthy Rocket answers within some 50 cycles.
+PATIENCE_BITS = 14
 
 
 class Sweep(LiteXModule):
-    """Copies lines from the CPU's coherent port into RAM, where the host then reads them.
+    """Copies lines from the CPU's coherent port into RAM, where they can then be read.
 
-    Bursts make this some twenty times cheaper than reading the port word by word, and the host's
-    bus never waits on the CPU: a wedged port just leaves `busy` high. The harts must be at rest.
+    Bursts make this some twenty times cheaper than reading the port word by word, and no bus waits
+    on the CPU: a wedged port just raises `failed`. The harts must be at rest.
     """
 
-    def __init__(self, axi: AXIInterface, line_size: int) -> None:
-        self.start = CSRStorage(32, name="start", description="The first line's address.")
-        self.lines = CSRStorage(24, name="lines", description="Writing starts the copy.")
+    def __init__(self, axi: AXIInterface, line_size: int, ram_size: int) -> None:
+        self.bus = bus = inner_bus()
+        #: The address on `bus` of the harts' RAM.
+        self.bank = Signal(ADDRESS_BITS)
+        self.first, self.lines, self.start = Signal(32), Signal(24), Signal()
         self.reset = Signal()
         self.busy = Signal()
-        #: The port refused a read since the last reset.
+        #: The port refused a read, or fell silent, since the last reset.
         self.failed = Signal()
-        self.fill = Signal()
-        self.fill_address = Signal(32)
-        self.fill_data = Signal(64)
 
         assert axi.data_width == 64
         # A burst is in flight on each of two AXI ids, which may answer in any order.
-        cursors = Array(Signal(32) for _ in range(2))
+        cursors = Array(Signal(log2_int(ram_size // 4)) for _ in range(2))
         in_flight = Array(Signal() for _ in range(2))
-        lane, remaining = Signal(), Signal(24)
+        lane, remaining, upper = Signal(), Signal(24), Signal()
+        silence, working = Signal(PATIENCE_BITS + 1), Signal()
+        answering = axi.r.id[0]
         self.comb += [
             axi.ar.valid.eq((remaining != 0) & ~in_flight[lane]),
             axi.ar.id.eq(lane),
             axi.ar.len.eq(line_size // 8 - 1),
             axi.ar.size.eq(log2_int(8)),
             axi.ar.burst.eq(BURST_INCR),
-            axi.r.ready.eq(1),
-            self.busy.eq(self.lines.re | (remaining != 0) | (Cat(*in_flight) != 0) | self.fill),
+            [bus.cyc.eq(axi.r.valid), bus.stb.eq(bus.cyc), bus.we.eq(1), bus.sel.eq(0b1111)],
+            bus.adr.eq(self.bank | cursors[answering]),
+            bus.dat_w.eq(Mux(upper, axi.r.data[32:], axi.r.data[:32])),
+            axi.r.ready.eq(bus.ack & upper),
+            working.eq(self.start | (remaining != 0) | (Cat(*in_flight) != 0)),
+            self.busy.eq(working & ~self.failed),
         ]
         self.sync += [
-            If(self.lines.re, axi.ar.addr.eq(self.start.storage), remaining.eq(self.lines.storage)),
+            If(self.start, axi.ar.addr.eq(self.first), remaining.eq(self.lines)),
             If(
                 axi.ar.valid & axi.ar.ready,
-                cursors[lane].eq(axi.ar.addr),
+                cursors[lane].eq(axi.ar.addr[2:]),
                 in_flight[lane].eq(1),
                 lane.eq(~lane),
                 axi.ar.addr.eq(axi.ar.addr + line_size),
                 remaining.eq(remaining - 1),
             ),
-            self.fill.eq(axi.r.valid),
+            silence.eq(Mux(self.busy & ~bus.ack, silence + 1, 0)),
+            If(silence[PATIENCE_BITS], self.failed.eq(1)),
             If(
-                axi.r.valid,
-                self.fill_address.eq(cursors[axi.r.id[0]]),
-                self.fill_data.eq(axi.r.data),
-                cursors[axi.r.id[0]].eq(cursors[axi.r.id[0]] + 8),
-                If(axi.r.last, in_flight[axi.r.id[0]].eq(0)),
+                bus.ack,
+                upper.eq(~upper),
+                cursors[answering].eq(cursors[answering] + 1),
+                If(upper & axi.r.last, in_flight[answering].eq(0)),
                 If(axi.r.resp != 0, self.failed.eq(1)),
             ),
             If(
                 self.reset,
-                [signal.eq(0) for signal in (lane, remaining, self.fill, self.failed, *in_flight)],
+                [signal.eq(0) for signal in (lane, remaining, upper, self.failed, *in_flight)],
             ),
         ]

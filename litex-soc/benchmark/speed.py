@@ -14,23 +14,17 @@ from pathlib import Path
 from litex.build.sim.config import SimConfig
 
 from hartfuzz_soc import workload
-from hartfuzz_soc.build import make_soc
+from hartfuzz_soc.rocket import Rocket
+from hartfuzz_soc.sim_soc import SimSoc
 
 STOCK_CYCLES, TUNED_CYCLES = 60_000, 600_000
 
 
 def build_stock(directory: Path) -> None:
     """Takes about ten CPU minutes. The options are the defaults of `litex_sim`."""
-    soc = make_soc(
-        {
-            "cpu": "rocket",
-            "variant": "LitexLinux2D",
-            "harts": 2,
-            "ram_base": 0x8000_0000,
-            "ram_size": 0x4_0000,
-        }
-    )
-    for source in soc.cluster.sources:
+    cluster = Rocket("LitexLinux2D")
+    soc = SimSoc(cluster, ram_size=0x2_0000)
+    for source in cluster.sources:
         soc.platform.add_source(str(source))
     modules = directory / "extra"
     shutil.copytree(Path(__file__).parent / "player", modules / "player", dirs_exist_ok=True)
@@ -48,7 +42,7 @@ def build_stock(directory: Path) -> None:
         extra_mods_path=str(modules),
     )
     for name, cycles in [("stock.txt", STOCK_CYCLES), ("tuned.txt", TUNED_CYCLES)]:
-        (directory / name).write_text(workload.script(soc.description(), cycles))
+        (directory / name).write_text(workload.script(cluster, cycles))
     with (directory / "build.log").open("w") as log:
         subprocess.run(["bash", "build_sim.sh"], cwd=directory, stdout=log, stderr=log, check=True)
 

@@ -1,6 +1,6 @@
-"""Builds one simulator: `python -m hartfuzz_soc.build REQUEST.json`, from an empty folder.
+"""Builds a simulator or a bitstream: `python -m hartfuzz_soc.build REQUEST.json`, in an empty folder.
 
-hartfuzz writes the request. Lines on stdout that start with `step: ` tell it the progress.
+hartfuzz writes the request, and follows the lines of `tools.announce` and `tools.report`.
 """
 
 import fcntl
@@ -9,87 +9,28 @@ import json
 import logging
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import TypedDict
 
-from . import rtl, verilate, workload
+from gateware.cluster import Cluster
+
+from . import export, rtl, verilate, workload
+from .cpus import make_cluster
 from .errors import BuildError, InputError
-from .rocket import Rocket
-from .sim_soc import POWER_CYCLE_ADDRESS, SimSoc
-from .tools import announce
+from .request import BoardRequest, Request
+from .sim_soc import ORIGIN, POWER_CYCLE_ADDRESS, SimSoc
+from .tools import announce, report, run
 
 TRAINING_CYCLES = 40_000
-CPUS = {"rocket": Rocket}
 
 
-class SocRequest(TypedDict):
-    cpu: str
-    variant: str
-    harts: int
-    ram_base: int
-    ram_size: int
-
-
-class Request(TypedDict):
-    soc: SocRequest
-    rtl: rtl.UserRtl
-    faults: list[rtl.Fault]
-    #: Names the compilers and the processor that they compile for.
-    toolchain: str
-    #: Gets csr.json and build.json.
-    output: str
-    #: Holds the executables of all builds.
-    simulators: str
-
-
-def make_soc(request: SocRequest) -> SimSoc:
-    logging.disable(logging.INFO)
-    if request["cpu"] not in CPUS:
-        raise InputError(f"litex.cpu is `{request['cpu']}`; choose one of {', '.join(CPUS)}")
-    cluster = CPUS[request["cpu"]](request["variant"])
-    name, size = request["variant"], request["ram_size"]
-    if request["harts"] != cluster.harts:
-        raise InputError(f"harts is {request['harts']}, but {name} has {cluster.harts}")
-    if request["ram_base"] != cluster.ram_base:
-        raise InputError(f"memory.ram_base must be {cluster.ram_base:#x} for {name}")
-    if size & (size - 1) or not 1 << 16 <= size <= 1 << 26:
-        raise InputError(f"memory.ram_size is {size:#x}, not a power of two from 64 KiB to 64 MiB")
-    return SimSoc(cluster, request["ram_base"], size)
-
-
-def digest(parts: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
-
-
-def addresses_header(soc: SimSoc) -> str:
-    return (
-        f"#define RAM_WINDOW {soc.mem_regions['hartfuzz_ram'].origin:#x}u\n"
-        f"#define MONITOR_WINDOW {soc.mem_regions['hartfuzz_monitor'].origin:#x}u\n"
-        f"#define POWER_CYCLE_ADDRESS {POWER_CYCLE_ADDRESS:#x}u\n"
-    )
-
-
-def build(request: Request, directory: Path) -> None:
-    announce("generating the SoC with LiteX")
-    soc, user = make_soc(request["soc"]), request["rtl"]
-    (directory / "sim.v").write_text(soc.verilog())
-    (directory / "addresses.h").write_text(addresses_header(soc))
-    description = soc.description()
-    (directory / verilate.TRAINING_SCRIPT).write_text(workload.script(description, TRAINING_CYCLES))
-    arguments = [
-        *rtl.preprocessor_options(user),
-        *verilate.prepare(directory),
-        "sim.v",
-        *rtl.assemble(soc.cluster.sources, user, request["faults"], directory),
-    ]
-
-    # Compiling takes minutes, so requests that come to the same files share one executable.
-    settings = [request["toolchain"], user["digest"], verilate.OPTIMISE]
-    settings += verilate.VERILATOR_OPTIONS
-    inputs = [path.read_bytes() for path in sorted(directory.iterdir())]
-    name = digest([*inputs, *(setting.encode() for setting in settings)])[:32]
-    simulator = Path(request["simulators"]) / name
+def compile_shared(request: Request, directory: Path, make: Callable[[], Path]) -> Path:
+    """Compiling takes minutes, so requests that come to the same files share one executable."""
+    settings = [request["toolchain"], request["rtl"]["digest"], verilate.OPTIMISE]
+    parts = [path.read_bytes() for path in sorted(directory.iterdir())]
+    parts += [setting.encode() for setting in settings + verilate.VERILATOR_OPTIONS]
+    name = hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
+    simulator = Path(request["simulators"]) / name[:32]
     with simulator.with_suffix(".lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -98,18 +39,83 @@ def build(request: Request, directory: Path) -> None:
             fcntl.flock(lock, fcntl.LOCK_EX)
         if not simulator.exists():
             partial = simulator.with_suffix(".partial")
-            shutil.copy(verilate.compile_simulator(directory, arguments), partial)
+            shutil.copy(make(), partial)
             partial.rename(simulator)
+    return simulator
 
-    packaged = [path.read_bytes() for path in soc.cluster.sources]
-    record = {
-        "version": 1,
-        "simulator": name,
-        "rtl_hash": digest([*packaged, user["digest"].encode()]),
-    }
-    output = Path(request["output"])
-    (output / "csr.json").write_text(description)
-    (output / "build.json").write_text(json.dumps(record))
+
+def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None:
+    soc, output = SimSoc(cluster, request["soc"]["ram_size"]), Path(request["output"])
+    export.write_simulation(soc, directory)
+    constants = {"ORIGIN": ORIGIN, "POWER_CYCLE_ADDRESS": POWER_CYCLE_ADDRESS}
+    (directory / "constants.h").write_text(export.header(constants))
+    (directory / verilate.TRAINING_SCRIPT).write_text(workload.script(cluster, TRAINING_CYCLES))
+    arguments = verilate.prepare(verilate.DIRECT, directory)
+    arguments += rtl.arguments(cluster, request["rtl"], request["faults"], directory)
+    simulator = compile_shared(
+        request, directory, lambda: verilate.compile_with_profile(directory, arguments)
+    )
+    export.write_description(soc, output)
+    (output / "build.json").write_text(json.dumps({"version": 1, "simulator": simulator.name}))
+
+
+def build_simulated_board(
+    request: Request, board: BoardRequest, cluster: Cluster, directory: Path
+) -> None:
+    from .simulated_board import BAUD, CLOCK, SimulatedBoard, write_design
+
+    if board["ip"] or board["load"] or board["options"]:
+        raise InputError("the simulated board takes no --ip, --load or --board-option")
+    clock, baud, output = board["clock"] or CLOCK, board["baud"] or BAUD, Path(request["output"])
+    if clock % baud or clock < 4 * baud:
+        raise InputError("the simulated board's clock must be a multiple of 4 or more of its baud")
+    soc = SimulatedBoard(cluster, request["soc"]["ram_size"], clock, baud)
+    write_design(soc, baud, request["faults"], directory)
+    arguments = verilate.prepare(verilate.BOARD, directory)
+    arguments += rtl.arguments(cluster, request["rtl"], request["faults"], directory)
+    made = compile_shared(request, directory, lambda: verilate.compile_once(directory, arguments))
+    # A running board keeps its old file.
+    (output / "board").unlink(missing_ok=True)
+    shutil.copy(made, output / "board")
+    export.write_description(soc, output)
+    report(f"The simulated board is {output / 'board'}. It prints its targets when it starts.")
+
+
+def build_board(request: Request, board: BoardRequest, cluster: Cluster) -> None:
+    from . import bitstream
+    from .boards import BoardSoc
+
+    output, seed = Path(request["output"]), board["options"].pop("seed", "1")
+    if not seed.isdecimal():
+        raise InputError(f"the board option seed is `{seed}`, not a number")
+    soc = BoardSoc(board, cluster, request["soc"]["ram_size"])
+    load = bitstream.loader(soc.board) if board["load"] else None
+    rtl.add_to_platform(soc.platform, cluster, request["rtl"], output)
+    soc.finalize()
+    export.write_description(soc, output)
+    made = bitstream.build(soc, output, int(seed))
+    if made is not None:
+        report(f"The bitstream is {made}")
+    if load is not None:
+        if made is None:
+            raise BuildError("there is no bitstream to load, since `vivado` is not on PATH")
+        announce("programming the board with openFPGALoader")
+        run([*load, str(made)], output)
+    targets = [f"serial:DEVICE@{soc.baud}", *([f"udp://{board['ip']}"] if board["ip"] else [])]
+    report(f"Fuzz it with --csr {output / 'csr.json'} and --target {' or '.join(targets)}")
+
+
+def build(request: Request, directory: Path) -> None:
+    announce("generating the SoC with LiteX")
+    logging.disable(logging.INFO)
+    cluster, board = make_cluster(request["soc"]), request["board"]
+    cluster.changes = request["rtl"]["digest"] if request["rtl"]["files"] else ""
+    if board is None:
+        build_simulator(request, cluster, directory)
+    elif board["name"] == "sim":
+        build_simulated_board(request, board, cluster, directory)
+    else:
+        build_board(request, board, cluster)
 
 
 def main() -> int:

@@ -10,7 +10,8 @@ import pythondata_cpu_rocket
 from litex.soc.interconnect.axi import AXIInterface
 from migen import ClockSignal, Instance, Signal
 
-from gateware.cluster import Cluster
+from gateware.axi_cluster import AxiCluster
+from gateware.debug_bridge import DmiBridge
 
 from .errors import InputError
 
@@ -57,23 +58,27 @@ def packaged_sources(variant: str) -> list[Path]:
     ]
 
 
-class Rocket(Cluster):
+class Rocket(AxiCluster):
+    debug_kind = "riscv"
+    ecp5_clock = 16_000_000
     boot_address = 0x1000_0000
     line_size = 64
     ram_base = 0x8000_0000
 
     def __init__(self, variant: str) -> None:
-        super().__init__()
         self.sources = packaged_sources(variant)
         header = self.sources[0].read_text().partition(f"module {TOP}(")[2].partition(");")[0]
         self.harts = header.count("resetctrl_hartIsInReset_")
         [top_bit] = re.findall(r"\[(\d+):0\] +mem_axi4_0_w_bits_data", header)
 
-        self.memory = AXIInterface(data_width=int(top_bit) + 1, id_width=4)
-        self.io = AXIInterface(data_width=64, id_width=4)
+        memory = AXIInterface(data_width=int(top_bit) + 1, id_width=4)
+        io = AXIInterface(data_width=64, id_width=4)
+        super().__init__(memory, io)
         self.coherent = AXIInterface(data_width=64, id_width=8)
+        self.bridge = DmiBridge()
+        self.debug = self.bridge.bus
 
-        clock, dmi, active = ClockSignal(), self.dmi, Signal()
+        clock, dmi, active = ClockSignal(), self.bridge.dmi, Signal()
         self.specials += Instance(
             TOP,
             i_clock=clock,
@@ -96,7 +101,7 @@ class Rocket(Cluster):
             o_debug_clockeddmi_dmi_resp_bits_data=dmi.resp_data,
             o_debug_clockeddmi_dmi_resp_bits_resp=Signal(2),
             **{f"i_resetctrl_hartIsInReset_{hart}": self.reset for hart in range(self.harts)},
-            **axi_ports("mem_axi4_0", self.memory, cpu_is_master=True),
-            **axi_ports("mmio_axi4_0", self.io, cpu_is_master=True),
+            **axi_ports("mem_axi4_0", memory, cpu_is_master=True),
+            **axi_ports("mmio_axi4_0", io, cpu_is_master=True),
             **axi_ports("l2_frontend_bus_axi4_0", self.coherent, cpu_is_master=False),
         )

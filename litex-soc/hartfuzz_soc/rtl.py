@@ -1,9 +1,15 @@
 """The core's Verilog: the packaged files, less what the user replaces, with faults planted."""
 
+import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
+
+from litex.build.generic_platform import GenericPlatform
+
+from gateware.cluster import Cluster
 
 from .errors import InputError
 from .tools import run
@@ -22,6 +28,9 @@ class UserRtl(TypedDict):
     defines: list[str]
     #: Covers all of the above, and every included header.
     digest: str
+
+
+NO_USER_RTL: UserRtl = {"files": [], "include_folders": [], "defines": [], "digest": ""}
 
 
 class Patch(TypedDict):
@@ -116,7 +125,7 @@ def write_sources(sources: list[Source], prefix: str, directory: Path) -> list[s
     return names
 
 
-def assemble(core: list[Path], user: UserRtl, faults: list[Fault], directory: Path) -> list[str]:
+def assemble(core: Sequence[Path], user: UserRtl, faults: list[Fault], directory: Path) -> list[str]:
     """Writes the core's Verilog to `directory`, and returns the names of the files."""
     packaged = [Source(Path(path.name), Source.read(path).text) for path in core]
     own = [Source.read(Path(file)) for file in user["files"]]
@@ -131,3 +140,34 @@ def assemble(core: list[Path], user: UserRtl, faults: list[Fault], directory: Pa
     for fault in faults:
         plant(fault, own + packaged)
     return write_sources(own, "user", directory) + write_sources(packaged, "core", directory)
+
+
+def find_faults(names: Sequence[str]) -> list[Fault]:
+    """hartfuzz leaves the faults of litex-soc/faults/ beside this package, as JSON."""
+    if not names:
+        return []
+    known = json.loads((Path(__file__).parent.parent / "faults.json").read_text())
+    by_name: dict[str, Fault] = {fault["name"]: fault for fault in known}
+    if unknown := set(names) - set(by_name):
+        raise InputError(f"there is no fault {', '.join(unknown)}; see `hartfuzz soc faults`")
+    return [by_name[name] for name in names]
+
+
+def arguments(cluster: Cluster, user: UserRtl, faults: Sequence[str], directory: Path) -> list[str]:
+    """Writes the core's Verilog to `directory`, and returns Verilator's arguments for it."""
+    files = assemble(cluster.sources, user, find_faults(faults), directory)
+    includes = [f"-I{folder}" for folder in cluster.include_folders]
+    return [*preprocessor_options(user), *includes, *files]
+
+
+def add_to_platform(
+    platform: GenericPlatform, cluster: Cluster, user: UserRtl, directory: Path
+) -> None:
+    """Gives synthesis the text that a simulator gets, as one file."""
+    words = arguments(cluster, user, [], directory)
+    core = directory / "core.sv"
+    core.write_text(run(["verilator", "-E", "-P", *words], directory))
+    for name in words:
+        if not name.startswith("-"):
+            (directory / name).unlink()
+    platform.add_source(str(core), "systemverilog")

@@ -1,19 +1,17 @@
 """The SoC on LiteX's simulation platform, with its bus brought out to pads."""
 
-import re
-
 from litex.build.generic_platform import Pins, Subsignal
 from litex.build.io import CRG
 from litex.build.sim import SimPlatform
 from litex.gen import LiteXModule
-from litex.soc.integration.export import get_csr_json
 from litex.soc.integration.soc_core import SoCMini
 from litex.soc.interconnect import wishbone
 from migen import If, Record
 
 from gateware.cluster import Cluster
-from gateware.harness import add_harness
+from gateware.harness import add_hartfuzz
 
+ORIGIN = 0x2000_0000
 # No slave lives here: the simulator takes a write as the order to start from a new model.
 POWER_CYCLE_ADDRESS = 0x3000_0000
 
@@ -55,26 +53,12 @@ class PadMaster(LiteXModule):
 
 
 class SimSoc(SoCMini):
-    def __init__(self, cluster: Cluster, ram_base: int, ram_size: int) -> None:
+    def __init__(self, cluster: Cluster, ram_size: int) -> None:
         platform = SimPlatform("SIM", list(PADS))
-        # The timeout is for unmapped addresses, and longer than any wait of run control.
+        # The timeout is for unmapped addresses, and longer than any wait of the gate.
         super().__init__(platform, clk_freq=int(1e6), with_ctrl=False, bus_timeout=8192)
         self.crg = CRG(platform.request("sys_clk"))
         self.host = PadMaster(platform.request("host"))
         self.bus.add_master("host", self.host.bus)
-        add_harness(self, cluster, ram_base, ram_size)
+        add_hartfuzz(self, cluster, ram_size, origin=ORIGIN)
         self.add_constant("hartfuzz_power_cycle", POWER_CYCLE_ADDRESS)
-
-    def verilog(self) -> str:
-        """The top module, `sim`. The text is the same every time. Call it once."""
-        self.finalize()
-        fragment = self.get_fragment()
-        self.platform.finalize(fragment)
-        text = self.platform.get_verilog(fragment, name="sim", regular_comb=False).main_source
-        text = re.sub(r"/\*.*?\*/|//[^\n]*", "", text, flags=re.DOTALL)
-        # Newer Verilators never run an `always @(*)` that reads only constants.
-        return text.replace("always @(*)", "always_comb")
-
-    def description(self) -> str:
-        """LiteX's csr.json."""
-        return str(get_csr_json(self.csr_regions, self.constants, self.mem_regions))

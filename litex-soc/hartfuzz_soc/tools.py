@@ -13,6 +13,11 @@ def announce(step: str) -> None:
     print(f"step: {step}", flush=True)
 
 
+def report(line: str) -> None:
+    """A line for the user to keep."""
+    print(f"report: {line}", flush=True)
+
+
 def run(command: Sequence[str], directory: Path) -> str:
     """Returns what the command printed on stdout, or raises with its most telling lines."""
     done = subprocess.run(

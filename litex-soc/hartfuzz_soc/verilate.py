@@ -7,13 +7,16 @@ from pathlib import Path
 from .tools import announce, run
 
 ROOT = Path(__file__).resolve().parent.parent
-HARNESS = [ROOT / "sim/main.cpp", ROOT / "etherbone/etherbone.c", ROOT / "etherbone/etherbone.h"]
+#: The two harnesses: one that drives the SoC's bus, and one that drives the pins of its links.
+DIRECT = ["sim/main.cpp", "etherbone/etherbone.c", "etherbone/etherbone.h", "gateware/registers.h"]
+BOARD = ["sim/board.cpp", "sim/ethernet.h", "sim/uart.h"]
 TRAINING_SCRIPT = "training.txt"
 
 # The harness reaches into these memories, so that uploads cost no cycles.
 CONFIGURATION = """`verilator_config
 public_flat_rw -module "sim" -var "hartfuzz_ram"
 public_flat_rw -module "sim" -var "hartfuzz_monitor"
+public_flat_rw -module "sim" -var "hartfuzz_log"
 """
 
 VERILATOR_OPTIONS = [
@@ -25,12 +28,13 @@ VERILATOR_OPTIONS = [
 OPTIMISE = "-O2 -march=native -fno-stack-protector"
 
 
-def prepare(directory: Path) -> list[str]:
+def prepare(harness: list[str], directory: Path) -> list[str]:
     """Puts the harness beside the Verilog, and returns the names that Verilator needs."""
-    for path in HARNESS:
-        shutil.copy(path, directory)
-    (directory / "sim.vlt").write_text(CONFIGURATION)
-    return ["sim.vlt", "main.cpp", "etherbone.c"]
+    for name in [*harness, "sim/host.h"]:
+        # In a checkout, gateware/ lies one folder up.
+        shutil.copy(next(r / name for r in (ROOT, ROOT.parent) if (r / name).exists()), directory)
+    (directory / "sim.vlt").write_text(CONFIGURATION if harness is DIRECT else "`verilator_config\n")
+    return ["sim.vlt", "sim.v", *(Path(name).name for name in harness if not name.endswith(".h"))]
 
 
 def make(directory: Path, flags: str, link_flags: str = "") -> None:
@@ -41,12 +45,22 @@ def make(directory: Path, flags: str, link_flags: str = "") -> None:
     run(["make", jobs, "-f", "Vsim.mk", *variables, *tools], directory / "obj_dir")
 
 
-def compile_simulator(directory: Path, arguments: list[str]) -> Path:
-    """Builds twice: a run of the first build tells the compiler which paths are hot."""
-    objects = directory / "obj_dir"
+def translate(directory: Path, arguments: list[str]) -> Path:
     announce("translating the Verilog with Verilator")
     run(["verilator", *VERILATOR_OPTIONS, *arguments], directory)
+    return directory / "obj_dir"
 
+
+def compile_once(directory: Path, arguments: list[str]) -> Path:
+    objects = translate(directory, arguments)
+    announce("compiling the simulator")
+    make(directory, OPTIMISE)
+    return objects / "Vsim"
+
+
+def compile_with_profile(directory: Path, arguments: list[str]) -> Path:
+    """Builds twice: a run of the first build tells the compiler which paths are hot."""
+    objects = translate(directory, arguments)
     announce("compiling the simulator (pass 1 of 2)")
     make(directory, f"{OPTIMISE} -fprofile-generate -fno-profile-values", "-fprofile-generate")
     announce("profiling the simulator")

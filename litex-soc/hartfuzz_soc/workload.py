@@ -4,8 +4,13 @@ It resembles a test program: cold random RV64IMA code with private and shared ac
 and traps. Nothing checks its results.
 """
 
-import json
 import random
+
+from gateware.cluster import Cluster
+from gateware.registers import HF
+from gateware.xorshift import digest
+
+from .sim_soc import ORIGIN
 
 INSTRUCTIONS = 6000
 SHARED, PRIVATE = 30, 31
@@ -79,21 +84,20 @@ def jump_back(distance: int) -> list[int]:
     ]
 
 
-def script(description: str, cycles: int) -> str:
+def script(cluster: Cluster, cycles: int) -> str:
     """Bus accesses that load the program and run it: `w ADDRESS DATA` or `r ADDRESS 0` a line."""
-    soc = json.loads(description)
-    window = {name: region["base"] for name, region in soc["memories"].items()}
-    register = {name: entry["addr"] for name, entry in soc["csr_registers"].items()}
-    constant = soc["constants"]
-    boot = [
-        auipc(1, constant["hartfuzz_ram_base"] - constant["hartfuzz_boot_address"]),
-        i_type(0x67, 0, 0, 1, 0),
-    ]
+    distance = (cluster.ram_base - cluster.boot_address) % (1 << 32)
+    boot = [auipc(1, distance), i_type(0x67, 0, 0, 1, 0)]
+    first = [*((HF.MONITOR + 4 * i, word) for i, word in enumerate(boot)), (HF.OPEN_BANKS, 1)]
     writes = [
-        *((window["hartfuzz_monitor"] + 4 * i, word) for i, word in enumerate(boot)),
-        *((window["hartfuzz_ram"] + 4 * i, word) for i, word in enumerate(program())),
-        (register["run_limit"], 0xFFFF_FFFF),
-        (register["run_hold"], 0),
+        *(write for sequence, pair in enumerate(first) for write in keyed(sequence, *pair)),
+        *((HF.BANKS + 4 * i, word) for i, word in enumerate(program())),
+        *keyed(len(first), HF.HOLD, 0),
     ]
-    wait = f"r {window['hartfuzz_wait'] + 4 * WAIT_CYCLES:x} 0\n"
-    return "".join(f"w {to:x} {word:x}\n" for to, word in writes) + wait * (cycles // WAIT_CYCLES)
+    lines = [f"w {ORIGIN + offset:x} {word:x}\n" for offset, word in writes]
+    return "".join(lines) + f"r {ORIGIN + HF.WAIT + 4 * WAIT_CYCLES:x} 0\n" * (cycles // WAIT_CYCLES)
+
+
+def keyed(sequence: int, offset: int, word: int) -> list[tuple[int, int]]:
+    key = digest([offset, word]) ^ sequence
+    return [(HF.WRITE_ADDRESS, offset), (HF.WRITE_DATA, word), (HF.WRITE_KEY, key)]

@@ -21,16 +21,13 @@
 
 #include "Vsim.h"
 #include "Vsim___024root.h"
-#include "addresses.h"
+#include "constants.h"
 #include "etherbone.h"
+#include "host.h"
+#include "registers.h"
 #include "verilated.h"
 
 namespace {
-
-[[noreturn]] void fail(const char *action) {
-    std::perror(action);
-    std::_Exit(1);
-}
 
 class Soc {
 public:
@@ -79,8 +76,13 @@ private:
     void *backdoor(uint32_t address) {
         if (like_a_board_)
             return nullptr;
-        void *word = word_in(top_->rootp->sim__DOT__hartfuzz_ram, address - RAM_WINDOW);
-        return word ? word : word_in(top_->rootp->sim__DOT__hartfuzz_monitor, address - MONITOR_WINDOW);
+        auto *root = top_->rootp;
+        const uint32_t offset = address - ORIGIN;
+        if (offset >= HF_BANKS)
+            return word_in(root->sim__DOT__hartfuzz_ram, offset - HF_BANKS);
+        if (offset >= HF_LOG)
+            return word_in(root->sim__DOT__hartfuzz_log, offset - HF_LOG);
+        return word_in(root->sim__DOT__hartfuzz_monitor, offset - HF_MONITOR);
     }
 
     // The SoC's bus has a timeout, so this always returns.
@@ -207,15 +209,6 @@ int play(Soc &soc, const char *path) {
                 static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
     std::fclose(script);
     return 0;
-}
-
-// The host holds the other end of stdin, which closes however the host dies.
-void exit_with_host() {
-    char byte;
-    for (ssize_t got; (got = ::read(STDIN_FILENO, &byte, 1)) != 0;)
-        if (got < 0 && errno != EINTR)
-            break;
-    std::_Exit(0);
 }
 
 }  // namespace

@@ -53,7 +53,7 @@ impl Race {
         let (mut initial, size) = (0, b.xlen.bytes());
         for offset in (0..8).step_by(size) {
             let value = self.unique_value(b, address + offset, size);
-            b.load_address(b.roles.link, address + offset);
+            b.load_address(b.roles.link, b.profile.memory.for_races(address + offset));
             b.emit(Inst::s(b.xlen.store(), b.roles.link, value, 0));
             self.give(address + offset, size, b.value(value));
             initial |= b.value(value) << (8 * offset);
@@ -245,7 +245,7 @@ impl Race {
                 b.dice
                     .pick(&[Op::Rem, Op::Remu, Op::Remw, Op::Remuw][..b.xlen.bytes() / 2]),
             ),
-            0 if b.profile.weights.of(Feature::MulDiv) > 0.0 => with_zero(Op::Mul),
+            0 if b.profile.weight(Feature::MulDiv) > 0.0 => with_zero(Op::Mul),
             1 => with_zero(Op::And),
             2 => with_itself(Op::Sub),
             _ => with_itself(Op::Xor),

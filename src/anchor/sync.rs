@@ -67,7 +67,8 @@ fn log_final_values(b: &mut Builder, back: usize) {
         let (link, size) = (b.roles.link, b.xlen.bytes());
         let slot = b.log_slot(8);
         for offset in (0..8).step_by(size) {
-            b.load_address(link, b.sections[section].words[word].address + offset);
+            let address = b.sections[section].words[word].address + offset;
+            b.load_address(link, b.profile.memory.for_races(address));
             b.emit_racing(Inst::i(b.xlen.load(), link, link, 0));
             b.log_at(slot.address + offset, File::Int, link, size);
         }
@@ -86,7 +87,7 @@ pub struct Flag(u64);
 
 impl Flag {
     pub fn new(b: &mut Builder) -> Self {
-        Self(b.new_flag())
+        Self(b.profile.memory.for_signals(b.new_flag()))
     }
 
     /// The last instruction is the one that gives the signal.

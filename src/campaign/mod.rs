@@ -3,8 +3,11 @@
 //! Workers take program numbers in turn, and their results are counted in the order of those numbers.
 //! So the number of workers changes no result.
 
+mod follow_up;
+mod queue;
 mod replay;
 mod summary;
+mod trial;
 mod worker;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
@@ -40,7 +43,8 @@ pub struct Settings {
     /// With neither this nor `time`, it runs until it is interrupted.
     pub programs: Option<u64>,
     pub time: Option<Duration>,
-    pub jobs: usize,
+    /// Of each program. With none, the target picks a number.
+    pub runs: Option<u32>,
     pub out: PathBuf,
     pub snapshots: Snapshots,
     pub stop_on_finding: bool,
@@ -50,11 +54,14 @@ pub struct Settings {
 pub trait Observer {
     fn progress(&mut self, summary: &Summary);
     fn new_group(&mut self, group: &Group);
+    fn lost_board(&mut self, cause: &str);
 }
 
 pub struct Campaign<'a> {
     pub settings: &'a Settings,
     pub setup: &'a Setup,
+    /// One for each worker.
+    pub launchers: &'a [&'a Launcher],
     /// It is filled as the campaign goes, so it holds after an error too.
     pub summary: &'a mut Summary,
     pub observer: &'a mut dyn Observer,
@@ -65,29 +72,27 @@ impl Campaign<'_> {
     pub async fn run(
         mut self,
         generator: Generator,
-        launcher: &Launcher,
         interrupt: impl Future<Output = ()>,
     ) -> Result<(), CampaignError> {
-        let jobs = self
-            .settings
-            .jobs
-            .min(self.settings.programs.unwrap_or(u64::MAX) as usize);
-        let mut targets = Vec::new();
-        for _ in 0..jobs {
-            targets.push(launcher.start(&self.setup.soc).await?);
+        let (mut targets, mut alive) = (Vec::new(), self.launchers.len());
+        for (number, launcher) in self.launchers.iter().enumerate() {
+            match launcher.start(&self.setup.soc).await {
+                Ok(target) => targets.push((number, target)),
+                Err(error) => self.outlive(error.into(), &mut alive)?,
+            }
         }
 
         let shared = Arc::new(Shared::new(generator, self.settings.clone()));
-        let (sender, mut reports) = mpsc::channel(jobs);
+        let (sender, mut reports) = mpsc::channel(alive);
         let mut workers = JoinSet::new();
-        for target in targets {
+        for (number, target) in targets {
             let (shared, sender, runtime) = (shared.clone(), sender.clone(), Handle::current());
             // A thread each, since generating and judging never yield.
-            workers.spawn_blocking(move || runtime.block_on(shared.work(target, sender)));
+            workers.spawn_blocking(move || runtime.block_on(shared.work(number, target, sender)));
         }
         drop(sender);
 
-        let mut result = self.collect(&shared, &mut reports, interrupt).await;
+        let mut result = self.collect(&shared, &mut reports, alive, interrupt).await;
         self.summary.elapsed = shared.start.elapsed();
         drop(reports);
         while let Some(ended) = workers.join_next().await {
@@ -100,6 +105,7 @@ impl Campaign<'_> {
         &mut self,
         shared: &Shared,
         reports: &mut mpsc::Receiver<Result<Report, CampaignError>>,
+        mut alive: usize,
         interrupt: impl Future<Output = ()>,
     ) -> Result<(), CampaignError> {
         let mut interrupt = std::pin::pin!(interrupt);
@@ -114,7 +120,10 @@ impl Campaign<'_> {
                 }
                 report = reports.recv() => match report {
                     Some(Ok(report)) => report,
-                    Some(Err(error)) => break Err(error),
+                    Some(Err(error)) => match self.outlive(error, &mut alive) {
+                        Ok(()) => continue,
+                        failed => break failed,
+                    },
                     None => break Ok(()),
                 },
             };
@@ -133,19 +142,43 @@ impl Campaign<'_> {
         result
     }
 
+    /// A campaign goes on without a board that is lost, while it has another.
+    fn outlive(&mut self, error: CampaignError, alive: &mut usize) -> Result<(), CampaignError> {
+        match &error {
+            CampaignError::Target(cause) if cause.is_lost_board() && *alive > 1 => {
+                let cause = cause
+                    .to_string()
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned();
+                self.observer.lost_board(&cause);
+                self.summary.lost_boards.push(cause);
+                *alive -= 1;
+                Ok(())
+            }
+            _ => Err(error),
+        }
+    }
+
     fn count(&mut self, shared: &Shared, report: Report) -> Result<(), CampaignError> {
         self.summary.add(&report);
         self.summary.elapsed = shared.start.elapsed();
         if let Some((symptom, finding)) = report.finding {
             shared.mark_seen(&symptom);
-            self.keep(symptom, &finding)?;
+            self.keep(symptom, &finding, report.worker)?;
         }
         self.observer.progress(self.summary);
         Ok(())
     }
 
     /// Stores the first finding of each symptom, and counts the others.
-    fn keep(&mut self, symptom: worker::Symptom, finding: &Finding) -> Result<(), CampaignError> {
+    fn keep(
+        &mut self,
+        symptom: worker::Symptom,
+        finding: &Finding,
+        worker: usize,
+    ) -> Result<(), CampaignError> {
         let diagnosis = &finding.diagnosis;
         let mut errata = self.setup.soc.errata.iter();
         if let Some(erratum) = errata.find(|e| e.waives(diagnosis.kind.name(), &diagnosis.summary))
@@ -159,10 +192,15 @@ impl Campaign<'_> {
         {
             group.count += 1;
         } else {
+            let mut setup = self.setup.clone();
+            if let Launcher::Board(board) = self.launchers[worker] {
+                setup.target = board.address.to_string();
+            }
             let group = Group {
                 kind: diagnosis.kind,
                 summary: diagnosis.summary.clone(),
-                path: finding.store(self.setup, &self.settings.out)?,
+                path: finding.store(&setup, &self.settings.out)?,
+                board_check: finding.board_check,
                 count: 1,
                 symptom,
             };

@@ -1,10 +1,13 @@
 //! Running a stored finding again.
 
-use super::CampaignError;
+use super::{
+    CampaignError,
+    trial::{Case, Effort, Failure, Trial},
+};
 use crate::{
     finding::{Diagnosis, Stored},
     generate::timing_seed,
-    target::{Snapshots, Target},
+    target::{Snapshots, Target, later_seed, litex::MOST_RUNS},
     verdict::Judge,
 };
 
@@ -20,14 +23,15 @@ pub struct Replay {
     pub example: Option<Diagnosis>,
 }
 
-/// The first run has the stored timing seed, and each further one a new seed.
+/// The first run has the stored timing seed, and on a SoC the same runs before it. Each further one
+/// has a new seed.
 pub async fn replay(
     stored: &Stored,
     target: &mut Target,
     runs: u32,
 ) -> Result<Replay, CampaignError> {
     let Stored { record, program } = stored;
-    let mut judge = Judge::new(record.setup.soc.memory_model);
+    let judge = &mut Judge::new(record.setup.soc.memory_model);
     let snapshots = if record.block_snapshots {
         Snapshots::Block
     } else {
@@ -37,15 +41,22 @@ pub async fn replay(
         runs,
         ..Replay::default()
     };
+    let effort = &mut Effort::default();
+    let mut trial = Trial { judge, effort };
     for run in 0..runs {
-        let seed = match run {
-            0 => record.timing_seed,
-            _ => timing_seed(program.seed, program.index, run),
+        let (seed, count) = match (run, &target) {
+            (0, Target::Litex(_)) => {
+                let earlier = record.earlier_runs.min(MOST_RUNS - 1);
+                (
+                    later_seed(record.timing_seed, earlier.wrapping_neg()),
+                    earlier + 1,
+                )
+            }
+            (0, _) => (record.timing_seed, 1),
+            _ => (timing_seed(program.seed, program.index, run), 1),
         };
-        let observation = target.run(&program.image, seed, snapshots).await?;
-        let verdict = judge.judge(program, &observation)?;
-        replay.undecided += verdict.tally.undecided;
-        let Some(diagnosis) = verdict.diagnosis else {
+        let case = Case::new(program.clone(), seed, snapshots, Some(count), target);
+        let Some(Failure { diagnosis, .. }) = trial.run(target, &case, None).await? else {
             continue;
         };
         let same = diagnosis.kind == record.kind;
@@ -55,5 +66,6 @@ pub async fn replay(
         replay.reproduced += u32::from(same);
         replay.other += u32::from(!same);
     }
+    replay.undecided = effort.tally.undecided;
     Ok(replay)
 }

@@ -2,8 +2,14 @@
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-use super::worker::{Report, Symptom};
-use crate::{finding::Kind, program::Reach, verdict::Tally};
+use super::{
+    trial::Effort,
+    worker::{Report, Symptom},
+};
+use crate::{
+    finding::{BoardCheck, Kind},
+    program::Reach,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
@@ -13,14 +19,14 @@ pub struct Summary {
     pub shared_accesses: u64,
     pub interrupts: u64,
     pub ipis: u64,
-    pub cycles: u64,
-    pub test_cycles: u64,
+    pub effort: Effort,
     pub elapsed: Duration,
-    pub tally: Tally,
     pub reach: Reach,
     pub groups: Vec<Group>,
     /// How many findings each erratum waived.
     pub waived: BTreeMap<String, u64>,
+    /// Why each board that dropped out did.
+    pub lost_boards: Vec<String>,
     pub interrupted: bool,
 }
 
@@ -31,20 +37,20 @@ pub struct Group {
     pub summary: String,
     pub path: PathBuf,
     pub count: u64,
+    pub board_check: Option<BoardCheck>,
     pub(super) symptom: Symptom,
 }
 
 impl Summary {
     pub(super) fn add(&mut self, report: &Report) {
         self.programs += 1;
-        self.cycles += report.cycles;
-        self.test_cycles += report.test_cycles;
-        self.tally.add(&report.tally);
-        if let Some(work) = &report.work {
-            self.instructions += work.instructions;
-            self.shared_accesses += work.shared_accesses;
-            self.interrupts += work.interrupts;
-            self.ipis += work.ipis;
+        self.effort.add(&report.effort);
+        let (work, runs) = (&report.work, report.effort.whole_runs);
+        self.instructions += runs * work.instructions;
+        self.shared_accesses += runs * work.shared_accesses;
+        self.interrupts += runs * work.interrupts;
+        self.ipis += runs * work.ipis;
+        if runs > 0 {
             self.reach.add(&work.reach);
         }
     }

@@ -2,22 +2,24 @@
 
 use std::{
     collections::HashSet,
-    sync::{
-        Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::{Mutex, MutexGuard, PoisonError},
     time::Instant,
 };
 
 use tokio::sync::mpsc::Sender;
 
-use super::{CampaignError, Settings};
+use super::{
+    CampaignError, Settings,
+    follow_up::{check_board, narrow_down},
+    queue::{Queue, Ticket},
+    trial::{Case, Effort, Trial},
+};
 use crate::{
     finding::{Finding, Kind},
     generate::{Generator, timing_seed},
-    program::{Ending, Image, Reach},
-    target::{Snapshots, Target, TargetError},
-    verdict::{self, Judge, Tally},
+    program::Reach,
+    target::{Snapshots, Target},
+    verdict::Judge,
 };
 
 /// The ordering rules that were reached are listed for this many programs, since that is slow.
@@ -29,11 +31,10 @@ pub type Symptom = (Kind, String);
 /// What came of one program.
 pub struct Report {
     pub index: u64,
-    /// `None` unless it ran to its end.
-    pub work: Option<Work>,
-    pub tally: Tally,
-    pub cycles: u64,
-    pub test_cycles: u64,
+    /// The number of the worker that ran it.
+    pub worker: usize,
+    pub work: Work,
+    pub effort: Effort,
     pub finding: Option<(Symptom, Finding)>,
 }
 
@@ -51,18 +52,34 @@ pub struct Shared {
     generator: Generator,
     settings: Settings,
     pub start: Instant,
-    next: AtomicU64,
+    queue: Queue,
     /// Symptoms that have a stored finding, and so need no closer look.
     seen: Mutex<HashSet<Symptom>>,
 }
 
+struct Assignment<'a> {
+    ticket: Ticket<'a>,
+    case: Case,
+    reach: Reach,
+}
+
+struct Worker<'a> {
+    shared: &'a Shared,
+    number: usize,
+    target: Target,
+    judge: Judge,
+    /// The latest program that passed on a board.
+    known_good: Option<Case>,
+}
+
 impl Shared {
     pub fn new(generator: Generator, settings: Settings) -> Self {
+        let start = Instant::now();
         Self {
             generator,
+            queue: Queue::new(&settings, start),
             settings,
-            start: Instant::now(),
-            next: AtomicU64::new(0),
+            start,
             seen: Mutex::default(),
         }
     }
@@ -75,110 +92,131 @@ impl Shared {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn take_index(&self) -> Option<u64> {
-        if self
-            .settings
-            .time
-            .is_some_and(|time| self.start.elapsed() >= time)
-        {
-            return None;
+    /// Works until the programs run out, the target fails or nobody takes the reports.
+    pub async fn work(
+        &self,
+        number: usize,
+        target: Target,
+        reports: Sender<Result<Report, CampaignError>>,
+    ) {
+        let mut worker = Worker {
+            shared: self,
+            number,
+            target,
+            judge: Judge::new(self.generator.profile().memory_model),
+            known_good: None,
+        };
+        let result = tokio::select! {
+            biased;
+            () = reports.closed() => return,
+            result = worker.work(&reports) => result,
+        };
+        if let Err(error) = result {
+            let _ = reports.send(Err(error)).await;
         }
-        let index = self.next.fetch_add(1, Ordering::Relaxed);
-        self.settings
-            .programs
-            .is_none_or(|programs| index < programs)
-            .then_some(index)
+    }
+}
+
+impl<'a> Worker<'a> {
+    async fn work(
+        &mut self,
+        reports: &Sender<Result<Report, CampaignError>>,
+    ) -> Result<(), CampaignError> {
+        let (queue, mut next) = (&self.shared.queue, None);
+        loop {
+            let current = match next.take() {
+                Some(assignment) => assignment,
+                None => match queue.take().await {
+                    Some(ticket) => self.assign(ticket),
+                    None => return Ok(()),
+                },
+            };
+            if self.target.is_board() {
+                next = queue.try_take().map(|ticket| self.assign(ticket));
+            }
+            let report = self.test(current, next.as_ref().map(|a| &a.case)).await?;
+            if reports.send(Ok(report)).await.is_err() {
+                return Ok(());
+            }
+        }
     }
 
-    /// Works until the programs run out or nobody takes the reports.
-    pub async fn work(&self, mut target: Target, reports: Sender<Result<Report, CampaignError>>) {
-        let mut judge = Judge::new(self.generator.profile().memory_model);
-        while let Some(index) = self.take_index() {
-            let report = tokio::select! {
-                biased;
-                () = reports.closed() => return,
-                report = self.test(index, &mut target, &mut judge) => report,
-            };
-            let failed = report.is_err();
-            if reports.send(report).await.is_err() || failed {
-                return;
-            }
+    fn assign(&self, ticket: Ticket<'a>) -> Assignment<'a> {
+        let Settings {
+            seed,
+            snapshots,
+            runs,
+            ..
+        } = self.shared.settings;
+        let (program, reach) = self.shared.generator.program(seed, ticket.index);
+        let timing_seed = timing_seed(seed, ticket.index, 0);
+        Assignment {
+            ticket,
+            case: Case::new(program, timing_seed, snapshots, runs, &self.target),
+            reach,
         }
     }
 
     async fn test(
-        &self,
-        index: u64,
-        target: &mut Target,
-        judge: &mut Judge,
+        &mut self,
+        assignment: Assignment<'_>,
+        next: Option<&Case>,
     ) -> Result<Report, CampaignError> {
-        let (program, reach) = self.generator.program(self.settings.seed, index);
-        let timing_seed = timing_seed(self.settings.seed, index, 0);
-        let observation = target
-            .run(&program.image, timing_seed, self.settings.snapshots)
-            .await?;
-        judge.list_rules = index < PROGRAMS_WITH_RULES;
-        let verdict = judge.judge(&program, &observation)?;
-
+        let Assignment {
+            ticket,
+            case,
+            reach,
+        } = assignment;
         let mut report = Report {
-            index,
-            work: (observation.ending == Ending::Finished).then(|| Work {
-                instructions: program.instructions,
-                shared_accesses: program.shared_accesses(),
-                interrupts: program.interrupts(),
-                ipis: program.ipis(),
+            index: ticket.index,
+            worker: self.number,
+            work: Work {
+                instructions: case.program.instructions,
+                shared_accesses: case.program.shared_accesses(),
+                interrupts: case.program.interrupts(),
+                ipis: case.program.ipis(),
                 reach,
-            }),
-            tally: verdict.tally,
-            cycles: observation.cycles,
-            test_cycles: observation.test_cycles,
+            },
+            effort: Effort::default(),
             finding: None,
         };
-        if let Some(diagnosis) = verdict.diagnosis {
-            let symptom = (diagnosis.kind, diagnosis.symptom.clone());
-            let mut finding = Finding {
-                program,
-                timing_seed,
-                observation,
-                diagnosis,
-            };
-            let is_new = !self.seen().contains(&symptom);
-            if is_new && self.settings.snapshots == Snapshots::End {
-                narrow_down(&mut finding, target).await?;
+        self.judge.list_rules = ticket.index < PROGRAMS_WITH_RULES;
+        let mut trial = Trial {
+            judge: &mut self.judge,
+            effort: &mut report.effort,
+        };
+        match trial.run(&mut self.target, &case, next).await? {
+            None => self.known_good = self.target.is_board().then_some(case),
+            Some(failure) => {
+                let symptom = (failure.diagnosis.kind, failure.diagnosis.symptom.clone());
+                let mut finding = Finding {
+                    program: case.program.clone(),
+                    timing_seed: failure.timing_seed,
+                    earlier_runs: failure.earlier_runs,
+                    observation: failure.observation,
+                    diagnosis: failure.diagnosis,
+                    board_check: None,
+                };
+                if !self.shared.seen().contains(&symptom) {
+                    // The finding stands even if the target fails now. The next program will tell.
+                    let _ = self.follow_up(&case, &mut finding).await;
+                }
+                report.finding = Some((symptom, finding));
             }
-            report.finding = Some((symptom, finding));
         }
+        ticket.done();
         Ok(report)
     }
-}
 
-/// Runs a state mismatch again with a snapshot at each suspect block, to name the first that differs.
-async fn narrow_down(finding: &mut Finding, target: &mut Target) -> Result<(), TargetError> {
-    let Finding {
-        program,
-        timing_seed,
-        diagnosis,
-        ..
-    } = finding;
-    let suspect = diagnosis
-        .suspect
-        .as_ref()
-        .filter(|_| target.takes_block_snapshots());
-    let Some(suspect) = suspect else {
-        return Ok(());
-    };
-    let mut checkpoints = vec![Vec::new(); program.harts.len()];
-    let blocks = &program.harts[suspect.hart].blocks[suspect.blocks.clone()];
-    checkpoints[suspect.hart] = blocks
-        .iter()
-        .filter(|b| b.checkpoint)
-        .map(|b| b.pc)
-        .collect();
-    let image = Image {
-        checkpoints,
-        ..program.image.clone()
-    };
-    let observation = target.run(&image, *timing_seed, Snapshots::Block).await?;
-    diagnosis.narrow_to(verdict::first_wrong_block(program, &observation));
-    Ok(())
+    async fn follow_up(&mut self, case: &Case, finding: &mut Finding) -> Result<(), CampaignError> {
+        let (target, judge) = (&mut self.target, &mut self.judge);
+        if target.is_board() {
+            let check = check_board(target, judge, case, self.known_good.as_ref());
+            finding.board_check = Some(check.await?);
+        }
+        if case.snapshots == Snapshots::End {
+            narrow_down(finding, target).await?;
+        }
+        Ok(())
+    }
 }

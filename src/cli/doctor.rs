@@ -2,25 +2,35 @@
 
 use std::path::PathBuf;
 
-use anyhow::{anyhow, ensure};
+use anyhow::anyhow;
 
-use super::{Failure, Outcome, block_on};
+use super::{Failure, Outcome, block_on, target_args::BoardArgs};
 use crate::{
     profile::Profile,
-    program::Ending,
-    soc::{self, BuildOptions, BuiltSoc, Cache, Tool},
-    target::litex::{self, LitexTarget},
+    soc::{self, BuildOptions, Cache, Tool},
+    target::{
+        TargetName,
+        litex::{self, LitexError, LitexTarget},
+    },
 };
 
-/// Says what is missing on this machine, and tries the simulator if it is built
+/// Say what is missing on this machine or link, and try each hook of the SoC
 #[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  hartfuzz doctor\n  hartfuzz doctor --soc vexriscv4 --target serial:/dev/ttyUSB0 --csr build/csr.json"
+)]
 pub struct Args {
     /// A built-in SoC, or the path of a profile
     #[arg(long, default_value = "rocket2")]
     soc: String,
     /// Tries the simulator that was built with this RTL (repeatable)
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "target")]
     rtl: Vec<PathBuf>,
+    /// Tries this board in place of the tools and the simulator; `sim` is the default
+    #[arg(long)]
+    target: Option<TargetName>,
+    #[command(flatten)]
+    board: BoardArgs,
 }
 
 #[derive(Default)]
@@ -38,39 +48,75 @@ impl Checklist {
             }
         }
     }
+
+    fn try_soc(
+        &mut self,
+        subject: &str,
+        profile: &Profile,
+        start: impl Future<Output = Result<LitexTarget, LitexError>>,
+    ) -> Result<(), Failure> {
+        let trial = async { litex::try_hooks(&mut start.await?, profile).await };
+        match block_on(async { Ok(trial.await) })? {
+            Ok(hooks) => {
+                self.report(
+                    subject,
+                    anyhow::Ok("the gateware is the one described".into()),
+                );
+                for (name, result) in hooks {
+                    self.report(name, result.map_err(anyhow::Error::msg));
+                }
+            }
+            Err(LitexError::Board { error, .. }) => self.report(subject, Err(*error)),
+            Err(error) => self.report(subject, Err(error)),
+        }
+        Ok(())
+    }
+
+    fn try_machine(&mut self, args: Args, profile: &Profile) -> Result<(), Failure> {
+        for tool in Tool::ALL {
+            self.report(tool.name, tool.version());
+        }
+        self.report(
+            "venv",
+            soc::check_venv().map(|()| "Python can make one".into()),
+        );
+        let cache = Cache::locate().and_then(|cache| {
+            cache.check_writable()?;
+            Ok(cache.root.display().to_string())
+        });
+        self.report("cache", cache);
+        if self.failures > 0 {
+            return Ok(());
+        }
+        let options = BuildOptions {
+            rtl: args.rtl,
+            with_faults: false,
+        };
+        let Some(built) = soc::find(profile, &options)? else {
+            println!(
+                "note  simulator  {} is not built yet; `hartfuzz soc build` takes a few minutes",
+                args.soc
+            );
+            return Ok(());
+        };
+        self.try_soc(
+            "simulator",
+            profile,
+            LitexTarget::start_sim(&built, profile, None),
+        )
+    }
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     let profile = Profile::load(&args.soc).map_err(Failure::input)?;
     let mut checklist = Checklist::default();
-    for tool in Tool::ALL {
-        checklist.report(tool.name, tool.version());
-    }
-    checklist.report(
-        "venv",
-        soc::check_venv().map(|()| "Python can make one".into()),
-    );
-    let cache = Cache::locate().and_then(|cache| {
-        cache.check_writable()?;
-        Ok(cache.root.display().to_string())
-    });
-    checklist.report("cache", cache);
-
-    if checklist.failures == 0 {
-        let options = BuildOptions {
-            rtl: args.rtl,
-            with_faults: false,
-        };
-        match soc::find(&profile, &options)? {
-            Some(built) => {
-                let trial = block_on(async { Ok(try_simulator(&built, &profile).await) })?;
-                checklist.report("simulator", trial);
-            }
-            None => println!(
-                "note  simulator  {} is not built yet; `hartfuzz soc build` takes a few minutes",
-                args.soc
-            ),
+    match &args.target {
+        None | Some(TargetName::Sim) => checklist.try_machine(args, &profile)?,
+        Some(TargetName::Board(address)) => {
+            let board = args.board.board(address, &profile)?;
+            checklist.try_soc("link", &profile, LitexTarget::attach(&board, &profile))?;
         }
+        Some(other) => return Err(Failure::input(anyhow!("{other} has no hooks to try"))),
     }
     match checklist.failures {
         0 => Ok(Outcome::Clean),
@@ -78,31 +124,4 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
             "{count} of the checks failed"
         ))),
     }
-}
-
-async fn try_simulator(built: &BuiltSoc, profile: &Profile) -> anyhow::Result<String> {
-    let mut target = LitexTarget::start_sim(built, profile, None).await?;
-    let image = litex::roll_call(profile);
-    let seen = target.run(&image, 0, Default::default()).await?;
-    ensure!(
-        seen.ending == Ending::Finished,
-        "a program of a few instructions ended with {:?}",
-        seen.ending
-    );
-    for (hart, snapshot) in seen.harts.iter().enumerate() {
-        let expected = Some(hart as u64 + 1);
-        ensure!(
-            snapshot.as_ref().map(|snapshot| snapshot.gprs[10]) == expected,
-            "the debug module does not show hart {hart}'s registers"
-        );
-        ensure!(
-            seen.read(image.results[0].start + 4 * hart as u64, 4) == expected,
-            "the coherent port does not show hart {hart}'s store"
-        );
-    }
-    Ok(format!(
-        "{} harts boot, finish, halt and read back in {} cycles",
-        seen.harts.len(),
-        seen.cycles
-    ))
 }

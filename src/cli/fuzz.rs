@@ -8,13 +8,15 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{
     Failure, Outcome, block_on, create_out, print,
     program_args::ProgramArgs,
-    target_args::{CoreArgs, prepare},
+    target_args::{BoardArgs, CoreArgs, parse_time, prepare},
 };
 use crate::{
     campaign::{Campaign, Settings, Summary},
+    finding::Setup,
     generate::Generator,
+    profile::Profile,
     report::{Progress, summary_json, summary_text},
-    target::{Snapshots, TargetName},
+    target::{Launcher, Snapshots, TargetName, litex::MOST_RUNS},
 };
 
 /// Run random multi-hart programs and judge every run
@@ -25,18 +27,24 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     source: ProgramArgs,
-    /// Where programs run: sim, model or exec:COMMAND
+    /// Where programs run: sim, model, exec:COMMAND, or one or more boards with the same bitstream
+    /// at udp://HOST[:PORT], tcp://HOST[:PORT] or serial:DEVICE[@BAUD]
     #[arg(long, default_value = "sim")]
-    target: TargetName,
+    target: Vec<TargetName>,
+    #[command(flatten)]
+    board: BoardArgs,
     #[command(flatten)]
     core: CoreArgs,
     /// Stop after this many programs
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     programs: Option<u64>,
+    /// Runs of each program, under new timing seeds [default: 1, or on a board by its link's speed]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_RUNS)))]
+    runs: Option<u32>,
     /// Stop after this long, such as 90s, 10m or 8h; the build does not count
     #[arg(long, value_name = "DURATION", value_parser = parse_time)]
     time: Option<Duration>,
-    /// Targets to run at once; it changes no result [default: one a core]
+    /// Simulators to run at once; it changes no result [default: one a core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
     /// The folder for findings
@@ -61,35 +69,53 @@ enum When {
     Block,
 }
 
-/// A bare number is seconds.
-fn parse_time(text: &str) -> Result<Duration, String> {
-    let time = match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())?,
-        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string())?,
-    };
-    if time.is_zero() {
-        Err("it must be longer than zero".to_owned())
-    } else {
-        Ok(time)
+impl Args {
+    fn prepare(&self, profile: Profile) -> Result<(Vec<Launcher>, Setup), Failure> {
+        let is_new_board = |(index, target): (usize, &TargetName)| {
+            matches!(target, TargetName::Board(_)) && !self.target[..index].contains(target)
+        };
+        if self.target.len() > 1 && !self.target.iter().enumerate().all(is_new_board) {
+            return Err(Failure::input(anyhow!(
+                "--target may be repeated only for different boards; --jobs runs several simulators"
+            )));
+        }
+        let prepare = |target| prepare(profile.clone(), target, &self.core, &self.board);
+        let (first, mut setup) = prepare(&self.target[0])?;
+        let mut launchers = vec![first];
+        for target in &self.target[1..] {
+            launchers.push(prepare(target)?.0);
+            setup.target += &format!(", {target}");
+        }
+        Ok((launchers, setup))
+    }
+
+    /// One for each board, or else for each job.
+    fn workers<'a>(&self, launchers: &'a [Launcher]) -> Vec<&'a Launcher> {
+        let cores = || thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let jobs = self.jobs.map_or_else(cores, usize::from);
+        match launchers {
+            [Launcher::Board(_), ..] => launchers.iter().collect(),
+            _ => vec![&launchers[0]; self.programs.map_or(jobs, |n| n.min(jobs as u64) as usize)],
+        }
     }
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     let profile = args.source.profile()?;
     let generator = Generator::new(&profile).map_err(Failure::input)?;
-    if args.snapshots == When::Block && matches!(args.target, TargetName::Exec(_)) {
+    if args.snapshots == When::Block && matches!(args.target[0], TargetName::Exec(_)) {
         return Err(Failure::input(anyhow!(
             "--snapshots block needs a debug bus, and an exec: target has none"
         )));
     }
     create_out(&args.out)?;
-    let (launcher, setup) = prepare(profile, &args.target, &args.core)?;
-    let cores = || thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let (launchers, setup) = args.prepare(profile)?;
+    let launchers = args.workers(&launchers);
     let settings = Settings {
         seed: args.source.seed(),
         programs: args.programs,
         time: args.time,
-        jobs: args.jobs.map_or_else(cores, usize::from),
+        runs: args.runs,
         out: args.out,
         snapshots: if args.snapshots == When::Block {
             Snapshots::Block
@@ -110,10 +136,11 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         let campaign = Campaign {
             settings: &settings,
             setup: &setup,
+            launchers: &launchers,
             summary: &mut summary,
             observer,
         };
-        Ok(campaign.run(generator, &launcher, interrupt).await?)
+        Ok(campaign.run(generator, interrupt).await?)
     });
 
     if result.is_ok() || summary.programs > 0 {

@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::check::model_parser;
-use super::target_args::{CoreArgs, load_profile, prepare};
+use super::target_args::{BoardArgs, CoreArgs, load_profile, prepare};
 use super::{Failure, Outcome, block_on, print};
 use crate::isa::Csr;
 use crate::litmus::{self, Allowed, ExploreError, Harness, Histogram, Options, Test};
@@ -40,7 +40,7 @@ pub struct Args {
     /// Let aligned loads and stores tear, as herd7's mixed-size mode does and the ISA manual does not
     #[arg(long, conflicts_with = "target")]
     split_accesses: bool,
-    /// Run the tests: on sim, model or exec:COMMAND
+    /// Run the tests there, as for `fuzz`
     #[arg(long)]
     target: Option<TargetName>,
     /// A built-in SoC or the path of a profile
@@ -53,6 +53,8 @@ pub struct Args {
     soc: String,
     #[command(flatten)]
     core: CoreArgs,
+    #[command(flatten)]
+    board: BoardArgs,
     /// How often each test runs
     #[arg(long, value_name = "N", default_value_t = 200, requires = "target", value_parser = clap::value_parser!(u64).range(1..))]
     runs: u64,
@@ -173,7 +175,7 @@ fn run_on_target(
     if tests.is_empty() {
         return Ok(());
     }
-    let (launcher, _) = prepare(profile.clone(), name, &args.core)?;
+    let (launcher, _) = prepare(profile.clone(), name, &args.core, &args.board)?;
     let seed = args.seed.unwrap_or_else(|| rand::random::<u32>().into());
     eprintln!(
         "Running each test {} times on {} ({name}), with --seed {seed}",
@@ -249,7 +251,7 @@ async fn observe(
             .await?;
         match observation.ending {
             Ending::Finished => {}
-            Ending::Watchdog => return Ok(Observed::Hang),
+            Ending::Watchdog | Ending::Wedged => return Ok(Observed::Hang),
             // A core may trap on a misaligned access, so this is no finding.
             Ending::StrayTrap { hart } => {
                 let cause = observation.harts[hart]

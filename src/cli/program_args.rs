@@ -5,7 +5,7 @@ use crate::profile::Profile;
 
 #[derive(clap::Args)]
 pub struct ProgramArgs {
-    /// A built-in SoC (rocket2, rocket4, spike, spike32, qemu, qemu32) or the path of a profile
+    /// A built-in SoC (rocket2, rocket4, vexriscv2, vexriscv4, spike, spike32, qemu, qemu32) or the path of a profile
     #[arg(long, value_name = "SOC", default_value = "rocket2")]
     soc: String,
     /// The same seed gives the same programs [default: drawn and printed]

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     Failure, Outcome, block_on, print,
-    target_args::{CoreArgs, prepare},
+    target_args::{BoardArgs, CoreArgs, prepare},
 };
 use crate::{
     campaign::{Replay, replay},
@@ -23,11 +23,13 @@ use crate::{
 pub struct Args {
     /// A finding's folder, or a folder of findings
     path: PathBuf,
-    /// Where they run: sim, model or exec:COMMAND [default: model if found there, or else sim]
+    /// Where they run, as for `fuzz` [default: model if found there, or else sim]
     #[arg(long)]
     target: Option<TargetName>,
     #[command(flatten)]
     core: CoreArgs,
+    #[command(flatten)]
+    board: BoardArgs,
     /// Run on the packaged core as it is
     #[arg(long, conflicts_with_all = ["rtl", "fault"])]
     stock: bool,
@@ -89,7 +91,7 @@ impl Args {
             },
             false => self.core.clone(),
         };
-        let (launcher, setup) = prepare(found_on.soc.clone(), &target, &core)?;
+        let (launcher, setup) = prepare(found_on.soc.clone(), &target, &core, &self.board)?;
         if as_found && found_on.rtl_hash.is_some() && setup.rtl_hash != found_on.rtl_hash {
             eprintln!("note: the RTL has changed since this was found");
         }
@@ -99,7 +101,7 @@ impl Args {
         })
     }
 
-    /// A command in a finding is never run unasked: the finding may be someone else's.
+    /// A finding may be someone else's, so neither its command nor its board's address is used unasked.
     fn target_for(&self, found_on: &Setup) -> Result<TargetName, Failure> {
         match (&self.target, found_on.target.parse()) {
             (Some(target), _) => Ok(target.clone()),

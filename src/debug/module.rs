@@ -1,6 +1,6 @@
 //! The debug module of RISC-V External Debug Support 0.13, through a window of its DMI registers.
 
-use super::DebugError;
+use super::{DebugError, poll};
 use crate::{
     isa::Xlen,
     link::{Bus, LinkError},
@@ -33,11 +33,6 @@ pub const POSTEXEC: u32 = 1 << 18;
 const AARSIZE_SHIFT: u32 = 20;
 const S0: u32 = 0x1008;
 
-/// Patience is counted in reads, not seconds, so that a simulator's load cannot change a result.
-/// On Rocket a read takes some 15 cycles, and the longest command some 3,000.
-const POLLS: usize = 400;
-const READS_A_POLL: usize = 4;
-
 #[derive(Clone, Copy)]
 pub struct DebugModule {
     /// The bus address of DMI register 0.
@@ -60,13 +55,7 @@ impl DebugModule {
         register: u32,
         done: impl Fn(u32) -> bool + Send,
     ) -> Result<u32, DebugError> {
-        for _ in 0..POLLS {
-            let values = bus.read(&[self.address(register); READS_A_POLL]).await?;
-            if let Some(&value) = values.iter().find(|&&value| done(value)) {
-                return Ok(value);
-            }
-        }
-        Err(DebugError::Unresponsive)
+        poll(bus, self.address(register), done).await
     }
 
     async fn control(self, bus: &mut impl Bus, hart: usize, request: u32) -> Result<(), LinkError> {

@@ -61,8 +61,8 @@ impl Mock {
 }
 
 impl Bus for Mock {
-    async fn write(&mut self, address: u32, words: &[u32]) -> Result<(), LinkError> {
-        for (address, &word) in (address..).step_by(4).zip(words) {
+    async fn write_each(&mut self, writes: &[(u32, u32)]) -> Result<(), LinkError> {
+        for &(address, word) in writes {
             match address / 4 {
                 DMCONTROL => self.control(word),
                 COMMAND => self.command(word),
@@ -75,9 +75,7 @@ impl Bus for Mock {
 
     async fn read(&mut self, addresses: &[u32]) -> Result<Vec<u32>, LinkError> {
         if self.cut {
-            let peer = ([127, 0, 0, 1], 1).into();
-            let cause = std::io::ErrorKind::ConnectionRefused.into();
-            return Err(LinkError::Socket { peer, cause });
+            return Err(LinkError::Restarted);
         }
         let read = |address: &u32| match address / 4 {
             DMCONTROL => self.active.into(),
@@ -91,13 +89,14 @@ impl Bus for Mock {
     }
 }
 
-fn routine(soc: &str, csrs: &[Csr]) -> Routine {
-    let placement = Placement {
-        code: 0x1000_0080,
-        dump: 0x1000_0800,
-        dump_window: DUMP_WINDOW,
+fn probe(soc: &str, harts: usize, csrs: &[Csr]) -> Probe {
+    let dump = Dump {
+        isa: Profile::load(soc).unwrap().isa,
+        csrs: csrs.to_vec(),
+        address: 0x1000_0800,
+        window: DUMP_WINDOW,
     };
-    Routine::assemble(Profile::load(soc).unwrap().isa, csrs, placement).unwrap()
+    Probe::new(0, harts, dump, 0x1000_0060).unwrap()
 }
 
 fn mock(harts: &[Hart]) -> Mock {
@@ -109,12 +108,9 @@ fn mock(harts: &[Hart]) -> Mock {
 
 #[tokio::test]
 async fn a_snapshot_takes_one_command() {
-    let routine = routine("rocket4", &[Csr::FCSR, Csr::MSTATUS]);
+    let probe = probe("rocket4", 2, &[Csr::FCSR, Csr::MSTATUS]);
     let mut bus = mock(&[Hart::Healthy; 2]);
-    let snapshot = Probe::new(0, 2, &routine)
-        .snapshot(&mut bus, 1)
-        .await
-        .unwrap();
+    let snapshot = probe.snapshot(&mut bus, 1).await.unwrap();
     assert_eq!(bus.commands, [3 << 20 | POSTEXEC | TRANSFER | 0x1008]);
     assert_eq!(snapshot.pc, 100);
     assert_eq!(
@@ -130,8 +126,7 @@ async fn a_snapshot_takes_one_command() {
 
 #[tokio::test]
 async fn a_broken_hart_does_not_hide_the_next() {
-    let routine = routine("rocket2", &[]);
-    let probe = Probe::new(0, 2, &routine);
+    let probe = probe("rocket2", 2, &[]);
     for broken in [Hart::NeverHalts, Hart::NeverReturns, Hart::Traps] {
         let mut bus = mock(&[broken, Hart::Healthy]);
         assert_eq!(
@@ -144,16 +139,15 @@ async fn a_broken_hart_does_not_hide_the_next() {
 
 #[tokio::test]
 async fn a_broken_link_is_not_taken_for_a_broken_hart() {
-    let routine = routine("rocket2", &[]);
+    let probe = probe("rocket2", 2, &[]);
     let mut bus = mock(&[Hart::Healthy]);
     bus.cut = true;
-    assert!(unless_wedged(Probe::new(0, 1, &routine).snapshot(&mut bus, 0).await).is_err());
+    assert!(unless_wedged(probe.snapshot(&mut bus, 0).await).is_err());
 }
 
 #[tokio::test]
 async fn a_checkpoint_restores_s0_and_resumes_only_its_hart() {
-    let routine = routine("rocket2", &[Csr::MSTATUS]);
-    let probe = Probe::new(0, 2, &routine);
+    let probe = probe("rocket2", 2, &[Csr::MSTATUS]);
     let mut bus = mock(&[Hart::Healthy; 2]);
     probe.request_halt(&mut bus).await.unwrap();
     let snapshot = probe
@@ -169,5 +163,10 @@ async fn a_checkpoint_restores_s0_and_resumes_only_its_hart() {
 
 #[test]
 fn the_longest_routine_fits_the_monitor() {
-    assert!(routine("rocket4", &[Csr::MSCRATCH; 128]).code.len() <= 0x800 - 0x80);
+    assert!(
+        probe("rocket4", 1, &[Csr::MSCRATCH; Dump::MOST_CSRS])
+            .code
+            .len()
+            <= 0x800 - 0x60
+    );
 }

@@ -139,6 +139,9 @@ pub struct Record {
     pub kind: Kind,
     pub summary: String,
     pub timing_seed: u32,
+    /// The runs between the upload and this one. Each had the seed before the next one's.
+    pub earlier_runs: u32,
+    pub board_check: Option<BoardCheck>,
     /// Whether the harts were halted at each block, which is part of the run's timing.
     pub block_snapshots: bool,
     #[serde(flatten)]
@@ -150,8 +153,43 @@ pub struct Record {
 pub struct Finding {
     pub program: Program,
     pub timing_seed: u32,
+    pub earlier_runs: u32,
     pub observation: Observation,
     pub diagnosis: Diagnosis,
+    pub board_check: Option<BoardCheck>,
+}
+
+/// A board's further runs of a failing program, in turns with one that had passed on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BoardCheck {
+    pub rounds: u32,
+    pub failed_again: u32,
+    /// `None` if no program had passed yet.
+    pub known_good_failed: Option<u32>,
+}
+
+impl fmt::Display for BoardCheck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (again, rounds) = (self.failed_again, self.rounds);
+        write!(
+            f,
+            "On the board it failed again in {again} of {rounds} rounds. "
+        )?;
+        match self.known_good_failed {
+            None => f.write_str("No program had passed there yet, to compare it with."),
+            Some(0) if again > 0 => {
+                f.write_str("A known-good program passed each time, which points to a logic bug.")
+            }
+            Some(0) => f.write_str(
+                "A known-good program passed too: the bug is rare, or the hardware is marginal.",
+            ),
+            Some(failed) => write!(
+                f,
+                "A program that had passed failed in {failed}: suspect the clock, the power or the \
+                 heat, unless a replay in the simulator shows the bug."
+            ),
+        }
+    }
 }
 
 /// As much of a stored finding as it takes to run it again.

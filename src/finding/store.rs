@@ -79,6 +79,8 @@ impl Finding {
             kind: self.diagnosis.kind,
             summary: self.diagnosis.summary.clone(),
             timing_seed: self.timing_seed,
+            earlier_runs: self.earlier_runs,
+            board_check: self.board_check,
             block_snapshots: self
                 .observation
                 .blocks
@@ -118,10 +120,17 @@ impl Finding {
         let planted = setup.fault.as_ref().map_or_else(String::new, |fault| {
             format!("The fault `{fault}` was planted on purpose.\n")
         });
+        let board = self
+            .board_check
+            .map_or_else(String::new, |check| format!("{check}\n"));
+        let rerun = match self.earlier_runs {
+            0 => String::new(),
+            runs => format!("The SoC had run it {runs} times before, with other timing seeds.\n"),
+        };
         format!(
             "{kind}: {summary}\n\n{details}\n\n\
              Program {index} of seed {seed}, timing seed {timing_seed}, on {soc} ({target}).\n\
-             {planted}\
+             {rerun}{board}{planted}\
              program.s lists it. `hartfuzz replay` with this folder runs it again.\n",
             kind = diagnosis.kind,
             summary = diagnosis.summary,

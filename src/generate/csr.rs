@@ -115,7 +115,11 @@ impl Draft<'_> {
             Reg::ZERO,
         );
         let traps = matches!(self.b.outlook(isa::encode(drawn)), Outlook::Traps(_));
-        let (old, free) = (self.b.csr(csr), free_bits(csr));
+        let (old, mut free) = (self.b.csr(csr), free_bits(csr));
+        if csr == Csr::MIE && !self.b.profile.choices.timer {
+            // Nothing has silenced the timer.
+            free &= !Interrupt::MachineTimer.bit();
+        }
         if traps && self.b.dice.chance(0.3) {
             return drawn;
         } else if traps || free == 0 || self.b.dice.chance(0.2) {
@@ -139,6 +143,11 @@ impl Draft<'_> {
         }
         let wanted = values::integer(&mut self.b.dice) ^ self.b.dice.bits() & 0xff_ffff;
         let new = self.b.iss().legal_write(csr, wanted & free | old & !free);
+        // Bit 0 of an epc must drop what is written to it.
+        let new = match csr {
+            Csr::MEPC | Csr::SEPC => new | self.b.dice.bits() & 1,
+            _ => new,
+        };
         let (op, operand) = match op {
             Op::Csrrs | Op::Csrrsi if !unknown => (Op::Csrrs, new & !old & free),
             Op::Csrrc | Op::Csrrci if !unknown => (Op::Csrrc, old & !new & free),

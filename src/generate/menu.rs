@@ -26,7 +26,7 @@ impl Menu {
     pub fn new(profile: &Profile) -> Self {
         let isa = profile.isa;
         let allowed =
-            |op: Op| isa.supports(op) && feature_of(op).is_none_or(|f| profile.weights.of(f) > 0.0);
+            |op: Op| isa.supports(op) && feature_of(op).is_none_or(|f| profile.weight(f) > 0.0);
         let of = |classes: &[Class]| -> Vec<Op> {
             isa.ops()
                 .filter(|&op| allowed(op) && classes.contains(&op.class()))

@@ -108,7 +108,7 @@ struct Draft<'a> {
 
 impl Draft<'_> {
     fn weight(&self, feature: Feature) -> f64 {
-        self.b.profile.weights.of(feature)
+        self.b.profile.weight(feature)
     }
 
     /// Whether to use a feature that is used at this rate by default.

@@ -31,7 +31,9 @@ impl Draft<'_> {
             g.preset_test_pages();
             g.preset_patch();
             g.define_registers();
-            g.define_csrs();
+            if g.b.profile.has_traps() {
+                g.define_csrs();
+            }
             if g.b.profile.isa.has(Extension::F) {
                 for number in 0..32 {
                     let single = g.b.dice.chance(0.5);
@@ -152,8 +154,10 @@ impl Draft<'_> {
     }
 
     pub(super) fn wind_down(&mut self) {
-        self.b.to_machine_mode();
-        self.b.update_csr(Op::Csrrc, Csr::MSTATUS, status::MIE);
+        if self.b.profile.has_traps() {
+            self.b.to_machine_mode();
+            self.b.update_csr(Op::Csrrc, Csr::MSTATUS, status::MIE);
+        }
         self.b.check_signature();
     }
 }

@@ -92,7 +92,7 @@ impl Pointers {
                         .zip(frame)
                         .map(|(pages, frame)| pages.alias(frame) + line % PAGE);
                 let alias = alias.filter(|_| g.is_translated() && g.b.dice.chance(0.5));
-                g.b.load_address(reg, alias.unwrap_or(line));
+                g.b.load_address(reg, alias.unwrap_or(g.b.profile.memory.for_races(line)));
                 g.b.skip_fold(File::Int, reg);
                 pointers.0.push((reg, line));
             }

@@ -346,7 +346,6 @@ fn closed(program: &Program) -> Observation {
             bytes,
         }],
         blocks: Vec::new(),
-        cycles: 0,
         test_cycles: 0,
     }
 }

@@ -53,6 +53,7 @@ impl Hart {
         let profile = &self.profile;
         let rv32 = self.xlen() == Xlen::Rv32;
         let exists = match csr {
+            _ if !profile.has_traps() => false,
             Csr::MSTATUS
             | Csr::MIE
             | Csr::MIP

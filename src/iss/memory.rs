@@ -8,6 +8,8 @@ pub struct Memory {
     map: MemoryMap,
     /// With seven spare bytes at the end, so that every access can move a doubleword.
     ram: Vec<u8>,
+    /// A bit for each doubleword that [`Memory::write`] has touched.
+    written: Vec<u64>,
     pub msip: Vec<bool>,
     pub mtimecmp: Vec<u64>,
     /// It stands still unless its user moves it.
@@ -33,6 +35,7 @@ impl Memory {
         Memory {
             map: profile.memory,
             ram: vec![0; profile.memory.ram_size as usize + 7],
+            written: vec![0; profile.memory.ram_size as usize / 512 + 1],
             msip: vec![false; profile.harts],
             mtimecmp: vec![u64::MAX; profile.harts],
             mtime: 0,
@@ -46,8 +49,19 @@ impl Memory {
 
     #[inline]
     fn offset(&self, address: u64, size: usize) -> Option<usize> {
-        let offset = address.wrapping_sub(self.map.ram_base);
-        (offset <= self.map.ram_size.checked_sub(size as u64)?).then_some(offset as usize)
+        let last = self.map.ram_size.checked_sub(size as u64)?;
+        let from = |base: u64| Some(address.wrapping_sub(base)).filter(|&offset| offset <= last);
+        let offset = from(self.map.ram_base).or_else(|| from(self.map.uncached_base?))?;
+        Some(offset as usize)
+    }
+
+    /// The addresses of the doublewords that have been stored to.
+    pub fn written(&self) -> impl Iterator<Item = u64> {
+        let groups = (0..).zip(&self.written).filter(|(_, bits)| **bits != 0);
+        groups.flat_map(move |(group, bits)| {
+            let set = (0..64).filter(move |bit| bits >> bit & 1 != 0);
+            set.map(move |bit| self.map.ram_base + 512 * group + 8 * bit)
+        })
     }
 
     /// # Panics
@@ -91,6 +105,9 @@ impl Memory {
         if let Some(offset) = self.offset(address, size) {
             let merged = self.doubleword(offset) & !mask | value & mask;
             self.ram[offset..][..8].copy_from_slice(&merged.to_le_bytes());
+            for byte in [offset, offset + size - 1] {
+                self.written[byte / 512] |= 1 << (byte / 8 % 64);
+            }
         } else if let Some((register, at)) = self.clint_register(address) {
             let merged = self.get(register) & !(mask << at) | (value & mask) << at;
             match register {

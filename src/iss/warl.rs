@@ -90,6 +90,7 @@ impl Hart {
             }
             Csr::MIP => Interrupt::MachineSoftware.bit() | Interrupt::MachineTimer.bit(),
             Csr::SIP => Interrupt::SupervisorTimer.bit(),
+            Csr::MEPC | Csr::SEPC => 1,
             Csr::MISA if self.profile.choices.misa.is_none() => return false,
             _ => 0,
         };

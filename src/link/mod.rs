@@ -1,49 +1,123 @@
 //! The host's way onto a SoC's bus. A board and the simulator stand behind the same driver.
+//!
+//! A [`Link`] carries accesses, and may lose, double, delay or garble them. The [`Gate`] on top of it
+//! makes them reliable, and is the [`Bus`] that all else uses.
 
+mod address;
 mod codec;
+mod gate;
+// The gateware alone uses some of them.
+#[allow(dead_code)]
+pub mod registers;
+mod serial;
+mod tcp;
 #[cfg(test)]
 mod tests;
 mod udp;
 
-use std::{io, net::SocketAddr, time::Duration};
+use std::{io, time::Duration};
 
+pub use address::Address;
+pub use gate::Gate;
+use serial::UartBone;
+use tcp::LitexServer;
 pub use udp::{EtherboneUdp, UdpSettings};
-
-/// How often a write is tried before its read-back counts as an error.
-const WRITE_ATTEMPTS: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LinkError {
-    #[error("cannot talk to {peer}: {cause}")]
-    Socket { peer: SocketAddr, cause: io::Error },
-    #[error("{peer} gave no answer to {attempts} requests in {waited:.1?}")]
-    Silent {
-        peer: SocketAddr,
-        attempts: u32,
-        waited: Duration,
-    },
-    #[error("wrote {written:#010x} to {address:#010x}, but it keeps reading as {read:#010x}")]
-    WriteLost {
-        address: u32,
-        written: u32,
-        read: u32,
-    },
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("no answer to {attempts} requests in {waited:.1?}")]
+    Silent { attempts: u32, waited: Duration },
+    #[error("{0} attempts in a row failed their checksum")]
+    Garbled(u32),
+    #[error("the SoC was reset, or another host is driving it")]
+    Restarted,
 }
 
-/// A bus of 32-bit words at byte addresses.
+pub enum Link {
+    Udp(EtherboneUdp),
+    Tcp(LitexServer),
+    Serial(UartBone),
+}
+
+impl Link {
+    /// `depth` is the most words that the SoC's Etherbone takes in a packet.
+    pub async fn open(address: &Address, depth: u8) -> Result<Self, LinkError> {
+        Ok(match address {
+            Address::Udp { host, port } => {
+                Self::Udp(EtherboneUdp::to_board(host, *port, depth).await?)
+            }
+            Address::Tcp { host, port } => {
+                Self::Tcp(LitexServer::connect(host, *port, depth).await?)
+            }
+            Address::Serial { device, baud } => Self::Serial(UartBone::open(device, *baud).await?),
+        })
+    }
+
+    /// The most words in one request. No other access comes between those of a request.
+    fn depth(&self) -> usize {
+        match self {
+            Self::Udp(link) => link.depth(),
+            Self::Tcp(link) => link.depth,
+            Self::Serial(link) => link.depth,
+        }
+    }
+
+    /// Writes to ascending addresses. No link acknowledges that.
+    async fn write(&mut self, address: u32, words: &[u32]) -> Result<(), LinkError> {
+        let depth = self.depth();
+        for (address, words) in (address..).step_by(4 * depth).zip(words.chunks(depth)) {
+            match self {
+                Self::Udp(link) => link.write(address, words).await?,
+                Self::Tcp(link) => link.write(address, words).await?,
+                Self::Serial(link) => link.write(address, words).await?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a word for each address, though not always the right one.
+    async fn read(&mut self, addresses: &[u32]) -> Result<Vec<u32>, LinkError> {
+        match self {
+            Self::Udp(link) => link.read(addresses).await,
+            Self::Tcp(link) => link.read(addresses).await,
+            Self::Serial(link) => link.read(addresses).await,
+        }
+    }
+
+    /// Brings both ends back in step, after answers that were wrong.
+    async fn resynchronise(&mut self) -> Result<(), LinkError> {
+        match self {
+            Self::Serial(link) => link.fall_silent().await,
+            Self::Udp(_) | Self::Tcp(_) => Ok(()),
+        }
+    }
+}
+
+/// A reliable bus of 32-bit words at byte addresses.
 pub trait Bus: Send {
-    /// Writes to ascending addresses, after all earlier accesses. No link acknowledges a write.
-    fn write(
+    /// Writes each word to its address, once and in order.
+    fn write_each(
         &mut self,
-        address: u32,
-        words: &[u32],
+        writes: &[(u32, u32)],
     ) -> impl Future<Output = Result<(), LinkError>> + Send;
 
-    /// Gives a word for each address. A link that loses packets may read an address twice.
+    /// Gives a word for each address. An address may be read more than once.
     fn read(
         &mut self,
         addresses: &[u32],
     ) -> impl Future<Output = Result<Vec<u32>, LinkError>> + Send;
+
+    /// Writes to ascending addresses.
+    fn write(
+        &mut self,
+        address: u32,
+        words: &[u32],
+    ) -> impl Future<Output = Result<(), LinkError>> + Send {
+        let writes: Vec<_> = (address..).step_by(4).zip(words.iter().copied()).collect();
+        async move { self.write_each(&writes).await }
+    }
 
     fn read_word(&mut self, address: u32) -> impl Future<Output = Result<u32, LinkError>> + Send {
         async move { Ok(self.read(&[address]).await?[0]) }
@@ -56,59 +130,9 @@ pub trait Bus: Send {
         length: usize,
     ) -> impl Future<Output = Result<Vec<u8>, LinkError>> + Send {
         async move {
-            let words = self.read(&ascending(address, length / 4)).await?;
+            let addresses: Vec<_> = (address..).step_by(4).take(length / 4).collect();
+            let words = self.read(&addresses).await?;
             Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
         }
     }
-
-    /// Writes until the words read back. Only for memory and registers that hold what they get.
-    fn store(
-        &mut self,
-        address: u32,
-        words: &[u32],
-    ) -> impl Future<Output = Result<(), LinkError>> + Send {
-        async move {
-            let addresses = ascending(address, words.len());
-            let mut missing: Vec<usize> = (0..words.len()).collect();
-            let mut attempts = 0;
-            while !missing.is_empty() {
-                for run in missing.chunk_by(|a, b| a + 1 == *b) {
-                    self.write(addresses[run[0]], &words[run[0]..][..run.len()])
-                        .await?;
-                }
-                let unchecked: Vec<u32> = missing.iter().map(|&i| addresses[i]).collect();
-                let read = self.read(&unchecked).await?;
-                let wrong: Vec<(usize, u32)> = std::iter::zip(missing, read)
-                    .filter(|&(i, read)| words[i] != read)
-                    .collect();
-                attempts += 1;
-                if let (WRITE_ATTEMPTS, Some(&(i, read))) = (attempts, wrong.first()) {
-                    return Err(LinkError::WriteLost {
-                        address: addresses[i],
-                        written: words[i],
-                        read,
-                    });
-                }
-                missing = wrong.into_iter().map(|(i, _)| i).collect();
-            }
-            Ok(())
-        }
-    }
-
-    /// [`Bus::store`] for little-endian memory. The length is a multiple of 4.
-    fn store_bytes(
-        &mut self,
-        address: u32,
-        bytes: &[u8],
-    ) -> impl Future<Output = Result<(), LinkError>> + Send {
-        async move {
-            let (words, _) = bytes.as_chunks();
-            let words: Vec<u32> = words.iter().copied().map(u32::from_le_bytes).collect();
-            self.store(address, &words).await
-        }
-    }
-}
-
-fn ascending(address: u32, words: usize) -> Vec<u32> {
-    (address..).step_by(4).take(words).collect()
 }

@@ -1,5 +1,4 @@
 use std::{
-    collections::HashMap,
     net::{Ipv4Addr, SocketAddr},
     time::Duration,
 };
@@ -14,8 +13,6 @@ use super::{
 };
 
 const DEPTH: u8 = 16;
-/// The mock's memory ignores writes from here on.
-const READ_ONLY: u32 = 0x8000;
 
 fn random_packet(rng: &mut Xoshiro256PlusPlus) -> Packet {
     let count = rng.random_range(1..=MAX_WORDS);
@@ -79,25 +76,21 @@ fn damaged_packets_are_refused() {
     }
 }
 
-/// Serves a memory on loopback. With the chance `trouble` each, a request is lost, and a reply is
+/// Answers on loopback with the complement of each address. With the chance `trouble` each, a request is lost, and a reply is
 /// lost, doubled, held back behind the next one, or preceded by rubbish.
 async fn mock_board(trouble: f64) -> SocketAddr {
     let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
     let address = socket.local_addr().unwrap();
     tokio::spawn(async move {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(2);
-        let (mut memory, mut held, mut bytes) = (HashMap::new(), Vec::new(), [0; MAX_BYTES]);
+        let (mut held, mut bytes) = (Vec::new(), [0; MAX_BYTES]);
         while let Ok((length, host)) = socket.recv_from(&mut bytes).await {
             assert!(length <= 16 + 4 * usize::from(DEPTH));
             let reply = match Packet::decode(&bytes[..length]).unwrap() {
                 _ if rng.random_bool(trouble) => continue,
-                Packet::Write { base, words } => {
-                    memory.extend((base..READ_ONLY).step_by(4).zip(words));
-                    continue;
-                }
                 Packet::Read { tag, addresses } => Packet::Write {
                     base: tag,
-                    words: Vec::from_iter(addresses.iter().map(|a| *memory.get(a).unwrap_or(&0))),
+                    words: Vec::from_iter(addresses.iter().map(|a| !a)),
                 },
                 _ => Packet::ProbeReply,
             };
@@ -129,27 +122,47 @@ async fn connect(peer: SocketAddr, attempts: u32) -> Result<EtherboneUdp, LinkEr
 }
 
 #[tokio::test]
-async fn a_lossy_link_carries_the_same_data() {
+async fn lost_doubled_and_late_replies_each_find_their_request() {
     let mut link = connect(mock_board(0.05).await, 16).await.unwrap();
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(3);
     for _ in 0..12 {
-        let address = 4 * rng.random_range(0..64);
-        let bytes: Vec<u8> = (0..4 * rng.random_range(1..900))
-            .map(|_| rng.random())
-            .collect();
-        link.store_bytes(address, &bytes).await.unwrap();
-        assert_eq!(link.read_bytes(address, bytes.len()).await.unwrap(), bytes);
+        let count = rng.random_range(1..900);
+        let addresses: Vec<u32> = (0..count).map(|_| rng.random()).collect();
+        let expected: Vec<_> = addresses.iter().map(|address| !address).collect();
+        assert_eq!(link.read(&addresses).await.unwrap(), expected);
+    }
+}
+
+#[test]
+fn addresses_are_read_as_people_write_them() {
+    for (text, meant) in [
+        ("udp://board", "udp://board:1234"),
+        ("UDP://10.0.0.7:99/", "udp://10.0.0.7:99"),
+        ("tcp:localhost", "tcp://localhost:1234"),
+        ("serial:/dev/ttyUSB0", "serial:/dev/ttyUSB0@1000000"),
+        ("serial:///dev/tty S1@115_200", "serial:/dev/tty S1@115200"),
+    ] {
+        assert_eq!(text.parse::<Address>().unwrap().to_string(), meant);
+    }
+    for (text, cause) in [
+        ("udp://", "no default board address"),
+        ("tcp://board:70000", "`70000` is no port"),
+        ("serial:@9600", "no device"),
+        ("serial:/dev/x@fast", "`fast` is no baud rate"),
+        ("usb:1", "the targets are"),
+    ] {
+        assert!(
+            text.parse::<Address>().unwrap_err().contains(cause),
+            "{text}"
+        );
     }
 }
 
 #[tokio::test]
-async fn a_write_that_never_lands_is_an_error() {
-    let mut link = connect(mock_board(0.0).await, 16).await.unwrap();
-    let error = link.store(READ_ONLY - 4, &[1, 2]).await.unwrap_err();
-    assert_eq!(
-        error.to_string(),
-        "wrote 0x00000002 to 0x00008000, but it keeps reading as 0x00000000"
-    );
+async fn a_soc_with_no_gate_is_never_believed() {
+    let link = Link::Udp(connect(mock_board(0.0).await, 16).await.unwrap());
+    let error = Gate::connect(link, 0x2000_0000, false).await.err();
+    assert!(matches!(error, Some(LinkError::Garbled(_))));
 }
 
 #[tokio::test]

@@ -1,14 +1,20 @@
 //! Etherbone over UDP.
 
-use std::{collections::VecDeque, io, net::SocketAddr, time::Duration};
+use std::{
+    collections::VecDeque,
+    io,
+    net::{Ipv4Addr, SocketAddr},
+    time::Duration,
+};
 
+use socket2::{Domain, Socket, Type};
 use tokio::{
-    net::UdpSocket,
+    net::{UdpSocket, lookup_host},
     time::{Instant, timeout_at},
 };
 
 use super::{
-    Bus, LinkError,
+    LinkError,
     codec::{self, Packet},
 };
 
@@ -18,61 +24,92 @@ pub struct UdpSettings {
     pub depth: u8,
     /// The most reads, and the most writes, that may wait in the peer's queue.
     pub window: usize,
-    /// The wait for an answer. It doubles with each attempt.
+    /// The least wait for an answer. It grows with the round trips seen, and doubles with each attempt.
     pub timeout: Duration,
     pub attempts: u32,
 }
 
+/// LiteEth buffers one request while it answers another, and packets that crowd in have wedged it.
+const BOARD: UdpSettings = UdpSettings {
+    depth: 0,
+    window: 2,
+    timeout: Duration::from_millis(5),
+    attempts: 10,
+};
+const SMALLEST_PACKET_WORDS: usize = 64;
+/// No single wait grows beyond this, unless the settings start there.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
+
 pub struct EtherboneUdp {
     socket: UdpSocket,
-    peer: SocketAddr,
     settings: UdpSettings,
+    /// A running mean.
+    round_trip: Duration,
     last_tag: u32,
-    /// Write packets sent since the peer was last known to have caught up.
+    /// Words written since the peer was last known to have caught up.
     queued_writes: usize,
 }
 
 impl EtherboneUdp {
+    /// LiteEth answers to its own port number, whichever port asked.
+    pub(super) async fn to_board(host: &str, port: u16, depth: u8) -> Result<Self, LinkError> {
+        let peer = lookup_host((host, port)).await?.find(SocketAddr::is_ipv4);
+        let peer = peer.ok_or_else(|| io::Error::other("Etherbone needs an IPv4 address"))?;
+        let facing = match peer.ip().is_loopback() {
+            true => Ipv4Addr::LOCALHOST.into(),
+            false => {
+                // Connecting sends nothing, and shows which of this machine's addresses faces the board.
+                let route = Socket::new(Domain::IPV4, Type::DGRAM, None)?;
+                route.connect(&peer.into())?;
+                route
+                    .local_addr()?
+                    .as_socket()
+                    .map_or(peer.ip(), |a| a.ip())
+            }
+        };
+        let local = SocketAddr::new(facing, if facing == peer.ip() { 0 } else { port });
+        Self::connect(local, peer, UdpSettings { depth, ..BOARD }).await
+    }
+
     /// Binds `local`, and probes `peer` until it answers.
     pub async fn connect(
         local: SocketAddr,
         peer: SocketAddr,
         settings: UdpSettings,
     ) -> Result<Self, LinkError> {
-        let failed = |cause| LinkError::Socket { peer, cause };
-        let socket = UdpSocket::bind(local).await.map_err(failed)?;
-        socket.connect(peer).await.map_err(failed)?;
+        // Several boards share a local port. Each one's packets go to the socket connected to it.
+        let socket = Socket::new(Domain::IPV4, Type::DGRAM, None)?;
+        socket.set_reuse_address(local.port() != 0)?;
+        socket.set_nonblocking(true)?;
+        socket.bind(&local.into()).map_err(|cause| {
+            io::Error::new(cause.kind(), format!("cannot listen on {local}: {cause}"))
+        })?;
+        socket.connect(&peer.into())?;
         let mut link = Self {
-            socket,
-            peer,
+            socket: UdpSocket::from_std(socket.into())?,
             settings,
-            last_tag: 0,
+            round_trip: Duration::ZERO,
+            // A late reply to an earlier connection must match no request of this one.
+            last_tag: rand::random::<u32>() / 2,
             queued_writes: 0,
         };
         link.exchange(&[Packet::Probe]).await?;
         Ok(link)
     }
 
-    fn depth(&self) -> usize {
+    pub(super) fn depth(&self) -> usize {
         usize::from(self.settings.depth).clamp(1, codec::MAX_WORDS)
     }
 
-    fn failed(&self, cause: io::Error) -> LinkError {
-        let peer = self.peer;
-        LinkError::Socket { peer, cause }
-    }
-
     async fn send(&self, packet: &Packet) -> Result<(), LinkError> {
-        let sent = self.socket.send(&packet.encode()).await;
-        sent.map(drop).map_err(|cause| self.failed(cause))
+        Ok(self.socket.send(&packet.encode()).await.map(drop)?)
     }
 
     /// The next well-formed packet.
     async fn receive(&self) -> Result<Packet, LinkError> {
         let mut bytes = [0; codec::MAX_BYTES + 1];
         loop {
-            let received = self.socket.recv(&mut bytes).await;
-            let length = received.map_err(|cause| self.failed(cause))?;
+            let length = self.socket.recv(&mut bytes).await?;
             if let Ok(packet) = Packet::decode(&bytes[..length]) {
                 return Ok(packet);
             }
@@ -102,7 +139,7 @@ impl EtherboneUdp {
 
     /// Waits for a reply to any request in flight. Late and doubled replies match none.
     async fn next_reply(
-        &self,
+        &mut self,
         requests: &[Packet],
         in_flight: &VecDeque<usize>,
     ) -> Result<(usize, Vec<u32>), LinkError> {
@@ -112,10 +149,15 @@ impl EtherboneUdp {
                 // Only the oldest, so that a peer which is merely slow is not flooded.
                 self.send(&requests[in_flight[0]]).await?;
             }
-            let deadline = Instant::now() + self.settings.timeout * 2u32.saturating_pow(attempt);
+            let wait = (self.settings.timeout + 4 * self.round_trip) * 2u32.pow(attempt);
+            let deadline = Instant::now() + wait.min(LONGEST_WAIT.max(self.settings.timeout));
             while let Ok(reply) = timeout_at(deadline, self.receive()).await {
                 let reply = reply?;
                 if let Some(&index) = in_flight.iter().find(|&&i| answers(&reply, &requests[i])) {
+                    // After a second attempt there is no telling which one was answered.
+                    if attempt == 0 {
+                        self.round_trip = (7 * self.round_trip + start.elapsed()) / 8;
+                    }
                     return Ok(match reply {
                         Packet::Write { words, .. } => (index, words),
                         _ => (index, Vec::new()),
@@ -124,7 +166,6 @@ impl EtherboneUdp {
             }
         }
         Err(LinkError::Silent {
-            peer: self.peer,
             attempts,
             waited: start.elapsed(),
         })
@@ -141,21 +182,19 @@ fn answers(reply: &Packet, request: &Packet) -> bool {
     }
 }
 
-impl Bus for EtherboneUdp {
-    async fn write(&mut self, address: u32, words: &[u32]) -> Result<(), LinkError> {
-        let depth = self.depth();
-        for (index, words) in words.chunks(depth).enumerate() {
-            if self.queued_writes >= self.settings.window {
-                self.exchange(&[Packet::Probe]).await?;
-            }
-            let (base, words) = (address + (4 * depth * index) as u32, words.to_vec());
-            self.send(&Packet::Write { base, words }).await?;
-            self.queued_writes += 1;
+impl EtherboneUdp {
+    /// One packet.
+    pub(super) async fn write(&mut self, base: u32, words: &[u32]) -> Result<(), LinkError> {
+        if self.queued_writes + words.len() > self.settings.window * self.depth() {
+            self.exchange(&[Packet::Probe]).await?;
         }
-        Ok(())
+        // A short packet takes about as much room in a queue as this many words.
+        self.queued_writes += words.len().max(SMALLEST_PACKET_WORDS);
+        let words = words.to_vec();
+        self.send(&Packet::Write { base, words }).await
     }
 
-    async fn read(&mut self, addresses: &[u32]) -> Result<Vec<u32>, LinkError> {
+    pub(super) async fn read(&mut self, addresses: &[u32]) -> Result<Vec<u32>, LinkError> {
         let requests: Vec<Packet> = addresses
             .chunks(self.depth())
             .map(|addresses| {

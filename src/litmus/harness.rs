@@ -50,6 +50,8 @@ struct Map {
     copies: u64,
     stride: u64,
     variable_pitch: u64,
+    /// What the harts add to the address of a copy.
+    alias: u64,
     /// For each thread, its log and the registers that a round adds to it.
     logs: Vec<(Range<u64>, Vec<Reg>)>,
 }
@@ -78,6 +80,7 @@ impl Map {
             copies,
             stride,
             variable_pitch,
+            alias: profile.memory.for_races(copies).wrapping_sub(copies),
             logs: (0..test.threads.len()).map(log).collect(),
         }
     }
@@ -102,14 +105,14 @@ impl Map {
     /// A value of the test as it is in a round: an address moves to that round's copy.
     fn relocate(&self, test: &Test, value: u64, round: u64) -> u64 {
         test.variable_at(value).map_or(value, |(variable, offset)| {
-            self.copy(variable, round) + offset
+            self.copy(variable, round).wrapping_add(self.alias) + offset
         })
     }
 
     fn restore(&self, test: &Test, value: u64, round: u64) -> u64 {
         let restored = |variable| {
             let offset = value
-                .checked_sub(self.copy(variable, round))
+                .checked_sub(self.copy(variable, round).wrapping_add(self.alias))
                 .filter(|&offset| offset < self.stride)?;
             Some(variable_address(variable) + offset)
         };
@@ -134,11 +137,13 @@ impl<'a> Harness<'a> {
             });
         }
         let (xlen, base) = (profile.xlen(), profile.memory.ram_base);
+        let memory = profile.memory;
+        let end = memory.ram().end - layout::reserved_bytes(memory.ram_size);
         let mut rounds = rounds.min(MAX_ROUNDS);
         let map = loop {
             let map = Map::new(test, profile, rounds);
             match rounds {
-                _ if map.end() <= profile.memory.ram().end => break map,
+                _ if map.end() <= end => break map,
                 1 => return Err(Unfit::Memory),
                 _ => rounds /= 2,
             }
@@ -153,9 +158,10 @@ impl<'a> Harness<'a> {
             .value("VECTOR_ALIGNMENT", profile.choices.tvec_alignment)
             .value("SHIFT_RIGHT", right)
             .value("SHIFT_LEFT", left)
+            .value("HAS_TRAPS", profile.has_traps().into())
             .value("NOISE", 0)
-            .value("ARRIVALS", map.arrivals)
-            .value("COPIES", map.copies)
+            .value("ARRIVALS", memory.for_signals(map.arrivals))
+            .value("COPIES", memory.for_races(map.copies))
             .value("VARIABLES", test.variables.len() as u64)
             .value("VARIABLE_PITCH", map.variable_pitch)
             .value("STRIDE", map.stride)
@@ -195,7 +201,10 @@ impl<'a> Harness<'a> {
                     symbols.register(role, register)
                 })
                 .value("HARTS", test.threads.len() as u64)
-                .value("ARRIVAL", map.arrivals + 4 * number as u64)
+                .value(
+                    "ARRIVAL",
+                    memory.for_signals(map.arrivals) + 4 * number as u64,
+                )
                 .value("STATE", map.arrivals + map.line * (1 + number as u64))
                 .value("SALT", 0x2545_f492 * (1 + number as u64) % (1 << 31))
                 .value("LOG", log.start)
@@ -264,7 +273,10 @@ impl<'a> Harness<'a> {
                 data(test, &map, rounds),
             ],
             results: results(test, &map),
-            csrs: vec![isa::Csr::MEPC, isa::Csr::MCAUSE],
+            csrs: match profile.has_traps() {
+                true => vec![isa::Csr::MEPC, isa::Csr::MCAUSE],
+                false => Vec::new(),
+            },
             length: rounds
                 * (ROUND_LENGTH + VARIABLE_LENGTH * test.variables.len() as u64 + 8 * longest),
             checkpoints: vec![Vec::new(); profile.harts],

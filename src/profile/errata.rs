@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::number;
 use crate::isa::{Cause, Csr, Inst, Op};
 
 /// The kinds of finding, as reports name them.
@@ -37,6 +38,13 @@ pub struct Avoid {
     /// With it the instructions are still drawn, but this CSR is unknown after them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spoils: Option<String>,
+    /// With it `csr` is still accessed, but these bits of it are never compared.
+    #[serde(
+        default,
+        deserialize_with = "number::read_optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub bits: Option<u64>,
 }
 
 /// Findings that are counted but not reported. A finding matches when every given key does.
@@ -56,9 +64,19 @@ pub struct Pattern {
     csr: Option<Csr>,
     cause: Option<Cause>,
     pub spoils: Option<Csr>,
+    bits: Option<u64>,
 }
 
 impl Pattern {
+    /// Whether the instructions that match are left out.
+    pub fn steers(&self) -> bool {
+        self.spoils.is_none() && self.bits.is_none()
+    }
+
+    pub fn wrong_bits(&self, csr: Csr) -> u64 {
+        self.bits.filter(|_| self.csr == Some(csr)).unwrap_or(0)
+    }
+
     /// `raises` is the exception that `inst` raises where it stands.
     pub fn matches(&self, inst: Inst, raises: Option<Cause>) -> bool {
         (self.ops.is_empty() || self.ops.contains(&inst.op))
@@ -102,6 +120,12 @@ impl Erratum {
         if avoid.instructions.is_empty() && avoid.csr.is_none() && avoid.cause.is_none() {
             return Err("avoid: needs `instructions`, `csr` or `cause`".to_owned());
         }
+        let with_csr_alone = avoid.csr.is_some()
+            && avoid.instructions.is_empty()
+            && (avoid.cause, &avoid.spoils) == (None, &None);
+        if avoid.bits.is_some() && !with_csr_alone {
+            return Err("avoid.bits: goes with `csr` and no other key".to_owned());
+        }
         let op = |name: &String| {
             Op::from_mnemonic(&name.trim().to_ascii_lowercase()).ok_or_else(|| {
                 format!("avoid.instructions: `{name}` is no uncompressed instruction")
@@ -127,6 +151,7 @@ impl Erratum {
             csr: csr("csr", &avoid.csr)?,
             cause: avoid.cause.map(cause).transpose()?,
             spoils: csr("spoils", &avoid.spoils)?,
+            bits: avoid.bits,
         }))
     }
 

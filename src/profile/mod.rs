@@ -9,7 +9,7 @@ mod tests;
 mod validate;
 mod weights;
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
@@ -57,12 +57,27 @@ impl Profile {
     pub fn has_mode(&self, mode: Mode) -> bool {
         self.modes.has(mode)
     }
+
+    /// Whether it has the privileged architecture: CSRs, exceptions and interrupts.
+    pub fn has_traps(&self) -> bool {
+        self.modes != Modes::None
+    }
+
+    /// The factor on a feature's usual rate.
+    pub fn weight(&self, feature: Feature) -> f64 {
+        match self.has_traps() || !feature.needs_traps() {
+            true => self.weights.of(feature),
+            false => 0.0,
+        }
+    }
 }
 
 /// The privilege modes of a core.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Modes {
+    /// No privileged architecture at all.
+    None,
     #[default]
     M,
     Mu,
@@ -74,7 +89,7 @@ impl Modes {
     /// From the most privileged down.
     pub fn all(self) -> &'static [Mode] {
         match self {
-            Modes::M => &[Mode::Machine],
+            Modes::None | Modes::M => &[Mode::Machine],
             Modes::Mu => &[Mode::Machine, Mode::User],
             Modes::Msu => &[Mode::Machine, Mode::Supervisor, Mode::User],
         }
@@ -123,9 +138,32 @@ pub struct MemoryMap {
         skip_serializing_if = "Option::is_none"
     )]
     pub hole: Option<u64>,
+    /// A second address of RAM that no cache holds, for a core whose caches are not coherent.
+    #[serde(
+        default,
+        deserialize_with = "number::read_optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub uncached_base: Option<u64>,
+    /// Races go through the caches even so. Only barriers and flags use `uncached_base`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cache_shared_words: bool,
 }
 
 impl MemoryMap {
+    /// The address by which harts reach a word of RAM that they wait on.
+    pub fn for_signals(&self, address: u64) -> u64 {
+        address - self.ram_base + self.uncached_base.unwrap_or(self.ram_base)
+    }
+
+    /// The address by which harts reach a word of RAM that they race on.
+    pub fn for_races(&self, address: u64) -> u64 {
+        match self.cache_shared_words {
+            true => address,
+            false => self.for_signals(address),
+        }
+    }
+
     pub fn ram(&self) -> Range<u64> {
         self.ram_base..self.ram_base + self.ram_size
     }
@@ -194,6 +232,22 @@ impl Default for Pmp {
 pub struct Litex {
     pub cpu: String,
     pub variant: String,
+    /// Settings of LiteX's class for the CPU, and parameters of its Verilog.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub options: BTreeMap<String, CpuOption>,
+    /// The core's inputs that the CLINT drives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub software_interrupt: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timer_interrupt: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a boolean, an integer or a string")]
+pub enum CpuOption {
+    Switch(bool),
+    Number(i64),
+    Text(String),
 }
 
 /// How an outside simulator is run. See `docs/exec.md`.

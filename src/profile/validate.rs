@@ -2,8 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::{Choices, Misaligned, Paging, Profile};
-use crate::isa::{Cause, Csr, Interrupt, Mode, Xlen};
+use super::{Choices, CpuOption, Misaligned, Paging, Profile};
+use crate::isa::{Cause, Csr, Extension, Interrupt, Mode, Xlen};
 
 const PAGE: u64 = 4096;
 const MOST_HARTS: u64 = 16;
@@ -59,6 +59,17 @@ impl Profile {
         within("harts", self.harts as u64, 1..=MOST_HARTS)?;
         self.validate_paging()?;
         self.validate_memory()?;
+        require(
+            self.memory.uncached_base.is_none() || self.paging == Paging::None,
+            "memory.uncached_base",
+            "needs `paging = \"none\"`",
+        )?;
+        require(
+            self.has_traps() || !self.isa.has(Extension::F),
+            "modes",
+            "cannot be \"none\" with floating point, which mstatus switches on",
+        )?;
+        self.validate_litex()?;
         power_of_two("cache.line_bytes", self.cache.line_bytes, 8..=PAGE)?;
         power_of_two(
             "cache.way_bytes",
@@ -78,6 +89,29 @@ impl Profile {
                 .map_err(|cause| format!("errata `{}`: {cause}", erratum.name))?;
         }
         self.weights.validate()
+    }
+
+    /// These names and values become Verilog, and a profile may come with someone else's finding.
+    fn validate_litex(&self) -> Checked {
+        let Some(litex) = &self.litex else {
+            return Ok(());
+        };
+        let texts = litex.options.values().filter_map(|option| match option {
+            CpuOption::Text(text) => Some(text),
+            _ => None,
+        });
+        let ports = litex
+            .software_interrupt
+            .iter()
+            .chain(&litex.timer_interrupt);
+        for word in litex.options.keys().chain(ports).chain(texts) {
+            let plain = word
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_+-.".contains(c));
+            let cause = format_args!("`{word}` may hold only letters, digits and _+-.");
+            require(plain && !word.starts_with('_'), "litex", cause)?;
+        }
+        Ok(())
     }
 
     fn validate_paging(&self) -> Checked {
@@ -108,6 +142,11 @@ impl Profile {
             ("memory.ram_base", Some(memory.ram_base), memory.ram_size),
             ("memory.clint_base", Some(memory.clint_base), 0x1_0000),
             ("memory.hole", memory.hole, PAGE),
+            (
+                "memory.uncached_base",
+                memory.uncached_base,
+                memory.ram_size,
+            ),
         ];
         let width = width.min(self.xlen().bits());
         let mut taken: Vec<(&str, Range<u64>)> = Vec::new();

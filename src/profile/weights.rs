@@ -38,6 +38,16 @@ pub enum Feature {
     PendingInterrupts,
 }
 
+impl Feature {
+    pub(super) fn needs_traps(self) -> bool {
+        use Feature::*;
+        let privileged = [
+            Csrs, Counters, Exceptions, Privilege, Pmp, Paging, Shootdowns,
+        ];
+        privileged.contains(&self) || [Ipis, Timers, PendingInterrupts].contains(&self)
+    }
+}
+
 /// The `[weights]` table: a factor on each feature's default rate. Zero switches it off.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -46,7 +56,7 @@ pub struct Weights(BTreeMap<Feature, f64>);
 impl Weights {
     const MAX: f64 = 100.0;
 
-    pub fn of(&self, feature: Feature) -> f64 {
+    pub(super) fn of(&self, feature: Feature) -> f64 {
         self.0.get(&feature).copied().unwrap_or(1.0)
     }
 

@@ -42,3 +42,21 @@ pub struct Image {
     /// Each is reached once. Block snapshots are taken there, before the instruction runs.
     pub checkpoints: Vec<Vec<u64>>,
 }
+
+impl Image {
+    /// What a range holds when a run starts. It is zero between the segments.
+    pub fn at_start(&self, range: Range<u64>) -> Segment {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        for segment in &self.segments {
+            let start = range.start.max(segment.address);
+            let length = range.end.min(segment.range().end).saturating_sub(start) as usize;
+            if let Some(part) = segment.slice(start, length).filter(|_| length > 0) {
+                bytes[(start - range.start) as usize..][..length].copy_from_slice(part);
+            }
+        }
+        Segment {
+            address: range.start,
+            bytes,
+        }
+    }
+}

@@ -1,4 +1,6 @@
-//! The start of RAM, as `firmware/layout.h` fixes it for firmware and host.
+//! The start of RAM, as `firmware/layout.h` fixes it for firmware and host, and its end.
+
+use std::ops::Range;
 
 mod header {
     include!(concat!(env!("OUT_DIR"), "/layout.rs"));
@@ -11,3 +13,21 @@ pub const EXIT_OFFSET: u64 = header::HF_EXIT_OFFSET as u64;
 pub const IMAGE_OFFSET: u64 = header::HF_IMAGE_OFFSET as u64;
 pub const EXIT_FINISHED: u64 = header::HF_EXIT_FINISHED as u64;
 pub const EXIT_STRAY_TRAP: u64 = header::HF_EXIT_STRAY_TRAP as u64;
+
+/// How much of the end of RAM an image leaves to its target, for a script or for gathered results.
+pub fn reserved_bytes(ram_size: u64) -> u64 {
+    (ram_size / 4).min(64 << 10)
+}
+
+/// Sorts ranges, and joins those with no more than `gap` bytes between them.
+pub fn merged(mut ranges: Vec<Range<u64>>, gap: u64) -> Vec<Range<u64>> {
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, last| {
+        let joins = next.start <= last.end.saturating_add(gap);
+        if joins {
+            last.end = last.end.max(next.end);
+        }
+        joins
+    });
+    ranges
+}

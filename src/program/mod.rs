@@ -3,6 +3,7 @@
 pub mod build;
 mod check;
 pub mod elf;
+mod filter;
 mod image;
 pub mod layout;
 pub mod listing;
@@ -17,6 +18,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use check::{Check, Expectation, InterruptSource, Landing, LandingState, Quantity, Slot};
+pub use filter::{Filter, Subject};
 pub use image::{Image, Segment};
 pub use observation::{Ending, Observation, Snapshot};
 pub use reach::Reach;
@@ -36,6 +38,8 @@ pub struct Program {
     pub harts: Vec<HartPlan>,
     pub sections: Vec<Section>,
     pub firmware: Vec<Routine>,
+    /// All memory that a run may change.
+    pub written: Vec<Range<u64>>,
     /// What S-mode adds to a physical address to run code under paging.
     pub supervisor_offset: u64,
     /// The test instructions that a whole run executes: no waiting loops, no firmware.

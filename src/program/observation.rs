@@ -1,6 +1,6 @@
 //! What a target saw of one run.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,8 @@ pub enum Ending {
     StrayTrap { hart: usize },
     /// The time ran out.
     Watchdog,
+    /// Every hart finished, but then the debug bus or the coherent port did not answer.
+    Wedged,
 }
 
 /// The architectural state of one hart. On RV32, values are zero-extended.
@@ -38,13 +40,21 @@ pub struct Observation {
     pub memory: Vec<Segment>,
     /// For each hart, its state at each checkpoint that it reached. Empty unless asked for.
     pub blocks: Vec<Vec<Snapshot>>,
-    /// All clock cycles spent on this run, with upload and read-back. Zero where there is no clock.
-    pub cycles: u64,
-    /// The cycles between the release of reset and the end of the run.
+    /// The cycles between the release of reset and the end of the run. Zero where there is no clock.
     pub test_cycles: u64,
 }
 
 impl Observation {
+    pub(super) fn bytes_mut(&mut self, range: Range<u64>) -> Option<&mut [u8]> {
+        self.memory.iter_mut().find_map(|segment| {
+            let start = range.start.checked_sub(segment.address)? as usize;
+            segment
+                .bytes
+                .get_mut(start..)?
+                .get_mut(..(range.end - range.start) as usize)
+        })
+    }
+
     /// The little-endian value of `size` bytes (at most 8) at `address`, if they were read back.
     pub fn read(&self, address: u64, size: usize) -> Option<u64> {
         let bytes = self.memory.iter().find_map(|s| s.slice(address, size))?;

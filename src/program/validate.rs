@@ -37,7 +37,7 @@ impl Program {
                 && section
                     .words
                     .iter()
-                    .all(|word| word.address.is_multiple_of(8));
+                    .all(|word| word.address.is_multiple_of(8) && word.final_log < u64::MAX - 16);
             require(whole, || {
                 format!("section {index} lacks a hart or has a misaligned word")
             })?;
@@ -57,7 +57,7 @@ impl Program {
         let private = self.harts.iter().flat_map(|hart| &hart.private);
         let segments = self.image.segments.iter().chain(private);
         let stored = segments.map(|s| s.address..s.address.saturating_add(s.bytes.len() as u64));
-        for range in stored.chain(self.image.results.iter().cloned()) {
+        for range in stored.chain(self.image.results.iter().chain(&self.written).cloned()) {
             let aligned = range.start.is_multiple_of(8) && range.end.is_multiple_of(8);
             require(aligned && in_ram(&range), || {
                 format!("{range:#x?} is misaligned or outside RAM")
@@ -130,5 +130,5 @@ impl Program {
 }
 
 fn is_sound(slot: Slot) -> bool {
-    matches!(slot.size, 1 | 2 | 4 | 8)
+    matches!(slot.size, 1 | 2 | 4 | 8) && slot.address < u64::MAX - 16
 }

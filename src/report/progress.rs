@@ -80,6 +80,10 @@ impl Observer for Progress {
         }
     }
 
+    fn lost_board(&mut self, cause: &str) {
+        self.say(&format!("going on without {cause}"));
+    }
+
     fn new_group(&mut self, group: &Group) {
         self.say(&format!(
             "found {}: {}\n  {}",

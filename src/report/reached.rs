@@ -47,6 +47,7 @@ impl Reached {
                 .collect(),
             interrupts: interrupts.collect(),
             ordering_rules: summary
+                .effort
                 .tally
                 .rules
                 .iter()

@@ -22,8 +22,11 @@ pub fn summary_text(summary: &Summary, setup: &Setup, seed: u64) -> String {
         let line = format!("  {name:17}{:>14}  {remark}", HumanCount(count).to_string());
         let _ = writeln!(text, "{}", line.trim_end());
     };
-    let tally = &summary.tally;
+    let tally = &summary.effort.tally;
     row("programs", summary.programs, String::new());
+    if summary.effort.runs > summary.programs {
+        row("runs", summary.effort.runs, String::new());
+    }
     row(
         "instructions",
         summary.instructions,
@@ -50,11 +53,11 @@ pub fn summary_text(summary: &Summary, setup: &Setup, seed: u64) -> String {
             format!("{} succeeded", HumanCount(tally.lone_scs_succeeded)),
         );
     }
-    if summary.cycles > 0 {
+    if summary.effort.cycles > 0 {
         row(
             "cycles",
-            summary.cycles,
-            format!("{} in tests", HumanCount(summary.test_cycles)),
+            summary.effort.cycles,
+            format!("{} in tests", HumanCount(summary.effort.test_cycles)),
         );
     }
 
@@ -74,6 +77,9 @@ pub fn summary_text(summary: &Summary, setup: &Setup, seed: u64) -> String {
     );
     if let Some(fault) = &setup.fault {
         let _ = writeln!(text, "The fault `{fault}` was planted on purpose.");
+    }
+    for cause in &summary.lost_boards {
+        let _ = writeln!(text, "Lost {cause}");
     }
     text + &errata(summary, setup) + &findings(summary)
 }
@@ -111,6 +117,9 @@ fn findings(summary: &Summary) -> String {
             group.summary,
             group.path.display()
         );
+        if let Some(check) = group.board_check {
+            let _ = writeln!(text, "      {check}");
+        }
     }
     text
 }

@@ -1,62 +1,129 @@
-//! Where the gateware's registers and windows are, as LiteX's `csr.json` tells.
+//! What a SoC has, as LiteX's `csr.json` or `csr.csv` tells.
 
-use std::{collections::HashMap, fs, path::Path};
+use std::{collections::HashMap, fs::File, io::Read, ops::RangeInclusive, path::Path};
 
-use serde::Deserialize;
+use serde_json::Value;
 
 use super::SocError;
+use crate::{
+    debug::DebugKind,
+    link::registers::{INTERFACE_VERSION, WINDOW_SIZE},
+    profile::Profile,
+};
 
-/// `INTERFACE_VERSION` of `gateware/harness.py`.
-const INTERFACE_VERSION: u32 = 1;
+/// Far above the description of any SoC.
+const MAX_BYTES: u64 = 16 << 20;
+const PREFIX: &str = "hartfuzz_";
 
-/// A range of the host's bus.
-#[derive(Clone, Copy, Debug, Deserialize)]
-pub struct Window {
-    pub base: u32,
-    pub size: u32,
-}
-
-/// Registers are given by their addresses on the host's bus.
-#[derive(Clone, Debug)]
+/// The constants that `add_hartfuzz` in `gateware/harness.py` leaves.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Description {
+    /// Where the gateware's window is on the SoC's bus.
+    pub origin: u32,
+    /// A digest of the gateware and the core, which the gateware also holds.
+    pub identity: u32,
+    /// SHA-256, in hex, of the core's Verilog with the user's changes and without planted faults.
+    pub rtl_hash: String,
     pub harts: usize,
+    pub debug: DebugKind,
+    /// Zero where no cache holds dirty lines.
     pub line_size: u32,
-    /// The harts' address of `ram`.
+    /// The harts' addresses. With `mhartid` there is no `hart_id_address`, and it is zero.
     pub ram_base: u32,
-    /// The harts' address of `monitor`, where they boot.
     pub boot_address: u32,
-    pub ram: Window,
-    pub monitor: Window,
-    pub dmi: Window,
-    pub wait: Window,
-    pub hold: u32,
-    pub seed: u32,
-    pub limit: u32,
-    pub cycles: u32,
-    pub uptime: u32,
-    pub sweep_start: u32,
-    pub sweep_lines: u32,
+    pub hart_id_address: u32,
+    pub ram_size: u32,
+    pub monitor_size: u32,
+    pub log_size: u32,
+    /// A factor on the watchdog's limit.
+    pub slowdown: u32,
+    pub etherbone_depth: u8,
     /// In a simulator, a write here replaces the SoC with a new one.
     pub power_cycle: Option<u32>,
 }
 
-#[derive(Deserialize)]
-struct CsrJson {
-    csr_registers: HashMap<String, Register>,
-    constants: HashMap<String, serde_json::Value>,
-    memories: HashMap<String, Window>,
-}
+/// hartfuzz's constants without their prefix, and `origin`.
+struct Constants(HashMap<String, String>);
 
-#[derive(Deserialize)]
-struct Register {
-    addr: u32,
+impl Constants {
+    fn from_json(text: &str) -> Result<Self, String> {
+        let json: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        let constants = json["constants"].as_object().into_iter().flatten();
+        let origin = ("hartfuzz_origin", &json["memories"]["hartfuzz"]["base"]);
+        let pairs = constants.map(|(name, value)| (name.as_str(), value));
+        let text = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
+        let pairs = pairs.chain([origin]).filter(|(_, value)| !value.is_null());
+        Ok(Self::new(pairs.map(|(name, value)| (name, text(value)))))
+    }
+
+    fn from_csv(text: &str) -> Self {
+        Self::new(text.split(['\n', '\r']).filter_map(|line| {
+            let mut cells = line
+                .split([',', ';', '\t'])
+                .map(|c| c.trim().trim_matches('"'));
+            let (kind, name, value) = (cells.next()?, cells.next()?, cells.next()?.to_owned());
+            match kind.to_ascii_lowercase().as_str() {
+                "constant" => Some((name, value)),
+                "memory_region" if name.eq_ignore_ascii_case("hartfuzz") => {
+                    Some(("hartfuzz_origin", value))
+                }
+                _ => None,
+            }
+        }))
+    }
+
+    fn new<'a>(pairs: impl Iterator<Item = (&'a str, String)>) -> Self {
+        let own = |(name, value): (&str, String)| {
+            let name = name.to_ascii_lowercase().strip_prefix(PREFIX)?.to_owned();
+            Some((name, value.to_ascii_lowercase()))
+        };
+        Self(pairs.filter_map(own).collect())
+    }
+
+    fn text(&self, name: &str) -> Result<&str, String> {
+        self.0
+            .get(name)
+            .map(String::as_str)
+            .ok_or_else(|| match name {
+                "origin" => "it lacks the memory region `hartfuzz`".to_owned(),
+                _ => format!("it lacks the constant `{PREFIX}{name}`, which add_hartfuzz leaves"),
+            })
+    }
+
+    fn within(&self, name: &str, range: RangeInclusive<u32>) -> Result<u32, String> {
+        let text = self.text(name)?;
+        let digits = text.replace('_', "");
+        let number = match digits.strip_prefix("0x") {
+            Some(hex) => u32::from_str_radix(hex, 16),
+            None => digits.parse(),
+        };
+        let (low, high) = (range.start(), range.end());
+        let number = number.ok().filter(|number| range.contains(number));
+        number.ok_or_else(|| format!("`{PREFIX}{name}` is `{text}`, not from {low} to {high}"))
+    }
+
+    fn number(&self, name: &str) -> Result<u32, String> {
+        self.within(name, 0..=u32::MAX)
+    }
+
+    fn size(&self, name: &str, range: RangeInclusive<u32>) -> Result<u32, String> {
+        match self.within(name, range)? {
+            size if size.count_ones() <= 1 => Ok(size),
+            size => Err(format!("`{PREFIX}{name}` is {size}, not a power of two")),
+        }
+    }
 }
 
 impl Description {
     pub fn load(path: &Path) -> Result<Description, SocError> {
-        fs::read_to_string(path)
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|error| error.to_string())
-            .and_then(|text| Description::parse(&text))
+            .and_then(|length| match length as u64 > MAX_BYTES {
+                true => Err(format!("it is larger than {} MiB", MAX_BYTES >> 20)),
+                false => Description::parse(&String::from_utf8_lossy(&bytes)),
+            })
             .map_err(|cause| SocError::Description {
                 path: path.to_owned(),
                 cause,
@@ -64,46 +131,64 @@ impl Description {
     }
 
     pub(super) fn parse(text: &str) -> Result<Description, String> {
-        let json: CsrJson = serde_json::from_str(text).map_err(|error| error.to_string())?;
-        let missing = |name: &str| format!("it lacks `{name}`");
-        let register = |name| match json.csr_registers.get(name) {
-            Some(register) => Ok(register.addr),
-            None => Err(missing(name)),
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        if text.contains('\0') {
+            return Err("it is not UTF-8 text".to_owned());
+        }
+        let c = match text.starts_with('{') {
+            true => Constants::from_json(text)?,
+            false => Constants::from_csv(text),
         };
-        let window = |name| {
-            json.memories
-                .get(name)
-                .copied()
-                .ok_or_else(|| missing(name))
-        };
-        let constant = |name| {
-            let value = json.constants.get(name).and_then(|value| value.as_u64());
-            let value = value.and_then(|value| u32::try_from(value).ok());
-            value.ok_or_else(|| missing(name))
-        };
-        let version = constant("hartfuzz_version")?;
+        let version = c.number("version")?;
         if version != INTERFACE_VERSION {
             return Err(format!(
                 "its gateware has version {version}, not {INTERFACE_VERSION}"
             ));
         }
         Ok(Description {
-            harts: constant("hartfuzz_harts")? as usize,
-            line_size: constant("hartfuzz_line_size")?,
-            ram_base: constant("hartfuzz_ram_base")?,
-            boot_address: constant("hartfuzz_boot_address")?,
-            ram: window("hartfuzz_ram")?,
-            monitor: window("hartfuzz_monitor")?,
-            dmi: window("hartfuzz_dmi")?,
-            wait: window("hartfuzz_wait")?,
-            hold: register("run_hold")?,
-            seed: register("run_seed")?,
-            limit: register("run_limit")?,
-            cycles: register("run_cycles")?,
-            uptime: register("run_uptime")?,
-            sweep_start: register("sweep_start")?,
-            sweep_lines: register("sweep_lines")?,
-            power_cycle: constant("hartfuzz_power_cycle").ok(),
+            origin: c.within("origin", 0..=u32::MAX - (WINDOW_SIZE - 1))?,
+            identity: c.number("identity")?,
+            rtl_hash: c.text("rtl_hash")?.replace("sha256-", ""),
+            harts: c.within("harts", 1..=16)? as usize,
+            debug: match c.text("debug")? {
+                "riscv" => DebugKind::Riscv,
+                "vexriscv" => DebugKind::VexRiscv,
+                "none" => DebugKind::None,
+                other => return Err(format!("there is no driver for the debug bus `{other}`")),
+            },
+            line_size: c.size("line_size", 0..=4096)?,
+            ram_base: c.number("ram_base")?,
+            boot_address: c.number("boot_address")?,
+            hart_id_address: c.number("hart_id_address")?,
+            ram_size: c.size("ram_size", 1 << 16..=1 << 22)?,
+            monitor_size: c.size("monitor_size", 1 << 12..=1 << 16)?,
+            log_size: c.size("log_size", 1 << 10..=1 << 16)?,
+            slowdown: c.within("slowdown", 1..=1000)?,
+            etherbone_depth: c.within("etherbone_depth", 4..=256)?.min(255) as u8,
+            power_cycle: c.number("power_cycle").ok(),
         })
+    }
+
+    /// Names what keeps the programs of `profile` from running on this SoC.
+    pub fn check(&self, profile: &Profile) -> Result<(), String> {
+        let (memory, name) = (profile.memory, &profile.name);
+        if self.harts != profile.harts {
+            Err(format!(
+                "it has {} harts, and {name} has {}",
+                self.harts, profile.harts
+            ))
+        } else if u64::from(self.ram_base) != memory.ram_base {
+            Err(format!(
+                "its RAM is at {:#x}, and {name}'s at {:#x}",
+                self.ram_base, memory.ram_base
+            ))
+        } else if u64::from(self.ram_size) < memory.ram_size {
+            Err(format!(
+                "it has {} bytes of RAM, and {name} needs {}",
+                self.ram_size, memory.ram_size
+            ))
+        } else {
+            Ok(())
+        }
     }
 }

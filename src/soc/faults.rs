@@ -15,6 +15,8 @@ pub struct Fault {
     /// Not passed to the build, so that a change of words rebuilds nothing.
     #[serde(skip_serializing)]
     pub description: String,
+    /// The `litex.cpu` that it fits.
+    pub cpu: String,
     /// Only the Python that applies them looks inside.
     patch: Vec<toml::Table>,
 }

@@ -14,21 +14,23 @@ mod tests;
 mod tools;
 
 use std::{
+    collections::BTreeMap,
     fs, io,
+    net::Ipv4Addr,
     path::{Path, PathBuf},
 };
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use cache::Cache;
 pub use description::Description;
 pub use faults::faults;
+pub use python::Python;
 pub use tools::{Tool, check_venv};
 
 use crate::profile::Profile;
 use cache::Key;
-use python::Python;
 use rtl::UserRtl;
 
 #[derive(Debug, thiserror::Error)]
@@ -50,14 +52,14 @@ pub enum SocError {
     },
     #[error("cannot use {path}: {cause}. Set HARTFUZZ_CACHE to a folder with 1 GB of room")]
     Cache { path: PathBuf, cause: io::Error },
-    #[error("{path} does not describe a SoC for this hartfuzz: {cause}. Delete it and build again")]
+    #[error("{path} does not describe a SoC for this hartfuzz: {cause}")]
     Description { path: PathBuf, cause: String },
 }
 
 impl SocError {
     /// Whether the user's input is at fault, and not a tool.
     pub fn is_bad_input(&self) -> bool {
-        matches!(self, SocError::Input(_))
+        matches!(self, SocError::Input(_) | SocError::Description { .. })
     }
 
     fn cache(path: &Path) -> impl FnOnce(io::Error) -> SocError {
@@ -70,7 +72,7 @@ impl SocError {
 pub struct BuildOptions {
     /// Verilog, SystemVerilog and `.f` lists. Their modules replace the core's of the same name.
     pub rtl: Vec<PathBuf>,
-    /// Plants all of [`faults`], dormant until a simulator is started with one.
+    /// Plants all the core's [`faults`], dormant until a simulator is started with one.
     pub with_faults: bool,
 }
 
@@ -78,16 +80,23 @@ pub struct BuildOptions {
 pub struct BuiltSoc {
     pub simulator: PathBuf,
     pub description: Description,
-    /// SHA-256, in hex, of the core's Verilog with the user's changes and without planted faults.
-    pub rtl_hash: String,
-    pub with_faults: bool,
+}
+
+/// A board to build for. See `BoardRequest` in `hartfuzz_soc/request.py`.
+#[derive(Clone, Debug, Serialize)]
+pub struct BoardOptions {
+    pub name: String,
+    pub options: BTreeMap<String, String>,
+    pub clock: Option<u64>,
+    pub baud: Option<u32>,
+    pub ip: Option<Ipv4Addr>,
+    pub load: bool,
 }
 
 /// `build.json`, as the Python leaves it.
 #[derive(Deserialize)]
 struct Record {
     simulator: String,
-    rtl_hash: String,
 }
 
 /// Finds the simulator in the cache, or builds it and tells `progress` each step.
@@ -97,16 +106,34 @@ pub fn build(
     mut progress: impl FnMut(&str),
 ) -> Result<BuiltSoc, SocError> {
     let plan = Plan::new(profile, options)?;
-    if let Some(built) = plan.find()? {
+    // Only its Python knows what is in a user's own LiteX. That compiles nothing twice.
+    let cached = || {
+        plan.find()
+            .map(|built| built.filter(|_| python::users_own().is_none()))
+    };
+    if let Some(built) = cached()? {
         return Ok(built);
     }
     let _lock = cache::lock(&plan.folder, &mut progress)?;
-    if let Some(built) = plan.find()? {
+    if let Some(built) = cached()? {
         return Ok(built);
     }
-    plan.carry_out(&mut progress)?;
+    plan.carry_out(&plan.folder, &mut progress)?;
     let vanished = || SocError::cache(&plan.folder)(io::ErrorKind::NotFound.into());
     plan.find()?.ok_or_else(vanished)
+}
+
+/// Fills `out` with what a board needs, and gives the build's report, a line each.
+pub fn build_board(
+    profile: &Profile,
+    options: &BuildOptions,
+    board: &BoardOptions,
+    out: &Path,
+    mut progress: impl FnMut(&str),
+) -> Result<Vec<String>, SocError> {
+    let mut plan = Plan::new(profile, options)?;
+    plan.request["board"] = json!(board);
+    plan.carry_out(out, &mut progress)
 }
 
 /// The simulator, if it has been built.
@@ -119,7 +146,6 @@ struct Plan {
     cache: Cache,
     folder: PathBuf,
     request: serde_json::Value,
-    with_faults: bool,
 }
 
 impl Plan {
@@ -130,21 +156,31 @@ impl Plan {
             ));
         };
         let rtl = UserRtl::read(&options.rtl)?;
+        let planted = faults()
+            .iter()
+            .filter(|fault| options.with_faults && fault.cpu == litex.cpu);
         let mut request = json!({
+            "board": null,
             "soc": {
                 "cpu": litex.cpu,
                 "variant": litex.variant,
+                "options": litex.options,
+                "software_interrupt": litex.software_interrupt,
+                "timer_interrupt": litex.timer_interrupt,
+                "uncached_base": profile.memory.uncached_base,
+                "clint_base": profile.memory.clint_base,
                 "harts": profile.harts,
                 "ram_base": profile.memory.ram_base,
                 "ram_size": profile.memory.ram_size,
             },
-            "faults": if options.with_faults { faults() } else { &[] },
+            "faults": planted.map(|fault| fault.name).collect::<Vec<_>>(),
             "toolchain": tools::fingerprint()?,
         });
         // The RTL counts by its content: a copy elsewhere is the same build.
         let key = Key::default()
             .with(request.to_string())
             .with(&rtl.digest)
+            .with(python::users_own().unwrap_or_default().as_encoded_bytes())
             .with(sources::digest());
         request["rtl"] = rtl.to_json()?;
         let cache = Cache::locate()?;
@@ -152,7 +188,6 @@ impl Plan {
             folder: cache.entry("socs", key),
             cache,
             request,
-            with_faults: options.with_faults,
         })
     }
 
@@ -169,25 +204,27 @@ impl Plan {
         Ok(Some(BuiltSoc {
             simulator,
             description: Description::load(&self.folder.join("csr.json"))?,
-            rtl_hash: record.rtl_hash,
-            with_faults: self.with_faults,
         }))
     }
 
-    /// The caller holds the folder's lock. `build.json` is written last.
-    fn carry_out(&self, progress: &mut dyn FnMut(&str)) -> Result<(), SocError> {
+    /// For a simulator, the caller holds the lock of `out`, where `build.json` is written last.
+    fn carry_out(
+        &self,
+        out: &Path,
+        progress: &mut dyn FnMut(&str),
+    ) -> Result<Vec<String>, SocError> {
         Tool::MAKE.version()?;
         let python = Python::prepare(&self.cache, progress)?;
         let mut request = self.request.clone();
         for (key, folder) in [
-            ("output", self.folder.clone()),
+            ("output", out.to_owned()),
             ("simulators", self.cache.simulators()),
         ] {
             fs::create_dir_all(&folder).map_err(SocError::cache(&folder))?;
             request[key] = folder.to_string_lossy().into();
         }
-        let path = self.folder.join("request.json");
+        let path = out.join("request.json");
         fs::write(&path, request.to_string()).map_err(SocError::cache(&path))?;
-        python.build_simulator(&path, progress)
+        python.build(&path, progress)
     }
 }

@@ -1,7 +1,8 @@
 //! Runs the embedded Python, in an environment of its own with pinned packages.
 
 use std::{
-    ffi::OsStr,
+    env,
+    ffi::{OsStr, OsString},
     io::{self, BufRead, BufReader},
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
@@ -19,6 +20,11 @@ const SHOWN_LINES: usize = 20;
 /// The exit status of `hartfuzz_soc.errors.InputError`.
 const BAD_INPUT: i32 = 2;
 
+/// The Python of the user's own LiteX installation, if they have named one.
+pub fn users_own() -> Option<OsString> {
+    env::var_os("HARTFUZZ_PYTHON").filter(|path| !path.is_empty())
+}
+
 pub struct Python {
     sources: PathBuf,
     interpreter: PathBuf,
@@ -29,12 +35,14 @@ struct Report {
     status: ExitStatus,
     last_step: String,
     output: String,
+    /// What it has to tell the user.
+    results: Vec<String>,
 }
 
 impl Report {
-    fn or_advise(self, advice: &'static str) -> Result<(), SocError> {
+    fn or_advise(self, advice: &'static str) -> Result<Vec<String>, SocError> {
         if self.status.success() {
-            return Ok(());
+            return Ok(self.results);
         }
         Err(SocError::Build {
             step: self.last_step,
@@ -53,6 +61,15 @@ impl Python {
         cache::fill_once(&sources, progress, |_| {
             sources::extract(&sources).map_err(SocError::cache(&sources))
         })?;
+        if let Some(own) = users_own() {
+            let unfound =
+                |cause| SocError::Input(format!("HARTFUZZ_PYTHON: {}: {cause}", own.display()));
+            let interpreter = which::which(&own).map_err(unfound)?;
+            return Ok(Python {
+                sources,
+                interpreter,
+            });
+        }
         let key = Key::default()
             .with(sources::REQUIREMENTS)
             .with(Tool::PYTHON.version()?);
@@ -75,19 +92,16 @@ impl Python {
         let pip = ["pip", "install", "--quiet", "--no-deps", "--requirement"];
         let requirements = self.sources.join("requirements.txt");
         let install = (self.interpreter.as_ref(), &pip[..], &*requirements);
-        self.run(
-            "installing LiteX, Migen and Rocket with pip",
-            install,
-            progress,
-        )?
-        .or_advise("Check that pip reaches PyPI and that the cache has 1 GB of room")
+        self.run("installing LiteX and the cores with pip", install, progress)?
+            .or_advise("Check that pip reaches PyPI and that the cache has 1 GB of room")
+            .map(drop)
     }
 
-    pub fn build_simulator(
+    pub fn build(
         &self,
         request: &Path,
         progress: &mut dyn FnMut(&str),
-    ) -> Result<(), SocError> {
+    ) -> Result<Vec<String>, SocError> {
         let build = (
             self.interpreter.as_ref(),
             &["hartfuzz_soc.build"][..],
@@ -99,6 +113,17 @@ impl Python {
         }
         report
             .or_advise("Correct the RTL if the error is in it; `hartfuzz doctor` checks the tools")
+    }
+
+    /// Runs Python where it can import LiteX and hartfuzz's own packages.
+    pub fn run_for_user(&self, arguments: &[OsString]) -> Result<ExitStatus, SocError> {
+        let mut path = self.sources.clone().into_os_string();
+        if let Some(own) = env::var_os("PYTHONPATH") {
+            path.extend([":".into(), own]);
+        }
+        let mut command = Command::new(&self.interpreter);
+        let status = command.args(arguments).env("PYTHONPATH", path).status();
+        status.map_err(|error| cannot_run("starting Python", self.interpreter.as_ref(), error))
     }
 
     /// Runs `INTERPRETER -m MODULE_AND_OPTIONS PATH` under the supervisor, which ends it and its
@@ -124,11 +149,15 @@ impl Python {
             .env_remove("MAKEFLAGS")
             // Ctrl-C must not end the supervisor before it has tidied up.
             .process_group(0);
-        follow(command, step, progress).map_err(|error| SocError::Build {
-            step: step.into(),
-            output: format!("cannot run {}: {error}", interpreter.display()),
-            advice: "Delete the cache's `python` folder to have it made again",
-        })
+        follow(command, step, progress).map_err(|error| cannot_run(step, interpreter, error))
+    }
+}
+
+fn cannot_run(step: &str, interpreter: &OsStr, error: io::Error) -> SocError {
+    SocError::Build {
+        step: step.into(),
+        output: format!("cannot run {}: {error}", interpreter.display()),
+        advice: "Delete the cache's `python` folder to have it made again",
     }
 }
 
@@ -141,21 +170,23 @@ fn follow(mut command: Command, step: &str, progress: &mut dyn FnMut(&str)) -> i
     // `wait` would close it, and so tell the supervisor to stop.
     let _lifeline = child.stdin.take();
 
-    let (mut last_step, mut lines) = (step.to_owned(), Vec::new());
+    let (mut last_step, mut lines, mut results) = (step.to_owned(), Vec::new(), Vec::new());
     for line in BufReader::new(reader).split(b'\n') {
         let line = String::from_utf8_lossy(&line?).into_owned();
-        match line.strip_prefix("step: ") {
-            Some(step) => {
+        match line.split_once(": ") {
+            Some(("step", step)) => {
                 progress(step);
                 last_step = step.to_owned();
                 lines.clear();
             }
-            None => lines.push(line),
+            Some(("report", result)) => results.push(result.to_owned()),
+            _ => lines.push(line),
         }
     }
     Ok(Report {
         status: child.wait()?,
         last_step,
+        results,
         output: lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n"),
     })
 }

@@ -4,7 +4,7 @@ use std::{fs, io, path::Path};
 
 use include_dir::{Dir, File, include_dir};
 
-use super::cache::Key;
+use super::{cache::Key, faults};
 
 static FOLDERS: [(&str, Dir); 4] = [
     ("gateware", include_dir!("$CARGO_MANIFEST_DIR/gateware")),
@@ -32,8 +32,12 @@ fn files() -> impl Iterator<Item = (&'static str, &'static File<'static>)> {
         .flat_map(move |(name, dir)| dir.files().filter(is_source).map(|file| (*name, file)))
 }
 
+fn faults_json() -> String {
+    serde_json::json!(faults()).to_string()
+}
+
 pub fn digest() -> String {
-    let mut key = Key::default().with(REQUIREMENTS);
+    let mut key = Key::default().with(REQUIREMENTS).with(faults_json());
     for (folder, file) in files() {
         key.add(folder);
         key.add(file.path().as_os_str().as_encoded_bytes());
@@ -47,5 +51,6 @@ pub fn extract(root: &Path) -> io::Result<()> {
         fs::create_dir_all(root.join(folder))?;
         fs::write(root.join(folder).join(file.path()), file.contents())?;
     }
+    fs::write(root.join("faults.json"), faults_json())?;
     fs::write(root.join("requirements.txt"), REQUIREMENTS)
 }

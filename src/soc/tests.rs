@@ -96,17 +96,61 @@ fn every_fault_is_described() {
     assert!(faults().iter().all(|fault| !fault.description.is_empty()));
 }
 
+const CSV: &str = "# LiteX
+csr_base,hartfuzz,0x00000000,,
+constant,config_cpu_type_none,None,,
+constant,hartfuzz_version,1,,
+constant,hartfuzz_harts,2,,
+constant,hartfuzz_boot_address,268435456,,
+constant,hartfuzz_hart_id_address,0,,
+constant,hartfuzz_debug,riscv,,
+constant,hartfuzz_line_size,64,,
+constant,hartfuzz_ram_base,2147483648,,
+constant,hartfuzz_ram_size,131072,,
+constant,hartfuzz_monitor_size,4096,,
+constant,hartfuzz_log_size,32768,,
+constant,hartfuzz_slowdown,1,,
+constant,hartfuzz_etherbone_depth,256,,
+constant,hartfuzz_rtl_hash,sha256-abc,,
+constant,hartfuzz_identity,7,,
+memory_region,hartfuzz,0x20000000,16777216,io
+";
+
+#[test]
+fn a_description_is_read_as_people_save_it() {
+    let clean = Description::parse(CSV).unwrap();
+    assert_eq!((clean.origin, clean.etherbone_depth), (0x2000_0000, 255));
+    for text in [
+        format!("\u{feff}{}", CSV.replace('\n', "\r\n")),
+        CSV.replace(',', " ; ").to_uppercase(),
+        CSV.replace(',', "\",\"")
+            .replace("2147483648", "0x8000_0000"),
+    ] {
+        assert_eq!(Description::parse(text.trim_end()).unwrap(), clean);
+    }
+    assert_eq!(clean.check(&Profile::load("rocket2").unwrap()), Ok(()));
+    let other = clean.check(&Profile::load("rocket4").unwrap());
+    assert_eq!(other.unwrap_err(), "it has 2 harts, and rocket4 has 4");
+}
+
 #[test]
 fn other_gateware_is_refused() {
-    let parse = |constants: &str| {
-        let text = format!(r#"{{"csr_registers":{{}},"memories":{{}},"constants":{constants}}}"#);
-        Description::parse(&text).unwrap_err()
-    };
-    assert_eq!(parse("{}"), "it lacks `hartfuzz_version`");
-    assert_eq!(
-        parse(r#"{"hartfuzz_version":9}"#),
-        "its gateware has version 9, not 1"
-    );
+    for (text, cause) in [
+        ("{}".to_owned(), "lacks the constant `hartfuzz_version`"),
+        (
+            r#"{"constants":{"hartfuzz_version":9}}"#.to_owned(),
+            "version 9, not 1",
+        ),
+        (CSV.replace("memory_region", "#"), "lacks the memory region"),
+        (CSV.replace("32768", "3000"), "not a power of two"),
+        (
+            CSV.replace("harts,2", "harts,two"),
+            "`hartfuzz_harts` is `two`",
+        ),
+    ] {
+        let error = Description::parse(&text).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
 }
 
 #[test]

@@ -7,12 +7,13 @@ pub mod model;
 use std::{fmt, str::FromStr};
 
 use crate::{
+    link::{Address, registers::SEED_STEP},
     profile::Profile,
     program::{Image, Observation},
     soc::BuiltSoc,
 };
 use exec::{Exec, ExecError};
-use litex::{LitexError, LitexTarget};
+use litex::{Board, LitexError, LitexTarget};
 use model::Model;
 
 /// When a target takes snapshots.
@@ -24,11 +25,17 @@ pub enum Snapshots {
     Block,
 }
 
+/// The timing seed of the run that comes `runs` after the one with `seed`, as the gateware counts.
+pub fn later_seed(seed: u32, runs: u32) -> u32 {
+    seed.wrapping_add(runs.wrapping_mul(SEED_STEP))
+}
+
 /// A target as the user names it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TargetName {
     Sim,
     Model,
+    Board(Address),
     Exec(String),
 }
 
@@ -36,15 +43,11 @@ impl FromStr for TargetName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        const KNOWN: &str = "the targets are sim, model and exec:COMMAND";
         match text.split_once(':') {
             None if text.eq_ignore_ascii_case("sim") => Ok(Self::Sim),
             None if text.eq_ignore_ascii_case("model") => Ok(Self::Model),
             Some(("exec", command)) => Ok(Self::Exec(command.to_owned())),
-            Some(("udp" | "tcp" | "serial", _)) => {
-                Err(format!("this version has no link to a board: {KNOWN}"))
-            }
-            _ => Err(KNOWN.to_owned()),
+            _ => text.parse().map(Self::Board),
         }
     }
 }
@@ -54,6 +57,7 @@ impl fmt::Display for TargetName {
         match self {
             Self::Sim => f.write_str("sim"),
             Self::Model => f.write_str("model"),
+            Self::Board(address) => address.fmt(f),
             Self::Exec(command) => write!(f, "exec:{command}"),
         }
     }
@@ -72,6 +76,11 @@ impl TargetError {
     pub fn is_bad_input(&self) -> bool {
         matches!(self, Self::Exec(error) if error.is_bad_input())
     }
+
+    /// Whether one board is out of reach, which says nothing of others.
+    pub fn is_lost_board(&self) -> bool {
+        matches!(self, Self::Litex(LitexError::Board { .. }))
+    }
 }
 
 /// A target with all that it needs built, from which any number can be started.
@@ -81,6 +90,7 @@ pub enum Launcher {
         fault: Option<String>,
     },
     Model,
+    Board(Board),
     Exec(String),
 }
 
@@ -90,6 +100,9 @@ impl Launcher {
             Self::Sim { soc, fault } => Target::Litex(Box::new(
                 LitexTarget::start_sim(soc, profile, fault.as_deref()).await?,
             )),
+            Self::Board(board) => {
+                Target::Litex(Box::new(LitexTarget::attach(board, profile).await?))
+            }
             Self::Model => Target::Model(Box::new(Model::new(profile))),
             Self::Exec(command) => Target::Exec(Box::new(Exec::new(command, profile)?)),
         })
@@ -118,6 +131,14 @@ impl Target {
 
     /// Whether it can halt a hart at each block.
     pub fn takes_block_snapshots(&self) -> bool {
-        !matches!(self, Self::Exec(_))
+        match self {
+            Self::Litex(soc) => soc.takes_block_snapshots(),
+            Self::Model(_) => true,
+            Self::Exec(_) => false,
+        }
+    }
+
+    pub fn is_board(&self) -> bool {
+        matches!(self, Self::Litex(soc) if soc.is_board())
     }
 }

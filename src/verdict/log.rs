@@ -68,7 +68,7 @@ impl<'a> Run<'a> {
             .skip_while(move |check| self.logged(check.slot).is_some())
     }
 
-    fn judge_check(self, hart: usize, index: usize, seen: u64) -> Option<Diagnosis> {
+    pub(super) fn judge_check(self, hart: usize, index: usize, seen: u64) -> Option<Diagnosis> {
         let check = &self.program.harts[hart].checks[index];
         match &check.expectation {
             Expectation::Value { of, value, mask } => ((seen ^ value) & mask != 0).then(|| {

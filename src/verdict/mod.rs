@@ -12,7 +12,7 @@ mod stop;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeSet, fmt};
+use std::{collections::BTreeSet, fmt, ops::Range};
 
 #[cfg(test)]
 pub use order::execution;
@@ -21,7 +21,7 @@ use crate::{
     finding::Diagnosis,
     isa::{Cause, Interrupt, Xlen},
     profile::MemoryModel,
-    program::{Observation, Program, listing},
+    program::{Ending, Observation, Program, Subject, listing},
     rvwmo::{Checker, Rule},
 };
 
@@ -85,6 +85,15 @@ impl Judge {
             program,
             observation,
         };
+        let is_read = |range: &Range<u64>| observation.read(range.start, 1).is_some();
+        let mut results = program
+            .image
+            .results
+            .iter()
+            .filter(|range| !range.is_empty());
+        if observation.ending == Ending::Finished && !results.all(is_read) {
+            return Err(Incomplete("all the logs".to_owned()));
+        }
         let mut tally = Tally::default();
         let diagnosis = self
             .check_sections(run, &mut tally)?
@@ -96,6 +105,27 @@ impl Judge {
             found => found,
         };
         Ok(Verdict { diagnosis, tally })
+    }
+
+    /// Judges one log of a run whose certain values a SoC has found right.
+    pub fn judge_part(
+        &mut self,
+        program: &Program,
+        observation: &Observation,
+        subject: &Subject,
+        tally: &mut Tally,
+    ) -> Result<Option<Diagnosis>, Incomplete> {
+        let run = Run {
+            program,
+            observation,
+        };
+        match subject {
+            Subject::Section(index) => self.check_section(run, *index, tally),
+            Subject::Checks { hart, checks } => Ok(checks.iter().find_map(|&index| {
+                let seen = run.logged(program.harts[*hart].checks[index].slot)?;
+                run.judge_check(*hart, index, seen)
+            })),
+        }
     }
 }
 

@@ -25,33 +25,43 @@ impl Judge {
         run: Run,
         tally: &mut Tally,
     ) -> Result<Option<Diagnosis>, Incomplete> {
-        let sections = run.program.sections.iter().take(run.sound_sections());
-        for (index, section) in sections.enumerate() {
-            let observed = execution(section, run.program.xlen, run.observation)
-                .ok_or_else(|| Incomplete(format!("the log of section {index}")))?;
-            tally.sections += 1;
-            for step in section.steps.iter().flatten() {
-                if let Action::StoreConditional {
-                    outcome: Some(slot),
-                    ..
-                } = step.action
-                {
-                    tally.lone_scs += 1;
-                    tally.lone_scs_succeeded += u64::from(slot.read(run.observation) == Some(0));
-                }
+        for index in 0..run.sound_sections().min(run.program.sections.len()) {
+            if let Some(diagnosis) = self.check_section(run, index, tally)? {
+                return Ok(Some(diagnosis));
             }
-            match self.checker.check(&observed.execution, self.model) {
-                rvwmo::Verdict::Allowed if self.list_rules => {
-                    tally
-                        .rules
-                        .extend(rvwmo::rules_reached(&observed.execution));
-                }
-                rvwmo::Verdict::Allowed => {}
-                rvwmo::Verdict::Undecided => tally.undecided += 1,
-                rvwmo::Verdict::Forbidden => {
-                    return Ok(Some(self.forbidden(run, index, &observed)));
-                }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn check_section(
+        &mut self,
+        run: Run,
+        index: usize,
+        tally: &mut Tally,
+    ) -> Result<Option<Diagnosis>, Incomplete> {
+        let section = &run.program.sections[index];
+        let observed = execution(section, run.program.xlen, run.observation)
+            .ok_or_else(|| Incomplete(format!("the log of section {index}")))?;
+        tally.sections += 1;
+        for step in section.steps.iter().flatten() {
+            if let Action::StoreConditional {
+                outcome: Some(slot),
+                ..
+            } = step.action
+            {
+                tally.lone_scs += 1;
+                tally.lone_scs_succeeded += u64::from(slot.read(run.observation) == Some(0));
             }
+        }
+        match self.checker.check(&observed.execution, self.model) {
+            rvwmo::Verdict::Allowed if self.list_rules => {
+                tally
+                    .rules
+                    .extend(rvwmo::rules_reached(&observed.execution));
+            }
+            rvwmo::Verdict::Allowed => {}
+            rvwmo::Verdict::Undecided => tally.undecided += 1,
+            rvwmo::Verdict::Forbidden => return Ok(Some(self.forbidden(run, index, &observed))),
         }
         Ok(None)
     }

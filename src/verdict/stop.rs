@@ -14,6 +14,12 @@ impl<'a> Run<'a> {
         match self.observation.ending {
             Ending::Finished => None,
             Ending::StrayTrap { hart } => Some(self.stray_trap(hart)),
+            Ending::Wedged => Some(Diagnosis::new(
+                Kind::Hang,
+                "wedged",
+                "every hart finished, and then the CPU no longer answered".to_owned(),
+                self.positions(),
+            )),
             Ending::Watchdog => Some(self.lost_interrupt().unwrap_or_else(|| self.hang())),
         }
     }

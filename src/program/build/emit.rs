@@ -71,7 +71,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn place_encoded(&mut self, encoding: u32) -> Placed {
-        let (pc, length) = (self.here(), isa::length(encoding));
+        let length = isa::length(encoding).max(self.instruction_alignment() as usize);
+let pc = self.here();
         if length == 2
             && let Some((form, _)) = Compressed::decode(encoding as u16, self.xlen)
         {
@@ -116,7 +117,7 @@ impl Builder<'_> {
     pub fn avoids(&self, inst: Inst, raises: Option<Cause>) -> bool {
         self.errata
             .iter()
-            .any(|pattern| pattern.spoils.is_none() && pattern.matches(inst, raises))
+            .any(|pattern| pattern.steers() && pattern.matches(inst, raises))
     }
 
     /// What an instruction would do next.

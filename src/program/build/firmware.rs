@@ -31,7 +31,10 @@ impl Builder<'_> {
             .register("link", roles.link)
             .register("resume", roles.resume)
             .value("HARTS", self.harts.len() as u64)
-            .value("ARRIVALS", map.arrivals.start)
+            .value(
+                "ARRIVALS",
+                self.profile.memory.for_signals(map.arrivals.start),
+            )
             .value("NOISE", NOISE_OFFSET as u64)
             .value("SHIFT_RIGHT", right)
             .value("SHIFT_LEFT", left)
@@ -101,7 +104,8 @@ impl Builder<'_> {
     pub fn call_barrier(&mut self, number: u64) {
         let [a, b, c] = self.roles.firmware;
         self.load_immediate(a, number);
-        self.load_address(b, self.map.arrivals.start + 4 * self.current as u64);
+        let arrival = self.map.arrivals.start + 4 * self.current as u64;
+        self.load_address(b, self.profile.memory.for_signals(arrival));
         let call = self.call_to(self.map.barrier);
         self.emit_waiting(call);
         for reg in [a, b, c] {

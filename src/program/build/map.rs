@@ -82,9 +82,8 @@ impl Map {
     fn fit(profile: &Profile, ram_size: u64) -> Option<Self> {
         let harts = profile.harts as u64;
         let base = profile.memory.ram_base;
-        // The top is left to a target that gathers the results on the harts.
         let arena = ram_size.min(LARGEST_ARENA);
-        let end = base + arena - (arena / 4).min(64 << 10);
+        let end = base + arena - layout::reserved_bytes(arena);
         let mut next = base + layout::IMAGE_OFFSET;
         let mut take = |bytes: u64, alignment: u64| {
             let start = next.next_multiple_of(alignment);

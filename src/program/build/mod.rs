@@ -27,7 +27,8 @@ pub use trap::TrapCsrs;
 
 use super::{
     Block, Check, Expected, HartPlan, Image, Program, Reach, Register, Routine, Section, Segment,
-    check::UNWRITTEN, layout,
+    check::UNWRITTEN,
+    layout::{self, merged},
 };
 use crate::{
     isa::{Csr, Extension, File, Mode, Reg, Xlen},
@@ -159,7 +160,8 @@ impl<'a> Builder<'a> {
         if self.is_tainted(csr) {
             0
         } else {
-            self.iss().known_bits(csr)
+            let wrong = self.errata.iter().map(|pattern| pattern.wrong_bits(csr));
+            wrong.fold(self.iss().known_bits(csr), |known, wrong| known & !wrong)
         }
     }
 
@@ -241,9 +243,10 @@ impl<'a> Builder<'a> {
             seed,
             index,
             xlen: self.xlen,
+            written: self.written(&logs),
             image: Image {
                 segments: self.segments(&logs),
-                results: merged(private.chain(logs).collect()),
+                results: merged(private.chain(logs).collect(), 0),
                 csrs,
                 length: lengths.clone().max().unwrap_or(0),
                 checkpoints: harts.iter().map(checkpoints).collect(),
@@ -314,6 +317,24 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// What the reference simulator has written, and what it skips or only a real run decides.
+    fn written(&self, logs: &[Range<u64>]) -> Vec<Range<u64>> {
+        let (map, doubleword) = (self.map, |address: u64| address..address + 8);
+        let noise = map
+            .own
+            .iter()
+            .map(|own| own.start + map::NOISE_OFFSET as u64);
+        let words = self.sections.iter().flat_map(|section| &section.words);
+        let addresses = self.memory.written().chain(noise);
+        let mut ranges: Vec<_> = addresses
+            .chain(words.map(|word| word.address))
+            .map(doubleword)
+            .collect();
+        ranges.push(map.arrivals.start..(map.flags.start + self.flags_used).next_multiple_of(8));
+        ranges.extend_from_slice(logs);
+        merged(ranges, 0)
+    }
+
     fn segments(&self, logs: &[Range<u64>]) -> Vec<Segment> {
         let map = self.map;
         let mut ranges = vec![
@@ -334,19 +355,6 @@ impl<'a> Builder<'a> {
             bytes: self.image[(range.start - map.base) as usize..(range.end - map.base) as usize]
                 .to_vec(),
         };
-        merged(ranges).into_iter().map(segment).collect()
+        merged(ranges, 0).into_iter().map(segment).collect()
     }
-}
-
-/// Sorts disjoint ranges, and joins those that touch.
-fn merged(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
-    ranges.sort_by_key(|range| range.start);
-    ranges.dedup_by(|next, last| {
-        let touches = next.start == last.end;
-        if touches {
-            last.end = next.end;
-        }
-        touches
-    });
-    ranges
 }

@@ -125,7 +125,6 @@ impl<'a> Signature<'a> {
             harts,
             memory: Vec::new(),
             blocks: Vec::new(),
-            cycles: 0,
             test_cycles: 0,
         }
     }

@@ -168,7 +168,8 @@ fn every_small_forbidden_execution_gets_an_argument() {
         };
         assert!(
             !explanation.summary().contains("full search"),
-            "seed {seed}"
+            "seed {seed}: {model:?} {:?}",
+            explanation.execution()
         );
         assert!(
             !brute_force::allows(
@@ -218,21 +219,6 @@ fn a_large_section_with_a_broken_rule_is_cut_to_a_short_argument() {
         );
         if let Some(explanation) = explain(&execution, MemoryModel::Rvwmo) {
             sizes.push(explanation.execution().accesses().count());
-            println!(
-                "{seed} {broken} {:?} {}",
-                sizes.last(),
-                explanation.summary()
-            );
-            std::fs::write(
-                format!("/tmp/ck/s{seed}.svg"),
-                explanation.svg(&|e| format!("0x8000{:04x}  lw a0, 0(s1)", e.index * 4)),
-            )
-            .unwrap();
-            std::fs::write(
-                format!("/tmp/ck/s{seed}.txt"),
-                explanation.text(&|e| format!("0x8000{:04x}  lw a0, 0(s1)", e.index * 4)),
-            )
-            .unwrap();
         }
     }
     sizes.sort_unstable();

@@ -145,7 +145,7 @@ impl Placeholder {
             Self::Isa => profile.isa.to_string().into(),
             Self::Xlen => profile.xlen().bits().to_string().into(),
             Self::Modes => match profile.modes {
-                Modes::M => "m".into(),
+                Modes::None | Modes::M => "m".into(),
                 Modes::Mu => "mu".into(),
                 Modes::Msu => "msu".into(),
             },

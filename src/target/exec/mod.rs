@@ -85,7 +85,7 @@ impl Exec {
         let doubtful = match run.observation.ending {
             Ending::Finished => false,
             Ending::StrayTrap { .. } => !self.proven,
-            Ending::Watchdog => true,
+            Ending::Watchdog | Ending::Wedged => true,
         };
         if doubtful {
             self.prove(image).await?;

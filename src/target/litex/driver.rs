@@ -1,208 +1,386 @@
-//! One run, from reset to read-back, over any bus.
+//! One program, from upload to read-back, over any link.
 
 use std::ops::Range;
 
 use super::{
-    LitexError,
+    Job, LitexError, LogSink, Outcome,
     firmware::Firmware,
-    run_control::{self, HOLD_DEBUG, HOLD_HARTS, LONG_WAIT},
+    progress::{Clock, Progress},
+    script::{self, Bank, Script},
+    upload::Upload,
 };
 use crate::{
-    debug::{Probe, unless_wedged},
-    isa::Isa,
-    link::{Bus, LinkError},
+    debug::{DebugKind, Debugger, unless_wedged},
+    link::{Bus, Gate, Link, LinkError, registers::*},
     profile::Profile,
-    program::{Ending, Image, Observation, Segment, Snapshot, layout},
+    program::{Ending, Filter, Image, Observation, Segment, Snapshot, layout},
     soc::Description,
     target::Snapshots,
 };
 
-/// For the boot, and the waits of a program too short to pay for them.
-const WATCHDOG_BASE: u64 = 50_000;
-/// What each checkpoint adds to the watchdog's limit: the snapshot, and a cold cache after it.
-const CYCLES_A_CHECKPOINT: u32 = 6_000;
+/// On a board a wait holds up the link, so it is kept short.
+const BOARD_WAIT: u32 = 1000;
 /// The cycles between two looks for a hart at a checkpoint.
 const CHECKPOINT_WAIT: u32 = 40;
+/// The runs of a program take this many times as long as its upload.
+const RUNS_TO_UPLOAD: f64 = 16.0;
+const CYCLES_AN_INSTRUCTION: f64 = 10.0;
+const MOST_SUGGESTED_RUNS: f64 = 4096.0;
 
-pub struct Driver<B> {
-    bus: B,
-    soc: Description,
-    isa: Isa,
-    clint_base: u64,
+/// A program on its way into a bank.
+struct Staged {
+    /// What it was made from.
+    made_of: (Image, Option<Filter>, Snapshots),
+    upload: Upload,
+    debugger: Debugger,
 }
 
-impl<B: Bus> Driver<B> {
-    pub fn new(bus: B, soc: Description, profile: &Profile) -> Self {
-        Driver {
-            bus,
-            soc,
-            isa: profile.isa,
-            clint_base: profile.memory.clint_base,
+pub struct Driver {
+    gate: Gate,
+    soc: Description,
+    profile: Profile,
+    clock: Clock,
+    /// The link's speed.
+    cycles_a_byte: f64,
+    /// The bank of the latest run.
+    bank: Bank,
+    next: Option<Staged>,
+}
+
+impl Driver {
+    /// `flawless` is for the simulator's own link.
+    pub async fn connect(
+        link: Link,
+        soc: &Description,
+        profile: &Profile,
+        flawless: bool,
+    ) -> Result<Self, LitexError> {
+        const SAMPLE_BYTES: usize = 2048;
+        let mut gate = Gate::connect(link, soc.origin, flawless).await?;
+        let found = gate.read_word(IDENTITY).await?;
+        if found != soc.identity {
+            let expected = soc.identity;
+            return Err(LitexError::WrongBitstream { found, expected });
         }
+        // An earlier host may have left a script running.
+        gate.write_each(&[(SCRIPT, 0), (HOLD, HOLD_HARTS | HOLD_DEBUG)])
+            .await?;
+        let mut clock = Clock::new(Progress::after(&mut gate, 0).await?);
+        gate.read_bytes(MONITOR, SAMPLE_BYTES).await?;
+        clock.advance(Progress::after(&mut gate, 0).await?);
+        Ok(Self {
+            cycles_a_byte: clock.take().cycles as f64 / SAMPLE_BYTES as f64,
+            gate,
+            soc: soc.clone(),
+            profile: profile.clone(),
+            clock,
+            bank: Bank::new(soc, 0),
+            next: None,
+        })
+    }
+
+    pub fn takes_block_snapshots(&self) -> bool {
+        self.soc.debug != DebugKind::None
+    }
+
+    /// Enough runs that the upload costs little beside them, whether the harts or the logs set the pace.
+    pub fn suggest_runs(&self, image: &Image, filter: &Filter) -> u32 {
+        let image_bytes: usize = image.segments.iter().map(|s| s.bytes.len()).sum();
+        let log_bytes: usize = filter.logs.iter().map(|log| log.bytes()).sum();
+        let running = image.length as f64 * CYCLES_AN_INSTRUCTION;
+        let run = running.max(log_bytes as f64 * self.cycles_a_byte).max(1.0);
+        let runs = RUNS_TO_UPLOAD * image_bytes as f64 * self.cycles_a_byte / run;
+        runs.clamp(1.0, MOST_SUGGESTED_RUNS) as u32
     }
 
     pub async fn run(
         &mut self,
-        image: &Image,
-        timing_seed: u32,
-        snapshots: Snapshots,
-    ) -> Result<Observation, LitexError> {
-        self.check(image)?;
-        let firmware = Firmware::new(&self.soc, self.isa, self.clint_base, &image.csrs)?;
-        let probe = Probe::new(self.soc.dmi.base, self.soc.harts, &firmware.routine);
-        if let Some(address) = self.soc.power_cycle {
-            self.bus.write(address, &[1]).await?;
+        job: &Job<'_>,
+        next: Option<&Job<'_>>,
+        sink: LogSink<'_>,
+    ) -> Result<Outcome, LitexError> {
+        if let Some(address) = self.soc.power_cycle.filter(|_| self.gate.is_flawless()) {
+            self.gate.power_cycle(address).await?;
+            self.clock = Clock::new(Progress::after(&mut self.gate, 0).await?);
+            self.bank = Bank::new(&self.soc, 0);
         }
-        let start = self.bus.read_word(self.soc.uptime).await?;
-        self.load(image, timing_seed, &firmware).await?;
-
-        let (ending, blocks) = match snapshots {
-            Snapshots::End => (self.run_freely().await?, Vec::new()),
-            Snapshots::Block => self.run_by_blocks(image, &probe).await?,
+        let is_this = |staged: &Staged| {
+            let (image, filter, snapshots) = &staged.made_of;
+            (image, filter.as_ref(), *snapshots) == (job.image, job.filter, job.snapshots)
         };
-        let harts = self.snapshot_all(&probe).await?;
-        let memory = self.read_back(&image.results).await?;
-        let counters = self.bus.read(&[self.soc.cycles, self.soc.uptime]).await?;
-        Ok(Observation {
-            ending,
-            harts,
-            memory,
-            blocks,
-            cycles: counters[1].wrapping_sub(start).into(),
-            test_cycles: counters[0].into(),
+        let mut staged = match self.next.take().filter(is_this) {
+            Some(staged) => staged,
+            None => self.stage(job)?,
+        };
+        staged.upload.finish(&mut self.gate).await?;
+        self.bank = staged.upload.bank;
+        let script = self.bank.offset(self.bank.script_area().start);
+        let start = [
+            (SEED, job.timing_seed),
+            (LAST_RUN, job.runs - 1),
+            (SCRIPT, script),
+        ];
+        self.gate.write_each(&start).await?;
+        self.next = next.map(|job| self.stage(job)).transpose()?;
+
+        let mut outcome = Outcome::default();
+        if let Some(progress) = self.follow(job, sink, &mut outcome).await? {
+            outcome.last = Some(self.audit(job, progress, &mut staged.debugger).await?);
+            outcome.mismatch = progress.has(STATUS_MISMATCH);
+        }
+        if !self.gate.is_flawless() {
+            self.gate.confirm().await?;
+        }
+        self.poll(0).await?;
+        let clock = self.clock.take();
+        (outcome.cycles, outcome.test_cycles) = (clock.cycles, clock.test_cycles);
+        outcome.link_bytes = std::mem::take(&mut self.gate.bytes);
+        Ok(outcome)
+    }
+
+    /// Lays a program out for the bank that is not in use.
+    fn stage(&self, job: &Job) -> Result<Staged, LitexError> {
+        let bank = Bank::new(&self.soc, self.bank.number ^ 1);
+        let firmware = Firmware::new(&self.soc, &self.profile, &job.image.csrs)?;
+        let script = Script::new(&self.soc, bank, job, &firmware, self.gate.sequence());
+        self.check(job, bank.script_area(), &script)?;
+        let ram = u64::from(self.soc.ram_base);
+        let segments = job.image.segments.iter().map(|s| (s.address, &s.bytes));
+        let parts = segments
+            .chain([(ram + layout::EXIT_OFFSET, &firmware.exit)])
+            .map(|(address, bytes)| (address, words(bytes).collect()))
+            .chain([(bank.script_area().start, script.words)]);
+        Ok(Staged {
+            made_of: (job.image.clone(), job.filter.cloned(), job.snapshots),
+            upload: Upload::new(bank, parts),
+            debugger: firmware.debugger,
         })
     }
 
-    /// An image may come from a file, and must not reach the SoC's other windows.
-    fn check(&self, image: &Image) -> Result<(), LitexError> {
-        let base = u64::from(self.soc.ram_base);
-        let end = base + u64::from(self.soc.ram.size);
-        let segments = image.segments.iter();
+    /// An image may come from a file, and must not reach the rest of the window.
+    fn check(&self, job: &Job, script_area: Range<u64>, script: &Script) -> Result<(), LitexError> {
+        let (base, end) = (u64::from(self.soc.ram_base), script_area.start);
+        let segments = job.image.segments.iter();
         let misfit = segments
             .map(|s| s.address..s.address.saturating_add(s.bytes.len() as u64))
-            .chain(image.results.iter().cloned())
+            .chain(job.image.results.iter().cloned())
             .find(|r| {
                 r.start < base || r.end < r.start || end < r.end || (r.start | r.end) % 8 != 0
             });
-        match misfit {
-            Some(range) => Err(LitexError::Unfit(format!(
-                "{range:#x?} is not an aligned part of the RAM at {base:#x}..{end:#x}"
-            ))),
-            None => Ok(()),
+        let logs = job.filter.map_or(&[][..], |filter| &filter.logs);
+        let too_long = logs.len() > 1 << LABEL_BITS
+            || logs
+                .iter()
+                .any(|log| log.bytes() >= self.soc.log_size as usize)
+            || 4 * script.words.len() as u64 > script_area.end - end;
+        Err(LitexError::Unfit(match misfit {
+            Some(range) => {
+                format!("{range:#x?} is not an aligned part of the RAM at {base:#x}..{end:#x}")
+            }
+            None if too_long => {
+                "it is too long for reruns: lower weights.length, or use --runs 1".to_owned()
+            }
+            None if job.snapshots == Snapshots::Block && !self.takes_block_snapshots() => {
+                "block snapshots need a debug bus".to_owned()
+            }
+            None => return Ok(()),
+        }))
+    }
+
+    async fn poll(&mut self, cycles: u32) -> Result<Progress, LinkError> {
+        let progress = Progress::after(&mut self.gate, cycles).await?;
+        self.clock.advance(progress);
+        Ok(progress)
+    }
+
+    fn long_wait(&self) -> u32 {
+        match self.gate.is_flawless() {
+            true => LONGEST_WAIT,
+            false => BOARD_WAIT,
         }
     }
 
-    /// The host's address of the RAM at the harts' `address`.
-    fn window(&self, address: u64) -> u32 {
-        self.soc.ram.base + (address - u64::from(self.soc.ram_base)) as u32
-    }
-
-    /// Programs average about 11 cycles an instruction on Rocket, whose slowest takes under 70.
-    /// More harts contend for memory, and wait longer for each other.
-    fn watchdog_limit(&self, image: &Image) -> u32 {
-        let cycles_an_instruction = 64 + 8 * self.soc.harts as u64;
-        let cycles = image.length.saturating_mul(cycles_an_instruction);
-        cycles.saturating_add(WATCHDOG_BASE).min(1 << 31) as u32
-    }
-
-    /// Leaves the harts in reset, with all in place for the run.
-    async fn load(
+    /// Takes the logs and uploads the next program until the script ends. `None` if `sink` stopped it.
+    async fn follow(
         &mut self,
-        image: &Image,
-        seed: u32,
-        firmware: &Firmware,
-    ) -> Result<(), LinkError> {
-        self.hold(HOLD_HARTS | HOLD_DEBUG).await?;
-        for segment in &image.segments {
-            let window = self.window(segment.address);
-            self.bus.store_bytes(window, &segment.bytes).await?;
-        }
-        let limit = self.watchdog_limit(image);
-        let (bus, soc) = (&mut self.bus, &self.soc);
-        let in_ram = |offset| soc.ram.base + offset as u32;
-        bus.store(in_ram(layout::TIMING_SEED_OFFSET), &[seed])
-            .await?;
-        bus.store_bytes(in_ram(layout::EXIT_OFFSET), &firmware.exit)
-            .await?;
-        bus.store_bytes(soc.monitor.base, &firmware.monitor).await?;
-        bus.store(soc.seed, &[seed]).await?;
-        bus.store(soc.limit, &[limit]).await
-    }
-
-    async fn hold(&mut self, parts: u32) -> Result<(), LinkError> {
-        self.bus.store(self.soc.hold, &[parts]).await
-    }
-
-    async fn run_freely(&mut self) -> Result<Ending, LinkError> {
-        self.hold(0).await?;
+        job: &Job<'_>,
+        sink: LogSink<'_>,
+        outcome: &mut Outcome,
+    ) -> Result<Option<Progress>, LitexError> {
+        let mut tail = 0;
         loop {
-            let status = run_control::wait(&mut self.bus, &self.soc, LONG_WAIT).await?;
-            if let Some(ending) = status.ending() {
-                return Ok(ending);
+            let uploading = self
+                .next
+                .as_ref()
+                .is_some_and(|next| !next.upload.is_done());
+            let progress = self
+                .poll(if uploading { 0 } else { self.long_wait() })
+                .await?;
+            outcome.earlier_runs = progress.run;
+            let (ended, waiting) = (
+                !progress.has(STATUS_SCRIPT_BUSY),
+                progress.log_head.wrapping_sub(tail),
+            );
+            if let Some(filter) = job.filter.filter(|_| waiting > 0) {
+                let logs = self.read_logs(tail, waiting).await?;
+                tail = progress.log_head;
+                if let Some(run) = deliver(&logs, filter, sink, &mut outcome.logs)? {
+                    outcome.earlier_runs = run;
+                    self.gate
+                        .write_each(&[(SCRIPT, 0), (HOLD, HOLD_HARTS | HOLD_DEBUG)])
+                        .await?;
+                    return Ok(None);
+                }
+            }
+            if ended {
+                return Ok(Some(progress));
+            }
+            if let Some(next) = self.next.as_mut().filter(|_| uploading) {
+                next.upload.step(&mut self.gate).await?;
             }
         }
+    }
+
+    async fn read_logs(&mut self, tail: u32, count: u32) -> Result<Vec<u32>, LitexError> {
+        let size = self.soc.log_size / 4;
+        if count > size {
+            return Err(LitexError::Inconsistent("its log buffer overflowed"));
+        }
+        let address = |index| LOG + 4 * (tail.wrapping_add(index) % size);
+        let words = self
+            .gate
+            .read(&(0..count).map(address).collect::<Vec<_>>())
+            .await?;
+        self.gate
+            .write(LOG_TAIL, &[tail.wrapping_add(count)])
+            .await?;
+        Ok(words)
+    }
+
+    /// All that there is to see of the run at which the script ended.
+    async fn audit(
+        &mut self,
+        job: &Job<'_>,
+        progress: Progress,
+        debugger: &mut Debugger,
+    ) -> Result<Observation, LitexError> {
+        let mut blocks = Vec::new();
+        let progress = match job.snapshots {
+            Snapshots::End => progress,
+            Snapshots::Block => self.run_by_blocks(job.image, debugger, &mut blocks).await?,
+        };
+        let ending = progress.ending().ok_or(LinkError::Restarted)?;
+        let mut harts = vec![None; self.soc.harts];
+        if unless_wedged(debugger.request_halt(&mut self.gate).await)?.is_some() {
+            for (hart, snapshot) in harts.iter_mut().enumerate() {
+                *snapshot = unless_wedged(debugger.snapshot(&mut self.gate, hart).await)?;
+            }
+        }
+        let memory = self.read_back(&job.image.results).await?;
+        let is_whole = memory.is_some() && harts.iter().all(Option::is_some);
+        Ok(Observation {
+            ending: match ending {
+                Ending::Finished if !is_whole => Ending::Wedged,
+                ending => ending,
+            },
+            harts,
+            memory: memory.unwrap_or_default(),
+            blocks,
+            test_cycles: progress.run_cycles.into(),
+        })
     }
 
     /// Serves whichever hart has halted, since the others may be waiting for it in a barrier.
     async fn run_by_blocks(
         &mut self,
         image: &Image,
-        probe: &Probe<'_>,
-    ) -> Result<(Ending, Vec<Vec<Snapshot>>), LinkError> {
+        debugger: &mut Debugger,
+        stops: &mut Vec<Vec<Snapshot>>,
+    ) -> Result<Progress, LinkError> {
         // Each hart halts first as it leaves reset, to have its trigger set.
-        self.hold(HOLD_HARTS).await?;
-        unless_wedged(probe.request_halt(&mut self.bus).await)?;
-        self.hold(0).await?;
+        self.gate.write(HOLD, &[HOLD_HARTS]).await?;
+        unless_wedged(debugger.request_halt(&mut self.gate).await)?;
+        self.gate.write(HOLD, &[0]).await?;
 
-        let mut limit = self.watchdog_limit(image);
-        let mut stops = vec![Vec::new(); self.soc.harts];
-        let mut lost = vec![false; self.soc.harts];
-        let ending = loop {
-            let status = run_control::wait(&mut self.bus, &self.soc, CHECKPOINT_WAIT).await?;
-            if let Some(ending) = status.ending() {
-                break ending;
+        let limit = script::watchdog_limit(&self.soc, image);
+        stops.resize(self.soc.harts, Vec::new());
+        // A faulty hart that halts for ever more must not keep the watchdog at bay.
+        let mut halts_left = vec![image.length + 1; self.soc.harts];
+        let mut last_served = None;
+        let end = loop {
+            let progress = self.poll(CHECKPOINT_WAIT).await?;
+            if progress.ending().is_some() {
+                break progress;
             }
-            for hart in probe.halted(&mut self.bus).await? {
+            let since = *last_served.get_or_insert(progress.run_cycles);
+            for hart in debugger.halted(&mut self.gate).await? {
                 let checkpoints = image.checkpoints.get(hart).map_or(&[][..], Vec::as_slice);
-                // A faulty hart that halts for ever more must not keep the watchdog at bay.
-                if lost[hart] || stops[hart].len() > checkpoints.len() {
+                if halts_left[hart] == 0 || stops[hart].len() > checkpoints.len() {
                     continue;
                 }
-                limit = limit.saturating_add(CYCLES_A_CHECKPOINT);
-                self.bus.store(self.soc.limit, &[limit]).await?;
+                (halts_left[hart], last_served) = (halts_left[hart] - 1, None);
                 let next = checkpoints.get(stops[hart].len()).copied();
-                match unless_wedged(probe.pass_checkpoint(&mut self.bus, hart, next).await)? {
-                    Some(snapshot) => stops[hart].push(snapshot),
-                    None => lost[hart] = true,
+                match unless_wedged(debugger.pass_checkpoint(&mut self.gate, hart, next).await)? {
+                    Some(snapshot) => stops[hart].extend(snapshot),
+                    None => halts_left[hart] = 0,
                 }
             }
+            if last_served.is_some() && progress.run_cycles.wrapping_sub(since) > limit {
+                self.gate.write(LIMIT, &[1]).await?;
+            }
         };
-        let after_boot = |stops: Vec<Snapshot>| stops.into_iter().skip(1).collect();
-        Ok((ending, stops.into_iter().map(after_boot).collect()))
+        for stops in stops.iter_mut().filter(|stops| !stops.is_empty()) {
+            stops.remove(0);
+        }
+        Ok(end)
     }
 
-    async fn snapshot_all(
+    /// `None` if the CPU's coherent port does not serve.
+    async fn read_back(
         &mut self,
-        probe: &Probe<'_>,
-    ) -> Result<Vec<Option<Snapshot>>, LinkError> {
-        let mut harts = vec![None; self.soc.harts];
-        if unless_wedged(probe.request_halt(&mut self.bus).await)?.is_some() {
-            for (hart, snapshot) in harts.iter_mut().enumerate() {
-                *snapshot = unless_wedged(probe.snapshot(&mut self.bus, hart).await)?;
+        ranges: &[Range<u64>],
+    ) -> Result<Option<Vec<Segment>>, LinkError> {
+        for writes in script::sweeps(&self.soc, ranges) {
+            self.gate.write_each(&writes).await?;
+            loop {
+                let progress = self.poll(self.long_wait()).await?;
+                if progress.has(STATUS_SWEEP_FAILED) {
+                    return Ok(None);
+                } else if !progress.has(STATUS_SWEEP_BUSY) {
+                    break;
+                }
             }
         }
-        Ok(harts)
-    }
-
-    async fn read_back(&mut self, ranges: &[Range<u64>]) -> Result<Vec<Segment>, LinkError> {
         let mut memory = Vec::new();
-        if run_control::sweep(&mut self.bus, &self.soc, ranges).await? {
-            for range in ranges {
-                let (address, length) = (range.start, (range.end - range.start) as usize);
-                let bytes = self.bus.read_bytes(self.window(address), length).await?;
-                memory.push(Segment { address, bytes });
-            }
+        for range in ranges {
+            let (address, length) = (range.start, (range.end - range.start) as usize);
+            let bytes = self
+                .gate
+                .read_bytes(self.bank.offset(address), length)
+                .await?;
+            memory.push(Segment { address, bytes });
         }
-        Ok(memory)
+        Ok(Some(memory))
     }
+}
+
+/// Passes each log to `sink`, and gives the run of the first that it refuses.
+fn deliver(
+    mut words: &[u32],
+    filter: &Filter,
+    sink: LogSink,
+    count: &mut u64,
+) -> Result<Option<u32>, LitexError> {
+    while let [header, rest @ ..] = words {
+        let (label, run) = ((header % (1 << LABEL_BITS)) as usize, header >> LABEL_BITS);
+        let log = filter.logs.get(label);
+        let parts = log.and_then(|log| rest.split_at_checked(log.bytes() / 4));
+        let (own, others) = parts.ok_or(LitexError::Inconsistent("it sent a broken log"))?;
+        *count += 1;
+        if sink(label, own).is_break() {
+            return Ok(Some(run));
+        }
+        words = others;
+    }
+    Ok(None)
 }

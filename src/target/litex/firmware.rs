@@ -1,102 +1,77 @@
-//! The code that runs round a test, and its place in the monitor memory of `gateware/harness.py`.
+//! The code that runs round a test, and its place in the monitor memory.
 
 use super::LitexError;
 use crate::{
-    debug::{Placement, Routine},
-    isa::{AsmError, Csr, Isa, Symbols, assemble},
+    debug::{DebugKind, Debugger, Dump},
+    isa::{AsmError, Csr, Symbols, assemble},
+    link::registers::{DEBUG, MONITOR},
     profile::Profile,
-    program::{Image, Segment, layout},
+    program::layout,
     soc::Description,
 };
 
 const BOOT: &str = include_str!("../../../firmware/litex_boot.s");
 const EXIT: &str = include_str!("../../../firmware/litex_exit.s");
-const ROLL_CALL: &str = include_str!("../../../firmware/roll_call.s");
 
-const SNAPSHOT_OFFSET: usize = 0x80;
-const MTIMECMP_OFFSET: u64 = 0x4000;
-/// As many as the lower half of the monitor has room to read.
-const MAX_CSRS: usize = 128;
+const DEBUGGER_OFFSET: usize = 0x60;
 
 pub struct Firmware {
-    /// For the start of the monitor: the boot code and `routine`.
+    /// For the start of the monitor: the boot code and the debugger's.
     pub monitor: Vec<u8>,
     /// For the image's exit area.
     pub exit: Vec<u8>,
-    pub routine: Routine,
+    /// Words that must be zero when a run starts.
+    pub dump_marks: Vec<u32>,
+    pub debugger: Debugger,
 }
 
 impl Firmware {
-    pub fn new(
-        soc: &Description,
-        isa: Isa,
-        clint_base: u64,
-        csrs: &[Csr],
-    ) -> Result<Firmware, LitexError> {
-        if csrs.len() > MAX_CSRS {
+    pub fn new(soc: &Description, profile: &Profile, csrs: &[Csr]) -> Result<Self, LitexError> {
+        if csrs.len() > Dump::MOST_CSRS {
             return Err(LitexError::Unfit(format!(
-                "it asks for {} CSRs, and a snapshot holds {MAX_CSRS}",
-                csrs.len()
+                "it asks for {} CSRs, and a snapshot holds {}",
+                csrs.len(),
+                Dump::MOST_CSRS
             )));
         }
-        Self::assemble(soc, isa, clint_base, csrs)
+        Self::assemble(soc, profile, csrs)
             .map_err(|error| LitexError::Unfit(format!("its firmware fails at {error}")))
     }
 
-    fn assemble(
-        soc: &Description,
-        isa: Isa,
-        clint_base: u64,
-        csrs: &[Csr],
-    ) -> Result<Firmware, AsmError> {
+    fn assemble(soc: &Description, profile: &Profile, csrs: &[Csr]) -> Result<Self, AsmError> {
         let (boot, ram) = (u64::from(soc.boot_address), u64::from(soc.ram_base));
-        let half = soc.monitor.size / 2;
-        let symbols = Symbols::default()
-            .value("MTIMECMP", clint_base + MTIMECMP_OFFSET)
-            .value("ENTRY", ram + layout::ENTRY_OFFSET)
-            .value("EXIT_REGISTER", boot + u64::from(soc.monitor.size) - 8);
-        let placement = Placement {
-            code: boot + SNAPSHOT_OFFSET as u64,
-            dump: boot + u64::from(half),
-            dump_window: soc.monitor.base + half,
+        let (half, xlen) = (soc.monitor_size / 2, profile.xlen());
+        let dump = Dump {
+            isa: profile.isa,
+            csrs: csrs.to_vec(),
+            address: boot + u64::from(half),
+            window: MONITOR + half,
         };
-        let routine = Routine::assemble(isa, csrs, placement)?;
-        let mut monitor = assemble(BOOT, boot, isa.xlen, &symbols)?.bytes;
-        monitor.resize(SNAPSHOT_OFFSET, 0);
-        monitor.extend(&routine.code);
-        Ok(Firmware {
-            monitor,
-            exit: assemble(EXIT, ram + layout::EXIT_OFFSET, isa.xlen, &symbols)?.bytes,
-            routine,
-        })
-    }
-}
+        let dumps_itself = soc.debug == DebugKind::None;
+        let symbols: Symbols = dump
+            .symbols()
+            .value("HART_ID", soc.hart_id_address.into())
+            .value("MTIMECMP", profile.memory.mtimecmp(0))
+            .value("ENTRY", ram + layout::ENTRY_OFFSET)
+            .value("EXIT_REGISTER", boot + u64::from(soc.monitor_size) - 8)
+            .value("DUMPS_ITSELF", dumps_itself.into());
+        let exit = dump.fill_in(EXIT, "x30");
+        let exit = assemble(&exit, ram + layout::EXIT_OFFSET, xlen, &symbols)?.bytes;
+        let areas = (dump.window..).step_by(Dump::BYTES as usize);
+        let dump_marks = areas.take(if dumps_itself { soc.harts } else { 0 });
 
-/// An image in which each hart leaves its id plus 1 in `a0`, and in its 32-bit word of the results.
-pub fn roll_call(profile: &Profile) -> Image {
-    let ram = profile.memory.ram_base;
-    let answers = Segment {
-        address: ram + layout::IMAGE_OFFSET,
-        bytes: vec![0; 4 * layout::MAX_HARTS],
-    };
-    let symbols = Symbols::default()
-        .value("ANSWERS", answers.address)
-        .value("START", answers.range().end)
-        .value("EXIT", ram + layout::EXIT_OFFSET)
-        .value("FINISHED", layout::EXIT_FINISHED);
-    let code = |source, address| {
-        let assembled = assemble(source, address, profile.xlen(), &symbols);
-        let mut bytes = assembled.expect("the roll call assembles").bytes;
-        bytes.resize(bytes.len().next_multiple_of(8), 0);
-        Segment { address, bytes }
-    };
-    let entry = code("j START", ram + layout::ENTRY_OFFSET);
-    let body = code(ROLL_CALL, answers.range().end);
-    Image {
-        results: vec![answers.range()],
-        length: body.bytes.len() as u64 / 4,
-        segments: vec![entry, answers, body],
-        csrs: vec![Csr::MSTATUS],
-        checkpoints: Vec::new(),
+        let code = boot + DEBUGGER_OFFSET as u64;
+        let debugger = Debugger::new(soc.debug, DEBUG, soc.harts, dump, code)?;
+        let mut monitor = assemble(BOOT, boot, xlen, &symbols)?.bytes;
+        if !debugger.code().is_empty() {
+            monitor.resize(DEBUGGER_OFFSET, 0);
+            monitor.extend(debugger.code());
+        }
+        Ok(Self {
+            monitor,
+            exit,
+            dump_marks: dump_marks.collect(),
+            debugger,
+        })
     }
 }

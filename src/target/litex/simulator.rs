@@ -23,8 +23,8 @@ use crate::link::{EtherboneUdp, UdpSettings};
 const LINK: UdpSettings = UdpSettings {
     depth: 255,
     window: 16,
-    timeout: Duration::from_secs(2),
-    attempts: 7,
+    timeout: Duration::from_secs(10),
+    attempts: 24,
 };
 /// A dying process closes its socket a moment before its status is there.
 const LAST_BREATH: Duration = Duration::from_secs(2);

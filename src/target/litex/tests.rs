@@ -1,16 +1,12 @@
 //! Directed programs on the real RTL.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
-};
+use std::sync::{Mutex, PoisonError};
 
-use super::{run_control::covering_lines, *};
+use super::*;
 use crate::{
     isa::{Assembled, Csr, Symbols, assemble, status},
-    link::Bus,
     program::{Ending, Segment, Snapshot, layout},
-    soc::BuildOptions,
+    soc::{self, BuildOptions},
 };
 
 const RAM: u64 = 0x8000_0000;
@@ -123,9 +119,12 @@ fn assert_race_is_sound(observation: &Observation, harts: u64) {
 }
 
 #[test]
-fn ranges_become_runs_of_lines() {
+fn ranges_that_touch_are_joined() {
     let ranges = [520..528, 8..64, 64..72, 16..24, 300..300, 448..512];
-    assert_eq!(covering_lines(&ranges, 64), [0..2, 7..9]);
+    assert_eq!(
+        layout::merged(ranges.into(), 0),
+        [8..72, 300..300, 448..512, 520..528]
+    );
 }
 
 #[tokio::test]
@@ -151,7 +150,6 @@ async fn a_snapshot_holds_every_register() {
         assert!((RAM + layout::EXIT_OFFSET..RAM + layout::IMAGE_OFFSET).contains(&snapshot.pc));
         assert!(snapshot.fprs.is_empty());
     }
-    assert!(observation.cycles - observation.test_cycles < 6000);
 }
 
 #[tokio::test]
@@ -256,7 +254,7 @@ async fn a_hart_that_cannot_be_read_does_not_hide_the_other() {
 async fn the_driver_needs_no_favour_of_the_simulator() {
     let (soc, profile) = built("rocket2", false);
     let arguments = ["--like-a-board".to_owned()];
-    let target = LitexTarget::start_sim_with(&soc, &profile, &arguments);
+    let target = LitexTarget::start_sim_with(&soc, &profile, &arguments, false);
     let mut target = target.await.unwrap();
     // Leaves hart 0 writing back lines, and both with an IPI and a timer interrupt pending.
     let (mut busy, _) = program(
@@ -345,7 +343,10 @@ async fn rocket4_races_and_shows_its_fprs_with_the_unit_off() {
 async fn a_dead_simulator_is_reported() {
     let mut target = start("rocket2").await;
     let (image, _) = program("1: j 1b");
-    let pid = target.simulator.child.id().unwrap().to_string();
+    let Host::Simulator(simulator) = &target.host else {
+        unreachable!()
+    };
+    let pid = simulator.child.id().unwrap().to_string();
     let mut kill = tokio::process::Command::new("sh");
     kill.args(["-c", "kill -KILL $0", &pid]);
     let (result, _) = tokio::join!(target.run(&image, 0, Snapshots::End), kill.status());
@@ -381,11 +382,8 @@ async fn a_simulator_that_fails_at_once_is_quoted() {
 #[tokio::test]
 #[ignore = "needs Verilator"]
 async fn what_does_not_fit_is_refused() {
-    let (soc, profile) = built("rocket2", false);
-    let faulty = LitexTarget::start_sim(&soc, &profile, Some("stale-line")).await;
-    assert!(matches!(faulty, Err(LitexError::UnknownFault { .. })));
     let mut target = start("rocket2").await;
-    for address in [RAM - 8, RAM + 0x4_0000, DATA + 4, u64::MAX - 7] {
+    for address in [RAM - 8, RAM + 0x1_8000, DATA + 4, u64::MAX - 7] {
         let (mut image, _) = program("");
         image.segments[2].address = address;
         let result = target.run(&image, 0, Snapshots::End).await;
@@ -456,35 +454,4 @@ async fn wrong_mulh_needs_its_operands() {
         hart(&faulty, 0).gprs[11..14],
         [1 << 16 | 1, 1 << 16, 0x5a0 << 40]
     );
-}
-
-/// Registers that hold what they get, and a wait window that always gives one status.
-struct FixedStatus {
-    status: u32,
-    registers: HashMap<u32, u32>,
-}
-
-impl Bus for FixedStatus {
-    async fn write(&mut self, address: u32, words: &[u32]) -> Result<(), LinkError> {
-        self.registers.insert(address, words[0]);
-        Ok(())
-    }
-
-    async fn read(&mut self, addresses: &[u32]) -> Result<Vec<u32>, LinkError> {
-        let read = |address| *self.registers.get(address).unwrap_or(&self.status);
-        Ok(addresses.iter().map(read).collect())
-    }
-}
-
-#[tokio::test]
-#[ignore = "needs Verilator"]
-async fn a_wedged_or_refusing_coherent_port_is_no_error() {
-    let (soc, _) = built("rocket2", false);
-    let results = program("").0.results;
-    for (status, readable) in [(0b1, true), (0b1001, false), (0b1_0001, false)] {
-        let registers = HashMap::new();
-        let mut bus = FixedStatus { status, registers };
-        let swept = run_control::sweep(&mut bus, &soc.description, &results).await;
-        assert_eq!(swept.unwrap(), readable, "{status:#b}");
-    }
 }

@@ -120,7 +120,6 @@ impl Model {
             blocks: blocks
                 .map(|cpu| cpu.at_checkpoints.iter().map(snapshot).collect())
                 .collect(),
-            cycles: 0,
             test_cycles: 0,
         }
     }
@@ -155,6 +154,7 @@ impl Model {
         };
         hart.pc = self.profile.memory.ram_base + ENTRY_OFFSET;
         hart.x[1..].fill_with(|| timing.junk() & self.profile.xlen().mask());
+        hart.x[10] = id as u64;
         hart.f.fill_with(|| timing.junk() & float_mask);
         for &csr in &self.undefined_csrs {
             let cleared = if csr == Csr::MSTATUS {

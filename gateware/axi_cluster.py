@@ -1,0 +1,122 @@
+"""A cluster that has its own caches, CLINT and debug module, and AXI ports to the outside."""
+
+from litex.gen import LiteXModule
+from litex.soc.interconnect.axi import AXIInterface
+from migen import If, Mux, ResetInserter, Signal
+
+from .cluster import Cluster
+from .memory import Port
+from .noise import DELAY_BITS
+
+
+class BurstPort(LiteXModule):
+    """Turns incrementing AXI bursts into accesses of `port`. No burst starts during `stall`."""
+
+    def __init__(self, axi: AXIInterface) -> None:
+        self.stall = Signal()
+        self.port = port = Port(axi.data_width)
+
+        reading, writing, free, read, write = (Signal() for _ in range(5))
+        beats_left, size, read_id = Signal(8), Signal(3), Signal(len(axi.ar.id))
+        self.comb += [
+            free.eq(~reading & ~writing & ~axi.b.valid & ~self.stall),
+            # Writes go first. They are evictions, so they cannot starve the reads that cause them.
+            axi.aw.ready.eq(free),
+            axi.ar.ready.eq(free & ~axi.aw.valid),
+            axi.w.ready.eq(writing & port.ready),
+            write.eq(axi.w.ready & axi.w.valid),
+            port.write_mask.eq(Mux(writing & axi.w.valid, axi.w.strb, 0)),
+            port.write_data.eq(axi.w.data),
+            port.read.eq(reading & (~axi.r.valid | axi.r.ready)),
+            read.eq(port.read & port.ready),
+            axi.r.data.eq(port.read_data),
+        ]
+        self.sync += [
+            If(axi.r.ready, axi.r.valid.eq(0)),
+            If(axi.b.ready, axi.b.valid.eq(0)),
+            If(read | write, port.address.eq(port.address + (1 << size))),
+            If(
+                read,
+                axi.r.valid.eq(1),
+                axi.r.id.eq(read_id),
+                axi.r.last.eq(beats_left == 0),
+                reading.eq(beats_left != 0),
+                beats_left.eq(beats_left - 1),
+            ),
+            If(write & axi.w.last, writing.eq(0), axi.b.valid.eq(1)),
+            If(
+                axi.aw.valid & axi.aw.ready,
+                writing.eq(1),
+                port.address.eq(axi.aw.addr),
+                size.eq(axi.aw.size),
+                axi.b.id.eq(axi.aw.id),
+            ),
+            If(
+                axi.ar.valid & axi.ar.ready,
+                reading.eq(1),
+                port.address.eq(axi.ar.addr),
+                size.eq(axi.ar.size),
+                read_id.eq(axi.ar.id),
+                beats_left.eq(axi.ar.len),
+            ),
+        ]
+
+
+class ReadDelay(LiteXModule):
+    """Sets a read from `master` aside for `delay` cycles, and lets others pass it on to `slave`.
+
+    A stall of the whole memory delays all harts alike, and they stay in step. This delays one.
+    """
+
+    def __init__(self, master: AXIInterface) -> None:
+        self.delay = Signal(DELAY_BITS)
+        self.slave = slave = AXIInterface(data_width=master.data_width, id_width=master.id_width)
+
+        fields = ["addr", "id", "len", "size"]
+        kept = {name: Signal.like(getattr(master.ar, name)) for name in fields}
+        holding, remaining = Signal(), Signal(DELAY_BITS)
+        take, release, passes = Signal(), Signal(), Signal()
+        self.comb += [
+            master.aw.connect(slave.aw),
+            master.w.connect(slave.w),
+            slave.b.connect(master.b),
+            slave.r.connect(master.r),
+            take.eq(master.ar.valid & ~holding & (self.delay != 0)),
+            release.eq(holding & (remaining == 0)),
+            # AXI keeps the reads of one id in order.
+            passes.eq(Mux(holding, ~release & (master.ar.id != kept["id"]), ~take)),
+            master.ar.ready.eq(take | passes & slave.ar.ready),
+            slave.ar.valid.eq(release | passes & master.ar.valid),
+            [
+                getattr(slave.ar, name).eq(Mux(release, kept[name], getattr(master.ar, name)))
+                for name in fields
+            ],
+        ]
+        self.sync += [
+            If(remaining != 0, remaining.eq(remaining - 1)),
+            If(release & slave.ar.ready, holding.eq(0)),
+            If(
+                take,
+                holding.eq(1),
+                remaining.eq(self.delay),
+                [kept[name].eq(getattr(master.ar, name)) for name in fields],
+            ),
+        ]
+
+
+class AxiCluster(Cluster):
+    """`memory` is the CPU's master port to cached RAM, and `io` the one to the boot address."""
+
+    def __init__(self, memory: AXIInterface, io: AXIInterface) -> None:
+        super().__init__()
+        # A burst that outlived a reset of the CPU would wedge the next run.
+        self.read_delay = ResetInserter()(ReadDelay(memory))
+        self.ram_bursts = ResetInserter()(BurstPort(self.read_delay.slave))
+        self.io_bursts = ResetInserter()(BurstPort(io))
+        self.ram, self.monitor = self.ram_bursts.port, self.io_bursts.port
+        bridges = [self.read_delay, self.ram_bursts, self.io_bursts]
+        self.comb += [
+            [bridge.reset.eq(self.reset) for bridge in bridges],
+            self.ram_bursts.stall.eq(self.stall),
+            self.read_delay.delay.eq(self.delay),
+        ]

@@ -1,0 +1,73 @@
+"""Small Wishbone parts for the bus behind the gate."""
+
+from collections.abc import Mapping, Sequence
+
+from litex.gen import LiteXModule
+from litex.soc.interconnect import wishbone
+from migen import Array, Case, If, Signal
+
+from .registers import HF, word
+
+ADDRESS_BITS = word(HF.WINDOW_SIZE).bit_length() - 1
+
+
+def inner_bus() -> wishbone.Interface:
+    return wishbone.Interface(data_width=32, adr_width=ADDRESS_BITS, addressing="word")
+
+
+class Arbiter(LiteXModule):
+    """Gives each access to the first master that asks. LiteX's own lets a busy master keep the bus."""
+
+    def __init__(self, masters: Sequence[wishbone.Interface], slave: wishbone.Interface) -> None:
+        owner, last_owner = (Signal(max=len(masters) + 1) for _ in range(2))
+        unfinished = Signal()
+        self.comb += [
+            [If(m.cyc & m.stb, owner.eq(index)) for index, m in reversed([*enumerate(masters)])],
+            If(unfinished, owner.eq(last_owner)),
+            [
+                getattr(slave, name).eq(Array(getattr(master, name) for master in masters)[owner])
+                for name in ("cyc", "stb", "we", "adr", "sel", "dat_w")
+            ],
+            [master.ack.eq(slave.ack & (owner == index)) for index, master in enumerate(masters)],
+            [master.dat_r.eq(slave.dat_r) for master in masters],
+        ]
+        self.sync += [last_owner.eq(owner), unfinished.eq(slave.cyc & slave.stb & ~slave.ack)]
+
+
+class Decoder(LiteXModule):
+    """Sends an access to the last slave whose offset is not above its address."""
+
+    def __init__(self, master: wishbone.Interface, slaves: Mapping[int, wishbone.Interface]) -> None:
+        chosen, buses = Signal(max=len(slaves)), [slaves[offset] for offset in sorted(slaves)]
+        page = word(HF.IDENTITY).bit_length() - 1
+        for index, (offset, slave) in enumerate(zip(sorted(slaves), buses, strict=True)):
+            self.comb += [
+                If(master.adr[page:] >= word(offset) >> page, chosen.eq(index)),
+                master.connect(slave, keep={"stb", "we", "adr", "sel", "dat_w"}),
+                slave.cyc.eq(master.cyc & (chosen == index)),
+            ]
+        self.comb += [
+            master.ack.eq(Array(slave.ack for slave in buses)[chosen]),
+            master.dat_r.eq(Array(slave.dat_r for slave in buses)[chosen]),
+        ]
+
+
+class Registers(LiteXModule):
+    """Registers by their offsets in registers.h. A strobe is high in the cycle after a write."""
+
+    def __init__(
+        self,
+        readable: Mapping[int, Signal],
+        writable: Mapping[int, Signal],
+        strobes: Mapping[int, Signal],
+    ) -> None:
+        self.bus = bus = inner_bus()
+        index, request = bus.adr[:4], Signal()
+        self.comb += request.eq(bus.cyc & bus.stb & ~bus.ack)
+        reads = {word(offset) % 16: bus.dat_r.eq(value) for offset, value in readable.items()}
+        self.sync += [bus.ack.eq(request), If(request, bus.dat_r.eq(0), Case(index, reads))]
+        for offset, register in writable.items():
+            written = request & bus.we & (index == word(offset) % 16)
+            self.sync += If(written, register.eq(bus.dat_w))
+            if offset in strobes:
+                self.sync += strobes[offset].eq(written)

@@ -1,0 +1,40 @@
+"""A CLINT with SiFive's layout, for cores that bring none."""
+
+from litex.gen import LiteXModule
+from migen import Case, Cat, If, Replicate, Signal
+
+from .memory import Port
+
+SIZE = 0x1_0000
+MTIMECMP, MTIME = 0x4000, 0xBFF8
+#: `mtime` ticks every 16 cycles. It cannot be written.
+PRESCALER_BITS = 4
+
+
+class Clint(LiteXModule):
+    def __init__(self, harts: int) -> None:
+        self.port = port = Port(32)
+        self.software = [Signal() for _ in range(harts)]
+        self.timer = [Signal() for _ in range(harts)]
+
+        counter = Signal(PRESCALER_BITS + 64)
+        time = counter[PRESCALER_BITS:]
+        registers = {4 * hart: pending for hart, pending in enumerate(self.software)}
+        for hart, due in enumerate(self.timer):
+            low, high = (Signal(32, reset=0xFFFF_FFFF) for _ in range(2))
+            registers |= {MTIMECMP + 8 * hart: low, MTIMECMP + 8 * hart + 4: high}
+            self.sync += due.eq(time >= Cat(low, high))
+
+        def written(register: Signal) -> Signal:
+            lanes = Cat(Replicate(port.write_mask[lane], 8) for lane in range(4))
+            return port.write_data & lanes | register & ~lanes
+
+        index = port.address[2:16]
+        writes = {offset // 4: value.eq(written(value)) for offset, value in registers.items()}
+        readable = registers | {MTIME: time[:32], MTIME + 4: time[32:]}
+        reads = {offset // 4: port.read_data.eq(value) for offset, value in readable.items()}
+        self.sync += [
+            counter.eq(counter + 1),
+            If(port.write_mask != 0, Case(index, writes)),
+            If(port.read, port.read_data.eq(0), Case(index, reads)),
+        ]

@@ -1,0 +1,59 @@
+"""Keeps the logs that it has not seen before, until the host has read them."""
+
+from litex.gen import LiteXModule
+from migen import If, Memory, Mux, Signal, log2_int
+
+from .bus import inner_bus
+from .xorshift import xorshift
+
+INDEX_BITS = 10
+FIRST_HASH = 0x9E37_79B9_7F4A_7C15
+
+
+class LogBuffer(LiteXModule):
+    """A ring of words. A log goes in word by word, and is taken out again if its hash is known.
+
+    The table of hashes forgets one when another takes its place, and that log is then sent twice.
+    Two different logs share a hash with a chance of 1 in 2^64.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.bus = bus = inner_bus()
+        #: Words of whole logs so far, and words that the host has read.
+        self.head = Signal(32)
+        self.tail = Signal(32)
+        self.clear = Signal()
+        self.full = Signal()
+        #: Adds `data` to the open log, and `identity` to its hash. Not while `full`.
+        self.append = Signal()
+        self.data = Signal(32)
+        self.identity = Signal(32)
+        #: Ends the log. Two cycles or more after the last `append`.
+        self.close = Signal()
+
+        bits = log2_int(size // 4)
+        ring = Memory(32, size // 4, name="hartfuzz_log")
+        seen = Memory(64 - INDEX_BITS, 1 << INDEX_BITS, name="hartfuzz_seen")
+        writer, reader = ring.get_port(write_capable=True), ring.get_port(has_re=True)
+        entry = seen.get_port(write_capable=True)
+        self.specials += ring, seen, writer, reader, entry
+
+        length, end, used, request = Signal(bits + 1), Signal(32), Signal(bits + 1), Signal()
+        state = Signal(64, reset=FIRST_HASH)
+        stepped = xorshift(self, state ^ self.identity, 64)
+        self.comb += [
+            end.eq(self.head + length),
+            used.eq(end - self.tail),
+            self.full.eq(used[bits]),
+            [writer.adr.eq(end), writer.dat_w.eq(self.data), writer.we.eq(self.append)],
+            [entry.adr.eq(state), entry.dat_w.eq(state[INDEX_BITS:]), entry.we.eq(self.close)],
+            request.eq(bus.cyc & bus.stb & ~bus.ack),
+            [reader.adr.eq(bus.adr), reader.re.eq(request), bus.dat_r.eq(reader.dat_r)],
+        ]
+        self.sync += [
+            bus.ack.eq(request),
+            If(self.append, length.eq(length + 1), state.eq(stepped)),
+            If(self.close, self.head.eq(Mux(entry.dat_r == entry.dat_w, self.head, end))),
+            If(self.close | self.clear, length.eq(0), state.eq(FIRST_HASH)),
+            If(self.clear, self.head.eq(0)),
+        ]

@@ -1,0 +1,88 @@
+/* hartfuzz's window on a SoC's bus, as byte offsets. The gateware and the host both read this file. */
+#ifndef HARTFUZZ_REGISTERS_H
+#define HARTFUZZ_REGISTERS_H
+
+/* Changes whenever the host must drive the gateware differently. */
+#define HF_INTERFACE_VERSION 1
+#define HF_WINDOW_SIZE 0x1000000
+
+/* The gate: see gate.py. */
+#define HF_READ_DIGEST 0x0
+#define HF_SEQUENCE 0x4
+#define HF_WRITE_ADDRESS 0x8
+#define HF_WRITE_DATA 0xc
+#define HF_WRITE_KEY 0x10
+/* Word n waits up to n cycles for the host to be needed, and gives the status. */
+#define HF_WAIT 0x4000
+#define HF_LONGEST_WAIT 4095
+/* Word n is the digest of block n of the banks. */
+#define HF_CHECKSUMS 0x100000
+#define HF_BLOCK_BYTES 128
+#define HF_DIGEST_START 0x9e3779b9
+
+/* Registers that the host reads. The three counters wrap. */
+#define HF_IDENTITY 0x10000
+#define HF_UPTIME 0x10004
+/* Cycles of all runs, and of the latest. */
+#define HF_TEST_CYCLES 0x10008
+#define HF_RUN_CYCLES 0x1000c
+/* The number of the latest run, from 0. */
+#define HF_RUN 0x10010
+/* The words put in the log buffer since the script started. */
+#define HF_LOG_HEAD 0x10014
+
+/* Registers that the host or a script writes. */
+#define HF_LOG_TAIL 0x10018
+#define HF_HOLD 0x1001c
+#define HF_HOLD_HARTS 1
+#define HF_HOLD_DEBUG 2
+/* The watchdog's limit in cycles. 0 is none. */
+#define HF_LIMIT 0x10020
+#define HF_SEED 0x10024
+#define HF_SEED_STEP 0x9e3779b9
+#define HF_LAST_RUN 0x10028
+/* The bank that the harts see, and a bit for each bank that takes the host's plain writes. */
+#define HF_BANK 0x1002c
+#define HF_OPEN_BANKS 0x10030
+/* A write starts the script at that offset. 0 stops it. */
+#define HF_SCRIPT 0x10034
+/* The harts' address of a line. A write to HF_SWEEP_LINES starts the copy. */
+#define HF_SWEEP_START 0x10038
+#define HF_SWEEP_LINES 0x1003c
+
+#define HF_DEBUG 0x20000
+/* Uncached memory at the boot address. The harts write only its upper half, and their exits to its
+ * last 8 bytes. */
+#define HF_MONITOR 0x30000
+#define HF_LOG 0x40000
+/* Two copies of RAM. The harts cannot write the end of theirs, where its script lies. */
+#define HF_BANKS 0x800000
+#define HF_LARGEST_SCRIPT 0x10000
+
+/* The status. Bits 8 to 15 name the hart that gave up. */
+#define HF_STATUS_FINISHED 0x1
+#define HF_STATUS_GAVE_UP 0x2
+#define HF_STATUS_EXPIRED 0x4
+#define HF_STATUS_SWEEP_BUSY 0x8
+#define HF_STATUS_SWEEP_FAILED 0x10
+#define HF_STATUS_SCRIPT_BUSY 0x20
+#define HF_STATUS_MISMATCH 0x40
+
+/* A command of a script is two words: operation | count << 4, and an operand. See rerun.py. */
+#define HF_OP_END 0
+#define HF_OP_COPY 1
+#define HF_OP_FILL 2
+#define HF_OP_SEED 3
+#define HF_OP_WAIT 4
+#define HF_OP_END_IF_LAST 5
+#define HF_OP_AGAIN 6
+#define HF_OP_SUM 7
+#define HF_OP_CHECK 8
+#define HF_OP_OPEN 9
+#define HF_OP_APPEND 10
+#define HF_OP_CLOSE 11
+#define HF_COUNT_BITS 16
+/* A log starts with its label in these low bits, and the number of its run above them. */
+#define HF_LABEL_BITS 12
+
+#endif

@@ -1,0 +1,37 @@
+"""Marsaglia's xorshift generators, which serve as noise and as digests.
+
+A digest takes a word as `state = xorshift(state ^ word)`. The step is a bijection, so no change of
+one word goes unseen.
+"""
+
+from collections.abc import Iterable
+
+from migen import C, Cat, Module, Signal
+
+from .registers import HF
+
+SHIFTS = {32: (13, 17, 5), 64: (13, 7, 17)}
+
+
+def xorshift(module: Module, value: Signal, width: int) -> Signal:
+    left, right, last_left = SHIFTS[width]
+    start, first, second, third = (Signal(width) for _ in range(4))
+    module.comb += [
+        start.eq(value),
+        first.eq(start ^ Cat(C(0, left), start[:-left])),
+        second.eq(first ^ first[right:]),
+        third.eq(second ^ Cat(C(0, last_left), second[:-last_left])),
+    ]
+    return third
+
+
+def digest(words: Iterable[int]) -> int:
+    """What the gateware makes of these words."""
+    left, right, last_left = SHIFTS[32]
+    state: int = HF.DIGEST_START
+    for word in words:
+        state ^= word
+        state ^= state << left & 0xFFFF_FFFF
+        state ^= state >> right
+        state ^= state << last_left & 0xFFFF_FFFF
+    return state

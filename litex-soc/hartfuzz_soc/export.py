@@ -1,0 +1,29 @@
+"""What LiteX makes of a SoC, as files."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from litex.soc.integration.export import get_csr_csv, get_csr_json
+from litex.soc.integration.soc import SoC
+
+
+def write_simulation(soc: SoC, directory: Path) -> None:
+    """Writes the top module, `sim`. The text is the same every time. Call it once."""
+    soc.finalize()
+    fragment = soc.get_fragment()
+    soc.platform.finalize(fragment)
+    output = soc.platform.get_verilog(fragment, name="sim", regular_comb=False)
+    text = re.sub(r"/\*.*?\*/|//[^\n]*", "", output.main_source, flags=re.DOTALL)
+    # Newer Verilators never run an `always @(*)` that reads only constants.
+    (directory / "sim.v").write_text(text.replace("always @(*)", "always_comb"))
+
+
+def write_description(soc: SoC, directory: Path) -> None:
+    parts = soc.csr_regions, soc.constants, soc.mem_regions
+    (directory / "csr.json").write_text(get_csr_json(*parts))
+    (directory / "csr.csv").write_text(get_csr_csv(*parts))
+
+
+def header(constants: Mapping[str, int]) -> str:
+    return "".join(f"#define {name} {value:#x}u\n" for name, value in constants.items())

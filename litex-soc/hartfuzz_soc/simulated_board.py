@@ -1,0 +1,88 @@
+"""A board in Verilator: the clock runs freely, and the host comes in through the pins of real links.
+
+A SoC script takes `Platform`, adds UARTBone on `serial` and Etherbone on `mii_phy`, and calls `build`.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from liteeth.phy.mii import LiteEthPHYMII
+from litex.build.generic_platform import Pins, Subsignal
+from litex.build.io import CRG
+from litex.build.sim import SimPlatform
+from litex.soc.integration.soc import SoC
+from litex.soc.integration.soc_core import SoCMini
+
+from gateware.cluster import Cluster
+from gateware.harness import add_hartfuzz
+
+from . import export, rtl, verilate
+from .boards import BUS_TIMEOUT, ETHERBONE_DEPTH
+
+#: The clock's nominal rate only sets the links' timeouts, which count cycles. A low one keeps them short.
+CLOCK, BAUD = 400_000, 100_000
+IP_ADDRESS = "127.0.0.2"
+
+
+def pins(**widths: int) -> list[Subsignal]:
+    return [Subsignal(name, Pins(width)) for name, width in widths.items()]
+
+
+class Platform(SimPlatform):
+    def __init__(self) -> None:
+        pads = [
+            ("sys_clk", 0, Pins(1)),
+            ("busy", 0, Pins(1)),
+            ("serial", 0, *pins(tx=1, rx=1)),
+            ("eth_clocks", 0, *pins(tx=1, rx=1)),
+            ("eth", 0, *pins(rx_dv=1, rx_data=4, tx_en=1, tx_data=4)),
+        ]
+        super().__init__("SIM", pads)
+
+
+def mii_phy(platform: Platform) -> LiteEthPHYMII:
+    """Its clock is half the SoC's, as with 100 Mbit Ethernet on a board at 50 MHz."""
+    clock_pads, pads = platform.request("eth_clocks"), platform.request("eth")
+    return LiteEthPHYMII(clock_pads, pads, with_hw_init_reset=False)
+
+
+class SimulatedBoard(SoCMini):
+    def __init__(self, cluster: Cluster, ram_size: int, clock: int, baud: int) -> None:
+        platform = Platform()
+        super().__init__(platform, clock, with_ctrl=False, bus_timeout=BUS_TIMEOUT)
+        self.crg = CRG(platform.request("sys_clk"))
+        self.add_uartbone(baudrate=baud)
+        self.ethphy = mii_phy(platform)
+        self.add_etherbone(
+            phy=self.ethphy,
+            data_width=32,
+            ip_address=IP_ADDRESS,
+            buffer_depth=ETHERBONE_DEPTH,
+            with_timing_constraints=False,
+        )
+        add_hartfuzz(self, cluster, ram_size, etherbone_depth=ETHERBONE_DEPTH)
+
+
+def write_design(soc: SoC, baud: int, faults: Sequence[str], directory: Path) -> None:
+    harness, platform = soc.hartfuzz, soc.platform
+    soc.comb += platform.request("busy").eq(harness.sequencer.busy | harness.control.running)
+    # The harness drives the pins of both links, whether or not the SoC has them.
+    for name in ("serial", "eth_clocks", "eth"):
+        platform.request(name, loose=True)
+    export.write_simulation(soc, directory)
+    constants = {"CLOCK": int(soc.sys_clk_freq), "BAUD": baud}
+    (directory / "constants.h").write_text(f'{export.header(constants)}#define FAULTS " {" ".join(faults)} "\n')
+
+
+def build(soc: SoC, output: Path, baud: int = BAUD, faults: Sequence[str] = ()) -> None:
+    """Leaves `board` and csr.json in `output`. `board --fault NAME` switches one of `faults` on."""
+    output.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="hartfuzz-") as scratch:
+        directory = Path(scratch)
+        write_design(soc, baud, faults, directory)
+        core = rtl.arguments(soc.hartfuzz.cluster, rtl.NO_USER_RTL, faults, directory)
+        arguments = verilate.prepare(verilate.BOARD, directory) + core
+        shutil.copy(verilate.compile_once(directory, arguments), output / "board")
+    export.write_description(soc, output)

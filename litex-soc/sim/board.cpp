@@ -1,0 +1,82 @@
+// A simulated board: a Verilated SoC whose clock runs freely, behind the pins of its two links.
+//
+//   board [--latency CYCLES] [--until-eof] [--fault NAME]...
+//
+// It prints its two targets, a line each. --latency delays each of the host's packets, which stands
+// for a network's round trip. With --until-eof it ends when stdin closes.
+
+#include <poll.h>
+
+#include <cstring>
+#include <thread>
+
+#include "Vsim.h"
+#include "constants.h"
+#include "ethernet.h"
+#include "host.h"
+#include "uart.h"
+#include "verilated.h"
+
+namespace {
+
+constexpr unsigned CYCLES_AN_EXCHANGE = 64;
+// Twice UARTBone's timeout. After that nothing changes, so the clock may stop until the host speaks.
+constexpr uint64_t IDLE_CYCLES = CLOCK / 5;
+
+bool is_planted(const std::string &fault) { return std::strstr(FAULTS, (" " + fault + " ").c_str()); }
+
+}  // namespace
+
+int main(int argc, char **argv) {
+    VerilatedContext context;
+    context.threads(1);
+    context.commandArgs(1, argv);
+    uint64_t latency = 0;
+    for (int i = 1; i < argc; i++) {
+        if (!std::strcmp(argv[i], "--latency") && i + 1 < argc) {
+            latency = std::strtoull(argv[++i], nullptr, 10);
+        } else if (!std::strcmp(argv[i], "--until-eof")) {
+            std::thread(exit_with_host).detach();
+        } else if (!std::strcmp(argv[i], "--fault") && i + 1 < argc && is_planted(argv[i + 1])) {
+            const std::string plus = "+fault:" + std::string(argv[++i]) + ";";
+            const char *added[] = {plus.c_str()};
+            context.commandArgsAdd(1, added);
+        } else {
+            std::fputs("usage: board [--latency CYCLES] [--until-eof] [--fault NAME]...\n"
+                       "faults in this build:" FAULTS "\n", stderr);
+            return 2;
+        }
+    }
+    Ethernet ethernet(latency / 2);
+    Uart uart(CLOCK / BAUD);
+    std::printf("udp://127.0.0.2:%u\nserial:%s@%u\n", ethernet.port(), uart.path(), BAUD);
+    std::fflush(stdout);
+
+    Vsim top(&context);
+    uint64_t idle = 0;
+    while (!context.gotFinish()) {
+        if (idle > IDLE_CYCLES) {
+            pollfd links[] = {{ethernet.descriptor(), POLLIN, 0}, {uart.descriptor(), POLLIN, 0}};
+            poll(links, 2, -1);
+        }
+        ethernet.exchange();
+        uart.exchange();
+        idle = top.busy || ethernet.active() || uart.active() ? 0 : idle + CYCLES_AN_EXCHANGE;
+
+        for (unsigned cycle = 0; cycle < CYCLES_AN_EXCHANGE; cycle++) {
+            top.sys_clk = 0;
+            top.serial_rx = uart.step(top.serial_tx);
+            if (cycle % 2) {
+                const auto pins = ethernet.step({top.eth_tx_en != 0, top.eth_tx_data});
+                top.eth_rx_dv = pins.valid;
+                top.eth_rx_data = pins.nibble;
+            }
+            top.eval();
+            top.sys_clk = 1;
+            top.eth_clocks_tx = top.eth_clocks_rx = cycle % 2;
+            top.eval();
+        }
+    }
+    std::fputs("the RTL called $finish\n", stderr);
+    return 1;
+}

@@ -1,0 +1,74 @@
+// A UART's two pins behind a pseudo-terminal: 8 data bits, no parity, 1 stop bit.
+#pragma once
+
+#include <fcntl.h>
+#include <termios.h>
+
+#include <cstdint>
+#include <deque>
+#include <string>
+
+#include "host.h"
+
+class Uart {
+public:
+    explicit Uart(unsigned cycles_a_bit)
+        : terminal_(posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK)), cycles_a_bit_(cycles_a_bit) {
+        if (terminal_ < 0 || grantpt(terminal_) || unlockpt(terminal_))
+            fail("cannot make a pseudo-terminal");
+        // Held open, so that the terminal stays raw and usable between hosts.
+        const int far_end = open(path(), O_RDWR | O_NOCTTY);
+        termios settings;
+        if (far_end < 0 || tcgetattr(far_end, &settings))
+            fail("cannot open the pseudo-terminal");
+        cfmakeraw(&settings);
+        tcsetattr(far_end, TCSANOW, &settings);
+    }
+
+    const char *path() const { return ptsname(terminal_); }
+    int descriptor() const { return terminal_; }
+    bool active() const { return !to_soc_.empty() || !to_host_.empty() || sampled_; }
+
+    // Bytes that the terminal has no room for are lost, as on a real line.
+    void exchange() {
+        char bytes[256];
+        const ssize_t length = to_soc_.size() < sizeof bytes ? read(terminal_, bytes, sizeof bytes) : 0;
+        if (length > 0)
+            to_soc_.insert(to_soc_.end(), bytes, bytes + length);
+        if (!to_host_.empty() && write(terminal_, to_host_.data(), to_host_.size()) < 0 && errno != EAGAIN)
+            fail("cannot write to the pseudo-terminal");
+        to_host_.clear();
+    }
+
+    // Takes the SoC's output in this cycle, and gives its input.
+    bool step(bool from_soc) {
+        if (sampled_ || (was_high_ && !from_soc)) {
+            if (sampled_++ % cycles_a_bit_ == cycles_a_bit_ / 2)
+                frame_ = frame_ >> 1 | from_soc << 8;
+            if (sampled_ == 9 * cycles_a_bit_) {
+                to_host_.push_back(frame_ >> 1);
+                sampled_ = 0;
+            }
+        }
+        was_high_ = from_soc;
+
+        if (to_soc_.empty())
+            return true;
+        const unsigned frame = 1 << 9 | to_soc_.front() << 1, bit = driven_ / cycles_a_bit_;
+        if (++driven_ == 10 * cycles_a_bit_) {
+            to_soc_.pop_front();
+            driven_ = 0;
+        }
+        return frame >> bit & 1;
+    }
+
+private:
+    const int terminal_;
+    const unsigned cycles_a_bit_;
+    std::deque<uint8_t> to_soc_;
+    std::string to_host_;
+    // Cycles into the byte that goes each way.
+    unsigned driven_ = 0, sampled_ = 0;
+    unsigned frame_ = 0;
+    bool was_high_ = false;
+};

@@ -1,0 +1,102 @@
+//! The uncached memory in which a hart leaves its state, one value every 8 bytes.
+
+use super::DebugError;
+use crate::{
+    isa::{Csr, Extension, Isa, Symbols, Xlen, status},
+    link::{Bus, LinkError},
+    program::Snapshot,
+};
+
+/// GPRs are in slots 1 to 31.
+const PC_SLOT: usize = 0;
+pub(super) const TRIGGER_SLOT: usize = 32;
+const FPR_SLOT: usize = 34;
+const CSR_SLOT: usize = 66;
+pub(super) const S0: usize = 8;
+
+#[derive(Clone, Debug)]
+pub struct Dump {
+    pub isa: Isa,
+    pub csrs: Vec<Csr>,
+    /// The harts' address of the area, and the host's.
+    pub address: u64,
+    pub window: u32,
+}
+
+impl Dump {
+    /// The size of one hart's area.
+    pub const BYTES: u32 = 1024;
+    /// As many as leave its last slot free.
+    pub const MOST_CSRS: usize = Self::BYTES as usize / 8 - 1 - CSR_SLOT;
+
+    pub fn symbols(&self) -> Symbols {
+        Symbols::default()
+            .value("DUMP", self.address)
+            .value("PC", 8 * PC_SLOT as u64)
+            .value("TRIGGER", 8 * TRIGGER_SLOT as u64)
+            .value("FPRS", 8 * FPR_SLOT as u64)
+            .value("HAS_F", self.isa.has(Extension::F).into())
+            .value("HAS_D", self.isa.has(Extension::D).into())
+            .value("STATUS_FS", status::FS)
+    }
+
+    /// Puts code that stores the CSRs, through x1 and at `base`, in place of the SAVE_ lines.
+    pub fn fill_in(&self, source: &str, base: &str) -> String {
+        let save = |floating: bool| -> String {
+            let slots = self.csrs.iter().zip(CSR_SLOT..);
+            slots
+                .filter(|(csr, _)| [Csr::FFLAGS, Csr::FRM, Csr::FCSR].contains(csr) == floating)
+                .map(|(csr, slot)| format!("csrr x1, {:#x}; sx x1, {}({base}); ", csr.0, 8 * slot))
+                .collect()
+        };
+        source
+            .replace("SAVE_FLOAT_CSRS", &save(true))
+            .replace("SAVE_OTHER_CSRS", &save(false))
+    }
+
+    /// The state in the area with this number.
+    pub(super) async fn collect(
+        &self,
+        bus: &mut impl Bus,
+        area: usize,
+        with_csrs: bool,
+    ) -> Result<Snapshot, LinkError> {
+        let fprs = if self.isa.has(Extension::F) { 32 } else { 0 };
+        let csrs = if with_csrs { self.csrs.len() } else { 0 };
+        let slots = (0..32)
+            .chain(FPR_SLOT..FPR_SLOT + fprs)
+            .chain(CSR_SLOT..CSR_SLOT + csrs);
+        let start = self.window + Self::BYTES * area as u32;
+        let addresses = slots.flat_map(|slot| [0, 4].map(|half| start + 8 * slot as u32 + half));
+        let words = bus.read(&addresses.collect::<Vec<_>>()).await?;
+        let values = words.as_chunks().0.iter();
+        let values: Vec<_> = values
+            .map(|&[low, high]| u64::from(high) << 32 | u64::from(low))
+            .collect();
+        let register = |value: &u64| value & self.isa.xlen.mask();
+        let float = |&value: &u64| match self.isa.has(Extension::D) {
+            true => value,
+            false => value | !Xlen::Rv32.mask(),
+        };
+        let csr_values = values[32 + fprs..].iter().map(register);
+        Ok(Snapshot {
+            pc: register(&values[PC_SLOT]),
+            gprs: std::array::from_fn(|n| if n == 0 { 0 } else { register(&values[n]) }),
+            fprs: values[32..32 + fprs].iter().map(float).collect(),
+            csrs: self.csrs.iter().copied().zip(csr_values).collect(),
+        })
+    }
+
+    /// What `firmware/litex_exit.s` left. The pc is zero before a run, and is stored last.
+    pub(super) async fn left_by(
+        &self,
+        bus: &mut impl Bus,
+        hart: usize,
+    ) -> Result<Snapshot, DebugError> {
+        let snapshot = self.collect(bus, hart, true).await?;
+        match snapshot.pc {
+            0 => Err(DebugError::Unresponsive),
+            _ => Ok(snapshot),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! VexRiscv's DebugPlugin, one a hart. A halted core runs the instructions that are injected, and
+//! shows the last value that it wrote back.
+
+use super::{DebugError, Dump, dump::S0, poll};
+use crate::{
+    isa::{self, AsmError, Inst, Op, Reg, Xlen, assemble},
+    link::{Bus, LinkError, registers::words},
+    program::Snapshot,
+};
+
+const WINDOW_BYTES: u32 = 256;
+const CONTROL: u32 = 0;
+const INSTRUCTION: u32 = 4;
+const BREAKPOINT: u32 = 0x40;
+
+const HALTED: u32 = 1 << 1;
+const BUSY: u32 = 1 << 2;
+const HALTED_BY_BREAK: u32 = 1 << 3;
+
+const STEP: u32 = 1 << 4;
+const SET_HALT: u32 = 1 << 17;
+const CLEAR_HALT: u32 = 1 << 25;
+/// One switch serves for breakpoints and for `ebreak`, which halts the core while it is on.
+const BREAKS_OFF: u32 = 1 << 18;
+const BREAKS_ON: u32 = 1 << 26;
+
+const BASE: Reg = Reg(S0 as u8);
+
+pub struct DebugPlugins {
+    window: u32,
+    dump: Dump,
+    /// They store through `s0`, and end with a load that waits for those stores.
+    save_registers: Vec<u32>,
+    save_csrs: Vec<u32>,
+    breakpoints: Vec<Option<u64>>,
+}
+
+/// A halted hart, before anything was injected.
+struct Stop {
+    pc: u64,
+    s0: u64,
+    by_break: bool,
+}
+
+impl DebugPlugins {
+    pub(super) fn new(window: u32, harts: usize, dump: Dump) -> Result<Self, AsmError> {
+        let code = |source: &str| {
+            let source = dump.fill_in(&format!("{source}\nlw x0, 0(s0)"), "s0");
+            Ok(words(&assemble(&source, 0, Xlen::Rv32, &dump.symbols())?.bytes).collect())
+        };
+        let stores = (1..32).map(|number| format!("sw x{number}, {}(s0)\n", 8 * number));
+        Ok(Self {
+            window,
+            save_registers: code(&format!("li s0, DUMP\n{}", stores.collect::<String>()))?,
+            save_csrs: code("SAVE_OTHER_CSRS")?,
+            breakpoints: vec![None; harts],
+            dump,
+        })
+    }
+
+    fn address(&self, hart: usize, register: u32) -> u32 {
+        self.window + WINDOW_BYTES * hart as u32 + register
+    }
+
+    fn controls(&self) -> impl Iterator<Item = u32> {
+        (0..self.breakpoints.len()).map(|hart| self.address(hart, CONTROL))
+    }
+
+    pub(super) async fn request_halt(&self, bus: &mut impl Bus) -> Result<(), LinkError> {
+        let writes: Vec<_> = self.controls().map(|at| (at, SET_HALT)).collect();
+        bus.write_each(&writes).await
+    }
+
+    pub(super) async fn halted(&self, bus: &mut impl Bus) -> Result<Vec<usize>, LinkError> {
+        let states = bus.read(&self.controls().collect::<Vec<_>>()).await?;
+        let halted = |hart: &usize| states[*hart] & HALTED != 0;
+        Ok((0..states.len()).filter(halted).collect())
+    }
+
+    async fn settle(&self, bus: &mut impl Bus, hart: usize) -> Result<u32, DebugError> {
+        let is_idle = |state| state & (HALTED | BUSY) == HALTED;
+        poll(bus, self.address(hart, CONTROL), is_idle).await
+    }
+
+    async fn inject(
+        &self,
+        bus: &mut impl Bus,
+        hart: usize,
+        code: &[u32],
+    ) -> Result<(), DebugError> {
+        let port = self.address(hart, INSTRUCTION);
+        let writes: Vec<_> = code.iter().map(|&word| (port, word)).collect();
+        bus.write_each(&writes).await?;
+        self.settle(bus, hart).await.map(drop)
+    }
+
+    /// What `inst` writes back, or with none what was written back last.
+    async fn result(
+        &self,
+        bus: &mut impl Bus,
+        hart: usize,
+        inst: Option<Inst>,
+    ) -> Result<u64, DebugError> {
+        if let Some(inst) = inst {
+            self.inject(bus, hart, &[isa::encode(inst)]).await?;
+        }
+        Ok(bus.read_word(self.address(hart, INSTRUCTION)).await?.into())
+    }
+
+    async fn stop(&self, bus: &mut impl Bus, hart: usize) -> Result<Stop, DebugError> {
+        let by_break = self.settle(bus, hart).await? & HALTED_BY_BREAK != 0;
+        let read_pc = (!by_break).then_some(Inst::u(Op::Auipc, Reg::ZERO, 0));
+        let read_s0 = Some(Inst::i(Op::Addi, Reg::ZERO, BASE, 0));
+        Ok(Stop {
+            pc: self.result(bus, hart, read_pc).await?,
+            s0: self.result(bus, hart, read_s0).await?,
+            by_break,
+        })
+    }
+
+    async fn read_state(
+        &self,
+        bus: &mut impl Bus,
+        hart: usize,
+        stop: &Stop,
+        with_csrs: bool,
+    ) -> Result<Snapshot, DebugError> {
+        self.inject(bus, hart, &self.save_registers).await?;
+        if with_csrs {
+            self.inject(bus, hart, &self.save_csrs).await?;
+        }
+        let mut snapshot = self.dump.collect(bus, 0, with_csrs).await?;
+        (snapshot.pc, snapshot.gprs[S0]) = (stop.pc, stop.s0);
+        Ok(snapshot)
+    }
+
+    pub(super) async fn snapshot(
+        &self,
+        bus: &mut impl Bus,
+        hart: usize,
+    ) -> Result<Snapshot, DebugError> {
+        let stop = self.stop(bus, hart).await?;
+        self.read_state(bus, hart, &stop, true).await
+    }
+
+    pub(super) async fn pass_checkpoint(
+        &mut self,
+        bus: &mut impl Bus,
+        hart: usize,
+        next: Option<u64>,
+    ) -> Result<Option<Snapshot>, DebugError> {
+        let stop = self.stop(bus, hart).await?;
+        let is_checkpoint = !stop.by_break || self.breakpoints[hart] == Some(stop.pc);
+        let mut snapshot = None;
+        if is_checkpoint {
+            snapshot = Some(self.read_state(bus, hart, &stop, false).await?);
+            self.breakpoints[hart] = next;
+            let breakpoint = next.map_or(0, |pc| pc as u32 | 1);
+            bus.write(self.address(hart, BREAKPOINT), &[breakpoint])
+                .await?;
+        }
+
+        // A break leaves the fetch ahead of the instruction that it stopped.
+        let load = |value| isa::load_immediate(BASE, value, Xlen::Rv32);
+        let jump = load(stop.pc)
+            .into_iter()
+            .chain([Inst::i(Op::Jalr, Reg::ZERO, BASE, 0)]);
+        if stop.by_break {
+            let code: Vec<_> = jump.map(isa::encode).collect();
+            self.inject(bus, hart, &code).await?;
+        }
+        let code: Vec<_> = load(stop.s0).into_iter().map(isa::encode).collect();
+        self.inject(bus, hart, &code).await?;
+
+        let control = self.address(hart, CONTROL);
+        if !is_checkpoint {
+            // The program's own `ebreak`, which must trap.
+            bus.write(control, &[BREAKS_OFF | STEP | CLEAR_HALT])
+                .await?;
+            self.settle(bus, hart).await?;
+        }
+        bus.write(control, &[BREAKS_ON | CLEAR_HALT]).await?;
+        Ok(snapshot)
+    }
+}

@@ -1,0 +1,80 @@
+//! LiteX's `litex_server`: Etherbone packets back to back on a TCP stream, answered in order.
+
+use std::{io, time::Duration};
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt, BufReader},
+    net::TcpStream,
+    time::timeout,
+};
+
+use super::{LinkError, codec::Packet};
+
+/// The server may sit on a slow UART, whose commands must end within 100 ms.
+const MOST_WORDS: u8 = 64;
+const TIMEOUT: Duration = Duration::from_secs(20);
+const MAGIC: [u8; 4] = [0x4e, 0x6f, 0x10, 0x44];
+const HEADER_BYTES: usize = 16;
+const LONGEST_BANNER: usize = 1024;
+
+pub struct LitexServer {
+    stream: BufReader<TcpStream>,
+    pub depth: usize,
+}
+
+async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> Result<T, LinkError> {
+    let silent = |_| LinkError::Silent {
+        attempts: 1,
+        waited: TIMEOUT,
+    };
+    Ok(timeout(TIMEOUT, work).await.map_err(silent)??)
+}
+
+impl LitexServer {
+    pub async fn connect(host: &str, port: u16, depth: u8) -> Result<Self, LinkError> {
+        let stream = in_time(TcpStream::connect((host, port))).await?;
+        stream.set_nodelay(true)?;
+        Ok(Self {
+            stream: BufReader::new(stream),
+            depth: depth.min(MOST_WORDS).into(),
+        })
+    }
+
+    async fn send(&mut self, packet: Packet) -> Result<(), LinkError> {
+        in_time(self.stream.write_all(&packet.encode())).await
+    }
+
+    pub async fn write(&mut self, base: u32, words: &[u32]) -> Result<(), LinkError> {
+        let words = words.to_vec();
+        self.send(Packet::Write { base, words }).await
+    }
+
+    pub async fn read(&mut self, addresses: &[u32]) -> Result<Vec<u32>, LinkError> {
+        let mut words = Vec::with_capacity(addresses.len());
+        for addresses in addresses.chunks(self.depth) {
+            let (count, addresses) = (addresses.len(), addresses.to_vec());
+            self.send(Packet::Read { tag: 0, addresses }).await?;
+            words.extend(in_time(self.receive(count)).await?);
+        }
+        Ok(words)
+    }
+
+    async fn receive(&mut self, count: usize) -> io::Result<Vec<u32>> {
+        let foreign = || io::Error::other("what answers is no litex_server");
+        // The first reply follows a banner that has no end mark.
+        let mut skipped = Vec::new();
+        while !skipped.ends_with(&MAGIC) {
+            if skipped.len() > LONGEST_BANNER {
+                return Err(foreign());
+            }
+            skipped.push(self.stream.read_u8().await?);
+        }
+        let mut bytes = MAGIC.to_vec();
+        bytes.resize(HEADER_BYTES + 4 * count, 0);
+        self.stream.read_exact(&mut bytes[MAGIC.len()..]).await?;
+        match Packet::decode(&bytes) {
+            Ok(Packet::Write { words, .. }) => Ok(words),
+            _ => Err(foreign()),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! How a SoC reruns a program by itself, and tells which runs the host must look at.
+//!
+//! A verdict on a finished run is made of parts, each of which reads a few words of the results. Words
+//! with one right value are checked on the chip. The others form logs, one a part, so a log that has
+//! been judged once need not be sent again.
+
+use std::ops::Range;
+
+use super::{Action, Ending, Expectation, Observation, Program, Segment, Slot, layout::merged};
+
+/// Copying so many bytes more costs less than another command.
+const WORTH_BRIDGING: u64 = 8;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Filter {
+    /// What memory must hold again before the next run.
+    pub restore: Vec<Segment>,
+    /// What the results hold after every right run. Bounds are multiples of 4, as in the logs.
+    pub certain: Vec<Segment>,
+    pub logs: Vec<Log>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Log {
+    pub subject: Subject,
+    pub ranges: Vec<Range<u64>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Section(usize),
+    /// Some of a hart's checks, by index.
+    Checks {
+        hart: usize,
+        checks: Vec<usize>,
+    },
+}
+
+impl Log {
+    fn new(subject: Subject, slots: impl IntoIterator<Item = Slot>) -> Self {
+        let words = |slot: Slot| {
+            slot.address / 4 * 4..(slot.address + u64::from(slot.size)).next_multiple_of(4)
+        };
+        Self {
+            subject,
+            ranges: merged(slots.into_iter().map(words).collect(), 0),
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.ranges.iter().map(|r| (r.end - r.start) as usize).sum()
+    }
+
+    /// Puts the words of one run in their places.
+    pub fn scatter(&self, words: &[u32], observation: &mut Observation) {
+        let mut words = words.iter();
+        for range in &self.ranges {
+            let places = observation.bytes_mut(range.clone()).unwrap_or_default();
+            for (place, word) in places.as_chunks_mut().0.iter_mut().zip(&mut words) {
+                *place = word.to_le_bytes();
+            }
+        }
+    }
+}
+
+impl Filter {
+    pub fn new(program: &Program) -> Self {
+        let (mut certain, mut logs) = (Vec::new(), Vec::new());
+        for (index, section) in program.sections.iter().enumerate() {
+            let finals = section.words.iter().map(|word| Slot {
+                address: word.final_log,
+                size: 8,
+            });
+            let steps = section.steps.iter().flatten();
+            let slots = steps.filter_map(|step| match step.action {
+                Action::Load { log } | Action::Amo { log, .. } | Action::LoadReserved { log } => {
+                    Some(log)
+                }
+                Action::StoreConditional { outcome, .. } => outcome,
+                Action::Store { .. } | Action::Fence | Action::Branch => None,
+            });
+            logs.push(Log::new(Subject::Section(index), slots.chain(finals)));
+        }
+        for (hart, plan) in program.harts.iter().enumerate() {
+            certain.extend(plan.private.iter().cloned());
+            // These seldom differ from run to run, so one log serves them all.
+            let mut partly_known = Vec::new();
+            for (index, check) in plan.checks.iter().enumerate() {
+                let Slot { address, size } = check.slot;
+                match &check.expectation {
+                    Expectation::Value { value, mask, .. }
+                        if size >= 4 && mask.trailing_ones() >= 8 * u32::from(size) =>
+                    {
+                        let bytes = value.to_le_bytes()[..size.into()].to_vec();
+                        certain.push(Segment { address, bytes });
+                    }
+                    Expectation::Interrupt(landing) => {
+                        let slots = [check.slot, landing.epc].into_iter();
+                        let checks = vec![index];
+                        let slots = slots.chain(landing.witnesses.iter().copied());
+                        logs.push(Log::new(Subject::Checks { hart, checks }, slots));
+                    }
+                    _ => partly_known.push(index),
+                }
+            }
+            let slots: Vec<_> = partly_known.iter().map(|&i| plan.checks[i].slot).collect();
+            let checks = partly_known;
+            logs.push(Log::new(Subject::Checks { hart, checks }, slots));
+        }
+        certain.sort_by_key(|segment| segment.address);
+        certain.dedup_by(|next, last| {
+            let touches = next.address == last.range().end;
+            if touches {
+                last.bytes.append(&mut next.bytes);
+            }
+            touches
+        });
+        let written = merged(program.written.clone(), WORTH_BRIDGING);
+        Self {
+            restore: written
+                .into_iter()
+                .map(|r| program.image.at_start(r))
+                .collect(),
+            certain,
+            logs,
+        }
+    }
+
+    /// A run that the chip has passed, with none of its logs.
+    pub fn blank_observation(&self, program: &Program) -> Observation {
+        let results = program.image.results.iter();
+        let mut observation = Observation {
+            ending: Ending::Finished,
+            harts: vec![None; program.harts.len()],
+            memory: results.map(|r| program.image.at_start(r.clone())).collect(),
+            blocks: Vec::new(),
+            test_cycles: 0,
+        };
+        for segment in &self.certain {
+            if let Some(place) = observation.bytes_mut(segment.range()) {
+                place.copy_from_slice(&segment.bytes);
+            }
+        }
+        observation
+    }
+}

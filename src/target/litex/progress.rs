@@ -1,0 +1,79 @@
+//! What the gateware tells of a script that it runs.
+
+use crate::{
+    link::{Bus, LinkError, registers::*},
+    program::Ending,
+};
+
+#[derive(Clone, Copy)]
+pub struct Progress {
+    status: u32,
+    pub log_head: u32,
+    pub run: u32,
+    pub run_cycles: u32,
+    pub uptime: u32,
+    pub test_cycles: u32,
+}
+
+impl Progress {
+    /// Lets up to `cycles` pass first, or fewer if the host is needed.
+    pub async fn after(bus: &mut impl Bus, cycles: u32) -> Result<Self, LinkError> {
+        // The status is the oldest, so when it says that the script has ended, the rest is final.
+        let registers = [UPTIME, TEST_CYCLES, RUN_CYCLES, RUN, LOG_HEAD];
+        let words = bus
+            .read(&[&[WAIT + 4 * cycles], &registers[..]].concat())
+            .await?;
+        Ok(Self {
+            status: words[0],
+            uptime: words[1],
+            test_cycles: words[2],
+            run_cycles: words[3],
+            run: words[4],
+            log_head: words[5],
+        })
+    }
+
+    pub fn has(self, flag: u32) -> bool {
+        self.status & flag != 0
+    }
+
+    pub fn ending(self) -> Option<Ending> {
+        let hart = usize::from((self.status >> 8) as u8);
+        [
+            (STATUS_FINISHED, Ending::Finished),
+            (STATUS_GAVE_UP, Ending::StrayTrap { hart }),
+            (STATUS_EXPIRED, Ending::Watchdog),
+        ]
+        .into_iter()
+        .find_map(|(flag, ending)| self.has(flag).then_some(ending))
+    }
+}
+
+/// Adds up the gateware's counters, which wrap.
+#[derive(Clone, Copy)]
+pub struct Clock {
+    last: Progress,
+    pub cycles: u64,
+    pub test_cycles: u64,
+}
+
+impl Clock {
+    pub fn new(start: Progress) -> Self {
+        Self {
+            last: start,
+            cycles: 0,
+            test_cycles: 0,
+        }
+    }
+
+    pub fn advance(&mut self, now: Progress) {
+        self.cycles += u64::from(now.uptime.wrapping_sub(self.last.uptime));
+        self.test_cycles += u64::from(now.test_cycles.wrapping_sub(self.last.test_cycles));
+        self.last = now;
+    }
+
+    /// The counts so far, and then a new start.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.last))
+    }
+}
