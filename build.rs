@@ -40,7 +40,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         .try_compile("etherbone")?;
 
     // These are embedded whole, and a macro cannot tell Cargo about a new file.
-    println!("cargo::rerun-if-changed=litex-soc");
+    for part in ["etherbone", "faults", "hartfuzz_soc", "sim"] {
+        println!("cargo::rerun-if-changed=litex-soc/{part}");
+    }
     println!("cargo::rerun-if-changed=gateware");
     println!("cargo::rerun-if-changed=profiles");
     Ok(())

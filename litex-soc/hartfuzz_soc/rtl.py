@@ -18,6 +18,8 @@ from .tools import run
 ENCODING = "latin-1"
 BYTE_ORDER_MARK = "\xef\xbb\xbf"
 MODULE_HEADER = r"\b(?:macro)?module\s+(?:automatic\s+|static\s+)?"
+# A public signal slows the model, and moves the memories that the harness reaches into.
+PUBLIC = re.compile(r"/\*\s*verilator\s+public\w*\s*\*/")
 # Leaves out the core's assertions, printing and random start state.
 DEFINES = ["-DSYNTHESIS"]
 
@@ -59,7 +61,7 @@ class Source:
         """Writes a copy whose errors Verilator reports under the original's name."""
         name = str(self.path).encode(errors="surrogateescape").decode(ENCODING)
         origin = "" if set(name) & set('"\\\n') else f'`line 1 "{name}" 0\n'
-        path.write_text(origin + self.text, ENCODING)
+        path.write_text(origin + PUBLIC.sub("", self.text), ENCODING)
 
 
 def module_pattern(name: str) -> re.Pattern[str]:

@@ -57,7 +57,6 @@ class SimulatedBoard(SoCMini):
         self.ethphy = mii_phy(platform)
         self.add_etherbone(
             phy=self.ethphy,
-            data_width=32,
             ip_address=IP_ADDRESS,
             buffer_depth=ETHERBONE_DEPTH,
             with_timing_constraints=False,

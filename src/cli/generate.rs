@@ -1,6 +1,6 @@
 //! `hartfuzz gen`.
 
-use std::{fs, path::PathBuf};
+use std::{fs, path::PathBuf, time::Instant};
 
 use anyhow::Context;
 
@@ -22,12 +22,25 @@ pub struct Args {
     /// The folder to write them to
     #[arg(long, value_name = "DIR", default_value = "hartfuzz-out")]
     out: PathBuf,
+    /// Write nothing, and print how fast the programs were made
+    #[arg(long, conflicts_with = "out")]
+    dry_run: bool,
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     let profile = args.source.profile()?;
     let generator = Generator::new(&profile).map_err(Failure::input)?;
     let seed = args.source.seed();
+    if args.dry_run {
+        let start = Instant::now();
+        let programs = (0..args.programs).map(|index| generator.program(seed, index).0);
+        let instructions: u64 = programs.map(|program| program.instructions).sum();
+        let rate = instructions as f64 / start.elapsed().as_secs_f64();
+        print(&format!(
+            "{instructions} test instructions, {rate:.0} a second\n"
+        ))?;
+        return Ok(Outcome::Clean);
+    }
     create_out(&args.out)?;
     let mut instructions = 0;
     for index in 0..args.programs {

@@ -6,7 +6,7 @@
 use super::Draft;
 use crate::{
     isa::{Csr, Inst, Mode, Op, pmp},
-    profile::Paging,
+    profile::{Feature, Paging},
     program::build::map::{GUARDED_BYTES, PAGE},
 };
 
@@ -56,12 +56,18 @@ impl Draft<'_> {
         let region = self.b.dice.below(self.pmp_regions() - 1);
         let address = self.b.map.guarded_part(self.b.hart_id()).start
             + self.b.dice.multiple_below(4, GUARDED_BYTES);
-        self.write_legal(Csr::pmpaddr(region), address >> 2);
         // The first region would reach down to address zero.
         let matchings = &[0, pmp::NA4, pmp::NAPOT, pmp::NAPOT, pmp::TOR, pmp::TOR]
             [..if region == 0 { 4 } else { 6 }];
         let permissions = self.b.dice.bits() as u8 & (pmp::R | pmp::W | pmp::X);
         let matching = self.b.dice.pick(matchings);
+        let bound = self.b.iss().legal_write(Csr::pmpaddr(region), address >> 2);
+        let is_bound = |other: usize| self.b.csr(Csr::pmpaddr(other)) == bound;
+        let may_be_empty = is_bound(region + 1) || matching == pmp::TOR && is_bound(region - 1);
+        if may_be_empty && !self.wants(Feature::EmptyPmpRanges, 1.0) {
+            return;
+        }
+        self.write_legal(Csr::pmpaddr(region), bound);
         self.configure_region(region, matching | permissions);
 
         let mode = self.b.dice.pick(&profile.modes.all()[1..]);

@@ -99,6 +99,7 @@ impl Draft<'_> {
     pub(super) fn may_raise(&self, encoding: u32, cause: Cause) -> bool {
         let avoided = |inst| self.b.avoids(inst, Some(cause));
         self.weight(Feature::Exceptions) > 0.0
+            && !self.b.profile.avoids_encoding(encoding)
             && !isa::decode(encoding, self.b.xlen).is_some_and(avoided)
     }
 }

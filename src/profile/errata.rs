@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::number;
+use super::{Feature, number};
 use crate::isa::{Cause, Csr, Inst, Op};
 
 /// The kinds of finding, as reports name them.
@@ -35,6 +35,15 @@ pub struct Avoid {
     /// The exception that the instruction would raise, as a value of `mcause`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<u8>,
+    /// Encodings that are no instruction, and so must trap.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub encodings: Vec<u32>,
+    /// A whole feature, as `[weights]` names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub feature: Option<Feature>,
+    /// No code lies in so many bytes at the end of a page.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub page_tail: Option<u8>,
     /// With it the instructions are still drawn, but this CSR is unknown after them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spoils: Option<String>,
@@ -118,7 +127,13 @@ impl Erratum {
             return Ok(None);
         };
         if avoid.instructions.is_empty() && avoid.csr.is_none() && avoid.cause.is_none() {
-            return Err("avoid: needs `instructions`, `csr` or `cause`".to_owned());
+            return match avoid.encodings.is_empty() && avoid.feature.is_none() && avoid.page_tail.is_none() {
+                true => Err(
+                    "avoid: needs `instructions`, `csr`, `cause`, `encodings`, `feature` or `page_tail`"
+                        .to_owned(),
+                ),
+                false => Ok(None),
+            };
         }
         let with_csr_alone = avoid.csr.is_some()
             && avoid.instructions.is_empty()

@@ -65,10 +65,27 @@ impl Profile {
 
     /// The factor on a feature's usual rate.
     pub fn weight(&self, feature: Feature) -> f64 {
-        match self.has_traps() || !feature.needs_traps() {
-            true => self.weights.of(feature),
-            false => 0.0,
+        let is_avoided = self.avoided().any(|avoid| avoid.feature == Some(feature));
+        match is_avoided || feature.needs_traps() && !self.has_traps() {
+            true => 0.0,
+            false => self.weights.of(feature),
         }
+    }
+
+    pub fn avoids_encoding(&self, encoding: u32) -> bool {
+        self.avoided()
+            .any(|avoid| avoid.encodings.contains(&encoding))
+    }
+
+    pub fn avoided_page_tail(&self) -> u64 {
+        let tails = self.avoided().filter_map(|avoid| avoid.page_tail);
+        u64::from(tails.max().unwrap_or(0)).next_multiple_of(4)
+    }
+
+    fn avoided(&self) -> impl Iterator<Item = &errata::Avoid> {
+        self.errata
+            .iter()
+            .filter_map(|erratum| erratum.avoid.as_ref())
     }
 }
 

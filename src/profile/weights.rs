@@ -23,6 +23,8 @@ pub enum Feature {
     Exceptions,
     Privilege,
     Pmp,
+    /// TOR regions whose bounds are equal.
+    EmptyPmpRanges,
     Paging,
     Shootdowns,
     CodePatching,

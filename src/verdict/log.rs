@@ -115,6 +115,10 @@ impl<'a> Run<'a> {
         let at = self.code(check.pc);
         let values = format!("{seen:#x}, expected {expected:#x}");
         let (kind, symptom, what) = match of {
+            Quantity::TrapCsr(_) if check.slot.is_unwritten(seen) => {
+                let what = format!("no handler logged the exception that was due at {at}");
+                (Kind::Trap, "missing".to_owned(), what)
+            }
             Quantity::Signature => {
                 let summary = format!("hart {hart}: a wrong result in section {}", check.section);
                 let details = format!(

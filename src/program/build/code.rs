@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::Dice;
+use super::{Dice, map::PAGE};
 
 pub const LANE_BYTES: u64 = 1024;
 /// Zeros before and after each block: a hart that strays there meets an illegal instruction.
@@ -32,10 +32,12 @@ pub struct Lanes {
     untouched: Vec<u64>,
     in_use: Vec<Lane>,
     full: Vec<Lane>,
+    /// The bytes at the end of each page that stay empty.
+    page_tail: u64,
 }
 
 impl Lanes {
-    pub fn new(area: Range<u64>, dice: &mut Dice) -> Self {
+    pub fn new(area: Range<u64>, page_tail: u64, dice: &mut Dice) -> Self {
         let count = (area.end - area.start) / LANE_BYTES;
         let mut untouched: Vec<_> = (0..count)
             .map(|lane| area.start + lane * LANE_BYTES)
@@ -45,6 +47,7 @@ impl Lanes {
             untouched,
             in_use: Vec::new(),
             full: Vec::new(),
+            page_tail,
         }
     }
 
@@ -62,9 +65,15 @@ impl Lanes {
                 .untouched
                 .pop()
                 .expect("generation stops while spare lanes are left");
+            let end = start + LANE_BYTES;
             Lane {
                 next: start + GUARD_BYTES,
-                end: start + LANE_BYTES,
+                end: end
+                    - if end.is_multiple_of(PAGE) {
+                        self.page_tail
+                    } else {
+                        0
+                    },
             }
         })
     }
@@ -91,6 +100,6 @@ impl Lanes {
     /// What holds code, once every lane is given back.
     pub fn used(&self) -> impl Iterator<Item = Range<u64>> {
         let lanes = self.in_use.iter().chain(&self.full);
-        lanes.map(|lane| lane.end - LANE_BYTES..lane.next.next_multiple_of(8))
+        lanes.map(|lane| (lane.end - 1) / LANE_BYTES * LANE_BYTES..lane.next.next_multiple_of(8))
     }
 }

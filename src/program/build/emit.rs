@@ -72,7 +72,7 @@ impl Builder<'_> {
 
     pub(super) fn place_encoded(&mut self, encoding: u32) -> Placed {
         let length = isa::length(encoding).max(self.instruction_alignment() as usize);
-let pc = self.here();
+        let pc = self.here();
         if length == 2
             && let Some((form, _)) = Compressed::decode(encoding as u16, self.xlen)
         {

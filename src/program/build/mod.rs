@@ -103,7 +103,7 @@ impl<'a> Builder<'a> {
             errata,
             memory: Memory::new(profile),
             image: vec![0; (map.code.end - map.base) as usize],
-            lanes: Lanes::new(map.code.clone(), &mut dice),
+            lanes: Lanes::new(map.code.clone(), profile.avoided_page_tail(), &mut dice),
             harts: (0..profile.harts).map(hart).collect(),
             current: 0,
             firmware: Vec::new(),

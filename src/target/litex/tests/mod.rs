@@ -1,5 +1,7 @@
 //! Directed programs on the real RTL.
 
+mod errata;
+
 use std::sync::{Mutex, PoisonError};
 
 use super::*;
@@ -13,9 +15,8 @@ const RAM: u64 = 0x8000_0000;
 const DATA: u64 = RAM + 0x8000;
 const DATA_BYTES: usize = 0x2000;
 
-/// Sets a0 to the hart's id and s1 to `DATA`. `done` and any trap end the run.
+/// a0 has the hart's id, and this sets s1 to `DATA`. `done` and any trap end the run.
 const FRAME: &str = "
-    csrr a0, mhartid
     li s1, DATA
     la t0, stray
     csrw mtvec, t0
@@ -28,25 +29,31 @@ stray:
     j EXIT";
 
 fn program(body: &str) -> (Image, Assembled) {
+    program_for(&Profile::load("rocket2").unwrap(), body)
+}
+
+fn program_for(profile: &Profile, body: &str) -> (Image, Assembled) {
+    let ram = profile.memory.ram_base;
     let symbols = Symbols::default()
-        .value("DATA", DATA)
-        .value("EXIT", RAM + layout::EXIT_OFFSET)
-        .value("START", RAM + layout::IMAGE_OFFSET)
-        .value("CLINT", 0x200_0000);
+        .value("RAM", ram)
+        .value("DATA", ram + (DATA - RAM))
+        .value("EXIT", ram + layout::EXIT_OFFSET)
+        .value("START", ram + layout::IMAGE_OFFSET)
+        .value("CLINT", profile.memory.clint_base);
     let at = |source: &str, address| {
-        let mut code = assemble(source, address, crate::isa::Xlen::Rv64, &symbols).unwrap();
+        let mut code = assemble(source, address, profile.xlen(), &symbols).unwrap();
         code.bytes.resize(code.bytes.len().next_multiple_of(8), 0);
         let bytes = code.bytes.clone();
         (Segment { address, bytes }, code)
     };
-    let (code, labels) = at(&FRAME.replace("BODY", body), RAM + layout::IMAGE_OFFSET);
+    let (code, labels) = at(&FRAME.replace("BODY", body), ram + layout::IMAGE_OFFSET);
     let data = Segment {
-        address: DATA,
+        address: ram + (DATA - RAM),
         bytes: vec![0; DATA_BYTES],
     };
     let image = Image {
         results: vec![data.range()],
-        segments: vec![at("j START", RAM).0, code, data],
+        segments: vec![at("j START", ram).0, code, data],
         csrs: vec![
             Csr::MSTATUS,
             Csr::MSCRATCH,

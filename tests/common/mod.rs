@@ -1,0 +1,120 @@
+//! Runs the binary as a user would.
+
+// Each test file uses a part of it.
+#![allow(dead_code)]
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Child, Command, Output, Stdio},
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A working folder for commands.
+pub struct Desk(pub TempDir);
+
+impl Desk {
+    pub fn new() -> Desk {
+        Desk(TempDir::with_prefix("a désk ").unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> PathBuf {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+        self.path(name)
+    }
+
+    /// Writes `core.toml`.
+    pub fn profile(&self, base: &str, keys: &str) {
+        self.write(
+            "core.toml",
+            &format!("version = 1\nbase = '{base}'\n{keys}"),
+        );
+    }
+
+    /// `line` is split as a shell would split it.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_hartfuzz"));
+        command.args(shell_words::split(line).unwrap());
+        command.current_dir(&self.0).stdin(Stdio::null());
+        command
+    }
+
+    #[track_caller]
+    pub fn expect(&self, line: &str, status: i32, texts: &[&str]) -> String {
+        expect(&mut self.command(line), status, texts)
+    }
+
+    #[track_caller]
+    pub fn json(&self, line: &str, status: i32) -> Value {
+        serde_json::from_str(&self.expect(&format!("{line} --json"), status, &[])).unwrap()
+    }
+
+    pub fn spawn(&self, line: &str) -> Child {
+        let mut command = self.command(line);
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.spawn().unwrap()
+    }
+}
+
+/// Gives stdout. Each of `texts` is there or on stderr.
+#[track_caller]
+pub fn expect(command: &mut Command, status: i32, texts: &[&str]) -> String {
+    expect_output(command.output().unwrap(), status, texts)
+}
+
+#[track_caller]
+pub fn expect_output(output: Output, status: i32, texts: &[&str]) -> String {
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    let all = format!("{stdout}{}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!(output.status.code(), Some(status), "{all}");
+    for text in texts {
+        assert!(all.contains(text), "`{text}` is not in:\n{all}");
+    }
+    stdout
+}
+
+/// The limit only keeps a broken test from hanging.
+#[track_caller]
+pub fn eventually(what: &str, mut done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !done() {
+        assert!(start.elapsed() < Duration::from_secs(900), "{what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn signal(process: u32, signal: i32) {
+    // SAFETY: it takes no pointers.
+    assert_eq!(unsafe { libc::kill(process as i32, signal) }, 0);
+}
+
+pub fn in_checkout(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn number(summary: &Value, field: &str) -> u64 {
+    summary[field].as_u64().expect(field)
+}
+
+/// The kinds of the findings.
+pub fn kinds(summary: &Value) -> Vec<&str> {
+    let findings = summary["findings"].as_array().unwrap().iter();
+    findings.map(|f| f["kind"].as_str().unwrap()).collect()
+}
+
+/// A summary without what depends on the machine or the folder.
+pub fn results(mut summary: Value) -> Value {
+    summary["seconds"].take();
+    for finding in summary["findings"].as_array_mut().unwrap() {
+        finding["path"].take();
+    }
+    summary
+}
