@@ -16,7 +16,7 @@ def inner_bus() -> wishbone.Interface:
 
 
 class Arbiter(LiteXModule):
-    """Gives each access to the first master that asks. LiteX's own lets a busy master keep the bus."""
+    """Gives each access to the first master that asks. LiteX's lets a busy master keep the bus."""
 
     def __init__(self, masters: Sequence[wishbone.Interface], slave: wishbone.Interface) -> None:
         owner, last_owner = (Signal(max=len(masters) + 1) for _ in range(2))
@@ -37,7 +37,9 @@ class Arbiter(LiteXModule):
 class Decoder(LiteXModule):
     """Sends an access to the last slave whose offset is not above its address."""
 
-    def __init__(self, master: wishbone.Interface, slaves: Mapping[int, wishbone.Interface]) -> None:
+    def __init__(
+        self, master: wishbone.Interface, slaves: Mapping[int, wishbone.Interface]
+    ) -> None:
         chosen, buses = Signal(max=len(slaves)), [slaves[offset] for offset in sorted(slaves)]
         page = word(HF.IDENTITY).bit_length() - 1
         for index, (offset, slave) in enumerate(zip(sorted(slaves), buses, strict=True)):

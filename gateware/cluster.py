@@ -33,7 +33,7 @@ class Cluster(LiteXModule):
     #: "riscv", "vexriscv" or "none": the driver for the slave `debug`.
     debug_kind = "none"
     debug: wishbone.Interface | None = None
-    #: A slave whose reads see what the caches hold, and their line size. None if they write through.
+    #: A slave whose reads see what the caches hold, and their line size. For write-back caches.
     coherent: AXIInterface | None = None
     line_size = 0
 

@@ -45,7 +45,9 @@ class Gate(LiteXModule):
         # The SoC's bus may time an access out.
         self.fsm = fsm = ResetInserter()(FSM(reset_state="IDLE"))
         self.comb += [fsm.reset.eq(~bus.cyc), inner.stb.eq(inner.cyc), inner.sel.eq(0b1111)]
-        fsm.act("IDLE", If(bus.cyc & bus.stb, If(bus.we, NextState("WRITE")).Else(NextState("READ"))))
+        fsm.act(
+            "IDLE", If(bus.cyc & bus.stb, If(bus.we, NextState("WRITE")).Else(NextState("READ")))
+        )
 
         # Outside the FSM, whose reset must not reach them.
         writing, reading = fsm.ongoing("WRITE"), fsm.ongoing("READ")

@@ -122,7 +122,9 @@ class Harness(LiteXModule):
         exit_address = self.cluster.boot_address + size - 8
         self.comb += [
             ram.offset.eq(Cat(ram_port.address[:ram_bits], self.bank)),
-            ram.writable.eq(ram_port.address[script_bits:ram_bits] != (ram_size - 1) >> script_bits),
+            ram.writable.eq(
+                ram_port.address[script_bits:ram_bits] != (ram_size - 1) >> script_bits
+            ),
             monitor.offset.eq(monitor_port.address),
             monitor.writable.eq(monitor_port.address[half:] == exit_address >> half),
             control.exit.eq(monitor_port.write_mask[0] & (monitor_port.address == exit_address)),

@@ -91,5 +91,7 @@ class ExternalMemory(HartMemory):
             host.adr.eq(self.bus.adr[: log2_int(size // 4)]),
         ]
         masters = [wishbone.Interface.like(slave) for _ in range(2)]
-        self.submodules += [wishbone.Converter(*pair) for pair in zip((harts, host), masters, strict=True)]
+        self.submodules += [
+            wishbone.Converter(*pair) for pair in zip((harts, host), masters, strict=True)
+        ]
         self.arbiter = Arbiter(masters, slave)

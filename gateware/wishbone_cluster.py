@@ -97,7 +97,8 @@ class Fabric(LiteXModule):
         answers = {index: answer.eq(port.read_data) for index, (port, _) in enumerate(ports)}
         self.comb += [
             turn.served.eq(active & (~in_ram | self.ram.ready)),
-            Case(source, {**answers, "default": answer.eq(hart_id)}),
+            answer.eq(hart_id),
+            Case(source, answers),
             [bus.dat_r.eq(answer) for bus in masters],
         ]
         self.sync += [

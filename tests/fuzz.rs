@@ -116,8 +116,8 @@ fn a_stored_finding_of_version_1_replays() {
     );
     // The model has no fault, so the program is made to expect one.
     edit(&folder.join("program.json"), |program| {
-        let signature = &mut program["harts"][0]["checks"][0]["expectation"]["value"]["value"];
-        *signature = json!(signature.as_u64().unwrap() ^ 1);
+        let register = &mut program["harts"][0]["end"][0]["value"];
+        *register = json!(register.as_u64().unwrap() ^ 1);
     });
     let replay = desk.json("replay finding --target model --runs 3", 1);
     assert_eq!(

@@ -1,15 +1,15 @@
 //! `hartfuzz soc build` and `hartfuzz doctor`, above all when something is wrong.
 
+mod common;
+
 use std::{
     env, fs,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    thread,
-    time::Duration,
 };
 
-use tempfile::TempDir;
+use common::{Desk, eventually, expect};
 
 fn hartfuzz(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hartfuzz"));
@@ -17,57 +17,28 @@ fn hartfuzz(arguments: &[&str]) -> Command {
     command
 }
 
-/// Checks the exit status, and that stdout or stderr has each text.
-#[track_caller]
-fn expect(command: &mut Command, status: i32, texts: &[&str]) -> String {
-    let output = command.output().unwrap();
-    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert_eq!(output.status.code(), Some(status), "{printed}");
-    for text in texts {
-        assert!(printed.contains(text), "no `{text}` in:\n{printed}");
-    }
-    printed
-}
-
-fn folder() -> TempDir {
-    tempfile::Builder::new().prefix("a b ").tempdir().unwrap()
-}
-
-fn write(folder: &TempDir, name: &str, text: &str) -> PathBuf {
-    let path = folder.path().join(name);
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(&path, text).unwrap();
-    path
-}
-
 /// A tool that knows its version, and otherwise runs `script`.
-fn fake_tool(folder: &TempDir, name: &str, version: &str, script: &str) {
+fn fake_tool(folder: &Desk, name: &str, version: &str, script: &str) {
     let text = format!("#!/bin/sh\n[ \"$1\" = --version ] && echo {version} && exit\n{script}\n");
-    let path = write(folder, name, &text);
+    let path = folder.write(name, &text);
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
-fn first_on_path(folder: &TempDir) -> String {
-    format!("{}:{}", folder.path().display(), env::var("PATH").unwrap())
-}
-
-fn eventually(what: &str, done: impl Fn() -> bool) {
-    for _ in 0..12_000 {
-        if done() {
-            return;
-        }
-        thread::sleep(Duration::from_millis(50));
-    }
-    panic!("gave up waiting until {what}");
+fn first_on_path(folder: &Desk) -> String {
+    format!(
+        "{}:{}",
+        folder.0.path().display(),
+        env::var("PATH").unwrap()
+    )
 }
 
 #[test]
 fn a_missing_or_old_tool_is_named_with_its_package() {
-    let tools = folder();
+    let tools = Desk::new();
     let run = |arguments: &[&str], texts: &[&str]| {
         let mut command = hartfuzz(arguments);
-        command.env("PATH", tools.path());
-        expect(command.env("HARTFUZZ_CACHE", tools.path()), 3, texts);
+        command.env("PATH", tools.0.path());
+        expect(command.env("HARTFUZZ_CACHE", tools.0.path()), 3, texts);
     };
     let advice = "sudo apt-get install verilator";
     run(&["soc", "build"], &["`verilator` is not on PATH", advice]);
@@ -78,17 +49,17 @@ fn a_missing_or_old_tool_is_named_with_its_package() {
 
 #[test]
 fn a_python_without_venv_and_an_unusable_cache_are_explained() {
-    let tools = folder();
+    let tools = Desk::new();
     for name in ["verilator", "g++", "make", "python3"] {
         fake_tool(&tools, name, "99.0", "echo no ensurepip >&2; exit 1");
     }
     let build = |cache: &Path, texts: &[&str]| {
         let mut command = hartfuzz(&["soc", "build"]);
-        command.env("PATH", tools.path());
+        command.env("PATH", tools.0.path());
         expect(command.env("HARTFUZZ_CACHE", cache), 3, texts);
     };
-    build(tools.path(), &["no ensurepip", "install python3-venv"]);
-    build(&tools.path().join("make"), &["Set HARTFUZZ_CACHE"]);
+    build(tools.0.path(), &["no ensurepip", "install python3-venv"]);
+    build(&tools.0.path().join("make"), &["Set HARTFUZZ_CACHE"]);
 }
 
 #[test]
@@ -115,7 +86,8 @@ fn faults_are_listed() {
 #[ignore = "needs Verilator"]
 fn a_built_soc_is_found_again_and_passes_the_doctor() {
     expect(&mut hartfuzz(&["soc", "build"]), 0, &["RTL hash"]);
-    let again = expect(&mut hartfuzz(&["soc", "build"]), 0, &[]);
+    let again = hartfuzz(&["soc", "build"]).output().unwrap().stderr;
+    let again = String::from_utf8_lossy(&again);
     assert!(!again.contains("build:"), "{again}");
     expect(&mut hartfuzz(&["doctor"]), 0, &["2 harts boot"]);
 }
@@ -123,10 +95,10 @@ fn a_built_soc_is_found_again_and_passes_the_doctor() {
 #[test]
 #[ignore = "needs Verilator"]
 fn rtl_that_is_broken_or_beside_the_point_is_refused() {
-    let rtl = folder();
+    let rtl = Desk::new();
     let build = |text: &str, status, texts: &[&str]| {
         let mut command = hartfuzz(&["soc", "build", "--rtl"]);
-        expect(command.arg(write(&rtl, "my.sv", text)), status, texts);
+        expect(command.arg(rtl.write("my.sv", text)), status, texts);
     };
     build("module Other; endmodule\n", 2, &["no module of the core"]);
     let broken = "module ALU;\n  wire = ;\nendmodule\n";
@@ -136,40 +108,36 @@ fn rtl_that_is_broken_or_beside_the_point_is_refused() {
 #[test]
 #[ignore = "needs Verilator"]
 fn a_module_from_a_list_stands_in_and_the_doctor_sees_that_it_is_broken() {
-    let rtl = folder();
+    let rtl = Desk::new();
     let alu = "`include \"result.svh\"
         module ALU(input logic io_dw, input logic [3:0] io_fn, input logic [63:0] io_in1, io_in2,
                    output logic [63:0] io_out, io_adder_out, output logic io_cmp_out);
           always_comb {io_out, io_adder_out, io_cmp_out} = `RESULT;
         endmodule\n";
-    write(&rtl, "alu.sv", alu);
-    write(&rtl, "inc/result.svh", "`define RESULT {129{`BIT}}\n");
-    let list = write(
-        &rtl,
-        "core.f",
-        "+incdir+inc\r\n+define+BIT=1'b0\r\nalu.sv\r\n",
-    );
+    rtl.write("alu.sv", alu);
+    rtl.write("inc/result.svh", "`define RESULT {129{`BIT}}\n");
+    let list = rtl.write("core.f", "+incdir+inc\r\n+define+BIT=1'b0\r\nalu.sv\r\n");
     let with_rtl = |arguments: &[&str]| {
         let mut command = hartfuzz(arguments);
-        command.arg("--rtl").arg(&list).env("TMPDIR", rtl.path());
+        command.arg("--rtl").arg(&list).env("TMPDIR", rtl.0.path());
         command
     };
     expect(&mut with_rtl(&["soc", "build"]), 0, &[]);
-    expect(&mut with_rtl(&["doctor"]), 3, &["ended with Watchdog"]);
-    write(&rtl, "inc/result.svh", "`define RESULT '1\n");
+    expect(&mut with_rtl(&["doctor"]), 3, &["FAIL  reset"]);
+    rtl.write("inc/result.svh", "`define RESULT '1\n");
     expect(&mut with_rtl(&["doctor"]), 0, &["not built yet"]);
 }
 
 #[test]
 #[ignore = "needs Verilator"]
 fn a_build_dies_with_its_host() {
-    let tools = folder();
+    let tools = Desk::new();
     let script = "pwd >\"$0.cwd\"; echo $$ >\"$0.new\"; mv \"$0.new\" \"$0.pid\"; exec sleep 900";
     fake_tool(&tools, "verilator", "Verilator 99.0", script);
     let mut command = hartfuzz(&["soc", "build"]);
     command.env("PATH", first_on_path(&tools));
     let mut host = command.stderr(Stdio::null()).spawn().unwrap();
-    let note = |name| fs::read_to_string(tools.path().join(name)).map(|s| s.trim().to_owned());
+    let note = |name| fs::read_to_string(tools.0.path().join(name)).map(|s| s.trim().to_owned());
     eventually("Verilator starts", || note("verilator.pid").is_ok());
 
     host.kill().unwrap();

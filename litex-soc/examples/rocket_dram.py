@@ -6,10 +6,10 @@ Run it with `hartfuzz soc python`. docs/cores.md shows how to start the result a
 import argparse
 from pathlib import Path
 
+from litedram.core import LiteDRAMCore
 from litedram.frontend.wishbone import LiteDRAMWishbone2Native
 from litedram.modules import MT48LC16M16
 from litedram.phy.model import SDRAMPHYModel
-from litedram.core import LiteDRAMCore
 from litex.build.io import CRG
 from litex.soc.integration.soc_core import SoCMini
 from litex.soc.interconnect import wishbone

@@ -71,8 +71,8 @@ def check_area(usage: Usage, device: str) -> None:
 
 def check_clocks(clocks: dict[str, dict[str, float]]) -> None:
     lines = [
-        f"clock {name.rpartition('$')[2] or name}: reaches {clock['achieved']:.1f} MHz, "
-        f"runs at {clock['constraint']:.1f} MHz"
+        f"clock {name.removeprefix('$glbnet$').partition('$')[0]}: "
+        f"reaches {clock['achieved']:.1f} MHz, runs at {clock['constraint']:.1f} MHz"
         for name, clock in clocks.items()
     ]
     if any(clock["achieved"] < clock["constraint"] for clock in clocks.values()):
@@ -175,10 +175,10 @@ def build(soc: BoardSoc, folder: Path, seed: int) -> Path | None:
 
 def loader(board: str) -> list[str]:
     """The command that programs the board, without the bitstream."""
-    known = {
-        "digilent_arty": "arty",
-        "lambdaconcept_ecpix5": "ecpix5",
-        "radiona_ulx3s": "ulx3s",
-    }
     tool = require("openFPGALoader", "On Debian or Ubuntu: sudo apt-get install openfpgaloader")
-    return [tool, "--board", known.get(board, board.partition("_")[2])]
+    # Its names are those of litex-boards, mostly without the maker's.
+    return [
+        tool,
+        "--board",
+        board.replace("_", "-") if board.startswith("colorlight") else board.partition("_")[2],
+    ]

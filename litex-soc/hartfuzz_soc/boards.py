@@ -106,7 +106,7 @@ class BoardSoc(SoCMini):
             # The last byte of the address keeps the MAC addresses of several boards apart.
             self.add_etherbone(
                 phy=self.ethphy,
-                # 8 bits would miss timing at 125 MHz. 32 need a whole preamble, which MII cuts short.
+                # 8 bits are slow at 125 MHz. 32 need a whole preamble, which MII cuts short.
                 data_width=32 if self.ethphy.rx_clk_freq > 50e6 else 8,
                 ip_address=request["ip"],
                 mac_address=0x10E2_D500_0000 + int(request["ip"].rpartition(".")[2]),

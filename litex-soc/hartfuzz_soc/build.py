@@ -1,5 +1,6 @@
-"""Builds a simulator or a bitstream: `python -m hartfuzz_soc.build REQUEST.json`, in an empty folder.
+"""Builds a simulator or a bitstream: `python -m hartfuzz_soc.build REQUEST.json`.
 
+It works in the current folder, which is empty.
 hartfuzz writes the request, and follows the lines of `tools.announce` and `tools.report`.
 """
 

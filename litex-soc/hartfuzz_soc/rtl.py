@@ -127,7 +127,9 @@ def write_sources(sources: list[Source], prefix: str, directory: Path) -> list[s
     return names
 
 
-def assemble(core: Sequence[Path], user: UserRtl, faults: list[Fault], directory: Path) -> list[str]:
+def assemble(
+    core: Sequence[Path], user: UserRtl, faults: list[Fault], directory: Path
+) -> list[str]:
     """Writes the core's Verilog to `directory`, and returns the names of the files."""
     packaged = [Source(Path(path.name), Source.read(path).text) for path in core]
     own = [Source.read(Path(file)) for file in user["files"]]

@@ -1,6 +1,6 @@
-"""A board in Verilator: the clock runs freely, and the host comes in through the pins of real links.
+"""A board in Verilator: its clock runs freely, and the host comes in at the pins of real links.
 
-A SoC script takes `Platform`, adds UARTBone on `serial` and Etherbone on `mii_phy`, and calls `build`.
+A SoC script takes `Platform`, adds UARTBone or Etherbone (on `mii_phy`), and calls `build`.
 """
 
 import shutil
@@ -21,7 +21,7 @@ from gateware.harness import add_hartfuzz
 from . import export, rtl, verilate
 from .boards import BUS_TIMEOUT, ETHERBONE_DEPTH
 
-#: The clock's nominal rate only sets the links' timeouts, which count cycles. A low one keeps them short.
+#: The nominal clock sets only the links' timeouts in cycles. A low one keeps them short.
 CLOCK, BAUD = 400_000, 100_000
 IP_ADDRESS = "127.0.0.2"
 
@@ -72,7 +72,9 @@ def write_design(soc: SoC, baud: int, faults: Sequence[str], directory: Path) ->
         platform.request(name, loose=True)
     export.write_simulation(soc, directory)
     constants = {"CLOCK": int(soc.sys_clk_freq), "BAUD": baud}
-    (directory / "constants.h").write_text(f'{export.header(constants)}#define FAULTS " {" ".join(faults)} "\n')
+    (directory / "constants.h").write_text(
+        f'{export.header(constants)}#define FAULTS " {" ".join(faults)} "\n'
+    )
 
 
 def build(soc: SoC, output: Path, baud: int = BAUD, faults: Sequence[str] = ()) -> None:

@@ -33,7 +33,9 @@ def prepare(harness: list[str], directory: Path) -> list[str]:
     for name in [*harness, "sim/host.h"]:
         # In a checkout, gateware/ lies one folder up.
         shutil.copy(next(r / name for r in (ROOT, ROOT.parent) if (r / name).exists()), directory)
-    (directory / "sim.vlt").write_text(CONFIGURATION if harness is DIRECT else "`verilator_config\n")
+    (directory / "sim.vlt").write_text(
+        CONFIGURATION if harness is DIRECT else "`verilator_config\n"
+    )
     return ["sim.vlt", "sim.v", *(Path(name).name for name in harness if not name.endswith(".h"))]
 
 

@@ -34,7 +34,9 @@ class VexRiscv(WishboneCluster):
             if "Cfu" not in path.name
         )
         if variant not in known:
-            raise InputError(f"VexRiscv has no variant `{variant}`; choose one of {', '.join(known)}")
+            raise InputError(
+                f"VexRiscv has no variant `{variant}`; choose one of {', '.join(known)}"
+            )
         buses = [(wishbone.Interface(), wishbone.Interface()) for _ in range(harts)]
         super().__init__(buses, places)
         self.sources = [DATA / f"VexRiscv_{variant}.v"]

@@ -95,7 +95,9 @@ def script(cluster: Cluster, cycles: int) -> str:
         *keyed(len(first), HF.HOLD, 0),
     ]
     lines = [f"w {ORIGIN + offset:x} {word:x}\n" for offset, word in writes]
-    return "".join(lines) + f"r {ORIGIN + HF.WAIT + 4 * WAIT_CYCLES:x} 0\n" * (cycles // WAIT_CYCLES)
+    return "".join(lines) + f"r {ORIGIN + HF.WAIT + 4 * WAIT_CYCLES:x} 0\n" * (
+        cycles // WAIT_CYCLES
+    )
 
 
 def keyed(sequence: int, offset: int, word: int) -> list[tuple[int, int]]:

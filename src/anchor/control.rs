@@ -299,7 +299,7 @@ fn lower(b: &mut Builder, interrupt: Interrupt) {
         Interrupt::MachineTimer => stop_timer(b),
         _ => {
             if interrupt != Interrupt::SupervisorSoftware {
-                b.to_machine_mode();
+                b.climb_to_machine_mode();
             }
             b.update_csr(Op::Csrrc, TrapCsrs::of(b.mode()).pending, interrupt.bit());
         }

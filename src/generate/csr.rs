@@ -163,7 +163,7 @@ impl Draft<'_> {
         if !self.b.iss().has_csr(Csr::MINSTRET) {
             return;
         }
-        self.b.to_machine_mode();
+        self.b.climb_to_machine_mode();
         let (before, link) = (self.b.claim(File::Int), self.b.roles.link);
         let subject = self.counted_instruction();
         // A halted hart may count what the debugger runs on it.

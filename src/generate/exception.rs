@@ -67,7 +67,7 @@ impl Draft<'_> {
             return;
         }
         if self.b.mode() == Mode::User {
-            self.b.to_machine_mode();
+            self.b.climb_to_machine_mode();
         }
         let op = self.b.dice.pick(&self.menu.float);
         let inst = self.float_instruction(op);

@@ -105,7 +105,7 @@ impl Draft<'_> {
     /// Lets a machine interrupt in, in whatever mode the hart is or moves to.
     fn enable(&mut self, interrupt: Interrupt) {
         if self.b.csr(Csr::MIE) & interrupt.bit() == 0 {
-            self.b.to_machine_mode();
+            self.b.climb_to_machine_mode();
             self.b.update_csr(Op::Csrrs, Csr::MIE, interrupt.bit());
         }
         if self.b.mode() == Mode::Machine && self.wants(Feature::Privilege, 0.4) {
@@ -181,7 +181,7 @@ impl Draft<'_> {
     /// Makes an interrupt pending in M-mode, and then enables it by a CSR write or a return.
     fn enable_pending(&mut self, trigger: Trigger) {
         let bit = trigger.interrupt().bit();
-        self.b.to_machine_mode();
+        self.b.climb_to_machine_mode();
         let delegated = self.b.csr(Csr::MIDELEG) & bit != 0;
         let by_mie = !delegated && self.b.dice.chance(0.25);
         self.b.set_csr_field(Csr::MSTATUS, status::MIE, 0);

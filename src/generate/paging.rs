@@ -101,7 +101,7 @@ impl Draft<'_> {
 
     fn become_translated(&mut self) {
         if !self.is_translated() {
-            self.b.to_machine_mode();
+            self.b.climb_to_machine_mode();
             self.switch_paging(true);
             let mode = self.b.dice.pick(&[Mode::Supervisor, Mode::User]);
             self.enter_mode(mode);
@@ -116,7 +116,7 @@ impl Draft<'_> {
         let page = self.pages().test_page(self.b.hart_id(), number);
         let choice = self.b.dice.below(10);
         if choice == 0 {
-            self.b.to_machine_mode();
+            self.b.climb_to_machine_mode();
             self.switch_paging(true);
             let (mode, op) = (
                 self.b.dice.pick(&[Mode::Supervisor, Mode::User]),
@@ -176,7 +176,7 @@ impl Draft<'_> {
     /// One of the four forms of `sfence.vma`, from a mode that may run it.
     fn flush(&mut self, page: u64) {
         if self.b.mode() == Mode::User || self.b.csr(Csr::MSTATUS) & status::TVM != 0 {
-            self.b.to_machine_mode();
+            self.b.climb_to_machine_mode();
         }
         let mut inst = Inst::new(Op::SfenceVma);
         if self.b.dice.chance(0.4) {

@@ -52,7 +52,7 @@ impl Draft<'_> {
         {
             return;
         }
-        self.b.to_machine_mode();
+        self.b.climb_to_machine_mode();
         let region = self.b.dice.below(self.pmp_regions() - 1);
         let address = self.b.map.guarded_part(self.b.hart_id()).start
             + self.b.dice.multiple_below(4, GUARDED_BYTES);

@@ -29,7 +29,7 @@ impl Draft<'_> {
     pub(super) fn enter_mode(&mut self, mode: Mode) {
         let barred = self.b.csr(Csr::MSTATUS) & status::TSR != 0;
         if self.b.mode() == Mode::User || mode == Mode::Machine || barred {
-            self.b.to_machine_mode();
+            self.b.climb_to_machine_mode();
         }
         let next = self.b.plan_block(0);
         let inst = self.prepare_return(mode, self.b.code_pc(next.next, mode));

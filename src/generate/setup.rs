@@ -155,7 +155,7 @@ impl Draft<'_> {
 
     pub(super) fn wind_down(&mut self) {
         if self.b.profile.has_traps() {
-            self.b.to_machine_mode();
+            self.b.climb_to_machine_mode();
             self.b.update_csr(Op::Csrrc, Csr::MSTATUS, status::MIE);
         }
         self.b.check_signature();

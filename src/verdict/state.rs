@@ -109,8 +109,9 @@ impl Run<'_> {
                 table(&wrong)
             );
             let registers: Vec<_> = wrong.iter().map(|difference| difference.register).collect();
-            for suspect in last_right.unwrap_or(culprit)..=culprit {
-                let code = listing::writers(self.program, hart, &blocks[suspect], &registers);
+            let suspects = blocks[..=culprit].iter().enumerate();
+            for (suspect, block) in suspects.skip(last_right.unwrap_or(culprit)) {
+                let code = listing::writers(self.program, hart, block, &registers);
                 let _ = write!(
                     details,
                     "\nBlock {suspect}, with the instructions that write them marked:\n{code}"

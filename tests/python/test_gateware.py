@@ -1,17 +1,20 @@
 """The gateware in Migen's simulator, against CPUs that misbehave as a real one seldom does."""
 
+import pytest
 from litex.gen.sim import run_simulation
 from litex.soc.interconnect.axi import AXIInterface
-from migen import Module, Record, passive
+from migen import Module, passive
 
-from gateware.cluster import DMI_LAYOUT
-from gateware.debug_bridge import DMI_READ, DMI_WRITE, DebugBridge
-from gateware.memory import BurstPort, SharedMemory
-from gateware.noise import ReadDelay, TimingNoise
+from gateware.axi_cluster import BurstPort, ReadDelay
+from gateware.debug_bridge import DMI_READ, DMI_WRITE, DmiBridge
+from gateware.gate import Gate
+from gateware.log_buffer import LogBuffer
+from gateware.memory import OnChipMemory, Port
+from gateware.noise import TimingNoise
+from gateware.registers import HF, word
 from gateware.run_control import RunControl
 from gateware.sweep import Sweep
-
-FINISHED, GAVE_UP, EXPIRED, SWEEP_BUSY = 1, 2, 4, 8
+from gateware.xorshift import digest
 
 
 def idle(cycles):
@@ -89,32 +92,31 @@ def test_each_ending_is_told_and_reset_forgets_it():
     run = RunControl(harts=3)
 
     def restart(limit):
-        yield [run.hold.storage.eq(3), run.limit.storage.eq(limit)]
+        yield [run.hold.eq(3), run.limit.eq(limit)]
         yield
-        yield run.hold.storage.eq(0)
+        yield run.hold.eq(0)
         yield
 
+    def ending():
+        yield
+        return (yield [run.finished, run.gave_up, run.expired])
+
     def bench():
-        yield from restart(1000)
+        yield from restart(0)
         for hart in (0, 2, 2):
             yield from report_exit(run, hart, 1)
-        assert (yield from run.bus.read(10)) == 0
+        assert (yield from ending()) == [0, 0, 0]
         yield from report_exit(run, 1, 1)
-        assert (yield from run.bus.read(10)) == FINISHED
+        assert (yield from ending()) == [1, 0, 0]
 
         yield from restart(1000)
         yield from report_exit(run, 2, 2)
         yield from report_exit(run, 1, 2)
-        assert (yield from run.bus.read(10)) == GAVE_UP | 2 << 8
+        assert (yield from ending()) == [0, 1, 0] and (yield run.culprit) == 2
 
         yield from restart(50)
-        before = yield run.uptime.status
-        assert (yield from run.bus.read(4000)) == EXPIRED
-        assert (yield run.uptime.status) - before < 60
-        assert (yield run.cycles.status) == 51
-
-        yield run.sweep_busy.eq(1)
-        assert (yield from run.bus.read(20)) == EXPIRED | SWEEP_BUSY
+        yield from idle(60)
+        assert (yield from ending()) == [0, 0, 1] and (yield run.run_cycles) == 51
 
     run_simulation(run, bench())
 
@@ -122,11 +124,12 @@ def test_each_ending_is_told_and_reset_forgets_it():
 def test_bursts_and_the_host_see_one_memory():
     axi, top = AXIInterface(data_width=128, id_width=4), Module()
     top.submodules.port = port = BurstPort(axi)
-    top.submodules.memory = memory = SharedMemory("ram", 256, port)
+    top.submodules.memory = memory = OnChipMemory("ram", 256, port.port)
+    top.comb += [memory.offset.eq(port.port.address), memory.writable.eq(1)]
 
     def bench():
-        for word in range(16, 24):
-            yield from memory.bus.write(word, 0x1111_1100 + word)
+        for index in range(16, 24):
+            yield from memory.bus.write(index, 0x1111_1100 + index)
         yield from send(axi.aw, addr=0x8000_0040, len=1, size=4, id=5)
         yield from send(axi.w, data=0xAB << 32, strb=0x10, last=0)
         yield from send(axi.w, data=0xCD, strb=0xF, last=1)
@@ -155,14 +158,16 @@ def test_bursts_and_the_host_see_one_memory():
 
 
 def start_sweep(sweep, address, lines):
-    yield [sweep.start.storage.eq(address), sweep.lines.storage.eq(lines), sweep.lines.re.eq(1)]
+    yield [sweep.first.eq(address), sweep.lines.eq(lines), sweep.start.eq(1)]
     yield
-    yield sweep.lines.re.eq(0)
+    yield sweep.start.eq(0)
 
 
 def test_the_sweep_takes_interleaved_answers():
     axi = AXIInterface(data_width=64, id_width=4)
-    sweep, filled = Sweep(axi, line_size=16), {}
+    sweep, filled = Sweep(axi, line_size=16, ram_size=4096), {}
+
+    sweep.comb += sweep.bus.ack.eq(sweep.bus.cyc)
 
     def cpu():
         yield from start_sweep(sweep, 0x100, 4)
@@ -177,32 +182,41 @@ def test_the_sweep_takes_interleaved_answers():
             for beat in range(2):
                 for lane, address in bursts:
                     assert (yield sweep.busy)
-                    yield from send(axi.r, id=lane, data=address + 8 * beat + 1, last=beat)
+                    yield from send(
+                        axi.r,
+                        id=lane,
+                        data=(address + 8 * beat) * 0x1_0000_0001 + (4 << 32),
+                        last=beat,
+                    )
         yield from idle(3)
         assert (yield [sweep.busy, sweep.failed]) == [0, 0]
 
     @passive
     def memory():
         while True:
-            if (yield sweep.fill):
-                filled[(yield sweep.fill_address)] = yield sweep.fill_data
+            if (yield sweep.bus.cyc):
+                filled[4 * (yield sweep.bus.adr)] = yield sweep.bus.dat_w
             yield
 
     run_simulation(sweep, [cpu(), memory()])
-    assert filled == {address: address + 1 for address in range(0x100, 0x140, 8)}
+    assert filled == {address: address for address in range(0x100, 0x140, 4)}
 
 
-def test_a_wedged_or_refusing_port_shows_until_reset():
+@pytest.mark.parametrize("refuses", [False, True])
+def test_a_wedged_or_refusing_port_shows_until_reset(monkeypatch, refuses):
+    monkeypatch.setattr("gateware.sweep.PATIENCE_BITS", 5)
     axi = AXIInterface(data_width=64, id_width=4)
-    sweep = Sweep(axi, line_size=16)
+    sweep = Sweep(axi, line_size=16, ram_size=4096)
+    sweep.comb += sweep.bus.ack.eq(sweep.bus.cyc)
 
     def bench():
         yield axi.ar.ready.eq(1)
         yield from start_sweep(sweep, 0, 4)
         yield from idle(5)
-        yield from send(axi.r, resp=2)
-        yield from idle(50)
-        assert (yield [sweep.busy, sweep.failed]) == [1, 1]
+        assert (yield [sweep.busy, sweep.failed]) == [1, 0]
+        yield from send(axi.r, resp=2) if refuses else idle(40)
+        yield
+        assert (yield [sweep.busy, sweep.failed]) == [0, 1]
         yield sweep.reset.eq(1)
         yield from idle(2)
         assert (yield [sweep.busy, sweep.failed]) == [0, 0]
@@ -211,8 +225,8 @@ def test_a_wedged_or_refusing_port_shows_until_reset():
 
 
 def test_the_debug_bridge_outlives_its_debug_module():
-    dmi, requests = Record(DMI_LAYOUT), []
-    bridge = DebugBridge(dmi)
+    bridge, requests = DmiBridge(), []
+    dmi = bridge.dmi
 
     def module_that_answers_twice():
         for _ in range(2):
@@ -232,3 +246,68 @@ def test_the_debug_bridge_outlives_its_debug_module():
 
     run_simulation(bridge, [module_that_answers_twice(), host()])
     assert requests == [[DMI_WRITE, 0x10], [DMI_READ, 0x11]]
+
+
+def test_the_gate_lets_through_only_what_the_host_meant():
+    gate = Gate(bank_size=256)
+    gate.memory = memory = OnChipMemory("banks", 512, Port(32))
+    gate.comb += gate.inner.connect(memory.bus)
+    bus, second_bank = gate.bus, word(HF.BANKS + 256)
+
+    def keyed(offset, value, sequence, garbled=0):
+        yield from bus.write(word(HF.WRITE_ADDRESS), offset)
+        yield from bus.write(word(HF.WRITE_DATA), value ^ garbled)
+        yield from bus.write(word(HF.WRITE_KEY), digest([offset, value]) ^ sequence)
+
+    def bench():
+        yield gate.open_banks.eq(0b10)
+        for address in (word(HF.BANKS), word(HF.MONITOR), second_bank):
+            yield from bus.write(address, 7)
+        assert (yield from bus.read(word(HF.BANKS))) == 0
+        assert (yield from bus.read(word(HF.CHECKSUMS) + 2)) == digest([7] + [0] * 31)
+
+        yield from keyed(HF.BANKS, 1, sequence=0)
+        yield from keyed(HF.BANKS, 2, sequence=1)
+        # Doubled, early, and garbled.
+        yield from keyed(HF.BANKS, 1, sequence=0)
+        yield from keyed(HF.BANKS, 3, sequence=3)
+        yield from keyed(HF.BANKS, 4, sequence=2, garbled=1 << 20)
+        assert (yield from bus.read(word(HF.SEQUENCE))) == 2
+
+        yield from bus.read(word(HF.READ_DIGEST))
+        assert (yield from bus.read(word(HF.BANKS))) == 2
+        assert (yield from bus.read(word(HF.READ_DIGEST))) == digest([2]) ^ word(HF.BANKS)
+
+    run_simulation(gate, bench())
+
+
+def test_the_log_buffer_drops_only_repeats_and_stalls_when_full():
+    log = LogBuffer(size=32)
+
+    def put(*words):
+        for value in words:
+            assert not (yield log.full)
+            yield [log.append.eq(1), log.data.eq(value), log.identity.eq(value)]
+            yield
+            yield log.append.eq(0)
+            yield from idle(2)
+        yield log.close.eq(1)
+        yield
+        yield log.close.eq(0)
+        yield from idle(2)
+        return (yield log.head)
+
+    def bench():
+        heads = []
+        for words in [(1, 2), (1, 2), (2, 1), (1, 2), (1, 2, 0, 0)]:
+            heads.append((yield from put(*words)))
+        assert heads == [2, 2, 4, 4, 8] and (yield log.full)
+        yield log.tail.eq(2)
+        yield
+        assert (yield from put(5, 6)) == 10
+        ring = []
+        for address in range(8):
+            ring.append((yield from log.bus.read(address)))
+        assert ring == [5, 6, 2, 1, 1, 2, 0, 0]
+
+    run_simulation(log, bench())

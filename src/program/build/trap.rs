@@ -120,7 +120,7 @@ impl Builder<'_> {
     }
 
     /// Climbs to M-mode. An `ecall` from S-mode is never delegated.
-    pub fn to_machine_mode(&mut self) {
+    pub fn climb_to_machine_mode(&mut self) {
         while self.mode() != Mode::Machine {
             let cause = if self.mode() == Mode::User {
                 Cause::UserEcall

@@ -47,6 +47,7 @@ async fn every_erratum_of_vexriscv_shows() {
     let shown = [
         ("read-only-csr-writes", 0),
         ("zero-is-legal", 0),
+        ("wrong-illegal-epc", 2),
         ("ebreak-does-nothing", 0),
         ("mpp-holds-any-mode", 0),
         ("wrong-misa", 0),
