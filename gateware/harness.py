@@ -140,17 +140,21 @@ def add_hartfuzz(
     memory: wishbone.Interface | None = None,
     origin: int = 0x2000_0000,
     etherbone_depth: int = 16,
+    etherbone_packets: int = 1,
 ) -> None:
     """Adds `cluster` and all that tests it to `soc`, as one slave of 16 MiB at `origin`.
 
     The harts see `ram_size` bytes of RAM, and twice as many are used. They are on the chip, or at
     the start of `memory`, a slave that is on no other bus. `etherbone_depth` is the `buffer_depth`
-    of the SoC's Etherbone.
+    of the SoC's Etherbone, and `etherbone_packets` how many packets it can queue.
     """
     if ram_size not in RAM_SIZES:
         raise ValueError(f"ram_size is {ram_size:#x}, not a power of two from 64 KiB to 4 MiB")
     rtl = hashlib.sha256(b"".join(path.read_bytes() for path in cluster.sources))
     rtl.update(cluster.changes.encode())
+    if etherbone_packets > 1:
+        # LiteEth takes in three packets at a time, and wedges if its buffer is full as one ends.
+        etherbone_depth = etherbone_depth // 3 - 2
     constants = {
         "version": HF.INTERFACE_VERSION,
         "harts": cluster.harts,
@@ -164,6 +168,7 @@ def add_hartfuzz(
         "log_size": log_size(ram_size),
         "slowdown": 1 if memory is None else EXTERNAL_SLOWDOWN,
         "etherbone_depth": etherbone_depth,
+        "etherbone_packets": etherbone_packets,
         "rtl_hash": "sha256-" + rtl.hexdigest(),
     }
     gateware = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]

@@ -217,9 +217,9 @@ fn herd_is_incomplete(path: &str) -> bool {
 #[test]
 #[ignore = "needs ../shared"]
 fn gives_herds_states_for_the_public_suite() {
-    for (options, count) in [("", 7916), ("--split-accesses", 7919)] {
+    for (options, count) in [("", 7919), ("--whole-accesses", 7916)] {
         let tests =
-            suite(|path| !herd_is_incomplete(path) && (!options.is_empty() || !herd_tears(path)));
+            suite(|path| !herd_is_incomplete(path) && (options.is_empty() || !herd_tears(path)));
         assert_eq!(tests.len(), count);
         for (test, (states, observation)) in tests.iter().zip(results(&tests, options)) {
             assert_eq!(
@@ -236,8 +236,10 @@ fn gives_herds_states_for_the_public_suite() {
 #[ignore = "needs ../shared"]
 fn follows_the_manual_where_herd_does_not() {
     let tests = suite(herd_tears);
-    for ((test, (states, observation)), count) in
-        tests.iter().zip(results(&tests, "")).zip([3, 3, 12])
+    for ((test, (states, observation)), count) in tests
+        .iter()
+        .zip(results(&tests, "--whole-accesses"))
+        .zip([3, 3, 12])
     {
         assert!(
             states.iter().all(|state| test.states.contains(state)),
@@ -251,6 +253,13 @@ fn follows_the_manual_where_herd_does_not() {
             test.path
         );
     }
+    assert_eq!(
+        run_suite(&tests, "")
+            .2
+            .matches("tear an aligned access")
+            .count(),
+        3
+    );
     // Each SC may succeed, but not both after reading 0, however large the reservation set is.
     let tests = suite(herd_is_incomplete);
     let [(first, _), (second, _)] = &results(&tests, "")[..] else {

@@ -14,6 +14,7 @@ from litex.build.io import CRG
 from litex.soc.integration.soc_core import SoCMini
 from litex.soc.interconnect import wishbone
 
+from gateware.frame_buffer import PACKETS, buffered
 from gateware.harness import add_hartfuzz
 from hartfuzz_soc import simulated_board
 from hartfuzz_soc.rocket import Rocket
@@ -27,11 +28,11 @@ class DramSoc(SoCMini):
         platform = simulated_board.Platform()
         super().__init__(platform, simulated_board.CLOCK)
         self.crg = CRG(platform.request("sys_clk"))
-        self.ethphy = simulated_board.mii_phy(platform)
+        self.ethphy = buffered(simulated_board.mii_phy(platform))
         self.add_etherbone(
             phy=self.ethphy,
             ip_address=simulated_board.IP_ADDRESS,
-            buffer_depth=128,
+            buffer_depth=255,
             with_timing_constraints=False,
         )
 
@@ -41,7 +42,14 @@ class DramSoc(SoCMini):
         memory = wishbone.Interface(data_width=DRAM_WIDTH)
         self.dram_port = LiteDRAMWishbone2Native(memory, self.sdram.crossbar.get_port())
 
-        add_hartfuzz(self, Rocket("LitexLinux4"), 256 << 10, memory=memory, etherbone_depth=128)
+        add_hartfuzz(
+            self,
+            Rocket("LitexLinux4"),
+            256 << 10,
+            memory=memory,
+            etherbone_depth=255,
+            etherbone_packets=PACKETS,
+        )
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ from litex.soc.integration.soc_core import SoCMini
 from migen import ClockDomain, ClockSignal
 
 from gateware.cluster import Cluster
+from gateware.frame_buffer import PACKETS, buffered
 from gateware.harness import add_hartfuzz
 
 from .errors import InputError
@@ -102,7 +103,7 @@ class BoardSoc(SoCMini):
         except ConstraintError as error:
             raise InputError(f"{name} has no pins named `serial`, which UARTBone needs") from error
         if request["ip"]:
-            self.ethphy = self.make_phy(name)
+            self.ethphy = buffered(self.make_phy(name))
             # The last byte of the address keeps the MAC addresses of several boards apart.
             self.add_etherbone(
                 phy=self.ethphy,
@@ -112,7 +113,9 @@ class BoardSoc(SoCMini):
                 mac_address=0x10E2_D500_0000 + int(request["ip"].rpartition(".")[2]),
                 buffer_depth=ETHERBONE_DEPTH,
             )
-        add_hartfuzz(self, cluster, ram_size, etherbone_depth=ETHERBONE_DEPTH)
+        add_hartfuzz(
+            self, cluster, ram_size, etherbone_depth=ETHERBONE_DEPTH, etherbone_packets=PACKETS
+        )
 
     def make_phy(self, board: str) -> LiteXModule:
         platform, kind = self.platform, family(self.platform)

@@ -16,6 +16,7 @@ from litex.soc.integration.soc import SoC
 from litex.soc.integration.soc_core import SoCMini
 
 from gateware.cluster import Cluster
+from gateware.frame_buffer import PACKETS, buffered
 from gateware.harness import add_hartfuzz
 
 from . import export, rtl, verilate
@@ -54,14 +55,16 @@ class SimulatedBoard(SoCMini):
         super().__init__(platform, clock, with_ctrl=False, bus_timeout=BUS_TIMEOUT)
         self.crg = CRG(platform.request("sys_clk"))
         self.add_uartbone(baudrate=baud)
-        self.ethphy = mii_phy(platform)
+        self.ethphy = buffered(mii_phy(platform))
         self.add_etherbone(
             phy=self.ethphy,
             ip_address=IP_ADDRESS,
             buffer_depth=ETHERBONE_DEPTH,
             with_timing_constraints=False,
         )
-        add_hartfuzz(self, cluster, ram_size, etherbone_depth=ETHERBONE_DEPTH)
+        add_hartfuzz(
+            self, cluster, ram_size, etherbone_depth=ETHERBONE_DEPTH, etherbone_packets=PACKETS
+        )
 
 
 def write_design(soc: SoC, baud: int, faults: Sequence[str], directory: Path) -> None:

@@ -37,9 +37,9 @@ pub struct Args {
     /// Let an SC succeed anywhere in its LR's block of this size, and not only on the LR's bytes
     #[arg(long, value_name = "BYTES", conflicts_with = "target", value_parser = parse_reservation)]
     reservation: Option<u64>,
-    /// Let aligned loads and stores tear, as herd7's mixed-size mode does and the ISA manual does not
+    /// Keep aligned accesses whole, as the ISA manual does; herd7's mixed-size mode lets them tear
     #[arg(long, conflicts_with = "target")]
-    split_accesses: bool,
+    whole_accesses: bool,
     /// Run the tests there, as for `fuzz`
     #[arg(long)]
     target: Option<TargetName>,
@@ -100,6 +100,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
             for path in &paths {
                 if let Some((test, allowed)) = load(path, &options, &mut checker, &mut tally) {
                     print(&litmus::herd_report(&test, &allowed))?;
+                    note_torn_states(&test, &allowed, &options, &mut checker);
                     tally.done += 1;
                 }
             }
@@ -131,7 +132,8 @@ impl Args {
             model: self.model.unwrap_or(defaults.model),
             reservation: self.reservation.unwrap_or(defaults.reservation),
             unroll: self.unroll,
-            split_accesses: self.split_accesses,
+            // A core is held to the manual.
+            split_accesses: !self.whole_accesses && self.target.is_none(),
             ..defaults
         }
     }
@@ -157,6 +159,25 @@ fn load(
         }
     });
     Some((test, allowed.ok()?))
+}
+
+fn note_torn_states(test: &Test, allowed: &Allowed, options: &Options, checker: &mut Checker) {
+    if !options.split_accesses || !test.mixes_sizes() {
+        return;
+    }
+    let whole = Options {
+        split_accesses: false,
+        ..*options
+    };
+    let kept = litmus::explore(test, &whole, checker).map_or(0, |whole| whole.states.len());
+    if (1..allowed.states.len()).contains(&kept) {
+        eprintln!(
+            "note: {}: as in herd7, {} of these states tear an aligned access. The ISA manual \
+             forbids that, and --whole-accesses leaves them out",
+            test.name,
+            allowed.states.len() - kept
+        );
+    }
 }
 
 fn run_on_target(

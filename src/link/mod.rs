@@ -35,6 +35,15 @@ pub enum LinkError {
     Restarted,
 }
 
+/// What a SoC's Etherbone takes without harm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Queue {
+    /// Words in a packet. LiteEth wedges on more than its `buffer_depth`.
+    pub depth: u8,
+    /// Packets that wait their turn.
+    pub packets: usize,
+}
+
 pub enum Link {
     Udp(EtherboneUdp),
     Tcp(LitexServer),
@@ -42,14 +51,13 @@ pub enum Link {
 }
 
 impl Link {
-    /// `depth` is the most words that the SoC's Etherbone takes in a packet.
-    pub async fn open(address: &Address, depth: u8) -> Result<Self, LinkError> {
+    pub async fn open(address: &Address, queue: Queue) -> Result<Self, LinkError> {
         Ok(match address {
             Address::Udp { host, port } => {
-                Self::Udp(EtherboneUdp::to_board(host, *port, depth).await?)
+                Self::Udp(EtherboneUdp::to_board(host, *port, queue).await?)
             }
             Address::Tcp { host, port } => {
-                Self::Tcp(LitexServer::connect(host, *port, depth).await?)
+                Self::Tcp(LitexServer::connect(host, *port, queue.depth).await?)
             }
             Address::Serial { device, baud } => Self::Serial(UartBone::open(device, *baud).await?),
         })

@@ -14,13 +14,13 @@ use tokio::{
 };
 
 use super::{
-    LinkError,
+    LinkError, Queue,
     codec::{self, Packet},
 };
 
 #[derive(Clone, Copy, Debug)]
 pub struct UdpSettings {
-    /// The most words in a packet. LiteEth wedges on more than its `buffer_depth`.
+    /// The most words in a packet.
     pub depth: u8,
     /// The most reads, and the most writes, that may wait in the peer's queue.
     pub window: usize,
@@ -29,14 +29,8 @@ pub struct UdpSettings {
     pub attempts: u32,
 }
 
-/// LiteEth buffers one request while it answers another, and packets that crowd in have wedged it.
-const BOARD: UdpSettings = UdpSettings {
-    depth: 0,
-    window: 2,
-    timeout: Duration::from_millis(5),
-    attempts: 10,
-};
-const SMALLEST_PACKET_WORDS: usize = 64;
+/// The room that a packet takes in a queue beside its data.
+const HEADER_WORDS: usize = 18;
 /// No single wait grows beyond this, unless the settings start there.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
@@ -52,7 +46,7 @@ pub struct EtherboneUdp {
 
 impl EtherboneUdp {
     /// LiteEth answers to its own port number, whichever port asked.
-    pub(super) async fn to_board(host: &str, port: u16, depth: u8) -> Result<Self, LinkError> {
+    pub(super) async fn to_board(host: &str, port: u16, queue: Queue) -> Result<Self, LinkError> {
         let peer = lookup_host((host, port)).await?.find(SocketAddr::is_ipv4);
         let peer = peer.ok_or_else(|| io::Error::other("Etherbone needs an IPv4 address"))?;
         let facing = match peer.ip().is_loopback() {
@@ -68,7 +62,14 @@ impl EtherboneUdp {
             }
         };
         let local = SocketAddr::new(facing, if facing == peer.ip() { 0 } else { port });
-        Self::connect(local, peer, UdpSettings { depth, ..BOARD }).await
+        let settings = UdpSettings {
+            depth: queue.depth,
+            window: queue.packets,
+            // A repeated request crowds an Etherbone that has no queue, so that one gets more time.
+            timeout: Duration::from_millis(if queue.packets > 1 { 10 } else { 250 }),
+            attempts: 10,
+        };
+        Self::connect(local, peer, settings).await
     }
 
     /// Binds `local`, and probes `peer` until it answers.
@@ -188,8 +189,10 @@ impl EtherboneUdp {
         if self.queued_writes + words.len() > self.settings.window * self.depth() {
             self.exchange(&[Packet::Probe]).await?;
         }
-        // A short packet takes about as much room in a queue as this many words.
-        self.queued_writes += words.len().max(SMALLEST_PACKET_WORDS);
+        self.queued_writes += match self.settings.window {
+            1 => self.depth(),
+            _ => words.len() + HEADER_WORDS,
+        };
         let words = words.to_vec();
         self.send(&Packet::Write { base, words }).await
     }

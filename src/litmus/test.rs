@@ -108,13 +108,21 @@ impl Test {
         }
     }
 
-    /// The size of the narrowest access, or 8 if there is none.
-    pub fn smallest_access(&self) -> u8 {
+    fn access_sizes(&self) -> impl Iterator<Item = u8> {
         let statements = self.threads.iter().flat_map(|thread| &thread.code);
         let sizes = statements
             .flat_map(|statement| &statement.expansion)
             .map(|inst| inst.op.size() as u8);
-        sizes.filter(|&size| size > 0).min().unwrap_or(8)
+        sizes.filter(|&size| size > 0)
+    }
+
+    /// The size of the narrowest access, or 8 if there is none.
+    pub fn smallest_access(&self) -> u8 {
+        self.access_sizes().min().unwrap_or(8)
+    }
+
+    pub fn mixes_sizes(&self) -> bool {
+        self.access_sizes().max() > self.access_sizes().min()
     }
 
     /// The variable that `address` points into or just past, and the offset from its start.

@@ -7,7 +7,10 @@ use serde_json::Value;
 use super::SocError;
 use crate::{
     debug::DebugKind,
-    link::registers::{INTERFACE_VERSION, WINDOW_SIZE},
+    link::{
+        Queue,
+        registers::{INTERFACE_VERSION, WINDOW_SIZE},
+    },
     profile::Profile,
 };
 
@@ -37,7 +40,7 @@ pub struct Description {
     pub log_size: u32,
     /// A factor on the watchdog's limit.
     pub slowdown: u32,
-    pub etherbone_depth: u8,
+    pub etherbone: Queue,
     /// In a simulator, a write here replaces the SoC with a new one.
     pub power_cycle: Option<u32>,
 }
@@ -164,7 +167,10 @@ impl Description {
             monitor_size: c.size("monitor_size", 1 << 12..=1 << 16)?,
             log_size: c.size("log_size", 1 << 10..=1 << 16)?,
             slowdown: c.within("slowdown", 1..=1000)?,
-            etherbone_depth: c.within("etherbone_depth", 4..=256)?.min(255) as u8,
+            etherbone: Queue {
+                depth: c.within("etherbone_depth", 4..=256)?.min(255) as u8,
+                packets: c.within("etherbone_packets", 1..=64)? as usize,
+            },
             power_cycle: c.number("power_cycle").ok(),
         })
     }

@@ -111,6 +111,7 @@ constant,hartfuzz_monitor_size,4096,,
 constant,hartfuzz_log_size,32768,,
 constant,hartfuzz_slowdown,1,,
 constant,hartfuzz_etherbone_depth,256,,
+constant,hartfuzz_etherbone_packets,1,,
 constant,hartfuzz_rtl_hash,sha256-abc,,
 constant,hartfuzz_identity,7,,
 memory_region,hartfuzz,0x20000000,16777216,io
@@ -119,7 +120,7 @@ memory_region,hartfuzz,0x20000000,16777216,io
 #[test]
 fn a_description_is_read_as_people_save_it() {
     let clean = Description::parse(CSV).unwrap();
-    assert_eq!((clean.origin, clean.etherbone_depth), (0x2000_0000, 255));
+    assert_eq!((clean.origin, clean.etherbone.depth), (0x2000_0000, 255));
     for text in [
         format!("\u{feff}{}", CSV.replace('\n', "\r\n")),
         CSV.replace(',', " ; ").to_uppercase(),

@@ -7,6 +7,7 @@ from migen import Module, passive
 
 from gateware.axi_cluster import BurstPort, ReadDelay
 from gateware.debug_bridge import DMI_READ, DMI_WRITE, DmiBridge
+from gateware.frame_buffer import FrameBuffer
 from gateware.gate import Gate
 from gateware.log_buffer import LogBuffer
 from gateware.memory import OnChipMemory, Port
@@ -311,3 +312,30 @@ def test_the_log_buffer_drops_only_repeats_and_stalls_when_full():
         assert ring == [5, 6, 2, 1, 1, 2, 0, 0]
 
     run_simulation(log, bench())
+
+
+def test_frames_that_find_no_room_are_dropped_whole():
+    buffer, received = FrameBuffer(size=32), []
+
+    def frame(byte, length):
+        for index in range(length):
+            yield from send(buffer.sink, data=byte, last=index == length - 1)
+        yield from idle(4)
+
+    def phy():
+        for byte, length in [(1, 12), (2, 20), (3, 6)]:
+            yield from frame(byte, length)
+        yield buffer.source.ready.eq(1)
+        yield from idle(30)
+        yield from frame(4, 20)
+        yield from idle(30)
+
+    @passive
+    def mac():
+        while True:
+            if (yield buffer.source.valid) and (yield buffer.source.ready):
+                received.append((yield buffer.source.data))
+            yield
+
+    run_simulation(buffer, [phy(), mac()])
+    assert received == [1] * 12 + [3] * 6 + [4] * 20

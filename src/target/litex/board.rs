@@ -31,7 +31,7 @@ pub struct Board {
 
 impl Board {
     pub(super) async fn connect(&self, profile: &Profile) -> Result<Driver, LitexError> {
-        let link = Link::open(&self.address, self.description.etherbone_depth).await?;
+        let link = Link::open(&self.address, self.description.etherbone).await?;
         Driver::connect(link, &self.description, profile, false).await
     }
 
