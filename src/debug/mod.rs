@@ -20,6 +20,8 @@ use vexriscv::DebugPlugins;
 /// Patience is counted in reads, not seconds, so that a simulator's load cannot change a result.
 /// On Rocket a read takes some 20 cycles, and the longest command some 3,000.
 const POLLS: usize = 400;
+/// A board's clock runs on between two requests, for some hundred cycles at least.
+const POLLS_ON_A_BOARD: usize = 48;
 const READS_A_POLL: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
@@ -47,7 +49,12 @@ async fn poll(
     address: u32,
     done: impl Fn(u32) -> bool + Send,
 ) -> Result<u32, DebugError> {
-    for _ in 0..POLLS {
+    let polls = if bus.runs_freely() {
+        POLLS_ON_A_BOARD
+    } else {
+        POLLS
+    };
+    for _ in 0..polls {
         let values = bus.read(&[address; READS_A_POLL]).await?;
         if let Some(&value) = values.iter().find(|&&value| done(value)) {
             return Ok(value);

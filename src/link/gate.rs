@@ -92,6 +92,10 @@ fn read_digest(offsets: &[u32], words: &[u32]) -> u32 {
 }
 
 impl Bus for Gate {
+    fn runs_freely(&self) -> bool {
+        !self.flawless
+    }
+
     async fn write_each(&mut self, mut writes: &[(u32, u32)]) -> Result<(), LinkError> {
         let mut failures = 0;
         while !writes.is_empty() {

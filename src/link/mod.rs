@@ -117,6 +117,11 @@ pub trait Bus: Send {
         addresses: &[u32],
     ) -> impl Future<Output = Result<Vec<u32>, LinkError>> + Send;
 
+    /// Whether the SoC's clock runs between accesses too.
+    fn runs_freely(&self) -> bool {
+        false
+    }
+
     /// Writes to ascending addresses.
     fn write(
         &mut self,
