@@ -139,7 +139,7 @@ fn a_finding_in_a_rerun_replays_with_the_runs_before_it() {
     let desk = Desk::new();
     desk.profile("rocket2", "[weights]\nlength = 0");
     desk.json(
-        "fuzz --soc core.toml --fault stale-line --seed 1 --programs 6 --runs 12 --out out",
+        "fuzz --soc core.toml --fault stale-line --seed 4 --programs 1 --runs 25 --out out",
         1,
     );
     let explanations = fs::read_dir(desk.path("out")).unwrap();

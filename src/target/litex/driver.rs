@@ -68,6 +68,7 @@ impl Driver {
         let mut clock = Clock::new(Progress::after(&mut gate, 0).await?);
         gate.read_bytes(MONITOR, SAMPLE_BYTES).await?;
         clock.advance(Progress::after(&mut gate, 0).await?);
+        gate.bytes = 0;
         Ok(Self {
             cycles_a_byte: clock.take().cycles as f64 / SAMPLE_BYTES as f64,
             gate,
