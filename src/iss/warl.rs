@@ -7,6 +7,7 @@ use crate::profile::{Misaligned, Paging, Tval};
 
 /// The machine and supervisor interrupts. Other extensions may fix the remaining bits at one.
 const STANDARD_INTERRUPTS: u64 = 0xaaa;
+const SUPERVISOR_INTERRUPTS: u64 = 0x222;
 
 impl Hart {
     /// The bits of a read that must equal [`Hart::csr`] now, once the CSR has been written.
@@ -47,7 +48,8 @@ impl Hart {
             Csr::MISA => self.csr(csr),
             Csr::MEDELEG => raw & choices.medeleg,
             Csr::MIDELEG => raw & choices.mideleg,
-            Csr::MIE => raw & choices.mie,
+            Csr::MIE if self.profile.has_mode(Mode::Supervisor) => raw & choices.mie,
+            Csr::MIE => raw & choices.mie & !SUPERVISOR_INTERRUPTS,
             Csr::SIE => raw & choices.mie & self.mideleg,
             Csr::MIP => raw & self.software_pending_bits(),
             Csr::SIP => {
