@@ -101,7 +101,7 @@ def build_ecp5(soc: BoardSoc, folder: Path, seed: int) -> None:
 
     announce("synthesising with yosys")
     run([synthesis, "-q", *arguments["yosys"]], folder)
-    announce("placing and routing with nextpnr, which takes minutes to hours")
+    announce("placing and routing with nextpnr (minutes to hours)")
     log = folder / "nextpnr.log"
     log.write_text("")
     try:

@@ -64,7 +64,11 @@ def family(platform: GenericPlatform) -> str:
 
 
 def usual_clock(platform: GenericPlatform, cluster: Cluster) -> int:
-    return cluster.ecp5_clock if family(platform) == "ecp5" else 50_000_000
+    if family(platform) != "ecp5":
+        return 50_000_000
+    # The slower speed grades reach about four fifths of the fastest one's clock.
+    is_fastest = "5g" in platform.device.lower()
+    return cluster.ecp5_clock if is_fastest else cluster.ecp5_clock * 4 // 5
 
 
 class Clocks(LiteXModule):

@@ -225,6 +225,10 @@ impl Plan {
         }
         let path = out.join("request.json");
         fs::write(&path, request.to_string()).map_err(SocError::cache(&path))?;
-        python.build(&path, progress)
+        let advice = match request["board"].is_null() {
+            true => "Correct the RTL if the error is in it; `hartfuzz doctor` checks the tools",
+            false => "Any logs of the tools are in the --out folder",
+        };
+        python.build(&path, advice, progress)
     }
 }

@@ -100,6 +100,7 @@ impl Python {
     pub fn build(
         &self,
         request: &Path,
+        advice: &'static str,
         progress: &mut dyn FnMut(&str),
     ) -> Result<Vec<String>, SocError> {
         let build = (
@@ -111,8 +112,7 @@ impl Python {
         if report.status.code() == Some(BAD_INPUT) {
             return Err(SocError::Input(report.output));
         }
-        report
-            .or_advise("Correct the RTL if the error is in it; `hartfuzz doctor` checks the tools")
+        report.or_advise(advice)
     }
 
     /// Runs Python where it can import LiteX and hartfuzz's own packages.

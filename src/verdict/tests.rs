@@ -323,7 +323,10 @@ fn a_branch_that_goes_the_wrong_way_stops_the_run() {
     let mut case = Case::new();
     let ends_block = |&(block, address, inst): &(usize, u64, Inst)| {
         let block = &case.program.harts[0].blocks[block];
-        inst.op == Op::Jal && address + 4 == block.address + u64::from(block.bytes)
+        // A landing zone ends in a short jump, which the interrupt may come before.
+        inst.op == Op::Jal
+            && inst.imm.abs() > 256
+            && address + 4 == block.address + u64::from(block.bytes)
     };
     let (_, address, _) = case.instructions(0).into_iter().find(ends_block).unwrap();
     case.run_with(address, Inst::NOP, Snapshots::End);
