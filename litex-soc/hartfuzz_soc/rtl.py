@@ -59,7 +59,9 @@ class Source:
 
     def write(self, path: Path) -> None:
         """Writes a copy whose errors Verilator reports under the original's name."""
-        name = str(self.path).encode(errors="surrogateescape").decode(ENCODING)
+        # Verilator ends the name at a space.
+        shown = self.path.name.replace(" ", "_") if " " in str(self.path) else str(self.path)
+        name = shown.encode(errors="surrogateescape").decode(ENCODING)
         origin = "" if set(name) & set('"\\\n') else f'`line 1 "{name}" 0\n'
         path.write_text(origin + PUBLIC.sub("", self.text), ENCODING)
 

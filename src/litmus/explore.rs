@@ -6,6 +6,7 @@
 //! cycle in a legal execution, so some read always has all its true sources among the known stores.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use smallvec::SmallVec;
 
@@ -272,7 +273,11 @@ impl Explorer<'_> {
             read.address,
             read.size,
             &stores,
-            !read.address.is_multiple_of(read.size.into()),
+            if read.address.is_multiple_of(read.size.into()) {
+                read.size
+            } else {
+                1
+            },
         )?;
         Ok(values
             .into_iter()
@@ -281,53 +286,28 @@ impl Explorer<'_> {
             .collect())
     }
 
-    /// The values that the initial state and the stores can make up.
+    /// The values that the initial state and the stores can make up, in pieces of this size.
     fn values(
         &self,
         address: u64,
         size: u8,
         stores: &[Offer<Bytes>],
-        by_byte: bool,
+        piece: u8,
     ) -> Result<Vec<Offer<u64>>, ExploreError> {
-        let end = address + u64::from(size);
-        let overlapping = stores.iter().filter(|store| {
-            store.item.address < end && address < store.item.address + u64::from(store.item.size)
-        });
-        let mut values = Vec::new();
-        if size > 1 && (by_byte || overlapping.clone().any(|store| store.item.size < size)) {
+        if size > piece {
             let half = size / 2;
-            let lows = self.values(address, half, stores, by_byte)?;
-            let highs = self.values(address + u64::from(half), half, stores, by_byte)?;
-            if lows.len() * highs.len() > MAX_VALUES_OF_A_READ {
-                return Err(ExploreError::TooLarge);
-            }
-            for high in highs {
-                values.extend(lows.iter().map(|low| Offer {
-                    item: low.item | high.item << (8 * half),
-                    is_new: low.is_new || high.is_new,
-                }));
-            }
-            return Ok(values);
+            let lows = self.values(address, half, stores, piece)?;
+            let highs = self.values(address + u64::from(half), half, stores, piece)?;
+            return join_halves(&lows, &highs, half);
         }
-        let initial = (address..end).rfold(0, |value, at| {
+        let initial = (address..address + u64::from(size)).rfold(0, |value, at| {
             value << 8 | u64::from(self.execution.initial_byte(at))
         });
-        values.push(Offer {
+        let initial = Offer {
             item: initial,
             is_new: false,
-        });
-        for store in overlapping {
-            let item = store.item.value >> (8 * (address - store.item.address))
-                & u64::MAX >> (64 - 8 * size);
-            match values.iter_mut().find(|value| value.item == item) {
-                Some(value) => value.is_new |= store.is_new,
-                None => values.push(Offer {
-                    item,
-                    is_new: store.is_new,
-                }),
-            }
-        }
-        Ok(values)
+        };
+        layered_values(address, size, initial, stores, size..=8)
     }
 
     /// Records the final states of an allowed execution in which every read has its value.
@@ -355,7 +335,12 @@ impl Explorer<'_> {
                         variable_address(variable) + element as u64 * u64::from(ty.size()),
                         ty.size(),
                     );
-                    let values = self.values(address, size, &stores, false)?;
+                    let piece = if self.options.split_accesses {
+                        self.test.smallest_access()
+                    } else {
+                        size
+                    };
+                    let values = self.values(address, size, &stores, piece)?;
                     let mut lasts: Vec<_> = values
                         .iter()
                         .map(|value| Bytes {
@@ -401,4 +386,68 @@ impl Explorer<'_> {
         }
         Ok(())
     }
+}
+
+/// The values of an aligned range, as `below` or as one store of these `sizes`, with narrower stores on
+/// top. Two stores that both cover the range never mix in it, in herd7 as in the manual.
+fn layered_values(
+    address: u64,
+    size: u8,
+    below: Offer<u64>,
+    stores: &[Offer<Bytes>],
+    sizes: RangeInclusive<u8>,
+) -> Result<Vec<Offer<u64>>, ExploreError> {
+    let cut = |value: u64, from: u64, size: u8| value >> (8 * from) & u64::MAX >> (64 - 8 * size);
+    let overlapping = stores.iter().filter(|Offer { item, .. }| {
+        item.address < address + u64::from(size) && address < item.address + u64::from(item.size)
+    });
+    let has_narrower = overlapping.clone().any(|store| store.item.size < size);
+    let covering = overlapping.filter(|store| sizes.contains(&store.item.size));
+    let layers = covering.map(|&Offer { item, is_new }| Offer {
+        item: cut(item.value, address - item.address, size),
+        is_new,
+    });
+    let mut values: Vec<Offer<u64>> = Vec::new();
+    for layer in std::iter::once(below).chain(layers) {
+        let half = size / 2;
+        let part = |from: u64| {
+            let item = cut(layer.item, from, half);
+            layered_values(
+                address + from,
+                half,
+                Offer { item, ..layer },
+                stores,
+                half..=half,
+            )
+        };
+        let mixes = match has_narrower {
+            true => join_halves(&part(0)?, &part(half.into())?, half)?,
+            false => vec![layer],
+        };
+        for mix in mixes {
+            match values.iter_mut().find(|value| value.item == mix.item) {
+                Some(value) => value.is_new |= mix.is_new,
+                None => values.push(mix),
+            }
+        }
+    }
+    Ok(values)
+}
+
+fn join_halves(
+    lows: &[Offer<u64>],
+    highs: &[Offer<u64>],
+    half: u8,
+) -> Result<Vec<Offer<u64>>, ExploreError> {
+    if lows.len() * highs.len() > MAX_VALUES_OF_A_READ {
+        return Err(ExploreError::TooLarge);
+    }
+    let pairs = highs
+        .iter()
+        .flat_map(|high| lows.iter().map(move |low| (low, high)));
+    let joined = pairs.map(|(low, high)| Offer {
+        item: low.item | high.item << (8 * half),
+        is_new: low.is_new || high.is_new,
+    });
+    Ok(joined.collect())
 }

@@ -327,17 +327,20 @@ impl Machine<'_> {
             }
             true => size,
         };
+        let stored = if aligned { size } else { 1 };
         for offset in (0..size).step_by(piece.into()) {
             let (address, shift) = (address + u64::from(offset), 8 * offset);
             let value = written.unwrap_or(0) >> shift;
-            self.run.stores.extend(kind.writes().then_some((
-                operation,
-                Bytes {
-                    address,
-                    size: piece,
-                    value,
-                },
-            )));
+            self.run
+                .stores
+                .extend((kind.writes() && offset % stored == 0).then_some((
+                    operation,
+                    Bytes {
+                        address,
+                        size: stored,
+                        value,
+                    },
+                )));
             self.events.push(Event::Access(Access {
                 kind,
                 address,
