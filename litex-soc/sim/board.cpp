@@ -47,12 +47,14 @@ int main(int argc, char **argv) {
             return 2;
         }
     }
+    // A large model takes seconds to start, which is longer than a host waits.
+    Vsim top(&context);
+    top.eval();
     Ethernet ethernet(latency / 2);
     Uart uart(CLOCK / BAUD);
     std::printf("udp://127.0.0.2:%u\nserial:%s@%u\n", ethernet.port(), uart.path(), BAUD);
     std::fflush(stdout);
 
-    Vsim top(&context);
     uint64_t idle = 0;
     while (!context.gotFinish()) {
         if (idle > IDLE_CYCLES) {

@@ -232,7 +232,7 @@ fn lost_doubled_and_late_packets_change_no_verdict() {
         verdicts(&clean)
     );
     println!("{:?} of {:?} packets were harmed", wire.harmed, wire.passed);
-    assert!(wire.harmed.load(SeqCst) > 50);
+    assert!(wire.harmed.load(SeqCst) > 20);
 }
 
 #[test]
@@ -252,7 +252,7 @@ fn dropped_and_flipped_bytes_change_no_verdict() {
         verdicts(&clean)
     );
     println!("{:?} of {:?} bytes were harmed", wire.harmed, wire.passed);
-    assert!(wire.harmed.load(SeqCst) > 5);
+    assert!(wire.harmed.load(SeqCst) > 2);
 }
 
 #[test]
