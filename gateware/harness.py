@@ -32,7 +32,8 @@ def monitor_size(cluster: Cluster) -> int:
 
 
 def log_size(ram_size: int) -> int:
-    return min(ram_size // 4, 0x8000)
+    """The smallest RAM is for the smallest devices, which have no block RAM to spare."""
+    return 0x2000 if ram_size == RAM_SIZES[0] else 0x8000
 
 
 class Harness(LiteXModule):

@@ -5,7 +5,7 @@ from migen import C, Cat, If, Mux, Signal
 
 from .xorshift import xorshift
 
-# The upper half of the generator's first state, so that no seed leaves it stuck at zero.
+# The upper half of the generator's first state.
 SALT = 0x9E37_79B9
 DELAY_BITS = 7
 
@@ -13,7 +13,7 @@ DELAY_BITS = 7
 class TimingNoise(LiteXModule):
     """Now and then raises `stall` for up to 15 cycles. In 1 cycle of 16, `delay` is up to 127.
 
-    The pattern depends only on `seed` and on the cycles since `enable` rose.
+    The pattern depends only on `seed` and on the cycles since `enable` rose. Seed 0 is silent.
     """
 
     def __init__(self) -> None:
@@ -24,6 +24,7 @@ class TimingNoise(LiteXModule):
 
         state, remaining = Signal(64), Signal(4)
         stepped = xorshift(self, state, 64)
+        first = Cat(self.seed, Mux(self.seed == 0, 0, C(SALT, 32)))
         self.comb += self.stall.eq(remaining != 0)
         self.sync += If(
             self.enable,
@@ -32,4 +33,4 @@ class TimingNoise(LiteXModule):
             If(self.stall, remaining.eq(remaining - 1)).Elif(
                 state[32:38] == 0, remaining.eq(state[48:52])
             ),
-        ).Else(state.eq(Cat(self.seed, C(SALT, 32))), remaining.eq(0), self.delay.eq(0))
+        ).Else(state.eq(first), remaining.eq(0), self.delay.eq(0))
