@@ -29,10 +29,10 @@ skew:
     xor a, a, b
     sx a, NOISE(data)
 
-    # Wait up to 63 rounds, short waits most often: most races are decided within a few cycles.
+    # Wait up to SKEW rounds, short waits most often: most races are decided within a few cycles.
     andi b, a, 3
     srli a, a, 8
-    andi a, a, 63
+    andi a, a, SKEW
     srl a, a, b
 1:  addi a, a, -1
     bge a, zero, 1b

@@ -17,6 +17,7 @@ mod link;
 mod litmus;
 mod profile;
 mod program;
+mod reduce;
 mod report;
 mod rvwmo;
 mod soc;

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from gateware.cluster import Cluster
 
-from . import export, rtl, verilate, workload
+from . import export, instruments, rtl, verilate, workload
 from .cpus import make_cluster
 from .errors import BuildError, InputError
 from .request import BoardRequest, Request
@@ -48,14 +48,26 @@ def compile_shared(request: Request, directory: Path, make: Callable[[], Path]) 
 def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None:
     soc, output = SimSoc(cluster, request["soc"]["ram_size"]), Path(request["output"])
     export.write_simulation(soc, directory)
-    constants = {"ORIGIN": ORIGIN, "POWER_CYCLE_ADDRESS": POWER_CYCLE_ADDRESS}
+    wanted = request["instruments"]
+    constants = {
+        "ORIGIN": ORIGIN,
+        "POWER_CYCLE_ADDRESS": POWER_CYCLE_ADDRESS,
+        "CHECKED": int(wanted["assertions"]),
+    }
     (directory / "constants.h").write_text(export.header(constants))
     (directory / verilate.TRAINING_SCRIPT).write_text(workload.script(cluster, TRAINING_CYCLES))
     arguments = verilate.prepare(verilate.DIRECT, directory)
-    arguments += rtl.arguments(cluster, request["rtl"], request["faults"], directory)
-    simulator = compile_shared(
-        request, directory, lambda: verilate.compile_with_profile(directory, arguments)
+    arguments += rtl.arguments(
+        cluster, request["rtl"], request["faults"], directory, wanted["assertions"]
     )
+    arguments += instruments.prepare(wanted, directory)
+
+    def make() -> Path:
+        if any(wanted.values()):
+            return verilate.compile_once(directory, arguments, instruments.OPTIMISE)
+        return verilate.compile_with_profile(directory, arguments)
+
+    simulator = compile_shared(request, directory, make)
     export.write_description(soc, output)
     (output / "build.json").write_text(json.dumps({"version": 1, "simulator": simulator.name}))
 

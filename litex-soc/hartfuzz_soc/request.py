@@ -32,12 +32,21 @@ class BoardRequest(TypedDict):
     load: bool
 
 
+class Instruments(TypedDict):
+    """What a simulator can do beside running. Each makes it slower."""
+
+    assertions: bool
+    trace: bool
+    coverage: bool
+
+
 class Request(TypedDict):
     soc: SocRequest
     board: BoardRequest | None
     rtl: UserRtl
     #: The names of the faults to plant.
     faults: list[str]
+    instruments: Instruments
     #: Names the compilers and the processor that they compile for.
     toolchain: str
     #: Gets csr.json, and build.json or what is made for a board.

@@ -22,6 +22,8 @@ MODULE_HEADER = r"\b(?:macro)?module\s+(?:automatic\s+|static\s+)?"
 PUBLIC = re.compile(r"/\*\s*verilator\s+public\w*\s*\*/")
 # Leaves out the core's assertions, printing and random start state.
 DEFINES = ["-DSYNTHESIS"]
+# Keeps the assertions, and silences what Chisel prints in every cycle.
+CHECKED_DEFINES = ["-DPRINTF_COND=0"]
 
 
 class UserRtl(TypedDict):
@@ -70,11 +72,11 @@ def module_pattern(name: str) -> re.Pattern[str]:
     return re.compile(rf"^[ \t]*{MODULE_HEADER}({name})\b.*?\bendmodule\b", re.M | re.S)
 
 
-def preprocessor_options(user: UserRtl) -> list[str]:
+def preprocessor_options(user: UserRtl, checked: bool) -> list[str]:
     folders = [*user["include_folders"], *(str(Path(file).parent) for file in user["files"])]
     return [
         "--relative-includes",
-        *DEFINES,
+        *(CHECKED_DEFINES if checked else DEFINES),
         *(f"-D{define}" for define in user["defines"]),
         *(f"-I{folder}" for folder in dict.fromkeys(folders)),
     ]
@@ -130,14 +132,15 @@ def write_sources(sources: list[Source], prefix: str, directory: Path) -> list[s
 
 
 def assemble(
-    core: Sequence[Path], user: UserRtl, faults: list[Fault], directory: Path
+    core: Sequence[Path], user: UserRtl, faults: list[Fault], directory: Path, checked: bool = False
 ) -> list[str]:
     """Writes the core's Verilog to `directory`, and returns the names of the files."""
     packaged = [Source(Path(path.name), Source.read(path).text) for path in core]
     own = [Source.read(Path(file)) for file in user["files"]]
     if own:
         files = write_sources(own, "user", directory)
-        text = run(["verilator", "-E", "-P", *preprocessor_options(user), *files], directory)
+        options = preprocessor_options(user, checked)
+        text = run(["verilator", "-E", "-P", *options, *files], directory)
         if remove_modules(packaged, modules_in(text)) == 0:
             raise InputError(
                 "--rtl would change nothing: its files define no module of the core. "
@@ -159,11 +162,11 @@ def find_faults(names: Sequence[str]) -> list[Fault]:
     return [by_name[name] for name in names]
 
 
-def arguments(cluster: Cluster, user: UserRtl, faults: Sequence[str], directory: Path) -> list[str]:
+def arguments(cluster: Cluster, user: UserRtl, faults: Sequence[str], directory: Path, checked: bool = False) -> list[str]:
     """Writes the core's Verilog to `directory`, and returns Verilator's arguments for it."""
-    files = assemble(cluster.sources, user, find_faults(faults), directory)
+    files = assemble(cluster.sources, user, find_faults(faults), directory, checked)
     includes = [f"-I{folder}" for folder in cluster.include_folders]
-    return [*preprocessor_options(user), *includes, *files]
+    return [*preprocessor_options(user, checked), *includes, *files]
 
 
 def add_to_platform(

@@ -12,7 +12,8 @@ from gateware.cluster import Cluster
 from gateware.harness import add_hartfuzz
 
 ORIGIN = 0x2000_0000
-# No slave lives here: the simulator takes a write as the order to start from a new model.
+# No slave lives here. The simulator takes a write as the order to start from a new model, and a
+# read as the order to write down what its instruments have seen.
 POWER_CYCLE_ADDRESS = 0x3000_0000
 
 PADS = [

@@ -8,7 +8,7 @@ from .tools import announce, run
 
 ROOT = Path(__file__).resolve().parent.parent
 #: The two harnesses: one that drives the SoC's bus, and one that drives the pins of its links.
-DIRECT = ["sim/main.cpp", "etherbone/etherbone.c", "etherbone/etherbone.h", "gateware/registers.h"]
+DIRECT = ["sim/main.cpp", "sim/instruments.h", "etherbone/etherbone.c", "etherbone/etherbone.h", "gateware/registers.h"]
 BOARD = ["sim/board.cpp", "sim/ethernet.h", "sim/uart.h"]
 TRAINING_SCRIPT = "training.txt"
 
@@ -22,6 +22,7 @@ public_flat_rw -module "sim" -var "hartfuzz_log"
 VERILATOR_OPTIONS = [
     *("--cc", "--exe", "--top-module", "sim", "--no-MMD", "--no-timing", "-O3"),
     *("--x-assign", "fast", "--x-initial", "0", "--unroll-count", "256"),
+    *("-CFLAGS", "-std=gnu++17"),
     *("--output-split", "40000", "--output-split-cfuncs", "2000"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "-Wno-COMBDLY", "-Wno-BLKANDNBLK"),
 ]
@@ -53,10 +54,10 @@ def translate(directory: Path, arguments: list[str]) -> Path:
     return directory / "obj_dir"
 
 
-def compile_once(directory: Path, arguments: list[str]) -> Path:
+def compile_once(directory: Path, arguments: list[str], flags: str = OPTIMISE) -> Path:
     objects = translate(directory, arguments)
     announce("compiling the simulator")
-    make(directory, OPTIMISE)
+    make(directory, flags)
     return objects / "Vsim"
 
 

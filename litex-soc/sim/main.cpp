@@ -5,6 +5,8 @@
 //
 //   Vsim [--like-a-board] [+fault:NAME;]...   prints its port, and serves until stdin closes
 //   Vsim --script FILE                        plays bus accesses, and prints cycles and CPU seconds
+//
+// instruments.h has further arguments.
 
 #include <arpa/inet.h>
 #include <sys/socket.h>
@@ -24,6 +26,7 @@
 #include "constants.h"
 #include "etherbone.h"
 #include "host.h"
+#include "instruments.h"
 #include "registers.h"
 #include "verilated.h"
 
@@ -32,18 +35,21 @@ namespace {
 class Soc {
 public:
     // Like a board, the SoC keeps its state from run to run and every access takes the bus.
-    Soc(int argc, char **argv, bool like_a_board) : like_a_board_(like_a_board) {
+    Soc(int argc, char **argv, bool like_a_board)
+        : instruments_(context_, argc, argv), like_a_board_(like_a_board) {
         context_.threads(1);
         context_.commandArgs(argc, argv);
-        power_cycle();
+        power_cycle(0);
     }
 
     uint32_t read(uint32_t address) {
-        uint32_t word;
+        uint32_t word = 0;
         if (const void *stored = backdoor(address))
             std::memcpy(&word, stored, sizeof word);
-        else
+        else if (address != POWER_CYCLE_ADDRESS)
             word = access(false, address, 0);
+        else
+            instruments_.write_notes();
         return word;
     }
 
@@ -53,20 +59,23 @@ public:
         else if (address != POWER_CYCLE_ADDRESS)
             access(true, address, word);
         else if (!like_a_board_)
-            power_cycle();
+            power_cycle(word);
     }
 
     uint64_t cycles() const { return cycles_; }
 
 private:
-    static constexpr int POWER_ON_CYCLES = 8;
+    static constexpr int POWER_ON_CYCLES = 16;
 
     // A reset leaves registers, predictors and memories as they were. A new model does not.
-    void power_cycle() {
+    void power_cycle(uint32_t seed) {
+        instruments_.detach(seed);
         top_.reset();
         top_ = std::make_unique<Vsim>(&context_);
+        top_->host_start = 0;
         for (int i = 0; i < POWER_ON_CYCLES; i++)
             tick();
+        instruments_.attach(*top_);
     }
 
     template <typename Memory> static void *word_in(Memory &memory, uint32_t offset) {
@@ -105,13 +114,16 @@ private:
     void tick() {
         top_->sys_clk = 0;
         top_->eval();
+        instruments_.clock_fell();
         top_->sys_clk = 1;
         top_->eval();
+        instruments_.clock_rose();
         cycles_++;
     }
 
     VerilatedContext context_;
     std::unique_ptr<Vsim> top_;
+    Instruments instruments_;
     uint64_t cycles_ = 0;
     const bool like_a_board_;
 };

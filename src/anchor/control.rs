@@ -17,6 +17,7 @@ use crate::{
     program::{
         Expectation, InterruptSource, Landing, LandingState, Quantity,
         build::{Builder, Lane, TrapCsrs},
+        coverage::Area,
     },
 };
 
@@ -86,7 +87,7 @@ pub fn send_ipi(b: &mut Builder, receiver: usize, payload: impl FnOnce(&mut Buil
     b.emit(Inst::fence(fence::R, fence::O));
     let scratch = b.fresh(File::Int);
     raise_msip(b, receiver, scratch);
-    let sent = b.log(File::Int, Reg::ZERO, 4);
+    let sent = b.scaffold(|b| b.log(File::Int, Reg::ZERO, 4));
     Trigger::Ipi {
         ready,
         source: InterruptSource::Ipi {
@@ -140,17 +141,12 @@ pub fn land(b: &mut Builder, trigger: Trigger, zone: &Zone) {
     for &witness in &zone.witnesses {
         b.set_known(witness, false);
     }
-    handle(
-        b,
-        trigger,
-        handler,
-        Place {
-            zone: start..end,
-            pending: false,
-            precise,
-        },
-        &zone.witnesses,
-    );
+    let place = Place {
+        zone: start..end,
+        pending: false,
+        precise,
+    };
+    b.scaffold(|b| handle(b, trigger, handler, place, &zone.witnesses));
 
     if let Some(next) = exit {
         resume(b, zone, done, next);
@@ -183,7 +179,7 @@ pub fn make_pending(b: &mut Builder, trigger: Trigger) -> Range<u64> {
     let (interrupt, start) = (trigger.interrupt(), b.here());
     // `wfi` ends for an interrupt that `mie` has, whatever `mstatus` says.
     let wakes = b.csr(Csr::MIE) & interrupt.bit() != 0;
-    let sleep = wakes && !b.avoids(Inst::new(Op::Wfi), None) && b.dice.chance(0.5);
+    let sleep = b.dice.chance(0.5) && wakes && !b.avoids(Inst::new(Op::Wfi), None);
     poll(b, interrupt, Op::Beq, sleep);
     let polling = start..b.here();
     check_pending(b, interrupt);
@@ -209,17 +205,19 @@ pub fn land_at_once(
         epc: b.iss().pc,
         witnesses: Vec::new(),
     }];
-    handle(
-        b,
-        trigger,
-        next,
-        Place {
-            zone: polling,
-            pending: true,
-            precise,
-        },
-        &[],
-    );
+    let traits = [
+        enable.op as u32,
+        enable.imm as u32,
+        b.mode() as u32,
+        trigger.interrupt() as u32,
+    ];
+    b.cover(Area::TrapPairs, &traits);
+    let place = Place {
+        zone: polling,
+        pending: true,
+        precise,
+    };
+    b.scaffold(|b| handle(b, trigger, next, place, &[]));
 }
 
 /// Follows an enable, so that the epc of a late interrupt says how late it is.

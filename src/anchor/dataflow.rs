@@ -21,6 +21,9 @@ use crate::{
 /// Each is followed or preceded by its opposite.
 pub const BRANCHES: [Op; 6] = [Op::Beq, Op::Bne, Op::Blt, Op::Bge, Op::Bltu, Op::Bgeu];
 
+/// What a racing access takes on average, in plain instructions.
+const MISS_COST: u64 = 6;
+
 /// A result that waits in its register to be logged.
 #[derive(Clone, Copy)]
 pub struct Tainted {
@@ -30,6 +33,7 @@ pub struct Tainted {
 }
 
 /// The racing accesses of the open section.
+#[derive(Default)]
 pub struct Race {
     /// For each word and byte lane, the set of values that it has been given.
     given: Vec<(u64, [[u64; 4]; 8])>,
@@ -38,18 +42,14 @@ pub struct Race {
 }
 
 impl Race {
-    pub(super) fn new(words: &[u64]) -> Self {
-        Self {
-            given: words
-                .iter()
-                .map(|&address| (address, [[0; 4]; 8]))
-                .collect(),
-            waiting: Vec::new(),
-        }
+    /// Whether `address` is in a word of the section. One that is cut is not.
+    pub fn has(&self, address: u64) -> bool {
+        self.given.iter().any(|(word, _)| *word == address & !7)
     }
 
     /// Stores a first value to a word, before the section starts.
     pub(super) fn initialise(&mut self, b: &mut Builder, address: u64) -> SharedWord {
+        self.given.push((address, [[0; 4]; 8]));
         let (mut initial, size) = (0, b.xlen.bytes());
         for offset in (0..8).step_by(size) {
             let value = self.unique_value(b, address + offset, size);
@@ -106,7 +106,7 @@ impl Race {
         let mut inst = Inst::NOP;
         for _ in 0..32 {
             let (op, other) = (
-                b.dice.pick(&[Op::Add, Op::Sub, Op::Xor]),
+                b.luck.pick(&[Op::Add, Op::Sub, Op::Xor]),
                 b.source(File::Int),
             );
             inst = Inst::r(op, rd, signature, other);
@@ -187,6 +187,7 @@ impl Race {
             self.give(address, size, value);
         }
         let placed = b.emit_racing(inst);
+        b.charge(MISS_COST);
         let index = Self::record(b, placed, action, data_sources);
         let step = &mut Self::steps(b)[index];
         (step.address, step.size, step.address_sources) = (address, size as u8, address_sources);

@@ -10,8 +10,14 @@
 use super::dataflow::Race;
 use crate::{
     isa::{File, Inst, Op, Reg},
-    program::{Section, build::Builder},
+    program::{
+        Section,
+        build::{Builder, Label},
+    },
 };
+
+/// What waiting for another hart takes on average, in plain instructions.
+const WAIT_COST: u64 = 60;
 
 /// Whether the next section may race on the word at `address`.
 pub fn is_free(b: &Builder, address: u64) -> bool {
@@ -26,13 +32,16 @@ pub fn is_free(b: &Builder, address: u64) -> bool {
 
 /// Ends the open section, if any, and starts one that races on the free words at `addresses`.
 pub fn next_section(b: &mut Builder, addresses: &[u64]) -> Race {
-    let mut race = Race::new(addresses);
+    let mut race = Race::default();
     let mut words = Vec::new();
     for &address in addresses {
-        select_any(b);
-        words.push(race.initialise(b, address));
+        words.extend(b.piece(Label::Word, |b| {
+            let hart = b.dice.below(b.profile.harts);
+            select_from(b, hart);
+            race.initialise(b, address)
+        }));
     }
-    close_section(b);
+    b.scaffold(close_section);
     b.sections.push(Section {
         words,
         steps: vec![Vec::new(); b.profile.harts],
@@ -42,18 +51,22 @@ pub fn next_section(b: &mut Builder, addresses: &[u64]) -> Race {
 
 /// Ends the last section.
 pub fn end_sections(b: &mut Builder) {
-    close_section(b);
-    log_final_values(b, 1);
+    b.scaffold(|b| {
+        close_section(b);
+        log_final_values(b, 1);
+    });
 }
 
 fn close_section(b: &mut Builder) {
     log_final_values(b, 2);
     let number = b.sections.len() as u64 + 1;
     for hart in 0..b.profile.harts {
-        b.select(hart);
-        b.check_signature();
-        b.forget_sources();
-        b.call_barrier(number);
+        if b.takes_part(hart) {
+            b.select(hart);
+            b.check_signature();
+            b.forget_sources();
+            b.call_barrier(number);
+        }
     }
 }
 
@@ -63,7 +76,8 @@ fn log_final_values(b: &mut Builder, back: usize) {
         return;
     };
     for word in 0..b.sections[section].words.len() {
-        select_any(b);
+        let hart = b.luck.below(b.profile.harts);
+        select_from(b, hart);
         let (link, size) = (b.roles.link, b.xlen.bytes());
         let slot = b.log_slot(8);
         for offset in (0..8).step_by(size) {
@@ -76,9 +90,11 @@ fn log_final_values(b: &mut Builder, back: usize) {
     }
 }
 
-fn select_any(b: &mut Builder) {
-    let hart = b.dice.below(b.profile.harts);
-    b.select(hart);
+/// Selects `hart`, or the next that takes part.
+fn select_from(b: &mut Builder, hart: usize) {
+    let mut harts = (hart..b.profile.harts).chain(0..hart);
+    let hart = harts.find(|&hart| b.takes_part(hart));
+    b.select(hart.expect("a cut leaves some code"));
 }
 
 /// Lets one hart tell another to go on. It is used once, and orders no memory by itself.
@@ -92,13 +108,14 @@ impl Flag {
 
     /// The last instruction is the one that gives the signal.
     pub fn signal(self, b: &mut Builder) {
-        b.load_address(b.roles.link, self.0);
+        b.scaffold(|b| b.load_address(b.roles.link, self.0));
         b.emit_waiting(Inst::s(Op::Sb, b.roles.link, Reg::ZERO, 0));
     }
 
     pub fn wait(self, b: &mut Builder) {
         let seen = b.fresh(File::Int);
-        b.load_address(b.roles.link, self.0);
+        b.scaffold(|b| b.load_address(b.roles.link, self.0));
+        b.charge(WAIT_COST);
         b.reserve(8);
         let poll = b.emit_waiting(Inst::i(Op::Lbu, seen, b.roles.link, 0));
         b.emit_waiting(Inst::b(Op::Bne, seen, Reg::ZERO, b.offset_to(poll.pc)));

@@ -3,23 +3,36 @@
 //! Workers take program numbers in turn, and their results are counted in the order of those numbers.
 //! So the number of workers changes no result.
 
+mod feedback;
 mod follow_up;
+mod groups;
+mod hunt;
+mod litmus;
 mod queue;
 mod replay;
+mod searcher;
+mod shrink;
 mod summary;
 mod trial;
+mod waveform;
 mod worker;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use tokio::{runtime::Handle, sync::mpsc, task::JoinSet};
 
-pub use replay::{Replay, replay};
-pub use summary::{Group, Summary};
+pub use groups::Example;
+pub use hunt::{Catch, Hunt, Method};
+pub use litmus::{Observed, observe};
+pub use replay::{Extent, Replay, replay};
+pub use shrink::{SEARCHED_TIMINGS, Shrunk, shrink};
+pub use summary::Summary;
+pub use waveform::{Waveform, record_waveform};
 
 use crate::{
     finding::{Finding, Setup, StoreError},
     generate::Generator,
+    reduce::Foreign,
     target::{Launcher, Snapshots, TargetError},
     verdict::Incomplete,
 };
@@ -33,6 +46,8 @@ pub enum CampaignError {
     Incomplete(#[from] Incomplete),
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Foreign(#[from] Foreign),
     #[error("a worker failed, which is a bug in hartfuzz")]
     Worker(#[from] tokio::task::JoinError),
 }
@@ -43,17 +58,20 @@ pub struct Settings {
     /// With neither this nor `time`, it runs until it is interrupted.
     pub programs: Option<u64>,
     pub time: Option<Duration>,
-    /// Of each program. With none, the target picks a number.
+    /// Of each program. With none, the target picks a number, and feedback may add to it.
     pub runs: Option<u32>,
     pub out: PathBuf,
     pub snapshots: Snapshots,
     pub stop_on_finding: bool,
+    pub feedback: bool,
+    /// Whether further runs look into each finding.
+    pub follow_up: bool,
 }
 
 /// Hears of a campaign as it goes.
 pub trait Observer {
     fn progress(&mut self, summary: &Summary);
-    fn new_group(&mut self, group: &Group);
+    fn new_example(&mut self, example: &Example);
     fn lost_board(&mut self, cause: &str);
 }
 
@@ -130,7 +148,7 @@ impl Campaign<'_> {
             early.insert(report.index, report);
             while let Some(report) = early.remove(&self.summary.programs) {
                 self.count(shared, report)?;
-                if self.settings.stop_on_finding && !self.summary.groups.is_empty() {
+                if self.settings.stop_on_finding && self.summary.groups.findings() > 0 {
                     return Ok(());
                 }
             }
@@ -164,49 +182,37 @@ impl Campaign<'_> {
     fn count(&mut self, shared: &Shared, report: Report) -> Result<(), CampaignError> {
         self.summary.add(&report);
         self.summary.elapsed = shared.start.elapsed();
-        if let Some((symptom, finding)) = report.finding {
-            shared.mark_seen(&symptom);
-            self.keep(symptom, &finding, report.worker)?;
+        if let Some(finding) = &report.finding {
+            self.keep(finding, report.worker)?;
+            shared.publish_groups(&self.summary.groups);
         }
+        shared.queue.counted(self.summary);
         self.observer.progress(self.summary);
         Ok(())
     }
 
-    /// Stores the first finding of each symptom, and counts the others.
-    fn keep(
-        &mut self,
-        symptom: worker::Symptom,
-        finding: &Finding,
-        worker: usize,
-    ) -> Result<(), CampaignError> {
+    /// Counts a finding, and stores it if its group has none like it.
+    fn keep(&mut self, finding: &Finding, worker: usize) -> Result<(), CampaignError> {
         let diagnosis = &finding.diagnosis;
-        let mut errata = self.setup.soc.errata.iter();
-        if let Some(erratum) = errata.find(|e| e.waives(diagnosis.kind.name(), &diagnosis.summary))
-        {
+        if let Some(erratum) = diagnosis.waiver(&self.setup.soc) {
             *self.summary.waived.entry(erratum.name.clone()).or_default() += 1;
-        } else if let Some(group) = self
-            .summary
-            .groups
-            .iter_mut()
-            .find(|group| group.symptom == symptom)
-        {
-            group.count += 1;
-        } else {
+            return Ok(());
+        }
+        let mut example = None;
+        if self.summary.groups.want(diagnosis) {
             let mut setup = self.setup.clone();
             if let Launcher::Board(board) = self.launchers[worker] {
                 setup.target = board.address.to_string();
             }
-            let group = Group {
+            self.observer.new_example(example.insert(Example {
                 kind: diagnosis.kind,
                 summary: diagnosis.summary.clone(),
+                symptom: diagnosis.symptom.clone(),
                 path: finding.store(&setup, &self.settings.out)?,
                 board_check: finding.board_check,
-                count: 1,
-                symptom,
-            };
-            self.observer.new_group(&group);
-            self.summary.groups.push(group);
+            }));
         }
+        self.summary.groups.add(&diagnosis.cause, example);
         Ok(())
     }
 }

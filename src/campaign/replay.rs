@@ -2,25 +2,38 @@
 
 use super::{
     CampaignError,
-    trial::{Case, Effort, Failure, Trial},
+    searcher::{Count, Searcher},
 };
 use crate::{
-    finding::{Diagnosis, Stored},
+    finding::Stored,
     generate::timing_seed,
+    reduce::Runner,
     target::{Snapshots, Target, later_seed, litex::MOST_RUNS},
-    verdict::Judge,
 };
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy)]
+pub enum Extent {
+    Exactly(u32),
+    /// No more than it takes to see the finding again.
+    AtMost(u32),
+}
+
 pub struct Replay {
-    pub runs: u32,
-    /// Runs that ended in a finding of the stored kind.
-    pub reproduced: u32,
-    /// Runs that ended in a finding of another kind.
-    pub other: u32,
+    pub count: Count,
     pub undecided: u64,
-    /// The first of the stored kind, or else the first of any.
-    pub example: Option<Diagnosis>,
+}
+
+pub(super) fn snapshots_of(stored: &Stored) -> Snapshots {
+    match stored.record.block_snapshots {
+        true => Snapshots::Block,
+        false => Snapshots::End,
+    }
+}
+
+/// The first seed and the number of the runs that end with a given one.
+pub(super) fn runs_up_to(timing_seed: u32, earlier_runs: u32) -> (u32, u32) {
+    let earlier = earlier_runs.min(MOST_RUNS - 1);
+    (later_seed(timing_seed, earlier.wrapping_neg()), earlier + 1)
 }
 
 /// The first run has the stored timing seed, and on a SoC the same runs before it. Each further one
@@ -28,44 +41,33 @@ pub struct Replay {
 pub async fn replay(
     stored: &Stored,
     target: &mut Target,
-    runs: u32,
+    extent: Extent,
 ) -> Result<Replay, CampaignError> {
     let Stored { record, program } = stored;
-    let judge = &mut Judge::new(record.setup.soc.memory_model);
-    let snapshots = if record.block_snapshots {
-        Snapshots::Block
-    } else {
-        Snapshots::End
-    };
-    let mut replay = Replay {
-        runs,
-        ..Replay::default()
-    };
-    let effort = &mut Effort::default();
-    let mut trial = Trial { judge, effort };
-    for run in 0..runs {
-        let (seed, count) = match (run, &target) {
-            (0, Target::Litex(_)) => {
-                let earlier = record.earlier_runs.min(MOST_RUNS - 1);
-                (
-                    later_seed(record.timing_seed, earlier.wrapping_neg()),
-                    earlier + 1,
-                )
-            }
-            (0, _) => (record.timing_seed, 1),
-            _ => (timing_seed(program.seed, program.index, run), 1),
-        };
-        let case = Case::new(program.clone(), seed, snapshots, Some(count), target);
-        let Some(Failure { diagnosis, .. }) = trial.run(target, &case, None).await? else {
-            continue;
-        };
-        let same = diagnosis.kind == record.kind;
-        if replay.example.is_none() || same && replay.reproduced == 0 {
-            replay.example = Some(diagnosis);
+    let is_soc = matches!(target, Target::Litex(_));
+    let (seed, runs) = runs_up_to(record.timing_seed, record.earlier_runs * u32::from(is_soc));
+    let new_seed = timing_seed(program.seed, program.index, 1);
+    let mut searcher = Searcher::new(target, &record.setup.soc, new_seed);
+    searcher.snapshots = snapshots_of(stored);
+
+    let mut count = Count::default();
+    count.add(searcher.run_from(program, seed, runs).await?, record.kind);
+    count.runs = 1;
+    match extent {
+        Extent::Exactly(runs) => {
+            searcher
+                .count(program, record.kind, runs, &mut count)
+                .await?
         }
-        replay.reproduced += u32::from(same);
-        replay.other += u32::from(!same);
+        Extent::AtMost(runs) => {
+            while count.reproduced == 0 && count.runs < runs {
+                count.add(
+                    searcher.search(program, runs - count.runs).await?,
+                    record.kind,
+                );
+            }
+        }
     }
-    replay.undecided = effort.tally.undecided;
-    Ok(replay)
+    let undecided = searcher.effort.tally.undecided;
+    Ok(Replay { count, undecided })
 }

@@ -1,15 +1,9 @@
 //! What a campaign has done so far.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
-use super::{
-    trial::Effort,
-    worker::{Report, Symptom},
-};
-use crate::{
-    finding::{BoardCheck, Kind},
-    program::Reach,
-};
+use super::{groups::Groups, trial::Effort, worker::Report};
+use crate::program::{Mix, Reach, coverage::Area};
 
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
@@ -22,23 +16,14 @@ pub struct Summary {
     pub effort: Effort,
     pub elapsed: Duration,
     pub reach: Reach,
-    pub groups: Vec<Group>,
+    /// That of the latest program.
+    pub mix: Mix,
+    pub groups: Groups,
     /// How many findings each erratum waived.
     pub waived: BTreeMap<String, u64>,
     /// Why each board that dropped out did.
     pub lost_boards: Vec<String>,
     pub interrupted: bool,
-}
-
-/// The findings with one symptom. The first is stored.
-#[derive(Clone, Debug)]
-pub struct Group {
-    pub kind: Kind,
-    pub summary: String,
-    pub path: PathBuf,
-    pub count: u64,
-    pub board_check: Option<BoardCheck>,
-    pub(super) symptom: Symptom,
 }
 
 impl Summary {
@@ -50,13 +35,17 @@ impl Summary {
         self.shared_accesses += runs * work.shared_accesses;
         self.interrupts += runs * work.interrupts;
         self.ipis += runs * work.ipis;
+        self.mix.clone_from(&work.mix);
         if runs > 0 {
             self.reach.add(&work.reach);
         }
     }
 
-    pub fn findings(&self) -> u64 {
-        self.groups.iter().map(|group| group.count).sum()
+    /// How many points have been hit in each area.
+    pub fn coverage(&self) -> BTreeMap<Area, u64> {
+        let mut points = self.reach.coverage.points_by_area();
+        points.extend(self.effort.tally.coverage.points_by_area());
+        points
     }
 
     pub fn instructions_a_second(&self) -> f64 {

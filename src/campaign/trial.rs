@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 
 use super::CampaignError;
 use crate::{
-    finding::Diagnosis,
+    finding::{Diagnosis, Finding},
     program::{Ending, Filter, Observation, Program},
     target::{
         Snapshots, Target, TargetError, later_seed,
-        litex::{Job, LitexError, LitexTarget},
+        litex::{Job, LitexError, LitexTarget, RtlCoverage},
     },
     verdict::{Judge, Tally},
 };
@@ -24,15 +24,6 @@ pub struct Case {
     filter: Option<Filter>,
 }
 
-/// The first run that went wrong.
-pub struct Failure {
-    pub timing_seed: u32,
-    /// The runs that the SoC did between the upload and this one. They leave their mark on its timing.
-    pub earlier_runs: u32,
-    pub observation: Observation,
-    pub diagnosis: Diagnosis,
-}
-
 /// What a trial costs and covers.
 #[derive(Clone, Debug, Default)]
 pub struct Effort {
@@ -45,6 +36,7 @@ pub struct Effort {
     pub test_cycles: u64,
     pub link_bytes: u64,
     pub tally: Tally,
+    pub rtl_coverage: RtlCoverage,
 }
 
 impl Effort {
@@ -56,6 +48,7 @@ impl Effort {
         self.test_cycles += other.test_cycles;
         self.link_bytes += other.link_bytes;
         self.tally.add(&other.tally);
+        self.rtl_coverage.add(&other.rtl_coverage);
     }
 }
 
@@ -70,6 +63,7 @@ impl Case {
     ) -> Self {
         let (mut filter, mut suggested) = (None, 1);
         if let (Target::Litex(soc), Snapshots::End) = (target, snapshots)
+            && soc.reruns_by_itself()
             && runs.map_or(soc.is_board(), |runs| runs > 1)
         {
             suggested = soc.suggest_runs(&program.image, filter.insert(Filter::new(&program)));
@@ -106,7 +100,7 @@ impl Trial<'_> {
         target: &mut Target,
         case: &Case,
         next: Option<&Case>,
-    ) -> Result<Option<Failure>, CampaignError> {
+    ) -> Result<Option<Finding>, CampaignError> {
         let job = case.job();
         for run in (0..case.runs).step_by(job.runs as usize) {
             let timing_seed = later_seed(case.timing_seed, run);
@@ -133,7 +127,7 @@ impl Trial<'_> {
         program: &Program,
         job: Job<'_>,
         next: Option<&Case>,
-    ) -> Result<Option<Failure>, CampaignError> {
+    ) -> Result<Option<Finding>, CampaignError> {
         let (mut scratch, mut refused) = (None, None);
         let mut judge_log = |index: usize, words: &[u32]| {
             let filter = job.filter.expect("logs come from a filter");
@@ -165,17 +159,13 @@ impl Trial<'_> {
             test_cycles: outcome.test_cycles,
             link_bytes: outcome.link_bytes,
             tally: Tally::default(),
+            rtl_coverage: std::mem::take(&mut soc.notes.coverage),
         });
         let timing_seed = later_seed(job.timing_seed, earlier_runs);
         let Some(observation) = outcome.last else {
-            return Ok(refused
-                .transpose()?
-                .map(|(observation, diagnosis)| Failure {
-                    timing_seed,
-                    earlier_runs,
-                    observation,
-                    diagnosis,
-                }));
+            return Ok(refused.transpose()?.map(|(observation, diagnosis)| {
+                finding(program, observation, diagnosis, timing_seed, earlier_runs)
+            }));
         };
         match self.judge_whole(program, observation, timing_seed, earlier_runs)? {
             None if outcome.mismatch => {
@@ -192,16 +182,31 @@ impl Trial<'_> {
         observation: Observation,
         timing_seed: u32,
         earlier_runs: u32,
-    ) -> Result<Option<Failure>, CampaignError> {
+    ) -> Result<Option<Finding>, CampaignError> {
         let verdict = self.judge.judge(program, &observation)?;
         self.effort.runs += 1;
         self.effort.whole_runs += u64::from(observation.ending == Ending::Finished);
         self.effort.tally.add(&verdict.tally);
-        Ok(verdict.diagnosis.map(|diagnosis| Failure {
-            timing_seed,
-            earlier_runs,
-            observation,
-            diagnosis,
-        }))
+        Ok(verdict
+            .diagnosis
+            .map(|diagnosis| finding(program, observation, diagnosis, timing_seed, earlier_runs)))
+    }
+}
+
+fn finding(
+    program: &Program,
+    observation: Observation,
+    diagnosis: Diagnosis,
+    timing_seed: u32,
+    earlier_runs: u32,
+) -> Finding {
+    Finding {
+        program: program.clone(),
+        timing_seed,
+        earlier_runs,
+        observation,
+        diagnosis,
+        board_check: None,
+        reduction: None,
     }
 }

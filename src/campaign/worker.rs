@@ -1,7 +1,6 @@
 //! Generate, run, judge.
 
 use std::{
-    collections::HashSet,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Instant,
 };
@@ -11,22 +10,22 @@ use tokio::sync::mpsc::Sender;
 use super::{
     CampaignError, Settings,
     follow_up::{check_board, narrow_down},
+    groups::Groups,
     queue::{Queue, Ticket},
+    searcher::Searcher,
     trial::{Case, Effort, Trial},
 };
 use crate::{
-    finding::{Finding, Kind},
-    generate::{Generator, timing_seed},
-    program::Reach,
-    target::{Snapshots, Target},
+    finding::{Cause, Finding},
+    generate::Generator,
+    program::{Mix, Reach},
+    reduce::isolate,
+    target::{Snapshots, Target, later_seed},
     verdict::Judge,
 };
 
-/// The ordering rules that were reached are listed for this many programs, since that is slow.
-const PROGRAMS_WITH_RULES: u64 = 32;
-
-/// Findings with the same symptom are counted as one.
-pub type Symptom = (Kind, String);
+/// How often feedback may repeat the runs of a program.
+const MOST_REPEATS: usize = 8;
 
 /// What came of one program.
 pub struct Report {
@@ -35,7 +34,7 @@ pub struct Report {
     pub worker: usize,
     pub work: Work,
     pub effort: Effort,
-    pub finding: Option<(Symptom, Finding)>,
+    pub finding: Option<Finding>,
 }
 
 /// What a whole run of a program does.
@@ -45,6 +44,7 @@ pub struct Work {
     pub interrupts: u64,
     pub ipis: u64,
     pub reach: Reach,
+    pub mix: Mix,
 }
 
 /// What the workers of a campaign have in common.
@@ -52,9 +52,9 @@ pub struct Shared {
     generator: Generator,
     settings: Settings,
     pub start: Instant,
-    queue: Queue,
-    /// Symptoms that have a stored finding, and so need no closer look.
-    seen: Mutex<HashSet<Symptom>>,
+    pub queue: Queue,
+    /// Tells which findings will not be stored, and so need no closer look.
+    groups: Mutex<Groups>,
 }
 
 struct Assignment<'a> {
@@ -80,16 +80,16 @@ impl Shared {
             queue: Queue::new(&settings, start),
             settings,
             start,
-            seen: Mutex::default(),
+            groups: Mutex::default(),
         }
     }
 
-    pub fn mark_seen(&self, symptom: &Symptom) {
-        self.seen().insert(symptom.clone());
+    pub fn publish_groups(&self, groups: &Groups) {
+        self.groups().clone_from(groups);
     }
 
-    fn seen(&self) -> MutexGuard<'_, HashSet<Symptom>> {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+    fn groups(&self) -> MutexGuard<'_, Groups> {
+        self.groups.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Works until the programs run out, the target fails or nobody takes the reports.
@@ -148,8 +148,9 @@ impl<'a> Worker<'a> {
             runs,
             ..
         } = self.shared.settings;
-        let (program, reach) = self.shared.generator.program(seed, ticket.index);
-        let timing_seed = timing_seed(seed, ticket.index, 0);
+        let generator = &self.shared.generator;
+        let (program, reach) = generator.steered(seed, ticket.index, &ticket.guide.mix);
+        let timing_seed = generator.timing_seed(seed, ticket.index);
         Assignment {
             ticket,
             case: Case::new(program, timing_seed, snapshots, runs, &self.target),
@@ -164,7 +165,7 @@ impl<'a> Worker<'a> {
     ) -> Result<Report, CampaignError> {
         let Assignment {
             ticket,
-            case,
+            mut case,
             reach,
         } = assignment;
         let mut report = Report {
@@ -176,40 +177,49 @@ impl<'a> Worker<'a> {
                 interrupts: case.program.interrupts(),
                 ipis: case.program.ipis(),
                 reach,
+                mix: ticket.guide.mix.clone(),
             },
             effort: Effort::default(),
             finding: None,
         };
-        self.judge.list_rules = ticket.index < PROGRAMS_WITH_RULES;
-        let mut trial = Trial {
-            judge: &mut self.judge,
-            effort: &mut report.effort,
-        };
-        match trial.run(&mut self.target, &case, next).await? {
-            None => self.known_good = self.target.is_board().then_some(case),
-            Some(failure) => {
-                let symptom = (failure.diagnosis.kind, failure.diagnosis.symptom.clone());
-                let mut finding = Finding {
-                    program: case.program.clone(),
-                    timing_seed: failure.timing_seed,
-                    earlier_runs: failure.earlier_runs,
-                    observation: failure.observation,
-                    diagnosis: failure.diagnosis,
-                    board_check: None,
-                };
-                if !self.shared.seen().contains(&symptom) {
-                    // The finding stands even if the target fails now. The next program will tell.
-                    let _ = self.follow_up(&case, &mut finding).await;
-                }
-                report.finding = Some((symptom, finding));
+        let mut reruns = ticket.guide.reruns();
+        // Without noise every run of a program is the same.
+        let may_repeat = self.shared.settings.runs.is_none() && case.timing_seed != 0;
+        for _ in 0..=MOST_REPEATS {
+            let mut trial = Trial {
+                judge: &mut self.judge,
+                effort: &mut report.effort,
+            };
+            report.finding = trial.run(&mut self.target, &case, next).await?;
+            let seen = &report.effort.tally.coverage;
+            if report.finding.is_some() || !may_repeat || !reruns.are_earned(seen) {
+                break;
             }
+            case.timing_seed = later_seed(case.timing_seed, case.runs);
+        }
+        match &mut report.finding {
+            None => self.known_good = self.target.is_board().then_some(case),
+            // The finding stands even if the target fails now. The next program will tell.
+            Some(finding) => drop(self.follow_up(&case, finding).await),
         }
         ticket.done();
         Ok(report)
     }
 
     async fn follow_up(&mut self, case: &Case, finding: &mut Finding) -> Result<(), CampaignError> {
-        let (target, judge) = (&mut self.target, &mut self.judge);
+        let (target, judge, generator) =
+            (&mut self.target, &mut self.judge, &self.shared.generator);
+        let is_waived = finding.diagnosis.waiver(generator.profile()).is_some();
+        if is_waived || !self.shared.settings.follow_up {
+            return Ok(());
+        }
+        if finding.diagnosis.cause == Cause::NotIsolated {
+            let mut searcher = Searcher::new(target, generator.profile(), finding.timing_seed);
+            finding.diagnosis.cause = isolate(generator, finding, &mut searcher).await?;
+        }
+        if !self.shared.groups().want(&finding.diagnosis) {
+            return Ok(());
+        }
         if target.is_board() {
             let check = check_board(target, judge, case, self.known_good.as_ref());
             finding.board_check = Some(check.await?);

@@ -91,6 +91,7 @@ impl Checklist {
         let options = BuildOptions {
             rtl: args.rtl,
             with_faults: false,
+            ..BuildOptions::default()
         };
         let Some(built) = soc::find(profile, &options)? else {
             println!(
@@ -102,7 +103,7 @@ impl Checklist {
         self.try_soc(
             "simulator",
             profile,
-            LitexTarget::start_sim(&built, profile, None),
+            LitexTarget::start_sim(&built, profile, &[]),
         )
     }
 }

@@ -1,8 +1,8 @@
 //! `hartfuzz fuzz`.
 
-use std::{num::NonZeroUsize, path::PathBuf, thread, time::Duration};
+use std::{fs, num::NonZeroUsize, path::PathBuf, thread, time::Duration};
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
@@ -38,7 +38,8 @@ pub struct Args {
     /// Stop after this many programs
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     programs: Option<u64>,
-    /// Runs of each program, under new timing seeds [default: 1, or on a board by its link's speed]
+    /// Runs of each program, under new timing seeds [default: 1, or on a board by its link's speed;
+    /// more while they show new outcomes]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_RUNS)))]
     runs: Option<u32>,
     /// Stop after this long, such as 90s, 10m or 8h; the build does not count
@@ -53,6 +54,15 @@ pub struct Args {
     /// Stop at the first finding
     #[arg(long)]
     stop_on_finding: bool,
+    /// Keep the profile's weights, and give no program more runs for its new outcomes
+    #[arg(long)]
+    no_feedback: bool,
+    /// Use a slower simulator, with the RTL's own assertions on and its start state random
+    #[arg(long)]
+    assertions: bool,
+    /// Use a slower simulator that counts Verilator's line coverage, for coverage.dat in --out
+    #[arg(long)]
+    rtl_coverage: bool,
     /// When to read the harts' registers
     #[arg(long, value_enum, default_value_t = When::End)]
     snapshots: When,
@@ -79,7 +89,10 @@ impl Args {
                 "--target may be repeated only for different boards; --jobs runs several simulators"
             )));
         }
-        let prepare = |target| prepare(profile.clone(), target, &self.core, &self.board);
+        let mut core = self.core.clone();
+        core.instruments.assertions = self.assertions;
+        core.instruments.coverage = self.rtl_coverage;
+        let prepare = |target| prepare(profile.clone(), target, &core, &self.board);
         let (first, mut setup) = prepare(&self.target[0])?;
         let mut launchers = vec![first];
         for target in &self.target[1..] {
@@ -123,6 +136,8 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
             Snapshots::End
         },
         stop_on_finding: args.stop_on_finding,
+        feedback: !args.no_feedback,
+        follow_up: true,
     };
 
     let mut summary = Summary::default();
@@ -149,8 +164,14 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
             false => summary_text(&summary, &setup, settings.seed),
         })?;
     }
+    if args.rtl_coverage {
+        let path = settings.out.join("coverage.dat");
+        fs::write(&path, summary.effort.rtl_coverage.to_file())
+            .with_context(|| format!("cannot write {}", path.display()))
+            .map_err(Failure::Environment)?;
+    }
     result?;
-    if !summary.groups.is_empty() {
+    if summary.groups.findings() > 0 {
         Ok(Outcome::Found)
     } else if summary.instructions == 0 {
         Err(Failure::environment(anyhow!(

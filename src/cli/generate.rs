@@ -6,11 +6,11 @@ use anyhow::Context;
 
 use super::{Failure, Outcome, create_out, print, program_args::ProgramArgs};
 use crate::{
-    generate::{Generator, timing_seed},
+    generate::Generator,
     program::{elf, listing},
 };
 
-/// Write the programs that `fuzz` would run, as ELF, assembly and JSON
+/// Write the programs that `fuzz --no-feedback` would run, as ELF, assembly and JSON
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hartfuzz gen --seed 1 --programs 10 --out programs")]
 pub struct Args {
@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     let mut instructions = 0;
     for index in 0..args.programs {
         let (program, _) = generator.program(seed, index);
-        let elf = elf::export(&program.image, &profile, timing_seed(seed, index, 0))
+        let elf = elf::export(&program.image, &profile, generator.timing_seed(seed, index))
             .map_err(Failure::input)?;
         let json = serde_json::to_vec(&program).map_err(Failure::environment)?;
         for (extension, contents) in [

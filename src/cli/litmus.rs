@@ -3,18 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
-use rand::{RngExt, SeedableRng};
-use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::check::model_parser;
 use super::target_args::{BoardArgs, CoreArgs, load_profile, prepare};
 use super::{Failure, Outcome, block_on, print};
-use crate::isa::Csr;
-use crate::litmus::{self, Allowed, ExploreError, Harness, Histogram, Options, Test};
-use crate::profile::{MemoryModel, Profile};
-use crate::program::Ending;
+use crate::campaign::{Observed, observe};
+use crate::litmus::{self, Allowed, ExploreError, Options, Test};
+use crate::profile::MemoryModel;
 use crate::rvwmo::{Checker, model_name};
-use crate::target::{Snapshots, Target, TargetName};
+use crate::target::TargetName;
 
 /// List the final states that litmus tests may reach, or run the tests on a target
 ///
@@ -89,7 +86,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     let mut tally = Tally::default();
     match &args.target {
         Some(target) => run_on_target(&args, target, &paths, &mut tally)?,
-        None if args.core != CoreArgs::default() => {
+        None if args.core.is_changed() => {
             return Err(Failure::input(anyhow!(
                 "--rtl and --fault need --target sim"
             )));
@@ -205,11 +202,12 @@ fn run_on_target(
     block_on(async {
         let mut target = launcher.start(&profile).await?;
         for (test, allowed) in &tests {
-            match observe(&mut target, &profile, test, args.runs, seed).await? {
+            let observed = observe(&mut target, &profile, test, args.runs, seed).await?;
+            tally.forbidden += usize::from(observed.is_forbidden(allowed));
+            match observed {
                 Observed::States(histogram) => {
                     print(&histogram.report(test, allowed, options.model))?;
                     tally.done += 1;
-                    tally.forbidden += usize::from(histogram.has_forbidden_state(allowed));
                 }
                 Observed::Hang if !allowed.loops_cut => {
                     print(&format!(
@@ -217,7 +215,6 @@ fn run_on_target(
                         test.name
                     ))?;
                     tally.done += 1;
-                    tally.forbidden += 1;
                 }
                 Observed::Hang => tally.skip(test, "one of its loops did not end"),
                 Observed::Nothing(why) => tally.skip(test, &why),
@@ -243,58 +240,4 @@ impl Tally {
         eprintln!("note: skipped {}: {why}", test.name);
         self.skipped += 1;
     }
-}
-
-enum Observed {
-    States(Histogram),
-    Hang,
-    /// The test cannot run on this target, for this reason.
-    Nothing(String),
-}
-
-async fn observe(
-    target: &mut Target,
-    profile: &Profile,
-    test: &Test,
-    runs: u64,
-    seed: u64,
-) -> Result<Observed, Failure> {
-    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-    let mut histogram = Histogram::default();
-    let mut left = runs;
-    while left > 0 {
-        let harness = match Harness::new(test, profile, left, rng.random_range(0..profile.harts)) {
-            Ok(harness) => harness,
-            Err(unfit) => return Ok(Observed::Nothing(unfit.to_string())),
-        };
-        let observation = target
-            .run(&harness.image, rng.random(), Snapshots::End)
-            .await?;
-        match observation.ending {
-            Ending::Finished => {}
-            Ending::Watchdog | Ending::Wedged => return Ok(Observed::Hang),
-            // A core may trap on a misaligned access, so this is no finding.
-            Ending::StrayTrap { hart } => {
-                let cause = observation.harts[hart]
-                    .as_ref()
-                    .and_then(|state| state.csrs.get(&Csr::MCAUSE));
-                let cause = cause.map_or(String::new(), |cause| format!(" with mcause {cause}"));
-                return Ok(Observed::Nothing(format!("hart {hart} trapped{cause}")));
-            }
-        }
-        for round in 0..harness.rounds {
-            let state = harness.state(&observation, round);
-            histogram.add(
-                test,
-                &state.ok_or_else(|| {
-                    Failure::environment(anyhow!(
-                        "the target returned no results for {}",
-                        test.name
-                    ))
-                })?,
-            );
-        }
-        left -= harness.rounds;
-    }
-    Ok(Observed::States(histogram))
 }

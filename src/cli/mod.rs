@@ -1,11 +1,14 @@
 //! The command line: one file a subcommand.
 
+mod bench;
 mod check;
 mod doctor;
+mod finding_args;
 mod fuzz;
 mod generate;
 mod litmus;
 mod program_args;
+mod reduce;
 mod replay;
 mod soc;
 mod target_args;
@@ -31,10 +34,12 @@ struct Cli {
 enum Command {
     Fuzz(fuzz::Args),
     Replay(replay::Args),
+    Reduce(reduce::Args),
     Gen(generate::Args),
     Soc(soc::Args),
     Check(check::Args),
     Litmus(litmus::Args),
+    Bench(bench::Args),
     Doctor(doctor::Args),
 }
 
@@ -98,6 +103,8 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Fuzz(args) => fuzz::run(args),
         Command::Replay(args) => replay::run(args),
+        Command::Reduce(args) => reduce::run(args),
+        Command::Bench(args) => bench::run(args),
         Command::Gen(args) => generate::run(args),
         Command::Soc(args) => soc::run(args),
         Command::Check(args) => check::run(args),

@@ -1,67 +1,65 @@
 //! `hartfuzz replay`.
 
-use std::path::{Path, PathBuf};
+use std::{fmt::Write, path::Path};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{
-    Failure, Outcome, block_on, print,
-    target_args::{BoardArgs, CoreArgs, prepare},
-};
+use super::{Failure, Outcome, block_on, finding_args::FindingArgs, print};
 use crate::{
-    campaign::{Replay, replay},
-    finding::{Setup, Stored, find_folders},
-    target::TargetName,
+    campaign::{Extent, Replay, SEARCHED_TIMINGS, Waveform, record_waveform, replay},
+    finding::Stored,
+    target::{Launcher, TargetName},
 };
+
+const TRACE_FILE: &str = "trace.fst";
 
 /// Run findings again, and say how often each comes back
 ///
 /// A finding runs on the core that it was found on, with its planted fault or its --rtl files,
 /// unless --rtl, --fault or --stock names another.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  hartfuzz replay hartfuzz-out --rtl my_fixed_core.v --runs 20")]
+#[command(
+    after_help = "Examples:\n  hartfuzz replay hartfuzz-out --rtl my_fixed_core.v --runs 20\n  hartfuzz replay hartfuzz-out/state-1-7-reduced --trace"
+)]
 pub struct Args {
-    /// A finding's folder, or a folder of findings
-    path: PathBuf,
-    /// Where they run, as for `fuzz` [default: model if found there, or else sim]
-    #[arg(long)]
-    target: Option<TargetName>,
     #[command(flatten)]
-    core: CoreArgs,
-    #[command(flatten)]
-    board: BoardArgs,
-    /// Run on the packaged core as it is
-    #[arg(long, conflicts_with_all = ["rtl", "fault"])]
-    stock: bool,
+    findings: FindingArgs,
     /// Runs of each finding: the first with its stored timing seed, the others with new ones
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
-    runs: u32,
+    /// [default: 1; for a board's finding or a trace, up to 200 until it is back]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    runs: Option<u32>,
+    /// Write the cycles round the failure to trace.fst in the finding's folder
+    #[arg(long)]
+    trace: bool,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let folders = find_folders(&args.path).map_err(Failure::input)?;
+    let folders = args.findings.folders()?;
     let mut entries = Vec::new();
     let (mut runs, mut reproduced, mut failed) = (0, 0, false);
     for folder in &folders {
         let stored = Stored::load(folder).map_err(Failure::input)?;
-        let result = args.replay(&stored)?;
-        runs += u64::from(result.runs);
-        reproduced += u64::from(result.reproduced);
-        failed |= result.example.is_some();
+        let (result, waveform) = args.replay(&stored, folder)?;
+        runs += u64::from(result.count.runs);
+        reproduced += u64::from(result.count.reproduced);
+        failed |= result.count.example.is_some();
         if !args.json {
-            print(&describe(folder, &result))?;
+            print(&describe(folder, &result, waveform.as_ref()))?;
         }
+        let example = result.count.example.as_ref();
         entries.push(json!({
             "path": folder.to_string_lossy(),
             "kind": stored.record.kind,
-            "runs": result.runs,
-            "reproduced": result.reproduced,
-            "other_findings": result.other,
+            "runs": result.count.runs,
+            "reproduced": result.count.reproduced,
+            "other_findings": result.count.other,
             "undecided": result.undecided,
-            "summary": result.example.map(|diagnosis| diagnosis.summary),
+            "summary": example.map(|finding| &finding.diagnosis.summary),
+            "timing_seed": example.map(|finding| finding.timing_seed),
+            "trace": waveform.map(|waveform| waveform_json(folder, &waveform)),
         }));
     }
     if args.json {
@@ -80,58 +78,74 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
 }
 
 impl Args {
-    fn replay(&self, stored: &Stored) -> Result<Replay, Failure> {
-        let found_on = &stored.record.setup;
-        let target = self.target_for(found_on)?;
-        let as_found = target == TargetName::Sim && !self.stock && self.core == CoreArgs::default();
-        let core = match as_found {
-            true => CoreArgs {
-                rtl: found_on.rtl.clone(),
-                fault: found_on.fault.clone(),
-            },
-            false => self.core.clone(),
+    fn replay(
+        &self,
+        stored: &Stored,
+        folder: &Path,
+    ) -> Result<(Replay, Option<Waveform>), Failure> {
+        let (launcher, setup) = self.findings.prepare(stored, self.trace)?;
+        let is_of_a_board = matches!(stored.record.setup.target.parse(), Ok(TargetName::Board(_)));
+        let extent = match self.runs {
+            Some(runs) => Extent::Exactly(runs),
+            None if is_of_a_board || self.trace => Extent::AtMost(SEARCHED_TIMINGS),
+            None => Extent::Exactly(1),
         };
-        let (launcher, setup) = prepare(found_on.soc.clone(), &target, &core, &self.board)?;
-        if as_found && found_on.rtl_hash.is_some() && setup.rtl_hash != found_on.rtl_hash {
-            eprintln!("note: the RTL has changed since this was found");
-        }
         block_on(async {
-            let mut target = launcher.start(&setup.soc).await?;
-            Ok(replay(stored, &mut target, self.runs).await?)
+            let result = replay(stored, &mut launcher.start(&setup.soc).await?, extent).await?;
+            let waveform = match (&launcher, result.count.example.clone()) {
+                (Launcher::Sim { soc, faults }, Some(finding)) if self.trace => {
+                    let file = folder.join(TRACE_FILE);
+                    Some(record_waveform(stored, finding, soc, faults, &file).await?)
+                }
+                _ => None,
+            };
+            Ok((result, waveform))
         })
-    }
-
-    /// A finding may be someone else's, so neither its command nor its board's address is used unasked.
-    fn target_for(&self, found_on: &Setup) -> Result<TargetName, Failure> {
-        match (&self.target, found_on.target.parse()) {
-            (Some(target), _) => Ok(target.clone()),
-            (None, Ok(TargetName::Model)) if self.core == CoreArgs::default() => {
-                Ok(TargetName::Model)
-            }
-            (None, Ok(TargetName::Exec(_))) => Err(Failure::input(anyhow::anyhow!(
-                "this was found on `{}`; pass --target to say what to run it on",
-                found_on.target
-            ))),
-            (None, _) => Ok(TargetName::Sim),
-        }
     }
 }
 
-fn describe(folder: &Path, result: &Replay) -> String {
+fn waveform_json(folder: &Path, waveform: &Waveform) -> Value {
+    let moments = waveform.moments.iter();
+    json!({
+        "path": folder.join(TRACE_FILE).to_string_lossy(),
+        "first_cycle": waveform.cycles.start(),
+        "last_cycle": waveform.cycles.end(),
+        "cycle": waveform.moments.last().map(|(cycle, _)| cycle),
+        "moments": Vec::from_iter(moments.map(|(cycle, what)| json!({"cycle": cycle, "what": what}))),
+    })
+}
+
+fn describe(folder: &Path, result: &Replay, waveform: Option<&Waveform>) -> String {
+    let Replay { count, undecided } = result;
     let mut text = format!(
         "{}: {} of {} reproduced",
         folder.display(),
-        result.reproduced,
-        result.runs
+        count.reproduced,
+        count.runs
     );
-    if result.other > 0 {
-        text += &format!(", {} failed in another way", result.other);
+    if count.other > 0 {
+        let _ = write!(text, ", {} failed in another way", count.other);
     }
-    if result.undecided > 0 {
-        text += &format!(", {} sections undecided", result.undecided);
+    if *undecided > 0 {
+        let _ = write!(text, ", {undecided} sections undecided");
     }
-    if let Some(diagnosis) = &result.example {
-        text += &format!("\n  {}: {}", diagnosis.kind, diagnosis.summary);
+    if let Some(diagnosis) = count.example.as_ref().map(|finding| &finding.diagnosis) {
+        let _ = write!(text, "\n  {}: {}", diagnosis.kind, diagnosis.summary);
+    }
+    if let Some(Waveform { cycles, moments }) = waveform {
+        let file = folder.join(TRACE_FILE);
+        let (first, last) = (cycles.start(), cycles.end());
+        let _ = write!(text, "\n  {} has cycles {first} to {last}.", file.display());
+        let _ = match moments.last() {
+            Some((cycle, _)) => write!(text, " Look at cycle {cycle}, at {cycle}0 ns."),
+            None => write!(
+                text,
+                " No instruction could be placed, so they are the last of the run."
+            ),
+        };
+        for (cycle, what) in moments {
+            let _ = write!(text, "\n    cycle {cycle}: {what}");
+        }
     }
     text + "\n"
 }

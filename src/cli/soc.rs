@@ -14,7 +14,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::{Failure, Outcome, create_out, print};
 use crate::{
     profile::Profile,
-    soc::{self, BoardOptions, BuildOptions, BuiltSoc, Cache, Python, SocError},
+    soc::{self, BoardOptions, BuildOptions, BuiltSoc, Cache, Instruments, Python, SocError},
+    target::all_faults,
 };
 
 /// Build simulators and bitstreams, and list the faults that can be planted
@@ -52,6 +53,9 @@ struct BuildArgs {
     /// Build a simulator with the faults that --fault switches on
     #[arg(long)]
     with_faults: bool,
+    /// Build the checked simulator that `fuzz --assertions` uses
+    #[arg(long, conflicts_with = "board")]
+    assertions: bool,
     /// arty-a7-35, arty-a7-100, ecpix5, ulx3s, any platform of litex-boards, or sim for a simulated one
     #[arg(long, value_name = "NAME")]
     board: Option<String>,
@@ -98,10 +102,11 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     match args.command {
         Command::Build(args) => build(*args)?,
         Command::Faults => {
-            for fault in soc::faults() {
+            for fault in all_faults() {
+                let (host, name, area) = (fault.host, fault.name, fault.area);
                 print(&format!(
-                    "{:9} {:20} {}\n",
-                    fault.cpu, fault.name, fault.description
+                    "{host:9}{name:24}{area:21}{}\n",
+                    fault.description
                 ))?;
             }
         }
@@ -121,6 +126,10 @@ fn build(args: BuildArgs) -> Result<(), Failure> {
     let options = BuildOptions {
         rtl: args.rtl,
         with_faults: args.with_faults,
+        instruments: Instruments {
+            assertions: args.assertions,
+            ..Instruments::default()
+        },
     };
     let Some(name) = args.board else {
         let built = build_simulator(&profile, &options)?;

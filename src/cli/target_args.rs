@@ -14,19 +14,32 @@ use crate::{
     finding::Setup,
     link::Address,
     profile::Profile,
-    soc::{self, BuildOptions, Description},
-    target::{Launcher, TargetError, TargetName, litex::Board},
+    soc::{BuildOptions, Description, Instruments},
+    target::{Launcher, TargetError, TargetName, known_faults, litex::Board, model::Flaws},
 };
 
 /// What stands in for the packaged core in the simulator.
-#[derive(clap::Args, Clone, Debug, Default, PartialEq, Eq)]
+#[derive(clap::Args, Clone, Debug, Default)]
 pub struct CoreArgs {
     /// Verilog, SystemVerilog or a .f list that stands in for the core's own (may be repeated)
     #[arg(long, value_name = "FILE")]
     pub rtl: Vec<PathBuf>,
-    /// Plant a known fault in the packaged core, to see a detector fire (a wrong name lists them)
-    #[arg(long, value_name = "NAME", conflicts_with = "rtl")]
-    pub fault: Option<String>,
+    /// Plant a known fault in the packaged core or the model (may be repeated; a wrong name lists them)
+    #[arg(
+        long,
+        value_name = "NAME",
+        conflicts_with = "rtl",
+        value_delimiter = ','
+    )]
+    pub fault: Vec<String>,
+    #[arg(skip)]
+    pub instruments: Instruments,
+}
+
+impl CoreArgs {
+    pub fn is_changed(&self) -> bool {
+        !self.rtl.is_empty() || !self.fault.is_empty()
+    }
 }
 
 /// How to reach a board.
@@ -56,22 +69,32 @@ pub fn parse_time(text: &str) -> Result<Duration, String> {
     }
 }
 
-fn check_fault(name: &str, profile: &Profile) -> Result<(), Failure> {
-    let cpu = profile.litex.as_ref().map(|litex| &litex.cpu);
-    let mut faults = soc::faults().iter().filter(|fault| Some(&fault.cpu) == cpu);
-    let list: String = faults
-        .clone()
-        .map(|fault| format!("\n  {}: {}", fault.name, fault.description))
-        .collect();
-    match faults.any(|fault| fault.name == name) {
-        true => Ok(()),
-        false if list.is_empty() => Err(anyhow!("there is no fault to plant in {}", profile.name)),
-        false => Err(anyhow!(
-            "{} has no fault `{name}`; it has:{list}",
-            profile.name
-        )),
-    }
-    .map_err(Failure::Input)
+fn check_faults(names: &[String], target: &TargetName, profile: &Profile) -> Result<(), Failure> {
+    let known = known_faults(target, profile);
+    let Some(name) = names
+        .iter()
+        .find(|&name| known.iter().all(|f| f.name != name))
+    else {
+        return Ok(());
+    };
+    let host = if *target == TargetName::Model {
+        "the model"
+    } else {
+        &profile.name
+    };
+    let list = known
+        .iter()
+        .map(|f| format!("\n  {}: {}", f.name, f.description));
+    Err(Failure::Input(match target {
+        TargetName::Board(_) | TargetName::Exec(_) => {
+            anyhow!("--fault needs --target sim or model")
+        }
+        _ if known.is_empty() => anyhow!("there is no fault to plant in {host}"),
+        _ => anyhow!(
+            "{host} has no fault `{name}`; it has:{}",
+            list.collect::<String>()
+        ),
+    }))
 }
 
 pub fn load_profile(name_or_path: &str) -> Result<Profile, Failure> {
@@ -79,6 +102,14 @@ pub fn load_profile(name_or_path: &str) -> Result<Profile, Failure> {
 }
 
 impl BoardArgs {
+    pub fn none() -> Self {
+        Self {
+            csr: None,
+            patience: Duration::ZERO,
+            recover: None,
+        }
+    }
+
     pub fn board(&self, address: &Address, profile: &Profile) -> Result<Board, Failure> {
         let Some(path) = &self.csr else {
             return Err(Failure::input(anyhow!(
@@ -107,11 +138,12 @@ pub fn prepare(
     core: &CoreArgs,
     board: &BoardArgs,
 ) -> Result<(Launcher, Setup), Failure> {
-    if *target != TargetName::Sim && *core != CoreArgs::default() {
+    if *target != TargetName::Sim && (!core.rtl.is_empty() || core.instruments.any()) {
         return Err(Failure::input(anyhow!(
-            "--rtl and --fault change the simulator, so they need --target sim"
+            "--rtl, --assertions, --rtl-coverage and --trace change the simulator, so they need --target sim"
         )));
     }
+    check_faults(&core.fault, target, &profile)?;
     if board.csr.is_some() && !matches!(target, TargetName::Board(_)) {
         return Err(Failure::input(anyhow!(
             "--csr describes a board, so it needs a udp:, tcp: or serial: --target"
@@ -119,24 +151,23 @@ pub fn prepare(
     }
     let launcher = match target {
         TargetName::Sim => {
-            let fault = core.fault.clone();
-            fault
-                .iter()
-                .try_for_each(|name| check_fault(name, &profile))?;
+            let faults = core.fault.clone();
             let options = BuildOptions {
                 rtl: core.rtl.clone(),
-                with_faults: fault.is_some(),
+                with_faults: !faults.is_empty(),
+                instruments: core.instruments,
             };
             let soc = build_simulator(&profile, &options)?;
-            Launcher::Sim { soc, fault }
+            Launcher::Sim { soc, faults }
         }
-        TargetName::Model => Launcher::Model,
+        TargetName::Model => Launcher::Model(Flaws::named(&core.fault)),
         TargetName::Board(address) => Launcher::Board(board.board(address, &profile)?),
         TargetName::Exec(command) => Launcher::Exec(command.clone()),
     };
     let setup = Setup {
         target: target.to_string(),
-        fault: core.fault.clone(),
+        fault: (!core.fault.is_empty()).then(|| core.fault.join(",")),
+        assertions: core.instruments.assertions,
         rtl: core
             .rtl
             .iter()
@@ -146,7 +177,7 @@ pub fn prepare(
         rtl_hash: match &launcher {
             Launcher::Sim { soc, .. } => Some(soc.description.rtl_hash.clone()),
             Launcher::Board(board) => Some(board.description.rtl_hash.clone()),
-            Launcher::Model | Launcher::Exec(_) => None,
+            Launcher::Model(_) | Launcher::Exec(_) => None,
         },
         soc: profile,
     };
@@ -167,6 +198,7 @@ impl From<CampaignError> for Failure {
     fn from(error: CampaignError) -> Self {
         match error {
             CampaignError::Target(error) => error.into(),
+            CampaignError::Foreign(_) => Self::input(error),
             _ => Self::environment(error),
         }
     }

@@ -1,5 +1,6 @@
 //! What is stored of a run that went wrong, and how it is explained.
 
+mod cause;
 mod store;
 
 use std::{fmt, path::PathBuf};
@@ -7,10 +8,11 @@ use std::{fmt, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    profile::Profile,
-    program::{Observation, Program},
+    profile::{Erratum, Profile},
+    program::{Observation, Place, Program},
 };
 
+pub use cause::Cause;
 pub use store::{StoreError, find_folders};
 
 /// Which detector fired.
@@ -27,6 +29,8 @@ pub enum Kind {
     Trap,
     /// The harts did not finish.
     Hang,
+    /// One of the RTL's own assertions failed.
+    Assertion,
 }
 
 impl Kind {
@@ -37,6 +41,7 @@ impl Kind {
             Self::Interrupt => "interrupt",
             Self::Trap => "trap",
             Self::Hang => "hang",
+            Self::Assertion => "assertion",
         }
     }
 }
@@ -53,8 +58,13 @@ pub struct Diagnosis {
     pub kind: Kind,
     /// One line.
     pub summary: String,
-    /// The symptom without addresses and values. Findings that share it are counted as one.
+    /// The symptom without addresses and values.
     pub symptom: String,
+    /// As far as it is known. Findings that share it are one group.
+    pub cause: Cause,
+    /// The section in which it showed, and the instructions that it is about.
+    pub section: Option<usize>,
+    pub places: Vec<Place>,
     /// The evidence, in paragraphs.
     pub details: String,
     pub cycle: Option<CycleFiles>,
@@ -71,10 +81,26 @@ impl Diagnosis {
             kind,
             summary,
             symptom: symptom.into(),
+            cause: Cause::usual(kind),
+            section: None,
+            places: Vec::new(),
             details,
             cycle: None,
             suspect: None,
         }
+    }
+
+    /// The erratum that waives it, if one does.
+    pub fn waiver<'a>(&self, profile: &'a Profile) -> Option<&'a Erratum> {
+        let mut errata = profile.errata.iter();
+        errata.find(|erratum| erratum.waives(self.kind.name(), &self.summary))
+    }
+
+    /// Of several sections, the earliest counts.
+    pub fn at(mut self, section: usize, place: Place) -> Self {
+        self.section = Some(self.section.map_or(section, |known| known.min(section)));
+        self.places.push(place);
+        self
     }
 
     /// Adds what a second run with block snapshots showed.
@@ -89,6 +115,7 @@ impl Diagnosis {
                 // Any other symptom says more than which registers differ.
                 if self.symptom == Self::WRONG_SIGNATURE {
                     self.summary = block.summary;
+                    self.places = block.places;
                 }
             }
             None => {
@@ -121,7 +148,10 @@ pub struct Suspect {
 pub struct Setup {
     /// As `--target` takes it.
     pub target: String,
+    /// The planted faults, with commas between them.
     pub fault: Option<String>,
+    #[serde(default)]
+    pub assertions: bool,
     /// What `--rtl` named.
     pub rtl: Vec<PathBuf>,
     /// SHA-256 of the core's Verilog, where the target was built from it.
@@ -142,6 +172,8 @@ pub struct Record {
     /// The runs between the upload and this one. Each had the seed before the next one's.
     pub earlier_runs: u32,
     pub board_check: Option<BoardCheck>,
+    #[serde(default)]
+    pub reduction: Option<Reduction>,
     /// Whether the harts were halted at each block, which is part of the run's timing.
     pub block_snapshots: bool,
     #[serde(flatten)]
@@ -153,10 +185,22 @@ pub struct Record {
 pub struct Finding {
     pub program: Program,
     pub timing_seed: u32,
+    /// The runs that the SoC did between the upload and this one. They leave their mark on its timing.
     pub earlier_runs: u32,
     pub observation: Observation,
     pub diagnosis: Diagnosis,
     pub board_check: Option<BoardCheck>,
+    /// With the test's listing.
+    pub reduction: Option<(Reduction, String)>,
+}
+
+/// What `reduce` started from, and how well the result shows the bug.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reduction {
+    pub instructions_before: u64,
+    /// New timings that were tried, and those in which it failed in the same way.
+    pub runs: u32,
+    pub reproduced: u32,
 }
 
 /// A board's further runs of a failing program, in turns with one that had passed on it.

@@ -60,7 +60,8 @@ impl Finding {
         }
 
         let Program { seed, index, .. } = self.program;
-        let name = format!("{}-{seed}-{index}", self.diagnosis.kind);
+        let reduced = self.reduction.as_ref().map_or("", |_| "-reduced");
+        let name = format!("{}-{seed}-{index}{reduced}", self.diagnosis.kind);
         let mut folder = out.join(&name);
         for copy in 2.. {
             match fs::rename(&draft, &folder) {
@@ -81,6 +82,7 @@ impl Finding {
             timing_seed: self.timing_seed,
             earlier_runs: self.earlier_runs,
             board_check: self.board_check,
+            reduction: self.reduction.as_ref().map(|(reduction, _)| *reduction),
             block_snapshots: self
                 .observation
                 .blocks
@@ -98,6 +100,9 @@ impl Finding {
             ("program.s", listing::whole(&self.program).into_bytes()),
             ("program.elf", elf),
         ];
+        if let Some((_, test)) = &self.reduction {
+            files.push(("test.s", test.clone().into_bytes()));
+        }
         if let Some(cycle) = &self.diagnosis.cycle {
             files.push(("cycle.svg", cycle.svg.clone().into_bytes()));
             files.extend(
@@ -118,7 +123,7 @@ impl Finding {
             ..
         } = self;
         let planted = setup.fault.as_ref().map_or_else(String::new, |fault| {
-            format!("The fault `{fault}` was planted on purpose.\n")
+            format!("This was planted on purpose: {fault}.\n")
         });
         let board = self
             .board_check
@@ -127,10 +132,16 @@ impl Finding {
             0 => String::new(),
             runs => format!("The SoC had run it {runs} times before, with other timing seeds.\n"),
         };
+        let reduced = self.reduction.as_ref().map_or_else(String::new, |(reduction, _)| {
+            format!(
+                "It is reduced from {} test instructions to the {} of test.s, and failed in {} of {} new timings.\n",
+                reduction.instructions_before, program.instructions, reduction.reproduced, reduction.runs
+            )
+        });
         format!(
             "{kind}: {summary}\n\n{details}\n\n\
              Program {index} of seed {seed}, timing seed {timing_seed}, on {soc} ({target}).\n\
-             {rerun}{board}{planted}\
+             {reduced}{rerun}{board}{planted}\
              program.s lists it. `hartfuzz replay` with this folder runs it again.\n",
             kind = diagnosis.kind,
             summary = diagnosis.summary,

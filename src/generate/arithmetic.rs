@@ -1,7 +1,10 @@
 //! Integer arithmetic.
 
 use super::{Draft, setup::Constant, values};
-use crate::isa::{File, Inst, Op, Reg};
+use crate::{
+    isa::{File, Inst, Op, Reg},
+    profile::Feature,
+};
 
 impl Draft<'_> {
     pub(super) fn arithmetic(&mut self) {
@@ -14,10 +17,27 @@ impl Draft<'_> {
             return;
         }
         if self.b.dice.chance(0.3) {
-            self.edge_value();
+            self.detail(Feature::Arithmetic, Self::edge_value);
         }
         let op = self.b.dice.pick(&self.menu.mul_div);
+        if self.b.dice.chance(0.05) {
+            return self.extreme_operands(op);
+        }
         self.compute(op);
+    }
+
+    /// The special cases of multiplication and division take two rare operands at once.
+    fn extreme_operands(&mut self, op: Op) {
+        let [rs1, rs2] = [(); 2].map(|()| {
+            let (reg, value) = (self.b.claim(File::Int), values::extreme(&mut self.b.dice));
+            self.b.load_immediate(reg, value);
+            self.b.skip_fold(File::Int, reg);
+            reg
+        });
+        let rd = self.b.fresh(File::Int);
+        self.emit_drawn(Inst::r(op, rd, rs1, rs2));
+        self.b.release(File::Int, rs1);
+        self.b.release(File::Int, rs2);
     }
 
     /// Random results drift towards zero and one, so fresh operands keep coming in.
@@ -27,6 +47,19 @@ impl Draft<'_> {
         self.b
             .emit(Inst::i(self.b.xlen.load(), rd, self.b.roles.data, offset));
         self.b.skip_fold(File::Int, rd);
+    }
+
+    /// A slow result that nothing reads. It must not land on top of the next one in its register.
+    pub(super) fn overwritten_result(&mut self) {
+        if self.menu.mul_div.is_empty() {
+            return;
+        }
+        let rd = self.b.fresh(File::Int);
+        for ops in [&self.menu.mul_div, &self.menu.alu] {
+            let op = self.b.dice.pick(ops);
+            let inst = self.with_operands(op, rd, |g| g.b.source(File::Int));
+            self.emit_drawn(inst);
+        }
     }
 
     fn compute(&mut self, op: Op) {

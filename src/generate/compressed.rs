@@ -22,6 +22,14 @@ impl Draft<'_> {
         if !straight || !self.can_use(inst, accesses) || self.b.avoids(inst, None) {
             return;
         }
+        for (file, reg) in [
+            (op.rs1().filter(|_| !accesses), inst.rs1),
+            (op.rs2(), inst.rs2),
+        ] {
+            if let Some(file) = file {
+                self.b.record_source(file, reg);
+            }
+        }
         if let Some(file) = op.rd() {
             self.b.fold(file, inst.rd);
         }

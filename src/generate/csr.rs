@@ -45,10 +45,6 @@ pub fn free_bits(csr: Csr) -> u64 {
     }
 }
 
-fn is_counter(csr: Csr) -> bool {
-    matches!(csr.0 >> 8, 0xb | 0xc)
-}
-
 impl Draft<'_> {
     pub(super) fn csr_access(&mut self) {
         let Some(csr) = self.choose_csr() else {
@@ -62,7 +58,7 @@ impl Draft<'_> {
         let inst = self.csr_instruction(rd, csr);
         self.b.release(File::Int, rd);
         // Counters run on through the waiting loops.
-        let known = if is_counter(csr) {
+        let known = if csr.is_counter() {
             0
         } else {
             self.b.known_bits(csr)

@@ -161,14 +161,17 @@ impl Draft<'_> {
             let first = address(&words[place % places]);
             place += usize::from(leg.edge != Edge::Reread);
             self.b.select(leg.hart);
-            if burst.make_room(self) {
-                self.write_leg(burst, leg, [first, address(&words[place % places]), spare]);
-            }
+            let addresses = [first, address(&words[place % places]), spare];
+            self.code(Feature::Races, |g| {
+                if burst.make_room(g) {
+                    g.write_leg(burst, leg, addresses);
+                }
+            });
         }
     }
 
     fn write_leg(&mut self, burst: &mut Burst, leg: &Leg, addresses @ [x, y, spare]: [u64; 3]) {
-        let pointers = Pointers::load(self, addresses);
+        let pointers = Pointers::load(self, &burst.race, addresses);
         let plain = |writes| if writes { Op::Sw } else { Op::Lw };
         let mut first = Request::new(plain(leg.first_writes), x);
         let mut second = Request::new(plain(leg.second_writes), y);
@@ -184,17 +187,19 @@ impl Draft<'_> {
             second.release = leg.ordered && leg.edge == Edge::Release;
         }
 
-        let source = burst.access(self, &pointers, first).filter(|_| leg.ordered);
+        let mut access = |g: &mut Self, request| {
+            g.detail(Feature::Races, |g| burst.access(g, &pointers, request))?
+        };
+        let source = access(self, first).filter(|_| leg.ordered);
         let own_word = if leg.ordered { x } else { spare };
-        let mut between = |g: &mut Self, request| burst.access(g, &pointers, request);
         match leg.edge {
             Edge::Overwrite => {
-                between(self, Request::new(Op::Sw, own_word));
-                Race::fence(&mut self.b, Inst::fence(fence::W, fence::W));
+                access(self, Request::new(Op::Sw, own_word));
+                self.racing_fence(Inst::fence(fence::W, fence::W));
             }
             Edge::Reread => second.address = own_word,
             Edge::ForwardedAmo => {
-                second.address_from = between(self, Request::new(Op::Lw, own_word))
+                second.address_from = access(self, Request::new(Op::Lw, own_word))
             }
             Edge::Fence if leg.ordered => {
                 let set = |writes| if writes { fence::W } else { fence::R };
@@ -202,14 +207,11 @@ impl Draft<'_> {
                     && !self.b.avoids(Inst::new(Op::FenceTso), None)
                     && self.b.dice.chance(0.2);
                 let narrowest = Inst::fence(set(leg.first_writes), set(leg.second_writes));
-                Race::fence(
-                    &mut self.b,
-                    if by_tso {
-                        Inst::new(Op::FenceTso)
-                    } else {
-                        narrowest
-                    },
-                );
+                self.racing_fence(if by_tso {
+                    Inst::new(Op::FenceTso)
+                } else {
+                    narrowest
+                });
             }
             Edge::Address => second.address_from = source,
             Edge::Data => second.data_from = source,
@@ -217,7 +219,7 @@ impl Draft<'_> {
                 .into_iter()
                 .for_each(|source| Race::branch_on(&mut self.b, source)),
             Edge::ForwardedStore => {
-                between(
+                access(
                     self,
                     Request {
                         data_from: source,
@@ -225,10 +227,10 @@ impl Draft<'_> {
                         ..Request::new(Op::Sw, spare)
                     },
                 );
-                second.address_from = between(self, Request::new(Op::Lw, spare));
+                second.address_from = access(self, Request::new(Op::Lw, spare));
             }
             Edge::PendingAddress => {
-                between(
+                access(
                     self,
                     Request {
                         address_from: source,
@@ -239,7 +241,7 @@ impl Draft<'_> {
             }
             Edge::Fence | Edge::Acquire | Edge::Release | Edge::Rcsc => {}
         }
-        burst.access(self, &pointers, second);
+        access(self, second);
         burst.race.spill(&mut self.b);
         pointers.release(self);
     }

@@ -5,6 +5,7 @@ use crate::{
     anchor::dataflow::BRANCHES,
     isa::{Cause, File, Inst, Op, Reg},
     iss,
+    profile::Feature,
 };
 
 impl Draft<'_> {
@@ -95,21 +96,26 @@ impl Draft<'_> {
     /// Code that runs warm: from the instruction cache, with trained predictors.
     pub(super) fn counted_loop(&mut self) {
         const PIECES: usize = 8;
-        /// At most an operand, an instruction, and a fold of each.
-        const PIECE_BYTES: u64 = 16;
+        const BODY_BYTES: u64 = 96;
+        /// The longest piece with its operands and folds, and the end of the loop.
+        const SPARE_BYTES: u64 = 96;
         self.b.fold_all();
         let counter = self.b.claim(File::Int);
         let rounds = self.b.dice.within(2..=8);
         self.b.load_immediate(counter, rounds as u64);
-        self.b.reserve(PIECES as u64 * PIECE_BYTES + 8);
+        self.b.reserve(BODY_BYTES + SPARE_BYTES);
         let start = self.b.here();
         for _ in 0..=self.b.dice.below(PIECES) {
-            match self.b.dice.below(6) {
-                0 => self.mul_div(),
-                1 | 2 => self.loop_access(),
-                _ => self.arithmetic(),
-            }
+            let (feature, write): (_, fn(&mut Self)) = match self.b.dice.below(6) {
+                0 => (Feature::MulDiv, Self::mul_div),
+                1 | 2 => (Feature::PrivateMemory, Self::loop_access),
+                _ => (Feature::Arithmetic, Self::arithmetic),
+            };
+            self.detail(feature, write);
             self.b.fold_all();
+            if self.b.here() - start > BODY_BYTES {
+                break;
+            }
         }
         self.b.emit(Inst::i(Op::Addi, counter, counter, -1));
         self.b.emit(Inst::b(

@@ -3,7 +3,7 @@
 use super::{Draft, setup::Constant};
 use crate::{
     anchor::control::{self, RUNWAY, Trigger, Zone},
-    isa::{self, Csr, File, Inst, Interrupt, Mode, Op, Reg, status},
+    isa::{self, Class, Csr, File, Inst, Interrupt, Mode, Op, Reg, status},
     iss::Outlook,
     profile::Feature,
 };
@@ -21,44 +21,57 @@ impl Draft<'_> {
     /// About one IPI for every two harts, and a few interrupts that a hart brings on itself.
     pub(super) fn interrupt_phase(&mut self) {
         let harts = self.b.profile.harts;
-        let expected = 1.3 * (harts / 2) as f64 * self.weight(Feature::Ipis);
-        let ipis = expected as usize + usize::from(self.b.dice.chance(expected.fract()));
-        for _ in 0..ipis {
-            self.between_two_harts(Self::ipi);
+        for _ in 0..self.how_many(Feature::Ipis, 1.3 * (harts / 2) as f64) {
+            self.between_two_harts(Feature::Ipis, Self::ipi);
         }
-        if self.b.pages.is_some()
-            && self.weight(Feature::Paging) > 0.0
-            && self.wants(Feature::Shootdowns, 0.12)
-        {
-            self.between_two_harts(Self::shoot_down);
+        if self.b.pages.is_some() && self.weight(Feature::Paging) > 0.0 {
+            for _ in 0..self.how_many(Feature::Shootdowns, 0.12) {
+                self.between_two_harts(Feature::Shootdowns, Self::shoot_down);
+            }
         }
-        if self.can_patch() && self.wants(Feature::CodePatching, 0.12) {
-            self.between_two_harts(Self::patch_remote_code);
+        if self.can_patch() {
+            for _ in 0..self.how_many(Feature::CodePatching, 0.12) {
+                self.between_two_harts(Feature::CodePatching, Self::patch_remote_code);
+            }
         }
         self.each_hart(|g| {
-            let trigger = if g.b.profile.choices.timer && g.wants(Feature::Timers, 0.1) {
-                Trigger::Timer {
-                    ticks: g.b.dice.within(0..=2),
+            if g.b.profile.choices.timer {
+                for _ in 0..g.how_many(Feature::Timers, 0.1) {
+                    let ticks = g.b.dice.within(0..=2);
+                    g.interrupt_oneself(Feature::Timers, Trigger::Timer { ticks });
                 }
-            } else if g.wants(Feature::Ipis, if harts == 1 { 0.6 } else { 0.08 }) {
-                Trigger::SelfIpi
-            } else {
-                return;
-            };
-            if !g.b.is_nearly_full() && g.b.profile.choices.mie & trigger.interrupt().bit() != 0 {
-                let wait = g.choose_wait();
-                g.take_interrupt(trigger, wait);
+            }
+            for _ in 0..g.how_many(Feature::Ipis, if harts == 1 { 0.6 } else { 0.08 }) {
+                g.interrupt_oneself(Feature::Ipis, Trigger::SelfIpi);
             }
         });
     }
 
-    fn between_two_harts(&mut self, write: fn(&mut Self, usize, usize)) {
-        let harts = self.b.profile.harts;
-        if harts > 1 && self.has_room() {
-            let from = self.b.dice.below(harts);
-            let to = (from + 1 + self.b.dice.below(harts - 1)) % harts;
-            write(self, from, to);
+    fn interrupt_oneself(&mut self, feature: Feature, trigger: Trigger) {
+        if self.b.profile.choices.mie & trigger.interrupt().bit() != 0 {
+            self.code(feature, |g| {
+                let wait = g.choose_wait();
+                g.take_interrupt(trigger, wait);
+            });
         }
+    }
+
+    fn between_two_harts(&mut self, feature: Feature, write: fn(&mut Self, usize, usize)) {
+        let harts = self.b.profile.harts;
+        if harts == 1 {
+            return;
+        }
+        let from = self.b.dice.below(harts);
+        let to = (from + 1 + self.b.dice.below(harts - 1)) % harts;
+        if feature == Feature::Shootdowns {
+            self.b.select(to);
+            self.code(feature, Self::become_translated);
+        }
+        self.code(feature, |g| {
+            if g.has_room() {
+                write(g, from, to);
+            }
+        });
     }
 
     fn ipi(&mut self, sender: usize, receiver: usize) {
@@ -108,8 +121,12 @@ impl Draft<'_> {
             self.b.climb_to_machine_mode();
             self.b.update_csr(Op::Csrrs, Csr::MIE, interrupt.bit());
         }
-        if self.b.mode() == Mode::Machine && self.wants(Feature::Privilege, 0.4) {
-            self.descend();
+        if self.wants(Feature::Privilege, 0.4) {
+            self.detail(Feature::Privilege, |g| {
+                if g.b.mode() == Mode::Machine {
+                    g.descend();
+                }
+            });
         }
         if self.b.mode() == Mode::Machine {
             self.b.set_csr_field(Csr::MSTATUS, status::MIE, status::MIE);
@@ -142,7 +159,7 @@ impl Draft<'_> {
             reg
         });
         let mut readable = operands.to_vec();
-        let mut body = Vec::new();
+        let (mut body, mut written) = (Vec::new(), Vec::new());
         for _ in 0..self.b.dice.within(3..=12) {
             let rd = self.b.dice.pick(&[first, second]);
             let inst = match self.b.dice.below(6) {
@@ -163,9 +180,26 @@ impl Draft<'_> {
                     self.with_operands(op, rd, |g| g.b.dice.pick(&readable))
                 }
             };
+            let feature = match inst.op.class() {
+                Class::MulDiv => Feature::MulDiv,
+                _ => Feature::Arithmetic,
+            };
+            // A witness that a cut instruction wrote would carry its value from pass to pass.
+            let reads = [
+                inst.op.rs1().map(|_| inst.rs1),
+                inst.op.rs2().map(|_| inst.rs2),
+            ];
+            let is_idempotent = reads
+                .into_iter()
+                .flatten()
+                .all(|reg| ![first, second].contains(&reg) || written.contains(&reg));
+            let stays = self.detail(feature, |_| ()).is_some();
             if !self.b.avoids(inst, None) {
-                body.push(inst);
                 readable.push(rd);
+                if stays && is_idempotent {
+                    written.push(rd);
+                    body.push(inst);
+                }
             }
         }
         (
@@ -183,7 +217,7 @@ impl Draft<'_> {
         let bit = trigger.interrupt().bit();
         self.b.climb_to_machine_mode();
         let delegated = self.b.csr(Csr::MIDELEG) & bit != 0;
-        let by_mie = !delegated && self.b.dice.chance(0.25);
+        let by_mie = self.b.dice.chance(0.25) && !delegated;
         self.b.set_csr_field(Csr::MSTATUS, status::MIE, 0);
         self.b
             .set_csr_field(Csr::MIE, bit, if by_mie { 0 } else { bit });

@@ -31,6 +31,33 @@ impl Draft<'_> {
         self.access(op, self.b.map.private(self.b.hart_id()).start + offset);
     }
 
+    /// Loads and stores back to back in two doublewords, which fill a store buffer and read from it.
+    pub(super) fn crowded_accesses(&mut self) {
+        let first = self.b.dice.multiple_below(16, PRIVATE_BYTES);
+        let mut run = Vec::new();
+        for _ in 0..self.b.dice.within(2..=6) {
+            run.extend(self.detail(Feature::PrivateMemory, |g| {
+                let ops = g.b.dice.pick(&[&g.menu.loads, &g.menu.stores]);
+                let op = g.b.dice.pick(ops);
+                let span = g.b.dice.pick(&[8, 8, 16]);
+                let offset = first + g.b.dice.multiple_below(op.size() as u64, span);
+                let rd = op.rd().map_or(Reg::ZERO, |file| g.b.claim(file));
+                Inst::i(op, rd, g.b.roles.data, offset as i32)
+            }));
+        }
+        for inst in &mut run {
+            if let Some(file) = inst.op.rs2() {
+                inst.rs2 = self.b.source(file);
+            }
+        }
+        for inst in run {
+            self.emit_drawn(inst);
+            if let Some(file) = inst.op.rd() {
+                self.b.release(file, inst.rd);
+            }
+        }
+    }
+
     pub(super) fn misaligned_access(&mut self) {
         let op = self.memory_op();
         let offset = self.b.dice.multiple_below(1, PRIVATE_BYTES - 8);
@@ -79,7 +106,7 @@ impl Draft<'_> {
         let data = self.b.roles.data;
         let distance = address.wrapping_sub(self.b.value(data));
         let near = distance < PRIVATE_BYTES;
-        if near && with_offset && self.b.dice.chance(0.7) {
+        if self.b.dice.chance(0.7) && near && with_offset {
             return (data, distance as i32);
         }
         let base = self.b.fresh(File::Int);

@@ -6,6 +6,7 @@ use crate::{
     profile::{Feature, Pattern, Profile},
 };
 
+#[derive(Clone)]
 pub struct Menu {
     pub alu: Vec<Op>,
     pub mul_div: Vec<Op>,

@@ -32,15 +32,15 @@ use crate::{
     isa::Extension,
     profile::{Feature, Profile},
     program::{
-        Program, Reach,
-        build::{Builder, Dice, Map, map::RamTooSmall},
+        Cut, Mix, Origin, Program, Reach,
+        build::{Builder, Dice, Label, Map, Notes, Session, map::RamTooSmall, tape::Tape},
     },
 };
 use menu::Menu;
 use race::Burst;
 use solo::Solo;
 
-/// Test instructions a hart, at a `length` of one. Enough to make a snapshot's cost small.
+/// Instructions a hart, at a `length` of one. Enough to make a snapshot's cost small.
 const USUAL_LENGTH: f64 = 6000.0;
 
 /// Keeps the streams of programs and of timing seeds apart.
@@ -52,6 +52,7 @@ pub fn timing_seed(seed: u64, index: u64, run: u32) -> u32 {
     Dice::new(&[TIMING_STREAM, seed, index, run.into()]).bits() as u32
 }
 
+#[derive(Clone)]
 pub struct Generator {
     profile: Profile,
     map: Map,
@@ -71,26 +72,60 @@ impl Generator {
         &self.profile
     }
 
+    /// The timing seed of a program's first run. Without noise it is 0, which stalls no memory.
+    pub fn timing_seed(&self, seed: u64, index: u64) -> u32 {
+        match self.profile.weight(Feature::TimingNoise) > 0.0 {
+            true => timing_seed(seed, index, 0),
+            false => 0,
+        }
+    }
+
+    /// A program with no feedback.
     pub fn program(&self, seed: u64, index: u64) -> (Program, Reach) {
-        let mut g = self.start(Dice::new(&[PROGRAM_STREAM, seed, index]));
+        self.steered(seed, index, &Mix::default())
+    }
+
+    pub fn steered(&self, seed: u64, index: u64, mix: &Mix) -> (Program, Reach) {
+        let (program, reach, _) = self.write(seed, index, mix, Session::Plain);
+        (program, reach)
+    }
+
+    /// The whole program that `of` is or was cut from, with its tape.
+    pub fn record(&self, of: &Program) -> (Program, Notes) {
+        let (program, _, notes) = self.write(of.seed, of.index, &of.origin.mix, Session::Recording);
+        (program, notes)
+    }
+
+    /// The `kept` pieces of the program on `tape`. Some hart must have code left.
+    pub fn cut(&self, of: &Program, tape: &Tape, kept: &[bool], layout: u64) -> (Program, Notes) {
+        let session = Session::Cutting { tape, kept, layout };
+        let (mut program, _, notes) = self.write(of.seed, of.index, &of.origin.mix, session);
+        let kept = (0..kept.len()).filter(|&piece| kept[piece]).collect();
+        program.origin.cut = Some(Cut { kept, layout });
+        (program, notes)
+    }
+
+    fn write(&self, seed: u64, index: u64, mix: &Mix, session: Session) -> (Program, Reach, Notes) {
+        let mut g = self.start(Dice::new(&[PROGRAM_STREAM, seed, index]), mix, session);
         let solo = Solo::draw(&mut g);
         let length = (USUAL_LENGTH * g.weight(Feature::Length)) as u64;
         loop {
-            g.section(&solo);
-            let mut done = false;
-            g.each_hart(|g| done |= g.b.instructions() >= length || g.b.is_nearly_full());
-            if done {
+            g.piece(Label::Section, |g| g.section(&solo));
+            let mut is_full = !g.has_room();
+            g.each_hart(|g| is_full |= g.b.executed() >= length && g.b.has_more_pieces().is_none());
+            if is_full || g.b.has_more_pieces() == Some(false) {
                 break;
             }
         }
         g.finish(seed, index)
     }
 
-    fn start(&self, dice: Dice) -> Draft<'_> {
-        let b = Builder::new(&self.profile, &self.map, &self.menu.errata, dice);
+    fn start<'a>(&'a self, dice: Dice, mix: &'a Mix, session: Session<'a>) -> Draft<'a> {
+        let b = Builder::new(&self.profile, &self.map, &self.menu.errata, dice, session);
         let mut g = Draft {
             b,
             menu: &self.menu,
+            mix,
         };
         if self.profile.isa.has(Extension::C) {
             g.b.compression = g.b.dice.pick(&[0.1, 0.5, 0.9]) * g.weight(Feature::Compressed);
@@ -104,6 +139,7 @@ impl Generator {
 struct Draft<'a> {
     b: Builder<'a>,
     menu: &'a Menu,
+    mix: &'a Mix,
 }
 
 impl Draft<'_> {
@@ -115,6 +151,38 @@ impl Draft<'_> {
     fn wants(&mut self, feature: Feature, rate: f64) -> bool {
         let rate = rate * self.weight(feature);
         self.b.dice.chance(rate)
+    }
+
+    /// The factor on the rate of a whole piece of code, with what feedback asks for.
+    fn rate(&self, feature: Feature) -> f64 {
+        self.weight(feature) * self.mix.factor(feature)
+    }
+
+    /// How many pieces of a feature to write, where there are `usual` by default.
+    fn how_many(&mut self, feature: Feature, usual: f64) -> usize {
+        let expected = usual * self.rate(feature);
+        expected as usize + usize::from(self.b.dice.chance(expected.fract()))
+    }
+
+    /// Writes a part of the program that a reduction can leave out.
+    fn piece<T>(&mut self, label: Label, write: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let outside = self.b.open(label)?;
+        let result = write(self);
+        self.b.close(outside);
+        Some(result)
+    }
+
+    /// A piece of test code, if the selected hart has room for it.
+    fn code(&mut self, feature: Feature, write: impl FnOnce(&mut Self)) {
+        self.piece(Label::Code(feature), |g| {
+            if !g.b.is_nearly_full() {
+                write(g);
+            }
+        });
+    }
+
+    fn detail<T>(&mut self, feature: Feature, write: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        self.piece(Label::Detail(feature), write)
     }
 
     fn each_hart(&mut self, mut write: impl FnMut(&mut Self)) {
@@ -131,7 +199,11 @@ impl Draft<'_> {
     }
 
     fn section(&mut self, solo: &Solo) {
+        // Its choices depend on the sections before, so they get a stream of their own.
+        let dice = Dice::new(&[self.b.dice.bits()]);
+        let dice = std::mem::replace(&mut self.b.dice, dice);
         let words = self.choose_words();
+        self.b.dice = dice;
         let addresses: Vec<_> = words.iter().map(|word| word.address).collect();
         let race = sync::next_section(&mut self.b, &addresses);
         let mut burst = Burst::draw(self, race, words);
@@ -139,40 +211,46 @@ impl Draft<'_> {
         // The barrier has just brought the harts together, and so does each interrupt between two.
         self.race_phase(&mut burst);
         self.solo_phase(solo);
-        if self.has_room() {
-            self.interrupt_phase();
-        }
+        self.piece(Label::Group, Self::interrupt_phase);
         if self.b.dice.chance(0.6) {
             self.race_phase(&mut burst);
         }
         self.each_hart(|g| {
-            if !g.b.is_nearly_full() && g.wants(Feature::Privilege, 0.4) {
-                g.descend();
+            if g.wants(Feature::Privilege, 0.4) {
+                g.code(Feature::Privilege, Self::descend);
             }
         });
     }
 
     fn race_phase(&mut self, burst: &mut Burst) {
-        if !self.has_room() || !self.wants(Feature::Races, 1.0) {
-            return;
-        }
-        if self.wants(Feature::Cycles, 0.4) {
-            for _ in 0..=self.b.dice.below(3) {
-                self.plant_cycle(burst);
+        self.piece(Label::Group, |g| {
+            if !g.wants(Feature::Races, 1.0) {
+                return;
             }
-        }
-        self.each_hart(|g| burst.random_accesses(g));
+            if g.wants(Feature::Cycles, 0.4) {
+                for _ in 0..=g.b.dice.below(3) {
+                    g.piece(Label::Group, |g| g.plant_cycle(burst));
+                }
+            }
+            g.each_hart(|g| g.code(Feature::Races, |g| burst.random_accesses(g)));
+        });
     }
 
     fn solo_phase(&mut self, solo: &Solo) {
-        let length = self.b.dice.within(40..=260) as u64;
-        self.each_hart(|g| solo.write(g, length));
+        let length = self.b.dice.within(12..=80);
+        self.each_hart(|g| {
+            g.piece(Label::Group, |g| solo.write(g, length));
+        });
     }
 
-    fn finish(mut self, seed: u64, index: u64) -> (Program, Reach) {
+    fn finish(mut self, seed: u64, index: u64) -> (Program, Reach, Notes) {
         sync::end_sections(&mut self.b);
         self.each_hart(Self::wind_down);
+        let origin = Origin {
+            mix: self.mix.clone(),
+            cut: None,
+        };
         let csrs = self.menu.snapshot_csrs.clone();
-        self.b.finish(seed, index, csrs)
+        self.b.finish(seed, index, origin, csrs)
     }
 }

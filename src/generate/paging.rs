@@ -4,7 +4,7 @@ use super::{Draft, interrupt::Wait};
 use crate::{
     anchor::control,
     isa::{Csr, File, Inst, Mode, Op, fence, pte, status},
-    profile::AccessedDirty,
+    profile::{AccessedDirty, Feature},
     program::build::{
         PageTables,
         map::FRAME_TAG_OFFSET,
@@ -99,11 +99,11 @@ impl Draft<'_> {
         }
     }
 
-    fn become_translated(&mut self) {
-        if !self.is_translated() {
+    pub(super) fn become_translated(&mut self) {
+        let mode = self.b.dice.pick(&[Mode::Supervisor, Mode::User]);
+        if self.b.pages.is_some() && !self.is_translated() {
             self.b.climb_to_machine_mode();
             self.switch_paging(true);
-            let mode = self.b.dice.pick(&[Mode::Supervisor, Mode::User]);
             self.enter_mode(mode);
         }
     }
@@ -158,12 +158,12 @@ impl Draft<'_> {
 
     /// Uses a page, so that the TLB has it, then changes its entry and uses it again.
     fn change_own_page(&mut self, page: u64) {
-        self.guarded_access(page);
+        self.detail(Feature::Paging, |g| g.guarded_access(page));
         let value = self.random_entry();
         self.write_entry(page, value);
         self.flush(page);
         self.become_translated();
-        self.guarded_access(page);
+        self.detail(Feature::Paging, |g| g.guarded_access(page));
     }
 
     fn write_entry(&mut self, page: u64, value: u64) {

@@ -4,6 +4,7 @@ use super::Draft;
 use crate::{
     anchor::sync::Flag,
     isa::{self, Extension, File, Inst, Op, Reg, fence},
+    program::coverage::Area,
 };
 
 const INSTRUCTIONS: u64 = 3;
@@ -14,66 +15,66 @@ impl Draft<'_> {
     }
 
     /// It changes the signature alone, so a stale copy shows there.
-    fn patch_instruction(&mut self) -> u32 {
+    fn patch_instruction(&mut self) -> Inst {
         let (op, signature) = (
             self.b.dice.pick(&[Op::Addi, Op::Xori]),
             self.b.roles.signature,
         );
-        isa::encode(Inst::i(
-            op,
-            signature,
-            signature,
-            self.b.dice.within(-2048..=2047),
-        ))
+        Inst::i(op, signature, signature, self.b.dice.within(-2048..=2047))
     }
 
-    pub(super) fn preset_patch(&mut self) {
-        let start = self.b.map.patch(self.b.hart_id());
-        for index in 0..INSTRUCTIONS {
-            let encoding = self.patch_instruction();
-            self.b.preset(start + 4 * index, &encoding.to_le_bytes());
-        }
-        let back = isa::encode(Inst::i(Op::Jalr, Reg::ZERO, self.b.roles.link, 0));
-        self.b.preset(start + 4 * INSTRUCTIONS, &back.to_le_bytes());
+    fn new_patch(&mut self) -> Option<u64> {
+        let mut code: Vec<_> = (0..INSTRUCTIONS)
+            .map(|_| self.patch_instruction())
+            .collect();
+        code.push(Inst::i(Op::Jalr, Reg::ZERO, self.b.roles.link, 0));
+        let (patch, cache) = (self.b.place_patch(&code)?, self.b.profile.cache);
+        let set = patch % cache.way_bytes / cache.line_bytes;
+        self.b
+            .cover(Area::InstructionPairs, &[Op::FenceI as u32, set as u32]);
+        Some(patch)
     }
 
-    fn call_patch(&mut self) {
-        let call = self.b.call_to(self.b.map.patch(self.b.hart_id()));
+    fn call_patch(&mut self, patch: u64) {
+        let call = self.b.call_to(patch);
         self.b.emit(call);
         self.b.run_to_here();
     }
 
-    fn rewrite_patch(&mut self, owner: usize) {
+    fn rewrite_patch(&mut self, patch: u64) {
         let (source, link) = (self.b.fresh(File::Int), self.b.roles.link);
-        let (encoding, index) = (
-            self.patch_instruction(),
-            self.b.dice.multiple_below(1, INSTRUCTIONS),
-        );
+        let encoding = isa::encode(self.patch_instruction());
+        let index = self.b.dice.multiple_below(1, INSTRUCTIONS);
         self.b.load_immediate(source, encoding as i32 as u64);
-        self.b.load_address(link, self.b.map.patch(owner));
+        self.b.load_address(link, patch);
         self.b.emit(Inst::s(Op::Sw, link, source, 4 * index as i32));
     }
 
     pub(super) fn patch_own_code(&mut self) {
-        if self.can_patch() {
-            self.call_patch();
-            self.rewrite_patch(self.b.hart_id());
+        if self.can_patch()
+            && let Some(patch) = self.new_patch()
+        {
+            self.call_patch(patch);
+            self.rewrite_patch(patch);
             self.b.emit(Inst::new(Op::FenceI));
-            self.call_patch();
+            self.call_patch(patch);
         }
     }
 
     /// `runner` runs its code, so that its caches hold it, and again after `writer` has changed it.
     pub(super) fn patch_remote_code(&mut self, writer: usize, runner: usize) {
         let (ready, written) = (Flag::new(&mut self.b), Flag::new(&mut self.b));
+        let Some(patch) = self.new_patch() else {
+            return;
+        };
         self.b.select(runner);
-        self.call_patch();
+        self.call_patch(patch);
         self.b.emit(Inst::fence(fence::RW, fence::W));
         ready.signal(&mut self.b);
 
         self.b.select(writer);
         ready.wait(&mut self.b);
-        self.rewrite_patch(runner);
+        self.rewrite_patch(patch);
         self.b.emit(Inst::fence(fence::W, fence::W));
         written.signal(&mut self.b);
 
@@ -81,6 +82,6 @@ impl Draft<'_> {
         written.wait(&mut self.b);
         self.b.emit(Inst::fence(fence::R, fence::RW));
         self.b.emit(Inst::new(Op::FenceI));
-        self.call_patch();
+        self.call_patch(patch);
     }
 }

@@ -40,7 +40,8 @@ impl Draft<'_> {
     /// Sets the CSRs for a return to `pc` in `mode`, and gives the instruction that returns.
     pub(super) fn prepare_return(&mut self, mode: Mode, pc: u64) -> Inst {
         let may_sret = mode != Mode::Machine && self.b.profile.has_mode(Mode::Supervisor);
-        let by_sret = self.b.mode() == Mode::Supervisor || may_sret && self.b.dice.chance(0.2);
+        let prefers_sret = self.b.dice.chance(0.2);
+        let by_sret = self.b.mode() == Mode::Supervisor || may_sret && prefers_sret;
         let (from, op, field, value) = match by_sret {
             true => (
                 Mode::Supervisor,
@@ -69,7 +70,7 @@ impl Draft<'_> {
         } else {
             map.supervisor_vector
         };
-        let vectored = self.b.profile.choices.vectored && self.b.dice.chance(0.5);
+        let vectored = self.b.profile.choices.vectored && self.b.luck.chance(0.5);
         let value = self.b.code_pc(address, mode) | u64::from(vectored);
         self.b
             .update_csr(Op::Csrrw, TrapCsrs::of(mode).vector, value);

@@ -120,7 +120,7 @@ impl Burst {
             .iter()
             .map(|_| g.b.dice.pick(&[0.05, 0.4, 0.4, 0.8]))
             .collect();
-        let pointers = Pointers::load(g, words.iter().map(|word| word.address));
+        let pointers = Pointers::load(g, &self.race, words.iter().map(|word| word.address));
         let mut index = 0;
         for _ in 0..g.b.dice.within(16..=40) {
             if !self.make_room(g) {
@@ -158,24 +158,26 @@ impl Burst {
                 1 => Inst::fence(fence::IORW, fence::IORW),
                 _ => Inst::fence(g.b.dice.pick(&sets), g.b.dice.pick(&sets)),
             };
-            if !g.b.avoids(inst, None) {
-                Race::fence(&mut g.b, inst);
-            }
+            g.racing_fence(inst);
         }
-        if let Some(source) = self.earlier_result(g, self.style.control) {
-            Race::branch_on(&mut g.b, source);
+        if g.b.dice.chance(self.style.control) {
+            g.detail(Feature::Dependencies, |g| {
+                if let Some(source) = self.earlier_result(g, 1.0) {
+                    Race::branch_on(&mut g.b, source);
+                }
+            });
         }
     }
 
     /// At this rate, a result to depend on: mostly the latest.
     fn earlier_result(&self, g: &mut Draft, rate: f64) -> Option<Tainted> {
         let waiting = self.race.waiting();
-        let latest = waiting.last().filter(|_| g.b.dice.chance(rate))?;
-        Some(if g.b.dice.chance(0.7) {
-            *latest
-        } else {
-            g.b.dice.pick(waiting)
-        })
+        g.b.dice.chance(rate).then(|| {
+            g.detail(Feature::Dependencies, |g| match g.b.dice.chance(0.3) {
+                true if !waiting.is_empty() => Some(g.b.dice.pick(waiting)),
+                _ => waiting.last().copied(),
+            })?
+        })?
     }
 
     fn random_access(&mut self, g: &mut Draft, pointers: &Pointers, word: Word, store_rate: f64) {
@@ -220,13 +222,20 @@ impl Burst {
             return;
         };
 
-        let request = self.random_request(g, op, word.address + offset);
-        match pair {
-            _ if g.b.avoids(Inst::new(op), None) => {}
-            Some(&(_, sc)) if g.b.avoids(Inst::new(sc), None) => {}
-            Some(&(_, sc)) => self.reserve_and_store(g, pointers, request, sc),
-            None => drop(self.access(g, pointers, request)),
-        }
+        let feature = match op.class() {
+            Class::Lr => Feature::LrSc,
+            Class::Amo => Feature::Amos,
+            _ => Feature::Races,
+        };
+        g.detail(feature, |g| {
+            let request = self.random_request(g, op, word.address + offset);
+            match pair {
+                _ if g.b.avoids(Inst::new(op), None) || !self.race.has(word.address) => {}
+                Some(&(_, sc)) if g.b.avoids(Inst::new(sc), None) => {}
+                Some(&(_, sc)) => self.reserve_and_store(g, pointers, request, sc),
+                None => drop(self.access(g, pointers, request)),
+            }
+        });
     }
 
     pub(super) fn random_request(&self, g: &mut Draft, op: Op, address: u64) -> Request {
@@ -251,6 +260,9 @@ impl Burst {
         pointers: &Pointers,
         request: Request,
     ) -> Option<Tainted> {
+        if !self.race.has(request.address) {
+            return None;
+        }
         let prepared = self.prepare(g, pointers, request);
         let inst = prepared.inst;
         prepared.release(g);
@@ -318,12 +330,22 @@ impl Burst {
 }
 
 impl Draft<'_> {
+    pub(super) fn racing_fence(&mut self, inst: Inst) {
+        self.detail(Feature::Races, |g| {
+            if !g.b.avoids(inst, None) {
+                Race::fence(&mut g.b, inst);
+            }
+        });
+    }
+
     /// Code between racing accesses, which neither traps nor changes the mode.
     fn filler(&mut self) {
         match self.b.dice.below(8) {
-            0 | 1 if self.weight(Feature::PrivateMemory) > 0.0 => self.private_access(),
-            2 => self.mul_div(),
-            _ => self.arithmetic(),
-        }
+            0 | 1 if self.weight(Feature::PrivateMemory) > 0.0 => {
+                self.detail(Feature::PrivateMemory, Self::private_access)
+            }
+            2 => self.detail(Feature::MulDiv, Self::mul_div),
+            _ => self.detail(Feature::Arithmetic, Self::arithmetic),
+        };
     }
 }

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     anchor::dataflow::Race,
     isa::{Inst, Op},
+    profile::Feature,
 };
 
 /// A constrained loop has 16 instructions at most.
@@ -42,7 +43,7 @@ impl Burst {
         }
         // Any SC ends the reservation, whatever its address and its outcome.
         if g.b.dice.chance(0.2) {
-            doom(g, lr.address);
+            g.detail(Feature::LrSc, |g| doom(g, lr.address));
         }
     }
 
@@ -59,7 +60,7 @@ impl Burst {
         let retry = g.b.here();
         self.race.access(&mut g.b, load.inst, lr.address);
         for _ in 0..padding {
-            g.b.emit(Inst::NOP);
+            g.detail(Feature::LrSc, |g| g.b.emit(Inst::NOP));
         }
         self.race
             .retried_store_conditional(&mut g.b, store.inst, lr.address, retry);
@@ -71,15 +72,14 @@ impl Burst {
     fn lone_pair(&mut self, g: &mut Draft, pointers: &Pointers, lr: Request, sc: Op) {
         self.access(g, pointers, lr);
         for _ in 0..g.b.dice.pick(&[0, 0, 1, 3, 8]) {
-            if g.b.dice.chance(0.3) {
-                g.mul_div()
-            } else {
-                g.arithmetic()
-            }
+            match g.b.dice.chance(0.3) {
+                true => g.detail(Feature::MulDiv, Draft::mul_div),
+                false => g.detail(Feature::Arithmetic, Draft::arithmetic),
+            };
         }
         if g.b.dice.chance(0.15) {
-            let op = g.b.dice.pick(&[Op::Lw, Op::Sw]);
-            self.access(g, pointers, Request::new(op, lr.address));
+            let request = Request::new(g.b.dice.pick(&[Op::Lw, Op::Sw]), lr.address);
+            g.detail(Feature::Races, |g| self.access(g, pointers, request));
         }
         let request = self.random_request(g, sc, lr.address);
         self.access(g, pointers, request);

@@ -8,6 +8,7 @@ use crate::{
         build::map::{
             CONSTANTS_OF_A_KIND, CONSTANTS_OFFSET, FRAME_TAG_OFFSET, NOISE_OFFSET, SCRATCH_OFFSET,
         },
+        build::{Label, tape::Start},
         layout,
     },
 };
@@ -29,20 +30,46 @@ impl Draft<'_> {
         self.each_hart(|g| {
             g.preset_data();
             g.preset_test_pages();
-            g.preset_patch();
-            g.define_registers();
-            if g.b.profile.has_traps() {
-                g.define_csrs();
-            }
-            if g.b.profile.isa.has(Extension::F) {
-                for number in 0..32 {
-                    let single = g.b.dice.chance(0.5);
-                    g.load_float_constant(Reg(number), single);
-                    g.b.skip_fold(File::Float, Reg(number));
-                }
-            }
-            g.seed_skew();
         });
+        self.each_hart(|g| {
+            g.piece(Label::Setup, Self::set_up_hart);
+        });
+    }
+
+    fn set_up_hart(&mut self) {
+        self.define_registers();
+        if self.b.profile.has_traps() {
+            self.define_csrs();
+        }
+        if self.b.profile.isa.has(Extension::F) {
+            self.b.define_registers(File::Float, |b| {
+                let value = b.dice.pick(&[values::single, values::double]);
+                value(&mut b.dice)
+            });
+        }
+        self.seed_skew();
+        if let Some(start) = self.b.start_of_cut() {
+            self.restore(&start);
+        }
+    }
+
+    /// Brings the selected hart to the state in which the first code that is left of it began.
+    fn restore(&mut self, start: &Start) {
+        for segment in &start.memory {
+            self.b.preset(segment.address, &segment.bytes);
+        }
+        for &(csr, value) in &start.csrs {
+            let write = Inst::csr(Op::Csrrw, Reg::ZERO, csr, self.b.roles.link);
+            if self.b.csr(csr) != value && !self.b.avoids(write, None) {
+                self.write_legal(csr, value);
+            }
+        }
+        if self.b.pages.is_some() {
+            self.b.emit(Inst::new(Op::SfenceVma));
+        }
+        if start.mode != Mode::Machine {
+            self.enter_mode(start.mode);
+        }
     }
 
     /// The offset of a random constant from the data register.
@@ -86,14 +113,8 @@ impl Draft<'_> {
             roles.data,
             SCRATCH_OFFSET,
         ));
-        for reg in (1..32).map(Reg) {
-            if self.b.is_free(File::Int, reg) {
-                let offset = self.constant(Constant::Integer);
-                self.b
-                    .emit(Inst::i(self.b.xlen.load(), reg, roles.data, offset));
-                self.b.skip_fold(File::Int, reg);
-            }
-        }
+        self.b
+            .define_registers(File::Int, |b| values::integer(&mut b.dice));
     }
 
     /// Reset defines few CSRs, so every one that is read later is written here.
@@ -144,7 +165,7 @@ impl Draft<'_> {
     /// Mixes the run's timing seed into the state of the hart's skew generator.
     fn seed_skew(&mut self) {
         let b = &mut self.b;
-        let (state, link, data) = (b.fresh(File::Int), b.roles.link, b.roles.data);
+        let (state, link, data) = (b.roles.firmware[0], b.roles.link, b.roles.data);
         b.load_address(link, b.map.base + layout::TIMING_SEED_OFFSET);
         b.emit_waiting(Inst::i(Op::Lw, link, link, 0));
         b.emit_waiting(Inst::i(b.xlen.load(), state, data, NOISE_OFFSET));
@@ -154,10 +175,15 @@ impl Draft<'_> {
     }
 
     pub(super) fn wind_down(&mut self) {
-        if self.b.profile.has_traps() {
-            self.b.climb_to_machine_mode();
-            self.b.update_csr(Op::Csrrc, Csr::MSTATUS, status::MIE);
+        if !self.b.takes_part(self.b.hart_id()) {
+            return;
         }
-        self.b.check_signature();
+        self.b.scaffold(|b| {
+            if b.profile.has_traps() {
+                b.climb_to_machine_mode();
+                b.update_csr(Op::Csrrc, Csr::MSTATUS, status::MIE);
+            }
+            b.check_signature();
+        });
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Draft;
 use crate::{
-    anchor::sync,
+    anchor::{dataflow::Race, sync},
     isa::{File, Reg},
     profile::Feature,
     program::build::map::PAGE,
@@ -54,7 +54,8 @@ impl Draft<'_> {
             };
             let address = line + self.b.dice.multiple_below(8, NEIGHBOURHOOD);
             if sync::is_free(&self.b, address) && words.iter().all(|word| word.address != address) {
-                let size = self.b.dice.pick(&[4, self.b.xlen.bytes()]);
+                let is_wide = self.wants(Feature::Doublewords, 0.5);
+                let size = if is_wide { self.b.xlen.bytes() } else { 4 };
                 words.push(Word {
                     address,
                     uniform: (!mixed).then(|| (size, self.b.dice.multiple_below(size as u64, 8))),
@@ -73,29 +74,28 @@ pub struct Pointers(Vec<(Reg, u64)>);
 
 impl Pointers {
     /// Makes every word reachable. Under paging, some harts go through an alias.
-    pub(super) fn load(g: &mut Draft, addresses: impl IntoIterator<Item = u64>) -> Self {
+    pub(super) fn load(
+        g: &mut Draft,
+        race: &Race,
+        addresses: impl IntoIterator<Item = u64>,
+    ) -> Self {
         let mut pointers = Self::default();
         for address in addresses {
-            if !pointers.covers(address) {
-                let (reg, line) = (
-                    g.b.claim(File::Int),
-                    address / NEIGHBOURHOOD * NEIGHBOURHOOD,
-                );
-                let frame =
-                    g.b.map
-                        .frames
-                        .iter()
-                        .position(|&frame| frame == line / PAGE * PAGE);
-                let alias =
-                    g.b.pages
-                        .as_ref()
-                        .zip(frame)
-                        .map(|(pages, frame)| pages.alias(frame) + line % PAGE);
-                let alias = alias.filter(|_| g.is_translated() && g.b.dice.chance(0.5));
-                g.b.load_address(reg, alias.unwrap_or(g.b.profile.memory.for_races(line)));
-                g.b.skip_fold(File::Int, reg);
-                pointers.0.push((reg, line));
+            let aliased = g.b.dice.chance(0.5) && g.is_translated();
+            if pointers.covers(address) || !race.has(address) {
+                continue;
             }
+            let (b, line) = (&mut g.b, address / NEIGHBOURHOOD * NEIGHBOURHOOD);
+            let frame = b
+                .map
+                .frames
+                .iter()
+                .position(|&frame| frame == line / PAGE * PAGE);
+            let base = match (&b.pages, frame) {
+                (Some(pages), Some(frame)) if aliased => pages.alias(frame) + line % PAGE,
+                _ => b.profile.memory.for_races(line),
+            };
+            pointers.0.push((b.claim_pointer(base), line));
         }
         pointers
     }

@@ -10,13 +10,15 @@ use crate::{
 type Piece = for<'a, 'b> fn(&'a mut Draft<'b>);
 
 /// Each kind of code with its default rate. One that the core lacks writes nothing.
-const PIECES: [(Feature, f64, Piece); 19] = [
+const PIECES: [(Feature, f64, Piece); 21] = [
     (Feature::Arithmetic, 30.0, |g| g.arithmetic()),
     (Feature::Arithmetic, 5.0, |g| g.edge_value()),
     (Feature::MulDiv, 8.0, |g| g.mul_div()),
+    (Feature::MulDiv, 0.5, |g| g.overwritten_result()),
     (Feature::Float, 18.0, |g| g.float()),
     (Feature::Compressed, 8.0, |g| g.compressed()),
     (Feature::PrivateMemory, 16.0, |g| g.private_access()),
+    (Feature::PrivateMemory, 2.0, |g| g.crowded_accesses()),
     (Feature::Misaligned, 0.3, |g| g.misaligned_access()),
     (Feature::Branches, 3.0, |g| g.branch_not_taken()),
     (Feature::Branches, 4.0, |g| g.leave_block()),
@@ -33,30 +35,41 @@ const PIECES: [(Feature, f64, Piece); 19] = [
 ];
 
 /// The mix of one program. Programs differ in it, since a bug may need much of one thing.
-pub struct Solo(Vec<(f64, Piece)>);
+pub struct Solo {
+    rates: Vec<(f64, (Feature, Piece))>,
+    /// How many more pieces there are than by default.
+    factor: f64,
+}
 
 impl Solo {
+    /// However high the weights, races keep a share of each section.
+    const LARGEST_FACTOR: f64 = 4.0;
+
     pub(super) fn draw(g: &mut Draft) -> Self {
         let rate = |&(feature, rate, piece): &(Feature, f64, Piece)| {
-            (
-                rate * g.weight(feature) * g.b.dice.pick(&[0.25, 1.0, 1.0, 2.0]),
-                piece,
-            )
+            let taste = g.b.dice.pick(&[0.25, 1.0, 1.0, 2.0]);
+            (rate * g.rate(feature) * taste, (feature, piece))
         };
-        Self(PIECES.iter().map(rate).collect())
+        let rates: Vec<_> = PIECES.iter().map(rate).collect();
+        let usual: f64 = PIECES.iter().map(|(_, rate, _)| rate).sum();
+        let factor = rates.iter().map(|(rate, _)| rate).sum::<f64>() / usual;
+        Self {
+            rates,
+            factor: factor.min(Self::LARGEST_FACTOR),
+        }
     }
 
-    /// Adds about `length` instructions to the selected hart.
-    pub(super) fn write(&self, g: &mut Draft, length: u64) {
-        let end = g.b.instructions() + length;
-        // The bound holds when the weights leave only pieces that write nothing.
-        for _ in 0..4 * length {
-            if g.b.instructions() >= end || g.b.is_nearly_full() {
-                break;
+    /// Adds to the selected hart what would be `usual` pieces with the default weights.
+    pub(super) fn write(&self, g: &mut Draft, usual: i32) {
+        for _ in 0..(f64::from(usual) * self.factor).ceil() as usize {
+            let Some((feature, piece)) = g.b.dice.weighted(&self.rates) else {
+                return;
+            };
+            if feature == Feature::Paging {
+                // A reduction can then start the hart there.
+                g.code(feature, Draft::become_translated);
             }
-            if let Some(piece) = g.b.dice.weighted(&self.0) {
-                piece(g);
-            }
+            g.code(feature, piece);
         }
     }
 }

@@ -27,7 +27,6 @@ fn passes(profile: &Profile, programs: u64, snapshots: Snapshots) -> (Reach, Tal
         let (program, reached) = generator.program(7, index);
         program.validate(profile).unwrap();
         let observation = model.run(&program.image, timing_seed(7, index, 0), snapshots);
-        judge.list_rules = index < 2;
         let verdict = judge.judge(&program, &observation).unwrap();
         assert_eq!(verdict.diagnosis, None, "program {index} of {profile:?}");
         assert_eq!(verdict.tally.undecided, 0);
@@ -68,14 +67,11 @@ fn a_seed_and_an_index_decide_a_program() {
 #[test]
 fn programs_are_long_and_mix_races_with_ipis() {
     let generator = Generator::new(&Profile::load("rocket2").unwrap()).unwrap();
-    for index in 0..10 {
-        let (program, _) = generator.program(1, index);
-        assert!(
-            program.instructions >= 2000
-                && program.shared_accesses() >= 200
-                && program.ipis() >= 10
-        );
+    let programs: Vec<_> = (0..20).map(|index| generator.program(1, index).0).collect();
+    for program in &programs {
+        assert!(program.instructions >= 2000 && program.shared_accesses() >= 200);
     }
+    assert!(programs.iter().map(Program::ipis).sum::<u64>() >= 200);
 }
 
 #[test]
@@ -174,7 +170,7 @@ fn random_profile(dice: &mut Dice) -> String {
     );
     text += &format!("length = {}\n", dice.pick(&[0.0, 0.3, 0.3, 100.0]));
     let features = "arithmetic mul_div float compressed private_memory misaligned branches loops csrs counters \
-        exceptions privilege pmp paging shootdowns code_patching races mixed_sizes amos lr_sc fences \
+        exceptions privilege pmp paging shootdowns code_patching races mixed_sizes doublewords timing_noise amos lr_sc fences \
         dependencies cycles ipis timers pending_interrupts";
     for feature in features.split_whitespace() {
         if dice.chance(0.2) {
@@ -257,7 +253,8 @@ fn errata_are_steered_round() {
 
 /// A program of one planted cycle: the edge under test on hart 0, and a fence on hart 1.
 fn cycle(generator: &Generator, seed: u64, leg: Leg) -> Program {
-    let mut g = generator.start(Dice::new(&[seed]));
+    let mix = Mix::default();
+    let mut g = generator.start(Dice::new(&[seed]), &mix, Session::Plain);
     let frame = g.b.map.frames[0];
     let addresses = [frame, frame + 64, frame + 128];
     let words = addresses.map(|address| Word {
@@ -347,6 +344,7 @@ fn closed(program: &Program) -> Observation {
         }],
         blocks: Vec::new(),
         test_cycles: 0,
+        assertion: None,
     }
 }
 

@@ -17,6 +17,19 @@ pub fn integer(dice: &mut Dice) -> u64 {
     }
 }
 
+pub fn extreme(dice: &mut Dice) -> u64 {
+    dice.pick(&[
+        0,
+        1,
+        -1,
+        -1,
+        i64::MIN,
+        i64::MAX,
+        i32::MIN.into(),
+        i32::MAX.into(),
+    ]) as u64
+}
+
 pub fn immediate(dice: &mut Dice, range: std::ops::RangeInclusive<i32>) -> i32 {
     let (low, high) = (*range.start(), *range.end());
     match dice.below(8) {

@@ -63,6 +63,10 @@ impl Csr {
             .map(usize::from)
     }
 
+    pub fn is_counter(self) -> bool {
+        matches!(self.0 >> 8, 0xb | 0xc)
+    }
+
     #[inline]
     pub const fn is_read_only(self) -> bool {
         self.0 >> 10 == 3

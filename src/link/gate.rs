@@ -45,10 +45,15 @@ impl Gate {
     }
 
     /// Has a simulator replace its SoC with a new one.
-    pub async fn power_cycle(&mut self, address: u32) -> Result<(), LinkError> {
-        self.link.write(address, &[1]).await?;
+    pub async fn power_cycle(&mut self, address: u32, seed: u32) -> Result<(), LinkError> {
+        self.link.write(address, &[seed]).await?;
         self.sequence = self.read_word(SEQUENCE).await?;
         Ok(())
+    }
+
+    /// Has a simulator write down what its instruments have seen.
+    pub async fn order_notes(&mut self, address: u32) -> Result<(), LinkError> {
+        self.link.read(&[address]).await.map(drop)
     }
 
     /// Writes to an open bank. Only its checksums show what arrived.

@@ -6,7 +6,14 @@ use super::{Feature, number};
 use crate::isa::{Cause, Csr, Inst, Op};
 
 /// The kinds of finding, as reports name them.
-const FINDING_KINDS: [&str; 5] = ["state", "memory-order", "interrupt", "trap", "hang"];
+const FINDING_KINDS: [&str; 6] = [
+    "state",
+    "memory-order",
+    "interrupt",
+    "trap",
+    "hang",
+    "assertion",
+];
 
 /// One `[[errata]]` table of a profile.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -30,6 +30,8 @@ pub enum Feature {
     CodePatching,
     Races,
     MixedSizes,
+    /// Racing accesses of 8 bytes, where sizes are not mixed.
+    Doublewords,
     Amos,
     LrSc,
     Fences,
@@ -38,9 +40,16 @@ pub enum Feature {
     Ipis,
     Timers,
     PendingInterrupts,
+    /// No kind of code, but the skews and the memory stalls that a timing seed sets. It is on or off.
+    TimingNoise,
 }
 
 impl Feature {
+    pub fn is_of_races(self) -> bool {
+        use Feature::*;
+        [Races, Cycles, Amos, LrSc, Dependencies].contains(&self)
+    }
+
     pub(super) fn needs_traps(self) -> bool {
         use Feature::*;
         let privileged = [
@@ -60,6 +69,10 @@ impl Weights {
 
     pub(super) fn of(&self, feature: Feature) -> f64 {
         self.0.get(&feature).copied().unwrap_or(1.0)
+    }
+
+    pub fn switch_off(&mut self, feature: Feature) {
+        self.0.insert(feature, 0.0);
     }
 
     /// Names the key that is wrong and why.

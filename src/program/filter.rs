@@ -135,6 +135,7 @@ impl Filter {
             memory: results.map(|r| program.image.at_start(r.clone())).collect(),
             blocks: Vec::new(),
             test_cycles: 0,
+            assertion: None,
         };
         for segment in &self.certain {
             if let Some(place) = observation.bytes_mut(segment.range()) {

@@ -4,8 +4,8 @@ use std::{fmt::Write, ops::Range};
 
 use rustc_hash::FxHashMap;
 
-use super::{Action, Block, Expectation, Program, Register, Step};
-use crate::isa::{self, File, Inst};
+use super::{Action, Block, Expectation, Program, Register, Step, build};
+use crate::isa::{self, Csr, File, Inst};
 
 /// Every hart's blocks in the order of execution, then the firmware.
 pub fn whole(program: &Program) -> String {
@@ -38,6 +38,56 @@ pub fn whole(program: &Program) -> String {
         if !code.is_empty() {
             let _ = write!(text, "\n# Firmware: {}\n{code}", routine.role.describe());
         }
+    }
+    text
+}
+
+/// The code of a cut program without its scaffolding, and the state in which each hart starts it.
+pub fn test_alone(program: &Program, cut: &build::Notes) -> String {
+    let mut text = format!(
+        "# {} test instructions, and any waiting loops. program.s has the set-up, the barriers, the trap\n\
+         # handlers and the checks round them.\n",
+        program.instructions
+    );
+    for (hart, start) in cut.starts.iter().enumerate() {
+        let Some(start) = start else { continue };
+        let marks = cut.marks.iter().filter(|mark| mark.place.hart == hart);
+        let pcs = marks
+            .filter(|mark| !mark.is_scaffolding)
+            .map(|mark| mark.place.pc);
+        let code: Vec<_> = pcs
+            .filter_map(|pc| Some((pc, program.code_at(pc)?)))
+            .collect();
+        let is_read = |file, reg| {
+            let mut insts = code
+                .iter()
+                .filter_map(|&(_, bits)| isa::decode(bits, program.xlen));
+            insts.any(|i| {
+                [
+                    (i.op.rs1(), i.rs1),
+                    (i.op.rs2(), i.rs2),
+                    (i.op.rs3(), i.rs3),
+                ]
+                .contains(&(Some(file), reg))
+            })
+        };
+        let is_paged = start
+            .csrs
+            .iter()
+            .any(|&(csr, value)| csr == Csr::SATP && value != 0);
+        let mode = format!("{:?}", start.mode).to_lowercase();
+        let paging = if is_paged { ", with satp set" } else { "" };
+        let _ = writeln!(text, "\nhart{hart}:  # starts in {mode} mode{paging}");
+        for &(_, file, reg, value) in cut.given.iter().filter(|given| given.0 == hart) {
+            if is_read(file, reg) {
+                let _ = writeln!(text, "  # {} = {value:#x}", reg.name(file));
+            }
+        }
+        let notes = notes(program, hart);
+        text.extend(
+            code.iter()
+                .map(|&(pc, bits)| line(program, pc, bits, &notes, false)),
+        );
     }
     text
 }

@@ -2,12 +2,14 @@
 
 pub mod build;
 mod check;
+pub mod coverage;
 pub mod elf;
 mod filter;
 mod image;
 pub mod layout;
 pub mod listing;
 mod observation;
+mod origin;
 mod reach;
 mod section;
 mod state;
@@ -20,7 +22,8 @@ use serde::{Deserialize, Serialize};
 pub use check::{Check, Expectation, InterruptSource, Landing, LandingState, Quantity, Slot};
 pub use filter::{Filter, Subject};
 pub use image::{Image, Segment};
-pub use observation::{Ending, Observation, Snapshot};
+pub use observation::{Assertion, Ending, Observation, Snapshot};
+pub use origin::{Cut, Mix, Origin};
 pub use reach::Reach;
 pub use section::{Action, Section, SharedWord, Step, StepSet};
 pub use state::{Block, Expected, Register};
@@ -33,6 +36,8 @@ pub struct Program {
     /// The campaign's seed, and the program's place in that campaign.
     pub seed: u64,
     pub index: u64,
+    #[serde(default)]
+    pub origin: Origin,
     pub xlen: Xlen,
     pub image: Image,
     pub harts: Vec<HartPlan>,
@@ -42,8 +47,15 @@ pub struct Program {
     pub written: Vec<Range<u64>>,
     /// What S-mode adds to a physical address to run code under paging.
     pub supervisor_offset: u64,
-    /// The test instructions that a whole run executes: no waiting loops, no firmware.
+    /// The test instructions that a whole run executes: no set-up, waiting or bookkeeping.
     pub instructions: u64,
+}
+
+/// An instruction of one hart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub hart: usize,
+    pub pc: u64,
 }
 
 /// What one hart runs, and the deterministic results of it.

@@ -42,6 +42,19 @@ pub struct Observation {
     pub blocks: Vec<Vec<Snapshot>>,
     /// The cycles between the release of reset and the end of the run. Zero where there is no clock.
     pub test_cycles: u64,
+    /// The first of the RTL's own assertions that failed, in a simulator that has them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assertion: Option<Assertion>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Assertion {
+    pub file: String,
+    pub line: u32,
+    /// Its message, or else its source.
+    pub text: String,
+    /// Since power-on.
+    pub cycle: u64,
 }
 
 impl Observation {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::coverage::Coverage;
 use crate::isa::{Cause, Compressed, Interrupt, Mode, Op};
 
 /// Counts of what ran to completion, or trapped, in test code.
@@ -13,6 +14,7 @@ pub struct Reach {
     pub exceptions: BTreeMap<Cause, u64>,
     /// By the mode that was interrupted.
     pub interrupts: BTreeMap<(Interrupt, Mode), u64>,
+    pub coverage: Coverage,
 }
 
 impl Default for Reach {
@@ -22,6 +24,7 @@ impl Default for Reach {
             compressed: BTreeMap::new(),
             exceptions: BTreeMap::new(),
             interrupts: BTreeMap::new(),
+            coverage: Coverage::default(),
         }
     }
 }
@@ -47,5 +50,6 @@ impl Reach {
         merge(&mut self.compressed, &other.compressed);
         merge(&mut self.exceptions, &other.exceptions);
         merge(&mut self.interrupts, &other.interrupts);
+        self.coverage.add(&other.coverage);
     }
 }

@@ -3,18 +3,28 @@
 use serde_json::{Value, json};
 
 use super::reached::Reached;
-use crate::{campaign::Summary, finding::Setup};
+use crate::{
+    campaign::{Example, Summary},
+    finding::Setup,
+};
 
 pub fn summary_json(summary: &Summary, setup: &Setup, seed: u64) -> Value {
-    let findings = summary.groups.iter().map(|group| {
+    let example = |example: &Example| {
         json!({
-            "kind": group.kind,
-            "summary": group.summary,
-            "path": group.path.to_string_lossy(),
-            "count": group.count,
-            "board_check": group.board_check,
+            "kind": example.kind,
+            "summary": example.summary,
+            "path": example.path.to_string_lossy(),
+            "board_check": example.board_check,
         })
+    };
+    let findings = summary.groups.0.iter().map(|group| {
+        let mut first = example(&group.examples[0]);
+        first["cause"] = group.cause.to_string().into();
+        first["count"] = group.count.into();
+        first["others"] = group.examples[1..].iter().map(example).collect();
+        first
     });
+    let rtl_coverage = summary.effort.rtl_coverage.share();
     let errata = setup.soc.errata.iter().map(|erratum| {
         json!({
             "name": erratum.name,
@@ -45,6 +55,9 @@ pub fn summary_json(summary: &Summary, setup: &Setup, seed: u64) -> Value {
         "lost_boards": summary.lost_boards,
         "interrupted": summary.interrupted,
         "reached": Reached::new(summary, &setup.soc),
+        "coverage": summary.coverage(),
+        "mix": summary.mix,
+        "rtl_coverage": rtl_coverage.map(|(hit, points)| json!({"hit": hit, "points": points})),
         "errata": errata.collect::<Vec<_>>(),
         "findings": findings.collect::<Vec<_>>(),
     })

@@ -7,7 +7,7 @@ use std::{
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
-use crate::campaign::{Group, Observer, Settings, Summary};
+use crate::campaign::{Example, Observer, Settings, Summary};
 
 const BAR_STEPS: u64 = 1000;
 const FIRST_LINE_GAP: Duration = Duration::from_secs(5);
@@ -61,7 +61,7 @@ impl Observer for Progress {
                 "{} programs, {} instructions/s, {} findings",
                 HumanCount(summary.programs),
                 HumanCount(summary.instructions_a_second() as u64),
-                HumanCount(summary.findings())
+                HumanCount(summary.groups.findings())
             )
         };
         if let Some(bar) = &self.bar {
@@ -84,12 +84,12 @@ impl Observer for Progress {
         self.say(&format!("going on without {cause}"));
     }
 
-    fn new_group(&mut self, group: &Group) {
+    fn new_example(&mut self, example: &Example) {
         self.say(&format!(
             "found {}: {}\n  {}",
-            group.kind,
-            group.summary,
-            group.path.display()
+            example.kind,
+            example.summary,
+            example.path.display()
         ));
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use indicatif::HumanCount;
 
 use super::reached::Reached;
-use crate::{campaign::Summary, finding::Setup, rvwmo::Rule};
+use crate::{campaign::Summary, finding::Setup, program::coverage::Area, rvwmo::Rule};
 
 pub fn summary_text(summary: &Summary, setup: &Setup, seed: u64) -> String {
     let ended = if summary.interrupted {
@@ -61,6 +61,23 @@ pub fn summary_text(summary: &Summary, setup: &Setup, seed: u64) -> String {
         );
     }
 
+    let points = summary.coverage();
+    let of = |area| points.get(&area).copied().unwrap_or(0);
+    let remark = format!(
+        "{} of ordering rules, {} reads-from, {} landings",
+        of(Area::OrderingRules),
+        of(Area::ReadsFrom),
+        of(Area::Landings)
+    );
+    row("coverage points", points.values().sum(), remark);
+    if let Some((hit, all)) = summary.effort.rtl_coverage.share() {
+        row(
+            "RTL lines hit",
+            hit as u64,
+            format!("of {}", HumanCount(all as u64)),
+        );
+    }
+
     let reached = Reached::new(summary, &setup.soc);
     let _ = writeln!(
         text,
@@ -76,7 +93,7 @@ pub fn summary_text(summary: &Summary, setup: &Setup, seed: u64) -> String {
         Rule::ALL.len()
     );
     if let Some(fault) = &setup.fault {
-        let _ = writeln!(text, "The fault `{fault}` was planted on purpose.");
+        let _ = writeln!(text, "Planted on purpose: {fault}.");
     }
     for cause in &summary.lost_boards {
         let _ = writeln!(text, "Lost {cause}");
@@ -103,22 +120,24 @@ fn errata(summary: &Summary, setup: &Setup) -> String {
 }
 
 fn findings(summary: &Summary) -> String {
-    let mut text = match summary.findings() {
+    let mut text = match summary.groups.findings() {
         0 => "No findings.\n".to_owned(),
         1 => "1 finding:\n".to_owned(),
-        count => format!("{count} findings; the first of each symptom is stored:\n"),
+        count => format!("{count} findings, by cause, with the first of each symptom:\n"),
     };
-    for group in &summary.groups {
-        let _ = writeln!(
-            text,
-            "  {} x {}: {}\n      {}",
-            group.count,
-            group.kind,
-            group.summary,
-            group.path.display()
-        );
-        if let Some(check) = group.board_check {
-            let _ = writeln!(text, "      {check}");
+    for group in &summary.groups.0 {
+        let _ = writeln!(text, "  {} x {}", group.count, group.cause);
+        for example in &group.examples {
+            let _ = writeln!(
+                text,
+                "    {}: {}\n      {}",
+                example.kind,
+                example.summary,
+                example.path.display()
+            );
+            if let Some(check) = example.board_check {
+                let _ = writeln!(text, "      {check}");
+            }
         }
     }
     text

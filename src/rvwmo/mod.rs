@@ -30,8 +30,7 @@ mod sources;
 #[cfg(test)]
 pub mod tests;
 mod trace;
-
-use std::collections::{BTreeMap, BTreeSet};
+mod witness;
 
 pub use execution::{
     Access, Bytes, Dependency, Event, EventId, Execution, Fence, Kind, Through, lane_bits,
@@ -39,10 +38,10 @@ pub use execution::{
 pub use explain::{Explanation, explain, model_name};
 pub use rules::Rule;
 pub use trace::{Trace, TraceReader};
+pub use witness::Witness;
 
 use crate::profile::MemoryModel;
-use graph::{Graph, Node};
-use rules::{Pair, Source};
+use graph::Graph;
 
 /// The budget of one check. A step takes about 10 ns.
 const BASE_STEPS: u64 = 100_000_000;
@@ -115,52 +114,4 @@ impl Checker {
             Err(Stop::OutOfSteps) => Verdict::Undecided,
         }
     }
-
-    /// After `Allowed`: the source of each read, by the lane at which a run of its bytes starts.
-    fn witnessed_sources(&self) -> BTreeMap<(EventId, usize), Source> {
-        let event = |node: Node| {
-            let hart = self.graph.node(node).hart as usize;
-            Some(EventId {
-                hart,
-                index: (node - self.graph.harts.get(hart)?.start) as usize,
-            })
-        };
-        let mut sources = BTreeMap::new();
-        for (number, read) in (0..).zip(&self.graph.reads) {
-            let source = event(self.search.source(&self.graph, number))
-                .map_or(Source::Initial, Source::Store);
-            if let Some(reader) = event(read.reader) {
-                sources
-                    .extend(execution::each_lane(read.cells).map(|lane| ((reader, lane), source)));
-            }
-        }
-        sources
-    }
-}
-
-/// The rules of RVWMO that order some pair of accesses. Those that depend on where a value came
-/// from count only if the execution is allowed. Takes cubic time in a hart's length at worst.
-pub fn rules_reached(execution: &Execution) -> BTreeSet<Rule> {
-    let mut checker = Checker::default();
-    let sources = match checker.check(execution, MemoryModel::Rvwmo) {
-        Verdict::Allowed => checker.witnessed_sources(),
-        _ => BTreeMap::new(),
-    };
-    let source = &|reader, lane| sources.get(&(reader, lane)).copied();
-    let reached = |rule: &Rule| {
-        execution.harts.iter().enumerate().any(|(hart, events)| {
-            (0..events.len()).any(|b| {
-                (0..b).any(|a| {
-                    rule.orders(&Pair {
-                        events,
-                        hart,
-                        a,
-                        b,
-                        source,
-                    })
-                })
-            })
-        })
-    };
-    Rule::ALL.into_iter().filter(reached).collect()
 }

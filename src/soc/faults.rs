@@ -12,9 +12,13 @@ pub struct Fault {
     /// The stem of its file.
     #[serde(skip_deserializing)]
     pub name: &'static str,
-    /// Not passed to the build, so that a change of words rebuilds nothing.
+    /// These three are not passed to the build, so that a change of words rebuilds nothing.
     #[serde(skip_serializing)]
     pub description: String,
+    #[serde(skip_serializing)]
+    pub area: String,
+    #[serde(skip_serializing)]
+    pub rare: bool,
     /// The `litex.cpu` that it fits.
     pub cpu: String,
     /// Only the Python that applies them looks inside.

@@ -74,12 +74,29 @@ pub struct BuildOptions {
     pub rtl: Vec<PathBuf>,
     /// Plants all the core's [`faults`], dormant until a simulator is started with one.
     pub with_faults: bool,
+    pub instruments: Instruments,
+}
+
+/// What a simulator can do beside running. Each makes it slower, and is a build of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Instruments {
+    /// The RTL's own assertions, and a random start state.
+    pub assertions: bool,
+    pub trace: bool,
+    pub coverage: bool,
+}
+
+impl Instruments {
+    pub fn any(self) -> bool {
+        self != Self::default()
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct BuiltSoc {
     pub simulator: PathBuf,
     pub description: Description,
+    pub instruments: Instruments,
 }
 
 /// A board to build for. See `BoardRequest` in `hartfuzz_soc/request.py`.
@@ -146,6 +163,7 @@ struct Plan {
     cache: Cache,
     folder: PathBuf,
     request: serde_json::Value,
+    instruments: Instruments,
 }
 
 impl Plan {
@@ -174,6 +192,7 @@ impl Plan {
                 "ram_size": profile.memory.ram_size,
             },
             "faults": planted.map(|fault| fault.name).collect::<Vec<_>>(),
+            "instruments": options.instruments,
             "toolchain": tools::fingerprint()?,
         });
         // The RTL counts by its content: a copy elsewhere is the same build.
@@ -188,6 +207,7 @@ impl Plan {
             folder: cache.entry("socs", key),
             cache,
             request,
+            instruments: options.instruments,
         })
     }
 
@@ -204,6 +224,7 @@ impl Plan {
         Ok(Some(BuiltSoc {
             simulator,
             description: Description::load(&self.folder.join("csr.json"))?,
+            instruments: self.instruments,
         }))
     }
 

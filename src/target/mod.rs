@@ -1,6 +1,7 @@
 //! Where an image runs.
 
 pub mod exec;
+mod faults;
 pub mod litex;
 pub mod model;
 
@@ -13,8 +14,9 @@ use crate::{
     soc::BuiltSoc,
 };
 use exec::{Exec, ExecError};
+pub use faults::{KnownFault, all_faults, known_faults};
 use litex::{Board, LitexError, LitexTarget};
-use model::Model;
+use model::{Flaws, Model};
 
 /// When a target takes snapshots.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -85,11 +87,8 @@ impl TargetError {
 
 /// A target with all that it needs built, from which any number can be started.
 pub enum Launcher {
-    Sim {
-        soc: BuiltSoc,
-        fault: Option<String>,
-    },
-    Model,
+    Sim { soc: BuiltSoc, faults: Vec<String> },
+    Model(Flaws),
     Board(Board),
     Exec(String),
 }
@@ -97,13 +96,13 @@ pub enum Launcher {
 impl Launcher {
     pub async fn start(&self, profile: &Profile) -> Result<Target, TargetError> {
         Ok(match self {
-            Self::Sim { soc, fault } => Target::Litex(Box::new(
-                LitexTarget::start_sim(soc, profile, fault.as_deref()).await?,
+            Self::Sim { soc, faults } => Target::Litex(Box::new(
+                LitexTarget::start_sim(soc, profile, faults).await?,
             )),
             Self::Board(board) => {
                 Target::Litex(Box::new(LitexTarget::attach(board, profile).await?))
             }
-            Self::Model => Target::Model(Box::new(Model::new(profile))),
+            Self::Model(flaws) => Target::Model(Box::new(Model::new(profile).with(*flaws))),
             Self::Exec(command) => Target::Exec(Box::new(Exec::new(command, profile)?)),
         })
     }

@@ -4,10 +4,10 @@ use std::{fmt::Write, ops::Range};
 
 use super::Run;
 use crate::{
-    finding::{Diagnosis, Kind, Suspect},
+    finding::{Cause, Diagnosis, Kind, Suspect},
     isa::Csr,
     program::{
-        Check, Ending, Expectation, HartPlan, Landing, LandingState, Quantity, Slot, listing,
+        Check, Ending, Expectation, HartPlan, Landing, LandingState, Place, Quantity, Slot, listing,
     },
 };
 
@@ -48,6 +48,7 @@ impl<'a> Run<'a> {
         self.program
             .harts
             .iter()
+            .filter(|plan| !plan.checks.is_empty())
             .map(right_signatures)
             .min()
             .unwrap_or(0)
@@ -70,7 +71,7 @@ impl<'a> Run<'a> {
 
     pub(super) fn judge_check(self, hart: usize, index: usize, seen: u64) -> Option<Diagnosis> {
         let check = &self.program.harts[hart].checks[index];
-        match &check.expectation {
+        let diagnosis = match &check.expectation {
             Expectation::Value { of, value, mask } => ((seen ^ value) & mask != 0).then(|| {
                 let mut diagnosis = self.wrong_value(hart, check, of, value & mask, seen & mask);
                 diagnosis.suspect = Some(self.suspect(hart, index));
@@ -81,10 +82,12 @@ impl<'a> Run<'a> {
                 let details = "An SC must fail when another SC lies between it and the last LR, or when its \
                                address is outside that LR's reservation set (`choices.reservation_bytes`).";
                 let details = format!("{details}\n\n{}", self.excerpt(hart, check.pc..check.pc));
-                Diagnosis::new(Kind::MemoryOrder, "sc without reservation", summary, details)
+                let diagnosis = Diagnosis::new(Kind::MemoryOrder, "sc without reservation", summary, details);
+                Diagnosis { cause: Cause::Reservations, ..diagnosis }
             }),
             Expectation::Interrupt(landing) => self.judge_landing(hart, landing, seen),
-        }
+        };
+        Some(diagnosis?.at(check.section, Place { hart, pc: check.pc }))
     }
 
     /// The blocks from the last right signature before check `index` to the one after that check.
@@ -220,12 +223,12 @@ impl<'a> Run<'a> {
             landing.zone.clone()
         };
         let _ = write!(details, "\n{}", self.excerpt(hart, marked));
-        Some(Diagnosis::new(
-            Kind::Interrupt,
-            symptom,
-            format!("hart {hart}: {what}"),
-            details,
-        ))
+        let summary = format!("hart {hart}: {what}");
+        let mut diagnosis = Diagnosis::new(Kind::Interrupt, symptom, summary, details);
+        if cause == landing.cause {
+            diagnosis.cause = Cause::InterruptPrecision;
+        }
+        Some(diagnosis)
     }
 
     /// The code that leads up to `marked`, if that is in a block of the hart.

@@ -1,10 +1,11 @@
 //! An observation against what its program expects.
 //!
 //! One bug trips several detectors: a wrong sum turns a branch, which hangs the other harts. So they
-//! are asked in the order of cause before effect. First comes the memory model, for the sections
+//! are asked in the order of cause before effect. First comes an assertion of the RTL; then the memory model, for the sections
 //! through which every hart computed the right values; then block snapshots, the harts' logs, how the
 //! run ended, and the final state.
 
+mod cover;
 mod log;
 mod order;
 mod state;
@@ -21,14 +22,14 @@ use crate::{
     finding::Diagnosis,
     isa::{Cause, Interrupt, Xlen},
     profile::MemoryModel,
-    program::{Ending, Observation, Program, Subject, listing},
+    program::{Ending, Observation, Program, Subject, coverage::Coverage, listing},
     rvwmo::{Checker, Rule},
 };
 
 /// The target said that the run finished, but did not deliver all that it takes to judge it.
 #[derive(Debug, thiserror::Error)]
 #[error("the run finished, but the target did not deliver {0}")]
-pub struct Incomplete(String);
+pub struct Incomplete(pub String);
 
 #[derive(Clone, Debug, Default)]
 pub struct Verdict {
@@ -45,8 +46,9 @@ pub struct Tally {
     /// SCs that hold a reservation and are not retried, so may fail or succeed.
     pub lone_scs: u64,
     pub lone_scs_succeeded: u64,
-    /// The rules of preserved program order that ordered some pair, if they were asked for.
+    /// The rules of preserved program order that ordered some pair in a race.
     pub rules: BTreeSet<Rule>,
+    pub coverage: Coverage,
 }
 
 impl Tally {
@@ -56,6 +58,7 @@ impl Tally {
         self.lone_scs += other.lone_scs;
         self.lone_scs_succeeded += other.lone_scs_succeeded;
         self.rules.extend(&other.rules);
+        self.coverage.add(&other.coverage);
     }
 }
 
@@ -63,8 +66,6 @@ impl Tally {
 pub struct Judge {
     model: MemoryModel,
     checker: Checker,
-    /// Whether to fill [`Tally::rules`], which costs more than the check itself.
-    pub list_rules: bool,
 }
 
 impl Judge {
@@ -72,7 +73,6 @@ impl Judge {
         Self {
             model,
             checker: Checker::default(),
-            list_rules: false,
         }
     }
 
@@ -85,6 +85,11 @@ impl Judge {
             program,
             observation,
         };
+        let mut tally = Tally::default();
+        if let Some(assertion) = &observation.assertion {
+            let diagnosis = Some(run.failed_assertion(assertion));
+            return Ok(Verdict { diagnosis, tally });
+        }
         let is_read = |range: &Range<u64>| observation.read(range.start, 1).is_some();
         let mut results = program
             .image
@@ -94,7 +99,9 @@ impl Judge {
         if observation.ending == Ending::Finished && !results.all(is_read) {
             return Err(Incomplete("all the logs".to_owned()));
         }
-        let mut tally = Tally::default();
+        for check in program.harts.iter().flat_map(|plan| &plan.checks) {
+            tally.cover_landing(run, check);
+        }
         let diagnosis = self
             .check_sections(run, &mut tally)?
             .or_else(|| run.first_wrong_block())
@@ -122,7 +129,9 @@ impl Judge {
         match subject {
             Subject::Section(index) => self.check_section(run, *index, tally),
             Subject::Checks { hart, checks } => Ok(checks.iter().find_map(|&index| {
-                let seen = run.logged(program.harts[*hart].checks[index].slot)?;
+                let check = &program.harts[*hart].checks[index];
+                tally.cover_landing(run, check);
+                let seen = run.logged(check.slot)?;
                 run.judge_check(*hart, index, seen)
             })),
         }

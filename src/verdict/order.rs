@@ -5,10 +5,10 @@
 
 use super::{Incomplete, Judge, Run, Tally};
 use crate::{
-    finding::{CycleFiles, Diagnosis, Kind},
+    finding::{Cause, CycleFiles, Diagnosis, Kind},
     isa::{self, Op, Xlen},
     iss, litmus,
-    program::{Action, Observation, Section, Slot, Step, StepSet},
+    program::{Action, Observation, Place, Section, Slot, Step, StepSet},
     rvwmo::{self, Access, Bytes, Dependency, Event, EventId, Execution, Fence, Through},
 };
 
@@ -54,12 +54,10 @@ impl Judge {
             }
         }
         match self.checker.check(&observed.execution, self.model) {
-            rvwmo::Verdict::Allowed if self.list_rules => {
-                tally
-                    .rules
-                    .extend(rvwmo::rules_reached(&observed.execution));
+            rvwmo::Verdict::Allowed => {
+                let witness = self.checker.witness(&observed.execution);
+                tally.cover_races(&observed.execution, &witness);
             }
-            rvwmo::Verdict::Allowed => {}
             rvwmo::Verdict::Undecided => tally.undecided += 1,
             rvwmo::Verdict::Forbidden => return Ok(Some(self.forbidden(run, index, &observed))),
         }
@@ -70,7 +68,11 @@ impl Judge {
         let Some(explanation) = rvwmo::explain(&observed.execution, self.model) else {
             let summary = format!("section {section}: the memory model forbids what the harts saw");
             let details = "observation.json has the logs.".to_owned();
-            return Diagnosis::new(Kind::MemoryOrder, "forbidden", summary, details);
+            let diagnosis = Diagnosis::new(Kind::MemoryOrder, "forbidden", summary, details);
+            return Diagnosis {
+                section: Some(section),
+                ..diagnosis
+            };
         };
         let label = |id: EventId| {
             let step = observed.origins[id.hart][id.index];
@@ -87,6 +89,18 @@ impl Judge {
             summary,
             explanation.text(&label),
         );
+        diagnosis.section = Some(section);
+        let place = |id: EventId| Place {
+            hart: id.hart,
+            pc: observed.origins[id.hart][id.index].pc,
+        };
+        diagnosis.places = explanation.events().map(place).collect();
+        let mut accesses = explanation.execution().accesses();
+        if accesses.any(|(_, access)| access.kind == rvwmo::Kind::StoreConditional)
+            && explanation.shape().contains("atomicity")
+        {
+            diagnosis.cause = Cause::Reservations;
+        }
         let name = format!("hartfuzz-{}-{}", run.program.seed, run.program.index);
         diagnosis.cycle = Some(CycleFiles {
             svg: explanation.svg(&label),

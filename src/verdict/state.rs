@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Write};
 use super::{Incomplete, Run};
 use crate::{
     finding::{Diagnosis, Kind},
-    program::{Expected, Register, Snapshot, listing},
+    program::{Expected, Place, Register, Snapshot, listing},
 };
 
 struct Difference {
@@ -117,10 +117,12 @@ impl Run<'_> {
                     "\nBlock {suspect}, with the instructions that write them marked:\n{code}"
                 );
             }
-            return Some((
-                block.section,
-                Diagnosis::new(Kind::State, "block", summary, details),
-            ));
+            let place = Place {
+                hart,
+                pc: blocks[culprit].pc,
+            };
+            let diagnosis = Diagnosis::new(Kind::State, "block", summary, details);
+            return Some((block.section, diagnosis.at(blocks[culprit].section, place)));
         }
         None
     }

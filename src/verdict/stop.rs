@@ -1,12 +1,12 @@
-//! Runs that did not finish: a trap that nobody planned, or a hang.
+//! Runs that something cut short: a trap that nobody planned, a hang, or an assertion of the RTL.
 
 use std::fmt::Write;
 
 use super::Run;
 use crate::{
-    finding::{Diagnosis, Kind},
+    finding::{self, Diagnosis, Kind},
     isa::{Cause, Csr},
-    program::{Ending, Expectation, InterruptSource, Role, Snapshot},
+    program::{Assertion, Ending, Expectation, InterruptSource, Place, Role, Snapshot},
 };
 
 impl<'a> Run<'a> {
@@ -21,6 +21,38 @@ impl<'a> Run<'a> {
                 self.positions(),
             )),
             Ending::Watchdog => Some(self.lost_interrupt().unwrap_or_else(|| self.hang())),
+        }
+    }
+
+    pub(super) fn failed_assertion(self, assertion: &Assertion) -> Diagnosis {
+        let Assertion {
+            file,
+            line,
+            text,
+            cycle,
+        } = assertion;
+        let details = format!(
+            "An assertion of the RTL failed in cycle {cycle} after power-on.\n\n  {file}:{line}\n  {text}\n\n\
+             The simulator went on to the end of the run.\n{}",
+            self.positions()
+        );
+        let place = format!("{file}:{line}");
+        let mut diagnosis =
+            Diagnosis::new(Kind::Assertion, &place, format!("{place}: {text}"), details);
+        diagnosis.cause = finding::Cause::Assertion(place);
+        diagnosis
+    }
+
+    /// Adds the pc at which a hart stopped, and the section that it was in.
+    fn stopped_at(self, diagnosis: Diagnosis, hart: usize, pc: u64) -> Diagnosis {
+        let known = self
+            .program
+            .harts
+            .get(hart)
+            .and_then(|_| self.checks_ahead(hart).next());
+        match known.filter(|_| !self.observation.memory.is_empty()) {
+            Some(check) => diagnosis.at(check.section, Place { hart, pc }),
+            None => diagnosis,
         }
     }
 
@@ -98,7 +130,7 @@ impl<'a> Run<'a> {
             let logged = self.program.harts[hart].checks.len() - self.checks_ahead(hart).count();
             diagnosis.suspect = Some(self.suspect(hart, logged));
         }
-        diagnosis
+        self.stopped_at(diagnosis, hart, epc)
     }
 
     /// A hart that still waits in its landing zone though the interrupt has been raised.
@@ -132,12 +164,9 @@ impl<'a> Run<'a> {
                 }
             }
             let _ = write!(details, "\n{}", self.positions());
-            Some(Diagnosis::new(
-                Kind::Interrupt,
-                format!("lost {cause}"),
-                summary,
-                details,
-            ))
+            let diagnosis =
+                Diagnosis::new(Kind::Interrupt, format!("lost {cause}"), summary, details);
+            Some(self.stopped_at(diagnosis, hart, snapshot.pc))
         })
     }
 
@@ -149,10 +178,14 @@ impl<'a> Run<'a> {
         };
         let summary = format!(
             "no end: {}",
-            harts.map(stands).collect::<Vec<_>>().join("; ")
+            harts.clone().map(stands).collect::<Vec<_>>().join("; ")
         );
         let details = format!("The watchdog ended the run.\n\n{}", self.positions());
-        Diagnosis::new(Kind::Hang, "hang", summary, details)
+        let stood = harts.filter_map(|hart| Some((hart, self.snapshot(hart)?.pc)));
+        let diagnosis = Diagnosis::new(Kind::Hang, "hang", summary, details);
+        stood.fold(diagnosis, |diagnosis, (hart, pc)| {
+            self.stopped_at(diagnosis, hart, pc)
+        })
     }
 
     /// Where each hart stood, and how far its log goes.

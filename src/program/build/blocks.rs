@@ -72,14 +72,14 @@ impl Builder<'_> {
     pub fn plan_block(&mut self, bytes: u64) -> Lane {
         let plenty = self.lanes.untouched() > 2 * SPARE_LANES * self.harts.len();
         self.lanes
-            .take(bytes.max(32) + JUMP_BYTES, plenty, &mut self.dice)
+            .take(bytes.max(32) + JUMP_BYTES, plenty, &mut self.luck)
     }
 
     /// A place for a block, if there is one that a branch with this reach can get to.
     pub fn plan_near_block(&mut self, reach: u64) -> Option<Lane> {
         let from = self.next_address();
         self.lanes
-            .take_where(&mut self.dice, |lane| lane.next.abs_diff(from) < reach)
+            .take_where(&mut self.luck, |lane| lane.next.abs_diff(from) < reach)
     }
 
     /// Ends the block with a `jal`.
@@ -92,6 +92,7 @@ impl Builder<'_> {
     pub fn pass_control(&mut self, inst: Inst, next: Lane) {
         let encoding = self.encode(inst);
         self.place_encoded(encoding);
+        self.note_operands(inst);
         self.execute(encoding);
         self.retired(inst, true);
         self.enter(next);

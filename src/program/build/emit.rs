@@ -2,7 +2,7 @@
 
 use super::Builder;
 use crate::{
-    isa::{self, Cause, Class, Compressed, Csr, Extension, Inst, Op, Reg},
+    isa::{self, Cause, Class, Compressed, Csr, Extension, File, Inst, Op, Reg},
     iss::{Outlook, Step},
 };
 
@@ -26,6 +26,7 @@ impl Builder<'_> {
             .accessed_csr()
             .is_none_or(|csr| self.known_bits(csr) == self.xlen.mask());
         let placed = self.place_encoded(encoding);
+        self.note_operands(inst);
         let step = self.execute(encoding);
         assert_eq!(
             step,
@@ -59,13 +60,14 @@ impl Builder<'_> {
     /// Writes an instruction without running it. The caller has reserved its room.
     pub fn place(&mut self, inst: Inst) -> Placed {
         self.reach.count(inst.op);
+        self.note_registers(inst);
         let encoding = self.encode(inst);
         self.place_encoded(encoding)
     }
 
     /// Compresses as often as the program likes to.
     pub fn encode(&mut self, inst: Inst) -> u32 {
-        let compress = self.compression > 0.0 && self.dice.chance(self.compression);
+        let compress = self.compression > 0.0 && self.luck.chance(self.compression);
         let half = compress.then(|| isa::compress(inst, self.xlen)).flatten();
         half.map_or_else(|| isa::encode(inst), u32::from)
     }
@@ -78,6 +80,7 @@ impl Builder<'_> {
         {
             *self.reach.compressed.entry(form).or_default() += 1;
         }
+        self.note_code(pc);
         let address = self.advance(length as u64);
         self.preset(address, &encoding.to_le_bytes()[..length]);
         Placed { pc, encoding }
@@ -105,12 +108,21 @@ impl Builder<'_> {
     /// Counts a test instruction that retired or trapped.
     pub(super) fn ran(&mut self, inst: Inst, raised: Option<Cause>) {
         self.reach.count(inst.op);
-        self.hart_mut().instructions += 1;
+        self.count_instruction();
+        self.note_registers(inst);
+        self.cover_instruction(inst, raised);
         for pattern in self.errata {
             if let Some(csr) = pattern.spoils.filter(|_| pattern.matches(inst, raised)) {
                 self.set_tainted(csr, true);
             }
         }
+    }
+
+    pub(super) fn count_instruction(&mut self) {
+        let is_test = !self.frame.is_scaffolding;
+        let hart = self.hart_mut();
+        hart.instructions += u64::from(is_test);
+        hart.executed += 1;
     }
 
     /// Whether an erratum steers round `inst`, where it raises `raises`.
@@ -137,6 +149,7 @@ impl Builder<'_> {
             let fetched = self.iss().fetch(&self.memory).ok();
             let inst = fetched.and_then(|(bits, _)| isa::decode(bits, self.xlen));
             let inst = inst.expect("the builder wrote this code");
+            self.note_operands(inst);
             self.step();
             self.retired(inst, true);
         }
@@ -148,6 +161,9 @@ impl Builder<'_> {
     }
 
     pub fn load_immediate(&mut self, rd: Reg, value: u64) {
+        if self.give(File::Int, rd, value & self.xlen.mask()) {
+            return;
+        }
         for inst in isa::load_immediate(rd, value, self.xlen) {
             self.emit(inst);
         }
@@ -155,12 +171,15 @@ impl Builder<'_> {
 
     /// Two instructions at most for any address that the tests use.
     pub fn load_address(&mut self, rd: Reg, address: u64) {
+        if self.give(File::Int, rd, address & self.xlen.mask()) {
+            return;
+        }
         self.reserve(8);
         let distance = self.xlen.signed(address.wrapping_sub(self.here()));
         let low = isa::sign_extend(distance as u64, 12);
         match i32::try_from(distance.wrapping_sub(low)) {
             Ok(high)
-                if i32::try_from(self.xlen.signed(address)).is_err() || self.dice.below(2) == 0 =>
+                if i32::try_from(self.xlen.signed(address)).is_err() || self.luck.below(2) == 0 =>
             {
                 self.emit(Inst::u(Op::Auipc, rd, high >> 12));
                 self.emit(Inst::i(Op::Addi, rd, rd, low as i32));

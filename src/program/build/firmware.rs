@@ -1,8 +1,12 @@
 //! Linking the code in firmware/ into a program, and calling it.
 
-use super::{Builder, map::NOISE_OFFSET};
+use super::{
+    Builder,
+    map::{NOISE_OFFSET, PATCH_BYTES},
+};
 use crate::{
     isa::{self, Assembled, Inst, Mode, Op, Reg, Symbols, Xlen},
+    profile::Feature,
     program::{Role, Routine, layout},
 };
 
@@ -12,6 +16,8 @@ const BARRIER: &str = include_str!("../../../firmware/barrier.s");
 
 /// One for each standard interrupt.
 const VECTOR_ENTRIES: u64 = 12;
+/// In rounds of a loop. It is a mask.
+const LONGEST_SKEW: u64 = 63;
 const EXIT_STATUS: Reg = Reg(31);
 
 impl Builder<'_> {
@@ -23,6 +29,7 @@ impl Builder<'_> {
         } else {
             (7, 17)
         };
+        let has_skew = self.profile.weight(Feature::TimingNoise) > 0.0;
         let symbols = Symbols::default()
             .register("a", roles.firmware[0])
             .register("b", roles.firmware[1])
@@ -38,6 +45,7 @@ impl Builder<'_> {
             .value("NOISE", NOISE_OFFSET as u64)
             .value("SHIFT_RIGHT", right)
             .value("SHIFT_LEFT", left)
+            .value("SKEW", if has_skew { LONGEST_SKEW } else { 0 })
             .value("ENTRIES", VECTOR_ENTRIES)
             .value("EXIT", map.base + layout::EXIT_OFFSET)
             .value("EXIT_STRAY_TRAP", layout::EXIT_STRAY_TRAP);
@@ -55,10 +63,6 @@ impl Builder<'_> {
                 &symbols.value("SUPERVISOR", 1),
             );
         }
-        self.firmware.push(Routine {
-            role: Role::Patch,
-            range: map.patches.clone(),
-        });
         let range = map.base + layout::EXIT_OFFSET..map.base + layout::IMAGE_OFFSET;
         self.firmware.push(Routine {
             role: Role::Exit,
@@ -72,6 +76,13 @@ impl Builder<'_> {
             self.preset_jump(first_blocks + 4 * hart as u64, first.next);
             self.hart_mut().iss.pc = first.next;
             self.enter(first);
+            if !self.takes_part(hart) {
+                // No barrier waits for it.
+                self.preset(
+                    map.arrivals.start + 4 * hart as u64,
+                    &i32::MAX.to_le_bytes(),
+                );
+            }
         }
     }
 
@@ -89,6 +100,25 @@ impl Builder<'_> {
     fn preset_jump(&mut self, from: u64, to: u64) {
         let jump = Inst::jal(Reg::ZERO, to.wrapping_sub(from) as i32);
         self.preset(from, &isa::encode(jump).to_le_bytes());
+    }
+
+    /// Writes a routine that the harts will rewrite, and gives its physical address. Its place in
+    /// the page is the open piece's choice, and so outlasts a cut. `None` if all places are taken.
+    pub fn place_patch(&mut self, code: &[Inst]) -> Option<u64> {
+        let slots = self.map.patches.clone().step_by(PATCH_BYTES as usize);
+        let first = self.dice.below(slots.clone().count());
+        let mut slots = slots.clone().skip(first).chain(slots.take(first));
+        let start = slots.find(|&slot| self.firmware.iter().all(|r| r.range.start != slot))?;
+        let bytes: Vec<_> = code
+            .iter()
+            .flat_map(|&inst| isa::encode(inst).to_le_bytes())
+            .collect();
+        self.preset(start, &bytes);
+        self.firmware.push(Routine {
+            role: Role::Patch,
+            range: start..start + bytes.len() as u64,
+        });
+        Some(start)
     }
 
     /// A `jal link` from the next instruction to a physical address.

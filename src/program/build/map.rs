@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::code::LANE_BYTES;
 use crate::{
+    isa::Extension,
     profile::{Paging, Profile},
     program::layout,
 };
@@ -22,7 +23,7 @@ const OWN_BYTES: u64 = 2048;
 
 /// A hart's part of the page that PMP regions and test mappings aim at.
 pub const GUARDED_BYTES: u64 = 128;
-pub const PATCH_BYTES: u64 = 32;
+pub const PATCH_BYTES: u64 = 16;
 /// Each shared frame holds a constant of its own here, to tell which one a mapping leads to.
 pub const FRAME_TAG_OFFSET: u64 = PAGE - 8;
 
@@ -52,7 +53,6 @@ pub struct Map {
     pub barrier: u64,
     pub machine_vector: u64,
     pub supervisor_vector: u64,
-    pub patches: Range<u64>,
     /// A word a hart, for the barrier.
     pub arrivals: Range<u64>,
     /// Bytes that are each lowered once, to tell another hart to go on.
@@ -62,6 +62,10 @@ pub struct Map {
     /// Pages whose lines fall in the same cache sets. They hold the shared words.
     pub frames: Vec<u64>,
     pub page_tables: Range<u64>,
+    /// A page for code that is rewritten, so that it reaches every set of an instruction cache.
+    pub patches: Range<u64>,
+    /// What each hart loads into its integer registers, and then into its floating-point ones.
+    pub register_tables: Vec<Range<u64>>,
     pub logs: Vec<Range<u64>>,
     pub code: Range<u64>,
 }
@@ -97,7 +101,6 @@ impl Map {
         let supervisor_vector = take(VECTOR_BYTES, vector_alignment).start;
         let start = take(64 + 4 * harts, 64).start;
         let barrier = take(128 + 12 * harts, 64).start;
-        let patches = take(PATCH_BYTES * harts, 64);
         let arrivals = take(64, 1024);
         let flags = take(FLAG_BYTES - 64, 64);
         let own = (0..harts).map(|_| take(OWN_BYTES, OWN_BYTES)).collect();
@@ -115,11 +118,15 @@ impl Map {
             PAGE_TABLES
         };
         let page_tables = take(tables * PAGE, PAGE);
+        let mut patches = take(PAGE, PAGE);
+        patches.end -= profile.avoided_page_tail().next_multiple_of(PATCH_BYTES);
 
         // A log takes about a sixth of the bytes of its code.
-        let log_bytes = (end.checked_sub(page_tables.end)? / harts / 6)
+        let log_bytes = (end.checked_sub(patches.end)? / harts / 6)
             .next_multiple_of(64)
             .max(2048);
+        let table_bytes = 256 << u8::from(profile.isa.has(Extension::F));
+        let register_tables = (0..harts).map(|_| take(table_bytes, 64)).collect();
         let logs = (0..harts).map(|_| take(log_bytes, 64)).collect();
         let code = take(0, LANE_BYTES).start..end;
         let lanes = code.end.checked_sub(code.start)? / LANE_BYTES;
@@ -129,13 +136,14 @@ impl Map {
             barrier,
             machine_vector,
             supervisor_vector,
-            patches,
             arrivals,
             flags,
             own,
             guarded,
             frames,
             page_tables,
+            patches,
+            register_tables,
             logs,
             code,
         })
@@ -148,9 +156,5 @@ impl Map {
     pub fn guarded_part(&self, hart: usize) -> Range<u64> {
         let start = self.guarded.start + GUARDED_BYTES * hart as u64;
         start..start + GUARDED_BYTES
-    }
-
-    pub fn patch(&self, hart: usize) -> u64 {
-        self.patches.start + PATCH_BYTES * hart as u64
     }
 }

@@ -5,28 +5,35 @@
 
 mod blocks;
 mod code;
+mod cover;
 mod dice;
 mod emit;
 mod firmware;
 mod log;
 pub mod map;
 pub mod pages;
+mod pieces;
+mod recall;
 mod registers;
 mod taint;
+pub mod tape;
 mod trap;
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 pub use code::Lane;
 pub use dice::Dice;
 pub use emit::Placed;
 pub use map::Map;
 pub use pages::PageTables;
+pub use pieces::Session;
 pub use taint::Roles;
+pub use tape::{Label, Notes};
 pub use trap::TrapCsrs;
 
 use super::{
-    Block, Check, Expected, HartPlan, Image, Program, Reach, Register, Routine, Section, Segment,
+    Block, Check, Expected, HartPlan, Image, Origin, Program, Reach, Register, Role, Routine,
+    Section, Segment,
     check::UNWRITTEN,
     layout::{self, merged},
 };
@@ -36,13 +43,17 @@ use crate::{
     profile::{Paging, Pattern, Profile},
 };
 use code::Lanes;
+use pieces::Frame;
 use taint::Taint;
 
 pub struct Builder<'a> {
     pub profile: &'a Profile,
     pub map: &'a Map,
     pub xlen: Xlen,
+    /// The choices of the open piece. How many it draws must not depend on the harts' state.
     pub dice: Dice,
+    /// All other choices: registers, addresses of blocks, encodings.
+    pub luck: Dice,
     pub roles: Roles,
     pub pages: Option<PageTables>,
     pub sections: Vec<Section>,
@@ -58,6 +69,9 @@ pub struct Builder<'a> {
     current: usize,
     firmware: Vec<Routine>,
     flags_used: u64,
+    session: Session<'a>,
+    frame: Frame,
+    notes: Notes,
 }
 
 struct HartDraft {
@@ -72,12 +86,26 @@ struct HartDraft {
     may_halt: bool,
     checks: Vec<Check>,
     log_end: u64,
+    /// Test instructions, and those with the scaffolding.
     instructions: u64,
+    executed: u64,
+    past: cover::Past,
+    last_start: Option<Arc<tape::Start>>,
 }
 
 impl<'a> Builder<'a> {
     /// Lays out the firmware and the page tables, and opens each hart's first block.
-    pub fn new(profile: &'a Profile, map: &'a Map, errata: &'a [Pattern], mut dice: Dice) -> Self {
+    pub fn new(
+        profile: &'a Profile,
+        map: &'a Map,
+        errata: &'a [Pattern],
+        mut dice: Dice,
+        session: Session<'a>,
+    ) -> Self {
+        let mut luck = match (session, dice.bits()) {
+            (Session::Cutting { layout, .. }, seed) => Dice::new(&[seed, layout]),
+            (_, seed) => Dice::new(&[seed]),
+        };
         let roles = Roles::draw(&mut dice);
         let pageable = profile.paging != Paging::None && PageTables::can_map(profile);
         let hart = |id| HartDraft {
@@ -90,6 +118,9 @@ impl<'a> Builder<'a> {
             checks: Vec::new(),
             log_end: map.logs[id].start,
             instructions: 0,
+            executed: 0,
+            past: cover::Past::default(),
+            last_start: None,
         };
         let mut builder = Self {
             profile,
@@ -103,13 +134,18 @@ impl<'a> Builder<'a> {
             errata,
             memory: Memory::new(profile),
             image: vec![0; (map.code.end - map.base) as usize],
-            lanes: Lanes::new(map.code.clone(), profile.avoided_page_tail(), &mut dice),
+            lanes: Lanes::new(map.code.clone(), profile.avoided_page_tail(), &mut luck),
             harts: (0..profile.harts).map(hart).collect(),
             current: 0,
             firmware: Vec::new(),
             flags_used: 0,
+            session,
+            frame: Frame::root(dice.bits()),
+            notes: Notes::default(),
             dice,
+            luck,
         };
+        builder.begin_session();
         let entries = builder
             .pages
             .as_mut()
@@ -175,9 +211,9 @@ impl<'a> Builder<'a> {
         csrs.extend(tainted.then_some(csr));
     }
 
-    /// The test instructions that the selected hart has run.
-    pub fn instructions(&self) -> u64 {
-        self.hart().instructions
+    /// The instructions that the selected hart has run, waiting aside.
+    pub fn executed(&self) -> u64 {
+        self.hart().executed
     }
 
     fn section_index(&self) -> usize {
@@ -216,7 +252,13 @@ impl<'a> Builder<'a> {
     }
 
     /// Ends every hart, which must be in M-mode with interrupts off. `csrs` have all been written.
-    pub fn finish(mut self, seed: u64, index: u64, csrs: Vec<Csr>) -> (Program, Reach) {
+    pub fn finish(
+        mut self,
+        seed: u64,
+        index: u64,
+        origin: Origin,
+        csrs: Vec<Csr>,
+    ) -> (Program, Reach, Notes) {
         let harts: Vec<_> = (0..self.harts.len())
             .map(|hart| self.finish_hart(hart, &csrs))
             .collect();
@@ -238,32 +280,38 @@ impl<'a> Builder<'a> {
                 .map(|b| b.pc)
                 .collect()
         };
-        let lengths = self.harts.iter().map(|hart| hart.instructions);
+        let lengths = self.harts.iter().map(|hart| hart.executed);
         let program = Program {
             seed,
             index,
+            origin,
             xlen: self.xlen,
             written: self.written(&logs),
             image: Image {
                 segments: self.segments(&logs),
                 results: merged(private.chain(logs).collect(), 0),
                 csrs,
-                length: lengths.clone().max().unwrap_or(0),
+                length: lengths.max().unwrap_or(0),
                 checkpoints: harts.iter().map(checkpoints).collect(),
             },
             harts,
             sections: self.sections,
             firmware: self.firmware,
             supervisor_offset: self.pages.map_or(0, |pages| pages.supervisor_offset),
-            instructions: lengths.sum(),
+            instructions: self.harts.iter().map(|hart| hart.instructions).sum(),
         };
-        (program, self.reach)
+        (program, self.reach, self.notes)
     }
 
     fn finish_hart(&mut self, hart: usize, csrs: &[Csr]) -> HartPlan {
         self.select(hart);
-        self.scrub();
-        self.exit();
+        let takes_part = self.takes_part(hart);
+        self.scaffold(|b| {
+            if takes_part {
+                b.scrub();
+            }
+            b.exit();
+        });
         let ints = (1..30).map(|number| self.expected(File::Int, Reg(number)));
         let floats = taint::members(self.hart().taint[File::Float].pool)
             .map(|reg| self.expected(File::Float, reg));
@@ -278,7 +326,7 @@ impl<'a> Builder<'a> {
         let end = ints
             .chain(floats)
             .chain(csrs)
-            .filter(|expected| expected.mask != 0)
+            .filter(|expected| takes_part && expected.mask != 0)
             .collect();
         let private = [self.map.private(hart), self.map.guarded_part(hart)].map(|range| Segment {
             address: range.start,
@@ -342,7 +390,8 @@ impl<'a> Builder<'a> {
             map.base + layout::IMAGE_OFFSET..map.flags.end,
             map.guarded.clone(),
         ];
-        ranges.extend(map.own.iter().chain(logs).cloned());
+        let of_harts = map.own.iter().chain(&map.register_tables).chain(logs);
+        ranges.extend(of_harts.cloned());
         ranges.extend(
             map.frames
                 .iter()
@@ -350,6 +399,8 @@ impl<'a> Builder<'a> {
         );
         ranges.extend(self.pages.as_ref().map(|pages| pages.extent.clone()));
         ranges.extend(self.lanes.used());
+        let patches = self.firmware.iter().filter(|r| r.role == Role::Patch);
+        ranges.extend(patches.map(|patch| patch.range.clone()));
         let segment = |range: Range<u64>| Segment {
             address: range.start,
             bytes: self.image[(range.start - map.base) as usize..(range.end - map.base) as usize]

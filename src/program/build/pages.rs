@@ -124,6 +124,12 @@ impl PageTables {
         self.test_page(hart, TEST_PAGES)
     }
 
+    /// The addresses of the entries for the pages of `hart`.
+    pub fn entries_of(&self, hart: usize) -> Range<u64> {
+        let last = self.entry_address(self.moving_page(hart));
+        self.entry_address(self.test_page(hart, 0))..last + self.xlen.bytes() as u64
+    }
+
     pub fn unmapped_page(&self) -> u64 {
         self.window + (ALIAS_PAGES - 1) * PAGE
     }

@@ -22,22 +22,43 @@ impl Builder<'_> {
     /// A register to overwrite. It may emit code that changes the signature and `link`, so choose
     /// destinations before sources.
     pub fn fresh(&mut self, file: File) -> Reg {
+        let recalled = self.recall_destination(file);
+        let reg = recalled.unwrap_or_else(|| self.draw_destination(file));
+        self.record_destination(file, reg);
+        self.fold(file, reg);
+        reg
+    }
+
+    fn draw_destination(&mut self, file: File) -> Reg {
         let taint = self.taint(file);
         let (free, junk, folded) = (taint.free(), !taint.known, !taint.unfolded);
-        let choice = self.dice.below(8);
+        let choice = self.luck.below(8);
         let from = match (free & junk, free & folded) {
             (junk @ 1.., _) if choice < 5 => junk,
             (_, folded @ 1..) if choice < 7 => folded,
             _ => free,
         };
-        let reg = Reg(self.dice.member(from));
-        self.fold(file, reg);
-        reg
+        Reg(self.luck.member(from))
     }
 
     /// A fresh register that stays the caller's until it is released. Its old value is no source.
     pub fn claim(&mut self, file: File) -> Reg {
         let reg = self.fresh(file);
+        self.hold(file, reg)
+    }
+
+    /// A claimed register that holds `address`. A wrong one shows in what is accessed through it.
+    pub fn claim_pointer(&mut self, address: u64) -> Reg {
+        let spare = self.untouched_register(File::Int);
+        let reg = spare.unwrap_or_else(|| self.draw_destination(File::Int));
+        self.fold(File::Int, reg);
+        self.hold(File::Int, reg);
+        self.load_address(reg, address);
+        self.skip_fold(File::Int, reg);
+        reg
+    }
+
+    fn hold(&mut self, file: File, reg: Reg) -> Reg {
         let taint = self.taint_mut(file);
         taint.held |= bit(reg);
         taint.set_known(reg, false);
@@ -63,13 +84,22 @@ impl Builder<'_> {
 
     /// A known register, often the latest result, to exercise the bypass network.
     pub fn source(&mut self, file: File) -> Reg {
+        let recalled = self.recall_source(file);
+        let reg = recalled.unwrap_or_else(|| self.draw_source(file));
+        // Callers look at its value before they emit anything, so it must not be given another.
+        self.give(file, reg, self.held_value(file, reg));
+        self.record_source(file, reg);
+        reg
+    }
+
+    fn draw_source(&mut self, file: File) -> Reg {
         let latest = Reg(self.taint(file).last_written);
-        if self.dice.below(4) == 0 && self.is_readable(file, latest) {
+        if self.luck.below(4) == 0 && self.is_readable(file, latest) {
             return latest;
         }
         let taint = self.taint(file);
         let known = taint.known & taint.readable;
-        Reg(self.dice.member(known))
+        Reg(self.luck.member(known))
     }
 
     /// The racing steps that the value of a register depends on.
@@ -132,7 +162,7 @@ impl Builder<'_> {
 
     /// Mixes a known integer into the signature. The operations vary, so that errors do not cancel.
     pub fn mix(&mut self, reg: Reg) {
-        let op = self.dice.pick(&[Op::Add, Op::Add, Op::Xor, Op::Sub]);
+        let op = self.luck.pick(&[Op::Add, Op::Add, Op::Xor, Op::Sub]);
         self.emit(Inst::r(op, self.roles.signature, self.roles.signature, reg));
     }
 

@@ -82,6 +82,10 @@ pub struct FileTaint {
     /// Written since the start of the block.
     pub changed: u32,
     pub last_written: u8,
+    /// While a program is cut: as the set-up left them, and not read either.
+    pub untouched: u32,
+    /// While a program is recorded: the piece that wrote each.
+    pub writers: [usize; 32],
     /// The racing steps that each value depends on, syntactically.
     pub sources: [StepSet; 32],
 }

@@ -45,7 +45,7 @@ impl Builder<'_> {
     /// Plans the block that the next trap, which `handler` takes, leads to.
     pub fn expect_trap(&mut self, handler: Mode) -> Lane {
         let next = self.plan_block(0);
-        self.load_address(self.roles.resume, self.code_pc(next.next, handler));
+        self.scaffold(|b| b.load_address(b.roles.resume, b.code_pc(next.next, handler)));
         next
     }
 
@@ -56,19 +56,21 @@ impl Builder<'_> {
         self.reserve(4);
         let inst = isa::decode(encoding, self.xlen);
         let pc = self.place_encoded(encoding).pc;
+        self.note_operands(inst.unwrap_or(Inst::NOP));
         match (self.execute(encoding), inst) {
             (Step::Retired, Some(jump)) => {
                 self.retired(jump, true);
                 self.harts[self.current].iss.step(&mut self.memory);
+                self.cover_instruction(jump, Some(cause));
             }
             (_, Some(inst)) => self.ran(inst, Some(cause)),
-            (_, None) => self.hart_mut().instructions += 1,
+            (_, None) => self.count_instruction(),
         }
         *self.reach.exceptions.entry(cause).or_default() += 1;
         self.arrive(next);
         if self.csr(TrapCsrs::of(self.mode()).vector) & 1 == 1 {
             // Exceptions take the first entry of the table.
-            self.mix(self.roles.link);
+            self.scaffold(|b| b.mix(b.roles.link));
         }
         pc
     }
@@ -95,17 +97,19 @@ impl Builder<'_> {
             self.set_tainted(csr, false);
         }
         self.enter(next);
-        self.emit(Inst::i(Op::Addi, self.roles.resume, Reg::ZERO, 0));
+        self.scaffold(|b| b.emit(Inst::i(Op::Addi, b.roles.resume, Reg::ZERO, 0)));
     }
 
     /// Has the host check what the exception at `pc` left in the CSRs.
     pub fn check_exception(&mut self, pc: u64) {
         let csrs = TrapCsrs::of(self.mode());
-        for csr in [csrs.cause, csrs.epc, csrs.value] {
+        for csr in [csrs.cause, csrs.epc, csrs.value, csrs.status] {
             let known = self.known_bits(csr);
             if known != 0 {
-                self.emit(Inst::csr(Op::Csrrs, self.roles.link, csr, Reg::ZERO));
-                self.check(self.roles.link, Quantity::TrapCsr(csr), pc, known);
+                self.scaffold(|b| {
+                    b.emit(Inst::csr(Op::Csrrs, b.roles.link, csr, Reg::ZERO));
+                    b.check(b.roles.link, Quantity::TrapCsr(csr), pc, known);
+                });
             }
         }
     }

@@ -126,6 +126,7 @@ impl<'a> Signature<'a> {
             memory: Vec::new(),
             blocks: Vec::new(),
             test_cycles: 0,
+            assertion: None,
         }
     }
 

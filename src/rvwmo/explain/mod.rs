@@ -47,6 +47,12 @@ impl Explanation {
         &self.cut.execution
     }
 
+    /// The events of the original execution that are left in it.
+    pub fn events(&self) -> impl Iterator<Item = EventId> {
+        let harts = self.cut.origins.iter().enumerate();
+        harts.flat_map(|(hart, origins)| origins.iter().map(move |&index| EventId { hart, index }))
+    }
+
     pub fn model(&self) -> MemoryModel {
         self.model
     }

@@ -4,7 +4,7 @@ use super::{all_rules_but, brute_force};
 use crate::profile::MemoryModel;
 use crate::rvwmo::{
     Access, Bytes, Checker, Dependency, Event, Execution, Fence, Kind, Rule, Through, Verdict,
-    explain, rules_reached,
+    Witness, explain,
 };
 
 const X: u64 = 0x100;
@@ -294,6 +294,19 @@ fn a_proof_by_cases_says_so() {
         text.contains("If e read b's value:") && text.contains("If e read d's value:"),
         "{text}"
     );
+}
+
+fn rules_reached(execution: &Execution) -> Vec<Rule> {
+    let mut checker = Checker::default();
+    assert_eq!(
+        checker.check(execution, MemoryModel::Rvwmo),
+        Verdict::Allowed
+    );
+    let witness = &checker.witness(execution);
+    let pairs = execution
+        .accesses()
+        .flat_map(|(b, _)| Witness::neighbours(b).map(move |a| (a, b)));
+    pairs.flat_map(|(a, b)| witness.rules(a, b)).collect()
 }
 
 #[test]

@@ -101,7 +101,7 @@ impl Driver {
         sink: LogSink<'_>,
     ) -> Result<Outcome, LitexError> {
         if let Some(address) = self.soc.power_cycle.filter(|_| self.gate.is_flawless()) {
-            self.gate.power_cycle(address).await?;
+            self.gate.power_cycle(address, job.timing_seed).await?;
             self.clock = Clock::new(Progress::after(&mut self.gate, 0).await?);
             self.bank = Bank::new(&self.soc, 0);
         }
@@ -137,6 +137,11 @@ impl Driver {
         (outcome.cycles, outcome.test_cycles) = (clock.cycles, clock.test_cycles);
         outcome.link_bytes = std::mem::take(&mut self.gate.bytes);
         Ok(outcome)
+    }
+
+    pub async fn order_notes(&mut self) -> Result<(), LitexError> {
+        let address = self.soc.power_cycle.ok_or(LinkError::Restarted)?;
+        Ok(self.gate.order_notes(address).await?)
     }
 
     /// Lays a program out for the bank that is not in use.
@@ -288,6 +293,7 @@ impl Driver {
             memory: memory.unwrap_or_default(),
             blocks,
             test_cycles: progress.run_cycles.into(),
+            assertion: None,
         })
     }
 

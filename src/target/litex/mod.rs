@@ -8,6 +8,7 @@ mod board;
 mod driver;
 mod firmware;
 mod hooks;
+mod notes;
 mod progress;
 mod script;
 mod simulator;
@@ -15,7 +16,14 @@ mod simulator;
 mod tests;
 mod upload;
 
-use std::{io, ops::ControlFlow, path::PathBuf, process::ExitStatus};
+use std::{
+    fs, io,
+    ops::ControlFlow,
+    path::{Path, PathBuf},
+    process::ExitStatus,
+};
+
+use tempfile::TempDir;
 
 use super::Snapshots;
 use crate::{
@@ -27,6 +35,7 @@ use crate::{
 pub use board::Board;
 use driver::Driver;
 pub use hooks::try_hooks;
+pub use notes::{Notes, Probe, RtlCoverage};
 use simulator::Simulator;
 
 /// The most runs of one upload.
@@ -48,6 +57,8 @@ pub enum LitexError {
         /// Its last lines, each after a line break.
         output: String,
     },
+    #[error("cannot use {path} for what the simulator has seen: {cause}")]
+    Notes { path: PathBuf, cause: io::Error },
     #[error("the link failed: {0}")]
     Link(LinkError),
     #[error(
@@ -107,6 +118,10 @@ pub struct LitexTarget {
     /// `None` while a board is lost: a serial port can be open only once.
     driver: Option<Driver>,
     host: Host,
+    /// Of a simulator with instruments: where it writes what they have seen, and the latest of that.
+    notes_folder: Option<TempDir>,
+    pub notes: Notes,
+    is_checked: bool,
 }
 
 enum Host {
@@ -115,27 +130,52 @@ enum Host {
 }
 
 impl LitexTarget {
-    /// `fault` is one that the SoC was built with.
+    /// `faults` are among those that the SoC was built with.
     pub async fn start_sim(
         soc: &BuiltSoc,
         profile: &Profile,
-        fault: Option<&str>,
+        faults: &[String],
     ) -> Result<Self, LitexError> {
-        let argument = fault.map(|name| format!("+fault:{name};"));
-        Self::start_sim_with(soc, profile, argument.as_slice(), true).await
+        Self::start_probed(soc, profile, faults, &Probe::default()).await
+    }
+
+    pub async fn start_probed(
+        soc: &BuiltSoc,
+        profile: &Profile,
+        faults: &[String],
+        probe: &Probe,
+    ) -> Result<Self, LitexError> {
+        let faults = faults.iter().map(|name| format!("+fault:{name};"));
+        Self::start_sim_with(
+            soc,
+            profile,
+            faults.chain(probe.arguments()).collect(),
+            true,
+        )
+        .await
     }
 
     async fn start_sim_with(
         soc: &BuiltSoc,
         profile: &Profile,
-        arguments: &[String],
+        mut arguments: Vec<String>,
         flawless: bool,
     ) -> Result<Self, LitexError> {
-        let (mut simulator, link) = Simulator::start(&soc.simulator, arguments).await?;
+        let notes_folder = soc.instruments.any().then(TempDir::new).transpose();
+        let notes_folder = notes_folder.map_err(notes_error(&std::env::temp_dir()))?;
+        arguments.extend(
+            notes_folder
+                .iter()
+                .map(|f| format!("+notes={}", f.path().display())),
+        );
+        let (mut simulator, link) = Simulator::start(&soc.simulator, &arguments).await?;
         let connect = Driver::connect(Link::Udp(link), &soc.description, profile, flawless);
         Ok(Self {
             driver: Some(simulator.watch(connect).await?),
             host: Host::Simulator(simulator),
+            notes_folder,
+            notes: Notes::default(),
+            is_checked: soc.instruments.assertions,
         })
     }
 
@@ -144,7 +184,25 @@ impl LitexTarget {
         Ok(Self {
             driver: Some(driver.map_err(|error| lost(board, error))?),
             host: Host::Board(board.clone(), Box::new(profile.clone())),
+            notes_folder: None,
+            notes: Notes::default(),
+            is_checked: false,
         })
+    }
+
+    /// A checked simulator does not: each of its runs starts from a new random state.
+    pub fn reruns_by_itself(&self) -> bool {
+        !self.is_checked
+    }
+
+    /// Copies the waveform of the latest program to `file`.
+    pub fn keep_trace(&self, file: &Path) -> Result<(), LitexError> {
+        let folder = self
+            .notes_folder
+            .as_ref()
+            .ok_or(io::ErrorKind::NotFound.into());
+        let copied = folder.and_then(|folder| fs::copy(folder.path().join("trace.fst"), file));
+        copied.map(drop).map_err(notes_error(file))
     }
 
     pub fn is_board(&self) -> bool {
@@ -174,7 +232,15 @@ impl LitexTarget {
         loop {
             let run = async {
                 let driver = self.driver.as_mut().ok_or(LinkError::Restarted)?;
-                driver.run(job, next, sink).await
+                let mut outcome = driver.run(job, next, sink).await?;
+                if let Some(folder) = self.notes_folder.as_ref().map(TempDir::path) {
+                    driver.order_notes().await?;
+                    self.notes = Notes::read(folder).map_err(notes_error(folder))?;
+                }
+                if let Some(observation) = &mut outcome.last {
+                    observation.assertion.clone_from(&self.notes.assertion);
+                }
+                Ok(outcome)
             };
             let (board, profile) = match &mut self.host {
                 Host::Simulator(simulator) => return simulator.watch(run).await,
@@ -217,4 +283,9 @@ fn lost(board: &Board, error: LitexError) -> LitexError {
         target: board.address.to_string(),
         error: Box::new(error),
     }
+}
+
+fn notes_error(path: &Path) -> impl FnOnce(io::Error) -> LitexError {
+    let path = path.to_owned();
+    |cause| LitexError::Notes { path, cause }
 }

@@ -2,9 +2,10 @@
 
 use super::caches::{InstructionCache, Tlb};
 use super::event::Bytes;
+use super::flaws::{Flaw, Flaws};
 use super::timing::{Mood, Sharing, Timing};
-use super::window::{Context, Window, Written};
-use crate::isa::{self, Class, Csr, Inst, Mode, Op, Reg};
+use super::window::{Context, Window, Written, is_slow_zero};
+use crate::isa::{self, Cause, Class, Csr, Inst, Mode, Op, Reg};
 use crate::iss::{Computed, Exception, Hart, Memory, extend_load};
 use crate::profile::Profile;
 use crate::program::layout::EXIT_OFFSET;
@@ -61,6 +62,13 @@ pub struct Cpu<'a> {
     lines_due: Option<u64>,
     /// When the pending interrupt will be taken.
     interrupt_due: Option<u64>,
+    flaws: Flaws,
+    msips: std::ops::Range<u64>,
+    /// The ticks of the last `mret`, read of `mip` and change of the lines, and the lines before it.
+    returned_at: Option<u64>,
+    mip_read_at: u64,
+    lines_changed_at: u64,
+    older_lines: u64,
 }
 
 impl<'a> Cpu<'a> {
@@ -68,12 +76,13 @@ impl<'a> Cpu<'a> {
         id: usize,
         hart: Hart,
         profile: &Profile,
+        flaws: Flaws,
         checkpoints: &'a [u64],
         timing: &mut Timing,
     ) -> Cpu<'a> {
         let mut cpu = Cpu {
             hart,
-            window: Window::new(id, profile, timing),
+            window: Window::new(id, profile, flaws, timing),
             exit_status: None,
             at_checkpoints: Vec::new(),
             id,
@@ -93,6 +102,12 @@ impl<'a> Cpu<'a> {
             lines: 0,
             lines_due: None,
             interrupt_due: None,
+            flaws,
+            msips: profile.memory.msip(0)..profile.memory.msip(profile.harts),
+            returned_at: None,
+            mip_read_at: 0,
+            lines_changed_at: 0,
+            older_lines: 0,
         };
         cpu.arrive();
         cpu
@@ -134,6 +149,7 @@ impl<'a> Cpu<'a> {
                 .get_or_insert_with(|| self.now + system.timing.lag(7))
                 <= self.now
         {
+            (self.older_lines, self.lines_changed_at) = (self.lines, self.now);
             self.lines = lines;
         }
         if lines == self.lines {
@@ -198,6 +214,17 @@ impl<'a> Cpu<'a> {
     fn start_next(&mut self, system: &mut System) -> bool {
         let idle = self.window.is_empty();
         if let Some(interrupt) = self.hart.pending_interrupt() {
+            if self.flaws.has(Flaw::T1)
+                && self
+                    .returned_at
+                    .take()
+                    .is_some_and(|tick| tick + 1 == self.now)
+                && let Err(fault) =
+                    self.code
+                        .fetch(self.hart.pc, &self.hart, &mut self.tlb, system.memory)
+            {
+                return self.trap(fault, system);
+            }
             if *self
                 .interrupt_due
                 .get_or_insert_with(|| self.now + system.timing.lag(6))
@@ -235,6 +262,21 @@ impl<'a> Cpu<'a> {
             Class::Fence if inst.op == Op::FenceI => {
                 return idle && self.run_system(inst, length, system);
             }
+            Class::Store if self.flaws.has(Flaw::N2) && inst.op.size() < 4 && !idle => {
+                return false;
+            }
+            Class::Store if self.refuses_narrow_store(inst) => {
+                let (cause, tval) = (Cause::StoreAccessFault, self.address_of(inst));
+                return self.trap(
+                    Exception {
+                        cause,
+                        tval,
+                        certain: true,
+                        tval_known: true,
+                    },
+                    system,
+                );
+            }
             _ if self.window.next_runs_alone && inst.op.size() > 0 => {
                 return self.run_unusual_access(inst, length, system);
             }
@@ -244,7 +286,7 @@ impl<'a> Cpu<'a> {
             | Class::Float
             | Class::Branch
             | Class::Jump
-                if idle =>
+                if idle && !is_slow_zero(inst) =>
             {
                 match self.hart.compute(inst, pc, length, self.hart.sources(inst)) {
                     Ok(result) => self.retire(inst, result, system),
@@ -254,6 +296,28 @@ impl<'a> Cpu<'a> {
             _ => self.start_in_window(inst, pc, length, system),
         }
         true
+    }
+
+    fn address_of(&self, access: Inst) -> u64 {
+        self.hart
+            .address(self.hart.x[access.rs1.index()], access.imm)
+    }
+
+    #[inline]
+    fn refuses_narrow_store(&self, store: Inst) -> bool {
+        self.flaws.has(Flaw::N2)
+            && store.op.size() < 4
+            && self.msips.contains(&self.address_of(store))
+    }
+
+    /// Whether a flaw has this read of `mip` run before the lines last changed.
+    fn reads_mip_early(&mut self, timing: &mut Timing) -> bool {
+        const WINDOW_TICKS: u64 = 8;
+        let since_read = self.now - std::mem::replace(&mut self.mip_read_at, self.now);
+        let has_risen = self.older_lines & !self.lines == 0;
+        since_read.max(self.now - self.lines_changed_at) < WINDOW_TICKS
+            && has_risen
+            && timing.one_in(4)
     }
 
     #[inline]
@@ -306,7 +370,18 @@ impl<'a> Cpu<'a> {
             }
             _ => {}
         }
+        let is_early = self.flaws.has(Flaw::X1)
+            && inst.accessed_csr() == Some(Csr::MIP)
+            && self.reads_mip_early(&mut system.timing);
+        if is_early {
+            self.hart
+                .drive_inputs(self.older_lines, system.memory.mtime);
+        }
         self.hart.execute_system(inst, length);
+        if is_early {
+            self.hart.drive_inputs(self.lines, system.memory.mtime);
+        }
+        self.returned_at = (inst.op == Op::Mret).then_some(self.now);
         self.code.recheck();
         let enables = matches!(
             inst.accessed_csr(),

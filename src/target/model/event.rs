@@ -77,6 +77,23 @@ pub struct Event {
     pub pinned: bool,
     /// The tick at which to perform it, drawn when nothing holds it back any more.
     pub due: Option<u64>,
+    pub traits: Traits,
+}
+
+/// What only a planted flaw looks at.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traits {
+    /// Its bytes are in memory that another hart uses too.
+    pub shared: bool,
+    /// An `amoswap`, or a branch to the next instruction: the outcome needs no waiting.
+    pub foregone: bool,
+    /// The offset in the page and the data, where only a zero idiom holds them up.
+    pub foreseen_offset: Option<u16>,
+    pub foreseen_data: Option<u64>,
+    /// Its address waited on a division.
+    pub divided: bool,
+    /// A load that met a waiting doubleword store, and is narrower.
+    pub mismatched: bool,
 }
 
 impl Event {
@@ -109,6 +126,11 @@ impl Event {
             overwritten: 0,
             pinned: false,
             due: None,
+            traits: Traits {
+                foregone: matches!(inst.op, Op::AmoswapW | Op::AmoswapD)
+                    || inst.op.class() == Class::Branch && inst.imm == 4,
+                ..Traits::default()
+            },
         }
     }
 

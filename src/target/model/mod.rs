@@ -18,6 +18,7 @@
 mod caches;
 mod cpu;
 mod event;
+mod flaws;
 mod ordering;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,7 @@ use crate::profile::Profile;
 use crate::program::layout::{ENTRY_OFFSET, EXIT_FINISHED, TIMING_SEED_OFFSET};
 use crate::program::{Ending, Image, Observation, Segment, Snapshot};
 use cpu::{Cpu, System};
+pub use flaws::{FLAWS, Flaws};
 use timing::{Sharing, Timing};
 
 /// The watchdog's limit: this many ticks, and so many more for each instruction of each hart.
@@ -46,6 +48,7 @@ pub struct Model {
     /// The CSRs whose value reset leaves open.
     undefined_csrs: Vec<Csr>,
     memory: Memory,
+    flaws: Flaws,
 }
 
 impl Model {
@@ -60,7 +63,12 @@ impl Model {
             reset_harts,
             undefined_csrs,
             memory: Memory::new(profile),
+            flaws: Flaws::default(),
         }
+    }
+
+    pub fn with(self, flaws: Flaws) -> Model {
+        Model { flaws, ..self }
     }
 
     /// Runs the image from reset. The result depends on nothing but the arguments.
@@ -78,6 +86,7 @@ impl Model {
                     id,
                     hart,
                     &self.profile,
+                    self.flaws,
                     checkpoints.map_or(&[], Vec::as_slice),
                     &mut timing,
                 )
@@ -121,6 +130,7 @@ impl Model {
                 .map(|cpu| cpu.at_checkpoints.iter().map(snapshot).collect())
                 .collect(),
             test_cycles: 0,
+            assertion: None,
         }
     }
 

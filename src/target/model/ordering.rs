@@ -7,19 +7,37 @@
 use smallvec::SmallVec;
 
 use super::event::{Bytes, Event, Kind};
+use super::flaws::{Flaw, Flaws};
 use crate::isa::fence;
 use crate::profile::MemoryModel;
+
+#[derive(Clone, Copy)]
+pub struct Rules {
+    pub model: MemoryModel,
+    pub flaws: Flaws,
+}
+
+impl Rules {
+    /// Whether a flaw lifts the rule with this number for `access`.
+    #[inline]
+    pub fn lifts(self, number: u8, access: &Event) -> bool {
+        self.flaws.has(Flaw::Rule(number)) && access.traits.shared
+    }
+}
 
 /// Whether `b`, whose operands are known, may be performed. `earlier` starts at the youngest.
 pub fn may_perform<'a>(
     b: &Event,
     earlier: impl Iterator<Item = &'a Event> + Clone,
-    model: MemoryModel,
+    rules: Rules,
 ) -> bool {
     let (own_sets, mut fenced) = (b.fence_sets(), 0);
     for a in earlier.clone() {
-        fenced |= sets_fenced_by(a, own_sets);
-        if !a.done && (rule_4_fence(a, fenced) || must_wait(a, b, model)) {
+        let is_narrow = matches!(a.kind, Kind::Fence { before, after } if before == after && before.is_power_of_two());
+        if !(rules.lifts(4, b) && is_narrow) {
+            fenced |= sets_fenced_by(a, own_sets);
+        }
+        if !a.done && (rule_4_fence(a, fenced) || must_wait(a, b, rules)) {
             return false;
         }
     }
@@ -45,18 +63,28 @@ pub fn is_csr_access_fenced<'a>(
     })
 }
 
-fn must_wait(a: &Event, b: &Event, model: MemoryModel) -> bool {
+fn must_wait(a: &Event, b: &Event, rules: Rules) -> bool {
+    let lifted = |number, case: bool| rules.lifts(number, b) && case;
+    if lifted(8, (a.kind, b.kind) == (Kind::Lr, Kind::Sc)) {
+        return false;
+    }
     let in_memory = || {
-        rule_5_acquire(a)
-            || rule_6_release(b)
-            || rule_7_both_annotated(a, b)
-            || stronger_model(a, b, model)
+        rule_5_acquire(a) && !lifted(5, true)
+            || rule_6_release(b) && !lifted(6, true)
+            || rule_7_both_annotated(a, b) && !lifted(7, true)
+            || stronger_model(a, b, rules.model)
     };
-    rule_1_same_address(a, b)
+    let is_plain = |event: &Event| matches!(event.kind, Kind::Load | Kind::Store);
+    let is_elsewhere = || {
+        let offsets = a.traits.foreseen_offset.zip(b.bytes);
+        a.kind == Kind::Load
+            && offsets.is_some_and(|(own, b)| u64::from(own / 8) != b.doubleword % 4096 / 8)
+    };
+    rule_1_same_address(a, b) && !lifted(1, is_plain(a) && is_plain(b))
         || rule_2_pinned_load(a, b)
         || rule_8_paired(a, b)
-        || rule_11_control(a, b)
-        || rule_13_unknown_address(a, b)
+        || rule_11_control(a, b) && !lifted(11, a.traits.foregone)
+        || rule_13_unknown_address(a, b) && !lifted(13, is_elsewhere())
         || a.is_memory() && b.is_memory() && in_memory()
 }
 
@@ -177,6 +205,7 @@ pub fn forward<'a>(
     mut bytes: Bytes,
     memory: u64,
     earlier: impl Iterator<Item = &'a Event>,
+    rules: Rules,
 ) -> Option<u64> {
     let mut value = memory.to_le_bytes();
     for a in earlier.filter(|a| a.writes() && !a.done) {
@@ -184,10 +213,12 @@ pub fn forward<'a>(
         if taken == 0 {
             continue;
         }
-        if rule_3_atomic_source(a) || rule_12_unknown_data(a) {
+        if rule_3_atomic_source(a) && !(rules.lifts(3, a) && a.traits.foregone)
+            || rule_12_unknown_data(a) && !rules.lifts(12, a)
+        {
             return None;
         }
-        let data = (a.data? << a.bytes?.shift()).to_le_bytes();
+        let data = (a.data.or(a.traits.foreseen_data)? << a.bytes?.shift()).to_le_bytes();
         for byte in (0..8).filter(|byte| taken >> byte & 1 != 0) {
             value[byte] = data[byte];
         }

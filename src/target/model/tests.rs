@@ -386,3 +386,27 @@ fn endings_seed_and_snapshots() {
     );
     assert!(blocks[1].is_empty());
 }
+
+#[test]
+fn generated_programs_find_every_flaw() {
+    let profile = Profile::load("rocket2").unwrap();
+    let generator = crate::generate::Generator::new(&profile).unwrap();
+    let mut judge = crate::verdict::Judge::new(profile.memory_model);
+    let mut hidden: Vec<_> = FLAWS.iter().map(|(_, name, _)| name.to_string()).collect();
+    for index in 0..3000 {
+        let (program, _) = generator.program(1, index);
+        hidden.retain(|name| {
+            let mut model = Model::new(&profile).with(Flaws::named(std::slice::from_ref(name)));
+            let observation = model.run(&program.image, index as u32, Snapshots::End);
+            judge
+                .judge(&program, &observation)
+                .unwrap()
+                .diagnosis
+                .is_none()
+        });
+        if hidden.is_empty() {
+            return;
+        }
+    }
+    panic!("not found: {hidden:?}");
+}

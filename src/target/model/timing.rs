@@ -96,6 +96,10 @@ impl Sharing {
         }
     }
 
+    pub fn is_shared(&self, address: u64) -> bool {
+        self.streaks[(address / Self::BLOCK_BYTES) as usize % 1024].0 == Self::SHARED
+    }
+
     /// Counts an access, and says whether its block looks private.
     #[inline]
     pub fn looks_private(&mut self, hart: u8, address: u64) -> bool {

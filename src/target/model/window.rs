@@ -5,14 +5,16 @@ use std::collections::VecDeque;
 use super::caches::Tlb;
 use super::cpu::System;
 use super::event::{Bytes, Event, Kind};
-use super::ordering;
+use super::flaws::{Flaw, Flaws};
+use super::ordering::{self, Rules};
 use super::timing::{Mood, Timing};
-use crate::isa::{Class, File, Inst, Reg};
+use crate::isa::{Class, File, Inst, Op, Reg};
 use crate::iss::{Computed, Hart, amo, extend_load};
-use crate::profile::{MemoryModel, Profile};
+use crate::profile::Profile;
 
 const SLOTS: usize = 40;
 const BUFFERED: usize = 24;
+const LONGEST_DIVISION: u64 = 64;
 
 /// What the window needs from the rest of the machine.
 pub struct Context<'a, 'm> {
@@ -42,6 +44,8 @@ struct Slot {
     /// A guess until the event is done. Guesses only steer the fetch.
     result: Computed,
     event: Event,
+    /// The guess is right whatever the awaited producers give, thanks to a zero idiom.
+    foreseen: bool,
 }
 
 pub struct Window {
@@ -56,7 +60,9 @@ pub struct Window {
     /// The first address and the size of the reservation set.
     reservation: Option<(u64, u64)>,
     reservation_bytes: u64,
-    model: MemoryModel,
+    rules: Rules,
+    /// The doublewords of the last loads that were performed.
+    recent_loads: [u64; 3],
     /// The next tick at which an access is due.
     pub next_due: u64,
     /// The next instruction traps or is otherwise unusual, and has to run with the window empty.
@@ -64,7 +70,7 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn new(hart: usize, profile: &Profile, timing: &mut Timing) -> Window {
+    pub fn new(hart: usize, profile: &Profile, flaws: Flaws, timing: &mut Timing) -> Window {
         // The profile gives only an upper bound.
         let largest = profile.choices.reservation_bytes;
         Window {
@@ -79,7 +85,11 @@ impl Window {
             } else {
                 largest.min(8)
             },
-            model: profile.memory_model,
+            rules: Rules {
+                model: profile.memory_model,
+                flaws,
+            },
+            recent_loads: [0; 3],
             next_due: u64::MAX,
             next_runs_alone: false,
         }
@@ -147,10 +157,12 @@ impl Window {
             event.data = Some(hart.register(inst.op.rs2(), inst.rs2));
             let earlier = self.buffer.iter().rev();
             let now =
-                ordering::may_perform(event, earlier.clone(), self.model) && is_due(event, context);
+                ordering::may_perform(event, earlier.clone(), self.rules) && is_due(event, context);
             if event.kind == Kind::Load {
-                let seen = ordering::forward(bytes, context.system.read(bytes), earlier)
-                    .filter(|_| now)?;
+                let seen =
+                    ordering::forward(bytes, context.system.read(bytes), earlier, self.rules)
+                        .filter(|_| now)?;
+                self.note_load(bytes);
                 return Some(extend_load(inst.op, bytes.extract(seen), hart.xlen()));
             } else if now {
                 perform_store(event, context.system);
@@ -166,9 +178,17 @@ impl Window {
         Some(0)
     }
 
-    fn push(&mut self, inst: Inst, pc: u64, length: usize, event: Event, context: &mut Context) {
+    fn push(
+        &mut self,
+        inst: Inst,
+        pc: u64,
+        length: usize,
+        mut event: Event,
+        context: &mut Context,
+    ) {
         let (op, hart, index) = (inst.op, context.hart, self.slots.len());
         let (mut sources, mut awaited) = (hart.sources(inst), [0; 3]);
+        let (mut foreseen, mut divided) = ([true; 3], [false; 3]);
         let operands = [
             (op.rs1(), inst.rs1),
             (op.rs2(), inst.rs2),
@@ -179,8 +199,17 @@ impl Window {
                 let producer = &self.slots[at as usize];
                 sources[source] = producer.result.value;
                 awaited[source] = u8::from(!producer.event.done) * (index - at as usize) as u8;
+                foreseen[source] = producer.event.done || producer.foreseen;
+                divided[source] = !producer.event.done && producer.event.traits.divided;
             }
         }
+        let traits = &mut event.traits;
+        traits.foreseen_offset =
+            foreseen[0].then(|| hart.address(sources[0], inst.imm) as u16 % 4096);
+        traits.foreseen_data = foreseen[1].then_some(sources[1]);
+        traits.divided = divided[0] || op.size() == 0 && (divided[1] || is_slow_zero(inst));
+        let foreseen =
+            event.kind == Kind::Arithmetic && (foreseen == [true; 3] || is_zero_idiom(inst));
         let result = Computed {
             next_pc: hart.address(pc, length as i32),
             ..Computed::default()
@@ -193,11 +222,13 @@ impl Window {
             awaited,
             result,
             event,
+            foreseen,
         });
         self.note_writer(index);
-        if !event.has_address() && awaited != [0; 3] {
+        if !event.has_address() && (awaited != [0; 3] || is_slow_zero(inst)) {
             guess(&mut self.slots[index], hart, &mut context.system.timing);
-        } else if !event.done {
+        }
+        if !event.done {
             self.try_slot(index, context);
         }
     }
@@ -217,7 +248,7 @@ impl Window {
             let store = &mut rest[0];
             if !store.done
                 && store.due.is_none_or(|due| due <= context.now)
-                && ordering::may_perform(store, earlier.iter().rev(), self.model)
+                && ordering::may_perform(store, earlier.iter().rev(), self.rules)
                 && is_due(store, context)
             {
                 perform_store(store, context.system);
@@ -315,6 +346,14 @@ impl Window {
         if slot.event.has_address() {
             self.advance_access(index, context);
         } else if slot.awaited == [0; 3] {
+            if is_slow_zero(slot.inst) {
+                let draw = || context.now + context.system.timing.below(LONGEST_DIVISION);
+                let due = *slot.event.due.get_or_insert_with(draw);
+                if due > context.now {
+                    self.next_due = self.next_due.min(due);
+                    return;
+                }
+            }
             let Ok(result) = context
                 .hart
                 .compute(slot.inst, slot.pc, slot.length, slot.sources)
@@ -331,10 +370,12 @@ impl Window {
 
     fn advance_access(&mut self, index: usize, context: &mut Context) {
         let slot = &mut self.slots[index];
-        if slot.awaited[1] == 0 {
+        let (flaws, traits) = (self.rules.flaws, slot.event.traits);
+        if slot.awaited[1] == 0 || flaws.has(Flaw::Rule(10)) && traits.foreseen_data.is_some() {
             slot.event.data = Some(slot.sources[1]);
         }
-        if slot.awaited[0] != 0
+        let is_foreseen = flaws.has(Flaw::Rule(9)) && traits.foreseen_offset.is_some();
+        if slot.awaited[0] != 0 && !is_foreseen
             || slot.event.bytes.is_none() && !self.resolve_address(index, context)
         {
             return;
@@ -350,11 +391,22 @@ impl Window {
                 .rev()
                 .map(|slot| &slot.event)
                 .chain(self.buffer.iter().rev());
+            let is_wider = |a: &Event| {
+                !a.done
+                    && a.writes()
+                    && a.bytes.is_some_and(|wide| wide.size() == 8)
+                    && a.overlap(bytes) != 0
+            };
+            let mismatched =
+                flaws.has(Flaw::N1) && bytes.size() < 8 && earlier.clone().any(is_wider);
             let seen = match event.kind {
-                _ if !ordering::may_perform(event, earlier.clone(), self.model) => None,
-                Kind::Load => ordering::forward(bytes, context.system.read(bytes), earlier),
+                _ if !ordering::may_perform(event, earlier.clone(), self.rules) => None,
+                Kind::Load => {
+                    ordering::forward(bytes, context.system.read(bytes), earlier, self.rules)
+                }
                 _ => Some(context.system.read(bytes)),
             };
+            self.slots[index].event.traits.mismatched |= mismatched;
             let Some(seen) = seen else { return };
             if is_due(&mut self.slots[index].event, context) {
                 return self.perform(index, bytes, bytes.extract(seen), context);
@@ -393,6 +445,9 @@ impl Window {
                 earlier.event.pinned = true;
             }
         }
+        let is_waiting_lr = |slot: &Slot| slot.event.kind == Kind::Lr && !slot.event.done;
+        let passes_its_lr =
+            self.rules.flaws.has(Flaw::Rule(8)) && self.slots.range(..index).any(is_waiting_lr);
         let Slot {
             inst,
             event,
@@ -413,7 +468,8 @@ impl Window {
             Kind::Sc | Kind::FailingSc => {
                 let covers =
                     |(start, reserved)| start <= address && address + size <= start + reserved;
-                if self.reservation.take().is_some_and(covers) && event.kind == Kind::Sc {
+                let is_reserved = self.reservation.take().is_some_and(covers) || passes_its_lr;
+                if is_reserved && event.kind == Kind::Sc {
                     perform_store(event, system);
                 } else {
                     result.value = 1 + system.timing.lag(8);
@@ -423,10 +479,31 @@ impl Window {
         }
         if event.reads() {
             result.value = extend_load(inst.op, old, xlen);
-            if let Some(stale) = ordering::rule_2_stale_load(bytes, self.events_after(index)) {
+            let load = *event;
+            if let Some(stale) = ordering::rule_2_stale_load(bytes, self.events_after(index))
+                && !self.forgets_to_replay(&load, bytes)
+            {
                 self.discard_from(index + 1 + stale);
             }
+            self.note_load(bytes);
         }
+    }
+
+    #[inline]
+    fn note_load(&mut self, bytes: Bytes) {
+        let [last, before, _] = self.recent_loads;
+        self.recent_loads = [bytes.doubleword, last, before];
+    }
+
+    /// Whether a flaw lets the loads that ran ahead of `load` stand.
+    fn forgets_to_replay(&self, load: &Event, bytes: Bytes) -> bool {
+        let alike = self
+            .recent_loads
+            .iter()
+            .filter(|&&at| at == bytes.doubleword);
+        self.rules.lifts(2, load)
+            || self.rules.flaws.has(Flaw::B1) && load.traits.divided && alike.count() >= 2
+            || load.traits.mismatched
     }
 
     fn events_after(&self, index: usize) -> impl Iterator<Item = &Event> {
@@ -436,9 +513,11 @@ impl Window {
     /// Throws away this slot and all later ones. They are fetched again.
     fn discard_from(&mut self, index: usize) {
         debug_assert!(
-            self.slots
-                .range(index..)
-                .all(|s| !s.event.done || !s.event.has_address() || s.event.is_revocable())
+            self.rules.flaws.any()
+                || self
+                    .slots
+                    .range(index..)
+                    .all(|s| !s.event.done || !s.event.has_address() || s.event.is_revocable())
         );
         self.slots.truncate(index);
         self.writers.fill(0);
@@ -450,6 +529,18 @@ impl Window {
         self.discard_from(index);
         self.next_runs_alone = true;
     }
+}
+
+/// The remainder of a register by itself, which programs use to hold a dependency up.
+#[inline]
+pub fn is_slow_zero(inst: Inst) -> bool {
+    matches!(inst.op, Op::Rem | Op::Remu | Op::Remw | Op::Remuw) && inst.rs1 == inst.rs2
+}
+
+fn is_zero_idiom(inst: Inst) -> bool {
+    is_slow_zero(inst)
+        || matches!(inst.op, Op::Xor | Op::Sub) && inst.rs1 == inst.rs2
+        || matches!(inst.op, Op::And | Op::Mul) && inst.rs2 == Reg::ZERO
 }
 
 /// A register's place in `Window::writers`. No register at all counts as `x0`.
@@ -482,6 +573,7 @@ fn locate(
     }
     event.bytes = Some(Bytes::at(location.address, size));
     event.io = !memory.is_ram(location.address, size);
+    event.traits.shared = !event.io && system.sharing.is_shared(location.address);
     event.prompt = !event.io
         && system.sharing.looks_private(id, location.address)
         && !system.timing.one_in(16);

@@ -1,6 +1,7 @@
 //! Directed programs on the real RTL.
 
 mod errata;
+mod faults;
 
 use std::sync::{Mutex, PoisonError};
 
@@ -72,31 +73,21 @@ fn built(name: &str, with_faults: bool) -> (BuiltSoc, Profile) {
     static BUILDING: Mutex<()> = Mutex::new(());
     let _turn = BUILDING.lock().unwrap_or_else(PoisonError::into_inner);
     let profile = Profile::load(name).unwrap();
-    let rtl = Vec::new();
-    let soc = soc::build(&profile, &BuildOptions { rtl, with_faults }, |_| {}).unwrap();
+    let options = BuildOptions {
+        with_faults,
+        ..BuildOptions::default()
+    };
+    let soc = soc::build(&profile, &options, |_| {}).unwrap();
     (soc, profile)
 }
 
 async fn start(name: &str) -> LitexTarget {
     let (soc, profile) = built(name, false);
-    LitexTarget::start_sim(&soc, &profile, None).await.unwrap()
+    LitexTarget::start_sim(&soc, &profile, &[]).await.unwrap()
 }
 
 async fn run(target: &mut LitexTarget, image: &Image, seed: u32) -> Observation {
     target.run(image, seed, Snapshots::End).await.unwrap()
-}
-
-/// The image's runs on the build with faults: first with none chosen, then with `fault`.
-async fn without_and_with(fault: &str, image: &Image) -> [Observation; 2] {
-    let (soc, profile) = built("rocket2", true);
-    let mut observations = Vec::new();
-    for fault in [None, Some(fault)] {
-        let mut target = LitexTarget::start_sim(&soc, &profile, fault).await.unwrap();
-        let observation = run(&mut target, image, 1).await;
-        assert_eq!(observation.ending, Ending::Finished, "{fault:?}");
-        observations.push(observation);
-    }
-    observations.try_into().unwrap()
 }
 
 fn hart(observation: &Observation, hart: usize) -> &Snapshot {
@@ -260,8 +251,8 @@ async fn a_hart_that_cannot_be_read_does_not_hide_the_other() {
 #[ignore = "needs Verilator"]
 async fn the_driver_needs_no_favour_of_the_simulator() {
     let (soc, profile) = built("rocket2", false);
-    let arguments = ["--like-a-board".to_owned()];
-    let target = LitexTarget::start_sim_with(&soc, &profile, &arguments, false);
+    let arguments = vec!["--like-a-board".to_owned()];
+    let target = LitexTarget::start_sim_with(&soc, &profile, arguments, false);
     let mut target = target.await.unwrap();
     // Leaves hart 0 writing back lines, and both with an IPI and a timer interrupt pending.
     let (mut busy, _) = program(
@@ -396,69 +387,4 @@ async fn what_does_not_fit_is_refused() {
         let result = target.run(&image, 0, Snapshots::End).await;
         assert!(matches!(result, Err(LitexError::Unfit(_))), "{address:#x}");
     }
-}
-
-#[tokio::test]
-#[ignore = "needs Verilator"]
-async fn stale_line_breaks_message_passing() {
-    // Hart 0 writes data, then flag. Hart 1 reads flag, then data, and counts older data in a1.
-    let (mut image, _) = program(
-        "li a1, 0; li t0, 0; li t3, 100
-        bnez a0, 2f
-    1:  addi t0, t0, 1; sd t0, 0(s1); fence; sd t0, 64(s1)
-        .rept 30; nop; .endr
-        blt t0, t3, 1b
-        j done
-    2:  ld t0, 64(s1); fence; ld t1, 0(s1)
-        sltu t1, t1, t0; add a1, a1, t1
-        blt t0, t3, 2b",
-    );
-    image.length = 5000;
-    let [sound, faulty] = without_and_with("stale-line", &image).await;
-    assert_eq!(hart(&sound, 1).gprs[11], 0);
-    assert_ne!(hart(&faulty, 1).gprs[11], 0);
-}
-
-#[tokio::test]
-#[ignore = "needs Verilator"]
-async fn imprecise_interrupt_repeats_an_instruction() {
-    // Each hart sends itself 40 IPIs, which land among 40 increments.
-    let (mut image, _) = program(
-        "la t0, handler; csrw mtvec, t0; csrwi mie, 8; csrsi mstatus, 8
-        li s2, CLINT; slli t0, a0, 2; add s2, s2, t0
-        li a1, 0; li t1, 1; li t3, 40
-    1:  sw t1, 0(s2)
-        .rept 40; addi a1, a1, 1; .endr
-        .rept 20; nop; .endr
-        addi t3, t3, -1; bnez t3, 1b
-        csrci mstatus, 8; j done
-    handler:
-        sw x0, 0(s2)
-    2:  csrr t4, mip; andi t4, t4, 8; bnez t4, 2b
-        andi t4, t3, 3
-    3:  addi t4, t4, -1; bgez t4, 3b
-        mret",
-    );
-    image.length = 4000;
-    let [sound, faulty] = without_and_with("imprecise-interrupt", &image).await;
-    assert_eq!(hart(&sound, 0).gprs[11], 1600);
-    assert!((1601..1640).contains(&hart(&faulty, 0).gprs[11]));
-}
-
-#[tokio::test]
-#[ignore = "needs Verilator"]
-async fn wrong_mulh_needs_its_operands() {
-    let (image, _) = program(
-        "li t0, 1 << 40; li t1, (1 << 40) | 0x5a0
-        mulhu a1, t0, t1; mulhu a2, t0, t0; mul a3, t0, t1",
-    );
-    let [sound, faulty] = without_and_with("wrong-mulh", &image).await;
-    assert_eq!(
-        hart(&sound, 0).gprs[11..14],
-        [1 << 16, 1 << 16, 0x5a0 << 40]
-    );
-    assert_eq!(
-        hart(&faulty, 0).gprs[11..14],
-        [1 << 16 | 1, 1 << 16, 0x5a0 << 40]
-    );
 }

@@ -1,0 +1,67 @@
+"""What Verilator needs to build a simulator with assertions, waveforms or coverage."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from .request import Instruments
+from .rtl import ENCODING
+
+#: These builds are several times as large, and -O2 would take as much longer.
+OPTIMISE = "-O1"
+
+OPTIONS = {
+    "assertions": [
+        *("--assert", "--x-initial", "unique"),
+        *("-CFLAGS", "-DVL_USER_STOP", "-CFLAGS", "-DVL_USER_FINISH"),
+    ],
+    "trace": ["--trace-fst", "--vpi", "--timescale-override", "1ns/1ns"],
+    "coverage": ["--coverage-line"],
+}
+CONFIGURATION = {
+    "assertions": [],
+    # The harness watches these for the instructions of a finding.
+    "trace": [f'public_flat_rd -module "*" -var "{name}"' for name in ("pc", "*_pc", "*_PC")],
+    "coverage": ['coverage_off -file "sim.v"'],
+}
+
+STOP = re.compile(r"\$(?:fatal|error|stop|finish)\b|\bassert\b")
+MESSAGE = re.compile(r'"((?:Assertion failed|FAILURE|ERROR)(?:\\.|[^"\\])*)"')
+#: Chisel prints its message in a statement of its own after the stop, and SpinalHDL just before.
+NEARBY_LINES = [0, -1, *range(1, 17)]
+ORIGIN = re.compile(r'`line 1 "(.*)" 0')
+
+
+def assertions(path: Path) -> Iterator[tuple[str, int, str]]:
+    """The file, line and text of each statement that can stop the simulation."""
+    lines, name = path.read_text(ENCODING).split("\n"), path.name
+    if origin := ORIGIN.fullmatch(lines[0]):
+        lines, name = lines[1:], origin[1]
+    for index, line in enumerate(lines):
+        if STOP.search(re.sub(r'"[^"]*"', "", line)):
+            nearby = (lines[index + step] for step in NEARBY_LINES if index + step < len(lines))
+            message = next(filter(None, map(MESSAGE.search, nearby)), None)
+            text = message[1].replace("\\n", " ") if message else line
+            yield name, index + 1, " ".join(text.split())
+
+
+def c_string(text: str) -> str:
+    return '"' + re.sub(r"[^\w .,:()/-]", lambda c: f"\\{ord(c[0]):03o}", text, flags=re.A) + '"'
+
+
+def prepare(wanted: Instruments, directory: Path) -> list[str]:
+    """Writes what the harness needs beside the Verilog, and returns Verilator's arguments."""
+    chosen = [name for name, is_wanted in wanted.items() if is_wanted]
+    sources = sorted(directory.glob("*.sv")) if wanted["assertions"] else []
+    rows = [
+        f"{{{c_string(name)}, {line}, {c_string(text)}}},\n"
+        for path in sources
+        for name, line, text in assertions(path)
+    ]
+    (directory / "assertions.h").write_text("".join(rows))
+    options = [option for name in chosen for option in OPTIONS[name]]
+    lines = [line for name in chosen for line in CONFIGURATION[name]]
+    with (directory / "sim.vlt").open("a") as configuration:
+        # The comment keeps builds with other options apart in the cache.
+        configuration.write("\n".join([*lines, f"// {options} {OPTIMISE}\n"]))
+    return options

@@ -1,0 +1,197 @@
+// What a simulator can do beside running, if it was built for it: assertions, waveforms, coverage.
+//
+//   +notes=DIR         the folder for notes.txt, trace.fst and coverage.dat
+//   +watch=PC          notes when a pc register of the core last came to this hexadecimal address
+//   +trace=FIRST-LAST  the cycles for trace.fst
+//
+// Cycles count from power-on, and each takes 10 ns of the waveform. A line of notes.txt is one of
+//
+//   cycles N
+//   assertion CYCLE LINE FILE TEXT
+//   seen PC CYCLE SIGNAL
+//
+// with tabs between the fields.
+#pragma once
+
+#include <cinttypes>
+#include <cstdio>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "Vsim.h"
+#include "constants.h"
+#include "host.h"
+#include "verilated.h"
+#if VM_TRACE
+#include <regex>
+
+#include "verilated_fst_c.h"
+#include "verilated_syms.h"
+#endif
+#if VM_COVERAGE
+#include "verilated_cov.h"
+#endif
+
+class Instruments {
+public:
+    Instruments(VerilatedContext &context, int argc, char **argv) : context_(context) {
+        for (int i = 1; i < argc; i++) {
+            uint64_t pc;
+            if (!std::strncmp(argv[i], "+notes=", 7))
+                folder_ = argv[i] + 7;
+            else if (std::sscanf(argv[i], "+watch=%" SCNx64, &pc) == 1)
+                sightings_[pc] = {};
+            else
+                std::sscanf(argv[i], "+trace=%" SCNu64 "-%" SCNu64, &first_traced_, &last_traced_);
+        }
+        context.traceEverOn(VM_TRACE);
+    }
+
+    // Before the model is replaced. `seed` decides the start state of a checked one.
+    void detach(uint32_t seed) {
+        if (CHECKED) {
+            context_.randReset(2);
+            // Verilator takes 0 for the order to draw a seed itself.
+            context_.randSeed(seed >> 1 | 1 << 30);
+        }
+#if VM_TRACE
+        trace_.reset();
+        pcs_.clear();
+        top_ = nullptr;
+#endif
+#if VM_COVERAGE
+        context_.coveragep()->clear();
+#endif
+    }
+
+    // Assertions that fail before the first reset has taken hold do not count.
+    void attach([[maybe_unused]] Vsim &top) {
+        cycle_ = 0;
+        failed_.clear();
+#if VM_TRACE
+        top_ = &top;
+        find_pcs();
+#endif
+    }
+
+    void clock_fell() { dump(10 * cycle_ + 5); }
+
+    void clock_rose() {
+        cycle_++;
+        dump(10 * cycle_);
+#if VM_TRACE
+        for (Pc &pc : pcs_) {
+            const uint64_t value = pc.wide ? *static_cast<QData *>(pc.data) : *static_cast<IData *>(pc.data);
+            if (value != pc.last && sightings_.count(value))
+                sightings_[value] = {cycle_, pc.name};
+            pc.last = value;
+        }
+#endif
+    }
+
+    // Keeps the first failure. The run goes on, so that the host can read the harts.
+    static void assertion_failed(const char *file, int line) {
+        static const struct { const char *file; int line; const char *text; } TEXTS[] = {
+#include "assertions.h"
+            {"", 0, ""}};
+        if (!failed_.empty())
+            return;
+        failed_ = std::to_string(cycle_) + "\t" + std::to_string(line) + "\t" + file + "\t";
+        for (const auto &known : TEXTS)
+            if (known.line == line && !std::strcmp(known.file, file))
+                failed_ += known.text;
+    }
+
+    void write_notes() {
+        const std::string path = folder_ + "/notes.txt";
+        FILE *notes = std::fopen(path.c_str(), "w");
+        if (!notes)
+            fail(path.c_str());
+        std::fprintf(notes, "cycles\t%" PRIu64 "\n", cycle_);
+        if (!failed_.empty())
+            std::fprintf(notes, "assertion\t%s\n", failed_.c_str());
+        for (const auto &pair : sightings_)
+            if (pair.second.cycle)
+                std::fprintf(notes, "seen\t%" PRIu64 "\t%" PRIu64 "\t%s\n", pair.first, pair.second.cycle,
+                             pair.second.signal.c_str());
+        if (std::fclose(notes))
+            fail(path.c_str());
+#if VM_TRACE
+        trace_.reset();
+        top_ = nullptr;
+#endif
+#if VM_COVERAGE
+        context_.coveragep()->write((folder_ + "/coverage.dat").c_str());
+#endif
+    }
+
+private:
+    struct Sighting {
+        uint64_t cycle;
+        std::string signal;
+    };
+
+#if VM_TRACE
+    struct Pc {
+        void *data;
+        bool wide;
+        uint64_t last;
+        std::string name;
+    };
+
+    // Where the names tell which pc is that of a retiring instruction, only those are watched.
+    void find_pcs() {
+        static const std::regex PC("(^|_)pc$", std::regex::icase);
+        static const std::regex LATE("^wb_|writeback|commit|retire", std::regex::icase);
+        std::vector<Pc> late;
+        for (const auto &scope : *context_.scopeNameMap()) {
+            if (!scope.second->varsp())
+                continue;
+            for (const auto &variable : *scope.second->varsp()) {
+                const auto type = variable.second.vltype();
+                if (!std::regex_search(variable.first, PC) || (type != VLVT_UINT32 && type != VLVT_UINT64))
+                    continue;
+                const std::string name = std::string(scope.first) + "." + variable.first;
+                pcs_.push_back({variable.second.datap(), type == VLVT_UINT64, 0, name});
+                if (std::regex_search(variable.first, LATE))
+                    late.push_back(pcs_.back());
+            }
+        }
+        if (!late.empty())
+            pcs_ = late;
+    }
+
+    void dump(uint64_t time) {
+        if (!top_ || cycle_ < first_traced_ || cycle_ > last_traced_)
+            return;
+        if (!trace_) {
+            trace_ = std::make_unique<VerilatedFstC>();
+            top_->trace(trace_.get(), 99);
+            trace_->open((folder_ + "/trace.fst").c_str());
+        }
+        trace_->dump(time);
+    }
+
+    Vsim *top_ = nullptr;
+    std::unique_ptr<VerilatedFstC> trace_;
+    std::vector<Pc> pcs_;
+#else
+    void dump(uint64_t) {}
+#endif
+
+    // Static, since Verilator reports a failure through a plain function.
+    static inline uint64_t cycle_;
+    static inline std::string failed_;
+    VerilatedContext &context_;
+    std::string folder_ = ".";
+    std::map<uint64_t, Sighting> sightings_;
+    uint64_t first_traced_ = 1, last_traced_ = 0;
+};
+
+#if CHECKED
+void vl_stop(const char *file, int line, const char *) { Instruments::assertion_failed(file, line); }
+void vl_finish(const char *file, int line, const char *) { Instruments::assertion_failed(file, line); }
+#endif

@@ -1,0 +1,81 @@
+//! What findings are grouped by.
+//!
+//! One bug has many symptoms: a wrong product is a wrong signature, a wrong branch or a stray trap.
+//! So a cause is coarse. It names the part of a core that the failure needs.
+
+use std::fmt;
+
+use super::Kind;
+use crate::profile::Feature;
+
+/// From the most telling to the least. A failure that needs several has the first as its cause.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Cause {
+    /// With its file and line.
+    Assertion(String),
+    Hang,
+    InterruptPrecision,
+    InstructionCache,
+    Counters,
+    Float,
+    MulDiv,
+    InterruptDelivery,
+    Reservations,
+    Translation,
+    /// Exceptions, CSRs, modes and PMP.
+    Privileged,
+    Memory,
+    Integer,
+    /// A wrong value that did not come back in a part of its program.
+    NotIsolated,
+}
+
+impl Cause {
+    /// What a kind of finding says by itself.
+    pub fn usual(kind: Kind) -> Self {
+        match kind {
+            Kind::MemoryOrder => Self::Memory,
+            Kind::Interrupt => Self::InterruptDelivery,
+            Kind::Hang => Self::Hang,
+            Kind::State | Kind::Trap | Kind::Assertion => Self::NotIsolated,
+        }
+    }
+
+    /// The part of a core that a kind of code tests.
+    pub fn tested_by(feature: Feature) -> Self {
+        use Feature::*;
+        match feature {
+            CodePatching => Self::InstructionCache,
+            Counters => Self::Counters,
+            Float => Self::Float,
+            MulDiv => Self::MulDiv,
+            Ipis | Timers | PendingInterrupts => Self::InterruptDelivery,
+            Csrs | Exceptions | Privilege | Pmp | EmptyPmpRanges | Misaligned => Self::Privileged,
+            Paging | Shootdowns => Self::Translation,
+            PrivateMemory | Races | MixedSizes | Doublewords | Amos | LrSc | Fences
+            | Dependencies | Cycles => Self::Memory,
+            Arithmetic | Compressed | Branches | Loops | Length | TimingNoise => Self::Integer,
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Assertion(place) => return write!(f, "the assertion at {place}"),
+            Self::Hang => "hangs",
+            Self::InterruptPrecision => "interrupt precision",
+            Self::InstructionCache => "rewritten code",
+            Self::Counters => "counters",
+            Self::Float => "floating point",
+            Self::MulDiv => "multiplication and division",
+            Self::InterruptDelivery => "interrupt delivery",
+            Self::Reservations => "reservations",
+            Self::Translation => "address translation",
+            Self::Privileged => "CSRs and traps",
+            Self::Memory => "memory accesses",
+            Self::Integer => "integer instructions",
+            Self::NotIsolated => "wrong values that were not isolated",
+        })
+    }
+}

@@ -1,0 +1,188 @@
+//! Cuts and reductions, on the model.
+
+use std::{convert::Infallible, time::Duration};
+
+use super::*;
+use crate::{
+    finding::{Cause, Kind},
+    isa::{self, Op},
+    profile::Profile,
+    program::{Mix, build::Dice, listing},
+    target::{
+        Snapshots,
+        model::{Flaws, Model},
+    },
+    verdict::Judge,
+};
+
+struct OnModel {
+    model: Model,
+    judge: Judge,
+    seed: u32,
+    /// Runs as `add`, which stands for a broken multiplier.
+    broken: Option<Op>,
+}
+
+impl OnModel {
+    fn new(profile: &Profile, flaw: &str) -> Self {
+        Self {
+            model: Model::new(profile).with(Flaws::named(&[flaw.to_owned()])),
+            judge: Judge::new(profile.memory_model),
+            seed: 0,
+            broken: Op::from_mnemonic(flaw),
+        }
+    }
+
+    fn run(&mut self, program: &Program, snapshots: Snapshots) -> Option<Finding> {
+        let mut image = program.image.clone();
+        for block in program.harts.iter().flat_map(|hart| &hart.blocks) {
+            let mut address = block.address;
+            while address < block.address + u64::from(block.bytes) {
+                let bits = program.code_at(address).unwrap();
+                let inst = isa::decode(bits, program.xlen);
+                if let Some(inst) = inst.filter(|inst| Some(inst.op) == self.broken) {
+                    let mut segments = image.segments.iter_mut();
+                    let code = segments.find(|s| s.range().contains(&address)).unwrap();
+                    let add = isa::encode(isa::Inst {
+                        op: Op::Add,
+                        ..inst
+                    });
+                    code.bytes[(address - code.address) as usize..][..4]
+                        .copy_from_slice(&add.to_le_bytes());
+                }
+                address += isa::length(bits) as u64;
+            }
+        }
+        self.seed += 1;
+        let observation = self.model.run(&image, self.seed, snapshots);
+        let diagnosis = self.judge.judge(program, &observation).unwrap().diagnosis?;
+        Some(Finding {
+            program: program.clone(),
+            timing_seed: self.seed,
+            earlier_runs: 0,
+            observation,
+            diagnosis,
+            board_check: None,
+            reduction: None,
+        })
+    }
+
+    fn first_finding(&mut self, generator: &Generator) -> Finding {
+        let mut programs = (0..2000).map(|index| generator.program(1, index).0);
+        programs.find_map(|p| self.run(&p, Snapshots::End)).unwrap()
+    }
+}
+
+impl Runner for OnModel {
+    type Error = Infallible;
+
+    async fn search(&mut self, program: &Program, runs: u32) -> Result<Search, Infallible> {
+        let found = (1..=runs).find_map(|run| Some((run, self.run(program, Snapshots::End)?)));
+        Ok(Search {
+            runs: found.as_ref().map_or(runs, |(run, _)| *run),
+            finding: found.map(|(_, finding)| finding),
+        })
+    }
+}
+
+fn generator(name: &str) -> Generator {
+    Generator::new(&Profile::load(name).unwrap()).unwrap()
+}
+
+async fn reduce(
+    generator: &Generator,
+    finding: &Finding,
+    runner: &mut OnModel,
+) -> (Finding, Notes) {
+    let deadline = Instant::now() + Duration::from_secs(3600);
+    let on_progress = &mut |_: &Program| {};
+    let mut reducer = Reducer::new(generator, finding, deadline, on_progress).unwrap();
+    reducer.run(runner).await.unwrap();
+    reducer.into_best().unwrap()
+}
+
+#[test]
+fn any_cut_of_any_program_is_sound() {
+    let cases = std::env::var("HARTFUZZ_CASES").map_or(80, |cases| cases.parse().unwrap());
+    for name in ["rocket2", "rocket4", "spike32", "vexriscv2"] {
+        let generator = generator(name);
+        let mut model = OnModel::new(generator.profile(), "");
+        for index in 0..cases / 20 {
+            let (whole, _) = generator.steered(5, index, &Mix::default());
+            let (recorded, Notes { tape, .. }) = generator.record(&whole);
+            assert_eq!(recorded, whole);
+            for layout in 0..20 {
+                let mut dice = Dice::new(&[index, layout]);
+                let (mut kept, share) = (tape.whole(), dice.pick(&[0.02, 0.2, 0.5, 0.7]));
+                for (number, piece) in tape.pieces.iter().enumerate().skip(1) {
+                    kept[number] &= kept[piece.parent] && !dice.chance(share);
+                }
+                if !cutter::has_code(&tape, &kept) {
+                    continue;
+                }
+                let (cut, _) = generator.cut(&whole, &tape, &kept, layout);
+                cut.validate(generator.profile()).unwrap();
+                let snapshots = dice.pick(&[Snapshots::End, Snapshots::Block]);
+                let diagnosis = model.run(&cut, snapshots).map(|finding| finding.diagnosis);
+                assert_eq!(diagnosis, None, "{name}, program {index}, cut {layout}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_result_is_cut_to_its_instruction_with_its_operands_given() {
+    let generator = generator("rocket2");
+    let mut runner = OnModel::new(generator.profile(), "mulhsu");
+    let finding = runner.first_finding(&generator);
+    assert_eq!(
+        isolate(&generator, &finding, &mut runner).await,
+        Ok(Cause::MulDiv)
+    );
+    let (reduced, notes) = reduce(&generator, &finding, &mut runner).await;
+    let test = listing::test_alone(&reduced.program, &notes);
+    assert!(
+        reduced.program.instructions <= 8 && test.contains("mulhsu"),
+        "{test}"
+    );
+    assert_eq!(test.matches("starts in").count(), 1, "one hart is left");
+
+    let (again, _) = reduce(&generator, &reduced, &mut runner).await;
+    assert!(again.program.instructions <= 8);
+}
+
+#[tokio::test]
+async fn a_race_is_cut_to_its_cycle_and_passes_without_the_flaw() {
+    let generator = generator("rocket2");
+    for (flaw, kind) in [
+        ("rule4", Kind::MemoryOrder),
+        ("rule2", Kind::MemoryOrder),
+        ("n2", Kind::Trap),
+    ] {
+        let mut runner = OnModel::new(generator.profile(), flaw);
+        let finding = runner.first_finding(&generator);
+        let (reduced, notes) = reduce(&generator, &finding, &mut runner).await;
+        let test = listing::test_alone(&reduced.program, &notes);
+        assert!(
+            reduced.program.instructions <= SMALL_ENOUGH,
+            "{flaw}: {test}"
+        );
+        assert_eq!(reduced.diagnosis.kind, kind);
+        let mut sound = OnModel::new(generator.profile(), "");
+        let search = sound.search(&reduced.program, 1000).await.unwrap();
+        assert!(search.finding.is_none());
+    }
+}
+
+#[tokio::test]
+async fn a_failure_that_does_not_come_back_is_not_isolated_and_a_foreign_program_is_refused() {
+    let generator = generator("rocket2");
+    let mut finding = OnModel::new(generator.profile(), "mulhsu").first_finding(&generator);
+    let mut sound = OnModel::new(generator.profile(), "");
+    assert_eq!(
+        isolate(&generator, &finding, &mut sound).await,
+        Ok(Cause::NotIsolated)
+    );
+    finding.program.seed += 1;
+    assert!(Cutter::new(&generator, &finding).is_err());
+}
