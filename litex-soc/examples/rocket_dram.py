@@ -4,6 +4,7 @@ Run it with `hartfuzz soc python`. docs/cores.md shows how to start the result a
 """
 
 import argparse
+import logging
 from pathlib import Path
 
 from litedram.core import LiteDRAMCore
@@ -57,6 +58,7 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="the folder for `board` and csr.json")
     parser.add_argument("--fault", action="append", default=[], help="a fault to plant")
     arguments = parser.parse_args()
+    logging.disable(logging.INFO)
     simulated_board.build(DramSoc(), arguments.output, faults=arguments.fault)
 
 

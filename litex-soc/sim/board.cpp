@@ -19,7 +19,7 @@
 
 namespace {
 
-constexpr unsigned CYCLES_AN_EXCHANGE = 64;
+constexpr unsigned CYCLES_AN_EXCHANGE = 64, RESET_CYCLES = 1024;
 // Twice UARTBone's timeout. After that nothing changes, so the clock may stop until the host speaks.
 constexpr uint64_t IDLE_CYCLES = CLOCK / 5;
 
@@ -55,7 +55,8 @@ int main(int argc, char **argv) {
     std::printf("udp://127.0.0.2:%u\nserial:%s@%u\n", ethernet.port(), uart.path(), BAUD);
     std::fflush(stdout);
 
-    uint64_t idle = 0;
+    uint64_t idle = 0, uptime = 0;
+    bool has_carrier = false;
     while (!context.gotFinish()) {
         if (idle > IDLE_CYCLES) {
             pollfd links[] = {{ethernet.descriptor(), POLLIN, 0}, {uart.descriptor(), POLLIN, 0}};
@@ -64,6 +65,10 @@ int main(int argc, char **argv) {
         ethernet.exchange();
         uart.exchange();
         idle = top.busy || ethernet.active() || uart.active() ? 0 : idle + CYCLES_AN_EXCHANGE;
+        // After reset, the PHY's clock waits for a first packet. That saves a host on the UART time.
+        has_carrier |= ethernet.active();
+        const bool phy_runs = has_carrier || uptime < RESET_CYCLES;
+        uptime += CYCLES_AN_EXCHANGE;
 
         for (unsigned cycle = 0; cycle < CYCLES_AN_EXCHANGE; cycle++) {
             top.sys_clk = 0;
@@ -75,7 +80,7 @@ int main(int argc, char **argv) {
             }
             top.eval();
             top.sys_clk = 1;
-            top.eth_clocks_tx = top.eth_clocks_rx = cycle % 2;
+            top.eth_clocks_tx = top.eth_clocks_rx = phy_runs && cycle % 2;
             top.eval();
         }
     }

@@ -20,7 +20,7 @@ impl Draft<'_> {
             self.detail(Feature::Arithmetic, Self::edge_value);
         }
         let op = self.b.dice.pick(&self.menu.mul_div);
-        if self.b.dice.chance(0.05) {
+        if self.b.dice.chance(0.15) {
             return self.extreme_operands(op);
         }
         self.compute(op);
@@ -28,8 +28,8 @@ impl Draft<'_> {
 
     /// The special cases of multiplication and division take two rare operands at once.
     fn extreme_operands(&mut self, op: Op) {
-        let [rs1, rs2] = [(); 2].map(|()| {
-            let (reg, value) = (self.b.claim(File::Int), values::extreme(&mut self.b.dice));
+        let [rs1, rs2] = values::extreme_pair(&mut self.b.dice).map(|value| {
+            let reg = self.b.claim(File::Int);
             self.b.load_immediate(reg, value);
             self.b.skip_fold(File::Int, reg);
             reg

@@ -4,6 +4,7 @@ use super::{Draft, values};
 use crate::{
     isa::{self, Cause, Csr, File, Inst, Interrupt, Mode, Op, Reg, status::*},
     iss::Outlook,
+    profile::Feature,
     program::Quantity,
 };
 
@@ -46,10 +47,18 @@ pub fn free_bits(csr: Csr) -> u64 {
 }
 
 impl Draft<'_> {
-    pub(super) fn csr_access(&mut self) {
+    /// A few accesses to one CSR, so that each reads what the one before has left.
+    pub(super) fn csr_accesses(&mut self) {
         let Some(csr) = self.choose_csr() else {
             return;
         };
+        let count = if free_bits(csr) == 0 { 1 } else { 3 };
+        for _ in 0..count {
+            self.detail(Feature::Csrs, |g| g.csr_access(csr));
+        }
+    }
+
+    fn csr_access(&mut self, csr: Csr) {
         let rd = if self.b.dice.chance(0.85) {
             self.b.claim(File::Int)
         } else {

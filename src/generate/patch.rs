@@ -4,6 +4,7 @@ use super::Draft;
 use crate::{
     anchor::sync::Flag,
     isa::{self, Extension, File, Inst, Op, Reg, fence},
+    profile::Feature,
     program::coverage::Area,
 };
 
@@ -35,46 +36,55 @@ impl Draft<'_> {
         Some(patch)
     }
 
-    fn call_patch(&mut self, patch: u64) {
-        let call = self.b.call_to(patch);
-        self.b.emit(call);
-        self.b.run_to_here();
+    /// A `fence.i` is dear, so one serves several routines.
+    fn new_patches(&mut self) -> Vec<u64> {
+        let count = self.b.dice.within(1..=4);
+        (0..count)
+            .filter_map(|_| self.detail(Feature::CodePatching, Self::new_patch)?)
+            .collect()
     }
 
-    fn rewrite_patch(&mut self, patch: u64) {
-        let (source, link) = (self.b.fresh(File::Int), self.b.roles.link);
-        let encoding = isa::encode(self.patch_instruction());
-        let index = self.b.dice.multiple_below(1, INSTRUCTIONS);
-        self.b.load_immediate(source, encoding as i32 as u64);
-        self.b.load_address(link, patch);
-        self.b.emit(Inst::s(Op::Sw, link, source, 4 * index as i32));
+    fn call_patches(&mut self, patches: &[u64]) {
+        for &patch in patches {
+            let call = self.b.call_to(patch);
+            self.b.emit(call);
+            self.b.run_to_here();
+        }
+    }
+
+    fn rewrite_patches(&mut self, patches: &[u64]) {
+        for &patch in patches {
+            let (source, link) = (self.b.fresh(File::Int), self.b.roles.link);
+            let encoding = isa::encode(self.patch_instruction());
+            let index = self.b.dice.multiple_below(1, INSTRUCTIONS);
+            self.b.load_immediate(source, encoding as i32 as u64);
+            self.b.load_address(link, patch);
+            self.b.emit(Inst::s(Op::Sw, link, source, 4 * index as i32));
+        }
     }
 
     pub(super) fn patch_own_code(&mut self) {
-        if self.can_patch()
-            && let Some(patch) = self.new_patch()
-        {
-            self.call_patch(patch);
-            self.rewrite_patch(patch);
+        if self.can_patch() {
+            let patches = self.new_patches();
+            self.call_patches(&patches);
+            self.rewrite_patches(&patches);
             self.b.emit(Inst::new(Op::FenceI));
-            self.call_patch(patch);
+            self.call_patches(&patches);
         }
     }
 
     /// `runner` runs its code, so that its caches hold it, and again after `writer` has changed it.
     pub(super) fn patch_remote_code(&mut self, writer: usize, runner: usize) {
         let (ready, written) = (Flag::new(&mut self.b), Flag::new(&mut self.b));
-        let Some(patch) = self.new_patch() else {
-            return;
-        };
+        let patches = self.new_patches();
         self.b.select(runner);
-        self.call_patch(patch);
+        self.call_patches(&patches);
         self.b.emit(Inst::fence(fence::RW, fence::W));
         ready.signal(&mut self.b);
 
         self.b.select(writer);
         ready.wait(&mut self.b);
-        self.rewrite_patch(patch);
+        self.rewrite_patches(&patches);
         self.b.emit(Inst::fence(fence::W, fence::W));
         written.signal(&mut self.b);
 
@@ -82,6 +92,6 @@ impl Draft<'_> {
         written.wait(&mut self.b);
         self.b.emit(Inst::fence(fence::R, fence::RW));
         self.b.emit(Inst::new(Op::FenceI));
-        self.call_patch(patch);
+        self.call_patches(&patches);
     }
 }

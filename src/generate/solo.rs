@@ -23,7 +23,7 @@ const PIECES: [(Feature, f64, Piece); 21] = [
     (Feature::Branches, 3.0, |g| g.branch_not_taken()),
     (Feature::Branches, 4.0, |g| g.leave_block()),
     (Feature::Loops, 0.4, |g| g.counted_loop()),
-    (Feature::Csrs, 2.5, |g| g.csr_access()),
+    (Feature::Csrs, 2.0, |g| g.csr_accesses()),
     (Feature::Counters, 0.2, |g| g.count_retired()),
     (Feature::Exceptions, 0.7, |g| g.exception()),
     (Feature::Privilege, 0.6, |g| g.descend()),

@@ -17,17 +17,19 @@ pub fn integer(dice: &mut Dice) -> u64 {
     }
 }
 
-pub fn extreme(dice: &mut Dice) -> u64 {
-    dice.pick(&[
+/// The ends of the ranges, and as the second mostly a divisor that the manual makes a case of.
+pub fn extreme_pair(dice: &mut Dice) -> [u64; 2] {
+    let ends = [
         0,
+        -1,
         1,
-        -1,
-        -1,
         i64::MIN,
         i64::MAX,
         i32::MIN.into(),
         i32::MAX.into(),
-    ]) as u64
+    ];
+    let seconds = if dice.chance(0.5) { &ends[..2] } else { &ends };
+    [dice.pick(&ends) as u64, dice.pick(seconds) as u64]
 }
 
 pub fn immediate(dice: &mut Dice, range: std::ops::RangeInclusive<i32>) -> i32 {

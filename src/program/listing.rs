@@ -4,7 +4,10 @@ use std::{fmt::Write, ops::Range};
 
 use rustc_hash::FxHashMap;
 
-use super::{Action, Block, Expectation, Program, Register, Step, build};
+use super::{
+    Action, Block, Expectation, Program, Register, Step,
+    build::{self, tape::Mark},
+};
 use crate::isa::{self, Csr, File, Inst};
 
 /// Every hart's blocks in the order of execution, then the firmware.
@@ -46,21 +49,23 @@ pub fn whole(program: &Program) -> String {
 pub fn test_alone(program: &Program, cut: &build::Notes) -> String {
     let mut text = format!(
         "# {} test instructions, and any waiting loops. program.s has the set-up, the barriers, the trap\n\
-         # handlers and the checks round them.\n",
+         # handlers and the checks round them, and what `...` stands for.\n",
         program.instructions
     );
     for (hart, start) in cut.starts.iter().enumerate() {
         let Some(start) = start else { continue };
         let marks = cut.marks.iter().filter(|mark| mark.place.hart == hart);
-        let pcs = marks
-            .filter(|mark| !mark.is_scaffolding)
-            .map(|mark| mark.place.pc);
-        let code: Vec<_> = pcs
-            .filter_map(|pc| Some((pc, program.code_at(pc)?)))
+        let marks: Vec<_> = marks.collect();
+        let runs = marks.chunk_by(|a, b| a.is_scaffolding == b.is_scaffolding);
+        let with_bits = |mark: &&Mark| Some((mark.place.pc, program.code_at(mark.place.pc)?));
+        let runs: Vec<Vec<_>> = runs
+            .filter(|run| !run[0].is_scaffolding)
+            .map(|run| run.iter().filter_map(with_bits).collect())
             .collect();
         let is_read = |file, reg| {
-            let mut insts = code
+            let mut insts = runs
                 .iter()
+                .flatten()
                 .filter_map(|&(_, bits)| isa::decode(bits, program.xlen));
             insts.any(|i| {
                 [
@@ -84,10 +89,12 @@ pub fn test_alone(program: &Program, cut: &build::Notes) -> String {
             }
         }
         let notes = notes(program, hart);
-        text.extend(
-            code.iter()
-                .map(|&(pc, bits)| line(program, pc, bits, &notes, false)),
-        );
+        let lines = |run: &Vec<(u64, u32)>| -> String {
+            run.iter()
+                .map(|&(pc, bits)| line(program, pc, bits, &notes, false))
+                .collect()
+        };
+        text += &runs.iter().map(lines).collect::<Vec<_>>().join("  ...\n");
     }
     text
 }

@@ -29,6 +29,8 @@ pub const FRAME_TAG_OFFSET: u64 = PAGE - 8;
 
 /// Every block is within reach of a `jal` from every other.
 const LARGEST_ARENA: u64 = 1 << 20;
+/// Below this, code needs the room more than patches do.
+const SMALL_ARENA: u64 = 128 << 10;
 const FLAG_BYTES: u64 = 1024;
 const VECTOR_BYTES: u64 = 128;
 /// The root, and two levels each for RAM and for the window of single pages.
@@ -118,7 +120,7 @@ impl Map {
             PAGE_TABLES
         };
         let page_tables = take(tables * PAGE, PAGE);
-        let mut patches = take(PAGE, PAGE);
+        let mut patches = take(if arena < SMALL_ARENA { PAGE / 8 } else { PAGE }, PAGE);
         patches.end -= profile.avoided_page_tail().next_multiple_of(PATCH_BYTES);
 
         // A log takes about a sixth of the bytes of its code.
