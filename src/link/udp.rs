@@ -31,14 +31,18 @@ pub struct UdpSettings {
 
 /// The room that a packet takes in a queue beside its data.
 const HEADER_WORDS: usize = 18;
-/// No single wait grows beyond this, unless the settings start there.
+/// No single wait grows beyond this, unless the first is longer already.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
+const MOST_DOUBLINGS: u32 = 10;
 
 pub struct EtherboneUdp {
     socket: UdpSocket,
     settings: UdpSettings,
-    /// A running mean.
-    round_trip: Duration,
+    /// A running mean of the time that the peer takes for a word. A slow one must not be sent a long
+    /// request again while it still works on it.
+    pace: Option<Duration>,
+    /// Doublings of the wait since the last answer to a first attempt (Karn's rule).
+    back_off: u32,
     last_tag: u32,
     /// Words written since the peer was last known to have caught up.
     queued_writes: usize,
@@ -89,7 +93,8 @@ impl EtherboneUdp {
         let mut link = Self {
             socket: UdpSocket::from_std(socket.into())?,
             settings,
-            round_trip: Duration::ZERO,
+            pace: None,
+            back_off: 0,
             // A late reply to an earlier connection must match no request of this one.
             last_tag: rand::random::<u32>() / 2,
             queued_writes: 0,
@@ -145,20 +150,28 @@ impl EtherboneUdp {
         in_flight: &VecDeque<usize>,
     ) -> Result<(usize, Vec<u32>), LinkError> {
         let (start, attempts) = (Instant::now(), self.settings.attempts);
+        let asked = match &requests[in_flight[0]] {
+            Packet::Read { addresses, .. } => addresses.len(),
+            _ => 0,
+        };
+        let words = (self.queued_writes + asked + HEADER_WORDS) as u32;
+        let first = self.settings.timeout + 4 * words * self.pace.unwrap_or_default();
         for attempt in 0..attempts {
             if attempt > 0 {
                 // Only the oldest, so that a peer which is merely slow is not flooded.
                 self.send(&requests[in_flight[0]]).await?;
             }
-            let wait = (self.settings.timeout + 4 * self.round_trip) * 2u32.pow(attempt);
-            let deadline = Instant::now() + wait.min(LONGEST_WAIT.max(self.settings.timeout));
+            let doublings = (self.back_off + attempt).min(MOST_DOUBLINGS);
+            let deadline = Instant::now() + (first * (1 << doublings)).min(LONGEST_WAIT.max(first));
             while let Ok(reply) = timeout_at(deadline, self.receive()).await {
                 let reply = reply?;
                 if let Some(&index) = in_flight.iter().find(|&&i| answers(&reply, &requests[i])) {
                     // After a second attempt there is no telling which one was answered.
-                    if attempt == 0 {
-                        self.round_trip = (7 * self.round_trip + start.elapsed()) / 8;
+                    if attempt == 0 || self.pace.is_none() {
+                        let pace = start.elapsed() / words;
+                        self.pace = Some((7 * self.pace.unwrap_or(pace) + pace) / 8);
                     }
+                    self.back_off = if attempt == 0 { 0 } else { doublings };
                     return Ok(match reply {
                         Packet::Write { words, .. } => (index, words),
                         _ => (index, Vec::new()),

@@ -3,6 +3,8 @@ mod directed;
 mod random;
 mod traces;
 
+use std::collections::BTreeSet;
+
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 

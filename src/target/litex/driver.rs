@@ -158,7 +158,7 @@ impl Driver {
             .chain([(bank.script_area().start, script.words)]);
         Ok(Staged {
             made_of: (job.image.clone(), job.filter.cloned(), job.snapshots),
-            upload: Upload::new(bank, parts),
+            upload: Upload::new(bank, self.soc.slowdown > 1, parts),
             debugger: firmware.debugger,
         })
     }

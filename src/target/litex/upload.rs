@@ -11,6 +11,8 @@ use crate::link::{
 const BLOCK_WORDS: usize = BLOCK_BYTES as usize / 4;
 /// Short enough that the log buffer does not fill meanwhile, and that one lost byte costs little.
 const BLOCKS_A_SLICE: usize = 31;
+/// From slow memory, so many checksums take as long as a packet of words. More could outlast a timeout.
+const SLOW_CHECKSUMS: usize = 8;
 /// Rounds in a row that may mend no block.
 const ROUNDS: u32 = 16;
 
@@ -23,11 +25,12 @@ pub struct Upload {
     wrong: usize,
     futile_rounds: u32,
     is_open: bool,
+    checksums_a_read: usize,
 }
 
 impl Upload {
     /// `parts` are words at the harts' addresses.
-    pub fn new(bank: Bank, parts: impl Iterator<Item = (u64, Vec<u32>)>) -> Self {
+    pub fn new(bank: Bank, is_slow: bool, parts: impl Iterator<Item = (u64, Vec<u32>)>) -> Self {
         let mut blocks = BTreeMap::new();
         for (address, words) in parts {
             let (mut offset, mut rest) = (bank.offset(address), &words[..]);
@@ -47,6 +50,7 @@ impl Upload {
             blocks,
             futile_rounds: 0,
             is_open: false,
+            checksums_a_read: if is_slow { SLOW_CHECKSUMS } else { usize::MAX },
         }
     }
 
@@ -90,7 +94,11 @@ impl Upload {
         }
         let checksum = |offset: &u32| CHECKSUMS + (offset - BANKS) / BLOCK_BYTES * 4;
         let addresses: Vec<_> = self.blocks.keys().map(checksum).collect();
-        let checked = self.blocks.iter().zip(gate.read(&addresses).await?);
+        let mut sums = Vec::new();
+        for part in addresses.chunks(self.checksums_a_read) {
+            sums.extend(gate.read(part).await?);
+        }
+        let checked = self.blocks.iter().zip(sums);
         self.unsent = checked
             .filter(|((_, words), sum)| registers::digest(**words) != *sum)
             .map(|((offset, _), _)| *offset)
