@@ -8,6 +8,7 @@
 //!
 //! Dependencies are taken from the instructions as they are emitted, never from what was meant.
 
+use super::rounds::Series;
 use crate::{
     isa::{self, Class, File, Inst, Op, Reg},
     iss,
@@ -22,7 +23,7 @@ use crate::{
 pub const BRANCHES: [Op; 6] = [Op::Beq, Op::Bne, Op::Blt, Op::Bge, Op::Bltu, Op::Bgeu];
 
 /// What a racing access takes on average, in plain instructions.
-const MISS_COST: u64 = 6;
+pub(super) const MISS_COST: u64 = 6;
 
 /// A result that waits in its register to be logged.
 #[derive(Clone, Copy)]
@@ -39,6 +40,7 @@ pub struct Race {
     given: Vec<(u64, [[u64; 4]; 8])>,
     /// Of the selected hart, oldest first. Spill before selecting another.
     waiting: Vec<Tainted>,
+    pub(super) series: Series,
 }
 
 impl Race {
@@ -81,7 +83,7 @@ impl Race {
             .map(|(set, byte)| (&mut set[usize::from(byte / 64)], 1 << (byte % 64)))
     }
 
-    fn give(&mut self, address: u64, size: usize, value: u64) {
+    pub(super) fn give(&mut self, address: u64, size: usize, value: u64) {
         self.lanes(address, size, value)
             .for_each(|(set, bit)| *set |= bit);
     }
@@ -94,6 +96,9 @@ impl Race {
     /// A known register whose bytes have not been stored at `address` in this section, so that a load
     /// names its writers. Should that fail, the checker tries each candidate.
     pub fn unique_value(&mut self, b: &mut Builder, address: u64, size: usize) -> Reg {
+        if let Some(reg) = self.series.next(b) {
+            return reg;
+        }
         for _ in 0..3 {
             let reg = b.source(File::Int);
             // A value with few distinct bytes could also be one that is left from an earlier section.
@@ -122,7 +127,7 @@ impl Race {
         rd
     }
 
-    fn steps<'b>(b: &'b mut Builder) -> &'b mut Vec<Step> {
+    pub(super) fn steps<'b>(b: &'b mut Builder) -> &'b mut Vec<Step> {
         let (section, hart) = (b.sections.len() - 1, b.hart_id());
         &mut b.sections[section].steps[hart]
     }

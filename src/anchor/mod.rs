@@ -5,4 +5,5 @@
 
 pub mod control;
 pub mod dataflow;
+mod rounds;
 pub mod sync;

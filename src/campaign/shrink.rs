@@ -57,7 +57,7 @@ pub async fn shrink(
         .await?;
     let before = record.reduction.map(|earlier| earlier.instructions_before);
     let reduction = Reduction {
-        instructions_before: before.unwrap_or(program.instructions),
+        instructions_before: before.unwrap_or(program.listed_instructions()),
         runs: count.runs,
         reproduced: count.reproduced,
     };

@@ -90,13 +90,13 @@ impl Args {
         let generator = Generator::new(&stored.record.setup.soc).map_err(Failure::input)?;
         let (launcher, setup) = self.findings.prepare(stored, false)?;
 
-        let (start, before) = (Instant::now(), stored.program.instructions);
+        let (start, before) = (Instant::now(), stored.program.listed_instructions());
         eprintln!("reducing {}: {before} test instructions", folder.display());
         let mut progress = Progress::new(start, before);
         let shrunk = block_on(async {
             let target = &mut launcher.start(&setup.soc).await?;
             let deadline = start + self.time.min(LONGEST_TIME);
-            let on_progress = &mut |program: &Program| progress.show(program.instructions);
+            let on_progress = &mut |program: &Program| progress.show(program.listed_instructions());
             Ok(shrink(stored, &generator, target, deadline, self.runs, on_progress).await?)
         })?;
         drop(progress);
@@ -121,14 +121,14 @@ impl Args {
                     .context("no reduction")
                     .map_err(Failure::Environment)?;
                 entry["path"] = path.to_string_lossy().into();
-                entry["instructions_after"] = finding.program.instructions.into();
+                entry["instructions_after"] = finding.program.listed_instructions().into();
                 entry["runs"] = reduction.runs.into();
                 entry["reproduced"] = reduction.reproduced.into();
                 entry["summary"] = finding.diagnosis.summary.clone().into();
                 format!(
                     "from {before} test instructions to {}; {} of {} new timings reproduced it\n\n\
                      {test}\n{}: {}\n  {}\n",
-                    finding.program.instructions,
+                    finding.program.listed_instructions(),
                     reduction.reproduced,
                     reduction.runs,
                     finding.diagnosis.kind,

@@ -135,7 +135,7 @@ impl Finding {
         let reduced = self.reduction.as_ref().map_or_else(String::new, |(reduction, _)| {
             format!(
                 "It is reduced from {} test instructions to the {} of test.s, and failed in {} of {} new timings.\n",
-                reduction.instructions_before, program.instructions, reduction.reproduced, reduction.runs
+                reduction.instructions_before, program.listed_instructions(), reduction.reproduced, reduction.runs
             )
         });
         format!(

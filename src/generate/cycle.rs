@@ -7,6 +7,7 @@
 
 use super::{
     Draft,
+    loops::Rounds,
     race::{Burst, Request},
     shared::{Pointers, Word},
 };
@@ -85,6 +86,14 @@ impl Edge {
         }
     }
 
+    fn steps(self) -> usize {
+        match self {
+            Self::Overwrite | Self::ForwardedStore => 4,
+            Self::ForwardedAmo | Self::Fence | Self::Control | Self::PendingAddress => 3,
+            _ => 2,
+        }
+    }
+
     fn needs(self) -> &'static [Feature] {
         match self {
             Self::Reread => &[],
@@ -97,7 +106,7 @@ impl Edge {
 }
 
 impl Draft<'_> {
-    pub(super) fn plant_cycle(&mut self, burst: &mut Burst) {
+    pub(super) fn plant_cycle(&mut self, burst: &mut Burst, rounds: usize) {
         let mut words = burst.words.clone();
         self.b.dice.shuffle(&mut words);
         let mut harts: Vec<_> = (0..self.b.profile.harts).collect();
@@ -107,7 +116,7 @@ impl Draft<'_> {
             harts.truncate(2 + self.b.dice.below(most - 1));
             let spare_word = words.len() > harts.len();
             if let Some(legs) = (0..16).find_map(|_| self.draw_legs(&harts, spare_word)) {
-                self.write_cycle(burst, &legs, &words);
+                self.write_cycle(burst, &legs, &words, rounds);
             }
         }
     }
@@ -148,7 +157,13 @@ impl Draft<'_> {
     }
 
     /// The legs start at the first of `words`. The last word is spare, if there is one more than legs.
-    pub(super) fn write_cycle(&mut self, burst: &mut Burst, legs: &[Leg], words: &[Word]) {
+    pub(super) fn write_cycle(
+        &mut self,
+        burst: &mut Burst,
+        legs: &[Leg],
+        words: &[Word],
+        rounds: usize,
+    ) {
         let address = |word: &Word| word.address + word.uniform.map_or(0, |(_, offset)| offset);
         let places = legs
             .iter()
@@ -163,15 +178,30 @@ impl Draft<'_> {
             self.b.select(leg.hart);
             let addresses = [first, address(&words[place % places]), spare];
             self.code(Feature::Races, |g| {
-                if burst.make_room(g) {
-                    g.write_leg(burst, leg, addresses);
+                if !burst.make_room(g) {
+                    return;
                 }
+                let pointers = Pointers::load(g, &burst.race, addresses);
+                let rounds = (rounds > 1).then_some(Rounds {
+                    count: rounds,
+                    steps: leg.edge.steps(),
+                });
+                burst.repeat(g, rounds, |burst, g, _| {
+                    g.write_leg(burst, &pointers, leg, addresses)
+                });
+                burst.race.spill(&mut g.b);
+                pointers.release(g);
             });
         }
     }
 
-    fn write_leg(&mut self, burst: &mut Burst, leg: &Leg, addresses @ [x, y, spare]: [u64; 3]) {
-        let pointers = Pointers::load(self, &burst.race, addresses);
+    fn write_leg(
+        &mut self,
+        burst: &mut Burst,
+        pointers: &Pointers,
+        leg: &Leg,
+        [x, y, spare]: [u64; 3],
+    ) {
         let plain = |writes| if writes { Op::Sw } else { Op::Lw };
         let mut first = Request::new(plain(leg.first_writes), x);
         let mut second = Request::new(plain(leg.second_writes), y);
@@ -188,7 +218,7 @@ impl Draft<'_> {
         }
 
         let mut access = |g: &mut Self, request| {
-            g.detail(Feature::Races, |g| burst.access(g, &pointers, request))?
+            g.detail(Feature::Races, |g| burst.access(g, pointers, request))?
         };
         let source = access(self, first).filter(|_| leg.ordered);
         let own_word = if leg.ordered { x } else { spare };
@@ -242,7 +272,5 @@ impl Draft<'_> {
             Edge::Fence | Edge::Acquire | Edge::Release | Edge::Rcsc => {}
         }
         access(self, second);
-        burst.race.spill(&mut self.b);
-        pointers.release(self);
     }
 }

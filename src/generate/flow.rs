@@ -1,11 +1,10 @@
-//! Branches, jumps and loops whose way the reference simulator knows.
+//! Branches and jumps whose way the reference simulator knows.
 
 use super::Draft;
 use crate::{
     anchor::dataflow::BRANCHES,
     isa::{Cause, File, Inst, Op, Reg},
     iss,
-    profile::Feature,
 };
 
 impl Draft<'_> {
@@ -91,57 +90,6 @@ impl Draft<'_> {
             }
             _ => Reg::ZERO,
         }
-    }
-
-    /// Code that runs warm: from the instruction cache, with trained predictors.
-    pub(super) fn counted_loop(&mut self) {
-        const PIECES: usize = 8;
-        const BODY_BYTES: u64 = 96;
-        /// The longest piece with its operands and folds, and the end of the loop.
-        const SPARE_BYTES: u64 = 96;
-        self.b.fold_all();
-        let counter = self.b.claim(File::Int);
-        let rounds = self.b.dice.within(2..=8);
-        self.b.load_immediate(counter, rounds as u64);
-        self.b.reserve(BODY_BYTES + SPARE_BYTES);
-        let start = self.b.here();
-        for _ in 0..=self.b.dice.below(PIECES) {
-            let (feature, write): (_, fn(&mut Self)) = match self.b.dice.below(6) {
-                0 => (Feature::MulDiv, Self::mul_div),
-                1 | 2 => (Feature::PrivateMemory, Self::loop_access),
-                _ => (Feature::Arithmetic, Self::arithmetic),
-            };
-            self.detail(feature, write);
-            self.b.fold_all();
-            if self.b.here() - start > BODY_BYTES {
-                break;
-            }
-        }
-        self.b.emit(Inst::i(Op::Addi, counter, counter, -1));
-        self.b.emit(Inst::b(
-            Op::Bne,
-            counter,
-            Reg::ZERO,
-            self.b.offset_to(start),
-        ));
-        self.b.run_to_here();
-        self.b.release(File::Int, counter);
-    }
-
-    /// Its address is the same in every round.
-    fn loop_access(&mut self) {
-        let (data, xlen) = (self.b.roles.data, self.b.xlen);
-        let offset = self.b.dice.multiple_below(8, 32) as i32;
-        let inst = match self.b.dice.below(2) {
-            0 => Inst::i(xlen.load(), self.b.fresh(File::Int), data, offset),
-            _ => Inst::s(
-                self.b.dice.pick(&[Op::Sb, Op::Sh, Op::Sw]),
-                data,
-                self.b.source(File::Int),
-                offset,
-            ),
-        };
-        self.emit_drawn(inst);
     }
 
     /// Jumps to `target`, if a fetch there must fault or the jump itself must.

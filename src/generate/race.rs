@@ -6,6 +6,7 @@
 
 use super::{
     Draft,
+    loops::Rounds,
     shared::{Pointers, Word},
 };
 use crate::{
@@ -89,6 +90,9 @@ impl Prepared {
 }
 
 impl Burst {
+    /// A fence, a branch, and an LR with its SC.
+    pub(super) const STEPS_OF_A_LOOPED_PIECE: usize = 4;
+
     pub(super) fn draw(g: &mut Draft, race: Race, words: Vec<Word>) -> Self {
         let mut rate = |feature, rates: &[f64]| g.b.dice.pick(rates) * g.weight(feature);
         let style = Style {
@@ -107,7 +111,7 @@ impl Burst {
     }
 
     /// A burst on the selected hart.
-    pub(super) fn random_accesses(&mut self, g: &mut Draft) {
+    pub(super) fn random_accesses(&mut self, g: &mut Draft, rounds: Option<Rounds>) {
         let hart = g.b.hart_id();
         let words: Vec<_> = self
             .words
@@ -121,20 +125,27 @@ impl Burst {
             .map(|_| g.b.dice.pick(&[0.05, 0.4, 0.4, 0.8]))
             .collect();
         let pointers = Pointers::load(g, &self.race, words.iter().map(|word| word.address));
-        let mut index = 0;
-        for _ in 0..g.b.dice.within(16..=40) {
-            if !self.make_room(g) {
-                break;
+        let count = match rounds {
+            Some(Rounds { steps, .. }) => steps,
+            None => g.b.dice.within(16..=40) as usize,
+        };
+        self.repeat(g, rounds, |burst, g, fits| {
+            let mut index = 0;
+            for _ in 0..count {
+                if !burst.make_room(g) || !fits(burst, g) {
+                    break;
+                }
+                if !g.b.dice.chance(burst.style.same_word) {
+                    index = g.b.dice.below(words.len());
+                }
+                burst.order(g);
+                burst.random_access(g, &pointers, words[index], store_rates[index]);
+                // In a later round it could read what a racing load has written.
+                if g.b.dice.chance(burst.style.filler) && rounds.is_none() {
+                    g.filler();
+                }
             }
-            if !g.b.dice.chance(self.style.same_word) {
-                index = g.b.dice.below(words.len());
-            }
-            self.order(g);
-            self.random_access(g, &pointers, words[index], store_rates[index]);
-            if g.b.dice.chance(self.style.filler) {
-                g.filler();
-            }
-        }
+        });
         self.race.spill(&mut g.b);
         pointers.release(g);
     }

@@ -25,6 +25,12 @@ impl Burst {
         lr: Request,
         sc: Op,
     ) {
+        if self.race.is_looping() {
+            self.access(g, pointers, lr);
+            let request = self.random_request(g, sc, lr.address);
+            self.access(g, pointers, request);
+            return;
+        }
         let granule = g.b.profile.choices.reservation_bytes;
         let mut addresses = self.words.iter().map(|word| word.address);
         let elsewhere = addresses

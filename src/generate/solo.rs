@@ -22,7 +22,7 @@ const PIECES: [(Feature, f64, Piece); 21] = [
     (Feature::Misaligned, 0.3, |g| g.misaligned_access()),
     (Feature::Branches, 3.0, |g| g.branch_not_taken()),
     (Feature::Branches, 4.0, |g| g.leave_block()),
-    (Feature::Loops, 0.4, |g| g.counted_loop()),
+    (Feature::Loops, 0.4, |g| g.short_loop()),
     (Feature::Csrs, 2.0, |g| g.csr_accesses()),
     (Feature::Counters, 0.2, |g| g.count_retired()),
     (Feature::Exceptions, 0.7, |g| g.exception()),

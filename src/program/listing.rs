@@ -18,7 +18,7 @@ pub fn whole(program: &Program) -> String {
         program.seed,
         program.harts.len(),
         program.sections.len(),
-        program.instructions
+        program.listed_instructions()
     );
     for (hart, plan) in program.harts.iter().enumerate() {
         let notes = notes(program, hart);
@@ -50,7 +50,7 @@ pub fn test_alone(program: &Program, cut: &build::Notes) -> String {
     let mut text = format!(
         "# {} test instructions, and any waiting loops. program.s has the set-up, the barriers, the trap\n\
          # handlers and the checks round them, and what `...` stands for.\n",
-        program.instructions
+        program.listed_instructions()
     );
     for (hart, start) in cut.starts.iter().enumerate() {
         let Some(start) = start else { continue };

@@ -49,6 +49,9 @@ pub struct Program {
     pub supervisor_offset: u64,
     /// The test instructions that a whole run executes: no set-up, waiting or bookkeeping.
     pub instructions: u64,
+    /// Those of them that are further rounds of a loop.
+    #[serde(default)]
+    pub repeats: u64,
 }
 
 /// An instruction of one hart.
@@ -103,6 +106,11 @@ impl Role {
 }
 
 impl Program {
+    /// The test instructions that a listing has: a loop counts once.
+    pub fn listed_instructions(&self) -> u64 {
+        self.instructions.saturating_sub(self.repeats)
+    }
+
     /// The physical addresses that `pc` can stand for.
     fn aliases(&self, pc: u64) -> [u64; 2] {
         [

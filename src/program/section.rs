@@ -87,6 +87,11 @@ impl StepSet {
         Self(self.0 | other.0)
     }
 
+    /// The steps that come so many later.
+    pub fn shifted(self, by: usize) -> Self {
+        Self(self.0 << by)
+    }
+
     pub fn iter(self) -> impl Iterator<Item = usize> {
         let mut rest = self.0;
         std::iter::from_fn(move || {

@@ -89,7 +89,7 @@ impl<'a> Cutter<'a> {
 
     pub fn instructions(&self) -> u64 {
         let best = self.best.as_ref().map(|(finding, _)| finding);
-        best.unwrap_or(self.original).program.instructions
+        best.unwrap_or(self.original).program.listed_instructions()
     }
 
     pub fn kept_pieces(&self) -> impl Iterator<Item = (usize, &Piece)> {

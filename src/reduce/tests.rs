@@ -142,13 +142,13 @@ async fn a_wrong_result_is_cut_to_its_instruction_with_its_operands_given() {
     let (reduced, notes) = reduce(&generator, &finding, &mut runner).await;
     let test = listing::test_alone(&reduced.program, &notes);
     assert!(
-        reduced.program.instructions <= 8 && test.contains("mulhsu"),
+        reduced.program.listed_instructions() <= 8 && test.contains("mulhsu"),
         "{test}"
     );
     assert_eq!(test.matches("starts in").count(), 1, "one hart is left");
 
     let (again, _) = reduce(&generator, &reduced, &mut runner).await;
-    assert!(again.program.instructions <= 8);
+    assert!(again.program.listed_instructions() <= 8);
 }
 
 #[tokio::test]
@@ -164,7 +164,7 @@ async fn a_race_is_cut_to_its_cycle_and_passes_without_the_flaw() {
         let (reduced, notes) = reduce(&generator, &finding, &mut runner).await;
         let test = listing::test_alone(&reduced.program, &notes);
         assert!(
-            reduced.program.instructions <= SMALL_ENOUGH,
+            reduced.program.listed_instructions() <= SMALL_ENOUGH,
             "{flaw}: {test}"
         );
         assert_eq!(reduced.diagnosis.kind, kind);

@@ -19,6 +19,13 @@ fn store_op(file: File, size: usize) -> Op {
 }
 
 impl Builder<'_> {
+    /// The doublewords that are left, beside those that it takes to end the program.
+    pub fn free_log_slots(&self) -> usize {
+        const SPARE_BYTES: u64 = 1024;
+        let free = self.map.logs[self.current].end - self.hart().log_end;
+        (free.saturating_sub(SPARE_BYTES) / 8) as usize
+    }
+
     /// Takes the next `size` bytes of the log, and brings them within reach of the log register.
     pub fn log_slot(&mut self, size: usize) -> Slot {
         const REACH: i32 = 2040;
@@ -36,6 +43,23 @@ impl Builder<'_> {
             address,
             size: size as u8,
         }
+    }
+
+    /// Points the log register at the next free doubleword, so that a loop's rounds can log alike.
+    /// Gives how far it has moved.
+    pub fn turn_log(&mut self) -> u64 {
+        let (log, next) = (self.roles.log, self.log_slot(8).address);
+        self.hart_mut().log_end = next;
+        let distance = next - self.value(log);
+        if distance > 0 {
+            self.emit(Inst::i(Op::Addi, log, log, distance as i32));
+        }
+        distance
+    }
+
+    /// Takes the slots that further rounds of a loop have written.
+    pub fn catch_up_with_log(&mut self) {
+        self.hart_mut().log_end = self.value(self.roles.log);
     }
 
     /// Stores `size` bytes of a register at `address`, which is in the latest slot.

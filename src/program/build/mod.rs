@@ -15,6 +15,7 @@ pub mod pages;
 mod pieces;
 mod recall;
 mod registers;
+mod repeat;
 mod taint;
 pub mod tape;
 mod trap;
@@ -27,6 +28,7 @@ pub use emit::Placed;
 pub use map::Map;
 pub use pages::PageTables;
 pub use pieces::Session;
+pub use repeat::{LOOP_BYTES, Loop};
 pub use taint::Roles;
 pub use tape::{Label, Notes};
 pub use trap::TrapCsrs;
@@ -89,6 +91,7 @@ struct HartDraft {
     /// Test instructions, and those with the scaffolding.
     instructions: u64,
     executed: u64,
+    repeats: u64,
     past: cover::Past,
     last_start: Option<Arc<tape::Start>>,
 }
@@ -119,6 +122,7 @@ impl<'a> Builder<'a> {
             log_end: map.logs[id].start,
             instructions: 0,
             executed: 0,
+            repeats: 0,
             past: cover::Past::default(),
             last_start: None,
         };
@@ -222,10 +226,9 @@ impl<'a> Builder<'a> {
 
     /// Whether only what it takes to end the program should still be written.
     pub fn is_nearly_full(&self) -> bool {
-        const SPARE_LOG_BYTES: u64 = 1024;
         let harts = self.harts.len();
         self.lanes.untouched() <= map::SPARE_LANES * harts
-            || self.map.logs[self.current].end - self.hart().log_end < SPARE_LOG_BYTES
+            || self.free_log_slots() == 0
             || self.map.flags.end - self.map.flags.start - self.flags_used < 4 * harts as u64
     }
 
@@ -299,6 +302,7 @@ impl<'a> Builder<'a> {
             firmware: self.firmware,
             supervisor_offset: self.pages.map_or(0, |pages| pages.supervisor_offset),
             instructions: self.harts.iter().map(|hart| hart.instructions).sum(),
+            repeats: self.harts.iter().map(|hart| hart.repeats).sum(),
         };
         (program, self.reach, self.notes)
     }
