@@ -36,8 +36,8 @@ impl Series {
 }
 
 impl Race {
-    /// What is written until [`Self::end_loop`] runs so many times. No result may be waiting.
-    pub fn begin_loop(&mut self, b: &mut Builder, rounds: usize) -> (Loop, usize) {
+    /// What is written until [`Self::end_loop`] runs again and again. No result may be waiting.
+    pub fn begin_loop(&mut self, b: &mut Builder) -> (Loop, usize) {
         let first = self.series.latest.unwrap_or_else(|| b.luck.bits());
         self.series.registers = Some([first, STRIDE].map(|value| {
             let reg = b.claim(File::Int);
@@ -46,23 +46,27 @@ impl Race {
             reg
         }));
         b.turn_log();
-        (b.begin_loop(rounds), Self::steps(b).len())
+        (b.begin_loop(), Self::steps(b).len())
     }
 
     pub fn is_looping(&self) -> bool {
         self.series.registers.is_some()
     }
 
-    pub fn end_loop(&mut self, b: &mut Builder, (open, first_step): (Loop, usize)) {
+    /// It runs as often as fits in so many `steps`, in the section and in the log.
+    pub fn end_loop(&mut self, b: &mut Builder, (open, first_step): (Loop, usize), steps: usize) {
         self.spill(b);
         let log_bytes = b.turn_log();
         let body = Self::steps(b)[first_step..].to_vec();
-        let rounds = (1..).flat_map(|round| body.iter().map(move |step| (round, step)));
-        let mut later = rounds.peekable();
-        b.end_loop(open, |b, inst| {
-            if body.is_empty() {
-                return;
-            }
+        let room = Self::steps_left(b).min(b.free_log_slots());
+        let further = steps
+            .saturating_sub(body.len())
+            .min(room)
+            .checked_div(body.len());
+        let rounds = 1 + further.unwrap_or(0);
+        let later = (1..rounds).flat_map(|round| body.iter().map(move |step| (round, step)));
+        let mut later = later.peekable();
+        b.end_loop(open, rounds, |b, inst| {
             let pc = b.iss().pc;
             if let Some((round, step)) = later.next_if(|(_, step)| step.pc == pc) {
                 let mut step = Step {

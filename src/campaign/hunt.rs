@@ -52,6 +52,8 @@ pub struct Catch {
     pub seconds: f64,
     /// Litmus tests count none.
     pub instructions: Option<u64>,
+    /// Unlike the seconds, these are the same on every machine.
+    pub cycles: Option<u64>,
 }
 
 pub struct Hunt<'a> {
@@ -108,6 +110,7 @@ impl Hunt<'_> {
         Ok((summary.groups.findings() > 0).then_some(Catch {
             seconds: summary.elapsed.as_secs_f64(),
             instructions: Some(summary.instructions),
+            cycles: Some(summary.effort.cycles).filter(|&cycles| cycles > 0),
         }))
     }
 
@@ -129,6 +132,7 @@ impl Hunt<'_> {
                 return Ok(Some(Catch {
                     seconds: start.elapsed().as_secs_f64(),
                     instructions: None,
+                    cycles: None,
                 }));
             }
         }

@@ -7,7 +7,6 @@
 
 use super::{
     Draft,
-    loops::Rounds,
     race::{Burst, Request},
     shared::{Pointers, Word},
 };
@@ -86,14 +85,6 @@ impl Edge {
         }
     }
 
-    fn steps(self) -> usize {
-        match self {
-            Self::Overwrite | Self::ForwardedStore => 4,
-            Self::ForwardedAmo | Self::Fence | Self::Control | Self::PendingAddress => 3,
-            _ => 2,
-        }
-    }
-
     fn needs(self) -> &'static [Feature] {
         match self {
             Self::Reread => &[],
@@ -106,7 +97,7 @@ impl Edge {
 }
 
 impl Draft<'_> {
-    pub(super) fn plant_cycle(&mut self, burst: &mut Burst, rounds: usize) {
+    pub(super) fn plant_cycle(&mut self, burst: &mut Burst, looped: Option<usize>) {
         let mut words = burst.words.clone();
         self.b.dice.shuffle(&mut words);
         let mut harts: Vec<_> = (0..self.b.profile.harts).collect();
@@ -116,7 +107,7 @@ impl Draft<'_> {
             harts.truncate(2 + self.b.dice.below(most - 1));
             let spare_word = words.len() > harts.len();
             if let Some(legs) = (0..16).find_map(|_| self.draw_legs(&harts, spare_word)) {
-                self.write_cycle(burst, &legs, &words, rounds);
+                self.write_cycle(burst, &legs, &words, looped);
             }
         }
     }
@@ -162,7 +153,7 @@ impl Draft<'_> {
         burst: &mut Burst,
         legs: &[Leg],
         words: &[Word],
-        rounds: usize,
+        looped: Option<usize>,
     ) {
         let address = |word: &Word| word.address + word.uniform.map_or(0, |(_, offset)| offset);
         let places = legs
@@ -182,11 +173,7 @@ impl Draft<'_> {
                     return;
                 }
                 let pointers = Pointers::load(g, &burst.race, addresses);
-                let rounds = (rounds > 1).then_some(Rounds {
-                    count: rounds,
-                    steps: leg.edge.steps(),
-                });
-                burst.repeat(g, rounds, |burst, g, _| {
+                burst.repeat(g, looped, |burst, g, _| {
                     g.write_leg(burst, &pointers, leg, addresses)
                 });
                 burst.race.spill(&mut g.b);

@@ -2,7 +2,6 @@
 
 use super::{Draft, race::Burst};
 use crate::{
-    anchor::dataflow::Race,
     isa::{File, Inst, Op},
     profile::Feature,
     program::build::LOOP_BYTES,
@@ -14,12 +13,11 @@ const PRIVATE_BODY_BYTES: u64 = LOOP_BYTES - 256;
 const RACING_BODY_BYTES: u64 = LOOP_BYTES - 176;
 
 impl Draft<'_> {
-    /// A reduction can make them few, and then one.
-    fn rounds(&mut self, many: usize) -> usize {
-        let few = self.detail(Feature::Loops, |g| {
-            g.detail(Feature::Loops, |_| many).unwrap_or(many.min(3))
-        });
-        few.unwrap_or(1).max(1)
+    /// How long a loop runs. A reduction can make that a quarter, and then drop the loop.
+    fn extent(&mut self, whole: usize) -> Option<usize> {
+        self.detail(Feature::Loops, |g| {
+            g.detail(Feature::Loops, |_| whole).unwrap_or(whole / 4)
+        })
     }
 
     pub(super) fn short_loop(&mut self) {
@@ -29,12 +27,12 @@ impl Draft<'_> {
 
     /// A loop that runs about so many instructions.
     pub(super) fn private_loop(&mut self, instructions: usize) {
-        let pieces = self.b.dice.within(2..=14) as usize;
-        let rounds = self.rounds(instructions / (2 * pieces + 2));
+        let pieces = self.b.dice.within(3..=18);
         // Most loops have no slow instruction, so that the pipeline stays full.
-        let slow = self.b.dice.pick(&[0.0, 0.0, 0.0, 0.1]);
+        let (slow, shortening) = self.b.dice.pick(&[(0.0, 1), (0.0, 1), (0.0, 1), (0.15, 4)]);
         let memory = self.b.dice.pick(&[0.0, 0.2, 0.4]);
-        let open = (rounds > 1).then(|| self.b.begin_loop(rounds));
+        let extent = self.extent(instructions / shortening);
+        let open = extent.map(|_| self.b.begin_loop());
         for _ in 0..pieces {
             let (feature, write): (_, fn(&mut Self)) = match self.b.dice.below(8) {
                 _ if self.wants(Feature::MulDiv, slow) => (Feature::MulDiv, Self::mul_div),
@@ -52,8 +50,10 @@ impl Draft<'_> {
                 }
             });
         }
-        if let Some(open) = open {
-            self.b.end_loop(open, |_, _| {});
+        if let Some((open, extent)) = open.zip(extent) {
+            self.b.fold_all();
+            let rounds = extent / (self.b.instructions_of(&open) as usize + 3);
+            self.b.end_loop(open, rounds, |_, _| {});
         }
     }
 
@@ -74,35 +74,22 @@ impl Draft<'_> {
     }
 }
 
-/// How often a body of racing accesses runs, and the most steps that it takes each time.
-#[derive(Clone, Copy)]
-pub struct Rounds {
-    pub count: usize,
-    pub steps: usize,
-}
-
 impl Burst {
-    /// Runs `body` so often, or as often as there is room for. It hears whether more of it would fit.
+    /// Runs `body` once, or in a loop of about so many `steps`. It hears whether more of it would fit.
     pub(super) fn repeat(
         &mut self,
         g: &mut Draft,
-        rounds: Option<Rounds>,
-        body: impl FnOnce(&mut Self, &mut Draft, &dyn Fn(&Self, &mut Draft) -> bool),
+        steps: Option<usize>,
+        body: impl FnOnce(&mut Self, &mut Draft, &dyn Fn(&Self, &Draft) -> bool),
     ) {
-        let fitting = rounds.map(|Rounds { count, steps }| {
-            let room = Race::steps_left(&mut g.b).min(g.b.free_log_slots());
-            (g.rounds(count.min(room / steps)), steps)
-        });
-        let Some((count @ 2.., steps)) = fitting else {
+        let Some(steps) = steps.and_then(|steps| g.extent(steps)) else {
             return body(self, g, &|_, _| true);
         };
-        let open = self.race.begin_loop(&mut g.b, count);
-        let least_left = Race::steps_left(&mut g.b) - steps;
+        let open = self.race.begin_loop(&mut g.b);
         body(self, g, &|burst, g| {
             let spills = 4 * burst.race.waiting().len() as u64;
             g.b.length_of(&open.0) + spills <= RACING_BODY_BYTES
-                && Race::steps_left(&mut g.b) >= least_left + Self::STEPS_OF_A_LOOPED_PIECE
         });
-        self.race.end_loop(&mut g.b, open);
+        self.race.end_loop(&mut g.b, open, steps);
     }
 }

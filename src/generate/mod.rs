@@ -37,18 +37,16 @@ use crate::{
         build::{Builder, Dice, Label, Map, Notes, Session, map::RamTooSmall, tape::Tape},
     },
 };
-use loops::Rounds;
 use menu::Menu;
 use race::Burst;
 use solo::Solo;
 
 /// Instructions a hart, at a `length` of one. Enough to make a snapshot's cost small.
-const USUAL_LENGTH: f64 = 12_000.0;
-/// The share of sections whose races run in loops, and the steps of a hart in one.
-const WARM_SECTIONS: f64 = 0.5;
-const WARM_STEPS: usize = 120;
+const USUAL_LENGTH: f64 = 14_000.0;
+/// The steps of a hart in a racing loop, if the section has room for them.
+const WARM_STEPS: usize = 112;
 /// What each hart runs in a loop of its own in each section.
-const WARM_INSTRUCTIONS: f64 = 500.0;
+const WARM_INSTRUCTIONS: f64 = 720.0;
 
 /// Keeps the streams of programs and of timing seeds apart.
 const PROGRAM_STREAM: u64 = 0;
@@ -216,18 +214,12 @@ impl Draft<'_> {
         let mut burst = Burst::draw(self, race, words);
 
         // The barrier has just brought the harts together, and so does each interrupt between two.
-        let is_warm = self
-            .b
-            .dice
-            .chance(WARM_SECTIONS * self.weight(Feature::Loops).min(1.0));
-        match is_warm {
-            true => self.warm_race_phase(&mut burst),
-            false => self.race_phase(&mut burst),
-        }
+        self.race_phase(&mut burst);
         self.solo_phase(solo);
         self.piece(Label::Group, Self::interrupt_phase);
-        if self.b.dice.chance(0.6) && !is_warm {
-            self.race_phase(&mut burst);
+        match self.wants(Feature::Loops, 1.0) {
+            true => self.warm_race_phase(&mut burst),
+            false => self.race_phase(&mut burst),
         }
         self.each_hart(|g| {
             if g.wants(Feature::Privilege, 0.4) {
@@ -243,7 +235,7 @@ impl Draft<'_> {
             }
             if g.wants(Feature::Cycles, 0.4) {
                 for _ in 0..=g.b.dice.below(3) {
-                    g.piece(Label::Group, |g| g.plant_cycle(burst, 1));
+                    g.piece(Label::Group, |g| g.plant_cycle(burst, None));
                 }
             }
             g.each_hart(|g| g.code(Feature::Races, |g| burst.random_accesses(g, None)));
@@ -255,28 +247,17 @@ impl Draft<'_> {
             if !g.wants(Feature::Races, 1.0) {
                 return;
             }
-            let loops = g.b.dice.within(1..=3) as usize;
             // With many harts, the stored values would not be unique.
-            let all_steps = WARM_STEPS * 4 / g.b.profile.harts.max(4) / loops;
-            for _ in 0..loops {
-                if g.wants(Feature::Cycles, 0.25) {
-                    g.piece(Label::Group, |g| g.plant_cycle(burst, all_steps / 3));
-                    continue;
-                }
-                g.each_hart(|g| {
-                    let steps = g.b.dice.within(8..=18) as usize;
-                    let rounds = Rounds {
-                        count: all_steps.div_ceil(steps - 3),
-                        steps,
-                    };
-                    g.code(Feature::Races, |g| burst.random_accesses(g, Some(rounds)));
-                });
+            let steps = WARM_STEPS * 4 / g.b.profile.harts.max(4);
+            if g.wants(Feature::Cycles, 0.35) {
+                g.piece(Label::Group, |g| g.plant_cycle(burst, Some(steps / 4)));
             }
+            g.each_hart(|g| g.code(Feature::Races, |g| burst.random_accesses(g, Some(steps))));
         });
     }
 
     fn solo_phase(&mut self, solo: &Solo) {
-        let length = self.b.dice.within(12..=80);
+        let length = self.b.dice.within(10..=60);
         let warm = WARM_INSTRUCTIONS * self.weight(Feature::Loops).min(4.0);
         self.each_hart(|g| {
             if warm > 0.0 {

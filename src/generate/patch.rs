@@ -38,7 +38,7 @@ impl Draft<'_> {
 
     /// A `fence.i` is dear, so one serves several routines.
     fn new_patches(&mut self) -> Vec<u64> {
-        let count = self.b.dice.within(1..=4);
+        let count = self.b.dice.within(2..=6);
         (0..count)
             .filter_map(|_| self.detail(Feature::CodePatching, Self::new_patch)?)
             .collect()

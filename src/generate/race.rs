@@ -6,7 +6,6 @@
 
 use super::{
     Draft,
-    loops::Rounds,
     shared::{Pointers, Word},
 };
 use crate::{
@@ -19,6 +18,9 @@ use crate::{
 const STEPS_OF_A_PIECE: usize = 8;
 /// The registers that one piece may claim.
 const REGISTERS_OF_A_PIECE: u32 = 9;
+
+/// A factor on the writes of a random loop. Each takes a line away, and the harts would mostly wait.
+const CALM: f64 = 0.25;
 
 /// How likely each thing is, at each access of a section.
 struct Style {
@@ -90,9 +92,6 @@ impl Prepared {
 }
 
 impl Burst {
-    /// A fence, a branch, and an LR with its SC.
-    pub(super) const STEPS_OF_A_LOOPED_PIECE: usize = 4;
-
     pub(super) fn draw(g: &mut Draft, race: Race, words: Vec<Word>) -> Self {
         let mut rate = |feature, rates: &[f64]| g.b.dice.pick(rates) * g.weight(feature);
         let style = Style {
@@ -110,8 +109,8 @@ impl Burst {
         Self { race, words, style }
     }
 
-    /// A burst on the selected hart.
-    pub(super) fn random_accesses(&mut self, g: &mut Draft, rounds: Option<Rounds>) {
+    /// A burst on the selected hart, or a short one in a loop of so many steps.
+    pub(super) fn random_accesses(&mut self, g: &mut Draft, looped: Option<usize>) {
         let hart = g.b.hart_id();
         let words: Vec<_> = self
             .words
@@ -120,16 +119,16 @@ impl Burst {
             .copied()
             .collect();
         // Harts that mostly read what others mostly write keep lines shared for longer.
+        let calm = if looped.is_some() { CALM } else { 1.0 };
         let store_rates: Vec<_> = words
             .iter()
-            .map(|_| g.b.dice.pick(&[0.05, 0.4, 0.4, 0.8]))
+            .map(|_| calm * g.b.dice.pick(&[0.05, 0.4, 0.4, 0.8]))
             .collect();
         let pointers = Pointers::load(g, &self.race, words.iter().map(|word| word.address));
-        let count = match rounds {
-            Some(Rounds { steps, .. }) => steps,
-            None => g.b.dice.within(16..=40) as usize,
-        };
-        self.repeat(g, rounds, |burst, g, fits| {
+        let count =
+            g.b.dice
+                .within(if looped.is_some() { 4..=12 } else { 12..=30 });
+        self.repeat(g, looped, |burst, g, fits| {
             let mut index = 0;
             for _ in 0..count {
                 if !burst.make_room(g) || !fits(burst, g) {
@@ -141,7 +140,7 @@ impl Burst {
                 burst.order(g);
                 burst.random_access(g, &pointers, words[index], store_rates[index]);
                 // In a later round it could read what a racing load has written.
-                if g.b.dice.chance(burst.style.filler) && rounds.is_none() {
+                if g.b.dice.chance(burst.style.filler) && looped.is_none() {
                     g.filler();
                 }
             }
@@ -161,8 +160,12 @@ impl Burst {
         Race::steps_left(&mut g.b) >= STEPS_OF_A_PIECE && !g.b.is_nearly_full()
     }
 
+    fn calm(&self) -> f64 {
+        if self.race.is_looping() { CALM } else { 1.0 }
+    }
+
     fn order(&mut self, g: &mut Draft) {
-        if g.b.dice.chance(self.style.fence) {
+        if g.b.dice.chance(self.calm().sqrt() * self.style.fence) {
             let sets = [fence::RW, fence::RW, fence::R, fence::W];
             let inst = match g.b.dice.below(10) {
                 0 => Inst::new(Op::FenceTso),
@@ -208,10 +211,10 @@ impl Burst {
                 .copied()
         };
         let pair = menu.reservations.iter().find(|(lr, _)| lr.size() == size);
-        let pair = pair.filter(|_| g.b.dice.chance(style.reservation));
+        let pair = pair.filter(|_| g.b.dice.chance(self.calm() * style.reservation));
         let amo =
             g.b.dice
-                .chance(style.amo)
+                .chance(self.calm() * style.amo)
                 .then(|| sized(g, &menu.amos, File::Int))
                 .flatten();
         let plain = if g.b.dice.chance(store_rate) {
@@ -261,7 +264,7 @@ impl Burst {
             release,
             address_from: self.earlier_result(g, share * self.style.dependency),
             data_from: self.earlier_result(g, (1.0 - share) * self.style.dependency),
-            slow: g.b.dice.chance(self.style.slow),
+            slow: g.b.dice.chance(self.style.slow) && !self.race.is_looping(),
         }
     }
 

@@ -271,7 +271,7 @@ fn cycle(generator: &Generator, seed: u64, leg: Leg) -> Program {
         second_writes: true,
         ordered: true,
     };
-    g.write_cycle(&mut burst, &[leg, fenced], &words, 1);
+    g.write_cycle(&mut burst, &[leg, fenced], &words, None);
     g.finish(seed, 0).0
 }
 

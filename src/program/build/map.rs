@@ -123,10 +123,10 @@ impl Map {
         let mut patches = take(if arena < SMALL_ARENA { PAGE / 8 } else { PAGE }, PAGE);
         patches.end -= profile.avoided_page_tail().next_multiple_of(PATCH_BYTES);
 
-        // A log takes about a sixth of the bytes of its code.
-        let log_bytes = (end.checked_sub(patches.end)? / harts / 6)
-            .next_multiple_of(64)
-            .max(2048);
+        // An exported program gathers its logs at the end of RAM, with a page and each hart's state.
+        let gathered = layout::reserved_bytes(arena).saturating_sub(PAGE + harts * OWN_BYTES);
+        let logs = gathered.min(end.checked_sub(patches.end)? / 4);
+        let log_bytes = (logs / harts).next_multiple_of(64).max(2048);
         let table_bytes = 256 << u8::from(profile.isa.has(Extension::F));
         let register_tables = (0..harts).map(|_| take(table_bytes, 64)).collect();
         let logs = (0..harts).map(|_| take(log_bytes, 64)).collect();

@@ -16,17 +16,21 @@ const WARM_SPEED: u64 = 3;
 pub struct Loop {
     counter: Reg,
     start: u64,
+    executed: u64,
 }
 
 impl Builder<'_> {
-    pub fn begin_loop(&mut self, rounds: usize) -> Loop {
+    pub fn begin_loop(&mut self) -> Loop {
         let counter = self.claim(File::Int);
-        self.load_immediate(counter, rounds as u64);
+        self.load_immediate(counter, 0);
         self.skip_fold(File::Int, counter);
         self.fold_all();
         self.reserve(LOOP_BYTES);
-        let start = self.here();
-        Loop { counter, start }
+        Loop {
+            counter,
+            start: self.here(),
+            executed: self.executed(),
+        }
     }
 
     /// The bytes of its body so far.
@@ -34,12 +38,18 @@ impl Builder<'_> {
         self.here() - open.start
     }
 
+    /// The instructions of its body so far.
+    pub fn instructions_of(&self, open: &Loop) -> u64 {
+        self.executed() - open.executed
+    }
+
     /// Closes the loop, and runs its other rounds. `visit` sees each of their instructions before it runs.
-    pub fn end_loop(&mut self, open: Loop, mut visit: impl FnMut(&mut Self, Inst)) {
-        let Loop { counter, start } = open;
+    pub fn end_loop(&mut self, open: Loop, rounds: usize, mut visit: impl FnMut(&mut Self, Inst)) {
+        let (Loop { counter, start, .. }, link) = (open, self.roles.link);
         self.fold_all();
-        self.emit(Inst::i(Op::Addi, counter, counter, -1));
-        self.emit(Inst::b(Op::Bne, counter, Reg::ZERO, self.offset_to(start)));
+        self.emit(Inst::i(Op::Addi, counter, counter, 1));
+        self.emit(Inst::i(Op::Slti, link, counter, rounds as i32));
+        self.emit(Inst::b(Op::Bne, link, Reg::ZERO, self.offset_to(start)));
         assert!(self.here() - start <= LOOP_BYTES, "a loop left its block");
 
         let mut repeats = 0;

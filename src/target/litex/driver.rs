@@ -32,6 +32,8 @@ struct Staged {
     /// What it was made from.
     made_of: (Image, Option<Filter>, Snapshots),
     upload: Upload,
+    /// What the script leaves to the host.
+    monitor: Vec<u32>,
     debugger: Debugger,
 }
 
@@ -114,6 +116,7 @@ impl Driver {
             None => self.stage(job)?,
         };
         staged.upload.finish(&mut self.gate).await?;
+        self.gate.write_plain(MONITOR, &staged.monitor).await?;
         self.bank = staged.upload.bank;
         let script = self.bank.offset(self.bank.script_area().start);
         let start = [
@@ -148,7 +151,20 @@ impl Driver {
     fn stage(&self, job: &Job) -> Result<Staged, LitexError> {
         let bank = Bank::new(&self.soc, self.bank.number ^ 1);
         let firmware = Firmware::new(&self.soc, &self.profile, &job.image.csrs)?;
-        let script = Script::new(&self.soc, bank, job, &firmware, self.gate.sequence());
+        let mut monitor: Vec<_> = words(&firmware.monitor).collect();
+        let copied = if self.gate.is_flawless() {
+            Vec::new()
+        } else {
+            std::mem::take(&mut monitor)
+        };
+        let script = Script::new(
+            &self.soc,
+            bank,
+            job,
+            &firmware,
+            &copied,
+            self.gate.sequence(),
+        );
         self.check(job, bank.script_area(), &script)?;
         let ram = u64::from(self.soc.ram_base);
         let segments = job.image.segments.iter().map(|s| (s.address, &s.bytes));
@@ -159,6 +175,7 @@ impl Driver {
         Ok(Staged {
             made_of: (job.image.clone(), job.filter.cloned(), job.snapshots),
             upload: Upload::new(bank, self.soc.slowdown > 1, parts),
+            monitor,
             debugger: firmware.debugger,
         })
     }

@@ -73,8 +73,16 @@ pub struct Script {
 }
 
 impl Script {
-    /// `salt` keeps the logs of this script apart from those that the SoC has seen before.
-    pub fn new(soc: &Description, bank: Bank, job: &Job, firmware: &Firmware, salt: u32) -> Self {
+    /// `salt` keeps the logs of this script apart from those that the SoC has seen before. It copies
+    /// `monitor` to its place, which the simulator's host can do at no cost.
+    pub fn new(
+        soc: &Description,
+        bank: Bank,
+        job: &Job,
+        firmware: &Firmware,
+        monitor: &[u32],
+        salt: u32,
+    ) -> Self {
         let mut script = Self {
             words: Vec::new(),
             bank,
@@ -88,7 +96,7 @@ impl Script {
         script.set(BANK, bank.number);
         script.set(LIMIT, limit);
         script.set(LOG_TAIL, 0);
-        script.copy(MONITOR, &words(&firmware.monitor).collect::<Vec<_>>());
+        script.copy(MONITOR, monitor);
 
         let again = script.here();
         for &mark in &firmware.dump_marks {
