@@ -8,7 +8,7 @@ FUZZ_OPTIONS ?= --time 1m
 HARTFUZZ := cargo run --locked --release --quiet --
 VENV := target/venv
 
-.PHONY: fuzz test lint setup bench-simulator
+.PHONY: fuzz test lint setup
 .NOTPARALLEL:
 
 fuzz: setup
@@ -28,12 +28,6 @@ lint: setup $(VENV)/installed
 
 setup:
 	@scripts/setup
-
-# The further packages are what LiteX's own simulator links.
-bench-simulator: $(VENV)/installed
-	@scripts/setup libevent-dev libjson-c-dev zlib1g-dev
-	simulator=$$($(HARTFUZZ) soc build) && PYTHONPATH=.:litex-soc \
-	    $(VENV)/bin/python litex-soc/benchmark/speed.py target/litex-stock "$$simulator"
 
 $(VENV)/installed: litex-soc/requirements.txt litex-soc/requirements-dev.txt | setup
 	@echo "Installing LiteX, ruff, mypy and pytest in $(VENV)"

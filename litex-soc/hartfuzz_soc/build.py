@@ -5,6 +5,7 @@ hartfuzz writes the request, and follows the lines of `tools.announce` and `tool
 """
 
 import fcntl
+import functools
 import hashlib
 import json
 import logging
@@ -25,7 +26,7 @@ from .tools import announce, report, run
 TRAINING_CYCLES = 40_000
 
 
-def compile_shared(request: Request, directory: Path, make: Callable[[], Path]) -> Path:
+def compile_shared(request: Request, directory: Path, make: Callable[[Path], Path]) -> Path:
     """Compiling takes minutes, so requests that come to the same files share one executable."""
     settings = [request["toolchain"], request["rtl"]["digest"], verilate.OPTIMISE]
     parts = [path.read_bytes() for path in sorted(directory.iterdir())]
@@ -40,13 +41,13 @@ def compile_shared(request: Request, directory: Path, make: Callable[[], Path]) 
             fcntl.flock(lock, fcntl.LOCK_EX)
         if not simulator.exists():
             partial = simulator.with_suffix(".partial")
-            shutil.copy(make(), partial)
+            shutil.copy(make(simulator), partial)
             partial.rename(simulator)
     return simulator
 
 
 def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None:
-    soc, output = SimSoc(cluster, request["soc"]["ram_size"]), Path(request["output"])
+    soc = SimSoc(cluster, request["soc"]["ram_size"])
     export.write_simulation(soc, directory)
     wanted = request["instruments"]
     constants = {
@@ -62,12 +63,29 @@ def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None
     )
     arguments += instruments.prepare(wanted, directory)
 
-    def make() -> Path:
+    def make(_: Path) -> Path:
         if any(wanted.values()):
             return verilate.compile_once(directory, arguments, instruments.OPTIMISE)
         return verilate.compile_with_profile(directory, arguments)
 
-    simulator = compile_shared(request, directory, make)
+    record(request, soc, compile_shared(request, directory, make))
+
+
+def build_baseline(request: Request, cluster: Cluster, directory: Path) -> None:
+    from . import litex_flow
+
+    soc = SimSoc(cluster, request["soc"]["ram_size"])
+    soc.finalize()
+    # These name the build.
+    export.write_description(soc, directory)
+    for source in [*litex_flow.MODULE, litex_flow.__file__, verilate.ROOT / "sim/endpoint.h"]:
+        shutil.copy(source, directory)
+    make = functools.partial(litex_flow.compile_as_it_comes, soc, directory)
+    record(request, soc, compile_shared(request, directory, make))
+
+
+def record(request: Request, soc: SimSoc, simulator: Path) -> None:
+    output = Path(request["output"])
     export.write_description(soc, output)
     (output / "build.json").write_text(json.dumps({"version": 1, "simulator": simulator.name}))
 
@@ -86,7 +104,7 @@ def build_simulated_board(
     write_design(soc, baud, request["faults"], directory)
     arguments = verilate.prepare(verilate.BOARD, directory)
     arguments += rtl.arguments(cluster, request["rtl"], request["faults"], directory)
-    made = compile_shared(request, directory, lambda: verilate.compile_once(directory, arguments))
+    made = compile_shared(request, directory, lambda _: verilate.compile_once(directory, arguments))
     # A running board keeps its old file.
     (output / "board").unlink(missing_ok=True)
     shutil.copy(made, output / "board")
@@ -123,7 +141,9 @@ def build(request: Request, directory: Path) -> None:
     logging.disable(logging.INFO)
     cluster, board = make_cluster(request["soc"]), request["board"]
     cluster.changes = request["rtl"]["digest"] if request["rtl"]["files"] else ""
-    if board is None:
+    if request["baseline"]:
+        build_baseline(request, cluster, directory)
+    elif board is None:
         build_simulator(request, cluster, directory)
     elif board["name"] == "sim":
         build_simulated_board(request, board, cluster, directory)

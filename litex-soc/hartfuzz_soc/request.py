@@ -47,6 +47,8 @@ class Request(TypedDict):
     #: The names of the faults to plant.
     faults: list[str]
     instruments: Instruments
+    #: Whether LiteX's own flow makes the simulator.
+    baseline: bool
     #: Names the compilers and the processor that they compile for.
     toolchain: str
     #: Gets csr.json, and build.json or what is made for a board.

@@ -8,7 +8,7 @@ from .tools import announce, run
 
 ROOT = Path(__file__).resolve().parent.parent
 #: The two harnesses: one that drives the SoC's bus, and one that drives the pins of its links.
-DIRECT = ["sim/main.cpp", "sim/instruments.h", "etherbone/etherbone.c", "etherbone/etherbone.h", "gateware/registers.h"]
+DIRECT = ["sim/main.cpp", "sim/endpoint.h", "sim/instruments.h", "etherbone/etherbone.c", "etherbone/etherbone.h", "gateware/registers.h"]
 BOARD = ["sim/board.cpp", "sim/ethernet.h", "sim/uart.h"]
 TRAINING_SCRIPT = "training.txt"
 
@@ -42,7 +42,7 @@ def prepare(harness: list[str], directory: Path) -> list[str]:
 
 def make(directory: Path, flags: str, link_flags: str = "") -> None:
     # Only these variables reach the hot code: Verilator's own -Os follows any CFLAGS.
-    variables = [f"OPT_FAST={flags}", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1"]
+    variables = [f"OPT_FAST={flags}", "OPT_SLOW=-O0", "OPT_GLOBAL=-O2"]
     tools = ["CXX=g++", f"LINK=g++ {link_flags}", "AR=ar", "OBJCACHE="]
     jobs = f"-j{len(os.sched_getaffinity(0))}"
     run(["make", jobs, "-f", "Vsim.mk", *variables, *tools], directory / "obj_dir")

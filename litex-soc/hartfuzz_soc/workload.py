@@ -1,4 +1,4 @@
-"""A fixed load for the simulator, to guide the compiler and to measure speed.
+"""A fixed load for the simulator, to guide the compiler.
 
 It resembles a test program: cold random RV64IMA code with private and shared accesses, branches
 and traps. Nothing checks its results.

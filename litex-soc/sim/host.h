@@ -1,4 +1,4 @@
-// What both harnesses need of the machine that they run on.
+// What the harnesses need of the machine that they run on.
 #pragma once
 
 #include <unistd.h>

@@ -8,6 +8,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::Summary;
 use crate::{
     profile::Feature,
@@ -23,11 +25,48 @@ const NEWS_FOR_A_RERUN: f64 = 3.0;
 const FEW: f64 = 8.0;
 
 /// The count of programs at which the next guide is made. The steps grow, so that many workers fit.
-pub fn next_checkpoint(programs: u64) -> u64 {
-    programs.saturating_add((programs / 4).max(2))
+fn next_checkpoint(programs: u64) -> u64 {
+    programs.saturating_add((programs / 4).max(programs.min(2)))
 }
 
-#[derive(Default)]
+/// The guides for the programs before each of two counts. The next is made when the first is reached.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Guides {
+    guides: [Guide; 2],
+    ends: [u64; 2],
+}
+
+impl Guides {
+    pub fn new(feedback: bool) -> Self {
+        let first = if feedback { 1 } else { u64::MAX };
+        Self {
+            guides: Default::default(),
+            ends: [first, next_checkpoint(first)],
+        }
+    }
+
+    /// After each program that is counted. Says whether there is a new guide.
+    pub fn counted(&mut self, summary: &Summary) -> bool {
+        let is_due = summary.programs == self.ends[0];
+        if is_due {
+            self.guides = [std::mem::take(&mut self.guides[1]), Guide::new(summary)];
+            self.ends = [self.ends[1], next_checkpoint(self.ends[1])];
+        }
+        is_due
+    }
+
+    /// Whether a campaign that has counted so many `programs` can go on with them.
+    pub fn fit(&self, programs: u64) -> bool {
+        programs < self.ends[0] && self.ends[0] <= self.ends[1]
+    }
+
+    /// `None` while the guide of that program is still to be made.
+    pub fn at(&self, position: u64) -> Option<&Guide> {
+        Some(&self.guides[self.ends.iter().position(|&end| position < end)?])
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Guide {
     pub mix: Mix,
     /// The outcomes seen so far, and how many new ones earn a rerun.
@@ -35,7 +74,7 @@ pub struct Guide {
 }
 
 impl Guide {
-    pub fn new(summary: &Summary) -> Self {
+    fn new(summary: &Summary) -> Self {
         let (written, outcomes) = (&summary.reach.coverage, &summary.effort.tally.coverage);
         let mut singletons = BTreeMap::new();
         for feature in written.singletons().chain(outcomes.singletons()) {

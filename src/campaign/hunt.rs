@@ -5,7 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Campaign, CampaignError, Example, Observer, Settings, Summary, observe};
+use super::{
+    Campaign, CampaignError, Checkpoint, Example, Observer, Settings, Shard, Summary, observe,
+};
 use crate::{
     finding::Setup,
     generate::Generator,
@@ -90,23 +92,24 @@ impl Hunt<'_> {
             programs: None,
             time: Some(self.time),
             runs: None,
-            out: self.out.to_owned(),
+            shard: Shard::WHOLE,
             snapshots: Snapshots::End,
             stop_on_finding: true,
             feedback: matches!(self.method, Method::Defaults | Method::NoNoise),
             follow_up: false,
         };
-        let mut summary = Summary::default();
+        let mut state = Checkpoint::new(self.setup.clone(), settings);
         let campaign = Campaign {
-            settings: &settings,
-            setup: self.setup,
+            state: &mut state,
+            out: self.out,
+            file: None,
             launchers: &[self.launcher],
-            summary: &mut summary,
             observer: &mut Silent,
         };
         campaign
             .run(self.generator.clone(), std::future::pending())
             .await?;
+        let summary = state.summary;
         Ok((summary.groups.findings() > 0).then_some(Catch {
             seconds: summary.elapsed.as_secs_f64(),
             instructions: Some(summary.instructions),

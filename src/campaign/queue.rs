@@ -1,4 +1,4 @@
-//! Hands out the numbers of a campaign's programs, each with its guide, and takes back those of a
+//! Hands out the positions of a campaign's programs, each with its guide, and takes back those of a
 //! board that is lost.
 
 use std::{
@@ -8,8 +8,8 @@ use std::{
 };
 
 use super::{
-    Settings, Summary,
-    feedback::{Guide, next_checkpoint},
+    Checkpoint,
+    feedback::{Guide, Guides},
 };
 
 const PAUSE: Duration = Duration::from_millis(2);
@@ -20,39 +20,45 @@ pub struct Queue {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
 struct State {
     next: u64,
     returned: BTreeSet<u64>,
     /// Tickets that are out.
     open: usize,
-    /// For the programs before each of `ends`. The next guide is made when the first end is counted.
-    guides: [Arc<Guide>; 2],
-    ends: [u64; 2],
+    guides: Arc<Guides>,
 }
 
 /// The right to run one program. Dropped before it is [`Ticket::done`], it goes to another worker.
 pub struct Ticket<'a> {
-    pub index: u64,
-    pub guide: Arc<Guide>,
+    /// In its shard.
+    pub position: u64,
+    guides: Arc<Guides>,
     queue: &'a Queue,
     is_done: bool,
 }
 
 impl Queue {
-    pub fn new(settings: &Settings, start: Instant) -> Self {
-        let first = if settings.feedback {
-            next_checkpoint(0)
-        } else {
-            u64::MAX
-        };
+    pub fn new(from: &Checkpoint, start: Instant) -> Self {
+        let Checkpoint {
+            settings,
+            summary,
+            guides,
+            ..
+        } = from;
         let state = State {
-            ends: [first, next_checkpoint(first)],
-            ..State::default()
+            next: summary.programs,
+            returned: BTreeSet::new(),
+            open: 0,
+            guides: guides.clone().into(),
         };
+        let left = settings
+            .time
+            .map(|time| time.saturating_sub(summary.elapsed));
         Self {
-            programs: settings.programs,
-            deadline: settings.time.and_then(|time| start.checked_add(time)),
+            programs: settings
+                .programs
+                .map(|all| settings.shard.share_of(all).max(summary.programs)),
+            deadline: left.and_then(|time| start.checked_add(time)),
             state: Mutex::new(state),
         }
     }
@@ -65,23 +71,16 @@ impl Queue {
         self.deadline.is_some_and(|end| Instant::now() >= end)
     }
 
-    /// After each program that is counted.
-    pub fn counted(&self, summary: &Summary) {
-        let [first, second] = self.state().ends;
-        if summary.programs == first {
-            let guide = Arc::new(Guide::new(summary));
-            let mut state = self.state();
-            state.guides = [state.guides[1].clone(), guide];
-            state.ends = [second, next_checkpoint(second)];
-        }
+    pub fn follow(&self, guides: &Guides) {
+        self.state().guides = guides.clone().into();
     }
 
     pub fn try_take(&self) -> Option<Ticket<'_>> {
         let mut state = self.state();
-        let index = match state.returned.pop_first() {
+        let position = match state.returned.pop_first() {
             _ if self.is_over() => return None,
-            Some(index) => index,
-            None if self.programs == Some(state.next) || state.next == state.ends[1] => {
+            Some(position) => position,
+            None if self.programs == Some(state.next) || state.guides.at(state.next).is_none() => {
                 return None;
             }
             None => {
@@ -91,8 +90,8 @@ impl Queue {
         };
         state.open += 1;
         Some(Ticket {
-            index,
-            guide: state.guides[usize::from(index >= state.ends[0])].clone(),
+            position,
+            guides: state.guides.clone(),
             queue: self,
             is_done: false,
         })
@@ -116,6 +115,12 @@ impl Queue {
 }
 
 impl Ticket<'_> {
+    pub fn guide(&self) -> &Guide {
+        self.guides
+            .at(self.position)
+            .expect("a ticket waits for its guide")
+    }
+
     pub fn done(mut self) {
         self.is_done = true;
     }
@@ -125,6 +130,8 @@ impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         let mut state = self.queue.state();
         state.open -= 1;
-        state.returned.extend((!self.is_done).then_some(self.index));
+        state
+            .returned
+            .extend((!self.is_done).then_some(self.position));
     }
 }

@@ -1,13 +1,15 @@
 //! Runs one program a number of times, and judges each run.
 
-use std::ops::ControlFlow;
+use std::{ops::ControlFlow, time::Instant};
+
+use serde::{Deserialize, Serialize};
 
 use super::CampaignError;
 use crate::{
     finding::{Diagnosis, Finding},
     program::{Ending, Filter, Observation, Program},
     target::{
-        Snapshots, Target, TargetError, later_seed,
+        Phase, Snapshots, Spent, Target, TargetError, later_seed,
         litex::{Job, LitexError, LitexTarget, RtlCoverage},
     },
     verdict::{Judge, Tally},
@@ -25,7 +27,7 @@ pub struct Case {
 }
 
 /// What a trial costs and covers.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Effort {
     pub runs: u64,
     /// Runs in which every hart came to its end.
@@ -37,6 +39,8 @@ pub struct Effort {
     pub link_bytes: u64,
     pub tally: Tally,
     pub rtl_coverage: RtlCoverage,
+    #[serde(skip)]
+    pub spent: Spent,
 }
 
 impl Effort {
@@ -49,6 +53,7 @@ impl Effort {
         self.link_bytes += other.link_bytes;
         self.tally.add(&other.tally);
         self.rtl_coverage.add(&other.rtl_coverage);
+        self.spent.add(&other.spent);
     }
 }
 
@@ -110,7 +115,9 @@ impl Trial<'_> {
                     self.run_on_soc(soc, &case.program, job, next).await?
                 }
                 _ => {
+                    let start = &mut Instant::now();
                     let observation = target.run(job.image, timing_seed, job.snapshots).await?;
+                    self.effort.spent.lap(Phase::Run, start);
                     self.judge_whole(&case.program, observation, timing_seed, 0)?
                 }
             };
@@ -160,6 +167,7 @@ impl Trial<'_> {
             link_bytes: outcome.link_bytes,
             tally: Tally::default(),
             rtl_coverage: std::mem::take(&mut soc.notes.coverage),
+            spent: outcome.spent,
         });
         let timing_seed = later_seed(job.timing_seed, earlier_runs);
         let Some(observation) = outcome.last else {
@@ -183,10 +191,12 @@ impl Trial<'_> {
         timing_seed: u32,
         earlier_runs: u32,
     ) -> Result<Option<Finding>, CampaignError> {
+        let start = &mut Instant::now();
         let verdict = self.judge.judge(program, &observation)?;
         self.effort.runs += 1;
         self.effort.whole_runs += u64::from(observation.ending == Ending::Finished);
         self.effort.tally.add(&verdict.tally);
+        self.effort.spent.lap(Phase::Check, start);
         Ok(verdict
             .diagnosis
             .map(|diagnosis| finding(program, observation, diagnosis, timing_seed, earlier_runs)))

@@ -2,13 +2,13 @@
 
 use std::{
     sync::{Mutex, MutexGuard, PoisonError},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use tokio::sync::mpsc::Sender;
 
 use super::{
-    CampaignError, Settings,
+    CampaignError, Checkpoint, Settings,
     follow_up::{check_board, narrow_down},
     groups::Groups,
     queue::{Queue, Ticket},
@@ -29,7 +29,7 @@ const MOST_REPEATS: usize = 8;
 
 /// What came of one program.
 pub struct Report {
-    pub index: u64,
+    pub position: u64,
     /// The number of the worker that ran it.
     pub worker: usize,
     pub work: Work,
@@ -51,7 +51,9 @@ pub struct Work {
 pub struct Shared {
     generator: Generator,
     settings: Settings,
-    pub start: Instant,
+    start: Instant,
+    /// The time that it had run before it was resumed.
+    before: Duration,
     pub queue: Queue,
     /// Tells which findings will not be stored, and so need no closer look.
     groups: Mutex<Groups>,
@@ -73,15 +75,20 @@ struct Worker<'a> {
 }
 
 impl Shared {
-    pub fn new(generator: Generator, settings: Settings) -> Self {
+    pub fn new(generator: Generator, from: &Checkpoint) -> Self {
         let start = Instant::now();
         Self {
             generator,
-            queue: Queue::new(&settings, start),
-            settings,
+            queue: Queue::new(from, start),
+            settings: from.settings.clone(),
             start,
-            groups: Mutex::default(),
+            before: from.summary.elapsed,
+            groups: Mutex::new(from.summary.groups.clone()),
         }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.before + self.start.elapsed()
     }
 
     pub fn publish_groups(&self, groups: &Groups) {
@@ -146,11 +153,13 @@ impl<'a> Worker<'a> {
             seed,
             snapshots,
             runs,
+            shard,
             ..
         } = self.shared.settings;
         let generator = &self.shared.generator;
-        let (program, reach) = generator.steered(seed, ticket.index, &ticket.guide.mix);
-        let timing_seed = generator.timing_seed(seed, ticket.index);
+        let index = shard.index_at(ticket.position);
+        let (program, reach) = generator.steered(seed, index, &ticket.guide().mix);
+        let timing_seed = generator.timing_seed(seed, index);
         Assignment {
             ticket,
             case: Case::new(program, timing_seed, snapshots, runs, &self.target),
@@ -169,7 +178,7 @@ impl<'a> Worker<'a> {
             reach,
         } = assignment;
         let mut report = Report {
-            index: ticket.index,
+            position: ticket.position,
             worker: self.number,
             work: Work {
                 instructions: case.program.instructions,
@@ -177,12 +186,12 @@ impl<'a> Worker<'a> {
                 interrupts: case.program.interrupts(),
                 ipis: case.program.ipis(),
                 reach,
-                mix: ticket.guide.mix.clone(),
+                mix: ticket.guide().mix.clone(),
             },
             effort: Effort::default(),
             finding: None,
         };
-        let mut reruns = ticket.guide.reruns();
+        let mut reruns = ticket.guide().reruns();
         // Without noise every run of a program is the same.
         let may_repeat = self.shared.settings.runs.is_none() && case.timing_seed != 0;
         for _ in 0..=MOST_REPEATS {

@@ -1,179 +1,138 @@
 //! `hartfuzz bench`.
 
-use std::{
-    num::NonZeroUsize,
-    path::PathBuf,
-    sync::{Mutex, PoisonError},
-    thread,
-    time::Duration,
-};
-
 use anyhow::anyhow;
 
 use super::{
-    Failure, Outcome, block_on, create_out, print,
-    target_args::{BoardArgs, CoreArgs, load_profile, parse_time, prepare},
+    Failure, Outcome, bench_bugs, block_on, print,
+    program_args::parse_seed,
+    soc::{build_simulator, parse_frequency},
+    target_args::{BoardArgs, CoreArgs, load_profile, prepare},
 };
 use crate::{
-    campaign::{Catch, Hunt, Method},
-    finding::Setup,
+    campaign::{Contender, Settings, measure},
     generate::Generator,
-    litmus,
-    report::{BugRow, bugs_json, bugs_text},
-    target::{Launcher, TargetName, known_faults},
+    profile::Profile,
+    report::{ReadyBoard, Speeds},
+    soc::BuildOptions,
+    target::{Launcher, TargetName},
 };
 
-/// Measure hartfuzz itself
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(clap::Subcommand)]
-enum Command {
-    Bugs(BugsArgs),
-}
-
-/// Time the first finding of each planted fault, on one core a campaign
+/// Measure the speed of targets on one frozen set of programs, on one core
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  hartfuzz bench bugs\n  hartfuzz bench bugs --target model --fault b1,n1 --method no-feedback"
+    args_conflicts_with_subcommands = true,
+    after_help = "Examples:\n  hartfuzz bench --baseline --board ecpix5\n  hartfuzz bench --target sim --target udp://10.0.0.51 --csr build/csr.json"
 )]
-struct BugsArgs {
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// A built-in SoC or the path of a profile
     #[arg(long, default_value = "rocket2")]
     soc: String,
-    /// sim or model
+    /// What to measure, as for `fuzz` (may be repeated)
     #[arg(long, default_value = "sim")]
-    target: TargetName,
-    /// The faults to hunt, one at a time [default: all that fit]
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    fault: Vec<String>,
-    /// What hunts them
-    #[arg(long, value_enum, default_value_t = Method::Defaults)]
-    method: Method,
-    /// Tests, folders or lists for --method litmus
-    #[arg(long, value_name = "FILE", required_if_eq("method", "litmus"))]
-    litmus: Vec<PathBuf>,
-    /// Campaigns for each fault
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=100_000))]
-    seeds: u32,
-    /// The first campaign's seed; the others count up
-    #[arg(long, default_value_t = 1)]
-    seed: u32,
-    /// Give a campaign up after this long
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = parse_time)]
-    time: Duration,
-    /// Campaigns to run at once [default: one a core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    jobs: Option<u16>,
-    /// Keep the findings there, in a folder for each fault
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    target: Vec<TargetName>,
+    #[command(flatten)]
+    link: BoardArgs,
+    #[command(flatten)]
+    core: CoreArgs,
+    /// Also run each program in LiteX's own simulation flow, started anew each time
+    #[arg(long, conflicts_with_all = ["rtl", "fault"])]
+    baseline: bool,
+    /// Project the speed of this board from the simulator's cycles (may be repeated)
+    #[arg(long, value_enum, ignore_case = true)]
+    board: Vec<ReadyBoard>,
+    /// The clock of a projection, such as 50MHz [default: the one that `soc build` uses]
+    #[arg(long, value_name = "FREQUENCY", requires = "board", value_parser = parse_frequency)]
+    clock: Option<u64>,
+    /// The size of the set
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u64).range(1..=10_000))]
+    programs: u64,
+    /// Runs of each program, the first among them [default: 5, or on a board by its link's speed]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(Settings::RUNS))]
+    runs: Option<u32>,
+    /// The seed of the set
+    #[arg(long, default_value = "1", value_parser = parse_seed)]
+    seed: u64,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let Command::Bugs(args) = args.command;
-    let rows = args.hunt_all()?;
-    print(&match args.json {
-        true => format!("{:#}\n", bugs_json(&rows, args.method, args.time)),
-        false => bugs_text(&rows, args.time),
-    })?;
-    Ok(Outcome::Clean)
+#[derive(clap::Subcommand)]
+enum Command {
+    Bugs(bench_bugs::Args),
 }
 
-impl BugsArgs {
-    fn hunt_all(&self) -> Result<Vec<BugRow>, Failure> {
-        let mut profile = load_profile(&self.soc)?;
-        self.method.limit(&mut profile);
-        let generator = Generator::new(&profile).map_err(Failure::input)?;
-        let litmus_tests = litmus::find_tests(&self.litmus).map_err(Failure::input)?;
-        if self.method == Method::Litmus && litmus_tests.is_empty() {
-            return Err(Failure::input(anyhow!("found no .litmus file")));
+impl Args {
+    fn contenders(&self, profile: &Profile) -> Result<Vec<Contender>, Failure> {
+        let mut targets = self.target.clone();
+        if (self.baseline || !self.board.is_empty()) && !targets.contains(&TargetName::Sim) {
+            targets.push(TargetName::Sim);
         }
-        let known = known_faults(&self.target, &profile);
-        let names = match &self.fault[..] {
-            [] if known.is_empty() => {
-                let cause = anyhow!(
-                    "there is no fault to plant in {} on {}",
-                    profile.name,
-                    self.target
-                );
-                return Err(Failure::input(cause));
-            }
-            [] => known.iter().map(|fault| fault.name.to_owned()).collect(),
-            chosen => chosen.to_vec(),
-        };
-        let scratch = tempfile::tempdir().map_err(Failure::environment)?;
-        let mut quarries: Vec<(Launcher, Setup, PathBuf)> = Vec::new();
-        for name in &names {
-            let core = CoreArgs {
-                fault: vec![name.clone()],
-                ..CoreArgs::default()
+        let is_board = |target: &TargetName| matches!(target, TargetName::Board(_));
+        // Among several targets, each option goes to those that it is for.
+        let has_board = targets.iter().any(is_board);
+        let has_sim = targets.contains(&TargetName::Sim);
+        let (stock, unlinked) = (CoreArgs::default(), BoardArgs::none());
+        let mut contenders = Vec::new();
+        for target in &targets {
+            let core = if *target == TargetName::Sim || !has_sim {
+                &self.core
+            } else {
+                &stock
             };
-            let (launcher, setup) =
-                prepare(profile.clone(), &self.target, &core, &BoardArgs::none())?;
-            let out = self.out.as_deref().unwrap_or(scratch.path()).join(name);
-            create_out(&out)?;
-            quarries.push((launcher, setup, out));
+            let link = if is_board(target) || !has_board {
+                &self.link
+            } else {
+                &unlinked
+            };
+            let (launcher, setup) = prepare(profile.clone(), target, core, link)?;
+            contenders.push(Contender {
+                name: setup.target,
+                launcher,
+                is_baseline: false,
+            });
         }
-        let hunts = quarries.iter().map(|(launcher, setup, out)| Hunt {
-            method: self.method,
-            launcher,
-            setup,
-            generator: &generator,
-            litmus_tests: &litmus_tests,
-            time: self.time,
-            out,
-        });
-        let catches = self.in_parallel(&hunts.collect::<Vec<_>>())?;
-        let faults = names
-            .iter()
-            .filter_map(|name| known.iter().find(|f| f.name == name));
-        let rows = faults.zip(catches.chunks(self.seeds as usize));
-        Ok(rows
-            .map(|(&fault, catches)| BugRow {
-                fault,
-                catches: catches.to_vec(),
-            })
-            .collect())
+        if self.baseline {
+            let options = BuildOptions {
+                baseline: true,
+                ..BuildOptions::default()
+            };
+            let (soc, faults) = (build_simulator(profile, &options)?, Vec::new());
+            contenders.push(Contender {
+                name: Speeds::BASELINE.to_owned(),
+                launcher: Launcher::Sim { soc, faults },
+                is_baseline: true,
+            });
+        }
+        Ok(contenders)
     }
+}
 
-    /// The results of all seeds of the first hunt, then those of the second, and so on.
-    fn in_parallel(&self, hunts: &[Hunt]) -> Result<Vec<Option<Catch>>, Failure> {
-        let seeds = || (0..self.seeds).map(|step| u64::from(self.seed) + u64::from(step));
-        let tasks = hunts
-            .iter()
-            .flat_map(|hunt| seeds().map(move |seed| (hunt, seed)));
-        let mut catches = vec![None; tasks.clone().count()];
-        let tasks = Mutex::new(tasks.zip(&mut catches));
-        let work = || loop {
-            let task = tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
-            let Some(((hunt, seed), catch)) = task else {
-                return Ok::<_, Failure>(());
-            };
-            *catch = block_on(async { Ok(hunt.run(seed).await?) })?;
-            let outcome = catch.map_or("not found".to_owned(), |c| format!("{:.1} s", c.seconds));
-            eprintln!(
-                "{}, seed {seed}: {outcome}",
-                hunt.setup.fault.as_deref().unwrap_or_default()
-            );
-        };
-        let cores = || thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let jobs = self.jobs.map_or_else(cores, usize::from);
-        thread::scope(|scope| {
-            let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
-            let failed =
-                |_| Failure::environment(anyhow!("a worker failed, which is a bug in hartfuzz"));
-            workers
-                .into_iter()
-                .try_for_each(|worker| worker.join().map_err(failed)?)
-        })?;
-        drop(tasks);
-        Ok(catches)
+pub fn run(args: Args) -> Result<Outcome, Failure> {
+    if let Some(Command::Bugs(args)) = args.command {
+        return bench_bugs::run(args);
     }
+    if !args.board.is_empty() && args.runs.is_some_and(|runs| runs < 3) {
+        return Err(Failure::input(anyhow!(
+            "a projection needs reruns: give --runs 3 or more"
+        )));
+    }
+    let profile = load_profile(&args.soc)?;
+    let generator = Generator::new(&profile).map_err(Failure::input)?;
+    let contenders = args.contenders(&profile)?;
+    let set = (args.seed, args.programs, args.runs.map(|runs| runs - 1));
+    let progress = &mut |index| eprintln!("program {} of {}", index + 1, args.programs);
+    let measured = block_on(async { Ok(measure(&generator, &contenders, set, progress).await?) })?;
+    let speeds = Speeds::new(&profile, args.seed, measured, &args.board, args.clock);
+    print(&match args.json {
+        true => format!("{:#}\n", speeds.json()),
+        false => speeds.text(),
+    })?;
+    Ok(if speeds.findings() > 0 {
+        Outcome::Found
+    } else {
+        Outcome::Clean
+    })
 }

@@ -46,16 +46,11 @@ impl FindingArgs {
         let on_model = [&target.to_string(), &found_on.target].map(|name| name == "model");
         let is_alike = on_model == [true; 2] || is_sim && !on_model[1];
         let as_found = is_alike && !self.stock && !self.core.is_changed();
-        let mut core = self.core.clone();
-        if as_found {
-            core.rtl.clone_from(&found_on.rtl);
-            core.fault = found_on
-                .fault
-                .iter()
-                .flat_map(|names| names.split(','))
-                .map(Into::into)
-                .collect();
-        }
+        let mut core = if as_found {
+            CoreArgs::of(found_on)
+        } else {
+            self.core.clone()
+        };
         core.instruments = Instruments {
             assertions: self.assertions || is_sim && found_on.assertions,
             trace,

@@ -5,18 +5,18 @@ use crate::profile::Profile;
 
 #[derive(clap::Args)]
 pub struct ProgramArgs {
-    /// A built-in SoC (rocket2, rocket4, vexriscv2, vexriscv4, spike, spike32, qemu, qemu32) or the path of a profile
-    #[arg(long, value_name = "SOC", default_value = "rocket2")]
-    soc: String,
+    /// A built-in SoC (rocket2, rocket4, vexriscv2, vexriscv4, spike, spike32, qemu, qemu32) or the path of a profile [default: rocket2]
+    #[arg(long, value_name = "SOC")]
+    pub soc: Option<String>,
     /// The same seed gives the same programs [default: drawn and printed]
     #[arg(long, value_parser = parse_seed)]
-    seed: Option<u64>,
+    pub seed: Option<u64>,
     /// Ignore the profile's errata, and so hunt them
     #[arg(long)]
     no_errata: bool,
 }
 
-fn parse_seed(text: &str) -> Result<u64, String> {
+pub fn parse_seed(text: &str) -> Result<u64, String> {
     let digits = text.replace('_', "").to_ascii_lowercase();
     match digits.strip_prefix("0x") {
         Some(hex) => u64::from_str_radix(hex, 16),
@@ -27,11 +27,15 @@ fn parse_seed(text: &str) -> Result<u64, String> {
 
 impl ProgramArgs {
     pub fn profile(&self) -> Result<Profile, Failure> {
-        let mut profile = load_profile(&self.soc)?;
+        let profile = load_profile(self.soc.as_deref().unwrap_or("rocket2"))?;
+        Ok(self.with_errata(profile))
+    }
+
+    pub fn with_errata(&self, mut profile: Profile) -> Profile {
         if self.no_errata {
             profile.errata.clear();
         }
-        Ok(profile)
+        profile
     }
 
     /// A drawn seed has 32 bits: it is short to type, and exact in any JSON reader.

@@ -1,13 +1,17 @@
 //! `hartfuzz replay`.
 
-use std::{fmt::Write, path::Path};
+use std::{
+    fmt::Write,
+    path::{Path, PathBuf},
+};
 
 use serde_json::{Value, json};
 
-use super::{Failure, Outcome, block_on, finding_args::FindingArgs, print};
+use super::{Failure, Outcome, block_on, finding_args::FindingArgs, print, write_file};
 use crate::{
     campaign::{Extent, Replay, SEARCHED_TIMINGS, Waveform, record_waveform, replay},
     finding::Stored,
+    report::{TestCase, TestResult, junit},
     target::{Launcher, TargetName},
 };
 
@@ -31,6 +35,9 @@ pub struct Args {
     /// Write the cycles round the failure to trace.fst in the finding's folder
     #[arg(long)]
     trace: bool,
+    /// Write the result there as JUnit XML, with a test for each finding
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
@@ -38,7 +45,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     let folders = args.findings.folders()?;
-    let mut entries = Vec::new();
+    let (mut entries, mut cases) = (Vec::new(), Vec::new());
     let (mut runs, mut reproduced, mut failed) = (0, 0, false);
     for folder in &folders {
         let stored = Stored::load(folder).map_err(Failure::input)?;
@@ -50,6 +57,13 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
             print(&describe(folder, &result, waveform.as_ref()))?;
         }
         let example = result.count.example.as_ref();
+        cases.push(TestCase {
+            name: folder.to_string_lossy().into_owned(),
+            result: example.map_or(TestResult::Passed, |finding| TestResult::Failed {
+                message: finding.diagnosis.summary.clone(),
+                details: finding.diagnosis.details.clone(),
+            }),
+        });
         entries.push(json!({
             "path": folder.to_string_lossy(),
             "kind": stored.record.kind,
@@ -61,6 +75,9 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
             "timing_seed": example.map(|finding| finding.timing_seed),
             "trace": waveform.map(|waveform| waveform_json(folder, &waveform)),
         }));
+    }
+    if let Some(path) = &args.junit {
+        write_file(path, &junit("hartfuzz replay", None, &cases))?;
     }
     if args.json {
         print(&format!(

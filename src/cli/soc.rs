@@ -20,6 +20,7 @@ use crate::{
 
 /// Build simulators and bitstreams, and list the faults that can be planted
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  hartfuzz soc build --soc rocket2")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -29,6 +30,7 @@ pub struct Args {
 enum Command {
     Build(Box<BuildArgs>),
     /// List the faults that --fault plants
+    #[command(after_help = "Example:\n  hartfuzz soc faults")]
     Faults,
     /// Run a SoC script of your own, in a Python that has LiteX and hartfuzz's gateware
     #[command(after_help = "Example:\n  hartfuzz soc python my_soc.py --output build")]
@@ -84,7 +86,7 @@ fn parse_option(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.trim().to_owned(), value.trim().to_owned()))
 }
 
-fn parse_frequency(text: &str) -> Result<u64, &'static str> {
+pub(super) fn parse_frequency(text: &str) -> Result<u64, &'static str> {
     let text = text.to_ascii_lowercase().replace(['_', ' '], "");
     let text = text.trim_end_matches("hz");
     let (number, unit) = match text.split_at_checked(text.len().saturating_sub(1)) {
@@ -130,6 +132,7 @@ fn build(args: BuildArgs) -> Result<(), Failure> {
             assertions: args.assertions,
             ..Instruments::default()
         },
+        baseline: false,
     };
     let Some(name) = args.board else {
         let built = build_simulator(&profile, &options)?;

@@ -37,6 +37,16 @@ pub struct CoreArgs {
 }
 
 impl CoreArgs {
+    /// The core that something stored ran on.
+    pub fn of(setup: &Setup) -> Self {
+        let faults = setup.fault.iter().flat_map(|names| names.split(','));
+        Self {
+            rtl: setup.rtl.clone(),
+            fault: faults.map(Into::into).collect(),
+            instruments: Instruments::default(),
+        }
+    }
+
     pub fn is_changed(&self) -> bool {
         !self.rtl.is_empty() || !self.fault.is_empty()
     }
@@ -156,6 +166,7 @@ pub fn prepare(
                 rtl: core.rtl.clone(),
                 with_faults: !faults.is_empty(),
                 instruments: core.instruments,
+                baseline: false,
             };
             let soc = build_simulator(&profile, &options)?;
             Launcher::Sim { soc, faults }

@@ -1,6 +1,8 @@
 //! What is stored of a run that went wrong, and how it is explained.
 
 mod cause;
+mod evidence;
+pub mod files;
 mod store;
 
 use std::{fmt, path::PathBuf};
@@ -13,7 +15,9 @@ use crate::{
 };
 
 pub use cause::Cause;
-pub use store::{StoreError, find_folders};
+pub use evidence::Evidence;
+pub use files::StoreError;
+pub use store::{find_folders, remove_drafts};
 
 /// Which detector fired.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -2,74 +2,70 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read, Write},
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::Serialize;
 
-use super::{Finding, Record, Setup, Stored};
+use super::{
+    Finding, Record, Setup, StoreError, Stored,
+    evidence::{CYCLE_FILE, EXPLANATION_FILE, REDUCED_SUFFIX, TEST_FILE},
+    files::{read_json, read_versioned},
+};
 use crate::program::{Program, elf, listing};
 
 const VERSION: u32 = 1;
+const STAGING_PREFIX: &str = ".partial-";
 const RECORD_FILE: &str = "finding.json";
 const PROGRAM_FILE: &str = "program.json";
-/// A program that fills the largest arena takes about 20 MiB.
-const MAX_FILE_BYTES: u64 = 128 << 20;
 /// How far below a given folder findings are looked for.
 const MAX_DEPTH: usize = 4;
 
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("cannot write a finding to {}: {cause}", folder.display())]
-    Write { folder: PathBuf, cause: io::Error },
-    #[error("cannot read {}: {cause}", path.display())]
-    Read { path: PathBuf, cause: io::Error },
-    #[error("{} is damaged: {cause}", path.display())]
-    Damaged { path: PathBuf, cause: String },
-    #[error(
-        "{} has format version {found}, and this hartfuzz reads up to {VERSION}: install a newer one",
-        path.display()
-    )]
-    TooNew { path: PathBuf, found: u32 },
-    #[error("{} holds no finding: no {RECORD_FILE} in it or below it", .0.display())]
-    NoFinding(PathBuf),
-}
-
 impl Finding {
-    /// Writes a new folder below `out`. It appears whole or not at all, and replaces nothing.
+    /// Writes a new folder below `out`. It appears whole or not at all, and replaces nothing. If the
+    /// same finding is there already, that is the answer.
     pub fn store(&self, setup: &Setup, out: &Path) -> Result<PathBuf, StoreError> {
         self.write_folder(setup, out)
             .map_err(|cause| StoreError::Write {
-                folder: out.to_owned(),
+                path: out.to_owned(),
                 cause,
             })
     }
 
     fn write_folder(&self, setup: &Setup, out: &Path) -> io::Result<PathBuf> {
+        let Program { seed, index, .. } = self.program;
         let staging = tempfile::Builder::new()
-            .prefix(".partial-")
+            .prefix(&format!("{STAGING_PREFIX}{seed}-{index}-"))
             .tempdir_in(out)?;
         // A folder inside the private temporary one gets the user's usual permissions.
-        let draft = staging.path().join("finding");
+        let (draft, files) = (staging.path().join("finding"), self.files(setup)?);
         fs::create_dir(&draft)?;
-        for (name, contents) in self.files(setup)? {
+        for (name, contents) in files.iter().rev() {
             let mut file = File::create(draft.join(name))?;
-            file.write_all(&contents)?;
+            file.write_all(contents)?;
             file.sync_all()?;
         }
+        File::open(&draft)?.sync_all()?;
 
-        let Program { seed, index, .. } = self.program;
-        let reduced = self.reduction.as_ref().map_or("", |_| "-reduced");
+        let reduced = self.reduction.as_ref().map_or("", |_| REDUCED_SUFFIX);
         let name = format!("{}-{seed}-{index}{reduced}", self.diagnosis.kind);
+        let is_same = |folder: &Path| {
+            let mut files = files.iter();
+            files.all(|(name, contents)| {
+                fs::read(folder.join(name)).is_ok_and(|own| own == *contents)
+            })
+        };
         let mut folder = out.join(&name);
         for copy in 2.. {
             match fs::rename(&draft, &folder) {
                 Ok(()) => break,
+                Err(_) if is_same(&folder) => break,
                 Err(_) if folder.exists() => folder = out.join(format!("{name}-{copy}")),
                 Err(error) => return Err(error),
             }
         }
+        File::open(out)?.sync_all()?;
         Ok(folder)
     }
 
@@ -96,15 +92,15 @@ impl Finding {
             (RECORD_FILE, pretty_json(&record)?),
             (PROGRAM_FILE, serde_json::to_vec(&self.program)?),
             ("observation.json", pretty_json(&self.observation)?),
-            ("explanation.txt", self.explanation(setup).into_bytes()),
+            (EXPLANATION_FILE, self.explanation(setup).into_bytes()),
             ("program.s", listing::whole(&self.program).into_bytes()),
             ("program.elf", elf),
         ];
         if let Some((_, test)) = &self.reduction {
-            files.push(("test.s", test.clone().into_bytes()));
+            files.push((TEST_FILE, test.clone().into_bytes()));
         }
         if let Some(cycle) = &self.diagnosis.cycle {
-            files.push(("cycle.svg", cycle.svg.clone().into_bytes()));
+            files.push((CYCLE_FILE, cycle.svg.clone().into_bytes()));
             files.extend(
                 cycle
                     .litmus
@@ -162,17 +158,8 @@ fn pretty_json(value: &impl Serialize) -> io::Result<Vec<u8>> {
 
 impl Stored {
     pub fn load(folder: &Path) -> Result<Self, StoreError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-
         let path = folder.join(RECORD_FILE);
-        let Versioned { version: found } = read_json(&path)?;
-        if found > VERSION {
-            return Err(StoreError::TooNew { path, found });
-        }
-        let record: Record = read_json(&path)?;
+        let record: Record = read_versioned(&path, VERSION)?;
         if let Err(error) = record.setup.soc.validate() {
             return Err(StoreError::Damaged {
                 path,
@@ -187,28 +174,6 @@ impl Stored {
             Err(cause) => Err(StoreError::Damaged { path, cause }),
         }
     }
-}
-
-fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, StoreError> {
-    let damaged = |cause| StoreError::Damaged {
-        path: path.to_owned(),
-        cause,
-    };
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|cause| StoreError::Read {
-            path: path.to_owned(),
-            cause,
-        })?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(damaged(format!(
-            "it is larger than {} MiB",
-            MAX_FILE_BYTES >> 20
-        )));
-    }
-    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    serde_json::from_slice(text).map_err(|error| damaged(error.to_string()))
 }
 
 /// The findings that `path` stands for, in order of name: itself, those below it, or the one that
@@ -248,4 +213,19 @@ fn collect_folders(
         }
     }
     Ok(())
+}
+
+/// Removes what a crash has left of the findings of those programs of `seed` for which `is_own` holds.
+pub fn remove_drafts(out: &Path, seed: u64, is_own: impl Fn(u64) -> bool) {
+    let prefix = format!("{STAGING_PREFIX}{seed}-");
+    for entry in fs::read_dir(out).into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let rest = name
+            .strip_prefix(&prefix)
+            .and_then(|rest| rest.split_once('-'));
+        if rest.is_some_and(|(index, _)| index.parse().is_ok_and(&is_own)) {
+            // They are hidden, and harm nothing if they stay.
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
 }

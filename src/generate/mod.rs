@@ -46,7 +46,7 @@ const USUAL_LENGTH: f64 = 14_000.0;
 /// The steps of a hart in a racing loop, if the section has room for them.
 const WARM_STEPS: usize = 112;
 /// What each hart runs in a loop of its own in each section.
-const WARM_INSTRUCTIONS: f64 = 720.0;
+const WARM_INSTRUCTIONS: f64 = 80.0;
 
 /// Keeps the streams of programs and of timing seeds apart.
 const PROGRAM_STREAM: u64 = 0;
@@ -217,9 +217,8 @@ impl Draft<'_> {
         self.race_phase(&mut burst);
         self.solo_phase(solo);
         self.piece(Label::Group, Self::interrupt_phase);
-        match self.wants(Feature::Loops, 1.0) {
-            true => self.warm_race_phase(&mut burst),
-            false => self.race_phase(&mut burst),
+        if !self.warm_race_phase(&mut burst) && self.b.dice.chance(0.6) {
+            self.race_phase(&mut burst);
         }
         self.each_hart(|g| {
             if g.wants(Feature::Privilege, 0.4) {
@@ -242,23 +241,26 @@ impl Draft<'_> {
         });
     }
 
-    fn warm_race_phase(&mut self, burst: &mut Burst) {
-        self.piece(Label::Group, |g| {
-            if !g.wants(Feature::Races, 1.0) {
-                return;
-            }
-            // With many harts, the stored values would not be unique.
-            let steps = WARM_STEPS * 4 / g.b.profile.harts.max(4);
-            if g.wants(Feature::Cycles, 0.35) {
-                g.piece(Label::Group, |g| g.plant_cycle(burst, Some(steps / 4)));
-            }
-            g.each_hart(|g| g.code(Feature::Races, |g| burst.random_accesses(g, Some(steps))));
-        });
+    /// Says whether it has taken the section's steps.
+    fn warm_race_phase(&mut self, burst: &mut Burst) -> bool {
+        if self.weight(Feature::Loops) == 0.0 || !self.wants(Feature::Races, 1.0) {
+            return false;
+        }
+        // With many harts, the stored values would not be unique.
+        let steps = WARM_STEPS * 4 / self.b.profile.harts.max(4);
+        if self.wants(Feature::Cycles, 0.35) {
+            self.piece(Label::Group, |g| g.plant_cycle(burst, Some(steps / 4)));
+        }
+        let is_looping = self.wants(Feature::Loops, 0.1);
+        if is_looping {
+            self.each_hart(|g| g.code(Feature::Races, |g| burst.random_accesses(g, Some(steps))));
+        }
+        is_looping
     }
 
     fn solo_phase(&mut self, solo: &Solo) {
-        let length = self.b.dice.within(10..=60);
-        let warm = WARM_INSTRUCTIONS * self.weight(Feature::Loops).min(4.0);
+        let length = self.b.dice.within(12..=72);
+        let warm = WARM_INSTRUCTIONS * self.weight(Feature::Loops).min(10.0);
         self.each_hart(|g| {
             if warm > 0.0 {
                 g.code(Feature::Loops, |g| g.private_loop(warm as usize));

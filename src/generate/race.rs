@@ -127,7 +127,7 @@ impl Burst {
         let pointers = Pointers::load(g, &self.race, words.iter().map(|word| word.address));
         let count =
             g.b.dice
-                .within(if looped.is_some() { 4..=12 } else { 12..=30 });
+                .within(if looped.is_some() { 4..=12 } else { 16..=40 });
         self.repeat(g, looped, |burst, g, fits| {
             let mut index = 0;
             for _ in 0..count {

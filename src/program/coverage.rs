@@ -3,14 +3,14 @@
 use std::{collections::BTreeMap, hash::BuildHasher};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     isa::{Class, Op},
     profile::Feature,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Area {
     /// A rule that ordered two accesses which raced with another hart.
@@ -38,11 +38,34 @@ struct Hits {
     by: Feature,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Coverage {
+    #[serde(with = "rows")]
     points: FxHashMap<Point, Hits>,
     /// What has been spent on each kind of code, in the time of a plain instruction.
     pub costs: BTreeMap<Feature, u64>,
+}
+
+/// A point is stored as `[area, digest, count, by]`.
+mod rows {
+    use serde::{Deserializer, Serializer};
+
+    use super::*;
+
+    type Points = FxHashMap<Point, Hits>;
+
+    pub fn serialize<S: Serializer>(points: &Points, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(
+            points
+                .iter()
+                .map(|(p, h)| (p.area, p.digest, h.count, h.by)),
+        )
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Points, D::Error> {
+        let point = |(area, digest, count, by)| (Point { area, digest }, Hits { count, by });
+        Ok(Vec::deserialize(from)?.into_iter().map(point).collect())
+    }
 }
 
 impl Coverage {
@@ -61,6 +84,10 @@ impl Coverage {
         for (&feature, cost) in &other.costs {
             *self.costs.entry(feature).or_default() += cost;
         }
+    }
+
+    pub fn points(&self) -> u64 {
+        self.points.len() as u64
     }
 
     pub fn points_by_area(&self) -> BTreeMap<Area, u64> {

@@ -23,10 +23,8 @@ impl BugRow {
     fn spread(&self, measure: impl Fn(Catch) -> Option<f64>) -> Spread {
         let value = |catch: &Option<Catch>| catch.and_then(&measure).unwrap_or(f64::INFINITY);
         let mut values: Vec<_> = self.catches.iter().map(value).collect();
-        values.sort_by(f64::total_cmp);
-        let count = values.len();
-        let median = values[(count - 1) / 2].midpoint(values[count / 2]);
-        [median, values[count - 1]].map(|value| value.is_finite().then_some(value))
+        [super::median(&mut values), values[values.len() - 1]]
+            .map(|value| value.is_finite().then_some(value))
     }
 
     fn seconds(&self) -> Spread {

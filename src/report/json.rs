@@ -3,12 +3,15 @@
 use serde_json::{Value, json};
 
 use super::reached::Reached;
-use crate::{
-    campaign::{Example, Summary},
-    finding::Setup,
-};
+use crate::campaign::{Checkpoint, Example};
 
-pub fn summary_json(summary: &Summary, setup: &Setup, seed: u64) -> Value {
+pub fn summary_json(campaign: &Checkpoint) -> Value {
+    let Checkpoint {
+        summary,
+        setup,
+        settings,
+        ..
+    } = campaign;
     let example = |example: &Example| {
         json!({
             "kind": example.kind,
@@ -36,7 +39,8 @@ pub fn summary_json(summary: &Summary, setup: &Setup, seed: u64) -> Value {
         "soc": setup.soc.name,
         "target": setup.target,
         "fault": setup.fault,
-        "seed": seed,
+        "seed": settings.seed,
+    "shard": settings.shard,
         "programs": summary.programs,
         "runs": summary.effort.runs,
         "instructions": summary.instructions,

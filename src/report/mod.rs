@@ -1,12 +1,28 @@
 //! What users see of a campaign.
 
 mod bugs;
+mod html;
 mod json;
+mod junit;
+mod merged;
 mod progress;
+mod projection;
 mod reached;
+mod speeds;
 mod text;
 
 pub use bugs::{BugRow, bugs_json, bugs_text};
+pub use html::page;
 pub use json::summary_json;
+pub use junit::{TestCase, TestResult, campaign_junit, junit};
+pub use merged::Merged;
 pub use progress::Progress;
-pub use text::summary_text;
+pub use projection::ReadyBoard;
+pub use speeds::Speeds;
+pub use text::{BAD, summary_text, title};
+
+/// Leaves `values` sorted. There is at least one.
+fn median(values: &mut [f64]) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+}

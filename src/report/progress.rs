@@ -39,7 +39,7 @@ impl Progress {
         let bar = bar.filter(|bar| !bar.is_hidden());
         Self {
             bar,
-            programs: settings.programs,
+            programs: settings.programs.map(|all| settings.shard.share_of(all)),
             time: settings.time,
             next_line: Duration::ZERO,
         }

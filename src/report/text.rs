@@ -2,22 +2,44 @@
 
 use std::fmt::Write;
 
+use anstyle::{AnsiColor, Style};
 use indicatif::HumanCount;
 
 use super::reached::Reached;
-use crate::{campaign::Summary, finding::Setup, program::coverage::Area, rvwmo::Rule};
+use crate::{
+    campaign::{Checkpoint, Shard, Summary},
+    finding::Setup,
+    program::coverage::Area,
+    rvwmo::Rule,
+};
 
-pub fn summary_text(summary: &Summary, setup: &Setup, seed: u64) -> String {
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+const GOOD: Style = AnsiColor::Green.on_default().bold();
+
+pub fn title(campaign: &Checkpoint) -> String {
+    let Checkpoint {
+        setup, settings, ..
+    } = campaign;
+    let title = format!(
+        "{} on {}, seed {}",
+        setup.soc.name, setup.target, settings.seed
+    );
+    match settings.shard {
+        Shard::WHOLE => title,
+        shard => format!("{title}, shard {shard}"),
+    }
+}
+
+/// With colours.
+pub fn summary_text(campaign: &Checkpoint) -> String {
+    let Checkpoint { summary, setup, .. } = campaign;
     let ended = if summary.interrupted {
         ", interrupted"
     } else {
         ""
     };
     let seconds = summary.elapsed.as_secs_f64();
-    let mut text = format!(
-        "{} on {}, seed {seed}, {seconds:.1} s{ended}\n",
-        setup.soc.name, setup.target
-    );
+    let mut text = format!("{}, {seconds:.1} s{ended}\n", title(campaign));
     let mut row = |name: &str, count: u64, remark: String| {
         let line = format!("  {name:17}{:>14}  {remark}", HumanCount(count).to_string());
         let _ = writeln!(text, "{}", line.trim_end());
@@ -121,9 +143,11 @@ fn errata(summary: &Summary, setup: &Setup) -> String {
 
 fn findings(summary: &Summary) -> String {
     let mut text = match summary.groups.findings() {
-        0 => "No findings.\n".to_owned(),
-        1 => "1 finding:\n".to_owned(),
-        count => format!("{count} findings, by cause, with the first of each symptom:\n"),
+        0 => format!("{GOOD}No findings.{GOOD:#}\n"),
+        1 => format!("{BAD}1 finding:{BAD:#}\n"),
+        count => {
+            format!("{BAD}{count} findings{BAD:#}, by cause, with the first of each symptom:\n")
+        }
     };
     for group in &summary.groups.0 {
         let _ = writeln!(text, "  {} x {}", group.count, group.cause);

@@ -10,7 +10,10 @@ use super::sources::distance_to_sc;
 use crate::profile::MemoryModel;
 
 /// Why an access stays before a later one of its hart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
 pub enum Rule {
     OverlappingStore,
     ReadRead,

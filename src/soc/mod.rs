@@ -75,6 +75,8 @@ pub struct BuildOptions {
     /// Plants all the core's [`faults`], dormant until a simulator is started with one.
     pub with_faults: bool,
     pub instruments: Instruments,
+    /// Leaves it to LiteX's own simulation flow, to compare with.
+    pub baseline: bool,
 }
 
 /// What a simulator can do beside running. Each makes it slower, and is a build of its own.
@@ -97,6 +99,8 @@ pub struct BuiltSoc {
     pub simulator: PathBuf,
     pub description: Description,
     pub instruments: Instruments,
+    /// LiteX's own simulator has no way into memory but the bus.
+    pub is_baseline: bool,
 }
 
 /// A board to build for. See `BoardRequest` in `hartfuzz_soc/request.py`.
@@ -193,7 +197,8 @@ impl Plan {
             },
             "faults": planted.map(|fault| fault.name).collect::<Vec<_>>(),
             "instruments": options.instruments,
-            "toolchain": tools::fingerprint()?,
+            "baseline": options.baseline,
+        "toolchain": tools::fingerprint()?,
         });
         // The RTL counts by its content: a copy elsewhere is the same build.
         let key = Key::default()
@@ -225,6 +230,7 @@ impl Plan {
             simulator,
             description: Description::load(&self.folder.join("csr.json"))?,
             instruments: self.instruments,
+            is_baseline: self.request["baseline"] == true,
         }))
     }
 

@@ -4,8 +4,11 @@ pub mod exec;
 mod faults;
 pub mod litex;
 pub mod model;
+mod spent;
 
 use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
 
 use crate::{
     link::{Address, registers::SEED_STEP},
@@ -17,13 +20,16 @@ use exec::{Exec, ExecError};
 pub use faults::{KnownFault, all_faults, known_faults};
 use litex::{Board, LitexError, LitexTarget};
 use model::{Flaws, Model};
+pub use spent::{Phase, Spent};
 
 /// When a target takes snapshots.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
 pub enum Snapshots {
+    /// At the end of each program
     #[default]
     End,
-    /// At each of the image's checkpoints too.
+    /// At each block too: slow, and it disturbs races
     Block,
 }
 

@@ -8,6 +8,7 @@
 mod cover;
 mod log;
 mod order;
+mod outcomes;
 mod state;
 mod stop;
 #[cfg(test)]
@@ -15,8 +16,11 @@ mod tests;
 
 use std::{collections::BTreeSet, fmt, ops::Range};
 
+use serde::{Deserialize, Serialize};
+
 #[cfg(test)]
 pub use order::execution;
+pub use outcomes::{Outcomes, Read};
 
 use crate::{
     finding::Diagnosis,
@@ -38,9 +42,11 @@ pub struct Verdict {
 }
 
 /// What the memory-model checker was given.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tally {
     pub sections: u64,
+    /// The accesses in them.
+    pub accesses: u64,
     /// Sections on which the checker ran out of budget. They are never taken for allowed.
     pub undecided: u64,
     /// SCs that hold a reservation and are not retried, so may fail or succeed.
@@ -54,6 +60,7 @@ pub struct Tally {
 impl Tally {
     pub fn add(&mut self, other: &Self) {
         self.sections += other.sections;
+        self.accesses += other.accesses;
         self.undecided += other.undecided;
         self.lone_scs += other.lone_scs;
         self.lone_scs_succeeded += other.lone_scs_succeeded;
@@ -66,6 +73,8 @@ impl Tally {
 pub struct Judge {
     model: MemoryModel,
     checker: Checker,
+    /// Kept only if this is set.
+    pub outcomes: Option<Outcomes>,
 }
 
 impl Judge {
@@ -73,6 +82,7 @@ impl Judge {
         Self {
             model,
             checker: Checker::default(),
+            outcomes: None,
         }
     }
 

@@ -43,6 +43,10 @@ impl Judge {
         let observed = execution(section, run.program.xlen, run.observation)
             .ok_or_else(|| Incomplete(format!("the log of section {index}")))?;
         tally.sections += 1;
+        tally.accesses += observed.execution.accesses().count() as u64;
+        if let Some(outcomes) = &mut self.outcomes {
+            outcomes.note(index, section, run.observation);
+        }
         for step in section.steps.iter().flatten() {
             if let Action::StoreConditional {
                 outcome: Some(slot),

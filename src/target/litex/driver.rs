@@ -1,6 +1,6 @@
 //! One program, from upload to read-back, over any link.
 
-use std::ops::Range;
+use std::{ops::Range, time::Instant};
 
 use super::{
     Job, LitexError, LogSink, Outcome,
@@ -15,7 +15,7 @@ use crate::{
     profile::Profile,
     program::{Ending, Filter, Image, Observation, Segment, Snapshot, layout},
     soc::Description,
-    target::Snapshots,
+    target::{Phase, Snapshots, Spent},
 };
 
 /// On a board a wait holds up the link, so it is kept short.
@@ -47,6 +47,8 @@ pub struct Driver {
     /// The bank of the latest run.
     bank: Bank,
     next: Option<Staged>,
+    spent: Spent,
+    lap_start: Instant,
 }
 
 impl Driver {
@@ -79,6 +81,8 @@ impl Driver {
             clock,
             bank: Bank::new(soc, 0),
             next: None,
+            spent: Spent::default(),
+            lap_start: Instant::now(),
         })
     }
 
@@ -102,6 +106,7 @@ impl Driver {
         next: Option<&Job<'_>>,
         sink: LogSink<'_>,
     ) -> Result<Outcome, LitexError> {
+        self.lap_start = Instant::now();
         if let Some(address) = self.soc.power_cycle.filter(|_| self.gate.is_flawless()) {
             self.gate.power_cycle(address, job.timing_seed).await?;
             self.clock = Clock::new(Progress::after(&mut self.gate, 0).await?);
@@ -127,6 +132,8 @@ impl Driver {
         self.gate.write_each(&start).await?;
         self.next = next.map(|job| self.stage(job)).transpose()?;
 
+        self.lap(Phase::Upload);
+
         let mut outcome = Outcome::default();
         if let Some(progress) = self.follow(job, sink, &mut outcome).await? {
             outcome.last = Some(self.audit(job, progress, &mut staged.debugger).await?);
@@ -139,7 +146,13 @@ impl Driver {
         let clock = self.clock.take();
         (outcome.cycles, outcome.test_cycles) = (clock.cycles, clock.test_cycles);
         outcome.link_bytes = std::mem::take(&mut self.gate.bytes);
+        self.lap(Phase::ReadBack);
+        outcome.spent = std::mem::take(&mut self.spent);
         Ok(outcome)
+    }
+
+    fn lap(&mut self, phase: Phase) {
+        self.spent.lap(phase, &mut self.lap_start);
     }
 
     pub async fn order_notes(&mut self) -> Result<(), LitexError> {
@@ -239,6 +252,7 @@ impl Driver {
             let progress = self
                 .poll(if uploading { 0 } else { self.long_wait() })
                 .await?;
+            self.lap(Phase::Run);
             outcome.earlier_runs = progress.run;
             let (ended, waiting) = (
                 !progress.has(STATUS_SCRIPT_BUSY),
@@ -247,7 +261,10 @@ impl Driver {
             if let Some(filter) = job.filter.filter(|_| waiting > 0) {
                 let logs = self.read_logs(tail, waiting).await?;
                 tail = progress.log_head;
-                if let Some(run) = deliver(&logs, filter, sink, &mut outcome.logs)? {
+                self.lap(Phase::ReadBack);
+                let refused = deliver(&logs, filter, sink, &mut outcome.logs)?;
+                self.lap(Phase::Check);
+                if let Some(run) = refused {
                     outcome.earlier_runs = run;
                     self.gate
                         .write_each(&[(SCRIPT, 0), (HOLD, HOLD_HARTS | HOLD_DEBUG)])
@@ -260,6 +277,7 @@ impl Driver {
             }
             if let Some(next) = self.next.as_mut().filter(|_| uploading) {
                 next.upload.step(&mut self.gate).await?;
+                self.lap(Phase::Upload);
             }
         }
     }
@@ -299,6 +317,7 @@ impl Driver {
                 *snapshot = unless_wedged(debugger.snapshot(&mut self.gate, hart).await)?;
             }
         }
+        self.lap(Phase::Snapshot);
         let memory = self.read_back(&job.image.results).await?;
         let is_whole = memory.is_some() && harts.iter().all(Option::is_some);
         Ok(Observation {

@@ -25,7 +25,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::Snapshots;
+use super::{Snapshots, Spent};
 use crate::{
     link::{Link, LinkError, registers::LABEL_BITS},
     profile::Profile,
@@ -111,6 +111,8 @@ pub struct Outcome {
     pub cycles: u64,
     pub test_cycles: u64,
     pub link_bytes: u64,
+    /// What `sink` takes counts as checking.
+    pub spent: Spent,
 }
 
 /// Dropping it ends its simulator.
@@ -150,7 +152,7 @@ impl LitexTarget {
             soc,
             profile,
             faults.chain(probe.arguments()).collect(),
-            true,
+            !soc.is_baseline,
         )
         .await
     }

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, fs, io, ops::RangeInclusive, path::Path};
 
+use serde::{Deserialize, Serialize};
+
 use crate::program::Assertion;
 
 /// What a simulator that was built to trace is to look for.
@@ -37,7 +39,7 @@ pub struct Sighting {
 }
 
 /// Verilator's line coverage: a count for each of its points.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RtlCoverage(BTreeMap<String, u64>);
 
 impl RtlCoverage {

@@ -1,2 +1,0 @@
-include ../../variables.mak
-include $(SRC_DIR)/modules/rules.mak

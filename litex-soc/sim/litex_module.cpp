@@ -1,0 +1,101 @@
+// A module for LiteX's own simulator, which gives it the Etherbone endpoint of ours.
+//
+// It prints its port on descriptor 3, since LiteX has stdout. The clock waits for the host's accesses.
+
+#include <semaphore.h>
+
+#include <cstring>
+#include <thread>
+
+#include "endpoint.h"
+
+extern "C" {
+#include "error.h"
+#include "modules.h"
+}
+
+namespace {
+
+constexpr int PORT_DESCRIPTOR = 3, POWER_ON_CYCLES = 16;
+
+// The endpoint's thread and LiteX's take turns.
+struct Bus {
+    uint8_t *clock, *start, *is_write, *done;
+    uint32_t *address, *write_data, *read_data;
+    sem_t asked, answered;
+
+    uint32_t read(uint32_t at) { return access(false, at, 0); }
+    void write(uint32_t at, uint32_t word) { access(true, at, word); }
+
+    uint32_t access(bool writes, uint32_t at, uint32_t word) {
+        *is_write = writes;
+        *address = at;
+        *write_data = word;
+        *start = 1;
+        sem_post(&asked);
+        wait(answered);
+        return *read_data;
+    }
+
+    static void wait(sem_t &semaphore) {
+        while (sem_wait(&semaphore)) {
+        }
+    }
+} bus;
+
+void serve() {
+    static Endpoint<Bus> endpoint;
+    dprintf(PORT_DESCRIPTOR, "%u\n", endpoint.port());
+    for (;;)
+        endpoint.serve_one(bus);
+}
+
+int start(void *) { return RC_OK; }
+
+int create(void **session, char *) {
+    *session = &bus;
+    return sem_init(&bus.asked, 0, 0) || sem_init(&bus.answered, 0, 0) ? RC_ERROR : RC_OK;
+}
+
+int add_pads(void *, pad_list_s *list) {
+    for (pad_s *pad = list->pads; pad->name; pad++) {
+        const auto take = [&](const char *name, auto *&signal) {
+            if (!std::strcmp(pad->name, name))
+                signal = static_cast<std::remove_reference_t<decltype(signal)>>(pad->signal);
+        };
+        take("sys_clk", bus.clock);
+        take("start", bus.start);
+        take("write", bus.is_write);
+        take("done", bus.done);
+        take("address", bus.address);
+        take("write_data", bus.write_data);
+        take("read_data", bus.read_data);
+    }
+    return RC_OK;
+}
+
+int tick(void *, uint64_t) {
+    static clk_edge_state_t edge;
+    static uint64_t cycles;
+    if (!clk_pos_edge(&edge, *bus.clock) || ++cycles < POWER_ON_CYCLES)
+        return RC_OK;
+    *bus.start = 0;
+    if (cycles == POWER_ON_CYCLES) {
+        std::thread(exit_with_host).detach();
+        std::thread(serve).detach();
+    } else if (*bus.done) {
+        sem_post(&bus.answered);
+    } else {
+        return RC_OK;
+    }
+    Bus::wait(bus.asked);
+    return RC_OK;
+}
+
+}  // namespace
+
+extern "C" int litex_sim_ext_module_init(int (*register_module)(ext_module_s *)) {
+    static char name[] = "endpoint";
+    static ext_module_s module = {name, start, create, add_pads, nullptr, tick};
+    return register_module(&module);
+}

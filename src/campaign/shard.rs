@@ -1,0 +1,77 @@
+//! One of several processes that share a campaign's programs.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+const MOST_SHARDS: u32 = 1_000_000;
+
+/// It takes the programs whose numbers leave `number` when divided by `count`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Shard {
+    pub number: u32,
+    pub count: u32,
+}
+
+impl Shard {
+    pub const WHOLE: Self = Self {
+        number: 0,
+        count: 1,
+    };
+
+    pub fn index_at(self, position: u64) -> u64 {
+        position
+            .wrapping_mul(self.count.into())
+            .wrapping_add(self.number.into())
+    }
+
+    pub fn has(self, index: u64) -> bool {
+        index % u64::from(self.count) == u64::from(self.number)
+    }
+
+    /// How many of the first so many `programs` it takes.
+    pub fn share_of(self, programs: u64) -> u64 {
+        programs
+            .saturating_sub(self.number.into())
+            .div_ceil(self.count.into())
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    /// Schedulers count from 0 or from 1, so N/N is 0/N.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts = text.split_once('/');
+        match parts.map(|(number, count)| (number.trim().parse::<u32>(), count.trim().parse())) {
+            Some((Ok(number), Ok(count @ 1..=MOST_SHARDS))) if number <= count => Ok(Self {
+                number: number % count,
+                count,
+            }),
+            _ => Err(format!(
+                "give it as I/N, with I from 0 or 1 up to N, and N up to {MOST_SHARDS}"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.number, self.count)
+    }
+}
+
+impl TryFrom<String> for Shard {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        shard.to_string()
+    }
+}

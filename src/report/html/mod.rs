@@ -1,0 +1,174 @@
+//! One self-contained page about a campaign. It has no script, and loads nothing.
+
+mod chart;
+mod findings;
+
+use indicatif::{HumanCount, HumanDuration};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::{Merged, reached::Reached};
+use crate::{
+    campaign::{Checkpoint, Moment},
+    isa::Cause,
+    rvwmo::Rule,
+};
+use chart::chart;
+
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+
+pub fn page(merged: &Merged) -> String {
+    let Checkpoint { setup, summary, .. } = &merged.whole;
+    let (groups, count) = (summary.groups.0.len(), summary.groups.findings());
+    let verdict = match (count, groups) {
+        (0, _) if summary.instructions == 0 => "Nothing was checked".to_owned(),
+        (0, _) => "No findings".to_owned(),
+        (1, _) => "1 finding".to_owned(),
+        (_, 1) => format!("{} findings with one cause", HumanCount(count)),
+        _ => format!("{} findings with {groups} causes", HumanCount(count)),
+    };
+    let figures = [
+        ("programs", summary.programs),
+        ("checked instructions", summary.instructions),
+        (
+            "instructions a second",
+            summary.instructions_a_second() as u64,
+        ),
+        ("shared accesses", summary.shared_accesses),
+        ("interrupts", summary.interrupts),
+        ("undecided sections", summary.effort.tally.undecided),
+    ];
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                title { "hartfuzz: " (setup.soc.name) ": " (verdict) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                h1 { (setup.soc.name) ": " span.(if count > 0 || summary.instructions == 0 { "bad" } else { "good" }) { (verdict) } }
+                @if let Some(fault) = &setup.fault { p.note { "Planted on purpose: " (fault) "." } }
+                @for warning in merged.warnings() { p.note { "Note: " (warning) "." } }
+                @for cause in &summary.lost_boards { p.note { "Lost " (cause) } }
+                dl.figures {
+                    @for (name, figure) in figures { div { dt { (name) } dd { (HumanCount(figure)) } } }
+                }
+                (findings::section(&summary.groups.0))
+                (over_time(merged))
+                (never_reached(&merged.whole))
+                (parts(merged))
+            }
+        }
+    }
+    .into_string()
+}
+
+fn over_time(merged: &Merged) -> Markup {
+    /// Each rate is taken over this part of a campaign at least, since programs end in bursts.
+    const WINDOWS: f64 = 30.0;
+    let rate = |timeline: &[Moment]| {
+        let window = timeline.last().map_or(0.0, |last| last.seconds / WINDOWS);
+        let (mut from, mut points) = (Moment::default(), Vec::new());
+        for &to in timeline {
+            if to.seconds - from.seconds > window && to.instructions > from.instructions {
+                points.push((
+                    to.seconds,
+                    (to.instructions - from.instructions) as f64 / (to.seconds - from.seconds),
+                ));
+                from = to;
+            }
+        }
+        points
+    };
+    let coverage = |timeline: &[Moment]| {
+        timeline
+            .iter()
+            .map(|m| (m.seconds, m.coverage_points as f64))
+            .collect()
+    };
+    let lines = |of: &dyn Fn(&[Moment]) -> Vec<(f64, f64)>| {
+        Vec::from_iter(merged.parts.iter().map(|part| of(&part.timeline)))
+    };
+    let points = merged.whole.summary.now().coverage_points;
+    html! {
+        section #time {
+            h2 { "Over time" }
+            div.charts {
+                (chart("Checked instructions a second", &lines(&rate)))
+                (chart("Coverage points", &lines(&coverage)))
+            }
+            @if merged.parts.len() > 1 {
+                p { "Each line is one campaign or shard. Together they hit " (HumanCount(points)) " coverage points." }
+            }
+        }
+    }
+}
+
+fn never_reached(campaign: &Checkpoint) -> Markup {
+    let Checkpoint { setup, summary, .. } = campaign;
+    let reached = Reached::new(summary, &setup.soc);
+    let unrun = reached
+        .instructions
+        .iter()
+        .filter(|&(_, &count)| count == 0);
+    let untaken = Cause::all().filter(|cause| !summary.reach.exceptions.contains_key(cause));
+    let untested = Rule::ALL
+        .into_iter()
+        .filter(|rule| !summary.effort.tally.rules.contains(rule));
+    let rows: [(&str, Vec<String>); 3] = [
+        (
+            "Instructions",
+            unrun.map(|(name, _)| name.to_string()).collect(),
+        ),
+        (
+            "Exceptions, of which the core may lack some",
+            untaken.map(|cause| cause.to_string()).collect(),
+        ),
+        (
+            "Ordering rules",
+            untested
+                .map(|rule| format!("rule {}", rule.number()))
+                .collect(),
+        ),
+    ];
+    html! {
+        section #unreached {
+            h2 { "Never reached" }
+            table {
+                @for (what, names) in rows {
+                    tr { th scope="row" { (what) } td { @if names.is_empty() { "none: all were reached" } @else { (names.join(", ")) } } }
+                }
+                @if let Some((hit, all)) = summary.effort.rtl_coverage.share() {
+                    tr { th scope="row" { "Points of the RTL" } td { (all - hit) " of " (all) } }
+                }
+                @for erratum in &setup.soc.errata {
+                    tr { th scope="row" { "Erratum " (erratum.name) } td { (erratum.note) } }
+                }
+            }
+        }
+    }
+}
+
+fn parts(merged: &Merged) -> Markup {
+    html! {
+        section #campaigns {
+            h2 { "Campaigns" }
+            table {
+                tr { @for head in ["What ran", "Programs", "Findings", "Time", "RTL", "File"] { th scope="col" { (head) } } }
+                @for part in &merged.parts {
+                    @let end = part.timeline.last().copied().unwrap_or_default();
+                    tr {
+                        td { (part.title) @if let Some(fault) = &part.fault { ", with " (fault) } }
+                        td { (HumanCount(part.programs)) }
+                        td { (HumanCount(end.findings)) }
+                        td { (HumanDuration(std::time::Duration::from_secs(end.seconds as u64))) }
+                        td { code { @if let Some(hash) = &part.rtl_hash { (hash.get(..12).unwrap_or(hash)) } } }
+                        td { (part.file.display()) }
+                    }
+                }
+            }
+        }
+    }
+}

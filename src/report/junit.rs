@@ -1,0 +1,81 @@
+//! JUnit XML, as CI systems read it.
+
+use std::fmt::Write;
+
+use maud::html;
+
+use super::title;
+use crate::{
+    campaign::{Checkpoint, Group},
+    finding::Evidence,
+};
+
+pub struct TestCase {
+    pub name: String,
+    pub result: TestResult,
+}
+
+pub enum TestResult {
+    Passed,
+    Failed {
+        message: String,
+        details: String,
+    },
+    /// The test could not be carried out.
+    Error(String),
+}
+
+/// A failing test for each group of findings.
+pub fn campaign_junit(campaign: &Checkpoint, error: Option<String>) -> String {
+    let summary = &campaign.summary;
+    let mut cases = vec![TestCase {
+        name: "the campaign runs".to_owned(),
+        result: error.map_or(TestResult::Passed, TestResult::Error),
+    }];
+    cases.extend(summary.groups.0.iter().map(failure));
+    let name = format!("hartfuzz: {}", title(campaign));
+    junit(&name, Some(summary.elapsed.as_secs_f64()), &cases)
+}
+
+fn failure(group: &Group) -> TestCase {
+    let first = &group.examples[0];
+    let mut details = format!("{} in all. Stored:\n", group.count);
+    for example in &group.examples {
+        let _ = writeln!(details, "  {}", example.path.display());
+    }
+    let explanation = Evidence::read(&first.path).explanation.unwrap_or_default();
+    TestCase {
+        name: group.cause.to_string(),
+        result: TestResult::Failed {
+            message: format!("{}: {}", first.kind, first.summary),
+            details: format!("{details}\n{explanation}"),
+        },
+    }
+}
+
+pub fn junit(name: &str, seconds: Option<f64>, cases: &[TestCase]) -> String {
+    let count =
+        |wanted: fn(&TestResult) -> bool| cases.iter().filter(|c| wanted(&c.result)).count();
+    let failures = count(|result| matches!(result, TestResult::Failed { .. }));
+    let errors = count(|result| matches!(result, TestResult::Error(_)));
+    let time = seconds.map(|seconds| format!("{seconds:.3}"));
+    let xml = html! {
+        testsuites {
+            testsuite name=(name) tests=(cases.len()) failures=(failures) errors=(errors) time=[time] {
+                @for case in cases {
+                    testcase classname="hartfuzz" name=(case.name) {
+                        @match &case.result {
+                            TestResult::Passed => {}
+                            TestResult::Failed { message, details } => failure message=(message) { (details) },
+                            TestResult::Error(message) => error message=(message) {},
+                        }
+                    }
+                }
+            }
+        }
+    };
+    // XML has no way to write these.
+    let is_illegal = |c| matches!(c, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}');
+    let xml = xml.into_string().replace(is_illegal, "\u{fffd}");
+    format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{xml}\n")
+}

@@ -1,0 +1,49 @@
+//! Where the host's time goes.
+
+use std::time::{Duration, Instant};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Generate,
+    Upload,
+    Run,
+    Snapshot,
+    ReadBack,
+    Check,
+}
+
+impl Phase {
+    pub const ALL: [(Self, &str); 6] = [
+        (Self::Generate, "generate"),
+        (Self::Upload, "upload"),
+        (Self::Run, "run"),
+        (Self::Snapshot, "snapshot"),
+        (Self::ReadBack, "read_back"),
+        (Self::Check, "check"),
+    ];
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Spent([Duration; Phase::ALL.len()]);
+
+impl Spent {
+    /// Books the time `since` to `phase`, and starts the next lap.
+    pub fn lap(&mut self, phase: Phase, since: &mut Instant) {
+        let now = Instant::now();
+        self.0[phase as usize] += now - std::mem::replace(since, now);
+    }
+
+    pub fn seconds(&self, phase: Phase) -> f64 {
+        self.0[phase as usize].as_secs_f64()
+    }
+
+    pub fn all_seconds(&self) -> f64 {
+        self.0.iter().sum::<Duration>().as_secs_f64()
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for (own, more) in self.0.iter_mut().zip(other.0) {
+            *own += more;
+        }
+    }
+}
