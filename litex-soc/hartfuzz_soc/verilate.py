@@ -42,7 +42,7 @@ def prepare(harness: list[str], directory: Path) -> list[str]:
 
 def make(directory: Path, flags: str, link_flags: str = "") -> None:
     # Only these variables reach the hot code: Verilator's own -Os follows any CFLAGS.
-    variables = [f"OPT_FAST={flags}", "OPT_SLOW=-O0", "OPT_GLOBAL=-O2"]
+    variables = [f"OPT_FAST={flags}", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1"]
     tools = ["CXX=g++", f"LINK=g++ {link_flags}", "AR=ar", "OBJCACHE="]
     jobs = f"-j{len(os.sched_getaffinity(0))}"
     run(["make", jobs, "-f", "Vsim.mk", *variables, *tools], directory / "obj_dir")

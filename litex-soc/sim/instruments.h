@@ -37,7 +37,7 @@
 
 class Instruments {
 public:
-    Instruments(VerilatedContext &context, int argc, char **argv) : context_(context) {
+    Instruments(int argc, char **argv) {
         for (int i = 1; i < argc; i++) {
             uint64_t pc;
             if (!std::strncmp(argv[i], "+notes=", 7))
@@ -47,24 +47,26 @@ public:
             else
                 std::sscanf(argv[i], "+trace=%" SCNu64 "-%" SCNu64, &first_traced_, &last_traced_);
         }
-        context.traceEverOn(VM_TRACE);
     }
 
-    // Before the model is replaced. `seed` decides the start state of a checked one.
-    void detach(uint32_t seed) {
-        if (CHECKED) {
-            context_.randReset(2);
-            // Verilator takes 0 for the order to draw a seed itself.
-            context_.randSeed(seed >> 1 | 1 << 30);
-        }
+    // Before the model is dropped.
+    void detach() {
 #if VM_TRACE
         trace_.reset();
         pcs_.clear();
         top_ = nullptr;
 #endif
-#if VM_COVERAGE
-        context_.coveragep()->clear();
-#endif
+    }
+
+    // Before a model is made. `seed` decides the start state of a checked one.
+    void prepare(VerilatedContext &context, uint32_t seed) {
+        context_ = &context;
+        context.traceEverOn(VM_TRACE);
+        if (CHECKED) {
+            context.randReset(2);
+            // Verilator takes 0 for the order to draw a seed itself.
+            context.randSeed(seed >> 1 | 1 << 30);
+        }
     }
 
     // Assertions that fail before the first reset has taken hold do not count.
@@ -119,12 +121,9 @@ public:
                              pair.second.signal.c_str());
         if (std::fclose(notes))
             fail(path.c_str());
-#if VM_TRACE
-        trace_.reset();
-        top_ = nullptr;
-#endif
+        detach();
 #if VM_COVERAGE
-        context_.coveragep()->write((folder_ + "/coverage.dat").c_str());
+        context_->coveragep()->write((folder_ + "/coverage.dat").c_str());
 #endif
     }
 
@@ -147,7 +146,7 @@ private:
         static const std::regex PC("(^|_)pc$", std::regex::icase);
         static const std::regex LATE("^wb_|writeback|commit|retire", std::regex::icase);
         std::vector<Pc> late;
-        for (const auto &scope : *context_.scopeNameMap()) {
+        for (const auto &scope : *context_->scopeNameMap()) {
             if (!scope.second->varsp())
                 continue;
             for (const auto &variable : *scope.second->varsp()) {
@@ -185,7 +184,7 @@ private:
     // Static, since Verilator reports a failure through a plain function.
     static inline uint64_t cycle_;
     static inline std::string failed_;
-    VerilatedContext &context_;
+    VerilatedContext *context_ = nullptr;
     std::string folder_ = ".";
     std::map<uint64_t, Sighting> sightings_;
     uint64_t first_traced_ = 1, last_traced_ = 0;

@@ -32,9 +32,7 @@ class Soc {
 public:
     // Like a board, the SoC keeps its state from run to run and every access takes the bus.
     Soc(int argc, char **argv, bool like_a_board)
-        : instruments_(context_, argc, argv), like_a_board_(like_a_board) {
-        context_.threads(1);
-        context_.commandArgs(argc, argv);
+        : instruments_(argc, argv), argc_(argc), argv_(argv), like_a_board_(like_a_board) {
         power_cycle(0);
     }
 
@@ -63,9 +61,15 @@ private:
 
     // A reset leaves registers, predictors and memories as they were. A new model does not.
     void power_cycle(uint32_t seed) {
-        instruments_.detach(seed);
+        instruments_.detach();
         top_.reset();
-        top_ = std::make_unique<Vsim>(&context_);
+        // A context remembers every model that it has had, and would trace the dead ones.
+        context_.reset();
+        context_ = std::make_unique<VerilatedContext>();
+        context_->threads(1);
+        context_->commandArgs(argc_, argv_);
+        instruments_.prepare(*context_, seed);
+        top_ = std::make_unique<Vsim>(context_.get());
         top_->host_start = 0;
         for (int i = 0; i < POWER_ON_CYCLES; i++)
             tick();
@@ -98,7 +102,7 @@ private:
         top_->host_start = 0;
         while (!top_->host_done)
             tick();
-        if (context_.gotFinish()) {
+        if (context_->gotFinish()) {
             std::fputs("the RTL called $finish\n", stderr);
             std::exit(1);
         }
@@ -114,9 +118,11 @@ private:
         instruments_.clock_rose();
     }
 
-    VerilatedContext context_;
+    std::unique_ptr<VerilatedContext> context_;
     std::unique_ptr<Vsim> top_;
     Instruments instruments_;
+    const int argc_;
+    char **const argv_;
     const bool like_a_board_;
 };
 

@@ -63,6 +63,7 @@ fn close_section(b: &mut Builder) {
     for hart in 0..b.profile.harts {
         if b.takes_part(hart) {
             b.select(hart);
+            b.end_block_of_cut();
             b.check_signature();
             b.forget_sources();
             b.call_barrier(number);

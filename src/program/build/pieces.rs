@@ -7,7 +7,7 @@ use super::{
     tape::{Label, Mark, Piece, Start, Tape},
 };
 use crate::{
-    isa::{Csr, File, Inst},
+    isa::{Csr, File, Inst, Reg},
     profile::Feature,
     program::{Place, Segment},
 };
@@ -131,6 +131,14 @@ impl Builder<'_> {
     /// The state in which the selected hart began the first code that is left of it.
     pub fn start_of_cut(&self) -> Option<Arc<Start>> {
         self.notes.starts.get(self.current)?.clone()
+    }
+
+    /// A block snapshot can then name the register that the few instructions of a cut get wrong.
+    pub fn end_block_of_cut(&mut self) {
+        if matches!(self.session, Session::Cutting { .. }) && !self.is_nearly_full() {
+            let next = self.plan_block(0);
+            self.jump_to(next, Reg::ZERO);
+        }
     }
 
     pub(super) fn begin_session(&mut self) {

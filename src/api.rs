@@ -1,0 +1,196 @@
+//! The library's whole interface: generate, run, check.
+
+use std::fmt;
+
+use tokio::runtime::{Builder, Runtime};
+
+use crate::{
+    finding::Diagnosis,
+    generate::Generator,
+    profile::Profile,
+    program::{self, Observation, elf, listing},
+    soc::{self, BuildOptions},
+    target::{self, Launcher, Snapshots, model::Flaws},
+    verdict::Judge,
+};
+
+/// Bad input, or a tool that failed. A bug in the CPU is a [`Verdict`], and no error.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<dyn std::error::Error + Send + Sync>);
+
+fn error(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    Error(cause.into())
+}
+
+/// A multi-hart core, as its profile describes it.
+pub struct Core(Generator);
+
+impl Core {
+    /// Takes the name of a built-in SoC, such as `rocket2`, or the path of a profile.
+    pub fn load(name_or_path: &str) -> Result<Self, Error> {
+        let profile = Profile::load(name_or_path).map_err(error)?;
+        Generator::new(&profile).map(Self).map_err(error)
+    }
+
+    /// The same seed and index give the same program on every machine, within one release.
+    pub fn generate(&self, seed: u64, index: u64) -> Program {
+        Program {
+            code: self.0.program(seed, index).0,
+            profile: self.0.profile().clone(),
+        }
+    }
+}
+
+/// A random program with all that is expected of it.
+pub struct Program {
+    code: program::Program,
+    profile: Profile,
+}
+
+impl Program {
+    /// The test instructions that a run executes.
+    pub fn instructions(&self) -> u64 {
+        self.code.instructions
+    }
+
+    /// Its disassembly, hart by hart.
+    pub fn listing(&self) -> String {
+        listing::whole(&self.code)
+    }
+
+    /// An ELF that runs it in any simulator.
+    pub fn to_elf(&self, timing_seed: u32) -> Result<Vec<u8>, Error> {
+        elf::export(&self.code.image, &self.profile, timing_seed).map_err(error)
+    }
+}
+
+/// Where programs run. Its methods block, so async code must call them on a thread of its own.
+pub struct Target {
+    target: target::Target,
+    profile: Profile,
+    runtime: Runtime,
+}
+
+impl Target {
+    /// The built-in machine that reorders accesses as far as the memory model allows.
+    pub fn model(core: &Core) -> Result<Self, Error> {
+        Self::start(core, Launcher::Model(Flaws::default()))
+    }
+
+    /// The core's RTL in Verilator. The files in `rtl` stand in for its own, as for `--rtl`.
+    /// The first call builds for some minutes.
+    pub fn simulator(core: &Core, rtl: &[&std::path::Path]) -> Result<Self, Error> {
+        let rtl = rtl.iter().map(|path| path.to_path_buf()).collect();
+        let options = BuildOptions {
+            rtl,
+            ..BuildOptions::default()
+        };
+        let soc = soc::build(core.0.profile(), &options, |_| {}).map_err(error)?;
+        Self::start(
+            core,
+            Launcher::Sim {
+                soc,
+                faults: Vec::new(),
+            },
+        )
+    }
+
+    /// An outside simulator, as for `--target exec:COMMAND`.
+    pub fn command(core: &Core, command: &str) -> Result<Self, Error> {
+        Self::start(core, Launcher::Exec(command.to_owned()))
+    }
+
+    fn start(core: &Core, launcher: Launcher) -> Result<Self, Error> {
+        let runtime = Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(error)?;
+        let profile = core.0.profile().clone();
+        let target = runtime.block_on(launcher.start(&profile)).map_err(error)?;
+        Ok(Self {
+            target,
+            profile,
+            runtime,
+        })
+    }
+
+    /// Runs a program of this target's core. Each `timing_seed` moves the harts against each other.
+    pub fn run<'a>(&mut self, program: &'a Program, timing_seed: u32) -> Result<Run<'a>, Error> {
+        if program.profile != self.profile {
+            return Err(error("the program was generated for another core"));
+        }
+        let run = self
+            .target
+            .run(&program.code.image, timing_seed, Snapshots::End);
+        let observation = self.runtime.block_on(run).map_err(error)?;
+        Ok(Run {
+            program,
+            observation,
+        })
+    }
+}
+
+/// What the harts logged and left in one run.
+pub struct Run<'a> {
+    program: &'a Program,
+    observation: Observation,
+}
+
+impl Run<'_> {
+    /// Judges it with the reference simulator's results and the memory model.
+    pub fn check(&self) -> Result<Verdict, Error> {
+        let Program { code, profile } = self.program;
+        let verdict = Judge::new(profile.memory_model)
+            .judge(code, &self.observation)
+            .map_err(error)?;
+        Ok(match verdict.diagnosis {
+            Some(diagnosis) if diagnosis.waiver(profile).is_some() => Verdict::Waived,
+            Some(diagnosis) => Verdict::Wrong(Finding(Box::new(diagnosis))),
+            None if verdict.tally.undecided > 0 => Verdict::Undecided,
+            None => Verdict::Allowed,
+        })
+    }
+}
+
+/// What a run says about the core.
+#[derive(Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// The ISA allows all that the harts did.
+    Allowed,
+    /// It forbids something.
+    Wrong(Finding),
+    /// It forbids something that an erratum of the profile waives.
+    Waived,
+    /// Nothing was found, but the checker's budget ran out on a section.
+    Undecided,
+}
+
+/// What went wrong in a run. It displays as its whole explanation.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Finding(Box<Diagnosis>);
+
+impl Finding {
+    /// As in the JSON summary: `state`, `memory-order`, `interrupt`, `trap` or `hang`.
+    pub fn kind(&self) -> &str {
+        self.0.kind.name()
+    }
+
+    /// One line.
+    pub fn summary(&self) -> &str {
+        &self.0.summary
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}: {}\n\n{}",
+            self.kind(),
+            self.summary(),
+            self.0.details
+        )
+    }
+}
