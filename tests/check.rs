@@ -1,25 +1,20 @@
 //! `hartfuzz check`, as a user runs it.
 
-use std::fs;
-use std::io::Write;
-use std::path::Path;
-use std::process::{Command, Stdio};
+mod common;
+
+use std::{fs, path::Path, process::Command};
+
+use common::*;
 
 /// The exit status, stdout and stderr.
 fn hartfuzz(args: &[&str], input: &str) -> (i32, String, String) {
-    let mut stdin = tempfile::NamedTempFile::new().unwrap();
-    stdin.write_all(input.as_bytes()).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_hartfuzz"));
-    let output = command
-        .args(args)
-        .stdin(Stdio::from(stdin.reopen().unwrap()))
-        .output()
-        .unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (
-        output.status.code().unwrap(),
-        text(output.stdout),
-        text(output.stderr),
+    let desk = Desk::new();
+    let stdin = fs::File::open(desk.write("input", input)).unwrap();
+    outcome(
+        desk.command("")
+            .args(args)
+            .current_dir(in_checkout(""))
+            .stdin(stdin),
     )
 }
 

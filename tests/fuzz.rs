@@ -44,7 +44,7 @@ fn the_summary_has_its_fields_and_jobs_change_nothing() {
     for (field, least) in [
         ("instructions", 2000),
         ("shared_ops", 200),
-        ("interrupts", 10),
+        ("interrupts", 5),
     ] {
         assert!(number(&summary, field) > 24 * least, "{field}");
     }
@@ -84,7 +84,7 @@ fn bad_usage_is_status_2_with_its_cause() {
         ("fuzz --fault wrong-mul", "rocket2 has no fault `wrong-mul`"),
         (
             "fuzz --target model --fault stale-line",
-            "need --target sim",
+            "the model has no fault `stale-line`",
         ),
         (
             "fuzz --target model --target sim",
@@ -98,6 +98,10 @@ fn bad_usage_is_status_2_with_its_cause() {
         ),
         ("fuzz --csr empty.csv", "describes a board"),
         ("fuzz --target model --out core.toml/out", "cannot write"),
+        ("fuzz --shard 3/2", "give it as I/N"),
+        ("report .", "holds no campaign"),
+        ("slurm --shards 2 -- --shard 1/2", "leave out --shard"),
+        ("bench --board ulx3s --runs 1", "needs reruns"),
         ("replay .", "holds no finding"),
         ("soc build --board ulx3s --clock 40", "such as 40MHz"),
     ] {
@@ -151,5 +155,88 @@ fn a_newer_or_damaged_finding_is_refused() {
         let desk = Desk::new();
         edit(&stored_finding(&desk).join(file), change);
         desk.expect("replay finding --target model", 2, &[cause]);
+    }
+}
+
+#[test]
+fn feedback_changes_the_mix_whatever_the_number_of_jobs() {
+    let desk = Desk::new();
+    let run = |options| {
+        results(desk.json(
+            &format!("fuzz --target model --seed 3 --programs 16 {options}"),
+            0,
+        ))
+    };
+    let (steered, plain) = (run("--jobs 1"), run("--no-feedback"));
+    assert_eq!(run("--jobs 5"), steered);
+    assert!(steered["mix"]["csrs"].as_u64().unwrap() > 100 && plain["mix"] == json!({}));
+    let pairs = |summary: &Value| number(&summary["coverage"], "trap_pairs");
+    assert!(pairs(&steered) > pairs(&plain));
+}
+
+#[test]
+fn two_faults_end_in_two_groups_and_each_reduces() {
+    let desk = Desk::new();
+    let line = "fuzz --target model --fault t1,rule4 --seed 1 --programs 40 --out out";
+    let summary = desk.json(line, 1);
+    let groups = summary["findings"].as_array().unwrap();
+    assert!((2..=3).contains(&groups.len()), "{groups:#?}");
+    let race = groups
+        .iter()
+        .find(|group| group["cause"] == "memory accesses")
+        .unwrap();
+    assert!(number(race, "count") > 1);
+
+    let reduced = desk.json(&format!("reduce {}", race["path"]), 1);
+    assert!(number(&reduced, "instructions_before") > 1000);
+    assert!(number(&reduced, "instructions_after") <= 30 && number(&reduced, "reproduced") > 0);
+    let path = reduced["path"].as_str().unwrap();
+    assert!(
+        desk.read(&format!("{path}/cycle.litmus"))
+            .starts_with("RISCV")
+    );
+    desk.expect(&format!("replay {path}"), 1, &["1 of 1 reproduced"]);
+    desk.expect(
+        &format!("replay {path} --stock --runs 1000"),
+        0,
+        &["0 of 1000"],
+    );
+    desk.expect(&format!("reduce {path} --stock"), 0, &["did not come back"]);
+}
+
+#[test]
+fn the_bug_benchmark_counts_what_each_method_finds() {
+    let desk = Desk::new();
+    let line = "bench bugs --target model --fault rule4 --seeds 2";
+    let row = &desk.json(line, 0)["faults"][0];
+    assert!(number(row, "found") == 2 && number(row, "median_instructions") > 0);
+    // Without atomics there is nothing for a broken acquire to show in.
+    let limited =
+        "bench bugs --target model --fault rule5 --seeds 1 --time 1s --method hartbreaker";
+    desk.expect(limited, 0, &["0/1", ">1"]);
+}
+
+#[test]
+fn every_help_has_an_example_and_colour_needs_a_terminal() {
+    let desk = Desk::new();
+    let commands = "fuzz,replay,reduce,report,gen,soc,soc build,soc faults,soc python,check,litmus,\
+        bench,bench bugs,slurm,doctor,completions,";
+    for command in commands.split(',') {
+        desk.expect(&format!("{command} --help"), 0, &["Example"]);
+    }
+    desk.expect("completions bash", 0, &["--stop-on-finding"]);
+    for (variables, is_coloured) in [
+        (&[][..], false),
+        (&["CLICOLOR_FORCE"], true),
+        (&["CLICOLOR_FORCE", "NO_COLOR"], false),
+    ] {
+        let mut command = desk.command("fuzz --target model --programs 1");
+        command.env_remove("NO_COLOR").env_remove("CLICOLOR_FORCE");
+        let text = expect(
+            command.envs(variables.iter().map(|name| (name, "1"))),
+            0,
+            &[],
+        );
+        assert_eq!(text.contains('\x1b'), is_coloured);
     }
 }

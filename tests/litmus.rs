@@ -1,33 +1,19 @@
 //! `hartfuzz litmus`, as a user runs it, and against herd7's results for the public suite.
 
-use std::fs;
-use std::path::Path;
-use std::process::Command;
+mod common;
 
+use std::{fs, path::Path};
+
+use common::*;
 use serde::Deserialize;
-use tempfile::TempDir;
 
 /// Runs in a folder that holds `files`. Returns the exit status, stdout and stderr.
 fn litmus(files: &[(&str, &str)], args: &str) -> (i32, String, String) {
-    let folder = TempDir::new().unwrap();
+    let desk = Desk::new();
     for (name, content) in files {
-        let path = folder.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content).unwrap();
+        desk.write(name, content);
     }
-    let mut command = Command::new(env!("CARGO_BIN_EXE_hartfuzz"));
-    let output = command
-        .current_dir(&folder)
-        .arg("litmus")
-        .args(args.split(' '))
-        .output()
-        .unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (
-        output.status.code().unwrap(),
-        text(output.stdout),
-        text(output.stderr),
-    )
+    outcome(desk.command("litmus").args(args.split(' ')))
 }
 
 fn lines_with<'a>(text: &'a str, start: &str) -> Vec<&'a str> {

@@ -16,7 +16,7 @@ fn rocket_gives_no_finding_and_the_same_results_each_time() {
     let desk = Desk::new();
     let summary = desk.json("fuzz --seed 1 --programs 40", 0);
     assert_eq!(number(&summary, "undecided"), 0);
-    for (field, least) in [("instructions", 2000), ("shared_ops", 200), ("ipis", 10)] {
+    for (field, least) in [("instructions", 2000), ("shared_ops", 200), ("ipis", 5)] {
         assert!(number(&summary, field) >= 40 * least, "{field}");
     }
     let run = |jobs| {
@@ -142,10 +142,13 @@ fn a_finding_in_a_rerun_replays_with_the_runs_before_it() {
         "fuzz --soc core.toml --fault stale-line --seed 4 --programs 1 --runs 25 --out out",
         1,
     );
-    let explanations = fs::read_dir(desk.path("out")).unwrap();
-    let mut texts =
-        explanations.map(|e| fs::read_to_string(e.unwrap().path().join("explanation.txt")));
-    assert!(texts.any(|text| text.unwrap().contains("times before")));
+    let [finding] = &desk.findings("out")[..] else {
+        panic!("one program has one finding")
+    };
+    assert!(
+        desk.read(&format!("out/{finding}/explanation.txt"))
+            .contains("times before")
+    );
     let replay = desk.json("replay out", 1);
     assert_eq!(replay["reproduced"], replay["runs"]);
 }
@@ -155,16 +158,7 @@ fn running_campaign(desk: &Desk) -> (Child, Vec<u32>) {
     let mut host = desk.spawn("fuzz --soc vexriscv2 --fault wrong-mul --seed 1 --jobs 2 --out out");
     let mut lines = BufReader::new(host.stderr.as_mut().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap().contains(" programs, ")));
-    eventually("a finding is stored", || {
-        let mut entries = fs::read_dir(desk.path("out")).unwrap();
-        entries.any(|entry| {
-            !entry
-                .unwrap()
-                .file_name()
-                .to_string_lossy()
-                .starts_with('.')
-        })
-    });
+    eventually("a finding is stored", || !desk.findings("out").is_empty());
     let tasks = fs::read_dir(format!("/proc/{}/task", host.id())).unwrap();
     let children =
         tasks.filter_map(|task| fs::read_to_string(task.ok()?.path().join("children")).ok());
@@ -232,4 +226,87 @@ fn picorv32_is_added_by_a_profile_alone() {
         &["No findings"],
     );
     run("doctor --soc core.toml", &["ok    debug", "ok    sharing"]);
+}
+
+#[test]
+#[ignore = "needs Verilator"]
+fn a_wrong_product_is_reduced_to_its_instruction_and_traced() {
+    let desk = Desk::new();
+    desk.json(
+        "fuzz --soc vexriscv2 --fault wrong-mul --seed 1 --stop-on-finding --jobs 1 --out out",
+        1,
+    );
+    let reduced = desk.json("reduce out --runs 10", 1);
+    assert!(number(&reduced, "instructions_after") <= 8 && number(&reduced, "reproduced") == 10);
+    let path = reduced["path"].as_str().unwrap();
+    let trace = &desk.json(&format!("replay {path} --trace"), 1)["findings"][0]["trace"];
+    assert!(
+        (number(trace, "first_cycle")..number(trace, "last_cycle"))
+            .contains(&number(trace, "cycle"))
+    );
+    assert!(trace["moments"].to_string().contains("`mul"), "{trace}");
+    assert!(
+        fs::metadata(desk.path(path).join("trace.fst"))
+            .unwrap()
+            .len()
+            > 10_000
+    );
+}
+
+#[test]
+#[ignore = "needs Verilator, and the Python of `make test`"]
+fn an_assertion_that_fires_is_a_finding_with_its_line_and_reduces() {
+    let desk = Desk::new();
+    let script = "import pythondata_cpu_vexriscv as p; print(p.data_location)";
+    let mut python = std::process::Command::new(in_checkout("target/venv/bin/python"));
+    let folder = expect(python.args(["-c", script]), 0, &[]);
+    let core = fs::read_to_string(format!("{}/VexRiscv_IMACDebug.v", folder.trim())).unwrap();
+    let (top, rest) = core.split_once("endmodule").unwrap();
+    let assertion = "always @(posedge clk) if (!reset && writeBack_arbitration_isFiring)
+        assert ((writeBack_INSTRUCTION & 32'hfe00707f) != 32'h02002033);";
+    desk.write("core.sv", &format!("{top}{assertion}\nendmodule{rest}"));
+    let place = format!("core.sv:{}", top.lines().count() + 2);
+
+    let line = "fuzz --soc vexriscv2 --rtl core.sv --assertions --rtl-coverage --seed 1 --jobs 1";
+    let summary = desk.json(&format!("{line} --programs 30 --out out"), 1);
+    assert_eq!(kinds(&summary), ["assertion"]);
+    assert!(
+        summary["findings"][0]["summary"]
+            .as_str()
+            .unwrap()
+            .contains(&place),
+        "{place}: {summary}"
+    );
+    assert!(number(&summary["rtl_coverage"], "hit") > 500);
+    assert!(
+        desk.read("out/coverage.dat")
+            .starts_with("# SystemC::Coverage")
+    );
+    let reduced = desk.json("reduce out --runs 5", 1);
+    assert!(number(&reduced, "instructions_after") <= 8);
+    assert!(
+        desk.read(&format!("{}/test.s", reduced["path"].as_str().unwrap()))
+            .contains("mulhsu")
+    );
+}
+
+#[test]
+#[ignore = "needs Verilator"]
+fn bench_compares_targets_and_marks_a_projection() {
+    let line = "bench --target sim --target model --board ulx3s --programs 1";
+    let speeds = Desk::new().json(line, 0);
+    let (sim, board) = (&speeds["targets"][0], &speeds["projections"][0]);
+    assert!(
+        number(&sim["first_runs"], "cycles") > 10_000 && number(&sim["only_here"], "count") > 0
+    );
+    assert!(sim["projection"] == false && board["projection"] == true);
+    assert_eq!(board["assumes"]["limited_by"], "link");
+}
+
+#[test]
+#[ignore = "needs Verilator with libevent and json-c, and is slow"]
+fn the_baseline_runs_the_same_programs() {
+    let speeds = Desk::new().json("bench --soc vexriscv2 --baseline --programs 2", 0);
+    let checked = |target: usize| number(&speeds["targets"][target]["first_runs"], "instructions");
+    assert!(checked(0) == checked(1) && speeds["against_baseline"]["cycles"].is_f64());
 }

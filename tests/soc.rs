@@ -78,7 +78,7 @@ fn faults_are_listed() {
     expect(
         &mut hartfuzz(&["soc", "faults"]),
         0,
-        &["stale-line", "Coherence"],
+        &["stale-line", "coherence"],
     );
 }
 

@@ -16,8 +16,8 @@ use crate::{
     program::{Mix, coverage::Coverage},
 };
 
-/// No kind of code is starved, since a bug may lie where coverage says nothing.
-const FACTORS: std::ops::RangeInclusive<f64> = 0.2..=4.0;
+/// No kind of code is turned down, since a bug may lie where coverage says nothing.
+const FACTORS: std::ops::RangeInclusive<f64> = 1.0..=4.0;
 /// What is assumed of code that has hardly run: a new point for so much cost.
 const PRIOR_COST: f64 = 100.0;
 /// A run earns another if it shows so many times the new outcomes of a usual one, and a few at least.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::test::{Place, State, Test, Thread, variable_address};
 use crate::isa::{self, Class, Inst, Op, Reg, Symbols, Xlen, encode, fence};
 use crate::profile::Profile;
-use crate::program::{Image, Observation, Segment, layout};
+use crate::program::{Image, Observation, Segment, build::LONGEST_SKEW, layout};
 
 const START: &str = include_str!("../../firmware/start.s");
 const BARRIER: &str = include_str!("../../firmware/barrier.s");
@@ -159,6 +159,7 @@ impl<'a> Harness<'a> {
             .value("SHIFT_RIGHT", right)
             .value("SHIFT_LEFT", left)
             .value("HAS_TRAPS", profile.has_traps().into())
+            .value("SKEW", LONGEST_SKEW)
             .value("NOISE", 0)
             .value("ARRIVALS", memory.for_signals(map.arrivals))
             .value("COPIES", memory.for_races(map.copies))

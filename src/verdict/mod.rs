@@ -30,6 +30,9 @@ use crate::{
     rvwmo::{Checker, Rule},
 };
 
+/// Coverage costs more than the check, so it takes one in so many of the logs that reruns send.
+const COVERED_LOGS: u64 = 31;
+
 /// The target said that the run finished, but did not deliver all that it takes to judge it.
 #[derive(Debug, thiserror::Error)]
 #[error("the run finished, but the target did not deliver {0}")]
@@ -137,7 +140,10 @@ impl Judge {
             observation,
         };
         match subject {
-            Subject::Section(index) => self.check_section(run, *index, tally),
+            Subject::Section(index) => {
+                let is_sampled = tally.sections.is_multiple_of(COVERED_LOGS);
+                self.check_section(run, *index, tally, is_sampled)
+            }
             Subject::Checks { hart, checks } => Ok(checks.iter().find_map(|&index| {
                 let check = &program.harts[*hart].checks[index];
                 tally.cover_landing(run, check);

@@ -26,7 +26,7 @@ impl Judge {
         tally: &mut Tally,
     ) -> Result<Option<Diagnosis>, Incomplete> {
         for index in 0..run.sound_sections().min(run.program.sections.len()) {
-            if let Some(diagnosis) = self.check_section(run, index, tally)? {
+            if let Some(diagnosis) = self.check_section(run, index, tally, true)? {
                 return Ok(Some(diagnosis));
             }
         }
@@ -38,6 +38,7 @@ impl Judge {
         run: Run,
         index: usize,
         tally: &mut Tally,
+        counts_coverage: bool,
     ) -> Result<Option<Diagnosis>, Incomplete> {
         let section = &run.program.sections[index];
         let observed = execution(section, run.program.xlen, run.observation)
@@ -58,6 +59,7 @@ impl Judge {
             }
         }
         match self.checker.check(&observed.execution, self.model) {
+            rvwmo::Verdict::Allowed if !counts_coverage => {}
             rvwmo::Verdict::Allowed => {
                 let witness = self.checker.witness(&observed.execution);
                 tally.cover_races(&observed.execution, &witness);

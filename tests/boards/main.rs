@@ -275,7 +275,7 @@ fn a_cut_link_is_resumed_after_the_users_command_and_a_dead_one_is_status_3() {
     wire.is_cut.store(false, SeqCst);
     carries(200);
     eventually("a finding is stored", || {
-        fs::read_dir(bench.0.path("out")).unwrap().count() > 0
+        !bench.0.findings("out").is_empty()
     });
     wire.is_cut.store(true, SeqCst);
     let texts = ["it is back", "no answer", "hang: ", "points to a logic bug"];

@@ -57,6 +57,22 @@ impl Desk {
         serde_json::from_str(&self.expect(&format!("{line} --json"), status, &[])).unwrap()
     }
 
+    /// The names of the findings in a folder.
+    pub fn findings(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
+        let folders = entries
+            .map(Result::unwrap)
+            .filter(|entry| entry.path().is_dir());
+        let names = folders.map(|entry| entry.file_name().into_string().unwrap());
+        let mut names: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
+        names.sort();
+        names
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).expect(name)
+    }
+
     pub fn spawn(&self, line: &str) -> Child {
         let mut command = self.command(line);
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -79,6 +95,17 @@ pub fn expect_output(output: Output, status: i32, texts: &[&str]) -> String {
         assert!(all.contains(text), "`{text}` is not in:\n{all}");
     }
     stdout
+}
+
+/// The exit status, stdout and stderr.
+pub fn outcome(command: &mut Command) -> (i32, String, String) {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (
+        output.status.code().unwrap(),
+        text(output.stdout),
+        text(output.stderr),
+    )
 }
 
 /// The limit only keeps a broken test from hanging.
@@ -115,6 +142,9 @@ pub fn results(mut summary: Value) -> Value {
     summary["seconds"].take();
     for finding in summary["findings"].as_array_mut().unwrap() {
         finding["path"].take();
+        for other in finding["others"].as_array_mut().unwrap() {
+            other["path"].take();
+        }
     }
     summary
 }

@@ -17,7 +17,7 @@ const BARRIER: &str = include_str!("../../../firmware/barrier.s");
 /// One for each standard interrupt.
 const VECTOR_ENTRIES: u64 = 12;
 /// In rounds of a loop. It is a mask.
-const LONGEST_SKEW: u64 = 63;
+pub const LONGEST_SKEW: u64 = 63;
 const EXIT_STATUS: Reg = Reg(31);
 
 impl Builder<'_> {

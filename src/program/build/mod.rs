@@ -25,6 +25,7 @@ use std::{ops::Range, sync::Arc};
 pub use code::Lane;
 pub use dice::Dice;
 pub use emit::Placed;
+pub use firmware::LONGEST_SKEW;
 pub use map::Map;
 pub use pages::PageTables;
 pub use pieces::Session;

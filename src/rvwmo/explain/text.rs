@@ -70,6 +70,9 @@ impl Explanation {
                     hart,
                     index: self.cut.origins[hart][index],
                 });
+                // A label that is the fence's own instruction says it all.
+                let is_said = matches!(event, Event::Fence(_)) && label.contains("fence");
+                let effect = if is_said { String::new() } else { effect };
                 rows.push(Row {
                     hart,
                     access: number(index),
