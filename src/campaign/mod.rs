@@ -33,7 +33,7 @@ pub use replay::{Extent, Replay, replay};
 pub use shard::Shard;
 pub use shrink::{SEARCHED_TIMINGS, Shrunk, shrink};
 pub use summary::{Moment, Summary};
-pub use throughput::{Contender, Measured, Pass, measure};
+pub use throughput::{Contender, Measured, Pass, checking_rate, measure};
 pub use waveform::{Waveform, record_waveform};
 
 use crate::{

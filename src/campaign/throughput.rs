@@ -9,8 +9,8 @@ use super::{
 use crate::{
     generate::Generator,
     program::{Filter, Program},
-    target::{Launcher, Phase, Snapshots, Spent, Target, later_seed},
-    verdict::{Judge, Outcomes, Read},
+    target::{Launcher, Phase, Snapshots, Spent, Target, later_seed, model::Model},
+    verdict::{Judge, Outcomes, Read, Tally},
 };
 
 pub struct Contender {
@@ -166,4 +166,38 @@ fn unique(program: &Program, shown: &[Option<Outcomes>], own: usize) -> Vec<(u64
         .into_iter()
         .map(|read| (program.index, pc(read), read))
         .collect()
+}
+
+/// The logged accesses that one core decodes and checks in a second, while logs keep coming, as they do
+/// from a board. They are the model's, whose outcomes vary more than a real core's.
+pub fn checking_rate(
+    generator: &Generator,
+    seed: u64,
+    programs: u64,
+) -> Result<f64, CampaignError> {
+    const RUNS: u32 = 40;
+    let profile = generator.profile();
+    let (mut model, mut judge) = (Model::new(profile), Judge::new(profile.memory_model));
+    let (mut tally, mut spent) = (Tally::default(), Spent::default());
+    for index in 0..programs {
+        let program = generator.program(seed, index).0;
+        let filter = Filter::new(&program);
+        let mut sent = Vec::new();
+        for timing_seed in 1..=RUNS {
+            let observation = model.run(&program.image, timing_seed, Snapshots::End);
+            sent.extend(
+                filter
+                    .logs
+                    .iter()
+                    .map(|log| (log, log.gather(&observation))),
+            );
+        }
+        let (start, mut seen) = (&mut Instant::now(), filter.blank_observation(&program));
+        for (log, words) in &sent {
+            log.scatter(words, &mut seen);
+            judge.judge_part(&program, &seen, &log.subject, &mut tally)?;
+        }
+        spent.lap(Phase::Check, start);
+    }
+    Ok(tally.accesses as f64 / spent.all_seconds())
 }

@@ -178,7 +178,7 @@ impl Trial<'_> {
         match self.judge_whole(program, observation, timing_seed, earlier_runs)? {
             None if outcome.mismatch => {
                 let cause = "it found a wrong value in a run whose results are right";
-                Err(TargetError::from(LitexError::Inconsistent(cause)).into())
+                Err(TargetError::from(soc.blame(LitexError::Inconsistent(cause))).into())
             }
             failure => Ok(failure),
         }

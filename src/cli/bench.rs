@@ -9,13 +9,16 @@ use super::{
     target_args::{BoardArgs, CoreArgs, load_profile, prepare},
 };
 use crate::{
-    campaign::{Contender, Settings, measure},
+    campaign::{Contender, Settings, checking_rate, measure},
     generate::Generator,
     profile::Profile,
     report::{ReadyBoard, Speeds},
     soc::BuildOptions,
     target::{Launcher, TargetName},
 };
+
+/// Enough to time the host's checker.
+const CHECKED_PROGRAMS: u64 = 8;
 
 /// Measure the speed of targets on one frozen set of programs, on one core
 #[derive(clap::Args)]
@@ -125,7 +128,11 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     let set = (args.seed, args.programs, args.runs.map(|runs| runs - 1));
     let progress = &mut |index| eprintln!("program {} of {}", index + 1, args.programs);
     let measured = block_on(async { Ok(measure(&generator, &contenders, set, progress).await?) })?;
-    let speeds = Speeds::new(&profile, args.seed, measured, &args.board, args.clock);
+    let checking = checking_rate(&generator, args.seed, args.programs.min(CHECKED_PROGRAMS))?;
+    let mut speeds = Speeds::new(&profile, args.seed, measured, checking);
+    for &board in &args.board {
+        speeds.project(&profile, board, args.clock);
+    }
     print(&match args.json {
         true => format!("{:#}\n", speeds.json()),
         false => speeds.text(),

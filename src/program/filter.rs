@@ -61,6 +61,17 @@ impl Log {
             }
         }
     }
+
+    /// What a SoC would send of `observation`.
+    pub fn gather(&self, observation: &Observation) -> Vec<u32> {
+        let addresses = self
+            .ranges
+            .iter()
+            .flat_map(|range| range.clone().step_by(4));
+        addresses
+            .map(|at| observation.read(at, 4).unwrap_or(0) as u32)
+            .collect()
+    }
 }
 
 impl Filter {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{campaign::Pass, profile::Profile, target::Phase};
+use crate::{campaign::Pass, profile::Profile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum ReadyBoard {
@@ -33,7 +33,7 @@ impl ReadyBoard {
             .litex
             .as_ref()
             .is_some_and(|litex| litex.cpu == "rocket");
-        let fastest_ecp5 = if is_rocket { 16e6 } else { 36e6 };
+        let fastest_ecp5 = if is_rocket { 16e6 } else { 40e6 };
         match self {
             Self::Ecpix5 => fastest_ecp5,
             Self::Ulx3s => fastest_ecp5 * 0.8,
@@ -43,7 +43,13 @@ impl ReadyBoard {
 
     /// The harts, the link and the host's checker work side by side, so the slowest sets the pace.
     /// An upload is spread over enough reruns not to count.
-    pub fn project(self, profile: &Profile, clock: Option<u64>, reruns: &Pass) -> Projection {
+    pub fn project(
+        self,
+        profile: &Profile,
+        clock: Option<u64>,
+        reruns: &Pass,
+        checking_rate: f64,
+    ) -> Projection {
         /// A read takes a request as long as its answer, and the gateware serves them in turn.
         const ETHERBONE_SHARE: f64 = 0.5;
         const LEAST_GIGABIT_CLOCK: f64 = 32e6;
@@ -59,7 +65,7 @@ impl ReadyBoard {
         let limits = [
             ("clock", effort.cycles as f64 / clock_hz),
             ("link", reruns.log_bytes as f64 / link_bytes_a_second),
-            ("host", effort.spent.seconds(Phase::Check)),
+            ("host", reruns.shared_accesses as f64 / checking_rate),
         ];
         let slower = |a: (_, f64), b: (_, f64)| if b.1 > a.1 { b } else { a };
         let (limited_by, seconds) = limits.into_iter().fold(limits[0], slower);

@@ -21,6 +21,8 @@ pub struct Speeds {
     soc: String,
     seed: u64,
     measured: Vec<Measured>,
+    /// Logged accesses a second.
+    checking_rate: f64,
     projections: Vec<(String, Projection, Pass)>,
 }
 
@@ -48,13 +50,6 @@ fn bare_rate(pass: &Pass) -> f64 {
     ratio(
         pass.effort.test_cycles as f64,
         pass.effort.spent.seconds(Phase::Run),
-    )
-}
-
-fn checking_rate(pass: &Pass) -> f64 {
-    ratio(
-        pass.effort.tally.accesses as f64,
-        pass.effort.spent.seconds(Phase::Check),
     )
 }
 
@@ -88,7 +83,6 @@ fn pass_json(pass: &Pass) -> Value {
         "undecided": effort.tally.undecided,
         "per_second": rates_json(pass, seconds(pass)),
         "bare_cycles_per_second": bare_rate(pass),
-        "checked_accesses_per_second": checking_rate(pass),
         "seconds_spent": Map::from_iter(spent),
     })
 }
@@ -96,26 +90,25 @@ fn pass_json(pass: &Pass) -> Value {
 impl Speeds {
     pub const BASELINE: &str = "baseline";
 
-    pub fn new(
-        profile: &Profile,
-        seed: u64,
-        measured: Vec<Measured>,
-        boards: &[ReadyBoard],
-        clock: Option<u64>,
-    ) -> Self {
-        let sim = measured.iter().find(|target| target.name == "sim");
-        let reruns = sim.map(|sim| Pass::sum(&sim.reruns)).unwrap_or_default();
-        let project = |board: &ReadyBoard| {
-            let name = board.to_possible_value()?.get_name().to_owned();
-            Some((name, board.project(profile, clock, &reruns), reruns.clone()))
-        };
-        let projections = boards.iter().filter_map(project).collect();
+    pub fn new(profile: &Profile, seed: u64, measured: Vec<Measured>, checking_rate: f64) -> Self {
         Self {
             soc: profile.name.clone(),
             seed,
             measured,
-            projections,
+            checking_rate,
+            projections: Vec::new(),
         }
+    }
+
+    pub fn project(&mut self, profile: &Profile, board: ReadyBoard, clock: Option<u64>) {
+        let sim = self.measured.iter().find(|target| target.name == "sim");
+        let reruns = sim.map(|sim| Pass::sum(&sim.reruns)).unwrap_or_default();
+        let name = board
+            .to_possible_value()
+            .map(|value| value.get_name().to_owned());
+        let projection = board.project(profile, clock, &reruns, self.checking_rate);
+        self.projections
+            .push((name.unwrap_or_default(), projection, reruns));
     }
 
     pub fn findings(&self) -> u64 {
@@ -174,6 +167,7 @@ impl Speeds {
             "seed": self.seed,
             "programs": self.measured[0].first_runs.len(),
             "targets": Vec::from_iter(targets),
+            "checked_accesses_per_second": self.checking_rate,
             "projections": Vec::from_iter(projections),
             "against_baseline": speed_ups.map(|[cycles, instructions]| json!({ "cycles": cycles, "instructions": instructions })),
         })
@@ -233,13 +227,7 @@ impl Speeds {
 
     fn remarks(&self) -> String {
         let mut text = String::new();
-        let all: Vec<_> = self
-            .measured
-            .iter()
-            .flat_map(passes)
-            .map(|(_, pass)| pass)
-            .collect();
-        let checked = HumanCount(checking_rate(&Pass::sum(&all)) as u64);
+        let checked = HumanCount(self.checking_rate as u64);
         let _ = writeln!(
             text,
             "The host decodes and checks {checked} logged accesses a second."

@@ -207,6 +207,14 @@ impl LitexTarget {
         copied.map(drop).map_err(notes_error(file))
     }
 
+    /// Names the board, so that a campaign can go on without it.
+    pub fn blame(&self, error: LitexError) -> LitexError {
+        match &self.host {
+            Host::Board(board, _) => lost(board, error),
+            Host::Simulator(_) => error,
+        }
+    }
+
     pub fn is_board(&self) -> bool {
         matches!(self.host, Host::Board(..))
     }
