@@ -124,6 +124,8 @@ impl Race {
             }
         }
         b.emit(inst);
+        // Folded back, it could cancel an error in the signature. A wrong one shows in the race.
+        b.set_known(rd, false);
         rd
     }
 

@@ -318,7 +318,7 @@ impl Burst {
         let Some(file) = op.rs2() else {
             return prepared;
         };
-        // Claiming may change the signature, which may be the value: so the value is chosen last.
+        // A claim may overwrite the register of the value, so the value is chosen last.
         let dependent = request
             .data_from
             .map(|source| (prepared.claim(g, File::Int), source));

@@ -20,6 +20,7 @@ impl Segment {
     }
 
     /// The `length` bytes at `address`, if the segment holds them all.
+    #[inline]
     pub fn slice(&self, address: u64, length: usize) -> Option<&[u8]> {
         let start = usize::try_from(address.checked_sub(self.address)?).ok()?;
         self.bytes.get(start..start.checked_add(length)?)

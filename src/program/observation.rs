@@ -70,9 +70,20 @@ impl Observation {
 
     /// The little-endian value of `size` bytes (at most 8) at `address`, if they were read back.
     pub fn read(&self, address: u64, size: usize) -> Option<u64> {
-        let bytes = self.memory.iter().find_map(|s| s.slice(address, size))?;
-        let mut value = [0; 8];
-        value[..size].copy_from_slice(bytes);
-        Some(u64::from_le_bytes(value))
+        // The logs come last, and are read most.
+        Some(
+            match *self
+                .memory
+                .iter()
+                .rev()
+                .find_map(|s| s.slice(address, size))?
+            {
+                [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+                [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+                ref bytes => bytes
+                    .iter()
+                    .rfold(0, |high, &low| high << 8 | u64::from(low)),
+            },
+        )
     }
 }

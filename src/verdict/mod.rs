@@ -31,7 +31,7 @@ use crate::{
 };
 
 /// Coverage costs more than the check, so it takes one in so many of the logs that reruns send.
-const COVERED_LOGS: u64 = 31;
+const COVERED_LOGS: u64 = 127;
 
 /// The target said that the run finished, but did not deliver all that it takes to judge it.
 #[derive(Debug, thiserror::Error)]

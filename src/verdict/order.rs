@@ -164,6 +164,7 @@ pub fn execution<'a>(
     Some(observed)
 }
 
+#[inline]
 fn event(
     step: &Step,
     xlen: Xlen,
@@ -171,13 +172,13 @@ fn event(
     event_of: &[Option<u32>],
 ) -> Option<Event> {
     use rvwmo::Kind::*;
-    let inst = isa::decode(step.encoding, xlen)?;
+    let inst = || isa::decode(step.encoding, xlen);
     let sources = |set: StepSet| set.iter().filter_map(|step| event_of[step]);
     let logged = |slot: Slot| slot.read(observation);
     let (kind, read, written) = match step.action {
-        Action::Fence if inst.op == Op::FenceTso => return Some(Event::Fence(Fence::TSO)),
+        Action::Fence if inst()?.op == Op::FenceTso => return Some(Event::Fence(Fence::TSO)),
         Action::Fence => {
-            let (before, after) = inst.fence_sets();
+            let (before, after) = inst()?.fence_sets();
             return Some(Event::Fence(Fence::from_sets(before, after)));
         }
         Action::Branch => return Some(Event::Branch(sources(step.data_sources).collect())),
@@ -187,18 +188,21 @@ fn event(
         Action::StoreConditional { value, .. } => (StoreConditional, 0, value),
         Action::Amo { operand, log } => {
             let read = logged(log)?;
-            (Amo, read, iss::amo(inst.op, read, operand))
+            (Amo, read, iss::amo(inst()?.op, read, operand))
         }
     };
     let mut access = Access::new(kind, step.address, step.size, read, written);
-    (access.acquire, access.release) = (inst.aq, inst.rl);
+    if !matches!(kind, Load | Store) {
+        let inst = inst()?;
+        (access.acquire, access.release) = (inst.aq, inst.rl);
+    }
     for (set, through) in [
         (step.address_sources, Through::Address),
         (step.data_sources, Through::Data),
     ] {
-        access
-            .dependencies
-            .extend(sources(set).map(|on| Dependency { on, through }));
+        for on in sources(set) {
+            access.dependencies.push(Dependency { on, through });
+        }
     }
     Some(Event::Access(access))
 }

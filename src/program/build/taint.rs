@@ -124,7 +124,8 @@ impl Taint {
     pub fn new(roles: &Roles, has_float: bool) -> Self {
         let int = FileTaint {
             pool: roles.pool(),
-            readable: !bit(roles.link) & !bit(roles.resume),
+            // A result made from the signature could cancel its error when it is folded.
+            readable: !bit(roles.link) & !bit(roles.resume) & !bit(roles.signature),
             known: bit(Reg::ZERO),
             ..FileTaint::default()
         };
