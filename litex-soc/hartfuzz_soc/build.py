@@ -78,7 +78,7 @@ def build_baseline(request: Request, cluster: Cluster, directory: Path) -> None:
     soc.finalize()
     # These name the build.
     export.write_description(soc, directory)
-    for source in [*litex_flow.MODULE, litex_flow.__file__, verilate.ROOT / "sim/endpoint.h"]:
+    for source in [*litex_flow.MODULE, Path(litex_flow.__file__), verilate.ROOT / "sim/endpoint.h"]:
         shutil.copy(source, directory)
     make = functools.partial(litex_flow.compile_as_it_comes, soc, directory)
     record(request, soc, compile_shared(request, directory, make))

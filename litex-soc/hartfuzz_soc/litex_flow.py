@@ -45,7 +45,11 @@ def compile_as_it_comes(soc: SimSoc, directory: Path, simulator: Path) -> Path:
     (files / "modules").mkdir(parents=True)
     for module in directory.glob("modules/*.so"):
         shutil.copy(module, files / "modules")
-    for path in [directory / "obj_dir/Vsim", directory / "sim_config.js", *directory.glob("*.init")]:
+    for path in [
+        directory / "obj_dir/Vsim",
+        directory / "sim_config.js",
+        *directory.glob("*.init"),
+    ]:
         shutil.copy(path, files)
     launcher = directory / "launcher"
     launcher.write_text(LAUNCHER)

@@ -162,7 +162,9 @@ def find_faults(names: Sequence[str]) -> list[Fault]:
     return [by_name[name] for name in names]
 
 
-def arguments(cluster: Cluster, user: UserRtl, faults: Sequence[str], directory: Path, checked: bool = False) -> list[str]:
+def arguments(
+    cluster: Cluster, user: UserRtl, faults: Sequence[str], directory: Path, checked: bool = False
+) -> list[str]:
     """Writes the core's Verilog to `directory`, and returns Verilator's arguments for it."""
     files = assemble(cluster.sources, user, find_faults(faults), directory, checked)
     includes = [f"-I{folder}" for folder in cluster.include_folders]

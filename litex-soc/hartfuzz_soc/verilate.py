@@ -8,7 +8,14 @@ from .tools import announce, run
 
 ROOT = Path(__file__).resolve().parent.parent
 #: The two harnesses: one that drives the SoC's bus, and one that drives the pins of its links.
-DIRECT = ["sim/main.cpp", "sim/endpoint.h", "sim/instruments.h", "etherbone/etherbone.c", "etherbone/etherbone.h", "gateware/registers.h"]
+DIRECT = [
+    "sim/main.cpp",
+    "sim/endpoint.h",
+    "sim/instruments.h",
+    "etherbone/etherbone.c",
+    "etherbone/etherbone.h",
+    "gateware/registers.h",
+]
 BOARD = ["sim/board.cpp", "sim/ethernet.h", "sim/uart.h"]
 TRAINING_SCRIPT = "training.txt"
 

@@ -158,7 +158,6 @@ impl Args {
                 .into_iter()
                 .try_for_each(|worker| worker.join().map_err(failed)?)
         })?;
-        drop(tasks);
         Ok(catches)
     }
 }

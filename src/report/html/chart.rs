@@ -3,6 +3,9 @@
 use indicatif::HumanCount;
 use maud::{Markup, html};
 
+/// Seconds, and a value at each.
+pub type Line = Vec<(f64, f64)>;
+
 const LEFT: f64 = 76.0;
 const RIGHT: f64 = 500.0;
 const TOP: f64 = 12.0;
@@ -22,7 +25,7 @@ fn ticks(most: f64) -> Vec<f64> {
         .collect()
 }
 
-pub fn chart(title: &str, lines: &[Vec<(f64, f64)>]) -> Markup {
+pub fn chart(title: &str, lines: &[Line]) -> Markup {
     let most = |of: fn(&(f64, f64)) -> f64| lines.iter().flatten().map(of).fold(0.0, f64::max);
     let (unit, seconds) = match most(|point| point.0) {
         ..300.0 => ("s", 1.0),

@@ -12,7 +12,7 @@ use crate::{
     isa::Cause,
     rvwmo::Rule,
 };
-use chart::chart;
+use chart::{Line, chart};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
@@ -88,7 +88,7 @@ fn over_time(merged: &Merged) -> Markup {
             .map(|m| (m.seconds, m.coverage_points as f64))
             .collect()
     };
-    let lines = |of: &dyn Fn(&[Moment]) -> Vec<(f64, f64)>| {
+    let lines = |of: &dyn Fn(&[Moment]) -> Line| {
         Vec::from_iter(merged.parts.iter().map(|part| of(&part.timeline)))
     };
     let points = merged.whole.summary.now().coverage_points;
