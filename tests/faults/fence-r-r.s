@@ -11,6 +11,9 @@
     blt t0, t3, 1b
     j done
 2:  ld t1, 0(s2)
+    li t4, 100
+3:  addi t4, t4, -1
+    bnez t4, 3b
     ld t0, 64(s2)
     fence r, r
     .rept 4; nop; .endr
