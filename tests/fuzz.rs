@@ -177,7 +177,7 @@ fn feedback_changes_the_mix_whatever_the_number_of_jobs() {
 #[test]
 fn two_faults_end_in_two_groups_and_each_reduces() {
     let desk = Desk::new();
-    let line = "fuzz --target model --fault t1,rule4 --seed 1 --programs 40 --out out";
+    let line = "fuzz --target model --fault x1,rule4 --seed 1 --programs 40 --out out";
     let summary = desk.json(line, 1);
     let groups = summary["findings"].as_array().unwrap();
     assert!((2..=3).contains(&groups.len()), "{groups:#?}");

@@ -121,8 +121,9 @@ fn a_fault_in_one_rerun_of_ten_thousand_reaches_the_host_as_a_log() {
         .map(|key| format!("{key} = 0\n"))
         .collect();
     desk.profile("vexriscv2", &format!("[weights]\nlength = 0\n{off}"));
-    // The first run is number 1, so the fault fires in the last but one.
-    let line = "fuzz --soc core.toml --fault rare-wrong-load --seed 1 --programs 1 --runs 10001";
+    // The first run is number 1, so the fault fires in the last but one. It spares the first 16 KiB,
+    // and this seed's words lie above them.
+    let line = "fuzz --soc core.toml --fault rare-wrong-load --seed 2 --programs 1 --runs 10001";
     let summary = desk.json(line, 1);
     assert_eq!(
         (kinds(&summary), number(&summary, "runs")),
@@ -139,11 +140,11 @@ fn a_finding_in_a_rerun_replays_with_the_runs_before_it() {
     let desk = Desk::new();
     desk.profile("rocket2", "[weights]\nlength = 0");
     desk.json(
-        "fuzz --soc core.toml --fault stale-line --seed 4 --programs 1 --runs 25 --out out",
+        "fuzz --soc core.toml --fault stale-line --seed 1 --programs 40 --runs 10 --stop-on-finding --jobs 1 --out out",
         1,
     );
     let [finding] = &desk.findings("out")[..] else {
-        panic!("one program has one finding")
+        panic!("it stops at the first")
     };
     assert!(
         desk.read(&format!("out/{finding}/explanation.txt"))

@@ -118,17 +118,23 @@ pub fn excerpt(program: &Program, hart: usize, block: &Block, marked: Range<u64>
     .collect()
 }
 
-/// A block, with a mark at each instruction that writes one of `registers`.
-pub fn writers(program: &Program, hart: usize, block: &Block, registers: &[Register]) -> String {
+/// The pcs of the instructions of a block that write one of `registers`.
+pub fn writers(program: &Program, block: &Block, registers: &[Register]) -> Vec<u64> {
     let writes = |inst: Inst| match inst.op.rd() {
         Some(File::Int) => registers.contains(&Register::X(inst.rd)),
         Some(File::Float) => registers.contains(&Register::F(inst.rd.0)),
         None => false,
     };
+    let code = code(program, block.pc, block.bytes.into());
+    let code = code.filter(|&(_, bits)| isa::decode(bits, program.xlen).is_some_and(writes));
+    code.map(|(pc, _)| pc).collect()
+}
+
+/// A block, with a mark at each of those pcs.
+pub fn marked(program: &Program, hart: usize, block: &Block, pcs: &[u64]) -> String {
     let notes = notes(program, hart);
-    let marked = |bits| isa::decode(bits, program.xlen).is_some_and(writes);
     code(program, block.pc, block.bytes.into())
-        .map(|(pc, bits)| line(program, pc, bits, &notes, marked(bits)))
+        .map(|(pc, bits)| line(program, pc, bits, &notes, pcs.contains(&pc)))
         .collect()
 }
 

@@ -70,8 +70,10 @@ impl OnModel {
     fn first_finding(&mut self, generator: &Generator) -> Finding {
         let mut programs = (0..2000).map(|index| generator.program(1, index).0);
         // In a landing zone, the wrong instruction shows as an imprecise interrupt.
-let is_telling = |finding: &Finding| finding.diagnosis.kind != Kind::Interrupt;
-programs.find_map(|p| self.run(&p, Snapshots::End).filter(is_telling)).unwrap()
+        let is_telling = |finding: &Finding| finding.diagnosis.kind != Kind::Interrupt;
+        programs
+            .find_map(|p| self.run(&p, Snapshots::End).filter(is_telling))
+            .unwrap()
     }
 }
 

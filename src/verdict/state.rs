@@ -109,9 +109,12 @@ impl Run<'_> {
                 table(&wrong)
             );
             let registers: Vec<_> = wrong.iter().map(|difference| difference.register).collect();
+            let mut first_writer = None;
             let suspects = blocks[..=culprit].iter().enumerate();
             for (suspect, block) in suspects.skip(last_right.unwrap_or(culprit)) {
-                let code = listing::writers(self.program, hart, block, &registers);
+                let writers = listing::writers(self.program, block, &registers);
+                let code = listing::marked(self.program, hart, block, &writers);
+                first_writer = first_writer.or(writers.first().copied());
                 let _ = write!(
                     details,
                     "\nBlock {suspect}, with the instructions that write them marked:\n{code}"
@@ -119,7 +122,7 @@ impl Run<'_> {
             }
             let place = Place {
                 hart,
-                pc: blocks[culprit].pc,
+                pc: first_writer.unwrap_or(blocks[culprit].pc),
             };
             let diagnosis = Diagnosis::new(Kind::State, "block", summary, details);
             return Some((block.section, diagnosis.at(blocks[culprit].section, place)));
