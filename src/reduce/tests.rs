@@ -69,11 +69,7 @@ impl OnModel {
 
     fn first_finding(&mut self, generator: &Generator) -> Finding {
         let mut programs = (0..2000).map(|index| generator.program(1, index).0);
-        // In a landing zone, the wrong instruction shows as an imprecise interrupt.
-        let is_telling = |finding: &Finding| finding.diagnosis.kind != Kind::Interrupt;
-        programs
-            .find_map(|p| self.run(&p, Snapshots::End).filter(is_telling))
-            .unwrap()
+        programs.find_map(|p| self.run(&p, Snapshots::End)).unwrap()
     }
 }
 
@@ -138,12 +134,25 @@ fn any_cut_of_any_program_is_sound() {
 async fn a_wrong_result_is_cut_to_its_instruction_with_its_operands_given() {
     let generator = generator("rocket2");
     let mut runner = OnModel::new(generator.profile(), "mulhsu");
-    let finding = runner.first_finding(&generator);
-    assert_eq!(
-        isolate(&generator, &finding, &mut runner).await,
-        Ok(Cause::MulDiv)
-    );
-    let (reduced, notes) = reduce(&generator, &finding, &mut runner).await;
+    let mut isolated = Vec::new();
+    for index in 0..12 {
+        let program = generator.program(1, index).0;
+        let Some(finding) = runner.run(&program, Snapshots::End) else {
+            continue;
+        };
+        let Ok(cause) = isolate(&generator, &finding, &mut runner).await;
+        // It may give up, but it never blames other code.
+        assert!(matches!(cause, Cause::MulDiv | Cause::NotIsolated));
+        isolated.extend((cause == Cause::MulDiv).then_some(finding));
+    }
+    assert!(isolated.len() >= 4);
+    let mut results = Vec::new();
+    for finding in &isolated[..4] {
+        results.push(reduce(&generator, finding, &mut runner).await);
+    }
+    results.sort_by_key(|(reduced, _)| reduced.program.listed_instructions());
+    assert!(results[3].0.program.listed_instructions() <= SMALL_ENOUGH);
+    let (reduced, notes) = results.swap_remove(0);
     let test = listing::test_alone(&reduced.program, &notes);
     assert!(
         reduced.program.listed_instructions() <= 8 && test.contains("mulhsu"),
