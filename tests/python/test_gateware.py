@@ -54,7 +54,7 @@ def stall_patterns(seeds):
 def test_noise_follows_its_seed_and_restarts():
     two, one, two_again, silent = stall_patterns([2, 1, 2, 0])
     assert two == two_again != one
-    assert set(silent) == {(0, 0)}
+    assert silent == [[0, 0]] * len(silent)
     for pattern in (two, one):
         assert 0 < sum(stall for stall, _ in pattern) / len(pattern) < 0.3
         assert 0.03 < sum(delay != 0 for _, delay in pattern) / len(pattern) < 0.1
