@@ -92,15 +92,10 @@ impl Draft<'_> {
             self.b.mode()
         } as u8;
         // Most CSRs can only be read here, and there is more to go wrong in a write.
-        let csrs = &self.menu.csrs;
-        let writable: Vec<_> = csrs
-            .iter()
-            .copied()
-            .filter(|&csr| free_bits(csr) != 0)
-            .collect();
+        let (csrs, writable) = (&self.menu.csrs, &self.menu.writable_csrs);
         let is_written = self.b.dice.chance(0.7) && !writable.is_empty();
         let draws =
-            std::iter::repeat_with(|| self.b.dice.pick(if is_written { &writable } else { csrs }));
+            std::iter::repeat_with(|| self.b.dice.pick(if is_written { writable } else { csrs }));
         let defined = |csr: Csr| {
             csr.pmpaddr_number()
                 .or(csr.pmpcfg_number().map(|n| 4 * n))

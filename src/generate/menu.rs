@@ -1,5 +1,6 @@
 //! What there is to draw from on a core.
 
+use super::csr::free_bits;
 use crate::{
     isa::{Class, Compressed, Csr, Extension, Op},
     iss::Hart,
@@ -19,6 +20,8 @@ pub struct Menu {
     pub compressed: Vec<Compressed>,
     /// Those that exist.
     pub csrs: Vec<Csr>,
+    /// Those of which random code may change some bits.
+    pub writable_csrs: Vec<Csr>,
     pub snapshot_csrs: Vec<Csr>,
     pub errata: Vec<Pattern>,
 }
@@ -65,6 +68,11 @@ impl Menu {
                 .filter(|form| isa.has(Extension::C) && allowed(form.op()))
                 .collect(),
             csrs: hart.csrs(),
+            writable_csrs: hart
+                .csrs()
+                .into_iter()
+                .filter(|&csr| free_bits(csr) != 0)
+                .collect(),
             snapshot_csrs: snapshot_csrs
                 .into_iter()
                 .filter(|&csr| hart.has_csr(csr))
