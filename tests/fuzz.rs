@@ -44,7 +44,7 @@ fn the_summary_has_its_fields_and_jobs_change_nothing() {
     for (field, least) in [
         ("instructions", 2000),
         ("shared_ops", 200),
-        ("interrupts", 5),
+        ("interrupts", 10),
     ] {
         assert!(number(&summary, field) > 24 * least, "{field}");
     }

@@ -14,9 +14,10 @@ use common::*;
 #[ignore = "needs Verilator"]
 fn rocket_gives_no_finding_and_the_same_results_each_time() {
     let desk = Desk::new();
-    let summary = desk.json("fuzz --seed 1 --programs 40", 0);
+    // The bounds are those of the profile's own mix. Feedback spends its first programs on other code.
+    let summary = desk.json("fuzz --seed 1 --programs 40 --no-feedback", 0);
     assert_eq!(number(&summary, "undecided"), 0);
-    for (field, least) in [("instructions", 2000), ("shared_ops", 200), ("ipis", 5)] {
+    for (field, least) in [("instructions", 2000), ("shared_ops", 200), ("ipis", 10)] {
         assert!(number(&summary, field) >= 40 * least, "{field}");
     }
     let run = |jobs| {
