@@ -2,7 +2,7 @@
 //
 // It prints its port on descriptor 3, since LiteX has stdout. The clock waits for the host's accesses.
 
-#include <semaphore.h>
+#include <ucontext.h>
 
 #include <cstring>
 #include <thread>
@@ -18,11 +18,11 @@ namespace {
 
 constexpr int PORT_DESCRIPTOR = 3, POWER_ON_CYCLES = 16;
 
-// The endpoint's thread and LiteX's take turns.
+// The endpoint is a coroutine of LiteX's loop: a thread would add a wake-up to every access.
 struct Bus {
     uint8_t *clock, *start, *is_write, *done;
     uint32_t *address, *write_data, *read_data;
-    sem_t asked, answered;
+    ucontext_t litex, endpoint;
 
     uint32_t read(uint32_t at) { return access(false, at, 0); }
     void write(uint32_t at, uint32_t word) { access(true, at, word); }
@@ -32,14 +32,8 @@ struct Bus {
         *address = at;
         *write_data = word;
         *start = 1;
-        sem_post(&asked);
-        wait(answered);
+        swapcontext(&endpoint, &litex);
         return *read_data;
-    }
-
-    static void wait(sem_t &semaphore) {
-        while (sem_wait(&semaphore)) {
-        }
     }
 } bus;
 
@@ -54,7 +48,12 @@ int start(void *) { return RC_OK; }
 
 int create(void **session, char *) {
     *session = &bus;
-    return sem_init(&bus.asked, 0, 0) || sem_init(&bus.answered, 0, 0) ? RC_ERROR : RC_OK;
+    if (getcontext(&bus.endpoint))
+        return RC_ERROR;
+    static char stack[1 << 20];
+    bus.endpoint.uc_stack = {stack, 0, sizeof stack};
+    makecontext(&bus.endpoint, serve, 0);
+    return RC_OK;
 }
 
 int add_pads(void *, pad_list_s *list) {
@@ -80,15 +79,10 @@ int tick(void *, uint64_t) {
     if (!clk_pos_edge(&edge, *bus.clock) || ++cycles < POWER_ON_CYCLES)
         return RC_OK;
     *bus.start = 0;
-    if (cycles == POWER_ON_CYCLES) {
+    if (cycles == POWER_ON_CYCLES)
         std::thread(exit_with_host).detach();
-        std::thread(serve).detach();
-    } else if (*bus.done) {
-        sem_post(&bus.answered);
-    } else {
-        return RC_OK;
-    }
-    Bus::wait(bus.asked);
+    if (cycles == POWER_ON_CYCLES || *bus.done)
+        swapcontext(&bus.litex, &bus.endpoint);
     return RC_OK;
 }
 
