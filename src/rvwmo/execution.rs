@@ -170,6 +170,13 @@ impl Access {
         }
     }
 
+    /// Whether it is an AMO that is known to have written what it read.
+    pub(super) fn is_silent_amo(&self) -> bool {
+        self.kind == Kind::Amo
+            && self.known_lanes() == self.lanes()
+            && in_lanes(self.address, self.read ^ self.written) & lane_bits(self.lanes()) == 0
+    }
+
     /// Whether the `aq` bit promises anything: on an SC it needs `rl` too.
     pub(super) fn acquires(&self) -> bool {
         self.acquire && (self.kind != Kind::StoreConditional || self.release)

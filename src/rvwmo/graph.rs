@@ -22,6 +22,8 @@ pub struct NodeInfo {
     pub writes: u8,
     /// The cells that it writes and that no later store of its hart does.
     pub writes_last: u8,
+    /// The lanes of a silent AMO, which `writes` nothing.
+    pub rewrites: u8,
     /// How many of `Graph::reads`, from `first_read` on, are its own. An SC shares
     /// those of its LR, which stay open until it is placed.
     pub read_count: u8,
@@ -39,6 +41,7 @@ impl NodeInfo {
         location: NONE,
         writes: 0,
         writes_last: 0,
+        rewrites: 0,
         read_count: 0,
         conditional: false,
         first_read: 0,
@@ -71,7 +74,7 @@ pub struct Read {
     /// Empty with a single candidate, where they become plain edges.
     pub shadows: Range<u32>,
     /// Lists in `Graph::neighbours`: the hart's previous and next reads of these cells with no
-    /// store between (rule 2), where one of the two has several candidates.
+    /// store between (rule 2), where one of the two has several candidates or a silent AMO may part them.
     pub first_earlier: u32,
     pub first_later: u32,
 }

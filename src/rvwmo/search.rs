@@ -16,23 +16,25 @@ use super::{Budget, Stop};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Fact {
-    /// Of two overlapping stores, the first comes first.
+    /// Of two overlapping accesses, the first comes first.
     Before(Node, Node),
     /// This candidate is its read's source.
     Source(u32),
 }
 
+type Facts = [Option<Fact>; 3];
+
 /// A node that must be placed first, if the facts hold.
-type Need = (Node, [Option<Fact>; 2]);
+type Need = (Node, Facts);
 
 struct Frame {
     node: Node,
     next_edge: u32,
     /// The facts by which it needs the node in the frame above.
-    because: [Option<Fact>; 2],
+    because: Facts,
 }
 
-/// An order of two stores that the solver has asked for.
+/// An order of two accesses that the solver has asked for.
 struct Imposed {
     from: Node,
     to: Node,
@@ -113,7 +115,7 @@ impl Search {
             let mut need = None;
             while let (None, Some(edge)) = (need, graph.edges.get(next_edge as usize)) {
                 next_edge = edge.next;
-                need = self.unless_placed(edge.from, [None; 2]);
+                need = self.unless_placed(edge.from, [None; 3]);
             }
             if let Some((needed, because)) = need.or_else(|| self.conditional_need(graph, node)) {
                 self.stack.push(Frame {
@@ -136,7 +138,7 @@ impl Search {
         }
     }
 
-    fn unless_placed(&self, node: Node, because: [Option<Fact>; 2]) -> Option<Need> {
+    fn unless_placed(&self, node: Node, because: Facts) -> Option<Need> {
         (!self.prefix.is_placed(node)).then_some((node, because))
     }
 
@@ -151,7 +153,7 @@ impl Search {
         }) = self.imposed.get(next as usize)
         {
             if !self.prefix.is_placed(from) {
-                return Some((from, [Some(Fact::Before(from, node)), None]));
+                return Some((from, [Some(Fact::Before(from, node)), None, None]));
             }
             next = following;
         }
@@ -160,10 +162,10 @@ impl Search {
         {
             return Some(need);
         }
-        if info.writes == 0 {
-            None
-        } else {
-            self.need_to_write(graph, node)
+        match (info.writes, info.rewrites) {
+            (0, 0) => None,
+            (0, _) => self.need_to_rewrite(graph, node),
+            _ => self.need_to_write(graph, node),
         }
     }
 
@@ -171,7 +173,7 @@ impl Search {
     fn need_to_read(&mut self, graph: &Graph, read: u32) -> Option<Need> {
         let info = graph.read(read);
         if info.is_ambiguous() {
-            let because = [self.source_fact(graph, read), None];
+            let because = [self.source_fact(graph, read), None, None];
             let source = self.source(graph, read);
             let mut older = graph
                 .shadows(info)
@@ -207,6 +209,7 @@ impl Search {
                 let because = [
                     self.source_fact(graph, read),
                     self.source_fact(graph, earlier),
+                    None,
                 ];
                 self.unless_placed(graph.read(earlier).reader, because)
             })
@@ -238,18 +241,59 @@ impl Search {
             } else {
                 continue;
             };
-            let source = self.source(graph, read);
-            let certain =
-                source == INITIAL || (graph.node(source).hart == info.hart && source < store);
-            return Some((
-                needed,
-                [
-                    (!certain).then_some(Fact::Before(source, store)),
-                    self.source_fact(graph, read),
-                ],
-            ));
+            return Some((needed, self.overwrites_source(graph, read, store, None)));
         }
         None
+    }
+
+    /// A silent AMO changes no value, but is a new store to an LR and to rule 2. So it may not come between
+    /// another hart's LR and SC, nor between two reads that have passed each other.
+    fn need_to_rewrite(&self, graph: &Graph, amo: Node) -> Option<Need> {
+        let info = graph.node(amo);
+        let first = self.prefix.first_open(info.location);
+        let listed = |read| (read != NONE).then_some(read);
+        std::iter::successors(listed(first), |&read| listed(self.prefix.next_open(read))).find_map(
+            |read| {
+                let open = graph.read(read);
+                let cells = open.cells & info.rewrites;
+                if cells == 0 || graph.node(open.reader).hart == info.hart {
+                    return None;
+                }
+                let (needed, passed) = if self.prefix.is_placed(open.reader) {
+                    (open.until, open)
+                } else {
+                    let mut later = graph
+                        .neighbours(open.first_later)
+                        .map(|later| graph.read(later));
+                    (
+                        open.reader,
+                        later.find(|later| {
+                            later.cells & cells != 0 && self.prefix.is_placed(later.reader)
+                        })?,
+                    )
+                };
+                let passed = Some(Fact::Before(passed.reader, amo));
+                Some((needed, self.overwrites_source(graph, read, amo, passed)))
+            },
+        )
+    }
+
+    /// The facts by which `store` comes after the source of `read`, and one more.
+    fn overwrites_source(
+        &self,
+        graph: &Graph,
+        read: u32,
+        store: Node,
+        further: Option<Fact>,
+    ) -> Facts {
+        let source = self.source(graph, read);
+        let certain = source == INITIAL
+            || (graph.node(source).hart == graph.node(store).hart && source < store);
+        [
+            (!certain).then_some(Fact::Before(source, store)),
+            self.source_fact(graph, read),
+            further,
+        ]
     }
 
     fn source_fact(&self, graph: &Graph, read: u32) -> Option<Fact> {

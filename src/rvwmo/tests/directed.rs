@@ -330,3 +330,57 @@ fn coverage_names_the_rules_that_order_a_pair() {
         0
     );
 }
+
+#[test]
+fn an_amo_that_changes_nothing_is_still_a_store_to_rule_2_and_to_an_sc() {
+    let fence = || Event::Fence(Fence::FULL);
+    let fenced = |accesses: [Access; 3]| {
+        Vec::from_iter(
+            accesses
+                .into_iter()
+                .flat_map(|a| [Event::Access(a), fence()]),
+        )
+    };
+    let passing_reads = events([
+        load(Y, 1),
+        after(0, Through::Address, load(Z, 0)),
+        load(Z, 0),
+        after(2, Through::Address, load(X, 0)),
+    ]);
+    let mut pair = fenced([reserve(Z, 0), load(X, 0), load(Y, 1)]);
+    pair.extend(events([conditional(Z, 5)]));
+    for reader in [passing_reads, pair] {
+        for (between, expected) in [
+            (load(Z, 0), Verdict::Allowed),
+            (amo(Z, 0, 0), Verdict::Forbidden),
+        ] {
+            let execution = Execution {
+                harts: vec![fenced([store(X, 1), between, store(Y, 1)]), reader.clone()],
+                ..Execution::default()
+            };
+            assert_eq!(
+                brute_force::allows(&execution, &Rule::ALL),
+                expected == Verdict::Allowed
+            );
+            assert_eq!(
+                Checker::default().check(&execution, MemoryModel::Rvwmo),
+                expected
+            );
+        }
+    }
+}
+
+#[test]
+fn a_row_of_saturated_amos_needs_no_search_of_their_orders() {
+    let saturated = || Vec::from_iter((0..40).map(|_| Event::Access(amo(X, 1, 1))));
+    let mut harts = vec![saturated(); 4];
+    harts.push(events([store(X, 1), store(X, 2), release(store(Y, 1))]));
+    let mut execution = Execution {
+        harts,
+        ..Execution::default()
+    };
+    let check = |execution: &Execution| Checker::default().check(execution, MemoryModel::Rvwmo);
+    assert_eq!(check(&execution), Verdict::Allowed);
+    execution.harts[0].insert(39, Event::Access(acquire(load(Y, 1))));
+    assert_eq!(check(&execution), Verdict::Forbidden);
+}

@@ -1,16 +1,20 @@
 //! Finds the stores that each read may have read from, and adds the edges between accesses to the
 //! same bytes: rules 1, 2, 3 and 12, and reads-from where the value names its store.
+//!
+//! A *silent* AMO writes what it read, as a saturated `amoor` does. Memory holds the same values with
+//! and without its store, so no read has it as a candidate: a row of them would give every order of
+//! theirs to refute. It keeps the edges of a store, and `search` sees to what else its store forbids.
+
+mod index;
+mod matches;
 
 use rustc_hash::FxHashMap;
 
-use super::execution::{
-    self, Access, Event, Execution, Kind, Through, each_lane, in_lanes, lane_bits,
-};
+use super::execution::{self, Access, Event, Execution, Kind, Through, each_lane, in_lanes};
 use super::graph::{Candidate, Edge, Graph, INITIAL, NONE, Neighbour, Node, NodeInfo, Read};
 use super::{Budget, Stop};
-
-/// The price of a candidate in steps. It makes the budget bound memory as well as time.
-const CANDIDATE_STEPS: u64 = 32;
+use index::Written;
+use matches::{Match, drop_torn_matches, note};
 
 struct Location {
     /// The lanes at which a cell starts.
@@ -18,6 +22,7 @@ struct Location {
     initial: u64,
     /// The list, in `Sources::stores`, of its stores.
     first_store: u32,
+    has_silent_amo: bool,
 }
 
 /// A cell, and what the hart at hand has done to it so far.
@@ -26,7 +31,8 @@ struct Cell {
     bits: u64,
     hart: u32,
     last_store: Node,
-    /// Since that store: the latest read, and the list of loads in `Sources::loads`.
+    /// Since that store: the latest silent AMO and read, and the list of loads in `Sources::loads`.
+    last_silent_amo: Node,
     last_read: u32,
     first_load: u32,
 }
@@ -37,25 +43,11 @@ impl Cell {
             bits,
             hart,
             last_store: INITIAL,
+            last_silent_amo: INITIAL,
             last_read: NONE,
             first_load: NONE,
         }
     }
-}
-
-/// An entry of the hash table from a cell and its value to the stores that wrote it.
-struct Written {
-    value: u64,
-    cell: u32,
-    store: Node,
-    next: u32,
-}
-
-/// A store, and cells of one read that it may have supplied.
-#[derive(Clone, Copy)]
-struct Match {
-    store: Node,
-    cells: u8,
 }
 
 /// A load or a final value.
@@ -127,121 +119,6 @@ impl Sources {
         Ok(())
     }
 
-    fn add_nodes(&mut self, graph: &mut Graph, execution: &Execution) {
-        graph.clear();
-        self.numbers.clear();
-        self.locations.clear();
-        for (hart, events) in execution.harts.iter().enumerate() {
-            let first = graph.nodes.len() as Node;
-            graph.harts.push(first..first + events.len() as Node);
-            graph.nodes.extend(events.iter().map(|event| {
-                let (location, writes) = event.access().map_or((NONE, 0), |access| {
-                    let location =
-                        self.locate(access.address, access.lanes(), access.known_lanes());
-                    (
-                        location,
-                        if access.kind.writes() {
-                            access.lanes()
-                        } else {
-                            0
-                        },
-                    )
-                });
-                NodeInfo {
-                    hart: hart as u32,
-                    location,
-                    writes,
-                    ..NodeInfo::JOIN
-                }
-            }));
-        }
-        for bytes in &execution.last {
-            let location = self.locate(
-                bytes.address,
-                execution::lanes(bytes.address, bytes.size),
-                0,
-            );
-            let node = graph.add_node(NodeInfo {
-                location,
-                ..NodeInfo::JOIN
-            });
-            graph.finals.push(node);
-        }
-        graph.locations = self.locations.len();
-        for bytes in &execution.initial {
-            if let Some(&number) = self.numbers.get(&(bytes.address / 8)) {
-                let bits = lane_bits(execution::lanes(bytes.address, bytes.size));
-                let initial = &mut self.locations[number as usize].initial;
-                *initial = *initial & !bits | in_lanes(bytes.address, bytes.value) & bits;
-            }
-        }
-        self.cells.clear();
-        for location in &self.locations {
-            let bits = |lane| lane_bits(execution::run_from(location.starts, lane));
-            self.cells
-                .extend((0..8).map(|lane| Cell::untouched(bits(lane), NONE)));
-        }
-    }
-
-    /// Numbers the doubleword, and splits its cells at the ends of both sets of lanes.
-    fn locate(&mut self, address: u64, lanes: u8, known: u8) -> u32 {
-        let number = *self.numbers.entry(address / 8).or_insert_with(|| {
-            self.locations.push(Location {
-                starts: 1,
-                initial: 0,
-                first_store: NONE,
-            });
-            (self.locations.len() - 1) as u32
-        });
-        self.locations[number as usize].starts |= (lanes ^ lanes << 1) | (known ^ known << 1);
-        number
-    }
-
-    fn index_stores(&mut self, graph: &mut Graph, execution: &Execution) {
-        let mut entries = 1;
-        for info in graph.nodes.iter_mut().filter(|info| info.writes != 0) {
-            info.writes &= self.locations[info.location as usize].starts;
-            info.writes_last = info.writes;
-            entries += info.writes.count_ones() as usize;
-        }
-        self.buckets.clear();
-        self.buckets.resize((2 * entries).next_power_of_two(), NONE);
-        self.written.clear();
-        self.stores.clear();
-        self.loads.clear();
-        let events = execution.harts.iter().flatten();
-        for (store, event) in (INITIAL + 1..).zip(events) {
-            let info = graph.node(store);
-            let Some(access) = event.access().filter(|_| info.writes != 0) else {
-                continue;
-            };
-            push(
-                &mut self.stores,
-                &mut self.locations[info.location as usize].first_store,
-                store,
-            );
-            for lane in each_lane(info.writes) {
-                let cell = info.location * 8 + lane as u32;
-                let value =
-                    in_lanes(access.address, access.written) & self.cells[cell as usize].bits;
-                let bucket = self.bucket(cell, value);
-                let next = std::mem::replace(&mut self.buckets[bucket], self.written.len() as u32);
-                self.written.push(Written {
-                    value,
-                    cell,
-                    store,
-                    next,
-                });
-            }
-        }
-    }
-
-    fn bucket(&self, cell: u32, value: u64) -> usize {
-        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
-        let mixed = (value ^ u64::from(cell).wrapping_mul(ODD)).wrapping_mul(ODD);
-        (mixed >> (64 - self.buckets.len().ilog2())) as usize
-    }
-
     fn add_access(
         &mut self,
         graph: &mut Graph,
@@ -261,6 +138,8 @@ impl Sources {
             } else if cell.last_store != INITIAL {
                 note(&mut self.shadows, cell.last_store, lane);
             }
+            // By rule 1 or 3, or else by coherence.
+            graph.add_edge(cell.last_silent_amo, node);
         }
         if access.kind.reads() {
             let first = graph.harts[hart as usize].start;
@@ -296,7 +175,7 @@ impl Sources {
             return Ok(());
         }
         // Rule 1.
-        let mut previous = NONE;
+        let (mut previous, is_silent) = (NONE, graph.node(node).rewrites != 0);
         for lane in each_lane(cells) {
             let cell = &mut self.cells[first_cell + lane];
             for load in list(&self.loads, cell.first_load) {
@@ -304,14 +183,23 @@ impl Sources {
                     graph.add_edge(load, node);
                 }
             }
-            *cell = Cell {
-                last_store: node,
-                ..Cell::untouched(cell.bits, hart)
+            *cell = match is_silent {
+                true => Cell {
+                    last_silent_amo: node,
+                    first_load: NONE,
+                    ..*cell
+                },
+                false => Cell {
+                    last_store: node,
+                    ..Cell::untouched(cell.bits, hart)
+                },
             };
         }
         for own in &self.shadows {
             graph.add_edge(own.store, node);
-            graph.nodes[own.store as usize].writes_last &= !own.cells;
+            if !is_silent {
+                graph.nodes[own.store as usize].writes_last &= !own.cells;
+            }
         }
         Ok(())
     }
@@ -346,49 +234,6 @@ impl Sources {
             let info = &mut graph.nodes[node as usize];
             info.first_read = first_read;
             info.read_count = (graph.reads.len() as u32 - first_read) as u8;
-        }
-        Ok(())
-    }
-
-    fn find_matches(
-        &mut self,
-        graph: &Graph,
-        observed: &Observed,
-        budget: &mut Budget,
-    ) -> Result<(), Stop> {
-        let NodeInfo { hart, location, .. } = *graph.node(observed.reader);
-        let initial = self.locations[location as usize].initial;
-        let shadowed = self
-            .shadows
-            .iter()
-            .fold(0, |cells, shadow| cells | shadow.cells);
-        self.matches.clear();
-        for lane in each_lane(observed.cells) {
-            let cell = location * 8 + lane as u32;
-            let Cell {
-                bits, last_store, ..
-            } = self.cells[cell as usize];
-            let value = observed.value & bits;
-            if initial & bits == value && shadowed >> lane & 1 == 0 {
-                note(&mut self.matches, INITIAL, lane);
-            }
-            let mut next = self.buckets[self.bucket(cell, value)];
-            while let Some(written) = self.written.get(next as usize) {
-                next = written.next;
-                budget.spend(1)?;
-                if written.value != value || written.cell != cell {
-                    continue;
-                }
-                let writer = graph.node(written.store);
-                let visible = match hart {
-                    NONE => writer.writes_last >> lane & 1 != 0,
-                    _ => writer.hart != hart || written.store == last_store,
-                };
-                if visible {
-                    budget.spend(CANDIDATE_STEPS + self.matches.len() as u64 / 8)?;
-                    note(&mut self.matches, written.store, lane);
-                }
-            }
         }
         Ok(())
     }
@@ -458,7 +303,12 @@ impl Sources {
                     read,
                 );
                 if earlier != NONE && std::mem::replace(&mut previous, earlier) != earlier {
-                    order_reads(graph, earlier, read)?;
+                    order_reads(
+                        graph,
+                        earlier,
+                        read,
+                        self.locations[location as usize].has_silent_amo,
+                    )?;
                 }
             }
         }
@@ -483,12 +333,21 @@ fn forwarding_gate(graph: &mut Graph, store: Node, events: &[Event]) -> Node {
     }
 }
 
-/// Rule 2. With known sources it says no more than that the later read's is not the older one.
-fn order_reads(graph: &mut Graph, earlier: u32, later: u32) -> Result<(), Stop> {
+/// Rule 2. With known sources it says no more than that the later read's is not the older one,
+/// unless a silent AMO may come between the two.
+fn order_reads(
+    graph: &mut Graph,
+    earlier: u32,
+    later: u32,
+    has_silent_amo: bool,
+) -> Result<(), Stop> {
     let (a, b) = (graph.read(earlier), graph.read(later));
     if !a.is_ambiguous() && !b.is_ambiguous() {
         let source = |read: &Read| graph.candidate(read.candidates.start).store;
-        return add_coherence(graph, source(a), source(b));
+        let (older, newer) = (source(a), source(b));
+        if older != newer || !has_silent_amo {
+            return add_coherence(graph, older, newer);
+        }
     }
     let (reader, link) = (b.reader, graph.neighbours.len() as u32);
     graph.nodes[reader as usize].conditional = true;
@@ -513,35 +372,6 @@ fn add_coherence(graph: &mut Graph, older: Node, newer: Node) -> Result<(), Stop
     Ok(())
 }
 
-/// Drops coincidences. If store `s` supplies cell `x`, and also wrote cell `y` without supplying
-/// it, then the source of `y` is newer than `s`, so it must have left `x` alone.
-fn drop_torn_matches(matches: &mut Vec<Match>, graph: &Graph, cells: u8) {
-    let covered = |found: &Match| {
-        if found.store == INITIAL {
-            cells
-        } else {
-            graph.node(found.store).writes & cells
-        }
-    };
-    loop {
-        let mut always_with = [u8::MAX; 8];
-        for found in matches.iter() {
-            each_lane(found.cells).for_each(|lane| always_with[lane] &= covered(found));
-        }
-        let mut changed = false;
-        matches.retain_mut(|found| {
-            let lost =
-                each_lane(covered(found) & !found.cells).fold(0, |lost, y| lost | always_with[y]);
-            changed |= found.cells & lost != 0;
-            found.cells &= !lost;
-            found.cells != 0
-        });
-        if !changed {
-            return;
-        }
-    }
-}
-
 /// How far the SC that pairs with the LR at the start of `events` is from it.
 pub fn distance_to_sc(events: &[Event]) -> Option<usize> {
     let kinds = events
@@ -552,16 +382,6 @@ pub fn distance_to_sc(events: &[Event]) -> Option<usize> {
         .skip(1)
         .find(|(_, kind)| matches!(kind, Some(Kind::LoadReserved | Kind::StoreConditional)))?;
     (kind == Some(Kind::StoreConditional)).then_some(distance)
-}
-
-fn note(matches: &mut Vec<Match>, store: Node, lane: usize) {
-    match matches.iter_mut().find(|found| found.store == store) {
-        Some(found) => found.cells |= 1 << lane,
-        None => matches.push(Match {
-            store,
-            cells: 1 << lane,
-        }),
-    }
 }
 
 fn push(links: &mut Vec<Edge>, head: &mut u32, from: Node) {
