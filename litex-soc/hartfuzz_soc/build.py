@@ -16,7 +16,7 @@ from pathlib import Path
 
 from gateware.cluster import Cluster
 
-from . import export, instruments, rtl, verilate, workload
+from . import compilers, export, instruments, rtl, verilate, workload
 from .cpus import make_cluster
 from .errors import BuildError, InputError
 from .request import BoardRequest, Request
@@ -62,13 +62,14 @@ def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None
         cluster, request["rtl"], request["faults"], directory, wanted["assertions"]
     )
     arguments += instruments.prepare(wanted, directory)
-
-    def make(_: Path) -> Path:
-        if any(wanted.values()):
-            return verilate.compile_once(directory, arguments, instruments.OPTIMISE)
-        return verilate.compile_with_profile(directory, arguments)
-
-    record(request, soc, compile_shared(request, directory, make))
+    if any(wanted.values()):
+        make = functools.partial(verilate.compile_once, directory, arguments, instruments.OPTIMISE)
+    else:
+        compiler = compilers.fastest()
+        # This names the build too.
+        (directory / "compiler.txt").write_text(run([compiler.name, "--version"], directory))
+        make = functools.partial(verilate.compile_with_profile, directory, arguments, compiler)
+    record(request, soc, compile_shared(request, directory, lambda _: make()))
 
 
 def build_baseline(request: Request, cluster: Cluster, directory: Path) -> None:

@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from .compilers import Compiler, Gcc
 from .tools import announce, run
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -47,10 +48,11 @@ def prepare(harness: list[str], directory: Path) -> list[str]:
     return ["sim.vlt", "sim.v", *(Path(name).name for name in harness if not name.endswith(".h"))]
 
 
-def make(directory: Path, flags: str, link_flags: str = "") -> None:
+def make(directory: Path, compiler: Compiler, flags: str, link_flags: str = "") -> None:
     # Only these variables reach the hot code: Verilator's own -Os follows any CFLAGS.
     variables = [f"OPT_FAST={flags}", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1"]
-    tools = ["CXX=g++", f"LINK=g++ {link_flags}", "AR=ar", "OBJCACHE="]
+    tools = [f"CXX={compiler.name}", f"LINK={compiler.name} {link_flags}", "AR=ar", "OBJCACHE="]
+    tools += compiler.variables
     jobs = f"-j{len(os.sched_getaffinity(0))}"
     run(["make", jobs, "-f", "Vsim.mk", *variables, *tools], directory / "obj_dir")
 
@@ -64,20 +66,17 @@ def translate(directory: Path, arguments: list[str]) -> Path:
 def compile_once(directory: Path, arguments: list[str], flags: str = OPTIMISE) -> Path:
     objects = translate(directory, arguments)
     announce("compiling the simulator")
-    make(directory, flags)
+    make(directory, Gcc(), flags)
     return objects / "Vsim"
 
 
-def compile_with_profile(directory: Path, arguments: list[str]) -> Path:
+def compile_with_profile(directory: Path, arguments: list[str], compiler: Compiler) -> Path:
     """Builds twice: a run of the first build tells the compiler which paths are hot."""
     objects = translate(directory, arguments)
-    announce("compiling the simulator (pass 1 of 2)")
-    make(directory, f"{OPTIMISE} -fprofile-generate -fno-profile-values", "-fprofile-generate")
+    announce(f"compiling the simulator with {compiler.name} (pass 1 of 2)")
+    make(directory, compiler, f"{OPTIMISE} {compiler.instrument}", "-fprofile-generate")
     announce("profiling the simulator")
     run([str(objects / "Vsim"), "--script", TRAINING_SCRIPT], directory)
-
-    announce("compiling the simulator (pass 2 of 2)")
-    for profile in objects.glob("*.gcda"):
-        profile.with_suffix(".o").unlink()
-    make(directory, f"{OPTIMISE} -fprofile-use -fno-profile-values -Wno-missing-profile")
+    announce(f"compiling the simulator with {compiler.name} (pass 2 of 2)")
+    make(directory, compiler, f"{OPTIMISE} {compiler.take_profile(objects)}")
     return objects / "Vsim"

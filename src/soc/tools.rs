@@ -2,6 +2,7 @@
 
 use std::{
     fs, io,
+    path::PathBuf,
     process::{Command, Stdio},
 };
 
@@ -92,4 +93,12 @@ pub(super) fn fingerprint() -> Result<String, SocError> {
         .with(Tool::COMPILER.version()?)
         .with(features.unwrap_or_default())
         .finish())
+}
+
+/// Clang, which the build prefers where it is installed.
+pub(super) fn optional_compiler() -> PathBuf {
+    let found = which::which("clang++").ok();
+    found
+        .and_then(|path| path.canonicalize().ok())
+        .unwrap_or_default()
 }

@@ -1,0 +1,63 @@
+"""What differs between the C++ compilers in a profile-guided build."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from .tools import run
+
+
+class Gcc:
+    name = "g++"
+    #: For Verilator's makefile, which knows only the compiler that built Verilator.
+    variables: tuple[str, ...] = ()
+    instrument = "-fprofile-generate -fno-profile-values"
+
+    def take_profile(self, objects: Path) -> str:
+        """Removes the instrumented objects, and returns the flags that build them anew."""
+        for profile in objects.glob("*.gcda"):
+            profile.with_suffix(".o").unlink()
+        return "-fprofile-use -fno-profile-values -Wno-missing-profile"
+
+
+class Clang:
+    """Its simulator is a tenth faster, and built in about half the time."""
+
+    name = "clang++"
+    variables: tuple[str, ...] = (
+        "CFG_CXXFLAGS_NO_UNUSED=-w",
+        "CFG_CXXFLAGS_PCH_I=-include-pch",
+        "CFG_GCH_IF_CLANG=.gch",
+    )
+    instrument = "-O3 -fprofile-generate"
+
+    def merger(self) -> str:
+        return run([self.name, "-print-prog-name=llvm-profdata"], Path.cwd()).strip()
+
+    def is_complete(self) -> bool:
+        """Its profiling runtime and its merger are packages of their own."""
+        if shutil.which(self.name) is None or shutil.which(self.merger()) is None:
+            return False
+        with tempfile.TemporaryDirectory() as folder:
+            command = [self.name, "-fprofile-generate", "-x", "c++", "-"]
+            source = b"#include <thread>\nint main() {}"
+            done = subprocess.run(
+                command, input=source, cwd=folder, capture_output=True, check=False
+            )
+        return done.returncode == 0
+
+    def take_profile(self, objects: Path) -> str:
+        raw = [str(path) for path in objects.parent.glob("*.profraw")]
+        run([self.merger(), "merge", "-o", "training.profdata", *raw], objects)
+        instrumented = [o for o in objects.glob("*.o") if b"__llvm_prf_cnts" in o.read_bytes()]
+        for path in [*instrumented, *objects.glob("*.fast.gch")]:
+            path.unlink()
+        return "-O3 -fprofile-use=training.profdata"
+
+
+Compiler = Gcc | Clang
+
+
+def fastest() -> Compiler:
+    return Clang() if Clang().is_complete() else Gcc()

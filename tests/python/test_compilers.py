@@ -1,0 +1,32 @@
+import shutil
+import subprocess
+
+import pytest
+
+from hartfuzz_soc import compilers, verilate
+
+DESIGN = "module sim(input clk, output reg [7:0] n); always @(posedge clk) n <= n + 3; endmodule\n"
+MAIN = """#include "Vsim.h"
+int main() {
+    Vsim top;
+    for (int i = 0; i < 20; i++) { top.clk = i % 2; top.eval(); }
+    printf("%d", top.n);
+}
+"""
+
+
+@pytest.mark.skipif(shutil.which("verilator") is None, reason="needs Verilator")
+@pytest.mark.parametrize("compiler", [compilers.Gcc(), compilers.Clang()], ids=lambda c: c.name)
+def test_a_guided_build_leaves_no_instrumentation(compiler, tmp_path):
+    if isinstance(compiler, compilers.Clang) and not compiler.is_complete():
+        pytest.skip("needs Clang with its profiling runtime")
+    (tmp_path / "sim.v").write_text(DESIGN)
+    (tmp_path / "main.cpp").write_text(MAIN)
+    simulator = verilate.compile_with_profile(tmp_path, ["sim.v", "main.cpp"], compiler)
+    assert subprocess.check_output([simulator], cwd=tmp_path) == b"30"
+    assert not any(mark in simulator.read_bytes() for mark in [b".gcda", b"__llvm_prf_cnts"])
+
+
+def test_without_clang_the_compiler_is_gcc(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    assert compilers.fastest().name == "g++"
