@@ -24,13 +24,7 @@
     .if HAS_F
     li x1, STATUS_FS
     csrs mstatus, x1
-    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
-    .if HAS_D
-    fsd f\n, FPRS + 8 * \n(x30)
-    .else
-    fsw f\n, FPRS + 8 * \n(x30)
-    .endif
-    .endr
+    SAVE_FPRS
     SAVE_FLOAT_CSRS
     .endif
     auipc x1, 0

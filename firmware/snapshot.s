@@ -1,6 +1,6 @@
 # Stores a hart's state in the dump area. It runs in debug mode, where addresses are physical and
 # MPRV is ignored. The debugger has saved s0. Everything else is as it was when `ebreak` returns
-# to the debug module. The host puts a `csrr` and a store for each CSR in place of the SAVE_ lines.
+# to the debug module. The host puts the code that stores those registers in place of the SAVE_ lines.
 
     .equ TSELECT, 0x7a0
     .equ TDATA1, 0x7a1
@@ -37,13 +37,7 @@ registers:
     # The test may have switched the unit off.
     li x1, STATUS_FS
     csrrs x3, mstatus, x1
-    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
-    .if HAS_D
-    fsd f\n, FPRS + 8 * \n(s0)
-    .else
-    fsw f\n, FPRS + 8 * \n(s0)
-    .endif
-    .endr
+    SAVE_FPRS
     beqz x2, 1f
     SAVE_FLOAT_CSRS
 1:  csrw mstatus, x3

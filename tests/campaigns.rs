@@ -133,6 +133,28 @@ fn the_slurm_script_runs_a_shard_and_keeps_a_path_as_text() {
 }
 
 #[test]
+fn a_path_stays_one_word_in_an_exec_command() {
+    let desk = Desk::new();
+    let script = desk.write(
+        &format!("{AWKWARD}/simulator"),
+        "printf '%s\\n' \"$@\" > words",
+    );
+    let target = format!(
+        "exec:sh {} {{elf}} +to={{signature}}",
+        shell_words::quote(script.to_str().unwrap())
+    );
+    let mut command = desk.command("fuzz --soc spike --programs 1 --target");
+    command.arg(target).env("TMPDIR", desk.path(AWKWARD));
+    expect(&mut command, 3, &["signature"]);
+    let words = desk.read("words");
+    assert!(
+        words.lines().count() == 2 && words.lines().all(|word| word.contains(AWKWARD)),
+        "{words}"
+    );
+    assert!(!desk.path("hacked").exists());
+}
+
+#[test]
 #[ignore = "needs Slurm, as root"]
 fn an_array_on_a_real_slurm_equals_one_process() {
     let desk = Desk::new();

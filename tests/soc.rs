@@ -7,9 +7,10 @@ use std::{
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    thread,
 };
 
-use common::{Desk, eventually, expect};
+use common::{Desk, eventually, expect, outcome};
 
 fn hartfuzz(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hartfuzz"));
@@ -122,7 +123,18 @@ fn a_module_from_a_list_stands_in_and_the_doctor_sees_that_it_is_broken() {
         command.arg("--rtl").arg(&list).env("TMPDIR", rtl.0.path());
         command
     };
-    expect(&mut with_rtl(&["soc", "build"]), 0, &[]);
+    let build = || outcome(&mut with_rtl(&["soc", "build"]));
+    // In a new cache, one waits for the other.
+    let builds = thread::scope(|scope| {
+        [(); 2]
+            .map(|()| scope.spawn(build))
+            .map(|b| b.join().unwrap())
+    });
+    let (_, simulator, again) = build();
+    for (status, path, messages) in builds {
+        assert_eq!((status, &path), (0, &simulator), "{messages}");
+    }
+    assert!(!again.contains("build:"), "{again}");
     expect(&mut with_rtl(&["doctor"]), 3, &["FAIL  reset"]);
     rtl.write("inc/result.svh", "`define RESULT '1\n");
     expect(&mut with_rtl(&["doctor"]), 0, &["not built yet"]);

@@ -9,6 +9,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{Settings, Shard, Summary, feedback::Guides};
 use crate::finding::{
@@ -112,7 +113,7 @@ impl Checkpoint {
             .any(|group| group.examples.is_empty())
         {
             Err("a group has no finding".to_owned())
-        } else if summary.programs.max(summary.elapsed.as_secs()) > LARGEST_COUNT
+        } else if largest_count(&json!(summary)) > LARGEST_COUNT
             || !self.guides.fit(summary.programs)
         {
             Err("its counts contradict each other".to_owned())
@@ -172,4 +173,15 @@ impl Checkpoint {
         }
         Ok(None)
     }
+}
+
+fn largest_count(value: &Value) -> u64 {
+    let largest = match value {
+        // A coverage point, whose digest is no count.
+        Value::Array(row) if row.len() == 4 && row[0].is_string() => row[2].as_u64(),
+        Value::Array(items) => items.iter().map(largest_count).max(),
+        Value::Object(fields) => fields.values().map(largest_count).max(),
+        other => other.as_u64(),
+    };
+    largest.unwrap_or(0)
 }

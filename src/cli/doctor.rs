@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::anyhow;
 
-use super::{Failure, Outcome, block_on, target_args::BoardArgs};
+use super::{
+    Failure, Outcome, block_on, print,
+    target_args::{BoardArgs, load_profile},
+};
 use crate::{
     profile::Profile,
     soc::{self, BuildOptions, Cache, Tool},
@@ -38,14 +41,17 @@ struct Checklist {
     failures: usize,
 }
 
+/// The exit status tells the result, whoever still reads.
+fn say(mark: &str, subject: &str, detail: &str) {
+    let _ = print(&format!("{mark:6}{subject:10} {detail}\n"));
+}
+
 impl Checklist {
     fn report(&mut self, subject: &str, result: Result<String, impl Into<anyhow::Error>>) {
+        self.failures += usize::from(result.is_err());
         match result {
-            Ok(detail) => println!("ok    {subject:10} {detail}"),
-            Err(error) => {
-                println!("FAIL  {subject:10} {:#}", error.into());
-                self.failures += 1;
-            }
+            Ok(detail) => say("ok", subject, &detail),
+            Err(error) => say("FAIL", subject, &format!("{:#}", error.into())),
         }
     }
 
@@ -90,14 +96,12 @@ impl Checklist {
         }
         let options = BuildOptions {
             rtl: args.rtl,
-            with_faults: false,
+
             ..BuildOptions::default()
         };
         let Some(built) = soc::find(profile, &options)? else {
-            println!(
-                "note  simulator  {} is not built yet; `hartfuzz soc build` takes a few minutes",
-                args.soc
-            );
+            let advice = "is not built yet; `hartfuzz soc build` takes a few minutes";
+            say("note", "simulator", &format!("{} {advice}", args.soc));
             return Ok(());
         };
         self.try_soc(
@@ -109,7 +113,7 @@ impl Checklist {
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let profile = Profile::load(&args.soc).map_err(Failure::input)?;
+    let profile = load_profile(&args.soc)?;
     let mut checklist = Checklist::default();
     match &args.target {
         None | Some(TargetName::Sim) => checklist.try_machine(args, &profile)?,

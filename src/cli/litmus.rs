@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::anyhow;
 
 use super::check::model_parser;
+use super::program_args::{given_or_drawn, parse_seed};
 use super::target_args::{BoardArgs, CoreArgs, load_profile, prepare};
 use super::{Failure, Outcome, block_on, print};
 use crate::campaign::{Observed, observe};
@@ -56,7 +57,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 200, requires = "target", value_parser = clap::value_parser!(u64).range(1..))]
     runs: u64,
     /// The same seed gives the same timings [default: drawn and printed]
-    #[arg(long, requires = "target")]
+    #[arg(long, requires = "target", value_parser = parse_seed)]
     seed: Option<u64>,
 }
 
@@ -194,7 +195,7 @@ fn run_on_target(
         return Ok(());
     }
     let (launcher, _) = prepare(profile.clone(), name, &args.core, &args.board)?;
-    let seed = args.seed.unwrap_or_else(|| rand::random::<u32>().into());
+    let seed = given_or_drawn(args.seed);
     eprintln!(
         "Running each test {} times on {} ({name}), with --seed {seed}",
         args.runs, profile.name

@@ -15,6 +15,8 @@ mod report;
 mod slurm;
 mod soc;
 mod target_args;
+#[cfg(test)]
+mod tests;
 
 use std::{
     fmt, fs,

@@ -1,7 +1,7 @@
 //! The arguments that decide which programs are generated.
 
 use super::{Failure, target_args::load_profile};
-use crate::profile::Profile;
+use crate::profile::{Profile, parse_number};
 
 #[derive(clap::Args)]
 pub struct ProgramArgs {
@@ -17,12 +17,12 @@ pub struct ProgramArgs {
 }
 
 pub fn parse_seed(text: &str) -> Result<u64, String> {
-    let digits = text.replace('_', "").to_ascii_lowercase();
-    match digits.strip_prefix("0x") {
-        Some(hex) => u64::from_str_radix(hex, 16),
-        None => digits.parse(),
-    }
-    .map_err(|error| format!("{error}; a seed is a decimal or 0x number of up to 64 bits"))
+    parse_number(text).ok_or_else(|| "a seed is a decimal or 0x number of up to 64 bits".to_owned())
+}
+
+/// A drawn seed has 32 bits: it is short to type, and exact in any JSON reader.
+pub fn given_or_drawn(seed: Option<u64>) -> u64 {
+    seed.unwrap_or_else(|| rand::random::<u32>().into())
 }
 
 impl ProgramArgs {
@@ -38,8 +38,7 @@ impl ProgramArgs {
         profile
     }
 
-    /// A drawn seed has 32 bits: it is short to type, and exact in any JSON reader.
     pub fn seed(&self) -> u64 {
-        self.seed.unwrap_or_else(|| rand::random::<u32>().into())
+        given_or_drawn(self.seed)
     }
 }

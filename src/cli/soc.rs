@@ -11,7 +11,7 @@ use std::{
 use anyhow::anyhow;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Failure, Outcome, create_out, print};
+use super::{Failure, Outcome, create_out, print, target_args::load_profile};
 use crate::{
     profile::Profile,
     soc::{self, BoardOptions, BuildOptions, BuiltSoc, Cache, Instruments, Python, SocError},
@@ -124,7 +124,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
 }
 
 fn build(args: BuildArgs) -> Result<(), Failure> {
-    let profile = Profile::load(&args.soc).map_err(Failure::input)?;
+    let profile = load_profile(&args.soc)?;
     let options = BuildOptions {
         rtl: args.rtl,
         with_faults: args.with_faults,

@@ -34,13 +34,11 @@ impl Dump {
             .value("DUMP", self.address)
             .value("PC", 8 * PC_SLOT as u64)
             .value("TRIGGER", 8 * TRIGGER_SLOT as u64)
-            .value("FPRS", 8 * FPR_SLOT as u64)
             .value("HAS_F", self.isa.has(Extension::F).into())
-            .value("HAS_D", self.isa.has(Extension::D).into())
             .value("STATUS_FS", status::FS)
     }
 
-    /// Puts code that stores the CSRs, through x1 and at `base`, in place of the SAVE_ lines.
+    /// Puts code that stores the FPRs and, through x1, the CSRs at `base` in place of the SAVE_ lines.
     pub fn fill_in(&self, source: &str, base: &str) -> String {
         let save = |floating: bool| -> String {
             let slots = self.csrs.iter().zip(CSR_SLOT..);
@@ -49,7 +47,14 @@ impl Dump {
                 .map(|(csr, slot)| format!("csrr x1, {:#x}; sx x1, {}({base}); ", csr.0, 8 * slot))
                 .collect()
         };
+        let store = if self.isa.has(Extension::D) {
+            "fsd"
+        } else {
+            "fsw"
+        };
+        let fprs = (0..32).map(|n| format!("{store} f{n}, {}({base}); ", 8 * (FPR_SLOT + n)));
         source
+            .replace("SAVE_FPRS", &fprs.collect::<String>())
             .replace("SAVE_FLOAT_CSRS", &save(true))
             .replace("SAVE_OTHER_CSRS", &save(false))
     }

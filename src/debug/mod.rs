@@ -13,6 +13,7 @@ use crate::{
     isa::AsmError,
     link::{Bus, LinkError},
     program::Snapshot,
+    soc::DebugKind,
 };
 use probe::Probe;
 use vexriscv::DebugPlugins;
@@ -61,15 +62,6 @@ async fn poll(
         }
     }
     Err(DebugError::Unresponsive)
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DebugKind {
-    /// RISC-V External Debug Support 0.13.
-    Riscv,
-    VexRiscv,
-    /// Each hart dumps its own state as it exits.
-    None,
 }
 
 /// The harts of a SoC, for one run.

@@ -11,8 +11,9 @@ use super::{
 };
 use crate::{
     isa::{AsmError, Symbols, Xlen, assemble},
-    link::{Bus, LinkError, registers::words},
+    link::{Bus, LinkError},
     program::Snapshot,
+    soc::registers::words,
 };
 
 const SOURCE: &str = include_str!("../../firmware/snapshot.s");

@@ -4,8 +4,9 @@
 use super::{DebugError, Dump, dump::S0, poll};
 use crate::{
     isa::{self, AsmError, Inst, Op, Reg, Xlen, assemble},
-    link::{Bus, LinkError, registers::words},
+    link::{Bus, LinkError},
     program::Snapshot,
+    soc::registers::words,
 };
 
 const WINDOW_BYTES: u32 = 256;

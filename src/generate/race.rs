@@ -20,7 +20,9 @@ const STEPS_OF_A_PIECE: usize = 8;
 const REGISTERS_OF_A_PIECE: u32 = 9;
 
 /// A factor on the writes of a random loop. Each takes a line away, and the harts would mostly wait.
-const CALM: f64 = 0.25;
+fn calm(is_looping: bool) -> f64 {
+    if is_looping { 0.25 } else { 1.0 }
+}
 
 /// How likely each thing is, at each access of a section.
 struct Style {
@@ -119,7 +121,7 @@ impl Burst {
             .copied()
             .collect();
         // Harts that mostly read what others mostly write keep lines shared for longer.
-        let calm = if looped.is_some() { CALM } else { 1.0 };
+        let calm = calm(looped.is_some());
         let store_rates: Vec<_> = words
             .iter()
             .map(|_| calm * g.b.dice.pick(&[0.05, 0.4, 0.4, 0.8]))
@@ -160,12 +162,11 @@ impl Burst {
         Race::steps_left(&mut g.b) >= STEPS_OF_A_PIECE && !g.b.is_nearly_full()
     }
 
-    fn calm(&self) -> f64 {
-        if self.race.is_looping() { CALM } else { 1.0 }
-    }
-
     fn order(&mut self, g: &mut Draft) {
-        if g.b.dice.chance(self.calm().sqrt() * self.style.fence) {
+        if g.b
+            .dice
+            .chance(calm(self.race.is_looping()).sqrt() * self.style.fence)
+        {
             let sets = [fence::RW, fence::RW, fence::R, fence::W];
             let inst = match g.b.dice.below(10) {
                 0 => Inst::new(Op::FenceTso),
@@ -211,10 +212,13 @@ impl Burst {
                 .copied()
         };
         let pair = menu.reservations.iter().find(|(lr, _)| lr.size() == size);
-        let pair = pair.filter(|_| g.b.dice.chance(self.calm() * style.reservation));
+        let pair = pair.filter(|_| {
+            g.b.dice
+                .chance(calm(self.race.is_looping()) * style.reservation)
+        });
         let amo =
             g.b.dice
-                .chance(self.calm() * style.amo)
+                .chance(calm(self.race.is_looping()) * style.amo)
                 .then(|| sized(g, &menu.amos, File::Int))
                 .flatten();
         let plain = if g.b.dice.chance(store_rate) {

@@ -1,9 +1,7 @@
 //! The host's side of `gateware/gate.py`, which says why no fault of the link gets through.
 
-use super::{
-    Bus, Link, LinkError,
-    registers::{self, DIGEST_START, READ_DIGEST, SEQUENCE, WRITE_ADDRESS},
-};
+use super::{Bus, Link, LinkError};
+use crate::soc::registers::{self, DIGEST_START, READ_DIGEST, SEQUENCE, WRITE_ADDRESS};
 
 /// Attempts in a row that may gain nothing.
 const ATTEMPTS: u32 = 24;

@@ -6,9 +6,6 @@
 mod address;
 mod codec;
 mod gate;
-// The gateware alone uses some of them.
-#[allow(dead_code)]
-pub mod registers;
 mod serial;
 mod tcp;
 #[cfg(test)]
@@ -18,10 +15,14 @@ mod udp;
 use std::{io, time::Duration};
 
 pub use address::Address;
+#[cfg(any(test, fuzzing))]
+pub use codec::Packet;
 pub use gate::Gate;
 use serial::UartBone;
 use tcp::LitexServer;
 pub use udp::{EtherboneUdp, UdpSettings};
+
+use crate::soc::Queue;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LinkError {
@@ -33,15 +34,6 @@ pub enum LinkError {
     Garbled(u32),
     #[error("the SoC was reset, or another host is driving it")]
     Restarted,
-}
-
-/// What a SoC's Etherbone takes without harm.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Queue {
-    /// Words in a packet. LiteEth wedges on more than its `buffer_depth`.
-    pub depth: u8,
-    /// Packets that wait their turn.
-    pub packets: usize,
 }
 
 pub enum Link {

@@ -117,6 +117,7 @@ async fn connect(peer: SocketAddr, attempts: u32) -> Result<EtherboneUdp, LinkEr
         window: 4,
         timeout: Duration::from_millis(2),
         attempts,
+        is_liteeth: false,
     };
     EtherboneUdp::connect((Ipv4Addr::LOCALHOST, 0).into(), peer, settings).await
 }
@@ -169,4 +170,39 @@ async fn a_soc_with_no_gate_is_never_believed() {
 async fn a_silent_peer_is_an_error() {
     let error = connect(mock_board(1.0).await, 3).await.err();
     assert!(matches!(error, Some(LinkError::Silent { attempts: 3, .. })));
+}
+
+#[tokio::test]
+async fn after_a_silence_liteeth_gets_one_probe_alone() {
+    let board = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
+    let port = board.local_addr().unwrap().port();
+    let queue = Queue {
+        depth: DEPTH,
+        packets: 8,
+    };
+    let mut bytes = [0; MAX_BYTES];
+    let mut answer_a_lone_probe = async |delay| {
+        let (length, host) = board.recv_from(&mut bytes).await.unwrap();
+        assert_eq!(Packet::decode(&bytes[..length]), Ok(Packet::Probe));
+        if let Some(delay) = delay {
+            tokio::time::sleep(delay).await;
+            assert!(board.try_recv(&mut bytes).is_err());
+        }
+        board
+            .send_to(&Packet::ProbeReply.encode(), host)
+            .await
+            .unwrap();
+    };
+    let arp = Some(Duration::from_millis(50));
+    let (link, ()) = tokio::join!(EtherboneUdp::to_board("127.0.0.1", port, queue), async {
+        answer_a_lone_probe(arp).await;
+        answer_a_lone_probe(None).await;
+    });
+    tokio::time::sleep(Duration::from_millis(600)).await;
+    while board.try_recv(&mut [0; MAX_BYTES]).is_ok() {}
+    let mut link = link.unwrap();
+    tokio::select! {
+        _ = link.read(&[0; 100]) => panic!("nothing has answered the reads"),
+        () = answer_a_lone_probe(arp) => {}
+    }
 }

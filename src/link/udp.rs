@@ -14,9 +14,10 @@ use tokio::{
 };
 
 use super::{
-    LinkError, Queue,
+    LinkError,
     codec::{self, Packet},
 };
+use crate::soc::Queue;
 
 #[derive(Clone, Copy, Debug)]
 pub struct UdpSettings {
@@ -27,6 +28,8 @@ pub struct UdpSettings {
     /// The least wait for an answer. It grows with the round trips seen, and doubles with each attempt.
     pub timeout: Duration,
     pub attempts: u32,
+    /// Whether the peer needs ARP to answer.
+    pub is_liteeth: bool,
 }
 
 /// The room that a packet takes in a queue beside its data.
@@ -34,6 +37,10 @@ const HEADER_WORDS: usize = 18;
 /// No single wait grows beyond this, unless the first is longer already.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 const MOST_DOUBLINGS: u32 = 10;
+/// LiteEth forgets the host after a second, and gives up on an ARP request after 0.8.
+const ARP_MEMORY: Duration = Duration::from_millis(500);
+const ARP_WAIT: Duration = Duration::from_secs(1);
+const ARP_ATTEMPTS: u32 = 8;
 
 pub struct EtherboneUdp {
     socket: UdpSocket,
@@ -46,6 +53,7 @@ pub struct EtherboneUdp {
     last_tag: u32,
     /// Words written since the peer was last known to have caught up.
     queued_writes: usize,
+    last_reply: Option<Instant>,
 }
 
 impl EtherboneUdp {
@@ -72,6 +80,7 @@ impl EtherboneUdp {
             // A repeated request crowds an Etherbone that has no queue, so that one gets more time.
             timeout: Duration::from_millis(if queue.packets > 1 { 10 } else { 250 }),
             attempts: 10,
+            is_liteeth: true,
         };
         Self::connect(local, peer, settings).await
     }
@@ -98,7 +107,9 @@ impl EtherboneUdp {
             // A late reply to an earlier connection must match no request of this one.
             last_tag: rand::random::<u32>() / 2,
             queued_writes: 0,
+            last_reply: None,
         };
+        link.wake().await?;
         link.exchange(&[Packet::Probe]).await?;
         Ok(link)
     }
@@ -120,6 +131,30 @@ impl EtherboneUdp {
                 return Ok(packet);
             }
         }
+    }
+
+    /// After a silence, LiteEth must ask for the host's address. The answer to that waits behind whatever
+    /// else the host has sent, which in turn waits for the answer. So one probe goes alone.
+    async fn wake(&mut self) -> Result<(), LinkError> {
+        if !self.settings.is_liteeth || self.last_reply.is_some_and(|at| at.elapsed() < ARP_MEMORY)
+        {
+            return Ok(());
+        }
+        let start = Instant::now();
+        for _ in 0..ARP_ATTEMPTS {
+            self.send(&Packet::Probe).await?;
+            let deadline = Instant::now() + ARP_WAIT;
+            while let Ok(reply) = timeout_at(deadline, self.receive()).await {
+                if reply? == Packet::ProbeReply {
+                    self.last_reply = Some(Instant::now());
+                    return Ok(());
+                }
+            }
+        }
+        Err(LinkError::Silent {
+            attempts: ARP_ATTEMPTS,
+            waited: start.elapsed(),
+        })
     }
 
     /// Sends the requests, a window at a time, and gives the words of each one's reply.
@@ -171,6 +206,7 @@ impl EtherboneUdp {
                         let pace = start.elapsed() / words;
                         self.pace = Some((7 * self.pace.unwrap_or(pace) + pace) / 8);
                     }
+                    self.last_reply = Some(Instant::now());
                     self.back_off = if attempt == 0 { 0 } else { doublings };
                     return Ok(match reply {
                         Packet::Write { words, .. } => (index, words),
@@ -199,6 +235,7 @@ fn answers(reply: &Packet, request: &Packet) -> bool {
 impl EtherboneUdp {
     /// One packet.
     pub(super) async fn write(&mut self, base: u32, words: &[u32]) -> Result<(), LinkError> {
+        self.wake().await?;
         if self.queued_writes + words.len() > self.settings.window * self.depth() {
             self.exchange(&[Packet::Probe]).await?;
         }
@@ -211,6 +248,7 @@ impl EtherboneUdp {
     }
 
     pub(super) async fn read(&mut self, addresses: &[u32]) -> Result<Vec<u32>, LinkError> {
+        self.wake().await?;
         let requests: Vec<Packet> = addresses
             .chunks(self.depth())
             .map(|addresses| {

@@ -17,8 +17,7 @@ use crate::isa::Xlen;
 use crate::profile::{MemoryModel, Profile};
 use crate::rvwmo::{Bytes, Checker, Execution, Verdict};
 
-/// Limits on one test. The first counts the events of all executions that are checked.
-const MAX_WORK: u64 = 300_000_000;
+/// Limits on one test.
 const MAX_STATES: usize = 1_000_000;
 const MAX_VALUES_OF_A_READ: usize = 65_536;
 
@@ -34,6 +33,8 @@ pub struct Options {
     /// mode does. The manual allows that only if the access is misaligned.
     pub split_accesses: bool,
     pub xlen: Xlen,
+    /// A limit on the events of all executions that are checked.
+    pub most_work: u64,
 }
 
 impl Options {
@@ -43,6 +44,7 @@ impl Options {
         unroll: 2,
         split_accesses: false,
         xlen: Xlen::Rv64,
+        most_work: 300_000_000,
     };
 
     /// All that a core may do. The harness gives each variable its own lines, so an SC can succeed
@@ -157,7 +159,7 @@ struct Explorer<'a> {
 impl Explorer<'_> {
     fn is_allowed(&mut self) -> Result<bool, ExploreError> {
         self.work += 8 + self.execution.harts.iter().map(Vec::len).sum::<usize>() as u64;
-        if self.work > MAX_WORK || self.allowed.states.len() > MAX_STATES {
+        if self.work > self.options.most_work || self.allowed.states.len() > MAX_STATES {
             return Err(ExploreError::TooLarge);
         }
         match self.checker.check(&self.execution, self.options.model) {

@@ -8,8 +8,10 @@ use super::parse::parse;
 use super::{Malformed, Test};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
-const MAX_TESTS: usize = 1_000_000;
-const MAX_DEPTH: usize = 64;
+/// Tests, folders and lists together, since those can name each other many times over.
+const MAX_PATHS: usize = 100_000;
+/// Below the 40 links that Linux follows in one path, so that a loop of them shows.
+const MAX_DEPTH: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}", path.display())]
@@ -30,7 +32,7 @@ enum Cause {
     Utf16,
     #[error("lists or folders include themselves, or are nested over {MAX_DEPTH} deep")]
     TooDeep,
-    #[error("there are more than {MAX_TESTS} tests")]
+    #[error("there are more than {MAX_PATHS} tests, folders and lists")]
     TooMany,
 }
 
@@ -63,18 +65,25 @@ fn read_text(path: &Path) -> Result<String, Cause> {
 /// The tests that the arguments name, in order. A folder stands for all `.litmus` files below it,
 /// and a file whose name starts with `@` for the paths that it lists.
 pub fn find_tests(arguments: &[PathBuf]) -> Result<Vec<PathBuf>, FileError> {
-    let mut tests = Vec::new();
+    let mut found = Found::default();
     arguments
         .iter()
-        .try_for_each(|path| collect(path, 0, &mut tests))?;
-    Ok(tests)
+        .try_for_each(|path| collect(path, 0, &mut found))?;
+    Ok(found.tests)
 }
 
-fn collect(path: &Path, depth: usize, tests: &mut Vec<PathBuf>) -> Result<(), FileError> {
+#[derive(Default)]
+struct Found {
+    tests: Vec<PathBuf>,
+    visited: usize,
+}
+
+fn collect(path: &Path, depth: usize, found: &mut Found) -> Result<(), FileError> {
     if depth > MAX_DEPTH {
         return Err(at(path)(Cause::TooDeep));
     }
-    if tests.len() == MAX_TESTS {
+    found.visited += 1;
+    if found.visited > MAX_PATHS {
         return Err(at(path)(Cause::TooMany));
     }
     if path.is_dir() {
@@ -90,7 +99,7 @@ fn collect(path: &Path, depth: usize, tests: &mut Vec<PathBuf>) -> Result<(), Fi
         entries.sort();
         entries
             .iter()
-            .try_for_each(|entry| collect(entry, depth + 1, tests))
+            .try_for_each(|entry| collect(entry, depth + 1, found))
     } else if path
         .file_name()
         .is_some_and(|name| name.as_encoded_bytes().starts_with(b"@"))
@@ -101,9 +110,9 @@ fn collect(path: &Path, depth: usize, tests: &mut Vec<PathBuf>) -> Result<(), Fi
             .split(['\n', '\r'])
             .map(str::trim);
         let mut listed = lines.filter(|line| !line.is_empty() && !line.starts_with(['#', '%']));
-        listed.try_for_each(|line| collect(&path.with_file_name(line), depth + 1, tests))
+        listed.try_for_each(|line| collect(&path.with_file_name(line), depth + 1, found))
     } else {
-        tests.push(path.into());
+        found.tests.push(path.into());
         Ok(())
     }
 }

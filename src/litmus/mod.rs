@@ -19,6 +19,8 @@ pub use export::export;
 pub use files::{find_tests, read_test};
 pub use harness::Harness;
 pub use histogram::Histogram;
+#[cfg(any(test, fuzzing))]
+pub use parse::parse;
 pub use print::herd_report;
 pub use test::Test;
 

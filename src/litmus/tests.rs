@@ -1,7 +1,6 @@
 use rand::SeedableRng;
 
 use super::export::ExportError;
-use super::parse::parse;
 use super::*;
 use crate::profile::MemoryModel;
 use crate::rvwmo::tests::{Rng, small_execution};

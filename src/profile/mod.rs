@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::isa::{Isa, Mode, Xlen};
 pub use choices::{AccessedDirty, Choices, Misaligned, Priority, Tval};
 pub use errata::{Erratum, Pattern};
+pub use number::parse as parse_number;
 pub use weights::{Feature, Weights};
 
 /// A core and its platform, as a TOML file describes them.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use crate::isa::Csr;
 
-fn parse(text: &str) -> Option<u64> {
+pub fn parse(text: &str) -> Option<u64> {
     let text = text.replace(['_', ' '], "").to_ascii_lowercase();
     if let Some(digits) = text.strip_prefix("0x") {
         return u64::from_str_radix(digits, 16).ok();

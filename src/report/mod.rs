@@ -21,6 +21,12 @@ pub use projection::ReadyBoard;
 pub use speeds::Speeds;
 pub use text::{BAD, summary_text, title};
 
+/// Such as `1 program` or `1,000 programs`.
+fn counted(count: u64, noun: &str) -> String {
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{ending}", indicatif::HumanCount(count))
+}
+
 /// Leaves `values` sorted. There is at least one.
 fn median(values: &mut [f64]) -> f64 {
     values.sort_by(f64::total_cmp);

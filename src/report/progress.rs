@@ -7,6 +7,7 @@ use std::{
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
+use super::counted;
 use crate::campaign::{Example, Observer, Settings, Summary};
 
 const BAR_STEPS: u64 = 1000;
@@ -58,10 +59,10 @@ impl Observer for Progress {
     fn progress(&mut self, summary: &Summary) {
         let status = || {
             format!(
-                "{} programs, {} instructions/s, {} findings",
-                HumanCount(summary.programs),
+                "{}, {} instructions/s, {}",
+                counted(summary.programs, "program"),
                 HumanCount(summary.instructions_a_second() as u64),
-                HumanCount(summary.groups.findings())
+                counted(summary.groups.findings(), "finding")
             )
         };
         if let Some(bar) = &self.bar {

@@ -194,11 +194,8 @@ impl Speeds {
             .unwrap_or(0)
             .max(16);
 
-        let programs = self.measured[0].first_runs.len();
-        let mut text = format!(
-            "{}, {programs} programs of seed {}\n\n",
-            self.soc, self.seed
-        );
+        let programs = super::counted(self.measured[0].first_runs.len() as u64, "program");
+        let mut text = format!("{}, {programs} of seed {}\n\n", self.soc, self.seed);
         let heads = ["cycles", "instructions", "shared accesses", "outcomes"];
         let _ = writeln!(
             text,

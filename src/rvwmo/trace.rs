@@ -11,6 +11,8 @@ const MAX_HARTS: u64 = 1024;
 const MAX_OPERATIONS: usize = 4_000_000;
 /// How many earlier loads one operation's timestamp may have to be compared with.
 const MAX_OVERLAPPING_LOADS: usize = 1024;
+/// The pairs that timestamps order directly, in a whole trace.
+const MAX_TIES: usize = 16_000_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TraceError {
@@ -31,6 +33,7 @@ pub struct Trace {
     /// Words too high to have their own address, and the stand-ins given to them.
     renamed: FxHashMap<u64, u64>,
     operations: usize,
+    ties: usize,
 }
 
 struct TimedLoad {
@@ -103,7 +106,7 @@ impl Trace {
         self.lines.iter_mut().for_each(Vec::clear);
         self.timed_loads.iter_mut().for_each(Vec::clear);
         self.renamed.clear();
-        self.operations = 0;
+        (self.operations, self.ties) = (0, 0);
     }
 
     /// Returns whether the line ends the trace.
@@ -262,6 +265,10 @@ impl Trace {
                 }
                 covered_before = covered_before.max(load.begin.unwrap_or(0));
             }
+        }
+        self.ties += access.dependencies.len();
+        if self.ties > MAX_TIES {
+            return Err(format!("the timestamps order more than {MAX_TIES} pairs"));
         }
         if let Some(end) = end.filter(|_| access.kind.reads()) {
             let latest_end = loads.last().map_or(end, |last| last.latest_end.max(end));

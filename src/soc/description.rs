@@ -4,15 +4,11 @@ use std::{collections::HashMap, fs::File, io::Read, ops::RangeInclusive, path::P
 
 use serde_json::Value;
 
-use super::SocError;
-use crate::{
-    debug::DebugKind,
-    link::{
-        Queue,
-        registers::{INTERFACE_VERSION, WINDOW_SIZE},
-    },
-    profile::Profile,
+use super::{
+    SocError,
+    registers::{INTERFACE_VERSION, WINDOW_SIZE},
 };
+use crate::profile::{Profile, parse_number};
 
 /// Far above the description of any SoC.
 const MAX_BYTES: u64 = 16 << 20;
@@ -43,6 +39,24 @@ pub struct Description {
     pub etherbone: Queue,
     /// In a simulator, a write here replaces the SoC with a new one.
     pub power_cycle: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DebugKind {
+    /// RISC-V External Debug Support 0.13.
+    Riscv,
+    VexRiscv,
+    /// Each hart dumps its own state as it exits.
+    None,
+}
+
+/// What a SoC's Etherbone takes without harm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Queue {
+    /// Words in a packet. LiteEth wedges on more than its `buffer_depth`.
+    pub depth: u8,
+    /// Packets that wait their turn.
+    pub packets: usize,
 }
 
 /// hartfuzz's constants without their prefix, and `origin`.
@@ -95,13 +109,9 @@ impl Constants {
 
     fn within(&self, name: &str, range: RangeInclusive<u32>) -> Result<u32, String> {
         let text = self.text(name)?;
-        let digits = text.replace('_', "");
-        let number = match digits.strip_prefix("0x") {
-            Some(hex) => u32::from_str_radix(hex, 16),
-            None => digits.parse(),
-        };
+        let number = parse_number(text).and_then(|number| u32::try_from(number).ok());
         let (low, high) = (range.start(), range.end());
-        let number = number.ok().filter(|number| range.contains(number));
+        let number = number.filter(|number| range.contains(number));
         number.ok_or_else(|| format!("`{PREFIX}{name}` is `{text}`, not from {low} to {high}"))
     }
 
@@ -133,7 +143,7 @@ impl Description {
             })
     }
 
-    pub(super) fn parse(text: &str) -> Result<Description, String> {
+    pub fn parse(text: &str) -> Result<Description, String> {
         let text = text.trim_start_matches('\u{feff}').trim_start();
         if text.contains('\0') {
             return Err("it is not UTF-8 text".to_owned());

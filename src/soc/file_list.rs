@@ -8,7 +8,8 @@ use std::{
 const MAX_NESTING: usize = 32;
 /// Bounds the work when lists name each other many times over.
 const MAX_WORDS: usize = 100_000;
-const MAX_FILE_BYTES: u64 = 1 << 30;
+pub const MAX_SOURCE_MIB: u64 = 512;
+const MAX_LIST_MIB: u64 = 4;
 /// Options that ask for what is done anyway.
 const IGNORED: [&str; 5] = ["-sv", "-sverilog", "--sv", "+v2k", "-full64"];
 
@@ -21,12 +22,15 @@ pub struct FileList {
     words_read: usize,
 }
 
-/// The content of a regular file of a sane size.
-pub fn read(path: &Path) -> Result<Vec<u8>, String> {
+/// The content of a regular file of at most so many MiB.
+pub fn read(path: &Path, most_mib: u64) -> Result<Vec<u8>, String> {
     let unreadable = |error| format!("cannot read {}: {error}", path.display());
     let metadata = fs::metadata(path).map_err(unreadable)?;
-    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
-        return Err(format!("{} is not a file of at most 1 GiB", path.display()));
+    if !metadata.is_file() || metadata.len() > most_mib << 20 {
+        return Err(format!(
+            "{} is not a file of at most {most_mib} MiB",
+            path.display()
+        ));
     }
     fs::read(path).map_err(unreadable)
 }
@@ -76,7 +80,7 @@ impl FileList {
                 "lists nest more than {MAX_NESTING} deep; does one name itself?"
             ));
         }
-        let text = String::from_utf8(read(list)?)
+        let text = String::from_utf8(read(list, MAX_LIST_MIB)?)
             .map_err(|_| format!("{} is not UTF-8 text", list.display()))?;
         let mut words = split(text.trim_start_matches('\u{feff}')).into_iter();
         while let Some((line, word)) = words.next() {

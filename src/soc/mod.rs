@@ -7,6 +7,9 @@ mod description;
 mod faults;
 mod file_list;
 mod python;
+// The gateware alone uses some of them.
+#[allow(dead_code)]
+pub mod registers;
 mod rtl;
 mod sources;
 #[cfg(test)]
@@ -24,7 +27,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use cache::Cache;
-pub use description::Description;
+pub use description::{DebugKind, Description, Queue};
 pub use faults::faults;
 pub use python::Python;
 pub use tools::{Tool, check_venv};
@@ -198,12 +201,13 @@ impl Plan {
             "faults": planted.map(|fault| fault.name).collect::<Vec<_>>(),
             "instruments": options.instruments,
             "baseline": options.baseline,
-        "toolchain": tools::fingerprint()?,
+            "toolchain": tools::fingerprint()?,
         });
         // The RTL counts by its content: a copy elsewhere is the same build.
         let key = Key::default()
             .with(request.to_string())
             .with(&rtl.digest)
+            .with(tools::optional_compiler().as_os_str().as_encoded_bytes())
             .with(python::users_own().unwrap_or_default().as_encoded_bytes())
             .with(sources::digest());
         request["rtl"] = rtl.to_json()?;

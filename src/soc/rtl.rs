@@ -60,7 +60,7 @@ fn digest(list: &FileList) -> Result<String, String> {
         if !seen.insert(fs::canonicalize(&path).unwrap_or_else(|_| path.clone())) {
             continue;
         }
-        let text = file_list::read(&path)?;
+        let text = file_list::read(&path, file_list::MAX_SOURCE_MIB)?;
         key.add(&text);
         for include in includes(&text) {
             for folder in path.parent().iter().chain(&folders) {

@@ -11,10 +11,10 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    link::{Address, registers::SEED_STEP},
+    link::Address,
     profile::Profile,
     program::{Image, Observation},
-    soc::BuiltSoc,
+    soc::{BuiltSoc, registers::SEED_STEP},
 };
 use exec::{Exec, ExecError};
 pub use faults::{KnownFault, all_faults, known_faults};

@@ -8,6 +8,9 @@ mod tests;
 
 use std::{io, process::ExitStatus, time::Duration};
 
+#[cfg(any(test, fuzzing))]
+pub use scratch::parse_signature;
+
 use super::Snapshots;
 use crate::{
     profile::Profile,

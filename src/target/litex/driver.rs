@@ -10,11 +10,11 @@ use super::{
     upload::Upload,
 };
 use crate::{
-    debug::{DebugKind, Debugger, unless_wedged},
-    link::{Bus, Gate, Link, LinkError, registers::*},
+    debug::{Debugger, unless_wedged},
+    link::{Bus, Gate, Link, LinkError},
     profile::Profile,
     program::{Ending, Filter, Image, Observation, Segment, Snapshot, layout},
-    soc::Description,
+    soc::{DebugKind, Description, registers::*},
     target::{Phase, Snapshots, Spent},
 };
 
@@ -311,6 +311,9 @@ impl Driver {
             Snapshots::Block => self.run_by_blocks(job.image, debugger, &mut blocks).await?,
         };
         let ending = progress.ending().ok_or(LinkError::Restarted)?;
+        if matches!(ending, Ending::StrayTrap { hart } if hart >= self.soc.harts) {
+            return Err(LitexError::Inconsistent("it blames a hart that it lacks"));
+        }
         let mut harts = vec![None; self.soc.harts];
         if unless_wedged(debugger.request_halt(&mut self.gate).await)?.is_some() {
             for (hart, snapshot) in harts.iter_mut().enumerate() {

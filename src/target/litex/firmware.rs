@@ -2,12 +2,14 @@
 
 use super::LitexError;
 use crate::{
-    debug::{DebugKind, Debugger, Dump},
+    debug::{Debugger, Dump},
     isa::{AsmError, Csr, Symbols, assemble},
-    link::registers::{DEBUG, MONITOR},
     profile::Profile,
     program::layout,
-    soc::Description,
+    soc::{
+        DebugKind, Description,
+        registers::{DEBUG, MONITOR},
+    },
 };
 
 const BOOT: &str = include_str!("../../../firmware/litex_boot.s");

@@ -27,10 +27,10 @@ use tempfile::TempDir;
 
 use super::{Snapshots, Spent};
 use crate::{
-    link::{Link, LinkError, registers::LABEL_BITS},
+    link::{Link, LinkError},
     profile::Profile,
     program::{Filter, Image, Observation},
-    soc::BuiltSoc,
+    soc::{BuiltSoc, registers::LABEL_BITS},
 };
 pub use board::Board;
 use driver::Driver;

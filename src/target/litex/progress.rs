@@ -1,8 +1,9 @@
 //! What the gateware tells of a script that it runs.
 
 use crate::{
-    link::{Bus, LinkError, registers::*},
+    link::{Bus, LinkError},
     program::Ending,
+    soc::registers::*,
 };
 
 #[derive(Clone, Copy)]

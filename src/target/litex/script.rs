@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use super::{Job, firmware::Firmware};
 use crate::{
-    link::registers::{self, *},
     program::{Filter, Image, layout},
-    soc::Description,
+    soc::{
+        Description,
+        registers::{self, *},
+    },
     target::Snapshots,
 };
 

@@ -25,6 +25,7 @@ const LINK: UdpSettings = UdpSettings {
     window: 16,
     timeout: Duration::from_secs(10),
     attempts: 24,
+    is_liteeth: false,
 };
 /// A dying process closes its socket a moment before its status is there.
 const LAST_BREATH: Duration = Duration::from_secs(2);

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::script::Bank;
-use crate::link::{
-    Bus, Gate, LinkError,
-    registers::{self, BANKS, BLOCK_BYTES, CHECKSUMS, OPEN_BANKS},
+use crate::{
+    link::{Bus, Gate, LinkError},
+    soc::registers::{self, BANKS, BLOCK_BYTES, CHECKSUMS, OPEN_BANKS},
 };
 
 const BLOCK_WORDS: usize = BLOCK_BYTES as usize / 4;

@@ -1,0 +1,164 @@
+//! What a link sends back. A finding is replayed on a peer on loopback, whose gate works, but whose
+//! registers, logs and stray packets come from the input.
+
+use std::{collections::HashMap, io, net::Ipv4Addr, sync::LazyLock, time::Duration};
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, UdpSocket},
+    runtime::{Builder, Runtime},
+};
+
+use super::Input;
+use crate::{
+    campaign::{Extent, replay},
+    finding::Stored,
+    link::{Address, Packet},
+    soc::{DebugKind, Description, registers::*},
+    target::{Launcher, litex::Board},
+};
+
+static RUNTIME: LazyLock<Runtime> =
+    LazyLock::new(|| Builder::new_current_thread().enable_all().build().unwrap());
+static FINDING: LazyLock<Stored> = LazyLock::new(|| {
+    Stored::load(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/finding-v1").as_ref())
+        .unwrap()
+});
+static SOC: LazyLock<Description> =
+    LazyLock::new(|| Description::parse(include_str!("../../tests/fixtures/csr/csr.csv")).unwrap());
+
+/// It ends when the host gives up, or when the input does.
+pub fn link(bytes: &[u8]) {
+    if let Ok(packet) = Packet::decode(bytes) {
+        assert_eq!(Packet::decode(&packet.encode()), Ok(packet));
+    }
+    RUNTIME.block_on(converse(Input(bytes))).unwrap();
+}
+
+async fn converse(mut input: Input<'_>) -> io::Result<()> {
+    let (mut stored, mut description) = (FINDING.clone(), SOC.clone());
+    stored.record.earlier_runs = input.below(3) as u32;
+    stored.record.block_snapshots = input.below(4) == 0;
+    description.debug = [DebugKind::None, DebugKind::Riscv, DebugKind::VexRiscv][input.below(3)];
+    description.line_size = 64 * input.below(2) as u32;
+    let (host, anywhere) = (Ipv4Addr::LOCALHOST.to_string(), (Ipv4Addr::LOCALHOST, 0));
+    let run = async |address| {
+        let launcher = Launcher::Board(Board {
+            address,
+            description,
+            patience: Duration::ZERO,
+            recovery: Vec::new(),
+            notify: |_| {},
+        });
+        if let Ok(mut target) = launcher.start(&stored.record.setup.soc).await {
+            let _ = replay(&stored, &mut target, Extent::Exactly(1)).await;
+        }
+        Ok(())
+    };
+    if input.below(8) == 7 {
+        let listener = TcpListener::bind(anywhere).await?;
+        let port = listener.local_addr()?.port();
+        tokio::select! {
+            ended = run(Address::Tcp { host, port }) => ended,
+            ended = babble(listener, input.0) => ended,
+        }
+    } else {
+        let socket = UdpSocket::bind(anywhere).await?;
+        let port = socket.local_addr()?.port();
+        tokio::select! {
+            ended = run(Address::Udp { host, port }) => ended,
+            ended = Peer::new(input).serve(socket) => ended,
+        }
+    }
+}
+
+/// Stands in for `litex_server`.
+async fn babble(listener: TcpListener, bytes: &[u8]) -> io::Result<()> {
+    let (mut stream, _) = listener.accept().await?;
+    drop(listener);
+    // Or closed connections would use up the ports.
+    stream.set_zero_linger()?;
+    // The host may hang up at any time.
+    let _ = stream.write_all(bytes).await;
+    let _ = stream.shutdown().await;
+    let _ = stream.read_to_end(&mut Vec::new()).await;
+    Ok(())
+}
+
+struct Peer<'a> {
+    input: Input<'a>,
+    /// By offset: what the host has written, and what each register gave last.
+    words: HashMap<u32, u32>,
+    sequence: u32,
+    digest: u32,
+}
+
+impl<'a> Peer<'a> {
+    fn new(input: Input<'a>) -> Self {
+        Self {
+            input,
+            words: HashMap::new(),
+            sequence: 0,
+            digest: DIGEST_START,
+        }
+    }
+
+    async fn serve(mut self, socket: UdpSocket) -> io::Result<()> {
+        let mut request = [0; 2048];
+        while !self.input.is_spent() {
+            let (length, host) = socket.recv_from(&mut request).await?;
+            let request = Packet::decode(&request[..length]).expect("the host's packets are right");
+            let before = self.input.0.len();
+            let Some(reply) = self.answer(request).map(|reply| reply.encode()) else {
+                continue;
+            };
+            if self.input.0.len() < before && self.input.below(16) == 15 {
+                let mut garbled = reply.clone();
+                *self.input.pick(&mut garbled).unwrap() ^= self.input.number(1) as u8;
+                garbled.truncate(reply.len() - self.input.below(8));
+                socket.send_to(&garbled, host).await?;
+            }
+            socket.send_to(&reply, host).await?;
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, request: Packet) -> Option<Packet> {
+        match request {
+            Packet::Read { tag, addresses } => {
+                let read = |address| self.read(address - SOC.origin);
+                let words = addresses.into_iter().map(read).collect();
+                return Some(Packet::Write { base: tag, words });
+            }
+            Packet::Write { base, words } => match base - SOC.origin {
+                WRITE_ADDRESS => self.sequence += 1,
+                offset => self.words.extend((offset..).step_by(4).zip(words)),
+            },
+            _ => return Some(Packet::ProbeReply),
+        }
+        None
+    }
+
+    fn read(&mut self, offset: u32) -> u32 {
+        let held = |offset| self.words.get(&offset).copied().unwrap_or(0);
+        let word = match offset {
+            READ_DIGEST => return std::mem::replace(&mut self.digest, DIGEST_START),
+            SEQUENCE => self.sequence,
+            IDENTITY => SOC.identity,
+            CHECKSUMS..BANKS => {
+                let block = BANKS + (offset - CHECKSUMS) / 4 * BLOCK_BYTES;
+                digest((block..block + BLOCK_BYTES).step_by(4).map(held))
+            }
+            MONITOR..LOG | BANKS.. => held(offset),
+            _ => {
+                let last = self.words.entry(offset).or_default();
+                if self.input.below(2) == 1 {
+                    *last = self.input.instead_of((*last).into()) as u32;
+                }
+                *last
+            }
+        };
+        self.digest = fold(self.digest, word) ^ (offset / 4);
+        word
+    }
+}

@@ -1,0 +1,132 @@
+//! Stored findings and campaigns. Random bytes would only test the JSON parser, so the input is a
+//! list of edits to the fixtures.
+
+use std::{fs, path::Path, sync::LazyLock};
+
+use serde_json::{Value, json};
+
+use super::Input;
+use crate::{
+    campaign::Checkpoint,
+    finding::Stored,
+    generate::Generator,
+    program::{Filter, elf, listing},
+    report::{self, Merged},
+    target::{Snapshots, model::Model},
+    verdict::Judge,
+};
+
+/// Keeps the model's watchdog short.
+const LONGEST_RUN: u64 = 100;
+
+static FIXTURES: LazyLock<[Value; 3]> = LazyLock::new(|| {
+    [
+        include_str!("../../tests/fixtures/finding-v1/finding.json"),
+        include_str!("../../tests/fixtures/finding-v1/program.json"),
+        include_str!("../../tests/fixtures/campaign-v1/campaign-1.json"),
+    ]
+    .map(|text| serde_json::from_str(text).unwrap())
+});
+
+/// A finding is replayed and regenerated, and a campaign is merged and reported.
+pub fn stored(bytes: &[u8]) {
+    let (mut input, folder) = (Input(bytes), tempfile::tempdir().unwrap());
+    let (names, mut values) = match input.below(2) {
+        0 => (
+            &["finding.json", "program.json"][..],
+            FIXTURES[..2].to_vec(),
+        ),
+        _ => (&["campaign.json"][..], FIXTURES[2..].to_vec()),
+    };
+    while !input.is_spent() {
+        edit(input.pick(&mut values).unwrap(), &mut input);
+    }
+    for (name, value) in names.iter().zip(values) {
+        fs::write(folder.path().join(name), value.to_string()).unwrap();
+    }
+    match names {
+        [name] => use_campaign(&folder.path().join(name)),
+        _ => use_finding(folder.path()),
+    }
+}
+
+fn edit(value: &mut Value, input: &mut Input) {
+    let (depth, choice) = (input.below(16), input.below(4));
+    match value {
+        Value::Object(fields) if depth > 0 => {
+            let index = input.below(fields.len());
+            if let Some(field) = fields.values_mut().nth(index) {
+                edit(field, input);
+            }
+        }
+        Value::Array(items) if depth > 2 => {
+            if let Some(item) = input.pick(items) {
+                edit(item, input);
+            }
+        }
+        Value::Object(fields) => {
+            let (index, key) = (input.below(fields.len()), input.instead_of(0).to_string());
+            let old = fields.keys().nth(index).cloned().unwrap_or_default();
+            if let Some(field) = fields.remove(&old).filter(|_| choice == 0) {
+                fields.insert(key, field);
+            }
+        }
+        Value::Array(items) => match choice {
+            0 => items.truncate(input.below(items.len())),
+            1 => items.reverse(),
+            _ => {
+                let copy = input.pick(items).cloned();
+                items.extend(copy);
+            }
+        },
+        Value::Number(number) if number.is_f64() => *value = json!(f64::from_bits(input.number(8))),
+        Value::Number(number) => *value = json!(input.instead_of(number.as_u64().unwrap_or(0))),
+        Value::Bool(flag) => *flag = !*flag,
+        Value::String(text) if choice > 0 && text.is_ascii() => {
+            let at = input.below(text.len()) / 2 * 2;
+            let end = text.len().min(at + 2 * input.below(9));
+            text.replace_range(at..end, &hex::encode(input.bytes(4)));
+        }
+        _ => {
+            let length = input.below(64);
+            let text = String::from_utf8_lossy(input.bytes(length));
+            *value = serde_json::from_str(&text).unwrap_or(json!(text));
+        }
+    }
+}
+
+fn use_finding(folder: &Path) {
+    let Ok(Stored {
+        record,
+        mut program,
+    }) = Stored::load(folder)
+    else {
+        return;
+    };
+    let profile = &record.setup.soc;
+    listing::whole(&program);
+    Filter::new(&program).blank_observation(&program);
+    let _ = elf::export(&program.image, profile, record.timing_seed);
+    if let Ok(generator) = Generator::new(profile) {
+        generator.record(&program);
+    }
+    program.image.length = program.image.length.min(LONGEST_RUN);
+    let snapshots = match record.block_snapshots {
+        true => Snapshots::Block,
+        false => Snapshots::End,
+    };
+    let observation = Model::new(profile).run(&program.image, record.timing_seed, snapshots);
+    let _ = Judge::new(profile.memory_model).judge(&program, &observation);
+}
+
+fn use_campaign(file: &Path) {
+    let Ok(campaign) = Checkpoint::load(file) else {
+        return;
+    };
+    let mut merged = Merged::new(file, campaign.clone());
+    merged.add(file, &campaign).unwrap();
+    report::page(&merged);
+    report::campaign_junit(&merged.whole, None);
+    report::summary_json(&merged.whole);
+    report::summary_text(&merged.whole);
+}
