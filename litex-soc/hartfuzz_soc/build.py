@@ -77,8 +77,9 @@ def build_baseline(request: Request, cluster: Cluster, directory: Path) -> None:
 
     soc = SimSoc(cluster, request["soc"]["ram_size"])
     soc.finalize()
-    # These name the build.
+    # These name the build, but for the one that has a date in it.
     export.write_description(soc, directory)
+    (directory / "csr.csv").unlink()
     for source in [*litex_flow.MODULE, Path(litex_flow.__file__), verilate.ROOT / "sim/endpoint.h"]:
         shutil.copy(source, directory)
     make = functools.partial(litex_flow.compile_as_it_comes, soc, directory)

@@ -40,6 +40,12 @@ fn a_short_profile_assumes_the_least() {
 }
 
 #[test]
+fn the_file_may_have_any_name() {
+    let profile = Profile::parse(SMALLEST, "Zoe\u{308}'s <core>.toml").unwrap();
+    assert_eq!(profile.name, "Zoe\u{308}'s <core>");
+}
+
+#[test]
 fn a_base_is_overridden_key_by_key() {
     let keys = "paging = \"Bare\"\nmemory.hole = \"none\"\nerrata = []\nchoices.tval.breakpoint = \"Unknown\"";
     let mut expected = Profile::load("ROCKET2").unwrap();
@@ -88,7 +94,7 @@ fn an_error_names_the_key_and_the_cause() {
         ("harts = 17", "harts: is 17, but must be from 1 to 16"),
         ("harts = \"two\"", "harts: invalid type"),
         ("hart = 2", "unknown key `hart`"),
-        ("name = \"../up\"", "name: must be letters"),
+        ("name = \"../up\"", "name: must not"),
         ("isa = \"rv64iy\"", "isa: unknown extension `y`"),
         ("isa = \"rv32gc\"", "paging: sv39 needs RV64"),
         ("modes = \"mu\"", "paging: needs `modes"),

@@ -48,13 +48,14 @@ fn only_bits(key: &str, value: u64, allowed: u64) -> Checked {
 impl Profile {
     /// Names the key that is wrong and why. A profile that comes from a stored finding needs it too.
     pub fn validate(&self) -> Checked {
-        let plain = |c: char| c.is_alphanumeric() || "-_.+ ()".contains(c);
+        // It names a bitstream's folder, and is printed.
+        let plain = |c: char| c != '/' && !c.is_control();
         let named =
             !self.name.is_empty() && !self.name.starts_with('.') && self.name.chars().all(plain);
         require(
             named,
             "name",
-            "must be letters, digits, spaces and -_.+(), and not start with a dot",
+            "must not be empty, start with a dot, or hold a slash or a control character",
         )?;
         within("harts", self.harts as u64, 1..=MOST_HARTS)?;
         self.validate_paging()?;
