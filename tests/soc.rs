@@ -108,6 +108,18 @@ fn rtl_that_is_broken_or_beside_the_point_is_refused() {
 
 #[test]
 #[ignore = "needs Verilator"]
+fn a_packaged_module_is_printed() {
+    let desk = Desk::new();
+    let names = desk.expect("soc verilog", 0, &[]);
+    assert!(names.lines().any(|name| name == "DCache"), "{names}");
+    let text = desk.expect("soc verilog ALU", 0, &[]);
+    assert!(text.starts_with("module ALU(") && text.ends_with("endmodule\n"));
+    assert_eq!(text.matches("endmodule").count(), 1);
+    desk.expect("soc verilog dcache", 2, &["Did you mean DCache"]);
+}
+
+#[test]
+#[ignore = "needs Verilator"]
 fn a_module_from_a_list_stands_in_and_the_doctor_sees_that_it_is_broken() {
     let rtl = Desk::new();
     let alu = "`include \"result.svh\"

@@ -143,7 +143,10 @@ def build(request: Request, directory: Path) -> None:
     logging.disable(logging.INFO)
     cluster, board = make_cluster(request["soc"]), request["board"]
     cluster.changes = request["rtl"]["digest"] if request["rtl"]["files"] else ""
-    if request["baseline"]:
+    if request["modules"] is not None:
+        text = rtl.describe(cluster.sources, request["modules"])
+        (Path(request["output"]) / "modules.txt").write_text(text, rtl.ENCODING)
+    elif request["baseline"]:
         build_baseline(request, cluster, directory)
     elif board is None:
         build_simulator(request, cluster, directory)

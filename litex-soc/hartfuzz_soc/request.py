@@ -43,6 +43,8 @@ class Instruments(TypedDict):
 class Request(TypedDict):
     soc: SocRequest
     board: BoardRequest | None
+    #: Asks for no build, but for `rtl.describe` of these in modules.txt.
+    modules: list[str] | None
     rtl: UserRtl
     #: The names of the faults to plant.
     faults: list[str]

@@ -1,5 +1,6 @@
 """The core's Verilog: the packaged files, less what the user replaces, with faults planted."""
 
+import difflib
 import json
 import re
 from collections.abc import Sequence
@@ -103,6 +104,19 @@ def remove_modules(packaged: list[Source], names: set[str]) -> int:
     return removed
 
 
+def describe(core: Sequence[Path], names: Sequence[str]) -> str:
+    """The text of the named modules. With no name, the names of all."""
+    pattern = module_pattern(r"\w+")
+    texts = {found[1]: found[0] for p in core for found in pattern.finditer(Source.read(p).text)}
+    for name in names:
+        if name not in texts:
+            alike = difflib.get_close_matches(name, texts)
+            hint = f"Did you mean {' or '.join(alike)}?" if alike else "Name none to list them."
+            raise InputError(f"the core has no module `{name}`. {hint}")
+    lines = [texts[name] for name in dict.fromkeys(names)] or sorted(texts)
+    return "".join(f"{line}\n" for line in lines)
+
+
 def plant(fault: Fault, sources: list[Source]) -> None:
     """Applies a fault's patches. `FAULT` in them is true when the run has chosen this fault."""
     name = fault["name"]
@@ -144,7 +158,7 @@ def assemble(
         if remove_modules(packaged, modules_in(text)) == 0:
             raise InputError(
                 "--rtl would change nothing: its files define no module of the core. "
-                f"Start from a copy of {core[0]}"
+                "`hartfuzz soc verilog` lists those, and prints one to start from"
             )
     for fault in faults:
         plant(fault, own + packaged)

@@ -15,6 +15,8 @@ mod searcher;
 mod shard;
 mod shrink;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod throughput;
 mod trial;
 mod waveform;

@@ -18,7 +18,7 @@ use crate::{
     target::all_faults,
 };
 
-/// Build simulators and bitstreams, and list the faults that can be planted
+/// Build simulators and bitstreams; show a core's Verilog, and the faults that can be planted
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hartfuzz soc build --soc rocket2")]
 pub struct Args {
@@ -32,6 +32,16 @@ enum Command {
     /// List the faults that --fault plants
     #[command(after_help = "Example:\n  hartfuzz soc faults")]
     Faults,
+    /// Print modules of the packaged core, to edit and give to --rtl
+    #[command(after_help = "Example:\n  hartfuzz soc verilog DCache")]
+    Verilog {
+        /// A built-in SoC, or the path of a profile
+        #[arg(long, default_value = "rocket2")]
+        soc: String,
+        /// With none, it lists their names
+        #[arg(value_name = "MODULE")]
+        modules: Vec<String>,
+    },
     /// Run a SoC script of your own, in a Python that has LiteX and hartfuzz's gateware
     #[command(after_help = "Example:\n  hartfuzz soc python my_soc.py --output build")]
     Python {
@@ -111,6 +121,11 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
                     fault.description
                 ))?;
             }
+        }
+        Command::Verilog { soc, modules } => {
+            let profile = load_profile(&soc)?;
+            let text = with_progress(|progress| soc::verilog(&profile, &modules, progress))?;
+            print(&text)?;
         }
         Command::Python { arguments } => {
             let python = with_progress(|progress| Python::prepare(&Cache::locate()?, progress))?;

@@ -183,7 +183,17 @@ fn notes(program: &Program, hart: usize) -> Notes {
         .sections
         .iter()
         .flat_map(|section| &section.steps[hart]);
-    let races = steps.filter_map(|step| Some((step.pc, race_note(step)?)));
+    let mut rounds = FxHashMap::default();
+    for step in steps {
+        rounds.entry(step.pc).or_insert((step, 0)).1 += 1;
+    }
+    let races = rounds.into_values().filter_map(|(first, count)| {
+        let note = race_note(first)?;
+        Some(match count {
+            1 => (first.pc, note),
+            _ => (first.pc, format!("{note}, in the first of {count} rounds")),
+        })
+    });
     let zones = program.harts[hart]
         .checks
         .iter()

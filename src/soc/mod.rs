@@ -160,6 +160,21 @@ pub fn build_board(
     plan.carry_out(out, &mut progress)
 }
 
+/// The packaged text of those modules of the core. With none, the names of all.
+pub fn verilog(
+    profile: &Profile,
+    modules: &[String],
+    mut progress: impl FnMut(&str),
+) -> Result<String, SocError> {
+    let mut plan = Plan::new(profile, &BuildOptions::default())?;
+    plan.request["modules"] = json!(modules);
+    let out = tempfile::tempdir().map_err(SocError::cache(&std::env::temp_dir()))?;
+    plan.carry_out(out.path(), &mut progress)?;
+    let path = out.path().join("modules.txt");
+    let bytes = fs::read(&path).map_err(SocError::cache(&path))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
 /// The simulator, if it has been built.
 pub fn find(profile: &Profile, options: &BuildOptions) -> Result<Option<BuiltSoc>, SocError> {
     Plan::new(profile, options)?.find()
@@ -186,6 +201,7 @@ impl Plan {
             .filter(|fault| options.with_faults && fault.cpu == litex.cpu);
         let mut request = json!({
             "board": null,
+            "modules": null,
             "soc": {
                 "cpu": litex.cpu,
                 "variant": litex.variant,

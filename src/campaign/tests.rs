@@ -1,0 +1,61 @@
+//! What earlier releases stored opens whole.
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use serde_json::{Value, json};
+
+use super::Checkpoint;
+use crate::finding::{Stored, find_folders};
+
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+
+/// Later releases may add fields.
+fn assert_holds(now: &Value, then: &Value, place: &str) {
+    match then {
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                assert_holds(&now[name], field, &format!("{place}.{name}"));
+            }
+        }
+        // Coverage is a set.
+        Value::Array(points) if place.ends_with(".points") => {
+            let set = |points: &[Value]| BTreeSet::from_iter(points.iter().map(Value::to_string));
+            assert_eq!(set(now.as_array().unwrap()), set(points), "{place}");
+        }
+        Value::Array(items) => {
+            assert_eq!(now.as_array().map(Vec::len), Some(items.len()), "{place}");
+            for (index, item) in items.iter().enumerate() {
+                assert_holds(&now[index], item, &format!("{place}[{index}]"));
+            }
+        }
+        _ => assert_eq!(now, then, "{place}"),
+    }
+}
+
+fn read(path: &Path) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+#[test]
+fn stored_findings_lose_no_field() {
+    let folders = find_folders(FIXTURES.as_ref()).unwrap();
+    assert!(folders.len() >= 2);
+    for folder in folders {
+        let Stored { record, program } = Stored::load(&folder).unwrap();
+        for (name, now) in [
+            ("finding.json", json!(record)),
+            ("program.json", json!(program)),
+        ] {
+            let path = folder.join(name);
+            assert_holds(&now, &read(&path), &path.to_string_lossy());
+        }
+    }
+}
+
+#[test]
+fn a_stored_campaign_loses_no_field() {
+    let path = Path::new(FIXTURES).join("campaign-v1/campaign-1.json");
+    let out = tempfile::tempdir().unwrap();
+    let saved = Checkpoint::load(&path).unwrap().create(out.path()).unwrap();
+    assert_holds(&read(&saved), &read(&path), "campaign");
+}
