@@ -22,6 +22,8 @@ test: lint
 lint: setup $(VENV)/installed
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+	cp Cargo.lock fuzz/
+	cd fuzz && cargo fmt --check && RUSTFLAGS='--cfg fuzzing' cargo clippy -- -D warnings
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy

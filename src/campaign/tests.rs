@@ -5,7 +5,11 @@ use std::{collections::BTreeSet, fs, path::Path};
 use serde_json::{Value, json};
 
 use super::Checkpoint;
-use crate::finding::{Stored, find_folders};
+use crate::{
+    finding::{Stored, find_folders},
+    profile::Feature,
+    program::coverage::{Area, Coverage},
+};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
@@ -58,4 +62,11 @@ fn a_stored_campaign_loses_no_field() {
     let out = tempfile::tempdir().unwrap();
     let saved = Checkpoint::load(&path).unwrap().create(out.path()).unwrap();
     assert_holds(&read(&saved), &read(&path), "campaign");
+}
+
+#[test]
+fn coverage_points_keep_their_stored_digests() {
+    let mut coverage = Coverage::default();
+    coverage.hit(Area::Landings, &[1, 2, 3], Feature::Ipis);
+    assert_eq!(json!(coverage)["points"][0][1], 0x66a30a673a9d4659_u64);
 }

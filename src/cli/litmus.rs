@@ -230,7 +230,7 @@ fn run_on_target(
         ..
     } = tally;
     eprintln!(
-        "{done} tests ran and {skipped} were skipped; {forbidden} did what {} forbids",
+        "Tests: {done} ran, {skipped} skipped, {forbidden} did what {} forbids",
         model_name(options.model)
     );
     Ok(())

@@ -69,7 +69,7 @@ mod rows {
 }
 
 impl Coverage {
-    /// `traits` tell the points of an area apart.
+    /// `traits` tell the points of an area apart. Campaigns store the digest, so it must not change.
     pub fn hit(&mut self, area: Area, traits: &[u32], by: Feature) {
         let digest = FxBuildHasher.hash_one(traits);
         let hits = self.points.entry(Point { area, digest });

@@ -101,7 +101,7 @@ pub fn bugs_json(rows: &[BugRow], method: Method, limit: Duration) -> Value {
             "median_instructions": usual.map(|count| count as u64),
             "worst_instructions": most.map(|count| count as u64),
             "seconds": Vec::from_iter(catches.map(|catch| catch.map(|catch| catch.seconds))),
-"cycles": Vec::from_iter(row.catches.iter().map(|catch| catch.and_then(|catch| catch.cycles))),
+            "cycles": Vec::from_iter(row.catches.iter().map(|&catch| catch?.cycles)),
         })
     });
     json!({

@@ -40,7 +40,7 @@ pub fn summary_json(campaign: &Checkpoint) -> Value {
         "target": setup.target,
         "fault": setup.fault,
         "seed": settings.seed,
-    "shard": settings.shard,
+        "shard": settings.shard,
         "programs": summary.programs,
         "runs": summary.effort.runs,
         "instructions": summary.instructions,

@@ -324,8 +324,12 @@ fn the_example_with_litedram_catches_a_coherence_fault() {
         )
         .unwrap();
     }
-    desk.expect("soc python rocket_dram.py build --fault stale-line", 0, &[]);
-    let board = Board::start(&desk.path("build"), Some("stale-line"));
+    desk.expect(
+        "soc python rocket_dram.py build --fault lost-writeback",
+        0,
+        &[],
+    );
+    let board = Board::start(&desk.path("build"), Some("lost-writeback"));
     let attach = format!(
         "--soc rocket_dram.toml --csr build/csr.json --target {}",
         board.udp
