@@ -110,7 +110,8 @@ def describe(core: Sequence[Path], names: Sequence[str]) -> str:
     texts = {found[1]: found[0] for p in core for found in pattern.finditer(Source.read(p).text)}
     for name in names:
         if name not in texts:
-            alike = difflib.get_close_matches(name, texts)
+            spelling = {known.lower(): known for known in texts}
+            alike = [spelling[near] for near in difflib.get_close_matches(name.lower(), spelling)]
             hint = f"Did you mean {' or '.join(alike)}?" if alike else "Name none to list them."
             raise InputError(f"the core has no module `{name}`. {hint}")
     lines = [texts[name] for name in dict.fromkeys(names)] or sorted(texts)
