@@ -5,12 +5,12 @@ use std::fmt;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::{
+    backend::{self, Launcher, Snapshots, model::Flaws},
     finding::Diagnosis,
     generate::Generator,
     profile::Profile,
     program::{self, Observation, elf, listing},
     soc::{self, BuildOptions},
-    target::{self, Launcher, Snapshots, model::Flaws},
     verdict::Judge,
 };
 
@@ -67,7 +67,7 @@ impl Program {
 
 /// Where programs run. Its methods block, so async code must call them on a thread of its own.
 pub struct Target {
-    target: target::Target,
+    target: backend::Target,
     profile: Profile,
     runtime: Runtime,
 }

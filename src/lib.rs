@@ -41,21 +41,24 @@ pub mod fuzzing;
 
 mod anchor;
 mod api;
+mod backend;
 mod campaign;
 mod debug;
+mod emit;
 mod finding;
 mod generate;
+mod input;
 mod isa;
 mod iss;
 mod link;
 mod litmus;
 mod profile;
 mod program;
-mod reduce;
+mod random;
 mod report;
 mod rvwmo;
 mod soc;
-mod target;
+mod triage;
 mod verdict;
 
 pub use api::{Core, Error, Finding, Program, Run, Target, Verdict};

@@ -13,12 +13,9 @@ use std::ops::Range;
 
 use super::sync::Flag;
 use crate::{
+    emit::{Builder, Lane, TrapCsrs},
     isa::{Csr, File, Inst, Interrupt, Mode, Op, Reg, fence},
-    program::{
-        Expectation, InterruptSource, Landing, LandingState, Quantity,
-        build::{Builder, Lane, TrapCsrs},
-        coverage::Area,
-    },
+    program::{Expectation, InterruptSource, Landing, LandingState, Quantity, coverage::Area},
 };
 
 /// What makes an interrupt pending.

@@ -10,13 +10,11 @@
 
 use super::rounds::Series;
 use crate::{
+    emit::{Builder, Placed},
     isa::{self, Class, File, Inst, Op, Reg},
     iss,
     profile::Feature,
-    program::{
-        Action, Expectation, SharedWord, Slot, Step, StepSet,
-        build::{Builder, Placed},
-    },
+    program::{Action, Expectation, SharedWord, Slot, Step, StepSet},
 };
 
 /// Each is followed or preceded by its opposite.

@@ -6,11 +6,9 @@
 
 use super::dataflow::{MISS_COST, Race};
 use crate::{
+    emit::{Builder, Loop},
     isa::{File, Inst, Op, Reg},
-    program::{
-        Action, Slot, Step,
-        build::{Builder, Loop},
-    },
+    program::{Action, Slot, Step},
 };
 
 /// Adding it changes every byte, and no byte has a value twice in 254 steps.

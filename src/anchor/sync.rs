@@ -9,11 +9,9 @@
 
 use super::dataflow::Race;
 use crate::{
+    emit::{Builder, Label},
     isa::{File, Inst, Op, Reg},
-    program::{
-        Section,
-        build::{Builder, Label},
-    },
+    program::Section,
 };
 
 /// What waiting for another hart takes on average, in plain instructions.

@@ -5,9 +5,9 @@ use super::{
     trial::{Case, Effort, Trial},
 };
 use crate::{
+    backend::{Snapshots, Target, TargetError},
     finding::{BoardCheck, Finding},
     program::Image,
-    target::{Snapshots, Target, TargetError},
     verdict::{self, Judge},
 };
 

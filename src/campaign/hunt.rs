@@ -9,13 +9,13 @@ use super::{
     Campaign, CampaignError, Checkpoint, Example, Observer, Settings, Shard, Summary, observe,
 };
 use crate::{
+    backend::{Launcher, Snapshots},
     finding::Setup,
     generate::Generator,
     litmus::{self, Options},
     profile::{Feature, Profile},
-    program::build::Dice,
+    random::Rng,
     rvwmo::Checker,
-    target::{Launcher, Snapshots},
 };
 
 /// As for `hartfuzz litmus`.
@@ -121,7 +121,7 @@ impl Hunt<'_> {
         let profile = &self.setup.soc;
         let (options, mut checker) = (Options::for_core(profile), Checker::default());
         let mut target = self.launcher.start(profile).await?;
-        let (mut dice, start) = (Dice::new(&[seed]), Instant::now());
+        let (mut dice, start) = (Rng::new(&[seed]), Instant::now());
         while start.elapsed() < self.time {
             let path = &self.litmus_tests[dice.below(self.litmus_tests.len())];
             let Ok(test) = litmus::read_test(path) else {

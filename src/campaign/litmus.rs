@@ -5,11 +5,11 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::CampaignError;
 use crate::{
+    backend::{Snapshots, Target},
     isa::Csr,
     litmus::{Allowed, Harness, Histogram, Test},
     profile::Profile,
     program::Ending,
-    target::{Snapshots, Target},
     verdict::Incomplete,
 };
 

@@ -39,10 +39,10 @@ pub use throughput::{Contender, Measured, Pass, checking_rate, measure};
 pub use waveform::{Waveform, record_waveform};
 
 use crate::{
+    backend::{Launcher, Snapshots, TargetError, litex::MOST_RUNS},
     finding::{Finding, StoreError},
     generate::Generator,
-    reduce::Foreign,
-    target::{Launcher, Snapshots, TargetError, litex::MOST_RUNS},
+    triage::reduce::Foreign,
     verdict::Incomplete,
 };
 use worker::{Report, Shared};

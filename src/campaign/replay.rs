@@ -5,10 +5,10 @@ use super::{
     searcher::{Count, Searcher},
 };
 use crate::{
+    backend::{Snapshots, Target, later_seed, litex::MOST_RUNS},
     finding::Stored,
     generate::timing_seed,
-    reduce::Runner,
-    target::{Snapshots, Target, later_seed, litex::MOST_RUNS},
+    triage::reduce::Runner,
 };
 
 #[derive(Clone, Copy)]

@@ -5,11 +5,11 @@ use super::{
     trial::{Case, Effort, Trial},
 };
 use crate::{
+    backend::{Snapshots, Target, later_seed},
     finding::{Finding, Kind},
     profile::Profile,
     program::Program,
-    reduce::{Runner, Search},
-    target::{Snapshots, Target, later_seed},
+    triage::reduce::{Runner, Search},
     verdict::Judge,
 };
 

@@ -9,11 +9,11 @@ use super::{
     searcher::{Count, Searcher},
 };
 use crate::{
+    backend::Target,
     finding::{Finding, Reduction, Stored},
     generate::{Generator, timing_seed},
     program::{Program, listing},
-    reduce::Reducer,
-    target::Target,
+    triage::reduce::Reducer,
 };
 
 /// The timings in which a finding must come back, whole, to be reduced.

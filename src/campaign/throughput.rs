@@ -7,9 +7,9 @@ use super::{
     trial::{Case, Effort, Trial},
 };
 use crate::{
+    backend::{Launcher, Phase, Snapshots, Spent, Target, later_seed, model::Model},
     generate::Generator,
     program::{Filter, Program},
-    target::{Launcher, Phase, Snapshots, Spent, Target, later_seed, model::Model},
     verdict::{Judge, Outcomes, Read, Tally},
 };
 

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::CampaignError;
 use crate::{
-    finding::{Diagnosis, Finding},
-    program::{Ending, Filter, Observation, Program},
-    target::{
+    backend::{
         Phase, Snapshots, Spent, Target, TargetError, later_seed,
         litex::{Job, LitexError, LitexTarget, RtlCoverage},
     },
+    finding::{Diagnosis, Finding},
+    program::{Ending, Filter, Observation, Program},
     verdict::{Judge, Tally},
 };
 

@@ -12,13 +12,13 @@ use super::{
     searcher::Searcher,
 };
 use crate::{
-    finding::{Finding, Stored},
-    program::listing,
-    soc::BuiltSoc,
-    target::{
+    backend::{
         Target, TargetError,
         litex::{LitexTarget, Probe},
     },
+    finding::{Finding, Stored},
+    program::listing,
+    soc::BuiltSoc,
 };
 
 const CYCLES_BEFORE: u64 = 500;

@@ -16,11 +16,11 @@ use super::{
     trial::{Case, Effort, Trial},
 };
 use crate::{
+    backend::{Snapshots, Target, later_seed},
     finding::{Cause, Finding},
     generate::Generator,
     program::{Mix, Reach},
-    reduce::isolate,
-    target::{Snapshots, Target, later_seed},
+    triage::reduce::isolate,
     verdict::Judge,
 };
 

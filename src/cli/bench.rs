@@ -9,12 +9,12 @@ use super::{
     target_args::{BoardArgs, CoreArgs, load_profile, prepare},
 };
 use crate::{
+    backend::{Launcher, TargetName},
     campaign::{Contender, Settings, checking_rate, measure},
     generate::Generator,
     profile::Profile,
     report::{ReadyBoard, Speeds},
     soc::BuildOptions,
-    target::{Launcher, TargetName},
 };
 
 /// Enough to time the host's checker.

@@ -14,12 +14,12 @@ use super::{
     target_args::{BoardArgs, CoreArgs, load_profile, parse_time, prepare},
 };
 use crate::{
+    backend::{Launcher, TargetName, known_faults},
     campaign::{Catch, Hunt, Method},
     finding::Setup,
     generate::Generator,
     litmus,
     report::{BugRow, bugs_json, bugs_text},
-    target::{Launcher, TargetName, known_faults},
 };
 
 /// Time the first finding of each planted fault, on one core a campaign

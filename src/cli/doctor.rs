@@ -9,12 +9,12 @@ use super::{
     target_args::{BoardArgs, load_profile},
 };
 use crate::{
-    profile::Profile,
-    soc::{self, BuildOptions, Cache, Tool},
-    target::{
+    backend::{
         TargetName,
         litex::{self, LitexError, LitexTarget},
     },
+    profile::Profile,
+    soc::{self, BuildOptions, Cache, Tool},
 };
 
 /// Say what is missing on this machine or link, and try each hook of the SoC

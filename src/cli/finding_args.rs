@@ -9,9 +9,9 @@ use super::{
     target_args::{BoardArgs, CoreArgs, prepare},
 };
 use crate::{
+    backend::{Launcher, TargetName},
     finding::{Setup, Stored, find_folders},
     soc::Instruments,
-    target::{Launcher, TargetName},
 };
 
 #[derive(clap::Args)]

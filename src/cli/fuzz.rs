@@ -15,12 +15,12 @@ use super::{
     write_file,
 };
 use crate::{
+    backend::{Launcher, Snapshots, TargetName},
     campaign::{Campaign, Checkpoint, Settings, Shard},
     finding::{Setup, remove_drafts},
     generate::Generator,
     profile::Profile,
     report::{Progress, campaign_junit, summary_json, summary_text, title},
-    target::{Launcher, Snapshots, TargetName},
 };
 
 /// Run random multi-hart programs and judge every run

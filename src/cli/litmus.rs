@@ -8,11 +8,11 @@ use super::check::model_parser;
 use super::program_args::{given_or_drawn, parse_seed};
 use super::target_args::{BoardArgs, CoreArgs, load_profile, prepare};
 use super::{Failure, Outcome, block_on, print};
+use crate::backend::TargetName;
 use crate::campaign::{Observed, observe};
 use crate::litmus::{self, Allowed, ExploreError, Options, Test};
 use crate::profile::MemoryModel;
 use crate::rvwmo::{Checker, model_name};
-use crate::target::TargetName;
 
 /// List the final states that litmus tests may reach, or run the tests on a target
 ///

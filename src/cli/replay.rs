@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use super::{Failure, Outcome, block_on, finding_args::FindingArgs, print, write_file};
 use crate::{
+    backend::{Launcher, TargetName},
     campaign::{Extent, Replay, SEARCHED_TIMINGS, Waveform, record_waveform, replay},
     finding::Stored,
     report::{TestCase, TestResult, junit},
-    target::{Launcher, TargetName},
 };
 
 const TRACE_FILE: &str = "trace.fst";

@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow};
 use clap::{Args as _, FromArgMatches};
 
 use super::{Failure, Outcome, create_out, fuzz, print, write_file};
-use crate::target::TargetName;
+use crate::backend::TargetName;
 
 /// Submit a campaign to Slurm, as an array of shards
 ///

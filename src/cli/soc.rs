@@ -13,9 +13,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Failure, Outcome, create_out, print, target_args::load_profile};
 use crate::{
+    backend::all_faults,
     profile::Profile,
     soc::{self, BoardOptions, BuildOptions, BuiltSoc, Cache, Instruments, Python, SocError},
-    target::all_faults,
 };
 
 /// Build simulators and bitstreams; show a core's Verilog, and the faults that can be planted

@@ -10,12 +10,12 @@ use anyhow::{Context, anyhow};
 
 use super::{Failure, soc::build_simulator};
 use crate::{
+    backend::{Launcher, TargetError, TargetName, known_faults, litex::Board, model::Flaws},
     campaign::CampaignError,
     finding::Setup,
     link::Address,
     profile::Profile,
     soc::{BuildOptions, Description, Instruments},
-    target::{Launcher, TargetError, TargetName, known_faults, litex::Board, model::Flaws},
 };
 
 /// What stands in for the packaged core in the simulator.

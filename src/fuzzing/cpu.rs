@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use super::Input;
 use crate::{
+    backend::{Snapshots, exec::parse_signature, model::Model},
     generate::Generator,
     profile::{Feature, Profile},
     program::{Ending, Filter, Observation, Program, Snapshot, elf::Standalone},
-    target::{Snapshots, exec::parse_signature, model::Model},
     verdict::{Judge, Tally},
 };
 

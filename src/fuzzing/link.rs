@@ -11,11 +11,11 @@ use tokio::{
 
 use super::Input;
 use crate::{
+    backend::{Launcher, litex::Board},
     campaign::{Extent, replay},
     finding::Stored,
     link::{Address, Packet},
     soc::{DebugKind, Description, registers::*},
-    target::{Launcher, litex::Board},
 };
 
 static RUNTIME: LazyLock<Runtime> =

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::Input;
 use crate::{
+    backend::{Snapshots, model::Model},
     campaign::Checkpoint,
     finding::Stored,
     generate::Generator,
     program::{Filter, elf, listing},
     report::{self, Merged},
-    target::{Snapshots, model::Model},
     verdict::Judge,
 };
 

@@ -4,8 +4,8 @@
 
 use super::Draft;
 use crate::{
+    emit::map::PRIVATE_BYTES,
     isa::{Class, File, Inst, Op, Reg},
-    program::build::map::PRIVATE_BYTES,
 };
 
 impl Draft<'_> {

@@ -2,9 +2,9 @@
 
 use super::Draft;
 use crate::{
+    emit::map::PAGE,
     isa::{self, Cause, Csr, Inst, Mode, Op, status},
     iss::Outlook,
-    program::build::map::PAGE,
 };
 
 impl Draft<'_> {

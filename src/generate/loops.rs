@@ -2,9 +2,9 @@
 
 use super::{Draft, race::Burst};
 use crate::{
+    emit::LOOP_BYTES,
     isa::{File, Inst, Op},
     profile::Feature,
-    program::build::LOOP_BYTES,
 };
 
 /// Short of the longest piece with its folds, the folds of all other registers and the branch.

@@ -2,9 +2,9 @@
 
 use super::Draft;
 use crate::{
+    emit::map::{GUARDED_BYTES, PRIVATE_BYTES},
     isa::{Class, File, Inst, Op, Reg, fence},
     profile::Feature,
-    program::build::map::{GUARDED_BYTES, PRIVATE_BYTES},
 };
 
 impl Draft<'_> {

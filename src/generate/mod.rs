@@ -30,12 +30,11 @@ mod values;
 
 use crate::{
     anchor::sync,
+    emit::{Builder, Label, Map, Notes, Session, map::RamTooSmall, tape::Tape},
     isa::Extension,
     profile::{Feature, Profile},
-    program::{
-        Cut, Mix, Origin, Program, Reach,
-        build::{Builder, Dice, Label, Map, Notes, Session, map::RamTooSmall, tape::Tape},
-    },
+    program::{Cut, Mix, Origin, Program, Reach},
+    random::Rng,
 };
 use menu::Menu;
 use race::Burst;
@@ -54,7 +53,7 @@ const TIMING_STREAM: u64 = 1;
 
 /// The timing seed of a run of a program.
 pub fn timing_seed(seed: u64, index: u64, run: u32) -> u32 {
-    Dice::new(&[TIMING_STREAM, seed, index, run.into()]).bits() as u32
+    Rng::new(&[TIMING_STREAM, seed, index, run.into()]).bits() as u32
 }
 
 #[derive(Clone)]
@@ -111,7 +110,7 @@ impl Generator {
     }
 
     fn write(&self, seed: u64, index: u64, mix: &Mix, session: Session) -> (Program, Reach, Notes) {
-        let mut g = self.start(Dice::new(&[PROGRAM_STREAM, seed, index]), mix, session);
+        let mut g = self.start(Rng::new(&[PROGRAM_STREAM, seed, index]), mix, session);
         let solo = Solo::draw(&mut g);
         let length = (USUAL_LENGTH * g.weight(Feature::Length)) as u64;
         loop {
@@ -125,7 +124,7 @@ impl Generator {
         g.finish(seed, index)
     }
 
-    fn start<'a>(&'a self, dice: Dice, mix: &'a Mix, session: Session<'a>) -> Draft<'a> {
+    fn start<'a>(&'a self, dice: Rng, mix: &'a Mix, session: Session<'a>) -> Draft<'a> {
         let b = Builder::new(&self.profile, &self.map, &self.menu.errata, dice, session);
         let mut g = Draft {
             b,
@@ -205,7 +204,7 @@ impl Draft<'_> {
 
     fn section(&mut self, solo: &Solo) {
         // Its choices depend on the sections before, so they get a stream of their own.
-        let dice = Dice::new(&[self.b.dice.bits()]);
+        let dice = Rng::new(&[self.b.dice.bits()]);
         let dice = std::mem::replace(&mut self.b.dice, dice);
         let words = self.choose_words();
         self.b.dice = dice;

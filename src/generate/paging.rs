@@ -3,13 +3,13 @@
 use super::{Draft, interrupt::Wait};
 use crate::{
     anchor::control,
-    isa::{Csr, File, Inst, Mode, Op, fence, pte, status},
-    profile::{AccessedDirty, Feature},
-    program::build::{
+    emit::{
         PageTables,
         map::FRAME_TAG_OFFSET,
         pages::{TEST_PAGES, entry},
     },
+    isa::{Csr, File, Inst, Mode, Op, fence, pte, status},
+    profile::{AccessedDirty, Feature},
 };
 
 impl Draft<'_> {

@@ -5,9 +5,9 @@
 
 use super::Draft;
 use crate::{
+    emit::map::{GUARDED_BYTES, PAGE},
     isa::{Csr, Inst, Mode, Op, pmp},
     profile::{Feature, Paging},
-    program::build::map::{GUARDED_BYTES, PAGE},
 };
 
 /// The most regions that a program uses.

@@ -2,9 +2,9 @@
 
 use super::Draft;
 use crate::{
+    emit::TrapCsrs,
     isa::{Csr, Inst, Mode, Op, status},
     profile::Feature,
-    program::build::TrapCsrs,
 };
 
 impl Draft<'_> {

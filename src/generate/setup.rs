@@ -3,14 +3,15 @@
 use super::{Draft, values};
 use crate::{
     anchor::control,
-    isa::{Csr, Extension, File, Inst, Interrupt, Mode, Op, Reg, status},
-    program::{
-        build::map::{
+    emit::{
+        Label,
+        map::{
             CONSTANTS_OF_A_KIND, CONSTANTS_OFFSET, FRAME_TAG_OFFSET, NOISE_OFFSET, SCRATCH_OFFSET,
         },
-        build::{Label, tape::Start},
-        layout,
+        tape::Start,
     },
+    isa::{Csr, Extension, File, Inst, Interrupt, Mode, Op, Reg, status},
+    program::layout,
 };
 
 /// The kinds of operand in a hart's table of constants, in their order there.

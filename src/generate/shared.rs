@@ -3,9 +3,9 @@
 use super::Draft;
 use crate::{
     anchor::{dataflow::Race, sync},
+    emit::map::PAGE,
     isa::{File, Reg},
     profile::Feature,
-    program::build::map::PAGE,
 };
 
 /// Words this close share a line on most cores.

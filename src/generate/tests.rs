@@ -6,11 +6,11 @@ use super::{
     *,
 };
 use crate::{
+    backend::{Snapshots, model::Model},
     isa::{Cause, Class, Compressed, Interrupt, Mode, Op},
     profile::MemoryModel,
     program::{Action, Ending, Observation, Segment, Slot},
     rvwmo::{self, Checker, Rule},
-    target::{Snapshots, model::Model},
     verdict::{self, Judge, Tally},
 };
 
@@ -114,7 +114,7 @@ fn block_snapshots_agree_at_every_checkpoint() {
     }
 }
 
-fn random_profile(dice: &mut Dice) -> String {
+fn random_profile(dice: &mut Rng) -> String {
     let width = dice.pick(&[32, 64]);
     let extensions = dice.pick(&[
         "i",
@@ -185,7 +185,7 @@ fn any_core_and_any_weights_give_sound_programs() {
     let cases = std::env::var("HARTFUZZ_CASES").map_or(80, |cases| cases.parse().unwrap());
     let mut fitted = 0;
     for case in 0..cases {
-        let text = random_profile(&mut Dice::new(&[case]));
+        let text = random_profile(&mut Rng::new(&[case]));
         println!("case {case}:\n{text}");
         let profile = profile(&text);
         match Generator::new(&profile) {
@@ -254,7 +254,7 @@ fn errata_are_steered_round() {
 /// A program of one planted cycle: the edge under test on hart 0, and a fence on hart 1.
 fn cycle(generator: &Generator, seed: u64, leg: Leg) -> Program {
     let mix = Mix::default();
-    let mut g = generator.start(Dice::new(&[seed]), &mix, Session::Plain);
+    let mut g = generator.start(Rng::new(&[seed]), &mix, Session::Plain);
     let frame = g.b.map.frames[0];
     let addresses = [frame, frame + 64, frame + 128];
     let words = addresses.map(|address| Word {

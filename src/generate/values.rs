@@ -1,8 +1,8 @@
 //! Operands, biased to where arithmetic goes wrong.
 
-use crate::{isa, program::build::Dice};
+use crate::{isa, random::Rng};
 
-pub fn integer(dice: &mut Dice) -> u64 {
+pub fn integer(dice: &mut Rng) -> u64 {
     let random = dice.bits();
     let near = dice.within(-1..=1) as u64;
     match dice.below(12) {
@@ -18,7 +18,7 @@ pub fn integer(dice: &mut Dice) -> u64 {
 }
 
 /// The ends of the ranges, and as the second mostly a divisor that the manual makes a case of.
-pub fn extreme_pair(dice: &mut Dice) -> [u64; 2] {
+pub fn extreme_pair(dice: &mut Rng) -> [u64; 2] {
     let ends = [
         0,
         -1,
@@ -32,7 +32,7 @@ pub fn extreme_pair(dice: &mut Dice) -> [u64; 2] {
     [dice.pick(&ends) as u64, dice.pick(seconds) as u64]
 }
 
-pub fn immediate(dice: &mut Dice, range: std::ops::RangeInclusive<i32>) -> i32 {
+pub fn immediate(dice: &mut Rng, range: std::ops::RangeInclusive<i32>) -> i32 {
     let (low, high) = (*range.start(), *range.end());
     match dice.below(8) {
         0 => dice.pick(&[low, high, high / 2, high / 2 + 1]),
@@ -42,7 +42,7 @@ pub fn immediate(dice: &mut Dice, range: std::ops::RangeInclusive<i32>) -> i32 {
 }
 
 /// A NaN-boxed single, or now and then one whose box is broken.
-pub fn single(dice: &mut Dice) -> u64 {
+pub fn single(dice: &mut Rng) -> u64 {
     let padding = if dice.chance(0.05) {
         dice.bits()
     } else {
@@ -51,11 +51,11 @@ pub fn single(dice: &mut Dice) -> u64 {
     padding << 32 | float(dice, 8, 23)
 }
 
-pub fn double(dice: &mut Dice) -> u64 {
+pub fn double(dice: &mut Rng) -> u64 {
     float(dice, 11, 52)
 }
 
-fn float(dice: &mut Dice, exponent_bits: u32, fraction_bits: u32) -> u64 {
+fn float(dice: &mut Rng, exponent_bits: u32, fraction_bits: u32) -> u64 {
     let (highest, ones) = ((1 << exponent_bits) - 1, (1u64 << fraction_bits) - 1);
     let bias = highest / 2;
     let exponent = match dice.below(16) {

@@ -5,7 +5,10 @@ use std::ops::Range;
 use super::test::{Place, State, Test, Thread, variable_address};
 use crate::isa::{self, Class, Inst, Op, Reg, Symbols, Xlen, encode, fence};
 use crate::profile::Profile;
-use crate::program::{Image, Observation, Segment, build::LONGEST_SKEW, layout};
+use crate::program::{
+    Image, Observation, Segment,
+    layout::{self, LONGEST_SKEW},
+};
 
 const START: &str = include_str!("../../firmware/start.s");
 const BARRIER: &str = include_str!("../../firmware/barrier.s");

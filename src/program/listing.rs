@@ -4,11 +4,11 @@ use std::{fmt::Write, ops::Range};
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    Action, Block, Expectation, Program, Register, Step,
-    build::{self, tape::Mark},
+use super::{Action, Block, Expectation, Program, Register, Step};
+use crate::{
+    emit::{self, tape::Mark},
+    isa::{self, Csr, File, Inst},
 };
-use crate::isa::{self, Csr, File, Inst};
 
 /// Every hart's blocks in the order of execution, then the firmware.
 pub fn whole(program: &Program) -> String {
@@ -46,7 +46,7 @@ pub fn whole(program: &Program) -> String {
 }
 
 /// The code of a cut program without its scaffolding, and the state in which each hart starts it.
-pub fn test_alone(program: &Program, cut: &build::Notes) -> String {
+pub fn test_alone(program: &Program, cut: &emit::Notes) -> String {
     let mut text = format!(
         "# {} test instructions, and any waiting loops. program.s has the set-up, the barriers, the trap\n\
          # handlers and the checks round them, and what `...` stands for.\n",

@@ -1,6 +1,5 @@
 //! A self-contained test case: the image that a target runs, and what must come of it.
 
-pub mod build;
 mod check;
 pub mod coverage;
 pub mod elf;
@@ -19,7 +18,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-pub use check::{Check, Expectation, InterruptSource, Landing, LandingState, Quantity, Slot};
+pub use check::{
+    Check, Expectation, InterruptSource, Landing, LandingState, Quantity, Slot, UNWRITTEN,
+};
 pub use filter::{Filter, Subject};
 pub use image::{Image, Segment};
 pub use observation::{Assertion, Ending, Observation, Snapshot};

@@ -6,8 +6,8 @@ use indicatif::HumanCount;
 use serde_json::{Value, json};
 
 use crate::{
+    backend::KnownFault,
     campaign::{Catch, Method},
-    target::KnownFault,
 };
 
 pub struct BugRow {

@@ -8,9 +8,9 @@ use serde_json::{Map, Value, json};
 
 use super::projection::{Projection, ReadyBoard};
 use crate::{
+    backend::Phase,
     campaign::{Measured, Pass},
     profile::Profile,
-    target::Phase,
 };
 
 /// Of the outcomes that only one target showed.

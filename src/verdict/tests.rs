@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::{
+    backend::{Snapshots, model::Model},
     finding::Kind,
     generate::Generator,
     isa::{self, Csr, Inst, Op, Reg},
@@ -10,7 +11,6 @@ use crate::{
         Action, Check, Ending, Expectation, InterruptSource, Landing, Quantity, Register, Segment,
         Slot,
     },
-    target::{Snapshots, model::Model},
 };
 
 struct Case {

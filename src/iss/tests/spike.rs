@@ -6,10 +6,10 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::super::float::BOX;
 use super::float::awkward;
 use super::*;
+use crate::backend::{Snapshots, exec::Exec};
 use crate::isa::{Class, File, Inst, Reg};
 use crate::program::layout::{EXIT_OFFSET, IMAGE_OFFSET};
 use crate::program::{Image, Segment};
-use crate::target::{Snapshots, exec::Exec};
 
 const VECTORS: u64 = 600;
 /// Three operands a vector.

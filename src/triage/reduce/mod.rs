@@ -15,12 +15,10 @@ pub use cutter::Foreign;
 pub use isolate::isolate;
 
 use crate::{
+    emit::{Label, Notes},
     finding::Finding,
     generate::Generator,
-    program::{
-        Program,
-        build::{Label, Notes},
-    },
+    program::Program,
 };
 use cutter::{Cutter, Kept};
 

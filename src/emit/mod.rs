@@ -6,9 +6,9 @@
 mod blocks;
 mod code;
 mod cover;
-mod dice;
-mod emit;
+
 mod firmware;
+mod instruction;
 mod log;
 pub mod map;
 pub mod pages;
@@ -22,10 +22,10 @@ mod trap;
 
 use std::{ops::Range, sync::Arc};
 
+use crate::random::Rng;
 pub use code::Lane;
-pub use dice::Dice;
-pub use emit::Placed;
-pub use firmware::LONGEST_SKEW;
+pub use instruction::Placed;
+
 pub use map::Map;
 pub use pages::PageTables;
 pub use pieces::Session;
@@ -34,10 +34,9 @@ pub use taint::Roles;
 pub use tape::{Label, Notes};
 pub use trap::TrapCsrs;
 
-use super::{
+use crate::program::{
     Block, Check, Expected, HartPlan, Image, Origin, Program, Reach, Register, Role, Routine,
-    Section, Segment,
-    check::UNWRITTEN,
+    Section, Segment, UNWRITTEN,
     layout::{self, merged},
 };
 use crate::{
@@ -54,9 +53,9 @@ pub struct Builder<'a> {
     pub map: &'a Map,
     pub xlen: Xlen,
     /// The choices of the open piece. How many it draws must not depend on the harts' state.
-    pub dice: Dice,
+    pub dice: Rng,
     /// All other choices: registers, addresses of blocks, encodings.
-    pub luck: Dice,
+    pub luck: Rng,
     pub roles: Roles,
     pub pages: Option<PageTables>,
     pub sections: Vec<Section>,
@@ -103,12 +102,12 @@ impl<'a> Builder<'a> {
         profile: &'a Profile,
         map: &'a Map,
         errata: &'a [Pattern],
-        mut dice: Dice,
+        mut dice: Rng,
         session: Session<'a>,
     ) -> Self {
         let mut luck = match (session, dice.bits()) {
-            (Session::Cutting { layout, .. }, seed) => Dice::new(&[seed, layout]),
-            (_, seed) => Dice::new(&[seed]),
+            (Session::Cutting { layout, .. }, seed) => Rng::new(&[seed, layout]),
+            (_, seed) => Rng::new(&[seed]),
         };
         let roles = Roles::draw(&mut dice);
         let pageable = profile.paging != Paging::None && PageTables::can_map(profile);

@@ -4,14 +4,15 @@ use std::{convert::Infallible, time::Duration};
 
 use super::*;
 use crate::{
-    finding::{Cause, Kind},
-    isa::{self, Op},
-    profile::Profile,
-    program::{Mix, build::Dice, listing},
-    target::{
+    backend::{
         Snapshots,
         model::{Flaws, Model},
     },
+    finding::{Cause, Kind},
+    isa::{self, Op},
+    profile::Profile,
+    program::{Mix, listing},
+    random::Rng,
     verdict::Judge,
 };
 
@@ -112,7 +113,7 @@ fn any_cut_of_any_program_is_sound() {
             let (recorded, Notes { tape, .. }) = generator.record(&whole);
             assert_eq!(recorded, whole);
             for layout in 0..20 {
-                let mut dice = Dice::new(&[index, layout]);
+                let mut dice = Rng::new(&[index, layout]);
                 let (mut kept, share) = (tape.whole(), dice.pick(&[0.02, 0.2, 0.5, 0.7]));
                 for (number, piece) in tape.pieces.iter().enumerate().skip(1) {
                     kept[number] &= kept[piece.parent] && !dice.chance(share);

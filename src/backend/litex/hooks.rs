@@ -2,10 +2,10 @@
 
 use super::{LitexError, LitexTarget};
 use crate::{
+    backend::Snapshots,
     isa::{Interrupt, Symbols, assemble},
     profile::{Feature, Profile},
     program::{Ending, Image, Observation, Segment, layout},
-    target::Snapshots,
 };
 
 const SOURCE: &str = include_str!("../../../firmware/hooks.s");

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::{
-    Builder, Dice,
+    Builder,
     tape::{Label, Mark, Piece, Start, Tape},
 };
+use crate::random::Rng;
 use crate::{
     isa::{Csr, File, Inst, Reg},
     profile::Feature,
@@ -50,7 +51,7 @@ impl Frame {
 /// What [`Builder::close`] needs to go on with the piece outside.
 pub struct Outside {
     frame: Frame,
-    dice: Dice,
+    dice: Rng,
 }
 
 impl Builder<'_> {
@@ -70,7 +71,7 @@ impl Builder<'_> {
                 (stays && tape.pieces[number].label == label).then_some(number)?
             }
         };
-        let mut dice = Dice::new(&[self.frame.seed, ordinal as u64]);
+        let mut dice = Rng::new(&[self.frame.seed, ordinal as u64]);
         let frame = Frame {
             seed: dice.bits(),
             number,

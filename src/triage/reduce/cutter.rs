@@ -4,15 +4,13 @@ use std::collections::BTreeSet;
 
 use super::Runner;
 use crate::{
+    emit::{
+        Label, Notes,
+        tape::{Mark, Piece, Tape},
+    },
     finding::{Diagnosis, Finding, Kind},
     generate::Generator,
-    program::{
-        Program,
-        build::{
-            Label, Notes,
-            tape::{Mark, Piece, Tape},
-        },
-    },
+    program::Program,
 };
 
 #[derive(Debug, thiserror::Error)]

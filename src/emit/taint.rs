@@ -4,7 +4,7 @@
 //! known registers feed random code. A zero made from a racing value is not known, though the
 //! reference simulator has it right: in the signature it would order what nothing should order.
 
-use super::Dice;
+use crate::random::Rng;
 use crate::{
     isa::{Class, File, Inst, Op, Reg},
     program::StepSet,
@@ -27,7 +27,7 @@ pub struct Roles {
 }
 
 impl Roles {
-    pub fn draw(dice: &mut Dice) -> Self {
+    pub fn draw(dice: &mut Rng) -> Self {
         // Compressed forms need x1 and x2, and the exit takes x30 and x31.
         let mut regs: Vec<_> = (3..30).map(Reg).collect();
         dice.shuffle(&mut regs);

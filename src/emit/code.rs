@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use super::{Dice, map::PAGE};
+use super::map::PAGE;
+use crate::random::Rng;
 
 pub const LANE_BYTES: u64 = 1024;
 /// Zeros before and after each block: a hart that strays there meets an illegal instruction.
@@ -37,7 +38,7 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    pub fn new(area: Range<u64>, page_tail: u64, dice: &mut Dice) -> Self {
+    pub fn new(area: Range<u64>, page_tail: u64, dice: &mut Rng) -> Self {
         let count = (area.end - area.start) / LANE_BYTES;
         let mut untouched: Vec<_> = (0..count)
             .map(|lane| area.start + lane * LANE_BYTES)
@@ -56,7 +57,7 @@ impl Lanes {
     }
 
     /// A lane with `room` bytes. It opens one that it does not need only while `plenty` are left.
-    pub fn take(&mut self, room: u64, plenty: bool, dice: &mut Dice) -> Lane {
+    pub fn take(&mut self, room: u64, plenty: bool, dice: &mut Rng) -> Lane {
         debug_assert!(room <= LARGEST_PIECE);
         let enough_in_use = !plenty || self.in_use.len() >= LANES_IN_USE;
         let found = enough_in_use.then(|| self.take_where(dice, |lane| lane.room() >= room));
@@ -79,7 +80,7 @@ impl Lanes {
     }
 
     /// A lane in use that `suits`, if there is one.
-    pub fn take_where(&mut self, dice: &mut Dice, suits: impl Fn(&Lane) -> bool) -> Option<Lane> {
+    pub fn take_where(&mut self, dice: &mut Rng, suits: impl Fn(&Lane) -> bool) -> Option<Lane> {
         let count = self.in_use.len();
         let first = dice.below(count.max(1));
         let index = (first..count)

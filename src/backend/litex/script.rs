@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::{Job, firmware::Firmware};
 use crate::{
+    backend::Snapshots,
     program::{Filter, Image, layout},
     soc::{
         Description,
         registers::{self, *},
     },
-    target::Snapshots,
 };
 
 /// For the boot, and the waits of a program too short to pay for them.

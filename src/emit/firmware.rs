@@ -10,14 +10,12 @@ use crate::{
     program::{Role, Routine, layout},
 };
 
-const START: &str = include_str!("../../../firmware/start.s");
-const VECTOR: &str = include_str!("../../../firmware/vector.s");
-const BARRIER: &str = include_str!("../../../firmware/barrier.s");
+const START: &str = include_str!("../../firmware/start.s");
+const VECTOR: &str = include_str!("../../firmware/vector.s");
+const BARRIER: &str = include_str!("../../firmware/barrier.s");
 
 /// One for each standard interrupt.
 const VECTOR_ENTRIES: u64 = 12;
-/// In rounds of a loop. It is a mask.
-pub const LONGEST_SKEW: u64 = 63;
 const EXIT_STATUS: Reg = Reg(31);
 
 impl Builder<'_> {
@@ -45,7 +43,7 @@ impl Builder<'_> {
             .value("NOISE", NOISE_OFFSET as u64)
             .value("SHIFT_RIGHT", right)
             .value("SHIFT_LEFT", left)
-            .value("SKEW", if has_skew { LONGEST_SKEW } else { 0 })
+            .value("SKEW", if has_skew { layout::LONGEST_SKEW } else { 0 })
             .value("ENTRIES", VECTOR_ENTRIES)
             .value("EXIT", map.base + layout::EXIT_OFFSET)
             .value("EXIT_STRAY_TRAP", layout::EXIT_STRAY_TRAP);

@@ -7,9 +7,9 @@ use super::{
     cutter::{Cutter, Kept},
 };
 use crate::{
+    emit::tape::Piece,
     finding::{Cause, Finding},
     generate::Generator,
-    program::build::tape::Piece,
 };
 
 /// A kind of code is blamed if the failure comes so many times with it, and never without it.

@@ -7,10 +7,8 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use super::{
-    Dice,
-    map::{Map, PAGE},
-};
+use super::map::{Map, PAGE};
+use crate::random::Rng;
 use crate::{
     isa::{Xlen, pte},
     profile::Profile,
@@ -46,7 +44,7 @@ impl PageTables {
         profile.memory.ram().end.max(profile.memory.clint().end) <= 1 << 37
     }
 
-    pub fn new(profile: &Profile, map: &Map, dice: &mut Dice) -> Self {
+    pub fn new(profile: &Profile, map: &Map, dice: &mut Rng) -> Self {
         let root = map.page_tables.start;
         let mut tables = Self {
             xlen: profile.xlen(),

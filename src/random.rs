@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-pub struct Dice(Xoshiro256PlusPlus);
+pub struct Rng(Xoshiro256PlusPlus);
 
-impl Dice {
+impl Rng {
     /// Each list of keys gives a stream of its own.
     pub fn new(keys: &[u64]) -> Self {
         let mix = |seed: u64, key: &u64| Xoshiro256PlusPlus::seed_from_u64(seed ^ key).random();

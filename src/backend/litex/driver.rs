@@ -10,12 +10,12 @@ use super::{
     upload::Upload,
 };
 use crate::{
+    backend::{Phase, Snapshots, Spent},
     debug::{Debugger, unless_wedged},
     link::{Bus, Gate, Link, LinkError},
     profile::Profile,
     program::{Ending, Filter, Image, Observation, Segment, Snapshot, layout},
     soc::{DebugKind, Description, registers::*},
-    target::{Phase, Snapshots, Spent},
 };
 
 /// On a board a wait holds up the link, so it is kept short.

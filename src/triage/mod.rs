@@ -1,0 +1,3 @@
+//! What happens to a finding once it is found.
+
+pub mod reduce;
