@@ -52,6 +52,7 @@ mod isa;
 mod iss;
 mod link;
 mod litmus;
+mod process;
 mod profile;
 mod program;
 mod random;

@@ -2,6 +2,7 @@
 //!
 //! The building itself is done by the Python in `litex-soc/`, which this binary carries.
 
+mod boards;
 mod cache;
 mod description;
 mod faults;
@@ -26,6 +27,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+pub use boards::{Fpga, boards};
 pub use cache::Cache;
 pub use description::{DebugKind, Description, Queue};
 pub use faults::faults;
