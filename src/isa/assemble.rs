@@ -9,19 +9,20 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::{Class, Inst, Reg, Xlen, encode, expression::is_name_char, parse::Reader};
+use super::encoding::encode;
+use super::error::{AsmError, SyntaxError};
+use super::expression::is_name_char;
+use super::format::Class;
+use super::inst::Inst;
+use super::parse::InstParser;
+use super::register::Reg;
+use super::statement::{Statement, block_bounds, split_statements};
+use super::xlen::Xlen;
 
-/// Limits both the bytes made and the repeats of a block.
-const LARGEST: i64 = 1 << 24;
+/// The limit on the output in bytes, and on the count of a `.rept`.
+const MAX_SIZE: i64 = 1 << 24;
 
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {cause}")]
-pub struct AsmError {
-    pub line: usize,
-    pub cause: String,
-}
-
-/// The names that a caller gives to a source.
+/// The constants and register names that the caller defines for the assembly source.
 #[derive(Clone, Debug, Default)]
 pub struct Symbols {
     values: FxHashMap<Cow<'static, str>, u64>,
@@ -34,7 +35,7 @@ impl Symbols {
         self
     }
 
-    /// Another name for an integer register. It hides an ABI name.
+    /// Defines another name for an integer register. It takes precedence over an ABI name.
     pub fn register(mut self, name: impl Into<Cow<'static, str>>, register: Reg) -> Symbols {
         self.registers.insert(name.into(), register);
         self
@@ -60,86 +61,16 @@ pub fn assemble(
         xlen,
         symbols,
         output: Assembled::default(),
-        numbered: Vec::new(),
+        numeric_labels: Vec::new(),
         variables: Vec::new(),
         deferred: Vec::new(),
     };
-    assembler.block(&statements(source))?;
+    assembler.block(&split_statements(source))?;
     assembler.resolve_deferred()?;
     Ok(assembler.output)
 }
 
-#[derive(Clone, Copy)]
-struct Statement<'a> {
-    line: usize,
-    text: &'a str,
-}
-
-impl<'a> Statement<'a> {
-    fn split(self) -> (&'a str, &'a str) {
-        let (head, rest) = self.text.split_once([' ', '\t']).unwrap_or((self.text, ""));
-        (head, rest.trim())
-    }
-
-    fn error(self, cause: String) -> AsmError {
-        AsmError {
-            line: self.line,
-            cause,
-        }
-    }
-}
-
-/// Drops the comments, and makes each label a statement of its own.
-fn statements(source: &str) -> Vec<Statement<'_>> {
-    let mut statements = Vec::new();
-    let (mut rest, mut line) = (source, 1);
-    while !rest.is_empty() {
-        let bytes = rest.as_bytes();
-        let ends = |&i: &usize| match bytes[i] {
-            b'\n' | b';' | b'#' | b':' => true,
-            b'/' => matches!(bytes.get(i + 1), Some(b'/' | b'*')),
-            _ => false,
-        };
-        let end = (0..bytes.len()).find(ends).unwrap_or(bytes.len());
-        let (text, after) = rest.split_at(end + usize::from(bytes.get(end) == Some(&b':')));
-        if !text.trim().is_empty() {
-            statements.push(Statement {
-                line,
-                text: text.trim(),
-            });
-        }
-        let skipped = match after.as_bytes() {
-            [b'/', b'*', ..] => after.find("*/").map_or(after.len(), |end| end + 2),
-            [b'#', ..] | [b'/', b'/', ..] => after.find('\n').unwrap_or(after.len()),
-            [b'\n' | b';', ..] => 1,
-            _ => 0,
-        };
-        line += after[..skipped].bytes().filter(|&c| c == b'\n').count();
-        rest = &after[skipped..];
-    }
-    statements
-}
-
-/// The positions of the `.else`, if any, and of the end of the block that opens `statements`.
-fn block_bounds(statements: &[Statement]) -> Result<(Option<usize>, usize), AsmError> {
-    let (mut depth, mut middle) = (0, None);
-    for (index, statement) in statements
-        .iter()
-        .enumerate()
-        .filter(|(_, s)| s.text.starts_with('.'))
-    {
-        match statement.split().0 {
-            ".if" | ".rept" | ".irp" => depth += 1,
-            ".else" if depth == 1 => middle = Some(index),
-            ".endif" | ".endr" if depth == 1 => return Ok((middle, index)),
-            ".endif" | ".endr" => depth -= 1,
-            _ => {}
-        }
-    }
-    Err(statements[0].error("this block is never closed".into()))
-}
-
-/// A statement that names a label further on, and its surroundings.
+/// A statement that refers to a later label, with the state needed to assemble it at the end.
 struct Deferred {
     line: usize,
     text: String,
@@ -154,7 +85,7 @@ struct Assembler<'a> {
     symbols: &'a Symbols,
     output: Assembled,
     /// Numeric labels and their addresses, in order.
-    numbered: Vec<(u32, u64)>,
+    numeric_labels: Vec<(u32, u64)>,
     variables: Vec<(String, i64)>,
     deferred: Vec<Deferred>,
 }
@@ -179,10 +110,10 @@ impl Assembler<'_> {
                 statements = &statements[1..];
                 continue;
             }
-            let (middle, end) = block_bounds(statements)?;
-            let body = &statements[1..middle.unwrap_or(end)];
+            let (else_index, end) = block_bounds(statements)?;
+            let body = &statements[1..else_index.unwrap_or(end)];
             match head {
-                ".irp" => self.for_each(rest, body)?,
+                ".irp" => self.expand_irp(rest, body)?,
                 ".rept" => {
                     for _ in 0..self.count(rest).map_err(|cause| statement.error(cause))? {
                         self.block(body)?;
@@ -191,15 +122,16 @@ impl Assembler<'_> {
                 _ if self.value(rest).map_err(|cause| statement.error(cause))? != 0 => {
                     self.block(body)?
                 }
-                _ => self.block(&statements[middle.map_or(end, |middle| middle + 1)..end])?,
+                _ => self
+                    .block(&statements[else_index.map_or(end, |else_index| else_index + 1)..end])?,
             }
             statements = &statements[end + 1..];
         }
         Ok(())
     }
 
-    /// `.irp name, a, b`: the body once for each value, which stands for `\name`.
-    fn for_each(&mut self, arguments: &str, body: &[Statement]) -> Result<(), AsmError> {
+    /// Expands `.irp name, a, b`: the body once for each value, which replaces `\name`.
+    fn expand_irp(&mut self, arguments: &str, body: &[Statement]) -> Result<(), AsmError> {
         let mut arguments = arguments.split(',').map(str::trim);
         let name = format!("\\{}", arguments.next().unwrap_or_default());
         for value in arguments {
@@ -213,14 +145,16 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    fn statement(&mut self, statement: Statement) -> Result<(), String> {
+    fn statement(&mut self, statement: Statement) -> Result<(), SyntaxError> {
         if let Some(label) = statement.text.strip_suffix(':') {
             return self.label(label);
         }
         match statement.split() {
             (".text" | ".globl" | ".global" | ".option" | ".section", _) => {}
             (".equ" | ".set", arguments) => {
-                let (name, value) = arguments.split_once(',').ok_or("expected `name, value`")?;
+                let (name, value) = arguments
+                    .split_once(',')
+                    .ok_or(SyntaxError::ExpectedNameAndValue)?;
                 let value = self.value(value)?;
                 self.variables.retain(|(old, _)| old != name.trim());
                 self.variables.push((name.trim().into(), value));
@@ -234,8 +168,8 @@ impl Assembler<'_> {
             _ => self.emit(statement)?,
         }
         match self.output.bytes.len() as i64 {
-            ..=LARGEST => Ok(()),
-            _ => Err(format!("the output is over {LARGEST} bytes")),
+            ..=MAX_SIZE => Ok(()),
+            _ => Err(SyntaxError::OutputTooLarge { limit: MAX_SIZE }),
         }
     }
 
@@ -243,14 +177,14 @@ impl Assembler<'_> {
         self.origin + self.output.bytes.len() as u64
     }
 
-    fn label(&mut self, name: &str) -> Result<(), String> {
+    fn label(&mut self, name: &str) -> Result<(), SyntaxError> {
         let pc = self.pc();
         if let Ok(number) = name.parse() {
-            self.numbered.push((number, pc));
+            self.numeric_labels.push((number, pc));
         } else if name.is_empty() || !name.chars().all(is_name_char) {
-            return Err(format!("`{name}` is not a label"));
+            return Err(SyntaxError::BadLabel(name.into()));
         } else if self.output.labels.insert(name.into(), pc).is_some() {
-            return Err(format!("`{name}` is defined twice"));
+            return Err(SyntaxError::DuplicateLabel(name.into()));
         }
         Ok(())
     }
@@ -263,18 +197,18 @@ impl Assembler<'_> {
         }
     }
 
-    fn emit(&mut self, statement: Statement) -> Result<(), String> {
+    fn emit(&mut self, statement: Statement) -> Result<(), SyntaxError> {
         let offset = self.output.bytes.len();
         let mut undefined = false;
         let mut lookup = |name: &str| {
-            let value = self.lookup(name, self.numbered.len());
+            let value = self.lookup(name, self.numeric_labels.len());
             undefined |= value.is_none();
             value
         };
         let (head, rest) = statement.split();
-        match self.bytes(statement, offset, &mut lookup) {
+        match self.encode_statement(statement, offset, &mut lookup) {
             Ok(bytes) => self.output.bytes.extend_from_slice(&bytes),
-            // The length of `li` depends on its value, so it cannot wait.
+            // The length of `li` depends on its value, so `li` cannot refer to a later label.
             Err(_) if undefined && head != "li" => {
                 let length = match data_size(head) {
                     Some(size) => size * rest.split(',').count(),
@@ -286,7 +220,7 @@ impl Assembler<'_> {
                     line: statement.line,
                     text: statement.text.into(),
                     offset,
-                    labels_before: self.numbered.len(),
+                    labels_before: self.numeric_labels.len(),
                     variables: self.variables.clone(),
                 });
             }
@@ -309,7 +243,7 @@ impl Assembler<'_> {
                 variable(&variables, name).or_else(|| self.lookup(name, labels_before))
             };
             let bytes = self
-                .bytes(statement, offset, &mut lookup)
+                .encode_statement(statement, offset, &mut lookup)
                 .map_err(|cause| statement.error(cause))?;
             self.output.bytes[offset..][..bytes.len()].copy_from_slice(&bytes);
         }
@@ -317,14 +251,14 @@ impl Assembler<'_> {
     }
 
     /// What an instruction or a data directive assembles to.
-    fn bytes(
+    fn encode_statement(
         &self,
         statement: Statement,
         offset: usize,
         lookup: &mut dyn FnMut(&str) -> Option<i64>,
-    ) -> Result<Bytes, String> {
+    ) -> Result<Bytes, SyntaxError> {
         let alias = |name: &str| self.symbols.registers.get(name).copied();
-        let mut reader = Reader {
+        let mut parser = InstParser {
             pc: self.origin + offset as u64,
             xlen: self.xlen,
             lookup,
@@ -334,13 +268,13 @@ impl Assembler<'_> {
         let (head, rest) = statement.split();
         if let Some(size) = data_size(head) {
             for value in rest.split(',') {
-                bytes.extend_from_slice(&reader.value(value)?.to_le_bytes()[..size]);
+                bytes.extend_from_slice(&parser.value(value)?.to_le_bytes()[..size]);
             }
             return Ok(bytes);
         }
-        for inst in reader.instruction(statement.text)? {
+        for inst in parser.instruction(statement.text)? {
             if (inst.aq || inst.rl) && matches!(inst.op.class(), Class::Load | Class::Store) {
-                return Err(format!("`{head}` has no encoding"));
+                return Err(SyntaxError::NoEncoding(head.into()));
             }
             bytes.extend_from_slice(&encode(inst).to_le_bytes());
         }
@@ -351,7 +285,7 @@ impl Assembler<'_> {
         if name.starts_with(|c: char| c.is_ascii_digit()) {
             let (number, direction) = name.split_at(name.len() - 1);
             let number: u32 = number.parse().ok()?;
-            let (before, after) = self.numbered.split_at(labels_before);
+            let (before, after) = self.numeric_labels.split_at(labels_before);
             let label = match direction {
                 "b" => before.iter().rfind(|label| label.0 == number),
                 "f" => after.iter().find(|label| label.0 == number),
@@ -372,9 +306,9 @@ impl Assembler<'_> {
         }
     }
 
-    fn value(&self, text: &str) -> Result<i64, String> {
-        let lookup = &mut |name: &str| self.lookup(name, self.numbered.len());
-        Reader {
+    fn value(&self, text: &str) -> Result<i64, SyntaxError> {
+        let lookup = &mut |name: &str| self.lookup(name, self.numeric_labels.len());
+        InstParser {
             pc: self.pc(),
             xlen: self.xlen,
             lookup,
@@ -383,10 +317,13 @@ impl Assembler<'_> {
         .value(text)
     }
 
-    fn count(&self, text: &str) -> Result<usize, String> {
+    fn count(&self, text: &str) -> Result<usize, SyntaxError> {
         match self.value(text)? {
-            count @ 0..=LARGEST => Ok(count as usize),
-            count => Err(format!("{count} is not between 0 and {LARGEST}")),
+            count @ 0..=MAX_SIZE => Ok(count as usize),
+            count => Err(SyntaxError::CountOutOfRange {
+                count,
+                limit: MAX_SIZE,
+            }),
         }
     }
 }

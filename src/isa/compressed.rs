@@ -1,85 +1,90 @@
 //! The C extension: each 16-bit form is a row that expands to a base instruction.
 
-use super::{Inst, Op, Reg, Xlen, sign_extend};
+use super::inst::Inst;
+use super::register::Reg;
+use super::table::Op;
+use super::xlen::{Xlen, sign_extend};
 
-/// Where a form keeps a register.
+/// Where a compressed form encodes a register.
 #[derive(Clone, Copy)]
-enum Field {
+enum RegField {
     Fixed(u8),
-    /// Five bits from this one up.
+    /// A five-bit field that starts at this bit.
     Full(u32),
-    /// Three bits from this one up, for registers 8 to 15.
+    /// A three-bit field that starts at this bit, for registers 8 to 15.
     Short(u32),
 }
 
-const X0: Field = Field::Fixed(0);
-const RA: Field = Field::Fixed(1);
-const SP: Field = Field::Fixed(2);
-const R7: Field = Field::Full(7);
-const R2: Field = Field::Full(2);
-const S7: Field = Field::Short(7);
-const S2: Field = Field::Short(2);
+// Short names for the table. `R7` is a full register field at bit 7, and `S7` a short one.
+const X0: RegField = RegField::Fixed(0);
+const RA: RegField = RegField::Fixed(1);
+const SP: RegField = RegField::Fixed(2);
+const R7: RegField = RegField::Full(7);
+const R2: RegField = RegField::Full(2);
+const S7: RegField = RegField::Short(7);
+const S2: RegField = RegField::Short(2);
 
-impl Field {
+impl RegField {
     #[inline]
     fn read(self, half: u16) -> Reg {
         Reg(match self {
-            Field::Fixed(number) => number,
-            Field::Full(at) => (half >> at) as u8 & 31,
-            Field::Short(at) => 8 + ((half >> at) as u8 & 7),
+            RegField::Fixed(number) => number,
+            RegField::Full(at) => (half >> at) as u8 & 31,
+            RegField::Short(at) => 8 + ((half >> at) as u8 & 7),
         })
     }
 
     #[inline]
     fn place(self, reg: Reg) -> Option<u16> {
         match self {
-            Field::Fixed(number) => (reg.0 == number).then_some(0),
-            Field::Full(at) => Some(u16::from(reg.0) << at),
-            Field::Short(at) => (8..16).contains(&reg.0).then(|| u16::from(reg.0 - 8) << at),
+            RegField::Fixed(number) => (reg.0 == number).then_some(0),
+            RegField::Full(at) => Some(u16::from(reg.0) << at),
+            RegField::Short(at) => (8..16).contains(&reg.0).then(|| u16::from(reg.0 - 8) << at),
         }
     }
 }
 
-/// How a form scatters its immediate.
+/// Where a compressed form encodes the bits of its immediate.
 #[derive(Clone, Copy)]
-struct Scatter {
-    /// Runs of adjacent bits: lowest bit in the halfword, lowest bit in the immediate, length.
-    runs: &'static [(u8, u8, u8)],
+struct ImmLayout {
+    /// Each slice of adjacent bits: its lowest bit in the halfword, its lowest bit in the
+    /// immediate, and its length.
+    slices: &'static [(u8, u8, u8)],
     /// The width from which the immediate is sign-extended.
     width: u32,
 }
 
-const fn unsigned(runs: &'static [(u8, u8, u8)]) -> Scatter {
-    Scatter { runs, width: 32 }
+const fn unsigned(slices: &'static [(u8, u8, u8)]) -> ImmLayout {
+    ImmLayout { slices, width: 32 }
 }
 
-const fn signed(width: u32, runs: &'static [(u8, u8, u8)]) -> Scatter {
-    Scatter { runs, width }
+const fn signed(width: u32, slices: &'static [(u8, u8, u8)]) -> ImmLayout {
+    ImmLayout { slices, width }
 }
 
-const NONE: Scatter = unsigned(&[]);
-const SMALL: Scatter = signed(6, &[(2, 0, 5), (12, 5, 1)]);
-const SHIFT: Scatter = unsigned(&[(2, 0, 5), (12, 5, 1)]);
-const WORD: Scatter = unsigned(&[(6, 2, 1), (10, 3, 3), (5, 6, 1)]);
-const DOUBLE: Scatter = unsigned(&[(10, 3, 3), (5, 6, 2)]);
-const POP_W: Scatter = unsigned(&[(4, 2, 3), (12, 5, 1), (2, 6, 2)]);
-const POP_D: Scatter = unsigned(&[(5, 3, 2), (12, 5, 1), (2, 6, 3)]);
-const PUSH_W: Scatter = unsigned(&[(9, 2, 4), (7, 6, 2)]);
-const PUSH_D: Scatter = unsigned(&[(10, 3, 3), (7, 6, 3)]);
-const LOCAL: Scatter = unsigned(&[(6, 2, 1), (5, 3, 1), (11, 4, 2), (7, 6, 4)]);
-const FRAME: Scatter = signed(
+const NONE: ImmLayout = unsigned(&[]);
+const IMM6: ImmLayout = signed(6, &[(2, 0, 5), (12, 5, 1)]);
+const SHIFT: ImmLayout = unsigned(&[(2, 0, 5), (12, 5, 1)]);
+const WORD: ImmLayout = unsigned(&[(6, 2, 1), (10, 3, 3), (5, 6, 1)]);
+const DOUBLE: ImmLayout = unsigned(&[(10, 3, 3), (5, 6, 2)]);
+const LWSP: ImmLayout = unsigned(&[(4, 2, 3), (12, 5, 1), (2, 6, 2)]);
+const LDSP: ImmLayout = unsigned(&[(5, 3, 2), (12, 5, 1), (2, 6, 3)]);
+const SWSP: ImmLayout = unsigned(&[(9, 2, 4), (7, 6, 2)]);
+const SDSP: ImmLayout = unsigned(&[(10, 3, 3), (7, 6, 3)]);
+const ADDI4SPN: ImmLayout = unsigned(&[(6, 2, 1), (5, 3, 1), (11, 4, 2), (7, 6, 4)]);
+const ADDI16SP: ImmLayout = signed(
     10,
     &[(6, 4, 1), (2, 5, 1), (5, 6, 1), (3, 7, 2), (12, 9, 1)],
 );
-const BRANCH: Scatter = signed(
+const BRANCH: ImmLayout = signed(
     9,
     &[(3, 1, 2), (10, 3, 2), (2, 5, 1), (5, 6, 2), (12, 8, 1)],
 );
 #[rustfmt::skip]
-const JUMP: Scatter =
+const JUMP: ImmLayout =
     signed(12, &[(3, 1, 3), (11, 4, 1), (2, 5, 1), (7, 6, 1), (6, 7, 1), (9, 8, 2), (8, 10, 1), (12, 11, 1)]);
 
-// Sets of operands, for those that must not be zero.
+// Operand flags, for `Row::invalid_if_zero` and `Row::hint_if_zero`.
 const RD: u8 = 1;
 const RS1: u8 = 2;
 const RS2: u8 = 4;
@@ -93,27 +98,28 @@ struct Row {
     name: &'static str,
     bits: u16,
     mask: u16,
-    only: Option<Xlen>,
+    only_xlen: Option<Xlen>,
     op: Op,
-    registers: [Field; 3],
-    scatter: Scatter,
+    registers: [RegField; 3],
+    imm_layout: ImmLayout,
     /// With one of these operands zero, the halfword is reserved or another form.
     invalid_if_zero: u8,
-    /// With one of these zero it is a hint, which runs but is never chosen.
+    /// With one of these operands zero, the halfword is a HINT, which decodes but is never
+    /// generated.
     hint_if_zero: u8,
 }
 
 macro_rules! rows {
     ($($name:literal $bits:literal $mask:literal $only:ident $op:ident $rd:ident $rs1:ident $rs2:ident
-       $scatter:ident [$($invalid:ident)*] [$($hint:ident)*];)*) => {
+       $imm_layout:ident [$($invalid:ident)*] [$($hint:ident)*];)*) => {
         &[$(Row {
             name: $name,
             bits: $bits,
             mask: $mask,
-            only: $only,
+            only_xlen: $only,
             op: Op::$op,
             registers: [$rd, $rs1, $rs2],
-            scatter: $scatter,
+            imm_layout: $imm_layout,
             invalid_if_zero: 0 $(| $invalid)*,
             hint_if_zero: 0 $(| $hint)*,
         }),*]
@@ -122,61 +128,61 @@ macro_rules! rows {
 
 // Where two rows match a halfword, the first wins.
 static ROWS: &[Row] = rows! {
-    "c.addi4spn" 0x0000 0xe003 ANY  Addi   S2 SP X0 LOCAL  [IMM] [];
-    "c.fld"      0x2000 0xe003 ANY  Fld    S2 S7 X0 DOUBLE []    [];
-    "c.lw"       0x4000 0xe003 ANY  Lw     S2 S7 X0 WORD   []    [];
-    "c.flw"      0x6000 0xe003 RV32 Flw    S2 S7 X0 WORD   []    [];
-    "c.ld"       0x6000 0xe003 RV64 Ld     S2 S7 X0 DOUBLE []    [];
-    "c.fsd"      0xa000 0xe003 ANY  Fsd    X0 S7 S2 DOUBLE []    [];
-    "c.sw"       0xc000 0xe003 ANY  Sw     X0 S7 S2 WORD   []    [];
-    "c.fsw"      0xe000 0xe003 RV32 Fsw    X0 S7 S2 WORD   []    [];
-    "c.sd"       0xe000 0xe003 RV64 Sd     X0 S7 S2 DOUBLE []    [];
-    "c.nop"      0x0001 0xffff ANY  Addi   X0 X0 X0 NONE   []    [];
-    "c.addi"     0x0001 0xe003 ANY  Addi   R7 R7 X0 SMALL  []    [RD IMM];
-    "c.jal"      0x2001 0xe003 RV32 Jal    RA X0 X0 JUMP   []    [];
-    "c.addiw"    0x2001 0xe003 RV64 Addiw  R7 R7 X0 SMALL  [RD]  [];
-    "c.li"       0x4001 0xe003 ANY  Addi   R7 X0 X0 SMALL  []    [RD];
-    "c.addi16sp" 0x6101 0xef83 ANY  Addi   SP SP X0 FRAME  [IMM] [];
-    "c.lui"      0x6001 0xe003 ANY  Lui    R7 X0 X0 SMALL  [IMM] [RD];
-    "c.srli"     0x8001 0xec03 ANY  Srli   S7 S7 X0 SHIFT  []    [IMM];
-    "c.srai"     0x8401 0xec03 ANY  Srai   S7 S7 X0 SHIFT  []    [IMM];
-    "c.andi"     0x8801 0xec03 ANY  Andi   S7 S7 X0 SMALL  []    [];
-    "c.sub"      0x8c01 0xfc63 ANY  Sub    S7 S7 S2 NONE   []    [];
-    "c.xor"      0x8c21 0xfc63 ANY  Xor    S7 S7 S2 NONE   []    [];
-    "c.or"       0x8c41 0xfc63 ANY  Or     S7 S7 S2 NONE   []    [];
-    "c.and"      0x8c61 0xfc63 ANY  And    S7 S7 S2 NONE   []    [];
-    "c.subw"     0x9c01 0xfc63 RV64 Subw   S7 S7 S2 NONE   []    [];
-    "c.addw"     0x9c21 0xfc63 RV64 Addw   S7 S7 S2 NONE   []    [];
-    "c.j"        0xa001 0xe003 ANY  Jal    X0 X0 X0 JUMP   []    [];
-    "c.beqz"     0xc001 0xe003 ANY  Beq    X0 S7 X0 BRANCH []    [];
-    "c.bnez"     0xe001 0xe003 ANY  Bne    X0 S7 X0 BRANCH []    [];
-    "c.slli"     0x0002 0xe003 ANY  Slli   R7 R7 X0 SHIFT  []    [RD IMM];
-    "c.fldsp"    0x2002 0xe003 ANY  Fld    R7 SP X0 POP_D  []    [];
-    "c.lwsp"     0x4002 0xe003 ANY  Lw     R7 SP X0 POP_W  [RD]  [];
-    "c.flwsp"    0x6002 0xe003 RV32 Flw    R7 SP X0 POP_W  []    [];
-    "c.ldsp"     0x6002 0xe003 RV64 Ld     R7 SP X0 POP_D  [RD]  [];
-    "c.jr"       0x8002 0xf07f ANY  Jalr   X0 R7 X0 NONE   [RS1] [];
-    "c.mv"       0x8002 0xf003 ANY  Add    R7 X0 R2 NONE   [RS2] [RD];
-    "c.ebreak"   0x9002 0xffff ANY  Ebreak X0 X0 X0 NONE   []    [];
-    "c.jalr"     0x9002 0xf07f ANY  Jalr   RA R7 X0 NONE   [RS1] [];
-    "c.add"      0x9002 0xf003 ANY  Add    R7 R7 R2 NONE   [RS2] [RD];
-    "c.fsdsp"    0xa002 0xe003 ANY  Fsd    X0 SP R2 PUSH_D []    [];
-    "c.swsp"     0xc002 0xe003 ANY  Sw     X0 SP R2 PUSH_W []    [];
-    "c.fswsp"    0xe002 0xe003 RV32 Fsw    X0 SP R2 PUSH_W []    [];
-    "c.sdsp"     0xe002 0xe003 RV64 Sd     X0 SP R2 PUSH_D []    [];
+    "c.addi4spn" 0x0000 0xe003 ANY  Addi   S2 SP X0 ADDI4SPN [IMM] [];
+    "c.fld"      0x2000 0xe003 ANY  Fld    S2 S7 X0 DOUBLE   []    [];
+    "c.lw"       0x4000 0xe003 ANY  Lw     S2 S7 X0 WORD     []    [];
+    "c.flw"      0x6000 0xe003 RV32 Flw    S2 S7 X0 WORD     []    [];
+    "c.ld"       0x6000 0xe003 RV64 Ld     S2 S7 X0 DOUBLE   []    [];
+    "c.fsd"      0xa000 0xe003 ANY  Fsd    X0 S7 S2 DOUBLE   []    [];
+    "c.sw"       0xc000 0xe003 ANY  Sw     X0 S7 S2 WORD     []    [];
+    "c.fsw"      0xe000 0xe003 RV32 Fsw    X0 S7 S2 WORD     []    [];
+    "c.sd"       0xe000 0xe003 RV64 Sd     X0 S7 S2 DOUBLE   []    [];
+    "c.nop"      0x0001 0xffff ANY  Addi   X0 X0 X0 NONE     []    [];
+    "c.addi"     0x0001 0xe003 ANY  Addi   R7 R7 X0 IMM6     []    [RD IMM];
+    "c.jal"      0x2001 0xe003 RV32 Jal    RA X0 X0 JUMP     []    [];
+    "c.addiw"    0x2001 0xe003 RV64 Addiw  R7 R7 X0 IMM6     [RD]  [];
+    "c.li"       0x4001 0xe003 ANY  Addi   R7 X0 X0 IMM6     []    [RD];
+    "c.addi16sp" 0x6101 0xef83 ANY  Addi   SP SP X0 ADDI16SP [IMM] [];
+    "c.lui"      0x6001 0xe003 ANY  Lui    R7 X0 X0 IMM6     [IMM] [RD];
+    "c.srli"     0x8001 0xec03 ANY  Srli   S7 S7 X0 SHIFT    []    [IMM];
+    "c.srai"     0x8401 0xec03 ANY  Srai   S7 S7 X0 SHIFT    []    [IMM];
+    "c.andi"     0x8801 0xec03 ANY  Andi   S7 S7 X0 IMM6     []    [];
+    "c.sub"      0x8c01 0xfc63 ANY  Sub    S7 S7 S2 NONE     []    [];
+    "c.xor"      0x8c21 0xfc63 ANY  Xor    S7 S7 S2 NONE     []    [];
+    "c.or"       0x8c41 0xfc63 ANY  Or     S7 S7 S2 NONE     []    [];
+    "c.and"      0x8c61 0xfc63 ANY  And    S7 S7 S2 NONE     []    [];
+    "c.subw"     0x9c01 0xfc63 RV64 Subw   S7 S7 S2 NONE     []    [];
+    "c.addw"     0x9c21 0xfc63 RV64 Addw   S7 S7 S2 NONE     []    [];
+    "c.j"        0xa001 0xe003 ANY  Jal    X0 X0 X0 JUMP     []    [];
+    "c.beqz"     0xc001 0xe003 ANY  Beq    X0 S7 X0 BRANCH   []    [];
+    "c.bnez"     0xe001 0xe003 ANY  Bne    X0 S7 X0 BRANCH   []    [];
+    "c.slli"     0x0002 0xe003 ANY  Slli   R7 R7 X0 SHIFT    []    [RD IMM];
+    "c.fldsp"    0x2002 0xe003 ANY  Fld    R7 SP X0 LDSP     []    [];
+    "c.lwsp"     0x4002 0xe003 ANY  Lw     R7 SP X0 LWSP     [RD]  [];
+    "c.flwsp"    0x6002 0xe003 RV32 Flw    R7 SP X0 LWSP     []    [];
+    "c.ldsp"     0x6002 0xe003 RV64 Ld     R7 SP X0 LDSP     [RD]  [];
+    "c.jr"       0x8002 0xf07f ANY  Jalr   X0 R7 X0 NONE     [RS1] [];
+    "c.mv"       0x8002 0xf003 ANY  Add    R7 X0 R2 NONE     [RS2] [RD];
+    "c.ebreak"   0x9002 0xffff ANY  Ebreak X0 X0 X0 NONE     []    [];
+    "c.jalr"     0x9002 0xf07f ANY  Jalr   RA R7 X0 NONE     [RS1] [];
+    "c.add"      0x9002 0xf003 ANY  Add    R7 R7 R2 NONE     [RS2] [RD];
+    "c.fsdsp"    0xa002 0xe003 ANY  Fsd    X0 SP R2 SDSP     []    [];
+    "c.swsp"     0xc002 0xe003 ANY  Sw     X0 SP R2 SWSP     []    [];
+    "c.fswsp"    0xe002 0xe003 RV32 Fsw    X0 SP R2 SWSP     []    [];
+    "c.sdsp"     0xe002 0xe003 RV64 Sd     X0 SP R2 SDSP     []    [];
 };
 
-/// Quadrant and funct3.
-const fn group(half: u16) -> usize {
+/// Packs the quadrant and funct3 of a compressed instruction.
+const fn opcode_index(half: u16) -> usize {
     ((half & 3) << 3 | half >> 13) as usize
 }
 
-/// Sets of rows, a bit for each: by [`group`], and by the instruction that they expand to.
+/// Bit sets of rows: one for each [`opcode_index`], and one for each `Op` that rows expand to.
 static CANDIDATES: ([u64; 32], [u64; Op::ALL.len()]) = {
     let mut sets = ([0; 32], [0; Op::ALL.len()]);
     let mut index = 0;
     while index < ROWS.len() {
-        sets.0[group(ROWS[index].bits)] |= 1 << index;
+        sets.0[opcode_index(ROWS[index].bits)] |= 1 << index;
         sets.1[ROWS[index].op as usize] |= 1 << index;
         index += 1;
     }
@@ -184,7 +190,7 @@ static CANDIDATES: ([u64; 32], [u64; Op::ALL.len()]) = {
 };
 
 #[inline]
-fn members(mut set: u64) -> impl Iterator<Item = Compressed> {
+fn forms_in(mut set: u64) -> impl Iterator<Item = Compressed> {
     std::iter::from_fn(move || {
         let form = (set != 0).then(|| Compressed(set.trailing_zeros() as u8));
         set &= set.wrapping_sub(1);
@@ -206,7 +212,7 @@ fn zero_operands(inst: Inst) -> u8 {
 pub struct Compressed(u8);
 
 impl Compressed {
-    /// The forms that exist at this width.
+    /// The compressed forms that exist at this XLEN.
     pub fn all(xlen: Xlen) -> impl Iterator<Item = Compressed> {
         (0..ROWS.len() as u8)
             .map(Compressed)
@@ -216,7 +222,7 @@ impl Compressed {
     /// The form of a halfword, and what it expands to.
     #[inline]
     pub fn decode(half: u16, xlen: Xlen) -> Option<(Compressed, Inst)> {
-        let form = members(CANDIDATES.0[group(half)])
+        let form = forms_in(CANDIDATES.0[opcode_index(half)])
             .find(|form| half & form.row().mask == form.row().bits && form.exists(xlen))?;
         let inst = form.expand(half);
         let reserved = zero_operands(inst) & form.row().invalid_if_zero != 0
@@ -235,31 +241,31 @@ impl Compressed {
         self.row().op
     }
 
-    /// A random instance that is no hint, drawn from a source of random bits.
+    /// A random encoding of this form that is not a HINT, and its expansion.
     ///
     /// # Panics
-    /// If the form does not exist at this width.
+    /// If the form does not exist at this XLEN.
     pub fn random(self, xlen: Xlen, mut random: impl FnMut() -> u16) -> (u16, Inst) {
         assert!(self.exists(xlen), "{} is not in {xlen:?}", self.name());
         loop {
             let half = self.row().bits | random() & !self.row().mask;
-            if let Some(inst) = self.proper(half, xlen) {
+            if let Some(inst) = self.decode_unless_hint(half, xlen) {
                 return (half, inst);
             }
         }
     }
 
-    /// The halfword of this form that expands to `inst`, if there is one that is no hint.
+    /// The halfword of this form that expands to `inst`, if there is one that is not a HINT.
     #[inline]
     pub fn encode(self, inst: Inst, xlen: Xlen) -> Option<u16> {
         let row = self.row();
         let [rd, rs1, rs2] = row.registers;
         let mut half =
             row.bits | rd.place(inst.rd)? | rs1.place(inst.rs1)? | rs2.place(inst.rs2)?;
-        for &(at, from, length) in row.scatter.runs {
+        for &(at, from, length) in row.imm_layout.slices {
             half |= ((inst.imm >> from) as u16 & ((1 << length) - 1)) << at;
         }
-        (self.proper(half, xlen)? == inst).then_some(half)
+        (self.decode_unless_hint(half, xlen)? == inst).then_some(half)
     }
 
     #[inline]
@@ -269,12 +275,12 @@ impl Compressed {
 
     #[inline]
     fn exists(self, xlen: Xlen) -> bool {
-        self.row().only.is_none_or(|only| only == xlen)
+        self.row().only_xlen.is_none_or(|only| only == xlen)
     }
 
-    /// The expansion of `half`, if it is of this form and no hint.
+    /// The expansion of `half`, if it is of this form and is not a HINT.
     #[inline]
-    fn proper(self, half: u16, xlen: Xlen) -> Option<Inst> {
+    fn decode_unless_hint(self, half: u16, xlen: Xlen) -> Option<Inst> {
         let (form, inst) = Compressed::decode(half, xlen)?;
         (form == self && zero_operands(inst) & self.row().hint_if_zero == 0).then_some(inst)
     }
@@ -283,10 +289,10 @@ impl Compressed {
     fn expand(self, half: u16) -> Inst {
         let row = self.row();
         let mut imm = 0;
-        for &(at, to, length) in row.scatter.runs {
+        for &(at, to, length) in row.imm_layout.slices {
             imm |= u64::from(half >> at & ((1 << length) - 1)) << to;
         }
-        let imm = sign_extend(imm, row.scatter.width) as i32;
+        let imm = sign_extend(imm, row.imm_layout.width) as i32;
         let [rd, rs1, rs2] = row.registers;
         if row.op == Op::Lui {
             return Inst::u(Op::Lui, rd.read(half), imm);
@@ -298,8 +304,8 @@ impl Compressed {
     }
 }
 
-/// A halfword that expands to exactly `inst`, if there is one that is no hint.
+/// A halfword that expands to exactly `inst`, if there is one that is not a HINT.
 #[inline]
 pub fn compress(inst: Inst, xlen: Xlen) -> Option<u16> {
-    members(CANDIDATES.1[inst.op as usize]).find_map(|form| form.encode(inst, xlen))
+    forms_in(CANDIDATES.1[inst.op as usize]).find_map(|form| form.encode(inst, xlen))
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Csr(pub u16);
 
-macro_rules! named {
+macro_rules! named_csrs {
     ($($name:ident = $address:literal,)*) => {
         impl Csr {
             $(pub const $name: Csr = Csr($address);)*
@@ -18,7 +18,7 @@ macro_rules! named {
     };
 }
 
-named! {
+named_csrs! {
     FFLAGS = 0x001, FRM = 0x002, FCSR = 0x003,
     SSTATUS = 0x100, SIE = 0x104, STVEC = 0x105, SCOUNTEREN = 0x106,
     SSCRATCH = 0x140, SEPC = 0x141, SCAUSE = 0x142, STVAL = 0x143, SIP = 0x144, SATP = 0x180,
@@ -31,7 +31,7 @@ named! {
     MVENDORID = 0xf11, MARCHID = 0xf12, MIMPID = 0xf13, MHARTID = 0xf14,
 }
 
-/// Numbered runs of registers: name, first address, count.
+/// A range of numbered CSRs: the name's prefix, the first address and the count.
 const PMPCFG: (&str, u16, u16) = ("pmpcfg", 0x3a0, 16);
 const PMPADDR: (&str, u16, u16) = ("pmpaddr", 0x3b0, 64);
 
@@ -72,13 +72,13 @@ impl Csr {
         self.0 >> 10 == 3
     }
 
-    /// The lowest privilege level that may access it, numbered as [`super::Mode`] is.
+    /// The lowest privilege level that may access this CSR, encoded as in `mstatus.MPP`.
     #[inline]
     pub const fn level(self) -> u8 {
         (self.0 >> 8) as u8 & 3
     }
 
-    /// Looks up a name, in any letter case.
+    /// Looks up a CSR by its name, in any letter case.
     pub fn from_name(text: &str) -> Option<Csr> {
         if let Some(&(_, csr)) = NAMES
             .iter()
@@ -96,13 +96,13 @@ impl Csr {
     }
 }
 
-/// The name, or the address where there is none.
+/// Prints the CSR's name, or its address if it has no name.
 impl fmt::Display for Csr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some((name, _)) = NAMES.iter().find(|(_, csr)| csr == self) {
             return f.pad(&name.to_ascii_lowercase());
         }
-        let numbered = |run: (&str, _, _)| Some(format!("{}{}", run.0, self.number_in(run)?));
+        let numbered = |range: (&str, _, _)| Some(format!("{}{}", range.0, self.number_in(range)?));
         let name = numbered(PMPCFG).or_else(|| numbered(PMPADDR));
         f.pad(&name.unwrap_or_else(|| format!("{:#x}", self.0)))
     }

@@ -1,14 +1,19 @@
-//! Between instructions and their words.
+//! The encoder and the decoder of instructions.
 
-use super::{Compressed, Format, Inst, Op, Reg, Xlen, sign_extend};
+use super::compressed::Compressed;
+use super::format::Format;
+use super::inst::Inst;
+use super::register::Reg;
+use super::table::Op;
+use super::xlen::{Xlen, sign_extend};
 
-/// The length in bytes of the instruction whose lowest bits these are.
+/// The length in bytes of the instruction that starts with `bits`.
 #[inline]
 pub const fn length(bits: u32) -> usize {
     if bits & 3 == 3 { 4 } else { 2 }
 }
 
-/// The 32-bit word. Operands must be in range.
+/// The 32-bit encoding of `inst`, whose operands must be in range.
 #[inline]
 pub fn encode(inst: Inst) -> u32 {
     use Format::*;
@@ -45,23 +50,23 @@ pub fn encode(inst: Inst) -> u32 {
     inst.op.row().bits | operands
 }
 
-/// The instruction that starts at the lowest bit, expanded if it is compressed.
+/// Decodes the instruction in the low end of `bits`. A compressed one is expanded.
 #[inline]
 pub fn decode(bits: u32, xlen: Xlen) -> Option<Inst> {
     if length(bits) == 2 {
         return Compressed::decode(bits as u16, xlen).map(|(_, inst)| inst);
     }
-    let key = key(bits);
-    let first = usize::from(FIRST_CANDIDATE[key & usize::from(DECIDING_BITS[key % 256])]);
-    let mut candidates = Op::ALL.get(first..)?.iter().take(MOST_CANDIDATES);
+    let key = decode_key(bits);
+    let first = usize::from(FIRST_CANDIDATE[key & usize::from(KEY_MASKS[key % 256])]);
+    let mut candidates = Op::ALL.get(first..)?.iter().take(MAX_CANDIDATES);
     let op = *candidates.find(|op| bits & op.row().mask == op.row().bits)?;
-    let inst = operands(op, bits);
-    let too_wide = || op.rv64_only() || op.format() == Format::Shift && inst.imm >= 32;
-    (xlen == Xlen::Rv64 || !too_wide()).then_some(inst)
+    let inst = decode_operands(op, bits);
+    let needs_rv64 = || op.rv64_only() || op.format() == Format::Shift && inst.imm >= 32;
+    (xlen == Xlen::Rv64 || !needs_rv64()).then_some(inst)
 }
 
 #[inline]
-fn operands(op: Op, bits: u32) -> Inst {
+fn decode_operands(op: Op, bits: u32) -> Inst {
     use Format::*;
     let register = |at: u32| Reg(field(bits, at + 4, at) as u8);
     let (rd, rs1, rs2) = (register(7), register(15), register(20));
@@ -109,37 +114,39 @@ const fn field(value: u32, high: u32, low: u32) -> u32 {
     value >> low & ((1 << (high - low + 1)) - 1)
 }
 
-/// Funct7, funct3 and the opcode, which leave at most [`MOST_CANDIDATES`] adjacent rows.
+/// Packs funct7, funct3 and the opcode. At most [`MAX_CANDIDATES`] adjacent rows of the instruction
+/// table share a key.
 #[inline]
-const fn key(bits: u32) -> usize {
+const fn decode_key(bits: u32) -> usize {
     (field(bits, 31, 25) << 8 | field(bits, 14, 12) << 5 | field(bits, 6, 2)) as usize
 }
 
-const KEYS: usize = 1 << 15;
-const MOST_CANDIDATES: usize = 4;
+const KEY_COUNT: usize = 1 << 15;
+const MAX_CANDIDATES: usize = 4;
 
-/// By funct3 and opcode, the bits of a key that are no operand's. Dropping the others keeps the
-/// part of the table in use small enough to stay cached.
-static DECIDING_BITS: [u16; 256] = {
+/// For each funct3 and opcode, the bits of a decode key that are not part of an operand. Masking
+/// the others keeps the used part of [`FIRST_CANDIDATE`] small enough for the host's cache.
+static KEY_MASKS: [u16; 256] = {
     let mut table = [0xff; 256];
     let mut index = 0;
     while index < 256 * Op::ALL.len() {
         let (row, low) = (Op::ALL[index / 256].row(), index % 256);
-        if (low ^ key(row.bits)) & key(row.mask) & 0xff == 0 {
-            table[low] |= key(row.mask) as u16;
+        if (low ^ decode_key(row.bits)) & decode_key(row.mask) & 0xff == 0 {
+            table[low] |= decode_key(row.mask) as u16;
         }
         index += 1;
     }
     table
 };
 
-static FIRST_CANDIDATE: [u8; KEYS] = {
-    let mut table = [u8::MAX; KEYS];
+/// For each decode key, the first row of the instruction table that can match.
+static FIRST_CANDIDATE: [u8; KEY_COUNT] = {
+    let mut table = [u8::MAX; KEY_COUNT];
     let mut index = Op::ALL.len();
     while index > 0 {
         index -= 1;
         let row = Op::ALL[index].row();
-        let (fixed, free) = (key(row.bits), key(!row.mask));
+        let (fixed, free) = (decode_key(row.bits), decode_key(!row.mask));
         let mut subset = free;
         loop {
             table[fixed | subset] = index as u8;

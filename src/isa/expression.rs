@@ -1,8 +1,11 @@
 //! Constant expressions in assembly, with the operators and precedence of C.
 
-const DEEPEST: usize = 64;
+use super::error::SyntaxError;
 
-/// From the loosest binding to the tightest. Of two with the same start, the longer comes first.
+const MAX_DEPTH: usize = 64;
+
+/// The binary operators and their precedence; a higher number binds tighter. Of two operators with
+/// the same start, the longer comes first.
 #[rustfmt::skip]
 const OPERATORS: [(&str, u8); 18] = [
     ("||", 1), ("&&", 2), ("|", 3), ("^", 4), ("&", 5), ("==", 6), ("!=", 6), ("<<", 8), (">>", 8),
@@ -14,12 +17,15 @@ pub fn is_name_char(c: char) -> bool {
 }
 
 /// Evaluates `text`, asking `lookup` for every word that is not a number.
-pub fn evaluate(text: &str, lookup: &mut dyn FnMut(&str) -> Option<i64>) -> Result<i64, String> {
+pub fn evaluate(
+    text: &str,
+    lookup: &mut dyn FnMut(&str) -> Option<i64>,
+) -> Result<i64, SyntaxError> {
     let mut parser = Parser { rest: text, lookup };
     let value = parser.binary(0, 0)?;
     match parser.rest.trim() {
         "" => Ok(value),
-        rest => Err(format!("unexpected `{rest}`")),
+        rest => Err(SyntaxError::TrailingText(rest.into())),
     }
 }
 
@@ -35,35 +41,37 @@ impl Parser<'_> {
         rest.is_some()
     }
 
-    fn binary(&mut self, above: u8, depth: usize) -> Result<i64, String> {
+    fn binary(&mut self, outer_precedence: u8, depth: usize) -> Result<i64, SyntaxError> {
         let mut left = self.operand(depth)?;
         while !self.rest.is_empty() {
             let rest = self.rest.trim_start();
             let next = OPERATORS.iter().find(|(token, _)| rest.starts_with(token));
-            let Some(&(token, level)) = next.filter(|(_, level)| *level > above) else {
+            let Some(&(token, precedence)) =
+                next.filter(|(_, precedence)| *precedence > outer_precedence)
+            else {
                 break;
             };
             self.rest = &rest[token.len()..];
-            left = apply(token, left, self.binary(level, depth + 1)?)?;
+            left = apply(token, left, self.binary(precedence, depth + 1)?)?;
         }
         Ok(left)
     }
 
-    fn operand(&mut self, depth: usize) -> Result<i64, String> {
-        if depth > DEEPEST {
-            return Err(format!("an expression nests more than {DEEPEST} deep"));
+    fn operand(&mut self, depth: usize) -> Result<i64, SyntaxError> {
+        if depth > MAX_DEPTH {
+            return Err(SyntaxError::NestedTooDeep { limit: MAX_DEPTH });
         }
         let rest = self.rest.trim_start();
         let (word, after) = rest.split_at(rest.find(|c| !is_name_char(c)).unwrap_or(rest.len()));
         if !word.is_empty() {
             self.rest = after;
             let value = number(word).or_else(|| (self.lookup)(word));
-            value.ok_or_else(|| format!("`{word}` is not defined"))
+            value.ok_or_else(|| SyntaxError::UndefinedSymbol(word.into()))
         } else if self.eat("(") {
             let value = self.binary(0, depth + 1)?;
             self.eat(")")
                 .then_some(value)
-                .ok_or_else(|| "a `)` is missing".into())
+                .ok_or(SyntaxError::UnclosedParenthesis)
         } else if self.eat("-") {
             Ok(self.operand(depth + 1)?.wrapping_neg())
         } else if self.eat("+") {
@@ -73,7 +81,7 @@ impl Parser<'_> {
         } else if self.eat("!") {
             Ok((self.operand(depth + 1)? == 0).into())
         } else {
-            Err(format!("expected a number, found `{rest}`"))
+            Err(SyntaxError::ExpectedNumber(rest.into()))
         }
     }
 }
@@ -87,10 +95,10 @@ fn number(word: &str) -> Option<i64> {
     value.ok().map(|value| value as i64)
 }
 
-fn apply(operator: &str, a: i64, b: i64) -> Result<i64, String> {
+fn apply(operator: &str, a: i64, b: i64) -> Result<i64, SyntaxError> {
     Ok(match operator {
-        "/" | "%" if b == 0 => return Err("division by zero".into()),
-        "<<" | ">>" if !(0..64).contains(&b) => return Err(format!("a shift by {b}")),
+        "/" | "%" if b == 0 => return Err(SyntaxError::DivisionByZero),
+        "<<" | ">>" if !(0..64).contains(&b) => return Err(SyntaxError::ShiftOutOfRange(b)),
         "||" => (a != 0 || b != 0).into(),
         "&&" => (a != 0 && b != 0).into(),
         "|" => a | b,

@@ -2,16 +2,19 @@
 
 use smallvec::SmallVec;
 
-use super::{Inst, Op, Reg, Xlen, sign_extend};
+use super::inst::Inst;
+use super::register::Reg;
+use super::table::Op;
+use super::xlen::{Xlen, sign_extend};
 
 /// At most eight instructions that leave `value` in `rd` and read no other register.
 pub fn load_immediate(rd: Reg, value: u64, xlen: Xlen) -> SmallVec<[Inst; 8]> {
     let mut sequence = SmallVec::new();
-    build(&mut sequence, rd, xlen.signed(value), xlen);
+    append_constant(&mut sequence, rd, xlen.signed(value), xlen);
     sequence
 }
 
-fn build(sequence: &mut SmallVec<[Inst; 8]>, rd: Reg, value: i64, xlen: Xlen) {
+fn append_constant(sequence: &mut SmallVec<[Inst; 8]>, rd: Reg, value: i64, xlen: Xlen) {
     let low = sign_extend(value as u64, 12);
     let high = value.wrapping_sub(low);
     if high == 0 {
@@ -27,13 +30,13 @@ fn build(sequence: &mut SmallVec<[Inst; 8]>, rd: Reg, value: i64, xlen: Xlen) {
         }
     } else {
         let mut shift = high.trailing_zeros();
-        // A `lui` brings twelve zeros for free.
+        // `lui` supplies twelve low zeros itself, so the shift can be that much shorter.
         if (12..=20).contains(&(64 - (high >> shift).unsigned_abs().leading_zeros()))
             && i32::try_from(high >> (shift - 12)).is_ok()
         {
             shift -= 12;
         }
-        build(sequence, rd, high >> shift, xlen);
+        append_constant(sequence, rd, high >> shift, xlen);
         sequence.push(Inst::i(Op::Slli, rd, rd, shift as i32));
     }
     if low != 0 {

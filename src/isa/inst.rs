@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Csr, Format, Op, Reg};
+use super::{csr::Csr, format::Format, register::Reg, table::Op};
 
 /// The bits of a fence's predecessor and successor sets.
 pub mod fence {
@@ -24,8 +24,8 @@ pub mod rounding {
     /// Take the mode from `frm`.
     pub const DYNAMIC: u8 = 7;
 
-    pub(in crate::isa) const NAMES: [&str; 8] =
-        ["rne", "rtz", "rdn", "rup", "rmm", "5", "6", "dyn"];
+    /// The assembly name of each rounding mode.
+    pub const NAMES: [&str; 8] = ["rne", "rtz", "rdn", "rup", "rmm", "5", "6", "dyn"];
 }
 
 /// An uncompressed instruction. Fields that its [`Format`] lacks are zero.
@@ -36,7 +36,7 @@ pub struct Inst {
     pub rs1: Reg,
     pub rs2: Reg,
     pub rs3: Reg,
-    /// See [`Op::immediates`]. Also a CSR's address, or a fence's two sets.
+    /// The immediate, a CSR's address, or a fence's two sets. [`Op::immediates`] gives its range.
     pub imm: i32,
     pub rm: u8,
     pub aq: bool,
@@ -46,7 +46,7 @@ pub struct Inst {
 impl Inst {
     pub const NOP: Inst = Inst::new(Op::Addi);
 
-    /// With every operand zero: all there is to `ecall`, `mret`, `fence.i` and the like.
+    /// An instruction with every operand zero, such as `ecall`, `mret` or `fence.i`.
     #[inline]
     pub const fn new(op: Op) -> Inst {
         let zero = Reg::ZERO;
@@ -63,7 +63,7 @@ impl Inst {
         }
     }
 
-    /// Register operands. For an AMO, LR or SC, `rs1` is the address.
+    /// An R-type instruction. For an AMO, LR or SC, `rs1` is the address.
     #[inline]
     pub const fn r(op: Op, rd: Reg, rs1: Reg, rs2: Reg) -> Inst {
         Inst {
@@ -74,7 +74,7 @@ impl Inst {
         }
     }
 
-    /// Arithmetic with an immediate, a load, or `jalr`.
+    /// An I-type instruction: arithmetic with an immediate, a load, or `jalr`.
     #[inline]
     pub const fn i(op: Op, rd: Reg, rs1: Reg, imm: i32) -> Inst {
         Inst {
@@ -85,7 +85,7 @@ impl Inst {
         }
     }
 
-    /// A store.
+    /// An S-type instruction: a store.
     #[inline]
     pub const fn s(op: Op, base: Reg, source: Reg, imm: i32) -> Inst {
         Inst {

@@ -2,10 +2,15 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{
-    Class, Csr, File, Format, Inst, Op, Reg, Xlen, expression::evaluate, fence, load_immediate,
-    rounding, sign_extend,
-};
+use super::csr::Csr;
+use super::error::SyntaxError;
+use super::expression::evaluate;
+use super::format::{Class, Format};
+use super::immediate::load_immediate;
+use super::inst::{Inst, fence, rounding};
+use super::register::{Reg, RegFile};
+use super::table::Op;
+use super::xlen::{Xlen, sign_extend};
 
 /// What one line of assembly expands to.
 pub type Expansion = SmallVec<[Inst; 8]>;
@@ -18,8 +23,8 @@ pub fn parse_instruction(
     pc: u64,
     xlen: Xlen,
     mut lookup: impl FnMut(&str) -> Option<i64>,
-) -> Result<Expansion, String> {
-    Reader {
+) -> Result<Expansion, SyntaxError> {
+    InstParser {
         pc,
         xlen,
         lookup: &mut lookup,
@@ -28,22 +33,23 @@ pub fn parse_instruction(
     .instruction(text)
 }
 
-pub(super) struct Reader<'a> {
+/// Parses the instruction at `pc` and evaluates its operands.
+pub(super) struct InstParser<'a> {
     pub pc: u64,
     pub xlen: Xlen,
     pub lookup: &'a mut dyn FnMut(&str) -> Option<i64>,
-    /// Further names of integer registers.
+    /// Looks up the caller's own names for integer registers.
     pub alias: &'a dyn Fn(&str) -> Option<Reg>,
 }
 
 type Operands<'a> = SmallVec<[&'a str; 5]>;
 
 /// Rewrites a pseudo-instruction that stands for one real instruction.
-fn unalias<'a>(name: &'a str, operands: &[&'a str], xlen: Xlen) -> (&'a str, Operands<'a>) {
+fn expand_pseudo<'a>(name: &'a str, operands: &[&'a str], xlen: Xlen) -> (&'a str, Operands<'a>) {
     const ZERO: &str = "x0";
     let (name, operands): (&str, &[&str]) = match (name, operands) {
-        ("lx", _) => (xlen.load().mnemonic(), operands),
-        ("sx", _) => (xlen.store().mnemonic(), operands),
+        ("lx", _) => (Op::load_xlen(xlen).mnemonic(), operands),
+        ("sx", _) => (Op::store_xlen(xlen).mnemonic(), operands),
         ("nop", []) => ("addi", &[ZERO, ZERO, "0"]),
         ("mv", &[d, s]) => ("addi", &[d, s, "0"]),
         ("not", &[d, s]) => ("xori", &[d, s, "-1"]),
@@ -99,7 +105,7 @@ fn split_ordering(name: &str) -> (&str, bool, bool) {
         .unwrap_or((name, false, false))
 }
 
-fn fence_set(text: &str) -> Result<u8, String> {
+fn fence_set(text: &str) -> Result<u8, SyntaxError> {
     text.chars()
         .try_fold(0, |set, letter| match letter.to_ascii_lowercase() {
             'i' => Ok(set | fence::I),
@@ -107,12 +113,12 @@ fn fence_set(text: &str) -> Result<u8, String> {
             'r' => Ok(set | fence::R),
             'w' => Ok(set | fence::W),
             '0' => Ok(set),
-            _ => Err(format!("`{text}` is not a set of i, o, r and w")),
+            _ => Err(SyntaxError::BadFenceSet(text.into())),
         })
 }
 
-impl Reader<'_> {
-    pub fn instruction(&mut self, text: &str) -> Result<Expansion, String> {
+impl InstParser<'_> {
+    pub fn instruction(&mut self, text: &str) -> Result<Expansion, SyntaxError> {
         let text = text.trim();
         let (name, operands) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
         let lower;
@@ -131,11 +137,13 @@ impl Reader<'_> {
                 let (rd, value) = (self.register(rd, None)?, self.value(value)?);
                 return Ok(load_immediate(rd, value as u64, self.xlen));
             }
-            ("la" | "lla", &[rd, to]) => return self.far(Op::Addi, self.register(rd, None)?, to),
-            ("call", &[to]) => return self.far(Op::Jalr, Reg::RA, to),
+            ("la" | "lla", &[rd, to]) => {
+                return self.auipc_pair(Op::Addi, self.register(rd, None)?, to);
+            }
+            ("call", &[to]) => return self.auipc_pair(Op::Jalr, Reg::RA, to),
             _ => {}
         }
-        let (real, operands) = unalias(name, &operands, self.xlen);
+        let (real, operands) = expand_pseudo(name, &operands, self.xlen);
         let (real, aq, rl) = split_ordering(real);
         let takes_ordering = |op: &Op| {
             matches!(
@@ -145,21 +153,19 @@ impl Reader<'_> {
         };
         let op = Op::from_mnemonic(real)
             .filter(|op| !(aq || rl) || takes_ordering(op))
-            .ok_or_else(|| {
-                format!(
-                    "unknown instruction `{name}` with {} operands",
-                    operands.len()
-                )
+            .ok_or_else(|| SyntaxError::UnknownInstruction {
+                name: name.into(),
+                operands: operands.len(),
             })?;
         if op.rv64_only() && self.xlen == Xlen::Rv32 {
-            return Err(format!("`{op}` needs RV64"));
+            return Err(SyntaxError::NeedsRv64(op));
         }
         Ok(smallvec![
             self.operands(op, &operands)?.with_ordering(aq, rl)
         ])
     }
 
-    fn operands(&mut self, op: Op, operands: &[&str]) -> Result<Inst, String> {
+    fn operands(&mut self, op: Op, operands: &[&str]) -> Result<Inst, SyntaxError> {
         use Format::*;
         let mut inst = Inst::new(op);
         let mut operands = operands;
@@ -208,14 +214,26 @@ impl Reader<'_> {
                 imm = self.csr(csr)?;
                 inst.rs1 = match self.value(number)? {
                     number @ 0..32 => Reg(number as u8),
-                    number => return Err(format!("`{op}` takes 0 to 31, not {number}")),
+                    number => {
+                        return Err(SyntaxError::ImmediateOutOfRange {
+                            op,
+                            min: 0,
+                            max: 31,
+                            value: number,
+                        });
+                    }
                 };
                 &[rd]
             }
             (Fence, &[before, after]) => {
                 return Ok(Inst::fence(fence_set(before)?, fence_set(after)?));
             }
-            _ => return Err(format!("`{op}` does not take {} operands", operands.len())),
+            _ => {
+                return Err(SyntaxError::WrongOperandCount {
+                    op,
+                    operands: operands.len(),
+                });
+            }
         };
         let fields = [&mut inst.rd, &mut inst.rs1, &mut inst.rs2, &mut inst.rs3];
         let files = [op.rd(), op.rs1(), op.rs2(), op.rs3()];
@@ -226,20 +244,19 @@ impl Reader<'_> {
         inst.imm = i32::try_from(imm)
             .ok()
             .filter(|imm| range.contains(imm))
-            .ok_or_else(|| {
-                format!(
-                    "`{op}` takes {} to {}, not {imm}",
-                    range.start(),
-                    range.end()
-                )
+            .ok_or_else(|| SyntaxError::ImmediateOutOfRange {
+                op,
+                min: *range.start(),
+                max: *range.end(),
+                value: imm,
             })?;
         if matches!(op.format(), Branch | Jump) && imm % 2 != 0 {
-            return Err(format!("`{op}` cannot reach an odd address"));
+            return Err(SyntaxError::OddTarget(op));
         }
         Ok(inst)
     }
 
-    pub fn value(&mut self, text: &str) -> Result<i64, String> {
+    pub fn value(&mut self, text: &str) -> Result<i64, SyntaxError> {
         let pc = self.pc as i64;
         evaluate(text, &mut |name| {
             if name == "." {
@@ -250,40 +267,41 @@ impl Reader<'_> {
         })
     }
 
-    fn distance(&mut self, target: &str) -> Result<i64, String> {
+    fn distance(&mut self, target: &str) -> Result<i64, SyntaxError> {
         let target = self.value(target)? as u64;
         Ok(self.xlen.signed(target.wrapping_sub(self.pc)))
     }
 
-    /// `auipc`, and `op` with the rest of the distance.
-    fn far(&mut self, op: Op, rd: Reg, target: &str) -> Result<Expansion, String> {
+    /// Reaches `target` with `auipc`, followed by `op` with the low 12 bits of the distance.
+    fn auipc_pair(&mut self, op: Op, rd: Reg, target: &str) -> Result<Expansion, SyntaxError> {
         let distance = self.distance(target)?;
         let low = sign_extend(distance as u64, 12);
         let high = self.xlen.signed(distance.wrapping_sub(low) as u64);
-        let high = i32::try_from(high).map_err(|_| format!("`{target}` is over 2 GiB away"))?;
+        let high = i32::try_from(high).map_err(|_| SyntaxError::TargetTooFar(target.into()))?;
         Ok(smallvec![
             Inst::u(Op::Auipc, rd, high >> 12),
             Inst::i(op, rd, rd, low as i32)
         ])
     }
 
-    fn csr(&mut self, text: &str) -> Result<i64, String> {
+    fn csr(&mut self, text: &str) -> Result<i64, SyntaxError> {
         Csr::from_name(text).map_or_else(|| self.value(text), |csr| Ok(csr.0.into()))
     }
 
-    fn register(&self, text: &str, file: Option<File>) -> Result<Reg, String> {
-        let file = file.unwrap_or(File::Int);
-        let alias = (file == File::Int).then(|| (self.alias)(text)).flatten();
+    fn register(&self, text: &str, file: Option<RegFile>) -> Result<Reg, SyntaxError> {
+        let file = file.unwrap_or(RegFile::Int);
+        let alias = (file == RegFile::Int).then(|| (self.alias)(text)).flatten();
         alias
             .or_else(|| Reg::parse(text, file))
             .ok_or_else(|| match file {
-                File::Int => format!("`{text}` is not an integer register"),
-                File::Float => format!("`{text}` is not a floating-point register"),
+                RegFile::Int => SyntaxError::NotIntRegister(text.into()),
+                RegFile::Float => SyntaxError::NotFloatRegister(text.into()),
             })
     }
 
-    /// The base of `offset(base)`, `(base)` or `base`.
-    fn address<'t>(&mut self, text: &'t str, offset: &mut i64) -> Result<&'t str, String> {
+    /// Parses `offset(base)`, `(base)` or `base`. Returns the base, and sets `offset` if there is
+    /// one.
+    fn address<'t>(&mut self, text: &'t str, offset: &mut i64) -> Result<&'t str, SyntaxError> {
         let Some((before, base)) = text.strip_suffix(')').and_then(|t| t.rsplit_once('(')) else {
             return Ok(text);
         };

@@ -2,10 +2,17 @@
 
 use std::fmt;
 
-use super::{Compressed, Csr, File, Format, Inst, Op, Reg, Xlen, decode, length, rounding};
+use super::compressed::Compressed;
+use super::csr::Csr;
+use super::encoding::{decode, length};
+use super::format::Format;
+use super::inst::{Inst, rounding};
+use super::register::{Reg, RegFile};
+use super::table::Op;
+use super::xlen::Xlen;
 
-/// One line for the instruction at `pc` whose lowest bits these are, with absolute targets.
-/// A compressed one is shown expanded, with its form in a comment.
+/// Disassembles the instruction in the low end of `bits`, with absolute targets from `pc`. A
+/// compressed one is shown expanded, with its form in a comment.
 pub fn disassemble(bits: u32, pc: u64, xlen: Xlen) -> String {
     if length(bits) == 2 {
         return match Compressed::decode(bits as u16, xlen) {
@@ -37,14 +44,14 @@ impl Inst {
     /// The text of the instruction, with `target` standing for where a branch or `jal` goes.
     pub fn text(self, target: impl fmt::Display) -> String {
         let Inst { op, imm, .. } = self;
-        let name = |reg: Reg, file: Option<File>| reg.name(file.unwrap_or(File::Int));
+        let name = |reg: Reg, file: Option<RegFile>| reg.name(file.unwrap_or(RegFile::Int));
         let (rd, rs1) = (name(self.rd, op.rd()), name(self.rs1, op.rs1()));
         let (rs2, rs3) = (name(self.rs2, op.rs2()), name(self.rs3, op.rs3()));
         // GNU `as` takes no mode on a conversion that is always exact, and encodes 0.
         let exact = matches!(op, Op::FcvtDS | Op::FcvtDW | Op::FcvtDWu);
-        let unwritten = if exact { 0 } else { rounding::DYNAMIC };
+        let default_rm = if exact { 0 } else { rounding::DYNAMIC };
         let rm = match self.rm {
-            rm if rm == unwritten || !op.has_rounding_mode() => String::new(),
+            rm if rm == default_rm || !op.has_rounding_mode() => String::new(),
             rm => format!(", {}", rounding::NAMES[usize::from(rm & 7)]),
         };
         let ordering = ["", ".rl", ".aq", ".aqrl"][usize::from(self.aq) * 2 + usize::from(self.rl)];
@@ -73,7 +80,7 @@ impl Inst {
     }
 }
 
-/// With a target relative to the instruction, as in `beq a0, a1, .+8`.
+/// Prints a branch or jump target relative to the instruction, as in `beq a0, a1, .+8`.
 impl fmt::Display for Inst {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.text(format_args!(".{:+}", self.imm)))

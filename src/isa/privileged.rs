@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Xlen;
+use super::xlen::Xlen;
 
 /// A privilege mode, numbered as in `mstatus.MPP`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -73,7 +73,7 @@ impl Cause {
         Cause::all().find(|&cause| cause as u64 == code)
     }
 
-    /// Its bit in `medeleg`.
+    /// The exception's bit in `medeleg`.
     pub const fn bit(self) -> u64 {
         1 << self as u32
     }
@@ -99,7 +99,7 @@ pub enum Interrupt {
 }
 
 impl Interrupt {
-    /// Highest priority first.
+    /// Every interrupt, highest priority first.
     pub const ALL: [Interrupt; 6] = [
         Interrupt::MachineExternal,
         Interrupt::MachineSoftware,
@@ -109,12 +109,12 @@ impl Interrupt {
         Interrupt::SupervisorTimer,
     ];
 
-    /// Its bit in `mip`, `mie` and `mideleg`.
+    /// The interrupt's bit in `mip`, `mie` and `mideleg`.
     pub const fn bit(self) -> u64 {
         1 << self as u32
     }
 
-    /// The value of `mcause` when it is taken.
+    /// The value of `mcause` when the interrupt is taken.
     pub const fn cause(self, xlen: Xlen) -> u64 {
         1 << (xlen.bits() - 1) | self as u64
     }
@@ -173,7 +173,7 @@ pub mod pmp {
     pub const TOR: u8 = 1 << 3;
     pub const NA4: u8 = 2 << 3;
     pub const NAPOT: u8 = 3 << 3;
-    /// The field that holds `TOR`, `NA4` or `NAPOT`, or 0 for off.
+    /// The A (address-matching) field: `TOR`, `NA4` or `NAPOT`, or 0 for off.
     pub const MATCHING: u8 = 3 << 3;
     pub const LOCKED: u8 = 1 << 7;
 }

@@ -4,13 +4,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A register number, 0 to 31. The instruction says in which [`File`].
+/// A register number, 0 to 31. The instruction decides which [`RegFile`] it refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Reg(pub u8);
 
 /// A register file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum File {
+pub enum RegFile {
     Int,
     Float,
 }
@@ -28,11 +28,11 @@ const FLOAT_NAMES: [&str; 32] = [
     "ft8", "ft9", "ft10", "ft11",
 ];
 
-impl File {
+impl RegFile {
     fn names(self) -> &'static [&'static str; 32] {
         match self {
-            File::Int => &INT_NAMES,
-            File::Float => &FLOAT_NAMES,
+            RegFile::Int => &INT_NAMES,
+            RegFile::Float => &FLOAT_NAMES,
         }
     }
 }
@@ -46,23 +46,23 @@ impl Reg {
         self.0 as usize % 32
     }
 
-    /// The ABI name.
-    pub fn name(self, file: File) -> &'static str {
+    /// The register's ABI name.
+    pub fn name(self, file: RegFile) -> &'static str {
         file.names()[self.index()]
     }
 
     /// Reads a numbered name (`x5`, `f5`) or an ABI name, in any letter case.
-    pub fn parse(text: &str, file: File) -> Option<Reg> {
+    pub fn parse(text: &str, file: RegFile) -> Option<Reg> {
         let prefixes = match file {
-            File::Int => ['x', 'X'],
-            File::Float => ['f', 'F'],
+            RegFile::Int => ['x', 'X'],
+            RegFile::Float => ['f', 'F'],
         };
         if let Some(digits) = text.strip_prefix(prefixes)
             && digits.starts_with(|c: char| c.is_ascii_digit())
         {
             return digits.parse().ok().filter(|&n| n < 32).map(Reg);
         }
-        if file == File::Int && text.eq_ignore_ascii_case("fp") {
+        if file == RegFile::Int && text.eq_ignore_ascii_case("fp") {
             return Some(Reg(8));
         }
         let mut names = file.names().iter();
@@ -74,6 +74,6 @@ impl Reg {
 /// The ABI name of the integer register.
 impl fmt::Display for Reg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name(File::Int))
+        f.pad(self.name(RegFile::Int))
     }
 }

@@ -5,96 +5,12 @@ use std::{fmt, ops::RangeInclusive, sync::LazyLock};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Extension, File, Xlen};
+use super::extension::Extension;
+use super::format::{Class, Format};
+use super::register::RegFile;
+use super::xlen::Xlen;
 
-/// What an instruction does, broadly. Floating-point loads and stores are loads and stores.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Class {
-    Alu,
-    /// `lui` and `auipc`.
-    Upper,
-    MulDiv,
-    Load,
-    Store,
-    Amo,
-    Lr,
-    Sc,
-    Branch,
-    Jump,
-    Float,
-    Csr,
-    /// `fence`, `fence.tso` and `fence.i`.
-    Fence,
-    /// `ecall`, `ebreak`, `mret`, `sret`, `wfi` and `sfence.vma`.
-    System,
-}
-
-/// The operands of an instruction: where they lie in the word, and how they are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// No operand.
-    Bare,
-    /// `rd, rs1`
-    Unary,
-    /// `rd, rs1, rm`
-    UnaryRound,
-    /// `rd, rs1, rs2`
-    Binary,
-    /// `rd, rs1, rs2, rm`
-    BinaryRound,
-    /// `rd, rs1, rs2, rs3, rm`
-    Fused,
-    /// `rs1, rs2`
-    Sources,
-    /// `rd, rs1, imm`
-    Immediate,
-    /// `rd, rs1, imm`, below XLEN.
-    Shift,
-    /// `rd, rs1, imm`, below 32.
-    ShiftWord,
-    /// `rd, imm(rs1)`
-    Offset,
-    /// `rs2, imm(rs1)`
-    Store,
-    /// `rs1, rs2, target`
-    Branch,
-    /// `rd, imm`, with the 20-bit field unshifted.
-    Upper,
-    /// `rd, target`
-    Jump,
-    /// `rd, (rs1)`
-    Reserve,
-    /// `rd, rs2, (rs1)`
-    Atomic,
-    /// `rd, csr, rs1`
-    Csr,
-    /// `rd, csr, number`, with the number in `rs1`.
-    CsrImmediate,
-    /// `predecessors, successors`
-    Fence,
-}
-
-impl Format {
-    /// The bits of the word that are not operands.
-    const fn fixed_bits(self) -> u32 {
-        use Format::*;
-        match self {
-            Bare => 0xffff_ffff,
-            Unary => 0xfff0_707f,
-            UnaryRound => 0xfff0_007f,
-            Binary | ShiftWord => 0xfe00_707f,
-            BinaryRound => 0xfe00_007f,
-            Fused => 0x0600_007f,
-            Sources => 0xfe00_7fff,
-            Shift => 0xfc00_707f,
-            Immediate | Offset | Store | Branch | Csr | CsrImmediate | Fence => 0x0000_707f,
-            Upper | Jump => 0x0000_007f,
-            Reserve => 0xf9f0_707f,
-            Atomic => 0xf800_707f,
-        }
-    }
-}
-
+/// One row of the instruction table. A word matches it if `word & mask == bits`.
 pub(super) struct Row {
     mnemonic: &'static str,
     pub bits: u32,
@@ -103,17 +19,18 @@ pub(super) struct Row {
     extension: Extension,
     rv64_only: bool,
     class: Class,
-    files: [Option<File>; 4],
+    files: [Option<RegFile>; 4],
     size: u8,
 }
 
-const fn files(letters: &str) -> [Option<File>; 4] {
+/// Reads a column such as `"-xf"`: `x` is an integer register, `f` a floating-point one, `-` none.
+const fn parse_register_files(letters: &str) -> [Option<RegFile>; 4] {
     let mut files = [None; 4];
     let mut i = 0;
     while i < letters.len() {
         files[i] = match letters.as_bytes()[i] {
-            b'x' => Some(File::Int),
-            b'f' => Some(File::Float),
+            b'x' => Some(RegFile::Int),
+            b'f' => Some(RegFile::Float),
             _ => None,
         };
         i += 1;
@@ -142,14 +59,15 @@ macro_rules! table {
             extension: Extension::$extension,
             rv64_only: table!(@rv64_only $xlen),
             class: Class::$class,
-            files: files($files),
+            files: parse_register_files($files),
             size: $size,
         }),*];
     };
 }
 
 // The last two columns are the register files of rd, rs1, rs2 and rs3, and the bytes accessed.
-// The decoder needs rows with the same opcode, funct3 and funct7 to be adjacent, narrowest first.
+// The decoder needs rows with the same opcode, funct3 and funct7 to be adjacent, with the
+// most specific mask first.
 table! {
     Lui        "lui"        0x0000_0037 Upper        I          Any  Upper    "x"    0;
     Auipc      "auipc"      0x0000_0017 Upper        I          Any  Upper    "x"    0;
@@ -320,6 +238,22 @@ impl Op {
         &ROWS[self as usize]
     }
 
+    /// The load of a whole integer register: `lw` or `ld`.
+    pub const fn load_xlen(xlen: Xlen) -> Op {
+        match xlen {
+            Xlen::Rv32 => Op::Lw,
+            Xlen::Rv64 => Op::Ld,
+        }
+    }
+
+    /// The store of a whole integer register: `sw` or `sd`.
+    pub const fn store_xlen(xlen: Xlen) -> Op {
+        match xlen {
+            Xlen::Rv32 => Op::Sw,
+            Xlen::Rv64 => Op::Sd,
+        }
+    }
+
     pub fn mnemonic(self) -> &'static str {
         self.row().mnemonic
     }
@@ -357,24 +291,24 @@ impl Op {
         self.row().size.into()
     }
 
-    /// The file of the destination register, if there is one.
+    /// The register file of the destination, if the instruction has one.
     #[inline]
-    pub fn rd(self) -> Option<File> {
+    pub fn rd(self) -> Option<RegFile> {
         self.row().files[0]
     }
 
     #[inline]
-    pub fn rs1(self) -> Option<File> {
+    pub fn rs1(self) -> Option<RegFile> {
         self.row().files[1]
     }
 
     #[inline]
-    pub fn rs2(self) -> Option<File> {
+    pub fn rs2(self) -> Option<RegFile> {
         self.row().files[2]
     }
 
     #[inline]
-    pub fn rs3(self) -> Option<File> {
+    pub fn rs3(self) -> Option<RegFile> {
         self.row().files[3]
     }
 
@@ -384,7 +318,7 @@ impl Op {
         matches!(self.format(), UnaryRound | BinaryRound | Fused)
     }
 
-    /// The values that `Inst::imm` can take. Those of branches and `jal` must be even too.
+    /// The values that `Inst::imm` can take. The offset of a branch or `jal` must also be even.
     pub fn immediates(self, xlen: Xlen) -> RangeInclusive<i32> {
         use Format::*;
         match self.format() {
@@ -400,6 +334,12 @@ impl Op {
         }
     }
 }
+
+#[rustfmt::skip] // SHIM
+impl Xlen { // SHIM
+    pub const fn load(self) -> Op { Op::load_xlen(self) } // SHIM
+    pub const fn store(self) -> Op { Op::store_xlen(self) } // SHIM
+} // SHIM
 
 impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

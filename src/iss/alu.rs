@@ -12,7 +12,7 @@ pub fn alu(op: Op, a: u64, b: u64, xlen: Xlen) -> u64 {
     let (a, b) = (a & xlen.mask(), b & xlen.mask());
     let (signed_a, signed_b) = (xlen.signed(a), xlen.signed(b));
     let shift = b as u32 & (xlen.bits() - 1);
-    let word = |op| sign_extend(narrow(op, a, b), 32) as u64;
+    let word = |op| sign_extend(alu_32(op, a, b), 32) as u64;
     let result = match op {
         Add | Addi => a.wrapping_add(b),
         Sub => a.wrapping_sub(b),
@@ -49,9 +49,10 @@ pub fn alu(op: Op, a: u64, b: u64, xlen: Xlen) -> u64 {
     result & xlen.mask()
 }
 
-/// Kept apart so that `alu` is not recursive and can be inlined.
+/// The 32-bit operation behind RV64's W instructions. It is a separate function so that `alu` is
+/// not recursive and can be inlined.
 #[inline(never)]
-fn narrow(op: Op, a: u64, b: u64) -> u64 {
+fn alu_32(op: Op, a: u64, b: u64) -> u64 {
     alu(op, a, b, Xlen::Rv32)
 }
 
@@ -72,7 +73,8 @@ pub fn branch_taken(op: Op, a: u64, b: u64, xlen: Xlen) -> bool {
     }
 }
 
-/// What an AMO stores, given the old contents of memory and `rs2`. Cut to the size of the access.
+/// The value that an AMO stores, given the old value in memory and `rs2`, truncated to the size of
+/// the access.
 ///
 /// # Panics
 /// If `op` is not an AMO.
@@ -106,7 +108,7 @@ pub fn extend_load(op: Op, bytes: u64, xlen: Xlen) -> u64 {
     let bits = 8 * op.size() as u32;
     match op {
         Op::Fld => bytes,
-        Op::Flw => bytes | super::float::BOX,
+        Op::Flw => bytes | super::float::NAN_BOX,
         Op::Lbu | Op::Lhu | Op::Lwu => bytes & u64::MAX >> (64 - bits),
         _ => sign_extend(bytes, bits) as u64 & xlen.mask(),
     }

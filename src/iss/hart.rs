@@ -1,101 +1,65 @@
-//! The architectural state of a hart.
+//! The architectural state of a hart: its registers, and the way in to its CSRs, MMU and traps.
 
-use std::sync::Arc;
-
-use super::{float::BOX, pmp::Pmp};
-use crate::isa::{Extension, File, Inst, Isa, Mode, Reg, Xlen, status};
+use super::access::{Access, Location};
+use super::csr_access::write_csr;
+use super::csr_file::CsrFile;
+use super::exception::Exception;
+use super::float::NAN_BOX;
+use super::memory::Memory;
+use super::mmu::Mmu;
+use super::paging::{self, Walk};
+use super::trap::{self, Trap};
+use super::warl;
+use crate::isa::{Cause, Csr, Extension, Inst, Interrupt, Mode, Op, Reg, RegFile, Xlen, status};
 use crate::profile::Profile;
-
-/// The CSRs that M-mode and S-mode each have one of.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct TrapRegisters {
-    pub tvec: u64,
-    pub scratch: u64,
-    pub epc: u64,
-    pub cause: u64,
-    pub tval: u64,
-    pub tval_known: bool,
-    pub counteren: u64,
-}
 
 #[derive(Clone, Debug)]
 pub struct Hart {
     pub pc: u64,
     pub mode: Mode,
-    /// Zero-extended on RV32. `x[0]` must stay zero.
+    /// The integer registers, zero-extended on RV32. `x[0]` must stay zero.
     pub x: [u64; 32],
-    /// Zero-extended on a core with F and no D.
+    /// The floating-point registers, zero-extended on a core with F and no D.
     pub f: [u64; 32],
-    /// The physical address of the last LR, until an SC. Other harts' stores do not end it.
+    /// The physical address that the last LR reserved. An SC clears it; other harts' stores do not.
     pub reservation: Option<u64>,
-    pub(super) id: usize,
-    pub(super) isa: Isa,
-    pub(super) profile: Arc<Profile>,
-    /// Without the fields that are fixed or derived.
-    pub(super) status: u64,
-    pub(super) machine: TrapRegisters,
-    pub(super) supervisor: TrapRegisters,
-    pub(super) medeleg: u64,
-    pub(super) mideleg: u64,
-    pub(super) mie: u64,
-    pub(super) mip: u64,
-    pub(super) satp: u64,
-    pub(super) pmp: Pmp,
-    pub(super) fflags: u8,
-    pub(super) frm: u8,
-    pub(super) cycle: u64,
-    pub(super) instret: u64,
-    pub(super) time: u64,
-    pub(super) countinhibit: u64,
+    pub(super) csrs: CsrFile,
 }
 
 impl Hart {
-    /// In M-mode at the start of RAM, with all else zero. On a real core most of that is undefined.
+    /// A hart in M-mode at the start of RAM, with all other state zero. On a real core most of that
+    /// state is undefined after reset.
     pub fn new(profile: &Profile, id: usize) -> Hart {
-        let only_machine = !profile.has_mode(Mode::User);
         Hart {
             pc: profile.memory.ram_base,
             mode: Mode::Machine,
             x: [0; 32],
             f: [0; 32],
             reservation: None,
-            id,
-            isa: profile.isa,
-            profile: Arc::new(profile.clone()),
-            status: if only_machine { status::MPP } else { 0 },
-            machine: TrapRegisters::default(),
-            supervisor: TrapRegisters::default(),
-            medeleg: 0,
-            mideleg: 0,
-            mie: 0,
-            mip: 0,
-            satp: 0,
-            pmp: Pmp::new(profile),
-            fflags: 0,
-            frm: 0,
-            cycle: 0,
-            instret: 0,
-            time: 0,
-            countinhibit: 0,
+            csrs: CsrFile::new(profile, id),
         }
     }
 
     #[inline]
     pub fn xlen(&self) -> Xlen {
-        self.isa.xlen
+        self.csrs.isa.xlen
     }
 
     /// The bits of a NaN-boxed value that the registers do not hold.
     #[inline]
     fn float_padding(&self) -> u64 {
-        if self.isa.has(Extension::D) { 0 } else { BOX }
+        if self.csrs.isa.has(Extension::D) {
+            0
+        } else {
+            NAN_BOX
+        }
     }
 
-    /// A floating-point value comes NaN-boxed to 64 bits.
+    /// A register's value. A floating-point value is NaN-boxed to 64 bits.
     #[inline]
-    pub fn register(&self, file: Option<File>, reg: Reg) -> u64 {
+    pub fn register(&self, file: Option<RegFile>, reg: Reg) -> u64 {
         match file {
-            Some(File::Float) => self.f[reg.index()] | self.float_padding(),
+            Some(RegFile::Float) => self.f[reg.index()] | self.float_padding(),
             _ => self.x[reg.index()],
         }
     }
@@ -114,12 +78,160 @@ impl Hart {
     #[inline]
     pub(super) fn write_result(&mut self, inst: Inst, value: u64) {
         match inst.op.rd() {
-            Some(File::Int) if inst.rd != Reg::ZERO => self.x[inst.rd.index()] = value,
-            Some(File::Float) => {
+            Some(RegFile::Int) if inst.rd != Reg::ZERO => self.x[inst.rd.index()] = value,
+            Some(RegFile::Float) => {
                 self.f[inst.rd.index()] = value & !self.float_padding();
-                self.status |= status::FS;
+                self.csrs.status |= status::FS;
             }
             _ => {}
         }
+    }
+
+    /// The modelled CSRs that the profile says exist, in ascending order.
+    pub fn csrs(&self) -> Vec<Csr> {
+        self.csrs.implemented()
+    }
+
+    pub fn has_csr(&self, csr: Csr) -> bool {
+        self.csrs.has(csr)
+    }
+
+    /// A CSR's value, with no check of privilege.
+    #[inline]
+    pub fn csr(&self, csr: Csr) -> u64 {
+        self.csrs.read(csr)
+    }
+
+    /// Writes a CSR as an instruction would, with no check of privilege.
+    pub fn set_csr(&mut self, csr: Csr, value: u64) {
+        write_csr(&mut self.csrs, csr, value);
+    }
+
+    /// The bits of `csr` that a core must read as this hart does. See [`warl::known_bits`].
+    pub fn known_bits(&self, csr: Csr) -> u64 {
+        warl::known_bits(&self.csrs, csr)
+    }
+
+    /// A value near `raw` that is safe to write to `csr`. See [`warl::legal_write`].
+    pub fn legal_write(&self, csr: Csr, raw: u64) -> u64 {
+        warl::legal_write(&self.csrs, csr, raw)
+    }
+
+    /// The ASID field of `satp`.
+    #[inline]
+    pub fn asid(&self) -> u64 {
+        self.csrs.asid()
+    }
+
+    /// Walks the page tables that `satp` points to, for the virtual `address`.
+    #[inline]
+    pub fn walk(&self, memory: &Memory, address: u64) -> Walk {
+        paging::walk(&self.csrs, memory, address)
+    }
+
+    #[inline]
+    fn mmu(&self) -> Mmu<'_> {
+        Mmu {
+            csrs: &self.csrs,
+            mode: self.mode,
+        }
+    }
+
+    /// The physical address that a fetch, load or store would access now.
+    pub fn translate(
+        &self,
+        memory: &Memory,
+        address: u64,
+        size: usize,
+        access: Access,
+    ) -> Result<u64, Exception> {
+        let walk = &mut |address| self.walk(memory, address);
+        let location = self
+            .mmu()
+            .locate_bytes(memory, address, size, access, false, walk)?;
+        Ok(location.address)
+    }
+
+    /// Checks the access of a memory instruction. `walk` looks up the page tables, or a TLB.
+    #[inline]
+    pub fn locate(
+        &self,
+        memory: &Memory,
+        op: Op,
+        address: u64,
+        walk: &mut impl FnMut(u64) -> Walk,
+    ) -> Result<Location, Exception> {
+        self.mmu().locate(memory, op, address, walk)
+    }
+
+    /// Checks the fetch of the halfword at `address`. `walk` looks up the page tables, or a TLB.
+    #[inline]
+    pub fn locate_fetch(
+        &self,
+        memory: &Memory,
+        address: u64,
+        walk: &mut impl FnMut(u64) -> Walk,
+    ) -> Result<Location, Exception> {
+        self.mmu().locate_fetch(memory, address, walk)
+    }
+
+    /// Whether PMP lets these physical bytes be fetched as one access.
+    pub fn pmp_allows_fetch(&self, address: u64, size: usize) -> bool {
+        self.mmu().pmp_allows_fetch(address, size)
+    }
+
+    /// The encoding of the instruction at `pc`, and where it lies.
+    #[inline]
+    pub fn fetch(&self, memory: &Memory) -> Result<(u32, Location), Exception> {
+        self.mmu().fetch(memory, self.pc)
+    }
+
+    /// The mode that would handle this exception now.
+    pub fn handler_mode(&self, cause: Cause) -> Mode {
+        trap::handler_mode(&self.csrs, self.mode, cause)
+    }
+
+    pub fn take_exception(&mut self, exception: Exception) {
+        let trap = Trap::exception(&self.csrs, self.mode, exception);
+        (self.mode, self.pc) = trap.enter(&mut self.csrs, self.mode, self.pc);
+    }
+
+    /// Takes the interrupt before the instruction at `pc`, whether or not it is pending.
+    pub fn take_interrupt(&mut self, interrupt: Interrupt) {
+        let trap = Trap::interrupt(&self.csrs, interrupt);
+        (self.mode, self.pc) = trap.enter(&mut self.csrs, self.mode, self.pc);
+    }
+
+    /// Changes mode as `mret` (`from` is M) or `sret` (`from` is S) does. Returns the next `pc`.
+    pub(super) fn return_from_trap(&mut self, from: Mode) -> u64 {
+        let (mode, epc) = trap::xret(&mut self.csrs, from);
+        self.mode = mode;
+        epc
+    }
+
+    /// Copies the CLINT's interrupt lines to `mip`, and `mtime` to `time`. `execute` calls this
+    /// before each CSR or system instruction.
+    pub fn sample_clint(&mut self, memory: &Memory) {
+        self.drive_inputs(memory.interrupt_lines(self.csrs.hart_id), memory.mtime);
+    }
+
+    /// Sets `mip.MSIP` and `mip.MTIP` from `lines`, and the `time` CSR from `time`.
+    #[inline]
+    pub fn drive_inputs(&mut self, lines: u64, time: u64) {
+        let driven = Interrupt::MachineSoftware.bit() | Interrupt::MachineTimer.bit();
+        self.csrs.mip = self.csrs.mip & !driven | lines;
+        self.csrs.time = time;
+    }
+
+    /// Whether a `wfi` has to end now.
+    #[inline]
+    pub fn wakes_from_wfi(&self) -> bool {
+        trap::wakes_from_wfi(&self.csrs)
+    }
+
+    /// The pending and enabled interrupt with the highest priority.
+    #[inline]
+    pub fn pending_interrupt(&self) -> Option<Interrupt> {
+        trap::pending_interrupt(&self.csrs, self.mode)
     }
 }

@@ -6,13 +6,13 @@ use crate::profile::{MemoryMap, Profile};
 #[derive(Clone, Debug)]
 pub struct Memory {
     map: MemoryMap,
-    /// With seven spare bytes at the end, so that every access can move a doubleword.
+    /// The bytes of RAM, plus seven spare ones so that every access can move a whole doubleword.
     ram: Vec<u8>,
     /// A bit for each doubleword that [`Memory::write`] has touched.
     written: Vec<u64>,
     pub msip: Vec<bool>,
     pub mtimecmp: Vec<u64>,
-    /// It stands still unless its user moves it.
+    /// The CLINT's timer. Only the caller advances it.
     pub mtime: u64,
 }
 
@@ -30,7 +30,7 @@ fn low_bytes(size: usize) -> u64 {
 }
 
 impl Memory {
-    /// Zeroed, with no interrupt pending.
+    /// Zeroed RAM, and a CLINT with no interrupt pending.
     pub fn new(profile: &Profile) -> Memory {
         Memory {
             map: profile.memory,
@@ -65,13 +65,13 @@ impl Memory {
     }
 
     /// # Panics
-    /// Outside RAM.
+    /// If the range is not in RAM.
     pub fn bytes(&self, address: u64, length: usize) -> &[u8] {
         &self.ram[self.offset(address, length).expect("a range in RAM")..][..length]
     }
 
     /// # Panics
-    /// Outside RAM.
+    /// If the range is not in RAM.
     pub fn bytes_mut(&mut self, address: u64, length: usize) -> &mut [u8] {
         let offset = self.offset(address, length).expect("a range in RAM");
         &mut self.ram[offset..][..length]
@@ -86,19 +86,19 @@ impl Memory {
         )
     }
 
-    /// From 1 to 8 bytes of RAM or the CLINT. Anything else reads as zero.
+    /// Reads 1 to 8 bytes of RAM or the CLINT. Any other address reads as zero.
     #[inline]
     pub fn read(&self, address: u64, size: usize) -> u64 {
         let value = match self.offset(address, size) {
             Some(offset) => self.doubleword(offset),
             None => self
                 .clint_register(address)
-                .map_or(0, |(register, at)| self.get(register) >> at),
+                .map_or(0, |(register, at)| self.read_clint(register) >> at),
         };
         value & low_bytes(size)
     }
 
-    /// From 1 to 8 bytes of RAM or the CLINT. Anything else is dropped.
+    /// Writes 1 to 8 bytes of RAM or the CLINT. A write to any other address is dropped.
     #[inline]
     pub fn write(&mut self, address: u64, size: usize, value: u64) {
         let mask = low_bytes(size);
@@ -109,7 +109,7 @@ impl Memory {
                 self.written[byte / 512] |= 1 << (byte / 8 % 64);
             }
         } else if let Some((register, at)) = self.clint_register(address) {
-            let merged = self.get(register) & !(mask << at) | (value & mask) << at;
+            let merged = self.read_clint(register) & !(mask << at) | (value & mask) << at;
             match register {
                 ClintRegister::Msip(hart) => self.msip[hart] = merged & 1 != 0,
                 ClintRegister::Mtimecmp(hart) => self.mtimecmp[hart] = merged,
@@ -126,7 +126,7 @@ impl Memory {
             | line(self.mtime >= self.mtimecmp[hart], Interrupt::MachineTimer)
     }
 
-    /// The register that holds the byte at `address`, and the bit at which that byte starts.
+    /// The CLINT register that holds the byte at `address`, and the bit at which that byte starts.
     pub(super) fn clint_register(&self, address: u64) -> Option<(ClintRegister, u64)> {
         let harts = self.msip.len();
         let index = |first: u64, size: u64, count: usize| {
@@ -142,7 +142,7 @@ impl Memory {
         .or_else(|| index(self.map.mtime(), 8, 1).map(|(_, at)| (ClintRegister::Mtime, at)))
     }
 
-    fn get(&self, register: ClintRegister) -> u64 {
+    fn read_clint(&self, register: ClintRegister) -> u64 {
         match register {
             ClintRegister::Msip(hart) => self.msip[hart].into(),
             ClintRegister::Mtimecmp(hart) => self.mtimecmp[hart],

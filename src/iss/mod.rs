@@ -1,32 +1,41 @@
-//! The reference hart: a sequential RISC-V simulator that knows what it does not know.
+//! The instruction-set simulator (ISS): a sequential reference hart that tracks which of its
+//! results a real core has to match.
 //!
-//! The manual leaves many results to the core. Where the profile does not settle one either, the
-//! hart still does something legal, but says so: [`Hart::outlook`] is [`Outlook::Open`], an
-//! [`Exception`] is not `certain`, or bits are missing from [`Hart::known_bits`]. A test that is
-//! built only from settled results can raise no false alarm.
+//! The ISA manual leaves many results to the core. Where the profile does not specify one either,
+//! the hart still does something legal, and flags it: [`Hart::predict`] returns
+//! [`Prediction::Unspecified`], an [`Exception`] is not `certain`, or bits are missing from
+//! [`Hart::known_bits`]. A test that is built only from unflagged results can raise no false alarm.
 //!
 //! The hart has no TLB and no instruction cache. Its user must emit `sfence.vma` after a change
 //! to page tables, `satp` or PMP, and `fence.i` after a change to code.
 
 mod access;
 mod alu;
-mod csr;
+mod csr_access;
+mod csr_file;
+mod exception;
 mod execute;
 mod float;
 mod hart;
 mod memory;
+mod mmu;
 mod paging;
 mod pmp;
 mod softfloat;
+mod system;
 #[cfg(test)]
 mod tests;
 mod trap;
 mod warl;
 
-pub use access::{Access, Location};
+pub use access::Access;
 pub use alu::{alu, amo, branch_taken, extend_load};
-pub use execute::{Computed, Outlook, Step};
+pub use exception::Exception;
+#[allow(unused_imports)] // SHIM
+pub use execute::{InstResult, Prediction, Step};
 pub use hart::Hart;
 pub use memory::Memory;
 pub use paging::Walk;
-pub use trap::Exception;
+
+#[allow(unused_imports)] // SHIM
+pub use execute::{InstResult as Computed, Prediction as Outlook}; // SHIM

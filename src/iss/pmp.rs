@@ -1,10 +1,10 @@
 //! Physical memory protection.
 
-use super::Access;
+use super::access::Access;
 use crate::isa::{Mode, pmp::*};
 use crate::profile::Profile;
 
-/// An entry that matches some addresses.
+/// The byte range of a PMP entry that is on and not empty.
 #[derive(Clone, Copy, Debug)]
 struct Region {
     start: u64,
@@ -45,7 +45,7 @@ impl Pmp {
         }
     }
 
-    /// The nearest configuration that every core must keep as written.
+    /// The configuration byte nearest to `raw` that every core must keep as written.
     pub fn legal_config(&self, index: usize, raw: u8) -> u8 {
         let mut config = raw & (R | W | X | MATCHING | LOCKED);
         if config & R == 0 {
@@ -71,7 +71,7 @@ impl Pmp {
                 self.configs[index] = self.legal_config(index, raw);
             }
         }
-        self.rebuild();
+        self.rebuild_regions();
     }
 
     pub fn set_address(&mut self, index: usize, raw: u64) {
@@ -79,11 +79,11 @@ impl Pmp {
             || self.config(index + 1) & (LOCKED | MATCHING) == LOCKED | TOR;
         if !locked && index < self.addresses.len() {
             self.addresses[index] = self.legal_address(raw);
-            self.rebuild();
+            self.rebuild_regions();
         }
     }
 
-    fn rebuild(&mut self) {
+    fn rebuild_regions(&mut self) {
         self.regions.clear();
         for (index, &config) in self.configs.iter().enumerate() {
             let address = self.address(index);

@@ -29,7 +29,7 @@ pub const DOUBLE: Precision = Precision {
     exponent_bits: 11,
 };
 
-/// `significand` times two to the `exponent`, not zero.
+/// A nonzero magnitude: `significand` times two to the power `exponent`.
 #[derive(Clone, Copy)]
 struct Finite {
     significand: u128,
@@ -75,7 +75,7 @@ impl Precision {
     }
 
     /// The exponent of the smallest subnormal number.
-    const fn least_exponent(self) -> i32 {
+    const fn min_exponent(self) -> i32 {
         2 - (1 << (self.exponent_bits - 1)) - self.fraction_bits as i32
     }
 
@@ -106,13 +106,13 @@ impl Precision {
 }
 
 /// The precision and rounding mode of one operation, and the flags that it has raised.
-pub struct Unit {
+pub struct Fpu {
     pub precision: Precision,
     pub rounding: u8,
     pub flags: u8,
 }
 
-impl Unit {
+impl Fpu {
     pub fn add(&mut self, a: u64, b: u64) -> u64 {
         let (a, b) = (self.unpack(a), self.unpack(b));
         let sum = self.sum(a, b);
@@ -177,7 +177,8 @@ impl Unit {
         self.pack(Value { magnitude, ..a })
     }
 
-    /// `None` if either is a NaN, which is invalid unless both it and the comparison are quiet.
+    /// Compares two floats, or returns `None` if either is a NaN. A NaN raises the invalid flag
+    /// unless both it and the comparison are quiet.
     pub fn compare(&mut self, a: u64, b: u64, quiet: bool) -> Option<Ordering> {
         let precision = self.precision;
         if precision.is_nan(a) || precision.is_nan(b) {
@@ -194,7 +195,7 @@ impl Unit {
     }
 
     /// The lesser or the greater operand. A number wins over a NaN, and -0 is below +0.
-    pub fn select(&mut self, a: u64, b: u64, wanted: Ordering) -> u64 {
+    pub fn min_or_max(&mut self, a: u64, b: u64, wanted: Ordering) -> u64 {
         match self.compare(a, b, true) {
             // Equal values differ at most in the sign bit.
             Some(order) if order.then(b.cmp(&a)) == wanted => a,
@@ -226,8 +227,8 @@ impl Unit {
         })
     }
 
-    /// Rounds to an integer, and saturates outside `least..=most`.
-    pub fn float_to_integer(&mut self, a: u64, least: i128, most: i128) -> i128 {
+    /// Rounds to an integer, and saturates outside `min..=max`.
+    pub fn float_to_integer(&mut self, a: u64, min: i128, max: i128) -> i128 {
         const HUGE: u128 = 1 << 100;
         let a = self.unpack(a);
         let (magnitude, inexact) = match a.magnitude {
@@ -241,12 +242,12 @@ impl Unit {
         } else {
             magnitude as i128
         };
-        if !(least..=most).contains(&integer) {
+        if !(min..=max).contains(&integer) {
             self.flags |= INVALID;
         } else if inexact {
             self.flags |= INEXACT;
         }
-        integer.clamp(least, most)
+        integer.clamp(min, max)
     }
 
     fn invalid(&mut self) -> Magnitude {
@@ -262,11 +263,11 @@ impl Unit {
             _ if precision.is_nan(bits) => Magnitude::Nan,
             magnitude if magnitude == precision.infinity() => Magnitude::Infinite,
             magnitude => {
-                // What stays of the exponent field is the hidden bit.
+                // Subtracting all but one from the exponent field leaves the hidden bit.
                 let scale = (magnitude >> precision.fraction_bits).saturating_sub(1);
                 Magnitude::Finite(Finite {
                     significand: (magnitude - (scale << precision.fraction_bits)).into(),
-                    exponent: precision.least_exponent() + scale as i32,
+                    exponent: precision.min_exponent() + scale as i32,
                 })
             }
         };
@@ -326,7 +327,8 @@ impl Unit {
         } else {
             (a.negative, x, y)
         };
-        // Bits are lost only in a shift of over 20, after which at most one leading bit can cancel.
+        // One sticky bit is enough: bits are lost only in a shift of over 20, after which at most
+        // one leading bit can cancel.
         let shift = (large.exponent - small.exponent).min(127) as u32;
         let aligned =
             small.significand >> shift | u128::from(small.significand.trailing_zeros() < shift);
@@ -346,7 +348,8 @@ impl Unit {
         }
     }
 
-    /// The value in units of two to the `exponent`, rounded, and whether that changed it.
+    /// Rounds `value` to a multiple of two to the power `exponent`. Returns the multiplier, and
+    /// whether the result is inexact.
     fn round(&self, negative: bool, value: Finite, exponent: i32) -> (u128, bool) {
         let shift = exponent - value.exponent;
         let (kept, lost, half) = match shift {
@@ -361,12 +364,12 @@ impl Unit {
         let up = match self.rounding {
             rounding::NEAREST_EVEN => lost > half || lost == half && kept & 1 == 1,
             rounding::NEAREST_AWAY => lost >= half,
-            _ => lost != 0 && !self.rounds_inward(negative),
+            _ => lost != 0 && !self.rounds_toward_zero(negative),
         };
         (kept + u128::from(up), lost != 0)
     }
 
-    fn rounds_inward(&self, negative: bool) -> bool {
+    fn rounds_toward_zero(&self, negative: bool) -> bool {
         let against_sign = if negative {
             rounding::UP
         } else {
@@ -390,22 +393,20 @@ impl Unit {
     }
 
     fn pack_finite(&mut self, negative: bool, value: Finite) -> u64 {
-        let (fraction_bits, least) = (
-            self.precision.fraction_bits,
-            self.precision.least_exponent(),
-        );
+        let (fraction_bits, min_exponent) =
+            (self.precision.fraction_bits, self.precision.min_exponent());
         let unbounded = value.exponent + value.significand.ilog2() as i32 - fraction_bits as i32;
-        let exponent = unbounded.max(least);
+        let exponent = unbounded.max(min_exponent);
         let (significand, inexact) = self.round(negative, value, exponent);
         // The hidden bit, and any carry out of it, add to the exponent field.
-        let bits = (((exponent - least) as u128) << fraction_bits) + significand;
+        let bits = (((exponent - min_exponent) as u128) << fraction_bits) + significand;
         if bits >= self.precision.infinity().into() {
             self.flags |= OVERFLOW | INEXACT;
-            return self.precision.infinity() - u64::from(self.rounds_inward(negative));
+            return self.precision.infinity() - u64::from(self.rounds_toward_zero(negative));
         }
         if inexact {
             let carry = || (self.round(negative, value, unbounded).0 >> (fraction_bits + 1)) as i32;
-            let tiny = unbounded < least && unbounded + carry() < least;
+            let tiny = unbounded < min_exponent && unbounded + carry() < min_exponent;
             self.flags |= if tiny { INEXACT | UNDERFLOW } else { INEXACT };
         }
         bits as u64

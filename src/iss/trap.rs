@@ -1,184 +1,137 @@
-//! Exceptions and interrupts: taking them, and returning from them.
+//! Trap entry and return, and the choice of the interrupt to take.
 
-use super::{Hart, Memory};
+use super::{csr_file::CsrFile, exception::Exception};
 use crate::isa::{Cause, Interrupt, Mode, status::*};
-use crate::profile::Tval;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Exception {
-    pub cause: Cause,
-    pub tval: u64,
-    /// Whether every core that fits the profile traps here, with this cause and this `epc`.
-    pub certain: bool,
-    /// Whether it also writes this `tval`.
-    pub tval_known: bool,
+/// An exception or interrupt that is about to be taken.
+pub struct Trap {
+    /// The mode that handles the trap.
+    mode: Mode,
+    cause: u64,
+    /// The handler's offset from the base in `tvec`, in vectored mode.
+    vector_offset: u64,
+    tval: u64,
+    tval_known: bool,
 }
 
-impl Exception {
-    pub(super) fn certain_if(self, certain: bool) -> Exception {
-        Exception {
-            certain: self.certain && certain,
-            ..self
-        }
-    }
-}
-
-fn assign(word: &mut u64, mask: u64, set: bool) {
-    *word = *word & !mask | if set { mask } else { 0 };
-}
-
-impl Hart {
-    /// `information` is the address or the instruction. It is `exact` if `tval` can surely hold it.
-    #[cold]
-    pub(super) fn exception(&self, cause: Cause, information: u64, exact: bool) -> Exception {
-        let (tval, tval_known) = match self.profile.choices.tval.of(cause) {
-            Tval::Zero => (0, true),
-            Tval::Informative => (information, exact),
-            Tval::Unknown => (information, false),
-        };
-        Exception {
-            cause,
-            tval,
-            certain: true,
-            tval_known,
+impl Trap {
+    pub fn exception(csrs: &CsrFile, current: Mode, exception: Exception) -> Trap {
+        Trap {
+            mode: handler_mode(csrs, current, exception.cause),
+            cause: exception.cause as u64,
+            vector_offset: 0,
+            tval: exception.tval,
+            tval_known: exception.tval_known,
         }
     }
 
-    /// The mode that would handle this exception now.
-    pub fn handler_mode(&self, cause: Cause) -> Mode {
-        let delegated = self.mode < Mode::Machine && self.medeleg & cause.bit() != 0;
-        if delegated {
-            Mode::Supervisor
-        } else {
-            Mode::Machine
+    pub fn interrupt(csrs: &CsrFile, interrupt: Interrupt) -> Trap {
+        let delegated = csrs.mideleg & interrupt.bit() != 0;
+        Trap {
+            mode: if delegated {
+                Mode::Supervisor
+            } else {
+                Mode::Machine
+            },
+            cause: interrupt.cause(csrs.xlen()),
+            vector_offset: 4 * interrupt as u64,
+            tval: 0,
+            tval_known: true,
         }
     }
 
-    pub fn take_exception(&mut self, exception: Exception) {
-        let mode = self.handler_mode(exception.cause);
-        self.enter(
-            mode,
-            exception.cause as u64,
-            0,
-            exception.tval,
-            exception.tval_known,
-        );
-    }
-
-    /// Takes the interrupt before the instruction at `pc`, whether or not it is pending.
-    pub fn take_interrupt(&mut self, interrupt: Interrupt) {
-        let delegated = self.mideleg & interrupt.bit() != 0;
-        let mode = if delegated {
-            Mode::Supervisor
+    /// Updates the CSRs for a trap at `pc` in mode `current`. Returns the new mode and `pc`.
+    pub fn enter(self, csrs: &mut CsrFile, current: Mode, pc: u64) -> (Mode, u64) {
+        let status = &mut csrs.status;
+        let (registers, enable, previous) = if self.mode == Mode::Machine {
+            *status = *status & !MPP | (current as u64) << MPP_SHIFT;
+            (&mut csrs.machine, MIE, MPIE)
         } else {
-            Mode::Machine
+            set_bits_to(status, SPP, current != Mode::User);
+            (&mut csrs.supervisor, SIE, SPIE)
         };
-        self.enter(
-            mode,
-            interrupt.cause(self.xlen()),
-            4 * interrupt as u64,
-            0,
-            true,
-        );
-    }
-
-    /// Copies the CLINT's lines to `mip`, and its time to `time`. `step` does so before a CSR access.
-    pub fn sample_clint(&mut self, memory: &Memory) {
-        self.drive_inputs(memory.interrupt_lines(self.id), memory.mtime);
-    }
-
-    /// Sets `MSIP` and `MTIP` as `lines` has them, and `time`.
-    #[inline]
-    pub fn drive_inputs(&mut self, lines: u64, time: u64) {
-        let driven = Interrupt::MachineSoftware.bit() | Interrupt::MachineTimer.bit();
-        self.mip = self.mip & !driven | lines;
-        self.time = time;
-    }
-
-    /// The interrupts that would be taken now if they were pending, as bits of `mip`.
-    #[inline]
-    pub fn enabled_interrupts(&self) -> u64 {
-        let on =
-            |mode: Mode, bit: u64| self.mode < mode || self.mode == mode && self.status & bit != 0;
-        let machine = if on(Mode::Machine, MIE) {
-            !self.mideleg
-        } else {
-            0
-        };
-        let supervisor = if on(Mode::Supervisor, SIE) {
-            self.mideleg
-        } else {
-            0
-        };
-        self.mie & (machine | supervisor)
-    }
-
-    /// Whether a `wfi` has to end now.
-    #[inline]
-    pub fn is_woken(&self) -> bool {
-        self.mip & self.mie != 0
-    }
-
-    /// The enabled interrupt in `mip` that comes first.
-    #[inline]
-    pub fn pending_interrupt(&self) -> Option<Interrupt> {
-        if !self.is_woken() {
-            return None;
-        }
-        let ready = self.mip & self.enabled_interrupts();
-        let first = |set: u64| {
-            Interrupt::ALL
-                .into_iter()
-                .find(|interrupt| set & interrupt.bit() != 0)
-        };
-        first(ready & !self.mideleg).or_else(|| first(ready))
-    }
-
-    fn enter(&mut self, mode: Mode, cause: u64, vector: u64, tval: u64, tval_known: bool) {
-        let status = &mut self.status;
-        let (registers, enable, previous) = if mode == Mode::Machine {
-            *status = *status & !MPP | (self.mode as u64) << MPP_SHIFT;
-            (&mut self.machine, MIE, MPIE)
-        } else {
-            assign(status, SPP, self.mode != Mode::User);
-            (&mut self.supervisor, SIE, SPIE)
-        };
-        assign(status, previous, *status & enable != 0);
+        set_bits_to(status, previous, *status & enable != 0);
         *status &= !enable;
-        (registers.epc, registers.cause) = (self.pc, cause);
-        (registers.tval, registers.tval_known) = (tval, tval_known);
-        let offset = if registers.tvec & 1 == 1 { vector } else { 0 };
-        self.pc = (registers.tvec & !3).wrapping_add(offset) & self.isa.xlen.mask();
-        self.mode = mode;
-    }
-
-    /// The mode to which `mret` or `sret` would return.
-    pub(super) fn previous_mode(&self, from: Mode) -> Mode {
-        match from {
-            Mode::Machine => {
-                Mode::from_bits((self.status & MPP) >> MPP_SHIFT).unwrap_or(Mode::User)
-            }
-            _ if self.status & SPP != 0 => Mode::Supervisor,
-            _ => Mode::User,
-        }
-    }
-
-    /// Does `mret` or `sret`, and gives the address to go on at.
-    pub(super) fn leave(&mut self, from: Mode) -> u64 {
-        self.mode = self.previous_mode(from);
-        let status = &mut self.status;
-        let (epc, enable, previous) = if from == Mode::Machine {
-            assign(status, MPP, !self.profile.has_mode(Mode::User));
-            (self.machine.epc, MIE, MPIE)
+        (registers.epc, registers.cause) = (pc, self.cause);
+        (registers.tval, registers.tval_known) = (self.tval, self.tval_known);
+        let offset = if registers.tvec & 1 == 1 {
+            self.vector_offset
         } else {
-            *status &= !SPP;
-            (self.supervisor.epc, SIE, SPIE)
+            0
         };
-        assign(status, enable, *status & previous != 0);
-        *status |= previous;
-        if self.mode != Mode::Machine {
-            *status &= !MPRV;
-        }
-        epc
+        let handler = (registers.tvec & !3).wrapping_add(offset) & csrs.isa.xlen.mask();
+        (self.mode, handler)
     }
+}
+
+/// Updates `mstatus` for `mret` (`from` is M) or `sret` (`from` is S). Returns the mode and the
+/// address at which execution resumes.
+pub fn xret(csrs: &mut CsrFile, from: Mode) -> (Mode, u64) {
+    let mode = csrs.previous_mode(from);
+    let status = &mut csrs.status;
+    let (epc, enable, previous) = if from == Mode::Machine {
+        set_bits_to(status, MPP, !csrs.profile.has_mode(Mode::User));
+        (csrs.machine.epc, MIE, MPIE)
+    } else {
+        *status &= !SPP;
+        (csrs.supervisor.epc, SIE, SPIE)
+    };
+    set_bits_to(status, enable, *status & previous != 0);
+    *status |= previous;
+    if mode != Mode::Machine {
+        *status &= !MPRV;
+    }
+    (mode, epc)
+}
+
+/// The mode that handles this exception when it is raised in mode `current`.
+pub fn handler_mode(csrs: &CsrFile, current: Mode, cause: Cause) -> Mode {
+    let delegated = current < Mode::Machine && csrs.medeleg & cause.bit() != 0;
+    if delegated {
+        Mode::Supervisor
+    } else {
+        Mode::Machine
+    }
+}
+
+/// The interrupts that would be taken in mode `current` if they were pending, as bits of `mip`.
+#[inline]
+fn enabled_interrupts(csrs: &CsrFile, current: Mode) -> u64 {
+    let on = |mode: Mode, bit: u64| current < mode || current == mode && csrs.status & bit != 0;
+    let machine = if on(Mode::Machine, MIE) {
+        !csrs.mideleg
+    } else {
+        0
+    };
+    let supervisor = if on(Mode::Supervisor, SIE) {
+        csrs.mideleg
+    } else {
+        0
+    };
+    csrs.mie & (machine | supervisor)
+}
+
+/// Whether an interrupt is both pending and enabled in `mie`, which ends a `wfi`.
+#[inline]
+pub fn wakes_from_wfi(csrs: &CsrFile) -> bool {
+    csrs.mip & csrs.mie != 0
+}
+
+/// The pending and enabled interrupt with the highest priority.
+#[inline]
+pub fn pending_interrupt(csrs: &CsrFile, current: Mode) -> Option<Interrupt> {
+    if !wakes_from_wfi(csrs) {
+        return None;
+    }
+    let ready = csrs.mip & enabled_interrupts(csrs, current);
+    let first = |set: u64| {
+        Interrupt::ALL
+            .into_iter()
+            .find(|interrupt| set & interrupt.bit() != 0)
+    };
+    first(ready & !csrs.mideleg).or_else(|| first(ready))
+}
+
+fn set_bits_to(word: &mut u64, mask: u64, set: bool) {
+    *word = *word & !mask | if set { mask } else { 0 };
 }

@@ -1,215 +1,210 @@
-//! Which CSR values the manual and the profile settle, for writing and for reading.
+//! WARL (write any, read legal) fields: the CSR values that behave alike on every core that fits
+//! the profile.
 
-use super::Hart;
-use super::csr::{INHIBIT_CYCLE, INHIBIT_INSTRET, SSTATUS_FIELDS};
+use super::csr_file::{CsrFile, INHIBIT_CYCLE, INHIBIT_INSTRET, SSTATUS_FIELDS};
 use crate::isa::{Cause, Csr, Extension, Interrupt, Mode, Xlen, pmp, rounding, status::*};
 use crate::profile::{Misaligned, Paging, Tval};
 
-/// The machine and supervisor interrupts. Other extensions may fix the remaining bits at one.
+/// The bits of the machine and supervisor interrupts. Other extensions may hardwire the remaining
+/// bits to one.
 const STANDARD_INTERRUPTS: u64 = 0xaaa;
 const SUPERVISOR_INTERRUPTS: u64 = 0x222;
 
-impl Hart {
-    /// The bits of a read that must equal [`Hart::csr`] now, once the CSR has been written.
-    /// Timing can still spoil a value: `minstret` after a waiting loop, `mepc` after an interrupt.
-    pub fn known_bits(&self, csr: Csr) -> u64 {
-        // A core may mark the floating-point state dirty early.
-        let status = self.writable_status() & !FS | MPP | UXL | SXL;
-        let all_if = |known: bool| if known { u64::MAX } else { 0 };
-        let bits = match csr {
-            _ if !self.has_csr(csr) => 0,
-            Csr::MSTATUS => status,
-            Csr::SSTATUS => status & SSTATUS_FIELDS,
-            Csr::MISA => all_if(self.profile.choices.misa.is_some()),
-            Csr::MIDELEG | Csr::MIE | Csr::SIE => STANDARD_INTERRUPTS,
-            Csr::MIP | Csr::SIP => self.software_pending_bits(),
-            Csr::MCOUNTEREN | Csr::SCOUNTEREN => self.profile.choices.counteren,
-            Csr::MCOUNTINHIBIT => INHIBIT_CYCLE | INHIBIT_INSTRET,
-            Csr::MTVAL => all_if(self.machine.tval_known),
-            Csr::STVAL => all_if(self.supervisor.tval_known),
-            Csr::MCYCLE | Csr::MCYCLEH | Csr::CYCLE | Csr::CYCLEH | Csr::TIME | Csr::TIMEH => 0,
-            Csr::MVENDORID | Csr::MARCHID | Csr::MIMPID => 0,
-            _ => u64::MAX,
-        };
-        bits & self.xlen().mask()
-    }
+/// The bits of `csr` that a core must read as the ISS does, once the CSR has been written.
+/// Timing can still change a value: `minstret` after a waiting loop, `mepc` after an interrupt.
+pub fn known_bits(csrs: &CsrFile, csr: Csr) -> u64 {
+    // A core may mark the floating-point state dirty early.
+    let status = writable_status(csrs) & !FS | MPP | UXL | SXL;
+    let all_if = |known: bool| if known { u64::MAX } else { 0 };
+    let bits = match csr {
+        _ if !csrs.has(csr) => 0,
+        Csr::MSTATUS => status,
+        Csr::SSTATUS => status & SSTATUS_FIELDS,
+        Csr::MISA => all_if(csrs.profile.choices.misa.is_some()),
+        Csr::MIDELEG | Csr::MIE | Csr::SIE => STANDARD_INTERRUPTS,
+        Csr::MIP | Csr::SIP => software_pending_bits(csrs),
+        Csr::MCOUNTEREN | Csr::SCOUNTEREN => csrs.profile.choices.counteren,
+        Csr::MCOUNTINHIBIT => INHIBIT_CYCLE | INHIBIT_INSTRET,
+        Csr::MTVAL => all_if(csrs.machine.tval_known),
+        Csr::STVAL => all_if(csrs.supervisor.tval_known),
+        Csr::MCYCLE | Csr::MCYCLEH | Csr::CYCLE | Csr::CYCLEH | Csr::TIME | Csr::TIMEH => 0,
+        Csr::MVENDORID | Csr::MARCHID | Csr::MIMPID => 0,
+        _ => u64::MAX,
+    };
+    bits & csrs.xlen().mask()
+}
 
-    /// A value near `raw` that has the same effect on every core that fits the profile.
-    /// A value that is such already stays as it is. It never locks a PMP region: only reset undoes that.
-    pub fn legal_write(&self, csr: Csr, raw: u64) -> u64 {
-        let choices = &self.profile.choices;
-        let raw = raw & self.xlen().mask();
-        match csr {
-            Csr::FFLAGS => raw & 31,
-            Csr::FRM => (raw & 7) % (u64::from(rounding::NEAREST_AWAY) + 1),
-            Csr::FCSR => self.legal_write(Csr::FRM, raw >> 5) << 5 | raw & 31,
-            Csr::MSTATUS => self.legal_status(raw),
-            Csr::SSTATUS => self.legal_status(raw) & SSTATUS_FIELDS,
-            Csr::MISA => self.csr(csr),
-            Csr::MEDELEG => raw & choices.medeleg,
-            Csr::MIDELEG => raw & choices.mideleg,
-            Csr::MIE if self.profile.has_mode(Mode::Supervisor) => raw & choices.mie,
-            Csr::MIE => raw & choices.mie & !SUPERVISOR_INTERRUPTS,
-            Csr::SIE => raw & choices.mie & self.mideleg,
-            Csr::MIP => raw & self.software_pending_bits(),
-            Csr::SIP => {
-                raw & self.software_pending_bits()
-                    & self.mideleg
-                    & Interrupt::SupervisorSoftware.bit()
-            }
-            Csr::MTVEC => self.legal_tvec(self.address_in_ram(raw)),
-            Csr::STVEC => self.legal_tvec(self.valid_address(raw)),
-            Csr::MEPC | Csr::SEPC => self.valid_address(raw) & !(self.instruction_alignment() - 1),
-            Csr::MCAUSE => self.legal_cause(raw, Mode::Machine),
-            Csr::SCAUSE => self.legal_cause(raw, Mode::Supervisor),
-            Csr::MTVAL | Csr::STVAL if raw != 0 && self.tval_holds_addresses() => {
-                self.valid_address(raw)
-            }
-            Csr::MTVAL | Csr::STVAL => 0,
-            Csr::MCOUNTEREN | Csr::SCOUNTEREN => raw & choices.counteren,
-            Csr::MCOUNTINHIBIT => raw & (INHIBIT_CYCLE | INHIBIT_INSTRET),
-            Csr::SATP => self.legal_satp(raw),
-            _ => match (csr.pmpcfg_number(), csr.pmpaddr_number()) {
-                (Some(number), _) => {
-                    let bytes = raw.to_le_bytes();
-                    u64::from_le_bytes(std::array::from_fn(|i| {
-                        self.pmp
-                            .legal_config(4 * number + i, bytes[i] & !pmp::LOCKED)
-                    }))
-                }
-                (_, Some(_)) => self.pmp.legal_address(raw),
-                _ => raw,
-            },
+/// A value near `raw` whose write to `csr` has the same effect on every core that fits the
+/// profile. If `raw` is such a value, it is returned unchanged. The value never locks a PMP
+/// region, because only a reset unlocks one.
+pub fn legal_write(csrs: &CsrFile, csr: Csr, raw: u64) -> u64 {
+    let choices = &csrs.profile.choices;
+    let raw = raw & csrs.xlen().mask();
+    match csr {
+        Csr::FFLAGS => raw & 31,
+        Csr::FRM => (raw & 7) % (u64::from(rounding::NEAREST_AWAY) + 1),
+        Csr::FCSR => legal_write(csrs, Csr::FRM, raw >> 5) << 5 | raw & 31,
+        Csr::MSTATUS => legal_status(csrs, raw),
+        Csr::SSTATUS => legal_status(csrs, raw) & SSTATUS_FIELDS,
+        Csr::MISA => csrs.read(csr),
+        Csr::MEDELEG => raw & choices.medeleg,
+        Csr::MIDELEG => raw & choices.mideleg,
+        Csr::MIE if csrs.profile.has_mode(Mode::Supervisor) => raw & choices.mie,
+        Csr::MIE => raw & choices.mie & !SUPERVISOR_INTERRUPTS,
+        Csr::SIE => raw & choices.mie & csrs.mideleg,
+        Csr::MIP => raw & software_pending_bits(csrs),
+        Csr::SIP => {
+            raw & software_pending_bits(csrs) & csrs.mideleg & Interrupt::SupervisorSoftware.bit()
         }
-    }
-
-    /// Whether writing `value` has the same effect on every core that fits the profile.
-    pub(super) fn is_settled_write(&self, csr: Csr, value: u64) -> bool {
-        let ignored = match csr {
-            // Start-up code everywhere writes zero to the width fields.
-            Csr::MSTATUS | Csr::SSTATUS => {
-                1 << (self.xlen().bits() - 1) | self.width_fields() | self.fixed_previous_mode()
+        Csr::MTVEC => legal_tvec(csrs, address_in_ram(csrs, raw)),
+        Csr::STVEC => legal_tvec(csrs, valid_address(csrs, raw)),
+        Csr::MEPC | Csr::SEPC => valid_address(csrs, raw) & !(csrs.instruction_alignment() - 1),
+        Csr::MCAUSE => legal_cause(csrs, raw, Mode::Machine),
+        Csr::SCAUSE => legal_cause(csrs, raw, Mode::Supervisor),
+        Csr::MTVAL | Csr::STVAL if raw != 0 && tval_holds_addresses(csrs) => {
+            valid_address(csrs, raw)
+        }
+        Csr::MTVAL | Csr::STVAL => 0,
+        Csr::MCOUNTEREN | Csr::SCOUNTEREN => raw & choices.counteren,
+        Csr::MCOUNTINHIBIT => raw & (INHIBIT_CYCLE | INHIBIT_INSTRET),
+        Csr::SATP => legal_satp(csrs, raw),
+        _ => match (csr.pmpcfg_number(), csr.pmpaddr_number()) {
+            (Some(number), _) => {
+                let bytes = raw.to_le_bytes();
+                u64::from_le_bytes(std::array::from_fn(|i| {
+                    csrs.pmp
+                        .legal_config(4 * number + i, bytes[i] & !pmp::LOCKED)
+                }))
             }
-            Csr::MIP => Interrupt::MachineSoftware.bit() | Interrupt::MachineTimer.bit(),
-            Csr::SIP => Interrupt::SupervisorTimer.bit(),
-            Csr::MEPC | Csr::SEPC => 1,
-            Csr::MISA if self.profile.choices.misa.is_none() => return false,
-            _ => 0,
-        };
-        (self.legal_write(csr, value) ^ value) & !ignored == 0
+            (_, Some(_)) => csrs.pmp.legal_address(raw),
+            _ => raw,
+        },
     }
+}
 
-    #[inline]
-    pub(super) fn instruction_alignment(&self) -> u64 {
-        if self.isa.has(Extension::C) { 2 } else { 4 }
-    }
-
-    /// The bits of `mip` that only software sets.
-    pub(super) fn software_pending_bits(&self) -> u64 {
-        let bits = Interrupt::SupervisorSoftware.bit() | Interrupt::SupervisorTimer.bit();
-        if self.profile.has_mode(Mode::Supervisor) {
-            bits & self.profile.choices.mie
-        } else {
-            0
+/// Whether writing `value` has the same effect on every core that fits the profile.
+pub fn is_predictable_write(csrs: &CsrFile, csr: Csr, value: u64) -> bool {
+    let ignored = match csr {
+        // Writing zero to `UXL` and `SXL` is safe: start-up code does so on every core.
+        Csr::MSTATUS | Csr::SSTATUS => {
+            1 << (csrs.xlen().bits() - 1) | csrs.xlen_fields() | hardwired_mpp(csrs)
         }
-    }
+        Csr::MIP => Interrupt::MachineSoftware.bit() | Interrupt::MachineTimer.bit(),
+        Csr::SIP => Interrupt::SupervisorTimer.bit(),
+        Csr::MEPC | Csr::SEPC => 1,
+        Csr::MISA if csrs.profile.choices.misa.is_none() => return false,
+        _ => 0,
+    };
+    (legal_write(csrs, csr, value) ^ value) & !ignored == 0
+}
 
-    fn writable_status(&self) -> u64 {
-        let profile = &self.profile;
-        let with = |present: bool, fields: u64| if present { fields } else { 0 };
-        MIE | MPIE
-            | with(profile.has_mode(Mode::User), MPP | MPRV | TW)
-            | with(profile.has_mode(Mode::Supervisor), SIE | SPIE | SPP | TSR)
-            | with(profile.paging != Paging::None, SUM | MXR | TVM)
-            | with(self.isa.has(Extension::F), FS)
+/// The bits of `mip` that only software sets.
+pub fn software_pending_bits(csrs: &CsrFile) -> u64 {
+    let bits = Interrupt::SupervisorSoftware.bit() | Interrupt::SupervisorTimer.bit();
+    if csrs.profile.has_mode(Mode::Supervisor) {
+        bits & csrs.profile.choices.mie
+    } else {
+        0
     }
+}
 
-    fn fixed_previous_mode(&self) -> u64 {
-        MPP & !self.writable_status()
+fn writable_status(csrs: &CsrFile) -> u64 {
+    let profile = &csrs.profile;
+    let with = |present: bool, fields: u64| if present { fields } else { 0 };
+    MIE | MPIE
+        | with(profile.has_mode(Mode::User), MPP | MPRV | TW)
+        | with(profile.has_mode(Mode::Supervisor), SIE | SPIE | SPP | TSR)
+        | with(profile.paging != Paging::None, SUM | MXR | TVM)
+        | with(csrs.isa.has(Extension::F), FS)
+}
+
+/// The `mstatus.MPP` field if the core has only M-mode, or else zero.
+fn hardwired_mpp(csrs: &CsrFile) -> u64 {
+    MPP & !writable_status(csrs)
+}
+
+fn legal_status(csrs: &CsrFile, raw: u64) -> u64 {
+    let previous =
+        Mode::from_bits((raw & MPP) >> MPP_SHIFT).filter(|&mode| csrs.profile.has_mode(mode));
+    let previous = previous.unwrap_or(Mode::Machine) as u64;
+    raw & writable_status(csrs) & !MPP | previous << MPP_SHIFT | csrs.xlen_fields()
+}
+
+fn address_in_ram(csrs: &CsrFile, raw: u64) -> u64 {
+    let map = &csrs.profile.memory;
+    map.ram_base + raw.wrapping_sub(map.ram_base) % map.ram_size
+}
+
+/// An address near `raw` that `epc` and `tval` must be able to hold.
+fn valid_address(csrs: &CsrFile, raw: u64) -> u64 {
+    match csrs.profile.paging {
+        _ if csrs.is_hole(raw) || csrs.profile.memory.ram().contains(&raw) => raw,
+        Paging::None => address_in_ram(csrs, raw),
+        _ => csrs.canonical(raw),
     }
+}
 
-    fn legal_status(&self, raw: u64) -> u64 {
-        let previous =
-            Mode::from_bits((raw & MPP) >> MPP_SHIFT).filter(|&mode| self.profile.has_mode(mode));
-        let previous = previous.unwrap_or(Mode::Machine) as u64;
-        raw & self.writable_status() & !MPP | previous << MPP_SHIFT | self.width_fields()
+fn tval_holds_addresses(csrs: &CsrFile) -> bool {
+    let tval = &csrs.profile.choices.tval;
+    [tval.misaligned, tval.access_fault, tval.page_fault].contains(&Tval::Informative)
+}
+
+fn legal_tvec(csrs: &CsrFile, raw: u64) -> u64 {
+    let choices = &csrs.profile.choices;
+    if choices.vectored && raw & 1 == 1 {
+        raw & !(choices.vector_alignment.max(choices.tvec_alignment) - 1) | 1
+    } else {
+        raw & !(choices.tvec_alignment - 1)
     }
+}
 
-    fn address_in_ram(&self, raw: u64) -> u64 {
-        let map = &self.profile.memory;
-        map.ram_base + raw.wrapping_sub(map.ram_base) % map.ram_size
-    }
-
-    /// An address that `epc` and `tval` must be able to hold.
-    fn valid_address(&self, raw: u64) -> u64 {
-        match self.profile.paging {
-            _ if self.is_hole(raw) || self.profile.memory.ram().contains(&raw) => raw,
-            Paging::None => self.address_in_ram(raw),
-            _ => self.canonical(raw),
+/// A value near `raw` that `mcause` or `scause` must hold. Each need hold only the causes that
+/// can trap to its `mode`.
+fn legal_cause(csrs: &CsrFile, raw: u64, mode: Mode) -> u64 {
+    let profile = &csrs.profile;
+    let possible = |cause: Cause| match cause {
+        Cause::IllegalInstruction | Cause::Breakpoint => true,
+        Cause::MachineEcall => mode == Mode::Machine,
+        Cause::SupervisorEcall => mode == Mode::Machine && profile.has_mode(Mode::Supervisor),
+        Cause::UserEcall => profile.has_mode(Mode::User),
+        Cause::FetchMisaligned => !csrs.isa.has(Extension::C),
+        Cause::LoadMisaligned | Cause::StoreMisaligned => {
+            profile.choices.misaligned == Misaligned::Trap
         }
-    }
-
-    fn tval_holds_addresses(&self) -> bool {
-        let tval = &self.profile.choices.tval;
-        [tval.misaligned, tval.access_fault, tval.page_fault].contains(&Tval::Informative)
-    }
-
-    fn legal_tvec(&self, raw: u64) -> u64 {
-        let choices = &self.profile.choices;
-        if choices.vectored && raw & 1 == 1 {
-            raw & !(choices.vector_alignment.max(choices.tvec_alignment) - 1) | 1
-        } else {
-            raw & !(choices.tvec_alignment - 1)
+        Cause::FetchAccessFault | Cause::LoadAccessFault | Cause::StoreAccessFault => {
+            mode == Mode::Machine && profile.memory.hole.is_some()
         }
-    }
-
-    /// A cause register need hold only the causes that can reach it.
-    fn legal_cause(&self, raw: u64, mode: Mode) -> u64 {
-        let profile = &self.profile;
-        let possible = |cause: Cause| match cause {
-            Cause::IllegalInstruction | Cause::Breakpoint => true,
-            Cause::MachineEcall => mode == Mode::Machine,
-            Cause::SupervisorEcall => mode == Mode::Machine && profile.has_mode(Mode::Supervisor),
-            Cause::UserEcall => profile.has_mode(Mode::User),
-            Cause::FetchMisaligned => !self.isa.has(Extension::C),
-            Cause::LoadMisaligned | Cause::StoreMisaligned => {
-                profile.choices.misaligned == Misaligned::Trap
-            }
-            Cause::FetchAccessFault | Cause::LoadAccessFault | Cause::StoreAccessFault => {
-                mode == Mode::Machine && profile.memory.hole.is_some()
-            }
-            Cause::FetchPageFault | Cause::LoadPageFault | Cause::StorePageFault => {
-                profile.paging != Paging::None
-            }
-        };
-        let interrupts = if mode == Mode::Machine {
-            profile.choices.mie
-        } else {
-            profile.choices.mideleg
-        };
-        let interrupt = Interrupt::ALL
-            .into_iter()
-            .find(|i| i.bit() & interrupts != 0 && *i as u64 == raw & 15);
-        match (interrupt, Cause::from_code(raw & 15)) {
-            _ if raw == 0 => 0,
-            (Some(interrupt), _) if self.xlen().signed(raw) < 0 => interrupt.cause(self.xlen()),
-            (_, Some(cause)) if possible(cause) => cause as u64,
-            _ => Cause::IllegalInstruction as u64,
+        Cause::FetchPageFault | Cause::LoadPageFault | Cause::StorePageFault => {
+            profile.paging != Paging::None
         }
+    };
+    let interrupts = if mode == Mode::Machine {
+        profile.choices.mie
+    } else {
+        profile.choices.mideleg
+    };
+    let interrupt = Interrupt::ALL
+        .into_iter()
+        .find(|i| i.bit() & interrupts != 0 && *i as u64 == raw & 15);
+    match (interrupt, Cause::from_code(raw & 15)) {
+        _ if raw == 0 => 0,
+        (Some(interrupt), _) if csrs.xlen().signed(raw) < 0 => interrupt.cause(csrs.xlen()),
+        (_, Some(cause)) if possible(cause) => cause as u64,
+        _ => Cause::IllegalInstruction as u64,
     }
+}
 
-    fn legal_satp(&self, raw: u64) -> u64 {
-        let choices = &self.profile.choices;
-        let (on, asid_shift) = match self.xlen() {
-            Xlen::Rv32 => (1 << 31, 22),
-            Xlen::Rv64 => (8 << 60, 44),
-        };
-        let fields = ((1 << choices.asid_bits) - 1) << asid_shift
-            | ((1 << (choices.physical_address_bits - 12)) - 1);
-        if raw & on != 0 && self.profile.paging != Paging::None {
-            raw & (on | fields)
-        } else {
-            0
-        }
+fn legal_satp(csrs: &CsrFile, raw: u64) -> u64 {
+    let choices = &csrs.profile.choices;
+    let (on, asid_shift) = match csrs.xlen() {
+        Xlen::Rv32 => (1 << 31, 22),
+        Xlen::Rv64 => (8 << 60, 44),
+    };
+    let fields = ((1 << choices.asid_bits) - 1) << asid_shift
+        | ((1 << (choices.physical_address_bits - 12)) - 1);
+    if raw & on != 0 && csrs.profile.paging != Paging::None {
+        raw & (on | fields)
+    } else {
+        0
     }
 }

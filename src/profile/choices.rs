@@ -10,9 +10,9 @@ use crate::isa::{Cause, Csr, Interrupt};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Choices {
-    /// For plain loads and stores.
+    /// What a misaligned load or store does.
     pub misaligned: Misaligned,
-    /// For AMOs, LR and SC.
+    /// What a misaligned AMO, LR or SC does.
     pub misaligned_atomics: Misaligned,
     /// Where a misaligned exception ranks against a page or access fault of the same access.
     pub misaligned_priority: Priority,
@@ -24,17 +24,19 @@ pub struct Choices {
     /// The alignment of the table in vectored mode.
     #[serde(deserialize_with = "number::read")]
     pub vector_alignment: u64,
-    /// Bits known to be writable. The others are only ever written with zero.
+    /// The bits of `medeleg` known to be writable. The others are only ever written with zero.
     #[serde(deserialize_with = "number::read")]
     pub medeleg: u64,
+    /// The bits of `mideleg` known to be writable.
     #[serde(deserialize_with = "number::read")]
     pub mideleg: u64,
+    /// The bits of `mie` known to be writable.
     #[serde(deserialize_with = "number::read")]
     pub mie: u64,
-    /// Of both `mcounteren` and `scounteren`.
+    /// The bits known to be writable in both `mcounteren` and `scounteren`.
     #[serde(deserialize_with = "number::read")]
     pub counteren: u64,
-    /// Those of [`Choices::COUNTERS`] that exist. On RV32 their upper halves do too.
+    /// The CSRs of [`Choices::COUNTERS`] that exist. On RV32 their upper halves exist too.
     #[serde(deserialize_with = "number::read_csrs")]
     pub counters: Vec<Csr>,
     /// CSRs to which every access raises an illegal-instruction exception.
@@ -47,7 +49,7 @@ pub struct Choices {
     )]
     pub misa: Option<u64>,
     pub asid_bits: u32,
-    /// The width that `satp` and `pmpaddr` are known to hold.
+    /// The width of a physical address that `satp` and `pmpaddr` are known to hold.
     pub physical_address_bits: u32,
     /// No reservation reaches beyond the aligned block of this size.
     #[serde(deserialize_with = "number::read")]
@@ -56,7 +58,8 @@ pub struct Choices {
     pub failed_sc_faults: bool,
     /// `mret` and `sret` to a lower mode clear `MPRV`, as they must from version 1.12 on.
     pub xret_clears_mprv: bool,
-    /// Where `wfi` may trap after a time (`TW`, or U-mode beside S-mode), it traps at once.
+    /// Whether `wfi` traps at once where the manual lets it trap after a timeout: under
+    /// `mstatus.TW`, or in U-mode on a core with S-mode.
     pub wfi_traps: bool,
     /// Byte and halfword accesses to the CLINT work.
     pub clint_subword: bool,
@@ -111,13 +114,14 @@ impl Default for Choices {
 #[serde(rename_all = "snake_case")]
 pub enum Misaligned {
     Unknown,
-    /// It raises an address-misaligned exception.
+    /// The access raises an address-misaligned exception.
     Trap,
     AccessFault,
-    /// It works, though not atomically.
+    /// The access succeeds, though not atomically.
     Work,
 }
 
+/// Whether a misaligned exception comes before or after a page or access fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Priority {
@@ -142,7 +146,7 @@ pub enum Tval {
     #[default]
     Unknown,
     Zero,
-    /// The address, or for an illegal instruction its bits.
+    /// The faulting address, or the encoding of an illegal instruction.
     Informative,
 }
 

@@ -1,8 +1,8 @@
-//! Known bugs of a core, as data: a pattern to steer round, or a finding to waive.
+//! Known bugs of a core, as data: code to avoid generating, or a finding to waive.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Feature, number};
+use super::{number, weights::Feature};
 use crate::isa::{Cause, Csr, Inst, Op};
 
 /// The kinds of finding, as reports name them.
@@ -14,6 +14,27 @@ const FINDING_KINDS: [&str; 6] = [
     "hang",
     "assertion",
 ];
+
+/// What is wrong with an `[[errata]]` table.
+#[derive(Debug, thiserror::Error)]
+pub enum ErratumError {
+    #[error("needs `avoid` or `waive`")]
+    NoAction,
+    #[error("waive.kind: `{0}` is not one of {kinds}", kinds = FINDING_KINDS.join(", "))]
+    UnknownFindingKind(String),
+    #[error("waive: needs `kind` or `summary_contains`, or it would waive all")]
+    EmptyWaive,
+    #[error("avoid: needs `instructions`, `csr`, `cause`, `encodings`, `feature` or `page_tail`")]
+    EmptyAvoid,
+    #[error("avoid.bits: goes with `csr` and no other key")]
+    BitsNeedCsrAlone,
+    #[error("avoid.instructions: `{0}` is no uncompressed instruction")]
+    UnknownInstruction(String),
+    #[error("avoid.{key}: `{name}` is no known CSR")]
+    UnknownCsr { key: &'static str, name: String },
+    #[error("avoid.cause: {0} is no exception")]
+    UnknownCause(u8),
+}
 
 /// One `[[errata]]` table of a profile.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,11 +50,11 @@ pub struct Erratum {
     pub waive: Option<Waive>,
 }
 
-/// Instructions that the generator does not draw. An instruction matches when every given key does.
+/// Instructions that the generator must not emit. An instruction matches when every given key does.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Avoid {
-    /// Mnemonics.
+    /// The mnemonics of the instructions to avoid.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub instructions: Vec<String>,
     /// The CSR that the instruction accesses.
@@ -42,19 +63,20 @@ pub struct Avoid {
     /// The exception that the instruction would raise, as a value of `mcause`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<u8>,
-    /// Encodings that are no instruction, and so must trap.
+    /// Illegal encodings on which the core fails to trap as it must.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub encodings: Vec<u32>,
-    /// A whole feature, as `[weights]` names it.
+    /// A whole feature to switch off, as `[weights]` names it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub feature: Option<Feature>,
-    /// No code lies in so many bytes at the end of a page.
+    /// The count of bytes at the end of each page that must hold no code.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub page_tail: Option<u8>,
-    /// With it the instructions are still drawn, but this CSR is unknown after them.
+    /// A CSR whose value is unknown after a matching instruction. With this key, the instructions
+    /// are still emitted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spoils: Option<String>,
-    /// With it `csr` is still accessed, but these bits of it are never compared.
+    /// The bits of `csr` that are never compared. With this key, `csr` is still accessed.
     #[serde(
         default,
         deserialize_with = "number::read_optional",
@@ -75,7 +97,7 @@ pub struct Waive {
 
 /// An [`Avoid`] with its names looked up.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pattern {
+pub struct AvoidPattern {
     ops: Vec<Op>,
     csr: Option<Csr>,
     cause: Option<Cause>,
@@ -83,17 +105,18 @@ pub struct Pattern {
     bits: Option<u64>,
 }
 
-impl Pattern {
-    /// Whether the instructions that match are left out.
-    pub fn steers(&self) -> bool {
+impl AvoidPattern {
+    /// Whether matching instructions are left out of programs altogether.
+    pub fn excludes_instructions(&self) -> bool {
         self.spoils.is_none() && self.bits.is_none()
     }
 
+    /// The bits of `csr` that the core gets wrong, and that are never compared.
     pub fn wrong_bits(&self, csr: Csr) -> u64 {
         self.bits.filter(|_| self.csr == Some(csr)).unwrap_or(0)
     }
 
-    /// `raises` is the exception that `inst` raises where it stands.
+    /// Whether `inst` matches. `raises` is the exception that it would raise, if any.
     pub fn matches(&self, inst: Inst, raises: Option<Cause>) -> bool {
         (self.ops.is_empty() || self.ops.contains(&inst.op))
             && self.csr.is_none_or(|csr| inst.accessed_csr() == Some(csr))
@@ -101,11 +124,14 @@ impl Pattern {
     }
 }
 
+#[rustfmt::skip] // SHIM
+impl AvoidPattern { pub fn steers(&self) -> bool { self.excludes_instructions() } } // SHIM
+
 impl Erratum {
-    /// Names the key that is wrong and why.
-    pub fn validate(&self) -> Result<(), String> {
+    /// Checks that the erratum does something, and that its names exist.
+    pub fn validate(&self) -> Result<(), ErratumError> {
         if self.avoid.is_none() && self.waive.is_none() {
-            return Err("needs `avoid` or `waive`".to_owned());
+            return Err(ErratumError::NoAction);
         }
         self.pattern()?;
         let Some(Waive {
@@ -116,29 +142,25 @@ impl Erratum {
             return Ok(());
         };
         if let Some(kind) = kind.as_deref().filter(|kind| !FINDING_KINDS.contains(kind)) {
-            return Err(format!(
-                "waive.kind: `{kind}` is not one of {}",
-                FINDING_KINDS.join(", ")
-            ));
+            return Err(ErratumError::UnknownFindingKind(kind.into()));
         }
         if kind.is_none() && summary_contains.as_deref().is_none_or(str::is_empty) {
-            return Err(
-                "waive: needs `kind` or `summary_contains`, or it would waive all".to_owned(),
-            );
+            return Err(ErratumError::EmptyWaive);
         }
         Ok(())
     }
 
-    pub fn pattern(&self) -> Result<Option<Pattern>, String> {
+    /// The instructions that `avoid` describes, or `None` if it describes no instruction.
+    pub fn pattern(&self) -> Result<Option<AvoidPattern>, ErratumError> {
         let Some(avoid) = &self.avoid else {
             return Ok(None);
         };
         if avoid.instructions.is_empty() && avoid.csr.is_none() && avoid.cause.is_none() {
-            return match avoid.encodings.is_empty() && avoid.feature.is_none() && avoid.page_tail.is_none() {
-                true => Err(
-                    "avoid: needs `instructions`, `csr`, `cause`, `encodings`, `feature` or `page_tail`"
-                        .to_owned(),
-                ),
+            return match avoid.encodings.is_empty()
+                && avoid.feature.is_none()
+                && avoid.page_tail.is_none()
+            {
+                true => Err(ErratumError::EmptyAvoid),
                 false => Ok(None),
             };
         }
@@ -146,25 +168,24 @@ impl Erratum {
             && avoid.instructions.is_empty()
             && (avoid.cause, &avoid.spoils) == (None, &None);
         if avoid.bits.is_some() && !with_csr_alone {
-            return Err("avoid.bits: goes with `csr` and no other key".to_owned());
+            return Err(ErratumError::BitsNeedCsrAlone);
         }
         let op = |name: &String| {
-            Op::from_mnemonic(&name.trim().to_ascii_lowercase()).ok_or_else(|| {
-                format!("avoid.instructions: `{name}` is no uncompressed instruction")
-            })
+            Op::from_mnemonic(&name.trim().to_ascii_lowercase())
+                .ok_or_else(|| ErratumError::UnknownInstruction(name.clone()))
         };
-        let csr = |key: &str, name: &Option<String>| {
+        let csr = |key: &'static str, name: &Option<String>| {
             let look_up = |name: &String| {
-                Csr::from_name(name.trim())
-                    .ok_or_else(|| format!("avoid.{key}: `{name}` is no known CSR"))
+                Csr::from_name(name.trim()).ok_or_else(|| ErratumError::UnknownCsr {
+                    key,
+                    name: name.clone(),
+                })
             };
             name.as_ref().map(look_up).transpose()
         };
-        let cause = |code: u8| {
-            Cause::from_code(code.into())
-                .ok_or_else(|| format!("avoid.cause: {code} is no exception"))
-        };
-        Ok(Some(Pattern {
+        let cause =
+            |code: u8| Cause::from_code(code.into()).ok_or(ErratumError::UnknownCause(code));
+        Ok(Some(AvoidPattern {
             ops: avoid
                 .instructions
                 .iter()

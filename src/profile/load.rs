@@ -1,13 +1,14 @@
 //! Reads a profile: a built-in one by name, or a TOML file, which may start from a built-in one.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{io, path::Path};
 
 use toml::{Table, Value};
 
-use super::Profile;
+use super::{schema::Profile, validate::ValidationError};
+use crate::input::{self, InputError};
 
 const VERSION: i64 = 1;
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 static BUILT_IN: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/profiles");
 
@@ -16,25 +17,52 @@ pub enum ProfileError {
     #[error("`{name}` is neither a file nor a built-in profile ({})", Profile::built_in_names().join(", "))]
     Unknown { name: String },
     #[error("cannot read the profile {path}: {cause}")]
-    Unreadable { path: String, cause: std::io::Error },
+    Unreadable { path: String, cause: io::Error },
+    #[error("cannot read the profile {path}: it is over {} MiB", limit >> 20)]
+    TooLarge { path: String, limit: u64 },
     #[error("profile {origin}: {cause}")]
-    Invalid { origin: String, cause: String },
+    Invalid { origin: String, cause: ParseError },
+}
+
+/// What is wrong with a profile's text.
+#[derive(Debug, thiserror::Error)]
+pub enum ParseError {
+    #[error("line {line}, `{text:.60}`: {}", cause.message())]
+    Syntax {
+        line: usize,
+        text: String,
+        cause: Box<toml::de::Error>,
+    },
+    #[error("version: is {0}, but this hartfuzz reads only {VERSION}")]
+    UnsupportedVersion(Value),
+    #[error("version: is missing; start with `version = {VERSION}`")]
+    MissingVersion,
+    #[error("base: {0} is not a built-in profile ({names})", names = Profile::built_in_names().join(", "))]
+    UnknownBase(Value),
+    /// A key is unknown or missing, or its value has the wrong type.
+    #[error("{}", describe_schema_error(.0))]
+    Schema(Box<toml::de::Error>),
+    #[error(transparent)]
+    Validation(#[from] ValidationError),
 }
 
 impl Profile {
-    /// A built-in profile by its name, or else the file at that path.
+    /// Loads the built-in profile of that name, or else the file at that path.
     pub fn load(name_or_path: &str) -> Result<Profile, ProfileError> {
         if let Some(text) = built_in(name_or_path) {
+            tracing::info!("using the built-in profile {name_or_path}");
             return Profile::parse(text, name_or_path);
         }
-        let text = read(name_or_path).map_err(|cause| match cause.kind() {
-            std::io::ErrorKind::NotFound => ProfileError::Unknown {
-                name: name_or_path.into(),
-            },
-            _ => ProfileError::Unreadable {
-                path: name_or_path.into(),
-                cause,
-            },
+        tracing::info!("reading the profile {name_or_path}");
+        let text = input::read_file(Path::new(name_or_path), MAX_FILE_BYTES).map_err(|error| {
+            let path = name_or_path.to_owned();
+            match error {
+                InputError::Io(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                    ProfileError::Unknown { name: path }
+                }
+                InputError::Io(cause) => ProfileError::Unreadable { path, cause },
+                InputError::TooLarge { limit } => ProfileError::TooLarge { path, limit },
+            }
         })?;
         Profile::parse(&text, name_or_path)
     }
@@ -45,9 +73,12 @@ impl Profile {
             .file_stem()
             .unwrap_or_default()
             .to_string_lossy();
-        let profile = resolve(text, &name).and_then(|table| {
-            let profile: Profile = table.try_into().map_err(key_and_cause)?;
-            profile.validate().map(|()| profile)
+        let profile = parse_with_base(text, &name).and_then(|table| {
+            let profile: Profile = table
+                .try_into()
+                .map_err(|error| ParseError::Schema(Box::new(error)))?;
+            profile.validate()?;
+            Ok(profile)
         });
         profile.map_err(|cause| ProfileError::Invalid {
             origin: origin.into(),
@@ -71,42 +102,13 @@ fn built_in(name: &str) -> Option<&'static str> {
         .contents_utf8()
 }
 
-fn read(path: &str) -> std::io::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?
-        .take(LARGEST_FILE + 1)
-        .read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > LARGEST_FILE {
-        return Err(std::io::Error::other("it is over 1 MiB"));
-    }
-    // Windows PowerShell saves UTF-16. Elsewhere, stray bytes can only be in comments and notes.
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    Ok(match bytes[..] {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(&bytes).into_owned(),
-    })
-}
-
-/// The keys of `text`, laid over those of its base.
-fn resolve(text: &str, default_name: &str) -> Result<Table, String> {
-    let text = text.trim_start_matches('\u{feff}');
-    let mut table: Table = text.parse().map_err(|error| line_and_cause(text, &error))?;
+/// Parses `text`, and merges its keys over those of the built-in profile that its `base` names.
+fn parse_with_base(text: &str, default_name: &str) -> Result<Table, ParseError> {
+    let mut table: Table = text.parse().map_err(|error| syntax_error(text, error))?;
     match table.get("version") {
         Some(Value::Integer(VERSION)) => {}
-        Some(other) => {
-            return Err(format!(
-                "version: is {other}, but this hartfuzz reads only {VERSION}"
-            ));
-        }
-        None => {
-            return Err(format!(
-                "version: is missing; start with `version = {VERSION}`"
-            ));
-        }
+        Some(other) => return Err(ParseError::UnsupportedVersion(other.clone())),
+        None => return Err(ParseError::MissingVersion),
     }
     table.entry("name").or_insert(default_name.into());
     for (key, value) in &mut table {
@@ -120,13 +122,11 @@ fn resolve(text: &str, default_name: &str) -> Result<Table, String> {
     let Some(base) = table.remove("base") else {
         return Ok(table);
     };
-    let text = base.as_str().and_then(built_in).ok_or_else(|| {
-        format!(
-            "base: {base} is not a built-in profile ({})",
-            Profile::built_in_names().join(", ")
-        )
-    })?;
-    let mut merged = resolve(text, default_name)?;
+    let text = base
+        .as_str()
+        .and_then(built_in)
+        .ok_or(ParseError::UnknownBase(base))?;
+    let mut merged = parse_with_base(text, default_name)?;
     merge(&mut merged, table);
     Ok(merged)
 }
@@ -139,7 +139,8 @@ fn lower_case(value: &mut Value) {
     }
 }
 
-/// Tables merge key by key. Anything else, lists included, replaces what the base has.
+/// Merges `over` into `base`. Tables merge key by key; any other value, even a list, replaces the
+/// base's.
 fn merge(base: &mut Table, over: Table) {
     for (key, value) in over {
         match (base.get_mut(&key), value) {
@@ -149,8 +150,9 @@ fn merge(base: &mut Table, over: Table) {
     }
 }
 
-/// `toml` gives the key only in its message, on a last line of its own.
-fn key_and_cause(error: toml::de::Error) -> String {
+/// Formats an error as `key: cause`. The `toml` crate gives the key only on the last line of its
+/// message.
+fn describe_schema_error(error: &toml::de::Error) -> String {
     let text = error.to_string();
     let cause = error
         .message()
@@ -162,9 +164,13 @@ fn key_and_cause(error: toml::de::Error) -> String {
     }
 }
 
-fn line_and_cause(text: &str, error: &toml::de::Error) -> String {
+fn syntax_error(text: &str, error: toml::de::Error) -> ParseError {
     let start = error.span().map_or(0, |span| span.start);
     let line = 1 + text.bytes().take(start).filter(|&c| c == b'\n').count();
     let source = text.lines().nth(line - 1).unwrap_or_default().trim();
-    format!("line {line}, `{source:.60}`: {}", error.message())
+    ParseError::Syntax {
+        line,
+        text: source.into(),
+        cause: Box::new(error),
+    }
 }

@@ -1,278 +1,29 @@
-//! What a core has, and which legal choices it makes.
+//! A core's profile: what the core has, and which legal choices it makes.
 
 mod choices;
 mod errata;
 mod load;
+mod memory_map;
 mod number;
+mod schema;
 #[cfg(test)]
 mod tests;
 mod validate;
 mod weights;
 
-use std::{collections::BTreeMap, ops::Range};
-
-use serde::{Deserialize, Serialize};
-
-use crate::isa::{Isa, Mode, Xlen};
-pub use choices::{AccessedDirty, Choices, Misaligned, Priority, Tval};
-pub use errata::{Erratum, Pattern};
+pub use choices::{AccessedDirty, Misaligned, Priority, Tval};
+#[allow(unused_imports)] // SHIM
+pub use errata::{AvoidPattern, Erratum};
+pub use memory_map::MemoryMap;
 pub use number::parse as parse_number;
-pub use weights::{Feature, Weights};
+pub use schema::{MemoryModel, Modes, Paging, Profile};
+pub use weights::Feature;
 
-/// A core and its platform, as a TOML file describes them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Profile {
-    pub version: u32,
-    pub name: String,
-    pub isa: Isa,
-    pub harts: usize,
-    #[serde(default)]
-    pub modes: Modes,
-    #[serde(default)]
-    pub paging: Paging,
-    #[serde(default)]
-    pub memory_model: MemoryModel,
-    pub memory: MemoryMap,
-    #[serde(default)]
-    pub cache: Cache,
-    #[serde(default)]
-    pub pmp: Pmp,
-    #[serde(default)]
-    pub choices: Choices,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub litex: Option<Litex>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub exec: Option<Exec>,
-    #[serde(default)]
-    pub errata: Vec<Erratum>,
-    #[serde(default)]
-    pub weights: Weights,
-}
-
-impl Profile {
-    pub fn xlen(&self) -> Xlen {
-        self.isa.xlen
-    }
-
-    pub fn has_mode(&self, mode: Mode) -> bool {
-        self.modes.has(mode)
-    }
-
-    /// Whether it has the privileged architecture: CSRs, exceptions and interrupts.
-    pub fn has_traps(&self) -> bool {
-        self.modes != Modes::None
-    }
-
-    /// The factor on a feature's usual rate.
-    pub fn weight(&self, feature: Feature) -> f64 {
-        let is_avoided = self.avoided().any(|avoid| avoid.feature == Some(feature));
-        match is_avoided || feature.needs_traps() && !self.has_traps() {
-            true => 0.0,
-            false => self.weights.of(feature),
-        }
-    }
-
-    pub fn avoids_encoding(&self, encoding: u32) -> bool {
-        self.avoided()
-            .any(|avoid| avoid.encodings.contains(&encoding))
-    }
-
-    pub fn avoided_page_tail(&self) -> u64 {
-        let tails = self.avoided().filter_map(|avoid| avoid.page_tail);
-        u64::from(tails.max().unwrap_or(0)).next_multiple_of(4)
-    }
-
-    fn avoided(&self) -> impl Iterator<Item = &errata::Avoid> {
-        self.errata
-            .iter()
-            .filter_map(|erratum| erratum.avoid.as_ref())
-    }
-}
-
-/// The privilege modes of a core.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Modes {
-    /// No privileged architecture at all.
-    None,
-    #[default]
-    M,
-    Mu,
-    #[serde(alias = "mus")]
-    Msu,
-}
-
-impl Modes {
-    /// From the most privileged down.
-    pub fn all(self) -> &'static [Mode] {
-        match self {
-            Modes::None | Modes::M => &[Mode::Machine],
-            Modes::Mu => &[Mode::Machine, Mode::User],
-            Modes::Msu => &[Mode::Machine, Mode::Supervisor, Mode::User],
-        }
-    }
-
-    pub fn has(self, mode: Mode) -> bool {
-        self.all().contains(&mode)
-    }
-}
-
-/// The scheme of address translation.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Paging {
-    #[default]
-    #[serde(alias = "bare")]
-    None,
-    Sv32,
-    Sv39,
-}
-
-/// The memory model that a core promises.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum MemoryModel {
-    #[default]
-    Rvwmo,
-    Tso,
-    Sc,
-}
-
-/// Physical addresses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct MemoryMap {
-    #[serde(deserialize_with = "number::read")]
-    pub ram_base: u64,
-    #[serde(deserialize_with = "number::read")]
-    pub ram_size: u64,
-    #[serde(deserialize_with = "number::read")]
-    pub clint_base: u64,
-    /// A 4 KiB page where every access raises an access fault.
-    #[serde(
-        default,
-        deserialize_with = "number::read_optional",
-        skip_serializing_if = "Option::is_none"
-    )]
-    pub hole: Option<u64>,
-    /// A second address of RAM that no cache holds, for a core whose caches are not coherent.
-    #[serde(
-        default,
-        deserialize_with = "number::read_optional",
-        skip_serializing_if = "Option::is_none"
-    )]
-    pub uncached_base: Option<u64>,
-    /// Races go through the caches even so. Only barriers and flags use `uncached_base`.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub cache_shared_words: bool,
-}
-
-impl MemoryMap {
-    /// The address by which harts reach a word of RAM that they wait on.
-    pub fn for_signals(&self, address: u64) -> u64 {
-        address - self.ram_base + self.uncached_base.unwrap_or(self.ram_base)
-    }
-
-    /// The address by which harts reach a word of RAM that they race on.
-    pub fn for_races(&self, address: u64) -> u64 {
-        match self.cache_shared_words {
-            true => address,
-            false => self.for_signals(address),
-        }
-    }
-
-    pub fn ram(&self) -> Range<u64> {
-        self.ram_base..self.ram_base + self.ram_size
-    }
-
-    pub fn clint(&self) -> Range<u64> {
-        self.clint_base..self.clint_base + 0x1_0000
-    }
-
-    pub fn msip(&self, hart: usize) -> u64 {
-        self.clint_base + 4 * hart as u64
-    }
-
-    pub fn mtimecmp(&self, hart: usize) -> u64 {
-        self.clint_base + 0x4000 + 8 * hart as u64
-    }
-
-    pub fn mtime(&self) -> u64 {
-        self.clint_base + 0xbff8
-    }
-}
-
-/// The first-level data cache. It only guides where shared words go.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Cache {
-    #[serde(deserialize_with = "number::read")]
-    pub line_bytes: u64,
-    /// Addresses this far apart fall in the same set.
-    #[serde(deserialize_with = "number::read")]
-    pub way_bytes: u64,
-    pub ways: usize,
-}
-
-impl Default for Cache {
-    fn default() -> Self {
-        Cache {
-            line_bytes: 64,
-            way_bytes: 4096,
-            ways: 1,
-        }
-    }
-}
-
-/// Physical memory protection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Pmp {
-    pub regions: usize,
-    /// The smallest region, in bytes.
-    #[serde(deserialize_with = "number::read")]
-    pub granularity: u64,
-}
-
-impl Default for Pmp {
-    fn default() -> Self {
-        Pmp {
-            regions: 0,
-            granularity: 4096,
-        }
-    }
-}
-
-/// The core to build a LiteX SoC round.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Litex {
-    pub cpu: String,
-    pub variant: String,
-    /// Settings of LiteX's class for the CPU, and parameters of its Verilog.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub options: BTreeMap<String, CpuOption>,
-    /// The core's inputs that the CLINT drives.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub software_interrupt: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub timer_interrupt: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "a boolean, an integer or a string")]
-pub enum CpuOption {
-    Switch(bool),
-    Number(i64),
-    Text(String),
-}
-
-/// How an outside simulator is run. See `docs/exec.md`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Exec {
-    pub arguments: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout_seconds: Option<u64>,
-}
+#[allow(unused_imports)] // SHIM
+pub use {
+    choices::Choices,
+    errata::AvoidPattern as Pattern,
+    load::ProfileError,
+    schema::{Cache, CpuOption, Exec, Litex, Pmp},
+    weights::Weights,
+}; // SHIM

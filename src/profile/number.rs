@@ -55,7 +55,7 @@ pub fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error>
     })
 }
 
-/// A number, or `"none"` to take back what a base profile says.
+/// Reads a number, or `"none"`, which clears the value that a base profile sets.
 pub fn read_optional<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     const NONE: u64 = u64::MAX;
     let from_text = |text: &str| {
@@ -71,12 +71,12 @@ pub fn read_optional<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Optio
     Ok((value != NONE).then_some(value))
 }
 
-/// A list of CSRs, each by name or address.
+/// Reads a list of CSRs, each by name or address.
 pub fn read_csrs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Csr>, D::Error> {
     #[derive(Deserialize)]
-    struct Named(#[serde(deserialize_with = "read_csr")] Csr);
-    let list = Vec::<Named>::deserialize(deserializer)?;
-    Ok(list.into_iter().map(|named| named.0).collect())
+    struct ListedCsr(#[serde(deserialize_with = "read_csr")] Csr);
+    let list = Vec::<ListedCsr>::deserialize(deserializer)?;
+    Ok(list.into_iter().map(|listed| listed.0).collect())
 }
 
 fn read_csr<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Csr, D::Error> {

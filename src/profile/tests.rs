@@ -1,7 +1,7 @@
-use super::{load::ProfileError, *};
+use super::{choices::Choices, load::ProfileError, *};
 
 #[test]
-fn built_in_profiles_load_and_survive_json() {
+fn built_in_profiles_load_and_round_trip_through_json() {
     for name in Profile::built_in_names() {
         let profile = Profile::load(name).unwrap();
         assert_eq!(profile.name, name);
@@ -10,7 +10,7 @@ fn built_in_profiles_load_and_survive_json() {
     }
 }
 
-const SMALLEST: &str = r#"version = 1
+const MINIMAL_PROFILE: &str = r#"version = 1
 isa = "RV32IM"
 harts = 2
 
@@ -20,7 +20,7 @@ ram_size = "128 KiB"
 clint_base = 0xf001_0000
 "#;
 
-fn over_rocket(keys: &str) -> Result<Profile, ProfileError> {
+fn override_rocket(keys: &str) -> Result<Profile, ProfileError> {
     Profile::parse(
         &format!("version = 1\nbase = \"rocket2\"\n{keys}"),
         "mine.toml",
@@ -29,7 +29,7 @@ fn over_rocket(keys: &str) -> Result<Profile, ProfileError> {
 
 #[test]
 fn a_short_profile_assumes_the_least() {
-    let profile = Profile::parse(SMALLEST, "cores/tiny.toml").unwrap();
+    let profile = Profile::parse(MINIMAL_PROFILE, "cores/tiny.toml").unwrap();
     assert_eq!(profile.name, "tiny");
     assert_eq!(profile.memory.ram(), 0x4000_0000..0x4002_0000);
     assert_eq!(
@@ -41,7 +41,7 @@ fn a_short_profile_assumes_the_least() {
 
 #[test]
 fn the_file_may_have_any_name() {
-    let profile = Profile::parse(SMALLEST, "Zoe\u{308}'s <core>.toml").unwrap();
+    let profile = Profile::parse(MINIMAL_PROFILE, "Zoe\u{308}'s <core>.toml").unwrap();
     assert_eq!(profile.name, "Zoe\u{308}'s <core>");
 }
 
@@ -54,7 +54,7 @@ fn a_base_is_overridden_key_by_key() {
     expected.memory.hole = None;
     expected.errata.clear();
     expected.choices.tval.breakpoint = Tval::Unknown;
-    assert_eq!(over_rocket(keys).unwrap(), expected);
+    assert_eq!(override_rocket(keys).unwrap(), expected);
 }
 
 #[test]
@@ -63,18 +63,20 @@ fn files_are_read_as_people_save_them() {
     let path = folder.path().join("tiny.toml");
     let windows = format!(
         "\u{feff}{}",
-        SMALLEST.replace('\n', "\r\n").replace(" = ", "\t=\t")
+        MINIMAL_PROFILE
+            .replace('\n', "\r\n")
+            .replace(" = ", "\t=\t")
     );
     let forms = [
         windows.trim_end().as_bytes().to_vec(),
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        [b"# caf\xe9\n", SMALLEST.as_bytes()].concat(),
+        [b"# caf\xe9\n", MINIMAL_PROFILE.as_bytes()].concat(),
     ];
     for bytes in forms {
         std::fs::write(&path, bytes).unwrap();
         assert_eq!(
             Profile::load(path.to_str().unwrap()).unwrap(),
-            Profile::parse(SMALLEST, "tiny").unwrap()
+            Profile::parse(MINIMAL_PROFILE, "tiny").unwrap()
         );
     }
     std::fs::write(&path, "#".repeat(2 << 20)).unwrap();
@@ -153,7 +155,7 @@ fn an_error_names_the_key_and_the_cause() {
         ("harts = ", "line 3"),
     ];
     for (keys, expected) in cases {
-        let error = over_rocket(keys).unwrap_err().to_string();
+        let error = override_rocket(keys).unwrap_err().to_string();
         assert!(
             error.starts_with("profile mine.toml: ") && error.contains(expected),
             "{keys}: {error}"

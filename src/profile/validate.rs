@@ -2,73 +2,117 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::{Choices, CpuOption, Misaligned, Paging, Profile};
+use super::choices::{Choices, Misaligned};
+use super::errata::ErratumError;
+use super::schema::{CpuOption, Paging, Profile};
 use crate::isa::{Cause, Csr, Extension, Interrupt, Mode, Xlen};
 
 const PAGE: u64 = 4096;
-const MOST_HARTS: u64 = 16;
+const MAX_HARTS: u64 = 16;
 
-type Checked = Result<(), String>;
+/// The key of a profile that is wrong, and why.
+#[derive(Debug, thiserror::Error)]
+pub enum ValidationError {
+    #[error("{key}: {cause}")]
+    Key { key: &'static str, cause: BadValue },
+    #[error("errata `{name}`: {cause}")]
+    Erratum { name: String, cause: ErratumError },
+    #[error(transparent)]
+    Weights(Box<dyn std::error::Error + Send + Sync>),
+}
 
-fn require(holds: bool, key: &str, cause: impl std::fmt::Display) -> Checked {
+/// Why a key of a profile cannot have its value.
+#[derive(Debug, thiserror::Error)]
+pub enum BadValue {
+    #[error("is {value}, but must be from {min} to {max}")]
+    OutOfRange { value: u64, min: u64, max: u64 },
+    #[error("is {0}, but must be a power of two")]
+    NotPowerOfTwo(u64),
+    #[error("has the bits {extra:#x}, but only {allowed:#x} can be tested")]
+    UntestableBits { extra: u64, allowed: u64 },
+    #[error("must not be empty, start with a dot, or hold a slash or a control character")]
+    UnsafeName,
+    #[error("needs `paging = \"none\"`")]
+    NeedsNoPaging,
+    #[error("cannot be \"none\" with floating point, which mstatus switches on")]
+    FloatNeedsMstatus,
+    #[error("`{0}` may hold only letters, digits and _+-.")]
+    UnsafeInVerilog(String),
+    #[error("sv32 needs RV32; RV64 has sv39")]
+    Sv32OnRv64,
+    #[error("sv39 needs RV64; RV32 has sv32")]
+    Sv39OnRv32,
+    #[error("needs `modes = \"msu\"`")]
+    NeedsSupervisorMode,
+    #[error("must be a multiple of 4K")]
+    NotWholePages,
+    #[error("{0:#x} is not a multiple of 4K")]
+    NotPageAligned(u64),
+    #[error("ends beyond {width} address bits (see isa and choices.physical_address_bits)")]
+    BeyondAddressSpace { width: u32 },
+    #[error("overlaps the area at {other}")]
+    Overlap { other: &'static str },
+    #[error("cannot be \"work\": misaligned atomics are not tested, so say \"unknown\"")]
+    MisalignedAtomicsUntested,
+    #[error("needs MSIE, 0x8")]
+    NeedsMsie,
+    #[error("{0} is not one of {known}", known = Choices::COUNTERS.map(|csr| csr.to_string()).join(", "))]
+    NotCounter(Csr),
+    #[error("tests cannot run without {0}")]
+    RequiredCsr(Csr),
+    #[error("{0} is in choices.counters too")]
+    AbsentCounter(Csr),
+}
+
+type Checked = Result<(), ValidationError>;
+
+fn require(holds: bool, key: &'static str, cause: BadValue) -> Checked {
     if holds {
         Ok(())
     } else {
-        Err(format!("{key}: {cause}"))
+        Err(ValidationError::Key { key, cause })
     }
 }
 
-fn within(key: &str, value: u64, range: RangeInclusive<u64>) -> Checked {
-    let (low, high) = (range.start(), range.end());
+fn within(key: &'static str, value: u64, range: RangeInclusive<u64>) -> Checked {
+    let (min, max) = (*range.start(), *range.end());
     require(
         range.contains(&value),
         key,
-        format_args!("is {value}, but must be from {low} to {high}"),
+        BadValue::OutOfRange { value, min, max },
     )
 }
 
-fn power_of_two(key: &str, value: u64, range: RangeInclusive<u64>) -> Checked {
+fn power_of_two(key: &'static str, value: u64, range: RangeInclusive<u64>) -> Checked {
     within(key, value, range)?;
-    require(
-        value.is_power_of_two(),
-        key,
-        format_args!("is {value}, but must be a power of two"),
-    )
+    require(value.is_power_of_two(), key, BadValue::NotPowerOfTwo(value))
 }
 
-fn only_bits(key: &str, value: u64, allowed: u64) -> Checked {
+fn only_bits(key: &'static str, value: u64, allowed: u64) -> Checked {
     let extra = value & !allowed;
-    require(
-        extra == 0,
-        key,
-        format_args!("has the bits {extra:#x}, but only {allowed:#x} can be tested"),
-    )
+    require(extra == 0, key, BadValue::UntestableBits { extra, allowed })
 }
 
 impl Profile {
-    /// Names the key that is wrong and why. A profile that comes from a stored finding needs it too.
+    /// Checks every key. Call it on a deserialized profile too, such as a stored finding's.
     pub fn validate(&self) -> Checked {
-        // It names a bitstream's folder, and is printed.
+        // The profile's name is printed, and becomes the name of a bitstream's folder.
         let plain = |c: char| c != '/' && !c.is_control();
-        let named =
+        let is_safe_name =
             !self.name.is_empty() && !self.name.starts_with('.') && self.name.chars().all(plain);
-        require(
-            named,
-            "name",
-            "must not be empty, start with a dot, or hold a slash or a control character",
-        )?;
-        within("harts", self.harts as u64, 1..=MOST_HARTS)?;
+        require(is_safe_name, "name", BadValue::UnsafeName)?;
+        within("harts", self.harts as u64, 1..=MAX_HARTS)?;
         self.validate_paging()?;
         self.validate_memory()?;
         require(
             self.memory.uncached_base.is_none() || self.paging == Paging::None,
             "memory.uncached_base",
-            "needs `paging = \"none\"`",
+            BadValue::NeedsNoPaging,
         )?;
         require(
             self.has_traps() || !self.isa.has(Extension::F),
             "modes",
-            "cannot be \"none\" with floating point, which mstatus switches on",
+            BadValue::FloatNeedsMstatus,
         )?;
         self.validate_litex()?;
         power_of_two("cache.line_bytes", self.cache.line_bytes, 8..=PAGE)?;
@@ -87,12 +131,18 @@ impl Profile {
         for erratum in &self.errata {
             erratum
                 .validate()
-                .map_err(|cause| format!("errata `{}`: {cause}", erratum.name))?;
+                .map_err(|cause| ValidationError::Erratum {
+                    name: erratum.name.clone(),
+                    cause,
+                })?;
         }
-        self.weights.validate()
+        self.weights
+            .validate()
+            .map_err(|cause| ValidationError::Weights(cause.into()))
     }
 
-    /// These names and values become Verilog, and a profile may come with someone else's finding.
+    /// The names and values in `[litex]` become Verilog, and a profile may come with someone else's
+    /// finding, so only plain words are allowed.
     fn validate_litex(&self) -> Checked {
         let Some(litex) = &self.litex else {
             return Ok(());
@@ -109,21 +159,23 @@ impl Profile {
             let plain = word
                 .chars()
                 .all(|c| c.is_ascii_alphanumeric() || "_+-.".contains(c));
-            let cause = format_args!("`{word}` may hold only letters, digits and _+-.");
+            let cause = BadValue::UnsafeInVerilog(word.clone());
             require(plain && !word.starts_with('_'), "litex", cause)?;
         }
         Ok(())
     }
 
     fn validate_paging(&self) -> Checked {
+        let key = "paging";
+        let refuse = |cause| Err(ValidationError::Key { key, cause });
         match (self.paging, self.xlen()) {
             (Paging::None, _) => Ok(()),
-            (Paging::Sv32, Xlen::Rv64) => Err("paging: sv32 needs RV32; RV64 has sv39".into()),
-            (Paging::Sv39, Xlen::Rv32) => Err("paging: sv39 needs RV64; RV32 has sv32".into()),
+            (Paging::Sv32, Xlen::Rv64) => refuse(BadValue::Sv32OnRv64),
+            (Paging::Sv39, Xlen::Rv32) => refuse(BadValue::Sv39OnRv32),
             _ => require(
                 self.has_mode(Mode::Supervisor),
-                "paging",
-                "needs `modes = \"msu\"`",
+                key,
+                BadValue::NeedsSupervisorMode,
             ),
         }
     }
@@ -131,13 +183,17 @@ impl Profile {
     fn validate_memory(&self) -> Checked {
         let memory = &self.memory;
         let width = self.choices.physical_address_bits;
-        let widest = if self.xlen() == Xlen::Rv32 { 34 } else { 56 };
-        within("choices.physical_address_bits", width.into(), 16..=widest)?;
+        let max_width = if self.xlen() == Xlen::Rv32 { 34 } else { 56 };
+        within(
+            "choices.physical_address_bits",
+            width.into(),
+            16..=max_width,
+        )?;
         within("memory.ram_size", memory.ram_size, 64 << 10..=256 << 20)?;
         require(
             memory.ram_size.is_multiple_of(PAGE),
             "memory.ram_size",
-            "must be a multiple of 4K",
+            BadValue::NotWholePages,
         )?;
         let areas = [
             ("memory.ram_base", Some(memory.ram_base), memory.ram_size),
@@ -156,18 +212,16 @@ impl Profile {
             require(
                 start.is_multiple_of(PAGE),
                 key,
-                format_args!("{start:#x} is not a multiple of 4K"),
+                BadValue::NotPageAligned(start),
             )?;
             let end = start.saturating_add(size);
-            let cause = format_args!(
-                "ends beyond {width} address bits (see isa and choices.physical_address_bits)"
-            );
+            let cause = BadValue::BeyondAddressSpace { width };
             require(end <= 1 << width, key, cause)?;
             for (other, range) in &taken {
                 require(
                     end <= range.start || range.end <= start,
                     key,
-                    format_args!("overlaps the area at {other}"),
+                    BadValue::Overlap { other },
                 )?;
             }
             taken.push((key, start..end));
@@ -177,7 +231,7 @@ impl Profile {
 
     fn validate_choices(&self) -> Checked {
         let choices = &self.choices;
-        let cause = "cannot be \"work\": misaligned atomics are not tested, so say \"unknown\"";
+        let cause = BadValue::MisalignedAtomicsUntested;
         require(
             choices.misaligned_atomics != Misaligned::Work,
             "choices.misaligned_atomics",
@@ -209,17 +263,20 @@ impl Profile {
         require(
             choices.mie & Interrupt::MachineSoftware.bit() != 0,
             "choices.mie",
-            "needs MSIE, 0x8",
+            BadValue::NeedsMsie,
         )?;
         only_bits("choices.counteren", choices.counteren, 0xffff_ffff)?;
-        let most = if self.xlen() == Xlen::Rv32 { 9 } else { 16 };
-        within("choices.asid_bits", choices.asid_bits.into(), 0..=most)?;
+        let max_asid_bits = if self.xlen() == Xlen::Rv32 { 9 } else { 16 };
+        within(
+            "choices.asid_bits",
+            choices.asid_bits.into(),
+            0..=max_asid_bits,
+        )?;
         for csr in &choices.counters {
-            let known = Choices::COUNTERS.map(|csr| csr.to_string()).join(", ");
             require(
                 Choices::COUNTERS.contains(csr),
                 "choices.counters",
-                format_args!("{csr} is not one of {known}"),
+                BadValue::NotCounter(*csr),
             )?;
         }
         let needed = [
@@ -234,15 +291,11 @@ impl Profile {
         ];
         for csr in &choices.absent_csrs {
             let key = "choices.absent_csrs";
-            require(
-                !needed.contains(csr),
-                key,
-                format_args!("tests cannot run without {csr}"),
-            )?;
+            require(!needed.contains(csr), key, BadValue::RequiredCsr(*csr))?;
             require(
                 !choices.counters.contains(csr),
                 key,
-                format_args!("{csr} is in choices.counters too"),
+                BadValue::AbsentCounter(*csr),
             )?;
         }
         Ok(())

@@ -35,26 +35,26 @@ fn integer_edge_cases() {
 
 #[test]
 fn loads_extend_and_atomics_return_the_old_value() {
-    for (mut bench, mask) in [(Bench::new(""), u64::MAX), (Bench::rv32(), 0xffff_ffff)] {
-        bench.run("li s0, 0x80002000; li t0, 0x8081fe7f; sw t0, (s0)");
-        assert_eq!(bench.run("lb a0, 1(s0)"), -2i64 as u64 & mask);
-        assert_eq!(bench.run("lhu a0, 2(s0)"), 0x8081);
+    for (mut fixture, mask) in [(Fixture::new(""), u64::MAX), (Fixture::rv32(), 0xffff_ffff)] {
+        fixture.run("li s0, 0x80002000; li t0, 0x8081fe7f; sw t0, (s0)");
+        assert_eq!(fixture.run("lb a0, 1(s0)"), -2i64 as u64 & mask);
+        assert_eq!(fixture.run("lhu a0, 2(s0)"), 0x8081);
         assert_eq!(
-            bench.run("li a0, 1; amoadd.w a0, a0, (s0)"),
+            fixture.run("li a0, 1; amoadd.w a0, a0, (s0)"),
             0xffff_ffff_8081_fe7f & mask
         );
-        assert_eq!(bench.run("lr.w t0, (s0); sc.w a0, x0, (s0)"), 0);
-        assert_eq!(bench.run("sc.w a0, t0, (s0)"), 1);
-        assert_eq!(bench.run("lw a0, (s0)"), 0);
+        assert_eq!(fixture.run("lr.w t0, (s0); sc.w a0, x0, (s0)"), 0);
+        assert_eq!(fixture.run("sc.w a0, t0, (s0)"), 1);
+        assert_eq!(fixture.run("lw a0, (s0)"), 0);
     }
 }
 
 #[test]
 fn step_runs_a_loop_of_mixed_lengths() {
-    let Bench {
+    let Fixture {
         mut hart,
         mut memory,
-    } = Bench::new("");
+    } = Fixture::new("");
     // c.li a1, 5; add a0, a0, a1; c.addi a1, -1; c.bnez a1, .-6
     for (index, half) in [0x4595, 0x0533, 0x00b5, 0x15fd, 0xfded]
         .into_iter()

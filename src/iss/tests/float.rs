@@ -6,13 +6,13 @@ use std::cmp::Ordering;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::super::float::{BOX, float};
+use super::super::float::{NAN_BOX, float};
 use super::super::softfloat::{DIVIDE_BY_ZERO, INEXACT, INVALID, OVERFLOW, UNDERFLOW};
 use super::*;
 use crate::isa::{Op, Op::*, Xlen::Rv64, rounding::*};
 
-/// Bits of a float with extreme exponents and runs of equal bits likely.
-pub fn awkward(rng: &mut impl Rng, exponent_bits: u32, fraction_bits: u32) -> u64 {
+/// A random float, biased toward extreme exponents and runs of equal bits.
+pub fn corner_case_float(rng: &mut impl Rng, exponent_bits: u32, fraction_bits: u32) -> u64 {
     let top = (1 << exponent_bits) - 1;
     let exponent = match rng.random_range(0..6) {
         0 => rng.random_range(0..3),
@@ -31,11 +31,12 @@ pub fn awkward(rng: &mut impl Rng, exponent_bits: u32, fraction_bits: u32) -> u6
 }
 
 fn single(value: f32) -> u64 {
-    BOX | if value.is_nan() {
-        0x7fc0_0000
-    } else {
-        u64::from(value.to_bits())
-    }
+    NAN_BOX
+        | if value.is_nan() {
+            0x7fc0_0000
+        } else {
+            u64::from(value.to_bits())
+        }
 }
 
 fn double(value: f64) -> u64 {
@@ -50,8 +51,9 @@ fn double(value: f64) -> u64 {
 fn rounding_to_nearest_agrees_with_the_host() {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
     for _ in 0..100_000 {
-        let wide: [u64; 3] = std::array::from_fn(|_| awkward(&mut rng, 11, 52));
-        let narrow: [u64; 3] = std::array::from_fn(|_| BOX | awkward(&mut rng, 8, 23));
+        let wide: [u64; 3] = std::array::from_fn(|_| corner_case_float(&mut rng, 11, 52));
+        let narrow: [u64; 3] =
+            std::array::from_fn(|_| NAN_BOX | corner_case_float(&mut rng, 8, 23));
         let ([a, b, c], [x, y, z]) = (
             wide.map(f64::from_bits),
             narrow.map(|bits| f32::from_bits(bits as u32)),
@@ -117,7 +119,7 @@ fn rounding_to_nearest_agrees_with_the_host() {
 fn directed_rounding_follows_the_exact_residual() {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(2);
     for _ in 0..100_000 {
-        let sources: [u64; 3] = std::array::from_fn(|_| awkward(&mut rng, 11, 52));
+        let sources: [u64; 3] = std::array::from_fn(|_| corner_case_float(&mut rng, 11, 52));
         let [a, b, _] = sources.map(f64::from_bits);
         if ![a, b].iter().all(|x| (1e-100..1e100).contains(&x.abs())) || a == -b {
             continue;
@@ -215,7 +217,12 @@ fn flags_and_special_values() {
         ),
     ];
     for (op, sources, mode, value, flags) in cases {
-        let (result, raised) = float(op, sources.map(|bits| BOX | u64::from(bits)), mode, Rv64);
+        let (result, raised) = float(
+            op,
+            sources.map(|bits| NAN_BOX | u64::from(bits)),
+            mode,
+            Rv64,
+        );
         assert_eq!((result as u32, raised), (value, flags), "{op} {sources:x?}");
     }
     let negative = [INFINITY, ONE, 1, 0].map(|bits| bits | MINUS_ZERO);
@@ -225,7 +232,7 @@ fn flags_and_special_values() {
         .enumerate()
     {
         assert_eq!(
-            float(FclassS, [BOX | u64::from(bits); 3], 0, Rv64),
+            float(FclassS, [NAN_BOX | u64::from(bits); 3], 0, Rv64),
             (1 << class, 0)
         );
     }
@@ -233,29 +240,32 @@ fn flags_and_special_values() {
 
 #[test]
 fn a_badly_boxed_single_is_a_nan_except_to_moves() {
-    let mut bench = Bench::new("");
-    bench.run("li t0, 0x3f800000; fmv.d.x f1, t0");
+    let mut fixture = Fixture::new("");
+    fixture.run("li t0, 0x3f800000; fmv.d.x f1, t0");
     assert_eq!(
-        bench.run("fsgnjn.s f2, f1, f1; fmv.x.d a0, f2"),
-        BOX | 0xffc0_0000
+        fixture.run("fsgnjn.s f2, f1, f1; fmv.x.d a0, f2"),
+        NAN_BOX | 0xffc0_0000
     );
-    assert_eq!(bench.run("fmv.x.w a0, f1"), 0x3f80_0000);
+    assert_eq!(fixture.run("fmv.x.w a0, f1"), 0x3f80_0000);
 }
 
 #[test]
 fn flags_accrue_and_the_dynamic_mode_comes_from_frm() {
-    let mut bench = Bench::rv32();
-    bench.run("li t0, 3; fcvt.s.w f3, t0; li t0, 1; fcvt.s.w f1, t0; csrwi frm, 1");
-    bench.run("fdiv.s f2, f1, f3; fdiv.s f1, f1, f0");
-    assert_eq!(bench.hart.f[2], 0x3eaa_aaaa);
+    let mut fixture = Fixture::rv32();
+    fixture.run("li t0, 3; fcvt.s.w f3, t0; li t0, 1; fcvt.s.w f1, t0; csrwi frm, 1");
+    fixture.run("fdiv.s f2, f1, f3; fdiv.s f1, f1, f0");
+    assert_eq!(fixture.hart.f[2], 0x3eaa_aaaa);
     assert_eq!(
-        bench.run("csrr a0, fcsr"),
+        fixture.run("csrr a0, fcsr"),
         1 << 5 | u64::from(INEXACT | DIVIDE_BY_ZERO)
     );
-    bench.hart.set_csr(Csr::FRM, 5);
-    assert_eq!(bench.outlook("fadd.s f1, f1, f1"), Outlook::Open);
-    bench.in_mode(Mode::Machine, 0);
+    fixture.hart.set_csr(Csr::FRM, 5);
+    assert_eq!(
+        fixture.predict("fadd.s f1, f1, f1"),
+        Prediction::Unspecified
+    );
+    fixture.in_mode(Mode::Machine, 0);
     for source in ["flw f1, (x0)", "fmv.x.w a0, f1", "csrr a0, fflags"] {
-        assert_eq!(bench.cause(source), Some(Cause::IllegalInstruction));
+        assert_eq!(fixture.cause(source), Some(Cause::IllegalInstruction));
     }
 }

@@ -11,29 +11,32 @@ const RAM: u64 = 0x8000_0000;
 const HANDLER: u64 = RAM + 0x1000;
 
 /// One hart with floating point on, and a last PMP region that allows everything.
-struct Bench {
+struct Fixture {
     hart: Hart,
     memory: Memory,
 }
 
-impl Bench {
-    /// Rocket with these profile keys changed.
-    fn new(keys: &str) -> Bench {
-        let profile =
-            Profile::parse(&format!("version = 1\nbase = \"rocket4\"\n{keys}"), "bench").unwrap();
+impl Fixture {
+    /// A Rocket hart whose profile is overridden by the TOML in `keys`.
+    fn new(keys: &str) -> Fixture {
+        let profile = Profile::parse(
+            &format!("version = 1\nbase = \"rocket4\"\n{keys}"),
+            "fixture",
+        )
+        .unwrap();
         let mut hart = Hart::new(&profile, 0);
         hart.set_csr(Csr::MTVEC, HANDLER);
         hart.set_csr(Csr::MSTATUS, status::FS);
         hart.set_csr(Csr::pmpaddr(3), u64::MAX);
         hart.set_csr(Csr::pmpcfg(0), 0x1f << 24);
-        Bench {
+        Fixture {
             hart,
             memory: Memory::new(&profile),
         }
     }
 
-    fn rv32() -> Bench {
-        Bench::new("isa = \"rv32imaf\"\npaging = \"sv32\"")
+    fn rv32() -> Fixture {
+        Fixture::new("isa = \"rv32imaf\"\npaging = \"sv32\"")
     }
 
     fn words(&self, source: &str) -> Vec<u32> {
@@ -49,13 +52,13 @@ impl Bench {
             .collect()
     }
 
-    /// Runs straight-line code that must surely retire, and gives `a0`.
+    /// Runs straight-line code that must retire on every core, and returns `a0`.
     #[track_caller]
     fn run(&mut self, source: &str) -> u64 {
         for bits in self.words(source) {
             assert_eq!(
-                self.hart.outlook(&self.memory, bits),
-                Outlook::Retires,
+                self.hart.predict(&self.memory, bits),
+                Prediction::Retires,
                 "{source}"
             );
             assert_eq!(self.hart.execute(&mut self.memory, bits), Step::Retired);
@@ -63,21 +66,21 @@ impl Bench {
         self.hart.x[10]
     }
 
-    fn outlook(&self, source: &str) -> Outlook {
-        self.hart.outlook(&self.memory, self.words(source)[0])
+    fn predict(&self, source: &str) -> Prediction {
+        self.hart.predict(&self.memory, self.words(source)[0])
     }
 
-    /// The cause, if the instruction surely traps; `None` if it surely retires.
+    /// The cause if the instruction traps on every core, or `None` if it retires on every core.
     #[track_caller]
     fn cause(&self, source: &str) -> Option<Cause> {
-        match self.outlook(source) {
-            Outlook::Retires => None,
-            Outlook::Traps(exception) => Some(exception.cause),
-            Outlook::Open => panic!("`{source}` is open"),
+        match self.predict(source) {
+            Prediction::Retires => None,
+            Prediction::Traps(exception) => Some(exception.cause),
+            Prediction::Unspecified => panic!("`{source}` is unspecified"),
         }
     }
 
-    fn in_mode(&mut self, mode: Mode, status: u64) -> &mut Bench {
+    fn in_mode(&mut self, mode: Mode, status: u64) -> &mut Fixture {
         self.hart.mode = mode;
         self.hart.set_csr(Csr::MSTATUS, status);
         self

@@ -7,7 +7,7 @@ use crate::isa::{Cause::*, Inst, Interrupt, Mode::*, Op, Reg, encode, pte::*, st
 const ROOT: u64 = RAM + 0x4000;
 const FRAME: u64 = RAM + 0x8000;
 
-impl Bench {
+impl Fixture {
     /// Turns paging on, maps the page at 0x1000 to `FRAME`, and gives the address of its entry.
     fn map(&mut self, bits: u64) -> u64 {
         let size = self.hart.xlen().bytes();
@@ -38,47 +38,47 @@ impl Bench {
 
 #[test]
 fn a_trap_goes_to_its_mode_and_returns() {
-    let mut bench = Bench::new("");
-    bench.run("li t0, 0x80002000; csrw stvec, t0; li t0, 0x108; csrw medeleg, t0");
-    let start = bench.hart.pc;
-    bench.in_mode(User, SIE).step_at("ecall");
-    let hart = &bench.hart;
+    let mut fixture = Fixture::new("");
+    fixture.run("li t0, 0x80002000; csrw stvec, t0; li t0, 0x108; csrw medeleg, t0");
+    let start = fixture.hart.pc;
+    fixture.in_mode(User, SIE).step_at("ecall");
+    let hart = &fixture.hart;
     assert_eq!((hart.mode, hart.pc), (Supervisor, RAM + 0x2000));
     assert_eq!((hart.csr(Csr::SCAUSE), hart.csr(Csr::SEPC)), (8, start));
     assert_eq!(hart.csr(Csr::SSTATUS) & !UXL, SPIE);
 
-    bench.step_at("mret");
-    let hart = &bench.hart;
+    fixture.step_at("mret");
+    let hart = &fixture.hart;
     assert_eq!(
         (hart.mode, hart.pc, hart.csr(Csr::MTVAL)),
         (Machine, HANDLER, 0x3020_0073)
     );
     assert_eq!(hart.handler_mode(Breakpoint), Machine);
-    bench.run("li t0, 1 << 17; csrs mstatus, t0; mret; sret");
-    assert_eq!((bench.hart.mode, bench.hart.pc), (User, start));
+    fixture.run("li t0, 1 << 17; csrs mstatus, t0; mret; sret");
+    assert_eq!((fixture.hart.mode, fixture.hart.pc), (User, start));
     assert_eq!(
-        bench.hart.csr(Csr::MSTATUS) as u32 as u64,
+        fixture.hart.csr(Csr::MSTATUS) as u32 as u64,
         SIE | SPIE | MPIE
     );
 }
 
 #[test]
 fn privileged_instructions_obey_mode_and_trap_bits() {
-    let mut bench = Bench::new("choices.wfi_traps = true");
+    let mut fixture = Fixture::new("choices.wfi_traps = true");
     for (source, bit) in [
         ("sret", TSR),
         ("wfi", TW),
         ("sfence.vma", TVM),
         ("csrr a0, satp", TVM),
     ] {
-        assert_eq!(bench.in_mode(Machine, bit).cause(source), None);
-        assert_eq!(bench.in_mode(Supervisor, 0).cause(source), None);
+        assert_eq!(fixture.in_mode(Machine, bit).cause(source), None);
+        assert_eq!(fixture.in_mode(Supervisor, 0).cause(source), None);
         assert_eq!(
-            bench.in_mode(Supervisor, bit).cause(source),
+            fixture.in_mode(Supervisor, bit).cause(source),
             Some(IllegalInstruction)
         );
         assert_eq!(
-            bench.in_mode(User, 0).cause(source),
+            fixture.in_mode(User, 0).cause(source),
             Some(IllegalInstruction)
         );
     }
@@ -90,25 +90,28 @@ fn privileged_instructions_obey_mode_and_trap_bits() {
         ".word -1",
     ] {
         assert_eq!(
-            bench.in_mode(Machine, 0).cause(source),
+            fixture.in_mode(Machine, 0).cause(source),
             Some(IllegalInstruction)
         );
     }
-    bench.run("csrwi mcounteren, 5; csrwi scounteren, 1");
-    assert_eq!(bench.in_mode(Supervisor, 0).cause("csrr a0, instret"), None);
+    fixture.run("csrwi mcounteren, 5; csrwi scounteren, 1");
     assert_eq!(
-        bench.in_mode(User, 0).cause("csrr a0, instret"),
+        fixture.in_mode(Supervisor, 0).cause("csrr a0, instret"),
+        None
+    );
+    assert_eq!(
+        fixture.in_mode(User, 0).cause("csrr a0, instret"),
         Some(IllegalInstruction)
     );
-    assert_eq!(bench.cause("csrr a0, cycle"), None);
-    assert_eq!(Bench::rv32().cause("j .+2"), Some(FetchMisaligned));
+    assert_eq!(fixture.cause("csrr a0, cycle"), None);
+    assert_eq!(Fixture::rv32().cause("j .+2"), Some(FetchMisaligned));
 }
 
 #[test]
-fn what_the_profile_does_not_settle_is_open() {
+fn what_the_profile_omits_is_unspecified() {
     let keys = "[choices]\nmisaligned = \"unknown\"\nfailed_sc_faults = false\nxret_clears_mprv = false\naccessed_dirty = \"unknown\"";
-    let mut bench = Bench::new(keys);
-    bench.run("li s0, 0x80002000; li s1, 0x08000000; li s2, 0x02000000; li t0, 0x1000");
+    let mut fixture = Fixture::new(keys);
+    fixture.run("li s0, 0x80002000; li s1, 0x08000000; li s2, 0x02000000; li t0, 0x1000");
     let open = [
         "lw a0, 1(s0)",
         "lw a0, (x0)",
@@ -123,13 +126,19 @@ fn what_the_profile_does_not_settle_is_open() {
         ".word 0x0000000b",
     ];
     for source in open {
-        assert_eq!(bench.outlook(source), Outlook::Open, "{source}");
+        assert_eq!(fixture.predict(source), Prediction::Unspecified, "{source}");
     }
-    assert_eq!(bench.cause("sw a0, (s1)"), Some(StoreAccessFault));
-    assert_eq!(bench.in_mode(Machine, MPRV).outlook("mret"), Outlook::Open);
-    assert_eq!(bench.in_mode(User, 0).outlook("wfi"), Outlook::Open);
-    bench.map(V | R | U);
-    assert_eq!(bench.outlook("lw a0, (t0)"), Outlook::Open);
+    assert_eq!(fixture.cause("sw a0, (s1)"), Some(StoreAccessFault));
+    assert_eq!(
+        fixture.in_mode(Machine, MPRV).predict("mret"),
+        Prediction::Unspecified
+    );
+    assert_eq!(
+        fixture.in_mode(User, 0).predict("wfi"),
+        Prediction::Unspecified
+    );
+    fixture.map(V | R | U);
+    assert_eq!(fixture.predict("lw a0, (t0)"), Prediction::Unspecified);
 }
 
 #[test]
@@ -139,20 +148,22 @@ fn tval_follows_the_profile() {
         ("informative", RAM, 0xffff),
         ("unknown", RAM, 0),
     ] {
-        let mut bench = Bench::new(&format!("choices.tval.breakpoint = \"{choice}\""));
-        bench.step_at("ebreak");
+        let mut fixture = Fixture::new(&format!("choices.tval.breakpoint = \"{choice}\""));
+        fixture.step_at("ebreak");
         assert_eq!(
             (
-                bench.hart.csr(Csr::MTVAL),
-                bench.hart.known_bits(Csr::MTVAL) as u16
+                fixture.hart.csr(Csr::MTVAL),
+                fixture.hart.known_bits(Csr::MTVAL) as u16
             ),
             (value, known)
         );
     }
-    let mut bench = Bench::new("");
-    bench.map(V | R | A);
-    bench.in_mode(Supervisor, 0).run("li t0, 1 << 39 | 0x1000");
-    let Outlook::Traps(fault) = bench.outlook("lw a0, (t0)") else {
+    let mut fixture = Fixture::new("");
+    fixture.map(V | R | A);
+    fixture
+        .in_mode(Supervisor, 0)
+        .run("li t0, 1 << 39 | 0x1000");
+    let Prediction::Traps(fault) = fixture.predict("lw a0, (t0)") else {
         panic!("no sure trap")
     };
     assert_eq!((fault.cause, fault.tval_known), (LoadPageFault, false));
@@ -161,10 +172,10 @@ fn tval_follows_the_profile() {
 #[test]
 fn misaligned_accesses_follow_the_profile() {
     let in_hole = |keys: &str| {
-        let mut bench = Bench::new(keys);
-        bench.run("li s0, 0x08000001");
-        match bench.outlook("lw a0, (s0)") {
-            Outlook::Traps(exception) => Some(exception.cause),
+        let mut fixture = Fixture::new(keys);
+        fixture.run("li s0, 0x08000001");
+        match fixture.predict("lw a0, (s0)") {
+            Prediction::Traps(exception) => Some(exception.cause),
             _ => None,
         }
     };
@@ -178,18 +189,21 @@ fn misaligned_accesses_follow_the_profile() {
     );
     assert_eq!(in_hole("choices.misaligned_priority = \"unknown\""), None);
 
-    let mut bench = Bench::new("choices.misaligned = \"work\"");
-    let entry = bench.map(V | R | W | A | D);
-    bench
+    let mut fixture = Fixture::new("choices.misaligned = \"work\"");
+    let entry = fixture.map(V | R | W | A | D);
+    fixture
         .memory
         .write(entry + 8, 8, (FRAME - 0x1000) >> 2 | V | R | W | A | D);
-    bench.in_mode(Supervisor, 0);
+    fixture.in_mode(Supervisor, 0);
     assert_eq!(
-        bench.run("li s0, 0x1ffd; li t0, 0x11223344; sw t0, (s0); lw a0, (s0)"),
+        fixture.run("li s0, 0x1ffd; li t0, 0x11223344; sw t0, (s0); lw a0, (s0)"),
         0x1122_3344
     );
-    assert_eq!(bench.memory.read(FRAME - 0x1000, 4), 0x11);
-    assert_eq!(bench.cause("amoadd.w a0, a0, (s0)"), Some(StoreMisaligned));
+    assert_eq!(fixture.memory.read(FRAME - 0x1000, 4), 0x11);
+    assert_eq!(
+        fixture.cause("amoadd.w a0, a0, (s0)"),
+        Some(StoreMisaligned)
+    );
 }
 
 #[test]
@@ -210,9 +224,9 @@ fn pages_grant_what_their_bits_say() {
         (ALL & !R, Supervisor, 0, [false; 3]),
         (V, Supervisor, 0, [false; 3]),
     ];
-    for mut bench in [Bench::new(""), Bench::rv32()] {
+    for mut fixture in [Fixture::new(""), Fixture::rv32()] {
         for (bits, mode, status, works) in cases {
-            bench.in_mode(mode, status).map(bits);
+            fixture.in_mode(mode, status).map(bits);
             for (access, works) in [Access::Fetch, Access::Load, Access::Store]
                 .into_iter()
                 .zip(works)
@@ -223,57 +237,57 @@ fn pages_grant_what_their_bits_say() {
                     Err(access.page_fault())
                 };
                 assert_eq!(
-                    bench.translate(0x1234, 2, access),
+                    fixture.translate(0x1234, 2, access),
                     expected,
                     "{bits:#x} {mode:?}"
                 );
             }
         }
-        bench.in_mode(Machine, MPRV).map(ALL | U);
-        assert_eq!(bench.translate(0x1000, 4, Access::Store), Ok(FRAME));
-        assert_eq!(bench.translate(RAM, 2, Access::Fetch), Ok(RAM));
-        bench.memory.write(ROOT, 4, RAM >> 2 | ALL | U);
+        fixture.in_mode(Machine, MPRV).map(ALL | U);
+        assert_eq!(fixture.translate(0x1000, 4, Access::Store), Ok(FRAME));
+        assert_eq!(fixture.translate(RAM, 2, Access::Fetch), Ok(RAM));
+        fixture.memory.write(ROOT, 4, RAM >> 2 | ALL | U);
         assert_eq!(
-            bench.translate(0x1_2344, 4, Access::Load),
+            fixture.translate(0x1_2344, 4, Access::Load),
             Ok(RAM + 0x1_2344)
         );
-        bench.memory.write(ROOT, 4, FRAME >> 2 | ALL | U);
-        assert_eq!(bench.translate(0, 4, Access::Load), Err(LoadPageFault));
+        fixture.memory.write(ROOT, 4, FRAME >> 2 | ALL | U);
+        assert_eq!(fixture.translate(0, 4, Access::Load), Err(LoadPageFault));
     }
 }
 
 #[test]
 fn a_core_may_set_a_and_d_itself() {
-    let mut bench = Bench::new("choices.accessed_dirty = \"update\"");
-    let entry = bench.in_mode(Supervisor, 0).map(V | R | W);
-    bench.run("li s0, 0x1000; lw a0, (s0)");
-    assert_eq!(bench.memory.read(entry, 1), V | R | W | A);
-    bench.run("sw a0, (s0)");
-    assert_eq!(bench.memory.read(entry, 1), V | R | W | A | D);
+    let mut fixture = Fixture::new("choices.accessed_dirty = \"update\"");
+    let entry = fixture.in_mode(Supervisor, 0).map(V | R | W);
+    fixture.run("li s0, 0x1000; lw a0, (s0)");
+    assert_eq!(fixture.memory.read(entry, 1), V | R | W | A);
+    fixture.run("sw a0, (s0)");
+    assert_eq!(fixture.memory.read(entry, 1), V | R | W | A | D);
 }
 
 #[test]
 fn a_fetch_that_crosses_into_a_bad_page_names_that_page() {
-    let mut bench = Bench::new("");
-    bench.in_mode(Supervisor, 0).map(V | X | A);
-    bench
+    let mut fixture = Fixture::new("");
+    fixture.in_mode(Supervisor, 0).map(V | X | A);
+    fixture
         .memory
         .write(FRAME + 0xffe, 4, encode(Inst::NOP).into());
-    bench.hart.pc = 0x1ffe;
-    bench.hart.step(&mut bench.memory);
+    fixture.hart.pc = 0x1ffe;
+    fixture.hart.step(&mut fixture.memory);
     assert_eq!(
-        [Csr::MCAUSE, Csr::MEPC, Csr::MTVAL].map(|csr| bench.hart.csr(csr)),
+        [Csr::MCAUSE, Csr::MEPC, Csr::MTVAL].map(|csr| fixture.hart.csr(csr)),
         [12, 0x1ffe, 0x2000]
     );
 }
 
 #[test]
 fn the_first_pmp_region_that_matches_decides() {
-    let mut bench = Bench::new("");
+    let mut fixture = Fixture::new("");
     // Four readable bytes, then a writable range above them, then 64 locked bytes with no access.
-    bench.run("li t0, 0x80002000 >> 2; csrw pmpaddr0, t0; addi t0, t0, 16; csrw pmpaddr1, t0");
-    bench.run("addi t0, t0, 7; csrw pmpaddr2, t0");
-    bench.hart.set_csr(Csr::pmpcfg(0), 0x1f_98_0b_11);
+    fixture.run("li t0, 0x80002000 >> 2; csrw pmpaddr0, t0; addi t0, t0, 16; csrw pmpaddr1, t0");
+    fixture.run("addi t0, t0, 7; csrw pmpaddr2, t0");
+    fixture.hart.set_csr(Csr::pmpcfg(0), 0x1f_98_0b_11);
     let cases = [
         (0, 4, Access::Load, User, true),
         (0, 4, Access::Store, User, false),
@@ -285,7 +299,7 @@ fn the_first_pmp_region_that_matches_decides() {
         (128, 8, Access::Load, User, true),
     ];
     for (offset, size, access, mode, works) in cases {
-        let result = bench
+        let result = fixture
             .in_mode(mode, 0)
             .translate(RAM + 0x2000 + offset, size, access);
         assert_eq!(
@@ -294,11 +308,14 @@ fn the_first_pmp_region_that_matches_decides() {
             "{offset}"
         );
     }
-    bench.hart.set_csr(Csr::pmpcfg(0), 0);
-    assert_eq!(bench.hart.csr(Csr::pmpcfg(0)), 0x98 << 16);
-    assert_eq!(bench.translate(RAM, 4, Access::Load), Err(LoadAccessFault));
+    fixture.hart.set_csr(Csr::pmpcfg(0), 0);
+    assert_eq!(fixture.hart.csr(Csr::pmpcfg(0)), 0x98 << 16);
+    assert_eq!(
+        fixture.translate(RAM, 4, Access::Load),
+        Err(LoadAccessFault)
+    );
 
-    let mut coarse = Bench::new("pmp.granularity = 64");
+    let mut coarse = Fixture::new("pmp.granularity = 64");
     assert_eq!(
         coarse.run("li t0, 0x105; csrw pmpaddr0, t0; csrr a0, pmpaddr0"),
         0x100
@@ -308,73 +325,73 @@ fn the_first_pmp_region_that_matches_decides() {
 
 #[test]
 fn interrupts_follow_mode_delegation_and_priority() {
-    let mut bench = Bench::new("");
-    bench.run("li t0, 0xaa; csrw mie, t0; csrwi mideleg, 2; csrsi mtvec, 1; csrwi mip, 2");
+    let mut fixture = Fixture::new("");
+    fixture.run("li t0, 0xaa; csrw mie, t0; csrwi mideleg, 2; csrsi mtvec, 1; csrwi mip, 2");
     assert_eq!(
-        bench.in_mode(Machine, MIE | SIE).hart.pending_interrupt(),
+        fixture.in_mode(Machine, MIE | SIE).hart.pending_interrupt(),
         None
     );
     assert_eq!(
-        bench.in_mode(Supervisor, MIE).hart.pending_interrupt(),
+        fixture.in_mode(Supervisor, MIE).hart.pending_interrupt(),
         None
     );
     assert_eq!(
-        bench.in_mode(User, 0).hart.pending_interrupt(),
+        fixture.in_mode(User, 0).hart.pending_interrupt(),
         Some(Interrupt::SupervisorSoftware)
     );
     assert_eq!(
-        bench
+        fixture
             .in_mode(Machine, 0)
             .run("li t0, 0x02004000; sd x0, (t0); csrr a0, mip"),
         0x82
     );
     assert_eq!(
-        bench.in_mode(User, 0).hart.pending_interrupt(),
+        fixture.in_mode(User, 0).hart.pending_interrupt(),
         Some(Interrupt::MachineTimer)
     );
-    bench.run("li t0, 0x02000000; li t1, 3; sb t1, (t0)");
-    bench.hart.sample_clint(&bench.memory);
+    fixture.run("li t0, 0x02000000; li t1, 3; sb t1, (t0)");
+    fixture.hart.sample_clint(&fixture.memory);
     assert_eq!(
-        bench.hart.pending_interrupt(),
+        fixture.hart.pending_interrupt(),
         Some(Interrupt::MachineSoftware)
     );
-    bench.hart.take_interrupt(Interrupt::MachineSoftware);
+    fixture.hart.take_interrupt(Interrupt::MachineSoftware);
     assert_eq!(
-        (bench.hart.pc, bench.hart.csr(Csr::MCAUSE)),
+        (fixture.hart.pc, fixture.hart.csr(Csr::MCAUSE)),
         (HANDLER + 12, 1 << 63 | 3)
     );
 }
 
 #[test]
 fn minstret_counts_what_retires() {
-    let mut bench = Bench::rv32();
-    bench.run("li t0, -2; csrw minstret, t0");
-    bench.step_at("ecall");
-    assert_eq!(bench.run("nop; csrr a0, minstret"), 0xffff_ffff);
-    assert_eq!(bench.run("csrr a0, instreth"), 1);
+    let mut fixture = Fixture::rv32();
+    fixture.run("li t0, -2; csrw minstret, t0");
+    fixture.step_at("ecall");
+    assert_eq!(fixture.run("nop; csrr a0, minstret"), 0xffff_ffff);
+    assert_eq!(fixture.run("csrr a0, instreth"), 1);
     assert_eq!(
-        bench.run("csrwi mcountinhibit, 4; csrwi minstret, 9; nop; csrr a0, minstret"),
+        fixture.run("csrwi mcountinhibit, 4; csrwi minstret, 9; nop; csrr a0, minstret"),
         9
     );
 }
 
 #[test]
-fn a_legal_write_is_settled_and_reads_back() {
+fn a_legal_write_is_predictable_and_reads_back() {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
     let machine_only =
-        Bench::new("isa = \"rv32i\"\nmodes = \"m\"\npaging = \"none\"\npmp.regions = 0");
-    for bench in [Bench::new(""), Bench::rv32(), machine_only] {
-        let mut csrs = bench.hart.csrs();
+        Fixture::new("isa = \"rv32i\"\nmodes = \"m\"\npaging = \"none\"\npmp.regions = 0");
+    for fixture in [Fixture::new(""), Fixture::rv32(), machine_only] {
+        let mut csrs = fixture.hart.csrs();
         assert_eq!(
             csrs,
             (0..0x1000)
                 .map(Csr)
-                .filter(|&csr| bench.hart.has_csr(csr))
+                .filter(|&csr| fixture.hart.has_csr(csr))
                 .collect::<Vec<_>>()
         );
         csrs.retain(|&csr| !csr.is_read_only() && csr != Csr::MISA);
         for &csr in csrs.iter().cycle().take(30_000) {
-            let Bench { hart, memory } = &bench;
+            let Fixture { hart, memory } = &fixture;
             let mut hart = hart.clone();
             hart.set_csr(Csr::MIDELEG, rng.next_u64());
             let value = hart.legal_write(
@@ -384,8 +401,8 @@ fn a_legal_write_is_settled_and_reads_back() {
             hart.x[5] = value;
             let write = encode(Inst::csr(Op::Csrrw, Reg::ZERO, csr, Reg(5)));
             assert_eq!(
-                hart.outlook(memory, write),
-                Outlook::Retires,
+                hart.predict(memory, write),
+                Prediction::Retires,
                 "{csr} {value:#x}"
             );
             hart.set_csr(csr, value);
@@ -399,10 +416,10 @@ fn a_legal_write_is_settled_and_reads_back() {
 }
 
 #[test]
-fn the_outlook_of_any_bits_is_what_then_happens() {
+fn the_prediction_for_any_encoding_matches_its_execution() {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(2);
-    for mut bench in [Bench::new(""), Bench::rv32()] {
-        let Bench { hart, memory } = &mut bench;
+    for mut fixture in [Fixture::new(""), Fixture::rv32()] {
+        let Fixture { hart, memory } = &mut fixture;
         let (mut retired, mut trapped) = (0, 0);
         for _ in 0..200_000 {
             let op = Op::ALL[rng.random_range(0..Op::ALL.len())];
@@ -410,12 +427,12 @@ fn the_outlook_of_any_bits_is_what_then_happens() {
                 ^ rng.next_u32() & rng.next_u32() & [!0x7f, !0][rng.random_range(0..2)];
             hart.x[rng.random_range(1..32)] =
                 [RAM + 0x800, rng.next_u64() & hart.xlen().mask()][rng.random_range(0..2)];
-            match (hart.outlook(memory, bits), hart.execute(memory, bits)) {
-                (Outlook::Retires, Step::Retired) => retired += 1,
-                (Outlook::Traps(foreseen), Step::Trapped(taken)) if foreseen == taken => {
+            match (hart.predict(memory, bits), hart.execute(memory, bits)) {
+                (Prediction::Retires, Step::Retired) => retired += 1,
+                (Prediction::Traps(foreseen), Step::Trapped(taken)) if foreseen == taken => {
                     trapped += 1
                 }
-                (Outlook::Open, _) => {}
+                (Prediction::Unspecified, _) => {}
                 other => panic!("{bits:#x}: {other:?}"),
             }
             assert!(hart.x[0] == 0 && hart.x.iter().all(|&x| x <= hart.xlen().mask()));

@@ -1,20 +1,20 @@
-//! Every arithmetic instruction in every rounding mode, on awkward operands, against Spike.
+//! Every arithmetic instruction in every rounding mode, on corner-case operands, against Spike.
 
 use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::super::float::BOX;
-use super::float::awkward;
+use super::super::float::NAN_BOX;
+use super::float::corner_case_float;
 use super::*;
 use crate::backend::{Snapshots, exec::Exec};
-use crate::isa::{Class, File, Inst, Reg};
+use crate::isa::{Class, Inst, Reg, RegFile};
 use crate::program::layout::{EXIT_OFFSET, IMAGE_OFFSET};
 use crate::program::{Image, Segment};
 
 const VECTORS: u64 = 600;
-/// Three operands a vector.
+/// The address of the test vectors, each of three operands.
 const OPERANDS: u64 = RAM + 0x2_0000;
-/// A value and its flags for each instruction and vector.
+/// The address of the results: a value and its flags for each instruction and vector.
 const RESULTS: u64 = RAM + 0x3_0000;
 
 fn operands() -> Vec<u8> {
@@ -23,8 +23,8 @@ fn operands() -> Vec<u8> {
     for vector in 0..VECTORS {
         for _ in 0..3 {
             let value = match vector % 5 {
-                0 | 1 => BOX | awkward(&mut rng, 8, 23),
-                2 | 3 => awkward(&mut rng, 11, 52),
+                0 | 1 => NAN_BOX | corner_case_float(&mut rng, 8, 23),
+                2 | 3 => corner_case_float(&mut rng, 11, 52),
                 _ => {
                     ((rng.next_u64() as i64 >> rng.random_range(32..64)) << rng.random_range(0..64))
                         as u64
@@ -59,7 +59,7 @@ fn image(profile: &Profile, insts: &[Inst]) -> Image {
         IMAGE_OFFSET - 4
     );
     for inst in insts {
-        let store = if inst.op.rd() == Some(File::Float) {
+        let store = if inst.op.rd() == Some(RegFile::Float) {
             "fsd fa0"
         } else {
             "sx a0"

@@ -1,17 +1,17 @@
-use std::{fmt::Write, fs, path::Path, process::Command};
+mod binutils;
 
 use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
 
-const WIDTHS: [Xlen; 2] = [Xlen::Rv32, Xlen::Rv64];
+const XLENS: [Xlen; 2] = [Xlen::Rv32, Xlen::Rv64];
 
-fn full(xlen: Xlen) -> Isa {
+fn rv_gc(xlen: Xlen) -> Isa {
     format!("rv{}gc", xlen.bits()).parse().unwrap()
 }
 
-/// Random operands, with the ends of the immediate's range likely.
+/// `op` with random operands, biased toward the ends of the immediate's range.
 fn random_inst(op: Op, xlen: Xlen, rng: &mut impl Rng) -> Inst {
     let mut register = |used: bool| Reg(if used { rng.random_range(0..32) } else { 0 });
     let mut inst = Inst {
@@ -38,7 +38,7 @@ fn random_inst(op: Op, xlen: Xlen, rng: &mut impl Rng) -> Inst {
 
 fn samples(xlen: Xlen, each: usize) -> Vec<Inst> {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-    let ops = full(xlen)
+    let ops = rv_gc(xlen)
         .ops()
         .flat_map(|op| std::iter::repeat_n(op, each));
     ops.map(|op| random_inst(op, xlen, &mut rng)).collect()
@@ -59,8 +59,8 @@ fn words(source: &str, xlen: Xlen) -> Vec<u32> {
 }
 
 #[test]
-fn every_instruction_survives_its_word_and_its_text() {
-    for xlen in WIDTHS {
+fn every_instruction_round_trips_through_encoding_and_text() {
+    for xlen in XLENS {
         for inst in samples(xlen, 100) {
             assert_eq!(decode(encode(inst), xlen), Some(inst));
             for text in [
@@ -97,7 +97,7 @@ fn the_indexed_decoder_agrees_with_a_search_of_the_table() {
 }
 
 #[test]
-fn rv32_lacks_the_wide_instructions() {
+fn rv32_lacks_the_rv64_instructions() {
     let wide = [
         Inst::new(Op::Ld),
         Inst::new(Op::FmvXD),
@@ -111,7 +111,7 @@ fn rv32_lacks_the_wide_instructions() {
 #[test]
 fn compression_is_exact_and_misses_no_form() {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(3);
-    for xlen in WIDTHS {
+    for xlen in XLENS {
         for form in Compressed::all(xlen) {
             for _ in 0..200 {
                 let (half, inst) = form.random(xlen, || rng.random());
@@ -134,7 +134,7 @@ fn compression_is_exact_and_misses_no_form() {
 #[test]
 fn constants_are_built_exactly() {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(4);
-    for xlen in WIDTHS {
+    for xlen in XLENS {
         for _ in 0..50_000 {
             let edge = 1u64 << rng.random_range(0..64);
             let value = match rng.random_range(0..3) {
@@ -195,12 +195,15 @@ fn isa_strings_are_read_as_people_write_them() {
         ("rv64ié", "`é`"),
     ];
     for (text, cause) in wrong {
-        assert!(text.parse::<Isa>().unwrap_err().contains(cause), "{text}");
+        assert!(
+            text.parse::<Isa>().unwrap_err().to_string().contains(cause),
+            "{text}"
+        );
     }
 }
 
 #[test]
-fn csr_names_go_both_ways() {
+fn csr_names_round_trip() {
     for csr in (0..0x1000).map(Csr) {
         let name = csr.to_string();
         assert!(name.starts_with("0x") || Csr::from_name(&name) == Some(csr));
@@ -260,170 +263,9 @@ fn assembly_errors_name_the_line_and_the_cause() {
             &Symbols::default(),
         )
         .unwrap_err();
-        assert!(error.line == 2 && error.cause.contains(cause), "{error}");
-    }
-}
-
-fn binutils(tool: &str, arguments: &[&str], folder: &Path) -> String {
-    let output = Command::new(format!("riscv64-unknown-elf-{tool}"))
-        .args(arguments)
-        .current_dir(folder)
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    String::from_utf8(output.stdout).unwrap()
-}
-
-/// The bytes that GNU `as` makes of `source`, and `objdump`'s text for each instruction.
-fn gnu(source: &str, xlen: Xlen) -> (Vec<u8>, Vec<String>) {
-    let folder = tempfile::tempdir().unwrap();
-    let folder = folder.path();
-    fs::write(folder.join("a.s"), source).unwrap();
-    binutils(
-        "as",
-        &[
-            &format!("-march={}", full(xlen)),
-            "-mno-relax",
-            "a.s",
-            "-o",
-            "a.o",
-        ],
-        folder,
-    );
-    let emulation = format!("elf{}lriscv", xlen.bits());
-    binutils(
-        "ld",
-        &[
-            "-m",
-            &emulation,
-            "-Ttext=0x40000000",
-            "-e0",
-            "a.o",
-            "-o",
-            "a",
-        ],
-        folder,
-    );
-    binutils("objcopy", &["-Obinary", "a", "a.bin"], folder);
-    let machine = format!("riscv:rv{}", xlen.bits());
-    let listing = binutils(
-        "objdump",
-        &[
-            "-Dz",
-            "-bbinary",
-            "-m",
-            &machine,
-            "-Mno-aliases",
-            "--adjust-vma=0x40000000",
-            "a.bin",
-        ],
-        folder,
-    );
-    let lines = listing
-        .lines()
-        .filter_map(|line| line.splitn(3, '\t').nth(2));
-    let texts = lines
-        .map(|text| text.split(" #").next().unwrap().to_owned())
-        .collect();
-    (fs::read(folder.join("a.bin")).unwrap(), texts)
-}
-
-const GNU_ORIGIN: u64 = 0x4000_0000;
-
-#[test]
-#[ignore = "needs binutils"]
-fn binutils_agree_on_every_instruction() {
-    for xlen in WIDTHS {
-        let mut insts = samples(xlen, 60);
-        // GNU syntax has no empty fence set, and no rounding mode on an exact conversion.
-        insts.retain(|inst| match inst.op {
-            Op::Fence => inst.fence_sets().0 != 0 && inst.fence_sets().1 != 0,
-            Op::FcvtDS | Op::FcvtDW | Op::FcvtDWu => inst.rm == 0,
-            _ => true,
-        });
         assert!(
-            full(xlen)
-                .ops()
-                .all(|op| insts.iter().any(|inst| inst.op == op))
+            error.line == 2 && error.cause.to_string().contains(cause),
+            "{error}"
         );
-        let source = insts
-            .iter()
-            .fold(".option norvc\n".to_owned(), |source, inst| {
-                source + &format!("{inst}\n")
-            });
-        let (bytes, texts) = gnu(&source, xlen);
-        assert_eq!((bytes.len(), texts.len()), (4 * insts.len(), insts.len()));
-        for (index, (&inst, text)) in insts.iter().zip(&texts).enumerate() {
-            assert_eq!(
-                bytes.as_chunks().0[index],
-                encode(inst).to_le_bytes(),
-                "{inst}"
-            );
-            // `objdump` knows more CSRs by name than the table does.
-            let unnamed_csr = |_: &str| {
-                inst.accessed_csr()
-                    .filter(|csr| csr.to_string().starts_with("0x"))
-                    .map(|csr| csr.0.into())
-            };
-            let read = parse_instruction(text, GNU_ORIGIN + 4 * index as u64, xlen, unnamed_csr);
-            assert_eq!(read.as_deref(), Ok(&[inst][..]), "{text}");
-        }
-    }
-}
-
-/// Spells out the operands that a compressed instruction leaves implicit.
-fn expand_text(name: &str, operands: &str) -> String {
-    let first = operands.split(',').next().unwrap();
-    match &name[2..] {
-        "nop" | "ebreak" | "j" | "jal" | "jr" | "jalr" | "beqz" | "bnez" | "lui" | "li" => {
-            format!("{} {operands}", &name[2..])
-        }
-        "mv" => format!("add {}", operands.replace(',', ",zero,")),
-        "addi4spn" => format!("addi {operands}"),
-        "addi16sp" => format!("addi sp,{operands}"),
-        access if operands.contains('(') => format!("{} {operands}", access.trim_end_matches("sp")),
-        arithmetic => format!("{} {first},{operands}", arithmetic),
-    }
-}
-
-#[test]
-#[ignore = "needs binutils"]
-fn binutils_agree_on_every_halfword() {
-    for xlen in WIDTHS {
-        let halves: Vec<u16> = (1..=u16::MAX).filter(|half| half & 3 != 3).collect();
-        let mut source = String::new();
-        halves
-            .iter()
-            .for_each(|half| writeln!(source, ".half {half}").unwrap());
-        let (_, texts) = gnu(&source, xlen);
-        assert_eq!(texts.len(), halves.len());
-        for (index, (&half, text)) in halves.iter().zip(&texts).enumerate() {
-            let (name, operands) = text.split_once('\t').unwrap_or((text, ""));
-            let Some((form, inst)) = Compressed::decode(half, xlen) else {
-                // `objdump` shows some reserved halfwords as instructions.
-                let wide_shift = xlen == Xlen::Rv32
-                    && matches!(name, "c.slli" | "c.srli" | "c.srai")
-                    && half & 0x1000 != 0;
-                assert!(
-                    name.starts_with('.') || wide_shift || text == "c.addi16sp\tsp,0",
-                    "{half:#x} is {text}"
-                );
-                continue;
-            };
-            let text = match name.strip_suffix("64") {
-                Some(shift_by_zero) => expand_text(shift_by_zero, &format!("{operands},0")),
-                None => expand_text(name, operands),
-            };
-            let read = parse_instruction(&text, GNU_ORIGIN + 2 * index as u64, xlen, |_| None);
-            assert_eq!(read.as_deref(), Ok(&[inst][..]), "{half:#x} is {text}");
-            assert!(
-                name.starts_with(form.name()) || form.name() == "c.nop",
-                "{half:#x} is {name}"
-            );
-        }
     }
 }

@@ -1,47 +1,37 @@
-//! ISA strings: a width and a set of extensions.
+//! ISA strings, such as `rv64gc`: an XLEN and a set of extensions.
 
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Op, Xlen};
+use super::{extension::Extension, table::Op, xlen::Xlen};
 
-/// A set of instructions that a core has or lacks as a whole.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Extension {
-    I,
-    /// Implies `Zmmul`. In the table it marks division.
-    M,
-    /// Both `Zaamo` and `Zalrsc`.
-    A,
-    F,
-    D,
-    C,
-    /// Always present: machine mode needs it.
-    Zicsr,
-    Zifencei,
-    Zmmul,
-    Zaamo,
-    Zalrsc,
-    /// `mret`, `sret`, `wfi` and `sfence.vma`. The profile's modes say which of them work.
-    Privileged,
+/// Why a text is not an ISA string.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum IsaError {
+    #[error("`{text}` does not start with rv32 or rv64")]
+    NoXlen { text: String },
+    #[error("`{text}` needs the base i or g after its width")]
+    NoBase { text: String },
+    #[error("unknown extension `{name}` in `{text}`")]
+    UnknownExtension { name: String, text: String },
 }
 
-const fn set(extensions: &[Extension]) -> u16 {
+const fn bit_set(extensions: &[Extension]) -> u16 {
     match extensions {
         [] => 0,
-        [first, rest @ ..] => 1 << *first as u16 | set(rest),
+        [first, rest @ ..] => 1 << *first as u16 | bit_set(rest),
     }
 }
 
 /// Prefixes of standard extensions that a core may have and that are never generated.
-const UNTESTED: &[&str] = &[
+const UNTESTED_PREFIXES: &[&str] = &[
     "zab", "zac", "zal", "zam", "zaw", "za64", "za128", "zb", "zcb", "zcd", "zce", "zcf", "zcl",
     "zcm", "zfa", "zfb", "zfh", "zic64", "zicb", "zicc", "zicf", "zicn", "zico", "zih", "zil",
     "zim", "zk", "ztso", "zv", "sd", "sh", "sm", "ss", "su", "sv", "x",
 ];
 
-/// What an ISA string says.
+/// The XLEN and the extensions of a core, as its ISA string gives them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Isa {
@@ -66,24 +56,29 @@ impl Isa {
     }
 }
 
-/// The extensions that one name brings.
-fn named(name: &str) -> Result<u16, String> {
+/// The set of extensions that `name` stands for, or `None` if the name is unknown.
+fn implied_extensions(name: &str) -> Option<u16> {
     use Extension::*;
-    Ok(match name {
+    Some(match name {
         "i" | "zicsr" => 0,
-        "g" => set(&[M, Zmmul, Zaamo, Zalrsc, F, D, Zifencei]),
-        "m" => set(&[M, Zmmul]),
-        "a" => set(&[Zaamo, Zalrsc]),
-        "f" => set(&[F]),
-        "d" => set(&[F, D]),
-        "c" => set(&[C]),
-        "zifencei" => set(&[Zifencei]),
-        "zmmul" => set(&[Zmmul]),
-        "zaamo" => set(&[Zaamo]),
-        "zalrsc" => set(&[Zalrsc]),
+        "g" => bit_set(&[M, Zmmul, Zaamo, Zalrsc, F, D, Zifencei]),
+        "m" => bit_set(&[M, Zmmul]),
+        "a" => bit_set(&[Zaamo, Zalrsc]),
+        "f" => bit_set(&[F]),
+        "d" => bit_set(&[F, D]),
+        "c" => bit_set(&[C]),
+        "zifencei" => bit_set(&[Zifencei]),
+        "zmmul" => bit_set(&[Zmmul]),
+        "zaamo" => bit_set(&[Zaamo]),
+        "zalrsc" => bit_set(&[Zalrsc]),
         "b" | "h" | "k" | "n" | "p" | "q" | "s" | "u" | "v" | "zca" => 0,
-        _ if UNTESTED.iter().any(|prefix| name.starts_with(prefix)) => 0,
-        _ => return Err(format!("unknown extension `{name}`")),
+        _ if UNTESTED_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix)) =>
+        {
+            0
+        }
+        _ => return None,
     })
 }
 
@@ -91,17 +86,18 @@ fn is_digit(c: char) -> bool {
     c.is_ascii_digit()
 }
 
-/// Splits the first extension from a run of them, and drops its version (`2`, `2p1`).
-fn split_extension(run: &str) -> (&str, &str) {
-    let modes = matches!(run, "s" | "su") || run.starts_with("sux") || run.starts_with("suz");
-    if run.starts_with(['z', 'x', 's']) && !modes {
-        let name = run.trim_end_matches(is_digit);
+/// Splits the first extension from a group such as `imac`, and drops its version (`2`, `2p1`).
+fn split_extension(group: &str) -> (&str, &str) {
+    let names_modes =
+        matches!(group, "s" | "su") || group.starts_with("sux") || group.starts_with("suz");
+    if group.starts_with(['z', 'x', 's']) && !names_modes {
+        let name = group.trim_end_matches(is_digit);
         let major = name
             .strip_suffix('p')
             .filter(|major| major.ends_with(is_digit));
         return (major.unwrap_or(name).trim_end_matches(is_digit), "");
     }
-    let (name, version) = run.split_at(run.chars().next().map_or(0, char::len_utf8));
+    let (name, version) = group.split_at(group.chars().next().map_or(0, char::len_utf8));
     let rest = version.trim_start_matches(is_digit);
     let minor = rest
         .strip_prefix('p')
@@ -110,41 +106,45 @@ fn split_extension(run: &str) -> (&str, &str) {
 }
 
 impl FromStr for Isa {
-    type Err = String;
+    type Err = IsaError;
 
-    fn from_str(text: &str) -> Result<Isa, String> {
+    fn from_str(text: &str) -> Result<Isa, IsaError> {
         use Extension::*;
         let lower = text.trim().to_ascii_lowercase();
         let (xlen, names) = match lower.split_at_checked(4) {
             Some(("rv32", names)) => (Xlen::Rv32, names),
             Some(("rv64", names)) => (Xlen::Rv64, names),
-            _ => return Err(format!("`{text}` does not start with rv32 or rv64")),
+            _ => return Err(IsaError::NoXlen { text: text.into() }),
         };
         if !names.starts_with(['i', 'g']) {
-            return Err(format!("`{text}` needs the base i or g after its width"));
+            return Err(IsaError::NoBase { text: text.into() });
         }
         let mut isa = Isa {
             xlen,
-            extensions: set(&[I, Zicsr, Privileged]),
+            extensions: bit_set(&[I, Zicsr, Privileged]),
         };
-        for mut run in names.split(['_', ' ', ',']) {
-            while !run.is_empty() {
-                let (name, rest) = split_extension(run);
-                isa.extensions |= named(name).map_err(|cause| format!("{cause} in `{text}`"))?;
-                run = rest;
+        for mut group in names.split(['_', ' ', ',']) {
+            while !group.is_empty() {
+                let (name, rest) = split_extension(group);
+                isa.extensions |=
+                    implied_extensions(name).ok_or_else(|| IsaError::UnknownExtension {
+                        name: name.into(),
+                        text: text.into(),
+                    })?;
+                group = rest;
             }
         }
         if isa.has(Zaamo) && isa.has(Zalrsc) {
-            isa.extensions |= set(&[A]);
+            isa.extensions |= bit_set(&[A]);
         }
         Ok(isa)
     }
 }
 
 impl TryFrom<String> for Isa {
-    type Error = String;
+    type Error = IsaError;
 
-    fn try_from(text: String) -> Result<Isa, String> {
+    fn try_from(text: String) -> Result<Isa, IsaError> {
         text.parse()
     }
 }

@@ -1,0 +1,22 @@
+//! The ISA extensions that hartfuzz tests.
+
+/// A set of instructions that a core has or lacks as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Extension {
+    I,
+    /// M implies `Zmmul`, so the instruction table lists only division under M.
+    M,
+    /// Both `Zaamo` and `Zalrsc`.
+    A,
+    F,
+    D,
+    C,
+    /// Zicsr is always present, because machine mode needs it.
+    Zicsr,
+    Zifencei,
+    Zmmul,
+    Zaamo,
+    Zalrsc,
+    /// `mret`, `sret`, `wfi` and `sfence.vma`. The profile's modes say which of them work.
+    Privileged,
+}

@@ -1,0 +1,78 @@
+//! The physical addresses of RAM and the CLINT.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::number;
+
+/// The `[memory]` table: the physical memory map.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MemoryMap {
+    #[serde(deserialize_with = "number::read")]
+    pub ram_base: u64,
+    #[serde(deserialize_with = "number::read")]
+    pub ram_size: u64,
+    #[serde(deserialize_with = "number::read")]
+    pub clint_base: u64,
+    /// A 4 KiB page where every access raises an access fault.
+    #[serde(
+        default,
+        deserialize_with = "number::read_optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub hole: Option<u64>,
+    /// The base of an uncached alias of RAM, for a core whose caches are not coherent.
+    #[serde(
+        default,
+        deserialize_with = "number::read_optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub uncached_base: Option<u64>,
+    /// Whether racing accesses go through the caches despite `uncached_base`, which only barriers
+    /// and flags then use.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cache_shared_words: bool,
+}
+
+impl MemoryMap {
+    /// The address through which harts access the barrier or flag at the RAM `address`.
+    pub fn sync_address(&self, address: u64) -> u64 {
+        address - self.ram_base + self.uncached_base.unwrap_or(self.ram_base)
+    }
+
+    /// The address through which harts make racing accesses to the RAM `address`.
+    pub fn shared_address(&self, address: u64) -> u64 {
+        match self.cache_shared_words {
+            true => address,
+            false => self.sync_address(address),
+        }
+    }
+
+    pub fn ram(&self) -> Range<u64> {
+        self.ram_base..self.ram_base + self.ram_size
+    }
+
+    pub fn clint(&self) -> Range<u64> {
+        self.clint_base..self.clint_base + 0x1_0000
+    }
+
+    pub fn msip(&self, hart: usize) -> u64 {
+        self.clint_base + 4 * hart as u64
+    }
+
+    pub fn mtimecmp(&self, hart: usize) -> u64 {
+        self.clint_base + 0x4000 + 8 * hart as u64
+    }
+
+    pub fn mtime(&self) -> u64 {
+        self.clint_base + 0xbff8
+    }
+}
+
+#[rustfmt::skip] // SHIM
+impl MemoryMap { // SHIM
+    pub fn for_signals(&self, address: u64) -> u64 { self.sync_address(address) } // SHIM
+    pub fn for_races(&self, address: u64) -> u64 { self.shared_address(address) } // SHIM
+} // SHIM

@@ -1,0 +1,209 @@
+//! The tables and keys of a profile's TOML file.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::choices::Choices;
+use super::errata::{Avoid, Erratum};
+use super::memory_map::MemoryMap;
+use super::number;
+use super::weights::{Feature, Weights};
+use crate::isa::{Isa, Mode, Xlen};
+
+/// A core and its platform, as a TOML file describes them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    pub version: u32,
+    pub name: String,
+    pub isa: Isa,
+    pub harts: usize,
+    #[serde(default)]
+    pub modes: Modes,
+    #[serde(default)]
+    pub paging: Paging,
+    #[serde(default)]
+    pub memory_model: MemoryModel,
+    pub memory: MemoryMap,
+    #[serde(default)]
+    pub cache: Cache,
+    #[serde(default)]
+    pub pmp: Pmp,
+    #[serde(default)]
+    pub choices: Choices,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub litex: Option<Litex>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exec: Option<Exec>,
+    #[serde(default)]
+    pub errata: Vec<Erratum>,
+    #[serde(default)]
+    pub weights: Weights,
+}
+
+impl Profile {
+    pub fn xlen(&self) -> Xlen {
+        self.isa.xlen
+    }
+
+    pub fn has_mode(&self, mode: Mode) -> bool {
+        self.modes.has(mode)
+    }
+
+    /// Whether the core has the privileged architecture: CSRs, exceptions and interrupts.
+    pub fn has_traps(&self) -> bool {
+        self.modes != Modes::None
+    }
+
+    /// The factor on a feature's default rate. It is zero if an erratum avoids the feature, or if
+    /// the feature needs traps and the core has none.
+    pub fn weight(&self, feature: Feature) -> f64 {
+        let is_avoided = self.avoided().any(|avoid| avoid.feature == Some(feature));
+        match is_avoided || feature.needs_traps() && !self.has_traps() {
+            true => 0.0,
+            false => self.weights.of(feature),
+        }
+    }
+
+    pub fn avoids_encoding(&self, encoding: u32) -> bool {
+        self.avoided()
+            .any(|avoid| avoid.encodings.contains(&encoding))
+    }
+
+    /// The bytes at the end of each page that errata keep free of code.
+    pub fn avoided_page_tail(&self) -> u64 {
+        let tails = self.avoided().filter_map(|avoid| avoid.page_tail);
+        u64::from(tails.max().unwrap_or(0)).next_multiple_of(4)
+    }
+
+    fn avoided(&self) -> impl Iterator<Item = &Avoid> {
+        self.errata
+            .iter()
+            .filter_map(|erratum| erratum.avoid.as_ref())
+    }
+}
+
+/// The privilege modes of a core.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Modes {
+    /// No privileged architecture at all.
+    None,
+    #[default]
+    M,
+    Mu,
+    #[serde(alias = "mus")]
+    Msu,
+}
+
+impl Modes {
+    /// The core's modes, from the most privileged down.
+    pub fn all(self) -> &'static [Mode] {
+        match self {
+            Modes::None | Modes::M => &[Mode::Machine],
+            Modes::Mu => &[Mode::Machine, Mode::User],
+            Modes::Msu => &[Mode::Machine, Mode::Supervisor, Mode::User],
+        }
+    }
+
+    pub fn has(self, mode: Mode) -> bool {
+        self.all().contains(&mode)
+    }
+}
+
+/// The scheme of address translation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Paging {
+    #[default]
+    #[serde(alias = "bare")]
+    None,
+    Sv32,
+    Sv39,
+}
+
+/// The memory model that a core promises.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MemoryModel {
+    #[default]
+    Rvwmo,
+    Tso,
+    Sc,
+}
+
+/// The first-level data cache. It only guides where shared words go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cache {
+    #[serde(deserialize_with = "number::read")]
+    pub line_bytes: u64,
+    /// The size of one way. Addresses this far apart fall in the same set.
+    #[serde(deserialize_with = "number::read")]
+    pub way_bytes: u64,
+    pub ways: usize,
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Cache {
+            line_bytes: 64,
+            way_bytes: 4096,
+            ways: 1,
+        }
+    }
+}
+
+/// The `[pmp]` table: physical memory protection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Pmp {
+    pub regions: usize,
+    /// The smallest region, in bytes.
+    #[serde(deserialize_with = "number::read")]
+    pub granularity: u64,
+}
+
+impl Default for Pmp {
+    fn default() -> Self {
+        Pmp {
+            regions: 0,
+            granularity: 4096,
+        }
+    }
+}
+
+/// The `[litex]` table: the CPU that the LiteX SoC is built with.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Litex {
+    pub cpu: String,
+    pub variant: String,
+    /// Settings of LiteX's class for the CPU, and parameters of its Verilog.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub options: BTreeMap<String, CpuOption>,
+    /// The name of the core's port that the CLINT's software interrupt drives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub software_interrupt: Option<String>,
+    /// The name of the core's port that the CLINT's timer interrupt drives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timer_interrupt: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a boolean, an integer or a string")]
+pub enum CpuOption {
+    Switch(bool),
+    Number(i64),
+    Text(String),
+}
+
+/// The `[exec]` table: how an external simulator is run. See `docs/exec.md`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Exec {
+    pub arguments: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u64>,
+}
