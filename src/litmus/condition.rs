@@ -7,7 +7,7 @@ pub enum Quantifier {
     ForAll,
 }
 
-/// Places are indices into `Test::places`.
+/// A formula over a final state. Each `usize` is an index into `Test::locations`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Proposition {
     Is(usize, i128),
@@ -23,7 +23,7 @@ impl Proposition {
 
     pub fn holds(&self, value: &impl Fn(usize) -> i128) -> bool {
         match self {
-            Self::Is(place, wanted) => value(*place) == *wanted,
+            Self::Is(location, wanted) => value(*location) == *wanted,
             Self::Same(a, b) => value(*a) == value(*b),
             Self::Not(inner) => !inner.holds(value),
             Self::All(parts) => parts.iter().all(|part| part.holds(value)),
@@ -31,14 +31,14 @@ impl Proposition {
         }
     }
 
-    pub fn collect_places(&self, places: &mut Vec<usize>) {
+    pub fn collect_locations(&self, locations: &mut Vec<usize>) {
         match self {
-            Self::Is(place, _) => places.push(*place),
-            Self::Same(a, b) => places.extend([a, b]),
-            Self::Not(inner) => inner.collect_places(places),
-            Self::All(parts) | Self::Any(parts) => {
-                parts.iter().for_each(|part| part.collect_places(places))
-            }
+            Self::Is(location, _) => locations.push(*location),
+            Self::Same(a, b) => locations.extend([a, b]),
+            Self::Not(inner) => inner.collect_locations(locations),
+            Self::All(parts) | Self::Any(parts) => parts
+                .iter()
+                .for_each(|part| part.collect_locations(locations)),
         }
     }
 }

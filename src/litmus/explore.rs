@@ -1,98 +1,43 @@
 //! Lists the final states that a memory model allows a test.
 //!
 //! The search gives values to reads one at a time, each from the stores that are known so far, and
-//! asks the checker about the partial execution. A read may instead be put off, to take its value
-//! from a store that is not known yet. That misses nothing: dependencies and reads-from form no
-//! cycle in a legal execution, so some read always has all its true sources among the known stores.
+//! asks the checker about the partial execution. A read may instead be deferred, to take its value
+//! from a store that is not known yet. That misses nothing: dependencies and rf form no cycle in a
+//! legal execution, so some read always has all its true sources among the known stores.
 
 use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
 
 use smallvec::SmallVec;
 
-use super::Malformed;
-use super::test::{Place, State, Test, VARIABLE_PITCH, variable_address};
-use super::thread::{self, End, MAX_OPERATIONS, OpenRead, Operations, Run, SC_FAILURE, SC_SUCCESS};
-use crate::isa::Xlen;
-use crate::profile::{MemoryModel, Profile};
+use super::error::ExploreError;
+use super::options::Options;
+use super::test::{Location, State, Test, variable_address};
+use super::thread::{
+    MAX_OPERATIONS, OperationSet, PendingRead, SC_FAILURE, SC_SUCCESS, StopReason, ThreadState,
+    run_thread,
+};
+use super::values::{Candidate, join_halves, layered_values};
 use crate::rvwmo::{Bytes, Checker, Execution, Verdict};
 
-/// Limits on one test.
+/// A test with more final states than this is too large to list.
 const MAX_STATES: usize = 1_000_000;
-const MAX_VALUES_OF_A_READ: usize = 65_536;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub model: MemoryModel,
-    /// An SC may succeed in the aligned block of this many bytes round its LR's address, and
-    /// always within the bytes that the LR read.
-    pub reservation: u64,
-    /// How often a thread may jump back to each label.
-    pub unroll: u32,
-    /// Tear every load and store into pieces of the test's smallest access, as herd7's mixed-size
-    /// mode does. The manual allows that only if the access is misaligned.
-    pub split_accesses: bool,
-    pub xlen: Xlen,
-    /// A limit on the events of all executions that are checked.
-    pub most_work: u64,
-}
-
-impl Options {
-    pub const DEFAULT: Self = Self {
-        model: MemoryModel::Rvwmo,
-        reservation: 1,
-        unroll: 2,
-        split_accesses: false,
-        xlen: Xlen::Rv64,
-        most_work: 300_000_000,
-    };
-
-    /// All that a core may do. The harness gives each variable its own lines, so an SC can succeed
-    /// on another variable only if a reservation is larger than a line.
-    pub fn for_core(profile: &Profile) -> Self {
-        let within_line = profile.choices.reservation_bytes <= profile.cache.line_bytes;
-        Self {
-            model: profile.memory_model,
-            reservation: if within_line {
-                VARIABLE_PITCH
-            } else {
-                u64::MAX
-            },
-            xlen: profile.xlen(),
-            ..Self::DEFAULT
-        }
-    }
-
-    pub(super) fn reserves(&self, reserved: u64, size: u8, address: u64) -> bool {
-        let block = self.reservation.max(size.into());
-        reserved / block == address / block
-    }
-}
 
 #[derive(Default)]
-pub struct Allowed {
-    /// Over `Test::shown`.
+pub struct AllowedStates {
+    /// The allowed final states, each with a value for every entry of `Test::shown`.
     pub states: BTreeSet<State>,
     /// Some execution ran into `Options::unroll`, so there may be more states.
     pub loops_cut: bool,
-}
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ExploreError {
-    #[error(transparent)]
-    Malformed(#[from] Malformed),
-    #[error("the test has too many executions to list")]
-    TooLarge,
 }
 
 pub fn explore(
     test: &Test,
     options: &Options,
     checker: &mut Checker,
-) -> Result<Allowed, ExploreError> {
+) -> Result<AllowedStates, ExploreError> {
     let choices = vec![[None; MAX_OPERATIONS]; test.threads.len()];
-    let (runs, harts) = (0..test.threads.len())
-        .map(|thread| thread::run(test, thread, &choices[thread], options))
+    let (threads, harts) = (0..test.threads.len())
+        .map(|thread| run_thread(test, thread, &choices[thread], options))
         .unzip();
     let initial = test
         .variables
@@ -120,28 +65,27 @@ pub fn explore(
         options,
         checker,
         choices,
-        runs,
+        threads,
         execution,
-        put_off: Vec::new(),
-        allowed: Allowed::default(),
+        deferred: Vec::new(),
+        allowed: AllowedStates::default(),
         work: 0,
     };
     explorer.search()?;
+    tracing::info!(
+        "{}: the model allows {} final states",
+        test.name,
+        explorer.allowed.states.len()
+    );
     Ok(explorer.allowed)
 }
 
-/// A read that must take some byte from a store that was not known when it was put off.
-struct PutOff {
+/// A read that must take some byte from a store that was not known when the read was deferred.
+struct DeferredRead {
     thread: usize,
     operation: usize,
-    known: SmallVec<[Operations; 4]>,
-}
-
-/// A store that a read may see, or a value that it may have. New if it was not tried before.
-#[derive(Clone, Copy)]
-struct Offer<T> {
-    item: T,
-    is_new: bool,
+    /// For each thread, the stores that were known then.
+    known: SmallVec<[OperationSet; 4]>,
 }
 
 struct Explorer<'a> {
@@ -149,10 +93,10 @@ struct Explorer<'a> {
     options: &'a Options,
     checker: &'a mut Checker,
     choices: Vec<[Option<u64>; MAX_OPERATIONS]>,
-    runs: Vec<Run>,
+    threads: Vec<ThreadState>,
     execution: Execution,
-    put_off: Vec<PutOff>,
-    allowed: Allowed,
+    deferred: Vec<DeferredRead>,
+    allowed: AllowedStates,
     work: u64,
 }
 
@@ -170,104 +114,109 @@ impl Explorer<'_> {
 
     fn choose(&mut self, thread: usize, operation: usize, choice: u64) -> Result<(), ExploreError> {
         self.choices[thread][operation] = Some(choice);
-        let (run, events) = thread::run(self.test, thread, &self.choices[thread], self.options);
-        let run = std::mem::replace(&mut self.runs[thread], run);
+        let (thread_state, events) =
+            run_thread(self.test, thread, &self.choices[thread], self.options);
+        let thread_state = std::mem::replace(&mut self.threads[thread], thread_state);
         let events = std::mem::replace(&mut self.execution.harts[thread], events);
-        if self.runs[thread].end != End::Impossible && self.is_allowed()? {
+        if self.threads[thread].end != StopReason::Impossible && self.is_allowed()? {
             self.search()?;
         }
-        (self.runs[thread], self.execution.harts[thread]) = (run, events);
+        (self.threads[thread], self.execution.harts[thread]) = (thread_state, events);
         self.choices[thread][operation] = None;
         Ok(())
     }
 
-    /// Goes on from a partial execution that is allowed.
+    /// Explores every completion of the current partial execution, which the model allows.
     fn search(&mut self) -> Result<(), ExploreError> {
-        for thread in 0..self.runs.len() {
-            match self.runs[thread].end {
-                End::AtSc(operation) => {
+        for thread in 0..self.threads.len() {
+            match self.threads[thread].end {
+                StopReason::AtSc(operation) => {
                     self.choose(thread, operation, SC_SUCCESS)?;
                     return self.choose(thread, operation, SC_FAILURE);
                 }
-                End::LoopLimit => {
+                StopReason::LoopLimit => {
                     self.allowed.loops_cut = true;
                     return Ok(());
                 }
                 _ => {}
             }
         }
-        // Take a read that cannot be put off, if there is one.
+        // Prefer a read that cannot be deferred.
         let mut next = None;
         let mut complete = true;
-        'threads: for (thread, run) in self.runs.iter().enumerate() {
-            for &read in &run.open_reads {
+        'threads: for (thread, thread_state) in self.threads.iter().enumerate() {
+            for &read in &thread_state.pending_reads {
                 complete = false;
-                let may_wait = self.may_wait(thread, read);
-                if next.is_none() || !may_wait {
+                let may_defer = self.may_defer(thread, read);
+                if next.is_none() || !may_defer {
                     let values = self.new_values(thread, read)?;
-                    if !values.is_empty() || !may_wait {
-                        next = Some((thread, read.operation, values, may_wait));
+                    if !values.is_empty() || !may_defer {
+                        next = Some((thread, read.operation, values, may_defer));
                     }
                 }
-                if !may_wait {
+                if !may_defer {
                     break 'threads;
                 }
             }
         }
-        let Some((thread, operation, values, may_wait)) = next else {
+        let Some((thread, operation, values, may_defer)) = next else {
             return if complete { self.finish() } else { Ok(()) };
         };
         for value in values {
             self.choose(thread, operation, value)?;
         }
-        if may_wait {
-            let known = |run: &Run| {
-                run.stores
+        if may_defer {
+            let known = |thread_state: &ThreadState| {
+                thread_state
+                    .stores
                     .iter()
                     .fold(0, |set, (operation, _)| set | 1 << operation)
             };
-            self.put_off.push(PutOff {
+            self.deferred.push(DeferredRead {
                 thread,
                 operation,
-                known: self.runs.iter().map(known).collect(),
+                known: self.threads.iter().map(known).collect(),
             });
             self.search()?;
-            self.put_off.pop();
+            self.deferred.pop();
         }
         Ok(())
     }
 
     /// Whether a store that is not known yet could supply the read.
-    fn may_wait(&self, thread: usize, read: OpenRead) -> bool {
-        self.runs.iter().enumerate().any(|(other, run)| {
-            let mut visible = run
-                .open_stores
-                .iter()
-                .filter(|store| other != thread || store.operation < read.operation);
-            (other != thread && run.end == End::Stalled)
-                || visible.any(|store| {
-                    store.span.start < read.address + u64::from(read.size)
-                        && read.address < store.span.end
-                })
-        })
+    fn may_defer(&self, thread: usize, read: PendingRead) -> bool {
+        self.threads
+            .iter()
+            .enumerate()
+            .any(|(other, thread_state)| {
+                let mut visible = thread_state
+                    .pending_stores
+                    .iter()
+                    .filter(|store| other != thread || store.operation < read.operation);
+                (other != thread && thread_state.end == StopReason::Stalled)
+                    || visible.any(|store| {
+                        store.span.start < read.address + u64::from(read.size)
+                            && read.address < store.span.end
+                    })
+            })
     }
 
-    fn new_values(&self, thread: usize, read: OpenRead) -> Result<Vec<u64>, ExploreError> {
-        let put_off = self
-            .put_off
+    fn new_values(&self, thread: usize, read: PendingRead) -> Result<Vec<u64>, ExploreError> {
+        let deferred = self
+            .deferred
             .iter()
-            .rfind(|put_off| (put_off.thread, put_off.operation) == (thread, read.operation));
+            .rfind(|deferred| (deferred.thread, deferred.operation) == (thread, read.operation));
         let mut stores = Vec::new();
-        for (other, run) in self.runs.iter().enumerate() {
-            for &(operation, item) in run
+        for (other, thread_state) in self.threads.iter().enumerate() {
+            for &(operation, item) in thread_state
                 .stores
                 .iter()
                 .filter(|(operation, _)| other != thread || *operation < read.operation)
             {
-                stores.push(Offer {
+                stores.push(Candidate {
                     item,
-                    is_new: put_off
-                        .is_none_or(|put_off| put_off.known[other] >> operation & 1 == 0),
+                    is_new: deferred
+                        .is_none_or(|deferred| deferred.known[other] >> operation & 1 == 0),
                 });
             }
         }
@@ -283,29 +232,30 @@ impl Explorer<'_> {
         )?;
         Ok(values
             .into_iter()
-            .filter(|value| value.is_new || put_off.is_none())
+            .filter(|value| value.is_new || deferred.is_none())
             .map(|value| value.item)
             .collect())
     }
 
-    /// The values that the initial state and the stores can make up, in pieces of this size.
+    /// The values that the initial state and the stores can make up, where each part of `part_size`
+    /// bytes is read atomically.
     fn values(
         &self,
         address: u64,
         size: u8,
-        stores: &[Offer<Bytes>],
-        piece: u8,
-    ) -> Result<Vec<Offer<u64>>, ExploreError> {
-        if size > piece {
+        stores: &[Candidate<Bytes>],
+        part_size: u8,
+    ) -> Result<Vec<Candidate<u64>>, ExploreError> {
+        if size > part_size {
             let half = size / 2;
-            let lows = self.values(address, half, stores, piece)?;
-            let highs = self.values(address + u64::from(half), half, stores, piece)?;
+            let lows = self.values(address, half, stores, part_size)?;
+            let highs = self.values(address + u64::from(half), half, stores, part_size)?;
             return join_halves(&lows, &highs, half);
         }
         let initial = (address..address + u64::from(size)).rfold(0, |value, at| {
             value << 8 | u64::from(self.execution.initial_byte(at))
         });
-        let initial = Offer {
+        let initial = Candidate {
             item: initial,
             is_new: false,
         };
@@ -314,36 +264,39 @@ impl Explorer<'_> {
 
     /// Records the final states of an allowed execution in which every read has its value.
     fn finish(&mut self) -> Result<(), ExploreError> {
-        for run in &self.runs {
-            if let End::Fault(fault) = &run.end {
+        for thread_state in &self.threads {
+            if let StopReason::Fault(fault) = &thread_state.end {
                 return Err(fault.clone().into());
             }
         }
-        let stores = self.runs.iter().flat_map(|run| &run.stores);
+        let stores = self
+            .threads
+            .iter()
+            .flat_map(|thread_state| &thread_state.stores);
         let stores: Vec<_> = stores
-            .map(|&(_, item)| Offer { item, is_new: true })
+            .map(|&(_, item)| Candidate { item, is_new: true })
             .collect();
-        let mut state = vec![0; self.test.places.len()];
+        let mut state = vec![0; self.test.locations.len()];
         let mut undetermined = Vec::new();
-        for (number, &place) in self.test.places.iter().enumerate() {
-            let ty = self.test.type_of(place);
-            match place {
-                Place::Register { thread, register } => {
-                    let value = self.runs[thread].registers[register.index()];
+        for (number, &location) in self.test.locations.iter().enumerate() {
+            let ty = self.test.type_of(location);
+            match location {
+                Location::Register { thread, register } => {
+                    let value = self.threads[thread].registers[register.index()];
                     state[number] = ty.value(value.expect("every read has its value"));
                 }
-                Place::Memory { variable, element } => {
+                Location::Memory { variable, element } => {
                     let (address, size) = (
                         variable_address(variable) + element as u64 * u64::from(ty.size()),
                         ty.size(),
                     );
-                    let piece = if self.options.split_accesses {
+                    let part_size = if self.options.split_accesses {
                         self.test.smallest_access()
                     } else {
                         size
                     };
-                    let values = self.values(address, size, &stores, piece)?;
-                    let mut lasts: Vec<_> = values
+                    let values = self.values(address, size, &stores, part_size)?;
+                    let mut final_values: Vec<_> = values
                         .iter()
                         .map(|value| Bytes {
                             address,
@@ -354,102 +307,38 @@ impl Explorer<'_> {
                     // Once stored to, memory holds a stored value in some byte.
                     if values.iter().any(|value| value.is_new) {
                         let mut stored = values.iter().map(|value| value.is_new);
-                        lasts.retain(|_| stored.next() == Some(true));
+                        final_values.retain(|_| stored.next() == Some(true));
                     }
-                    match lasts[..] {
+                    match final_values[..] {
                         [only] => state[number] = ty.value(only.value),
-                        _ => undetermined.push((number, lasts)),
+                        _ => undetermined.push((number, final_values)),
                     }
                 }
             }
         }
-        self.choose_last_values(&mut state, &undetermined)
+        self.choose_final_values(&mut state, &undetermined)
     }
 
-    fn choose_last_values(
+    fn choose_final_values(
         &mut self,
         state: &mut State,
         undetermined: &[(usize, Vec<Bytes>)],
     ) -> Result<(), ExploreError> {
-        let Some(((place, lasts), rest)) = undetermined.split_first() else {
+        let Some(((location, final_values), rest)) = undetermined.split_first() else {
             self.allowed.states.extend(self.test.shown_state(state));
             return Ok(());
         };
-        for &last in lasts {
-            state[*place] = self
+        for &last in final_values {
+            state[*location] = self
                 .test
-                .type_of(self.test.places[*place])
+                .type_of(self.test.locations[*location])
                 .value(last.value);
             self.execution.last.push(last);
             if self.is_allowed()? {
-                self.choose_last_values(state, rest)?;
+                self.choose_final_values(state, rest)?;
             }
             self.execution.last.pop();
         }
         Ok(())
     }
-}
-
-/// The values of an aligned range, as `below` or as one store of these `sizes`, with narrower stores on
-/// top. Two stores that both cover the range never mix in it, in herd7 as in the manual.
-fn layered_values(
-    address: u64,
-    size: u8,
-    below: Offer<u64>,
-    stores: &[Offer<Bytes>],
-    sizes: RangeInclusive<u8>,
-) -> Result<Vec<Offer<u64>>, ExploreError> {
-    let cut = |value: u64, from: u64, size: u8| value >> (8 * from) & u64::MAX >> (64 - 8 * size);
-    let overlapping = stores.iter().filter(|Offer { item, .. }| {
-        item.address < address + u64::from(size) && address < item.address + u64::from(item.size)
-    });
-    let has_narrower = overlapping.clone().any(|store| store.item.size < size);
-    let covering = overlapping.filter(|store| sizes.contains(&store.item.size));
-    let layers = covering.map(|&Offer { item, is_new }| Offer {
-        item: cut(item.value, address - item.address, size),
-        is_new,
-    });
-    let mut values: Vec<Offer<u64>> = Vec::new();
-    for layer in std::iter::once(below).chain(layers) {
-        let half = size / 2;
-        let part = |from: u64| {
-            let item = cut(layer.item, from, half);
-            layered_values(
-                address + from,
-                half,
-                Offer { item, ..layer },
-                stores,
-                half..=half,
-            )
-        };
-        let mixes = match has_narrower {
-            true => join_halves(&part(0)?, &part(half.into())?, half)?,
-            false => vec![layer],
-        };
-        for mix in mixes {
-            match values.iter_mut().find(|value| value.item == mix.item) {
-                Some(value) => value.is_new |= mix.is_new,
-                None => values.push(mix),
-            }
-        }
-    }
-    Ok(values)
-}
-
-fn join_halves(
-    lows: &[Offer<u64>],
-    highs: &[Offer<u64>],
-    half: u8,
-) -> Result<Vec<Offer<u64>>, ExploreError> {
-    if lows.len() * highs.len() > MAX_VALUES_OF_A_READ {
-        return Err(ExploreError::TooLarge);
-    }
-    let pairs = highs
-        .iter()
-        .flat_map(|high| lows.iter().map(move |low| (low, high)));
-    let joined = pairs.map(|(low, high)| Offer {
-        item: low.item | high.item << (8 * half),
-        is_new: low.is_new || high.is_new,
-    });
-    Ok(joined.collect())
 }

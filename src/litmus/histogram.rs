@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::explore::Allowed;
+use super::explore::AllowedStates;
 use super::print;
 use super::test::{State, Test};
 use crate::profile::MemoryModel;
@@ -14,26 +14,28 @@ pub struct Histogram {
 }
 
 impl Histogram {
-    /// Counts a state over all of the test's places, unless its filter rejects it.
+    /// Counts a state over all of the test's locations, unless the test's filter rejects it.
     pub fn add(&mut self, test: &Test, state: &State) {
         if let Some(shown) = test.shown_state(state) {
             *self.counts.entry(shown).or_default() += 1;
         }
     }
 
-    fn unlisted(&self, allowed: &Allowed) -> impl Iterator<Item = (&State, &u64)> {
+    fn unlisted(&self, allowed: &AllowedStates) -> impl Iterator<Item = (&State, &u64)> {
         self.counts
             .iter()
             .filter(|(state, _)| !allowed.states.contains(*state))
     }
 
-    /// If loops were cut, a state that is not listed may only need more turns, and proves nothing.
-    pub fn has_forbidden_state(&self, allowed: &Allowed) -> bool {
+    /// Whether the target showed a state that the model forbids. If exploring hit the unroll limit,
+    /// an unlisted state may only need more iterations, and proves nothing.
+    pub fn has_forbidden_state(&self, allowed: &AllowedStates) -> bool {
         !allowed.loops_cut && self.unlisted(allowed).next().is_some()
     }
 
-    /// As litmus7 prints it, with a line for each state that the model does not allow.
-    pub fn report(&self, test: &Test, allowed: &Allowed, model: MemoryModel) -> String {
+    /// The histogram as litmus7 prints it, with a line for each state that the model does not
+    /// allow.
+    pub fn report(&self, test: &Test, allowed: &AllowedStates, model: MemoryModel) -> String {
         let total = |witness| {
             self.counts
                 .iter()

@@ -1,33 +1,31 @@
 //! Litmus tests in the format of herd7 (Alglave, Maranget and others).
 
 mod condition;
+mod error;
 mod explore;
 mod export;
 mod files;
 mod harness;
 mod histogram;
+mod options;
 mod parse;
 mod print;
-mod scanner;
 mod test;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod values;
 
-pub use explore::{Allowed, ExploreError, Options, explore};
+pub use error::ExploreError;
+pub use explore::{AllowedStates, explore};
 pub use export::export;
 pub use files::{find_tests, read_test};
 pub use harness::Harness;
 pub use histogram::Histogram;
+pub use options::Options;
 #[cfg(any(test, fuzzing))]
 pub use parse::parse;
 pub use print::herd_report;
 pub use test::Test;
 
-/// What is wrong with a test, and where.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {cause}")]
-pub struct Malformed {
-    pub line: usize,
-    pub cause: String,
-}
+pub use explore::AllowedStates as Allowed; // SHIM

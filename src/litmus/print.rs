@@ -1,11 +1,12 @@
 //! Results as herd7 and litmus7 print them.
 
 use super::condition::{Proposition, Quantifier};
-use super::explore::Allowed;
-use super::test::{Place, State, Test, code_address};
+use super::explore::AllowedStates;
+use super::test::{Location, State, Test, code_address};
 
-/// herd7 counts executions under `Witnesses`. This counts final states.
-pub fn herd_report(test: &Test, allowed: &Allowed) -> String {
+/// The allowed states as herd7 prints them. Under `Witnesses`, herd7 counts executions, whereas
+/// this report counts final states.
+pub fn herd_report(test: &Test, allowed: &AllowedStates) -> String {
     let positive = allowed
         .states
         .iter()
@@ -109,26 +110,34 @@ fn write_proposition(
         Proposition::Not(inner) => {
             write_all(std::slice::from_ref(inner), ["not (", "", ")"], false)
         }
-        Proposition::Is(place, value) => {
-            *text += &format!("{}={}", place_text(test, *place), value_text(test, *value))
+        Proposition::Is(location, value) => {
+            *text += &format!(
+                "{}={}",
+                location_text(test, *location),
+                value_text(test, *value)
+            )
         }
         Proposition::Same(a, b) => {
-            *text += &format!("{}={}", place_text(test, *a), place_text(test, *b))
+            *text += &format!("{}={}", location_text(test, *a), location_text(test, *b))
         }
     }
 }
 
 pub(super) fn state_text(test: &Test, state: &State) -> String {
-    let parts = test.shown.iter().zip(state).map(|(&place, &value)| {
-        format!("{}={};", place_text(test, place), value_text(test, value))
+    let parts = test.shown.iter().zip(state).map(|(&location, &value)| {
+        format!(
+            "{}={};",
+            location_text(test, location),
+            value_text(test, value)
+        )
     });
     parts.collect::<Vec<_>>().join(" ")
 }
 
-fn place_text(test: &Test, place: usize) -> String {
-    match test.places[place] {
-        Place::Register { thread, register } => format!("{thread}:x{}", register.index()),
-        Place::Memory { variable, element } => match &test.variables[variable] {
+fn location_text(test: &Test, location: usize) -> String {
+    match test.locations[location] {
+        Location::Register { thread, register } => format!("{thread}:x{}", register.index()),
+        Location::Memory { variable, element } => match &test.variables[variable] {
             array if array.is_array => format!("{}[{element}]", array.name),
             variable => format!("[{}]", variable.name),
         },

@@ -8,17 +8,17 @@ use crate::isa::{Inst, Reg, sign_extend};
 /// Where variables and code lie while a test is explored. The addresses fit in an `int`, and are
 /// unlikely as plain values, since a value that equals one is printed by name.
 pub const DATA_BASE: u64 = 0x5ad0_0000;
-pub const VARIABLE_PITCH: u64 = 0x1000;
+pub const VARIABLE_SPACING: u64 = 0x1000;
 const CODE_BASE: u64 = 0x5c00_0000;
-const THREAD_PITCH: u64 = 0x1_0000;
+const THREAD_SPACING: u64 = 0x1_0000;
 
 pub struct Test {
     pub name: String,
     pub variables: Vec<Variable>,
     pub threads: Vec<Thread>,
-    /// All that the filter, the condition and the list of locations name.
-    pub places: Vec<Place>,
-    /// Those that a state shows, in herd's order.
+    /// The registers and variables that the filter, the condition and the `locations` list name.
+    pub locations: Vec<Location>,
+    /// The indices of the locations that a printed state shows, in herd's order.
     pub shown: Vec<usize>,
     pub filter: Proposition,
     pub quantifier: Quantifier,
@@ -29,13 +29,13 @@ pub struct Variable {
     pub name: String,
     pub ty: Type,
     pub is_array: bool,
-    /// One value an element.
+    /// The initial value of each element.
     pub initial: Vec<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Type {
-    /// herd's default is `int`. So is ours, but a value that needs 64 bits keeps them.
+    /// No type was given. The value is an `int`, as in herd, unless it needs 64 bits.
     #[default]
     Undeclared,
     Signed(u8),
@@ -56,17 +56,17 @@ pub struct Thread {
 pub struct Statement {
     pub line: usize,
     pub expansion: SmallVec<[Inst; 2]>,
-    /// Whether the address of a variable is built into it.
+    /// Whether the instruction has the address of a variable as an immediate.
     pub names_variable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
+pub enum Location {
     Register { thread: usize, register: Reg },
     Memory { variable: usize, element: usize },
 }
 
-/// A value for each of `Test::places`, or for each of `Test::shown`.
+/// A value for each of `Test::locations`, or for each of `Test::shown`.
 pub type State = Vec<i128>;
 
 impl Type {
@@ -93,18 +93,18 @@ impl Variable {
 }
 
 pub fn variable_address(variable: usize) -> u64 {
-    DATA_BASE + variable as u64 * VARIABLE_PITCH
+    DATA_BASE + variable as u64 * VARIABLE_SPACING
 }
 
 pub fn code_address(thread: usize, statement: usize) -> u64 {
-    CODE_BASE + thread as u64 * THREAD_PITCH + 4 * statement as u64
+    CODE_BASE + thread as u64 * THREAD_SPACING + 4 * statement as u64
 }
 
 impl Test {
-    pub fn type_of(&self, place: Place) -> Type {
-        match place {
-            Place::Register { thread, register } => self.threads[thread].types[register.index()],
-            Place::Memory { variable, .. } => self.variables[variable].ty,
+    pub fn type_of(&self, location: Location) -> Type {
+        match location {
+            Location::Register { thread, register } => self.threads[thread].types[register.index()],
+            Location::Memory { variable, .. } => self.variables[variable].ty,
         }
     }
 
@@ -128,8 +128,8 @@ impl Test {
     /// The variable that `address` points into or just past, and the offset from its start.
     pub fn variable_at(&self, address: u64) -> Option<(usize, u64)> {
         let offset = address.checked_sub(DATA_BASE)?;
-        let variable = usize::try_from(offset / VARIABLE_PITCH).ok()?;
-        let offset = offset % VARIABLE_PITCH;
+        let variable = usize::try_from(offset / VARIABLE_SPACING).ok()?;
+        let offset = offset % VARIABLE_SPACING;
         (offset <= self.variables.get(variable)?.size().max(8)).then_some((variable, offset))
     }
 
@@ -143,20 +143,20 @@ impl Test {
             .filter(|&statement| statement <= self.threads[thread].code.len())
     }
 
-    /// The part of a state over all places that is shown, if the filter lets it through.
+    /// The shown part of a state over all locations, or `None` if the filter rejects the state.
     pub fn shown_state(&self, state: &State) -> Option<State> {
         self.filter
-            .holds(&|place| state[place])
-            .then(|| self.shown.iter().map(|&place| state[place]).collect())
+            .holds(&|location| state[location])
+            .then(|| self.shown.iter().map(|&location| state[location]).collect())
     }
 
     /// Whether the condition's proposition holds in a shown state.
     pub fn is_witness(&self, state: &State) -> bool {
-        let mut values = vec![0; self.places.len()];
+        let mut values = vec![0; self.locations.len()];
         self.shown
             .iter()
             .zip(state)
-            .for_each(|(&place, &value)| values[place] = value);
-        self.condition.holds(&|place| values[place])
+            .for_each(|(&location, &value)| values[location] = value);
+        self.condition.holds(&|location| values[location])
     }
 }

@@ -1,7 +1,8 @@
 use rand::SeedableRng;
 
 use super::export::ExportError;
-use super::*;
+use super::{Options, explore, export, herd_report, parse};
+use crate::input;
 use crate::profile::MemoryModel;
 use crate::rvwmo::tests::{Rng, small_execution};
 use crate::rvwmo::{Checker, explain};
@@ -73,7 +74,7 @@ fn the_way_a_file_was_saved_changes_nothing() {
     let variants = [
         STORE_BUFFERING.replace('\n', "\r\n"),
         STORE_BUFFERING.replace('\n', "\r"),
-        format!("\u{feff}{STORE_BUFFERING}"),
+        input::read(format!("\u{feff}{STORE_BUFFERING}").as_bytes(), 1 << 20).unwrap(),
         STORE_BUFFERING.replace(' ', "\t"),
         format!("\n \n{}", STORE_BUFFERING.replace('\n', "  \n\n")),
         STORE_BUFFERING.trim_end().into(),
@@ -181,12 +182,12 @@ fn no_damage_to_a_file_makes_the_parser_panic() {
         STORE_BUFFERING.replace("{ ", "{ int v[2]={1,2}; int *p=&v[1]; (* c *) ") + "<< >>";
     let mut errors = 0;
     for at in 0..source.len() {
-        for piece in [
+        for insertion in [
             "", "é", "{", "}", "[", "(*", "\"", ";", "|", "0:", "-", "=", "\n",
         ] {
             for damaged in [
-                format!("{}{piece}", &source[..at]),
-                format!("{}{piece}{}", &source[..at], &source[at + 1..]),
+                format!("{}{insertion}", &source[..at]),
+                format!("{}{insertion}{}", &source[..at], &source[at + 1..]),
             ] {
                 match parse(&damaged) {
                     Ok(test) => _ = explore(&test, &Options::DEFAULT, &mut Checker::default()),
@@ -201,7 +202,7 @@ fn no_damage_to_a_file_makes_the_parser_panic() {
 }
 
 #[test]
-fn a_wild_access_is_an_error_only_if_it_can_happen() {
+fn an_access_outside_all_variables_is_an_error_only_if_it_can_happen() {
     let source = "RISCV T\n{ 0:a0=p; 0:a1=x; }\nP0;\nsd a1,0(a0);\nld a2,0(a0);\nlw a3,0(a2);\nexists 0:a2=x";
     assert_eq!(states(source), ["0:x12=x;"]);
     let test = parse(&source.replace("sd a1,0(a0)", "")).unwrap();
@@ -250,7 +251,7 @@ fn a_read_waits_for_a_store_that_depends_on_a_later_read() {
 }
 
 #[test]
-fn counters_lose_no_update() {
+fn amoadd_loses_no_update() {
     let row = "amoadd.w x0,t0,(a0) | amoadd.w x0,t0,(a0) | amoadd.w x0,t0,(a0);\n".repeat(3);
     let source = format!(
         "RISCV T\n{{ 0:a0=x; 1:a0=x; 2:a0=x; 0:t0=1; 1:t0=1; 2:t0=1 }}\nP0|P1|P2;\n{row}forall x=9"
@@ -355,7 +356,8 @@ fn an_exported_execution_is_never_observed() {
             "{source}"
         );
         exported += 1;
-        // A wrong condition would be unreachable too. But a cut has no fence that it can spare.
+        // A wrong condition would be unreachable too. But a minimised execution needs each of its
+        // fences, so weakening one must make the condition reachable.
         let all_known = explanation
             .execution()
             .accesses()

@@ -6,16 +6,16 @@
 
 use std::ops::Range;
 
-use super::Malformed;
-use super::explore::Options;
+use super::error::{Cause, Malformed};
+use super::options::Options;
 use super::test::{Test, code_address};
 use crate::isa::{Class, Inst, Op, Reg, sign_extend};
 use crate::iss::{alu, amo, branch_taken, extend_load};
-use crate::rvwmo::{Access, Bytes, Dependency, Event, Fence, Kind, Through};
+use crate::rvwmo::{Access, AccessKind, Bytes, Dependency, DependencyKind, Event, Fence};
 
 /// A set of a thread's memory instructions, numbered in the order in which it runs them.
-pub type Operations = u128;
-pub const MAX_OPERATIONS: usize = Operations::BITS as usize;
+pub type OperationSet = u128;
+pub const MAX_OPERATIONS: usize = OperationSet::BITS as usize;
 const MAX_INSTRUCTIONS: usize = 100_000;
 
 /// What an SC writes to its register.
@@ -24,20 +24,21 @@ pub const SC_FAILURE: u64 = 1;
 
 /// A read that waits for a value.
 #[derive(Clone, Copy)]
-pub struct OpenRead {
+pub struct PendingRead {
     pub operation: usize,
     pub address: u64,
     pub size: u8,
 }
 
 /// A store whose value or address is not known yet.
-pub struct OpenStore {
+pub struct PendingStore {
     pub operation: usize,
     pub span: Range<u64>,
 }
 
+/// Why a thread stopped running.
 #[derive(Clone, PartialEq, Eq)]
-pub enum End {
+pub enum StopReason {
     Finished,
     /// A branch needs a value that is not known.
     Stalled,
@@ -46,37 +47,39 @@ pub enum End {
     /// An SC was chosen to succeed, but misses its reservation.
     Impossible,
     LoopLimit,
-    /// The test is at fault, if the events so far can happen.
+    /// The thread did something invalid. That is an error if the model allows the events so far.
     Fault(Malformed),
 }
 
-pub struct Run {
-    pub end: End,
+/// A thread's registers and accesses at the point where it stopped.
+pub struct ThreadState {
+    pub end: StopReason,
     pub registers: [Option<u64>; 32],
-    pub open_reads: Vec<OpenRead>,
-    pub open_stores: Vec<OpenStore>,
+    pub pending_reads: Vec<PendingRead>,
+    pub pending_stores: Vec<PendingStore>,
     /// The stores that are wholly known, each with its number.
     pub stores: Vec<(usize, Bytes)>,
 }
 
-/// `choices` has, for each memory instruction, the value read or the SC's outcome.
-pub fn run(
+/// Runs a thread from its start. `choices` has, for each memory instruction, the value read or the
+/// SC's outcome.
+pub fn run_thread(
     test: &Test,
     thread: usize,
     choices: &[Option<u64>],
     options: &Options,
-) -> (Run, Vec<Event>) {
-    let mut machine = Machine {
+) -> (ThreadState, Vec<Event>) {
+    let mut interpreter = Interpreter {
         test,
         choices,
         options,
-        run: Run {
-            end: End::Finished,
+        thread_state: ThreadState {
+            end: StopReason::Finished,
             registers: test.threads[thread]
                 .registers
                 .map(|value| Some(value & options.xlen.mask())),
-            open_reads: Vec::new(),
-            open_stores: Vec::new(),
+            pending_reads: Vec::new(),
+            pending_stores: Vec::new(),
             stores: Vec::new(),
         },
         events: Vec::with_capacity(8),
@@ -85,20 +88,20 @@ pub fn run(
         reservation: None,
         line: 0,
     };
-    if let Err(end) = machine.run_code(thread) {
-        machine.run.end = end;
+    if let Err(end) = interpreter.run_code(thread) {
+        interpreter.thread_state.end = end;
     }
-    (machine.run, machine.events)
+    (interpreter.thread_state, interpreter.events)
 }
 
-struct Machine<'a> {
+struct Interpreter<'a> {
     test: &'a Test,
     choices: &'a [Option<u64>],
     options: &'a Options,
-    run: Run,
+    thread_state: ThreadState,
     events: Vec<Event>,
     /// For each register, the operations on which it depends.
-    sources: [Operations; 32],
+    sources: [OperationSet; 32],
     /// For each operation so far, its events: none, one, or one a byte if it is misaligned.
     events_of: Vec<Range<u32>>,
     /// The address, if known, and the size of the LR that holds a reservation.
@@ -106,8 +109,8 @@ struct Machine<'a> {
     line: usize,
 }
 
-impl Machine<'_> {
-    fn run_code(&mut self, thread: usize) -> Result<(), End> {
+impl Interpreter<'_> {
+    fn run_code(&mut self, thread: usize) -> Result<(), StopReason> {
         let code = &self.test.threads[thread].code;
         let mut jumps_back = Vec::new();
         let mut index = 0;
@@ -120,43 +123,43 @@ impl Machine<'_> {
             for &inst in &statement.expansion {
                 if let Some(target) = self.execute(inst, code_address(thread, index))? {
                     let statement = self.test.statement_at(thread, target);
-                    next = statement.ok_or_else(|| {
-                        self.fault(format!("the jump to {target:#x} leaves the thread's code"))
-                    })?;
+                    next = statement.ok_or_else(|| self.fault(Cause::JumpOutOfCode { target }))?;
                 }
             }
             if next <= index {
                 jumps_back.resize(code.len(), 0);
                 jumps_back[next] += 1;
                 if jumps_back[next] > self.options.unroll {
-                    return Err(End::LoopLimit);
+                    return Err(StopReason::LoopLimit);
                 }
             }
             index = next;
         }
-        Err(self.fault(format!("a thread may run {MAX_INSTRUCTIONS} instructions")))
+        Err(self.fault(Cause::RunsTooLong {
+            limit: MAX_INSTRUCTIONS,
+        }))
     }
 
-    fn fault(&self, cause: String) -> End {
-        End::Fault(Malformed {
+    fn fault(&self, cause: Cause) -> StopReason {
+        StopReason::Fault(Malformed {
             line: self.line,
             cause,
         })
     }
 
-    fn write(&mut self, register: Reg, value: Option<u64>, sources: Operations) {
+    fn write(&mut self, register: Reg, value: Option<u64>, sources: OperationSet) {
         if register != Reg::ZERO {
-            self.run.registers[register.index()] =
+            self.thread_state.registers[register.index()] =
                 value.map(|value| value & self.options.xlen.mask());
             self.sources[register.index()] = sources;
         }
     }
 
-    /// Returns where the instruction jumps to, if it does.
-    fn execute(&mut self, inst: Inst, pc: u64) -> Result<Option<u64>, End> {
+    /// Executes one instruction, and returns its target if it jumps.
+    fn execute(&mut self, inst: Inst, pc: u64) -> Result<Option<u64>, StopReason> {
         let (a, b) = (
-            self.run.registers[inst.rs1.index()],
-            self.run.registers[inst.rs2.index()],
+            self.thread_state.registers[inst.rs1.index()],
+            self.thread_state.registers[inst.rs2.index()],
         );
         let sources = self.sources[inst.rs1.index()] | self.sources[inst.rs2.index()];
         let immediate = i64::from(inst.imm) as u64;
@@ -191,14 +194,14 @@ impl Machine<'_> {
                     let target = if inst.op == Op::Jal {
                         ahead
                     } else {
-                        a.ok_or(End::Stalled)?.wrapping_add(immediate) & !1
+                        a.ok_or(StopReason::Stalled)?.wrapping_add(immediate) & !1
                     };
                     self.write(inst.rd, Some(pc + 4), 0);
                     return Ok(Some(target));
                 }
                 // Tests often branch to the next instruction, only to make a dependency.
                 if ahead != pc + 4 {
-                    let (a, b) = a.zip(b).ok_or(End::Stalled)?;
+                    let (a, b) = a.zip(b).ok_or(StopReason::Stalled)?;
                     return Ok(branch_taken(inst.op, a, b, self.options.xlen).then_some(ahead));
                 }
             }
@@ -223,24 +226,29 @@ impl Machine<'_> {
         inst: Inst,
         address: Option<u64>,
         operand: Option<u64>,
-    ) -> Result<(), End> {
+    ) -> Result<(), StopReason> {
         let (operation, size) = (self.events_of.len(), inst.op.size() as u8);
         let Some(&choice) = self.choices.get(operation) else {
-            return Err(self.fault(format!("a thread may make {MAX_OPERATIONS} accesses")));
+            return Err(self.fault(Cause::TooManyAccesses {
+                limit: MAX_OPERATIONS,
+            }));
         };
         let mut kind = match inst.op.class() {
-            Class::Load => Kind::Load,
-            Class::Store => Kind::Store,
-            Class::Amo => Kind::Amo,
-            Class::Lr => Kind::LoadReserved,
-            _ => Kind::StoreConditional,
+            Class::Load => AccessKind::Load,
+            Class::Store => AccessKind::Store,
+            Class::Amo => AccessKind::Amo,
+            Class::Lr => AccessKind::LoadReserved,
+            _ => AccessKind::StoreConditional,
         };
         let mut access = Access {
             acquire: inst.aq,
             release: inst.rl,
             ..Access::new(kind, 0, size, choice.unwrap_or(0), 0)
         };
-        for (register, through) in [(inst.rs1, Through::Address), (inst.rs2, Through::Data)] {
+        for (register, through) in [
+            (inst.rs1, DependencyKind::Address),
+            (inst.rs2, DependencyKind::Data),
+        ] {
             access.dependencies.extend(
                 self.events_in(self.sources[register.index()])
                     .map(|on| Dependency { on, through }),
@@ -248,7 +256,7 @@ impl Machine<'_> {
         }
         let mut written = operand;
         match kind {
-            Kind::StoreConditional => {
+            AccessKind::StoreConditional => {
                 let reservation = self.reservation.take();
                 let Some((reserved, reserved_size)) =
                     reservation.filter(|_| choice != Some(SC_FAILURE))
@@ -256,37 +264,37 @@ impl Machine<'_> {
                     self.write(inst.rd, Some(SC_FAILURE), 0);
                     return Ok(());
                 };
-                choice.ok_or(End::AtSc(operation))?;
+                choice.ok_or(StopReason::AtSc(operation))?;
                 self.write(inst.rd, Some(SC_SUCCESS), 1 << operation);
                 match reserved.zip(address) {
                     Some((reserved, address))
                         if !self.options.reserves(reserved, reserved_size, address) =>
                     {
-                        return Err(End::Impossible);
+                        return Err(StopReason::Impossible);
                     }
                     Some(_) => {}
                     None => written = None,
                 }
             }
-            Kind::Store => {}
+            AccessKind::Store => {}
             _ => self.write(
                 inst.rd,
                 choice.map(|bytes| extend_load(inst.op, bytes, self.options.xlen)),
                 1 << operation,
             ),
         }
-        if kind == Kind::LoadReserved {
+        if kind == AccessKind::LoadReserved {
             self.reservation = Some((address, size));
         }
-        if kind == Kind::Amo && !matches!(inst.op, Op::AmoswapW | Op::AmoswapD) {
+        if kind == AccessKind::Amo && !matches!(inst.op, Op::AmoswapW | Op::AmoswapD) {
             written = choice
                 .zip(operand)
                 .map(|(old, operand)| amo(inst.op, old, operand));
         }
         let Some(address) = address else {
-            self.run
-                .open_stores
-                .extend(kind.writes().then_some(OpenStore {
+            self.thread_state
+                .pending_stores
+                .extend(kind.writes().then_some(PendingStore {
                     operation,
                     span: 0..u64::MAX,
                 }));
@@ -294,15 +302,15 @@ impl Machine<'_> {
         };
         let aligned = address.is_multiple_of(size.into());
         if self.test.variable_at(address).is_none() {
-            return Err(self.fault(format!(
-                "`{}` accesses {address:#x}, which is in no variable",
-                inst.op
-            )));
+            return Err(self.fault(Cause::AccessOutsideVariables {
+                op: inst.op,
+                address,
+            }));
         } else if kind.is_atomic() && !aligned {
-            return Err(self.fault(format!("`{}` is misaligned", inst.op)));
+            return Err(self.fault(Cause::MisalignedAtomic(inst.op)));
         }
         if kind.reads() && choice.is_none() {
-            self.run.open_reads.push(OpenRead {
+            self.thread_state.pending_reads.push(PendingRead {
                 operation,
                 address,
                 size,
@@ -310,17 +318,17 @@ impl Machine<'_> {
             access.known = 0;
         }
         if kind.writes() && written.is_none() {
-            self.run.open_stores.push(OpenStore {
+            self.thread_state.pending_stores.push(PendingStore {
                 operation,
                 span: address..address + u64::from(size),
             });
             if !kind.reads() {
                 return Ok(());
             }
-            kind = Kind::Load;
+            kind = AccessKind::Load;
         }
         // The manual lets a misaligned access fall apart into bytes, in any order.
-        let piece = match aligned {
+        let part_size = match aligned {
             false => 1,
             true if self.options.split_accesses && !access.kind.is_atomic() => {
                 self.test.smallest_access()
@@ -328,10 +336,10 @@ impl Machine<'_> {
             true => size,
         };
         let stored = if aligned { size } else { 1 };
-        for offset in (0..size).step_by(piece.into()) {
+        for offset in (0..size).step_by(part_size.into()) {
             let (address, shift) = (address + u64::from(offset), 8 * offset);
             let value = written.unwrap_or(0) >> shift;
-            self.run
+            self.thread_state
                 .stores
                 .extend((kind.writes() && offset % stored == 0).then_some((
                     operation,
@@ -344,7 +352,7 @@ impl Machine<'_> {
             self.events.push(Event::Access(Access {
                 kind,
                 address,
-                size: piece,
+                size: part_size,
                 read: access.read >> shift,
                 written: value,
                 ..access.clone()
@@ -353,7 +361,7 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn events_in(&self, operations: Operations) -> impl Iterator<Item = u32> {
+    fn events_in(&self, operations: OperationSet) -> impl Iterator<Item = u32> {
         let numbered = self.events_of.iter().enumerate();
         numbered
             .filter(move |(operation, _)| operations >> operation & 1 == 1)

@@ -1,9 +1,11 @@
-//! What the checker is asked about: each hart's accesses, with the values that they saw.
+//! The checker's input: each hart's events, with the values that they read and wrote.
 
 use smallvec::SmallVec;
 
-/// One run of a racing section. Its rules (alignment, dependencies that point backwards) are the
-/// builder's to keep: the checker may panic on an execution that breaks them.
+use super::byte_mask::{byte_mask, expand_to_bits, shift_into_doubleword};
+
+/// The memory events of one run. Whoever builds an execution must keep accesses aligned and
+/// dependencies pointing backwards: the checker may panic otherwise.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Execution {
     /// Each hart's events, in program order.
@@ -14,7 +16,7 @@ pub struct Execution {
     pub last: Vec<Bytes>,
 }
 
-/// Names an event of an execution.
+/// An event, by its hart and its index in that hart's program order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct EventId {
     pub hart: usize,
@@ -39,7 +41,7 @@ pub enum Event {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum AccessKind {
     Load,
     Store,
     Amo,
@@ -51,7 +53,7 @@ pub enum Kind {
 /// A memory operation of 1, 2, 4 or 8 bytes, naturally aligned.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Access {
-    pub kind: Kind,
+    pub kind: AccessKind,
     pub address: u64,
     pub size: u8,
     /// The value read. Bits above `size` are ignored, here and in `written`.
@@ -66,15 +68,15 @@ pub struct Access {
     pub dependencies: SmallVec<[Dependency; 2]>,
 }
 
-/// A tie to the earlier access of the same hart that has the index `on`.
+/// A dependency on an earlier access of the same hart. `on` is that access's index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dependency {
     pub on: u32,
-    pub through: Through,
+    pub through: DependencyKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Through {
+pub enum DependencyKind {
     Address,
     /// The value that a store, AMO or SC takes from its register.
     Data,
@@ -82,7 +84,8 @@ pub enum Through {
     Time,
 }
 
-/// The pairs of an earlier and a later access that a fence orders. An AMO is of both sorts.
+/// The pairs of an earlier and a later access that a fence orders. An AMO counts as both a read and
+/// a write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fence {
     pub read_read: bool,
@@ -98,7 +101,7 @@ impl Fence {
         ..Self::FULL
     };
 
-    /// From the instruction's `pred` and `succ` fields: bit 1 is R and bit 0 is W.
+    /// The fence with these `pred` and `succ` fields, in which bit 1 is R and bit 0 is W.
     pub const fn from_sets(pred: u8, succ: u8) -> Self {
         Self {
             read_read: pred & 2 != 0 && succ & 2 != 0,
@@ -108,7 +111,7 @@ impl Fence {
         }
     }
 
-    pub(super) fn orders(self, earlier: Kind, later: Kind) -> bool {
+    pub(super) fn orders(self, earlier: AccessKind, later: AccessKind) -> bool {
         (self.read_read && earlier.reads() && later.reads())
             || (self.read_write && earlier.reads() && later.writes())
             || (self.write_read && earlier.writes() && later.reads())
@@ -139,7 +142,7 @@ impl std::fmt::Display for Fence {
     }
 }
 
-impl Kind {
+impl AccessKind {
     pub fn reads(self) -> bool {
         matches!(self, Self::Load | Self::Amo | Self::LoadReserved)
     }
@@ -154,8 +157,9 @@ impl Kind {
 }
 
 impl Access {
-    /// An access with no annotation and no dependency. The value that `kind` lacks is ignored.
-    pub fn new(kind: Kind, address: u64, size: u8, read: u64, written: u64) -> Self {
+    /// An access with no annotation and no dependency. A load ignores `written`, and a store
+    /// `read`.
+    pub fn new(kind: AccessKind, address: u64, size: u8, read: u64, written: u64) -> Self {
         debug_assert!(matches!(size, 1 | 2 | 4 | 8) && address.is_multiple_of(size.into()));
         Self {
             kind,
@@ -170,21 +174,23 @@ impl Access {
         }
     }
 
-    /// Whether it is an AMO that is known to have written what it read.
+    /// Whether this is an AMO that is known to have written the value that it read.
     pub(super) fn is_silent_amo(&self) -> bool {
-        self.kind == Kind::Amo
-            && self.known_lanes() == self.lanes()
-            && in_lanes(self.address, self.read ^ self.written) & lane_bits(self.lanes()) == 0
+        self.kind == AccessKind::Amo
+            && self.known_mask() == self.byte_mask()
+            && shift_into_doubleword(self.address, self.read ^ self.written)
+                & expand_to_bits(self.byte_mask())
+                == 0
     }
 
-    /// Whether the `aq` bit promises anything: on an SC it needs `rl` too.
+    /// Whether the access is an acquire. On an SC, `aq` promises nothing without `rl`.
     pub(super) fn acquires(&self) -> bool {
-        self.acquire && (self.kind != Kind::StoreConditional || self.release)
+        self.acquire && (self.kind != AccessKind::StoreConditional || self.release)
     }
 
-    /// Whether the `rl` bit promises anything: on an LR it needs `aq` too.
+    /// Whether the access is a release. On an LR, `rl` promises nothing without `aq`.
     pub(super) fn releases(&self) -> bool {
-        self.release && (self.kind != Kind::LoadReserved || self.acquire)
+        self.release && (self.kind != AccessKind::LoadReserved || self.acquire)
     }
 
     /// Annotations on atomics are RCsc. Those on plain loads and stores are RCpc.
@@ -193,23 +199,23 @@ impl Access {
     }
 
     /// The bytes of its doubleword that the access touches, a bit each.
-    pub(super) fn lanes(&self) -> u8 {
-        lanes(self.address, self.size)
+    pub(super) fn byte_mask(&self) -> u8 {
+        byte_mask(self.address, self.size)
     }
 
-    /// The lanes in which it read a known value.
-    pub(super) fn known_lanes(&self) -> u8 {
+    /// The mask of the bytes that the access read and whose values are known.
+    pub(super) fn known_mask(&self) -> u8 {
         if self.kind.reads() {
-            self.lanes() & (self.known << (self.address % 8))
+            self.byte_mask() & (self.known << (self.address % 8))
         } else {
             0
         }
     }
 
-    /// The lanes that both accesses touch.
+    /// The mask of the bytes that both accesses touch.
     pub(super) fn overlap(&self, other: &Self) -> u8 {
         if self.address / 8 == other.address / 8 {
-            self.lanes() & other.lanes()
+            self.byte_mask() & other.byte_mask()
         } else {
             0
         }
@@ -245,7 +251,7 @@ impl Execution {
 }
 
 impl Bytes {
-    /// The byte at `address`, if it is one of these.
+    /// The byte at `address`, if this value covers it.
     pub fn byte(&self, address: u64) -> Option<u8> {
         let offset = address
             .checked_sub(self.address)
@@ -254,40 +260,16 @@ impl Bytes {
     }
 }
 
-pub(super) fn lanes(address: u64, size: u8) -> u8 {
-    (((1u32 << size) - 1) << (address % 8)) as u8
-}
-
-/// The lanes from `lane` up to the next one in `starts`.
-pub(super) fn run_from(starts: u8, lane: usize) -> u8 {
-    let length = ((u32::from(starts) | 1 << 8) >> (lane + 1)).trailing_zeros() + 1;
-    lanes(lane as u64, length as u8)
-}
-
-/// Moves a value to where its bytes lie in their doubleword.
-pub(super) fn in_lanes(address: u64, value: u64) -> u64 {
-    value << (8 * (address % 8))
-}
-
-/// Widens each bit of `lanes` to a byte.
-pub fn lane_bits(lanes: u8) -> u64 {
-    const BITS: [u64; 256] = {
-        let mut table = [0; 256];
-        let mut lanes = 1;
-        while lanes < 256 {
-            table[lanes] = table[lanes >> 1] << 8 | if lanes & 1 == 1 { 0xff } else { 0 };
-            lanes += 1;
-        }
-        table
-    };
-    BITS[usize::from(lanes)]
-}
-
-/// The numbers of the lanes in a set, ascending.
-pub(super) fn each_lane(mut lanes: u8) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (lanes != 0).then(|| lanes.trailing_zeros() as usize)?;
-        lanes &= lanes - 1;
-        Some(lane)
-    })
+/// The number of events from the LR at `events[0]` to its paired SC, if it has one.
+pub fn distance_to_sc(events: &[Event]) -> Option<usize> {
+    let kinds = events
+        .iter()
+        .map(|event| event.access().map(|access| access.kind));
+    let (distance, kind) = kinds.enumerate().skip(1).find(|(_, kind)| {
+        matches!(
+            kind,
+            Some(AccessKind::LoadReserved | AccessKind::StoreConditional)
+        )
+    })?;
+    (kind == Some(AccessKind::StoreConditional)).then_some(distance)
 }

@@ -13,35 +13,37 @@ pub const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 pub struct NodeInfo {
-    /// `NONE` for a node that is no event.
+    /// The event's hart, or `NONE` for a node that is not an event.
     pub hart: u32,
-    /// The doubleword, numbered from 0.
+    /// The doubleword that the node accesses, numbered from 0.
     pub location: u32,
-    /// The cells that it writes. A cell is a run of bytes that no access splits; sets of cells
-    /// are masks with the bit of each cell's first lane.
+    /// The cells that the node writes. A set of cells is a mask with the bit of each cell's first
+    /// byte.
     pub writes: u8,
-    /// The cells that it writes and that no later store of its hart does.
+    /// The cells that the node writes and that no later store of its hart does.
     pub writes_last: u8,
-    /// The lanes of a silent AMO, which `writes` nothing.
-    pub rewrites: u8,
-    /// How many of `Graph::reads`, from `first_read` on, are its own. An SC shares
-    /// those of its LR, which stay open until it is placed.
+    /// The byte mask of a silent AMO, whose `writes` is empty. Zero for other nodes.
+    pub silent_writes: u8,
+    /// How many of `Graph::reads`, from `first_read` on, belong to the node. An SC shares the reads
+    /// of its LR, which stay open until the SC is placed.
     pub read_count: u8,
-    /// Whether any of its reads has edges that depend on a choice of source.
+    /// Whether any of the node's reads has edges that depend on the choice of rf.
     pub conditional: bool,
     pub first_read: u32,
+    /// The head of the list, in `Graph::edges`, of the edges into the node.
     pub first_edge: u32,
-    /// The list of the candidates that name this store.
+    /// The head of the list, in `Graph::candidates`, of the reads that may read from this store.
     pub first_candidate: u32,
 }
 
 impl NodeInfo {
+    /// A node that accesses nothing, and only passes order on.
     pub const JOIN: Self = Self {
         hart: NONE,
         location: NONE,
         writes: 0,
         writes_last: 0,
-        rewrites: 0,
+        silent_writes: 0,
         read_count: 0,
         conditional: false,
         first_read: 0,
@@ -66,15 +68,17 @@ pub struct Edge {
 pub struct Read {
     pub reader: Node,
     /// No other hart may overwrite the source before this node: the reader, or an LR's SC.
-    pub until: Node,
+    pub open_until: Node,
     pub location: u32,
     pub cells: u8,
+    /// The read's possible sources, as indices into `Graph::candidates`.
     pub candidates: Range<u32>,
-    /// In `Graph::shadows`: stores that are either the source or older than it.
-    /// Empty with a single candidate, where they become plain edges.
-    pub shadows: Range<u32>,
-    /// Lists in `Graph::neighbours`: the hart's previous and next reads of these cells with no
-    /// store between (rule 2), where one of the two has several candidates or a silent AMO may part them.
+    /// A range of `Graph::prior_stores`: stores that are either the source or co-before it. Empty if the
+    /// read has a single candidate, since they then become plain co edges.
+    pub prior_stores: Range<u32>,
+    /// The heads of two lists in `Graph::read_links`, for ppo rule 2: the hart's previous and next
+    /// reads of these cells with no store between. A pair is listed only if one of the two has
+    /// several candidates, or a silent AMO may come between them.
     pub first_earlier: u32,
     pub first_later: u32,
 }
@@ -90,14 +94,16 @@ impl Read {
 pub struct Candidate {
     pub read: u32,
     pub store: Node,
-    /// What must then come before the reader: the store, unless it can be forwarded.
-    pub gate: Node,
+    /// The node that must precede the reader if this is its source: the store itself, unless the
+    /// store can be forwarded.
+    pub predecessor: Node,
     /// The next candidate that names the same store.
     pub next: u32,
 }
 
+/// An entry in a linked list of reads.
 #[derive(Clone, Copy)]
-pub struct Neighbour {
+pub struct ReadLink {
     pub read: u32,
     pub next: u32,
 }
@@ -105,16 +111,16 @@ pub struct Neighbour {
 #[derive(Default)]
 pub struct Graph {
     pub nodes: Vec<NodeInfo>,
-    /// Each hart's nodes, one an event.
+    /// Each hart's nodes, one for each event.
     pub harts: Vec<Range<Node>>,
     /// The nodes that read the final values.
-    pub finals: Vec<Node>,
+    pub final_reads: Vec<Node>,
     pub locations: usize,
     pub edges: Vec<Edge>,
     pub reads: Vec<Read>,
     pub candidates: Vec<Candidate>,
-    pub shadows: Vec<Node>,
-    pub neighbours: Vec<Neighbour>,
+    pub prior_stores: Vec<Node>,
+    pub read_links: Vec<ReadLink>,
 }
 
 impl Graph {
@@ -122,12 +128,12 @@ impl Graph {
         self.nodes.clear();
         self.nodes.push(NodeInfo::JOIN);
         self.harts.clear();
-        self.finals.clear();
+        self.final_reads.clear();
         self.edges.clear();
         self.reads.clear();
         self.candidates.clear();
-        self.shadows.clear();
-        self.neighbours.clear();
+        self.prior_stores.clear();
+        self.read_links.clear();
     }
 
     pub fn node(&self, node: Node) -> &NodeInfo {
@@ -156,7 +162,7 @@ impl Graph {
         }
     }
 
-    /// A node that comes after both.
+    /// A node that comes after both `a` and `b`.
     pub fn join(&mut self, a: Node, b: Node) -> Node {
         if a == INITIAL || a == b {
             return b;
@@ -167,13 +173,41 @@ impl Graph {
         join
     }
 
-    pub fn shadows(&self, read: &Read) -> &[Node] {
-        &self.shadows[read.shadows.start as usize..read.shadows.end as usize]
+    /// How far apart a candidate's store and its read are, each as a fraction of its hart's length.
+    pub fn distance(&self, candidate: u32) -> u64 {
+        const WHOLE: u64 = 1 << 24;
+        let progress = |node: Node| match self.harts.get(self.node(node).hart as usize) {
+            Some(nodes) => u64::from(node - nodes.start) * WHOLE / nodes.len() as u64,
+            None if node == INITIAL => 0,
+            None => WHOLE,
+        };
+        let candidate = self.candidate(candidate);
+        progress(self.read(candidate.read).reader).abs_diff(progress(candidate.store))
     }
 
-    /// The reads in the list of neighbours that starts at `first`.
-    pub fn neighbours(&self, first: u32) -> impl Iterator<Item = u32> {
-        let entry = |index: u32| self.neighbours.get(index as usize);
+    pub fn prior_stores(&self, read: &Read) -> &[Node] {
+        &self.prior_stores[read.prior_stores.start as usize..read.prior_stores.end as usize]
+    }
+
+    /// The reads in the linked list that starts at `first`.
+    pub fn read_links(&self, first: u32) -> impl Iterator<Item = u32> {
+        let entry = |index: u32| self.read_links.get(index as usize);
         std::iter::successors(entry(first), move |link| entry(link.next)).map(|link| link.read)
     }
+}
+
+/// Puts `from` at the front of the linked list that starts at `head`.
+#[inline]
+pub fn push_link(links: &mut Vec<Edge>, head: &mut u32, from: Node) {
+    let next = std::mem::replace(head, links.len() as u32);
+    links.push(Edge { from, next });
+}
+
+/// The nodes of the linked list that starts at `first`.
+#[inline]
+pub fn linked_nodes(links: &[Edge], first: u32) -> impl Iterator<Item = Node> {
+    std::iter::successors(links.get(first as usize), |link| {
+        links.get(link.next as usize)
+    })
+    .map(|link| link.from)
 }

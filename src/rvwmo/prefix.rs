@@ -1,6 +1,6 @@
-//! The start of a global memory order, which grows at its end and can be cut back.
+//! The start of a global memory order, which grows at its end and can be rolled back.
 //!
-//! Each read has one candidate as its present source. A read is *open* while that source is placed
+//! Each read has one candidate as its current source. A read is *open* while that source is placed
 //! and the reader (for an LR, its SC) is not. The search places no store over an open read, so
 //! every prefix is legal as far as it goes.
 
@@ -32,12 +32,12 @@ pub struct Prefix {
     order: Vec<Node>,
     positions: Vec<u32>,
     /// For a placed store, the store to its location that was placed before it.
-    overwrote: Vec<Node>,
+    co_predecessors: Vec<Node>,
     reads: Vec<ReadState>,
     locations: Vec<LocationState>,
     /// For each hart, a node before which all of its events are placed.
-    fronts: Vec<Node>,
-    /// The open reads in the order in which they opened, among some that have closed since.
+    first_unplaced: Vec<Node>,
+    /// The open reads, oldest first. Reads that have since closed are removed lazily.
     opened: VecDeque<u32>,
 }
 
@@ -45,7 +45,7 @@ impl Prefix {
     pub fn reset(&mut self, graph: &Graph, sources: impl Iterator<Item = u32>) {
         self.order.clear();
         refill(&mut self.positions, graph.nodes.len(), UNPLACED);
-        refill(&mut self.overwrote, graph.nodes.len(), INITIAL);
+        refill(&mut self.co_predecessors, graph.nodes.len(), INITIAL);
         refill(
             &mut self.locations,
             graph.locations,
@@ -61,13 +61,13 @@ impl Prefix {
             previous: NONE,
             next: NONE,
         }));
-        self.fronts.clear();
-        self.fronts
+        self.first_unplaced.clear();
+        self.first_unplaced
             .extend(graph.harts.iter().map(|nodes| nodes.start));
 
         self.place(graph, INITIAL);
         self.update_readers(graph, INITIAL);
-        // The initial values were not placed by choice.
+        // Reads of initial values get no priority, since the search did not choose to open them.
         self.opened.clear();
     }
 
@@ -87,7 +87,7 @@ impl Prefix {
         self.positions[node as usize] = if waiting { WAITING } else { UNPLACED };
     }
 
-    /// The candidate that is the read's present source.
+    /// The candidate that is the read's current source.
     pub fn source(&self, read: u32) -> u32 {
         self.reads[read as usize].candidate
     }
@@ -107,12 +107,14 @@ impl Prefix {
     }
 
     /// The placed stores that write any of the read's cells, newest first.
-    pub fn stores_over(&self, graph: &Graph, read: u32) -> impl Iterator<Item = Node> {
+    pub fn placed_stores_to(&self, graph: &Graph, read: u32) -> impl Iterator<Item = Node> {
         let read = graph.read(read);
         let last = self.locations[read.location as usize].last_store;
-        std::iter::successors(Some(last), |&store| Some(self.overwrote[store as usize]))
-            .take_while(|&store| store != INITIAL)
-            .filter(|&store| graph.node(store).writes & read.cells != 0)
+        std::iter::successors(Some(last), |&store| {
+            Some(self.co_predecessors[store as usize])
+        })
+        .take_while(|&store| store != INITIAL)
+        .filter(|&store| graph.node(store).writes & read.cells != 0)
     }
 
     #[inline]
@@ -122,14 +124,15 @@ impl Prefix {
         let info = graph.node(node);
         if info.writes != 0 {
             let last = &mut self.locations[info.location as usize].last_store;
-            self.overwrote[node as usize] = std::mem::replace(last, node);
+            self.co_predecessors[node as usize] = std::mem::replace(last, node);
             self.update_readers(graph, node);
         }
         info.reads().for_each(|read| self.update(graph, read));
     }
 
-    /// Takes out `node` and all that follows it, if it is placed. Returns how many nodes that was.
-    pub fn cut_from(&mut self, graph: &Graph, node: Node) -> u64 {
+    /// Removes `node` and all that follows it, if it is placed. Returns how many nodes were
+    /// removed.
+    pub fn truncate_at(&mut self, graph: &Graph, node: Node) -> u64 {
         let mut count = 0;
         while self.is_placed(node)
             && let Some(last) = self.order.pop()
@@ -138,11 +141,12 @@ impl Prefix {
             self.positions[last as usize] = UNPLACED;
             let info = graph.node(last);
             if info.writes != 0 {
-                self.locations[info.location as usize].last_store = self.overwrote[last as usize];
+                self.locations[info.location as usize].last_store =
+                    self.co_predecessors[last as usize];
                 self.update_readers(graph, last);
             }
             info.reads().for_each(|read| self.update(graph, read));
-            if let Some(front) = self.fronts.get_mut(info.hart as usize) {
+            if let Some(front) = self.first_unplaced.get_mut(info.hart as usize) {
                 *front = last.min(*front);
             }
         }
@@ -155,12 +159,12 @@ impl Prefix {
     pub fn next_goal(&mut self, graph: &Graph) -> Option<Node> {
         while let Some(&read) = self.opened.front() {
             if self.reads[read as usize].open {
-                return Some(graph.read(read).until);
+                return Some(graph.read(read).open_until);
             }
             self.opened.pop_front();
         }
         let mut goal = None;
-        for (front, nodes) in self.fronts.iter_mut().zip(&graph.harts) {
+        for (front, nodes) in self.first_unplaced.iter_mut().zip(&graph.harts) {
             while *front < nodes.end && self.positions[*front as usize] < WAITING {
                 *front += 1;
             }
@@ -185,7 +189,7 @@ impl Prefix {
     fn update(&mut self, graph: &Graph, read: u32) {
         let (info, state) = (graph.read(read), self.reads[read as usize]);
         let source = graph.candidate(state.candidate).store;
-        let open = self.is_placed(source) && !self.is_placed(info.until);
+        let open = self.is_placed(source) && !self.is_placed(info.open_until);
 
         if open == state.open {
             return;
@@ -216,6 +220,7 @@ impl Prefix {
     }
 }
 
+/// Sets `buffer` to `length` copies of `value`, keeping its allocation.
 pub fn refill<T: Clone>(buffer: &mut Vec<T>, length: usize, value: T) {
     buffer.clear();
     buffer.resize(length, value);

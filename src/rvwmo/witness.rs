@@ -1,48 +1,44 @@
-//! What the order that the checker has found for an allowed execution says of it.
+//! The witness of an allowed execution: its rf, and the ppo rules that order its accesses.
 
-use super::{
-    Checker,
-    execution::{EventId, Execution, each_lane},
-    graph::Node,
-    rules::{Pair, Rule, Source},
-};
+use super::byte_mask::byte_indices;
+use super::execution::{EventId, Execution};
+use super::graph::{Graph, Node};
+use super::ppo::{Pair, Rule, Source};
+use super::search::Search;
 
-/// Cores reorder neighbours, so only pairs with fewer events between them are looked at.
-const REACH: usize = 6;
+/// How many events back from an access coverage looks. Cores reorder only nearby accesses.
+const REORDER_WINDOW: usize = 6;
 
 pub struct Witness<'a> {
     execution: &'a Execution,
-    /// By hart, event and lane.
+    /// The source of each byte read, indexed by hart, event and offset in the doubleword.
     sources: Vec<Vec<[Option<Source>; 8]>>,
 }
 
-impl Checker {
-    /// Only straight after `execution` was found allowed.
-    pub fn witness<'a>(&self, execution: &'a Execution) -> Witness<'a> {
+impl<'a> Witness<'a> {
+    pub(super) fn new(execution: &'a Execution, graph: &Graph, search: &Search) -> Self {
         let event = |node: Node| {
-            let hart = self.graph.node(node).hart as usize;
+            let hart = graph.node(node).hart as usize;
             Some(EventId {
                 hart,
-                index: (node - self.graph.harts.get(hart)?.start) as usize,
+                index: (node - graph.harts.get(hart)?.start) as usize,
             })
         };
         let harts = execution.harts.iter();
         let mut sources: Vec<_> = harts.map(|events| vec![[None; 8]; events.len()]).collect();
-        for (number, read) in (0..).zip(&self.graph.reads) {
-            let source = event(self.search.source(&self.graph, number));
+        for (number, read) in (0..).zip(&graph.reads) {
+            let source = event(search.source(graph, number));
             if let Some(EventId { hart, index }) = event(read.reader) {
-                for lane in each_lane(read.cells) {
-                    sources[hart][index][lane] =
+                for byte_index in byte_indices(read.cells) {
+                    sources[hart][index][byte_index] =
                         Some(source.map_or(Source::Initial, Source::Store));
                 }
             }
         }
-        Witness { execution, sources }
+        Self { execution, sources }
     }
-}
 
-impl Witness<'_> {
-    /// The stores that an access read from. One may come more than once.
+    /// The stores that an access read from. A store is repeated for each byte that it supplied.
     pub fn writers(&self, reader: EventId) -> impl Iterator<Item = EventId> {
         let sources = self.sources[reader.hart][reader.index].into_iter();
         sources.filter_map(|source| match source? {
@@ -51,9 +47,9 @@ impl Witness<'_> {
         })
     }
 
-    /// The events shortly before `b`, by index.
+    /// The indices of the events shortly before `b` in program order.
     pub fn neighbours(b: EventId) -> std::ops::Range<usize> {
-        b.index.saturating_sub(REACH)..b.index
+        b.index.saturating_sub(REORDER_WINDOW)..b.index
     }
 
     /// The rules of RVWMO that keep the event at index `a` before `b`.
@@ -64,7 +60,7 @@ impl Witness<'_> {
                 hart: b.hart,
                 a,
                 b: b.index,
-                source: &|id, lane| self.sources[id.hart][id.index][lane],
+                source: &|id, byte_index| self.sources[id.hart][id.index][byte_index],
             })
         })
     }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::rvwmo::Rule;
+use crate::rvwmo::ppo::Rule;
 
 /// An edge of the global memory order.
 #[derive(Clone)]
@@ -12,32 +12,35 @@ pub struct Step {
     pub reason: Reason,
     /// The path that the reason rests on, if any.
     pub support: Rc<[Step]>,
+    /// How long the step is to explain, with its support. Proofs prefer cheap steps.
     cost: u32,
 }
 
+/// Why a `Step`'s `from` precedes its `to` in the global memory order.
 #[derive(Clone, Copy)]
 pub enum Reason {
     Rule(Rule),
     ReadsFrom,
-    /// `to` passed over `from`, an earlier store of its own hart.
+    /// `from` is an earlier store of `to`'s hart to the same bytes, and `to` did not read it.
     PassedOwnStore,
-    /// `from` read `source`, which comes before `to`.
+    /// fr: `from` read `source`, which is co-before `to`.
     FromRead {
         source: Option<usize>,
     },
-    /// `from` comes before `reader`, which read `to`.
+    /// co: `from` comes before `reader`, which read `to`.
     Coherence {
         reader: usize,
     },
+    /// co: memory ends with `to`'s value.
     FinalValue,
-    /// `from` is the SC of `reserver`, which read `source`, which comes before `to`.
+    /// `from` is the SC of `lr`, which read `source`, which comes before `to`.
     Atomicity {
-        reserver: usize,
+        lr: usize,
         source: Option<usize>,
     },
-    /// `to` is the SC of `reserver`, which read `from`.
+    /// `to` is the SC of `lr`, which read `from`.
     ReservedSource {
-        reserver: usize,
+        lr: usize,
     },
     Assumed,
 }
@@ -57,7 +60,7 @@ impl Reason {
 }
 
 impl Step {
-    /// Support counts double, so that most of an argument stands in the cycle itself.
+    /// Support costs double, so that most of a proof stands in the cycle itself.
     pub fn new(from: usize, to: usize, reason: Reason, support: Vec<Step>) -> Self {
         let cost = support
             .iter()
@@ -73,7 +76,8 @@ impl Step {
     }
 }
 
-/// Matrices are indexed by `from * count + to`.
+/// The known edges between `count` accesses, and their transitive closure. The matrices are indexed
+/// by `from * count + to`.
 pub struct Order {
     count: usize,
     edges: Vec<Option<Step>>,
@@ -100,7 +104,7 @@ impl Order {
         }
     }
 
-    /// Floyd and Warshall's algorithm.
+    /// Finds the cheapest path between every pair, by the Floyd-Warshall algorithm.
     pub fn close(&mut self) {
         let count = self.count;
         self.costs = self

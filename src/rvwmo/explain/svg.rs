@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::explanation::{Explanation, Label};
 use super::order::{Reason, Step};
 use super::proof::Proof;
-use super::text::{Row, name};
-use super::{Explanation, Label};
+use super::text::{Row, access_name};
 
 /// Sizes in pixels, for a 13-pixel monospaced font.
 const CHARACTER: f64 = 7.9;
@@ -26,7 +26,7 @@ const STYLE: &str = "text{font:13px monospace;fill:#1b1b1b;white-space:pre}.head
 
 /// The top left corner of a box.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Position {
     x: f64,
     y: f64,
 }
@@ -36,7 +36,7 @@ impl Explanation {
         let rows = self.rows(label);
         let title = |row: &Row| {
             row.access.map_or(row.label.clone(), |access| {
-                format!("{}: {}", name(access), row.label)
+                format!("{}: {}", access_name(access), row.label)
             })
         };
         let box_width = rows
@@ -45,7 +45,7 @@ impl Explanation {
             .fold(0.0, f64::max)
             + 20.0;
         let mut body = String::new();
-        let mut places = vec![Place::default(); self.accesses.len()];
+        let mut positions = vec![Position::default(); self.accesses.len()];
         let (mut right, mut bottom) = (0.0, MARGIN + 2.0 * LINE);
         for (column, rows) in rows.chunk_by(|a, b| a.hart == b.hart).enumerate() {
             let x = MARGIN + GUTTER + column as f64 * (box_width + GAP);
@@ -64,7 +64,7 @@ impl Explanation {
                 body += &text(x + 10.0, y + LINE, "head", &title(row));
                 body += &text(x + 10.0, y + 2.0 * LINE, "", &row.effect);
                 if let Some(access) = row.access {
-                    places[access] = Place { x, y };
+                    positions[access] = Position { x, y };
                 }
                 (right, bottom) = (x + box_width, f64::max(bottom, y + BOX_HEIGHT));
             }
@@ -72,11 +72,11 @@ impl Explanation {
         let arrows = arrows(self.first_cycle());
         let (paths, labels): (String, String) = arrows
             .iter()
-            .map(|&(step, class)| arrow(step, class, &places, box_width))
+            .map(|&(step, class)| arrow(step, class, &positions, box_width))
             .unzip();
         body += &(paths + &labels);
 
-        let mut notes = self.memory();
+        let mut notes = self.memory_lines();
         if matches!(self.proof, Proof::Cases(_)) {
             notes.push("The arrows show the first case only. The text has them all.".into());
         }
@@ -85,8 +85,8 @@ impl Explanation {
         }
         let heading = self.heading();
         body += &text(MARGIN, MARGIN + LINE / 2.0, "head", &heading);
-        for (line, note) in notes.iter().enumerate() {
-            body += &text(MARGIN, bottom + (line + 2) as f64 * LINE, "", note);
+        for (line, add_match) in notes.iter().enumerate() {
+            body += &text(MARGIN, bottom + (line + 2) as f64 * LINE, "", add_match);
         }
         let width = notes
             .iter()
@@ -127,9 +127,9 @@ fn arrows(cycle: &[Step]) -> Vec<(&Step, &'static str)> {
     arrows
 }
 
-/// A curve and its label.
-fn arrow(step: &Step, class: &str, places: &[Place], box_width: f64) -> (String, String) {
-    let (from, to) = (places[step.from], places[step.to]);
+/// The SVG of a step's arrow, and of its label.
+fn arrow(step: &Step, class: &str, positions: &[Position], box_width: f64) -> (String, String) {
+    let (from, to) = (positions[step.from], positions[step.to]);
     let label = match step.reason {
         Reason::Rule(rule) => rule.to_string(),
         reason => reason.name().into(),
@@ -157,7 +157,7 @@ fn arrow(step: &Step, class: &str, places: &[Place], box_width: f64) -> (String,
             (x + 10.0, start + 24.0),
         )
     } else {
-        // Round the boxes between: down on the left, up on the right.
+        // Pass the boxes in between: downwards on the left, upwards on the right.
         let (x, out, at) = if from.y < to.y {
             (
                 from.x,

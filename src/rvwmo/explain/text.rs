@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use super::explanation::{Explanation, Label};
 use super::order::{Reason, Step};
-use super::proof::{Assumption, Proof, Reading};
-use super::{Explanation, Label};
-use crate::rvwmo::execution::{each_lane, lanes};
-use crate::rvwmo::{Access, Event, EventId, Kind, Through};
+use super::proof::{Assumption, Proof, RfEdge};
+use crate::rvwmo::byte_mask::{byte_indices, byte_mask};
+use crate::rvwmo::execution::{Access, AccessKind, DependencyKind, Event, EventId};
 
-/// An event of the cut, as text and picture show it.
+/// An event of the minimised execution, as the text and the picture show it.
 pub struct Row {
     pub hart: usize,
-    /// Its number in the proof, if it is an access.
+    /// The event's number in the proof, if it is an access.
     pub access: Option<usize>,
     pub label: String,
     pub effect: String,
@@ -31,16 +31,16 @@ impl Explanation {
             lines.extend(rows.iter().map(|row| {
                 format!(
                     "  {:2} {:width$}  {}",
-                    row.access.map_or(String::new(), name),
+                    row.access.map_or(String::new(), access_name),
                     row.label,
                     row.effect
                 )
             }));
         }
         lines.push(String::new());
-        lines.extend(self.memory());
+        lines.extend(self.memory_lines());
         lines.push(String::new());
-        self.argue(&self.proof, 0, &mut lines);
+        self.write_proof(&self.proof, 0, &mut lines);
         lines.join("\n") + "\n"
     }
 
@@ -51,9 +51,9 @@ impl Explanation {
 
     pub(super) fn rows(&self, label: Label) -> Vec<Row> {
         let mut rows = Vec::new();
-        for (hart, events) in self.cut.execution.harts.iter().enumerate() {
+        for (hart, events) in self.minimal.execution.harts.iter().enumerate() {
             let number = |index| self.accesses.binary_search(&EventId { hart, index }).ok();
-            let named = |index: u32| number(index as usize).map_or(String::new(), name);
+            let named = |index: u32| number(index as usize).map_or(String::new(), access_name);
             for (index, event) in events.iter().enumerate() {
                 let effect = match event {
                     Event::Access(access) => effect(access, named),
@@ -68,11 +68,15 @@ impl Explanation {
                 };
                 let label = label(EventId {
                     hart,
-                    index: self.cut.origins[hart][index],
+                    index: self.minimal.origins[hart][index],
                 });
-                // A label that is the fence's own instruction says it all.
-                let is_said = matches!(event, Event::Fence(_)) && label.contains("fence");
-                let effect = if is_said { String::new() } else { effect };
+                // A label that already shows the fence instruction needs no description.
+                let label_shows_fence = matches!(event, Event::Fence(_)) && label.contains("fence");
+                let effect = if label_shows_fence {
+                    String::new()
+                } else {
+                    effect
+                };
                 rows.push(Row {
                     hart,
                     access: number(index),
@@ -84,13 +88,14 @@ impl Explanation {
         rows
     }
 
-    /// The initial value of all that is accessed, and the final values that matter.
-    pub(super) fn memory(&self) -> Vec<String> {
-        let execution = &self.cut.execution;
+    /// A line for the initial value of each location accessed, and for each final value that
+    /// matters.
+    pub(super) fn memory_lines(&self) -> Vec<String> {
+        let execution = &self.minimal.execution;
         let accessed = execution
             .accesses()
             .map(|(_, access)| (access.address, access.size));
-        let places: BTreeSet<_> = accessed
+        let locations: BTreeSet<_> = accessed
             .chain(
                 execution
                     .last
@@ -100,35 +105,38 @@ impl Explanation {
             .collect();
         let within_another = |address: u64, size: u8| {
             [2, 4, 8].into_iter().any(|wider: u8| {
-                wider > size && places.contains(&(address & !(u64::from(wider) - 1), wider))
+                wider > size && locations.contains(&(address & !(u64::from(wider) - 1), wider))
             })
         };
-        let initial = places
+        let initial = locations
             .iter()
             .filter(|&&(address, size)| !within_another(address, size))
             .map(|&(address, size)| {
                 let value = (0..size).rfold(0, |value, offset| {
                     value << 8 | u64::from(execution.initial_byte(address + u64::from(offset)))
                 });
-                format!("[{address:#x}] starts as {}", hex(value, size, u8::MAX))
+                format!(
+                    "[{address:#x}] starts as {}",
+                    hex_bytes(value, size, u8::MAX)
+                )
             });
         let last = execution.last.iter().map(|bytes| {
             format!(
                 "[{:#x}] ends as {}",
                 bytes.address,
-                hex(bytes.value, bytes.size, u8::MAX)
+                hex_bytes(bytes.value, bytes.size, u8::MAX)
             )
         });
         initial.chain(last).collect()
     }
 
-    fn argue(&self, proof: &Proof, depth: usize, lines: &mut Vec<String>) {
+    fn write_proof(&self, proof: &Proof, depth: usize, lines: &mut Vec<String>) {
         let indent = "  ".repeat(depth);
         match proof {
-            Proof::Unwritten { reader, address } => lines.push(match reader {
+            Proof::NoSource { reader, address } => lines.push(match reader {
                 Some(reader) => format!(
                     "What {} read at {address:#x} is not the initial value, and no store wrote it.",
-                    name(*reader)
+                    access_name(*reader)
                 ),
                 None => format!(
                     "No store wrote what {address:#x} ends with, nor can it be the initial value."
@@ -150,7 +158,7 @@ impl Explanation {
                 ));
                 for (assumption, proof) in cases {
                     lines.push(format!("{indent}  If {}:", self.assumption(*assumption)));
-                    self.argue(
+                    self.write_proof(
                         proof,
                         depth
                             + if matches!(proof, Proof::Cycle(_)) {
@@ -169,21 +177,27 @@ impl Explanation {
     }
 
     fn assumption(&self, assumption: Assumption) -> String {
-        let Reading {
+        let RfEdge {
             reader,
             source,
             doubleword,
-            lanes: set,
+            byte_mask: set,
         } = match assumption {
-            Assumption::Before(a, b) => return format!("{} comes before {}", name(a), name(b)),
-            Assumption::Reads(reading) => reading,
-        };
-        let address = doubleword * 8 + each_lane(set).next().unwrap_or(0) as u64;
-        match reader {
-            Some(reader) if set == self.access(reader).lanes() => {
-                format!("{} read {}", name(reader), value_of(source))
+            Assumption::Before(a, b) => {
+                return format!("{} comes before {}", access_name(a), access_name(b));
             }
-            Some(reader) => format!("{} read {} at {address:#x}", name(reader), value_of(source)),
+            Assumption::Reads(rf_edge) => rf_edge,
+        };
+        let address = doubleword * 8 + byte_indices(set).next().unwrap_or(0) as u64;
+        match reader {
+            Some(reader) if set == self.access(reader).byte_mask() => {
+                format!("{} read {}", access_name(reader), value_of(source))
+            }
+            Some(reader) => format!(
+                "{} read {} at {address:#x}",
+                access_name(reader),
+                value_of(source)
+            ),
             None => format!("{address:#x} ends with {}", value_of(source)),
         }
     }
@@ -197,7 +211,7 @@ fn list_steps(
     lines: &mut Vec<String>,
 ) {
     for step in steps {
-        let (from, to) = (name(step.from), name(step.to));
+        let (from, to) = (access_name(step.from), access_name(step.to));
         let why = match step.reason {
             Reason::Rule(rule) => rule.to_string(),
             Reason::ReadsFrom => format!("reads-from: {to} read {from}'s value"),
@@ -211,20 +225,20 @@ fn list_steps(
             Reason::Coherence { reader } => {
                 format!(
                     "coherence: {0} read {to}'s value, and {from} comes before {0}",
-                    name(reader)
+                    access_name(reader)
                 )
             }
             Reason::FinalValue => format!("coherence: memory ends with {to}'s value"),
-            Reason::Atomicity { reserver, source } => {
+            Reason::Atomicity { lr, source } => {
                 format!(
                     "atomicity: {from} succeeded after {} read {}, which {to} overwrites",
-                    name(reserver),
+                    access_name(lr),
                     value_of(source)
                 )
             }
-            Reason::ReservedSource { reserver } => format!(
+            Reason::ReservedSource { lr } => format!(
                 "atomicity: {to} succeeded after {} read {from}'s value",
-                name(reserver)
+                access_name(lr)
             ),
             Reason::Assumed => "assumed".into(),
         };
@@ -246,12 +260,12 @@ fn list_steps(
 
 fn value_of(source: Option<usize>) -> String {
     source.map_or("the initial value".into(), |store| {
-        format!("{}'s value", name(store))
+        format!("{}'s value", access_name(store))
     })
 }
 
-/// `a` to `z`, then `a1` and on.
-pub fn name(access: usize) -> String {
+/// The name of an access in a proof: `a` to `z`, then `a1` and so on.
+pub fn access_name(access: usize) -> String {
     let letter = char::from(b'a' + (access % 26) as u8);
     if access < 26 {
         letter.into()
@@ -261,15 +275,15 @@ pub fn name(access: usize) -> String {
 }
 
 fn effect(access: &Access, named: impl Fn(u32) -> String) -> String {
-    let read = hex(access.read, access.size, access.known);
-    let written = hex(access.written, access.size, u8::MAX);
+    let read = hex_bytes(access.read, access.size, access.known);
+    let written = hex_bytes(access.written, access.size, u8::MAX);
     let place = format!("[{:#x}]", access.address);
     let mut text = match access.kind {
-        Kind::Load => format!("reads {place} = {read}"),
-        Kind::Store => format!("writes {place} = {written}"),
-        Kind::Amo => format!("reads {place} = {read} and writes {written}"),
-        Kind::LoadReserved => format!("reserves {place} = {read}"),
-        Kind::StoreConditional => format!("succeeds in writing {place} = {written}"),
+        AccessKind::Load => format!("reads {place} = {read}"),
+        AccessKind::Store => format!("writes {place} = {written}"),
+        AccessKind::Amo => format!("reads {place} = {read} and writes {written}"),
+        AccessKind::LoadReserved => format!("reserves {place} = {read}"),
+        AccessKind::StoreConditional => format!("succeeds in writing {place} = {written}"),
     };
     for (set, annotation) in [
         (access.acquires(), ", acquire"),
@@ -279,18 +293,18 @@ fn effect(access: &Access, named: impl Fn(u32) -> String) -> String {
     }
     for dependency in &access.dependencies {
         text += match dependency.through {
-            Through::Address => ", address from ",
-            Through::Data => ", data from ",
-            Through::Time => ", begun after ",
+            DependencyKind::Address => ", address from ",
+            DependencyKind::Data => ", data from ",
+            DependencyKind::Time => ", begun after ",
         };
         text += &named(dependency.on);
     }
     text
 }
 
-/// Two digits a byte, and dots for a byte that does not matter.
-fn hex(value: u64, size: u8, known: u8) -> String {
-    if known & lanes(0, size) == 0 {
+/// A value in hex, with two dots for each byte that is not in `known`.
+fn hex_bytes(value: u64, size: u8, known: u8) -> String {
+    if known & byte_mask(0, size) == 0 {
         return "any value".into();
     }
     let digits = |offset: u8| match known >> offset & 1 {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::rvwmo::execution::{each_lane, in_lanes};
-use crate::rvwmo::rules::{Pair, Source};
-use crate::rvwmo::{Access, EventId, Execution, Kind, Rule};
+use crate::rvwmo::byte_mask::{byte_indices, shift_into_doubleword};
+use crate::rvwmo::ppo::{Pair, Source};
+use crate::rvwmo::{Access, AccessKind, EventId, Execution, Rule};
 
 pub fn allows(execution: &Execution, rules: &[Rule]) -> bool {
     let accesses: Vec<_> = execution.accesses().collect();
@@ -72,8 +72,8 @@ impl Search<'_> {
     /// Rejects a read early if memory lacks its value and no earlier store of its hart is pending.
     fn may_read(&self, reader: usize, placed: u32) -> bool {
         let (id, access) = self.accesses[reader];
-        each_lane(access.known_lanes()).all(|lane| {
-            let address = access.address & !7 | lane as u64;
+        byte_indices(access.known_mask()).all(|byte_index| {
+            let address = access.address & !7 | byte_index as u64;
             let pending = |own: usize| {
                 self.accesses[own].0.hart == id.hart
                     && placed >> own & 1 == 0
@@ -130,13 +130,17 @@ impl Search<'_> {
             let paired = (reader + 1..self.accesses.len())
                 .find(|&other| {
                     same_hart(other)
-                        && matches!(kind(other), Kind::LoadReserved | Kind::StoreConditional)
+                        && matches!(
+                            kind(other),
+                            AccessKind::LoadReserved | AccessKind::StoreConditional
+                        )
                 })
                 .filter(|&other| {
-                    access.kind == Kind::LoadReserved && kind(other) == Kind::StoreConditional
+                    access.kind == AccessKind::LoadReserved
+                        && kind(other) == AccessKind::StoreConditional
                 });
-            for lane in each_lane(access.known_lanes()) {
-                let address = access.address & !7 | lane as u64;
+            for byte_index in byte_indices(access.known_mask()) {
+                let address = access.address & !7 | byte_index as u64;
                 // The load value axiom.
                 let source = latest(address, &|store| {
                     position(store) < position(reader) || (same_hart(store) && store < reader)
@@ -157,7 +161,7 @@ impl Search<'_> {
                     }
                 }
                 sources.insert(
-                    (id, lane),
+                    (id, byte_index),
                     source.map_or(Source::Initial, |store| {
                         Source::Store(self.accesses[store].0)
                     }),
@@ -167,11 +171,14 @@ impl Search<'_> {
         let mut placed = 0;
         self.order.iter().all(|&access| {
             placed |= 1 << access;
-            self.preserved(access, &|id, lane| sources.get(&(id, lane)).copied()) & !placed == 0
+            self.preserved(access, &|id, byte_index| {
+                sources.get(&(id, byte_index)).copied()
+            }) & !placed
+                == 0
         })
     }
 }
 
 fn byte_of(access: &Access, value: u64, address: u64) -> u8 {
-    (in_lanes(access.address, value) >> (8 * (address % 8))) as u8
+    (shift_into_doubleword(access.address, value) >> (8 * (address % 8))) as u8
 }

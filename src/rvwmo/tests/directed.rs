@@ -3,8 +3,8 @@
 use super::{all_rules_but, brute_force};
 use crate::profile::MemoryModel;
 use crate::rvwmo::{
-    Access, Bytes, Checker, Dependency, Event, Execution, Fence, Kind, Rule, Through, Verdict,
-    Witness, explain,
+    Access, AccessKind, Bytes, Checker, Dependency, DependencyKind, Event, Execution, Fence, Rule,
+    Verdict, Witness, explain,
 };
 
 const X: u64 = 0x100;
@@ -12,27 +12,27 @@ const Y: u64 = 0x108;
 const Z: u64 = 0x110;
 
 fn load(address: u64, value: u64) -> Access {
-    Access::new(Kind::Load, address, 8, value, 0)
+    Access::new(AccessKind::Load, address, 8, value, 0)
 }
 
 fn store(address: u64, value: u64) -> Access {
-    Access::new(Kind::Store, address, 8, 0, value)
+    Access::new(AccessKind::Store, address, 8, 0, value)
 }
 
 fn amo(address: u64, read: u64, written: u64) -> Access {
-    Access::new(Kind::Amo, address, 8, read, written)
+    Access::new(AccessKind::Amo, address, 8, read, written)
 }
 
-fn reserve(address: u64, value: u64) -> Access {
+fn lr(address: u64, value: u64) -> Access {
     Access {
-        kind: Kind::LoadReserved,
+        kind: AccessKind::LoadReserved,
         ..load(address, value)
     }
 }
 
-fn conditional(address: u64, value: u64) -> Access {
+fn sc(address: u64, value: u64) -> Access {
     Access {
-        kind: Kind::StoreConditional,
+        kind: AccessKind::StoreConditional,
         ..store(address, value)
     }
 }
@@ -51,7 +51,7 @@ fn release(access: Access) -> Access {
     }
 }
 
-fn after(on: u32, through: Through, mut access: Access) -> Access {
+fn dependent(on: u32, through: DependencyKind, mut access: Access) -> Access {
     access.dependencies.push(Dependency { on, through });
     access
 }
@@ -90,8 +90,8 @@ fn store_buffering(hart: Vec<Event>) -> Execution {
     execution([fenced(store(X, 1), load(Y, 0)), hart])
 }
 
-fn witness(rule: Rule) -> Execution {
-    use Through::{Address, Data, Time};
+fn forbidden_only_by(rule: Rule) -> Execution {
+    use DependencyKind::{Address, Data, Time};
     match rule {
         Rule::OverlappingStore => execution([
             events([store(X, 1), store(X, 2)]),
@@ -99,18 +99,18 @@ fn witness(rule: Rule) -> Execution {
         ]),
         Rule::ReadRead => execution([events([store(X, 1)]), events([load(X, 1), load(X, 0)])]),
         Rule::ReadsAtomic => store_buffering(events([
-            reserve(Y, 0),
-            conditional(Y, 2),
+            lr(Y, 0),
+            sc(Y, 2),
             acquire(load(Y, 2)),
             load(X, 0),
         ])),
         Rule::Fence => message_passing(fenced(load(Y, 1), load(X, 0))),
         Rule::Acquire => message_passing(events([acquire(load(Y, 1)), load(X, 0)])),
         Rule::Release => load_buffering(events([load(Y, 1), release(store(X, 1))])),
-        Rule::Rcsc => store_buffering(events([release(amo(Y, 0, 1)), acquire(reserve(X, 0))])),
+        Rule::Rcsc => store_buffering(events([release(amo(Y, 0, 1)), acquire(lr(X, 0))])),
         // With the same address, rule 1 would do. Here the reservation set is larger.
         Rule::Paired => {
-            let mut hart = events([reserve(Y, 0), conditional(X, 1)]);
+            let mut hart = events([lr(Y, 0), sc(X, 1)]);
             hart.splice(
                 0..0,
                 [
@@ -120,8 +120,8 @@ fn witness(rule: Rule) -> Execution {
             );
             execution([fenced(load(X, 1), load(Z, 0)), hart])
         }
-        Rule::Address => message_passing(events([load(Y, 1), after(0, Address, load(X, 0))])),
-        Rule::Data => load_buffering(events([load(Y, 1), after(0, Data, store(X, 1))])),
+        Rule::Address => message_passing(events([load(Y, 1), dependent(0, Address, load(X, 0))])),
+        Rule::Data => load_buffering(events([load(Y, 1), dependent(0, Data, store(X, 1))])),
         Rule::Control => load_buffering(with_between(
             load(Y, 1),
             Event::Branch([0].into_iter().collect()),
@@ -129,16 +129,16 @@ fn witness(rule: Rule) -> Execution {
         )),
         Rule::ReadsDependentStore => message_passing(events([
             load(Y, 1),
-            after(0, Data, store(Z, 1)),
+            dependent(0, Data, store(Z, 1)),
             load(Z, 1),
-            after(2, Address, load(X, 0)),
+            dependent(2, Address, load(X, 0)),
         ])),
         Rule::StoreAfterAddress => load_buffering(events([
             load(Y, 1),
-            after(0, Address, load(Z, 0)),
+            dependent(0, Address, load(Z, 0)),
             store(X, 1),
         ])),
-        Rule::Timestamps => message_passing(events([load(Y, 1), after(0, Time, load(X, 0))])),
+        Rule::Timestamps => message_passing(events([load(Y, 1), dependent(0, Time, load(X, 0))])),
         Rule::Tso => message_passing(events([load(Y, 1), load(X, 0)])),
         Rule::Sc => store_buffering(events([store(Y, 1), load(X, 0)])),
     }
@@ -151,7 +151,7 @@ fn check(execution: &Execution, model: MemoryModel) -> Verdict {
 #[test]
 fn no_rule_can_be_removed() {
     for rule in Rule::of(MemoryModel::Rvwmo) {
-        let execution = witness(rule);
+        let execution = forbidden_only_by(rule);
         assert_eq!(
             check(&execution, MemoryModel::Rvwmo),
             Verdict::Forbidden,
@@ -159,7 +159,7 @@ fn no_rule_can_be_removed() {
         );
         assert!(
             brute_force::allows(&execution, &all_rules_but(rule)),
-            "the others forbid the witness of {rule}"
+            "the others forbid the example of {rule}"
         );
         let text = explain(&execution, MemoryModel::Rvwmo)
             .unwrap()
@@ -170,7 +170,7 @@ fn no_rule_can_be_removed() {
 
 #[test]
 fn each_model_forbids_more_than_the_last() {
-    let verdicts = |rule| super::MODELS.map(|model| check(&witness(rule), model));
+    let verdicts = |rule| super::MODELS.map(|model| check(&forbidden_only_by(rule), model));
     assert_eq!(
         verdicts(Rule::Tso),
         [Verdict::Allowed, Verdict::Forbidden, Verdict::Forbidden]
@@ -193,18 +193,14 @@ fn what_the_rules_leave_unordered_is_allowed() {
         )),
         store_buffering(events([release(store(Y, 1)), acquire(load(X, 0))])),
         store_buffering(events([store(Y, 1), acquire(load(Y, 1)), load(X, 0)])),
-        message_passing(events([load(Y, 1), release(reserve(X, 0))])),
-        store_buffering(events([
-            reserve(Y, 0),
-            acquire(conditional(Y, 1)),
-            load(X, 0),
-        ])),
+        message_passing(events([load(Y, 1), release(lr(X, 0))])),
+        store_buffering(events([lr(Y, 0), acquire(sc(Y, 1)), load(X, 0)])),
         // Two loads that read the same store may swap.
         message_passing(events([
             load(Y, 1),
-            after(0, Through::Address, load(Z, 0)),
+            dependent(0, DependencyKind::Address, load(Z, 0)),
             load(Z, 0),
-            after(2, Through::Address, load(X, 0)),
+            dependent(2, DependencyKind::Address, load(X, 0)),
         ])),
     ];
     for (number, execution) in allowed.iter().enumerate() {
@@ -225,20 +221,25 @@ fn only_another_harts_store_breaks_a_reservation() {
     }];
     let own = Execution {
         last: last.clone(),
-        ..execution([events([reserve(X, 0), store(X, 1), conditional(X, 2)])])
+        ..execution([events([lr(X, 0), store(X, 1), sc(X, 2)])])
     };
     assert_eq!(check(&own, MemoryModel::Rvwmo), Verdict::Allowed);
     let other = Execution {
         last,
-        ..execution([
-            events([reserve(X, 0), conditional(X, 2)]),
-            events([store(X, 1)]),
-        ])
+        ..execution([events([lr(X, 0), sc(X, 2)]), events([store(X, 1)])])
     };
     assert_eq!(
         explain(&other, MemoryModel::Rvwmo).unwrap().shape(),
         "atomicity, coherence"
     );
+    let breaks_atomicity = |execution| {
+        explain(execution, MemoryModel::Rvwmo)
+            .unwrap()
+            .breaks_atomicity()
+    };
+    let fence_cycle = forbidden_only_by(Rule::Fence);
+    assert!(breaks_atomicity(&other));
+    assert!(!breaks_atomicity(&fence_cycle));
 }
 
 #[test]
@@ -312,7 +313,7 @@ fn rules_reached(execution: &Execution) -> Vec<Rule> {
 #[test]
 fn coverage_names_the_rules_that_order_a_pair() {
     for rule in Rule::ALL {
-        let mut execution = witness(rule);
+        let mut execution = forbidden_only_by(rule);
         // Keep the hart under test, and make the outcome legal.
         let mut hart = execution.harts.pop().unwrap();
         if rule == Rule::OverlappingStore {
@@ -343,12 +344,12 @@ fn an_amo_that_changes_nothing_is_still_a_store_to_rule_2_and_to_an_sc() {
     };
     let passing_reads = events([
         load(Y, 1),
-        after(0, Through::Address, load(Z, 0)),
+        dependent(0, DependencyKind::Address, load(Z, 0)),
         load(Z, 0),
-        after(2, Through::Address, load(X, 0)),
+        dependent(2, DependencyKind::Address, load(X, 0)),
     ]);
-    let mut pair = fenced([reserve(Z, 0), load(X, 0), load(Y, 1)]);
-    pair.extend(events([conditional(Z, 5)]));
+    let mut pair = fenced([lr(Z, 0), load(X, 0), load(Y, 1)]);
+    pair.extend(events([sc(Z, 5)]));
     for reader in [passing_reads, pair] {
         for (between, expected) in [
             (load(Z, 0), Verdict::Allowed),
@@ -371,7 +372,7 @@ fn an_amo_that_changes_nothing_is_still_a_store_to_rule_2_and_to_an_sc() {
 }
 
 #[test]
-fn a_row_of_saturated_amos_needs_no_search_of_their_orders() {
+fn many_silent_amos_need_no_search_of_their_orders() {
     let saturated = || Vec::from_iter((0..40).map(|_| Event::Access(amo(X, 1, 1))));
     let mut harts = vec![saturated(); 4];
     harts.push(events([store(X, 1), store(X, 2), release(store(Y, 1))]));

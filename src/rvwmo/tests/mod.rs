@@ -8,14 +8,16 @@ use std::collections::BTreeSet;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::*;
+use super::budget::{BASE_STEPS, Budget};
+use super::{Checker, Event, Execution, Rule, Verdict, explain};
+use crate::profile::MemoryModel;
 pub use random::Rng;
 use random::Shape;
 
 const MODELS: [MemoryModel; 3] = [MemoryModel::Rvwmo, MemoryModel::Tso, MemoryModel::Sc];
 
-/// Up to 8 accesses, from a machine that breaks some of the rules, now and then with one value
-/// spoilt afterwards.
+/// An execution of up to 8 accesses, from a machine that breaks some ppo rules. One in ten has a
+/// read value corrupted afterwards.
 pub fn small_execution(rng: &mut Rng, checker: &mut Checker) -> Execution {
     let (harts, accesses) = *[
         (1, 5),
@@ -51,7 +53,7 @@ pub fn small_execution(rng: &mut Rng, checker: &mut Checker) -> Execution {
     // Most outcomes are sequentially consistent, and those test no rule.
     for _ in 0..12 {
         execution = random::program(rng, shape);
-        random::run(rng, &mut execution, shape, &Rule::ALL[..kept], 8);
+        random::assign_values(rng, &mut execution, shape, &Rule::ALL[..kept], 8);
         if checker.check(&execution, MemoryModel::Sc) == Verdict::Forbidden {
             break;
         }
@@ -77,8 +79,8 @@ fn all_rules_but(removed: Rule) -> Vec<Rule> {
         .collect()
 }
 
-/// As large as a fuzzer's section, from a machine that keeps `rules` and no more.
-fn section(rng: &mut Rng, rules: &[Rule]) -> Execution {
+/// An execution as large as the fuzzer's, from a machine that keeps `rules` and no others.
+fn large_execution(rng: &mut Rng, rules: &[Rule]) -> Execution {
     let shape = Shape {
         harts: rng.random_range(2..=8),
         accesses: rng.random_range(10..=100),
@@ -89,7 +91,7 @@ fn section(rng: &mut Rng, rules: &[Rule]) -> Execution {
         values: 250,
     };
     let mut execution = random::program(rng, shape);
-    random::run(rng, &mut execution, shape, rules, 8);
+    random::assign_values(rng, &mut execution, shape, rules, 8);
     execution
 }
 
@@ -98,7 +100,7 @@ fn agrees_with_brute_force_on_100_000_executions() {
     let mut checker = Checker::default();
     let mut forbidden = [0; 3];
     // Rule 8 alone decides too few random executions. The directed tests cover it.
-    let mut never_decisive: Vec<_> = Rule::ALL
+    let mut rules_never_decisive: Vec<_> = Rule::ALL
         .into_iter()
         .filter(|&rule| rule != Rule::Paired)
         .collect();
@@ -123,14 +125,14 @@ fn agrees_with_brute_force_on_100_000_executions() {
             );
             *count += u32::from(!allowed);
             if model == MemoryModel::Rvwmo && !allowed {
-                never_decisive
+                rules_never_decisive
                     .retain(|&rule| !brute_force::allows(&execution, &all_rules_but(rule)));
             }
         }
     }
     println!("forbidden under each model: {forbidden:?}");
     assert_eq!(
-        never_decisive,
+        rules_never_decisive,
         [],
         "each rule must be the only reason for some verdict"
     );
@@ -142,26 +144,27 @@ fn allows_large_legal_sections_within_a_small_part_of_the_budget() {
     let mut checker = Checker::default();
     for seed in 0..2_000 {
         let model = MODELS[[0, 0, 0, 1, 2][seed as usize % 5]];
-        let execution = section(
+        let execution = large_execution(
             &mut Rng::seed_from_u64(seed),
             &Rule::of(model).collect::<Vec<_>>(),
         );
-        let verdict = checker.check_within(&execution, model, &mut Budget(BASE_STEPS / 20));
+        let verdict = checker.check_within(&execution, model, &mut Budget::new(BASE_STEPS / 20));
         assert_eq!(verdict, Verdict::Allowed, "seed {seed}");
     }
 }
 
 #[test]
-fn a_spent_budget_is_undecided() {
-    let execution = section(&mut Rng::seed_from_u64(1), &Rule::ALL);
-    let verdict = Checker::default().check_within(&execution, MemoryModel::Rvwmo, &mut Budget(100));
+fn an_exhausted_budget_is_undecided() {
+    let execution = large_execution(&mut Rng::seed_from_u64(1), &Rule::ALL);
+    let verdict =
+        Checker::default().check_within(&execution, MemoryModel::Rvwmo, &mut Budget::new(100));
     assert_eq!(verdict, Verdict::Undecided);
 }
 
-/// The argument is found without the search, so each one confirms a verdict a second time.
+/// The prover does not use the search, so each proof confirms a verdict independently.
 #[test]
-fn small_forbidden_executions_get_an_argument() {
-    let (mut forbidden, mut unargued) = (0, 0);
+fn small_forbidden_executions_get_a_proof() {
+    let (mut forbidden, mut without_proof) = (0, 0);
     let mut checker = Checker::default();
     for seed in 0..5_000 {
         let execution = small_execution(&mut Rng::seed_from_u64(seed), &mut checker);
@@ -169,7 +172,7 @@ fn small_forbidden_executions_get_an_argument() {
         let Some(explanation) = explain(&execution, model) else {
             continue;
         };
-        unargued += usize::from(explanation.summary().contains("full search"));
+        without_proof += usize::from(explanation.summary().contains("full search"));
         forbidden += 1;
         assert!(
             !brute_force::allows(
@@ -181,30 +184,30 @@ fn small_forbidden_executions_get_an_argument() {
     }
     // Where many stores write one value, the cases pass the prover's limit.
     assert!(
-        forbidden > 2_000 && unargued < 10,
-        "{unargued} of {forbidden}"
+        forbidden > 2_000 && without_proof < 10,
+        "{without_proof} of {forbidden}"
     );
 }
 
 #[test]
-fn no_cut_makes_a_legal_execution_forbidden() {
+fn dropping_events_keeps_a_legal_execution_legal() {
     let mut checker = Checker::default();
     for seed in 0..300 {
         let rng = &mut Rng::seed_from_u64(seed);
-        let mut cut = explain::Cut::whole(&section(
+        let mut part = explain::SubExecution::whole(&large_execution(
             rng,
             &Rule::of(MemoryModel::Rvwmo).collect::<Vec<_>>(),
         ));
         for _ in 0..6 {
-            let dropped: BTreeSet<_> = cut
+            let dropped: BTreeSet<_> = part
                 .execution
                 .accesses()
                 .map(|(id, _)| id)
                 .filter(|_| rng.random_bool(0.2))
                 .collect();
-            cut = cut.without(|id| dropped.contains(&id));
+            part = part.without(|id| dropped.contains(&id));
             assert_eq!(
-                checker.check(&cut.execution, MemoryModel::Rvwmo),
+                checker.check(&part.execution, MemoryModel::Rvwmo),
                 Verdict::Allowed,
                 "seed {seed}"
             );
@@ -213,11 +216,11 @@ fn no_cut_makes_a_legal_execution_forbidden() {
 }
 
 #[test]
-fn a_large_section_with_a_broken_rule_is_cut_to_a_short_argument() {
+fn a_large_forbidden_execution_is_minimised_to_a_short_proof() {
     let mut sizes = Vec::new();
     for seed in 0..200 {
         let broken = [Rule::ReadRead, Rule::Fence, Rule::Acquire, Rule::Address][seed as usize % 4];
-        let execution = section(&mut Rng::seed_from_u64(seed), &all_rules_but(broken));
+        let execution = large_execution(&mut Rng::seed_from_u64(seed), &all_rules_but(broken));
         assert_ne!(
             Checker::default().check(&execution, MemoryModel::Rvwmo),
             Verdict::Undecided

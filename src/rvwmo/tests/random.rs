@@ -4,9 +4,9 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::rvwmo::rules::Pair;
+use crate::rvwmo::ppo::Pair;
 use crate::rvwmo::{
-    Access, Bytes, Dependency, Event, EventId, Execution, Fence, Kind, Rule, Through,
+    Access, AccessKind, Bytes, Dependency, DependencyKind, Event, EventId, Execution, Fence, Rule,
 };
 
 pub type Rng = Xoshiro256PlusPlus;
@@ -24,7 +24,7 @@ pub struct Shape {
     pub values: u8,
 }
 
-/// Accesses, fences and dependencies, with no values yet.
+/// Random accesses, fences and dependencies, with no values yet.
 pub fn program(rng: &mut Rng, shape: Shape) -> Execution {
     let harts = (0..shape.harts).map(|_| hart(rng, shape)).collect();
     Execution {
@@ -58,13 +58,13 @@ fn hart(rng: &mut Rng, shape: Shape) -> Vec<Event> {
         );
         let kind = if let Some(same) = reserved.take_if(|_| rng.random_bool(0.7)) {
             place = if rng.random_bool(0.7) { same } else { place };
-            Kind::StoreConditional
+            AccessKind::StoreConditional
         } else if rng.random_bool(shape.atomics) {
-            *[Kind::Amo, Kind::Amo, Kind::LoadReserved]
+            *[AccessKind::Amo, AccessKind::Amo, AccessKind::LoadReserved]
                 .choose(rng)
                 .unwrap()
         } else {
-            *[Kind::Load, Kind::Store].choose(rng).unwrap()
+            *[AccessKind::Load, AccessKind::Store].choose(rng).unwrap()
         };
         let mut access = Access::new(kind, place.0, place.1, 0, 0);
         let annotated = if kind.is_atomic() {
@@ -77,20 +77,24 @@ fn hart(rng: &mut Rng, shape: Shape) -> Vec<Event> {
         if rng.random_bool(0.03) {
             access.known = rng.random();
         }
-        for through in [Through::Address, Through::Data, Through::Time] {
+        for through in [
+            DependencyKind::Address,
+            DependencyKind::Data,
+            DependencyKind::Time,
+        ] {
             let chance = match through {
-                Through::Data if !kind.writes() => 0.0,
-                Through::Time => shape.ordering / 8.0,
+                DependencyKind::Data if !kind.writes() => 0.0,
+                DependencyKind::Time => shape.ordering / 8.0,
                 _ => shape.ordering,
             };
             if let Some(&on) = recent.choose(rng).filter(|_| rng.random_bool(chance)) {
                 access.dependencies.push(Dependency { on, through });
             }
         }
-        if kind == Kind::LoadReserved {
+        if kind == AccessKind::LoadReserved {
             reserved = Some(place);
         }
-        if kind != Kind::Store {
+        if kind != AccessKind::Store {
             results.push(events.len() as u32);
         }
         events.push(Event::Access(access));
@@ -102,7 +106,13 @@ fn hart(rng: &mut Rng, shape: Shape) -> Vec<Event> {
 /// `window` apart in their hart. With all rules the result is legal: loads of the same bytes stay
 /// in order, only plain stores with no dependency are forwarded, and an SC that must fail is
 /// turned into a store.
-pub fn run(rng: &mut Rng, execution: &mut Execution, shape: Shape, rules: &[Rule], window: usize) {
+pub fn assign_values(
+    rng: &mut Rng,
+    execution: &mut Execution,
+    shape: Shape,
+    rules: &[Rule],
+    window: usize,
+) {
     let size = shape.doublewords as usize * 8;
     let mut memory: Vec<u8> = (0..size)
         .map(|_| rng.random_range(0..shape.values))
@@ -156,14 +166,14 @@ pub fn run(rng: &mut Rng, execution: &mut Execution, shape: Shape, rules: &[Rule
             .rfold(0, |value, &byte| value << 8 | u64::from(byte));
         match access.kind {
             // As `amomax` and `amoor` do: some or all bytes are written back as they were.
-            Kind::Amo if rng.random_bool(0.4) => {
+            AccessKind::Amo if rng.random_bool(0.4) => {
                 access.written = access.read ^ rng.random_range(0..2)
             }
-            Kind::LoadReserved => reservations[hart] = Some(access.clone()),
-            Kind::StoreConditional
+            AccessKind::LoadReserved => reservations[hart] = Some(access.clone()),
+            AccessKind::StoreConditional
                 if reservations[hart].take().is_none() && rules.contains(&Rule::Paired) =>
             {
-                (access.kind, access.acquire) = (Kind::Store, false);
+                (access.kind, access.acquire) = (AccessKind::Store, false);
             }
             _ => {}
         }
@@ -190,13 +200,17 @@ fn must_wait(events: &[Event], earlier: EventId, b: usize, rules: &[Rule]) -> bo
         b,
         source: &|_, _| None,
     };
-    let reserves =
-        |access: &Access| matches!(access.kind, Kind::LoadReserved | Kind::StoreConditional);
+    let reserves = |access: &Access| {
+        matches!(
+            access.kind,
+            AccessKind::LoadReserved | AccessKind::StoreConditional
+        )
+    };
     let same_bytes = match first.kind {
-        Kind::Load | Kind::LoadReserved => Some(Rule::ReadRead),
-        Kind::Amo | Kind::StoreConditional => Some(Rule::ReadsAtomic),
-        Kind::Store if reserves(second) => Some(Rule::Paired),
-        Kind::Store => (!first.dependencies.is_empty()).then_some(Rule::ReadsDependentStore),
+        AccessKind::Load | AccessKind::LoadReserved => Some(Rule::ReadRead),
+        AccessKind::Amo | AccessKind::StoreConditional => Some(Rule::ReadsAtomic),
+        AccessKind::Store if reserves(second) => Some(Rule::Paired),
+        AccessKind::Store => (!first.dependencies.is_empty()).then_some(Rule::ReadsDependentStore),
     };
     rules.iter().any(|&rule| {
         rule.orders(&pair)

@@ -1,16 +1,25 @@
-use std::io::BufReader;
+use std::io::{self, Read};
 
 use rand::{RngExt, SeedableRng};
 
 use super::Rng;
 use crate::profile::MemoryModel;
+use crate::rvwmo::trace::TraceError;
 use crate::rvwmo::{Checker, Execution, TraceReader, Verdict};
 
-/// Reads through a buffer of 7 bytes, so that lines straddle its end.
-fn read(text: &str) -> Result<Vec<Execution>, String> {
-    let mut reader = TraceReader::new(BufReader::with_capacity(7, text.as_bytes()));
+/// Delivers 7 bytes at a time, so that lines straddle the end of the reader's buffer.
+struct ShortReads<'a>(&'a [u8]);
+
+impl Read for ShortReads<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        (&mut self.0).take(7).read(buffer)
+    }
+}
+
+fn read(text: impl AsRef<[u8]>) -> Result<Vec<Execution>, TraceError> {
+    let mut reader = TraceReader::new(ShortReads(text.as_ref()));
     let mut traces = Vec::new();
-    while let Some(trace) = reader.next_trace().map_err(|error| error.to_string())? {
+    while let Some(trace) = reader.next_trace()? {
         traces.push(trace.execution.clone());
     }
     Ok(traces)
@@ -57,8 +66,15 @@ fn the_way_a_file_was_saved_changes_nothing() {
             .replace("M[1]", "v1"),
     ];
     for variant in variants {
-        assert_eq!(read(&variant), read(TRACES), "{variant:?}");
+        assert_eq!(
+            read(&variant).unwrap(),
+            read(TRACES).unwrap(),
+            "{variant:?}"
+        );
     }
+    let with_bom = format!("\u{feff}{TRACES}");
+    let utf16: Vec<u8> = with_bom.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read(utf16).unwrap(), read(TRACES).unwrap());
 }
 
 #[test]
@@ -92,8 +108,10 @@ fn a_malformed_trace_names_its_line_and_cause() {
     ];
     for (line, cause) in cases {
         assert_eq!(
-            read(&format!("0: sync\r\n\r\n{line}\r\n")),
-            Err(format!("line 3: {cause}"))
+            read(format!("0: sync\r\n\r\n{line}\r\n"))
+                .unwrap_err()
+                .to_string(),
+            format!("line 3: {cause}")
         );
     }
 }
@@ -110,7 +128,7 @@ fn a_load_that_ended_precedes_what_began_later() {
 }
 
 #[test]
-fn the_ties_kept_for_timestamps_imply_all_the_others() {
+fn the_timestamp_edges_kept_imply_all_the_others() {
     let mut rng = Rng::seed_from_u64(1);
     for _ in 0..500 {
         let times: Vec<(u64, u64)> = (0..20)
@@ -125,10 +143,9 @@ fn the_ties_kept_for_timestamps_imply_all_the_others() {
             .collect();
         let mut ancestors: Vec<u32> = Vec::new();
         for (id, access) in read(&text).unwrap()[0].accesses() {
-            let implied = access
-                .dependencies
-                .iter()
-                .fold(0, |set, tie| set | 1 << tie.on | ancestors[tie.on as usize]);
+            let implied = access.dependencies.iter().fold(0, |set, dependency| {
+                set | 1 << dependency.on | ancestors[dependency.on as usize]
+            });
             let ended = (0..id.index).filter(|&earlier| times[earlier].1 < times[id.index].0);
             assert_eq!(
                 implied,

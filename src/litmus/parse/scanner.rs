@@ -1,15 +1,11 @@
-//! The words and signs of a litmus file.
+//! Reads the tokens of a litmus file.
 
-use super::Malformed;
+use crate::litmus::error::{Cause, Malformed};
 
 /// Returns the file with its header and comments blanked out, and the test's name.
-pub fn strip(source: &str) -> Result<(String, String), Malformed> {
-    let source = source
-        .strip_prefix('\u{feff}')
-        .unwrap_or(source)
-        .replace("\r\n", "\n")
-        .replace('\r', "\n");
-    let error = |at: usize, cause: &str| Scanner::new(&source).error_at(at, cause);
+pub fn strip_header_and_comments(source: &str) -> Result<(String, String), Malformed> {
+    let source = source.replace("\r\n", "\n").replace('\r', "\n");
+    let error = |at: usize, cause: Cause| Scanner::new(&source).error_at(at, cause);
     let mut at = 0;
     let mut name = None;
     while !source[at..].starts_with('{') {
@@ -19,13 +15,17 @@ pub fn strip(source: &str) -> Result<(String, String), Malformed> {
             None if name.is_none() => {
                 return Err(error(
                     at,
-                    "expected `RISCV` and the test's name, but the file ends",
+                    Cause::UnexpectedEnd {
+                        wanted: "`RISCV` and the test's name".into(),
+                    },
                 ));
             }
             None => {
                 return Err(error(
                     at,
-                    "expected `{` and the initial state, but the file ends",
+                    Cause::UnexpectedEnd {
+                        wanted: "`{` and the initial state".into(),
+                    },
                 ));
             }
             Some(space) if space.is_whitespace() => space.len_utf8(),
@@ -40,12 +40,13 @@ pub fn strip(source: &str) -> Result<(String, String), Malformed> {
                 if !architecture.eq_ignore_ascii_case("RISCV") {
                     return Err(error(
                         at,
-                        &format!("expected `RISCV`, found `{}`", excerpt(architecture)),
+                        Cause::Unexpected {
+                            wanted: "`RISCV`".into(),
+                            found: excerpt(architecture),
+                        },
                     ));
                 }
-                let word = words
-                    .next()
-                    .ok_or_else(|| error(at, "the test has no name"))?;
+                let word = words.next().ok_or_else(|| error(at, Cause::NoName))?;
                 name = Some(word.to_string());
                 architecture.len() + line[architecture.len()..].find(word).unwrap_or(0) + word.len()
             }
@@ -66,12 +67,12 @@ pub fn strip(source: &str) -> Result<(String, String), Malformed> {
             }
         };
     }
-    let name = name.ok_or_else(|| error(at, "expected `RISCV` and the test's name before `{`"))?;
+    let name = name.ok_or_else(|| error(at, Cause::NoHeader))?;
     let blank = |text: &str| "\n".repeat(text.matches('\n').count()) + " ";
     let mut text = blank(&source[..at]);
     while let Some(start) = source[at..].find("(*").map(|start| at + start) {
-        let length = comment_length(&source[start..])
-            .ok_or_else(|| error(start, "this comment is never closed"))?;
+        let length =
+            comment_length(&source[start..]).ok_or_else(|| error(start, Cause::UnclosedComment))?;
         text += &source[at..start];
         text += &blank(&source[start..start + length]);
         at = start + length;
@@ -79,7 +80,8 @@ pub fn strip(source: &str) -> Result<(String, String), Malformed> {
     Ok((text + &source[at..], name))
 }
 
-/// Comments nest.
+/// The length of the comment at the start of `text`, or `None` if it is never closed. Comments
+/// nest.
 fn comment_length(text: &str) -> Option<usize> {
     let (mut depth, mut at) = (0, 0);
     loop {
@@ -100,6 +102,7 @@ fn up_to_brace(text: &str) -> usize {
         .sum()
 }
 
+/// The start of `text`, short and printable enough for an error message.
 pub fn excerpt(text: &str) -> String {
     let start: String = text.lines().next().unwrap_or("").chars().take(24).collect();
     start.trim_end().replace(char::is_control, "?")
@@ -144,15 +147,15 @@ impl<'a> Scanner<'a> {
         self.line
     }
 
-    pub fn eat(&mut self, sign: &str) -> bool {
-        self.rest().starts_with(sign) && !self.take(sign.len()).is_empty()
+    pub fn eat(&mut self, token: &str) -> bool {
+        self.rest().starts_with(token) && !self.take(token.len()).is_empty()
     }
 
-    pub fn expect(&mut self, sign: &str) -> Result<(), Malformed> {
-        if self.eat(sign) {
+    pub fn expect(&mut self, token: &str) -> Result<(), Malformed> {
+        if self.eat(token) {
             Ok(())
         } else {
-            Err(self.unexpected(&format!("`{sign}`")))
+            Err(self.unexpected(&format!("`{token}`")))
         }
     }
 
@@ -185,8 +188,7 @@ impl<'a> Scanner<'a> {
             Some(("0b", digits)) => u64::from_str_radix(digits, 2),
             _ => digits.parse(),
         };
-        let value = value
-            .map_err(|_| self.error(format!("`{}` is not a number of 64 bits", excerpt(word))))?;
+        let value = value.map_err(|_| self.error(Cause::BadNumber(excerpt(word))))?;
         Ok(if negative {
             value.wrapping_neg()
         } else {
@@ -195,11 +197,11 @@ impl<'a> Scanner<'a> {
     }
 
     /// An error on the line of what was read last.
-    pub fn error(&self, cause: impl Into<String>) -> Malformed {
+    pub fn error(&self, cause: Cause) -> Malformed {
         self.error_at(self.at, cause)
     }
 
-    fn error_at(&self, at: usize, cause: impl Into<String>) -> Malformed {
+    fn error_at(&self, at: usize, cause: Cause) -> Malformed {
         let before = if at == self.text.len() {
             self.text.trim_end()
         } else {
@@ -207,14 +209,19 @@ impl<'a> Scanner<'a> {
         };
         Malformed {
             line: 1 + before.matches('\n').count(),
-            cause: cause.into(),
+            cause,
         }
     }
 
     pub fn unexpected(&mut self, wanted: &str) -> Malformed {
         match self.rest() {
-            "" => self.error(format!("expected {wanted}, but the file ends")),
-            rest => self.error(format!("expected {wanted}, found `{}`", excerpt(rest))),
+            "" => self.error(Cause::UnexpectedEnd {
+                wanted: wanted.into(),
+            }),
+            rest => self.error(Cause::Unexpected {
+                wanted: wanted.into(),
+                found: excerpt(rest),
+            }),
         }
     }
 }

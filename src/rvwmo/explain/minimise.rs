@@ -1,44 +1,45 @@
-//! Cuts a forbidden execution down to a part that is forbidden by itself.
+//! Shrinks a forbidden execution to a part that is forbidden by itself.
 //!
-//! Every cut only drops constraints, so a legal order of the whole would give one of the part.
-//! That takes care in one place: when a store goes, so does all knowledge of the bytes that were
-//! read, or left in memory, with its value.
+//! Every edit only drops constraints, so a legal order of the whole would give one of the part.
+//! That takes care in one place: when a store is dropped, the bytes that were read, or left in
+//! memory, with its value become unknown.
 
 use rustc_hash::FxHashSet;
 
-use super::runs::{Run, Runs};
+use super::cells::{CellValue, Cells};
 use crate::profile::MemoryModel;
-use crate::rvwmo::execution::lanes;
-use crate::rvwmo::{
-    Access, BASE_STEPS, Budget, Bytes, Checker, Event, EventId, Execution, Kind, Verdict,
-};
+use crate::rvwmo::budget::{BASE_STEPS, Budget};
+use crate::rvwmo::byte_mask::byte_mask;
+use crate::rvwmo::checker::{Checker, Verdict};
+use crate::rvwmo::execution::{Access, AccessKind, Bytes, Event, EventId, Execution};
 
-/// The budget of all attempts together, and what one attempt pays for each event that it copies.
+/// The budget of all attempts together, and the charge for each event that an attempt copies.
 const TOTAL_STEPS: u64 = 10 * BASE_STEPS;
 const STEPS_TO_COPY: u64 = 10;
 
+/// An execution with some of its events, dependencies and annotations dropped.
 #[derive(Clone)]
-pub struct Cut {
+pub struct SubExecution {
     pub execution: Execution,
     /// For each event, its index in the original hart.
     pub origins: Vec<Vec<usize>>,
 }
 
-pub fn minimise(execution: &Execution, model: MemoryModel, checker: &mut Checker) -> Cut {
-    let cut = Cut::whole(execution);
-    let mut cutter = Cutter {
-        cut,
+pub fn minimise(execution: &Execution, model: MemoryModel, checker: &mut Checker) -> SubExecution {
+    let minimal = SubExecution::whole(execution);
+    let mut minimiser = Minimiser {
+        minimal,
         model,
         checker,
         steps: TOTAL_STEPS,
     };
-    cutter.try_edit(|execution| execution.last.clear());
-    while cutter.drop_events() | cutter.drop_details() {}
+    minimiser.try_edit(|execution| execution.last.clear());
+    while minimiser.drop_events() | minimiser.drop_details() {}
     let Execution {
         harts,
         initial,
         last,
-    } = &mut cutter.cut.execution;
+    } = &mut minimiser.minimal.execution;
     let touched = harts
         .iter()
         .flatten()
@@ -49,82 +50,83 @@ pub fn minimise(execution: &Execution, model: MemoryModel, checker: &mut Checker
         .map(|address| address / 8)
         .collect();
     initial.retain(|bytes| touched.contains(&(bytes.address / 8)));
-    cutter.cut
+    minimiser.minimal
 }
 
-struct Cutter<'a> {
-    cut: Cut,
+struct Minimiser<'a> {
+    minimal: SubExecution,
     model: MemoryModel,
     checker: &'a mut Checker,
     steps: u64,
 }
 
-impl Cutter<'_> {
+impl Minimiser<'_> {
     /// Keeps the smaller execution if it is still forbidden.
-    fn attempt(&mut self, smaller: impl FnOnce(&Cut) -> Cut) -> bool {
+    fn attempt(&mut self, smaller: impl FnOnce(&SubExecution) -> SubExecution) -> bool {
         self.steps = self
             .steps
-            .saturating_sub(STEPS_TO_COPY * self.cut.len() as u64);
+            .saturating_sub(STEPS_TO_COPY * self.minimal.len() as u64);
         if self.steps == 0 {
             return false;
         }
-        let smaller = smaller(&self.cut);
+        let smaller = smaller(&self.minimal);
         let granted = self.steps.min(BASE_STEPS);
-        let mut budget = Budget(granted);
+        let mut budget = Budget::new(granted);
         let verdict = self
             .checker
             .check_within(&smaller.execution, self.model, &mut budget);
-        self.steps -= granted - budget.0;
+        self.steps -= granted - budget.remaining();
         if verdict == Verdict::Forbidden {
-            self.cut = smaller;
+            self.minimal = smaller;
         }
         verdict == Verdict::Forbidden
     }
 
     fn try_edit(&mut self, edit: impl FnOnce(&mut Execution)) -> bool {
-        self.attempt(|cut| {
-            let mut edited = cut.clone();
+        self.attempt(|minimal| {
+            let mut edited = minimal.clone();
             edit(&mut edited.execution);
             edited
         })
     }
 
-    /// Drops runs of events, ever shorter, from the end first: later events matter less often.
+    /// Drops chunks of events, halving their size. Later events go first: they matter less often.
     fn drop_events(&mut self) -> bool {
-        let before = self.cut.len();
-        let mut run = self
-            .cut
+        let before = self.minimal.len();
+        let mut chunk = self
+            .minimal
             .origins
             .iter()
             .map(Vec::len)
             .max()
             .unwrap_or(0)
             .next_power_of_two();
-        while run > 0 {
-            for hart in 0..self.cut.origins.len() {
-                for start in (0..self.cut.origins[hart].len()).step_by(run).rev() {
-                    self.attempt(|cut| {
-                        cut.without(|id| {
-                            id.hart == hart && (start..start + run).contains(&id.index)
+        while chunk > 0 {
+            for hart in 0..self.minimal.origins.len() {
+                for start in (0..self.minimal.origins[hart].len()).step_by(chunk).rev() {
+                    self.attempt(|minimal| {
+                        minimal.without(|id| {
+                            id.hart == hart && (start..start + chunk).contains(&id.index)
                         })
                     });
                 }
             }
-            run /= 2;
+            chunk /= 2;
         }
-        self.cut.len() < before
+        self.minimal.len() < before
     }
 
     /// Drops final values, dependencies and annotations, one at a time.
     fn drop_details(&mut self) -> bool {
         let mut dropped = false;
-        for index in (0..self.cut.execution.last.len()).rev() {
+        for index in (0..self.minimal.execution.last.len()).rev() {
             dropped |= self.try_edit(|execution| _ = execution.last.remove(index));
         }
-        for hart in 0..self.cut.origins.len() {
-            for index in 0..self.cut.origins[hart].len() {
+        for hart in 0..self.minimal.origins.len() {
+            for index in 0..self.minimal.origins[hart].len() {
                 let mut detail = 0;
-                while let Some(weaker) = weaken(&self.cut.execution.harts[hart][index], detail) {
+                while let Some(weaker) = weaken(&self.minimal.execution.harts[hart][index], detail)
+                {
                     if self.try_edit(|execution| execution.harts[hart][index] = weaker) {
                         dropped = true;
                     } else {
@@ -137,7 +139,7 @@ impl Cutter<'_> {
     }
 }
 
-/// The event without one of its dependencies or annotations, if it has that many.
+/// The event without its dependency or annotation number `detail`, if it has that many.
 fn weaken(event: &Event, detail: usize) -> Option<Event> {
     let mut event = event.clone();
     match &mut event {
@@ -157,7 +159,7 @@ fn weaken(event: &Event, detail: usize) -> Option<Event> {
     Some(event)
 }
 
-impl Cut {
+impl SubExecution {
     pub fn whole(execution: &Execution) -> Self {
         let origins = execution
             .harts
@@ -183,11 +185,15 @@ impl Cut {
             .flat_map(|bytes| {
                 outside(
                     *bytes,
-                    lost.among(bytes.address, lanes(bytes.address, bytes.size), bytes.value),
+                    lost.among(
+                        bytes.address,
+                        byte_mask(bytes.address, bytes.size),
+                        bytes.value,
+                    ),
                 )
             })
             .collect();
-        let mut cut = Self {
+        let mut minimal = Self {
             execution: Execution {
                 harts: Vec::new(),
                 initial: self.execution.initial.clone(),
@@ -204,7 +210,7 @@ impl Cut {
                 let keep = !dropped(EventId { hart, index });
                 if event
                     .access()
-                    .is_some_and(|access| access.kind == Kind::LoadReserved)
+                    .is_some_and(|access| access.kind == AccessKind::LoadReserved)
                 {
                     reserved = keep;
                 }
@@ -222,60 +228,60 @@ impl Cut {
                             .dependencies
                             .retain(|dependency| renumber(&mut dependency.on));
                         access.known &=
-                            !(lost.among(access.address, access.known_lanes(), access.read)
+                            !(lost.among(access.address, access.known_mask(), access.read)
                                 >> (access.address % 8));
-                        if access.kind == Kind::StoreConditional && !reserved {
+                        if access.kind == AccessKind::StoreConditional && !reserved {
                             *access = Access {
-                                kind: Kind::Store,
+                                kind: AccessKind::Store,
                                 acquire: false,
                                 ..access.clone()
                             };
                         }
                         renumbered[index] =
-                            (access.kind != Kind::Store).then_some(kept.len() as u32);
+                            (access.kind != AccessKind::Store).then_some(kept.len() as u32);
                     }
                 }
                 kept.push(event);
                 origins.push(self.origins[hart][index]);
             }
-            cut.execution.harts.push(kept);
-            cut.origins.push(origins);
+            minimal.execution.harts.push(kept);
+            minimal.origins.push(origins);
         }
-        cut
+        minimal
     }
 }
 
-/// What the dropped stores wrote.
+/// The values that the dropped stores wrote.
 struct LostValues {
-    runs: Runs,
-    values: FxHashSet<Run>,
+    cells: Cells,
+    values: FxHashSet<CellValue>,
 }
 
 impl LostValues {
     fn new(execution: &Execution, dropped: impl Fn(EventId) -> bool) -> Self {
-        let runs = Runs::new(execution);
+        let cells = Cells::new(execution);
         let stores = execution
             .accesses()
             .filter(|&(id, access)| access.kind.writes() && dropped(id));
         let values = stores
-            .flat_map(|(_, store)| runs.split(store.address, store.lanes(), store.written))
+            .flat_map(|(_, store)| cells.split(store.address, store.byte_mask(), store.written))
             .collect();
-        Self { runs, values }
+        Self { cells, values }
     }
 
-    /// The lanes of `set` in which `value` may have come from a dropped store.
+    /// The bytes of the mask `set` in which `value` may have come from a dropped store.
     fn among(&self, address: u64, set: u8, value: u64) -> u8 {
         let lost = self
-            .runs
+            .cells
             .split(address, set, value)
-            .filter(|run| self.values.contains(run));
-        lost.fold(0, |lanes, run| lanes | run.lanes)
+            .filter(|cell| self.values.contains(cell));
+        lost.fold(0, |byte_mask, cell| byte_mask | cell.byte_mask)
     }
 }
 
-/// The parts of a value outside the lanes `lost`.
+/// The aligned parts of a value that lie outside the byte mask `lost`.
 fn outside(bytes: Bytes, lost: u8) -> Vec<Bytes> {
-    let all = lanes(bytes.address, bytes.size);
+    let all = byte_mask(bytes.address, bytes.size);
     match all & lost {
         0 => vec![bytes],
         some if some == all => Vec::new(),

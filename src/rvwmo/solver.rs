@@ -1,13 +1,14 @@
 //! A clause-learning solver that assigns no more than it is asked to.
 //!
-//! It is given one violated clause at a time and makes it true: by inference if one literal is
-//! left, else by choosing the first. Conflicts are analysed and undone as in any CDCL solver.
+//! The solver takes one violated clause at a time and makes it true: by inference if one literal is
+//! unassigned, else by deciding on the first. Conflicts are analysed and undone as in any CDCL
+//! solver.
 
 use std::cmp::Reverse;
 use std::ops::{Not, Range};
 
+use super::budget::{Budget, Stop};
 use super::graph::NONE;
-use super::{Budget, Stop};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Literal(u32);
@@ -54,26 +55,26 @@ struct Clause {
 }
 
 #[derive(Default)]
-pub struct Clauses {
+pub struct Solver {
     variables: Vec<Variable>,
     clauses: Vec<Clause>,
     literals: Vec<Literal>,
     /// The true literals, oldest first.
     trail: Vec<Literal>,
-    /// Where each choice stands in the trail.
-    choices: Vec<usize>,
+    /// The index in the trail of each decision.
+    decisions: Vec<usize>,
     propagated: usize,
     unchanged: usize,
     learnt: Vec<Literal>,
 }
 
-impl Clauses {
+impl Solver {
     pub fn clear(&mut self) {
         self.variables.clear();
         self.clauses.clear();
         self.literals.clear();
         self.trail.clear();
-        self.choices.clear();
+        self.decisions.clear();
         (self.propagated, self.unchanged) = (0, 0);
     }
 
@@ -98,7 +99,7 @@ impl Clauses {
         &self.trail
     }
 
-    /// How much of the trail is as it was at the last call.
+    /// The length of the start of the trail that has not changed since the last call.
     pub fn take_unchanged(&mut self) -> usize {
         std::mem::replace(&mut self.unchanged, self.trail.len())
     }
@@ -118,7 +119,8 @@ impl Clauses {
         clause
     }
 
-    /// Adds a clause with no true literal. Of its open literals, the first is the one to try.
+    /// Adds a clause that has no true literal, and makes it true. The first unassigned literal is
+    /// tried first.
     pub fn satisfy(&mut self, literals: &mut [Literal], budget: &mut Budget) -> Result<(), Stop> {
         debug_assert!(
             literals
@@ -136,8 +138,8 @@ impl Clauses {
             (false, _) => self.learn(clause)?,
             (true, false) => self.infer(clause),
             (true, true) => {
-                self.choices.push(self.trail.len());
-                self.assign(literals[0], self.choices.len() as u32, NONE);
+                self.decisions.push(self.trail.len());
+                self.assign(literals[0], self.decisions.len() as u32, NONE);
             }
         }
         while let Some(conflict) = self.propagate(budget)? {
@@ -167,8 +169,8 @@ impl Clauses {
         self.trail.push(literal);
     }
 
-    /// Makes the clause's first literal true, as all its others are false. A literal that rests on
-    /// no choice gets level 0 wherever it stands in the trail, and is never taken back.
+    /// Makes the clause's first literal true, as all its others are false. A literal that depends
+    /// on no decision gets level 0 wherever it stands in the trail, and is never undone.
     fn infer(&mut self, clause: u32) {
         let literals = self.literals(clause);
         let certain = literals[1..]
@@ -179,13 +181,13 @@ impl Clauses {
             if certain {
                 0
             } else {
-                self.choices.len() as u32
+                self.decisions.len() as u32
             },
             clause,
         );
     }
 
-    /// Returns a clause that has become false, if one has.
+    /// Runs unit propagation. Returns the conflicting clause, if there is one.
     fn propagate(&mut self, budget: &mut Budget) -> Result<Option<u32>, Stop> {
         let mut conflict = None;
         while let (None, Some(&literal)) = (conflict, self.trail.get(self.propagated)) {
@@ -194,7 +196,7 @@ impl Clauses {
             let head = &mut self.variables[literal.variable()].first_watcher[falsified.sign()];
             let mut next = std::mem::replace(head, NONE);
             while next != NONE {
-                budget.spend(1)?;
+                budget.charge(1)?;
                 let clause = next;
                 let Range { start, end } = self.clauses[clause as usize].literals;
                 if self.literals[start] == falsified {
@@ -230,7 +232,7 @@ impl Clauses {
         let mut learnt = std::mem::take(&mut self.learnt);
         learnt.clear();
         let mut at = self
-            .choices
+            .decisions
             .get(level as usize)
             .copied()
             .unwrap_or(self.trail.len());
@@ -261,7 +263,7 @@ impl Clauses {
             .for_each(|literal| self.variables[literal.variable()].seen = false);
         learnt.push(!self.trail[at]);
         learnt.sort_by_key(|&literal| Reverse(self.level(literal)));
-        self.keep_choices(
+        self.backjump(
             learnt
                 .get(1)
                 .map_or(level - 1, |&literal| self.level(literal)) as usize,
@@ -272,9 +274,10 @@ impl Clauses {
         Ok(())
     }
 
-    fn keep_choices(&mut self, count: usize) {
-        let start = self.choices[count];
-        self.choices.truncate(count);
+    /// Undoes all but the first `count` decisions. Literals of level 0 stay.
+    fn backjump(&mut self, count: usize) {
+        let start = self.decisions[count];
+        self.decisions.truncate(count);
         let mut kept = start;
         for at in start..self.trail.len() {
             let variable = &mut self.variables[self.trail[at].variable()];

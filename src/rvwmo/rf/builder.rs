@@ -1,79 +1,29 @@
-//! Finds the stores that each read may have read from, and adds the edges between accesses to the
-//! same bytes: rules 1, 2, 3 and 12, and reads-from where the value names its store.
-//!
-//! A *silent* AMO writes what it read, as a saturated `amoor` does. Memory holds the same values with
-//! and without its store, so no read has it as a candidate: a row of them would give every order of
-//! theirs to refute. It keeps the edges of a store, and `search` sees to what else its store forbids.
+//! Adds the reads of an execution to the graph, with the edges between overlapping accesses.
 
-mod index;
-mod matches;
+use super::index::{Cell, MemoryIndex};
+use super::matches::{Match, ObservedValue, add_match, drop_torn_matches, find_matches};
+use crate::rvwmo::budget::{Budget, Stop};
+use crate::rvwmo::byte_mask::{byte_indices, byte_mask, shift_into_doubleword};
+use crate::rvwmo::execution::{
+    Access, AccessKind, DependencyKind, Event, Execution, distance_to_sc,
+};
+use crate::rvwmo::graph::{
+    Candidate, Edge, Graph, INITIAL, NONE, Node, NodeInfo, Read, ReadLink, linked_nodes, push_link,
+};
 
-use rustc_hash::FxHashMap;
-
-use super::execution::{self, Access, Event, Execution, Kind, Through, each_lane, in_lanes};
-use super::graph::{Candidate, Edge, Graph, INITIAL, NONE, Neighbour, Node, NodeInfo, Read};
-use super::{Budget, Stop};
-use index::Written;
-use matches::{Match, drop_torn_matches, note};
-
-struct Location {
-    /// The lanes at which a cell starts.
-    starts: u8,
-    initial: u64,
-    /// The list, in `Sources::stores`, of its stores.
-    first_store: u32,
-    has_silent_amo: bool,
-}
-
-/// A cell, and what the hart at hand has done to it so far.
-#[derive(Clone, Copy)]
-struct Cell {
-    bits: u64,
-    hart: u32,
-    last_store: Node,
-    /// Since that store: the latest silent AMO and read, and the list of loads in `Sources::loads`.
-    last_silent_amo: Node,
-    last_read: u32,
-    first_load: u32,
-}
-
-impl Cell {
-    fn untouched(bits: u64, hart: u32) -> Self {
-        Self {
-            bits,
-            hart,
-            last_store: INITIAL,
-            last_silent_amo: INITIAL,
-            last_read: NONE,
-            first_load: NONE,
-        }
-    }
-}
-
-/// A load or a final value.
-struct Observed {
-    reader: Node,
-    until: Node,
-    cells: u8,
-    value: u64,
-}
-
+/// Builds a graph's nodes and reads. Its buffers are reused from one execution to the next.
 #[derive(Default)]
-pub struct Sources {
-    numbers: FxHashMap<u64, u32>,
-    locations: Vec<Location>,
-    /// Eight for each location, by the lane at which they start.
-    cells: Vec<Cell>,
-    buckets: Vec<u32>,
-    written: Vec<Written>,
-    stores: Vec<Edge>,
+pub struct RfBuilder {
+    memory: MemoryIndex,
+    /// The linked lists that start at `Cell::first_load`.
     loads: Vec<Edge>,
-    /// For the read at hand: its possible sources, and the stores that it cannot have missed.
+    /// For the current read: its possible sources, and the stores that are its source or co-before
+    /// it.
     matches: Vec<Match>,
-    shadows: Vec<Match>,
+    prior_stores: Vec<Match>,
 }
 
-impl Sources {
+impl RfBuilder {
     /// Makes the graph's nodes and reads, and the edges between overlapping accesses.
     pub fn build(
         &mut self,
@@ -81,8 +31,8 @@ impl Sources {
         execution: &Execution,
         budget: &mut Budget,
     ) -> Result<(), Stop> {
-        self.add_nodes(graph, execution);
-        self.index_stores(graph, execution);
+        self.memory.build(graph, execution);
+        self.loads.clear();
         for (hart, events) in execution.harts.iter().enumerate() {
             let first = graph.harts[hart].start;
             for (index, event) in events.iter().enumerate() {
@@ -92,23 +42,23 @@ impl Sources {
             }
         }
         for (index, bytes) in execution.last.iter().enumerate() {
-            let reader = graph.finals[index];
-            let location = &self.locations[graph.node(reader).location as usize];
-            let cells = execution::lanes(bytes.address, bytes.size) & location.starts;
-            self.shadows.clear();
-            for store in list(&self.stores, location.first_store) {
-                budget.spend(1)?;
+            let reader = graph.final_reads[index];
+            let location = &self.memory.locations[graph.node(reader).location as usize];
+            let cells = byte_mask(bytes.address, bytes.size) & location.cell_starts;
+            self.prior_stores.clear();
+            for store in linked_nodes(&self.memory.stores, location.first_store) {
+                budget.charge(1)?;
                 let last = graph.node(store).writes_last & cells;
                 if last != 0 {
-                    self.shadows.push(Match { store, cells: last });
+                    self.prior_stores.push(Match { store, cells: last });
                 }
             }
-            let value = in_lanes(bytes.address, bytes.value);
+            let value = shift_into_doubleword(bytes.address, bytes.value);
             self.add_reads(
                 graph,
-                &Observed {
+                &ObservedValue {
                     reader,
-                    until: reader,
+                    open_until: reader,
                     cells,
                     value,
                 },
@@ -129,56 +79,57 @@ impl Sources {
     ) -> Result<(), Stop> {
         let NodeInfo { hart, location, .. } = *graph.node(node);
         let first_cell = location as usize * 8;
-        let cells = access.lanes() & self.locations[location as usize].starts;
-        self.shadows.clear();
-        for lane in each_lane(cells) {
-            let cell = &mut self.cells[first_cell + lane];
+        let cells = access.byte_mask() & self.memory.locations[location as usize].cell_starts;
+        self.prior_stores.clear();
+        for byte_index in byte_indices(cells) {
+            let cell = &mut self.memory.cells[first_cell + byte_index];
             if cell.hart != hart {
                 *cell = Cell::untouched(cell.bits, hart);
             } else if cell.last_store != INITIAL {
-                note(&mut self.shadows, cell.last_store, lane);
+                add_match(&mut self.prior_stores, cell.last_store, byte_index);
             }
-            // By rule 1 or 3, or else by coherence.
+            // A silent AMO precedes its hart's later accesses to the cell, by ppo rule 1 or 3, or
+            // else by coherence.
             graph.add_edge(cell.last_silent_amo, node);
         }
         if access.kind.reads() {
             let first = graph.harts[hart as usize].start;
-            let mut until = node;
-            if access.kind == Kind::LoadReserved
+            let mut open_until = node;
+            if access.kind == AccessKind::LoadReserved
                 && let Some(distance) = distance_to_sc(&events[(node - first) as usize..])
             {
-                until += distance as Node;
+                open_until += distance as Node;
                 // Atomicity puts the LR's source before the SC, even if it was forwarded.
                 let own_stores = self
-                    .shadows
+                    .prior_stores
                     .iter()
-                    .filter(|own| own.cells & access.known_lanes() != 0);
-                own_stores.for_each(|own| graph.add_edge(own.store, until));
+                    .filter(|own| own.cells & access.known_mask() != 0);
+                own_stores.for_each(|own| graph.add_edge(own.store, open_until));
             }
-            let value = in_lanes(access.address, access.read);
-            let observed = Observed {
+            let value = shift_into_doubleword(access.address, access.read);
+            let observed = ObservedValue {
                 reader: node,
-                until,
-                cells: cells & access.known_lanes(),
+                open_until,
+                cells: cells & access.known_mask(),
                 value,
             };
             self.add_reads(graph, &observed, events, budget)?;
         }
         if !access.kind.writes() {
-            for lane in each_lane(cells) {
-                push(
+            for byte_index in byte_indices(cells) {
+                push_link(
                     &mut self.loads,
-                    &mut self.cells[first_cell + lane].first_load,
+                    &mut self.memory.cells[first_cell + byte_index].first_load,
                     node,
                 );
             }
             return Ok(());
         }
-        // Rule 1.
-        let (mut previous, is_silent) = (NONE, graph.node(node).rewrites != 0);
-        for lane in each_lane(cells) {
-            let cell = &mut self.cells[first_cell + lane];
-            for load in list(&self.loads, cell.first_load) {
+        // ppo rule 1: a store follows its hart's earlier accesses to the same bytes.
+        let (mut previous, is_silent) = (NONE, graph.node(node).silent_writes != 0);
+        for byte_index in byte_indices(cells) {
+            let cell = &mut self.memory.cells[first_cell + byte_index];
+            for load in linked_nodes(&self.loads, cell.first_load) {
                 if std::mem::replace(&mut previous, load) != load {
                     graph.add_edge(load, node);
                 }
@@ -195,7 +146,7 @@ impl Sources {
                 },
             };
         }
-        for own in &self.shadows {
+        for own in &self.prior_stores {
             graph.add_edge(own.store, node);
             if !is_silent {
                 graph.nodes[own.store as usize].writes_last &= !own.cells;
@@ -208,11 +159,18 @@ impl Sources {
     fn add_reads(
         &mut self,
         graph: &mut Graph,
-        observed: &Observed,
+        observed: &ObservedValue,
         events: &[Event],
         budget: &mut Budget,
     ) -> Result<(), Stop> {
-        self.find_matches(graph, observed, budget)?;
+        find_matches(
+            &mut self.matches,
+            &self.memory,
+            graph,
+            observed,
+            &self.prior_stores,
+            budget,
+        )?;
         if self.matches.len() > 1 && observed.cells.count_ones() > 1 {
             drop_torn_matches(&mut self.matches, graph, observed.cells);
         }
@@ -230,7 +188,7 @@ impl Sources {
             rest &= !cells;
             self.add_read(graph, observed, cells, events)?;
         }
-        for node in [observed.reader, observed.until] {
+        for node in [observed.reader, observed.open_until] {
             let info = &mut graph.nodes[node as usize];
             info.first_read = first_read;
             info.read_count = (graph.reads.len() as u32 - first_read) as u8;
@@ -241,18 +199,20 @@ impl Sources {
     fn add_read(
         &mut self,
         graph: &mut Graph,
-        observed: &Observed,
+        observed: &ObservedValue,
         cells: u8,
         events: &[Event],
     ) -> Result<(), Stop> {
-        let &Observed { reader, until, .. } = observed;
+        let &ObservedValue {
+            reader, open_until, ..
+        } = observed;
         let NodeInfo { hart, location, .. } = *graph.node(reader);
         let read = graph.reads.len() as u32;
         let first_candidate = graph.candidates.len() as u32;
         for &Match { store, .. } in self.matches.iter().filter(|found| found.cells & cells != 0) {
             let own = hart != NONE && graph.node(store).hart == hart;
-            let gate = if own {
-                forwarding_gate(graph, store, events)
+            let predecessor = if own {
+                forwarding_predecessor(graph, store, events)
             } else {
                 store
             };
@@ -261,45 +221,51 @@ impl Sources {
             graph.candidates.push(Candidate {
                 read,
                 store,
-                gate,
+                predecessor,
                 next,
             });
         }
         let candidates = first_candidate..graph.candidates.len() as u32;
-        let first_shadow = graph.shadows.len() as u32;
-        let shadows = self
-            .shadows
+        let first_prior = graph.prior_stores.len() as u32;
+        let prior_stores = self
+            .prior_stores
             .iter()
-            .filter(|shadow| shadow.cells & cells != 0);
+            .filter(|prior| prior.cells & cells != 0);
         match graph.candidates[first_candidate as usize..] {
             [] => return Err(Stop::Forbidden),
-            [Candidate { store, gate, .. }] => {
-                graph.add_edge(gate, reader);
-                for shadow in shadows {
-                    add_coherence(graph, shadow.store, store)?;
+            [
+                Candidate {
+                    store, predecessor, ..
+                },
+            ] => {
+                graph.add_edge(predecessor, reader);
+                for prior in prior_stores {
+                    add_coherence(graph, prior.store, store)?;
                 }
             }
             _ => {
-                graph.shadows.extend(shadows.map(|shadow| shadow.store));
+                graph
+                    .prior_stores
+                    .extend(prior_stores.map(|prior| prior.store));
                 graph.nodes[reader as usize].conditional = true;
             }
         }
-        let shadows = first_shadow..graph.shadows.len() as u32;
+        let prior_stores = first_prior..graph.prior_stores.len() as u32;
         graph.reads.push(Read {
             reader,
-            until,
+            open_until,
             location,
             cells,
             candidates,
-            shadows,
+            prior_stores,
             first_earlier: NONE,
             first_later: NONE,
         });
         if hart != NONE {
             let mut previous = NONE;
-            for lane in each_lane(cells) {
+            for byte_index in byte_indices(cells) {
                 let earlier = std::mem::replace(
-                    &mut self.cells[location as usize * 8 + lane].last_read,
+                    &mut self.memory.cells[location as usize * 8 + byte_index].last_read,
                     read,
                 );
                 if earlier != NONE && std::mem::replace(&mut previous, earlier) != earlier {
@@ -307,7 +273,7 @@ impl Sources {
                         graph,
                         earlier,
                         read,
-                        self.locations[location as usize].has_silent_amo,
+                        self.memory.locations[location as usize].has_silent_amo,
                     )?;
                 }
             }
@@ -316,25 +282,26 @@ impl Sources {
     }
 }
 
-/// What must precede a load that reads its own hart's `store`.
-fn forwarding_gate(graph: &mut Graph, store: Node, events: &[Event]) -> Node {
+/// The node that must precede a load that reads its own hart's `store`.
+fn forwarding_predecessor(graph: &mut Graph, store: Node, events: &[Event]) -> Node {
     let first = graph.harts[graph.node(store).hart as usize].start;
     match events[(store - first) as usize].access() {
-        // Rule 12.
-        Some(access) if access.kind == Kind::Store => access
+        // ppo rule 12: a forwarded load follows what the store's address and data depend on.
+        Some(access) if access.kind == AccessKind::Store => access
             .dependencies
             .iter()
-            .filter(|dependency| dependency.through != Through::Time)
-            .fold(INITIAL, |gate, dependency| {
-                graph.join(gate, first + dependency.on)
+            .filter(|dependency| dependency.through != DependencyKind::Time)
+            .fold(INITIAL, |predecessor, dependency| {
+                graph.join(predecessor, first + dependency.on)
             }),
-        // Rule 3.
+        // ppo rule 3: an AMO or SC is never forwarded.
         _ => store,
     }
 }
 
-/// Rule 2. With known sources it says no more than that the later read's is not the older one,
-/// unless a silent AMO may come between the two.
+/// Applies ppo rule 2 to two reads of a cell. If both sources are known, the rule says only that
+/// the later read's source is not co-before the earlier one's, unless a silent AMO may come between
+/// the two.
 fn order_reads(
     graph: &mut Graph,
     earlier: u32,
@@ -349,19 +316,19 @@ fn order_reads(
             return add_coherence(graph, older, newer);
         }
     }
-    let (reader, link) = (b.reader, graph.neighbours.len() as u32);
+    let (reader, link) = (b.reader, graph.read_links.len() as u32);
     graph.nodes[reader as usize].conditional = true;
     let next = std::mem::replace(&mut graph.reads[later as usize].first_earlier, link);
-    graph.neighbours.push(Neighbour {
+    graph.read_links.push(ReadLink {
         read: earlier,
         next,
     });
     let next = std::mem::replace(&mut graph.reads[earlier as usize].first_later, link + 1);
-    graph.neighbours.push(Neighbour { read: later, next });
+    graph.read_links.push(ReadLink { read: later, next });
     Ok(())
 }
 
-/// Records that `older` is `newer` or comes before it.
+/// Adds the co edge from `older` to `newer`, unless they are the same store.
 fn add_coherence(graph: &mut Graph, older: Node, newer: Node) -> Result<(), Stop> {
     if older != newer {
         if newer == INITIAL {
@@ -370,28 +337,4 @@ fn add_coherence(graph: &mut Graph, older: Node, newer: Node) -> Result<(), Stop
         graph.add_edge(older, newer);
     }
     Ok(())
-}
-
-/// How far the SC that pairs with the LR at the start of `events` is from it.
-pub fn distance_to_sc(events: &[Event]) -> Option<usize> {
-    let kinds = events
-        .iter()
-        .map(|event| event.access().map(|access| access.kind));
-    let (distance, kind) = kinds
-        .enumerate()
-        .skip(1)
-        .find(|(_, kind)| matches!(kind, Some(Kind::LoadReserved | Kind::StoreConditional)))?;
-    (kind == Some(Kind::StoreConditional)).then_some(distance)
-}
-
-fn push(links: &mut Vec<Edge>, head: &mut u32, from: Node) {
-    let next = std::mem::replace(head, links.len() as u32);
-    links.push(Edge { from, next });
-}
-
-fn list(links: &[Edge], first: u32) -> impl Iterator<Item = Node> {
-    std::iter::successors(links.get(first as usize), |link| {
-        links.get(link.next as usize)
-    })
-    .map(|link| link.from)
 }

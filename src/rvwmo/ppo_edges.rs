@@ -1,56 +1,62 @@
-//! The edges of rules 4 to 11 and 13, which depend on neither addresses nor values.
+//! The ppo edges of rules 4 to 11 and 13, which depend on neither addresses nor values.
 //!
 //! A fence orders every pair across it, which would take a quadratic number of edges. Instead each
-//! hart has two gates, nodes that precede all its later reads and all its later writes, and
-//! ordering an access before the rest of the hart is one edge into a new gate.
+//! hart has two barrier nodes: one precedes all its later reads, the other all its later writes.
+//! Ordering an access before the rest of the hart then takes one edge into a new barrier.
 
-use super::execution::{Access, Event, Fence, Kind, Through};
+use std::ops::Range;
+
+use super::execution::{Access, AccessKind, DependencyKind, Event, Fence};
 use super::graph::{Graph, INITIAL, Node, NodeInfo};
 use crate::profile::MemoryModel;
 
-/// One of a hart's two gates.
+/// A node that precedes all later reads, or all later writes, of a hart.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Gate {
+struct Barrier {
     node: Node,
     /// The reads and the writes before these indices already precede `node`.
-    reads_from: usize,
-    writes_from: usize,
+    first_unordered_read: usize,
+    first_unordered_write: usize,
 }
 
-pub fn add_edges(graph: &mut Graph, events: &[Event], first: Node, model: MemoryModel) {
-    let mut hart = Hart {
+/// Adds the edges of one hart, whose events are the nodes from `first` on.
+pub fn add_ppo_edges(graph: &mut Graph, events: &[Event], first: Node, model: MemoryModel) {
+    let mut hart = HartEdges {
         graph,
         events,
         first,
-        before_reads: Gate::default(),
-        before_writes: Gate::default(),
-        released_from: 0,
+        before_reads: Barrier::default(),
+        before_writes: Barrier::default(),
+        last_release: 0,
         last_rcsc: INITIAL,
-        last_reserved: INITIAL,
+        last_lr: INITIAL,
     };
     for (index, event) in events.iter().enumerate() {
         match event {
             Event::Access(access) => hart.access(index, access, model),
             Event::Fence(fence) => hart.fence(index, *fence),
-            // Rule 11.
-            Event::Branch(sources) => sources.iter().for_each(|&on| hart.hold_writes(first + on)),
+            // Rule 11: control dependencies.
+            Event::Branch(sources) => sources
+                .iter()
+                .for_each(|&on| hart.order_before_later_writes(first + on)),
         }
     }
 }
 
-struct Hart<'a> {
+/// The state of a pass over one hart's events in program order.
+struct HartEdges<'a> {
     graph: &'a mut Graph,
     events: &'a [Event],
     first: Node,
-    before_reads: Gate,
-    before_writes: Gate,
+    before_reads: Barrier,
+    before_writes: Barrier,
     /// The index of the latest release, which follows all accesses before it.
-    released_from: usize,
+    last_release: usize,
     last_rcsc: Node,
-    last_reserved: Node,
+    last_lr: Node,
 }
 
-impl Hart<'_> {
+impl HartEdges<'_> {
     fn access(&mut self, index: usize, access: &Access, model: MemoryModel) {
         let node = self.first + index as Node;
         let (reads, writes) = (access.kind.reads(), access.kind.writes());
@@ -62,20 +68,20 @@ impl Hart<'_> {
         }
         for dependency in &access.dependencies {
             debug_assert!((dependency.on as usize) < index);
-            // Rules 9 and 10.
+            // Rules 9 and 10: address and data dependencies.
             self.graph.add_edge(self.first + dependency.on, node);
-            // Rule 13.
-            if dependency.through == Through::Address {
-                self.hold_writes(self.first + dependency.on);
+            // Rule 13: stores after an address dependency.
+            if dependency.through == DependencyKind::Address {
+                self.order_before_later_writes(self.first + dependency.on);
             }
         }
-        // Rule 8.
+        // Rule 8: an LR and its SC.
         match access.kind {
-            Kind::LoadReserved => self.last_reserved = node,
-            Kind::StoreConditional => self.graph.add_edge(self.last_reserved, node),
+            AccessKind::LoadReserved => self.last_lr = node,
+            AccessKind::StoreConditional => self.graph.add_edge(self.last_lr, node),
             _ => {}
         }
-        // Rule 7.
+        // Rule 7: RCsc pairs.
         if access.is_rcsc() {
             self.graph
                 .add_edge(std::mem::replace(&mut self.last_rcsc, node), node);
@@ -86,12 +92,13 @@ impl Hart<'_> {
             MemoryModel::Tso => (reads, writes),
             MemoryModel::Sc => (true, false),
         };
-        // Rule 6.
+        // Rule 6: a release follows all earlier accesses.
         if releases || access.releases() {
-            self.order_before(node, self.released_from..index, |_| true);
-            self.released_from = index;
+            self.order_before(node, self.last_release..index, |_| true);
+            self.last_release = index;
         }
-        // Rule 5. The access already follows the gate of its own sort, so it can replace it.
+        // Rule 5: an acquire precedes all later accesses. A read already follows the barrier for
+        // reads, so it can become that barrier, and likewise a write.
         if acquires || access.acquires() {
             let (old_reads, old_writes) = (self.before_reads.node, self.before_writes.node);
             let shared = old_reads == old_writes;
@@ -108,7 +115,7 @@ impl Hart<'_> {
         }
     }
 
-    /// Rule 4.
+    /// Adds the edges of rule 4 for the fence at `index`.
     fn fence(&mut self, index: usize, fence: Fence) {
         let for_reads = (fence.read_read, fence.write_read);
         let for_writes = (fence.read_write, fence.write_write);
@@ -121,34 +128,43 @@ impl Hart<'_> {
         };
     }
 
-    /// A gate that follows `gate`, and the reads or the writes before `index`, or both.
-    fn advance(&mut self, mut gate: Gate, index: usize, (reads, writes): (bool, bool)) -> Gate {
+    /// A new barrier that follows `barrier`, and the reads, the writes or both before `index`.
+    fn advance(
+        &mut self,
+        mut barrier: Barrier,
+        index: usize,
+        (reads, writes): (bool, bool),
+    ) -> Barrier {
         if !reads && !writes {
-            return gate;
+            return barrier;
         }
         let node = self.graph.add_node(NodeInfo::JOIN);
-        if reads && writes && gate.reads_from == gate.writes_from {
-            self.order_before(node, gate.reads_from..index, |_| true);
-            (gate.reads_from, gate.writes_from) = (index, index);
+        if reads && writes && barrier.first_unordered_read == barrier.first_unordered_write {
+            self.order_before(node, barrier.first_unordered_read..index, |_| true);
+            (barrier.first_unordered_read, barrier.first_unordered_write) = (index, index);
         } else {
             if reads {
-                self.order_before(node, gate.reads_from..index, Kind::reads);
-                gate.reads_from = index;
+                self.order_before(node, barrier.first_unordered_read..index, AccessKind::reads);
+                barrier.first_unordered_read = index;
             }
             if writes {
-                self.order_before(node, gate.writes_from..index, Kind::writes);
-                gate.writes_from = index;
+                self.order_before(
+                    node,
+                    barrier.first_unordered_write..index,
+                    AccessKind::writes,
+                );
+                barrier.first_unordered_write = index;
             }
         }
-        self.graph.add_edge(gate.node, node);
-        Gate { node, ..gate }
+        self.graph.add_edge(barrier.node, node);
+        Barrier { node, ..barrier }
     }
 
     fn order_before(
         &mut self,
         node: Node,
-        span: std::ops::Range<usize>,
-        wanted: impl Fn(Kind) -> bool,
+        span: Range<usize>,
+        wanted: impl Fn(AccessKind) -> bool,
     ) {
         // The search takes the edge added last first, and does best in program order.
         for index in span.rev() {
@@ -161,7 +177,7 @@ impl Hart<'_> {
         }
     }
 
-    fn hold_writes(&mut self, behind: Node) {
-        self.before_writes.node = self.graph.join(self.before_writes.node, behind);
+    fn order_before_later_writes(&mut self, node: Node) {
+        self.before_writes.node = self.graph.join(self.before_writes.node, node);
     }
 }

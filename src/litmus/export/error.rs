@@ -1,0 +1,11 @@
+//! Why an execution cannot be written as a litmus test.
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ExportError {
+    #[error("it needs more registers or values than a litmus test has")]
+    TooLarge,
+    #[error("it rests on timestamps, which no instruction expresses")]
+    Timestamps,
+    #[error("it has an atomic of fewer than 4 bytes")]
+    NarrowAtomic,
+}

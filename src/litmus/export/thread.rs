@@ -1,0 +1,156 @@
+//! Turns one hart's events into a thread of an exported test.
+
+use std::collections::BTreeMap;
+
+use super::error::ExportError;
+use super::memory::{Memory, literal};
+use crate::rvwmo::{Access, AccessKind, DependencyKind, Event, expand_to_bits};
+
+/// Scratch registers, for an address, a value to store, and a zero that carries a dependency.
+const ADDRESS: &str = "x29";
+const DATA: &str = "x30";
+const ZERO: &str = "x31";
+const FREE_REGISTERS: usize = 28;
+
+#[derive(Default)]
+pub struct ThreadWriter {
+    pub number: usize,
+    pub init: Vec<String>,
+    pub code: Vec<String>,
+    pub condition: Vec<String>,
+    registers: usize,
+    /// The registers that start with a value, by that value.
+    constants: BTreeMap<String, String>,
+    /// The register that each event wrote.
+    results: BTreeMap<u32, String>,
+}
+
+impl ThreadWriter {
+    /// A thread with only its heading, such as `P0`.
+    pub fn new(number: usize) -> Self {
+        Self {
+            number,
+            code: vec![format!("P{number}")],
+            ..Self::default()
+        }
+    }
+
+    pub fn add(&mut self, index: u32, event: &Event, memory: &Memory) -> Result<(), ExportError> {
+        match event {
+            Event::Access(access) => return self.add_access(index, access, memory),
+            Event::Fence(fence) => self.code.push(fence.to_string()),
+            Event::Branch(sources) => {
+                for source in sources {
+                    let label = format!("L{}n{}", self.number, self.code.len());
+                    self.code.extend([
+                        format!("bne {},x0,{label}", self.results[source]),
+                        format!("{label}:"),
+                    ]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_access(
+        &mut self,
+        index: u32,
+        access: &Access,
+        memory: &Memory,
+    ) -> Result<(), ExportError> {
+        if access.kind.is_atomic() && access.size < 4 {
+            return Err(ExportError::NarrowAtomic);
+        }
+        let variable = memory.variable(access.address);
+        let mut base = self.constant("", variable.name.clone())?;
+        let mut offset = access.address - variable.address;
+        if access.kind.is_atomic() && offset != 0 {
+            self.code.push(format!("addi {ADDRESS},{base},{offset}"));
+            (base, offset) = (ADDRESS.into(), 0);
+        }
+        let mut data = DATA.to_string();
+        if access.kind.writes() {
+            data = self.value(memory.renumber(access, access.written))?;
+        }
+        for dependency in &access.dependencies {
+            let (operand, scratch) = match dependency.through {
+                DependencyKind::Address => (&mut base, ADDRESS),
+                DependencyKind::Data => (&mut data, DATA),
+                DependencyKind::Time => return Err(ExportError::Timestamps),
+            };
+            let source = &self.results[&dependency.on];
+            self.code.extend([
+                format!("xor {ZERO},{source},{source}"),
+                format!("add {scratch},{operand},{ZERO}"),
+            ]);
+            *operand = scratch.into();
+        }
+        let width = ["b", "h", "w", "d"][access.size.ilog2() as usize];
+        let suffix = format!(
+            "{width}{}{}",
+            if access.acquire { ".aq" } else { "" },
+            if access.release { ".rl" } else { "" }
+        );
+        if access.kind == AccessKind::Store {
+            self.code.push(format!("s{suffix} {data},{offset}({base})"));
+            return Ok(());
+        }
+        let result = self.register()?;
+        self.code.push(match access.kind {
+            AccessKind::Amo => format!("amoswap.{suffix} {result},{data},0({base})"),
+            AccessKind::StoreConditional => format!("sc.{suffix} {result},{data},0({base})"),
+            AccessKind::LoadReserved => format!("lr.{suffix} {result},0({base})"),
+            AccessKind::Load | AccessKind::Store => format!("l{suffix} {result},{offset}({base})"),
+        });
+        let all = u64::MAX >> (64 - 8 * access.size);
+        let known = if access.kind.reads() {
+            expand_to_bits(access.known) & all
+        } else {
+            all
+        };
+        if known != 0 {
+            if known != all {
+                // No renumbered value has the top bit of a byte set.
+                let mask = self.value(known & 0x7f7f_7f7f_7f7f_7f7f)?;
+                self.code.push(format!("and {result},{result},{mask}"));
+            }
+            let value = if access.kind.reads() {
+                memory.renumber(access, access.read) & known
+            } else {
+                0
+            };
+            self.init
+                .push(format!("uint64_t {}:{result};", self.number));
+            self.condition
+                .push(format!("{}:{result}={}", self.number, literal(value)));
+        }
+        self.results.insert(index, result);
+        Ok(())
+    }
+
+    fn register(&mut self) -> Result<String, ExportError> {
+        self.registers += 1;
+        (self.registers <= FREE_REGISTERS)
+            .then(|| format!("x{}", self.registers))
+            .ok_or(ExportError::TooLarge)
+    }
+
+    /// A register that holds `value` for the next instruction.
+    fn value(&mut self, value: u64) -> Result<String, ExportError> {
+        if value >= 1 << 11 {
+            return self.constant("uint64_t ", literal(value));
+        }
+        self.code.push(format!("ori {DATA},x0,{value}"));
+        Ok(DATA.into())
+    }
+
+    fn constant(&mut self, declared_as: &str, value: String) -> Result<String, ExportError> {
+        if !self.constants.contains_key(&value) {
+            let register = self.register()?;
+            self.init
+                .push(format!("{declared_as}{}:{register}={value};", self.number));
+            self.constants.insert(value.clone(), register);
+        }
+        Ok(self.constants[&value].clone())
+    }
+}

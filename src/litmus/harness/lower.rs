@@ -1,0 +1,65 @@
+//! Turns a thread's statements into instructions that the core can run.
+
+use super::error::HarnessError;
+use crate::isa::fence;
+use crate::isa::{Class, Inst, Op, Reg};
+use crate::litmus::test::Thread;
+use crate::profile::Profile;
+
+/// The thread's code in real instructions. An annotated load or store, which the base ISA lacks,
+/// gets the fence that the manual maps it to. That orders more, and never less.
+pub fn lower(thread: &Thread, profile: &Profile) -> Result<Vec<Inst>, HarnessError> {
+    let mut code = Vec::new();
+    let mut starts = Vec::new();
+    let mut jumps = Vec::new();
+    for (index, statement) in thread.code.iter().enumerate() {
+        starts.push(code.len());
+        let line = statement.line;
+        for &inst in &statement.expansion {
+            let op = inst.op;
+            if statement.names_variable
+                || matches!(op, Op::Auipc | Op::Jalr)
+                || (op == Op::Jal && inst.rd != Reg::ZERO)
+            {
+                return Err(HarnessError::CodeAddress(line));
+            }
+            if !profile.isa.supports(op) || !op.immediates(profile.xlen()).contains(&inst.imm) {
+                return Err(HarnessError::Instruction { op, line });
+            }
+            match op.class() {
+                Class::Load | Class::Store => {
+                    let own = if op.class() == Class::Load {
+                        fence::R
+                    } else {
+                        fence::W
+                    };
+                    code.extend(inst.rl.then_some(Inst::fence(fence::RW, own)));
+                    code.push(inst.with_ordering(false, false));
+                    code.extend(inst.aq.then_some(Inst::fence(own, fence::RW)));
+                }
+                Class::Branch | Class::Jump => {
+                    jumps.push((
+                        code.len(),
+                        index.checked_add_signed(inst.imm as isize / 4),
+                        line,
+                    ));
+                    code.push(inst);
+                }
+                // A failed SC may give any code but 0, and tests expect 1.
+                Class::Sc => code.extend([inst, Inst::r(Op::Sltu, inst.rd, Reg::ZERO, inst.rd)]),
+                _ => code.push(inst),
+            }
+        }
+    }
+    starts.push(code.len());
+    for (at, target, line) in jumps {
+        let inst = &mut code[at];
+        let distance = target
+            .and_then(|target| starts.get(target))
+            .map(|&start| 4 * (start as i32 - at as i32));
+        let distance =
+            distance.filter(|distance| inst.op.immediates(profile.xlen()).contains(distance));
+        inst.imm = distance.ok_or(HarnessError::Instruction { op: inst.op, line })?;
+    }
+    Ok(code)
+}

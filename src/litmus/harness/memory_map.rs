@@ -1,0 +1,96 @@
+//! Where the harness puts a test's data in RAM. Each round has its own copy of every variable.
+
+use std::ops::Range;
+
+use crate::isa::Reg;
+use crate::litmus::test::{Location, Test, variable_address};
+use crate::profile::Profile;
+
+/// The addresses of the barrier's words, the variables and the register logs.
+pub struct MemoryMap {
+    /// The start of the data: a cache line for the barrier's words, then one for the state of each
+    /// thread's random delays.
+    pub barrier_words: u64,
+    pub line_bytes: u64,
+    /// The address of the first round's copy of the first variable.
+    pub copies: u64,
+    /// The distance from one round's copy of a variable to the next round's.
+    pub stride: u64,
+    /// The distance from the copies of one variable to those of the next.
+    pub variable_spacing: u64,
+    /// The offset from a copy's address to the alias through which the harts race on it.
+    alias: u64,
+    /// For each thread, its log and the registers that a round adds to it.
+    pub logs: Vec<(Range<u64>, Vec<Reg>)>,
+}
+
+impl MemoryMap {
+    pub fn new(test: &Test, profile: &Profile, rounds: u64) -> Self {
+        let line_bytes = profile.cache.line_bytes.max(64);
+        let barrier_words =
+            profile.memory.ram_base + profile.memory.ram_size / 4 / line_bytes * line_bytes;
+        let copies = barrier_words + line_bytes * (1 + test.threads.len() as u64);
+        let stride = Self::stride(test);
+        let variable_spacing = (rounds * stride).next_multiple_of(line_bytes);
+        let mut end = copies + variable_spacing * test.variables.len() as u64;
+        let log = |number| {
+            let observed = test
+                .locations
+                .iter()
+                .filter_map(|location| match *location {
+                    Location::Register { thread, register } if thread == number => Some(register),
+                    _ => None,
+                });
+            let observed: Vec<_> = observed.collect();
+            let log = end..end + rounds * 8 * observed.len() as u64;
+            end = log.end.next_multiple_of(line_bytes);
+            (log, observed)
+        };
+        Self {
+            barrier_words,
+            line_bytes,
+            copies,
+            stride,
+            variable_spacing,
+            alias: profile.memory.for_races(copies).wrapping_sub(copies),
+            logs: (0..test.threads.len()).map(log).collect(),
+        }
+    }
+
+    fn stride(test: &Test) -> u64 {
+        8 + test
+            .variables
+            .iter()
+            .map(|variable| variable.size().next_multiple_of(8))
+            .max()
+            .unwrap_or(8)
+    }
+
+    pub fn end(&self) -> u64 {
+        self.logs.last().map_or(self.copies, |(log, _)| log.end)
+    }
+
+    pub fn copy_address(&self, variable: usize, round: u64) -> u64 {
+        self.copies + variable as u64 * self.variable_spacing + round * self.stride
+    }
+
+    /// A value of the test as it is in a round: an address moves to that round's copy.
+    pub fn relocate(&self, test: &Test, value: u64, round: u64) -> u64 {
+        test.variable_at(value).map_or(value, |(variable, offset)| {
+            self.copy_address(variable, round).wrapping_add(self.alias) + offset
+        })
+    }
+
+    /// The inverse of `relocate`: an address in a round's copy becomes the variable's own.
+    pub fn restore(&self, test: &Test, value: u64, round: u64) -> u64 {
+        let restored = |variable| {
+            let offset = value
+                .checked_sub(self.copy_address(variable, round).wrapping_add(self.alias))
+                .filter(|&offset| offset < self.stride)?;
+            Some(variable_address(variable) + offset)
+        };
+        (0..test.variables.len())
+            .find_map(restored)
+            .unwrap_or(value)
+    }
+}

@@ -1,0 +1,55 @@
+//! The settings under which a litmus test is explored.
+
+use super::test::VARIABLE_SPACING;
+use crate::isa::Xlen;
+use crate::profile::{MemoryModel, Profile};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub model: MemoryModel,
+    /// An SC may succeed in the aligned block of this many bytes round its LR's address, and
+    /// always within the bytes that the LR read.
+    pub reservation: u64,
+    /// How many times a thread may jump back to each label.
+    pub unroll: u32,
+    /// Split every load and store into parts as small as the test's smallest access, as herd7's
+    /// mixed-size mode does. The manual allows that only if the access is misaligned.
+    pub split_accesses: bool,
+    pub xlen: Xlen,
+    /// A limit on the events of all executions that are checked.
+    pub most_work: u64,
+}
+
+impl Options {
+    pub const DEFAULT: Self = Self {
+        model: MemoryModel::Rvwmo,
+        reservation: 1,
+        unroll: 2,
+        split_accesses: false,
+        xlen: Xlen::Rv64,
+        most_work: 300_000_000,
+    };
+
+    /// The options that allow all that this core may legally do. The harness gives each variable
+    /// its own cache lines, so an SC can succeed on another variable only if a reservation is
+    /// larger than a line.
+    pub fn for_core(profile: &Profile) -> Self {
+        let within_line = profile.choices.reservation_bytes <= profile.cache.line_bytes;
+        Self {
+            model: profile.memory_model,
+            reservation: if within_line {
+                VARIABLE_SPACING
+            } else {
+                u64::MAX
+            },
+            xlen: profile.xlen(),
+            ..Self::DEFAULT
+        }
+    }
+
+    /// Whether an LR of `size` bytes at `reserved` lets an SC to `address` succeed.
+    pub(super) fn reserves(&self, reserved: u64, size: u8, address: u64) -> bool {
+        let block = self.reservation.max(size.into());
+        reserved / block == address / block
+    }
+}

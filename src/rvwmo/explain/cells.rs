@@ -1,0 +1,57 @@
+//! Splits values into cells: adjacent bytes that no access splits, and so have one source.
+
+use rustc_hash::FxHashMap;
+
+use crate::rvwmo::byte_mask::{
+    byte_indices, byte_mask, cell_mask, expand_to_bits, shift_into_doubleword,
+};
+use crate::rvwmo::execution::Execution;
+
+/// A cell and a value for it, shifted to the cell's place in its doubleword.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CellValue {
+    pub doubleword: u64,
+    pub byte_mask: u8,
+    pub value: u64,
+}
+
+pub struct Cells {
+    /// For each doubleword, the mask of the first byte of each cell.
+    cell_starts: FxHashMap<u64, u8>,
+}
+
+impl Cells {
+    pub fn new(execution: &Execution) -> Self {
+        let accessed = execution.accesses().flat_map(|(_, access)| {
+            [access.byte_mask(), access.known_mask()].map(|set| (access.address, set))
+        });
+        let last = execution
+            .last
+            .iter()
+            .map(|bytes| (bytes.address, byte_mask(bytes.address, bytes.size)));
+        let mut cell_starts = FxHashMap::default();
+        for (address, set) in accessed.chain(last) {
+            *cell_starts.entry(address / 8).or_default() |= set ^ set << 1;
+        }
+        Self { cell_starts }
+    }
+
+    /// Splits into cells the bytes in the mask `set` of an access or a final value at `address`.
+    pub fn split(
+        &self,
+        address: u64,
+        set: u8,
+        value: u64,
+    ) -> impl Iterator<Item = CellValue> + use<> {
+        let doubleword = address / 8;
+        let cell_starts = self.cell_starts[&doubleword];
+        byte_indices(cell_starts & set).map(move |byte_index| {
+            let byte_mask = cell_mask(cell_starts, byte_index);
+            CellValue {
+                doubleword,
+                byte_mask,
+                value: shift_into_doubleword(address, value) & expand_to_bits(byte_mask),
+            }
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! The minimal forbidden part of an execution, with its proof.
+
+use super::minimise::{SubExecution, minimise};
+use super::order::{Reason, Step};
+use super::proof::Proof;
+use super::prover::find_proof;
+use crate::profile::MemoryModel;
+use crate::rvwmo::checker::{Checker, Verdict};
+use crate::rvwmo::execution::{Access, EventId, Execution};
+
+/// Describes an event of the original execution, as by its pc and instruction.
+pub type Label<'a> = &'a dyn Fn(EventId) -> String;
+
+pub struct Explanation {
+    model: MemoryModel,
+    pub(super) minimal: SubExecution,
+    /// The accesses of `minimal`, in the order in which the proof numbers them.
+    pub(super) accesses: Vec<EventId>,
+    pub(super) proof: Proof,
+}
+
+/// Minimises a forbidden execution and looks for a proof. `None` unless the model forbids it.
+pub fn explain(execution: &Execution, model: MemoryModel) -> Option<Explanation> {
+    let mut checker = Checker::default();
+    (checker.check(execution, model) == Verdict::Forbidden).then(|| {
+        let minimal = minimise(execution, model, &mut checker);
+        let accesses = minimal.execution.accesses().map(|(id, _)| id).collect();
+        let proof = find_proof(&minimal.execution, model);
+        Explanation {
+            model,
+            minimal,
+            accesses,
+            proof,
+        }
+    })
+}
+
+impl Explanation {
+    /// The part of the execution that is forbidden by itself. Harts keep their numbers.
+    pub fn execution(&self) -> &Execution {
+        &self.minimal.execution
+    }
+
+    /// The events of the original execution that remain after minimising.
+    pub fn events(&self) -> impl Iterator<Item = EventId> {
+        let harts = self.minimal.origins.iter().enumerate();
+        harts.flat_map(|(hart, origins)| origins.iter().map(move |&index| EventId { hart, index }))
+    }
+
+    pub fn model(&self) -> MemoryModel {
+        self.model
+    }
+
+    /// The kinds of edge in the cycle, the same wherever and on whichever harts it occurs.
+    pub fn shape(&self) -> String {
+        match &self.proof {
+            Proof::Cycle(steps) => {
+                let names: Vec<_> = steps.iter().map(|step| step.reason.name()).collect();
+                let rotations =
+                    (0..names.len()).map(|start| [&names[start..], &names[..start]].concat());
+                rotations.min().unwrap_or_default().join(", ")
+            }
+            Proof::NoSource {
+                reader: Some(_), ..
+            } => "a value that no store wrote".into(),
+            Proof::NoSource { reader: None, .. } => "a final value that no store wrote".into(),
+            Proof::Cases(_) | Proof::Search => "no single cycle".into(),
+        }
+    }
+
+    /// Whether the proof is a single cycle with an edge that the atomicity axiom gives.
+    pub fn breaks_atomicity(&self) -> bool {
+        let is_atomicity = |step: &Step| {
+            matches!(
+                step.reason,
+                Reason::Atomicity { .. } | Reason::ReservedSource { .. }
+            )
+        };
+        matches!(&self.proof, Proof::Cycle(steps) if steps.iter().any(is_atomicity))
+    }
+
+    /// A one-line description, with no address or value.
+    pub fn summary(&self) -> String {
+        let model = model_name(self.model);
+        match &self.proof {
+            Proof::Cycle(_) => format!("{model} forbids the cycle: {}", self.shape()),
+            Proof::NoSource {
+                reader: Some(_), ..
+            } => "a load returned a value that no store wrote".into(),
+            Proof::NoSource { reader: None, .. } => {
+                "memory ended with a value that no store wrote".into()
+            }
+            Proof::Cases(_) => format!(
+                "{model} forbids the outcome: no single cycle shows it, but each case has one"
+            ),
+            Proof::Search => {
+                format!("{model} forbids the outcome: a full search found no legal order")
+            }
+        }
+    }
+
+    pub(super) fn access(&self, number: usize) -> &Access {
+        let EventId { hart, index } = self.accesses[number];
+        self.minimal.execution.harts[hart][index]
+            .access()
+            .expect("only accesses are numbered")
+    }
+
+    /// The proof's cycle, or the cycle of its first case. Empty if it has none.
+    pub(super) fn first_cycle(&self) -> &[Step] {
+        let mut proof = &self.proof;
+        loop {
+            match proof {
+                Proof::Cycle(steps) => return steps,
+                Proof::Cases(cases) => proof = &cases[0].1,
+                Proof::NoSource { .. } | Proof::Search => return &[],
+            }
+        }
+    }
+}
+
+pub fn model_name(model: MemoryModel) -> &'static str {
+    match model {
+        MemoryModel::Rvwmo => "RVWMO",
+        MemoryModel::Tso => "TSO",
+        MemoryModel::Sc => "SC",
+    }
+}

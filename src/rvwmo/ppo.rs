@@ -1,0 +1,252 @@
+//! Preserved program order (ppo). `Rule::orders` has the 13 rules, in the order and with the
+//! numbers of the RVWMO chapter of the ISA manual.
+//!
+//! Explanations, coverage and the brute-force tests use this pairwise form. The search gets the
+//! same order from far fewer edges: rules 1 to 3 and 12 in `rf`, the rest in `ppo_edges`.
+
+use std::fmt;
+
+use super::byte_mask::byte_indices;
+use super::execution::{Access, AccessKind, DependencyKind, Event, EventId, distance_to_sc};
+use crate::profile::MemoryModel;
+
+/// A ppo rule: a reason why an access stays before a later one of its hart.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Rule {
+    OverlappingStore,
+    ReadRead,
+    ReadsAtomic,
+    Fence,
+    Acquire,
+    Release,
+    Rcsc,
+    Paired,
+    Address,
+    Data,
+    Control,
+    ReadsDependentStore,
+    StoreAfterAddress,
+    /// Not in RVWMO: a trace's timestamps show that the earlier access ended first.
+    Timestamps,
+    /// Not in RVWMO: TSO orders every pair but a store and a later load.
+    Tso,
+    /// Not in RVWMO: sequential consistency orders every pair.
+    Sc,
+}
+
+/// The write that a byte was read from: the origin of an rf edge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Initial,
+    Store(EventId),
+}
+
+/// Two accesses of one hart, by their indices in `events`. `a` precedes `b` in program order.
+pub struct Pair<'a> {
+    pub events: &'a [Event],
+    pub hart: usize,
+    pub a: usize,
+    pub b: usize,
+    /// The rf relation: the source of a read's byte at an offset in its doubleword, if known.
+    pub source: &'a dyn Fn(EventId, usize) -> Option<Source>,
+}
+
+impl Rule {
+    /// RVWMO's 13 rules, in the manual's order.
+    pub const ALL: [Self; 13] = [
+        Self::OverlappingStore,
+        Self::ReadRead,
+        Self::ReadsAtomic,
+        Self::Fence,
+        Self::Acquire,
+        Self::Release,
+        Self::Rcsc,
+        Self::Paired,
+        Self::Address,
+        Self::Data,
+        Self::Control,
+        Self::ReadsDependentStore,
+        Self::StoreAfterAddress,
+    ];
+
+    /// The rules in force under a model.
+    pub(super) fn of(model: MemoryModel) -> impl Iterator<Item = Self> {
+        let stronger = match model {
+            MemoryModel::Rvwmo => None,
+            MemoryModel::Tso => Some(Self::Tso),
+            MemoryModel::Sc => Some(Self::Sc),
+        };
+        Self::ALL
+            .into_iter()
+            .chain([Self::Timestamps])
+            .chain(stronger)
+    }
+
+    /// The rule's number in the ISA manual. Only the rules in `ALL` have one.
+    pub fn number(self) -> usize {
+        self as usize + 1
+    }
+
+    /// Whether this rule keeps the pair's `a` before its `b` in the global memory order.
+    pub(super) fn orders(self, pair: &Pair) -> bool {
+        use DependencyKind::{Address, Data, Time};
+        let (Some(a), Some(b)) = (pair.events[pair.a].access(), pair.events[pair.b].access())
+        else {
+            return false;
+        };
+        match self {
+            // Overlapping addresses.
+            // 1. b is a store to a byte that a accesses.
+            Self::OverlappingStore => b.kind.writes() && a.overlap(b) != 0,
+            // 2. a and b read a byte from different stores, and no store to it lies between them.
+            Self::ReadRead => pair.read_different_stores(a, b),
+            // 3. a is an AMO or SC, and b reads from it.
+            Self::ReadsAtomic => {
+                matches!(a.kind, AccessKind::Amo | AccessKind::StoreConditional)
+                    && pair.b_reads_from(b, pair.a)
+            }
+
+            // Explicit synchronization.
+            // 4. A fence between a and b orders them.
+            Self::Fence => pair.has_fence_between(a.kind, b.kind),
+            // 5. a is an acquire.
+            Self::Acquire => a.acquires(),
+            // 6. b is a release.
+            Self::Release => b.releases(),
+            // 7. Both have RCsc annotations.
+            Self::Rcsc => a.is_rcsc() && b.is_rcsc(),
+            // 8. a is an LR, and b is its SC.
+            Self::Paired => a.kind == AccessKind::LoadReserved && pair.b_is_next_sc(),
+
+            // Syntactic dependencies.
+            // 9. b's address depends on a.
+            Self::Address => pair.depends_on_a(b, Address),
+            // 10. b's data depends on a.
+            Self::Data => pair.depends_on_a(b, Data),
+            // 11. b is a store after a branch that depends on a.
+            Self::Control => b.kind.writes() && pair.has_branch_on_a(),
+
+            // Pipeline dependencies. m is an access between a and b.
+            // 12. b reads from a store m whose address or data depends on a.
+            Self::ReadsDependentStore => pair.accesses_between().any(|(index, m)| {
+                (pair.depends_on_a(m, Address) || pair.depends_on_a(m, Data))
+                    && pair.b_reads_from(b, index)
+            }),
+            // 13. b is a store, and m's address depends on a.
+            Self::StoreAfterAddress => {
+                b.kind.writes()
+                    && pair
+                        .accesses_between()
+                        .any(|(_, m)| pair.depends_on_a(m, Address))
+            }
+
+            // Not in RVWMO.
+            Self::Timestamps => pair.depends_on_a(b, Time),
+            Self::Tso => a.kind.reads() || b.kind.writes(),
+            Self::Sc => true,
+        }
+    }
+
+    /// The rule's short name, without its number.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::OverlappingStore => "store to the same bytes",
+            Self::ReadRead => "loads of the same bytes",
+            Self::ReadsAtomic => "load of an atomic's value",
+            Self::Fence => "fence",
+            Self::Acquire => "acquire",
+            Self::Release => "release",
+            Self::Rcsc => "RCsc pair",
+            Self::Paired => "LR/SC pair",
+            Self::Address => "address dependency",
+            Self::Data => "data dependency",
+            Self::Control => "control dependency",
+            Self::ReadsDependentStore => "load of a dependent store",
+            Self::StoreAfterAddress => "store after an address dependency",
+            Self::Timestamps => "timestamps",
+            Self::Tso => "TSO program order",
+            Self::Sc => "SC program order",
+        }
+    }
+}
+
+impl Pair<'_> {
+    fn events_between(&self) -> &[Event] {
+        &self.events[self.a + 1..self.b]
+    }
+
+    /// The accesses between `a` and `b` in program order, each with its index.
+    fn accesses_between(&self) -> impl Iterator<Item = (usize, &Access)> {
+        (self.a + 1..)
+            .zip(self.events_between())
+            .filter_map(|(index, event)| Some((index, event.access()?)))
+    }
+
+    fn event_id(&self, index: usize) -> EventId {
+        EventId {
+            hart: self.hart,
+            index,
+        }
+    }
+
+    fn source_of(&self, index: usize, byte_index: usize) -> Option<Source> {
+        (self.source)(self.event_id(index), byte_index)
+    }
+
+    /// Whether `b` read any byte from the store of its own hart at `store_index`.
+    fn b_reads_from(&self, b: &Access, store_index: usize) -> bool {
+        let store = Some(Source::Store(self.event_id(store_index)));
+        byte_indices(b.known_mask()).any(|byte_index| self.source_of(self.b, byte_index) == store)
+    }
+
+    /// Whether `a` and `b` have different sources for a byte that no store between them writes.
+    fn read_different_stores(&self, a: &Access, b: &Access) -> bool {
+        let read_by_both = a.overlap(b) & a.known_mask() & b.known_mask();
+        let written_between = || {
+            self.accesses_between()
+                .filter(|(_, m)| m.kind.writes())
+                .fold(0, |mask, (_, m)| mask | m.overlap(a))
+        };
+        let sources_differ = |byte_index| {
+            self.source_of(self.a, byte_index)
+                .zip(self.source_of(self.b, byte_index))
+                .is_some_and(|(x, y)| x != y)
+        };
+        read_by_both != 0 && byte_indices(read_by_both & !written_between()).any(sources_differ)
+    }
+
+    fn has_fence_between(&self, a: AccessKind, b: AccessKind) -> bool {
+        self.events_between()
+            .iter()
+            .any(|event| matches!(event, Event::Fence(fence) if fence.orders(a, b)))
+    }
+
+    fn b_is_next_sc(&self) -> bool {
+        distance_to_sc(&self.events[self.a..]) == Some(self.b - self.a)
+    }
+
+    fn depends_on_a(&self, access: &Access, kind: DependencyKind) -> bool {
+        access
+            .dependencies
+            .iter()
+            .any(|dependency| dependency.on as usize == self.a && dependency.through == kind)
+    }
+
+    fn has_branch_on_a(&self) -> bool {
+        self.events_between()
+            .iter()
+            .any(|event| matches!(event, Event::Branch(on) if on.contains(&(self.a as u32))))
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if Self::ALL.contains(self) {
+            write!(f, "rule {}: ", self.number())?;
+        }
+        f.write_str(self.name())
+    }
+}

@@ -1,0 +1,111 @@
+//! The stores whose values fit what was read.
+
+use super::index::{Cell, MemoryIndex};
+use crate::rvwmo::budget::{Budget, Stop};
+use crate::rvwmo::byte_mask::byte_indices;
+use crate::rvwmo::graph::{Graph, INITIAL, NONE, Node, NodeInfo};
+
+/// The steps charged for each candidate, so that the budget bounds memory as well as time.
+const CANDIDATE_STEPS: u64 = 32;
+
+/// A store, and cells of one read that it may have supplied.
+#[derive(Clone, Copy)]
+pub struct Match {
+    pub store: Node,
+    pub cells: u8,
+}
+
+/// The value that a load returned, or that memory ended with.
+pub struct ObservedValue {
+    pub reader: Node,
+    pub open_until: Node,
+    pub cells: u8,
+    pub value: u64,
+}
+
+/// Fills `matches` with the stores that wrote the observed value of a cell and that the reader can
+/// see. A cell that one of `prior_stores` wrote no longer holds its initial value.
+#[inline]
+pub fn find_matches(
+    matches: &mut Vec<Match>,
+    memory: &MemoryIndex,
+    graph: &Graph,
+    observed: &ObservedValue,
+    prior_stores: &[Match],
+    budget: &mut Budget,
+) -> Result<(), Stop> {
+    let NodeInfo { hart, location, .. } = *graph.node(observed.reader);
+    let initial = memory.locations[location as usize].initial;
+    let overwritten = prior_stores
+        .iter()
+        .fold(0, |cells, prior| cells | prior.cells);
+    matches.clear();
+    for byte_index in byte_indices(observed.cells) {
+        let cell = location * 8 + byte_index as u32;
+        let Cell {
+            bits, last_store, ..
+        } = memory.cells[cell as usize];
+        let value = observed.value & bits;
+        if initial & bits == value && overwritten >> byte_index & 1 == 0 {
+            add_match(matches, INITIAL, byte_index);
+        }
+        for written in memory.hash_chain(cell, value) {
+            budget.charge(1)?;
+            if written.value != value || written.cell != cell {
+                continue;
+            }
+            let writer = graph.node(written.store);
+            let visible = match hart {
+                NONE => writer.writes_last >> byte_index & 1 != 0,
+                _ => writer.hart != hart || written.store == last_store,
+            };
+            if visible {
+                budget.charge(CANDIDATE_STEPS + matches.len() as u64 / 8)?;
+                add_match(matches, written.store, byte_index);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Drops matches whose value fits by coincidence. If store `s` supplies cell `x`, and also wrote
+/// cell `y` without supplying it, then the source of `y` is co-after `s`, so that source must not
+/// have written `x`.
+pub fn drop_torn_matches(matches: &mut Vec<Match>, graph: &Graph, cells: u8) {
+    let covered = |found: &Match| {
+        if found.store == INITIAL {
+            cells
+        } else {
+            graph.node(found.store).writes & cells
+        }
+    };
+    loop {
+        let mut always_with = [u8::MAX; 8];
+        for found in matches.iter() {
+            byte_indices(found.cells)
+                .for_each(|byte_index| always_with[byte_index] &= covered(found));
+        }
+        let mut changed = false;
+        matches.retain_mut(|found| {
+            let lost = byte_indices(covered(found) & !found.cells)
+                .fold(0, |lost, y| lost | always_with[y]);
+            changed |= found.cells & lost != 0;
+            found.cells &= !lost;
+            found.cells != 0
+        });
+        if !changed {
+            return;
+        }
+    }
+}
+
+/// Adds the cell that starts at `byte_index` to the match for `store`.
+pub fn add_match(matches: &mut Vec<Match>, store: Node, byte_index: usize) {
+    match matches.iter_mut().find(|found| found.store == store) {
+        Some(found) => found.cells |= 1 << byte_index,
+        None => matches.push(Match {
+            store,
+            cells: 1 << byte_index,
+        }),
+    }
+}
