@@ -3,7 +3,7 @@
 export PATH := $(PATH):$(HOME)/.cargo/bin
 export PYTHONDONTWRITEBYTECODE := 1
 
-# What is passed to `hartfuzz fuzz`.
+# The options for `hartfuzz fuzz`.
 FUZZ_OPTIONS ?= --time 1m
 HARTFUZZ := cargo run --locked --release --quiet --
 VENV := target/venv

@@ -5,6 +5,7 @@ use std::{env, error::Error, path::PathBuf};
 
 use bindgen::callbacks::{ItemInfo, ParseCallbacks};
 
+/// Drops `HF_` from the names of the constants.
 #[derive(Debug)]
 struct WithoutPrefix;
 
@@ -39,8 +40,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .std("c99")
         .try_compile("etherbone")?;
 
-    // These are embedded whole, and a macro cannot tell Cargo about a new file.
-    for part in ["etherbone", "faults", "hartfuzz_soc", "sim"] {
+    // The binary embeds these, and `include_dir!` cannot tell Cargo about a new file.
+    for part in ["boards.toml", "etherbone", "faults", "hartfuzz_soc", "sim"] {
         println!("cargo::rerun-if-changed=litex-soc/{part}");
     }
     println!("cargo::rerun-if-changed=gateware");

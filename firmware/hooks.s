@@ -1,4 +1,4 @@
-# The least programs that try the hooks of a SoC, for `hartfuzz doctor`.
+# Minimal programs that test a SoC's interrupt lines and shared memory, for `hartfuzz doctor`.
 #
 # Each hart leaves its id plus 1 in a0, and in its word of ANSWERS. Before that, with LINE set, it
 # raises that line of its own through the CLINT and waits for mip to show it; and with SHARED set,

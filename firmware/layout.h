@@ -1,9 +1,8 @@
 /* The start of RAM, as every image lays it out. The host reads this file through bindgen.
  *
  * All harts enter at HF_ENTRY_OFFSET in machine mode, with their id in a0. Each ends by jumping to
- * HF_EXIT_OFFSET, in machine mode with
- * mstatus.MIE clear, its exit status in x31 and x30 free. The image leaves the
- * exit area empty: the target fills it with whatever ends a run on its platform.
+ * HF_EXIT_OFFSET, in machine mode with mstatus.MIE clear, its exit status in x31 and x30 free. The
+ * image leaves the exit area empty: the target fills it with whatever ends a run on its platform.
  */
 #ifndef HARTFUZZ_LAYOUT_H
 #define HARTFUZZ_LAYOUT_H

@@ -1,12 +1,13 @@
 # Stores a hart's state in the dump area. It runs in debug mode, where addresses are physical and
-# MPRV is ignored. The debugger has saved s0. Everything else is as it was when `ebreak` returns
-# to the debug module. The host puts the code that stores those registers in place of the SAVE_ lines.
+# MPRV is ignored. The debugger has saved s0. All other registers are restored before `ebreak`
+# returns to the debug module. The host replaces each SAVE_ line with stores of CSRs or FPRs.
 
     .equ TSELECT, 0x7a0
     .equ TDATA1, 0x7a1
     .equ TDATA2, 0x7a2
 
-# No CSRs, but moves the trigger to where the host says. x2 tells the two entries apart.
+# A checkpoint saves no CSRs, and moves the trigger to where the host says. x2 is 0 for a checkpoint
+# and 1 for a snapshot.
 checkpoint:
     li s0, DUMP
     sx x1, 8(s0)
@@ -34,7 +35,7 @@ registers:
     sx x1, PC(s0)
 
     .if HAS_F
-    # The test may have switched the unit off.
+    # The test may have switched the FPU off.
     li x1, STATUS_FS
     csrrs x3, mstatus, x1
     SAVE_FPRS

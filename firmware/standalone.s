@@ -1,8 +1,8 @@
 # The exit area of a self-contained ELF: it starts and ends a run with no help from the platform.
 #
 # Each hart dumps its state into its own record of the signature, one value every 8 bytes. The last
-# hart to finish, or the first to stray, copies the results behind the records and writes `tohost`.
-# No hart waits for another, so a stray trap ends the run even when the others are stuck.
+# hart to finish, or the first to take an unplanned trap, copies the results behind the records and
+# writes `tohost`. No hart waits for another, so the run ends even when the others are stuck.
 #
 # The host fills in the list of CSRs.
 
@@ -74,7 +74,7 @@ dump:
 
 gather:
     la a3, SIGNATURE
-    # Two harts would copy the same, but QEMU never ends if their halves of `tohost` interleave.
+    # Only one hart may go on: QEMU never ends if two harts interleave their halves of `tohost`.
     .if HAS_AMO
     addi t0, a3, CLAIM
     amoswap.w t0, t1, (t0)
@@ -89,7 +89,7 @@ gather:
     lx t1, 8(a0)
     addi a0, a0, 16
     beq t0, t1, 3f
-    # Words, since a wider load that is half inside a PMP region faults even in M-mode.
+    # The copy goes by words, since a wider load that is half inside a PMP region faults even in M-mode.
 2:  lw t2, 0(t0)
     sw t2, 0(a1)
     addi t0, t0, 4

@@ -1,4 +1,4 @@
-# Where every hart enters. It sends each to its own first block.
+# The entry point, which sends each hart to its own first block.
 #
 # Registers: a0 holds the hart's id. a and b are free.
 

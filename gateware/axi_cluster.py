@@ -63,9 +63,10 @@ class BurstPort(LiteXModule):
 
 
 class ReadDelay(LiteXModule):
-    """Sets a read from `master` aside for `delay` cycles, and lets others pass it on to `slave`.
+    """Holds one read from `master` back for `delay` cycles, while later reads go on to `slave`.
 
-    A stall of the whole memory delays all harts alike, and they stay in step. This delays one.
+    A stall of the whole memory delays all harts alike, so they stay in step. Holding one read back
+    delays a single hart.
     """
 
     def __init__(self, master: AXIInterface) -> None:

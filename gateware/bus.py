@@ -1,4 +1,4 @@
-"""Small Wishbone parts for the bus behind the gate."""
+"""Small Wishbone parts for the inner bus, which lies behind the link guard."""
 
 from collections.abc import Mapping, Sequence
 
@@ -16,7 +16,7 @@ def inner_bus() -> wishbone.Interface:
 
 
 class Arbiter(LiteXModule):
-    """Gives each access to the first master that asks. LiteX's lets a busy master keep the bus."""
+    """Fixed priority, decided for each access. LiteX's arbiter lets a busy master keep the bus."""
 
     def __init__(self, masters: Sequence[wishbone.Interface], slave: wishbone.Interface) -> None:
         owner, last_owner = (Signal(max=len(masters) + 1) for _ in range(2))

@@ -7,7 +7,7 @@ from .memory import Port
 
 SIZE = 0x1_0000
 MTIMECMP, MTIME = 0x4000, 0xBFF8
-#: `mtime` ticks every 16 cycles. It cannot be written.
+#: `mtime` ticks every 16 cycles, and is read-only.
 PRESCALER_BITS = 4
 
 

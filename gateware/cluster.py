@@ -8,6 +8,7 @@ from litex.soc.interconnect import wishbone
 from litex.soc.interconnect.axi import AXIInterface
 from migen import Signal
 
+from ..clocks import ECP5_HZ
 from .memory import Port
 from .noise import DELAY_BITS
 
@@ -19,21 +20,21 @@ class Cluster(LiteXModule):
     #: The core's Verilog.
     sources: Sequence[Path] = ()
     include_folders: Sequence[Path] = ()
-    #: A digest of whatever stands in for some of it.
+    #: A digest of the user's RTL that replaces modules of `sources`, or empty.
     changes = ""
-    #: A clock, in hertz, that it meets on an ECP5.
-    ecp5_clock = 40_000_000
+    #: A clock, in hertz, at which the cluster meets timing on the fastest grade of the ECP5.
+    ecp5_clock = ECP5_HZ
     #: Where the harts fetch first. The monitor memory is put there, and must not be cached.
     boot_address: int
     ram_base: int
     ram: Port
     monitor: Port
-    #: Where a hart reads its own number, if `mhartid` does not tell it.
+    #: Where a hart reads its own number, on cores whose `mhartid` does not give it.
     hart_id_address: int | None = None
     #: "riscv", "vexriscv" or "none": the driver for the slave `debug`.
     debug_kind = "none"
     debug: wishbone.Interface | None = None
-    #: A slave whose reads see what the caches hold, and their line size. For write-back caches.
+    #: For write-back caches: a slave port whose reads see cached data, and the caches' line size.
     coherent: AXIInterface | None = None
     line_size = 0
 
@@ -41,6 +42,6 @@ class Cluster(LiteXModule):
         #: Holds all but the debug bus in reset.
         self.reset = Signal()
         self.debug_reset = Signal()
-        #: From `TimingNoise`.
+        #: Driven by `TimingNoise`: stalls the memory, and delays single accesses.
         self.stall = Signal()
         self.delay = Signal(DELAY_BITS)

@@ -1,4 +1,4 @@
-"""Debug buses as windows for the host. An access that gets no answer in time reads as zero."""
+"""Maps a CPU's debug bus into the host's window. An access that times out reads as zero."""
 
 from collections.abc import Sequence
 
@@ -38,23 +38,23 @@ class Bridge(LiteXModule):
         self.address, self.write, self.data = Signal(10), Signal(), Signal(32)
         self.answer = Signal(32)
 
-        patience = Signal(max=TIMEOUT_CYCLES + 1)
+        cycles_left = Signal(max=TIMEOUT_CYCLES + 1)
         self.sync += [
             bus.ack.eq(0),
             If(self.accepted, self.offered.eq(0)),
             If(
-                patience != 0,
-                patience.eq(patience - 1),
+                cycles_left != 0,
+                cycles_left.eq(cycles_left - 1),
                 If(
-                    self.answered | (patience == 1),
-                    patience.eq(0),
+                    self.answered | (cycles_left == 1),
+                    cycles_left.eq(0),
                     self.offered.eq(0),
                     bus.dat_r.eq(Mux(self.answered, self.answer, 0)),
                     bus.ack.eq(1),
                 ),
             ).Elif(
                 bus.cyc & bus.stb & ~bus.ack,
-                patience.eq(TIMEOUT_CYCLES),
+                cycles_left.eq(TIMEOUT_CYCLES),
                 self.offered.eq(1),
                 [self.address.eq(bus.adr), self.write.eq(bus.we), self.data.eq(bus.dat_w)],
             ),
@@ -79,7 +79,7 @@ class DmiBridge(Bridge):
 
 
 class VexRiscvBridge(Bridge):
-    """Each hart's DebugPlugin takes 256 bytes."""
+    """Maps the DebugPlugin of each VexRiscv hart to 256 bytes of the window."""
 
     def __init__(self, harts: int) -> None:
         super().__init__()

@@ -1,7 +1,7 @@
-"""Keeps LiteEth from wedging when packets crowd in.
+"""Keeps LiteEth from hanging when packets arrive faster than Etherbone serves them.
 
 A PHY cannot wait. While Etherbone is busy, LiteEth loses bytes from the middle of a frame, and
-once it has missed a frame's end it takes no packet again. This drops whole frames instead.
+once it has missed a frame's end it takes no packet again. This buffer drops whole frames.
 """
 
 from liteeth.common import eth_phy_description
@@ -10,7 +10,7 @@ from litex.soc.interconnect import stream
 from migen import READ_FIRST, Cat, ClockDomainsRenamer, If, Memory, Signal
 
 SIZE = 4096
-#: How many Etherbone packets it holds.
+#: How many Etherbone packets the buffer holds.
 PACKETS = 8
 
 
@@ -24,22 +24,22 @@ class FrameBuffer(LiteXModule):
         writer = storage.get_port(write_capable=True)
         reader = storage.get_port(has_re=True, mode=READ_FIRST)
         self.specials += storage, writer, reader
-        head, whole, tail, used = (Signal(max=size) for _ in range(4))
-        crowded, dropping = Signal(), Signal()
+        head, frame_end, tail, used = (Signal(max=size) for _ in range(4))
+        nearly_full, dropping = Signal(), Signal()
         self.comb += [
             sink.ready.eq(1),
             [writer.adr.eq(head), writer.dat_w.eq(Cat(sink.data, sink.last))],
-            writer.we.eq(sink.valid & ~crowded & ~dropping),
+            writer.we.eq(sink.valid & ~nearly_full & ~dropping),
             reader.adr.eq(tail),
-            reader.re.eq((tail != whole) & (~output.sink.valid | output.sink.ready)),
+            reader.re.eq((tail != frame_end) & (~output.sink.valid | output.sink.ready)),
             Cat(output.sink.data, output.sink.last).eq(reader.dat_r),
         ]
         self.sync += [
-            # Two cycles late, to keep the paths short at 125 MHz.
+            # The fill level is two cycles late, to keep the paths short at 125 MHz.
             used.eq(head - tail),
-            crowded.eq(used >= size - 8),
-            If(writer.we, head.eq(head + 1), If(sink.last, whole.eq(head + 1))).Elif(
-                sink.valid, head.eq(whole), dropping.eq(~sink.last)
+            nearly_full.eq(used >= size - 8),
+            If(writer.we, head.eq(head + 1), If(sink.last, frame_end.eq(head + 1))).Elif(
+                sink.valid, head.eq(frame_end), dropping.eq(~sink.last)
             ),
             If(output.sink.ready, output.sink.valid.eq(0)),
             If(reader.re, output.sink.valid.eq(1), tail.eq(tail + 1)),
@@ -47,7 +47,7 @@ class FrameBuffer(LiteXModule):
 
 
 def buffered(phy: LiteXModule) -> LiteXModule:
-    """Gives an 8-bit LiteEth PHY the buffer. Pass `PACKETS` to `add_hartfuzz` then."""
+    """Adds a `FrameBuffer` to an 8-bit LiteEth PHY. Then pass `PACKETS` to `add_hartfuzz`."""
     phy.frames = ClockDomainsRenamer("eth_rx")(FrameBuffer())
     phy.frames.autocsr_exclude = set(vars(phy.frames))
     phy.comb += phy.source.connect(phy.frames.sink)

@@ -10,15 +10,15 @@ from litex.soc.interconnect.csr import CSRStatus
 from migen import C, Cat, Signal, log2_int
 
 from .bus import Arbiter, Decoder, Registers, inner_bus
+from .cache_readback import CacheReadback
 from .cluster import Cluster
-from .gate import Gate
+from .link_guard import LinkGuard
 from .log_buffer import LogBuffer
 from .memory import ExternalMemory, OnChipMemory
 from .noise import TimingNoise
 from .registers import HF, word
 from .rerun import Sequencer
 from .run_control import RunControl
-from .sweep import Sweep
 
 RAM_SIZES = [1 << bits for bits in range(16, 23)]
 #: Multiplies the watchdog's limit when RAM is not on the chip.
@@ -26,24 +26,25 @@ EXTERNAL_SLOWDOWN = 8
 
 
 def monitor_size(cluster: Cluster) -> int:
-    """With no debug bus, each hart leaves its state in 1 KiB of the upper half."""
+    """The monitor memory's size. With no debug bus, each hart needs 1 KiB of its upper half."""
     dumps = 1024 * (2 if cluster.debug is not None else max(2, cluster.harts))
     return 2 << (dumps - 1).bit_length()
 
 
 def log_size(ram_size: int) -> int:
-    """The smallest RAM is for the smallest devices, which have no block RAM to spare."""
+    """The log buffer's size. The smallest RAM implies an FPGA with no block RAM to spare."""
     return 0x2000 if ram_size == RAM_SIZES[0] else 0x8000
 
 
 class Harness(LiteXModule):
-    """No hart is a master of the bus behind the gate, so it works when they are wedged."""
+    """All the test hardware. No hart masters its inner bus, so it works while the harts hang."""
 
     def __init__(
         self, cluster: Cluster, ram_size: int, memory: wishbone.Interface | None, identity: int
     ) -> None:
         self.cluster = cluster
-        self.gate = gate = Gate(ram_size)
+        self.link_guard = guard = LinkGuard(ram_size)
+        self.__dict__["gate"] = guard  # The attribute's name in release 8820027.
         self.control = control = RunControl(cluster.harts)
         self.noise = noise = TimingNoise()
         self.log = log = LogBuffer(log_size(ram_size))
@@ -66,21 +67,22 @@ class Harness(LiteXModule):
             HF.SEED: sequencer.first_seed,
             HF.LAST_RUN: sequencer.last_run,
             HF.BANK: self.bank,
-            HF.OPEN_BANKS: gate.open_banks,
+            HF.OPEN_BANKS: guard.open_banks,
             HF.SCRIPT: sequencer.script,
         }
         strobes = {HF.SCRIPT: sequencer.restart}
-        masters = [gate.inner, sequencer.bus]
-        sweep_busy, sweep_failed = Signal(), Signal()
+        masters = [guard.inner, sequencer.bus]
+        readback_busy, readback_failed = Signal(), Signal()
         if cluster.coherent is not None:
-            self.sweep = sweep = Sweep(cluster.coherent, cluster.line_size, ram_size)
-            sweep_busy, sweep_failed = sweep.busy, sweep.failed
-            writable |= {HF.SWEEP_START: sweep.first, HF.SWEEP_LINES: sweep.lines}
-            strobes |= {HF.SWEEP_LINES: sweep.start}
-            masters.append(sweep.bus)
+            self.readback = readback = CacheReadback(cluster.coherent, cluster.line_size, ram_size)
+            readback_busy, readback_failed = readback.busy, readback.failed
+            writable |= {HF.SWEEP_START: readback.first, HF.SWEEP_LINES: readback.lines}
+            strobes |= {HF.SWEEP_LINES: readback.start}
+            masters.append(readback.bus)
+            self.__dict__["sweep"] = readback  # The attribute's name in release 8820027.
             self.comb += [
-                sweep.reset.eq(cluster.reset),
-                sweep.bank.eq(Cat(C(0, log2_int(word(ram_size))), self.bank) | word(HF.BANKS)),
+                readback.reset.eq(cluster.reset),
+                readback.bank.eq(Cat(C(0, log2_int(word(ram_size))), self.bank) | word(HF.BANKS)),
             ]
         self.registers = Registers(readable, writable, strobes)
         slaves = {
@@ -96,16 +98,16 @@ class Harness(LiteXModule):
         self.decoder = Decoder(shared, slaves)
 
         endings = [control.finished, control.gave_up, control.expired]
-        flags = Cat(*endings, sweep_busy, sweep_failed, sequencer.busy, sequencer.mismatch)
+        flags = Cat(*endings, readback_busy, readback_failed, sequencer.busy, sequencer.mismatch)
         self.comb += [
             cluster.reset.eq(control.hold[0]),
             cluster.debug_reset.eq(control.hold[1]),
             [noise.seed.eq(sequencer.seed), noise.enable.eq(control.running)],
             [cluster.stall.eq(noise.stall), cluster.delay.eq(noise.delay)],
-            sequencer.at_rest.eq(~control.running & ~sweep_busy),
-            sequencer.went_well.eq(control.finished & ~sweep_failed),
-            gate.status.eq(Cat(flags, C(0, 8 - len(flags)), control.culprit)),
-            gate.host_needed.eq(sequencer.at_rest & ~sequencer.busy | log.full),
+            sequencer.at_rest.eq(~control.running & ~readback_busy),
+            sequencer.went_well.eq(control.finished & ~readback_failed),
+            guard.status.eq(Cat(flags, C(0, 8 - len(flags)), control.culprit)),
+            guard.host_needed.eq(sequencer.at_rest & ~sequencer.busy | log.full),
         ]
 
     def add_memories(self, ram_size: int, memory: wishbone.Interface | None) -> None:
@@ -143,10 +145,10 @@ def add_hartfuzz(
     etherbone_depth: int = 16,
     etherbone_packets: int = 1,
 ) -> None:
-    """Adds `cluster` and all that tests it to `soc`, as one slave of 16 MiB at `origin`.
+    """Adds `cluster` and the hardware that tests it to `soc`, as one slave of 16 MiB at `origin`.
 
-    The harts see `ram_size` bytes of RAM, and twice as many are used. They are on the chip, or at
-    the start of `memory`, a slave that is on no other bus. `etherbone_depth` is the `buffer_depth`
+    The harts see `ram_size` bytes of RAM, which is double-buffered. Both banks are on the chip, or
+    at the start of `memory`, a slave on no other bus. `etherbone_depth` is the `buffer_depth`
     of the SoC's Etherbone, and `etherbone_packets` how many packets it can queue.
     """
     if ram_size not in RAM_SIZES:
@@ -154,7 +156,7 @@ def add_hartfuzz(
     rtl = hashlib.sha256(b"".join(path.read_bytes() for path in cluster.sources))
     rtl.update(cluster.changes.encode())
     if etherbone_packets > 1:
-        # LiteEth takes in three packets at a time, and wedges if its buffer is full as one ends.
+        # LiteEth takes in three packets at a time, and hangs if its buffer is full as one ends.
         etherbone_depth = etherbone_depth // 3 - 2
     constants = {
         "version": HF.INTERFACE_VERSION,
@@ -179,9 +181,9 @@ def add_hartfuzz(
     soc.hartfuzz = harness = Harness(cluster, ram_size, memory, identity)
     # Keeps LiteX from mapping the memories, or a core's own registers, into the CSR space.
     harness.autocsr_exclude = set(vars(harness))
-    # For LiteX's own tools. The host reads the copy behind the gate.
+    # This CSR is for LiteX's own tools. The host reads the copy behind the link guard.
     harness.identity = CSRStatus(32, reset=identity, name="identity")
     region = SoCRegion(origin=origin, size=HF.WINDOW_SIZE, cached=False)
-    soc.bus.add_slave("hartfuzz", harness.gate.bus, region)
+    soc.bus.add_slave("hartfuzz", harness.link_guard.bus, region)
     for name, value in constants.items():
         soc.add_constant(f"hartfuzz_{name}", value)

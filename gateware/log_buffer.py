@@ -1,4 +1,4 @@
-"""Keeps the logs that it has not seen before, until the host has read them."""
+"""Buffers the logs of reruns until the host has read them, and drops repeated logs."""
 
 from litex.gen import LiteXModule
 from migen import If, Memory, Mux, Signal, log2_int
@@ -19,16 +19,16 @@ class LogBuffer(LiteXModule):
 
     def __init__(self, size: int) -> None:
         self.bus = bus = inner_bus()
-        #: Words of whole logs so far, and words that the host has read.
+        #: Counts of the words in closed logs, and of the words that the host has read.
         self.head = Signal(32)
         self.tail = Signal(32)
         self.clear = Signal()
         self.full = Signal()
-        #: Adds `data` to the open log, and `identity` to its hash. Not while `full`.
+        #: Adds `data` to the open log, and `identity` to its hash. Must stay low while `full`.
         self.append = Signal()
         self.data = Signal(32)
         self.identity = Signal(32)
-        #: Ends the log. Two cycles or more after the last `append`.
+        #: Ends the open log. Must come at least two cycles after the last `append`.
         self.close = Signal()
 
         bits = log2_int(size // 4)

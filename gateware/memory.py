@@ -8,7 +8,7 @@ from .bus import Arbiter, inner_bus
 
 
 class Port:
-    """An access waits for `ready`. `read_data` comes in the cycle after, and then holds."""
+    """A memory port. An access waits for `ready`. `read_data` follows a cycle later and holds."""
 
     def __init__(self, data_width: int) -> None:
         self.address = Signal(32)
@@ -20,7 +20,7 @@ class Port:
 
 
 class HartMemory(LiteXModule):
-    """`size` bytes, a power of two. `bus` is not coherent with any cache."""
+    """A memory of `size` bytes, a power of two. The host's `bus` is not coherent with any cache."""
 
     def __init__(self, size: int) -> None:
         self.bus = inner_bus()
@@ -30,7 +30,7 @@ class HartMemory(LiteXModule):
 
 
 class OnChipMemory(HartMemory):
-    """`bus` never delays the harts, and takes a write in one cycle."""
+    """Block RAM. The host's `bus` never delays the harts, and takes a write in one cycle."""
 
     def __init__(self, name: str, size: int, port: Port) -> None:
         super().__init__(size)
@@ -66,13 +66,13 @@ class OnChipMemory(HartMemory):
 
 
 class ExternalMemory(HartMemory):
-    """The start of `slave`, which must answer every access."""
+    """Memory at the start of the Wishbone `slave`, which must answer every access."""
 
     def __init__(self, slave: wishbone.Interface, size: int, port: Port) -> None:
         super().__init__(size)
         width = len(port.write_data)
         harts, host = (wishbone.Interface(data_width=bits) for bits in (width, 32))
-        # Held in registers, so that a reset of the harts cuts no access short.
+        # The access is held in registers, so that a reset of the harts cuts no access short.
         self.sync += [
             If(
                 ~harts.cyc & (port.read | (port.write_mask != 0)),

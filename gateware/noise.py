@@ -1,4 +1,4 @@
-"""Seeded delays of the memory, which move the harts against each other."""
+"""Seeded delays of the memory, which shift the harts' timing relative to each other."""
 
 from litex.gen import LiteXModule
 from migen import C, Cat, If, Mux, Signal
@@ -13,7 +13,7 @@ DELAY_BITS = 7
 class TimingNoise(LiteXModule):
     """Now and then raises `stall` for up to 15 cycles. In 1 cycle of 16, `delay` is up to 127.
 
-    The pattern depends only on `seed` and on the cycles since `enable` rose. Seed 0 is silent.
+    The pattern depends only on `seed` and on the cycles since `enable` rose. Seed 0 gives no noise.
     """
 
     def __init__(self) -> None:

@@ -6,13 +6,13 @@
 #define HF_INTERFACE_VERSION 1
 #define HF_WINDOW_SIZE 0x1000000
 
-/* The gate: see gate.py. */
+/* The link guard: see link_guard.py. */
 #define HF_READ_DIGEST 0x0
 #define HF_SEQUENCE 0x4
 #define HF_WRITE_ADDRESS 0x8
 #define HF_WRITE_DATA 0xc
 #define HF_WRITE_KEY 0x10
-/* Word n waits up to n cycles for the host to be needed, and gives the status. */
+/* A read of word n waits up to n cycles for the host to be needed, and returns the status. */
 #define HF_WAIT 0x4000
 #define HF_LONGEST_WAIT 4095
 /* Word n is the digest of block n of the banks. */
@@ -23,7 +23,7 @@
 /* Registers that the host reads. The three counters wrap. */
 #define HF_IDENTITY 0x10000
 #define HF_UPTIME 0x10004
-/* Cycles of all runs, and of the latest. */
+/* The cycles spent in all runs, and in the latest run. */
 #define HF_TEST_CYCLES 0x10008
 #define HF_RUN_CYCLES 0x1000c
 /* The number of the latest run, from 0. */
@@ -36,7 +36,7 @@
 #define HF_HOLD 0x1001c
 #define HF_HOLD_HARTS 1
 #define HF_HOLD_DEBUG 2
-/* The watchdog's limit in cycles. 0 is none. */
+/* The watchdog's limit in cycles. 0 disables the watchdog. */
 #define HF_LIMIT 0x10020
 #define HF_SEED 0x10024
 #define HF_SEED_STEP 0x9e3779b9
@@ -46,7 +46,8 @@
 #define HF_OPEN_BANKS 0x10030
 /* A write starts the script at that offset. 0 stops it. */
 #define HF_SCRIPT 0x10034
-/* The harts' address of a line. A write to HF_SWEEP_LINES starts the copy. */
+/* The cache read-back: the harts' address of its first line, and its number of lines. Writing the
+ * number starts it. */
 #define HF_SWEEP_START 0x10038
 #define HF_SWEEP_LINES 0x1003c
 
@@ -55,11 +56,11 @@
  * last 8 bytes. */
 #define HF_MONITOR 0x30000
 #define HF_LOG 0x40000
-/* Two copies of RAM. The harts cannot write the end of theirs, where its script lies. */
+/* Two copies of RAM. The end of each holds its script, and the harts cannot write there. */
 #define HF_BANKS 0x800000
 #define HF_LARGEST_SCRIPT 0x10000
 
-/* The status. Bits 8 to 15 name the hart that gave up. */
+/* The bits of the status word. Bits 8 to 15 hold the id of a hart that exited with an error. */
 #define HF_STATUS_FINISHED 0x1
 #define HF_STATUS_GAVE_UP 0x2
 #define HF_STATUS_EXPIRED 0x4

@@ -1,6 +1,6 @@
 """The rerun loop: a sequencer that follows a script, which the host uploads with each program.
 
-The harts take no part in it, since the CPU is the suspect. It acts only while they are at rest.
+The harts take no part in it, since the CPU is the suspect. It acts only while they are stopped.
 
 | Operation | Does |
 |---|---|
@@ -8,11 +8,11 @@ The harts take no part in it, since the CPU is the suspect. It acts only while t
 | COPY | writes the `count` words that follow the command to the offset `operand` |
 | FILL | writes the one word that follows there, `count` times |
 | SEED | writes the run's timing seed there |
-| WAIT | waits for the run and the sweep, and stops unless both went well |
-| END_IF_LAST | stops after the last run, whose state is left for the host to audit |
+| WAIT | waits for the run and the cache read-back, and stops unless both succeeded |
+| END_IF_LAST | stops after the last run, whose state is left for the host to check |
 | AGAIN | goes on at the offset `operand` with the next run and seed |
 | SUM | folds `count` words into the digest |
-| CHECK | stops with a mismatch unless the digest is `operand`, and starts it anew |
+| CHECK | stops with a mismatch unless the digest is `operand`, and resets the digest |
 | OPEN, APPEND, CLOSE | make a log of `count` words each. OPEN's operand is its label, and a salt |
 """
 
@@ -33,7 +33,7 @@ class Sequencer(LiteXModule):
         self.restart = Signal()
         self.first_seed = Signal(32)
         self.last_run = Signal(32 - HF.LABEL_BITS)
-        #: From run control and the sweep.
+        #: The run and the cache read-back have both ended, and have both succeeded.
         self.at_rest = Signal()
         self.went_well = Signal()
 
@@ -48,7 +48,7 @@ class Sequencer(LiteXModule):
         next_digest = xorshift(self, digest ^ bus.dat_r, 32)
         fetch = [bus.cyc.eq(1), bus.adr.eq(pc), If(bus.ack, NextValue(pc, pc + 1))]
         advance = [NextValue(operand, operand + 4), NextValue(count, count - 1)]
-        stop, go_on = NextState("IDLE"), NextState("OPERATION")
+        stop, next_command = NextState("IDLE"), NextState("OPERATION")
 
         self.fsm = fsm = FSM(reset_state="IDLE")
         self.comb += [
@@ -66,7 +66,7 @@ class Sequencer(LiteXModule):
                 [NextValue(signal, 0) for signal in (run, seed_offset, self.mismatch)],
                 NextValue(digest, HF.DIGEST_START),
                 log.clear.eq(1),
-                go_on,
+                next_command,
             ),
         )
         fsm.act(
@@ -80,22 +80,22 @@ class Sequencer(LiteXModule):
             HF.OP_COPY: NextState("LOAD"),
             HF.OP_FILL: NextState("LOAD"),
             HF.OP_SEED: [NextValue(value, self.seed), NextState("STORE")],
-            HF.OP_WAIT: If(self.at_rest, If(self.went_well, go_on).Else(stop)),
-            HF.OP_END_IF_LAST: If(run == self.last_run, stop).Else(go_on),
+            HF.OP_WAIT: If(self.at_rest, If(self.went_well, next_command).Else(stop)),
+            HF.OP_END_IF_LAST: If(run == self.last_run, stop).Else(next_command),
             HF.OP_AGAIN: [
                 NextValue(pc, operand[2:]),
                 NextValue(run, run + 1),
                 NextValue(seed_offset, seed_offset + HF.SEED_STEP),
-                go_on,
+                next_command,
             ],
             HF.OP_SUM: NextState("GATHER"),
             HF.OP_CHECK: [
                 NextValue(digest, HF.DIGEST_START),
-                If(digest == operand, go_on).Else(NextValue(self.mismatch, 1), stop),
+                If(digest == operand, next_command).Else(NextValue(self.mismatch, 1), stop),
             ],
-            HF.OP_OPEN: If(~log.full, log.append.eq(1), go_on),
+            HF.OP_OPEN: If(~log.full, log.append.eq(1), next_command),
             HF.OP_APPEND: NextState("GATHER"),
-            HF.OP_CLOSE: [log.close.eq(1), go_on],
+            HF.OP_CLOSE: [log.close.eq(1), next_command],
             "default": stop,
         }
         fsm.act("DECODE", If(pending, stop).Else(Case(operation, actions)))
@@ -106,7 +106,7 @@ class Sequencer(LiteXModule):
             If(
                 bus.ack,
                 advance,
-                If(count == 1, go_on).Elif(operation == HF.OP_COPY, NextState("LOAD")),
+                If(count == 1, next_command).Elif(operation == HF.OP_COPY, NextState("LOAD")),
             ),
         )
         appending, opening = operation == HF.OP_APPEND, operation == HF.OP_OPEN
@@ -119,7 +119,7 @@ class Sequencer(LiteXModule):
                     bus.ack,
                     advance,
                     If(appending, log.append.eq(1)).Else(NextValue(digest, next_digest)),
-                    If(count == 1, go_on),
+                    If(count == 1, next_command),
                 ),
             ),
         )

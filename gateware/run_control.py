@@ -22,6 +22,7 @@ class RunControl(LiteXModule):
 
         self.uptime, self.test_cycles, self.run_cycles = (Signal(32) for _ in range(3))
         self.running, self.finished, self.gave_up, self.expired = (Signal() for _ in range(4))
+        #: The hart that exited with a status other than `EXIT_FINISHED`, and so set `gave_up`.
         self.culprit = Signal(8)
 
         held, done = self.hold[0], Signal(harts)

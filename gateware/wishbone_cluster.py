@@ -15,16 +15,16 @@ from .cluster import Cluster
 from .memory import Port
 from .noise import DELAY_BITS
 
-#: The reach of each part. RAM and the monitor repeat within it.
+#: The address space decoded for RAM and for the monitor. Each memory repeats within its span.
 RAM_SPAN, MONITOR_SPAN = 1 << 22, 1 << 16
 
 
 @dataclass(frozen=True)
 class AddressMap:
-    """The harts' addresses. All but `ram_base` must be uncached. Any other reads as zero."""
+    """The harts' address map. All but `ram_base` must be uncached. Unmapped reads give zero."""
 
     ram_base: int
-    #: A second address of RAM.
+    #: An uncached alias of RAM.
     uncached_base: int | None = None
     boot_address: int = 0x9000_0000
     hart_id_address: int = 0x9001_0000
@@ -32,7 +32,7 @@ class AddressMap:
 
 
 class RoundRobin(LiteXModule):
-    """Picks one of `requests`, and keeps to it until `served`."""
+    """Picks one of `requests`, and holds that choice until `served`."""
 
     def __init__(self, count: int) -> None:
         self.requests = Signal(count)
@@ -105,7 +105,7 @@ class Fabric(LiteXModule):
             waiting.eq(active & ~turn.served),
             hart_id.eq(Mux(address == places.hart_id_address, harts[turn.choice], 0)),
             [bus.ack.eq(turn.served & (turn.choice == i)) for i, bus in enumerate(masters)],
-            # One access in 64 makes its master sit out up to 31 cycles.
+            # One access in 64 pauses its master for up to 31 cycles.
             If(pause != 0, pause.eq(pause - 1)).Elif(
                 turn.served & (self.delay[:2] == 0),
                 pause.eq(self.delay[2:]),

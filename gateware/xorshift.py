@@ -26,7 +26,7 @@ def xorshift(module: Module, value: Signal, width: int) -> Signal:
 
 
 def digest(words: Iterable[int]) -> int:
-    """What the gateware makes of these words."""
+    """The digest that the gateware computes from `words`."""
     left, right, last_left = SHIFTS[32]
     state: int = HF.DIGEST_START
     for word in words:

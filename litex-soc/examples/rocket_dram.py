@@ -15,9 +15,9 @@ from litex.build.io import CRG
 from litex.soc.integration.soc_core import SoCMini
 from litex.soc.interconnect import wishbone
 
-from gateware.frame_buffer import PACKETS, buffered
-from gateware.harness import add_hartfuzz
 from hartfuzz_soc import simulated_board
+from hartfuzz_soc.gateware.frame_buffer import PACKETS, buffered
+from hartfuzz_soc.gateware.harness import add_hartfuzz
 from hartfuzz_soc.rocket import Rocket
 
 DRAM_CLOCK = 100e6

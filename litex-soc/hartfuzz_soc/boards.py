@@ -13,20 +13,21 @@ from litex.soc.cores.clock import ECP5PLL, S7IDELAYCTRL, S7PLL
 from litex.soc.integration.soc_core import SoCMini
 from migen import ClockDomain, ClockSignal
 
-from gateware.cluster import Cluster
-from gateware.frame_buffer import PACKETS, buffered
-from gateware.harness import add_hartfuzz
-
+from .clocks import DEFAULT_HZ, SLOW_ECP5_PERCENT
 from .errors import InputError
+from .gateware.cluster import Cluster
+from .gateware.frame_buffer import PACKETS, buffered
+from .gateware.harness import add_hartfuzz
 from .request import BoardRequest
 
+#: The short names that --board takes, each with its litex-boards platform and default options.
 READY = {
     "arty-a7-35": ("digilent_arty", {"variant": "a7-35"}),
     "arty-a7-100": ("digilent_arty", {"variant": "a7-100"}),
     "ecpix5": ("lambdaconcept_ecpix5", {"device": "85F"}),
     "ulx3s": ("radiona_ulx3s", {"device": "LFE5U-85F"}),
 }
-#: Where a board's PHY or traces delay the clock already.
+#: RGMII clock delays to turn off, on boards whose PHY or traces already delay the clock.
 RGMII_DELAYS = {
     "lambdaconcept_ecpix5": {"rx_delay": 0},
     "lattice_versa_ecp5": {"rx_delay": 0, "tx_delay": 0},
@@ -35,7 +36,7 @@ RGMII_DELAYS = {
     "colorlight_5a_75e": {"tx_delay": 0},
 }
 ETHERBONE_DEPTH = 255
-#: Longer than any wait of the gate, and far shorter than UARTBone's own timeout.
+#: In cycles: longer than any wait in the link guard, and far shorter than UARTBone's own timeout.
 BUS_TIMEOUT = 8192
 USUAL_BAUD = 1_000_000
 
@@ -65,14 +66,13 @@ def family(platform: GenericPlatform) -> str:
 
 def usual_clock(platform: GenericPlatform, cluster: Cluster) -> int:
     if family(platform) != "ecp5":
-        return 50_000_000
-    # The slower speed grades reach about four fifths of the fastest one's clock.
+        return DEFAULT_HZ
     is_fastest = "5g" in platform.device.lower()
-    return cluster.ecp5_clock if is_fastest else cluster.ecp5_clock * 4 // 5
+    return cluster.ecp5_clock if is_fastest else cluster.ecp5_clock * SLOW_ECP5_PERCENT // 100
 
 
 class Clocks(LiteXModule):
-    """From the board's oscillator, through a PLL on the families that are known here."""
+    """The clock domains: from a PLL on the ECP5 and Xilinx 7-series, else the bare oscillator."""
 
     def __init__(self, platform: GenericPlatform, frequency: int) -> None:
         oscillator = platform.request(platform.default_clk_name)
@@ -111,7 +111,7 @@ class BoardSoc(SoCMini):
             # The last byte of the address keeps the MAC addresses of several boards apart.
             self.add_etherbone(
                 phy=self.ethphy,
-                # 8 bits are slow at 125 MHz. 32 need a whole preamble, which MII cuts short.
+                # An 8-bit path is slow at 125 MHz. 32 bits need a whole preamble, which MII cuts.
                 data_width=32 if self.ethphy.rx_clk_freq > 50e6 else 8,
                 ip_address=request["ip"],
                 mac_address=0x10E2_D500_0000 + int(request["ip"].rpartition(".")[2]),

@@ -1,6 +1,6 @@
 """Builds a simulator or a bitstream: `python -m hartfuzz_soc.build REQUEST.json`.
 
-It works in the current folder, which is empty.
+The build uses the current folder, which must be empty, for its scratch files.
 hartfuzz writes the request, and follows the lines of `tools.announce` and `tools.report`.
 """
 
@@ -14,16 +14,24 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from gateware.cluster import Cluster
-
-from . import compilers, export, instruments, rtl, verilate, workload
+from . import compilers, export, instruments, rtl, verilate
 from .cpus import make_cluster
 from .errors import BuildError, InputError
-from .request import BoardRequest, Request
+from .gateware.cluster import Cluster
+from .gateware.registers import HF
+from .request import BoardRequest, Request, read_request
 from .sim_soc import ORIGIN, POWER_CYCLE_ADDRESS, SimSoc
 from .tools import announce, report, run
 
+#: The length of the training run of a profile-guided build, and of each of its waits.
 TRAINING_CYCLES = 40_000
+WAIT_CYCLES = 4000
+
+
+def training_script(writes: list[list[int]]) -> str:
+    """The input of the simulator's --script: the request's writes, then reads that pass time."""
+    load = "".join(f"w {ORIGIN + offset:x} {word:x}\n" for offset, word in writes)
+    return load + f"r {ORIGIN + HF.WAIT + 4 * WAIT_CYCLES:x} 0\n" * (TRAINING_CYCLES // WAIT_CYCLES)
 
 
 def compile_shared(request: Request, directory: Path, make: Callable[[Path], Path]) -> Path:
@@ -56,7 +64,9 @@ def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None
         "CHECKED": int(wanted["assertions"]),
     }
     (directory / "constants.h").write_text(export.header(constants))
-    (directory / verilate.TRAINING_SCRIPT).write_text(workload.script(cluster, TRAINING_CYCLES))
+    (directory / verilate.TRAINING_SCRIPT).write_text(
+        training_script(request.get("training_writes", []))
+    )
     arguments = verilate.prepare(verilate.DIRECT, directory)
     arguments += rtl.arguments(
         cluster, request["rtl"], request["faults"], directory, wanted["assertions"]
@@ -66,7 +76,7 @@ def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None
         make = functools.partial(verilate.compile_once, directory, arguments, instruments.OPTIMISE)
     else:
         compiler = compilers.fastest()
-        # This names the build too.
+        # `compile_shared` hashes every file here, so the compiler's version joins the cache key.
         (directory / "compiler.txt").write_text(run([compiler.name, "--version"], directory))
         make = functools.partial(verilate.compile_with_profile, directory, arguments, compiler)
     record(request, soc, compile_shared(request, directory, lambda _: make()))
@@ -77,7 +87,7 @@ def build_baseline(request: Request, cluster: Cluster, directory: Path) -> None:
 
     soc = SimSoc(cluster, request["soc"]["ram_size"])
     soc.finalize()
-    # These name the build, but for the one that has a date in it.
+    # `compile_shared` hashes every file here. csr.csv must go, since it holds the date.
     export.write_description(soc, directory)
     (directory / "csr.csv").unlink()
     for source in [*litex_flow.MODULE, Path(litex_flow.__file__), verilate.ROOT / "sim/endpoint.h"]:
@@ -107,7 +117,7 @@ def build_simulated_board(
     arguments = verilate.prepare(verilate.BOARD, directory)
     arguments += rtl.arguments(cluster, request["rtl"], request["faults"], directory)
     made = compile_shared(request, directory, lambda _: verilate.compile_once(directory, arguments))
-    # A running board keeps its old file.
+    # Unlinking first lets a simulated board that is still running keep its executable.
     (output / "board").unlink(missing_ok=True)
     shutil.copy(made, output / "board")
     export.write_description(soc, output)
@@ -158,7 +168,7 @@ def build(request: Request, directory: Path) -> None:
 
 def main() -> int:
     try:
-        build(json.loads(Path(sys.argv[1]).read_text()), Path.cwd())
+        build(read_request(Path(sys.argv[1])), Path.cwd())
     except BuildError as error:
         print(error, file=sys.stderr)
         return error.status

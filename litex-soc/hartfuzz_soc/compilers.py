@@ -10,19 +10,19 @@ from .tools import run
 
 class Gcc:
     name = "g++"
-    #: For Verilator's makefile, which knows only the compiler that built Verilator.
+    #: Overrides for Verilator's makefile, which assumes the compiler that built Verilator.
     variables: tuple[str, ...] = ()
     instrument = "-fprofile-generate -fno-profile-values"
 
     def take_profile(self, objects: Path) -> str:
-        """Removes the instrumented objects, and returns the flags that build them anew."""
+        """Removes the instrumented objects, and returns the flags for their optimised rebuild."""
         for profile in objects.glob("*.gcda"):
             profile.with_suffix(".o").unlink()
         return "-fprofile-use -fno-profile-values -Wno-missing-profile"
 
 
 class Clang:
-    """Its simulator is a tenth faster, and built in about half the time."""
+    """Clang makes a simulator a tenth faster than GCC's, in about half the time."""
 
     name = "clang++"
     variables: tuple[str, ...] = (
@@ -36,7 +36,7 @@ class Clang:
         return run([self.name, "-print-prog-name=llvm-profdata"], Path.cwd()).strip()
 
     def is_complete(self) -> bool:
-        """Its profiling runtime and its merger are packages of their own."""
+        """Whether Clang's profiling runtime and llvm-profdata, which ship apart, are installed."""
         if shutil.which(self.name) is None or shutil.which(self.merger()) is None:
             return False
         with tempfile.TemporaryDirectory() as folder:

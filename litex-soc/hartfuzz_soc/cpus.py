@@ -1,10 +1,9 @@
-"""From a profile to a cluster."""
-
-from gateware.cluster import Cluster
-from gateware.harness import RAM_SIZES
-from gateware.wishbone_cluster import RAM_SPAN, AddressMap
+"""Makes the cluster that a build request asks for."""
 
 from .errors import InputError
+from .gateware.cluster import Cluster
+from .gateware.harness import RAM_SIZES
+from .gateware.wishbone_cluster import RAM_SPAN, AddressMap
 from .request import SocRequest
 
 
@@ -31,7 +30,7 @@ def make_cluster(request: SocRequest) -> Cluster:
     if request["ram_size"] not in RAM_SIZES:
         size = request["ram_size"]
         raise InputError(f"memory.ram_size is {size:#x}, not a power of two from 64 KiB to 4 MiB")
-    # Imported late: a user's own LiteX need not have the other cores.
+    # Each core is imported on demand: a user's own LiteX need not have the other cores.
     if request["cpu"] == "rocket":
         from .rocket import Rocket
 

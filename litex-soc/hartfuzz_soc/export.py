@@ -1,4 +1,4 @@
-"""What LiteX makes of a SoC, as files."""
+"""Writes a SoC's Verilog and its csr.json and csr.csv."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from litex.soc.integration.soc import SoC
 
 
 def write_simulation(soc: SoC, directory: Path) -> None:
-    """Writes the top module, `sim`. The text is the same every time. Call it once."""
+    """Writes the top module, `sim`. Its text is reproducible. Call this once for a SoC."""
     soc.finalize()
     fragment = soc.get_fragment()
     soc.platform.finalize(fragment)

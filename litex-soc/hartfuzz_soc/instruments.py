@@ -7,7 +7,7 @@ from pathlib import Path
 from .request import Instruments
 from .rtl import ENCODING
 
-#: These builds are several times as large, and -O2 would take as much longer.
+#: Instrumented models are several times as large, so -O2 would take too long to compile.
 OPTIMISE = "-O1"
 
 OPTIONS = {
@@ -20,14 +20,14 @@ OPTIONS = {
 }
 CONFIGURATION = {
     "assertions": [],
-    # The harness watches these for the instructions of a finding.
+    # The harness watches the pc signals for the instructions of a finding.
     "trace": [f'public_flat_rd -module "*" -var "{name}"' for name in ("pc", "*_pc", "*_PC")],
     "coverage": ['coverage_off -file "sim.v"'],
 }
 
 STOP = re.compile(r"\$(?:fatal|error|stop|finish)\b|\bassert\b")
 MESSAGE = re.compile(r'"((?:Assertion failed|FAILURE|ERROR)(?:\\.|[^"\\])*)"')
-#: Chisel prints its message in a statement of its own after the stop, and SpinalHDL just before.
+#: Where to look for an assertion's message: Chisel prints it after the stop, SpinalHDL just before.
 NEARBY_LINES = [0, -1, *range(1, 17)]
 ORIGIN = re.compile(r'`line 1 "(.*)" 0')
 

@@ -7,9 +7,8 @@ from litex.build.sim import SimPlatform
 from litex.soc.cores.cpu import CPU, CPUS
 from litex.soc.interconnect import wishbone
 
-from gateware.wishbone_cluster import AddressMap, WishboneCluster
-
 from .errors import InputError
+from .gateware.wishbone_cluster import AddressMap, WishboneCluster
 from .request import SocRequest
 
 
@@ -41,7 +40,7 @@ class LitexCpus(WishboneCluster):
         settings = {key: value for key, value in options.items() if hasattr(kind, key)}
         for key, value in settings.items():
             setattr(kind, key, value)
-        # It only collects the sources.
+        # This platform only collects the CPU's sources.
         platform = SimPlatform("SIM", [])
         try:
             cpus = [kind(platform, request["variant"]) for _ in range(request["harts"])]

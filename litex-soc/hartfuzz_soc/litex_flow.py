@@ -1,4 +1,4 @@
-"""The same SoC in LiteX's own simulation flow, with the defaults of `litex_sim`: the baseline."""
+"""The baseline to compare with: the SoC in LiteX's own simulation flow, as `litex_sim` sets it."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from .sim_soc import SimSoc
 from .tools import announce, run
 from .verilate import ROOT
 
-#: LiteX's instructions install the system's Verilator, so that one comes first.
+#: LiteX's instructions install the system's Verilator, so the baseline prefers it.
 SYSTEM_PROGRAMS = "/usr/bin"
 MODULE = [ROOT / "sim/litex_module.cpp", ROOT / "etherbone/etherbone.c"]
 LAUNCHER = '#!/bin/sh\ncd "$0.d" && exec ./Vsim 3>&1 1>&2\n'

@@ -1,13 +1,14 @@
-"""What hartfuzz asks to have built. It writes this as JSON."""
+"""Reads the build request, which src/soc/request.rs defines, documents and writes as JSON.
 
+tests/python/request.json is a sample that the tests of both sides are held to.
+"""
+
+import json
+from pathlib import Path
 from typing import TypedDict
-
-from .rtl import UserRtl
 
 
 class SocRequest(TypedDict):
-    """The parts of a profile that shape the hardware."""
-
     cpu: str
     variant: str
     options: dict[str, bool | int | str]
@@ -22,19 +23,21 @@ class SocRequest(TypedDict):
 
 class BoardRequest(TypedDict):
     name: str
-    #: Arguments of the litex-boards platform.
     options: dict[str, str]
-    #: In hertz. Where these are None, the board and the CPU decide.
     clock: int | None
     baud: int | None
-    #: With an address, the board gets Etherbone.
     ip: str | None
     load: bool
 
 
-class Instruments(TypedDict):
-    """What a simulator can do beside running. Each makes it slower."""
+class UserRtl(TypedDict):
+    files: list[str]
+    include_folders: list[str]
+    defines: list[str]
+    digest: str
 
+
+class Instruments(TypedDict):
     assertions: bool
     trace: bool
     coverage: bool
@@ -43,17 +46,17 @@ class Instruments(TypedDict):
 class Request(TypedDict):
     soc: SocRequest
     board: BoardRequest | None
-    #: Asks for no build, but for `rtl.describe` of these in modules.txt.
     modules: list[str] | None
     rtl: UserRtl
-    #: The names of the faults to plant.
     faults: list[str]
     instruments: Instruments
-    #: Whether LiteX's own flow makes the simulator.
     baseline: bool
-    #: Names the compilers and the processor that they compile for.
     toolchain: str
-    #: Gets csr.json, and build.json or what is made for a board.
+    training_writes: list[list[int]]
     output: str
-    #: Holds the executables of all builds.
     simulators: str
+
+
+def read_request(path: Path) -> Request:
+    request: Request = json.loads(path.read_bytes())
+    return request

@@ -10,10 +10,10 @@ import pythondata_cpu_rocket
 from litex.soc.interconnect.axi import AXIInterface
 from migen import ClockSignal, Instance, Signal
 
-from gateware.axi_cluster import AxiCluster
-from gateware.debug_bridge import DmiBridge
-
+from .clocks import ECP5_HZ_BY_CPU
 from .errors import InputError
+from .gateware.axi_cluster import AxiCluster
+from .gateware.debug_bridge import DmiBridge
 
 TOP = "ExampleRocketSystem"
 DATA = Path(pythondata_cpu_rocket.data_location)
@@ -60,7 +60,7 @@ def packaged_sources(variant: str) -> list[Path]:
 
 class Rocket(AxiCluster):
     debug_kind = "riscv"
-    ecp5_clock = 16_000_000
+    ecp5_clock = ECP5_HZ_BY_CPU["rocket"]
     boot_address = 0x1000_0000
     line_size = 64
     ram_base = 0x8000_0000

@@ -3,6 +3,7 @@
 import difflib
 import json
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,9 @@ from typing import TypedDict
 
 from litex.build.generic_platform import GenericPlatform
 
-from gateware.cluster import Cluster
-
 from .errors import InputError
+from .gateware.cluster import Cluster
+from .request import UserRtl
 from .tools import run
 
 # Latin-1 carries any bytes through unchanged.
@@ -21,18 +22,10 @@ BYTE_ORDER_MARK = "\xef\xbb\xbf"
 MODULE_HEADER = r"\b(?:macro)?module\s+(?:automatic\s+|static\s+)?"
 # A public signal slows the model, and moves the memories that the harness reaches into.
 PUBLIC = re.compile(r"/\*\s*verilator\s+public\w*\s*\*/")
-# Leaves out the core's assertions, printing and random start state.
+# SYNTHESIS leaves out the core's assertions, printing and random start state.
 DEFINES = ["-DSYNTHESIS"]
-# Keeps the assertions, and silences what Chisel prints in every cycle.
+# A build with assertions keeps those, and silences only what Chisel prints in every cycle.
 CHECKED_DEFINES = ["-DPRINTF_COND=0"]
-
-
-class UserRtl(TypedDict):
-    files: list[str]
-    include_folders: list[str]
-    defines: list[str]
-    #: Covers all of the above, and every included header.
-    digest: str
 
 
 NO_USER_RTL: UserRtl = {"files": [], "include_folders": [], "defines": [], "digest": ""}
@@ -40,9 +33,9 @@ NO_USER_RTL: UserRtl = {"files": [], "include_folders": [], "defines": [], "dige
 
 class Patch(TypedDict):
     module: str
-    #: Pairs of a text that occurs once in the module, and what stands in for it.
+    #: Pairs of a text that occurs once in the module, and its replacement.
     replace: list[tuple[str, str]]
-    #: Added at the module's end.
+    #: Verilog to add at the module's end.
     append: str
 
 
@@ -89,7 +82,7 @@ def modules_in(preprocessed: str) -> set[str]:
 
 
 def remove_modules(packaged: list[Source], names: set[str]) -> int:
-    """Blanks the named modules, keeping the others on their lines. Returns how many it found."""
+    """Blanks the named modules, keeping the others on their lines. Returns their number."""
     removed = 0
 
     def blank(module: re.Match[str]) -> str:
@@ -166,12 +159,27 @@ def assemble(
     return write_sources(own, "user", directory) + write_sources(packaged, "core", directory)
 
 
+def all_faults() -> list[Fault]:
+    package = Path(__file__).parent
+    # The hartfuzz binary unpacks its faults as JSON, since a user's own Python may lack `tomli`.
+    if (unpacked := package / "faults.json").exists():
+        faults: list[Fault] = json.loads(unpacked.read_bytes())
+        return faults
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    return [
+        {"name": path.stem, "patch": tomllib.loads(path.read_text("utf-8"))["patch"]}
+        for path in package.glob("faults/*.toml")
+    ]
+
+
 def find_faults(names: Sequence[str]) -> list[Fault]:
-    """hartfuzz leaves the faults of litex-soc/faults/ beside this package, as JSON."""
+    """The named faults of litex-soc/faults/."""
     if not names:
         return []
-    known = json.loads((Path(__file__).parent.parent / "faults.json").read_text())
-    by_name: dict[str, Fault] = {fault["name"]: fault for fault in known}
+    by_name = {fault["name"]: fault for fault in all_faults()}
     if unknown := set(names) - set(by_name):
         raise InputError(f"there is no fault {', '.join(unknown)}; see `hartfuzz soc faults`")
     return [by_name[name] for name in names]

@@ -8,12 +8,12 @@ from litex.soc.integration.soc_core import SoCMini
 from litex.soc.interconnect import wishbone
 from migen import If, Record
 
-from gateware.cluster import Cluster
-from gateware.harness import add_hartfuzz
+from .gateware.cluster import Cluster
+from .gateware.harness import add_hartfuzz
 
 ORIGIN = 0x2000_0000
-# No slave lives here. The simulator takes a write as the order to start from a new model, and a
-# read as the order to write down what its instruments have seen.
+# The simulator intercepts this address. A write makes it start a new model, and a read makes it
+# save what its instruments have recorded.
 POWER_CYCLE_ADDRESS = 0x3000_0000
 
 PADS = [
@@ -56,7 +56,7 @@ class PadMaster(LiteXModule):
 class SimSoc(SoCMini):
     def __init__(self, cluster: Cluster, ram_size: int) -> None:
         platform = SimPlatform("SIM", list(PADS))
-        # The timeout is for unmapped addresses, and longer than any wait of the gate.
+        # The timeout is for unmapped addresses, and longer than any wait in the link guard.
         super().__init__(platform, clk_freq=int(1e6), with_ctrl=False, bus_timeout=8192)
         self.crg = CRG(platform.request("sys_clk"))
         self.host = PadMaster(platform.request("host"))

@@ -1,4 +1,4 @@
-"""A board in Verilator: its clock runs freely, and the host comes in at the pins of real links.
+"""A board in Verilator: its clock runs freely, and the host connects to the pins of real links.
 
 A SoC script takes `Platform`, adds UARTBone or Etherbone (on `mii_phy`), and calls `build`.
 """
@@ -15,12 +15,11 @@ from litex.build.sim import SimPlatform
 from litex.soc.integration.soc import SoC
 from litex.soc.integration.soc_core import SoCMini
 
-from gateware.cluster import Cluster
-from gateware.frame_buffer import PACKETS, buffered
-from gateware.harness import add_hartfuzz
-
 from . import export, rtl, verilate
 from .boards import BUS_TIMEOUT, ETHERBONE_DEPTH
+from .gateware.cluster import Cluster
+from .gateware.frame_buffer import PACKETS, buffered
+from .gateware.harness import add_hartfuzz
 
 #: The nominal clock sets only the links' timeouts in cycles. A low one keeps them short.
 CLOCK, BAUD = 400_000, 100_000
@@ -44,7 +43,7 @@ class Platform(SimPlatform):
 
 
 def mii_phy(platform: Platform) -> LiteEthPHYMII:
-    """Its clock is half the SoC's, as with 100 Mbit Ethernet on a board at 50 MHz."""
+    """An MII PHY at half the SoC's clock, as with 100 Mbit Ethernet on a board at 50 MHz."""
     clock_pads, pads = platform.request("eth_clocks"), platform.request("eth")
     return LiteEthPHYMII(clock_pads, pads, with_hw_init_reset=False)
 

@@ -14,12 +14,12 @@ def announce(step: str) -> None:
 
 
 def report(line: str) -> None:
-    """A line for the user to keep."""
+    """Sends hartfuzz a line of the build's result, which it prints at the end."""
     print(f"report: {line}", flush=True)
 
 
 def run(command: Sequence[str], directory: Path) -> str:
-    """Returns what the command printed on stdout, or raises with its most telling lines."""
+    """Returns the command's stdout, or raises with its output from the first error on."""
     done = subprocess.run(
         command, cwd=directory, capture_output=True, text=True, errors="replace", check=False
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from .compilers import Compiler, Gcc
 from .tools import announce, run
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parent
 #: The two harnesses: one that drives the SoC's bus, and one that drives the pins of its links.
 DIRECT = [
     "sim/main.cpp",
@@ -40,8 +40,7 @@ OPTIMISE = "-O2 -march=native -fno-stack-protector"
 def prepare(harness: list[str], directory: Path) -> list[str]:
     """Puts the harness beside the Verilog, and returns the names that Verilator needs."""
     for name in [*harness, "sim/host.h"]:
-        # In a checkout, gateware/ lies one folder up.
-        shutil.copy(next(r / name for r in (ROOT, ROOT.parent) if (r / name).exists()), directory)
+        shutil.copy(ROOT / name, directory)
     (directory / "sim.vlt").write_text(
         CONFIGURATION if harness is DIRECT else "`verilator_config\n"
     )

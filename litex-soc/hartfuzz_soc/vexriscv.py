@@ -6,10 +6,9 @@ import pythondata_cpu_vexriscv
 from litex.soc.interconnect import wishbone
 from migen import ClockSignal, Instance, Signal
 
-from gateware.debug_bridge import VexRiscvBridge
-from gateware.wishbone_cluster import AddressMap, WishboneCluster
-
 from .errors import InputError
+from .gateware.debug_bridge import VexRiscvBridge
+from .gateware.wishbone_cluster import AddressMap, WishboneCluster
 
 DATA = Path(pythondata_cpu_vexriscv.data_location)
 

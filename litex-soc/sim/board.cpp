@@ -2,7 +2,7 @@
 //
 //   board [--latency CYCLES] [--until-eof] [--fault NAME]...
 //
-// It prints its two targets, a line each. --latency delays each of the host's packets, which stands
+// The board prints its two targets, a line each. --latency delays each of the host's packets, which stands
 // for a network's round trip. With --until-eof it ends when stdin closes.
 
 #include <poll.h>
@@ -20,7 +20,7 @@
 namespace {
 
 constexpr unsigned CYCLES_AN_EXCHANGE = 64, RESET_CYCLES = 1024;
-// Twice UARTBone's timeout. After that nothing changes, so the clock may stop until the host speaks.
+// After twice UARTBone's timeout an idle SoC no longer changes, so the clock stops until input comes.
 constexpr uint64_t IDLE_CYCLES = CLOCK / 5;
 
 bool is_planted(const std::string &fault) { return std::strstr(FAULTS, (" " + fault + " ").c_str()); }

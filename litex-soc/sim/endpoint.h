@@ -36,7 +36,7 @@ public:
         eb_packet request;
         if (length < 0 || eb_decode(bytes, length, &request) != EB_OK)
             return;
-        // The first to probe owns the simulator: a stray packet cannot disturb its runs.
+        // The first peer to probe owns the simulator: a stray packet cannot disturb its runs.
         if (request.kind == EB_PROBE && connect(socket_, peer, size))
             fail("cannot connect to the host");
         if (const eb_packet *reply = answer(soc, request))
@@ -44,7 +44,7 @@ public:
     }
 
 private:
-    // More than the host has in flight.
+    // The cache of replies must hold more reads than the host has in flight.
     static constexpr unsigned REMEMBERED_REPLIES = 64;
 
     const eb_packet *answer(Soc &soc, eb_packet &request) {
@@ -63,7 +63,7 @@ private:
         }
     }
 
-    // An impatient host repeats a read under the same tag. Running it again would move the clock.
+    // After a timeout the host repeats a read under the same tag. Running it again would move the clock.
     const eb_packet &read_once(Soc &soc, const eb_packet &request) {
         eb_packet &reply = replies_[request.base % REMEMBERED_REPLIES];
         if (request.base == 0 || reply.base != request.base) {

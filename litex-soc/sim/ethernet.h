@@ -1,6 +1,6 @@
 // The pins of an MII PHY behind a UDP socket on loopback. It needs no root and no tap device.
 //
-// It stands for the whole network: it answers the SoC's ARP requests, and wraps each datagram in a
+// This model is the whole network: it answers the SoC's ARP requests, and wraps each datagram in a
 // frame. The SoC's port 1234 is the socket's own free port. As LiteEth sends its replies to that
 // port number at the sender's address, the host and the SoC need two addresses.
 #pragma once

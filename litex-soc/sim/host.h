@@ -1,4 +1,4 @@
-// What the harnesses need of the machine that they run on.
+// Process helpers that the simulators share.
 #pragma once
 
 #include <unistd.h>
@@ -12,7 +12,7 @@
     std::_Exit(1);
 }
 
-// The host holds the other end of stdin, which closes however the host dies.
+// Ends the process when stdin closes.
 inline void exit_with_host() {
     char byte;
     for (ssize_t got; (got = ::read(STDIN_FILENO, &byte, 1)) != 0;)

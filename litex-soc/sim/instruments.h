@@ -1,4 +1,4 @@
-// What a simulator can do beside running, if it was built for it: assertions, waveforms, coverage.
+// A simulator's optional instruments, each chosen at build time: assertions, waveforms and coverage.
 //
 //   +notes=DIR         the folder for notes.txt, trace.fst and coverage.dat
 //   +watch=PC          notes when a pc register of the core last came to this hexadecimal address
@@ -49,7 +49,7 @@ public:
         }
     }
 
-    // Before the model is dropped.
+    // Call before the model is destroyed.
     void detach() {
 #if VM_TRACE
         trace_.reset();
@@ -58,13 +58,13 @@ public:
 #endif
     }
 
-    // Before a model is made. `seed` decides the start state of a checked one.
+    // Call before a model is made. With assertions, `seed` decides its random start state.
     void prepare(VerilatedContext &context, uint32_t seed) {
         context_ = &context;
         context.traceEverOn(VM_TRACE);
         if (CHECKED) {
             context.randReset(2);
-            // Verilator takes 0 for the order to draw a seed itself.
+            // Verilator draws a seed of its own when given 0.
             context.randSeed(seed >> 1 | 1 << 30);
         }
     }
@@ -181,7 +181,7 @@ private:
     void dump(uint64_t) {}
 #endif
 
-    // Static, since Verilator reports a failure through a plain function.
+    // This state is static, since Verilator reports a failure through a plain function.
     static inline uint64_t cycle_;
     static inline std::string failed_;
     VerilatedContext *context_ = nullptr;

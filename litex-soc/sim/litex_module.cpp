@@ -1,6 +1,6 @@
-// A module for LiteX's own simulator, which gives it the Etherbone endpoint of ours.
+// A module for LiteX's own simulator, which adds hartfuzz's Etherbone endpoint to it.
 //
-// It prints its port on descriptor 3, since LiteX has stdout. The clock waits for the host's accesses.
+// The module prints its port on descriptor 3, since LiteX has stdout. The clock waits for the host's accesses.
 
 #include <ucontext.h>
 

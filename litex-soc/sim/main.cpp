@@ -4,7 +4,7 @@
 // host's packets and never on their timing.
 //
 //   Vsim [--like-a-board] [+fault:NAME;]...   prints its port, and serves until stdin closes
-//   Vsim --script FILE                        plays bus accesses, to guide the compiler
+//   Vsim --script FILE                        plays bus accesses, to train a profile-guided build
 //
 // instruments.h has further arguments.
 
@@ -30,7 +30,7 @@ namespace {
 
 class Soc {
 public:
-    // Like a board, the SoC keeps its state from run to run and every access takes the bus.
+    // With `like_a_board`, the SoC keeps its state from run to run and every access takes the bus.
     Soc(int argc, char **argv, bool like_a_board)
         : instruments_(argc, argv), argc_(argc), argv_(argv), like_a_board_(like_a_board) {
         power_cycle(0);
@@ -92,7 +92,7 @@ private:
         return word_in(root->sim__DOT__hartfuzz_monitor, offset - HF_MONITOR);
     }
 
-    // The SoC's bus has a timeout, so this always returns.
+    // The SoC's bus has a timeout, so an access always ends.
     uint32_t access(bool write, uint32_t address, uint32_t word) {
         top_->host_write = write;
         top_->host_address = address;
@@ -154,7 +154,7 @@ int main(int argc, char **argv) {
     Endpoint<Soc> endpoint;
     std::printf("%u\n", endpoint.port());
     std::fflush(stdout);
-    // Whatever the RTL prints joins the errors.
+    // Whatever the RTL prints goes to stderr.
     dup2(STDERR_FILENO, STDOUT_FILENO);
     Soc soc(argc, argv, argc > 1 && !std::strcmp(argv[1], "--like-a-board"));
     for (;;)

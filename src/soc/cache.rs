@@ -9,7 +9,7 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use super::SocError;
+use super::error::SocError;
 
 /// A digest of a sequence of byte strings.
 #[derive(Clone, Default)]
@@ -50,7 +50,7 @@ impl Cache {
         Ok(Cache { root })
     }
 
-    /// Creates the cache if need be, and proves that it takes files.
+    /// Creates the cache if it is missing, and checks that a file can be written there.
     pub fn check_writable(&self) -> Result<(), SocError> {
         fs::create_dir_all(&self.root)
             .and_then(|()| tempfile::tempfile_in(&self.root).map(drop))
@@ -66,7 +66,7 @@ impl Cache {
     }
 }
 
-/// The sole right to make `entry`, until the file is closed or the process dies.
+/// Locks `entry` against other processes, until the returned file is closed or this process dies.
 pub(super) fn lock(entry: &Path, progress: &mut dyn FnMut(&str)) -> Result<File, SocError> {
     let path = entry.with_extension("lock");
     let mut take = || {
@@ -85,7 +85,7 @@ pub(super) fn lock(entry: &Path, progress: &mut dyn FnMut(&str)) -> Result<File,
     take().map_err(SocError::cache(&path))
 }
 
-/// Has `make` fill the folder `entry`, unless that was ever done to the end.
+/// Calls `make` to fill the folder `entry`, unless an earlier call completed it.
 pub(super) fn fill_once(
     entry: &Path,
     progress: &mut dyn FnMut(&str),
@@ -100,6 +100,7 @@ pub(super) fn fill_once(
         fs::remove_dir_all(entry).map_err(SocError::cache(entry))?;
     }
     fs::create_dir_all(entry).map_err(SocError::cache(entry))?;
+    tracing::info!("filling the cache entry {}", entry.display());
     make(progress)?;
     fs::write(&marker, "").map_err(SocError::cache(&marker))
 }

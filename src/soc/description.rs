@@ -1,20 +1,23 @@
-//! What a SoC has, as LiteX's `csr.json` or `csr.csv` tells.
+//! Reads the description of a SoC from LiteX's `csr.json` or `csr.csv`.
 
-use std::{collections::HashMap, fs::File, io::Read, ops::RangeInclusive, path::Path};
+use std::{collections::HashMap, ops::RangeInclusive, path::Path};
 
 use serde_json::Value;
 
 use super::{
-    SocError,
+    error::{DescriptionError, ProfileMismatch, SocError},
     registers::{INTERFACE_VERSION, WINDOW_SIZE},
 };
-use crate::profile::{Profile, parse_number};
+use crate::{
+    input,
+    profile::{Profile, parse_number},
+};
 
-/// Far above the description of any SoC.
+/// The size limit of a description, far above that of any real SoC.
 const MAX_BYTES: u64 = 16 << 20;
 const PREFIX: &str = "hartfuzz_";
 
-/// The constants that `add_hartfuzz` in `gateware/harness.py` leaves.
+/// The constants that `add_hartfuzz` in `gateware/harness.py` adds to a SoC.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Description {
     /// Where the gateware's window is on the SoC's bus.
@@ -25,19 +28,20 @@ pub struct Description {
     pub rtl_hash: String,
     pub harts: usize,
     pub debug: DebugKind,
-    /// Zero where no cache holds dirty lines.
+    /// The cache line size in bytes, or zero if the CPU has no write-back cache.
     pub line_size: u32,
-    /// The harts' addresses. With `mhartid` there is no `hart_id_address`, and it is zero.
+    /// Where RAM starts in the harts' address space.
     pub ram_base: u32,
     pub boot_address: u32,
+    /// Where a hart reads its id, or zero if `mhartid` gives it.
     pub hart_id_address: u32,
     pub ram_size: u32,
     pub monitor_size: u32,
     pub log_size: u32,
-    /// A factor on the watchdog's limit.
+    /// Multiplies the watchdog's limit, for a SoC with slow external memory.
     pub slowdown: u32,
-    pub etherbone: Queue,
-    /// In a simulator, a write here replaces the SoC with a new one.
+    pub etherbone: EtherboneLimits,
+    /// In a simulator, a write to this address replaces the SoC with a new one.
     pub power_cycle: Option<u32>,
 }
 
@@ -46,25 +50,25 @@ pub enum DebugKind {
     /// RISC-V External Debug Support 0.13.
     Riscv,
     VexRiscv,
-    /// Each hart dumps its own state as it exits.
+    /// There is no debug bus, so each hart dumps its own state as it exits.
     None,
 }
 
-/// What a SoC's Etherbone takes without harm.
+/// How much traffic a SoC's Etherbone accepts without hanging or losing packets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Queue {
-    /// Words in a packet. LiteEth wedges on more than its `buffer_depth`.
+pub struct EtherboneLimits {
+    /// The most words in a packet. LiteEth hangs on more than its `buffer_depth`.
     pub depth: u8,
-    /// Packets that wait their turn.
+    /// The most packets that may be queued at once.
     pub packets: usize,
 }
 
-/// hartfuzz's constants without their prefix, and `origin`.
+/// hartfuzz's constants by their names without the prefix. `origin` is the base of its region.
 struct Constants(HashMap<String, String>);
 
 impl Constants {
-    fn from_json(text: &str) -> Result<Self, String> {
-        let json: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    fn from_json(text: &str) -> Result<Self, DescriptionError> {
+        let json: Value = serde_json::from_str(text)?;
         let constants = json["constants"].as_object().into_iter().flatten();
         let origin = ("hartfuzz_origin", &json["memories"]["hartfuzz"]["base"]);
         let pairs = constants.map(|(name, value)| (name.as_str(), value));
@@ -97,112 +101,120 @@ impl Constants {
         Self(pairs.filter_map(own).collect())
     }
 
-    fn text(&self, name: &str) -> Result<&str, String> {
-        self.0
-            .get(name)
-            .map(String::as_str)
-            .ok_or_else(|| match name {
-                "origin" => "it lacks the memory region `hartfuzz`".to_owned(),
-                _ => format!("it lacks the constant `{PREFIX}{name}`, which add_hartfuzz leaves"),
-            })
+    fn text(&self, name: &'static str) -> Result<&str, DescriptionError> {
+        self.0.get(name).map(String::as_str).ok_or(match name {
+            "origin" => DescriptionError::MissingRegion,
+            _ => DescriptionError::MissingConstant { name },
+        })
     }
 
-    fn within(&self, name: &str, range: RangeInclusive<u32>) -> Result<u32, String> {
+    fn within(
+        &self,
+        name: &'static str,
+        range: RangeInclusive<u32>,
+    ) -> Result<u32, DescriptionError> {
         let text = self.text(name)?;
         let number = parse_number(text).and_then(|number| u32::try_from(number).ok());
-        let (low, high) = (range.start(), range.end());
+        let (min, max) = (*range.start(), *range.end());
         let number = number.filter(|number| range.contains(number));
-        number.ok_or_else(|| format!("`{PREFIX}{name}` is `{text}`, not from {low} to {high}"))
+        number.ok_or_else(|| DescriptionError::OutOfRange {
+            name,
+            text: text.to_owned(),
+            min,
+            max,
+        })
     }
 
-    fn number(&self, name: &str) -> Result<u32, String> {
+    fn number(&self, name: &'static str) -> Result<u32, DescriptionError> {
         self.within(name, 0..=u32::MAX)
     }
 
-    fn size(&self, name: &str, range: RangeInclusive<u32>) -> Result<u32, String> {
+    fn size(
+        &self,
+        name: &'static str,
+        range: RangeInclusive<u32>,
+    ) -> Result<u32, DescriptionError> {
         match self.within(name, range)? {
             size if size.count_ones() <= 1 => Ok(size),
-            size => Err(format!("`{PREFIX}{name}` is {size}, not a power of two")),
+            size => Err(DescriptionError::NotPowerOfTwo { name, size }),
         }
     }
 }
 
 impl Description {
     pub fn load(path: &Path) -> Result<Description, SocError> {
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|error| error.to_string())
-            .and_then(|length| match length as u64 > MAX_BYTES {
-                true => Err(format!("it is larger than {} MiB", MAX_BYTES >> 20)),
-                false => Description::parse(&String::from_utf8_lossy(&bytes)),
-            })
-            .map_err(|cause| SocError::Description {
-                path: path.to_owned(),
-                cause,
-            })
-    }
-
-    pub fn parse(text: &str) -> Result<Description, String> {
-        let text = text.trim_start_matches('\u{feff}').trim_start();
-        if text.contains('\0') {
-            return Err("it is not UTF-8 text".to_owned());
-        }
-        let c = match text.starts_with('{') {
-            true => Constants::from_json(text)?,
-            false => Constants::from_csv(text),
-        };
-        let version = c.number("version")?;
-        if version != INTERFACE_VERSION {
-            return Err(format!(
-                "its gateware has version {version}, not {INTERFACE_VERSION}"
-            ));
-        }
-        Ok(Description {
-            origin: c.within("origin", 0..=u32::MAX - (WINDOW_SIZE - 1))?,
-            identity: c.number("identity")?,
-            rtl_hash: c.text("rtl_hash")?.replace("sha256-", ""),
-            harts: c.within("harts", 1..=16)? as usize,
-            debug: match c.text("debug")? {
-                "riscv" => DebugKind::Riscv,
-                "vexriscv" => DebugKind::VexRiscv,
-                "none" => DebugKind::None,
-                other => return Err(format!("there is no driver for the debug bus `{other}`")),
-            },
-            line_size: c.size("line_size", 0..=4096)?,
-            ram_base: c.number("ram_base")?,
-            boot_address: c.number("boot_address")?,
-            hart_id_address: c.number("hart_id_address")?,
-            ram_size: c.size("ram_size", 1 << 16..=1 << 22)?,
-            monitor_size: c.size("monitor_size", 1 << 12..=1 << 16)?,
-            log_size: c.size("log_size", 1 << 10..=1 << 16)?,
-            slowdown: c.within("slowdown", 1..=1000)?,
-            etherbone: Queue {
-                depth: c.within("etherbone_depth", 4..=256)?.min(255) as u8,
-                packets: c.within("etherbone_packets", 1..=64)? as usize,
-            },
-            power_cycle: c.number("power_cycle").ok(),
+        let read = || Description::parse(&input::read_file(path, MAX_BYTES)?);
+        read().map_err(|cause| SocError::Description {
+            path: path.to_owned(),
+            cause,
         })
     }
 
-    /// Names what keeps the programs of `profile` from running on this SoC.
-    pub fn check(&self, profile: &Profile) -> Result<(), String> {
-        let (memory, name) = (profile.memory, &profile.name);
+    pub fn parse(text: &str) -> Result<Description, DescriptionError> {
+        let text = text.trim_start();
+        let constants = match text.starts_with('{') {
+            true => Constants::from_json(text)?,
+            false => Constants::from_csv(text),
+        };
+        let version = constants.number("version")?;
+        if version != INTERFACE_VERSION {
+            return Err(DescriptionError::Version {
+                found: version,
+                expected: INTERFACE_VERSION,
+            });
+        }
+        Ok(Description {
+            origin: constants.within("origin", 0..=u32::MAX - (WINDOW_SIZE - 1))?,
+            identity: constants.number("identity")?,
+            rtl_hash: constants.text("rtl_hash")?.replace("sha256-", ""),
+            harts: constants.within("harts", 1..=16)? as usize,
+            debug: match constants.text("debug")? {
+                "riscv" => DebugKind::Riscv,
+                "vexriscv" => DebugKind::VexRiscv,
+                "none" => DebugKind::None,
+                other => {
+                    return Err(DescriptionError::UnknownDebugBus {
+                        kind: other.to_owned(),
+                    });
+                }
+            },
+            line_size: constants.size("line_size", 0..=4096)?,
+            ram_base: constants.number("ram_base")?,
+            boot_address: constants.number("boot_address")?,
+            hart_id_address: constants.number("hart_id_address")?,
+            ram_size: constants.size("ram_size", 1 << 16..=1 << 22)?,
+            monitor_size: constants.size("monitor_size", 1 << 12..=1 << 16)?,
+            log_size: constants.size("log_size", 1 << 10..=1 << 16)?,
+            slowdown: constants.within("slowdown", 1..=1000)?,
+            etherbone: EtherboneLimits {
+                depth: constants.within("etherbone_depth", 4..=256)?.min(255) as u8,
+                packets: constants.within("etherbone_packets", 1..=64)? as usize,
+            },
+            power_cycle: constants.number("power_cycle").ok(),
+        })
+    }
+
+    /// Checks that the programs of `profile` can run on this SoC.
+    pub fn check(&self, profile: &Profile) -> Result<(), ProfileMismatch> {
+        let (memory, name) = (profile.memory, profile.name.clone());
         if self.harts != profile.harts {
-            Err(format!(
-                "it has {} harts, and {name} has {}",
-                self.harts, profile.harts
-            ))
+            Err(ProfileMismatch::Harts {
+                profile: name,
+                found: self.harts,
+                expected: profile.harts,
+            })
         } else if u64::from(self.ram_base) != memory.ram_base {
-            Err(format!(
-                "its RAM is at {:#x}, and {name}'s at {:#x}",
-                self.ram_base, memory.ram_base
-            ))
+            Err(ProfileMismatch::RamBase {
+                profile: name,
+                found: self.ram_base,
+                expected: memory.ram_base,
+            })
         } else if u64::from(self.ram_size) < memory.ram_size {
-            Err(format!(
-                "it has {} bytes of RAM, and {name} needs {}",
-                self.ram_size, memory.ram_size
-            ))
+            Err(ProfileMismatch::RamSize {
+                profile: name,
+                found: self.ram_size,
+                needed: memory.ram_size,
+            })
         } else {
             Ok(())
         }

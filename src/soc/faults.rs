@@ -9,19 +9,19 @@ static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/litex-soc/faults");
 
 #[derive(Debug, Deserialize, Serialize)]
 pub struct Fault {
-    /// The stem of its file.
+    /// The name of the fault's file, without `.toml`.
     #[serde(skip_deserializing)]
     pub name: &'static str,
-    /// These three are not passed to the build, so that a change of words rebuilds nothing.
+    /// `description`, `area` and `rare` are not passed to the build, so editing them rebuilds nothing.
     #[serde(skip_serializing)]
     pub description: String,
     #[serde(skip_serializing)]
     pub area: String,
     #[serde(skip_serializing)]
     pub rare: bool,
-    /// The `litex.cpu` that it fits.
+    /// The `litex.cpu` that the fault applies to.
     pub cpu: String,
-    /// Only the Python that applies them looks inside.
+    /// The edits to the Verilog, which `hartfuzz_soc/rtl.py` applies.
     patch: Vec<toml::Table>,
 }
 

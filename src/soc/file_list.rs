@@ -5,15 +5,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::error::RtlError;
+use crate::input::{self, InputError};
+
 const MAX_NESTING: usize = 32;
 /// Bounds the work when lists name each other many times over.
 const MAX_WORDS: usize = 100_000;
-pub const MAX_SOURCE_MIB: u64 = 512;
+const MAX_SOURCE_MIB: u64 = 512;
 const MAX_LIST_MIB: u64 = 4;
-/// Options that ask for what is done anyway.
-const IGNORED: [&str; 5] = ["-sv", "-sverilog", "--sv", "+v2k", "-full64"];
+/// Options of other simulators that ask for what the build does anyway.
+const IGNORED_OPTIONS: [&str; 5] = ["-sv", "-sverilog", "--sv", "+v2k", "-full64"];
 
-/// Paths are absolute, and in the order given.
+/// The sources and options that some lists name. Paths are absolute, and in the order given.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct FileList {
     pub files: Vec<PathBuf>,
@@ -22,17 +25,29 @@ pub struct FileList {
     words_read: usize,
 }
 
-/// The content of a regular file of at most so many MiB.
-pub fn read(path: &Path, most_mib: u64) -> Result<Vec<u8>, String> {
-    let unreadable = |error| format!("cannot read {}: {error}", path.display());
-    let metadata = fs::metadata(path).map_err(unreadable)?;
-    if !metadata.is_file() || metadata.len() > most_mib << 20 {
-        return Err(format!(
-            "{} is not a file of at most {most_mib} MiB",
-            path.display()
-        ));
+fn unreadable(path: &Path, cause: impl Into<InputError>) -> RtlError {
+    RtlError::Unreadable {
+        path: path.to_owned(),
+        cause: cause.into(),
     }
-    fs::read(path).map_err(unreadable)
+}
+
+/// Refuses pipes and devices as well as large files, since the build reads each source again.
+fn check_regular_file(path: &Path, max_mib: u64) -> Result<(), RtlError> {
+    let metadata = fs::metadata(path).map_err(|cause| unreadable(path, cause))?;
+    if !metadata.is_file() || metadata.len() > max_mib << 20 {
+        return Err(RtlError::NotAFileOrTooLarge {
+            path: path.to_owned(),
+            max_mib,
+        });
+    }
+    Ok(())
+}
+
+/// The bytes of a Verilog file, undecoded: they go only into a digest, which findings store.
+pub fn read_source(path: &Path) -> Result<Vec<u8>, RtlError> {
+    check_regular_file(path, MAX_SOURCE_MIB)?;
+    fs::read(path).map_err(|cause| unreadable(path, cause))
 }
 
 /// The files directly in `folder`, sorted.
@@ -48,19 +63,19 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     extensions.iter().any(|e| extension.eq_ignore_ascii_case(e))
 }
 
-fn existing(path: &Path) -> Result<PathBuf, String> {
+fn absolute_existing(path: &Path) -> Result<PathBuf, RtlError> {
     fs::metadata(path)
         .and_then(|_| std::path::absolute(path))
-        .map_err(|error| format!("cannot read {}: {error}", path.display()))
+        .map_err(|cause| unreadable(path, cause))
 }
 
 impl FileList {
     /// Adds a source, or all that a list names.
-    pub fn add(&mut self, path: &Path) -> Result<(), String> {
-        self.add_at_depth(existing(path)?, 0)
+    pub fn add(&mut self, path: &Path) -> Result<(), RtlError> {
+        self.add_at_depth(absolute_existing(path)?, 0)
     }
 
-    fn add_at_depth(&mut self, path: PathBuf, depth: usize) -> Result<(), String> {
+    fn add_at_depth(&mut self, path: PathBuf, depth: usize) -> Result<(), RtlError> {
         if has_extension(&path, &["f", "flist", "vc"]) {
             return self.add_list(&path, depth);
         }
@@ -74,23 +89,18 @@ impl FileList {
         Ok(())
     }
 
-    fn add_list(&mut self, list: &Path, depth: usize) -> Result<(), String> {
+    fn add_list(&mut self, list: &Path, depth: usize) -> Result<(), RtlError> {
         if depth == MAX_NESTING {
-            return Err(format!(
-                "lists nest more than {MAX_NESTING} deep; does one name itself?"
-            ));
+            return Err(RtlError::NestedTooDeep { max: MAX_NESTING });
         }
-        let text = String::from_utf8(read(list, MAX_LIST_MIB)?)
-            .map_err(|_| format!("{} is not UTF-8 text", list.display()))?;
-        let mut words = split(text.trim_start_matches('\u{feff}')).into_iter();
+        check_regular_file(list, MAX_LIST_MIB)?;
+        let text =
+            input::read_file(list, MAX_LIST_MIB << 20).map_err(|cause| unreadable(list, cause))?;
+        let mut words = split(&text).into_iter();
         while let Some((line, word)) = words.next() {
             let mut operand = || words.next().map(|(_, word)| word);
             self.add_word(&word, &mut operand, list, depth)
-                .map_err(|cause| {
-                    let place = format!("{}:{line}: ", list.display());
-                    // A list that names itself would repeat its place at every level.
-                    format!("{place}{}", cause.replace(&place, ""))
-                })?;
+                .map_err(|cause| cause.in_list(list, line))?;
         }
         Ok(())
     }
@@ -101,16 +111,21 @@ impl FileList {
         next: &mut dyn FnMut() -> Option<String>,
         list: &Path,
         depth: usize,
-    ) -> Result<(), String> {
+    ) -> Result<(), RtlError> {
         self.words_read += 1;
         if self.words_read > MAX_WORDS {
-            return Err(format!("the lists hold more than {MAX_WORDS} words"));
+            return Err(RtlError::TooManyWords { max: MAX_WORDS });
         }
-        let mut operand = || next().ok_or(format!("`{word}` needs an operand"));
-        // Tools differ on what a relative path starts from, so both are tried.
+        let mut operand = || {
+            next().ok_or_else(|| RtlError::MissingOperand {
+                option: word.to_owned(),
+            })
+        };
+        // Tools differ on what a relative path starts from, so try the list's folder, then ours.
         let locate = |name: &str| {
             let name = PathBuf::from(expand(name)?);
-            existing(&list.with_file_name(&name)).or_else(|error| existing(&name).or(Err(error)))
+            absolute_existing(&list.with_file_name(&name))
+                .or_else(|error| absolute_existing(&name).or(Err(error)))
         };
         if let Some(folders) = word.strip_prefix("+incdir+") {
             for folder in folders.split_terminator('+') {
@@ -140,14 +155,14 @@ impl FileList {
                 }
             }
             self.include_folders.push(folder);
-        } else if IGNORED.contains(&word)
+        } else if IGNORED_OPTIONS.contains(&word)
             || word.starts_with("+libext+")
             || word.starts_with("-timescale=")
         {
         } else if word.starts_with(['-', '+']) {
-            return Err(format!(
-                "`{word}` is not supported; use files, +incdir+, +define+, -I, -D, -f, -F, -v and -y"
-            ));
+            return Err(RtlError::UnsupportedOption {
+                option: word.to_owned(),
+            });
         } else {
             self.add_at_depth(locate(word)?, depth + 1)?;
         }
@@ -189,7 +204,7 @@ fn split(text: &str) -> Vec<(usize, String)> {
 }
 
 /// Replaces `$NAME`, `${NAME}` and `$(NAME)` from the environment.
-fn expand(word: &str) -> Result<String, String> {
+fn expand(word: &str) -> Result<String, RtlError> {
     let mut parts = word.split('$');
     let mut expanded = parts.next().unwrap_or_default().to_owned();
     for part in parts {
@@ -200,7 +215,9 @@ fn expand(word: &str) -> Result<String, String> {
                 part.split_at(end.unwrap_or(part.len()))
             }
         };
-        let unset = |_| format!("the environment variable `{name}` is not set");
+        let unset = |_| RtlError::UnsetVariable {
+            name: name.to_owned(),
+        };
         expanded += &env::var(name).map_err(unset)?;
         expanded += rest;
     }

@@ -3,17 +3,22 @@
 use std::{
     env,
     ffi::{OsStr, OsString},
+    fs,
     io::{self, BufRead, BufReader},
-    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Command, ExitStatus, Stdio},
+    thread,
 };
 
+use tempfile::TempDir;
+
 use super::{
-    Cache, SocError, Tool,
-    cache::{self, Key},
+    cache::{self, Cache, Key},
+    error::SocError,
     sources,
+    tools::Tool,
 };
+use crate::process::ProcessGroup;
 
 /// How much of a failed command's output is shown.
 const SHOWN_LINES: usize = 20;
@@ -21,26 +26,28 @@ const SHOWN_LINES: usize = 20;
 const BAD_INPUT: i32 = 2;
 
 /// The Python of the user's own LiteX installation, if they have named one.
-pub fn users_own() -> Option<OsString> {
+pub fn user_python() -> Option<OsString> {
     env::var_os("HARTFUZZ_PYTHON").filter(|path| !path.is_empty())
 }
 
+/// An interpreter that has LiteX, and the folder that holds hartfuzz's unpacked Python.
 pub struct Python {
     sources: PathBuf,
     interpreter: PathBuf,
 }
 
 /// How a command ended.
-struct Report {
+struct Outcome {
     status: ExitStatus,
     last_step: String,
     output: String,
-    /// What it has to tell the user.
+    /// The lines that the command reported for the user.
     results: Vec<String>,
 }
 
-impl Report {
-    fn or_advise(self, advice: &'static str) -> Result<Vec<String>, SocError> {
+impl Outcome {
+    /// The command's results, or its failure with `advice` for the user.
+    fn into_result(self, advice: &'static str) -> Result<Vec<String>, SocError> {
         if self.status.success() {
             return Ok(self.results);
         }
@@ -61,10 +68,9 @@ impl Python {
         cache::fill_once(&sources, progress, |_| {
             sources::extract(&sources).map_err(SocError::cache(&sources))
         })?;
-        if let Some(own) = users_own() {
-            let unfound =
-                |cause| SocError::Input(format!("HARTFUZZ_PYTHON: {}: {cause}", own.display()));
-            let interpreter = which::which(&own).map_err(unfound)?;
+        if let Some(name) = user_python() {
+            let interpreter =
+                which::which(&name).map_err(|cause| SocError::UserPython { name, cause })?;
             return Ok(Python {
                 sources,
                 interpreter,
@@ -87,13 +93,13 @@ impl Python {
     fn install(&self, environment: &Path, progress: &mut dyn FnMut(&str)) -> Result<(), SocError> {
         let create = (Tool::PYTHON.name.as_ref(), &["venv"][..], environment);
         self.run("creating a Python environment", create, progress)?
-            .or_advise("On Debian or Ubuntu: sudo apt-get install python3-venv")?;
+            .into_result("On Debian or Ubuntu: sudo apt-get install python3-venv")?;
 
         let pip = ["pip", "install", "--quiet", "--no-deps", "--requirement"];
         let requirements = self.sources.join("requirements.txt");
         let install = (self.interpreter.as_ref(), &pip[..], &*requirements);
         self.run("installing LiteX and the cores with pip", install, progress)?
-            .or_advise("Check that pip reaches PyPI and that the cache has 1 GB of room")
+            .into_result("Check that pip reaches PyPI and that the cache has 1 GB of room")
             .map(drop)
     }
 
@@ -108,11 +114,13 @@ impl Python {
             &["hartfuzz_soc.build"][..],
             request,
         );
-        let report = self.run("starting LiteX", build, progress)?;
-        if report.status.code() == Some(BAD_INPUT) {
-            return Err(SocError::Input(report.output));
+        let outcome = self.run("starting LiteX", build, progress)?;
+        if outcome.status.code() == Some(BAD_INPUT) {
+            return Err(SocError::Refused {
+                output: outcome.output,
+            });
         }
-        report.or_advise(advice)
+        outcome.into_result(advice)
     }
 
     /// Runs Python where it can import LiteX and hartfuzz's own packages.
@@ -126,30 +134,26 @@ impl Python {
         status.map_err(|error| cannot_run("starting Python", self.interpreter.as_ref(), error))
     }
 
-    /// Runs `INTERPRETER -m MODULE_AND_OPTIONS PATH` under the supervisor, which ends it and its
-    /// children when this process dies.
+    /// Runs `INTERPRETER -m MODULE_AND_OPTIONS PATH` in a scratch folder.
     fn run(
         &self,
         step: &str,
         (interpreter, module, path): (&OsStr, &[&str], &Path),
         progress: &mut dyn FnMut(&str),
-    ) -> Result<Report, SocError> {
+    ) -> Result<Outcome, SocError> {
         progress(step);
         let mut command = Command::new(interpreter);
         command
-            .args(["-m", "hartfuzz_soc.supervise"])
-            .arg(interpreter)
             .arg("-m")
             .args(module)
             .arg(path)
-            .current_dir(&self.sources)
             .env("PYTHONPATH", &self.sources)
             .env("PYTHONHASHSEED", "0")
             // An outer make's job server is out of the build's reach.
-            .env_remove("MAKEFLAGS")
-            // Ctrl-C must not end the supervisor before it has tidied up.
-            .process_group(0);
-        follow(command, step, progress).map_err(|error| cannot_run(step, interpreter, error))
+            .env_remove("MAKEFLAGS");
+        tracing::info!("{step}: {command:?}");
+        run_in_scratch(command, step, progress)
+            .map_err(|error| cannot_run(step, interpreter, error))
     }
 }
 
@@ -161,32 +165,70 @@ fn cannot_run(step: &str, interpreter: &OsStr, error: io::Error) -> SocError {
     }
 }
 
-fn follow(mut command: Command, step: &str, progress: &mut dyn FnMut(&str)) -> io::Result<Report> {
-    let (reader, writer) = io::pipe()?;
-    command.stdin(Stdio::piped());
-    let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
-    // It holds the pipe's writing ends, which would keep the reader from its end.
-    drop(command);
-    // `wait` would close it, and so tell the supervisor to stop.
-    let _lifeline = child.stdin.take();
-
-    let (mut last_step, mut lines, mut results) = (step.to_owned(), Vec::new(), Vec::new());
-    for line in BufReader::new(reader).split(b'\n') {
-        let line = String::from_utf8_lossy(&line?).into_owned();
-        match line.split_once(": ") {
-            Some(("step", step)) => {
-                progress(step);
-                last_step = step.to_owned();
-                lines.clear();
-            }
-            Some(("report", result)) => results.push(result.to_owned()),
-            _ => lines.push(line),
-        }
+/// A new temporary folder. Verilator's makefiles refuse a path with a space or the like in it.
+fn scratch_folder() -> io::Result<TempDir> {
+    let usual = env::temp_dir();
+    let is_plain = |c: char| c.is_alphanumeric() || "_/.-".contains(c);
+    let suits_make = usual.is_absolute()
+        && usual
+            .to_str()
+            .is_some_and(|path| path.chars().all(is_plain));
+    let create = |parent: &Path| {
+        tempfile::Builder::new()
+            .prefix("hartfuzz-")
+            .tempdir_in(parent)
+    };
+    match suits_make.then(|| create(&usual)) {
+        Some(Ok(folder)) => Ok(folder),
+        _ => create(Path::new("/tmp")),
     }
-    Ok(Report {
-        status: child.wait()?,
-        last_step,
-        results,
-        output: lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n"),
+}
+
+/// Runs `command` in an empty folder. Neither the folder nor any of its processes outlives this call.
+fn run_in_scratch(
+    mut command: Command,
+    step: &str,
+    progress: &mut dyn FnMut(&str),
+) -> io::Result<Outcome> {
+    let scratch = scratch_folder()?;
+    let group = ProcessGroup::with_scratch(scratch.path())?;
+    let work = scratch.path().join("work");
+    fs::create_dir(&work)?;
+    group.add(&mut command);
+    command.current_dir(work).env("TMPDIR", scratch.path());
+    let (reader, writer) = io::pipe()?;
+    command.stdin(Stdio::null());
+    let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
+    // The command holds writing ends of the pipe, and the reader sees no EOF while one is open.
+    drop(command);
+
+    thread::scope(|scope| {
+        let waiter = scope.spawn(|| {
+            let status = child.wait();
+            // A process left in the background would keep the pipe open too.
+            group.kill();
+            status
+        });
+        let (mut last_step, mut lines, mut results) = (step.to_owned(), Vec::new(), Vec::new());
+        // `hartfuzz_soc/tools.py` writes the lines that start with `step: ` and `report: `.
+        for line in BufReader::new(reader).split(b'\n') {
+            let line = String::from_utf8_lossy(&line?).into_owned();
+            tracing::debug!("python: {line}");
+            match line.split_once(": ") {
+                Some(("step", step)) => {
+                    progress(step);
+                    last_step = step.to_owned();
+                    lines.clear();
+                }
+                Some(("report", result)) => results.push(result.to_owned()),
+                _ => lines.push(line),
+            }
+        }
+        Ok(Outcome {
+            status: waiter.join().expect("waiting does not panic")?,
+            last_step,
+            results,
+            output: lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n"),
+        })
     })
 }

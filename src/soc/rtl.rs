@@ -9,45 +9,40 @@ use std::{
 use serde::Serialize;
 
 use super::{
-    SocError,
     cache::Key,
+    error::RtlError,
     file_list::{self, FileList},
 };
 
-/// `UserRtl` of `hartfuzz_soc/rtl.py`.
-#[derive(Debug, Serialize)]
+/// What the `--rtl` arguments name, with their `.f` lists expanded.
+#[derive(Debug, Default, Serialize)]
 pub struct UserRtl {
-    files: Vec<PathBuf>,
-    include_folders: Vec<PathBuf>,
-    defines: Vec<String>,
+    pub files: Vec<PathBuf>,
+    pub include_folders: Vec<PathBuf>,
+    pub defines: Vec<String>,
     pub digest: String,
 }
 
 impl UserRtl {
-    pub fn read(arguments: &[PathBuf]) -> Result<UserRtl, SocError> {
-        let bad = |cause| SocError::Input(format!("--rtl: {cause}"));
+    pub fn read(arguments: &[PathBuf]) -> Result<UserRtl, RtlError> {
         let mut list = FileList::default();
         for path in arguments {
-            list.add(path).map_err(bad)?;
+            list.add(path)?;
         }
         if !arguments.is_empty() && list.files.is_empty() {
-            return Err(bad("the lists name no Verilog file".into()));
+            return Err(RtlError::NoVerilog);
         }
         Ok(UserRtl {
-            digest: digest(&list).map_err(bad)?,
+            digest: digest(&list)?,
             files: list.files,
             include_folders: list.include_folders,
             defines: list.defines,
         })
     }
-
-    pub fn to_json(&self) -> Result<serde_json::Value, SocError> {
-        serde_json::to_value(self).map_err(|error| SocError::Input(format!("--rtl: {error}")))
-    }
 }
 
-/// Covers the defines, the files, and every header that they might include under any condition.
-fn digest(list: &FileList) -> Result<String, String> {
+/// A digest of the defines, the files, and every header that they might include under any `ifdef`.
+fn digest(list: &FileList) -> Result<String, RtlError> {
     let mut key = Key::default().with(list.defines.join("\n"));
     let mut folders: Vec<&Path> = list.include_folders.iter().map(PathBuf::as_path).collect();
     folders.extend(list.files.iter().filter_map(|file| file.parent()));
@@ -60,7 +55,7 @@ fn digest(list: &FileList) -> Result<String, String> {
         if !seen.insert(fs::canonicalize(&path).unwrap_or_else(|_| path.clone())) {
             continue;
         }
-        let text = file_list::read(&path, file_list::MAX_SOURCE_MIB)?;
+        let text = file_list::read_source(&path)?;
         key.add(&text);
         for include in includes(&text) {
             for folder in path.parent().iter().chain(&folders) {

@@ -1,56 +1,54 @@
-//! The Python, C and C++ that this binary carries, so that it needs no checkout.
+//! The Python package that this binary embeds, so that it needs no checkout.
 
 use std::{fs, io, path::Path};
 
-use include_dir::{Dir, File, include_dir};
+use include_dir::{Dir, include_dir};
 
-use super::{cache::Key, faults};
+use super::{cache::Key, faults::faults};
 
-static FOLDERS: [(&str, Dir); 4] = [
-    ("gateware", include_dir!("$CARGO_MANIFEST_DIR/gateware")),
-    (
-        "hartfuzz_soc",
-        include_dir!("$CARGO_MANIFEST_DIR/litex-soc/hartfuzz_soc"),
-    ),
-    ("sim", include_dir!("$CARGO_MANIFEST_DIR/litex-soc/sim")),
-    (
-        "etherbone",
-        include_dir!("$CARGO_MANIFEST_DIR/litex-soc/etherbone"),
-    ),
-];
-
+/// Symbolic links in this folder bring in the gateware and the simulators' C and C++.
+static PACKAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/litex-soc/hartfuzz_soc");
+const PACKAGE_NAME: &str = "hartfuzz_soc";
+const GATEWARE_ALIAS: &str = include_str!("../../litex-soc/gateware.py");
 pub const REQUIREMENTS: &str = include_str!("../../litex-soc/requirements.txt");
 
-/// Each source with its folder. Editors' and interpreters' droppings are left out.
-fn files() -> impl Iterator<Item = (&'static str, &'static File<'static>)> {
-    let is_source = |file: &&File| {
+/// The source files under `folder`, without the files that editors and Python leave there.
+fn files(folder: &'static Dir) -> Vec<&'static include_dir::File<'static>> {
+    let is_source = |file: &&include_dir::File| {
         let extension = file.path().extension().and_then(|text| text.to_str());
         matches!(extension, Some("py" | "c" | "cpp" | "h"))
+            || file.path() == Path::new("boards.toml")
     };
-    FOLDERS
-        .iter()
-        .flat_map(move |(name, dir)| dir.files().filter(is_source).map(|file| (*name, file)))
+    let nested = folder.dirs().flat_map(files);
+    folder.files().filter(is_source).chain(nested).collect()
 }
 
 fn faults_json() -> String {
-    serde_json::json!(faults()).to_string()
+    serde_json::to_string(faults()).expect("built-in faults are valid")
 }
 
+/// A digest of all that [`extract`] writes.
 pub fn digest() -> String {
-    let mut key = Key::default().with(REQUIREMENTS).with(faults_json());
-    for (folder, file) in files() {
-        key.add(folder);
+    let mut key = Key::default()
+        .with(REQUIREMENTS)
+        .with(GATEWARE_ALIAS)
+        .with(faults_json());
+    for file in files(&PACKAGE) {
         key.add(file.path().as_os_str().as_encoded_bytes());
         key.add(file.contents());
     }
     key.finish()
 }
 
+/// Unpacks the package, so that Python finds it with `root` on its path.
 pub fn extract(root: &Path) -> io::Result<()> {
-    for (folder, file) in files() {
-        fs::create_dir_all(root.join(folder))?;
-        fs::write(root.join(folder).join(file.path()), file.contents())?;
+    let package = root.join(PACKAGE_NAME);
+    for file in files(&PACKAGE) {
+        let path = package.join(file.path());
+        fs::create_dir_all(path.parent().unwrap_or(&package))?;
+        fs::write(path, file.contents())?;
     }
-    fs::write(root.join("faults.json"), faults_json())?;
+    fs::write(package.join("faults.json"), faults_json())?;
+    fs::write(root.join("gateware.py"), GATEWARE_ALIAS)?;
     fs::write(root.join("requirements.txt"), REQUIREMENTS)
 }

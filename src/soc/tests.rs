@@ -2,7 +2,8 @@ use std::{fs, path::Path};
 
 use tempfile::TempDir;
 
-use super::{file_list::FileList, *};
+use super::{error::RtlError, file_list::FileList, rtl::UserRtl, *};
+use crate::profile::Profile;
 
 fn folder(files: &[(&str, &str)]) -> TempDir {
     let root = tempfile::Builder::new()
@@ -59,8 +60,10 @@ fn a_bad_list_is_refused_with_its_place() {
     ] {
         let root = folder(&[("top.f", text)]);
         let error = UserRtl::read(&[root.path().join("top.f")]).unwrap_err();
+        let error = SocError::Rtl(error);
         assert!(error.is_bad_input());
         assert!(error.to_string().contains(expected), "{error}");
+        assert_eq!(error.to_string().matches("top.f:").count(), 1, "{error}");
     }
 }
 
@@ -87,6 +90,25 @@ fn the_digest_follows_content_and_not_place() {
     }
     fs::write(root.path().join("inc/notes.txt"), "unrelated").unwrap();
     assert_eq!(digest(&root.path().join("top.f")), last);
+}
+
+#[test]
+fn the_embedded_package_unpacks_with_its_data_files() {
+    let root = folder(&[]);
+    sources::extract(root.path()).unwrap();
+    for name in [
+        "boards.toml",
+        "faults.json",
+        "compat/__init__.py",
+        "gateware/registers.h",
+        "sim/main.cpp",
+        "etherbone/etherbone.c",
+    ] {
+        assert!(
+            root.path().join("hartfuzz_soc").join(name).is_file(),
+            "{name}"
+        );
+    }
 }
 
 #[test]
@@ -127,11 +149,18 @@ fn a_description_is_read_as_people_save_it() {
         CSV.replace(',', "\",\"")
             .replace("2147483648", "0x8000_0000"),
     ] {
-        assert_eq!(Description::parse(text.trim_end()).unwrap(), clean);
+        let root = folder(&[("csr.csv", text.trim_end())]);
+        assert_eq!(
+            Description::load(&root.path().join("csr.csv")).unwrap(),
+            clean
+        );
     }
     assert_eq!(clean.check(&Profile::load("rocket2").unwrap()), Ok(()));
     let other = clean.check(&Profile::load("rocket4").unwrap());
-    assert_eq!(other.unwrap_err(), "it has 2 harts, and rocket4 has 4");
+    assert_eq!(
+        other.unwrap_err().to_string(),
+        "it has 2 harts, and rocket4 has 4"
+    );
 }
 
 #[test]
@@ -149,7 +178,7 @@ fn other_gateware_is_refused() {
             "`hartfuzz_harts` is `two`",
         ),
     ] {
-        let error = Description::parse(&text).unwrap_err();
+        let error = Description::parse(&text).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
 }
@@ -160,7 +189,7 @@ fn a_cache_entry_is_made_once_and_a_failure_leaves_nothing() {
     let entry = root.path().join("kind/key");
     let failed = cache::fill_once(&entry, &mut |_| {}, |_| {
         fs::write(entry.join("torn"), "").unwrap();
-        Err(SocError::Input("interrupted".into()))
+        Err(SocError::Rtl(RtlError::NoVerilog))
     });
     assert!(failed.is_err());
     let fill = |name: String| {

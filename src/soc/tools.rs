@@ -6,14 +6,17 @@ use std::{
     process::{Command, Stdio},
 };
 
-use super::{SocError, cache::Key};
+use super::{
+    cache::Key,
+    error::{SocError, ToolProblem},
+};
 
 pub struct Tool {
     pub name: &'static str,
-    /// The Debian package that has it.
+    /// The Debian package that provides the tool.
     package: &'static str,
     /// The oldest major and minor version that works.
-    oldest: (u32, u32),
+    min_version: (u32, u32),
 }
 
 impl Tool {
@@ -23,11 +26,11 @@ impl Tool {
     pub const PYTHON: Tool = Tool::new("python3", "python3-venv", (3, 10));
     pub const ALL: [Tool; 4] = [Tool::VERILATOR, Tool::COMPILER, Tool::MAKE, Tool::PYTHON];
 
-    const fn new(name: &'static str, package: &'static str, oldest: (u32, u32)) -> Tool {
+    const fn new(name: &'static str, package: &'static str, min_version: (u32, u32)) -> Tool {
         Tool {
             name,
             package,
-            oldest,
+            min_version,
         }
     }
 
@@ -41,29 +44,33 @@ impl Tool {
         let mut command = Command::new(self.name);
         let output = command.arg("--version").stdin(Stdio::null()).output();
         let output = output.map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => unusable("is not on PATH".into()),
-            _ => unusable(format!("does not start: {error}")),
+            io::ErrorKind::NotFound => unusable(ToolProblem::NotFound),
+            _ => unusable(ToolProblem::CannotStart(error)),
         })?;
         if !output.status.success() {
-            let complaint = first_line(&output.stderr);
-            return Err(unusable(format!("fails ({}): {complaint}", output.status)));
+            let message = first_line(&output.stderr);
+            return Err(unusable(ToolProblem::Failed {
+                status: output.status,
+                message,
+            }));
         }
         let line = first_line(&output.stdout);
-        if version_in(&line).is_some_and(|version| version < self.oldest) {
-            return Err(unusable(format!("is too old: {line}")));
+        if version_in(&line).is_some_and(|version| version < self.min_version) {
+            return Err(unusable(ToolProblem::TooOld { version: line }));
         }
         Ok(line)
     }
 }
 
-/// Debian's Python comes without the part of `venv` that installs pip.
+/// Checks that Python can make a virtual environment. Debian's comes without
+/// the part of `venv` that installs pip.
 pub fn check_venv() -> Result<(), SocError> {
     let mut command = Command::new(Tool::PYTHON.name);
     match command.args(["-c", "import ensurepip, venv"]).output() {
         Ok(output) if output.status.success() => Ok(()),
         _ => Err(SocError::Tool {
             name: Tool::PYTHON.name,
-            problem: "cannot make a virtual environment".into(),
+            problem: ToolProblem::NoVenv,
             package: Tool::PYTHON.package,
         }),
     }
@@ -81,8 +88,8 @@ fn version_in(line: &str) -> Option<(u32, u32)> {
     })
 }
 
-/// Names the compilers and this processor's instruction set, since the simulator is compiled for
-/// it and a cache may be shared by unlike machines.
+/// A digest of the compilers' versions and of this processor's features. A simulator is compiled
+/// for this processor, and different machines may share a cache.
 pub(super) fn fingerprint() -> Result<String, SocError> {
     let processor = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let features = processor
@@ -95,8 +102,8 @@ pub(super) fn fingerprint() -> Result<String, SocError> {
         .finish())
 }
 
-/// Clang, which the build prefers where it is installed.
-pub(super) fn optional_compiler() -> PathBuf {
+/// The path of Clang, which the build prefers to GCC, or an empty path if it is not installed.
+pub(super) fn clang_path() -> PathBuf {
     let found = which::which("clang++").ok();
     found
         .and_then(|path| path.canonicalize().ok())

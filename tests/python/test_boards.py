@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from gateware.wishbone_cluster import AddressMap
 from hartfuzz_soc import bitstream, export
 from hartfuzz_soc.boards import BoardSoc
 from hartfuzz_soc.errors import BuildError, InputError
+from hartfuzz_soc.gateware.wishbone_cluster import AddressMap
 from hartfuzz_soc.vexriscv import VexRiscv
 
 # Reserved for documentation. Nothing is sent anywhere.

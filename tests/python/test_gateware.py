@@ -5,17 +5,17 @@ from litex.gen.sim import run_simulation
 from litex.soc.interconnect.axi import AXIInterface
 from migen import Module, passive
 
-from gateware.axi_cluster import BurstPort, ReadDelay
-from gateware.debug_bridge import DMI_READ, DMI_WRITE, DmiBridge
-from gateware.frame_buffer import FrameBuffer
-from gateware.gate import Gate
-from gateware.log_buffer import LogBuffer
-from gateware.memory import OnChipMemory, Port
-from gateware.noise import TimingNoise
-from gateware.registers import HF, word
-from gateware.run_control import RunControl
-from gateware.sweep import Sweep
-from gateware.xorshift import digest
+from hartfuzz_soc.gateware.axi_cluster import BurstPort, ReadDelay
+from hartfuzz_soc.gateware.cache_readback import CacheReadback
+from hartfuzz_soc.gateware.debug_bridge import DMI_READ, DMI_WRITE, DmiBridge
+from hartfuzz_soc.gateware.frame_buffer import FrameBuffer
+from hartfuzz_soc.gateware.link_guard import LinkGuard
+from hartfuzz_soc.gateware.log_buffer import LogBuffer
+from hartfuzz_soc.gateware.memory import OnChipMemory, Port
+from hartfuzz_soc.gateware.noise import TimingNoise
+from hartfuzz_soc.gateware.registers import HF, word
+from hartfuzz_soc.gateware.run_control import RunControl
+from hartfuzz_soc.gateware.xorshift import digest
 
 
 def idle(cycles):
@@ -159,20 +159,20 @@ def test_bursts_and_the_host_see_one_memory():
     run_simulation(top, bench())
 
 
-def start_sweep(sweep, address, lines):
-    yield [sweep.first.eq(address), sweep.lines.eq(lines), sweep.start.eq(1)]
+def start_readback(readback, address, lines):
+    yield [readback.first.eq(address), readback.lines.eq(lines), readback.start.eq(1)]
     yield
-    yield sweep.start.eq(0)
+    yield readback.start.eq(0)
 
 
-def test_the_sweep_takes_interleaved_answers():
+def test_the_readback_takes_interleaved_answers():
     axi = AXIInterface(data_width=64, id_width=4)
-    sweep, filled = Sweep(axi, line_size=16, ram_size=4096), {}
+    readback, filled = CacheReadback(axi, line_size=16, ram_size=4096), {}
 
-    sweep.comb += sweep.bus.ack.eq(sweep.bus.cyc)
+    readback.comb += readback.bus.ack.eq(readback.bus.cyc)
 
     def cpu():
-        yield from start_sweep(sweep, 0x100, 4)
+        yield from start_readback(readback, 0x100, 4)
         for _ in range(2):
             bursts = []
             yield axi.ar.ready.eq(1)
@@ -183,7 +183,7 @@ def test_the_sweep_takes_interleaved_answers():
             yield axi.ar.ready.eq(0)
             for beat in range(2):
                 for lane, address in bursts:
-                    assert (yield sweep.busy)
+                    assert (yield readback.busy)
                     yield from send(
                         axi.r,
                         id=lane,
@@ -191,39 +191,39 @@ def test_the_sweep_takes_interleaved_answers():
                         last=beat,
                     )
         yield from idle(3)
-        assert (yield [sweep.busy, sweep.failed]) == [0, 0]
+        assert (yield [readback.busy, readback.failed]) == [0, 0]
 
     @passive
     def memory():
         while True:
-            if (yield sweep.bus.cyc):
-                filled[4 * (yield sweep.bus.adr)] = yield sweep.bus.dat_w
+            if (yield readback.bus.cyc):
+                filled[4 * (yield readback.bus.adr)] = yield readback.bus.dat_w
             yield
 
-    run_simulation(sweep, [cpu(), memory()])
+    run_simulation(readback, [cpu(), memory()])
     assert filled == {address: address for address in range(0x100, 0x140, 4)}
 
 
 @pytest.mark.parametrize("refuses", [False, True])
-def test_a_wedged_or_refusing_port_shows_until_reset(monkeypatch, refuses):
-    monkeypatch.setattr("gateware.sweep.PATIENCE_BITS", 5)
+def test_a_hung_or_refusing_port_shows_until_reset(monkeypatch, refuses):
+    monkeypatch.setattr("hartfuzz_soc.gateware.cache_readback.TIMEOUT_BITS", 5)
     axi = AXIInterface(data_width=64, id_width=4)
-    sweep = Sweep(axi, line_size=16, ram_size=4096)
-    sweep.comb += sweep.bus.ack.eq(sweep.bus.cyc)
+    readback = CacheReadback(axi, line_size=16, ram_size=4096)
+    readback.comb += readback.bus.ack.eq(readback.bus.cyc)
 
     def bench():
         yield axi.ar.ready.eq(1)
-        yield from start_sweep(sweep, 0, 4)
+        yield from start_readback(readback, 0, 4)
         yield from idle(5)
-        assert (yield [sweep.busy, sweep.failed]) == [1, 0]
+        assert (yield [readback.busy, readback.failed]) == [1, 0]
         yield from send(axi.r, resp=2) if refuses else idle(40)
         yield
-        assert (yield [sweep.busy, sweep.failed]) == [0, 1]
-        yield sweep.reset.eq(1)
+        assert (yield [readback.busy, readback.failed]) == [0, 1]
+        yield readback.reset.eq(1)
         yield from idle(2)
-        assert (yield [sweep.busy, sweep.failed]) == [0, 0]
+        assert (yield [readback.busy, readback.failed]) == [0, 0]
 
-    run_simulation(sweep, bench())
+    run_simulation(readback, bench())
 
 
 def test_the_debug_bridge_outlives_its_debug_module():
@@ -250,11 +250,11 @@ def test_the_debug_bridge_outlives_its_debug_module():
     assert requests == [[DMI_WRITE, 0x10], [DMI_READ, 0x11]]
 
 
-def test_the_gate_lets_through_only_what_the_host_meant():
-    gate = Gate(bank_size=256)
-    gate.memory = memory = OnChipMemory("banks", 512, Port(32))
-    gate.comb += gate.inner.connect(memory.bus)
-    bus, second_bank = gate.bus, word(HF.BANKS + 256)
+def test_the_link_guard_lets_through_only_what_the_host_meant():
+    guard = LinkGuard(bank_size=256)
+    guard.memory = memory = OnChipMemory("banks", 512, Port(32))
+    guard.comb += guard.inner.connect(memory.bus)
+    bus, second_bank = guard.bus, word(HF.BANKS + 256)
 
     def keyed(offset, value, sequence, garbled=0):
         yield from bus.write(word(HF.WRITE_ADDRESS), offset)
@@ -262,7 +262,7 @@ def test_the_gate_lets_through_only_what_the_host_meant():
         yield from bus.write(word(HF.WRITE_KEY), digest([offset, value]) ^ sequence)
 
     def bench():
-        yield gate.open_banks.eq(0b10)
+        yield guard.open_banks.eq(0b10)
         for address in (word(HF.BANKS), word(HF.MONITOR), second_bank):
             yield from bus.write(address, 7)
         assert (yield from bus.read(word(HF.BANKS))) == 0
@@ -270,7 +270,7 @@ def test_the_gate_lets_through_only_what_the_host_meant():
 
         yield from keyed(HF.BANKS, 1, sequence=0)
         yield from keyed(HF.BANKS, 2, sequence=1)
-        # Doubled, early, and garbled.
+        # Keyed writes that are repeated, early or corrupt.
         yield from keyed(HF.BANKS, 1, sequence=0)
         yield from keyed(HF.BANKS, 3, sequence=3)
         yield from keyed(HF.BANKS, 4, sequence=2, garbled=1 << 20)
@@ -280,7 +280,7 @@ def test_the_gate_lets_through_only_what_the_host_meant():
         assert (yield from bus.read(word(HF.BANKS))) == 2
         assert (yield from bus.read(word(HF.READ_DIGEST))) == digest([2]) ^ word(HF.BANKS)
 
-    run_simulation(gate, bench())
+    run_simulation(guard, bench())
 
 
 def test_the_log_buffer_drops_only_repeats_and_stalls_when_full():

@@ -38,7 +38,7 @@ def module_of(file, root):
 def paths_in_use_tree(tree):
     """`a::{b, c::{d, e}}` holds a::b, a::c::d and a::c::e."""
     stack, path = [], []
-    for token in re.findall(r"\w+|[{},]", re.sub(r"\bas \w+", "", tree)):
+    for token in re.findall(r"\w+|[{},]", re.sub(r"\bas \w+|,(?=\s*})", "", tree)):
         if token == "{":
             stack.append(list(path))
         elif token in ",}":
@@ -106,6 +106,14 @@ def test_no_files_import_each_other():
 
 def test_each_module_uses_only_the_layers_below():
     assert upward_imports(imports()) == []
+
+
+def test_a_trailing_comma_does_not_import_the_parent():
+    assert list(paths_in("use super::{\n    a::{B, C},\n    d,\n};")) == [
+        ["super", "a", "B"],
+        ["super", "a", "C"],
+        ["super", "d"],
+    ]
 
 
 def test_both_checks_fire(tmp_path):

@@ -1,10 +1,12 @@
-"""The host's only way in. It makes a link that loses, doubles, delays or garbles accesses harmless.
+"""The link guard: makes host accesses harmless that the link loses, repeats, delays or corrupts.
+
+Every access of the host passes through it.
 
 - A plain write reaches only a bank that is open. The host closes the bank, and then compares the
   digests of its blocks with the image. So no stray write can follow the check.
 - Any other write is given as address, data and key. The key is their digest, xored with the number
   of such writes so far. So it happens once, in order, and only if it arrived whole.
-- Each read is folded into a digest with its address. Reading that digest starts it anew, so a read
+- Each read is folded into a digest with its address. Reading that digest resets it, so a read
   of it before and after a burst shows whether the burst came through.
 """
 
@@ -17,13 +19,13 @@ from .registers import HF, word
 from .xorshift import xorshift
 
 
-class Gate(LiteXModule):
+class LinkGuard(LiteXModule):
     def __init__(self, bank_size: int) -> None:
         self.bus = bus = wishbone.Interface(data_width=32, address_width=32, addressing="word")
         self.inner = inner = inner_bus()
         self.open_banks = Signal(2)
         self.status = Signal(32)
-        #: Ends a wait.
+        #: Ends the host's read of `HF.WAIT` early.
         self.host_needed = Signal()
 
         offset = bus.adr[:ADDRESS_BITS]
@@ -42,14 +44,14 @@ class Gate(LiteXModule):
         is_open = Mux(bus.adr[bank_bit], self.open_banks[1], self.open_banks[0])
         in_block = Signal(block_bits)
 
-        # The SoC's bus may time an access out.
+        # The FSM resets when `cyc` falls, since the SoC's bus may time an access out.
         self.fsm = fsm = ResetInserter()(FSM(reset_state="IDLE"))
         self.comb += [fsm.reset.eq(~bus.cyc), inner.stb.eq(inner.cyc), inner.sel.eq(0b1111)]
         fsm.act(
             "IDLE", If(bus.cyc & bus.stb, If(bus.we, NextState("WRITE")).Else(NextState("READ")))
         )
 
-        # Outside the FSM, whose reset must not reach them.
+        # These registers are updated outside the FSM, so that its reset does not clear them.
         writing, reading = fsm.ongoing("WRITE"), fsm.ongoing("READ")
         answering, has_key = fsm.ongoing("ANSWER"), Signal()
         self.comb += has_key.eq((offset == word(HF.WRITE_KEY)) & (bus.dat_w == key ^ sequence))

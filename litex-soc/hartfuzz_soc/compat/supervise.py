@@ -1,6 +1,6 @@
 """Runs a command in a scratch folder, and ends it with all its children when stdin closes.
 
-hartfuzz holds the other end of stdin, so no build outlives it, however it dies.
+Retired: src/process.rs now ties a build's life to hartfuzz's.
 """
 
 import contextlib

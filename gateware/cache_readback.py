@@ -1,4 +1,4 @@
-"""Coherent read-back."""
+"""Reads back what a CPU's write-back caches hold, so that the host sees the true final memory."""
 
 from litex.gen import LiteXModule
 from litex.soc.interconnect.axi import BURST_INCR, AXIInterface
@@ -6,15 +6,15 @@ from migen import Array, Cat, If, Mux, Signal, log2_int
 
 from .bus import ADDRESS_BITS, inner_bus
 
-#: A healthy Rocket answers within some 50 cycles.
-PATIENCE_BITS = 14
+#: The port times out after 2^14 cycles. A healthy Rocket answers within about 50.
+TIMEOUT_BITS = 14
 
 
-class Sweep(LiteXModule):
+class CacheReadback(LiteXModule):
     """Copies lines from the CPU's coherent port into RAM, where they can then be read.
 
     Bursts make this some twenty times cheaper than reading the port word by word, and no bus waits
-    on the CPU: a wedged port just raises `failed`. The harts must be at rest.
+    on the CPU: a hung port just raises `failed`. The harts must be stopped.
     """
 
     def __init__(self, axi: AXIInterface, line_size: int, ram_size: int) -> None:
@@ -24,24 +24,24 @@ class Sweep(LiteXModule):
         self.first, self.lines, self.start = Signal(32), Signal(24), Signal()
         self.reset = Signal()
         self.busy = Signal()
-        #: The port refused a read, or fell silent, since the last reset.
+        #: The port refused a read, or timed out, since the last reset.
         self.failed = Signal()
 
         assert axi.data_width == 64
         # A burst is in flight on each of two AXI ids, which may answer in any order.
         cursors = Array(Signal(log2_int(ram_size // 4)) for _ in range(2))
         in_flight = Array(Signal() for _ in range(2))
-        lane, remaining, upper = Signal(), Signal(24), Signal()
-        silence, working = Signal(PATIENCE_BITS + 1), Signal()
-        answering = axi.r.id[0]
+        next_id, remaining, upper = Signal(), Signal(24), Signal()
+        idle_cycles, working = Signal(TIMEOUT_BITS + 1), Signal()
+        response_id = axi.r.id[0]
         self.comb += [
-            axi.ar.valid.eq((remaining != 0) & ~in_flight[lane]),
-            axi.ar.id.eq(lane),
+            axi.ar.valid.eq((remaining != 0) & ~in_flight[next_id]),
+            axi.ar.id.eq(next_id),
             axi.ar.len.eq(line_size // 8 - 1),
             axi.ar.size.eq(log2_int(8)),
             axi.ar.burst.eq(BURST_INCR),
             [bus.cyc.eq(axi.r.valid), bus.stb.eq(bus.cyc), bus.we.eq(1), bus.sel.eq(0b1111)],
-            bus.adr.eq(self.bank | cursors[answering]),
+            bus.adr.eq(self.bank | cursors[response_id]),
             bus.dat_w.eq(Mux(upper, axi.r.data[32:], axi.r.data[:32])),
             axi.r.ready.eq(bus.ack & upper),
             working.eq(self.start | (remaining != 0) | (Cat(*in_flight) != 0)),
@@ -51,23 +51,23 @@ class Sweep(LiteXModule):
             If(self.start, axi.ar.addr.eq(self.first), remaining.eq(self.lines)),
             If(
                 axi.ar.valid & axi.ar.ready,
-                cursors[lane].eq(axi.ar.addr[2:]),
-                in_flight[lane].eq(1),
-                lane.eq(~lane),
+                cursors[next_id].eq(axi.ar.addr[2:]),
+                in_flight[next_id].eq(1),
+                next_id.eq(~next_id),
                 axi.ar.addr.eq(axi.ar.addr + line_size),
                 remaining.eq(remaining - 1),
             ),
-            silence.eq(Mux(self.busy & ~bus.ack, silence + 1, 0)),
-            If(silence[PATIENCE_BITS], self.failed.eq(1)),
+            idle_cycles.eq(Mux(self.busy & ~bus.ack, idle_cycles + 1, 0)),
+            If(idle_cycles[TIMEOUT_BITS], self.failed.eq(1)),
             If(
                 bus.ack,
                 upper.eq(~upper),
-                cursors[answering].eq(cursors[answering] + 1),
-                If(upper & axi.r.last, in_flight[answering].eq(0)),
+                cursors[response_id].eq(cursors[response_id] + 1),
+                If(upper & axi.r.last, in_flight[response_id].eq(0)),
                 If(axi.r.resp != 0, self.failed.eq(1)),
             ),
             If(
                 self.reset,
-                [signal.eq(0) for signal in (lane, remaining, upper, self.failed, *in_flight)],
+                [signal.eq(0) for signal in (next_id, remaining, upper, self.failed, *in_flight)],
             ),
         ]

@@ -1,16 +1,15 @@
-"""A fixed load for the simulator, to guide the compiler.
+"""Retired: src/soc/training.rs now makes the training program of a profile-guided build.
 
-It resembles a test program: cold random RV64IMA code with private and shared accesses, branches
+It resembles a test: cold random RV64IMA code with private and shared accesses, branches
 and traps. Nothing checks its results.
 """
 
 import random
 
-from gateware.cluster import Cluster
-from gateware.registers import HF
-from gateware.xorshift import digest
-
-from .sim_soc import ORIGIN
+from hartfuzz_soc.gateware.cluster import Cluster
+from hartfuzz_soc.gateware.registers import HF
+from hartfuzz_soc.gateware.xorshift import digest
+from hartfuzz_soc.sim_soc import ORIGIN
 
 INSTRUCTIONS = 6000
 SHARED, PRIVATE = 30, 31

@@ -1,0 +1,6 @@
+"""The name that `hartfuzz_soc.gateware` had in release 8820027."""
+
+from hartfuzz_soc.compat import alias_gateware
+
+__path__: list[str] = []
+alias_gateware()

@@ -1,0 +1,44 @@
+"""Keeps the imports of release 8820027 working. hartfuzz itself uses nothing in this folder.
+
+`gateware.X` is the module `hartfuzz_soc.gateware.X`. The other files here are retired modules.
+"""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from types import ModuleType
+
+#: Both tables map a name in the release to today's name.
+RENAMED_MODULES = {"gate": "link_guard", "sweep": "cache_readback"}
+RENAMED_MEMBERS = {
+    "gateware.gate": {"Gate": "LinkGuard"},
+    "gateware.sweep": {"Sweep": "CacheReadback", "PATIENCE_BITS": "TIMEOUT_BITS"},
+}
+
+
+def current_name(alias: str) -> str:
+    module = alias.removeprefix("gateware.")
+    return f"hartfuzz_soc.gateware.{RENAMED_MODULES.get(module, module)}"
+
+
+class GatewareAliases(MetaPathFinder, Loader):
+    """Imports each module only on demand, since some need LiteEth and a user may not have it."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        is_alias = name.startswith("gateware.") and find_spec(current_name(name)) is not None
+        return ModuleSpec(name, self) if is_alias else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        current = importlib.import_module(current_name(module.__name__))
+        for old, new in RENAMED_MEMBERS.get(module.__name__, {}).items():
+            setattr(current, old, getattr(current, new))
+        sys.modules[module.__name__] = current
+
+
+def alias_gateware() -> None:
+    sys.meta_path.insert(0, GatewareAliases())

@@ -1,0 +1,192 @@
+//! Finds a SoC in the cache, or has the Python in `litex-soc/` build it.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use serde::Deserialize;
+
+use super::{
+    cache::{self, Cache, Key},
+    description::Description,
+    error::{RtlError, SocError},
+    faults::faults,
+    python::{self, Python},
+    request::{BoardOptions, Instruments, Request, SocRequest},
+    rtl::UserRtl,
+    sources,
+    tools::{self, Tool},
+    training,
+};
+use crate::profile::Profile;
+
+#[derive(Clone, Debug, Default)]
+pub struct BuildOptions {
+    /// Verilog, SystemVerilog and `.f` lists. Their modules replace the core's of the same name.
+    pub rtl: Vec<PathBuf>,
+    /// Plants all the core's [`faults`], dormant until a simulator is started with one.
+    pub with_faults: bool,
+    pub instruments: Instruments,
+    /// Builds with LiteX's own simulation flow, as a baseline to compare with.
+    pub baseline: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct BuiltSoc {
+    pub simulator: PathBuf,
+    pub description: Description,
+    pub instruments: Instruments,
+    /// Whether LiteX's own flow built the simulator. The host then reaches memory only over the bus.
+    pub is_baseline: bool,
+}
+
+/// `build.json`, in which the Python build names the executable that it made.
+#[derive(Deserialize)]
+struct BuildRecord {
+    simulator: String,
+}
+
+/// Finds the simulator in the cache, or builds it and tells `progress` each step.
+pub fn build(
+    profile: &Profile,
+    options: &BuildOptions,
+    mut progress: impl FnMut(&str),
+) -> Result<BuiltSoc, SocError> {
+    let mut plan = BuildPlan::new(profile, options)?;
+    // The cache key cannot cover a user's own LiteX, so its Python runs every time. It still reuses
+    // an executable that was compiled from the same Verilog.
+    let may_reuse = python::user_python().is_none();
+    if may_reuse && let Some(built) = plan.find()? {
+        return Ok(built);
+    }
+    let folder = plan.folder.clone();
+    let _lock = cache::lock(&folder, &mut progress)?;
+    if may_reuse && let Some(built) = plan.find()? {
+        return Ok(built);
+    }
+    plan.request.training_writes = training::writes(profile.xlen(), profile.memory.ram_base);
+    plan.execute(&folder, &mut progress)?;
+    let missing = || SocError::cache(&folder)(io::ErrorKind::NotFound.into());
+    plan.find()?.ok_or_else(missing)
+}
+
+/// Fills `out` with what a board needs, and returns the lines of the build's report.
+pub fn build_board(
+    profile: &Profile,
+    options: &BuildOptions,
+    board: &BoardOptions,
+    out: &Path,
+    mut progress: impl FnMut(&str),
+) -> Result<Vec<String>, SocError> {
+    let mut plan = BuildPlan::new(profile, options)?;
+    plan.request.board = Some(board.clone());
+    plan.execute(out, &mut progress)
+}
+
+/// The Verilog of the core's named modules, as packaged. With no name, a list of all modules.
+pub fn verilog(
+    profile: &Profile,
+    modules: &[String],
+    mut progress: impl FnMut(&str),
+) -> Result<String, SocError> {
+    let mut plan = BuildPlan::new(profile, &BuildOptions::default())?;
+    plan.request.modules = Some(modules.to_vec());
+    let out = tempfile::tempdir().map_err(SocError::cache(&std::env::temp_dir()))?;
+    plan.execute(out.path(), &mut progress)?;
+    let path = out.path().join("modules.txt");
+    let bytes = fs::read(&path).map_err(SocError::cache(&path))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The simulator, if it has been built.
+pub fn find(profile: &Profile, options: &BuildOptions) -> Result<Option<BuiltSoc>, SocError> {
+    BuildPlan::new(profile, options)?.find()
+}
+
+/// One build: its request, and the cache folder that a digest of its inputs names.
+struct BuildPlan {
+    cache: Cache,
+    folder: PathBuf,
+    request: Request,
+}
+
+impl BuildPlan {
+    fn new(profile: &Profile, options: &BuildOptions) -> Result<BuildPlan, SocError> {
+        let soc = SocRequest::new(profile)?;
+        let rtl = UserRtl::read(&options.rtl).map_err(SocError::Rtl)?;
+        let planted = faults()
+            .iter()
+            .filter(|fault| options.with_faults && fault.cpu == soc.cpu);
+        let request = Request {
+            faults: planted.map(|fault| fault.name).collect(),
+            soc,
+            instruments: options.instruments,
+            baseline: options.baseline,
+            toolchain: tools::fingerprint()?,
+            ..Request::default()
+        };
+        // The key covers the RTL's content and not its paths, so a copy elsewhere is the same build.
+        let key = Key::default()
+            .with(to_json(&request)?)
+            .with(&rtl.digest)
+            .with(tools::clang_path().as_os_str().as_encoded_bytes())
+            .with(python::user_python().unwrap_or_default().as_encoded_bytes())
+            .with(sources::digest());
+        let cache = Cache::locate()?;
+        Ok(BuildPlan {
+            folder: cache.entry("socs", key),
+            cache,
+            request: Request { rtl, ..request },
+        })
+    }
+
+    fn find(&self) -> Result<Option<BuiltSoc>, SocError> {
+        let record = fs::read(self.folder.join("build.json")).ok();
+        let Some(record) =
+            record.and_then(|bytes| serde_json::from_slice::<BuildRecord>(&bytes).ok())
+        else {
+            return Ok(None);
+        };
+        let simulator = self.cache.simulators().join(record.simulator);
+        if !simulator.is_file() {
+            return Ok(None);
+        }
+        tracing::info!("found the simulator {}", simulator.display());
+        Ok(Some(BuiltSoc {
+            simulator,
+            description: Description::load(&self.folder.join("csr.json"))?,
+            instruments: self.request.instruments,
+            is_baseline: self.request.baseline,
+        }))
+    }
+
+    /// Runs the build. For a simulator, the caller holds the lock of `out`, where `build.json` is
+    /// written last.
+    fn execute(
+        &mut self,
+        out: &Path,
+        progress: &mut dyn FnMut(&str),
+    ) -> Result<Vec<String>, SocError> {
+        Tool::MAKE.version()?;
+        let python = Python::prepare(&self.cache, progress)?;
+        let create = |folder: &Path| {
+            fs::create_dir_all(folder).map_err(SocError::cache(folder))?;
+            Ok(folder.to_string_lossy().into_owned())
+        };
+        self.request.output = create(out)?;
+        self.request.simulators = create(&self.cache.simulators())?;
+        let path = out.join("request.json");
+        fs::write(&path, to_json(&self.request)?).map_err(SocError::cache(&path))?;
+        let advice = match self.request.board {
+            None => "Correct the RTL if the error is in it; `hartfuzz doctor` checks the tools",
+            Some(_) => "Any logs of the tools are in the --out folder",
+        };
+        python.build(&path, advice, progress)
+    }
+}
+
+/// Only a path of the user's RTL can fail to serialize.
+fn to_json(request: &Request) -> Result<String, SocError> {
+    serde_json::to_string(request).map_err(|_| SocError::Rtl(RtlError::PathNotUtf8))
+}

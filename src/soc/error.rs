@@ -1,0 +1,176 @@
+//! The ways in which building a SoC, or reading its description, can fail.
+
+use std::{
+    ffi::OsString,
+    io,
+    path::{Path, PathBuf},
+    process::ExitStatus,
+};
+
+use crate::input::InputError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SocError {
+    #[error("this profile has no [litex] table, so there is no SoC to build")]
+    NoLitexTable,
+    #[error("--rtl: {0}")]
+    Rtl(RtlError),
+    #[error("HARTFUZZ_PYTHON: {}: {cause}", name.display())]
+    UserPython { name: OsString, cause: which::Error },
+    /// The Python build found that the profile, `--rtl` or `--fault` asks for something impossible.
+    #[error("{output}")]
+    Refused { output: String },
+    #[error("`{name}` {problem}. On Debian or Ubuntu: sudo apt-get install {package}")]
+    Tool {
+        name: &'static str,
+        problem: ToolProblem,
+        package: &'static str,
+    },
+    #[error("{step} failed:\n{output}\n{advice}")]
+    Build {
+        step: String,
+        output: String,
+        advice: &'static str,
+    },
+    #[error("cannot use {path}: {cause}. Set HARTFUZZ_CACHE to a folder with 1 GB of room")]
+    Cache { path: PathBuf, cause: io::Error },
+    #[error("{path} does not describe a SoC for this hartfuzz: {cause}")]
+    Description {
+        path: PathBuf,
+        cause: DescriptionError,
+    },
+}
+
+impl SocError {
+    /// Whether the user's input is at fault, and not a tool.
+    pub fn is_bad_input(&self) -> bool {
+        !matches!(
+            self,
+            SocError::Tool { .. } | SocError::Build { .. } | SocError::Cache { .. }
+        )
+    }
+
+    /// For `map_err`: reports an I/O error on `path` as a problem with the cache.
+    pub(super) fn cache(path: &Path) -> impl FnOnce(io::Error) -> SocError {
+        let path = path.to_owned();
+        |cause| SocError::Cache { path, cause }
+    }
+}
+
+/// Why an outside program cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum ToolProblem {
+    #[error("is not on PATH")]
+    NotFound,
+    #[error("does not start: {0}")]
+    CannotStart(io::Error),
+    #[error("fails ({status}): {message}")]
+    Failed { status: ExitStatus, message: String },
+    #[error("is too old: {version}")]
+    TooOld { version: String },
+    #[error("cannot make a virtual environment")]
+    NoVenv,
+}
+
+/// What is wrong with the Verilog files and `.f` lists of `--rtl`.
+#[derive(Debug, thiserror::Error)]
+pub enum RtlError {
+    #[error("cannot read {path}: {cause}")]
+    Unreadable { path: PathBuf, cause: InputError },
+    #[error("{path} is not a file of at most {max_mib} MiB")]
+    NotAFileOrTooLarge { path: PathBuf, max_mib: u64 },
+    #[error("lists nest more than {max} deep; does one name itself?")]
+    NestedTooDeep { max: usize },
+    #[error("the lists hold more than {max} words")]
+    TooManyWords { max: usize },
+    #[error("`{option}` needs an operand")]
+    MissingOperand { option: String },
+    #[error(
+        "`{option}` is not supported; use files, +incdir+, +define+, -I, -D, -f, -F, -v and -y"
+    )]
+    UnsupportedOption { option: String },
+    #[error("the environment variable `{name}` is not set")]
+    UnsetVariable { name: String },
+    #[error("the lists name no Verilog file")]
+    NoVerilog,
+    #[error("path contains invalid UTF-8 characters")]
+    PathNotUtf8,
+    #[error("{list}:{line}: {cause}")]
+    InList {
+        list: PathBuf,
+        line: usize,
+        cause: Box<RtlError>,
+    },
+}
+
+impl RtlError {
+    /// Adds a line of a list to the error's places. A list that names itself is shown only once.
+    pub(super) fn in_list(self, list: &Path, line: usize) -> RtlError {
+        RtlError::InList {
+            list: list.to_owned(),
+            line,
+            cause: Box::new(self.without_place((list, line))),
+        }
+    }
+
+    fn without_place(self, place: (&Path, usize)) -> RtlError {
+        match self {
+            RtlError::InList { list, line, cause } if (list.as_path(), line) == place => *cause,
+            RtlError::InList { list, line, cause } => RtlError::InList {
+                list,
+                line,
+                cause: Box::new(cause.without_place(place)),
+            },
+            other => other,
+        }
+    }
+}
+
+/// What is wrong with a `csr.json` or `csr.csv`. Each `name` is a constant's, without its prefix.
+#[derive(Debug, thiserror::Error)]
+pub enum DescriptionError {
+    #[error(transparent)]
+    Unreadable(#[from] InputError),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error("it lacks the memory region `hartfuzz`")]
+    MissingRegion,
+    #[error("it lacks the constant `hartfuzz_{name}`, which add_hartfuzz leaves")]
+    MissingConstant { name: &'static str },
+    #[error("`hartfuzz_{name}` is `{text}`, not from {min} to {max}")]
+    OutOfRange {
+        name: &'static str,
+        text: String,
+        min: u32,
+        max: u32,
+    },
+    #[error("`hartfuzz_{name}` is {size}, not a power of two")]
+    NotPowerOfTwo { name: &'static str, size: u32 },
+    #[error("its gateware has version {found}, not {expected}")]
+    Version { found: u32, expected: u32 },
+    #[error("there is no driver for the debug bus `{kind}`")]
+    UnknownDebugBus { kind: String },
+}
+
+/// Why the programs of a profile cannot run on a SoC.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ProfileMismatch {
+    #[error("it has {found} harts, and {profile} has {expected}")]
+    Harts {
+        profile: String,
+        found: usize,
+        expected: usize,
+    },
+    #[error("its RAM is at {found:#x}, and {profile}'s at {expected:#x}")]
+    RamBase {
+        profile: String,
+        found: u32,
+        expected: u64,
+    },
+    #[error("it has {found} bytes of RAM, and {profile} needs {needed}")]
+    RamSize {
+        profile: String,
+        found: u32,
+        needed: u64,
+    },
+}

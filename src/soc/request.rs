@@ -1,0 +1,141 @@
+//! The build request: all that hartfuzz tells the Python build, which reads it as JSON in
+//! `hartfuzz_soc/request.py`. The tests of both sides are held to `tests/python/request.json`.
+
+use std::{collections::BTreeMap, net::Ipv4Addr};
+
+use serde::Serialize;
+
+use super::{error::SocError, rtl::UserRtl};
+use crate::profile::{CpuOption, Profile};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Request {
+    pub soc: SocRequest,
+    /// The board to build for. With none, the build makes a simulator.
+    pub board: Option<BoardOptions>,
+    /// Asks for the text of these modules of the core in `modules.txt`, in place of a build.
+    pub modules: Option<Vec<String>>,
+    pub rtl: UserRtl,
+    /// The names of the faults to plant.
+    pub faults: Vec<&'static str>,
+    pub instruments: Instruments,
+    /// Whether LiteX's own simulation flow makes the simulator.
+    pub baseline: bool,
+    /// A digest of the compilers' versions and of the processor that they compile for.
+    pub toolchain: String,
+    /// The writes, as offset and word, that start the training run of a profile-guided build.
+    pub training_writes: Vec<(u32, u32)>,
+    /// The folder for `csr.json`, and for `build.json` or a board's files.
+    pub output: String,
+    /// The folder that holds the executables of all builds.
+    pub simulators: String,
+}
+
+/// The parts of a profile that shape the hardware.
+#[derive(Debug, Default, Serialize)]
+pub struct SocRequest {
+    pub cpu: String,
+    variant: String,
+    options: BTreeMap<String, CpuOption>,
+    software_interrupt: Option<String>,
+    timer_interrupt: Option<String>,
+    harts: usize,
+    ram_base: u64,
+    ram_size: u64,
+    uncached_base: Option<u64>,
+    clint_base: u64,
+}
+
+impl SocRequest {
+    pub fn new(profile: &Profile) -> Result<SocRequest, SocError> {
+        let litex = profile.litex.clone().ok_or(SocError::NoLitexTable)?;
+        Ok(SocRequest {
+            cpu: litex.cpu,
+            variant: litex.variant,
+            options: litex.options,
+            software_interrupt: litex.software_interrupt,
+            timer_interrupt: litex.timer_interrupt,
+            harts: profile.harts,
+            ram_base: profile.memory.ram_base,
+            ram_size: profile.memory.ram_size,
+            uncached_base: profile.memory.uncached_base,
+            clint_base: profile.memory.clint_base,
+        })
+    }
+}
+
+/// A board to build for.
+#[derive(Clone, Debug, Serialize)]
+pub struct BoardOptions {
+    pub name: String,
+    /// Arguments of the litex-boards platform.
+    pub options: BTreeMap<String, String>,
+    /// The SoC's clock in hertz, in place of the one in `boards.toml`.
+    pub clock: Option<u64>,
+    pub baud: Option<u32>,
+    /// With an address, the board gets Etherbone.
+    pub ip: Option<Ipv4Addr>,
+    /// Whether to program the board with the bitstream.
+    pub load: bool,
+}
+
+/// A simulator's optional features. Each makes it slower, and needs a build of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Instruments {
+    /// Keeps the RTL's own assertions, and starts from a random state.
+    pub assertions: bool,
+    pub trace: bool,
+    pub coverage: bool,
+}
+
+impl Instruments {
+    pub fn any(self) -> bool {
+        self != Self::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_is_written_as_the_python_reads_it() {
+        let request = Request {
+            soc: SocRequest {
+                cpu: "picorv32".into(),
+                variant: "standard".into(),
+                options: [("BARREL_SHIFTER".into(), CpuOption::Number(1))].into(),
+                software_interrupt: Some("softwareInterrupt".into()),
+                harts: 2,
+                ram_base: 0x4000_0000,
+                ram_size: 0x1_0000,
+                clint_base: 0x200_0000,
+                ..SocRequest::default()
+            },
+            board: Some(BoardOptions {
+                name: "ulx3s".into(),
+                options: [("seed".into(), "2".into())].into(),
+                clock: Some(25_000_000),
+                baud: None,
+                ip: Some(Ipv4Addr::new(127, 0, 0, 2)),
+                load: false,
+            }),
+            modules: Some(vec!["DCache".into()]),
+            rtl: UserRtl {
+                files: vec!["a.v".into()],
+                include_folders: vec!["inc".into()],
+                defines: vec!["A=1".into()],
+                digest: "abc".into(),
+            },
+            faults: vec!["stale-line"],
+            toolchain: "def".into(),
+            training_writes: vec![(8, 19)],
+            output: "out".into(),
+            simulators: "simulators".into(),
+            ..Request::default()
+        };
+        let sample = include_str!("../../tests/python/request.json");
+        let sample: serde_json::Value = serde_json::from_str(sample).unwrap();
+        assert_eq!(serde_json::to_value(request).unwrap(), sample);
+    }
+}
