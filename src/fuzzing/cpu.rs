@@ -1,8 +1,9 @@
-//! What a broken CPU sends back. The input is a list of edits to a right run.
+//! Fuzzes the judging of what a broken CPU sends back. The input is a list of edits to the
+//! observation of a correct run.
 
 use std::sync::LazyLock;
 
-use super::Input;
+use super::fuzz_input::FuzzInput;
 use crate::{
     backend::{Snapshots, exec::parse_signature, model::Model},
     generate::Generator,
@@ -11,19 +12,19 @@ use crate::{
     verdict::{Judge, Tally},
 };
 
-struct Run {
+struct CorrectRun {
     profile: Profile,
     program: Program,
     observation: Observation,
 }
 
-static RUNS: LazyLock<Vec<Run>> = LazyLock::new(|| {
+static CORRECT_RUNS: LazyLock<Vec<CorrectRun>> = LazyLock::new(|| {
     let run = |(index, soc)| {
         let mut profile = Profile::load(soc).unwrap();
         profile.weights.switch_off(Feature::Length);
         let (program, _) = Generator::new(&profile).unwrap().program(1, index);
         let observation = Model::new(&profile).run(&program.image, 1, Snapshots::Block);
-        Run {
+        CorrectRun {
             profile,
             program,
             observation,
@@ -33,21 +34,21 @@ static RUNS: LazyLock<Vec<Run>> = LazyLock::new(|| {
     (0..).zip(socs).map(run).collect()
 });
 
-/// It is judged whole, log by log, or as the signature of an outside simulator.
+/// Judges an edited observation: whole, log by log, or read from an external simulator's signature.
 pub fn cpu(bytes: &[u8]) {
-    let input = &mut Input(bytes);
-    let run = &RUNS[input.below(RUNS.len())];
+    let input = &mut FuzzInput::new(bytes);
+    let run = &CORRECT_RUNS[input.below(CORRECT_RUNS.len())];
     let (program, mut observation) = (&run.program, run.observation.clone());
-    let (mut judge, way) = (Judge::new(run.profile.memory_model), input.below(4));
-    if way == 0 {
+    let (mut judge, mode) = (Judge::new(run.profile.memory_model), input.below(4));
+    if mode == 0 {
         observation = from_signature(run, input);
-    } else if way == 1 {
+    } else if mode == 1 {
         observation.blocks.clear();
     }
-    while !input.is_spent() {
+    while !input.is_empty() {
         edit(&mut observation, input);
     }
-    if way == 2 {
+    if mode == 2 {
         for log in Filter::new(program).logs {
             let _ = judge.judge_part(program, &observation, &log.subject, &mut Tally::default());
         }
@@ -56,7 +57,7 @@ pub fn cpu(bytes: &[u8]) {
     }
 }
 
-fn from_signature(run: &Run, input: &mut Input) -> Observation {
+fn from_signature(run: &CorrectRun, input: &mut FuzzInput) -> Observation {
     let signature = Standalone::new(&run.program.image, &run.profile, 1)
         .unwrap()
         .signature;
@@ -69,7 +70,7 @@ fn from_signature(run: &Run, input: &mut Input) -> Observation {
         .unwrap_or_else(|| signature.read_unfinished(&bytes))
 }
 
-fn edit(observation: &mut Observation, input: &mut Input) {
+fn edit(observation: &mut Observation, input: &mut FuzzInput) {
     let Observation {
         ending,
         harts,
@@ -85,32 +86,33 @@ fn edit(observation: &mut Observation, input: &mut Input) {
         }
         1 => *input.pick(harts).unwrap() = None,
         2 => memory.clear(),
-        3..6 => edit_state(input.pick(harts).and_then(Option::as_mut), input),
+        3..6 => edit_snapshot(input.pick(harts).and_then(Option::as_mut), input),
         6..9 => {
-            let stops = input.pick(blocks);
-            edit_state(stops.and_then(|stops| input.pick(stops)), input);
+            let snapshots = input.pick(blocks);
+            edit_snapshot(snapshots.and_then(|snapshots| input.pick(snapshots)), input);
         }
         9 => {
-            if let Some(stops) = input.pick(blocks) {
-                stops.resize(input.below(stops.len() + 2), Snapshot::default());
+            if let Some(snapshots) = input.pick(blocks) {
+                snapshots.resize(input.below(snapshots.len() + 2), Snapshot::default());
             }
         }
         _ => {
             let words = input.pick(memory).map(|s| s.bytes.as_chunks_mut::<8>().0);
             let words = words.unwrap_or_default();
-            // A neighbour's value is often one that some hart has stored.
+            // Copying another logged word often gives a value that some hart did store, which takes
+            // the memory-model checker further than a random value would.
             let other = input
                 .pick(words)
                 .map_or(0, |word| u64::from_le_bytes(*word));
             if let Some(word) = input.pick(words) {
                 let own = u64::from_le_bytes(*word);
-                *word = [other, input.instead_of(own)][input.below(2)].to_le_bytes();
+                *word = [other, input.mutate(own)][input.below(2)].to_le_bytes();
             }
         }
     }
 }
 
-fn edit_state(state: Option<&mut Snapshot>, input: &mut Input) {
+fn edit_snapshot(state: Option<&mut Snapshot>, input: &mut FuzzInput) {
     let Some(state) = state else { return };
     let register = match input.below(4) {
         0 => Some(&mut state.pc),
@@ -122,6 +124,6 @@ fn edit_state(state: Option<&mut Snapshot>, input: &mut Input) {
         }
     };
     if let Some(register) = register {
-        *register = input.instead_of(*register);
+        *register = input.mutate(*register);
     }
 }

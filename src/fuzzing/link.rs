@@ -1,5 +1,5 @@
-//! What a link sends back. A finding is replayed on a peer on loopback, whose gate works, but whose
-//! registers, logs and stray packets come from the input.
+//! Fuzzes the host's side of a link. A finding is replayed on a mock SoC on loopback, whose link
+//! guard works, but whose registers, logs and corrupt packets come from the input.
 
 use std::{collections::HashMap, io, net::Ipv4Addr, sync::LazyLock, time::Duration};
 
@@ -9,7 +9,7 @@ use tokio::{
     runtime::{Builder, Runtime},
 };
 
-use super::Input;
+use super::fuzz_input::FuzzInput;
 use crate::{
     backend::{Launcher, litex::Board},
     campaign::{Extent, replay},
@@ -27,21 +27,23 @@ static FINDING: LazyLock<Stored> = LazyLock::new(|| {
 static SOC: LazyLock<Description> =
     LazyLock::new(|| Description::parse(include_str!("../../tests/fixtures/csr/csr.csv")).unwrap());
 
-/// It ends when the host gives up, or when the input does.
+/// Decodes the input as a packet, then serves it to the host until the host gives up or it runs out.
 pub fn link(bytes: &[u8]) {
     if let Ok(packet) = Packet::decode(bytes) {
         assert_eq!(Packet::decode(&packet.encode()), Ok(packet));
     }
-    RUNTIME.block_on(converse(Input(bytes))).unwrap();
+    RUNTIME
+        .block_on(replay_against_mock(FuzzInput::new(bytes)))
+        .unwrap();
 }
 
-async fn converse(mut input: Input<'_>) -> io::Result<()> {
+async fn replay_against_mock(mut input: FuzzInput<'_>) -> io::Result<()> {
     let (mut stored, mut description) = (FINDING.clone(), SOC.clone());
     stored.record.earlier_runs = input.below(3) as u32;
     stored.record.block_snapshots = input.below(4) == 0;
     description.debug = [DebugKind::None, DebugKind::Riscv, DebugKind::VexRiscv][input.below(3)];
     description.line_size = 64 * input.below(2) as u32;
-    let (host, anywhere) = (Ipv4Addr::LOCALHOST.to_string(), (Ipv4Addr::LOCALHOST, 0));
+    let (host, any_port) = (Ipv4Addr::LOCALHOST.to_string(), (Ipv4Addr::LOCALHOST, 0));
     let run = async |address| {
         let launcher = Launcher::Board(Board {
             address,
@@ -56,27 +58,27 @@ async fn converse(mut input: Input<'_>) -> io::Result<()> {
         Ok(())
     };
     if input.below(8) == 7 {
-        let listener = TcpListener::bind(anywhere).await?;
+        let listener = TcpListener::bind(any_port).await?;
         let port = listener.local_addr()?.port();
         tokio::select! {
             ended = run(Address::Tcp { host, port }) => ended,
-            ended = babble(listener, input.0) => ended,
+            ended = send_raw_bytes(listener, input.remaining()) => ended,
         }
     } else {
-        let socket = UdpSocket::bind(anywhere).await?;
+        let socket = UdpSocket::bind(any_port).await?;
         let port = socket.local_addr()?.port();
         tokio::select! {
             ended = run(Address::Udp { host, port }) => ended,
-            ended = Peer::new(input).serve(socket) => ended,
+            ended = MockSoc::new(input).serve(socket) => ended,
         }
     }
 }
 
-/// Stands in for `litex_server`.
-async fn babble(listener: TcpListener, bytes: &[u8]) -> io::Result<()> {
+/// Plays a `litex_server` that answers with `bytes`, whatever the host asks.
+async fn send_raw_bytes(listener: TcpListener, bytes: &[u8]) -> io::Result<()> {
     let (mut stream, _) = listener.accept().await?;
     drop(listener);
-    // Or closed connections would use up the ports.
+    // Without this, connections in TIME_WAIT would use up the ports.
     stream.set_zero_linger()?;
     // The host may hang up at any time.
     let _ = stream.write_all(bytes).await;
@@ -85,16 +87,16 @@ async fn babble(listener: TcpListener, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-struct Peer<'a> {
-    input: Input<'a>,
-    /// By offset: what the host has written, and what each register gave last.
+struct MockSoc<'a> {
+    input: FuzzInput<'a>,
+    /// The last word that was written to or read from each offset of the SoC's window.
     words: HashMap<u32, u32>,
     sequence: u32,
     digest: u32,
 }
 
-impl<'a> Peer<'a> {
-    fn new(input: Input<'a>) -> Self {
+impl<'a> MockSoc<'a> {
+    fn new(input: FuzzInput<'a>) -> Self {
         Self {
             input,
             words: HashMap::new(),
@@ -105,14 +107,14 @@ impl<'a> Peer<'a> {
 
     async fn serve(mut self, socket: UdpSocket) -> io::Result<()> {
         let mut request = [0; 2048];
-        while !self.input.is_spent() {
+        while !self.input.is_empty() {
             let (length, host) = socket.recv_from(&mut request).await?;
-            let request = Packet::decode(&request[..length]).expect("the host's packets are right");
-            let before = self.input.0.len();
+            let request = Packet::decode(&request[..length]).expect("the host sends valid packets");
+            let before = self.input.remaining().len();
             let Some(reply) = self.answer(request).map(|reply| reply.encode()) else {
                 continue;
             };
-            if self.input.0.len() < before && self.input.below(16) == 15 {
+            if self.input.remaining().len() < before && self.input.below(16) == 15 {
                 let mut garbled = reply.clone();
                 *self.input.pick(&mut garbled).unwrap() ^= self.input.number(1) as u8;
                 garbled.truncate(reply.len() - self.input.below(8));
@@ -153,7 +155,7 @@ impl<'a> Peer<'a> {
             _ => {
                 let last = self.words.entry(offset).or_default();
                 if self.input.below(2) == 1 {
-                    *last = self.input.instead_of((*last).into()) as u32;
+                    *last = self.input.mutate((*last).into()) as u32;
                 }
                 *last
             }

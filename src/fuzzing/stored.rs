@@ -1,11 +1,11 @@
-//! Stored findings and campaigns. Random bytes would only test the JSON parser, so the input is a
-//! list of edits to the fixtures.
+//! Fuzzes the loading of stored findings and campaigns. Random bytes would only test the JSON parser,
+//! so the input is a list of edits to the fixtures.
 
 use std::{fs, path::Path, sync::LazyLock};
 
 use serde_json::{Value, json};
 
-use super::Input;
+use super::fuzz_input::FuzzInput;
 use crate::{
     backend::{Snapshots, model::Model},
     campaign::Checkpoint,
@@ -16,8 +16,8 @@ use crate::{
     verdict::Judge,
 };
 
-/// Keeps the model's watchdog short.
-const LONGEST_RUN: u64 = 100;
+/// The model's watchdog grows with an image's `length`, so this cap keeps a hung run short.
+const MAX_IMAGE_LENGTH: u64 = 100;
 
 static FIXTURES: LazyLock<[Value; 3]> = LazyLock::new(|| {
     [
@@ -28,9 +28,9 @@ static FIXTURES: LazyLock<[Value; 3]> = LazyLock::new(|| {
     .map(|text| serde_json::from_str(text).unwrap())
 });
 
-/// A finding is replayed and regenerated, and a campaign is merged and reported.
+/// Replays and regenerates an edited finding, or merges and reports an edited campaign.
 pub fn stored(bytes: &[u8]) {
-    let (mut input, folder) = (Input(bytes), tempfile::tempdir().unwrap());
+    let (mut input, folder) = (FuzzInput::new(bytes), tempfile::tempdir().unwrap());
     let (names, mut values) = match input.below(2) {
         0 => (
             &["finding.json", "program.json"][..],
@@ -38,19 +38,19 @@ pub fn stored(bytes: &[u8]) {
         ),
         _ => (&["campaign.json"][..], FIXTURES[2..].to_vec()),
     };
-    while !input.is_spent() {
+    while !input.is_empty() {
         edit(input.pick(&mut values).unwrap(), &mut input);
     }
     for (name, value) in names.iter().zip(values) {
         fs::write(folder.path().join(name), value.to_string()).unwrap();
     }
     match names {
-        [name] => use_campaign(&folder.path().join(name)),
-        _ => use_finding(folder.path()),
+        [name] => report_campaign(&folder.path().join(name)),
+        _ => replay_finding(folder.path()),
     }
 }
 
-fn edit(value: &mut Value, input: &mut Input) {
+fn edit(value: &mut Value, input: &mut FuzzInput) {
     let (depth, choice) = (input.below(16), input.below(4));
     match value {
         Value::Object(fields) if depth > 0 => {
@@ -65,7 +65,7 @@ fn edit(value: &mut Value, input: &mut Input) {
             }
         }
         Value::Object(fields) => {
-            let (index, key) = (input.below(fields.len()), input.instead_of(0).to_string());
+            let (index, key) = (input.below(fields.len()), input.mutate(0).to_string());
             let old = fields.keys().nth(index).cloned().unwrap_or_default();
             if let Some(field) = fields.remove(&old).filter(|_| choice == 0) {
                 fields.insert(key, field);
@@ -80,7 +80,7 @@ fn edit(value: &mut Value, input: &mut Input) {
             }
         },
         Value::Number(number) if number.is_f64() => *value = json!(f64::from_bits(input.number(8))),
-        Value::Number(number) => *value = json!(input.instead_of(number.as_u64().unwrap_or(0))),
+        Value::Number(number) => *value = json!(input.mutate(number.as_u64().unwrap_or(0))),
         Value::Bool(flag) => *flag = !*flag,
         Value::String(text) if choice > 0 && text.is_ascii() => {
             let at = input.below(text.len()) / 2 * 2;
@@ -95,7 +95,7 @@ fn edit(value: &mut Value, input: &mut Input) {
     }
 }
 
-fn use_finding(folder: &Path) {
+fn replay_finding(folder: &Path) {
     let Ok(Stored {
         record,
         mut program,
@@ -110,7 +110,7 @@ fn use_finding(folder: &Path) {
     if let Ok(generator) = Generator::new(profile) {
         generator.record(&program);
     }
-    program.image.length = program.image.length.min(LONGEST_RUN);
+    program.image.length = program.image.length.min(MAX_IMAGE_LENGTH);
     let snapshots = match record.block_snapshots {
         true => Snapshots::Block,
         false => Snapshots::End,
@@ -119,7 +119,7 @@ fn use_finding(folder: &Path) {
     let _ = Judge::new(profile.memory_model).judge(&program, &observation);
 }
 
-fn use_campaign(file: &Path) {
+fn report_campaign(file: &Path) {
     let Ok(campaign) = Checkpoint::load(file) else {
         return;
     };

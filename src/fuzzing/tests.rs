@@ -33,8 +33,8 @@ fn mutated(rng: &mut Rng, mut bytes: Vec<u8>) -> Vec<u8> {
     bytes
 }
 
-/// With no `seeds`, the input is random.
-fn survives(target: fn(&[u8]), seeds: &[Vec<u8>], rounds: usize) {
+/// Runs `target` on `seeds` and on `rounds` mutations of them, or on random bytes if there are none.
+fn assert_never_panics(target: fn(&[u8]), seeds: &[Vec<u8>], rounds: usize) {
     let rng = &mut Rng::seed_from_u64(1);
     let mut inputs = seeds.to_vec();
     inputs.extend((0..rounds).map(|round| match seeds {
@@ -45,41 +45,47 @@ fn survives(target: fn(&[u8]), seeds: &[Vec<u8>], rounds: usize) {
     assert_eq!(
         inputs.first().map(hex::encode),
         None,
-        "it panicked on this input"
+        "the target panicked on this input"
     );
 }
 
 #[test]
+#[should_panic(expected = "the target panicked on this input")]
+fn a_panic_on_a_mutated_input_is_reported() {
+    assert_never_panics(|bytes| assert_eq!(bytes, b"seed"), &[b"seed".into()], 10);
+}
+
+#[test]
 fn litmus() {
-    survives(super::litmus, &files_in("tests/fixtures/litmus"), 3000);
+    assert_never_panics(super::litmus, &files_in("tests/fixtures/litmus"), 3000);
 }
 
 #[test]
 fn trace() {
-    survives(super::trace, &files_in("tests/fixtures/trace"), 3000);
+    assert_never_panics(super::trace, &files_in("tests/fixtures/trace"), 3000);
 }
 
 #[test]
 fn csr() {
-    survives(super::csr, &files_in("tests/fixtures/csr"), 3000);
+    assert_never_panics(super::csr, &files_in("tests/fixtures/csr"), 3000);
 }
 
 #[test]
 fn profile() {
-    survives(super::profile, &files_in("profiles"), 300);
+    assert_never_panics(super::profile, &files_in("profiles"), 300);
 }
 
 #[test]
 fn stored() {
-    survives(super::stored, &[], 300);
+    assert_never_panics(super::stored, &[], 300);
 }
 
 #[test]
 fn link() {
-    survives(super::link, &[], 300);
+    assert_never_panics(super::link, &[], 300);
 }
 
 #[test]
 fn cpu() {
-    survives(super::cpu, &[], 300);
+    assert_never_panics(super::cpu, &[], 300);
 }

@@ -1,4 +1,4 @@
-//! The files that users write.
+//! Fuzzes the parsers of the text files that users bring.
 
 use std::{io::BufReader, sync::LazyLock};
 
@@ -12,7 +12,7 @@ use crate::{
 
 static ROCKET: LazyLock<Profile> = LazyLock::new(|| Profile::load("rocket4").unwrap());
 
-/// A litmus test is listed, and assembled for a core.
+/// Parses a litmus test, lists its final states, and assembles it for a core.
 pub fn litmus(bytes: &[u8]) {
     let Ok(test) = litmus::parse(&String::from_utf8_lossy(bytes)) else {
         return;
@@ -28,7 +28,7 @@ pub fn litmus(bytes: &[u8]) {
     }
 }
 
-/// Traces are checked and explained. A stronger model must allow no more than a weaker one.
+/// Checks and explains memory traces. A stronger model must allow no more than a weaker one.
 pub fn trace(bytes: &[u8]) {
     // A small buffer splits lines, as a pipe does.
     let mut reader = TraceReader::new(BufReader::with_capacity(61, bytes));
@@ -45,20 +45,20 @@ pub fn trace(bytes: &[u8]) {
         explanation.text(label);
         explanation.svg(label);
         if let Ok(test) = litmus::export(&explanation, "trace") {
-            // It may be past the limits of a test.
+            // The exported test may exceed the parser's limits, so an error is acceptable.
             let _ = litmus::parse(&test);
         }
     }
 }
 
-/// LiteX's `csr.csv` or `csr.json`.
+/// Parses LiteX's `csr.csv` or `csr.json`.
 pub fn csr(bytes: &[u8]) {
     if let Ok(description) = Description::parse(&String::from_utf8_lossy(bytes)) {
         let _ = description.check(&ROCKET);
     }
 }
 
-/// A profile that is accepted must be stored without loss, and give a sound program.
+/// Parses a profile. An accepted one must still be valid once stored, and give a valid program.
 pub fn profile(bytes: &[u8]) {
     let Ok(profile) = Profile::parse(&String::from_utf8_lossy(bytes), "core.toml") else {
         return;
@@ -69,10 +69,10 @@ pub fn profile(bytes: &[u8]) {
         .validate()
         .unwrap();
 
-    let mut brief = profile;
-    brief.weights.switch_off(Feature::Length);
-    if let Ok(generator) = Generator::new(&brief) {
+    let mut short_programs = profile;
+    short_programs.weights.switch_off(Feature::Length);
+    if let Ok(generator) = Generator::new(&short_programs) {
         let (program, _) = generator.program(bytes.len() as u64, 0);
-        program.validate(&brief).unwrap();
+        program.validate(&short_programs).unwrap();
     }
 }
