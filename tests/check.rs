@@ -6,14 +6,14 @@ use std::{fs, path::Path, process::Command};
 
 use common::*;
 
-/// The exit status, stdout and stderr.
+/// Runs with `input` on stdin. Returns the exit status, stdout and stderr.
 fn hartfuzz(args: &[&str], input: &str) -> (i32, String, String) {
-    let desk = Desk::new();
-    let stdin = fs::File::open(desk.write("input", input)).unwrap();
-    outcome(
-        desk.command("")
+    let dir = Workdir::new();
+    let stdin = fs::File::open(dir.write("input", input)).unwrap();
+    run_to_end(
+        dir.command("")
             .args(args)
-            .current_dir(in_checkout(""))
+            .current_dir(repo_path(""))
             .stdin(stdin),
     )
 }
@@ -22,7 +22,7 @@ const STORE_BUFFERING: &str = "0: M[0] := 1\n0: M[1] == 0\n1: M[1] := 1\n1: M[0]
 const MESSAGE_PASSING: &str = "0: M[0] := 1\n0: M[1] := 1\n1: M[1] == 1\n1: M[0] == 0\ncheck\n";
 
 #[test]
-fn prints_a_line_a_trace_under_each_model() {
+fn prints_one_line_per_trace_under_each_model() {
     let traces = [STORE_BUFFERING, MESSAGE_PASSING].concat();
     for (model, status, answers) in [
         ("rvwmo", 0, "OK\nOK\n"),

@@ -9,11 +9,11 @@ use serde::Deserialize;
 
 /// Runs in a folder that holds `files`. Returns the exit status, stdout and stderr.
 fn litmus(files: &[(&str, &str)], args: &str) -> (i32, String, String) {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     for (name, content) in files {
-        desk.write(name, content);
+        dir.write(name, content);
     }
-    outcome(desk.command("litmus").args(args.split(' ')))
+    run_to_end(dir.command("litmus").args(args.split(' ')))
 }
 
 fn lines_with<'a>(text: &'a str, start: &str) -> Vec<&'a str> {
@@ -31,7 +31,7 @@ const STORE_BUFFERING: &str = "RISCV SB
 exists (0:t1=0 /\\ 1:t1=0)
 ";
 
-/// Pointers in memory, annotated accesses, a branch over them, an SC, and a narrow array.
+/// A test with pointers in memory, annotated accesses, a branch over them, an SC, and a narrow array.
 const POINTERS: &str = "RISCV Pointers
 { int8_t v[3]={1,2,3}; int *p=&z; 0:a0=p; 0:a1=x; 1:a0=p; 1:a1=v; }
  P0             | P1               ;
@@ -166,8 +166,8 @@ fn run_suite(tests: &[SuiteTest], options: &str) -> (i32, String, String) {
     )
 }
 
-/// Each test's states and observation.
-fn results(tests: &[SuiteTest], options: &str) -> Vec<(Vec<String>, String)> {
+/// Lists `tests`, and returns each one's final states and its `Observation` word, such as `Never`.
+fn listed_states(tests: &[SuiteTest], options: &str) -> Vec<(Vec<String>, String)> {
     let (status, report, errors) = run_suite(tests, options);
     assert_eq!(status, 0, "{errors}");
     let mut lines = report.lines();
@@ -184,7 +184,8 @@ fn results(tests: &[SuiteTest], options: &str) -> Vec<(Vec<String>, String)> {
     tests.iter().map(next_result).collect()
 }
 
-/// herd7 lets an aligned access tear in these. The manual makes it one memory operation.
+/// Whether herd7 lets an aligned access tear in this test. The ISA manual makes such an access one
+/// memory operation.
 fn herd_tears(path: &str) -> bool {
     [
         "/MP+fence.rw.rw+si.litmus",
@@ -195,7 +196,7 @@ fn herd_tears(path: &str) -> bool {
     .any(|name| path.ends_with(name))
 }
 
-/// herd7 misses states of these, as the suite's notes say.
+/// Whether herd7 misses final states of this test, as docs/litmus.md explains.
 fn herd_is_incomplete(path: &str) -> bool {
     path.contains("/LR-SC-mixed")
 }
@@ -207,7 +208,7 @@ fn gives_herds_states_for_the_public_suite() {
         let tests =
             suite(|path| !herd_is_incomplete(path) && (options.is_empty() || !herd_tears(path)));
         assert_eq!(tests.len(), count);
-        for (test, (states, observation)) in tests.iter().zip(results(&tests, options)) {
+        for (test, (states, observation)) in tests.iter().zip(listed_states(&tests, options)) {
             assert_eq!(
                 (&states, &observation),
                 (&test.states, &test.observation),
@@ -224,7 +225,7 @@ fn follows_the_manual_where_herd_does_not() {
     let tests = suite(herd_tears);
     for ((test, (states, observation)), count) in tests
         .iter()
-        .zip(results(&tests, "--whole-accesses"))
+        .zip(listed_states(&tests, "--whole-accesses"))
         .zip([3, 3, 12])
     {
         assert!(
@@ -248,13 +249,13 @@ fn follows_the_manual_where_herd_does_not() {
     );
     // Each SC may succeed, but not both after reading 0, however large the reservation set is.
     let tests = suite(herd_is_incomplete);
-    let [(first, _), (second, _)] = &results(&tests, "")[..] else {
+    let [(first, _), (second, _)] = &listed_states(&tests, "")[..] else {
         panic!("two tests")
     };
     assert_eq!(first.len(), 7);
     assert!(first.contains(&"0:x5=0; 0:x8=0; 1:x5=1; 1:x8=0; [x]=4294967297;".into()));
     assert_eq!(second.len(), 3);
-    for (states, observation) in results(&tests, "--reservation all") {
+    for (states, observation) in listed_states(&tests, "--reservation all") {
         assert!(
             states
                 .iter()

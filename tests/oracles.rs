@@ -1,4 +1,4 @@
-//! Generated programs on outside simulators, which `tests/oracles/install` provides.
+//! Generated programs on external simulators, which `tests/oracles/install` provides.
 //!
 //! `HARTFUZZ_ORACLE_PERCENT=100` runs the full counts of `docs/exec.md`. The default is a sample.
 
@@ -15,30 +15,30 @@ use tempfile::TempDir;
 
 const SAMPLE_PERCENT: u64 = 2;
 
-fn share_of(programs: u64) -> u64 {
+fn sample_size(programs: u64) -> u64 {
     let given = std::env::var("HARTFUZZ_ORACLE_PERCENT");
     let percent = given.map_or(SAMPLE_PERCENT, |text| text.parse().unwrap());
     (programs * percent).div_ceil(100)
 }
 
-fn beside_this(name: &str) -> PathBuf {
+fn oracle_file(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tests/oracles")
         .join(name)
 }
 
 /// A folder with a profile, for one command's output.
-struct Setup(TempDir);
+struct ProfileDir(TempDir);
 
-impl Setup {
-    fn new(profile: &str) -> Setup {
+impl ProfileDir {
+    fn new(profile: &str) -> ProfileDir {
         let folder = TempDir::with_prefix("oracle, with 'odd' name").unwrap();
         fs::write(folder.path().join("core.toml"), profile).unwrap();
-        Setup(folder)
+        ProfileDir(folder)
     }
 
-    fn based_on(base: &str, keys: &str) -> Setup {
-        Setup::new(&format!("version = 1\nbase = '{base}'\n{keys}"))
+    fn based_on(base: &str, keys: &str) -> ProfileDir {
+        ProfileDir::new(&format!("version = 1\nbase = '{base}'\n{keys}"))
     }
 
     fn out(&self) -> PathBuf {
@@ -71,8 +71,8 @@ impl Setup {
     }
 }
 
-/// The exit status, and the JSON on standard output.
-fn report(command: &mut Command) -> (i32, Value) {
+/// Returns the exit status, and the JSON on standard output.
+fn run_json(command: &mut Command) -> (i32, Value) {
     let output = command.output().unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
     let json = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{errors}"));
@@ -90,15 +90,15 @@ struct Agreement {
 impl Agreement {
     fn run(&mut self, simulator: &str, base: &str, keys: &str, programs: u64) {
         self.campaigns += 1;
-        let (setup, programs) = (Setup::based_on(base, keys), share_of(programs));
-        let (status, json) = report(&mut setup.fuzz(simulator, self.campaigns, programs));
+        let (dir, programs) = (ProfileDir::based_on(base, keys), sample_size(programs));
+        let (status, json) = run_json(&mut dir.fuzz(simulator, self.campaigns, programs));
         let what = format!("{base}, {keys:?}, seed {}", self.campaigns);
         assert_eq!(
             status,
             0,
             "{what}: {} in {:?}",
             json["findings"],
-            setup.0.keep()
+            dir.0.keep()
         );
         assert_eq!(json["programs"], programs, "{what}");
         for key in [
@@ -148,6 +148,7 @@ fn programs_agree_with_spike() {
         }
     }
     println!("{:?}\n{:?}", agreement.totals, agreement.reached);
+    assert!(agreement.reached.len() > 100);
     assert_eq!(agreement.missed(), [""; 0]);
 }
 
@@ -158,27 +159,29 @@ fn programs_agree_with_qemu() {
     for (base, width) in [("qemu", 64), ("qemu32", 32)] {
         let qemu = format!("qemu-system-riscv{width}");
         agreement.run(&qemu, base, "harts = 2", 400);
-        // With more harts than the host has cores, every barrier costs time slices.
+        // With more harts than the host has cores, QEMU waits whole time slices at each barrier,
+        // so these programs are short.
         agreement.run(&qemu, base, "harts = 4\nweights.length = 0.25", 100);
     }
     println!("{:?}", agreement.totals);
+    assert!(agreement.totals["shared_ops"] > 0 && agreement.totals["interrupts"] > 0);
 }
 
 fn unicorn(programs: &Path) -> (i32, Value) {
     let mut python = Command::new("python-with-unicorn");
-    report(python.arg(beside_this("unicorn_blocks.py")).arg(programs))
+    run_json(python.arg(oracle_file("unicorn_blocks.py")).arg(programs))
 }
 
-fn unicorn_programs(precision: &str, width: &str, seed: u64, programs: u64) -> Setup {
-    let profile = fs::read_to_string(beside_this(&format!("unicorn-{precision}.toml"))).unwrap();
-    let setup = Setup::new(&profile.replace("rv64", width));
-    let output = setup.command("gen", seed, programs).output().unwrap();
+fn unicorn_programs(precision: &str, width: &str, seed: u64, programs: u64) -> ProfileDir {
+    let profile = fs::read_to_string(oracle_file(&format!("unicorn-{precision}.toml"))).unwrap();
+    let dir = ProfileDir::new(&profile.replace("rv64", width));
+    let output = dir.command("gen", seed, programs).output().unwrap();
     assert!(
         output.status.success(),
         "{}",
         String::from_utf8_lossy(&output.stderr)
     );
-    setup
+    dir
 }
 
 #[test]
@@ -186,10 +189,14 @@ fn unicorn_programs(precision: &str, width: &str, seed: u64, programs: u64) -> S
 fn blocks_agree_with_unicorn() {
     let cores = ["single", "double"].map(|precision| ["rv64", "rv32"].map(|w| (precision, w)));
     for (&(precision, width), seed) in cores.as_flattened().iter().zip(1..) {
-        let setup = unicorn_programs(precision, width, seed, share_of(250));
-        let (status, json) = unicorn(&setup.out());
-        assert_eq!(status, 0, "{json} in {:?}", setup.0.keep());
-        assert_eq!(json["programs"], share_of(250));
+        let dir = unicorn_programs(precision, width, seed, sample_size(250));
+        let (status, json) = unicorn(&dir.out());
+        assert_eq!(status, 0, "{json} in {:?}", dir.0.keep());
+        assert_eq!(json["programs"], sample_size(250));
+        assert!(
+            json["blocks"].as_u64() > json["programs"].as_u64(),
+            "{json}"
+        );
         println!("{width}, {precision} precision: {json}");
     }
 }
@@ -197,8 +204,8 @@ fn blocks_agree_with_unicorn() {
 #[test]
 #[ignore = "needs Unicorn"]
 fn the_unicorn_script_sees_one_wrong_bit_in_one_block() {
-    let setup = unicorn_programs("single", "rv64", 1, 1);
-    let path = setup.out().join("program-1-0.json");
+    let dir = unicorn_programs("single", "rv64", 1, 1);
+    let path = dir.out().join("program-1-0.json");
     let mut program: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
     let changes = program["harts"][0]["blocks"][5]["changes"]
         .as_array_mut()
@@ -207,15 +214,15 @@ fn the_unicorn_script_sees_one_wrong_bit_in_one_block() {
     let change = changes.iter_mut().find(known).unwrap();
     change["value"] = (change["value"].as_u64().unwrap() ^ 1 << 40).into();
     fs::write(path, program.to_string()).unwrap();
-    let (status, json) = unicorn(&setup.out());
+    let (status, json) = unicorn(&dir.out());
     assert_eq!((status, &json["blocks"]), (1, &5.into()));
 }
 
 #[test]
 #[ignore = "needs Spike"]
 fn a_simulator_that_breaks_its_profile_gives_a_finding_that_replays() {
-    let setup = Setup::based_on("spike", "harts = 2\nchoices.misaligned = 'work'");
-    let (status, json) = report(setup.fuzz("spike", 1, 20).arg("--stop-on-finding"));
+    let dir = ProfileDir::based_on("spike", "harts = 2\nchoices.misaligned = 'work'");
+    let (status, json) = run_json(dir.fuzz("spike", 1, 20).arg("--stop-on-finding"));
     let finding = &json["findings"][0];
     assert_eq!(status, 1);
     assert!(
@@ -225,7 +232,7 @@ fn a_simulator_that_breaks_its_profile_gives_a_finding_that_replays() {
 
     let mut replay = Command::new(env!("CARGO_BIN_EXE_hartfuzz"));
     replay
-        .current_dir(&setup.0)
+        .current_dir(&dir.0)
         .args(["replay", finding["path"].as_str().unwrap()]);
     let output = replay
         .args(["--target", "exec:spike", "--runs", "2"])
@@ -237,8 +244,8 @@ fn a_simulator_that_breaks_its_profile_gives_a_finding_that_replays() {
 #[test]
 fn no_simulator_outlives_an_interrupted_or_killed_campaign() {
     for signal in ["INT", "TERM", "KILL"] {
-        let setup = Setup::based_on("spike", "harts = 1\nexec.timeout_seconds = 100");
-        let pipe = setup.0.path().join("pipe");
+        let dir = ProfileDir::based_on("spike", "harts = 1\nexec.timeout_seconds = 100");
+        let pipe = dir.0.path().join("pipe");
         assert!(
             Command::new("mkfifo")
                 .arg(&pipe)
@@ -247,7 +254,7 @@ fn no_simulator_outlives_an_interrupted_or_killed_campaign() {
                 .success()
         );
         let simulator = "sh -c '(echo started; sleep 30; echo survived) >pipe & wait'";
-        let mut command = setup.fuzz(simulator, 1, 1);
+        let mut command = dir.fuzz(simulator, 1, 1);
         command.stdout(Stdio::null()).stderr(Stdio::null());
         let mut hartfuzz = command.spawn().unwrap();
 

@@ -13,15 +13,15 @@ use common::*;
 #[test]
 #[ignore = "needs Verilator"]
 fn rocket_gives_no_finding_and_the_same_results_each_time() {
-    let desk = Desk::new();
-    // The bounds are those of the profile's own mix. Feedback spends its first programs on other code.
-    let summary = desk.json("fuzz --seed 1 --programs 40 --no-feedback", 0);
+    let dir = Workdir::new();
+    // These minimums hold for the profile's own weights. Feedback would shift the mix away from them.
+    let summary = dir.json("fuzz --seed 1 --programs 40 --no-feedback", 0);
     assert_eq!(number(&summary, "undecided"), 0);
-    for (field, least) in [("instructions", 2000), ("shared_ops", 200), ("ipis", 10)] {
-        assert!(number(&summary, field) >= 40 * least, "{field}");
+    for (field, minimum) in [("instructions", 2000), ("shared_ops", 200), ("ipis", 10)] {
+        assert!(number(&summary, field) >= 40 * minimum, "{field}");
     }
     let run = |jobs| {
-        results(desk.json(
+        reproducible_fields(dir.json(
             &format!("fuzz --seed 2 --programs 3 --runs 3 --jobs {jobs}"),
             0,
         ))
@@ -41,12 +41,12 @@ fn each_fault_is_found_and_comes_back_only_with_it() {
         ("vexriscv2", "wrong-mul", "state", "these differ"),
         ("vexriscv2", "bus-deadlock", "hang", "could not be halted"),
     ] {
-        let desk = Desk::new();
+        let dir = Workdir::new();
         let line = format!("fuzz --soc {soc} --fault {fault} --seed 1 --programs 12 --out out");
-        let summary = desk.json(&line, 1);
+        let summary = dir.json(&line, 1);
         assert_eq!(number(&summary, "programs"), 12, "the campaign goes on");
         let explains = |finding: &&serde_json::Value| {
-            let folder = desk.path(finding["path"].as_str().unwrap());
+            let folder = dir.path(finding["path"].as_str().unwrap());
             let text = fs::read_to_string(folder.join("explanation.txt")).unwrap();
             finding["kind"] == kind && text.contains(words) && text.contains("planted")
         };
@@ -63,35 +63,35 @@ fn each_fault_is_found_and_comes_back_only_with_it() {
             .into_iter()
             .chain(extra)
         {
-            assert!(desk.path(path).join(file).is_file(), "{fault}: {file}");
+            assert!(dir.path(path).join(file).is_file(), "{fault}: {file}");
         }
-        desk.expect(&format!("replay {path}"), 1, &["1 of 1 reproduced"]);
-        desk.expect(&format!("replay {path} --stock"), 0, &["0 of 1 reproduced"]);
+        dir.expect(&format!("replay {path}"), 1, &["1 of 1 reproduced"]);
+        dir.expect(&format!("replay {path} --stock"), 0, &["0 of 1 reproduced"]);
     }
 }
 
 #[test]
 #[ignore = "needs Verilator"]
-fn errata_are_found_when_they_are_hunted_and_can_be_waived() {
-    let desk = Desk::new();
-    desk.expect(
+fn errata_are_found_with_no_errata_and_can_be_waived() {
+    let dir = Workdir::new();
+    dir.expect(
         "fuzz --no-errata --seed 1 --programs 20",
         1,
         &["minstret advanced by", "across ebreak"],
     );
-    desk.profile(
+    dir.profile(
         "rocket2",
         "[[errata]]\nname = 'counts'\nwaive = { summary_contains = 'minstret' }",
     );
-    desk.expect(
+    dir.expect(
         "fuzz --soc core.toml --seed 1 --programs 20",
         0,
         &["waived)"],
     );
 
-    let hunt = "fuzz --soc vexriscv2 --no-errata --seed 1 --programs 60";
-    desk.expect(
-        hunt,
+    let line = "fuzz --soc vexriscv2 --no-errata --seed 1 --programs 60";
+    dir.expect(
+        line,
         1,
         &["misa reads", "mepc reads", "mstatus", "was due at"],
     );
@@ -100,67 +100,87 @@ fn errata_are_found_when_they_are_hunted_and_can_be_waived() {
 #[test]
 #[ignore = "needs Verilator"]
 fn vexriscv_is_clean_until_its_races_go_through_its_caches() {
-    let desk = Desk::new();
-    desk.json("fuzz --soc vexriscv2 --seed 1 --programs 150", 0);
-    desk.json(
+    let dir = Workdir::new();
+    dir.json("fuzz --soc vexriscv2 --seed 1 --programs 150", 0);
+    dir.json(
         "fuzz --soc vexriscv2 --seed 2 --programs 3 --snapshots block",
         0,
     );
-    desk.profile("vexriscv2", "[memory]\ncache_shared_words = true");
-    let summary = desk.json("fuzz --soc core.toml --seed 1 --programs 5", 1);
-    assert!(kinds(&summary).iter().all(|&kind| kind == "memory-order"));
+    dir.profile("vexriscv2", "[memory]\ncache_shared_words = true");
+    let summary = dir.json("fuzz --soc core.toml --seed 1 --programs 5", 1);
+    assert!(
+        finding_kinds(&summary)
+            .iter()
+            .all(|&kind| kind == "memory-order")
+    );
 }
 
 #[test]
 #[ignore = "needs Verilator"]
-fn a_fault_in_one_rerun_of_ten_thousand_reaches_the_host_as_a_log() {
-    let desk = Desk::new();
-    let off = "arithmetic mul_div compressed private_memory branches loops csrs counters exceptions \
-        privilege code_patching ipis timers misaligned";
-    let off: String = off
+fn reruns_on_the_chip_find_a_fault_that_shows_in_one_run_of_ten_thousand() {
+    // The fault hits a program's 10,000th run, and only its shared loads above the first 16 KiB of
+    // RAM. Six programs in seven have such a load, so all ten lack one for 1 seed in 10^8.
+    const PROGRAMS: u64 = 10;
+    // One run more than the fault needs: the last run is read back whole, and the fault must be
+    // found from a rerun's log.
+    const RUNS: u64 = 10_001;
+    let dir = Workdir::new();
+    let features = "arithmetic mul_div compressed private_memory branches loops csrs counters \
+        exceptions privilege code_patching ipis timers misaligned";
+    let races_only: String = features
         .split_whitespace()
         .map(|key| format!("{key} = 0\n"))
         .collect();
-    desk.profile("vexriscv2", &format!("[weights]\nlength = 0\n{off}"));
-    // The first run is number 1, so the fault fires in the last but one. It spares the first 16 KiB,
-    // and this seed's words lie above them.
-    let line = "fuzz --soc core.toml --fault rare-wrong-load --seed 2 --programs 1 --runs 10001";
-    let summary = desk.json(line, 1);
-    assert_eq!(
-        (kinds(&summary), number(&summary, "runs")),
-        (vec!["memory-order"], 10_000)
+    dir.profile("vexriscv2", &format!("[weights]\nlength = 0\n{races_only}"));
+    let line = format!(
+        "fuzz --soc core.toml --fault rare-wrong-load --seed 1 --programs {PROGRAMS} \
+        --no-feedback --stop-on-finding --jobs 1"
     );
-    let folder = desk.path(summary["findings"][0]["path"].as_str().unwrap());
-    let record = fs::read_to_string(folder.join("finding.json")).unwrap();
+
+    let single_runs = dir.json(&format!("{line} --runs 1"), 0);
+    assert_eq!(number(&single_runs, "runs"), PROGRAMS);
+
+    let reruns = dir.json(&format!("{line} --runs {RUNS}"), 1);
+    assert_eq!(finding_kinds(&reruns), ["memory-order"]);
+    assert_eq!(
+        number(&reruns, "runs"),
+        number(&reruns, "programs") * RUNS - 1
+    );
+    let folder = reruns["findings"][0]["path"].as_str().unwrap();
+    let record = dir.read(&format!("{folder}/finding.json"));
     assert!(record.contains("\"earlier_runs\": 9999"), "{record}");
+
+    // A rerun needs no upload, so it costs the link less than half as much as a first run.
+    let bytes_per_run = |summary| number(summary, "link_bytes") / number(summary, "runs");
+    assert!(2 * bytes_per_run(&reruns) < bytes_per_run(&single_runs));
 }
 
 #[test]
 #[ignore = "needs Verilator"]
 fn a_finding_in_a_rerun_replays_with_the_runs_before_it() {
-    let desk = Desk::new();
-    desk.profile("rocket2", "[weights]\nlength = 0");
-    desk.json(
+    let dir = Workdir::new();
+    dir.profile("rocket2", "[weights]\nlength = 0");
+    dir.json(
         "fuzz --soc core.toml --fault stale-line --seed 1 --programs 40 --runs 10 --stop-on-finding --jobs 1 --out out",
         1,
     );
-    let [finding] = &desk.findings("out")[..] else {
-        panic!("it stops at the first")
+    let [finding] = &dir.findings("out")[..] else {
+        panic!("the campaign stops at its first finding")
     };
     assert!(
-        desk.read(&format!("out/{finding}/explanation.txt"))
+        dir.read(&format!("out/{finding}/explanation.txt"))
             .contains("times before")
     );
-    let replay = desk.json("replay out", 1);
+    let replay = dir.json("replay out", 1);
     assert_eq!(replay["reproduced"], replay["runs"]);
 }
 
-/// A campaign that has stored a finding, and its simulators.
-fn running_campaign(desk: &Desk) -> (Child, Vec<u32>) {
-    let mut host = desk.spawn("fuzz --soc vexriscv2 --fault wrong-mul --seed 1 --jobs 2 --out out");
+/// Starts a campaign and waits for its first finding. Returns it with its simulators' process ids.
+fn running_campaign(dir: &Workdir) -> (Child, Vec<u32>) {
+    let mut host = dir.spawn("fuzz --soc vexriscv2 --fault wrong-mul --seed 1 --jobs 2 --out out");
     let mut lines = BufReader::new(host.stderr.as_mut().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap().contains(" programs, ")));
-    eventually("a finding is stored", || !desk.findings("out").is_empty());
+    wait_until("a finding is stored", || !dir.findings("out").is_empty());
     let tasks = fs::read_dir(format!("/proc/{}/task", host.id())).unwrap();
     let children =
         tasks.filter_map(|task| fs::read_to_string(task.ok()?.path().join("children")).ok());
@@ -181,8 +201,8 @@ fn however_a_campaign_ends_its_findings_stay_and_its_simulators_go() {
         ("simulator", libc::SIGKILL, Some(3), "the simulator died"),
         ("host", libc::SIGKILL, None, ""),
     ] {
-        let desk = Desk::new();
-        let (host, simulators) = running_campaign(&desk);
+        let dir = Workdir::new();
+        let (host, simulators) = running_campaign(&dir);
         signal(
             if victim == "host" {
                 host.id()
@@ -199,28 +219,28 @@ fn however_a_campaign_ends_its_findings_stay_and_its_simulators_go() {
             fs::read_to_string(format!("/proc/{id}/stat"))
                 .map_or(true, |stat| stat.contains(") Z "))
         };
-        eventually("the simulators end", || simulators.iter().all(is_gone));
-        desk.expect("replay out", 1, &["1 of 1 reproduced"]);
+        wait_until("the simulators end", || simulators.iter().all(is_gone));
+        dir.expect("replay out", 1, &["1 of 1 reproduced"]);
     }
 }
 
 #[test]
 #[ignore = "needs Verilator, and the Python of `make test`"]
 fn picorv32_is_added_by_a_profile_alone() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     fs::copy(
-        in_checkout("litex-soc/examples/picorv32.toml"),
-        desk.path("core.toml"),
+        repo_path("litex-soc/examples/picorv32.toml"),
+        dir.path("core.toml"),
     )
     .unwrap();
-    desk.expect(
+    dir.expect(
         "soc build --soc core.toml",
         2,
         &["pythondata-cpu-picorv32", "HARTFUZZ_PYTHON"],
     );
     let run = |line: &str, texts: &[&str]| {
-        let mut command = desk.command(line);
-        command.env("HARTFUZZ_PYTHON", in_checkout("target/venv/bin/python"));
+        let mut command = dir.command(line);
+        command.env("HARTFUZZ_PYTHON", repo_path("target/venv/bin/python"));
         expect(&mut command, 0, texts);
     };
     run(
@@ -233,22 +253,23 @@ fn picorv32_is_added_by_a_profile_alone() {
 #[test]
 #[ignore = "needs Verilator"]
 fn a_wrong_product_is_reduced_to_its_instruction_and_traced() {
-    let desk = Desk::new();
-    desk.json(
+    let dir = Workdir::new();
+    dir.json(
         "fuzz --soc vexriscv2 --fault wrong-mul --seed 1 --stop-on-finding --jobs 1 --out out",
         1,
     );
-    let reduced = desk.json("reduce out --runs 10", 1);
+    let reduced = dir.json("reduce out --runs 10", 1);
     assert!(number(&reduced, "instructions_after") <= 8 && number(&reduced, "reproduced") == 10);
     let path = reduced["path"].as_str().unwrap();
-    let trace = &desk.json(&format!("replay {path} --trace"), 1)["findings"][0]["trace"];
+    let trace = &dir.json(&format!("replay {path} --trace"), 1)["findings"][0]["trace"];
     assert!(
         (number(trace, "first_cycle")..number(trace, "last_cycle"))
             .contains(&number(trace, "cycle"))
     );
+    release::assert_json_fields_kept("trace", trace);
     assert!(trace["moments"].to_string().contains("`mul"), "{trace}");
     assert!(
-        fs::metadata(desk.path(path).join("trace.fst"))
+        fs::metadata(dir.path(path).join("trace.fst"))
             .unwrap()
             .len()
             > 10_000
@@ -258,20 +279,20 @@ fn a_wrong_product_is_reduced_to_its_instruction_and_traced() {
 #[test]
 #[ignore = "needs Verilator, and the Python of `make test`"]
 fn an_assertion_that_fires_is_a_finding_with_its_line_and_reduces() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let script = "import pythondata_cpu_vexriscv as p; print(p.data_location)";
-    let mut python = std::process::Command::new(in_checkout("target/venv/bin/python"));
+    let mut python = std::process::Command::new(repo_path("target/venv/bin/python"));
     let folder = expect(python.args(["-c", script]), 0, &[]);
     let core = fs::read_to_string(format!("{}/VexRiscv_IMACDebug.v", folder.trim())).unwrap();
     let (top, rest) = core.split_once("endmodule").unwrap();
     let assertion = "always @(posedge clk) if (!reset && writeBack_arbitration_isFiring)
         assert ((writeBack_INSTRUCTION & 32'hfe00707f) != 32'h02002033);";
-    desk.write("core.sv", &format!("{top}{assertion}\nendmodule{rest}"));
+    dir.write("core.sv", &format!("{top}{assertion}\nendmodule{rest}"));
     let place = format!("core.sv:{}", top.lines().count() + 2);
 
     let line = "fuzz --soc vexriscv2 --rtl core.sv --assertions --rtl-coverage --seed 1 --jobs 1";
-    let summary = desk.json(&format!("{line} --programs 30 --out out"), 1);
-    assert_eq!(kinds(&summary), ["assertion"]);
+    let summary = dir.json(&format!("{line} --programs 30 --out out"), 1);
+    assert_eq!(finding_kinds(&summary), ["assertion"]);
     assert!(
         summary["findings"][0]["summary"]
             .as_str()
@@ -280,14 +301,15 @@ fn an_assertion_that_fires_is_a_finding_with_its_line_and_reduces() {
         "{place}: {summary}"
     );
     assert!(number(&summary["rtl_coverage"], "hit") > 500);
+    release::assert_json_fields_kept("rtl-coverage", &summary["rtl_coverage"]);
     assert!(
-        desk.read("out/coverage.dat")
+        dir.read("out/coverage.dat")
             .starts_with("# SystemC::Coverage")
     );
-    let reduced = desk.json("reduce out --runs 5", 1);
+    let reduced = dir.json("reduce out --runs 5", 1);
     assert!(number(&reduced, "instructions_after") <= 8);
     assert!(
-        desk.read(&format!("{}/test.s", reduced["path"].as_str().unwrap()))
+        dir.read(&format!("{}/test.s", reduced["path"].as_str().unwrap()))
             .contains("mulhsu")
     );
 }
@@ -296,19 +318,22 @@ fn an_assertion_that_fires_is_a_finding_with_its_line_and_reduces() {
 #[ignore = "needs Verilator"]
 fn bench_compares_targets_and_marks_a_projection() {
     let line = "bench --target sim --target model --board ulx3s --programs 1";
-    let speeds = Desk::new().json(line, 0);
+    let speeds = Workdir::new().json(line, 0);
     let (sim, board) = (&speeds["targets"][0], &speeds["projections"][0]);
     assert!(
         number(&sim["first_runs"], "cycles") > 10_000 && number(&sim["only_here"], "count") > 0
     );
     assert!(sim["projection"] == false && board["projection"] == true);
     assert_eq!(board["assumes"]["limited_by"], "link");
+    release::assert_json_fields_kept("projection", board);
+    release::assert_json_fields_kept("only-here", &sim["only_here"]);
 }
 
 #[test]
 #[ignore = "needs Verilator with libevent and json-c, and is slow"]
 fn the_baseline_runs_the_same_programs() {
-    let speeds = Desk::new().json("bench --soc vexriscv2 --baseline --programs 2", 0);
+    let speeds = Workdir::new().json("bench --soc vexriscv2 --baseline --programs 2", 0);
     let checked = |target: usize| number(&speeds["targets"][target]["first_runs"], "instructions");
-    assert!(checked(0) == checked(1) && speeds["against_baseline"]["cycles"].is_f64());
+    assert!(checked(0) > 0 && checked(0) == checked(1));
+    release::assert_json_fields_kept("against-baseline", &speeds["against_baseline"]);
 }

@@ -10,7 +10,7 @@ use std::{
     thread,
 };
 
-use common::{Desk, eventually, expect, outcome};
+use common::{Workdir, expect, run_to_end, wait_until};
 
 fn hartfuzz(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hartfuzz"));
@@ -18,14 +18,14 @@ fn hartfuzz(arguments: &[&str]) -> Command {
     command
 }
 
-/// A tool that knows its version, and otherwise runs `script`.
-fn fake_tool(folder: &Desk, name: &str, version: &str, script: &str) {
+/// Writes a fake tool that answers `--version`, and otherwise runs `script`.
+fn fake_tool(folder: &Workdir, name: &str, version: &str, script: &str) {
     let text = format!("#!/bin/sh\n[ \"$1\" = --version ] && echo {version} && exit\n{script}\n");
     let path = folder.write(name, &text);
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
-fn first_on_path(folder: &Desk) -> String {
+fn first_on_path(folder: &Workdir) -> String {
     format!(
         "{}:{}",
         folder.0.path().display(),
@@ -35,7 +35,7 @@ fn first_on_path(folder: &Desk) -> String {
 
 #[test]
 fn a_missing_or_old_tool_is_named_with_its_package() {
-    let tools = Desk::new();
+    let tools = Workdir::new();
     let run = |arguments: &[&str], texts: &[&str]| {
         let mut command = hartfuzz(arguments);
         command.env("PATH", tools.0.path());
@@ -50,7 +50,7 @@ fn a_missing_or_old_tool_is_named_with_its_package() {
 
 #[test]
 fn a_python_without_venv_and_an_unusable_cache_are_explained() {
-    let tools = Desk::new();
+    let tools = Workdir::new();
     for name in ["verilator", "g++", "make", "python3"] {
         fake_tool(&tools, name, "99.0", "echo no ensurepip >&2; exit 1");
     }
@@ -87,16 +87,16 @@ fn faults_are_listed() {
 #[ignore = "needs Verilator"]
 fn a_built_soc_is_found_again_and_passes_the_doctor() {
     expect(&mut hartfuzz(&["soc", "build"]), 0, &["RTL hash"]);
-    let again = hartfuzz(&["soc", "build"]).output().unwrap().stderr;
-    let again = String::from_utf8_lossy(&again);
-    assert!(!again.contains("build:"), "{again}");
+    let (status, path, messages) = run_to_end(&mut hartfuzz(&["soc", "build"]));
+    assert!(status == 0 && !messages.contains("build:"), "{messages}");
+    assert!(Path::new(path.trim_end()).is_file(), "{path}");
     expect(&mut hartfuzz(&["doctor"]), 0, &["2 harts boot"]);
 }
 
 #[test]
 #[ignore = "needs Verilator"]
-fn rtl_that_is_broken_or_beside_the_point_is_refused() {
-    let rtl = Desk::new();
+fn rtl_that_is_broken_or_replaces_no_module_is_refused() {
+    let rtl = Workdir::new();
     let build = |text: &str, status, texts: &[&str]| {
         let mut command = hartfuzz(&["soc", "build", "--rtl"]);
         expect(command.arg(rtl.write("my.sv", text)), status, texts);
@@ -109,19 +109,19 @@ fn rtl_that_is_broken_or_beside_the_point_is_refused() {
 #[test]
 #[ignore = "needs Verilator"]
 fn a_packaged_module_is_printed() {
-    let desk = Desk::new();
-    let names = desk.expect("soc verilog", 0, &[]);
+    let dir = Workdir::new();
+    let names = dir.expect("soc verilog", 0, &[]);
     assert!(names.lines().any(|name| name == "DCache"), "{names}");
-    let text = desk.expect("soc verilog ALU", 0, &[]);
+    let text = dir.expect("soc verilog ALU", 0, &[]);
     assert!(text.starts_with("module ALU(") && text.ends_with("endmodule\n"));
     assert_eq!(text.matches("endmodule").count(), 1);
-    desk.expect("soc verilog dcache", 2, &["Did you mean DCache"]);
+    dir.expect("soc verilog dcache", 2, &["Did you mean DCache"]);
 }
 
 #[test]
 #[ignore = "needs Verilator"]
 fn a_module_from_a_list_stands_in_and_the_doctor_sees_that_it_is_broken() {
-    let rtl = Desk::new();
+    let rtl = Workdir::new();
     let alu = "`include \"result.svh\"
         module ALU(input logic io_dw, input logic [3:0] io_fn, input logic [63:0] io_in1, io_in2,
                    output logic [63:0] io_out, io_adder_out, output logic io_cmp_out);
@@ -135,8 +135,8 @@ fn a_module_from_a_list_stands_in_and_the_doctor_sees_that_it_is_broken() {
         command.arg("--rtl").arg(&list).env("TMPDIR", rtl.0.path());
         command
     };
-    let build = || outcome(&mut with_rtl(&["soc", "build"]));
-    // In a new cache, one waits for the other.
+    let build = || run_to_end(&mut with_rtl(&["soc", "build"]));
+    // If this simulator is not cached yet, one of the two builds waits for the other.
     let builds = thread::scope(|scope| {
         [(); 2]
             .map(|()| scope.spawn(build))
@@ -155,20 +155,21 @@ fn a_module_from_a_list_stands_in_and_the_doctor_sees_that_it_is_broken() {
 #[test]
 #[ignore = "needs Verilator"]
 fn a_build_dies_with_its_host() {
-    let tools = Desk::new();
+    let tools = Workdir::new();
     let script = "pwd >\"$0.cwd\"; echo $$ >\"$0.new\"; mv \"$0.new\" \"$0.pid\"; exec sleep 900";
     fake_tool(&tools, "verilator", "Verilator 99.0", script);
     let mut command = hartfuzz(&["soc", "build"]);
     command.env("PATH", first_on_path(&tools));
     let mut host = command.stderr(Stdio::null()).spawn().unwrap();
-    let note = |name| fs::read_to_string(tools.0.path().join(name)).map(|s| s.trim().to_owned());
-    eventually("Verilator starts", || note("verilator.pid").is_ok());
+    let recorded =
+        |name| fs::read_to_string(tools.0.path().join(name)).map(|s| s.trim().to_owned());
+    wait_until("Verilator starts", || recorded("verilator.pid").is_ok());
 
     host.kill().unwrap();
     host.wait().unwrap();
-    let stat = format!("/proc/{}/stat", note("verilator.pid").unwrap());
+    let stat = format!("/proc/{}/stat", recorded("verilator.pid").unwrap());
     let gone = || fs::read_to_string(&stat).map_or(true, |stat| stat.contains(") Z "));
-    eventually("Verilator is gone", gone);
-    let scratch = PathBuf::from(note("verilator.cwd").unwrap());
-    eventually("its folder is gone", || !scratch.exists());
+    wait_until("Verilator is gone", gone);
+    let scratch = PathBuf::from(recorded("verilator.cwd").unwrap());
+    wait_until("its folder is gone", || !scratch.exists());
 }

@@ -18,9 +18,9 @@ use std::{
 use common::*;
 use serde_json::Value;
 
-struct Running(Child);
+struct KillOnDrop(Child);
 
-impl Drop for Running {
+impl Drop for KillOnDrop {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();
@@ -30,7 +30,7 @@ impl Drop for Running {
 struct Board {
     udp: String,
     serial: String,
-    _process: Running,
+    _process: KillOnDrop,
 }
 
 impl Board {
@@ -49,24 +49,24 @@ impl Board {
         Board {
             udp,
             serial,
-            _process: Running(child),
+            _process: KillOnDrop(child),
         }
     }
 }
 
-/// A desk with a built board, and a profile of short programs that multiply often.
-struct Bench(Desk);
+/// A folder with a simulated board built in it, and a profile of short programs that multiply often.
+struct BoardBuild(Workdir);
 
-impl Bench {
-    fn new() -> Bench {
-        let desk = Desk::new();
-        desk.profile("vexriscv2", "[weights]\nlength = 0\nmul_div = 4");
-        desk.expect(
+impl BoardBuild {
+    fn new() -> BoardBuild {
+        let dir = Workdir::new();
+        dir.profile("vexriscv2", "[weights]\nlength = 0\nmul_div = 4");
+        dir.expect(
             "soc build --soc core.toml --board sim --with-faults --out build",
             0,
             &[],
         );
-        Bench(desk)
+        BoardBuild(dir)
     }
 
     fn board(&self, fault: Option<&str>) -> Board {
@@ -82,8 +82,9 @@ impl Bench {
         self.0.json(&Self::line(target, options), status)
     }
 
-    /// A campaign passes on a sound board, and finds the fault of another.
-    fn passes_and_finds(&self, attach: impl Fn(&Board) -> (String, Option<Running>)) {
+    /// Checks that a campaign passes on a board with no fault, and finds the fault planted in another.
+    /// `attach` returns a board's `--target`, and any server that it started for it.
+    fn passes_and_finds(&self, attach: impl Fn(&Board) -> (String, Option<KillOnDrop>)) {
         let board = self.board(None);
         let (target, _server) = attach(&board);
         let summary = self.fuzz(&target, "--programs 2 --runs 3", 0);
@@ -92,12 +93,14 @@ impl Bench {
         let board = self.board(Some("bus-deadlock"));
         let (target, _server) = attach(&board);
         let summary = self.fuzz(&target, "--programs 40 --runs 2 --stop-on-finding", 1);
-        assert_eq!(kinds(&summary), ["hang"]);
-        assert_eq!(summary["findings"][0]["board_check"]["failed_again"], 3);
+        assert_eq!(finding_kinds(&summary), ["hang"]);
+        let board_check = &summary["findings"][0]["board_check"];
+        assert_eq!(board_check["failed_again"], 3);
+        release::assert_json_fields_kept("board-check", board_check);
     }
 }
 
-/// What must not depend on the link.
+/// The fields of a summary that must not depend on the link.
 fn verdicts(summary: &Value) -> [Value; 6] {
     [
         "programs",
@@ -110,58 +113,60 @@ fn verdicts(summary: &Value) -> [Value; 6] {
     .map(|field| summary[field].clone())
 }
 
-fn link_programs(usual: u64) -> u64 {
-    std::env::var("HARTFUZZ_LINK_PROGRAMS").map_or(usual, |count| count.parse().unwrap())
+fn link_programs(default: u64) -> u64 {
+    std::env::var("HARTFUZZ_LINK_PROGRAMS").map_or(default, |count| count.parse().unwrap())
 }
 
 #[test]
 #[ignore = "needs Verilator"]
 fn over_liteeth() {
-    let bench = Bench::new();
-    bench.passes_and_finds(|board| (board.udp.clone(), None));
+    let build = BoardBuild::new();
+    build.passes_and_finds(|board| (board.udp.clone(), None));
 
-    let board = bench.board(None);
+    let board = build.board(None);
     let doctor = format!(
         "doctor --soc core.toml --target {} --csr build/csr.json",
         board.udp
     );
-    bench
+    build
         .0
         .expect(&doctor, 0, &["ok    reset", "ok    debug", "ok    msip"]);
-    let chosen = bench.fuzz(&board.udp, "--programs 1", 0);
+    let chosen = build.fuzz(&board.udp, "--programs 1", 0);
     assert!(
         number(&chosen, "runs") > 20,
         "the link's speed sets the runs"
     );
 
-    let csv = fs::read_to_string(bench.0.path("build/csr.csv")).unwrap();
+    let csv = fs::read_to_string(build.0.path("build/csr.csv")).unwrap();
     let identity = csv
         .lines()
         .find(|line| line.starts_with("constant,hartfuzz_identity"))
         .unwrap();
-    bench.0.write(
+    build.0.write(
         "build/csr.csv",
         &csv.replace(identity, "constant,hartfuzz_identity,7,,"),
     );
-    bench
-        .0
-        .expect(&Bench::line(&board.udp, ""), 3, &["not the one described"]);
+    build.0.expect(
+        &BoardBuild::line(&board.udp, ""),
+        3,
+        &["not the one described"],
+    );
 }
 
 #[test]
 #[ignore = "needs Verilator"]
 fn over_the_uart() {
-    Bench::new().passes_and_finds(|board| (board.serial.clone(), None));
+    BoardBuild::new().passes_and_finds(|board| (board.serial.clone(), None));
 }
 
-fn litex_server(board: &Board) -> (u16, Running) {
+fn litex_server(board: &Board) -> (u16, KillOnDrop) {
     let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
         .unwrap()
         .local_addr()
         .unwrap()
         .port();
     let (device, baud) = board.serial["serial:".len()..].split_once('@').unwrap();
-    let mut command = Command::new(in_checkout("target/venv/bin/python"));
+    let mut command = Command::new(repo_path("target/venv/bin/python"));
     command.args([
         "-m",
         "litex.tools.litex_server",
@@ -177,8 +182,8 @@ fn litex_server(board: &Board) -> (u16, Running) {
         "--bind-port",
         &port.to_string(),
     ]);
-    let server = Running(command.stdout(Stdio::null()).spawn().unwrap());
-    eventually("litex_server listens", || {
+    let server = KillOnDrop(command.stdout(Stdio::null()).spawn().unwrap());
+    wait_until("litex_server listens", || {
         TcpStream::connect((Ipv4Addr::LOCALHOST, port))
             .is_ok_and(|stream| stream.peek(&mut [0]).is_ok())
     });
@@ -188,15 +193,15 @@ fn litex_server(board: &Board) -> (u16, Running) {
 #[test]
 #[ignore = "needs Verilator, and the Python of `make test`"]
 fn over_litex_server_whose_own_client_reads_the_same() {
-    let bench = Bench::new();
-    bench.passes_and_finds(|board| {
+    let build = BoardBuild::new();
+    build.passes_and_finds(|board| {
         let (port, server) = litex_server(board);
         (format!("tcp://127.0.0.1:{port}"), Some(server))
     });
 
-    let board = bench.board(None);
+    let board = build.board(None);
     let (port, _server) = litex_server(&board);
-    let summary = bench.fuzz(
+    let summary = build.fuzz(
         &format!("tcp://127.0.0.1:{port}"),
         "--programs 1 --runs 3",
         0,
@@ -210,78 +215,81 @@ read = lambda offset: bus.read(bus.mems.hartfuzz.base + offset)
 assert read(HF.IDENTITY) == bus.regs.hartfuzz_identity.read() == bus.constants.hartfuzz_identity
 print(read(HF.RUN) + 1, read(HF.TEST_CYCLES))"
     );
-    bench.0.write("client.py", &script);
-    let read = bench.0.expect("soc python client.py", 0, &[]);
+    build.0.write("client.py", &script);
+    let read = build.0.expect("soc python client.py", 0, &[]);
     assert_eq!(read.trim(), format!("3 {}", summary["test_cycles"]));
 }
 
 #[test]
 #[ignore = "needs Verilator"]
 fn lost_doubled_and_late_packets_change_no_verdict() {
-    let (bench, options) = (
-        Bench::new(),
+    let (build, options) = (
+        BoardBuild::new(),
         format!("--programs {} --runs 2", link_programs(6)),
     );
-    let clean = bench
+    let clean = build
         .0
         .json(&format!("fuzz --soc core.toml --seed 1 {options}"), 0);
-    let board = bench.board(None);
-    let (target, wire) = proxy::udp(&board.udp, 0.05);
+    let board = build.board(None);
+    let (target, link) = proxy::udp(&board.udp, 0.05);
     assert_eq!(
-        verdicts(&bench.fuzz(&target, &options, 0)),
+        verdicts(&build.fuzz(&target, &options, 0)),
         verdicts(&clean)
     );
-    println!("{:?} of {:?} packets were harmed", wire.harmed, wire.passed);
-    assert!(wire.harmed.load(SeqCst) > 20);
+    println!(
+        "{:?} of {:?} packets had a fault",
+        link.faults, link.received
+    );
+    assert!(link.faults.load(SeqCst) > 20);
 }
 
 #[test]
 #[ignore = "needs Verilator"]
 fn dropped_and_flipped_bytes_change_no_verdict() {
-    let (bench, options) = (
-        Bench::new(),
+    let (build, options) = (
+        BoardBuild::new(),
         format!("--programs {} --runs 2", link_programs(3)),
     );
-    let clean = bench
+    let clean = build
         .0
         .json(&format!("fuzz --soc core.toml --seed 1 {options}"), 0);
-    let board = bench.board(None);
-    let (target, wire) = proxy::serial(&board.serial, 1e-4);
+    let board = build.board(None);
+    let (target, link) = proxy::serial(&board.serial, 1e-4);
     assert_eq!(
-        verdicts(&bench.fuzz(&target, &options, 0)),
+        verdicts(&build.fuzz(&target, &options, 0)),
         verdicts(&clean)
     );
-    println!("{:?} of {:?} bytes were harmed", wire.harmed, wire.passed);
-    assert!(wire.harmed.load(SeqCst) > 2);
+    println!("{:?} of {:?} bytes had a fault", link.faults, link.received);
+    assert!(link.faults.load(SeqCst) > 2);
 }
 
 #[test]
 #[ignore = "needs Verilator"]
 fn a_cut_link_is_resumed_after_the_users_command_and_a_dead_one_is_status_3() {
-    let bench = Bench::new();
-    let board = bench.board(Some("bus-deadlock"));
-    let (target, wire) = proxy::udp(&board.udp, 0.0);
+    let build = BoardBuild::new();
+    let board = build.board(Some("bus-deadlock"));
+    let (target, link) = proxy::udp(&board.udp, 0.0);
     let options = "--runs 1 --patience 1s --recover 'touch recovered' --out out";
-    let host = bench.0.spawn(&Bench::line(&target, options));
-    let carries = |packets| {
-        let start = wire.passed.load(SeqCst);
-        eventually("the link carries", || {
-            wire.passed.load(SeqCst) > start + packets
+    let host = build.0.spawn(&BoardBuild::line(&target, options));
+    let wait_for_packets = |packets| {
+        let start = link.received.load(SeqCst);
+        wait_until("packets cross the link", || {
+            link.received.load(SeqCst) > start + packets
         });
     };
-    carries(200);
-    wire.is_cut.store(true, SeqCst);
-    eventually("the command runs", || bench.0.path("recovered").exists());
-    wire.is_cut.store(false, SeqCst);
-    carries(200);
-    eventually("a finding is stored", || {
-        !bench.0.findings("out").is_empty()
+    wait_for_packets(200);
+    link.is_cut.store(true, SeqCst);
+    wait_until("the command runs", || build.0.path("recovered").exists());
+    link.is_cut.store(false, SeqCst);
+    wait_for_packets(200);
+    wait_until("a finding is stored", || {
+        !build.0.findings("out").is_empty()
     });
-    wire.is_cut.store(true, SeqCst);
+    link.is_cut.store(true, SeqCst);
     let texts = ["it is back", "no answer", "hang: ", "points to a logic bug"];
     expect_output(host.wait_with_output().unwrap(), 3, &texts);
-    // In the simulator, by default: a finding's own address is never used.
-    bench
+    // `replay` defaults to the simulator: it never uses the board address stored in a finding.
+    build
         .0
         .expect("replay out --fault bus-deadlock", 1, &["1 of 1 reproduced"]);
 }
@@ -289,16 +297,16 @@ fn a_cut_link_is_resumed_after_the_users_command_and_a_dead_one_is_status_3() {
 #[test]
 #[ignore = "needs Verilator"]
 fn a_campaign_outlives_one_of_its_boards() {
-    let bench = Bench::new();
-    let boards = [bench.board(None), bench.board(None)];
-    let (doomed, wire) = proxy::udp(&boards[0].udp, 0.0);
+    let build = BoardBuild::new();
+    let boards = [build.board(None), build.board(None)];
+    let (cut_target, link) = proxy::udp(&boards[0].udp, 0.0);
     let options = format!(
         "--target {} --programs 8 --runs 2 --patience 1s --json",
         boards[1].udp
     );
-    let host = bench.0.spawn(&Bench::line(&doomed, &options));
-    eventually("the link carries", || wire.passed.load(SeqCst) > 60);
-    wire.is_cut.store(true, SeqCst);
+    let host = build.0.spawn(&BoardBuild::line(&cut_target, &options));
+    wait_until("packets cross the link", || link.received.load(SeqCst) > 60);
+    link.is_cut.store(true, SeqCst);
     let stdout = expect_output(host.wait_with_output().unwrap(), 0, &["going on without"]);
     let summary: Value = serde_json::from_str(&stdout).unwrap();
     assert_eq!(
@@ -309,32 +317,28 @@ fn a_campaign_outlives_one_of_its_boards() {
         summary["lost_boards"][0]
             .as_str()
             .unwrap()
-            .starts_with(&doomed)
+            .starts_with(&cut_target)
     );
 }
 
 #[test]
 #[ignore = "needs Verilator, and is slow"]
-fn the_example_with_litedram_catches_a_coherence_fault() {
-    let desk = Desk::new();
+fn the_example_with_litedram_finds_a_coherence_fault() {
+    let dir = Workdir::new();
     for name in ["rocket_dram.py", "rocket_dram.toml"] {
-        fs::copy(
-            in_checkout("litex-soc/examples").join(name),
-            desk.path(name),
-        )
-        .unwrap();
+        fs::copy(repo_path("litex-soc/examples").join(name), dir.path(name)).unwrap();
     }
-    desk.expect(
+    dir.expect(
         "soc python rocket_dram.py build --fault lost-writeback",
         0,
         &[],
     );
-    let board = Board::start(&desk.path("build"), Some("lost-writeback"));
+    let board = Board::start(&dir.path("build"), Some("lost-writeback"));
     let attach = format!(
         "--soc rocket_dram.toml --csr build/csr.json --target {}",
         board.udp
     );
-    desk.expect(&format!("doctor {attach}"), 0, &["ok    memory"]);
+    dir.expect(&format!("doctor {attach}"), 0, &["ok    memory"]);
     let line = format!("fuzz {attach} --seed 1 --programs 10 --runs 1 --stop-on-finding");
-    assert_eq!(kinds(&desk.json(&line, 1)), ["memory-order"]);
+    assert_eq!(finding_kinds(&dir.json(&line, 1)), ["memory-order"]);
 }

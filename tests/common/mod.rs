@@ -1,7 +1,9 @@
 //! Runs the binary as a user would.
 
-// Each test file uses a part of it.
+// Each test crate uses only some of these helpers.
 #![allow(dead_code)]
+
+pub mod release;
 
 use std::{
     fs,
@@ -13,12 +15,12 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-/// A working folder for commands.
-pub struct Desk(pub TempDir);
+/// A temporary working folder for commands. Its name has a space and a non-ASCII letter.
+pub struct Workdir(pub TempDir);
 
-impl Desk {
-    pub fn new() -> Desk {
-        Desk(TempDir::with_prefix("a désk ").unwrap())
+impl Workdir {
+    pub fn new() -> Workdir {
+        Workdir(TempDir::with_prefix("a földer ").unwrap())
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -31,7 +33,7 @@ impl Desk {
         self.path(name)
     }
 
-    /// Writes `core.toml`.
+    /// Writes `core.toml`: the built-in profile `base`, with the TOML in `keys` on top.
     pub fn profile(&self, base: &str, keys: &str) {
         self.write(
             "core.toml",
@@ -39,7 +41,7 @@ impl Desk {
         );
     }
 
-    /// `line` is split as a shell would split it.
+    /// The `hartfuzz` command with the arguments in `line`, which is split as a shell would split it.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_hartfuzz"));
         command.args(shell_words::split(line).unwrap());
@@ -80,7 +82,8 @@ impl Desk {
     }
 }
 
-/// Gives stdout. Each of `texts` is there or on stderr.
+/// Runs `command`, checks its exit status and that stdout or stderr has each of `texts`, and
+/// returns stdout.
 #[track_caller]
 pub fn expect(command: &mut Command, status: i32, texts: &[&str]) -> String {
     expect_output(command.output().unwrap(), status, texts)
@@ -97,8 +100,8 @@ pub fn expect_output(output: Output, status: i32, texts: &[&str]) -> String {
     stdout
 }
 
-/// The exit status, stdout and stderr.
-pub fn outcome(command: &mut Command) -> (i32, String, String) {
+/// Returns the exit status, stdout and stderr.
+pub fn run_to_end(command: &mut Command) -> (i32, String, String) {
     let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     (
@@ -108,9 +111,9 @@ pub fn outcome(command: &mut Command) -> (i32, String, String) {
     )
 }
 
-/// The limit only keeps a broken test from hanging.
+/// Polls until `done`. The time limit only keeps a broken test from hanging.
 #[track_caller]
-pub fn eventually(what: &str, mut done: impl FnMut() -> bool) {
+pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
     let start = Instant::now();
     while !done() {
         assert!(start.elapsed() < Duration::from_secs(600), "{what}");
@@ -119,11 +122,11 @@ pub fn eventually(what: &str, mut done: impl FnMut() -> bool) {
 }
 
 pub fn signal(process: u32, signal: i32) {
-    // SAFETY: it takes no pointers.
+    // SAFETY: `kill` takes no pointers.
     assert_eq!(unsafe { libc::kill(process as i32, signal) }, 0);
 }
 
-pub fn in_checkout(path: &str) -> PathBuf {
+pub fn repo_path(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
@@ -131,14 +134,13 @@ pub fn number(summary: &Value, field: &str) -> u64 {
     summary[field].as_u64().expect(field)
 }
 
-/// The kinds of the findings.
-pub fn kinds(summary: &Value) -> Vec<&str> {
+pub fn finding_kinds(summary: &Value) -> Vec<&str> {
     let findings = summary["findings"].as_array().unwrap().iter();
     findings.map(|f| f["kind"].as_str().unwrap()).collect()
 }
 
 /// A summary without what depends on the machine or the folder.
-pub fn results(mut summary: Value) -> Value {
+pub fn reproducible_fields(mut summary: Value) -> Value {
     summary["seconds"].take();
     for finding in summary["findings"].as_array_mut().unwrap() {
         finding["path"].take();

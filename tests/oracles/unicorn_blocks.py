@@ -2,7 +2,8 @@
 
     python-with-unicorn unicorn_blocks.py FOLDER
 
-Unicorn has one hart and takes no traps, so the programs must be those of the profiles beside this.
+Unicorn has one hart and takes no traps, so the programs must be generated from the
+unicorn-*.toml profiles in this folder.
 Exit status 1 means that some program differs.
 """
 
@@ -40,7 +41,7 @@ def unprivileged(register: Json) -> tuple[str, int] | None:
     return FLOAT_CSRS.get(register["csr"])
 
 
-class Run:
+class Emulation:
     """One program in a new Unicorn."""
 
     def __init__(self, program: Json) -> None:
@@ -99,13 +100,14 @@ def main(folder: Path) -> int:
     blocks = instructions = differing = 0
     for path in paths:
         program = json.loads(path.read_bytes())
-        run = Run(program)
+        emulation = Emulation(program)
         try:
-            run.check()
+            emulation.check()
         except (Mismatch, unicorn.UcError) as error:
             differing += 1
-            print(f"{path.name}: {error}; {run.blocks_reached} blocks agreed", file=sys.stderr)
-        blocks += run.blocks_reached
+            agreed = emulation.blocks_reached
+            print(f"{path.name}: {error}; {agreed} blocks agreed", file=sys.stderr)
+        blocks += emulation.blocks_reached
         instructions += program["instructions"]
     counts = {"blocks": blocks, "instructions": instructions, "differing": differing}
     print(json.dumps({"programs": len(paths), **counts}))

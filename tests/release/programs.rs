@@ -1,0 +1,35 @@
+//! `gen` writes the release's programs, byte for byte. `reduce` needs that to work on a stored
+//! finding, since it generates the program again.
+
+use std::{collections::BTreeSet, fs};
+
+use sha2::{Digest, Sha256};
+
+use crate::common::{Workdir, release};
+
+const SOCS: &str = "rocket2 rocket4 vexriscv2 vexriscv4 spike spike32 qemu qemu32 every-key.toml";
+
+#[test]
+fn gen_writes_the_programs_of_the_release() {
+    let (dir, mut digests) = (Workdir::new(), BTreeSet::new());
+    fs::copy(
+        release::fixture("every-key.toml"),
+        dir.path("every-key.toml"),
+    )
+    .unwrap();
+    for soc in SOCS.split(' ') {
+        dir.expect(
+            &format!("gen --soc {soc} --seed 1 --programs 3 --out out/{soc}"),
+            0,
+            &[],
+        );
+        for file in fs::read_dir(dir.path("out").join(soc))
+            .unwrap()
+            .map(Result::unwrap)
+        {
+            let digest = hex::encode(&Sha256::digest(fs::read(file.path()).unwrap())[..8]);
+            digests.insert(format!("{soc} {} {digest}", file.file_name().display()));
+        }
+    }
+    release::assert_kept("programs.txt", "", &digests);
+}
