@@ -49,7 +49,7 @@ jobs:
           if [ -d "$SAVED" ]; then
             hartfuzz replay "$SAVED" --rtl "$RTL" --runs 20 --junit out/replay.xml
           fi
-      - name: Quick gate
+      - name: Quick campaign
         if: github.event_name != 'schedule'
         run: hartfuzz fuzz --soc "$SOC" --rtl "$RTL" --seed 1 --programs 200 --out out --junit out/fuzz.xml
       - name: Nightly campaign
