@@ -1,34 +1,40 @@
 //! The uncached memory in which a hart leaves its state, one value every 8 bytes.
 
-use super::DebugError;
+use super::error::DebugError;
 use crate::{
     isa::{Csr, Extension, Isa, Symbols, Xlen, status},
     link::{Bus, LinkError},
     program::Snapshot,
 };
 
-/// GPRs are in slots 1 to 31.
+/// The pc takes the slot of x0. The other GPRs are in slots 1 to 31.
 const PC_SLOT: usize = 0;
 pub(super) const TRIGGER_SLOT: usize = 32;
 const FPR_SLOT: usize = 34;
 const CSR_SLOT: usize = 66;
 pub(super) const S0: usize = 8;
 
+/// Where the dump area is, and which registers go into it.
 #[derive(Clone, Debug)]
-pub struct Dump {
+pub struct DumpArea {
     pub isa: Isa,
     pub csrs: Vec<Csr>,
-    /// The harts' address of the area, and the host's.
+    /// The area's address as the harts see it.
     pub address: u64,
+    /// The area's address on the host's bus.
     pub window: u32,
 }
 
-impl Dump {
+impl DumpArea {
     /// The size of one hart's area.
     pub const BYTES: u32 = 1024;
-    /// As many as leave its last slot free.
-    pub const MOST_CSRS: usize = Self::BYTES as usize / 8 - 1 - CSR_SLOT;
+    /// The most CSRs that fit while the area's last slot stays free.
+    pub const MAX_CSRS: usize = Self::BYTES as usize / 8 - 1 - CSR_SLOT;
 
+    #[rustfmt::skip] #[allow(dead_code)]    pub const MOST_CSRS: usize = Self::MAX_CSRS; // SHIM
+    #[rustfmt::skip] #[allow(dead_code)]    pub fn fill_in(&self, source: &str, base: &str) -> String { self.expand_save_macros(source, base) } // SHIM
+
+    /// The constants that the dumping firmware is assembled with.
     pub fn symbols(&self) -> Symbols {
         Symbols::default()
             .value("DUMP", self.address)
@@ -38,8 +44,9 @@ impl Dump {
             .value("STATUS_FS", status::FS)
     }
 
-    /// Puts code that stores the FPRs and, through x1, the CSRs at `base` in place of the SAVE_ lines.
-    pub fn fill_in(&self, source: &str, base: &str) -> String {
+    /// Replaces the `SAVE_*` lines of `source` with code that stores the FPRs and CSRs relative to
+    /// the register `base`. That code clobbers x1.
+    pub fn expand_save_macros(&self, source: &str, base: &str) -> String {
         let save = |floating: bool| -> String {
             let slots = self.csrs.iter().zip(CSR_SLOT..);
             slots
@@ -59,8 +66,8 @@ impl Dump {
             .replace("SAVE_OTHER_CSRS", &save(false))
     }
 
-    /// The state in the area with this number.
-    pub(super) async fn collect(
+    /// Reads the registers that were dumped to area number `area`.
+    pub(super) async fn read_snapshot(
         &self,
         bus: &mut impl Bus,
         area: usize,
@@ -92,13 +99,14 @@ impl Dump {
         })
     }
 
-    /// What `firmware/litex_exit.s` left. The pc is zero before a run, and is stored last.
-    pub(super) async fn left_by(
+    /// Reads the state that `firmware/litex_exit.s` dumped. The pc is zero before a run and is
+    /// stored last, so a zero pc means that the hart did not get through.
+    pub(super) async fn read_exit_dump(
         &self,
         bus: &mut impl Bus,
         hart: usize,
     ) -> Result<Snapshot, DebugError> {
-        let snapshot = self.collect(bus, hart, true).await?;
+        let snapshot = self.read_snapshot(bus, hart, true).await?;
         match snapshot.pc {
             0 => Err(DebugError::Unresponsive),
             _ => Ok(snapshot),

@@ -1,6 +1,6 @@
 //! The debug module of RISC-V External Debug Support 0.13, through a window of its DMI registers.
 
-use super::{DebugError, poll};
+use super::{error::DebugError, poll::poll};
 use crate::{
     isa::Xlen,
     link::{Bus, LinkError},
@@ -31,7 +31,8 @@ pub const WRITE: u32 = 1 << 16;
 pub const TRANSFER: u32 = 1 << 17;
 pub const POSTEXEC: u32 = 1 << 18;
 const AARSIZE_SHIFT: u32 = 20;
-const S0: u32 = 0x1008;
+/// The number of `s0` in an abstract command.
+const REGNO_S0: u32 = 0x1008;
 
 #[derive(Clone, Copy)]
 pub struct DebugModule {
@@ -46,6 +47,7 @@ impl DebugModule {
     }
 
     async fn write(self, bus: &mut impl Bus, register: u32, value: u32) -> Result<(), LinkError> {
+        tracing::debug!("dmi write {register:#04x} = {value:#010x}");
         bus.write(self.address(register), &[value]).await
     }
 
@@ -55,7 +57,9 @@ impl DebugModule {
         register: u32,
         done: impl Fn(u32) -> bool + Send,
     ) -> Result<u32, DebugError> {
-        poll(bus, self.address(register), done).await
+        let value = poll(bus, self.address(register), done).await?;
+        tracing::debug!("dmi read {register:#04x} = {value:#010x}");
+        Ok(value)
     }
 
     async fn control(self, bus: &mut impl Bus, hart: usize, request: u32) -> Result<(), LinkError> {
@@ -78,7 +82,8 @@ impl DebugModule {
         self.activate(bus).await
     }
 
-    /// The request stands when another hart is selected, and through a reset of the hart.
+    /// Asks `hart` to halt. The request persists when another hart is selected, and through a reset
+    /// of the hart.
     pub async fn request_halt(self, bus: &mut impl Bus, hart: usize) -> Result<(), LinkError> {
         self.control(bus, hart, HALTREQ).await
     }
@@ -105,6 +110,7 @@ impl DebugModule {
 
     /// Saves the selected hart's `s0`, which it returns, and then has the hart run `program`.
     pub async fn execute(self, bus: &mut impl Bus, program: &[u32]) -> Result<u64, DebugError> {
+        tracing::debug!("dmi program buffer = {program:08x?}");
         bus.write(self.address(PROGBUF0), program).await?;
         self.access_s0(bus, POSTEXEC).await?;
         let data = [self.address(DATA0), self.address(DATA0 + 1)];
@@ -121,7 +127,7 @@ impl DebugModule {
 
     async fn access_s0(self, bus: &mut impl Bus, flags: u32) -> Result<(), DebugError> {
         let size = self.xlen.bytes().ilog2() << AARSIZE_SHIFT;
-        self.write(bus, COMMAND, size | TRANSFER | flags | S0)
+        self.write(bus, COMMAND, size | TRANSFER | flags | REGNO_S0)
             .await?;
         // A bridge that times out gives zero, which must not pass for success.
         let idle = |value| value & BUSY == 0 && value & DATACOUNT != 0;

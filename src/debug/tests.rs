@@ -1,9 +1,13 @@
-//! The driver against a mock debug module. `target::litex` tries it on the real one.
+//! The driver against a mock debug module. The LiteX backend's tests run it on the real one.
 
 use std::collections::HashMap;
 
-use super::{module::*, *};
-use crate::{isa::Csr, link::Bus, profile::Profile};
+use super::{module::*, riscv::RiscvDebugger, *};
+use crate::{
+    isa::Csr,
+    link::{Bus, LinkError},
+    profile::Profile,
+};
 
 const DUMP_WINDOW: u32 = 0x1000;
 
@@ -25,7 +29,7 @@ struct Mock {
     status: u32,
     memory: HashMap<u32, u32>,
     commands: Vec<u32>,
-    cut: bool,
+    link_is_down: bool,
 }
 
 impl Mock {
@@ -74,7 +78,7 @@ impl Bus for Mock {
     }
 
     async fn read(&mut self, addresses: &[u32]) -> Result<Vec<u32>, LinkError> {
-        if self.cut {
+        if self.link_is_down {
             return Err(LinkError::Restarted);
         }
         let read = |address: &u32| match address / 4 {
@@ -89,14 +93,14 @@ impl Bus for Mock {
     }
 }
 
-fn probe(soc: &str, harts: usize, csrs: &[Csr]) -> Probe {
-    let dump = Dump {
+fn debugger(soc: &str, harts: usize, csrs: &[Csr]) -> RiscvDebugger {
+    let dump = DumpArea {
         isa: Profile::load(soc).unwrap().isa,
         csrs: csrs.to_vec(),
         address: 0x1000_0800,
         window: DUMP_WINDOW,
     };
-    Probe::new(0, harts, dump, 0x1000_0060).unwrap()
+    RiscvDebugger::new(0, harts, dump, 0x1000_0060).unwrap()
 }
 
 fn mock(harts: &[Hart]) -> Mock {
@@ -108,9 +112,9 @@ fn mock(harts: &[Hart]) -> Mock {
 
 #[tokio::test]
 async fn a_snapshot_takes_one_command() {
-    let probe = probe("rocket4", 2, &[Csr::FCSR, Csr::MSTATUS]);
+    let debugger = debugger("rocket4", 2, &[Csr::FCSR, Csr::MSTATUS]);
     let mut bus = mock(&[Hart::Healthy; 2]);
-    let snapshot = probe.snapshot(&mut bus, 1).await.unwrap();
+    let snapshot = debugger.snapshot(&mut bus, 1).await.unwrap();
     assert_eq!(bus.commands, [3 << 20 | POSTEXEC | TRANSFER | 0x1008]);
     assert_eq!(snapshot.pc, 100);
     assert_eq!(
@@ -126,37 +130,37 @@ async fn a_snapshot_takes_one_command() {
 
 #[tokio::test]
 async fn a_broken_hart_does_not_hide_the_next() {
-    let probe = probe("rocket2", 2, &[]);
+    let debugger = debugger("rocket2", 2, &[]);
     for broken in [Hart::NeverHalts, Hart::NeverReturns, Hart::Traps] {
         let mut bus = mock(&[broken, Hart::Healthy]);
         assert_eq!(
-            unless_wedged(probe.snapshot(&mut bus, 0).await).unwrap(),
+            unless_unresponsive(debugger.snapshot(&mut bus, 0).await).unwrap(),
             None
         );
-        assert_eq!(probe.snapshot(&mut bus, 1).await.unwrap().pc, 100);
+        assert_eq!(debugger.snapshot(&mut bus, 1).await.unwrap().pc, 100);
     }
 }
 
 #[tokio::test]
 async fn a_broken_link_is_not_taken_for_a_broken_hart() {
-    let probe = probe("rocket2", 2, &[]);
+    let debugger = debugger("rocket2", 2, &[]);
     let mut bus = mock(&[Hart::Healthy]);
-    bus.cut = true;
-    assert!(unless_wedged(probe.snapshot(&mut bus, 0).await).is_err());
+    bus.link_is_down = true;
+    assert!(unless_unresponsive(debugger.snapshot(&mut bus, 0).await).is_err());
 }
 
 #[tokio::test]
 async fn a_checkpoint_restores_s0_and_resumes_only_its_hart() {
-    let probe = probe("rocket2", 2, &[Csr::MSTATUS]);
+    let debugger = debugger("rocket2", 2, &[Csr::MSTATUS]);
     let mut bus = mock(&[Hart::Healthy; 2]);
-    probe.request_halt(&mut bus).await.unwrap();
-    let snapshot = probe
+    debugger.request_halt(&mut bus).await.unwrap();
+    let snapshot = debugger
         .pass_checkpoint(&mut bus, 0, Some(0x1234))
         .await
         .unwrap();
     assert!(snapshot.csrs.is_empty());
     assert_eq!(bus.commands[1], 3 << 20 | WRITE | TRANSFER | 0x1008);
-    assert_eq!(probe.halted(&mut bus).await.unwrap(), [1]);
+    assert_eq!(debugger.halted(&mut bus).await.unwrap(), [1]);
     let trigger = bus.read(&[0, 4, 8].map(|at| DUMP_WINDOW + 256 + at)).await;
     assert_eq!(trigger.unwrap(), [0x105c, 0x2800_0000, 0x1234]);
 }
@@ -164,7 +168,7 @@ async fn a_checkpoint_restores_s0_and_resumes_only_its_hart() {
 #[test]
 fn the_longest_routine_fits_the_monitor() {
     assert!(
-        probe("rocket4", 1, &[Csr::MSCRATCH; Dump::MOST_CSRS])
+        debugger("rocket4", 1, &[Csr::MSCRATCH; DumpArea::MAX_CSRS])
             .code
             .len()
             <= 0x800 - 0x60

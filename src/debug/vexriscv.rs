@@ -1,7 +1,11 @@
-//! VexRiscv's DebugPlugin, one a hart. A halted core runs the instructions that are injected, and
-//! shows the last value that it wrote back.
+//! VexRiscv's DebugPlugin, of which each hart has one. A halted core runs the instructions that are
+//! injected, and shows the last value that it wrote back.
 
-use super::{DebugError, Dump, dump::S0, poll};
+use super::{
+    dump::{DumpArea, S0},
+    error::DebugError,
+    poll::poll,
+};
 use crate::{
     isa::{self, AsmError, Inst, Op, Reg, Xlen, assemble},
     link::{Bus, LinkError},
@@ -27,26 +31,27 @@ const BREAKS_ON: u32 = 1 << 26;
 
 const BASE: Reg = Reg(S0 as u8);
 
-pub struct DebugPlugins {
+pub struct VexRiscvDebugger {
     window: u32,
-    dump: Dump,
-    /// They store through `s0`, and end with a load that waits for those stores.
+    dump: DumpArea,
+    /// Instructions to inject. Both lists store through `s0`, and end with a load that waits for
+    /// those stores.
     save_registers: Vec<u32>,
     save_csrs: Vec<u32>,
     breakpoints: Vec<Option<u64>>,
 }
 
-/// A halted hart, before anything was injected.
-struct Stop {
+/// The state of a halted hart, before any instruction was injected.
+struct HaltState {
     pc: u64,
     s0: u64,
     by_break: bool,
 }
 
-impl DebugPlugins {
-    pub(super) fn new(window: u32, harts: usize, dump: Dump) -> Result<Self, AsmError> {
+impl VexRiscvDebugger {
+    pub(super) fn new(window: u32, harts: usize, dump: DumpArea) -> Result<Self, AsmError> {
         let code = |source: &str| {
-            let source = dump.fill_in(&format!("{source}\nlw x0, 0(s0)"), "s0");
+            let source = dump.expand_save_macros(&format!("{source}\nlw x0, 0(s0)"), "s0");
             Ok(words(&assemble(&source, 0, Xlen::Rv32, &dump.symbols())?.bytes).collect())
         };
         let stores = (1..32).map(|number| format!("sw x{number}, {}(s0)\n", 8 * number));
@@ -68,6 +73,7 @@ impl DebugPlugins {
     }
 
     pub(super) async fn request_halt(&self, bus: &mut impl Bus) -> Result<(), LinkError> {
+        tracing::debug!("halt all harts");
         let writes: Vec<_> = self.controls().map(|at| (at, SET_HALT)).collect();
         bus.write_each(&writes).await
     }
@@ -78,7 +84,7 @@ impl DebugPlugins {
         Ok((0..states.len()).filter(halted).collect())
     }
 
-    async fn settle(&self, bus: &mut impl Bus, hart: usize) -> Result<u32, DebugError> {
+    async fn wait_until_idle(&self, bus: &mut impl Bus, hart: usize) -> Result<u32, DebugError> {
         let is_idle = |state| state & (HALTED | BUSY) == HALTED;
         poll(bus, self.address(hart, CONTROL), is_idle).await
     }
@@ -89,14 +95,15 @@ impl DebugPlugins {
         hart: usize,
         code: &[u32],
     ) -> Result<(), DebugError> {
+        tracing::debug!("hart {hart}: inject {code:08x?}");
         let port = self.address(hart, INSTRUCTION);
         let writes: Vec<_> = code.iter().map(|&word| (port, word)).collect();
         bus.write_each(&writes).await?;
-        self.settle(bus, hart).await.map(drop)
+        self.wait_until_idle(bus, hart).await.map(drop)
     }
 
-    /// What `inst` writes back, or with none what was written back last.
-    async fn result(
+    /// Injects `inst`, if given, and returns the last value that the hart wrote back.
+    async fn written_back(
         &self,
         bus: &mut impl Bus,
         hart: usize,
@@ -108,13 +115,13 @@ impl DebugPlugins {
         Ok(bus.read_word(self.address(hart, INSTRUCTION)).await?.into())
     }
 
-    async fn stop(&self, bus: &mut impl Bus, hart: usize) -> Result<Stop, DebugError> {
-        let by_break = self.settle(bus, hart).await? & HALTED_BY_BREAK != 0;
+    async fn halt_state(&self, bus: &mut impl Bus, hart: usize) -> Result<HaltState, DebugError> {
+        let by_break = self.wait_until_idle(bus, hart).await? & HALTED_BY_BREAK != 0;
         let read_pc = (!by_break).then_some(Inst::u(Op::Auipc, Reg::ZERO, 0));
         let read_s0 = Some(Inst::i(Op::Addi, Reg::ZERO, BASE, 0));
-        Ok(Stop {
-            pc: self.result(bus, hart, read_pc).await?,
-            s0: self.result(bus, hart, read_s0).await?,
+        Ok(HaltState {
+            pc: self.written_back(bus, hart, read_pc).await?,
+            s0: self.written_back(bus, hart, read_s0).await?,
             by_break,
         })
     }
@@ -123,15 +130,15 @@ impl DebugPlugins {
         &self,
         bus: &mut impl Bus,
         hart: usize,
-        stop: &Stop,
+        halt: &HaltState,
         with_csrs: bool,
     ) -> Result<Snapshot, DebugError> {
         self.inject(bus, hart, &self.save_registers).await?;
         if with_csrs {
             self.inject(bus, hart, &self.save_csrs).await?;
         }
-        let mut snapshot = self.dump.collect(bus, 0, with_csrs).await?;
-        (snapshot.pc, snapshot.gprs[S0]) = (stop.pc, stop.s0);
+        let mut snapshot = self.dump.read_snapshot(bus, 0, with_csrs).await?;
+        (snapshot.pc, snapshot.gprs[S0]) = (halt.pc, halt.s0);
         Ok(snapshot)
     }
 
@@ -140,8 +147,8 @@ impl DebugPlugins {
         bus: &mut impl Bus,
         hart: usize,
     ) -> Result<Snapshot, DebugError> {
-        let stop = self.stop(bus, hart).await?;
-        self.read_state(bus, hart, &stop, true).await
+        let halt = self.halt_state(bus, hart).await?;
+        self.read_state(bus, hart, &halt, true).await
     }
 
     pub(super) async fn pass_checkpoint(
@@ -150,36 +157,38 @@ impl DebugPlugins {
         hart: usize,
         next: Option<u64>,
     ) -> Result<Option<Snapshot>, DebugError> {
-        let stop = self.stop(bus, hart).await?;
-        let is_checkpoint = !stop.by_break || self.breakpoints[hart] == Some(stop.pc);
+        let halt = self.halt_state(bus, hart).await?;
+        let is_checkpoint = !halt.by_break || self.breakpoints[hart] == Some(halt.pc);
         let mut snapshot = None;
         if is_checkpoint {
-            snapshot = Some(self.read_state(bus, hart, &stop, false).await?);
+            snapshot = Some(self.read_state(bus, hart, &halt, false).await?);
             self.breakpoints[hart] = next;
             let breakpoint = next.map_or(0, |pc| pc as u32 | 1);
             bus.write(self.address(hart, BREAKPOINT), &[breakpoint])
                 .await?;
         }
 
-        // A break leaves the fetch ahead of the instruction that it stopped.
+        // After a breakpoint the fetch pc is past the stopped instruction, so jump back to it.
         let load = |value| isa::load_immediate(BASE, value, Xlen::Rv32);
-        let jump = load(stop.pc)
+        let jump = load(halt.pc)
             .into_iter()
             .chain([Inst::i(Op::Jalr, Reg::ZERO, BASE, 0)]);
-        if stop.by_break {
+        if halt.by_break {
             let code: Vec<_> = jump.map(isa::encode).collect();
             self.inject(bus, hart, &code).await?;
         }
-        let code: Vec<_> = load(stop.s0).into_iter().map(isa::encode).collect();
+        let code: Vec<_> = load(halt.s0).into_iter().map(isa::encode).collect();
         self.inject(bus, hart, &code).await?;
 
         let control = self.address(hart, CONTROL);
         if !is_checkpoint {
-            // The program's own `ebreak`, which must trap.
+            // The hart halted on the program's own `ebreak`. Step over it with breaks off, so that
+            // it traps.
             bus.write(control, &[BREAKS_OFF | STEP | CLEAR_HALT])
                 .await?;
-            self.settle(bus, hart).await?;
+            self.wait_until_idle(bus, hart).await?;
         }
+        tracing::debug!("hart {hart}: resume at {:#x}", halt.pc);
         bus.write(control, &[BREAKS_ON | CLEAR_HALT]).await?;
         Ok(snapshot)
     }

@@ -7,14 +7,15 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Kind;
+use super::kind::Kind;
 use crate::profile::Feature;
 
-/// From the most telling to the least. A failure that needs several has the first as its cause.
+/// The part of a core that a failure points to, ordered from the most specific to the least. A
+/// failure that needs several parts has the first as its cause.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
-    /// With its file and line.
+    /// A failed RTL assertion, named by `file:line`.
     Assertion(String),
     Hang,
     InterruptPrecision,
@@ -29,13 +30,13 @@ pub enum Cause {
     Privileged,
     Memory,
     Integer,
-    /// A wrong value that did not come back in a part of its program.
+    /// A wrong value that did not recur when parts of its program were run alone.
     NotIsolated,
 }
 
 impl Cause {
-    /// What a kind of finding says by itself.
-    pub fn usual(kind: Kind) -> Self {
+    /// The cause to assume when only the kind of a finding is known.
+    pub fn default_for(kind: Kind) -> Self {
         match kind {
             Kind::MemoryOrder => Self::Memory,
             Kind::Interrupt => Self::InterruptDelivery,

@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::files;
+use super::{
+    files,
+    layout::{CYCLE_FILE, EXPLANATION_FILE, REDUCED_SUFFIX, TEST_FILE},
+};
 
-pub(super) const EXPLANATION_FILE: &str = "explanation.txt";
-pub(super) const TEST_FILE: &str = "test.s";
-pub(super) const CYCLE_FILE: &str = "cycle.svg";
-pub(super) const REDUCED_SUFFIX: &str = "-reduced";
-
-/// A file that is missing is `None`: users move and delete findings.
+/// The readable files of one finding. A missing file is `None`, since users move and delete
+/// findings.
 pub struct Evidence {
     pub folder: PathBuf,
     pub explanation: Option<String>,
@@ -19,16 +18,15 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    /// Of the reduced finding, if `reduce` has left one beside `folder`.
+    /// Reads the files in `folder`, or those of the reduced finding if `reduce` has left one beside
+    /// it.
     pub fn read(folder: &Path) -> Self {
         let mut reduced = folder.as_os_str().to_owned();
         reduced.push(REDUCED_SUFFIX);
         let folder = Some(PathBuf::from(reduced))
             .filter(|f| f.is_dir())
             .unwrap_or(folder.to_owned());
-        let text = |name| {
-            Some(String::from_utf8_lossy(&files::read(&folder.join(name)).ok()?).into_owned())
-        };
+        let text = |name| files::read_text(&folder.join(name)).ok();
         Self {
             explanation: text(EXPLANATION_FILE),
             test: text(TEST_FILE),

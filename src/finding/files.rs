@@ -1,13 +1,16 @@
-//! Reading and writing what is stored.
+//! Atomic writes and versioned reads, for the files of findings and campaigns.
 
 use std::{
     fs::{File, Permissions},
-    io::{self, Read, Write},
+    io::{self, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, de::DeserializeOwned};
+
+use super::layout::STAGING_PREFIX;
+use crate::input::{self, InputError};
 
 /// A program that fills the largest arena takes about 20 MiB.
 const MAX_FILE_BYTES: u64 = 128 << 20;
@@ -33,82 +36,79 @@ pub enum StoreError {
     NoFinding(PathBuf),
 }
 
+/// Whether a write may replace a file that exists.
 #[derive(Clone, Copy)]
 pub enum Replace {
     Always,
     Never,
 }
 
-/// The file appears whole or not at all, also after a power cut.
-pub fn write_whole(path: &Path, bytes: &[u8], replace: Replace) -> io::Result<()> {
+/// Writes a file so that it appears whole or not at all, even after a power cut.
+pub fn write_atomically(path: &Path, bytes: &[u8], replace: Replace) -> io::Result<()> {
     let folder = path
         .parent()
         .filter(|folder| !folder.as_os_str().is_empty());
     let folder = folder.unwrap_or(Path::new("."));
-    let mut draft = tempfile::Builder::new()
-        .prefix(".partial-")
+    let mut staged = tempfile::Builder::new()
+        .prefix(STAGING_PREFIX)
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(folder)?;
-    draft.write_all(bytes)?;
-    draft.as_file().sync_all()?;
+    staged.write_all(bytes)?;
+    staged.as_file().sync_all()?;
     match replace {
-        Replace::Always => draft.persist(path)?,
-        Replace::Never => draft.persist_noclobber(path)?,
+        Replace::Always => staged.persist(path)?,
+        Replace::Never => staged.persist_noclobber(path)?,
     };
     File::open(folder)?.sync_all()
 }
 
-/// Without a byte-order mark.
-pub fn read(path: &Path) -> Result<Vec<u8>, StoreError> {
-    const BOM: &[u8] = "\u{feff}".as_bytes();
+pub(super) fn read_text(path: &Path) -> Result<String, StoreError> {
     let unreadable = |cause| StoreError::Read {
         path: path.to_owned(),
         cause,
     };
-    let metadata = path.metadata().map_err(unreadable)?;
-    // A pipe would block, and a device has no end.
-    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
-        let cause = format!("it is no plain file of up to {} MiB", MAX_FILE_BYTES >> 20);
-        return Err(StoreError::Damaged {
-            path: path.to_owned(),
-            cause,
-        });
+    let not_a_plain_file = || StoreError::Damaged {
+        path: path.to_owned(),
+        cause: format!("it is no plain file of up to {} MiB", MAX_FILE_BYTES >> 20),
+    };
+    // Opening a named pipe would block.
+    if !path.metadata().map_err(unreadable)?.is_file() {
+        return Err(not_a_plain_file());
     }
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes))
-        .map_err(unreadable)?;
-    if bytes.starts_with(BOM) {
-        bytes.drain(..BOM.len());
-    }
-    Ok(bytes)
+    input::read_file(path, MAX_FILE_BYTES).map_err(|error| match error {
+        InputError::Io(cause) => unreadable(cause),
+        InputError::TooLarge { .. } => not_a_plain_file(),
+    })
 }
 
-fn parse<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T, StoreError> {
-    serde_json::from_slice(bytes).map_err(|error| StoreError::Damaged {
+fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, StoreError> {
+    serde_json::from_str(text).map_err(|error| StoreError::Damaged {
         path: path.to_owned(),
         cause: error.to_string(),
     })
 }
 
 pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, StoreError> {
-    parse(path, &read(path)?)
+    parse(path, &read_text(path)?)
 }
 
-/// Refuses a file whose `version` is above the `known` one, whatever else it holds.
+/// Reads a JSON file. One whose `version` is above `known` is refused before the rest is parsed.
 pub fn read_versioned<T: DeserializeOwned>(path: &Path, known: u32) -> Result<T, StoreError> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u32,
     }
 
-    let bytes = read(path)?;
-    match parse::<Versioned>(path, &bytes)?.version {
+    let text = read_text(path)?;
+    match parse::<Versioned>(path, &text)?.version {
         found if found > known => Err(StoreError::TooNew {
             path: path.to_owned(),
             found,
             known,
         }),
-        _ => parse(path, &bytes),
+        _ => parse(path, &text),
     }
 }
+
+#[allow(unused_imports)] // SHIM
+pub use write_atomically as write_whole; // SHIM

@@ -1,4 +1,4 @@
-//! A finding as a folder. docs/findings.md describes its files.
+//! A finding, and how it is written as a folder.
 
 use std::{
     fs::{self, File},
@@ -9,23 +9,35 @@ use std::{
 use serde::Serialize;
 
 use super::{
-    Finding, Record, Setup, StoreError, Stored,
-    evidence::{CYCLE_FILE, EXPLANATION_FILE, REDUCED_SUFFIX, TEST_FILE},
-    files::{read_json, read_versioned},
+    diagnosis::Diagnosis,
+    files::StoreError,
+    layout::{
+        CYCLE_FILE, EXPLANATION_FILE, PROGRAM_FILE, RECORD_FILE, REDUCED_SUFFIX, STAGING_PREFIX,
+        TEST_FILE, VERSION,
+    },
+    record::{BoardCheck, FindingRecord, Reduction, TargetSetup},
 };
-use crate::program::{Program, elf, listing};
+use crate::program::{Observation, Program, elf, listing};
 
-const VERSION: u32 = 1;
-const STAGING_PREFIX: &str = ".partial-";
-const RECORD_FILE: &str = "finding.json";
-const PROGRAM_FILE: &str = "program.json";
-/// How far below a given folder findings are looked for.
-const MAX_DEPTH: usize = 4;
+/// A run that went wrong.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub program: Program,
+    pub timing_seed: u32,
+    /// How many reruns the SoC did between the upload and the failing run. They affect its timing.
+    pub earlier_runs: u32,
+    pub observation: Observation,
+    pub diagnosis: Diagnosis,
+    pub board_check: Option<BoardCheck>,
+    /// For a reduced finding: how it was reduced, and the listing for `test.s`.
+    pub reduction: Option<(Reduction, String)>,
+}
 
 impl Finding {
-    /// Writes a new folder below `out`. It appears whole or not at all, and replaces nothing. If the
-    /// same finding is there already, that is the answer.
-    pub fn store(&self, setup: &Setup, out: &Path) -> Result<PathBuf, StoreError> {
+    /// Writes the finding as a new folder below `out`, and returns its path. The folder appears
+    /// whole or not at all, and replaces nothing. An identical folder that exists already is
+    /// reused.
+    pub fn store(&self, setup: &TargetSetup, out: &Path) -> Result<PathBuf, StoreError> {
         self.write_folder(setup, out)
             .map_err(|cause| StoreError::Write {
                 path: out.to_owned(),
@@ -33,20 +45,20 @@ impl Finding {
             })
     }
 
-    fn write_folder(&self, setup: &Setup, out: &Path) -> io::Result<PathBuf> {
+    fn write_folder(&self, setup: &TargetSetup, out: &Path) -> io::Result<PathBuf> {
         let Program { seed, index, .. } = self.program;
         let staging = tempfile::Builder::new()
             .prefix(&format!("{STAGING_PREFIX}{seed}-{index}-"))
             .tempdir_in(out)?;
         // A folder inside the private temporary one gets the user's usual permissions.
-        let (draft, files) = (staging.path().join("finding"), self.files(setup)?);
-        fs::create_dir(&draft)?;
+        let (staged, files) = (staging.path().join("finding"), self.files(setup)?);
+        fs::create_dir(&staged)?;
         for (name, contents) in files.iter().rev() {
-            let mut file = File::create(draft.join(name))?;
+            let mut file = File::create(staged.join(name))?;
             file.write_all(contents)?;
             file.sync_all()?;
         }
-        File::open(&draft)?.sync_all()?;
+        File::open(&staged)?.sync_all()?;
 
         let reduced = self.reduction.as_ref().map_or("", |_| REDUCED_SUFFIX);
         let name = format!("{}-{seed}-{index}{reduced}", self.diagnosis.kind);
@@ -58,7 +70,7 @@ impl Finding {
         };
         let mut folder = out.join(&name);
         for copy in 2.. {
-            match fs::rename(&draft, &folder) {
+            match fs::rename(&staged, &folder) {
                 Ok(()) => break,
                 Err(_) if is_same(&folder) => break,
                 Err(_) if folder.exists() => folder = out.join(format!("{name}-{copy}")),
@@ -66,11 +78,12 @@ impl Finding {
             }
         }
         File::open(out)?.sync_all()?;
+        tracing::info!("stored a finding in {}", folder.display());
         Ok(folder)
     }
 
-    fn files(&self, setup: &Setup) -> io::Result<Vec<(&'static str, Vec<u8>)>> {
-        let record = Record {
+    fn files(&self, setup: &TargetSetup) -> io::Result<Vec<(&'static str, Vec<u8>)>> {
+        let record = FindingRecord {
             version: VERSION,
             hartfuzz: env!("CARGO_PKG_VERSION").to_owned(),
             kind: self.diagnosis.kind,
@@ -111,7 +124,7 @@ impl Finding {
         Ok(files)
     }
 
-    fn explanation(&self, setup: &Setup) -> String {
+    fn explanation(&self, setup: &TargetSetup) -> String {
         let Self {
             program,
             diagnosis,
@@ -156,67 +169,9 @@ fn pretty_json(value: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok(text)
 }
 
-impl Stored {
-    pub fn load(folder: &Path) -> Result<Self, StoreError> {
-        let path = folder.join(RECORD_FILE);
-        let record: Record = read_versioned(&path, VERSION)?;
-        if let Err(error) = record.setup.soc.validate() {
-            return Err(StoreError::Damaged {
-                path,
-                cause: error.to_string(),
-            });
-        }
-
-        let path = folder.join(PROGRAM_FILE);
-        let program: Program = read_json(&path)?;
-        match program.validate(&record.setup.soc) {
-            Ok(()) => Ok(Self { record, program }),
-            Err(cause) => Err(StoreError::Damaged { path, cause }),
-        }
-    }
-}
-
-/// The findings that `path` stands for, in order of name: itself, those below it, or the one that
-/// it is a file of.
-pub fn find_folders(path: &Path) -> Result<Vec<PathBuf>, StoreError> {
-    let mut found = Vec::new();
-    if !path.is_file() {
-        collect_folders(path, MAX_DEPTH, &mut found)?;
-    } else if path.with_file_name(RECORD_FILE).is_file() {
-        found.push(path.with_file_name("."));
-    }
-    if found.is_empty() {
-        return Err(StoreError::NoFinding(path.to_owned()));
-    }
-    found.sort();
-    Ok(found)
-}
-
-fn collect_folders(
-    folder: &Path,
-    depth: usize,
-    found: &mut Vec<PathBuf>,
-) -> Result<(), StoreError> {
-    if folder.join(RECORD_FILE).is_file() {
-        found.push(folder.to_owned());
-        return Ok(());
-    }
-    let unreadable = |cause| StoreError::Read {
-        path: folder.to_owned(),
-        cause,
-    };
-    for entry in fs::read_dir(folder).map_err(unreadable)? {
-        let entry = entry.map_err(unreadable)?;
-        let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        if depth > 0 && !hidden && entry.path().is_dir() {
-            collect_folders(&entry.path(), depth - 1, found)?;
-        }
-    }
-    Ok(())
-}
-
-/// Removes what a crash has left of the findings of those programs of `seed` for which `is_own` holds.
-pub fn remove_drafts(out: &Path, seed: u64, is_own: impl Fn(u64) -> bool) {
+/// Removes the half-written findings that a crash left in `out`, for the programs of `seed` whose
+/// index passes `is_own`.
+pub fn remove_partial_folders(out: &Path, seed: u64, is_own: impl Fn(u64) -> bool) {
     let prefix = format!("{STAGING_PREFIX}{seed}-");
     for entry in fs::read_dir(out).into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
@@ -224,7 +179,7 @@ pub fn remove_drafts(out: &Path, seed: u64, is_own: impl Fn(u64) -> bool) {
             .strip_prefix(&prefix)
             .and_then(|rest| rest.split_once('-'));
         if rest.is_some_and(|(index, _)| index.parse().is_ok_and(&is_own)) {
-            // They are hidden, and harm nothing if they stay.
+            // A leftover folder is hidden and harmless, so a failure to remove it is ignored.
             let _ = fs::remove_dir_all(entry.path());
         }
     }

@@ -1,39 +1,56 @@
 //! Where a board is, as `--target` gives it.
 
-use std::{fmt, str::FromStr};
+use std::fmt;
 
-const USUAL_PORT: u16 = 1234;
-const USUAL_BAUD: u32 = 1_000_000;
+const DEFAULT_PORT: u16 = 1234;
+const DEFAULT_BAUD: u32 = 1_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Address {
-    /// Etherbone.
+    /// Etherbone over UDP.
     Udp { host: String, port: u16 },
-    /// `litex_server`.
+    /// LiteX's `litex_server` over TCP.
     Tcp { host: String, port: u16 },
     /// UARTBone.
     Serial { device: String, baud: u32 },
 }
 
-fn host_and_port(rest: &str) -> Result<(String, u16), String> {
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum AddressError {
+    #[error("`{0}` is no port from 1 to 65535")]
+    BadPort(String),
+    #[error("it names no host; there is no default board address")]
+    NoHost,
+    #[error("`{0}` is no baud rate of 1200 or more")]
+    BadBaudRate(String),
+    #[error("it names no device")]
+    NoDevice,
+    #[error(
+        "the targets are sim, model, udp://HOST[:PORT], tcp://HOST[:PORT], \
+         serial:DEVICE[@BAUD] and exec:COMMAND"
+    )]
+    UnknownScheme,
+}
+
+fn host_and_port(rest: &str) -> Result<(String, u16), AddressError> {
     let rest = rest.trim_start_matches("//").trim_end_matches('/');
     let (host, port) = match rest.rsplit_once(':').filter(|_| !rest.ends_with(']')) {
         Some((host, port)) => match port.parse() {
             Ok(port @ 1..) => (host, port),
-            _ => return Err(format!("`{port}` is no port from 1 to 65535")),
+            _ => return Err(AddressError::BadPort(port.to_owned())),
         },
-        None => (rest, USUAL_PORT),
+        None => (rest, DEFAULT_PORT),
     };
     match host.trim_matches(['[', ']']) {
-        "" => Err("it names no host; there is no default board address".to_owned()),
+        "" => Err(AddressError::NoHost),
         host => Ok((host.to_owned(), port)),
     }
 }
 
-impl FromStr for Address {
-    type Err = String;
+#[rustfmt::skip] impl std::str::FromStr for Address { type Err = String; fn from_str(text: &str) -> Result<Self, String> { Self::parse(text).map_err(|error| error.to_string()) } } // SHIM
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl Address {
+    pub fn parse(text: &str) -> Result<Self, AddressError> {
         let (scheme, rest) = text.split_once(':').unwrap_or((text, ""));
         match scheme.to_ascii_lowercase().as_str() {
             "udp" => host_and_port(rest).map(|(host, port)| Self::Udp { host, port }),
@@ -42,20 +59,16 @@ impl FromStr for Address {
                 let (device, baud) = match rest.rsplit_once('@') {
                     Some((device, baud)) => match baud.replace('_', "").parse() {
                         Ok(baud @ 1200..) => (device, baud),
-                        _ => return Err(format!("`{baud}` is no baud rate of 1200 or more")),
+                        _ => return Err(AddressError::BadBaudRate(baud.to_owned())),
                     },
-                    None => (rest, USUAL_BAUD),
+                    None => (rest, DEFAULT_BAUD),
                 };
                 match device.strip_prefix("//").unwrap_or(device).to_owned() {
-                    device if device.is_empty() => Err("it names no device".to_owned()),
+                    device if device.is_empty() => Err(AddressError::NoDevice),
                     device => Ok(Self::Serial { device, baud }),
                 }
             }
-            _ => Err(
-                "the targets are sim, model, udp://HOST[:PORT], tcp://HOST[:PORT], \
-                 serial:DEVICE[@BAUD] and exec:COMMAND"
-                    .to_owned(),
-            ),
+            _ => Err(AddressError::UnknownScheme),
         }
     }
 }

@@ -8,12 +8,12 @@ mod c {
 pub const MAX_WORDS: usize = c::EB_MAX_WORDS as usize;
 pub const MAX_BYTES: usize = c::EB_MAX_BYTES as usize;
 
-/// Reads and writes carry 1 to [`MAX_WORDS`] words.
+/// An Etherbone packet. Reads and writes carry 1 to [`MAX_WORDS`] words.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Packet {
     Probe,
     ProbeReply,
-    /// Also the reply to a read, with the read's tag as `base`.
+    /// A write, or the reply to a read, which has the read's tag as `base`.
     Write {
         base: u32,
         words: Vec<u32>,
@@ -31,7 +31,7 @@ pub enum Malformed {
     Unsupported,
 }
 
-fn blank() -> c::eb_packet {
+fn empty_packet() -> c::eb_packet {
     c::eb_packet {
         kind: c::EB_PROBE,
         base: 0,
@@ -42,7 +42,7 @@ fn blank() -> c::eb_packet {
 
 impl Packet {
     pub fn encode(&self) -> Vec<u8> {
-        let mut raw = blank();
+        let mut raw = empty_packet();
         let words: &[u32];
         (raw.kind, raw.base, words) = match self {
             Packet::Probe => (c::EB_PROBE, 0, &[][..]),
@@ -60,7 +60,7 @@ impl Packet {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Packet, Malformed> {
-        let mut raw = blank();
+        let mut raw = empty_packet();
         // SAFETY: the codec reads at most `bytes.len()` bytes, and writes only to `raw`.
         match unsafe { c::eb_decode(bytes.as_ptr(), bytes.len(), &mut raw) } {
             c::EB_OK => {}

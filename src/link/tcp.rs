@@ -8,21 +8,23 @@ use tokio::{
     time::timeout,
 };
 
-use super::{LinkError, codec::Packet};
+use super::{codec::Packet, error::LinkError, wire_log};
 
-/// The server may sit on a slow UART, whose commands must end within 100 ms.
-const MOST_WORDS: u8 = 64;
+/// Requests are short, since the server may forward them to a slow UART, whose commands must end
+/// within 100 ms.
+const MAX_REQUEST_WORDS: u8 = 64;
 const TIMEOUT: Duration = Duration::from_secs(20);
 const MAGIC: [u8; 4] = [0x4e, 0x6f, 0x10, 0x44];
 const HEADER_BYTES: usize = 16;
-const LONGEST_BANNER: usize = 1024;
+const MAX_BANNER_BYTES: usize = 1024;
 
 pub struct LitexServer {
     stream: BufReader<TcpStream>,
-    pub depth: usize,
+    /// The most words in one request.
+    depth: usize,
 }
 
-async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> Result<T, LinkError> {
+async fn with_timeout<T>(work: impl Future<Output = io::Result<T>>) -> Result<T, LinkError> {
     let silent = |_| LinkError::Silent {
         attempts: 1,
         waited: TIMEOUT,
@@ -32,16 +34,23 @@ async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> Result<T, Link
 
 impl LitexServer {
     pub async fn connect(host: &str, port: u16, depth: u8) -> Result<Self, LinkError> {
-        let stream = in_time(TcpStream::connect((host, port))).await?;
+        let stream = with_timeout(TcpStream::connect((host, port))).await?;
         stream.set_nodelay(true)?;
+        tracing::info!("connected to litex_server at {host}:{port}");
         Ok(Self {
             stream: BufReader::new(stream),
-            depth: depth.min(MOST_WORDS).into(),
+            depth: depth.min(MAX_REQUEST_WORDS).into(),
         })
     }
 
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
     async fn send(&mut self, packet: Packet) -> Result<(), LinkError> {
-        in_time(self.stream.write_all(&packet.encode())).await
+        let bytes = packet.encode();
+        wire_log::sent("tcp", &bytes);
+        with_timeout(self.stream.write_all(&bytes)).await
     }
 
     pub async fn write(&mut self, base: u32, words: &[u32]) -> Result<(), LinkError> {
@@ -54,27 +63,28 @@ impl LitexServer {
         for addresses in addresses.chunks(self.depth) {
             let (count, addresses) = (addresses.len(), addresses.to_vec());
             self.send(Packet::Read { tag: 0, addresses }).await?;
-            words.extend(in_time(self.receive(count)).await?);
+            words.extend(with_timeout(self.receive(count)).await?);
         }
         Ok(words)
     }
 
     async fn receive(&mut self, count: usize) -> io::Result<Vec<u32>> {
-        let foreign = || io::Error::other("what answers is no litex_server");
+        let not_litex_server = || io::Error::other("what answers is no litex_server");
         // The first reply follows a banner that has no end mark.
         let mut skipped = Vec::new();
         while !skipped.ends_with(&MAGIC) {
-            if skipped.len() > LONGEST_BANNER {
-                return Err(foreign());
+            if skipped.len() > MAX_BANNER_BYTES {
+                return Err(not_litex_server());
             }
             skipped.push(self.stream.read_u8().await?);
         }
         let mut bytes = MAGIC.to_vec();
         bytes.resize(HEADER_BYTES + 4 * count, 0);
         self.stream.read_exact(&mut bytes[MAGIC.len()..]).await?;
+        wire_log::received("tcp", &bytes);
         match Packet::decode(&bytes) {
             Ok(Packet::Write { words, .. }) => Ok(words),
-            _ => Err(foreign()),
+            _ => Err(not_litex_server()),
         }
     }
 }

@@ -11,6 +11,7 @@ use super::{
     codec::{MAX_BYTES, MAX_WORDS, Malformed, Packet},
     *,
 };
+use crate::soc::Queue;
 
 const DEPTH: u8 = 16;
 
@@ -76,9 +77,10 @@ fn damaged_packets_are_refused() {
     }
 }
 
-/// Answers on loopback with the complement of each address. With the chance `trouble` each, a request is lost, and a reply is
-/// lost, doubled, held back behind the next one, or preceded by rubbish.
-async fn mock_board(trouble: f64) -> SocketAddr {
+/// A board on loopback that answers each read with the complement of its address. Each of these has
+/// the probability `fault_rate`: a request is lost, or a reply is lost, doubled, held back behind
+/// the next one, or preceded by rubbish.
+async fn mock_board(fault_rate: f64) -> SocketAddr {
     let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
     let address = socket.local_addr().unwrap();
     tokio::spawn(async move {
@@ -87,7 +89,7 @@ async fn mock_board(trouble: f64) -> SocketAddr {
         while let Ok((length, host)) = socket.recv_from(&mut bytes).await {
             assert!(length <= 16 + 4 * usize::from(DEPTH));
             let reply = match Packet::decode(&bytes[..length]).unwrap() {
-                _ if rng.random_bool(trouble) => continue,
+                _ if rng.random_bool(fault_rate) => continue,
                 Packet::Read { tag, addresses } => Packet::Write {
                     base: tag,
                     words: Vec::from_iter(addresses.iter().map(|a| !a)),
@@ -96,7 +98,7 @@ async fn mock_board(trouble: f64) -> SocketAddr {
             };
             let mut out = vec![reply.encode()];
             out.append(&mut held);
-            match (0..4).find(|_| rng.random_bool(trouble)) {
+            match (0..4).find(|_| rng.random_bool(fault_rate)) {
                 Some(0) => out.clear(),
                 Some(1) => out.push(reply.encode()),
                 Some(2) => held.push(out.remove(0)),
@@ -143,7 +145,7 @@ fn addresses_are_read_as_people_write_them() {
         ("serial:/dev/ttyUSB0", "serial:/dev/ttyUSB0@1000000"),
         ("serial:///dev/tty S1@115_200", "serial:/dev/tty S1@115200"),
     ] {
-        assert_eq!(text.parse::<Address>().unwrap().to_string(), meant);
+        assert_eq!(Address::parse(text).unwrap().to_string(), meant);
     }
     for (text, cause) in [
         ("udp://", "no default board address"),
@@ -153,16 +155,19 @@ fn addresses_are_read_as_people_write_them() {
         ("usb:1", "the targets are"),
     ] {
         assert!(
-            text.parse::<Address>().unwrap_err().contains(cause),
+            Address::parse(text)
+                .unwrap_err()
+                .to_string()
+                .contains(cause),
             "{text}"
         );
     }
 }
 
 #[tokio::test]
-async fn a_soc_with_no_gate_is_never_believed() {
+async fn a_soc_with_no_link_guard_is_refused() {
     let link = Link::Udp(connect(mock_board(0.0).await, 16).await.unwrap());
-    let error = Gate::connect(link, 0x2000_0000, false).await.err();
+    let error = LinkGuard::connect(link, 0x2000_0000, false).await.err();
     assert!(matches!(error, Some(LinkError::Garbled(_))));
 }
 

@@ -14,8 +14,9 @@ use tokio::{
 };
 
 use super::{
-    LinkError,
     codec::{self, Packet},
+    error::LinkError,
+    wire_log,
 };
 use crate::soc::Queue;
 
@@ -25,29 +26,32 @@ pub struct UdpSettings {
     pub depth: u8,
     /// The most reads, and the most writes, that may wait in the peer's queue.
     pub window: usize,
-    /// The least wait for an answer. It grows with the round trips seen, and doubles with each attempt.
+    /// The shortest wait for a reply. The wait grows with the measured round trips, and doubles
+    /// with each attempt.
     pub timeout: Duration,
     pub attempts: u32,
-    /// Whether the peer needs ARP to answer.
+    /// Whether the peer is LiteEth, which must resolve the host's address by ARP before it can
+    /// reply.
     pub is_liteeth: bool,
 }
 
-/// The room that a packet takes in a queue beside its data.
+/// The words that a packet's headers take in the peer's queue.
 const HEADER_WORDS: usize = 18;
-/// No single wait grows beyond this, unless the first is longer already.
-const LONGEST_WAIT: Duration = Duration::from_secs(2);
-const MOST_DOUBLINGS: u32 = 10;
-/// LiteEth forgets the host after a second, and gives up on an ARP request after 0.8.
-const ARP_MEMORY: Duration = Duration::from_millis(500);
+/// Doubling never takes a wait beyond this, though the first wait may be longer.
+const MAX_WAIT: Duration = Duration::from_secs(2);
+const MAX_DOUBLINGS: u32 = 10;
+/// LiteEth drops the host from its ARP cache after a second, and gives up on an ARP request after
+/// 0.8 s.
+const ARP_CACHE_TIME: Duration = Duration::from_millis(500);
 const ARP_WAIT: Duration = Duration::from_secs(1);
 const ARP_ATTEMPTS: u32 = 8;
 
 pub struct EtherboneUdp {
     socket: UdpSocket,
     settings: UdpSettings,
-    /// A running mean of the time that the peer takes for a word. A slow one must not be sent a long
-    /// request again while it still works on it.
-    pace: Option<Duration>,
+    /// A running mean of the peer's time for one word. It keeps a long request from being resent
+    /// while a slow peer still works on it.
+    time_per_word: Option<Duration>,
     /// Doublings of the wait since the last answer to a first attempt (Karn's rule).
     back_off: u32,
     last_tag: u32,
@@ -57,11 +61,12 @@ pub struct EtherboneUdp {
 }
 
 impl EtherboneUdp {
-    /// LiteEth answers to its own port number, whichever port asked.
+    /// Connects to a board. LiteEth replies to its own port number whichever port asked, so the
+    /// host binds that port too.
     pub(super) async fn to_board(host: &str, port: u16, queue: Queue) -> Result<Self, LinkError> {
         let peer = lookup_host((host, port)).await?.find(SocketAddr::is_ipv4);
         let peer = peer.ok_or_else(|| io::Error::other("Etherbone needs an IPv4 address"))?;
-        let facing = match peer.ip().is_loopback() {
+        let local_ip = match peer.ip().is_loopback() {
             true => Ipv4Addr::LOCALHOST.into(),
             false => {
                 // Connecting sends nothing, and shows which of this machine's addresses faces the board.
@@ -73,7 +78,7 @@ impl EtherboneUdp {
                     .map_or(peer.ip(), |a| a.ip())
             }
         };
-        let local = SocketAddr::new(facing, if facing == peer.ip() { 0 } else { port });
+        let local = SocketAddr::new(local_ip, if local_ip == peer.ip() { 0 } else { port });
         let settings = UdpSettings {
             depth: queue.depth,
             window: queue.packets,
@@ -102,15 +107,16 @@ impl EtherboneUdp {
         let mut link = Self {
             socket: UdpSocket::from_std(socket.into())?,
             settings,
-            pace: None,
+            time_per_word: None,
             back_off: 0,
             // A late reply to an earlier connection must match no request of this one.
             last_tag: rand::random::<u32>() / 2,
             queued_writes: 0,
             last_reply: None,
         };
-        link.wake().await?;
+        link.refresh_arp().await?;
         link.exchange(&[Packet::Probe]).await?;
+        tracing::info!("connected to Etherbone at {peer}");
         Ok(link)
     }
 
@@ -119,29 +125,39 @@ impl EtherboneUdp {
     }
 
     async fn send(&self, packet: &Packet) -> Result<(), LinkError> {
-        Ok(self.socket.send(&packet.encode()).await.map(drop)?)
+        let bytes = packet.encode();
+        wire_log::sent("udp", &bytes);
+        Ok(self.socket.send(&bytes).await.map(drop)?)
     }
 
-    /// The next well-formed packet.
+    /// Waits for the next well-formed packet, and drops any other.
     async fn receive(&self) -> Result<Packet, LinkError> {
         let mut bytes = [0; codec::MAX_BYTES + 1];
         loop {
             let length = self.socket.recv(&mut bytes).await?;
+            wire_log::received("udp", &bytes[..length]);
             if let Ok(packet) = Packet::decode(&bytes[..length]) {
                 return Ok(packet);
             }
         }
     }
 
-    /// After a silence, LiteEth must ask for the host's address. The answer to that waits behind whatever
-    /// else the host has sent, which in turn waits for the answer. So one probe goes alone.
-    async fn wake(&mut self) -> Result<(), LinkError> {
-        if !self.settings.is_liteeth || self.last_reply.is_some_and(|at| at.elapsed() < ARP_MEMORY)
+    /// Sends one probe alone if LiteEth may have forgotten the host. LiteEth then sends an ARP
+    /// request, and the host's ARP reply would be stuck behind any other queued packet, which
+    /// itself waits for that reply.
+    async fn refresh_arp(&mut self) -> Result<(), LinkError> {
+        if !self.settings.is_liteeth
+            || self
+                .last_reply
+                .is_some_and(|at| at.elapsed() < ARP_CACHE_TIME)
         {
             return Ok(());
         }
         let start = Instant::now();
-        for _ in 0..ARP_ATTEMPTS {
+        for attempt in 1..=ARP_ATTEMPTS {
+            if attempt > 1 {
+                tracing::info!("no reply to a probe: attempt {attempt} of {ARP_ATTEMPTS}");
+            }
             self.send(&Packet::Probe).await?;
             let deadline = Instant::now() + ARP_WAIT;
             while let Ok(reply) = timeout_at(deadline, self.receive()).await {
@@ -190,21 +206,27 @@ impl EtherboneUdp {
             _ => 0,
         };
         let words = (self.queued_writes + asked + HEADER_WORDS) as u32;
-        let first = self.settings.timeout + 4 * words * self.pace.unwrap_or_default();
+        let first_wait = self.settings.timeout + 4 * words * self.time_per_word.unwrap_or_default();
         for attempt in 0..attempts {
             if attempt > 0 {
-                // Only the oldest, so that a peer which is merely slow is not flooded.
+                tracing::info!("no Etherbone reply: attempt {} of {attempts}", attempt + 1);
+                // Resend only the oldest request, so that a peer which is merely slow is not
+                // flooded.
                 self.send(&requests[in_flight[0]]).await?;
             }
-            let doublings = (self.back_off + attempt).min(MOST_DOUBLINGS);
-            let deadline = Instant::now() + (first * (1 << doublings)).min(LONGEST_WAIT.max(first));
+            let doublings = (self.back_off + attempt).min(MAX_DOUBLINGS);
+            let deadline =
+                Instant::now() + (first_wait * (1 << doublings)).min(MAX_WAIT.max(first_wait));
             while let Ok(reply) = timeout_at(deadline, self.receive()).await {
                 let reply = reply?;
                 if let Some(&index) = in_flight.iter().find(|&&i| answers(&reply, &requests[i])) {
-                    // After a second attempt there is no telling which one was answered.
-                    if attempt == 0 || self.pace.is_none() {
-                        let pace = start.elapsed() / words;
-                        self.pace = Some((7 * self.pace.unwrap_or(pace) + pace) / 8);
+                    // A reply after a resend may belong to either attempt, so it gives no reliable
+                    // round trip.
+                    if attempt == 0 || self.time_per_word.is_none() {
+                        let time_per_word = start.elapsed() / words;
+                        self.time_per_word = Some(
+                            (7 * self.time_per_word.unwrap_or(time_per_word) + time_per_word) / 8,
+                        );
                     }
                     self.last_reply = Some(Instant::now());
                     self.back_off = if attempt == 0 { 0 } else { doublings };
@@ -233,9 +255,9 @@ fn answers(reply: &Packet, request: &Packet) -> bool {
 }
 
 impl EtherboneUdp {
-    /// One packet.
+    /// Sends one write packet, first waiting for the peer if its queue may be full.
     pub(super) async fn write(&mut self, base: u32, words: &[u32]) -> Result<(), LinkError> {
-        self.wake().await?;
+        self.refresh_arp().await?;
         if self.queued_writes + words.len() > self.settings.window * self.depth() {
             self.exchange(&[Packet::Probe]).await?;
         }
@@ -248,7 +270,7 @@ impl EtherboneUdp {
     }
 
     pub(super) async fn read(&mut self, addresses: &[u32]) -> Result<Vec<u32>, LinkError> {
-        self.wake().await?;
+        self.refresh_arp().await?;
         let requests: Vec<Packet> = addresses
             .chunks(self.depth())
             .map(|addresses| {

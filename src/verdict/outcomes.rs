@@ -1,4 +1,4 @@
-//! The different ways in which the races of one program have come out.
+//! The distinct outcomes of one program's races, for comparing how much two methods explore.
 
 use std::hash::{Hash, Hasher};
 
@@ -8,7 +8,7 @@ use crate::program::{Action, Observation, Section};
 
 /// A value that a racing access has read, or the outcome of an SC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Read {
+pub struct RacingRead {
     pub section: usize,
     pub hart: usize,
     pub step: usize,
@@ -17,13 +17,14 @@ pub struct Read {
 
 #[derive(Default)]
 pub struct Outcomes {
-    /// A digest of all that a section has read and left.
+    /// One hash for each distinct outcome of a section: all that it read, and its final memory.
     pub sections: FxHashSet<u64>,
-    pub reads: FxHashSet<Read>,
+    /// Every distinct value that each racing access has read.
+    pub reads: FxHashSet<RacingRead>,
 }
 
 impl Outcomes {
-    pub(super) fn note(&mut self, index: usize, section: &Section, observation: &Observation) {
+    pub(super) fn record(&mut self, index: usize, section: &Section, observation: &Observation) {
         let mut digest = FxHasher::with_seed(index);
         for (hart, steps) in section.steps.iter().enumerate() {
             for (step, action) in steps.iter().map(|step| step.action).enumerate() {
@@ -38,7 +39,7 @@ impl Outcomes {
                     _ => None,
                 };
                 value.hash(&mut digest);
-                self.reads.extend(value.map(|value| Read {
+                self.reads.extend(value.map(|value| RacingRead {
                     section: index,
                     hart,
                     step,

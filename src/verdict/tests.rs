@@ -1,15 +1,16 @@
-//! Each detector fires: a healthy run on the model is spoiled in one way, before or after it runs.
+//! Each detector fires: a healthy run on the model is corrupted in one way, before or after it
+//! runs.
 
-use super::*;
+use super::{Incomplete, Judge, judge::Verdict};
 use crate::{
     backend::{Snapshots, model::Model},
-    finding::Kind,
+    finding::{Diagnosis, Kind},
     generate::Generator,
-    isa::{self, Csr, Inst, Op, Reg},
-    profile::Profile,
+    isa::{self, Csr, Inst, Interrupt, Op, Reg, Xlen},
+    profile::{MemoryModel, Profile},
     program::{
-        Action, Check, Ending, Expectation, InterruptSource, Landing, Quantity, Register, Segment,
-        Slot,
+        Action, Assertion, Check, Ending, Expectation, InterruptSource, Landing, Observation,
+        Program, Quantity, Register, Segment, Slot,
     },
 };
 
@@ -39,7 +40,7 @@ impl Case {
     }
 
     #[track_caller]
-    fn finds(&self, kind: Kind, words: &str) -> Diagnosis {
+    fn assert_finding(&self, kind: Kind, words: &str) -> Diagnosis {
         let diagnosis = self.judge().unwrap().diagnosis.expect("no finding");
         assert!(
             diagnosis.kind == kind && diagnosis.summary.contains(words),
@@ -79,7 +80,7 @@ impl Case {
         }
     }
 
-    fn spoil(&mut self, slot: Slot, change: impl Fn(u64) -> u64) {
+    fn corrupt(&mut self, slot: Slot, change: impl Fn(u64) -> u64) {
         let value = change(slot.read(&self.observation).unwrap());
         write(
             &mut self.observation.memory,
@@ -140,9 +141,9 @@ fn a_wrong_signature_names_its_section_and_the_blocks_to_look_at() {
         .nth(3)
         .unwrap()
         .clone();
-    case.spoil(check.slot, |value| value ^ 1 << 40);
+    case.corrupt(check.slot, |value| value ^ 1 << 40);
     let suspect = case
-        .finds(Kind::State, "hart 1: a wrong result in section 2")
+        .assert_finding(Kind::State, "hart 1: a wrong result in section 2")
         .suspect
         .unwrap();
     assert!(suspect.hart == 1 && suspect.blocks.start > 0 && suspect.blocks.contains(&check.block));
@@ -170,28 +171,30 @@ fn block_snapshots_name_the_first_wrong_block_and_only_the_wrong_register() {
     {
         snapshot.gprs[reg.index()] ^= 4;
     }
-    let diagnosis = case.finds(Kind::State, &format!("hart 0: wrong {reg} after block 29"));
+    let diagnosis =
+        case.assert_finding(Kind::State, &format!("hart 0: wrong {reg} after block 29"));
     assert!(diagnosis.details.contains("\n> "), "{}", diagnosis.details);
 }
 
 #[test]
 fn a_wrong_result_cannot_just_be_overwritten() {
     let mut case = Case::new();
-    let drawn = case
+    let candidates = case
         .instructions(0)
         .into_iter()
         .filter(|(_, _, inst)| matches!(inst.op, Op::Mulhu | Op::Sraw | Op::Ori));
-    let drawn: Vec<_> = drawn
+    let candidates: Vec<_> = candidates
         .filter(|(_, _, inst)| inst.rd != Reg::ZERO)
         .take(20)
         .collect();
     let mut found = 0;
-    for &(_, address, inst) in &drawn {
+    for &(_, address, inst) in &candidates {
         case.run_with(address, Inst::u(Op::Lui, inst.rd, 0x5a5a5), Snapshots::End);
         found += usize::from(case.judge().unwrap().diagnosis.is_some());
     }
-    // Those in a landing zone need not run, or may be overwritten before the interrupt.
-    assert!(drawn.len() == 20 && found >= 16, "{found}");
+    // An instruction in a landing zone may not run, or its result may be overwritten before the
+    // interrupt.
+    assert!(candidates.len() == 20 && found >= 16, "{found}");
 }
 
 #[test]
@@ -200,12 +203,12 @@ fn the_end_state_is_compared() {
     let snapshot = case.observation.harts[1].as_mut().unwrap();
     snapshot.gprs[10] ^= 1;
     *snapshot.csrs.get_mut(&Csr::MSCRATCH).unwrap() ^= 1;
-    case.finds(Kind::State, "hart 1: wrong a0, mscratch at the end");
+    case.assert_finding(Kind::State, "hart 1: wrong a0, mscratch at the end");
 
     let mut case = Case::new();
     let address = case.program.harts[0].private[0].address + 16;
-    case.spoil(Slot { address, size: 1 }, |byte| !byte);
-    case.finds(
+    case.corrupt(Slot { address, size: 1 }, |byte| !byte);
+    case.assert_finding(
         Kind::State,
         &format!("wrong private memory at {address:#x}"),
     );
@@ -228,53 +231,56 @@ fn a_finished_run_with_parts_missing_is_no_pass_and_no_finding() {
 
 #[test]
 fn logged_csrs_are_compared() {
-    let spoiled = |wanted: fn(&Quantity) -> bool, change: fn(u64) -> u64| {
+    let corrupted = |wanted: fn(&Quantity) -> bool, change: fn(u64) -> u64| {
         let mut case = Case::new();
-        case.spoil(case.value(wanted).slot, change);
+        case.corrupt(case.value(wanted).slot, change);
         case
     };
-    spoiled(|of| *of == Quantity::TrapCsr(Csr::MCAUSE), |_| 1)
-        .finds(Kind::Trap, "fetch access fault in place of");
-    spoiled(|of| *of == Quantity::TrapCsr(Csr::MEPC), |pc| pc + 4).finds(Kind::Trap, "mepc is");
-    spoiled(|of| *of == Quantity::VectorEntry, |pc| pc + 4).finds(Kind::Trap, "entered the vector");
-    spoiled(|of| *of == Quantity::Csr(Csr::MIP), |bits| !bits).finds(Kind::State, "mip reads");
-    spoiled(|of| matches!(of, Quantity::Retired(_)), |count| count + 1)
-        .finds(Kind::State, "minstret advanced by");
+    corrupted(|of| *of == Quantity::TrapCsr(Csr::MCAUSE), |_| 1)
+        .assert_finding(Kind::Trap, "fetch access fault in place of");
+    corrupted(|of| *of == Quantity::TrapCsr(Csr::MEPC), |pc| pc + 4)
+        .assert_finding(Kind::Trap, "mepc is");
+    corrupted(|of| *of == Quantity::VectorEntry, |pc| pc + 4)
+        .assert_finding(Kind::Trap, "entered the vector");
+    corrupted(|of| *of == Quantity::Csr(Csr::MIP), |bits| !bits)
+        .assert_finding(Kind::State, "mip reads");
+    corrupted(|of| matches!(of, Quantity::Retired(_)), |count| count + 1)
+        .assert_finding(Kind::State, "minstret advanced by");
 }
 
 #[test]
-fn an_sc_that_must_fail_is_held_to_it() {
+fn an_sc_that_succeeds_without_a_reservation_is_a_finding() {
     let mut case = Case::new();
-    case.spoil(
+    case.corrupt(
         case.check(|e| *e == Expectation::StoreConditionalFails)
             .1
             .slot,
         |_| 0,
     );
-    case.finds(Kind::MemoryOrder, "succeeded with no reservation");
+    case.assert_finding(Kind::MemoryOrder, "succeeded with no reservation");
 }
 
 #[test]
-fn interrupts_are_held_to_their_landing_zones() {
+fn interrupts_are_checked_against_their_landing_zones() {
     let mut case = Case::new();
     let (_, cause, _) = case.landing(|_| true);
-    case.spoil(cause, |cause| cause ^ 8);
-    case.finds(Kind::Interrupt, "in place of a");
+    case.corrupt(cause, |cause| cause ^ 8);
+    case.assert_finding(Kind::Interrupt, "in place of a");
 
     let mut case = Case::new();
     let (_, _, landing) = case.landing(|landing| !landing.pending);
-    case.spoil(landing.epc, |_| landing.zone.start - 4);
-    case.finds(Kind::Interrupt, "not in the landing zone");
+    case.corrupt(landing.epc, |_| landing.zone.start - 4);
+    case.assert_finding(Kind::Interrupt, "not in the landing zone");
 
     let mut case = Case::new();
     let (_, _, landing) = case.landing(|landing| !landing.witnesses.is_empty());
-    case.spoil(landing.witnesses[0], |value| value ^ 0x5a5a);
-    case.finds(Kind::Interrupt, "the registers do not fit its epc");
+    case.corrupt(landing.witnesses[0], |value| value ^ 0x5a5a);
+    case.assert_finding(Kind::Interrupt, "the registers do not fit its epc");
 
     let mut case = Case::new();
     let (_, _, landing) = case.landing(|landing| landing.pending);
-    case.spoil(landing.epc, |epc| epc + 4);
-    case.finds(Kind::Interrupt, "was due at");
+    case.corrupt(landing.epc, |epc| epc + 4);
+    case.assert_finding(Kind::Interrupt, "was due at");
 }
 
 #[test]
@@ -295,7 +301,7 @@ fn an_ipi_that_never_comes_is_lost() {
         .find(|(_, _, inst)| inst.op.class() == isa::Class::Store)
         .unwrap();
     case.run_with(address, Inst::NOP, Snapshots::End);
-    case.finds(
+    case.assert_finding(
         Kind::Interrupt,
         &format!("hart {receiver}: a machine software interrupt from hart {sender} was lost"),
     );
@@ -307,12 +313,12 @@ fn an_interrupt_that_is_not_due_is_a_finding() {
     let (_, address, _) = case.first(1, Op::Mulh);
     case.run_with(address, Inst::new(Op::Ebreak), Snapshots::End);
     assert_eq!(case.observation.ending, Ending::StrayTrap { hart: 1 });
-    case.finds(Kind::Trap, "hart 1: an unplanned breakpoint");
+    case.assert_finding(Kind::Trap, "hart 1: an unplanned breakpoint");
     let snapshot = case.observation.harts[1].as_mut().unwrap();
     snapshot
         .csrs
         .insert(Csr::MCAUSE, Interrupt::MachineSoftware.cause(Xlen::Rv64));
-    case.finds(
+    case.assert_finding(
         Kind::Interrupt,
         "hart 1: an unplanned machine software interrupt",
     );
@@ -330,7 +336,7 @@ fn a_branch_that_goes_the_wrong_way_stops_the_run() {
     };
     let (_, address, _) = case.instructions(0).into_iter().find(ends_block).unwrap();
     case.run_with(address, Inst::NOP, Snapshots::End);
-    case.finds(Kind::State, "hart 0: left its path");
+    case.assert_finding(Kind::State, "hart 0: left its path");
 }
 
 #[test]
@@ -338,12 +344,12 @@ fn a_hang_says_where_each_hart_stood() {
     let mut case = Case::new();
     let (block, address, _) = case.first(0, Op::Mulh);
     case.run_with(address, Inst::jal(Reg::ZERO, 0), Snapshots::End);
-    let diagnosis = case.finds(Kind::Hang, &format!("in block {block} of"));
+    let diagnosis = case.assert_finding(Kind::Hang, &format!("in block {block} of"));
     assert!(diagnosis.summary.contains("hart 1 at"));
 
     case.observation.harts = vec![None, None];
     case.observation.memory.clear();
-    case.finds(Kind::Hang, "hart 0 out of reach");
+    case.assert_finding(Kind::Hang, "hart 0 out of reach");
 }
 
 #[test]
@@ -375,11 +381,25 @@ fn a_stale_read_is_forbidden_and_comes_before_what_it_causes() {
             })
         });
     let (section, slot, initial) = stale.unwrap();
-    case.spoil(slot, |_| initial);
-    let diagnosis = case.finds(Kind::MemoryOrder, &format!("section {section}:"));
+    case.corrupt(slot, |_| initial);
+    let diagnosis = case.assert_finding(Kind::MemoryOrder, &format!("section {section}:"));
     let cycle = diagnosis.cycle.unwrap();
     assert!(cycle.svg.contains("<svg") && cycle.litmus.unwrap().starts_with("RISCV"));
 
     case.observation.ending = Ending::Watchdog;
-    case.finds(Kind::MemoryOrder, &format!("section {section}:"));
+    case.assert_finding(Kind::MemoryOrder, &format!("section {section}:"));
+}
+
+#[test]
+fn a_failed_assertion_takes_precedence_over_a_hang() {
+    let mut case = Case::new();
+    case.observation.ending = Ending::Wedged;
+    case.assert_finding(Kind::Hang, "the CPU no longer answered");
+    case.observation.assertion = Some(Assertion {
+        file: "DCache.v".to_owned(),
+        line: 7,
+        text: "two owners".to_owned(),
+        cycle: 100,
+    });
+    case.assert_finding(Kind::Assertion, "DCache.v:7: two owners");
 }

@@ -26,7 +26,7 @@ impl Tlb {
         let (page, asid) = (address >> 12, hart.asid());
         let entry = &mut self.0[(page ^ page >> 9 ^ page >> 18) as usize % TLB_ENTRIES];
         match entry {
-            Some(kept) if kept.page == page && kept.asid == asid => kept.walk,
+            Some(cached) if cached.page == page && cached.asid == asid => cached.walk,
             _ => {
                 entry
                     .insert(Translation {
@@ -42,16 +42,16 @@ impl Tlb {
     /// `sfence.vma`, for one address or all, and for one address space or all.
     pub fn flush(&mut self, address: Option<u64>, asid: Option<u64>) {
         for entry in &mut self.0 {
-            entry.take_if(|kept| {
+            entry.take_if(|cached| {
                 let one_page = matches!(
-                    kept.walk,
+                    cached.walk,
                     Walk::Leaf {
                         superpage: false,
                         ..
                     }
                 );
-                address.is_none_or(|address| !one_page || address >> 12 == kept.page)
-                    && asid.is_none_or(|asid| asid == kept.asid)
+                address.is_none_or(|address| !one_page || address >> 12 == cached.page)
+                    && asid.is_none_or(|asid| asid == cached.asid)
             });
         }
     }
@@ -74,13 +74,14 @@ impl InstructionCache {
         }
     }
 
-    /// `fence.i`.
+    /// Empties the cache, for `fence.i`.
     pub fn flush(&mut self) {
         self.tags.fill(None);
     }
 
-    /// Has the next fetch checked in full, as it must be after a trap or a system instruction.
-    pub fn recheck(&mut self) {
+    /// Makes the next fetch translate and check its address again, as it must after a trap or a
+    /// system instruction.
+    pub fn forget_current_line(&mut self) {
         self.current = None;
     }
 
@@ -116,7 +117,7 @@ impl InstructionCache {
             tlb.walk(hart, memory, address)
         })?;
         if !location.is_plain() {
-            // The A bit is set in the entry as it is now, never in a stale copy.
+            // Set the A bit in the page table entry in memory, never in a stale copy.
             tlb.flush(Some(address), None);
             location =
                 hart.locate_fetch(memory, address, &mut |address| hart.walk(memory, address))?;

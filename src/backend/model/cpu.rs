@@ -1,74 +1,59 @@
 //! One hart of the model: fetch, the instructions that run alone, interrupts and waiting.
 
+use super::access::Context;
 use super::caches::{InstructionCache, Tlb};
-use super::event::Bytes;
-use super::flaws::{Flaw, Flaws};
-use super::timing::{Mood, Sharing, Timing};
-use super::window::{Context, Window, Written, is_slow_zero};
+use super::faults::{Fault, FaultSet};
+use super::reorder_buffer::is_self_remainder;
+use super::system::{System, Written};
+use super::timing::{LatencyPhase, Timing};
+use super::window::Window;
 use crate::isa::{self, Cause, Class, Csr, Inst, Mode, Op, Reg};
-use crate::iss::{Computed, Exception, Hart, Memory, extend_load};
+use crate::iss::{Computed, Exception, Hart, extend_load};
 use crate::profile::Profile;
 use crate::program::layout::EXIT_OFFSET;
 
-/// What the harts share.
-pub struct System<'a> {
-    pub memory: &'a mut Memory,
-    pub timing: Timing,
-    pub sharing: Sharing,
-    /// What the running hart has written in this turn.
-    pub stores: Vec<Written>,
-}
-
-impl System<'_> {
-    /// The bytes, each at its place in the doubleword.
-    #[inline]
-    pub fn read(&self, bytes: Bytes) -> u64 {
-        self.memory.read(bytes.address(), bytes.size()) << bytes.shift()
-    }
-
-    #[inline]
-    pub fn write(&mut self, bytes: Bytes, value: u64) {
-        self.memory.write(bytes.address(), bytes.size(), value);
-        self.stores.push(Written::Bytes(bytes));
-    }
-}
-
-/// A loop that came round to the same registers is waiting for another hart.
-struct Lap {
+/// The state after a backward jump. A loop that repeats it exactly is waiting for another hart.
+struct LoopIteration {
     pc: u64,
     registers: [u64; 32],
 }
 
+/// One hart: its architectural state, its instruction window and its caches.
 pub struct Cpu<'a> {
     /// The state after the last retired instruction.
     pub hart: Hart,
     pub window: Window,
     pub exit_status: Option<u64>,
+    /// The hart's state at each checkpoint that it has passed.
     pub at_checkpoints: Vec<Hart>,
     id: usize,
     exit: u64,
     asid_mask: u64,
+    /// The pcs of the checkpoints that are still ahead.
     checkpoints: &'a [u64],
     tlb: Tlb,
-    code: InstructionCache,
+    icache: InstructionCache,
     now: u64,
-    mood: Mood,
+    latency_phase: LatencyPhase,
     /// No instruction starts before this tick.
-    resumes: u64,
+    stalled_until: u64,
     in_wfi: bool,
-    last_lap: Lap,
-    /// The CLINT's lines as `mip` shows them, and when it will catch up.
-    lines: u64,
-    lines_due: Option<u64>,
+    last_iteration: LoopIteration,
+    /// The CLINT's interrupt lines as `mip` shows them.
+    clint_lines: u64,
+    /// The tick at which `clint_lines` will catch up with the CLINT.
+    clint_lines_due: Option<u64>,
     /// When the pending interrupt will be taken.
     interrupt_due: Option<u64>,
-    flaws: Flaws,
-    msips: std::ops::Range<u64>,
-    /// The ticks of the last `mret`, read of `mip` and change of the lines, and the lines before it.
-    returned_at: Option<u64>,
+    faults: FaultSet,
+    msip_range: std::ops::Range<u64>,
+    /// The tick of the last `mret`, for [`Fault::T1`].
+    mret_at: Option<u64>,
+    /// The tick of the last read of `mip`, for [`Fault::X1`].
     mip_read_at: u64,
-    lines_changed_at: u64,
-    older_lines: u64,
+    /// The tick at which `clint_lines` last changed, for [`Fault::X1`].
+    clint_lines_changed_at: u64,
+    previous_clint_lines: u64,
 }
 
 impl<'a> Cpu<'a> {
@@ -76,13 +61,13 @@ impl<'a> Cpu<'a> {
         id: usize,
         hart: Hart,
         profile: &Profile,
-        flaws: Flaws,
+        faults: FaultSet,
         checkpoints: &'a [u64],
         timing: &mut Timing,
     ) -> Cpu<'a> {
         let mut cpu = Cpu {
             hart,
-            window: Window::new(id, profile, flaws, timing),
+            window: Window::new(id, profile, faults, timing),
             exit_status: None,
             at_checkpoints: Vec::new(),
             id,
@@ -90,43 +75,43 @@ impl<'a> Cpu<'a> {
             asid_mask: (1 << profile.choices.asid_bits) - 1,
             checkpoints,
             tlb: Tlb::new(),
-            code: InstructionCache::new(),
+            icache: InstructionCache::new(),
             now: 0,
-            mood: timing.mood(0),
-            resumes: timing.lag(6),
+            latency_phase: timing.latency_phase(0),
+            stalled_until: timing.log_uniform(6),
             in_wfi: false,
-            last_lap: Lap {
+            last_iteration: LoopIteration {
                 pc: 0,
                 registers: [0; 32],
             },
-            lines: 0,
-            lines_due: None,
+            clint_lines: 0,
+            clint_lines_due: None,
             interrupt_due: None,
-            flaws,
-            msips: profile.memory.msip(0)..profile.memory.msip(profile.harts),
-            returned_at: None,
+            faults,
+            msip_range: profile.memory.msip(0)..profile.memory.msip(profile.harts),
+            mret_at: None,
             mip_read_at: 0,
-            lines_changed_at: 0,
-            older_lines: 0,
+            clint_lines_changed_at: 0,
+            previous_clint_lines: 0,
         };
-        cpu.arrive();
+        cpu.record_checkpoint();
         cpu
     }
 
     /// Starts one instruction a tick, and performs accesses as they fall due.
     #[inline]
     pub fn run_until(&mut self, end: u64, system: &mut System) {
-        self.watch_clint(system);
-        if self.now >= self.mood.until {
-            self.mood = system.timing.mood(self.now);
+        self.sample_clint(system);
+        if self.now >= self.latency_phase.until {
+            self.latency_phase = system.timing.latency_phase(self.now);
         }
         while self.now < end {
             if self.window.next_due <= self.now {
                 self.with_window(system, Window::advance);
             }
             let asleep = self.in_wfi || self.exit_status.is_some();
-            if self.now < self.resumes {
-                self.now = self.resumes.min(self.window.next_due).min(end);
+            if self.now < self.stalled_until {
+                self.now = self.stalled_until.min(self.window.next_due).min(end);
             } else if !asleep && self.start_next(system) {
                 self.now += 1;
             } else {
@@ -139,23 +124,24 @@ impl<'a> Cpu<'a> {
         self.window.flush_stores(system);
     }
 
-    /// Lets `mip` follow the CLINT, late.
+    /// Updates `mip` from the CLINT, after a random delay.
     #[inline]
-    fn watch_clint(&mut self, system: &mut System) {
-        let lines = system.memory.interrupt_lines(self.id);
-        if lines != self.lines
+    fn sample_clint(&mut self, system: &mut System) {
+        let clint_lines = system.memory.interrupt_lines(self.id);
+        if clint_lines != self.clint_lines
             && *self
-                .lines_due
-                .get_or_insert_with(|| self.now + system.timing.lag(7))
+                .clint_lines_due
+                .get_or_insert_with(|| self.now + system.timing.log_uniform(7))
                 <= self.now
         {
-            (self.older_lines, self.lines_changed_at) = (self.lines, self.now);
-            self.lines = lines;
+            (self.previous_clint_lines, self.clint_lines_changed_at) = (self.clint_lines, self.now);
+            self.clint_lines = clint_lines;
         }
-        if lines == self.lines {
-            self.lines_due = None;
+        if clint_lines == self.clint_lines {
+            self.clint_lines_due = None;
         }
-        self.hart.drive_inputs(self.lines, system.memory.mtime);
+        self.hart
+            .drive_inputs(self.clint_lines, system.memory.mtime);
         if self.in_wfi && self.hart.is_woken() {
             self.in_wfi = false;
             self.interrupt_due = Some(self.now);
@@ -169,7 +155,7 @@ impl<'a> Cpu<'a> {
             hart: &self.hart,
             tlb: &mut self.tlb,
             system,
-            mood: &self.mood,
+            latency_phase: &self.latency_phase,
             now: self.now,
         };
         action(&mut self.window, &mut context);
@@ -183,24 +169,26 @@ impl<'a> Cpu<'a> {
         let backward = result.next_pc <= self.hart.pc;
         self.hart.retire(inst, result);
         if backward {
-            self.end_lap(system);
+            self.stall_if_spinning(system);
         }
-        self.arrive();
+        self.record_checkpoint();
     }
 
-    /// A hart may stall at any time, and a waiting one saves the host's time if it does.
-    fn end_lap(&mut self, system: &mut System) {
-        let lap = &mut self.last_lap;
-        if lap.pc == self.hart.pc && lap.registers == self.hart.x {
-            self.resumes = self.now + system.timing.below(48);
+    /// Stalls a hart that is in a spin loop. A stall is always legal, and this one saves the host's
+    /// time.
+    fn stall_if_spinning(&mut self, system: &mut System) {
+        let last = &mut self.last_iteration;
+        if last.pc == self.hart.pc && last.registers == self.hart.x {
+            self.stalled_until = self.now + system.timing.below(48);
         } else {
-            (lap.pc, lap.registers) = (self.hart.pc, self.hart.x);
+            (last.pc, last.registers) = (self.hart.pc, self.hart.x);
         }
     }
 
-    /// Follows every change of `pc`.
+    /// Saves the hart's state if its pc is the next checkpoint. Call it after every change of the
+    /// pc.
     #[inline]
-    fn arrive(&mut self) {
+    fn record_checkpoint(&mut self) {
         if let Some((&next, rest)) = self.checkpoints.split_first()
             && next == self.hart.pc
         {
@@ -209,32 +197,30 @@ impl<'a> Cpu<'a> {
         }
     }
 
-    /// False if the hart has to wait for one of its accesses.
+    /// Starts the next instruction or takes an interrupt. False if the hart has to wait for one of
+    /// its accesses.
     #[inline]
     fn start_next(&mut self, system: &mut System) -> bool {
         let idle = self.window.is_empty();
         if let Some(interrupt) = self.hart.pending_interrupt() {
-            if self.flaws.has(Flaw::T1)
-                && self
-                    .returned_at
-                    .take()
-                    .is_some_and(|tick| tick + 1 == self.now)
-                && let Err(fault) =
-                    self.code
+            if self.faults.has(Fault::T1)
+                && self.mret_at.take().is_some_and(|tick| tick + 1 == self.now)
+                && let Err(exception) =
+                    self.icache
                         .fetch(self.hart.pc, &self.hart, &mut self.tlb, system.memory)
             {
-                return self.trap(fault, system);
+                return self.trap(exception, system);
             }
             if *self
                 .interrupt_due
-                .get_or_insert_with(|| self.now + system.timing.lag(6))
+                .get_or_insert_with(|| self.now + system.timing.log_uniform(6))
                 <= self.now
             {
                 if idle {
                     self.hart.take_interrupt(interrupt);
-                    self.code.recheck();
+                    self.icache.forget_current_line();
                     (self.interrupt_due, self.window.next_runs_alone) = (None, false);
-                    self.arrive();
+                    self.record_checkpoint();
                 }
                 return idle;
             }
@@ -250,7 +236,7 @@ impl<'a> Cpu<'a> {
             return false;
         }
         let fetched = self
-            .code
+            .icache
             .fetch(pc, &self.hart, &mut self.tlb, system.memory);
         let (inst, length) =
             match fetched.and_then(|bits| Ok((self.hart.admit(bits)?, isa::length(bits)))) {
@@ -262,7 +248,7 @@ impl<'a> Cpu<'a> {
             Class::Fence if inst.op == Op::FenceI => {
                 return idle && self.run_system(inst, length, system);
             }
-            Class::Store if self.flaws.has(Flaw::N2) && inst.op.size() < 4 && !idle => {
+            Class::Store if self.faults.has(Fault::N2) && inst.op.size() < 4 && !idle => {
                 return false;
             }
             Class::Store if self.refuses_narrow_store(inst) => {
@@ -286,7 +272,7 @@ impl<'a> Cpu<'a> {
             | Class::Float
             | Class::Branch
             | Class::Jump
-                if idle && !is_slow_zero(inst) =>
+                if idle && !is_self_remainder(inst) =>
             {
                 match self.hart.compute(inst, pc, length, self.hart.sources(inst)) {
                     Ok(result) => self.retire(inst, result, system),
@@ -305,17 +291,17 @@ impl<'a> Cpu<'a> {
 
     #[inline]
     fn refuses_narrow_store(&self, store: Inst) -> bool {
-        self.flaws.has(Flaw::N2)
+        self.faults.has(Fault::N2)
             && store.op.size() < 4
-            && self.msips.contains(&self.address_of(store))
+            && self.msip_range.contains(&self.address_of(store))
     }
 
-    /// Whether a flaw has this read of `mip` run before the lines last changed.
+    /// Whether [`Fault::X1`] makes this read of `mip` see the lines from before their last change.
     fn reads_mip_early(&mut self, timing: &mut Timing) -> bool {
         const WINDOW_TICKS: u64 = 8;
         let since_read = self.now - std::mem::replace(&mut self.mip_read_at, self.now);
-        let has_risen = self.older_lines & !self.lines == 0;
-        since_read.max(self.now - self.lines_changed_at) < WINDOW_TICKS
+        let has_risen = self.previous_clint_lines & !self.clint_lines == 0;
+        since_read.max(self.now - self.clint_lines_changed_at) < WINDOW_TICKS
             && has_risen
             && timing.one_in(4)
     }
@@ -340,24 +326,26 @@ impl<'a> Cpu<'a> {
         }
     }
 
-    /// A trap does not empty the store buffer. Always true, as `start_next` means it.
+    /// Takes an exception, which does not drain the store buffer. Returns true, the result of
+    /// `start_next` for a hart that made progress.
     fn trap(&mut self, mut exception: Exception, system: &mut System) -> bool {
         if !exception.tval_known {
-            exception.tval = system.timing.junk() & self.hart.xlen().mask();
+            exception.tval = system.timing.random_bits() & self.hart.xlen().mask();
         }
         self.hart.take_exception(exception);
-        self.code.recheck();
+        self.icache.forget_current_line();
         self.window.next_runs_alone = false;
-        self.arrive();
+        self.record_checkpoint();
         true
     }
 
+    /// Runs a CSR, system or `fence.i` instruction with the window empty. False if it must wait.
     fn run_system(&mut self, inst: Inst, length: usize, system: &mut System) -> bool {
         let operand =
             |register: Reg| (register != Reg::ZERO).then(|| self.hart.x[register.index()]);
         match inst.op {
             Op::FenceI | Op::SfenceVma if self.window.has_buffered_stores() => return false,
-            Op::FenceI => self.code.flush(),
+            Op::FenceI => self.icache.flush(),
             Op::SfenceVma => self.tlb.flush(
                 operand(inst.rs1),
                 operand(inst.rs2).map(|asid| asid & self.asid_mask),
@@ -370,19 +358,20 @@ impl<'a> Cpu<'a> {
             }
             _ => {}
         }
-        let is_early = self.flaws.has(Flaw::X1)
+        let is_early = self.faults.has(Fault::X1)
             && inst.accessed_csr() == Some(Csr::MIP)
             && self.reads_mip_early(&mut system.timing);
         if is_early {
             self.hart
-                .drive_inputs(self.older_lines, system.memory.mtime);
+                .drive_inputs(self.previous_clint_lines, system.memory.mtime);
         }
         self.hart.execute_system(inst, length);
         if is_early {
-            self.hart.drive_inputs(self.lines, system.memory.mtime);
+            self.hart
+                .drive_inputs(self.clint_lines, system.memory.mtime);
         }
-        self.returned_at = (inst.op == Op::Mret).then_some(self.now);
-        self.code.recheck();
+        self.mret_at = (inst.op == Op::Mret).then_some(self.now);
+        self.icache.forget_current_line();
         let enables = matches!(
             inst.accessed_csr(),
             Some(
@@ -398,11 +387,12 @@ impl<'a> Cpu<'a> {
         if enables && inst.writes_csr() || matches!(inst.op, Op::Mret | Op::Sret) {
             self.interrupt_due = Some(self.now);
         }
-        self.arrive();
+        self.record_checkpoint();
         true
     }
 
-    /// An access that traps, is misaligned, or sets a page's A or D bit.
+    /// Runs an access that traps, is misaligned, or sets a page's A or D bit. False if it must
+    /// wait.
     fn run_unusual_access(&mut self, inst: Inst, length: usize, system: &mut System) -> bool {
         let (hart, memory, size) = (&self.hart, &*system.memory, inst.op.size());
         let [base, data, _] = hart.sources(inst);
@@ -413,7 +403,7 @@ impl<'a> Cpu<'a> {
         if cached.is_ok() && self.window.has_buffered_stores() {
             return false;
         }
-        // A and D are set in the entry as it is now, never in a stale copy.
+        // Set A and D in the page table entry in memory, never in a stale copy.
         let fresh = |_| {
             hart.locate(memory, inst.op, address, &mut |address| {
                 hart.walk(memory, address)

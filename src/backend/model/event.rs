@@ -1,4 +1,4 @@
-//! An instruction, as far as the order of memory accesses cares.
+//! What the ordering rules need to know about an instruction.
 
 use crate::isa::{Class, Inst, Op, fence};
 
@@ -9,7 +9,7 @@ pub enum Kind {
     Amo,
     Lr,
     Sc,
-    /// An SC that is bound to fail, and so is no memory operation.
+    /// An SC that was picked to fail, and so is not a memory operation.
     FailingSc,
     /// A conditional branch or a jump.
     Branch,
@@ -30,7 +30,7 @@ pub struct Bytes {
 }
 
 impl Bytes {
-    /// Those of an aligned access.
+    /// The bytes that an aligned access touches.
     pub fn at(address: u64, size: usize) -> Bytes {
         Bytes {
             doubleword: address & !7,
@@ -46,54 +46,60 @@ impl Bytes {
         self.mask.count_ones() as usize
     }
 
+    /// The value of these bytes, taken from their doubleword.
     pub fn extract(self, doubleword: u64) -> u64 {
         doubleword >> self.shift() & u64::MAX >> (64 - 8 * self.size())
     }
 
-    /// The bit of the doubleword at which they start.
+    /// The bit of the doubleword at which these bytes start.
     pub fn shift(self) -> u32 {
         8 * self.mask.trailing_zeros()
     }
 }
 
+/// The ordering state of one instruction in flight.
 #[derive(Clone, Copy, Debug)]
 pub struct Event {
     pub kind: Kind,
     pub acquire: bool,
     pub release: bool,
-    /// `None` until the address is known.
+    /// The bytes accessed. `None` until the address is known.
     pub bytes: Option<Bytes>,
     /// Whether the address is a device's.
     pub io: bool,
-    /// Whether it will be performed as soon as it may be.
-    pub prompt: bool,
-    /// `rs2`, once it is known.
+    /// Whether the access is performed as soon as the ordering rules allow.
+    pub has_no_delay: bool,
+    /// The value of `rs2`, once it is known.
     pub data: Option<u64>,
-    /// Performed, computed or resolved.
+    /// Whether the access is performed, the result computed, or the branch resolved.
     pub done: bool,
     /// The bytes of a performed load that another hart has written since.
     pub overwritten: u8,
-    /// A later access has been performed for good, so this one can no longer be thrown away.
+    /// Whether a later access has been performed irrevocably, so that this one can no longer be
+    /// squashed.
     pub pinned: bool,
-    /// The tick at which to perform it, drawn when nothing holds it back any more.
+    /// The tick at which to perform the access, drawn once nothing holds it back.
     pub due: Option<u64>,
-    pub traits: Traits,
+    pub triggers: FaultTriggers,
 }
 
-/// What only a planted flaw looks at.
+/// Facts about an instruction that only planted faults depend on.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Traits {
-    /// Its bytes are in memory that another hart uses too.
+pub struct FaultTriggers {
+    /// The access is to memory that another hart uses too.
     pub shared: bool,
-    /// An `amoswap`, or a branch to the next instruction: the outcome needs no waiting.
-    pub foregone: bool,
-    /// The offset in the page and the data, where only a zero idiom holds them up.
-    pub foreseen_offset: Option<u16>,
-    pub foreseen_data: Option<u64>,
-    /// Its address waited on a division.
-    pub divided: bool,
-    /// A load that met a waiting doubleword store, and is narrower.
-    pub mismatched: bool,
+    /// The instruction is an `amoswap` or a branch to the next instruction, so its effect is known
+    /// without waiting.
+    pub has_known_outcome: bool,
+    /// The address's offset in its page, if only a zero idiom such as `xor t0, a0, a0` makes it
+    /// wait.
+    pub early_offset: Option<u16>,
+    /// The store data, if only a zero idiom makes it wait.
+    pub early_data: Option<u64>,
+    /// The address, or for arithmetic the result, had to wait for a division.
+    pub waits_on_division: bool,
+    /// The load overlapped a wider doubleword store that was not performed yet.
+    pub has_size_mismatch: bool,
 }
 
 impl Event {
@@ -120,16 +126,16 @@ impl Event {
             release: inst.rl && (inst.aq || kind != Kind::Lr),
             bytes: None,
             io: false,
-            prompt: false,
+            has_no_delay: false,
             data: None,
             done: matches!(kind, Kind::Fence { .. } | Kind::FenceTso),
             overwritten: 0,
             pinned: false,
             due: None,
-            traits: Traits {
-                foregone: matches!(inst.op, Op::AmoswapW | Op::AmoswapD)
+            triggers: FaultTriggers {
+                has_known_outcome: matches!(inst.op, Op::AmoswapW | Op::AmoswapD)
                     || inst.op.class() == Class::Branch && inst.imm == 4,
-                ..Traits::default()
+                ..FaultTriggers::default()
             },
         }
     }
@@ -146,17 +152,17 @@ impl Event {
         self.reads() || self.writes() || self.kind == Kind::FailingSc
     }
 
-    /// Whether it can be undone after it is performed.
+    /// Whether the access can be undone after it is performed.
     pub fn is_revocable(&self) -> bool {
         self.kind == Kind::Load && !self.io
     }
 
-    /// Whether it is, or may turn out to be, an access to RAM.
+    /// Whether this is, or may turn out to be, an access to RAM.
     pub fn is_memory(&self) -> bool {
         (self.reads() || self.writes()) && !self.io
     }
 
-    /// The sets of a fence that it is in, or may turn out to be in.
+    /// The fence sets (I, O, R, W) that this access is in, or may turn out to be in.
     pub fn fence_sets(&self) -> u8 {
         let memory = u8::from(self.reads()) * fence::R + u8::from(self.writes()) * fence::W;
         let device = u8::from(self.reads()) * fence::I + u8::from(self.writes()) * fence::O;
@@ -167,7 +173,7 @@ impl Event {
         }
     }
 
-    /// Those of `bytes` that it is known to access.
+    /// The mask of those of `bytes` that this access is known to touch.
     pub fn overlap(&self, bytes: Bytes) -> u8 {
         self.bytes
             .filter(|own| own.doubleword == bytes.doubleword)

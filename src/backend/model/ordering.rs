@@ -7,21 +7,22 @@
 use smallvec::SmallVec;
 
 use super::event::{Bytes, Event, Kind};
-use super::flaws::{Flaw, Flaws};
+use super::faults::{Fault, FaultSet};
 use crate::isa::fence;
 use crate::profile::MemoryModel;
 
+/// The memory model that the hart obeys, and the planted faults that break it.
 #[derive(Clone, Copy)]
 pub struct Rules {
     pub model: MemoryModel,
-    pub flaws: Flaws,
+    pub faults: FaultSet,
 }
 
 impl Rules {
-    /// Whether a flaw lifts the rule with this number for `access`.
+    /// Whether a planted fault turns off rule `number` for `access`.
     #[inline]
-    pub fn lifts(self, number: u8, access: &Event) -> bool {
-        self.flaws.has(Flaw::Rule(number)) && access.traits.shared
+    pub fn is_broken(self, number: u8, access: &Event) -> bool {
+        self.faults.has(Fault::Rule(number)) && access.triggers.shared
     }
 }
 
@@ -34,14 +35,14 @@ pub fn may_perform<'a>(
     let (own_sets, mut fenced) = (b.fence_sets(), 0);
     for a in earlier.clone() {
         let is_narrow = matches!(a.kind, Kind::Fence { before, after } if before == after && before.is_power_of_two());
-        if !(rules.lifts(4, b) && is_narrow) {
+        if !(rules.is_broken(4, b) && is_narrow) {
             fenced |= sets_fenced_by(a, own_sets);
         }
         if !a.done && (rule_4_fence(a, fenced) || must_wait(a, b, rules)) {
             return false;
         }
     }
-    b.is_revocable() || !rule_2_may_yet_undo(earlier)
+    b.is_revocable() || !rule_2_may_still_replay(earlier)
 }
 
 /// Whether a fence holds back a CSR access, which counts as device input and output.
@@ -64,27 +65,27 @@ pub fn is_csr_access_fenced<'a>(
 }
 
 fn must_wait(a: &Event, b: &Event, rules: Rules) -> bool {
-    let lifted = |number, case: bool| rules.lifts(number, b) && case;
-    if lifted(8, (a.kind, b.kind) == (Kind::Lr, Kind::Sc)) {
+    let is_broken = |number, case: bool| rules.is_broken(number, b) && case;
+    if is_broken(8, (a.kind, b.kind) == (Kind::Lr, Kind::Sc)) {
         return false;
     }
     let in_memory = || {
-        rule_5_acquire(a) && !lifted(5, true)
-            || rule_6_release(b) && !lifted(6, true)
-            || rule_7_both_annotated(a, b) && !lifted(7, true)
+        rule_5_acquire(a) && !is_broken(5, true)
+            || rule_6_release(b) && !is_broken(6, true)
+            || rule_7_both_annotated(a, b) && !is_broken(7, true)
             || stronger_model(a, b, rules.model)
     };
     let is_plain = |event: &Event| matches!(event.kind, Kind::Load | Kind::Store);
     let is_elsewhere = || {
-        let offsets = a.traits.foreseen_offset.zip(b.bytes);
+        let offsets = a.triggers.early_offset.zip(b.bytes);
         a.kind == Kind::Load
             && offsets.is_some_and(|(own, b)| u64::from(own / 8) != b.doubleword % 4096 / 8)
     };
-    rule_1_same_address(a, b) && !lifted(1, is_plain(a) && is_plain(b))
+    rule_1_same_address(a, b) && !is_broken(1, is_plain(a) && is_plain(b))
         || rule_2_pinned_load(a, b)
         || rule_8_paired(a, b)
-        || rule_11_control(a, b) && !lifted(11, a.traits.foregone)
-        || rule_13_unknown_address(a, b) && !lifted(13, is_elsewhere())
+        || rule_11_control(a, b) && !is_broken(11, a.triggers.has_known_outcome)
+        || rule_13_unknown_address(a, b) && !is_broken(13, is_elsewhere())
         || a.is_memory() && b.is_memory() && in_memory()
 }
 
@@ -93,7 +94,7 @@ fn rule_1_same_address(a: &Event, b: &Event) -> bool {
     !b.is_revocable() && b.bytes.is_some_and(|bytes| a.overlap(bytes) != 0)
 }
 
-/// Of the events after the load `a`, which has just been performed, the first load that ran ahead
+/// Finds the first load in `later` that ran ahead of the load `a`, which has just been performed,
 /// and read an older store than `a` did, with no store to that byte between them.
 pub fn rule_2_stale_load<'a>(
     mut a: Bytes,
@@ -113,7 +114,7 @@ fn rule_2_pinned_load(a: &Event, b: &Event) -> bool {
 }
 
 /// Whether a load among `earlier` has run ahead of another of the same byte.
-fn rule_2_may_yet_undo<'a>(earlier: impl Iterator<Item = &'a Event>) -> bool {
+fn rule_2_may_still_replay<'a>(earlier: impl Iterator<Item = &'a Event>) -> bool {
     let mut ahead = SmallVec::<[Bytes; 16]>::new();
     for a in earlier {
         match (a.kind, a.done) {
@@ -160,7 +161,7 @@ fn rule_7_both_annotated(a: &Event, b: &Event) -> bool {
     (a.acquire || a.release) && (b.acquire || b.release)
 }
 
-/// There is one reservation, so all LRs and SCs take their turns at it.
+/// A hart has one reservation, so its LRs and SCs are performed in program order.
 fn rule_8_paired(a: &Event, b: &Event) -> bool {
     let reserves = |event: &Event| matches!(event.kind, Kind::Lr | Kind::Sc | Kind::FailingSc);
     reserves(a) && reserves(b)
@@ -174,7 +175,8 @@ fn rule_12_unknown_data(a: &Event) -> bool {
     a.data.is_none()
 }
 
-/// Of the events after a store whose address has just become known, the first load that missed it.
+/// Finds the first load in `later` that ran ahead of a store to its bytes, whose address has just
+/// become known.
 pub fn rule_12_missed_store<'a>(
     mut store: Bytes,
     mut later: impl Iterator<Item = &'a Event>,
@@ -199,8 +201,8 @@ fn stronger_model(a: &Event, b: &Event, model: MemoryModel) -> bool {
     }
 }
 
-/// The doubleword as a load of `bytes` sees it: `memory`, under the hart's own waiting stores.
-/// `None` while one of those cannot forward.
+/// The doubleword as a load of `bytes` sees it: `memory`, overlaid with the hart's own waiting
+/// stores. `None` while one of those stores cannot forward its data.
 pub fn forward<'a>(
     mut bytes: Bytes,
     memory: u64,
@@ -213,12 +215,12 @@ pub fn forward<'a>(
         if taken == 0 {
             continue;
         }
-        if rule_3_atomic_source(a) && !(rules.lifts(3, a) && a.traits.foregone)
-            || rule_12_unknown_data(a) && !rules.lifts(12, a)
+        if rule_3_atomic_source(a) && !(rules.is_broken(3, a) && a.triggers.has_known_outcome)
+            || rule_12_unknown_data(a) && !rules.is_broken(12, a)
         {
             return None;
         }
-        let data = (a.data.or(a.traits.foreseen_data)? << a.bytes?.shift()).to_le_bytes();
+        let data = (a.data.or(a.triggers.early_data)? << a.bytes?.shift()).to_le_bytes();
         for byte in (0..8).filter(|byte| taken >> byte & 1 != 0) {
             value[byte] = data[byte];
         }

@@ -1,9 +1,11 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::isa::{Symbols, assemble};
-use crate::profile::MemoryModel;
+use crate::backend::Snapshots;
+use crate::isa::{Csr, Symbols, assemble};
+use crate::profile::{MemoryModel, Profile};
 use crate::program::layout::{EXIT_OFFSET, IMAGE_OFFSET};
+use crate::program::{Ending, Image, Segment};
 
 const DATA: u64 = 0x8000_8000;
 
@@ -62,7 +64,8 @@ fn small(harts: usize, memory_model: MemoryModel) -> Profile {
     profile
 }
 
-/// The values seen of some names: `1:a0` for a register, `x`, `y` or `z` for a word.
+/// For each run, the final values of `names`: `1:a0` for a hart's register, `x`, `y` or `z` for a
+/// word.
 fn outcomes(
     model: MemoryModel,
     texts: &[&str],
@@ -90,13 +93,13 @@ fn outcomes(
 }
 
 /// A program with a gap `@`, and an outcome that shows only if nothing in the gap keeps order.
-struct Shape {
+struct LitmusShape {
     texts: &'static [&'static str],
     names: &'static str,
     weak: &'static [u64],
 }
 
-impl Shape {
+impl LitmusShape {
     fn shows_under(&self, model: MemoryModel, gap: &str, runs: u32) -> bool {
         let texts: Vec<_> = self
             .texts
@@ -124,12 +127,12 @@ impl Shape {
     }
 }
 
-const SB: Shape = Shape {
+const SB: LitmusShape = LitmusShape {
     texts: &["sw t1, (s0); @; lw a0, (s1)", "sw t1, (s1); @; lw a0, (s0)"],
     names: "0:a0 1:a0",
     weak: &[0, 0],
 };
-const MP_READER: Shape = Shape {
+const MP_READER: LitmusShape = LitmusShape {
     texts: &[
         "sw t1, (s0); fence w, w; sw t1, (s1)",
         "lw a0, (s1); @; lw a1, (s0)",
@@ -137,19 +140,19 @@ const MP_READER: Shape = Shape {
     names: "1:a0 1:a1",
     weak: &[1, 0],
 };
-const MP_WRITER: Shape = Shape {
+const MP_WRITER: LitmusShape = LitmusShape {
     texts: &[
         "sw t1, (s0); @; sw t1, (s1)",
         "lw a0, (s1); fence r, r; lw a1, (s0)",
     ],
     ..MP_READER
 };
-const LB: Shape = Shape {
+const LB: LitmusShape = LitmusShape {
     texts: &["lw a0, (s0); @; sw t1, (s1)", "lw a0, (s1); @; sw t1, (s0)"],
     names: "0:a0 1:a0",
     weak: &[1, 1],
 };
-const TWO_PLUS_TWO_W: Shape = Shape {
+const TWO_PLUS_TWO_W: LitmusShape = LitmusShape {
     texts: &["sw t1, (s0); @; sw t2, (s1)", "sw t1, (s1); @; sw t2, (s0)"],
     names: "x y",
     weak: &[1, 1],
@@ -213,23 +216,24 @@ fn stronger_models_keep_more_order() {
 fn annotations_order_one_way() {
     let texts = &["sw t1, (s0); fence w, w; sw t1, (s1)", "@; lw a1, (s0)"];
     let acquire = ["lr.w.aq a0, (s1)", "amoor.w.aq a0, x0, (s1)"];
-    Shape { texts, ..MP_READER }.check(&["lr.w a0, (s1)", "amoor.w.rl a0, x0, (s1)"], &acquire);
+    LitmusShape { texts, ..MP_READER }
+        .check(&["lr.w a0, (s1)", "amoor.w.rl a0, x0, (s1)"], &acquire);
     let texts = &[
         "sw t1, (s0); @ x0, t1, (s1)",
         "lw a0, (s1); fence r, r; lw a1, (s0)",
     ];
-    Shape { texts, ..MP_READER }.check(&["amoswap.w.aq"], &["amoswap.w.rl"]);
+    LitmusShape { texts, ..MP_READER }.check(&["amoswap.w.aq"], &["amoswap.w.rl"]);
     let texts = &[
         "amoswap.w.rl x0, t1, (s0); @ a0, (s1)",
         "amoswap.w.rl x0, t1, (s1); @ a0, (s0)",
     ];
-    Shape { texts, ..SB }.check(&["lr.w"], &["lr.w.aq"]);
+    LitmusShape { texts, ..SB }.check(&["lr.w"], &["lr.w.aq"]);
 }
 
 #[test]
 fn loads_of_one_address_never_go_back() {
     let texts = &["sw t1, (s0)", "lw a2, (s1); @; lw a0, (s2); lw a1, (s0)"];
-    Shape { texts, ..MP_READER }.check(&[], &["mv s2, s0", "xor t0, a2, a2; add s2, s0, t0"]);
+    LitmusShape { texts, ..MP_READER }.check(&[], &["mv s2, s0", "xor t0, a2, a2; add s2, s0, t0"]);
 }
 
 #[test]
@@ -238,7 +242,7 @@ fn loads_that_read_the_same_store_may_swap() {
         "sw t1, (s0); fence w, w; sw t1, (s1)",
         "lw a0, (s1); xor t0, a0, a0; add t0, t0, s2; lw x0, (t0); lw a2, (s2); add s0, s0, a2; lw a1, (s0)",
     ];
-    Shape { texts, ..MP_READER }.check(&[""], &[]);
+    LitmusShape { texts, ..MP_READER }.check(&[""], &[]);
 }
 
 #[test]
@@ -251,7 +255,7 @@ fn a_store_forwards_early_unless_it_is_atomic_or_its_data_is_late() {
     let same_address = "mv s2, s1; sw t2, (s2)";
     let atomic = "beqz a0, 1f; 1: amoswap.w x0, t1, (s2)";
     let late_address = "xor t0, a0, a0; add t0, t0, s2; sw t1, (t0)";
-    Shape { texts, ..MP_READER }.check(
+    LitmusShape { texts, ..MP_READER }.check(
         &[behind_branch, same_address],
         &["sw a0, (s2)", atomic, late_address],
     );
@@ -286,7 +290,7 @@ fn an_ipi_orders_memory_only_behind_an_io_fence() {
         "sw t1, (s0); @; sw t1, 4(s3)",
         "1: csrr t0, mip; andi t0, t0, 8; beqz t0, 1b; fence i, r; lw a0, (s0)",
     ];
-    Shape {
+    LitmusShape {
         texts,
         names: "1:a0",
         weak: &[0],
@@ -331,7 +335,7 @@ fn a_load_that_runs_again_repeats_no_later_atomic() {
 #[test]
 fn code_is_stale_until_fence_i() {
     let texts = &["la t0, 1f; li t3, 0x00100513; sw t3, (t0); fence; @; 1: li a0, 2"];
-    Shape {
+    LitmusShape {
         texts,
         names: "0:a0",
         weak: &[2],
@@ -347,7 +351,7 @@ fn a_translation_is_stale_until_sfence_vma() {
                    li t0, 8 << 60 | (DATA + 0x1000) >> 12; csrw satp, t0; sfence.vma
                    li t4, 1 << 17 | 1 << 11; csrw mstatus, t4; lw x0, (x0); csrw mstatus, x0
                    sd x0, (t3); fence; @; csrw mstatus, t4; lw x0, (x0); li a0, 1; 1: csrw mstatus, x0"];
-    Shape {
+    LitmusShape {
         texts,
         names: "0:a0",
         weak: &[1],
@@ -388,15 +392,16 @@ fn endings_seed_and_snapshots() {
 }
 
 #[test]
-fn generated_programs_find_every_flaw() {
+fn generated_programs_find_every_fault() {
     let profile = Profile::load("rocket2").unwrap();
     let generator = crate::generate::Generator::new(&profile).unwrap();
     let mut judge = crate::verdict::Judge::new(profile.memory_model);
-    let mut hidden: Vec<_> = FLAWS.iter().map(|(_, name, _)| name.to_string()).collect();
+    let mut undetected: Vec<_> = FAULTS.iter().map(|(_, name, _)| name.to_string()).collect();
     for index in 0..3000 {
         let (program, _) = generator.program(1, index);
-        hidden.retain(|name| {
-            let mut model = Model::new(&profile).with(Flaws::named(std::slice::from_ref(name)));
+        undetected.retain(|name| {
+            let mut model =
+                Model::new(&profile).with_faults(FaultSet::named(std::slice::from_ref(name)));
             let observation = model.run(&program.image, index as u32, Snapshots::End);
             judge
                 .judge(&program, &observation)
@@ -404,9 +409,9 @@ fn generated_programs_find_every_flaw() {
                 .diagnosis
                 .is_none()
         });
-        if hidden.is_empty() {
+        if undetected.is_empty() {
             return;
         }
     }
-    panic!("not found: {hidden:?}");
+    panic!("not found: {undetected:?}");
 }

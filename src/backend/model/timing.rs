@@ -3,22 +3,25 @@
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+/// The model's random generator.
 pub struct Timing(Xoshiro256PlusPlus);
 
-/// How slow a hart is for a while. A mix of moods finds more orders than any one distribution.
+/// A hart's load and store latencies for a stretch of time. Changing them finds more orders than
+/// any one distribution.
 #[derive(Clone, Copy)]
-pub struct Mood {
+pub struct LatencyPhase {
     pub loads: Latency,
     pub stores: Latency,
-    /// The tick at which to draw the next.
+    /// The tick at which this phase ends.
     pub until: u64,
 }
 
+/// The distribution of delays for one kind of access.
 #[derive(Clone, Copy)]
 pub struct Latency {
-    /// How many accesses in 16 are late.
-    late: u64,
-    longest: u64,
+    /// How many accesses in 16 are delayed.
+    delayed_in_16: u64,
+    max_ticks: u64,
 }
 
 impl Timing {
@@ -27,13 +30,13 @@ impl Timing {
     }
 
     #[inline]
-    pub fn junk(&mut self) -> u64 {
+    pub fn random_bits(&mut self) -> u64 {
         self.0.next_u64()
     }
 
     #[inline]
     pub fn below(&mut self, bound: u64) -> u64 {
-        ((u128::from(self.junk()) * u128::from(bound)) >> 64) as u64
+        ((u128::from(self.random_bits()) * u128::from(bound)) >> 64) as u64
     }
 
     #[inline]
@@ -41,25 +44,25 @@ impl Timing {
         self.below(odds) == 0
     }
 
-    /// Below `2^bits`, with every order of magnitude as likely.
+    /// A random number below `2^bits`, with every order of magnitude equally likely.
     #[inline]
-    pub fn lag(&mut self, bits: u64) -> u64 {
+    pub fn log_uniform(&mut self, bits: u64) -> u64 {
         let bound = 1 << self.below(bits + 1);
         self.below(bound)
     }
 
     /// The ticks for which each hart runs before the next has its turn.
     #[inline]
-    pub fn turn(&mut self) -> u64 {
-        1 + self.lag(6)
+    pub fn time_slice(&mut self) -> u64 {
+        1 + self.log_uniform(6)
     }
 
-    pub fn mood(&mut self, now: u64) -> Mood {
+    pub fn latency_phase(&mut self, now: u64) -> LatencyPhase {
         let mut latency = || Latency {
-            late: [0, 1, 2, 4, 8, 8][self.below(6) as usize],
-            longest: 8 << self.below(5),
+            delayed_in_16: [0, 1, 2, 4, 8, 8][self.below(6) as usize],
+            max_ticks: 8 << self.below(5),
         };
-        Mood {
+        LatencyPhase {
             loads: latency(),
             stores: latency(),
             until: now + 64 + self.below(1024),
@@ -69,47 +72,47 @@ impl Timing {
     /// How long an access waits once it is free to be performed.
     #[inline]
     pub fn delay(&mut self, latency: Latency) -> u64 {
-        if self.below(16) < latency.late {
-            1 + self.below(latency.longest)
+        if self.below(16) < latency.delayed_in_16 {
+            1 + self.below(latency.max_ticks)
         } else {
             0
         }
     }
 }
 
-/// A guess at which memory only one hart uses. No other hart can tell whether an access there is
-/// late, so few of those are, and the harts spend more of their time on the fast path.
-pub struct Sharing {
-    /// For each block, the hart that uses it and how many times it has.
-    streaks: [(u8, u8); 1024],
+/// Predicts which memory only one hart uses. No other hart can see a delay there, so few such
+/// accesses are delayed, and the harts spend more time on the fast path.
+pub struct SharingPredictor {
+    /// For each block of memory, the hart that uses it and its count of accesses.
+    blocks: [(u8, u8); 1024],
 }
 
-impl Sharing {
+impl SharingPredictor {
     const BLOCK_BYTES: u64 = 512;
-    const LONG_STREAK: u8 = 12;
-    /// In place of a hart, for a block that two have used.
+    const PRIVATE_AFTER_ACCESSES: u8 = 12;
+    /// Stands in place of a hart's number, for a block that two harts have used.
     const SHARED: u8 = u8::MAX;
 
-    pub fn new() -> Sharing {
-        Sharing {
-            streaks: [(0, 0); 1024],
+    pub fn new() -> SharingPredictor {
+        SharingPredictor {
+            blocks: [(0, 0); 1024],
         }
     }
 
     pub fn is_shared(&self, address: u64) -> bool {
-        self.streaks[(address / Self::BLOCK_BYTES) as usize % 1024].0 == Self::SHARED
+        self.blocks[(address / Self::BLOCK_BYTES) as usize % 1024].0 == Self::SHARED
     }
 
     /// Counts an access, and says whether its block looks private.
     #[inline]
     pub fn looks_private(&mut self, hart: u8, address: u64) -> bool {
-        let (user, streak) = &mut self.streaks[(address / Self::BLOCK_BYTES) as usize % 1024];
-        *user = if *user == hart || *streak == 0 {
+        let (user, accesses) = &mut self.blocks[(address / Self::BLOCK_BYTES) as usize % 1024];
+        *user = if *user == hart || *accesses == 0 {
             hart
         } else {
             Self::SHARED
         };
-        *streak = streak.saturating_add(1);
-        *user == hart && *streak > Self::LONG_STREAK
+        *accesses = accesses.saturating_add(1);
+        *user == hart && *accesses > Self::PRIVATE_AFTER_ACCESSES
     }
 }

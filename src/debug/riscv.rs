@@ -1,12 +1,12 @@
-//! Snapshots and checkpoints.
+//! Snapshots and checkpoints through a standard RISC-V debug module.
 //!
 //! Rocket takes 138 cycles for each register that an abstract command reads, and reads no CSR or
 //! FPR that way. So one command jumps from the program buffer to `firmware/snapshot.s`, which
 //! stores them all in uncached memory. That touches no data cache and no RAM of the test.
 
 use super::{
-    DebugError, Dump,
-    dump::{S0, TRIGGER_SLOT},
+    dump::{DumpArea, S0, TRIGGER_SLOT},
+    error::DebugError,
     module::DebugModule,
 };
 use crate::{
@@ -26,30 +26,37 @@ fn execute_trigger(xlen: Xlen) -> u64 {
     address_match | debug_only | enter_debug_mode | all_modes | execute
 }
 
-/// The harts of one debug module.
-pub struct Probe {
+/// Debug access to the harts of one debug module.
+pub struct RiscvDebugger {
     module: DebugModule,
     harts: usize,
-    dump: Dump,
-    /// For memory that the harts reach uncached and untranslated.
+    dump: DumpArea,
+    /// The assembled snapshot routine. It must be loaded where the harts fetch uncached and
+    /// untranslated.
     pub code: Vec<u8>,
-    /// Program buffers that jump to its two entries.
+    /// Program buffer contents that jump to the routine's two entry points.
     to_snapshot: Vec<u32>,
     to_checkpoint: Vec<u32>,
 }
 
-impl Probe {
-    /// `window` is the bus address of the debug module's registers, and `code` the harts' of the code.
-    pub fn new(window: u32, harts: usize, dump: Dump, code: u64) -> Result<Self, AsmError> {
+impl RiscvDebugger {
+    /// `window` is the bus address of the debug module's registers, and `code` the address at which
+    /// the harts see the snapshot routine.
+    pub fn new(window: u32, harts: usize, dump: DumpArea, code: u64) -> Result<Self, AsmError> {
         let xlen = dump.isa.xlen;
-        let routine = assemble(&dump.fill_in(SOURCE, "s0"), code, xlen, &dump.symbols())?;
+        let routine = assemble(
+            &dump.expand_save_macros(SOURCE, "s0"),
+            code,
+            xlen,
+            &dump.symbols(),
+        )?;
         let jump = |label: &str| {
             let target = routine.labels[label];
             let (page, offset) = (target & !0x7ff, target & 0x7ff);
             let text = format!("li s0, {page:#x}; jalr x0, {offset}(s0)");
             Ok(words(&assemble(&text, 0, xlen, &Symbols::default())?.bytes).collect())
         };
-        Ok(Probe {
+        Ok(RiscvDebugger {
             module: DebugModule { window, xlen },
             harts,
             to_snapshot: jump("snapshot")?,
@@ -98,6 +105,7 @@ impl Probe {
         Ok(snapshot)
     }
 
+    /// Halts `hart`, runs the routine that `jump` leads to, and reads what it dumped.
     async fn call(
         &self,
         bus: &mut impl Bus,
@@ -112,7 +120,7 @@ impl Probe {
             self.module.restart(bus).await?;
         }
         let s0 = result?;
-        let mut snapshot = self.dump.collect(bus, 0, with_csrs).await?;
+        let mut snapshot = self.dump.read_snapshot(bus, 0, with_csrs).await?;
         snapshot.gprs[S0] = s0;
         Ok(snapshot)
     }

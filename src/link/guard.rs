@@ -1,66 +1,75 @@
-//! The host's side of `gateware/gate.py`, which says why no fault of the link gets through.
+//! The host's side of the link guard, which makes an unreliable link safe with checksums and
+//! sequence numbers. The gateware's side says why no fault of the link gets through.
 
-use super::{Bus, Link, LinkError};
+use super::{bus::Bus, error::LinkError, transport::Link};
 use crate::soc::registers::{self, DIGEST_START, READ_DIGEST, SEQUENCE, WRITE_ADDRESS};
 
-/// Attempts in a row that may gain nothing.
-const ATTEMPTS: u32 = 24;
-/// Keyed writes between two looks at how many have happened.
-const WRITES_A_ROUND: usize = 16;
+/// How many attempts in a row may fail before the link is given up.
+const MAX_ATTEMPTS: u32 = 24;
+/// How many keyed writes are sent before the SoC's sequence number is read back. A keyed write
+/// carries a checksum of its address, data and sequence number.
+const WRITES_PER_BATCH: usize = 16;
 
-/// Its addresses are offsets in the gateware's window.
-pub struct Gate {
+/// A reliable [`Bus`] over a [`Link`]. Addresses are offsets from `origin`, the base of the
+/// gateware's window.
+pub struct LinkGuard {
     link: Link,
     origin: u32,
-    /// The simulator's own link, which has no faults and reaches memory behind the gate's back.
-    flawless: bool,
-    /// The keyed writes that the SoC has carried out.
+    /// Whether this is the simulator's direct link, which has no faults and reaches memory without
+    /// passing the guard.
+    lossless: bool,
+    /// How many keyed writes the SoC has carried out.
     sequence: u32,
-    /// What has crossed the link, both ways, without its framing.
+    /// The payload bytes that have crossed the link, in both directions.
     pub bytes: u64,
 }
 
-impl Gate {
-    pub async fn connect(link: Link, origin: u32, flawless: bool) -> Result<Self, LinkError> {
-        let mut gate = Self {
+impl LinkGuard {
+    pub async fn connect(link: Link, origin: u32, lossless: bool) -> Result<Self, LinkError> {
+        let mut guard = Self {
             link,
             origin,
-            flawless,
+            lossless,
             sequence: 0,
             bytes: 0,
         };
-        gate.sequence = gate.read_word(SEQUENCE).await?;
-        Ok(gate)
+        guard.sequence = guard.read_word(SEQUENCE).await?;
+        Ok(guard)
     }
 
-    pub fn is_flawless(&self) -> bool {
-        self.flawless
+    #[rustfmt::skip] #[allow(dead_code)]    pub fn is_flawless(&self) -> bool { self.is_lossless() } // SHIM
+    #[rustfmt::skip] #[allow(dead_code)]    pub async fn order_notes(&mut self, address: u32) -> Result<(), LinkError> { self.request_instrument_dump(address).await } // SHIM
+
+    pub fn is_lossless(&self) -> bool {
+        self.lossless
     }
 
-    /// A number that this SoC has not had since it was switched on.
+    /// The count of keyed writes. It only grows while the SoC is on, so it can serve as a unique
+    /// tag.
     pub fn sequence(&self) -> u32 {
         self.sequence
     }
 
-    /// Has a simulator replace its SoC with a new one.
+    /// Makes a simulator replace its SoC with a freshly powered one.
     pub async fn power_cycle(&mut self, address: u32, seed: u32) -> Result<(), LinkError> {
         self.link.write(address, &[seed]).await?;
         self.sequence = self.read_word(SEQUENCE).await?;
         Ok(())
     }
 
-    /// Has a simulator write down what its instruments have seen.
-    pub async fn order_notes(&mut self, address: u32) -> Result<(), LinkError> {
+    /// Makes a simulator write its instruments' results to their files.
+    pub async fn request_instrument_dump(&mut self, address: u32) -> Result<(), LinkError> {
         self.link.read(&[address]).await.map(drop)
     }
 
-    /// Writes to an open bank. Only its checksums show what arrived.
+    /// Writes to an open memory bank with no check. The caller must compare the bank's checksums
+    /// afterwards.
     pub async fn write_plain(&mut self, offset: u32, words: &[u32]) -> Result<(), LinkError> {
         self.bytes += 4 * words.len() as u64;
         self.link.write(self.origin + offset, words).await
     }
 
-    /// Proves that the link is in step, and that the SoC has heard no other host and no reset.
+    /// Checks that the link is in step, and that the SoC has seen no other host and no reset.
     pub async fn confirm(&mut self) -> Result<(), LinkError> {
         match self.read_word(SEQUENCE).await? == self.sequence {
             true => Ok(()),
@@ -77,48 +86,50 @@ impl Gate {
         self.link.read(&addresses).await
     }
 
-    async fn note_failure(&mut self, failures: &mut u32) -> Result<(), LinkError> {
+    async fn count_failure(&mut self, failures: &mut u32) -> Result<(), LinkError> {
         *failures += 1;
+        tracing::info!("a transfer failed its checksum ({failures} of {MAX_ATTEMPTS} attempts)");
         match *failures {
-            // One flipped bit leaves the link in step.
+            // A first failure is likely one flipped bit, which needs no resynchronisation.
             1 => Ok(()),
-            ATTEMPTS => Err(LinkError::Garbled(ATTEMPTS)),
+            MAX_ATTEMPTS => Err(LinkError::Garbled(MAX_ATTEMPTS)),
             _ => self.link.resynchronise().await,
         }
     }
 }
 
+/// The digest that the gateware computes over a burst of reads.
 fn read_digest(offsets: &[u32], words: &[u32]) -> u32 {
     std::iter::zip(offsets, words).fold(DIGEST_START, |state, (offset, &word)| {
         registers::fold(state, word) ^ (offset / 4)
     })
 }
 
-impl Bus for Gate {
+impl Bus for LinkGuard {
     fn runs_freely(&self) -> bool {
-        !self.flawless
+        !self.lossless
     }
 
     async fn write_each(&mut self, mut writes: &[(u32, u32)]) -> Result<(), LinkError> {
         let mut failures = 0;
         while !writes.is_empty() {
-            let round = &writes[..writes.len().min(WRITES_A_ROUND)];
-            for (ahead, &(offset, word)) in (0..).zip(round) {
+            let batch = &writes[..writes.len().min(WRITES_PER_BATCH)];
+            for (ahead, &(offset, word)) in (0..).zip(batch) {
                 let key = registers::digest([offset, word]) ^ self.sequence.wrapping_add(ahead);
                 self.write_plain(WRITE_ADDRESS, &[offset, word, key])
                     .await?;
             }
-            let done = match self.flawless {
-                true => round.len() as u32,
+            let done = match self.lossless {
+                true => batch.len() as u32,
                 false => self.read_word(SEQUENCE).await?.wrapping_sub(self.sequence),
             };
-            if done as usize > round.len() {
+            if done as usize > batch.len() {
                 return Err(LinkError::Restarted);
             }
             self.sequence = self.sequence.wrapping_add(done);
             writes = &writes[done as usize..];
             match done {
-                0 => self.note_failure(&mut failures).await?,
+                0 => self.count_failure(&mut failures).await?,
                 _ => failures = 0,
             }
         }
@@ -126,32 +137,32 @@ impl Bus for Gate {
     }
 
     async fn read(&mut self, offsets: &[u32]) -> Result<Vec<u32>, LinkError> {
-        if self.flawless {
+        if self.lossless {
             return self.read_plain(offsets.iter().copied()).await;
         }
         // With the digest before and after it, each burst is exactly one request.
         let burst = self.link.depth() - 2;
         let mut words = vec![0; offsets.len()];
-        let mut open: Vec<_> = offsets.chunks(burst).zip(words.chunks_mut(burst)).collect();
+        let mut pending: Vec<_> = offsets.chunks(burst).zip(words.chunks_mut(burst)).collect();
         let mut failures = 0;
-        while !open.is_empty() {
-            let framed = open.iter().flat_map(|(offsets, _)| {
+        while !pending.is_empty() {
+            let framed = pending.iter().flat_map(|(offsets, _)| {
                 let digest = std::iter::once(READ_DIGEST);
                 digest.clone().chain(offsets.iter().copied()).chain(digest)
             });
             let framed: Vec<_> = framed.collect();
             let answer = self.read_plain(framed.into_iter()).await?;
-            let (mut answers, before) = (answer.chunks(burst + 2), open.len());
-            open.retain_mut(|(offsets, words)| match answers.next() {
+            let (mut answers, before) = (answer.chunks(burst + 2), pending.len());
+            pending.retain_mut(|(offsets, words)| match answers.next() {
                 Some([_, read @ .., digest]) if read_digest(offsets, read) == *digest => {
                     words.copy_from_slice(read);
                     false
                 }
                 _ => true,
             });
-            match open.len() < before {
+            match pending.len() < before {
                 true => failures = 0,
-                false => self.note_failure(&mut failures).await?,
+                false => self.count_failure(&mut failures).await?,
             }
         }
         Ok(words)

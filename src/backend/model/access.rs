@@ -1,0 +1,72 @@
+//! The steps of one memory access: translating its address, drawing its delay, and writing memory.
+
+use super::caches::Tlb;
+use super::event::{Bytes, Event};
+use super::system::System;
+use super::timing::LatencyPhase;
+use crate::isa::Inst;
+use crate::iss::Hart;
+
+/// What an access needs from the rest of the machine.
+pub struct Context<'a, 'm> {
+    pub hart: &'a Hart,
+    pub tlb: &'a mut Tlb,
+    pub system: &'a mut System<'m>,
+    pub latency_phase: &'a LatencyPhase,
+    pub now: u64,
+}
+
+/// Gives an access its physical address. `None` if it traps, is misaligned or must set an A or D
+/// bit.
+#[inline]
+pub fn locate(
+    id: u8,
+    inst: Inst,
+    base: u64,
+    event: &mut Event,
+    context: &mut Context,
+) -> Option<Bytes> {
+    let Context {
+        hart, tlb, system, ..
+    } = context;
+    let (size, memory) = (inst.op.size(), &*system.memory);
+    let address = hart.address(base, inst.imm);
+    let location = hart
+        .locate(memory, inst.op, address, &mut |address| {
+            tlb.walk(hart, memory, address)
+        })
+        .ok()?;
+    if address & (size as u64 - 1) != 0 || !location.is_plain() {
+        return None;
+    }
+    event.bytes = Some(Bytes::at(location.address, size));
+    event.io = !memory.is_ram(location.address, size);
+    event.triggers.shared = !event.io && system.sharing.is_shared(location.address);
+    event.has_no_delay = !event.io
+        && system.sharing.looks_private(id, location.address)
+        && !system.timing.one_in(16);
+    event.bytes
+}
+
+/// Whether the delay of an access that nothing holds back is over. The first call draws the delay.
+pub fn is_due(event: &mut Event, context: &mut Context) -> bool {
+    if event.has_no_delay {
+        return true;
+    }
+    let latency = if event.writes() {
+        context.latency_phase.stores
+    } else {
+        context.latency_phase.loads
+    };
+    *event
+        .due
+        .get_or_insert_with(|| context.now + context.system.timing.delay(latency))
+        <= context.now
+}
+
+pub fn perform_store(store: &mut Event, system: &mut System) {
+    store.done = true;
+    if let (Some(bytes), Some(data)) = (store.bytes, store.data) {
+        system.write(bytes, data);
+    }
+}

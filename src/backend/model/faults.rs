@@ -1,0 +1,82 @@
+//! Bugs that can be planted in the model, to show that programs reach them.
+//!
+//! Five are modelled on those that HartBreaker found in real cores. The others each break one rule of
+//! preserved program order, on memory that harts share.
+
+/// One planted fault. [`FAULTS`] describes each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    B1,
+    N1,
+    N2,
+    T1,
+    X1,
+    /// Breaks the rule of preserved program order with this number.
+    Rule(u8),
+}
+
+/// Every fault, with its name for `--fault` and its description.
+#[rustfmt::skip]
+pub const FAULTS: [(Fault, &str, &str); 18] = [
+    (Fault::B1, "b1", "Of three loads of one address, the youngest is not replayed when the middle one's address waited on a division"),
+    (Fault::N1, "n1", "A load that met its hart's waiting doubleword store with a smaller size replays no younger load"),
+    (Fault::N2, "n2", "A byte or halfword store to msip raises an access fault"),
+    (Fault::T1, "t1", "When mret enables a pending interrupt and the next fetch faults, the fault is taken first"),
+    (Fault::X1, "x1", "A read of mip soon after another may run ahead of it, and miss an interrupt that is pending"),
+    (Fault::Rule(1), "rule1", "A store passes an earlier load or store of the same bytes"),
+    (Fault::Rule(2), "rule2", "A load that ran ahead of another of the same bytes is never replayed"),
+    (Fault::Rule(3), "rule3", "An amoswap forwards its value before it is performed"),
+    (Fault::Rule(4), "rule4", "`fence r,r` and `fence w,w` order nothing"),
+    (Fault::Rule(5), "rule5", "Accesses pass an earlier acquire"),
+    (Fault::Rule(6), "rule6", "A release passes earlier accesses"),
+    (Fault::Rule(7), "rule7", "An acquire passes an earlier release"),
+    (Fault::Rule(8), "rule8", "An SC passes its own LR"),
+    (Fault::Rule(9), "rule9", "An address that a zero idiom ties to a load does not wait for it"),
+    (Fault::Rule(10), "rule10", "A store whose data a zero idiom ties to a load does not wait for it"),
+    (Fault::Rule(11), "rule11", "A store passes a branch whose two ways are the same"),
+    (Fault::Rule(12), "rule12", "A store whose data a zero idiom ties to a load forwards it early"),
+    (Fault::Rule(13), "rule13", "A store passes a load whose address a zero idiom ties to an earlier one"),
+];
+
+impl Fault {
+    #[rustfmt::skip] #[allow(dead_code)]    pub fn is_of_a_rule(self) -> bool { self.breaks_ppo_rule() } // SHIM
+
+    pub fn breaks_ppo_rule(self) -> bool {
+        matches!(self, Self::Rule(_))
+    }
+
+    fn bit(self) -> u32 {
+        1 << match self {
+            Self::Rule(number) => number,
+            Self::B1 => 16,
+            Self::N1 => 17,
+            Self::N2 => 18,
+            Self::T1 => 19,
+            Self::X1 => 20,
+        }
+    }
+}
+
+/// The faults that are planted in one model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FaultSet(u32);
+
+impl FaultSet {
+    /// The faults with these names. Names that are not in [`FAULTS`] are ignored.
+    pub fn named(names: &[String]) -> Self {
+        let chosen = FAULTS
+            .iter()
+            .filter(|(_, name, _)| names.iter().any(|n| n == name));
+        Self(chosen.map(|(fault, ..)| fault.bit()).sum())
+    }
+
+    #[inline]
+    pub fn has(self, fault: Fault) -> bool {
+        self.0 & fault.bit() != 0
+    }
+
+    #[inline]
+    pub fn any(self) -> bool {
+        self.0 != 0
+    }
+}

@@ -1,0 +1,206 @@
+//! The whole machine: loads an image, resets the harts, runs them in turn and reads the results.
+
+use super::cpu::Cpu;
+use super::faults::FaultSet;
+use super::system::System;
+use super::timing::{SharingPredictor, Timing};
+use crate::backend::Snapshots;
+use crate::isa::{Csr, Extension, status};
+use crate::iss::{Hart, Memory};
+use crate::profile::Profile;
+use crate::program::layout::{ENTRY_OFFSET, EXIT_FINISHED, TIMING_SEED_OFFSET};
+use crate::program::{Ending, Image, Observation, Segment, Snapshot};
+
+/// The watchdog's limit in ticks: a fixed part, plus a part for each instruction of each hart.
+const WATCHDOG_TICKS: u64 = 200_000;
+const WATCHDOG_TICKS_PER_INSTRUCTION: u64 = 200;
+
+/// What RAM holds outside the image.
+const UNWRITTEN_BYTE: u8 = 0xa5;
+
+/// A multi-hart machine that runs images without any RTL.
+pub struct Model {
+    profile: Profile,
+    reset_harts: Vec<Hart>,
+    /// The CSRs whose value reset leaves open.
+    undefined_csrs: Vec<Csr>,
+    memory: Memory,
+    faults: FaultSet,
+}
+
+impl Model {
+    pub fn new(profile: &Profile) -> Model {
+        let reset_harts: Vec<_> = (0..profile.harts)
+            .map(|id| Hart::new(profile, id))
+            .collect();
+        let mut undefined_csrs = reset_harts[0].csrs();
+        undefined_csrs.retain(|csr| !csr.is_read_only() && csr.pmpcfg_number().is_none());
+        Model {
+            profile: profile.clone(),
+            reset_harts,
+            undefined_csrs,
+            memory: Memory::new(profile),
+            faults: FaultSet::default(),
+        }
+    }
+
+    #[rustfmt::skip] #[allow(dead_code)]    pub fn with(self, faults: FaultSet) -> Model { self.with_faults(faults) } // SHIM
+
+    pub fn with_faults(self, faults: FaultSet) -> Model {
+        Model { faults, ..self }
+    }
+
+    /// Runs the image from reset. The result depends on nothing but the arguments.
+    pub fn run(&mut self, image: &Image, timing_seed: u32, snapshots: Snapshots) -> Observation {
+        let mut timing = Timing::new(timing_seed);
+        self.load(image, timing_seed, &mut timing);
+        let mut cpus: Vec<Cpu> = (0..self.profile.harts)
+            .map(|id| {
+                let checkpoints = image
+                    .checkpoints
+                    .get(id)
+                    .filter(|_| snapshots == Snapshots::Block);
+                let hart = self.power_up(id, &mut timing);
+                Cpu::new(
+                    id,
+                    hart,
+                    &self.profile,
+                    self.faults,
+                    checkpoints.map_or(&[], Vec::as_slice),
+                    &mut timing,
+                )
+            })
+            .collect();
+        let instructions = image.length.saturating_mul(cpus.len() as u64);
+        let limit = instructions
+            .saturating_mul(WATCHDOG_TICKS_PER_INSTRUCTION)
+            .saturating_add(WATCHDOG_TICKS);
+        let mut system = System {
+            memory: &mut self.memory,
+            timing,
+            sharing: SharingPredictor::new(),
+            stores: Vec::new(),
+        };
+        let ending = run_to_end(&mut cpus, &mut system, limit);
+        for cpu in &mut cpus {
+            cpu.flush_stores(&mut system);
+        }
+
+        let snapshot = |hart: &Hart| Snapshot {
+            pc: hart.pc,
+            gprs: hart.x,
+            fprs: if self.profile.isa.has(Extension::F) {
+                hart.f.to_vec()
+            } else {
+                Vec::new()
+            },
+            csrs: image.csrs.iter().map(|&csr| (csr, hart.csr(csr))).collect(),
+        };
+        let blocks = cpus.iter().filter(|_| snapshots == Snapshots::Block);
+        Observation {
+            ending,
+            harts: cpus.iter().map(|cpu| Some(snapshot(&cpu.hart))).collect(),
+            memory: image
+                .results
+                .iter()
+                .filter_map(|range| self.read_back(range))
+                .collect(),
+            blocks: blocks
+                .map(|cpu| cpu.at_checkpoints.iter().map(snapshot).collect())
+                .collect(),
+            test_cycles: 0,
+            assertion: None,
+        }
+    }
+
+    fn load(&mut self, image: &Image, timing_seed: u32, timing: &mut Timing) {
+        let (memory, map) = (&mut self.memory, self.profile.memory);
+        memory
+            .bytes_mut(map.ram_base, map.ram_size as usize)
+            .fill(UNWRITTEN_BYTE);
+        for Segment { address, bytes } in &image.segments {
+            if memory.is_ram(*address, bytes.len()) {
+                memory
+                    .bytes_mut(*address, bytes.len())
+                    .copy_from_slice(bytes);
+            }
+        }
+        memory.write(map.ram_base + TIMING_SEED_OFFSET, 4, timing_seed.into());
+        memory.msip.fill(false);
+        memory
+            .mtimecmp
+            .fill_with(|| timing.random_bits() >> timing.below(64));
+        memory.mtime = 0;
+    }
+
+    /// A hart with random values wherever the ISA manual defines none after reset.
+    fn power_up(&self, id: usize, timing: &mut Timing) -> Hart {
+        let mut hart = self.reset_harts[id].clone();
+        let float_mask = if self.profile.isa.has(Extension::D) {
+            u64::MAX
+        } else {
+            u32::MAX.into()
+        };
+        hart.pc = self.profile.memory.ram_base + ENTRY_OFFSET;
+        hart.x[1..].fill_with(|| timing.random_bits() & self.profile.xlen().mask());
+        hart.x[10] = id as u64;
+        hart.f.fill_with(|| timing.random_bits() & float_mask);
+        for &csr in &self.undefined_csrs {
+            let cleared = if csr == Csr::MSTATUS {
+                status::MIE | status::MPRV
+            } else {
+                0
+            };
+            hart.set_csr(csr, hart.legal_write(csr, timing.random_bits() & !cleared));
+        }
+        hart
+    }
+
+    fn read_back(&self, range: &std::ops::Range<u64>) -> Option<Segment> {
+        let (address, length) = (range.start, range.end.checked_sub(range.start)? as usize);
+        let bytes = self
+            .memory
+            .is_ram(address, length)
+            .then(|| self.memory.bytes(address, length))?;
+        Some(Segment {
+            address,
+            bytes: bytes.to_vec(),
+        })
+    }
+}
+
+/// Runs the harts in turn, a short time slice each, until all exit, one traps, or `limit` ticks
+/// pass.
+fn run_to_end(cpus: &mut [Cpu], system: &mut System, limit: u64) -> Ending {
+    let mtime_shift = system.timing.below(6);
+    let mut now = 0;
+    while now < limit {
+        let next = now + system.timing.time_slice();
+        let elapsed = (next >> mtime_shift) - (now >> mtime_shift);
+        system.memory.mtime = system.memory.mtime.wrapping_add(elapsed);
+        now = next;
+        for id in 0..cpus.len() {
+            cpus[id].run_until(now, system);
+            if cpus[id]
+                .exit_status
+                .is_some_and(|status| status != EXIT_FINISHED)
+            {
+                return Ending::StrayTrap { hart: id };
+            }
+            if !system.stores.is_empty() {
+                for (_, other) in cpus
+                    .iter_mut()
+                    .enumerate()
+                    .filter(|&(other, _)| other != id)
+                {
+                    other.window.snoop(&system.stores);
+                }
+                system.stores.clear();
+            }
+        }
+        if cpus.iter().all(|cpu| cpu.exit_status.is_some()) {
+            return Ending::Finished;
+        }
+    }
+    Ending::Watchdog
+}

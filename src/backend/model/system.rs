@@ -1,0 +1,36 @@
+//! The state that all harts of the model share.
+
+use super::event::Bytes;
+use super::timing::{SharingPredictor, Timing};
+use crate::iss::Memory;
+
+/// A write that other harts must snoop.
+#[derive(Clone, Copy)]
+pub enum Written {
+    Bytes(Bytes),
+    /// A misaligned store. It is rare, so it simply disturbs every load and reservation.
+    Anywhere,
+}
+
+/// What the harts share.
+pub struct System<'a> {
+    pub memory: &'a mut Memory,
+    pub timing: Timing,
+    pub sharing: SharingPredictor,
+    /// What the running hart has written in this time slice.
+    pub stores: Vec<Written>,
+}
+
+impl System<'_> {
+    /// Reads `bytes` from memory, each to its place in the doubleword.
+    #[inline]
+    pub fn read(&self, bytes: Bytes) -> u64 {
+        self.memory.read(bytes.address(), bytes.size()) << bytes.shift()
+    }
+
+    #[inline]
+    pub fn write(&mut self, bytes: Bytes, value: u64) {
+        self.memory.write(bytes.address(), bytes.size(), value);
+        self.stores.push(Written::Bytes(bytes));
+    }
+}

@@ -1,0 +1,107 @@
+//! A detector's account of what went wrong in a run.
+
+use super::{cause::Cause, kind::Kind};
+use crate::{
+    profile::{Erratum, Profile},
+    program::Place,
+};
+
+/// What is wrong with an observation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnosis {
+    pub kind: Kind,
+    /// The failure in one line.
+    pub summary: String,
+    /// The failure without addresses and values. Campaigns store it, and keep one example of each.
+    pub symptom: String,
+    /// The likely cause. Findings with the same cause form one group.
+    pub cause: Cause,
+    /// The section in which the failure showed.
+    pub section: Option<usize>,
+    /// The instructions that the failure is about.
+    pub places: Vec<Place>,
+    /// The evidence, in paragraphs.
+    pub details: String,
+    pub cycle: Option<CycleFiles>,
+    /// The blocks at which a second run should take snapshots, to find the wrong instruction.
+    pub suspect: Option<Suspect>,
+    /// Whether all that is known is that some result of a section was wrong.
+    pub is_signature_mismatch: bool,
+}
+
+impl Diagnosis {
+    pub fn new(kind: Kind, symptom: impl Into<String>, summary: String, details: String) -> Self {
+        Self {
+            kind,
+            summary,
+            symptom: symptom.into(),
+            cause: Cause::default_for(kind),
+            section: None,
+            places: Vec::new(),
+            details,
+            cycle: None,
+            suspect: None,
+            is_signature_mismatch: false,
+        }
+    }
+
+    /// The least specific diagnosis: a hart's signature was wrong at the end of a section.
+    pub fn wrong_signature(summary: String, details: String) -> Self {
+        Self {
+            is_signature_mismatch: true,
+            ..Self::new(Kind::State, "signature", summary, details)
+        }
+    }
+
+    /// The profile's erratum that waives this failure, if any.
+    pub fn waiver<'a>(&self, profile: &'a Profile) -> Option<&'a Erratum> {
+        let mut errata = profile.errata.iter();
+        errata.find(|erratum| erratum.waives(self.kind.name(), &self.summary))
+    }
+
+    /// Adds an instruction that the failure is about. The earliest `section` given is kept.
+    pub fn at(mut self, section: usize, place: Place) -> Self {
+        self.section = Some(self.section.map_or(section, |known| known.min(section)));
+        self.places.push(place);
+        self
+    }
+
+    /// Adds what a second run with block snapshots showed.
+    pub fn narrow_to(&mut self, block: Option<Self>) {
+        let first = self.details.trim_end();
+        match block {
+            Some(block) => {
+                self.details = format!(
+                    "{first}\n\nA second run took a snapshot at each block. {}",
+                    block.details
+                );
+                // Every other symptom is more specific than a list of wrong registers, so it stays.
+                if self.is_signature_mismatch {
+                    self.summary = block.summary;
+                    self.places = block.places;
+                }
+            }
+            None => {
+                self.details = format!(
+                    "{first}\n\nA second run took a snapshot at each block, and no register differed \
+                     there. The cause needs the timing of the first run, or leaves no trace in them."
+                );
+            }
+        }
+    }
+}
+
+/// A forbidden execution as a drawing, and as a litmus test for herd7.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CycleFiles {
+    pub svg: String,
+    /// `None` if the cut-down execution is still too large for a litmus test.
+    pub litmus: Option<String>,
+}
+
+/// The blocks of one hart between its last right value and its first wrong one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Suspect {
+    pub hart: usize,
+    pub blocks: std::ops::Range<usize>,
+}

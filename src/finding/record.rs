@@ -1,0 +1,89 @@
+//! The contents of `finding.json`.
+
+use std::{fmt, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::kind::Kind;
+use crate::profile::Profile;
+
+/// What a program ran on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TargetSetup {
+    /// The target, in the syntax of `--target`.
+    pub target: String,
+    /// The planted faults, with commas between them.
+    pub fault: Option<String>,
+    #[serde(default)]
+    pub assertions: bool,
+    /// The Verilog files that `--rtl` named.
+    pub rtl: Vec<PathBuf>,
+    /// SHA-256 of the core's Verilog, where the target was built from it.
+    pub rtl_hash: Option<String>,
+    pub soc: Profile,
+}
+
+/// The contents of `finding.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FindingRecord {
+    /// The format version of the whole folder.
+    pub version: u32,
+    /// The version of hartfuzz that wrote the finding.
+    pub hartfuzz: String,
+    pub kind: Kind,
+    pub summary: String,
+    pub timing_seed: u32,
+    /// How many reruns the SoC did between the upload and the failing run. Their timing seeds lead
+    /// up to `timing_seed`.
+    pub earlier_runs: u32,
+    pub board_check: Option<BoardCheck>,
+    #[serde(default)]
+    pub reduction: Option<Reduction>,
+    /// Whether the harts were halted at each block, which is part of the run's timing.
+    pub block_snapshots: bool,
+    #[serde(flatten)]
+    pub setup: TargetSetup,
+}
+
+/// What `reduce` started from, and how well the result shows the bug.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reduction {
+    pub instructions_before: u64,
+    /// How many new timing seeds were tried, and with how many the failure was `reproduced`.
+    pub runs: u32,
+    pub reproduced: u32,
+}
+
+/// The result of rerunning a failing program on a board, alternating with a program that had passed
+/// there. It tells a logic bug from marginal hardware.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BoardCheck {
+    pub rounds: u32,
+    pub failed_again: u32,
+    /// The rounds in which the known-good program failed. `None` if no program had passed yet.
+    pub known_good_failed: Option<u32>,
+}
+
+impl fmt::Display for BoardCheck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (again, rounds) = (self.failed_again, self.rounds);
+        write!(
+            f,
+            "On the board it failed again in {again} of {rounds} rounds. "
+        )?;
+        match self.known_good_failed {
+            None => f.write_str("No program had passed there yet, to compare it with."),
+            Some(0) if again > 0 => {
+                f.write_str("A known-good program passed each time, which points to a logic bug.")
+            }
+            Some(0) => f.write_str(
+                "A known-good program passed too: the bug is rare, or the hardware is marginal.",
+            ),
+            Some(failed) => write!(
+                f,
+                "A program that had passed failed in {failed}: suspect the clock, the power or the \
+                 heat, unless a replay in the simulator shows the bug."
+            ),
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! How a link fails.
+
+use std::{io, time::Duration};
+
+#[derive(Debug, thiserror::Error)]
+pub enum LinkError {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("no answer to {attempts} requests in {waited:.1?}")]
+    Silent { attempts: u32, waited: Duration },
+    #[error("{0} attempts in a row failed their checksum")]
+    Garbled(u32),
+    #[error("the SoC was reset, or another host is driving it")]
+    Restarted,
+}

@@ -1,0 +1,117 @@
+//! The coverage that only a run decides: how its races came out, and where its interrupts landed.
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::{tally::Tally, view::RunView};
+use crate::{
+    isa,
+    profile::Feature,
+    program::{
+        Check, Expectation, InterruptSource,
+        coverage::{Area, path_of},
+    },
+    rvwmo::{Access, EventId, Execution, Witness},
+};
+
+/// Typical L1 geometry: words within a line share it, and words a way apart share a set.
+const LINE_BYTES: u64 = 64;
+const WAY_BYTES: u64 = 4096;
+
+/// How many of these two accesses share: a doubleword, a cache line, a cache set.
+fn cache_proximity(a: &Access, b: &Access) -> u32 {
+    let (a, b) = (a.address, b.address);
+    let shared = [
+        a / 8 == b / 8,
+        a / LINE_BYTES == b / LINE_BYTES,
+        a % WAY_BYTES / LINE_BYTES == b % WAY_BYTES / LINE_BYTES,
+    ];
+    shared.into_iter().map(u32::from).sum()
+}
+
+/// The kind and size of an access, packed into one number.
+fn shape(access: &Access) -> u32 {
+    (access.kind as u32) << 4 | u32::from(access.size)
+}
+
+/// Counts the reads-from edges between harts, and the ordering rules that applied next to them.
+pub fn record_races(tally: &mut Tally, execution: &Execution, witness: &Witness) {
+    let access = |id: EventId| execution.harts[id.hart][id.index].access();
+    let mut raced = FxHashSet::default();
+    for (id, reader) in execution.accesses() {
+        let mut writers: SmallVec<[_; 8]> = witness.writers(id).collect();
+        writers.dedup();
+        let earlier = execution.harts[id.hart][..id.index].iter();
+        let before = earlier.rev().find_map(|event| event.access());
+        let context = before.map_or(0, |b| (b.kind as u32 + 1) << 2 | cache_proximity(b, reader));
+        for &from in writers.iter().filter(|from| from.hart != id.hart) {
+            raced.extend([id, from]);
+            let writer = access(from).map_or(0, shape);
+            let set = (reader.address % WAY_BYTES / LINE_BYTES) as u32;
+            let has_several_writers = u32::from(writers.len() > 1);
+            let shapes: [&[u32]; 2] = [
+                &[writer, shape(reader), has_several_writers, context],
+                &[writer >> 4, reader.kind as u32, set],
+            ];
+            for traits in shapes {
+                tally.coverage.hit(Area::ReadsFrom, traits, Feature::Races);
+            }
+        }
+    }
+    for (id, b) in execution.accesses() {
+        for index in Witness::neighbours(id) {
+            let earlier = EventId { index, ..id };
+            let is_tested = raced.contains(&id) || raced.contains(&earlier);
+            let Some(a) = access(earlier).filter(|_| is_tested) else {
+                continue;
+            };
+            let rules: SmallVec<[_; 13]> = witness.rules(index, id).collect();
+            for &rule in &rules {
+                tally.rules.insert(rule);
+                // If two rules order a pair, breaking one of them has no visible effect.
+                let alone = u32::from(rules.len() == 1);
+                let traits = [
+                    rule as u32,
+                    alone,
+                    shape(a),
+                    b.kind as u32,
+                    cache_proximity(a, b),
+                ];
+                tally
+                    .coverage
+                    .hit(Area::OrderingRules, &traits, Feature::Races);
+            }
+        }
+    }
+}
+
+/// Counts where an interrupt landed, if `check` is for one.
+pub fn record_landing(tally: &mut Tally, run: RunView, check: &Check) {
+    let Expectation::Interrupt(landing) = &check.expectation else {
+        return;
+    };
+    let Some(epc) = run.logged(landing.epc) else {
+        return;
+    };
+    let path_at = |pc| {
+        let inst = isa::decode(run.program.code_at(pc)?, run.program.xlen)?;
+        Some(path_of(inst.op) + 1)
+    };
+    // `precise` lists its states in program order, so the one before is the last that retired.
+    let place = landing.precise.iter().position(|state| state.epc == epc);
+    let retired = place.and_then(|place| landing.precise.get(place.checked_sub(1)?));
+    let (source, feature) = match landing.source {
+        InterruptSource::Ipi { .. } => (0, Feature::Ipis),
+        InterruptSource::SelfIpi => (1, Feature::Ipis),
+        InterruptSource::Timer => (2, Feature::Timers),
+        InterruptSource::CsrWrite => (3, Feature::PendingInterrupts),
+    };
+    let traits = [
+        source,
+        u32::from(landing.pending),
+        retired.and_then(|state| path_at(state.epc)).unwrap_or(0),
+        path_at(epc).unwrap_or(0),
+        place.map_or(0, |place| place as u32),
+    ];
+    tally.coverage.hit(Area::Landings, &traits, feature);
+}

@@ -1,0 +1,64 @@
+//! Final registers or private memory that differ from the reference simulator's.
+
+use std::fmt::Write;
+
+use crate::{
+    finding::{Diagnosis, Kind},
+    program::Snapshot,
+    verdict::{
+        context::{Context, Detection},
+        error::Incomplete,
+        registers::{difference_table, differences, register_names},
+        view::RunView,
+    },
+};
+
+pub fn detect(run: RunView, _: &mut Context) -> Detection {
+    for (hart, plan) in run.program.harts.iter().enumerate() {
+        let is_complete = |s: &&Snapshot| plan.end.iter().all(|e| e.register.read(s).is_some());
+        let snapshot = run.snapshot(hart).filter(is_complete);
+        let snapshot = snapshot.ok_or(Incomplete::Registers { hart })?;
+        let wrong = differences(&plan.end, snapshot);
+        if !wrong.is_empty() {
+            let summary = format!("hart {hart}: wrong {} at the end", register_names(&wrong));
+            let details = format!(
+                "Its signatures were all right. These differ:\n\n{}",
+                difference_table(&wrong)
+            );
+            let mut diagnosis = Diagnosis::new(Kind::State, "end state", summary, details);
+            diagnosis.suspect = Some(run.suspect(hart, plan.checks.len().saturating_sub(1)));
+            return Ok(Some(diagnosis));
+        }
+        if let Some(diagnosis) = wrong_private_memory(run, hart)? {
+            return Ok(Some(diagnosis));
+        }
+    }
+    Ok(None)
+}
+
+fn wrong_private_memory(run: RunView, hart: usize) -> Detection {
+    let mut first = None;
+    let mut rows = format!("  {:12}{:>20}{:>20}\n", "address", "expected", "seen");
+    for segment in &run.program.harts[hart].private {
+        for (word, address) in segment
+            .bytes
+            .as_chunks()
+            .0
+            .iter()
+            .zip(segment.range().step_by(8))
+        {
+            let expected = u64::from_le_bytes(*word);
+            let seen = run.observation.read(address, 8);
+            let seen = seen.ok_or(Incomplete::Memory { address })?;
+            if seen != expected {
+                first.get_or_insert(address);
+                let _ = writeln!(rows, "  {address:<#12x}{expected:#20x}{seen:#20x}");
+            }
+        }
+    }
+    Ok(first.map(|address| {
+        let summary = format!("hart {hart}: wrong private memory at {address:#x}");
+        let details = format!("Its registers are right, and no other hart writes there.\n\n{rows}");
+        Diagnosis::new(Kind::State, "private memory", summary, details)
+    }))
+}

@@ -1,0 +1,148 @@
+//! A section whose log the memory model forbids.
+
+use crate::{
+    finding::{Cause, CycleFiles, Diagnosis, Kind},
+    isa, litmus,
+    profile::MemoryModel,
+    program::{Action, HartPlan, Place},
+    rvwmo::{self, EventId},
+    verdict::{
+        context::{Context, Detection},
+        coverage,
+        error::Incomplete,
+        execution::{ObservedSection, execution},
+        view::RunView,
+    },
+};
+
+pub fn detect(run: RunView, context: &mut Context) -> Detection {
+    for index in 0..trusted_sections(run).min(run.program.sections.len()) {
+        if let Some(diagnosis) = check_section(run, index, context, true)? {
+            return Ok(Some(diagnosis));
+        }
+    }
+    Ok(None)
+}
+
+/// How many leading sections can be checked: their logs are complete, and every hart's
+/// signatures were right through them.
+fn trusted_sections(run: RunView) -> usize {
+    let right_signatures = |plan: &HartPlan| {
+        let signatures = plan
+            .checks
+            .iter()
+            .filter_map(|check| Some((check.slot, check.signature()?)));
+        signatures
+            .take_while(|&(slot, value)| run.logged(slot) == Some(value))
+            .count()
+    };
+    // One signature comes before the first section, and final values are logged a section late.
+    run.program
+        .harts
+        .iter()
+        .filter(|plan| !plan.checks.is_empty())
+        .map(right_signatures)
+        .min()
+        .unwrap_or(0)
+        .saturating_sub(2)
+}
+
+/// Checks one section against the memory model, and counts it in the tally.
+pub fn check_section(
+    run: RunView,
+    index: usize,
+    context: &mut Context,
+    counts_coverage: bool,
+) -> Detection {
+    let Context {
+        memory_model,
+        checker,
+        tally,
+        outcomes,
+    } = context;
+    let section = &run.program.sections[index];
+    let observed = execution(section, run.program.xlen, run.observation)
+        .ok_or(Incomplete::SectionLog { section: index })?;
+    tally.sections += 1;
+    tally.accesses += observed.execution.accesses().count() as u64;
+    if let Some(outcomes) = outcomes {
+        outcomes.record(index, section, run.observation);
+    }
+    for step in section.steps.iter().flatten() {
+        if let Action::StoreConditional {
+            outcome: Some(slot),
+            ..
+        } = step.action
+        {
+            tally.lone_scs += 1;
+            tally.lone_scs_succeeded += u64::from(slot.read(run.observation) == Some(0));
+        }
+    }
+    match checker.check(&observed.execution, *memory_model) {
+        rvwmo::Verdict::Allowed if !counts_coverage => {}
+        rvwmo::Verdict::Allowed => {
+            let witness = checker.witness(&observed.execution);
+            coverage::record_races(tally, &observed.execution, &witness);
+        }
+        rvwmo::Verdict::Undecided => tally.undecided += 1,
+        rvwmo::Verdict::Forbidden => {
+            return Ok(Some(explain_forbidden(
+                run,
+                *memory_model,
+                index,
+                &observed,
+            )));
+        }
+    }
+    Ok(None)
+}
+
+fn explain_forbidden(
+    run: RunView,
+    model: MemoryModel,
+    section: usize,
+    observed: &ObservedSection,
+) -> Diagnosis {
+    let Some(explanation) = rvwmo::explain(&observed.execution, model) else {
+        let summary = format!("section {section}: the memory model forbids what the harts saw");
+        let details = "observation.json has the logs.".to_owned();
+        let diagnosis = Diagnosis::new(Kind::MemoryOrder, "forbidden", summary, details);
+        return Diagnosis {
+            section: Some(section),
+            ..diagnosis
+        };
+    };
+    let label = |id: EventId| {
+        let step = observed.origins[id.hart][id.index];
+        format!(
+            "{:#x}  {}",
+            step.pc,
+            isa::disassemble(step.encoding, step.pc, run.program.xlen)
+        )
+    };
+    let summary = format!("section {section}: {}", explanation.summary());
+    let mut diagnosis = Diagnosis::new(
+        Kind::MemoryOrder,
+        explanation.shape(),
+        summary,
+        explanation.text(&label),
+    );
+    diagnosis.section = Some(section);
+    let place = |id: EventId| Place {
+        hart: id.hart,
+        pc: observed.origins[id.hart][id.index].pc,
+    };
+    diagnosis.places = explanation.events().map(place).collect();
+    let mut accesses = explanation.execution().accesses();
+    if accesses.any(|(_, access)| access.kind == rvwmo::Kind::StoreConditional)
+        && explanation.shape().contains("atomicity")
+    {
+        diagnosis.cause = Cause::Reservations;
+    }
+    let name = format!("hartfuzz-{}-{}", run.program.seed, run.program.index);
+    diagnosis.cycle = Some(CycleFiles {
+        svg: explanation.svg(&label),
+        litmus: litmus::export(&explanation, &name).ok(),
+    });
+    diagnosis
+}

@@ -1,0 +1,20 @@
+//! A finished run whose logs did not all arrive. It is neither a pass nor a finding.
+
+use crate::{
+    program::Ending,
+    verdict::{
+        context::{Context, Detection},
+        error::Incomplete,
+        view::RunView,
+    },
+};
+
+pub fn detect(run: RunView, _: &mut Context) -> Detection {
+    let mut ranges = run.program.image.results.iter();
+    let is_missing =
+        ranges.any(|range| !range.is_empty() && run.observation.read(range.start, 1).is_none());
+    if run.observation.ending == Ending::Finished && is_missing {
+        return Err(Incomplete::Logs);
+    }
+    Ok(None)
+}

@@ -1,0 +1,29 @@
+//! The detectors, in order of precedence.
+//!
+//! One bug trips several detectors: a wrong sum turns a branch, which hangs the other harts. So
+//! causes come before their effects, and the first diagnosis is the verdict.
+//!
+//! To add a detector, write a file here with a `detect` function of type [`Detector`], and put the
+//! file's name in the list below.
+
+use super::context::Detector;
+
+/// Declares each module, and lists its `detect` function in `DETECTORS`.
+macro_rules! detectors {
+    ($($name:ident,)*) => {
+        $(pub mod $name;)*
+        pub const DETECTORS: &[Detector] = &[$($name::detect),*];
+    };
+}
+
+detectors! {
+    assertion,
+    missing_logs,
+    memory_order,
+    block_snapshots,
+    logged_values,
+    stray_trap,
+    lost_interrupt,
+    hang,
+    end_state,
+}

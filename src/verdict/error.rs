@@ -1,0 +1,23 @@
+//! The error for a run that cannot be judged.
+
+/// The target said that the run finished, but did not deliver all that is needed to judge it.
+#[derive(Debug, thiserror::Error)]
+pub enum Incomplete {
+    #[error("{PREFIX} all the logs")]
+    Logs,
+    #[error("{PREFIX} the log of section {section}")]
+    SectionLog { section: usize },
+    #[error("{PREFIX} the registers of hart {hart}")]
+    Registers { hart: usize },
+    #[error("{PREFIX} the memory at {address:#x}")]
+    Memory { address: u64 },
+    #[error("{PREFIX} the results of {test}")]
+    #[allow(dead_code)] // SHIM
+    LitmusResults { test: String },
+    #[error("{PREFIX} {0}")] // SHIM
+    Described(String), // SHIM
+}
+
+const PREFIX: &str = "the run finished, but the target did not deliver";
+
+#[rustfmt::skip] #[allow(non_snake_case, dead_code)] pub fn Incomplete(what: String) -> Incomplete { Incomplete::Described(what) } // SHIM

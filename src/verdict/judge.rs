@@ -1,0 +1,114 @@
+//! Asks the detectors about a run, one after another.
+
+use super::{
+    context::{Context, Detection},
+    coverage,
+    detectors::{DETECTORS, block_snapshots, logged_values, memory_order},
+    error::Incomplete,
+    outcomes::Outcomes,
+    tally::Tally,
+    view::RunView,
+};
+use crate::{
+    finding::Diagnosis,
+    profile::MemoryModel,
+    program::{Observation, Program, Subject},
+    rvwmo::Checker,
+};
+
+/// Coverage costs more than the check, so only one in this many section logs of reruns is counted.
+const COVERAGE_SAMPLE_INTERVAL: u64 = 127;
+
+/// The result of judging one run.
+#[derive(Clone, Debug, Default)]
+pub struct Verdict {
+    /// `None` if the run passed.
+    pub diagnosis: Option<Diagnosis>,
+    pub tally: Tally,
+}
+
+/// Judges runs. It keeps the memory-model checker's buffers from one run to the next.
+pub struct Judge {
+    memory_model: MemoryModel,
+    checker: Checker,
+    /// Set this to `Some` to collect the distinct outcomes of the races.
+    pub outcomes: Option<Outcomes>,
+}
+
+impl Judge {
+    pub fn new(memory_model: MemoryModel) -> Self {
+        Self {
+            memory_model,
+            checker: Checker::default(),
+            outcomes: None,
+        }
+    }
+
+    /// Judges a whole run.
+    pub fn judge(
+        &mut self,
+        program: &Program,
+        observation: &Observation,
+    ) -> Result<Verdict, Incomplete> {
+        let run = RunView {
+            program,
+            observation,
+        };
+        let mut tally = Tally::default();
+        // A run in which an RTL assertion failed adds no coverage.
+        if observation.assertion.is_none() {
+            for check in program.harts.iter().flat_map(|plan| &plan.checks) {
+                coverage::record_landing(&mut tally, run, check);
+            }
+        }
+        let mut context = self.context(&mut tally);
+        let diagnosis = DETECTORS
+            .iter()
+            .find_map(|detect| detect(run, &mut context).transpose())
+            .transpose()?;
+        Ok(Verdict { diagnosis, tally })
+    }
+
+    /// Judges one log of a rerun on the SoC, whose gateware has checked the deterministic values.
+    pub fn judge_part(
+        &mut self,
+        program: &Program,
+        observation: &Observation,
+        subject: &Subject,
+        tally: &mut Tally,
+    ) -> Detection {
+        let run = RunView {
+            program,
+            observation,
+        };
+        match subject {
+            Subject::Section(index) => {
+                let is_sampled = tally.sections.is_multiple_of(COVERAGE_SAMPLE_INTERVAL);
+                memory_order::check_section(run, *index, &mut self.context(tally), is_sampled)
+            }
+            Subject::Checks { hart, checks } => Ok(checks.iter().find_map(|&index| {
+                let check = &program.harts[*hart].checks[index];
+                coverage::record_landing(tally, run, check);
+                let seen = run.logged(check.slot)?;
+                logged_values::judge_check(run, *hart, index, seen)
+            })),
+        }
+    }
+
+    fn context<'a>(&'a mut self, tally: &'a mut Tally) -> Context<'a> {
+        Context {
+            memory_model: self.memory_model,
+            checker: &mut self.checker,
+            tally,
+            outcomes: self.outcomes.as_mut(),
+        }
+    }
+}
+
+/// The first block whose snapshot differs, in a run that took block snapshots.
+pub fn first_wrong_block(program: &Program, observation: &Observation) -> Option<Diagnosis> {
+    block_snapshots::first_wrong_block(RunView {
+        program,
+        observation,
+    })
+}

@@ -1,0 +1,35 @@
+//! Counts of what the checks have covered.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{program::coverage::Coverage, rvwmo::Rule};
+
+/// How much was checked, summed over runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    pub sections: u64,
+    /// The memory accesses in the checked sections.
+    pub accesses: u64,
+    /// Sections on which the checker ran out of budget. They never count as allowed.
+    pub undecided: u64,
+    /// SCs that hold a reservation and are not retried, so may fail or succeed.
+    pub lone_scs: u64,
+    pub lone_scs_succeeded: u64,
+    /// The rules of preserved program order that ordered some pair in a race.
+    pub rules: BTreeSet<Rule>,
+    pub coverage: Coverage,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: &Self) {
+        self.sections += other.sections;
+        self.accesses += other.accesses;
+        self.undecided += other.undecided;
+        self.lone_scs += other.lone_scs;
+        self.lone_scs_succeeded += other.lone_scs_succeeded;
+        self.rules.extend(&other.rules);
+        self.coverage.add(&other.coverage);
+    }
+}
