@@ -16,7 +16,7 @@ pub struct TargetSetup {
     pub fault: Option<String>,
     #[serde(default)]
     pub assertions: bool,
-    /// The Verilog files that `--rtl` named.
+    /// The paths that `--rtl` named.
     pub rtl: Vec<PathBuf>,
     /// SHA-256 of the core's Verilog, where the target was built from it.
     pub rtl_hash: Option<String>,

@@ -11,7 +11,7 @@ pub enum Address {
     Udp { host: String, port: u16 },
     /// LiteX's `litex_server` over TCP.
     Tcp { host: String, port: u16 },
-    /// UARTBone.
+    /// UARTBone over a serial line.
     Serial { device: String, baud: u32 },
 }
 

@@ -10,8 +10,7 @@ pub trait Bus: Send {
         writes: &[(u32, u32)],
     ) -> impl Future<Output = Result<(), LinkError>> + Send;
 
-    /// Reads a word from each address. A retry may read an address again, so reads must have no
-    /// side effect.
+    /// Reads a word from each address. A retry may read an address more than once.
     fn read(
         &mut self,
         addresses: &[u32],

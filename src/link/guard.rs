@@ -1,5 +1,5 @@
 //! The host's side of the link guard, which makes an unreliable link safe with checksums and
-//! sequence numbers. The gateware's side says why no fault of the link gets through.
+//! sequence numbers. `gateware/link_guard.py` says why no fault of the link gets through.
 
 use super::{bus::Bus, error::LinkError, transport::Link};
 use crate::soc::registers::{self, DIGEST_START, READ_DIGEST, SEQUENCE, WRITE_ADDRESS};

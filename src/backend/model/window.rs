@@ -1,5 +1,5 @@
-//! One hart's out-of-order engine: it starts instructions, performs their accesses when the ordering
-//! rules allow, replays loads that ran too early, and retires in program order.
+//! One hart's out-of-order engine: it starts instructions, performs their accesses when the
+//! ordering rules allow, replays loads that ran too early, and retires in program order.
 
 use super::access::{Context, is_due, locate, perform_store};
 use super::event::{Bytes, Event, Kind};
@@ -260,7 +260,7 @@ impl Window {
         self.next_runs_alone = true;
     }
 
-    /// Resolves an access's address and data, and performs it if the ordering rules and its delay allow.
+    /// Resolves an access's operands, and performs it if the ordering rules and its delay allow.
     fn advance_access(&mut self, index: usize, context: &mut Context) {
         let slot = &mut self.slots[index];
         let (faults, triggers) = (self.rules.faults, slot.event.triggers);

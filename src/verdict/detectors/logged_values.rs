@@ -43,22 +43,36 @@ fn first_wrong_check(run: RunView) -> Option<Diagnosis> {
 pub fn judge_check(run: RunView, hart: usize, index: usize, seen: u64) -> Option<Diagnosis> {
     let check = &run.program.harts[hart].checks[index];
     let diagnosis = match &check.expectation {
-            Expectation::Value { of, value, mask } => ((seen ^ value) & mask != 0).then(|| {
-                let mut diagnosis = wrong_value(run, hart, check, of, value & mask, seen & mask);
-                diagnosis.suspect = Some(run.suspect(hart, index));
-                diagnosis
-            }),
-            Expectation::StoreConditionalFails => (seen == 0).then(|| {
-                let summary = format!("hart {hart}: the SC at {} succeeded with no reservation", run.describe_instruction(check.pc));
-                let details = "An SC must fail when another SC lies between it and the last LR, or when its \
-                               address is outside that LR's reservation set (`choices.reservation_bytes`).";
-                let details = format!("{details}\n\n{}", run.excerpt(hart, check.pc..check.pc));
-                let diagnosis = Diagnosis::new(Kind::MemoryOrder, "sc without reservation", summary, details);
-                Diagnosis { cause: Cause::Reservations, ..diagnosis }
-            }),
-            Expectation::Interrupt(landing) => judge_landing(run, hart, landing, seen),
-        };
+        Expectation::Value { of, value, mask } => ((seen ^ value) & mask != 0).then(|| {
+            let mut diagnosis = wrong_value(run, hart, check, of, value & mask, seen & mask);
+            diagnosis.suspect = Some(run.suspect(hart, index));
+            diagnosis
+        }),
+        Expectation::StoreConditionalFails => {
+            (seen == 0).then(|| sc_without_reservation(run, hart, check.pc))
+        }
+        Expectation::Interrupt(landing) => judge_landing(run, hart, landing, seen),
+    };
     Some(diagnosis?.at(check.section, Place { hart, pc: check.pc }))
+}
+
+fn sc_without_reservation(run: RunView, hart: usize, pc: u64) -> Diagnosis {
+    let at = run.describe_instruction(pc);
+    let summary = format!("hart {hart}: the SC at {at} succeeded with no reservation");
+    let details = format!(
+        "An SC must fail when another SC lies between it and the last LR, or when its \
+         address is outside that LR's reservation set (`choices.reservation_bytes`).\n\n{}",
+        run.excerpt(hart, pc..pc)
+    );
+    Diagnosis {
+        cause: Cause::Reservations,
+        ..Diagnosis::new(
+            Kind::MemoryOrder,
+            "sc without reservation",
+            summary,
+            details,
+        )
+    }
 }
 
 fn wrong_value(
@@ -80,7 +94,7 @@ fn wrong_value(
             let summary = format!("hart {hart}: a wrong result in section {}", check.section);
             let details = format!(
                 "Every deterministic result of a hart is folded into its signature. That was right at \
-                     the start of section {}, and at its end it is {values}.",
+                 the start of section {}, and at its end it is {values}.",
                 check.section
             );
             return Diagnosis::wrong_signature(summary, details);

@@ -135,7 +135,7 @@ fn explain_forbidden(
     diagnosis.places = explanation.events().map(place).collect();
     let mut accesses = explanation.execution().accesses();
     if accesses.any(|(_, access)| access.kind == rvwmo::Kind::StoreConditional)
-        && explanation.shape().contains("atomicity")
+        && explanation.breaks_atomicity()
     {
         diagnosis.cause = Cause::Reservations;
     }
