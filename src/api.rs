@@ -5,12 +5,12 @@ use std::fmt;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::{
-    backend::{self, Launcher, Snapshots, model::Flaws},
+    backend::{CoreOptions, LinkOptions, PreparedTarget, Snapshots, TargetName},
     finding::Diagnosis,
     generate::Generator,
     profile::Profile,
     program::{self, Observation, elf, listing},
-    soc::{self, BuildOptions},
+    runner::Runner,
     verdict::Judge,
 };
 
@@ -27,13 +27,14 @@ fn error(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
 pub struct Core(Generator);
 
 impl Core {
-    /// Takes the name of a built-in SoC, such as `rocket2`, or the path of a profile.
+    /// Loads a core by the name of a built-in SoC, such as `rocket2`, or the path of a profile.
     pub fn load(name_or_path: &str) -> Result<Self, Error> {
         let profile = Profile::load(name_or_path).map_err(error)?;
         Generator::new(&profile).map(Self).map_err(error)
     }
 
-    /// The same seed and index give the same program on every machine, within one release.
+    /// Generates a program. The same seed and index give the same program on every machine,
+    /// within one release.
     pub fn generate(&self, seed: u64, index: u64) -> Program {
         Program {
             code: self.0.program(seed, index).0,
@@ -54,12 +55,12 @@ impl Program {
         self.code.instructions
     }
 
-    /// Its disassembly, hart by hart.
+    /// The program's disassembly, hart by hart.
     pub fn listing(&self) -> String {
         listing::whole(&self.code)
     }
 
-    /// An ELF that runs it in any simulator.
+    /// An ELF that runs the program in any simulator.
     pub fn to_elf(&self, timing_seed: u32) -> Result<Vec<u8>, Error> {
         elf::export(&self.code.image, &self.profile, timing_seed).map_err(error)
     }
@@ -67,7 +68,7 @@ impl Program {
 
 /// Where programs run. Its methods block, so async code must call them on a thread of its own.
 pub struct Target {
-    target: backend::Target,
+    runner: Runner,
     profile: Profile,
     runtime: Runtime,
 }
@@ -75,41 +76,36 @@ pub struct Target {
 impl Target {
     /// The built-in machine that reorders accesses as far as the memory model allows.
     pub fn model(core: &Core) -> Result<Self, Error> {
-        Self::start(core, Launcher::Model(Flaws::default()))
+        Self::start(core, "model", &CoreOptions::default())
     }
 
     /// The core's RTL in Verilator. The files in `rtl` stand in for its own, as for `--rtl`.
     /// The first call builds for some minutes.
     pub fn simulator(core: &Core, rtl: &[&std::path::Path]) -> Result<Self, Error> {
-        let rtl = rtl.iter().map(|path| path.to_path_buf()).collect();
-        let options = BuildOptions {
-            rtl,
-            ..BuildOptions::default()
+        let options = CoreOptions {
+            rtl: rtl.iter().map(|path| path.to_path_buf()).collect(),
+            ..CoreOptions::default()
         };
-        let soc = soc::build(core.0.profile(), &options, |_| {}).map_err(error)?;
-        Self::start(
-            core,
-            Launcher::Sim {
-                soc,
-                faults: Vec::new(),
-            },
-        )
+        Self::start(core, "sim", &options)
     }
 
     /// An outside simulator, as for `--target exec:COMMAND`.
     pub fn command(core: &Core, command: &str) -> Result<Self, Error> {
-        Self::start(core, Launcher::Exec(command.to_owned()))
+        Self::start(core, &format!("exec:{command}"), &CoreOptions::default())
     }
 
-    fn start(core: &Core, launcher: Launcher) -> Result<Self, Error> {
+    fn start(core: &Core, target: &str, options: &CoreOptions) -> Result<Self, Error> {
+        let target: TargetName = target.parse().map_err(error)?;
+        let (profile, link) = (core.0.profile().clone(), LinkOptions::default());
+        let target =
+            PreparedTarget::new(&target, &profile, options, &link, &mut |_| {}).map_err(error)?;
         let runtime = Builder::new_current_thread()
             .enable_all()
             .build()
             .map_err(error)?;
-        let profile = core.0.profile().clone();
-        let target = runtime.block_on(launcher.start(&profile)).map_err(error)?;
+        let runner = runtime.block_on(Runner::start(&target)).map_err(error)?;
         Ok(Self {
-            target,
+            runner,
             profile,
             runtime,
         })
@@ -121,8 +117,8 @@ impl Target {
             return Err(error("the program was generated for another core"));
         }
         let run = self
-            .target
-            .run(&program.code.image, timing_seed, Snapshots::End);
+            .runner
+            .run_image(&program.code.image, timing_seed, Snapshots::End);
         let observation = self.runtime.block_on(run).map_err(error)?;
         Ok(Run {
             program,
@@ -138,7 +134,7 @@ pub struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// Judges it with the reference simulator's results and the memory model.
+    /// Judges the run with the reference simulator's results and the memory model.
     pub fn check(&self) -> Result<Verdict, Error> {
         let Program { code, profile } = self.program;
         let verdict = Judge::new(profile.memory_model)
@@ -159,9 +155,9 @@ impl Run<'_> {
 pub enum Verdict {
     /// The ISA allows all that the harts did.
     Allowed,
-    /// It forbids something.
+    /// The harts did something that the ISA forbids.
     Wrong(Finding),
-    /// It forbids something that an erratum of the profile waives.
+    /// The harts did something forbidden, which an erratum of the profile waives.
     Waived,
     /// Nothing was found, but the checker's budget ran out on a section.
     Undecided,
@@ -172,12 +168,13 @@ pub enum Verdict {
 pub struct Finding(Box<Diagnosis>);
 
 impl Finding {
-    /// As in the JSON summary: `state`, `memory-order`, `interrupt`, `trap` or `hang`.
+    /// Which detector fired, as in the JSON summary:
+    /// `state`, `memory-order`, `interrupt`, `trap` or `hang`.
     pub fn kind(&self) -> &str {
         self.0.kind.name()
     }
 
-    /// One line.
+    /// What went wrong, in one line.
     pub fn summary(&self) -> &str {
         &self.0.summary
     }

@@ -1,7 +1,8 @@
 //! A campaign as a file beside its findings, from which it can go on, and from which reports are made.
 //!
-//! It holds the first so many programs, whole. A finding is stored before the checkpoint that counts
-//! it, and storing it again changes nothing. So a crash at any moment costs only time.
+//! A checkpoint counts the first N programs and nothing of later ones. A finding is stored before
+//! the checkpoint that counts it, and storing it again changes nothing. So a crash at
+//! any moment costs only time.
 
 use std::{
     fs, io,
@@ -9,43 +10,58 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Settings, Shard, Summary, feedback::Guides};
+use super::{feedback::FeedbackSchedule, settings::Settings, shard::Shard, summary::Summary};
 use crate::finding::{
-    Setup, StoreError,
+    StoreError, TargetSetup,
     files::{self, Replace},
 };
 
 const VERSION: u32 = 1;
 const PREFIX: &str = "campaign-";
-/// Far beyond any campaign, and small enough that thousands of them add up without overflow.
-const LARGEST_COUNT: u64 = 1 << 52;
+/// The largest count that a loaded file may hold: far beyond any campaign, and small enough that
+/// thousands of campaigns add up without overflow.
+const MAX_COUNT: u64 = 1 << 52;
+
+/// What is wrong with a checkpoint that parses.
+#[derive(Debug, thiserror::Error)]
+enum Damage {
+    #[error(transparent)]
+    Profile(Box<dyn std::error::Error + Send + Sync>),
+    #[error("a group has no finding")]
+    EmptyGroup,
+    #[error("its counts contradict each other")]
+    Counts,
+    #[error("its number of runs is out of range")]
+    Runs,
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
     version: u32,
-    /// The release that wrote it.
+    /// The release that wrote the checkpoint.
     pub hartfuzz: String,
-    pub setup: Setup,
+    pub setup: TargetSetup,
     pub settings: Settings,
     pub summary: Summary,
-    pub(super) guides: Guides,
+    #[serde(rename = "guides")]
+    pub(super) feedback: FeedbackSchedule,
 }
 
 impl Checkpoint {
-    pub fn new(setup: Setup, settings: Settings) -> Self {
+    pub fn new(setup: TargetSetup, settings: Settings) -> Self {
         Self {
             version: VERSION,
             hartfuzz: env!("CARGO_PKG_VERSION").to_owned(),
-            guides: Guides::new(settings.feedback),
+            feedback: FeedbackSchedule::new(settings.feedback),
             setup,
             settings,
             summary: Summary::default(),
         }
     }
 
-    /// Writes it to a new file in `out`.
+    /// Writes the checkpoint to a new file in `out`, and gives its path.
     pub fn create(&self, out: &Path) -> Result<PathBuf, StoreError> {
         let Settings { seed, shard, .. } = self.settings;
         let name = match shard {
@@ -70,14 +86,14 @@ impl Checkpoint {
         self.write(path, Replace::Always)
     }
 
-    /// Findings are named without their folder, so that it can be moved.
+    /// The file names findings without the output folder, so that the folder can be moved.
     fn write(&self, path: &Path, replace: Replace) -> Result<(), StoreError> {
         let mut stored = self.clone();
         for example in stored.summary.groups.examples_mut() {
             example.path = example.path.file_name().unwrap_or_default().into();
         }
         let bytes = serde_json::to_vec(&stored).map_err(io::Error::from);
-        let written = bytes.and_then(|bytes| files::write_whole(path, &bytes, replace));
+        let written = bytes.and_then(|bytes| files::write_atomically(path, &bytes, replace));
         written.map_err(|cause| StoreError::Write {
             path: path.to_owned(),
             cause,
@@ -86,9 +102,9 @@ impl Checkpoint {
 
     pub fn load(path: &Path) -> Result<Self, StoreError> {
         let mut loaded: Self = files::read_versioned(path, VERSION)?;
-        let damaged = |cause| StoreError::Damaged {
+        let damaged = |cause: Damage| StoreError::Damaged {
             path: path.to_owned(),
-            cause,
+            cause: cause.to_string(),
         };
         loaded.validate().map_err(damaged)?;
         for example in loaded.summary.groups.examples_mut() {
@@ -98,36 +114,30 @@ impl Checkpoint {
         Ok(loaded)
     }
 
-    fn validate(&self) -> Result<(), String> {
-        self.setup
-            .soc
-            .validate()
-            .map_err(|error| error.to_string())?;
+    fn validate(&self) -> Result<(), Damage> {
         let Self {
             summary, settings, ..
         } = self;
-        if summary
-            .groups
-            .0
-            .iter()
-            .any(|group| group.examples.is_empty())
-        {
-            Err("a group has no finding".to_owned())
-        } else if largest_count(&json!(summary)) > LARGEST_COUNT
-            || !self.guides.fit(summary.programs)
-        {
-            Err("its counts contradict each other".to_owned())
+        let profile = self.setup.soc.validate();
+        profile.map_err(|cause| Damage::Profile(cause.into()))?;
+        let mut groups = summary.groups.as_slice().iter();
+        let counts_fit =
+            serde_json::to_value(summary).is_ok_and(|all| largest_count(&all) <= MAX_COUNT);
+        if groups.any(|group| group.examples.is_empty()) {
+            Err(Damage::EmptyGroup)
+        } else if !counts_fit || !self.feedback.is_valid_at(summary.programs) {
+            Err(Damage::Counts)
         } else if settings
             .runs
             .is_some_and(|runs| !Settings::RUNS.contains(&runs.into()))
         {
-            Err("its number of runs is out of range".to_owned())
+            Err(Damage::Runs)
         } else {
             Ok(())
         }
     }
 
-    /// The campaigns in `folder`, the one that was written last at the end.
+    /// The checkpoint files in `folder`, from the oldest to the newest.
     pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, StoreError> {
         let list = || {
             let mut found = Vec::new();
@@ -153,7 +163,7 @@ impl Checkpoint {
         seed: Option<u64>,
         shard: Option<Shard>,
     ) -> Result<Option<(PathBuf, Self)>, StoreError> {
-        // The names spare an array's thousand tasks from reading each other's files.
+        // Filtering by name first keeps a Slurm array's thousand tasks from reading each other's files.
         let part = shard.filter(|&shard| shard != Shard::WHOLE);
         let part = part.map_or_else(String::new, |s| {
             format!("-shard-{}-of-{}.", s.number, s.count)
@@ -177,7 +187,7 @@ impl Checkpoint {
 
 fn largest_count(value: &Value) -> u64 {
     let largest = match value {
-        // A coverage point, whose digest is no count.
+        // This row is a coverage point: area, digest, count and feature. The digest may be any number.
         Value::Array(row) if row.len() == 4 && row[0].is_string() => row[2].as_u64(),
         Value::Array(items) => items.iter().map(largest_count).max(),
         Value::Object(fields) => fields.values().map(largest_count).max(),

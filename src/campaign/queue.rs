@@ -1,4 +1,4 @@
-//! Hands out the positions of a campaign's programs, each with its guide, and takes back those of a
+//! Hands out the positions of a campaign's programs, each with its feedback, and takes back those of a
 //! board that is lost.
 
 use std::{
@@ -8,11 +8,11 @@ use std::{
 };
 
 use super::{
-    Checkpoint,
-    feedback::{Guide, Guides},
+    checkpoint::Checkpoint,
+    feedback::{Feedback, FeedbackSchedule},
 };
 
-const PAUSE: Duration = Duration::from_millis(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 pub struct Queue {
     programs: Option<u64>,
@@ -22,17 +22,18 @@ pub struct Queue {
 
 struct State {
     next: u64,
+    /// The positions of tickets that were dropped before they were done.
     returned: BTreeSet<u64>,
-    /// Tickets that are out.
-    open: usize,
-    guides: Arc<Guides>,
+    /// The number of tickets that workers hold.
+    outstanding: usize,
+    feedback: Arc<FeedbackSchedule>,
 }
 
 /// The right to run one program. Dropped before it is [`Ticket::done`], it goes to another worker.
 pub struct Ticket<'a> {
-    /// In its shard.
+    /// The program's position in its shard.
     pub position: u64,
-    guides: Arc<Guides>,
+    feedback: Arc<FeedbackSchedule>,
     queue: &'a Queue,
     is_done: bool,
 }
@@ -42,22 +43,22 @@ impl Queue {
         let Checkpoint {
             settings,
             summary,
-            guides,
+            feedback,
             ..
         } = from;
         let state = State {
             next: summary.programs,
             returned: BTreeSet::new(),
-            open: 0,
-            guides: guides.clone().into(),
+            outstanding: 0,
+            feedback: feedback.clone().into(),
         };
         let left = settings
             .time
             .map(|time| time.saturating_sub(summary.elapsed));
         Self {
             programs: settings
-                .programs
-                .map(|all| settings.shard.share_of(all).max(summary.programs)),
+                .shard_programs()
+                .map(|own| own.max(summary.programs)),
             deadline: left.and_then(|time| start.checked_add(time)),
             state: Mutex::new(state),
         }
@@ -67,20 +68,22 @@ impl Queue {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn is_over(&self) -> bool {
+    fn is_past_deadline(&self) -> bool {
         self.deadline.is_some_and(|end| Instant::now() >= end)
     }
 
-    pub fn follow(&self, guides: &Guides) {
-        self.state().guides = guides.clone().into();
+    pub fn set_feedback(&self, feedback: &FeedbackSchedule) {
+        self.state().feedback = feedback.clone().into();
     }
 
     pub fn try_take(&self) -> Option<Ticket<'_>> {
         let mut state = self.state();
         let position = match state.returned.pop_first() {
-            _ if self.is_over() => return None,
+            _ if self.is_past_deadline() => return None,
             Some(position) => position,
-            None if self.programs == Some(state.next) || state.guides.at(state.next).is_none() => {
+            None if self.programs == Some(state.next)
+                || state.feedback.at(state.next).is_none() =>
+            {
                 return None;
             }
             None => {
@@ -88,26 +91,27 @@ impl Queue {
                 state.next - 1
             }
         };
-        state.open += 1;
+        state.outstanding += 1;
         Some(Ticket {
             position,
-            guides: state.guides.clone(),
+            feedback: state.feedback.clone(),
             queue: self,
             is_done: false,
         })
     }
 
-    fn is_spent(&self) -> bool {
+    fn is_drained(&self) -> bool {
         let state = self.state();
-        state.open == 0 && self.programs == Some(state.next)
+        state.outstanding == 0 && self.programs == Some(state.next)
     }
 
-    /// Waits for a guide, and while another worker may still give a ticket back.
+    /// The next ticket. It waits for feedback to be computed, and for as long as another worker may
+    /// still give a ticket back.
     pub async fn take(&self) -> Option<Ticket<'_>> {
         loop {
-            let is_last_look = self.is_over() || self.is_spent();
+            let is_last_try = self.is_past_deadline() || self.is_drained();
             match self.try_take() {
-                None if !is_last_look => tokio::time::sleep(PAUSE).await,
+                None if !is_last_try => tokio::time::sleep(POLL_INTERVAL).await,
                 ticket => return ticket,
             }
         }
@@ -115,10 +119,10 @@ impl Queue {
 }
 
 impl Ticket<'_> {
-    pub fn guide(&self) -> &Guide {
-        self.guides
+    pub fn feedback(&self) -> &Feedback {
+        self.feedback
             .at(self.position)
-            .expect("a ticket waits for its guide")
+            .expect("a ticket waits for its feedback")
     }
 
     pub fn done(mut self) {
@@ -129,7 +133,7 @@ impl Ticket<'_> {
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         let mut state = self.queue.state();
-        state.open -= 1;
+        state.outstanding -= 1;
         state
             .returned
             .extend((!self.is_done).then_some(self.position));

@@ -4,9 +4,13 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-const MOST_SHARDS: u32 = 1_000_000;
+const MAX_SHARDS: u32 = 1_000_000;
 
-/// It takes the programs whose numbers leave `number` when divided by `count`.
+#[derive(Debug, thiserror::Error)]
+#[error("give it as I/N, with I from 0 or 1 up to N, and N up to {MAX_SHARDS}")]
+pub struct ShardError;
+
+/// A shard takes the programs whose numbers leave `number` when divided by `count`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Shard {
@@ -20,6 +24,7 @@ impl Shard {
         count: 1,
     };
 
+    /// The number in the whole campaign of this shard's program at `position`.
     pub fn index_at(self, position: u64) -> u64 {
         position
             .wrapping_mul(self.count.into())
@@ -30,7 +35,7 @@ impl Shard {
         index % u64::from(self.count) == u64::from(self.number)
     }
 
-    /// How many of the first so many `programs` it takes.
+    /// How many of a campaign's first `programs` belong to this shard.
     pub fn share_of(self, programs: u64) -> u64 {
         programs
             .saturating_sub(self.number.into())
@@ -39,19 +44,17 @@ impl Shard {
 }
 
 impl FromStr for Shard {
-    type Err = String;
+    type Err = ShardError;
 
     /// Schedulers count from 0 or from 1, so N/N is 0/N.
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ShardError> {
         let parts = text.split_once('/');
         match parts.map(|(number, count)| (number.trim().parse::<u32>(), count.trim().parse())) {
-            Some((Ok(number), Ok(count @ 1..=MOST_SHARDS))) if number <= count => Ok(Self {
+            Some((Ok(number), Ok(count @ 1..=MAX_SHARDS))) if number <= count => Ok(Self {
                 number: number % count,
                 count,
             }),
-            _ => Err(format!(
-                "give it as I/N, with I from 0 or 1 up to N, and N up to {MOST_SHARDS}"
-            )),
+            _ => Err(ShardError),
         }
     }
 }
@@ -63,9 +66,9 @@ impl fmt::Display for Shard {
 }
 
 impl TryFrom<String> for Shard {
-    type Error = String;
+    type Error = ShardError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, ShardError> {
         text.parse()
     }
 }

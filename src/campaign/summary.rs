@@ -4,80 +4,122 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{groups::Groups, trial::Effort, worker::Report};
-use crate::program::{Mix, Reach, coverage::Area};
+use crate::{
+    finding::Finding,
+    program::{Mix, Program, Reach, coverage::Area},
+    runner::RunStats,
+    triage::Groups,
+};
 
-/// The timeline is thinned out when it has so many moments.
-const MOST_MOMENTS: usize = 256;
+/// The timeline is thinned out when it has this many points.
+const MAX_TIMELINE_POINTS: usize = 256;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub programs: u64,
-    /// Test instructions that ran and were checked. Like the next three, of whole runs only.
+    /// Test instructions that ran and were checked. This and the next three count only runs
+    /// that finished.
     pub instructions: u64,
     pub shared_accesses: u64,
     pub interrupts: u64,
     pub ipis: u64,
-    pub effort: Effort,
+    #[serde(rename = "effort")]
+    pub stats: RunStats,
     pub elapsed: Duration,
     pub reach: Reach,
-    /// That of the latest program.
+    /// The mix of code in the latest program.
     pub mix: Mix,
     pub groups: Groups,
     /// How many findings each erratum waived.
     pub waived: BTreeMap<String, u64>,
-    /// Why each board that dropped out did.
+    /// The address of each board that was lost, with the cause.
     pub lost_boards: Vec<String>,
     pub interrupted: bool,
-    pub timeline: Vec<Moment>,
+    pub timeline: Vec<TimelinePoint>,
 }
 
+/// A campaign's totals at one time.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Moment {
+pub struct TimelinePoint {
     pub seconds: f64,
     pub instructions: u64,
     pub coverage_points: u64,
     pub findings: u64,
 }
 
+/// What came of one program.
+pub struct ProgramResult {
+    /// The program's position in its shard.
+    pub position: u64,
+    /// The number of the worker that ran the program.
+    pub worker: usize,
+    pub counts: ProgramCounts,
+    pub stats: RunStats,
+    pub finding: Option<Finding>,
+}
+
+/// What one finished run of a program executes.
+pub struct ProgramCounts {
+    instructions: u64,
+    shared_accesses: u64,
+    interrupts: u64,
+    ipis: u64,
+    reach: Reach,
+    mix: Mix,
+}
+
+impl ProgramCounts {
+    pub fn new(program: &Program, reach: Reach, mix: Mix) -> Self {
+        Self {
+            instructions: program.instructions,
+            shared_accesses: program.shared_accesses(),
+            interrupts: program.interrupts(),
+            ipis: program.ipis(),
+            reach,
+            mix,
+        }
+    }
+}
+
 impl Summary {
-    pub(super) fn add(&mut self, report: &Report) {
+    pub(super) fn add(&mut self, result: &ProgramResult) {
         self.programs += 1;
-        self.effort.add(&report.effort);
-        let (work, runs) = (&report.work, report.effort.whole_runs);
-        self.instructions += runs * work.instructions;
-        self.shared_accesses += runs * work.shared_accesses;
-        self.interrupts += runs * work.interrupts;
-        self.ipis += runs * work.ipis;
-        self.mix.clone_from(&work.mix);
+        self.stats.add(&result.stats);
+        let (counts, runs) = (&result.counts, result.stats.finished_runs);
+        self.instructions += runs * counts.instructions;
+        self.shared_accesses += runs * counts.shared_accesses;
+        self.interrupts += runs * counts.interrupts;
+        self.ipis += runs * counts.ipis;
+        self.mix.clone_from(&counts.mix);
         if runs > 0 {
-            self.reach.add(&work.reach);
+            self.reach.add(&counts.reach);
         }
     }
 
-    pub fn now(&self) -> Moment {
-        Moment {
+    pub fn now(&self) -> TimelinePoint {
+        TimelinePoint {
             seconds: self.elapsed.as_secs_f64(),
             instructions: self.instructions,
-            coverage_points: self.reach.coverage.points() + self.effort.tally.coverage.points(),
+            coverage_points: self.reach.coverage.points() + self.stats.tally.coverage.points(),
             findings: self.groups.findings(),
         }
     }
 
-    /// The moments stay about evenly spaced, however long the campaign.
-    pub(super) fn note_moment(&mut self) {
+    /// Adds the present to the timeline. The points stay about evenly spaced,
+    /// however long the campaign.
+    pub(super) fn extend_timeline(&mut self) {
         let (now, last) = (
             self.now(),
             self.timeline.last().map_or(0.0, |last| last.seconds),
         );
-        if now.seconds - last >= now.seconds / MOST_MOMENTS as f64 {
+        if now.seconds - last >= now.seconds / MAX_TIMELINE_POINTS as f64 {
             self.timeline.push(now);
         }
-        if self.timeline.len() > MOST_MOMENTS {
-            let (gap, mut next) = (2.0 * now.seconds / MOST_MOMENTS as f64, 0.0);
-            self.timeline.retain(|moment| {
-                let stays = moment.seconds >= next;
-                next = if stays { moment.seconds + gap } else { next };
+        if self.timeline.len() > MAX_TIMELINE_POINTS {
+            let (gap, mut next) = (2.0 * now.seconds / MAX_TIMELINE_POINTS as f64, 0.0);
+            self.timeline.retain(|point| {
+                let stays = point.seconds >= next;
+                next = if stays { point.seconds + gap } else { next };
                 stays
             });
         }
@@ -90,7 +132,7 @@ impl Summary {
         self.shared_accesses += other.shared_accesses;
         self.interrupts += other.interrupts;
         self.ipis += other.ipis;
-        self.effort.add(&other.effort);
+        self.stats.add(&other.stats);
         self.elapsed = self.elapsed.max(other.elapsed);
         self.reach.add(&other.reach);
         self.groups.merge(&other.groups);
@@ -104,11 +146,11 @@ impl Summary {
     /// How many points have been hit in each area.
     pub fn coverage(&self) -> BTreeMap<Area, u64> {
         let mut points = self.reach.coverage.points_by_area();
-        points.extend(self.effort.tally.coverage.points_by_area());
+        points.extend(self.stats.tally.coverage.points_by_area());
         points
     }
 
-    pub fn instructions_a_second(&self) -> f64 {
+    pub fn instructions_per_second(&self) -> f64 {
         self.instructions as f64 / self.elapsed.as_secs_f64().max(1e-3)
     }
 }

@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 
 use super::Checkpoint;
 use crate::{
-    finding::{Stored, find_folders},
+    finding::{StoredFinding, find_folders},
     profile::Feature,
     program::coverage::{Area, Coverage},
 };
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
-/// Later releases may add fields.
+/// Asserts that `now` holds all that `then` does. Later releases may add fields.
 fn assert_holds(now: &Value, then: &Value, place: &str) {
     match then {
         Value::Object(fields) => {
@@ -45,7 +45,7 @@ fn stored_findings_lose_no_field() {
     let folders = find_folders(FIXTURES.as_ref()).unwrap();
     assert!(folders.len() >= 2);
     for folder in folders {
-        let Stored { record, program } = Stored::load(&folder).unwrap();
+        let StoredFinding { record, program } = StoredFinding::load(&folder).unwrap();
         for (name, now) in [
             ("finding.json", json!(record)),
             ("program.json", json!(program)),

@@ -1,4 +1,4 @@
-//! Generate, run, judge.
+//! A worker: it generates programs, hands them to its runner, and reports the results.
 
 use std::{
     sync::{Mutex, MutexGuard, PoisonError},
@@ -8,73 +8,37 @@ use std::{
 use tokio::sync::mpsc::Sender;
 
 use super::{
-    CampaignError, Checkpoint, Settings,
-    follow_up::{check_board, narrow_down},
-    groups::Groups,
+    checkpoint::Checkpoint,
     queue::{Queue, Ticket},
-    searcher::Searcher,
-    trial::{Case, Effort, Trial},
+    settings::Settings,
+    summary::{ProgramCounts, ProgramResult},
 };
 use crate::{
-    backend::{Snapshots, Target, later_seed},
-    finding::{Cause, Finding},
+    finding::Finding,
     generate::Generator,
-    program::{Mix, Reach},
-    triage::reduce::isolate,
-    verdict::Judge,
+    program::Reach,
+    runner::{RunError, RunPlan, RunStats, Runner},
+    triage::{Groups, gather_evidence, isolate_cause},
 };
 
 /// How often feedback may repeat the runs of a program.
-const MOST_REPEATS: usize = 8;
+const MAX_REPEATS: usize = 8;
 
-/// What came of one program.
-pub struct Report {
-    pub position: u64,
-    /// The number of the worker that ran it.
-    pub worker: usize,
-    pub work: Work,
-    pub effort: Effort,
-    pub finding: Option<Finding>,
-}
-
-/// What a whole run of a program does.
-pub struct Work {
-    pub instructions: u64,
-    pub shared_accesses: u64,
-    pub interrupts: u64,
-    pub ipis: u64,
-    pub reach: Reach,
-    pub mix: Mix,
-}
+type ResultSender = Sender<Result<ProgramResult, RunError>>;
 
 /// What the workers of a campaign have in common.
-pub struct Shared {
+pub struct SharedState {
     generator: Generator,
     settings: Settings,
     start: Instant,
-    /// The time that it had run before it was resumed.
-    before: Duration,
+    /// The time that the campaign had run before it was resumed.
+    elapsed_before: Duration,
     pub queue: Queue,
-    /// Tells which findings will not be stored, and so need no closer look.
+    /// A copy of the groups, which tells the findings that will not be stored and need no closer look.
     groups: Mutex<Groups>,
 }
 
-struct Assignment<'a> {
-    ticket: Ticket<'a>,
-    case: Case,
-    reach: Reach,
-}
-
-struct Worker<'a> {
-    shared: &'a Shared,
-    number: usize,
-    target: Target,
-    judge: Judge,
-    /// The latest program that passed on a board.
-    known_good: Option<Case>,
-}
-
-impl Shared {
+impl SharedState {
     pub fn new(generator: Generator, from: &Checkpoint) -> Self {
         let start = Instant::now();
         Self {
@@ -82,13 +46,13 @@ impl Shared {
             queue: Queue::new(from, start),
             settings: from.settings.clone(),
             start,
-            before: from.summary.elapsed,
+            elapsed_before: from.summary.elapsed,
             groups: Mutex::new(from.summary.groups.clone()),
         }
     }
 
     pub fn elapsed(&self) -> Duration {
-        self.before + self.start.elapsed()
+        self.elapsed_before + self.start.elapsed()
     }
 
     pub fn publish_groups(&self, groups: &Groups) {
@@ -99,142 +63,129 @@ impl Shared {
         self.groups.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Works until the programs run out, the target fails or nobody takes the reports.
-    pub async fn work(
-        &self,
-        number: usize,
-        target: Target,
-        reports: Sender<Result<Report, CampaignError>>,
-    ) {
+    /// Runs one worker until the programs run out, its backend fails or `results` is closed.
+    pub async fn work(&self, number: usize, runner: Runner, results: ResultSender) {
         let mut worker = Worker {
             shared: self,
             number,
-            target,
-            judge: Judge::new(self.generator.profile().memory_model),
+            runner,
             known_good: None,
         };
-        let result = tokio::select! {
+        let ended = tokio::select! {
             biased;
-            () = reports.closed() => return,
-            result = worker.work(&reports) => result,
+            () = results.closed() => return,
+            ended = worker.work(&results) => ended,
         };
-        if let Err(error) = result {
-            let _ = reports.send(Err(error)).await;
+        if let Err(error) = ended {
+            let _ = results.send(Err(error)).await;
         }
     }
 }
 
+/// A program that a worker has generated and not yet run.
+struct PendingProgram<'a> {
+    ticket: Ticket<'a>,
+    plan: RunPlan,
+    reach: Reach,
+}
+
+struct Worker<'a> {
+    shared: &'a SharedState,
+    number: usize,
+    runner: Runner,
+    /// The latest program that passed, kept if the backend may glitch.
+    known_good: Option<RunPlan>,
+}
+
 impl<'a> Worker<'a> {
-    async fn work(
-        &mut self,
-        reports: &Sender<Result<Report, CampaignError>>,
-    ) -> Result<(), CampaignError> {
+    async fn work(&mut self, results: &ResultSender) -> Result<(), RunError> {
         let (queue, mut next) = (&self.shared.queue, None);
         loop {
             let current = match next.take() {
-                Some(assignment) => assignment,
+                Some(pending) => pending,
                 None => match queue.take().await {
-                    Some(ticket) => self.assign(ticket),
+                    Some(ticket) => self.generate(ticket),
                     None => return Ok(()),
                 },
             };
-            if self.target.is_board() {
-                next = queue.try_take().map(|ticket| self.assign(ticket));
+            if self.runner.capabilities().preloads {
+                next = queue.try_take().map(|ticket| self.generate(ticket));
             }
-            let report = self.test(current, next.as_ref().map(|a| &a.case)).await?;
-            if reports.send(Ok(report)).await.is_err() {
+            let result = self.test(current, next.as_ref().map(|n| &n.plan)).await?;
+            if results.send(Ok(result)).await.is_err() {
                 return Ok(());
             }
         }
     }
 
-    fn assign(&self, ticket: Ticket<'a>) -> Assignment<'a> {
-        let Settings {
-            seed,
-            snapshots,
-            runs,
-            shard,
-            ..
-        } = self.shared.settings;
-        let generator = &self.shared.generator;
-        let index = shard.index_at(ticket.position);
-        let (program, reach) = generator.steered(seed, index, &ticket.guide().mix);
-        let timing_seed = generator.timing_seed(seed, index);
-        Assignment {
+    fn generate(&self, ticket: Ticket<'a>) -> PendingProgram<'a> {
+        let (settings, generator) = (&self.shared.settings, &self.shared.generator);
+        let index = settings.shard.index_at(ticket.position);
+        let (program, reach) = generator.steered(settings.seed, index, &ticket.feedback().mix);
+        let timing_seed = generator.timing_seed(settings.seed, index);
+        let plan = self
+            .runner
+            .plan(program, timing_seed, settings.snapshots, settings.runs);
+        PendingProgram {
             ticket,
-            case: Case::new(program, timing_seed, snapshots, runs, &self.target),
+            plan,
             reach,
         }
     }
 
     async fn test(
         &mut self,
-        assignment: Assignment<'_>,
-        next: Option<&Case>,
-    ) -> Result<Report, CampaignError> {
-        let Assignment {
+        PendingProgram {
             ticket,
-            mut case,
+            mut plan,
             reach,
-        } = assignment;
-        let mut report = Report {
-            position: ticket.position,
-            worker: self.number,
-            work: Work {
-                instructions: case.program.instructions,
-                shared_accesses: case.program.shared_accesses(),
-                interrupts: case.program.interrupts(),
-                ipis: case.program.ipis(),
-                reach,
-                mix: ticket.guide().mix.clone(),
-            },
-            effort: Effort::default(),
-            finding: None,
-        };
-        let mut reruns = ticket.guide().reruns();
-        // Without noise every run of a program is the same.
-        let may_repeat = self.shared.settings.runs.is_none() && case.timing_seed != 0;
-        for _ in 0..=MOST_REPEATS {
-            let mut trial = Trial {
-                judge: &mut self.judge,
-                effort: &mut report.effort,
-            };
-            report.finding = trial.run(&mut self.target, &case, next).await?;
-            let seen = &report.effort.tally.coverage;
-            if report.finding.is_some() || !may_repeat || !reruns.are_earned(seen) {
+        }: PendingProgram<'_>,
+        next: Option<&RunPlan>,
+    ) -> Result<ProgramResult, RunError> {
+        let (mut stats, mut finding) = (RunStats::default(), None);
+        let mut reruns = ticket.feedback().rerun_tracker();
+        // Timing seed 0 means no noise, so every run of the program would be the same.
+        let may_repeat = self.shared.settings.runs.is_none() && plan.timing_seed() != 0;
+        for _ in 0..=MAX_REPEATS {
+            finding = self.runner.run(&plan, next, &mut stats).await?;
+            if finding.is_some() || !may_repeat || !reruns.wants_more(&stats.tally.coverage) {
                 break;
             }
-            case.timing_seed = later_seed(case.timing_seed, case.runs);
+            plan.advance_seeds();
         }
-        match &mut report.finding {
-            None => self.known_good = self.target.is_board().then_some(case),
-            // The finding stands even if the target fails now. The next program will tell.
-            Some(finding) => drop(self.follow_up(&case, finding).await),
+        tracing::info!(
+            "worker {}, program {}, {} runs: {}",
+            self.number,
+            plan.program().index,
+            stats.runs,
+            finding.as_ref().map_or("passed", |f| &f.diagnosis.summary)
+        );
+        let counts = ProgramCounts::new(plan.program(), reach, ticket.feedback().mix.clone());
+        match &mut finding {
+            None => self.known_good = self.runner.capabilities().may_glitch.then_some(plan),
+            // The finding stands even if the backend fails now. The next program reports the failure.
+            Some(finding) => drop(self.follow_up(&plan, finding).await),
         }
+        let position = ticket.position;
         ticket.done();
-        Ok(report)
+        Ok(ProgramResult {
+            position,
+            worker: self.number,
+            counts,
+            stats,
+            finding,
+        })
     }
 
-    async fn follow_up(&mut self, case: &Case, finding: &mut Finding) -> Result<(), CampaignError> {
-        let (target, judge, generator) =
-            (&mut self.target, &mut self.judge, &self.shared.generator);
+    async fn follow_up(&mut self, plan: &RunPlan, finding: &mut Finding) -> Result<(), RunError> {
+        let (runner, generator) = (&mut self.runner, &self.shared.generator);
         let is_waived = finding.diagnosis.waiver(generator.profile()).is_some();
         if is_waived || !self.shared.settings.follow_up {
             return Ok(());
         }
-        if finding.diagnosis.cause == Cause::NotIsolated {
-            let mut searcher = Searcher::new(target, generator.profile(), finding.timing_seed);
-            finding.diagnosis.cause = isolate(generator, finding, &mut searcher).await?;
-        }
-        if !self.shared.groups().want(&finding.diagnosis) {
-            return Ok(());
-        }
-        if target.is_board() {
-            let check = check_board(target, judge, case, self.known_good.as_ref());
-            finding.board_check = Some(check.await?);
-        }
-        if case.snapshots == Snapshots::End {
-            narrow_down(finding, target).await?;
+        isolate_cause(runner, generator, finding).await?;
+        if self.shared.groups().would_store(&finding.diagnosis) {
+            gather_evidence(runner, finding, plan, self.known_good.as_ref()).await?;
         }
         Ok(())
     }

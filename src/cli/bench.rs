@@ -3,22 +3,21 @@
 use anyhow::anyhow;
 
 use super::{
-    Failure, Outcome, bench_bugs, block_on, print,
-    program_args::parse_seed,
-    soc::{build_simulator, parse_frequency},
-    target_args::{BoardArgs, CoreArgs, load_profile, prepare},
+    bench_bugs,
+    failure::{Failure, Outcome},
+    output::print,
+    program_args::load_profile,
+    runtime::block_on,
+    target_args::{BoardArgs, CoreArgs},
+    values::{parse_frequency, parse_seed},
 };
 use crate::{
-    backend::{Launcher, TargetName},
-    campaign::{Contender, Settings, checking_rate, measure},
+    backend::TargetName,
+    bench::{SpeedBench, SupportedBoard},
+    campaign::Settings,
     generate::Generator,
-    profile::Profile,
-    report::{ReadyBoard, Speeds},
-    soc::BuildOptions,
+    report::{speeds_json, speeds_text, with_build_progress},
 };
-
-/// Enough to time the host's checker.
-const CHECKED_PROGRAMS: u64 = 8;
 
 /// Measure the speed of targets on one frozen set of programs, on one core
 #[derive(clap::Args)]
@@ -44,7 +43,7 @@ pub struct Args {
     baseline: bool,
     /// Project the speed of this board from the simulator's cycles (may be repeated)
     #[arg(long, value_enum, ignore_case = true)]
-    board: Vec<ReadyBoard>,
+    board: Vec<SupportedBoard>,
     /// The clock of a projection, such as 50MHz [default: the one that `soc build` uses]
     #[arg(long, value_name = "FREQUENCY", requires = "board", value_parser = parse_frequency)]
     clock: Option<u64>,
@@ -67,52 +66,6 @@ enum Command {
     Bugs(bench_bugs::Args),
 }
 
-impl Args {
-    fn contenders(&self, profile: &Profile) -> Result<Vec<Contender>, Failure> {
-        let mut targets = self.target.clone();
-        if (self.baseline || !self.board.is_empty()) && !targets.contains(&TargetName::Sim) {
-            targets.push(TargetName::Sim);
-        }
-        let is_board = |target: &TargetName| matches!(target, TargetName::Board(_));
-        // Among several targets, each option goes to those that it is for.
-        let has_board = targets.iter().any(is_board);
-        let has_sim = targets.contains(&TargetName::Sim);
-        let (stock, unlinked) = (CoreArgs::default(), BoardArgs::none());
-        let mut contenders = Vec::new();
-        for target in &targets {
-            let core = if *target == TargetName::Sim || !has_sim {
-                &self.core
-            } else {
-                &stock
-            };
-            let link = if is_board(target) || !has_board {
-                &self.link
-            } else {
-                &unlinked
-            };
-            let (launcher, setup) = prepare(profile.clone(), target, core, link)?;
-            contenders.push(Contender {
-                name: setup.target,
-                launcher,
-                is_baseline: false,
-            });
-        }
-        if self.baseline {
-            let options = BuildOptions {
-                baseline: true,
-                ..BuildOptions::default()
-            };
-            let (soc, faults) = (build_simulator(profile, &options)?, Vec::new());
-            contenders.push(Contender {
-                name: Speeds::BASELINE.to_owned(),
-                launcher: Launcher::Sim { soc, faults },
-                is_baseline: true,
-            });
-        }
-        Ok(contenders)
-    }
-}
-
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     if let Some(Command::Bugs(args)) = args.command {
         return bench_bugs::run(args);
@@ -123,23 +76,24 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         )));
     }
     let profile = load_profile(&args.soc)?;
-    let generator = Generator::new(&profile).map_err(Failure::input)?;
-    let contenders = args.contenders(&profile)?;
-    let set = (args.seed, args.programs, args.runs.map(|runs| runs - 1));
-    let progress = &mut |index| eprintln!("program {} of {}", index + 1, args.programs);
-    let measured = block_on(async { Ok(measure(&generator, &contenders, set, progress).await?) })?;
-    let checking = checking_rate(&generator, args.seed, args.programs.min(CHECKED_PROGRAMS))?;
-    let mut speeds = Speeds::new(&profile, args.seed, measured, checking);
-    for &board in &args.board {
-        speeds.project(&profile, board, args.clock);
-    }
+    let bench = SpeedBench {
+        generator: Generator::new(&profile).map_err(Failure::input)?,
+        targets: args.target,
+        core: args.core.options(),
+        link: args.link.options(),
+        baseline: args.baseline,
+        boards: args.board,
+        clock_hz: args.clock,
+        seed: args.seed,
+        programs: args.programs,
+        reruns: args.runs.map(|runs| runs - 1),
+    };
+    let targets = with_build_progress(|progress| bench.prepare(progress))?;
+    let on_program = &mut |index| eprintln!("program {} of {}", index + 1, args.programs);
+    let speeds = block_on(bench.run(targets, on_program))?;
     print(&match args.json {
-        true => format!("{:#}\n", speeds.json()),
-        false => speeds.text(),
+        true => speeds_json(&speeds),
+        false => speeds_text(&speeds),
     })?;
-    Ok(if speeds.findings() > 0 {
-        Outcome::Found
-    } else {
-        Outcome::Clean
-    })
+    Ok(Outcome::found_if(speeds.findings() > 0))
 }

@@ -1,25 +1,18 @@
 //! `hartfuzz bench bugs`.
 
-use std::{
-    path::PathBuf,
-    sync::{Mutex, PoisonError},
-    thread,
-    time::Duration,
-};
-
-use anyhow::anyhow;
+use std::{path::PathBuf, time::Duration};
 
 use super::{
-    Failure, Outcome, block_on, create_out, jobs_or_cores, print,
-    target_args::{BoardArgs, CoreArgs, load_profile, parse_time, prepare},
+    failure::{Failure, Outcome},
+    output::print,
+    program_args::load_profile,
+    runtime::jobs_or_cores,
+    values::parse_time,
 };
 use crate::{
-    backend::{Launcher, TargetName, known_faults},
-    campaign::{Catch, Hunt, Method},
-    finding::Setup,
-    generate::Generator,
-    litmus,
-    report::{BugRow, bugs_json, bugs_text},
+    backend::TargetName,
+    bench::{FaultBench, Method},
+    report::{bugs_json, bugs_text, with_build_progress},
 };
 
 /// Time the first finding of each planted fault, on one core a campaign
@@ -64,100 +57,26 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let rows = args.hunt_all()?;
+    let first_seed = u64::from(args.seed);
+    let bench = FaultBench {
+        profile: load_profile(&args.soc)?,
+        target: args.target,
+        faults: args.fault,
+        method: args.method,
+        litmus: args.litmus,
+        seeds: first_seed..first_seed + u64::from(args.seeds),
+        time_limit: args.time,
+        jobs: jobs_or_cores(args.jobs),
+        out: args.out,
+    };
+    let searches = with_build_progress(|progress| bench.prepare(progress))?;
+    let results = searches.run(&|fault, seed, detection| match detection {
+        Some(found) => eprintln!("{fault}, seed {seed}: {:.1} s", found.seconds),
+        None => eprintln!("{fault}, seed {seed}: not found"),
+    })?;
     print(&match args.json {
-        true => format!("{:#}\n", bugs_json(&rows, args.method, args.time)),
-        false => bugs_text(&rows, args.time),
+        true => bugs_json(&results, args.method, args.time),
+        false => bugs_text(&results, args.time),
     })?;
     Ok(Outcome::Clean)
-}
-
-impl Args {
-    fn hunt_all(&self) -> Result<Vec<BugRow>, Failure> {
-        let mut profile = load_profile(&self.soc)?;
-        self.method.limit(&mut profile);
-        let generator = Generator::new(&profile).map_err(Failure::input)?;
-        let litmus_tests = litmus::find_tests(&self.litmus).map_err(Failure::input)?;
-        if self.method == Method::Litmus && litmus_tests.is_empty() {
-            return Err(Failure::input(anyhow!("found no .litmus file")));
-        }
-        let known = known_faults(&self.target, &profile);
-        let names = match &self.fault[..] {
-            [] if known.is_empty() => {
-                let cause = anyhow!(
-                    "there is no fault to plant in {} on {}",
-                    profile.name,
-                    self.target
-                );
-                return Err(Failure::input(cause));
-            }
-            [] => known.iter().map(|fault| fault.name.to_owned()).collect(),
-            chosen => chosen.to_vec(),
-        };
-        let scratch = tempfile::tempdir().map_err(Failure::environment)?;
-        let mut quarries: Vec<(Launcher, Setup, PathBuf)> = Vec::new();
-        for name in &names {
-            let core = CoreArgs {
-                fault: vec![name.clone()],
-                ..CoreArgs::default()
-            };
-            let (launcher, setup) =
-                prepare(profile.clone(), &self.target, &core, &BoardArgs::none())?;
-            let out = self.out.as_deref().unwrap_or(scratch.path()).join(name);
-            create_out(&out)?;
-            quarries.push((launcher, setup, out));
-        }
-        let hunts = quarries.iter().map(|(launcher, setup, out)| Hunt {
-            method: self.method,
-            launcher,
-            setup,
-            generator: &generator,
-            litmus_tests: &litmus_tests,
-            time: self.time,
-            out,
-        });
-        let catches = self.in_parallel(&hunts.collect::<Vec<_>>())?;
-        let faults = names
-            .iter()
-            .filter_map(|name| known.iter().find(|f| f.name == name));
-        let rows = faults.zip(catches.chunks(self.seeds as usize));
-        Ok(rows
-            .map(|(&fault, catches)| BugRow {
-                fault,
-                catches: catches.to_vec(),
-            })
-            .collect())
-    }
-
-    /// The results of all seeds of the first hunt, then those of the second, and so on.
-    fn in_parallel(&self, hunts: &[Hunt]) -> Result<Vec<Option<Catch>>, Failure> {
-        let seeds = || (0..self.seeds).map(|step| u64::from(self.seed) + u64::from(step));
-        let tasks = hunts
-            .iter()
-            .flat_map(|hunt| seeds().map(move |seed| (hunt, seed)));
-        let mut catches = vec![None; tasks.clone().count()];
-        let tasks = Mutex::new(tasks.zip(&mut catches));
-        let work = || loop {
-            let task = tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
-            let Some(((hunt, seed), catch)) = task else {
-                return Ok::<_, Failure>(());
-            };
-            *catch = block_on(async { Ok(hunt.run(seed).await?) })?;
-            let outcome = catch.map_or("not found".to_owned(), |c| format!("{:.1} s", c.seconds));
-            eprintln!(
-                "{}, seed {seed}: {outcome}",
-                hunt.setup.fault.as_deref().unwrap_or_default()
-            );
-        };
-        let jobs = jobs_or_cores(self.jobs);
-        thread::scope(|scope| {
-            let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
-            let failed =
-                |_| Failure::environment(anyhow!("a worker failed, which is a bug in hartfuzz"));
-            workers
-                .into_iter()
-                .try_for_each(|worker| worker.join().map_err(failed)?)
-        })?;
-        Ok(catches)
-    }
 }

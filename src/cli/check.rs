@@ -1,15 +1,19 @@
 //! `hartfuzz check`.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::{Failure, Outcome, create_out, print};
+use super::{
+    failure::{Failure, Outcome},
+    output::{create_output_folder, print},
+    values::model_parser,
+};
 use crate::litmus;
 use crate::profile::MemoryModel;
+use crate::report::write_explanation;
 use crate::rvwmo::{self, Checker, EventId, Trace, TraceReader, Verdict};
 
 /// Check memory traces in Axe's text format, and print OK or NO for each
@@ -29,16 +33,6 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
-pub(super) fn model_parser() -> impl TypedValueParser<Value = MemoryModel> {
-    PossibleValuesParser::new(["rvwmo", "tso", "sc"]).map(|name| {
-        match name.to_lowercase().as_str() {
-            "tso" => MemoryModel::Tso,
-            "sc" => MemoryModel::Sc,
-            _ => MemoryModel::Rvwmo,
-        }
-    })
-}
-
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     let (name, input): (_, Box<dyn Read>) = if args.file == Path::new("-") {
         ("standard input".into(), Box::new(io::stdin()))
@@ -47,8 +41,9 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         let file = File::open(&args.file).with_context(|| format!("cannot open {name}"));
         (name, Box::new(file.map_err(Failure::input)?))
     };
-    args.out.as_deref().map(create_out).transpose()?;
+    args.out.as_deref().map(create_output_folder).transpose()?;
     let mut reader = TraceReader::new(BufReader::with_capacity(1 << 16, input));
+    tracing::info!("checking the traces in {name}");
     let mut checker = Checker::default();
     let (mut traces, mut forbidden, mut undecided) = (0, 0, 0);
     while let Some(trace) = reader
@@ -58,6 +53,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     {
         let verdict = checker.check(&trace.execution, args.model);
         traces += 1;
+        tracing::info!("trace {traces}: {verdict:?}");
         forbidden += u64::from(verdict == Verdict::Forbidden);
         undecided += u64::from(verdict == Verdict::Undecided);
         let answer = match verdict {
@@ -67,7 +63,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         };
         print(answer)?;
         if verdict == Verdict::Forbidden && (args.explain || args.out.is_some()) {
-            explain(trace, traces, &args).map_err(Failure::environment)?;
+            explain(trace, traces, &args)?;
         }
     }
     match (traces, forbidden, undecided) {
@@ -80,7 +76,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     }
 }
 
-fn explain(trace: &Trace, number: u64, args: &Args) -> anyhow::Result<()> {
+fn explain(trace: &Trace, number: u64, args: &Args) -> Result<(), Failure> {
     let Some(explanation) = rvwmo::explain(&trace.execution, args.model) else {
         return Ok(());
     };
@@ -92,15 +88,11 @@ fn explain(trace: &Trace, number: u64, args: &Args) -> anyhow::Result<()> {
         return Ok(());
     };
     let name = format!("trace-{number}");
-    let save = |extension, content: String| {
-        let path = folder.join(&name).with_extension(extension);
-        fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))
-    };
-    save("txt", explanation.text(label))?;
-    save("svg", explanation.svg(label))?;
-    match litmus::export(&explanation, &name) {
-        Ok(test) => save("litmus", test)?,
-        Err(error) => eprintln!("note: trace {number} has no litmus test: {error}"),
+    let (text, svg) = (explanation.text(label), explanation.svg(label));
+    let test = litmus::export(&explanation, &name);
+    write_explanation(folder, &name, &text, &svg, test.as_deref().ok())?;
+    if let Err(error) = test {
+        eprintln!("note: trace {number} has no litmus test: {error}");
     }
     Ok(())
 }

@@ -2,16 +2,15 @@
 
 use std::path::PathBuf;
 
-use anyhow::anyhow;
-
 use super::{
-    Failure,
-    target_args::{BoardArgs, CoreArgs, prepare},
+    failure::Failure,
+    target_args::{BoardArgs, CoreArgs},
 };
 use crate::{
-    backend::{Launcher, TargetName},
-    finding::{Setup, Stored, find_folders},
-    soc::Instruments,
+    backend::{PreparedTarget, TargetName},
+    finding::StoredFinding,
+    report::with_build_progress,
+    triage::TargetChoice,
 };
 
 #[derive(clap::Args)]
@@ -34,45 +33,21 @@ pub struct FindingArgs {
 }
 
 impl FindingArgs {
-    pub fn folders(&self) -> Result<Vec<PathBuf>, Failure> {
-        find_folders(&self.path).map_err(Failure::input)
-    }
-
-    /// Builds what a finding is to run on: the core that it was found on, unless another is named.
-    pub fn prepare(&self, stored: &Stored, trace: bool) -> Result<(Launcher, Setup), Failure> {
-        let found_on = &stored.record.setup;
-        let target = self.target_for(found_on)?;
-        let is_sim = target == TargetName::Sim;
-        let on_model = [&target.to_string(), &found_on.target].map(|name| name == "model");
-        let is_alike = on_model == [true; 2] || is_sim && !on_model[1];
-        let as_found = is_alike && !self.stock && !self.core.is_changed();
-        let mut core = if as_found {
-            CoreArgs::of(found_on)
-        } else {
-            self.core.clone()
-        };
-        core.instruments = Instruments {
-            assertions: self.assertions || is_sim && found_on.assertions,
+    /// Builds the target on which a finding is to run.
+    pub fn prepare(&self, stored: &StoredFinding, trace: bool) -> Result<PreparedTarget, Failure> {
+        let choice = TargetChoice {
+            target: self.target.clone(),
+            core: self.core.options(),
+            link: self.board.options(),
+            stock_core: self.stock,
+            assertions: self.assertions,
             trace,
-            coverage: false,
         };
-        let (launcher, setup) = prepare(found_on.soc.clone(), &target, &core, &self.board)?;
-        if as_found && found_on.rtl_hash.is_some() && setup.rtl_hash != found_on.rtl_hash {
+        let (target, rtl_has_changed) =
+            with_build_progress(|progress| choice.prepare(&stored.record.setup, progress))?;
+        if rtl_has_changed {
             eprintln!("note: the RTL has changed since this was found");
         }
-        Ok((launcher, setup))
-    }
-
-    /// A finding may be someone else's, so neither its command nor its board's address is used unasked.
-    fn target_for(&self, found_on: &Setup) -> Result<TargetName, Failure> {
-        match (&self.target, found_on.target.parse()) {
-            (Some(target), _) => Ok(target.clone()),
-            (None, Ok(TargetName::Model)) if self.core.rtl.is_empty() => Ok(TargetName::Model),
-            (None, Ok(TargetName::Exec(_))) => Err(Failure::input(anyhow!(
-                "this was found on `{}`; pass --target to say what to run it on",
-                found_on.target
-            ))),
-            (None, _) => Ok(TargetName::Sim),
-        }
+        Ok(target)
     }
 }

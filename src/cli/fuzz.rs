@@ -1,26 +1,22 @@
 //! `hartfuzz fuzz`.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
-
-use anyhow::anyhow;
-use tokio::signal::unix::{SignalKind, signal};
+use std::{path::PathBuf, time::Duration};
 
 use super::{
-    Failure, Outcome, block_on, create_out, jobs_or_cores, print, print_styled,
+    failure::{Failure, Outcome},
+    output::{create_output_folder, print, print_styled},
     program_args::ProgramArgs,
-    target_args::{BoardArgs, CoreArgs, parse_time, prepare},
-    write_file,
+    runtime::{block_on, interrupt, jobs_or_cores},
+    target_args::{BoardArgs, CoreArgs},
+    values::{parse_time, random_seed},
 };
 use crate::{
-    backend::{Launcher, Snapshots, TargetName},
-    campaign::{Campaign, Checkpoint, Settings, Shard},
-    finding::{Setup, remove_drafts},
-    generate::Generator,
-    profile::Profile,
-    report::{Progress, campaign_junit, summary_json, summary_text, title},
+    backend::{Snapshots, TargetName},
+    campaign::{CampaignRequest, Settings, Shard},
+    report::{
+        CampaignProgress, campaign_junit, summary_json, summary_text, title, with_build_progress,
+        write_file,
+    },
 };
 
 /// Run random multi-hart programs and judge every run
@@ -87,204 +83,66 @@ pub struct Args {
 }
 
 impl Args {
-    /// Takes what the command line leaves open from the campaign that is resumed.
-    fn inherit(&mut self, stored: &Checkpoint) -> Result<(), Failure> {
-        let (setup, settings) = (&stored.setup, &stored.settings);
-        if self.target.is_empty() {
-            // The file may be someone else's, so neither a command nor an address is used unasked.
-            let Ok(target @ (TargetName::Sim | TargetName::Model)) = setup.target.parse() else {
-                let cause = anyhow!(
-                    "that campaign ran on `{}`; pass --target again",
-                    setup.target
-                );
-                return Err(Failure::Input(cause));
-            };
-            self.target.push(target);
-        }
-        if !self.core.is_changed() {
-            self.core = CoreArgs::of(setup);
-        }
-        if self.programs.is_none() && self.time.is_none() {
-            (self.programs, self.time) = (settings.programs, settings.time);
-        }
-        (self.source.seed, self.shard) = (Some(settings.seed), Some(settings.shard));
-        self.runs = self.runs.or(settings.runs);
-        self.snapshots = self.snapshots.or(Some(settings.snapshots));
-        self.assertions |= setup.assertions;
-        self.rtl_coverage |= stored.summary.effort.rtl_coverage.share().is_some();
-        self.stop_on_finding |= settings.stop_on_finding;
-        self.no_feedback |= !settings.feedback;
-        Ok(())
-    }
-
-    fn settings(&self) -> Settings {
-        Settings {
-            seed: self.source.seed(),
-            shard: self.shard.unwrap_or(Shard::WHOLE),
+    fn request(&self) -> Result<CampaignRequest, Failure> {
+        let mut core = self.core.options();
+        core.instruments.assertions = self.assertions;
+        core.instruments.coverage = self.rtl_coverage;
+        Ok(CampaignRequest {
+            profile: self.source.profile()?,
+            profile_is_named: self.source.soc.is_some(),
+            no_errata: self.source.no_errata,
+            seed: self.source.seed,
+            default_seed: random_seed(),
+            targets: self.target.clone(),
+            core,
+            link: self.board.options(),
+            shard: self.shard,
             programs: self.programs,
             time: self.time,
             runs: self.runs,
-            snapshots: self.snapshots.unwrap_or_default(),
+            snapshots: self.snapshots,
             stop_on_finding: self.stop_on_finding,
             feedback: !self.no_feedback,
-            follow_up: true,
-        }
-    }
-
-    fn prepare(&self, profile: Profile) -> Result<(Vec<Launcher>, Setup), Failure> {
-        let is_new_board = |(index, target): (usize, &TargetName)| {
-            matches!(target, TargetName::Board(_)) && !self.target[..index].contains(target)
-        };
-        if self.target.len() > 1 && !self.target.iter().enumerate().all(is_new_board) {
-            return Err(Failure::input(anyhow!(
-                "--target may be repeated only for different boards; --jobs runs several simulators"
-            )));
-        }
-        let mut core = self.core.clone();
-        core.instruments.assertions = self.assertions;
-        core.instruments.coverage = self.rtl_coverage;
-        let prepare = |target| prepare(profile.clone(), target, &core, &self.board);
-        let (first, mut setup) = prepare(&self.target[0])?;
-        let mut launchers = vec![first];
-        for target in &self.target[1..] {
-            launchers.push(prepare(target)?.0);
-            setup.target += &format!(", {target}");
-        }
-        Ok((launchers, setup))
-    }
-
-    /// One for each board, or else for each job.
-    fn workers<'a>(&self, launchers: &'a [Launcher]) -> Vec<&'a Launcher> {
-        let jobs = jobs_or_cores(self.jobs);
-        match launchers {
-            [Launcher::Board(_), ..] => launchers.iter().collect(),
-            _ => vec![&launchers[0]; self.programs.map_or(jobs, |n| n.min(jobs as u64) as usize)],
-        }
+            resume: self.resume,
+            jobs: jobs_or_cores(self.jobs),
+            out: self.out.clone(),
+        })
     }
 }
 
-pub fn run(mut args: Args) -> Result<Outcome, Failure> {
-    let mut profile = args.source.profile()?;
-    create_out(&args.out)?;
-    let resumed = match args.resume {
-        true => {
-            Checkpoint::latest(&args.out, args.source.seed, args.shard).map_err(Failure::input)?
-        }
-        false => None,
-    };
-    if let Some((_, stored)) = &resumed {
-        args.inherit(stored)?;
-        if args.source.soc.is_none() {
-            profile = args.source.with_errata(stored.setup.soc.clone());
-        }
-    } else if args.target.is_empty() {
-        args.target.push(TargetName::Sim);
+pub fn run(args: Args) -> Result<Outcome, Failure> {
+    let request = args.request()?;
+    create_output_folder(&args.out)?;
+    let mut campaign = with_build_progress(|progress| request.open(progress))?;
+    if let Some(file) = campaign.resumed_from() {
+        let programs = campaign.state().summary.programs;
+        eprintln!("resuming {} after {programs} programs", file.display());
     }
-    let generator = Generator::new(&profile).map_err(Failure::input)?;
-    if args.snapshots == Some(Snapshots::Block) && matches!(args.target[0], TargetName::Exec(_)) {
-        return Err(Failure::input(anyhow!(
-            "--snapshots block needs a debug bus, and an exec: target has none"
-        )));
-    }
-    let (launchers, setup) = args.prepare(profile)?;
-    let (file, mut state) = open(resumed, Checkpoint::new(setup, args.settings()), &args.out)?;
-
-    let result = block_on(async {
+    let ended = block_on(async {
         let interrupt = interrupt().map_err(Failure::environment)?;
-        eprintln!("fuzzing {}", title(&state));
-        let observer = &mut Progress::new(&state.settings);
-        let campaign = Campaign {
-            state: &mut state,
-            out: &args.out,
-            file: Some(&file),
-            launchers: &args.workers(&launchers),
-            observer,
-        };
-        Ok(campaign.run(generator, interrupt).await?)
+        eprintln!("fuzzing {}", title(campaign.state()));
+        let progress = &mut CampaignProgress::new(&campaign.state().settings);
+        campaign
+            .run(progress, interrupt)
+            .await
+            .map_err(Failure::from)
     });
-    let summary = &state.summary;
-    if result.is_ok() || summary.programs > 0 {
+
+    let state = campaign.state();
+    if ended.is_ok() || state.summary.programs > 0 {
         match args.json {
-            true => print(&format!("{:#}\n", summary_json(&state)))?,
-            false => print_styled(&summary_text(&state))?,
+            true => print(&summary_json(state))?,
+            false => print_styled(&summary_text(state))?,
         }
     }
-    let is_idle = args
-        .programs
-        .is_some_and(|all| state.settings.shard.share_of(all) == 0);
-    let result = result.and(match summary.groups.findings() {
-        1.. => Ok(Outcome::Found),
-        0 if summary.instructions > 0 || is_idle => Ok(Outcome::Clean),
-        0 => Err(Failure::environment(anyhow!(
-            "nothing was checked: no program ran to its end"
-        ))),
-    });
-    if args.rtl_coverage {
-        write_file(
-            &args.out.join("coverage.dat"),
-            &summary.effort.rtl_coverage.to_file(),
-        )?;
+    let result = ended.and_then(|()| Ok(Outcome::found_if(campaign.has_findings()?)));
+    if campaign.counts_rtl_coverage() {
+        let coverage = state.summary.stats.rtl_coverage.to_dat_file();
+        write_file(&args.out.join("coverage.dat"), coverage)?;
     }
     if let Some(path) = &args.junit {
         let error = result.as_ref().err().map(Failure::to_string);
-        write_file(path, &campaign_junit(&state, error))?;
+        write_file(path, campaign_junit(state, error))?;
     }
     result
-}
-
-/// The file of the campaign, and the state that it starts from.
-fn open(
-    resumed: Option<(PathBuf, Checkpoint)>,
-    new: Checkpoint,
-    out: &Path,
-) -> Result<(PathBuf, Checkpoint), Failure> {
-    let Some((file, mut state)) = resumed else {
-        return Ok((new.create(out).map_err(Failure::environment)?, new));
-    };
-    let (then, now) = (&state.setup, &new.setup);
-    let is_model = |setup: &Setup| setup.target == "model";
-    let changes = [
-        ("the profile", then.soc != now.soc),
-        ("the target", is_model(then) != is_model(now)),
-        ("the planted fault", then.fault != now.fault),
-        ("the RTL", then.rtl_hash != now.rtl_hash),
-        ("--assertions", then.assertions != now.assertions),
-        ("--runs", state.settings.runs != new.settings.runs),
-        (
-            "--snapshots",
-            state.settings.snapshots != new.settings.snapshots,
-        ),
-        (
-            "--no-feedback",
-            state.settings.feedback != new.settings.feedback,
-        ),
-    ];
-    if let Some((what, _)) = changes.into_iter().find(|&(_, differs)| differs) {
-        return Err(Failure::Input(anyhow!(
-            "{what} differs from that of {}; leave out --resume to start a new campaign",
-            file.display()
-        )));
-    }
-    eprintln!(
-        "resuming {} after {} programs",
-        file.display(),
-        state.summary.programs
-    );
-    remove_drafts(out, new.settings.seed, |index| {
-        new.settings.shard.has(index)
-    });
-    (state.hartfuzz, state.setup, state.settings) = (new.hartfuzz, new.setup, new.settings);
-    Ok((file, state))
-}
-
-/// Takes over Ctrl-C and a CI runner's request to stop, from this call on.
-fn interrupt() -> std::io::Result<impl Future<Output = ()>> {
-    let mut ctrl_c = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        tokio::select! {
-            _ = ctrl_c.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
 }

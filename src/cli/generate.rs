@@ -1,14 +1,13 @@
 //! `hartfuzz gen`.
 
-use std::{fs, path::PathBuf, time::Instant};
+use std::path::PathBuf;
 
-use anyhow::Context;
-
-use super::{Failure, Outcome, create_out, print, program_args::ProgramArgs};
-use crate::{
-    generate::Generator,
-    program::{elf, listing},
+use super::{
+    failure::{Failure, Outcome},
+    output::{create_output_folder, print},
+    program_args::ProgramArgs,
 };
+use crate::{bench::generation_rate, generate::Generator, report::write_programs};
 
 /// Write the programs that `fuzz --no-feedback` would run, as ELF, assembly and JSON
 #[derive(clap::Args)]
@@ -30,36 +29,16 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     let profile = args.source.profile()?;
     let generator = Generator::new(&profile).map_err(Failure::input)?;
-    let seed = args.source.seed();
+    let seed = args.source.seed_or_random();
     if args.dry_run {
-        let start = Instant::now();
-        let programs = (0..args.programs).map(|index| generator.program(seed, index).0);
-        let instructions: u64 = programs.map(|program| program.instructions).sum();
-        let rate = instructions as f64 / start.elapsed().as_secs_f64();
+        let (instructions, rate) = generation_rate(&generator, seed, args.programs);
         print(&format!(
             "{instructions} test instructions, {rate:.0} a second\n"
         ))?;
         return Ok(Outcome::Clean);
     }
-    create_out(&args.out)?;
-    let mut instructions = 0;
-    for index in 0..args.programs {
-        let (program, _) = generator.program(seed, index);
-        let elf = elf::export(&program.image, &profile, generator.timing_seed(seed, index))
-            .map_err(Failure::input)?;
-        let json = serde_json::to_vec(&program).map_err(Failure::environment)?;
-        for (extension, contents) in [
-            ("elf", elf),
-            ("s", listing::whole(&program).into_bytes()),
-            ("json", json),
-        ] {
-            let path = args.out.join(format!("program-{seed}-{index}.{extension}"));
-            fs::write(&path, contents)
-                .with_context(|| format!("cannot write {}", path.display()))
-                .map_err(Failure::environment)?;
-        }
-        instructions += program.instructions;
-    }
+    create_output_folder(&args.out)?;
+    let instructions = write_programs(&generator, seed, args.programs, &args.out)?;
     print(&format!(
         "wrote {} programs for {} to {}: seed {seed}, {instructions} test instructions\n",
         args.programs,

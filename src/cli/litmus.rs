@@ -4,15 +4,25 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 
-use super::check::model_parser;
-use super::program_args::{given_or_drawn, parse_seed};
-use super::target_args::{BoardArgs, CoreArgs, load_profile, prepare};
-use super::{Failure, Outcome, block_on, print};
-use crate::backend::TargetName;
-use crate::campaign::{Observed, observe};
-use crate::litmus::{self, Allowed, ExploreError, Options, Test};
-use crate::profile::MemoryModel;
-use crate::rvwmo::{Checker, model_name};
+use super::{
+    failure::{Failure, Outcome},
+    output::print,
+    program_args::load_profile,
+    runtime::block_on,
+    target_args::{BoardArgs, CoreArgs},
+    values::{model_parser, parse_reservation, parse_seed, random_seed},
+};
+use crate::{
+    backend::{PreparedTarget, TargetName},
+    litmus::{self, AllowedStates, Options, Test},
+    profile::MemoryModel,
+    report::with_build_progress,
+    runner::{
+        Runner,
+        litmus::{DEFAULT_RUNS, Suite, TestResult, find_tests, run_test},
+    },
+    rvwmo::model_name,
+};
 
 /// List the final states that litmus tests may reach, or run the tests on a target
 ///
@@ -54,74 +64,25 @@ pub struct Args {
     #[command(flatten)]
     board: BoardArgs,
     /// How often each test runs
-    #[arg(long, value_name = "N", default_value_t = 200, requires = "target", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_RUNS, requires = "target", value_parser = clap::value_parser!(u64).range(1..))]
     runs: u64,
     /// The same seed gives the same timings [default: drawn and printed]
     #[arg(long, requires = "target", value_parser = parse_seed)]
     seed: Option<u64>,
 }
 
-fn parse_reservation(text: &str) -> Result<u64, String> {
-    match text.parse::<u64>() {
-        _ if text.eq_ignore_ascii_case("all") => Ok(u64::MAX),
-        Ok(bytes) if bytes.is_power_of_two() => Ok(bytes),
-        _ => Err("give a power of two, or `all`".into()),
-    }
-}
-
-/// How the tests came out. One that fails does not keep the others from running.
-#[derive(Default)]
-struct Tally {
-    done: usize,
-    forbidden: usize,
-    skipped: usize,
-    malformed: usize,
-    too_large: usize,
-}
-
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let paths = litmus::find_tests(&args.files).map_err(Failure::input)?;
-    if paths.is_empty() {
-        return Err(Failure::input(anyhow!("found no .litmus file")));
-    }
-    let mut tally = Tally::default();
-    match &args.target {
-        Some(target) => run_on_target(&args, target, &paths, &mut tally)?,
-        None if args.core.is_changed() => {
+    let paths = find_tests(&args.files)?;
+    let suite = match &args.target {
+        Some(target) => run_on_target(&args, target, &paths)?,
+        None if args.core.options().is_modified() => {
             return Err(Failure::input(anyhow!(
                 "--rtl and --fault need --target sim"
             )));
         }
-        None => {
-            let options = args.options(Options::DEFAULT);
-            let mut checker = Checker::default();
-            for path in &paths {
-                if let Some((test, allowed)) = load(path, &options, &mut checker, &mut tally) {
-                    print(&litmus::herd_report(&test, &allowed))?;
-                    note_torn_states(&test, &allowed, &options, &mut checker);
-                    tally.done += 1;
-                }
-            }
-        }
-    }
-    let total = paths.len();
-    match tally {
-        Tally { forbidden: 1.., .. } => Ok(Outcome::Found),
-        Tally {
-            malformed: count @ 1..,
-            ..
-        } => Err(Failure::input(anyhow!(
-            "{count} of {total} tests could not be read"
-        ))),
-        Tally {
-            too_large: count @ 1..,
-            ..
-        } => Err(Failure::environment(anyhow!(
-            "{count} of {total} tests were too large"
-        ))),
-        Tally { done: 0, .. } => Err(Failure::environment(anyhow!("no test could be run"))),
-        _ => Ok(Outcome::Clean),
-    }
+        None => list_states(&args, &paths)?,
+    };
+    Ok(Outcome::found_if(suite.found_forbidden()?))
 }
 
 impl Args {
@@ -130,7 +91,7 @@ impl Args {
             model: self.model.unwrap_or(defaults.model),
             reservation: self.reservation.unwrap_or(defaults.reservation),
             unroll: self.unroll,
-            // A core is held to the manual.
+            // A target is held to the ISA manual, which lets no aligned access tear.
             split_accesses: !self.whole_accesses && self.target.is_none(),
             ..defaults
         }
@@ -138,107 +99,70 @@ impl Args {
 }
 
 /// Reads a test and lists its states, or says on stderr why not.
-fn load(
-    path: &Path,
-    options: &Options,
-    checker: &mut Checker,
-    tally: &mut Tally,
-) -> Option<(Test, Allowed)> {
-    let test = litmus::read_test(path).inspect_err(|error| {
-        eprintln!("error: {error}");
-        tally.malformed += 1;
-    });
-    let test = test.ok()?;
-    let allowed = litmus::explore(&test, options, checker).inspect_err(|error| {
-        eprintln!("error: {}: {error}", path.display());
-        match error {
-            ExploreError::Malformed(_) => tally.malformed += 1,
-            ExploreError::TooLarge => tally.too_large += 1,
+fn load(suite: &mut Suite, path: &Path) -> Option<(Test, AllowedStates)> {
+    let loaded = suite.load(path);
+    loaded.inspect_err(|error| eprintln!("error: {error}")).ok()
+}
+
+fn list_states(args: &Args, paths: &[PathBuf]) -> Result<Suite, Failure> {
+    let mut suite = Suite::new(args.options(Options::DEFAULT));
+    for path in paths {
+        let Some((test, allowed)) = load(&mut suite, path) else {
+            continue;
+        };
+        print(&litmus::herd_report(&test, &allowed))?;
+        suite.count_listed();
+        if let Some(torn) = suite.torn_states(&test, &allowed) {
+            eprintln!(
+                "note: {}: as in herd7, {torn} of these states tear an aligned access. The ISA manual \
+                 forbids that, and --whole-accesses leaves them out",
+                test.name
+            );
         }
-    });
-    Some((test, allowed.ok()?))
+    }
+    Ok(suite)
 }
 
-fn note_torn_states(test: &Test, allowed: &Allowed, options: &Options, checker: &mut Checker) {
-    if !options.split_accesses || !test.mixes_sizes() {
-        return;
-    }
-    let whole = Options {
-        split_accesses: false,
-        ..*options
-    };
-    let kept = litmus::explore(test, &whole, checker).map_or(0, |whole| whole.states.len());
-    if (1..allowed.states.len()).contains(&kept) {
-        eprintln!(
-            "note: {}: as in herd7, {} of these states tear an aligned access. The ISA manual \
-             forbids that, and --whole-accesses leaves them out",
-            test.name,
-            allowed.states.len() - kept
-        );
-    }
-}
-
-fn run_on_target(
-    args: &Args,
-    name: &TargetName,
-    paths: &[PathBuf],
-    tally: &mut Tally,
-) -> Result<(), Failure> {
+fn run_on_target(args: &Args, name: &TargetName, paths: &[PathBuf]) -> Result<Suite, Failure> {
     let profile = load_profile(&args.soc)?;
     let options = args.options(Options::for_core(&profile));
-    let mut checker = Checker::default();
-    let tests: Vec<_> = paths
-        .iter()
-        .filter_map(|path| load(path, &options, &mut checker, tally))
-        .collect();
+    let (model, mut suite) = (options.model, Suite::new(options));
+    let tests = Vec::from_iter(paths.iter().filter_map(|path| load(&mut suite, path)));
     if tests.is_empty() {
-        return Ok(());
+        return Ok(suite);
     }
-    let (launcher, _) = prepare(profile.clone(), name, &args.core, &args.board)?;
-    let seed = given_or_drawn(args.seed);
+    let (core, link) = (args.core.options(), args.board.options());
+    let target = with_build_progress(|progress| {
+        PreparedTarget::new(name, &profile, &core, &link, progress)
+    })?;
+    let seed = args.seed.unwrap_or_else(random_seed);
     eprintln!(
         "Running each test {} times on {} ({name}), with --seed {seed}",
         args.runs, profile.name
     );
     block_on(async {
-        let mut target = launcher.start(&profile).await?;
-        for (test, allowed) in &tests {
-            let observed = observe(&mut target, &profile, test, args.runs, seed).await?;
-            tally.forbidden += usize::from(observed.is_forbidden(allowed));
-            match observed {
-                Observed::States(histogram) => {
-                    print(&histogram.report(test, allowed, options.model))?;
-                    tally.done += 1;
-                }
-                Observed::Hang if !allowed.loops_cut => {
-                    print(&format!(
-                        "Test {} HUNG: it has no loop, yet did not finish\n\n",
-                        test.name
-                    ))?;
-                    tally.done += 1;
-                }
-                Observed::Hang => tally.skip(test, "one of its loops did not end"),
-                Observed::Nothing(why) => tally.skip(test, &why),
+        let mut runner = Runner::start(&target).await?;
+        for loaded @ (test, allowed) in &tests {
+            let result = run_test(&mut runner, &profile, loaded, args.runs, seed).await?;
+            suite.count_result(&result, allowed);
+            match result {
+                TestResult::States(histogram) => print(&histogram.report(test, allowed, model))?,
+                TestResult::Hang => print(&format!(
+                    "Test {} HUNG: it has no loop, yet did not finish\n\n",
+                    test.name
+                ))?,
+                TestResult::Skipped(reason) => eprintln!("note: skipped {}: {reason}", test.name),
             }
         }
-        Ok(())
+        Ok::<_, Failure>(())
     })?;
-    let Tally {
-        done,
-        forbidden,
-        skipped,
-        ..
-    } = tally;
+    let counts = suite.counts();
     eprintln!(
-        "Tests: {done} ran, {skipped} skipped, {forbidden} did what {} forbids",
-        model_name(options.model)
+        "Tests: {} ran, {} skipped, {} did what {} forbids",
+        counts.done,
+        counts.skipped,
+        counts.forbidden,
+        model_name(model)
     );
-    Ok(())
-}
-
-impl Tally {
-    fn skip(&mut self, test: &Test, why: &str) {
-        eprintln!("note: skipped {}: {why}", test.name);
-        self.skipped += 1;
-    }
+    Ok(suite)
 }

@@ -1,7 +1,10 @@
 //! The arguments that decide which programs are generated.
 
-use super::{Failure, target_args::load_profile};
-use crate::profile::{Profile, parse_number};
+use super::{
+    failure::Failure,
+    values::{parse_seed, random_seed},
+};
+use crate::profile::Profile;
 
 #[derive(clap::Args)]
 pub struct ProgramArgs {
@@ -13,32 +16,30 @@ pub struct ProgramArgs {
     pub seed: Option<u64>,
     /// Ignore the profile's errata, and so hunt them
     #[arg(long)]
-    no_errata: bool,
+    pub no_errata: bool,
 }
 
-pub fn parse_seed(text: &str) -> Result<u64, String> {
-    parse_number(text).ok_or_else(|| "a seed is a decimal or 0x number of up to 64 bits".to_owned())
-}
-
-/// A drawn seed has 32 bits: it is short to type, and exact in any JSON reader.
-pub fn given_or_drawn(seed: Option<u64>) -> u64 {
-    seed.unwrap_or_else(|| rand::random::<u32>().into())
+pub fn load_profile(name_or_path: &str) -> Result<Profile, Failure> {
+    let profile = Profile::load(name_or_path).map_err(Failure::input)?;
+    tracing::info!(
+        "profile {}: {} harts, {}",
+        profile.name,
+        profile.harts,
+        profile.isa
+    );
+    Ok(profile)
 }
 
 impl ProgramArgs {
     pub fn profile(&self) -> Result<Profile, Failure> {
-        let profile = load_profile(self.soc.as_deref().unwrap_or("rocket2"))?;
-        Ok(self.with_errata(profile))
-    }
-
-    pub fn with_errata(&self, mut profile: Profile) -> Profile {
+        let mut profile = load_profile(self.soc.as_deref().unwrap_or("rocket2"))?;
         if self.no_errata {
             profile.errata.clear();
         }
-        profile
+        Ok(profile)
     }
 
-    pub fn seed(&self) -> u64 {
-        given_or_drawn(self.seed)
+    pub fn seed_or_random(&self) -> u64 {
+        self.seed.unwrap_or_else(random_seed)
     }
 }

@@ -1,28 +1,24 @@
 //! `hartfuzz reduce`.
 
 use std::{
-    io::{self, IsTerminal},
     path::{Path, PathBuf},
-    time::{Duration, Instant},
+    time::Duration,
 };
-
-use anyhow::Context;
-use indicatif::ProgressBar;
-use serde_json::{Value, json};
 
 use super::{
-    Failure, Outcome, block_on, create_out, finding_args::FindingArgs, print,
-    target_args::parse_time,
+    failure::{Failure, Outcome},
+    finding_args::FindingArgs,
+    output::{create_output_folder, print},
+    runtime::block_on,
+    values::parse_time,
 };
 use crate::{
-    campaign::{SEARCHED_TIMINGS, Shrunk, shrink},
-    finding::Stored,
+    finding::{StoredFinding, find_folders},
     generate::Generator,
     program::Program,
+    report::{ReduceProgress, ReductionReport, reductions_json},
+    triage::{default_output_folder, reduce_finding},
 };
-
-/// Far beyond any wait, and within what a clock can count.
-const LONGEST_TIME: Duration = Duration::from_secs(1 << 30);
 
 /// Shrink a finding to a few instructions that fail in the same way
 ///
@@ -47,141 +43,44 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let folders = args.findings.folders()?;
-    let mut entries = Vec::new();
+    let folders = find_folders(&args.findings.path)?;
+    let mut reports = Vec::new();
     for folder in &folders {
-        let stored = Stored::load(folder).map_err(Failure::input)?;
+        let stored = StoredFinding::load(folder)?;
+        // A finding that is reduced already is reduced further only if it is named alone.
         if folders.len() == 1 || stored.record.reduction.is_none() {
-            entries.push(args.reduce(&stored, folder)?);
+            let report = reduce(&args, &stored, folder)?;
+            if !args.json {
+                print(report.text())?;
+            }
+            reports.push(report);
         }
     }
-    let failed = entries.iter().any(|entry| entry["fails"] == true);
     if args.json {
-        let mut summary = match &entries[..] {
-            [only] => only.clone(),
-            all => {
-                let sum = |field| all.iter().filter_map(|e| e[field].as_u64()).sum::<u64>();
-                json!({
-                    "path": args.out.as_ref().unwrap_or(&args.findings.path).to_string_lossy(),
-                    "instructions_before": sum("instructions_before"),
-                    "instructions_after": sum("instructions_after"),
-                })
-            }
-        };
-        summary["findings"] = entries.into();
-        print(&format!("{summary:#}\n"))?;
+        let out = args.out.as_ref().unwrap_or(&args.findings.path);
+        print(&reductions_json(&reports, out))?;
     }
-    Ok(if failed {
-        Outcome::Found
-    } else {
-        Outcome::Clean
-    })
+    Ok(Outcome::found_if(
+        reports.iter().any(ReductionReport::fails),
+    ))
 }
 
-impl Args {
-    fn reduce(&self, stored: &Stored, folder: &Path) -> Result<Value, Failure> {
-        let beside = || match folder.file_name() {
-            Some(name) if folder.as_os_str() != name => folder.with_file_name(""),
-            Some(_) => PathBuf::from("."),
-            None => folder.join(".."),
-        };
-        let out = self.out.clone().unwrap_or_else(beside);
-        create_out(&out)?;
-        let generator = Generator::new(&stored.record.setup.soc).map_err(Failure::input)?;
-        let (launcher, setup) = self.findings.prepare(stored, false)?;
+fn reduce(args: &Args, stored: &StoredFinding, folder: &Path) -> Result<ReductionReport, Failure> {
+    let out = args
+        .out
+        .clone()
+        .unwrap_or_else(|| default_output_folder(folder));
+    create_output_folder(&out)?;
+    let generator = Generator::new(&stored.record.setup.soc).map_err(Failure::input)?;
+    let target = args.findings.prepare(stored, false)?;
 
-        let (start, before) = (Instant::now(), stored.program.listed_instructions());
-        eprintln!("reducing {}: {before} test instructions", folder.display());
-        let mut progress = Progress::new(start, before);
-        let shrunk = block_on(async {
-            let target = &mut launcher.start(&setup.soc).await?;
-            let deadline = start + self.time.min(LONGEST_TIME);
-            let on_progress = &mut |program: &Program| progress.show(program.listed_instructions());
-            Ok(shrink(stored, &generator, target, deadline, self.runs, on_progress).await?)
-        })?;
-        drop(progress);
-
-        let mut entry = json!({
-            "original": folder.to_string_lossy(),
-            "path": folder.to_string_lossy(),
-            "kind": stored.record.kind,
-            "fails": !matches!(shrunk, Shrunk::Gone),
-            "instructions_before": before,
-            "instructions_after": before,
-            "seconds": start.elapsed().as_secs_f64(),
-        });
-        let text = match shrunk {
-            Shrunk::Gone => format!("it did not come back in {SEARCHED_TIMINGS} timings\n"),
-            Shrunk::Uncut => "it fails, but no part of it did: raise --time\n".to_owned(),
-            Shrunk::Reduced(finding) => {
-                let path = finding.store(&setup, &out).map_err(Failure::environment)?;
-                let (reduction, test) = finding
-                    .reduction
-                    .as_ref()
-                    .context("no reduction")
-                    .map_err(Failure::Environment)?;
-                entry["path"] = path.to_string_lossy().into();
-                entry["instructions_after"] = finding.program.listed_instructions().into();
-                entry["runs"] = reduction.runs.into();
-                entry["reproduced"] = reduction.reproduced.into();
-                entry["summary"] = finding.diagnosis.summary.clone().into();
-                format!(
-                    "from {before} test instructions to {}; {} of {} new timings reproduced it\n\n\
-                     {test}\n{}: {}\n  {}\n",
-                    finding.program.listed_instructions(),
-                    reduction.reproduced,
-                    reduction.runs,
-                    finding.diagnosis.kind,
-                    finding.diagnosis.summary,
-                    path.display()
-                )
-            }
-        };
-        if !self.json {
-            print(&format!("{}: {text}", folder.display()))?;
-        }
-        Ok(entry)
-    }
-}
-
-/// A spinner on a terminal, and elsewhere a line whenever the program has halved.
-struct Progress {
-    spinner: Option<ProgressBar>,
-    start: Instant,
-    shown: u64,
-}
-
-impl Progress {
-    fn new(start: Instant, shown: u64) -> Self {
-        let spinner = io::stderr().is_terminal().then(ProgressBar::new_spinner);
-        if let Some(spinner) = &spinner {
-            spinner.enable_steady_tick(Duration::from_millis(200));
-        }
-        Self {
-            spinner,
-            start,
-            shown,
-        }
-    }
-
-    fn show(&mut self, instructions: u64) {
-        let line = format!(
-            "{} s: {instructions} test instructions",
-            self.start.elapsed().as_secs()
-        );
-        if let Some(spinner) = &self.spinner {
-            spinner.set_message(line);
-        } else if 2 * instructions <= self.shown {
-            self.shown = instructions;
-            eprintln!("{line}");
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if let Some(spinner) = &self.spinner {
-            spinner.finish_and_clear();
-        }
-    }
+    let before = stored.program.listed_instructions();
+    eprintln!("reducing {}: {before} test instructions", folder.display());
+    let mut progress = ReduceProgress::new(before);
+    let show = &mut |program: &Program| progress.show(program.listed_instructions());
+    let result = block_on(reduce_finding(
+        stored, &generator, &target, args.time, args.runs, &out, show,
+    ));
+    let time = progress.finish();
+    Ok(ReductionReport::new(folder, stored, &result?, time))
 }

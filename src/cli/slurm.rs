@@ -1,12 +1,17 @@
 //! `hartfuzz slurm`.
 
-use std::{env, iter, process::Command};
+use std::iter;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use clap::{Args as _, FromArgMatches};
 
-use super::{Failure, Outcome, create_out, fuzz, print, write_file};
-use crate::backend::TargetName;
+use super::{
+    failure::{Failure, Outcome},
+    fuzz,
+    output::{create_output_folder, print},
+    verbosity::Verbosity,
+};
+use crate::{backend::TargetName, campaign::slurm::JobArray, report::write_file};
 
 /// Submit a campaign to Slurm, as an array of shards
 ///
@@ -38,13 +43,14 @@ pub struct Args {
 }
 
 impl Args {
-    fn campaign(&self) -> Result<fuzz::Args, Failure> {
+    /// Parses the options of `fuzz`, and refuses those that do not suit an array.
+    fn fuzz_args(&self) -> Result<fuzz::Args, Failure> {
         let words = iter::once("fuzz").chain(self.options.iter().map(String::as_str));
         let command = fuzz::Args::augment_args(clap::Command::new("hartfuzz slurm --"));
-        let matches = command.try_get_matches_from(words);
+        let matches = Verbosity::augment_args(command).try_get_matches_from(words);
         let campaign = matches.and_then(|matches| fuzz::Args::from_arg_matches(&matches));
         let campaign = campaign.unwrap_or_else(|error| error.exit());
-        let is_board = |target: &TargetName| matches!(target, TargetName::Board(_));
+        let is_exclusive = |target: &TargetName| target.capabilities().exclusive;
         let refusals = [
             (
                 campaign.shard.is_some(),
@@ -55,7 +61,7 @@ impl Args {
                 "leave out --junit: `hartfuzz report` writes one for all shards",
             ),
             (
-                campaign.target.iter().any(is_board),
+                campaign.target.iter().any(is_exclusive),
                 "shards cannot share a board: give all boards to one `fuzz`",
             ),
             (
@@ -69,69 +75,46 @@ impl Args {
         }
     }
 
-    /// All that comes from the user is one quoted command, and none of it is in an `#SBATCH` line.
-    fn script(&self, campaign: &fuzz::Args, seed: u64) -> Result<String, Failure> {
-        let program = env::current_exe().map_err(Failure::environment)?;
-        let mut words = vec![program.to_string_lossy().into_owned(), "fuzz".to_owned()];
-        words.extend_from_slice(&self.options);
-        words.extend(
+    /// The user's options of `fuzz`, and those that every task needs.
+    fn task_options(&self, campaign: &fuzz::Args, seed: u64) -> Vec<String> {
+        let added = [
             campaign
                 .source
                 .seed
                 .is_none()
                 .then(|| format!("--seed={seed}")),
-        );
-        words.extend(
             campaign
                 .jobs
                 .is_none()
                 .then(|| format!("--jobs={}", self.cpus)),
-        );
-        words.extend((!campaign.resume).then(|| "--resume".to_owned()));
-        let (command, shards, cpus) = (shell_words::join(words), self.shards, self.cpus);
-        Ok(format!(
-            "#!/bin/sh\n#SBATCH --job-name=hartfuzz\n#SBATCH --array=0-{last}\n#SBATCH --cpus-per-task={cpus}\n\
-             #SBATCH --requeue\n#SBATCH --open-mode=append\n\
-             exec {command} --shard \"$SLURM_ARRAY_TASK_ID/{shards}\"\n",
-            last = shards - 1
-        ))
+            (!campaign.resume).then(|| "--resume".to_owned()),
+        ];
+        let given = self.options.iter().cloned();
+        given.chain(added.into_iter().flatten()).collect()
     }
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let campaign = args.campaign()?;
-    let (seed, out) = (campaign.source.seed(), &campaign.out);
-    let script = args.script(&campaign, seed)?;
+    let campaign = args.fuzz_args()?;
+    let (seed, out) = (campaign.source.seed_or_random(), &campaign.out);
+    let array = JobArray {
+        shards: args.shards,
+        cpus_per_task: args.cpus,
+        seed,
+        fuzz_options: args.task_options(&campaign, seed),
+        out,
+    };
+    let script = array.script()?;
     if args.dry_run {
         return print(&script).map(|()| Outcome::Clean);
     }
-    create_out(out)?;
+    create_output_folder(out)?;
     let path = std::path::absolute(out.join(format!("slurm-{seed}.sh"))).map_err(Failure::input)?;
     write_file(&path, &script)?;
-    let logs = out.to_string_lossy().replace('%', "%%");
-    let status = Command::new("sbatch")
-        .arg(format!("--output={logs}/slurm-{seed}-%a.log"))
-        .args(args.wait.then_some("--wait"))
-        .args(&args.sbatch)
-        .arg(&path)
-        .status()
-        .context("cannot run `sbatch`; is this a machine of a Slurm cluster?")
-        .map_err(Failure::Environment)?;
+    let has_findings = array.submit(&path, &args.sbatch, args.wait)?;
     let report = shell_words::join(["hartfuzz", "report", &out.to_string_lossy()]);
-    // With --wait its status is the highest of the tasks', but 1 is also its own failure.
-    let has_findings = || crate::finding::find_folders(out).is_ok();
-    let outcome = match status.code() {
-        Some(0) => Outcome::Clean,
-        Some(1) if args.wait && has_findings() => Outcome::Found,
-        _ => {
-            return Err(Failure::Environment(anyhow!(
-                "sbatch failed ({status}); any logs are in {}",
-                out.display()
-            )));
-        }
-    };
     print(&format!(
         "The seed is {seed}. `{report}` merges the shards, also while they run.\n"
     ))?;
-    Ok(outcome)
+    Ok(Outcome::found_if(has_findings))
 }

@@ -1,21 +1,23 @@
-//! `hartfuzz soc`, and the build with progress that other commands start with.
+//! `hartfuzz soc`.
 
 use std::{
     ffi::OsString,
-    io::{self, IsTerminal},
     net::Ipv4Addr,
     path::{self, PathBuf},
-    time::Duration,
 };
 
 use anyhow::anyhow;
-use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Failure, Outcome, create_out, print, target_args::load_profile};
+use super::{
+    failure::{Failure, Outcome},
+    output::{create_output_folder, print},
+    program_args::load_profile,
+    values::{parse_frequency, parse_key_value},
+};
 use crate::{
     backend::all_faults,
-    profile::Profile,
-    soc::{self, BoardOptions, BuildOptions, BuiltSoc, Cache, Instruments, Python, SocError},
+    report::with_build_progress,
+    soc::{self, BoardOptions, BuildOptions, Cache, Instruments, Python},
 };
 
 /// Build simulators and bitstreams; show a core's Verilog, and the faults that can be planted
@@ -72,7 +74,7 @@ struct BuildArgs {
     #[arg(long, value_name = "NAME")]
     board: Option<String>,
     /// An argument of the platform, such as device=LFE5U-45F, or nextpnr's seed=2 (repeatable)
-    #[arg(long, value_name = "KEY=VALUE", requires = "board", value_parser = parse_option)]
+    #[arg(long, value_name = "KEY=VALUE", requires = "board", value_parser = parse_key_value)]
     board_option: Vec<(String, String)>,
     /// Such as 40MHz [default: one that the core meets]
     #[arg(long, value_name = "FREQUENCY", requires = "board", value_parser = parse_frequency)]
@@ -91,44 +93,25 @@ struct BuildArgs {
     out: Option<PathBuf>,
 }
 
-fn parse_option(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("give it as KEY=VALUE")?;
-    Ok((key.trim().to_owned(), value.trim().to_owned()))
-}
-
-pub(super) fn parse_frequency(text: &str) -> Result<u64, &'static str> {
-    let text = text.to_ascii_lowercase().replace(['_', ' '], "");
-    let text = text.trim_end_matches("hz");
-    let (number, unit) = match text.split_at_checked(text.len().saturating_sub(1)) {
-        Some((number, "m")) => (number, 1e6),
-        Some((number, "k")) => (number, 1e3),
-        _ => (text, 1.0),
-    };
-    match number.parse::<f64>().map(|number| number * unit) {
-        Ok(hertz) if (1e4..=1e9).contains(&hertz) => Ok(hertz.round() as u64),
-        _ => Err("give one from 10kHz to 1000MHz, such as 40MHz or 40e6"),
-    }
-}
-
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     match args.command {
         Command::Build(args) => build(*args)?,
         Command::Faults => {
+            tracing::info!("listing the faults of every target");
             for fault in all_faults() {
-                let (host, name, area) = (fault.host, fault.name, fault.area);
-                print(&format!(
-                    "{host:9}{name:24}{area:21}{}\n",
-                    fault.description
-                ))?;
+                let (cpu, name, area) = (fault.cpu, fault.name, fault.area);
+                print(&format!("{cpu:9}{name:24}{area:21}{}\n", fault.description))?;
             }
         }
         Command::Verilog { soc, modules } => {
             let profile = load_profile(&soc)?;
-            let text = with_progress(|progress| soc::verilog(&profile, &modules, progress))?;
+            let text = with_build_progress(|progress| soc::verilog(&profile, &modules, progress))?;
             print(&text)?;
         }
         Command::Python { arguments } => {
-            let python = with_progress(|progress| Python::prepare(&Cache::locate()?, progress))?;
+            let python =
+                with_build_progress(|progress| Python::prepare(&Cache::locate()?, progress))?;
+            tracing::info!("running Python with {arguments:?}");
             let status = python.run_for_user(&arguments)?;
             if !status.success() {
                 return Err(Failure::environment(anyhow!("Python failed ({status})")));
@@ -150,7 +133,7 @@ fn build(args: BuildArgs) -> Result<(), Failure> {
         baseline: false,
     };
     let Some(name) = args.board else {
-        let built = build_simulator(&profile, &options)?;
+        let built = with_build_progress(|progress| soc::build(&profile, &options, progress))?;
         eprintln!(
             "{} is built; RTL hash {}",
             args.soc, built.description.rtl_hash
@@ -170,53 +153,11 @@ fn build(args: BuildArgs) -> Result<(), Failure> {
             "faults are planted only in simulation"
         )));
     }
-    let usual = || PathBuf::from(format!("build/{}-{}", profile.name, board.name));
-    let out = path::absolute(args.out.unwrap_or_else(usual)).map_err(Failure::input)?;
-    create_out(&out)?;
-    let lines =
-        with_progress(|progress| soc::build_board(&profile, &options, &board, &out, progress))?;
+    let default_out = || PathBuf::from(format!("build/{}-{}", profile.name, board.name));
+    let out = path::absolute(args.out.unwrap_or_else(default_out)).map_err(Failure::input)?;
+    create_output_folder(&out)?;
+    let lines = with_build_progress(|progress| {
+        soc::build_board(&profile, &options, &board, &out, progress)
+    })?;
     print(&(lines.join("\n") + "\n"))
-}
-
-impl From<SocError> for Failure {
-    fn from(error: SocError) -> Self {
-        match error.is_bad_input() {
-            true => Failure::input(error),
-            false => Failure::environment(error),
-        }
-    }
-}
-
-pub(super) fn build_simulator(
-    profile: &Profile,
-    options: &BuildOptions,
-) -> Result<BuiltSoc, Failure> {
-    with_progress(|progress| soc::build(profile, options, progress))
-}
-
-/// Builds behind a spinner, or with a line a step off a terminal. A cached build prints nothing.
-fn with_progress<T>(
-    build: impl FnOnce(&mut dyn FnMut(&str)) -> Result<T, SocError>,
-) -> Result<T, Failure> {
-    let mut spinner = None;
-    let built = build(&mut |step| {
-        if io::stderr().is_terminal() {
-            let spinner: &mut ProgressBar = spinner.get_or_insert_with(start_spinner);
-            spinner.set_message(step.to_owned());
-        } else {
-            eprintln!("build: {step}");
-        }
-    });
-    if let Some(spinner) = spinner {
-        spinner.finish_and_clear();
-    }
-    Ok(built?)
-}
-
-fn start_spinner() -> ProgressBar {
-    let template = "{spinner} [{elapsed_precise}] building: {wide_msg}";
-    let style = ProgressStyle::with_template(template).expect("the template is valid");
-    let spinner = ProgressBar::new_spinner().with_style(style);
-    spinner.enable_steady_tick(Duration::from_millis(120));
-    spinner
 }

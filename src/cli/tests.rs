@@ -2,7 +2,7 @@ use std::{fs, path::Path};
 
 use clap::{CommandFactory, Parser};
 
-use super::Cli;
+use super::{command::Cli, failure::Outcome};
 
 fn examples(command: &clap::Command) -> String {
     let own = command.get_after_help().map(ToString::to_string);
@@ -35,4 +35,46 @@ fn every_command_in_the_manual_and_the_help_parses() {
             panic!("{line}\n{error}");
         }
     }
+}
+
+/// What a command logs, followed by one line at the level of the wire.
+fn log_of(line: &str) -> String {
+    let cli = Cli::try_parse_from(shell_words::split(line).unwrap()).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    if let Some(subscriber) = cli.verbosity.subscriber(file.reopen().unwrap()) {
+        tracing::subscriber::with_default(subscriber, || {
+            assert_eq!(cli.command.run().unwrap(), Outcome::Clean);
+            tracing::debug!("a packet");
+        });
+    }
+    fs::read_to_string(file.path()).unwrap()
+}
+
+#[test]
+fn v_logs_what_a_command_does_and_vv_the_wire_too() {
+    assert_eq!(log_of("hartfuzz gen --dry-run"), "");
+    for (line, shows_wire) in [
+        ("hartfuzz -v gen --dry-run --seed 5", false),
+        ("hartfuzz gen --dry-run --seed 5 -v", false),
+        ("hartfuzz gen --dry-run --seed 5 -vv", true),
+    ] {
+        let log = log_of(line);
+        assert!(log.contains("generating 1 programs of seed 5"), "{log}");
+        assert_eq!(log.contains("a packet"), shows_wire, "{log}");
+    }
+}
+
+#[test]
+fn every_command_takes_v() {
+    fn check(command: &clap::Command) {
+        let mut flags = command.get_arguments().filter_map(clap::Arg::get_short);
+        assert!(flags.any(|flag| flag == 'v'), "{}", command.get_name());
+        let subcommands = command.get_subcommands();
+        subcommands
+            .filter(|c| c.get_name() != "help")
+            .for_each(check);
+    }
+    let mut cli = Cli::command();
+    cli.build();
+    check(&cli);
 }

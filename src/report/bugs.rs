@@ -1,53 +1,66 @@
-//! The table of the bug benchmark.
+//! What `hartfuzz bench bugs` prints.
 
 use std::{fmt::Write, time::Duration};
 
 use indicatif::HumanCount;
-use serde_json::{Value, json};
+use serde::Serialize;
 
+use super::format::{median, to_json};
 use crate::{
-    backend::KnownFault,
-    campaign::{Catch, Method},
+    backend::PlantedFault,
+    bench::{Detection, FaultResult, Method},
 };
 
-pub struct BugRow {
-    pub fault: KnownFault,
-    /// For each seed. `None` where the time ran out.
-    pub catches: Vec<Option<Catch>>,
+#[derive(Serialize)]
+struct BugsJson {
+    method: Method,
+    time_limit_seconds: f64,
+    geometric_mean_seconds: f64,
+    faults: Vec<FaultJson>,
 }
 
-/// The median and the worst. `None` where that one was not found.
-type Spread = [Option<f64>; 2];
-
-impl BugRow {
-    fn spread(&self, measure: impl Fn(Catch) -> Option<f64>) -> Spread {
-        let value = |catch: &Option<Catch>| catch.and_then(&measure).unwrap_or(f64::INFINITY);
-        let mut values: Vec<_> = self.catches.iter().map(value).collect();
-        [super::median(&mut values), values[values.len() - 1]]
-            .map(|value| value.is_finite().then_some(value))
-    }
-
-    fn seconds(&self) -> Spread {
-        self.spread(|catch| Some(catch.seconds))
-    }
-
-    fn instructions(&self) -> Spread {
-        self.spread(|catch| Some(catch.instructions? as f64))
-    }
-
-    fn found(&self) -> usize {
-        self.catches.iter().flatten().count()
-    }
+#[derive(Serialize)]
+struct FaultJson {
+    name: &'static str,
+    area: &'static str,
+    rare: bool,
+    seeds: usize,
+    found: usize,
+    median_seconds: Option<f64>,
+    worst_seconds: Option<f64>,
+    median_instructions: Option<u64>,
+    worst_instructions: Option<u64>,
+    seconds: Vec<Option<f64>>,
+    cycles: Vec<Option<u64>>,
 }
 
-/// Over all campaigns, of which one that found nothing counts as the whole time.
-fn geometric_mean(rows: &[BugRow], limit: Duration) -> f64 {
-    let catches = rows.iter().flat_map(|row| &row.catches);
-    let seconds = catches.map(|catch| catch.map_or(limit.as_secs_f64(), |c| c.seconds));
+/// The median and the worst of `measure` over the seeds. Each is `None` if it falls on a miss.
+fn median_and_worst(row: &FaultResult, measure: fn(Detection) -> Option<f64>) -> [Option<f64>; 2] {
+    let value = |found: &Option<Detection>| found.and_then(measure).unwrap_or(f64::INFINITY);
+    let mut values: Vec<_> = row.detections.iter().map(value).collect();
+    [median(&mut values), values[values.len() - 1]].map(|value| value.is_finite().then_some(value))
+}
+
+fn seconds(row: &FaultResult) -> [Option<f64>; 2] {
+    median_and_worst(row, |found| Some(found.seconds))
+}
+
+fn instructions(row: &FaultResult) -> [Option<f64>; 2] {
+    median_and_worst(row, |found| Some(found.instructions? as f64))
+}
+
+fn times_found(row: &FaultResult) -> usize {
+    row.detections.iter().flatten().count()
+}
+
+/// The geometric mean of all searches' seconds. A search that found nothing counts as `limit`.
+fn geometric_mean(rows: &[FaultResult], limit: Duration) -> f64 {
+    let detections = rows.iter().flat_map(|row| &row.detections);
+    let seconds = detections.map(|found| found.map_or(limit.as_secs_f64(), |c| c.seconds));
     (seconds.clone().map(f64::ln).sum::<f64>() / seconds.count() as f64).exp()
 }
 
-pub fn bugs_text(rows: &[BugRow], limit: Duration) -> String {
+pub fn bugs_text(rows: &[FaultResult], limit: Duration) -> String {
     let mut text = format!(
         "{:24}{:21}{:6}{:>7}{:>19}{:>26}\n{:>68}{:>9}{:>13}{:>13}\n",
         "fault",
@@ -63,51 +76,54 @@ pub fn bugs_text(rows: &[BugRow], limit: Duration) -> String {
     );
     let over = format!(">{}", limit.as_secs_f64());
     for row in rows {
-        let KnownFault {
+        let PlantedFault {
             name, area, rare, ..
         } = row.fault;
         let rare = if rare { "yes" } else { "no" };
-        let found = format!("{}/{}", row.found(), row.catches.len());
-        let [median, worst] = row
-            .seconds()
-            .map(|s| s.map_or(over.clone(), |s| format!("{s:.2}")));
+        let found = format!("{}/{}", times_found(row), row.detections.len());
+        let [median, worst] = seconds(row).map(|s| s.map_or(over.clone(), |s| format!("{s:.2}")));
         let count = |n: Option<f64>| n.map_or("-".to_owned(), |n| HumanCount(n as u64).to_string());
-        let [usual, most] = row.instructions().map(count);
+        let [median_count, worst_count] = instructions(row).map(count);
         let _ = writeln!(
             text,
-            "{name:24}{area:21}{rare:6}{found:>7}{median:>10}{worst:>9}{usual:>13}{most:>13}"
+            "{name:24}{area:21}{rare:6}{found:>7}{median:>10}{worst:>9}{median_count:>13}{worst_count:>13}"
         );
     }
-    let found: usize = rows.iter().map(BugRow::found).sum();
-    let all: usize = rows.iter().map(|row| row.catches.len()).sum();
+    let found: usize = rows.iter().map(times_found).sum();
+    let all: usize = rows.iter().map(|row| row.detections.len()).sum();
     let mean = geometric_mean(rows, limit);
     text + &format!(
         "{found} of {all} campaigns found their fault. The geometric mean is {mean:.2} s.\n"
     )
 }
 
-pub fn bugs_json(rows: &[BugRow], method: Method, limit: Duration) -> Value {
+pub fn bugs_json(rows: &[FaultResult], method: Method, limit: Duration) -> String {
     let faults = rows.iter().map(|row| {
-        let ([median, worst], [usual, most]) = (row.seconds(), row.instructions());
-        let catches = row.catches.iter();
-        json!({
-            "name": row.fault.name,
-            "area": row.fault.area,
-            "rare": row.fault.rare,
-            "seeds": row.catches.len(),
-            "found": row.found(),
-            "median_seconds": median,
-            "worst_seconds": worst,
-            "median_instructions": usual.map(|count| count as u64),
-            "worst_instructions": most.map(|count| count as u64),
-            "seconds": Vec::from_iter(catches.map(|catch| catch.map(|catch| catch.seconds))),
-            "cycles": Vec::from_iter(row.catches.iter().map(|&catch| catch?.cycles)),
-        })
+        let [median_seconds, worst_seconds] = seconds(row);
+        let [median_instructions, worst_instructions] =
+            instructions(row).map(|count| Some(count? as u64));
+        FaultJson {
+            name: row.fault.name,
+            area: row.fault.area,
+            rare: row.fault.rare,
+            seeds: row.detections.len(),
+            found: times_found(row),
+            median_seconds,
+            worst_seconds,
+            median_instructions,
+            worst_instructions,
+            seconds: row
+                .detections
+                .iter()
+                .map(|&found| Some(found?.seconds))
+                .collect(),
+            cycles: row.detections.iter().map(|&found| found?.cycles).collect(),
+        }
     });
-    json!({
-        "method": method,
-        "time_limit_seconds": limit.as_secs_f64(),
-        "geometric_mean_seconds": geometric_mean(rows, limit),
-        "faults": Vec::from_iter(faults),
+    to_json(&BugsJson {
+        method,
+        time_limit_seconds: limit.as_secs_f64(),
+        geometric_mean_seconds: geometric_mean(rows, limit),
+        faults: faults.collect(),
     })
 }

@@ -1,68 +1,167 @@
 //! The object that `fuzz --json` prints. Its fields are a promise: add, never rename or remove.
 
-use serde_json::{Value, json};
+use std::{borrow::Cow, collections::BTreeMap, path::Path};
 
-use super::reached::Reached;
-use crate::campaign::{Checkpoint, Example};
+use serde::Serialize;
 
-pub fn summary_json(campaign: &Checkpoint) -> Value {
-    let Checkpoint {
-        summary,
-        setup,
-        settings,
-        ..
-    } = campaign;
-    let example = |example: &Example| {
-        json!({
-            "kind": example.kind,
-            "summary": example.summary,
-            "path": example.path.to_string_lossy(),
-            "board_check": example.board_check,
-        })
-    };
-    let findings = summary.groups.0.iter().map(|group| {
-        let mut first = example(&group.examples[0]);
-        first["cause"] = group.cause.to_string().into();
-        first["count"] = group.count.into();
-        first["others"] = group.examples[1..].iter().map(example).collect();
-        first
-    });
-    let rtl_coverage = summary.effort.rtl_coverage.share();
-    let errata = setup.soc.errata.iter().map(|erratum| {
-        json!({
-            "name": erratum.name,
-            "note": erratum.note,
-            "waived": summary.waived.get(&erratum.name).unwrap_or(&0),
-        })
-    });
-    json!({
-        "soc": setup.soc.name,
-        "target": setup.target,
-        "fault": setup.fault,
-        "seed": settings.seed,
-        "shard": settings.shard,
-        "programs": summary.programs,
-        "runs": summary.effort.runs,
-        "instructions": summary.instructions,
-        "shared_ops": summary.shared_accesses,
-        "interrupts": summary.interrupts,
-        "ipis": summary.ipis,
-        "sections": summary.effort.tally.sections,
-        "undecided": summary.effort.tally.undecided,
-        "lone_scs": summary.effort.tally.lone_scs,
-        "lone_scs_succeeded": summary.effort.tally.lone_scs_succeeded,
-        "seconds": summary.elapsed.as_secs_f64(),
-        "cycles": summary.effort.cycles,
-        "test_cycles": summary.effort.test_cycles,
-        "rerun_logs": summary.effort.logs,
-        "link_bytes": summary.effort.link_bytes,
-        "lost_boards": summary.lost_boards,
-        "interrupted": summary.interrupted,
-        "reached": Reached::new(summary, &setup.soc),
-        "coverage": summary.coverage(),
-        "mix": summary.mix,
-        "rtl_coverage": rtl_coverage.map(|(hit, points)| json!({"hit": hit, "points": points})),
-        "errata": errata.collect::<Vec<_>>(),
-        "findings": findings.collect::<Vec<_>>(),
+use super::{format::to_json, merged::Merged, reached::Reached};
+use crate::{
+    campaign::{Checkpoint, Shard},
+    finding::{BoardCheck, Kind},
+    program::{Mix, coverage::Area},
+    triage::{Example, Group},
+};
+
+#[derive(Serialize)]
+struct SummaryJson<'a> {
+    soc: &'a str,
+    target: &'a str,
+    fault: Option<&'a str>,
+    seed: u64,
+    shard: Shard,
+    programs: u64,
+    runs: u64,
+    instructions: u64,
+    shared_ops: u64,
+    interrupts: u64,
+    ipis: u64,
+    sections: u64,
+    undecided: u64,
+    lone_scs: u64,
+    lone_scs_succeeded: u64,
+    seconds: f64,
+    cycles: u64,
+    test_cycles: u64,
+    rerun_logs: u64,
+    link_bytes: u64,
+    lost_boards: &'a [String],
+    interrupted: bool,
+    reached: Reached,
+    coverage: BTreeMap<Area, u64>,
+    mix: &'a Mix,
+    rtl_coverage: Option<RtlCoverageJson>,
+    errata: Vec<ErratumJson<'a>>,
+    findings: Vec<GroupJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct RtlCoverageJson {
+    hit: usize,
+    points: usize,
+}
+
+#[derive(Serialize)]
+struct ErratumJson<'a> {
+    name: &'a str,
+    note: &'a str,
+    waived: u64,
+}
+
+#[derive(Serialize)]
+struct GroupJson<'a> {
+    #[serde(flatten)]
+    first: ExampleJson<'a>,
+    cause: String,
+    count: u64,
+    others: Vec<ExampleJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ExampleJson<'a> {
+    kind: Kind,
+    summary: &'a str,
+    path: Cow<'a, str>,
+    board_check: Option<BoardCheck>,
+}
+
+/// The object that `report --json` prints.
+#[derive(Serialize)]
+struct MergedJson<'a> {
+    #[serde(flatten)]
+    summary: SummaryJson<'a>,
+    campaigns: usize,
+    report: Cow<'a, str>,
+}
+
+pub fn summary_json(campaign: &Checkpoint) -> String {
+    to_json(&SummaryJson::new(campaign))
+}
+
+/// The summary of merged campaigns, with the path of their HTML `page`.
+pub fn merged_json(merged: &Merged, page: &Path) -> String {
+    to_json(&MergedJson {
+        summary: SummaryJson::new(&merged.whole),
+        campaigns: merged.parts.len(),
+        report: page.to_string_lossy(),
     })
+}
+
+impl<'a> SummaryJson<'a> {
+    fn new(campaign: &'a Checkpoint) -> Self {
+        let (summary, setup) = (&campaign.summary, &campaign.setup);
+        let (stats, tally) = (&summary.stats, &summary.stats.tally);
+        let errata = setup.soc.errata.iter().map(|erratum| ErratumJson {
+            name: &erratum.name,
+            note: &erratum.note,
+            waived: summary.waived.get(&erratum.name).copied().unwrap_or(0),
+        });
+        let rtl_coverage = stats.rtl_coverage.hit_and_total();
+        Self {
+            soc: &setup.soc.name,
+            target: &setup.target,
+            fault: setup.fault.as_deref(),
+            seed: campaign.settings.seed,
+            shard: campaign.settings.shard,
+            programs: summary.programs,
+            runs: stats.runs,
+            instructions: summary.instructions,
+            shared_ops: summary.shared_accesses,
+            interrupts: summary.interrupts,
+            ipis: summary.ipis,
+            sections: tally.sections,
+            undecided: tally.undecided,
+            lone_scs: tally.lone_scs,
+            lone_scs_succeeded: tally.lone_scs_succeeded,
+            seconds: summary.elapsed.as_secs_f64(),
+            cycles: stats.cycles,
+            test_cycles: stats.test_cycles,
+            rerun_logs: stats.logs,
+            link_bytes: stats.link_bytes,
+            lost_boards: &summary.lost_boards,
+            interrupted: summary.interrupted,
+            reached: Reached::new(summary, &setup.soc),
+            coverage: summary.coverage(),
+            mix: &summary.mix,
+            rtl_coverage: rtl_coverage.map(|(hit, points)| RtlCoverageJson { hit, points }),
+            errata: errata.collect(),
+            findings: summary
+                .groups
+                .as_slice()
+                .iter()
+                .map(GroupJson::new)
+                .collect(),
+        }
+    }
+}
+
+impl<'a> GroupJson<'a> {
+    fn new(group: &'a Group) -> Self {
+        Self {
+            first: ExampleJson::new(&group.examples[0]),
+            cause: group.cause.to_string(),
+            count: group.count,
+            others: group.examples[1..].iter().map(ExampleJson::new).collect(),
+        }
+    }
+}
+
+impl<'a> ExampleJson<'a> {
+    fn new(example: &'a Example) -> Self {
+        Self {
+            kind: example.kind,
+            summary: &example.summary,
+            path: example.path.to_string_lossy(),
+            board_check: example.board_check,
+        }
+    }
 }

@@ -4,11 +4,8 @@ use std::fmt::Write;
 
 use maud::html;
 
-use super::title;
-use crate::{
-    campaign::{Checkpoint, Group},
-    finding::Evidence,
-};
+use super::text::title;
+use crate::{campaign::Checkpoint, finding::Evidence, triage::Group};
 
 pub struct TestCase {
     pub name: String,
@@ -25,14 +22,14 @@ pub enum TestResult {
     Error(String),
 }
 
-/// A failing test for each group of findings.
+/// A campaign as a suite, with a failing test for each group of findings.
 pub fn campaign_junit(campaign: &Checkpoint, error: Option<String>) -> String {
     let summary = &campaign.summary;
     let mut cases = vec![TestCase {
         name: "the campaign runs".to_owned(),
         result: error.map_or(TestResult::Passed, TestResult::Error),
     }];
-    cases.extend(summary.groups.0.iter().map(failure));
+    cases.extend(summary.groups.as_slice().iter().map(failure));
     let name = format!("hartfuzz: {}", title(campaign));
     junit(&name, Some(summary.elapsed.as_secs_f64()), &cases)
 }
@@ -74,7 +71,7 @@ pub fn junit(name: &str, seconds: Option<f64>, cases: &[TestCase]) -> String {
             }
         }
     };
-    // XML has no way to write these.
+    // XML has no way to write these characters.
     let is_illegal = |c| matches!(c, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}');
     let xml = xml.into_string().replace(is_illegal, "\u{fffd}");
     format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{xml}\n")

@@ -1,27 +1,47 @@
-//! Campaigns or shards on one core, as one.
+//! Merges campaigns or shards that ran on one core.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
-use super::title;
-use crate::campaign::{Checkpoint, Moment, Shard};
+use super::text::title;
+use crate::{
+    campaign::{Checkpoint, Shard, TimelinePoint},
+    finding::StoreError,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum MergeError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("{} holds no campaign: `fuzz --out` writes a campaign-*.json there", .0.display())]
+    NoCampaign(PathBuf),
+    #[error(
+        "{} is of {}, and {} of {}: name the files of one SoC",
+        files[0].display(), socs[0], files[1].display(), socs[1]
+    )]
+    DifferentSocs {
+        files: [PathBuf; 2],
+        socs: [String; 2],
+    },
+}
 
 pub struct Merged {
-    /// With the setup and the seed of the first part.
+    /// The sum of the parts, with the setup and the seed of the first.
     pub whole: Checkpoint,
     pub parts: Vec<Part>,
 }
 
+/// One of the merged campaigns or shards.
 pub struct Part {
     pub file: PathBuf,
     pub title: String,
     pub fault: Option<String>,
     pub rtl_hash: Option<String>,
     pub programs: u64,
-    /// It ends with the last moment.
-    pub timeline: Vec<Moment>,
+    /// The campaign's timeline, with its final totals as the last point.
+    pub timeline: Vec<TimelinePoint>,
     seed: u64,
     shard: Shard,
 }
@@ -47,7 +67,38 @@ impl Part {
     }
 }
 
+/// `path` itself if it is a file, or else the checkpoint files in it. There is at least one.
+fn campaign_files(path: &Path) -> Result<Vec<PathBuf>, MergeError> {
+    if path.is_file() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut files = Checkpoint::files_in(path)?;
+    files.sort();
+    match files.is_empty() {
+        true => Err(MergeError::NoCampaign(path.to_owned())),
+        false => Ok(files),
+    }
+}
+
 impl Merged {
+    /// Merges the campaigns in `paths`: at least one file or folder. Each file counts once.
+    pub fn load(paths: &[PathBuf]) -> Result<Self, MergeError> {
+        let (mut files, mut seen) = (Vec::new(), BTreeSet::new());
+        for path in paths {
+            files.extend(campaign_files(path)?);
+        }
+        files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
+        let load = |file: &Path| {
+            tracing::info!("reading {}", file.display());
+            Checkpoint::load(file)
+        };
+        let mut merged = Self::new(&files[0], load(&files[0])?);
+        for file in &files[1..] {
+            merged.add(file, &load(file)?)?;
+        }
+        Ok(merged)
+    }
+
     pub fn new(file: &Path, first: Checkpoint) -> Self {
         Self {
             parts: vec![Part::new(file, &first)],
@@ -55,16 +106,13 @@ impl Merged {
         }
     }
 
-    pub fn add(&mut self, file: &Path, other: &Checkpoint) -> Result<(), String> {
+    pub fn add(&mut self, file: &Path, other: &Checkpoint) -> Result<(), MergeError> {
         let (own, others) = (&mut self.whole.setup, &other.setup);
         if (&own.soc.name, own.soc.isa) != (&others.soc.name, others.soc.isa) {
-            return Err(format!(
-                "{} is of {}, and {} of {}: name the files of one SoC",
-                self.parts[0].file.display(),
-                own.soc.name,
-                file.display(),
-                others.soc.name
-            ));
+            return Err(MergeError::DifferentSocs {
+                files: [self.parts[0].file.clone(), file.to_owned()],
+                socs: [own.soc.name.clone(), others.soc.name.clone()],
+            });
         }
         if own.fault != others.fault {
             let faults = own.fault.iter().chain(&others.fault);
@@ -77,7 +125,7 @@ impl Merged {
         Ok(())
     }
 
-    /// What would make a reader take the sum for more than it is.
+    /// Sentences on what makes the sum misleading: missing shards, repeated programs, different RTL.
     pub fn warnings(&self) -> Vec<String> {
         let mut arrays: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for part in &self.parts {

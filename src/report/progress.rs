@@ -2,27 +2,36 @@
 
 use std::{
     io::{IsTerminal, Write},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use tracing::level_filters::LevelFilter;
 
-use super::counted;
-use crate::campaign::{Example, Observer, Settings, Summary};
+use super::format::counted;
+use crate::{
+    campaign::{Observer, Settings, Summary},
+    triage::Example,
+};
 
 const BAR_STEPS: u64 = 1000;
-const FIRST_LINE_GAP: Duration = Duration::from_secs(5);
-/// Lines come ever further apart up to this, so that a night's log stays short.
-const LAST_LINE_GAP: Duration = Duration::from_secs(300);
+const MIN_LINE_INTERVAL: Duration = Duration::from_secs(5);
+/// The time between plain lines grows up to this, so that a night's log stays short.
+const MAX_LINE_INTERVAL: Duration = Duration::from_secs(300);
 
-pub struct Progress {
+/// Whether stderr shows bars and spinners. With `-v` it does not, since they would garble the log.
+fn draws_bars() -> bool {
+    std::io::stderr().is_terminal() && LevelFilter::current() < LevelFilter::INFO
+}
+
+pub struct CampaignProgress {
     bar: Option<ProgressBar>,
     programs: Option<u64>,
     time: Option<Duration>,
     next_line: Duration,
 }
 
-impl Progress {
+impl CampaignProgress {
     pub fn new(settings: &Settings) -> Self {
         let bounded = settings.programs.is_some() || settings.time.is_some();
         let template = if bounded {
@@ -30,7 +39,7 @@ impl Progress {
         } else {
             "{elapsed:>4} {spinner} {wide_msg}"
         };
-        let bar = std::io::stderr().is_terminal().then(|| {
+        let bar = draws_bars().then(|| {
             let style =
                 ProgressStyle::with_template(template).expect("the template is well-formed");
             let bar = ProgressBar::new(BAR_STEPS).with_style(style.progress_chars("=> "));
@@ -40,13 +49,13 @@ impl Progress {
         let bar = bar.filter(|bar| !bar.is_hidden());
         Self {
             bar,
-            programs: settings.programs.map(|all| settings.shard.share_of(all)),
+            programs: settings.shard_programs(),
             time: settings.time,
             next_line: Duration::ZERO,
         }
     }
 
-    fn say(&self, line: &str) {
+    fn print_line(&self, line: &str) {
         match &self.bar {
             Some(bar) => bar.println(line),
             // A closed stderr must not end the campaign.
@@ -55,13 +64,13 @@ impl Progress {
     }
 }
 
-impl Observer for Progress {
+impl Observer for CampaignProgress {
     fn progress(&mut self, summary: &Summary) {
         let status = || {
             format!(
                 "{}, {} instructions/s, {}",
                 counted(summary.programs, "program"),
-                HumanCount(summary.instructions_a_second() as u64),
+                HumanCount(summary.instructions_per_second() as u64),
                 counted(summary.groups.findings(), "finding")
             )
         };
@@ -75,18 +84,18 @@ impl Observer for Progress {
             bar.set_position((by_count.max(by_time).min(1.0) * BAR_STEPS as f64) as u64);
             bar.set_message(status());
         } else if summary.elapsed >= self.next_line {
-            self.say(&format!("{} s: {}", summary.elapsed.as_secs(), status()));
+            self.print_line(&format!("{} s: {}", summary.elapsed.as_secs(), status()));
             self.next_line =
-                summary.elapsed + (summary.elapsed / 4).clamp(FIRST_LINE_GAP, LAST_LINE_GAP);
+                summary.elapsed + (summary.elapsed / 4).clamp(MIN_LINE_INTERVAL, MAX_LINE_INTERVAL);
         }
     }
 
     fn lost_board(&mut self, cause: &str) {
-        self.say(&format!("going on without {cause}"));
+        self.print_line(&format!("going on without {cause}"));
     }
 
     fn new_example(&mut self, example: &Example) {
-        self.say(&format!(
+        self.print_line(&format!(
             "found {}: {}\n  {}",
             example.kind,
             example.summary,
@@ -95,10 +104,76 @@ impl Observer for Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for CampaignProgress {
     fn drop(&mut self) {
         if let Some(bar) = &self.bar {
             bar.finish_and_clear();
         }
     }
+}
+
+/// The size of a program under reduction: a spinner, or a line whenever the program has halved.
+pub struct ReduceProgress {
+    spinner: Option<ProgressBar>,
+    start: Instant,
+    /// The number of instructions in the latest plain line.
+    last_printed: u64,
+}
+
+impl ReduceProgress {
+    pub fn new(instructions: u64) -> Self {
+        let spinner = draws_bars().then(ProgressBar::new_spinner);
+        if let Some(spinner) = &spinner {
+            spinner.enable_steady_tick(Duration::from_millis(200));
+        }
+        Self {
+            spinner,
+            start: Instant::now(),
+            last_printed: instructions,
+        }
+    }
+
+    pub fn show(&mut self, instructions: u64) {
+        let seconds = self.start.elapsed().as_secs();
+        let line = format!("{seconds} s: {instructions} test instructions");
+        if let Some(spinner) = &self.spinner {
+            spinner.set_message(line);
+        } else if 2 * instructions <= self.last_printed {
+            self.last_printed = instructions;
+            eprintln!("{line}");
+        }
+    }
+
+    /// Clears the spinner, and gives the time since the start.
+    pub fn finish(self) -> Duration {
+        if let Some(spinner) = &self.spinner {
+            spinner.finish_and_clear();
+        }
+        self.start.elapsed()
+    }
+}
+
+/// Shows the steps of `build` in a spinner, or as a line each. A cached build prints nothing.
+pub fn with_build_progress<T>(build: impl FnOnce(&mut dyn FnMut(&str)) -> T) -> T {
+    let mut spinner = None;
+    let built = build(&mut |step| {
+        if draws_bars() {
+            let spinner: &mut ProgressBar = spinner.get_or_insert_with(build_spinner);
+            spinner.set_message(step.to_owned());
+        } else {
+            eprintln!("build: {step}");
+        }
+    });
+    if let Some(spinner) = spinner {
+        spinner.finish_and_clear();
+    }
+    built
+}
+
+fn build_spinner() -> ProgressBar {
+    let template = "{spinner} [{elapsed_precise}] building: {wide_msg}";
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    let spinner = ProgressBar::new_spinner().with_style(style);
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    spinner
 }

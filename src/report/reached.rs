@@ -47,7 +47,7 @@ impl Reached {
                 .collect(),
             interrupts: interrupts.collect(),
             ordering_rules: summary
-                .effort
+                .stats
                 .tally
                 .rules
                 .iter()

@@ -8,7 +8,7 @@ use indicatif::HumanCount;
 use super::reached::Reached;
 use crate::{
     campaign::{Checkpoint, Shard, Summary},
-    finding::Setup,
+    finding::TargetSetup,
     program::coverage::Area,
     rvwmo::Rule,
 };
@@ -30,7 +30,7 @@ pub fn title(campaign: &Checkpoint) -> String {
     }
 }
 
-/// With colours.
+/// The summary for a terminal, with colour codes.
 pub fn summary_text(campaign: &Checkpoint) -> String {
     let Checkpoint { summary, setup, .. } = campaign;
     let ended = if summary.interrupted {
@@ -44,17 +44,17 @@ pub fn summary_text(campaign: &Checkpoint) -> String {
         let line = format!("  {name:17}{:>14}  {remark}", HumanCount(count).to_string());
         let _ = writeln!(text, "{}", line.trim_end());
     };
-    let tally = &summary.effort.tally;
+    let tally = &summary.stats.tally;
     row("programs", summary.programs, String::new());
-    if summary.effort.runs > summary.programs {
-        row("runs", summary.effort.runs, String::new());
+    if summary.stats.runs > summary.programs {
+        row("runs", summary.stats.runs, String::new());
     }
     row(
         "instructions",
         summary.instructions,
         format!(
             "{} a second",
-            HumanCount(summary.instructions_a_second() as u64)
+            HumanCount(summary.instructions_per_second() as u64)
         ),
     );
     row("shared accesses", summary.shared_accesses, String::new());
@@ -75,11 +75,11 @@ pub fn summary_text(campaign: &Checkpoint) -> String {
             format!("{} succeeded", HumanCount(tally.lone_scs_succeeded)),
         );
     }
-    if summary.effort.cycles > 0 {
+    if summary.stats.cycles > 0 {
         row(
             "cycles",
-            summary.effort.cycles,
-            format!("{} in tests", HumanCount(summary.effort.test_cycles)),
+            summary.stats.cycles,
+            format!("{} in tests", HumanCount(summary.stats.test_cycles)),
         );
     }
 
@@ -92,7 +92,7 @@ pub fn summary_text(campaign: &Checkpoint) -> String {
         of(Area::Landings)
     );
     row("coverage points", points.values().sum(), remark);
-    if let Some((hit, all)) = summary.effort.rtl_coverage.share() {
+    if let Some((hit, all)) = summary.stats.rtl_coverage.hit_and_total() {
         row(
             "RTL lines hit",
             hit as u64,
@@ -123,7 +123,7 @@ pub fn summary_text(campaign: &Checkpoint) -> String {
     text + &errata(summary, setup) + &findings(summary)
 }
 
-fn errata(summary: &Summary, setup: &Setup) -> String {
+fn errata(summary: &Summary, setup: &TargetSetup) -> String {
     let mut text = String::new();
     if !setup.soc.errata.is_empty() {
         text += "Errata in force (--no-errata hunts them):\n";
@@ -149,7 +149,7 @@ fn findings(summary: &Summary) -> String {
             format!("{BAD}{count} findings{BAD:#}, by cause, with the first of each symptom:\n")
         }
     };
-    for group in &summary.groups.0 {
+    for group in summary.groups.as_slice() {
         let _ = writeln!(text, "  {} x {}", group.count, group.cause);
         for example in &group.examples {
             let _ = writeln!(

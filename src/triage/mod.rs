@@ -1,3 +1,19 @@
-//! What happens to a finding once it is found.
+//! What happens to a finding once it is found: grouping, further runs, replay, reduction, waveforms.
 
+mod follow_up;
+mod groups;
 pub mod reduce;
+mod reduction;
+mod replay;
+mod search;
+mod target_choice;
+mod waveform;
+
+pub use follow_up::{gather_evidence, isolate_cause};
+pub use groups::{Example, Group, Groups};
+pub use reduction::{ReduceError, ReduceResult, default_output_folder, reduce_finding};
+pub use replay::{MAX_REPLAY_RUNS, Replay};
+#[cfg(any(test, fuzzing))]
+pub use replay::{ReplayRuns, replay};
+pub use target_choice::{TargetChoice, TargetChoiceError};
+pub use waveform::{Waveform, replay_finding};

@@ -8,7 +8,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{ExecError, scratch::Scratch};
+use super::{
+    error::{ExecError, UsageError},
+    scratch::Scratch,
+};
 use crate::profile::{Modes, Profile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,58 +46,29 @@ const PLACEHOLDERS: [(&str, Placeholder); 12] = [
 ];
 
 #[derive(Debug, PartialEq, Eq)]
-enum Piece {
+enum Token {
     Text(String),
     Value(Placeholder),
 }
 
-type Word = Vec<Piece>;
+type Word = Vec<Token>;
 
 pub struct Template {
-    /// As the user wrote it.
+    /// The program's name, as the user wrote it.
     name: String,
     program: PathBuf,
     arguments: Vec<Word>,
 }
 
 impl Template {
-    /// A command that names no ELF gets the profile's arguments after its own.
     pub fn new(command: &str, profile: &Profile) -> Result<Template, ExecError> {
-        let words = split(command).map_err(ExecError::Usage)?;
-        let Some((name, rest)) = words.split_first() else {
-            let cause = "the command is missing, as in `--soc spike --target exec:spike`";
-            return Err(ExecError::Usage(cause.into()));
-        };
-        let mut arguments = parse_all(rest).map_err(ExecError::Usage)?;
-        if let Some(exec) = profile
-            .exec
-            .as_ref()
-            .filter(|_| !uses(&arguments, Placeholder::Elf))
-        {
-            let ready = split(&exec.arguments).and_then(|words| parse_all(&words));
-            arguments.extend(ready.map_err(|cause| {
-                ExecError::Usage(format!("profile {}: exec.arguments: {cause}", profile.name))
-            })?);
-        }
-        if !uses(&arguments, Placeholder::Elf) {
-            return Err(ExecError::Usage(format!(
-                "`{command}` has no {{elf}}, and the profile {} has no `exec.arguments` to add \
-                 one. For Spike or QEMU, give `--soc spike` or `--soc qemu`",
-                profile.name
-            )));
-        }
-        if uses(&arguments, Placeholder::Signature) == uses(&arguments, Placeholder::Memory) {
-            return Err(ExecError::Usage(format!(
-                "`{command}` needs either {{signature}} or {{memory}} to hand back its result, \
-                 as in `+signature={{signature}}`"
-            )));
-        }
-        let program = which::which(name).map_err(|_| ExecError::Start {
+        let (name, arguments) = parse_command(command, profile).map_err(ExecError::Usage)?;
+        let program = which::which(&name).map_err(|_| ExecError::Start {
             program: name.clone(),
             cause: io::Error::other("there is no such executable, here or on PATH"),
         })?;
         Ok(Template {
-            name: name.clone(),
+            name,
             program,
             arguments,
         })
@@ -114,15 +88,15 @@ impl Template {
         let fill_word = |word: &Word| {
             let is_list = word
                 .iter()
-                .any(|p| matches!(p, Piece::Text(text) if text.contains(',')));
-            let fill_piece = |piece: &Piece| match piece {
-                Piece::Text(text) => text.into(),
-                Piece::Value(Placeholder::Memory) if is_list => {
+                .any(|p| matches!(p, Token::Text(text) if text.contains(',')));
+            let fill_token = |token: &Token| match token {
+                Token::Text(text) => text.into(),
+                Token::Value(Placeholder::Memory) if is_list => {
                     double_commas(scratch.memory().as_os_str())
                 }
-                Piece::Value(placeholder) => placeholder.value(profile, scratch, timing_seed),
+                Token::Value(placeholder) => placeholder.value(profile, scratch, timing_seed),
             };
-            word.iter().map(fill_piece).collect()
+            word.iter().map(fill_token).collect()
         };
         self.arguments.iter().map(fill_word).collect()
     }
@@ -157,7 +131,7 @@ impl Placeholder {
     }
 }
 
-/// How QEMU's lists of options quote a comma.
+/// Quotes each comma as QEMU's lists of options require.
 fn double_commas(text: &OsStr) -> OsString {
     let parts: Vec<_> = text.as_bytes().split(|&byte| byte == b',').collect();
     OsString::from_vec(parts.join(&b",,"[..]))
@@ -167,27 +141,57 @@ fn uses(words: &[Word], placeholder: Placeholder) -> bool {
     words
         .iter()
         .flatten()
-        .any(|piece| *piece == Piece::Value(placeholder))
+        .any(|token| *token == Token::Value(placeholder))
 }
 
-fn split(text: &str) -> Result<Vec<String>, String> {
-    shell_words::split(&text.replace("\r\n", "\n")).map_err(|cause| format!("{cause} in `{text}`"))
+/// The program's name and its arguments. A command that names no ELF gets the profile's arguments
+/// after its own.
+fn parse_command(command: &str, profile: &Profile) -> Result<(String, Vec<Word>), UsageError> {
+    let words = split(command)?;
+    let (name, rest) = words.split_first().ok_or(UsageError::MissingCommand)?;
+    let mut arguments = parse_all(rest)?;
+    if let Some(exec) = &profile.exec
+        && !uses(&arguments, Placeholder::Elf)
+    {
+        let added = split(&exec.arguments).and_then(|words| parse_all(&words));
+        arguments.extend(added.map_err(|cause| UsageError::ProfileArguments {
+            profile: profile.name.clone(),
+            cause: Box::new(cause),
+        })?);
+    }
+    let command = command.to_owned();
+    if !uses(&arguments, Placeholder::Elf) {
+        let profile = profile.name.clone();
+        return Err(UsageError::NoElf { command, profile });
+    }
+    if uses(&arguments, Placeholder::Signature) == uses(&arguments, Placeholder::Memory) {
+        return Err(UsageError::NoResultFile { command });
+    }
+    Ok((name.clone(), arguments))
 }
 
-fn parse_all(words: &[String]) -> Result<Vec<Word>, String> {
+fn split(text: &str) -> Result<Vec<String>, UsageError> {
+    shell_words::split(&text.replace("\r\n", "\n")).map_err(|cause| UsageError::Quoting {
+        text: text.to_owned(),
+        cause,
+    })
+}
+
+fn parse_all(words: &[String]) -> Result<Vec<Word>, UsageError> {
     words.iter().map(|word| parse(word)).collect()
 }
 
-/// Braces round anything but a name are text, and so is a shell's `${name}`.
-fn parse(mut word: &str) -> Result<Word, String> {
-    let mut pieces = Vec::new();
+/// Splits a word into text and placeholders. Braces round anything but a name are text,
+/// and so is a shell's `${name}`.
+fn parse(mut word: &str) -> Result<Word, UsageError> {
+    let mut tokens = Vec::new();
     while let Some(open) = word.find('{') {
         let (before, rest) = word.split_at(open);
         let is_name = |c: char| c.is_ascii_alphabetic() || c == '_';
         let after = rest[1..].trim_start_matches(is_name);
         let name_length = rest.len() - after.len() - 1;
         if name_length == 0 || !after.starts_with('}') || before.ends_with('$') {
-            pieces.push(Piece::Text(word[..=open].into()));
+            tokens.push(Token::Text(word[..=open].into()));
             word = &rest[1..];
             continue;
         }
@@ -195,13 +199,13 @@ fn parse(mut word: &str) -> Result<Word, String> {
         let known = PLACEHOLDERS
             .iter()
             .find(|(name, _)| name.eq_ignore_ascii_case(written));
-        let &(_, placeholder) = known.ok_or_else(|| {
-            let names = PLACEHOLDERS.map(|(name, _)| name).join(" ");
-            format!("unknown placeholder {written}; there are {names}")
+        let &(_, placeholder) = known.ok_or_else(|| UsageError::UnknownPlaceholder {
+            written: written.to_owned(),
+            known: PLACEHOLDERS.map(|(name, _)| name).into(),
         })?;
-        pieces.extend([Piece::Text(before.into()), Piece::Value(placeholder)]);
+        tokens.extend([Token::Text(before.into()), Token::Value(placeholder)]);
         word = &after[1..];
     }
-    pieces.push(Piece::Text(word.into()));
-    Ok(pieces)
+    tokens.push(Token::Text(word.into()));
+    Ok(tokens)
 }

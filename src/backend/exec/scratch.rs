@@ -10,6 +10,9 @@ use std::{
 
 use tempfile::TempDir;
 
+use super::error::ResultError;
+use crate::input;
+
 /// How much of a simulator's output an error shows.
 const LAST_BYTES: u64 = 2000;
 const LAST_LINES: usize = 10;
@@ -67,52 +70,48 @@ impl Scratch {
         last.iter().map(printable).collect()
     }
 
-    /// Part of RAM, from a file whose first byte is the first of RAM.
-    pub fn read_memory(&self, range: Range<u64>) -> Result<Vec<u8>, String> {
+    /// The bytes of `range`, from the file in which the simulator keeps its RAM.
+    pub fn read_memory(&self, range: Range<u64>) -> Result<Vec<u8>, ResultError> {
         let mut bytes = vec![0; (range.end - range.start) as usize];
         File::open(self.memory())
             .and_then(|file| file.read_exact_at(&mut bytes, range.start - self.ram_base))
-            .map_err(|cause| {
-                format!(
-                    "cannot read {:#x} from its memory file: {cause}",
-                    range.start
-                )
+            .map_err(|cause| ResultError::MemoryFile {
+                address: range.start,
+                cause,
             })?;
         Ok(bytes)
     }
 
     /// The bytes of `range`, from the signature file.
-    pub fn read_signature(&self, range: Range<u64>) -> Result<Vec<u8>, String> {
+    pub fn read_signature(&self, range: Range<u64>) -> Result<Vec<u8>, ResultError> {
         let needed = range.end - range.start;
         let mut text = String::new();
-        // The widest form is a byte a line, with `0x` and CRLF.
+        // A byte takes at most 8 characters: a line of its own, with `0x` and CRLF.
         File::open(self.signature())
-            .and_then(|file| file.take(8 * needed).read_to_string(&mut text))
-            .map_err(|cause| format!("cannot read its signature file: {cause}"))?;
+            .and_then(|file| {
+                input::decode(file)
+                    .take(8 * needed)
+                    .read_to_string(&mut text)
+            })
+            .map_err(ResultError::SignatureFile)?;
         let bytes = parse_signature(&text)?;
         if (bytes.len() as u64) < needed {
-            return Err(format!(
-                "its signature has {} of {needed} bytes",
-                bytes.len()
-            ));
+            let found = bytes.len();
+            return Err(ResultError::ShortSignature { found, needed });
         }
         Ok(bytes)
     }
 }
 
-/// Lines of hexadecimal numbers, of any width, each little-endian in memory.
-pub fn parse_signature(text: &str) -> Result<Vec<u8>, String> {
+/// Parses lines of hexadecimal numbers, of any width, each little-endian in memory.
+pub fn parse_signature(text: &str) -> Result<Vec<u8>, ResultError> {
     let mut bytes = Vec::with_capacity(text.len() / 2);
-    for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+    for (index, line) in text.lines().enumerate() {
         let digits = line.trim().trim_start_matches("0x");
         let start = bytes.len();
         bytes.resize(start + digits.len() / 2, 0);
-        hex::decode_to_slice(digits, &mut bytes[start..]).map_err(|_| {
-            format!(
-                "line {} of its signature is not hexadecimal bytes",
-                index + 1
-            )
-        })?;
+        hex::decode_to_slice(digits, &mut bytes[start..])
+            .map_err(|_| ResultError::NotHexadecimal { line: index + 1 })?;
         bytes[start..].reverse();
     }
     Ok(bytes)

@@ -1,9 +1,19 @@
 //! Shell scripts stand in for simulators that misbehave. The ignored tests run real ones.
 
-use std::fs;
+use std::{fs, io};
 
-use super::{scratch::parse_signature, *};
-use crate::{isa::Csr, program::elf::tests::image};
+use super::{
+    Exec,
+    command::Template,
+    error::{ExecError, ResultError},
+    scratch::{Scratch, parse_signature},
+};
+use crate::{
+    backend::Snapshots,
+    isa::Csr,
+    profile::Profile,
+    program::{Ending, Observation, elf::tests::image},
+};
 
 const FINISH: &str = "li x31, 1; j EXIT";
 
@@ -22,7 +32,7 @@ fn shell(script: &str) -> String {
     shell_words::join(["sh", "-c", script, "sh", "{elf}", "{signature}"])
 }
 
-fn impatient(mut profile: Profile, seconds: u64) -> Profile {
+fn with_timeout(mut profile: Profile, seconds: u64) -> Profile {
     profile.exec.as_mut().unwrap().timeout_seconds = Some(seconds);
     profile
 }
@@ -81,10 +91,16 @@ fn signatures_of_any_width_read_alike() {
         "0B0A\r\n0D0C\r\n\r\n",
         "\u{feff}0x0a\n 0b\n0c\n0d",
     ] {
-        assert_eq!(parse_signature(text).unwrap(), [10, 11, 12, 13], "{text:?}");
+        let scratch = Scratch::new(&[], 0).unwrap();
+        fs::write(scratch.signature(), text).unwrap();
+        let bytes = scratch.read_signature(0..4).unwrap();
+        assert_eq!(bytes, [10, 11, 12, 13], "{text:?}");
     }
     for text in ["00\nxxxx\n", "00\n123\n"] {
-        assert!(parse_signature(text).unwrap_err().contains("line 2"));
+        assert!(matches!(
+            parse_signature(text),
+            Err(ResultError::NotHexadecimal { line: 2 })
+        ));
     }
 }
 
@@ -104,7 +120,7 @@ async fn a_simulator_without_a_result_is_an_error() {
         ("sleep 60", "does not end even an empty program"),
     ] {
         let profile = if script == "sleep 60" {
-            impatient(spike(), 1)
+            with_timeout(spike(), 1)
         } else {
             spike()
         };
@@ -195,14 +211,16 @@ async fn a_stray_trap_ends_the_run_while_other_harts_are_stuck() {
 async fn a_stuck_hart_is_a_hang_but_a_missing_one_is_an_error() {
     let source = "csrr a0, mhartid; bnez a0, 2f; 1: wfi; j 1b; 2: li x31, 1; j EXIT";
     for (command, profile) in simulators().step_by(2) {
-        let seen = run(command, &impatient(profile, 3), source).await.unwrap();
+        let seen = run(command, &with_timeout(profile, 3), source)
+            .await
+            .unwrap();
         assert_eq!(seen.ending, Ending::Watchdog);
         let dumped: Vec<_> = seen.harts.iter().map(Option::is_some).collect();
         assert_eq!(dumped, [false, true, true, true]);
         assert_eq!(seen.memory.is_empty(), command == "spike");
     }
     let command = "spike -p3 +signature={signature} {elf}";
-    let error = run(command, &impatient(spike(), 1), FINISH)
+    let error = run(command, &with_timeout(spike(), 1), FINISH)
         .await
         .unwrap_err();
     assert!(error.to_string().contains("the 4 harts"), "{error}");

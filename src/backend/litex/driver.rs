@@ -1,92 +1,85 @@
-//! One program, from upload to read-back, over any link.
+//! Runs one job, from upload to read-back, over any link.
 
 use std::{ops::Range, time::Instant};
 
 use super::{
-    Job, LitexError, LogSink, Outcome,
-    firmware::Firmware,
-    progress::{Clock, Progress},
-    script::{self, Bank, Script},
-    upload::Upload,
+    error::{Inconsistency, LitexError},
+    progress::{CycleCounter, Progress},
+    script::{self, Bank},
+    staging::StagedJob,
 };
 use crate::{
-    backend::{Phase, Snapshots, Spent},
-    debug::{Debugger, unless_wedged},
-    link::{Bus, Gate, Link, LinkError},
+    backend::{
+        job::{Job, JobResult, LogSink, Snapshots},
+        phases::{Phase, PhaseTimes},
+    },
+    debug::{Debugger, unless_unresponsive},
+    link::{Bus, Link, LinkError, LinkGuard},
     profile::Profile,
-    program::{Ending, Filter, Image, Observation, Segment, Snapshot, layout},
+    program::{Ending, Filter, Image, Observation, Segment, Snapshot},
     soc::{DebugKind, Description, registers::*},
 };
 
-/// On a board a wait holds up the link, so it is kept short.
+/// The cycles that one poll may wait on a board. A wait holds up the link, so it is kept short.
 const BOARD_WAIT: u32 = 1000;
-/// The cycles between two looks for a hart at a checkpoint.
+/// The cycles between two polls for a hart that has halted at a checkpoint.
 const CHECKPOINT_WAIT: u32 = 40;
-/// The runs of a program take this many times as long as its upload.
-const RUNS_TO_UPLOAD: f64 = 16.0;
-const CYCLES_AN_INSTRUCTION: f64 = 10.0;
-const MOST_SUGGESTED_RUNS: f64 = 4096.0;
-
-/// A program on its way into a bank.
-struct Staged {
-    /// What it was made from.
-    made_of: (Image, Option<Filter>, Snapshots),
-    upload: Upload,
-    /// What the script leaves to the host.
-    monitor: Vec<u32>,
-    debugger: Debugger,
-}
+/// The suggested runs of a program take this many times as long as its upload.
+const RUN_TO_UPLOAD_RATIO: f64 = 16.0;
+const CYCLES_PER_INSTRUCTION: f64 = 10.0;
+const MAX_SUGGESTED_RUNS: f64 = 4096.0;
 
 pub struct Driver {
-    gate: Gate,
+    link: LinkGuard,
     soc: Description,
     profile: Profile,
-    clock: Clock,
-    /// The link's speed.
-    cycles_a_byte: f64,
+    counter: CycleCounter,
+    /// The link's speed, as the SoC's cycles for each byte read.
+    cycles_per_byte: f64,
     /// The bank of the latest run.
     bank: Bank,
-    next: Option<Staged>,
-    spent: Spent,
+    /// The job that is uploaded while the current one runs.
+    next: Option<StagedJob>,
+    times: PhaseTimes,
     lap_start: Instant,
 }
 
 impl Driver {
-    /// `flawless` is for the simulator's own link.
+    /// `lossless_link` is for the simulator's own link, which needs no checksums or retries.
     pub async fn connect(
         link: Link,
         soc: &Description,
         profile: &Profile,
-        flawless: bool,
+        lossless_link: bool,
     ) -> Result<Self, LitexError> {
         const SAMPLE_BYTES: usize = 2048;
-        let mut gate = Gate::connect(link, soc.origin, flawless).await?;
-        let found = gate.read_word(IDENTITY).await?;
+        let mut link = LinkGuard::connect(link, soc.origin, lossless_link).await?;
+        let found = link.read_word(IDENTITY).await?;
         if found != soc.identity {
             let expected = soc.identity;
             return Err(LitexError::WrongBitstream { found, expected });
         }
         // An earlier host may have left a script running.
-        gate.write_each(&[(SCRIPT, 0), (HOLD, HOLD_HARTS | HOLD_DEBUG)])
+        link.write_each(&[(SCRIPT, 0), (HOLD, HOLD_HARTS | HOLD_DEBUG)])
             .await?;
-        let mut clock = Clock::new(Progress::after(&mut gate, 0).await?);
-        gate.read_bytes(MONITOR, SAMPLE_BYTES).await?;
-        clock.advance(Progress::after(&mut gate, 0).await?);
-        gate.bytes = 0;
+        let mut counter = CycleCounter::new(Progress::after(&mut link, 0).await?);
+        link.read_bytes(MONITOR, SAMPLE_BYTES).await?;
+        counter.advance(Progress::after(&mut link, 0).await?);
+        link.bytes = 0;
         Ok(Self {
-            cycles_a_byte: clock.take().cycles as f64 / SAMPLE_BYTES as f64,
-            gate,
+            cycles_per_byte: counter.take().cycles as f64 / SAMPLE_BYTES as f64,
+            link,
             soc: soc.clone(),
             profile: profile.clone(),
-            clock,
+            counter,
             bank: Bank::new(soc, 0),
             next: None,
-            spent: Spent::default(),
+            times: PhaseTimes::default(),
             lap_start: Instant::now(),
         })
     }
 
-    pub fn takes_block_snapshots(&self) -> bool {
+    pub fn has_debug_bus(&self) -> bool {
         self.soc.debug != DebugKind::None
     }
 
@@ -94,10 +87,12 @@ impl Driver {
     pub fn suggest_runs(&self, image: &Image, filter: &Filter) -> u32 {
         let image_bytes: usize = image.segments.iter().map(|s| s.bytes.len()).sum();
         let log_bytes: usize = filter.logs.iter().map(|log| log.bytes()).sum();
-        let running = image.length as f64 * CYCLES_AN_INSTRUCTION;
-        let run = running.max(log_bytes as f64 * self.cycles_a_byte).max(1.0);
-        let runs = RUNS_TO_UPLOAD * image_bytes as f64 * self.cycles_a_byte / run;
-        runs.clamp(1.0, MOST_SUGGESTED_RUNS) as u32
+        let running = image.length as f64 * CYCLES_PER_INSTRUCTION;
+        let run = running
+            .max(log_bytes as f64 * self.cycles_per_byte)
+            .max(1.0);
+        let runs = RUN_TO_UPLOAD_RATIO * image_bytes as f64 * self.cycles_per_byte / run;
+        runs.clamp(1.0, MAX_SUGGESTED_RUNS) as u32
     }
 
     pub async fn run(
@@ -105,23 +100,19 @@ impl Driver {
         job: &Job<'_>,
         next: Option<&Job<'_>>,
         sink: LogSink<'_>,
-    ) -> Result<Outcome, LitexError> {
+    ) -> Result<JobResult, LitexError> {
         self.lap_start = Instant::now();
-        if let Some(address) = self.soc.power_cycle.filter(|_| self.gate.is_flawless()) {
-            self.gate.power_cycle(address, job.timing_seed).await?;
-            self.clock = Clock::new(Progress::after(&mut self.gate, 0).await?);
+        if let Some(address) = self.soc.power_cycle.filter(|_| self.link.is_lossless()) {
+            self.link.power_cycle(address, job.timing_seed).await?;
+            self.counter = CycleCounter::new(Progress::after(&mut self.link, 0).await?);
             self.bank = Bank::new(&self.soc, 0);
         }
-        let is_this = |staged: &Staged| {
-            let (image, filter, snapshots) = &staged.made_of;
-            (image, filter.as_ref(), *snapshots) == (job.image, job.filter, job.snapshots)
-        };
-        let mut staged = match self.next.take().filter(is_this) {
+        let mut staged = match self.next.take().filter(|staged| staged.matches(job)) {
             Some(staged) => staged,
             None => self.stage(job)?,
         };
-        staged.upload.finish(&mut self.gate).await?;
-        self.gate.write_plain(MONITOR, &staged.monitor).await?;
+        staged.upload.finish(&mut self.link).await?;
+        self.link.write_plain(MONITOR, &staged.monitor).await?;
         self.bank = staged.upload.bank;
         let script = self.bank.offset(self.bank.script_area().start);
         let start = [
@@ -129,119 +120,73 @@ impl Driver {
             (LAST_RUN, job.runs - 1),
             (SCRIPT, script),
         ];
-        self.gate.write_each(&start).await?;
+        self.link.write_each(&start).await?;
+        tracing::debug!(
+            "started {} runs in bank {}, from timing seed {:#x}",
+            job.runs,
+            self.bank.number,
+            job.timing_seed
+        );
         self.next = next.map(|job| self.stage(job)).transpose()?;
 
         self.lap(Phase::Upload);
 
-        let mut outcome = Outcome::default();
-        if let Some(progress) = self.follow(job, sink, &mut outcome).await? {
-            outcome.last = Some(self.audit(job, progress, &mut staged.debugger).await?);
-            outcome.mismatch = progress.has(STATUS_MISMATCH);
+        let mut result = JobResult::default();
+        if let Some(progress) = self.wait_for_script(job, sink, &mut result).await? {
+            result.last = Some(
+                self.observe_last_run(job, progress, &mut staged.debugger)
+                    .await?,
+            );
+            result.mismatch = progress.has(STATUS_MISMATCH);
         }
-        if !self.gate.is_flawless() {
-            self.gate.confirm().await?;
+        if !self.link.is_lossless() {
+            self.link.confirm().await?;
         }
         self.poll(0).await?;
-        let clock = self.clock.take();
-        (outcome.cycles, outcome.test_cycles) = (clock.cycles, clock.test_cycles);
-        outcome.link_bytes = std::mem::take(&mut self.gate.bytes);
+        let counted = self.counter.take();
+        (result.cycles, result.test_cycles) = (counted.cycles, counted.test_cycles);
+        result.link_bytes = std::mem::take(&mut self.link.bytes);
         self.lap(Phase::ReadBack);
-        outcome.spent = std::mem::take(&mut self.spent);
-        Ok(outcome)
+        result.times = std::mem::take(&mut self.times);
+        Ok(result)
     }
 
     fn lap(&mut self, phase: Phase) {
-        self.spent.lap(phase, &mut self.lap_start);
+        self.times.lap(phase, &mut self.lap_start);
     }
 
-    pub async fn order_notes(&mut self) -> Result<(), LitexError> {
+    /// Has the simulator write out what its instruments saw.
+    pub async fn request_instrument_report(&mut self) -> Result<(), LitexError> {
         let address = self.soc.power_cycle.ok_or(LinkError::Restarted)?;
-        Ok(self.gate.order_notes(address).await?)
+        Ok(self.link.request_instrument_dump(address).await?)
     }
 
-    /// Lays a program out for the bank that is not in use.
-    fn stage(&self, job: &Job) -> Result<Staged, LitexError> {
+    /// Lays a job out for the bank that is not in use.
+    fn stage(&self, job: &Job) -> Result<StagedJob, LitexError> {
         let bank = Bank::new(&self.soc, self.bank.number ^ 1);
-        let firmware = Firmware::new(&self.soc, &self.profile, &job.image.csrs)?;
-        let mut monitor: Vec<_> = words(&firmware.monitor).collect();
-        let copied = if self.gate.is_flawless() {
-            Vec::new()
-        } else {
-            std::mem::take(&mut monitor)
-        };
-        let script = Script::new(
-            &self.soc,
-            bank,
-            job,
-            &firmware,
-            &copied,
-            self.gate.sequence(),
-        );
-        self.check(job, bank.script_area(), &script)?;
-        let ram = u64::from(self.soc.ram_base);
-        let segments = job.image.segments.iter().map(|s| (s.address, &s.bytes));
-        let parts = segments
-            .chain([(ram + layout::EXIT_OFFSET, &firmware.exit)])
-            .map(|(address, bytes)| (address, words(bytes).collect()))
-            .chain([(bank.script_area().start, script.words)]);
-        Ok(Staged {
-            made_of: (job.image.clone(), job.filter.cloned(), job.snapshots),
-            upload: Upload::new(bank, self.soc.slowdown > 1, parts),
-            monitor,
-            debugger: firmware.debugger,
-        })
-    }
-
-    /// An image may come from a file, and must not reach the rest of the window.
-    fn check(&self, job: &Job, script_area: Range<u64>, script: &Script) -> Result<(), LitexError> {
-        let (base, end) = (u64::from(self.soc.ram_base), script_area.start);
-        let segments = job.image.segments.iter();
-        let misfit = segments
-            .map(|s| s.address..s.address.saturating_add(s.bytes.len() as u64))
-            .chain(job.image.results.iter().cloned())
-            .find(|r| {
-                r.start < base || r.end < r.start || end < r.end || (r.start | r.end) % 8 != 0
-            });
-        let logs = job.filter.map_or(&[][..], |filter| &filter.logs);
-        let too_long = logs.len() > 1 << LABEL_BITS
-            || logs
-                .iter()
-                .any(|log| log.bytes() >= self.soc.log_size as usize)
-            || 4 * script.words.len() as u64 > script_area.end - end;
-        Err(LitexError::Unfit(match misfit {
-            Some(range) => {
-                format!("{range:#x?} is not an aligned part of the RAM at {base:#x}..{end:#x}")
-            }
-            None if too_long => {
-                "it is too long for reruns: lower weights.length, or use --runs 1".to_owned()
-            }
-            None if job.snapshots == Snapshots::Block && !self.takes_block_snapshots() => {
-                "block snapshots need a debug bus".to_owned()
-            }
-            None => return Ok(()),
-        }))
+        StagedJob::new(job, bank, &self.soc, &self.profile, &self.link)
+            .map_err(LitexError::DoesNotFit)
     }
 
     async fn poll(&mut self, cycles: u32) -> Result<Progress, LinkError> {
-        let progress = Progress::after(&mut self.gate, cycles).await?;
-        self.clock.advance(progress);
+        let progress = Progress::after(&mut self.link, cycles).await?;
+        self.counter.advance(progress);
         Ok(progress)
     }
 
     fn long_wait(&self) -> u32 {
-        match self.gate.is_flawless() {
+        match self.link.is_lossless() {
             true => LONGEST_WAIT,
             false => BOARD_WAIT,
         }
     }
 
-    /// Takes the logs and uploads the next program until the script ends. `None` if `sink` stopped it.
-    async fn follow(
+    /// Reads logs and uploads the next job until the script ends. `None` if `sink` stopped the script.
+    async fn wait_for_script(
         &mut self,
         job: &Job<'_>,
         sink: LogSink<'_>,
-        outcome: &mut Outcome,
+        result: &mut JobResult,
     ) -> Result<Option<Progress>, LitexError> {
         let mut tail = 0;
         loop {
@@ -253,7 +198,7 @@ impl Driver {
                 .poll(if uploading { 0 } else { self.long_wait() })
                 .await?;
             self.lap(Phase::Run);
-            outcome.earlier_runs = progress.run;
+            result.earlier_runs = progress.run;
             let (ended, waiting) = (
                 !progress.has(STATUS_SCRIPT_BUSY),
                 progress.log_head.wrapping_sub(tail),
@@ -262,11 +207,11 @@ impl Driver {
                 let logs = self.read_logs(tail, waiting).await?;
                 tail = progress.log_head;
                 self.lap(Phase::ReadBack);
-                let refused = deliver(&logs, filter, sink, &mut outcome.logs)?;
+                let stopped_at = deliver_logs(&logs, filter, sink, &mut result.logs)?;
                 self.lap(Phase::Check);
-                if let Some(run) = refused {
-                    outcome.earlier_runs = run;
-                    self.gate
+                if let Some(run) = stopped_at {
+                    result.earlier_runs = run;
+                    self.link
                         .write_each(&[(SCRIPT, 0), (HOLD, HOLD_HARTS | HOLD_DEBUG)])
                         .await?;
                     return Ok(None);
@@ -276,7 +221,7 @@ impl Driver {
                 return Ok(Some(progress));
             }
             if let Some(next) = self.next.as_mut().filter(|_| uploading) {
-                next.upload.step(&mut self.gate).await?;
+                next.upload.step(&mut self.link).await?;
                 self.lap(Phase::Upload);
             }
         }
@@ -285,21 +230,21 @@ impl Driver {
     async fn read_logs(&mut self, tail: u32, count: u32) -> Result<Vec<u32>, LitexError> {
         let size = self.soc.log_size / 4;
         if count > size {
-            return Err(LitexError::Inconsistent("its log buffer overflowed"));
+            return Err(LitexError::Inconsistent(Inconsistency::LogOverflow));
         }
         let address = |index| LOG + 4 * (tail.wrapping_add(index) % size);
         let words = self
-            .gate
+            .link
             .read(&(0..count).map(address).collect::<Vec<_>>())
             .await?;
-        self.gate
+        self.link
             .write(LOG_TAIL, &[tail.wrapping_add(count)])
             .await?;
         Ok(words)
     }
 
-    /// All that there is to see of the run at which the script ended.
-    async fn audit(
+    /// Reads the registers and the results of the run at which the script ended.
+    async fn observe_last_run(
         &mut self,
         job: &Job<'_>,
         progress: Progress,
@@ -312,20 +257,20 @@ impl Driver {
         };
         let ending = progress.ending().ok_or(LinkError::Restarted)?;
         if matches!(ending, Ending::StrayTrap { hart } if hart >= self.soc.harts) {
-            return Err(LitexError::Inconsistent("it blames a hart that it lacks"));
+            return Err(LitexError::Inconsistent(Inconsistency::UnknownHart));
         }
         let mut harts = vec![None; self.soc.harts];
-        if unless_wedged(debugger.request_halt(&mut self.gate).await)?.is_some() {
+        if unless_unresponsive(debugger.request_halt(&mut self.link).await)?.is_some() {
             for (hart, snapshot) in harts.iter_mut().enumerate() {
-                *snapshot = unless_wedged(debugger.snapshot(&mut self.gate, hart).await)?;
+                *snapshot = unless_unresponsive(debugger.snapshot(&mut self.link, hart).await)?;
             }
         }
         self.lap(Phase::Snapshot);
         let memory = self.read_back(&job.image.results).await?;
-        let is_whole = memory.is_some() && harts.iter().all(Option::is_some);
+        let is_complete = memory.is_some() && harts.iter().all(Option::is_some);
         Ok(Observation {
             ending: match ending {
-                Ending::Finished if !is_whole => Ending::Wedged,
+                Ending::Finished if !is_complete => Ending::Wedged,
                 ending => ending,
             },
             harts,
@@ -336,21 +281,22 @@ impl Driver {
         })
     }
 
-    /// Serves whichever hart has halted, since the others may be waiting for it in a barrier.
+    /// Runs with a snapshot at each checkpoint. Whichever hart has halted is served first, since
+    /// the others may be waiting for it in a barrier.
     async fn run_by_blocks(
         &mut self,
         image: &Image,
         debugger: &mut Debugger,
-        stops: &mut Vec<Vec<Snapshot>>,
+        snapshots: &mut Vec<Vec<Snapshot>>,
     ) -> Result<Progress, LinkError> {
         // Each hart halts first as it leaves reset, to have its trigger set.
-        self.gate.write(HOLD, &[HOLD_HARTS]).await?;
-        unless_wedged(debugger.request_halt(&mut self.gate).await)?;
-        self.gate.write(HOLD, &[0]).await?;
+        self.link.write(HOLD, &[HOLD_HARTS]).await?;
+        unless_unresponsive(debugger.request_halt(&mut self.link).await)?;
+        self.link.write(HOLD, &[0]).await?;
 
         let limit = script::watchdog_limit(&self.soc, image);
-        stops.resize(self.soc.harts, Vec::new());
-        // A faulty hart that halts for ever more must not keep the watchdog at bay.
+        snapshots.resize(self.soc.harts, Vec::new());
+        // A faulty hart that keeps halting must not hold off the watchdog for ever.
         let mut halts_left = vec![image.length + 1; self.soc.harts];
         let mut last_served = None;
         let end = loop {
@@ -359,35 +305,40 @@ impl Driver {
                 break progress;
             }
             let since = *last_served.get_or_insert(progress.run_cycles);
-            for hart in debugger.halted(&mut self.gate).await? {
+            for hart in debugger.halted(&mut self.link).await? {
                 let checkpoints = image.checkpoints.get(hart).map_or(&[][..], Vec::as_slice);
-                if halts_left[hart] == 0 || stops[hart].len() > checkpoints.len() {
+                if halts_left[hart] == 0 || snapshots[hart].len() > checkpoints.len() {
                     continue;
                 }
                 (halts_left[hart], last_served) = (halts_left[hart] - 1, None);
-                let next = checkpoints.get(stops[hart].len()).copied();
-                match unless_wedged(debugger.pass_checkpoint(&mut self.gate, hart, next).await)? {
-                    Some(snapshot) => stops[hart].extend(snapshot),
+                let next = checkpoints.get(snapshots[hart].len()).copied();
+                match unless_unresponsive(
+                    debugger.pass_checkpoint(&mut self.link, hart, next).await,
+                )? {
+                    Some(snapshot) => snapshots[hart].extend(snapshot),
                     None => halts_left[hart] = 0,
                 }
             }
             if last_served.is_some() && progress.run_cycles.wrapping_sub(since) > limit {
-                self.gate.write(LIMIT, &[1]).await?;
+                self.link.write(LIMIT, &[1]).await?;
             }
         };
-        for stops in stops.iter_mut().filter(|stops| !stops.is_empty()) {
-            stops.remove(0);
+        for snapshots in snapshots
+            .iter_mut()
+            .filter(|snapshots| !snapshots.is_empty())
+        {
+            snapshots.remove(0);
         }
         Ok(end)
     }
 
-    /// `None` if the CPU's coherent port does not serve.
+    /// Reads `ranges` as the harts see them. `None` if the CPU's coherent port does not answer.
     async fn read_back(
         &mut self,
         ranges: &[Range<u64>],
     ) -> Result<Option<Vec<Segment>>, LinkError> {
-        for writes in script::sweeps(&self.soc, ranges) {
-            self.gate.write_each(&writes).await?;
+        for writes in script::line_copy_writes(&self.soc, ranges) {
+            self.link.write_each(&writes).await?;
             loop {
                 let progress = self.poll(self.long_wait()).await?;
                 if progress.has(STATUS_SWEEP_FAILED) {
@@ -401,7 +352,7 @@ impl Driver {
         for range in ranges {
             let (address, length) = (range.start, (range.end - range.start) as usize);
             let bytes = self
-                .gate
+                .link
                 .read_bytes(self.bank.offset(address), length)
                 .await?;
             memory.push(Segment { address, bytes });
@@ -410,8 +361,8 @@ impl Driver {
     }
 }
 
-/// Passes each log to `sink`, and gives the run of the first that it refuses.
-fn deliver(
+/// Passes each log to `sink`, and gives the run of the log at which `sink` stops, if any.
+fn deliver_logs(
     mut words: &[u32],
     filter: &Filter,
     sink: LogSink,
@@ -421,7 +372,7 @@ fn deliver(
         let (label, run) = ((header % (1 << LABEL_BITS)) as usize, header >> LABEL_BITS);
         let log = filter.logs.get(label);
         let parts = log.and_then(|log| rest.split_at_checked(log.bytes() / 4));
-        let (own, others) = parts.ok_or(LitexError::Inconsistent("it sent a broken log"))?;
+        let (own, others) = parts.ok_or(LitexError::Inconsistent(Inconsistency::BrokenLog))?;
         *count += 1;
         if sink(label, own).is_break() {
             return Ok(Some(run));

@@ -1,8 +1,8 @@
-//! The code that runs round a test, and its place in the monitor memory.
+//! The code that runs before and after a test, and its place in the monitor memory.
 
-use super::LitexError;
+use super::error::FitError;
 use crate::{
-    debug::{Debugger, Dump},
+    debug::{Debugger, DumpArea},
     isa::{AsmError, Csr, Symbols, assemble},
     profile::Profile,
     program::layout,
@@ -18,32 +18,28 @@ const EXIT: &str = include_str!("../../../firmware/litex_exit.s");
 const DEBUGGER_OFFSET: usize = 0x60;
 
 pub struct Firmware {
-    /// For the start of the monitor: the boot code and the debugger's.
+    /// The boot code and the debugger's code, which go to the start of the monitor memory.
     pub monitor: Vec<u8>,
-    /// For the image's exit area.
+    /// The code that goes to the image's exit area.
     pub exit: Vec<u8>,
-    /// Words that must be zero when a run starts.
+    /// The offsets of the words that mark a hart's register dump as done. They are zeroed before each run.
     pub dump_marks: Vec<u32>,
     pub debugger: Debugger,
 }
 
 impl Firmware {
-    pub fn new(soc: &Description, profile: &Profile, csrs: &[Csr]) -> Result<Self, LitexError> {
-        if csrs.len() > Dump::MOST_CSRS {
-            return Err(LitexError::Unfit(format!(
-                "it asks for {} CSRs, and a snapshot holds {}",
-                csrs.len(),
-                Dump::MOST_CSRS
-            )));
+    pub fn new(soc: &Description, profile: &Profile, csrs: &[Csr]) -> Result<Self, FitError> {
+        if csrs.len() > DumpArea::MAX_CSRS {
+            let (asked, limit) = (csrs.len(), DumpArea::MAX_CSRS);
+            return Err(FitError::TooManyCsrs { asked, limit });
         }
-        Self::assemble(soc, profile, csrs)
-            .map_err(|error| LitexError::Unfit(format!("its firmware fails at {error}")))
+        Self::assemble(soc, profile, csrs).map_err(FitError::Firmware)
     }
 
     fn assemble(soc: &Description, profile: &Profile, csrs: &[Csr]) -> Result<Self, AsmError> {
         let (boot, ram) = (u64::from(soc.boot_address), u64::from(soc.ram_base));
         let (half, xlen) = (soc.monitor_size / 2, profile.xlen());
-        let dump = Dump {
+        let dump = DumpArea {
             isa: profile.isa,
             csrs: csrs.to_vec(),
             address: boot + u64::from(half),
@@ -57,9 +53,9 @@ impl Firmware {
             .value("ENTRY", ram + layout::ENTRY_OFFSET)
             .value("EXIT_REGISTER", boot + u64::from(soc.monitor_size) - 8)
             .value("DUMPS_ITSELF", dumps_itself.into());
-        let exit = dump.fill_in(EXIT, "x30");
+        let exit = dump.expand_save_macros(EXIT, "x30");
         let exit = assemble(&exit, ram + layout::EXIT_OFFSET, xlen, &symbols)?.bytes;
-        let areas = (dump.window..).step_by(Dump::BYTES as usize);
+        let areas = (dump.window..).step_by(DumpArea::BYTES as usize);
         let dump_marks = areas.take(if dumps_itself { soc.harts } else { 0 });
 
         let code = boot + DEBUGGER_OFFSET as u64;

@@ -1,4 +1,4 @@
-//! What the gateware tells of a script that it runs.
+//! The gateware's status registers and cycle counters.
 
 use crate::{
     link::{Bus, LinkError},
@@ -6,6 +6,7 @@ use crate::{
     soc::registers::*,
 };
 
+/// One reading of the registers that tell how far a script has come.
 #[derive(Clone, Copy)]
 pub struct Progress {
     status: u32,
@@ -17,9 +18,9 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// Lets up to `cycles` pass first, or fewer if the host is needed.
+    /// Reads the registers after `cycles` have passed, or sooner if the gateware needs the host.
     pub async fn after(bus: &mut impl Bus, cycles: u32) -> Result<Self, LinkError> {
-        // The status is the oldest, so when it says that the script has ended, the rest is final.
+        // The status is read first, so when it says that the script has ended, the rest is final.
         let registers = [UPTIME, TEST_CYCLES, RUN_CYCLES, RUN, LOG_HEAD];
         let words = bus
             .read(&[&[WAIT + 4 * cycles], &registers[..]].concat())
@@ -52,13 +53,13 @@ impl Progress {
 
 /// Adds up the gateware's counters, which wrap.
 #[derive(Clone, Copy)]
-pub struct Clock {
+pub struct CycleCounter {
     last: Progress,
     pub cycles: u64,
     pub test_cycles: u64,
 }
 
-impl Clock {
+impl CycleCounter {
     pub fn new(start: Progress) -> Self {
         Self {
             last: start,
@@ -73,7 +74,7 @@ impl Clock {
         self.last = now;
     }
 
-    /// The counts so far, and then a new start.
+    /// Gives the counts so far, and resets them.
     pub fn take(&mut self) -> Self {
         std::mem::replace(self, Self::new(self.last))
     }

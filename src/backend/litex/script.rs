@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Job, firmware::Firmware};
+use super::firmware::Firmware;
 use crate::{
-    backend::Snapshots,
+    backend::job::{Job, Snapshots},
     program::{Filter, Image, layout},
     soc::{
         Description,
@@ -12,11 +12,11 @@ use crate::{
     },
 };
 
-/// For the boot, and the waits of a program too short to pay for them.
+/// The cycles that the watchdog allows any program, for the boot and for fixed waits.
 const WATCHDOG_BASE: u64 = 50_000;
-const MOST_WORDS: usize = (1 << COUNT_BITS) - 1;
+const MAX_COMMAND_WORDS: usize = (1 << COUNT_BITS) - 1;
 
-/// A copy of RAM, by its place in the window.
+/// One of the SoC's two copies of RAM. The harts run in one while the host fills the other.
 #[derive(Clone, Copy)]
 pub struct Bank {
     pub number: u32,
@@ -33,39 +33,42 @@ impl Bank {
         }
     }
 
-    /// The offset of the byte at the harts' `address`.
+    /// The offset in the host's window of the byte that the harts see at `address`.
     pub fn offset(self, address: u64) -> u32 {
         BANKS + self.number * self.size + (address - self.ram_base) as u32
     }
 
-    /// The harts' addresses of the part that they cannot write.
+    /// The end of RAM, which holds the script and which the harts cannot write, in their addresses.
     pub fn script_area(self) -> Range<u64> {
         let end = self.ram_base + u64::from(self.size);
         end - layout::reserved_bytes(self.size.into())..end
     }
 }
 
+/// The cycles after which a run counts as hung.
+///
 /// Programs average about 11 cycles an instruction on Rocket, whose slowest takes under 70.
 /// More harts contend for memory, and wait longer for each other.
 pub fn watchdog_limit(soc: &Description, image: &Image) -> u32 {
-    let cycles_an_instruction = (64 + 8 * soc.harts as u64) * u64::from(soc.slowdown);
-    let cycles = image.length.saturating_mul(cycles_an_instruction);
+    let cycles_per_instruction = (64 + 8 * soc.harts as u64) * u64::from(soc.slowdown);
+    let cycles = image.length.saturating_mul(cycles_per_instruction);
     cycles.saturating_add(WATCHDOG_BASE).min(1 << 31) as u32
 }
 
-/// The register writes that have the sweep copy each run of lines that `ranges` touch.
-pub fn sweeps(soc: &Description, ranges: &[Range<u64>]) -> Vec<[(u32, u32); 2]> {
+/// The register writes that make the gateware copy the cache lines of `ranges` to RAM through the
+/// CPU's coherent port: one pair for each stretch of adjacent lines.
+pub fn line_copy_writes(soc: &Description, ranges: &[Range<u64>]) -> Vec<[(u32, u32); 2]> {
     if soc.line_size == 0 {
         return Vec::new();
     }
     let line = u64::from(soc.line_size);
-    let whole = |r: &Range<u64>| r.start / line * line..r.end.next_multiple_of(line);
+    let whole_lines = |r: &Range<u64>| r.start / line * line..r.end.next_multiple_of(line);
     let used = ranges.iter().filter(|range| !range.is_empty());
     let writes = |run: Range<u64>| {
         let lines = (run.end - run.start) / line;
         [(SWEEP_START, run.start as u32), (SWEEP_LINES, lines as u32)]
     };
-    let runs = layout::merged(used.map(whole).collect(), 0);
+    let runs = layout::merged(used.map(whole_lines).collect(), 0);
     runs.into_iter().map(writes).collect()
 }
 
@@ -75,8 +78,8 @@ pub struct Script {
 }
 
 impl Script {
-    /// `salt` keeps the logs of this script apart from those that the SoC has seen before. It copies
-    /// `monitor` to its place, which the simulator's host can do at no cost.
+    /// `salt` keeps the logs of this script apart from those that the SoC has seen before. The
+    /// script copies `monitor` to the monitor memory; it is empty if the host writes that itself.
     pub fn new(
         soc: &Description,
         bank: Bank,
@@ -91,7 +94,7 @@ impl Script {
         };
         let limit = match job.snapshots {
             Snapshots::End => watchdog_limit(soc, job.image),
-            // The host's pace counts then, so it keeps the time itself.
+            // Harts wait for the host at each block, so the host keeps the time limit itself.
             Snapshots::Block => 0,
         };
         script.set(HOLD, HOLD_HARTS | HOLD_DEBUG);
@@ -100,7 +103,7 @@ impl Script {
         script.set(LOG_TAIL, 0);
         script.copy(MONITOR, monitor);
 
-        let again = script.here();
+        let loop_start = script.next_offset();
         for &mark in &firmware.dump_marks {
             script.set(mark, 0);
         }
@@ -111,16 +114,16 @@ impl Script {
             script.command(OP_WAIT, 0, 0);
             if let Some(filter) = job.filter {
                 script.command(OP_END_IF_LAST, 0, 0);
-                script.judge(soc, job.image, filter, salt);
+                script.check_and_log(soc, job.image, filter, salt);
                 script.restore(filter);
-                script.command(OP_AGAIN, 0, again);
+                script.command(OP_AGAIN, 0, loop_start);
             }
         }
         script.command(OP_END, 0, 0);
         script
     }
 
-    fn here(&self) -> u32 {
+    fn next_offset(&self) -> u32 {
         self.bank.offset(self.bank.script_area().start) + 4 * self.words.len() as u32
     }
 
@@ -135,8 +138,8 @@ impl Script {
 
     fn copy(&mut self, offset: u32, words: &[u32]) {
         for (offset, words) in (offset..)
-            .step_by(4 * MOST_WORDS)
-            .zip(words.chunks(MOST_WORDS))
+            .step_by(4 * MAX_COMMAND_WORDS)
+            .zip(words.chunks(MAX_COMMAND_WORDS))
         {
             let is_fill = words.iter().all(|&word| word == words[0]);
             self.command(if is_fill { OP_FILL } else { OP_COPY }, words.len(), offset);
@@ -145,14 +148,14 @@ impl Script {
     }
 
     fn gather(&mut self, operation: u32, range: &Range<u64>) {
-        for start in range.clone().step_by(4 * MOST_WORDS) {
-            let count = MOST_WORDS.min((range.end - start) as usize / 4);
+        for start in range.clone().step_by(4 * MAX_COMMAND_WORDS) {
+            let count = MAX_COMMAND_WORDS.min((range.end - start) as usize / 4);
             self.command(operation, count, self.bank.offset(start));
         }
     }
 
-    fn judge(&mut self, soc: &Description, image: &Image, filter: &Filter, salt: u32) {
-        for writes in sweeps(soc, &image.results) {
+    fn check_and_log(&mut self, soc: &Description, image: &Image, filter: &Filter, salt: u32) {
+        for writes in line_copy_writes(soc, &image.results) {
             for (register, value) in writes {
                 self.set(register, value);
             }
@@ -173,7 +176,7 @@ impl Script {
     }
 
     fn restore(&mut self, filter: &Filter) {
-        // First, so that no write-back of the last run lands on what is restored.
+        // The harts are held first, so that no write-back of the last run lands on what is restored.
         self.set(HOLD, HOLD_HARTS | HOLD_DEBUG);
         for segment in &filter.restore {
             let words: Vec<_> = words(&segment.bytes).collect();

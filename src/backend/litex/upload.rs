@@ -4,33 +4,39 @@ use std::collections::BTreeMap;
 
 use super::script::Bank;
 use crate::{
-    link::{Bus, Gate, LinkError},
+    link::{Bus, LinkError, LinkGuard},
     soc::registers::{self, BANKS, BLOCK_BYTES, CHECKSUMS, OPEN_BANKS},
 };
 
 const BLOCK_WORDS: usize = BLOCK_BYTES as usize / 4;
-/// Short enough that the log buffer does not fill meanwhile, and that one lost byte costs little.
-const BLOCKS_A_SLICE: usize = 31;
-/// From slow memory, so many checksums take as long as a packet of words. More could outlast a timeout.
-const SLOW_CHECKSUMS: usize = 8;
-/// Rounds in a row that may mend no block.
-const ROUNDS: u32 = 16;
+/// A slice is short enough that the log buffer does not fill meanwhile, and that one lost byte costs little.
+const BLOCKS_PER_SLICE: usize = 31;
+/// From slow memory, this many checksums take as long as a packet of words. A read of more could
+/// outlast the link's timeout.
+const SLOW_CHECKSUMS_PER_READ: usize = 8;
+/// The upload fails after this many rounds of resending in a row that repair no block.
+const MAX_FAILED_ROUNDS: u32 = 16;
 
 pub struct Upload {
     pub bank: Bank,
-    /// By their offsets. What the image leaves of a block is zero.
+    /// The blocks to upload, by their offsets. Words that the image does not set are zero.
     blocks: BTreeMap<u32, [u32; BLOCK_WORDS]>,
     unsent: Vec<u32>,
-    /// How many were wrong at the last check.
-    wrong: usize,
-    futile_rounds: u32,
+    /// The fewest blocks that any check has found wrong.
+    fewest_wrong: usize,
+    failed_rounds: u32,
+    /// Whether the bank accepts writes.
     is_open: bool,
-    checksums_a_read: usize,
+    checksums_per_read: usize,
 }
 
 impl Upload {
     /// `parts` are words at the harts' addresses.
-    pub fn new(bank: Bank, is_slow: bool, parts: impl Iterator<Item = (u64, Vec<u32>)>) -> Self {
+    pub fn new(
+        bank: Bank,
+        slow_memory: bool,
+        parts: impl Iterator<Item = (u64, Vec<u32>)>,
+    ) -> Self {
         let mut blocks = BTreeMap::new();
         for (address, words) in parts {
             let (mut offset, mut rest) = (bank.offset(address), &words[..]);
@@ -46,11 +52,15 @@ impl Upload {
         Self {
             bank,
             unsent: blocks.keys().copied().collect(),
-            wrong: usize::MAX,
+            fewest_wrong: usize::MAX,
             blocks,
-            futile_rounds: 0,
+            failed_rounds: 0,
             is_open: false,
-            checksums_a_read: if is_slow { SLOW_CHECKSUMS } else { usize::MAX },
+            checksums_per_read: if slow_memory {
+                SLOW_CHECKSUMS_PER_READ
+            } else {
+                usize::MAX
+            },
         }
     }
 
@@ -58,58 +68,58 @@ impl Upload {
         self.unsent.is_empty() && !self.is_open
     }
 
-    pub async fn step(&mut self, gate: &mut Gate) -> Result<(), LinkError> {
+    pub async fn step(&mut self, link: &mut LinkGuard) -> Result<(), LinkError> {
         if self.unsent.is_empty() {
-            return self.close_and_check(gate).await;
+            return self.close_and_check(link).await;
         }
         if !self.is_open {
-            gate.write(OPEN_BANKS, &[1 << self.bank.number]).await?;
+            link.write(OPEN_BANKS, &[1 << self.bank.number]).await?;
             self.is_open = true;
         }
-        let count = self.unsent.len().min(BLOCKS_A_SLICE);
+        let count = self.unsent.len().min(BLOCKS_PER_SLICE);
         let slice: Vec<_> = self.unsent.drain(..count).collect();
         for run in slice.chunk_by(|a, b| a + BLOCK_BYTES == *b) {
             let words: Vec<_> = run.iter().flat_map(|offset| self.blocks[offset]).collect();
-            gate.write_plain(run[0], &words).await?;
+            link.write_plain(run[0], &words).await?;
         }
         Ok(())
     }
 
-    pub async fn finish(&mut self, gate: &mut Gate) -> Result<(), LinkError> {
+    pub async fn finish(&mut self, link: &mut LinkGuard) -> Result<(), LinkError> {
         while !self.is_done() {
-            self.step(gate).await?;
-            if !gate.is_flawless() {
-                gate.confirm().await?;
+            self.step(link).await?;
+            if !link.is_lossless() {
+                link.confirm().await?;
             }
         }
         Ok(())
     }
 
     /// Every block is checked each time, since a garbled address can spoil one that was right.
-    async fn close_and_check(&mut self, gate: &mut Gate) -> Result<(), LinkError> {
-        gate.write(OPEN_BANKS, &[0]).await?;
+    async fn close_and_check(&mut self, link: &mut LinkGuard) -> Result<(), LinkError> {
+        link.write(OPEN_BANKS, &[0]).await?;
         self.is_open = false;
-        if gate.is_flawless() {
+        if link.is_lossless() {
             return Ok(());
         }
         let checksum = |offset: &u32| CHECKSUMS + (offset - BANKS) / BLOCK_BYTES * 4;
         let addresses: Vec<_> = self.blocks.keys().map(checksum).collect();
         let mut sums = Vec::new();
-        for part in addresses.chunks(self.checksums_a_read) {
-            sums.extend(gate.read(part).await?);
+        for part in addresses.chunks(self.checksums_per_read) {
+            sums.extend(link.read(part).await?);
         }
         let checked = self.blocks.iter().zip(sums);
         self.unsent = checked
             .filter(|((_, words), sum)| registers::digest(**words) != *sum)
             .map(|((offset, _), _)| *offset)
             .collect();
-        self.futile_rounds = match self.unsent.len() < self.wrong {
+        self.failed_rounds = match self.unsent.len() < self.fewest_wrong {
             true => 0,
-            false => self.futile_rounds + 1,
+            false => self.failed_rounds + 1,
         };
-        self.wrong = self.wrong.min(self.unsent.len());
-        match self.futile_rounds {
-            ROUNDS => Err(LinkError::Garbled(ROUNDS)),
+        self.fewest_wrong = self.fewest_wrong.min(self.unsent.len());
+        match self.failed_rounds {
+            MAX_FAILED_ROUNDS => Err(LinkError::Garbled(MAX_FAILED_ROUNDS)),
             _ => Ok(()),
         }
     }

@@ -3,7 +3,7 @@
 use indicatif::HumanCount;
 use maud::{Markup, html};
 
-/// Seconds, and a value at each.
+/// The points of one line: each a time in seconds and a value.
 pub type Line = Vec<(f64, f64)>;
 
 const LEFT: f64 = 76.0;
@@ -11,35 +11,35 @@ const RIGHT: f64 = 500.0;
 const TOP: f64 = 12.0;
 const BOTTOM: f64 = 190.0;
 
-/// Round values from zero, the last of which is `most` or above.
-fn ticks(most: f64) -> Vec<f64> {
-    let most = most.clamp(1.0, 1e18);
-    let decade = 10_f64.powf((most / 4.0).log10().floor()).max(1.0);
+/// An axis's ticks: round values from zero, the last of which is `max` or above.
+fn ticks(max: f64) -> Vec<f64> {
+    let max = max.clamp(1.0, 1e18);
+    let decade = 10_f64.powf((max / 4.0).log10().floor()).max(1.0);
     let steps = [1.0, 2.0, 5.0].map(|factor| factor * decade);
     let step = steps
         .into_iter()
-        .find(|step| most / step <= 5.0)
+        .find(|step| max / step <= 5.0)
         .unwrap_or(10.0 * decade);
-    (0..=(most / step).ceil() as u32)
+    (0..=(max / step).ceil() as u32)
         .map(|n| f64::from(n) * step)
         .collect()
 }
 
 pub fn chart(title: &str, lines: &[Line]) -> Markup {
-    let most = |of: fn(&(f64, f64)) -> f64| lines.iter().flatten().map(of).fold(0.0, f64::max);
-    let (unit, seconds) = match most(|point| point.0) {
+    let max = |of: fn(&(f64, f64)) -> f64| lines.iter().flatten().map(of).fold(0.0, f64::max);
+    let (unit, seconds) = match max(|point| point.0) {
         ..300.0 => ("s", 1.0),
         ..18_000.0 => ("min", 60.0),
         _ => ("h", 3600.0),
     };
     let (times, values) = (
-        ticks(most(|point| point.0) / seconds),
-        ticks(most(|point| point.1)),
+        ticks(max(|point| point.0) / seconds),
+        ticks(max(|point| point.1)),
     );
     let x = |time: f64| (LEFT + (RIGHT - LEFT) * time / times[times.len() - 1]).round();
     let y = |value: f64| (BOTTOM - (BOTTOM - TOP) * value / values[values.len() - 1]).round();
     let points = |line: &[(f64, f64)]| {
-        // The first comes twice, so that a lone point shows as a dot.
+        // The first point comes twice, so that a lone point shows as a dot.
         let points = line.first().into_iter().chain(line);
         String::from_iter(
             points.map(|&(time, value)| format!("{},{} ", x(time / seconds), y(value))),

@@ -5,7 +5,7 @@ use std::path::Path;
 use indicatif::HumanCount;
 use maud::{Markup, html};
 
-use crate::{campaign::Group, finding::Evidence};
+use crate::{finding::Evidence, triage::Group};
 
 pub fn section(groups: &[Group]) -> Markup {
     html! {

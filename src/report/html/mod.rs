@@ -6,19 +6,20 @@ mod findings;
 use indicatif::{HumanCount, HumanDuration};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Merged, reached::Reached};
+use super::{merged::Merged, reached::Reached};
 use crate::{
-    campaign::{Checkpoint, Moment},
+    campaign::{Checkpoint, TimelinePoint},
     isa::Cause,
     rvwmo::Rule,
 };
 use chart::{Line, chart};
 
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+const CONTENT_SECURITY_POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
 pub fn page(merged: &Merged) -> String {
     let Checkpoint { setup, summary, .. } = &merged.whole;
-    let (groups, count) = (summary.groups.0.len(), summary.groups.findings());
+    let (groups, count) = (summary.groups.as_slice().len(), summary.groups.findings());
     let verdict = match (count, groups) {
         (0, _) if summary.instructions == 0 => "Nothing was checked".to_owned(),
         (0, _) => "No findings".to_owned(),
@@ -31,11 +32,11 @@ pub fn page(merged: &Merged) -> String {
         ("checked instructions", summary.instructions),
         (
             "instructions a second",
-            summary.instructions_a_second() as u64,
+            summary.instructions_per_second() as u64,
         ),
         ("shared accesses", summary.shared_accesses),
         ("interrupts", summary.interrupts),
-        ("undecided sections", summary.effort.tally.undecided),
+        ("undecided sections", summary.stats.tally.undecided),
     ];
     html! {
         (DOCTYPE)
@@ -43,7 +44,7 @@ pub fn page(merged: &Merged) -> String {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta http-equiv="Content-Security-Policy" content=(CONTENT_SECURITY_POLICY);
                 title { "hartfuzz: " (setup.soc.name) ": " (verdict) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
@@ -55,7 +56,7 @@ pub fn page(merged: &Merged) -> String {
                 dl.figures {
                     @for (name, figure) in figures { div { dt { (name) } dd { (HumanCount(figure)) } } }
                 }
-                (findings::section(&summary.groups.0))
+                (findings::section(summary.groups.as_slice()))
                 (over_time(merged))
                 (never_reached(&merged.whole))
                 (parts(merged))
@@ -66,11 +67,11 @@ pub fn page(merged: &Merged) -> String {
 }
 
 fn over_time(merged: &Merged) -> Markup {
-    /// Each rate is taken over this part of a campaign at least, since programs end in bursts.
+    /// A campaign is split into at most this many windows for its rate, since programs end in bursts.
     const WINDOWS: f64 = 30.0;
-    let rate = |timeline: &[Moment]| {
+    let rate = |timeline: &[TimelinePoint]| {
         let window = timeline.last().map_or(0.0, |last| last.seconds / WINDOWS);
-        let (mut from, mut points) = (Moment::default(), Vec::new());
+        let (mut from, mut points) = (TimelinePoint::default(), Vec::new());
         for &to in timeline {
             if to.seconds - from.seconds > window && to.instructions > from.instructions {
                 points.push((
@@ -82,13 +83,13 @@ fn over_time(merged: &Merged) -> Markup {
         }
         points
     };
-    let coverage = |timeline: &[Moment]| {
+    let coverage = |timeline: &[TimelinePoint]| {
         timeline
             .iter()
             .map(|m| (m.seconds, m.coverage_points as f64))
             .collect()
     };
-    let lines = |of: &dyn Fn(&[Moment]) -> Line| {
+    let lines = |of: &dyn Fn(&[TimelinePoint]) -> Line| {
         Vec::from_iter(merged.parts.iter().map(|part| of(&part.timeline)))
     };
     let points = merged.whole.summary.now().coverage_points;
@@ -109,26 +110,26 @@ fn over_time(merged: &Merged) -> Markup {
 fn never_reached(campaign: &Checkpoint) -> Markup {
     let Checkpoint { setup, summary, .. } = campaign;
     let reached = Reached::new(summary, &setup.soc);
-    let unrun = reached
+    let never_run = reached
         .instructions
         .iter()
         .filter(|&(_, &count)| count == 0);
-    let untaken = Cause::all().filter(|cause| !summary.reach.exceptions.contains_key(cause));
-    let untested = Rule::ALL
+    let never_taken = Cause::all().filter(|cause| !summary.reach.exceptions.contains_key(cause));
+    let never_tested = Rule::ALL
         .into_iter()
-        .filter(|rule| !summary.effort.tally.rules.contains(rule));
+        .filter(|rule| !summary.stats.tally.rules.contains(rule));
     let rows: [(&str, Vec<String>); 3] = [
         (
             "Instructions",
-            unrun.map(|(name, _)| name.to_string()).collect(),
+            never_run.map(|(name, _)| name.to_string()).collect(),
         ),
         (
             "Exceptions, of which the core may lack some",
-            untaken.map(|cause| cause.to_string()).collect(),
+            never_taken.map(|cause| cause.to_string()).collect(),
         ),
         (
             "Ordering rules",
-            untested
+            never_tested
                 .map(|rule| format!("rule {}", rule.number()))
                 .collect(),
         ),
@@ -140,7 +141,7 @@ fn never_reached(campaign: &Checkpoint) -> Markup {
                 @for (what, names) in rows {
                     tr { th scope="row" { (what) } td { @if names.is_empty() { "none: all were reached" } @else { (names.join(", ")) } } }
                 }
-                @if let Some((hit, all)) = summary.effort.rtl_coverage.share() {
+                @if let Some((hit, all)) = summary.stats.rtl_coverage.hit_and_total() {
                     tr { th scope="row" { "Points of the RTL" } td { (all - hit) " of " (all) } }
                 }
                 @for erratum in &setup.soc.errata {

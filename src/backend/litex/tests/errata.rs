@@ -2,7 +2,7 @@
 
 use super::*;
 
-async fn reproduce(target: &mut LitexTarget, soc: &str, name: &str, setting: &str) -> Observation {
+async fn reproduce(target: &mut dyn Backend, soc: &str, name: &str, setting: &str) -> Observation {
     let profile = Profile::load(soc).unwrap();
     let cpu = &profile.litex.as_ref().unwrap().cpu;
     let path = format!("{}/tests/errata/{cpu}-{name}.s", env!("CARGO_MANIFEST_DIR"));

@@ -7,10 +7,15 @@ use super::*;
 async fn every_fault_of_rocket_is_visible_to_software() {
     let (soc, profile) = built("rocket2", true);
     let is_seen = async |image: &Image, faults: &[String]| {
-        let mut target = LitexTarget::start_sim(&soc, &profile, faults)
-            .await
-            .unwrap();
-        let observation = run(&mut target, image, 1).await;
+        let (soc, faults) = (soc.clone(), faults.to_vec());
+        let mut target = SimLauncher {
+            soc,
+            faults: faults.clone(),
+        }
+        .start(&profile)
+        .await
+        .unwrap();
+        let observation = run(&mut *target, image, 1).await;
         assert_eq!(observation.ending, Ending::Finished, "{faults:?}");
         (0..2).any(|id| hart(&observation, id).gprs[11] != 0)
     };

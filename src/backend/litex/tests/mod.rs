@@ -5,18 +5,25 @@ mod faults;
 
 use std::sync::{Mutex, PoisonError};
 
-use super::*;
+use super::{
+    error::LitexError,
+    process::SimProcess,
+    sim::{SimBackend, SimLauncher},
+};
 use crate::{
+    backend::{Backend, BackendError, BackendLauncher, Snapshots},
     isa::{Assembled, Csr, Symbols, assemble, status},
-    program::{Ending, Segment, Snapshot, layout},
-    soc::{self, BuildOptions},
+    profile::Profile,
+    program::{Ending, Image, Observation, Segment, Snapshot, layout},
+    soc::{self, BuildOptions, BuiltSoc},
 };
 
 const RAM: u64 = 0x8000_0000;
 const DATA: u64 = RAM + 0x8000;
 const DATA_BYTES: usize = 0x2000;
 
-/// a0 has the hart's id, and this sets s1 to `DATA`. `done` and any trap end the run.
+/// The code round each test's body, which starts with its hart's id in a0 and `DATA` in s1.
+/// A jump to `done` or any trap ends the run.
 const FRAME: &str = "
     li s1, DATA
     la t0, stray
@@ -81,13 +88,22 @@ fn built(name: &str, with_faults: bool) -> (BuiltSoc, Profile) {
     (soc, profile)
 }
 
-async fn start(name: &str) -> LitexTarget {
+async fn start(name: &str) -> SimBackend {
     let (soc, profile) = built(name, false);
-    LitexTarget::start_sim(&soc, &profile, &[]).await.unwrap()
+    SimBackend::start(&soc, &profile, Vec::new(), true)
+        .await
+        .unwrap()
 }
 
-async fn run(target: &mut LitexTarget, image: &Image, seed: u32) -> Observation {
-    target.run(image, seed, Snapshots::End).await.unwrap()
+async fn run(target: &mut dyn Backend, image: &Image, seed: u32) -> Observation {
+    target.run_image(image, seed, Snapshots::End).await.unwrap()
+}
+
+fn litex_error(result: Result<Observation, BackendError>) -> LitexError {
+    match result {
+        Err(BackendError::Failed(cause)) => *cause.downcast().unwrap(),
+        other => panic!("{other:?}"),
+    }
 }
 
 fn hart(observation: &Observation, hart: usize) -> &Snapshot {
@@ -186,7 +202,7 @@ async fn a_stray_trap_ends_the_run_at_once() {
 
 #[tokio::test]
 #[ignore = "needs Verilator"]
-async fn the_watchdog_spares_the_slowest_code() {
+async fn the_slowest_code_does_not_trip_the_watchdog() {
     let (mut image, _) = program("li t0, -1; li t1, 1; .rept 5000; divu t0, t0, t1; .endr");
     image.length = 5000;
     let observation = run(&mut start("rocket2").await, &image, 0).await;
@@ -249,10 +265,10 @@ async fn a_hart_that_cannot_be_read_does_not_hide_the_other() {
 
 #[tokio::test]
 #[ignore = "needs Verilator"]
-async fn the_driver_needs_no_favour_of_the_simulator() {
+async fn runs_are_clean_without_the_simulators_shortcuts() {
     let (soc, profile) = built("rocket2", false);
     let arguments = vec!["--like-a-board".to_owned()];
-    let target = LitexTarget::start_sim_with(&soc, &profile, arguments, false);
+    let target = SimBackend::start(&soc, &profile, arguments, false);
     let mut target = target.await.unwrap();
     // Leaves hart 0 writing back lines, and both with an IPI and a timer interrupt pending.
     let (mut busy, _) = program(
@@ -286,14 +302,14 @@ block\\n:
     .endr";
 
 async fn assert_blocks_are_seen(
-    target: &mut LitexTarget,
+    target: &mut dyn Backend,
     harts: usize,
     before: &str,
 ) -> Observation {
     let (mut image, code) = program(&format!(".equ HARTS, {harts}\n{before}\n{BLOCKS}"));
     let starts = ["block1", "block2", "block3"].map(|label| code.labels[label]);
     image.checkpoints = vec![starts.to_vec(); harts];
-    let observation = target.run(&image, 3, Snapshots::Block).await.unwrap();
+    let observation = target.run_image(&image, 3, Snapshots::Block).await.unwrap();
     assert_eq!(observation.ending, Ending::Finished);
     assert_eq!(observation.blocks.len(), harts);
     for blocks in &observation.blocks {
@@ -304,7 +320,7 @@ async fn assert_blocks_are_seen(
             Vec::from_iter(expected)
         );
     }
-    let again = target.run(&image, 3, Snapshots::Block).await.unwrap();
+    let again = target.run_image(&image, 3, Snapshots::Block).await.unwrap();
     assert_eq!(again, observation);
     observation
 }
@@ -341,20 +357,17 @@ async fn rocket4_races_and_shows_its_fprs_with_the_unit_off() {
 async fn a_dead_simulator_is_reported() {
     let mut target = start("rocket2").await;
     let (image, _) = program("1: j 1b");
-    let Host::Simulator(simulator) = &target.host else {
-        unreachable!()
-    };
-    let pid = simulator.child.id().unwrap().to_string();
+    let pid = target.process.child.id().unwrap().to_string();
     let mut kill = tokio::process::Command::new("sh");
     kill.args(["-c", "kill -KILL $0", &pid]);
-    let (result, _) = tokio::join!(target.run(&image, 0, Snapshots::End), kill.status());
+    let (result, _) = tokio::join!(target.run_image(&image, 0, Snapshots::End), kill.status());
     let message = result.unwrap_err().to_string();
     assert!(
         message.contains("the simulator died (signal: 9"),
         "{message}"
     );
-    let again = target.run(&image, 0, Snapshots::End).await;
-    assert!(matches!(again, Err(LitexError::Died { .. })));
+    let again = target.run_image(&image, 0, Snapshots::End).await;
+    assert!(matches!(litex_error(again), LitexError::Died { .. }));
 }
 
 #[tokio::test]
@@ -369,7 +382,7 @@ async fn the_simulator_ends_when_its_host_is_gone() {
 #[tokio::test]
 async fn a_simulator_that_fails_at_once_is_quoted() {
     let arguments = ["-c", "echo no licence >&2; exit 7"].map(String::from);
-    let error = Simulator::start("sh".as_ref(), &arguments).await.err();
+    let error = SimProcess::start("sh".as_ref(), &arguments).await.err();
     let message = error.unwrap().to_string();
     assert!(
         message.contains("died (exit status: 7)\n  no licence"),
@@ -384,7 +397,10 @@ async fn what_does_not_fit_is_refused() {
     for address in [RAM - 8, RAM + 0x1_8000, DATA + 4, u64::MAX - 7] {
         let (mut image, _) = program("");
         image.segments[2].address = address;
-        let result = target.run(&image, 0, Snapshots::End).await;
-        assert!(matches!(result, Err(LitexError::Unfit(_))), "{address:#x}");
+        let result = target.run_image(&image, 0, Snapshots::End).await;
+        assert!(
+            matches!(litex_error(result), LitexError::DoesNotFit(_)),
+            "{address:#x}"
+        );
     }
 }

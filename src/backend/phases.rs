@@ -13,6 +13,7 @@ pub enum Phase {
 }
 
 impl Phase {
+    /// Each phase with its name in JSON.
     pub const ALL: [(Self, &str); 6] = [
         (Self::Generate, "generate"),
         (Self::Upload, "upload"),
@@ -23,11 +24,12 @@ impl Phase {
     ];
 }
 
+/// The time spent in each phase.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Spent([Duration; Phase::ALL.len()]);
+pub struct PhaseTimes([Duration; Phase::ALL.len()]);
 
-impl Spent {
-    /// Books the time `since` to `phase`, and starts the next lap.
+impl PhaseTimes {
+    /// Adds the time that has passed `since` to `phase`, and moves `since` to now.
     pub fn lap(&mut self, phase: Phase, since: &mut Instant) {
         let now = Instant::now();
         self.0[phase as usize] += now - std::mem::replace(since, now);
@@ -37,7 +39,7 @@ impl Spent {
         self.0[phase as usize].as_secs_f64()
     }
 
-    pub fn all_seconds(&self) -> f64 {
+    pub fn total_seconds(&self) -> f64 {
         self.0.iter().sum::<Duration>().as_secs_f64()
     }
 

@@ -1,29 +1,50 @@
 //! Tries each thing that hartfuzz needs of a SoC with a program of a few instructions.
 
-use super::{LitexError, LitexTarget};
+use super::run_loop::Runner;
 use crate::{
-    backend::Snapshots,
+    backend::{BackendError, Snapshots},
     isa::{Interrupt, Symbols, assemble},
     profile::{Feature, Profile},
     program::{Ending, Image, Observation, Segment, layout},
 };
 
-const SOURCE: &str = include_str!("../../../firmware/hooks.s");
+const SOURCE: &str = include_str!("../../firmware/hooks.s");
 
 /// A hook's name, and what was seen to work or what is wrong.
-pub type Hook = (&'static str, Result<String, String>);
+pub type HookResult = (&'static str, Result<String, HookError>);
 
-fn answers(profile: &Profile) -> u64 {
+#[derive(Debug, thiserror::Error)]
+pub enum HookError {
+    #[error(
+        "the harts do not all run a few instructions after each reset. Check the reset, the boot \
+         address, the hart ids and the way to RAM"
+    )]
+    Reset,
+    #[error("the host does not see each hart's store. A write-back cache needs a coherent port")]
+    Memory,
+    #[error("a hart does not halt, or shows wrong registers")]
+    Debug,
+    #[error(
+        "a hart never sees another's store. Caches that are not coherent need memory.uncached_base"
+    )]
+    Sharing,
+    #[error("mip never shows the {0}. Check memory.clint_base and the wire")]
+    Interrupt(Interrupt),
+}
+
+/// The address of the words to which each hart stores its id plus one.
+fn answers_address(profile: &Profile) -> u64 {
     profile.memory.ram_base + layout::IMAGE_OFFSET
 }
 
+/// A program in which the harts answer, then wait for `line`, or with `shared` for each other.
 fn image(profile: &Profile, line: Option<Interrupt>, shared: bool) -> Image {
     let memory = profile.memory;
     let answers = Segment {
-        address: answers(profile),
+        address: answers_address(profile),
         bytes: vec![0; 4 * layout::MAX_HARTS],
     };
-    let shared = shared.then(|| memory.for_signals(answers.address));
+    let shared = shared.then(|| memory.sync_address(answers.address));
     let symbols = Symbols::default()
         .value("ANSWERS", answers.address)
         .value("SHARED", shared.unwrap_or(0))
@@ -53,58 +74,55 @@ fn image(profile: &Profile, line: Option<Interrupt>, shared: bool) -> Image {
     }
 }
 
-fn verdict(holds: bool, good: impl Into<String>, bad: impl Into<String>) -> Result<String, String> {
-    if holds {
-        Ok(good.into())
-    } else {
-        Err(bad.into())
-    }
+fn check(holds: bool, seen: impl Into<String>, error: HookError) -> Result<String, HookError> {
+    holds.then(|| seen.into()).ok_or(error)
 }
 
 fn finished(seen: &Observation) -> bool {
     matches!(seen.ending, Ending::Finished | Ending::Wedged)
 }
 
-/// Stops at a hook without which the later ones cannot be tried.
+/// Tries each hook. If the reset does not work, the others cannot be tried.
 pub async fn try_hooks(
-    target: &mut LitexTarget,
+    runner: &mut Runner,
     profile: &Profile,
-) -> Result<Vec<Hook>, LitexError> {
+) -> Result<Vec<HookResult>, BackendError> {
+    tracing::info!("trying the hooks of {}", profile.name);
     let mut run = async |line, shared| {
         let image = image(profile, line, shared);
-        target.run(&image, 0, Snapshots::End).await
+        runner.run_image(&image, 0, Snapshots::End).await
     };
     let (first, seen) = (run(None, false).await?, run(None, false).await?);
     let harts = profile.harts;
-    let reset = verdict(
+    let reset = check(
         finished(&first) && finished(&seen) && seen.test_cycles > 0,
         format!(
             "{harts} harts boot and finish in {} cycles",
             seen.test_cycles
         ),
-        "the harts do not all run a few instructions after each reset. Check the reset, the boot \
-         address, the hart ids and the way to RAM",
+        HookError::Reset,
     );
     if reset.is_err() {
         return Ok(vec![("reset", reset)]);
     }
     let answer = |hart: usize| Some(hart as u64 + 1);
-    let stored = |hart: usize| seen.read(answers(profile) + 4 * hart as u64, 4) == answer(hart);
+    let stored =
+        |hart: usize| seen.read(answers_address(profile) + 4 * hart as u64, 4) == answer(hart);
     let shown = |hart: usize| seen.harts[hart].as_ref().map(|s| s.gprs[10]) == answer(hart);
-    let memory = verdict(
+    let memory = check(
         (0..harts).all(stored),
         "the host sees each hart's store",
-        "the host does not see each hart's store. A write-back cache needs a coherent port",
+        HookError::Memory,
     );
-    let debug = verdict(
+    let debug = check(
         (0..harts).all(shown),
         "each hart shows its registers",
-        "a hart does not halt, or shows wrong registers",
+        HookError::Debug,
     );
-    let sharing = verdict(
+    let sharing = check(
         finished(&run(None, true).await?),
         "each hart sees every other's store",
-        "a hart never sees another's store. Caches that are not coherent need memory.uncached_base",
+        HookError::Sharing,
     );
     let mut hooks = vec![
         ("reset", reset),
@@ -122,10 +140,10 @@ pub async fn try_hooks(
         ("mtimecmp", Interrupt::MachineTimer, timer),
     ] {
         if used {
-            let result = verdict(
+            let result = check(
                 finished(&run(Some(line), false).await?),
                 "the CLINT raises each hart's line",
-                format!("mip never shows the {line}. Check memory.clint_base and the wire"),
+                HookError::Interrupt(line),
             );
             hooks.push((name, result));
         }

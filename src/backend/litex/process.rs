@@ -1,4 +1,4 @@
-//! The simulator's process.
+//! The process of a Verilator simulator.
 
 use std::{
     io,
@@ -15,54 +15,65 @@ use tokio::{
     time::timeout,
 };
 
-use super::LitexError;
-use crate::link::{EtherboneUdp, UdpSettings};
+use super::error::LitexError;
+use crate::{
+    link::{EtherboneUdp, UdpSettings},
+    process::ProcessGroup,
+};
 
 /// Loopback loses nothing within this window, and death is seen directly. So the timeouts, which
 /// add up to four minutes, matter only for a simulator that is stopped or stuck.
-const LINK: UdpSettings = UdpSettings {
+const LINK_SETTINGS: UdpSettings = UdpSettings {
     depth: 255,
     window: 16,
     timeout: Duration::from_secs(10),
     attempts: 24,
     is_liteeth: false,
 };
-/// A dying process closes its socket a moment before its status is there.
-const LAST_BREATH: Duration = Duration::from_secs(2);
+/// How long to wait for an exit status: a dying process closes its socket a moment before it has one.
+const EXIT_STATUS_WAIT: Duration = Duration::from_secs(2);
 const KEPT_OUTPUT_BYTES: usize = 2000;
 
-pub struct Simulator {
+pub struct SimProcess {
     path: PathBuf,
     pub(super) child: Child,
-    /// The simulator exits when this closes, so also when the host is killed.
-    _lifeline: Option<ChildStdin>,
+    /// Ends the simulator with the host, and keeps Ctrl-C from it so that the host can finish its run.
+    _group: ProcessGroup,
+    /// Held open, since the simulator exits at the end of its input.
+    _stdin: Option<ChildStdin>,
     output: Option<JoinHandle<Vec<u8>>>,
 }
 
-impl Simulator {
+impl SimProcess {
     pub async fn start(
         path: &Path,
         arguments: &[String],
-    ) -> Result<(Simulator, EtherboneUdp), LitexError> {
+    ) -> Result<(SimProcess, EtherboneUdp), LitexError> {
         let cannot_start = |cause| LitexError::Start {
             path: path.to_owned(),
             cause,
         };
-        let mut child = Command::new(path)
+        tracing::info!("starting {} {}", path.display(), arguments.join(" "));
+        let group = ProcessGroup::new().map_err(cannot_start)?;
+        let mut command = Command::new(path);
+        group.add(command.as_std_mut());
+        let mut child = command
             .args(arguments)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            // Out of the reach of the terminal's Ctrl-C, so that the host can finish its run.
-            .process_group(0)
             .kill_on_drop(true)
             .spawn()
             .map_err(cannot_start)?;
         let stdout = child.stdout.take().expect("stdout is piped");
-        let mut simulator = Simulator {
+        let mut simulator = SimProcess {
             path: path.to_owned(),
-            _lifeline: child.stdin.take(),
-            output: child.stderr.take().map(|pipe| tokio::spawn(tail(pipe))),
+            _group: group,
+            _stdin: child.stdin.take(),
+            output: child
+                .stderr
+                .take()
+                .map(|pipe| tokio::spawn(read_tail(pipe))),
             child,
         };
         let connect = async {
@@ -76,14 +87,14 @@ impl Simulator {
                 })
                 .map_err(cannot_start)?;
             let on_loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
-            Ok(EtherboneUdp::connect(on_loopback(0), on_loopback(port), LINK).await?)
+            Ok(EtherboneUdp::connect(on_loopback(0), on_loopback(port), LINK_SETTINGS).await?)
         };
-        let link = simulator.watch(connect).await?;
+        let link = simulator.supervise(connect).await?;
         Ok((simulator, link))
     }
 
-    /// Does `work`, but reports the simulator's death in place of whatever that does to it.
-    pub async fn watch<T>(
+    /// Awaits `work`. If the simulator dies meanwhile, the error is its death, not the broken link.
+    pub async fn supervise<T>(
         &mut self,
         work: impl Future<Output = Result<T, LitexError>>,
     ) -> Result<T, LitexError> {
@@ -92,7 +103,7 @@ impl Simulator {
             Ok(status) = self.child.wait() => return Err(self.died(status).await),
         };
         if let Err(LitexError::Link(_) | LitexError::Start { .. }) = result
-            && let Ok(Ok(status)) = timeout(LAST_BREATH, self.child.wait()).await
+            && let Ok(Ok(status)) = timeout(EXIT_STATUS_WAIT, self.child.wait()).await
         {
             return Err(self.died(status).await);
         }
@@ -101,7 +112,10 @@ impl Simulator {
 
     async fn died(&mut self, status: ExitStatus) -> LitexError {
         let output = match self.output.take() {
-            Some(task) => timeout(LAST_BREATH, task).await.ok().and_then(Result::ok),
+            Some(task) => timeout(EXIT_STATUS_WAIT, task)
+                .await
+                .ok()
+                .and_then(Result::ok),
             None => None,
         };
         let output = output.unwrap_or_default();
@@ -117,7 +131,7 @@ impl Simulator {
 }
 
 /// Drains the pipe, so that RTL which prints never blocks, and gives the end of what came.
-async fn tail(mut pipe: ChildStderr) -> Vec<u8> {
+async fn read_tail(mut pipe: ChildStderr) -> Vec<u8> {
     let (mut kept, mut chunk) = (Vec::new(), [0; 4096]);
     while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
         kept.extend_from_slice(&chunk[..length]);

@@ -1,4 +1,5 @@
-//! What a simulator's instruments have seen. `litex-soc/sim/instruments.h` writes it.
+//! What a simulator's instruments are asked for, and what they saw.
+//! `litex-soc/sim/instruments.h` is the simulator's side.
 
 use std::{collections::BTreeMap, fs, io, ops::RangeInclusive, path::Path};
 
@@ -6,33 +7,33 @@ use serde::{Deserialize, Serialize};
 
 use crate::program::Assertion;
 
-/// What a simulator that was built to trace is to look for.
+/// What a simulator that was built to trace is to look for and record.
 #[derive(Clone, Debug, Default)]
-pub struct Probe {
-    pub watched: Vec<u64>,
-    pub traced: Option<RangeInclusive<u64>>,
+pub struct TraceRequest {
+    pub watched_pcs: Vec<u64>,
+    pub recorded_cycles: Option<RangeInclusive<u64>>,
 }
 
-impl Probe {
-    pub(super) fn arguments(&self) -> impl Iterator<Item = String> {
-        let watches = self.watched.iter().map(|pc| format!("+watch={pc:x}"));
-        let cycles = self.traced.iter();
+impl TraceRequest {
+    pub(super) fn plusargs(&self) -> impl Iterator<Item = String> {
+        let watches = self.watched_pcs.iter().map(|pc| format!("+watch={pc:x}"));
+        let cycles = self.recorded_cycles.iter();
         watches.chain(cycles.map(|cycles| format!("+trace={}-{}", cycles.start(), cycles.end())))
     }
 }
 
-/// Of the latest program.
+/// What the instruments saw in one job.
 #[derive(Debug, Default)]
-pub struct Notes {
+pub struct InstrumentReport {
     pub cycles: u64,
     pub assertion: Option<Assertion>,
-    pub sightings: Vec<Sighting>,
+    pub pc_hits: Vec<PcHit>,
     pub coverage: RtlCoverage,
 }
 
-/// When a signal of the core last came to a pc.
+/// The last cycle at which a signal of the core held a watched pc.
 #[derive(Debug)]
-pub struct Sighting {
+pub struct PcHit {
     pub pc: u64,
     pub cycle: u64,
     pub signal: String,
@@ -60,35 +61,35 @@ impl RtlCoverage {
         }
     }
 
-    /// The points that were hit, and all. `None` if the simulator counts none.
-    pub fn share(&self) -> Option<(usize, usize)> {
+    /// The number of points that were hit, and of all points. `None` if the simulator counts none.
+    pub fn hit_and_total(&self) -> Option<(usize, usize)> {
         let hit = self.0.values().filter(|&&count| count > 0).count();
         (!self.0.is_empty()).then_some((hit, self.0.len()))
     }
 
-    /// In the format that `verilator_coverage` reads.
-    pub fn to_file(&self) -> String {
+    /// The counts in the format that `verilator_coverage` reads.
+    pub fn to_dat_file(&self) -> String {
         let lines = self.0.iter().map(|(key, n)| format!("C '{key}' {n}\n"));
         "# SystemC::Coverage-3\n".to_owned() + &lines.collect::<String>()
     }
 }
 
-impl Notes {
+impl InstrumentReport {
     pub(super) fn read(folder: &Path) -> io::Result<Self> {
         let read = |name| Ok(String::from_utf8_lossy(&fs::read(folder.join(name))?).into_owned());
         let text: io::Result<_> = read("notes.txt");
-        let mut notes = Self {
+        let mut report = Self {
             coverage: RtlCoverage::parse(&read("coverage.dat").unwrap_or_default()),
             ..Self::default()
         };
         for line in text?.lines() {
-            let unread = || io::Error::other(format!("it wrote `{line}`"));
-            notes.add(line).ok_or_else(unread)?;
+            let malformed = || io::Error::other(format!("it wrote `{line}`"));
+            report.add_line(line).ok_or_else(malformed)?;
         }
-        Ok(notes)
+        Ok(report)
     }
 
-    fn add(&mut self, line: &str) -> Option<()> {
+    fn add_line(&mut self, line: &str) -> Option<()> {
         match line.splitn(5, '\t').collect::<Vec<_>>()[..] {
             ["cycles", cycles] => self.cycles = cycles.parse().ok()?,
             ["assertion", cycle, line, file, text] => {
@@ -99,7 +100,7 @@ impl Notes {
                     cycle: cycle.parse().ok()?,
                 });
             }
-            ["seen", pc, cycle, signal] => self.sightings.push(Sighting {
+            ["seen", pc, cycle, signal] => self.pc_hits.push(PcHit {
                 pc: pc.parse().ok()?,
                 cycle: cycle.parse().ok()?,
                 signal: signal.to_owned(),

@@ -1,0 +1,52 @@
+//! A backend's failures, sorted by what the caller should do about them.
+
+use crate::soc::SocError;
+
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Each backend wraps its own error type in one of these variants.
+#[derive(Debug, thiserror::Error)]
+pub enum BackendError {
+    /// The command line or the profile is at fault.
+    #[error(transparent)]
+    Input(BoxError),
+    /// A tool or the target failed.
+    #[error(transparent)]
+    Failed(BoxError),
+    /// One device is out of reach. A campaign can go on with its other devices.
+    #[error(
+        "{target}: {cause}\nCheck the board's power, cable and bitstream. `hartfuzz doctor` with \
+         the same --target and --csr tries the link"
+    )]
+    Lost { target: String, cause: BoxError },
+    #[error(
+        "the gateware contradicts itself: it found a wrong value in a run whose results are right"
+    )]
+    FalseMismatch,
+    #[error("this target records no waveform")]
+    NoWaveform,
+}
+
+impl BackendError {
+    pub fn input(cause: impl Into<BoxError>) -> Self {
+        Self::Input(cause.into())
+    }
+
+    pub fn failed(cause: impl Into<BoxError>) -> Self {
+        Self::Failed(cause.into())
+    }
+
+    /// Whether the user's input is at fault, and not a tool.
+    pub fn is_bad_input(&self) -> bool {
+        matches!(self, Self::Input(_))
+    }
+}
+
+impl From<SocError> for BackendError {
+    fn from(error: SocError) -> Self {
+        match error.is_bad_input() {
+            true => Self::input(error),
+            false => Self::failed(error),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The traits that a backend implements to run programs.
+
+use std::{ops::ControlFlow, path::Path, time::Instant};
+
+use async_trait::async_trait;
+
+use super::{
+    capabilities::Capabilities,
+    error::BackendError,
+    instruments::{InstrumentReport, TraceRequest},
+    job::{Job, JobResult, LogSink, Snapshots},
+    phases::Phase,
+};
+use crate::{
+    profile::Profile,
+    program::{Filter, Image, Observation},
+};
+
+/// A running target. Only `capabilities` and `run_image` are required.
+#[async_trait(?Send)]
+pub trait Backend: Send + Sync {
+    fn capabilities(&self) -> Capabilities;
+
+    /// Runs an image once, from reset. A CPU that hangs or wedges is an observation, not an error.
+    async fn run_image(
+        &mut self,
+        image: &Image,
+        timing_seed: u32,
+        snapshots: Snapshots,
+    ) -> Result<Observation, BackendError>;
+
+    /// Runs a job, and may upload `next` meanwhile. A job that a link fault cuts short starts
+    /// again, so `sink` may receive a log twice.
+    ///
+    /// The default does a single run, which is all that is asked without `on_chip_reruns`.
+    async fn run_job(
+        &mut self,
+        job: &Job<'_>,
+        _next: Option<&Job<'_>>,
+        _sink: LogSink<'_>,
+    ) -> Result<JobResult, BackendError> {
+        let (mut result, mut start) = (JobResult::default(), Instant::now());
+        let run = self.run_image(job.image, job.timing_seed, job.snapshots);
+        result.last = Some(run.await?);
+        result.times.lap(Phase::Run, &mut start);
+        Ok(result)
+    }
+
+    /// With `slow_upload`: enough runs of a program that its upload costs little beside them.
+    fn suggest_runs(&self, _image: &Image, _filter: &Filter) -> u32 {
+        1
+    }
+
+    /// Turns an error that the caller found in this backend's results into the backend's own.
+    /// A device answers with [`BackendError::Lost`], so that a campaign goes on without it.
+    fn attribute_error(&self, error: BackendError) -> BackendError {
+        error
+    }
+
+    /// What the simulator's instruments saw in the latest job.
+    fn instrument_report(&self) -> Option<&InstrumentReport> {
+        None
+    }
+
+    /// Copies the waveform of the latest job to `file`.
+    fn save_waveform(&self, _file: &Path) -> Result<(), BackendError> {
+        Err(BackendError::NoWaveform)
+    }
+}
+
+/// Implements `run_image` for a backend that has a `run_job` of its own.
+pub async fn run_image_as_job(
+    backend: &mut impl Backend,
+    image: &Image,
+    timing_seed: u32,
+    snapshots: Snapshots,
+) -> Result<Observation, BackendError> {
+    let job = Job {
+        image,
+        timing_seed,
+        snapshots,
+        runs: 1,
+        filter: None,
+    };
+    let no_logs = &mut |_, _: &[u32]| ControlFlow::Continue(());
+    let result = backend.run_job(&job, None, no_logs).await?;
+    Ok(result.last.expect("only a log can stop a job"))
+}
+
+/// A target with all that it needs built, from which backends are started.
+#[async_trait(?Send)]
+pub trait BackendLauncher: Send + Sync {
+    async fn start(&self, profile: &Profile) -> Result<Box<dyn Backend>, BackendError>;
+
+    /// Starts a backend that watches pcs or records a waveform.
+    async fn start_tracing(
+        &self,
+        _profile: &Profile,
+        _request: &TraceRequest,
+    ) -> Result<Box<dyn Backend>, BackendError> {
+        Err(BackendError::NoWaveform)
+    }
+
+    /// The SHA-256 of the core's Verilog, if the target was built from Verilog.
+    fn rtl_hash(&self) -> Option<&str> {
+        None
+    }
+}

@@ -1,0 +1,67 @@
+//! What a backend is asked to run, and what it gives back.
+
+use std::ops::ControlFlow;
+
+use serde::{Deserialize, Serialize};
+
+use super::{instruments::RtlCoverage, phases::PhaseTimes};
+use crate::{
+    program::{Filter, Image, Observation},
+    soc::registers::{LABEL_BITS, SEED_STEP},
+};
+
+/// The most runs in one job: a log's header has this much room for the run's number.
+pub const MAX_RUNS: u32 = 1 << (32 - LABEL_BITS);
+
+/// When the harts' registers are read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Snapshots {
+    /// At the end of each program
+    #[default]
+    End,
+    /// At each block too: slow, and it disturbs races
+    Block,
+}
+
+/// The timing seed of the run that comes `runs` after the one with `seed`, as the gateware counts.
+pub fn later_seed(seed: u32, runs: u32) -> u32 {
+    seed.wrapping_add(runs.wrapping_mul(SEED_STEP))
+}
+
+/// One upload of a program, and the runs that follow it.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub image: &'a Image,
+    /// The timing seed of the first run. [`later_seed`] gives those of the others.
+    pub timing_seed: u32,
+    pub snapshots: Snapshots,
+    /// More than one run needs `on_chip_reruns`, a filter, and [`Snapshots::End`].
+    pub runs: u32,
+    /// Tells the SoC which values to check by itself, and which logs to send.
+    pub filter: Option<&'a Filter>,
+}
+
+/// Receives each log that the SoC has not seen before, with its index in the filter.
+/// `Break` stops the job.
+pub type LogSink<'a> = &'a mut dyn FnMut(usize, &[u32]) -> ControlFlow<()>;
+
+#[derive(Debug, Default)]
+pub struct JobResult {
+    /// The number of runs that passed before the last.
+    pub earlier_runs: u32,
+    /// The last run, unfiltered. `None` if the log sink stopped the job.
+    pub last: Option<Observation>,
+    /// Whether the SoC found a wrong value in the last run.
+    pub mismatch: bool,
+    /// The number of logs that went to the sink.
+    pub logs: u64,
+    /// All of the SoC's cycles since the previous job ended.
+    pub cycles: u64,
+    /// The cycles in which harts ran.
+    pub test_cycles: u64,
+    pub link_bytes: u64,
+    pub rtl_coverage: RtlCoverage,
+    /// Time in the log sink counts as checking.
+    pub times: PhaseTimes,
+}

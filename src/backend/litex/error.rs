@@ -1,0 +1,72 @@
+//! What can go wrong with a LiteX SoC.
+
+use std::{io, ops::Range, path::PathBuf, process::ExitStatus};
+
+use crate::{backend::error::BackendError, isa::AsmError, link::LinkError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum LitexError {
+    #[error("cannot start the simulator {path}: {cause}. Delete it to have it built again")]
+    Start { path: PathBuf, cause: io::Error },
+    #[error(
+        "the simulator died ({status}){output}\nIf nothing killed it, look for the cause in the \
+         RTL, or delete {path} to have it built again"
+    )]
+    Died {
+        path: PathBuf,
+        status: ExitStatus,
+        /// The last lines on the simulator's stderr, each after a line break.
+        output: String,
+    },
+    #[error("cannot use {path} for what the simulator has seen: {cause}")]
+    InstrumentFiles { path: PathBuf, cause: io::Error },
+    #[error("the link failed: {0}")]
+    Link(LinkError),
+    #[error(
+        "the bitstream is not the one described: its identity is {found:#010x}, and the \
+         description's is {expected:#010x}. Pass the --csr of the build that is loaded"
+    )]
+    WrongBitstream { found: u32, expected: u32 },
+    #[error("the gateware contradicts itself: {0}")]
+    Inconsistent(Inconsistency),
+    #[error("the program does not fit this SoC: {0}")]
+    DoesNotFit(FitError),
+}
+
+/// An answer that working gateware on a working link cannot give.
+#[derive(Debug, thiserror::Error)]
+pub enum Inconsistency {
+    #[error("its log buffer overflowed")]
+    LogOverflow,
+    #[error("it sent a broken log")]
+    BrokenLog,
+    #[error("it blames a hart that it lacks")]
+    UnknownHart,
+}
+
+/// Why a SoC cannot run a job.
+#[derive(Debug, thiserror::Error)]
+pub enum FitError {
+    #[error("it asks for {asked} CSRs, and a snapshot holds {limit}")]
+    TooManyCsrs { asked: usize, limit: usize },
+    #[error("its firmware fails at {0}")]
+    Firmware(AsmError),
+    #[error("{range:#x?} is not an aligned part of the RAM at {ram:#x?}")]
+    OutsideRam { range: Range<u64>, ram: Range<u64> },
+    #[error("it is too long for reruns: lower weights.length, or use --runs 1")]
+    TooLongForReruns,
+    #[error("block snapshots need a debug bus")]
+    NoDebugBus,
+}
+
+impl From<LinkError> for LitexError {
+    fn from(error: LinkError) -> Self {
+        Self::Link(error)
+    }
+}
+
+impl From<LitexError> for BackendError {
+    fn from(error: LitexError) -> Self {
+        Self::failed(error)
+    }
+}

@@ -1,0 +1,100 @@
+//! Lays a job out in a bank of RAM, and checks that it fits.
+
+use std::ops::Range;
+
+use super::{
+    error::FitError,
+    firmware::Firmware,
+    script::{Bank, Script},
+    upload::Upload,
+};
+use crate::{
+    backend::job::{Job, Snapshots},
+    debug::Debugger,
+    link::LinkGuard,
+    profile::Profile,
+    program::{Filter, Image, layout},
+    soc::{
+        DebugKind, Description,
+        registers::{LABEL_BITS, words},
+    },
+};
+
+/// A job on its way into a bank.
+pub struct StagedJob {
+    /// The parts of the job that decide what is uploaded.
+    source: (Image, Option<Filter>, Snapshots),
+    pub upload: Upload,
+    /// The monitor's words, if the host writes them. Empty if the script copies them.
+    pub monitor: Vec<u32>,
+    pub debugger: Debugger,
+}
+
+impl StagedJob {
+    pub fn new(
+        job: &Job,
+        bank: Bank,
+        soc: &Description,
+        profile: &Profile,
+        link: &LinkGuard,
+    ) -> Result<Self, FitError> {
+        let firmware = Firmware::new(soc, profile, &job.image.csrs)?;
+        let mut monitor: Vec<_> = words(&firmware.monitor).collect();
+        let copied_by_script = match link.is_lossless() {
+            true => Vec::new(),
+            false => std::mem::take(&mut monitor),
+        };
+        let salt = link.sequence();
+        let script = Script::new(soc, bank, job, &firmware, &copied_by_script, salt);
+        check_fit(job, soc, bank.script_area(), &script)?;
+        let ram = u64::from(soc.ram_base);
+        let segments = job.image.segments.iter().map(|s| (s.address, &s.bytes));
+        let parts = segments
+            .chain([(ram + layout::EXIT_OFFSET, &firmware.exit)])
+            .map(|(address, bytes)| (address, words(bytes).collect()))
+            .chain([(bank.script_area().start, script.words)]);
+        Ok(Self {
+            source: (job.image.clone(), job.filter.cloned(), job.snapshots),
+            upload: Upload::new(bank, soc.slowdown > 1, parts),
+            monitor,
+            debugger: firmware.debugger,
+        })
+    }
+
+    /// Whether staging `job` would upload the same bytes.
+    pub fn matches(&self, job: &Job) -> bool {
+        let (image, filter, snapshots) = &self.source;
+        (image, filter.as_ref(), *snapshots) == (job.image, job.filter, job.snapshots)
+    }
+}
+
+/// An image may come from a file, and must not reach the gateware's registers or the other bank.
+fn check_fit(
+    job: &Job,
+    soc: &Description,
+    script_area: Range<u64>,
+    script: &Script,
+) -> Result<(), FitError> {
+    let ram = u64::from(soc.ram_base)..script_area.start;
+    let segments = job.image.segments.iter();
+    let outside = segments
+        .map(|s| s.address..s.address.saturating_add(s.bytes.len() as u64))
+        .chain(job.image.results.iter().cloned())
+        .find(|r| {
+            r.start < ram.start || r.end < r.start || ram.end < r.end || (r.start | r.end) % 8 != 0
+        });
+    if let Some(range) = outside {
+        return Err(FitError::OutsideRam { range, ram });
+    }
+    let logs = job.filter.map_or(&[][..], |filter| &filter.logs);
+    if logs.len() > 1 << LABEL_BITS
+        || logs.iter().any(|log| log.bytes() >= soc.log_size as usize)
+        || 4 * script.words.len() as u64 > script_area.end - script_area.start
+    {
+        return Err(FitError::TooLongForReruns);
+    }
+    if job.snapshots == Snapshots::Block && soc.debug == DebugKind::None {
+        return Err(FitError::NoDebugBus);
+    }
+    Ok(())
+}

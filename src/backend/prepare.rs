@@ -1,0 +1,105 @@
+//! Checks a command's options against its target, and builds the target.
+
+use std::path;
+
+use super::{
+    capabilities::Capabilities,
+    error::BackendError,
+    interface::BackendLauncher,
+    registry::TargetName,
+    target::{BuildProgress, CoreOptions, LinkOptions, PlantedFault},
+};
+use crate::{finding::TargetSetup, profile::Profile};
+
+/// An option that the target does not take.
+#[derive(Debug, thiserror::Error)]
+enum OptionError {
+    #[error(
+        "--rtl, --assertions, --rtl-coverage and --trace change the simulator, so they need --target sim"
+    )]
+    NeedsRtl,
+    #[error("--fault needs --target sim or model")]
+    PlantsNoFaults,
+    #[error("there is no fault to plant in {core}")]
+    NoFaults { core: String },
+    #[error("{core} has no fault `{name}`; it has:{}", list_faults(known))]
+    UnknownFault {
+        core: String,
+        name: String,
+        known: Vec<PlantedFault>,
+    },
+    #[error("--csr describes a board, so it needs a udp:, tcp: or serial: --target")]
+    NeedsBoard,
+}
+
+fn list_faults(faults: &[PlantedFault]) -> String {
+    let line = |fault: &PlantedFault| format!("\n  {}: {}", fault.name, fault.description);
+    faults.iter().map(line).collect()
+}
+
+/// A target that is ready to start.
+pub struct PreparedTarget {
+    pub launcher: Box<dyn BackendLauncher>,
+    pub capabilities: Capabilities,
+    /// The description of the target that is stored with each finding.
+    pub setup: TargetSetup,
+}
+
+impl PreparedTarget {
+    /// May build for minutes. Call it before taking over Ctrl-C, so that Ctrl-C ends the build.
+    pub fn new(
+        target: &TargetName,
+        profile: &Profile,
+        core: &CoreOptions,
+        link: &LinkOptions,
+        progress: BuildProgress,
+    ) -> Result<Self, BackendError> {
+        check_options(target, profile, core, link).map_err(BackendError::input)?;
+        tracing::info!("preparing {} on {target}", profile.name);
+        let launcher = target.prepare(profile, core, link, progress)?;
+        let rtl: Result<_, _> = core.rtl.iter().map(path::absolute).collect();
+        Ok(Self {
+            setup: TargetSetup {
+                target: target.to_string(),
+                fault: (!core.faults.is_empty()).then(|| core.faults.join(",")),
+                assertions: core.instruments.assertions,
+                rtl: rtl.map_err(BackendError::input)?,
+                rtl_hash: launcher.rtl_hash().map(str::to_owned),
+                soc: profile.clone(),
+            },
+            capabilities: target.capabilities(),
+            launcher,
+        })
+    }
+}
+
+fn check_options(
+    target: &TargetName,
+    profile: &Profile,
+    core: &CoreOptions,
+    link: &LinkOptions,
+) -> Result<(), OptionError> {
+    let capabilities = target.capabilities();
+    if !capabilities.builds_rtl && (!core.rtl.is_empty() || core.instruments.any()) {
+        return Err(OptionError::NeedsRtl);
+    }
+    let known = target.faults(Some(profile));
+    let is_unknown = |name: &&String| known.iter().all(|fault| fault.name != *name);
+    if let Some(name) = core.faults.iter().find(is_unknown).cloned() {
+        let core = match capabilities.real_core {
+            true => profile.name.clone(),
+            false => format!("the {target}"),
+        };
+        return Err(if !capabilities.plants_faults {
+            OptionError::PlantsNoFaults
+        } else if known.is_empty() {
+            OptionError::NoFaults { core }
+        } else {
+            OptionError::UnknownFault { core, name, known }
+        });
+    }
+    if link.csr.is_some() && !capabilities.needs_csr {
+        return Err(OptionError::NeedsBoard);
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! The table of backends: the only place that knows which exist.
+
+use std::{fmt, ops::Deref, str::FromStr, sync::Arc};
+
+use super::{
+    error::BoxError,
+    target::{PlantedFault, Target},
+};
+
+/// Receives the whole text of `--target`.
+type Constructor = fn(&str) -> Result<Box<dyn Target>, BoxError>;
+
+/// Each syntax of `--target`, with its constructor. The part before the colon selects the row.
+/// The first row is the default target.
+const TARGETS: &[(&str, Constructor)] = &[
+    ("sim", super::litex::sim::target),
+    ("model", super::model_backend::target),
+    ("udp://HOST[:PORT]", super::litex::board::target),
+    ("tcp://HOST[:PORT]", super::litex::board::target),
+    ("serial:DEVICE[@BAUD]", super::litex::board::target),
+    ("exec:COMMAND", super::exec::target),
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum TargetNameError {
+    #[error("the targets are {}", list_syntaxes())]
+    Unknown,
+    #[error(transparent)]
+    Malformed(BoxError),
+}
+
+fn list_syntaxes() -> String {
+    let mut syntaxes: Vec<_> = TARGETS.iter().map(|&(syntax, _)| syntax).collect();
+    let last = syntaxes.pop().unwrap_or_default();
+    format!("{} and {last}", syntaxes.join(", "))
+}
+
+/// A target as the user names it. Two are equal if they display alike.
+#[derive(Clone)]
+pub struct TargetName(Arc<dyn Target>);
+
+impl FromStr for TargetName {
+    type Err = TargetNameError;
+
+    fn from_str(text: &str) -> Result<Self, TargetNameError> {
+        let scheme = text.split_once(':').map_or(text, |(scheme, _)| scheme);
+        let row = TARGETS
+            .iter()
+            .find(|(syntax, _)| match syntax.split_once(':') {
+                Some((prefix, _)) => prefix.eq_ignore_ascii_case(scheme),
+                None => syntax.eq_ignore_ascii_case(text),
+            });
+        let (_, construct) = row.ok_or(TargetNameError::Unknown)?;
+        let target = construct(text).map_err(TargetNameError::Malformed)?;
+        Ok(Self(target.into()))
+    }
+}
+
+/// The RTL simulator.
+impl Default for TargetName {
+    fn default() -> Self {
+        let (syntax, _) = TARGETS[0];
+        syntax.parse().expect("the first row takes no argument")
+    }
+}
+
+impl Deref for TargetName {
+    type Target = dyn Target;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
+}
+
+impl fmt::Display for TargetName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl PartialEq for TargetName {
+    fn eq(&self, other: &Self) -> bool {
+        self.to_string() == other.to_string()
+    }
+}
+
+/// The faults of every target that takes no argument, for every core.
+pub fn all_faults() -> impl Iterator<Item = PlantedFault> {
+    let plain = TARGETS.iter().filter(|(syntax, _)| !syntax.contains(':'));
+    let targets = plain.filter_map(|(syntax, construct)| construct(syntax).ok());
+    targets.flat_map(|target| target.faults(None))
+}

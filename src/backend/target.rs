@@ -1,0 +1,94 @@
+//! A parsed `--target`, and the options that go with it.
+
+use std::{fmt, path::PathBuf, time::Duration};
+
+use super::{capabilities::Capabilities, error::BackendError, interface::BackendLauncher};
+use crate::{finding::TargetSetup, profile::Profile, soc::Instruments};
+
+/// Receives the name of each step of a build as it starts.
+pub type BuildProgress<'a> = &'a mut dyn FnMut(&str);
+
+/// What `--target` names, before anything is built. It displays as `--target` takes it.
+pub trait Target: fmt::Display + Send + Sync {
+    fn capabilities(&self) -> Capabilities;
+
+    /// The faults that can be planted in the core of `profile`, or with `None` in any core.
+    fn faults(&self, _profile: Option<&Profile>) -> Vec<PlantedFault> {
+        Vec::new()
+    }
+
+    /// Builds what the target needs. The options have been checked against its capabilities.
+    fn prepare(
+        &self,
+        profile: &Profile,
+        core: &CoreOptions,
+        link: &LinkOptions,
+        progress: BuildProgress,
+    ) -> Result<Box<dyn BackendLauncher>, BackendError>;
+}
+
+/// A known bug that `--fault` switches on.
+#[derive(Clone, Copy, Debug)]
+pub struct PlantedFault {
+    pub name: &'static str,
+    /// The `litex.cpu` that the fault fits, or `model`.
+    pub cpu: &'static str,
+    /// The part of the core that the fault is in.
+    pub area: &'static str,
+    /// Whether the fault needs a certain set, size or value, or a coincidence of events.
+    pub rare: bool,
+    pub description: &'static str,
+}
+
+/// How the core under test differs from the packaged one.
+#[derive(Clone, Debug, Default)]
+pub struct CoreOptions {
+    /// Files whose modules replace the core's own.
+    pub rtl: Vec<PathBuf>,
+    /// The names of the faults to plant.
+    pub faults: Vec<String>,
+    pub instruments: Instruments,
+    /// Builds with LiteX's own simulation flow, which `bench` compares against.
+    pub baseline: bool,
+}
+
+impl CoreOptions {
+    /// The RTL and the faults that a stored finding or campaign ran with.
+    pub fn from_setup(setup: &TargetSetup) -> Self {
+        let faults = setup.fault.iter().flat_map(|names| names.split(','));
+        Self {
+            rtl: setup.rtl.clone(),
+            faults: faults.map(Into::into).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether the core has replaced RTL or a planted fault.
+    pub fn is_modified(&self) -> bool {
+        !self.rtl.is_empty() || !self.faults.is_empty()
+    }
+}
+
+/// How to reach a board.
+#[derive(Clone, Debug)]
+pub struct LinkOptions {
+    /// The csr.json or csr.csv of the board's bitstream.
+    pub csr: Option<PathBuf>,
+    /// How long to wait for a board whose link is lost.
+    pub reconnect_timeout: Duration,
+    /// A command that reloads or power-cycles a board that stays lost.
+    pub recovery_command: Option<String>,
+    /// Tells the user that a board is lost or back.
+    pub notify: fn(&str),
+}
+
+impl Default for LinkOptions {
+    fn default() -> Self {
+        Self {
+            csr: None,
+            reconnect_timeout: Duration::ZERO,
+            recovery_command: None,
+            notify: |_| {},
+        }
+    }
+}

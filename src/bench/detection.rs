@@ -1,0 +1,139 @@
+//! Times one core from the start of a search to the first finding of one planted fault.
+
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use super::error::BenchError;
+use crate::{
+    backend::{PreparedTarget, Snapshots},
+    campaign::{Checkpoint, Observer, Scheduler, Settings, Shard},
+    generate::Generator,
+    litmus::Options,
+    profile::{Feature, Profile},
+    random::Rng,
+    runner::{
+        Runner,
+        litmus::{DEFAULT_RUNS, Suite, run_test},
+    },
+};
+
+/// How a fault is searched for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Method {
+    Defaults,
+    NoFeedback,
+    /// No start skew and no memory stalls
+    NoNoise,
+    /// HartBreaker's limits: races on words alone, no atomics, one run a program, no feedback
+    Hartbreaker,
+    /// The tests that --litmus names, in a random order
+    Litmus,
+}
+
+impl Method {
+    /// Switches off the kinds of code that this method does without.
+    pub fn restrict(self, profile: &mut Profile) {
+        use Feature::*;
+        let off: &[Feature] = match self {
+            Self::NoNoise => &[TimingNoise],
+            Self::Hartbreaker => &[MixedSizes, Doublewords, Amos, LrSc],
+            _ => &[],
+        };
+        for &feature in off {
+            profile.weights.switch_off(feature);
+        }
+    }
+}
+
+/// What it took to find a fault.
+#[derive(Clone, Copy, Debug)]
+pub struct Detection {
+    pub seconds: f64,
+    /// `None` for litmus tests, which count no instructions.
+    pub instructions: Option<u64>,
+    /// The SoC's cycles. Unlike the seconds, they are the same on every machine.
+    pub cycles: Option<u64>,
+}
+
+/// The search for one fault.
+pub struct FaultSearch {
+    pub method: Method,
+    /// The target in which the fault is planted.
+    pub target: PreparedTarget,
+    pub generator: Generator,
+    pub litmus_tests: Vec<PathBuf>,
+    pub time_limit: Duration,
+    /// The folder for findings.
+    pub out: PathBuf,
+}
+
+struct SilentObserver;
+
+impl Observer for SilentObserver {}
+
+impl FaultSearch {
+    /// Searches with one seed. `None` if the time ran out.
+    pub async fn run(&self, seed: u64) -> Result<Option<Detection>, BenchError> {
+        let detection = match self.method {
+            Method::Litmus => self.with_litmus_tests(seed).await?,
+            _ => self.with_programs(seed).await?,
+        };
+        Ok(detection.filter(|found| found.seconds <= self.time_limit.as_secs_f64()))
+    }
+
+    async fn with_programs(&self, seed: u64) -> Result<Option<Detection>, BenchError> {
+        let settings = Settings {
+            seed,
+            programs: None,
+            time: Some(self.time_limit),
+            runs: None,
+            shard: Shard::WHOLE,
+            snapshots: Snapshots::End,
+            stop_on_finding: true,
+            feedback: matches!(self.method, Method::Defaults | Method::NoNoise),
+            follow_up: false,
+        };
+        let mut state = Checkpoint::new(self.target.setup.clone(), settings);
+        let scheduler = Scheduler {
+            state: &mut state,
+            out: &self.out,
+            checkpoint_file: None,
+            workers: &[&self.target],
+            observer: &mut SilentObserver,
+        };
+        scheduler
+            .run(self.generator.clone(), std::future::pending())
+            .await?;
+        let summary = state.summary;
+        Ok((summary.groups.findings() > 0).then_some(Detection {
+            seconds: summary.elapsed.as_secs_f64(),
+            instructions: Some(summary.instructions),
+            cycles: Some(summary.stats.cycles).filter(|&cycles| cycles > 0),
+        }))
+    }
+
+    async fn with_litmus_tests(&self, seed: u64) -> Result<Option<Detection>, BenchError> {
+        let profile = &self.target.setup.soc;
+        let mut suite = Suite::new(Options::for_core(profile));
+        let mut runner = Runner::start(&self.target).await?;
+        let (mut rng, start) = (Rng::new(&[seed]), Instant::now());
+        while start.elapsed() < self.time_limit {
+            let path = &self.litmus_tests[rng.below(self.litmus_tests.len())];
+            let Ok(loaded) = suite.load(path) else {
+                continue;
+            };
+            let result = run_test(&mut runner, profile, &loaded, DEFAULT_RUNS, rng.bits()).await?;
+            if result.is_forbidden(&loaded.1) {
+                return Ok(Some(Detection {
+                    seconds: start.elapsed().as_secs_f64(),
+                    instructions: None,
+                    cycles: None,
+                }));
+            }
+        }
+        Ok(None)
+    }
+}

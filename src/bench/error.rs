@@ -1,0 +1,46 @@
+//! Why a benchmark cannot run.
+
+use std::{io, path::PathBuf};
+
+use crate::{
+    backend::BackendError,
+    campaign::CampaignError,
+    runner::{RunError, litmus::SuiteError},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum BenchError {
+    #[error(transparent)]
+    Backend(#[from] BackendError),
+    #[error(transparent)]
+    Run(#[from] RunError),
+    #[error(transparent)]
+    Campaign(#[from] CampaignError),
+    #[error(transparent)]
+    Litmus(#[from] SuiteError),
+    /// The generator cannot work with the profile.
+    #[error(transparent)]
+    Profile(Box<dyn std::error::Error + Send + Sync>),
+    #[error("there is no fault to plant in {soc} on {target}")]
+    NoFaults { soc: String, target: String },
+    #[error("cannot write to the folder {}: {cause}", path.display())]
+    OutputFolder { path: PathBuf, cause: io::Error },
+    /// The system gave no temporary folder or no async runtime.
+    #[error(transparent)]
+    System(io::Error),
+    #[error("a worker failed, which is a bug in hartfuzz")]
+    Worker,
+}
+
+impl BenchError {
+    pub fn is_bad_input(&self) -> bool {
+        match self {
+            Self::Backend(error) => error.is_bad_input(),
+            Self::Run(error) => error.is_bad_input(),
+            Self::Campaign(error) => error.is_bad_input(),
+            Self::Litmus(error) => error.is_bad_input(),
+            Self::Profile(_) | Self::NoFaults { .. } | Self::OutputFolder { .. } => true,
+            Self::System(_) | Self::Worker => false,
+        }
+    }
+}

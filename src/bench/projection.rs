@@ -1,0 +1,98 @@
+//! What a board would do, from the simulator's cycles. No figure here is measured on a board.
+
+use clap::ValueEnum;
+use serde::Serialize;
+
+use super::throughput::Measurement;
+use crate::{
+    profile::Profile,
+    soc::{Fpga, boards},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum SupportedBoard {
+    Ulx3s,
+    Ecpix5,
+    #[value(name = "arty-a7-35")]
+    Arty35,
+    #[value(name = "arty-a7-100")]
+    Arty100,
+}
+
+pub struct Projection {
+    /// The board's name, as `--board` takes it.
+    pub board: String,
+    pub assumptions: Assumptions,
+    /// The simulator's reruns that the projection is made from.
+    pub reruns: Measurement,
+    /// The time that the board would take for `reruns`.
+    pub seconds: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Assumptions {
+    pub clock_hz: f64,
+    pub link: &'static str,
+    #[serde(rename = "link_bytes_a_second")]
+    pub link_bytes_per_second: f64,
+    /// `clock`, `link` or `host`.
+    pub limited_by: &'static str,
+}
+
+impl SupportedBoard {
+    fn name(self) -> String {
+        let value = self.to_possible_value().expect("no variant is skipped");
+        value.get_name().to_owned()
+    }
+
+    fn fpga(self) -> Fpga {
+        match self {
+            Self::Ecpix5 => Fpga::FastEcp5,
+            Self::Ulx3s => Fpga::SlowEcp5,
+            Self::Arty35 | Self::Arty100 => Fpga::Other,
+        }
+    }
+
+    /// The harts, the link and the host's checker work side by side, so the slowest sets the pace.
+    /// An upload is spread over enough reruns not to count.
+    pub fn project(
+        self,
+        profile: &Profile,
+        clock: Option<u64>,
+        reruns: &Measurement,
+        checking_rate: f64,
+    ) -> Projection {
+        /// The usable share of an Ethernet link: a read takes a request as long as its answer,
+        /// and the gateware serves them in turn.
+        const ETHERBONE_SHARE: f64 = 0.5;
+        const MIN_GIGABIT_CLOCK: f64 = 32e6;
+        let default_hz = boards().default_clock_hz(self.fpga(), profile);
+        let clock_hz = clock.unwrap_or(default_hz) as f64;
+        let (link, link_bytes_per_second) = match self {
+            Self::Ecpix5 if clock_hz >= MIN_GIGABIT_CLOCK => {
+                ("gigabit Ethernet", ETHERBONE_SHARE * clock_hz.min(125e6))
+            }
+            Self::Ecpix5 | Self::Ulx3s => ("1 Mbaud UART", 1e5),
+            Self::Arty35 | Self::Arty100 => ("100 Mbit Ethernet", ETHERBONE_SHARE * 12.5e6),
+        };
+        let stats = &reruns.stats;
+        let limits = [
+            ("clock", stats.cycles as f64 / clock_hz),
+            ("link", reruns.log_bytes as f64 / link_bytes_per_second),
+            ("host", reruns.shared_accesses as f64 / checking_rate),
+        ];
+        let slower = |a: (_, f64), b: (_, f64)| if b.1 > a.1 { b } else { a };
+        let (limited_by, seconds) = limits.into_iter().fold(limits[0], slower);
+        Projection {
+            board: self.name(),
+            assumptions: Assumptions {
+                clock_hz,
+                link,
+                link_bytes_per_second,
+                limited_by,
+            },
+            reruns: reruns.clone(),
+            seconds,
+        }
+    }
+}

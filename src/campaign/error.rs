@@ -1,0 +1,52 @@
+//! Why a campaign cannot start or go on.
+
+use std::path::PathBuf;
+
+use crate::{backend::BackendError, finding::StoreError, runner::RunError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum CampaignError {
+    #[error(transparent)]
+    Run(#[from] RunError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("a worker failed, which is a bug in hartfuzz")]
+    Worker(#[from] tokio::task::JoinError),
+    #[error("nothing was checked: no program ran to its end")]
+    NothingChecked,
+    /// The campaign that is to be resumed cannot be read.
+    #[error(transparent)]
+    Load(StoreError),
+    /// The generator cannot work with the profile.
+    #[error(transparent)]
+    Profile(Box<dyn std::error::Error + Send + Sync>),
+    #[error("that campaign ran on `{target}`; pass --target again")]
+    NeedsTarget { target: String },
+    #[error("--target may be repeated only for different boards; --jobs runs several simulators")]
+    RepeatedTarget,
+    #[error("--snapshots block needs a debug bus, and an exec: target has none")]
+    NoBlockSnapshots,
+    #[error("{what} differs from that of {}; leave out --resume to start a new campaign", file.display())]
+    Changed { what: &'static str, file: PathBuf },
+}
+
+impl CampaignError {
+    pub fn is_bad_input(&self) -> bool {
+        match self {
+            Self::Run(error) => error.is_bad_input(),
+            Self::Store(_) | Self::Worker(_) | Self::NothingChecked => false,
+            Self::Load(_)
+            | Self::Profile(_)
+            | Self::NeedsTarget { .. }
+            | Self::RepeatedTarget
+            | Self::NoBlockSnapshots
+            | Self::Changed { .. } => true,
+        }
+    }
+}
+
+impl From<BackendError> for CampaignError {
+    fn from(error: BackendError) -> Self {
+        Self::Run(error.into())
+    }
+}

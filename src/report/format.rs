@@ -1,0 +1,22 @@
+//! Small helpers that several reports share.
+
+use serde::Serialize;
+
+/// A count with its noun, such as `1 program` or `1,000 programs`.
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{ending}", indicatif::HumanCount(count))
+}
+
+/// The median of at least one value. It leaves `values` sorted.
+pub fn median(values: &mut [f64]) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+}
+
+/// Indented JSON with a final line break. The keys of every object are in alphabetical order,
+/// whatever the order of a struct's fields.
+pub fn to_json(report: &impl Serialize) -> String {
+    let sorted = serde_json::to_value(report).expect("a report's keys are strings");
+    format!("{sorted:#}\n")
+}

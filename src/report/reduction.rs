@@ -1,0 +1,128 @@
+//! What `hartfuzz reduce` prints.
+
+use std::{path::Path, time::Duration};
+
+use serde::Serialize;
+
+use super::format::to_json;
+use crate::{
+    finding::{Kind, StoredFinding},
+    triage::{MAX_REPLAY_RUNS, ReduceResult},
+};
+
+/// The result for one finding. It serializes as an entry of `findings`.
+#[derive(Serialize)]
+pub struct ReductionReport {
+    original: String,
+    /// The reduced finding's folder, or the original's if there is none.
+    path: String,
+    kind: Kind,
+    fails: bool,
+    instructions_before: u64,
+    instructions_after: u64,
+    seconds: f64,
+    #[serde(flatten)]
+    reduced: Option<ReducedJson>,
+    #[serde(skip)]
+    text: String,
+}
+
+#[derive(Serialize)]
+struct ReducedJson {
+    runs: u32,
+    reproduced: u32,
+    summary: String,
+}
+
+#[derive(Serialize)]
+struct ReductionsJson<'a> {
+    #[serde(flatten)]
+    overall: OverallJson<'a>,
+    findings: &'a [ReductionReport],
+}
+
+/// The top-level fields: those of the only finding, or else the sums of all.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum OverallJson<'a> {
+    Only(&'a ReductionReport),
+    Sums {
+        path: String,
+        instructions_before: u64,
+        instructions_after: u64,
+    },
+}
+
+impl ReductionReport {
+    /// `folder` holds `stored`, whose reduction took `time`.
+    pub fn new(
+        folder: &Path,
+        stored: &StoredFinding,
+        result: &ReduceResult,
+        time: Duration,
+    ) -> Self {
+        let (original, before) = (folder.display(), stored.program.listed_instructions());
+        let mut report = Self {
+            original: original.to_string(),
+            path: original.to_string(),
+            kind: stored.record.kind,
+            fails: !matches!(result, ReduceResult::NotReproduced),
+            instructions_before: before,
+            instructions_after: before,
+            seconds: time.as_secs_f64(),
+            reduced: None,
+            text: String::new(),
+        };
+        report.text = match result {
+            ReduceResult::NotReproduced => {
+                format!("{original}: it did not come back in {MAX_REPLAY_RUNS} timings\n")
+            }
+            ReduceResult::NotReduced => {
+                format!("{original}: it fails, but no part of it did: raise --time\n")
+            }
+            ReduceResult::Reduced {
+                finding,
+                reduction,
+                listing,
+                path,
+            } => {
+                let (runs, reproduced) = (reduction.runs, reduction.reproduced);
+                let (kind, summary) = (finding.diagnosis.kind, &finding.diagnosis.summary);
+                let (path, after) = (path.display(), finding.program.listed_instructions());
+                (report.path, report.instructions_after) = (path.to_string(), after);
+                report.reduced = Some(ReducedJson {
+                    runs,
+                    reproduced,
+                    summary: summary.clone(),
+                });
+                format!(
+                    "{original}: from {before} test instructions to {after}; {reproduced} of {runs} \
+                     new timings reproduced it\n\n{listing}\n{kind}: {summary}\n  {path}\n"
+                )
+            }
+        };
+        report
+    }
+
+    /// Whether the finding came back.
+    pub fn fails(&self) -> bool {
+        self.fails
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+}
+
+/// The object that `reduce --json` prints. `out` is the folder that holds the results.
+pub fn reductions_json(findings: &[ReductionReport], out: &Path) -> String {
+    let overall = match findings {
+        [only] => OverallJson::Only(only),
+        all => OverallJson::Sums {
+            path: out.display().to_string(),
+            instructions_before: all.iter().map(|report| report.instructions_before).sum(),
+            instructions_after: all.iter().map(|report| report.instructions_after).sum(),
+        },
+    };
+    to_json(&ReductionsJson { overall, findings })
+}

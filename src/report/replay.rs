@@ -1,0 +1,163 @@
+//! What `hartfuzz replay` prints.
+
+use std::{fmt::Write, path::Path};
+
+use serde::Serialize;
+
+use super::{
+    format::to_json,
+    junit::{TestCase, TestResult, junit},
+};
+use crate::{
+    finding::Kind,
+    triage::{Replay, Waveform},
+};
+
+/// The replays of all findings so far. It serializes as the object that `replay --json` prints.
+#[derive(Default, Serialize)]
+pub struct ReplayReport {
+    runs: u64,
+    reproduced: u64,
+    findings: Vec<FindingJson>,
+    #[serde(skip)]
+    test_cases: Vec<TestCase>,
+}
+
+#[derive(Serialize)]
+struct FindingJson {
+    path: String,
+    kind: Kind,
+    runs: u32,
+    reproduced: u32,
+    other_findings: u32,
+    undecided: u64,
+    summary: Option<String>,
+    timing_seed: Option<u32>,
+    trace: Option<WaveformJson>,
+}
+
+#[derive(Serialize)]
+struct WaveformJson {
+    path: String,
+    first_cycle: u64,
+    last_cycle: u64,
+    /// The cycle to look at first.
+    cycle: Option<u64>,
+    moments: Vec<EventJson>,
+}
+
+#[derive(Serialize)]
+struct EventJson {
+    cycle: u64,
+    what: String,
+}
+
+impl ReplayReport {
+    /// Adds the replay of the finding in `folder`, and gives its lines for the terminal.
+    pub fn add(
+        &mut self,
+        folder: &Path,
+        kind: Kind,
+        replay: &Replay,
+        waveform: Option<&Waveform>,
+    ) -> String {
+        let (counts, example) = (&replay.counts, replay.counts.example.as_ref());
+        self.runs += u64::from(counts.runs);
+        self.reproduced += u64::from(counts.reproduced);
+        self.test_cases.push(TestCase {
+            name: folder.display().to_string(),
+            result: example.map_or(TestResult::Passed, |finding| TestResult::Failed {
+                message: finding.diagnosis.summary.clone(),
+                details: finding.diagnosis.details.clone(),
+            }),
+        });
+        self.findings.push(FindingJson {
+            path: folder.display().to_string(),
+            kind,
+            runs: counts.runs,
+            reproduced: counts.reproduced,
+            other_findings: counts.other_kinds,
+            undecided: replay.undecided,
+            summary: example.map(|finding| finding.diagnosis.summary.clone()),
+            timing_seed: example.map(|finding| finding.timing_seed),
+            trace: waveform.map(WaveformJson::new),
+        });
+        describe(folder, replay, waveform)
+    }
+
+    /// Whether any run failed, in the stored way or in another.
+    pub fn has_failures(&self) -> bool {
+        let mut findings = self.findings.iter();
+        findings.any(|finding| finding.reproduced + finding.other_findings > 0)
+    }
+
+    /// The line that sums up several findings. It is empty for a single one.
+    pub fn total_text(&self) -> String {
+        match self.findings.len() {
+            ..=1 => String::new(),
+            _ => format!("in all: {} of {} reproduced\n", self.reproduced, self.runs),
+        }
+    }
+
+    pub fn json(&self) -> String {
+        to_json(self)
+    }
+
+    pub fn junit(&self) -> String {
+        junit("hartfuzz replay", None, &self.test_cases)
+    }
+}
+
+impl WaveformJson {
+    fn new(waveform: &Waveform) -> Self {
+        let events = waveform.events.iter().cloned();
+        Self {
+            path: waveform.file.display().to_string(),
+            first_cycle: *waveform.cycles.start(),
+            last_cycle: *waveform.cycles.end(),
+            cycle: waveform.events.last().map(|&(cycle, _)| cycle),
+            moments: events
+                .map(|(cycle, what)| EventJson { cycle, what })
+                .collect(),
+        }
+    }
+}
+
+fn describe(folder: &Path, replay: &Replay, waveform: Option<&Waveform>) -> String {
+    let Replay { counts, undecided } = replay;
+    let mut text = format!(
+        "{}: {} of {} reproduced",
+        folder.display(),
+        counts.reproduced,
+        counts.runs
+    );
+    if counts.other_kinds > 0 {
+        let _ = write!(text, ", {} failed in another way", counts.other_kinds);
+    }
+    if *undecided > 0 {
+        let _ = write!(text, ", {undecided} sections undecided");
+    }
+    if let Some(diagnosis) = counts.example.as_ref().map(|finding| &finding.diagnosis) {
+        let _ = write!(text, "\n  {}: {}", diagnosis.kind, diagnosis.summary);
+    }
+    if let Some(Waveform {
+        file,
+        cycles,
+        events,
+    }) = waveform
+    {
+        let (first, last) = (cycles.start(), cycles.end());
+        let _ = write!(text, "\n  {} has cycles {first} to {last}.", file.display());
+        let _ = match events.last() {
+            Some((cycle, _)) => write!(text, " Look at cycle {cycle}, at {cycle}0 ns."),
+            None => write!(
+                text,
+                " No instruction could be placed, so they are the last of the run."
+            ),
+        };
+        for (cycle, what) in events {
+            let _ = write!(text, "\n    cycle {cycle}: {what}");
+        }
+    }
+    text + "\n"
+}

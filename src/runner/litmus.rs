@@ -1,0 +1,226 @@
+//! Litmus tests: what the memory model allows of each, and what a backend shows.
+
+use std::path::{Path, PathBuf};
+
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::run_loop::{RunError, Runner};
+use crate::{
+    backend::Snapshots,
+    isa::Csr,
+    litmus::{self, AllowedStates, ExploreError, Harness, Histogram, Options, Test},
+    profile::Profile,
+    program::Ending,
+    rvwmo::Checker,
+    verdict::Incomplete,
+};
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// How often each test runs, unless `--runs` says otherwise.
+pub const DEFAULT_RUNS: u64 = 200;
+
+/// What the runs of one test showed.
+pub enum TestResult {
+    States(Histogram),
+    /// The test did not finish, though it has no loop.
+    Hang,
+    Skipped(SkipReason),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SkipReason {
+    /// The test needs something that the core lacks.
+    #[error(transparent)]
+    DoesNotFit(BoxError),
+    /// A core may trap on a misaligned access, so a trap is no finding.
+    #[error("hart {hart} trapped{}", mcause.map_or(String::new(), |c| format!(" with mcause {c}")))]
+    Trapped { hart: usize, mcause: Option<u64> },
+    #[error("one of its loops did not end")]
+    EndlessLoop,
+}
+
+impl TestResult {
+    pub fn is_forbidden(&self, allowed: &AllowedStates) -> bool {
+        match self {
+            Self::States(histogram) => histogram.has_forbidden_state(allowed),
+            Self::Hang => true,
+            Self::Skipped(_) => false,
+        }
+    }
+}
+
+/// Runs a test `runs` times, and counts its final states.
+pub async fn run_test(
+    runner: &mut Runner,
+    profile: &Profile,
+    (test, allowed): &(Test, AllowedStates),
+    runs: u64,
+    seed: u64,
+) -> Result<TestResult, RunError> {
+    tracing::info!("running {} {runs} times", test.name);
+    let skip = |reason| Ok(TestResult::Skipped(reason));
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let mut histogram = Histogram::default();
+    let mut left = runs;
+    while left > 0 {
+        let harness = match Harness::new(test, profile, left, rng.random_range(0..profile.harts)) {
+            Ok(harness) => harness,
+            Err(cause) => return skip(SkipReason::DoesNotFit(cause.into())),
+        };
+        let run = runner.run_image(&harness.image, rng.random(), Snapshots::End);
+        let observation = run.await?;
+        match observation.ending {
+            Ending::Finished => {}
+            Ending::Watchdog | Ending::Wedged if allowed.loops_cut => {
+                return skip(SkipReason::EndlessLoop);
+            }
+            Ending::Watchdog | Ending::Wedged => return Ok(TestResult::Hang),
+            Ending::StrayTrap { hart } => {
+                let snapshot = observation.harts[hart].as_ref();
+                let mcause = snapshot.and_then(|state| state.csrs.get(&Csr::MCAUSE).copied());
+                return skip(SkipReason::Trapped { hart, mcause });
+            }
+        }
+        for round in 0..harness.rounds {
+            let state = harness.state(&observation, round);
+            let state = state.ok_or_else(|| Incomplete::LitmusResults {
+                test: test.name.clone(),
+            })?;
+            histogram.add(test, &state);
+        }
+        left -= harness.rounds;
+    }
+    Ok(TestResult::States(histogram))
+}
+
+/// Why one test has no list of allowed states.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    Unreadable(BoxError),
+    #[error("{}: {cause}", path.display())]
+    Explore { path: PathBuf, cause: ExploreError },
+}
+
+/// Why a set of tests as a whole says nothing, or too little.
+#[derive(Debug, thiserror::Error)]
+pub enum SuiteError {
+    #[error(transparent)]
+    Search(BoxError),
+    #[error("found no .litmus file")]
+    NoFiles,
+    #[error("{count} of {total} tests could not be read")]
+    Malformed { count: usize, total: usize },
+    #[error("{count} of {total} tests were too large")]
+    TooLarge { count: usize, total: usize },
+    #[error("no test could be run")]
+    NothingRan,
+}
+
+impl SuiteError {
+    pub fn is_bad_input(&self) -> bool {
+        !matches!(self, Self::TooLarge { .. } | Self::NothingRan)
+    }
+}
+
+/// The test files that `arguments` name or hold. There is at least one.
+pub fn find_tests(arguments: &[PathBuf]) -> Result<Vec<PathBuf>, SuiteError> {
+    let paths = litmus::find_tests(arguments).map_err(|cause| SuiteError::Search(cause.into()))?;
+    match paths.is_empty() {
+        true => Err(SuiteError::NoFiles),
+        false => Ok(paths),
+    }
+}
+
+/// How the tests of a suite came out.
+#[derive(Clone, Copy, Default)]
+pub struct SuiteCounts {
+    pub done: usize,
+    pub forbidden: usize,
+    pub skipped: usize,
+    total: usize,
+    malformed: usize,
+    too_large: usize,
+}
+
+/// Loads tests and counts their results. A test that fails does not keep the others from running.
+pub struct Suite {
+    options: Options,
+    checker: Checker,
+    counts: SuiteCounts,
+}
+
+impl Suite {
+    pub fn new(options: Options) -> Self {
+        Self {
+            options,
+            checker: Checker::default(),
+            counts: SuiteCounts::default(),
+        }
+    }
+
+    pub fn counts(&self) -> SuiteCounts {
+        self.counts
+    }
+
+    /// Reads a test and lists the final states that the memory model allows.
+    pub fn load(&mut self, path: &Path) -> Result<(Test, AllowedStates), LoadError> {
+        tracing::info!("listing the allowed states of {}", path.display());
+        self.counts.total += 1;
+        let test = litmus::read_test(path).map_err(|cause| {
+            self.counts.malformed += 1;
+            LoadError::Unreadable(cause.into())
+        })?;
+        let allowed =
+            litmus::explore(&test, &self.options, &mut self.checker).map_err(|cause| {
+                match cause {
+                    ExploreError::Malformed(_) => self.counts.malformed += 1,
+                    ExploreError::TooLarge => self.counts.too_large += 1,
+                }
+                let path = path.to_owned();
+                LoadError::Explore { path, cause }
+            })?;
+        Ok((test, allowed))
+    }
+
+    /// How many of the `allowed` states tear an aligned access, if some do and some do not.
+    pub fn torn_states(&mut self, test: &Test, allowed: &AllowedStates) -> Option<usize> {
+        if !self.options.split_accesses || !test.mixes_sizes() {
+            return None;
+        }
+        let untorn = Options {
+            split_accesses: false,
+            ..self.options
+        };
+        let kept = litmus::explore(test, &untorn, &mut self.checker).ok()?;
+        let (kept, all) = (kept.states.len(), allowed.states.len());
+        (1..all).contains(&kept).then(|| all - kept)
+    }
+
+    /// Counts a test whose states were listed without running it.
+    pub fn count_listed(&mut self) {
+        self.counts.done += 1;
+    }
+
+    pub fn count_result(&mut self, result: &TestResult, allowed: &AllowedStates) {
+        self.counts.forbidden += usize::from(result.is_forbidden(allowed));
+        match result {
+            TestResult::Skipped(_) => self.counts.skipped += 1,
+            TestResult::States(_) | TestResult::Hang => self.counts.done += 1,
+        }
+    }
+
+    /// Whether any test did what the model forbids. That outweighs tests that could not be loaded.
+    pub fn found_forbidden(&self) -> Result<bool, SuiteError> {
+        let SuiteCounts { total, .. } = self.counts;
+        match (self.counts.malformed, self.counts.too_large) {
+            _ if self.counts.forbidden > 0 => Ok(true),
+            (count @ 1.., _) => Err(SuiteError::Malformed { count, total }),
+            (_, count @ 1..) => Err(SuiteError::TooLarge { count, total }),
+            _ if self.counts.done == 0 => Err(SuiteError::NothingRan),
+            _ => Ok(false),
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Runs programs on any backend and judges them. Nothing else calls a backend's run methods.
+
+pub mod doctor;
+mod hooks;
+pub mod litmus;
+mod run_loop;
+mod stats;
+#[cfg(test)]
+mod tests;
+
+pub use run_loop::{RunError, RunPlan, Runner};
+pub use stats::RunStats;

@@ -1,0 +1,221 @@
+//! The loop that runs a program a number of times and judges each run.
+
+use std::{ops::ControlFlow, time::Instant};
+
+use super::stats::RunStats;
+use crate::{
+    backend::{
+        Backend, BackendError, Capabilities, Job, Phase, PreparedTarget, Snapshots, later_seed,
+    },
+    finding::{Diagnosis, Finding},
+    profile::Profile,
+    program::{Ending, Filter, Image, Observation, Program},
+    verdict::{Incomplete, Judge, Outcomes},
+};
+
+/// Why a run could not be judged. A bug in the CPU is a finding, and no error.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error(transparent)]
+    Backend(#[from] BackendError),
+    #[error(transparent)]
+    Incomplete(#[from] Incomplete),
+}
+
+impl RunError {
+    pub fn is_bad_input(&self) -> bool {
+        matches!(self, Self::Backend(error) if error.is_bad_input())
+    }
+}
+
+/// A program, and how it is to be run. [`Runner::plan`] makes one.
+pub struct RunPlan {
+    program: Program,
+    /// The timing seed of the first run.
+    timing_seed: u32,
+    snapshots: Snapshots,
+    runs: u32,
+    /// Present if the SoC does the runs by itself.
+    filter: Option<Filter>,
+}
+
+impl RunPlan {
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    pub fn timing_seed(&self) -> u32 {
+        self.timing_seed
+    }
+
+    pub fn snapshots(&self) -> Snapshots {
+        self.snapshots
+    }
+
+    /// Moves on to the timing seeds that follow those of the planned runs.
+    pub fn advance_seeds(&mut self) {
+        self.timing_seed = later_seed(self.timing_seed, self.runs);
+    }
+
+    /// All runs if the SoC does them by itself, or else the first.
+    fn first_job(&self) -> Job<'_> {
+        Job {
+            image: &self.program.image,
+            timing_seed: self.timing_seed,
+            snapshots: self.snapshots,
+            runs: if self.filter.is_some() { self.runs } else { 1 },
+            filter: self.filter.as_ref(),
+        }
+    }
+}
+
+/// A running backend, with the judge of its runs.
+pub struct Runner {
+    backend: Box<dyn Backend>,
+    judge: Judge,
+}
+
+impl Runner {
+    pub fn new(backend: Box<dyn Backend>, profile: &Profile) -> Self {
+        let judge = Judge::new(profile.memory_model);
+        Self { backend, judge }
+    }
+
+    pub async fn start(target: &PreparedTarget) -> Result<Self, RunError> {
+        let profile = &target.setup.soc;
+        Ok(Self::new(target.launcher.start(profile).await?, profile))
+    }
+
+    pub fn capabilities(&self) -> Capabilities {
+        self.backend.capabilities()
+    }
+
+    /// The backend, for what it has recorded. It cannot run anything through this reference.
+    pub fn backend(&self) -> &dyn Backend {
+        &*self.backend
+    }
+
+    /// Where the judge collects the distinct outcomes of races. It collects none while this is `None`.
+    pub fn outcomes_mut(&mut self) -> &mut Option<Outcomes> {
+        &mut self.judge.outcomes
+    }
+
+    /// Runs a bare image once. An image expects nothing, so the caller judges the observation.
+    pub async fn run_image(
+        &mut self,
+        image: &Image,
+        timing_seed: u32,
+        snapshots: Snapshots,
+    ) -> Result<Observation, BackendError> {
+        self.backend.run_image(image, timing_seed, snapshots).await
+    }
+
+    /// Plans `runs` runs of a program. With `None`, the backend picks the number.
+    pub fn plan(
+        &self,
+        program: Program,
+        timing_seed: u32,
+        snapshots: Snapshots,
+        runs: Option<u32>,
+    ) -> RunPlan {
+        let capabilities = self.capabilities();
+        let reruns_on_chip = capabilities.on_chip_reruns
+            && snapshots == Snapshots::End
+            && runs.map_or(capabilities.slow_upload, |runs| runs > 1);
+        let filter = reruns_on_chip.then(|| Filter::new(&program));
+        let suggest = |filter| self.backend.suggest_runs(&program.image, filter);
+        RunPlan {
+            runs: runs.unwrap_or_else(|| filter.as_ref().map_or(1, suggest)),
+            program,
+            timing_seed,
+            snapshots,
+            filter,
+        }
+    }
+
+    /// Does the planned runs until one goes wrong, and adds them to `stats`.
+    /// A backend that preloads uploads `next` meanwhile.
+    pub async fn run(
+        &mut self,
+        plan: &RunPlan,
+        next: Option<&RunPlan>,
+        stats: &mut RunStats,
+    ) -> Result<Option<Finding>, RunError> {
+        let (first, next) = (plan.first_job(), next.map(RunPlan::first_job));
+        for run in (0..plan.runs).step_by(first.runs as usize) {
+            let job = Job {
+                timing_seed: later_seed(plan.timing_seed, run),
+                ..first
+            };
+            let finding = self.run_job(&plan.program, &job, next.as_ref(), stats);
+            if let Some(finding) = finding.await? {
+                return Ok(Some(finding));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Judges each log as the SoC sends it, and then the job's last run as a whole.
+    async fn run_job(
+        &mut self,
+        program: &Program,
+        job: &Job<'_>,
+        next: Option<&Job<'_>>,
+        stats: &mut RunStats,
+    ) -> Result<Option<Finding>, RunError> {
+        let (mut scratch, mut failed_log) = (None, None);
+        let mut judge_log = |index: usize, words: &[u32]| {
+            let filter = job.filter.expect("logs come from a filter");
+            let log = &filter.logs[index];
+            let seen = scratch.get_or_insert_with(|| filter.blank_observation(program));
+            log.scatter(words, seen);
+            let tally = &mut stats.tally;
+            let verdict = self.judge.judge_part(program, seen, &log.subject, tally);
+            let Some(diagnosis) = verdict.transpose() else {
+                return ControlFlow::Continue(());
+            };
+            // The other logs in `scratch` come from other runs, so the finding holds only this one.
+            let mut observation = filter.blank_observation(program);
+            log.scatter(words, &mut observation);
+            failed_log = Some(diagnosis.map(|diagnosis| (observation, diagnosis)));
+            ControlFlow::Break(())
+        };
+        let result = self.backend.run_job(job, next, &mut judge_log).await?;
+        stats.add_job(&result);
+
+        let failure = match result.last {
+            None => failed_log.transpose()?,
+            Some(observation) => match self.judge_run(program, &observation, stats)? {
+                None if result.mismatch => {
+                    let error = BackendError::FalseMismatch;
+                    return Err(self.backend.attribute_error(error).into());
+                }
+                diagnosis => diagnosis.map(|diagnosis| (observation, diagnosis)),
+            },
+        };
+        Ok(failure.map(|(observation, diagnosis)| Finding {
+            program: program.clone(),
+            timing_seed: later_seed(job.timing_seed, result.earlier_runs),
+            earlier_runs: result.earlier_runs,
+            observation,
+            diagnosis,
+            board_check: None,
+            reduction: None,
+        }))
+    }
+
+    fn judge_run(
+        &mut self,
+        program: &Program,
+        observation: &Observation,
+        stats: &mut RunStats,
+    ) -> Result<Option<Diagnosis>, Incomplete> {
+        let start = &mut Instant::now();
+        let verdict = self.judge.judge(program, observation)?;
+        stats.runs += 1;
+        stats.finished_runs += u64::from(observation.ending == Ending::Finished);
+        stats.tally.add(&verdict.tally);
+        stats.times.lap(Phase::Check, start);
+        Ok(verdict.diagnosis)
+    }
+}

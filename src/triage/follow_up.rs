@@ -1,0 +1,104 @@
+//! Further runs that say more about a new finding.
+
+use super::{reduce::isolate, search::SeedSearch};
+use crate::{
+    backend::Snapshots,
+    finding::{BoardCheck, Cause, Finding},
+    generate::Generator,
+    program::Image,
+    runner::{RunError, RunPlan, RunStats, Runner},
+    verdict,
+};
+
+const HARDWARE_CHECK_ROUNDS: u32 = 3;
+
+/// Finds which kind of code a finding needs, unless its cause is known already.
+pub async fn isolate_cause(
+    runner: &mut Runner,
+    generator: &Generator,
+    finding: &mut Finding,
+) -> Result<(), RunError> {
+    if finding.diagnosis.cause == Cause::NotIsolated {
+        tracing::info!("isolating the cause in program {}", finding.program.index);
+        let (profile, seed) = (generator.profile(), finding.timing_seed);
+        let mut search = SeedSearch::new(runner, profile, Snapshots::End, seed);
+        finding.diagnosis.cause = isolate(generator, finding, &mut search).await?;
+    }
+    Ok(())
+}
+
+/// Adds what is worth knowing of a finding that will be stored: whether the hardware is marginal,
+/// and the first block that went wrong. `known_good` is a program that has passed on this backend.
+pub async fn gather_evidence(
+    runner: &mut Runner,
+    finding: &mut Finding,
+    failing: &RunPlan,
+    known_good: Option<&RunPlan>,
+) -> Result<(), RunError> {
+    if runner.capabilities().may_glitch {
+        finding.board_check = Some(check_hardware(runner, failing, known_good).await?);
+    }
+    if failing.snapshots() == Snapshots::End {
+        find_first_wrong_block(runner, finding).await?;
+    }
+    Ok(())
+}
+
+/// Runs the failing program in turns with one that has passed. Marginal hardware fails both.
+async fn check_hardware(
+    runner: &mut Runner,
+    failing: &RunPlan,
+    known_good: Option<&RunPlan>,
+) -> Result<BoardCheck, RunError> {
+    tracing::info!("checking whether the hardware is marginal");
+    let stats = &mut RunStats::default();
+    let mut check = BoardCheck {
+        rounds: HARDWARE_CHECK_ROUNDS,
+        failed_again: 0,
+        known_good_failed: known_good.map(|_| 0),
+    };
+    for _ in 0..HARDWARE_CHECK_ROUNDS {
+        check.failed_again += u32::from(runner.run(failing, known_good, stats).await?.is_some());
+        if let (Some(plan), Some(failed)) = (known_good, &mut check.known_good_failed) {
+            *failed += u32::from(runner.run(plan, None, stats).await?.is_some());
+        }
+    }
+    Ok(check)
+}
+
+/// Runs a state mismatch again with a snapshot at each suspect block, to name the first that differs.
+pub async fn find_first_wrong_block(
+    runner: &mut Runner,
+    finding: &mut Finding,
+) -> Result<(), RunError> {
+    let Finding {
+        program,
+        timing_seed,
+        diagnosis,
+        ..
+    } = finding;
+    let suspect = diagnosis.suspect.as_ref();
+    let Some(suspect) = suspect.filter(|_| runner.capabilities().block_snapshots) else {
+        return Ok(());
+    };
+    tracing::info!(
+        "running again with block snapshots of hart {}",
+        suspect.hart
+    );
+    let mut checkpoints = vec![Vec::new(); program.harts.len()];
+    let blocks = &program.harts[suspect.hart].blocks[suspect.blocks.clone()];
+    checkpoints[suspect.hart] = blocks
+        .iter()
+        .filter(|b| b.checkpoint)
+        .map(|b| b.pc)
+        .collect();
+    let image = Image {
+        checkpoints,
+        ..program.image.clone()
+    };
+    let observation = runner
+        .run_image(&image, *timing_seed, Snapshots::Block)
+        .await?;
+    diagnosis.narrow_to(verdict::first_wrong_block(program, &observation));
+    Ok(())
+}

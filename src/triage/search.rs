@@ -1,0 +1,117 @@
+//! Looks for a timing seed under which a program fails.
+
+use super::reduce::{self, Search};
+use crate::{
+    backend::{Snapshots, later_seed},
+    finding::{Finding, Kind},
+    profile::Profile,
+    program::Program,
+    runner::{RunError, RunStats, Runner},
+};
+
+/// The most runs in one job. It keeps a SoC's job short, and the numbers of its runs in range.
+const MAX_BATCH_RUNS: u32 = 4096;
+
+/// How often a program failed in a number of runs.
+#[derive(Debug, Default)]
+pub struct FailureCounts {
+    pub runs: u32,
+    /// The runs that ended in a finding of the kind that was looked for.
+    pub reproduced: u32,
+    /// The runs that ended in a finding of another kind.
+    pub other_kinds: u32,
+    /// The first finding of the kind that was looked for, or else the first of any kind.
+    pub example: Option<Finding>,
+}
+
+impl FailureCounts {
+    pub fn add(&mut self, search: Search, kind: Kind) {
+        self.runs += search.runs;
+        let Some(finding) = search.finding else {
+            return;
+        };
+        let same_kind = finding.diagnosis.kind == kind;
+        if self.example.is_none() || same_kind && self.reproduced == 0 {
+            self.example = Some(finding);
+        }
+        self.reproduced += u32::from(same_kind);
+        self.other_kinds += u32::from(!same_kind);
+    }
+}
+
+/// Runs programs under timing seeds that it has not used before. Waived findings count as passes.
+pub struct SeedSearch<'a> {
+    runner: &'a mut Runner,
+    profile: &'a Profile,
+    snapshots: Snapshots,
+    next_seed: u32,
+    stats: RunStats,
+}
+
+impl<'a> SeedSearch<'a> {
+    pub fn new(
+        runner: &'a mut Runner,
+        profile: &'a Profile,
+        snapshots: Snapshots,
+        first_seed: u32,
+    ) -> Self {
+        Self {
+            runner,
+            profile,
+            snapshots,
+            next_seed: first_seed,
+            stats: RunStats::default(),
+        }
+    }
+
+    /// The number of sections on which the checker has run out of budget so far.
+    pub fn undecided_sections(&self) -> u64 {
+        self.stats.tally.undecided
+    }
+
+    /// Does up to `runs` runs from the timing seed `seed` on, until one fails.
+    pub async fn run_from(
+        &mut self,
+        program: &Program,
+        seed: u32,
+        runs: u32,
+    ) -> Result<Search, RunError> {
+        let (runner, before) = (&mut self.runner, self.stats.runs);
+        let plan = runner.plan(program.clone(), seed, self.snapshots, Some(runs));
+        let finding = runner.run(&plan, None, &mut self.stats).await?;
+        Ok(Search {
+            runs: (self.stats.runs - before) as u32,
+            finding: finding.filter(|f| f.diagnosis.waiver(self.profile).is_none()),
+        })
+    }
+
+    /// Does up to `runs` runs under new timing seeds, until one fails.
+    pub async fn run_next(&mut self, program: &Program, runs: u32) -> Result<Search, RunError> {
+        let runs = runs.min(MAX_BATCH_RUNS);
+        let search = self.run_from(program, self.next_seed, runs).await?;
+        self.next_seed = later_seed(self.next_seed, search.runs);
+        Ok(search)
+    }
+
+    /// Runs `program` under new timing seeds until `counts` holds `runs` runs.
+    pub async fn count_failures(
+        &mut self,
+        program: &Program,
+        kind: Kind,
+        runs: u32,
+        counts: &mut FailureCounts,
+    ) -> Result<(), RunError> {
+        while counts.runs < runs {
+            counts.add(self.run_next(program, runs - counts.runs).await?, kind);
+        }
+        Ok(())
+    }
+}
+
+impl reduce::Runner for SeedSearch<'_> {
+    type Error = RunError;
+
+    async fn search(&mut self, program: &Program, runs: u32) -> Result<Search, RunError> {
+        self.run_next(program, runs).await
+    }
+}

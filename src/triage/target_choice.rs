@@ -1,0 +1,91 @@
+//! Chooses the target and the core on which a stored finding runs again.
+
+use crate::{
+    backend::{BackendError, BuildProgress, CoreOptions, LinkOptions, PreparedTarget, TargetName},
+    finding::TargetSetup,
+    soc::Instruments,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum TargetChoiceError {
+    #[error("this was found on `{found_on}`; pass --target to say what to run it on")]
+    NeedsTarget { found_on: String },
+    #[error(transparent)]
+    Backend(#[from] BackendError),
+}
+
+impl TargetChoiceError {
+    pub fn is_bad_input(&self) -> bool {
+        match self {
+            Self::NeedsTarget { .. } => true,
+            Self::Backend(error) => error.is_bad_input(),
+        }
+    }
+}
+
+/// What the user has said about where findings run. The rest comes from each finding.
+pub struct TargetChoice {
+    pub target: Option<TargetName>,
+    pub core: CoreOptions,
+    pub link: LinkOptions,
+    /// Leaves out the RTL and the faults that the finding was made with.
+    pub stock_core: bool,
+    pub assertions: bool,
+    pub trace: bool,
+}
+
+impl TargetChoice {
+    /// Builds the core that a finding was made on, unless another is named. The flag tells that
+    /// the same RTL files now hold something else.
+    pub fn prepare(
+        &self,
+        found_on: &TargetSetup,
+        progress: BuildProgress,
+    ) -> Result<(PreparedTarget, bool), TargetChoiceError> {
+        let original = found_on.target.parse::<TargetName>().ok();
+        let target = self.target_for(original.as_ref(), found_on)?;
+        let capabilities = target.capabilities();
+        // RTL files and RTL faults carry over only to a target that builds RTL, and the model's
+        // faults only to the model.
+        let core_carries_over = match original.is_none_or(|t| t.capabilities().real_core) {
+            true => capabilities.builds_rtl,
+            false => !capabilities.real_core,
+        };
+        let as_found = core_carries_over && !self.stock_core && !self.core.is_modified();
+        let mut core = match as_found {
+            true => CoreOptions::from_setup(found_on),
+            false => self.core.clone(),
+        };
+        core.instruments = Instruments {
+            assertions: self.assertions || capabilities.builds_rtl && found_on.assertions,
+            trace: self.trace,
+            coverage: false,
+        };
+        let prepared = PreparedTarget::new(&target, &found_on.soc, &core, &self.link, progress)?;
+        let rtl_has_changed =
+            as_found && found_on.rtl_hash.is_some() && prepared.setup.rtl_hash != found_on.rtl_hash;
+        Ok((prepared, rtl_has_changed))
+    }
+
+    /// A finding may be someone else's, so neither its command nor its board's address is used unasked.
+    fn target_for(
+        &self,
+        original: Option<&TargetName>,
+        found_on: &TargetSetup,
+    ) -> Result<TargetName, TargetChoiceError> {
+        let original = match (&self.target, original) {
+            (Some(chosen), _) => return Ok(chosen.clone()),
+            (None, Some(original)) => original,
+            (None, None) => return Ok(TargetName::default()),
+        };
+        let capabilities = original.capabilities();
+        if capabilities.self_contained && (capabilities.builds_rtl || self.core.rtl.is_empty()) {
+            Ok(original.clone())
+        } else if capabilities.replays_in_simulator {
+            Ok(TargetName::default())
+        } else {
+            let found_on = found_on.target.clone();
+            Err(TargetChoiceError::NeedsTarget { found_on })
+        }
+    }
+}
