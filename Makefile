@@ -20,7 +20,8 @@ test: lint
 	scripts/rust-tests
 
 lint: setup $(VENV)/installed
-	cargo fmt --check
+	@# cargo fmt would miss the modules that a macro declares.
+	rustfmt --check --edition 2024 build.rs $$(find src tests -name "*.rs")
 	cargo clippy --locked --all-targets -- -D warnings
 	cp Cargo.lock fuzz/
 	cd fuzz && cargo fmt --check && RUSTFLAGS='--cfg fuzzing' cargo clippy -- -D warnings

@@ -57,6 +57,7 @@ mod process;
 mod profile;
 mod program;
 mod random;
+mod recording;
 mod report;
 mod runner;
 mod rvwmo;

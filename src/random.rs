@@ -5,10 +5,11 @@ use std::ops::RangeInclusive;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+/// A random number generator whose output is the same on every machine.
 pub struct Rng(Xoshiro256PlusPlus);
 
 impl Rng {
-    /// Each list of keys gives a stream of its own.
+    /// A generator seeded with `keys`. Different lists give independent streams.
     pub fn new(keys: &[u64]) -> Self {
         let mix = |seed: u64, key: &u64| Xoshiro256PlusPlus::seed_from_u64(seed ^ key).random();
         Self(Xoshiro256PlusPlus::seed_from_u64(keys.iter().fold(0, mix)))
@@ -31,7 +32,7 @@ impl Rng {
         self.0.random_range(0..end / step) * step
     }
 
-    /// A weighted probability may exceed one, and then always holds.
+    /// True with this probability. Weights can scale it above one, and then it is always true.
     pub fn chance(&mut self, probability: f64) -> bool {
         self.0.random::<f64>() < probability
     }
@@ -40,7 +41,7 @@ impl Rng {
         choices[self.below(choices.len())]
     }
 
-    /// `None` if no choice has any weight.
+    /// Picks a choice in proportion to its weight. `None` if all weights are zero.
     pub fn weighted<T: Copy>(&mut self, choices: &[(f64, T)]) -> Option<T> {
         let total: f64 = choices.iter().map(|(weight, _)| weight).sum();
         let mut rest = self.0.random::<f64>() * total;
@@ -51,7 +52,7 @@ impl Rng {
         found.map(|&(_, choice)| choice)
     }
 
-    /// The position of one of the bits set in `set`, which is not empty.
+    /// The position of a random one of the bits in `set`, which must not be empty.
     pub fn member(&mut self, set: u32) -> u8 {
         let mut rest = set;
         for _ in 0..self.below(set.count_ones() as usize) {

@@ -11,23 +11,29 @@
 
 use std::ops::Range;
 
-use super::sync::Flag;
+use super::{clint, sync::Flag};
 use crate::{
-    emit::{Builder, Lane, TrapCsrs},
-    isa::{Csr, File, Inst, Interrupt, Mode, Op, Reg, fence},
-    program::{Expectation, InterruptSource, Landing, LandingState, Quantity, coverage::Area},
+    emit::{
+        CodeChunk, Emitter, constant, csr, fragment, log, operand,
+        trap::{self, TrapCsrs},
+    },
+    isa::{Csr, Inst, Interrupt, Mode, Op, Reg, RegFile, fence},
+    program::{
+        Expectation, InterruptSource, Landing, PreciseState, Quantity,
+        coverage::{Area, op_id},
+    },
 };
 
 /// What makes an interrupt pending.
 #[derive(Clone, Copy)]
 pub enum Trigger {
-    /// Another hart, once `ready` is signalled. [`send_ipi`] makes it.
+    /// Another hart sets `msip`, once the receiver signals `ready`. [`send_ipi`] gives this trigger.
     Ipi {
         ready: Flag,
         source: InterruptSource,
     },
     SelfIpi,
-    /// `mtimecmp`, so many ticks from now.
+    /// The hart sets `mtimecmp` to `ticks` from now.
     Timer {
         ticks: i32,
     },
@@ -53,224 +59,241 @@ impl Trigger {
         }
     }
 
-    /// The interrupt cannot come before the last instruction of this. It overwrites `scratch`.
-    fn pull(self, b: &mut Builder, scratch: Reg) {
+    /// Writes the code that lets the interrupt come, which it cannot before that code's last
+    /// instruction. `scratch` is overwritten.
+    fn fire(self, e: &mut Emitter, scratch: Reg) {
         match self {
-            Self::Ipi { ready, .. } => ready.signal(b),
-            Self::SelfIpi => raise_msip(b, b.hart_id(), scratch),
-            Self::Timer { ticks } => set_timer(b, ticks, scratch),
-            Self::Software(interrupt) => b.update_csr(Op::Csrrs, Csr::MIP, interrupt.bit()),
+            Self::Ipi { ready, .. } => ready.signal(e),
+            Self::SelfIpi => clint::raise_msip(e, e.hart_id(), scratch),
+            Self::Timer { ticks } => clint::set_timer(e, ticks, scratch),
+            Self::Software(interrupt) => csr::update(e, Op::Csrrs, Csr::MIP, interrupt.bit()),
         }
     }
 }
 
 /// The loop in which a hart waits.
 #[derive(Default)]
-pub struct Zone {
-    /// Empty for a jump to itself. It may be a `wfi`.
+pub struct LandingZone {
+    /// The loop's instructions before its jump back. There may be none, or just a `wfi`.
     pub body: Vec<Inst>,
-    /// Claimed and known. The body writes no other register, and reads only these and held ones.
+    /// The only registers that the body writes. They are claimed and known, as are all that it reads.
     pub witnesses: Vec<Reg>,
-    /// The handler returns to the epc, and the hart leaves at the end of that pass.
+    /// Whether the handler returns to the epc, so that the hart leaves at the end of that pass.
     pub resumed: bool,
 }
 
 /// Has the selected hart wait until `receiver` is ready, run `payload` and send the IPI.
-pub fn send_ipi(b: &mut Builder, receiver: usize, payload: impl FnOnce(&mut Builder)) -> Trigger {
-    let ready = Flag::new(b);
-    ready.wait(b);
-    payload(b);
+pub fn send_ipi(e: &mut Emitter, receiver: usize, payload: impl FnOnce(&mut Emitter)) -> Trigger {
+    let ready = Flag::new(e);
+    ready.wait(e);
+    payload(e);
     // The CLINT is I/O: only a fence that names device output orders it after the flag.
-    b.emit(Inst::fence(fence::R, fence::O));
-    let scratch = b.fresh(File::Int);
-    raise_msip(b, receiver, scratch);
-    let sent = b.scaffold(|b| b.log(File::Int, Reg::ZERO, 4));
+    e.emit(Inst::fence(fence::R, fence::O));
+    let scratch = operand::destination(e, RegFile::Int);
+    clint::raise_msip(e, receiver, scratch);
+    let sent = fragment::bookkeeping(e, |e| log::store(e, RegFile::Int, Reg::ZERO, 4));
     Trigger::Ipi {
         ready,
         source: InterruptSource::Ipi {
-            sender: b.hart_id(),
+            sender: e.hart_id(),
             sent,
         },
     }
 }
 
 /// Has the selected hart, which has the interrupt enabled, take it somewhere in `zone`.
-pub fn land(b: &mut Builder, trigger: Trigger, zone: &Zone) {
-    const PULL_BYTES: u64 = 96;
-    let (scratch, done) = (b.claim(File::Int), b.claim(File::Int));
-    b.load_immediate(done, 0);
-    let handler = b.expect_trap(Mode::Machine);
-    b.reserve(PULL_BYTES + 4 * zone.body.len() as u64 + 8);
-    trigger.pull(b, scratch);
+pub fn take_in_zone(e: &mut Emitter, trigger: Trigger, zone: &LandingZone) {
+    const TRIGGER_BYTES: u64 = 96;
+    let (scratch, done) = (
+        operand::claim(e, RegFile::Int),
+        operand::claim(e, RegFile::Int),
+    );
+    constant::load_immediate(e, done, 0);
+    let handler = trap::plan_handler(e, Mode::Machine);
+    e.reserve(TRIGGER_BYTES + 4 * zone.body.len() as u64 + 8);
+    trigger.fire(e, scratch);
 
-    let start = b.here();
+    let start = e.blocks().next_pc();
     for &inst in &zone.body {
-        b.place(inst);
+        e.place(inst);
     }
-    let back = b.offset_to(start);
-    b.place(if zone.resumed {
+    let back = e.blocks().offset_to_pc(start);
+    e.place(if zone.resumed {
         Inst::b(Op::Beq, done, Reg::ZERO, back)
     } else {
         Inst::jal(Reg::ZERO, back)
     });
-    let end = b.here();
+    let end = e.blocks().next_pc();
     let exit = zone.resumed.then(|| {
-        let next = b.plan_block(0);
-        b.place(Inst::jal(
+        let next = e.plan_block(0);
+        e.place(Inst::jal(
             Reg::ZERO,
-            next.next.wrapping_sub(b.next_address()) as i32,
+            e.blocks().offset_to_address(next.address()),
         ));
         next
     });
 
     let mut precise = Vec::new();
     for _ in 0..2 * (zone.body.len() + 1) {
-        let witnesses = zone.witnesses.iter().map(|&reg| b.value(reg)).collect();
-        let state = LandingState {
-            epc: b.iss().pc,
+        let witnesses = zone.witnesses.iter().map(|&reg| e.value(reg)).collect();
+        let state = PreciseState {
+            epc: e.iss().pc,
             witnesses,
         };
         if !precise.contains(&state) {
             precise.push(state);
         }
-        b.step();
+        e.step();
     }
     for &witness in &zone.witnesses {
-        b.set_known(witness, false);
+        e.taint_mut().set_known(RegFile::Int, witness, false);
     }
-    let place = Place {
+    let window = Window {
         zone: start..end,
         pending: false,
         precise,
     };
-    b.scaffold(|b| handle(b, trigger, handler, place, &zone.witnesses));
+    fragment::bookkeeping(e, |e| handle(e, trigger, handler, window, &zone.witnesses));
 
     if let Some(next) = exit {
-        resume(b, zone, done, next);
+        resume(e, zone, done, next);
     }
-    b.set_tainted(Csr::MEPC, true);
+    e.taint_mut().set_csr_tainted(Csr::MEPC, true);
     for &reg in [scratch, done].iter().chain(&zone.witnesses) {
-        b.release(File::Int, reg);
+        e.registers_mut().release(RegFile::Int, reg);
     }
 }
 
-/// Returns into the zone. Wherever that is, the pass ends with the witnesses as any pass leaves them.
-fn resume(b: &mut Builder, zone: &Zone, done: Reg, next: Lane) {
-    b.load_immediate(done, 1);
-    b.emit(Inst::new(Op::Mret));
+/// Returns from the handler into the zone. From any pc, the pass leaves the witnesses the same.
+fn resume(e: &mut Emitter, zone: &LandingZone, done: Reg, next: CodeChunk) {
+    constant::load_immediate(e, done, 1);
+    e.emit(Inst::new(Op::Mret));
     for _ in 0..zone.body.len() + 2 {
-        b.step();
+        e.step();
     }
     for &witness in &zone.witnesses {
-        b.set_known(witness, true);
+        e.taint_mut().set_known(RegFile::Int, witness, true);
     }
-    b.enter(next);
+    e.begin_block(next);
 }
 
-/// Makes an interrupt pending while the selected hart, in M-mode, has it disabled.
-pub fn make_pending(b: &mut Builder, trigger: Trigger) -> Range<u64> {
-    const BYTES: u64 = 128;
-    let scratch = b.fresh(File::Int);
-    b.reserve(BYTES);
-    trigger.pull(b, scratch);
-    let (interrupt, start) = (trigger.interrupt(), b.here());
+/// Makes an interrupt pending while the selected hart, in M-mode, has it disabled. Gives the pcs
+/// of the loop that waits for it to show in `mip`.
+pub fn make_pending(e: &mut Emitter, trigger: Trigger) -> Range<u64> {
+    const POLLING_BYTES: u64 = 128;
+    let scratch = operand::destination(e, RegFile::Int);
+    e.reserve(POLLING_BYTES);
+    trigger.fire(e, scratch);
+    let (interrupt, start) = (trigger.interrupt(), e.blocks().next_pc());
     // `wfi` ends for an interrupt that `mie` has, whatever `mstatus` says.
-    let wakes = b.csr(Csr::MIE) & interrupt.bit() != 0;
-    let sleep = b.dice.chance(0.5) && wakes && !b.avoids(Inst::new(Op::Wfi), None);
-    poll(b, interrupt, Op::Beq, sleep);
-    let polling = start..b.here();
-    check_pending(b, interrupt);
+    let wakes = e.iss().csr(Csr::MIE) & interrupt.bit() != 0;
+    let sleep = e.rng().chance(0.5) && wakes && !e.supported().avoids(Inst::new(Op::Wfi));
+    clint::poll(e, interrupt, Op::Beq, sleep);
+    let polling = start..e.blocks().next_pc();
+    check_pending(e, interrupt);
     polling
 }
 
 /// Emits `enable`, after which a pending interrupt is due at once, in the mode `handler`.
 /// `polling` is where the hart has waited for it to become pending.
-pub fn land_at_once(
-    b: &mut Builder,
+pub fn take_when_enabled(
+    e: &mut Emitter,
     trigger: Trigger,
     polling: Range<u64>,
     handler: Mode,
     enable: Inst,
 ) {
-    let next = b.expect_trap(handler);
-    b.reserve(4 + Landing::RUNWAY_BYTES);
-    b.emit(enable);
-    for inst in RUNWAY {
-        b.place(inst);
+    let next = trap::plan_handler(e, handler);
+    e.reserve(4 + Landing::NOP_SLED_BYTES);
+    e.emit(enable);
+    for inst in NOP_SLED {
+        e.place(inst);
     }
-    let precise = vec![LandingState {
-        epc: b.iss().pc,
+    let precise = vec![PreciseState {
+        epc: e.iss().pc,
         witnesses: Vec::new(),
     }];
-    let traits = [
-        enable.op as u32,
+    let key = [
+        op_id(enable.op),
         enable.imm as u32,
-        b.mode() as u32,
+        e.iss().mode as u32,
         trigger.interrupt() as u32,
     ];
-    b.cover(Area::TrapPairs, &traits);
-    let place = Place {
+    e.cover(Area::TrapPairs, &key);
+    let window = Window {
         zone: polling,
         pending: true,
         precise,
     };
-    b.scaffold(|b| handle(b, trigger, next, place, &[]));
+    fragment::bookkeeping(e, |e| handle(e, trigger, next, window, &[]));
 }
 
-/// Follows an enable, so that the epc of a late interrupt says how late it is.
-pub const RUNWAY: [Inst; 4] = [Inst::NOP, Inst::NOP, Inst::NOP, Inst::jal(Reg::ZERO, 0)];
+/// The code after an instruction that enables an interrupt. A late one's epc then says how late.
+pub const NOP_SLED: [Inst; 4] = [Inst::NOP, Inst::NOP, Inst::NOP, Inst::jal(Reg::ZERO, 0)];
 
-struct Place {
+/// Where an interrupt may be taken. The fields are those of [`Landing`].
+struct Window {
     zone: Range<u64>,
     pending: bool,
-    precise: Vec<LandingState>,
+    precise: Vec<PreciseState>,
 }
 
-/// Takes the interrupt, logs it, and lowers its line. It writes no register of the pool.
-fn handle(b: &mut Builder, trigger: Trigger, handler: Lane, place: Place, witnesses: &[Reg]) {
-    let (interrupt, link, pc) = (trigger.interrupt(), b.roles.link, place.zone.start);
-    b.interrupt(interrupt, handler);
-    let csrs = TrapCsrs::of(b.mode());
-    let entry = b.value(link);
-    let entry_slot = b.log_register(link);
+/// Takes the interrupt, logs it, and clears it. Only reserved registers are written.
+fn handle(
+    e: &mut Emitter,
+    trigger: Trigger,
+    handler: CodeChunk,
+    window: Window,
+    witnesses: &[Reg],
+) {
+    let (interrupt, link, pc) = (trigger.interrupt(), e.reserved().link, window.zone.start);
+    trap::take_interrupt(e, interrupt, handler);
+    let csrs = TrapCsrs::of(e.iss().mode);
+    let entry = e.value(link);
+    let entry_slot = log::store_register(e, link);
     let [cause, epc] = [csrs.cause, csrs.epc].map(|csr| {
-        b.emit_racing(Inst::csr(Op::Csrrs, link, csr, Reg::ZERO));
-        b.log_register(link)
+        e.emit_racing(Inst::csr(Op::Csrrs, link, csr, Reg::ZERO));
+        log::store_register(e, link)
     });
     let landing = Landing {
         source: trigger.source(),
-        cause: interrupt.cause(b.xlen),
-        zone: place.zone,
-        pending: place.pending,
+        cause: interrupt.cause(e.xlen()),
+        zone: window.zone,
+        pending: window.pending,
         epc,
-        witnesses: witnesses.iter().map(|&reg| b.log_register(reg)).collect(),
-        precise: place.precise,
+        witnesses: witnesses
+            .iter()
+            .map(|&reg| log::store_register(e, reg))
+            .collect(),
+        precise: window.precise,
     };
-    b.expect(cause, pc, Expectation::Interrupt(Box::new(landing)));
+    log::expect(e, cause, pc, Expectation::Interrupt(Box::new(landing)));
     let of = Quantity::VectorEntry;
-    b.expect(
+    log::expect(
+        e,
         entry_slot,
         pc,
         Expectation::Value {
             of,
             value: entry,
-            mask: b.xlen.mask(),
+            mask: e.xlen().mask(),
         },
     );
-    check_pending(b, interrupt);
-    lower(b, interrupt);
+    check_pending(e, interrupt);
+    clear_interrupt(e, interrupt);
 }
 
-/// A line that has been seen high, and that nobody has lowered, must read high.
-fn check_pending(b: &mut Builder, interrupt: Interrupt) {
+/// Has the host check that an interrupt which was seen pending, and not cleared, still reads so.
+fn check_pending(e: &mut Emitter, interrupt: Interrupt) {
     let (link, csr, bit) = (
-        b.roles.link,
-        TrapCsrs::of(b.mode()).pending,
+        e.reserved().link,
+        TrapCsrs::of(e.iss().mode).pending,
         interrupt.bit(),
     );
-    let pc = b.emit_racing(Inst::csr(Op::Csrrs, link, csr, Reg::ZERO)).pc;
-    let slot = b.log_register(link);
-    b.expect(
+    let pc = e.emit_racing(Inst::csr(Op::Csrrs, link, csr, Reg::ZERO)).pc;
+    let slot = log::store_register(e, link);
+    log::expect(
+        e,
         slot,
         pc,
         Expectation::Value {
@@ -281,73 +304,27 @@ fn check_pending(b: &mut Builder, interrupt: Interrupt) {
     );
 }
 
-fn lower(b: &mut Builder, interrupt: Interrupt) {
+fn clear_interrupt(e: &mut Emitter, interrupt: Interrupt) {
     match interrupt {
         Interrupt::MachineSoftware => {
-            b.load_address(b.roles.link, b.profile.memory.msip(b.hart_id()));
-            let op = msip_store(b);
-            b.emit_waiting(Inst::s(op, b.roles.link, Reg::ZERO, 0));
-            poll(b, interrupt, Op::Bne, false);
+            constant::load_address(e, e.reserved().link, e.profile().memory.msip(e.hart_id()));
+            let op = clint::msip_store(e);
+            e.emit_unsimulated(Inst::s(op, e.reserved().link, Reg::ZERO, 0));
+            clint::poll(e, interrupt, Op::Bne, false);
             // A CSR read counts as device input. This keeps it before the next "ready".
-            b.emit(Inst::fence(fence::I, fence::W | fence::O));
+            e.emit(Inst::fence(fence::I, fence::W | fence::O));
         }
-        Interrupt::MachineTimer => stop_timer(b),
+        Interrupt::MachineTimer => clint::stop_timer(e),
         _ => {
             if interrupt != Interrupt::SupervisorSoftware {
-                b.climb_to_machine_mode();
+                trap::enter_machine_mode(e);
             }
-            b.update_csr(Op::Csrrc, TrapCsrs::of(b.mode()).pending, interrupt.bit());
+            csr::update(
+                e,
+                Op::Csrrc,
+                TrapCsrs::of(e.iss().mode).pending,
+                interrupt.bit(),
+            );
         }
     }
-}
-
-/// Reads `mip` again and again while `repeat` holds between the interrupt's bit and zero.
-fn poll(b: &mut Builder, interrupt: Interrupt, repeat: Op, sleep: bool) {
-    let link = b.roles.link;
-    b.reserve(16);
-    let start = b.here();
-    if sleep {
-        b.emit_waiting(Inst::new(Op::Wfi));
-    }
-    b.emit_waiting(Inst::csr(Op::Csrrs, link, Csr::MIP, Reg::ZERO));
-    b.emit_waiting(Inst::i(Op::Andi, link, link, interrupt.bit() as i32));
-    b.emit_waiting(Inst::b(repeat, link, Reg::ZERO, b.offset_to(start)));
-}
-
-fn msip_store(b: &mut Builder) -> Op {
-    if b.profile.choices.clint_subword {
-        b.dice.pick(&[Op::Sw, Op::Sw, Op::Sh, Op::Sb])
-    } else {
-        Op::Sw
-    }
-}
-
-fn raise_msip(b: &mut Builder, hart: usize, scratch: Reg) {
-    b.load_immediate(scratch, 1);
-    b.load_address(b.roles.link, b.profile.memory.msip(hart));
-    let op = msip_store(b);
-    b.emit_waiting(Inst::s(op, b.roles.link, scratch, 0));
-}
-
-/// Writes the low half first, while the high half keeps the timer off. Should the low half wrap
-/// meanwhile, the time is in the past, and the interrupt only comes sooner.
-fn set_timer(b: &mut Builder, ticks: i32, scratch: Reg) {
-    let (link, memory) = (b.roles.link, b.profile.memory);
-    for (half, delay) in [(0, ticks), (4, 0)] {
-        b.load_address(link, memory.mtime());
-        b.emit_waiting(Inst::i(Op::Lw, scratch, link, half));
-        b.emit_waiting(Inst::i(Op::Addi, scratch, scratch, delay));
-        b.load_address(link, memory.mtimecmp(b.hart_id()));
-        b.emit(Inst::fence(fence::O, fence::O));
-        b.emit_waiting(Inst::s(Op::Sw, link, scratch, half));
-    }
-}
-
-/// Moves `mtimecmp` out of reach, and waits for the line to fall.
-pub fn stop_timer(b: &mut Builder) {
-    let link = b.roles.link;
-    b.load_address(link, b.profile.memory.mtimecmp(b.hart_id()));
-    // As the high half, the register's own address is far enough, and it takes no second register.
-    b.emit_waiting(Inst::s(Op::Sw, link, link, 4));
-    poll(b, Interrupt::MachineTimer, Op::Bne, false);
 }

@@ -8,25 +8,25 @@
 //!
 //! Dependencies are taken from the instructions as they are emitted, never from what was meant.
 
-use super::rounds::Series;
+use super::value_series::ValueSeries;
 use crate::{
-    emit::{Builder, Placed},
-    isa::{self, Class, File, Inst, Op, Reg},
+    emit::{Emitter, Placed, constant, log, operand},
+    isa::{self, Class, Inst, Op, Reg, RegFile},
     iss,
     profile::Feature,
     program::{Action, Expectation, SharedWord, Slot, Step, StepSet},
 };
 
-/// Each is followed or preceded by its opposite.
-pub const BRANCHES: [Op; 6] = [Op::Beq, Op::Bne, Op::Blt, Op::Bge, Op::Bltu, Op::Bgeu];
+/// The conditional branches. Flipping bit 0 of an index gives the opposite condition.
+pub const BRANCH_OPS: [Op; 6] = [Op::Beq, Op::Bne, Op::Blt, Op::Bge, Op::Bltu, Op::Bgeu];
 
-/// What a racing access takes on average, in plain instructions.
+/// The average time of a racing access, counted in plain instructions.
 pub(super) const MISS_COST: u64 = 6;
 
-/// A result that waits in its register to be logged.
+/// The tainted result of a racing access, which waits in its register to be logged.
 #[derive(Clone, Copy)]
-pub struct Tainted {
-    pub file: File,
+pub struct RacingResult {
+    pub file: RegFile,
     pub reg: Reg,
     step: usize,
 }
@@ -34,29 +34,40 @@ pub struct Tainted {
 /// The racing accesses of the open section.
 #[derive(Default)]
 pub struct Race {
-    /// For each word and byte lane, the set of values that it has been given.
-    given: Vec<(u64, [[u64; 4]; 8])>,
-    /// Of the selected hart, oldest first. Spill before selecting another.
-    waiting: Vec<Tainted>,
-    pub(super) series: Series,
+    /// For each word's address and each of its bytes, a bit set of the values stored there so far.
+    stored_values: Vec<(u64, [[u64; 4]; 8])>,
+    /// The selected hart's results, oldest first. Spill them before selecting another hart.
+    waiting: Vec<RacingResult>,
+    pub(super) series: ValueSeries,
 }
 
 impl Race {
-    /// Whether `address` is in a word of the section. One that is cut is not.
-    pub fn has(&self, address: u64) -> bool {
-        self.given.iter().any(|(word, _)| *word == address & !7)
+    /// Whether `address` is in a word of the section that the reducer has not dropped.
+    pub fn has_word(&self, address: u64) -> bool {
+        self.stored_values
+            .iter()
+            .any(|(word, _)| *word == address & !7)
     }
 
     /// Stores a first value to a word, before the section starts.
-    pub(super) fn initialise(&mut self, b: &mut Builder, address: u64) -> SharedWord {
-        self.given.push((address, [[0; 4]; 8]));
-        let (mut initial, size) = (0, b.xlen.bytes());
+    pub(super) fn initialise(&mut self, e: &mut Emitter, address: u64) -> SharedWord {
+        self.stored_values.push((address, [[0; 4]; 8]));
+        let (mut initial, size) = (0, e.xlen().bytes());
         for offset in (0..8).step_by(size) {
-            let value = self.unique_value(b, address + offset, size);
-            b.load_address(b.roles.link, b.profile.memory.for_races(address + offset));
-            b.emit(Inst::s(b.xlen.store(), b.roles.link, value, 0));
-            self.give(address + offset, size, b.value(value));
-            initial |= b.value(value) << (8 * offset);
+            let value = self.unique_value(e, address + offset, size);
+            constant::load_address(
+                e,
+                e.reserved().link,
+                e.profile().memory.shared_address(address + offset),
+            );
+            e.emit(Inst::s(
+                Op::store_xlen(e.xlen()),
+                e.reserved().link,
+                value,
+                0,
+            ));
+            self.note_stored(address + offset, size, e.value(value));
+            initial |= e.value(value) << (8 * offset);
         }
         SharedWord {
             address,
@@ -65,81 +76,86 @@ impl Race {
         }
     }
 
-    /// The set of each lane that an access touches, with the lane's byte of `value`.
-    fn lanes(
+    /// For each byte of a store, the part of that byte's bit set and the bit that stand for its value.
+    fn value_bits(
         &mut self,
         address: u64,
         size: usize,
         value: u64,
     ) -> impl Iterator<Item = (&mut u64, u64)> {
         let word = self
-            .given
+            .stored_values
             .iter_mut()
             .filter(move |(word, _)| *word == address & !7);
-        let sets = word.flat_map(move |(_, lanes)| &mut lanes[(address % 8) as usize..][..size]);
+        let sets =
+            word.flat_map(move |(_, value_bits)| &mut value_bits[(address % 8) as usize..][..size]);
         sets.zip(value.to_le_bytes())
             .map(|(set, byte)| (&mut set[usize::from(byte / 64)], 1 << (byte % 64)))
     }
 
-    pub(super) fn give(&mut self, address: u64, size: usize, value: u64) {
-        self.lanes(address, size, value)
+    pub fn note_stored(&mut self, address: u64, size: usize, value: u64) {
+        self.value_bits(address, size, value)
             .for_each(|(set, bit)| *set |= bit);
     }
 
     fn is_new(&mut self, address: u64, size: usize, value: u64) -> bool {
-        self.lanes(address, size, value)
+        self.value_bits(address, size, value)
             .all(|(set, bit)| *set & bit == 0)
     }
 
-    /// A known register whose bytes have not been stored at `address` in this section, so that a load
-    /// names its writers. Should that fail, the checker tries each candidate.
-    pub fn unique_value(&mut self, b: &mut Builder, address: u64, size: usize) -> Reg {
-        if let Some(reg) = self.series.next(b) {
+    /// A known register whose bytes have not been stored at `address` in this section, so that a loaded
+    /// value names its writers. If none is found, the checker tries each candidate.
+    pub fn unique_value(&mut self, e: &mut Emitter, address: u64, size: usize) -> Reg {
+        if let Some(reg) = self.series.next(e) {
             return reg;
         }
         for _ in 0..3 {
-            let reg = b.source(File::Int);
+            let reg = operand::source(e, RegFile::Int);
             // A value with few distinct bytes could also be one that is left from an earlier section.
-            let varied = size < 4 || (b.value(reg) as u32).count_ones().abs_diff(16) < 9;
-            if varied && self.is_new(address, size, b.value(reg)) {
+            let varied = size < 4 || (e.value(reg) as u32).count_ones().abs_diff(16) < 9;
+            if varied && self.is_new(address, size, e.value(reg)) {
                 return reg;
             }
         }
-        let (rd, signature) = (b.fresh(File::Int), b.roles.signature);
+        let (rd, signature) = (
+            operand::destination(e, RegFile::Int),
+            e.reserved().signature,
+        );
         let mut inst = Inst::NOP;
         for _ in 0..32 {
             let (op, other) = (
-                b.luck.pick(&[Op::Add, Op::Sub, Op::Xor]),
-                b.source(File::Int),
+                e.layout_rng().pick(&[Op::Add, Op::Sub, Op::Xor]),
+                operand::source(e, RegFile::Int),
             );
             inst = Inst::r(op, rd, signature, other);
             if self.is_new(
                 address,
                 size,
-                iss::alu(op, b.value(signature), b.value(other), b.xlen),
+                iss::alu(op, e.value(signature), e.value(other), e.xlen()),
             ) {
                 break;
             }
         }
-        b.emit(inst);
-        // Folded back, it could cancel an error in the signature. A wrong one shows in the race.
-        b.set_known(rd, false);
+        e.emit(inst);
+        // Folding this value could cancel an error in the signature. A wrong one shows in the race.
+        e.taint_mut().set_known(RegFile::Int, rd, false);
         rd
     }
 
-    pub(super) fn steps<'b>(b: &'b mut Builder) -> &'b mut Vec<Step> {
-        let (section, hart) = (b.sections.len() - 1, b.hart_id());
-        &mut b.sections[section].steps[hart]
+    /// The selected hart's steps in the open section.
+    pub(super) fn steps<'e>(e: &'e mut Emitter) -> &'e mut Vec<Step> {
+        let (section, hart) = (e.sections().len() - 1, e.hart_id());
+        &mut e.sections_mut()[section].steps[hart]
     }
 
     /// How many more steps the selected hart can take in this section.
-    pub fn steps_left(b: &mut Builder) -> usize {
-        StepSet::CAPACITY - Self::steps(b).len()
+    pub fn steps_left(e: &mut Emitter) -> usize {
+        StepSet::CAPACITY - Self::steps(e).len()
     }
 
-    fn record(b: &mut Builder, placed: Placed, action: Action, data_sources: StepSet) -> usize {
+    fn record(e: &mut Emitter, placed: Placed, action: Action, data_sources: StepSet) -> usize {
         let Placed { pc, encoding } = placed;
-        let steps = Self::steps(b);
+        let steps = Self::steps(e);
         let address_sources = StepSet::default();
         steps.push(Step {
             pc,
@@ -155,10 +171,10 @@ impl Race {
 
     /// Emits a load, store, AMO, LR or SC of the shared bytes at the physical `address`.
     /// Its destination is claimed, and is released when the result is spilled.
-    pub fn access(&mut self, b: &mut Builder, inst: Inst, address: u64) -> Option<Tainted> {
-        let step = self.emit_access(b, inst, address);
+    pub fn access(&mut self, e: &mut Emitter, inst: Inst, address: u64) -> Option<RacingResult> {
+        let step = self.emit_access(e, inst, address);
         let file = inst.op.rd()?;
-        self.waiting.push(Tainted {
+        self.waiting.push(RacingResult {
             file,
             reg: inst.rd,
             step,
@@ -166,9 +182,9 @@ impl Race {
         self.waiting.last().copied()
     }
 
-    fn emit_access(&mut self, b: &mut Builder, inst: Inst, address: u64) -> usize {
+    fn emit_access(&mut self, e: &mut Emitter, inst: Inst, address: u64) -> usize {
         let (op, size) = (inst.op, inst.op.size());
-        let value = b.iss().register(op.rs2(), inst.rs2) & u64::MAX >> (64 - 8 * size);
+        let value = e.iss().register(op.rs2(), inst.rs2) & u64::MAX >> (64 - 8 * size);
         let log = Slot::default();
         let action = match op.class() {
             Class::Load => Action::Load { log },
@@ -183,127 +199,135 @@ impl Race {
             },
             _ => Action::Store { value },
         };
-        let address_sources = b.sources(File::Int, inst.rs1);
+        let address_sources = e.taint().dependencies(RegFile::Int, inst.rs1);
         let data_sources = op
             .rs2()
-            .map(|file| b.sources(file, inst.rs2))
+            .map(|file| e.taint().dependencies(file, inst.rs2))
             .unwrap_or_default();
         if op.rs2().is_some() {
-            self.give(address, size, value);
+            self.note_stored(address, size, value);
         }
-        let placed = b.emit_racing(inst);
-        b.charge(MISS_COST);
-        let index = Self::record(b, placed, action, data_sources);
-        let step = &mut Self::steps(b)[index];
+        let placed = e.emit_racing(inst);
+        e.add_cost(MISS_COST);
+        let index = Self::record(e, placed, action, data_sources);
+        let step = &mut Self::steps(e)[index];
         (step.address, step.size, step.address_sources) = (address, size as u8, address_sources);
         if let Some(file) = op.rd() {
-            b.set_sources(file, inst.rd, StepSet::single(index));
+            e.taint_mut()
+                .set_dependencies(file, inst.rd, StepSet::single(index));
         }
         index
     }
 
     /// Emits an SC, and a branch back to the LR at `retry` while it fails. The loop must be in one
-    /// block and be constrained, so that the core owes it an end.
+    /// block and be constrained, so that the ISA guarantees that it ends.
     pub fn retried_store_conditional(
         &mut self,
-        b: &mut Builder,
+        e: &mut Emitter,
         inst: Inst,
         address: u64,
         retry: u64,
     ) {
-        self.emit_access(b, inst, address);
-        let sources = b.sources(File::Int, inst.rd);
-        let placed = b.emit_waiting(Inst::b(Op::Bne, inst.rd, Reg::ZERO, b.offset_to(retry)));
-        Self::record(b, placed, Action::Branch, sources);
-        b.release(File::Int, inst.rd);
+        self.emit_access(e, inst, address);
+        let sources = e.taint().dependencies(RegFile::Int, inst.rd);
+        let placed = e.emit_unsimulated(Inst::b(
+            Op::Bne,
+            inst.rd,
+            Reg::ZERO,
+            e.blocks().offset_to_pc(retry),
+        ));
+        Self::record(e, placed, Action::Branch, sources);
+        e.registers_mut().release(RegFile::Int, inst.rd);
+    }
+
+    pub fn is_looping(&self) -> bool {
+        self.series.is_in_loop()
     }
 
     /// Emits an SC that holds no reservation for its address. It is no step, since it must fail.
-    pub fn doomed_store_conditional(b: &mut Builder, op: Op, base: Reg, offset: i32) {
-        let link = b.roles.link;
-        b.emit(Inst::i(Op::Addi, link, base, offset));
-        let placed = b.emit_racing(Inst::r(op, link, link, b.roles.signature));
-        let slot = b.log_register(link);
-        b.expect(slot, placed.pc, Expectation::StoreConditionalFails);
+    pub fn unreserved_store_conditional(e: &mut Emitter, op: Op, base: Reg, offset: i32) {
+        let link = e.reserved().link;
+        e.emit(Inst::i(Op::Addi, link, base, offset));
+        let placed = e.emit_racing(Inst::r(op, link, link, e.reserved().signature));
+        let slot = log::store_register(e, link);
+        log::expect(e, slot, placed.pc, Expectation::StoreConditionalFails);
     }
 
-    pub fn fence(b: &mut Builder, inst: Inst) {
-        let placed = b.emit_encoded(inst, isa::encode(inst));
-        Self::record(b, placed, Action::Fence, StepSet::default());
+    pub fn fence(e: &mut Emitter, inst: Inst) {
+        let placed = e.emit_encoded(inst, isa::encode(inst));
+        Self::record(e, placed, Action::Fence, StepSet::default());
     }
 
     /// The results that dependencies can start from, oldest first.
-    pub fn waiting(&self) -> &[Tainted] {
+    pub fn waiting(&self) -> &[RacingResult] {
         &self.waiting
     }
 
-    /// Makes `zero` zero, and dependent on `source`. A `slow` way takes a division.
-    fn zero_from(b: &mut Builder, zero: Reg, source: Tainted, slow: bool) {
+    /// Makes `zero` zero, and dependent on `source`. If `slow`, it does so through a division.
+    fn zero_from(e: &mut Emitter, zero: Reg, source: RacingResult, slow: bool) {
         let mut from = source.reg;
-        if source.file == File::Float {
-            b.emit(Inst::r(Op::FmvXW, zero, from, Reg::ZERO));
+        if source.file == RegFile::Float {
+            e.emit(Inst::r(Op::FmvXW, zero, from, Reg::ZERO));
             from = zero;
         }
         let with_itself = |op| Inst::r(op, zero, from, from);
         let with_zero = |op| Inst::r(op, zero, from, Reg::ZERO);
-        let drawn = match b.dice.below(5) {
-            _ if slow => with_itself(
-                b.dice
-                    .pick(&[Op::Rem, Op::Remu, Op::Remw, Op::Remuw][..b.xlen.bytes() / 2]),
-            ),
-            0 if b.profile.weight(Feature::MulDiv) > 0.0 => with_zero(Op::Mul),
+        let remainders = &[Op::Rem, Op::Remu, Op::Remw, Op::Remuw][..e.xlen().bytes() / 2];
+        let drawn = match e.rng().below(5) {
+            _ if slow => with_itself(e.rng().pick(remainders)),
+            0 if e.profile().weight(Feature::MulDiv) > 0.0 => with_zero(Op::Mul),
             1 => with_zero(Op::And),
             2 => with_itself(Op::Sub),
             _ => with_itself(Op::Xor),
         };
-        let usable = b.profile.isa.supports(drawn.op) && !b.avoids(drawn, None);
-        b.emit(if usable { drawn } else { with_itself(Op::Xor) });
+        let usable = e.profile().isa.supports(drawn.op) && !e.supported().avoids(drawn);
+        e.emit(if usable { drawn } else { with_itself(Op::Xor) });
     }
 
     /// Copies `reg` to another register `rd`, which then depends on `source`.
-    pub fn depend(b: &mut Builder, rd: Reg, reg: Reg, source: Tainted, slow: bool) {
+    pub fn depend(e: &mut Emitter, rd: Reg, reg: Reg, source: RacingResult, slow: bool) {
         debug_assert_ne!(rd, reg);
-        Self::zero_from(b, rd, source, slow);
-        let op = b.dice.pick(&[Op::Add, Op::Xor, Op::Or]);
-        b.emit(Inst::r(op, rd, rd, reg));
+        Self::zero_from(e, rd, source, slow);
+        let op = e.rng().pick(&[Op::Add, Op::Xor, Op::Or]);
+        e.emit(Inst::r(op, rd, rd, reg));
     }
 
-    /// Gives every later step a control dependency on `source`. Either way leads to the next instruction.
-    pub fn branch_on(b: &mut Builder, source: Tainted) {
-        let (inst, sources) = if source.file == File::Int && b.dice.chance(0.8) {
-            let op = b.dice.pick(&BRANCHES);
+    /// Gives every later step a control dependency on `source`. Taken or not, the branch falls through.
+    pub fn branch_on(e: &mut Emitter, source: RacingResult) {
+        let (inst, sources) = if source.file == RegFile::Int && e.rng().chance(0.8) {
+            let op = e.rng().pick(&BRANCH_OPS);
             (
-                Inst::b(op, source.reg, b.source(File::Int), 4),
-                b.sources(File::Int, source.reg),
+                Inst::b(op, source.reg, operand::source(e, RegFile::Int), 4),
+                e.taint().dependencies(RegFile::Int, source.reg),
             )
         } else {
-            let (target, link) = (b.fresh(File::Int), b.roles.link);
-            Self::zero_from(b, target, source, false);
-            b.reserve(12);
-            b.emit(Inst::u(Op::Auipc, link, 0));
+            let (target, link) = (operand::destination(e, RegFile::Int), e.reserved().link);
+            Self::zero_from(e, target, source, false);
+            e.reserve(12);
+            e.emit(Inst::u(Op::Auipc, link, 0));
             let add = Inst::r(Op::Add, target, target, link);
-            b.emit_encoded(add, isa::encode(add));
+            e.emit_encoded(add, isa::encode(add));
             (
                 Inst::i(Op::Jalr, Reg::ZERO, target, 12),
-                b.sources(File::Int, target),
+                e.taint().dependencies(RegFile::Int, target),
             )
         };
-        let placed = b.emit_encoded(inst, isa::encode(inst));
-        Self::record(b, placed, Action::Branch, sources);
+        let placed = e.emit_encoded(inst, isa::encode(inst));
+        Self::record(e, placed, Action::Branch, sources);
     }
 
     /// Logs the waiting results. A spill disturbs the race, so it comes late, and never inside LR/SC.
-    pub fn spill(&mut self, b: &mut Builder) {
-        for Tainted { file, reg, step } in self.waiting.drain(..) {
-            let is_outcome = matches!(Self::steps(b)[step].action, Action::StoreConditional { .. });
+    pub fn spill(&mut self, e: &mut Emitter) {
+        for RacingResult { file, reg, step } in self.waiting.drain(..) {
+            let is_outcome = matches!(Self::steps(e)[step].action, Action::StoreConditional { .. });
             let size = if is_outcome {
-                b.xlen.bytes()
+                e.xlen().bytes()
             } else {
-                Self::steps(b)[step].size.into()
+                Self::steps(e)[step].size.into()
             };
-            let slot = b.log(file, reg, size);
-            b.release(file, reg);
-            match &mut Self::steps(b)[step].action {
+            let slot = log::store(e, file, reg, size);
+            e.registers_mut().release(file, reg);
+            match &mut Self::steps(e)[step].action {
                 Action::Load { log } | Action::LoadReserved { log } | Action::Amo { log, .. } => {
                     *log = slot
                 }

@@ -9,18 +9,19 @@
 
 use super::dataflow::Race;
 use crate::{
-    emit::{Builder, Label},
-    isa::{File, Inst, Op, Reg},
+    emit::{Emitter, constant, firmware, fragment, log, operand, signature},
+    isa::{Inst, Op, Reg, RegFile},
     program::Section,
+    recording::FragmentKind,
 };
 
-/// What waiting for another hart takes on average, in plain instructions.
+/// The average time that a hart waits for another, counted in plain instructions.
 const WAIT_COST: u64 = 60;
 
 /// Whether the next section may race on the word at `address`.
-pub fn is_free(b: &Builder, address: u64) -> bool {
-    let mut recent = b
-        .sections
+pub fn is_unused(e: &Emitter, address: u64) -> bool {
+    let mut recent = e
+        .sections()
         .iter()
         .rev()
         .take(2)
@@ -28,72 +29,77 @@ pub fn is_free(b: &Builder, address: u64) -> bool {
     recent.all(|word| word.address != address)
 }
 
-/// Ends the open section, if any, and starts one that races on the free words at `addresses`.
-pub fn next_section(b: &mut Builder, addresses: &[u64]) -> Race {
-    let mut race = Race::default();
+/// Ends the open section, if any, and starts one that races on the unused words at `addresses`.
+pub fn next_section(e: &mut Emitter, addresses: &[u64]) -> Race {
+    let (mut race, harts) = (Race::default(), e.profile().harts);
     let mut words = Vec::new();
     for &address in addresses {
-        words.extend(b.piece(Label::Word, |b| {
-            let hart = b.dice.below(b.profile.harts);
-            select_from(b, hart);
-            race.initialise(b, address)
+        words.extend(fragment::write(e, FragmentKind::SharedWord, |e| {
+            let hart = e.rng().below(harts);
+            select_from(e, hart);
+            race.initialise(e, address)
         }));
     }
-    b.scaffold(close_section);
-    b.sections.push(Section {
+    fragment::bookkeeping(e, close_section);
+    e.sections_mut().push(Section {
         words,
-        steps: vec![Vec::new(); b.profile.harts],
+        steps: vec![Vec::new(); harts],
     });
     race
 }
 
 /// Ends the last section.
-pub fn end_sections(b: &mut Builder) {
-    b.scaffold(|b| {
-        close_section(b);
-        log_final_values(b, 1);
+pub fn end_sections(e: &mut Emitter) {
+    fragment::bookkeeping(e, |e| {
+        close_section(e);
+        log_final_values(e, 1);
     });
 }
 
-fn close_section(b: &mut Builder) {
-    log_final_values(b, 2);
-    let number = b.sections.len() as u64 + 1;
-    for hart in 0..b.profile.harts {
-        if b.takes_part(hart) {
-            b.select(hart);
-            b.end_block_of_cut();
-            b.check_signature();
-            b.forget_sources();
-            b.call_barrier(number);
+fn close_section(e: &mut Emitter) {
+    log_final_values(e, 2);
+    let number = e.sections().len() as u64 + 1;
+    for hart in 0..e.profile().harts {
+        if e.recorder().has_test_code(hart) {
+            e.select(hart);
+            if e.recorder().is_reducing() && !e.is_nearly_full() {
+                // A new block lets a block snapshot name the register that the kept code gets wrong.
+                let next = e.plan_block(0);
+                e.jump_to(next);
+            }
+            signature::check(e);
+            e.taint_mut().clear_dependencies();
+            firmware::call_barrier(e, number);
         }
     }
 }
 
-/// Logs the words of the section that is `back` from the end of the list.
-fn log_final_values(b: &mut Builder, back: usize) {
-    let Some(section) = b.sections.len().checked_sub(back) else {
+/// Logs the final values of an earlier section's words. `back` is 1 for the latest section.
+fn log_final_values(e: &mut Emitter, back: usize) {
+    let Some(section) = e.sections().len().checked_sub(back) else {
         return;
     };
-    for word in 0..b.sections[section].words.len() {
-        let hart = b.luck.below(b.profile.harts);
-        select_from(b, hart);
-        let (link, size) = (b.roles.link, b.xlen.bytes());
-        let slot = b.log_slot(8);
+    for word in 0..e.sections()[section].words.len() {
+        let harts = e.profile().harts;
+        let hart = e.layout_rng().below(harts);
+        select_from(e, hart);
+        let (link, size) = (e.reserved().link, e.xlen().bytes());
+        let slot = log::allocate(e, 8);
         for offset in (0..8).step_by(size) {
-            let address = b.sections[section].words[word].address + offset;
-            b.load_address(link, b.profile.memory.for_races(address));
-            b.emit_racing(Inst::i(b.xlen.load(), link, link, 0));
-            b.log_at(slot.address + offset, File::Int, link, size);
+            let address = e.sections()[section].words[word].address + offset;
+            constant::load_address(e, link, e.profile().memory.shared_address(address));
+            e.emit_racing(Inst::i(Op::load_xlen(e.xlen()), link, link, 0));
+            log::store_at(e, slot.address + offset, RegFile::Int, link, size);
         }
-        b.sections[section].words[word].final_log = slot.address;
+        e.sections_mut()[section].words[word].final_log = slot.address;
     }
 }
 
-/// Selects `hart`, or the next that takes part.
-fn select_from(b: &mut Builder, hart: usize) {
-    let mut harts = (hart..b.profile.harts).chain(0..hart);
-    let hart = harts.find(|&hart| b.takes_part(hart));
-    b.select(hart.expect("a cut leaves some code"));
+/// Selects `hart`, or the next one that the reducer has left test code.
+fn select_from(e: &mut Emitter, hart: usize) {
+    let mut harts = (hart..e.profile().harts).chain(0..hart);
+    let hart = harts.find(|&hart| e.recorder().has_test_code(hart));
+    e.select(hart.expect("the reducer keeps some code"));
 }
 
 /// Lets one hart tell another to go on. It is used once, and orders no memory by itself.
@@ -101,22 +107,27 @@ fn select_from(b: &mut Builder, hart: usize) {
 pub struct Flag(u64);
 
 impl Flag {
-    pub fn new(b: &mut Builder) -> Self {
-        Self(b.profile.memory.for_signals(b.new_flag()))
+    pub fn new(e: &mut Emitter) -> Self {
+        Self(e.profile().memory.sync_address(e.memory_mut().new_flag()))
     }
 
-    /// The last instruction is the one that gives the signal.
-    pub fn signal(self, b: &mut Builder) {
-        b.scaffold(|b| b.load_address(b.roles.link, self.0));
-        b.emit_waiting(Inst::s(Op::Sb, b.roles.link, Reg::ZERO, 0));
+    /// Writes code that gives the signal with its last instruction.
+    pub fn signal(self, e: &mut Emitter) {
+        fragment::bookkeeping(e, |e| constant::load_address(e, e.reserved().link, self.0));
+        e.emit_unsimulated(Inst::s(Op::Sb, e.reserved().link, Reg::ZERO, 0));
     }
 
-    pub fn wait(self, b: &mut Builder) {
-        let seen = b.fresh(File::Int);
-        b.scaffold(|b| b.load_address(b.roles.link, self.0));
-        b.charge(WAIT_COST);
-        b.reserve(8);
-        let poll = b.emit_waiting(Inst::i(Op::Lbu, seen, b.roles.link, 0));
-        b.emit_waiting(Inst::b(Op::Bne, seen, Reg::ZERO, b.offset_to(poll.pc)));
+    pub fn wait(self, e: &mut Emitter) {
+        let seen = operand::destination(e, RegFile::Int);
+        fragment::bookkeeping(e, |e| constant::load_address(e, e.reserved().link, self.0));
+        e.add_cost(WAIT_COST);
+        e.reserve(8);
+        let poll = e.emit_unsimulated(Inst::i(Op::Lbu, seen, e.reserved().link, 0));
+        e.emit_unsimulated(Inst::b(
+            Op::Bne,
+            seen,
+            Reg::ZERO,
+            e.blocks().offset_to_pc(poll.pc),
+        ));
     }
 }

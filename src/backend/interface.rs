@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     profile::Profile,
-    program::{Filter, Image, Observation},
+    program::{Image, Observation, RerunFilter},
 };
 
 /// A running target. Only `capabilities` and `run_image` are required.
@@ -47,7 +47,7 @@ pub trait Backend: Send + Sync {
     }
 
     /// With `slow_upload`: enough runs of a program that its upload costs little beside them.
-    fn suggest_runs(&self, _image: &Image, _filter: &Filter) -> u32 {
+    fn suggest_runs(&self, _image: &Image, _filter: &RerunFilter) -> u32 {
         1
     }
 

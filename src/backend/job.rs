@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{instruments::RtlCoverage, phases::PhaseTimes};
 use crate::{
-    program::{Filter, Image, Observation},
+    program::{Image, Observation, RerunFilter},
     soc::registers::{LABEL_BITS, SEED_STEP},
 };
 
@@ -39,7 +39,7 @@ pub struct Job<'a> {
     /// More than one run needs `on_chip_reruns`, a filter, and [`Snapshots::End`].
     pub runs: u32,
     /// Tells the SoC which values to check by itself, and which logs to send.
-    pub filter: Option<&'a Filter>,
+    pub filter: Option<&'a RerunFilter>,
 }
 
 /// Receives each log that the SoC has not seen before, with its index in the filter.

@@ -1,25 +1,12 @@
-//! The table of backends: the only place that knows which exist.
+//! Parses `--target`. The part before the colon selects the backend.
 
 use std::{fmt, ops::Deref, str::FromStr, sync::Arc};
 
 use super::{
     error::BoxError,
     target::{PlantedFault, Target},
+    targets,
 };
-
-/// Receives the whole text of `--target`.
-type Constructor = fn(&str) -> Result<Box<dyn Target>, BoxError>;
-
-/// Each syntax of `--target`, with its constructor. The part before the colon selects the row.
-/// The first row is the default target.
-const TARGETS: &[(&str, Constructor)] = &[
-    ("sim", super::litex::sim::target),
-    ("model", super::model_backend::target),
-    ("udp://HOST[:PORT]", super::litex::board::target),
-    ("tcp://HOST[:PORT]", super::litex::board::target),
-    ("serial:DEVICE[@BAUD]", super::litex::board::target),
-    ("exec:COMMAND", super::exec::target),
-];
 
 #[derive(Debug, thiserror::Error)]
 pub enum TargetNameError {
@@ -30,7 +17,7 @@ pub enum TargetNameError {
 }
 
 fn list_syntaxes() -> String {
-    let mut syntaxes: Vec<_> = TARGETS.iter().map(|&(syntax, _)| syntax).collect();
+    let mut syntaxes: Vec<_> = targets::all().map(|(syntax, _)| syntax).collect();
     let last = syntaxes.pop().unwrap_or_default();
     format!("{} and {last}", syntaxes.join(", "))
 }
@@ -44,12 +31,10 @@ impl FromStr for TargetName {
 
     fn from_str(text: &str) -> Result<Self, TargetNameError> {
         let scheme = text.split_once(':').map_or(text, |(scheme, _)| scheme);
-        let row = TARGETS
-            .iter()
-            .find(|(syntax, _)| match syntax.split_once(':') {
-                Some((prefix, _)) => prefix.eq_ignore_ascii_case(scheme),
-                None => syntax.eq_ignore_ascii_case(text),
-            });
+        let row = targets::all().find(|(syntax, _)| match syntax.split_once(':') {
+            Some((prefix, _)) => prefix.eq_ignore_ascii_case(scheme),
+            None => syntax.eq_ignore_ascii_case(text),
+        });
         let (_, construct) = row.ok_or(TargetNameError::Unknown)?;
         let target = construct(text).map_err(TargetNameError::Malformed)?;
         Ok(Self(target.into()))
@@ -59,8 +44,8 @@ impl FromStr for TargetName {
 /// The RTL simulator.
 impl Default for TargetName {
     fn default() -> Self {
-        let (syntax, _) = TARGETS[0];
-        syntax.parse().expect("the first row takes no argument")
+        let (syntax, _) = targets::all().next().expect("there are targets");
+        syntax.parse().expect("the first target takes no argument")
     }
 }
 
@@ -86,7 +71,7 @@ impl PartialEq for TargetName {
 
 /// The faults of every target that takes no argument, for every core.
 pub fn all_faults() -> impl Iterator<Item = PlantedFault> {
-    let plain = TARGETS.iter().filter(|(syntax, _)| !syntax.contains(':'));
+    let plain = targets::all().filter(|(syntax, _)| !syntax.contains(':'));
     let targets = plain.filter_map(|(syntax, construct)| construct(syntax).ok());
     targets.flat_map(|target| target.faults(None))
 }

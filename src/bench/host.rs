@@ -5,7 +5,7 @@ use std::time::Instant;
 use crate::{
     backend::{Phase, PhaseTimes, Snapshots, model::Model},
     generate::Generator,
-    program::Filter,
+    program::RerunFilter,
     runner::RunError,
     verdict::{Judge, Tally},
 };
@@ -31,7 +31,7 @@ pub fn checking_rate(generator: &Generator, seed: u64, programs: u64) -> Result<
     let (mut tally, mut times) = (Tally::default(), PhaseTimes::default());
     for index in 0..programs {
         let program = generator.program(seed, index).0;
-        let filter = Filter::new(&program);
+        let filter = RerunFilter::new(&program);
         let mut logs = Vec::new();
         for timing_seed in 1..=RUNS {
             let observation = model.run(&program.image, timing_seed, Snapshots::End);

@@ -5,7 +5,7 @@ use std::time::Instant;
 use crate::{
     backend::{Phase, PhaseTimes, PreparedTarget, Snapshots, later_seed},
     generate::Generator,
-    program::{Filter, Program},
+    program::{Program, RerunFilter},
     runner::{RunError, RunPlan, RunStats, Runner},
     verdict::{Outcomes, RacingRead},
 };
@@ -86,7 +86,7 @@ impl Measurement {
         };
         let finding = runner.run(plan, None, &mut stats).await?;
         let program = plan.program();
-        let log_bytes: usize = Filter::new(program)
+        let log_bytes: usize = RerunFilter::new(program)
             .logs
             .iter()
             .map(|log| log.bytes())

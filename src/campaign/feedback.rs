@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::summary::Summary;
 use crate::{
     profile::Feature,
-    program::{Mix, coverage::Coverage},
+    program::{RateFactors, coverage::Coverage},
 };
 
 /// The bounds of the factor on a feature's rate. No kind of code is turned down,
@@ -77,7 +77,7 @@ impl FeedbackSchedule {
 /// How coverage so far steers a stretch of programs.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Feedback {
-    pub mix: Mix,
+    pub mix: RateFactors,
     /// The outcomes seen so far, and how many new ones earn a rerun.
     outcomes: Option<(Coverage, f64)>,
 }
@@ -104,7 +104,7 @@ impl Feedback {
         };
         let usual_new_outcomes = outcomes.singletons().count() as f64 / summary.programs as f64;
         Self {
-            mix: Mix(generated.costs.keys().map(percent).collect()),
+            mix: RateFactors(generated.costs.keys().map(percent).collect()),
             outcomes: Some((
                 outcomes.clone(),
                 RERUN_FACTOR * usual_new_outcomes + RERUN_MARGIN,

@@ -21,9 +21,3 @@ pub use scheduler::{Observer, Scheduler};
 pub use settings::Settings;
 pub use shard::Shard;
 pub use summary::{Summary, TimelinePoint};
-
-#[cfg(any(test, fuzzing))] // SHIM
-pub use crate::triage::ReplayRuns as Extent; // SHIM
-#[cfg(any(test, fuzzing))] // SHIM
-#[rustfmt::skip] // SHIM
-pub async fn replay(stored: &crate::finding::StoredFinding, backend: &mut Option<Box<dyn crate::backend::Backend>>, runs: Extent) -> Option<crate::triage::Replay> { crate::triage::replay(stored, &mut crate::runner::Runner::new(backend.take()?, &stored.record.setup.soc), runs).await.ok() } // SHIM

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     finding::Finding,
-    program::{Mix, Program, Reach, coverage::Area},
+    program::{Program, ProgramStats, RateFactors, coverage::Area},
     runner::RunStats,
     triage::Groups,
 };
@@ -26,9 +26,9 @@ pub struct Summary {
     #[serde(rename = "effort")]
     pub stats: RunStats,
     pub elapsed: Duration,
-    pub reach: Reach,
+    pub reach: ProgramStats,
     /// The mix of code in the latest program.
-    pub mix: Mix,
+    pub mix: RateFactors,
     pub groups: Groups,
     /// How many findings each erratum waived.
     pub waived: BTreeMap<String, u64>,
@@ -64,12 +64,12 @@ pub struct ProgramCounts {
     shared_accesses: u64,
     interrupts: u64,
     ipis: u64,
-    reach: Reach,
-    mix: Mix,
+    reach: ProgramStats,
+    mix: RateFactors,
 }
 
 impl ProgramCounts {
-    pub fn new(program: &Program, reach: Reach, mix: Mix) -> Self {
+    pub fn new(program: &Program, reach: ProgramStats, mix: RateFactors) -> Self {
         Self {
             instructions: program.instructions,
             shared_accesses: program.shared_accesses(),

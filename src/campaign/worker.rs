@@ -16,7 +16,7 @@ use super::{
 use crate::{
     finding::Finding,
     generate::Generator,
-    program::Reach,
+    program::ProgramStats,
     runner::{RunError, RunPlan, RunStats, Runner},
     triage::{Groups, gather_evidence, isolate_cause},
 };
@@ -86,7 +86,7 @@ impl SharedState {
 struct PendingProgram<'a> {
     ticket: Ticket<'a>,
     plan: RunPlan,
-    reach: Reach,
+    reach: ProgramStats,
 }
 
 struct Worker<'a> {

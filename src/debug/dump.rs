@@ -31,9 +31,6 @@ impl DumpArea {
     /// The most CSRs that fit while the area's last slot stays free.
     pub const MAX_CSRS: usize = Self::BYTES as usize / 8 - 1 - CSR_SLOT;
 
-    #[rustfmt::skip] #[allow(dead_code)]    pub const MOST_CSRS: usize = Self::MAX_CSRS; // SHIM
-    #[rustfmt::skip] #[allow(dead_code)]    pub fn fill_in(&self, source: &str, base: &str) -> String { self.expand_save_macros(source, base) } // SHIM
-
     /// The constants that the dumping firmware is assembled with.
     pub fn symbols(&self) -> Symbols {
         Symbols::default()

@@ -13,6 +13,3 @@ mod vexriscv;
 pub use debugger::Debugger;
 pub use dump::DumpArea;
 pub use error::unless_unresponsive;
-
-pub use DumpArea as Dump; // SHIM
-pub use unless_unresponsive as unless_wedged; // SHIM

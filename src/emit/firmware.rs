@@ -1,158 +1,163 @@
-//! Linking the code in firmware/ into a program, and calling it.
+//! Code outside the harts' blocks: links the routines of firmware/ into a program, and calls them.
 
 use super::{
-    Builder,
-    map::{NOISE_OFFSET, PATCH_BYTES},
+    constant,
+    emitter::Emitter,
+    ram_map::{PATCH_BYTES, SKEW_STATE_OFFSET},
 };
 use crate::{
-    isa::{self, Assembled, Inst, Mode, Op, Reg, Symbols, Xlen},
+    isa::{self, Assembled, Inst, Mode, Op, Reg, RegFile, Symbols, Xlen},
     profile::Feature,
-    program::{Role, Routine, layout},
+    program::{Role, layout},
 };
 
 const START: &str = include_str!("../../firmware/start.s");
 const VECTOR: &str = include_str!("../../firmware/vector.s");
 const BARRIER: &str = include_str!("../../firmware/barrier.s");
 
-/// One for each standard interrupt.
+/// The trap vector has an entry for each standard interrupt.
 const VECTOR_ENTRIES: u64 = 12;
+/// The register in which the exit routine expects the hart's status.
 const EXIT_STATUS: Reg = Reg(31);
 
-impl Builder<'_> {
-    pub(super) fn link_firmware(&mut self) {
-        let (map, roles) = (self.map, self.roles);
-        // The shifts of a full-period xorshift generator.
-        let (right, left) = if self.xlen == Xlen::Rv32 {
-            (17, 5)
-        } else {
-            (7, 17)
-        };
-        let has_skew = self.profile.weight(Feature::TimingNoise) > 0.0;
-        let symbols = Symbols::default()
-            .register("a", roles.firmware[0])
-            .register("b", roles.firmware[1])
-            .register("c", roles.firmware[2])
-            .register("data", roles.data)
-            .register("link", roles.link)
-            .register("resume", roles.resume)
-            .value("HARTS", self.harts.len() as u64)
-            .value(
-                "ARRIVALS",
-                self.profile.memory.for_signals(map.arrivals.start),
-            )
-            .value("NOISE", NOISE_OFFSET as u64)
-            .value("SHIFT_RIGHT", right)
-            .value("SHIFT_LEFT", left)
-            .value("SKEW", if has_skew { layout::LONGEST_SKEW } else { 0 })
-            .value("ENTRIES", VECTOR_ENTRIES)
-            .value("EXIT", map.base + layout::EXIT_OFFSET)
-            .value("EXIT_STRAY_TRAP", layout::EXIT_STRAY_TRAP);
+/// Puts the firmware into memory, and opens each hart's first block.
+pub fn link(e: &mut Emitter) {
+    let (map, symbols) = (e.map(), symbols(e));
+    let start = assemble(e, Role::Start, START, map.start_routine, &symbols);
+    assemble(e, Role::Barrier, BARRIER, map.barrier_routine, &symbols);
+    let symbols = symbols.value("SUPERVISOR", 0);
+    assemble(e, Role::MachineVector, VECTOR, map.machine_vector, &symbols);
+    if e.profile().has_mode(Mode::Supervisor) {
+        let symbols = symbols.value("SUPERVISOR", 1);
+        assemble(
+            e,
+            Role::SupervisorVector,
+            VECTOR,
+            map.supervisor_vector,
+            &symbols,
+        );
+    }
+    let exit = map.base + layout::EXIT_OFFSET..map.base + layout::IMAGE_OFFSET;
+    e.memory.add_routine(Role::Exit, exit);
 
-        let first_blocks =
-            self.link(Role::Start, START, map.start, &symbols).labels["first_blocks"];
-        self.link(Role::Barrier, BARRIER, map.barrier, &symbols);
-        let symbols = symbols.value("SUPERVISOR", 0);
-        self.link(Role::MachineVector, VECTOR, map.machine_vector, &symbols);
-        if self.profile.has_mode(Mode::Supervisor) {
-            self.link(
-                Role::SupervisorVector,
-                VECTOR,
-                map.supervisor_vector,
-                &symbols.value("SUPERVISOR", 1),
-            );
-        }
-        let range = map.base + layout::EXIT_OFFSET..map.base + layout::IMAGE_OFFSET;
-        self.firmware.push(Routine {
-            role: Role::Exit,
-            range,
-        });
-
-        self.preset_jump(map.base + layout::ENTRY_OFFSET, map.start);
-        for hart in 0..self.harts.len() {
-            self.select(hart);
-            let first = self.plan_block(0);
-            self.preset_jump(first_blocks + 4 * hart as u64, first.next);
-            self.hart_mut().iss.pc = first.next;
-            self.enter(first);
-            if !self.takes_part(hart) {
-                // No barrier waits for it.
-                self.preset(
-                    map.arrivals.start + 4 * hart as u64,
-                    &i32::MAX.to_le_bytes(),
-                );
-            }
+    preset_jump(e, map.base + layout::ENTRY_OFFSET, map.start_routine);
+    for hart in 0..e.profile().harts {
+        e.select(hart);
+        let first = e.plan_block(0);
+        preset_jump(
+            e,
+            start.labels["first_blocks"] + 4 * hart as u64,
+            first.address(),
+        );
+        e.hart_mut().iss.pc = first.address();
+        e.begin_block(first);
+        if !e.recorder.has_test_code(hart) {
+            // The hart counts as having arrived at every barrier, so that none waits for it.
+            e.memory
+                .preset(map.barrier_count(hart), &i32::MAX.to_le_bytes());
         }
     }
+}
 
-    fn link(&mut self, role: Role, source: &str, origin: u64, symbols: &Symbols) -> Assembled {
-        let assembled =
-            isa::assemble(source, origin, self.xlen, symbols).expect("the firmware assembles");
-        self.preset(origin, &assembled.bytes);
-        self.firmware.push(Routine {
-            role,
-            range: origin..origin + assembled.bytes.len() as u64,
-        });
-        assembled
-    }
-
-    fn preset_jump(&mut self, from: u64, to: u64) {
-        let jump = Inst::jal(Reg::ZERO, to.wrapping_sub(from) as i32);
-        self.preset(from, &isa::encode(jump).to_le_bytes());
-    }
-
-    /// Writes a routine that the harts will rewrite, and gives its physical address. Its place in
-    /// the page is the open piece's choice, and so outlasts a cut. `None` if all places are taken.
-    pub fn place_patch(&mut self, code: &[Inst]) -> Option<u64> {
-        let slots = self.map.patches.clone().step_by(PATCH_BYTES as usize);
-        let first = self.dice.below(slots.clone().count());
-        let mut slots = slots.clone().skip(first).chain(slots.take(first));
-        let start = slots.find(|&slot| self.firmware.iter().all(|r| r.range.start != slot))?;
-        let bytes: Vec<_> = code
-            .iter()
-            .flat_map(|&inst| isa::encode(inst).to_le_bytes())
-            .collect();
-        self.preset(start, &bytes);
-        self.firmware.push(Routine {
-            role: Role::Patch,
-            range: start..start + bytes.len() as u64,
-        });
-        Some(start)
-    }
-
-    /// A `jal link` from the next instruction to a physical address.
-    pub fn call_to(&mut self, address: u64) -> Inst {
-        self.reserve(4);
-        Inst::jal(
-            self.roles.link,
-            address.wrapping_sub(self.next_address()) as i32,
+/// The names that the firmware's sources use.
+fn symbols(e: &Emitter) -> Symbols {
+    let (profile, map, reserved) = (e.profile(), e.map(), e.reserved());
+    // The shifts of a full-period xorshift generator.
+    let (right, left) = match e.xlen() {
+        Xlen::Rv32 => (17, 5),
+        Xlen::Rv64 => (7, 17),
+    };
+    let has_skew = profile.weight(Feature::TimingNoise) > 0.0;
+    Symbols::default()
+        .register("a", reserved.firmware[0])
+        .register("b", reserved.firmware[1])
+        .register("c", reserved.firmware[2])
+        .register("data", reserved.data)
+        .register("link", reserved.link)
+        .register("resume", reserved.resume)
+        .value("HARTS", profile.harts as u64)
+        .value(
+            "ARRIVALS",
+            profile.memory.sync_address(map.barrier_count(0)),
         )
-    }
+        .value("NOISE", SKEW_STATE_OFFSET as u64)
+        .value("SHIFT_RIGHT", right)
+        .value("SHIFT_LEFT", left)
+        .value("SKEW", if has_skew { layout::MAX_SKEW } else { 0 })
+        .value("ENTRIES", VECTOR_ENTRIES)
+        .value("EXIT", map.base + layout::EXIT_OFFSET)
+        .value("EXIT_STRAY_TRAP", layout::EXIT_STRAY_TRAP)
+}
 
-    /// Waits for every hart to make its `number`th call, counted from 1. No register may be held.
-    pub fn call_barrier(&mut self, number: u64) {
-        let [a, b, c] = self.roles.firmware;
-        self.load_immediate(a, number);
-        let arrival = self.map.arrivals.start + 4 * self.current as u64;
-        self.load_address(b, self.profile.memory.for_signals(arrival));
-        let call = self.call_to(self.map.barrier);
-        self.emit_waiting(call);
-        for reg in [a, b, c] {
-            self.set_known(reg, false);
-        }
-    }
+fn assemble(
+    e: &mut Emitter,
+    role: Role,
+    source: &str,
+    origin: u64,
+    symbols: &Symbols,
+) -> Assembled {
+    let assembled = isa::assemble(source, origin, e.xlen(), symbols);
+    let assembled = assembled.expect("the firmware assembles");
+    e.memory.preset(origin, &assembled.bytes);
+    e.memory
+        .add_routine(role, origin..origin + assembled.bytes.len() as u64);
+    assembled
+}
 
-    pub(super) fn exit(&mut self) {
-        self.emit_waiting(Inst::i(
-            Op::Addi,
-            EXIT_STATUS,
-            Reg::ZERO,
-            layout::EXIT_FINISHED as i32,
-        ));
-        let exit = self.map.base + layout::EXIT_OFFSET;
-        self.place(Inst::jal(
-            Reg::ZERO,
-            exit.wrapping_sub(self.next_address()) as i32,
-        ));
-        self.close_block();
+fn preset_jump(e: &mut Emitter, from: u64, to: u64) {
+    let jump = Inst::jal(Reg::ZERO, to.wrapping_sub(from) as i32);
+    e.memory.preset_code(from, &[jump]);
+}
+
+/// Writes code that no block holds into the code area, and gives its physical address.
+pub fn place_outside_blocks(e: &mut Emitter, code: &[Inst]) -> u64 {
+    let bytes = 4 * code.len() as u64;
+    let mut chunk = e.plan_block(bytes);
+    let address = chunk.advance(bytes);
+    e.memory.preset_code(address, code);
+    e.code.give_back(chunk);
+    address
+}
+
+/// Writes a routine that the harts will rewrite, and gives its physical address. `None` if the
+/// page for such routines is full.
+///
+/// The open fragment's stream picks the place, so the routine keeps its cache set when reduced.
+pub fn place_patch(e: &mut Emitter, code: &[Inst]) -> Option<u64> {
+    let slots = e.map().patches.clone().step_by(PATCH_BYTES as usize);
+    let first = e.rng().below(slots.clone().count());
+    let mut slots = slots.clone().skip(first).chain(slots.take(first));
+    let start = slots.find(|&slot| e.memory.routines().iter().all(|r| r.range.start != slot))?;
+    e.memory.preset_code(start, code);
+    e.memory
+        .add_routine(Role::Patch, start..start + 4 * code.len() as u64);
+    Some(start)
+}
+
+/// The `jal` that, written next, calls the routine at a physical address.
+pub fn call_instruction(e: &mut Emitter, address: u64) -> Inst {
+    e.reserve(4);
+    Inst::jal(e.reserved().link, e.blocks().offset_to_address(address))
+}
+
+/// Waits until every hart has made its `number`th call, counted from 1. No register may be claimed.
+pub fn call_barrier(e: &mut Emitter, number: u64) {
+    let clobbered @ [number_reg, count_pointer, _] = e.reserved().firmware;
+    constant::load_immediate(e, number_reg, number);
+    let count = e.map().barrier_count(e.hart_id());
+    constant::load_address(e, count_pointer, e.profile().memory.sync_address(count));
+    let call = call_instruction(e, e.map().barrier_routine);
+    e.emit_unsimulated(call);
+    for reg in clobbered {
+        e.taint_mut().set_known(RegFile::Int, reg, false);
     }
+}
+
+/// Ends the selected hart's last block with a jump to the exit routine.
+pub(super) fn exit(e: &mut Emitter) {
+    let status = layout::EXIT_FINISHED as i32;
+    e.emit_unsimulated(Inst::i(Op::Addi, EXIT_STATUS, Reg::ZERO, status));
+    let routine = e.map().base + layout::EXIT_OFFSET;
+    e.place(Inst::jal(Reg::ZERO, e.blocks().offset_to_address(routine)));
+    e.close_block();
 }

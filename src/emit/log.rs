@@ -1,115 +1,91 @@
-//! Writing to a hart's private log.
+//! Stores registers to the selected hart's log, which the host reads after the run.
 
-use super::Builder;
+use super::emitter::Emitter;
 use crate::{
-    isa::{File, Inst, Op, Reg},
+    isa::{Inst, Op, Reg, RegFile},
     program::{Check, Expectation, Quantity, Slot},
 };
 
-/// The store of `size` bytes from a register of `file`.
-fn store_op(file: File, size: usize) -> Op {
-    match (file, size) {
-        (File::Int, 1) => Op::Sb,
-        (File::Int, 2) => Op::Sh,
-        (File::Int, 4) => Op::Sw,
-        (File::Int, _) => Op::Sd,
-        (File::Float, 4) => Op::Fsw,
-        (File::Float, _) => Op::Fsd,
+/// The largest multiple of 8 that a store's offset can hold.
+const MAX_OFFSET: i32 = 2040;
+
+/// Takes the next `size` bytes of the log, and brings them within reach of the log register.
+pub fn allocate(e: &mut Emitter, size: usize) -> Slot {
+    let (slot, pointer) = (e.hart_mut().log.allocate(size), e.reserved().log);
+    if slot.address - e.value(pointer) > MAX_OFFSET as u64 {
+        e.emit(Inst::i(Op::Addi, pointer, pointer, MAX_OFFSET));
     }
+    slot
 }
 
-impl Builder<'_> {
-    /// The doublewords that are left, beside those that it takes to end the program.
-    pub fn free_log_slots(&self) -> usize {
-        const SPARE_BYTES: u64 = 1024;
-        let free = self.map.logs[self.current].end - self.hart().log_end;
-        (free.saturating_sub(SPARE_BYTES) / 8) as usize
+/// Points the log register at the next free doubleword, and gives the distance that it moved.
+/// A loop does so in each iteration, so that the same stores reach new slots.
+pub fn advance_pointer(e: &mut Emitter) -> u64 {
+    let (pointer, next) = (e.reserved().log, allocate(e, 8).address);
+    e.hart_mut().log.continue_at(next);
+    let distance = next - e.value(pointer);
+    if distance > 0 {
+        e.emit(Inst::i(Op::Addi, pointer, pointer, distance as i32));
     }
+    distance
+}
 
-    /// Takes the next `size` bytes of the log, and brings them within reach of the log register.
-    pub fn log_slot(&mut self, size: usize) -> Slot {
-        const REACH: i32 = 2040;
-        let address = self.hart().log_end.next_multiple_of(size as u64);
-        self.hart_mut().log_end = address + size as u64;
-        assert!(
-            address < self.map.logs[self.current].end,
-            "generation stops while the log has room"
-        );
-        let log = self.roles.log;
-        if address - self.value(log) > REACH as u64 {
-            self.emit(Inst::i(Op::Addi, log, log, REACH));
-        }
-        Slot {
-            address,
-            size: size as u8,
-        }
-    }
+/// After a loop, marks the slots that its later iterations have written as taken.
+pub fn skip_to_pointer(e: &mut Emitter) {
+    let next = e.value(e.reserved().log);
+    e.hart_mut().log.continue_at(next);
+}
 
-    /// Points the log register at the next free doubleword, so that a loop's rounds can log alike.
-    /// Gives how far it has moved.
-    pub fn turn_log(&mut self) -> u64 {
-        let (log, next) = (self.roles.log, self.log_slot(8).address);
-        self.hart_mut().log_end = next;
-        let distance = next - self.value(log);
-        if distance > 0 {
-            self.emit(Inst::i(Op::Addi, log, log, distance as i32));
-        }
-        distance
-    }
+/// Stores `size` bytes of a register at `address`, which is in the slot allocated last.
+pub fn store_at(e: &mut Emitter, address: u64, file: RegFile, reg: Reg, size: usize) {
+    let op = match (file, size) {
+        (RegFile::Int, 1) => Op::Sb,
+        (RegFile::Int, 2) => Op::Sh,
+        (RegFile::Int, 4) => Op::Sw,
+        (RegFile::Int, _) => Op::Sd,
+        (RegFile::Float, 4) => Op::Fsw,
+        (RegFile::Float, _) => Op::Fsd,
+    };
+    let pointer = e.reserved().log;
+    e.emit(Inst::s(
+        op,
+        pointer,
+        reg,
+        (address - e.value(pointer)) as i32,
+    ));
+}
 
-    /// Takes the slots that further rounds of a loop have written.
-    pub fn catch_up_with_log(&mut self) {
-        self.hart_mut().log_end = self.value(self.roles.log);
-    }
+/// Logs `size` bytes of a register in a new slot.
+pub fn store(e: &mut Emitter, file: RegFile, reg: Reg, size: usize) -> Slot {
+    let slot = allocate(e, size);
+    store_at(e, slot.address, file, reg, size);
+    slot
+}
 
-    /// Stores `size` bytes of a register at `address`, which is in the latest slot.
-    pub fn log_at(&mut self, address: u64, file: File, reg: Reg, size: usize) {
-        let offset = (address - self.value(self.roles.log)) as i32;
-        self.emit(Inst::s(store_op(file, size), self.roles.log, reg, offset));
-    }
+/// Logs a whole integer register in a new slot.
+pub fn store_register(e: &mut Emitter, reg: Reg) -> Slot {
+    store(e, RegFile::Int, reg, e.xlen().bytes())
+}
 
-    pub fn log(&mut self, file: File, reg: Reg, size: usize) -> Slot {
-        let slot = self.log_slot(size);
-        self.log_at(slot.address, file, reg, size);
-        slot
-    }
+/// Has the host judge `slot`, and blame the instruction at `pc` if it is wrong.
+pub fn expect(e: &mut Emitter, slot: Slot, pc: u64, expectation: Expectation) {
+    let check = Check {
+        section: e.sections().len().saturating_sub(1),
+        block: e.blocks().open_index(),
+        pc,
+        slot,
+        expectation,
+    };
+    e.hart_mut().log.add_check(check);
+}
 
-    /// Logs a whole integer register.
-    pub fn log_register(&mut self, reg: Reg) -> Slot {
-        self.log(File::Int, reg, self.xlen.bytes())
-    }
-
-    /// Has the host judge `slot`, which is about the instruction at `pc`.
-    pub fn expect(&mut self, slot: Slot, pc: u64, expectation: Expectation) {
-        let (section, block) = (self.section_index(), self.hart().blocks.len() - 1);
-        self.hart_mut().checks.push(Check {
-            section,
-            block,
-            pc,
-            slot,
-            expectation,
-        });
-    }
-
-    /// Logs `reg`, whose bits in `mask` must be those of the reference simulator.
-    pub fn check(&mut self, reg: Reg, of: Quantity, pc: u64, mask: u64) {
-        let mask = mask & self.xlen.mask();
-        if mask != 0 {
-            let value = self.value(reg) & mask;
-            let slot = self.log_register(reg);
-            self.skip_fold(File::Int, reg);
-            self.expect(slot, pc, Expectation::Value { of, value, mask });
-        }
-    }
-
-    /// Folds every result and logs the signature.
-    pub fn check_signature(&mut self) {
-        self.fold_all();
-        self.check(
-            self.roles.signature,
-            Quantity::Signature,
-            self.here(),
-            u64::MAX,
-        );
+/// Logs `reg`, and has the host compare its bits in `mask` with those of the ISS.
+pub fn check(e: &mut Emitter, reg: Reg, of: Quantity, pc: u64, mask: u64) {
+    let mask = mask & e.xlen().mask();
+    if mask != 0 {
+        let value = e.value(reg) & mask;
+        let slot = store_register(e, reg);
+        e.taint_mut().skip_fold(RegFile::Int, reg);
+        expect(e, slot, pc, Expectation::Value { of, value, mask });
     }
 }

@@ -1,179 +1,170 @@
-//! Choosing registers, and folding their results into the signature.
+//! Register allocation: which registers have a fixed job, and which ones random code may use.
 
 use super::{
-    Builder,
-    map::SCRATCH_OFFSET,
-    taint::{FileTaint, bit, members},
+    register_set::{RegisterSet, bit, members},
+    taint::Taint,
 };
 use crate::{
-    isa::{Extension, File, Inst, Op, Reg, Xlen},
-    program::StepSet,
+    isa::{Inst, Reg, RegFile},
+    random::Rng,
 };
 
-impl Builder<'_> {
-    fn taint(&self, file: File) -> &FileTaint {
-        &self.hart().taint[file]
+/// The registers with a fixed job. They are drawn anew for each program, so that all get tested.
+#[derive(Clone, Copy, Debug)]
+pub struct ReservedRegisters {
+    /// Holds the running hash into which every deterministic result is folded.
+    pub signature: Reg,
+    /// Points into the hart's log.
+    pub log: Reg,
+    /// Points at the hart's data area.
+    pub data: Reg,
+    /// Holds the address at which the trap vector goes on, or zero if no trap is planned.
+    pub resume: Reg,
+    /// Holds the return address in firmware calls, and is a scratch register between them.
+    pub link: Reg,
+    /// Ordinary registers, which firmware calls clobber.
+    pub firmware: [Reg; 3],
+}
+
+impl ReservedRegisters {
+    pub(super) fn draw(rng: &mut Rng) -> Self {
+        // Compressed forms need x1 and x2, and the exit routine takes x30 and x31.
+        let mut regs: Vec<_> = (3..30).map(Reg).collect();
+        rng.shuffle(&mut regs);
+        Self {
+            signature: regs[0],
+            log: regs[1],
+            data: regs[2],
+            resume: regs[3],
+            link: regs[4],
+            firmware: [regs[5], regs[6], regs[7]],
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+struct FileAllocation {
+    /// The registers that random code may write.
+    writable: RegisterSet,
+    /// The registers that random code may read, while they are known.
+    readable: RegisterSet,
+    claimed: RegisterSet,
+    last_written: u8,
+    /// While reducing: the registers that nothing has used since the set-up loaded them.
+    unused: RegisterSet,
+    /// While recording: the number of the fragment that wrote each register.
+    writers: [usize; 32],
+}
+
+/// The allocation of one hart's integer and floating-point registers.
+pub struct RegisterAllocator([FileAllocation; 2]);
+
+impl RegisterAllocator {
+    pub(super) fn new(reserved: &ReservedRegisters, has_float: bool) -> Self {
+        // A result made from the signature could cancel the signature's error when it is folded.
+        let unreadable = bit(reserved.link) | bit(reserved.resume) | bit(reserved.signature);
+        let read_only = bit(Reg::ZERO) | bit(reserved.log) | bit(reserved.data);
+        let floats = if has_float { RegisterSet::MAX } else { 0 };
+        let file = |writable, readable| FileAllocation {
+            writable,
+            readable,
+            ..FileAllocation::default()
+        };
+        Self([
+            file(!(unreadable | read_only), !unreadable),
+            file(floats, floats),
+        ])
     }
 
-    fn taint_mut(&mut self, file: File) -> &mut FileTaint {
-        &mut self.hart_mut().taint[file]
+    /// The registers that random code may write, claimed or not.
+    pub(super) fn writable(&self, file: RegFile) -> RegisterSet {
+        self.0[file as usize].writable
     }
 
-    /// A register to overwrite. It may emit code that changes the signature and `link`, so choose
-    /// destinations before sources.
-    pub fn fresh(&mut self, file: File) -> Reg {
-        let recalled = self.recall_destination(file);
-        let reg = recalled.unwrap_or_else(|| self.draw_destination(file));
-        self.record_destination(file, reg);
-        self.fold(file, reg);
-        reg
+    pub(super) fn free(&self, file: RegFile) -> RegisterSet {
+        self.writable(file) & !self.0[file as usize].claimed
     }
 
-    fn draw_destination(&mut self, file: File) -> Reg {
-        let taint = self.taint(file);
-        let (free, junk, folded) = (taint.free(), !taint.known, !taint.unfolded);
-        let choice = self.luck.below(8);
-        let from = match (free & junk, free & folded) {
-            (junk @ 1.., _) if choice < 5 => junk,
+    pub fn is_free(&self, file: RegFile, reg: Reg) -> bool {
+        self.free(file) & bit(reg) != 0
+    }
+
+    pub fn free_count(&self, file: RegFile) -> u32 {
+        self.free(file).count_ones()
+    }
+
+    pub(super) fn claim(&mut self, file: RegFile, reg: Reg) {
+        self.0[file as usize].claimed |= bit(reg);
+    }
+
+    pub fn release(&mut self, file: RegFile, reg: Reg) {
+        self.0[file as usize].claimed &= !bit(reg);
+    }
+
+    /// The registers that random code may read now.
+    pub(super) fn readable(&self, file: RegFile, taint: &Taint) -> RegisterSet {
+        self.0[file as usize].readable & taint.known(file)
+    }
+
+    /// A free register. Those that need no fold before they are overwritten are preferred.
+    pub(super) fn draw_destination(&self, file: RegFile, taint: &Taint, rng: &mut Rng) -> Reg {
+        let (free, choice) = (self.free(file), rng.below(8));
+        let candidates = match (free & !taint.known(file), free & !taint.unfolded(file)) {
+            (tainted @ 1.., _) if choice < 5 => tainted,
             (_, folded @ 1..) if choice < 7 => folded,
             _ => free,
         };
-        Reg(self.luck.member(from))
+        Reg(rng.member(candidates))
     }
 
-    /// A fresh register that stays the caller's until it is released. Its old value is no source.
-    pub fn claim(&mut self, file: File) -> Reg {
-        let reg = self.fresh(file);
-        self.hold(file, reg)
-    }
-
-    /// A claimed register that holds `address`. A wrong one shows in what is accessed through it.
-    pub fn claim_pointer(&mut self, address: u64) -> Reg {
-        let spare = self.untouched_register(File::Int);
-        let reg = spare.unwrap_or_else(|| self.draw_destination(File::Int));
-        self.fold(File::Int, reg);
-        self.hold(File::Int, reg);
-        self.load_address(reg, address);
-        self.skip_fold(File::Int, reg);
-        reg
-    }
-
-    fn hold(&mut self, file: File, reg: Reg) -> Reg {
-        let taint = self.taint_mut(file);
-        taint.held |= bit(reg);
-        taint.set_known(reg, false);
-        reg
-    }
-
-    pub fn release(&mut self, file: File, reg: Reg) {
-        self.taint_mut(file).held &= !bit(reg);
-    }
-
-    pub fn is_free(&self, file: File, reg: Reg) -> bool {
-        self.taint(file).free() & bit(reg) != 0
-    }
-
-    pub fn free_registers(&self, file: File) -> u32 {
-        self.taint(file).free().count_ones()
-    }
-
-    pub fn is_readable(&self, file: File, reg: Reg) -> bool {
-        let taint = self.taint(file);
-        taint.known & taint.readable & bit(reg) != 0
-    }
-
-    /// A known register, often the latest result, to exercise the bypass network.
-    pub fn source(&mut self, file: File) -> Reg {
-        let recalled = self.recall_source(file);
-        let reg = recalled.unwrap_or_else(|| self.draw_source(file));
-        // Callers look at its value before they emit anything, so it must not be given another.
-        self.give(file, reg, self.held_value(file, reg));
-        self.record_source(file, reg);
-        reg
-    }
-
-    fn draw_source(&mut self, file: File) -> Reg {
-        let latest = Reg(self.taint(file).last_written);
-        if self.luck.below(4) == 0 && self.is_readable(file, latest) {
+    /// A known register. Often it is the latest result, to exercise the bypass network.
+    pub(super) fn draw_source(&self, file: RegFile, taint: &Taint, rng: &mut Rng) -> Reg {
+        let latest = Reg(self.0[file as usize].last_written);
+        let readable = self.readable(file, taint);
+        if rng.below(4) == 0 && readable & bit(latest) != 0 {
             return latest;
         }
-        let taint = self.taint(file);
-        let known = taint.known & taint.readable;
-        Reg(self.luck.member(known))
+        Reg(rng.member(readable))
     }
 
-    /// The racing steps that the value of a register depends on.
-    pub fn sources(&self, file: File, reg: Reg) -> StepSet {
-        self.taint(file).sources[reg.index()]
+    pub(super) fn set_last_written(&mut self, file: RegFile, reg: Reg) {
+        self.0[file as usize].last_written = reg.0;
     }
 
-    pub fn set_sources(&mut self, file: File, reg: Reg, steps: StepSet) {
-        if file == File::Float || reg != Reg::ZERO {
-            self.taint_mut(file).sources[reg.index()] = steps;
-        }
-    }
-
-    /// Steps are numbered anew in each section.
-    pub fn forget_sources(&mut self) {
-        for file in [File::Int, File::Float] {
-            self.taint_mut(file).sources.fill(StepSet::default());
-        }
-    }
-
-    /// Overrules what tracking says of an integer register.
-    pub fn set_known(&mut self, reg: Reg, known: bool) {
-        self.taint_mut(File::Int).set_known(reg, known);
-    }
-
-    /// Says that a wrong value in `reg` shows in some other way than in the signature.
-    pub fn skip_fold(&mut self, file: File, reg: Reg) {
-        self.taint_mut(file).unfolded &= !bit(reg);
-    }
-
-    /// Folds a result into the signature, unless it is there already.
-    pub fn fold(&mut self, file: File, reg: Reg) {
-        if self.taint(file).unfolded & bit(reg) == 0 {
-            return;
-        }
-        self.skip_fold(file, reg);
-        let link = self.roles.link;
-        let double = self.profile.isa.has(Extension::D);
-        match (file, double, self.xlen) {
-            (File::Int, ..) => return self.mix(reg),
-            (File::Float, false, _) => self.emit(Inst::r(Op::FmvXW, link, reg, Reg::ZERO)),
-            (File::Float, true, Xlen::Rv64) => self.emit(Inst::r(Op::FmvXD, link, reg, Reg::ZERO)),
-            (File::Float, true, Xlen::Rv32) => {
-                self.emit(Inst::s(Op::Fsd, self.roles.data, reg, SCRATCH_OFFSET));
-                self.emit(Inst::i(Op::Lw, link, self.roles.data, SCRATCH_OFFSET));
-                self.mix(link);
-                self.emit(Inst::i(Op::Lw, link, self.roles.data, SCRATCH_OFFSET + 4));
+    /// Notes that an instruction of the fragment with this number uses its registers.
+    pub(super) fn note_use(&mut self, inst: Inst, fragment: usize) {
+        let op = inst.op;
+        let files = [op.rd(), op.rs1(), op.rs2(), op.rs3()];
+        let regs = [inst.rd, inst.rs1, inst.rs2, inst.rs3];
+        for (file, reg) in files.into_iter().zip(regs) {
+            if let Some(file) = file {
+                self.0[file as usize].unused &= !bit(reg);
             }
         }
-        self.mix(link);
-    }
-
-    pub fn fold_all(&mut self) {
-        for file in [File::Int, File::Float] {
-            for reg in members(self.taint(file).unfolded) {
-                self.fold(file, reg);
-            }
+        if let Some(file) = op.rd() {
+            self.0[file as usize].writers[inst.rd.index()] = fragment;
         }
     }
 
-    /// Mixes a known integer into the signature. The operations vary, so that errors do not cancel.
-    pub fn mix(&mut self, reg: Reg) {
-        let op = self.luck.pick(&[Op::Add, Op::Add, Op::Xor, Op::Sub]);
-        self.emit(Inst::r(op, self.roles.signature, self.roles.signature, reg));
+    /// The number of the fragment that last wrote a register.
+    pub(super) fn writer(&self, file: RegFile, reg: Reg) -> usize {
+        self.0[file as usize].writers[reg.index()]
     }
 
-    /// Gives every tainted register a known value.
-    pub(super) fn scrub(&mut self) {
-        for reg in members(!self.taint(File::Int).known) {
-            self.emit(Inst::i(Op::Addi, reg, self.roles.signature, reg.0.into()));
-        }
-        let floats = self.taint(File::Float);
-        for reg in members(floats.pool & !floats.known) {
-            self.emit(Inst::r(Op::FmvWX, reg, self.roles.signature, Reg::ZERO));
-        }
+    pub(super) fn set_unused(&mut self, file: RegFile, regs: RegisterSet) {
+        self.0[file as usize].unused = regs;
+    }
+
+    /// Marks a register as used, and says whether it still held only the set-up's value.
+    pub(super) fn take_unused(&mut self, file: RegFile, reg: Reg) -> bool {
+        let unused = &mut self.0[file as usize].unused;
+        let was_unused = *unused & bit(reg) != 0;
+        *unused &= !bit(reg);
+        was_unused
+    }
+
+    /// A free register that nothing has used since the set-up loaded it.
+    pub(super) fn free_and_unused(&self, file: RegFile) -> Option<Reg> {
+        members(self.0[file as usize].unused & self.free(file)).last()
     }
 }

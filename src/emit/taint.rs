@@ -1,183 +1,134 @@
-//! What the generator knows of a hart's registers.
+//! Which of a hart's registers hold a value that is the same in every run.
 //!
-//! A register is *known* while it holds a deterministic value that depends on no racing access. Only
-//! known registers feed random code. A zero made from a racing value is not known, though the
-//! reference simulator has it right: in the signature it would order what nothing should order.
+//! A register is *known* while its value depends on no racing access, and *tainted* otherwise. Only
+//! known registers feed random code. A zero made from a racing value stays tainted, though the ISS
+//! has it right: in the signature it would order accesses that nothing should order.
 
-use crate::random::Rng;
+use super::register_set::{RegisterSet, bit};
 use crate::{
-    isa::{Class, File, Inst, Op, Reg},
+    isa::{Class, Csr, Inst, Op, Reg, RegFile},
     program::StepSet,
 };
 
-/// The registers with a fixed job. They differ from program to program.
-#[derive(Clone, Copy, Debug)]
-pub struct Roles {
-    /// Every deterministic result is folded into it.
-    pub signature: Reg,
-    pub log: Reg,
-    /// Points at the hart's own area.
-    pub data: Reg,
-    /// Where the trap vector goes on, or zero if no trap is planned.
-    pub resume: Reg,
-    /// The return address of firmware, and a scratch register between calls.
-    pub link: Reg,
-    /// Ordinary registers, which the firmware clobbers.
-    pub firmware: [Reg; 3],
-}
-
-impl Roles {
-    pub fn draw(dice: &mut Rng) -> Self {
-        // Compressed forms need x1 and x2, and the exit takes x30 and x31.
-        let mut regs: Vec<_> = (3..30).map(Reg).collect();
-        dice.shuffle(&mut regs);
-        Self {
-            signature: regs[0],
-            log: regs[1],
-            data: regs[2],
-            resume: regs[3],
-            link: regs[4],
-            firmware: [regs[5], regs[6], regs[7]],
-        }
-    }
-
-    /// The integer registers that random code may write.
-    fn pool(&self) -> u32 {
-        let fixed = [
-            Reg::ZERO,
-            self.signature,
-            self.log,
-            self.data,
-            self.resume,
-            self.link,
-        ];
-        !fixed.map(bit).iter().sum::<u32>()
-    }
-}
-
-pub fn bit(reg: Reg) -> u32 {
-    1 << reg.index()
-}
-
-pub fn members(mut set: u32) -> impl Iterator<Item = Reg> {
-    std::iter::from_fn(move || {
-        let reg = (set != 0).then(|| Reg(set.trailing_zeros() as u8))?;
-        set &= set - 1;
-        Some(reg)
-    })
-}
-
-/// Sets of the registers of one file.
 #[derive(Clone, Debug, Default)]
-pub struct FileTaint {
-    /// Random code may write these.
-    pub pool: u32,
-    /// Random code may read these, while they are known.
-    pub readable: u32,
-    pub known: u32,
-    /// In use: not to be overwritten.
-    pub held: u32,
-    /// Results that have not reached the signature yet.
-    pub unfolded: u32,
-    /// Written since the start of the block.
-    pub changed: u32,
-    pub last_written: u8,
-    /// While a program is cut: as the set-up left them, and not read either.
-    pub untouched: u32,
-    /// While a program is recorded: the piece that wrote each.
-    pub writers: [usize; 32],
-    /// The racing steps that each value depends on, syntactically.
-    pub sources: [StepSet; 32],
+struct FileTaint {
+    /// The registers whose results are folded into the signature.
+    foldable: RegisterSet,
+    known: RegisterSet,
+    /// Known results that have not reached the signature yet.
+    unfolded: RegisterSet,
+    written_in_block: RegisterSet,
+    /// For each register, the racing steps that its value depends on syntactically.
+    dependencies: [StepSet; 32],
 }
 
-impl FileTaint {
-    pub fn free(&self) -> u32 {
-        self.pool & !self.held
-    }
-
-    pub fn set_known(&mut self, reg: Reg, known: bool) {
-        self.known = self.known & !bit(reg) | u32::from(known) << reg.index();
-        self.unfolded = self.unfolded & !bit(reg) | bit(reg) & self.known & self.pool;
-        self.changed |= bit(reg);
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Taint([FileTaint; 2]);
-
-impl std::ops::Index<File> for Taint {
-    type Output = FileTaint;
-
-    fn index(&self, file: File) -> &FileTaint {
-        &self.0[file as usize]
-    }
-}
-
-impl std::ops::IndexMut<File> for Taint {
-    fn index_mut(&mut self, file: File) -> &mut FileTaint {
-        &mut self.0[file as usize]
-    }
+pub struct Taint {
+    files: [FileTaint; 2],
+    tainted_csrs: Vec<Csr>,
 }
 
 impl Taint {
-    /// Registers start undefined.
-    pub fn new(roles: &Roles, has_float: bool) -> Self {
-        let int = FileTaint {
-            pool: roles.pool(),
-            // A result made from the signature could cancel its error when it is folded.
-            readable: !bit(roles.link) & !bit(roles.resume) & !bit(roles.signature),
-            known: bit(Reg::ZERO),
+    /// All registers but `x0` start tainted, since reset leaves them undefined.
+    pub(super) fn new(foldable_ints: RegisterSet, foldable_floats: RegisterSet) -> Self {
+        let file = |foldable, known| FileTaint {
+            foldable,
+            known,
             ..FileTaint::default()
         };
-        let all = if has_float { u32::MAX } else { 0 };
-        Self([
-            int,
-            FileTaint {
-                pool: all,
-                readable: all,
-                ..FileTaint::default()
-            },
-        ])
+        Self {
+            files: [
+                file(foldable_ints, bit(Reg::ZERO)),
+                file(foldable_floats, 0),
+            ],
+            tainted_csrs: Vec::new(),
+        }
     }
 
-    /// Passes taint and dependencies from the sources of `inst` to its destination.
-    /// The result is `determined` if the sources alone decide it.
-    pub fn track(&mut self, inst: Inst, determined: bool) {
+    pub(super) fn known(&self, file: RegFile) -> RegisterSet {
+        self.files[file as usize].known
+    }
+
+    /// The known results that have not reached the signature yet.
+    pub(super) fn unfolded(&self, file: RegFile) -> RegisterSet {
+        self.files[file as usize].unfolded
+    }
+
+    /// The registers that have been written since the last call.
+    pub(super) fn take_written(&mut self, file: RegFile) -> RegisterSet {
+        std::mem::take(&mut self.files[file as usize].written_in_block)
+    }
+
+    /// Marks a register as newly written, with a known value or a tainted one.
+    pub fn set_known(&mut self, file: RegFile, reg: Reg, known: bool) {
+        let taint = &mut self.files[file as usize];
+        taint.known = taint.known & !bit(reg) | u32::from(known) << reg.index();
+        taint.unfolded = taint.unfolded & !bit(reg) | bit(reg) & taint.known & taint.foldable;
+        taint.written_in_block |= bit(reg);
+    }
+
+    /// Keeps a result out of the signature, because a wrong one would show in some other way.
+    pub fn skip_fold(&mut self, file: RegFile, reg: Reg) {
+        self.files[file as usize].unfolded &= !bit(reg);
+    }
+
+    pub fn is_csr_tainted(&self, csr: Csr) -> bool {
+        self.tainted_csrs.contains(&csr)
+    }
+
+    pub fn set_csr_tainted(&mut self, csr: Csr, tainted: bool) {
+        self.tainted_csrs.retain(|&other| other != csr);
+        self.tainted_csrs.extend(tainted.then_some(csr));
+    }
+
+    /// The racing steps that the value of a register depends on.
+    pub fn dependencies(&self, file: RegFile, reg: Reg) -> StepSet {
+        self.files[file as usize].dependencies[reg.index()]
+    }
+
+    pub fn set_dependencies(&mut self, file: RegFile, reg: Reg, steps: StepSet) {
+        if file == RegFile::Float || reg != Reg::ZERO {
+            self.files[file as usize].dependencies[reg.index()] = steps;
+        }
+    }
+
+    /// Clears all dependencies at a barrier, since each section numbers its steps anew.
+    pub fn clear_dependencies(&mut self) {
+        for taint in &mut self.files {
+            taint.dependencies.fill(StepSet::default());
+        }
+    }
+
+    /// Passes taint and dependencies from the sources of `inst` to its destination in `file`.
+    /// `is_deterministic` says whether the sources alone decide the result.
+    pub(super) fn propagate(&mut self, inst: Inst, file: RegFile, is_deterministic: bool) {
         let op = inst.op;
-        let Some(file) = op
-            .rd()
-            .filter(|&file| file == File::Float || inst.rd != Reg::ZERO)
-        else {
-            return;
-        };
-        let mut known = determined;
-        let mut sources = StepSet::default();
-        for (source_file, reg) in [
+        let (mut known, mut dependencies) = (is_deterministic, StepSet::default());
+        let sources = [
             (op.rs1(), inst.rs1),
             (op.rs2(), inst.rs2),
             (op.rs3(), inst.rs3),
-        ] {
+        ];
+        for (source_file, reg) in sources {
             if let Some(source_file) = source_file {
-                known &= self[source_file].known & bit(reg) != 0;
-                sources = sources.union(self[source_file].sources[reg.index()]);
+                known &= self.known(source_file) & bit(reg) != 0;
+                dependencies = dependencies.union(self.dependencies(source_file, reg));
             }
         }
-        // RVWMO lets only these carry a dependency from a source to their destination.
+        // RVWMO lets only these classes carry a dependency from a source to the destination.
         if !matches!(op.class(), Class::Alu | Class::MulDiv | Class::Float) {
-            sources = StepSet::default();
+            dependencies = StepSet::default();
         }
-        let taint = &mut self[file];
-        if known && loses_nothing(inst) && taint.pool & bit(inst.rd) != 0 {
+        let taint = &mut self.files[file as usize];
+        if known && propagates_any_error(inst) && taint.foldable & bit(inst.rd) != 0 {
             taint.unfolded &= !bit(inst.rs1) & !bit(inst.rs2);
         }
-        taint.set_known(inst.rd, known);
-        taint.sources[inst.rd.index()] = sources;
-        taint.last_written = inst.rd.0;
+        taint.dependencies[inst.rd.index()] = dependencies;
+        self.set_known(file, inst.rd, known);
     }
 }
 
-/// Whether any wrong source makes the result wrong, so that folding the result is enough.
-fn loses_nothing(inst: Inst) -> bool {
+/// Whether any wrong source makes the result wrong, so that folding the result covers the sources.
+fn propagates_any_error(inst: Inst) -> bool {
     matches!(inst.op, Op::Addi | Op::Xori)
         || matches!(inst.op, Op::Add | Op::Sub | Op::Xor) && inst.rs1 != inst.rs2
 }

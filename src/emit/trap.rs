@@ -1,11 +1,14 @@
-//! Planned traps. Each ends a block, and the trap vector leads on to the next (firmware/vector.s).
+//! Planned traps. Each ends a block, and the trap vector (firmware/vector.s) jumps to the next.
 
-use super::{Builder, Lane};
+use super::{constant, emitter::Emitter, fragment, log, placement::CodeChunk, signature};
 use crate::{
-    isa::{self, Cause, Csr, Inst, Interrupt, Mode, Op, Reg},
+    isa::{self, Cause, Csr, Inst, Interrupt, Mode, Op, Reg, RegFile},
     iss::{Access, Exception, Step},
     program::Quantity,
 };
+
+/// The instructions from an entry of the trap vector to the planned block.
+const VECTOR_INSTRUCTIONS: usize = 3;
 
 /// The CSRs of the mode that handles a trap.
 #[derive(Clone, Copy)]
@@ -41,98 +44,99 @@ impl TrapCsrs {
     }
 }
 
-impl Builder<'_> {
-    /// Plans the block that the next trap, which `handler` takes, leads to.
-    pub fn expect_trap(&mut self, handler: Mode) -> Lane {
-        let next = self.plan_block(0);
-        self.scaffold(|b| b.load_address(b.roles.resume, b.code_pc(next.next, handler)));
-        next
-    }
+/// Plans the block in which `handler_mode` goes on after the next trap.
+pub fn plan_handler(e: &mut Emitter, handler_mode: Mode) -> CodeChunk {
+    let handler = e.plan_block(0);
+    let (resume, pc) = (
+        e.reserved().resume,
+        e.code_pc(handler.address(), handler_mode),
+    );
+    fragment::bookkeeping(e, |e| constant::load_address(e, resume, pc));
+    handler
+}
 
-    /// Ends the block with an instruction that raises `cause`, and gives its pc. For a fault of a
-    /// fetch, the instruction is the jump before it. The caller goes on with [`Self::check_exception`].
-    pub fn raise(&mut self, encoding: u32, cause: Cause) -> u64 {
-        let next = self.expect_trap(self.iss().handler_mode(cause));
-        self.reserve(4);
-        let inst = isa::decode(encoding, self.xlen);
-        let pc = self.place_encoded(encoding).pc;
-        self.note_operands(inst.unwrap_or(Inst::NOP));
-        match (self.execute(encoding), inst) {
-            (Step::Retired, Some(jump)) => {
-                self.retired(jump, true);
-                self.harts[self.current].iss.step(&mut self.memory);
-                self.cover_instruction(jump, Some(cause));
-            }
-            (_, Some(inst)) => self.ran(inst, Some(cause)),
-            (_, None) => self.count_instruction(),
+/// Ends the block with an instruction that raises `cause`, and gives its pc. For a fetch fault,
+/// the instruction is the jump that leads to it. The caller goes on with [`check_exception`].
+pub fn raise(e: &mut Emitter, encoding: u32, cause: Cause) -> u64 {
+    let handler = plan_handler(e, e.iss().handler_mode(cause));
+    e.reserve(4);
+    let inst = isa::decode(encoding, e.xlen());
+    let pc = e.write_encoding(encoding).pc;
+    match (e.execute(inst.unwrap_or(Inst::NOP), encoding), inst) {
+        (Step::Retired, Some(jump)) => {
+            e.retire(jump, true);
+            e.step_or_trap();
+            e.cover_instruction(jump, Some(cause));
         }
-        *self.reach.exceptions.entry(cause).or_default() += 1;
-        self.arrive(next);
-        if self.csr(TrapCsrs::of(self.mode()).vector) & 1 == 1 {
-            // Exceptions take the first entry of the table.
-            self.scaffold(|b| b.mix(b.roles.link));
-        }
-        pc
+        (_, Some(inst)) => e.account_for(inst, Some(cause)),
+        (_, None) => e.count_instruction(),
     }
-
-    /// Ends the block with an interrupt at the reference simulator's pc.
-    pub fn interrupt(&mut self, interrupt: Interrupt, next: Lane) {
-        *self
-            .reach
-            .interrupts
-            .entry((interrupt, self.mode()))
-            .or_default() += 1;
-        self.hart_mut().iss.take_interrupt(interrupt);
-        self.arrive(next);
+    *e.stats.exceptions.entry(cause).or_default() += 1;
+    enter_handler(e, handler);
+    let is_vectored = e.iss().csr(TrapCsrs::of(e.iss().mode).vector) & 1 == 1;
+    if is_vectored {
+        // The link register tells which entry was taken, and exceptions must take the first.
+        fragment::bookkeeping(e, |e| signature::mix_in(e, e.reserved().link));
     }
+    pc
+}
 
-    fn arrive(&mut self, next: Lane) {
-        const VECTOR_STEPS: usize = 3;
-        for _ in 0..VECTOR_STEPS {
-            self.step();
-        }
-        self.set_known(self.roles.link, true);
-        let csrs = TrapCsrs::of(self.mode());
-        for csr in [csrs.cause, csrs.epc, csrs.value] {
-            self.set_tainted(csr, false);
-        }
-        self.enter(next);
-        self.scaffold(|b| b.emit(Inst::i(Op::Addi, b.roles.resume, Reg::ZERO, 0)));
+/// Ends the block with an interrupt at the ISS's pc.
+pub fn take_interrupt(e: &mut Emitter, interrupt: Interrupt, handler: CodeChunk) {
+    let interrupted = e.iss().mode;
+    *e.stats
+        .interrupts
+        .entry((interrupt, interrupted))
+        .or_default() += 1;
+    e.hart_mut().iss.take_interrupt(interrupt);
+    enter_handler(e, handler);
+}
+
+fn enter_handler(e: &mut Emitter, handler: CodeChunk) {
+    for _ in 0..VECTOR_INSTRUCTIONS {
+        e.step();
     }
+    let (reserved, csrs) = (e.reserved(), TrapCsrs::of(e.iss().mode));
+    e.taint_mut().set_known(RegFile::Int, reserved.link, true);
+    for csr in [csrs.cause, csrs.epc, csrs.value] {
+        e.taint_mut().set_csr_tainted(csr, false);
+    }
+    e.begin_block(handler);
+    let no_trap_planned = Inst::i(Op::Addi, reserved.resume, Reg::ZERO, 0);
+    fragment::bookkeeping(e, |e| e.emit(no_trap_planned));
+}
 
-    /// Has the host check what the exception at `pc` left in the CSRs.
-    pub fn check_exception(&mut self, pc: u64) {
-        let csrs = TrapCsrs::of(self.mode());
-        for csr in [csrs.cause, csrs.epc, csrs.value, csrs.status] {
-            let known = self.known_bits(csr);
-            if known != 0 {
-                self.scaffold(|b| {
-                    b.emit(Inst::csr(Op::Csrrs, b.roles.link, csr, Reg::ZERO));
-                    b.check(b.roles.link, Quantity::TrapCsr(csr), pc, known);
-                });
-            }
+/// Has the host check what the exception at `pc` left in the CSRs.
+pub fn check_exception(e: &mut Emitter, pc: u64) {
+    let (link, csrs) = (e.reserved().link, TrapCsrs::of(e.iss().mode));
+    for csr in [csrs.cause, csrs.epc, csrs.value, csrs.status] {
+        let known = e.known_csr_bits(csr);
+        if known != 0 {
+            fragment::bookkeeping(e, |e| {
+                e.emit(Inst::csr(Op::Csrrs, link, csr, Reg::ZERO));
+                log::check(e, link, Quantity::TrapCsr(csr), pc, known);
+            });
         }
     }
+}
 
-    /// What a fetch at `pc` would raise, if the profile settles that it does.
-    pub fn fetch_fault(&self, pc: u64) -> Option<Exception> {
-        let fault = self
-            .iss()
-            .translate(&self.memory, pc, 2, Access::Fetch)
-            .err();
-        fault.filter(|exception| exception.certain)
-    }
+/// The exception that a fetch at `pc` would raise, if the profile makes it certain.
+pub fn fetch_fault(e: &Emitter, pc: u64) -> Option<Exception> {
+    let translated = e
+        .iss()
+        .translate(e.memory.simulated(), pc, 2, Access::Fetch);
+    translated.err().filter(|exception| exception.certain)
+}
 
-    /// Climbs to M-mode. An `ecall` from S-mode is never delegated.
-    pub fn climb_to_machine_mode(&mut self) {
-        while self.mode() != Mode::Machine {
-            let cause = if self.mode() == Mode::User {
-                Cause::UserEcall
-            } else {
-                Cause::SupervisorEcall
-            };
-            let pc = self.raise(isa::encode(Inst::new(Op::Ecall)), cause);
-            self.check_exception(pc);
-        }
+/// Takes `ecall`s until the hart is in M-mode. Programs never delegate the one from S-mode.
+pub fn enter_machine_mode(e: &mut Emitter) {
+    loop {
+        let cause = match e.iss().mode {
+            Mode::Machine => return,
+            Mode::Supervisor => Cause::SupervisorEcall,
+            Mode::User => Cause::UserEcall,
+        };
+        let pc = raise(e, isa::encode(Inst::new(Op::Ecall)), cause);
+        check_exception(e, pc);
     }
 }

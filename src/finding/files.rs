@@ -109,6 +109,3 @@ pub fn read_versioned<T: DeserializeOwned>(path: &Path, known: u32) -> Result<T,
         _ => parse(path, &text),
     }
 }
-
-#[allow(unused_imports)] // SHIM
-pub use write_atomically as write_whole; // SHIM

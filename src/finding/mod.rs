@@ -18,7 +18,3 @@ pub use kind::Kind;
 pub use load::{StoredFinding, find_folders};
 pub use record::{BoardCheck, Reduction, TargetSetup};
 pub use store::{Finding, remove_partial_folders};
-
-pub use StoredFinding as Stored; // SHIM
-pub use TargetSetup as Setup; // SHIM
-pub use remove_partial_folders as remove_drafts; // SHIM

@@ -8,7 +8,7 @@ use crate::{
     backend::{Snapshots, exec::parse_signature, model::Model},
     generate::Generator,
     profile::{Feature, Profile},
-    program::{Ending, Filter, Observation, Program, Snapshot, elf::Standalone},
+    program::{Ending, Observation, Program, RerunFilter, Snapshot, elf::Standalone},
     verdict::{Judge, Tally},
 };
 
@@ -49,7 +49,7 @@ pub fn cpu(bytes: &[u8]) {
         edit(&mut observation, input);
     }
     if mode == 2 {
-        for log in Filter::new(program).logs {
+        for log in RerunFilter::new(program).logs {
             let _ = judge.judge_part(program, &observation, &log.subject, &mut Tally::default());
         }
     } else {

@@ -11,17 +11,18 @@ use tokio::{
 
 use super::fuzz_input::FuzzInput;
 use crate::{
-    backend::{Launcher, litex::Board},
-    campaign::{Extent, replay},
-    finding::Stored,
+    backend::{BackendLauncher, targets::board::Board},
+    finding::StoredFinding,
     link::{Address, Packet},
+    runner::Runner,
     soc::{DebugKind, Description, registers::*},
+    triage::{ReplayRuns, replay},
 };
 
 static RUNTIME: LazyLock<Runtime> =
     LazyLock::new(|| Builder::new_current_thread().enable_all().build().unwrap());
-static FINDING: LazyLock<Stored> = LazyLock::new(|| {
-    Stored::load(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/finding-v1").as_ref())
+static FINDING: LazyLock<StoredFinding> = LazyLock::new(|| {
+    StoredFinding::load(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/finding-v1").as_ref())
         .unwrap()
 });
 static SOC: LazyLock<Description> =
@@ -45,15 +46,21 @@ async fn replay_against_mock(mut input: FuzzInput<'_>) -> io::Result<()> {
     description.line_size = 64 * input.below(2) as u32;
     let (host, any_port) = (Ipv4Addr::LOCALHOST.to_string(), (Ipv4Addr::LOCALHOST, 0));
     let run = async |address| {
-        let launcher = Launcher::Board(Board {
+        let launcher = Board {
             address,
             description,
             patience: Duration::ZERO,
             recovery: Vec::new(),
             notify: |_| {},
-        });
-        if let Ok(mut target) = launcher.start(&stored.record.setup.soc).await {
-            let _ = replay(&stored, &mut target, Extent::Exactly(1)).await;
+        };
+        let profile = &stored.record.setup.soc;
+        if let Ok(backend) = launcher.start(profile).await {
+            let _ = replay(
+                &stored,
+                &mut Runner::new(backend, profile),
+                ReplayRuns::Exactly(1),
+            )
+            .await;
         }
         Ok(())
     };

@@ -9,9 +9,9 @@ use super::fuzz_input::FuzzInput;
 use crate::{
     backend::{Snapshots, model::Model},
     campaign::Checkpoint,
-    finding::Stored,
+    finding::StoredFinding,
     generate::Generator,
-    program::{Filter, elf, listing},
+    program::{RerunFilter, elf, listing},
     report::{self, Merged},
     verdict::Judge,
 };
@@ -96,16 +96,16 @@ fn edit(value: &mut Value, input: &mut FuzzInput) {
 }
 
 fn replay_finding(folder: &Path) {
-    let Ok(Stored {
+    let Ok(StoredFinding {
         record,
         mut program,
-    }) = Stored::load(folder)
+    }) = StoredFinding::load(folder)
     else {
         return;
     };
     let profile = &record.setup.soc;
     listing::whole(&program);
-    Filter::new(&program).blank_observation(&program);
+    RerunFilter::new(&program).blank_observation(&program);
     let _ = elf::export(&program.image, profile, record.timing_seed);
     if let Ok(generator) = Generator::new(profile) {
         generator.record(&program);

@@ -19,7 +19,7 @@ pub fn litmus(bytes: &[u8]) {
     };
     let options = Options {
         split_accesses: bytes.len().is_multiple_of(2),
-        most_work: 20_000,
+        max_work: 20_000,
         ..Options::DEFAULT
     };
     if let Ok(allowed) = litmus::explore(&test, &options, &mut Checker::default()) {

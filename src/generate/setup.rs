@@ -1,190 +1,190 @@
 //! The start and the end of each hart's code.
 
-use super::{Draft, values};
+use super::{
+    harts,
+    kinds::{paging, pmp, privilege},
+    values,
+};
 use crate::{
-    anchor::control,
+    anchor::clint,
     emit::{
-        Label,
-        map::{
-            CONSTANTS_OF_A_KIND, CONSTANTS_OFFSET, FRAME_TAG_OFFSET, NOISE_OFFSET, SCRATCH_OFFSET,
+        Emitter, constant, csr, fragment, operand,
+        ram_map::{
+            CONSTANTS_OFFSET, CONSTANTS_PER_KIND, FRAME_TAG_OFFSET, SCRATCH_OFFSET,
+            SKEW_STATE_OFFSET,
         },
-        tape::Start,
+        signature,
+        supported::scratch_bits,
+        trap,
     },
-    isa::{Csr, Extension, File, Inst, Interrupt, Mode, Op, Reg, status},
+    isa::{Csr, Extension, Inst, Interrupt, Mode, Op, Reg, RegFile, status},
     program::layout,
+    recording::{FragmentKind, StartState},
 };
 
-/// The kinds of operand in a hart's table of constants, in their order there.
-#[derive(Clone, Copy)]
-pub enum Constant {
-    Integer,
-    Single,
-    Double,
+/// Fills the harts' data, and writes the code that gives their registers and CSRs known values.
+pub fn write(e: &mut Emitter) {
+    for &frame in &e.map().shared_frames {
+        let tag = e.rng().bits();
+        e.memory_mut()
+            .preset(frame + FRAME_TAG_OFFSET, &tag.to_le_bytes());
+    }
+    harts::for_each(e, |e| {
+        preset_data(e);
+        paging::preset_test_pages(e);
+    });
+    harts::for_each(e, |e| {
+        fragment::write(e, FragmentKind::Setup, set_up_hart);
+    });
 }
 
-impl Draft<'_> {
-    pub(super) fn set_up(&mut self) {
-        for &frame in &self.b.map.frames {
-            let tag = self.b.dice.bits();
-            self.b.preset(frame + FRAME_TAG_OFFSET, &tag.to_le_bytes());
-        }
-        self.each_hart(|g| {
-            g.preset_data();
-            g.preset_test_pages();
-        });
-        self.each_hart(|g| {
-            g.piece(Label::Setup, Self::set_up_hart);
+fn set_up_hart(e: &mut Emitter) {
+    initialise_int_registers(e);
+    if e.profile().has_traps() {
+        initialise_csrs(e);
+    }
+    if e.profile().isa.has(Extension::F) {
+        operand::initialise_registers(e, RegFile::Float, |rng| {
+            rng.pick(&[values::single, values::double])(rng)
         });
     }
+    seed_skew(e);
+    if let Some(start) = e.recorder().start_state(e.hart_id()) {
+        restore(e, &start);
+    }
+}
 
-    fn set_up_hart(&mut self) {
-        self.define_registers();
-        if self.b.profile.has_traps() {
-            self.define_csrs();
-        }
-        if self.b.profile.isa.has(Extension::F) {
-            self.b.define_registers(File::Float, |b| {
-                let value = b.dice.pick(&[values::single, values::double]);
-                value(&mut b.dice)
-            });
-        }
-        self.seed_skew();
-        if let Some(start) = self.b.start_of_cut() {
-            self.restore(&start);
+/// In a reduced program, brings the selected hart to the state that its first kept code began in.
+fn restore(e: &mut Emitter, start: &StartState) {
+    for segment in &start.memory {
+        e.memory_mut().preset(segment.address, &segment.bytes);
+    }
+    for &(csr, value) in &start.csrs {
+        let write = Inst::csr(Op::Csrrw, Reg::ZERO, csr, e.reserved().link);
+        if e.iss().csr(csr) != value && !e.supported().avoids(write) {
+            csr::write_legal(e, csr, value);
         }
     }
-
-    /// Brings the selected hart to the state in which the first code that is left of it began.
-    fn restore(&mut self, start: &Start) {
-        for segment in &start.memory {
-            self.b.preset(segment.address, &segment.bytes);
-        }
-        for &(csr, value) in &start.csrs {
-            let write = Inst::csr(Op::Csrrw, Reg::ZERO, csr, self.b.roles.link);
-            if self.b.csr(csr) != value && !self.b.avoids(write, None) {
-                self.write_legal(csr, value);
-            }
-        }
-        if self.b.pages.is_some() {
-            self.b.emit(Inst::new(Op::SfenceVma));
-        }
-        if start.mode != Mode::Machine {
-            self.enter_mode(start.mode);
-        }
+    if e.page_tables().is_some() {
+        e.emit(Inst::new(Op::SfenceVma));
     }
-
-    /// The offset of a random constant from the data register.
-    pub(super) fn constant(&mut self, kind: Constant) -> i32 {
-        let index =
-            kind as u64 * CONSTANTS_OF_A_KIND + self.b.dice.multiple_below(1, CONSTANTS_OF_A_KIND);
-        (CONSTANTS_OFFSET + 8 * index) as i32
+    if start.mode != Mode::Machine {
+        privilege::enter_mode(e, start.mode);
     }
+}
 
-    fn preset_data(&mut self) {
-        let (hart, b) = (self.b.hart_id(), &mut self.b);
-        let own = b.map.own[hart].start;
-        for address in b
-            .map
-            .private(hart)
-            .chain(b.map.guarded_part(hart))
-            .step_by(8)
-        {
-            let value = values::integer(&mut b.dice);
-            b.preset(address, &value.to_le_bytes());
-        }
-        let kinds = [values::integer, values::single, values::double];
-        for index in 0..3 * CONSTANTS_OF_A_KIND {
-            let value = kinds[(index / CONSTANTS_OF_A_KIND) as usize](&mut b.dice);
-            b.preset(own + CONSTANTS_OFFSET + 8 * index, &value.to_le_bytes());
-        }
-        for offset in [NOISE_OFFSET, SCRATCH_OFFSET] {
-            let value = b.dice.bits();
-            b.preset(own + offset as u64, &value.to_le_bytes());
-        }
+fn preset_data(e: &mut Emitter) {
+    let hart = e.hart_id();
+    let data_area = e.map().data_areas[hart].start;
+    for address in e
+        .map()
+        .private(hart)
+        .chain(e.map().fault_area(hart))
+        .step_by(8)
+    {
+        let value = values::integer(e.rng());
+        e.memory_mut().preset(address, &value.to_le_bytes());
     }
+    let kinds = [values::integer, values::single, values::double];
+    for index in 0..3 * CONSTANTS_PER_KIND {
+        let value = kinds[(index / CONSTANTS_PER_KIND) as usize](e.rng());
+        e.memory_mut().preset(
+            data_area + CONSTANTS_OFFSET + 8 * index,
+            &value.to_le_bytes(),
+        );
+    }
+    for offset in [SKEW_STATE_OFFSET, SCRATCH_OFFSET] {
+        let value = e.rng().bits();
+        e.memory_mut()
+            .preset(data_area + offset as u64, &value.to_le_bytes());
+    }
+}
 
-    fn define_registers(&mut self) {
-        let (roles, hart) = (self.b.roles, self.b.hart_id());
-        self.b.load_address(roles.data, self.b.map.own[hart].start);
-        self.b.load_address(roles.log, self.b.map.logs[hart].start);
-        self.b.load_immediate(roles.resume, 0);
-        self.b.emit(Inst::i(
-            self.b.xlen.load(),
-            roles.signature,
-            roles.data,
-            SCRATCH_OFFSET,
-        ));
-        self.b
-            .define_registers(File::Int, |b| values::integer(&mut b.dice));
-    }
+fn initialise_int_registers(e: &mut Emitter) {
+    let (reserved, hart) = (e.reserved(), e.hart_id());
+    constant::load_address(e, reserved.data, e.map().data_areas[hart].start);
+    constant::load_address(e, reserved.log, e.map().logs[hart].start);
+    constant::load_immediate(e, reserved.resume, 0);
+    e.emit(Inst::i(
+        Op::load_xlen(e.xlen()),
+        reserved.signature,
+        reserved.data,
+        SCRATCH_OFFSET,
+    ));
+    operand::initialise_registers(e, RegFile::Int, values::integer);
+}
 
-    /// Reset defines few CSRs, so every one that is read later is written here.
-    fn define_csrs(&mut self) {
-        self.b.update_csr(Op::Csrrw, Csr::MIE, 0);
-        self.set_vector(Mode::Machine);
-        self.write_legal(Csr::MSTATUS, status::FS | status::SUM);
-        let zeroed = [
-            Csr::MIP,
-            Csr::MSCRATCH,
-            Csr::MEPC,
-            Csr::MCAUSE,
-            Csr::MTVAL,
-            Csr::MCOUNTINHIBIT,
-            Csr::SSCRATCH,
-            Csr::SEPC,
-            Csr::SCAUSE,
-            Csr::STVAL,
-            Csr::SATP,
-            Csr::FCSR,
-        ];
-        for csr in zeroed {
-            self.write_legal(csr, 0);
-        }
-        for csr in [Csr::MEDELEG, Csr::MIDELEG, Csr::MCOUNTEREN, Csr::SCOUNTEREN] {
-            let value = self.b.dice.bits() & super::csr::free_bits(csr);
-            self.write_legal(csr, value);
-        }
-        self.define_pmp();
-        if self.b.profile.has_mode(Mode::Supervisor) {
-            self.set_vector(Mode::Supervisor);
-        }
-        if self.b.profile.choices.timer {
-            control::stop_timer(&mut self.b);
-        }
-        self.b
-            .update_csr(Op::Csrrs, Csr::MIE, Interrupt::MachineSoftware.bit());
+/// Writes every CSR that the program reads later, since reset defines only a few.
+fn initialise_csrs(e: &mut Emitter) {
+    csr::update(e, Op::Csrrw, Csr::MIE, 0);
+    privilege::set_trap_vector(e, Mode::Machine);
+    csr::write_legal(e, Csr::MSTATUS, status::FS | status::SUM);
+    let zeroed = [
+        Csr::MIP,
+        Csr::MSCRATCH,
+        Csr::MEPC,
+        Csr::MCAUSE,
+        Csr::MTVAL,
+        Csr::MCOUNTINHIBIT,
+        Csr::SSCRATCH,
+        Csr::SEPC,
+        Csr::SCAUSE,
+        Csr::STVAL,
+        Csr::SATP,
+        Csr::FCSR,
+    ];
+    for csr in zeroed {
+        csr::write_legal(e, csr, 0);
     }
+    for csr in [Csr::MEDELEG, Csr::MIDELEG, Csr::MCOUNTEREN, Csr::SCOUNTEREN] {
+        let value = e.rng().bits() & scratch_bits(csr);
+        csr::write_legal(e, csr, value);
+    }
+    pmp::initialise(e);
+    if e.profile().has_mode(Mode::Supervisor) {
+        privilege::set_trap_vector(e, Mode::Supervisor);
+    }
+    if e.profile().choices.timer {
+        clint::stop_timer(e);
+    }
+    csr::update(e, Op::Csrrs, Csr::MIE, Interrupt::MachineSoftware.bit());
+}
 
-    /// Writes the legal value nearest to `value`, if the core has the CSR.
-    pub(super) fn write_legal(&mut self, csr: Csr, value: u64) {
-        if self.b.iss().has_csr(csr) {
-            self.b
-                .update_csr(Op::Csrrw, csr, self.b.iss().legal_write(csr, value));
-        }
-    }
+/// Mixes the run's timing seed into the random state for the hart's delay after each barrier.
+fn seed_skew(e: &mut Emitter) {
+    let (state, link, data) = (
+        e.reserved().firmware[0],
+        e.reserved().link,
+        e.reserved().data,
+    );
+    constant::load_address(e, link, e.map().base + layout::TIMING_SEED_OFFSET);
+    e.emit_unsimulated(Inst::i(Op::Lw, link, link, 0));
+    e.emit_unsimulated(Inst::i(
+        Op::load_xlen(e.xlen()),
+        state,
+        data,
+        SKEW_STATE_OFFSET,
+    ));
+    e.emit_unsimulated(Inst::r(Op::Xor, state, state, link));
+    e.emit_unsimulated(Inst::i(Op::Ori, state, state, 1));
+    e.emit_unsimulated(Inst::s(
+        Op::store_xlen(e.xlen()),
+        data,
+        state,
+        SKEW_STATE_OFFSET,
+    ));
+}
 
-    /// Mixes the run's timing seed into the state of the hart's skew generator.
-    fn seed_skew(&mut self) {
-        let b = &mut self.b;
-        let (state, link, data) = (b.roles.firmware[0], b.roles.link, b.roles.data);
-        b.load_address(link, b.map.base + layout::TIMING_SEED_OFFSET);
-        b.emit_waiting(Inst::i(Op::Lw, link, link, 0));
-        b.emit_waiting(Inst::i(b.xlen.load(), state, data, NOISE_OFFSET));
-        b.emit_waiting(Inst::r(Op::Xor, state, state, link));
-        b.emit_waiting(Inst::i(Op::Ori, state, state, 1));
-        b.emit_waiting(Inst::s(b.xlen.store(), data, state, NOISE_OFFSET));
+/// Brings the selected hart to M-mode with interrupts off, and logs its final signature.
+pub fn prepare_exit(e: &mut Emitter) {
+    if !e.recorder().has_test_code(e.hart_id()) {
+        return;
     }
-
-    pub(super) fn wind_down(&mut self) {
-        if !self.b.takes_part(self.b.hart_id()) {
-            return;
+    fragment::bookkeeping(e, |e| {
+        if e.profile().has_traps() {
+            trap::enter_machine_mode(e);
+            csr::update(e, Op::Csrrc, Csr::MSTATUS, status::MIE);
         }
-        self.b.scaffold(|b| {
-            if b.profile.has_traps() {
-                b.climb_to_machine_mode();
-                b.update_csr(Op::Csrrc, Csr::MSTATUS, status::MIE);
-            }
-            b.check_signature();
-        });
-    }
+        signature::check(e);
+    });
 }

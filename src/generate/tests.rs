@@ -1,15 +1,21 @@
 use std::collections::BTreeSet;
 
 use super::{
-    cycle::{Edge, Leg},
-    shared::Word,
+    race::{
+        burst::Burst,
+        cycle::{self, CycleSegment, Edge},
+        shared_words::RaceWord,
+    },
     *,
 };
 use crate::{
+    anchor::sync,
     backend::{Snapshots, model::Model},
     isa::{Cause, Class, Compressed, Interrupt, Mode, Op},
-    profile::MemoryModel,
-    program::{Action, Ending, Observation, Segment, Slot},
+    profile::{MemoryModel, Profile},
+    program::{Action, Ending, Observation, Program, ProgramStats, RateFactors, Segment, Slot},
+    random::Rng,
+    recording::Pass,
     rvwmo::{self, Checker, Rule},
     verdict::{self, Judge, Tally},
 };
@@ -19,10 +25,10 @@ fn profile(text: &str) -> Profile {
 }
 
 /// Runs programs on the model, which does all that the manual allows, and expects no finding.
-fn passes(profile: &Profile, programs: u64, snapshots: Snapshots) -> (Reach, Tally) {
+fn run_on_model(profile: &Profile, programs: u64, snapshots: Snapshots) -> (ProgramStats, Tally) {
     let generator = Generator::new(profile).unwrap();
     let (mut model, mut judge) = (Model::new(profile), Judge::new(profile.memory_model));
-    let (mut reach, mut tally) = (Reach::default(), Tally::default());
+    let (mut reach, mut tally) = (ProgramStats::default(), Tally::default());
     for index in 0..programs {
         let (program, reached) = generator.program(7, index);
         program.validate(profile).unwrap();
@@ -84,7 +90,7 @@ fn every_instruction_trap_and_rule_is_reached_with_no_false_alarm() {
             "spike"
         };
         let profile = profile(&format!("base = \"{base}\"\nisa = \"{isa}\""));
-        let (reach, tally) = passes(&profile, 12, Snapshots::End);
+        let (reach, tally) = run_on_model(&profile, 12, Snapshots::End);
         let missed: Vec<_> = profile.isa.ops().filter(|&op| reach.of(op) == 0).collect();
         assert_eq!(missed, [], "{isa}");
         if isa.ends_with('c') {
@@ -110,13 +116,13 @@ fn every_instruction_trap_and_rule_is_reached_with_no_false_alarm() {
 #[test]
 fn block_snapshots_agree_at_every_checkpoint() {
     for name in ["rocket2", "spike", "spike32"] {
-        passes(&Profile::load(name).unwrap(), 3, Snapshots::Block);
+        run_on_model(&Profile::load(name).unwrap(), 3, Snapshots::Block);
     }
 }
 
-fn random_profile(dice: &mut Rng) -> String {
-    let width = dice.pick(&[32, 64]);
-    let extensions = dice.pick(&[
+fn random_profile(rng: &mut Rng) -> String {
+    let width = rng.pick(&[32, 64]);
+    let extensions = rng.pick(&[
         "i",
         "im",
         "ic",
@@ -127,11 +133,11 @@ fn random_profile(dice: &mut Rng) -> String {
         "gc",
         "i_zmmul_zalrsc",
     ]);
-    let modes = dice.pick(&["m", "mu", "msu", "msu"]);
-    let paged = modes == "msu" && dice.chance(0.7);
+    let modes = rng.pick(&["m", "mu", "msu", "msu"]);
+    let paged = modes == "msu" && rng.chance(0.7);
     let mut text = format!(
         "isa = \"rv{width}{extensions}\"\nharts = {}\nmodes = \"{modes}\"\npaging = \"{}\"\nmemory_model = \"{}\"\n",
-        dice.pick(&[1, 2, 2, 3, 4, 5, 8, 16]),
+        rng.pick(&[1, 2, 2, 3, 4, 5, 8, 16]),
         if !paged {
             "none"
         } else if width == 32 {
@@ -139,10 +145,10 @@ fn random_profile(dice: &mut Rng) -> String {
         } else {
             "sv39"
         },
-        dice.pick(&["rvwmo", "rvwmo", "tso", "sc"]),
+        rng.pick(&["rvwmo", "rvwmo", "tso", "sc"]),
     );
     // Without a base, the profile settles none of the manual's choices.
-    if dice.chance(0.6) && modes == "msu" {
+    if rng.chance(0.6) && modes == "msu" {
         text += if width == 32 {
             "base = \"spike32\"\n"
         } else {
@@ -151,30 +157,30 @@ fn random_profile(dice: &mut Rng) -> String {
     }
     text += &format!(
         "[memory]\nram_base = {}\nram_size = \"{}\"\nclint_base = {}\n[pmp]\nregions = {}\ngranularity = {}\n",
-        dice.pick(&[
+        rng.pick(&[
             "0",
             "0x1000_0000",
             "0x403f_0000",
             "0x8000_0000",
             "0xffc0_0000"
         ]),
-        dice.pick(&["64K", "128K", "512K", "2M"]),
-        dice.pick(&["0x0200_0000", "0xf001_0000"]),
-        dice.pick(&[0, 1, 4, 16]),
-        dice.pick(&[4, 64, 4096, 65536]),
+        rng.pick(&["64K", "128K", "512K", "2M"]),
+        rng.pick(&["0x0200_0000", "0xf001_0000"]),
+        rng.pick(&[0, 1, 4, 16]),
+        rng.pick(&[4, 64, 4096, 65536]),
     );
     text += &format!(
         "[cache]\nway_bytes = {}\nways = {}\n[weights]\n",
-        dice.pick(&[512, 4096, 65536]),
-        dice.pick(&[1, 8])
+        rng.pick(&[512, 4096, 65536]),
+        rng.pick(&[1, 8])
     );
-    text += &format!("length = {}\n", dice.pick(&[0.0, 0.3, 0.3, 100.0]));
+    text += &format!("length = {}\n", rng.pick(&[0.0, 0.3, 0.3, 100.0]));
     let features = "arithmetic mul_div float compressed private_memory misaligned branches loops csrs counters \
         exceptions privilege pmp paging shootdowns code_patching races mixed_sizes doublewords timing_noise amos lr_sc fences \
         dependencies cycles ipis timers pending_interrupts";
     for feature in features.split_whitespace() {
-        if dice.chance(0.2) {
-            text += &format!("{feature} = {}\n", dice.pick(&[0, 0, 5, 100]));
+        if rng.chance(0.2) {
+            text += &format!("{feature} = {}\n", rng.pick(&[0, 0, 5, 100]));
         }
     }
     text
@@ -189,7 +195,7 @@ fn any_core_and_any_weights_give_sound_programs() {
         println!("case {case}:\n{text}");
         let profile = profile(&text);
         match Generator::new(&profile) {
-            Ok(_) => fitted += passes(&profile, 1, Snapshots::End).1.sections.min(1),
+            Ok(_) => fitted += run_on_model(&profile, 1, Snapshots::End).1.sections.min(1),
             Err(error) => assert!(error.to_string().starts_with("memory.ram_size"), "{error}"),
         }
     }
@@ -199,7 +205,7 @@ fn any_core_and_any_weights_give_sound_programs() {
 #[test]
 fn a_weight_of_zero_switches_a_feature_off() {
     let off = "amos = 0\nlr_sc = 0\nmul_div = 0\ncompressed = 0\nipis = 0\nshootdowns = 0\ntimers = 0\npending_interrupts = 0";
-    let (reach, _) = passes(
+    let (reach, _) = run_on_model(
         &profile(&format!("base = \"rocket2\"\n[weights]\n{off}")),
         4,
         Snapshots::End,
@@ -231,7 +237,7 @@ fn errata_are_steered_round() {
         [[errata]]
         name = "cause"
         avoid = { cause = 4 }"#;
-    let (reach, _) = passes(
+    let (reach, _) = run_on_model(
         &profile(&format!("base = \"rocket2\"\n{errata}")),
         10,
         Snapshots::End,
@@ -252,31 +258,31 @@ fn errata_are_steered_round() {
 }
 
 /// A program of one planted cycle: the edge under test on hart 0, and a fence on hart 1.
-fn cycle(generator: &Generator, seed: u64, leg: Leg) -> Program {
-    let mix = Mix::default();
-    let mut g = generator.start(Rng::new(&[seed]), &mix, Session::Plain);
-    let frame = g.b.map.frames[0];
+fn program_with_cycle(generator: &Generator, seed: u64, segment: CycleSegment) -> Program {
+    let mix = RateFactors::default();
+    let mut e = generator.begin(Rng::new(&[seed]), &mix, Pass::Generate);
+    let frame = e.map().shared_frames[0];
     let addresses = [frame, frame + 64, frame + 128];
-    let words = addresses.map(|address| Word {
+    let words = addresses.map(|address| RaceWord {
         address,
         uniform: None,
         owner: None,
     });
-    let race = sync::next_section(&mut g.b, &addresses);
-    let mut burst = Burst::draw(&mut g, race, words.into());
-    let fenced = Leg {
+    let race = sync::next_section(&mut e, &addresses);
+    let mut burst = Burst::draw(&mut e, race, words.into());
+    let fenced = CycleSegment {
         hart: 1,
         edge: Edge::Fence,
-        first_writes: !leg.second_writes,
+        first_writes: !segment.second_writes,
         second_writes: true,
         ordered: true,
     };
-    g.write_cycle(&mut burst, &[leg, fenced], &words, None);
-    g.finish(seed, 0).0
+    cycle::write(&mut e, &mut burst, &[segment, fenced], &words, None);
+    Generator::end(e, seed, 0).program
 }
 
 /// The outcome in which each hart's last access comes before the other's first.
-fn closed(program: &Program) -> Observation {
+fn closing_outcome(program: &Program) -> Observation {
     let section = &program.sections[0];
     let base = program.image.segments[0].address;
     let mut bytes = vec![0; 1 << 20];
@@ -355,7 +361,7 @@ fn each_planted_cycle_is_forbidden_and_becomes_legal_without_its_edge() {
         .into_iter()
         .flat_map(|edge| (0..8).map(move |seed| (edge, seed)))
     {
-        let (first, second) = edge.shape();
+        let (first, second) = edge.required_writes();
         let (first_writes, second_writes) = (
             first.unwrap_or(seed & 1 == 0),
             second.unwrap_or(seed & 2 == 0),
@@ -364,20 +370,24 @@ fn each_planted_cycle_is_forbidden_and_becomes_legal_without_its_edge() {
             (true, rvwmo::Verdict::Forbidden),
             (false, rvwmo::Verdict::Allowed),
         ] {
-            let leg = Leg {
+            let segment = CycleSegment {
                 hart: 0,
                 edge,
                 first_writes,
                 second_writes,
                 ordered,
             };
-            let program = cycle(&generator, seed, leg);
-            let observed =
-                verdict::execution(&program.sections[0], program.xlen, &closed(&program)).unwrap();
+            let program = program_with_cycle(&generator, seed, segment);
+            let observed = verdict::execution(
+                &program.sections[0],
+                program.xlen,
+                &closing_outcome(&program),
+            )
+            .unwrap();
             assert_eq!(
                 Checker::default().check(&observed.execution, MemoryModel::Rvwmo),
                 expected,
-                "{leg:?}"
+                "{segment:?}"
             );
         }
     }

@@ -65,6 +65,3 @@ pub enum SyntaxError {
     #[error("{count} is not between 0 and {limit}")]
     CountOutOfRange { count: i64, limit: i64 },
 }
-
-#[rustfmt::skip] // SHIM
-impl From<SyntaxError> for String { fn from(error: SyntaxError) -> String { error.to_string() } } // SHIM

@@ -25,8 +25,7 @@ pub use assemble::{Assembled, Symbols, assemble};
 pub use compressed::{Compressed, compress};
 pub use csr::Csr;
 pub use encoding::{decode, encode, length};
-#[allow(unused_imports)] // SHIM
-pub use error::{AsmError, SyntaxError};
+pub use error::AsmError;
 pub use extension::Extension;
 pub use format::{Class, Format};
 pub use immediate::load_immediate;
@@ -38,5 +37,3 @@ pub use privileged::{Cause, Interrupt, Mode, pmp, pte, status};
 pub use register::{Reg, RegFile};
 pub use table::Op;
 pub use xlen::{Xlen, sign_extend};
-
-pub use register::RegFile as File; // SHIM

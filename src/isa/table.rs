@@ -335,12 +335,6 @@ impl Op {
     }
 }
 
-#[rustfmt::skip] // SHIM
-impl Xlen { // SHIM
-    pub const fn load(self) -> Op { Op::load_xlen(self) } // SHIM
-    pub const fn store(self) -> Op { Op::store_xlen(self) } // SHIM
-} // SHIM
-
 impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.mnemonic())

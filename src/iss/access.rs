@@ -54,12 +54,6 @@ pub struct Location {
     pub(super) updates: [PteUpdate; 2],
 }
 
-#[rustfmt::skip] // SHIM
-impl Location { // SHIM
-    #[inline] pub fn is_plain(&self) -> bool { self.is_single_access() } // SHIM
-    #[inline] pub fn mark_pages(&self, memory: &mut Memory) { self.set_accessed_dirty(memory) } // SHIM
-} // SHIM
-
 impl Location {
     /// Whether the access is not split in two and updates no page-table entry.
     #[inline]

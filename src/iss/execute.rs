@@ -38,16 +38,6 @@ pub struct InstResult {
     pub fflags: u8,
 }
 
-#[rustfmt::skip] // SHIM
-impl Prediction { #[allow(non_upper_case_globals)] pub const Open: Self = Self::Unspecified; } // SHIM
-
-#[rustfmt::skip] // SHIM
-impl Hart { // SHIM
-    #[inline] pub fn outlook(&self, memory: &Memory, bits: u32) -> Prediction { self.predict(memory, bits) } // SHIM
-    #[inline] pub fn admit(&self, bits: u32) -> Result<Inst, Exception> { self.decode(bits) } // SHIM
-    #[inline] pub fn is_woken(&self) -> bool { self.wakes_from_wfi() } // SHIM
-} // SHIM
-
 impl Hart {
     /// Fetches and executes one instruction, or takes its exception. Interrupts are not taken.
     #[inline]

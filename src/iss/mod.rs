@@ -31,11 +31,7 @@ mod warl;
 pub use access::Access;
 pub use alu::{alu, amo, branch_taken, extend_load};
 pub use exception::Exception;
-#[allow(unused_imports)] // SHIM
 pub use execute::{InstResult, Prediction, Step};
 pub use hart::Hart;
 pub use memory::Memory;
 pub use paging::Walk;
-
-#[allow(unused_imports)] // SHIM
-pub use execute::{InstResult as Computed, Prediction as Outlook}; // SHIM

@@ -47,8 +47,6 @@ fn host_and_port(rest: &str) -> Result<(String, u16), AddressError> {
     }
 }
 
-#[rustfmt::skip] impl std::str::FromStr for Address { type Err = String; fn from_str(text: &str) -> Result<Self, String> { Self::parse(text).map_err(|error| error.to_string()) } } // SHIM
-
 impl Address {
     pub fn parse(text: &str) -> Result<Self, AddressError> {
         let (scheme, rest) = text.split_once(':').unwrap_or((text, ""));

@@ -37,9 +37,6 @@ impl LinkGuard {
         Ok(guard)
     }
 
-    #[rustfmt::skip] #[allow(dead_code)]    pub fn is_flawless(&self) -> bool { self.is_lossless() } // SHIM
-    #[rustfmt::skip] #[allow(dead_code)]    pub async fn order_notes(&mut self, address: u32) -> Result<(), LinkError> { self.request_instrument_dump(address).await } // SHIM
-
     pub fn is_lossless(&self) -> bool {
         self.lossless
     }

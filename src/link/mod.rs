@@ -16,8 +16,7 @@ mod transport;
 mod udp;
 mod wire_log;
 
-#[allow(unused_imports)] // SHIM
-pub use address::{Address, AddressError};
+pub use address::Address;
 pub use bus::Bus;
 #[cfg(any(test, fuzzing))]
 pub use codec::Packet;
@@ -25,5 +24,3 @@ pub use error::LinkError;
 pub use guard::LinkGuard;
 pub use transport::Link;
 pub use udp::{EtherboneUdp, UdpSettings};
-
-pub use LinkGuard as Gate; // SHIM

@@ -11,7 +11,7 @@ use super::{
     codec::{MAX_BYTES, MAX_WORDS, Malformed, Packet},
     *,
 };
-use crate::soc::Queue;
+use crate::soc::EtherboneLimits;
 
 const DEPTH: u8 = 16;
 
@@ -181,7 +181,7 @@ async fn a_silent_peer_is_an_error() {
 async fn after_a_silence_liteeth_gets_one_probe_alone() {
     let board = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
     let port = board.local_addr().unwrap().port();
-    let queue = Queue {
+    let queue = EtherboneLimits {
         depth: DEPTH,
         packets: 8,
     };

@@ -3,7 +3,7 @@
 use super::{
     address::Address, error::LinkError, serial::UartBone, tcp::LitexServer, udp::EtherboneUdp,
 };
-use crate::soc::Queue;
+use crate::soc::EtherboneLimits;
 
 /// A connection to a SoC. It may lose, double, delay or garble accesses.
 pub enum Link {
@@ -13,7 +13,7 @@ pub enum Link {
 }
 
 impl Link {
-    pub async fn open(address: &Address, queue: Queue) -> Result<Self, LinkError> {
+    pub async fn open(address: &Address, queue: EtherboneLimits) -> Result<Self, LinkError> {
         tracing::info!("connecting to {address}");
         Ok(match address {
             Address::Udp { host, port } => {

@@ -18,7 +18,7 @@ use super::{
     error::LinkError,
     wire_log,
 };
-use crate::soc::Queue;
+use crate::soc::EtherboneLimits;
 
 #[derive(Clone, Copy, Debug)]
 pub struct UdpSettings {
@@ -63,7 +63,11 @@ pub struct EtherboneUdp {
 impl EtherboneUdp {
     /// Connects to a board. LiteEth replies to its own port number whichever port asked, so the
     /// host binds that port too.
-    pub(super) async fn to_board(host: &str, port: u16, queue: Queue) -> Result<Self, LinkError> {
+    pub(super) async fn to_board(
+        host: &str,
+        port: u16,
+        queue: EtherboneLimits,
+    ) -> Result<Self, LinkError> {
         let peer = lookup_host((host, port)).await?.find(SocketAddr::is_ipv4);
         let peer = peer.ok_or_else(|| io::Error::other("Etherbone needs an IPv4 address"))?;
         let local_ip = match peer.ip().is_loopback() {

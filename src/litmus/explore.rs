@@ -27,7 +27,7 @@ pub struct AllowedStates {
     /// The allowed final states, each with a value for every entry of `Test::shown`.
     pub states: BTreeSet<State>,
     /// Some execution ran into `Options::unroll`, so there may be more states.
-    pub loops_cut: bool,
+    pub hit_unroll_limit: bool,
 }
 
 pub fn explore(
@@ -103,7 +103,7 @@ struct Explorer<'a> {
 impl Explorer<'_> {
     fn is_allowed(&mut self) -> Result<bool, ExploreError> {
         self.work += 8 + self.execution.harts.iter().map(Vec::len).sum::<usize>() as u64;
-        if self.work > self.options.most_work || self.allowed.states.len() > MAX_STATES {
+        if self.work > self.options.max_work || self.allowed.states.len() > MAX_STATES {
             return Err(ExploreError::TooLarge);
         }
         match self.checker.check(&self.execution, self.options.model) {
@@ -135,7 +135,7 @@ impl Explorer<'_> {
                     return self.choose(thread, operation, SC_FAILURE);
                 }
                 StopReason::LoopLimit => {
-                    self.allowed.loops_cut = true;
+                    self.allowed.hit_unroll_limit = true;
                     return Ok(());
                 }
                 _ => {}

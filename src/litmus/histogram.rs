@@ -30,7 +30,7 @@ impl Histogram {
     /// Whether the target showed a state that the model forbids. If exploring hit the unroll limit,
     /// an unlisted state may only need more iterations, and proves nothing.
     pub fn has_forbidden_state(&self, allowed: &AllowedStates) -> bool {
-        !allowed.loops_cut && self.unlisted(allowed).next().is_some()
+        !allowed.hit_unroll_limit && self.unlisted(allowed).next().is_some()
     }
 
     /// The histogram as litmus7 prints it, with a line for each state that the model does not
@@ -69,7 +69,7 @@ impl Histogram {
             format!("{} is {validated}", print::condition(test)),
             print::observation(test, positive, negative),
         ]);
-        let verdict = if allowed.loops_cut {
+        let verdict = if allowed.hit_unroll_limit {
             "Not reached within --unroll".into()
         } else {
             format!("FORBIDDEN by {}", model_name(model))

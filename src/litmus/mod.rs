@@ -27,5 +27,3 @@ pub use options::Options;
 pub use parse::parse;
 pub use print::herd_report;
 pub use test::Test;
-
-pub use explore::AllowedStates as Allowed; // SHIM

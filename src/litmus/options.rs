@@ -17,7 +17,7 @@ pub struct Options {
     pub split_accesses: bool,
     pub xlen: Xlen,
     /// A limit on the events of all executions that are checked.
-    pub most_work: u64,
+    pub max_work: u64,
 }
 
 impl Options {
@@ -27,7 +27,7 @@ impl Options {
         unroll: 2,
         split_accesses: false,
         xlen: Xlen::Rv64,
-        most_work: 300_000_000,
+        max_work: 300_000_000,
     };
 
     /// The options that allow all that this core may legally do. The harness gives each variable

@@ -28,7 +28,11 @@ pub fn herd_report(test: &Test, allowed: &AllowedStates) -> String {
     lines.extend([
         format!(
             "{}{}",
-            if allowed.loops_cut { "Loop " } else { "" },
+            if allowed.hit_unroll_limit {
+                "Loop "
+            } else {
+                ""
+            },
             answer(test, positive, negative)
         ),
         "Witnesses".into(),

@@ -124,9 +124,6 @@ impl AvoidPattern {
     }
 }
 
-#[rustfmt::skip] // SHIM
-impl AvoidPattern { pub fn steers(&self) -> bool { self.excludes_instructions() } } // SHIM
-
 impl Erratum {
     /// Checks that the erratum does something, and that its names exist.
     pub fn validate(&self) -> Result<(), ErratumError> {

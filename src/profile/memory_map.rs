@@ -70,9 +70,3 @@ impl MemoryMap {
         self.clint_base + 0xbff8
     }
 }
-
-#[rustfmt::skip] // SHIM
-impl MemoryMap { // SHIM
-    pub fn for_signals(&self, address: u64) -> u64 { self.sync_address(address) } // SHIM
-    pub fn for_races(&self, address: u64) -> u64 { self.shared_address(address) } // SHIM
-} // SHIM

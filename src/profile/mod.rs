@@ -12,18 +12,9 @@ mod validate;
 mod weights;
 
 pub use choices::{AccessedDirty, Misaligned, Priority, Tval};
-#[allow(unused_imports)] // SHIM
 pub use errata::{AvoidPattern, Erratum};
 pub use memory_map::MemoryMap;
 pub use number::parse as parse_number;
+pub use schema::CpuOption;
 pub use schema::{MemoryModel, Modes, Paging, Profile};
 pub use weights::Feature;
-
-#[allow(unused_imports)] // SHIM
-pub use {
-    choices::Choices,
-    errata::AvoidPattern as Pattern,
-    load::ProfileError,
-    schema::{Cache, CpuOption, Exec, Litex, Pmp},
-    weights::Weights,
-}; // SHIM

@@ -18,7 +18,7 @@ pub enum ValidationError {
     #[error("errata `{name}`: {cause}")]
     Erratum { name: String, cause: ErratumError },
     #[error(transparent)]
-    Weights(Box<dyn std::error::Error + Send + Sync>),
+    Weights(super::weights::WeightOutOfRange),
 }
 
 /// Why a key of a profile cannot have its value.
@@ -136,9 +136,7 @@ impl Profile {
                     cause,
                 })?;
         }
-        self.weights
-            .validate()
-            .map_err(|cause| ValidationError::Weights(cause.into()))
+        self.weights.validate().map_err(ValidationError::Weights)
     }
 
     /// The names and values in `[litex]` become Verilog, and a profile may come with someone else's

@@ -1,6 +1,6 @@
 //! How often the generator uses each of its features.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Feature {
-    /// No kind of code, but a factor on the length of a program.
+    /// Not a kind of code: this weight is a factor on the length of a program.
     Length,
     Arithmetic,
     MulDiv,
@@ -23,7 +23,7 @@ pub enum Feature {
     Exceptions,
     Privilege,
     Pmp,
-    /// TOR regions whose bounds are equal.
+    /// PMP regions in TOR mode whose two bounds are equal.
     EmptyPmpRanges,
     Paging,
     Shootdowns,
@@ -40,12 +40,13 @@ pub enum Feature {
     Ipis,
     Timers,
     PendingInterrupts,
-    /// No kind of code, but the skews and the memory stalls that a timing seed sets. It is on or off.
+    /// Not a kind of code: a weight of zero switches off the delays that a timing seed sets.
     TimingNoise,
 }
 
 impl Feature {
-    pub fn is_of_races(self) -> bool {
+    /// Whether the feature's code accesses shared memory.
+    pub fn is_racing(self) -> bool {
         use Feature::*;
         [Races, Cycles, Amos, LrSc, Dependencies].contains(&self)
     }
@@ -57,6 +58,20 @@ impl Feature {
         ];
         privileged.contains(&self) || [Ipis, Timers, PendingInterrupts].contains(&self)
     }
+}
+
+/// A feature displays as its key in the `[weights]` table.
+impl fmt::Display for Feature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("weights.{feature}: is {weight}, but must be from 0 to {max}", max = Weights::MAX)]
+pub struct WeightOutOfRange {
+    feature: Feature,
+    weight: f64,
 }
 
 /// The `[weights]` table: a factor on each feature's default rate. Zero switches it off.
@@ -75,19 +90,14 @@ impl Weights {
         self.0.insert(feature, 0.0);
     }
 
-    /// Names the key that is wrong and why.
-    pub fn validate(&self) -> Result<(), String> {
+    pub fn validate(&self) -> Result<(), WeightOutOfRange> {
         let wrong = self
             .0
             .iter()
             .find(|(_, weight)| !(0.0..=Self::MAX).contains(*weight));
         match wrong {
             None => Ok(()),
-            Some((feature, weight)) => Err(format!(
-                "weights.{}: is {weight}, but must be from 0 to {}",
-                serde_json::json!(feature).as_str().unwrap_or_default(),
-                Self::MAX
-            )),
+            Some((&feature, &weight)) => Err(WeightOutOfRange { feature, weight }),
         }
     }
 }

@@ -4,17 +4,17 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Observation;
+use super::observation::Observation;
 use crate::isa::Csr;
 
-/// Fills the log before a run, so that the host sees how far a hart came.
+/// The byte that fills the logs before a run, so that the host sees how far a hart came.
 pub const UNWRITTEN: u8 = 0xa5;
 
 /// A place in a hart's log.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Slot {
     pub address: u64,
-    /// 1, 2, 4 or 8 bytes.
+    /// The size in bytes: 1, 2, 4 or 8.
     pub size: u8,
 }
 
@@ -36,11 +36,11 @@ impl Slot {
 /// One entry of a hart's log that is judged without the memory model.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
-    /// The index of the section that it is in.
+    /// The index of the section in which the hart writes the entry.
     pub section: usize,
-    /// The index of the hart's block that writes it.
+    /// The index of the hart's block that writes the entry.
     pub block: usize,
-    /// The instruction that it is about.
+    /// The pc of the instruction whose effect the entry shows.
     pub pc: u64,
     pub slot: Slot,
     pub expectation: Expectation,
@@ -65,7 +65,7 @@ impl Check {
 pub enum Expectation {
     /// The bits of `mask` equal those of `value`.
     Value { of: Quantity, value: u64, mask: u64 },
-    /// The result of an SC that holds no reservation for its address is not zero.
+    /// The slot holds the result of an SC with no reservation for its address, so it is not zero.
     StoreConditionalFails,
     /// The slot holds the cause of an interrupt.
     Interrupt(Box<Landing>),
@@ -83,7 +83,7 @@ pub enum Quantity {
     TrapCsr(Csr),
     /// The address after the entry of the vector table that a trap went through.
     VectorEntry,
-    /// How far `minstret` advanced across code round an instruction with this mnemonic.
+    /// How far `minstret` advanced across the code that tests an instruction with this mnemonic.
     Retired(String),
 }
 
@@ -91,33 +91,34 @@ pub enum Quantity {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Landing {
     pub source: InterruptSource,
+    /// The value that `mcause` or `scause` must have.
     pub cause: u64,
-    /// The pcs at which the hart waits for it.
+    /// The pcs at which the hart waits for the interrupt.
     pub zone: Range<u64>,
-    /// It is pending before it is enabled, so only one place is right.
+    /// Whether the interrupt is pending before it is enabled, so that only one epc is right.
     pub pending: bool,
     pub epc: Slot,
-    /// Registers that show how far the hart had come in the zone.
+    /// The logged registers that show how far the hart had come in the zone.
     pub witnesses: Vec<Slot>,
-    /// Every precise state.
-    pub precise: Vec<LandingState>,
+    /// Every pair of epc and witness values that a precise interrupt can leave.
+    pub precise: Vec<PreciseState>,
 }
 
 impl Landing {
-    /// The bytes of idle code that follow the enable of a pending interrupt.
-    pub const RUNWAY_BYTES: u64 = 16;
+    /// The bytes of NOPs that follow the instruction which enables a pending interrupt.
+    pub const NOP_SLED_BYTES: u64 = 16;
 
     /// Whether a hart at `pc` is waiting for this interrupt.
     pub fn is_awaited_at(&self, pc: u64) -> bool {
-        let on_runway = |state: &LandingState| pc.wrapping_sub(state.epc) < Self::RUNWAY_BYTES;
-        self.zone.contains(&pc) || self.pending && self.precise.iter().any(on_runway)
+        let is_on_sled = |state: &PreciseState| pc.wrapping_sub(state.epc) < Self::NOP_SLED_BYTES;
+        self.zone.contains(&pc) || self.pending && self.precise.iter().any(is_on_sled)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InterruptSource {
-    /// `sender` writes to `sent`, in its own log, once it has raised it.
+    /// An IPI from hart `sender`, which writes to `sent` in its own log once it has set `msip`.
     Ipi {
         sender: usize,
         sent: Slot,
@@ -129,7 +130,7 @@ pub enum InterruptSource {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LandingState {
+pub struct PreciseState {
     pub epc: u64,
     pub witnesses: Vec<u64>,
 }

@@ -1,9 +1,9 @@
 //! Coverage that needs no signal from inside the core, so that a board gives it too.
 
-use std::{collections::BTreeMap, hash::BuildHasher};
+use std::{collections::BTreeMap, hash::BuildHasher, sync::LazyLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{
     isa::{Class, Op},
@@ -15,7 +15,7 @@ use crate::{
 pub enum Area {
     /// A rule that ordered two accesses which raced with another hart.
     OrderingRules,
-    /// Who read whose store, with what sizes, and what else shared the line.
+    /// Which hart's store a load read, with what sizes, and what else shared the line.
     ReadsFrom,
     /// Where an interrupt landed.
     Landings,
@@ -34,46 +34,48 @@ struct Point {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Hits {
     count: u64,
-    /// The kind of code that got there first.
+    /// The feature whose code hit the point first.
     by: Feature,
 }
 
+type Points = FxHashMap<Point, Hits>;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Coverage {
-    #[serde(with = "rows")]
-    points: FxHashMap<Point, Hits>,
-    /// What has been spent on each kind of code, in the time of a plain instruction.
+    #[serde(
+        serialize_with = "points_to_rows",
+        deserialize_with = "points_from_rows"
+    )]
+    points: Points,
+    /// The estimated run time of each feature's code, counted in plain instructions.
     pub costs: BTreeMap<Feature, u64>,
 }
 
-/// A point is stored as `[area, digest, count, by]`.
-mod rows {
-    use serde::{Deserializer, Serializer};
+/// Stores each point as `[area, digest, count, by]`.
+fn points_to_rows<S: Serializer>(points: &Points, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(
+        points
+            .iter()
+            .map(|(p, h)| (p.area, p.digest, h.count, h.by)),
+    )
+}
 
-    use super::*;
-
-    type Points = FxHashMap<Point, Hits>;
-
-    pub fn serialize<S: Serializer>(points: &Points, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_seq(
-            points
-                .iter()
-                .map(|(p, h)| (p.area, p.digest, h.count, h.by)),
-        )
-    }
-
-    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Points, D::Error> {
-        let point = |(area, digest, count, by)| (Point { area, digest }, Hits { count, by });
-        Ok(Vec::deserialize(from)?.into_iter().map(point).collect())
-    }
+fn points_from_rows<'a, D: Deserializer<'a>>(from: D) -> Result<Points, D::Error> {
+    let point = |(area, digest, count, by)| (Point { area, digest }, Hits { count, by });
+    Ok(Vec::deserialize(from)?.into_iter().map(point).collect())
 }
 
 impl Coverage {
-    /// `traits` tell the points of an area apart. Campaigns store the digest, so it must not change.
-    pub fn hit(&mut self, area: Area, traits: &[u32], by: Feature) {
-        let digest = FxBuildHasher.hash_one(traits);
+    /// Counts a hit of the point that `key` names within `area`. Campaigns store a digest of the
+    /// key, so a key must never be made from the order of an enum.
+    pub fn hit(&mut self, area: Area, key: &[u32], by: Feature) {
+        let digest = FxBuildHasher.hash_one(key);
         let hits = self.points.entry(Point { area, digest });
         hits.or_insert(Hits { count: 0, by }).count += 1;
+    }
+
+    pub fn add_cost(&mut self, feature: Feature, cost: u64) {
+        *self.costs.entry(feature).or_default() += cost;
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -81,8 +83,8 @@ impl Coverage {
             let own = self.points.entry(point);
             own.or_insert(Hits { count: 0, ..*hits }).count += hits.count;
         }
-        for (&feature, cost) in &other.costs {
-            *self.costs.entry(feature).or_default() += cost;
+        for (&feature, &cost) in &other.costs {
+            self.add_cost(feature, cost);
         }
     }
 
@@ -104,17 +106,75 @@ impl Coverage {
         once.map(|hits| hits.by)
     }
 
-    /// How many of its points `known` lacks.
+    /// How many of these points `known` lacks.
     pub fn new_to(&self, known: &Self) -> usize {
         let points = self.points.keys();
         points.filter(|p| !known.points.contains_key(p)).count()
     }
 }
 
-/// Instructions that take one path through a pipeline share a number.
-pub fn path_of(op: Op) -> u32 {
-    match op.class() {
-        Class::MulDiv | Class::Fence | Class::System => 0x100 + op as u32,
-        class => (class as u32) << 4 | op.size() as u32,
+/// The mnemonics whose place in this list is their number in stored coverage. Never edit it.
+const NUMBERED_MNEMONICS: &str = "\
+    lui auipc jal jalr beq bne blt bge bltu bgeu lb lh lw ld lbu lhu lwu sb sh sw sd addi slti \
+    sltiu xori ori andi slli srli srai add sub slt sltu xor or and sll srl sra addiw slliw srliw \
+    sraiw addw subw sllw srlw sraw fence.tso fence fence.i ecall ebreak sret wfi mret sfence.vma \
+    csrrw csrrs csrrc csrrwi csrrsi csrrci mul mulh mulhsu mulhu div divu rem remu mulw divw \
+    divuw remw remuw lr.w sc.w amoswap.w amoadd.w amoxor.w amoand.w amoor.w amomin.w amomax.w \
+    amominu.w amomaxu.w lr.d sc.d amoswap.d amoadd.d amoxor.d amoand.d amoor.d amomin.d amomax.d \
+    amominu.d amomaxu.d flw fsw fmadd.s fmsub.s fnmsub.s fnmadd.s fadd.s fsub.s fmul.s fdiv.s \
+    fsqrt.s fsgnj.s fsgnjn.s fsgnjx.s fmin.s fmax.s fle.s flt.s feq.s fclass.s fcvt.w.s \
+    fcvt.wu.s fcvt.l.s fcvt.lu.s fcvt.s.w fcvt.s.wu fcvt.s.l fcvt.s.lu fmv.x.w fmv.w.x fld fsd \
+    fmadd.d fmsub.d fnmsub.d fnmadd.d fadd.d fsub.d fmul.d fdiv.d fsqrt.d fsgnj.d fsgnjn.d \
+    fsgnjx.d fmin.d fmax.d fle.d flt.d feq.d fclass.d fcvt.w.d fcvt.wu.d fcvt.l.d fcvt.lu.d \
+    fcvt.d.w fcvt.d.wu fcvt.d.l fcvt.d.lu fmv.x.d fmv.d.x fcvt.s.d fcvt.d.s";
+
+/// A number for an instruction that no change to the instruction table alters. Campaigns store
+/// digests of these. An instruction outside [`NUMBERED_MNEMONICS`] gets a hash of its mnemonic.
+pub fn op_id(op: Op) -> u32 {
+    static IDS: LazyLock<Vec<u32>> = LazyLock::new(|| {
+        let id = |op: &Op| {
+            let mut mnemonics = NUMBERED_MNEMONICS.split_whitespace();
+            let place = mnemonics.position(|mnemonic| mnemonic == op.mnemonic());
+            let hash = || FxBuildHasher.hash_one(op.mnemonic()) as u32 >> 4 | 1 << 28;
+            place.map_or_else(hash, |place| place as u32)
+        };
+        Op::ALL.iter().map(id).collect()
+    });
+    IDS[op as usize]
+}
+
+/// A number that instructions share if they take the same path through a typical pipeline.
+pub fn pipeline_path(op: Op) -> u32 {
+    let unit = match op.class() {
+        Class::MulDiv | Class::Fence | Class::System => return 0x100 + op_id(op),
+        Class::Alu => 0,
+        Class::Upper => 1,
+        Class::Load => 3,
+        Class::Store => 4,
+        Class::Amo => 5,
+        Class::Lr => 6,
+        Class::Sc => 7,
+        Class::Branch => 8,
+        Class::Jump => 9,
+        Class::Float => 10,
+        Class::Csr => 11,
+    };
+    unit << 4 | op.size() as u32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn instructions_keep_the_numbers_that_campaigns_have_stored() {
+        assert_eq!([Op::Lui, Op::Jal].map(op_id), [0, 2]);
+        assert_eq!([Op::Lw, Op::AmoaddD].map(pipeline_path), [0x34, 0x58]);
+        let mut ids: Vec<_> = Op::ALL.iter().map(|&op| op_id(op)).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        assert_eq!(ids.len(), Op::ALL.len());
+        // Each numbered mnemonic still names an instruction, so none has fallen back to a hash.
+        assert_eq!(ids[..161], Vec::from_iter(0..161));
     }
 }

@@ -6,38 +6,44 @@
 
 use std::ops::Range;
 
-use super::{Action, Ending, Expectation, Observation, Program, Segment, Slot, layout::merged};
+use super::{
+    check::{Expectation, Slot},
+    image::Segment,
+    layout::merged,
+    observation::{Ending, Observation},
+    section::Action,
+    test_case::Program,
+};
 
-/// Copying so many bytes more costs less than another command.
-const WORTH_BRIDGING: u64 = 8;
+/// Ranges with a gap up to this size are restored as one, which costs less than a second command.
+const MAX_RESTORE_GAP: u64 = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Filter {
+pub struct RerunFilter {
     /// What memory must hold again before the next run.
     pub restore: Vec<Segment>,
-    /// What the results hold after every right run. Bounds are multiples of 4, as in the logs.
+    /// The results that are the same after every correct run. Bounds are multiples of 4.
     pub certain: Vec<Segment>,
+    /// The results that may differ from run to run, in parts that can each be judged alone.
     pub logs: Vec<Log>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Log {
-    pub subject: Subject,
+    pub subject: LogSubject,
     pub ranges: Vec<Range<u64>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Subject {
+pub enum LogSubject {
+    /// The racing accesses of the section with this index.
     Section(usize),
     /// Some of a hart's checks, by index.
-    Checks {
-        hart: usize,
-        checks: Vec<usize>,
-    },
+    Checks { hart: usize, checks: Vec<usize> },
 }
 
 impl Log {
-    fn new(subject: Subject, slots: impl IntoIterator<Item = Slot>) -> Self {
+    fn new(subject: LogSubject, slots: impl IntoIterator<Item = Slot>) -> Self {
         let words = |slot: Slot| {
             slot.address / 4 * 4..(slot.address + u64::from(slot.size)).next_multiple_of(4)
         };
@@ -51,7 +57,7 @@ impl Log {
         self.ranges.iter().map(|r| (r.end - r.start) as usize).sum()
     }
 
-    /// Puts the words of one run in their places.
+    /// Puts the words that a SoC sent for this log at their addresses in `observation`.
     pub fn scatter(&self, words: &[u32], observation: &mut Observation) {
         let mut words = words.iter();
         for range in &self.ranges {
@@ -62,7 +68,7 @@ impl Log {
         }
     }
 
-    /// What a SoC would send of `observation`.
+    /// The words of `observation` that a SoC would send for this log.
     pub fn gather(&self, observation: &Observation) -> Vec<u32> {
         let addresses = self
             .ranges
@@ -74,7 +80,7 @@ impl Log {
     }
 }
 
-impl Filter {
+impl RerunFilter {
     pub fn new(program: &Program) -> Self {
         let (mut certain, mut logs) = (Vec::new(), Vec::new());
         for (index, section) in program.sections.iter().enumerate() {
@@ -90,11 +96,11 @@ impl Filter {
                 Action::StoreConditional { outcome, .. } => outcome,
                 Action::Store { .. } | Action::Fence | Action::Branch => None,
             });
-            logs.push(Log::new(Subject::Section(index), slots.chain(finals)));
+            logs.push(Log::new(LogSubject::Section(index), slots.chain(finals)));
         }
         for (hart, plan) in program.harts.iter().enumerate() {
             certain.extend(plan.private.iter().cloned());
-            // These seldom differ from run to run, so one log serves them all.
+            // Checks with some unknown bits seldom differ from run to run, so they share one log.
             let mut partly_known = Vec::new();
             for (index, check) in plan.checks.iter().enumerate() {
                 let Slot { address, size } = check.slot;
@@ -109,14 +115,14 @@ impl Filter {
                         let slots = [check.slot, landing.epc].into_iter();
                         let checks = vec![index];
                         let slots = slots.chain(landing.witnesses.iter().copied());
-                        logs.push(Log::new(Subject::Checks { hart, checks }, slots));
+                        logs.push(Log::new(LogSubject::Checks { hart, checks }, slots));
                     }
                     _ => partly_known.push(index),
                 }
             }
             let slots: Vec<_> = partly_known.iter().map(|&i| plan.checks[i].slot).collect();
             let checks = partly_known;
-            logs.push(Log::new(Subject::Checks { hart, checks }, slots));
+            logs.push(Log::new(LogSubject::Checks { hart, checks }, slots));
         }
         certain.sort_by_key(|segment| segment.address);
         certain.dedup_by(|next, last| {
@@ -126,7 +132,7 @@ impl Filter {
             }
             touches
         });
-        let written = merged(program.written.clone(), WORTH_BRIDGING);
+        let written = merged(program.written.clone(), MAX_RESTORE_GAP);
         Self {
             restore: written
                 .into_iter()
@@ -137,7 +143,7 @@ impl Filter {
         }
     }
 
-    /// A run that the chip has passed, with none of its logs.
+    /// The observation of a run whose fixed results the chip found right, with no log filled in yet.
     pub fn blank_observation(&self, program: &Program) -> Observation {
         let results = program.image.results.iter();
         let mut observation = Observation {

@@ -1,4 +1,4 @@
-//! All that a target needs to run a test. It knows nothing of what the test means.
+//! All that a target needs to run a test. An image does not say what the results must be.
 
 use std::ops::Range;
 
@@ -30,7 +30,7 @@ impl Segment {
 /// Code and data for every hart of a SoC, laid out as `firmware/layout.h` says.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
-    /// Disjoint and ascending. The harts read no RAM outside them, bar the exit area.
+    /// The RAM to load, disjoint and ascending. The harts read no other, except the exit area.
     pub segments: Vec<Segment>,
     /// The memory to read back when the run ends. Bounds are multiples of 8.
     pub results: Vec<Range<u64>>,

@@ -1,4 +1,4 @@
-//! The start of RAM, as `firmware/layout.h` fixes it for firmware and host, and its end.
+//! The fixed places in RAM that firmware and host agree on, mostly from `firmware/layout.h`.
 
 use std::ops::Range;
 
@@ -33,4 +33,4 @@ pub fn merged(mut ranges: Vec<Range<u64>>, gap: u64) -> Vec<Range<u64>> {
 }
 
 /// The longest delay of a hart after a barrier, in rounds of a loop. The firmware uses it as a mask.
-pub const LONGEST_SKEW: u64 = 63;
+pub const MAX_SKEW: u64 = 63;

@@ -4,11 +4,13 @@ use std::{fmt::Write, ops::Range};
 
 use rustc_hash::FxHashMap;
 
-use super::{Action, Block, Expectation, Program, Register, Step};
-use crate::{
-    emit::{self, tape::Mark},
-    isa::{self, Csr, File, Inst},
+use super::{
+    check::Expectation,
+    section::{Action, Step},
+    state::{Block, Register},
+    test_case::Program,
 };
+use crate::isa::{self, Inst, RegFile};
 
 /// Every hart's blocks in the order of execution, then the firmware.
 pub fn whole(program: &Program) -> String {
@@ -45,61 +47,18 @@ pub fn whole(program: &Program) -> String {
     text
 }
 
-/// The code of a cut program without its scaffolding, and the state in which each hart starts it.
-pub fn test_alone(program: &Program, cut: &emit::Notes) -> String {
-    let mut text = format!(
-        "# {} test instructions, and any waiting loops. program.s has the set-up, the barriers, the trap\n\
-         # handlers and the checks round them, and what `...` stands for.\n",
-        program.listed_instructions()
-    );
-    for (hart, start) in cut.starts.iter().enumerate() {
-        let Some(start) = start else { continue };
-        let marks = cut.marks.iter().filter(|mark| mark.place.hart == hart);
-        let marks: Vec<_> = marks.collect();
-        let runs = marks.chunk_by(|a, b| a.is_scaffolding == b.is_scaffolding);
-        let with_bits = |mark: &&Mark| Some((mark.place.pc, program.code_at(mark.place.pc)?));
-        let runs: Vec<Vec<_>> = runs
-            .filter(|run| !run[0].is_scaffolding)
-            .map(|run| run.iter().filter_map(with_bits).collect())
-            .collect();
-        let is_read = |file, reg| {
-            let mut insts = runs
-                .iter()
-                .flatten()
-                .filter_map(|&(_, bits)| isa::decode(bits, program.xlen));
-            insts.any(|i| {
-                [
-                    (i.op.rs1(), i.rs1),
-                    (i.op.rs2(), i.rs2),
-                    (i.op.rs3(), i.rs3),
-                ]
-                .contains(&(Some(file), reg))
-            })
-        };
-        let is_paged = start
-            .csrs
-            .iter()
-            .any(|&(csr, value)| csr == Csr::SATP && value != 0);
-        let mode = format!("{:?}", start.mode).to_lowercase();
-        let paging = if is_paged { ", with satp set" } else { "" };
-        let _ = writeln!(text, "\nhart{hart}:  # starts in {mode} mode{paging}");
-        for &(_, file, reg, value) in cut.given.iter().filter(|given| given.0 == hart) {
-            if is_read(file, reg) {
-                let _ = writeln!(text, "  # {} = {value:#x}", reg.name(file));
-            }
-        }
-        let notes = notes(program, hart);
-        let lines = |run: &Vec<(u64, u32)>| -> String {
-            run.iter()
-                .map(|&(pc, bits)| line(program, pc, bits, &notes, false))
-                .collect()
-        };
-        text += &runs.iter().map(lines).collect::<Vec<_>>().join("  ...\n");
-    }
-    text
+/// The instructions of `hart` at these pcs.
+pub fn instructions(program: &Program, hart: usize, pcs: &[u64]) -> String {
+    let notes = notes(program, hart);
+    let with_bits = pcs
+        .iter()
+        .filter_map(|&pc| Some((pc, program.code_at(pc)?)));
+    with_bits
+        .map(|(pc, bits)| line(program, pc, bits, &notes, false))
+        .collect()
 }
 
-/// The instructions of a block in `marked`, or the one at its start, and a few round them.
+/// A few lines of a block, with a mark at each pc in `marked`, or at its start if it is empty.
 pub fn excerpt(program: &Program, hart: usize, block: &Block, marked: Range<u64>) -> String {
     const BYTES_BEFORE: u64 = 40;
     const BYTES_AFTER: u64 = 8;
@@ -121,8 +80,8 @@ pub fn excerpt(program: &Program, hart: usize, block: &Block, marked: Range<u64>
 /// The pcs of the instructions of a block that write one of `registers`.
 pub fn writers(program: &Program, block: &Block, registers: &[Register]) -> Vec<u64> {
     let writes = |inst: Inst| match inst.op.rd() {
-        Some(File::Int) => registers.contains(&Register::X(inst.rd)),
-        Some(File::Float) => registers.contains(&Register::F(inst.rd.0)),
+        Some(RegFile::Int) => registers.contains(&Register::X(inst.rd)),
+        Some(RegFile::Float) => registers.contains(&Register::F(inst.rd.0)),
         None => false,
     };
     let code = code(program, block.pc, block.bytes.into());
@@ -130,7 +89,7 @@ pub fn writers(program: &Program, block: &Block, registers: &[Register]) -> Vec<
     code.map(|(pc, _)| pc).collect()
 }
 
-/// A block, with a mark at each of those pcs.
+/// A block, with a mark at each of `pcs`.
 pub fn marked(program: &Program, hart: usize, block: &Block, pcs: &[u64]) -> String {
     let notes = notes(program, hart);
     code(program, block.pc, block.bytes.into())
@@ -143,6 +102,7 @@ pub fn instruction(program: &Program, pc: u64) -> Option<String> {
     Some(isa::disassemble(program.code_at(pc)?, pc, program.xlen))
 }
 
+/// The comment for each pc that has one.
 type Notes = FxHashMap<u64, String>;
 
 /// The pc and the bits of each instruction in a stretch of code.
@@ -177,7 +137,7 @@ fn line(program: &Program, pc: u64, bits: u32, notes: &Notes, marked: bool) -> S
     }
 }
 
-/// What marks the racing accesses and the landing zones of a hart, by pc.
+/// The comments on a hart's racing accesses and landing zones.
 fn notes(program: &Program, hart: usize) -> Notes {
     let steps = program
         .sections

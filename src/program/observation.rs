@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-use super::Segment;
+use super::image::Segment;
 use crate::isa::Csr;
 
 /// Why a run ended.
@@ -17,7 +17,7 @@ pub enum Ending {
     StrayTrap { hart: usize },
     /// The time ran out.
     Watchdog,
-    /// Every hart finished, but then the debug bus or the coherent port did not answer.
+    /// Every hart finished, but afterwards the debug bus or the coherent port did not answer.
     Wedged,
 }
 
@@ -26,7 +26,7 @@ pub enum Ending {
 pub struct Snapshot {
     pub pc: u64,
     pub gprs: [u64; 32],
-    /// 32 values, or none on a core without F.
+    /// The 32 floating-point registers, or none on a core without F.
     pub fprs: Vec<u64>,
     pub csrs: BTreeMap<Csr, u64>,
 }
@@ -51,9 +51,9 @@ pub struct Observation {
 pub struct Assertion {
     pub file: String,
     pub line: u32,
-    /// Its message, or else its source.
+    /// The assertion's message, or its source text if it has none.
     pub text: String,
-    /// Since power-on.
+    /// The cycle in which it failed, counted from power-on.
     pub cycle: u64,
 }
 
@@ -70,7 +70,7 @@ impl Observation {
 
     /// The little-endian value of `size` bytes (at most 8) at `address`, if they were read back.
     pub fn read(&self, address: u64, size: usize) -> Option<u64> {
-        // The logs come last, and are read most.
+        // The search starts at the end, where the logs are, since they are read most.
         Some(
             match *self
                 .memory

@@ -8,25 +8,26 @@ use crate::profile::Feature;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
-    pub mix: Mix,
-    /// For a reduced program, what is left of the whole one.
-    pub cut: Option<Cut>,
+    pub mix: RateFactors,
+    /// For a reduced program, the parts of the whole one that the reducer kept.
+    pub cut: Option<KeptFragments>,
 }
 
-/// What feedback has made of each feature's rate, in percent.
+/// The factors that coverage feedback puts on the features' rates, in percent.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mix(pub BTreeMap<Feature, u16>);
+pub struct RateFactors(pub BTreeMap<Feature, u16>);
 
-impl Mix {
+impl RateFactors {
     pub fn factor(&self, feature: Feature) -> f64 {
         self.0.get(&feature).map_or(1.0, |&p| f64::from(p) / 100.0)
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Cut {
-    /// The numbers of the pieces that stay, ascending.
+pub struct KeptFragments {
+    /// The numbers of the fragments that the reducer kept, ascending.
     pub kept: Vec<usize>,
-    /// Seeds the addresses of the blocks, and what is compressed.
-    pub layout: u64,
+    /// The seed for the blocks' addresses, and for which instructions are compressed.
+    #[serde(rename = "layout")]
+    pub layout_seed: u64,
 }

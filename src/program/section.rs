@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Slot;
+use super::check::Slot;
 
 /// The code between two barriers. It is checked alone against the memory model.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Section {
     pub words: Vec<SharedWord>,
-    /// For each hart, in program order.
+    /// Each hart's steps, in program order.
     pub steps: Vec<Vec<Step>>,
 }
 
@@ -17,15 +17,15 @@ pub struct Section {
 pub struct SharedWord {
     pub address: u64,
     pub initial: u64,
-    /// Where its value after the closing barrier is logged, as eight bytes.
+    /// The address in a log that gets the word's eight bytes after the closing barrier.
     pub final_log: u64,
 }
 
-/// One instruction that the memory model has a say in.
+/// One instruction that the memory model orders: a racing access, a fence or a dependent branch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Step {
     pub pc: u64,
-    /// Its encoding; a compressed one fills the low half.
+    /// The instruction's bits. A compressed one fills the low half.
     pub encoding: u32,
     pub action: Action,
     /// The physical address and the size of the access. Zero for a fence or a branch.
@@ -39,7 +39,7 @@ pub struct Step {
     pub data_sources: StepSet,
 }
 
-/// Annotations, the operation of an AMO and the sets of a fence are read from the encoding.
+/// What a step does. Annotations, the operation of an AMO and the sets of a fence are in its encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
@@ -56,7 +56,7 @@ pub enum Action {
     LoadReserved {
         log: Slot,
     },
-    /// Pairs with the last `LoadReserved`. With no `outcome` it sits in a loop that ends on success.
+    /// An SC that pairs with the last LR. With no `outcome`, it is retried until it succeeds.
     StoreConditional {
         value: u64,
         outcome: Option<Slot>,
@@ -87,7 +87,7 @@ impl StepSet {
         Self(self.0 | other.0)
     }
 
-    /// The steps that come so many later.
+    /// The set with every index raised by `by`.
     pub fn shifted(self, by: usize) -> Self {
         Self(self.0 << by)
     }
@@ -108,18 +108,19 @@ impl From<StepSet> for Vec<usize> {
     }
 }
 
-impl TryFrom<Vec<usize>> for StepSet {
-    type Error = String;
+#[derive(Debug, thiserror::Error)]
+#[error("step {0} is past the limit of {limit}", limit = StepSet::CAPACITY)]
+pub struct StepOutOfRange(usize);
 
-    fn try_from(steps: Vec<usize>) -> Result<Self, String> {
+impl TryFrom<Vec<usize>> for StepSet {
+    type Error = StepOutOfRange;
+
+    fn try_from(steps: Vec<usize>) -> Result<Self, StepOutOfRange> {
         steps.into_iter().try_fold(Self::default(), |set, step| {
             if step < Self::CAPACITY {
                 Ok(set.union(Self::single(step)))
             } else {
-                Err(format!(
-                    "step {step} is past the limit of {}",
-                    Self::CAPACITY
-                ))
+                Err(StepOutOfRange(step))
             }
         })
     }

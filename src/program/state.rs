@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Snapshot;
-use crate::isa::{Csr, File, Reg};
+use super::observation::Snapshot;
+use crate::isa::{Csr, Reg, RegFile};
 
 /// A register that a snapshot can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -17,6 +17,13 @@ pub enum Register {
 }
 
 impl Register {
+    pub fn in_file(file: RegFile, reg: Reg) -> Self {
+        match file {
+            RegFile::Int => Self::X(reg),
+            RegFile::Float => Self::F(reg.0),
+        }
+    }
+
     pub fn read(self, snapshot: &Snapshot) -> Option<u64> {
         match self {
             Self::X(reg) => snapshot.gprs.get(usize::from(reg.0)),
@@ -31,7 +38,7 @@ impl fmt::Display for Register {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::X(reg) => reg.fmt(f),
-            Self::F(index) => f.pad(Reg(*index).name(File::Float)),
+            Self::F(index) => f.pad(Reg(*index).name(RegFile::Float)),
             Self::Csr(csr) => csr.fmt(f),
         }
     }
@@ -48,14 +55,14 @@ pub struct Expected {
 /// Straight-line code that ends by passing control on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Block {
-    /// The physical address.
+    /// The physical address of the first instruction.
     pub address: u64,
-    /// The address that the hart runs it at.
+    /// The pc of the first instruction, which under paging is a virtual address.
     pub pc: u64,
     pub bytes: u32,
     pub section: usize,
     /// Whether halting the hart at its start leaves every expectation true.
     pub checkpoint: bool,
-    /// What has changed between the start of the hart's previous block and its own.
+    /// The registers written between the start of the hart's previous block and that of this one.
     pub changes: Vec<Expected>,
 }

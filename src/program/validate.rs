@@ -2,35 +2,66 @@
 
 use std::ops::Range;
 
-use super::{Action, Expectation, InterruptSource, Program, Slot, Step, StepSet, layout};
+use super::{
+    check::{Expectation, InterruptSource, Slot},
+    layout,
+    section::{Action, StepSet},
+    test_case::Program,
+};
 use crate::{
     isa::{self, Class},
     profile::Profile,
 };
 
-/// Bounds the watchdog. Generated programs stay a hundred times below it.
+/// The most instructions of one hart, which bounds the watchdog. Generated programs have 1% of it.
 const MAX_LENGTH: u64 = 10_000_000;
 
-fn require(holds: bool, cause: impl FnOnce() -> String) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(cause()) }
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidProgram {
+    #[error("its width or its harts are not those of {profile}")]
+    OtherCore { profile: String },
+    #[error("its length is above {MAX_LENGTH}")]
+    TooLong,
+    #[error("{0:#x?} is misaligned or outside RAM")]
+    BadRange(Range<u64>),
+    #[error("its firmware is outside RAM")]
+    FirmwareOutsideRam,
+    #[error("a segment covers the exit area")]
+    CoversExitArea,
+    #[error("hart {hart}: check {check} names a wrong block or slot")]
+    BadCheck { hart: usize, check: usize },
+    #[error("section {section} lacks a hart or has a misaligned word")]
+    BadSection { section: usize },
+    #[error("section {section}, hart {hart}: too many steps")]
+    TooManySteps { section: usize, hart: usize },
+    #[error("section {section}, hart {hart}: step {step} is inconsistent")]
+    BadStep {
+        section: usize,
+        hart: usize,
+        step: usize,
+    },
+}
+
+fn require(holds: bool, error: InvalidProgram) -> Result<(), InvalidProgram> {
+    if holds { Ok(()) } else { Err(error) }
 }
 
 impl Program {
     /// Names the first part that does not fit `profile` or the rest of the program.
-    pub fn validate(&self, profile: &Profile) -> Result<(), String> {
+    pub fn validate(&self, profile: &Profile) -> Result<(), InvalidProgram> {
         let fits = self.xlen == profile.isa.xlen
             && self.harts.len() == profile.harts
             && self.image.checkpoints.len() == profile.harts;
-        require(fits, || {
-            format!("its width or its harts are not those of {}", profile.name)
-        })?;
-        require(self.image.length <= MAX_LENGTH, || {
-            format!("its length is above {MAX_LENGTH}")
-        })?;
+        require(
+            fits,
+            InvalidProgram::OtherCore {
+                profile: profile.name.clone(),
+            },
+        )?;
+        require(self.image.length <= MAX_LENGTH, InvalidProgram::TooLong)?;
         self.validate_ranges(profile)?;
         for hart in 0..self.harts.len() {
-            self.validate_plan(hart)
-                .map_err(|cause| format!("hart {hart}: {cause}"))?;
+            self.validate_plan(hart)?;
         }
         for (index, section) in self.sections.iter().enumerate() {
             let whole = section.steps.len() == self.harts.len()
@@ -38,18 +69,15 @@ impl Program {
                     .words
                     .iter()
                     .all(|word| word.address.is_multiple_of(8) && word.final_log < u64::MAX - 16);
-            require(whole, || {
-                format!("section {index} lacks a hart or has a misaligned word")
-            })?;
-            for (hart, steps) in section.steps.iter().enumerate() {
-                self.validate_steps(steps)
-                    .map_err(|cause| format!("section {index}, hart {hart}: {cause}"))?;
+            require(whole, InvalidProgram::BadSection { section: index })?;
+            for hart in 0..self.harts.len() {
+                self.validate_steps(index, hart)?;
             }
         }
         Ok(())
     }
 
-    fn validate_ranges(&self, profile: &Profile) -> Result<(), String> {
+    fn validate_ranges(&self, profile: &Profile) -> Result<(), InvalidProgram> {
         let ram = profile.memory.ram_base..profile.memory.ram_base + profile.memory.ram_size;
         let in_ram = |range: &Range<u64>| {
             ram.start <= range.start && range.start <= range.end && range.end <= ram.end
@@ -59,12 +87,10 @@ impl Program {
         let stored = segments.map(|s| s.address..s.address.saturating_add(s.bytes.len() as u64));
         for range in stored.chain(self.image.results.iter().chain(&self.written).cloned()) {
             let aligned = range.start.is_multiple_of(8) && range.end.is_multiple_of(8);
-            require(aligned && in_ram(&range), || {
-                format!("{range:#x?} is misaligned or outside RAM")
-            })?;
+            require(aligned && in_ram(&range), InvalidProgram::BadRange(range))?;
         }
         let routines_fit = self.firmware.iter().all(|routine| in_ram(&routine.range));
-        require(routines_fit, || "its firmware is outside RAM".to_owned())?;
+        require(routines_fit, InvalidProgram::FirmwareOutsideRam)?;
         let exit = ram.start + layout::EXIT_OFFSET..ram.start + layout::IMAGE_OFFSET;
         let apart = |range: Range<u64>| range.end <= exit.start || exit.end <= range.start;
         let exit_free = self
@@ -72,10 +98,10 @@ impl Program {
             .segments
             .iter()
             .all(|segment| apart(segment.range()));
-        require(exit_free, || "a segment covers the exit area".to_owned())
+        require(exit_free, InvalidProgram::CoversExitArea)
     }
 
-    fn validate_plan(&self, hart: usize) -> Result<(), String> {
+    fn validate_plan(&self, hart: usize) -> Result<(), InvalidProgram> {
         let plan = &self.harts[hart];
         for (index, check) in plan.checks.iter().enumerate() {
             let mut slots = vec![check.slot];
@@ -86,30 +112,30 @@ impl Program {
                     slots.push(sent);
                 }
             }
-            let sound = check.block < plan.blocks.len() && slots.into_iter().all(is_sound);
-            require(sound, || {
-                format!("check {index} names a wrong block or slot")
-            })?;
+            let is_valid = check.block < plan.blocks.len() && slots.into_iter().all(is_valid_slot);
+            require(is_valid, InvalidProgram::BadCheck { hart, check: index })?;
         }
         Ok(())
     }
 
-    fn validate_steps(&self, steps: &[Step]) -> Result<(), String> {
-        require(steps.len() <= StepSet::CAPACITY, || {
-            "too many steps".to_owned()
-        })?;
+    fn validate_steps(&self, section: usize, hart: usize) -> Result<(), InvalidProgram> {
+        let steps = &self.sections[section].steps[hart];
+        require(
+            steps.len() <= StepSet::CAPACITY,
+            InvalidProgram::TooManySteps { section, hart },
+        )?;
         let mut reserved = false;
         for (index, step) in steps.iter().enumerate() {
             let class = isa::decode(step.encoding, self.xlen).map(|inst| inst.op.class());
             let consistent = match (step.action, class) {
                 (Action::Load { log }, Some(Class::Load))
-                | (Action::Amo { log, .. }, Some(Class::Amo)) => is_sound(log),
+                | (Action::Amo { log, .. }, Some(Class::Amo)) => is_valid_slot(log),
                 (Action::LoadReserved { log }, Some(Class::Lr)) => {
                     reserved = true;
-                    is_sound(log)
+                    is_valid_slot(log)
                 }
                 (Action::StoreConditional { outcome, .. }, Some(Class::Sc)) => {
-                    std::mem::take(&mut reserved) && outcome.is_none_or(is_sound)
+                    std::mem::take(&mut reserved) && outcome.is_none_or(is_valid_slot)
                 }
                 (Action::Store { .. }, Some(Class::Store)) => true,
                 (Action::Fence, Some(Class::Fence)) | (Action::Branch, Some(_)) => step.size == 0,
@@ -121,14 +147,19 @@ impl Program {
                     && step.address.is_multiple_of(step.size.into());
             let mut sources = step.address_sources.union(step.data_sources).iter();
             let backwards = sources.all(|source| source < index && steps[source].size > 0);
-            require(consistent && aligned && backwards, || {
-                format!("step {index} is inconsistent")
-            })?;
+            require(
+                consistent && aligned && backwards,
+                InvalidProgram::BadStep {
+                    section,
+                    hart,
+                    step: index,
+                },
+            )?;
         }
         Ok(())
     }
 }
 
-fn is_sound(slot: Slot) -> bool {
+fn is_valid_slot(slot: Slot) -> bool {
     matches!(slot.size, 1 | 2 | 4 | 8) && slot.address < u64::MAX - 16
 }

@@ -8,7 +8,7 @@ use super::{format::to_json, merged::Merged, reached::Reached};
 use crate::{
     campaign::{Checkpoint, Shard},
     finding::{BoardCheck, Kind},
-    program::{Mix, coverage::Area},
+    program::{RateFactors, coverage::Area},
     triage::{Example, Group},
 };
 
@@ -38,7 +38,7 @@ struct SummaryJson<'a> {
     interrupted: bool,
     reached: Reached,
     coverage: BTreeMap<Area, u64>,
-    mix: &'a Mix,
+    mix: &'a RateFactors,
     rtl_coverage: Option<RtlCoverageJson>,
     errata: Vec<ErratumJson<'a>>,
     findings: Vec<GroupJson<'a>>,

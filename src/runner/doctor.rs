@@ -6,7 +6,7 @@ use super::{hooks::try_hooks, run_loop::Runner};
 use crate::{
     backend::{
         BackendError, BackendLauncher, CoreOptions, LinkOptions, PreparedTarget, TargetName,
-        litex::SimLauncher,
+        targets::sim::SimLauncher,
     },
     profile::Profile,
     soc::{self, BuildOptions, Cache, Tool},

@@ -73,7 +73,7 @@ pub async fn run_test(
         let observation = run.await?;
         match observation.ending {
             Ending::Finished => {}
-            Ending::Watchdog | Ending::Wedged if allowed.loops_cut => {
+            Ending::Watchdog | Ending::Wedged if allowed.hit_unroll_limit => {
                 return skip(SkipReason::EndlessLoop);
             }
             Ending::Watchdog | Ending::Wedged => return Ok(TestResult::Hang),

@@ -9,7 +9,7 @@ use crate::{
     },
     finding::{Diagnosis, Finding},
     profile::Profile,
-    program::{Ending, Filter, Image, Observation, Program},
+    program::{Ending, Image, Observation, Program, RerunFilter},
     verdict::{Incomplete, Judge, Outcomes},
 };
 
@@ -36,7 +36,7 @@ pub struct RunPlan {
     snapshots: Snapshots,
     runs: u32,
     /// Present if the SoC does the runs by itself.
-    filter: Option<Filter>,
+    filter: Option<RerunFilter>,
 }
 
 impl RunPlan {
@@ -122,7 +122,7 @@ impl Runner {
         let reruns_on_chip = capabilities.on_chip_reruns
             && snapshots == Snapshots::End
             && runs.map_or(capabilities.slow_upload, |runs| runs > 1);
-        let filter = reruns_on_chip.then(|| Filter::new(&program));
+        let filter = reruns_on_chip.then(|| RerunFilter::new(&program));
         let suggest = |filter| self.backend.suggest_runs(&program.image, filter);
         RunPlan {
             runs: runs.unwrap_or_else(|| filter.as_ref().map_or(1, suggest)),

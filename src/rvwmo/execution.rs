@@ -40,14 +40,15 @@ pub enum Event {
     Branch(SmallVec<[u32; 4]>),
 }
 
+/// The discriminants are part of stored coverage, so they must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AccessKind {
-    Load,
-    Store,
-    Amo,
-    LoadReserved,
+    Load = 0,
+    Store = 1,
+    Amo = 2,
+    LoadReserved = 3,
     /// A successful SC, paired with the hart's latest LR. A failed one is no event at all.
-    StoreConditional,
+    StoreConditional = 4,
 }
 
 /// A memory operation of 1, 2, 4 or 8 bytes, naturally aligned.

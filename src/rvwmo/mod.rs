@@ -57,12 +57,10 @@ mod witness;
 
 pub use byte_mask::expand_to_bits;
 pub use checker::{Checker, Verdict};
-pub use execution::AccessKind as Kind; // SHIM
-pub use execution::DependencyKind as Through;
 pub use execution::{
     Access, AccessKind, Bytes, Dependency, DependencyKind, Event, EventId, Execution, Fence,
 };
 pub use explain::{Explanation, explain, model_name};
 pub use ppo::Rule;
 pub use trace::{Trace, TraceReader};
-pub use witness::Witness; // SHIM
+pub use witness::Witness;

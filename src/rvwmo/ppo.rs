@@ -16,25 +16,25 @@ use crate::profile::MemoryModel;
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Rule {
-    OverlappingStore,
-    ReadRead,
-    ReadsAtomic,
-    Fence,
-    Acquire,
-    Release,
-    Rcsc,
-    Paired,
-    Address,
-    Data,
-    Control,
-    ReadsDependentStore,
-    StoreAfterAddress,
+    OverlappingStore = 0,
+    ReadRead = 1,
+    ReadsAtomic = 2,
+    Fence = 3,
+    Acquire = 4,
+    Release = 5,
+    Rcsc = 6,
+    Paired = 7,
+    Address = 8,
+    Data = 9,
+    Control = 10,
+    ReadsDependentStore = 11,
+    StoreAfterAddress = 12,
     /// Not in RVWMO: a trace's timestamps show that the earlier access ended first.
-    Timestamps,
+    Timestamps = 13,
     /// Not in RVWMO: TSO orders every pair but a store and a later load.
-    Tso,
+    Tso = 14,
     /// Not in RVWMO: sequential consistency orders every pair.
-    Sc,
+    Sc = 15,
 }
 
 /// The write that a byte was read from: the origin of an rf edge.

@@ -48,7 +48,7 @@ impl<'a> Witness<'a> {
     }
 
     /// The indices of the events shortly before `b` in program order.
-    pub fn neighbours(b: EventId) -> std::ops::Range<usize> {
+    pub fn preceding_events(b: EventId) -> std::ops::Range<usize> {
         b.index.saturating_sub(REORDER_WINDOW)..b.index
     }
 

@@ -24,7 +24,6 @@ mod training;
 pub use boards::{Fpga, boards};
 pub use builder::{BuildOptions, BuiltSoc, build, build_board, find, verilog};
 pub use cache::Cache;
-pub use description::EtherboneLimits as Queue; // SHIM
 pub use description::{DebugKind, Description, EtherboneLimits};
 pub use error::SocError;
 pub use faults::faults;

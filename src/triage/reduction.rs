@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     follow_up::find_first_wrong_block,
-    reduce::{Foreign, Reducer},
+    reduce::{NotRegenerable, Reducer},
     replay::{MAX_REPLAY_RUNS, Replay, ReplayRuns, replay},
     search::{FailureCounts, SeedSearch},
 };
@@ -15,7 +15,8 @@ use crate::{
     backend::{PreparedTarget, Snapshots},
     finding::{Finding, Reduction, StoreError, StoredFinding},
     generate::{Generator, timing_seed},
-    program::{Program, listing},
+    program::Program,
+    recording::reduced_listing,
     runner::{RunError, Runner},
 };
 
@@ -27,7 +28,7 @@ pub enum ReduceError {
     #[error(transparent)]
     Run(#[from] RunError),
     #[error(transparent)]
-    OtherRelease(#[from] Foreign),
+    OtherRelease(#[from] NotRegenerable),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -90,7 +91,7 @@ pub async fn reduce_finding(
     let mut search = SeedSearch::new(runner, &record.setup.soc, Snapshots::End, first_seed);
     let mut reducer = Reducer::new(generator, &original, deadline, on_progress)?;
     reducer.run(&mut search).await?;
-    let Some((mut finding, notes)) = reducer.into_best() else {
+    let Some((mut finding, debug_info)) = reducer.into_best() else {
         return Ok(ReduceResult::NotReduced);
     };
 
@@ -105,7 +106,7 @@ pub async fn reduce_finding(
         runs: counts.runs,
         reproduced: counts.reproduced,
     };
-    let listing = listing::test_alone(&finding.program, &notes);
+    let listing = reduced_listing(&finding.program, &debug_info);
     finding.reduction = Some((reduction, listing.clone()));
     find_first_wrong_block(runner, &mut finding).await?;
     Ok(ReduceResult::Reduced {

@@ -1,6 +1,6 @@
 //! Looks for a timing seed under which a program fails.
 
-use super::reduce::{self, Search};
+use super::reduce::{FailureSearch, SearchResult};
 use crate::{
     backend::{Snapshots, later_seed},
     finding::{Finding, Kind},
@@ -25,7 +25,7 @@ pub struct FailureCounts {
 }
 
 impl FailureCounts {
-    pub fn add(&mut self, search: Search, kind: Kind) {
+    pub fn add(&mut self, search: SearchResult, kind: Kind) {
         self.runs += search.runs;
         let Some(finding) = search.finding else {
             return;
@@ -75,18 +75,22 @@ impl<'a> SeedSearch<'a> {
         program: &Program,
         seed: u32,
         runs: u32,
-    ) -> Result<Search, RunError> {
+    ) -> Result<SearchResult, RunError> {
         let (runner, before) = (&mut self.runner, self.stats.runs);
         let plan = runner.plan(program.clone(), seed, self.snapshots, Some(runs));
         let finding = runner.run(&plan, None, &mut self.stats).await?;
-        Ok(Search {
+        Ok(SearchResult {
             runs: (self.stats.runs - before) as u32,
             finding: finding.filter(|f| f.diagnosis.waiver(self.profile).is_none()),
         })
     }
 
     /// Does up to `runs` runs under new timing seeds, until one fails.
-    pub async fn run_next(&mut self, program: &Program, runs: u32) -> Result<Search, RunError> {
+    pub async fn run_next(
+        &mut self,
+        program: &Program,
+        runs: u32,
+    ) -> Result<SearchResult, RunError> {
         let runs = runs.min(MAX_BATCH_RUNS);
         let search = self.run_from(program, self.next_seed, runs).await?;
         self.next_seed = later_seed(self.next_seed, search.runs);
@@ -108,10 +112,10 @@ impl<'a> SeedSearch<'a> {
     }
 }
 
-impl reduce::Runner for SeedSearch<'_> {
+impl FailureSearch for SeedSearch<'_> {
     type Error = RunError;
 
-    async fn search(&mut self, program: &Program, runs: u32) -> Result<Search, RunError> {
+    async fn search(&mut self, program: &Program, runs: u32) -> Result<SearchResult, RunError> {
         self.run_next(program, runs).await
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     profile::Feature,
     program::{
         Check, Expectation, InterruptSource,
-        coverage::{Area, path_of},
+        coverage::{Area, pipeline_path},
     },
     rvwmo::{Access, EventId, Execution, Witness},
 };
@@ -59,7 +59,7 @@ pub fn record_races(tally: &mut Tally, execution: &Execution, witness: &Witness)
         }
     }
     for (id, b) in execution.accesses() {
-        for index in Witness::neighbours(id) {
+        for index in Witness::preceding_events(id) {
             let earlier = EventId { index, ..id };
             let is_tested = raced.contains(&id) || raced.contains(&earlier);
             let Some(a) = access(earlier).filter(|_| is_tested) else {
@@ -95,7 +95,7 @@ pub fn record_landing(tally: &mut Tally, run: RunView, check: &Check) {
     };
     let path_at = |pc| {
         let inst = isa::decode(run.program.code_at(pc)?, run.program.xlen)?;
-        Some(path_of(inst.op) + 1)
+        Some(pipeline_path(inst.op) + 1)
     };
     // `precise` lists its states in program order, so the one before is the last that retired.
     let place = landing.precise.iter().position(|state| state.epc == epc);

@@ -12,12 +12,7 @@ pub enum Incomplete {
     #[error("{PREFIX} the memory at {address:#x}")]
     Memory { address: u64 },
     #[error("{PREFIX} the results of {test}")]
-    #[allow(dead_code)] // SHIM
     LitmusResults { test: String },
-    #[error("{PREFIX} {0}")] // SHIM
-    Described(String), // SHIM
 }
 
 const PREFIX: &str = "the run finished, but the target did not deliver";
-
-#[rustfmt::skip] #[allow(non_snake_case, dead_code)] pub fn Incomplete(what: String) -> Incomplete { Incomplete::Described(what) } // SHIM

@@ -8,7 +8,7 @@ use crate::{
     isa::{self, Op, Xlen},
     iss,
     program::{Action, Observation, Section, Slot, Step, StepSet},
-    rvwmo::{self, Access, Bytes, Dependency, Event, Execution, Fence, Through},
+    rvwmo::{self, Access, Bytes, Dependency, DependencyKind, Event, Execution, Fence},
 };
 
 /// A section with the values that one run read.
@@ -73,7 +73,7 @@ fn event(
     observation: &Observation,
     event_of: &[Option<u32>],
 ) -> Option<Event> {
-    use rvwmo::Kind::*;
+    use rvwmo::AccessKind::*;
     let inst = || isa::decode(step.encoding, xlen);
     let sources = |set: StepSet| set.iter().filter_map(|step| event_of[step]);
     let logged = |slot: Slot| slot.read(observation);
@@ -99,8 +99,8 @@ fn event(
         (access.acquire, access.release) = (inst.aq, inst.rl);
     }
     for (set, through) in [
-        (step.address_sources, Through::Address),
-        (step.data_sources, Through::Data),
+        (step.address_sources, DependencyKind::Address),
+        (step.data_sources, DependencyKind::Data),
     ] {
         for on in sources(set) {
             access.dependencies.push(Dependency { on, through });

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     finding::Diagnosis,
     profile::MemoryModel,
-    program::{Observation, Program, Subject},
+    program::{LogSubject, Observation, Program},
     rvwmo::Checker,
 };
 
@@ -74,7 +74,7 @@ impl Judge {
         &mut self,
         program: &Program,
         observation: &Observation,
-        subject: &Subject,
+        subject: &LogSubject,
         tally: &mut Tally,
     ) -> Detection {
         let run = RunView {
@@ -82,11 +82,11 @@ impl Judge {
             observation,
         };
         match subject {
-            Subject::Section(index) => {
+            LogSubject::Section(index) => {
                 let is_sampled = tally.sections.is_multiple_of(COVERAGE_SAMPLE_INTERVAL);
                 memory_order::check_section(run, *index, &mut self.context(tally), is_sampled)
             }
-            Subject::Checks { hart, checks } => Ok(checks.iter().find_map(|&index| {
+            LogSubject::Checks { hart, checks } => Ok(checks.iter().find_map(|&index| {
                 let check = &program.harts[*hart].checks[index];
                 coverage::record_landing(tally, run, check);
                 let seen = run.logged(check.slot)?;

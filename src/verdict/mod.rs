@@ -19,7 +19,5 @@ pub use error::Incomplete;
 #[cfg(test)]
 pub use execution::execution;
 pub use judge::{Judge, first_wrong_block};
-pub use outcomes::RacingRead as Read; // SHIM
-#[allow(unused_imports)] // SHIM
 pub use outcomes::{Outcomes, RacingRead};
 pub use tally::Tally;

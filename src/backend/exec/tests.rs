@@ -3,13 +3,12 @@
 use std::{fs, io};
 
 use super::{
-    Exec,
     command::Template,
     error::{ExecError, ResultError},
     scratch::{Scratch, parse_signature},
 };
 use crate::{
-    backend::Snapshots,
+    backend::{Snapshots, targets::exec::Exec},
     isa::Csr,
     profile::Profile,
     program::{Ending, Observation, elf::tests::image},

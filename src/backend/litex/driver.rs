@@ -16,7 +16,7 @@ use crate::{
     debug::{Debugger, unless_unresponsive},
     link::{Bus, Link, LinkError, LinkGuard},
     profile::Profile,
-    program::{Ending, Filter, Image, Observation, Segment, Snapshot},
+    program::{Ending, Image, Observation, RerunFilter, Segment, Snapshot},
     soc::{DebugKind, Description, registers::*},
 };
 
@@ -84,7 +84,7 @@ impl Driver {
     }
 
     /// Enough runs that the upload costs little beside them, whether the harts or the logs set the pace.
-    pub fn suggest_runs(&self, image: &Image, filter: &Filter) -> u32 {
+    pub fn suggest_runs(&self, image: &Image, filter: &RerunFilter) -> u32 {
         let image_bytes: usize = image.segments.iter().map(|s| s.bytes.len()).sum();
         let log_bytes: usize = filter.logs.iter().map(|log| log.bytes()).sum();
         let running = image.length as f64 * CYCLES_PER_INSTRUCTION;
@@ -364,7 +364,7 @@ impl Driver {
 /// Passes each log to `sink`, and gives the run of the log at which `sink` stops, if any.
 fn deliver_logs(
     mut words: &[u32],
-    filter: &Filter,
+    filter: &RerunFilter,
     sink: LogSink,
     count: &mut u64,
 ) -> Result<Option<u32>, LitexError> {

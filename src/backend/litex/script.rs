@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::firmware::Firmware;
 use crate::{
     backend::job::{Job, Snapshots},
-    program::{Filter, Image, layout},
+    program::{Image, RerunFilter, layout},
     soc::{
         Description,
         registers::{self, *},
@@ -154,7 +154,7 @@ impl Script {
         }
     }
 
-    fn check_and_log(&mut self, soc: &Description, image: &Image, filter: &Filter, salt: u32) {
+    fn check_and_log(&mut self, soc: &Description, image: &Image, filter: &RerunFilter, salt: u32) {
         for writes in line_copy_writes(soc, &image.results) {
             for (register, value) in writes {
                 self.set(register, value);
@@ -175,7 +175,7 @@ impl Script {
         }
     }
 
-    fn restore(&mut self, filter: &Filter) {
+    fn restore(&mut self, filter: &RerunFilter) {
         // The harts are held first, so that no write-back of the last run lands on what is restored.
         self.set(HOLD, HOLD_HARTS | HOLD_DEBUG);
         for segment in &filter.restore {

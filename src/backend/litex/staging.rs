@@ -13,7 +13,7 @@ use crate::{
     debug::Debugger,
     link::LinkGuard,
     profile::Profile,
-    program::{Filter, Image, layout},
+    program::{Image, RerunFilter, layout},
     soc::{
         DebugKind, Description,
         registers::{LABEL_BITS, words},
@@ -23,7 +23,7 @@ use crate::{
 /// A job on its way into a bank.
 pub struct StagedJob {
     /// The parts of the job that decide what is uploaded.
-    source: (Image, Option<Filter>, Snapshots),
+    source: (Image, Option<RerunFilter>, Snapshots),
     pub upload: Upload,
     /// The monitor's words, if the host writes them. Empty if the script copies them.
     pub monitor: Vec<u32>,

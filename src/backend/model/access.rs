@@ -36,7 +36,7 @@ pub fn locate(
             tlb.walk(hart, memory, address)
         })
         .ok()?;
-    if address & (size as u64 - 1) != 0 || !location.is_plain() {
+    if address & (size as u64 - 1) != 0 || !location.is_single_access() {
         return None;
     }
     event.bytes = Some(Bytes::at(location.address, size));

@@ -116,12 +116,12 @@ impl InstructionCache {
         let mut location = hart.locate_fetch(memory, address, &mut |address| {
             tlb.walk(hart, memory, address)
         })?;
-        if !location.is_plain() {
+        if !location.is_single_access() {
             // Set the A bit in the page table entry in memory, never in a stale copy.
             tlb.flush(Some(address), None);
             location =
                 hart.locate_fetch(memory, address, &mut |address| hart.walk(memory, address))?;
-            location.mark_pages(memory);
+            location.set_accessed_dirty(memory);
         }
         let offset = location.address as usize % LINE_BYTES;
         let start = location.address - offset as u64;

@@ -8,7 +8,7 @@ use super::system::{System, Written};
 use super::timing::{LatencyPhase, Timing};
 use super::window::Window;
 use crate::isa::{self, Cause, Class, Csr, Inst, Mode, Op, Reg};
-use crate::iss::{Computed, Exception, Hart, extend_load};
+use crate::iss::{Exception, Hart, InstResult, extend_load};
 use crate::profile::Profile;
 use crate::program::layout::EXIT_OFFSET;
 
@@ -142,7 +142,7 @@ impl<'a> Cpu<'a> {
         }
         self.hart
             .drive_inputs(self.clint_lines, system.memory.mtime);
-        if self.in_wfi && self.hart.is_woken() {
+        if self.in_wfi && self.hart.wakes_from_wfi() {
             self.in_wfi = false;
             self.interrupt_due = Some(self.now);
         }
@@ -165,7 +165,7 @@ impl<'a> Cpu<'a> {
     }
 
     #[inline]
-    fn retire(&mut self, inst: Inst, result: Computed, system: &mut System) {
+    fn retire(&mut self, inst: Inst, result: InstResult, system: &mut System) {
         let backward = result.next_pc <= self.hart.pc;
         self.hart.retire(inst, result);
         if backward {
@@ -239,7 +239,7 @@ impl<'a> Cpu<'a> {
             .icache
             .fetch(pc, &self.hart, &mut self.tlb, system.memory);
         let (inst, length) =
-            match fetched.and_then(|bits| Ok((self.hart.admit(bits)?, isa::length(bits)))) {
+            match fetched.and_then(|bits| Ok((self.hart.decode(bits)?, isa::length(bits)))) {
                 Ok(admitted) => admitted,
                 Err(exception) => return idle && self.trap(exception, system),
             };
@@ -316,7 +316,7 @@ impl<'a> Cpu<'a> {
             let next_pc = self.hart.address(pc, length as i32);
             self.retire(
                 inst,
-                Computed {
+                InstResult {
                     value,
                     next_pc,
                     fflags: 0,
@@ -413,14 +413,14 @@ impl<'a> Cpu<'a> {
             Ok(location) => location,
             Err(exception) => return self.trap(exception, system),
         };
-        location.mark_pages(system.memory);
+        location.set_accessed_dirty(system.memory);
         self.tlb.flush(Some(address), None);
         self.window.next_runs_alone = false;
         // An aligned access is an ordinary one now, and starts again.
         if !address.is_multiple_of(size as u64) {
-            let mut result = Computed {
+            let mut result = InstResult {
                 next_pc: hart.address(hart.pc, length as i32),
-                ..Computed::default()
+                ..InstResult::default()
             };
             if inst.op.class() == Class::Store {
                 location.write(system.memory, size, data);

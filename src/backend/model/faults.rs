@@ -39,8 +39,6 @@ pub const FAULTS: [(Fault, &str, &str); 18] = [
 ];
 
 impl Fault {
-    #[rustfmt::skip] #[allow(dead_code)]    pub fn is_of_a_rule(self) -> bool { self.breaks_ppo_rule() } // SHIM
-
     pub fn breaks_ppo_rule(self) -> bool {
         matches!(self, Self::Rule(_))
     }

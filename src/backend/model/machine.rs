@@ -4,7 +4,7 @@ use super::cpu::Cpu;
 use super::faults::FaultSet;
 use super::system::System;
 use super::timing::{SharingPredictor, Timing};
-use crate::backend::Snapshots;
+use crate::backend::job::Snapshots;
 use crate::isa::{Csr, Extension, status};
 use crate::iss::{Hart, Memory};
 use crate::profile::Profile;
@@ -43,8 +43,6 @@ impl Model {
             faults: FaultSet::default(),
         }
     }
-
-    #[rustfmt::skip] #[allow(dead_code)]    pub fn with(self, faults: FaultSet) -> Model { self.with_faults(faults) } // SHIM
 
     pub fn with_faults(self, faults: FaultSet) -> Model {
         Model { faults, ..self }

@@ -32,6 +32,3 @@ mod window;
 
 pub use faults::{FAULTS, FaultSet};
 pub use machine::Model;
-
-pub use FAULTS as FLAWS; // SHIM
-pub use FaultSet as Flaws; // SHIM

@@ -5,8 +5,8 @@ use std::ops::{Deref, Index, IndexMut};
 
 use super::event::{Event, Kind};
 use super::timing::Timing;
-use crate::isa::{Class, File, Inst, Op, Reg};
-use crate::iss::{Computed, Hart};
+use crate::isa::{Class, Inst, Op, Reg, RegFile};
+use crate::iss::{Hart, InstResult};
 
 const CAPACITY: usize = 40;
 
@@ -20,7 +20,7 @@ pub struct Slot {
     /// For each source, how many slots back its awaited producer is, or 0.
     pub awaited: [u8; 3],
     /// A prediction until the event is done. Predictions only steer the fetch.
-    pub result: Computed,
+    pub result: InstResult,
     pub event: Event,
     /// Whether a zero idiom makes the predicted result right, whatever the awaited producers give.
     is_known_early: bool,
@@ -86,9 +86,9 @@ impl ReorderBuffer {
             || op.size() == 0 && (waits_on_division[1] || is_self_remainder(inst));
         let is_known_early =
             event.kind == Kind::Arithmetic && (is_known_early == [true; 3] || is_zero_idiom(inst));
-        let result = Computed {
+        let result = InstResult {
             next_pc: hart.address(pc, length as i32),
-            ..Computed::default()
+            ..InstResult::default()
         };
         self.slots.push_back(Slot {
             inst,
@@ -191,8 +191,8 @@ fn is_zero_idiom(inst: Inst) -> bool {
 
 /// A register's index in `ReorderBuffer::writers`. An unused operand counts as `x0`.
 #[inline]
-fn writer_index(file: Option<File>, register: Reg) -> usize {
-    register.index() * usize::from(file.is_some()) + 32 * usize::from(file == Some(File::Float))
+fn writer_index(file: Option<RegFile>, register: Reg) -> usize {
+    register.index() * usize::from(file.is_some()) + 32 * usize::from(file == Some(RegFile::Float))
 }
 
 /// Predicts a result as if pending loads read zero, which is right wherever a dependency is only

@@ -10,7 +10,7 @@ use super::store_buffer::StoreBuffer;
 use super::system::{System, Written};
 use super::timing::Timing;
 use crate::isa::Inst;
-use crate::iss::{Computed, amo, extend_load};
+use crate::iss::{InstResult, amo, extend_load};
 use crate::profile::Profile;
 
 const MAX_DIVISION_TICKS: u64 = 64;
@@ -160,7 +160,7 @@ impl Window {
 
     /// Takes the oldest instruction out, if it is finished or can finish in the store buffer.
     #[inline]
-    pub fn retire(&mut self) -> Option<(Inst, Computed)> {
+    pub fn retire(&mut self) -> Option<(Inst, InstResult)> {
         let Slot {
             inst,
             result,

@@ -6,7 +6,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::super::float::NAN_BOX;
 use super::float::corner_case_float;
 use super::*;
-use crate::backend::{Snapshots, exec::Exec};
+use crate::backend::{Snapshots, targets::exec::Exec};
 use crate::isa::{Class, Inst, Reg, RegFile};
 use crate::program::layout::{EXIT_OFFSET, IMAGE_OFFSET};
 use crate::program::{Image, Segment};

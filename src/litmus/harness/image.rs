@@ -9,7 +9,7 @@ use crate::isa;
 use crate::isa::{Reg, Symbols, Xlen, encode};
 use crate::litmus::test::{Location, State, Test, Thread};
 use crate::profile::Profile;
-use crate::program::layout::{self, LONGEST_SKEW};
+use crate::program::layout::{self, MAX_SKEW};
 use crate::program::{Image, Observation, Segment};
 
 const START: &str = include_str!("../../../firmware/start.s");
@@ -69,10 +69,10 @@ impl<'a> Harness<'a> {
             .value("SHIFT_RIGHT", right)
             .value("SHIFT_LEFT", left)
             .value("HAS_TRAPS", profile.has_traps().into())
-            .value("SKEW", LONGEST_SKEW)
+            .value("SKEW", MAX_SKEW)
             .value("NOISE", 0)
-            .value("ARRIVALS", memory.for_signals(map.barrier_words))
-            .value("COPIES", memory.for_races(map.copies))
+            .value("ARRIVALS", memory.sync_address(map.barrier_words))
+            .value("COPIES", memory.shared_address(map.copies))
             .value("VARIABLES", test.variables.len() as u64)
             .value("VARIABLE_PITCH", map.variable_spacing)
             .value("STRIDE", map.stride)
@@ -115,7 +115,7 @@ impl<'a> Harness<'a> {
                 .value("HARTS", test.threads.len() as u64)
                 .value(
                     "ARRIVAL",
-                    memory.for_signals(map.barrier_words) + 4 * number as u64,
+                    memory.sync_address(map.barrier_words) + 4 * number as u64,
                 )
                 .value(
                     "STATE",

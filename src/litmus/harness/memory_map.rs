@@ -52,7 +52,7 @@ impl MemoryMap {
             copies,
             stride,
             variable_spacing,
-            alias: profile.memory.for_races(copies).wrapping_sub(copies),
+            alias: profile.memory.shared_address(copies).wrapping_sub(copies),
             logs: (0..test.threads.len()).map(log).collect(),
         }
     }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::parser::Parser;
 use super::scanner::{Scanner, excerpt};
-use crate::isa::{Class, File, Format, Inst, Op, Xlen, parse_instruction};
+use crate::isa::{Class, Format, Inst, Op, RegFile, Xlen, parse_instruction};
 use crate::litmus::error::{Cause, Malformed};
 use crate::litmus::test::{Statement, Thread, Type, code_address, variable_address};
 
@@ -175,7 +175,7 @@ fn expand_instruction(
         })?;
     let is_supported = |op: Op| {
         !matches!(op.class(), Class::Float | Class::Csr | Class::System)
-            && ![op.rd(), op.rs2()].contains(&Some(File::Float))
+            && ![op.rd(), op.rs2()].contains(&Some(RegFile::Float))
     };
     match expansion.iter().find(|inst| !is_supported(inst.op)) {
         Some(inst) => Err(Cause::UnsupportedInstruction {

@@ -1,7 +1,7 @@
 //! The state of the parser, and the registers, variables and values that all sections can name.
 
 use super::scanner::{Scanner, excerpt, is_word_char};
-use crate::isa::{File, Reg};
+use crate::isa::{Reg, RegFile};
 use crate::litmus::error::{Cause, Malformed};
 use crate::litmus::test::{Test, Type, Variable, code_address, variable_address};
 
@@ -47,7 +47,7 @@ impl Parser<'_> {
             return Ok(None);
         };
         let name = self.scanner.word("a register")?;
-        let register = Reg::parse(name, File::Int);
+        let register = Reg::parse(name, RegFile::Int);
         let register =
             register.ok_or_else(|| self.scanner.error(Cause::UnknownRegister(excerpt(name))))?;
         Ok(Some((thread, register)))

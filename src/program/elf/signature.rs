@@ -10,12 +10,14 @@ use crate::{
 
 /// The first word once the results are copied: "HFS" and the version of this layout.
 const COMPLETE: u64 = u32::from_le_bytes(*b"HFS1") as u64;
-/// The word of the header by which a hart claims the copying.
+/// The offset of the header word by which one hart takes on the job of copying the results.
 const CLAIM: u64 = 8;
-/// Harts write different cache lines, and every width of a signature's text lines divides it.
+/// Records are padded to this size: each hart then writes cache lines of its own, and simulators
+/// can print the signature in whole lines of any width.
 const LINE: u64 = 64;
 
-/// The slots of a record, 8 bytes each. That of `x0` holds the exit status, or zero before the exit.
+/// Where each register file starts in a hart's record, in slots of 8 bytes. The slot of `x0` holds
+/// the exit status, or zero before the exit.
 const GPRS: usize = 0;
 const FPRS: usize = 32;
 const CSRS: usize = 64;
@@ -57,7 +59,7 @@ impl<'a> Signature<'a> {
         self.address..self.address + Self::bytes(self.image, self.profile)
     }
 
-    /// The part that must start as zeros.
+    /// Zeros for the header and the records, which must start blank.
     pub(super) fn blank(&self) -> Vec<u8> {
         vec![0; copies_offset(self.image, self.profile) as usize]
     }

@@ -1,4 +1,9 @@
 use super::*;
+use crate::{
+    isa::{self, Csr, Symbols},
+    profile::Profile,
+    program::{Image, Segment, layout},
+};
 
 /// An image whose harts all run `source`, which can name `EXIT` and two result ranges of 16 bytes,
 /// `FIRST` and `SECOND`.

@@ -306,7 +306,7 @@ fn rules_reached(execution: &Execution) -> Vec<Rule> {
     let witness = &checker.witness(execution);
     let pairs = execution
         .accesses()
-        .flat_map(|(b, _)| Witness::neighbours(b).map(move |a| (a, b)));
+        .flat_map(|(b, _)| Witness::preceding_events(b).map(move |a| (a, b)));
     pairs.flat_map(|(a, b)| witness.rules(a, b)).collect()
 }
 

@@ -1,18 +1,23 @@
-//! Cuts and reductions, on the model.
+//! Reduced programs and the reducer, on the model.
 
-use std::{convert::Infallible, time::Duration};
+use std::{
+    convert::Infallible,
+    time::{Duration, Instant},
+};
 
-use super::*;
+use super::{candidate::Candidates, reducer::SMALL_ENOUGH, *};
 use crate::{
     backend::{
         Snapshots,
-        model::{Flaws, Model},
+        model::{FaultSet, Model},
     },
-    finding::{Cause, Kind},
+    finding::{Cause, Finding, Kind},
+    generate::Generator,
     isa::{self, Op},
     profile::Profile,
-    program::{Mix, listing},
+    program::{Program, RateFactors},
     random::Rng,
+    recording::{DebugInfo, reduced_listing},
     verdict::Judge,
 };
 
@@ -20,14 +25,14 @@ struct OnModel {
     model: Model,
     judge: Judge,
     seed: u32,
-    /// Runs as `add`, which stands for a broken multiplier.
+    /// An instruction that is run as `add`, to stand for a broken multiplier.
     broken: Option<Op>,
 }
 
 impl OnModel {
     fn new(profile: &Profile, flaw: &str) -> Self {
         Self {
-            model: Model::new(profile).with(Flaws::named(&[flaw.to_owned()])),
+            model: Model::new(profile).with_faults(FaultSet::named(&[flaw.to_owned()])),
             judge: Judge::new(profile.memory_model),
             seed: 0,
             broken: Op::from_mnemonic(flaw),
@@ -74,12 +79,12 @@ impl OnModel {
     }
 }
 
-impl Runner for OnModel {
+impl FailureSearch for OnModel {
     type Error = Infallible;
 
-    async fn search(&mut self, program: &Program, runs: u32) -> Result<Search, Infallible> {
+    async fn search(&mut self, program: &Program, runs: u32) -> Result<SearchResult, Infallible> {
         let found = (1..=runs).find_map(|run| Some((run, self.run(program, Snapshots::End)?)));
-        Ok(Search {
+        Ok(SearchResult {
             runs: found.as_ref().map_or(runs, |(run, _)| *run),
             finding: found.map(|(_, finding)| finding),
         })
@@ -93,39 +98,42 @@ fn generator(name: &str) -> Generator {
 async fn reduce(
     generator: &Generator,
     finding: &Finding,
-    runner: &mut OnModel,
-) -> (Finding, Notes) {
+    searcher: &mut OnModel,
+) -> (Finding, DebugInfo) {
     let deadline = Instant::now() + Duration::from_secs(3600);
     let on_progress = &mut |_: &Program| {};
     let mut reducer = Reducer::new(generator, finding, deadline, on_progress).unwrap();
-    reducer.run(runner).await.unwrap();
+    reducer.run(searcher).await.unwrap();
     reducer.into_best().unwrap()
 }
 
 #[test]
-fn any_cut_of_any_program_is_sound() {
+fn any_subset_of_fragments_gives_a_sound_program() {
     let cases = std::env::var("HARTFUZZ_CASES").map_or(80, |cases| cases.parse().unwrap());
     for name in ["rocket2", "rocket4", "spike32", "vexriscv2"] {
         let generator = generator(name);
         let mut model = OnModel::new(generator.profile(), "");
         for index in 0..cases / 20 {
-            let (whole, _) = generator.steered(5, index, &Mix::default());
-            let (recorded, Notes { tape, .. }) = generator.record(&whole);
+            let (whole, _) = generator.steered(5, index, &RateFactors::default());
+            let (recorded, DebugInfo { recording, .. }) = generator.record(&whole);
             assert_eq!(recorded, whole);
-            for layout in 0..20 {
-                let mut dice = Rng::new(&[index, layout]);
-                let (mut kept, share) = (tape.whole(), dice.pick(&[0.02, 0.2, 0.5, 0.7]));
-                for (number, piece) in tape.pieces.iter().enumerate().skip(1) {
-                    kept[number] &= kept[piece.parent] && !dice.chance(share);
+            for layout_seed in 0..20 {
+                let mut rng = Rng::new(&[index, layout_seed]);
+                let (mut kept, share) = (recording.keep_all(), rng.pick(&[0.02, 0.2, 0.5, 0.7]));
+                for (number, fragment) in recording.fragments().iter().enumerate().skip(1) {
+                    kept[number] &= kept[fragment.parent()] && !rng.chance(share);
                 }
-                if !cutter::has_code(&tape, &kept) {
+                if !recording.has_code(&kept) {
                     continue;
                 }
-                let (cut, _) = generator.cut(&whole, &tape, &kept, layout);
+                let (cut, _) = generator.reduced(&whole, &recording, &kept, layout_seed);
                 cut.validate(generator.profile()).unwrap();
-                let snapshots = dice.pick(&[Snapshots::End, Snapshots::Block]);
+                let snapshots = rng.pick(&[Snapshots::End, Snapshots::Block]);
                 let diagnosis = model.run(&cut, snapshots).map(|finding| finding.diagnosis);
-                assert_eq!(diagnosis, None, "{name}, program {index}, cut {layout}");
+                assert_eq!(
+                    diagnosis, None,
+                    "{name}, program {index}, cut {layout_seed}"
+                );
             }
         }
     }
@@ -134,14 +142,14 @@ fn any_cut_of_any_program_is_sound() {
 #[tokio::test]
 async fn a_wrong_result_is_cut_to_its_instruction_with_its_operands_given() {
     let generator = generator("rocket2");
-    let mut runner = OnModel::new(generator.profile(), "mulhsu");
+    let mut searcher = OnModel::new(generator.profile(), "mulhsu");
     let mut isolated = Vec::new();
     for index in 0..12 {
         let program = generator.program(1, index).0;
-        let Some(finding) = runner.run(&program, Snapshots::End) else {
+        let Some(finding) = searcher.run(&program, Snapshots::End) else {
             continue;
         };
-        let Ok(cause) = isolate(&generator, &finding, &mut runner).await;
+        let Ok(cause) = isolate(&generator, &finding, &mut searcher).await;
         // It may give up, but it never blames other code.
         assert!(matches!(cause, Cause::MulDiv | Cause::NotIsolated));
         isolated.extend((cause == Cause::MulDiv).then_some(finding));
@@ -149,19 +157,19 @@ async fn a_wrong_result_is_cut_to_its_instruction_with_its_operands_given() {
     assert!(isolated.len() >= 4);
     let mut results = Vec::new();
     for finding in &isolated[..4] {
-        results.push(reduce(&generator, finding, &mut runner).await);
+        results.push(reduce(&generator, finding, &mut searcher).await);
     }
     results.sort_by_key(|(reduced, _)| reduced.program.listed_instructions());
     assert!(results[3].0.program.listed_instructions() <= SMALL_ENOUGH);
-    let (reduced, notes) = results.swap_remove(0);
-    let test = listing::test_alone(&reduced.program, &notes);
+    let (reduced, debug_info) = results.swap_remove(0);
+    let test = reduced_listing(&reduced.program, &debug_info);
     assert!(
         reduced.program.listed_instructions() <= 8 && test.contains("mulhsu"),
         "{test}"
     );
     assert_eq!(test.matches("starts in").count(), 1, "one hart is left");
 
-    let (again, _) = reduce(&generator, &reduced, &mut runner).await;
+    let (again, _) = reduce(&generator, &reduced, &mut searcher).await;
     assert!(again.program.listed_instructions() <= 8);
 }
 
@@ -173,10 +181,10 @@ async fn a_race_is_cut_to_its_cycle_and_passes_without_the_flaw() {
         ("rule2", Kind::MemoryOrder),
         ("n2", Kind::Trap),
     ] {
-        let mut runner = OnModel::new(generator.profile(), flaw);
-        let finding = runner.first_finding(&generator);
-        let (reduced, notes) = reduce(&generator, &finding, &mut runner).await;
-        let test = listing::test_alone(&reduced.program, &notes);
+        let mut searcher = OnModel::new(generator.profile(), flaw);
+        let finding = searcher.first_finding(&generator);
+        let (reduced, debug_info) = reduce(&generator, &finding, &mut searcher).await;
+        let test = reduced_listing(&reduced.program, &debug_info);
         assert!(
             reduced.program.listed_instructions() <= SMALL_ENOUGH,
             "{flaw}: {test}"
@@ -198,5 +206,5 @@ async fn a_failure_that_does_not_come_back_is_not_isolated_and_a_foreign_program
         Ok(Cause::NotIsolated)
     );
     finding.program.seed += 1;
-    assert!(Cutter::new(&generator, &finding).is_err());
+    assert!(Candidates::new(&generator, &finding).is_err());
 }

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use crate::{
     finding::{Cause, Diagnosis, Kind},
     isa::Csr,
-    program::{Check, Expectation, Landing, LandingState, Place, Quantity},
+    program::{Check, Expectation, Landing, Place, PreciseState, Quantity},
     verdict::{
         context::{Context, Detection},
         view::RunView,
@@ -148,7 +148,7 @@ fn judge_landing(run: RunView, hart: usize, landing: &Landing, cause: u64) -> Op
         .iter()
         .map(|&slot| run.logged(slot))
         .collect::<Option<_>>()?;
-    let seen = LandingState { epc, witnesses };
+    let seen = PreciseState { epc, witnesses };
     let due = landing.precise.first().map_or(0, |state| state.epc);
 
     let (symptom, what) = if cause != landing.cause {
@@ -199,7 +199,7 @@ fn judge_landing(run: RunView, hart: usize, landing: &Landing, cause: u64) -> Op
     Some(diagnosis)
 }
 
-fn state_line(state: &LandingState) -> String {
+fn state_line(state: &PreciseState) -> String {
     let mut line = format!("  epc {:#x}", state.epc);
     for witness in &state.witnesses {
         let _ = write!(line, "  witness {witness:#x}");

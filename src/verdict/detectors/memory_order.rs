@@ -134,7 +134,7 @@ fn explain_forbidden(
     };
     diagnosis.places = explanation.events().map(place).collect();
     let mut accesses = explanation.execution().accesses();
-    if accesses.any(|(_, access)| access.kind == rvwmo::Kind::StoreConditional)
+    if accesses.any(|(_, access)| access.kind == rvwmo::AccessKind::StoreConditional)
         && explanation.breaks_atomicity()
     {
         diagnosis.cause = Cause::Reservations;

@@ -5,11 +5,8 @@ mod faults;
 
 use std::sync::{Mutex, PoisonError};
 
-use super::{
-    error::LitexError,
-    process::SimProcess,
-    sim::{SimBackend, SimLauncher},
-};
+use super::{error::LitexError, process::SimProcess};
+use crate::backend::targets::sim::{SimBackend, SimLauncher};
 use crate::{
     backend::{Backend, BackendError, BackendLauncher, Snapshots},
     isa::{Assembled, Csr, Symbols, assemble, status},

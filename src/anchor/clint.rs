@@ -1,0 +1,65 @@
+//! Code that raises and clears the CLINT's interrupts.
+
+use crate::{
+    emit::{Emitter, constant},
+    isa::{Csr, Inst, Interrupt, Op, Reg, fence},
+};
+
+/// Reads `mip` again and again while `repeat` holds between the interrupt's bit and zero.
+pub fn poll(e: &mut Emitter, interrupt: Interrupt, repeat: Op, sleep: bool) {
+    let link = e.reserved().link;
+    e.reserve(16);
+    let start = e.blocks().next_pc();
+    if sleep {
+        e.emit_unsimulated(Inst::new(Op::Wfi));
+    }
+    e.emit_unsimulated(Inst::csr(Op::Csrrs, link, Csr::MIP, Reg::ZERO));
+    e.emit_unsimulated(Inst::i(Op::Andi, link, link, interrupt.bit() as i32));
+    e.emit_unsimulated(Inst::b(
+        repeat,
+        link,
+        Reg::ZERO,
+        e.blocks().offset_to_pc(start),
+    ));
+}
+
+/// A store for `msip`, narrower than a word now and then if the CLINT takes those.
+pub fn msip_store(e: &mut Emitter) -> Op {
+    if e.profile().choices.clint_subword {
+        e.rng().pick(&[Op::Sw, Op::Sw, Op::Sh, Op::Sb])
+    } else {
+        Op::Sw
+    }
+}
+
+pub fn raise_msip(e: &mut Emitter, hart: usize, scratch: Reg) {
+    constant::load_immediate(e, scratch, 1);
+    constant::load_address(e, e.reserved().link, e.profile().memory.msip(hart));
+    let op = msip_store(e);
+    e.emit_unsimulated(Inst::s(op, e.reserved().link, scratch, 0));
+}
+
+/// Sets `mtimecmp` to `ticks` from now.
+///
+/// The low half is written first, while the high half keeps the timer off. Should the low
+/// half wrap meanwhile, the time is in the past, and the interrupt only comes sooner.
+pub fn set_timer(e: &mut Emitter, ticks: i32, scratch: Reg) {
+    let (link, memory) = (e.reserved().link, e.profile().memory);
+    for (half, delay) in [(0, ticks), (4, 0)] {
+        constant::load_address(e, link, memory.mtime());
+        e.emit_unsimulated(Inst::i(Op::Lw, scratch, link, half));
+        e.emit_unsimulated(Inst::i(Op::Addi, scratch, scratch, delay));
+        constant::load_address(e, link, memory.mtimecmp(e.hart_id()));
+        e.emit(Inst::fence(fence::O, fence::O));
+        e.emit_unsimulated(Inst::s(Op::Sw, link, scratch, half));
+    }
+}
+
+/// Moves `mtimecmp` out of reach, and waits for the line to fall.
+pub fn stop_timer(e: &mut Emitter) {
+    let link = e.reserved().link;
+    constant::load_address(e, link, e.profile().memory.mtimecmp(e.hart_id()));
+    // The address itself is stored as the high half: it is large enough, and saves a register.
+    e.emit_unsimulated(Inst::s(Op::Sw, link, link, 4));
+    poll(e, Interrupt::MachineTimer, Op::Bne, false);
+}

@@ -1,0 +1,239 @@
+//! Runs an image in an outside simulator, and tells the CPU's faults from the command's.
+
+use std::{fmt, time::Duration};
+
+use async_trait::async_trait;
+
+use crate::{
+    backend::{
+        capabilities::Capabilities,
+        error::{BackendError, BoxError},
+        exec::{
+            command::Template,
+            error::{ExecError, ResultError},
+            process,
+            scratch::Scratch,
+        },
+        interface::{Backend, BackendLauncher},
+        job::Snapshots,
+        target::{BuildProgress, CoreOptions, LinkOptions, Target},
+    },
+    profile::Profile,
+    program::{Ending, Image, Observation, Segment, elf::Standalone, layout},
+};
+
+/// The time limit of a run. An RTL simulator of a large core runs only some thousand instructions
+/// a second.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1800);
+
+pub const SYNTAXES: &[&str] = &["exec:COMMAND"];
+
+pub fn target(text: &str) -> Result<Box<dyn Target>, BoxError> {
+    let command = text.split_once(':').map_or("", |(_, command)| command);
+    Ok(Box::new(ExecTarget(command.to_owned())))
+}
+
+fn exec_capabilities() -> Capabilities {
+    Capabilities {
+        real_core: true,
+        ..Capabilities::default()
+    }
+}
+
+/// The command, as the user wrote it. There is nothing to build, so it is its own launcher.
+#[derive(Clone)]
+struct ExecTarget(String);
+
+impl fmt::Display for ExecTarget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "exec:{}", self.0)
+    }
+}
+
+impl Target for ExecTarget {
+    fn capabilities(&self) -> Capabilities {
+        exec_capabilities()
+    }
+
+    fn prepare(
+        &self,
+        _: &Profile,
+        _: &CoreOptions,
+        _: &LinkOptions,
+        _: BuildProgress,
+    ) -> Result<Box<dyn BackendLauncher>, BackendError> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+#[async_trait(?Send)]
+impl BackendLauncher for ExecTarget {
+    async fn start(&self, profile: &Profile) -> Result<Box<dyn Backend>, BackendError> {
+        Ok(Box::new(Exec::new(&self.0, profile)?))
+    }
+}
+
+#[async_trait(?Send)]
+impl Backend for Exec {
+    fn capabilities(&self) -> Capabilities {
+        exec_capabilities()
+    }
+
+    async fn run_image(
+        &mut self,
+        image: &Image,
+        timing_seed: u32,
+        snapshots: Snapshots,
+    ) -> Result<Observation, BackendError> {
+        Ok(self.run(image, timing_seed, snapshots).await?)
+    }
+}
+
+pub struct Exec {
+    template: Template,
+    profile: Profile,
+    timeout: Duration,
+    /// Whether any run has finished, which shows that the command and the profile go together.
+    is_known_to_work: bool,
+}
+
+impl Exec {
+    pub fn new(command: &str, profile: &Profile) -> Result<Exec, ExecError> {
+        let seconds = profile.exec.as_ref().and_then(|exec| exec.timeout_seconds);
+        Ok(Exec {
+            template: Template::new(command, profile)?,
+            profile: profile.clone(),
+            timeout: seconds.map_or(DEFAULT_TIMEOUT, Duration::from_secs),
+            is_known_to_work: false,
+        })
+    }
+
+    /// Nothing halts the harts of an outside simulator, so there are never block snapshots.
+    pub async fn run(
+        &mut self,
+        image: &Image,
+        timing_seed: u32,
+        _: Snapshots,
+    ) -> Result<Observation, ExecError> {
+        let run = self.simulate(image, timing_seed).await?;
+        // A wrong command, too few harts or an overloaded machine would look like the CPU's fault.
+        let may_be_setup_error = match run.observation.ending {
+            Ending::Finished => false,
+            Ending::StrayTrap { .. } => !self.is_known_to_work,
+            Ending::Watchdog | Ending::Wedged => true,
+        };
+        if may_be_setup_error {
+            self.check_with_empty_program(image).await?;
+        }
+        self.is_known_to_work = true;
+        Ok(run.observation)
+    }
+
+    /// Fails unless the simulator finishes a program in which every hart leaves at once.
+    async fn check_with_empty_program(&self, like: &Image) -> Result<(), ExecError> {
+        let run = self.simulate(&empty_image(like, &self.profile), 0).await?;
+        if run.observation.ending == Ending::Finished {
+            return Ok(());
+        }
+        Err(ExecError::NoResult {
+            command: run.command,
+            cause: ResultError::EmptyProgramHangs {
+                seconds: self.timeout.as_secs(),
+                harts: self.profile.harts,
+                profile: self.profile.name.clone(),
+            },
+            output: run.output,
+        })
+    }
+
+    async fn simulate(&self, image: &Image, timing_seed: u32) -> Result<Invocation, ExecError> {
+        let standalone = Standalone::new(image, &self.profile, timing_seed)?;
+        let scratch = Scratch::new(&standalone.to_elf()?, self.profile.memory.ram_base)?;
+        let words = self.template.fill(&self.profile, &scratch, timing_seed);
+        let command = self.template.show(&words);
+        tracing::debug!("running {command}");
+        let status = process::run(self.template.program(), &words, &scratch, self.timeout).await?;
+
+        let output = scratch.last_output();
+        let signature = &standalone.signature;
+        let bytes = match self.template.maps_memory() {
+            true => scratch.read_memory(signature.range()),
+            false => scratch.read_signature(signature.range()),
+        };
+        let observation = match status {
+            Some(status) if !status.success() => {
+                return Err(ExecError::Failed {
+                    command,
+                    status,
+                    output,
+                });
+            }
+            Some(_) => {
+                bytes.and_then(|bytes| signature.read(&bytes).ok_or(ResultError::StoppedEarly))
+            }
+            None => {
+                let bytes = bytes.unwrap_or_default();
+                match signature.read(&bytes) {
+                    Some(_) => Err(ResultError::DidNotExit),
+                    None => Ok(Observation {
+                        memory: results_in_memory(image, &scratch).unwrap_or_default(),
+                        ..signature.read_unfinished(&bytes)
+                    }),
+                }
+            }
+        };
+        match observation {
+            Ok(observation) => Ok(Invocation {
+                observation,
+                command,
+                output,
+            }),
+            Err(cause) => Err(ExecError::NoResult {
+                command,
+                cause,
+                output,
+            }),
+        }
+    }
+}
+
+/// One start of the simulator, with what an error about it has to show.
+struct Invocation {
+    observation: Observation,
+    command: String,
+    output: String,
+}
+
+/// The results as a hang left them, if the simulator keeps its RAM in a file.
+fn results_in_memory(image: &Image, scratch: &Scratch) -> Option<Vec<Segment>> {
+    let read = |range: &std::ops::Range<u64>| {
+        let bytes = scratch.read_memory(range.clone()).ok()?;
+        Some(Segment {
+            address: range.start,
+            bytes,
+        })
+    };
+    image.results.iter().map(read).collect()
+}
+
+/// An image in which every hart exits at once. It dumps the same CSRs as `like`, so that it too
+/// hangs on a simulator that lacks one of them.
+fn empty_image(like: &Image, profile: &Profile) -> Image {
+    let source = format!(
+        "j 1f; .zero 12; 1: li x31, {}; j {:#x}; .balign 8",
+        layout::EXIT_FINISHED,
+        profile.memory.ram_base + layout::EXIT_OFFSET
+    );
+    let address = profile.memory.ram_base + layout::ENTRY_OFFSET;
+    let code = crate::isa::assemble(&source, address, profile.xlen(), &Default::default());
+    let bytes = code
+        .expect("the source is fixed but for a near address")
+        .bytes;
+    Image {
+        segments: vec![Segment { address, bytes }],
+        results: Vec::new(),
+        csrs: like.csrs.clone(),
+        length: 3,
+        checkpoints: vec![Vec::new(); profile.harts],
+    }
+}

@@ -1,0 +1,211 @@
+//! The target `sim`: the SoC's RTL in Verilator.
+//!
+//! The runs of a program are a pure function of the image, the first timing seed and the planted
+//! faults: they start from a new Verilator model, the clock moves only during the host's accesses,
+//! and what the host does next depends only on what it has read.
+
+use std::{fmt, fs, io, path::Path};
+
+use async_trait::async_trait;
+use tempfile::TempDir;
+
+use crate::{
+    backend::{
+        capabilities::Capabilities,
+        error::{BackendError, BoxError},
+        instruments::{InstrumentReport, TraceRequest},
+        interface::{Backend, BackendLauncher, run_image_as_job},
+        job::{Job, JobResult, LogSink, Snapshots},
+        litex::{driver::Driver, error::LitexError, process::SimProcess},
+        target::{BuildProgress, CoreOptions, LinkOptions, PlantedFault, Target},
+    },
+    link::Link,
+    profile::Profile,
+    program::{Image, Observation},
+    soc::{self, BuildOptions, BuiltSoc},
+};
+
+pub const SYNTAXES: &[&str] = &["sim"];
+
+pub fn target(_: &str) -> Result<Box<dyn Target>, BoxError> {
+    Ok(Box::new(SimTarget))
+}
+
+struct SimTarget;
+
+impl fmt::Display for SimTarget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("sim")
+    }
+}
+
+impl Target for SimTarget {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            real_core: true,
+            builds_rtl: true,
+            plants_faults: true,
+            has_hooks: true,
+            self_contained: true,
+            replays_in_simulator: true,
+            block_snapshots: true,
+            on_chip_reruns: true,
+            stateful_reruns: true,
+            ..Capabilities::default()
+        }
+    }
+
+    fn faults(&self, profile: Option<&Profile>) -> Vec<PlantedFault> {
+        let faults = soc::faults().iter().map(|fault| PlantedFault {
+            name: fault.name,
+            cpu: &fault.cpu,
+            area: &fault.area,
+            rare: fault.rare,
+            description: &fault.description,
+        });
+        let has_cpu = |profile: &Profile, cpu| profile.litex.as_ref().is_some_and(|l| l.cpu == cpu);
+        faults
+            .filter(|fault| profile.is_none_or(|profile| has_cpu(profile, fault.cpu)))
+            .collect()
+    }
+
+    fn prepare(
+        &self,
+        profile: &Profile,
+        core: &CoreOptions,
+        _: &LinkOptions,
+        progress: BuildProgress,
+    ) -> Result<Box<dyn BackendLauncher>, BackendError> {
+        let options = BuildOptions {
+            rtl: core.rtl.clone(),
+            with_faults: !core.faults.is_empty(),
+            instruments: core.instruments,
+            baseline: core.baseline,
+        };
+        Ok(Box::new(SimLauncher {
+            soc: soc::build(profile, &options, progress)?,
+            faults: core.faults.clone(),
+        }))
+    }
+}
+
+pub struct SimLauncher {
+    pub soc: BuiltSoc,
+    /// The faults to switch on, among those that the SoC was built with.
+    pub faults: Vec<String>,
+}
+
+#[async_trait(?Send)]
+impl BackendLauncher for SimLauncher {
+    async fn start(&self, profile: &Profile) -> Result<Box<dyn Backend>, BackendError> {
+        self.start_tracing(profile, &TraceRequest::default()).await
+    }
+
+    async fn start_tracing(
+        &self,
+        profile: &Profile,
+        request: &TraceRequest,
+    ) -> Result<Box<dyn Backend>, BackendError> {
+        let faults = self.faults.iter().map(|name| format!("+fault:{name};"));
+        let arguments = faults.chain(request.plusargs()).collect();
+        let sim = SimBackend::start(&self.soc, profile, arguments, !self.soc.is_baseline);
+        Ok(Box::new(sim.await?))
+    }
+
+    fn rtl_hash(&self) -> Option<&str> {
+        Some(&self.soc.description.rtl_hash)
+    }
+}
+
+/// A running simulator, which ends when this is dropped.
+pub(in crate::backend) struct SimBackend {
+    driver: Driver,
+    pub(in crate::backend) process: SimProcess,
+    /// Where a simulator with instruments writes what they saw.
+    report_folder: Option<TempDir>,
+    report: InstrumentReport,
+    has_assertions: bool,
+}
+
+impl SimBackend {
+    /// `lossless_link` is false for a simulator that has to be driven as a board is.
+    pub(in crate::backend) async fn start(
+        soc: &BuiltSoc,
+        profile: &Profile,
+        mut arguments: Vec<String>,
+        lossless_link: bool,
+    ) -> Result<Self, LitexError> {
+        let report_folder = soc.instruments.any().then(TempDir::new).transpose();
+        let report_folder = report_folder.map_err(file_error(&std::env::temp_dir()))?;
+        if let Some(folder) = &report_folder {
+            arguments.push(format!("+notes={}", folder.path().display()));
+        }
+        let (mut process, link) = SimProcess::start(&soc.simulator, &arguments).await?;
+        let connect = Driver::connect(Link::Udp(link), &soc.description, profile, lossless_link);
+        Ok(Self {
+            driver: process.supervise(connect).await?,
+            process,
+            report_folder,
+            report: InstrumentReport::default(),
+            has_assertions: soc.instruments.assertions,
+        })
+    }
+}
+
+#[async_trait(?Send)]
+impl Backend for SimBackend {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            block_snapshots: self.driver.has_debug_bus(),
+            // With assertions on, each run has to start from a new random state.
+            on_chip_reruns: !self.has_assertions,
+            ..SimTarget.capabilities()
+        }
+    }
+
+    async fn run_image(
+        &mut self,
+        image: &Image,
+        timing_seed: u32,
+        snapshots: Snapshots,
+    ) -> Result<Observation, BackendError> {
+        run_image_as_job(self, image, timing_seed, snapshots).await
+    }
+
+    async fn run_job(
+        &mut self,
+        job: &Job<'_>,
+        next: Option<&Job<'_>>,
+        sink: LogSink<'_>,
+    ) -> Result<JobResult, BackendError> {
+        let run = async {
+            let mut result = self.driver.run(job, next, sink).await?;
+            if let Some(folder) = self.report_folder.as_ref().map(TempDir::path) {
+                self.driver.request_instrument_report().await?;
+                self.report = InstrumentReport::read(folder).map_err(file_error(folder))?;
+                result.rtl_coverage = std::mem::take(&mut self.report.coverage);
+            }
+            if let Some(observation) = &mut result.last {
+                observation.assertion.clone_from(&self.report.assertion);
+            }
+            Ok(result)
+        };
+        Ok(self.process.supervise(run).await?)
+    }
+
+    fn instrument_report(&self) -> Option<&InstrumentReport> {
+        self.report_folder.as_ref().map(|_| &self.report)
+    }
+
+    fn save_waveform(&self, file: &Path) -> Result<(), BackendError> {
+        let folder = self.report_folder.as_ref();
+        let folder = folder.ok_or(BackendError::NoWaveform)?;
+        fs::copy(folder.path().join("trace.fst"), file).map_err(file_error(file))?;
+        Ok(())
+    }
+}
+
+fn file_error(path: &Path) -> impl FnOnce(io::Error) -> LitexError {
+    let path = path.to_owned();
+    |cause| LitexError::InstrumentFiles { path, cause }
+}

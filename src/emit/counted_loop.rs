@@ -1,0 +1,73 @@
+//! Counted loops. Their later iterations run from the instruction cache, with trained predictors.
+//!
+//! A loop starts with every result folded, and ends each iteration so. Its body lies in one block,
+//! and no register that it reads before writing becomes tainted in it. So each iteration leaves the
+//! taint as the first did, and only the values have to be followed.
+
+use super::{constant, emitter::Emitter, operand, signature};
+use crate::isa::{Inst, Op, Reg, RegFile};
+
+/// The most that a loop may take, from the start of its body to its branch.
+pub const MAX_LOOP_BYTES: u64 = 400;
+/// An instruction that hits in the cache is taken to run this many times faster than a cold one.
+const WARM_SPEEDUP: u64 = 3;
+
+/// A loop whose body is being written.
+pub struct CountedLoop {
+    counter: Reg,
+    start_pc: u64,
+    executed_before: u64,
+}
+
+impl CountedLoop {
+    pub fn begin(e: &mut Emitter) -> Self {
+        let counter = operand::claim(e, RegFile::Int);
+        constant::load_immediate(e, counter, 0);
+        e.taint_mut().skip_fold(RegFile::Int, counter);
+        signature::fold_all(e);
+        e.reserve(MAX_LOOP_BYTES);
+        Self {
+            counter,
+            start_pc: e.blocks().next_pc(),
+            executed_before: e.executed(),
+        }
+    }
+
+    pub fn body_bytes(&self, e: &Emitter) -> u64 {
+        e.blocks().next_pc() - self.start_pc
+    }
+
+    pub fn body_instructions(&self, e: &Emitter) -> u64 {
+        e.executed() - self.executed_before
+    }
+
+    /// Closes the loop and runs its later iterations. `visit` sees each instruction before it runs.
+    pub fn end(
+        self,
+        e: &mut Emitter,
+        iterations: usize,
+        mut visit: impl FnMut(&mut Emitter, Inst),
+    ) {
+        let (counter, link) = (self.counter, e.reserved().link);
+        signature::fold_all(e);
+        e.emit(Inst::i(Op::Addi, counter, counter, 1));
+        e.emit(Inst::i(Op::Slti, link, counter, iterations as i32));
+        let back = e.blocks().offset_to_pc(self.start_pc);
+        e.emit(Inst::b(Op::Bne, link, Reg::ZERO, back));
+        assert!(
+            self.body_bytes(e) <= MAX_LOOP_BYTES,
+            "a loop left its block"
+        );
+
+        let mut repeated = 0;
+        while let Some((inst, encoding)) = e.pending_instruction() {
+            visit(e, inst);
+            e.repeat(inst, encoding);
+            repeated += 1;
+        }
+        e.hart_mut().counts.repeated += repeated;
+        e.add_cost(repeated / WARM_SPEEDUP);
+        e.taint_mut().skip_fold(RegFile::Int, counter);
+        e.registers_mut().release(RegFile::Int, counter);
+    }
+}

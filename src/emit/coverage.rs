@@ -1,0 +1,132 @@
+//! The coverage points that are certain before a program runs: instructions, pairs and traps.
+
+use crate::{
+    isa::{Cause, Class, Csr, Inst, Op, Reg, RegFile},
+    iss::Hart,
+    program::coverage::{Area, op_id, pipeline_path},
+};
+
+/// Remembers enough of one hart's last instruction and trap to pair them with the next.
+#[derive(Clone, Copy, Default)]
+pub(super) struct History {
+    /// The last instruction, with the index of the doubleword that it accessed, or zero.
+    instruction: Option<(Inst, u64)>,
+    /// The cause and the mode of the last trap.
+    trap: u32,
+    /// The values of `rs1` and `rs2` before the current instruction ran.
+    operands: [u64; 2],
+    /// The mode that the current instruction ran in, and whether `satp` was set.
+    context: u32,
+}
+
+impl History {
+    /// Notes the state that `inst` is about to start from.
+    pub fn before(&mut self, inst: Inst, iss: &Hart) {
+        let [first, second, _] = iss.sources(inst);
+        self.operands = [first, second];
+        self.context = 2 * iss.mode as u32 + u32::from(iss.csr(Csr::SATP) != 0);
+    }
+
+    /// Notes an instruction of the set-up or of an anchor, which reaches no point itself.
+    pub fn after_bookkeeping(&mut self, inst: Inst) {
+        self.instruction = Some((inst, self.doubleword(inst)));
+    }
+
+    /// Passes to `hit` each point that a test instruction has reached, by retiring or by trapping.
+    pub fn after(
+        &mut self,
+        inst: Inst,
+        raised: Option<Cause>,
+        iss: &Hart,
+        mut hit: impl FnMut(Area, &[u32]),
+    ) {
+        let (path, doubleword) = (pipeline_path(inst.op), self.doubleword(inst));
+        if let Some(cause) = raised {
+            let trap = (cause as u32) << 2 | iss.mode as u32;
+            hit(Area::TrapPairs, &[path, trap, self.context]);
+            hit(Area::TrapPairs, &[self.trap, trap]);
+            self.trap = trap;
+        }
+        if let Some((previous, accessed)) = self.instruction.replace((inst, doubleword)) {
+            let same_memory = doubleword != 0 && doubleword == accessed;
+            let hazard = hazard(previous, inst, same_memory) as u32;
+            let key = [pipeline_path(previous.op), path, hazard];
+            hit(Area::InstructionPairs, &key);
+        }
+        let [a, b, c] = self.operand_classes(inst);
+        hit(Area::InstructionPairs, &[op_id(inst.op), a, b, c]);
+    }
+
+    fn address(&self, inst: Inst) -> u64 {
+        self.operands[0].wrapping_add(inst.imm as u64)
+    }
+
+    fn doubleword(&self, inst: Inst) -> u64 {
+        if inst.op.size() > 0 {
+            self.address(inst) / 8
+        } else {
+            0
+        }
+    }
+
+    /// What tells the interesting executions of one instruction apart.
+    fn operand_classes(&self, inst: Inst) -> [u32; 3] {
+        let op = inst.op;
+        match op.class() {
+            Class::Csr => [inst.imm as u32, self.context, 0],
+            Class::System | Class::Fence => {
+                let [rs1, rs2] = [inst.rs1, inst.rs2].map(|reg| u32::from(reg != Reg::ZERO));
+                [self.context, rs1, rs2]
+            }
+            _ if op.size() > 0 => [self.context, self.address(inst) as u32 % 8, 0],
+            _ => {
+                let [first, second] = self.operands.map(value_class);
+                [
+                    first,
+                    second * u32::from(op.rs2().is_some()),
+                    inst.rm.into(),
+                ]
+            }
+        }
+    }
+}
+
+/// How an instruction depends on the one before. Campaigns store digests of these numbers.
+#[derive(Clone, Copy)]
+enum Hazard {
+    None = 0,
+    ReadAfterWriteRs1 = 1,
+    ReadAfterWriteRs2 = 2,
+    WriteAfterWrite = 3,
+    SameDoubleword = 4,
+}
+
+fn hazard(previous: Inst, inst: Inst, same_memory: bool) -> Hazard {
+    let was_written = |file: Option<RegFile>, reg| {
+        file.is_some() && (file, reg) == (previous.op.rd(), previous.rd) && reg != Reg::ZERO
+    };
+    match () {
+        _ if same_memory => Hazard::SameDoubleword,
+        _ if was_written(inst.op.rs1(), inst.rs1) => Hazard::ReadAfterWriteRs1,
+        _ if was_written(inst.op.rs2(), inst.rs2) => Hazard::ReadAfterWriteRs2,
+        _ if was_written(inst.op.rd(), inst.rd) => Hazard::WriteAfterWrite,
+        _ => Hazard::None,
+    }
+}
+
+/// Tells apart the values at which arithmetic has its special cases.
+fn value_class(value: u64) -> u32 {
+    match (value as i64, value as i32) {
+        (0, _) => 0,
+        (-1, _) => 1,
+        (i64::MIN, _) | (_, i32::MIN) => 2,
+        (..0, _) => 3,
+        _ => 4,
+    }
+}
+
+/// What an instruction takes beyond the time of a plain one, in plain instructions.
+pub(super) fn extra_cost(op: Op) -> Option<u64> {
+    const FLUSH_COST: u64 = 30;
+    matches!(op, Op::FenceI | Op::SfenceVma).then_some(FLUSH_COST)
+}

@@ -1,0 +1,92 @@
+//! All that the emitter keeps for one hart.
+
+use std::sync::Arc;
+
+use super::{
+    coverage::History,
+    hart_log::HartLog,
+    placement::Blocks,
+    ram_map::RamMap,
+    register_set::bit,
+    registers::{RegisterAllocator, ReservedRegisters},
+    taint::Taint,
+};
+use crate::{
+    isa::{Extension, Inst, Reg, RegFile},
+    iss::Hart,
+    profile::Profile,
+    program::{Expected, Register},
+    recording::StartState,
+};
+
+pub(super) struct HartState {
+    pub iss: Hart,
+    pub blocks: Blocks,
+    pub registers: RegisterAllocator,
+    pub taint: Taint,
+    pub log: HartLog,
+    pub history: History,
+    pub counts: InstructionCounts,
+    /// While recording: the state in which the latest fragment began.
+    pub last_start: Option<Arc<StartState>>,
+}
+
+/// The instructions that a hart has run so far. Waiting loops are not counted.
+#[derive(Clone, Copy, Default)]
+pub(super) struct InstructionCounts {
+    /// Test instructions and bookkeeping.
+    pub executed: u64,
+    pub test: u64,
+    /// The instructions in the second and later iterations of loops.
+    pub repeated: u64,
+}
+
+impl HartState {
+    pub fn new(profile: &Profile, map: &RamMap, reserved: &ReservedRegisters, id: usize) -> Self {
+        let registers = RegisterAllocator::new(reserved, profile.isa.has(Extension::F));
+        Self {
+            iss: Hart::new(profile, id),
+            blocks: Blocks::new(),
+            taint: Taint::new(
+                registers.writable(RegFile::Int),
+                registers.writable(RegFile::Float),
+            ),
+            registers,
+            log: HartLog::new(map.logs[id].clone()),
+            history: History::default(),
+            counts: InstructionCounts::default(),
+            last_start: None,
+        }
+    }
+
+    /// Follows the write of `inst`'s result. `is_deterministic` says whether its sources decide it.
+    pub fn track_result(&mut self, inst: Inst, is_deterministic: bool) {
+        let is_written = |&file: &RegFile| file == RegFile::Float || inst.rd != Reg::ZERO;
+        if let Some(file) = inst.op.rd().filter(is_written) {
+            self.taint.propagate(inst, file, is_deterministic);
+            self.registers.set_last_written(file, inst.rd);
+        }
+    }
+
+    pub fn value(&self, file: RegFile, reg: Reg) -> u64 {
+        match file {
+            RegFile::Int => self.iss.x[reg.index()],
+            RegFile::Float => self.iss.f[reg.index()],
+        }
+    }
+
+    /// What a snapshot taken now must show in a register. The mask is zero if it is tainted.
+    pub fn expected(&self, profile: &Profile, file: RegFile, reg: Reg) -> Expected {
+        let mask = match file {
+            _ if self.taint.known(file) & bit(reg) == 0 => 0,
+            RegFile::Int => profile.xlen().mask(),
+            RegFile::Float if profile.isa.has(Extension::D) => u64::MAX,
+            RegFile::Float => u32::MAX.into(),
+        };
+        Expected {
+            register: Register::in_file(file, reg),
+            value: self.value(file, reg) & mask,
+            mask,
+        }
+    }
+}

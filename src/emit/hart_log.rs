@@ -1,0 +1,59 @@
+//! The slots of one hart's log, and what the host must find in them.
+
+use std::ops::Range;
+
+use crate::program::{Check, Slot};
+
+/// What it may take to end the program, once the log counts as full.
+const SPARE_BYTES: u64 = 1024;
+
+pub struct HartLog {
+    area: Range<u64>,
+    next: u64,
+    checks: Vec<Check>,
+}
+
+impl HartLog {
+    pub(super) fn new(area: Range<u64>) -> Self {
+        Self {
+            next: area.start,
+            area,
+            checks: Vec::new(),
+        }
+    }
+
+    /// How many doublewords test code may still log.
+    pub fn free_slots(&self) -> usize {
+        ((self.area.end - self.next).saturating_sub(SPARE_BYTES) / 8) as usize
+    }
+
+    pub(super) fn allocate(&mut self, size: usize) -> Slot {
+        let address = self.next.next_multiple_of(size as u64);
+        assert!(
+            address < self.area.end,
+            "generation stops while the log has room"
+        );
+        self.next = address + size as u64;
+        Slot {
+            address,
+            size: size as u8,
+        }
+    }
+
+    /// Makes `address` the first free byte.
+    pub(super) fn continue_at(&mut self, address: u64) {
+        self.next = address;
+    }
+
+    pub(super) fn add_check(&mut self, check: Check) {
+        self.checks.push(check);
+    }
+
+    pub(super) fn used_range(&self) -> Range<u64> {
+        self.area.start..self.next.next_multiple_of(8)
+    }
+
+    pub(super) fn take_checks(&mut self) -> Vec<Check> {
+        std::mem::take(&mut self.checks)
+    }
+}

@@ -1,0 +1,100 @@
+//! RAM while a program is written: as a run starts with it, and as the ISS has left it.
+
+use std::ops::Range;
+
+use super::ram_map::RamMap;
+use crate::{
+    isa::{self, Inst},
+    iss::Memory,
+    profile::Profile,
+    program::{Role, Routine, Segment},
+};
+
+pub struct ProgramMemory {
+    base: u64,
+    word_bytes: usize,
+    initial: Vec<u8>,
+    simulated: Memory,
+    routines: Vec<Routine>,
+    free_flags: Range<u64>,
+}
+
+impl ProgramMemory {
+    pub(super) fn new(profile: &Profile, map: &RamMap) -> Self {
+        Self {
+            base: map.base,
+            word_bytes: profile.xlen().bytes(),
+            initial: vec![0; (map.code.end - map.base) as usize],
+            simulated: Memory::new(profile),
+            routines: Vec::new(),
+            free_flags: map.flags.clone(),
+        }
+    }
+
+    /// Sets what memory holds when a run starts.
+    pub fn preset(&mut self, address: u64, bytes: &[u8]) {
+        let start = (address - self.base) as usize;
+        self.initial[start..start + bytes.len()].copy_from_slice(bytes);
+        let simulated = self.simulated.bytes_mut(address, bytes.len());
+        simulated.copy_from_slice(bytes);
+    }
+
+    /// Presets a value as wide as a register.
+    pub fn preset_word(&mut self, address: u64, value: u64) {
+        self.preset(address, &value.to_le_bytes()[..self.word_bytes]);
+    }
+
+    /// Presets uncompressed instructions, one after the other.
+    pub(super) fn preset_code(&mut self, address: u64, code: &[Inst]) {
+        for (&inst, address) in code.iter().zip((address..).step_by(4)) {
+            self.preset(address, &isa::encode(inst).to_le_bytes());
+        }
+    }
+
+    /// The address of a new byte that holds 1 when a run starts.
+    pub fn new_flag(&mut self) -> u64 {
+        let flag = self.free_flags.start;
+        self.free_flags.start += 1;
+        self.preset(flag, &[1]);
+        flag
+    }
+
+    pub(super) fn free_flags(&self) -> Range<u64> {
+        self.free_flags.clone()
+    }
+
+    /// Names a range of code that lies outside the harts' blocks.
+    pub(super) fn add_routine(&mut self, role: Role, range: Range<u64>) {
+        self.routines.push(Routine { role, range });
+    }
+
+    pub(super) fn routines(&self) -> &[Routine] {
+        &self.routines
+    }
+
+    pub(super) fn simulated(&self) -> &Memory {
+        &self.simulated
+    }
+
+    pub(super) fn simulated_mut(&mut self) -> &mut Memory {
+        &mut self.simulated
+    }
+
+    /// What a range holds when a run starts.
+    pub(super) fn initial_segment(&self, range: Range<u64>) -> Segment {
+        let offsets = (range.start - self.base) as usize..(range.end - self.base) as usize;
+        Segment {
+            address: range.start,
+            bytes: self.initial[offsets].to_vec(),
+        }
+    }
+
+    /// What a range holds after the code so far.
+    pub(super) fn current_segment(&self, range: Range<u64>) -> Segment {
+        let length = (range.end - range.start) as usize;
+        Segment {
+            address: range.start,
+            bytes: self.simulated.bytes(range.start, length).to_vec(),
+        }
+    }
+}

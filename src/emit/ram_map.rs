@@ -1,0 +1,182 @@
+//! Where things lie in RAM. Code and data lie apart, and the map is the same for every program.
+
+use std::ops::Range;
+
+use crate::{
+    isa::{Extension, Reg, RegFile},
+    profile::{Paging, Profile},
+    program::layout,
+};
+
+pub const PAGE: u64 = 4096;
+/// The code area is handed out in chunks of this size.
+pub const CHUNK_BYTES: u64 = 1024;
+
+/// The part at the start of a hart's data area that random loads and stores use.
+pub const PRIVATE_BYTES: u64 = 384;
+/// Where a hart's data area holds the random state for its delay after each barrier.
+pub const SKEW_STATE_OFFSET: i32 = 384;
+/// Where a hart's data area has a doubleword for moving values between register files.
+pub const SCRATCH_OFFSET: i32 = 392;
+/// Where a hart's data area holds read-only operands: integers, then singles, then doubles.
+pub const CONSTANTS_OFFSET: u64 = 512;
+pub const CONSTANTS_PER_KIND: u64 = 64;
+const DATA_AREA_BYTES: u64 = 2048;
+
+/// The size of each hart's part of the fault page.
+pub const FAULT_AREA_BYTES: u64 = 128;
+/// The size of a routine that harts rewrite while they run.
+pub const PATCH_BYTES: u64 = 16;
+/// Where each shared frame holds a unique constant, which tells what frame a mapping leads to.
+pub const FRAME_TAG_OFFSET: u64 = PAGE - 8;
+
+/// A program uses no more RAM than this, so that a `jal` reaches every block from every other.
+const MAX_USED_RAM: u64 = 1 << 20;
+/// With less RAM than this, rewritten routines get an eighth of a page, to leave room for code.
+const SMALL_RAM: u64 = 128 << 10;
+const FLAG_BYTES: u64 = 1024;
+const VECTOR_BYTES: u64 = 128;
+/// The pages for page tables: the root, two levels for RAM, and two for the test pages.
+const PAGE_TABLES: u64 = 5;
+/// The code chunks that must be left, for each hart, to close a section and end the program.
+pub const SPARE_CHUNKS: usize = 5;
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "memory.ram_size: {ram_size} bytes are too few for {harts} harts and these features; try {enough}"
+)]
+pub struct RamTooSmall {
+    ram_size: u64,
+    harts: usize,
+    enough: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct RamMap {
+    pub base: u64,
+    pub start_routine: u64,
+    pub barrier_routine: u64,
+    pub machine_vector: u64,
+    pub supervisor_vector: u64,
+    /// A word for each hart, which counts its arrivals at the barrier.
+    arrivals: Range<u64>,
+    /// Bytes that one hart clears once, to tell another to go on.
+    pub flags: Range<u64>,
+    /// For each hart, the memory that its data register points at.
+    pub data_areas: Vec<Range<u64>>,
+    /// The page that PMP regions and test mappings aim at, so that accesses to it may fault.
+    pub fault_page: Range<u64>,
+    /// Pages whose lines fall in the same cache sets. They hold the shared words.
+    pub shared_frames: Vec<u64>,
+    pub page_tables: Range<u64>,
+    /// Holds the routines that are rewritten. A whole page reaches every set of an instruction cache.
+    pub patches: Range<u64>,
+    /// For each hart, the initial values of its integer and then its floating-point registers.
+    pub register_tables: Vec<Range<u64>>,
+    pub logs: Vec<Range<u64>>,
+    pub code: Range<u64>,
+}
+
+impl RamMap {
+    pub fn new(profile: &Profile) -> Result<Self, RamTooSmall> {
+        let ram_size = profile.memory.ram_size;
+        Self::fit(profile, ram_size).ok_or_else(|| RamTooSmall {
+            ram_size,
+            harts: profile.harts,
+            enough: (17..=21)
+                .map(|bits| 1 << bits)
+                .find(|&size| Self::fit(profile, size).is_some())
+                .unwrap_or(1 << 21),
+        })
+    }
+
+    fn fit(profile: &Profile, ram_size: u64) -> Option<Self> {
+        let harts = profile.harts as u64;
+        let base = profile.memory.ram_base;
+        let used_ram = ram_size.min(MAX_USED_RAM);
+        let end = base + used_ram - layout::reserved_bytes(used_ram);
+        let mut next = base + layout::IMAGE_OFFSET;
+        let mut take = |bytes: u64, alignment: u64| {
+            let start = next.next_multiple_of(alignment);
+            next = start + bytes;
+            start..next
+        };
+
+        let choices = &profile.choices;
+        let vector_alignment = choices.tvec_alignment.max(choices.vector_alignment).max(64);
+        let machine_vector = take(VECTOR_BYTES, vector_alignment).start;
+        let supervisor_vector = take(VECTOR_BYTES, vector_alignment).start;
+        let start_routine = take(64 + 4 * harts, 64).start;
+        let barrier_routine = take(128 + 12 * harts, 64).start;
+        let arrivals = take(64, 1024);
+        let flags = take(FLAG_BYTES - 64, 64);
+        let data_areas = (0..harts)
+            .map(|_| take(DATA_AREA_BYTES, DATA_AREA_BYTES))
+            .collect();
+        let fault_page = take(FAULT_AREA_BYTES * harts, PAGE);
+        let stride = profile
+            .cache
+            .way_bytes
+            .clamp(PAGE, (used_ram / 32).next_power_of_two().max(PAGE));
+        let shared_frames = (0..profile.cache.ways.clamp(2, 4) + 1)
+            .map(|_| take(PAGE, stride).start)
+            .collect();
+        let tables = if profile.paging == Paging::None {
+            0
+        } else {
+            PAGE_TABLES
+        };
+        let page_tables = take(tables * PAGE, PAGE);
+        let mut patches = take(if used_ram < SMALL_RAM { PAGE / 8 } else { PAGE }, PAGE);
+        patches.end -= profile.avoided_page_tail().next_multiple_of(PATCH_BYTES);
+
+        // An ELF copies the logs to the end of RAM, where `tohost` and each hart's state lie too.
+        let gathered =
+            layout::reserved_bytes(used_ram).saturating_sub(PAGE + harts * DATA_AREA_BYTES);
+        let logs = gathered.min(end.checked_sub(patches.end)? / 4);
+        let log_bytes = (logs / harts).next_multiple_of(64).max(2048);
+        let table_bytes = 256 << u8::from(profile.isa.has(Extension::F));
+        let register_tables = (0..harts).map(|_| take(table_bytes, 64)).collect();
+        let logs = (0..harts).map(|_| take(log_bytes, 64)).collect();
+        let code = take(0, CHUNK_BYTES).start..end;
+        let chunks = code.end.checked_sub(code.start)? / CHUNK_BYTES;
+        (chunks >= harts * (SPARE_CHUNKS as u64 + 3)).then_some(Self {
+            base,
+            start_routine,
+            barrier_routine,
+            machine_vector,
+            supervisor_vector,
+            arrivals,
+            flags,
+            data_areas,
+            fault_page,
+            shared_frames,
+            page_tables,
+            patches,
+            register_tables,
+            logs,
+            code,
+        })
+    }
+
+    /// The memory that random loads and stores of `hart` use.
+    pub fn private(&self, hart: usize) -> Range<u64> {
+        self.data_areas[hart].start..self.data_areas[hart].start + PRIVATE_BYTES
+    }
+
+    /// The address of the word that counts the arrivals of `hart` at the barrier.
+    pub fn barrier_count(&self, hart: usize) -> u64 {
+        self.arrivals.start + 4 * hart as u64
+    }
+
+    /// The address from which the set-up of `hart` loads a register.
+    pub fn initial_value_address(&self, hart: usize, file: RegFile, reg: Reg) -> u64 {
+        self.register_tables[hart].start + 8 * (32 * file as u64 + u64::from(reg.0))
+    }
+
+    /// The part of the fault page that `hart` uses.
+    pub fn fault_area(&self, hart: usize) -> Range<u64> {
+        let start = self.fault_page.start + FAULT_AREA_BYTES * hart as u64;
+        start..start + FAULT_AREA_BYTES
+    }
+}

@@ -1,0 +1,18 @@
+//! Sets of the registers of one file, as bit masks.
+
+use crate::isa::Reg;
+
+pub type RegisterSet = u32;
+
+pub fn bit(reg: Reg) -> RegisterSet {
+    1 << reg.index()
+}
+
+/// The registers in `set`, in ascending order.
+pub fn members(mut set: RegisterSet) -> impl Iterator<Item = Reg> {
+    std::iter::from_fn(move || {
+        let reg = (set != 0).then(|| Reg(set.trailing_zeros() as u8))?;
+        set &= set - 1;
+        Some(reg)
+    })
+}

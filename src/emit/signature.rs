@@ -1,0 +1,55 @@
+//! Folds results into the signature register, so that a wrong one cannot be overwritten unseen.
+
+use super::{
+    emitter::Emitter,
+    log,
+    ram_map::SCRATCH_OFFSET,
+    register_set::{bit, members},
+};
+use crate::{
+    isa::{Extension, Inst, Op, Reg, RegFile, Xlen},
+    program::Quantity,
+};
+
+/// Folds a register's result into the signature, unless it is there already.
+pub fn fold(e: &mut Emitter, file: RegFile, reg: Reg) {
+    if e.taint().unfolded(file) & bit(reg) == 0 {
+        return;
+    }
+    e.taint_mut().skip_fold(file, reg);
+    let (link, data) = (e.reserved().link, e.reserved().data);
+    match (file, e.profile().isa.has(Extension::D), e.xlen()) {
+        (RegFile::Int, ..) => return mix_in(e, reg),
+        (RegFile::Float, false, _) => e.emit(Inst::r(Op::FmvXW, link, reg, Reg::ZERO)),
+        (RegFile::Float, true, Xlen::Rv64) => e.emit(Inst::r(Op::FmvXD, link, reg, Reg::ZERO)),
+        (RegFile::Float, true, Xlen::Rv32) => {
+            e.emit(Inst::s(Op::Fsd, data, reg, SCRATCH_OFFSET));
+            e.emit(Inst::i(Op::Lw, link, data, SCRATCH_OFFSET));
+            mix_in(e, link);
+            e.emit(Inst::i(Op::Lw, link, data, SCRATCH_OFFSET + 4));
+        }
+    }
+    mix_in(e, link);
+}
+
+pub fn fold_all(e: &mut Emitter) {
+    for file in [RegFile::Int, RegFile::Float] {
+        for reg in members(e.taint().unfolded(file)) {
+            fold(e, file, reg);
+        }
+    }
+}
+
+/// Mixes a known integer into the signature. The operations vary, so that errors do not cancel.
+pub fn mix_in(e: &mut Emitter, reg: Reg) {
+    let op = e.layout_rng().pick(&[Op::Add, Op::Add, Op::Xor, Op::Sub]);
+    let signature = e.reserved().signature;
+    e.emit(Inst::r(op, signature, signature, reg));
+}
+
+/// Folds every result, and logs the signature for the host to compare.
+pub fn check(e: &mut Emitter) {
+    fold_all(e);
+    let (signature, pc) = (e.reserved().signature, e.blocks().next_pc());
+    log::check(e, signature, Quantity::Signature, pc, u64::MAX);
+}

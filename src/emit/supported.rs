@@ -1,0 +1,162 @@
+//! What programs for one core may use, worked out once from its profile.
+
+use super::ram_map::{RamMap, RamTooSmall};
+use crate::{
+    isa::{Cause, Class, Compressed, Csr, Extension, Inst, Interrupt, Op, status},
+    iss::Hart,
+    profile::{AvoidPattern, Feature, Profile},
+};
+
+const SNAPSHOT_CSRS: [Csr; 17] = [
+    Csr::MSTATUS,
+    Csr::MIE,
+    Csr::MIP,
+    Csr::MTVEC,
+    Csr::MSCRATCH,
+    Csr::MEPC,
+    Csr::MCAUSE,
+    Csr::MTVAL,
+    Csr::MEDELEG,
+    Csr::MIDELEG,
+    Csr::STVEC,
+    Csr::SSCRATCH,
+    Csr::SEPC,
+    Csr::SCAUSE,
+    Csr::STVAL,
+    Csr::SATP,
+    Csr::FCSR,
+];
+
+/// The lists of instructions leave out those whose feature has a weight of zero.
+#[derive(Clone)]
+pub struct Supported {
+    pub profile: Profile,
+    pub map: RamMap,
+    pub instruction_alignment: u64,
+    pub alu: Vec<Op>,
+    pub mul_div: Vec<Op>,
+    pub float: Vec<Op>,
+    pub loads: Vec<Op>,
+    pub stores: Vec<Op>,
+    pub amos: Vec<Op>,
+    pub lr_sc_pairs: Vec<(Op, Op)>,
+    pub compressed: Vec<Compressed>,
+    pub csrs: Vec<Csr>,
+    /// The CSRs that have some [`scratch_bits`].
+    pub writable_csrs: Vec<Csr>,
+    /// The CSRs that a snapshot of a hart holds.
+    pub snapshot_csrs: Vec<Csr>,
+    errata: Vec<AvoidPattern>,
+}
+
+impl Supported {
+    pub fn new(profile: &Profile) -> Result<Self, RamTooSmall> {
+        let (isa, hart) = (profile.isa, Hart::new(profile, 0));
+        let allowed =
+            |op: Op| isa.supports(op) && feature_of(op).is_none_or(|f| profile.weight(f) > 0.0);
+        let ops_in = |classes: &[Class]| -> Vec<Op> {
+            let ops = isa.ops().filter(|&op| allowed(op));
+            ops.filter(|op| classes.contains(&op.class())).collect()
+        };
+        let errata = profile.errata.iter();
+        Ok(Self {
+            profile: profile.clone(),
+            map: RamMap::new(profile)?,
+            instruction_alignment: if isa.has(Extension::C) { 2 } else { 4 },
+            alu: ops_in(&[Class::Alu, Class::Upper]),
+            mul_div: ops_in(&[Class::MulDiv]),
+            float: ops_in(&[Class::Float]),
+            loads: ops_in(&[Class::Load]),
+            stores: ops_in(&[Class::Store]),
+            amos: ops_in(&[Class::Amo]),
+            lr_sc_pairs: std::iter::zip(ops_in(&[Class::Lr]), ops_in(&[Class::Sc])).collect(),
+            compressed: Compressed::all(isa.xlen)
+                .filter(|form| isa.has(Extension::C) && allowed(form.op()))
+                .collect(),
+            csrs: hart.csrs(),
+            writable_csrs: hart
+                .csrs()
+                .into_iter()
+                .filter(|&csr| scratch_bits(csr) != 0)
+                .collect(),
+            snapshot_csrs: SNAPSHOT_CSRS
+                .into_iter()
+                .filter(|&csr| hart.has_csr(csr))
+                .collect(),
+            errata: errata
+                .filter_map(|erratum| erratum.pattern().ok()?)
+                .collect(),
+        })
+    }
+
+    /// Whether an erratum bars `inst` where it retires.
+    pub fn avoids(&self, inst: Inst) -> bool {
+        self.avoids_outcome(inst, None)
+    }
+
+    /// Whether an erratum bars `inst` where it raises `cause`.
+    pub fn avoids_trap(&self, inst: Inst, cause: Cause) -> bool {
+        self.avoids_outcome(inst, Some(cause))
+    }
+
+    fn avoids_outcome(&self, inst: Inst, raised: Option<Cause>) -> bool {
+        let mut errata = self.errata.iter();
+        errata.any(|pattern| pattern.excludes_instructions() && pattern.matches(inst, raised))
+    }
+
+    /// The CSRs that, by an erratum, are wrong once `inst` has retired or trapped.
+    pub(super) fn corrupted_csrs(
+        &self,
+        inst: Inst,
+        raised: Option<Cause>,
+    ) -> impl Iterator<Item = Csr> {
+        let errata = self.errata.iter();
+        errata.filter_map(move |pattern| pattern.spoils.filter(|_| pattern.matches(inst, raised)))
+    }
+
+    /// The bits of a CSR that, by an erratum, always read wrong.
+    pub(super) fn wrong_csr_bits(&self, csr: Csr) -> u64 {
+        let errata = self.errata.iter();
+        errata.fold(0, |bits, pattern| bits | pattern.wrong_bits(csr))
+    }
+}
+
+/// The feature whose weight can switch an instruction off.
+fn feature_of(op: Op) -> Option<Feature> {
+    match op.class() {
+        Class::MulDiv => Some(Feature::MulDiv),
+        Class::Amo => Some(Feature::Amos),
+        Class::Lr | Class::Sc => Some(Feature::LrSc),
+        _ => matches!(op.extension(), Extension::F | Extension::D).then_some(Feature::Float),
+    }
+}
+
+/// The bits of a CSR that random code may change. The rest of the program relies on the others.
+pub fn scratch_bits(csr: Csr) -> u64 {
+    use status::{MIE, MPIE, MPP, MXR, SIE, SPIE, SPP, TSR, TVM, TW};
+    // External interrupts stay off, since nothing tells when one is pending.
+    let external = Interrupt::MachineExternal.bit() | Interrupt::SupervisorExternal.bit();
+    match csr {
+        Csr::MSTATUS | Csr::SSTATUS => SIE | MIE | SPIE | MPIE | SPP | MPP | MXR | TVM | TW | TSR,
+        Csr::MIE | Csr::SIE => !external,
+        // An `ecall` from S-mode is never delegated, since it is the way back to M-mode.
+        Csr::MEDELEG => !Cause::SupervisorEcall.bit(),
+        // A trap vector may switch between direct and vectored, but keeps its base.
+        Csr::MTVEC | Csr::STVEC => 1,
+        Csr::FFLAGS
+        | Csr::FRM
+        | Csr::FCSR
+        | Csr::MIDELEG
+        | Csr::MCOUNTEREN
+        | Csr::SCOUNTEREN
+        | Csr::MSCRATCH
+        | Csr::SSCRATCH
+        | Csr::MEPC
+        | Csr::SEPC
+        | Csr::MCAUSE
+        | Csr::SCAUSE
+        | Csr::MTVAL
+        | Csr::STVAL => u64::MAX,
+        _ => 0,
+    }
+}

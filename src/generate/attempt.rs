@@ -1,0 +1,54 @@
+//! Emits a drawn instruction, unless an erratum bars it or cores may differ on what it does.
+
+use crate::{
+    emit::{Emitter, trap},
+    isa::{self, Cause, Class, Inst},
+    iss::Prediction,
+    profile::Feature,
+};
+
+/// Emits an instruction that cannot trap, unless an erratum bars it.
+pub fn unless_avoided(e: &mut Emitter, inst: Inst) {
+    if !e.supported().avoids(inst) {
+        e.emit(inst);
+    }
+}
+
+/// Emits an instruction that may trap, unless cores may differ on it. Says whether it retired.
+pub fn retire_or_trap(e: &mut Emitter, inst: Inst) -> bool {
+    retire_or_trap_then(e, inst, |_| {})
+}
+
+/// Like [`retire_or_trap`], with the code of `restore` next: in the handler, if there is a trap.
+pub fn retire_or_trap_then(
+    e: &mut Emitter,
+    inst: Inst,
+    restore: impl FnOnce(&mut Emitter),
+) -> bool {
+    let encoding = e.encode(inst);
+    let (mut retired, mut raised_at) = (false, None);
+    match e.predict(encoding) {
+        // An SC that does not trap may fail, so only races emit one.
+        Prediction::Retires if inst.op.class() != Class::Sc && !e.supported().avoids(inst) => {
+            e.emit_encoded(inst, encoding);
+            retired = true;
+        }
+        Prediction::Traps(exception) if may_raise(e, encoding, exception.cause) => {
+            raised_at = Some(trap::raise(e, encoding, exception.cause));
+        }
+        _ => {}
+    }
+    restore(e);
+    if let Some(pc) = raised_at {
+        trap::check_exception(e, pc);
+    }
+    retired
+}
+
+/// Whether the weights and the errata let this instruction raise `cause`.
+pub fn may_raise(e: &Emitter, encoding: u32, cause: Cause) -> bool {
+    let avoided = |inst| e.supported().avoids_trap(inst, cause);
+    e.profile().weight(Feature::Exceptions) > 0.0
+        && !e.profile().avoids_encoding(encoding)
+        && !isa::decode(encoding, e.xlen()).is_some_and(avoided)
+}

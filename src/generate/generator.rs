@@ -1,0 +1,136 @@
+//! Writes whole programs: the set-up, sections until the program is long enough, and the exit.
+
+use super::{harts, private_code::PrivateCode, section, setup};
+use crate::{
+    anchor::sync,
+    emit::{
+        Emitter,
+        finish::{self, Emitted},
+        firmware, fragment,
+        ram_map::RamTooSmall,
+        supported::Supported,
+    },
+    isa::Extension,
+    profile::{Feature, Profile},
+    program::{KeptFragments, Program, ProgramStats, RateFactors},
+    random::Rng,
+    recording::{DebugInfo, FragmentKind, Pass, Recording},
+};
+
+/// The instructions of each hart at a `length` weight of one. Enough to make a snapshot's cost small.
+const USUAL_LENGTH: f64 = 14_000.0;
+
+/// The first key of each random stream, which keeps programs and timing seeds independent.
+const PROGRAM_STREAM: u64 = 0;
+const TIMING_STREAM: u64 = 1;
+
+/// The timing seed of a run of a program.
+pub fn timing_seed(seed: u64, index: u64, run: u32) -> u32 {
+    Rng::new(&[TIMING_STREAM, seed, index, run.into()]).bits() as u32
+}
+
+#[derive(Clone)]
+pub struct Generator {
+    supported: Supported,
+}
+
+impl Generator {
+    pub fn new(profile: &Profile) -> Result<Self, RamTooSmall> {
+        Supported::new(profile).map(|supported| Self { supported })
+    }
+
+    pub fn profile(&self) -> &Profile {
+        &self.supported.profile
+    }
+
+    /// The timing seed of a program's first run. Without timing noise it is 0, which stalls nothing.
+    pub fn timing_seed(&self, seed: u64, index: u64) -> u32 {
+        match self.profile().weight(Feature::TimingNoise) > 0.0 {
+            true => timing_seed(seed, index, 0),
+            false => 0,
+        }
+    }
+
+    /// A program with the profile's own rates.
+    pub fn program(&self, seed: u64, index: u64) -> (Program, ProgramStats) {
+        self.steered(seed, index, &RateFactors::default())
+    }
+
+    /// A program whose rates are scaled as coverage feedback asks.
+    pub fn steered(
+        &self,
+        seed: u64,
+        index: u64,
+        rate_factors: &RateFactors,
+    ) -> (Program, ProgramStats) {
+        let emitted = self.write(seed, index, rate_factors, Pass::Generate);
+        (emitted.program, emitted.stats)
+    }
+
+    /// Generates again the whole program that `of` is or was reduced from, with its recording.
+    pub fn record(&self, of: &Program) -> (Program, DebugInfo) {
+        let emitted = self.write(of.seed, of.index, &of.origin.mix, Pass::Record);
+        (emitted.program, emitted.debug_info)
+    }
+
+    /// The program `of` with only its `kept` fragments, among which there must be test code.
+    pub fn reduced(
+        &self,
+        of: &Program,
+        recording: &Recording,
+        kept: &[bool],
+        layout_seed: u64,
+    ) -> (Program, DebugInfo) {
+        let pass = Pass::Reduce {
+            recording,
+            kept,
+            layout_seed,
+        };
+        let mut emitted = self.write(of.seed, of.index, &of.origin.mix, pass);
+        let kept = (0..kept.len()).filter(|&number| kept[number]).collect();
+        emitted.program.origin.cut = Some(KeptFragments { kept, layout_seed });
+        (emitted.program, emitted.debug_info)
+    }
+
+    fn write(&self, seed: u64, index: u64, rate_factors: &RateFactors, pass: Pass) -> Emitted {
+        let mut emitter = self.begin(Rng::new(&[PROGRAM_STREAM, seed, index]), rate_factors, pass);
+        let e = &mut emitter;
+        let private_code = PrivateCode::draw(e);
+        let length = (USUAL_LENGTH * self.profile().weight(Feature::Length)) as u64;
+        loop {
+            fragment::write(e, FragmentKind::Section, |e| {
+                section::write(e, &private_code)
+            });
+            let mut is_long_enough = false;
+            harts::for_each(e, |e| is_long_enough |= e.executed() >= length);
+            // A reduced program goes through the sections of the whole one, however short they are.
+            let has_more = e.recorder().has_more_children().unwrap_or(!is_long_enough);
+            if !has_more || !harts::all_have_room(e) {
+                return Self::end(emitter, seed, index);
+            }
+        }
+    }
+
+    /// An emitter with the firmware and every hart's set-up written.
+    pub(super) fn begin<'a>(
+        &'a self,
+        rng: Rng,
+        rate_factors: &'a RateFactors,
+        pass: Pass<'a>,
+    ) -> Emitter<'a> {
+        let mut e = Emitter::new(&self.supported, rate_factors, rng, pass);
+        firmware::link(&mut e);
+        if self.profile().isa.has(Extension::C) {
+            let share = e.rng().pick(&[0.1, 0.5, 0.9]);
+            e.set_compression(share * self.profile().weight(Feature::Compressed));
+        }
+        setup::write(&mut e);
+        e
+    }
+
+    pub(super) fn end(mut e: Emitter, seed: u64, index: u64) -> Emitted {
+        sync::end_sections(&mut e);
+        harts::for_each(&mut e, setup::prepare_exit);
+        finish::finish(e, seed, index)
+    }
+}

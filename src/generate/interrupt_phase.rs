@@ -1,0 +1,88 @@
+//! The part of a section in which harts interrupt each other and themselves.
+
+use super::{
+    harts,
+    kinds::{
+        interrupt::{self, Arrival},
+        patch, privilege,
+    },
+    rates, shootdown,
+};
+use crate::{
+    anchor::control::{self, Trigger},
+    emit::{Emitter, fragment},
+    profile::Feature,
+};
+
+/// Writes about one IPI for every two harts, and a few interrupts that a hart raises for itself.
+pub fn write(e: &mut Emitter) {
+    let harts = e.profile().harts;
+    for _ in 0..rates::count(e, Feature::Ipis, 1.3 * (harts / 2) as f64) {
+        between_two_harts(e, Feature::Ipis, ipi);
+    }
+    if e.page_tables().is_some() && e.profile().weight(Feature::Paging) > 0.0 {
+        for _ in 0..rates::count(e, Feature::Shootdowns, 0.12) {
+            between_two_harts(e, Feature::Shootdowns, shootdown::write);
+        }
+    }
+    if patch::is_supported(e) {
+        for _ in 0..rates::count(e, Feature::CodePatching, 0.12) {
+            between_two_harts(e, Feature::CodePatching, patch::remote_code);
+        }
+    }
+    harts::for_each(e, |e| {
+        if e.profile().choices.timer {
+            for _ in 0..rates::count(e, Feature::Timers, 0.1) {
+                let ticks = e.rng().within(0..=2);
+                interrupt_own_hart(e, Feature::Timers, Trigger::Timer { ticks });
+            }
+        }
+        for _ in 0..rates::count(e, Feature::Ipis, if harts == 1 { 0.6 } else { 0.08 }) {
+            interrupt_own_hart(e, Feature::Ipis, Trigger::SelfIpi);
+        }
+    });
+}
+
+fn interrupt_own_hart(e: &mut Emitter, feature: Feature, trigger: Trigger) {
+    if e.profile().choices.mie & trigger.interrupt().bit() != 0 {
+        fragment::code(e, feature, |e| {
+            let arrival = choose_arrival(e);
+            interrupt::take(e, trigger, arrival);
+        });
+    }
+}
+
+/// Has `write` add code for two different random harts: the sender, then the receiver.
+fn between_two_harts(e: &mut Emitter, feature: Feature, write: fn(&mut Emitter, usize, usize)) {
+    let harts = e.profile().harts;
+    if harts == 1 {
+        return;
+    }
+    let from = e.rng().below(harts);
+    let to = (from + 1 + e.rng().below(harts - 1)) % harts;
+    if feature == Feature::Shootdowns {
+        e.select(to);
+        fragment::code(e, feature, privilege::enter_translated_mode);
+    }
+    fragment::code(e, feature, |e| {
+        if harts::all_have_room(e) {
+            write(e, from, to);
+        }
+    });
+}
+
+fn ipi(e: &mut Emitter, sender: usize, receiver: usize) {
+    e.select(sender);
+    let trigger = control::send_ipi(e, receiver, |_| {});
+    e.select(receiver);
+    let arrival = choose_arrival(e);
+    interrupt::take(e, trigger, arrival);
+}
+
+fn choose_arrival(e: &mut Emitter) -> Arrival {
+    if rates::chance(e, Feature::PendingInterrupts, 0.25) {
+        Arrival::Pending
+    } else {
+        Arrival::InZone
+    }
+}

@@ -1,0 +1,152 @@
+//! Accesses to memory that no other hart touches.
+
+use crate::{
+    emit::{
+        Emitter, constant, fragment, operand,
+        ram_map::{FAULT_AREA_BYTES, PRIVATE_BYTES},
+    },
+    generate::{attempt, kind::Kind, rates},
+    isa::{Class, Inst, Op, Reg, RegFile},
+    profile::Feature,
+};
+
+pub const KINDS: &[Kind] = &[
+    Kind::new(Feature::PrivateMemory, 10.0, private_access),
+    Kind::new(Feature::PrivateMemory, 2.0, back_to_back_accesses),
+    Kind::new(Feature::Misaligned, 0.3, misaligned_access),
+];
+
+/// A load or store, or less often an atomic.
+pub fn draw_op(e: &mut Emitter) -> Op {
+    let menu = e.supported();
+    if !menu.amos.is_empty() && rates::chance(e, Feature::Amos, 0.1) {
+        e.rng().pick(&menu.amos)
+    } else if !menu.lr_sc_pairs.is_empty() && rates::chance(e, Feature::LrSc, 0.03) {
+        let (lr, sc) = e.rng().pick(&menu.lr_sc_pairs);
+        e.rng().pick(&[lr, sc])
+    } else if e.rng().chance(0.5) {
+        e.rng().pick(&menu.loads)
+    } else {
+        e.rng().pick(&menu.stores)
+    }
+}
+
+pub fn private_access(e: &mut Emitter) {
+    let op = draw_op(e);
+    // Half of the accesses fall within 16 bytes, where stores are forwarded to loads.
+    let span = e.rng().pick(&[16, PRIVATE_BYTES]);
+    let offset = e.rng().multiple_below(op.size() as u64, span);
+    access(e, op, e.map().private(e.hart_id()).start + offset);
+}
+
+/// Loads and stores back to back in two doublewords, which fill a store buffer and read from it.
+pub fn back_to_back_accesses(e: &mut Emitter) {
+    let supported = e.supported();
+    let first = e.rng().multiple_below(16, PRIVATE_BYTES);
+    let mut accesses = Vec::new();
+    for _ in 0..e.rng().within(2..=6) {
+        accesses.extend(fragment::detail(e, Feature::PrivateMemory, |e| {
+            let ops = e.rng().pick(&[&supported.loads, &supported.stores]);
+            let op = e.rng().pick(ops);
+            let span = e.rng().pick(&[8, 8, 16]);
+            let offset = first + e.rng().multiple_below(op.size() as u64, span);
+            let rd = op.rd().map_or(Reg::ZERO, |file| operand::claim(e, file));
+            Inst::i(op, rd, e.reserved().data, offset as i32)
+        }));
+    }
+    for inst in &mut accesses {
+        if let Some(file) = inst.op.rs2() {
+            inst.rs2 = operand::source(e, file);
+        }
+    }
+    for inst in accesses {
+        attempt::unless_avoided(e, inst);
+        if let Some(file) = inst.op.rd() {
+            e.registers_mut().release(file, inst.rd);
+        }
+    }
+}
+
+pub fn misaligned_access(e: &mut Emitter) {
+    let op = draw_op(e);
+    let offset = e.rng().multiple_below(1, PRIVATE_BYTES - 8);
+    access(e, op, e.map().private(e.hart_id()).start + offset);
+}
+
+/// An access at the hart's part of the fault page, which is mapped at `page`.
+pub fn fault_page_access(e: &mut Emitter, page: u64) {
+    let op = draw_op(e);
+    let address = page + fault_page_offset(e, op);
+    access(e, op, address);
+}
+
+pub fn fault_page_offset(e: &mut Emitter, op: Op) -> u64 {
+    FAULT_AREA_BYTES * e.hart_id() as u64
+        + e.rng().multiple_below(op.size() as u64, FAULT_AREA_BYTES)
+}
+
+/// Makes the access, or takes its trap.
+pub fn access(e: &mut Emitter, op: Op, address: u64) {
+    let inst = prepare_access(e, op, address);
+    attempt::retire_or_trap(e, inst);
+}
+
+/// Sets up the registers of an access.
+pub fn prepare_access(e: &mut Emitter, op: Op, address: u64) -> Inst {
+    let rd = op.rd().map(|file| (file, operand::claim(e, file)));
+    let has_offset = matches!(op.class(), Class::Load | Class::Store);
+    let (base, imm) = base_and_offset(e, address, has_offset);
+    let mut inst = Inst::i(op, Reg::ZERO, base, imm);
+    if let Some((file, rd)) = rd {
+        e.registers_mut().release(file, rd);
+        inst.rd = rd;
+    }
+    if let Some(file) = op.rs2() {
+        inst.rs2 = operand::source(e, file);
+    }
+    if !has_offset {
+        (inst.aq, inst.rl) = draw_aq_rl(e, op, 0.2);
+    }
+    inst
+}
+
+/// A base register and an offset that make `address`. Some bases depend on an earlier result.
+pub fn base_and_offset(e: &mut Emitter, address: u64, with_offset: bool) -> (Reg, i32) {
+    let data = e.reserved().data;
+    let distance = address.wrapping_sub(e.value(data));
+    let near = distance < PRIVATE_BYTES;
+    if e.rng().chance(0.7) && near && with_offset {
+        return (data, distance as i32);
+    }
+    let base = operand::destination(e, RegFile::Int);
+    if near && with_offset {
+        let source = operand::source(e, RegFile::Int);
+        e.emit(Inst::i(Op::Andi, base, source, 0xff));
+        e.emit(Inst::r(Op::Add, base, base, data));
+    } else if near {
+        e.emit(Inst::i(Op::Addi, base, data, distance as i32));
+    } else {
+        let offset = if with_offset {
+            e.rng().within(-2048..=2047)
+        } else {
+            0
+        };
+        constant::load_address(
+            e,
+            base,
+            address.wrapping_sub(offset as u64) & e.xlen().mask(),
+        );
+    }
+    e.taint_mut().skip_fold(RegFile::Int, base);
+    (base, address.wrapping_sub(e.value(base)) as i32)
+}
+
+/// Random `aq` and `rl` bits. Software should not set `rl` alone on an LR, or `aq` alone on an SC.
+pub fn draw_aq_rl(e: &mut Emitter, op: Op, rate: f64) -> (bool, bool) {
+    let (aq, rl) = (e.rng().chance(rate), e.rng().chance(rate));
+    match op.class() {
+        Class::Lr => (aq, aq && rl),
+        Class::Sc => (aq && rl, rl),
+        _ => (aq, rl),
+    }
+}

@@ -1,0 +1,94 @@
+//! Code that is rewritten while the program runs. A hart must see it after its own `fence.i`.
+
+use crate::{
+    anchor::sync::Flag,
+    emit::{Emitter, constant, firmware, fragment, operand},
+    generate::kind::Kind,
+    isa::{self, Extension, Inst, Op, Reg, RegFile, fence},
+    profile::Feature,
+    program::coverage::{Area, op_id},
+};
+
+pub const KINDS: &[Kind] = &[Kind::new(Feature::CodePatching, 0.1, own_code)];
+
+const PATCH_INSTRUCTIONS: u64 = 3;
+
+pub fn is_supported(e: &Emitter) -> bool {
+    e.profile().isa.has(Extension::Zifencei) && !e.supported().avoids(Inst::new(Op::FenceI))
+}
+
+/// An instruction for a rewritten routine. It changes only the signature, so a stale one shows.
+fn patch_instruction(e: &mut Emitter) -> Inst {
+    let (op, signature) = (e.rng().pick(&[Op::Addi, Op::Xori]), e.reserved().signature);
+    Inst::i(op, signature, signature, e.rng().within(-2048..=2047))
+}
+
+fn new_patch(e: &mut Emitter) -> Option<u64> {
+    let mut code: Vec<_> = (0..PATCH_INSTRUCTIONS)
+        .map(|_| patch_instruction(e))
+        .collect();
+    code.push(Inst::i(Op::Jalr, Reg::ZERO, e.reserved().link, 0));
+    let (patch, cache) = (firmware::place_patch(e, &code)?, e.profile().cache);
+    let set = patch % cache.way_bytes / cache.line_bytes;
+    e.cover(Area::InstructionPairs, &[op_id(Op::FenceI), set as u32]);
+    Some(patch)
+}
+
+/// Several routines to rewrite, since `fence.i` is slow and one can serve them all.
+fn new_patches(e: &mut Emitter) -> Vec<u64> {
+    let count = e.rng().within(2..=6);
+    (0..count)
+        .filter_map(|_| fragment::detail(e, Feature::CodePatching, new_patch)?)
+        .collect()
+}
+
+fn call_patches(e: &mut Emitter, patches: &[u64]) {
+    for &patch in patches {
+        let call = firmware::call_instruction(e, patch);
+        e.emit(call);
+        e.catch_up();
+    }
+}
+
+fn rewrite_patches(e: &mut Emitter, patches: &[u64]) {
+    for &patch in patches {
+        let (source, link) = (operand::destination(e, RegFile::Int), e.reserved().link);
+        let encoding = isa::encode(patch_instruction(e));
+        let index = e.rng().multiple_below(1, PATCH_INSTRUCTIONS);
+        constant::load_immediate(e, source, encoding as i32 as u64);
+        constant::load_address(e, link, patch);
+        e.emit(Inst::s(Op::Sw, link, source, 4 * index as i32));
+    }
+}
+
+pub fn own_code(e: &mut Emitter) {
+    if is_supported(e) {
+        let patches = new_patches(e);
+        call_patches(e, &patches);
+        rewrite_patches(e, &patches);
+        e.emit(Inst::new(Op::FenceI));
+        call_patches(e, &patches);
+    }
+}
+
+/// Hart `runner` runs some routines so that it caches them, and again after `writer` rewrites them.
+pub fn remote_code(e: &mut Emitter, writer: usize, runner: usize) {
+    let (ready, written) = (Flag::new(e), Flag::new(e));
+    let patches = new_patches(e);
+    e.select(runner);
+    call_patches(e, &patches);
+    e.emit(Inst::fence(fence::RW, fence::W));
+    ready.signal(e);
+
+    e.select(writer);
+    ready.wait(e);
+    rewrite_patches(e, &patches);
+    e.emit(Inst::fence(fence::W, fence::W));
+    written.signal(e);
+
+    e.select(runner);
+    written.wait(e);
+    e.emit(Inst::fence(fence::R, fence::RW));
+    e.emit(Inst::new(Op::FenceI));
+    call_patches(e, &patches);
+}

@@ -1,0 +1,43 @@
+//! Draws the code that concerns one hart alone from all the kinds in `kinds/`.
+
+use super::{kind::Kind, kinds, rates};
+use crate::emit::{Emitter, fragment};
+
+/// However high the weights, private code grows by no more than this, so that races keep a share.
+const MAX_LENGTH_FACTOR: f64 = 4.0;
+
+/// The rates of the kinds in one program. Programs differ in them, since a bug may need much of one.
+pub struct PrivateCode {
+    rates: Vec<(f64, Kind)>,
+    /// How many times more fragments are written than with the default weights.
+    length_factor: f64,
+}
+
+impl PrivateCode {
+    pub fn draw(e: &mut Emitter) -> Self {
+        let with_rate = |kind: Kind| {
+            let emphasis = e.rng().pick(&[0.25, 1.0, 1.0, 2.0]);
+            (kind.rate * rates::factor(e, kind.feature) * emphasis, kind)
+        };
+        let rates: Vec<_> = kinds::all().map(with_rate).collect();
+        let usual: f64 = kinds::all().map(|kind| kind.rate).sum();
+        let length_factor = rates.iter().map(|(rate, _)| rate).sum::<f64>() / usual;
+        Self {
+            rates,
+            length_factor: length_factor.min(MAX_LENGTH_FACTOR),
+        }
+    }
+
+    /// Adds to the selected hart what would be `usual` fragments with the default weights.
+    pub fn write(&self, e: &mut Emitter, usual: i32) {
+        for _ in 0..(f64::from(usual) * self.length_factor).ceil() as usize {
+            let Some(kind) = e.rng().weighted(&self.rates) else {
+                return;
+            };
+            if let Some(prepare) = kind.prepare {
+                fragment::code(e, kind.feature, prepare);
+            }
+            fragment::code(e, kind.feature, kind.write);
+        }
+    }
+}

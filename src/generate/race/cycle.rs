@@ -1,0 +1,269 @@
+//! Cycles of ordering edges, planted among the random code.
+//!
+//! Each hart of a cycle makes two accesses that one chosen mechanism orders, and nothing else does.
+//! Its second access and the next hart's first meet at one word, and at least one of them writes. If
+//! every such meeting goes forward, the cycle closes and RVWMO forbids the outcome. Random bursts hold
+//! such cycles too, but mostly with two mechanisms at once, so that a broken one does not show.
+
+use super::{
+    burst::{self, AccessRequest, Burst},
+    shared_words::{Pointers, RaceWord},
+};
+use crate::{
+    anchor::dataflow::Race,
+    emit::{Emitter, fragment},
+    generate::rates,
+    isa::{Inst, Op, fence},
+    profile::Feature,
+};
+
+/// What orders the two accesses of a hart, with the rule of preserved program order that it tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edge {
+    /// Rule 1: the first is followed by a store to its word, which a fence orders.
+    Overwrite,
+    /// Rule 2: both read one word.
+    Reread,
+    /// Rule 3: a load reads the first, an AMO, and the second depends on that load.
+    ForwardedAmo,
+    /// Rule 4: a fence lies between them.
+    Fence,
+    /// Rule 5: the first is an acquire.
+    Acquire,
+    /// Rule 6: the second is a release.
+    Release,
+    /// Rule 7: a release and then an acquire.
+    Rcsc,
+    /// Rule 9: the second's address depends on the first.
+    Address,
+    /// Rule 10: the second's data depends on the first.
+    Data,
+    /// Rule 11: a branch between them depends on the first, and the second is a store.
+    Control,
+    /// Rule 12: a dependent store, a load of it, and a dependency on that load.
+    ForwardedStore,
+    /// Rule 13: an access in between has an address dependency, and the second is a store.
+    PendingAddress,
+}
+
+/// One hart's part of a cycle.
+#[derive(Clone, Copy, Debug)]
+pub struct CycleSegment {
+    pub hart: usize,
+    pub edge: Edge,
+    pub first_writes: bool,
+    pub second_writes: bool,
+    /// If false, the accesses are the same, but the edge is left out. Only tests use that.
+    pub ordered: bool,
+}
+
+impl Edge {
+    pub const ALL: [Self; 12] = [
+        Self::Overwrite,
+        Self::Reread,
+        Self::ForwardedAmo,
+        Self::Fence,
+        Self::Acquire,
+        Self::Release,
+        Self::Rcsc,
+        Self::Address,
+        Self::Data,
+        Self::Control,
+        Self::ForwardedStore,
+        Self::PendingAddress,
+    ];
+
+    /// Whether the first and the second access write, where the edge decides that.
+    pub fn required_writes(self) -> (Option<bool>, Option<bool>) {
+        match self {
+            Self::Fence => (None, None),
+            Self::Reread => (Some(false), Some(false)),
+            Self::Address | Self::ForwardedStore => (Some(false), None),
+            Self::Overwrite | Self::Data | Self::Control | Self::PendingAddress => {
+                (Some(false), Some(true))
+            }
+            Self::ForwardedAmo | Self::Acquire => (Some(true), None),
+            Self::Release => (None, Some(true)),
+            Self::Rcsc => (Some(true), Some(true)),
+        }
+    }
+
+    fn needs(self) -> &'static [Feature] {
+        match self {
+            Self::Reread => &[],
+            Self::Fence | Self::Overwrite => &[Feature::Fences],
+            Self::Acquire | Self::Release | Self::Rcsc => &[Feature::Amos],
+            Self::ForwardedAmo => &[Feature::Amos, Feature::Dependencies],
+            _ => &[Feature::Dependencies],
+        }
+    }
+}
+
+/// Writes a random cycle over two to four harts, in a loop if `loop_steps` is given.
+pub fn plant(e: &mut Emitter, burst: &mut Burst, loop_steps: Option<usize>) {
+    let mut words = burst.words.clone();
+    e.rng().shuffle(&mut words);
+    let mut harts: Vec<_> = (0..e.profile().harts).collect();
+    e.rng().shuffle(&mut harts);
+    let most = harts.len().min(words.len()).min(4);
+    if most >= 2 {
+        harts.truncate(2 + e.rng().below(most - 1));
+        let spare_word = words.len() > harts.len();
+        if let Some(segments) = (0..16).find_map(|_| draw_segments(e, &harts, spare_word)) {
+            write(e, burst, &segments, &words, loop_steps);
+        }
+    }
+}
+
+/// Draws a segment for each hart. `None` if they make no cycle that this core can run.
+fn draw_segments(e: &mut Emitter, harts: &[usize], spare_word: bool) -> Option<Vec<CycleSegment>> {
+    let mut segments = Vec::new();
+    for &hart in harts {
+        // A test of one mechanism is sharpest when a fence, the surest, does the rest.
+        let edge = if !segments.is_empty() && e.rng().chance(0.5) {
+            Edge::Fence
+        } else {
+            e.rng().pick(&Edge::ALL)
+        };
+        let swap = Inst::new(Op::AmoswapW);
+        let has_amos = e.supported().amos.contains(&swap.op) && !e.supported().avoids(swap);
+        let available =
+            |&feature| e.profile().weight(feature) > 0.0 && (feature != Feature::Amos || has_amos);
+        let has_words = spare_word || !matches!(edge, Edge::ForwardedStore | Edge::PendingAddress);
+        if !has_words || !edge.needs().iter().all(available) {
+            return None;
+        }
+        let (first, second) = edge.required_writes();
+        let [first_writes, second_writes] =
+            [first, second].map(|fixed| fixed.unwrap_or_else(|| e.rng().chance(0.5)));
+        segments.push(CycleSegment {
+            hart,
+            edge,
+            first_writes,
+            second_writes,
+            ordered: true,
+        });
+    }
+    let meet = |index: usize| {
+        segments[index].second_writes || segments[(index + 1) % segments.len()].first_writes
+    };
+    (0..segments.len()).all(meet).then_some(segments)
+}
+
+/// Writes a cycle whose segments meet at `words`, in order. Edges with a third access use the last.
+pub fn write(
+    e: &mut Emitter,
+    burst: &mut Burst,
+    segments: &[CycleSegment],
+    words: &[RaceWord],
+    loop_steps: Option<usize>,
+) {
+    let address = |word: &RaceWord| word.address + word.uniform.map_or(0, |(_, offset)| offset);
+    let places = segments
+        .iter()
+        .filter(|segment| segment.edge != Edge::Reread)
+        .count()
+        .max(1);
+    let spare = address(&words[words.len() - 1]);
+    let mut place = 0;
+    for segment in segments {
+        let first = address(&words[place % places]);
+        place += usize::from(segment.edge != Edge::Reread);
+        e.select(segment.hart);
+        let addresses = [first, address(&words[place % places]), spare];
+        fragment::code(e, Feature::Races, |e| {
+            if !burst.make_room(e) {
+                return;
+            }
+            let pointers = Pointers::load(e, &burst.race, addresses);
+            burst.repeat(e, loop_steps, |burst, e, _| {
+                write_segment(e, burst, &pointers, segment, addresses)
+            });
+            burst.race.spill(e);
+            pointers.release(e);
+        });
+    }
+}
+
+fn write_segment(
+    e: &mut Emitter,
+    burst: &mut Burst,
+    pointers: &Pointers,
+    segment: &CycleSegment,
+    [x, y, spare]: [u64; 3],
+) {
+    let plain = |writes| if writes { Op::Sw } else { Op::Lw };
+    let mut first = AccessRequest::new(plain(segment.first_writes), x);
+    let mut second = AccessRequest::new(plain(segment.second_writes), y);
+    second.slow = rates::chance(e, Feature::MulDiv, 0.3);
+    if matches!(
+        segment.edge,
+        Edge::ForwardedAmo | Edge::Acquire | Edge::Rcsc
+    ) {
+        first.op = Op::AmoswapW;
+        first.acquire = segment.ordered && segment.edge == Edge::Acquire;
+        first.release = segment.ordered && segment.edge == Edge::Rcsc;
+    }
+    if matches!(segment.edge, Edge::Release | Edge::Rcsc) {
+        second.op = Op::AmoswapW;
+        second.acquire = segment.ordered && segment.edge == Edge::Rcsc;
+        second.release = segment.ordered && segment.edge == Edge::Release;
+    }
+
+    let mut access = |e: &mut Emitter, request| {
+        fragment::detail(e, Feature::Races, |e| burst.access(e, pointers, request))?
+    };
+    let source = access(e, first).filter(|_| segment.ordered);
+    let own_word = if segment.ordered { x } else { spare };
+    match segment.edge {
+        Edge::Overwrite => {
+            access(e, AccessRequest::new(Op::Sw, own_word));
+            burst::racing_fence(e, Inst::fence(fence::W, fence::W));
+        }
+        Edge::Reread => second.address = own_word,
+        Edge::ForwardedAmo => second.address_from = access(e, AccessRequest::new(Op::Lw, own_word)),
+        Edge::Fence if segment.ordered => {
+            let set = |writes| if writes { fence::W } else { fence::R };
+            let by_tso = (segment.second_writes || !segment.first_writes)
+                && !e.supported().avoids(Inst::new(Op::FenceTso))
+                && e.rng().chance(0.2);
+            let narrowest = Inst::fence(set(segment.first_writes), set(segment.second_writes));
+            burst::racing_fence(
+                e,
+                if by_tso {
+                    Inst::new(Op::FenceTso)
+                } else {
+                    narrowest
+                },
+            );
+        }
+        Edge::Address => second.address_from = source,
+        Edge::Data => second.data_from = source,
+        Edge::Control => source
+            .into_iter()
+            .for_each(|source| Race::branch_on(e, source)),
+        Edge::ForwardedStore => {
+            access(
+                e,
+                AccessRequest {
+                    data_from: source,
+                    slow: second.slow,
+                    ..AccessRequest::new(Op::Sw, spare)
+                },
+            );
+            second.address_from = access(e, AccessRequest::new(Op::Lw, spare));
+        }
+        Edge::PendingAddress => {
+            access(
+                e,
+                AccessRequest {
+                    address_from: source,
+                    slow: second.slow,
+                    ..AccessRequest::new(Op::Lw, spare)
+                },
+            );
+        }
+        Edge::Fence | Edge::Acquire | Edge::Release | Edge::Rcsc => {}
+    }
+    access(e, second);
+}

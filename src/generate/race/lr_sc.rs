@@ -1,0 +1,99 @@
+//! LR and SC in a race.
+//!
+//! An SC outside a retry loop may always fail, so only its success is judged. A constrained loop must end, or the run
+//! hangs. An SC with no reservation for its address must fail.
+
+use super::{
+    burst::{AccessRequest, Burst},
+    shared_words::Pointers,
+};
+use crate::{
+    anchor::dataflow::Race,
+    emit::{Emitter, fragment},
+    generate::kinds::arithmetic,
+    isa::{Inst, Op},
+    profile::Feature,
+};
+
+/// The NOPs that fit beside LR, SC and branch in a constrained loop's 16 instructions.
+const MAX_LOOP_PADDING: usize = 13;
+
+pub fn write(e: &mut Emitter, burst: &mut Burst, pointers: &Pointers, lr: AccessRequest, sc: Op) {
+    if burst.race.is_looping() {
+        burst.access(e, pointers, lr);
+        let request = burst.random_request(e, sc, lr.address);
+        burst.access(e, pointers, request);
+        return;
+    }
+    let granule = e.profile().choices.reservation_bytes;
+    let mut addresses = burst.words.iter().map(|word| word.address);
+    let elsewhere = addresses
+        .find(|&address| pointers.covers(address) && address / granule != lr.address / granule);
+    let failing_sc = |e: &mut Emitter, address| {
+        let (base, offset) = pointers.base_and_offset(address);
+        Race::unreserved_store_conditional(e, sc, base, offset);
+    };
+    match (e.rng().below(10), elsewhere) {
+        (0, Some(elsewhere)) => {
+            burst.access(e, pointers, lr);
+            failing_sc(e, elsewhere);
+        }
+        (0..5, _) => constrained_loop(e, burst, pointers, lr, sc),
+        _ => single_attempt(e, burst, pointers, lr, sc),
+    }
+    // Any SC ends the reservation, whatever its address and its outcome.
+    if e.rng().chance(0.2) {
+        fragment::detail(e, Feature::LrSc, |e| failing_sc(e, lr.address));
+    }
+}
+
+fn constrained_loop(
+    e: &mut Emitter,
+    burst: &mut Burst,
+    pointers: &Pointers,
+    lr: AccessRequest,
+    sc: Op,
+) {
+    let load = burst.prepare(e, pointers, lr);
+    let request = burst.random_request(e, sc, lr.address);
+    let store = burst.prepare(e, pointers, request);
+    let padding = if e.rng().chance(0.3) {
+        e.rng().below(MAX_LOOP_PADDING + 1)
+    } else {
+        0
+    };
+    e.reserve(4 * (padding as u64 + 4));
+    let retry = e.blocks().next_pc();
+    burst.race.access(e, load.inst, lr.address);
+    for _ in 0..padding {
+        fragment::detail(e, Feature::LrSc, |e| e.emit(Inst::NOP));
+    }
+    burst
+        .race
+        .retried_store_conditional(e, store.inst, lr.address, retry);
+    load.release(e);
+    store.release(e);
+}
+
+/// An LR and an SC with no retry. Code between them makes room for a remote store.
+fn single_attempt(
+    e: &mut Emitter,
+    burst: &mut Burst,
+    pointers: &Pointers,
+    lr: AccessRequest,
+    sc: Op,
+) {
+    burst.access(e, pointers, lr);
+    for _ in 0..e.rng().pick(&[0, 0, 1, 3, 8]) {
+        match e.rng().chance(0.3) {
+            true => fragment::detail(e, Feature::MulDiv, arithmetic::mul_div),
+            false => fragment::detail(e, Feature::Arithmetic, arithmetic::alu),
+        };
+    }
+    if e.rng().chance(0.15) {
+        let request = AccessRequest::new(e.rng().pick(&[Op::Lw, Op::Sw]), lr.address);
+        fragment::detail(e, Feature::Races, |e| burst.access(e, pointers, request));
+    }
+    let request = burst.random_request(e, sc, lr.address);
+    burst.access(e, pointers, request);
+}

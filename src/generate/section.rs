@@ -1,0 +1,102 @@
+//! One section of a program: a row of phases that all harts go through together.
+//!
+//! A phase is a race, private code or interrupts. Phases are written in one global order, and a hart
+//! only ever waits for an earlier one, so no program can deadlock.
+
+use super::{
+    harts, interrupt_phase,
+    kinds::{loops, privilege},
+    private_code::PrivateCode,
+    race::{burst::Burst, cycle, random_accesses, shared_words},
+    rates,
+};
+use crate::{
+    anchor::sync,
+    emit::{Emitter, fragment},
+    profile::Feature,
+    random::Rng,
+    recording::FragmentKind,
+};
+
+/// The steps that each hart takes in a racing loop, if the section has room for them.
+const RACE_LOOP_STEPS: usize = 112;
+/// The instructions that each hart runs in a private loop in each section.
+const PRIVATE_LOOP_INSTRUCTIONS: f64 = 80.0;
+
+pub fn write(e: &mut Emitter, private_code: &PrivateCode) {
+    // The choice of words depends on the sections before, so it gets a stream of its own.
+    let word_rng = Rng::new(&[e.rng().bits()]);
+    let section_rng = std::mem::replace(e.rng(), word_rng);
+    let words = shared_words::choose(e);
+    *e.rng() = section_rng;
+    let addresses: Vec<_> = words.iter().map(|word| word.address).collect();
+    let race = sync::next_section(e, &addresses);
+    let mut burst = Burst::draw(e, race, words);
+
+    // Races come where the harts are in step: after the barrier, and after their interrupts.
+    race_phase(e, &mut burst);
+    private_phase(e, private_code);
+    fragment::write(e, FragmentKind::Group, interrupt_phase::write);
+    if !race_loop_phase(e, &mut burst) && e.rng().chance(0.6) {
+        race_phase(e, &mut burst);
+    }
+    harts::for_each(e, |e| {
+        if rates::chance(e, Feature::Privilege, 0.4) {
+            fragment::code(e, Feature::Privilege, privilege::lower_mode);
+        }
+    });
+}
+
+fn race_phase(e: &mut Emitter, burst: &mut Burst) {
+    fragment::write(e, FragmentKind::Group, |e| {
+        if !rates::chance(e, Feature::Races, 1.0) {
+            return;
+        }
+        if rates::chance(e, Feature::Cycles, 0.4) {
+            for _ in 0..=e.rng().below(3) {
+                fragment::write(e, FragmentKind::Group, |e| cycle::plant(e, burst, None));
+            }
+        }
+        race_on_all_harts(e, burst, None);
+    });
+}
+
+/// Perhaps writes races in loops. Says whether they have used up the section's steps.
+fn race_loop_phase(e: &mut Emitter, burst: &mut Burst) -> bool {
+    if e.profile().weight(Feature::Loops) == 0.0 || !rates::chance(e, Feature::Races, 1.0) {
+        return false;
+    }
+    // With many harts the loops are shorter, so that the stored values stay unique.
+    let steps = RACE_LOOP_STEPS * 4 / e.profile().harts.max(4);
+    if rates::chance(e, Feature::Cycles, 0.35) {
+        fragment::write(e, FragmentKind::Group, |e| {
+            cycle::plant(e, burst, Some(steps / 4))
+        });
+    }
+    let is_looping = rates::chance(e, Feature::Loops, 0.1);
+    if is_looping {
+        race_on_all_harts(e, burst, Some(steps));
+    }
+    is_looping
+}
+
+fn race_on_all_harts(e: &mut Emitter, burst: &mut Burst, loop_steps: Option<usize>) {
+    harts::for_each(e, |e| {
+        fragment::code(e, Feature::Races, |e| {
+            random_accesses::write(e, burst, loop_steps)
+        });
+    });
+}
+
+fn private_phase(e: &mut Emitter, private_code: &PrivateCode) {
+    let fragments = e.rng().within(12..=72);
+    let looped = PRIVATE_LOOP_INSTRUCTIONS * e.profile().weight(Feature::Loops).min(10.0);
+    harts::for_each(e, |e| {
+        if looped > 0.0 {
+            fragment::code(e, Feature::Loops, |e| {
+                loops::private_loop(e, looped as usize)
+            });
+        }
+        fragment::write(e, FragmentKind::Group, |e| private_code.write(e, fragments));
+    });
+}

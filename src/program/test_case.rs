@@ -1,0 +1,158 @@
+//! The program itself: its image, and what each hart must do when it runs.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    check::{Check, Expectation, InterruptSource, Landing},
+    image::{Image, Segment},
+    origin::Origin,
+    section::Section,
+    state::{Block, Expected},
+};
+use crate::isa::Xlen;
+
+/// A test case that can be run and judged again without the generator or the ISS.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Program {
+    /// The campaign's seed, and the program's place in that campaign.
+    pub seed: u64,
+    pub index: u64,
+    #[serde(default)]
+    pub origin: Origin,
+    pub xlen: Xlen,
+    pub image: Image,
+    pub harts: Vec<HartPlan>,
+    pub sections: Vec<Section>,
+    /// The code that lies outside the harts' blocks.
+    pub firmware: Vec<Routine>,
+    /// All memory that a run may change.
+    pub written: Vec<Range<u64>>,
+    /// What S-mode adds to a physical address to run code under paging.
+    pub supervisor_offset: u64,
+    /// The test instructions that a whole run executes: no set-up, waiting or bookkeeping.
+    pub instructions: u64,
+    /// How many of the test instructions run in the second or a later iteration of a loop.
+    #[serde(default)]
+    pub repeats: u64,
+}
+
+/// An instruction of one hart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub hart: usize,
+    pub pc: u64,
+}
+
+/// What one hart runs, and the deterministic results of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HartPlan {
+    /// The hart's basic blocks, in the order of execution.
+    pub blocks: Vec<Block>,
+    /// The log entries with an expected value, in the order in which the hart writes them.
+    pub checks: Vec<Check>,
+    /// The registers and CSRs that are known when the hart exits.
+    pub end: Vec<Expected>,
+    /// The hart's private memory at the end.
+    pub private: Vec<Segment>,
+}
+
+/// A named range of code that the harts call or trap to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Routine {
+    pub role: Role,
+    pub range: Range<u64>,
+}
+
+/// What a [`Routine`] is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Start,
+    MachineVector,
+    SupervisorVector,
+    Barrier,
+    /// Code that harts rewrite while they run.
+    Patch,
+    Exit,
+}
+
+impl Role {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Start => "the start-up code",
+            Self::MachineVector => "the M-mode trap vector",
+            Self::SupervisorVector => "the S-mode trap vector",
+            Self::Barrier => "the barrier",
+            Self::Patch => "the rewritten code",
+            Self::Exit => "the exit routine",
+        }
+    }
+}
+
+impl Program {
+    /// The number of test instructions in a listing, where a loop's body counts once.
+    pub fn listed_instructions(&self) -> u64 {
+        self.instructions.saturating_sub(self.repeats)
+    }
+
+    /// The physical addresses that `pc` can stand for.
+    fn aliases(&self, pc: u64) -> [u64; 2] {
+        [
+            pc,
+            pc.wrapping_sub(self.supervisor_offset) & self.xlen.mask(),
+        ]
+    }
+
+    pub fn routine_at(&self, pc: u64) -> Option<Role> {
+        let holds =
+            |routine: &&Routine| self.aliases(pc).iter().any(|at| routine.range.contains(at));
+        self.firmware.iter().find(holds).map(|routine| routine.role)
+    }
+
+    /// The index of the block of `hart` that holds `pc`, or that ends just before it.
+    pub fn block_at(&self, hart: usize, pc: u64) -> Option<usize> {
+        let holds = |block: &Block| pc.wrapping_sub(block.pc) <= u64::from(block.bytes);
+        self.harts.get(hart)?.blocks.iter().position(holds)
+    }
+
+    /// The four bytes at `pc` before the run. A compressed instruction is their low half.
+    pub fn code_at(&self, pc: u64) -> Option<u32> {
+        self.aliases(pc).into_iter().find_map(|address| {
+            let bytes = self
+                .image
+                .segments
+                .iter()
+                .find_map(|s| s.slice(address, 4))?;
+            Some(u32::from_le_bytes(bytes.try_into().ok()?))
+        })
+    }
+
+    pub fn shared_accesses(&self) -> u64 {
+        let steps = self
+            .sections
+            .iter()
+            .flat_map(|section| &section.steps)
+            .flatten();
+        steps.filter(|step| step.size > 0).count() as u64
+    }
+
+    pub fn interrupts(&self) -> u64 {
+        self.landings().count() as u64
+    }
+
+    /// The interrupts that one hart sends to another.
+    pub fn ipis(&self) -> u64 {
+        let is_ipi = |landing: &&Landing| matches!(landing.source, InterruptSource::Ipi { .. });
+        self.landings().filter(is_ipi).count() as u64
+    }
+
+    fn landings(&self) -> impl Iterator<Item = &Landing> {
+        let checks = self.harts.iter().flat_map(|hart| &hart.checks);
+        checks.filter_map(|check| match &check.expectation {
+            Expectation::Interrupt(landing) => Some(&**landing),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,39 @@
+//! Where the instructions of a recorded or reduced program came from.
+
+use std::sync::Arc;
+
+use super::fragment::{Recording, StartState};
+use crate::{
+    isa::{Reg, RegFile},
+    program::Place,
+};
+
+/// What the generator knows of a program beyond the program itself.
+#[derive(Clone, Debug, Default)]
+pub struct DebugInfo {
+    /// Empty unless the program was recorded.
+    pub recording: Recording,
+    /// One entry for each instruction, in the order of writing.
+    pub instructions: Vec<InstructionOrigin>,
+    /// In a reduced program: the state in which each hart starts its test, if it has one left.
+    pub start_states: Vec<Option<Arc<StartState>>>,
+    /// In a reduced program: the registers that the set-up loads for the test.
+    pub initial_registers: Vec<InitialRegister>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct InstructionOrigin {
+    pub place: Place,
+    /// The number of the fragment that wrote the instruction.
+    pub fragment: usize,
+    /// Whether the instruction belongs to the set-up or to an anchor, and not to the test.
+    pub is_bookkeeping: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct InitialRegister {
+    pub hart: usize,
+    pub file: RegFile,
+    pub reg: Reg,
+    pub value: u64,
+}

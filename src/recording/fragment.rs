@@ -1,0 +1,186 @@
+//! The tree of fragments that a recorded program consists of.
+
+use std::{ops::Range, sync::Arc};
+
+use crate::{
+    isa::{Csr, Mode, Reg, RegFile},
+    profile::Feature,
+    program::Segment,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FragmentKind {
+    /// The root of the tree.
+    Program,
+    /// The code that a hart runs before its test.
+    Setup,
+    /// Everything between two barriers.
+    Section,
+    /// Fragments that the reducer should first try to drop together.
+    Group,
+    /// A shared word, with the code that stores its first value.
+    SharedWord,
+    /// Test code that starts and ends with no register claimed.
+    Code(Feature),
+    /// An optional part of a `Code` fragment, such as one access or one fence.
+    Detail(Feature),
+}
+
+impl FragmentKind {
+    pub fn feature(self) -> Option<Feature> {
+        match self {
+            Self::Code(feature) | Self::Detail(feature) => Some(feature),
+            _ => None,
+        }
+    }
+
+    pub fn is_code(self) -> bool {
+        matches!(self, Self::Code(_))
+    }
+}
+
+/// A part of a program that the reducer can leave out.
+#[derive(Clone, Debug)]
+pub struct Fragment {
+    kind: FragmentKind,
+    parent: usize,
+    /// The numbers of this fragment and of all fragments inside it.
+    subtree: Range<usize>,
+    children: Vec<usize>,
+    /// A bit for each hart that got code from this fragment or from one inside it.
+    hart_mask: u32,
+    destinations: Vec<(RegFile, Reg)>,
+    sources: Vec<Operand>,
+    /// Each hart's state when a `Code` fragment began. Empty for other kinds.
+    start_states: Vec<Arc<StartState>>,
+}
+
+impl Fragment {
+    pub fn kind(&self) -> FragmentKind {
+        self.kind
+    }
+
+    pub fn parent(&self) -> usize {
+        self.parent
+    }
+
+    pub fn subtree(&self) -> Range<usize> {
+        self.subtree.clone()
+    }
+
+    pub fn is_code_of(&self, hart: usize) -> bool {
+        self.kind.is_code() && self.hart_mask >> hart & 1 == 1
+    }
+
+    pub(super) fn children(&self) -> &[usize] {
+        &self.children
+    }
+
+    /// The destination registers that the fragment chose, in order.
+    pub(super) fn destinations(&self) -> &[(RegFile, Reg)] {
+        &self.destinations
+    }
+
+    /// The source registers that the fragment read, in order.
+    pub(super) fn sources(&self) -> &[Operand] {
+        &self.sources
+    }
+}
+
+/// A source register, with the value that a fragment read from it.
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    pub hart: usize,
+    pub file: RegFile,
+    pub reg: Reg,
+    pub value: u64,
+    /// The number of the fragment that had written the value.
+    pub writer: usize,
+}
+
+/// A hart's mode, CSRs and private memory at the start of a fragment.
+#[derive(Debug, PartialEq, Eq)]
+pub struct StartState {
+    pub mode: Mode,
+    pub csrs: Vec<(Csr, u64)>,
+    pub memory: Vec<Segment>,
+}
+
+/// All fragments of a program, numbered in the order in which they begin.
+#[derive(Clone, Debug, Default)]
+pub struct Recording {
+    fragments: Vec<Fragment>,
+}
+
+impl Recording {
+    pub fn fragments(&self) -> &[Fragment] {
+        &self.fragments
+    }
+
+    /// A flag for each fragment, set unless the fragment wrote no code.
+    pub fn keep_all(&self) -> Vec<bool> {
+        let mut kept = vec![true; self.fragments.len()];
+        for (number, fragment) in self.fragments.iter().enumerate() {
+            let holds_code = fragment.kind.is_code() || fragment.kind == FragmentKind::Group;
+            let is_empty = holds_code && fragment.hart_mask == 0;
+            kept[number] = kept[fragment.parent] && !is_empty;
+        }
+        kept
+    }
+
+    /// Whether any test code is among the `kept` fragments.
+    pub fn has_code(&self, kept: &[bool]) -> bool {
+        let mut fragments = self.fragments.iter().zip(kept);
+        fragments.any(|(fragment, &kept)| kept && fragment.kind.is_code())
+    }
+
+    /// The state in which `hart` began the first of its `kept` test code. `None` if it has none.
+    pub(super) fn first_start_state(&self, kept: &[bool], hart: usize) -> Option<Arc<StartState>> {
+        let mut fragments = self.fragments.iter().zip(kept);
+        let (first, _) = fragments.find(|(fragment, kept)| **kept && fragment.is_code_of(hart))?;
+        Some(first.start_states[hart].clone())
+    }
+
+    /// Adds a fragment inside `parent`, and gives its number.
+    pub(super) fn begin(
+        &mut self,
+        kind: FragmentKind,
+        parent: usize,
+        start_states: Vec<Arc<StartState>>,
+    ) -> usize {
+        let number = self.fragments.len();
+        if let Some(parent) = self.fragments.get_mut(parent) {
+            parent.children.push(number);
+        }
+        self.fragments.push(Fragment {
+            kind,
+            parent,
+            subtree: number..number + 1,
+            children: Vec::new(),
+            hart_mask: 0,
+            destinations: Vec::new(),
+            sources: Vec::new(),
+            start_states,
+        });
+        number
+    }
+
+    pub(super) fn end(&mut self, number: usize) {
+        let (end, parent) = (self.fragments.len(), self.fragments[number].parent);
+        self.fragments[number].subtree.end = end;
+        self.fragments[parent].subtree.end = end;
+        self.fragments[parent].hart_mask |= self.fragments[number].hart_mask;
+    }
+
+    pub(super) fn add_hart(&mut self, number: usize, hart: usize) {
+        self.fragments[number].hart_mask |= 1 << hart;
+    }
+
+    pub(super) fn add_destination(&mut self, number: usize, file: RegFile, reg: Reg) {
+        self.fragments[number].destinations.push((file, reg));
+    }
+
+    pub(super) fn add_source(&mut self, number: usize, operand: Operand) {
+        self.fragments[number].sources.push(operand);
+    }
+}

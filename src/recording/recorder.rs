@@ -1,0 +1,259 @@
+//! Follows which fragment is being written, and records or replays the choices made in it.
+
+use std::sync::Arc;
+
+use super::{
+    debug_info::{DebugInfo, InitialRegister, InstructionOrigin},
+    fragment::{Fragment, FragmentKind, Operand, Recording, StartState},
+};
+use crate::{
+    isa::{Reg, RegFile},
+    profile::Feature,
+    program::Place,
+    random::Rng,
+};
+
+/// Why the generator is writing a program.
+#[derive(Clone, Copy)]
+pub enum Pass<'a> {
+    /// To run it. Nothing is recorded.
+    Generate,
+    /// To get its [`Recording`]. The program is the same as with `Generate`.
+    Record,
+    /// To get a smaller program, which has only the `kept` fragments.
+    Reduce {
+        recording: &'a Recording,
+        kept: &'a [bool],
+        layout_seed: u64,
+    },
+}
+
+#[derive(Clone, Copy, Default)]
+struct OpenFragment {
+    /// Each child's random stream is made from this seed and the child's position.
+    child_seed: u64,
+    children_begun: usize,
+    /// The fragment's number in the recording.
+    number: usize,
+    destinations_replayed: usize,
+    sources_replayed: usize,
+    /// The feature of the outermost test fragment that is open.
+    feature: Option<Feature>,
+    is_bookkeeping: bool,
+}
+
+/// The fragment that [`Recorder::close`] returns to.
+pub struct Enclosing {
+    fragment: OpenFragment,
+    rng: Rng,
+}
+
+pub struct Recorder<'a> {
+    pass: Pass<'a>,
+    open: OpenFragment,
+    rng: Rng,
+    info: DebugInfo,
+}
+
+impl<'a> Recorder<'a> {
+    /// Opens the root fragment, which draws from `rng`.
+    pub fn new(pass: Pass<'a>, mut rng: Rng, harts: usize) -> Self {
+        let mut info = DebugInfo::default();
+        match pass {
+            Pass::Generate => {}
+            Pass::Record => drop(info.recording.begin(FragmentKind::Program, 0, Vec::new())),
+            Pass::Reduce {
+                recording, kept, ..
+            } => {
+                let start_state = |hart| recording.first_start_state(kept, hart);
+                info.start_states = (0..harts).map(start_state).collect();
+            }
+        }
+        let open = OpenFragment {
+            child_seed: rng.bits(),
+            ..OpenFragment::default()
+        };
+        Self {
+            pass,
+            open,
+            rng,
+            info,
+        }
+    }
+
+    pub fn is_recording(&self) -> bool {
+        matches!(self.pass, Pass::Record)
+    }
+
+    pub fn is_reducing(&self) -> bool {
+        matches!(self.pass, Pass::Reduce { .. })
+    }
+
+    /// The random stream of the open fragment.
+    pub fn rng(&mut self) -> &mut Rng {
+        &mut self.rng
+    }
+
+    /// The number of the open fragment. `None` unless the pass records or reduces.
+    pub fn fragment_number(&self) -> Option<usize> {
+        (!matches!(self.pass, Pass::Generate)).then_some(self.open.number)
+    }
+
+    /// The feature that the code being written tests, if it is test code.
+    pub fn feature(&self) -> Option<Feature> {
+        self.open.feature
+    }
+
+    /// Whether the code being written belongs to the set-up or to an anchor.
+    pub fn is_bookkeeping(&self) -> bool {
+        self.open.is_bookkeeping
+    }
+
+    pub fn set_bookkeeping(&mut self, is_bookkeeping: bool) {
+        self.open.is_bookkeeping = is_bookkeeping;
+    }
+
+    /// Opens a child of the open fragment while `hart` is selected. `None` if the reducer drops it.
+    pub fn open(
+        &mut self,
+        kind: FragmentKind,
+        hart: usize,
+        start_states: Vec<Arc<StartState>>,
+    ) -> Option<Enclosing> {
+        let position = self.open.children_begun;
+        self.open.children_begun += 1;
+        let number = match self.pass {
+            Pass::Generate => 0,
+            Pass::Record => self
+                .info
+                .recording
+                .begin(kind, self.open.number, start_states),
+            Pass::Reduce {
+                recording, kept, ..
+            } => {
+                let number = *self.replayed()?.children().get(position)?;
+                let is_kept = match kind {
+                    FragmentKind::Setup => self.has_test_code(hart),
+                    _ => kept[number],
+                };
+                (is_kept && recording.fragments()[number].kind() == kind).then_some(number)?
+            }
+        };
+        let mut rng = Rng::new(&[self.open.child_seed, position as u64]);
+        let child = OpenFragment {
+            child_seed: rng.bits(),
+            number,
+            feature: self.open.feature.or(kind.feature()),
+            is_bookkeeping: self.open.is_bookkeeping
+                || matches!(kind, FragmentKind::Setup | FragmentKind::SharedWord),
+            ..OpenFragment::default()
+        };
+        Some(Enclosing {
+            fragment: std::mem::replace(&mut self.open, child),
+            rng: std::mem::replace(&mut self.rng, rng),
+        })
+    }
+
+    pub fn close(&mut self, enclosing: Enclosing) {
+        if self.is_recording() {
+            self.info.recording.end(self.open.number);
+        }
+        (self.open, self.rng) = (enclosing.fragment, enclosing.rng);
+    }
+
+    /// While reducing: the open fragment as it was in the whole program.
+    fn replayed(&self) -> Option<&'a Fragment> {
+        match self.pass {
+            Pass::Reduce { recording, .. } => Some(&recording.fragments()[self.open.number]),
+            _ => None,
+        }
+    }
+
+    /// While reducing: whether the open fragment had more children than it has begun so far.
+    pub fn has_more_children(&self) -> Option<bool> {
+        Some(self.open.children_begun < self.replayed()?.children().len())
+    }
+
+    /// False for a hart whose test code the reducer has all dropped. It goes straight to the exit.
+    pub fn has_test_code(&self, hart: usize) -> bool {
+        self.info.start_states.get(hart).is_none_or(Option::is_some)
+    }
+
+    /// While reducing: the state that `hart` must be in when its remaining test code starts.
+    pub fn start_state(&self, hart: usize) -> Option<Arc<StartState>> {
+        self.info.start_states.get(hart)?.clone()
+    }
+
+    pub fn record_instruction(&mut self, place: Place) {
+        let Some(fragment) = self.fragment_number() else {
+            return;
+        };
+        if self.is_recording() {
+            self.info.recording.add_hart(fragment, place.hart);
+        }
+        self.info.instructions.push(InstructionOrigin {
+            place,
+            fragment,
+            is_bookkeeping: self.open.is_bookkeeping,
+        });
+    }
+
+    pub fn record_destination(&mut self, file: RegFile, reg: Reg) {
+        if self.is_recording() {
+            let number = self.open.number;
+            self.info.recording.add_destination(number, file, reg);
+        }
+    }
+
+    pub fn record_source(&mut self, operand: Operand) {
+        if self.is_recording() {
+            self.info.recording.add_source(self.open.number, operand);
+        }
+    }
+
+    pub fn record_initial_register(&mut self, register: InitialRegister) {
+        self.info.initial_registers.push(register);
+    }
+
+    /// While reducing: the next destination that the open fragment chose in the whole program.
+    pub fn replay_destination(&mut self, file: RegFile) -> Option<Reg> {
+        let destinations = self.replayed()?.destinations();
+        let &(recorded_file, reg) = destinations.get(self.open.destinations_replayed)?;
+        self.open.destinations_replayed += 1;
+        (recorded_file == file).then_some(reg)
+    }
+
+    /// While reducing: the next source that the open fragment read in the whole program.
+    pub fn replay_source(&mut self, file: RegFile) -> Option<Operand> {
+        let &operand = self.replayed()?.sources().get(self.open.sources_replayed)?;
+        self.open.sources_replayed += 1;
+        (operand.file == file).then_some(operand)
+    }
+
+    /// While reducing: the values that the open fragment read on `hart` from earlier fragments.
+    ///
+    /// Those of racing accesses are left out: what such a store writes seldom matters, and the
+    /// time to compute it does.
+    pub fn inputs(&self, hart: usize) -> Vec<Operand> {
+        let Pass::Reduce {
+            recording, kept, ..
+        } = self.pass
+        else {
+            return Vec::new();
+        };
+        let (first, fragments) = (self.open.number, recording.fragments());
+        fragments[first]
+            .subtree()
+            .filter(|&number| kept[number])
+            .map(|number| &fragments[number])
+            .filter(|fragment| !fragment.kind().feature().is_some_and(Feature::is_racing))
+            .flat_map(Fragment::sources)
+            .filter(|operand| operand.hart == hart && operand.writer < first)
+            .copied()
+            .collect()
+    }
+
+    pub fn into_debug_info(self) -> DebugInfo {
+        self.info
+    }
+}

@@ -1,0 +1,209 @@
+//! The fragments that are left of a failing program, and the smaller programs made from them.
+
+use std::collections::BTreeSet;
+
+use super::search::FailureSearch;
+use crate::{
+    finding::{Diagnosis, Finding, Kind},
+    generate::Generator,
+    program::Program,
+    recording::{DebugInfo, Fragment, FragmentKind, InstructionOrigin, Recording},
+};
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "this hartfuzz does not generate that program from its seed, so it cannot take it apart. \
+     `replay` still runs it; to reduce it, use the release that found it"
+)]
+pub struct NotRegenerable;
+
+/// A flag for each fragment of the recording, which is set if a program has that fragment.
+pub type Kept = Vec<bool>;
+
+pub struct Candidates<'a> {
+    generator: &'a Generator,
+    original: &'a Finding,
+    recording: Recording,
+    pub kept: Kept,
+    pub best: Option<(Finding, DebugInfo)>,
+    /// The section in which the latest failure showed.
+    section: Option<usize>,
+    /// The fragments whose instructions the latest diagnosis names.
+    blamed: BTreeSet<usize>,
+    /// Each attempt lays its code out anew, which is one more way to vary the timing.
+    layout_seed: u64,
+}
+
+impl<'a> Candidates<'a> {
+    pub fn new(generator: &'a Generator, original: &'a Finding) -> Result<Self, NotRegenerable> {
+        let program = &original.program;
+        let (mut again, mut debug_info) = generator.record(program);
+        let recording = std::mem::take(&mut debug_info.recording);
+        let mut kept = recording.keep_all();
+        if let Some(cut) = &program.origin.cut {
+            for (number, fragment) in recording.fragments().iter().enumerate() {
+                kept[number] &= kept[fragment.parent()] && cut.kept.binary_search(&number).is_ok();
+            }
+            if !recording.has_code(&kept) {
+                return Err(NotRegenerable);
+            }
+            (again, debug_info) = generator.reduced(program, &recording, &kept, cut.layout_seed);
+        }
+        if again.image != program.image {
+            return Err(NotRegenerable);
+        }
+        let mut candidates = Self {
+            generator,
+            original,
+            recording,
+            kept,
+            best: None,
+            section: None,
+            blamed: BTreeSet::new(),
+            layout_seed: 0,
+        };
+        candidates.focus(&original.diagnosis, &debug_info.instructions);
+        Ok(candidates)
+    }
+
+    /// Notes the section and the fragments that a diagnosis points at.
+    fn focus(&mut self, diagnosis: &Diagnosis, origins: &[InstructionOrigin]) {
+        let sections = self.select(|fragment| fragment.kind() == FragmentKind::Section);
+        self.section = diagnosis.section.and_then(|n| sections.get(n).copied());
+        let blamed = origins
+            .iter()
+            .filter(|m| diagnosis.places.contains(&m.place));
+        let is_test = |&fragment: &usize| {
+            self.recording.fragments()[fragment]
+                .kind()
+                .feature()
+                .is_some()
+        };
+        self.blamed = blamed
+            .map(|origin| origin.fragment)
+            .filter(is_test)
+            .collect();
+    }
+
+    pub fn harts(&self) -> usize {
+        self.original.program.harts.len()
+    }
+
+    pub fn fragments_left(&self) -> usize {
+        self.kept.iter().filter(|&&kept| kept).count()
+    }
+
+    pub fn instructions(&self) -> u64 {
+        let best = self.best.as_ref().map(|(finding, _)| finding);
+        best.unwrap_or(self.original).program.listed_instructions()
+    }
+
+    pub fn kept_fragments(&self) -> impl Iterator<Item = (usize, &Fragment)> {
+        let fragments = self.recording.fragments().iter().enumerate();
+        fragments.filter(|&(number, _)| self.kept[number])
+    }
+
+    /// The numbers of the kept fragments that are `wanted`.
+    pub fn select(&self, wanted: impl Fn(&Fragment) -> bool) -> Vec<usize> {
+        let fragments = self
+            .kept_fragments()
+            .filter(|(_, fragment)| wanted(fragment));
+        fragments.map(|(number, _)| number).collect()
+    }
+
+    /// Like [`Self::select`], but without fragments that hold an instruction which the diagnosis names.
+    pub fn droppable(&self, wanted: impl Fn(&Fragment) -> bool) -> Vec<usize> {
+        let holds_none = |&n: &usize| {
+            self.blamed
+                .range(self.recording.fragments()[n].subtree())
+                .count()
+                == 0
+        };
+        self.select(wanted).into_iter().filter(holds_none).collect()
+    }
+
+    /// What is kept after dropping `fragments`. `None` if that changes nothing, or leaves no code.
+    pub fn without(&self, fragments: &[usize]) -> Option<Kept> {
+        let mut kept = self.kept.clone();
+        for &fragment in fragments {
+            kept[self.recording.fragments()[fragment].subtree()].fill(false);
+        }
+        (kept != self.kept && self.recording.has_code(&kept)).then_some(kept)
+    }
+
+    /// Keeps only the section in which the failure showed, and `before` sections before it.
+    pub fn last_sections(&self, before: usize) -> Option<Kept> {
+        let mut sections = self.select(|fragment| fragment.kind() == FragmentKind::Section);
+        let last = sections.iter().position(|&n| Some(n) == self.section)?;
+        sections.drain(last.saturating_sub(before)..=last);
+        self.without(&sections)
+    }
+
+    /// The candidates that the diagnosis suggests, smallest first. The last one keeps everything.
+    pub fn guesses(&self) -> Vec<Kept> {
+        let mut guesses = Vec::new();
+        if !self.blamed.is_empty() {
+            let coarse = |fragment: &Fragment| {
+                matches!(
+                    fragment.kind(),
+                    FragmentKind::Section | FragmentKind::Code(_)
+                )
+            };
+            let other_accesses = |fragment: &Fragment| {
+                let is_in_code = matches!(
+                    self.recording.fragments()[fragment.parent()].kind(),
+                    FragmentKind::Code(_)
+                );
+                coarse(fragment) || is_in_code
+            };
+            guesses.extend(self.without(&self.droppable(other_accesses)));
+            guesses.extend(self.without(&self.droppable(coarse)));
+        }
+        guesses.extend(
+            [0, 1, usize::MAX]
+                .map(|n| self.last_sections(n))
+                .into_iter()
+                .flatten(),
+        );
+        guesses.push(self.kept.clone());
+        guesses.dedup();
+        guesses
+    }
+
+    fn is_same_failure(&self, diagnosis: &Diagnosis) -> bool {
+        let first = &self.original.diagnosis;
+        diagnosis.kind == first.kind
+            && (first.kind != Kind::Assertion || diagnosis.symptom == first.symptom)
+    }
+
+    /// Adopts `kept` if its program fails again within `runs` runs, and says how many it took.
+    pub async fn attempt<R: FailureSearch>(
+        &mut self,
+        searcher: &mut R,
+        kept: &Kept,
+        runs: impl Fn(&Program) -> u32,
+    ) -> Result<Option<u32>, R::Error> {
+        if !self.recording.has_code(kept) {
+            return Ok(None);
+        }
+        self.layout_seed += 1;
+        let whole = &self.original.program;
+        let (program, debug_info) =
+            self.generator
+                .reduced(whole, &self.recording, kept, self.layout_seed);
+        let runs = runs(&program);
+        if runs == 0 {
+            return Ok(None);
+        }
+        let search = searcher.search(&program, runs).await?;
+        let finding = search
+            .finding
+            .filter(|f| self.is_same_failure(&f.diagnosis));
+        Ok(finding.map(|finding| {
+            self.kept.clone_from(kept);
+            self.focus(&finding.diagnosis, &debug_info.instructions);
+            self.best = Some((finding, debug_info));
+            search.runs
+        }))
+    }
+}

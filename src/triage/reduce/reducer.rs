@@ -1,0 +1,199 @@
+//! Delta debugging over the fragments of a failing program.
+//!
+//! Dropping code changes the timing, so a smaller program that passes one run proves nothing. Each
+//! candidate is run under new timing seeds until it fails or its budget of runs is used up. The
+//! generator writes every candidate, so each is as sound as a whole program: see `recording`.
+
+use std::time::Instant;
+
+use super::{
+    candidate::{Candidates, Kept, NotRegenerable},
+    search::FailureSearch,
+};
+use crate::{
+    finding::Finding,
+    generate::Generator,
+    program::Program,
+    recording::{DebugInfo, FragmentKind},
+};
+
+/// A program of this many instructions fits a screen. Above that, the reducer uses all its time.
+pub(super) const SMALL_ENOUGH: u64 = 30;
+const MIN_RUN_BUDGET: u32 = 2;
+const MAX_RUN_BUDGET: u32 = 2048;
+/// After this many candidates in a row have passed, the reducer checks that its budget of runs
+/// still brings the failure back at all.
+const MISSES_BEFORE_RECHECK: u32 = 8;
+/// The overhead of one run, counted in instructions.
+const RUN_COST: u64 = 500;
+/// The instructions that each of the first guesses may run at first.
+const FIRST_BUDGET: u64 = 4000;
+
+pub struct Reducer<'a> {
+    candidates: Candidates<'a>,
+    deadline: Instant,
+    /// How many runs a candidate gets in which to fail.
+    run_budget: u32,
+    /// The candidates in a row that have not failed.
+    misses: u32,
+    on_progress: &'a mut dyn FnMut(&Program),
+}
+
+impl<'a> Reducer<'a> {
+    pub fn new(
+        generator: &'a Generator,
+        finding: &'a Finding,
+        deadline: Instant,
+        on_progress: &'a mut dyn FnMut(&Program),
+    ) -> Result<Self, NotRegenerable> {
+        Ok(Self {
+            candidates: Candidates::new(generator, finding)?,
+            deadline,
+            run_budget: MIN_RUN_BUDGET,
+            misses: 0,
+            on_progress,
+        })
+    }
+
+    /// The smallest program that has failed so far. `None` until a candidate has failed.
+    pub fn into_best(self) -> Option<(Finding, DebugInfo)> {
+        self.candidates.best
+    }
+
+    pub async fn run<R: FailureSearch>(&mut self, searcher: &mut R) -> Result<(), R::Error> {
+        self.try_guesses(searcher).await?;
+        let mut passes_without_gain = 0;
+        while !self.is_out_of_time() {
+            let before = self.candidates.fragments_left();
+            self.pass(searcher).await?;
+            if self.candidates.fragments_left() < before {
+                passes_without_gain = 0;
+                continue;
+            }
+            passes_without_gain += 1;
+            let is_small = self.candidates.instructions() <= SMALL_ENOUGH;
+            if is_small && passes_without_gain > 1 || self.run_budget == MAX_RUN_BUDGET {
+                break;
+            }
+            self.set_run_budget(2 * self.run_budget);
+        }
+        Ok(())
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        Instant::now() >= self.deadline
+    }
+
+    fn set_run_budget(&mut self, runs: u32) {
+        self.run_budget = runs.clamp(MIN_RUN_BUDGET, MAX_RUN_BUDGET);
+    }
+
+    /// Tries the guesses in turn with the same time each, and more in each round, until one fails.
+    async fn try_guesses<R: FailureSearch>(&mut self, searcher: &mut R) -> Result<(), R::Error> {
+        let guesses = self.candidates.guesses();
+        for budget in (0..).map(|round: u32| FIRST_BUDGET << (round / 2).min(5)) {
+            for kept in &guesses {
+                if self.is_out_of_time() {
+                    return Ok(());
+                }
+                let runs = |program: &Program| (budget / (program.image.length + RUN_COST)) as u32;
+                if let Some(used) = self.candidates.attempt(searcher, kept, runs).await? {
+                    self.succeeded(used, 2 * used);
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Tries to drop fragments of every kind, from whole sections down to single accesses.
+    async fn pass<R: FailureSearch>(&mut self, searcher: &mut R) -> Result<(), R::Error> {
+        self.bisect(searcher, |kind| kind == FragmentKind::Section)
+            .await?;
+        for hart in 0..self.candidates.harts() {
+            let code = self
+                .candidates
+                .droppable(|fragment| fragment.is_code_of(hart));
+            self.try_without(searcher, &code).await?;
+        }
+        let levels: [fn(FragmentKind) -> bool; 4] = [
+            |kind| kind == FragmentKind::Group,
+            |kind| matches!(kind, FragmentKind::Code(_)),
+            |kind| kind == FragmentKind::SharedWord,
+            |kind| matches!(kind, FragmentKind::Detail(_)),
+        ];
+        for level in levels {
+            self.bisect(searcher, level).await?;
+        }
+        Ok(())
+    }
+
+    /// Delta debugging: tries to drop all selected fragments, then halves, then quarters, last first.
+    async fn bisect<R: FailureSearch>(
+        &mut self,
+        searcher: &mut R,
+        is_selected: fn(FragmentKind) -> bool,
+    ) -> Result<(), R::Error> {
+        let mut size = usize::MAX;
+        while size > 1 {
+            let fragments = self
+                .candidates
+                .droppable(|fragment| is_selected(fragment.kind()));
+            size = size.div_ceil(2).min(fragments.len());
+            for chunk in fragments.rchunks(size.max(1)) {
+                self.try_without(searcher, chunk).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn try_without<R: FailureSearch>(
+        &mut self,
+        searcher: &mut R,
+        fragments: &[usize],
+    ) -> Result<(), R::Error> {
+        let Some(kept) = self
+            .candidates
+            .without(fragments)
+            .filter(|_| !self.is_out_of_time())
+        else {
+            return Ok(());
+        };
+        if self.attempt(searcher, &kept).await? {
+            return Ok(());
+        }
+        self.misses += 1;
+        if self.misses >= MISSES_BEFORE_RECHECK {
+            self.misses = 0;
+            let unchanged = self.candidates.kept.clone();
+            if !self.attempt(searcher, &unchanged).await? {
+                self.set_run_budget(2 * self.run_budget);
+            }
+        }
+        Ok(())
+    }
+
+    async fn attempt<R: FailureSearch>(
+        &mut self,
+        searcher: &mut R,
+        kept: &Kept,
+    ) -> Result<bool, R::Error> {
+        let run_budget = self.run_budget;
+        let used = self
+            .candidates
+            .attempt(searcher, kept, |_| run_budget)
+            .await?;
+        Ok(used
+            .inspect(|&used| self.succeeded(used, run_budget))
+            .is_some())
+    }
+
+    /// Moves the budget of runs towards three times what this failure took to come back.
+    fn succeeded(&mut self, used: u32, run_budget: u32) {
+        self.misses = 0;
+        self.set_run_budget((2 * run_budget + 3 * used).div_ceil(3));
+        if let Some((finding, _)) = &self.candidates.best {
+            (self.on_progress)(&finding.program);
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! What the reducer needs of a target: to run a program until it fails.
+
+use crate::{finding::Finding, program::Program};
+
+pub trait FailureSearch {
+    type Error;
+
+    /// Runs a program under up to `runs` timing seeds that it has not used before, until one fails.
+    async fn search(&mut self, program: &Program, runs: u32) -> Result<SearchResult, Self::Error>;
+}
+
+/// How many runs were made, and the failure of the last one, if any.
+pub struct SearchResult {
+    pub runs: u32,
+    pub finding: Option<Finding>,
+}
