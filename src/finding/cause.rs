@@ -53,11 +53,12 @@ impl Cause {
             Counters => Self::Counters,
             Float => Self::Float,
             MulDiv => Self::MulDiv,
-            Ipis | Timers | PendingInterrupts => Self::InterruptDelivery,
+            Ipis | Timers | PendingInterrupts | ExternalInterrupts => Self::InterruptDelivery,
+            InterruptsAnywhere => Self::InterruptPrecision,
             Csrs | Exceptions | Privilege | Pmp | EmptyPmpRanges | Misaligned => Self::Privileged,
-            Paging | Shootdowns => Self::Translation,
+            Paging | Shootdowns | PageTableUpdates => Self::Translation,
             PrivateMemory | Races | MixedSizes | Doublewords | Amos | LrSc | Fences
-            | Dependencies | Cycles => Self::Memory,
+            | Dependencies | Cycles | Locks | Footprint | MisalignedRaces => Self::Memory,
             Arithmetic | Compressed | Branches | Loops | Length | TimingNoise => Self::Integer,
         }
     }

@@ -120,6 +120,9 @@ fn parse_with_base(text: &str, default_name: &str) -> Result<Table, ParseError> 
         }
     }
     let Some(base) = table.remove("base") else {
+        table
+            .entry("generator")
+            .or_insert(Profile::LATEST_GENERATOR.into());
         return Ok(table);
     };
     let text = base

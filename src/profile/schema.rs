@@ -17,6 +17,11 @@ use crate::isa::{Isa, Mode, Xlen};
 pub struct Profile {
     pub version: u32,
     pub name: String,
+    /// The revision of the generator, which decides the program that a seed gives. A stored finding
+    /// or campaign keeps its own, so that later releases generate its programs again. Release
+    /// 8820027 stored none, and is revision 1.
+    #[serde(default = "first_generator")]
+    pub generator: u32,
     pub isa: Isa,
     pub harts: usize,
     #[serde(default)]
@@ -42,7 +47,14 @@ pub struct Profile {
     pub weights: Weights,
 }
 
+fn first_generator() -> u32 {
+    1
+}
+
 impl Profile {
+    /// The revision of the generator for a TOML file that names none.
+    pub const LATEST_GENERATOR: u32 = 2;
+
     pub fn xlen(&self) -> Xlen {
         self.isa.xlen
     }

@@ -101,6 +101,11 @@ impl Profile {
         let is_safe_name =
             !self.name.is_empty() && !self.name.starts_with('.') && self.name.chars().all(plain);
         require(is_safe_name, "name", BadValue::UnsafeName)?;
+        within(
+            "generator",
+            self.generator.into(),
+            1..=Self::LATEST_GENERATOR.into(),
+        )?;
         within("harts", self.harts as u64, 1..=MAX_HARTS)?;
         self.validate_paging()?;
         self.validate_memory()?;

@@ -42,21 +42,61 @@ pub enum Feature {
     PendingInterrupts,
     /// Not a kind of code: a weight of zero switches off the delays that a timing seed sets.
     TimingNoise,
+    InterruptsAnywhere,
+    ExternalInterrupts,
+    Locks,
+    /// Streams and strides over more memory than the caches hold.
+    Footprint,
+    PageTableUpdates,
+    MisalignedRaces,
 }
 
 impl Feature {
     /// Whether the feature's code accesses shared memory.
     pub fn is_racing(self) -> bool {
         use Feature::*;
-        [Races, Cycles, Amos, LrSc, Dependencies].contains(&self)
+        [
+            Races,
+            Cycles,
+            Amos,
+            LrSc,
+            Dependencies,
+            Locks,
+            MisalignedRaces,
+        ]
+        .contains(&self)
+    }
+
+    /// The weight of a feature that a profile's `[weights]` do not name.
+    fn default_weight(self) -> f64 {
+        use Feature::*;
+        match self {
+            InterruptsAnywhere | ExternalInterrupts | Locks | Footprint | PageTableUpdates
+            | MisalignedRaces => 0.0,
+            _ => 1.0,
+        }
     }
 
     pub(super) fn needs_traps(self) -> bool {
         use Feature::*;
         let privileged = [
-            Csrs, Counters, Exceptions, Privilege, Pmp, Paging, Shootdowns,
+            Csrs,
+            Counters,
+            Exceptions,
+            Privilege,
+            Pmp,
+            Paging,
+            Shootdowns,
+            PageTableUpdates,
         ];
-        privileged.contains(&self) || [Ipis, Timers, PendingInterrupts].contains(&self)
+        let interrupts = [
+            Ipis,
+            Timers,
+            PendingInterrupts,
+            InterruptsAnywhere,
+            ExternalInterrupts,
+        ];
+        privileged.contains(&self) || interrupts.contains(&self)
     }
 }
 
@@ -83,7 +123,10 @@ impl Weights {
     const MAX: f64 = 100.0;
 
     pub(super) fn of(&self, feature: Feature) -> f64 {
-        self.0.get(&feature).copied().unwrap_or(1.0)
+        self.0
+            .get(&feature)
+            .copied()
+            .unwrap_or(feature.default_weight())
     }
 
     pub fn switch_off(&mut self, feature: Feature) {
