@@ -104,7 +104,7 @@ impl Checkpoint {
         let mut loaded: Self = files::read_versioned(path, VERSION)?;
         let damaged = |cause: Damage| StoreError::Damaged {
             path: path.to_owned(),
-            cause: cause.to_string(),
+            cause: cause.into(),
         };
         loaded.validate().map_err(damaged)?;
         for example in loaded.summary.groups.examples_mut() {

@@ -1,6 +1,7 @@
 //! Atomic writes and versioned reads, for the files of findings and campaigns.
 
 use std::{
+    error::Error,
     fs::{File, Permissions},
     io::{self, Write},
     os::unix::fs::PermissionsExt,
@@ -22,7 +23,12 @@ pub enum StoreError {
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: io::Error },
     #[error("{} is damaged: {cause}", path.display())]
-    Damaged { path: PathBuf, cause: String },
+    Damaged {
+        path: PathBuf,
+        cause: Box<dyn Error + Send + Sync>,
+    },
+    #[error("{} is damaged: it is no plain file of up to {} MiB", .0.display(), MAX_FILE_BYTES >> 20)]
+    NotPlainFile(PathBuf),
     #[error(
         "{} has format version {found}, and this hartfuzz reads up to {known}: install a newer one",
         path.display()
@@ -67,10 +73,7 @@ pub(super) fn read_text(path: &Path) -> Result<String, StoreError> {
         path: path.to_owned(),
         cause,
     };
-    let not_a_plain_file = || StoreError::Damaged {
-        path: path.to_owned(),
-        cause: format!("it is no plain file of up to {} MiB", MAX_FILE_BYTES >> 20),
-    };
+    let not_a_plain_file = || StoreError::NotPlainFile(path.to_owned());
     // Opening a named pipe would block.
     if !path.metadata().map_err(unreadable)?.is_file() {
         return Err(not_a_plain_file());
@@ -84,7 +87,7 @@ pub(super) fn read_text(path: &Path) -> Result<String, StoreError> {
 fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, StoreError> {
     serde_json::from_str(text).map_err(|error| StoreError::Damaged {
         path: path.to_owned(),
-        cause: error.to_string(),
+        cause: error.into(),
     })
 }
 

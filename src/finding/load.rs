@@ -29,7 +29,7 @@ impl StoredFinding {
         if let Err(error) = record.setup.soc.validate() {
             return Err(StoreError::Damaged {
                 path,
-                cause: error.to_string(),
+                cause: error.into(),
             });
         }
 
@@ -39,7 +39,7 @@ impl StoredFinding {
             Ok(()) => Ok(Self { record, program }),
             Err(error) => Err(StoreError::Damaged {
                 path,
-                cause: error.to_string(),
+                cause: error.into(),
             }),
         }
     }

@@ -112,9 +112,8 @@ impl Bus for LinkGuard {
         while !writes.is_empty() {
             let batch = &writes[..writes.len().min(WRITES_PER_BATCH)];
             for (ahead, &(offset, word)) in (0..).zip(batch) {
-                let key = registers::digest([offset, word]) ^ self.sequence.wrapping_add(ahead);
-                self.write_plain(WRITE_ADDRESS, &[offset, word, key])
-                    .await?;
+                let words = registers::keyed_write(self.sequence.wrapping_add(ahead), offset, word);
+                self.write_plain(WRITE_ADDRESS, &words).await?;
             }
             let done = match self.lossless {
                 true => batch.len() as u32,

@@ -58,7 +58,7 @@ pub fn explore(
     let execution = Execution {
         harts,
         initial: initial.collect(),
-        last: Vec::new(),
+        final_values: Vec::new(),
     };
     let mut explorer = Explorer {
         test,
@@ -333,11 +333,11 @@ impl Explorer<'_> {
                 .test
                 .type_of(self.test.locations[*location])
                 .value(last.value);
-            self.execution.last.push(last);
+            self.execution.final_values.push(last);
             if self.is_allowed()? {
                 self.choose_final_values(state, rest)?;
             }
-            self.execution.last.pop();
+            self.execution.final_values.pop();
         }
         Ok(())
     }

@@ -245,13 +245,13 @@ impl Interpreter<'_> {
             release: inst.rl,
             ..Access::new(kind, 0, size, choice.unwrap_or(0), 0)
         };
-        for (register, through) in [
+        for (register, kind) in [
             (inst.rs1, DependencyKind::Address),
             (inst.rs2, DependencyKind::Data),
         ] {
             access.dependencies.extend(
                 self.events_in(self.sources[register.index()])
-                    .map(|on| Dependency { on, through }),
+                    .map(|on| Dependency { on, kind }),
             );
         }
         let mut written = operand;

@@ -13,7 +13,7 @@ pub struct Execution {
     /// Memory before the first access. Bytes that are not listed start at zero.
     pub initial: Vec<Bytes>,
     /// Memory after the last access. Bytes that are not listed may end with any value.
-    pub last: Vec<Bytes>,
+    pub final_values: Vec<Bytes>,
 }
 
 /// An event, by its hart and its index in that hart's program order.
@@ -73,7 +73,7 @@ pub struct Access {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dependency {
     pub on: u32,
-    pub through: DependencyKind,
+    pub kind: DependencyKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -232,7 +232,7 @@ impl Pair<'_> {
         access
             .dependencies
             .iter()
-            .any(|dependency| dependency.on as usize == self.a && dependency.through == kind)
+            .any(|dependency| dependency.on as usize == self.a && dependency.kind == kind)
     }
 
     fn has_branch_on_a(&self) -> bool {

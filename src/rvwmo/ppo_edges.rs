@@ -71,7 +71,7 @@ impl HartEdges<'_> {
             // Rules 9 and 10: address and data dependencies.
             self.graph.add_edge(self.first + dependency.on, node);
             // Rule 13: stores after an address dependency.
-            if dependency.through == DependencyKind::Address {
+            if dependency.kind == DependencyKind::Address {
                 self.order_before_later_writes(self.first + dependency.on);
             }
         }

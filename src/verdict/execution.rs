@@ -37,7 +37,7 @@ pub fn execution<'a>(
         observed.execution.initial.push(bytes(word.initial));
         observed
             .execution
-            .last
+            .final_values
             .push(bytes(observation.read(word.final_log, 8)?));
     }
     for steps in &section.steps {
@@ -98,12 +98,12 @@ fn event(
         let inst = inst()?;
         (access.acquire, access.release) = (inst.aq, inst.rl);
     }
-    for (set, through) in [
+    for (set, kind) in [
         (step.address_sources, DependencyKind::Address),
         (step.data_sources, DependencyKind::Data),
     ] {
         for on in sources(set) {
-            access.dependencies.push(Dependency { on, through });
+            access.dependencies.push(Dependency { on, kind });
         }
     }
     Some(Event::Access(access))

@@ -48,7 +48,7 @@ impl Cell {
 impl Memory {
     pub fn new(execution: &Execution) -> Result<Self, ExportError> {
         let mut values: Vec<_> = execution
-            .last
+            .final_values
             .iter()
             .map(|bytes| (bytes.address, bytes.size, bytes.value))
             .collect();
@@ -152,7 +152,7 @@ impl Variable {
         for cell in &self.cells {
             let mut numbers: Vec<_> = (0..cell.values.len() as u64).collect();
             for part in execution
-                .last
+                .final_values
                 .iter()
                 .filter_map(|bytes| cell.part_of(bytes.address, bytes.size, bytes.value))
             {

@@ -73,7 +73,7 @@ impl ThreadWriter {
             data = self.value(memory.renumber(access, access.written))?;
         }
         for dependency in &access.dependencies {
-            let (operand, scratch) = match dependency.through {
+            let (operand, scratch) = match dependency.kind {
                 DependencyKind::Address => (&mut base, ADDRESS),
                 DependencyKind::Data => (&mut data, DATA),
                 DependencyKind::Time => return Err(ExportError::Timestamps),

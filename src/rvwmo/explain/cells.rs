@@ -26,7 +26,7 @@ impl Cells {
             [access.byte_mask(), access.known_mask()].map(|set| (access.address, set))
         });
         let last = execution
-            .last
+            .final_values
             .iter()
             .map(|bytes| (bytes.address, byte_mask(bytes.address, bytes.size)));
         let mut cell_starts = FxHashMap::default();

@@ -33,12 +33,12 @@ pub fn minimise(execution: &Execution, model: MemoryModel, checker: &mut Checker
         checker,
         steps: TOTAL_STEPS,
     };
-    minimiser.try_edit(|execution| execution.last.clear());
+    minimiser.try_edit(|execution| execution.final_values.clear());
     while minimiser.drop_events() | minimiser.drop_details() {}
     let Execution {
         harts,
         initial,
-        last,
+        final_values,
     } = &mut minimiser.minimal.execution;
     let touched = harts
         .iter()
@@ -46,7 +46,7 @@ pub fn minimise(execution: &Execution, model: MemoryModel, checker: &mut Checker
         .filter_map(Event::access)
         .map(|access| access.address);
     let touched: FxHashSet<_> = touched
-        .chain(last.iter().map(|bytes| bytes.address))
+        .chain(final_values.iter().map(|bytes| bytes.address))
         .map(|address| address / 8)
         .collect();
     initial.retain(|bytes| touched.contains(&(bytes.address / 8)));
@@ -119,8 +119,8 @@ impl Minimiser<'_> {
     /// Drops final values, dependencies and annotations, one at a time.
     fn drop_details(&mut self) -> bool {
         let mut dropped = false;
-        for index in (0..self.minimal.execution.last.len()).rev() {
-            dropped |= self.try_edit(|execution| _ = execution.last.remove(index));
+        for index in (0..self.minimal.execution.final_values.len()).rev() {
+            dropped |= self.try_edit(|execution| _ = execution.final_values.remove(index));
         }
         for hart in 0..self.minimal.origins.len() {
             for index in 0..self.minimal.origins[hart].len() {
@@ -178,9 +178,9 @@ impl SubExecution {
 
     pub fn without(&self, dropped: impl Fn(EventId) -> bool) -> Self {
         let lost = LostValues::new(&self.execution, &dropped);
-        let last = self
+        let final_values = self
             .execution
-            .last
+            .final_values
             .iter()
             .flat_map(|bytes| {
                 outside(
@@ -197,7 +197,7 @@ impl SubExecution {
             execution: Execution {
                 harts: Vec::new(),
                 initial: self.execution.initial.clone(),
-                last,
+                final_values,
             },
             origins: Vec::new(),
         };

@@ -40,7 +40,7 @@ pub fn find_proof(execution: &Execution, model: MemoryModel) -> Proof {
             access.read,
         )
     });
-    let final_reads = execution.last.iter().map(|bytes| {
+    let final_reads = execution.final_values.iter().map(|bytes| {
         (
             None,
             bytes.address,

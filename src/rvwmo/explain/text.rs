@@ -98,7 +98,7 @@ impl Explanation {
         let locations: BTreeSet<_> = accessed
             .chain(
                 execution
-                    .last
+                    .final_values
                     .iter()
                     .map(|bytes| (bytes.address, bytes.size)),
             )
@@ -120,7 +120,7 @@ impl Explanation {
                     hex_bytes(value, size, u8::MAX)
                 )
             });
-        let last = execution.last.iter().map(|bytes| {
+        let last = execution.final_values.iter().map(|bytes| {
             format!(
                 "[{:#x}] ends as {}",
                 bytes.address,
@@ -292,7 +292,7 @@ fn effect(access: &Access, named: impl Fn(u32) -> String) -> String {
         text += if set { annotation } else { "" };
     }
     for dependency in &access.dependencies {
-        text += match dependency.through {
+        text += match dependency.kind {
             DependencyKind::Address => ", address from ",
             DependencyKind::Data => ", data from ",
             DependencyKind::Time => ", begun after ",

@@ -41,7 +41,7 @@ impl RfBuilder {
                 }
             }
         }
-        for (index, bytes) in execution.last.iter().enumerate() {
+        for (index, bytes) in execution.final_values.iter().enumerate() {
             let reader = graph.final_reads[index];
             let location = &self.memory.locations[graph.node(reader).location as usize];
             let cells = byte_mask(bytes.address, bytes.size) & location.cell_starts;
@@ -290,7 +290,7 @@ fn forwarding_predecessor(graph: &mut Graph, store: Node, events: &[Event]) -> N
         Some(access) if access.kind == AccessKind::Store => access
             .dependencies
             .iter()
-            .filter(|dependency| dependency.through != DependencyKind::Time)
+            .filter(|dependency| dependency.kind != DependencyKind::Time)
             .fold(INITIAL, |predecessor, dependency| {
                 graph.join(predecessor, first + dependency.on)
             }),

@@ -111,7 +111,7 @@ impl MemoryIndex {
                 info
             }));
         }
-        for bytes in &execution.last {
+        for bytes in &execution.final_values {
             let location = self.locate(bytes.address, byte_mask(bytes.address, bytes.size), 0);
             let node = graph.add_node(NodeInfo {
                 location,

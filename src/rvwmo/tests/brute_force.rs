@@ -115,7 +115,7 @@ impl Search<'_> {
                 .copied()
                 .rfind(|&store| self.writes(store, address) && eligible(store))
         };
-        let finals_hold = self.execution.last.iter().all(|bytes| {
+        let finals_hold = self.execution.final_values.iter().all(|bytes| {
             (bytes.address..bytes.address + u64::from(bytes.size)).all(|address| {
                 Some(self.byte(latest(address, &|_| true), address)) == bytes.byte(address)
             })

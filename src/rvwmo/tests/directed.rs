@@ -51,8 +51,8 @@ fn release(access: Access) -> Access {
     }
 }
 
-fn dependent(on: u32, through: DependencyKind, mut access: Access) -> Access {
-    access.dependencies.push(Dependency { on, through });
+fn dependent(on: u32, kind: DependencyKind, mut access: Access) -> Access {
+    access.dependencies.push(Dependency { on, kind });
     access
 }
 
@@ -214,18 +214,18 @@ fn what_the_rules_leave_unordered_is_allowed() {
 
 #[test]
 fn only_another_harts_store_breaks_a_reservation() {
-    let last = vec![Bytes {
+    let final_values = vec![Bytes {
         address: X,
         size: 8,
         value: 2,
     }];
     let own = Execution {
-        last: last.clone(),
+        final_values: final_values.clone(),
         ..execution([events([lr(X, 0), store(X, 1), sc(X, 2)])])
     };
     assert_eq!(check(&own, MemoryModel::Rvwmo), Verdict::Allowed);
     let other = Execution {
-        last,
+        final_values,
         ..execution([events([lr(X, 0), sc(X, 2)]), events([store(X, 1)])])
     };
     assert_eq!(
@@ -267,7 +267,7 @@ fn a_value_that_nobody_wrote_is_named() {
             .contains("&lt;&amp;&gt; ")
     );
     let lost = Execution {
-        last: vec![Bytes {
+        final_values: vec![Bytes {
             address: X,
             size: 8,
             value: 0,

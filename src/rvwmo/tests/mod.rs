@@ -69,7 +69,7 @@ pub fn small_execution(rng: &mut Rng, checker: &mut Checker) -> Execution {
             access.read = *values.choose(rng).unwrap();
         }
     }
-    execution.last.retain(|_| rng.random_bool(0.7));
+    execution.final_values.retain(|_| rng.random_bool(0.7));
     execution
 }
 

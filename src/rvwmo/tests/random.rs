@@ -88,7 +88,7 @@ fn hart(rng: &mut Rng, shape: Shape) -> Vec<Event> {
                 _ => shape.ordering,
             };
             if let Some(&on) = recent.choose(rng).filter(|_| rng.random_bool(chance)) {
-                access.dependencies.push(Dependency { on, through });
+                access.dependencies.push(Dependency { on, kind: through });
             }
         }
         if kind == AccessKind::LoadReserved {
@@ -185,7 +185,7 @@ pub fn assign_values(
         execution.harts[hart][b] = Event::Access(access);
         pending[hart].remove(slot);
     }
-    execution.last = doublewords(&memory);
+    execution.final_values = doublewords(&memory);
 }
 
 fn must_wait(events: &[Event], earlier: EventId, b: usize, rules: &[Rule]) -> bool {

@@ -54,6 +54,7 @@ fn the_way_a_file_was_saved_changes_nothing() {
         TRACES.replace('\n', "\r\n"),
         TRACES.replace('\n', "\r"),
         format!("\u{feff}{TRACES}"),
+        format!("\u{feff}# one file\n\u{feff}{TRACES}"),
         TRACES.replace(' ', "\t"),
         TRACES.replace(' ', ""),
         TRACES.replace('\n', " # é\n \n"),

@@ -103,7 +103,7 @@ impl<R: Read> TraceReader<R> {
 impl Trace {
     fn clear(&mut self) {
         self.execution.harts.iter_mut().for_each(Vec::clear);
-        self.execution.last.clear();
+        self.execution.final_values.clear();
         self.lines.iter_mut().for_each(Vec::clear);
         self.timed_loads.iter_mut().for_each(Vec::clear);
         self.remapped_words.clear();
@@ -113,6 +113,8 @@ impl Trace {
     /// Returns whether the line ends the trace.
     fn add_line(&mut self, text: &[u8], line: u64) -> Result<bool, Box<Cause>> {
         let mut cursor = Cursor(text);
+        // Files that `cat` has joined each bring their own byte-order mark.
+        cursor.eat("\u{feff}");
         let mut ends_trace = false;
         if cursor.peek().is_some_and(|byte| byte.is_ascii_digit()) {
             self.add_operation(&mut cursor, line)?;
@@ -124,7 +126,7 @@ impl Trace {
                 size: 8,
                 value: cursor.number("a value")?,
             };
-            self.execution.last.push(bytes);
+            self.execution.final_values.push(bytes);
             self.operations += 1;
         } else if cursor.eat("check") {
             ends_trace = true;
@@ -261,7 +263,7 @@ impl Trace {
                 if load.end >= covered_before {
                     access.dependencies.push(Dependency {
                         on: load.index,
-                        through: DependencyKind::Time,
+                        kind: DependencyKind::Time,
                     });
                 }
                 covered_before = covered_before.max(load.begin.unwrap_or(0));
