@@ -10,7 +10,12 @@
 barrier:
     fence rw, rw
     sw a, 0(b)
+    # An uncached alias may be out of the reach of `la`.
+    .if XLEN == 64 && (ARRIVALS - barrier - 8 + 0x80000800) >> 32
+    li b, ARRIVALS
+    .else
     la b, ARRIVALS
+    .endif
     .rept HARTS
 1:  lw c, 0(b)
     blt c, a, 1b

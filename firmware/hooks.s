@@ -7,14 +7,15 @@
     slli t0, a0, 2
     .if LINE == SOFTWARE
     li t1, MSIP
-    add t1, t1, t0
+    slli t2, a0, MSIP_SHIFT
+    add t1, t1, t2
     li t2, 1
     sw t2, 0(t1)
     .endif
     .if LINE == TIMER
     li t1, MTIMECMP
-    add t1, t1, t0
-    add t1, t1, t0
+    slli t2, a0, MTIMECMP_SHIFT
+    add t1, t1, t2
     sw zero, 0(t1)
     sw zero, 4(t1)
     .endif

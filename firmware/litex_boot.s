@@ -7,12 +7,14 @@
     .else
     csrr a0, mhartid
     .endif
-    slli t0, a0, 3
+    .if HAS_TIMER
+    slli t0, a0, MTIMECMP_SHIFT
     li t1, MTIMECMP
     add t0, t0, t1
     li t1, -1
     sw t1, 4(t0)
     sw t1, 0(t0)
+    .endif
     fence
     li t0, ENTRY
     jr t0

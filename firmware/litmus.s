@@ -14,7 +14,7 @@ trap:
 
 thread:
     .if HAS_TRAPS
-    la a, trap
+    la a, trap + VECTOR_MODE
     csrw mtvec, a
     .endif
     la data, STATE

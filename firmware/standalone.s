@@ -19,7 +19,9 @@ exit:
     .set hart, hart + 1
     .endr
 park:
+    .if SLEEPS
     wfi
+    .endif
     j park
 
 dump:
@@ -115,12 +117,14 @@ boot:
     csrr a0, mhartid
     li t0, HARTS
     bgeu a0, t0, park
-    slli a0, a0, 2
+    slli a0, a0, MSIP_SHIFT
+    .if HAS_MSIP
     li t0, MSIP
     add t0, t0, a0
     sw zero, 0(t0)
+    .endif
     .if HAS_TIMER
-    slli a0, a0, 1
+    slli a0, a0, MTIMECMP_SHIFT - MSIP_SHIFT
     li t0, MTIMECMP
     add t0, t0, a0
     li t1, -1

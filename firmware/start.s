@@ -13,7 +13,9 @@ start:
 
 # A SoC may have more harts than its profile uses.
 idle:
+    .if SLEEPS
     wfi
+    .endif
     j idle
 
 # The generator writes one jump a hart here.

@@ -46,7 +46,7 @@ pub fn raise_msip(e: &mut Emitter, hart: usize, scratch: Reg) {
 pub fn set_timer(e: &mut Emitter, ticks: i32, scratch: Reg) {
     let (link, memory) = (e.reserved().link, e.profile().memory);
     for (half, delay) in [(0, ticks), (4, 0)] {
-        constant::load_address(e, link, memory.mtime());
+        constant::load_address(e, link, memory.mtime(e.hart_id()));
         e.emit_unsimulated(Inst::i(Op::Lw, scratch, link, half));
         e.emit_unsimulated(Inst::i(Op::Addi, scratch, scratch, delay));
         constant::load_address(e, link, memory.mtimecmp(e.hart_id()));

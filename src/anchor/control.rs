@@ -18,6 +18,7 @@ use crate::{
         trap::{self, TrapCsrs},
     },
     isa::{Csr, Inst, Interrupt, Mode, Op, Reg, RegFile, fence},
+    profile::Unknown,
     program::{
         Expectation, InterruptSource, Landing, PreciseState, Quantity,
         coverage::{Area, op_id},
@@ -268,17 +269,10 @@ fn handle(
         precise: window.precise,
     };
     log::expect(e, cause, pc, Expectation::Interrupt(Box::new(landing)));
-    let of = Quantity::VectorEntry;
-    log::expect(
-        e,
-        entry_slot,
-        pc,
-        Expectation::Value {
-            of,
-            value: entry,
-            mask: e.xlen().mask(),
-        },
-    );
+    if !e.profile().is_unknown(Unknown::Direct) {
+        let (of, value, mask) = (Quantity::VectorEntry, entry, e.xlen().mask());
+        log::expect(e, entry_slot, pc, Expectation::Value { of, value, mask });
+    }
     check_pending(e, interrupt);
     clear_interrupt(e, interrupt);
 }

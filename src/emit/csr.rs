@@ -1,28 +1,40 @@
 //! Writes chosen values to CSRs. Each function may clobber the link register.
 
 use super::{constant, emitter::Emitter};
-use crate::isa::{Class, Csr, Inst, Op, Reg};
+use crate::{
+    isa::{Class, Csr, Inst, Op, Reg, status},
+    profile::Unknown,
+};
 
 /// Writes, sets or clears bits of a CSR, as `op` says.
 pub fn update(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
     debug_assert_eq!(op.class(), Class::Csr);
-    let inst = match (op, u8::try_from(value)) {
-        (Op::Csrrw, Ok(small @ ..32)) => Inst::csr(Op::Csrrwi, Reg::ZERO, csr, Reg(small)),
-        (Op::Csrrs, Ok(small @ ..32)) => Inst::csr(Op::Csrrsi, Reg::ZERO, csr, Reg(small)),
-        (Op::Csrrc, Ok(small @ ..32)) => Inst::csr(Op::Csrrci, Reg::ZERO, csr, Reg(small)),
-        _ => {
-            let link = e.reserved().link;
-            constant::load_address(e, link, value);
-            Inst::csr(op, Reg::ZERO, csr, link)
-        }
+    let immediate_op = match op {
+        Op::Csrrw => Op::Csrrwi,
+        Op::Csrrs => Op::Csrrsi,
+        _ => Op::Csrrci,
     };
-    e.emit(inst);
+    let short = Inst::csr(immediate_op, Reg::ZERO, csr, Reg(value as u8 & 31));
+    let is_barred = e.profile().generator > 1 && e.supported().avoids(short);
+    if value < 32 && !is_barred {
+        return e.emit(short);
+    }
+    let link = e.reserved().link;
+    constant::load_address(e, link, value);
+    e.emit(Inst::csr(op, Reg::ZERO, csr, link));
 }
 
 /// Makes the bits of `field` in a CSR those of `value`, if they are not yet.
 pub fn set_field(e: &mut Emitter, csr: Csr, field: u64, value: u64) {
     let old = e.iss().csr(csr);
-    let (to_set, to_clear) = (field & value & !old, field & !value & old);
+    // The ISS takes `MPP` to be fixed at M, but a core with further modes clears it in `mret`.
+    let may_have_fallen = csr == Csr::MSTATUS && e.profile().is_unknown(Unknown::Modes);
+    let surely_set = if may_have_fallen {
+        old & !status::MPP
+    } else {
+        old
+    };
+    let (to_set, to_clear) = (field & value & !surely_set, field & !value & old);
     // Setting before clearing never passes through the reserved value of `MPP`.
     for (op, bits) in [(Op::Csrrs, to_set), (Op::Csrrc, to_clear)] {
         if bits != 0 {

@@ -234,6 +234,7 @@ impl Emitter<'_> {
     /// Encodes an instruction, compressed with the program's probability if it can be.
     pub fn encode(&mut self, inst: Inst) -> u32 {
         let compress = self.compression > 0.0 && self.layout_rng.chance(self.compression);
+        let compress = compress && self.profile().isa.compresses(inst.op);
         let half = compress.then(|| isa::compress(inst, self.xlen)).flatten();
         half.map_or_else(|| isa::encode(inst), u32::from)
     }

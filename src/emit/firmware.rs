@@ -84,6 +84,7 @@ fn symbols(e: &Emitter) -> Symbols {
         .value("SHIFT_RIGHT", right)
         .value("SHIFT_LEFT", left)
         .value("SKEW", if has_skew { layout::MAX_SKEW } else { 0 })
+        .value("SLEEPS", profile.firmware_sleeps().into())
         .value("ENTRIES", VECTOR_ENTRIES)
         .value("EXIT", map.base + layout::EXIT_OFFSET)
         .value("EXIT_STRAY_TRAP", layout::EXIT_STRAY_TRAP)

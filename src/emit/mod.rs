@@ -13,6 +13,7 @@ pub mod constant;
 pub mod counted_loop;
 mod coverage;
 pub mod csr;
+pub mod double_trap;
 mod emitter;
 pub mod finish;
 pub mod firmware;

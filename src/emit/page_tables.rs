@@ -40,7 +40,8 @@ pub fn entry(address: u64, flags: u64) -> u64 {
 impl PageTables {
     /// Whether the profile's addresses can be mapped to themselves.
     pub fn can_map(profile: &Profile) -> bool {
-        profile.memory.ram().end.max(profile.memory.clint().end) <= 1 << 37
+        let last_clint = profile.memory.clint(profile.harts - 1);
+        profile.memory.ram().end.max(last_clint.end) <= 1 << 37
     }
 
     pub fn new(profile: &Profile, map: &RamMap, rng: &mut Rng) -> Self {
@@ -61,8 +62,12 @@ impl PageTables {
         let root_indices =
             |range: Range<u64>| range.start / leaf_bytes..range.end.div_ceil(leaf_bytes);
 
-        tables.map_range(profile.memory.clint(), 0, top, ALL_ACCESS | pte::U);
-        let apart = root_indices(profile.memory.clint())
+        let clints = (0..profile.harts).map(|hart| profile.memory.clint(hart));
+        for clint in clints.clone() {
+            tables.map_range(clint, 0, top, ALL_ACCESS | pte::U);
+        }
+        let apart = clints
+            .flat_map(root_indices)
             .all(|index| !root_indices(ram.clone()).contains(&index));
         let in_one_table = ram.start / tables.leaf_bytes(1) == (ram.end - 1) / tables.leaf_bytes(1);
         let level = if apart && in_one_table {

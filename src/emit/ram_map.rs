@@ -18,6 +18,9 @@ pub const PRIVATE_BYTES: u64 = 384;
 pub const SKEW_STATE_OFFSET: i32 = 384;
 /// Where a hart's data area has a doubleword for moving values between register files.
 pub const SCRATCH_OFFSET: i32 = 392;
+/// Where a hart's data area has a register's worth that holds the bit of `MDT`, or zero if the core
+/// has no such bit.
+pub const DOUBLE_TRAP_OFFSET: i32 = 496;
 /// Where a hart's data area holds read-only operands: integers, then singles, then doubles.
 pub const CONSTANTS_OFFSET: u64 = 512;
 pub const CONSTANTS_PER_KIND: u64 = 64;

@@ -2,7 +2,7 @@
 
 use super::ram_map::{RamMap, RamTooSmall};
 use crate::{
-    isa::{Cause, Class, Compressed, Csr, Extension, Inst, Interrupt, Op, status},
+    isa::{Cause, Class, Compressed, Csr, Extension, Inst, Interrupt, Op, Reg, status},
     iss::Hart,
     profile::{AvoidPattern, Feature, Profile},
 };
@@ -46,6 +46,8 @@ pub struct Supported {
     pub writable_csrs: Vec<Csr>,
     /// The CSRs that a snapshot of a hart holds.
     pub snapshot_csrs: Vec<Csr>,
+    /// The CSRs that, by an erratum, not even a trap handler reads.
+    unreadable_csrs: Vec<Csr>,
     errata: Vec<AvoidPattern>,
 }
 
@@ -58,6 +60,8 @@ impl Supported {
             let ops = isa.ops().filter(|&op| allowed(op));
             ops.filter(|op| classes.contains(&op.class())).collect()
         };
+        let is_unreadable =
+            |csr| profile.firmware_avoids(Inst::csr(Op::Csrrs, Reg::RA, csr, Reg::ZERO));
         let errata = profile.errata.iter();
         Ok(Self {
             profile: profile.clone(),
@@ -71,7 +75,7 @@ impl Supported {
             amos: ops_in(&[Class::Amo]),
             lr_sc_pairs: std::iter::zip(ops_in(&[Class::Lr]), ops_in(&[Class::Sc])).collect(),
             compressed: Compressed::all(isa.xlen)
-                .filter(|form| isa.has(Extension::C) && allowed(form.op()))
+                .filter(|form| isa.compresses(form.op()) && allowed(form.op()))
                 .collect(),
             csrs: hart.csrs(),
             writable_csrs: hart
@@ -81,7 +85,10 @@ impl Supported {
                 .collect(),
             snapshot_csrs: SNAPSHOT_CSRS
                 .into_iter()
-                .filter(|&csr| hart.has_csr(csr))
+                .filter(|&csr| hart.has_csr(csr) && !is_unreadable(csr))
+                .collect(),
+            unreadable_csrs: (hart.csrs().into_iter())
+                .filter(|&csr| is_unreadable(csr))
                 .collect(),
             errata: errata
                 .filter_map(|erratum| erratum.pattern().ok()?)
@@ -116,6 +123,9 @@ impl Supported {
 
     /// The bits of a CSR that, by an erratum, always read wrong.
     pub(super) fn wrong_csr_bits(&self, csr: Csr) -> u64 {
+        if self.unreadable_csrs.contains(&csr) {
+            return u64::MAX;
+        }
         let errata = self.errata.iter();
         errata.fold(0, |bits, pattern| bits | pattern.wrong_bits(csr))
     }

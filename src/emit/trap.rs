@@ -1,9 +1,12 @@
 //! Planned traps. Each ends a block, and the trap vector (firmware/vector.s) jumps to the next.
 
-use super::{constant, emitter::Emitter, fragment, log, placement::CodeChunk, signature};
+use super::{
+    constant, double_trap, emitter::Emitter, fragment, log, placement::CodeChunk, signature,
+};
 use crate::{
     isa::{self, Cause, Csr, Inst, Interrupt, Mode, Op, Reg, RegFile},
     iss::{Access, Exception, Step},
+    profile::Unknown,
     program::Quantity,
 };
 
@@ -72,7 +75,7 @@ pub fn raise(e: &mut Emitter, encoding: u32, cause: Cause) -> u64 {
         (_, None) => e.count_instruction(),
     }
     *e.stats.exceptions.entry(cause).or_default() += 1;
-    enter_handler(e, handler);
+    enter_handler(e, handler, true);
     let is_vectored = e.iss().csr(TrapCsrs::of(e.iss().mode).vector) & 1 == 1;
     if is_vectored {
         // The link register tells which entry was taken, and exceptions must take the first.
@@ -89,19 +92,24 @@ pub fn take_interrupt(e: &mut Emitter, interrupt: Interrupt, handler: CodeChunk)
         .entry((interrupt, interrupted))
         .or_default() += 1;
     e.hart_mut().iss.take_interrupt(interrupt);
-    enter_handler(e, handler);
+    enter_handler(e, handler, !e.profile().is_unknown(Unknown::Direct));
 }
 
-fn enter_handler(e: &mut Emitter, handler: CodeChunk) {
+/// `is_entry_known` says whether every core takes the same entry of the trap vector.
+fn enter_handler(e: &mut Emitter, handler: CodeChunk, is_entry_known: bool) {
     for _ in 0..VECTOR_INSTRUCTIONS {
         e.step();
     }
     let (reserved, csrs) = (e.reserved(), TrapCsrs::of(e.iss().mode));
-    e.taint_mut().set_known(RegFile::Int, reserved.link, true);
+    e.taint_mut()
+        .set_known(RegFile::Int, reserved.link, is_entry_known);
     for csr in [csrs.cause, csrs.epc, csrs.value] {
         e.taint_mut().set_csr_tainted(csr, false);
     }
     e.begin_block(handler);
+    if e.iss().mode == Mode::Machine {
+        fragment::bookkeeping(e, double_trap::allow_next_trap);
+    }
     let no_trap_planned = Inst::i(Op::Addi, reserved.resume, Reg::ZERO, 0);
     fragment::bookkeeping(e, |e| e.emit(no_trap_planned));
 }

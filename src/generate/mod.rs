@@ -13,6 +13,7 @@ mod kinds;
 mod private_code;
 mod race;
 mod rates;
+mod reset_state;
 mod section;
 mod setup;
 mod shootdown;

@@ -3,7 +3,7 @@
 use super::{
     harts,
     kinds::{paging, pmp, privilege},
-    values,
+    reset_state, values,
 };
 use crate::{
     anchor::clint,
@@ -18,6 +18,7 @@ use crate::{
         trap,
     },
     isa::{Csr, Extension, Inst, Interrupt, Mode, Op, Reg, RegFile, status},
+    profile::Unknown,
     program::layout,
     recording::{FragmentKind, StartState},
 };
@@ -118,6 +119,13 @@ fn initialise_int_registers(e: &mut Emitter) {
 fn initialise_csrs(e: &mut Emitter) {
     csr::update(e, Op::Csrrw, Csr::MIE, 0);
     privilege::set_trap_vector(e, Mode::Machine);
+    // Only `reset_state` can fence the change on a core that may or may not have `sfence.vma`.
+    let sets_pmp_first = e.profile().is_unknown(Unknown::Paging);
+    reset_state::allow_traps(e);
+    if sets_pmp_first {
+        pmp::initialise(e);
+    }
+    reset_state::clear(e);
     csr::write_legal(e, Csr::MSTATUS, status::FS | status::SUM);
     let zeroed = [
         Csr::MIP,
@@ -134,20 +142,33 @@ fn initialise_csrs(e: &mut Emitter) {
         Csr::FCSR,
     ];
     for csr in zeroed {
-        csr::write_legal(e, csr, 0);
+        initialise_csr(e, csr, 0);
     }
     for csr in [Csr::MEDELEG, Csr::MIDELEG, Csr::MCOUNTEREN, Csr::SCOUNTEREN] {
         let value = e.rng().bits() & scratch_bits(csr);
-        csr::write_legal(e, csr, value);
+        initialise_csr(e, csr, value);
     }
-    pmp::initialise(e);
+    if !sets_pmp_first {
+        pmp::initialise(e);
+    }
     if e.profile().has_mode(Mode::Supervisor) {
         privilege::set_trap_vector(e, Mode::Supervisor);
     }
     if e.profile().choices.timer {
         clint::stop_timer(e);
     }
-    csr::update(e, Op::Csrrs, Csr::MIE, Interrupt::MachineSoftware.bit());
+    if e.profile().choices.software_interrupt {
+        csr::update(e, Op::Csrrs, Csr::MIE, Interrupt::MachineSoftware.bit());
+    }
+}
+
+/// Writes a CSR. If an erratum bars that, the CSR is not compared until a trap writes it.
+fn initialise_csr(e: &mut Emitter, csr: Csr, value: u64) {
+    let write = Inst::csr(Op::Csrrw, Reg::ZERO, csr, e.reserved().link);
+    match e.profile().firmware_avoids(write) {
+        true => e.taint_mut().set_csr_tainted(csr, true),
+        false => csr::write_legal(e, csr, value),
+    }
 }
 
 /// Mixes the run's timing seed into the random state for the hart's delay after each barrier.

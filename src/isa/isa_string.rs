@@ -26,9 +26,9 @@ const fn bit_set(extensions: &[Extension]) -> u16 {
 
 /// Prefixes of standard extensions that a core may have and that are never generated.
 const UNTESTED_PREFIXES: &[&str] = &[
-    "zab", "zac", "zal", "zam", "zaw", "za64", "za128", "zb", "zcb", "zcd", "zce", "zcf", "zcl",
-    "zcm", "zfa", "zfb", "zfh", "zic64", "zicb", "zicc", "zicf", "zicn", "zico", "zih", "zil",
-    "zim", "zk", "ztso", "zv", "sd", "sh", "sm", "ss", "su", "sv", "x",
+    "zab", "zac", "zal", "zam", "zaw", "za64", "za128", "zb", "zfa", "zfb", "zfh", "zic64", "zicb",
+    "zicc", "zicf", "zicn", "zico", "zih", "zil", "zim", "zk", "ztso", "zv", "sd", "sh", "sm",
+    "ss", "su", "sv", "x",
 ];
 
 /// The XLEN and the extensions of a core, as its ISA string gives them.
@@ -37,6 +37,8 @@ const UNTESTED_PREFIXES: &[&str] = &[
 pub struct Isa {
     pub xlen: Xlen,
     extensions: u16,
+    /// The core has Zca and floating point, but not all of C's floating-point loads and stores.
+    lacks_compressed_floats: bool,
 }
 
 impl Isa {
@@ -48,6 +50,13 @@ impl Isa {
     #[inline]
     pub fn supports(self, op: Op) -> bool {
         self.has(op.extension()) && (self.xlen == Xlen::Rv64 || !op.rv64_only())
+    }
+
+    /// Whether the core has the compressed forms of `op`, if there are any.
+    #[inline]
+    pub fn compresses(self, op: Op) -> bool {
+        let is_float = matches!(op.extension(), Extension::F | Extension::D);
+        self.has(Extension::C) && !(is_float && self.lacks_compressed_floats)
     }
 
     /// The instructions of the table that this ISA has.
@@ -66,12 +75,15 @@ fn implied_extensions(name: &str) -> Option<u16> {
         "a" => bit_set(&[Zaamo, Zalrsc]),
         "f" => bit_set(&[F]),
         "d" => bit_set(&[F, D]),
-        "c" => bit_set(&[C]),
+        // Every Zc extension includes Zca, which is C without its floating-point forms.
+        "c" | "zca" | "zcb" | "zcd" | "zce" | "zcf" | "zclsd" | "zcmop" | "zcmp" | "zcmt" => {
+            bit_set(&[C])
+        }
         "zifencei" => bit_set(&[Zifencei]),
         "zmmul" => bit_set(&[Zmmul]),
         "zaamo" => bit_set(&[Zaamo]),
         "zalrsc" => bit_set(&[Zalrsc]),
-        "b" | "h" | "k" | "n" | "p" | "q" | "s" | "u" | "v" | "zca" => 0,
+        "b" | "h" | "k" | "n" | "p" | "q" | "s" | "u" | "v" => 0,
         _ if UNTESTED_PREFIXES
             .iter()
             .any(|prefix| name.starts_with(prefix)) =>
@@ -122,7 +134,9 @@ impl FromStr for Isa {
         let mut isa = Isa {
             xlen,
             extensions: bit_set(&[I, Zicsr, Privileged]),
+            lacks_compressed_floats: false,
         };
+        let (mut has_zcf, mut has_zcd) = (false, false);
         for mut group in names.split(['_', ' ', ',']) {
             while !group.is_empty() {
                 let (name, rest) = split_extension(group);
@@ -131,12 +145,17 @@ impl FromStr for Isa {
                         name: name.into(),
                         text: text.into(),
                     })?;
+                has_zcf |= matches!(name, "c" | "zcf" | "zce");
+                has_zcd |= matches!(name, "c" | "zcd");
                 group = rest;
             }
         }
         if isa.has(Zaamo) && isa.has(Zalrsc) {
             isa.extensions |= bit_set(&[A]);
         }
+        let needs_zcf = isa.has(F) && xlen == Xlen::Rv32;
+        isa.lacks_compressed_floats =
+            isa.has(C) && (needs_zcf && !has_zcf || isa.has(D) && !has_zcd);
         Ok(isa)
     }
 }
@@ -174,6 +193,7 @@ impl fmt::Display for Isa {
         ];
         for (extension, name) in names {
             let implied = match extension {
+                C => self.lacks_compressed_floats,
                 Zmmul => self.has(M),
                 Zaamo | Zalrsc => self.has(A),
                 _ => false,
@@ -181,6 +201,9 @@ impl fmt::Display for Isa {
             if self.has(extension) && !implied {
                 f.write_str(name)?;
             }
+        }
+        if self.lacks_compressed_floats {
+            f.write_str("_zca")?;
         }
         Ok(())
     }

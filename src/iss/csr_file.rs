@@ -119,11 +119,15 @@ impl CsrFile {
             | Csr::MIE
             | Csr::MIP
             | Csr::MTVEC
-            | Csr::MSCRATCH
             | Csr::MEPC
             | Csr::MCAUSE
             | Csr::MHARTID => return true,
-            Csr::MTVAL | Csr::MISA | Csr::MVENDORID | Csr::MARCHID | Csr::MIMPID => true,
+            Csr::MSCRATCH
+            | Csr::MTVAL
+            | Csr::MISA
+            | Csr::MVENDORID
+            | Csr::MARCHID
+            | Csr::MIMPID => true,
             Csr::FFLAGS | Csr::FRM | Csr::FCSR => self.isa.has(Extension::F),
             Csr::MCOUNTEREN => profile.has_mode(Mode::User),
             Csr::MEDELEG

@@ -11,6 +11,7 @@ pub struct Memory {
     /// A bit for each doubleword that [`Memory::write`] has touched.
     written: Vec<u64>,
     pub msip: Vec<bool>,
+    is_msip_wired: bool,
     pub mtimecmp: Vec<u64>,
     /// The CLINT's timer. Only the caller advances it.
     pub mtime: u64,
@@ -37,6 +38,7 @@ impl Memory {
             ram: vec![0; profile.memory.ram_size as usize + 7],
             written: vec![0; profile.memory.ram_size as usize / 512 + 1],
             msip: vec![false; profile.harts],
+            is_msip_wired: profile.choices.software_interrupt,
             mtimecmp: vec![u64::MAX; profile.harts],
             mtime: 0,
         }
@@ -122,24 +124,25 @@ impl Memory {
     #[inline]
     pub fn interrupt_lines(&self, hart: usize) -> u64 {
         let line = |raised: bool, interrupt: Interrupt| u64::from(raised) * interrupt.bit();
-        line(self.msip[hart], Interrupt::MachineSoftware)
-            | line(self.mtime >= self.mtimecmp[hart], Interrupt::MachineTimer)
+        line(
+            self.msip[hart] && self.is_msip_wired,
+            Interrupt::MachineSoftware,
+        ) | line(self.mtime >= self.mtimecmp[hart], Interrupt::MachineTimer)
     }
 
     /// The CLINT register that holds the byte at `address`, and the bit at which that byte starts.
     pub(super) fn clint_register(&self, address: u64) -> Option<(ClintRegister, u64)> {
-        let harts = self.msip.len();
-        let index = |first: u64, size: u64, count: usize| {
-            let index = address.checked_sub(first)? / size;
-            (index < count as u64).then_some((index as usize, address % size * 8))
-        };
-        let msip =
-            index(self.map.msip(0), 4, harts).map(|(hart, at)| (ClintRegister::Msip(hart), at));
-        msip.or_else(|| {
-            index(self.map.mtimecmp(0), 8, harts)
-                .map(|(hart, at)| (ClintRegister::Mtimecmp(hart), at))
+        (0..self.msip.len()).find_map(|hart| {
+            let registers = [
+                (ClintRegister::Msip(hart), self.map.msip(hart), 4),
+                (ClintRegister::Mtimecmp(hart), self.map.mtimecmp(hart), 8),
+                (ClintRegister::Mtime, self.map.mtime(hart), 8),
+            ];
+            registers.into_iter().find_map(|(register, start, size)| {
+                let offset = address.wrapping_sub(start);
+                (offset < size).then(|| (register, 8 * offset))
+            })
         })
-        .or_else(|| index(self.map.mtime(), 8, 1).map(|(_, at)| (ClintRegister::Mtime, at)))
     }
 
     fn read_clint(&self, register: ClintRegister) -> u64 {

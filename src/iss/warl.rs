@@ -3,7 +3,7 @@
 
 use super::csr_file::{CsrFile, INHIBIT_CYCLE, INHIBIT_INSTRET, SSTATUS_FIELDS};
 use crate::isa::{Cause, Csr, Extension, Interrupt, Mode, Xlen, pmp, rounding, status::*};
-use crate::profile::{Misaligned, Paging, Tval};
+use crate::profile::{Misaligned, Paging, Tval, Unknown};
 
 /// The bits of the machine and supervisor interrupts. Other extensions may hardwire the remaining
 /// bits to one.
@@ -14,14 +14,26 @@ const SUPERVISOR_INTERRUPTS: u64 = 0x222;
 /// Timing can still change a value: `minstret` after a waiting loop, `mepc` after an interrupt.
 pub fn known_bits(csrs: &CsrFile, csr: Csr) -> u64 {
     // A core may mark the floating-point state dirty early.
-    let status = writable_status(csrs) & !FS | MPP | UXL | SXL;
+    let unless = |key, bits: u64| {
+        if csrs.profile.is_unknown(key) {
+            0
+        } else {
+            bits
+        }
+    };
+    let status = writable_status(csrs) & !FS | unless(Unknown::Modes, MPP | UXL | SXL);
     let all_if = |known: bool| if known { u64::MAX } else { 0 };
     let bits = match csr {
         _ if !csrs.has(csr) => 0,
         Csr::MSTATUS => status,
         Csr::SSTATUS => status & SSTATUS_FIELDS,
         Csr::MISA => all_if(csrs.profile.choices.misa.is_some()),
-        Csr::MIDELEG | Csr::MIE | Csr::SIE => STANDARD_INTERRUPTS,
+        Csr::MTVEC | Csr::STVEC => !1 | unless(Unknown::Direct, 1),
+        Csr::MIDELEG => {
+            STANDARD_INTERRUPTS & !SUPERVISOR_INTERRUPTS
+                | unless(Unknown::Mideleg, SUPERVISOR_INTERRUPTS)
+        }
+        Csr::MIE | Csr::SIE => STANDARD_INTERRUPTS,
         Csr::MIP | Csr::SIP => software_pending_bits(csrs),
         Csr::MCOUNTEREN | Csr::SCOUNTEREN => csrs.profile.choices.counteren,
         Csr::MCOUNTINHIBIT => INHIBIT_CYCLE | INHIBIT_INSTRET,
@@ -29,6 +41,7 @@ pub fn known_bits(csrs: &CsrFile, csr: Csr) -> u64 {
         Csr::STVAL => all_if(csrs.supervisor.tval_known),
         Csr::MCYCLE | Csr::MCYCLEH | Csr::CYCLE | Csr::CYCLEH | Csr::TIME | Csr::TIMEH => 0,
         Csr::MVENDORID | Csr::MARCHID | Csr::MIMPID => 0,
+        _ if csr.pmpaddr_number().is_some() => unless(Unknown::PmpGranularity, u64::MAX),
         _ => u64::MAX,
     };
     bits & csrs.xlen().mask()
@@ -151,7 +164,7 @@ fn tval_holds_addresses(csrs: &CsrFile) -> bool {
 
 fn legal_tvec(csrs: &CsrFile, raw: u64) -> u64 {
     let choices = &csrs.profile.choices;
-    if choices.vectored && raw & 1 == 1 {
+    if !choices.direct || choices.vectored && raw & 1 == 1 {
         raw & !(choices.vector_alignment.max(choices.tvec_alignment) - 1) | 1
     } else {
         raw & !(choices.tvec_alignment - 1)

@@ -20,6 +20,8 @@ pub struct Choices {
     /// The alignment of a trap handler in direct mode.
     #[serde(deserialize_with = "number::read")]
     pub tvec_alignment: u64,
+    /// `mtvec` and `stvec` have direct mode.
+    pub direct: bool,
     pub vectored: bool,
     /// The alignment of the table in vectored mode.
     #[serde(deserialize_with = "number::read")]
@@ -65,6 +67,11 @@ pub struct Choices {
     pub clint_subword: bool,
     /// The CLINT has `mtime` and `mtimecmp`.
     pub timer: bool,
+    /// The CLINT's `msip` reaches the core.
+    pub software_interrupt: bool,
+    /// The core may have privileged extensions that the profile does not describe, such as Smrnmi,
+    /// Smdbltrp or Sstc, so the set-up has to switch off what they do.
+    pub extra_csrs: bool,
     pub tval: Tvals,
 }
 
@@ -77,8 +84,17 @@ impl Choices {
         Csr::TIME,
         Csr::MCOUNTINHIBIT,
     ];
+
+    /// An alignment that suits a trap handler in every mode that the core has.
+    pub fn handler_alignment(&self) -> u64 {
+        match self.direct {
+            true => self.tvec_alignment,
+            false => self.tvec_alignment.max(self.vector_alignment),
+        }
+    }
 }
 
+/// The values for a stored profile that lacks a key. `left_out.rs` lowers some for a TOML file.
 impl Default for Choices {
     fn default() -> Self {
         Choices {
@@ -87,6 +103,7 @@ impl Default for Choices {
             misaligned_priority: Priority::Unknown,
             accessed_dirty: AccessedDirty::Unknown,
             tvec_alignment: 256,
+            direct: true,
             vectored: false,
             vector_alignment: 256,
             medeleg: 0,
@@ -104,6 +121,8 @@ impl Default for Choices {
             wfi_traps: false,
             clint_subword: false,
             timer: false,
+            software_interrupt: true,
+            extra_csrs: false,
             tval: Tvals::default(),
         }
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{number, weights::Feature};
-use crate::isa::{Cause, Csr, Inst, Op};
+use crate::isa::{Cause, Class, Csr, Inst, Op, Reg};
 
 /// The kinds of finding, as reports name them.
 const FINDING_KINDS: [&str; 6] = [
@@ -60,6 +60,9 @@ pub struct Avoid {
     /// The CSR that the instruction accesses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub csr: Option<String>,
+    /// Whether the instruction reads or writes its CSR or memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub access: Option<Direction>,
     /// The exception that the instruction would raise, as a value of `mcause`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<u8>,
@@ -85,6 +88,27 @@ pub struct Avoid {
     pub bits: Option<u64>,
 }
 
+/// What an instruction does to a CSR or to memory. An AMO does both, and so does most of Zicsr.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+impl Direction {
+    fn is_of(self, inst: Inst) -> bool {
+        match (self, inst.op.class()) {
+            (Direction::Read, Class::Csr) => {
+                inst.rd != Reg::ZERO || !matches!(inst.op, Op::Csrrw | Op::Csrrwi)
+            }
+            (Direction::Write, Class::Csr) => inst.writes_csr(),
+            (Direction::Read, class) => matches!(class, Class::Load | Class::Lr | Class::Amo),
+            (Direction::Write, class) => matches!(class, Class::Store | Class::Sc | Class::Amo),
+        }
+    }
+}
+
 /// Findings that are counted but not reported. A finding matches when every given key does.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -100,6 +124,7 @@ pub struct Waive {
 pub struct AvoidPattern {
     ops: Vec<Op>,
     csr: Option<Csr>,
+    access: Option<Direction>,
     cause: Option<Cause>,
     pub spoils: Option<Csr>,
     bits: Option<u64>,
@@ -111,6 +136,13 @@ impl AvoidPattern {
         self.spoils.is_none() && self.bits.is_none()
     }
 
+    /// Whether the set-up and the firmware leave `inst` out, where they can do without it. They
+    /// skip a CSR only for an erratum that names it.
+    pub fn bars_from_firmware(&self, inst: Inst) -> bool {
+        let is_named = self.csr.is_some() || inst.accessed_csr().is_none();
+        is_named && self.excludes_instructions() && self.matches(inst, None)
+    }
+
     /// The bits of `csr` that the core gets wrong, and that are never compared.
     pub fn wrong_bits(&self, csr: Csr) -> u64 {
         self.bits.filter(|_| self.csr == Some(csr)).unwrap_or(0)
@@ -120,6 +152,7 @@ impl AvoidPattern {
     pub fn matches(&self, inst: Inst, raises: Option<Cause>) -> bool {
         (self.ops.is_empty() || self.ops.contains(&inst.op))
             && self.csr.is_none_or(|csr| inst.accessed_csr() == Some(csr))
+            && self.access.is_none_or(|access| access.is_of(inst))
             && self.cause.is_none_or(|cause| raises == Some(cause))
     }
 }
@@ -173,10 +206,14 @@ impl Erratum {
         };
         let csr = |key: &'static str, name: &Option<String>| {
             let look_up = |name: &String| {
-                Csr::from_name(name.trim()).ok_or_else(|| ErratumError::UnknownCsr {
-                    key,
-                    name: name.clone(),
-                })
+                let address = number::parse(name).filter(|&address| address < 0x1000);
+                let by_address = address.map(|address| Csr(address as u16));
+                Csr::from_name(name.trim())
+                    .or(by_address)
+                    .ok_or_else(|| ErratumError::UnknownCsr {
+                        key,
+                        name: name.clone(),
+                    })
             };
             name.as_ref().map(look_up).transpose()
         };
@@ -189,6 +226,7 @@ impl Erratum {
                 .map(op)
                 .collect::<Result<_, _>>()?,
             csr: csr("csr", &avoid.csr)?,
+            access: avoid.access,
             cause: avoid.cause.map(cause).transpose()?,
             spoils: csr("spoils", &avoid.spoils)?,
             bits: avoid.bits,

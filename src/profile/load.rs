@@ -4,7 +4,7 @@ use std::{io, path::Path};
 
 use toml::{Table, Value};
 
-use super::{schema::Profile, validate::ValidationError};
+use super::{left_out, schema::Profile, validate::ValidationError};
 use crate::input::{self, InputError};
 
 const VERSION: i64 = 1;
@@ -74,9 +74,13 @@ impl Profile {
             .unwrap_or_default()
             .to_string_lossy();
         let profile = parse_with_base(text, &name).and_then(|table| {
-            let profile: Profile = table
+            let mut profile: Profile = table
+                .clone()
                 .try_into()
                 .map_err(|error| ParseError::Schema(Box::new(error)))?;
+            if profile.generator > 1 {
+                left_out::settle(&mut profile, &table);
+            }
             profile.validate()?;
             Ok(profile)
         });

@@ -16,6 +16,14 @@ pub struct MemoryMap {
     pub ram_size: u64,
     #[serde(deserialize_with = "number::read")]
     pub clint_base: u64,
+    /// If each hart has a CLINT of its own, the distance from one to the next. The hart's registers
+    /// are then the first of their kind in its CLINT.
+    #[serde(
+        default,
+        deserialize_with = "number::read_optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub clint_stride: Option<u64>,
     /// A 4 KiB page where every access raises an access fault.
     #[serde(
         default,
@@ -37,6 +45,8 @@ pub struct MemoryMap {
 }
 
 impl MemoryMap {
+    pub const CLINT_BYTES: u64 = 0x1_0000;
+
     /// The address through which harts access the barrier or flag at the RAM `address`.
     pub fn sync_address(&self, address: u64) -> u64 {
         address - self.ram_base + self.uncached_base.unwrap_or(self.ram_base)
@@ -54,19 +64,31 @@ impl MemoryMap {
         self.ram_base..self.ram_base + self.ram_size
     }
 
-    pub fn clint(&self) -> Range<u64> {
-        self.clint_base..self.clint_base + 0x1_0000
+    /// The CLINT that serves `hart`.
+    pub fn clint(&self, hart: usize) -> Range<u64> {
+        let start = self.clint_base + self.clint_stride.unwrap_or(0) * hart as u64;
+        start..start + Self::CLINT_BYTES
+    }
+
+    /// The base-2 logarithm of the distance from one hart's `msip` to the next's.
+    pub fn msip_shift(&self) -> u64 {
+        self.clint_stride.unwrap_or(4).trailing_zeros().into()
+    }
+
+    /// The base-2 logarithm of the distance from one hart's `mtimecmp` to the next's.
+    pub fn mtimecmp_shift(&self) -> u64 {
+        self.clint_stride.unwrap_or(8).trailing_zeros().into()
     }
 
     pub fn msip(&self, hart: usize) -> u64 {
-        self.clint_base + 4 * hart as u64
+        self.clint_base + ((hart as u64) << self.msip_shift())
     }
 
     pub fn mtimecmp(&self, hart: usize) -> u64 {
-        self.clint_base + 0x4000 + 8 * hart as u64
+        self.clint_base + 0x4000 + ((hart as u64) << self.mtimecmp_shift())
     }
 
-    pub fn mtime(&self) -> u64 {
-        self.clint_base + 0xbff8
+    pub fn mtime(&self, hart: usize) -> u64 {
+        self.clint(hart).start + 0xbff8
     }
 }

@@ -2,6 +2,8 @@
 
 mod choices;
 mod errata;
+mod key;
+mod left_out;
 mod load;
 mod memory_map;
 mod number;
@@ -13,6 +15,7 @@ mod weights;
 
 pub use choices::{AccessedDirty, Misaligned, Priority, Tval};
 pub use errata::{AvoidPattern, Erratum};
+pub use key::Unknown;
 pub use memory_map::MemoryMap;
 pub use number::parse as parse_number;
 pub use schema::CpuOption;

@@ -1,15 +1,16 @@
 //! The tables and keys of a profile's TOML file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::choices::Choices;
 use super::errata::{Avoid, Erratum};
+use super::key::Unknown;
 use super::memory_map::MemoryMap;
 use super::number;
 use super::weights::{Feature, Weights};
-use crate::isa::{Isa, Mode, Xlen};
+use crate::isa::{Inst, Isa, Mode, Op, Xlen};
 
 /// A core and its platform, as a TOML file describes them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +46,9 @@ pub struct Profile {
     pub errata: Vec<Erratum>,
     #[serde(default)]
     pub weights: Weights,
+    /// The keys that the TOML file left out, and for which no value is safe on every core.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unknown: BTreeSet<Unknown>,
 }
 
 fn first_generator() -> u32 {
@@ -68,11 +72,40 @@ impl Profile {
         self.modes != Modes::None
     }
 
+    /// Whether the profile leaves this key open. A value other than the default settles it.
+    pub fn is_unknown(&self, key: Unknown) -> bool {
+        let is_default = match key {
+            Unknown::Modes => self.modes == Modes::default(),
+            Unknown::Paging => self.paging == Paging::default(),
+            Unknown::PmpRegions => self.pmp.regions == Pmp::default().regions,
+            Unknown::PmpGranularity => self.pmp.granularity == Pmp::default().granularity,
+            Unknown::Mideleg => self.choices.mideleg == 0,
+            Unknown::Direct => self.choices.direct && !self.choices.vectored,
+        };
+        is_default && self.unknown.contains(&key)
+    }
+
+    /// Whether an erratum bars `inst` from the set-up, the trap handlers and the firmware. Under
+    /// the first generator, errata hold only for random code.
+    pub fn firmware_avoids(&self, inst: Inst) -> bool {
+        let mut patterns = (self.errata.iter()).filter_map(|erratum| erratum.pattern().ok()?);
+        self.generator > 1 && patterns.any(|pattern| pattern.bars_from_firmware(inst))
+    }
+
+    /// Whether a hart that has nothing to do waits in `wfi`.
+    pub fn firmware_sleeps(&self) -> bool {
+        let has_wfi = self.has_traps() || self.generator == 1;
+        has_wfi && !self.firmware_avoids(Inst::new(Op::Wfi))
+    }
+
     /// The factor on a feature's default rate. It is zero if an erratum avoids the feature, or if
-    /// the feature needs traps and the core has none.
+    /// the feature needs traps or a software interrupt and the core has none.
     pub fn weight(&self, feature: Feature) -> f64 {
         let is_avoided = self.avoided().any(|avoid| avoid.feature == Some(feature));
-        match is_avoided || feature.needs_traps() && !self.has_traps() {
+        let needs_msip = matches!(feature, Feature::Ipis | Feature::Shootdowns);
+        let is_impossible = feature.needs_traps() && !self.has_traps()
+            || needs_msip && !self.choices.software_interrupt;
+        match is_avoided || is_impossible {
             true => 0.0,
             false => self.weights.of(feature),
         }
@@ -175,6 +208,13 @@ pub struct Pmp {
     /// The smallest region, in bytes.
     #[serde(deserialize_with = "number::read")]
     pub granularity: u64,
+}
+
+impl Pmp {
+    /// The regions that programs set, counting from 0.
+    pub fn regions_used(self) -> usize {
+        self.regions.min(8)
+    }
 }
 
 impl Default for Pmp {

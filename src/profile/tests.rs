@@ -1,4 +1,4 @@
-use super::{choices::Choices, load::ProfileError, *};
+use super::{load::ProfileError, *};
 
 #[test]
 fn built_in_profiles_load_and_round_trip_through_json() {
@@ -36,7 +36,8 @@ fn a_short_profile_assumes_the_least() {
         (profile.modes, profile.paging, profile.pmp.regions),
         (Modes::M, Paging::None, 0)
     );
-    assert_eq!(profile.choices, Choices::default());
+    assert_eq!(profile.unknown, [Unknown::Modes, Unknown::Direct].into());
+    assert!(profile.choices.extra_csrs && profile.choices.reservation_bytes > 1 << 32);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use super::choices::{Choices, Misaligned};
 use super::errata::ErratumError;
+use super::memory_map::MemoryMap;
 use super::schema::{CpuOption, Paging, Profile};
 use crate::isa::{Cause, Csr, Extension, Interrupt, Mode, Xlen};
 
@@ -54,7 +55,9 @@ pub enum BadValue {
     Overlap { other: &'static str },
     #[error("cannot be \"work\": misaligned atomics are not tested, so say \"unknown\"")]
     MisalignedAtomicsUntested,
-    #[error("needs MSIE, 0x8")]
+    #[error("cannot be false unless choices.vectored is true")]
+    NoTrapVectorMode,
+    #[error("needs MSIE, 0x8, unless choices.software_interrupt is false")]
     NeedsMsie,
     #[error("{0} is not one of {known}", known = Choices::COUNTERS.map(|csr| csr.to_string()).join(", "))]
     NotCounter(Csr),
@@ -198,9 +201,21 @@ impl Profile {
             "memory.ram_size",
             BadValue::NotWholePages,
         )?;
+        if let Some(stride) = memory.clint_stride {
+            let strides = MemoryMap::CLINT_BYTES..=1 << 40;
+            power_of_two("memory.clint_stride", stride, strides)?;
+        }
+        let further_clints = (1..self.harts as u64).filter_map(|hart| {
+            let start = (memory.clint_base).saturating_add(hart * memory.clint_stride?);
+            Some(("memory.clint_stride", Some(start), MemoryMap::CLINT_BYTES))
+        });
         let areas = [
             ("memory.ram_base", Some(memory.ram_base), memory.ram_size),
-            ("memory.clint_base", Some(memory.clint_base), 0x1_0000),
+            (
+                "memory.clint_base",
+                Some(memory.clint_base),
+                MemoryMap::CLINT_BYTES,
+            ),
             ("memory.hole", memory.hole, PAGE),
             (
                 "memory.uncached_base",
@@ -210,7 +225,7 @@ impl Profile {
         ];
         let width = width.min(self.xlen().bits());
         let mut taken: Vec<(&str, Range<u64>)> = Vec::new();
-        for (key, start, size) in areas {
+        for (key, start, size) in areas.into_iter().chain(further_clints) {
             let Some(start) = start else { continue };
             require(
                 start.is_multiple_of(PAGE),
@@ -240,6 +255,11 @@ impl Profile {
             "choices.misaligned_atomics",
             cause,
         )?;
+        require(
+            choices.direct || choices.vectored,
+            "choices.direct",
+            BadValue::NoTrapVectorMode,
+        )?;
         power_of_two("choices.tvec_alignment", choices.tvec_alignment, 4..=PAGE)?;
         power_of_two(
             "choices.vector_alignment",
@@ -264,7 +284,7 @@ impl Profile {
             Interrupt::ALL.map(Interrupt::bit).iter().sum(),
         )?;
         require(
-            choices.mie & Interrupt::MachineSoftware.bit() != 0,
+            choices.mie & Interrupt::MachineSoftware.bit() != 0 || !choices.software_interrupt,
             "choices.mie",
             BadValue::NeedsMsie,
         )?;
@@ -282,19 +302,9 @@ impl Profile {
                 BadValue::NotCounter(*csr),
             )?;
         }
-        let needed = [
-            Csr::MSTATUS,
-            Csr::MIE,
-            Csr::MIP,
-            Csr::MTVEC,
-            Csr::MEPC,
-            Csr::MCAUSE,
-            Csr::MSCRATCH,
-            Csr::MHARTID,
-        ];
         for csr in &choices.absent_csrs {
             let key = "choices.absent_csrs";
-            require(!needed.contains(csr), key, BadValue::RequiredCsr(*csr))?;
+            require(!self.needs_csr(*csr), key, BadValue::RequiredCsr(*csr))?;
             require(
                 !choices.counters.contains(csr),
                 key,
@@ -302,5 +312,26 @@ impl Profile {
             )?;
         }
         Ok(())
+    }
+
+    /// Whether programs for this core cannot do without `csr`.
+    fn needs_csr(&self, csr: Csr) -> bool {
+        match csr {
+            Csr::MSTATUS
+            | Csr::MIE
+            | Csr::MIP
+            | Csr::MTVEC
+            | Csr::MEPC
+            | Csr::MCAUSE
+            | Csr::MHARTID => true,
+            Csr::SSTATUS | Csr::SIP | Csr::STVEC | Csr::SEPC | Csr::SCAUSE => {
+                self.has_mode(Mode::Supervisor)
+            }
+            Csr::SATP => self.paging != Paging::None,
+            Csr::FCSR => self.isa.has(Extension::F),
+            _ => (csr.pmpaddr_number())
+                .or(csr.pmpcfg_number().map(|number| 4 * number))
+                .is_some_and(|region| region < self.pmp.regions_used()),
+        }
     }
 }

@@ -4,11 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::{
-    campaign::Summary,
-    isa::{Compressed, Extension},
-    profile::Profile,
-};
+use crate::{campaign::Summary, isa::Compressed, profile::Profile};
 
 #[derive(Serialize)]
 pub struct Reached {
@@ -25,7 +21,7 @@ impl Reached {
         let reach = &summary.reach;
         let plain = profile.isa.ops().map(|op| (op.mnemonic(), reach.of(op)));
         let compressed = Compressed::all(profile.xlen())
-            .filter(|form| profile.isa.has(Extension::C) && profile.isa.supports(form.op()))
+            .filter(|form| profile.isa.compresses(form.op()) && profile.isa.supports(form.op()))
             .map(|form| {
                 (
                     form.name(),

@@ -54,6 +54,8 @@ fn image(profile: &Profile, line: Option<Interrupt>, shared: bool) -> Image {
         .value("TIMER", Interrupt::MachineTimer.bit())
         .value("MSIP", memory.msip(0))
         .value("MTIMECMP", memory.mtimecmp(0))
+        .value("MSIP_SHIFT", memory.msip_shift())
+        .value("MTIMECMP_SHIFT", memory.mtimecmp_shift())
         .value("START", answers.range().end)
         .value("EXIT", memory.ram_base + layout::EXIT_OFFSET)
         .value("FINISHED", layout::EXIT_FINISHED);

@@ -12,11 +12,8 @@ const SOCS: &str = "rocket2 rocket4 vexriscv2 vexriscv4 spike spike32 qemu qemu3
 #[test]
 fn gen_writes_the_programs_of_the_release() {
     let (dir, mut digests) = (Workdir::new(), BTreeSet::new());
-    fs::copy(
-        release::fixture("every-key.toml"),
-        dir.path("every-key.toml"),
-    )
-    .unwrap();
+    let every_key = fs::read_to_string(release::fixture("every-key.toml")).unwrap();
+    dir.write("every-key.toml", &format!("generator = 1\n{every_key}"));
     for soc in SOCS.split(' ') {
         dir.expect(
             &format!("gen --soc {soc} --seed 1 --programs 3 --out out/{soc}"),

@@ -50,6 +50,8 @@ impl Firmware {
             .symbols()
             .value("HART_ID", soc.hart_id_address.into())
             .value("MTIMECMP", profile.memory.mtimecmp(0))
+            .value("MTIMECMP_SHIFT", profile.memory.mtimecmp_shift())
+            .value("HAS_TIMER", profile.choices.timer.into())
             .value("ENTRY", ram + layout::ENTRY_OFFSET)
             .value("EXIT_REGISTER", boot + u64::from(soc.monitor_size) - 8)
             .value("DUMPS_ITSELF", dumps_itself.into());

@@ -46,7 +46,7 @@ pub struct Cpu<'a> {
     /// When the pending interrupt will be taken.
     interrupt_due: Option<u64>,
     faults: FaultSet,
-    msip_range: std::ops::Range<u64>,
+    msip_addresses: Vec<u64>,
     /// The tick of the last `mret`, for [`Fault::T1`].
     mret_at: Option<u64>,
     /// The tick of the last read of `mip`, for [`Fault::X1`].
@@ -88,7 +88,9 @@ impl<'a> Cpu<'a> {
             clint_lines_due: None,
             interrupt_due: None,
             faults,
-            msip_range: profile.memory.msip(0)..profile.memory.msip(profile.harts),
+            msip_addresses: (0..profile.harts)
+                .map(|hart| profile.memory.msip(hart))
+                .collect(),
             mret_at: None,
             mip_read_at: 0,
             clint_lines_changed_at: 0,
@@ -293,7 +295,7 @@ impl<'a> Cpu<'a> {
     fn refuses_narrow_store(&self, store: Inst) -> bool {
         self.faults.has(Fault::N2)
             && store.op.size() < 4
-            && self.msip_range.contains(&self.address_of(store))
+            && self.msip_addresses.contains(&(self.address_of(store) & !3))
     }
 
     /// Whether [`Fault::X1`] makes this read of `mip` see the lines from before their last change.

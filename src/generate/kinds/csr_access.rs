@@ -1,6 +1,6 @@
 //! Random accesses to CSRs, and the retired-instruction counter.
 
-use super::{arithmetic, pmp};
+use super::arithmetic;
 use crate::{
     emit::{Emitter, constant, fragment, log, operand, supported::scratch_bits, trap},
     generate::{attempt, kind::Kind, values},
@@ -72,11 +72,12 @@ fn choose_csr(e: &mut Emitter) -> Option<Csr> {
     // Writable CSRs are few, but are preferred, since more can go wrong in a write.
     let (csrs, writable) = (&e.supported().csrs, &e.supported().writable_csrs);
     let is_written = e.rng().chance(0.7) && !writable.is_empty();
+    let regions = e.profile().pmp.regions_used();
     let draws = std::iter::repeat_with(|| e.rng().pick(if is_written { writable } else { csrs }));
     let defined = |csr: Csr| {
         csr.pmpaddr_number()
             .or(csr.pmpcfg_number().map(|n| 4 * n))
-            .is_none_or(|n| n < pmp::MAX_REGIONS)
+            .is_none_or(|n| n < regions)
     };
     draws
         .take(4)

@@ -12,16 +12,13 @@ use crate::{
     },
     generate::{kind::Kind, rates},
     isa::{Csr, Inst, Mode, Op, pmp},
-    profile::{Feature, Paging},
+    profile::{Feature, Paging, Unknown},
 };
 
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Pmp, 0.3, move_region)];
 
-/// The most regions that a program uses.
-pub const MAX_REGIONS: usize = 8;
-
 fn regions_used(e: &Emitter) -> usize {
-    e.profile().pmp.regions.min(MAX_REGIONS)
+    e.profile().pmp.regions_used()
 }
 
 pub fn initialise(e: &mut Emitter) {
@@ -56,6 +53,10 @@ fn configure_region(e: &mut Emitter, region: usize, config: u8) {
 pub fn move_region(e: &mut Emitter) {
     let profile = e.profile();
     if regions_used(e) < 2 || profile.pmp.granularity > PAGE || !profile.has_mode(Mode::User) {
+        return;
+    }
+    // A core with paging needs an `sfence.vma` after the move, on which any other may trap.
+    if profile.is_unknown(Unknown::PmpGranularity) || profile.is_unknown(Unknown::Paging) {
         return;
     }
     trap::enter_machine_mode(e);

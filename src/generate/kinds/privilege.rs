@@ -3,13 +3,13 @@
 use super::memory;
 use crate::{
     emit::{
-        Emitter, csr,
+        Emitter, constant, csr,
         page_tables::PageTables,
         trap::{self, TrapCsrs},
     },
     generate::{attempt, kind::Kind, rates},
-    isa::{Csr, Inst, Mode, Op, status},
-    profile::Feature,
+    isa::{Csr, Inst, Mode, Op, Reg, status},
+    profile::{Feature, Unknown},
 };
 
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Privilege, 0.6, lower_mode)];
@@ -76,9 +76,16 @@ pub fn set_trap_vector(e: &mut Emitter, mode: Mode) {
     } else {
         map.supervisor_vector
     };
-    let vectored = e.profile().choices.vectored && e.layout_rng().chance(0.5);
-    let value = e.code_pc(address, mode) | u64::from(vectored);
-    csr::update(e, Op::Csrrw, TrapCsrs::of(mode).vector, value);
+    let choices = &e.profile().choices;
+    let vectored = !choices.direct || choices.vectored && e.layout_rng().chance(0.5);
+    let (csr, base) = (TrapCsrs::of(mode).vector, e.code_pc(address, mode));
+    if e.profile().is_unknown(Unknown::Direct) {
+        // A core may ignore the whole write of a mode that it lacks, so both are written.
+        let link = e.reserved().link;
+        constant::load_address(e, link, base | 1);
+        e.emit_unsimulated(Inst::csr(Op::Csrrw, Reg::ZERO, csr, link));
+    }
+    csr::update(e, Op::Csrrw, csr, base | u64::from(vectored));
 }
 
 /// Makes an access from M-mode with the translation and protection of a lower mode.

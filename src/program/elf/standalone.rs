@@ -154,10 +154,15 @@ fn patch(segments: &mut [Segment], address: u64, bytes: &[u8]) -> Result<(), Exp
 
 fn platform_symbols(profile: &Profile) -> Symbols {
     let has = |extension| u64::from(profile.isa.has(extension));
+    let may_swap = !profile.firmware_avoids(isa::Inst::new(Op::AmoswapW));
     Symbols::default()
         .value("HARTS", profile.harts as u64)
         .value("FLEN", 32 * (has(Extension::F) + has(Extension::D)))
-        .value("HAS_AMO", has(Extension::Zaamo))
+        .value("HAS_AMO", has(Extension::Zaamo) * u64::from(may_swap))
+        .value("SLEEPS", profile.firmware_sleeps().into())
+        .value("HAS_MSIP", profile.choices.software_interrupt.into())
+        .value("MSIP_SHIFT", profile.memory.msip_shift())
+        .value("MTIMECMP_SHIFT", profile.memory.mtimecmp_shift())
         .value("HAS_TIMER", profile.choices.timer.into())
         .value("MSIP", profile.memory.msip(0))
         .value("MTIMECMP", profile.memory.mtimecmp(0))

@@ -1,0 +1,50 @@
+//! Smdbltrp. A trap to M-mode sets `MDT`, and a second one before an `mret` is then fatal.
+//!
+//! A program's handlers seldom return, so each clears the bit. The set-up finds out whether the core
+//! has it, since the CSR that holds it may not exist on RV32.
+
+use super::{constant, emitter::Emitter, ram_map::DOUBLE_TRAP_OFFSET};
+use crate::isa::{Csr, Inst, Op, Reg, Xlen};
+
+/// The CSR that holds `MDT`, and its bit.
+fn location(xlen: Xlen) -> (Csr, u64) {
+    match xlen {
+        Xlen::Rv32 => (Csr::MSTATUSH, 1 << 10),
+        Xlen::Rv64 => (Csr::MSTATUS, 1 << 42),
+    }
+}
+
+/// Notes that the core has no `MDT`, until [`detect`] finds it.
+pub fn assume_absent(e: &mut Emitter) {
+    let (store, data) = (Op::store_xlen(e.xlen()), e.reserved().data);
+    e.emit(Inst::s(store, data, Reg::ZERO, DOUBLE_TRAP_OFFSET));
+}
+
+/// Loads the operand of code that notes whether the core has `MDT`, and gives that code. It leaves
+/// the bit clear, and traps on a core that lacks its CSR.
+pub fn detect(e: &mut Emitter) -> [Inst; 4] {
+    let (csr, bit) = location(e.xlen());
+    let ([mask, found, _], data) = (e.reserved().firmware, e.reserved().data);
+    constant::load_immediate(e, mask, bit);
+    [
+        Inst::csr(Op::Csrrs, Reg::ZERO, csr, mask),
+        Inst::csr(Op::Csrrc, found, csr, mask),
+        Inst::r(Op::And, found, found, mask),
+        Inst::s(Op::store_xlen(e.xlen()), data, found, DOUBLE_TRAP_OFFSET),
+    ]
+}
+
+/// Clears `MDT`, if the core may have it. Clobbers the `resume` register.
+pub fn allow_next_trap(e: &mut Emitter) {
+    if !e.profile().choices.extra_csrs {
+        return;
+    }
+    let (mask, data, xlen) = (e.reserved().resume, e.reserved().data, e.xlen());
+    e.reserve(12);
+    e.emit_unsimulated(Inst::i(Op::load_xlen(xlen), mask, data, DOUBLE_TRAP_OFFSET));
+    // With x0 first, the branch has no compressed form, which would change its offset.
+    e.emit_unsimulated(Inst::b(Op::Beq, Reg::ZERO, mask, 8));
+    e.emit_unsimulated(Inst::csr(Op::Csrrc, Reg::ZERO, location(xlen).0, mask));
+    // The ISS has not counted these instructions.
+    e.taint_mut().set_csr_tainted(Csr::MINSTRET, true);
+}
