@@ -38,4 +38,27 @@
     fence
     sw x31, 0(x30)
     srli x31, x31, 8
+
+    .if READBACK
+    # Serves gateware/hart_readback.py: claims the address of a line, and stores that line there.
+    li x1, READBACK
+2:  lw x2, 0(x1)
+    beqz x2, 2b
+    slli x2, x2, UNUSED_BITS
+    srli x2, x2, UNUSED_BITS
+    addi x3, x2, 64
+3:
+    .if UNUSED_BITS
+    ld x4, -1(x2)
+    sd x4, 8(x1)
+    .else
+    lw x4, -1(x2)
+    sw x4, 8(x1)
+    lw x4, 3(x2)
+    sw x4, 12(x1)
+    .endif
+    addi x2, x2, 8
+    bne x2, x3, 3b
+    j 2b
+    .endif
 1:  j 1b

@@ -1,7 +1,9 @@
 """A cluster that has its own caches, CLINT and debug module, and AXI ports to the outside."""
 
+from typing import Any
+
 from litex.gen import LiteXModule
-from litex.soc.interconnect.axi import AXIInterface
+from litex.soc.interconnect.axi import BURST_WRAP, AXIInterface
 from migen import If, Mux, ResetInserter, Signal
 
 from .cluster import Cluster
@@ -10,7 +12,7 @@ from .noise import DELAY_BITS
 
 
 class BurstPort(LiteXModule):
-    """Turns incrementing AXI bursts into accesses of `port`. No burst starts during `stall`."""
+    """Turns AXI bursts into accesses of `port`. No burst starts during `stall`."""
 
     def __init__(self, axi: AXIInterface) -> None:
         self.stall = Signal()
@@ -18,6 +20,18 @@ class BurstPort(LiteXModule):
 
         reading, writing, free, read, write = (Signal() for _ in range(5))
         beats_left, size, read_id = Signal(8), Signal(3), Signal(len(axi.ar.id))
+        # The address bits that a burst leaves as they are: all above its length, if it wraps.
+        fixed = Signal(32)
+
+        def start(request: Any) -> list[Any]:
+            span = (request.len + 1) << request.size
+            return [
+                port.address.eq(request.addr),
+                size.eq(request.size),
+                fixed.eq(Mux(request.burst == BURST_WRAP, (1 << 32) - span, 0)),
+            ]
+
+        following = port.address & fixed | (port.address + (1 << size)) & ~fixed
         self.comb += [
             free.eq(~reading & ~writing & ~axi.b.valid & ~self.stall),
             # Writes go first. They are evictions, so they cannot starve the reads that cause them.
@@ -34,7 +48,7 @@ class BurstPort(LiteXModule):
         self.sync += [
             If(axi.r.ready, axi.r.valid.eq(0)),
             If(axi.b.ready, axi.b.valid.eq(0)),
-            If(read | write, port.address.eq(port.address + (1 << size))),
+            If(read | write, port.address.eq(following)),
             If(
                 read,
                 axi.r.valid.eq(1),
@@ -47,15 +61,13 @@ class BurstPort(LiteXModule):
             If(
                 axi.aw.valid & axi.aw.ready,
                 writing.eq(1),
-                port.address.eq(axi.aw.addr),
-                size.eq(axi.aw.size),
+                start(axi.aw),
                 axi.b.id.eq(axi.aw.id),
             ),
             If(
                 axi.ar.valid & axi.ar.ready,
                 reading.eq(1),
-                port.address.eq(axi.ar.addr),
-                size.eq(axi.ar.size),
+                start(axi.ar),
                 read_id.eq(axi.ar.id),
                 beats_left.eq(axi.ar.len),
             ),
@@ -73,7 +85,7 @@ class ReadDelay(LiteXModule):
         self.delay = Signal(DELAY_BITS)
         self.slave = slave = AXIInterface(data_width=master.data_width, id_width=master.id_width)
 
-        fields = ["addr", "id", "len", "size"]
+        fields = ["addr", "id", "len", "size", "burst"]
         kept = {name: Signal.like(getattr(master.ar, name)) for name in fields}
         holding, remaining = Signal(), Signal(DELAY_BITS)
         take, release, passes = Signal(), Signal(), Signal()

@@ -20,6 +20,10 @@ class Cluster(LiteXModule):
     #: The core's Verilog.
     sources: Sequence[Path] = ()
     include_folders: Sequence[Path] = ()
+    #: Verilog macros, each `NAME` or `NAME=VALUE`.
+    defines: Sequence[str] = ()
+    #: Other files that the build depends on, such as the headers that `sources` include.
+    other_inputs: Sequence[Path] = ()
     #: A digest of the user's RTL that replaces modules of `sources`, or empty.
     changes = ""
     #: A clock, in hertz, at which the cluster meets timing on the fastest grade of the ECP5.
@@ -37,6 +41,8 @@ class Cluster(LiteXModule):
     #: For write-back caches: a slave port whose reads see cached data, and the caches' line size.
     coherent: AXIInterface | None = None
     line_size = 0
+    #: Where the parked harts serve `coherent`, if the CPU has no such port of its own.
+    hart_readback_address: int | None = None
 
     def __init__(self) -> None:
         #: Holds all but the debug bus in reset.

@@ -163,6 +163,7 @@ def add_hartfuzz(
         "harts": cluster.harts,
         "boot_address": cluster.boot_address,
         "hart_id_address": cluster.hart_id_address or 0,
+        "hart_readback_address": cluster.hart_readback_address or 0,
         "debug": cluster.debug_kind,
         "line_size": cluster.line_size,
         "ram_base": cluster.ram_base,

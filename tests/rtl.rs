@@ -233,11 +233,6 @@ fn picorv32_is_added_by_a_profile_alone() {
         dir.path("core.toml"),
     )
     .unwrap();
-    dir.expect(
-        "soc build --soc core.toml",
-        2,
-        &["pythondata-cpu-picorv32", "HARTFUZZ_PYTHON"],
-    );
     let run = |line: &str, texts: &[&str]| {
         let mut command = dir.command(line);
         command.env("HARTFUZZ_PYTHON", repo_path("target/venv/bin/python"));

@@ -15,17 +15,27 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import compilers, export, instruments, rtl, verilate
-from .cpus import make_cluster
+from .attach import outline
+from .attach.survey import Survey, SurveyedCpu
+from .cpus import checked_cluster
 from .errors import BuildError, InputError
 from .gateware.cluster import Cluster
 from .gateware.registers import HF
-from .request import BoardRequest, Request, read_request
+from .request import (
+    BoardRequest,
+    Request,
+    SurveyRequest,
+    attachment_of,
+    read_request,
+)
 from .sim_soc import ORIGIN, POWER_CYCLE_ADDRESS, SimSoc
 from .tools import announce, report, run
 
 #: The length of the training run of a profile-guided build, and of each of its waits.
 TRAINING_CYCLES = 40_000
 WAIT_CYCLES = 4000
+#: The compiler's flags for a quick build.
+QUICK = "-O1"
 
 
 def training_script(writes: list[list[int]]) -> str:
@@ -54,6 +64,35 @@ def compile_shared(request: Request, directory: Path, make: Callable[[Path], Pat
     return simulator
 
 
+def note_other_inputs(cluster: Cluster, directory: Path) -> str:
+    """Has `compile_shared` hash the headers and defines too. Returns their digest, if any."""
+    parts = [
+        *(path.read_bytes() for path in cluster.other_inputs),
+        *map(str.encode, cluster.defines),
+    ]
+    if not parts:
+        return ""
+    digest = hashlib.sha256(b"\0".join(parts)).hexdigest()
+    (directory / "inputs.txt").write_text(digest)
+    return digest
+
+
+def build_outline(request: Request, wanted: SurveyRequest, directory: Path) -> None:
+    # A multi-core class gets two harts, unless its flags say otherwise.
+    cpu = SurveyedCpu(request["soc"], wanted["harts"] or 2, Path(request["simulators"]))
+    note_other_inputs(cpu, directory)
+    export.write_simulation(cpu, directory)
+    arguments = verilate.prepare(verilate.SURVEY, directory)
+    arguments += rtl.arguments(cpu, request["rtl"], [], directory)
+    make = functools.partial(verilate.compile_quickly, directory, arguments, verilate.UNOPTIMISED)
+    simulator = compile_shared(request, directory, lambda _: make())
+    announce("surveying the CPU")
+    reset_cycles = attachment_of(request["soc"])["reset_cycles"] or 0
+    survey = Survey(simulator, reset_cycles, outline.advice(cpu))
+    found = outline.outline(cpu, survey, wanted["harts"])
+    (Path(request["output"]) / "outline.json").write_text(json.dumps(found))
+
+
 def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None:
     soc = SimSoc(cluster, request["soc"]["ram_size"])
     export.write_simulation(soc, directory)
@@ -74,6 +113,9 @@ def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None
     arguments += instruments.prepare(wanted, directory)
     if any(wanted.values()):
         make = functools.partial(verilate.compile_once, directory, arguments, instruments.OPTIMISE)
+    elif request.get("quick"):
+        (directory / "compiler.txt").write_text(QUICK)
+        make = functools.partial(verilate.compile_quickly, directory, arguments, QUICK)
     else:
         compiler = compilers.fastest()
         # `compile_shared` hashes every file here, so the compiler's version joins the cache key.
@@ -99,7 +141,8 @@ def build_baseline(request: Request, cluster: Cluster, directory: Path) -> None:
 def record(request: Request, soc: SimSoc, simulator: Path) -> None:
     output = Path(request["output"])
     export.write_description(soc, output)
-    (output / "build.json").write_text(json.dumps({"version": 1, "simulator": simulator.name}))
+    built = {"version": 1, "simulator": simulator.name}
+    (output / "build.json").write_text(json.dumps(built))
 
 
 def build_simulated_board(
@@ -151,8 +194,12 @@ def build_board(request: Request, board: BoardRequest, cluster: Cluster) -> None
 def build(request: Request, directory: Path) -> None:
     announce("generating the SoC with LiteX")
     logging.disable(logging.INFO)
-    cluster, board = make_cluster(request["soc"]), request["board"]
+    if wanted := request.get("survey"):
+        build_outline(request, wanted, directory)
+        return
+    cluster, board = checked_cluster(request["soc"], Path(request["simulators"])), request["board"]
     cluster.changes = request["rtl"]["digest"] if request["rtl"]["files"] else ""
+    cluster.changes += note_other_inputs(cluster, directory)
     if request["modules"] is not None:
         text = rtl.describe(cluster.sources, request["modules"])
         (Path(request["output"]) / "modules.txt").write_text(text, rtl.ENCODING)

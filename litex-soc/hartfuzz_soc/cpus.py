@@ -1,10 +1,16 @@
 """Makes the cluster that a build request asks for."""
 
+import runpy
+import sys
+from pathlib import Path
+
+from .attach.cluster import AttachedCluster
+from .attach.litex_class import explained
 from .errors import InputError
 from .gateware.cluster import Cluster
 from .gateware.harness import RAM_SIZES
 from .gateware.wishbone_cluster import RAM_SPAN, AddressMap
-from .request import SocRequest
+from .request import SocRequest, attachment_of
 
 
 def address_map(request: SocRequest) -> AddressMap:
@@ -26,24 +32,47 @@ def address_map(request: SocRequest) -> AddressMap:
     return places
 
 
+def own_cluster(entry: str) -> Cluster:
+    """Calls NAME in the script of `FILE:NAME`."""
+    file, _, name = entry.rpartition(":")
+    sys.path.insert(0, str(Path(file).parent))
+    with explained(file):
+        script = runpy.run_path(file)
+        cluster = script[name]() if name in script else None
+    if not isinstance(cluster, Cluster):
+        raise InputError(f"litex.cluster: {file} has no `{name}` that gives a Cluster")
+    return cluster
+
+
+def choose_cluster(request: SocRequest, cache: Path | None) -> Cluster:
+    cpu, variant, attachment = request["cpu"], request["variant"], attachment_of(request)
+    if attachment["cluster"]:
+        return own_cluster(attachment["cluster"])
+    # The built-in SoCs name a netlist as their variant, where LiteX's are in lower case. Each is
+    # imported on demand: a user's own LiteX need not have the other cores.
+    if cpu == "rocket" and variant != variant.lower():
+        from .rocket import Rocket
+
+        return Rocket(variant)
+    if cpu == "vexriscv" and variant != variant.lower():
+        from .vexriscv import VexRiscv
+
+        return VexRiscv(variant, request["harts"], address_map(request))
+    return AttachedCluster(request, cache)
+
+
 def make_cluster(request: SocRequest) -> Cluster:
+    return checked_cluster(request, None)
+
+
+def checked_cluster(request: SocRequest, cache: Path | None) -> Cluster:
+    """`cache` is a folder for what is slow to learn about the core's Verilog."""
     if request["ram_size"] not in RAM_SIZES:
         size = request["ram_size"]
         raise InputError(f"memory.ram_size is {size:#x}, not a power of two from 64 KiB to 4 MiB")
-    # Each core is imported on demand: a user's own LiteX need not have the other cores.
-    if request["cpu"] == "rocket":
-        from .rocket import Rocket
-
-        rocket, name = Rocket(request["variant"]), request["variant"]
-        if request["harts"] != rocket.harts:
-            raise InputError(f"harts is {request['harts']}, but {name} has {rocket.harts}")
-        if request["ram_base"] != rocket.ram_base:
-            raise InputError(f"memory.ram_base must be {rocket.ram_base:#x} for {name}")
-        return rocket
-    if request["cpu"] == "vexriscv" and "Debug" in request["variant"]:
-        from .vexriscv import VexRiscv
-
-        return VexRiscv(request["variant"], request["harts"], address_map(request))
-    from .litex_cpu import LitexCpus
-
-    return LitexCpus(request, address_map(request))
+    cluster, name = choose_cluster(request, cache), request["variant"] or "the cluster"
+    if request["harts"] != cluster.harts:
+        raise InputError(f"harts is {request['harts']}, but {name} has {cluster.harts}")
+    if request["ram_base"] != cluster.ram_base:
+        raise InputError(f"memory.ram_base must be {cluster.ram_base:#x} for {name}")
+    return cluster

@@ -1,9 +1,11 @@
 """Writes a SoC's Verilog and its csr.json and csr.csv."""
 
+import inspect
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from litex.gen.fhdl import verilog
 from litex.soc.integration.export import get_csr_csv, get_csr_json
 from litex.soc.integration.soc import SoC
 
@@ -13,16 +15,19 @@ def write_simulation(soc: SoC, directory: Path) -> None:
     soc.finalize()
     fragment = soc.get_fragment()
     soc.platform.finalize(fragment)
-    output = soc.platform.get_verilog(fragment, name="sim", regular_comb=False)
+    # LiteX 2024.12 has a second style of combinational logic, which suits simulators.
+    has_styles = "regular_comb" in inspect.signature(verilog.convert).parameters
+    style = {"regular_comb": False} if has_styles else {}
+    output = soc.platform.get_verilog(fragment, name="sim", **style)
     text = re.sub(r"/\*.*?\*/|//[^\n]*", "", output.main_source, flags=re.DOTALL)
     # Newer Verilators never run an `always @(*)` that reads only constants.
     (directory / "sim.v").write_text(text.replace("always @(*)", "always_comb"))
 
 
 def write_description(soc: SoC, directory: Path) -> None:
-    parts = soc.csr_regions, soc.constants, soc.mem_regions
-    (directory / "csr.json").write_text(get_csr_json(*parts))
-    (directory / "csr.csv").write_text(get_csr_csv(*parts))
+    parts = {name: getattr(soc, name) for name in ("csr_regions", "constants", "mem_regions")}
+    (directory / "csr.json").write_text(get_csr_json(**parts))
+    (directory / "csr.csv").write_text(get_csr_csv(**parts))
 
 
 def header(constants: Mapping[str, int]) -> str:

@@ -8,6 +8,34 @@ from pathlib import Path
 from typing import TypedDict
 
 
+class UserRtl(TypedDict):
+    files: list[str]
+    include_folders: list[str]
+    defines: list[str]
+    digest: str
+
+
+class Attachment(TypedDict):
+    flags: list[str]
+    cpu_folder: str | None
+    top: str | None
+    cluster: str | None
+    sources: UserRtl
+    source_folders: list[str]
+    packaged_sources: list[str]
+    defines: list[str]
+    parameters: dict[str, bool | int | str]
+    ports: dict[str, int | str]
+    copy_per_hart: bool
+    memory_width: int | None
+    reset_vector: int | None
+    reset_cycles: int | None
+    boot_address: int | None
+    clint_stride: int | None
+    read_back: str | None
+    debug: bool | None
+
+
 class SocRequest(TypedDict):
     cpu: str
     variant: str
@@ -19,6 +47,39 @@ class SocRequest(TypedDict):
     ram_size: int
     uncached_base: int | None
     clint_base: int
+    attach: Attachment
+
+
+NO_USER_RTL: UserRtl = {"files": [], "include_folders": [], "defines": [], "digest": ""}
+NO_ATTACHMENT: Attachment = {
+    "flags": [],
+    "cpu_folder": None,
+    "top": None,
+    "cluster": None,
+    "sources": NO_USER_RTL,
+    "source_folders": [],
+    "packaged_sources": [],
+    "defines": [],
+    "parameters": {},
+    "ports": {},
+    "copy_per_hart": False,
+    "memory_width": None,
+    "reset_vector": None,
+    "reset_cycles": None,
+    "boot_address": None,
+    "clint_stride": None,
+    "read_back": None,
+    "debug": None,
+}
+
+
+def attachment_of(request: SocRequest) -> Attachment:
+    """A script written for release 8820027 makes requests that have none."""
+    return request.get("attach", NO_ATTACHMENT)
+
+
+class SurveyRequest(TypedDict):
+    harts: int | None
 
 
 class BoardRequest(TypedDict):
@@ -28,13 +89,6 @@ class BoardRequest(TypedDict):
     baud: int | None
     ip: str | None
     load: bool
-
-
-class UserRtl(TypedDict):
-    files: list[str]
-    include_folders: list[str]
-    defines: list[str]
-    digest: str
 
 
 class Instruments(TypedDict):
@@ -47,10 +101,12 @@ class Request(TypedDict):
     soc: SocRequest
     board: BoardRequest | None
     modules: list[str] | None
+    survey: SurveyRequest | None
     rtl: UserRtl
     faults: list[str]
     instruments: Instruments
     baseline: bool
+    quick: bool
     toolchain: str
     training_writes: list[list[int]]
     output: str

@@ -11,13 +11,14 @@ from typing import TypedDict
 
 from litex.build.generic_platform import GenericPlatform
 
+from . import hdl
 from .errors import InputError
 from .gateware.cluster import Cluster
+from .hdl import ENCODING as ENCODING
+from .request import NO_USER_RTL as NO_USER_RTL
 from .request import UserRtl
 from .tools import run
 
-# Latin-1 carries any bytes through unchanged.
-ENCODING = "latin-1"
 BYTE_ORDER_MARK = "\xef\xbb\xbf"
 MODULE_HEADER = r"\b(?:macro)?module\s+(?:automatic\s+|static\s+)?"
 # A public signal slows the model, and moves the memories that the harness reaches into.
@@ -26,9 +27,6 @@ PUBLIC = re.compile(r"/\*\s*verilator\s+public\w*\s*\*/")
 DEFINES = ["-DSYNTHESIS"]
 # A build with assertions keeps those, and silences only what Chisel prints in every cycle.
 CHECKED_DEFINES = ["-DPRINTF_COND=0"]
-
-
-NO_USER_RTL: UserRtl = {"files": [], "include_folders": [], "defines": [], "digest": ""}
 
 
 class Patch(TypedDict):
@@ -76,9 +74,12 @@ def preprocessor_options(user: UserRtl, checked: bool) -> list[str]:
     ]
 
 
+def core_options(include_folders: Sequence[Path], defines: Sequence[str]) -> list[str]:
+    return [*(f"-I{folder}" for folder in include_folders), *(f"-D{name}" for name in defines)]
+
+
 def modules_in(preprocessed: str) -> set[str]:
-    code = re.sub(r'"(?:\\.|[^"\\\n])*"|/\*.*?\*/|//[^\n]*', " ", preprocessed, flags=re.S)
-    return set(re.findall(MODULE_HEADER + r"(\w+)", code))
+    return set(re.findall(MODULE_HEADER + r"(\w+)", hdl.code_of(preprocessed)))
 
 
 def remove_modules(packaged: list[Source], names: set[str]) -> int:
@@ -142,12 +143,24 @@ def write_sources(sources: list[Source], prefix: str, directory: Path) -> list[s
 def assemble(
     core: Sequence[Path], user: UserRtl, faults: list[Fault], directory: Path, checked: bool = False
 ) -> list[str]:
-    """Writes the core's Verilog to `directory`, and returns the names of the files."""
+    """Writes the core's Verilog to `directory`, and returns the files' names in compile order."""
+    return assemble_with(core, [], user, faults, directory, checked)
+
+
+def assemble_with(
+    core: Sequence[Path],
+    options: Sequence[str],
+    user: UserRtl,
+    faults: list[Fault],
+    directory: Path,
+    checked: bool,
+) -> list[str]:
+    """`options` are the core's own for the preprocessor, which the user's files may need too."""
     packaged = [Source(Path(path.name), Source.read(path).text) for path in core]
     own = [Source.read(Path(file)) for file in user["files"]]
     if own:
         files = write_sources(own, "user", directory)
-        options = preprocessor_options(user, checked)
+        options = [*preprocessor_options(user, checked), *options]
         text = run(["verilator", "-E", "-P", *options, *files], directory)
         if remove_modules(packaged, modules_in(text)) == 0:
             raise InputError(
@@ -156,7 +169,8 @@ def assemble(
             )
     for fault in faults:
         plant(fault, own + packaged)
-    return write_sources(own, "user", directory) + write_sources(packaged, "core", directory)
+    names = write_sources(own, "user", directory) + write_sources(packaged, "core", directory)
+    return [names[index] for index in hdl.compile_order([source.text for source in own + packaged])]
 
 
 def all_faults() -> list[Fault]:
@@ -189,9 +203,9 @@ def arguments(
     cluster: Cluster, user: UserRtl, faults: Sequence[str], directory: Path, checked: bool = False
 ) -> list[str]:
     """Writes the core's Verilog to `directory`, and returns Verilator's arguments for it."""
-    files = assemble(cluster.sources, user, find_faults(faults), directory, checked)
-    includes = [f"-I{folder}" for folder in cluster.include_folders]
-    return [*preprocessor_options(user, checked), *includes, *files]
+    options = core_options(cluster.include_folders, cluster.defines)
+    files = assemble_with(cluster.sources, options, user, find_faults(faults), directory, checked)
+    return [*preprocessor_options(user, checked), *options, *files]
 
 
 def add_to_platform(

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from .compilers import Compiler, Gcc
+from .compilers import Compiler, Gcc, fastest
 from .tools import announce, run
 
 ROOT = Path(__file__).resolve().parent
@@ -18,6 +18,8 @@ DIRECT = [
     "gateware/registers.h",
 ]
 BOARD = ["sim/board.cpp", "sim/ethernet.h", "sim/uart.h"]
+#: The harness that surveys a CPU before it has a SoC.
+SURVEY = ["sim/survey.cpp"]
 TRAINING_SCRIPT = "training.txt"
 
 # The harness reaches into these memories, so that uploads cost no cycles.
@@ -27,14 +29,18 @@ public_flat_rw -module "sim" -var "hartfuzz_monitor"
 public_flat_rw -module "sim" -var "hartfuzz_log"
 """
 
+TOLERANCE = [
+    f"-Wno-{name}" for name in ("fatal", "lint", "style", "COMBDLY", "BLKANDNBLK", "ENUMVALUE")
+]
 VERILATOR_OPTIONS = [
     *("--cc", "--exe", "--top-module", "sim", "--no-MMD", "--no-timing", "-O3"),
     *("--x-assign", "fast", "--x-initial", "0", "--unroll-count", "256"),
     *("-CFLAGS", "-std=gnu++17"),
     *("--output-split", "40000", "--output-split-cfuncs", "2000"),
-    *("-Wno-fatal", "-Wno-lint", "-Wno-style", "-Wno-COMBDLY", "-Wno-BLKANDNBLK"),
+    *TOLERANCE,
 ]
 OPTIMISE = "-O2 -march=native -fno-stack-protector"
+UNOPTIMISED = "-O0"
 
 
 def prepare(harness: list[str], directory: Path) -> list[str]:
@@ -48,8 +54,9 @@ def prepare(harness: list[str], directory: Path) -> list[str]:
 
 
 def make(directory: Path, compiler: Compiler, flags: str, link_flags: str = "") -> None:
+    library = flags if flags == UNOPTIMISED else "-O1"
     # Only these variables reach the hot code: Verilator's own -Os follows any CFLAGS.
-    variables = [f"OPT_FAST={flags}", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1"]
+    variables = [f"OPT_FAST={flags}", "OPT_SLOW=-O0", f"OPT_GLOBAL={library}"]
     tools = [f"CXX={compiler.name}", f"LINK={compiler.name} {link_flags}", "AR=ar", "OBJCACHE="]
     tools += compiler.variables
     jobs = f"-j{len(os.sched_getaffinity(0))}"
@@ -66,6 +73,14 @@ def compile_once(directory: Path, arguments: list[str], flags: str = OPTIMISE) -
     objects = translate(directory, arguments)
     announce("compiling the simulator")
     make(directory, Gcc(), flags)
+    return objects / "Vsim"
+
+
+def compile_quickly(directory: Path, arguments: list[str], flags: str) -> Path:
+    """Builds once, with whichever compiler takes less time."""
+    objects = translate(directory, arguments)
+    announce("compiling the simulator")
+    make(directory, fastest(), flags)
     return objects / "Vsim"
 
 

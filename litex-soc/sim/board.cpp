@@ -6,7 +6,9 @@
 // for a network's round trip. With --until-eof it ends when stdin closes.
 
 #include <poll.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <cstring>
 #include <thread>
 
@@ -25,6 +27,14 @@ constexpr uint64_t IDLE_CYCLES = CLOCK / 5;
 
 bool is_planted(const std::string &fault) { return std::strstr(FAULTS, (" " + fault + " ").c_str()); }
 
+void exit_at_end_of_input() {
+    char byte;
+    for (ssize_t got; (got = ::read(STDIN_FILENO, &byte, 1)) != 0;)
+        if (got < 0 && errno != EINTR)
+            break;
+    std::_Exit(0);
+}
+
 }  // namespace
 
 int main(int argc, char **argv) {
@@ -36,7 +46,7 @@ int main(int argc, char **argv) {
         if (!std::strcmp(argv[i], "--latency") && i + 1 < argc) {
             latency = std::strtoull(argv[++i], nullptr, 10);
         } else if (!std::strcmp(argv[i], "--until-eof")) {
-            std::thread(exit_with_host).detach();
+            std::thread(exit_at_end_of_input).detach();
         } else if (!std::strcmp(argv[i], "--fault") && i + 1 < argc && is_planted(argv[i + 1])) {
             const std::string plus = "+fault:" + std::string(argv[++i]) + ";";
             const char *added[] = {plus.c_str()};

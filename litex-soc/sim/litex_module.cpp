@@ -5,7 +5,6 @@
 #include <ucontext.h>
 
 #include <cstring>
-#include <thread>
 
 #include "endpoint.h"
 
@@ -79,8 +78,6 @@ int tick(void *, uint64_t) {
     if (!clk_pos_edge(&edge, *bus.clock) || ++cycles < POWER_ON_CYCLES)
         return RC_OK;
     *bus.start = 0;
-    if (cycles == POWER_ON_CYCLES)
-        std::thread(exit_with_host).detach();
     if (cycles == POWER_ON_CYCLES || *bus.done)
         swapcontext(&bus.litex, &bus.endpoint);
     return RC_OK;

@@ -3,7 +3,7 @@
 // The clock runs only during bus accesses, so what the SoC does depends on the order of the
 // host's packets and never on their timing.
 //
-//   Vsim [--like-a-board] [+fault:NAME;]...   prints its port, and serves until stdin closes
+//   Vsim [--like-a-board] [+fault:NAME;]...   prints its port, and serves until it is killed
 //   Vsim --script FILE                        plays bus accesses, to train a profile-guided build
 //
 // instruments.h has further arguments.
@@ -15,7 +15,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
-#include <thread>
 
 #include "Vsim.h"
 #include "Vsim___024root.h"
@@ -150,7 +149,6 @@ int main(int argc, char **argv) {
         return play(soc, argv[2]);
     }
     std::signal(SIGINT, SIG_IGN);
-    std::thread(exit_with_host).detach();
     Endpoint<Soc> endpoint;
     std::printf("%u\n", endpoint.port());
     std::fflush(stdout);

@@ -3,7 +3,9 @@
 
 #include <fcntl.h>
 #include <termios.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <cstdint>
 #include <deque>
 #include <string>

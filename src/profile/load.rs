@@ -82,6 +82,9 @@ impl Profile {
                 left_out::settle(&mut profile, &table);
             }
             profile.validate()?;
+            if let Some(litex) = &mut profile.litex {
+                litex.resolve_paths(Path::new(origin).parent().unwrap_or(Path::new("")));
+            }
             Ok(profile)
         });
         profile.map_err(|cause| ProfileError::Invalid {

@@ -1,12 +1,13 @@
 //! The tables and keys of a profile's TOML file.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
 use super::choices::Choices;
 use super::errata::{Avoid, Erratum};
 use super::key::Unknown;
+use super::litex::Litex;
 use super::memory_map::MemoryMap;
 use super::number;
 use super::weights::{Feature, Weights};
@@ -224,31 +225,6 @@ impl Default for Pmp {
             granularity: 4096,
         }
     }
-}
-
-/// The `[litex]` table: the CPU that the LiteX SoC is built with.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Litex {
-    pub cpu: String,
-    pub variant: String,
-    /// Settings of LiteX's class for the CPU, and parameters of its Verilog.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub options: BTreeMap<String, CpuOption>,
-    /// The name of the core's port that the CLINT's software interrupt drives.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub software_interrupt: Option<String>,
-    /// The name of the core's port that the CLINT's timer interrupt drives.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub timer_interrupt: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "a boolean, an integer or a string")]
-pub enum CpuOption {
-    Switch(bool),
-    Number(i64),
-    Text(String),
 }
 
 /// The `[exec]` table: how an external simulator is run. See `docs/exec.md`.

@@ -4,8 +4,9 @@ use std::ops::{Range, RangeInclusive};
 
 use super::choices::{Choices, Misaligned};
 use super::errata::ErratumError;
+use super::litex::{Litex, LitexTableError};
 use super::memory_map::MemoryMap;
-use super::schema::{CpuOption, Paging, Profile};
+use super::schema::{Paging, Profile};
 use crate::isa::{Cause, Csr, Extension, Interrupt, Mode, Xlen};
 
 const PAGE: u64 = 4096;
@@ -18,6 +19,8 @@ pub enum ValidationError {
     Key { key: &'static str, cause: BadValue },
     #[error("errata `{name}`: {cause}")]
     Erratum { name: String, cause: ErratumError },
+    #[error("litex: {0}")]
+    Litex(#[from] LitexTableError),
     #[error(transparent)]
     Weights(super::weights::WeightOutOfRange),
 }
@@ -37,8 +40,6 @@ pub enum BadValue {
     NeedsNoPaging,
     #[error("cannot be \"none\" with floating point, which mstatus switches on")]
     FloatNeedsMstatus,
-    #[error("`{0}` may hold only letters, digits and _+-.")]
-    UnsafeInVerilog(String),
     #[error("sv32 needs RV32; RV64 has sv39")]
     Sv32OnRv64,
     #[error("sv39 needs RV64; RV32 has sv32")]
@@ -122,7 +123,7 @@ impl Profile {
             "modes",
             BadValue::FloatNeedsMstatus,
         )?;
-        self.validate_litex()?;
+        self.litex.iter().try_for_each(Litex::validate)?;
         power_of_two("cache.line_bytes", self.cache.line_bytes, 8..=PAGE)?;
         power_of_two(
             "cache.way_bytes",
@@ -145,30 +146,6 @@ impl Profile {
                 })?;
         }
         self.weights.validate().map_err(ValidationError::Weights)
-    }
-
-    /// The names and values in `[litex]` become Verilog, and a profile may come with someone else's
-    /// finding, so only plain words are allowed.
-    fn validate_litex(&self) -> Checked {
-        let Some(litex) = &self.litex else {
-            return Ok(());
-        };
-        let texts = litex.options.values().filter_map(|option| match option {
-            CpuOption::Text(text) => Some(text),
-            _ => None,
-        });
-        let ports = litex
-            .software_interrupt
-            .iter()
-            .chain(&litex.timer_interrupt);
-        for word in litex.options.keys().chain(ports).chain(texts) {
-            let plain = word
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_+-.".contains(c));
-            let cause = BadValue::UnsafeInVerilog(word.clone());
-            require(plain && !word.starts_with('_'), "litex", cause)?;
-        }
-        Ok(())
     }
 
     fn validate_paging(&self) -> Checked {

@@ -1,7 +1,7 @@
 //! Finds a SoC in the cache, or has the Python in `litex-soc/` build it.
 
 use std::{
-    fs, io,
+    env, fs, io,
     path::{Path, PathBuf},
 };
 
@@ -12,14 +12,15 @@ use super::{
     description::Description,
     error::{RtlError, SocError},
     faults::faults,
+    outline::Outline,
     python::{self, Python},
-    request::{BoardOptions, Instruments, Request, SocRequest},
+    request::{BoardOptions, Instruments, Request, SocRequest, SurveyRequest},
     rtl::UserRtl,
     sources,
     tools::{self, Tool},
     training,
 };
-use crate::profile::Profile;
+use crate::profile::{Litex, Profile};
 
 #[derive(Clone, Debug, Default)]
 pub struct BuildOptions {
@@ -54,9 +55,10 @@ pub fn build(
     mut progress: impl FnMut(&str),
 ) -> Result<BuiltSoc, SocError> {
     let mut plan = BuildPlan::new(profile, options)?;
-    // The cache key cannot cover a user's own LiteX, so its Python runs every time. It still reuses
-    // an executable that was compiled from the same Verilog.
-    let may_reuse = python::user_python().is_none();
+    // The cache key cannot cover a user's own LiteX, scripts or folders, so the Python then runs
+    // every time. It still reuses an executable that was compiled from the same Verilog.
+    let has_own_files = profile.litex.as_ref().is_some_and(Litex::has_own_files);
+    let may_reuse = python::user_python().is_none() && !has_own_files;
     if may_reuse && let Some(built) = plan.find()? {
         return Ok(built);
     }
@@ -92,11 +94,22 @@ pub fn verilog(
 ) -> Result<String, SocError> {
     let mut plan = BuildPlan::new(profile, &BuildOptions::default())?;
     plan.request.modules = Some(modules.to_vec());
-    let out = tempfile::tempdir().map_err(SocError::cache(&std::env::temp_dir()))?;
-    plan.execute(out.path(), &mut progress)?;
-    let path = out.path().join("modules.txt");
-    let bytes = fs::read(&path).map_err(SocError::cache(&path))?;
+    let bytes = plan.execute_for_file("modules.txt", &mut progress)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Runs a few instructions on a CPU that has no profile yet, to learn what a bare one must state.
+#[allow(dead_code)]
+pub fn survey(
+    litex: &Litex,
+    harts: Option<usize>,
+    mut progress: impl FnMut(&str),
+) -> Result<Outline, SocError> {
+    const FILE: &str = "outline.json";
+    let mut plan = BuildPlan::for_soc(SocRequest::of_cpu(litex, None)?, &BuildOptions::default())?;
+    plan.request.survey = Some(SurveyRequest { harts });
+    let bytes = plan.execute_for_file(FILE, &mut progress)?;
+    serde_json::from_slice(&bytes).map_err(|error| SocError::cache(Path::new(FILE))(error.into()))
 }
 
 /// The simulator, if it has been built.
@@ -113,7 +126,10 @@ struct BuildPlan {
 
 impl BuildPlan {
     fn new(profile: &Profile, options: &BuildOptions) -> Result<BuildPlan, SocError> {
-        let soc = SocRequest::new(profile)?;
+        Self::for_soc(SocRequest::new(profile)?, options)
+    }
+
+    fn for_soc(soc: SocRequest, options: &BuildOptions) -> Result<BuildPlan, SocError> {
         let rtl = UserRtl::read(&options.rtl).map_err(SocError::Rtl)?;
         let planted = faults()
             .iter()
@@ -123,6 +139,7 @@ impl BuildPlan {
             soc,
             instruments: options.instruments,
             baseline: options.baseline,
+            quick: env::var_os("HARTFUZZ_QUICK_BUILD").is_some_and(|value| !value.is_empty()),
             toolchain: tools::fingerprint()?,
             ..Request::default()
         };
@@ -159,6 +176,18 @@ impl BuildPlan {
             instruments: self.request.instruments,
             is_baseline: self.request.baseline,
         }))
+    }
+
+    /// Runs the build in a temporary folder, and returns the file `name` that it leaves there.
+    fn execute_for_file(
+        &mut self,
+        name: &str,
+        progress: &mut dyn FnMut(&str),
+    ) -> Result<Vec<u8>, SocError> {
+        let out = tempfile::tempdir().map_err(SocError::cache(&env::temp_dir()))?;
+        self.execute(out.path(), progress)?;
+        let path = out.path().join(name);
+        fs::read(&path).map_err(SocError::cache(&path))
     }
 
     /// Runs the build. For a simulator, the caller holds the lock of `out`, where `build.json` is

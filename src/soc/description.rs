@@ -35,6 +35,8 @@ pub struct Description {
     pub boot_address: u32,
     /// Where a hart reads its id, or zero if `mhartid` gives it.
     pub hart_id_address: u32,
+    /// Where parked harts serve the cache read-back, or zero if they do not.
+    pub hart_readback_address: u32,
     pub ram_size: u32,
     pub monitor_size: u32,
     pub log_size: u32,
@@ -182,6 +184,7 @@ impl Description {
             ram_base: constants.number("ram_base")?,
             boot_address: constants.number("boot_address")?,
             hart_id_address: constants.number("hart_id_address")?,
+            hart_readback_address: constants.number("hart_readback_address").unwrap_or(0),
             ram_size: constants.size("ram_size", 1 << 16..=1 << 22)?,
             monitor_size: constants.size("monitor_size", 1 << 12..=1 << 16)?,
             log_size: constants.size("log_size", 1 << 10..=1 << 16)?,

@@ -15,6 +15,8 @@ pub enum SocError {
     NoLitexTable,
     #[error("--rtl: {0}")]
     Rtl(RtlError),
+    #[error("litex.sources: {0}")]
+    Sources(RtlError),
     #[error("HARTFUZZ_PYTHON: {}: {cause}", name.display())]
     UserPython { name: OsString, cause: which::Error },
     /// The Python build found that the profile, `--rtl` or `--fault` asks for something impossible.

@@ -2,6 +2,7 @@
 //!
 //! The building itself is done by the Python in `litex-soc/`, which this binary embeds.
 
+mod attachment;
 mod boards;
 mod builder;
 mod cache;
@@ -9,6 +10,8 @@ mod description;
 mod error;
 mod faults;
 mod file_list;
+#[allow(dead_code)]
+mod outline;
 mod python;
 // Some of the constants are used only by the gateware.
 #[allow(dead_code)]

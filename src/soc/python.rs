@@ -125,13 +125,22 @@ impl Python {
 
     /// Runs Python where it can import LiteX and hartfuzz's own packages.
     pub fn run_for_user(&self, arguments: &[OsString]) -> Result<ExitStatus, SocError> {
-        let mut path = self.sources.clone().into_os_string();
-        if let Some(own) = env::var_os("PYTHONPATH") {
-            path.extend([":".into(), own]);
-        }
         let mut command = Command::new(&self.interpreter);
-        let status = command.args(arguments).env("PYTHONPATH", path).status();
+        command.env("PYTHONPATH", self.path_with_users());
+        let status = command.args(arguments).status();
         status.map_err(|error| cannot_run("starting Python", self.interpreter.as_ref(), error))
+    }
+
+    /// hartfuzz's packages, and then the user's `PYTHONPATH`.
+    fn path_with_users(&self) -> OsString {
+        let mut path = self.sources.clone().into_os_string();
+        for folder in env::split_paths(&env::var_os("PYTHONPATH").unwrap_or_default()) {
+            // The build runs in another folder.
+            if let Ok(folder) = std::path::absolute(folder) {
+                path.extend([":".into(), folder.into_os_string()]);
+            }
+        }
+        path
     }
 
     /// Runs `INTERPRETER -m MODULE_AND_OPTIONS PATH` in a scratch folder.
@@ -142,12 +151,16 @@ impl Python {
         progress: &mut dyn FnMut(&str),
     ) -> Result<Outcome, SocError> {
         progress(step);
+        let search_path = match user_python() {
+            Some(_) => self.path_with_users(),
+            None => self.sources.clone().into_os_string(),
+        };
         let mut command = Command::new(interpreter);
         command
             .arg("-m")
             .args(module)
             .arg(path)
-            .env("PYTHONPATH", &self.sources)
+            .env("PYTHONPATH", search_path)
             .env("PYTHONHASHSEED", "0")
             // An outer make's job server is out of the build's reach.
             .env_remove("MAKEFLAGS");

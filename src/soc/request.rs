@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use serde::Serialize;
 
-use super::{error::SocError, rtl::UserRtl};
-use crate::profile::{CpuOption, Profile};
+use super::{attachment::Attachment, error::SocError, rtl::UserRtl};
+use crate::profile::{CpuOption, Litex, Profile};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Request {
@@ -15,12 +15,16 @@ pub struct Request {
     pub board: Option<BoardOptions>,
     /// Asks for the text of these modules of the core in `modules.txt`, in place of a build.
     pub modules: Option<Vec<String>>,
+    /// Asks for `outline.json`, which describes a CPU that has no profile yet, in place of a build.
+    pub survey: Option<SurveyRequest>,
     pub rtl: UserRtl,
     /// The names of the faults to plant.
     pub faults: Vec<&'static str>,
     pub instruments: Instruments,
     /// Whether LiteX's own simulation flow makes the simulator.
     pub baseline: bool,
+    /// Whether the simulator is compiled once and lightly, so that it builds sooner and runs slower.
+    pub quick: bool,
     /// A digest of the compilers' versions and of the processor that they compile for.
     pub toolchain: String,
     /// The writes, as offset and word, that start the training run of a profile-guided build.
@@ -44,24 +48,40 @@ pub struct SocRequest {
     ram_size: u64,
     uncached_base: Option<u64>,
     clint_base: u64,
+    attach: Attachment,
 }
 
 impl SocRequest {
     pub fn new(profile: &Profile) -> Result<SocRequest, SocError> {
-        let litex = profile.litex.clone().ok_or(SocError::NoLitexTable)?;
+        let litex = profile.litex.as_ref().ok_or(SocError::NoLitexTable)?;
         Ok(SocRequest {
-            cpu: litex.cpu,
-            variant: litex.variant,
-            options: litex.options,
-            software_interrupt: litex.software_interrupt,
-            timer_interrupt: litex.timer_interrupt,
             harts: profile.harts,
             ram_base: profile.memory.ram_base,
             ram_size: profile.memory.ram_size,
             uncached_base: profile.memory.uncached_base,
             clint_base: profile.memory.clint_base,
+            ..SocRequest::of_cpu(litex, profile.memory.clint_stride)?
         })
     }
+
+    /// The CPU alone, with no memory map.
+    pub fn of_cpu(litex: &Litex, clint_stride: Option<u64>) -> Result<SocRequest, SocError> {
+        Ok(SocRequest {
+            cpu: litex.cpu.clone(),
+            variant: litex.variant.clone(),
+            options: litex.options.clone(),
+            software_interrupt: litex.software_interrupt.clone(),
+            timer_interrupt: litex.timer_interrupt.clone(),
+            attach: Attachment::new(litex, clint_stride)?,
+            ..SocRequest::default()
+        })
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct SurveyRequest {
+    /// The number of harts that the user asks for.
+    pub harts: Option<usize>,
 }
 
 /// A board to build for.

@@ -54,6 +54,8 @@ impl Firmware {
             .value("HAS_TIMER", profile.choices.timer.into())
             .value("ENTRY", ram + layout::ENTRY_OFFSET)
             .value("EXIT_REGISTER", boot + u64::from(soc.monitor_size) - 8)
+            .value("READBACK", soc.hart_readback_address.into())
+            .value("UNUSED_BITS", u64::from(xlen.bits()) - 32)
             .value("DUMPS_ITSELF", dumps_itself.into());
         let exit = dump.expand_save_macros(EXIT, "x30");
         let exit = assemble(&exit, ram + layout::EXIT_OFFSET, xlen, &symbols)?.bytes;

@@ -10,7 +10,7 @@ use std::{
 
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
-    process::{Child, ChildStderr, ChildStdin, Command},
+    process::{Child, ChildStderr, Command},
     task::JoinHandle,
     time::timeout,
 };
@@ -39,8 +39,6 @@ pub struct SimProcess {
     pub(super) child: Child,
     /// Ends the simulator with the host, and keeps Ctrl-C from it so that the host can finish its run.
     _group: ProcessGroup,
-    /// Held open, since the simulator exits at the end of its input.
-    _stdin: Option<ChildStdin>,
     output: Option<JoinHandle<Vec<u8>>>,
 }
 
@@ -59,7 +57,7 @@ impl SimProcess {
         group.add(command.as_std_mut());
         let mut child = command
             .args(arguments)
-            .stdin(Stdio::piped())
+            .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .kill_on_drop(true)
@@ -69,7 +67,6 @@ impl SimProcess {
         let mut simulator = SimProcess {
             path: path.to_owned(),
             _group: group,
-            _stdin: child.stdin.take(),
             output: child
                 .stderr
                 .take()

@@ -368,15 +368,6 @@ async fn a_dead_simulator_is_reported() {
 }
 
 #[tokio::test]
-#[ignore = "needs Verilator"]
-async fn the_simulator_ends_when_its_host_is_gone() {
-    let (soc, _) = built("rocket2", false);
-    let mut simulator = tokio::process::Command::new(soc.simulator);
-    let output = simulator.stdin(std::process::Stdio::null()).output().await;
-    assert!(output.unwrap().status.success());
-}
-
-#[tokio::test]
 async fn a_simulator_that_fails_at_once_is_quoted() {
     let arguments = ["-c", "echo no licence >&2; exit 7"].map(String::from);
     let error = SimProcess::start("sh".as_ref(), &arguments).await.err();

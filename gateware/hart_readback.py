@@ -1,0 +1,45 @@
+"""A coherent port for a CPU with write-back caches and no such port: its parked harts serve it.
+
+A hart that has exited polls `CLAIM`. When a line is wanted, one hart reads its address there, plus
+1. It loads the line through its caches and stores it to `DATA`, 8 bytes at a time. The harts' side
+is in firmware/litex_exit.s.
+"""
+
+from litex.gen import LiteXModule
+from migen import Cat, If, Signal, log2_int
+
+from .memory import Port
+
+#: The registers' offsets.
+CLAIM, DATA = 0, 8
+LINE_BYTES = 64
+
+
+class HartReadback(LiteXModule):
+    """Answers the 64-bit reads of `wanted`, which come in whole lines, with what harts store."""
+
+    def __init__(self, wanted: Port) -> None:
+        self.port = port = Port(32)
+        #: The end of what has been read back. Lines are read in ascending order, and a write-back
+        #: below this address must be dropped: an outer cache may still evict an older copy.
+        self.final_below = Signal(32)
+
+        claimed, low, stored, offered = Signal(), Signal(32), Signal(), Signal()
+        register, line_bits = port.address[:4], log2_int(LINE_BYTES)
+        self.comb += [
+            stored.eq((port.write_mask != 0) & (register == DATA + 4) & claimed),
+            offered.eq(wanted.read & ~claimed & (register == CLAIM)),
+            port.ready.eq(~stored | wanted.read),
+            wanted.ready.eq(stored),
+        ]
+        self.sync += [
+            If(port.read, port.read_data.eq(0)),
+            If(port.read & offered, port.read_data.eq(wanted.address | 1), claimed.eq(1)),
+            If((port.write_mask != 0) & (register == DATA), low.eq(port.write_data)),
+            If(
+                stored & wanted.read,
+                wanted.read_data.eq(Cat(low, port.write_data)),
+                If(wanted.address[:line_bits] == LINE_BYTES - 8, claimed.eq(0)),
+                If(wanted.address >= self.final_below, self.final_below.eq(wanted.address + 8)),
+            ),
+        ]

@@ -1,0 +1,172 @@
+"""Makes a CPU from its class in LiteX, inside a SoC that only notes what the class asks of it."""
+
+import argparse
+import contextlib
+import os
+import re
+import subprocess
+import sys
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+from litex.build.sim import SimPlatform
+from litex.soc.cores import cpu as litex_cpus
+from litex.soc.integration.soc import LiteXSoC, SoCRegion
+from migen import Instance, Signal
+
+from .. import packages
+from ..errors import BuildError, InputError
+from ..gateware.masters import RAM_SPAN
+from ..gateware.uncore import Slave
+from ..request import SocRequest, attachment_of
+
+#: The flag by which a class takes its number of harts.
+HART_COUNT_FLAG = re.compile(r"--(cpu-)?((cpu|core|hart)-count|(num-|n)(cpu|core|hart)s|harts)")
+#: Where LiteX puts what a class's `mem_map` leaves out.
+USUAL_MAP = {"rom": 0, "sram": 0x0100_0000, "main_ram": 0x4000_0000}
+USUAL_MEMORY_WIDTH = 128
+
+
+class FlagParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        known = " ".join(self._option_string_actions) or "none"
+        raise InputError(f"litex.flags: {message}. The flags of {self.prog} are: {known}")
+
+
+@contextlib.contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Turns whatever LiteX or the class raises into an error that names the cause."""
+    stderr = sys.stderr
+    try:
+        yield
+    except BuildError:
+        raise
+    except ImportError as error:
+        raise InputError(
+            f"{' '.join(str(error).split())}\nInstall it beside your own LiteX, and set "
+            "HARTFUZZ_PYTHON to that Python"
+        ) from error
+    except subprocess.CalledProcessError as error:
+        raise BuildError(
+            f"{name} has no ready netlist for these flags, and its generator failed with status "
+            f"{error.returncode}: {error.cmd}\nInstall the generator, or choose the flags of a "
+            "netlist that its package holds"
+        ) from error
+    except (Exception, SystemExit) as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{type(error).__name__}: {str(error) or place.line}"
+        raise InputError(f"{name} fails at {place.filename}:{place.lineno}: {cause}") from error
+    finally:
+        # LiteX's SoCError discards stderr.
+        sys.stderr = stderr
+
+
+def cpu_class(request: SocRequest) -> Any:
+    name, variant = request["cpu"], request["variant"] or "standard"
+    if folder := attachment_of(request)["cpu_folder"]:
+        # LiteX looks for NAME/core.py in the working folder.
+        before = Path.cwd()
+        with explained(name):
+            os.chdir(folder)
+            litex_cpus.CPUS.update(litex_cpus.collect_cpus())
+        os.chdir(before)
+    known = sorted(name for name, cpu in litex_cpus.CPUS.items() if cpu.family == "riscv")
+    if name not in known:
+        raise InputError(
+            f"litex.cpu is `{name}`, and this LiteX has: {', '.join(known)}. HARTFUZZ_PYTHON "
+            "names the Python of another LiteX"
+        )
+    kind = litex_cpus.CPUS[name]
+    if variant not in kind.variants:
+        raise InputError(
+            f"litex.variant is `{variant}`, and {name} has: {', '.join(kind.variants)}"
+        )
+    return kind
+
+
+class CpuClass:
+    """A class with the profile's flags and options applied. `harts` is for one instance."""
+
+    def __init__(self, request: SocRequest, harts: int | None) -> None:
+        self.name, self.variant = request["cpu"], request["variant"] or "standard"
+        self.attachment = attachment_of(request)
+        self.kind = kind = cpu_class(request)
+        packages.install_if_known(f"pythondata_cpu_{self.name}")
+        parser = FlagParser(prog=self.name, add_help=False)
+        with explained(self.name):
+            if hasattr(kind, "args_fill"):
+                kind.args_fill(parser)
+            count = next(filter(HART_COUNT_FLAG.fullmatch, parser._option_string_actions), None)
+            self.is_multi_core = count is not None
+            flags = [count, str(harts)] if count and harts else []
+            # Some classes read LiteX's own arguments as well.
+            common = argparse.Namespace(cpu_type=self.name, cpu_variant=self.variant)
+            arguments = parser.parse_args([*flags, *self.attachment["flags"]], common)
+            if hasattr(kind, "args_read"):
+                kind.args_read(arguments)
+        self.harts = int(getattr(arguments, count[2:].replace("-", "_"))) if count else 1
+        #: The options that are no attributes of the class are parameters of its Verilog.
+        self.parameters = {}
+        for key, value in request["options"].items():
+            if hasattr(kind, key):
+                setattr(kind, key, value)
+            else:
+                self.parameters[key] = value
+
+
+class LitexCpu:
+    """One finalized CPU. With no `reset_address` it gets its usual one, that of LiteX's ROM."""
+
+    def __init__(self, kind: CpuClass, reset_address: int | None, ram_base: int | None) -> None:
+        self.masters: list[Any] = []
+        self.slaves: dict[str, Slave] = {}
+        self.platform = SimPlatform("SIM", [])
+        # Some classes write their Verilog there. The build's own folder must hold only files.
+        self.platform.output_dir = str(Path.cwd().parent / "litex")
+        with explained(kind.name):
+            self.soc = soc = self.make_soc()
+            soc.add_cpu(kind.name, kind.variant, reset_address)
+            self.cpu = cpu = soc.cpu
+            self.reset_address = soc.mem_map["rom"] if reset_address is None else reset_address
+            self.ram_base = soc.mem_map["main_ram"] if ram_base is None else ram_base
+            # A generator may build the SoC's regions into the netlist.
+            soc.bus.regions["rom"] = SoCRegion(self.reset_address, 1 << 16, mode="rx")
+            soc.bus.regions["main_ram"] = SoCRegion(self.ram_base, RAM_SPAN, mode="rwx")
+            if hasattr(cpu, "add_memory_buses"):
+                width = kind.attachment["memory_width"] or USUAL_MEMORY_WIDTH
+                cpu.add_memory_buses(address_width=32, data_width=width)
+            self.masters += cpu.memory_buses
+            cpu.finalize()
+            march = re.search(r"-march=(\w+)", cpu.gcc_flags or "")
+        self.isa = march[1] if march else None
+        self.dma = getattr(cpu, "dma_bus", None)
+        self.instances = sorted(
+            (special for special in cpu._fragment.specials if isinstance(special, Instance)),
+            key=lambda instance: (-len(instance.items), instance.duid),
+        )
+
+    def make_soc(self) -> LiteXSoC:
+        def add_master(name: str | None = None, master: Any = None, **_: Any) -> None:
+            self.masters.append(master)
+
+        def add_slave(name: str, slave: Any, region: SoCRegion, **_: Any) -> None:
+            self.slaves[name] = Slave(region.origin, region.size, slave)
+            soc.bus.regions[name] = region
+
+        soc = LiteXSoC(self.platform, sys_clk_freq=int(50e6))
+        soc.mem_map = dict(USUAL_MAP)
+        soc.bus.add_master, soc.bus.add_slave = add_master, add_slave
+        # A debug module's request to reset the SoC goes nowhere.
+        soc.crg = SimpleNamespace(rst=Signal(), cd_sys=SimpleNamespace(rst=Signal()))
+        return soc
+
+    @property
+    def sources(self) -> list[Path]:
+        return [Path(source[0]) for source in self.platform.sources]
+
+    @property
+    def include_folders(self) -> list[Path]:
+        return [Path(folder) for folder in self.platform.verilog_include_paths]

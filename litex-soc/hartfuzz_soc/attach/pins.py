@@ -1,0 +1,71 @@
+"""The ports of one instance of a core, looked up by names that ignore the style of spelling."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from litex.gen import LiteXModule
+from migen import Instance, Signal
+
+from .ports import VerilogPort
+
+#: A mark of direction at either end of a name, and the filler words of Chisel and SpinalHDL.
+DECORATION = re.compile(r"^(io|i|o)_|_(i|o|in|out)$|(?<=_n)[io]$|_(bits|payload)(?=_)")
+
+
+def plain_name(name: str) -> str:
+    """`mem_axi4_0_ar_bits_addr` becomes `memaxi40araddr`, and `rst_ni` becomes `rstn`."""
+    return DECORATION.sub("", name.lower()).replace("_", "")
+
+
+class Pins(LiteXModule):
+    """`aliases` gives ports the names under which they are to be recognised."""
+
+    def __init__(self, ports: Iterable[VerilogPort], aliases: Mapping[str, str]) -> None:
+        self.ports = {port.name: port for port in ports if port.width}
+        self.plain = {name: plain_name(aliases.get(name, name)) for name in self.ports}
+        self.by_plain = {(self.plain[name], p.is_input): p for name, p in self.ports.items()}
+        #: What each connected port is connected to.
+        self.wires: dict[str, Any] = {}
+
+    def free_inputs(self) -> list[VerilogPort]:
+        return [p for name, p in self.ports.items() if p.is_input and name not in self.wires]
+
+    def prefixes(self, ending: str, is_input: bool) -> list[str]:
+        """What comes before `ending` in the plain names of ports."""
+        names = [name for name, direction in self.by_plain if direction == is_input]
+        return [name.removesuffix(ending) for name in names if name.endswith(ending)]
+
+    def find(self, prefix: str, endings: str, is_input: bool) -> VerilogPort | None:
+        """The port named `prefix` and one of `endings`, which spaces separate."""
+        found = (self.by_plain.get((prefix + ending, is_input)) for ending in endings.split())
+        return next(filter(None, found), None)
+
+    def output(self, port: VerilogPort) -> Signal:
+        return self.wires.setdefault(port.name, Signal(port.width, name=port.name))
+
+    def connect(
+        self, prefix: str, endings: str, is_input: bool, signal: Any, default: Any = None
+    ) -> None:
+        """Connects the port that `find` gives. If an output is absent, `signal` is `default`."""
+        port = self.find(prefix, endings, is_input)
+        if port is not None and is_input:
+            self.drive(port, signal)
+        elif port is not None:
+            self.wires.pop(port.name, None)
+            self.comb += signal.eq(self.output(port))
+        elif not is_input and default is not None:
+            self.comb += signal.eq(default)
+
+    def drive(self, port: VerilogPort, value: Any) -> None:
+        self.wires[port.name] = wire = Signal(port.width, name=port.name)
+        self.comb += wire.eq(value)
+
+    def instance_items(self) -> list[Any]:
+        """Inputs that nothing drives are tied low."""
+        for port in self.free_inputs():
+            self.drive(port, 0)
+        return [
+            (Instance.Input if self.ports[name].is_input else Instance.Output)(name, wire)
+            for name, wire in sorted(self.wires.items())
+        ]

@@ -1,0 +1,200 @@
+"""Finds out where a CPU boots, what it caches and how many harts it has, before it has a SoC.
+
+The CPU runs a few instructions at a time in a quickly compiled simulator, whose memory answers at
+every address and logs each access. sim/survey.cpp is that simulator's main loop.
+"""
+
+import enum
+import functools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from litex.build.generic_platform import Pins, Subsignal
+from litex.build.io import CRG
+from litex.build.sim import SimPlatform
+from migen import Record
+
+from ..errors import BuildError
+from ..gateware.cluster import Cluster
+from ..gateware.interconnect import Narrower, PortArbiter
+from ..gateware.masters import RAM_SPAN
+from ..request import SocRequest, attachment_of
+from ..tools import run
+from .cluster import VECTOR_ALIGNMENT, Cores, take_design
+from .litex_class import CpuClass
+
+PORT_WIDTHS = {"address": 32, "read": 1, "read_data": 32, "write_mask": 4, "write_data": 32}
+PADS = [
+    ("sys_clk", 0, Pins(1)),
+    ("cpu_reset", 0, Pins(1)),
+    ("bus", 0, *(Subsignal(name, Pins(width)) for name, width in PORT_WIDTHS.items())),
+]
+#: The longest wait for the first fetch, and for the end of a program after that.
+BOOT_CYCLES, PROGRAM_CYCLES = 200_000, 8000
+#: The cycles in which a store must reach the bus, and in which the last hart must follow the first.
+SETTLE_CYCLES, LAST_HART_CYCLES = 300, 3000
+#: A program ends with a jump this far ahead, beyond any prefetcher's reach.
+END_OFFSET = 0x600
+#: Programs access this offset in a region.
+DATA_OFFSET = 0x8000
+#: More loads than a word in a cache can cause refills, with one on each of 16 harts.
+LOADS = 20
+MSTATUS, MISA, MIP, MHARTID = 0x300, 0x301, 0x344, 0xF14
+#: The registers that programs use.
+BASE, VALUE, SUM = 8, 9, 10
+
+
+def i_type(opcode: int, funct3: int, rd: int, rs1: int, immediate: int) -> int:
+    return (immediate & 0xFFF) << 20 | rs1 << 15 | funct3 << 12 | rd << 7 | opcode
+
+
+addi, slli, srli = (functools.partial(i_type, 0x13, funct3) for funct3 in (0, 1, 5))
+lw, jalr = functools.partial(i_type, 0x03, 2), functools.partial(i_type, 0x67, 0)
+NOP, SPIN = addi(0, 0, 0), 0x6F
+
+
+def csrr(rd: int, csr: int) -> int:
+    return i_type(0x73, 2, rd, 0, csr)
+
+
+def add(rd: int, rs1: int, rs2: int) -> int:
+    return i_type(0x33, 0, rd, rs1, rs2)
+
+
+def sw(rs2: int, rs1: int) -> int:
+    return i_type(0x23, 2, 0, rs1, rs2)
+
+
+def li(rd: int, address: int) -> list[int]:
+    """Loads an even 32-bit address, on RV32 and RV64 alike."""
+    half = address >> 1
+    return [(half + 0x800) & 0xFFFF_F000 | rd << 7 | 0x37, addi(rd, rd, half), slli(rd, rd, 1)]
+
+
+class Region(enum.Enum):
+    UNREACHABLE = enum.auto()
+    UNCACHED = enum.auto()
+    WRITE_THROUGH = enum.auto()
+    WRITE_BACK = enum.auto()
+
+
+@dataclass(frozen=True)
+class Access:
+    cycle: int
+    address: int
+    #: None for a read.
+    written: int | None
+
+
+class SurveyedCpu(Cluster):
+    """One instance of the CPU, with all its masters on the simulator's pads."""
+
+    def __init__(self, request: SocRequest, harts: int | None, cache: Path | None) -> None:
+        super().__init__()
+        self.platform = platform = SimPlatform("SIM", list(PADS))
+        self.crg = CRG(platform.request("sys_clk"))
+        self.cpu = cpu = Cores(request, self.reset, self.debug_reset)
+        attachment = attachment_of(request)
+        vector = attachment["reset_vector"]
+        vector = None if vector is None else vector & -VECTOR_ALIGNMENT
+        self.kind = None if attachment["top"] else CpuClass(request, harts)
+        if self.kind is None:
+            cpu.add_tops(1, 1, vector or 0, cache)
+        else:
+            cpu.add_class(self.kind, 1, (vector, None), cache)
+        self.core = cpu.cores[0]
+        take_design(self, self.core.design)
+
+        arbiter = PortArbiter([master.port for master in cpu.masters])
+        narrower = Narrower(arbiter.port, arbiter.last_word)
+        cpu.add("arbiter", arbiter)
+        cpu.add("narrower", narrower)
+        pads: Record = platform.request("bus")
+        port, outputs = narrower.port, PORT_WIDTHS.keys() - {"read_data"}
+        self.comb += [
+            self.reset.eq(platform.request("cpu_reset")),
+            self.debug_reset.eq(self.reset),
+            arbiter.blocked.eq(cpu.in_reset),
+            [getattr(pads, name).eq(getattr(port, name)) for name in sorted(outputs)],
+            port.ready.eq(1),
+        ]
+        self.sync += port.read_data.eq(pads.read_data)
+
+
+class Survey:
+    """Experiments on the `simulator` of a `SurveyedCpu`. `advice` ends each error."""
+
+    def __init__(self, simulator: Path, reset_cycles: int, advice: str) -> None:
+        self.simulator, self.advice = simulator, advice
+        first = self.simulate(reset_cycles + BOOT_CYCLES, "any", 0, [])
+        if not first:
+            raise self.failure(f"makes no bus access in {BOOT_CYCLES} cycles after its reset")
+        self.reset_vector, self.boot_cycles = first[0].address, first[0].cycle
+        self.end = self.reset_vector + END_OFFSET
+        self.regions: dict[int, Region] = {}
+        if not self.has_ended(self.execute([])):
+            raise self.failure(
+                f"reads {self.reset_vector:#x} after its reset, but does not run the code there"
+            )
+
+    def failure(self, problem: str) -> BuildError:
+        return BuildError(f"the CPU does not boot: it {problem}.\n{self.advice}")
+
+    def simulate(self, cycles: int, stop: str, linger: int, words: Iterable[str]) -> list[Access]:
+        command = [str(self.simulator), str(cycles), stop, str(linger), *words]
+        lines = [
+            line.split()[1:] for line in run(command, Path.cwd()).split("\n") if line[:2] == "@ "
+        ]
+        return [
+            Access(int(cycle), int(address, 16), int(data[0], 16) if data else None)
+            for cycle, address, *data in lines
+        ]
+
+    def execute(self, code: Sequence[int], linger: int = SETTLE_CYCLES) -> list[Access]:
+        """Runs `code` on every hart. The jump at its end depends on `SUM`, which must stay zero."""
+        program = [addi(SUM, 0, 0), *code, *li(BASE, self.end), add(BASE, BASE, SUM)]
+        words = dict(enumerate([*program, jalr(0, BASE, 0), *[SPIN] * 8]))
+        words |= {END_OFFSET // 4 + index: SPIN for index in range(8)}
+        memory = [f"{self.reset_vector + 4 * index:x}={word:x}" for index, word in words.items()]
+        return self.simulate(self.boot_cycles + PROGRAM_CYCLES, f"{self.end:x}", linger, memory)
+
+    def has_ended(self, log: Sequence[Access]) -> bool:
+        return any(access.address == self.end for access in log)
+
+    def region(self, base: int) -> Region:
+        if base not in self.regions:
+            loads = [lw(VALUE, BASE, 0), add(SUM, SUM, VALUE)] * LOADS
+            log = self.execute([*li(BASE, base + DATA_OFFSET), *loads, sw(0, BASE)])
+            # A LiteDRAM port does not show the upper bits of an address.
+            seen = [a for a in log if a.address % RAM_SPAN == (base + DATA_OFFSET) % RAM_SPAN]
+            reads = sum(access.written is None for access in seen)
+            if reads == 0 or not self.has_ended(log):
+                self.regions[base] = Region.UNREACHABLE
+            elif reads == len(seen):
+                self.regions[base] = Region.WRITE_BACK
+            else:
+                self.regions[base] = Region.UNCACHED if reads >= LOADS else Region.WRITE_THROUGH
+        return self.regions[base]
+
+    def values(self, code: Sequence[int], uncached: int, linger: int = SETTLE_CYCLES) -> list[int]:
+        """What `code` leaves in `VALUE` on each hart that gets through it."""
+        address = uncached + DATA_OFFSET
+        log = self.execute([*code, *li(BASE, address), sw(VALUE, BASE)], linger)
+        return [a.written for a in log if a.address == address and a.written is not None]
+
+    def xlens(self, uncached: int) -> list[int]:
+        """The XLEN of each hart."""
+        code = [addi(VALUE, 0, -1), srli(VALUE, VALUE, 31)]
+        return [32 if top == 1 else 64 for top in self.values(code, uncached, LAST_HART_CYCLES)]
+
+    def read_csr(self, csr: int, uncached: int, linger: int = SETTLE_CYCLES) -> list[int]:
+        """Empty if the read traps. A trap that skips the instruction leaves the 0x7ff."""
+        found = self.values([addi(VALUE, 0, 0x7FF), csrr(VALUE, csr)], uncached, linger)
+        return [value for value in found if value != 0x7FF]
+
+    def has_clint_at(self, base: int, uncached: int) -> bool:
+        """Whether a store of 1 there makes hart 0's software interrupt pending."""
+        store = [*li(BASE, base), addi(VALUE, 0, 1), sw(VALUE, BASE), lw(VALUE, BASE, 0)]
+        code = [*store, add(VALUE, VALUE, VALUE), *[NOP] * 32, csrr(VALUE, MIP)]
+        return any(pending & 8 for pending in self.values(code, uncached, LAST_HART_CYCLES))

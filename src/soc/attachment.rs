@@ -1,0 +1,61 @@
+//! The part of a build request that tells `hartfuzz_soc/attach` how to wire a CPU.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde::Serialize;
+
+use super::{error::SocError, rtl::UserRtl};
+use crate::profile::{CpuOption, Litex, PortSetting, ReadBack};
+
+/// The keys of [`Litex`], with its sources sorted by kind.
+#[derive(Debug, Default, Serialize)]
+pub struct Attachment {
+    flags: Vec<String>,
+    cpu_folder: Option<PathBuf>,
+    top: Option<String>,
+    cluster: Option<PathBuf>,
+    sources: UserRtl,
+    source_folders: Vec<PathBuf>,
+    packaged_sources: Vec<PathBuf>,
+    defines: Vec<String>,
+    parameters: BTreeMap<String, CpuOption>,
+    ports: BTreeMap<String, PortSetting>,
+    copy_per_hart: bool,
+    memory_width: Option<u32>,
+    reset_vector: Option<u64>,
+    reset_cycles: Option<u32>,
+    boot_address: Option<u64>,
+    /// The distance between the harts' CLINTs, if each has its own.
+    clint_stride: Option<u64>,
+    read_back: Option<ReadBack>,
+    debug: Option<bool>,
+}
+
+impl Attachment {
+    pub fn new(litex: &Litex, clint_stride: Option<u64>) -> Result<Attachment, SocError> {
+        let litex = litex.clone();
+        let sources = litex.sources.into_iter();
+        let (packaged_sources, own): (_, Vec<_>) = sources.partition(|p| Litex::is_packaged(p));
+        let (source_folders, files): (_, Vec<_>) = own.into_iter().partition(|p| p.is_dir());
+        Ok(Attachment {
+            flags: litex.flags,
+            cpu_folder: litex.cpu_folder,
+            top: litex.top,
+            cluster: litex.cluster,
+            sources: UserRtl::read(&files).map_err(SocError::Sources)?,
+            source_folders,
+            packaged_sources,
+            defines: litex.defines,
+            parameters: litex.parameters,
+            ports: litex.ports,
+            copy_per_hart: litex.copy_per_hart,
+            memory_width: litex.memory_width,
+            reset_vector: litex.reset_vector,
+            reset_cycles: litex.reset_cycles,
+            boot_address: litex.boot_address,
+            clint_stride,
+            read_back: litex.read_back,
+            debug: litex.debug,
+        })
+    }
+}

@@ -1,0 +1,81 @@
+//! What a survey finds out about a CPU, and the bare profile that states it.
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::profile::{Litex, ReadBack};
+
+/// Room for the default length of a program on four harts.
+const RAM_SIZE: &str = "128K";
+
+/// `outline.json`, which `hartfuzz_soc/attach/outline.py` writes.
+#[derive(Debug, Deserialize)]
+pub struct Outline {
+    isa: String,
+    harts: usize,
+    has_traps: bool,
+    has_ipis: bool,
+    copy_per_hart: bool,
+    reset_vector: u64,
+    boot_address: u64,
+    read_back: ReadBack,
+    ram_base: u64,
+    uncached_base: Option<u64>,
+    clint_base: u64,
+    clint_stride: Option<u64>,
+    notes: Vec<String>,
+}
+
+impl Outline {
+    /// What was recognised, for the user.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// The text of a profile that is kept in `folder`, with all that the SoC's build needs.
+    /// Sources under that folder get relative paths, so that both can move together.
+    pub fn bare_profile(&self, litex: &Litex, folder: &Path) -> Result<String, toml::ser::Error> {
+        let mut litex = Litex {
+            copy_per_hart: self.copy_per_hart && litex.top.is_some(),
+            read_back: Some(self.read_back),
+            reset_vector: None,
+            boot_address: None,
+            ..litex.clone()
+        };
+        for path in litex.paths_mut() {
+            if let Ok(inside) = path.strip_prefix(folder) {
+                *path = Path::new(".").join(inside);
+            }
+        }
+        let mut text = format!(
+            "version = 1\nisa = \"{}\"\nharts = {}\n",
+            self.isa, self.harts
+        );
+        if !self.has_traps {
+            text += "modes = \"none\"\n";
+        }
+        text += "\n[litex]\n";
+        for (key, value) in toml::Table::try_from(litex)? {
+            text += &format!("{key} = {value}\n");
+        }
+        text += &address("reset_vector", Some(self.reset_vector));
+        text += &address("boot_address", Some(self.boot_address));
+        text += "\n[memory]\n";
+        text += &address("ram_base", Some(self.ram_base));
+        text += &format!("ram_size = \"{RAM_SIZE}\"\n");
+        text += &address("uncached_base", self.uncached_base);
+        text += &address("clint_base", Some(self.clint_base));
+        text += &address("clint_stride", self.clint_stride);
+        if self.has_traps && !self.has_ipis {
+            text +=
+                "\n[choices]\n# No port of the core takes this line.\nsoftware_interrupt = false\n";
+        }
+        Ok(text)
+    }
+}
+
+fn address(key: &str, value: Option<u64>) -> String {
+    let line = |value: u64| format!("{key} = 0x{:04x}_{:04x}\n", value >> 16, value & 0xffff);
+    value.map(line).unwrap_or_default()
+}
