@@ -1,0 +1,102 @@
+//! A profile that leaves keys out gives no finding on legal machines that have more than it states.
+//!
+//! `HARTFUZZ_ORACLE_PERCENT=100` runs 25 programs for each case. The default is one.
+
+mod common;
+
+use std::fs;
+
+use common::{Workdir, number, repo_path};
+use toml::Table;
+
+/// The keys that every profile must have, and a length that keeps the tests quick.
+const SHORT: &str = "version = 1\nharts = 2\nweights.length = 0.3\nweights.csrs = 4
+    memory = { ram_base = 0x8000_0000, ram_size = '512K', clint_base = 0x200_0000 }\n";
+
+#[track_caller]
+fn assert_no_finding(profile: &str, target: &str) {
+    let percent = std::env::var("HARTFUZZ_ORACLE_PERCENT").map_or(1, |n| n.parse().unwrap());
+    let programs = u64::div_ceil(percent, 4);
+    let dir = Workdir::new();
+    dir.write("core.toml", profile);
+    println!("{target}\n{profile}");
+    let limits = format!("--programs {programs} --seed {} --jobs 1", profile.len());
+    let line = format!("fuzz --soc core.toml --target 'exec:{target}' {limits} --out out");
+    assert_eq!(number(&dir.json(&line, 0), "programs"), programs);
+}
+
+/// Short profiles for a core with G, C and all modes. Each states a little more.
+fn short_profiles(width: u32) -> impl Iterator<Item = String> {
+    let paging = if width == 32 { "sv32" } else { "sv39" };
+    let keys = [
+        format!("isa = 'rv{width}imac'"),
+        format!("isa = 'rv{width}g_zca'\nmodes = 'msu'"),
+        format!("isa = 'rv{width}gc'\nmodes = 'msu'\npmp.regions = 4\nchoices.mie = 0xaaa"),
+        format!("isa = 'rv{width}ima_zca_zcb'\npaging = '{paging}'\nchoices.timer = true"),
+    ];
+    keys.into_iter().map(|keys| format!("{SHORT}{keys}\n"))
+}
+
+#[test]
+#[ignore = "needs Spike"]
+fn short_profiles_agree_with_spike() {
+    let machines = [
+        ("gc_zcb", ""),
+        ("g_zca_zcb_zcmp_smrnmi", "--pmpgranularity=65536"),
+        ("gc_zcb_smdbltrp_ssdbltrp", "--pmpregions=64"),
+        ("gch_zcb_smdbltrp_smrnmi_smepmp_sstc_svadu", "--pmpregions=4"),
+    ];
+    for width in [32, 64] {
+        for (extensions, options) in machines {
+            let isa = format!("rv{width}{extensions}");
+            let spike = format!("spike -p2 --isa={isa} {options} +signature={{signature}} {{elf}}");
+            // Zcmp takes the encodings of C's floating-point stores.
+            let fits = |profile: &String| !(isa.contains("zcmp") && profile.contains("gc'"));
+            for profile in short_profiles(width).filter(fits) {
+                assert_no_finding(&format!("{profile}exec.timeout_seconds = 20"), &spike);
+            }
+        }
+    }
+}
+
+fn built_in(name: &str) -> Table {
+    let text = fs::read_to_string(repo_path(&format!("profiles/{name}.toml")));
+    text.unwrap().parse().unwrap()
+}
+
+#[test]
+#[ignore = "needs QEMU"]
+fn short_profiles_agree_with_qemu() {
+    let mut known = built_in("qemu");
+    known.retain(|key, _| matches!(key, "errata" | "exec"));
+    for width in [32, 64] {
+        for options in ["h=false,sstc=false", "h=true,sstc=true"] {
+            let known = known.to_string().replace("h=false,sstc=false", options);
+            for profile in short_profiles(width) {
+                assert_no_finding(&(profile + &known), &format!("qemu-system-riscv{width}"));
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Spike"]
+fn any_key_of_spikes_profile_may_be_left_out() {
+    let mut full = built_in("spike");
+    full.extend("harts = 2\nweights.length = 0.3".parse::<Table>().unwrap());
+    let spike = "spike -p2 --isa=rv64gc_zicntr +signature={signature} {elf}";
+    let mut cases = vec![("", "modes"), ("", "paging"), ("", "pmp"), ("memory", "hole")];
+    for name in ["pmp", "choices"] {
+        let keys = full[name].as_table().unwrap().keys();
+        cases.extend(keys.map(|key| (name, key.as_str())));
+    }
+    for (name, key) in cases {
+        let mut profile = full.clone();
+        let table = match name {
+            "" => &mut profile,
+            _ => profile[name].as_table_mut().unwrap(),
+        };
+        table.remove(key).unwrap();
+        assert_no_finding(&profile.to_string(), spike);
+    }
+}
