@@ -234,8 +234,9 @@ impl Emitter<'_> {
     /// Encodes an instruction, compressed with the program's probability if it can be.
     pub fn encode(&mut self, inst: Inst) -> u32 {
         let compress = self.compression > 0.0 && self.layout_rng.chance(self.compression);
-        let compress = compress && self.profile().isa.compresses(inst.op);
-        let half = compress.then(|| isa::compress(inst, self.xlen)).flatten();
+        let half = compress
+            .then(|| isa::compress(inst, self.profile().isa))
+            .flatten();
         half.map_or_else(|| isa::encode(inst), u32::from)
     }
 

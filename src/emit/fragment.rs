@@ -72,7 +72,10 @@ fn start_state(e: &mut Emitter, id: usize) -> Arc<StartState> {
         Some(last) => last.csrs.iter().map(|&(csr, _)| csr).collect(),
         None => hart.iss.csrs(),
     };
-    let is_restorable = |csr: &Csr| !csr.is_read_only() && !csr.is_counter();
+    // These have fields that the ISS does not know, which a write would overwrite.
+    let partly_known = [Csr::MENVCFG, Csr::MENVCFGH, Csr::SENVCFG];
+    let is_restorable =
+        |csr: &Csr| !csr.is_read_only() && !csr.is_counter() && !partly_known.contains(csr);
     let csrs = csrs.into_iter().filter(is_restorable);
     let state = StartState {
         mode: hart.iss.mode,

@@ -62,6 +62,10 @@ impl Supported {
         };
         let is_unreadable =
             |csr| profile.firmware_avoids(Inst::csr(Op::Csrrs, Reg::RA, csr, Reg::ZERO));
+        let accesses = |class, has_offset: bool| -> Vec<Op> {
+            let ops = ops_in(&[class]).into_iter();
+            ops.filter(|op| op.has_offset() == has_offset).collect()
+        };
         let errata = profile.errata.iter();
         Ok(Self {
             profile: profile.clone(),
@@ -70,12 +74,12 @@ impl Supported {
             alu: ops_in(&[Class::Alu, Class::Upper]),
             mul_div: ops_in(&[Class::MulDiv]),
             float: ops_in(&[Class::Float]),
-            loads: ops_in(&[Class::Load]),
-            stores: ops_in(&[Class::Store]),
+            loads: accesses(Class::Load, true),
+            stores: accesses(Class::Store, true),
             amos: ops_in(&[Class::Amo]),
             lr_sc_pairs: std::iter::zip(ops_in(&[Class::Lr]), ops_in(&[Class::Sc])).collect(),
-            compressed: Compressed::all(isa.xlen)
-                .filter(|form| isa.compresses(form.op()) && allowed(form.op()))
+            compressed: Compressed::of(isa)
+                .filter(|form| allowed(form.op()))
                 .collect(),
             csrs: hart.csrs(),
             writable_csrs: hart
@@ -135,7 +139,8 @@ impl Supported {
 fn feature_of(op: Op) -> Option<Feature> {
     match op.class() {
         Class::MulDiv => Some(Feature::MulDiv),
-        Class::Amo => Some(Feature::Amos),
+        Class::Amo | Class::Cas => Some(Feature::Amos),
+        Class::Block | Class::Prefetch => Some(Feature::CacheBlocks),
         Class::Lr | Class::Sc => Some(Feature::LrSc),
         _ => matches!(op.extension(), Extension::F | Extension::D).then_some(Feature::Float),
     }
@@ -159,6 +164,8 @@ pub fn scratch_bits(csr: Csr) -> u64 {
         | Csr::MIDELEG
         | Csr::MCOUNTEREN
         | Csr::SCOUNTEREN
+        | Csr::STIMECMP
+        | Csr::STIMECMPH
         | Csr::MSCRATCH
         | Csr::SSCRATCH
         | Csr::MEPC

@@ -49,6 +49,7 @@ impl Cause {
     pub fn tested_by(feature: Feature) -> Self {
         use Feature::*;
         match feature {
+            CacheBlocks => Self::Memory,
             CodePatching => Self::InstructionCache,
             Counters => Self::Counters,
             Float => Self::Float,

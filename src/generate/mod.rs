@@ -5,6 +5,7 @@
 
 mod attempt;
 mod constants;
+mod envcfg;
 mod generator;
 mod harts;
 mod interrupt_phase;

@@ -1,7 +1,7 @@
 //! The start and the end of each hart's code.
 
 use super::{
-    harts,
+    envcfg, harts,
     kinds::{paging, pmp, privilege},
     reset_state, values,
 };
@@ -43,6 +43,7 @@ fn set_up_hart(e: &mut Emitter) {
     initialise_int_registers(e);
     if e.profile().has_traps() {
         initialise_csrs(e);
+        envcfg::initialise(e);
     }
     if e.profile().isa.has(Extension::F) {
         operand::initialise_registers(e, RegFile::Float, |rng| {

@@ -95,7 +95,7 @@ fn every_instruction_trap_and_rule_is_reached_with_no_false_alarm() {
         assert_eq!(missed, [], "{isa}");
         if isa.ends_with('c') {
             let missed =
-                Compressed::all(profile.xlen()).find(|form| !reach.compressed.contains_key(form));
+                Compressed::of(profile.isa).find(|form| !reach.compressed.contains_key(form));
             assert_eq!(missed.map(Compressed::name), None, "{isa}");
         }
         for interrupt in [Interrupt::MachineSoftware, Interrupt::MachineTimer] {

@@ -12,7 +12,6 @@ use rustc_hash::FxHashMap;
 use super::encoding::encode;
 use super::error::{AsmError, SyntaxError};
 use super::expression::is_name_char;
-use super::format::Class;
 use super::inst::Inst;
 use super::parse::InstParser;
 use super::register::Reg;
@@ -273,7 +272,7 @@ impl Assembler<'_> {
             return Ok(bytes);
         }
         for inst in parser.instruction(statement.text)? {
-            if (inst.aq || inst.rl) && matches!(inst.op.class(), Class::Load | Class::Store) {
+            if (inst.aq || inst.rl) && inst.op.has_offset() {
                 return Err(SyntaxError::NoEncoding(head.into()));
             }
             bytes.extend_from_slice(&encode(inst).to_le_bytes());

@@ -1,6 +1,8 @@
-//! The C extension: each 16-bit form is a row that expands to a base instruction.
+//! The C and Zcb extensions: each 16-bit form is a row that expands to a base instruction.
 
+use super::extension::Extension;
 use super::inst::Inst;
+use super::isa_string::Isa;
 use super::register::Reg;
 use super::table::Op;
 use super::xlen::{Xlen, sign_extend};
@@ -52,19 +54,33 @@ struct ImmLayout {
     slices: &'static [(u8, u8, u8)],
     /// The width from which the immediate is sign-extended.
     width: u32,
+    /// The immediate of a form that encodes none.
+    implied: i32,
 }
 
 const fn unsigned(slices: &'static [(u8, u8, u8)]) -> ImmLayout {
-    ImmLayout { slices, width: 32 }
+    signed(32, slices)
 }
 
 const fn signed(width: u32, slices: &'static [(u8, u8, u8)]) -> ImmLayout {
-    ImmLayout { slices, width }
+    ImmLayout {
+        slices,
+        width,
+        implied: 0,
+    }
+}
+
+const fn implied(implied: i32) -> ImmLayout {
+    ImmLayout { implied, ..NONE }
 }
 
 const NONE: ImmLayout = unsigned(&[]);
 const IMM6: ImmLayout = signed(6, &[(2, 0, 5), (12, 5, 1)]);
 const SHIFT: ImmLayout = unsigned(&[(2, 0, 5), (12, 5, 1)]);
+const ONES: ImmLayout = implied(-1);
+const LOW_BYTE: ImmLayout = implied(0xff);
+const BYTE: ImmLayout = unsigned(&[(6, 0, 1), (5, 1, 1)]);
+const HALF: ImmLayout = unsigned(&[(5, 1, 1)]);
 const WORD: ImmLayout = unsigned(&[(6, 2, 1), (10, 3, 3), (5, 6, 1)]);
 const DOUBLE: ImmLayout = unsigned(&[(10, 3, 3), (5, 6, 2)]);
 const LWSP: ImmLayout = unsigned(&[(4, 2, 3), (12, 5, 1), (2, 6, 2)]);
@@ -170,7 +186,23 @@ static ROWS: &[Row] = rows! {
     "c.swsp"     0xc002 0xe003 ANY  Sw     X0 SP R2 SWSP     []    [];
     "c.fswsp"    0xe002 0xe003 RV32 Fsw    X0 SP R2 SWSP     []    [];
     "c.sdsp"     0xe002 0xe003 RV64 Sd     X0 SP R2 SDSP     []    [];
+    // Zcb starts here, at `FIRST_ZCB_ROW`.
+    "c.lbu"      0x8000 0xfc03 ANY  Lbu    S2 S7 X0 BYTE     []    [];
+    "c.lhu"      0x8400 0xfc43 ANY  Lhu    S2 S7 X0 HALF     []    [];
+    "c.lh"       0x8440 0xfc43 ANY  Lh     S2 S7 X0 HALF     []    [];
+    "c.sb"       0x8800 0xfc03 ANY  Sb     X0 S7 S2 BYTE     []    [];
+    "c.sh"       0x8c00 0xfc43 ANY  Sh     X0 S7 S2 HALF     []    [];
+    "c.zext.b"   0x9c61 0xfc7f ANY  Andi   S7 S7 X0 LOW_BYTE []    [];
+    "c.sext.b"   0x9c65 0xfc7f ANY  SextB  S7 S7 X0 NONE     []    [];
+    "c.zext.h"   0x9c69 0xfc7f RV64 ZextH  S7 S7 X0 NONE     []    [];
+    "c.zext.h"   0x9c69 0xfc7f RV32 ZextHRv32 S7 S7 X0 NONE  []    [];
+    "c.sext.h"   0x9c6d 0xfc7f ANY  SextH  S7 S7 X0 NONE     []    [];
+    "c.zext.w"   0x9c71 0xfc7f RV64 AddUw  S7 S7 X0 NONE     []    [];
+    "c.not"      0x9c75 0xfc7f ANY  Xori   S7 S7 X0 ONES     []    [];
+    "c.mul"      0x9c41 0xfc63 ANY  Mul    S7 S7 S2 NONE     []    [];
 };
+
+const FIRST_ZCB_ROW: u8 = 42;
 
 /// Packs the quadrant and funct3 of a compressed instruction.
 const fn opcode_index(half: u16) -> usize {
@@ -212,6 +244,23 @@ fn zero_operands(inst: Inst) -> u8 {
 pub struct Compressed(u8);
 
 impl Compressed {
+    /// The compressed forms of a core.
+    pub fn of(isa: Isa) -> impl Iterator<Item = Compressed> {
+        Compressed::all(isa.xlen).filter(move |form| form.is_in(isa))
+    }
+
+    /// Whether a core has this form, which must exist at its XLEN.
+    #[inline]
+    pub fn is_in(self, isa: Isa) -> bool {
+        let extension = match self.op().extension() {
+            _ if self.0 >= FIRST_ZCB_ROW => Extension::Zcb,
+            Extension::F => Extension::Zcf,
+            Extension::D => Extension::Zcd,
+            _ => Extension::C,
+        };
+        isa.has(extension) && isa.has(self.op().extension())
+    }
+
     /// The compressed forms that exist at this XLEN.
     pub fn all(xlen: Xlen) -> impl Iterator<Item = Compressed> {
         (0..ROWS.len() as u8)
@@ -292,7 +341,7 @@ impl Compressed {
         for &(at, to, length) in row.imm_layout.slices {
             imm |= u64::from(half >> at & ((1 << length) - 1)) << to;
         }
-        let imm = sign_extend(imm, row.imm_layout.width) as i32;
+        let imm = sign_extend(imm, row.imm_layout.width) as i32 | row.imm_layout.implied;
         let [rd, rs1, rs2] = row.registers;
         if row.op == Op::Lui {
             return Inst::u(Op::Lui, rd.read(half), imm);
@@ -304,8 +353,9 @@ impl Compressed {
     }
 }
 
-/// A halfword that expands to exactly `inst`, if there is one that is not a HINT.
+/// A halfword that expands to exactly `inst`, if the core has one that is not a HINT.
 #[inline]
-pub fn compress(inst: Inst, xlen: Xlen) -> Option<u16> {
-    forms_in(CANDIDATES.1[inst.op as usize]).find_map(|form| form.encode(inst, xlen))
+pub fn compress(inst: Inst, isa: Isa) -> Option<u16> {
+    let mut forms = forms_in(CANDIDATES.1[inst.op as usize]).filter(|form| form.is_in(isa));
+    forms.find_map(|form| form.encode(inst, isa.xlen))
 }

@@ -43,7 +43,10 @@ pub fn encode(inst: Inst) -> u32 {
         }
         Upper => rd | imm << 12,
         Jump => rd | place(20, 20, 31) | place(10, 1, 21) | place(11, 11, 20) | place(19, 12, 12),
-        Reserve => rd | rs1 | ordering,
+        Reserve | Acquire => rd | rs1 | ordering,
+        Release => rs1 | rs2 | ordering,
+        Block => rs1,
+        Prefetch => rs1 | place(11, 5, 25),
         Atomic => rd | rs1 | rs2 | ordering,
         Fence => imm << 20,
     };
@@ -61,8 +64,8 @@ pub fn decode(bits: u32, xlen: Xlen) -> Option<Inst> {
     let mut candidates = Op::ALL.get(first..)?.iter().take(MAX_CANDIDATES);
     let op = *candidates.find(|op| bits & op.row().mask == op.row().bits)?;
     let inst = decode_operands(op, bits);
-    let needs_rv64 = || op.rv64_only() || op.format() == Format::Shift && inst.imm >= 32;
-    (xlen == Xlen::Rv64 || !needs_rv64()).then_some(inst)
+    let shifts_too_far = op.format() == Format::Shift && inst.imm >= xlen.bits() as i32;
+    (op.exists(xlen) && !shifts_too_far && !inst.has_odd_pair(xlen)).then_some(inst)
 }
 
 #[inline]
@@ -104,7 +107,10 @@ fn decode_operands(op: Op, bits: u32) -> Inst {
             let offset = take(31, 31, 20) | take(30, 21, 1) | take(20, 20, 11) | take(19, 12, 12);
             Inst::jal(rd, signed(offset, 21))
         }
-        Reserve | Atomic => Inst::r(op, rd, rs1, rs2).with_ordering(aq, rl),
+        Atomic if op.rs3().is_some() => Inst::cas(op, rd, rs1, rs2).with_ordering(aq, rl),
+        Reserve | Atomic | Acquire | Release => Inst::r(op, rd, rs1, rs2).with_ordering(aq, rl),
+        Block => Inst::i(op, rd, rs1, 0),
+        Prefetch => Inst::i(op, rd, rs1, bits as i32 >> 25 << 5),
         Fence => Inst::fence(field(bits, 27, 24) as u8, field(bits, 23, 20) as u8),
     }
 }
@@ -122,7 +128,7 @@ const fn decode_key(bits: u32) -> usize {
 }
 
 const KEY_COUNT: usize = 1 << 15;
-const MAX_CANDIDATES: usize = 4;
+const MAX_CANDIDATES: usize = 5;
 
 /// For each funct3 and opcode, the bits of a decode key that are not part of an operand. Masking
 /// the others keeps the used part of [`FIRST_CANDIDATE`] small enough for the host's cache.
@@ -141,6 +147,7 @@ static KEY_MASKS: [u16; 256] = {
 
 /// For each decode key, the first row of the instruction table that can match.
 static FIRST_CANDIDATE: [u8; KEY_COUNT] = {
+    assert!(Op::ALL.len() < u8::MAX as usize);
     let mut table = [u8::MAX; KEY_COUNT];
     let mut index = Op::ALL.len();
     while index > 0 {

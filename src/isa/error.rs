@@ -44,6 +44,10 @@ pub enum SyntaxError {
     },
     #[error("`{0}` cannot reach an odd address")]
     OddTarget(Op),
+    #[error("`{0}` needs even registers, as each starts a pair")]
+    OddRegisterPair(Op),
+    #[error("`{0}` takes an offset that is a multiple of 32")]
+    UnalignedPrefetch(Op),
     #[error("`{0}` is over 2 GiB away")]
     TargetTooFar(String),
     #[error("`{0}` is not an integer register")]

@@ -10,6 +10,7 @@ pub enum Extension {
     A,
     F,
     D,
+    /// The 16-bit instructions of Zca. C itself also has `Zcf` and `Zcd`, as far as F and D go.
     C,
     /// Zicsr is always present, because machine mode needs it.
     Zicsr,
@@ -19,4 +20,23 @@ pub enum Extension {
     Zalrsc,
     /// `mret`, `sret`, `wfi` and `sfence.vma`. The profile's modes say which of them work.
     Privileged,
+    Zicbom,
+    Zicbop,
+    Zicboz,
+    Zicond,
+    Zabha,
+    Zacas,
+    /// `amocas.b` and `amocas.h`, which come with Zabha and Zacas together.
+    NarrowCas,
+    Zalasr,
+    Zawrs,
+    Zcb,
+    Zcd,
+    Zcf,
+    Zba,
+    Zbb,
+    Zbs,
+    Ztso,
+    Sstc,
+    Svinval,
 }

@@ -10,6 +10,11 @@ pub enum Class {
     Load,
     Store,
     Amo,
+    /// `amocas`.
+    Cas,
+    /// The `cbo` instructions, which work on a cache block.
+    Block,
+    Prefetch,
     Lr,
     Sc,
     Branch,
@@ -18,7 +23,7 @@ pub enum Class {
     Csr,
     /// `fence`, `fence.tso` and `fence.i`.
     Fence,
-    /// `ecall`, `ebreak`, `mret`, `sret`, `wfi` and `sfence.vma`.
+    /// `ecall`, `ebreak`, `mret`, `sret`, `wfi`, `wrs`, `sfence.vma` and those of Svinval.
     System,
 }
 
@@ -59,6 +64,14 @@ pub enum Format {
     Reserve,
     /// `rd, rs2, (rs1)`
     Atomic,
+    /// `rd, (rs1)`, with `aq` always set.
+    Acquire,
+    /// `rs2, (rs1)`, with `rl` always set.
+    Release,
+    /// `(rs1)`
+    Block,
+    /// `imm(rs1)`
+    Prefetch,
     /// `rd, csr, rs1`
     Csr,
     /// `rd, csr, number`, with the number in `rs1`.
@@ -84,6 +97,10 @@ impl Format {
             Upper | Jump => 0x0000_007f,
             Reserve => 0xf9f0_707f,
             Atomic => 0xf800_707f,
+            Acquire => 0xfdf0_707f,
+            Release => 0xfa00_7fff,
+            Block => 0xfff0_7fff,
+            Prefetch => 0x01f0_7fff,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{csr::Csr, format::Format, register::Reg, table::Op};
+use super::{csr::Csr, format::Format, register::Reg, table::Op, xlen::Xlen};
 
 /// The bits of a fence's predecessor and successor sets.
 pub mod fence {
@@ -27,6 +27,18 @@ pub mod rounding {
     /// The assembly name of each rounding mode.
     pub const NAMES: [&str; 8] = ["rne", "rtz", "rdn", "rup", "rmm", "5", "6", "dyn"];
 }
+
+/// Each plain load or store, and its counterpart in Zalasr.
+const ZALASR: [(Op, Op); 8] = [
+    (Op::Lb, Op::LbAq),
+    (Op::Lh, Op::LhAq),
+    (Op::Lw, Op::LwAq),
+    (Op::Ld, Op::LdAq),
+    (Op::Sb, Op::SbRl),
+    (Op::Sh, Op::ShRl),
+    (Op::Sw, Op::SwRl),
+    (Op::Sd, Op::SdRl),
+];
 
 /// An uncompressed instruction. Fields that its [`Format`] lacks are zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -71,6 +83,15 @@ impl Inst {
             rs1,
             rs2,
             ..Inst::new(op)
+        }
+    }
+
+    /// An `amocas`, which also reads `rd`.
+    #[inline]
+    pub const fn cas(op: Op, rd: Reg, address: Reg, swap: Reg) -> Inst {
+        Inst {
+            rs3: rd,
+            ..Inst::r(op, rd, address, swap)
         }
     }
 
@@ -131,6 +152,25 @@ impl Inst {
     #[inline]
     pub const fn with_ordering(self, aq: bool, rl: bool) -> Inst {
         Inst { aq, rl, ..self }
+    }
+
+    /// The instruction of Zalasr for a load with `aq` or a store with `rl`, if there is one.
+    pub fn with_zalasr(self) -> Option<Inst> {
+        let &(_, op) = ZALASR.iter().find(|(plain, _)| *plain == self.op)?;
+        let is_annotated = if op.rd().is_some() { self.aq } else { self.rl };
+        (is_annotated && self.imm == 0).then_some(Inst { op, ..self })
+    }
+
+    /// For an instruction of Zalasr, the plain load or store with the same `aq` and `rl`.
+    pub fn without_zalasr(self) -> Inst {
+        let plain = ZALASR.iter().find(|(_, annotated)| *annotated == self.op);
+        plain.map_or(self, |&(op, _)| Inst { op, ..self })
+    }
+
+    /// Whether a register pair starts at an odd register, which is reserved.
+    #[inline]
+    pub(super) fn has_odd_pair(self, xlen: Xlen) -> bool {
+        self.op.uses_register_pairs(xlen) && (self.rd.0 | self.rs2.0) & 1 != 0
     }
 
     /// The predecessor and successor sets of a `fence`.

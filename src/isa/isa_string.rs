@@ -1,9 +1,10 @@
 //! ISA strings, such as `rv64gc`: an XLEN and a set of extensions.
 
-use std::{fmt, str::FromStr};
+use std::{collections::BTreeSet, fmt, str::FromStr, sync::Mutex};
 
 use serde::{Deserialize, Serialize};
 
+use super::isa_names::{FIRST_NAMES, NAMES, meaning, split_extension};
 use super::{extension::Extension, table::Op, xlen::Xlen};
 
 /// Why a text is not an ISA string.
@@ -17,111 +18,98 @@ pub enum IsaError {
     UnknownExtension { name: String, text: String },
 }
 
-const fn bit_set(extensions: &[Extension]) -> u16 {
+const fn bit_set(extensions: &[Extension]) -> u32 {
     match extensions {
         [] => 0,
-        [first, rest @ ..] => 1 << *first as u16 | bit_set(rest),
+        [first, rest @ ..] => 1 << *first as u32 | bit_set(rest),
     }
 }
 
-/// Prefixes of standard extensions that a core may have and that are never generated.
-const UNTESTED_PREFIXES: &[&str] = &[
-    "zab", "zac", "zal", "zam", "zaw", "za64", "za128", "zb", "zfa", "zfb", "zfh", "zic64", "zicb",
-    "zicc", "zicf", "zicn", "zico", "zih", "zil", "zim", "zk", "ztso", "zv", "sd", "sh", "sm",
-    "ss", "su", "sv", "x",
-];
-
 /// The XLEN and the extensions of a core, as its ISA string gives them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Isa {
     pub xlen: Xlen,
-    extensions: u16,
-    /// The core has Zca and floating point, but not all of C's floating-point loads and stores.
-    lacks_compressed_floats: bool,
+    extensions: u32,
+    /// The extensions that revision 1 of the generator found in the string.
+    first_extensions: u32,
+    /// The names that are not tested, with a space after each.
+    #[serde(skip)]
+    untested: &'static str,
+}
+
+/// Two ISAs are equal if they give the same programs, however they were spelled.
+impl PartialEq for Isa {
+    fn eq(&self, other: &Isa) -> bool {
+        (self.xlen, self.extensions) == (other.xlen, other.extensions)
+    }
 }
 
 impl Isa {
     #[inline]
     pub const fn has(self, extension: Extension) -> bool {
-        self.extensions >> extension as u16 & 1 != 0
+        self.extensions >> extension as u32 & 1 != 0
     }
 
     #[inline]
     pub fn supports(self, op: Op) -> bool {
-        self.has(op.extension()) && (self.xlen == Xlen::Rv64 || !op.rv64_only())
-    }
-
-    /// Whether the core has the compressed forms of `op`, if there are any.
-    #[inline]
-    pub fn compresses(self, op: Op) -> bool {
-        let is_float = matches!(op.extension(), Extension::F | Extension::D);
-        self.has(Extension::C) && !(is_float && self.lacks_compressed_floats)
+        self.has(op.extension()) && op.exists(self.xlen)
     }
 
     /// The instructions of the table that this ISA has.
     pub fn ops(self) -> impl Iterator<Item = Op> {
         Op::ALL.iter().copied().filter(move |&op| self.supports(op))
     }
-}
 
-/// The set of extensions that `name` stands for, or `None` if the name is unknown.
-fn implied_extensions(name: &str) -> Option<u16> {
-    use Extension::*;
-    Some(match name {
-        "i" | "zicsr" => 0,
-        "g" => bit_set(&[M, Zmmul, Zaamo, Zalrsc, F, D, Zifencei]),
-        "m" => bit_set(&[M, Zmmul]),
-        "a" => bit_set(&[Zaamo, Zalrsc]),
-        "f" => bit_set(&[F]),
-        "d" => bit_set(&[F, D]),
-        // Every Zc extension includes Zca, which is C without its floating-point forms.
-        "c" | "zca" | "zcb" | "zcd" | "zce" | "zcf" | "zclsd" | "zcmop" | "zcmp" | "zcmt" => {
-            bit_set(&[C])
-        }
-        "zifencei" => bit_set(&[Zifencei]),
-        "zmmul" => bit_set(&[Zmmul]),
-        "zaamo" => bit_set(&[Zaamo]),
-        "zalrsc" => bit_set(&[Zalrsc]),
-        "b" | "h" | "k" | "n" | "p" | "q" | "s" | "u" | "v" => 0,
-        _ if UNTESTED_PREFIXES
-            .iter()
-            .any(|prefix| name.starts_with(prefix)) =>
-        {
-            0
-        }
-        _ => return None,
-    })
-}
-
-fn is_digit(c: char) -> bool {
-    c.is_ascii_digit()
-}
-
-/// Splits the first extension from a group such as `imac`, and drops its version (`2`, `2p1`).
-fn split_extension(group: &str) -> (&str, &str) {
-    let names_modes =
-        matches!(group, "s" | "su") || group.starts_with("sux") || group.starts_with("suz");
-    if group.starts_with(['z', 'x', 's']) && !names_modes {
-        let name = group.trim_end_matches(is_digit);
-        let major = name
-            .strip_suffix('p')
-            .filter(|major| major.ends_with(is_digit));
-        return (major.unwrap_or(name).trim_end_matches(is_digit), "");
+    /// The extensions in the string that were accepted, but that no program tests.
+    pub fn untested(self) -> impl Iterator<Item = &'static str> {
+        self.untested.split_whitespace()
     }
-    let (name, version) = group.split_at(group.chars().next().map_or(0, char::len_utf8));
-    let rest = version.trim_start_matches(is_digit);
-    let minor = rest
-        .strip_prefix('p')
-        .filter(|minor| rest != version && minor.starts_with(is_digit));
-    (name, minor.unwrap_or(rest).trim_start_matches(is_digit))
+
+    /// This ISA as revision 1 of the generator read it.
+    pub fn of_first_generator(self) -> Isa {
+        Isa {
+            extensions: self.first_extensions,
+            ..self
+        }
+    }
+
+    /// This ISA without Ztso, which adds no instruction and which simulators often refuse.
+    pub fn without_ztso(self) -> Isa {
+        Isa {
+            extensions: self.extensions & !bit_set(&[Extension::Ztso]),
+            ..self
+        }
+    }
+}
+
+/// Adds the extensions that follow from several others, and drops those that lack their base.
+fn completed(set: u32, xlen: Xlen) -> u32 {
+    use Extension::*;
+    let has = |all: &[Extension]| set & bit_set(all) == bit_set(all);
+    let only_if = |holds: bool, extension| u32::from(holds) * bit_set(&[extension]);
+    set & !bit_set(&[Zcf, Zcd])
+        | bit_set(&[I, Zicsr, Privileged])
+        | only_if(has(&[Zaamo, Zalrsc]), A)
+        | only_if(has(&[Zabha, Zacas]), NarrowCas)
+        | only_if(has(&[Zcf, F]) && xlen == Xlen::Rv32, Zcf)
+        | only_if(has(&[Zcd, D]), Zcd)
+}
+
+/// Keeps one copy of each text for good, so that an [`Isa`] can be `Copy`.
+fn intern(text: String) -> &'static str {
+    static TEXTS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut texts = TEXTS.lock().expect("nothing panics under this lock");
+    let known = texts.get(text.as_str()).copied();
+    let kept = known.unwrap_or_else(|| text.leak());
+    texts.insert(kept);
+    kept
 }
 
 impl FromStr for Isa {
     type Err = IsaError;
 
     fn from_str(text: &str) -> Result<Isa, IsaError> {
-        use Extension::*;
         let lower = text.trim().to_ascii_lowercase();
         let (xlen, names) = match lower.split_at_checked(4) {
             Some(("rv32", names)) => (Xlen::Rv32, names),
@@ -131,32 +119,30 @@ impl FromStr for Isa {
         if !names.starts_with(['i', 'g']) {
             return Err(IsaError::NoBase { text: text.into() });
         }
-        let mut isa = Isa {
-            xlen,
-            extensions: bit_set(&[I, Zicsr, Privileged]),
-            lacks_compressed_floats: false,
-        };
-        let (mut has_zcf, mut has_zcd) = (false, false);
+        let (mut all, mut first, mut untested) = (0, 0, String::new());
         for mut group in names.split(['_', ' ', ',']) {
             while !group.is_empty() {
                 let (name, rest) = split_extension(group);
-                isa.extensions |=
-                    implied_extensions(name).ok_or_else(|| IsaError::UnknownExtension {
-                        name: name.into(),
-                        text: text.into(),
-                    })?;
-                has_zcf |= matches!(name, "c" | "zcf" | "zce");
-                has_zcd |= matches!(name, "c" | "zcd");
+                let meaning = meaning(name).ok_or_else(|| IsaError::UnknownExtension {
+                    name: name.into(),
+                    text: text.into(),
+                })?;
+                all |= bit_set(meaning.implies);
+                if FIRST_NAMES.contains(&name) {
+                    first |= bit_set(meaning.implies);
+                }
+                if !meaning.is_tested {
+                    untested.extend([name, " "]);
+                }
                 group = rest;
             }
         }
-        if isa.has(Zaamo) && isa.has(Zalrsc) {
-            isa.extensions |= bit_set(&[A]);
-        }
-        let needs_zcf = isa.has(F) && xlen == Xlen::Rv32;
-        isa.lacks_compressed_floats =
-            isa.has(C) && (needs_zcf && !has_zcf || isa.has(D) && !has_zcd);
-        Ok(isa)
+        Ok(Isa {
+            xlen,
+            extensions: completed(all, xlen),
+            first_extensions: completed(first, xlen),
+            untested: intern(untested),
+        })
     }
 }
 
@@ -174,36 +160,28 @@ impl From<Isa> for String {
     }
 }
 
-/// The canonical string, as GNU `as` takes it in `-march`.
+/// The canonical string of the tested extensions, as GNU `as` takes it in `-march`.
 impl fmt::Display for Isa {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         use Extension::*;
+        let with_c = completed(self.extensions | bit_set(&[C, Zcf, Zcd]), self.xlen);
+        let has_whole_c = with_c == self.extensions;
         write!(f, "rv{}i", self.xlen.bits())?;
-        let names = [
-            (M, "m"),
-            (A, "a"),
-            (F, "f"),
-            (D, "d"),
-            (C, "c"),
-            (Zicsr, "_zicsr"),
-            (Zifencei, "_zifencei"),
-            (Zmmul, "_zmmul"),
-            (Zaamo, "_zaamo"),
-            (Zalrsc, "_zalrsc"),
-        ];
-        for (extension, name) in names {
-            let implied = match extension {
-                C => self.lacks_compressed_floats,
-                Zmmul => self.has(M),
-                Zaamo | Zalrsc => self.has(A),
-                _ => false,
-            };
-            if self.has(extension) && !implied {
-                f.write_str(name)?;
+        for (extension, letter) in [(M, "m"), (A, "a"), (F, "f"), (D, "d"), (C, "c")] {
+            if self.has(extension) && (extension != C || has_whole_c) {
+                f.write_str(letter)?;
             }
         }
-        if self.lacks_compressed_floats {
-            f.write_str("_zca")?;
+        for &(name, implies) in NAMES {
+            let has_letter = match implies[0] {
+                Zmmul => self.has(M),
+                Zaamo | Zalrsc => self.has(A),
+                C | Zcf | Zcd => has_whole_c,
+                _ => false,
+            };
+            if self.has(implies[0]) && !has_letter {
+                write!(f, "_{name}")?;
+            }
         }
         Ok(())
     }

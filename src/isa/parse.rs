@@ -17,7 +17,8 @@ pub type Expansion = SmallVec<[Inst; 8]>;
 
 /// Reads the instruction at `pc`. `lookup` gives the values of labels and other symbols.
 ///
-/// As litmus tests do, a load or store may carry `.aq` or `.rl`, which no encoding can hold.
+/// As in litmus tests, any load or store may carry `.aq` or `.rl`. Unless Zalasr has that form, the
+/// result is a plain one with those bits, which no encoding can hold.
 pub fn parse_instruction(
     text: &str,
     pc: u64,
@@ -56,6 +57,8 @@ fn expand_pseudo<'a>(name: &'a str, operands: &[&'a str], xlen: Xlen) -> (&'a st
         ("neg", &[d, s]) => ("sub", &[d, ZERO, s]),
         ("negw", &[d, s]) => ("subw", &[d, ZERO, s]),
         ("sext.w", &[d, s]) => ("addiw", &[d, s, "0"]),
+        ("zext.b", &[d, s]) => ("andi", &[d, s, "255"]),
+        ("zext.w", &[d, s]) => ("add.uw", &[d, s, ZERO]),
         ("seqz", &[d, s]) => ("sltiu", &[d, s, "1"]),
         ("snez", &[d, s]) => ("sltu", &[d, ZERO, s]),
         ("sltz", &[d, s]) => ("slt", &[d, s, ZERO]),
@@ -148,21 +151,21 @@ impl InstParser<'_> {
         let takes_ordering = |op: &Op| {
             matches!(
                 op.class(),
-                Class::Load | Class::Store | Class::Amo | Class::Lr | Class::Sc
+                Class::Load | Class::Store | Class::Amo | Class::Cas | Class::Lr | Class::Sc
             )
         };
         let op = Op::from_mnemonic(real)
-            .filter(|op| !(aq || rl) || takes_ordering(op))
+            .filter(|op| op.stem() == real && (!(aq || rl) || takes_ordering(op)))
+            .map(|op| op.at_xlen(self.xlen))
             .ok_or_else(|| SyntaxError::UnknownInstruction {
                 name: name.into(),
                 operands: operands.len(),
             })?;
-        if op.rv64_only() && self.xlen == Xlen::Rv32 {
+        if !op.exists(self.xlen) {
             return Err(SyntaxError::NeedsRv64(op));
         }
-        Ok(smallvec![
-            self.operands(op, &operands)?.with_ordering(aq, rl)
-        ])
+        let inst = self.operands(op, &operands)?.with_ordering(aq, rl);
+        Ok(smallvec![inst.with_zalasr().unwrap_or(inst)])
     }
 
     fn operands(&mut self, op: Op, operands: &[&str]) -> Result<Inst, SyntaxError> {
@@ -193,7 +196,11 @@ impl InstParser<'_> {
             }
             (Offset | Reserve, &[rd, address]) => &[rd, self.address(address, &mut imm)?],
             (Store, &[rs2, address]) => &["x0", self.address(address, &mut imm)?, rs2],
-            (Atomic, &[rd, rs2, address]) => &[rd, self.address(address, &mut imm)?, rs2],
+            (Atomic, &[rd, rs2, address]) => {
+                let compared = if op.rs3().is_some() { rd } else { "x0" };
+                &[rd, self.address(address, &mut imm)?, rs2, compared]
+            }
+            (Block | Prefetch, &[address]) => &["x0", self.address(address, &mut imm)?],
             (Branch, &[rs1, rs2, to]) => {
                 imm = self.distance(to)?;
                 &["x0", rs1, rs2]
@@ -252,6 +259,10 @@ impl InstParser<'_> {
             })?;
         if matches!(op.format(), Branch | Jump) && imm % 2 != 0 {
             return Err(SyntaxError::OddTarget(op));
+        } else if op.format() == Prefetch && imm % 32 != 0 {
+            return Err(SyntaxError::UnalignedPrefetch(op));
+        } else if inst.has_odd_pair(self.xlen) {
+            return Err(SyntaxError::OddRegisterPair(op));
         }
         Ok(inst)
     }

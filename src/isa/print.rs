@@ -67,7 +67,10 @@ impl Inst {
             Format::Branch => format!("{rs1}, {rs2}, {target}"),
             Format::Upper => format!("{rd}, {imm:#x}"),
             Format::Jump => format!("{rd}, {target}"),
-            Format::Reserve => format!("{rd}, ({rs1})"),
+            Format::Reserve | Format::Acquire => format!("{rd}, ({rs1})"),
+            Format::Release => format!("{rs2}, ({rs1})"),
+            Format::Block => format!("({rs1})"),
+            Format::Prefetch => format!("{imm}({rs1})"),
             Format::Atomic => format!("{rd}, {rs2}, ({rs1})"),
             Format::Csr => format!("{rd}, {}, {rs1}", Csr(imm as u16)),
             Format::CsrImmediate => format!("{rd}, {}, {}", Csr(imm as u16), self.rs1.0),
@@ -76,7 +79,7 @@ impl Inst {
                 format!("{}, {}", fence_set(before), fence_set(after))
             }
         };
-        format!("{op}{ordering} {operands}{rm}")
+        format!("{}{ordering} {operands}{rm}", op.stem())
     }
 }
 

@@ -153,6 +153,16 @@ pub mod status {
     pub const SXL: u64 = 3 << 34;
 }
 
+/// The fields of `menvcfg`. `senvcfg` has all but `STCE`, which on RV32 is in `menvcfgh`.
+pub mod envcfg {
+    /// `cbo.inval` in a lower mode: 0 traps, [`CBIE_FLUSH`] flushes, and all ones invalidates.
+    pub const CBIE: u64 = 3 << 4;
+    pub const CBIE_FLUSH: u64 = 1 << 4;
+    pub const CBCFE: u64 = 1 << 6;
+    pub const CBZE: u64 = 1 << 7;
+    pub const STCE: u64 = 1 << 63;
+}
+
 /// The bits of a page-table entry.
 pub mod pte {
     pub const V: u64 = 1;

@@ -1,10 +1,5 @@
 //! The instruction table, after the opcode map of the unprivileged and privileged manuals.
 
-use std::{fmt, ops::RangeInclusive, sync::LazyLock};
-
-use rustc_hash::FxHashMap;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-
 use super::extension::Extension;
 use super::format::{Class, Format};
 use super::register::RegFile;
@@ -12,15 +7,15 @@ use super::xlen::Xlen;
 
 /// One row of the instruction table. A word matches it if `word & mask == bits`.
 pub(super) struct Row {
-    mnemonic: &'static str,
+    pub mnemonic: &'static str,
     pub bits: u32,
     pub mask: u32,
-    format: Format,
-    extension: Extension,
-    rv64_only: bool,
-    class: Class,
-    files: [Option<RegFile>; 4],
-    size: u8,
+    pub format: Format,
+    pub extension: Extension,
+    pub only_xlen: Option<Xlen>,
+    pub class: Class,
+    pub files: [Option<RegFile>; 4],
+    pub size: u8,
 }
 
 /// Reads a column such as `"-xf"`: `x` is an integer register, `f` a floating-point one, `-` none.
@@ -39,8 +34,8 @@ const fn parse_register_files(letters: &str) -> [Option<RegFile>; 4] {
 }
 
 macro_rules! table {
-    (@rv64_only Any) => { false };
-    (@rv64_only Rv64) => { true };
+    (@only_xlen Any) => { None };
+    (@only_xlen $xlen:ident) => { Some(Xlen::$xlen) };
     ($($op:ident $mnemonic:literal $bits:literal $format:ident $extension:ident $xlen:ident
        $class:ident $files:literal $size:literal;)*) => {
         /// An instruction without its operands.
@@ -57,7 +52,7 @@ macro_rules! table {
             mask: Format::$format.fixed_bits(),
             format: Format::$format,
             extension: Extension::$extension,
-            rv64_only: table!(@rv64_only $xlen),
+            only_xlen: table!(@only_xlen $xlen),
             class: Class::$class,
             files: parse_register_files($files),
             size: $size,
@@ -67,7 +62,7 @@ macro_rules! table {
 
 // The last two columns are the register files of rd, rs1, rs2 and rs3, and the bytes accessed.
 // The decoder needs rows with the same opcode, funct3 and funct7 to be adjacent, with the
-// most specific mask first.
+// most specific mask first. Where RV32 encodes an instruction differently, its row ends in `.rv32`.
 table! {
     Lui        "lui"        0x0000_0037 Upper        I          Any  Upper    "x"    0;
     Auipc      "auipc"      0x0000_0017 Upper        I          Any  Upper    "x"    0;
@@ -94,6 +89,9 @@ table! {
     Slti       "slti"       0x0000_2013 Immediate    I          Any  Alu      "xx"   0;
     Sltiu      "sltiu"      0x0000_3013 Immediate    I          Any  Alu      "xx"   0;
     Xori       "xori"       0x0000_4013 Immediate    I          Any  Alu      "xx"   0;
+    PrefetchI  "prefetch.i" 0x0000_6013 Prefetch     Zicbop     Any  Prefetch "-x"   0;
+    PrefetchR  "prefetch.r" 0x0010_6013 Prefetch     Zicbop     Any  Prefetch "-x"   0;
+    PrefetchW  "prefetch.w" 0x0030_6013 Prefetch     Zicbop     Any  Prefetch "-x"   0;
     Ori        "ori"        0x0000_6013 Immediate    I          Any  Alu      "xx"   0;
     Andi       "andi"       0x0000_7013 Immediate    I          Any  Alu      "xx"   0;
     Slli       "slli"       0x0000_1013 Shift        I          Any  Alu      "xx"   0;
@@ -123,6 +121,8 @@ table! {
     FenceI     "fence.i"    0x0000_100f Bare         Zifencei   Any  Fence    ""     0;
     Ecall      "ecall"      0x0000_0073 Bare         I          Any  System   ""     0;
     Ebreak     "ebreak"     0x0010_0073 Bare         I          Any  System   ""     0;
+    WrsNto     "wrs.nto"    0x00d0_0073 Bare         Zawrs      Any  System   ""     0;
+    WrsSto     "wrs.sto"    0x01d0_0073 Bare         Zawrs      Any  System   ""     0;
     Sret       "sret"       0x1020_0073 Bare         Privileged Any  System   ""     0;
     Wfi        "wfi"        0x1050_0073 Bare         Privileged Any  System   ""     0;
     Mret       "mret"       0x3020_0073 Bare         Privileged Any  System   ""     0;
@@ -230,127 +230,93 @@ table! {
     FmvDX      "fmv.d.x"    0xf200_0053 Unary        D          Rv64 Float    "fx"   0;
     FcvtSD     "fcvt.s.d"   0x4010_0053 UnaryRound   D          Any  Float    "ff"   0;
     FcvtDS     "fcvt.d.s"   0x4200_0053 UnaryRound   D          Any  Float    "ff"   0;
+    Sh1add     "sh1add"     0x2000_2033 Binary       Zba        Any  Alu      "xxx"  0;
+    Sh2add     "sh2add"     0x2000_4033 Binary       Zba        Any  Alu      "xxx"  0;
+    Sh3add     "sh3add"     0x2000_6033 Binary       Zba        Any  Alu      "xxx"  0;
+    AddUw      "add.uw"     0x0800_003b Binary       Zba        Rv64 Alu      "xxx"  0;
+    Sh1addUw   "sh1add.uw"  0x2000_203b Binary       Zba        Rv64 Alu      "xxx"  0;
+    Sh2addUw   "sh2add.uw"  0x2000_403b Binary       Zba        Rv64 Alu      "xxx"  0;
+    Sh3addUw   "sh3add.uw"  0x2000_603b Binary       Zba        Rv64 Alu      "xxx"  0;
+    SlliUw     "slli.uw"    0x0800_101b Shift        Zba        Rv64 Alu      "xx"   0;
+    Andn       "andn"       0x4000_7033 Binary       Zbb        Any  Alu      "xxx"  0;
+    Orn        "orn"        0x4000_6033 Binary       Zbb        Any  Alu      "xxx"  0;
+    Xnor       "xnor"       0x4000_4033 Binary       Zbb        Any  Alu      "xxx"  0;
+    Clz        "clz"        0x6000_1013 Unary        Zbb        Any  Alu      "xx"   0;
+    Ctz        "ctz"        0x6010_1013 Unary        Zbb        Any  Alu      "xx"   0;
+    Cpop       "cpop"       0x6020_1013 Unary        Zbb        Any  Alu      "xx"   0;
+    SextB      "sext.b"     0x6040_1013 Unary        Zbb        Any  Alu      "xx"   0;
+    SextH      "sext.h"     0x6050_1013 Unary        Zbb        Any  Alu      "xx"   0;
+    Clzw       "clzw"       0x6000_101b Unary        Zbb        Rv64 Alu      "xx"   0;
+    Ctzw       "ctzw"       0x6010_101b Unary        Zbb        Rv64 Alu      "xx"   0;
+    Cpopw      "cpopw"      0x6020_101b Unary        Zbb        Rv64 Alu      "xx"   0;
+    Min        "min"        0x0a00_4033 Binary       Zbb        Any  Alu      "xxx"  0;
+    Minu       "minu"       0x0a00_5033 Binary       Zbb        Any  Alu      "xxx"  0;
+    Max        "max"        0x0a00_6033 Binary       Zbb        Any  Alu      "xxx"  0;
+    Maxu       "maxu"       0x0a00_7033 Binary       Zbb        Any  Alu      "xxx"  0;
+    ZextH      "zext.h"     0x0800_403b Unary        Zbb        Rv64 Alu      "xx"   0;
+    ZextHRv32  "zext.h.rv32" 0x0800_4033 Unary        Zbb        Rv32 Alu      "xx"   0;
+    Rol        "rol"        0x6000_1033 Binary       Zbb        Any  Alu      "xxx"  0;
+    Ror        "ror"        0x6000_5033 Binary       Zbb        Any  Alu      "xxx"  0;
+    Rori       "rori"       0x6000_5013 Shift        Zbb        Any  Alu      "xx"   0;
+    Rolw       "rolw"       0x6000_103b Binary       Zbb        Rv64 Alu      "xxx"  0;
+    Rorw       "rorw"       0x6000_503b Binary       Zbb        Rv64 Alu      "xxx"  0;
+    Roriw      "roriw"      0x6000_501b ShiftWord    Zbb        Rv64 Alu      "xx"   0;
+    OrcB       "orc.b"      0x2870_5013 Unary        Zbb        Any  Alu      "xx"   0;
+    Rev8       "rev8"       0x6b80_5013 Unary        Zbb        Rv64 Alu      "xx"   0;
+    Rev8Rv32   "rev8.rv32"  0x6980_5013 Unary        Zbb        Rv32 Alu      "xx"   0;
+    Bclr       "bclr"       0x4800_1033 Binary       Zbs        Any  Alu      "xxx"  0;
+    Bclri      "bclri"      0x4800_1013 Shift        Zbs        Any  Alu      "xx"   0;
+    Bext       "bext"       0x4800_5033 Binary       Zbs        Any  Alu      "xxx"  0;
+    Bexti      "bexti"      0x4800_5013 Shift        Zbs        Any  Alu      "xx"   0;
+    Binv       "binv"       0x6800_1033 Binary       Zbs        Any  Alu      "xxx"  0;
+    Binvi      "binvi"      0x6800_1013 Shift        Zbs        Any  Alu      "xx"   0;
+    Bset       "bset"       0x2800_1033 Binary       Zbs        Any  Alu      "xxx"  0;
+    Bseti      "bseti"      0x2800_1013 Shift        Zbs        Any  Alu      "xx"   0;
+    CzeroEqz   "czero.eqz"  0x0e00_5033 Binary       Zicond     Any  Alu      "xxx"  0;
+    CzeroNez   "czero.nez"  0x0e00_7033 Binary       Zicond     Any  Alu      "xxx"  0;
+    AmoswapB   "amoswap.b"  0x0800_002f Atomic       Zabha      Any  Amo      "xxx"  1;
+    AmoaddB    "amoadd.b"   0x0000_002f Atomic       Zabha      Any  Amo      "xxx"  1;
+    AmoxorB    "amoxor.b"   0x2000_002f Atomic       Zabha      Any  Amo      "xxx"  1;
+    AmoandB    "amoand.b"   0x6000_002f Atomic       Zabha      Any  Amo      "xxx"  1;
+    AmoorB     "amoor.b"    0x4000_002f Atomic       Zabha      Any  Amo      "xxx"  1;
+    AmominB    "amomin.b"   0x8000_002f Atomic       Zabha      Any  Amo      "xxx"  1;
+    AmomaxB    "amomax.b"   0xa000_002f Atomic       Zabha      Any  Amo      "xxx"  1;
+    AmominuB   "amominu.b"  0xc000_002f Atomic       Zabha      Any  Amo      "xxx"  1;
+    AmomaxuB   "amomaxu.b"  0xe000_002f Atomic       Zabha      Any  Amo      "xxx"  1;
+    AmoswapH   "amoswap.h"  0x0800_102f Atomic       Zabha      Any  Amo      "xxx"  2;
+    AmoaddH    "amoadd.h"   0x0000_102f Atomic       Zabha      Any  Amo      "xxx"  2;
+    AmoxorH    "amoxor.h"   0x2000_102f Atomic       Zabha      Any  Amo      "xxx"  2;
+    AmoandH    "amoand.h"   0x6000_102f Atomic       Zabha      Any  Amo      "xxx"  2;
+    AmoorH     "amoor.h"    0x4000_102f Atomic       Zabha      Any  Amo      "xxx"  2;
+    AmominH    "amomin.h"   0x8000_102f Atomic       Zabha      Any  Amo      "xxx"  2;
+    AmomaxH    "amomax.h"   0xa000_102f Atomic       Zabha      Any  Amo      "xxx"  2;
+    AmominuH   "amominu.h"  0xc000_102f Atomic       Zabha      Any  Amo      "xxx"  2;
+    AmomaxuH   "amomaxu.h"  0xe000_102f Atomic       Zabha      Any  Amo      "xxx"  2;
+    AmocasB    "amocas.b"   0x2800_002f Atomic       NarrowCas  Any  Cas      "xxxx" 1;
+    AmocasH    "amocas.h"   0x2800_102f Atomic       NarrowCas  Any  Cas      "xxxx" 2;
+    AmocasW    "amocas.w"   0x2800_202f Atomic       Zacas      Any  Cas      "xxxx" 4;
+    AmocasD    "amocas.d"   0x2800_302f Atomic       Zacas      Any  Cas      "xxxx" 8;
+    AmocasQ    "amocas.q"   0x2800_402f Atomic       Zacas      Rv64 Cas      "xxxx" 16;
+    LbAq       "lb.aq"      0x3400_002f Acquire      Zalasr     Any  Load     "xx"   1;
+    LhAq       "lh.aq"      0x3400_102f Acquire      Zalasr     Any  Load     "xx"   2;
+    LwAq       "lw.aq"      0x3400_202f Acquire      Zalasr     Any  Load     "xx"   4;
+    LdAq       "ld.aq"      0x3400_302f Acquire      Zalasr     Rv64 Load     "xx"   8;
+    SbRl       "sb.rl"      0x3a00_002f Release      Zalasr     Any  Store    "-xx"  1;
+    ShRl       "sh.rl"      0x3a00_102f Release      Zalasr     Any  Store    "-xx"  2;
+    SwRl       "sw.rl"      0x3a00_202f Release      Zalasr     Any  Store    "-xx"  4;
+    SdRl       "sd.rl"      0x3a00_302f Release      Zalasr     Rv64 Store    "-xx"  8;
+    CboInval   "cbo.inval"  0x0000_200f Block        Zicbom     Any  Block    "-x"   0;
+    CboClean   "cbo.clean"  0x0010_200f Block        Zicbom     Any  Block    "-x"   0;
+    CboFlush   "cbo.flush"  0x0020_200f Block        Zicbom     Any  Block    "-x"   0;
+    CboZero    "cbo.zero"   0x0040_200f Block        Zicboz     Any  Block    "-x"   0;
+    SinvalVma  "sinval.vma" 0x1600_0073 Sources      Svinval    Any  System   "-xx"  0;
+    SfenceWInval "sfence.w.inval" 0x1800_0073 Bare         Svinval    Any  System   ""     0;
+    SfenceInvalIr "sfence.inval.ir" 0x1810_0073 Bare         Svinval    Any  System   ""     0;
 }
 
 impl Op {
     #[inline]
     pub(super) const fn row(self) -> &'static Row {
         &ROWS[self as usize]
-    }
-
-    /// The load of a whole integer register: `lw` or `ld`.
-    pub const fn load_xlen(xlen: Xlen) -> Op {
-        match xlen {
-            Xlen::Rv32 => Op::Lw,
-            Xlen::Rv64 => Op::Ld,
-        }
-    }
-
-    /// The store of a whole integer register: `sw` or `sd`.
-    pub const fn store_xlen(xlen: Xlen) -> Op {
-        match xlen {
-            Xlen::Rv32 => Op::Sw,
-            Xlen::Rv64 => Op::Sd,
-        }
-    }
-
-    pub fn mnemonic(self) -> &'static str {
-        self.row().mnemonic
-    }
-
-    /// Looks up a lower-case mnemonic that has no `.aq` or `.rl`.
-    pub fn from_mnemonic(mnemonic: &str) -> Option<Op> {
-        static BY_NAME: LazyLock<FxHashMap<&str, Op>> =
-            LazyLock::new(|| Op::ALL.iter().map(|&op| (op.mnemonic(), op)).collect());
-        BY_NAME.get(mnemonic).copied()
-    }
-
-    #[inline]
-    pub fn format(self) -> Format {
-        self.row().format
-    }
-
-    #[inline]
-    pub fn extension(self) -> Extension {
-        self.row().extension
-    }
-
-    #[inline]
-    pub fn rv64_only(self) -> bool {
-        self.row().rv64_only
-    }
-
-    #[inline]
-    pub fn class(self) -> Class {
-        self.row().class
-    }
-
-    /// The bytes of memory that the instruction accesses, or 0.
-    #[inline]
-    pub fn size(self) -> usize {
-        self.row().size.into()
-    }
-
-    /// The register file of the destination, if the instruction has one.
-    #[inline]
-    pub fn rd(self) -> Option<RegFile> {
-        self.row().files[0]
-    }
-
-    #[inline]
-    pub fn rs1(self) -> Option<RegFile> {
-        self.row().files[1]
-    }
-
-    #[inline]
-    pub fn rs2(self) -> Option<RegFile> {
-        self.row().files[2]
-    }
-
-    #[inline]
-    pub fn rs3(self) -> Option<RegFile> {
-        self.row().files[3]
-    }
-
-    #[inline]
-    pub fn has_rounding_mode(self) -> bool {
-        use Format::*;
-        matches!(self.format(), UnaryRound | BinaryRound | Fused)
-    }
-
-    /// The values that `Inst::imm` can take. The offset of a branch or `jal` must also be even.
-    pub fn immediates(self, xlen: Xlen) -> RangeInclusive<i32> {
-        use Format::*;
-        match self.format() {
-            Immediate | Offset | Store => -2048..=2047,
-            Shift => 0..=xlen.bits() as i32 - 1,
-            ShiftWord => 0..=31,
-            Branch => -4096..=4094,
-            Jump => -(1 << 20)..=(1 << 20) - 2,
-            Upper => 0..=0xf_ffff,
-            Csr | CsrImmediate => 0..=0xfff,
-            Fence => 0..=0xff,
-            _ => 0..=0,
-        }
-    }
-}
-
-impl fmt::Display for Op {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.mnemonic())
-    }
-}
-
-impl Serialize for Op {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.mnemonic())
-    }
-}
-
-impl<'de> Deserialize<'de> for Op {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let name = String::deserialize(deserializer)?;
-        Op::from_mnemonic(&name)
-            .ok_or_else(|| de::Error::custom(format!("unknown instruction `{name}`")))
     }
 }

@@ -1,5 +1,6 @@
 //! Integer results, as pure functions. Register values are zero-extended on RV32.
 
+use super::bitmanip::bitmanip;
 use crate::isa::{Op, Xlen, sign_extend};
 
 /// The result of an instruction of class `Alu` or `MulDiv`. `b` is `rs2` or the immediate.
@@ -44,7 +45,7 @@ pub fn alu(op: Op, a: u64, b: u64, xlen: Xlen) -> u64 {
         Divuw => word(Divu),
         Remw => word(Rem),
         Remuw => word(Remu),
-        _ => panic!("{op} is not integer arithmetic"),
+        _ => bitmanip(op, a, b, xlen),
     };
     result & xlen.mask()
 }
@@ -71,35 +72,6 @@ pub fn branch_taken(op: Op, a: u64, b: u64, xlen: Xlen) -> bool {
         Op::Bgeu => a as u64 >= b as u64,
         _ => panic!("{op} is not a branch"),
     }
-}
-
-/// The value that an AMO stores, given the old value in memory and `rs2`, truncated to the size of
-/// the access.
-///
-/// # Panics
-/// If `op` is not an AMO.
-#[inline]
-pub fn amo(op: Op, old: u64, operand: u64) -> u64 {
-    use Op::*;
-    let width = if op.size() == 4 {
-        Xlen::Rv32
-    } else {
-        Xlen::Rv64
-    };
-    let (a, b) = (width.signed(old), width.signed(operand));
-    let result = match op {
-        AmoswapW | AmoswapD => b,
-        AmoaddW | AmoaddD => a.wrapping_add(b),
-        AmoxorW | AmoxorD => a ^ b,
-        AmoandW | AmoandD => a & b,
-        AmoorW | AmoorD => a | b,
-        AmominW | AmominD => a.min(b),
-        AmomaxW | AmomaxD => a.max(b),
-        AmominuW | AmominuD => (a as u64).min(b as u64) as i64,
-        AmomaxuW | AmomaxuD => (a as u64).max(b as u64) as i64,
-        _ => panic!("{op} is not an AMO"),
-    };
-    result as u64 & width.mask()
 }
 
 /// What a load, LR or AMO puts in its register, given the bytes that it read. `flw` NaN-boxes.

@@ -50,6 +50,11 @@ pub fn write_csr(csrs: &mut CsrFile, csr: Csr, value: u64) {
         Csr::STVEC => csrs.supervisor.tvec = value & !3 | legal & 1,
         Csr::MCOUNTEREN => csrs.machine.counteren = legal,
         Csr::SCOUNTEREN => csrs.supervisor.counteren = legal,
+        Csr::MENVCFG => merge(&mut csrs.machine.envcfg, xlen_mask, legal),
+        Csr::MENVCFGH => merge(&mut csrs.machine.envcfg, !xlen_mask, legal << 32),
+        Csr::SENVCFG => csrs.supervisor.envcfg = legal,
+        Csr::STIMECMP => merge(&mut csrs.stimecmp, xlen_mask, value),
+        Csr::STIMECMPH => merge(&mut csrs.stimecmp, !xlen_mask, value << 32),
         Csr::MSCRATCH => csrs.machine.scratch = value,
         Csr::SSCRATCH => csrs.supervisor.scratch = value,
         Csr::MEPC => csrs.machine.epc = epc,
@@ -73,6 +78,7 @@ pub fn write_csr(csrs: &mut CsrFile, csr: Csr, value: u64) {
             }
         }
     }
+    csrs.compare_supervisor_timer();
 }
 
 pub fn check_csr_access(
@@ -96,6 +102,16 @@ pub fn check_csr_access(
     let (allowed, certain) = match lower_half(csr).unwrap_or(csr) {
         Csr::FFLAGS | Csr::FRM | Csr::FCSR => (csrs.status & FS != 0, true),
         Csr::SATP => (mode == Mode::Machine || csrs.status & TVM == 0, true),
+        Csr::STIMECMP | Csr::STIMECMPH if mode != Mode::Machine => {
+            let (time, is_on) = (
+                1 << (Csr::TIME.0 - Csr::CYCLE.0),
+                csrs.has_supervisor_timer_on(),
+            );
+            (
+                is_on && csrs.machine.counteren & time != 0,
+                !is_on || csrs.profile.choices.counteren & time != 0,
+            )
+        }
         counter @ (Csr::CYCLE | Csr::TIME | Csr::INSTRET) => {
             let bit = 1 << (counter.0 - Csr::CYCLE.0);
             let enabled = match mode {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::{access::PAGE, pmp::Pmp};
-use crate::isa::{Csr, Extension, Isa, Mode, Xlen, sign_extend, status::*};
+use crate::isa::{
+    Csr, Extension, Interrupt, Isa, Mode, Xlen, envcfg::STCE, sign_extend, status::*,
+};
 use crate::profile::{Paging, Profile};
 
 /// The fields of `mstatus` that `sstatus` shows, except `SD`.
@@ -34,6 +36,7 @@ pub struct TrapRegisters {
     pub tval: u64,
     pub tval_known: bool,
     pub counteren: u64,
+    pub envcfg: u64,
 }
 
 /// The privileged state of one hart, with the profile that says how the state behaves.
@@ -57,6 +60,7 @@ pub struct CsrFile {
     pub cycle: u64,
     pub instret: u64,
     pub time: u64,
+    pub stimecmp: u64,
     pub countinhibit: u64,
 }
 
@@ -81,6 +85,7 @@ impl CsrFile {
             cycle: 0,
             instret: 0,
             time: 0,
+            stimecmp: 0,
             countinhibit: 0,
         }
     }
@@ -113,6 +118,8 @@ impl CsrFile {
     pub fn has(&self, csr: Csr) -> bool {
         let profile = &self.profile;
         let rv32 = self.xlen() == Xlen::Rv32;
+        let has_block_operations =
+            || self.isa.has(Extension::Zicbom) || self.isa.has(Extension::Zicboz);
         let exists = match csr {
             _ if !profile.has_traps() => false,
             Csr::MSTATUS
@@ -142,6 +149,13 @@ impl CsrFile {
             | Csr::STVAL
             | Csr::SCOUNTEREN => profile.has_mode(Mode::Supervisor),
             Csr::SATP => profile.paging != Paging::None,
+            Csr::STIMECMP => self.isa.has(Extension::Sstc) && profile.has_mode(Mode::Supervisor),
+            Csr::STIMECMPH | Csr::MENVCFGH => rv32 && self.has(Csr::STIMECMP),
+            // Other cores may have these too, but with no field that is modelled.
+            Csr::MENVCFG => {
+                has_block_operations() && profile.has_mode(Mode::User) || self.has(Csr::STIMECMP)
+            }
+            Csr::SENVCFG => has_block_operations() && profile.has_mode(Mode::Supervisor),
             _ => match (csr.pmpcfg_number(), csr.pmpaddr_number(), lower_half(csr)) {
                 (Some(number), _, _) => {
                     4 * number < profile.pmp.regions && (rv32 || number % 2 == 0)
@@ -173,6 +187,11 @@ impl CsrFile {
             Csr::STVEC => self.supervisor.tvec,
             Csr::MCOUNTEREN => self.machine.counteren,
             Csr::SCOUNTEREN => self.supervisor.counteren,
+            Csr::MENVCFG => self.machine.envcfg,
+            Csr::MENVCFGH => self.machine.envcfg >> 32,
+            Csr::SENVCFG => self.supervisor.envcfg,
+            Csr::STIMECMP => self.stimecmp,
+            Csr::STIMECMPH => self.stimecmp >> 32,
             Csr::MSCRATCH => self.machine.scratch,
             Csr::SSCRATCH => self.supervisor.scratch,
             Csr::MEPC => self.machine.epc,
@@ -199,6 +218,21 @@ impl CsrFile {
             },
         };
         value & self.xlen().mask()
+    }
+
+    /// Whether `stimecmp` drives `mip.STIP`, which software then cannot write.
+    #[inline]
+    pub fn has_supervisor_timer_on(&self) -> bool {
+        self.machine.envcfg & STCE != 0
+    }
+
+    /// Updates `mip.STIP` after a change of `time`, `stimecmp` or `menvcfg`.
+    #[inline]
+    pub fn compare_supervisor_timer(&mut self) {
+        if self.has_supervisor_timer_on() {
+            let bit = Interrupt::SupervisorTimer.bit();
+            self.mip = self.mip & !bit | (bit * u64::from(self.time >= self.stimecmp));
+        }
     }
 
     /// `UXL` and `SXL`, which say 64 bits for each mode that an RV64 core has.

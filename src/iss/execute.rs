@@ -1,15 +1,19 @@
 //! Executes one instruction on a hart, or predicts what it would do.
 
 use super::access::Location;
-use super::alu::{alu, amo, branch_taken, extend_load};
+use super::alu::{alu, branch_taken, extend_load};
+use super::atomics::{amo, compares_equal};
 use super::csr_file::{INHIBIT_CYCLE, INHIBIT_INSTRET};
+use super::envcfg;
 use super::exception::Exception;
 use super::float::float;
 use super::hart::Hart;
 use super::memory::Memory;
 use super::system::check_system_instruction;
 use super::warl::is_predictable_write;
-use crate::isa::{self, Cause, Class, Csr, Extension, Inst, Mode, Op, rounding, status};
+use crate::isa::{
+    self, Cause, Class, Compressed, Csr, Extension, Inst, Mode, Op, Reg, rounding, status,
+};
 
 /// What an instruction did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,9 +61,20 @@ impl Hart {
             let length = isa::length(bits);
             let sources = self.sources(inst);
             let result = match inst.op.class() {
-                Class::Load | Class::Store | Class::Amo | Class::Lr | Class::Sc => {
+                Class::Load
+                | Class::Store
+                | Class::Amo
+                | Class::Lr
+                | Class::Sc
+                | Class::Cas
+                | Class::Block => {
                     let location = self.locate_operand(memory, inst)?;
-                    let value = self.access_memory(memory, inst.op, &location, sources[1]);
+                    location.set_accessed_dirty(memory);
+                    let value = match inst.op.class() {
+                        Class::Cas => self.compare_and_swap(memory, inst, location.address),
+                        Class::Block => self.operate_on_block(memory, inst.op, location.address),
+                        _ => self.access_memory(memory, inst.op, &location, sources[1]),
+                    };
                     InstResult {
                         value,
                         next_pc: self.address(self.pc, length as i32),
@@ -85,11 +100,11 @@ impl Hart {
     /// What the encoding `bits` would do at `pc`, leaving its fetch aside.
     pub fn predict(&self, memory: &Memory, bits: u32) -> Prediction {
         let predictable = self.decode(bits).and_then(|inst| match inst.op.class() {
-            Class::Load | Class::Store | Class::Amo | Class::Lr => {
+            Class::Load | Class::Store | Class::Amo | Class::Lr | Class::Block => {
                 self.locate_operand(memory, inst).map(|_| true)
             }
-            // An SC that fails may or may not mark its page dirty.
-            Class::Sc => self
+            // An SC or `amocas` that fails may or may not mark its page dirty.
+            Class::Sc | Class::Cas => self
                 .locate_operand(memory, inst)
                 .map(|location| location.is_single_access()),
             Class::Branch | Class::Jump => self
@@ -109,8 +124,14 @@ impl Hart {
     #[inline]
     pub fn decode(&self, bits: u32) -> Result<Inst, Exception> {
         let length_supported = isa::length(bits) == 4 || self.csrs.isa.has(Extension::C);
-        let decoded = isa::decode(bits, self.xlen())
-            .filter(|inst| length_supported && self.csrs.isa.has(inst.op.extension()));
+        let decoded = match isa::length(bits) {
+            2 => Compressed::decode(bits as u16, self.xlen())
+                .and_then(|(form, inst)| form.is_in(self.csrs.isa).then_some(inst)),
+            // Without Zicbop, a prefetch is an `ori` that writes `x0`.
+            _ => isa::decode(bits, self.xlen()).filter(|inst| {
+                self.csrs.isa.has(inst.op.extension()) || inst.op.class() == Class::Prefetch
+            }),
+        };
         // Only all zeros and all ones are illegal for good. Other encodings are reserved, and
         // need not trap.
         let inst = decoded.ok_or_else(|| {
@@ -126,6 +147,16 @@ impl Hart {
             }
             Extension::F | Extension::D if self.rounding_mode(inst) > rounding::NEAREST_AWAY => {
                 Err(Exception::illegal_instruction(&self.csrs, bits, false))
+            }
+            Extension::Zicbom | Extension::Zicboz => {
+                match envcfg::allows_block_operation(&self.csrs, self.mode, inst.op) {
+                    Some(true) => Ok(inst),
+                    known => Err(Exception::illegal_instruction(
+                        &self.csrs,
+                        bits,
+                        known.is_some(),
+                    )),
+                }
             }
             _ if matches!(inst.op.class(), Class::Csr | Class::System) => {
                 check_system_instruction(&self.csrs, self.mode, self.pc, inst, bits).map(|()| inst)
@@ -275,7 +306,6 @@ impl Hart {
         location: &Location,
         data: u64,
     ) -> u64 {
-        location.set_accessed_dirty(memory);
         let (class, size) = (op.class(), op.size());
         if class == Class::Sc && self.reservation.take() != Some(location.address) {
             return 1;
@@ -291,6 +321,40 @@ impl Hart {
             _ => {}
         }
         extend_load(op, old, self.xlen())
+    }
+
+    /// Performs an allowed `amocas` at a physical address, and returns the value for `rd`. The
+    /// second register of a pair is written here.
+    pub fn compare_and_swap(&mut self, memory: &mut Memory, inst: Inst, address: u64) -> u64 {
+        let size = inst.op.size().min(self.xlen().bytes());
+        let halves = 0..inst.op.size() / size;
+        let at = |half: usize| address + (half * size) as u64;
+        // Both halves of a pair that starts at `x0` read as zero.
+        let operand = |first: Reg, half| self.x[first.index() + half * usize::from(first.0 != 0)];
+        let old = [0, 1].map(|half| memory.read(at(half), size));
+        let is_equal = |half: usize| compares_equal(old[half], operand(inst.rd, half), size);
+        if halves.clone().all(is_equal) {
+            for half in halves.clone() {
+                memory.write(at(half), size, operand(inst.rs2, half));
+            }
+        }
+        if halves.len() == 1 {
+            return extend_load(inst.op, old[0], self.xlen());
+        } else if inst.rd != Reg::ZERO {
+            self.x[inst.rd.index() + 1] = old[1];
+        }
+        old[0]
+    }
+
+    /// Performs an allowed `cbo` on the block at `start`. With no cache, only `cbo.zero` has an
+    /// effect. The hart's user must see to it that `cbo.inval` has no store to lose.
+    fn operate_on_block(&self, memory: &mut Memory, op: Op, start: u64) -> u64 {
+        if op == Op::CboZero {
+            for offset in (0..self.csrs.profile.cache_block_bytes()).step_by(8) {
+                memory.write(start + offset, 8, 0);
+            }
+        }
+        0
     }
 
     /// What a CSR instruction writes, if it writes.

@@ -1,8 +1,10 @@
 //! The architectural state of a hart: its registers, and the way in to its CSRs, MMU and traps.
 
 use super::access::{Access, Location};
+use super::cache_block::locate_block;
 use super::csr_access::write_csr;
 use super::csr_file::CsrFile;
+use super::envcfg;
 use super::exception::Exception;
 use super::float::NAN_BOX;
 use super::memory::Memory;
@@ -10,7 +12,9 @@ use super::mmu::Mmu;
 use super::paging::{self, Walk};
 use super::trap::{self, Trap};
 use super::warl;
-use crate::isa::{Cause, Csr, Extension, Inst, Interrupt, Mode, Op, Reg, RegFile, Xlen, status};
+use crate::isa::{
+    Cause, Class, Csr, Extension, Inst, Interrupt, Mode, Op, Reg, RegFile, Xlen, status,
+};
 use crate::profile::Profile;
 
 #[derive(Clone, Debug)]
@@ -161,7 +165,15 @@ impl Hart {
         address: u64,
         walk: &mut impl FnMut(u64) -> Walk,
     ) -> Result<Location, Exception> {
-        self.mmu().locate(memory, op, address, walk)
+        match op.class() {
+            Class::Block => locate_block(self.mmu(), memory, op, address, walk),
+            _ => self.mmu().locate(memory, op, address, walk),
+        }
+    }
+
+    /// Whether `cbo.inval` would now write its block back first, and so lose no store.
+    pub fn invalidation_flushes(&self) -> bool {
+        envcfg::invalidation_flushes(&self.csrs, self.mode)
     }
 
     /// Checks the fetch of the halfword at `address`. `walk` looks up the page tables, or a TLB.
@@ -221,6 +233,7 @@ impl Hart {
         let driven = Interrupt::MachineSoftware.bit() | Interrupt::MachineTimer.bit();
         self.csrs.mip = self.csrs.mip & !driven | lines;
         self.csrs.time = time;
+        self.csrs.compare_supervisor_timer();
     }
 
     /// Whether a `wfi` has to end now.

@@ -32,7 +32,7 @@ impl Mmu<'_> {
         } else {
             Access::Store
         };
-        let atomic = !matches!(class, Class::Load | Class::Store);
+        let atomic = !op.has_offset();
         // An SC may always fail, and a failed SC need not raise the exceptions of a store.
         let checked = class != Class::Sc || self.csrs.profile.choices.failed_sc_faults;
         self.locate_bytes(memory, address, op.size(), access, atomic, walk)
@@ -85,7 +85,7 @@ impl Mmu<'_> {
 
     /// The mode whose translation and protection apply, given `mstatus.MPRV`.
     #[inline]
-    fn effective_mode(self, access: Access) -> Mode {
+    pub fn effective_mode(self, access: Access) -> Mode {
         if access != Access::Fetch && self.csrs.status & status::MPRV != 0 {
             return self.csrs.previous_mode(Mode::Machine);
         }

@@ -11,8 +11,12 @@
 
 mod access;
 mod alu;
+mod atomics;
+mod bitmanip;
+mod cache_block;
 mod csr_access;
 mod csr_file;
+mod envcfg;
 mod exception;
 mod execute;
 mod float;
@@ -29,7 +33,8 @@ mod trap;
 mod warl;
 
 pub use access::Access;
-pub use alu::{alu, amo, branch_taken, extend_load};
+pub use alu::{alu, branch_taken, extend_load};
+pub use atomics::amo;
 pub use exception::Exception;
 pub use execute::{InstResult, Prediction, Step};
 pub use hart::Hart;

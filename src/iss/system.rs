@@ -29,8 +29,15 @@ pub fn check_system_instruction(
         Op::Mret if mode != Mode::Machine => true,
         Op::Sret if !profile.has_mode(Mode::Supervisor) => false,
         Op::Sret if is_trapped(status::TSR) => true,
-        Op::SfenceVma if profile.paging == Paging::None => false,
-        Op::SfenceVma if is_trapped(status::TVM) => true,
+        Op::SfenceVma | Op::SinvalVma | Op::SfenceWInval | Op::SfenceInvalIr
+            if profile.paging == Paging::None =>
+        {
+            false
+        }
+        Op::SfenceVma | Op::SinvalVma if is_trapped(status::TVM) => true,
+        Op::SfenceWInval | Op::SfenceInvalIr if mode == Mode::User => true,
+        // It traps only if it waits too long, and it may end at any time.
+        Op::WrsNto if mode != Mode::Machine && csrs.status & status::TW != 0 => false,
         Op::Wfi if mode != Mode::Machine && csrs.status & status::TW != 0 => {
             profile.choices.wfi_traps
         }

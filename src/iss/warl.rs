@@ -2,6 +2,7 @@
 //! the profile.
 
 use super::csr_file::{CsrFile, INHIBIT_CYCLE, INHIBIT_INSTRET, SSTATUS_FIELDS};
+use super::envcfg;
 use crate::isa::{Cause, Csr, Extension, Interrupt, Mode, Xlen, pmp, rounding, status::*};
 use crate::profile::{Misaligned, Paging, Tval, Unknown};
 
@@ -37,6 +38,7 @@ pub fn known_bits(csrs: &CsrFile, csr: Csr) -> u64 {
         Csr::MIP | Csr::SIP => software_pending_bits(csrs),
         Csr::MCOUNTEREN | Csr::SCOUNTEREN => csrs.profile.choices.counteren,
         Csr::MCOUNTINHIBIT => INHIBIT_CYCLE | INHIBIT_INSTRET,
+        Csr::MENVCFG | Csr::MENVCFGH | Csr::SENVCFG => envcfg::known_fields(csrs, csr),
         Csr::MTVAL => all_if(csrs.machine.tval_known),
         Csr::STVAL => all_if(csrs.supervisor.tval_known),
         Csr::MCYCLE | Csr::MCYCLEH | Csr::CYCLE | Csr::CYCLEH | Csr::TIME | Csr::TIMEH => 0,
@@ -80,6 +82,7 @@ pub fn legal_write(csrs: &CsrFile, csr: Csr, raw: u64) -> u64 {
         Csr::MTVAL | Csr::STVAL => 0,
         Csr::MCOUNTEREN | Csr::SCOUNTEREN => raw & choices.counteren,
         Csr::MCOUNTINHIBIT => raw & (INHIBIT_CYCLE | INHIBIT_INSTRET),
+        Csr::MENVCFG | Csr::MENVCFGH | Csr::SENVCFG => envcfg::legal_value(csrs, csr, raw),
         Csr::SATP => legal_satp(csrs, raw),
         _ => match (csr.pmpcfg_number(), csr.pmpaddr_number()) {
             (Some(number), _) => {
@@ -102,7 +105,12 @@ pub fn is_predictable_write(csrs: &CsrFile, csr: Csr, value: u64) -> bool {
         Csr::MSTATUS | Csr::SSTATUS => {
             1 << (csrs.xlen().bits() - 1) | csrs.xlen_fields() | hardwired_mpp(csrs)
         }
-        Csr::MIP => Interrupt::MachineSoftware.bit() | Interrupt::MachineTimer.bit(),
+        Csr::MIP => {
+            let supervisor = u64::from(csrs.has_supervisor_timer_on());
+            Interrupt::MachineSoftware.bit()
+                | Interrupt::MachineTimer.bit()
+                | (supervisor * Interrupt::SupervisorTimer.bit())
+        }
         Csr::SIP => Interrupt::SupervisorTimer.bit(),
         Csr::MEPC | Csr::SEPC => 1,
         Csr::MISA if csrs.profile.choices.misa.is_none() => return false,
@@ -113,7 +121,10 @@ pub fn is_predictable_write(csrs: &CsrFile, csr: Csr, value: u64) -> bool {
 
 /// The bits of `mip` that only software sets.
 pub fn software_pending_bits(csrs: &CsrFile) -> u64 {
-    let bits = Interrupt::SupervisorSoftware.bit() | Interrupt::SupervisorTimer.bit();
+    let mut bits = Interrupt::SupervisorSoftware.bit();
+    if !csrs.has_supervisor_timer_on() {
+        bits |= Interrupt::SupervisorTimer.bit();
+    }
     if csrs.profile.has_mode(Mode::Supervisor) {
         bits & csrs.profile.choices.mie
     } else {

@@ -216,7 +216,7 @@ impl Interpreter<'_> {
                 self.events_of.push(first..self.events.len() as u32);
             }
             // `fence.i` orders no data access, and the parser refuses the rest.
-            Class::Fence | Class::Float | Class::Csr | Class::System => {}
+            _ => {}
         }
         Ok(None)
     }

@@ -56,6 +56,15 @@ pub struct Choices {
     /// No reservation reaches beyond the aligned block of this size.
     #[serde(deserialize_with = "number::read")]
     pub reservation_bytes: u64,
+    /// The size of the block that `cbo` instructions work on, if it is not `cache.line_bytes`.
+    #[serde(
+        deserialize_with = "number::read_optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub cache_block_bytes: Option<u64>,
+    /// The values besides 0 that the `CBIE` fields of `menvcfg` and `senvcfg` are known to hold.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cbie: Vec<u64>,
     /// An SC with no reservation still raises the exceptions of a store.
     pub failed_sc_faults: bool,
     /// `mret` and `sret` to a lower mode clear `MPRV`, as they must from version 1.12 on.
@@ -116,6 +125,8 @@ impl Default for Choices {
             asid_bits: 0,
             physical_address_bits: 32,
             reservation_bytes: 4096,
+            cache_block_bytes: None,
+            cbie: Vec::new(),
             failed_sc_faults: false,
             xret_clears_mprv: false,
             wfi_traps: false,

@@ -78,6 +78,7 @@ impl Profile {
                 .clone()
                 .try_into()
                 .map_err(|error| ParseError::Schema(Box::new(error)))?;
+            profile.apply_isa();
             if profile.generator > 1 {
                 left_out::settle(&mut profile, &table);
             }

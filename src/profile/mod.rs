@@ -2,6 +2,7 @@
 
 mod choices;
 mod errata;
+mod extensions;
 mod key;
 mod left_out;
 mod litex;

@@ -62,6 +62,8 @@ pub enum BadValue {
     NeedsMsie,
     #[error("{0} is not one of {known}", known = Choices::COUNTERS.map(|csr| csr.to_string()).join(", "))]
     NotCounter(Csr),
+    #[error("has {0}, but can have only 1 (flush) and 3 (invalidate)")]
+    NotCbie(u64),
     #[error("tests cannot run without {0}")]
     RequiredCsr(Csr),
     #[error("{0} is in choices.counters too")]
@@ -248,6 +250,16 @@ impl Profile {
             choices.reservation_bytes,
             4..=1 << 56,
         )?;
+        if let Some(bytes) = choices.cache_block_bytes {
+            power_of_two("choices.cache_block_bytes", bytes, 8..=PAGE)?;
+        }
+        for &value in &choices.cbie {
+            require(
+                matches!(value, 1 | 3),
+                "choices.cbie",
+                BadValue::NotCbie(value),
+            )?;
+        }
         let delegable = Cause::all().filter(|&cause| cause != Cause::MachineEcall);
         only_bits(
             "choices.medeleg",

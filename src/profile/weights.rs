@@ -35,6 +35,8 @@ pub enum Feature {
     Amos,
     LrSc,
     Fences,
+    /// The `cbo` and prefetch instructions.
+    CacheBlocks,
     Dependencies,
     Cycles,
     Ipis,

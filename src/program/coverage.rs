@@ -146,7 +146,7 @@ pub fn op_id(op: Op) -> u32 {
 /// A number that instructions share if they take the same path through a typical pipeline.
 pub fn pipeline_path(op: Op) -> u32 {
     let unit = match op.class() {
-        Class::MulDiv | Class::Fence | Class::System => return 0x100 + op_id(op),
+        Class::MulDiv | Class::Fence | Class::System | Class::Block => return 0x100 + op_id(op),
         Class::Alu => 0,
         Class::Upper => 1,
         Class::Load => 3,
@@ -158,6 +158,8 @@ pub fn pipeline_path(op: Op) -> u32 {
         Class::Jump => 9,
         Class::Float => 10,
         Class::Csr => 11,
+        Class::Cas => 12,
+        Class::Prefetch => 14,
     };
     unit << 4 | op.size() as u32
 }

@@ -20,14 +20,12 @@ impl Reached {
     pub fn new(summary: &Summary, profile: &Profile) -> Self {
         let reach = &summary.reach;
         let plain = profile.isa.ops().map(|op| (op.mnemonic(), reach.of(op)));
-        let compressed = Compressed::all(profile.xlen())
-            .filter(|form| profile.isa.compresses(form.op()) && profile.isa.supports(form.op()))
-            .map(|form| {
-                (
-                    form.name(),
-                    reach.compressed.get(&form).copied().unwrap_or(0),
-                )
-            });
+        let compressed = Compressed::of(profile.isa).map(|form| {
+            (
+                form.name(),
+                reach.compressed.get(&form).copied().unwrap_or(0),
+            )
+        });
         let interrupts = reach.interrupts.iter().map(|((interrupt, mode), &count)| {
             (
                 format!("{interrupt} in {} mode", format!("{mode:?}").to_lowercase()),

@@ -116,7 +116,7 @@ impl Placeholder {
             Self::Memory => scratch.memory().into(),
             Self::Seed => timing_seed.to_string().into(),
             Self::Harts => profile.harts.to_string().into(),
-            Self::Isa => profile.isa.to_string().into(),
+            Self::Isa => profile.isa.without_ztso().to_string().into(),
             Self::Xlen => profile.xlen().bits().to_string().into(),
             Self::Modes => match profile.modes {
                 Modes::None | Modes::M => "m".into(),

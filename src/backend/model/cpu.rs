@@ -346,9 +346,11 @@ impl<'a> Cpu<'a> {
         let operand =
             |register: Reg| (register != Reg::ZERO).then(|| self.hart.x[register.index()]);
         match inst.op {
-            Op::FenceI | Op::SfenceVma if self.window.has_buffered_stores() => return false,
+            Op::FenceI | Op::SfenceVma | Op::SfenceWInval if self.window.has_buffered_stores() => {
+                return false;
+            }
             Op::FenceI => self.icache.flush(),
-            Op::SfenceVma => self.tlb.flush(
+            Op::SfenceVma | Op::SinvalVma => self.tlb.flush(
                 operand(inst.rs1),
                 operand(inst.rs2).map(|asid| asid & self.asid_mask),
             ),

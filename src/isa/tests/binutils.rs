@@ -4,6 +4,10 @@ use std::{fmt::Write, fs, path::Path, process::Command};
 
 use super::*;
 
+fn known_isa(xlen: Xlen) -> Isa {
+    format!("rv{}gc{OLDER}", xlen.bits()).parse().unwrap()
+}
+
 fn binutils(tool: &str, arguments: &[&str], folder: &Path) -> String {
     let output = Command::new(format!("riscv64-unknown-elf-{tool}"))
         .args(arguments)
@@ -26,7 +30,7 @@ fn assemble_with_binutils(source: &str, xlen: Xlen) -> (Vec<u8>, Vec<String>) {
     binutils(
         "as",
         &[
-            &format!("-march={}", rv_gc(xlen)),
+            &format!("-march={}", known_isa(xlen)),
             "-mno-relax",
             "a.s",
             "-o",
@@ -49,20 +53,9 @@ fn assemble_with_binutils(source: &str, xlen: Xlen) -> (Vec<u8>, Vec<String>) {
         folder,
     );
     binutils("objcopy", &["-Obinary", "a", "a.bin"], folder);
-    let machine = format!("riscv:rv{}", xlen.bits());
-    let listing = binutils(
-        "objdump",
-        &[
-            "-Dz",
-            "-bbinary",
-            "-m",
-            &machine,
-            "-Mno-aliases",
-            "--adjust-vma=0x40000000",
-            "a.bin",
-        ],
-        folder,
-    );
+    // Only the ELF file's attributes tell `objdump` the extensions. Its symbols would mark data.
+    binutils("strip", &["a"], folder);
+    let listing = binutils("objdump", &["-dz", "-Mno-aliases", "a"], folder);
     let lines = listing
         .lines()
         .filter_map(|line| line.splitn(3, '\t').nth(2));
@@ -83,10 +76,10 @@ fn binutils_agree_on_every_instruction() {
         insts.retain(|inst| match inst.op {
             Op::Fence => inst.fence_sets().0 != 0 && inst.fence_sets().1 != 0,
             Op::FcvtDS | Op::FcvtDW | Op::FcvtDWu => inst.rm == 0,
-            _ => true,
+            op => known_isa(xlen).supports(op),
         });
         assert!(
-            rv_gc(xlen)
+            known_isa(xlen)
                 .ops()
                 .all(|op| insts.iter().any(|inst| inst.op == op))
         );
@@ -143,7 +136,8 @@ fn binutils_agree_on_every_halfword() {
         assert_eq!(texts.len(), halves.len());
         for (index, (&half, text)) in halves.iter().zip(&texts).enumerate() {
             let (name, operands) = text.split_once('\t').unwrap_or((text, ""));
-            let Some((form, inst)) = Compressed::decode(half, xlen) else {
+            let decoded = Compressed::decode(half, xlen);
+            let Some((form, inst)) = decoded.filter(|(form, _)| form.is_in(known_isa(xlen))) else {
                 // `objdump` shows some reserved halfwords as instructions.
                 let wide_shift = xlen == Xlen::Rv32
                     && matches!(name, "c.slli" | "c.srli" | "c.srai")

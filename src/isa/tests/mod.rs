@@ -7,8 +7,14 @@ use super::*;
 
 const XLENS: [Xlen; 2] = [Xlen::Rv32, Xlen::Rv64];
 
-fn rv_gc(xlen: Xlen) -> Isa {
-    format!("rv{}gc", xlen.bits()).parse().unwrap()
+/// The extensions beyond GC that binutils 2.40 knows, and the others.
+const OLDER: &str = "b_zicbom_zicbop_zicboz_zawrs_svinval";
+const NEWER: &str = "_zicond_zabha_zacas_zalasr_zcb";
+
+fn whole_isa(xlen: Xlen) -> Isa {
+    format!("rv{}gc{OLDER}{NEWER}", xlen.bits())
+        .parse()
+        .unwrap()
 }
 
 /// `op` with random operands, biased toward the ends of the immediate's range.
@@ -30,15 +36,26 @@ fn random_inst(op: Op, xlen: Xlen, rng: &mut impl Rng) -> Inst {
     match op.format() {
         Format::Branch | Format::Jump => inst.imm &= !1,
         Format::Reserve | Format::Atomic => inst = inst.with_ordering(rng.random(), rng.random()),
+        Format::Acquire => inst = inst.with_ordering(true, rng.random()),
+        Format::Release => inst = inst.with_ordering(rng.random(), true),
+        Format::Prefetch => inst.imm &= !31,
+        // With `rd` zero, it may be a prefetch.
+        _ if op == Op::Ori => inst.rd.0 |= 1,
         _ if op.has_rounding_mode() => inst.rm = [0, 1, 2, 3, 4, 7][rng.random_range(0..6)],
         _ => {}
+    }
+    if op.uses_register_pairs(xlen) {
+        (inst.rd.0, inst.rs2.0) = (inst.rd.0 & !1, inst.rs2.0 & !1);
+    }
+    if op.class() == Class::Cas {
+        inst.rs3 = inst.rd;
     }
     inst
 }
 
 fn samples(xlen: Xlen, each: usize) -> Vec<Inst> {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-    let ops = rv_gc(xlen)
+    let ops = whole_isa(xlen)
         .ops()
         .flat_map(|op| std::iter::repeat_n(op, each));
     ops.map(|op| random_inst(op, xlen, &mut rng)).collect()
@@ -87,7 +104,8 @@ fn the_indexed_decoder_agrees_with_a_search_of_the_table() {
         let searched = Op::ALL
             .iter()
             .copied()
-            .find(|op| bits & op.row().mask == op.row().bits);
+            .find(|op| bits & op.row().mask == op.row().bits)
+            .filter(|&op| op.exists(Xlen::Rv64) && (op != Op::AmocasQ || bits & 0x10_0080 == 0));
         assert_eq!(
             decode(bits, Xlen::Rv64).map(|inst| inst.op),
             searched,
@@ -117,14 +135,15 @@ fn compression_is_exact_and_misses_no_form() {
                 let (half, inst) = form.random(xlen, || rng.random());
                 assert_eq!(Compressed::decode(half, xlen), Some((form, inst)));
                 assert_eq!(
-                    decode(compress(inst, xlen).unwrap().into(), xlen),
+                    decode(compress(inst, whole_isa(xlen)).unwrap().into(), xlen),
                     Some(inst)
                 );
             }
         }
         for inst in samples(xlen, 100) {
             assert!(
-                compress(inst, xlen).is_none_or(|half| decode(half.into(), xlen) == Some(inst))
+                compress(inst, whole_isa(xlen))
+                    .is_none_or(|half| decode(half.into(), xlen) == Some(inst))
             );
         }
         assert_eq!(decode(0, xlen), None);
@@ -176,9 +195,20 @@ fn isa_strings_are_read_as_people_write_them() {
         ("RV64IMAFDCSU", "rv64imafdc_zicsr"),
         (
             "rv64i2p1_m2p0_a2p1_c2p0_zifencei2p0_zba1p0_xrocket",
-            "rv64imac_zicsr_zifencei",
+            "rv64imac_zicsr_zifencei_zba",
         ),
-        ("rv64imafdcv_zicntr_sstc_svpbmt_zvl128b", "rv64imafdc_zicsr"),
+        (
+            "rv64imafdcv_zicntr_sstc_svpbmt_zvl128b",
+            "rv64imafdc_zicsr_sstc",
+        ),
+        ("rv64imacb", "rv64imac_zicsr_zba_zbb_zbs"),
+        ("rv32im_zcb", "rv32imc_zicsr_zcb"),
+        ("rv32imf_zca", "rv32imf_zicsr_zca"),
+        ("rv32im_zcf", "rv32imfc_zicsr"),
+        ("rv32imfd_zcf", "rv32imfd_zicsr_zca_zcf"),
+        ("rv64im_zcd", "rv64imfdc_zicsr"),
+        ("rv64imv", "rv64imfd_zicsr"),
+        ("rv32i_zabha", "rv32i_zicsr_zaamo_zabha"),
         ("rv32i_zmmul_zalrsc", "rv32i_zicsr_zmmul_zalrsc"),
         ("rv32i_zaamo_zalrsc", "rv32ia_zicsr"),
     ];
@@ -200,6 +230,21 @@ fn isa_strings_are_read_as_people_write_them() {
             "{text}"
         );
     }
+}
+
+#[test]
+fn an_isa_string_tells_what_is_not_tested_and_what_was_once_ignored() {
+    let isa: Isa = "rv64imav_zca_zacas_zicntr_zfh1p0_sv39_svpbmt_xvendor"
+        .parse()
+        .unwrap();
+    assert_eq!(
+        Vec::from_iter(isa.untested()),
+        ["v", "zfh", "svpbmt", "xvendor"]
+    );
+    assert_eq!(isa.of_first_generator().to_string(), "rv64ima_zicsr");
+    assert!(isa.supports(Op::AmocasQ) && !isa.supports(Op::AmocasB));
+    let forms = Vec::from_iter(Compressed::of(isa).map(Compressed::name));
+    assert!(forms.contains(&"c.ld") && !forms.contains(&"c.fld") && !forms.contains(&"c.lbu"));
 }
 
 #[test]
@@ -247,7 +292,10 @@ fn assembly_errors_name_the_line_and_the_cause() {
         ("j 1b", "`1b` is not defined"),
         ("j .+1", "odd address"),
         ("ld a0, (a0)", "needs RV64"),
-        ("lw.aq a0, (a0)", "no encoding"),
+        ("lw.aq a0, 4(a0)", "no encoding"),
+        ("lw.rl a0, (a0)", "no encoding"),
+        ("amocas.d a1, a2, (a0)", "even registers"),
+        ("prefetch.r 8(a0)", "multiple of 32"),
         ("lr.w a0, 4(a0)", "takes 0 to 0"),
         ("a: a:", "defined twice"),
         (".if 1", "never closed"),

@@ -1,4 +1,5 @@
 mod arithmetic;
+mod extensions;
 mod float;
 mod privileged;
 mod spike;

@@ -107,6 +107,9 @@ async fn arithmetic_agrees_with_spike() {
             harts: 1,
             ..Profile::load(name).unwrap()
         };
+        profile.isa = format!("{}_zba_zbb_zbs_zicond", profile.isa)
+            .parse()
+            .unwrap();
         profile.memory.ram_size = 8 << 20;
         let insts = instructions(&profile);
         let image = image(&profile, &insts);

@@ -166,7 +166,7 @@ fn expand_instruction(
             .then(|| vec![Inst { imm, ..inst }])
     };
     let expansion = parse(text)
-        .map(|expansion| expansion.to_vec())
+        .map(|expansion| expansion.into_iter().map(Inst::without_zalasr).collect())
         .or_else(|error| {
             widened().ok_or_else(|| Cause::BadInstruction {
                 thread,
@@ -174,8 +174,10 @@ fn expand_instruction(
             })
         })?;
     let is_supported = |op: Op| {
-        !matches!(op.class(), Class::Float | Class::Csr | Class::System)
-            && ![op.rd(), op.rs2()].contains(&Some(RegFile::Float))
+        !matches!(
+            op.class(),
+            Class::Float | Class::Csr | Class::System | Class::Cas | Class::Block
+        ) && ![op.rd(), op.rs2()].contains(&Some(RegFile::Float))
     };
     match expansion.iter().find(|inst| !is_supported(inst.op)) {
         Some(inst) => Err(Cause::UnsupportedInstruction {
