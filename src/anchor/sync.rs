@@ -44,6 +44,7 @@ pub fn next_section(e: &mut Emitter, addresses: &[u64]) -> Race {
     e.sections_mut().push(Section {
         words,
         steps: vec![Vec::new(); harts],
+        workloads: Vec::new(),
     });
     race
 }

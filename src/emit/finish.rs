@@ -54,7 +54,7 @@ pub fn finish(mut e: Emitter, seed: u64, index: u64) -> Emitted {
             segments: initial_segments(&e, &logs),
             results: merged(results.collect(), 0),
             csrs: e.supported().snapshot_csrs.clone(),
-            length: counts().map(|counts| counts.executed).max().unwrap_or(0),
+            length: counts().map(|c| c.executed + c.waiting).max().unwrap_or(0),
             checkpoints: harts.iter().map(checkpoints).collect(),
         },
         harts,

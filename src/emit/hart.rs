@@ -39,6 +39,8 @@ pub(super) struct InstructionCounts {
     pub test: u64,
     /// The instructions in the second and later iterations of loops.
     pub repeated: u64,
+    /// How long the hart may wait for locks and streams, counted in instructions.
+    pub waiting: u64,
 }
 
 impl HartState {

@@ -9,6 +9,7 @@
 //! [`Recorder`](crate::recording::Recorder). The public modules are functions on an emitter, each
 //! for one kind of short sequence: loading a constant, taking a trap, writing to the log.
 
+mod arena;
 pub mod constant;
 pub mod counted_loop;
 mod coverage;
@@ -32,6 +33,7 @@ pub mod signature;
 pub mod supported;
 mod taint;
 pub mod trap;
+pub mod unsimulated;
 
 pub use emitter::{Emitter, Placed};
 pub use placement::CodeChunk;

@@ -58,7 +58,7 @@ impl PageTables {
         };
         let top = tables.top_level();
         let leaf_bytes = tables.leaf_bytes(top);
-        let ram = map.base..map.code.end;
+        let ram = map.base..map.arena.end();
         let root_indices =
             |range: Range<u64>| range.start / leaf_bytes..range.end.div_ceil(leaf_bytes);
 

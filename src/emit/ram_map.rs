@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::arena::Arena;
 use crate::{
     isa::{Extension, Reg, RegFile},
     profile::{Paging, Profile},
@@ -33,7 +34,7 @@ pub const PATCH_BYTES: u64 = 16;
 /// Where each shared frame holds a unique constant, which tells what frame a mapping leads to.
 pub const FRAME_TAG_OFFSET: u64 = PAGE - 8;
 
-/// A program uses no more RAM than this, so that a `jal` reaches every block from every other.
+/// Code lies in no more RAM than this, so that a `jal` reaches every block from every other.
 const MAX_USED_RAM: u64 = 1 << 20;
 /// With less RAM than this, rewritten routines get an eighth of a page, to leave room for code.
 const SMALL_RAM: u64 = 128 << 10;
@@ -78,6 +79,7 @@ pub struct RamMap {
     pub register_tables: Vec<Range<u64>>,
     pub logs: Vec<Range<u64>>,
     pub code: Range<u64>,
+    pub arena: Arena,
 }
 
 impl RamMap {
@@ -86,10 +88,10 @@ impl RamMap {
         Self::fit(profile, ram_size).ok_or_else(|| RamTooSmall {
             ram_size,
             harts: profile.harts,
-            enough: (17..=21)
+            enough: (17..=28)
                 .map(|bits| 1 << bits)
                 .find(|&size| Self::fit(profile, size).is_some())
-                .unwrap_or(1 << 21),
+                .unwrap_or(1 << 28),
         })
     }
 
@@ -141,9 +143,16 @@ impl RamMap {
         let table_bytes = 256 << u8::from(profile.isa.has(Extension::F));
         let register_tables = (0..harts).map(|_| take(table_bytes, 64)).collect();
         let logs = (0..harts).map(|_| take(log_bytes, 64)).collect();
-        let code = take(0, CHUNK_BYTES).start..end;
+        let mut code = take(0, CHUNK_BYTES).start..end;
         let chunks = code.end.checked_sub(code.start)? / CHUNK_BYTES;
-        (chunks >= harts * (SPARE_CHUNKS as u64 + 3)).then_some(Self {
+        let min_chunks = harts * (SPARE_CHUNKS as u64 + 3);
+        let arena = Arena::take(
+            profile,
+            &mut code,
+            min_chunks * CHUNK_BYTES,
+            ram_size - used_ram,
+        )?;
+        (chunks >= min_chunks).then_some(Self {
             base,
             start_routine,
             barrier_routine,
@@ -159,6 +168,7 @@ impl RamMap {
             register_tables,
             logs,
             code,
+            arena,
         })
     }
 

@@ -6,11 +6,13 @@
 mod attempt;
 mod constants;
 mod envcfg;
+mod footprint;
 mod generator;
 mod harts;
 mod interrupt_phase;
 mod kind;
 mod kinds;
+mod locks;
 mod private_code;
 mod race;
 mod rates;
@@ -21,5 +23,8 @@ mod shootdown;
 #[cfg(test)]
 mod tests;
 mod values;
+mod workload;
+#[cfg(test)]
+mod workload_tests;
 
 pub use generator::{Generator, timing_seed};

@@ -1,11 +1,12 @@
 //! One section of a program: a row of phases that all harts go through together.
 //!
-//! A phase is a race, private code or interrupts. Phases are written in one global order, and a hart
-//! only ever waits for an earlier one, so no program can deadlock.
+//! A phase is a race, locks, streams, private code or interrupts. Phases are written in one global
+//! order, and no hart ever waits for a later one, so no program can deadlock.
 
 use super::{
-    harts, interrupt_phase,
+    footprint, harts, interrupt_phase,
     kinds::{loops, privilege},
+    locks,
     private_code::PrivateCode,
     race::{burst::Burst, cycle, random_accesses, shared_words},
     rates,
@@ -35,6 +36,10 @@ pub fn write(e: &mut Emitter, private_code: &PrivateCode) {
 
     // Races come where the harts are in step: after the barrier, and after their interrupts.
     race_phase(e, &mut burst);
+    // Locks and streams use the same memory, so a section has only one of the two.
+    if !locks::phase(e) {
+        footprint::phase(e, |e| race_phase(e, &mut burst));
+    }
     private_phase(e, private_code);
     fragment::write(e, FragmentKind::Group, interrupt_phase::write);
     if !race_loop_phase(e, &mut burst) && e.rng().chance(0.6) {

@@ -179,7 +179,7 @@ pub enum MemoryModel {
     Sc,
 }
 
-/// The first-level data cache. It only guides where shared words go.
+/// The data caches. They only guide where shared words go, and how far streams reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Cache {
@@ -189,6 +189,12 @@ pub struct Cache {
     #[serde(deserialize_with = "number::read")]
     pub way_bytes: u64,
     pub ways: usize,
+    /// The size of the largest cache. The other keys describe the first level.
+    #[serde(
+        deserialize_with = "number::read_optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub last_level_bytes: Option<u64>,
 }
 
 impl Default for Cache {
@@ -197,6 +203,7 @@ impl Default for Cache {
             line_bytes: 64,
             way_bytes: 4096,
             ways: 1,
+            last_level_bytes: None,
         }
     }
 }

@@ -133,6 +133,13 @@ impl Profile {
             self.cache.line_bytes..=1 << 24,
         )?;
         within("cache.ways", self.cache.ways as u64, 1..=64)?;
+        if let Some(bytes) = self.cache.last_level_bytes {
+            within(
+                "cache.last_level_bytes",
+                bytes,
+                self.cache.way_bytes..=64 << 20,
+            )?;
+        }
         within("pmp.regions", self.pmp.regions as u64, 0..=64)?;
         power_of_two("pmp.granularity", self.pmp.granularity, 4..=1 << 30)?;
         self.validate_choices()?;

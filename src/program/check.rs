@@ -85,6 +85,34 @@ pub enum Quantity {
     VectorEntry,
     /// How far `minstret` advanced across the code that tests an instruction with this mnemonic.
     Retired(String),
+    /// A result of the workload with this index in the check's section.
+    Invariant {
+        workload: usize,
+        invariant: Invariant,
+    },
+}
+
+/// What holds in every legal run of a workload. Unless it says otherwise, a hart logs the OR of
+/// all the differences that it has seen, which must be zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Invariant {
+    /// While a hart holds the lock, no other changes what it guards.
+    Exclusion,
+    /// The words that the lock guards are equal whenever a hart has taken it.
+    GuardedWordsAgree,
+    /// A word that atomics move in one direction is never seen to move back.
+    Monotonic,
+    /// Bits that only one hart changes hold what it left there.
+    OwnBits,
+    /// Data that is read under one sequence number belongs to that number.
+    Snapshot,
+    /// A message holds what was sent in its place in the queue.
+    Message,
+    /// The hart logs the last value of the workload's variable with this index.
+    FinalValue { variable: usize },
+    /// A stream reads what was last written. `element` has the address of the first that differs.
+    Contents { element: Slot },
 }
 
 /// Where an interrupt may land, and in what state.

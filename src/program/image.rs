@@ -30,7 +30,7 @@ impl Segment {
 /// Code and data for every hart of a SoC, laid out as `firmware/layout.h` says.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
-    /// The RAM to load, disjoint and ascending. The harts read no other, except the exit area.
+    /// The RAM to load, disjoint and ascending. No result depends on what the rest holds at first.
     pub segments: Vec<Segment>,
     /// The memory to read back when the run ends. Bounds are multiples of 8.
     pub results: Vec<Range<u64>>,

@@ -9,6 +9,7 @@ use super::{
     section::{Action, Step},
     state::{Block, Register},
     test_case::Program,
+    workload::Workload,
 };
 use crate::isa::{self, Inst, RegFile};
 
@@ -137,7 +138,7 @@ fn line(program: &Program, pc: u64, bits: u32, notes: &Notes, marked: bool) -> S
     }
 }
 
-/// The comments on a hart's racing accesses and landing zones.
+/// The comments on a hart's racing accesses, landing zones, locks and streams.
 fn notes(program: &Program, hart: usize) -> Notes {
     let steps = program
         .sections
@@ -163,7 +164,24 @@ fn notes(program: &Program, hart: usize) -> Notes {
             }
             _ => None,
         });
-    races.chain(zones).collect()
+    let workloads = program.sections.iter().flat_map(|s| &s.workloads);
+    let workloads = workloads.flat_map(|workload| workload_notes(workload, hart));
+    races.chain(zones).chain(workloads).collect()
+}
+
+fn workload_notes(workload: &Workload, hart: usize) -> impl Iterator<Item = (u64, String)> {
+    let participants = workload.participants.iter().filter(move |p| p.hart == hart);
+    participants.flat_map(|p| &p.code).map(|code| {
+        let form = if code.is_constrained {
+            ", in a constrained loop"
+        } else {
+            ""
+        };
+        (
+            code.pcs.start,
+            format!("{}: {}{form}", workload.algorithm, code.activity),
+        )
+    })
 }
 
 fn race_note(step: &Step) -> Option<String> {

@@ -14,9 +14,11 @@ mod state;
 mod stats;
 mod test_case;
 mod validate;
+mod workload;
 
 pub use check::{
-    Check, Expectation, InterruptSource, Landing, PreciseState, Quantity, Slot, UNWRITTEN,
+    Check, Expectation, InterruptSource, Invariant, Landing, PreciseState, Quantity, Slot,
+    UNWRITTEN,
 };
 pub use filter::{LogSubject, RerunFilter};
 pub use image::{Image, Segment};
@@ -26,3 +28,4 @@ pub use section::{Action, Section, SharedWord, Step, StepSet};
 pub use state::{Block, Expected, Register};
 pub use stats::ProgramStats;
 pub use test_case::{HartPlan, Place, Program, Role, Routine};
+pub use workload::{Activity, Algorithm, CodeRange, Participant, Variable, Workload};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::check::Slot;
+use super::{check::Slot, workload::Workload};
 
 /// The code between two barriers. It is checked alone against the memory model.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -10,6 +10,9 @@ pub struct Section {
     pub words: Vec<SharedWord>,
     /// Each hart's steps, in program order.
     pub steps: Vec<Vec<Step>>,
+    /// The locks, queues and streams, whose accesses are no steps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub workloads: Vec<Workload>,
 }
 
 /// Eight aligned bytes that the harts race on.

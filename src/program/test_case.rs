@@ -27,7 +27,7 @@ pub struct Program {
     pub sections: Vec<Section>,
     /// The code that lies outside the harts' blocks.
     pub firmware: Vec<Routine>,
-    /// All memory that a run may change.
+    /// The memory that a run may change, and whose first contents matter to the next run.
     pub written: Vec<Range<u64>>,
     /// What S-mode adds to a physical address to run code under paging.
     pub supervisor_offset: u64,

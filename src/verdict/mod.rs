@@ -14,6 +14,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod view;
+mod workloads;
 
 pub use error::Incomplete;
 #[cfg(test)]

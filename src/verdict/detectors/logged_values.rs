@@ -10,6 +10,7 @@ use crate::{
     verdict::{
         context::{Context, Detection},
         view::RunView,
+        workloads,
     },
 };
 
@@ -99,6 +100,10 @@ fn wrong_value(
             );
             return Diagnosis::wrong_signature(summary, details);
         }
+        Quantity::Invariant {
+            workload,
+            invariant,
+        } => return workloads::broken(run, hart, check, (*workload, *invariant), expected, seen),
         Quantity::Csr(csr) => (
             Kind::State,
             format!("{csr}"),

@@ -24,6 +24,7 @@ detectors! {
     logged_values,
     stray_trap,
     lost_interrupt,
+    no_progress,
     hang,
     end_state,
 }

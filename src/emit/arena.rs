@@ -1,0 +1,103 @@
+//! The RAM after the code, which locks and streams use. They write it before they rely on it, so
+//! no image holds it.
+
+use std::ops::Range;
+
+use crate::profile::{Feature, Profile};
+
+/// The arena is a multiple of this size, which is also the least that locks need.
+const UNIT_BYTES: u64 = 1024;
+/// The footprint is this many times the largest cache, so that no replacement policy keeps it.
+const OVERFLOW: u64 = 2;
+
+/// Either range is empty if its feature is off, or if RAM has no room for it.
+#[derive(Clone, Debug)]
+pub struct Arena {
+    pub locks: Range<u64>,
+    /// With coherent caches, locks and streams take turns in the same memory.
+    footprint: Range<u64>,
+    /// Without coherent caches, the bytes of the footprint that each hart has to itself.
+    private_bytes: Option<u64>,
+}
+
+impl Arena {
+    /// Takes RAM above `code`, of which there are `bytes_above`, and then up to a third of `code`.
+    /// `None` if that is too little for a last cache level that the profile states.
+    pub(super) fn take(
+        profile: &Profile,
+        code: &mut Range<u64>,
+        min_code_bytes: u64,
+        bytes_above: u64,
+    ) -> Option<Self> {
+        let (cache, memory, harts) = (profile.cache, profile.memory, profile.harts as u64);
+        let is_on = |feature| profile.weight(feature) > 0.0;
+        let is_coherent = memory.shared_address(memory.ram_base) == memory.ram_base;
+        let first_level = cache.way_bytes * cache.ways as u64;
+        let largest = first_level.max(cache.last_level_bytes.unwrap_or(0));
+        let unit = UNIT_BYTES.max(cache.line_bytes);
+        let footprint_bytes = (OVERFLOW * largest).next_multiple_of(unit);
+        let wanted = match (is_on(Feature::Footprint), is_on(Feature::Locks)) {
+            (true, _) if is_coherent => footprint_bytes,
+            (true, _) => 2 * unit + harts * footprint_bytes,
+            // Two ways are enough for a lock and its data to fall in one set.
+            (false, true) if is_coherent => (2 * cache.way_bytes).next_multiple_of(UNIT_BYTES),
+            (false, true) => UNIT_BYTES,
+            (false, false) => 0,
+        };
+
+        let code_bytes = code.end - code.start;
+        let spare_code = (code_bytes / 3).min(code_bytes.saturating_sub(min_code_bytes));
+        let mut bytes = wanted.min((bytes_above + spare_code) / UNIT_BYTES * UNIT_BYTES);
+        if bytes < wanted && is_on(Feature::Footprint) && cache.last_level_bytes.is_some() {
+            return None;
+        }
+        let hart_bytes = match is_coherent {
+            true => bytes,
+            false => bytes.saturating_sub(2 * unit) / harts / unit * unit,
+        };
+        let streams_fit = hart_bytes > largest;
+        if !streams_fit && !is_coherent {
+            bytes = bytes.min(UNIT_BYTES);
+        }
+        code.end -= bytes.saturating_sub(bytes_above);
+        let (start, end) = (code.end, code.end + bytes);
+        let locks_end = match is_on(Feature::Locks) {
+            true if is_coherent => end,
+            true => end.min(start + UNIT_BYTES),
+            false => start,
+        };
+        let footprint_start = match is_on(Feature::Footprint) && streams_fit {
+            true if is_coherent => start,
+            // A cached line must hold nothing that another hart writes.
+            true => (start + UNIT_BYTES).next_multiple_of(unit),
+            false => end,
+        };
+        Some(Self {
+            locks: start..locks_end,
+            footprint: footprint_start..end,
+            private_bytes: (!is_coherent).then_some(hart_bytes),
+        })
+    }
+
+    pub fn end(&self) -> u64 {
+        self.footprint.end
+    }
+
+    pub fn has_footprint(&self) -> bool {
+        !self.footprint.is_empty()
+    }
+
+    /// Whether all harts stream through the same memory, and so can hand it to each other.
+    pub fn is_shared(&self) -> bool {
+        self.private_bytes.is_none()
+    }
+
+    /// The memory through which `hart` streams.
+    pub fn footprint(&self, hart: usize) -> Range<u64> {
+        let Some(bytes) = self.private_bytes else {
+            return self.footprint.clone();
+        };
+        let start = self.footprint.start + bytes * hart as u64;
+        start..start + bytes
+    }
+}

@@ -1,0 +1,240 @@
+//! Code that the ISS does not run, because a race decides its path or it loops for too long.
+//!
+//! It is drafted with labels and virtual registers, and then written into one block. Every register
+//! that it writes is tainted afterwards. It must not trap, nor write memory that the ISS follows.
+
+use super::{constant, emitter::Emitter, operand, supported::Supported};
+use crate::{
+    isa::{self, Inst, Reg, RegFile},
+    program::{Activity, CodeRange},
+};
+
+/// The most instructions that surely fit in one block.
+const MAX_INSTRUCTIONS: usize = 125;
+/// The most registers that a draft may take, which leaves a few for the code round it.
+const MAX_REGISTERS: usize = 24;
+/// A memory access may miss, so it costs as much as this many other instructions.
+const ACCESS_COST: u64 = 3;
+
+/// Lets every hart take longer, by the time of this many instructions.
+pub fn allow_waiting(e: &mut Emitter, instructions: u64) {
+    for hart in &mut e.harts {
+        hart.counts.waiting += instructions;
+    }
+}
+
+/// The sum of what [`allow_waiting`] has allowed.
+pub fn waiting(e: &Emitter) -> u64 {
+    e.hart().counts.waiting
+}
+
+#[derive(Clone, Copy)]
+pub struct Label(usize);
+
+/// What the instructions that are drafted next have in common.
+#[derive(Clone, Copy)]
+pub struct Context {
+    /// How often every run executes them. Retries and waiting are not counted.
+    pub times: u64,
+    pub activity: Activity,
+    pub is_constrained: bool,
+}
+
+struct Line {
+    inst: Inst,
+    /// Where the instruction leads, if it is a branch or a jump.
+    target: Option<Label>,
+    context: Context,
+}
+
+pub struct Draft {
+    lines: Vec<Line>,
+    /// For each label, the index of the line that it marks.
+    labels: Vec<usize>,
+    /// The first value of each virtual register from `x1` on, if it needs one.
+    registers: Vec<Option<u64>>,
+    context: Context,
+    extra_cost: u64,
+}
+
+impl Draft {
+    pub fn new() -> Self {
+        Self {
+            lines: Vec::new(),
+            labels: Vec::new(),
+            registers: Vec::new(),
+            context: Context {
+                times: 1,
+                activity: Activity::OtherWork,
+                is_constrained: false,
+            },
+            extra_cost: 0,
+        }
+    }
+
+    pub fn context(&mut self) -> &mut Context {
+        &mut self.context
+    }
+
+    /// A new virtual register, which holds `value` when the code starts.
+    pub fn register(&mut self, value: Option<u64>) -> Reg {
+        self.registers.push(value);
+        Reg(self.registers.len() as u8)
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels.push(usize::MAX);
+        Label(self.labels.len() - 1)
+    }
+
+    /// Makes `label` mark the next instruction.
+    pub fn bind(&mut self, label: Label) {
+        self.labels[label.0] = self.lines.len();
+    }
+
+    /// The number of instructions so far.
+    pub fn len(&self) -> usize {
+        self.lines.len()
+    }
+
+    pub fn push(&mut self, inst: Inst, target: Option<Label>) {
+        self.lines.push(Line {
+            inst,
+            target,
+            context: self.context,
+        });
+    }
+
+    /// Accounts for instructions that the current context may run beyond those counted.
+    pub fn add_cost(&mut self, instructions: u64) {
+        self.extra_cost += instructions * self.context.times;
+    }
+
+    /// The time that the code takes when it need not wait, counted in plain instructions.
+    pub fn cost(&self) -> u64 {
+        let cost = |line: &Line| match line.inst.op.size() {
+            0 => line.context.times,
+            _ => line.context.times * ACCESS_COST,
+        };
+        self.lines.iter().map(cost).sum::<u64>() + self.extra_cost
+    }
+
+    /// Whether the code fits in a block and in the registers, and no erratum bars any of it.
+    pub fn is_usable(&self, supported: &Supported) -> bool {
+        self.lines.len() <= MAX_INSTRUCTIONS
+            && self.registers.len() <= MAX_REGISTERS
+            && !self.lines.iter().any(|line| supported.avoids(line.inst))
+    }
+
+    /// Claims registers of the selected hart, and loads their first values.
+    pub fn allocate(self, e: &mut Emitter) -> Allocated {
+        let mut registers = vec![Reg::ZERO];
+        for &value in &self.registers {
+            let reg = operand::claim(e, RegFile::Int);
+            if let Some(value) = value {
+                constant::load_immediate(e, reg, value);
+                e.taint_mut().skip_fold(RegFile::Int, reg);
+            }
+            registers.push(reg);
+        }
+        Allocated {
+            draft: self,
+            registers,
+            pcs: Vec::new(),
+        }
+    }
+}
+
+/// A draft whose registers are claimed, until it is released.
+pub struct Allocated {
+    draft: Draft,
+    /// The real register for each virtual one.
+    registers: Vec<Reg>,
+    /// Once the code is written: the pc of each line, and the one after the last.
+    pcs: Vec<u64>,
+}
+
+impl Allocated {
+    pub fn register(&self, reg: Reg) -> Reg {
+        self.registers[reg.index()]
+    }
+
+    pub fn pc(&self, label: Label) -> u64 {
+        self.pcs[self.draft.labels[label.0]]
+    }
+
+    /// Adds the code to the selected hart, and gives its pcs by what they are for.
+    pub fn write(&mut self, e: &mut Emitter) -> Vec<CodeRange> {
+        let (code, offsets) = self.encode(e);
+        e.reserve(offsets[code.len()]);
+        let start = e.blocks().next_pc();
+        self.pcs = offsets.iter().map(|offset| start + offset).collect();
+        let mut ranges: Vec<CodeRange> = Vec::new();
+        for (index, (inst, encoding)) in code.into_iter().enumerate() {
+            let context = self.draft.lines[index].context;
+            e.stats.count(inst.op);
+            if let Some(fragment) = e.recorder.fragment_number() {
+                e.registers_mut().note_use(inst, fragment);
+            }
+            e.write_encoding(encoding);
+            let hart = e.hart_mut();
+            hart.track_result(inst, false);
+            hart.counts.executed += context.times;
+            hart.counts.test += context.times;
+            hart.counts.repeated += context.times.saturating_sub(1);
+            ranges.push(CodeRange {
+                pcs: self.pcs[index]..self.pcs[index + 1],
+                activity: context.activity,
+                is_constrained: context.is_constrained,
+            });
+        }
+        e.hart_mut().iss.pc = e.blocks().next_pc();
+        e.add_cost(self.draft.cost());
+        ranges.dedup_by(|next, last| {
+            let joins =
+                (next.activity, next.is_constrained) == (last.activity, last.is_constrained);
+            if joins {
+                last.pcs.end = next.pcs.end;
+            }
+            joins
+        });
+        ranges
+    }
+
+    /// The instructions with their encodings, and their offsets followed by the code's size.
+    fn encode(&self, e: &mut Emitter) -> (Vec<(Inst, u32)>, Vec<u64>) {
+        let (mut code, mut offsets, mut forward) = (Vec::new(), vec![0_u64], Vec::new());
+        for (index, line) in self.draft.lines.iter().enumerate() {
+            let mut inst = line.inst;
+            for reg in [&mut inst.rd, &mut inst.rs1, &mut inst.rs2, &mut inst.rs3] {
+                *reg = self.register(*reg);
+            }
+            let encoding = match line.target.map(|label| self.draft.labels[label.0]) {
+                // A forward branch is not compressed, so its size is known before its offset.
+                Some(target) if target > index => {
+                    forward.push((index, target));
+                    isa::encode(inst)
+                }
+                Some(target) => {
+                    inst.imm = offsets[target].wrapping_sub(offsets[index]) as i32;
+                    e.encode(inst)
+                }
+                None => e.encode(inst),
+            };
+            code.push((inst, encoding));
+            offsets.push(offsets[index] + isa::length(encoding) as u64);
+        }
+        for (index, target) in forward {
+            let (inst, encoding) = &mut code[index];
+            inst.imm = (offsets[target] - offsets[index]) as i32;
+            *encoding = isa::encode(*inst);
+        }
+        (code, offsets)
+    }
+
+    pub fn release(self, e: &mut Emitter) {
+        for &reg in &self.registers[1..] {
+            e.registers_mut().release(RegFile::Int, reg);
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The part of the footprint that one pass covers: its shape, its contents and who may use it.
+
+use crate::{emit::Emitter, generate::workload::sizes, random::Rng};
+
+/// The elements of a usual buffer. A longer one is drawn as much less often as it is longer.
+const USUAL_ELEMENTS: u64 = 128;
+const MAX_ELEMENTS: u64 = 1 << 16;
+/// Only a buffer of up to this many elements has several words in each.
+const MAX_WIDE_ELEMENTS: u64 = 4096;
+
+/// Elements at equal distances, each with the same few words.
+#[derive(Clone)]
+pub struct Shape {
+    pub start: u64,
+    pub stride: u64,
+    pub elements: u64,
+    /// The offset and the size of each word.
+    pub words: Vec<(i32, usize)>,
+    /// How far an element's address is shifted to mix its upper bits into its values.
+    pub shift: i32,
+}
+
+/// What the last pass that wrote a buffer has left in it.
+#[derive(Clone, Copy)]
+pub struct Contents {
+    /// Each word holds the sum of this key, the timing seed and a function of its address.
+    pub key: u64,
+    pub writer: usize,
+}
+
+pub struct Buffer {
+    shape: Shape,
+    contents: Option<Contents>,
+    /// A bit for each hart that has used the buffer since the harts last met, and that has written it.
+    users: u32,
+    writers: u32,
+}
+
+impl Buffer {
+    /// One buffer for each of `harts`. They are interleaved, so that each spans the whole footprint.
+    pub fn draw(e: &mut Emitter, harts: &[usize]) -> Vec<Self> {
+        let (profile, arena) = (e.profile(), &e.map().arena);
+        let (line, way) = (profile.cache.line_bytes.min(256), profile.cache.way_bytes);
+        let sharers = if arena.is_shared() {
+            harts.len() as u64
+        } else {
+            1
+        };
+        let bytes = arena.footprint(0).end - arena.footprint(0).start;
+        let rng = e.rng();
+        let widest = 1 << (bytes / sharers).ilog2();
+        let own_bytes = rng.pick(&[8, 16, line, line, line, 4 * line]).min(widest);
+        let dense = sharers * own_bytes;
+        let power_of_two = line << rng.below((bytes / line).ilog2().max(1) as usize);
+        let strides = [
+            dense,
+            dense,
+            dense,
+            dense + line,
+            dense + 8,
+            way,
+            way + line,
+            power_of_two,
+        ];
+        let stride = thin_out(rng, &strides, dense, bytes);
+        let elements = bytes / stride;
+        let first = own_bytes * rng.below(((stride - dense) / own_bytes + 1) as usize) as u64;
+        let buffer = |(seat, &hart): (u64, &usize)| {
+            let offset = first + own_bytes * (seat % sharers);
+            let shape = Shape {
+                start: arena.footprint(hart).start + offset,
+                stride,
+                elements,
+                words: draw_words(e, own_bytes, elements),
+                shift: e.rng().within(5..=9),
+            };
+            Self {
+                shape,
+                contents: None,
+                users: 0,
+                writers: 0,
+            }
+        };
+        (0..).zip(harts).map(buffer).collect()
+    }
+
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    pub fn contents(&self) -> Option<Contents> {
+        self.contents
+    }
+
+    /// Whether `hart` can pass over the buffer now with no race.
+    pub fn is_free_for(&self, hart: usize, writes: bool) -> bool {
+        let conflicting = if writes { self.users } else { self.writers };
+        conflicting & !(1 << hart) == 0
+    }
+
+    /// Notes a pass of `hart`, with the key that it leaves if it writes.
+    pub fn note_pass(&mut self, hart: usize, key: Option<u64>) {
+        self.users |= 1 << hart;
+        if let Some(key) = key {
+            self.writers |= 1 << hart;
+            self.contents = Some(Contents { key, writer: hart });
+        }
+    }
+
+    pub fn note_meeting(&mut self) {
+        (self.users, self.writers) = (0, 0);
+    }
+}
+
+/// Picks a stride, and mostly doubles it until few elements are left. A stride that is a power of
+/// two overflows the sets that it meets as surely as a dense stream, at a fraction of the cost.
+fn thin_out(rng: &mut Rng, strides: &[u64], least: u64, bytes: u64) -> u64 {
+    let mut stride = rng.pick(strides).clamp(least, bytes);
+    while bytes / stride > MAX_ELEMENTS || bytes / stride > USUAL_ELEMENTS && rng.chance(0.6) {
+        stride *= 2;
+    }
+    stride
+}
+
+fn draw_words(e: &mut Emitter, own_bytes: u64, elements: u64) -> Vec<(i32, usize)> {
+    let (profile, widest) = (e.profile(), e.xlen().bytes());
+    let (rng, is_short) = (e.rng(), elements <= MAX_WIDE_ELEMENTS);
+    // Stores that cover whole lines may take a path of their own through a cache.
+    if rng.chance(0.15) && is_short {
+        let offsets = (0..own_bytes as i32).step_by(widest).take(8);
+        return offsets.map(|offset| (offset, widest)).collect();
+    }
+    let mut offsets: Vec<_> = (0..own_bytes).step_by(8).collect();
+    rng.shuffle(&mut offsets);
+    offsets.truncate(if is_short { rng.pick(&[1, 1, 2, 4]) } else { 1 });
+    let word = |offset| {
+        let size = sizes::draw_size(rng, profile);
+        ((offset + rng.multiple_below(size as u64, 8)) as i32, size)
+    };
+    offsets.into_iter().map(word).collect()
+}

@@ -1,0 +1,89 @@
+//! Streams and strides over more memory than the caches hold, between the races of a section.
+//!
+//! Why they raise no false alarm. The footprint is cut into buffers with no byte in common, though
+//! they may share lines. A pass over a buffer is written only if no other hart has written the
+//! buffer since the harts last met, and for a pass that writes, none has read it. So nothing races,
+//! and each load must return what the last pass stored. The first pass fills the buffer, so nothing
+//! is uploaded, and nothing has to be restored before a rerun. Without coherent caches, each hart
+//! keeps to lines of its own. The barrier separates a phase from all others that use the arena.
+
+mod buffer;
+mod pass;
+
+use self::buffer::Buffer;
+use super::{harts, rates, workload::meeting};
+use crate::{
+    emit::{Emitter, fragment, unsimulated},
+    profile::Feature,
+    recording::FragmentKind,
+};
+
+/// The share of the sections that have a footprint phase, at a weight of one.
+const USUAL_RATE: f64 = 0.06;
+/// No phase starts once harts may wait this long, which keeps a program's length within its limit.
+const MAX_WAITING: u64 = 1_000_000;
+
+/// Perhaps writes a few stages, in each of which harts pass over a buffer. `race` writes a race.
+pub fn phase(e: &mut Emitter, race: impl FnMut(&mut Emitter)) {
+    if e.map().arena.has_footprint() && rates::chance(e, Feature::Footprint, USUAL_RATE) {
+        fragment::write(e, FragmentKind::Group, |e| stages(e, race));
+    }
+}
+
+fn stages(e: &mut Emitter, mut race: impl FnMut(&mut Emitter)) {
+    let mut harts: Vec<_> = (0..e.profile().harts).collect();
+    e.rng().shuffle(&mut harts);
+    let some = 1 + e.rng().below(harts.len());
+    harts.truncate(e.rng().pick(&[some, harts.len()]));
+    let mut buffers = Buffer::draw(e, &harts);
+    let is_handed_on = e.rng().chance(0.6) && e.map().arena.is_shared();
+    let has_time = unsimulated::waiting(e) < MAX_WAITING;
+    let stages = e.rng().within(2..=4);
+    let mut rotation = 0;
+    for stage in 0..stages {
+        let races = e.rng().chance(0.4);
+        if races || is_handed_on && stage > 0 {
+            meet(e, &harts, &mut buffers);
+        }
+        let is_last = stage == stages - 1;
+        // All harts may read one buffer at once. Its next writer must then invalidate every copy.
+        let is_broadcast = is_handed_on && stage > 0 && !is_last && e.rng().chance(0.4);
+        if is_handed_on {
+            rotation += e.rng().within(1..=harts.len().max(2) as i32 - 1) as usize;
+        }
+        // Some harts stream while the others race, and the others then evict what they raced on.
+        let early = if races {
+            e.rng().below(harts.len() / 2 + 1)
+        } else {
+            0
+        };
+        let mut longest = 0;
+        for (seat, &hart) in harts.iter().enumerate() {
+            if races && seat == early {
+                race(e);
+            }
+            let index = if is_broadcast {
+                0
+            } else {
+                (seat + rotation) % harts.len()
+            };
+            e.select(hart);
+            fragment::code(e, Feature::Footprint, |e| {
+                if has_time {
+                    let only_reads = is_broadcast || is_last;
+                    longest = longest.max(pass::write(e, &mut buffers[index], only_reads));
+                }
+            });
+        }
+        unsimulated::allow_waiting(e, longest);
+    }
+}
+
+fn meet(e: &mut Emitter, harts: &[usize], buffers: &mut [Buffer]) {
+    fragment::code(e, Feature::Footprint, |e| {
+        if harts::all_have_room(e) {
+            meeting::meet(e, harts);
+            buffers.iter_mut().for_each(Buffer::note_meeting);
+        }
+    });
+}

@@ -1,0 +1,337 @@
+//! Locks that are built from atomics.
+//!
+//! In each, a hart enters only when it has read the store that released the lock, or a later atomic
+//! on the same bytes. The last holder orders its critical section before that store, and the new one
+//! orders that read before its own. So the two sections follow each other in the global memory order.
+
+use super::{
+    guarded::Guarded,
+    member::Member,
+    variables::{MAX_ARRAY_BYTES, Variable, Variables},
+};
+use crate::{
+    generate::workload::{
+        atomics::{self, Operation},
+        ordering::{self, Loaded, Ordering},
+        signals,
+        writer::{Location, Writer},
+    },
+    isa::{Op, Reg, fence},
+    profile::Feature,
+    program::Activity,
+};
+
+const ROLE: &str = "takes the lock and adds to the guarded words";
+
+/// The lock is 1 while it is held. Each hart takes and releases it with instructions of its own.
+pub fn spin_lock(variables: &mut Variables, members: &mut [Member]) {
+    let size = variables.atomic_size(1);
+    let (lock, guarded) = (variables.add("lock", size, 0), Guarded::new(variables));
+    let waiters_write = variables.rng().chance(0.4);
+    variables.expect(lock, |_| 0);
+    for member in members {
+        member.each_round(variables, ROLE, |w, variables, round| {
+            let at = round.bases().at(lock);
+            w.begin(Activity::Wait);
+            let taken = test_and_set(w, at, waiters_write);
+            w.allow_reservations(!waiters_write);
+            let releases = guarded.update(w, variables, round, taken);
+            clear(w, at, releases);
+        });
+    }
+}
+
+/// Unless it `may_write` while it waits, the hart writes only when it has seen the lock free.
+fn test_and_set(w: &mut Writer, at: Location, may_write: bool) -> Loaded {
+    let (old, one) = (w.temporary(), w.constant(1));
+    let (pair, choice) = (atomics::reservation(w, at.size), w.rng().below(10));
+    w.scope(|w| {
+        if let Some(pair) = pair.filter(|_| choice < 3) {
+            let bits = ordering::annotations(w, Ordering::ACQUIRE);
+            let (address, retry) = (atomics::address(w, at), w.here());
+            // The branch is not taken when the lock is free, so the loop is then constrained.
+            atomics::reserved_loop(w, pair, address, old, bits, |w, _| {
+                w.branch(Op::Bne, old, Reg::ZERO, retry);
+                one
+            });
+            return Loaded {
+                value: old,
+                has_aq: bits.0,
+            };
+        }
+        let retry = w.here();
+        if !may_write || w.rng().chance(0.2) {
+            wait_for_zero(w, old, at);
+        }
+        let taken = if choice < 5 && atomics::has_compare_and_swap(w.supported(), at.size) {
+            atomics::compare_and_swap(w, old, at, [Reg::ZERO, one], Ordering::ACQUIRE)
+        } else {
+            use Operation::*;
+            let operation = w.rng().pick(&[Swap, Swap, Swap, Or, Max, MaxUnsigned]);
+            atomics::update(w, operation, old, at, one, Ordering::ACQUIRE)
+        };
+        w.branch(Op::Bne, old, Reg::ZERO, retry);
+        taken
+    })
+}
+
+fn wait_for_zero(w: &mut Writer, rd: Reg, at: Location) -> Loaded {
+    signals::wait_until(w, rd, at, |w, retry| {
+        w.branch(Op::Bne, rd, Reg::ZERO, retry)
+    })
+}
+
+/// Turns the 1 at `at` into 0.
+fn clear(w: &mut Writer, at: Location, releases: u8) {
+    use Operation::*;
+    let choices = [
+        (And, 0),
+        (Min, 0),
+        (MinUnsigned, 0),
+        (Xor, 1),
+        (Add, u64::MAX),
+    ];
+    let (operation, operand) = w.rng().pick(&choices);
+    if w.rng().chance(0.25) && atomics::can_update(w, at.size) {
+        let operand = w.constant(operand);
+        atomics::update(
+            w,
+            operation,
+            Reg::ZERO,
+            at,
+            operand,
+            Ordering::release(releases),
+        );
+        return;
+    }
+    let rate = 0.2 * w.profile().weight(Feature::MixedSizes);
+    let size = if w.rng().chance(rate) { 1 } else { at.size };
+    signals::store_release(w, Location { size, ..at }, Reg::ZERO, releases);
+}
+
+/// A hart draws a number and waits until it is served. Both numbers start just before they wrap.
+/// They may be the halves of one word, whose atomics then race with narrower loads and stores.
+pub fn ticket_lock(variables: &mut Variables, members: &mut [Member]) {
+    let rate = 0.4 * variables.supported().profile.weight(Feature::MixedSizes);
+    let is_packed = variables.rng().chance(rate);
+    // Nothing orders the poll after the draw, so a ticket's number must never come round again.
+    let word_size = variables.atomic_size(if is_packed { 4 } else { 2 });
+    let size = if is_packed { word_size / 2 } else { word_size };
+    let wraps_at = variables.rng().pick(&[0, 1_u64 << (8 * size - 1)]);
+    let first = wraps_at.wrapping_sub(variables.rng().below(16) as u64);
+    let packed = is_packed.then(|| variables.reserve(word_size, word_size));
+    let [serving, next] =
+        [(0, "ticket being served"), (size, "next ticket")].map(|(offset, name)| match packed {
+            Some(position) => variables.add_at(position + offset, name, size, first),
+            None => variables.add(name, size, first),
+        });
+    let guarded = Guarded::new(variables);
+    for member in members {
+        member.each_round(variables, ROLE, |w, variables, round| {
+            let (bases, shift) = (round.bases(), 8 * (word_size - size));
+            let word = Location {
+                size: word_size,
+                ..bases.at(if is_packed { serving } else { next })
+            };
+            w.begin(Activity::Acquire);
+            let (ticket, seen, one) = (w.temporary(), w.temporary(), w.constant(1 << shift));
+            atomics::update(w, Operation::Add, ticket, word, one, Ordering::RELAXED);
+            if is_packed {
+                w.immediate(Op::Srai, ticket, ticket, shift as i32);
+            }
+            let taken = signals::wait_until(w, seen, bases.at(serving), |w, retry| {
+                w.branch(Op::Bne, seen, ticket, retry)
+            });
+            let releases = guarded.update(w, variables, round, taken);
+            w.immediate(Op::Addi, ticket, ticket, 1);
+            signals::store_release(w, bases.at(serving), ticket, releases);
+            for number in [serving, next] {
+                variables.expect_added(number, round.count(), 1);
+            }
+        });
+    }
+}
+
+/// The nodes of a queue lock. Harts name one by its distance from the first.
+struct Nodes {
+    first: Variable,
+    stride: usize,
+}
+
+impl Nodes {
+    /// `count` nodes, each with one zeroed field of a common size for each of `fields`.
+    fn new(variables: &mut Variables, count: usize, fields: &[&str]) -> Self {
+        let most = 1 << (MAX_ARRAY_BYTES / count).ilog2();
+        let size = variables.plain_size(2).min(most / fields.len());
+        let stride = variables
+            .rng()
+            .pick(&[0, 16, 64])
+            .clamp(size * fields.len(), most);
+        let position = variables.reserve(count * stride, size);
+        let mut all = Vec::new();
+        for node in 0..count {
+            for (index, field) in fields.iter().enumerate() {
+                let position = position + node * stride + index * size;
+                all.push(variables.add_at(position, format!("node {node}: {field}"), size, 0));
+            }
+        }
+        Self {
+            first: all[0],
+            stride,
+        }
+    }
+}
+
+/// Where the field at `first` is in the node at `distance`. The address goes to `pointer`.
+fn field_of(w: &mut Writer, pointer: Reg, first: Location, distance: Reg) -> Location {
+    w.binary(Op::Add, pointer, first.base, distance);
+    Location {
+        base: pointer,
+        ..first
+    }
+}
+
+/// Craig, Landin and Hagersten's lock. A hart marks its node busy, swaps it into the tail, waits
+/// for the node that was there, and keeps that one for its next round. The swap releases the mark,
+/// and the address of the poll depends on the swap, so no hart sees a node as it was before.
+pub fn clh_lock(variables: &mut Variables, members: &mut [Member]) {
+    let nodes = Nodes::new(variables, variables.seats() + 1, &["busy"]);
+    let size = variables.atomic_size(2);
+    let (tail, guarded) = (variables.add("tail", size, 0), Guarded::new(variables));
+    for member in members {
+        member.each_round(variables, ROLE, |w, variables, round| {
+            let (bases, one) = (round.bases(), w.constant(1));
+            let own = w.variable(((round.seat() + 1) * nodes.stride) as u64);
+            let [before, pointer, seen] = [(); 3].map(|()| w.temporary());
+            w.begin(Activity::Acquire);
+            let busy = field_of(w, pointer, bases.at(nodes.first), own);
+            w.store(busy, one);
+            let release = Ordering::release(fence::W);
+            atomics::update(w, Operation::Swap, before, bases.at(tail), own, release);
+            let busy = field_of(w, pointer, bases.at(nodes.first), before);
+            let taken = wait_for_zero(w, seen, busy);
+            let releases = guarded.update(w, variables, round, taken);
+            let busy = field_of(w, pointer, bases.at(nodes.first), own);
+            signals::store_release(w, busy, Reg::ZERO, releases);
+            w.copy(own, before);
+        });
+    }
+}
+
+/// Mellor-Crummey and Scott's lock. A hart swaps its node into the tail, links it to the one before,
+/// and waits in its own. Node 0 stands for none. The swap releases the node's first values, and each
+/// store to another hart's node has an address dependency on the read that named that node.
+pub fn mcs_lock(variables: &mut Variables, members: &mut [Member]) {
+    let nodes = Nodes::new(variables, variables.seats() + 1, &["waiting", "next"]);
+    let size = variables.atomic_size(2);
+    let size = if atomics::has_compare_and_swap(variables.supported(), size) {
+        size
+    } else {
+        4
+    };
+    let (tail, guarded) = (variables.add("tail", size, 0), Guarded::new(variables));
+    variables.expect(tail, |_| 0);
+    let moved = |at: Location, by: usize| Location {
+        offset: at.offset + by as i32,
+        ..at
+    };
+    for member in members {
+        member.each_round(variables, ROLE, |w, variables, round| {
+            let (tail, waiting) = (round.bases().at(tail), round.bases().at(nodes.first));
+            let (next, distance) = (
+                moved(waiting, waiting.size),
+                (round.seat() + 1) * nodes.stride,
+            );
+            let (own, other, pointer) = (w.constant(distance as u64), w.temporary(), w.temporary());
+            let [entered, known, released] = [(); 3].map(|()| w.label());
+            w.begin(Activity::Acquire);
+            w.store(moved(next, distance), Reg::ZERO);
+            w.store(moved(waiting, distance), own);
+            atomics::update(
+                w,
+                Operation::Swap,
+                other,
+                tail,
+                own,
+                Ordering::release(fence::W),
+            );
+            w.branch(Op::Beq, other, Reg::ZERO, entered);
+            w.sometimes(|w| {
+                let link = field_of(w, pointer, next, other);
+                w.store(link, own);
+                wait_for_zero(w, other, moved(waiting, distance));
+            });
+            w.bind(entered);
+            let taken = Loaded {
+                value: other,
+                has_aq: false,
+            };
+            let releases = guarded.update(w, variables, round, taken);
+            ordering::order(w, releases, fence::W);
+            w.load(other, moved(next, distance));
+            w.branch(Op::Bne, other, Reg::ZERO, known);
+            w.sometimes(|w| {
+                atomics::compare_and_swap(w, other, tail, [own, Reg::ZERO], Ordering::RELAXED);
+                w.branch(Op::Beq, other, own, released);
+                signals::wait_until(w, other, moved(next, distance), |w, retry| {
+                    w.branch(Op::Beq, other, Reg::ZERO, retry)
+                });
+                w.bind(known);
+                let successor = field_of(w, pointer, waiting, other);
+                w.store(successor, Reg::ZERO);
+            });
+            w.bind(released);
+        });
+    }
+}
+
+/// Bit 0 is the writer's, and the rest counts readers. A writer sets its bit and waits for the
+/// readers to leave. A reader that finds the bit set takes its count back, and waits without writing.
+pub fn reader_writer_lock(variables: &mut Variables, members: &mut [Member]) {
+    let size = variables.atomic_size(1);
+    let (lock, guarded) = (variables.add("lock", size, 0), Guarded::new(variables));
+    variables.expect(lock, |_| 0);
+    let add = |w: &mut Writer, rd, at, amount: i64, ordering| {
+        let amount = w.constant(amount as u64);
+        atomics::update(w, Operation::Add, rd, at, amount, ordering)
+    };
+    for member in members {
+        let writes = member.round().seat() == 0 || member.writer().rng().chance(0.2);
+        let role = if writes {
+            ROLE
+        } else {
+            "takes the lock as a reader"
+        };
+        member.each_round(variables, role, |w, variables, round| {
+            let (at, old, bit) = (round.bases().at(lock), w.temporary(), w.temporary());
+            let retry = w.here();
+            signals::wait_until(w, old, at, |w, retry| {
+                w.immediate(Op::Andi, bit, old, 1);
+                w.branch(Op::Bne, bit, Reg::ZERO, retry);
+            });
+            w.begin(Activity::Acquire);
+            if writes {
+                let one = w.constant(1);
+                atomics::update(w, Operation::Or, old, at, one, Ordering::RELAXED);
+                w.immediate(Op::Andi, bit, old, 1);
+                w.branch(Op::Bne, bit, Reg::ZERO, retry);
+                // By rule 2 or 3, this poll follows the atomic that set the bit.
+                let taken =
+                    signals::wait_until(w, old, at, |w, retry| w.branch(Op::Bne, old, one, retry));
+                let releases = guarded.update(w, variables, round, taken);
+                add(w, Reg::ZERO, at, -1, Ordering::release(releases));
+                return;
+            }
+            let (taken, entered) = (add(w, old, at, 2, Ordering::ACQUIRE), w.label());
+            w.immediate(Op::Andi, bit, old, 1);
+            w.branch(Op::Beq, bit, Reg::ZERO, entered);
+            w.sometimes(|w| {
+                add(w, Reg::ZERO, at, -2, Ordering::RELAXED);
+                w.jump(retry);
+            });
+            w.bind(entered);
+            guarded.read(w, variables, round, taken);
+            add(w, Reg::ZERO, at, -2, Ordering::release(fence::R));
+        });
+    }
+}

@@ -1,0 +1,256 @@
+//! Words that all harts change with AMOs, LR/SC and compare-and-swap, under no lock.
+//!
+//! The changes to a word commute, or conserve a sum, so its last value is fixed. What a hart may
+//! read follows from coherence and atomicity alone, and needs no fence.
+
+use super::{
+    member::{Member, Round},
+    variables::{Variable, Variables},
+};
+use crate::{
+    generate::workload::{
+        atomics::{self, Operation},
+        ordering::Ordering,
+        sizes,
+        writer::{Location, Writer},
+    },
+    isa::{Op, Reg},
+    profile::Feature,
+    program::{Activity, Invariant},
+};
+
+#[derive(Clone, Copy)]
+enum Kind {
+    /// Each hart adds small amounts, so the word only grows.
+    Sum,
+    /// Each hart swaps a token with the word, and at last adds its token to it.
+    Exchange,
+    /// Each hart sets and clears a bit of its own.
+    Bits,
+    /// Each hart counts in a byte of its own, with atomics on the word or plain accesses to the byte.
+    Bytes,
+    /// Each hart offers ever greater or ever smaller values.
+    Extreme(Operation),
+}
+
+#[derive(Clone, Copy)]
+struct Counter {
+    kind: Kind,
+    word: Variable,
+    initial: u64,
+}
+
+pub fn draft(variables: &mut Variables, members: &mut [Member]) {
+    let count = variables.rng().pick(&[1, 1, 2]);
+    let counters: Vec<_> = (0..count).map(|_| Counter::new(variables)).collect();
+    let stop = variables.add("flag that stops the pollers", 4, 0);
+    for (position, member) in members.iter_mut().enumerate() {
+        if member.writer().rng().chance(0.2) && position > 0 {
+            member.set_rounds(1);
+            member.each_round(variables, "polls a counter", |w, _, round| {
+                poll(w, round, counters[0], stop)
+            });
+            continue;
+        }
+        let mut tokens = Vec::new();
+        member.each_round(variables, "updates the counters", |w, variables, round| {
+            for counter in &counters {
+                w.begin(Activity::Update);
+                let token = w.scope(|w| counter.update(w, variables, round));
+                tokens.extend(token.map(|token| (counter.word, token)));
+            }
+            round.work_inside(w, variables);
+        });
+        let (bases, w) = (member.round().bases(), member.writer());
+        w.begin(Activity::Update);
+        for (word, token) in tokens {
+            atomics::update(
+                w,
+                Operation::Add,
+                Reg::ZERO,
+                bases.at(word),
+                token,
+                Ordering::RELAXED,
+            );
+        }
+        if position == 0 {
+            let one = w.constant(1);
+            w.store(bases.at(stop), one);
+        }
+    }
+}
+
+/// Keeps the counter's line under a stream of loads or LRs, which must not hold up the others' SCs.
+fn poll(w: &mut Writer, round: &Round, counter: Counter, stop: Variable) {
+    let (at, seen, last) = (
+        round.bases().at(counter.word),
+        w.temporary(),
+        w.variable(counter.initial),
+    );
+    let lr = atomics::reservation(w, at.size).filter(|_| w.rng().chance(0.4));
+    w.begin(Activity::Wait);
+    let address = atomics::address(w, at);
+    let again = w.here();
+    match lr {
+        Some((lr, _)) => w.binary(lr, seen, address, Reg::ZERO),
+        None => w.load(seen, at),
+    }
+    if let Kind::Sum = counter.kind {
+        expect_no_less(w, seen, last, at.size);
+        w.copy(last, seen);
+    }
+    w.load(seen, round.bases().at(stop));
+    w.branch(Op::Beq, seen, Reg::ZERO, again);
+}
+
+/// Compares numbers of `size` bytes that may wrap, and that lie less than half their range apart.
+fn expect_no_less(w: &mut Writer, value: Reg, least: Reg, size: usize) {
+    w.scope(|w| {
+        let gain = w.temporary();
+        w.binary(Op::Sub, gain, value, least);
+        w.align_left(gain, size);
+        w.binary(Op::Slt, gain, gain, Reg::ZERO);
+        w.expect_zero(Invariant::Monotonic, gain);
+    });
+}
+
+impl Counter {
+    fn new(variables: &mut Variables) -> Self {
+        use {Kind::*, Operation::*};
+        let extreme = Extreme(variables.rng().pick(&[Min, Max, MinUnsigned, MaxUnsigned]));
+        let mixes_sizes = variables.supported().profile.weight(Feature::MixedSizes) > 0.0;
+        let bytes = if mixes_sizes { Bytes } else { Bits };
+        let kind = variables
+            .rng()
+            .pick(&[Sum, Sum, Sum, Exchange, Bits, bytes, extreme]);
+        let (name, least_size) = match kind {
+            Sum => ("sum", 2),
+            Exchange => ("word for swapping tokens", 1),
+            Bits => ("word with a bit for each hart", 2),
+            Bytes => ("word with a byte for each hart", 4),
+            Extreme(Min | MinUnsigned) => ("minimum", 2),
+            Extreme(_) => ("maximum", 2),
+        };
+        let size = variables.atomic_size(least_size);
+        // A sum soon carries into its top byte, its sign or its upper half.
+        let carries_at = variables
+            .rng()
+            .pick(&[0, 1_u64 << (8 * size - 1), 1 << (4 * size)]);
+        let initial = match kind {
+            Sum => carries_at.wrapping_sub(variables.rng().below(32) as u64),
+            Extreme(Max) => -100_i64 as u64,
+            Extreme(Min) => 100,
+            Extreme(MinUnsigned) => u64::MAX,
+            _ => 0,
+        };
+        let word = variables.add(name, size, initial);
+        variables.expect(word, |initial| initial);
+        Self {
+            kind,
+            word,
+            initial,
+        }
+    }
+
+    /// Drafts one round's change. Gives the register of a token that the hart must hand in.
+    fn update(self, w: &mut Writer, variables: &mut Variables, round: &Round) -> Option<Reg> {
+        let (at, old) = (round.bases().at(self.word), w.temporary());
+        let change = |w: &mut Writer, operation, operand| {
+            atomics::update(w, operation, old, at, operand, Ordering::RELAXED);
+        };
+        match self.kind {
+            Kind::Sum => {
+                let amount = w.rng().pick(&[1, 1, 3, 7]);
+                let (step, least) = (w.constant(amount), w.variable(self.initial));
+                change(w, Operation::Add, step);
+                expect_no_less(w, old, least, at.size);
+                w.binary(Op::Add, least, old, step);
+                variables.expect_added(self.word, round.count(), amount);
+            }
+            Kind::Exchange => {
+                let amount = sizes::draw_increment(w.rng());
+                let (step, token) = (w.constant(amount), w.variable(0));
+                change(w, Operation::Swap, token);
+                w.binary(Op::Add, token, old, step);
+                variables.expect_added(self.word, round.count(), amount);
+                return Some(token);
+            }
+            Kind::Bits => {
+                let bit = 1 << (round.seat() * (8 * at.size / variables.seats()));
+                let (own, difference) = (w.constant(bit), w.temporary());
+                let set = w
+                    .rng()
+                    .pick(&[Operation::Or, Operation::Xor, Operation::Add]);
+                let (clear, operand) = w
+                    .rng()
+                    .pick(&[(Operation::And, !bit), (Operation::Xor, bit)]);
+                change(w, set, own);
+                w.binary(Op::And, difference, old, own);
+                w.expect_zero(Invariant::OwnBits, difference);
+                let operand = w.constant(operand);
+                change(w, clear, operand);
+                w.binary(Op::And, difference, old, own);
+                w.expect_equal(Invariant::OwnBits, difference, own, w.xlen().bytes());
+            }
+            Kind::Bytes if round.seat() < at.size => {
+                self.count_in_own_byte(w, variables, round, old)
+            }
+            Kind::Bytes => {}
+            Kind::Extreme(operation) => self.offer(w, variables, round, operation, old),
+        }
+        None
+    }
+
+    fn count_in_own_byte(self, w: &mut Writer, variables: &mut Variables, round: &Round, old: Reg) {
+        debug_assert!(
+            round.count() < 256,
+            "a count would carry into the next byte"
+        );
+        let (at, count, shift) = (round.bases().at(self.word), w.variable(0), 8 * round.seat());
+        let byte = Location {
+            offset: at.offset + round.seat() as i32,
+            size: 1,
+            ..at
+        };
+        let is_plain = w.rng().chance(0.4);
+        if is_plain {
+            w.load(old, byte);
+        } else {
+            let one = w.constant(1 << shift);
+            atomics::update(w, Operation::Add, old, at, one, Ordering::RELAXED);
+            w.immediate(Op::Srli, old, old, shift as i32);
+        }
+        w.expect_equal(Invariant::OwnBits, old, count, 1);
+        w.immediate(Op::Addi, count, count, 1);
+        if is_plain {
+            w.store(byte, count);
+        }
+        variables.expect_added(self.word, round.count(), 1 << shift);
+    }
+
+    /// The word is at least as extreme as the hart's last offer, and ends as the most extreme of all.
+    fn offer(
+        self,
+        w: &mut Writer,
+        variables: &mut Variables,
+        round: &Round,
+        operation: Operation,
+        old: Reg,
+    ) {
+        let rises = matches!(operation, Operation::Max | Operation::MaxUnsigned);
+        let step = w.rng().within(9..=12) * if rises { 1 } else { -1 };
+        let (at, last, next) = (
+            round.bases().at(self.word),
+            w.variable(self.initial),
+            w.temporary(),
+        );
+        w.immediate(Op::Addi, next, last, step);
+        atomics::update(w, operation, old, at, next, Ordering::RELAXED);
+        let (greater, less) = if rises { (old, last) } else { (last, old) };
+        expect_no_less(w, greater, less, at.size);
+        w.copy(last, next);
+        let best = self.initial as i64 + i64::from(step) * round.count() as i64;
+        let extreme = if rises { i64::max } else { i64::min };
+        variables.expect(self.word, |others| extreme(others as i64, best) as u64);
+    }
+}

@@ -1,0 +1,296 @@
+//! Data that one hart publishes and others read: a sequence lock and two queues.
+//!
+//! Each message is a function of its number. The sender orders its stores before the store that
+//! publishes the number, and a receiver orders its read of that number before its loads. So the
+//! receiver knows what it must find.
+
+use super::{
+    member::{Member, Round},
+    variables::{Variable, Variables},
+};
+use crate::{
+    generate::workload::{
+        atomics::{self, Operation},
+        ordering::{self, Ordering},
+        signals,
+        writer::{Location, Writer},
+    },
+    isa::{Op, Reg, fence},
+    program::{Activity, Invariant},
+};
+
+const SENDS: &str = "sends messages";
+const RECEIVES: &str = "receives messages";
+
+/// One word of a message, and how its value follows from the message's number.
+#[derive(Clone, Copy)]
+struct Field {
+    word: Variable,
+    shift: i32,
+    /// The value in message 0.
+    mask: i32,
+}
+
+/// A message. In a queue, the fields are those of the first slot.
+struct Message(Vec<Field>);
+
+impl Message {
+    /// With `start`, the fields lie a doubleword apart from that position on.
+    fn new(variables: &mut Variables, start: Option<usize>) -> Self {
+        let count = variables.rng().pick(&[1, 2, 2, 3]);
+        let field = |index: usize| {
+            let (size, mask) = (
+                variables.plain_size(1),
+                variables.rng().within(-2048..=2047),
+            );
+            let (name, initial) = (format!("message word {index}"), i64::from(mask) as u64);
+            let word = match start {
+                Some(start) => variables.add_at(start + 8 * index, name, size, initial),
+                None => variables.add(name, size, initial),
+            };
+            let shift = variables.rng().within(4..=8 * size as i32 - 2);
+            Field { word, shift, mask }
+        };
+        Self((0..count).map(field).collect())
+    }
+
+    fn value(w: &mut Writer, rd: Reg, field: Field, number: Reg) {
+        w.immediate(Op::Slli, rd, number, field.shift);
+        w.binary(Op::Add, rd, rd, number);
+        w.immediate(Op::Xori, rd, rd, field.mask);
+    }
+
+    fn store(&self, w: &mut Writer, at: impl Fn(Variable) -> Location, number: Reg) {
+        w.begin(Activity::Write);
+        let value = w.temporary();
+        for &field in &self.0 {
+            Self::value(w, value, field, number);
+            w.store(at(field.word), value);
+        }
+    }
+
+    fn load(&self, w: &mut Writer, at: impl Fn(Variable) -> Location) -> Vec<Reg> {
+        w.begin(Activity::Read);
+        let load = |field: &Field| {
+            let value = w.temporary();
+            w.load(value, at(field.word));
+            value
+        };
+        self.0.iter().map(load).collect()
+    }
+
+    fn check(&self, w: &mut Writer, invariant: Invariant, values: &[Reg], number: Reg) {
+        w.scope(|w| {
+            let expected = w.temporary();
+            for (&field, &value) in self.0.iter().zip(values) {
+                Self::value(w, expected, field, number);
+                w.expect_equal(invariant, value, expected, field.word.size());
+            }
+        });
+    }
+}
+
+/// The number is odd while the one writer changes the message. A reader that finds the same even
+/// number before and after its loads has seen no later store, since each follows an odd number.
+pub fn sequence_lock(variables: &mut Variables, members: &mut [Member]) {
+    let size = variables.plain_size(2);
+    let (sequence, message) = (
+        variables.add("sequence number", size, 0),
+        Message::new(variables, None),
+    );
+    let write = |w: &mut Writer, variables: &mut Variables, round: &Round| {
+        let (bases, number) = (round.bases(), w.variable(0));
+        w.begin(Activity::Write);
+        w.immediate(Op::Addi, number, number, 1);
+        w.store(bases.at(sequence), number);
+        ordering::order(w, fence::W, fence::W);
+        w.immediate(Op::Addi, number, number, 1);
+        round.work_inside(w, variables);
+        message.store(w, |word| bases.at(word), number);
+        signals::store_release(w, bases.at(sequence), number, fence::W);
+        variables.expect_added(sequence, round.count(), 2);
+    };
+    let read = |w: &mut Writer, variables: &mut Variables, round: &Round| {
+        let (bases, at) = (round.bases(), round.bases().at(sequence));
+        let (before, after, retry) = (w.temporary(), w.temporary(), w.here());
+        let first = signals::wait_until(w, before, at, |w, retry| {
+            w.immediate(Op::Andi, after, before, 1);
+            w.branch(Op::Bne, after, Reg::ZERO, retry);
+        });
+        w.begin(Activity::Read);
+        ordering::acquire(w, first, fence::R, &bases.0);
+        let values = message.load(w, |word| bases.at(word));
+        ordering::order_loads(w, &values, fence::R, &[at.base]);
+        w.load(after, at);
+        w.branch(Op::Bne, before, after, retry);
+        message.check(w, Invariant::Snapshot, &values, before);
+        round.work_inside(w, variables);
+    };
+    for member in members {
+        match member.round().seat() {
+            0 => member.each_round(variables, "writes new versions", write),
+            _ => member.each_round(variables, "reads versions", read),
+        }
+    }
+}
+
+/// The slots of a queue. Each has a doubleword for a sequence number, and then a message.
+struct Slots {
+    count: usize,
+    stride: usize,
+    start: usize,
+    message: Message,
+}
+
+impl Slots {
+    fn new(variables: &mut Variables) -> Self {
+        let (count, stride) = variables
+            .rng()
+            .pick(&[(1, 32), (2, 32), (2, 64), (4, 64), (8, 32)]);
+        let start = variables.reserve(count * stride, 8);
+        Self {
+            count,
+            stride,
+            start,
+            message: Message::new(variables, Some(start + 8)),
+        }
+    }
+
+    /// A register that takes the place of the window's base, for the slot of message `number`.
+    fn pointer(&self, w: &mut Writer, round: &Round, number: Reg) -> Reg {
+        let (pointer, base) = (w.temporary(), round.bases().at(self.message.0[0].word).base);
+        w.immediate(Op::Andi, pointer, number, self.count as i32 - 1);
+        w.immediate(Op::Slli, pointer, pointer, self.stride.ilog2() as i32);
+        w.binary(Op::Add, pointer, pointer, base);
+        pointer
+    }
+}
+
+fn in_slot(base: Reg) -> impl Fn(Variable) -> Location {
+    move |word| Location {
+        base,
+        offset: word.offset(),
+        size: word.size(),
+    }
+}
+
+/// Even seats send, and odd ones receive as many messages in all. False if either kind is missing.
+fn share_out(members: &mut [Member]) -> bool {
+    let (senders, mut receivers): (Vec<_>, Vec<_>) = members.iter_mut().partition(|m| sends(m));
+    let total: u64 = senders.iter().map(|sender| sender.round().count()).sum();
+    let count = receivers.len() as u64;
+    for (index, receiver) in (0..).zip(&mut receivers) {
+        receiver.set_rounds((total + index) / count);
+    }
+    total > 0 && count > 0
+}
+
+fn sends(member: &Member) -> bool {
+    member.round().seat().is_multiple_of(2)
+}
+
+/// One sender and one receiver, each of which publishes how far it has come. The receiver orders
+/// its loads before that store, so the sender cannot overwrite a slot that is still being read.
+pub fn ring_buffer(variables: &mut Variables, members: &mut [Member]) {
+    let slots = Slots::new(variables);
+    let [sent, received] = ["messages sent", "messages received"].map(|name| {
+        let size = variables.plain_size(2);
+        variables.add(name, size, 0)
+    });
+    if !share_out(members) {
+        return;
+    }
+    for member in members {
+        let sends = sends(member);
+        let (role, own, other) = if sends {
+            (SENDS, sent, received)
+        } else {
+            (RECEIVES, received, sent)
+        };
+        member.each_round(variables, role, |w, variables, round| {
+            let (bases, number, seen) = (round.bases(), w.variable(0), w.temporary());
+            let pointer = slots.pointer(w, round, number);
+            let ready = signals::wait_until(w, seen, bases.at(other), |w, retry| {
+                if sends {
+                    w.immediate(Op::Addi, seen, seen, slots.count as i32);
+                }
+                w.branch(Op::Bge, number, seen, retry);
+            });
+            let accesses = if sends { fence::W } else { fence::R };
+            ordering::acquire(w, ready, accesses, &[pointer]);
+            transfer(w, &slots.message, sends, pointer, number);
+            round.work_inside(w, variables);
+            w.immediate(Op::Addi, number, number, 1);
+            signals::store_release(w, bases.at(own), number, accesses);
+            variables.expect_added(own, round.count(), 1);
+        });
+    }
+}
+
+fn transfer(w: &mut Writer, message: &Message, sends: bool, pointer: Reg, number: Reg) {
+    w.begin(if sends {
+        Activity::Write
+    } else {
+        Activity::Read
+    });
+    w.scope(|w| match sends {
+        true => message.store(w, in_slot(pointer), number),
+        false => {
+            let values = message.load(w, in_slot(pointer));
+            message.check(w, Invariant::Message, &values, number);
+        }
+    });
+}
+
+/// Any number of senders and receivers, which draw the numbers of their messages with atomics.
+/// A slot's sequence number is `2n` when message `n` may be written, and `2n + 1` when it may be read.
+pub fn ticket_queue(variables: &mut Variables, members: &mut [Member]) {
+    let (slots, size) = (Slots::new(variables), variables.plain_size(2));
+    let sequence = |slot| {
+        let (position, name) = (
+            slots.start + slot * slots.stride,
+            format!("slot {slot}: sequence number"),
+        );
+        variables.add_at(position, name, size, 2 * slot as u64)
+    };
+    let sequence = (0..slots.count).map(sequence).collect::<Vec<_>>()[0];
+    let [sent, received] = ["next message to send", "next message to receive"].map(|name| {
+        let size = variables.atomic_size(2);
+        variables.add(name, size, 0)
+    });
+    if !share_out(members) {
+        return;
+    }
+    for member in members {
+        let sends = sends(member);
+        let (role, tickets) = if sends {
+            (SENDS, sent)
+        } else {
+            (RECEIVES, received)
+        };
+        member.each_round(variables, role, |w, variables, round| {
+            let [number, due, seen] = [(); 3].map(|()| w.temporary());
+            let (at, one) = (round.bases().at(tickets), w.constant(1));
+            w.begin(Activity::Update);
+            atomics::update(w, Operation::Add, number, at, one, Ordering::RELAXED);
+            let pointer = slots.pointer(w, round, number);
+            w.binary(Op::Add, due, number, number);
+            w.immediate(Op::Addi, due, due, i32::from(!sends));
+            let at = in_slot(pointer)(sequence);
+            let ready =
+                signals::wait_until(w, seen, at, |w, retry| w.branch(Op::Bne, seen, due, retry));
+            let accesses = if sends { fence::W } else { fence::R };
+            ordering::acquire(w, ready, accesses, &[pointer]);
+            transfer(w, &slots.message, sends, pointer, number);
+            round.work_inside(w, variables);
+            w.immediate(
+                Op::Addi,
+                due,
+                due,
+                if sends { 1 } else { 2 * slots.count as i32 - 1 },
+            );
+            signals::store_release(w, at, due, accesses);
+            variables.expect_added(tickets, round.count(), 1);
+        });
+    }
+}

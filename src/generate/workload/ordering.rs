@@ -1,0 +1,119 @@
+//! Acquire and release, each in one of the forms that RVWMO proves enough, down to the weakest.
+//!
+//! To release is to order earlier loads, stores or both before one store: by a fence (rule 4) or
+//! by `rl` (rule 6). To acquire is to order one load before later ones: by a fence, by `aq` (rule 5)
+//! or by an address dependency (rule 9). Later stores need nothing, since every acquiring load is
+//! followed by a branch on its value (rule 11). TSO orders all but a store before a load by itself.
+
+use super::writer::Writer;
+use crate::{
+    isa::{Inst, Op, Reg, fence},
+    profile::{Feature, MemoryModel},
+};
+
+/// The order that an access must have with the others of its hart.
+#[derive(Clone, Copy)]
+pub struct Ordering {
+    /// Whether the result goes to [`acquire`], so that `aq` would serve.
+    pub acquires: bool,
+    /// The [`fence`] set of the earlier accesses that must precede its store.
+    pub releases: u8,
+}
+
+impl Ordering {
+    pub const RELAXED: Self = Self::release(0);
+    pub const ACQUIRE: Self = Self {
+        acquires: true,
+        releases: 0,
+    };
+
+    pub const fn release(releases: u8) -> Self {
+        Self {
+            acquires: false,
+            releases,
+        }
+    }
+}
+
+/// The result of a load or an atomic.
+#[derive(Clone, Copy)]
+pub struct Loaded {
+    pub value: Reg,
+    pub has_aq: bool,
+}
+
+/// Draws the `aq` and `rl` bits of an atomic. If it gets no `rl`, a fence goes before it.
+pub fn annotations(w: &mut Writer, ordering: Ordering) -> (bool, bool) {
+    let (aq, rl) = (w.rng().chance(0.5), w.rng().chance(0.5));
+    if ordering.releases != 0 && !rl {
+        order(w, ordering.releases, fence::W);
+    }
+    let is_sequential = w.rng().chance(0.05);
+    (
+        ordering.acquires && aq || is_sequential,
+        ordering.releases != 0 && rl || is_sequential,
+    )
+}
+
+/// Orders the earlier accesses in the set `before` before the later ones in `after`.
+pub fn order(w: &mut Writer, before: u8, after: u8) {
+    let has_store_to_load = before & fence::W != 0 && after & fence::R != 0;
+    let is_implied = match w.profile().memory_model {
+        MemoryModel::Rvwmo => false,
+        MemoryModel::Tso => !has_store_to_load,
+        MemoryModel::Sc => true,
+    };
+    let tso = Inst::new(Op::FenceTso);
+    let inst = match w.rng().below(10) {
+        0..=7 if is_implied => return,
+        0 | 1 if !has_store_to_load && !w.supported().avoids(tso) => tso,
+        2 => Inst::fence(fence::RW, after),
+        3 => Inst::fence(before, fence::RW),
+        9 => Inst::fence(fence::RW, fence::RW),
+        _ => Inst::fence(before, after),
+    };
+    w.emit(inst);
+}
+
+/// Orders `loaded` before the later accesses in `after`, whose addresses all come from `pointers`.
+/// The hart must have branched on the value.
+pub fn acquire(w: &mut Writer, loaded: Loaded, after: u8, pointers: &[Reg]) {
+    let needs_no_fence = after & fence::R == 0 && w.rng().chance(0.7);
+    if loaded.has_aq || needs_no_fence {
+        return;
+    }
+    let after = if after & fence::R == 0 {
+        after
+    } else {
+        fence::R
+    };
+    order_loads(w, &[loaded.value], after, pointers);
+}
+
+/// Orders the loads of `values` before the later accesses in `after`, which go through `pointers`.
+pub fn order_loads(w: &mut Writer, values: &[Reg], after: u8, pointers: &[Reg]) {
+    let rate = 0.3 * w.profile().weight(Feature::Dependencies);
+    if !w.rng().chance(rate) {
+        return order(w, fence::R, after);
+    }
+    for &value in values {
+        depend(w, pointers, value);
+    }
+}
+
+/// Makes each of `pointers` depend on `value`, and leaves it as it was.
+pub fn depend(w: &mut Writer, pointers: &[Reg], value: Reg) {
+    w.scope(|w| {
+        let zero = w.temporary();
+        let slow = Inst::r(Op::Remu, zero, value, value);
+        let can_divide = w.supported().mul_div.contains(&slow.op) && !w.supported().avoids(slow);
+        match w.rng().below(8) {
+            0 if can_divide => w.emit(slow),
+            1..4 => w.binary(Op::And, zero, value, Reg::ZERO),
+            _ => w.binary(Op::Xor, zero, value, value),
+        }
+        for &pointer in pointers {
+            w.binary(Op::Add, pointer, pointer, zero);
+        }
+    });
+}

@@ -1,0 +1,89 @@
+//! Writes a workload's code into the program, and logs what the host must judge.
+
+use crate::{
+    emit::{
+        Emitter, log,
+        unsimulated::{Allocated, Label},
+    },
+    isa::Reg,
+    program::{Expectation, Invariant, Participant, Quantity, Workload},
+};
+
+/// The registers that collect the violations of an invariant.
+#[derive(Clone, Copy)]
+pub(super) struct Violations {
+    pub invariant: Invariant,
+    pub bits: Reg,
+    /// For a stream, the address of the first wrong element.
+    pub element: Reg,
+    /// The first instruction that checks the invariant.
+    pub place: Label,
+}
+
+/// One hart's code, with its registers loaded.
+pub struct PreparedCode {
+    code: Allocated,
+    rounds: u64,
+    rounds_left: Reg,
+    violations: Vec<Violations>,
+}
+
+impl PreparedCode {
+    pub(super) fn new(
+        code: Allocated,
+        rounds: u64,
+        rounds_left: Reg,
+        violations: Vec<Violations>,
+    ) -> Self {
+        Self {
+            code,
+            rounds,
+            rounds_left,
+            violations,
+        }
+    }
+
+    /// Adds the code to the selected hart, and logs its violations, for the next workload.
+    pub fn write(mut self, e: &mut Emitter, role: String) -> Participant {
+        let participant = Participant {
+            hart: e.hart_id(),
+            role,
+            rounds: self.rounds,
+            rounds_left: self.code.register(self.rounds_left),
+            code: self.code.write(e),
+        };
+        for mut violations in self.violations {
+            if let Invariant::Contents { element } = &mut violations.invariant {
+                *element = log::store_register(e, self.code.register(violations.element));
+            }
+            let (bits, pc) = (
+                self.code.register(violations.bits),
+                self.code.pc(violations.place),
+            );
+            log_check(e, violations.invariant, pc, bits, 0);
+        }
+        self.code.release(e);
+        participant
+    }
+}
+
+/// The workloads of the open section.
+pub fn workloads<'e>(e: &'e mut Emitter) -> &'e mut Vec<Workload> {
+    let section = e.sections().len() - 1;
+    &mut e.sections_mut()[section].workloads
+}
+
+/// Logs `reg`, which by an invariant of the next workload must hold `value`.
+pub fn log_check(e: &mut Emitter, invariant: Invariant, pc: u64, reg: Reg, value: u64) {
+    let workload = workloads(e).len();
+    let (slot, mask) = (log::store_register(e, reg), e.xlen().mask());
+    let expectation = Expectation::Value {
+        of: Quantity::Invariant {
+            workload,
+            invariant,
+        },
+        value: value & mask,
+        mask,
+    };
+    log::expect(e, slot, pc, expectation);
+}

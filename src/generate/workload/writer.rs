@@ -1,0 +1,302 @@
+//! Drafts one hart's code in a workload, with the checks of its invariants.
+
+use super::{
+    results::{PreparedCode, Violations},
+    sizes::{load_op, store_op},
+};
+use crate::{
+    emit::{
+        Emitter,
+        supported::Supported,
+        unsimulated::{Context, Draft, Label},
+    },
+    isa::{Csr, Inst, Mode, Op, Reg, Xlen, status},
+    profile::Profile,
+    program::{Activity, Invariant, Slot},
+    random::Rng,
+};
+
+/// The bytes that an access names.
+#[derive(Clone, Copy)]
+pub struct Location {
+    pub base: Reg,
+    pub offset: i32,
+    pub size: usize,
+}
+
+pub struct Writer<'a> {
+    draft: Draft,
+    rng: Rng,
+    supported: &'a Supported,
+    constants: Vec<(u64, Reg)>,
+    temporaries: Vec<Reg>,
+    temporaries_in_use: usize,
+    rounds: u64,
+    rounds_left: Reg,
+    violations: Vec<Violations>,
+    may_reserve: bool,
+    may_stall: bool,
+    mode: Mode,
+}
+
+impl<'a> Writer<'a> {
+    /// A writer for the selected hart, which makes its random choices from `seed`.
+    pub fn new(e: &Emitter<'a>, seed: u64) -> Self {
+        let mode = e.iss().mode;
+        Self {
+            draft: Draft::new(),
+            rng: Rng::new(&[seed]),
+            supported: e.supported(),
+            constants: vec![(0, Reg::ZERO)],
+            temporaries: Vec::new(),
+            temporaries_in_use: 0,
+            rounds: 0,
+            rounds_left: Reg::ZERO,
+            violations: Vec::new(),
+            may_reserve: true,
+            may_stall: mode == Mode::Machine || e.iss().csr(Csr::MSTATUS) & status::TW == 0,
+            mode,
+        }
+    }
+
+    pub fn rng(&mut self) -> &mut Rng {
+        &mut self.rng
+    }
+
+    pub fn supported(&self) -> &'a Supported {
+        self.supported
+    }
+
+    pub fn profile(&self) -> &'a Profile {
+        &self.supported.profile
+    }
+
+    pub fn xlen(&self) -> Xlen {
+        self.profile().xlen()
+    }
+
+    /// Whether the code that follows may depend on an SC ever succeeding.
+    pub fn may_reserve(&self) -> bool {
+        self.may_reserve
+    }
+
+    pub fn allow_reservations(&mut self, allowed: bool) {
+        self.may_reserve = allowed;
+    }
+
+    /// Whether the hart may stall with no time limit. Under `mstatus.TW` it would trap.
+    pub fn may_stall(&self) -> bool {
+        self.may_stall
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub fn draft(&mut self) -> &mut Draft {
+        &mut self.draft
+    }
+
+    /// A register that starts with `value`, and that the code may change.
+    pub fn variable(&mut self, value: u64) -> Reg {
+        self.draft.register(Some(value))
+    }
+
+    /// A register that holds `value` throughout.
+    pub fn constant(&mut self, value: u64) -> Reg {
+        if let Some(&(_, reg)) = self.constants.iter().find(|(held, _)| *held == value) {
+            return reg;
+        }
+        let reg = self.variable(value);
+        self.constants.push((value, reg));
+        reg
+    }
+
+    /// A register to use until the innermost [`Self::scope`] ends.
+    pub fn temporary(&mut self) -> Reg {
+        if self.temporaries_in_use == self.temporaries.len() {
+            self.temporaries.push(self.draft.register(None));
+        }
+        self.temporaries_in_use += 1;
+        self.temporaries[self.temporaries_in_use - 1]
+    }
+
+    /// Runs `body`, and then frees its temporaries and undoes its changes to the context.
+    pub fn scope<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
+        let before = (self.temporaries_in_use, *self.context());
+        let result = body(self);
+        (self.temporaries_in_use, *self.context()) = before;
+        result
+    }
+
+    pub fn context(&mut self) -> &mut Context {
+        self.draft.context()
+    }
+
+    pub fn begin(&mut self, activity: Activity) {
+        self.context().activity = activity;
+    }
+
+    /// Writes code that not every round runs.
+    pub fn sometimes<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
+        self.scope(|w| {
+            w.context().times = 0;
+            body(w)
+        })
+    }
+
+    pub fn emit(&mut self, inst: Inst) {
+        self.draft.push(inst, None);
+    }
+
+    pub fn binary(&mut self, op: Op, rd: Reg, rs1: Reg, rs2: Reg) {
+        self.emit(Inst::r(op, rd, rs1, rs2));
+    }
+
+    pub fn immediate(&mut self, op: Op, rd: Reg, rs1: Reg, imm: i32) {
+        self.emit(Inst::i(op, rd, rs1, imm));
+    }
+
+    pub fn copy(&mut self, rd: Reg, rs1: Reg) {
+        self.immediate(Op::Addi, rd, rs1, 0);
+    }
+
+    pub fn load(&mut self, rd: Reg, at: Location) {
+        self.immediate(load_op(at.size), rd, at.base, at.offset);
+    }
+
+    pub fn store(&mut self, at: Location, value: Reg) {
+        self.emit(Inst::s(store_op(at.size), at.base, value, at.offset));
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.draft.label()
+    }
+
+    pub fn bind(&mut self, label: Label) {
+        self.draft.bind(label);
+    }
+
+    /// A label on the next instruction.
+    pub fn here(&mut self) -> Label {
+        let label = self.label();
+        self.bind(label);
+        label
+    }
+
+    pub fn branch(&mut self, op: Op, rs1: Reg, rs2: Reg, target: Label) {
+        self.draft.push(Inst::b(op, rs1, rs2, 0), Some(target));
+    }
+
+    pub fn jump(&mut self, target: Label) {
+        self.draft.push(Inst::jal(Reg::ZERO, 0), Some(target));
+    }
+
+    /// Repeats `body` while the register `left` counts down from `count`, which it must hold.
+    pub fn count_down(&mut self, left: Reg, count: u64, body: impl FnOnce(&mut Self)) {
+        self.scope(|w| {
+            w.context().times *= count;
+            let start = w.here();
+            body(w);
+            w.immediate(Op::Addi, left, left, -1);
+            w.branch(Op::Bne, left, Reg::ZERO, start);
+        });
+    }
+
+    /// The main loop, of at least one round.
+    pub fn repeat(&mut self, rounds: u64, body: impl FnOnce(&mut Self)) {
+        (self.rounds, self.rounds_left) = (rounds, self.variable(rounds));
+        self.count_down(self.rounds_left, rounds, |w| {
+            body(w);
+            w.begin(Activity::NextRound);
+        });
+    }
+
+    pub fn rounds_left(&self) -> Reg {
+        self.rounds_left
+    }
+
+    /// Moves the low `size` bytes of `reg` to its top, so that the rest cannot matter.
+    pub fn align_left(&mut self, reg: Reg, size: usize) {
+        let unused = 8 * (self.xlen().bytes() - size) as i32;
+        if unused > 0 {
+            self.immediate(Op::Slli, reg, reg, unused);
+        }
+    }
+
+    /// Puts in `rd` the bits in which the low `size` bytes of `a` and `b` differ.
+    pub fn difference(&mut self, rd: Reg, a: Reg, b: Reg, size: usize) {
+        self.binary(Op::Xor, rd, a, b);
+        match 8 * (self.xlen().bytes() - size) as i32 {
+            0 => {}
+            _ if size == 1 => self.immediate(Op::Andi, rd, rd, 0xff),
+            unused => {
+                self.align_left(rd, size);
+                self.immediate(Op::Srli, rd, rd, unused);
+            }
+        }
+    }
+
+    /// The registers that collect the violations of `invariant`.
+    fn violations(&mut self, invariant: Invariant) -> Violations {
+        if let Some(known) = self.violations.iter().find(|v| v.invariant == invariant) {
+            return *known;
+        }
+        let has_element = matches!(invariant, Invariant::Contents { .. });
+        let violations = Violations {
+            invariant,
+            bits: self.variable(0),
+            element: if has_element {
+                self.variable(0)
+            } else {
+                Reg::ZERO
+            },
+            place: self.here(),
+        };
+        self.violations.push(violations);
+        violations
+    }
+
+    /// Checks with no branch, which would order later stores and so could hide a bug.
+    pub fn expect_zero(&mut self, invariant: Invariant, reg: Reg) {
+        let bits = self.violations(invariant).bits;
+        self.binary(Op::Or, bits, bits, reg);
+    }
+
+    pub fn expect_equal(&mut self, invariant: Invariant, a: Reg, b: Reg, size: usize) {
+        self.scope(|w| {
+            let difference = w.temporary();
+            w.difference(difference, a, b, size);
+            w.expect_zero(invariant, difference);
+        });
+    }
+
+    /// Keeps the first `difference` that is not zero, with the address of its `element`.
+    pub fn expect_contents(&mut self, difference: Reg, element: Reg) {
+        let done = self.label();
+        let first = self.violations(Invariant::Contents {
+            element: Slot::default(),
+        });
+        self.branch(Op::Beq, difference, Reg::ZERO, done);
+        self.sometimes(|w| {
+            w.branch(Op::Bne, first.bits, Reg::ZERO, done);
+            w.copy(first.bits, difference);
+            w.copy(first.element, element);
+        });
+        self.bind(done);
+    }
+
+    pub fn is_usable(&self) -> bool {
+        self.draft.is_usable(self.supported)
+    }
+
+    pub fn cost(&self) -> u64 {
+        self.draft.cost()
+    }
+
+    /// Loads the code's registers on the selected hart. They stay claimed until it is written.
+    pub fn prepare(self, e: &mut Emitter) -> PreparedCode {
+        let code = self.draft.allocate(e);
+        PreparedCode::new(code, self.rounds, self.rounds_left, self.violations)
+    }
+}

@@ -1,0 +1,122 @@
+//! Locks, queues and streams: code whose path a run decides, but whose results its algorithm fixes.
+
+use std::{fmt, ops::Range};
+
+use serde::{Deserialize, Serialize};
+
+use crate::isa::Reg;
+
+/// One algorithm that some harts run. It only explains a failure: the harts' checks judge it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Workload {
+    pub algorithm: Algorithm,
+    pub variables: Vec<Variable>,
+    pub participants: Vec<Participant>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Algorithm {
+    SpinLock,
+    TicketLock,
+    ClhLock,
+    McsLock,
+    ReaderWriterLock,
+    PetersonLock,
+    OneBitLock,
+    TokenRing,
+    Counters,
+    SequenceLock,
+    RingBuffer,
+    TicketQueue,
+    Stream,
+}
+
+impl fmt::Display for Algorithm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::SpinLock => "test-and-set lock",
+            Self::TicketLock => "ticket lock",
+            Self::ClhLock => "CLH lock",
+            Self::McsLock => "MCS lock",
+            Self::ReaderWriterLock => "reader-writer lock",
+            Self::PetersonLock => "Peterson lock",
+            Self::OneBitLock => "one-bit lock",
+            Self::TokenRing => "token ring",
+            Self::Counters => "atomic counters",
+            Self::SequenceLock => "sequence lock",
+            Self::RingBuffer => "ring buffer",
+            Self::TicketQueue => "ticket queue",
+            Self::Stream => "stream",
+        })
+    }
+}
+
+/// Named bytes of RAM. Those of a stream are in its first element.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variable {
+    pub name: String,
+    pub address: u64,
+    pub size: u8,
+}
+
+/// What one hart does in a workload.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Participant {
+    pub hart: usize,
+    /// What the hart does, as the rest of a sentence that starts with its name.
+    pub role: String,
+    pub rounds: u64,
+    /// The register that counts the rounds down.
+    pub rounds_left: Reg,
+    /// All its code, in the order of the pcs.
+    pub code: Vec<CodeRange>,
+}
+
+impl Participant {
+    pub fn code_at(&self, pc: u64) -> Option<&CodeRange> {
+        self.code.iter().find(|range| range.pcs.contains(&pc))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CodeRange {
+    pub pcs: Range<u64>,
+    pub activity: Activity,
+    /// Whether the code is a constrained LR/SC loop.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_constrained: bool,
+}
+
+/// What a piece of a workload's code is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    /// A loop that only another hart can end.
+    Wait,
+    Acquire,
+    CriticalSection,
+    Release,
+    Update,
+    Read,
+    Write,
+    /// Delays, evictions and counters that the algorithm does not need.
+    OtherWork,
+    NextRound,
+}
+
+impl fmt::Display for Activity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Wait => "waits for another hart",
+            Self::Acquire => "takes the lock",
+            Self::CriticalSection => "holds the lock",
+            Self::Release => "releases the lock",
+            Self::Update => "updates",
+            Self::Read => "reads",
+            Self::Write => "writes",
+            Self::OtherWork => "does other work",
+            Self::NextRound => "ends a round",
+        })
+    }
+}
