@@ -53,6 +53,7 @@ mod isa;
 mod iss;
 mod link;
 mod litmus;
+mod probe;
 mod process;
 mod profile;
 mod program;

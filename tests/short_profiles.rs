@@ -44,7 +44,10 @@ fn short_profiles_agree_with_spike() {
         ("gc_zcb", ""),
         ("g_zca_zcb_zcmp_smrnmi", "--pmpgranularity=65536"),
         ("gc_zcb_smdbltrp_ssdbltrp", "--pmpregions=64"),
-        ("gch_zcb_smdbltrp_smrnmi_smepmp_sstc_svadu", "--pmpregions=4"),
+        (
+            "gch_zcb_smdbltrp_smrnmi_smepmp_sstc_svadu",
+            "--pmpregions=4",
+        ),
     ];
     for width in [32, 64] {
         for (extensions, options) in machines {
@@ -85,7 +88,12 @@ fn any_key_of_spikes_profile_may_be_left_out() {
     let mut full = built_in("spike");
     full.extend("harts = 2\nweights.length = 0.3".parse::<Table>().unwrap());
     let spike = "spike -p2 --isa=rv64gc_zicntr +signature={signature} {elf}";
-    let mut cases = vec![("", "modes"), ("", "paging"), ("", "pmp"), ("memory", "hole")];
+    let mut cases = vec![
+        ("", "modes"),
+        ("", "paging"),
+        ("", "pmp"),
+        ("memory", "hole"),
+    ];
     for name in ["pmp", "choices"] {
         let keys = full[name].as_table().unwrap().keys();
         cases.extend(keys.map(|key| (name, key.as_str())));

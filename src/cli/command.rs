@@ -10,7 +10,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use super::{
     bench, check, doctor,
     failure::{Failure, Outcome},
-    fuzz, generate, litmus,
+    fuzz, generate, init, litmus,
     output::print,
     reduce, replay, report, slurm, soc,
     verbosity::Verbosity,
@@ -28,6 +28,7 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
+    Init(Box<init::Args>),
     Fuzz(Box<fuzz::Args>),
     Replay(replay::Args),
     Reduce(reduce::Args),
@@ -49,6 +50,7 @@ pub(super) enum Command {
 impl Command {
     pub(super) fn run(self) -> Result<Outcome, Failure> {
         match self {
+            Self::Init(args) => init::run(*args),
             Self::Fuzz(args) => fuzz::run(*args),
             Self::Replay(args) => replay::run(args),
             Self::Reduce(args) => reduce::run(args),

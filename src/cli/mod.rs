@@ -9,6 +9,7 @@ mod failure;
 mod finding_args;
 mod fuzz;
 mod generate;
+mod init;
 mod litmus;
 mod output;
 mod program_args;

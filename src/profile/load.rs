@@ -49,12 +49,17 @@ pub enum ParseError {
 impl Profile {
     /// Loads the built-in profile of that name, or else the file at that path.
     pub fn load(name_or_path: &str) -> Result<Profile, ProfileError> {
+        Profile::parse(&Profile::read_text(name_or_path)?, name_or_path)
+    }
+
+    /// The TOML text that [`Profile::load`] would parse.
+    pub fn read_text(name_or_path: &str) -> Result<String, ProfileError> {
         if let Some(text) = built_in(name_or_path) {
             tracing::info!("using the built-in profile {name_or_path}");
-            return Profile::parse(text, name_or_path);
+            return Ok(text.into());
         }
         tracing::info!("reading the profile {name_or_path}");
-        let text = input::read_file(Path::new(name_or_path), MAX_FILE_BYTES).map_err(|error| {
+        input::read_file(Path::new(name_or_path), MAX_FILE_BYTES).map_err(|error| {
             let path = name_or_path.to_owned();
             match error {
                 InputError::Io(cause) if cause.kind() == io::ErrorKind::NotFound => {
@@ -63,8 +68,15 @@ impl Profile {
                 InputError::Io(cause) => ProfileError::Unreadable { path, cause },
                 InputError::TooLarge { limit } => ProfileError::TooLarge { path, limit },
             }
-        })?;
-        Profile::parse(&text, name_or_path)
+        })
+    }
+
+    /// The keys of TOML text and of its `base`, with no check that they make a whole profile.
+    pub fn stated_keys(text: &str, origin: &str) -> Result<Table, ProfileError> {
+        parse_with_base(text, origin).map_err(|cause| ProfileError::Invalid {
+            origin: origin.into(),
+            cause,
+        })
     }
 
     /// Reads TOML text. `origin` is its path, which also names a profile that has no `name`.

@@ -15,10 +15,11 @@ mod tests;
 mod validate;
 mod weights;
 
-pub use choices::{AccessedDirty, Misaligned, Priority, Tval};
+pub use choices::{AccessedDirty, Choices, Misaligned, Priority, Tval};
 pub use errata::{AvoidPattern, Erratum};
 pub use key::Unknown;
 pub use litex::{CpuOption, Litex, PortSetting, ReadBack};
+pub use load::ProfileError;
 pub use memory_map::MemoryMap;
 pub use number::parse as parse_number;
 pub use schema::{MemoryModel, Modes, Paging, Profile};

@@ -57,7 +57,8 @@ pub fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error>
 
 /// Reads a number, or `"none"`, which clears the value that a base profile sets.
 pub fn read_optional<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
-    const NONE: u64 = u64::MAX;
+    // Not all ones, which is a mask that people write.
+    const NONE: u64 = u64::MAX - 1;
     let from_text = |text: &str| {
         text.eq_ignore_ascii_case("none")
             .then_some(NONE)

@@ -1,0 +1,83 @@
+//! The first runs, which find the XLEN and the harts. Every later experiment is built on those.
+
+use std::time::{Duration, Instant};
+
+use super::{
+    draft::Draft,
+    error::{ProbeError, Result},
+    prober::Prober,
+};
+use crate::{backend::BackendLauncher, isa::Xlen, profile::Profile, program::layout::MAX_HARTS};
+
+/// An outside simulator gets this long for an experiment, plus [`TIMEOUT_FACTOR`] times its start.
+const BASE_TIMEOUT: Duration = Duration::from_secs(10);
+const TIMEOUT_FACTOR: u32 = 30;
+
+/// Starts the core with the first of the candidate profiles under which all its harts answer.
+pub async fn boot<'a>(launcher: &'a dyn BackendLauncher, draft: &Draft) -> Result<Prober<'a>> {
+    let mut first_error = None;
+    for profile in draft.candidates()? {
+        let harts = profile.harts;
+        let facts = draft.first_facts(&profile)?;
+        let mut prober = Prober::start(launcher, profile, facts).await?;
+        let start = Instant::now();
+        let error = match all_harts_answer(&mut prober).await {
+            Ok(true) => {
+                shorten_timeout(&mut prober, start.elapsed()).await?;
+                if draft.get("harts").is_none() {
+                    count_harts(&mut prober).await?;
+                }
+                return Ok(prober);
+            }
+            Ok(false) => ProbeError::DoesNotBoot { harts },
+            Err(error) => error,
+        };
+        first_error.get_or_insert(error);
+    }
+    Err(first_error.expect("there is a candidate"))
+}
+
+async fn all_harts_answer(prober: &mut Prober<'_>) -> Result<bool> {
+    let (xlen, harts) = (prober.known().xlen(), prober.known().harts);
+    tracing::info!("trying {harts} harts of RV{}", xlen.bits());
+    // RV32 code stores only the low half of a register, so this moves the high half there.
+    let snippet = "li a1, -1; srli a1, a1, 31; srli a1, a1, 31".into();
+    let expected = if xlen == Xlen::Rv64 { 3 } else { 0 };
+    let answers = prober.run(&[snippet], harts).await?;
+    Ok(answers.iter().all(|a| a.value() == Some(expected)))
+}
+
+/// Some experiments hang a legal core, and a limit that suits whole programs would waste hours.
+async fn shorten_timeout(prober: &mut Prober<'_>, start_time: Duration) -> Result {
+    let mut profile = prober.stated().clone();
+    let seconds = (BASE_TIMEOUT + start_time * TIMEOUT_FACTOR).as_secs();
+    let limit = &mut profile.exec.get_or_insert_default().timeout_seconds;
+    *limit = Some(limit.unwrap_or(seconds).min(seconds));
+    prober.restart(profile).await
+}
+
+/// The CLINT keeps a bit of `msip` for each hart, and all those harts must then answer.
+async fn count_harts(prober: &mut Prober<'_>) -> Result {
+    let mut counted = 1;
+    while counted < MAX_HARTS {
+        let code = format!(
+            "li t0, MSIP + {counted} * MSIP_STRIDE; li t1, 1; sw t1, 0(t0); fence; lw a1, 0(t0); sw zero, 0(t0)"
+        );
+        if prober.ask(code).await?.value() != Some(1) {
+            break;
+        }
+        counted += 1;
+    }
+    for harts in [counted, 1] {
+        prober.facts.learn("harts", harts as i64);
+        let profile = Profile {
+            harts: prober.known().harts,
+            ..prober.stated().clone()
+        };
+        let started = prober.restart(profile).await;
+        if started.is_ok() && matches!(all_harts_answer(prober).await, Ok(true)) {
+            break;
+        }
+    }
+    Ok(())
+}

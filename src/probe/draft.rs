@@ -1,0 +1,67 @@
+//! The profile as its user wrote it.
+
+use super::{document::Document, error::Result, facts::Facts};
+use crate::profile::Profile;
+
+/// A profile that may lack even `isa` and `harts`. It needs `version` and `[memory]`, and what its
+/// target needs to be built or started.
+pub struct Draft {
+    document: Document,
+    /// The keys that the user states, with those of the profile's `base`.
+    keys: toml::Table,
+}
+
+impl Draft {
+    /// `origin` is the path of `text`.
+    pub fn parse(text: &str, origin: &str) -> Result<Self> {
+        Ok(Self {
+            keys: Profile::stated_keys(text, origin)?,
+            document: Document::parse(text, origin)?,
+        })
+    }
+
+    /// The profile with stand-ins for the required keys that it lacks, with which to build its target.
+    pub fn provisional_profile(&self) -> Result<Profile> {
+        Ok(self.candidates()?.swap_remove(0))
+    }
+
+    pub(super) fn document(&self) -> &Document {
+        &self.document
+    }
+
+    /// The value that the user states for a dotted key.
+    pub(super) fn get(&self, key: &str) -> Option<&toml::Value> {
+        let mut names = key.split('.');
+        let first = self.keys.get(names.next()?)?;
+        names.try_fold(first, |table, name| table.get(name))
+    }
+
+    /// The profiles with which the core may boot, the likeliest first. There is at least one.
+    pub(super) fn candidates(&self) -> Result<Vec<Profile>> {
+        let document = match self.get("harts") {
+            Some(_) => self.document.clone(),
+            None => self.document.with("harts", 1),
+        };
+        let stated = self.get("isa").map(|_| document.profile()).transpose()?;
+        let [wide, narrow] = ["rv64i", "rv32i"].map(|isa| document.with("isa", isa).profile());
+        let plain = match (wide, narrow) {
+            (Err(error), Err(_)) if stated.is_none() => return Err(error.into()),
+            (wide, narrow) => wide.into_iter().chain(narrow),
+        };
+        Ok(stated.into_iter().chain(plain).collect())
+    }
+
+    /// The facts before any experiment: the memory map, and a core with nothing optional.
+    pub(super) fn first_facts(&self, profile: &Profile) -> Result<Facts> {
+        let mut memory = self.keys["memory"].clone();
+        if let Some(table) = memory.as_table_mut() {
+            table.remove("hole");
+        }
+        let text = format!(
+            "version = 1\nisa = 'rv{}i'\nharts = {}\nmodes = 'none'\nmemory = {memory}",
+            profile.xlen().bits(),
+            profile.harts,
+        );
+        Facts::new(Document::parse(&text, &profile.name)?)
+    }
+}

@@ -1,0 +1,111 @@
+//! The CLINT: its lines, its timer and the accesses that it takes.
+
+use crate::{
+    isa::Interrupt,
+    probe::{answer::Snippet, document::hex, error::Result, prober::Prober},
+};
+
+/// How often `mip` is read before a line counts as stuck.
+const POLLS: u64 = 300;
+
+/// Code that waits for the bit `line` of `mip` to be set or clear, and counts a failure in a1.
+fn wait_for(line: &str, set: bool) -> String {
+    let branch = if set { "bnez" } else { "beqz" };
+    format!(
+        "fence; li t2, {POLLS}
+         1: csrr t3, mip; andi t3, t3, {line}; {branch} t3, 2f; addi t2, t2, -1; bnez t2, 1b
+         addi a1, a1, 1
+         2:\n"
+    )
+}
+
+async fn works_on_all_harts(p: &mut Prober<'_>, code: String) -> Result<bool> {
+    let answers = p.ask_all_harts(Snippet::looping(code, 5 * POLLS)).await?;
+    Ok(answers.iter().all(|answer| answer.value() == Some(0)))
+}
+
+/// Distances between the harts' CLINTs, for a core that has one in each tile.
+const STRIDES: [u64; 3] = [1 << 16, 1 << 20, 1 << 24];
+
+async fn software_interrupt(p: &mut Prober<'_>) -> Result<bool> {
+    let (raised, lowered) = (wait_for("MSIP_BIT", true), wait_for("MSIP_BIT", false));
+    let code = format!(
+        "csrwi mie, MSIP_BIT; csrr a1, mie; andi a1, a1, MSIP_BIT; seqz a1, a1
+         li t0, 1; sw t0, 0(s8); {raised} sw zero, 0(s8); {lowered}"
+    );
+    if works_on_all_harts(p, code.clone()).await? {
+        return Ok(true);
+    }
+    let alone = p.ask(Snippet::looping(&code, 5 * POLLS)).await?;
+    if alone.value() != Some(0) || p.known().memory.clint_stride.is_some() {
+        return Ok(false);
+    }
+    for stride in STRIDES {
+        if p.facts.accepts("memory.clint_stride", hex(stride)) {
+            p.facts.learn("memory.clint_stride", hex(stride));
+            if works_on_all_harts(p, code.clone()).await? {
+                return Ok(true);
+            }
+        }
+    }
+    p.facts.learn("memory.clint_stride", "none");
+    Ok(false)
+}
+
+/// Whether an IPI that one run leaves pending is still there in the next.
+pub async fn outlasts_reset(p: &mut Prober<'_>) -> Result<bool> {
+    if !p.known().choices.software_interrupt {
+        return Ok(false);
+    }
+    let lines = std::mem::take(&mut p.frame.lines);
+    p.ask("jal raise_msip").await?;
+    let answer = p.ask("lw a1, 0(s8); sw zero, 0(s8)").await?;
+    p.frame.lines = lines;
+    Ok(answer.a1 & 1 != 0)
+}
+
+pub async fn lines(p: &mut Prober<'_>) -> Result {
+    let has_msip = software_interrupt(p).await?;
+    p.facts.learn("choices.software_interrupt", has_msip);
+    if has_msip {
+        p.frame.lines |= Interrupt::MachineSoftware.bit();
+    } else {
+        p.facts.note("the CLINT's msip does not reach every hart, so there are no IPIs. Check memory.clint_base and the wire");
+    }
+
+    // The last part sets the timer as programs do, and so waits for `mtime` to advance.
+    let (raised, lowered) = (wait_for("MTIP_BIT", true), wait_for("MTIP_BIT", false));
+    let stop = format!("li t0, -1; sw t0, 4(s9); {lowered}");
+    let timer = format!(
+        "sw zero, 0(s9); sw zero, 4(s9); {raised} {stop}
+         bnez a1, 4f
+         li t1, MTIME; .if MSIP_STRIDE > 4; li t1, MTIME - MTIMECMP; add t1, t1, s9; .endif
+         lw t0, 0(t1); addi t0, t0, 2; sw t0, 0(s9); lw t0, 4(t1); sw t0, 4(s9)
+         3: csrr t0, mip; andi t0, t0, MTIP_BIT; beqz t0, 3b
+         {stop} 4:"
+    );
+    let has_timer = works_on_all_harts(p, timer).await?;
+    p.facts.learn("choices.timer", has_timer);
+    if has_timer {
+        p.frame.lines |= Interrupt::MachineTimer.bit();
+    }
+    Ok(())
+}
+
+pub async fn subword(p: &mut Prober<'_>) -> Result {
+    if !p.known().choices.software_interrupt {
+        return Ok(());
+    }
+    let (raised, lowered) = (wait_for("MSIP_BIT", true), wait_for("MSIP_BIT", false));
+    // A CLINT with no byte selects takes the store to the upper half for one to the whole word.
+    let code = |op| {
+        format!(
+            "li t0, 1; {op} t0, 0(s8); {raised}
+             {op} zero, 2(s8); fence; lw t1, 0(s8); xor t1, t1, t0; or a1, a1, t1
+             {op} zero, 0(s8); {lowered}"
+        )
+    };
+    let works = works_on_all_harts(p, code("sb") + &code("sh")).await?;
+    p.facts.learn("choices.clint_subword", works);
+    Ok(())
+}

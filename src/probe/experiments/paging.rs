@@ -1,0 +1,68 @@
+//! Address translation.
+
+use crate::{
+    isa::{Cause, Mode, Xlen, pte},
+    probe::{answer::unanimous, error::Result, prober::Prober},
+    profile::Paging,
+};
+
+const PAGE_SHIFT: u32 = 12;
+
+pub async fn scheme(p: &mut Prober<'_>) -> Result {
+    p.facts.learn("paging", "none");
+    if !p.known().has_mode(Mode::Supervisor) {
+        return Ok(());
+    }
+    let (scheme, asid_shift, asid_width) = match p.known().xlen() {
+        Xlen::Rv32 => ("sv32", 22, 9),
+        Xlen::Rv64 => ("sv39", 44, 16),
+    };
+    let fields = (1u64 << (asid_shift + asid_width)) - 1;
+    let widths = format!("li t0, SATP_ON | {fields:#x}; csrw satp, t0; csrrw a1, satp, zero");
+    let translates = "li t0, DATA; li t1, 99; sw t1, 0(t0)
+         li t0, 0xc7; jal map_page; jal to_supervisor; lw a1, 0(a4); @ecall";
+    let answers = p.ask_each([widths.as_str(), translates]).await?;
+    let works = answers[1].exception() == Some(Cause::SupervisorEcall) && answers[1].a1 == 99;
+    let Some(satp) = answers[0].value().filter(|_| works) else {
+        return Ok(());
+    };
+    p.facts.learn("paging", scheme);
+    let asid_bits = (satp >> asid_shift).trailing_ones().min(asid_width);
+    p.facts.learn("choices.asid_bits", i64::from(asid_bits));
+    let mut width = satp.trailing_ones().min(asid_shift) + PAGE_SHIFT;
+    if p.known().pmp.regions > 0 {
+        width = width.min(p.known().choices.physical_address_bits);
+    }
+    p.facts
+        .learn("choices.physical_address_bits", i64::from(width));
+    Ok(())
+}
+
+pub async fn accessed_dirty(p: &mut Prober<'_>) -> Result {
+    if p.known().paging == Paging::None {
+        return Ok(());
+    }
+    let cases = [
+        (pte::A, "lw", Cause::LoadPageFault),
+        (pte::D, "sw", Cause::StorePageFault),
+    ];
+    let snippet = |(bit, op, _): (u64, _, _)| {
+        // With A clear, D is clear too.
+        let flags = pte::V | pte::R | pte::W | (pte::A & !bit);
+        format!(
+            "li t0, {flags}; jal map_page; la s1, 1f; jal to_supervisor; @{op} t0, 0(a4); ecall
+             1: fence; li t0, TEST_PTE; lw a1, 0(t0)"
+        )
+    };
+    let answers = p.ask_each(cases.map(snippet)).await?;
+    let choices = cases.iter().zip(answers).map(|(&(bit, _, fault), answer)| {
+        match (answer.cause(), answer.a1 & bit != 0) {
+            (Some(cause), false) if cause == fault => "fault",
+            (Some(Cause::SupervisorEcall), true) => "update",
+            _ => "unknown",
+        }
+    });
+    let choice = unanimous(choices).unwrap_or("unknown");
+    p.facts.learn("choices.accessed_dirty", choice);
+    Ok(())
+}

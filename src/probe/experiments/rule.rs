@@ -1,0 +1,63 @@
+//! A rule of the ISA manual that leaves the core no choice, with code that shows whether it holds.
+
+use crate::{
+    isa::Cause,
+    probe::{
+        answer::{Answer, Snippet},
+        error::Result,
+        facts::FoundErratum,
+        prober::Prober,
+    },
+};
+
+pub struct Rule {
+    /// The name of the erratum of a core that breaks the rule. Rules may share one.
+    pub name: &'static str,
+    /// What such a core does.
+    pub note: &'static str,
+    /// The keys of the erratum's `avoid`.
+    pub avoid: &'static str,
+    pub applies: fn(&Prober) -> bool,
+    pub expects: Expectation,
+    /// Snippets, each of which must meet the expectation.
+    pub code: &'static [&'static str],
+}
+
+#[derive(Clone, Copy)]
+pub enum Expectation {
+    /// The snippet runs to its end, and leaves zero in a1.
+    Zero,
+    /// The instruction under test raises this exception.
+    Raises(Cause),
+}
+
+impl Expectation {
+    fn is_met_by(self, answer: &Answer) -> bool {
+        match self {
+            Self::Zero => answer.value() == Some(0),
+            Self::Raises(cause) => answer.exception() == Some(cause),
+        }
+    }
+}
+
+pub async fn check(p: &mut Prober<'_>, rules: &[Rule]) -> Result {
+    let applicable = rules.iter().filter(|rule| (rule.applies)(p));
+    let cases: Vec<_> = applicable
+        .flat_map(|rule| rule.code.iter().map(move |&code| (rule, code)))
+        .collect();
+    let answers = p.ask_each(cases.iter().map(|&(_, code)| code)).await?;
+    for ((rule, code), answer) in cases.into_iter().zip(answers) {
+        // An erratum that was found just now may explain this answer, and so make the rule moot.
+        if !rule.expects.is_met_by(&answer) && (rule.applies)(p) {
+            let (name, snippet) = (rule.name, Snippet::from(code));
+            let erratum = FoundErratum::new(name, rule.note, rule.avoid, &snippet, &answer);
+            p.facts.add_erratum(erratum);
+        }
+    }
+    Ok(())
+}
+
+/// Whether the core has not shown the erratum of this name.
+pub fn is_free_of(p: &Prober, name: &str) -> bool {
+    p.facts.errata().iter().all(|erratum| erratum.name != name)
+}

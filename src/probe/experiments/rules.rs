@@ -1,0 +1,320 @@
+//! The rules that cores are known to break, other than those of interrupts and faulting accesses.
+
+use super::rule::{
+    Expectation::{Raises, Zero},
+    Rule, is_free_of,
+};
+use crate::{
+    isa::{
+        Cause::{Breakpoint, IllegalInstruction, MachineEcall, StoreAccessFault},
+        Csr, Extension, Mode, Xlen,
+    },
+    probe::prober::Prober,
+    profile::{Feature, Paging},
+};
+
+fn traps(p: &Prober) -> bool {
+    p.known().has_traps()
+}
+
+fn has(p: &Prober, extension: Extension) -> bool {
+    p.known().isa.has(extension)
+}
+
+fn has_supervisor(p: &Prober) -> bool {
+    p.known().has_mode(Mode::Supervisor)
+}
+
+fn pages(p: &Prober) -> bool {
+    p.known().paging != Paging::None
+}
+
+fn counts(p: &Prober) -> bool {
+    p.known().choices.counters.contains(&Csr::MINSTRET) && is_free_of(p, "minstret-miscounts")
+}
+
+/// Whether programs move PMP regions, and there are at least so many with a granularity of 4.
+fn has_fine_pmp(p: &Prober, regions: usize) -> bool {
+    let known = p.known();
+    let is_used = known.has_mode(Mode::User) && known.weight(Feature::Pmp) > 0.0;
+    is_used && known.pmp.regions >= regions && known.pmp.granularity == 4
+}
+
+/// Leaves in a1 how many more instructions `minstret` counted than retired, if this one traps.
+macro_rules! counted_trap {
+    ($instruction:literal) => {
+        concat!(
+            "li t0, DATA; la s1, 1f; csrr a2, minstret; @",
+            $instruction,
+            "; j 2f; 1: csrr a1, minstret; sub a1, a1, a2; addi a1, a1, -1 - TRAP_LENGTH; 2:"
+        )
+    };
+}
+
+/// Leaves in a1 the bits in which a division differs after each other one of the same operands.
+macro_rules! after_each_division {
+    ($op:literal, $result:literal) => {
+        concat!(
+            "li t0, -7; li t1, 3; li t2, ",
+            $result,
+            "\n.irp first, div, divu, rem, remu; \\first t3, t0, t1; ",
+            $op,
+            " t4, t0, t1; xor t4, t4, t2; or a1, a1, t4; .endr"
+        )
+    };
+}
+
+/// A load in U-mode, so many bytes before the end of a page. It misses, and its line shares a cache
+/// set with the page-table entry of its code.
+macro_rules! load_near_page_end {
+    ($distance:literal) => {
+        concat!(
+            ".equ LEAVES, TABLES + 0x2000; .equ USER_PTE, DATA >> 2 | 0xdf; .equ AT, 0x1000 - ",
+            $distance,
+            "
+             la t0, 2f; li t1, DATA + AT; lw t2, 0(t0); sw t2, 0(t1); lw t2, 4(t0); sw t2, 4(t1)
+             li t0, TABLES
+             .if XLEN == 64; li t1, (TABLES + 0x1000) >> 2 | 1; sx t1, 0(t0); li t0, TABLES + 0x1000; .endif
+             li t1, LEAVES >> 2 | 1; sx t1, 0(t0); li t0, LEAVES; li t1, USER_PTE
+             sx t1, 3 * XBYTES(t0); sx t1, 8 * XBYTES(t0); addi t1, t1, 0x400; sx t1, 4 * XBYTES(t0)
+             jal start_paging; fence.i; la s1, 1f; li a4, 0x8000; li ra, 0x3000 + AT; j to_user
+             2: lw t0, 0(a4); ecall
+             1:"
+        )
+    };
+}
+
+#[rustfmt::skip]
+pub const RULES: &[Rule] = &[
+    Rule {
+        name: "jalr-keeps-bit-0",
+        note: "jalr does not clear the lowest bit of its target",
+        avoid: r#"instructions = ["jalr"]"#,
+        applies: |_| true,
+        expects: Zero,
+        code: &["la t0, 1f; la t1, 2f; @jalr zero, 1(t0); 1: auipc a1, 0; andi a1, a1, 1; jr t1; 2:"],
+    },
+    Rule {
+        name: "signed-division-after-division",
+        note: "div or rem is wrong after another division of the same operands",
+        avoid: r#"instructions = ["div", "rem"]"#,
+        applies: |p| has(p, Extension::M),
+        expects: Zero,
+        code: &[after_each_division!("div", "-2"), after_each_division!("rem", "-1")],
+    },
+    Rule {
+        name: "unsigned-division-after-division",
+        note: "divu or remu is wrong after another division of the same operands",
+        avoid: r#"instructions = ["divu", "remu"]"#,
+        // With no signed divisions, those before these do not arise.
+        applies: |p| has(p, Extension::M) && is_free_of(p, "signed-division-after-division"),
+        expects: Zero,
+        code: &[after_each_division!("divu", "(0x5555555555555555 >> (64 - XLEN)) - 2"), after_each_division!("remu", "0")],
+    },
+    Rule {
+        name: "wrong-ecall",
+        note: "ecall does not raise its exception",
+        avoid: r#"instructions = ["ecall"]"#,
+        applies: traps,
+        expects: Raises(MachineEcall),
+        code: &["@ecall"],
+    },
+    Rule {
+        name: "ebreak-does-nothing",
+        note: "ebreak raises no breakpoint exception",
+        avoid: r#"instructions = ["ebreak"]"#,
+        applies: traps,
+        expects: Raises(Breakpoint),
+        code: &["@ebreak"],
+    },
+    Rule {
+        name: "zero-is-legal",
+        note: "the all-zero instruction does not trap",
+        avoid: "encodings = [0]",
+        applies: traps,
+        expects: Raises(IllegalInstruction),
+        code: &["@.word 0"],
+    },
+    Rule {
+        name: "ones-are-legal",
+        note: "the all-ones instruction does not trap at its own address",
+        avoid: "encodings = [0xffff_ffff]",
+        applies: traps,
+        expects: Raises(IllegalInstruction),
+        code: &["@.word 0xffffffff"],
+    },
+    Rule {
+        name: "wrong-illegal-epc",
+        note: "an illegal instruction that waits behind a division leaves another address in mepc",
+        avoid: "encodings = [0xffff_ffff]",
+        applies: |p| traps(p) && has(p, Extension::M) && is_free_of(p, "ones-are-legal"),
+        expects: Raises(IllegalInstruction),
+        code: &["li t0, DATA; .balign 32; div t1, t0, t0; nop; @.word 0xffffffff"],
+    },
+    Rule {
+        name: "read-only-csr-writes",
+        note: "a write to a read-only CSR retires",
+        avoid: r#"instructions = ["csrrw", "csrrs", "csrrc", "csrrwi", "csrrsi", "csrrci"], cause = 2"#,
+        applies: traps,
+        expects: Raises(IllegalInstruction),
+        code: &["@csrw mhartid, zero", "@csrrwi t0, mvendorid, 1", "li t0, 1; @csrrs t0, cycle, t0", "@csrrci t0, mhartid, 1"],
+    },
+    Rule {
+        name: "zero-mask-is-no-write",
+        note: "csrrs and csrrc of a read-only CSR do not trap if rs1 is not x0 but holds zero",
+        avoid: r#"instructions = ["csrrs", "csrrc"], cause = 2"#,
+        applies: |p| traps(p) && is_free_of(p, "read-only-csr-writes"),
+        expects: Raises(IllegalInstruction),
+        code: &["@csrrs t0, mhartid, a1", "@csrrc t0, mhartid, a1"],
+    },
+    Rule {
+        name: "odd-mepc",
+        note: "mepc keeps bit 0",
+        avoid: r#"csr = "mepc", bits = 1"#,
+        applies: |p| traps(p) && is_free_of(p, "mepc-write-fails"),
+        expects: Zero,
+        code: &["li t0, DATA + 1; csrw mepc, t0; csrr a1, mepc; andi a1, a1, 1"],
+    },
+    Rule {
+        name: "odd-sepc",
+        note: "sepc keeps bit 0",
+        avoid: r#"csr = "sepc", bits = 1"#,
+        applies: |p| has_supervisor(p) && is_free_of(p, "sepc-write-fails"),
+        expects: Zero,
+        code: &["li t0, DATA + 1; csrw sepc, t0; csrr a1, sepc; andi a1, a1, 1"],
+    },
+    Rule {
+        name: "mpp-holds-any-mode",
+        note: "mstatus.MPP holds modes that the core lacks",
+        avoid: r#"csr = "mstatus", bits = 0x1800"#,
+        applies: |p| traps(p) && !p.known().has_mode(Mode::User),
+        expects: Zero,
+        code: &[
+            "li t1, MPP; csrc mstatus, t1; csrr a1, mstatus; and a1, a1, t1; xor a1, a1, t1",
+            "la t0, 1f; csrw mepc, t0; mret; 1: li t1, MPP; csrr a1, mstatus; and a1, a1, t1; xor a1, a1, t1",
+        ],
+    },
+    Rule {
+        name: "mtval-not-cleared",
+        note: "ecall or an interrupt does not zero mtval",
+        avoid: r#"csr = "mtval", bits = "0xffff_ffff_ffff_ffff""#,
+        applies: |p| p.frame.reads_mtval,
+        expects: Zero,
+        code: &["jal fill_mtval; la s1, 1f; @ecall; 1: mv a1, s4"],
+    },
+    Rule {
+        name: "minstret-miscounts",
+        note: "minstret does not count each instruction once",
+        avoid: r#"csr = "minstret", spoils = "minstret""#,
+        applies: counts,
+        expects: Zero,
+        code: &[
+            "csrr a2, minstret; csrr a1, minstret; sub a1, a1, a2; addi a1, a1, -1",
+            "li t0, DATA; csrr a2, minstret; lw t1, 0(t0); add t1, t1, t1; j 1f; nop; 1: csrr a1, minstret; sub a1, a1, a2; addi a1, a1, -4",
+        ],
+    },
+    Rule {
+        name: "ecall-retires",
+        note: "ecall and ebreak count in minstret",
+        avoid: r#"instructions = ["ecall", "ebreak"], spoils = "minstret""#,
+        applies: counts,
+        expects: Zero,
+        code: &[counted_trap!("ecall"), counted_trap!("ebreak")],
+    },
+    Rule {
+        name: "illegal-instruction-retires",
+        note: "an illegal instruction counts in minstret",
+        avoid: r#"cause = 2, spoils = "minstret""#,
+        applies: counts,
+        expects: Zero,
+        code: &[counted_trap!("csrrw t1, mhartid, t0")],
+    },
+    Rule {
+        name: "misaligned-load-retires",
+        note: "a load that raises an address-misaligned exception counts in minstret",
+        avoid: r#"cause = 4, spoils = "minstret""#,
+        applies: counts,
+        expects: Zero,
+        code: &[counted_trap!("lw t1, 1(t0)")],
+    },
+    Rule {
+        name: "mret-in-user-mode",
+        note: "U-mode can run mret",
+        avoid: r#"instructions = ["mret"], cause = 2"#,
+        applies: |p| p.known().has_mode(Mode::User),
+        expects: Raises(IllegalInstruction),
+        code: &["jal to_user; @mret"],
+    },
+    Rule {
+        name: "sret-not-trapped",
+        note: "sret does not trap in U-mode, or in S-mode under TSR",
+        avoid: r#"instructions = ["sret"], cause = 2"#,
+        applies: has_supervisor,
+        expects: Raises(IllegalInstruction),
+        code: &[
+            "la t0, 1f; csrw sepc, t0; jal to_user; @sret; 1: ecall",
+            "la t0, 1f; csrw sepc, t0; li t0, TSR; csrs mstatus, t0; jal to_supervisor; @sret; 1: ecall",
+        ],
+    },
+    Rule {
+        name: "sfence-not-trapped",
+        note: "sfence.vma does not trap in U-mode, or in S-mode under TVM",
+        avoid: r#"instructions = ["sfence.vma"], cause = 2"#,
+        applies: pages,
+        expects: Raises(IllegalInstruction),
+        code: &["jal to_user; @sfence.vma; ecall", "li t0, TVM; csrs mstatus, t0; jal to_supervisor; @sfence.vma; ecall"],
+    },
+    Rule {
+        name: "satp-not-trapped",
+        note: "S-mode can access satp under TVM",
+        avoid: r#"csr = "satp", cause = 2"#,
+        applies: pages,
+        expects: Raises(IllegalInstruction),
+        code: &["li t0, TVM; csrs mstatus, t0; jal to_supervisor; @csrr t0, satp; ecall"],
+    },
+    Rule {
+        name: "supervisor-runs-user-page",
+        note: "S-mode can fetch from a user page",
+        avoid: r#"instructions = ["jalr"], cause = 12"#,
+        applies: |p| pages(p) && is_free_of(p, "jump-page-fault"),
+        expects: Zero,
+        code: &["li t0, 0xdf; jal map_page; li t0, SUM; csrs mstatus, t0; la s1, 1f; jal to_supervisor
+                 sw zero, 0(a4); lw t0, 0(a4); @jr a4; 1: addi a1, s2, -12"],
+    },
+    Rule {
+        name: "empty-pmp-range",
+        note: "a TOR region with equal bounds denies a doubleword that lies across them",
+        avoid: r#"feature = "empty_pmp_ranges""#,
+        applies: |p| has_fine_pmp(p, 3),
+        expects: Zero,
+        code: &["li t0, (DATA + 4) >> 2; csrw pmpaddr0, t0; csrw pmpaddr1, t0; li t0, -1; csrw pmpaddr2, t0
+                 li t0, 0x1f0800; csrw pmpcfg0, t0; .if HAS_PAGING; sfence.vma; .endif
+                 li a4, DATA; li t0, MPRV; csrw mstatus, t0; @lx t0, 0(a4)"],
+    },
+    Rule {
+        name: "stale-pmp-bound",
+        note: "a TOR region keeps its old lower bound when the address before its own moves",
+        avoid: r#"feature = "pmp""#,
+        applies: |p| has_fine_pmp(p, 6) && p.known().xlen() == Xlen::Rv32,
+        expects: Zero,
+        code: &["li t0, DATA >> 2; csrw pmpaddr3, t0; addi t1, t0, 16; csrw pmpaddr4, t1; li t1, -1; csrw pmpaddr5, t1
+                 li t1, 0x1f08; csrw pmpcfg1, t1; addi t0, t0, 8; csrw pmpaddr3, t0; csrw pmpcfg0, zero
+                 .if HAS_PAGING; sfence.vma; .endif; li a4, DATA; li t0, MPRV; csrw mstatus, t0; @lw t0, 0(a4)"],
+    },
+    Rule {
+        name: "failed-sc-checks-one-byte",
+        note: "a failing sc.d that lies half inside a PMP region retires in place of faulting",
+        avoid: r#"instructions = ["sc.d"], cause = 7"#,
+        applies: |p| has_fine_pmp(p, 2) && p.known().xlen() == Xlen::Rv64 && p.known().choices.failed_sc_faults,
+        expects: Raises(StoreAccessFault),
+        code: &["li a4, DATA; li t0, (DATA + 4) >> 2; li t1, 0x1f10; jal set_pmp; jal to_user; @sc.d t0, zero, (a4); ecall"],
+    },
+    Rule {
+        name: "fetch-livelock",
+        note: "under paging, a load or store that misses near the end of a page can be replayed for ever",
+        avoid: "page_tail = 64",
+        applies: |p| pages(p) && has(p, Extension::Zifencei),
+        expects: Zero,
+        code: &[load_near_page_end!(8)],
+    },
+];

@@ -1,0 +1,140 @@
+//! What harts see of each other: coherence, reservations and atomicity.
+
+use crate::{
+    isa::Extension,
+    probe::{
+        answer::Snippet,
+        document::size,
+        error::{ProbeError, Result},
+        facts::FoundErratum,
+        prober::Prober,
+    },
+};
+
+const PAGE: u64 = 4096;
+/// The runs in which a reservation is measured, since its reach may vary.
+const RESERVATION_RUNS: u32 = 6;
+
+async fn harts_meet_at(p: &mut Prober<'_>, address: &str) -> Result<bool> {
+    let code = format!("li t0, {address}; .rept 4; jal meet; .endr");
+    let answers = p.ask_all_harts(Snippet::looping(code, 200)).await?;
+    Ok(answers.iter().all(|answer| answer.value().is_some()))
+}
+
+/// A hart that spins on a word in a cache that is not coherent never sees it change.
+pub async fn coherence(p: &mut Prober<'_>) -> Result {
+    let memory = p.known().memory;
+    if p.known().harts == 1 {
+        return Ok(());
+    }
+    if !harts_meet_at(p, "SHARED_DATA").await? {
+        let address = memory.sync_address(memory.ram_base);
+        return Err(ProbeError::NothingShared { address });
+    }
+    if memory.uncached_base.is_some() {
+        let note = match harts_meet_at(p, "DATA").await? {
+            true => {
+                "the caches look coherent, so memory.uncached_base may only keep races out of them"
+            }
+            false => "the caches are not coherent, so races go through memory.uncached_base",
+        };
+        p.facts.note(note);
+    }
+    Ok(())
+}
+
+/// The furthest from its LR that an SC succeeds.
+pub async fn reservation(p: &mut Prober<'_>) -> Result {
+    if !p.known().isa.has(Extension::Zalrsc) {
+        return Ok(());
+    }
+    // Leaves in a1 the distances at which an SC succeeded, upwards or downwards.
+    let code = format!(
+        "li t0, DATA; li t1, 8; li t5, {PAGE}
+         1: add t2, t0, t1; li t3, 3
+         2: lr.w t4, (t0); sc.w t4, zero, (t2); beqz t4, 3f
+         lr.w t4, (t2); sc.w t4, zero, (t0); beqz t4, 3f
+         addi t3, t3, -1; bnez t3, 2b; j 4f
+         3: or a1, a1, t1
+         4: slli t1, t1, 1; bgeu t5, t1, 1b"
+    );
+    let mut distances = 0;
+    for timing_seed in (0..RESERVATION_RUNS).rev() {
+        p.timing_seed = timing_seed;
+        let answer = p.ask(Snippet::looping(&code, 400)).await?;
+        distances |= answer.value().unwrap_or(PAGE);
+    }
+    let bytes = match distances {
+        ..PAGE => (distances + 1).next_power_of_two().max(8),
+        // The core may keep no address at all.
+        _ => 1 << 32,
+    };
+    let stated_is_right = p.stated().choices.reservation_bytes >= bytes;
+    p.facts
+        .learn_one_of_many("choices.reservation_bytes", size(bytes), stated_is_right);
+    Ok(())
+}
+
+/// An atomic operation as harts contend for it. Its code leaves zero in a1 if all is well.
+struct Contest {
+    extension: Extension,
+    weight: &'static str,
+    name: &'static str,
+    note: &'static str,
+    code: &'static str,
+}
+
+const CONTESTS: [Contest; 2] = [
+    Contest {
+        extension: Extension::Zaamo,
+        weight: "weights.amos",
+        name: "amo-not-atomic",
+        note: "AMOs of different harts lose each other's updates",
+        code: "li t0, SHARED_DATA; addi a4, t0, 128; jal meet; li t1, 1; li t2, 32
+               1: amoadd.w zero, t1, (a4); addi t2, t2, -1; bnez t2, 1b
+               jal meet; lw a1, 0(a4); addi a1, a1, -32 * ACTIVE_HARTS",
+    },
+    // Hart 1 keeps storing new values. If hart 0 loads one after its LR, its SC must fail.
+    Contest {
+        extension: Extension::Zalrsc,
+        weight: "weights.lr_sc",
+        name: "reservation-survives-store",
+        note: "an SC succeeds though another hart has stored to the word since the LR",
+        code: "li t0, SHARED_DATA; addi a4, t0, 128; jal meet; li t4, 32
+               li t1, 1; beq a0, t1, 3f; bnez a0, 4f
+               1: lr.w t1, (a4); .rept 16; nop; .endr; lw t2, 0(a4); sc.w t3, t2, (a4)
+               bnez t3, 2f; beq t1, t2, 2f; addi a1, a1, 1
+               2: addi t4, t4, -1; bnez t4, 1b
+               sw a4, 64(a4); j 4f
+               3: addi t1, t1, 1; sw t1, 0(a4); lw t2, 64(a4); beqz t2, 3b
+               4:",
+    },
+];
+
+pub async fn atomicity(p: &mut Prober<'_>) -> Result {
+    for contest in CONTESTS {
+        if p.known().harts == 1 || !p.known().isa.has(contest.extension) {
+            continue;
+        }
+        let snippet = Snippet::looping(contest.code, 1000);
+        let answers = p.ask_all_harts(snippet.clone()).await?;
+        let Some(answer) = answers.iter().find(|answer| answer.value() != Some(0)) else {
+            continue;
+        };
+        let Contest {
+            name, note, weight, ..
+        } = contest;
+        if p.known().memory.uncached_base.is_some() {
+            // The ISA manual lets a region, such as an uncached one, lack atomics.
+            p.facts.learn(weight, 0);
+            p.facts.note(format!(
+                "{weight} is 0, since at memory.uncached_base {note}"
+            ));
+        } else {
+            let avoid = format!("feature = \"{}\"", weight.trim_start_matches("weights."));
+            p.facts
+                .add_erratum(FoundErratum::new(name, note, &avoid, &snippet, answer));
+        }
+    }
+    Ok(())
+}

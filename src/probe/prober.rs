@@ -1,0 +1,123 @@
+//! Runs snippets on the core, so that one that hangs it or crashes its simulator costs only itself.
+
+use super::{
+    answer::{Answer, Snippet},
+    error::{ProbeError, Result},
+    facts::Facts,
+    frame::{Frame, MAX_SNIPPETS},
+};
+use crate::{
+    backend::{BackendError, BackendLauncher, Snapshots},
+    profile::Profile,
+    runner::Runner,
+};
+
+pub struct Prober<'a> {
+    launcher: &'a dyn BackendLauncher,
+    runner: Runner,
+    /// The user's profile, with which the backend runs.
+    stated: Profile,
+    has_clock: bool,
+    pub facts: Facts,
+    pub frame: Frame,
+    /// Zero, the default, stalls nothing.
+    pub timing_seed: u32,
+}
+
+impl<'a> Prober<'a> {
+    pub async fn start(
+        launcher: &'a dyn BackendLauncher,
+        stated: Profile,
+        facts: Facts,
+    ) -> Result<Self> {
+        Ok(Self {
+            runner: Runner::new(launcher.start(&stated).await?, &stated),
+            launcher,
+            stated,
+            has_clock: false,
+            facts,
+            frame: Frame::default(),
+            timing_seed: 0,
+        })
+    }
+
+    /// Starts the backend anew, with this profile.
+    pub async fn restart(&mut self, stated: Profile) -> Result {
+        self.runner = Runner::new(self.launcher.start(&stated).await?, &stated);
+        self.stated = stated;
+        Ok(())
+    }
+
+    /// What the experiments have shown so far.
+    pub fn known(&self) -> &Profile {
+        self.facts.profile()
+    }
+
+    pub fn stated(&self) -> &Profile {
+        &self.stated
+    }
+
+    /// Whether the target counts cycles, so that times mean something.
+    pub fn has_clock(&self) -> bool {
+        self.has_clock
+    }
+
+    /// Runs a snippet on hart 0.
+    pub async fn ask(&mut self, snippet: impl Into<Snippet>) -> Result<Answer> {
+        Ok(self.run_or_recover(&[snippet.into()], 1).await?[0])
+    }
+
+    /// Runs each snippet on hart 0, many to a run. Those that leave no record run again alone.
+    pub async fn ask_each<S: Into<Snippet>>(
+        &mut self,
+        snippets: impl IntoIterator<Item = S>,
+    ) -> Result<Vec<Answer>> {
+        let snippets: Vec<Snippet> = snippets.into_iter().map(Into::into).collect();
+        let mut answers = Vec::new();
+        for batch in snippets.chunks(MAX_SNIPPETS) {
+            for (snippet, answer) in batch.iter().zip(self.run_or_recover(batch, 1).await?) {
+                answers.push(match answer.hung() && batch.len() > 1 {
+                    true => self.ask(snippet.clone()).await?,
+                    false => answer,
+                });
+            }
+        }
+        Ok(answers)
+    }
+
+    /// Runs a snippet on all harts at once, and gives the answer of each.
+    pub async fn ask_all_harts(&mut self, snippet: impl Into<Snippet>) -> Result<Vec<Answer>> {
+        let harts = self.known().harts;
+        self.run_or_recover(&[snippet.into()], harts).await
+    }
+
+    /// A failure of the backend is the snippets' doing if a new backend runs an empty program.
+    async fn run_or_recover(&mut self, snippets: &[Snippet], harts: usize) -> Result<Vec<Answer>> {
+        match self.run(snippets, harts).await {
+            Err(ProbeError::Backend(error @ BackendError::Failed(_))) => {
+                tracing::info!("an experiment stopped the target: {error}");
+                self.restart(self.stated.clone()).await?;
+                self.run(&[], 0).await?;
+                Ok(vec![Answer::default(); snippets.len() * harts])
+            }
+            result => result,
+        }
+    }
+
+    /// One run, with the answers of hart 0, then those of hart 1, and so on.
+    pub async fn run(&mut self, snippets: &[Snippet], harts: usize) -> Result<Vec<Answer>> {
+        let linked = self.frame.link(self.facts.profile(), snippets, harts)?;
+        let run = (self.runner).run_image(&linked.image, self.timing_seed, Snapshots::End);
+        let seen = run.await?;
+        self.has_clock = seen.test_cycles > 0;
+        let mut answers = Vec::new();
+        for hart in 0..harts {
+            for (index, snippet) in snippets.iter().enumerate() {
+                let answer = linked.answer(&seen, hart, index);
+                tracing::debug!("hart {hart}: {}: {answer:x?}", snippet.code);
+                answers.push(answer);
+            }
+        }
+        Ok(answers)
+    }
+}

@@ -1,0 +1,24 @@
+//! The target that is probed.
+
+use crate::{
+    backend::{BackendError, BuildProgress, CoreOptions, LinkOptions, PreparedTarget, TargetName},
+    profile::Profile,
+};
+
+/// What `--target` names, with the options that go with it.
+#[derive(Default)]
+pub struct ProbeTarget {
+    pub name: TargetName,
+    pub core: CoreOptions,
+    pub link: LinkOptions,
+}
+
+impl ProbeTarget {
+    pub fn prepare(
+        &self,
+        profile: &Profile,
+        progress: BuildProgress,
+    ) -> Result<PreparedTarget, BackendError> {
+        PreparedTarget::new(&self.name, profile, &self.core, &self.link, progress)
+    }
+}

@@ -1,0 +1,101 @@
+//! Each planted bug becomes its own erratum, under which the core then fuzzes clean.
+//! The bugs of Rocket, VexRiscv, Spike and QEMU are tried on those, in `tests/init.rs`.
+
+use super::{
+    MEMORY, first_finding, probe, programs,
+    quirky_core::{Quirk, Step, ignore_trap, quirky},
+};
+use crate::{
+    isa::{Cause::*, Csr, Mode, Op, status},
+    iss::{Exception, Hart},
+    profile::Modes,
+};
+
+fn raise_illegal(step: &Step, hart: &mut Hart, when: bool) {
+    if when && step.cause.is_none() {
+        *hart = step.before.clone();
+        hart.take_exception(Exception {
+            cause: IllegalInstruction,
+            tval: step.bits.into(),
+            certain: true,
+            tval_known: true,
+        });
+    }
+}
+
+fn flip_csr(hart: &mut Hart, csr: Csr, bits: u64, when: bool) {
+    if when {
+        hart.set_csr(csr, hart.csr(csr) ^ bits);
+    }
+}
+
+fn flip_result(step: &Step, hart: &mut Hart, when: bool) {
+    if let Some(inst) = step.inst.filter(|_| when) {
+        hart.x[inst.rd.index()] ^= 4;
+    }
+}
+
+fn count(hart: &mut Hart, when: bool) {
+    hart.set_csr(Csr::MINSTRET, hart.csr(Csr::MINSTRET) + u64::from(when));
+}
+
+fn follows(step: &Step, op: Op) -> bool {
+    step.previous.is_some_and(|inst| inst.op == op)
+}
+
+fn is_in_machine_mode_with(step: &Step, bits: u64) -> bool {
+    step.before.mode == Mode::Machine && step.before.csr(Csr::MSTATUS) & bits == bits
+}
+
+const NO_C: &str =
+    "isa = 'rv32im'\npaging = 'sv32'\nchoices = { asid_bits = 9, physical_address_bits = 34 }";
+
+/// The errata that must come of a quirk, the core's keys, and the quirk.
+#[rustfmt::skip]
+const QUIRKS: &[(&str, &str, Quirk)] = &[
+    ("", "", |_, _, _| {}),
+    ("jalr-keeps-bit-0", "", |s, h, _| if let Some(i) = s.inst.filter(|i| i.op == Op::Jalr) {
+        h.pc |= s.before.address(s.before.x[i.rs1.index()], i.imm) & 1;
+    }),
+    ("signed-division-after-division", "", |s, h, _| flip_result(s, h, s.is(Op::Div) && follows(s, Op::Divu))),
+    ("unsigned-division-after-division", "", |s, h, _| flip_result(s, h, s.is(Op::Remu) && follows(s, Op::Rem))),
+    ("jump-misaligned", NO_C, |s, h, _| flip_result(s, h, s.cause == Some(FetchMisaligned))),
+    ("load-page-fault", "", |s, h, _| flip_result(s, h, s.cause == Some(LoadPageFault) && s.is(Op::Lw))),
+    ("ones-are-legal", "", |s, h, _| ignore_trap(s, h, s.bits == u32::MAX)),
+    ("tw-traps-machine-mode", "", |s, h, _| raise_illegal(s, h, s.is(Op::Wfi) && is_in_machine_mode_with(s, status::TW))),
+    ("wfi-fails", "", |s, h, _| raise_illegal(s, h, s.is(Op::Wfi))),
+    ("mret-in-user-mode", "", |s, h, _| ignore_trap(s, h, s.is(Op::Mret))),
+    ("sret-not-trapped", "", |s, h, _| ignore_trap(s, h, s.is(Op::Sret))),
+    ("sfence-not-trapped", "", |s, h, _| ignore_trap(s, h, s.is(Op::SfenceVma))),
+    ("satp-not-trapped", "", |s, h, _| ignore_trap(s, h, s.accesses(Csr::SATP))),
+    ("illegal-instruction-retires", "", |s, h, _| count(h, s.cause == Some(IllegalInstruction))),
+    ("misaligned-load-retires", "", |s, h, _| count(h, s.cause == Some(LoadMisaligned))),
+    ("wrong-mtval-of-cause-3", "", |s, h, _| flip_csr(h, Csr::MTVAL, 8, s.cause == Some(Breakpoint) && h.mode == Mode::Machine)),
+    ("sscratch-loses-bits", "", |_, h, _| h.set_csr(Csr::SSCRATCH, h.csr(Csr::SSCRATCH) & !0x100)),
+    ("wrong-misaligned-access", "choices.misaligned = 'work'", |s, h, _| if let Some(i) = s.inst.filter(|i| i.op == Op::Lw) {
+        flip_result(s, h, s.before.address(s.before.x[i.rs1.index()], i.imm) % 4 != 0);
+    }),
+    ("no-mvendorid", "choices.absent_csrs = ['mvendorid']", |_, _, _| {}),
+    // A read of this CSR hangs the hart, and one of the next crashes the simulator.
+    ("no-marchid", "", |s, h, _| if s.accesses(Csr::MARCHID) { h.pc = s.before.pc }),
+    ("no-mimpid", "", |s, h, _| if s.accesses(Csr::MIMPID) { h.pc = u64::MAX }),
+    ("imprecise-timers", "", |s, h, _| flip_csr(h, Csr::MEPC, 4, s.is_interrupt && h.mode == Mode::Machine && h.csr(Csr::MCAUSE) as u8 == 7)),
+    ("wrong-cause-of-timers", "", |s, h, _| flip_csr(h, Csr::MCAUSE, 2, s.is_interrupt && h.mode == Mode::Machine && h.csr(Csr::MCAUSE) as u8 == 7)),
+    ("mcause-write-fails", "", |s, h, _| raise_illegal(s, h, s.writes(Csr::MCAUSE))),
+];
+
+#[tokio::test]
+async fn each_bug_gets_its_erratum_and_the_core_then_fuzzes_clean() {
+    let mut failures = Vec::new();
+    for &(name, keys, quirk) in QUIRKS {
+        let core = quirky(keys, quirk);
+        let completion = probe(&format!("version = 1\nharts = 1\n{MEMORY}"), &core).await;
+        let names: Vec<_> = completion.errata.iter().map(|e| e.name.as_str()).collect();
+        if names.join(" ") != name || completion.profile.modes != Modes::Msu {
+            failures.push(format!("{name}: found {:#?}", completion.errata));
+        } else if let Some(finding) = first_finding(&completion.profile, &core, programs()).await {
+            failures.push(format!("{name}: {finding}"));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}

@@ -1,0 +1,77 @@
+//! A short campaign, which shows whether a profile is fit to fuzz with.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::error::Result;
+use crate::{
+    backend::{PreparedTarget, Snapshots},
+    generate::Generator,
+    runner::{RunStats, Runner},
+};
+
+const SEED: u64 = 1;
+const MAX_PROGRAMS: u64 = 20;
+/// No program starts after this time, unless all so far have failed.
+const TIME: Duration = Duration::from_secs(10);
+/// When this many programs have failed and none has passed, the profile is unfit.
+const MAX_FAILURES_IN_A_ROW: u64 = 5;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Trial {
+    pub seed: u64,
+    pub programs: u64,
+    pub instructions: u64,
+    pub findings: Vec<TrialFinding>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TrialFinding {
+    pub program: u64,
+    pub kind: &'static str,
+    pub summary: String,
+}
+
+impl Trial {
+    /// Whether any program passed. The findings of the others are then for `fuzz` to pursue.
+    pub fn fuzzes(&self) -> bool {
+        self.programs > self.findings.len() as u64
+    }
+
+    fn goes_on(&self, elapsed: Duration) -> bool {
+        match self.fuzzes() {
+            true => self.programs < MAX_PROGRAMS && elapsed < TIME,
+            false => self.programs < MAX_FAILURES_IN_A_ROW,
+        }
+    }
+}
+
+/// Runs the first programs of one seed, once each.
+pub async fn trial(target: &PreparedTarget) -> Result<Trial> {
+    let profile = &target.setup.soc;
+    let generator = Generator::new(profile)?;
+    let mut runner = Runner::start(target).await?;
+    let mut trial = Trial {
+        seed: SEED,
+        ..Trial::default()
+    };
+    let start = Instant::now();
+    while trial.goes_on(start.elapsed()) {
+        let index = trial.programs;
+        let (program, _) = generator.program(SEED, index);
+        trial.programs += 1;
+        trial.instructions += program.instructions;
+        let timing_seed = generator.timing_seed(SEED, index);
+        let plan = runner.plan(program, timing_seed, Snapshots::End, Some(1));
+        let finding = runner.run(&plan, None, &mut RunStats::default()).await?;
+        if let Some(finding) = finding.filter(|f| f.diagnosis.waiver(profile).is_none()) {
+            trial.findings.push(TrialFinding {
+                program: index,
+                kind: finding.diagnosis.kind.name(),
+                summary: finding.diagnosis.summary,
+            });
+        }
+    }
+    Ok(trial)
+}
