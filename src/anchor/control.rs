@@ -51,6 +51,11 @@ impl Trigger {
         }
     }
 
+    /// Whether the handler of an open window would take this interrupt for one of its own.
+    pub fn is_machine_level(self) -> bool {
+        !matches!(self, Self::Software(_))
+    }
+
     fn source(self) -> InterruptSource {
         match self {
             Self::Ipi { source, .. } => source,
@@ -149,12 +154,13 @@ pub fn take_in_zone(e: &mut Emitter, trigger: Trigger, zone: &LandingZone) {
     for &witness in &zone.witnesses {
         e.taint_mut().set_known(RegFile::Int, witness, false);
     }
-    let window = Window {
+    let arrival = Arrival {
         zone: start..end,
         pending: false,
+        others: None,
         precise,
     };
-    fragment::bookkeeping(e, |e| handle(e, trigger, handler, window, &zone.witnesses));
+    fragment::bookkeeping(e, |e| handle(e, trigger, handler, arrival, &zone.witnesses));
 
     if let Some(next) = exit {
         resume(e, zone, done, next);
@@ -204,6 +210,30 @@ pub fn take_when_enabled(
     handler: Mode,
     enable: Inst,
 ) {
+    take_due(e, trigger, polling, handler, enable, None);
+}
+
+/// Like [`take_when_enabled`], while the interrupts in `others` are pending too. The handler also
+/// logs its status register.
+pub fn take_before_others(
+    e: &mut Emitter,
+    trigger: Trigger,
+    polling: Range<u64>,
+    handler: Mode,
+    enable: Inst,
+    others: u64,
+) {
+    take_due(e, trigger, polling, handler, enable, Some(others));
+}
+
+fn take_due(
+    e: &mut Emitter,
+    trigger: Trigger,
+    polling: Range<u64>,
+    handler: Mode,
+    enable: Inst,
+    others: Option<u64>,
+) {
     let next = trap::plan_handler(e, handler);
     e.reserve(4 + Landing::NOP_SLED_BYTES);
     e.emit(enable);
@@ -221,21 +251,23 @@ pub fn take_when_enabled(
         trigger.interrupt() as u32,
     ];
     e.cover(Area::TrapPairs, &key);
-    let window = Window {
+    let arrival = Arrival {
         zone: polling,
         pending: true,
+        others,
         precise,
     };
-    fragment::bookkeeping(e, |e| handle(e, trigger, next, window, &[]));
+    fragment::bookkeeping(e, |e| handle(e, trigger, next, arrival, &[]));
 }
 
 /// The code after an instruction that enables an interrupt. A late one's epc then says how late.
 pub const NOP_SLED: [Inst; 4] = [Inst::NOP, Inst::NOP, Inst::NOP, Inst::jal(Reg::ZERO, 0)];
 
 /// Where an interrupt may be taken. The fields are those of [`Landing`].
-struct Window {
+struct Arrival {
     zone: Range<u64>,
     pending: bool,
+    others: Option<u64>,
     precise: Vec<PreciseState>,
 }
 
@@ -244,10 +276,10 @@ fn handle(
     e: &mut Emitter,
     trigger: Trigger,
     handler: CodeChunk,
-    window: Window,
+    arrival: Arrival,
     witnesses: &[Reg],
 ) {
-    let (interrupt, link, pc) = (trigger.interrupt(), e.reserved().link, window.zone.start);
+    let (interrupt, link, pc) = (trigger.interrupt(), e.reserved().link, arrival.zone.start);
     trap::take_interrupt(e, interrupt, handler);
     let csrs = TrapCsrs::of(e.iss().mode);
     let entry = e.value(link);
@@ -259,19 +291,25 @@ fn handle(
     let landing = Landing {
         source: trigger.source(),
         cause: interrupt.cause(e.xlen()),
-        zone: window.zone,
-        pending: window.pending,
+        zone: arrival.zone,
+        pending: arrival.pending,
+        others: arrival.others.unwrap_or(0),
         epc,
         witnesses: witnesses
             .iter()
             .map(|&reg| log::store_register(e, reg))
             .collect(),
-        precise: window.precise,
+        precise: arrival.precise,
     };
     log::expect(e, cause, pc, Expectation::Interrupt(Box::new(landing)));
     if !e.profile().is_unknown(Unknown::Direct) {
         let (of, value, mask) = (Quantity::VectorEntry, entry, e.xlen().mask());
         log::expect(e, entry_slot, pc, Expectation::Value { of, value, mask });
+    }
+    if arrival.others.is_some() {
+        let (known, pc) = (e.known_csr_bits(csrs.status), e.blocks().next_pc());
+        e.emit(Inst::csr(Op::Csrrs, link, csrs.status, Reg::ZERO));
+        log::check(e, link, Quantity::Csr(csrs.status), pc, known);
     }
     check_pending(e, interrupt);
     clear_interrupt(e, interrupt);
@@ -298,7 +336,8 @@ fn check_pending(e: &mut Emitter, interrupt: Interrupt) {
     );
 }
 
-fn clear_interrupt(e: &mut Emitter, interrupt: Interrupt) {
+/// Lowers an interrupt that the hart has disabled, and waits until it has fallen.
+pub fn clear_interrupt(e: &mut Emitter, interrupt: Interrupt) {
     match interrupt {
         Interrupt::MachineSoftware => {
             constant::load_address(e, e.reserved().link, e.profile().memory.msip(e.hart_id()));

@@ -4,8 +4,10 @@
 //! and no register that it reads before writing becomes tainted in it. So each iteration leaves the
 //! taint as the first did, and only the values have to be followed.
 
+use std::ops::Range;
+
 use super::{constant, emitter::Emitter, operand, signature};
-use crate::isa::{Inst, Op, Reg, RegFile};
+use crate::isa::{self, Inst, Op, Reg, RegFile};
 
 /// The most that a loop may take, from the start of its body to its branch.
 pub const MAX_LOOP_BYTES: u64 = 400;
@@ -17,6 +19,8 @@ pub struct CountedLoop {
     counter: Reg,
     start_pc: u64,
     executed_before: u64,
+    /// The pcs in the body that the ISS skips.
+    unsimulated: Vec<Range<u64>>,
 }
 
 impl CountedLoop {
@@ -30,6 +34,7 @@ impl CountedLoop {
             counter,
             start_pc: e.blocks().next_pc(),
             executed_before: e.executed(),
+            unsimulated: Vec::new(),
         }
     }
 
@@ -39,6 +44,20 @@ impl CountedLoop {
 
     pub fn body_instructions(&self, e: &Emitter) -> u64 {
         e.executed() - self.executed_before
+    }
+
+    /// Adds uncompressed code to the body that the ISS skips in every iteration. Of the registers,
+    /// it may write only the link register.
+    pub fn emit_unsimulated(&mut self, e: &mut Emitter, code: &[Inst]) {
+        let start = e.blocks().next_pc();
+        for &inst in code {
+            e.stats.count(inst.op);
+            e.write_encoding(isa::encode(inst));
+            e.hart_mut().track_result(inst, false);
+        }
+        let end = e.blocks().next_pc();
+        e.hart_mut().iss.pc = end;
+        self.unsimulated.push(start..end);
     }
 
     /// Closes the loop and runs its later iterations. `visit` sees each instruction before it runs.
@@ -61,6 +80,10 @@ impl CountedLoop {
 
         let mut repeated = 0;
         while let Some((inst, encoding)) = e.pending_instruction() {
+            if let Some(skipped) = self.unsimulated.iter().find(|pcs| pcs.start == e.iss().pc) {
+                e.hart_mut().iss.pc = skipped.end;
+                continue;
+            }
             visit(e, inst);
             e.repeat(inst, encoding);
             repeated += 1;

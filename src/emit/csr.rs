@@ -1,13 +1,18 @@
 //! Writes chosen values to CSRs. Each function may clobber the link register.
 
-use super::{constant, emitter::Emitter};
+use super::{constant, emitter::Emitter, exposure::OVERWRITTEN_STATUS};
 use crate::{
-    isa::{Class, Csr, Inst, Op, Reg, status},
+    isa::{Class, Csr, Inst, Mode, Op, Reg, status},
     profile::Unknown,
 };
 
 /// Writes, sets or clears bits of a CSR, as `op` says.
 pub fn update(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
+    protect(e, csr, if op == Op::Csrrw { u64::MAX } else { value });
+    write(e, op, csr, value);
+}
+
+fn write(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
     debug_assert_eq!(op.class(), Class::Csr);
     let immediate_op = match op {
         Op::Csrrw => Op::Csrrwi,
@@ -26,6 +31,7 @@ pub fn update(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
 
 /// Makes the bits of `field` in a CSR those of `value`, if they are not yet.
 pub fn set_field(e: &mut Emitter, csr: Csr, field: u64, value: u64) {
+    protect(e, csr, field);
     let old = e.iss().csr(csr);
     // The ISS takes `MPP` to be fixed at M, but a core with further modes clears it in `mret`.
     let may_have_fallen = csr == Csr::MSTATUS && e.profile().is_unknown(Unknown::Modes);
@@ -47,5 +53,42 @@ pub fn set_field(e: &mut Emitter, csr: Csr, field: u64, value: u64) {
 pub fn write_legal(e: &mut Emitter, csr: Csr, value: u64) {
     if e.iss().has_csr(csr) {
         update(e, Op::Csrrw, csr, e.iss().legal_write(csr, value));
+    }
+}
+
+/// Keeps interrupts out from here on, if one would undo a write to these bits of a CSR.
+fn protect(e: &mut Emitter, csr: Csr, bits: u64) {
+    // `MPRV` itself would last, but it makes accesses depend on `MPP`.
+    let relies_on_status = csr == Csr::MSTATUS && bits & (OVERWRITTEN_STATUS | status::MPRV) != 0;
+    if csr == Csr::MEPC || relies_on_status {
+        mask_interrupts(e);
+    }
+}
+
+/// In an open window, clears `MIE`, and makes `MPP` and `MPIE` known again. The hart is in M-mode.
+pub fn mask_interrupts(e: &mut Emitter) {
+    if !e.hart().exposure.is_open() {
+        return;
+    }
+    if e.iss().csr(Csr::MSTATUS) & status::MIE != 0 {
+        write(e, Op::Csrrc, Csr::MSTATUS, status::MIE);
+    }
+    if std::mem::take(&mut e.hart_mut().exposure.is_status_overwritten) {
+        let known = e.iss().csr(Csr::MSTATUS);
+        for (op, bits) in [(Op::Csrrs, known), (Op::Csrrc, !known)] {
+            if bits & OVERWRITTEN_STATUS != 0 {
+                write(e, op, Csr::MSTATUS, bits & OVERWRITTEN_STATUS);
+            }
+        }
+    }
+}
+
+/// In an open window, lets its interrupts in again if a trap or a CSR write in M-mode has shut them out.
+pub fn unmask_interrupts(e: &mut Emitter) {
+    let sources = e.hart().exposure.sources;
+    let has_mprv = e.iss().csr(Csr::MSTATUS) & status::MPRV != 0;
+    if sources != 0 && e.iss().mode == Mode::Machine && !has_mprv {
+        set_field(e, Csr::MIE, sources, sources);
+        set_field(e, Csr::MSTATUS, status::MIE, status::MIE);
     }
 }

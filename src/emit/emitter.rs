@@ -208,7 +208,10 @@ impl<'a> Emitter<'a> {
     pub fn known_csr_bits(&self, csr: Csr) -> u64 {
         match self.taint().is_csr_tainted(csr) {
             true => 0,
-            false => self.iss().known_bits(csr) & !self.supported.wrong_csr_bits(csr),
+            false => {
+                let overwritten = self.hart().exposure.unknown_bits(self.iss(), csr);
+                self.iss().known_bits(csr) & !self.supported.wrong_csr_bits(csr) & !overwritten
+            }
         }
     }
 
@@ -354,6 +357,7 @@ impl Emitter<'_> {
             Prediction::Unspecified,
             "{encoding:#x}"
         );
+        hart.exposure.before(inst, &hart.iss, &mut hart.taint);
         hart.history.before(inst, &hart.iss);
         hart.iss.execute(memory, encoding)
     }

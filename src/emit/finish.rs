@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{
     emitter::Emitter,
     firmware, fragment,
-    ram_map::{FRAME_TAG_OFFSET, PAGE, SKEW_STATE_OFFSET},
+    ram_map::{FRAME_TAG_OFFSET, PAGE, SAVED_LINK_OFFSET, SKEW_STATE_OFFSET},
     register_set::members,
 };
 use crate::{
@@ -41,7 +41,7 @@ pub fn finish(mut e: Emitter, seed: u64, index: u64) -> Emitted {
         blocks.map(|block| block.pc).collect()
     };
     let counts = || e.harts.iter().map(|hart| hart.counts);
-    let program = Program {
+    let mut program = Program {
         seed,
         index,
         origin: Origin {
@@ -66,6 +66,8 @@ pub fn finish(mut e: Emitter, seed: u64, index: u64) -> Emitted {
         repeats: counts().map(|counts| counts.repeated).sum(),
         sections: e.sections,
     };
+    let exposures = e.harts.iter().map(|hart| &hart.exposure);
+    program.image.length += exposures.map(|x| x.handler_instructions).max().unwrap_or(0);
     Emitted {
         program,
         stats: e.stats,
@@ -91,6 +93,7 @@ fn finish_hart(e: &mut Emitter, id: usize) -> HartPlan {
     HartPlan {
         blocks: e.blocks_mut().take_all(),
         checks: e.hart_mut().log.take_checks(),
+        interrupt_windows: std::mem::take(&mut e.hart_mut().exposure.windows),
         end,
         private: private.map(|range| e.memory.current_segment(range)).into(),
     }
@@ -137,6 +140,10 @@ fn writable_ranges(e: &Emitter, logs: &[Range<u64>]) -> Vec<Range<u64>> {
     let mut ranges: Vec<_> = doublewords.map(|address| address..address + 8).collect();
     ranges.push(map.barrier_count(0)..e.memory.free_flags().start.next_multiple_of(8));
     ranges.extend_from_slice(logs);
+    for (frame, area) in map.interrupt_frames.iter().zip(&map.data_areas) {
+        let saved_link = area.start + SAVED_LINK_OFFSET as u64;
+        ranges.extend([frame.clone(), saved_link..saved_link + 8]);
+    }
     merged(ranges, 0)
 }
 
@@ -154,6 +161,9 @@ fn initial_segments(e: &Emitter, logs: &[Range<u64>]) -> Vec<Segment> {
         .chain(&map.register_tables)
         .chain(logs);
     ranges.extend(per_hart.cloned());
+    if let Some(last) = map.interrupt_frames.last() {
+        ranges.push(map.interrupt_handler.start..last.end);
+    }
     let frames = map.shared_frames.iter();
     ranges.extend(frames.map(|&frame| frame + FRAME_TAG_OFFSET..frame + PAGE));
     ranges.extend(e.page_tables().map(|tables| tables.used_range()));

@@ -60,7 +60,7 @@ pub fn link(e: &mut Emitter) {
 }
 
 /// The names that the firmware's sources use.
-fn symbols(e: &Emitter) -> Symbols {
+pub(super) fn symbols(e: &Emitter) -> Symbols {
     let (profile, map, reserved) = (e.profile(), e.map(), e.reserved());
     // The shifts of a full-period xorshift generator.
     let (right, left) = match e.xlen() {

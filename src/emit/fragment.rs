@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{emitter::Emitter, operand};
+use super::{csr, emitter::Emitter, operand};
 use crate::{
     isa::Csr,
     profile::Feature,
@@ -35,6 +35,7 @@ pub fn write<'a, T>(
 pub fn code<'a>(e: &mut Emitter<'a>, feature: Feature, body: impl FnOnce(&mut Emitter<'a>)) {
     write(e, FragmentKind::Code(feature), |e| {
         if !e.is_nearly_full() {
+            csr::unmask_interrupts(e);
             body(e);
         }
     });

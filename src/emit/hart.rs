@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{
     coverage::History,
+    exposure::Exposure,
     hart_log::HartLog,
     placement::Blocks,
     ram_map::RamMap,
@@ -24,6 +25,7 @@ pub(super) struct HartState {
     pub blocks: Blocks,
     pub registers: RegisterAllocator,
     pub taint: Taint,
+    pub exposure: Exposure,
     pub log: HartLog,
     pub history: History,
     pub counts: InstructionCounts,
@@ -54,6 +56,7 @@ impl HartState {
                 registers.writable(RegFile::Float),
             ),
             registers,
+            exposure: Exposure::default(),
             log: HartLog::new(map.logs[id].clone()),
             history: History::default(),
             counts: InstructionCounts::default(),

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::ram_map::RamMap;
 use crate::{
     isa::{self, Inst},
@@ -16,6 +18,8 @@ pub struct ProgramMemory {
     initial: Vec<u8>,
     simulated: Memory,
     routines: Vec<Routine>,
+    /// The addresses of named places in those routines.
+    labels: FxHashMap<String, u64>,
     free_flags: Range<u64>,
 }
 
@@ -27,6 +31,7 @@ impl ProgramMemory {
             initial: vec![0; (map.code.end - map.base) as usize],
             simulated: Memory::new(profile),
             routines: Vec::new(),
+            labels: FxHashMap::default(),
             free_flags: map.flags.clone(),
         }
     }
@@ -66,6 +71,14 @@ impl ProgramMemory {
     /// Names a range of code that lies outside the harts' blocks.
     pub(super) fn add_routine(&mut self, role: Role, range: Range<u64>) {
         self.routines.push(Routine { role, range });
+    }
+
+    pub(super) fn add_labels(&mut self, labels: FxHashMap<String, u64>) {
+        self.labels.extend(labels);
+    }
+
+    pub(super) fn label(&self, name: &str) -> u64 {
+        self.labels[name]
     }
 
     pub(super) fn routines(&self) -> &[Routine] {

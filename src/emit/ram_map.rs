@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::arena::Arena;
 use crate::{
     isa::{Extension, Reg, RegFile},
-    profile::{Paging, Profile},
+    profile::{Feature, Paging, Profile},
     program::layout,
 };
 
@@ -19,6 +19,10 @@ pub const PRIVATE_BYTES: u64 = 384;
 pub const SKEW_STATE_OFFSET: i32 = 384;
 /// Where a hart's data area has a doubleword for moving values between register files.
 pub const SCRATCH_OFFSET: i32 = 392;
+/// Where the handler of interrupt windows saves its first register, in a hart's data area.
+pub const SAVED_LINK_OFFSET: i32 = 480;
+/// Where a hart's data area holds the address of its frame for that handler.
+pub const INTERRUPT_FRAME_OFFSET: i32 = 488;
 /// Where a hart's data area has a register's worth that holds the bit of `MDT`, or zero if the core
 /// has no such bit.
 pub const DOUBLE_TRAP_OFFSET: i32 = 496;
@@ -40,6 +44,8 @@ const MAX_USED_RAM: u64 = 1 << 20;
 const SMALL_RAM: u64 = 128 << 10;
 const FLAG_BYTES: u64 = 1024;
 const VECTOR_BYTES: u64 = 128;
+const INTERRUPT_HANDLER_BYTES: u64 = 1280;
+const INTERRUPT_FRAME_BYTES: u64 = 192;
 /// The pages for page tables: the root, two levels for RAM, and two for the test pages.
 const PAGE_TABLES: u64 = 5;
 /// The code chunks that must be left, for each hart, to close a section and end the program.
@@ -75,6 +81,10 @@ pub struct RamMap {
     pub page_tables: Range<u64>,
     /// Holds the routines that are rewritten. A whole page reaches every set of an instruction cache.
     pub patches: Range<u64>,
+    /// The trap vector and the handler of interrupt windows. Empty if programs have none.
+    pub interrupt_handler: Range<u64>,
+    /// For each hart, the state of that handler.
+    pub interrupt_frames: Vec<Range<u64>>,
     /// For each hart, the initial values of its integer and then its floating-point registers.
     pub register_tables: Vec<Range<u64>>,
     pub logs: Vec<Range<u64>>,
@@ -95,7 +105,14 @@ impl RamMap {
         })
     }
 
+    /// Interrupt windows are left out of a RAM that has room only for the rest.
     fn fit(profile: &Profile, ram_size: u64) -> Option<Self> {
+        let has_windows = profile.weight(Feature::InterruptsAnywhere) > 0.0;
+        Self::lay_out(profile, ram_size, has_windows)
+            .or_else(|| Self::lay_out(profile, ram_size, false))
+    }
+
+    fn lay_out(profile: &Profile, ram_size: u64, has_windows: bool) -> Option<Self> {
         let harts = profile.harts as u64;
         let base = profile.memory.ram_base;
         let used_ram = ram_size.min(MAX_USED_RAM);
@@ -119,6 +136,19 @@ impl RamMap {
             .map(|_| take(DATA_AREA_BYTES, DATA_AREA_BYTES))
             .collect();
         let fault_page = take(FAULT_AREA_BYTES * harts, PAGE);
+        let (handler_bytes, handler_alignment) = match has_windows {
+            true => (
+                INTERRUPT_HANDLER_BYTES + harts * INTERRUPT_FRAME_BYTES,
+                vector_alignment,
+            ),
+            false => (0, 1),
+        };
+        // With no PMP region to deny it, the rest of the fault page is free.
+        let shares_fault_page = profile.pmp.regions == 0;
+        let mut handler_area = 0..0;
+        if shares_fault_page {
+            handler_area = take(handler_bytes, handler_alignment);
+        }
         let stride = profile
             .cache
             .way_bytes
@@ -134,6 +164,11 @@ impl RamMap {
         let page_tables = take(tables * PAGE, PAGE);
         let mut patches = take(if used_ram < SMALL_RAM { PAGE / 8 } else { PAGE }, PAGE);
         patches.end -= profile.avoided_page_tail().next_multiple_of(PATCH_BYTES);
+        if !shares_fault_page {
+            handler_area = take(handler_bytes, handler_alignment);
+        }
+        let frames_start = handler_area.start + handler_bytes.min(INTERRUPT_HANDLER_BYTES);
+        let frames = (frames_start..handler_area.end).step_by(INTERRUPT_FRAME_BYTES as usize);
 
         // An ELF copies the logs to the end of RAM, where `tohost` and each hart's state lie too.
         let gathered =
@@ -165,6 +200,10 @@ impl RamMap {
             shared_frames,
             page_tables,
             patches,
+            interrupt_handler: handler_area.start..frames_start,
+            interrupt_frames: frames
+                .map(|start| start..start + INTERRUPT_FRAME_BYTES)
+                .collect(),
             register_tables,
             logs,
             code,

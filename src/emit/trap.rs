@@ -4,14 +4,11 @@ use super::{
     constant, double_trap, emitter::Emitter, fragment, log, placement::CodeChunk, signature,
 };
 use crate::{
-    isa::{self, Cause, Csr, Inst, Interrupt, Mode, Op, Reg, RegFile},
+    isa::{self, Cause, Csr, Inst, Interrupt, Mode, Op, Reg, RegFile, status},
     iss::{Access, Exception, Step},
     profile::Unknown,
     program::Quantity,
 };
-
-/// The instructions from an entry of the trap vector to the planned block.
-const VECTOR_INSTRUCTIONS: usize = 3;
 
 /// The CSRs of the mode that handles a trap.
 #[derive(Clone, Copy)]
@@ -84,6 +81,39 @@ pub fn raise(e: &mut Emitter, encoding: u32, cause: Cause) -> u64 {
     pc
 }
 
+/// Adds an instruction that raises `cause`, with a handler that returns to the next one. So the block
+/// goes on, and a loop can repeat it. Only programs with interrupt windows have that handler.
+pub fn raise_and_return(e: &mut Emitter, inst: Inst, cause: Cause) {
+    let (mode, reserved) = (e.iss().handler_mode(cause), e.reserved());
+    let csrs = TrapCsrs::of(mode);
+    let mut corrupted = e.supported().corrupted_csrs(inst, Some(cause));
+    // Bit 0 of an epc can be wrong only if software has set it.
+    let is_wrong = |csr| e.supported().wrong_csr_bits(csr) & !u64::from(csr == csrs.epc) != 0;
+    if corrupted.any(|csr| [csrs.cause, csrs.epc, csrs.status].contains(&csr))
+        || is_wrong(csrs.cause)
+        || is_wrong(csrs.epc)
+        || mode == Mode::Supervisor && e.iss().csr(Csr::MSTATUS) & status::TSR != 0
+    {
+        return;
+    }
+    let handler = e.memory.label(match mode {
+        Mode::Machine => "machine_skip",
+        _ => "supervisor_skip",
+    });
+    constant::load_address(e, reserved.resume, e.code_pc(handler, mode));
+    e.reserve(4);
+    let encoding = e.write_encoding(isa::encode(inst)).encoding;
+    e.execute(inst, encoding);
+    e.account_for(inst, Some(cause));
+    *e.stats.exceptions.entry(cause).or_default() += 1;
+    while e.iss().pc != e.blocks().next_pc() {
+        e.step();
+    }
+    e.taint_mut().set_known(RegFile::Int, reserved.link, false);
+    e.taint_mut()
+        .set_known(RegFile::Int, reserved.signature, true);
+}
+
 /// Ends the block with an interrupt at the ISS's pc.
 pub fn take_interrupt(e: &mut Emitter, interrupt: Interrupt, handler: CodeChunk) {
     let interrupted = e.iss().mode;
@@ -97,7 +127,7 @@ pub fn take_interrupt(e: &mut Emitter, interrupt: Interrupt, handler: CodeChunk)
 
 /// `is_entry_known` says whether every core takes the same entry of the trap vector.
 fn enter_handler(e: &mut Emitter, handler: CodeChunk, is_entry_known: bool) {
-    for _ in 0..VECTOR_INSTRUCTIONS {
+    while e.iss().pc != e.value(e.reserved().resume) {
         e.step();
     }
     let (reserved, csrs) = (e.reserved(), TrapCsrs::of(e.iss().mode));
@@ -108,6 +138,7 @@ fn enter_handler(e: &mut Emitter, handler: CodeChunk, is_entry_known: bool) {
     }
     e.begin_block(handler);
     if e.iss().mode == Mode::Machine {
+        e.hart_mut().exposure.is_status_overwritten = false;
         fragment::bookkeeping(e, double_trap::allow_next_trap);
     }
     let no_trap_planned = Inst::i(Op::Addi, reserved.resume, Reg::ZERO, 0);

@@ -54,7 +54,9 @@ impl Cause {
             Counters => Self::Counters,
             Float => Self::Float,
             MulDiv => Self::MulDiv,
-            Ipis | Timers | PendingInterrupts | ExternalInterrupts => Self::InterruptDelivery,
+            Ipis | Timers | PendingInterrupts | InterruptPriority | ExternalInterrupts => {
+                Self::InterruptDelivery
+            }
             InterruptsAnywhere => Self::InterruptPrecision,
             Csrs | Exceptions | Privilege | Pmp | EmptyPmpRanges | Misaligned => Self::Privileged,
             Paging | Shootdowns | PageTableUpdates => Self::Translation,

@@ -6,7 +6,7 @@ use crate::{
     emit::{
         Emitter,
         finish::{self, Emitted},
-        firmware, fragment,
+        firmware, fragment, interrupt_handler,
         ram_map::RamTooSmall,
         supported::Supported,
     },
@@ -120,6 +120,7 @@ impl Generator {
     ) -> Emitter<'a> {
         let mut e = Emitter::new(&self.supported, rate_factors, rng, pass);
         firmware::link(&mut e);
+        interrupt_handler::link(&mut e);
         if self.profile().isa.has(Extension::C) {
             let share = e.rng().pick(&[0.1, 0.5, 0.9]);
             e.set_compression(share * self.profile().weight(Feature::Compressed));

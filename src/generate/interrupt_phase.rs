@@ -1,7 +1,7 @@
 //! The part of a section in which harts interrupt each other and themselves.
 
 use super::{
-    harts,
+    harts, interrupts_anywhere,
     kinds::{
         interrupt::{self, Arrival},
         patch, privilege,
@@ -41,6 +41,7 @@ pub fn write(e: &mut Emitter) {
             interrupt_own_hart(e, Feature::Ipis, Trigger::SelfIpi);
         }
     });
+    interrupts_anywhere::own_code(e);
 }
 
 fn interrupt_own_hart(e: &mut Emitter, feature: Feature, trigger: Trigger) {

@@ -10,6 +10,7 @@ mod footprint;
 mod generator;
 mod harts;
 mod interrupt_phase;
+mod interrupts_anywhere;
 mod kind;
 mod kinds;
 mod locks;

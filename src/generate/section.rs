@@ -4,7 +4,7 @@
 //! order, and no hart ever waits for a later one, so no program can deadlock.
 
 use super::{
-    footprint, harts, interrupt_phase,
+    footprint, harts, interrupt_phase, interrupts_anywhere,
     kinds::{loops, privilege},
     locks,
     private_code::PrivateCode,
@@ -31,6 +31,8 @@ pub fn write(e: &mut Emitter, private_code: &PrivateCode) {
     let words = shared_words::choose(e);
     *e.rng() = section_rng;
     let addresses: Vec<_> = words.iter().map(|word| word.address).collect();
+    // Opened before the barrier, a window does not put the harts out of step for their race.
+    interrupts_anywhere::perhaps_open_windows(e, 0.25);
     let race = sync::next_section(e, &addresses);
     let mut burst = Burst::draw(e, race, words);
 
@@ -42,9 +44,11 @@ pub fn write(e: &mut Emitter, private_code: &PrivateCode) {
     }
     private_phase(e, private_code);
     fragment::write(e, FragmentKind::Group, interrupt_phase::write);
+    interrupts_anywhere::perhaps_open_windows(e, 0.1);
     if !race_loop_phase(e, &mut burst) && e.rng().chance(0.6) {
         race_phase(e, &mut burst);
     }
+    interrupts_anywhere::close_windows(e);
     harts::for_each(e, |e| {
         if rates::chance(e, Feature::Privilege, 0.4) {
             fragment::code(e, Feature::Privilege, privilege::lower_mode);

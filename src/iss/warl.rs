@@ -35,7 +35,8 @@ pub fn known_bits(csrs: &CsrFile, csr: Csr) -> u64 {
                 | unless(Unknown::Mideleg, SUPERVISOR_INTERRUPTS)
         }
         Csr::MIE | Csr::SIE => STANDARD_INTERRUPTS,
-        Csr::MIP | Csr::SIP => software_pending_bits(csrs),
+        // The platform may drive `SEIP` too.
+        Csr::MIP | Csr::SIP => software_pending_bits(csrs) & !Interrupt::SupervisorExternal.bit(),
         Csr::MCOUNTEREN | Csr::SCOUNTEREN => csrs.profile.choices.counteren,
         Csr::MCOUNTINHIBIT => INHIBIT_CYCLE | INHIBIT_INSTRET,
         Csr::MENVCFG | Csr::MENVCFGH | Csr::SENVCFG => envcfg::known_fields(csrs, csr),
@@ -119,14 +120,14 @@ pub fn is_predictable_write(csrs: &CsrFile, csr: Csr, value: u64) -> bool {
     (legal_write(csrs, csr, value) ^ value) & !ignored == 0
 }
 
-/// The bits of `mip` that only software sets.
+/// The bits of `mip` that software sets.
 pub fn software_pending_bits(csrs: &CsrFile) -> u64 {
     let mut bits = Interrupt::SupervisorSoftware.bit();
     if !csrs.has_supervisor_timer_on() {
         bits |= Interrupt::SupervisorTimer.bit();
     }
     if csrs.profile.has_mode(Mode::Supervisor) {
-        bits & csrs.profile.choices.mie
+        (bits | Interrupt::SupervisorExternal.bit()) & csrs.profile.choices.mie
     } else {
         0
     }

@@ -45,6 +45,8 @@ pub enum Feature {
     /// Not a kind of code: a weight of zero switches off the delays that a timing seed sets.
     TimingNoise,
     InterruptsAnywhere,
+    /// Several interrupts pending at once, as part of `InterruptsAnywhere`.
+    InterruptPriority,
     ExternalInterrupts,
     Locks,
     /// Streams and strides over more memory than the caches hold.

@@ -125,11 +125,18 @@ pub struct Landing {
     pub zone: Range<u64>,
     /// Whether the interrupt is pending before it is enabled, so that only one epc is right.
     pub pending: bool,
+    /// The bits in `mip` of the other interrupts that are pending, and must wait.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub others: u64,
     pub epc: Slot,
     /// The logged registers that show how far the hart had come in the zone.
     pub witnesses: Vec<Slot>,
     /// Every pair of epc and witness values that a precise interrupt can leave.
     pub precise: Vec<PreciseState>,
+}
+
+fn is_zero(bits: &u64) -> bool {
+    *bits == 0
 }
 
 impl Landing {

@@ -5,6 +5,7 @@ pub mod coverage;
 pub mod elf;
 mod filter;
 mod image;
+mod interrupt_window;
 pub mod layout;
 pub mod listing;
 mod observation;
@@ -22,6 +23,7 @@ pub use check::{
 };
 pub use filter::{LogSubject, RerunFilter};
 pub use image::{Image, Segment};
+pub use interrupt_window::{InterruptWindow, Violation};
 pub use observation::{Assertion, Ending, Observation, Snapshot};
 pub use origin::{KeptFragments, Origin, RateFactors};
 pub use section::{Action, Section, SharedWord, Step, StepSet};

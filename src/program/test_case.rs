@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     check::{Check, Expectation, InterruptSource, Landing},
     image::{Image, Segment},
+    interrupt_window::InterruptWindow,
     origin::Origin,
     section::Section,
     state::{Block, Expected},
@@ -52,6 +53,8 @@ pub struct HartPlan {
     pub blocks: Vec<Block>,
     /// The log entries with an expected value, in the order in which the hart writes them.
     pub checks: Vec<Check>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub interrupt_windows: Vec<InterruptWindow>,
     /// The registers and CSRs that are known when the hart exits.
     pub end: Vec<Expected>,
     /// The hart's private memory at the end.
@@ -72,6 +75,9 @@ pub enum Role {
     Start,
     MachineVector,
     SupervisorVector,
+    InterruptHandler,
+    /// Waits for the last interrupts of a window.
+    InterruptWait,
     Barrier,
     /// Code that harts rewrite while they run.
     Patch,
@@ -84,6 +90,8 @@ impl Role {
             Self::Start => "the start-up code",
             Self::MachineVector => "the M-mode trap vector",
             Self::SupervisorVector => "the S-mode trap vector",
+            Self::InterruptHandler => "the handler of interrupt windows",
+            Self::InterruptWait => "the wait for a window's last interrupts",
             Self::Barrier => "the barrier",
             Self::Patch => "the rewritten code",
             Self::Exit => "the exit routine",

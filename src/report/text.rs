@@ -68,6 +68,13 @@ pub fn summary_text(campaign: &Checkpoint) -> String {
         summary.interrupts,
         format!("{} between harts", HumanCount(summary.ipis)),
     );
+    if tally.interrupts_anywhere > 0 {
+        row(
+            "in windows",
+            tally.interrupts_anywhere,
+            "further interrupts".to_owned(),
+        );
+    }
     if tally.lone_scs > 0 {
         row(
             "lone SCs",

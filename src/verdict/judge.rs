@@ -8,6 +8,7 @@ use super::{
     outcomes::Outcomes,
     tally::Tally,
     view::RunView,
+    windows,
 };
 use crate::{
     finding::Diagnosis,
@@ -60,12 +61,16 @@ impl Judge {
             for check in program.harts.iter().flat_map(|plan| &plan.checks) {
                 coverage::record_landing(&mut tally, run, check);
             }
+            windows::record_landings(&mut tally, run);
         }
         let mut context = self.context(&mut tally);
-        let diagnosis = DETECTORS
+        let mut diagnosis = DETECTORS
             .iter()
             .find_map(|detect| detect(run, &mut context).transpose())
             .transpose()?;
+        if let Some(diagnosis) = &mut diagnosis {
+            windows::add_landings(run, diagnosis);
+        }
         Ok(Verdict { diagnosis, tally })
     }
 

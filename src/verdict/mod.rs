@@ -14,6 +14,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod view;
+mod windows;
 mod workloads;
 
 pub use error::Incomplete;

@@ -17,6 +17,9 @@ pub struct Tally {
     /// SCs that hold a reservation and are not retried, so may fail or succeed.
     pub lone_scs: u64,
     pub lone_scs_succeeded: u64,
+    /// The interrupts that harts took in windows, in the runs that the host has read whole.
+    #[serde(default)]
+    pub interrupts_anywhere: u64,
     /// The rules of preserved program order that ordered some pair in a race.
     pub rules: BTreeSet<Rule>,
     pub coverage: Coverage,
@@ -29,6 +32,7 @@ impl Tally {
         self.undecided += other.undecided;
         self.lone_scs += other.lone_scs;
         self.lone_scs_succeeded += other.lone_scs_succeeded;
+        self.interrupts_anywhere += other.interrupts_anywhere;
         self.rules.extend(&other.rules);
         self.coverage.add(&other.coverage);
     }

@@ -2,7 +2,10 @@
 
 use super::{arithmetic, privilege};
 use crate::{
-    anchor::control::{self, LandingZone, NOP_SLED, Trigger},
+    anchor::{
+        control::{self, LandingZone, NOP_SLED, Trigger},
+        transparent,
+    },
     emit::{Emitter, constant, csr, firmware, fragment, operand, trap},
     generate::{
         constants::{self, ConstantKind},
@@ -40,6 +43,9 @@ pub fn supervisor_interrupt(e: &mut Emitter) {
 }
 
 pub fn take(e: &mut Emitter, trigger: Trigger, arrival: Arrival) {
+    if trigger.is_machine_level() {
+        transparent::close(e);
+    }
     match arrival {
         Arrival::InZone => {
             enable(e, trigger.interrupt());

@@ -155,8 +155,15 @@ fn judge_landing(run: RunView, hart: usize, landing: &Landing, cause: u64) -> Op
         .collect::<Option<_>>()?;
     let seen = PreciseState { epc, witnesses };
     let due = landing.precise.first().map_or(0, |state| state.epc);
+    let is_other = run.trap_cause(cause).is_interrupt() && landing.others >> (cause % 64) & 1 == 1;
 
-    let (symptom, what) = if cause != landing.cause {
+    let (symptom, what) = if is_other {
+        let what = format!(
+            "a {} was taken out of turn at {epc:#x}: of those pending, the {expected} was due",
+            run.trap_cause(cause)
+        );
+        ("out of turn".to_owned(), what)
+    } else if cause != landing.cause {
         let cause = run.trap_cause(cause);
         let what = format!(
             "{cause} at {} in place of a {expected}",

@@ -22,6 +22,7 @@ detectors! {
     memory_order,
     block_snapshots,
     logged_values,
+    window_handler,
     stray_trap,
     lost_interrupt,
     no_progress,

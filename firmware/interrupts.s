@@ -1,0 +1,313 @@
+# The trap vector and the handler of an interrupt window. src/anchor/transparent.rs has the protocol.
+#
+# Exceptions and supervisor interrupts go on to the usual vector at PLANNED. A machine interrupt is
+# checked, recorded and cleared, and the handler returns to the epc with every register as it was.
+# Names in CamelCase are the fields of the hart's frame, at which `link` points.
+
+vector:
+    j first_entry
+    j PLANNED + 4
+    j PLANNED + 8
+    j entry_3
+    j PLANNED + 16
+    j PLANNED + 20
+    j PLANNED + 24
+    j entry_7
+    j PLANNED + 32
+    j PLANNED + 36
+    j PLANNED + 40
+    j entry_11
+
+planned:
+    j PLANNED
+
+first_entry:
+    sx link, SAVED_LINK(data)
+    csrr link, mcause
+    bgez link, planned
+    # Of the standard interrupts, only the machine ones have this bit in their cause.
+    andi link, link, 2
+    beqz link, planned
+    lx link, FRAME(data)
+    sx a, SavedA(link)
+    li a, 0
+    j handler
+
+    .irp cause, 3, 7, 11
+entry_\cause:
+    sx link, SAVED_LINK(data)
+    lx link, FRAME(data)
+    sx a, SavedA(link)
+    li a, \cause
+    j handler
+    .endr
+
+# a is the number of the entry that the hart took.
+handler:
+    sx b, SavedB(link)
+    sx c, SavedC(link)
+    sx d, SavedD(link)
+
+    lx c, Record(link)
+    lhu b, 0(c)
+    addi d, b, 1
+    sh d, 0(c)
+    andi b, b, RECORDED_EPCS - 1
+    slli b, b, 2
+    add c, c, b
+    csrr d, mepc
+    sw d, 4(c)
+    # If the interrupt that a `wfi` waits for comes just before it, the hart must not go to sleep.
+    lx b, WfiPc(link)
+    bne b, d, 1f
+    addi d, d, 4
+    csrw mepc, d
+
+1:  csrr b, mcause
+    li d, WrongEntry
+    bgez b, violation
+    .if CHECKS_ENTRY
+    csrr c, mtvec
+    andi c, c, 1
+    neg c, c
+    and c, c, b
+    andi c, c, 63
+    bne a, c, violation
+    .endif
+    li a, 1
+    sll a, a, b
+    li d, MaskedInMie
+    csrr c, mie
+    and c, c, a
+    beqz c, violation
+    li d, NotPending
+    csrr c, mip
+    and c, c, a
+    beqz c, violation
+    li d, MaskedInMstatus
+    csrr c, mstatus
+    li b, KNOWN_MPP | STATUS_MPIE
+    and c, c, b
+    li b, KNOWN_MPP
+    beq b, c, violation
+    li d, NotRaised
+    andi c, a, MTIP
+    bnez c, timer
+    andi c, a, MSIP
+    beqz c, violation
+
+software:
+    # The read of mip counts as device input, so this orders the load after the sender's store.
+    fence i, r
+    lx a, Mailbox(link)
+    lbu b, 0(a)
+    beqz b, violation
+    lx b, Msip(link)
+    sw zero, 0(b)
+1:  csrr b, mip
+    andi b, b, MSIP
+    bnez b, 1b
+    fence
+    sb zero, 0(a)
+    li d, 0
+    j next
+
+violation:
+    lx c, Record(link)
+    sh d, 2(c)
+    li x31, EXIT_STRAY_TRAP
+    j EXIT
+
+timer:
+    .if HAS_TIMER
+    lw b, Armed(link)
+    beqz b, violation
+    lx b, Mtime(link)
+    lw c, 0(b)
+    # The address itself is large enough as the high half.
+    lx b, Mtimecmp(link)
+    sw b, 4(b)
+1:  csrr b, mip
+    andi b, b, MTIP
+    bnez b, 1b
+    sw zero, Armed(link)
+    li d, 1
+    .else
+    j violation
+    .endif
+
+# Raises the next interrupts. d says whether to set the timer, and c is then mtime as it was lately.
+next:
+    lx a, NOISE(data)
+    slli b, a, 13
+    xor a, a, b
+    srli b, a, SHIFT_RIGHT
+    xor a, a, b
+    slli b, a, SHIFT_LEFT
+    xor a, a, b
+    sx a, NOISE(data)
+    lw b, Budget(link)
+    beqz b, return
+    addi b, b, -1
+    sw b, Budget(link)
+
+    .if HAS_TIMER
+    beqz d, send
+    sw d, Armed(link)
+    # The delay is a random multiple of the ticks that have just passed, so it suits any clock.
+    # With the high half read first, a low half that wraps only makes the interrupt come sooner.
+    lx b, Mtime(link)
+    lw d, 4(b)
+    fence i, i
+    lw b, 0(b)
+    sub c, b, c
+    andi c, c, 63
+    addi c, c, 1
+    sw b, Now(link)
+    lw b, Spread(link)
+    and b, b, a
+    sll c, c, b
+    lw b, Now(link)
+    add c, c, b
+    lx b, Mtimecmp(link)
+    sw c, 0(b)
+    fence o, o
+    sw d, 4(b)
+    .endif
+
+send:
+    .if SENDS
+    .if HAS_TIMER
+    andi b, a, 4
+    bnez b, delay
+    .endif
+    # An inbox has a byte that says whether its hart accepts IPIs, and then the mailbox.
+    lx b, NextInbox(link)
+    lbu c, 0(b)
+    lbu d, 1(b)
+    bgeu d, c, delay
+    sb c, 1(b)
+    fence
+    lbu d, 0(b)
+    bnez d, 1f
+    sb zero, 1(b)
+    j delay
+1:  lx b, NextMsip(link)
+    sw c, 0(b)
+    .endif
+
+    # Without this, the distance from the return to the next tick would always be the same.
+delay:
+    srli a, a, 3
+    andi a, a, 7
+1:  addi a, a, -1
+    bgez a, 1b
+
+return:
+    lx a, SavedA(link)
+    lx b, SavedB(link)
+    lx c, SavedC(link)
+    lx d, SavedD(link)
+    lx link, SAVED_LINK(data)
+    mret
+
+# Opens a window. Call with `jal link` in M-mode with MIE clear. a is the address of the window's
+# record, b its budget and c its options. It ends as a handler does, which raises the first interrupts.
+open:
+    csrw mepc, link
+    lx link, FRAME(data)
+    sx a, SavedA(link)
+    sx b, SavedB(link)
+    sx c, SavedC(link)
+    sx d, SavedD(link)
+    sx a, Record(link)
+    sw zero, 0(a)
+    sw b, Budget(link)
+    srli b, c, SPREAD_SHIFT
+    sw b, Spread(link)
+    li b, STATUS_MPP
+    csrs mstatus, b
+    li b, STATUS_MPIE
+    csrc mstatus, b
+    addi a, link, OwnMailbox
+    andi b, c, ACCEPTS_IPIS
+    beqz b, 1f
+    lx a, Inbox(link)
+    li b, 1
+    sb b, 0(a)
+    addi a, a, 1
+1:  sx a, Mailbox(link)
+    andi d, c, USES_TIMER
+    .if HAS_TIMER
+    lx c, Mtime(link)
+    lw c, 0(c)
+    .endif
+    j next
+
+# The handlers of the exceptions that a loop raises. Each mixes what the trap has left in its CSRs
+# into the signature, and returns to the next instruction.
+machine_skip:
+    csrr link, mcause
+    add signature, signature, link
+    csrr link, mstatus
+    srli link, link, 3
+    andi link, link, KNOWN_MSTATUS >> 3
+    xor signature, signature, link
+    csrr link, mepc
+    add signature, signature, link
+    addi link, link, 4
+    csrw mepc, link
+    li resume, 0
+    mret
+
+supervisor_skip:
+    .if HAS_SUPERVISOR
+    csrr link, scause
+    add signature, signature, link
+    csrr link, sstatus
+    andi link, link, KNOWN_SSTATUS
+    xor signature, signature, link
+    csrr link, sepc
+    add signature, signature, link
+    addi link, link, 4
+    csrw sepc, link
+    li resume, 0
+    sret
+    .endif
+
+# Closes a window: stops its sources, and takes the interrupts that are still under way. Call with
+# `jal link` in M-mode with MIE clear.
+close:
+    sx link, SAVED_LINK(data)
+    lx link, FRAME(data)
+    sx a, CallerA(link)
+    sx b, CallerB(link)
+    lx a, SAVED_LINK(data)
+    sx a, CallerLink(link)
+    sw zero, Budget(link)
+    lx a, Inbox(link)
+    sb zero, 0(a)
+    fence
+    .if HAS_TIMER
+    lw a, Armed(link)
+    beqz a, 1f
+    lx a, Mtimecmp(link)
+    sw zero, 0(a)
+    sw zero, 4(a)
+    .endif
+1:  li b, SOURCES
+    csrrs b, mie, b
+    li a, STATUS_MIE
+    csrs mstatus, a
+1:  lw a, Armed(link)
+    bnez a, 1b
+1:  lx a, Mailbox(link)
+    lbu a, 0(a)
+    bnez a, 1b
+    li a, STATUS_MIE
+    csrc mstatus, a
+    csrw mie, b
+    lx a, CallerA(link)
+    lx b, CallerB(link)
+    lx link, CallerLink(link)
+    jr link

@@ -1,0 +1,268 @@
+//! Links the handler of interrupt windows (firmware/interrupts.s) into a program, and calls it.
+
+use super::{
+    constant, csr,
+    emitter::Emitter,
+    firmware, log,
+    ram_map::{INTERRUPT_FRAME_OFFSET, SAVED_LINK_OFFSET},
+    signature,
+};
+use crate::{
+    isa::{self, Csr, Inst, Interrupt, Mode, Op, Reg, RegFile, Symbols, status},
+    profile::Feature,
+    program::{InterruptWindow, Role, Violation},
+};
+
+const SOURCE: &str = include_str!("../../firmware/interrupts.s");
+
+/// The instructions of an average run of the handler.
+const HANDLER_INSTRUCTIONS: u64 = 80;
+/// The time that one run of the handler takes, counted in plain instructions.
+const HANDLER_COST: u64 = 40;
+
+/// The bits of the options of `open`.
+const USES_TIMER: u64 = 1;
+const ACCEPTS_IPIS: u64 = 2;
+const SPREAD_SHIFT: u64 = 2;
+
+macro_rules! frame_fields {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// The doublewords of a hart's frame, in which the handler keeps its state.
+        #[derive(Clone, Copy)]
+        pub enum Field {
+            $($(#[$doc])* $name,)*
+        }
+
+        const FIELDS: &[(&str, Field)] = &[$((stringify!($name), Field::$name)),*];
+    };
+}
+
+frame_fields! {
+    SavedA,
+    SavedB,
+    SavedC,
+    SavedD,
+    /// The address of the open window's record.
+    Record,
+    /// The pc of a `wfi` that the handler steps over.
+    WfiPc,
+    /// How many more runs of the handler may raise an interrupt.
+    Budget,
+    /// Not zero from the setting of the timer until its interrupt is cleared.
+    Armed,
+    /// The address of the byte that is not zero from the sending of an IPI until it is cleared.
+    Mailbox,
+    /// That byte, in a window whose hart sends the IPIs to itself.
+    OwnMailbox,
+    /// A mask for the logarithm of the timer's random delay.
+    Spread,
+    Now,
+    Msip,
+    Mtimecmp,
+    Mtime,
+    Inbox,
+    /// The addresses of the `msip` and the inbox of the hart that this one sends IPIs to.
+    NextMsip,
+    NextInbox,
+    CallerA,
+    CallerB,
+    CallerLink,
+}
+
+impl Field {
+    pub const fn offset(self) -> i32 {
+        8 * self as i32
+    }
+}
+
+/// Where a window's interrupts come from.
+#[derive(Clone, Copy)]
+pub struct Sources {
+    pub timer: bool,
+    /// Whether the IPIs come from another hart's handler. If not, the hart may send its own.
+    pub remote_ipis: bool,
+    /// Whether the timer's delays are all short.
+    pub dense: bool,
+    /// How many runs of the handler set the timer again, or send an IPI.
+    pub budget: u64,
+}
+
+/// The interrupts that windows use on this core, as bits of `mie`. Zero if there are no windows.
+pub fn usable_interrupts(e: &Emitter) -> u64 {
+    let profile = e.profile();
+    let csrs = [Csr::MSTATUS, Csr::MIE, Csr::MIP, Csr::MEPC, Csr::MCAUSE];
+    let is_avoided = |csr| {
+        let access = |op| Inst::csr(op, Reg::RA, csr, Reg::RA);
+        let accesses = [Op::Csrrw, Op::Csrrs, Op::Csrrc].map(access);
+        accesses.into_iter().any(|inst| e.supported().avoids(inst))
+    };
+    if e.map().interrupt_handler.is_empty() || csrs.into_iter().any(is_avoided) {
+        return 0;
+    }
+    let bit_if = |is_used: bool, interrupt: Interrupt| u64::from(is_used) * interrupt.bit();
+    let has_timer = profile.choices.timer && profile.weight(Feature::Timers) > 0.0;
+    let has_ipis = profile.weight(Feature::Ipis) > 0.0;
+    (bit_if(has_timer, Interrupt::MachineTimer) | bit_if(has_ipis, Interrupt::MachineSoftware))
+        & profile.choices.mie
+}
+
+/// A reduced program has room in its log for all the epcs of a short window.
+fn recorded_epcs(e: &Emitter) -> u8 {
+    if e.recorder().is_reducing() { 32 } else { 4 }
+}
+
+/// Puts the handler and each hart's frame into memory, if the program has windows.
+pub fn link(e: &mut Emitter) {
+    if usable_interrupts(e) == 0 {
+        return;
+    }
+    let area = &e.map().interrupt_handler;
+    let assembled = isa::assemble(SOURCE, area.start, e.xlen(), &symbols(e));
+    let assembled = assembled.expect("the firmware assembles");
+    let end = area.start + assembled.bytes.len() as u64;
+    assert!(end <= area.end, "the handler has outgrown its area");
+    e.memory.preset(area.start, &assembled.bytes);
+    let close = assembled.labels["close"];
+    e.memory
+        .add_routine(Role::InterruptHandler, area.start..close);
+    e.memory.add_routine(Role::InterruptWait, close..end);
+    e.memory.add_labels(assembled.labels);
+    preset_frames(e);
+}
+
+fn symbols(e: &Emitter) -> Symbols {
+    let (reserved, profile, usable) = (e.reserved(), e.profile(), usable_interrupts(e));
+    let (msip, mtip) = (
+        Interrupt::MachineSoftware.bit(),
+        Interrupt::MachineTimer.bit(),
+    );
+    let known = |csr| e.known_csr_bits(csr);
+    let known_mpp = u64::from(profile.has_mode(Mode::User)) * (known(Csr::MSTATUS) & status::MPP);
+    let enables = known(Csr::MSTATUS) & (status::MIE | status::MPIE);
+    let supervisor_bits = status::SIE | status::SPIE | status::SPP;
+    let checks_entry = profile.choices.vectored && known(Csr::MTVEC) & 1 == 1;
+    let values = [
+        ("PLANNED", e.map().machine_vector),
+        ("SAVED_LINK", SAVED_LINK_OFFSET as u64),
+        ("FRAME", INTERRUPT_FRAME_OFFSET as u64),
+        ("RECORDED_EPCS", recorded_epcs(e).into()),
+        ("USES_TIMER", USES_TIMER),
+        ("ACCEPTS_IPIS", ACCEPTS_IPIS),
+        ("SPREAD_SHIFT", SPREAD_SHIFT),
+        ("MSIP", msip),
+        ("MTIP", mtip),
+        ("SOURCES", usable),
+        ("HAS_TIMER", (usable & mtip != 0).into()),
+        ("SENDS", (usable & msip != 0 && profile.harts > 1).into()),
+        ("HAS_SUPERVISOR", profile.has_mode(Mode::Supervisor).into()),
+        ("CHECKS_ENTRY", checks_entry.into()),
+        ("STATUS_MIE", status::MIE),
+        ("STATUS_MPIE", status::MPIE),
+        ("STATUS_MPP", status::MPP),
+        ("KNOWN_MPP", known_mpp),
+        ("KNOWN_MSTATUS", known_mpp | enables),
+        ("KNOWN_SSTATUS", known(Csr::SSTATUS) & supervisor_bits),
+    ];
+    let mut symbols = firmware::symbols(e)
+        .register("d", reserved.log)
+        .register("signature", reserved.signature);
+    for (name, value) in values {
+        symbols = symbols.value(name, value);
+    }
+    for &(name, field) in FIELDS {
+        symbols = symbols.value(name, field.offset() as u64);
+    }
+    for violation in Violation::ALL {
+        symbols = symbols.value(format!("{violation:?}"), violation as u64);
+    }
+    symbols
+}
+
+/// The harts send their IPIs round a ring, so that each has just one sender.
+fn preset_frames(e: &mut Emitter) {
+    let (map, memory, harts) = (e.map(), e.profile().memory, e.profile().harts);
+    let mut new_inbox = |_| {
+        let inbox = e.memory.new_flag();
+        e.memory.new_flag();
+        e.memory.preset(inbox, &[0, 0]);
+        memory.sync_address(inbox)
+    };
+    let inboxes: Vec<_> = (0..harts).map(&mut new_inbox).collect();
+    let distance = 1 + e.layout_rng().below(harts.max(2) - 1);
+    for hart in 0..harts {
+        let (frame, next) = (map.interrupt_frames[hart].start, (hart + distance) % harts);
+        let pointer = map.data_areas[hart].start + INTERRUPT_FRAME_OFFSET as u64;
+        e.memory.preset_word(pointer, frame);
+        for (field, address) in [
+            (Field::Msip, memory.msip(hart)),
+            (Field::Mtimecmp, memory.mtimecmp(hart)),
+            (Field::Mtime, memory.mtime(hart)),
+            (Field::Inbox, inboxes[hart]),
+            (Field::NextMsip, memory.msip(next)),
+            (Field::NextInbox, inboxes[next]),
+        ] {
+            e.memory.preset_word(frame + field.offset() as u64, address);
+        }
+    }
+}
+
+/// Whether the selected hart has a window open.
+pub fn is_open(e: &Emitter) -> bool {
+    e.hart().exposure.is_open()
+}
+
+/// Starts the interrupts of a window. The hart is in M-mode with `MIE` clear, and claims no register.
+pub fn open(e: &mut Emitter, sources: Sources) {
+    let (recorded_epcs, section) = (recorded_epcs(e), e.sections().len().saturating_sub(1));
+    let record = log::allocate(e, 4).address;
+    for _ in 0..recorded_epcs {
+        log::allocate(e, 4);
+    }
+    let spread: u64 = if sources.dense { 1 } else { 3 };
+    let options = (u64::from(sources.timer) * USES_TIMER)
+        | (u64::from(sources.remote_ipis) * ACCEPTS_IPIS)
+        | spread << SPREAD_SHIFT;
+    let registers = e.reserved().firmware;
+    for (reg, value) in registers.into_iter().zip([record, sources.budget, options]) {
+        signature::fold(e, RegFile::Int, reg);
+        constant::load_address(e, reg, value);
+        e.taint_mut().skip_fold(RegFile::Int, reg);
+    }
+    call(e, "open");
+    expect_interrupts(e, sources.budget + 1);
+    let usable = usable_interrupts(e);
+    let exposure = &mut e.hart_mut().exposure;
+    exposure.sources = usable;
+    exposure.windows.push(InterruptWindow {
+        sections: section..=section,
+        record,
+        recorded_epcs,
+    });
+}
+
+/// Allows for the time of `count` more runs of the handler.
+pub fn expect_interrupts(e: &mut Emitter, count: u64) {
+    e.add_cost(count * HANDLER_COST);
+    e.hart_mut().exposure.handler_instructions += count * HANDLER_INSTRUCTIONS;
+}
+
+/// Stops the interrupts of the open window. The hart is in M-mode, and is left with `MIE` clear.
+pub fn close(e: &mut Emitter) {
+    csr::set_field(e, Csr::MSTATUS, status::MIE, 0);
+    call(e, "close");
+    csr::mask_interrupts(e);
+    let section = e.sections().len().saturating_sub(1);
+    let exposure = &mut e.hart_mut().exposure;
+    exposure.sources = 0;
+    if let Some(window) = exposure.windows.last_mut() {
+        window.sections = *window.sections.start()..=section;
+    }
+}
+
+/// Calls a routine that the ISS skips, and in which the hart may take a trap or return from one.
+fn call(e: &mut Emitter, routine: &str) {
+    let call = firmware::call_instruction(e, e.memory.label(routine));
+    e.emit_unsimulated(call);
+    let hart = e.hart_mut();
+    hart.exposure.assume_interrupt(&mut hart.taint);
+}
