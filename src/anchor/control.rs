@@ -194,7 +194,7 @@ pub fn make_pending(e: &mut Emitter, trigger: Trigger) -> Range<u64> {
     let (interrupt, start) = (trigger.interrupt(), e.blocks().next_pc());
     // `wfi` ends for an interrupt that `mie` has, whatever `mstatus` says.
     let wakes = e.iss().csr(Csr::MIE) & interrupt.bit() != 0;
-    let sleep = e.rng().chance(0.5) && wakes && !e.supported().avoids(Inst::new(Op::Wfi));
+    let sleep = e.rng().chance(0.5) && wakes && !e.avoids(Inst::new(Op::Wfi));
     clint::poll(e, interrupt, Op::Beq, sleep);
     let polling = start..e.blocks().next_pc();
     check_pending(e, interrupt);

@@ -280,7 +280,7 @@ impl Race {
             2 => with_itself(Op::Sub),
             _ => with_itself(Op::Xor),
         };
-        let usable = e.profile().isa.supports(drawn.op) && !e.supported().avoids(drawn);
+        let usable = e.profile().isa.supports(drawn.op) && !e.avoids(drawn);
         e.emit(if usable { drawn } else { with_itself(Op::Xor) });
     }
 

@@ -30,6 +30,7 @@ impl CountedLoop {
         e.taint_mut().skip_fold(RegFile::Int, counter);
         signature::fold_all(e);
         e.reserve(MAX_LOOP_BYTES);
+        e.hart_mut().recent.set_looping(true);
         Self {
             counter,
             start_pc: e.blocks().next_pc(),
@@ -77,6 +78,8 @@ impl CountedLoop {
             self.body_bytes(e) <= MAX_LOOP_BYTES,
             "a loop left its block"
         );
+
+        e.hart_mut().recent.set_looping(false);
 
         let mut repeated = 0;
         while let Some((inst, encoding)) = e.pending_instruction() {

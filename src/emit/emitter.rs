@@ -419,6 +419,7 @@ impl Emitter<'_> {
     }
 
     fn note_use(&mut self, inst: Inst) {
+        self.hart_mut().recent.push(inst);
         self.stats.count(inst.op);
         if let Some(fragment) = self.recorder.fragment_number() {
             self.registers_mut().note_use(inst, fragment);
@@ -432,7 +433,7 @@ impl Emitter<'_> {
     pub fn code_pc(&self, address: u64, mode: Mode) -> u64 {
         match &self.page_tables {
             Some(tables) if mode == Mode::Supervisor && self.iss().csr(Csr::SATP) != 0 => {
-                address + tables.supervisor_offset()
+                (address + tables.supervisor_offset()) & self.xlen.mask()
             }
             _ => address,
         }

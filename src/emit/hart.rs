@@ -8,6 +8,7 @@ use super::{
     hart_log::HartLog,
     placement::Blocks,
     ram_map::RamMap,
+    recent::RecentInstructions,
     register_set::bit,
     registers::{RegisterAllocator, ReservedRegisters},
     taint::Taint,
@@ -28,6 +29,7 @@ pub(super) struct HartState {
     pub exposure: Exposure,
     pub log: HartLog,
     pub history: History,
+    pub recent: RecentInstructions,
     pub counts: InstructionCounts,
     /// While recording: the state in which the latest fragment began.
     pub last_start: Option<Arc<StartState>>,
@@ -59,6 +61,7 @@ impl HartState {
             exposure: Exposure::default(),
             log: HartLog::new(map.logs[id].clone()),
             history: History::default(),
+            recent: RecentInstructions::new(profile),
             counts: InstructionCounts::default(),
             last_start: None,
         }

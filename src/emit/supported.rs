@@ -4,7 +4,7 @@ use super::ram_map::{RamMap, RamTooSmall};
 use crate::{
     isa::{Cause, Class, Compressed, Csr, Extension, Inst, Interrupt, Op, Reg, status},
     iss::Hart,
-    profile::{AvoidPattern, Feature, Profile},
+    profile::{AvoidPattern, Circumstances, Feature, Profile},
 };
 
 const SNAPSHOT_CSRS: [Csr; 17] = [
@@ -100,19 +100,18 @@ impl Supported {
         })
     }
 
-    /// Whether an erratum bars `inst` where it retires.
+    /// Whether an erratum bars `inst` from any place where it retires. `Emitter::avoids` asks for
+    /// one place, which keeps a narrow erratum narrow.
     pub fn avoids(&self, inst: Inst) -> bool {
-        self.avoids_outcome(inst, None)
+        self.exclusions()
+            .any(|pattern| pattern.matches(inst, Circumstances::default()))
     }
 
-    /// Whether an erratum bars `inst` where it raises `cause`.
-    pub fn avoids_trap(&self, inst: Inst, cause: Cause) -> bool {
-        self.avoids_outcome(inst, Some(cause))
-    }
-
-    fn avoids_outcome(&self, inst: Inst, raised: Option<Cause>) -> bool {
-        let mut errata = self.errata.iter();
-        errata.any(|pattern| pattern.excludes_instructions() && pattern.matches(inst, raised))
+    /// The errata that keep instructions out of programs.
+    pub(super) fn exclusions(&self) -> impl Iterator<Item = &AvoidPattern> {
+        self.errata
+            .iter()
+            .filter(|pattern| pattern.excludes_instructions())
     }
 
     /// The CSRs that, by an erratum, are wrong once `inst` has retired or trapped.
@@ -122,7 +121,11 @@ impl Supported {
         raised: Option<Cause>,
     ) -> impl Iterator<Item = Csr> {
         let errata = self.errata.iter();
-        errata.filter_map(move |pattern| pattern.spoils.filter(|_| pattern.matches(inst, raised)))
+        let how = Circumstances {
+            raises: raised,
+            ..Circumstances::default()
+        };
+        errata.filter_map(move |pattern| pattern.spoils.filter(|_| pattern.matches(inst, how)))
     }
 
     /// The bits of a CSR that, by an erratum, always read wrong.

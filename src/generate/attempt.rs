@@ -9,7 +9,7 @@ use crate::{
 
 /// Emits an instruction that cannot trap, unless an erratum bars it.
 pub fn unless_avoided(e: &mut Emitter, inst: Inst) {
-    if !e.supported().avoids(inst) {
+    if !e.avoids(inst) {
         e.emit(inst);
     }
 }
@@ -29,7 +29,7 @@ pub fn retire_or_trap_then(
     let (mut retired, mut raised_at) = (false, None);
     match e.predict(encoding) {
         // An SC that does not trap may fail, so only races emit one.
-        Prediction::Retires if inst.op.class() != Class::Sc && !e.supported().avoids(inst) => {
+        Prediction::Retires if inst.op.class() != Class::Sc && !e.avoids(inst) => {
             e.emit_encoded(inst, encoding);
             retired = true;
         }
@@ -47,7 +47,7 @@ pub fn retire_or_trap_then(
 
 /// Whether the weights and the errata let this instruction raise `cause`.
 pub fn may_raise(e: &Emitter, encoding: u32, cause: Cause) -> bool {
-    let avoided = |inst| e.supported().avoids_trap(inst, cause);
+    let avoided = |inst| e.avoids_trap(inst, cause);
     e.profile().weight(Feature::Exceptions) > 0.0
         && !e.profile().avoids_encoding(encoding)
         && !isa::decode(encoding, e.xlen()).is_some_and(avoided)

@@ -15,6 +15,8 @@ mod kind;
 mod kinds;
 mod locks;
 mod private_code;
+#[cfg(test)]
+mod profile_tests;
 mod race;
 mod rates;
 mod reset_state;

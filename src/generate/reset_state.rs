@@ -18,6 +18,17 @@ const ADUE: u64 = 1 << 61;
 /// `hstatus.SPV`. While it is set, `sret` enters a virtual machine.
 const SPV: u64 = 1 << 7;
 
+/// The CSRs here that an erratum can keep the set-up from. It cannot do without the others.
+const EXTENSION_CSRS: [Csr; 7] = [
+    Csr::MSTATUSH,
+    Csr::MNSTATUS,
+    Csr::MENVCFG,
+    Csr::MENVCFGH,
+    Csr::SENVCFG,
+    Csr::MVIEN,
+    Csr::HSTATUS,
+];
+
 /// Undoes what Smdbltrp and Smrnmi do at reset, so that the hart can take a trap. `mtvec` is set.
 pub fn allow_traps(e: &mut Emitter) {
     if e.profile().choices.extra_csrs {
@@ -99,9 +110,12 @@ fn update(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
 /// Runs `code` up to its first instruction that traps, unless the profile rules it out.
 fn run_or_trap(e: &mut Emitter, code: &[Inst]) {
     let (profile, reserved) = (e.profile(), e.reserved());
-    let is_absent = |csr| profile.choices.absent_csrs.contains(&csr);
-    let is_ruled_out =
-        |&inst: &Inst| profile.firmware_avoids(inst) || inst.accessed_csr().is_some_and(is_absent);
+    let is_ruled_out = |&inst: &Inst| {
+        inst.accessed_csr().is_some_and(|csr| {
+            profile.choices.absent_csrs.contains(&csr)
+                || EXTENSION_CSRS.contains(&csr) && profile.firmware_avoids(inst)
+        })
+    };
     if code.iter().any(is_ruled_out) {
         return;
     }

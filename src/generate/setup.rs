@@ -163,10 +163,17 @@ fn initialise_csrs(e: &mut Emitter) {
     }
 }
 
-/// Writes a CSR. If an erratum bars that, the CSR is not compared until a trap writes it.
+/// Writes a CSR. If an erratum bars that and the value steers nothing, the CSR is left as it is,
+/// and is not compared until a trap writes it.
 fn initialise_csr(e: &mut Emitter, csr: Csr, value: u64) {
     let write = Inst::csr(Op::Csrrw, Reg::ZERO, csr, e.reserved().link);
-    match e.profile().firmware_avoids(write) {
+    let steers = match csr {
+        Csr::MCOUNTINHIBIT | Csr::MEDELEG | Csr::MIDELEG | Csr::SATP | Csr::FCSR => true,
+        Csr::MIP => e.profile().has_mode(Mode::Supervisor),
+        Csr::MCOUNTEREN | Csr::SCOUNTEREN => e.profile().choices.counteren != 0,
+        _ => false,
+    };
+    match !steers && e.profile().firmware_avoids(write) {
         true => e.taint_mut().set_csr_tainted(csr, true),
         false => csr::write_legal(e, csr, value),
     }

@@ -1,9 +1,18 @@
 //! Known bugs of a core, as data: code to avoid generating, or a finding to waive.
 
+use std::num::NonZeroU16;
+
 use serde::{Deserialize, Serialize};
 
-use super::{number, weights::Feature};
-use crate::isa::{Cause, Class, Csr, Inst, Op, Reg};
+use super::{
+    number,
+    pattern::{AvoidPattern, Direction, Mnemonic, Pair},
+    weights::Feature,
+};
+use crate::isa::{Cause, Csr, Mode};
+
+/// The usual distance, in instructions, up to which the two of a pair interact.
+const PAIR_DISTANCE: u64 = 32;
 
 /// The kinds of finding, as reports name them.
 const FINDING_KINDS: [&str; 6] = [
@@ -24,12 +33,18 @@ pub enum ErratumError {
     UnknownFindingKind(String),
     #[error("waive: needs `kind` or `summary_contains`, or it would waive all")]
     EmptyWaive,
-    #[error("avoid: needs `instructions`, `csr`, `cause`, `encodings`, `feature` or `page_tail`")]
+    #[error(
+        "avoid: needs a key that says what to avoid, such as `instructions`, `csr` or `feature`"
+    )]
     EmptyAvoid,
     #[error("avoid.bits: goes with `csr` and no other key")]
     BitsNeedCsrAlone,
-    #[error("avoid.instructions: `{0}` is no uncompressed instruction")]
-    UnknownInstruction(String),
+    #[error("avoid.{key}: `{name}` is no uncompressed instruction")]
+    UnknownInstruction { key: &'static str, name: String },
+    #[error("avoid: `within` and `same_sources` need `after`")]
+    NeedsAfter,
+    #[error("avoid.size: is {0}, but must be 1, 2, 4 or 8")]
+    UnknownSize(usize),
     #[error("avoid.{key}: `{name}` is no known CSR")]
     UnknownCsr { key: &'static str, name: String },
     #[error("avoid.cause: {0} is no exception")]
@@ -66,6 +81,27 @@ pub struct Avoid {
     /// The exception that the instruction would raise, as a value of `mcause`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<u8>,
+    /// The bytes that the instruction loads or stores.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<usize>,
+    /// The privilege mode in which the instruction runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<ModeName>,
+    /// The instruction's address is misaligned. For `jalr`, that is its sum with bit 0 still in it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub misaligned: bool,
+    /// An interrupt may come while the instruction runs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
+    /// The mnemonics of which one has run shortly before, on the same hart.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
+    /// How many instructions before, at most.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<NonZeroU16>,
+    /// The earlier instruction had the same `rs1` and `rs2`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub same_sources: bool,
     /// Illegal encodings on which the core fails to trap as it must.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub encodings: Vec<u32>,
@@ -88,23 +124,24 @@ pub struct Avoid {
     pub bits: Option<u64>,
 }
 
-/// What an instruction does to a CSR or to memory. An AMO does both, and so does most of Zicsr.
+/// A privilege mode, by its letter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Direction {
-    Read,
-    Write,
+pub enum ModeName {
+    #[serde(alias = "M")]
+    M,
+    #[serde(alias = "S")]
+    S,
+    #[serde(alias = "U")]
+    U,
 }
 
-impl Direction {
-    fn is_of(self, inst: Inst) -> bool {
-        match (self, inst.op.class()) {
-            (Direction::Read, Class::Csr) => {
-                inst.rd != Reg::ZERO || !matches!(inst.op, Op::Csrrw | Op::Csrrwi)
-            }
-            (Direction::Write, Class::Csr) => inst.writes_csr(),
-            (Direction::Read, class) => matches!(class, Class::Load | Class::Lr | Class::Amo),
-            (Direction::Write, class) => matches!(class, Class::Store | Class::Sc | Class::Amo),
+impl ModeName {
+    fn mode(self) -> Mode {
+        match self {
+            ModeName::M => Mode::Machine,
+            ModeName::S => Mode::Supervisor,
+            ModeName::U => Mode::User,
         }
     }
 }
@@ -119,42 +156,44 @@ pub struct Waive {
     pub summary_contains: Option<String>,
 }
 
-/// An [`Avoid`] with its names looked up.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct AvoidPattern {
-    ops: Vec<Op>,
-    csr: Option<Csr>,
-    access: Option<Direction>,
-    cause: Option<Cause>,
-    pub spoils: Option<Csr>,
-    bits: Option<u64>,
+impl Avoid {
+    fn describes_instructions(&self) -> bool {
+        let whole_program = Avoid {
+            encodings: self.encodings.clone(),
+            feature: self.feature,
+            page_tail: self.page_tail,
+            spoils: self.spoils.clone(),
+            bits: self.bits,
+            ..Avoid::default()
+        };
+        *self != whole_program
+    }
+
+    fn pair(&self) -> Result<Option<Pair>, ErratumError> {
+        if self.after.is_empty() {
+            return match self.within.is_some() || self.same_sources {
+                true => Err(ErratumError::NeedsAfter),
+                false => Ok(None),
+            };
+        }
+        Ok(Some(Pair {
+            firsts: mnemonics("after", &self.after)?,
+            same_sources: self.same_sources,
+            within: self
+                .within
+                .map_or(PAIR_DISTANCE, |within| within.get().into()),
+        }))
+    }
 }
 
-impl AvoidPattern {
-    /// Whether matching instructions are left out of programs altogether.
-    pub fn excludes_instructions(&self) -> bool {
-        self.spoils.is_none() && self.bits.is_none()
-    }
-
-    /// Whether the set-up and the firmware leave `inst` out, where they can do without it. They
-    /// skip a CSR only for an erratum that names it.
-    pub fn bars_from_firmware(&self, inst: Inst) -> bool {
-        let is_named = self.csr.is_some() || inst.accessed_csr().is_none();
-        is_named && self.excludes_instructions() && self.matches(inst, None)
-    }
-
-    /// The bits of `csr` that the core gets wrong, and that are never compared.
-    pub fn wrong_bits(&self, csr: Csr) -> u64 {
-        self.bits.filter(|_| self.csr == Some(csr)).unwrap_or(0)
-    }
-
-    /// Whether `inst` matches. `raises` is the exception that it would raise, if any.
-    pub fn matches(&self, inst: Inst, raises: Option<Cause>) -> bool {
-        (self.ops.is_empty() || self.ops.contains(&inst.op))
-            && self.csr.is_none_or(|csr| inst.accessed_csr() == Some(csr))
-            && self.access.is_none_or(|access| access.is_of(inst))
-            && self.cause.is_none_or(|cause| raises == Some(cause))
-    }
+fn mnemonics(key: &'static str, names: &[String]) -> Result<Vec<Mnemonic>, ErratumError> {
+    let parse = |name: &String| {
+        Mnemonic::parse(name).ok_or_else(|| ErratumError::UnknownInstruction {
+            key,
+            name: name.clone(),
+        })
+    };
+    names.iter().map(parse).collect()
 }
 
 impl Erratum {
@@ -185,7 +224,7 @@ impl Erratum {
         let Some(avoid) = &self.avoid else {
             return Ok(None);
         };
-        if avoid.instructions.is_empty() && avoid.csr.is_none() && avoid.cause.is_none() {
+        if !avoid.describes_instructions() {
             return match avoid.encodings.is_empty()
                 && avoid.feature.is_none()
                 && avoid.page_tail.is_none()
@@ -200,10 +239,9 @@ impl Erratum {
         if avoid.bits.is_some() && !with_csr_alone {
             return Err(ErratumError::BitsNeedCsrAlone);
         }
-        let op = |name: &String| {
-            Op::from_mnemonic(&name.trim().to_ascii_lowercase())
-                .ok_or_else(|| ErratumError::UnknownInstruction(name.clone()))
-        };
+        if let Some(size) = avoid.size.filter(|size| ![1, 2, 4, 8].contains(size)) {
+            return Err(ErratumError::UnknownSize(size));
+        }
         let csr = |key: &'static str, name: &Option<String>| {
             let look_up = |name: &String| {
                 let address = number::parse(name).filter(|&address| address < 0x1000);
@@ -220,11 +258,12 @@ impl Erratum {
         let cause =
             |code: u8| Cause::from_code(code.into()).ok_or(ErratumError::UnknownCause(code));
         Ok(Some(AvoidPattern {
-            ops: avoid
-                .instructions
-                .iter()
-                .map(op)
-                .collect::<Result<_, _>>()?,
+            mnemonics: mnemonics("instructions", &avoid.instructions)?,
+            pair: avoid.pair()?,
+            size: avoid.size,
+            mode: avoid.mode.map(ModeName::mode),
+            misaligned: avoid.misaligned,
+            interrupted: avoid.interrupted,
             csr: csr("csr", &avoid.csr)?,
             access: avoid.access,
             cause: avoid.cause.map(cause).transpose()?,

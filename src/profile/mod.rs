@@ -9,6 +9,7 @@ mod litex;
 mod load;
 mod memory_map;
 mod number;
+mod pattern;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -16,11 +17,12 @@ mod validate;
 mod weights;
 
 pub use choices::{AccessedDirty, Choices, Misaligned, Priority, Tval};
-pub use errata::{AvoidPattern, Erratum};
+pub use errata::Erratum;
 pub use key::Unknown;
 pub use litex::{CpuOption, Litex, PortSetting, ReadBack};
 pub use load::ProfileError;
 pub use memory_map::MemoryMap;
 pub use number::parse as parse_number;
+pub use pattern::{AvoidPattern, Circumstances};
 pub use schema::{MemoryModel, Modes, Paging, Profile};
 pub use weights::Feature;

@@ -102,7 +102,9 @@ impl Profile {
     /// The factor on a feature's default rate. It is zero if an erratum avoids the feature, or if
     /// the feature needs traps or a software interrupt and the core has none.
     pub fn weight(&self, feature: Feature) -> f64 {
-        let is_avoided = self.avoided().any(|avoid| avoid.feature == Some(feature));
+        let is_avoided = self.avoided().any(|avoid| {
+            avoid.feature == Some(feature) || avoid.interrupted && feature.interrupts_any_code()
+        });
         let needs_msip = matches!(feature, Feature::Ipis | Feature::Shootdowns);
         let is_impossible = feature.needs_traps() && !self.has_traps()
             || needs_msip && !self.choices.software_interrupt;

@@ -153,6 +153,34 @@ fn an_error_names_the_key_and_the_cause() {
             "[[errata]]\nname = \"e\"\navoid = { instructions = [\"frob\"] }",
             "errata `e`",
         ),
+        (
+            "choices.absent_csrs = ['pmpcfg0']",
+            "choices.absent_csrs: tests cannot run without pmpcfg0",
+        ),
+        (
+            "choices = { direct = false, vectored = false }",
+            "choices.direct: cannot be false",
+        ),
+        (
+            "memory.clint_stride = 0x600_0000",
+            "memory.clint_stride: is",
+        ),
+        (
+            "memory = { clint_base = 0x7f00_0000, clint_stride = 0x100_0000 }",
+            "memory.clint_stride: overlaps",
+        ),
+        (
+            "errata = [{ name = 'e', avoid = { size = 3 } }]",
+            "avoid.size: is 3",
+        ),
+        (
+            "errata = [{ name = 'e', avoid = { within = 3 } }]",
+            "need `after`",
+        ),
+        (
+            "errata = [{ name = 'e', avoid = { after = ['fence q,r'] } }]",
+            "avoid.after: `fence q,r`",
+        ),
         ("harts = ", "line 3"),
     ];
     for (keys, expected) in cases {

@@ -324,7 +324,7 @@ impl Profile {
                 self.has_mode(Mode::Supervisor)
             }
             Csr::SATP => self.paging != Paging::None,
-            Csr::FCSR => self.isa.has(Extension::F),
+            Csr::FCSR | Csr::FFLAGS => self.isa.has(Extension::F),
             _ => (csr.pmpaddr_number())
                 .or(csr.pmpcfg_number().map(|number| 4 * number))
                 .is_some_and(|region| region < self.pmp.regions_used()),

@@ -81,6 +81,14 @@ impl Feature {
         }
     }
 
+    /// Whether the feature's interrupts land outside the landing zones.
+    pub(super) fn interrupts_any_code(self) -> bool {
+        matches!(
+            self,
+            Feature::InterruptsAnywhere | Feature::ExternalInterrupts
+        )
+    }
+
     pub(super) fn needs_traps(self) -> bool {
         use Feature::*;
         let privileged = [

@@ -80,7 +80,7 @@ pub fn leave_block(e: &mut Emitter) {
         }
         _ => Inst::jal(rd, e.blocks().offset_to_pc(target)),
     };
-    if e.supported().avoids(drawn) {
+    if e.avoids(drawn) {
         e.jump_to(next);
     } else {
         e.end_block_with(drawn, next);

@@ -22,7 +22,9 @@ pub fn random_form(e: &mut Emitter) {
     let accesses = matches!(op.class(), Class::Load | Class::Store);
     // Jumps, branches and `c.ebreak` need a target or a handler, so other kinds emit them.
     let straight = accesses || matches!(op.class(), Class::Alu | Class::Upper);
-    if !straight || !can_use(e, inst, accesses) || supported.avoids(inst) {
+    // The base of an access is not set yet, and will be aligned.
+    let rs1 = if accesses { Reg::ZERO } else { inst.rs1 };
+    if !straight || !can_use(e, inst, accesses) || e.avoids(Inst { rs1, ..inst }) {
         return;
     }
     for (file, reg) in [

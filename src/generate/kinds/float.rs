@@ -23,7 +23,8 @@ pub fn compute(e: &mut Emitter) {
     attempt::unless_avoided(e, inst);
     // `fflags` is often folded and cleared: its bits only accrue, and would soon all be set.
     let flags = Inst::csr(Op::Csrrw, e.reserved().link, Csr::FFLAGS, Reg::ZERO);
-    if e.rng().chance(0.4) && !e.taint().is_csr_tainted(Csr::FFLAGS) {
+    let is_avoided = e.profile().generator > 1 && e.avoids(flags);
+    if e.rng().chance(0.4) && !e.taint().is_csr_tainted(Csr::FFLAGS) && !is_avoided {
         e.emit(flags);
         signature::mix_in(e, e.reserved().link);
     }

@@ -80,8 +80,7 @@ fn enable(e: &mut Emitter, interrupt: Interrupt) {
 /// A landing zone, and the claimed registers that its loop reads.
 fn draw_zone(e: &mut Emitter) -> (LandingZone, Vec<Reg>) {
     let wfi = Inst::new(Op::Wfi);
-    let may_sleep =
-        e.predict(isa::encode(wfi)) == Prediction::Retires && !e.supported().avoids(wfi);
+    let may_sleep = e.predict(isa::encode(wfi)) == Prediction::Retires && !e.avoids_in_zone(wfi);
     match e.rng().below(8) {
         0 => (LandingZone::default(), Vec::new()),
         1 | 2 if may_sleep => (
@@ -146,7 +145,7 @@ fn draw_idempotent_loop(e: &mut Emitter) -> (LandingZone, Vec<Reg>) {
             .flatten()
             .all(|reg| ![first, second].contains(&reg) || written.contains(&reg));
         let is_kept = fragment::detail(e, feature, |_| ()).is_some();
-        if !supported.avoids(inst) {
+        if !e.avoids_in_zone(inst) {
             readable.push(rd);
             if is_kept && is_idempotent {
                 written.push(rd);

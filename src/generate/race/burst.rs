@@ -77,6 +77,28 @@ impl AccessRequest {
             slow: false,
         }
     }
+
+    /// Whether an erratum bars the access, or the narrow store that would log its result.
+    fn is_avoided(self, e: &Emitter) -> bool {
+        // An LR and its SC are left out together or not at all, which their caller sees to.
+        if e.profile().generator == 1 || matches!(self.op.class(), Class::Lr | Class::Sc) {
+            return false;
+        }
+        let logging = [Op::Sb, Op::Sh]
+            .into_iter()
+            .find(|store| store.size() == self.op.size());
+        e.avoids(self.bare_instruction())
+            || self
+                .op
+                .rd()
+                .and(logging)
+                .is_some_and(|store| e.avoids(Inst::new(store)))
+    }
+
+    /// The access's instruction, before it has registers.
+    pub fn bare_instruction(self) -> Inst {
+        Inst::new(self.op).with_ordering(self.acquire, self.release)
+    }
 }
 
 /// An access whose registers are set up, and stay claimed until it is released.
@@ -180,7 +202,7 @@ impl Burst {
         pointers: &Pointers,
         request: AccessRequest,
     ) -> Option<RacingResult> {
-        if !self.race.has_word(request.address) {
+        if request.is_avoided(e) || !self.race.has_word(request.address) {
             return None;
         }
         let prepared = self.prepare(e, pointers, request);
@@ -251,7 +273,7 @@ impl Burst {
 
 pub fn racing_fence(e: &mut Emitter, inst: Inst) {
     fragment::detail(e, Feature::Races, |e| {
-        if !e.supported().avoids(inst) {
+        if !e.avoids(inst) {
             Race::fence(e, inst);
         }
     });

@@ -225,7 +225,7 @@ fn write_segment(
         Edge::Fence if segment.ordered => {
             let set = |writes| if writes { fence::W } else { fence::R };
             let by_tso = (segment.second_writes || !segment.first_writes)
-                && !e.supported().avoids(Inst::new(Op::FenceTso))
+                && !e.avoids(Inst::new(Op::FenceTso))
                 && e.rng().chance(0.2);
             let narrowest = Inst::fence(set(segment.first_writes), set(segment.second_writes));
             burst::racing_fence(

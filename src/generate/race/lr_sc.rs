@@ -18,6 +18,14 @@ use crate::{
 /// The NOPs that fit beside LR, SC and branch in a constrained loop's 16 instructions.
 const MAX_LOOP_PADDING: usize = 13;
 
+/// Whether an erratum bars `lr`, or an SC after it with any `aq` and `rl`, or their retry.
+pub fn is_avoided(e: &Emitter, lr: Inst, sc: Op) -> bool {
+    let orderings = [(false, false), (false, true), (true, true)];
+    orderings
+        .into_iter()
+        .any(|(aq, rl)| e.avoids_sequence(&[lr, Inst::new(sc).with_ordering(aq, rl), lr]))
+}
+
 pub fn write(e: &mut Emitter, burst: &mut Burst, pointers: &Pointers, lr: AccessRequest, sc: Op) {
     if burst.race.is_looping() {
         burst.access(e, pointers, lr);
@@ -43,7 +51,11 @@ pub fn write(e: &mut Emitter, burst: &mut Burst, pointers: &Pointers, lr: Access
     }
     // Any SC ends the reservation, whatever its address and its outcome.
     if e.rng().chance(0.2) {
-        fragment::detail(e, Feature::LrSc, |e| failing_sc(e, lr.address));
+        fragment::detail(e, Feature::LrSc, |e| {
+            if !e.avoids(Inst::new(sc)) {
+                failing_sc(e, lr.address);
+            }
+        });
     }
 }
 
@@ -92,7 +104,13 @@ fn single_attempt(
     }
     if e.rng().chance(0.15) {
         let request = AccessRequest::new(e.rng().pick(&[Op::Lw, Op::Sw]), lr.address);
-        fragment::detail(e, Feature::Races, |e| burst.access(e, pointers, request));
+        let is_avoided = e.profile().generator > 1
+            && e.avoids_sequence(&[request.bare_instruction(), Inst::new(sc)]);
+        fragment::detail(e, Feature::Races, |e| {
+            if !is_avoided {
+                burst.access(e, pointers, request);
+            }
+        });
     }
     let request = burst.random_request(e, sc, lr.address);
     burst.access(e, pointers, request);

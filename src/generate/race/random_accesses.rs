@@ -139,8 +139,8 @@ fn random_access(
     fragment::detail(e, feature, |e| {
         let request = burst.random_request(e, op, word.address + offset);
         match pair {
-            _ if e.supported().avoids(Inst::new(op)) || !burst.race.has_word(word.address) => {}
-            Some(&(_, sc)) if e.supported().avoids(Inst::new(sc)) => {}
+            _ if e.avoids(request.bare_instruction()) || !burst.race.has_word(word.address) => {}
+            Some(&(_, sc)) if lr_sc::is_avoided(e, request.bare_instruction(), sc) => {}
             Some(&(_, sc)) => lr_sc::write(e, burst, pointers, request, sc),
             None => drop(burst.access(e, pointers, request)),
         }

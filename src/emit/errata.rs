@@ -1,0 +1,78 @@
+//! Whether an erratum bars an instruction from the place at which the selected hart is.
+//!
+//! `Supported::avoids` answers for any place, and so bars more.
+
+use super::emitter::Emitter;
+use crate::{
+    isa::{Cause, Inst, Op},
+    profile::{AvoidPattern, Circumstances},
+};
+
+impl Emitter<'_> {
+    /// Whether an erratum bars `inst` from being written next, where it retires.
+    pub fn avoids(&self, inst: Inst) -> bool {
+        self.avoids_outcome(inst, None)
+    }
+
+    /// Whether an erratum bars `inst` from being written next, where it raises `cause`.
+    pub fn avoids_trap(&self, inst: Inst, cause: Cause) -> bool {
+        self.avoids_outcome(inst, Some(cause))
+    }
+
+    /// Whether an erratum bars any of `code`, which is to come next in this order, and to retire.
+    pub fn avoids_sequence(&self, code: &[Inst]) -> bool {
+        code.iter().enumerate().any(|(index, &inst)| {
+            let pairs_with_earlier = |pattern: &AvoidPattern| {
+                let joins = |&first| (pattern.pair.iter()).any(|pair| pair.joins(first, inst));
+                code[..index].iter().any(joins)
+                    && pattern.matches(inst, self.circumstances(inst, None))
+            };
+            self.avoids(inst) || self.supported().exclusions().any(pairs_with_earlier)
+        })
+    }
+
+    /// Whether an erratum bars `inst` from a landing zone, where it may follow any instruction.
+    pub fn avoids_in_zone(&self, inst: Inst) -> bool {
+        let how = Circumstances {
+            may_be_interrupted: true,
+            ..self.circumstances(inst, None)
+        };
+        (self.supported().exclusions()).any(|pattern| pattern.matches(inst, how))
+    }
+
+    fn avoids_outcome(&self, inst: Inst, raises: Option<Cause>) -> bool {
+        let recent = &self.hart().recent;
+        self.supported().exclusions().any(|pattern| {
+            let how = self.circumstances(inst, raises);
+            let Some(pair) = &pattern.pair else {
+                return pattern.matches(inst, how);
+            };
+            let is_second = pattern.matches(inst, how)
+                && (recent.latest(pair.within)).any(|first| pair.joins(first, inst));
+            let earlier = Circumstances {
+                mode: how.mode,
+                ..Circumstances::default()
+            };
+            let is_first = (recent.repeated_after(inst))
+                .any(|second| pair.joins(inst, second) && pattern.matches(second, earlier));
+            is_second || is_first
+        })
+    }
+
+    fn circumstances(&self, inst: Inst, raises: Option<Cause>) -> Circumstances {
+        let alignment = match inst.op {
+            Op::Jalr => self.supported().instruction_alignment,
+            op => op.size().max(1) as u64,
+        };
+        let address = self.iss().address(self.value(inst.rs1), inst.imm);
+        Circumstances {
+            raises,
+            mode: Some(self.iss().mode),
+            // A jump into a fault is drawn before its register is set.
+            is_misaligned: Some(
+                raises == Some(Cause::FetchMisaligned) || !address.is_multiple_of(alignment),
+            ),
+            may_be_interrupted: false,
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! A hart's latest instructions, for errata that concern a pair.
+
+use std::collections::VecDeque;
+
+use super::ram_map::CHUNK_BYTES;
+use crate::{isa::Inst, profile::Profile};
+
+pub(super) struct RecentInstructions {
+    /// The newest comes first.
+    instructions: VecDeque<Inst>,
+    /// How many are kept. It is zero if no erratum concerns a pair.
+    capacity: usize,
+    /// How many of them are in the loop that is being written, if one is.
+    in_loop: Option<usize>,
+}
+
+impl RecentInstructions {
+    pub fn new(profile: &Profile) -> Self {
+        let pairs = (profile.errata.iter()).filter_map(|erratum| erratum.pattern().ok()??.pair);
+        // A loop lies in one chunk of code.
+        let reach = pairs.map(|pair| pair.within.max(CHUNK_BYTES / 2)).max();
+        Self {
+            instructions: VecDeque::new(),
+            capacity: reach.unwrap_or(0) as usize,
+            in_loop: None,
+        }
+    }
+
+    pub fn push(&mut self, inst: Inst) {
+        if self.capacity > 0 {
+            self.instructions.truncate(self.capacity - 1);
+            self.instructions.push_front(inst);
+            self.in_loop = self.in_loop.map(|count| count + 1);
+        }
+    }
+
+    /// Marks the start or the end of a loop's body.
+    pub fn set_looping(&mut self, is_looping: bool) {
+        self.in_loop = is_looping.then_some(0);
+    }
+
+    pub fn latest(&self, count: u64) -> impl Iterator<Item = Inst> {
+        self.instructions.iter().copied().take(count as usize)
+    }
+
+    /// What runs after `next` in the following iteration of the open loop, `next` included.
+    pub fn repeated_after(&self, next: Inst) -> impl Iterator<Item = Inst> {
+        let body = self.latest(self.in_loop.unwrap_or(0) as u64);
+        body.chain(self.in_loop.map(|_| next))
+    }
+}

@@ -1,0 +1,183 @@
+//! The instructions that an erratum describes, with its names looked up.
+
+use serde::{Deserialize, Serialize};
+
+use crate::isa::{Cause, Class, Csr, Inst, Mode, Op, Reg, fence};
+
+/// What an instruction does to a CSR or to memory. An AMO does both, and so does most of Zicsr.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+impl Direction {
+    fn is_of(self, inst: Inst) -> bool {
+        match (self, inst.op.class()) {
+            (Direction::Read, Class::Csr) => {
+                inst.rd != Reg::ZERO || !matches!(inst.op, Op::Csrrw | Op::Csrrwi)
+            }
+            (Direction::Write, Class::Csr) => inst.writes_csr(),
+            (_, Class::Amo | Class::Cas) => true,
+            (Direction::Read, class) => matches!(class, Class::Load | Class::Lr),
+            (Direction::Write, class) => matches!(class, Class::Store | Class::Sc),
+        }
+    }
+}
+
+/// An entry of an erratum's list of instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Mnemonic {
+    Op(Op),
+    Class(Class),
+    /// An atomic with exactly these `aq` and `rl` bits.
+    Ordered(Op, bool, bool),
+    /// A fence with exactly these predecessors and successors.
+    Fence(u8, u8),
+}
+
+impl Mnemonic {
+    /// Reads `mul`, `amo`, `lr.w.aq` or `fence w,r`.
+    pub(super) fn parse(text: &str) -> Option<Mnemonic> {
+        let text = text.trim().to_ascii_lowercase();
+        let class = match text.as_str() {
+            "load" => Class::Load,
+            "store" => Class::Store,
+            "amo" => Class::Amo,
+            "lr" => Class::Lr,
+            "sc" => Class::Sc,
+            "branch" => Class::Branch,
+            _ => {
+                let op = Op::from_mnemonic(&text).map(Mnemonic::Op);
+                return op
+                    .or_else(|| Self::ordered(&text))
+                    .or_else(|| Self::fence(&text));
+            }
+        };
+        Some(Mnemonic::Class(class))
+    }
+
+    fn ordered(text: &str) -> Option<Mnemonic> {
+        let (name, suffix) = text.rsplit_once('.')?;
+        let op = Op::from_mnemonic(name)?;
+        let is_atomic = matches!(op.class(), Class::Amo | Class::Cas | Class::Lr | Class::Sc);
+        (is_atomic && matches!(suffix, "aq" | "rl" | "aqrl"))
+            .then(|| Mnemonic::Ordered(op, suffix != "rl", suffix != "aq"))
+    }
+
+    fn fence(text: &str) -> Option<Mnemonic> {
+        let set = |letters: &str| {
+            let bit = |letter| match letter {
+                'i' => Some(fence::I),
+                'o' => Some(fence::O),
+                'r' => Some(fence::R),
+                'w' => Some(fence::W),
+                _ => None,
+            };
+            let set = (letters.trim().chars()).try_fold(0, |set, letter| Some(set | bit(letter)?));
+            set.filter(|&set| set != 0)
+        };
+        let (before, after) = text.strip_prefix("fence ")?.split_once(',')?;
+        Some(Mnemonic::Fence(set(before)?, set(after)?))
+    }
+
+    fn names(self, inst: Inst) -> bool {
+        match self {
+            Mnemonic::Op(op) => inst.op == op,
+            Mnemonic::Class(Class::Amo) => matches!(inst.op.class(), Class::Amo | Class::Cas),
+            Mnemonic::Class(class) => inst.op.class() == class,
+            Mnemonic::Ordered(op, aq, rl) => (inst.op, inst.aq, inst.rl) == (op, aq, rl),
+            Mnemonic::Fence(before, after) => {
+                inst.op == Op::Fence && inst.fence_sets() == (before, after)
+            }
+        }
+    }
+}
+
+/// How an instruction would run. An unknown `mode` or alignment matches every erratum.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Circumstances {
+    /// The exception that the instruction would raise, if any.
+    pub raises: Option<Cause>,
+    pub mode: Option<Mode>,
+    /// Whether the address of an access, or the sum of a `jalr`, is misaligned.
+    pub is_misaligned: Option<bool>,
+    /// Whether the instruction is in a landing zone.
+    pub may_be_interrupted: bool,
+}
+
+/// The instructions that must have come shortly before, for an erratum to apply.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pair {
+    pub(super) firsts: Vec<Mnemonic>,
+    pub(super) same_sources: bool,
+    /// The greatest distance at which the two interact. The next instruction is at 1.
+    pub within: u64,
+}
+
+impl Pair {
+    pub fn joins(&self, first: Inst, second: Inst) -> bool {
+        self.firsts.iter().any(|name| name.names(first))
+            && (!self.same_sources || (first.rs1, first.rs2) == (second.rs1, second.rs2))
+    }
+}
+
+/// An erratum's `avoid` table. An instruction matches if it meets every condition that is set.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AvoidPattern {
+    pub(super) mnemonics: Vec<Mnemonic>,
+    pub(super) csr: Option<Csr>,
+    pub(super) access: Option<Direction>,
+    pub(super) size: Option<usize>,
+    pub(super) cause: Option<Cause>,
+    pub(super) mode: Option<Mode>,
+    pub(super) misaligned: bool,
+    pub(super) interrupted: bool,
+    pub(super) bits: Option<u64>,
+    pub pair: Option<Pair>,
+    pub spoils: Option<Csr>,
+}
+
+impl AvoidPattern {
+    /// Whether matching instructions are left out of programs altogether.
+    pub fn excludes_instructions(&self) -> bool {
+        self.spoils.is_none() && self.bits.is_none()
+    }
+
+    /// Whether the set-up and the firmware leave `inst` out, where they can do without it. They
+    /// skip a CSR only for an erratum that names it.
+    pub fn bars_from_firmware(&self, inst: Inst) -> bool {
+        let is_named = self.csr.is_some() || inst.accessed_csr().is_none();
+        let in_firmware = Circumstances {
+            mode: Some(Mode::Machine),
+            is_misaligned: Some(false),
+            ..Circumstances::default()
+        };
+        is_named
+            && self.pair.is_none()
+            && self.excludes_instructions()
+            && self.matches(inst, in_firmware)
+    }
+
+    /// The bits of `csr` that the core gets wrong, and that are never compared.
+    pub fn wrong_bits(&self, csr: Csr) -> u64 {
+        self.bits.filter(|_| self.csr == Some(csr)).unwrap_or(0)
+    }
+
+    /// Whether `inst` meets every condition but [`Self::pair`].
+    pub fn matches(&self, inst: Inst, how: Circumstances) -> bool {
+        let has_address = inst.op.size() > 0 || inst.op == Op::Jalr;
+        (self.mnemonics.is_empty() || self.mnemonics.iter().any(|name| name.names(inst)))
+            && self.csr.is_none_or(|csr| inst.accessed_csr() == Some(csr))
+            && self.access.is_none_or(|access| access.is_of(inst))
+            && self.size.is_none_or(|size| inst.op.size() == size)
+            && self.cause.is_none_or(|cause| how.raises == Some(cause))
+            && self
+                .mode
+                .zip(how.mode)
+                .is_none_or(|(barred, mode)| barred == mode)
+            && (!self.misaligned || has_address && how.is_misaligned != Some(false))
+            && (!self.interrupted || how.may_be_interrupted)
+    }
+}
