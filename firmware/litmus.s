@@ -31,7 +31,7 @@ round:
     # Two bits of noise for each variable: leave its line alone, share it (twice as often), or own it.
     lx c, NOISE(data)
     srli c, c, 14
-    la b, COPIES
+    li b, COPIES
     add b, b, offset
     .rept VARIABLES
     andi a, c, 3
@@ -49,7 +49,7 @@ round:
     .endr
 
     addi a, offset, 1
-    la b, ARRIVAL
+    li b, ARRIVAL
     jal link, barrier
     j test
 
