@@ -35,7 +35,7 @@ pub fn extreme_pair(rng: &mut Rng) -> [u64; 2] {
 pub fn immediate(rng: &mut Rng, range: std::ops::RangeInclusive<i32>) -> i32 {
     let (low, high) = (*range.start(), *range.end());
     match rng.below(8) {
-        0 => rng.pick(&[low, high, high / 2, high.min(high / 2 + 1)]),
+        0 => rng.pick(&[low, high, high / 2, (high / 2 + 1).min(high)]),
         1 | 2 => rng.within(low.max(-32)..=high.min(31)),
         _ => rng.within(range),
     }
