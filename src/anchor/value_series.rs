@@ -35,7 +35,7 @@ impl ValueSeries {
     pub fn next(&self, e: &mut Emitter) -> Option<Reg> {
         let [value, stride] = self.registers?;
         e.emit(Inst::r(Op::Add, value, value, stride));
-        // A wrong value needs no fold, since it shows in what is stored.
+        // The signature need not hash this value: a wrong one shows in what is stored.
         e.taint_mut().skip_fold(RegFile::Int, value);
         Some(value)
     }

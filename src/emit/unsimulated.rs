@@ -76,7 +76,7 @@ impl Draft {
         &mut self.context
     }
 
-    /// A new virtual register, which holds `value` when the code starts.
+    /// A new virtual register. It starts as `value`, or with `None` is not initialised.
     pub fn register(&mut self, value: Option<u64>) -> Reg {
         self.registers.push(value);
         Reg(self.registers.len() as u8)

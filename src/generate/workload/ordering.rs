@@ -16,7 +16,7 @@ use crate::{
 pub struct Ordering {
     /// Whether the result goes to [`acquire`], so that `aq` would serve.
     pub acquires: bool,
-    /// The [`fence`] set of the earlier accesses that must precede its store.
+    /// The earlier accesses that must precede this one's store: `fence::R`, `fence::W`, both, or 0.
     pub releases: u8,
 }
 

@@ -17,9 +17,9 @@ pub struct RfBuilder {
     memory: MemoryIndex,
     /// The linked lists that start at `Cell::first_load`.
     loads: Vec<Edge>,
-    /// For the current read: its possible sources, and the stores that are its source or co-before
-    /// it.
+    /// The stores that the current read may have read from.
     matches: Vec<Match>,
+    /// The stores that are the current read's source, or precede it in coherence order.
     prior_stores: Vec<Match>,
 }
 
