@@ -1,45 +1,107 @@
-# Minimal programs that test a SoC's interrupt lines and shared memory, for `hartfuzz doctor`.
+# Programs of a few instructions that try a SoC's reset, shared memory and interrupt lines.
 #
-# Each hart leaves its id plus 1 in a0, and in its word of ANSWERS. Before that, with LINE set, it
-# raises that line of its own through the CLINT and waits for mip to show it; and with SHARED set,
-# it waits for the answer of every hart, which it reads at that address.
+# Each hart has a record, one line of the caches, from RECORDS on. It adds its id plus 1 to the
+# record's first word, and leaves the same in a0. With SHARED it does so through the address that
+# harts share, and waits for the answer of every hart. With SPINS it then never exits.
+#
+# With LINE, hart OWNER first raises and clears that line of its own through the CLINT, and leaves it
+# raised. The others must not see it. A hart puts what it found wrong in its record's second word.
 
-    slli t0, a0, 2
-    .if LINE == SOFTWARE
-    li t1, MSIP
-    slli t2, a0, MSIP_SHIFT
-    add t1, t1, t2
-    li t2, 1
-    sw t2, 0(t1)
-    .endif
-    .if LINE == TIMER
-    li t1, MTIMECMP
-    slli t2, a0, MTIMECMP_SHIFT
-    add t1, t1, t2
-    sw zero, 0(t1)
-    sw zero, 4(t1)
-    .endif
+    .equ PASSED, 0
+
+    li a1, PASSED
     .if LINE
-1:  csrr t2, mip
+    # Some cores show a line in mip only while it is enabled.
+    li t1, LINE
+    csrs mie, t1
+    .if LINE == TIMER
+    slli t0, a0, MTIMECMP_SHIFT
+    li a2, MTIMECMP
+    add a2, a2, t0
+    li t1, -1
+    sw t1, 4(a2)
+    .else
+    li a2, MSIP
+    .endif
+    li t1, OWNER
+    bne a0, t1, answer
+
+    .set step, 0
+    .rept 4
+    .set raised, step & 1
+    .if step
+    .if LINE == TIMER
+    li t1, raised - 1
+    sw t1, 0(a2)
+    sw t1, 4(a2)
+    .else
+    li t1, raised
+    sw t1, 0(a2)
+    .endif
+    fence
+    .endif
+    li a1, (step == 0) * STARTS_HIGH + raised * NEVER_RISES + (step == 2) * NEVER_FALLS
+    li t0, POLLS
+    li t1, raised * LINE
+1:  addi t0, t0, -1
+    beqz t0, answer
+    csrr t2, mip
     andi t2, t2, LINE
-    beqz t2, 1b
+    bne t2, t1, 1b
+    .set step, step + 1
+    .endr
+
+    .if LINE == TIMER
+    li a1, TIME_STANDS
+    li t0, POLLS
+    li a2, MTIME
+    lw t1, 0(a2)
+1:  addi t0, t0, -1
+    beqz t0, answer
+    lw t2, 0(a2)
+    beq t2, t1, 1b
+    .endif
+    li a1, PASSED
     .endif
 
-    addi a0, a0, 1
-    li t1, ANSWERS
-    .if SHARED
-    li t1, SHARED
-    # Brings the line into any cache before the stores.
-    lw t2, 0(t1)
-    .endif
+answer:
+    li t1, RECORDS
+    slli t0, a0, RECORD_SHIFT
     add t0, t0, t1
-    sw a0, 0(t0)
+    .if SHARED
+    # Brings every record into any cache before the stores.
+    .set offset, 0
+    .rept HARTS
+    lw t2, offset(t1)
+    .set offset, offset + (1 << RECORD_SHIFT)
+    .endr
+    .endif
+    addi a0, a0, 1
+    lw t2, 0(t0)
+    add t2, t2, a0
+    sw t2, 0(t0)
     .if SHARED
     .rept HARTS
 1:  lw t2, 0(t1)
     beqz t2, 1b
-    addi t1, t1, 4
+    addi t1, t1, 1 << RECORD_SHIFT
     .endr
+    .endif
+
+    .if LINE
+    li t1, OWNER + 1
+    beq a0, t1, 1f
+    fence
+    csrr t2, mip
+    andi t2, t2, LINE
+    beqz t2, 1f
+    li a1, SEEN_BY_OTHER
+1:  sw a1, 4(t0)
+    .endif
+
+    .if SPINS
+spin:
+    j spin
     .endif
     li x31, FINISHED
     j EXIT

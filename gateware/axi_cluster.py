@@ -6,6 +6,7 @@ from litex.gen import LiteXModule
 from litex.soc.interconnect.axi import BURST_WRAP, AXIInterface
 from migen import If, Mux, ResetInserter, Signal
 
+from .bus_taps import taps_of
 from .cluster import Cluster
 from .memory import Port
 from .noise import DELAY_BITS
@@ -122,6 +123,7 @@ class AxiCluster(Cluster):
 
     def __init__(self, memory: AXIInterface, io: AXIInterface) -> None:
         super().__init__()
+        self.taps = [*taps_of("memory", None, memory), *taps_of("io", None, io)]
         # A burst that outlived a reset of the CPU would wedge the next run.
         self.read_delay = ResetInserter()(ReadDelay(memory))
         self.ram_bursts = ResetInserter()(BurstPort(self.read_delay.slave))

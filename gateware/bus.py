@@ -64,12 +64,12 @@ class Registers(LiteXModule):
         strobes: Mapping[int, Signal],
     ) -> None:
         self.bus = bus = inner_bus()
-        index, request = bus.adr[:4], Signal()
+        index, request = bus.adr[:5], Signal()
         self.comb += request.eq(bus.cyc & bus.stb & ~bus.ack)
-        reads = {word(offset) % 16: bus.dat_r.eq(value) for offset, value in readable.items()}
+        reads = {word(offset) % 32: bus.dat_r.eq(value) for offset, value in readable.items()}
         self.sync += [bus.ack.eq(request), If(request, bus.dat_r.eq(0), Case(index, reads))]
         for offset, register in writable.items():
-            written = request & bus.we & (index == word(offset) % 16)
+            written = request & bus.we & (index == word(offset) % 32)
             self.sync += If(written, register.eq(bus.dat_w))
             if offset in strobes:
                 self.sync += strobes[offset].eq(written)

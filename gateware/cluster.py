@@ -9,6 +9,7 @@ from litex.soc.interconnect.axi import AXIInterface
 from migen import Signal
 
 from ..clocks import ECP5_HZ
+from .bus_taps import Tap
 from .memory import Port
 from .noise import DELAY_BITS
 
@@ -35,7 +36,9 @@ class Cluster(LiteXModule):
     monitor: Port
     #: Where a hart reads its own number, on cores whose `mhartid` does not give it.
     hart_id_address: int | None = None
-    #: "riscv", "vexriscv" or "none": the driver for the slave `debug`.
+    #: The CPU's master buses, whose last transfers a hang shows.
+    taps: Sequence[Tap] = ()
+    #: "riscv", "jtag", "vexriscv" or "none": the driver for the slave `debug`.
     debug_kind = "none"
     debug: wishbone.Interface | None = None
     #: For write-back caches: a slave port whose reads see cached data, and the caches' line size.

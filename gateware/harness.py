@@ -10,6 +10,8 @@ from litex.soc.interconnect.csr import CSRStatus
 from migen import C, Cat, Signal, log2_int
 
 from .bus import Arbiter, Decoder, Registers, inner_bus
+from .bus_taps import describe
+from .bus_trace import BusTrace
 from .cache_readback import CacheReadback
 from .cluster import Cluster
 from .link_guard import LinkGuard
@@ -26,8 +28,10 @@ EXTERNAL_SLOWDOWN = 8
 
 
 def monitor_size(cluster: Cluster) -> int:
-    """The monitor memory's size. With no debug bus, each hart needs 1 KiB of its upper half."""
-    dumps = 1024 * (2 if cluster.debug is not None else max(2, cluster.harts))
+    """The monitor memory's size. Its upper half has 1 KiB for the debugger, and as much for each
+    hart that stores its own registers as it exits."""
+    areas = {"none": cluster.harts, "jtag": cluster.harts + 1}.get(cluster.debug_kind, 1)
+    dumps = 1024 * max(2, areas)
     return 2 << (dumps - 1).bit_length()
 
 
@@ -49,6 +53,7 @@ class Harness(LiteXModule):
         self.noise = noise = TimingNoise()
         self.log = log = LogBuffer(log_size(ram_size))
         self.sequencer = sequencer = Sequencer(log)
+        self.trace = trace = BusTrace(cluster.taps[: HF.TRACE_MAX_BUSES], cluster.ram, ram_size)
         self.bank = Signal()
         self.add_memories(ram_size, memory)
 
@@ -59,11 +64,13 @@ class Harness(LiteXModule):
             HF.RUN_CYCLES: control.run_cycles,
             HF.RUN: sequencer.run,
             HF.LOG_HEAD: log.head,
+            HF.LAST_PROGRESS: control.last_progress,
         }
         writable = {
             HF.LOG_TAIL: log.tail,
             HF.HOLD: control.hold,
             HF.LIMIT: control.limit,
+            HF.PATIENCE: control.patience,
             HF.SEED: sequencer.first_seed,
             HF.LAST_RUN: sequencer.last_run,
             HF.BANK: self.bank,
@@ -76,8 +83,8 @@ class Harness(LiteXModule):
         if cluster.coherent is not None:
             self.readback = readback = CacheReadback(cluster.coherent, cluster.line_size, ram_size)
             readback_busy, readback_failed = readback.busy, readback.failed
-            writable |= {HF.SWEEP_START: readback.first, HF.SWEEP_LINES: readback.lines}
-            strobes |= {HF.SWEEP_LINES: readback.start}
+            writable |= {HF.READBACK_START: readback.first, HF.READBACK_LINES: readback.lines}
+            strobes |= {HF.READBACK_LINES: readback.start}
             masters.append(readback.bus)
             self.__dict__["sweep"] = readback  # The attribute's name in release 8820027.
             self.comb += [
@@ -89,6 +96,7 @@ class Harness(LiteXModule):
             HF.IDENTITY: self.registers.bus,
             HF.MONITOR: self.monitor.bus,
             HF.LOG: log.bus,
+            HF.TRACE: trace.bus,
             HF.BANKS: self.ram.bus,
         }
         if cluster.debug is not None:
@@ -97,13 +105,15 @@ class Harness(LiteXModule):
         self.arbiter = Arbiter(masters, shared)
         self.decoder = Decoder(shared, slaves)
 
-        endings = [control.finished, control.gave_up, control.expired]
+        endings = [control.finished, control.aborted, control.expired]
         flags = Cat(*endings, readback_busy, readback_failed, sequencer.busy, sequencer.mismatch)
         self.comb += [
             cluster.reset.eq(control.hold[0]),
             cluster.debug_reset.eq(control.hold[1]),
             [noise.seed.eq(sequencer.seed), noise.enable.eq(control.running)],
             [cluster.stall.eq(noise.stall), cluster.delay.eq(noise.delay)],
+            [trace.clear.eq(cluster.reset), trace.enable.eq(control.running)],
+            control.progress.eq(trace.filter.is_new),
             sequencer.at_rest.eq(~control.running & ~readback_busy),
             sequencer.went_well.eq(control.finished & ~readback_failed),
             guard.status.eq(Cat(flags, C(0, 8 - len(flags)), control.culprit)),
@@ -120,7 +130,7 @@ class Harness(LiteXModule):
         size = monitor_size(self.cluster)
         self.monitor = monitor = OnChipMemory("hartfuzz_monitor", size, monitor_port)
 
-        script_bits = log2_int(min(ram_size // 4, HF.LARGEST_SCRIPT))
+        script_bits = log2_int(min(ram_size // 4, HF.MAX_SCRIPT_BYTES))
         ram_bits, half = log2_int(ram_size), log2_int(size) - 1
         exit_address = self.cluster.boot_address + size - 8
         self.comb += [
@@ -165,6 +175,7 @@ def add_hartfuzz(
         "hart_id_address": cluster.hart_id_address or 0,
         "hart_readback_address": cluster.hart_readback_address or 0,
         "debug": cluster.debug_kind,
+        "traced_buses": describe(cluster.taps),
         "line_size": cluster.line_size,
         "ram_base": cluster.ram_base,
         "ram_size": ram_size,

@@ -30,7 +30,7 @@ class LinkGuard(LiteXModule):
 
         offset = bus.adr[:ADDRESS_BITS]
         bank_bit, block_bits = log2_int(word(bank_size)), log2_int(word(HF.BLOCK_BYTES))
-        wait_bits = log2_int(HF.LONGEST_WAIT + 1)
+        wait_bits = log2_int(HF.MAX_WAIT + 1)
 
         def within(start: int, bits: int) -> Signal:
             return bus.adr[bits:ADDRESS_BITS] == word(start) >> bits

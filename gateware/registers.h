@@ -14,7 +14,7 @@
 #define HF_WRITE_KEY 0x10
 /* A read of word n waits up to n cycles for the host to be needed, and returns the status. */
 #define HF_WAIT 0x4000
-#define HF_LONGEST_WAIT 4095
+#define HF_MAX_WAIT 4095
 /* Word n is the digest of block n of the banks. */
 #define HF_CHECKSUMS 0x100000
 #define HF_BLOCK_BYTES 128
@@ -36,8 +36,12 @@
 #define HF_HOLD 0x1001c
 #define HF_HOLD_HARTS 1
 #define HF_HOLD_DEBUG 2
-/* The watchdog's limit in cycles. 0 disables the watchdog. */
+/* The watchdog's limit in cycles. 0 disables the watchdog. A slow core gets up to
+ * HF_SLOW_CORE_FACTOR times as long, while it has made less than one new access (see progress.py)
+ * for each HF_SLOW_CORE_CYCLES of the limit, and until cycle HF_STALL_FACTOR * HF_LAST_PROGRESS. */
 #define HF_LIMIT 0x10020
+#define HF_SLOW_CORE_CYCLES 4
+#define HF_SLOW_CORE_FACTOR 8
 #define HF_SEED 0x10024
 #define HF_SEED_STEP 0x9e3779b9
 #define HF_LAST_RUN 0x10028
@@ -48,26 +52,56 @@
 #define HF_SCRIPT 0x10034
 /* The cache read-back: the harts' address of its first line, and its number of lines. Writing the
  * number starts it. */
-#define HF_SWEEP_START 0x10038
-#define HF_SWEEP_LINES 0x1003c
+#define HF_READBACK_START 0x10038
+#define HF_READBACK_LINES 0x1003c
+/* The watchdog expires early, at cycle HF_STALL_FACTOR * HF_LAST_PROGRESS + HF_PATIENCE. The host
+ * writes the patience, and reads the cycle of the run's latest new access. */
+#define HF_PATIENCE 0x10040
+#define HF_LAST_PROGRESS 0x10044
+#define HF_STALL_FACTOR 4
 
 #define HF_DEBUG 0x20000
+/* What jtag_bridge.py has learnt of a TAP. */
+#define HF_JTAG_IDCODE 0x20200
+#define HF_JTAG_DTMCS 0x20204
+#define HF_JTAG_IR_LENGTH 0x20208
 /* Uncached memory at the boot address. The harts write only its upper half, and their exits to its
  * last 8 bytes. */
 #define HF_MONITOR 0x30000
 #define HF_LOG 0x40000
+/* The bus trace. First a ring of the new reads of RAM, as offsets in units of HF_TRACE_READ_BYTES.
+ * A ring's head is its next slot, plus its number of slots once it has wrapped. */
+#define HF_TRACE 0x70000
+#define HF_TRACE_READ_SLOTS 1024
+#define HF_TRACE_READ_BYTES 16
+#define HF_TRACE_READ_HEAD 0x71000
+/* A word for each bus: its ring's head in bits 0 to 4, an HF_WAIT_ reason in bits 5 to 7, and in
+ * bit 8 whether nothing has changed on it for 1,024 cycles. */
+#define HF_TRACE_BUS_STATUS 0x72000
+#define HF_TRACE_MAX_BUSES 64
+/* A ring for each bus, of word-aligned addresses with bit 0 set for a write. */
+#define HF_TRACE_BUS_RINGS 0x73000
+#define HF_TRACE_BUS_SLOTS 16
 /* Two copies of RAM. The end of each holds its script, and the harts cannot write there. */
 #define HF_BANKS 0x800000
-#define HF_LARGEST_SCRIPT 0x10000
+#define HF_MAX_SCRIPT_BYTES 0x10000
 
 /* The bits of the status word. Bits 8 to 15 hold the id of a hart that exited with an error. */
 #define HF_STATUS_FINISHED 0x1
-#define HF_STATUS_GAVE_UP 0x2
+#define HF_STATUS_ABORTED 0x2
 #define HF_STATUS_EXPIRED 0x4
-#define HF_STATUS_SWEEP_BUSY 0x8
-#define HF_STATUS_SWEEP_FAILED 0x10
+#define HF_STATUS_READBACK_BUSY 0x8
+#define HF_STATUS_READBACK_FAILED 0x10
 #define HF_STATUS_SCRIPT_BUSY 0x20
 #define HF_STATUS_MISMATCH 0x40
+
+/* What a bus waits for. With the first two, the transfer is in the ring's next slot. With the
+ * others it has been accepted. */
+#define HF_WAIT_ACCEPTANCE 1
+#define HF_WAIT_STROBE 2
+#define HF_WAIT_RESPONSE 3
+#define HF_WAIT_WRITE_DATA 4
+#define HF_WAIT_RESPONSE_REFUSED 5
 
 /* A command of a script is two words: operation | count << 4, and an operand. See rerun.py. */
 #define HF_OP_END 0

@@ -1,7 +1,7 @@
 """Starts a run, and tells when and why it ended."""
 
 from litex.gen import LiteXModule
-from migen import If, Signal
+from migen import If, Signal, log2_int
 
 from .registers import HF
 
@@ -14,35 +14,55 @@ class RunControl(LiteXModule):
 
     def __init__(self, harts: int) -> None:
         self.hold = Signal(2, reset=HF.HOLD_HARTS | HF.HOLD_DEBUG)
-        self.limit = Signal(32)
+        self.limit, self.patience = Signal(32), Signal(32)
+        #: The CPU makes an access that is new in this run.
+        self.progress = Signal()
         #: A hart reports its id and exit status.
         self.exit = Signal()
         self.exit_hart = Signal(8)
         self.exit_status = Signal(8)
 
         self.uptime, self.test_cycles, self.run_cycles = (Signal(32) for _ in range(3))
-        self.running, self.finished, self.gave_up, self.expired = (Signal() for _ in range(4))
-        #: The hart that exited with a status other than `EXIT_FINISHED`, and so set `gave_up`.
+        self.running, self.finished, self.aborted, self.expired = (Signal() for _ in range(4))
+        self.gave_up = self.aborted  # The attribute's name in release 8820027.
+        #: The hart that exited with a status other than `EXIT_FINISHED`, and so set `aborted`.
         self.culprit = Signal(8)
+        #: The value of `run_cycles` at the latest `progress`.
+        self.last_progress = Signal(32)
 
         held, done = self.hold[0], Signal(harts)
-        per_run = [self.run_cycles, done, self.gave_up, self.expired, self.culprit]
+        cycles, accesses = self.run_cycles, Signal(32)
+        per_run = [cycles, done, self.aborted, self.expired, self.culprit]
+        per_run += [accesses, self.last_progress]
+        deadline, overdue = Signal(36), Signal()
+        stall_bits = log2_int(HF.STALL_FACTOR)
+        is_slow = (accesses < self.limit[log2_int(HF.SLOW_CORE_CYCLES) :]) & (
+            cycles[stall_bits:] < self.last_progress
+        )
         self.comb += [
             self.finished.eq(done == (1 << harts) - 1),
-            self.running.eq(~held & ~self.finished & ~self.gave_up & ~self.expired),
+            self.running.eq(~held & ~self.finished & ~self.aborted & ~self.expired),
+            overdue.eq(
+                (self.last_progress != 0) & (cycles >= deadline)
+                | (cycles >= self.limit) & ~is_slow
+                | (cycles[log2_int(HF.SLOW_CORE_FACTOR) :] >= self.limit)
+            ),
         ]
         self.sync += [
             self.uptime.eq(self.uptime + 1),
+            # At `progress` the deadline is a cycle behind, so it is put out of reach.
+            deadline.eq((self.last_progress << stall_bits) + self.patience | self.progress << 35),
             If(held, [signal.eq(0) for signal in per_run]),
             If(
                 self.running,
                 self.test_cycles.eq(self.test_cycles + 1),
-                self.run_cycles.eq(self.run_cycles + 1),
-                If((self.limit != 0) & (self.run_cycles >= self.limit), self.expired.eq(1))
+                cycles.eq(cycles + 1),
+                If(self.progress, accesses.eq(accesses + 1), self.last_progress.eq(cycles)),
+                If((self.limit != 0) & overdue, self.expired.eq(1))
                 .Elif(
                     self.exit & (self.exit_status == EXIT_FINISHED),
                     [If(self.exit_hart == hart, done[hart].eq(1)) for hart in range(harts)],
                 )
-                .Elif(self.exit, self.gave_up.eq(1), self.culprit.eq(self.exit_hart)),
+                .Elif(self.exit, self.aborted.eq(1), self.culprit.eq(self.exit_hart)),
             ),
         ]

@@ -11,6 +11,7 @@ from litex.soc.interconnect import wishbone
 from migen import Array, Case, Cat, If, Mux, ResetInserter, Signal, log2_int
 
 from . import clint
+from .bus_taps import taps_of
 from .cluster import Cluster
 from .memory import Port
 from .noise import DELAY_BITS
@@ -117,9 +118,20 @@ class Fabric(LiteXModule):
 class WishboneCluster(Cluster):
     """`buses` has each hart's 32-bit masters. Wire `software` and `timer` to the harts."""
 
+    #: What a hang's explanation calls each hart's buses.
+    bus_names: Sequence[str] = ()
+
     def __init__(self, buses: Sequence[Sequence[wishbone.Interface]], places: AddressMap) -> None:
         super().__init__()
         self.harts = len(buses)
+        self.taps = [
+            tap
+            for hart, own in enumerate(buses)
+            for index, bus in enumerate(own)
+            for tap in taps_of(
+                self.bus_names[index] if self.bus_names else f"bus{index}", hart, bus
+            )
+        ]
         self.ram_base, self.boot_address = places.ram_base, places.boot_address
         self.hart_id_address = places.hart_id_address
         self.fabric = fabric = ResetInserter()(Fabric(buses, places))

@@ -25,6 +25,7 @@ def bus_ports(prefix: str, bus: wishbone.Interface) -> dict[str, Signal]:
 
 class VexRiscv(WishboneCluster):
     debug_kind = "vexriscv"
+    bus_names = ("ibus", "dbus")
 
     def __init__(self, variant: str, harts: int, places: AddressMap) -> None:
         known = sorted(

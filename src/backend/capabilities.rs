@@ -15,8 +15,10 @@ pub struct Capabilities {
     pub plants_faults: bool,
     /// The target takes `--csr`, the description of the bitstream that is loaded.
     pub needs_csr: bool,
-    /// The target has the reset, debug and CLINT hooks that `doctor` tries.
+    /// A user has attached the CPU, so `doctor` has something to try.
     pub has_hooks: bool,
+    /// hartfuzz's gateware surrounds the CPU: it holds the RAM, and drives the reset.
+    pub has_gateware: bool,
     /// The target's name holds no address or command, so it is safe to take from someone else's file.
     pub self_contained: bool,
     /// A finding made on this target can be replayed in the RTL simulator.

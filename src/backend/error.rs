@@ -25,6 +25,18 @@ pub enum BackendError {
     FalseMismatch,
     #[error("this target records no waveform")]
     NoWaveform,
+    #[error("block snapshots need a debug module that halts a hart after reset and has a trigger")]
+    NoBlockSnapshots,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the bitstream is not the one described: its identity is {found:#010x}, and the description's \
+     is {expected:#010x}. Pass the --csr of the build that is loaded"
+)]
+pub struct WrongBitstream {
+    pub found: u32,
+    pub expected: u32,
 }
 
 impl BackendError {

@@ -57,6 +57,20 @@ pub trait Backend: Send + Sync {
         error
     }
 
+    /// With `has_gateware`: writes words to the harts' addresses while the CPU is in reset, and
+    /// gives what each copy of RAM then holds there.
+    async fn write_and_read_ram(
+        &mut self,
+        _words: &[(u64, u32)],
+    ) -> Result<Vec<Vec<u32>>, BackendError> {
+        Ok(Vec::new())
+    }
+
+    /// The hardware that halts a hart, in words, if there is any. Call it after a run.
+    async fn describe_debug_port(&mut self) -> Result<Option<String>, BackendError> {
+        Ok(None)
+    }
+
     /// What the simulator's instruments saw in the latest job.
     fn instrument_report(&self) -> Option<&InstrumentReport> {
         None
@@ -75,13 +89,7 @@ pub async fn run_image_as_job(
     timing_seed: u32,
     snapshots: Snapshots,
 ) -> Result<Observation, BackendError> {
-    let job = Job {
-        image,
-        timing_seed,
-        snapshots,
-        runs: 1,
-        filter: None,
-    };
+    let job = Job::single(image, timing_seed, snapshots);
     let no_logs = &mut |_, _: &[u32]| ControlFlow::Continue(());
     let result = backend.run_job(&job, None, no_logs).await?;
     Ok(result.last.expect("only a log can stop a job"))

@@ -40,6 +40,22 @@ pub struct Job<'a> {
     pub runs: u32,
     /// Tells the SoC which values to check by itself, and which logs to send.
     pub filter: Option<&'a RerunFilter>,
+    /// The program's [`warm_instructions`](crate::program::Program::warm_instructions), if known.
+    pub warm_instructions: Option<u64>,
+}
+
+impl<'a> Job<'a> {
+    /// One run of a bare image.
+    pub fn single(image: &'a Image, timing_seed: u32, snapshots: Snapshots) -> Self {
+        Self {
+            image,
+            timing_seed,
+            snapshots,
+            runs: 1,
+            filter: None,
+            warm_instructions: None,
+        }
+    }
 }
 
 /// Receives each log that the SoC has not seen before, with its index in the filter.

@@ -21,9 +21,11 @@ pub mod targets;
 mod tests;
 
 pub use capabilities::Capabilities;
-pub use error::BackendError;
+pub use error::{BackendError, WrongBitstream};
 pub use instruments::{InstrumentReport, RtlCoverage, TraceRequest};
 pub use interface::{Backend, BackendLauncher};
+#[cfg(test)]
+pub use job::LogSink;
 pub use job::{Job, JobResult, MAX_RUNS, Snapshots, later_seed};
 pub use phases::{Phase, PhaseTimes};
 pub use prepare::PreparedTarget;

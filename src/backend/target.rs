@@ -2,7 +2,11 @@
 
 use std::{fmt, path::PathBuf, time::Duration};
 
-use super::{capabilities::Capabilities, error::BackendError, interface::BackendLauncher};
+use super::{
+    capabilities::Capabilities,
+    error::{BackendError, BoxError},
+    interface::BackendLauncher,
+};
 use crate::{finding::TargetSetup, profile::Profile, soc::Instruments};
 
 /// Receives the name of each step of a build as it starts.
@@ -25,6 +29,21 @@ pub trait Target: fmt::Display + Send + Sync {
         link: &LinkOptions,
         progress: BuildProgress,
     ) -> Result<Box<dyn BackendLauncher>, BackendError>;
+
+    /// Each thing that `prepare` needs of this machine, with what was found or what is wrong.
+    fn check_tools(&self) -> Vec<(&'static str, Result<String, BoxError>)> {
+        Vec::new()
+    }
+
+    /// Prepares the target for the short programs of `doctor`. `None` if that would take a build.
+    fn prepare_trial(
+        &self,
+        profile: &Profile,
+        core: &CoreOptions,
+        link: &LinkOptions,
+    ) -> Result<Option<Box<dyn BackendLauncher>>, BackendError> {
+        self.prepare(profile, core, link, &mut |_| {}).map(Some)
+    }
 }
 
 /// A known bug that `--fault` switches on.

@@ -14,10 +14,10 @@ use crate::{
     runner::doctor::{CheckResult, examine},
 };
 
-/// Say what is missing on this machine or link, and try each hook of the SoC
+/// Say what is missing on this machine, and check the link, memory, reset, harts and interrupts
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  hartfuzz doctor\n  hartfuzz doctor --soc vexriscv4 --target serial:/dev/ttyUSB0 --csr build/csr.json"
+    after_help = "Examples:\n  hartfuzz doctor\n  hartfuzz doctor --soc vexriscv4 --target serial:/dev/ttyUSB0 --csr build/csr.json\n  hartfuzz doctor --soc spike --target exec:spike"
 )]
 pub struct Args {
     /// A built-in SoC, or the path of a profile
@@ -26,7 +26,7 @@ pub struct Args {
     /// Tries the simulator that was built with this RTL (repeatable)
     #[arg(long, value_name = "FILE", conflicts_with = "target")]
     rtl: Vec<PathBuf>,
-    /// Tries this board in place of the tools and the simulator; `sim` is the default
+    /// Tries this board or exec:COMMAND in place of the tools and the simulator; `sim` is the default
     #[arg(long)]
     target: Option<TargetName>,
     #[command(flatten)]

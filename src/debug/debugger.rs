@@ -1,70 +1,115 @@
 //! One interface over the kinds of debug hardware.
 
-use super::{dump::DumpArea, error::DebugError, riscv::RiscvDebugger, vexriscv::VexRiscvDebugger};
+use super::{
+    dump::DumpArea,
+    error::{DebugError, unless_unresponsive},
+    module::DebugModule,
+    poll::Transport,
+    riscv::RiscvDebugger,
+    vexriscv::VexRiscvDebugger,
+};
 use crate::{
     isa::AsmError,
     link::{Bus, LinkError},
     program::Snapshot,
-    soc::DebugKind,
+    soc::{
+        DebugKind,
+        registers::{DEBUG, JTAG_DTMCS, JTAG_IDCODE, JTAG_IR_LENGTH},
+    },
 };
 
 /// Debug access to the harts of a SoC, for one run.
-pub enum Debugger {
-    Riscv(RiscvDebugger),
+pub struct Debugger {
+    harts: usize,
+    /// Where hart 0 dumps its own state as it exits, if the harts do. The others' areas follow.
+    exit_dumps: Option<DumpArea>,
+    hardware: Hardware,
+}
+
+enum Hardware {
+    Riscv(Box<RiscvDebugger>),
     VexRiscv(VexRiscvDebugger),
-    /// No debug hardware: each hart dumps its own state as it exits.
-    None(DumpArea),
+    None,
 }
 
 impl Debugger {
-    /// `window` is the bus address of the debug bus, and `code` the harts' address of [`Self::code`].
-    pub fn new(
-        kind: DebugKind,
-        window: u32,
-        harts: usize,
-        dump: DumpArea,
-        code: u64,
-    ) -> Result<Self, AsmError> {
-        Ok(match kind {
-            DebugKind::Riscv => Self::Riscv(RiscvDebugger::new(window, harts, dump, code)?),
-            DebugKind::VexRiscv => Self::VexRiscv(VexRiscvDebugger::new(window, harts, dump)?),
-            DebugKind::None => Self::None(dump),
+    /// `dump` is the first dump area, and `code` the harts' address of [`Self::code`].
+    pub fn new(kind: DebugKind, harts: usize, dump: DumpArea, code: u64) -> Result<Self, AsmError> {
+        let exit_dumps = kind.dumps_at_exit().then(|| dump.clone());
+        let riscv = |transport, dump| {
+            let window = DEBUG;
+            let debugger = RiscvDebugger::new(DebugModule { window, transport }, harts, dump, code);
+            debugger.map(Box::new).map(Hardware::Riscv)
+        };
+        let hardware = match kind {
+            DebugKind::Riscv => riscv(Transport::Parallel, dump)?,
+            DebugKind::Jtag => riscv(Transport::Jtag, dump.nth(harts))?,
+            DebugKind::VexRiscv => Hardware::VexRiscv(VexRiscvDebugger::new(DEBUG, harts, dump)?),
+            DebugKind::None => Hardware::None,
+        };
+        Ok(Self {
+            harts,
+            exit_dumps,
+            hardware,
         })
     }
 
     /// The helper code that the caller must load into the harts' memory.
     pub fn code(&self) -> &[u8] {
-        match self {
-            Self::Riscv(riscv) => &riscv.code,
-            Self::VexRiscv(_) | Self::None(_) => &[],
+        match &self.hardware {
+            Hardware::Riscv(riscv) => &riscv.code,
+            Hardware::VexRiscv(_) | Hardware::None => &[],
         }
     }
 
-    /// Asks every hart to halt, and does not wait. Harts in reset halt as they leave it.
-    pub async fn request_halt(&self, bus: &mut impl Bus) -> Result<(), DebugError> {
-        match self {
-            Self::Riscv(riscv) => riscv.request_halt(bus).await,
-            Self::VexRiscv(plugins) => Ok(plugins.request_halt(bus).await?),
-            Self::None(_) => Ok(()),
+    /// Asks `harts` to halt, and does not wait. Harts in reset halt as they leave it.
+    pub async fn request_halt(
+        &mut self,
+        bus: &mut impl Bus,
+        harts: &[usize],
+    ) -> Result<(), DebugError> {
+        match &mut self.hardware {
+            Hardware::Riscv(riscv) => riscv.request_halt(bus, harts).await,
+            Hardware::VexRiscv(plugins) => Ok(plugins.request_halt(bus, harts).await?),
+            Hardware::None => Err(DebugError::Unresponsive),
         }
     }
 
     /// The harts that are halted now.
-    pub async fn halted(&self, bus: &mut impl Bus) -> Result<Vec<usize>, LinkError> {
-        match self {
-            Self::Riscv(riscv) => riscv.halted(bus).await,
-            Self::VexRiscv(plugins) => plugins.halted(bus).await,
-            Self::None(_) => Ok(Vec::new()),
+    pub async fn halted(&mut self, bus: &mut impl Bus) -> Result<Vec<usize>, LinkError> {
+        match &mut self.hardware {
+            Hardware::Riscv(riscv) => riscv.halted(bus).await,
+            Hardware::VexRiscv(plugins) => plugins.halted(bus).await,
+            Hardware::None => Ok(Vec::new()),
         }
     }
 
-    /// Halts `hart` for good and gives its whole state.
-    pub async fn snapshot(&self, bus: &mut impl Bus, hart: usize) -> Result<Snapshot, DebugError> {
-        match self {
-            Self::Riscv(riscv) => riscv.snapshot(bus, hart).await,
-            Self::VexRiscv(plugins) => plugins.snapshot(bus, hart).await,
-            Self::None(dump) => dump.read_exit_dump(bus, hart).await,
+    /// Each hart's whole state after a run. A hart that has not dumped it is halted for good.
+    pub async fn snapshots(
+        &mut self,
+        bus: &mut impl Bus,
+    ) -> Result<Vec<Option<Snapshot>>, LinkError> {
+        let mut snapshots = vec![None; self.harts];
+        if let Some(dumps) = &self.exit_dumps {
+            for (hart, snapshot) in snapshots.iter_mut().enumerate() {
+                *snapshot = dumps.nth(hart).read_exit_dump(bus).await?;
+            }
         }
+        let mut missing = Vec::from_iter(0..self.harts);
+        missing.retain(|&hart| snapshots[hart].is_none());
+        if missing.is_empty()
+            || unless_unresponsive(self.request_halt(bus, &missing).await)?.is_none()
+        {
+            return Ok(snapshots);
+        }
+        for hart in missing {
+            snapshots[hart] = unless_unresponsive(match &mut self.hardware {
+                Hardware::Riscv(riscv) => riscv.snapshot(bus, hart).await,
+                Hardware::VexRiscv(plugins) => plugins.snapshot(bus, hart).await,
+                Hardware::None => Err(DebugError::Unresponsive),
+            })?;
+        }
+        Ok(snapshots)
     }
 
     /// Gives the pc and registers of a halted hart, and lets it run on, unchanged, up to `next`.
@@ -75,10 +120,29 @@ impl Debugger {
         hart: usize,
         next: Option<u64>,
     ) -> Result<Option<Snapshot>, DebugError> {
-        match self {
-            Self::Riscv(riscv) => riscv.pass_checkpoint(bus, hart, next).await.map(Some),
-            Self::VexRiscv(plugins) => plugins.pass_checkpoint(bus, hart, next).await,
-            Self::None(_) => Err(DebugError::Unresponsive),
+        match &mut self.hardware {
+            Hardware::Riscv(riscv) => riscv.pass_checkpoint(bus, hart, next).await.map(Some),
+            Hardware::VexRiscv(plugins) => plugins.pass_checkpoint(bus, hart, next).await,
+            Hardware::None => Err(DebugError::Unresponsive),
         }
     }
+}
+
+/// The debug hardware in words, if there is any. It must be out of reset.
+pub async fn describe_port(
+    kind: DebugKind,
+    bus: &mut impl Bus,
+) -> Result<Option<String>, LinkError> {
+    Ok(match kind {
+        DebugKind::Riscv => Some("the RISC-V debug module".to_owned()),
+        DebugKind::VexRiscv => Some("VexRiscv's debug bus".to_owned()),
+        DebugKind::Jtag => {
+            let words = bus.read(&[JTAG_IDCODE, JTAG_IR_LENGTH, JTAG_DTMCS]).await?;
+            Some(format!(
+                "JTAG (IDCODE {:#010x}, an IR of {} bits, dtmcs {:#x})",
+                words[0], words[1], words[2]
+            ))
+        }
+        DebugKind::None => None,
+    })
 }

@@ -1,6 +1,5 @@
 //! The uncached memory in which a hart leaves its state, one value every 8 bytes.
 
-use super::error::DebugError;
 use crate::{
     isa::{Csr, Extension, Isa, Symbols, Xlen, status},
     link::{Bus, LinkError},
@@ -9,10 +8,13 @@ use crate::{
 
 /// The pc takes the slot of x0. The other GPRs are in slots 1 to 31.
 const PC_SLOT: usize = 0;
-pub(super) const TRIGGER_SLOT: usize = 32;
 const FPR_SLOT: usize = 34;
 const CSR_SLOT: usize = 66;
 pub(super) const S0: usize = 8;
+
+pub(super) fn is_float_csr(csr: Csr) -> bool {
+    [Csr::FFLAGS, Csr::FRM, Csr::FCSR].contains(&csr)
+}
 
 /// Where the dump area is, and which registers go into it.
 #[derive(Clone, Debug)]
@@ -36,7 +38,6 @@ impl DumpArea {
         Symbols::default()
             .value("DUMP", self.address)
             .value("PC", 8 * PC_SLOT as u64)
-            .value("TRIGGER", 8 * TRIGGER_SLOT as u64)
             .value("HAS_F", self.isa.has(Extension::F).into())
             .value("STATUS_FS", status::FS)
     }
@@ -47,7 +48,7 @@ impl DumpArea {
         let save = |floating: bool| -> String {
             let slots = self.csrs.iter().zip(CSR_SLOT..);
             slots
-                .filter(|(csr, _)| [Csr::FFLAGS, Csr::FRM, Csr::FCSR].contains(csr) == floating)
+                .filter(|&(&csr, _)| is_float_csr(csr) == floating)
                 .map(|(csr, slot)| format!("csrr x1, {:#x}; sx x1, {}({base}); ", csr.0, 8 * slot))
                 .collect()
         };
@@ -63,11 +64,37 @@ impl DumpArea {
             .replace("SAVE_OTHER_CSRS", &save(false))
     }
 
-    /// Reads the registers that were dumped to area number `area`.
+    /// The area that lies `n` areas after this one.
+    pub(super) fn nth(&self, n: usize) -> Self {
+        let offset = Self::BYTES * n as u32;
+        Self {
+            address: self.address + u64::from(offset),
+            window: self.window + offset,
+            ..self.clone()
+        }
+    }
+
+    /// The harts' address of the slot of `f0`.
+    pub(super) fn fpr_address(&self) -> u64 {
+        self.address + 8 * FPR_SLOT as u64
+    }
+
+    /// An FPR as a snapshot holds it: NaN-boxed if it has only 32 bits.
+    pub(super) fn boxed(&self, value: u64) -> u64 {
+        match self.isa.has(Extension::D) {
+            true => value,
+            false => value | !Xlen::Rv32.mask(),
+        }
+    }
+
+    pub(super) async fn clear_pc(&self, bus: &mut impl Bus) -> Result<(), LinkError> {
+        bus.write(self.window + 8 * PC_SLOT as u32, &[0; 2]).await
+    }
+
+    /// Reads the registers that were dumped here.
     pub(super) async fn read_snapshot(
         &self,
         bus: &mut impl Bus,
-        area: usize,
         with_csrs: bool,
     ) -> Result<Snapshot, LinkError> {
         let fprs = if self.isa.has(Extension::F) { 32 } else { 0 };
@@ -75,7 +102,7 @@ impl DumpArea {
         let slots = (0..32)
             .chain(FPR_SLOT..FPR_SLOT + fprs)
             .chain(CSR_SLOT..CSR_SLOT + csrs);
-        let start = self.window + Self::BYTES * area as u32;
+        let start = self.window;
         let addresses = slots.flat_map(|slot| [0, 4].map(|half| start + 8 * slot as u32 + half));
         let words = bus.read(&addresses.collect::<Vec<_>>()).await?;
         let values = words.as_chunks().0.iter();
@@ -83,10 +110,7 @@ impl DumpArea {
             .map(|&[low, high]| u64::from(high) << 32 | u64::from(low))
             .collect();
         let register = |value: &u64| value & self.isa.xlen.mask();
-        let float = |&value: &u64| match self.isa.has(Extension::D) {
-            true => value,
-            false => value | !Xlen::Rv32.mask(),
-        };
+        let float = |&value: &u64| self.boxed(value);
         let csr_values = values[32 + fprs..].iter().map(register);
         Ok(Snapshot {
             pc: register(&values[PC_SLOT]),
@@ -101,12 +125,8 @@ impl DumpArea {
     pub(super) async fn read_exit_dump(
         &self,
         bus: &mut impl Bus,
-        hart: usize,
-    ) -> Result<Snapshot, DebugError> {
-        let snapshot = self.read_snapshot(bus, hart, true).await?;
-        match snapshot.pc {
-            0 => Err(DebugError::Unresponsive),
-            _ => Ok(snapshot),
-        }
+    ) -> Result<Option<Snapshot>, LinkError> {
+        let snapshot = self.read_snapshot(bus, true).await?;
+        Ok((snapshot.pc != 0).then_some(snapshot))
     }
 }

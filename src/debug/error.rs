@@ -10,6 +10,8 @@ pub enum DebugError {
     Unresponsive,
     #[error("the debug module refused a command with cmderr {0}")]
     Refused(u32),
+    #[error("the hart has no trigger that halts it at an address")]
+    NoTrigger,
 }
 
 /// Turns a CPU that does not answer into `None`, since that is an observation. A failing link stays
@@ -18,6 +20,14 @@ pub fn unless_unresponsive<T>(result: Result<T, DebugError>) -> Result<Option<T>
     match result {
         Ok(value) => Ok(Some(value)),
         Err(DebugError::Link(error)) => Err(error),
-        Err(DebugError::Unresponsive | DebugError::Refused(_)) => Ok(None),
+        Err(_) => Ok(None),
+    }
+}
+
+/// Turns a refused command into `None`, for features that are optional.
+pub(super) fn unless_refused<T>(result: Result<T, DebugError>) -> Result<Option<T>, DebugError> {
+    match result {
+        Err(DebugError::Refused(_)) => Ok(None),
+        result => result.map(Some),
     }
 }

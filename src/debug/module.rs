@@ -1,10 +1,11 @@
-//! The debug module of RISC-V External Debug Support 0.13, through a window of its DMI registers.
+//! The debug module of the RISC-V debug specification, 0.13 or 1.0, through a window of its DMI
+//! registers.
 
-use super::{error::DebugError, poll::poll};
-use crate::{
-    isa::Xlen,
-    link::{Bus, LinkError},
+use super::{
+    error::DebugError,
+    poll::{Transport, poll},
 };
+use crate::link::{Bus, LinkError};
 
 pub const DATA0: u32 = 0x04;
 pub const DMCONTROL: u32 = 0x10;
@@ -21,24 +22,47 @@ pub const HALTREQ: u32 = 1 << 31;
 
 pub const ALLHALTED: u32 = 1 << 9;
 pub const ALLRESUMEACK: u32 = 1 << 17;
+pub const IMPEBREAK: u32 = 1 << 22;
 
 pub const DATACOUNT: u32 = 0xf;
 pub const CMDERR_SHIFT: u32 = 8;
 pub const CMDERR: u32 = 7 << CMDERR_SHIFT;
 pub const BUSY: u32 = 1 << 12;
+pub const PROGBUFSIZE_SHIFT: u32 = 24;
+/// Values of `cmderr`.
+pub const NOT_SUPPORTED: u32 = 2;
+pub const EXCEPTION: u32 = 3;
 
 pub const WRITE: u32 = 1 << 16;
 pub const TRANSFER: u32 = 1 << 17;
 pub const POSTEXEC: u32 = 1 << 18;
-const AARSIZE_SHIFT: u32 = 20;
-/// The number of `s0` in an abstract command.
-const REGNO_S0: u32 = 0x1008;
+pub const AARSIZE_SHIFT: u32 = 20;
+/// The numbers of `x0` and `f0` in an abstract command. A CSR has its own number.
+pub const REGNO_X0: u32 = 0x1000;
+pub const REGNO_F0: u32 = 0x1020;
+
+const MAX_PROGBUF_WORDS: u32 = 16;
+const EBREAK: u32 = 0x0010_0073;
+
+/// A program buffer, which is optional. Its size may be zero.
+#[derive(Clone, Copy, Default)]
+pub struct ProgramBuffer {
+    words: usize,
+    has_implicit_ebreak: bool,
+}
+
+impl ProgramBuffer {
+    /// Whether there is room for that many instructions, and the `ebreak` that ends them.
+    pub fn holds(self, instructions: usize) -> bool {
+        instructions + usize::from(!self.has_implicit_ebreak) <= self.words
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct DebugModule {
     /// The bus address of DMI register 0.
     pub window: u32,
-    pub xlen: Xlen,
+    pub transport: Transport,
 }
 
 impl DebugModule {
@@ -57,7 +81,7 @@ impl DebugModule {
         register: u32,
         done: impl Fn(u32) -> bool + Send,
     ) -> Result<u32, DebugError> {
-        let value = poll(bus, self.address(register), done).await?;
+        let value = poll(bus, self.transport, self.address(register), done).await?;
         tracing::debug!("dmi read {register:#04x} = {value:#010x}");
         Ok(value)
     }
@@ -67,14 +91,15 @@ impl DebugModule {
         self.write(bus, DMCONTROL, value).await
     }
 
+    /// Uses only `dmcontrol`, the one register that has to work while the harts are in reset.
     pub async fn activate(self, bus: &mut impl Bus) -> Result<(), DebugError> {
         self.control(bus, 0, 0).await?;
-        self.poll(bus, ABSTRACTCS, |value| value & DATACOUNT != 0)
+        self.poll(bus, DMCONTROL, |value| value & DMACTIVE != 0)
             .await
             .map(drop)
     }
 
-    /// Abandons a command that will never end. Halted harts stay halted.
+    /// Abandons a command that will never end.
     pub async fn restart(self, bus: &mut impl Bus) -> Result<(), DebugError> {
         self.write(bus, DMCONTROL, 0).await?;
         self.poll(bus, DMCONTROL, |value| value & DMACTIVE == 0)
@@ -88,16 +113,30 @@ impl DebugModule {
         self.control(bus, hart, HALTREQ).await
     }
 
-    /// Halts and selects `hart`.
+    /// Halts and selects `hart`. The request is withdrawn even if the hart does not halt, since a
+    /// module that outlives the next reset would halt it then.
     pub async fn halt(self, bus: &mut impl Bus, hart: usize) -> Result<(), DebugError> {
         self.request_halt(bus, hart).await?;
-        self.poll(bus, DMSTATUS, |value| value & ALLHALTED != 0)
-            .await?;
-        Ok(self.control(bus, hart, 0).await?)
+        let is_halted = |value| value & ALLHALTED != 0;
+        let halted = self.poll(bus, DMSTATUS, is_halted).await;
+        self.control(bus, hart, 0).await?;
+        halted.map(drop)
     }
 
-    /// A bit for each hart that is halted.
-    pub async fn halted(self, bus: &mut impl Bus) -> Result<u32, LinkError> {
+    /// Selects `hart`, which also sets or withdraws its halt request.
+    pub async fn is_halted(
+        self,
+        bus: &mut impl Bus,
+        hart: usize,
+        requests_halt: bool,
+    ) -> Result<bool, LinkError> {
+        let request = if requests_halt { HALTREQ } else { 0 };
+        self.control(bus, hart, request).await?;
+        Ok(bus.read_word(self.address(DMSTATUS)).await? & ALLHALTED != 0)
+    }
+
+    /// A bit for each hart that is halted. The register is optional, and reads as zero if absent.
+    pub async fn halt_summary(self, bus: &mut impl Bus) -> Result<u32, LinkError> {
         bus.read_word(self.address(HALTSUM0)).await
     }
 
@@ -108,26 +147,71 @@ impl DebugModule {
             .map(drop)
     }
 
-    /// Saves the selected hart's `s0`, which it returns, and then has the hart run `program`.
-    pub async fn execute(self, bus: &mut impl Bus, program: &[u32]) -> Result<u64, DebugError> {
+    pub async fn program_buffer(self, bus: &mut impl Bus) -> Result<ProgramBuffer, LinkError> {
+        let addresses = [ABSTRACTCS, DMSTATUS].map(|register| self.address(register));
+        let values = bus.read(&addresses).await?;
+        Ok(ProgramBuffer {
+            words: (values[0] >> PROGBUFSIZE_SHIFT & 0x1f).min(MAX_PROGBUF_WORDS) as usize,
+            has_implicit_ebreak: values[1] & IMPEBREAK != 0,
+        })
+    }
+
+    /// Puts `program` in `buffer`, for a command with [`POSTEXEC`] to run.
+    pub async fn load_program(
+        self,
+        bus: &mut impl Bus,
+        buffer: ProgramBuffer,
+        program: &[u32],
+    ) -> Result<(), DebugError> {
+        if !buffer.holds(program.len()) {
+            return Err(DebugError::Refused(NOT_SUPPORTED));
+        }
         tracing::debug!("dmi program buffer = {program:08x?}");
-        bus.write(self.address(PROGBUF0), program).await?;
-        self.access_s0(bus, POSTEXEC).await?;
+        let mut words = [program, &[EBREAK]].concat();
+        words.truncate(buffer.words);
+        Ok(bus.write(self.address(PROGBUF0), &words).await?)
+    }
+
+    /// Reads the `bytes` of a register of the selected hart. `flags` may hold [`POSTEXEC`].
+    pub async fn read_register(
+        self,
+        bus: &mut impl Bus,
+        (number, bytes): (u32, usize),
+        flags: u32,
+    ) -> Result<u64, DebugError> {
+        self.command(bus, bytes, TRANSFER | flags | number).await?;
+        Ok(self.read_data(bus, bytes).await?)
+    }
+
+    /// The value that the latest command has read.
+    pub async fn read_data(self, bus: &mut impl Bus, bytes: usize) -> Result<u64, LinkError> {
         let data = [self.address(DATA0), self.address(DATA0 + 1)];
-        let words = bus.read(&data[..self.xlen.bytes() / 4]).await?;
-        Ok(words
-            .iter()
-            .rfold(0, |high, &low| high << 32 | u64::from(low)))
+        let words = bus.read(&data[..bytes / 4]).await?;
+        let join = |high, &low| high << 32 | u64::from(low);
+        Ok(words.iter().rfold(0, join))
     }
 
-    /// Gives `s0` back the value that the last [`Self::execute`] saved.
-    pub async fn restore_s0(self, bus: &mut impl Bus) -> Result<(), DebugError> {
-        self.access_s0(bus, WRITE).await
+    pub async fn write_register(
+        self,
+        bus: &mut impl Bus,
+        (number, bytes): (u32, usize),
+        value: u64,
+        flags: u32,
+    ) -> Result<(), DebugError> {
+        let words = [value as u32, (value >> 32) as u32];
+        bus.write(self.address(DATA0), &words[..bytes / 4]).await?;
+        self.command(bus, bytes, TRANSFER | WRITE | flags | number)
+            .await
     }
 
-    async fn access_s0(self, bus: &mut impl Bus, flags: u32) -> Result<(), DebugError> {
-        let size = self.xlen.bytes().ilog2() << AARSIZE_SHIFT;
-        self.write(bus, COMMAND, size | TRANSFER | flags | REGNO_S0)
+    /// Runs an Access Register command on a register of that size.
+    pub async fn command(
+        self,
+        bus: &mut impl Bus,
+        bytes: usize,
+        fields: u32,
+    ) -> Result<(), DebugError> {
+        self.write(bus, COMMAND, bytes.ilog2() << AARSIZE_SHIFT | fields)
             .await?;
         // A bridge that times out gives zero, which must not pass for success.
         let idle = |value| value & BUSY == 0 && value & DATACOUNT != 0;

@@ -7,25 +7,32 @@ use crate::link::Bus;
 /// result. On Rocket a read takes some 20 cycles, and the longest command some 3,000.
 const MAX_POLLS: usize = 400;
 
-/// A board needs fewer polls, since its clock runs at least some hundred cycles between two
-/// requests.
-const MAX_POLLS_ON_BOARD: usize = 48;
+/// Fewer polls do where each takes some hundred cycles: on a board, or over JTAG.
+const MAX_SLOW_POLLS: usize = 48;
 
 const READS_PER_POLL: usize = 4;
+
+/// How the gateware reaches the debug registers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Transport {
+    Parallel,
+    Jtag,
+}
 
 /// Reads a register until `done` accepts its value.
 pub async fn poll(
     bus: &mut impl Bus,
+    transport: Transport,
     address: u32,
     done: impl Fn(u32) -> bool + Send,
 ) -> Result<u32, DebugError> {
-    let polls = if bus.runs_freely() {
-        MAX_POLLS_ON_BOARD
-    } else {
-        MAX_POLLS
+    let (polls, reads) = match transport {
+        Transport::Jtag => (MAX_SLOW_POLLS, 1),
+        Transport::Parallel if bus.runs_freely() => (MAX_SLOW_POLLS, READS_PER_POLL),
+        Transport::Parallel => (MAX_POLLS, READS_PER_POLL),
     };
     for _ in 0..polls {
-        let values = bus.read(&[address; READS_PER_POLL]).await?;
+        let values = bus.read(&[address; READS_PER_POLL][..reads]).await?;
         if let Some(&value) = values.iter().find(|&&value| done(value)) {
             return Ok(value);
         }

@@ -1,35 +1,30 @@
 //! Snapshots and checkpoints through a standard RISC-V debug module.
 //!
-//! Rocket takes 138 cycles for each register that an abstract command reads, and reads no CSR or
-//! FPR that way. So one command jumps from the program buffer to `firmware/snapshot.s`, which
-//! stores them all in uncached memory. That touches no data cache and no RAM of the test.
+//! Reading registers one by one works on any module, and is slow: Rocket takes 138 cycles for each.
+//! So where the hart can jump out of the program buffer, one command runs `firmware/snapshot.s`,
+//! which stores them all in uncached memory. That touches no data cache and no RAM of the test.
 
 use super::{
-    dump::{DumpArea, S0, TRIGGER_SLOT},
+    dump::{DumpArea, S0},
     error::DebugError,
-    module::DebugModule,
+    module::{DebugModule, EXCEPTION, POSTEXEC},
+    registers::RegisterAccess,
+    trigger::Breakpoint,
 };
 use crate::{
-    isa::{AsmError, Symbols, Xlen, assemble},
+    isa::{AsmError, Symbols, assemble},
     link::{Bus, LinkError},
     program::Snapshot,
     soc::registers::words,
 };
 
 const SOURCE: &str = include_str!("../../firmware/snapshot.s");
+/// The GPRs that the routine uses, besides `s0`.
+const CLOBBERED: [usize; 3] = [1, 2, 3];
 
-/// `tdata1` for a trigger that enters debug mode before the instruction at `tdata2`, in any mode.
-fn execute_trigger(xlen: Xlen) -> u64 {
-    let address_match = 2 << (xlen.bits() - 4);
-    let debug_only = 1 << (xlen.bits() - 5);
-    let (enter_debug_mode, all_modes, execute) = (1 << 12, 0b1011 << 3, 1 << 2);
-    address_match | debug_only | enter_debug_mode | all_modes | execute
-}
-
-/// Debug access to the harts of one debug module.
+/// Debug access to the harts of one debug module. It learns what the module offers as it goes.
 pub struct RiscvDebugger {
     module: DebugModule,
-    harts: usize,
     dump: DumpArea,
     /// The assembled snapshot routine. It must be loaded where the harts fetch uncached and
     /// untranslated.
@@ -37,19 +32,27 @@ pub struct RiscvDebugger {
     /// Program buffer contents that jump to the routine's two entry points.
     to_snapshot: Vec<u32>,
     to_checkpoint: Vec<u32>,
+    breakpoints: Vec<Breakpoint>,
+    /// The harts that have been asked to halt, and not been read since.
+    requested: Vec<bool>,
+    /// `None` until a hart has halted, since a module need not answer while its harts are in reset.
+    registers: Option<RegisterAccess>,
+    routine_failed: bool,
+    /// Whether `haltsum0` has been seen to work.
+    has_halt_summary: bool,
 }
 
 impl RiscvDebugger {
-    /// `window` is the bus address of the debug module's registers, and `code` the address at which
-    /// the harts see the snapshot routine.
-    pub fn new(window: u32, harts: usize, dump: DumpArea, code: u64) -> Result<Self, AsmError> {
+    /// `code` is the address at which the harts see the snapshot routine.
+    pub fn new(
+        module: DebugModule,
+        harts: usize,
+        dump: DumpArea,
+        code: u64,
+    ) -> Result<Self, AsmError> {
         let xlen = dump.isa.xlen;
-        let routine = assemble(
-            &dump.expand_save_macros(SOURCE, "s0"),
-            code,
-            xlen,
-            &dump.symbols(),
-        )?;
+        let source = dump.expand_save_macros(SOURCE, "s0");
+        let routine = assemble(&source, code, xlen, &dump.symbols())?;
         let jump = |label: &str| {
             let target = routine.labels[label];
             let (page, offset) = (target & !0x7ff, target & 0x7ff);
@@ -57,71 +60,162 @@ impl RiscvDebugger {
             Ok(words(&assemble(&text, 0, xlen, &Symbols::default())?.bytes).collect())
         };
         Ok(RiscvDebugger {
-            module: DebugModule { window, xlen },
-            harts,
+            module,
             to_snapshot: jump("snapshot")?,
             to_checkpoint: jump("checkpoint")?,
             code: routine.bytes,
             dump,
+            breakpoints: vec![Breakpoint::default(); harts],
+            requested: vec![false; harts],
+            registers: None,
+            routine_failed: false,
+            has_halt_summary: false,
         })
     }
 
-    /// Asks every hart to halt, and does not wait. Harts in reset halt as they leave it.
-    pub async fn request_halt(&self, bus: &mut impl Bus) -> Result<(), DebugError> {
+    /// Asks `harts` to halt, and does not wait. Harts in reset halt as they leave it.
+    pub async fn request_halt(
+        &mut self,
+        bus: &mut impl Bus,
+        harts: &[usize],
+    ) -> Result<(), DebugError> {
         self.module.activate(bus).await?;
-        for hart in 0..self.harts {
+        for &hart in harts {
             self.module.request_halt(bus, hart).await?;
+            self.requested[hart] = true;
         }
         Ok(())
     }
 
     /// The harts that are halted now.
-    pub async fn halted(&self, bus: &mut impl Bus) -> Result<Vec<usize>, LinkError> {
-        let mask = self.module.halted(bus).await?;
-        Ok((0..self.harts)
-            .filter(|hart| mask >> hart & 1 != 0)
-            .collect())
+    pub async fn halted(&mut self, bus: &mut impl Bus) -> Result<Vec<usize>, LinkError> {
+        let (summary, mut halted) = (self.module.halt_summary(bus).await?, Vec::new());
+        self.has_halt_summary |= summary != 0;
+        for (hart, &is_requested) in self.requested.iter().enumerate() {
+            let is_halted = match self.has_halt_summary {
+                true => summary >> hart & 1 != 0,
+                false => self.module.is_halted(bus, hart, is_requested).await?,
+            };
+            halted.extend(is_halted.then_some(hart));
+        }
+        Ok(halted)
     }
 
     /// Halts `hart` for good and gives its whole state.
-    pub async fn snapshot(&self, bus: &mut impl Bus, hart: usize) -> Result<Snapshot, DebugError> {
-        self.call(bus, hart, &self.to_snapshot, true).await
+    pub async fn snapshot(
+        &mut self,
+        bus: &mut impl Bus,
+        hart: usize,
+    ) -> Result<Snapshot, DebugError> {
+        self.visit(bus, hart, Visit::Last).await
     }
 
     /// Gives the pc and registers of a halted hart, and lets it run on, unchanged, up to `next`.
     pub async fn pass_checkpoint(
-        &self,
+        &mut self,
         bus: &mut impl Bus,
         hart: usize,
         next: Option<u64>,
     ) -> Result<Snapshot, DebugError> {
-        let trigger = next.map_or([0, 0], |pc| [execute_trigger(self.module.xlen), pc]);
-        let trigger: Vec<_> = words(trigger.map(u64::to_le_bytes).as_flattened()).collect();
-        bus.write(self.dump.window + 8 * TRIGGER_SLOT as u32, &trigger)
-            .await?;
-        let snapshot = self.call(bus, hart, &self.to_checkpoint, false).await?;
-        self.module.restore_s0(bus).await?;
-        self.module.resume(bus, hart).await?;
-        Ok(snapshot)
+        self.visit(bus, hart, Visit::Checkpoint { next }).await
     }
 
-    /// Halts `hart`, runs the routine that `jump` leads to, and reads what it dumped.
-    async fn call(
-        &self,
+    async fn visit(
+        &mut self,
         bus: &mut impl Bus,
         hart: usize,
-        jump: &[u32],
-        with_csrs: bool,
+        visit: Visit,
     ) -> Result<Snapshot, DebugError> {
+        self.requested[hart] = false;
         self.module.halt(bus, hart).await?;
-        let result = self.module.execute(bus, jump).await;
+        let mut registers = match self.registers.take() {
+            Some(registers) => registers,
+            None => {
+                let buffer = self.module.program_buffer(bus).await?;
+                RegisterAccess::new(self.module, self.dump.isa.xlen.bytes(), buffer)
+            }
+        };
+        let result = self.serve(bus, &mut registers, hart, visit).await;
+        self.registers = Some(registers);
         if let Err(DebugError::Unresponsive) = result {
             // A command that stays busy would keep the other harts from being read.
             self.module.restart(bus).await?;
         }
-        let s0 = result?;
-        let mut snapshot = self.dump.read_snapshot(bus, 0, with_csrs).await?;
-        snapshot.gprs[S0] = s0;
+        result
+    }
+
+    async fn serve(
+        &mut self,
+        bus: &mut impl Bus,
+        registers: &mut RegisterAccess,
+        hart: usize,
+        visit: Visit,
+    ) -> Result<Snapshot, DebugError> {
+        let with_csrs = matches!(visit, Visit::Last);
+        let dpc = registers.save_dpc(bus).await?;
+        let mut snapshot = match self.run_routine(bus, registers, with_csrs).await? {
+            Some(snapshot) => snapshot,
+            None => registers.read_all(bus, &self.dump, dpc, with_csrs).await?,
+        };
+        snapshot.pc = dpc.unwrap_or(snapshot.pc);
+        if let Visit::Checkpoint { next } = visit {
+            let (breakpoint, xlen) = (&mut self.breakpoints[hart], self.dump.isa.xlen);
+            breakpoint.move_to(bus, registers, xlen, next).await?;
+            registers.write_gpr(bus, S0, snapshot.gprs[S0]).await?;
+            registers.restore_dpc(bus, snapshot.pc).await?;
+            self.module.resume(bus, hart).await?;
+        }
         Ok(snapshot)
     }
+
+    /// `None` if the hart cannot run the routine. Its GPRs are then as they were.
+    async fn run_routine(
+        &mut self,
+        bus: &mut impl Bus,
+        registers: &RegisterAccess,
+        with_csrs: bool,
+    ) -> Result<Option<Snapshot>, DebugError> {
+        let jump = match with_csrs {
+            true => &self.to_snapshot,
+            false => &self.to_checkpoint,
+        };
+        if self.routine_failed || !registers.buffer.holds(jump.len()) {
+            return Ok(None);
+        }
+        let (module, s0 @ (_, bytes)) = (self.module, registers.gpr(S0));
+        self.dump.clear_pc(bus).await?;
+        module.load_program(bus, registers.buffer, jump).await?;
+        // The command reads s0 before it runs the program.
+        let (saved_s0, has_ended) = match module.read_register(bus, s0, POSTEXEC).await {
+            Ok(value) => (value, true),
+            Err(DebugError::Refused(EXCEPTION)) => (module.read_data(bus, bytes).await?, false),
+            Err(DebugError::Refused(_)) => {
+                self.routine_failed = true;
+                return Ok(None);
+            }
+            Err(error) => return Err(error),
+        };
+        let mut snapshot = self.dump.read_snapshot(bus, with_csrs).await?;
+        snapshot.gprs[S0] = saved_s0;
+        // A module that feeds the buffer into the pipeline may ignore the jump with no error.
+        let has_run = snapshot.pc != 0;
+        if has_run && has_ended {
+            return Ok(Some(snapshot));
+        }
+        tracing::debug!("the hart cannot run the snapshot routine");
+        self.routine_failed = true;
+        for number in CLOBBERED.into_iter().filter(|_| has_run).chain([S0]) {
+            let value = snapshot.gprs[number];
+            registers.write_gpr(bus, number, value).await?;
+        }
+        Ok(None)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Visit {
+    /// The hart stays halted.
+    Last,
+    /// The hart runs on, up to the pc `next`.
+    Checkpoint { next: Option<u64> },
 }

@@ -1,176 +1,173 @@
-//! The driver against a mock debug module. The LiteX backend's tests run it on the real one.
+//! The driver against mock debug modules. The LiteX backend's tests run it on a real one.
 
-use std::collections::HashMap;
-
-use super::{module::*, riscv::RiscvDebugger, *};
-use crate::{
-    isa::Csr,
-    link::{Bus, LinkError},
-    profile::Profile,
+use super::{
+    mock::{CODE, DUMP, Features, Hart, Jumps, Mock},
+    module::DebugModule,
+    poll::Transport,
+    registers::DPC,
+    riscv::RiscvDebugger,
+    trigger::{TDATA1, TDATA2, TSELECT},
+    *,
 };
+use crate::{isa::Csr, profile::Profile, program::Snapshot};
 
-const DUMP_WINDOW: u32 = 0x1000;
+const LIKE_ROCKET: Features = Features {
+    progbufsize: 16,
+    impebreak: false,
+    jumps: Jumps::Work,
+    abstract_all: false,
+    abstract_dpc: false,
+    haltsum: true,
+    trigger_type: Some(2),
+};
+const CSRS: [Csr; 3] = [Csr::FCSR, Csr::MSTATUS, Csr::MEPC];
 
-#[derive(Clone, Copy, PartialEq)]
-enum Hart {
-    Healthy,
-    NeverHalts,
-    NeverReturns,
-    Traps,
-}
-
-/// Hart n has `s0` = n + 2^32, and dumps 100 n + k to slot k.
-#[derive(Default)]
-struct Mock {
-    harts: Vec<Hart>,
-    selected: usize,
-    halted: u32,
-    active: bool,
-    status: u32,
-    memory: HashMap<u32, u32>,
-    commands: Vec<u32>,
-    link_is_down: bool,
-}
-
-impl Mock {
-    fn control(&mut self, value: u32) {
-        self.active = value & DMACTIVE != 0;
-        self.selected = (value >> HARTSEL_SHIFT & 0x3ff) as usize;
-        if !self.active {
-            self.status = 0;
-        } else if value & HALTREQ != 0 && self.harts[self.selected] != Hart::NeverHalts {
-            self.halted |= 1 << self.selected;
-        } else if value & RESUMEREQ != 0 {
-            self.halted &= !(1 << self.selected);
-        }
-    }
-
-    fn command(&mut self, command: u32) {
-        self.commands.push(command);
-        let hart = self.selected as u32;
-        match self.harts[self.selected] {
-            // As the specification demands, a busy module or an uncleared error ignores commands.
-            _ if self.status != 0 => {}
-            Hart::NeverReturns => self.status = BUSY,
-            Hart::Traps => self.status = 3 << CMDERR_SHIFT,
-            _ if command & POSTEXEC != 0 => {
-                self.memory.extend([(4 * DATA0, hart), (4 * DATA0 + 4, 1)]);
-                let slots = (0..32).chain(34..70);
-                self.memory
-                    .extend(slots.map(|k| (DUMP_WINDOW + 8 * k, 100 * hart + k)));
-            }
-            _ => {}
-        }
-    }
-}
-
-impl Bus for Mock {
-    async fn write_each(&mut self, writes: &[(u32, u32)]) -> Result<(), LinkError> {
-        for &(address, word) in writes {
-            match address / 4 {
-                DMCONTROL => self.control(word),
-                COMMAND => self.command(word),
-                ABSTRACTCS => self.status &= !(word & CMDERR),
-                _ => drop(self.memory.insert(address, word)),
-            }
-        }
-        Ok(())
-    }
-
-    async fn read(&mut self, addresses: &[u32]) -> Result<Vec<u32>, LinkError> {
-        if self.link_is_down {
-            return Err(LinkError::Restarted);
-        }
-        let read = |address: &u32| match address / 4 {
-            DMCONTROL => self.active.into(),
-            DMSTATUS if self.halted >> self.selected & 1 != 0 => ALLHALTED,
-            DMSTATUS => ALLRESUMEACK,
-            ABSTRACTCS => self.status | 2,
-            HALTSUM0 => self.halted,
-            _ => self.memory.get(address).copied().unwrap_or(0),
-        };
-        Ok(addresses.iter().map(read).collect())
-    }
-}
-
-fn debugger(soc: &str, harts: usize, csrs: &[Csr]) -> RiscvDebugger {
-    let dump = DumpArea {
-        isa: Profile::load(soc).unwrap().isa,
-        csrs: csrs.to_vec(),
-        address: 0x1000_0800,
-        window: DUMP_WINDOW,
+/// Modules that each lack something of Rocket's.
+fn legal_modules() -> Vec<Features> {
+    let changes: [fn(&mut Features); 8] = [
+        |_| {},
+        |f| f.jumps = Jumps::Trap,
+        |f| f.jumps = Jumps::AreIgnored,
+        |f| f.progbufsize = 2,
+        |f| (f.progbufsize, f.impebreak, f.abstract_dpc) = (1, true, true),
+        |f| (f.progbufsize, f.abstract_all) = (0, true),
+        |f| (f.abstract_dpc, f.haltsum) = (true, false),
+        |f| f.trigger_type = Some(6),
+    ];
+    let changed = |change: fn(&mut Features)| {
+        let mut features = LIKE_ROCKET;
+        change(&mut features);
+        features
     };
-    RiscvDebugger::new(0, harts, dump, 0x1000_0060).unwrap()
+    changes.map(changed).into()
 }
 
-fn mock(harts: &[Hart]) -> Mock {
-    Mock {
-        harts: harts.to_vec(),
-        ..Mock::default()
+/// A hart with its FPU off, and values that no other register has.
+fn hart(id: u64) -> Hart {
+    let csrs = [Csr::FCSR, Csr::MSTATUS, Csr::MEPC, DPC];
+    let values = csrs.into_iter().zip((0x10 * (id + 1)..).step_by(2));
+    Hart {
+        gprs: std::array::from_fn(|n| n as u64 * (1 << 40 | (id + 1))),
+        fprs: std::array::from_fn(|n| !(100 * id + n as u64)),
+        csrs: values
+            .chain([TSELECT, TDATA1, TDATA2].map(|csr| (csr, 0)))
+            .collect(),
+        ..Hart::default()
+    }
+}
+
+fn state_of(hart: &Hart, csrs: &[Csr]) -> Snapshot {
+    Snapshot {
+        pc: hart.csrs[&DPC],
+        gprs: hart.gprs,
+        fprs: hart.fprs.into(),
+        csrs: csrs.iter().map(|csr| (*csr, hart.csrs[csr])).collect(),
+    }
+}
+
+fn attach(features: Features, csrs: &[Csr]) -> (RiscvDebugger, Mock) {
+    let dump = DumpArea {
+        isa: Profile::load("rocket4").unwrap().isa,
+        csrs: csrs.to_vec(),
+        address: DUMP.into(),
+        window: DUMP,
+    };
+    let (window, transport) = (0, Transport::Parallel);
+    let module = DebugModule { window, transport };
+    let debugger = RiscvDebugger::new(module, 2, dump, CODE.into()).unwrap();
+    let mock = Mock::new(features, vec![hart(0), hart(1)], &debugger.code);
+    (debugger, mock)
+}
+
+#[tokio::test]
+async fn every_legal_module_gives_the_same_snapshots() {
+    for features in legal_modules() {
+        let (mut debugger, mut bus) = attach(features, &CSRS);
+        for id in [1, 0] {
+            let snapshot = debugger.snapshot(&mut bus, id).await.unwrap();
+            assert_eq!(snapshot, state_of(&hart(id as u64), &CSRS), "{features:?}");
+        }
     }
 }
 
 #[tokio::test]
-async fn a_snapshot_takes_one_command() {
-    let debugger = debugger("rocket4", 2, &[Csr::FCSR, Csr::MSTATUS]);
-    let mut bus = mock(&[Hart::Healthy; 2]);
-    let snapshot = debugger.snapshot(&mut bus, 1).await.unwrap();
-    assert_eq!(bus.commands, [3 << 20 | POSTEXEC | TRANSFER | 0x1008]);
-    assert_eq!(snapshot.pc, 100);
-    assert_eq!(
-        [0, 1, 8, 31].map(|n| snapshot.gprs[n]),
-        [0, 101, 1 << 32 | 1, 131]
-    );
-    assert_eq!(snapshot.fprs, Vec::from_iter(134..166));
-    assert_eq!(
-        snapshot.csrs,
-        [(Csr::FCSR, 166), (Csr::MSTATUS, 167)].into()
-    );
+async fn a_hart_that_can_jump_out_of_the_buffer_takes_one_command() {
+    let (mut debugger, mut bus) = attach(LIKE_ROCKET, &CSRS);
+    debugger.snapshot(&mut bus, 0).await.unwrap();
+    bus.commands = 0;
+    debugger.snapshot(&mut bus, 1).await.unwrap();
+    assert_eq!(bus.commands, 1);
+}
+
+#[tokio::test]
+async fn a_csr_that_traps_is_left_out_and_spoils_no_other_register() {
+    let (mut debugger, mut bus) = attach(LIKE_ROCKET, &[Csr::MEPC, Csr::SATP]);
+    let snapshot = debugger.snapshot(&mut bus, 0).await.unwrap();
+    assert_eq!(snapshot, state_of(&hart(0), &[Csr::MEPC]));
+}
+
+#[tokio::test]
+async fn a_minimal_module_still_gives_the_pc_and_the_gprs() {
+    let mut features = LIKE_ROCKET;
+    (features.progbufsize, features.abstract_dpc) = (0, true);
+    let (mut debugger, mut bus) = attach(features, &CSRS);
+    let mut expected = state_of(&hart(0), &[]);
+    expected.fprs.clear();
+    assert_eq!(debugger.snapshot(&mut bus, 0).await.unwrap(), expected);
+}
+
+#[tokio::test]
+async fn a_checkpoint_changes_only_the_trigger_and_resumes_only_its_hart() {
+    for features in legal_modules() {
+        let (mut debugger, mut bus) = attach(features, &CSRS);
+        let mut expected = hart(0);
+        expected.csrs.insert(TSELECT, 1);
+        let tdata1 = features.trigger_type.unwrap() << 60 | 1 << 59 | 0x105c;
+        for (next, tdata1, tdata2) in [(Some(4), tdata1, 4), (Some(8), tdata1, 8), (None, 0, 8)] {
+            debugger.request_halt(&mut bus, &[0, 1]).await.unwrap();
+            let snapshot = debugger.pass_checkpoint(&mut bus, 0, next).await.unwrap();
+            assert_eq!(snapshot, state_of(&hart(0), &[]), "{features:?}");
+            assert_eq!(debugger.halted(&mut bus).await.unwrap(), [1]);
+            expected.csrs.extend([(TDATA1, tdata1), (TDATA2, tdata2)]);
+            assert_eq!(bus.harts[0], expected, "{features:?}");
+            assert!(bus.harts[1].halt_requested);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_hart_with_no_fitting_trigger_cannot_pass_a_checkpoint() {
+    for trigger_type in [None, Some(3)] {
+        let mut features = LIKE_ROCKET;
+        features.trigger_type = trigger_type;
+        let (mut debugger, mut bus) = attach(features, &CSRS);
+        let result = debugger.pass_checkpoint(&mut bus, 0, Some(4)).await;
+        assert!(matches!(result, Err(DebugError::NoTrigger)));
+    }
 }
 
 #[tokio::test]
 async fn a_broken_hart_does_not_hide_the_next() {
-    let debugger = debugger("rocket2", 2, &[]);
-    for broken in [Hart::NeverHalts, Hart::NeverReturns, Hart::Traps] {
-        let mut bus = mock(&[broken, Hart::Healthy]);
-        assert_eq!(
-            unless_unresponsive(debugger.snapshot(&mut bus, 0).await).unwrap(),
-            None
-        );
-        assert_eq!(debugger.snapshot(&mut bus, 1).await.unwrap().pc, 100);
+    for ignores_halts in [true, false] {
+        let (mut debugger, mut bus) = attach(LIKE_ROCKET, &[]);
+        (bus.harts[0].ignores_halts, bus.harts[0].never_returns) = (ignores_halts, true);
+        let snapshot = debugger.snapshot(&mut bus, 0).await;
+        assert_eq!(unless_unresponsive(snapshot).unwrap(), None);
+        assert!(!bus.harts[0].halt_requested);
+        let snapshot = debugger.snapshot(&mut bus, 1).await.unwrap();
+        assert_eq!(snapshot, state_of(&hart(1), &[]));
     }
 }
 
 #[tokio::test]
 async fn a_broken_link_is_not_taken_for_a_broken_hart() {
-    let debugger = debugger("rocket2", 2, &[]);
-    let mut bus = mock(&[Hart::Healthy]);
+    let (mut debugger, mut bus) = attach(LIKE_ROCKET, &[]);
     bus.link_is_down = true;
     assert!(unless_unresponsive(debugger.snapshot(&mut bus, 0).await).is_err());
 }
 
-#[tokio::test]
-async fn a_checkpoint_restores_s0_and_resumes_only_its_hart() {
-    let debugger = debugger("rocket2", 2, &[Csr::MSTATUS]);
-    let mut bus = mock(&[Hart::Healthy; 2]);
-    debugger.request_halt(&mut bus).await.unwrap();
-    let snapshot = debugger
-        .pass_checkpoint(&mut bus, 0, Some(0x1234))
-        .await
-        .unwrap();
-    assert!(snapshot.csrs.is_empty());
-    assert_eq!(bus.commands[1], 3 << 20 | WRITE | TRANSFER | 0x1008);
-    assert_eq!(debugger.halted(&mut bus).await.unwrap(), [1]);
-    let trigger = bus.read(&[0, 4, 8].map(|at| DUMP_WINDOW + 256 + at)).await;
-    assert_eq!(trigger.unwrap(), [0x105c, 0x2800_0000, 0x1234]);
-}
-
 #[test]
 fn the_longest_routine_fits_the_monitor() {
-    assert!(
-        debugger("rocket4", 1, &[Csr::MSCRATCH; DumpArea::MAX_CSRS])
-            .code
-            .len()
-            <= 0x800 - 0x60
-    );
+    let (debugger, _) = attach(LIKE_ROCKET, &[Csr::MSCRATCH; DumpArea::MAX_CSRS]);
+    assert!(debugger.code.len() <= 0x800 - 0x60);
 }

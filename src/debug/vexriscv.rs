@@ -4,7 +4,7 @@
 use super::{
     dump::{DumpArea, S0},
     error::DebugError,
-    poll::poll,
+    poll::{Transport, poll},
 };
 use crate::{
     isa::{self, AsmError, Inst, Op, Reg, Xlen, assemble},
@@ -72,9 +72,14 @@ impl VexRiscvDebugger {
         (0..self.breakpoints.len()).map(|hart| self.address(hart, CONTROL))
     }
 
-    pub(super) async fn request_halt(&self, bus: &mut impl Bus) -> Result<(), LinkError> {
-        tracing::debug!("halt all harts");
-        let writes: Vec<_> = self.controls().map(|at| (at, SET_HALT)).collect();
+    pub(super) async fn request_halt(
+        &self,
+        bus: &mut impl Bus,
+        harts: &[usize],
+    ) -> Result<(), LinkError> {
+        tracing::debug!("halt harts {harts:?}");
+        let halt = |&hart: &usize| (self.address(hart, CONTROL), SET_HALT);
+        let writes: Vec<_> = harts.iter().map(halt).collect();
         bus.write_each(&writes).await
     }
 
@@ -86,7 +91,13 @@ impl VexRiscvDebugger {
 
     async fn wait_until_idle(&self, bus: &mut impl Bus, hart: usize) -> Result<u32, DebugError> {
         let is_idle = |state| state & (HALTED | BUSY) == HALTED;
-        poll(bus, self.address(hart, CONTROL), is_idle).await
+        poll(
+            bus,
+            Transport::Parallel,
+            self.address(hart, CONTROL),
+            is_idle,
+        )
+        .await
     }
 
     async fn inject(
@@ -137,7 +148,7 @@ impl VexRiscvDebugger {
         if with_csrs {
             self.inject(bus, hart, &self.save_csrs).await?;
         }
-        let mut snapshot = self.dump.read_snapshot(bus, 0, with_csrs).await?;
+        let mut snapshot = self.dump.read_snapshot(bus, with_csrs).await?;
         (snapshot.pc, snapshot.gprs[S0]) = (halt.pc, halt.s0);
         Ok(snapshot)
     }

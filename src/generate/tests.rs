@@ -351,6 +351,7 @@ fn closing_outcome(program: &Program) -> Observation {
         blocks: Vec::new(),
         test_cycles: 0,
         assertion: None,
+        bus_trace: None,
     }
 }
 

@@ -153,6 +153,7 @@ impl RerunFilter {
             blocks: Vec::new(),
             test_cycles: 0,
             assertion: None,
+            bus_trace: None,
         };
         for segment in &self.certain {
             if let Some(place) = observation.bytes_mut(segment.range()) {

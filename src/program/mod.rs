@@ -1,5 +1,6 @@
 //! A self-contained test case: the image that a target runs, and what must come of it.
 
+mod bus_trace;
 mod check;
 pub mod coverage;
 pub mod elf;
@@ -17,6 +18,7 @@ mod test_case;
 mod validate;
 mod workload;
 
+pub use bus_trace::{BusHistory, BusTrace, Stall, StallReason, Transfer};
 pub use check::{
     Check, Expectation, InterruptSource, Invariant, Landing, PreciseState, Quantity, Slot,
     UNWRITTEN,

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-use super::image::Segment;
+use super::{bus_trace::BusTrace, image::Segment};
 use crate::isa::Csr;
 
 /// Why a run ended.
@@ -45,6 +45,9 @@ pub struct Observation {
     /// The first of the RTL's own assertions that failed, in a simulator that has them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub assertion: Option<Assertion>,
+    /// What the CPU last did on its buses, if the watchdog of the gateware ended the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bus_trace: Option<BusTrace>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -105,6 +105,13 @@ impl Program {
         self.instructions.saturating_sub(self.repeats)
     }
 
+    /// An upper estimate of the instructions that a hart runs with no fetch of new code, as in a loop.
+    pub fn warm_instructions(&self) -> u64 {
+        let code_bytes = |hart: &HartPlan| hart.blocks.iter().map(|b| u64::from(b.bytes)).sum();
+        let least: Option<u64> = self.harts.iter().map(code_bytes).min();
+        self.image.length.saturating_sub(least.unwrap_or(0) / 4)
+    }
+
     /// The physical addresses that `pc` can stand for.
     fn aliases(&self, pc: u64) -> [u64; 2] {
         [

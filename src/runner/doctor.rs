@@ -1,15 +1,15 @@
-//! The checks of `hartfuzz doctor`: this machine's tools, the link, and each hook of the SoC.
+//! The checks of `hartfuzz doctor`, in the order in which to bring a CPU up. A check that others
+//! depend on ends the list when it fails.
 
 use std::{error::Error, path::PathBuf};
 
-use super::{hooks::try_hooks, run_loop::Runner};
+use super::{bring_up::BringUp, bring_up_error::BringUpError};
 use crate::{
     backend::{
-        BackendError, BackendLauncher, CoreOptions, LinkOptions, PreparedTarget, TargetName,
-        targets::sim::SimLauncher,
+        BackendError, BackendLauncher, CoreOptions, LinkOptions, TargetName, WrongBitstream,
     },
-    profile::Profile,
-    soc::{self, BuildOptions, Cache, Tool},
+    isa::Interrupt,
+    profile::{Feature, Profile},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -32,10 +32,19 @@ impl DoctorError {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{0}\nCheck the board's power and cable, that the bitstream is loaded, and the address or baud \
+     rate in --target"
+)]
+struct NoLink(BoxError);
+
+type BoxError = Box<dyn Error + Send + Sync>;
+
 pub enum CheckResult {
     /// The check passed, and this is what it saw.
     Passed(String),
-    Failed(Box<dyn Error + Send + Sync>),
+    Failed(BoxError),
     /// The simulator cannot be tried, since it has not been built.
     NotBuilt,
 }
@@ -51,22 +60,27 @@ pub async fn examine(
     link: &LinkOptions,
     sink: CheckSink<'_>,
 ) -> Result<(), DoctorError> {
-    let capabilities = target.capabilities();
-    if !capabilities.has_hooks {
+    if !target.capabilities().has_hooks {
         return Err(DoctorError::NoHooks(target.to_string()));
     }
-    let mut checklist = Checklist { sink, failures: 0 };
-    if capabilities.builds_rtl {
-        checklist.check_tools();
-        if checklist.failures == 0 {
-            checklist.check_cached_simulator(profile, rtl).await?;
+    let mut checklist = Checklist::new(sink);
+    for (tool, result) in target.check_tools() {
+        checklist.record(tool, result);
+    }
+    if checklist.failures == 0 {
+        let core = CoreOptions {
+            rtl,
+            ..CoreOptions::default()
+        };
+        match target.prepare_trial(profile, &core, link)? {
+            Some(launcher) => {
+                let has_gateware = target.capabilities().has_gateware;
+                checklist
+                    .check_target(&*launcher, profile, has_gateware)
+                    .await?;
+            }
+            None => (checklist.sink)("simulator", CheckResult::NotBuilt),
         }
-    } else {
-        let core = CoreOptions::default();
-        let target = PreparedTarget::new(target, profile, &core, link, &mut |_| {})?;
-        checklist
-            .check_soc("link", &*target.launcher, profile)
-            .await;
     }
     match checklist.failures {
         0 => Ok(()),
@@ -74,85 +88,126 @@ pub async fn examine(
     }
 }
 
-struct Checklist<'a> {
+pub(super) struct Checklist<'a> {
     sink: CheckSink<'a>,
     failures: usize,
 }
 
-impl Checklist<'_> {
+impl<'a> Checklist<'a> {
+    pub(super) fn new(sink: CheckSink<'a>) -> Self {
+        Self { sink, failures: 0 }
+    }
+
     fn pass(&mut self, subject: &str, detail: impl Into<String>) {
         (self.sink)(subject, CheckResult::Passed(detail.into()));
     }
 
-    fn fail(&mut self, subject: &str, cause: impl Into<Box<dyn Error + Send + Sync>>) {
+    fn fail(&mut self, subject: &str, cause: impl Into<BoxError>) {
         self.failures += 1;
         (self.sink)(subject, CheckResult::Failed(cause.into()));
     }
 
-    fn record(
-        &mut self,
-        subject: &str,
-        result: Result<String, impl Error + Send + Sync + 'static>,
-    ) {
+    fn record(&mut self, subject: &str, result: Result<String, BoxError>) {
         match result {
             Ok(detail) => self.pass(subject, detail),
             Err(cause) => self.fail(subject, cause),
         }
     }
 
-    fn check_tools(&mut self) {
-        tracing::info!("checking the build tools and the cache");
-        for tool in Tool::ALL {
-            self.record(tool.name, tool.version());
+    /// Gives the check's value if it passed. `describe` says what that shows.
+    fn check<T>(
+        &mut self,
+        subject: &str,
+        result: Result<T, BringUpError>,
+        describe: impl FnOnce(&T) -> String,
+    ) -> Option<T> {
+        match result {
+            Ok(value) => {
+                self.pass(subject, describe(&value));
+                return Some(value);
+            }
+            // The whole error would advise the user to run `doctor`.
+            Err(BringUpError::Backend(BackendError::Lost { cause, .. })) => {
+                self.fail(subject, NoLink(cause));
+            }
+            Err(error) => self.fail(subject, error),
         }
-        let venv = soc::check_venv().map(|()| "Python can make one".into());
-        self.record("venv", venv);
-        let cache = Cache::locate().and_then(|cache| {
-            cache.check_writable()?;
-            Ok(cache.root.display().to_string())
-        });
-        self.record("cache", cache);
+        None
     }
 
-    async fn check_cached_simulator(
+    pub(super) async fn check_target(
         &mut self,
+        launcher: &dyn BackendLauncher,
         profile: &Profile,
-        rtl: Vec<PathBuf>,
+        has_gateware: bool,
     ) -> Result<(), BackendError> {
-        let options = BuildOptions {
-            rtl,
-            ..BuildOptions::default()
-        };
-        let Some(soc) = soc::find(profile, &options)? else {
-            (self.sink)("simulator", CheckResult::NotBuilt);
-            return Ok(());
-        };
-        let faults = Vec::new();
-        let launcher = SimLauncher { soc, faults };
-        self.check_soc("simulator", &launcher, profile).await;
+        const ANSWERS: &str = "the gateware answers";
+        match launcher.start(profile).await {
+            Ok(mut backend) => {
+                if has_gateware {
+                    self.pass("link", ANSWERS);
+                    self.pass("identity", "the gateware is the one described");
+                }
+                let cpu = &mut BringUp::new(&mut *backend, profile);
+                self.check_cpu(cpu, profile, has_gateware).await;
+            }
+            Err(error) if error.is_bad_input() => return Err(error),
+            Err(BackendError::Lost { cause, .. }) if cause.is::<WrongBitstream>() => {
+                self.pass("link", ANSWERS);
+                self.fail("identity", cause);
+            }
+            Err(BackendError::Lost { cause, .. }) => self.fail("link", NoLink(cause)),
+            Err(error) => self.fail(if has_gateware { "link" } else { "command" }, error),
+        }
         Ok(())
     }
 
-    async fn check_soc(
+    /// `None` if it stopped early.
+    async fn check_cpu(
         &mut self,
-        subject: &str,
-        launcher: &dyn BackendLauncher,
+        cpu: &mut BringUp<'_>,
         profile: &Profile,
-    ) {
-        let hooks = async {
-            let mut runner = Runner::new(launcher.start(profile).await?, profile);
-            try_hooks(&mut runner, profile).await
+        has_gateware: bool,
+    ) -> Option<()> {
+        let saying = |text: &'static str| move |(): &()| text.to_owned();
+        let harts = profile.harts;
+        tracing::info!("trying the hooks of {}", profile.name);
+        let seen = if has_gateware {
+            let works = saying("the host writes and reads each address bit and data bit of RAM");
+            self.check("memory", cpu.memory().await, works)?;
+            self.check("reset", cpu.reset().await, |seen| {
+                let cycles = seen.test_cycles;
+                format!("{harts} harts boot after each reset, and finish in {cycles} cycles")
+            })?
+        } else {
+            self.check("command", cpu.reset().await, |_| {
+                format!("{harts} harts boot and finish, and the results come back")
+            })?
         };
-        match hooks.await {
-            Ok(hooks) => {
-                self.pass(subject, "the gateware is the one described");
-                for (name, result) in hooks {
-                    self.record(name, result);
-                }
-            }
-            // The whole error would advise the user to run `doctor`.
-            Err(BackendError::Lost { cause, .. }) => self.fail(subject, cause),
-            Err(error) => self.fail(subject, error),
+        for hart in 0..harts {
+            let works = saying("the host sees its store and its registers");
+            self.check(&format!("hart {hart}"), cpu.hart(&seen, hart), works);
         }
+        if has_gateware {
+            self.check("debug", cpu.debug().await, |port| match port {
+                Some(port) => format!("a hart that hangs is halted and read through {port}"),
+                None => "there is no debug port: a hang shows the buses, and no registers".into(),
+            });
+        }
+        let works = saying("each hart sees every other's store");
+        self.check("sharing", cpu.sharing().await, works)?;
+
+        let uses_timer = profile.choices.timer && profile.weight(Feature::Timers) > 0.0;
+        let uses_ipis = profile.weight(Feature::Ipis) > 0.0;
+        for (subject, line, is_used) in [
+            ("msip", Interrupt::MachineSoftware, uses_ipis),
+            ("mtimecmp", Interrupt::MachineTimer, uses_timer),
+        ] {
+            if is_used {
+                let works = saying("the CLINT raises and clears each hart's line, and no other's");
+                self.check(subject, cpu.interrupt(line).await, works);
+            }
+        }
+        Some(())
     }
 }

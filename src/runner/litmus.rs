@@ -71,6 +71,9 @@ pub async fn run_test(
         };
         let run = runner.run_image(&harness.image, rng.random(), Snapshots::End);
         let observation = run.await?;
+        if observation.ending != Ending::Finished {
+            runner.rule_out_wiring().await?;
+        }
         match observation.ending {
             Ending::Finished => {}
             Ending::Watchdog | Ending::Wedged if allowed.hit_unroll_limit => {

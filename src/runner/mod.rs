@@ -1,6 +1,10 @@
 //! Runs programs on any backend and judges them. Nothing else calls a backend's run methods.
 
+mod bring_up;
+mod bring_up_error;
 pub mod doctor;
+#[cfg(test)]
+mod doctor_tests;
 mod hooks;
 pub mod litmus;
 mod run_loop;

@@ -2,7 +2,7 @@
 
 use std::{ops::ControlFlow, time::Instant};
 
-use super::stats::RunStats;
+use super::{bring_up::BringUp, bring_up_error::BringUpError, stats::RunStats};
 use crate::{
     backend::{
         Backend, BackendError, Capabilities, Job, Phase, PreparedTarget, Snapshots, later_seed,
@@ -20,6 +20,17 @@ pub enum RunError {
     Backend(#[from] BackendError),
     #[error(transparent)]
     Incomplete(#[from] Incomplete),
+    #[error("the CPU is not ready to be tested: {0}\n`hartfuzz doctor` checks its wiring")]
+    BringUp(BringUpError),
+}
+
+impl From<BringUpError> for RunError {
+    fn from(error: BringUpError) -> Self {
+        match error {
+            BringUpError::Backend(error) => Self::Backend(error),
+            error => Self::BringUp(error),
+        }
+    }
 }
 
 impl RunError {
@@ -37,6 +48,7 @@ pub struct RunPlan {
     runs: u32,
     /// Present if the SoC does the runs by itself.
     filter: Option<RerunFilter>,
+    warm_instructions: u64,
 }
 
 impl RunPlan {
@@ -65,6 +77,7 @@ impl RunPlan {
             snapshots: self.snapshots,
             runs: if self.filter.is_some() { self.runs } else { 1 },
             filter: self.filter.as_ref(),
+            warm_instructions: Some(self.warm_instructions),
         }
     }
 }
@@ -73,17 +86,27 @@ impl RunPlan {
 pub struct Runner {
     backend: Box<dyn Backend>,
     judge: Judge,
+    /// The profile of a CPU that has yet to show that it comes out of reset.
+    unproven: Option<Profile>,
 }
 
 impl Runner {
+    /// Takes it on trust that the CPU is attached properly.
     pub fn new(backend: Box<dyn Backend>, profile: &Profile) -> Self {
         let judge = Judge::new(profile.memory_model);
-        Self { backend, judge }
+        Self {
+            backend,
+            judge,
+            unproven: None,
+        }
     }
 
     pub async fn start(target: &PreparedTarget) -> Result<Self, RunError> {
         let profile = &target.setup.soc;
-        Ok(Self::new(target.launcher.start(profile).await?, profile))
+        Ok(Self {
+            unproven: target.capabilities.has_gateware.then(|| profile.clone()),
+            ..Self::new(target.launcher.start(profile).await?, profile)
+        })
     }
 
     pub fn capabilities(&self) -> Capabilities {
@@ -126,6 +149,7 @@ impl Runner {
         let suggest = |filter| self.backend.suggest_runs(&program.image, filter);
         RunPlan {
             runs: runs.unwrap_or_else(|| filter.as_ref().map_or(1, suggest)),
+            warm_instructions: program.warm_instructions(),
             program,
             timing_seed,
             snapshots,
@@ -149,10 +173,24 @@ impl Runner {
             };
             let finding = self.run_job(&plan.program, &job, next.as_ref(), stats);
             if let Some(finding) = finding.await? {
+                self.rule_out_wiring().await?;
                 return Ok(Some(finding));
             }
         }
         Ok(None)
+    }
+
+    /// Fails if the CPU does not boot, restart or answer, which would pass for bugs. Call it before
+    /// blaming the CPU. Only the first call runs anything, and no statistics count that.
+    pub async fn rule_out_wiring(&mut self) -> Result<(), RunError> {
+        if let Some(profile) = &self.unproven {
+            tracing::info!("checking that the CPU comes out of reset");
+            let mut cpu = BringUp::new(&mut *self.backend, profile);
+            let seen = cpu.reset().await?;
+            (0..profile.harts).try_for_each(|hart| cpu.reaches(&seen, hart))?;
+            self.unproven = None;
+        }
+        Ok(())
     }
 
     /// Judges each log as the SoC sends it, and then the job's last run as a whole.

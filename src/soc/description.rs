@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     error::{DescriptionError, ProfileMismatch, SocError},
-    registers::{INTERFACE_VERSION, WINDOW_SIZE},
+    registers::{INTERFACE_VERSION, TRACE_MAX_BUSES, WINDOW_SIZE},
 };
 use crate::{
     input,
@@ -45,15 +45,48 @@ pub struct Description {
     pub etherbone: EtherboneLimits,
     /// In a simulator, a write to this address replaces the SoC with a new one.
     pub power_cycle: Option<u32>,
+    /// The buses whose last transfers the gateware keeps. `None` if it has no bus trace.
+    pub traced_buses: Option<Vec<TracedBus>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TracedBus {
+    pub name: String,
+    /// The only hart that uses it, if there is one.
+    pub hart: Option<usize>,
+}
+
+impl TracedBus {
+    /// Reads a list such as `/ibus.0/dbus.0/memory`.
+    fn parse_list(text: &str) -> Vec<Self> {
+        let parse = |entry: &str| {
+            let (name, hart) = entry.split_once('.').unwrap_or((entry, ""));
+            Self {
+                name: name.to_owned(),
+                hart: hart.parse().ok(),
+            }
+        };
+        let entries = text.split('/').filter(|entry| !entry.is_empty());
+        entries.take(TRACE_MAX_BUSES as usize).map(parse).collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DebugKind {
-    /// RISC-V External Debug Support 0.13.
+    /// A debug module of the RISC-V debug specification, through its DMI.
     Riscv,
+    /// The same through its JTAG DTM. That is slow, so it serves only the harts that do not exit.
+    Jtag,
     VexRiscv,
     /// There is no debug bus, so each hart dumps its own state as it exits.
     None,
+}
+
+impl DebugKind {
+    /// Whether each hart stores its own registers as it exits.
+    pub fn dumps_at_exit(self) -> bool {
+        matches!(self, Self::Jtag | Self::None)
+    }
 }
 
 /// How much traffic a SoC's Etherbone accepts without hanging or losing packets.
@@ -172,6 +205,7 @@ impl Description {
             harts: constants.within("harts", 1..=16)? as usize,
             debug: match constants.text("debug")? {
                 "riscv" => DebugKind::Riscv,
+                "jtag" => DebugKind::Jtag,
                 "vexriscv" => DebugKind::VexRiscv,
                 "none" => DebugKind::None,
                 other => {
@@ -194,6 +228,10 @@ impl Description {
                 packets: constants.within("etherbone_packets", 1..=64)? as usize,
             },
             power_cycle: constants.number("power_cycle").ok(),
+            traced_buses: constants
+                .text("traced_buses")
+                .ok()
+                .map(TracedBus::parse_list),
         })
     }
 

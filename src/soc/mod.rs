@@ -27,7 +27,7 @@ mod training;
 pub use boards::{Fpga, boards};
 pub use builder::{BuildOptions, BuiltSoc, build, build_board, find, verilog};
 pub use cache::Cache;
-pub use description::{DebugKind, Description, EtherboneLimits};
+pub use description::{DebugKind, Description, EtherboneLimits, TracedBus};
 pub use error::SocError;
 pub use faults::faults;
 pub use python::Python;

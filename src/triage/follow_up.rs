@@ -2,7 +2,7 @@
 
 use super::{reduce::isolate, search::SeedSearch};
 use crate::{
-    backend::Snapshots,
+    backend::{BackendError, Snapshots},
     finding::{BoardCheck, Cause, Finding},
     generate::Generator,
     program::Image,
@@ -96,9 +96,12 @@ pub async fn find_first_wrong_block(
         checkpoints,
         ..program.image.clone()
     };
-    let observation = runner
+    match runner
         .run_image(&image, *timing_seed, Snapshots::Block)
-        .await?;
-    diagnosis.narrow_to(verdict::first_wrong_block(program, &observation));
+        .await
+    {
+        Err(BackendError::NoBlockSnapshots) => {}
+        seen => diagnosis.narrow_to(verdict::first_wrong_block(program, &seen?)),
+    }
     Ok(())
 }

@@ -7,6 +7,7 @@ mod coverage;
 mod detectors;
 mod error;
 mod execution;
+mod fetches;
 mod judge;
 mod outcomes;
 mod registers;

@@ -7,9 +7,11 @@ from migen import Cat, ClockDomain, ClockDomainsRenamer, ClockSignal, If, Signal
 
 from ..errors import InputError
 from ..gateware import clint
+from ..gateware.bus_taps import taps_of
 from ..gateware.cluster import Cluster
 from ..gateware.debug_bridge import DmiBridge, VexRiscvBridge
 from ..gateware.hart_readback import LINE_BYTES
+from ..gateware.jtag_bridge import JtagBridge
 from ..gateware.masters import RAM_SPAN, Master, MasterPort
 from ..gateware.uncore import HART_ID_OFFSET, MONITOR_SPAN, READBACK_OFFSET, Layout, Slave, Uncore
 from ..request import SocRequest, attachment_of
@@ -142,6 +144,11 @@ class AttachedCluster(Cluster):
                 raise InputError(f"harts is {harts}, but litex.flags ask for {kind.harts}")
             cpu.add_class(kind, copies, (vector, layout.ram_base), cache)
         cores, self.masters = cpu.cores, cpu.masters
+        self.taps = [
+            tap
+            for master in self.masters
+            for tap in taps_of(master.name, master.hart, master.bus, layout.ram_base)
+        ]
         take_design(self, cores[0].design)
         if copies == harts:
             self.hart_id_address = layout.boot_address + HART_ID_OFFSET
@@ -179,8 +186,6 @@ class AttachedCluster(Cluster):
     def add_debug(self, cores: list[Core]) -> None:
         ports = [core.debug[1] for core in cores if core.debug]
         kind = cores[0].debug[0] if cores[0].debug else None
-        #: The pins of the core's JTAG TAP, if that is its only debug port.
-        self.jtag = ports[0] if kind == "jtag" and len(cores) == 1 else None
         if kind == "vexriscv":
             self.bridge, self.debug_kind = VexRiscvBridge(len(cores)), "vexriscv"
             pairs = [*zip(self.bridge.ports, ports, strict=True)]
@@ -189,6 +194,10 @@ class AttachedCluster(Cluster):
             self.bridge, self.debug_kind = DmiBridge(), "riscv"
             pairs = [(self.bridge.dmi, ports[0])]
             from_core = ["req_ready", "resp_valid", "resp_data"]
+        elif kind == "jtag" and len(cores) == 1:
+            self.bridge, self.debug_kind = JtagBridge(), "jtag"
+            self.comb += self.bridge.reset.eq(self.debug_reset)
+            pairs, from_core = [(self.bridge.pads, ports[0])], ["tdo"]
         else:
             return
         self.debug = self.bridge.bus

@@ -8,9 +8,8 @@ from typing import Any
 from migen import Cat, ClockSignal, Record, ResetSignal, Signal
 
 from ..gateware.debug_bridge import DMI_LAYOUT, VEXRISCV_LAYOUT
+from ..gateware.jtag_scanner import JTAG_LAYOUT
 from .pins import Pins
-
-JTAG_LAYOUT = [("tck", 1), ("tms", 1), ("tdi", 1), ("tdo", 1)]
 
 #: What an input is for, by its plain name. The first match counts.
 ROLES = {

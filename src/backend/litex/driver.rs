@@ -7,13 +7,15 @@ use super::{
     progress::{CycleCounter, Progress},
     script::{self, Bank},
     staging::StagedJob,
+    trace, watchdog,
 };
 use crate::{
     backend::{
+        error::WrongBitstream,
         job::{Job, JobResult, LogSink, Snapshots},
         phases::{Phase, PhaseTimes},
     },
-    debug::{Debugger, unless_unresponsive},
+    debug::{self, DebugError, Debugger, unless_unresponsive},
     link::{Bus, Link, LinkError, LinkGuard},
     profile::Profile,
     program::{Ending, Image, Observation, RerunFilter, Segment, Snapshot},
@@ -57,7 +59,10 @@ impl Driver {
         let found = link.read_word(IDENTITY).await?;
         if found != soc.identity {
             let expected = soc.identity;
-            return Err(LitexError::WrongBitstream { found, expected });
+            return Err(LitexError::WrongBitstream(WrongBitstream {
+                found,
+                expected,
+            }));
         }
         // An earlier host may have left a script running.
         link.write_each(&[(SCRIPT, 0), (HOLD, HOLD_HARTS | HOLD_DEBUG)])
@@ -81,6 +86,31 @@ impl Driver {
 
     pub fn has_debug_bus(&self) -> bool {
         self.soc.debug != DebugKind::None
+    }
+
+    pub async fn describe_debug_port(&mut self) -> Result<Option<String>, LitexError> {
+        Ok(debug::describe_port(self.soc.debug, &mut self.link).await?)
+    }
+
+    /// Writes `words` to both banks, the second inverted, and reads them back.
+    pub async fn write_and_read_ram(
+        &mut self,
+        words: &[(u64, u32)],
+    ) -> Result<Vec<Vec<u32>>, LitexError> {
+        let banks = [(0, 0), (1, !0)].map(|(number, flip)| (Bank::new(&self.soc, number), flip));
+        for (bank, flip) in banks {
+            let writes = words
+                .iter()
+                .map(|&(at, word)| (bank.offset(at), word ^ flip));
+            self.link.write_each(&Vec::from_iter(writes)).await?;
+        }
+        let mut copies = Vec::new();
+        for (bank, flip) in banks {
+            let offsets = words.iter().map(|&(at, _)| bank.offset(at));
+            let read = self.link.read(&Vec::from_iter(offsets)).await?;
+            copies.push(read.iter().map(|word| word ^ flip).collect());
+        }
+        Ok(copies)
     }
 
     /// Enough runs that the upload costs little beside them, whether the harts or the logs set the pace.
@@ -176,7 +206,7 @@ impl Driver {
 
     fn long_wait(&self) -> u32 {
         match self.link.is_lossless() {
-            true => LONGEST_WAIT,
+            true => MAX_WAIT,
             false => BOARD_WAIT,
         }
     }
@@ -259,15 +289,14 @@ impl Driver {
         if matches!(ending, Ending::StrayTrap { hart } if hart >= self.soc.harts) {
             return Err(LitexError::Inconsistent(Inconsistency::UnknownHart));
         }
-        let mut harts = vec![None; self.soc.harts];
-        if unless_unresponsive(debugger.request_halt(&mut self.link).await)?.is_some() {
-            for (hart, snapshot) in harts.iter_mut().enumerate() {
-                *snapshot = unless_unresponsive(debugger.snapshot(&mut self.link, hart).await)?;
-            }
-        }
+        let harts = debugger.snapshots(&mut self.link).await?;
         self.lap(Phase::Snapshot);
         let memory = self.read_back(&job.image.results).await?;
         let is_complete = memory.is_some() && harts.iter().all(Option::is_some);
+        let bus_trace = match ending {
+            Ending::Watchdog => trace::read(&mut self.link, &self.soc).await?,
+            _ => None,
+        };
         Ok(Observation {
             ending: match ending {
                 Ending::Finished if !is_complete => Ending::Wedged,
@@ -278,6 +307,7 @@ impl Driver {
             blocks,
             test_cycles: progress.run_cycles.into(),
             assertion: None,
+            bus_trace,
         })
     }
 
@@ -288,13 +318,14 @@ impl Driver {
         image: &Image,
         debugger: &mut Debugger,
         snapshots: &mut Vec<Vec<Snapshot>>,
-    ) -> Result<Progress, LinkError> {
+    ) -> Result<Progress, LitexError> {
         // Each hart halts first as it leaves reset, to have its trigger set.
         self.link.write(HOLD, &[HOLD_HARTS]).await?;
-        unless_unresponsive(debugger.request_halt(&mut self.link).await)?;
+        let harts = Vec::from_iter(0..self.soc.harts);
+        unless_unresponsive(debugger.request_halt(&mut self.link, &harts).await)?;
         self.link.write(HOLD, &[0]).await?;
 
-        let limit = script::watchdog_limit(&self.soc, image);
+        let limit = watchdog::limit(&self.soc, image);
         snapshots.resize(self.soc.harts, Vec::new());
         // A faulty hart that keeps halting must not hold off the watchdog for ever.
         let mut halts_left = vec![image.length + 1; self.soc.harts];
@@ -312,9 +343,11 @@ impl Driver {
                 }
                 (halts_left[hart], last_served) = (halts_left[hart] - 1, None);
                 let next = checkpoints.get(snapshots[hart].len()).copied();
-                match unless_unresponsive(
-                    debugger.pass_checkpoint(&mut self.link, hart, next).await,
-                )? {
+                let passed = debugger.pass_checkpoint(&mut self.link, hart, next).await;
+                if let Err(DebugError::NoTrigger) = passed {
+                    return Err(LitexError::NoBlockSnapshots);
+                }
+                match unless_unresponsive(passed)? {
                     Some(snapshot) => snapshots[hart].extend(snapshot),
                     None => halts_left[hart] = 0,
                 }
@@ -323,6 +356,9 @@ impl Driver {
                 self.link.write(LIMIT, &[1]).await?;
             }
         };
+        if end.ending() == Some(Ending::Finished) && snapshots.iter().all(Vec::is_empty) {
+            return Err(LitexError::NoBlockSnapshots);
+        }
         for snapshots in snapshots
             .iter_mut()
             .filter(|snapshots| !snapshots.is_empty())
@@ -341,9 +377,9 @@ impl Driver {
             self.link.write_each(&writes).await?;
             loop {
                 let progress = self.poll(self.long_wait()).await?;
-                if progress.has(STATUS_SWEEP_FAILED) {
+                if progress.has(STATUS_READBACK_FAILED) {
                     return Ok(None);
-                } else if !progress.has(STATUS_SWEEP_BUSY) {
+                } else if !progress.has(STATUS_READBACK_BUSY) {
                     break;
                 }
             }

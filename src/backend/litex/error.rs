@@ -2,7 +2,11 @@
 
 use std::{io, ops::Range, path::PathBuf, process::ExitStatus};
 
-use crate::{backend::error::BackendError, isa::AsmError, link::LinkError};
+use crate::{
+    backend::error::{BackendError, WrongBitstream},
+    isa::AsmError,
+    link::LinkError,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LitexError {
@@ -22,15 +26,14 @@ pub enum LitexError {
     InstrumentFiles { path: PathBuf, cause: io::Error },
     #[error("the link failed: {0}")]
     Link(LinkError),
-    #[error(
-        "the bitstream is not the one described: its identity is {found:#010x}, and the \
-         description's is {expected:#010x}. Pass the --csr of the build that is loaded"
-    )]
-    WrongBitstream { found: u32, expected: u32 },
+    #[error(transparent)]
+    WrongBitstream(WrongBitstream),
     #[error("the gateware contradicts itself: {0}")]
     Inconsistent(Inconsistency),
     #[error("the program does not fit this SoC: {0}")]
     DoesNotFit(FitError),
+    #[error("{}", BackendError::NoBlockSnapshots)]
+    NoBlockSnapshots,
 }
 
 /// An answer that working gateware on a working link cannot give.
@@ -67,6 +70,9 @@ impl From<LinkError> for LitexError {
 
 impl From<LitexError> for BackendError {
     fn from(error: LitexError) -> Self {
-        Self::failed(error)
+        match error {
+            LitexError::NoBlockSnapshots => Self::NoBlockSnapshots,
+            error => Self::failed(error),
+        }
     }
 }

@@ -6,10 +6,7 @@ use crate::{
     isa::{AsmError, Csr, Symbols, assemble},
     profile::Profile,
     program::layout,
-    soc::{
-        DebugKind, Description,
-        registers::{DEBUG, MONITOR},
-    },
+    soc::{Description, registers::MONITOR},
 };
 
 const BOOT: &str = include_str!("../../../firmware/litex_boot.s");
@@ -45,7 +42,7 @@ impl Firmware {
             address: boot + u64::from(half),
             window: MONITOR + half,
         };
-        let dumps_itself = soc.debug == DebugKind::None;
+        let dumps_itself = soc.debug.dumps_at_exit();
         let symbols: Symbols = dump
             .symbols()
             .value("HART_ID", soc.hart_id_address.into())
@@ -63,7 +60,7 @@ impl Firmware {
         let dump_marks = areas.take(if dumps_itself { soc.harts } else { 0 });
 
         let code = boot + DEBUGGER_OFFSET as u64;
-        let debugger = Debugger::new(soc.debug, DEBUG, soc.harts, dump, code)?;
+        let debugger = Debugger::new(soc.debug, soc.harts, dump, code)?;
         let mut monitor = assemble(BOOT, boot, xlen, &symbols)?.bytes;
         if !debugger.code().is_empty() {
             monitor.resize(DEBUGGER_OFFSET, 0);

@@ -9,4 +9,6 @@ mod script;
 mod staging;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod upload;
+mod watchdog;

@@ -43,7 +43,7 @@ impl Progress {
         let hart = usize::from((self.status >> 8) as u8);
         [
             (STATUS_FINISHED, Ending::Finished),
-            (STATUS_GAVE_UP, Ending::StrayTrap { hart }),
+            (STATUS_ABORTED, Ending::StrayTrap { hart }),
             (STATUS_EXPIRED, Ending::Watchdog),
         ]
         .into_iter()

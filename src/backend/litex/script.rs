@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::firmware::Firmware;
+use super::{firmware::Firmware, watchdog};
 use crate::{
     backend::job::{Job, Snapshots},
     program::{Image, RerunFilter, layout},
@@ -12,8 +12,6 @@ use crate::{
     },
 };
 
-/// The cycles that the watchdog allows any program, for the boot and for fixed waits.
-const WATCHDOG_BASE: u64 = 50_000;
 const MAX_COMMAND_WORDS: usize = (1 << COUNT_BITS) - 1;
 
 /// One of the SoC's two copies of RAM. The harts run in one while the host fills the other.
@@ -45,16 +43,6 @@ impl Bank {
     }
 }
 
-/// The cycles after which a run counts as hung.
-///
-/// Programs average about 11 cycles an instruction on Rocket, whose slowest takes under 70.
-/// More harts contend for memory, and wait longer for each other.
-pub fn watchdog_limit(soc: &Description, image: &Image) -> u32 {
-    let cycles_per_instruction = (64 + 8 * soc.harts as u64) * u64::from(soc.slowdown);
-    let cycles = image.length.saturating_mul(cycles_per_instruction);
-    cycles.saturating_add(WATCHDOG_BASE).min(1 << 31) as u32
-}
-
 /// The register writes that make the gateware copy the cache lines of `ranges` to RAM through the
 /// CPU's coherent port: one pair for each stretch of adjacent lines.
 pub fn line_copy_writes(soc: &Description, ranges: &[Range<u64>]) -> Vec<[(u32, u32); 2]> {
@@ -66,7 +54,10 @@ pub fn line_copy_writes(soc: &Description, ranges: &[Range<u64>]) -> Vec<[(u32, 
     let used = ranges.iter().filter(|range| !range.is_empty());
     let writes = |run: Range<u64>| {
         let lines = (run.end - run.start) / line;
-        [(SWEEP_START, run.start as u32), (SWEEP_LINES, lines as u32)]
+        [
+            (READBACK_START, run.start as u32),
+            (READBACK_LINES, lines as u32),
+        ]
     };
     let runs = layout::merged(used.map(whole_lines).collect(), 0);
     runs.into_iter().map(writes).collect()
@@ -93,13 +84,14 @@ impl Script {
             bank,
         };
         let limit = match job.snapshots {
-            Snapshots::End => watchdog_limit(soc, job.image),
+            Snapshots::End => watchdog::limit(soc, job.image),
             // Harts wait for the host at each block, so the host keeps the time limit itself.
             Snapshots::Block => 0,
         };
         script.set(HOLD, HOLD_HARTS | HOLD_DEBUG);
         script.set(BANK, bank.number);
         script.set(LIMIT, limit);
+        script.set(PATIENCE, watchdog::patience(soc, job));
         script.set(LOG_TAIL, 0);
         script.copy(MONITOR, monitor);
 

@@ -23,7 +23,7 @@ use crate::{
 /// A job on its way into a bank.
 pub struct StagedJob {
     /// The parts of the job that decide what is uploaded.
-    source: (Image, Option<RerunFilter>, Snapshots),
+    source: (Image, Option<RerunFilter>, Snapshots, Option<u64>),
     pub upload: Upload,
     /// The monitor's words, if the host writes them. Empty if the script copies them.
     pub monitor: Vec<u32>,
@@ -54,7 +54,12 @@ impl StagedJob {
             .map(|(address, bytes)| (address, words(bytes).collect()))
             .chain([(bank.script_area().start, script.words)]);
         Ok(Self {
-            source: (job.image.clone(), job.filter.cloned(), job.snapshots),
+            source: (
+                job.image.clone(),
+                job.filter.cloned(),
+                job.snapshots,
+                job.warm_instructions,
+            ),
             upload: Upload::new(bank, soc.slowdown > 1, parts),
             monitor,
             debugger: firmware.debugger,
@@ -63,8 +68,9 @@ impl StagedJob {
 
     /// Whether staging `job` would upload the same bytes.
     pub fn matches(&self, job: &Job) -> bool {
-        let (image, filter, snapshots) = &self.source;
+        let (image, filter, snapshots, warm_instructions) = &self.source;
         (image, filter.as_ref(), *snapshots) == (job.image, job.filter, job.snapshots)
+            && *warm_instructions == job.warm_instructions
     }
 }
 

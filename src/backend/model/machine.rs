@@ -108,6 +108,7 @@ impl Model {
                 .collect(),
             test_cycles: 0,
             assertion: None,
+            bus_trace: None,
         }
     }
 

@@ -69,6 +69,7 @@ fn board_capabilities() -> Capabilities {
         real_core: true,
         needs_csr: true,
         has_hooks: true,
+        has_gateware: true,
         replays_in_simulator: true,
         exclusive: true,
         may_glitch: true,
@@ -138,9 +139,12 @@ pub struct Board {
 impl BackendLauncher for Board {
     async fn start(&self, profile: &Profile) -> Result<Box<dyn Backend>, BackendError> {
         tracing::info!("connecting to {}", self.address);
-        let driver = self.connect(profile).await;
+        let driver = self.connect(profile).await.map_err(|error| match error {
+            LitexError::WrongBitstream(cause) => self.lost(cause),
+            error => self.lost(error),
+        })?;
         Ok(Box::new(BoardBackend {
-            driver: Some(driver.map_err(|error| self.lost(error))?),
+            driver: Some(driver),
             board: self.clone(),
             profile: profile.clone(),
         }))
@@ -214,6 +218,20 @@ struct BoardBackend {
     profile: Profile,
 }
 
+impl BoardBackend {
+    /// Does one thing with no second attempt.
+    async fn try_once<T>(
+        &mut self,
+        action: impl AsyncFnOnce(&mut Driver) -> Result<T, LitexError>,
+    ) -> Result<T, BackendError> {
+        let result = match &mut self.driver {
+            Some(driver) => action(driver).await,
+            None => Err(LinkError::Restarted.into()),
+        };
+        result.map_err(|error| self.board.lost(error))
+    }
+}
+
 #[async_trait(?Send)]
 impl Backend for BoardBackend {
     fn capabilities(&self) -> Capabilities {
@@ -255,6 +273,19 @@ impl Backend for BoardBackend {
             };
             self.driver = Some(driver.map_err(|error| self.board.lost(error))?);
         }
+    }
+
+    async fn write_and_read_ram(
+        &mut self,
+        words: &[(u64, u32)],
+    ) -> Result<Vec<Vec<u32>>, BackendError> {
+        self.try_once(async |driver| driver.write_and_read_ram(words).await)
+            .await
+    }
+
+    async fn describe_debug_port(&mut self) -> Result<Option<String>, BackendError> {
+        self.try_once(async |driver| driver.describe_debug_port().await)
+            .await
     }
 
     fn suggest_runs(&self, image: &Image, filter: &RerunFilter) -> u32 {

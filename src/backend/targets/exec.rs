@@ -25,6 +25,8 @@ use crate::{
 /// The time limit of a run. An RTL simulator of a large core runs only some thousand instructions
 /// a second.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1800);
+/// The time limit for a few instructions, unless the profile has one of its own.
+const TRIAL_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub const SYNTAXES: &[&str] = &["exec:COMMAND"];
 
@@ -36,6 +38,7 @@ pub fn target(text: &str) -> Result<Box<dyn Target>, BoxError> {
 fn exec_capabilities() -> Capabilities {
     Capabilities {
         real_core: true,
+        has_hooks: true,
         ..Capabilities::default()
     }
 }
@@ -64,6 +67,35 @@ impl Target for ExecTarget {
     ) -> Result<Box<dyn BackendLauncher>, BackendError> {
         Ok(Box::new(self.clone()))
     }
+
+    fn prepare_trial(
+        &self,
+        _: &Profile,
+        _: &CoreOptions,
+        _: &LinkOptions,
+    ) -> Result<Option<Box<dyn BackendLauncher>>, BackendError> {
+        Ok(Some(Box::new(TrialLauncher(self.0.clone()))))
+    }
+}
+
+struct TrialLauncher(String);
+
+#[async_trait(?Send)]
+impl BackendLauncher for TrialLauncher {
+    async fn start(&self, profile: &Profile) -> Result<Box<dyn Backend>, BackendError> {
+        Ok(Box::new(Exec {
+            timeout: own_timeout(profile).unwrap_or(TRIAL_TIMEOUT),
+            ..Exec::new(&self.0, profile)?
+        }))
+    }
+}
+
+fn own_timeout(profile: &Profile) -> Option<Duration> {
+    profile
+        .exec
+        .as_ref()?
+        .timeout_seconds
+        .map(Duration::from_secs)
 }
 
 #[async_trait(?Send)]
@@ -99,11 +131,10 @@ pub struct Exec {
 
 impl Exec {
     pub fn new(command: &str, profile: &Profile) -> Result<Exec, ExecError> {
-        let seconds = profile.exec.as_ref().and_then(|exec| exec.timeout_seconds);
         Ok(Exec {
             template: Template::new(command, profile)?,
             profile: profile.clone(),
-            timeout: seconds.map_or(DEFAULT_TIMEOUT, Duration::from_secs),
+            timeout: own_timeout(profile).unwrap_or(DEFAULT_TIMEOUT),
             is_known_to_work: false,
         })
     }

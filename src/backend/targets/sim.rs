@@ -22,7 +22,7 @@ use crate::{
     link::Link,
     profile::Profile,
     program::{Image, Observation},
-    soc::{self, BuildOptions, BuiltSoc},
+    soc::{self, BuildOptions, BuiltSoc, Cache, Tool},
 };
 
 pub const SYNTAXES: &[&str] = &["sim"];
@@ -46,6 +46,7 @@ impl Target for SimTarget {
             builds_rtl: true,
             plants_faults: true,
             has_hooks: true,
+            has_gateware: true,
             self_contained: true,
             replays_in_simulator: true,
             block_snapshots: true,
@@ -86,6 +87,33 @@ impl Target for SimTarget {
             soc: soc::build(profile, &options, progress)?,
             faults: core.faults.clone(),
         }))
+    }
+
+    fn check_tools(&self) -> Vec<(&'static str, Result<String, BoxError>)> {
+        let venv = soc::check_venv().map(|()| "Python can make one".into());
+        let cache = Cache::locate().and_then(|cache| {
+            cache.check_writable()?;
+            Ok(cache.root.display().to_string())
+        });
+        let tools = Tool::ALL.iter().map(|tool| (tool.name, tool.version()));
+        let checks = tools.chain([("venv", venv), ("cache", cache)]);
+        checks
+            .map(|(name, result)| (name, result.map_err(Into::into)))
+            .collect()
+    }
+
+    fn prepare_trial(
+        &self,
+        profile: &Profile,
+        core: &CoreOptions,
+        _: &LinkOptions,
+    ) -> Result<Option<Box<dyn BackendLauncher>>, BackendError> {
+        let options = BuildOptions {
+            rtl: core.rtl.clone(),
+            ..BuildOptions::default()
+        };
+        let faults = Vec::new();
+        Ok(soc::find(profile, &options)?.map(|soc| Box::new(SimLauncher { soc, faults }) as _))
     }
 }
 
@@ -191,6 +219,23 @@ impl Backend for SimBackend {
             Ok(result)
         };
         Ok(self.process.supervise(run).await?)
+    }
+
+    async fn write_and_read_ram(
+        &mut self,
+        words: &[(u64, u32)],
+    ) -> Result<Vec<Vec<u32>>, BackendError> {
+        Ok(self
+            .process
+            .supervise(self.driver.write_and_read_ram(words))
+            .await?)
+    }
+
+    async fn describe_debug_port(&mut self) -> Result<Option<String>, BackendError> {
+        Ok(self
+            .process
+            .supervise(self.driver.describe_debug_port())
+            .await?)
     }
 
     fn instrument_report(&self) -> Option<&InstrumentReport> {

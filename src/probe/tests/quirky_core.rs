@@ -141,6 +141,7 @@ impl Backend for QuirkyCore {
             blocks: Vec::new(),
             test_cycles: 0,
             assertion: None,
+            bus_trace: None,
         })
     }
 }

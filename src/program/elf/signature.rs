@@ -129,6 +129,7 @@ impl<'a> Signature<'a> {
             blocks: Vec::new(),
             test_cycles: 0,
             assertion: None,
+            bus_trace: None,
         }
     }
 

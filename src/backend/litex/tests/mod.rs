@@ -2,6 +2,7 @@
 
 mod errata;
 mod faults;
+mod hangs;
 
 use std::sync::{Mutex, PoisonError};
 

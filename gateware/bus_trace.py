@@ -1,0 +1,115 @@
+"""What the CPU last did on its buses, kept for the host to read after a hang.
+
+It needs nothing of the core. registers.h gives the layout.
+"""
+
+from collections.abc import Sequence
+
+from litex.gen import LiteXModule
+from migen import Array, C, Cat, If, Memory, Mux, Signal, log2_int
+
+from .bus import inner_bus
+from .bus_taps import Tap
+from .memory import Port
+from .progress import ProgressFilter
+from .registers import HF, word
+
+#: A bus is still after 2^10 cycles with no change. The timing noise delays a transfer far less.
+STILL_BITS = 10
+
+
+class BusHistory(LiteXModule):
+    """A ring of one tap's transfers. The slot after the newest holds the one that is offered."""
+
+    def __init__(self, tap: Tap, clear: Signal, enable: Signal, slot: Signal) -> None:
+        ring = Memory(31, HF.TRACE_BUS_SLOTS, name="hartfuzz_transfers")
+        writer, reader = ring.get_port(write_capable=True), ring.get_port(async_read=True)
+        self.specials += ring, writer, reader
+
+        head, wrapped = Signal(max=HF.TRACE_BUS_SLOTS), Signal()
+        address, write, accepted, ended = Signal(32), Signal(), Signal(), Signal()
+        unfinished, writing = Signal(6), Signal()
+        wait, next_wait, still = Signal(3), Signal(3), Signal(STILL_BITS + 1)
+        self.comb += [
+            [address.eq(tap.address), write.eq(tap.write), accepted.eq(tap.accepted)],
+            ended.eq(accepted if tap.ended is None else tap.ended),
+            [writer.adr.eq(head), writer.dat_w.eq(Cat(write, address[2:]))],
+            writer.we.eq(enable & (tap.requested | tap.no_strobe)),
+            reader.adr.eq(slot),
+            If(tap.response_refused, next_wait.eq(HF.WAIT_RESPONSE_REFUSED))
+            .Elif((unfinished != 0) & writing & tap.no_write_data, next_wait.eq(HF.WAIT_WRITE_DATA))
+            .Elif(unfinished != 0, next_wait.eq(HF.WAIT_RESPONSE))
+            .Elif(tap.requested, next_wait.eq(HF.WAIT_ACCEPTANCE))
+            .Elif(tap.no_strobe, next_wait.eq(HF.WAIT_STROBE)),
+        ]
+        self.sync += If(
+            clear, [signal.eq(0) for signal in (head, wrapped, unfinished, wait, still)]
+        ).Elif(
+            enable,
+            If(accepted, head.eq(head + 1), writing.eq(write)),
+            If(accepted & (head == HF.TRACE_BUS_SLOTS - 1), wrapped.eq(1)),
+            [] if tap.ended is None else unfinished.eq(unfinished + accepted - ended),
+            wait.eq(next_wait),
+            If(accepted | ended | (wait != next_wait), still.eq(0)).Elif(
+                ~still[STILL_BITS], still.eq(still + 1)
+            ),
+        )
+        self.transfer = Cat(reader.dat_r[0], C(0, 1), reader.dat_r[1:])
+        self.status = Cat(head, wrapped, wait, still[STILL_BITS])
+
+
+class BusTrace(LiteXModule):
+    """Records while `enable` is high, and forgets on `clear`.
+
+    Harts that share a bus soon push each other out of its short history. So a long ring also keeps
+    the reads of RAM that are new, which a hart that spins does not add to.
+    """
+
+    def __init__(self, taps: Sequence[Tap], ram: Port, ram_size: int) -> None:
+        self.bus = bus = inner_bus()
+        self.clear, self.enable = Signal(), Signal()
+        self.filter = progress = ProgressFilter(ram, ram_size, self.clear, self.enable)
+
+        slot_bits, read_bits = log2_int(HF.TRACE_BUS_SLOTS), log2_int(HF.TRACE_READ_SLOTS)
+        slot = bus.adr[:slot_bits]
+        histories = [BusHistory(tap, self.clear, self.enable, slot) for tap in taps]
+        self.submodules += histories
+
+        ring = Memory(len(progress.chunk), HF.TRACE_READ_SLOTS, name="hartfuzz_reads")
+        writer, reader = ring.get_port(write_capable=True), ring.get_port(has_re=True)
+        self.specials += ring, writer, reader
+        head, wrapped = Signal(read_bits), Signal()
+        request, other, in_ring = Signal(), Signal(32), Signal()
+        self.comb += [
+            [writer.adr.eq(head), writer.dat_w.eq(progress.chunk)],
+            writer.we.eq(progress.is_new & ~progress.is_write),
+            request.eq(bus.cyc & bus.stb & ~bus.ack),
+            [reader.adr.eq(bus.adr), reader.re.eq(request)],
+            bus.dat_r.eq(Mux(in_ring, reader.dat_r, other)),
+        ]
+
+        def in_page(offset: int) -> Signal:
+            return bus.adr[read_bits : read_bits + 2] == word(offset - HF.TRACE) >> read_bits
+
+        def chosen(values: list[Signal], index: Signal) -> Signal:
+            return Array(values)[index] if values else 0
+
+        self.sync += [
+            If(writer.we, head.eq(head + 1), If(head == HF.TRACE_READ_SLOTS - 1, wrapped.eq(1))),
+            If(self.clear, head.eq(0), wrapped.eq(0)),
+            bus.ack.eq(request),
+            If(
+                request,
+                in_ring.eq(in_page(HF.TRACE)),
+                If(in_page(HF.TRACE_READ_HEAD), other.eq(Cat(head, wrapped)))
+                .Elif(
+                    in_page(HF.TRACE_BUS_STATUS),
+                    other.eq(chosen([each.status for each in histories], bus.adr[:6])),
+                )
+                .Else(
+                    other.eq(
+                        chosen([each.transfer for each in histories], bus.adr[slot_bits:read_bits])
+                    )
+                ),
+            ),
+        ]

@@ -1,0 +1,81 @@
+//! A hardware breakpoint. Triggers are optional, and come in two layouts.
+
+use super::{
+    error::{DebugError, unless_refused},
+    registers::RegisterAccess,
+};
+use crate::{
+    isa::{Csr, Xlen},
+    link::Bus,
+};
+
+pub const TSELECT: Csr = Csr(0x7a0);
+pub const TDATA1: Csr = Csr(0x7a1);
+pub const TDATA2: Csr = Csr(0x7a2);
+
+/// `mcontrol` of version 0.13 and `mcontrol6` of 1.0. The bits used here are the same in both.
+const TYPES: [u64; 2] = [2, 6];
+const MAX_TRIGGERS: u64 = 16;
+const ENTER_DEBUG_MODE: u64 = 1 << 12;
+const MACHINE_MODE: u64 = 1 << 6;
+/// These stay zero on a hart that lacks the modes.
+const LOWER_MODES: u64 = 0b11 << 3;
+const EXECUTE: u64 = 1 << 2;
+
+/// One hart's trigger, which halts it before the instruction at an address.
+#[derive(Clone, Default)]
+pub struct Breakpoint {
+    is_set: bool,
+}
+
+impl Breakpoint {
+    /// Moves the breakpoint to `pc`, or with `None` removes it. The hart must be halted and selected.
+    pub async fn move_to(
+        &mut self,
+        bus: &mut impl Bus,
+        registers: &mut RegisterAccess,
+        xlen: Xlen,
+        pc: Option<u64>,
+    ) -> Result<(), DebugError> {
+        match (pc, self.is_set) {
+            (None, false) => {}
+            (None, true) => registers.write_csr(bus, TDATA1, 0).await?,
+            (Some(pc), true) => registers.write_csr(bus, TDATA2, pc).await?,
+            (Some(pc), false) => {
+                if unless_refused(claim_trigger(bus, registers, xlen, pc).await)? != Some(true) {
+                    return Err(DebugError::NoTrigger);
+                }
+            }
+        }
+        self.is_set = pc.is_some();
+        Ok(())
+    }
+}
+
+/// Tries each trigger until one keeps what is written to it, and leaves that one selected.
+async fn claim_trigger(
+    bus: &mut impl Bus,
+    registers: &mut RegisterAccess,
+    xlen: Xlen,
+    pc: u64,
+) -> Result<bool, DebugError> {
+    let (type_shift, debug_only) = (xlen.bits() - 4, 1 << (xlen.bits() - 5));
+    for index in 0..MAX_TRIGGERS {
+        registers.write_csr(bus, TSELECT, index).await?;
+        if registers.read_csr(bus, TSELECT).await? != index {
+            break;
+        }
+        for kind in TYPES {
+            let needed = debug_only | ENTER_DEBUG_MODE | MACHINE_MODE | EXECUTE;
+            let wanted = kind << type_shift | needed | LOWER_MODES;
+            registers.write_csr(bus, TDATA1, wanted).await?;
+            let kept = registers.read_csr(bus, TDATA1).await?;
+            if kept >> type_shift == kind && kept & needed == needed {
+                registers.write_csr(bus, TDATA2, pc).await?;
+                return Ok(true);
+            }
+            registers.write_csr(bus, TDATA1, 0).await?;
+        }
+    }
+    Ok(false)
+}

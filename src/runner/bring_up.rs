@@ -1,0 +1,180 @@
+//! Tries each thing that hartfuzz needs of a CPU, with a program of a few instructions.
+
+use std::ops::ControlFlow;
+
+use super::{
+    bring_up_error::BringUpError,
+    hooks::{self, Hook, LineFault},
+};
+use crate::{
+    backend::{Backend, Job, Snapshots},
+    isa::Interrupt,
+    profile::Profile,
+    program::{Ending, Observation, RerunFilter},
+};
+
+/// `a0`, in which each hart leaves its id plus 1.
+const ANSWER_REGISTER: usize = 10;
+
+pub struct BringUp<'a> {
+    backend: &'a mut dyn Backend,
+    profile: &'a Profile,
+}
+
+fn has_finished(seen: &Observation) -> bool {
+    matches!(seen.ending, Ending::Finished | Ending::Wedged)
+}
+
+fn require(holds: bool, error: BringUpError) -> Result<(), BringUpError> {
+    holds.then_some(()).ok_or(error)
+}
+
+impl<'a> BringUp<'a> {
+    pub fn new(backend: &'a mut dyn Backend, profile: &'a Profile) -> Self {
+        Self { backend, profile }
+    }
+
+    async fn run(&mut self, hook: Hook) -> Result<Observation, BringUpError> {
+        let image = hooks::image(self.profile, hook);
+        Ok(self.backend.run_image(&image, 0, Snapshots::End).await?)
+    }
+
+    fn has_answered(&self, seen: &Observation, hart: usize) -> bool {
+        hooks::answer(self.profile, seen, hart) == Some(hart as u64 + 1)
+    }
+
+    /// Has the host write each address bit and data bit of RAM both ways, with no help of the CPU.
+    pub async fn memory(&mut self) -> Result<(), BringUpError> {
+        let ram = self.profile.memory.ram();
+        let bits = 2..self.profile.memory.ram_size.ilog2();
+        let addresses = [ram.start].into_iter();
+        let addresses = addresses.chain(bits.map(|bit| ram.start + (1 << bit)));
+        let patterns = (1..).map(|n: u32| n.wrapping_mul(0x9e37_79b9));
+        let mut words: Vec<_> = addresses.zip(patterns).collect();
+        for _ in 0..2 {
+            words.iter_mut().for_each(|(_, word)| *word = !*word);
+            for read in self.backend.write_and_read_ram(&words).await? {
+                let mut pairs = words.iter().zip(read);
+                if let Some((&(address, written), found)) = pairs.find(|(w, found)| w.1 != *found) {
+                    return Err(BringUpError::Memory {
+                        address,
+                        written,
+                        found,
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Has every hart answer, twice, and gives the last run. A SoC reruns the program by itself,
+    /// since a simulator starts each job from power-on, which hides a reset that is not wired.
+    pub async fn reset(&mut self) -> Result<Observation, BringUpError> {
+        let image = hooks::image(self.profile, Hook::Answer);
+        let filter = RerunFilter {
+            restore: vec![hooks::records(self.profile)],
+            certain: Vec::new(),
+            logs: Vec::new(),
+        };
+        let filter = self
+            .backend
+            .capabilities()
+            .on_chip_reruns
+            .then_some(&filter);
+        let job = Job {
+            runs: if filter.is_some() { 2 } else { 1 },
+            filter,
+            ..Job::single(&image, 0, Snapshots::End)
+        };
+        let no_logs = &mut |_, _: &[u32]| ControlFlow::Continue(());
+        let result = self.backend.run_job(&job, None, no_logs).await?;
+        let seen = result.last.expect("only a log can stop a job");
+        if !has_finished(&seen) {
+            require(result.earlier_runs == 0, BringUpError::NoRestart)?;
+            return Err(self.why_no_boot(&seen));
+        }
+        for hart in 0..self.profile.harts {
+            let twice = Some(2 * (hart as u64 + 1));
+            let is_kept =
+                result.earlier_runs > 0 && hooks::answer(self.profile, &seen, hart) == twice;
+            require(!is_kept, BringUpError::CacheKept { hart })?;
+        }
+        Ok(seen)
+    }
+
+    fn why_no_boot(&self, seen: &Observation) -> BringUpError {
+        let (ran, missing): (Vec<_>, Vec<_>) = (0..self.profile.harts)
+            .partition(|&hart| hooks::answer(self.profile, seen, hart).is_some_and(|n| n != 0));
+        let buses = seen.bus_trace.iter().flat_map(|trace| &trace.buses);
+        let buses: Vec<_> = buses.collect();
+        let is_silent = buses.iter().all(|bus| bus.is_unused());
+        match missing.first() {
+            Some(&hart) if !ran.is_empty() => BringUpError::MissingHart { hart },
+            _ if is_silent && !buses.is_empty() => BringUpError::Silent,
+            _ => BringUpError::NoBoot {
+                buses: buses.iter().map(|bus| format!("\n  {bus}")).collect(),
+            },
+        }
+    }
+
+    /// Whether the host could read anything of `hart` after `seen`, the run that [`Self::reset`] gave.
+    pub fn reaches(&self, seen: &Observation, hart: usize) -> Result<(), BringUpError> {
+        require(!seen.memory.is_empty(), BringUpError::NoReadBack)?;
+        require(seen.harts[hart].is_some(), BringUpError::Registers { hart })
+    }
+
+    /// Whether the host saw the store and the registers of `hart` in that run.
+    pub fn hart(&self, seen: &Observation, hart: usize) -> Result<(), BringUpError> {
+        self.reaches(seen, hart)?;
+        require(self.has_answered(seen, hart), BringUpError::StoreUnseen)?;
+        require(
+            self.shows_answer(seen, hart),
+            BringUpError::Registers { hart },
+        )
+    }
+
+    fn shows_answer(&self, seen: &Observation, hart: usize) -> bool {
+        seen.harts[hart].as_ref().is_some_and(|snapshot| {
+            snapshot.gprs[ANSWER_REGISTER] == hart as u64 + 1
+                && snapshot.csrs.is_empty() != self.profile.has_traps()
+        })
+    }
+
+    /// Halts harts that hang. Gives the debug port in words, or `None` if there is none.
+    pub async fn debug(&mut self) -> Result<Option<String>, BringUpError> {
+        let Some(port) = self.backend.describe_debug_port().await? else {
+            return Ok(None);
+        };
+        let seen = self.run(Hook::Spin).await?;
+        let is_read = |&hart: &usize| {
+            let gprs = seen.harts[hart].as_ref().map(|snapshot| snapshot.gprs);
+            gprs.is_some_and(|gprs| gprs[ANSWER_REGISTER] == hart as u64 + 1)
+        };
+        match (0..self.profile.harts).find(|hart| !is_read(hart)) {
+            Some(hart) => Err(BringUpError::Debug { hart, port }),
+            None => Ok(Some(port)),
+        }
+    }
+
+    pub async fn sharing(&mut self) -> Result<(), BringUpError> {
+        let seen = self.run(Hook::Share).await?;
+        require(has_finished(&seen), BringUpError::Sharing)
+    }
+
+    /// Tries one hart at a time, so that lines that are swapped or joined show.
+    pub async fn interrupt(&mut self, line: Interrupt) -> Result<(), BringUpError> {
+        let mut faults = Vec::new();
+        for owner in 0..self.profile.harts {
+            let seen = self.run(Hook::Line(owner, line)).await?;
+            require(has_finished(&seen), BringUpError::ClintHangs)?;
+            let fault_of = |hart| Some((hart, hooks::line_fault(self.profile, &seen, hart)?));
+            faults.extend((0..self.profile.harts).filter_map(fault_of));
+        }
+        // A line that is stuck high also looks like another hart's.
+        faults.sort_by_key(|&(_, fault)| fault == LineFault::SeenByOther);
+        match faults.first() {
+            Some(&(hart, fault)) => Err(BringUpError::Line { hart, line, fault }),
+            None => Ok(()),
+        }
+    }
+}

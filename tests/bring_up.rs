@@ -1,0 +1,72 @@
+//! `hartfuzz doctor` on real simulators, and what a user sees of a CPU that hangs or is miswired.
+
+mod common;
+
+use common::*;
+use serde_json::Value;
+
+fn fixture(name: &str) -> String {
+    let path = repo_path("tests/fixtures/clusters").join(name);
+    shell_words::quote(path.to_str().unwrap()).into_owned()
+}
+
+#[test]
+#[ignore = "needs Verilator"]
+fn a_reset_that_is_not_wired_is_an_error_and_no_finding() {
+    let (dir, soc) = (Workdir::new(), fixture("no-reset.toml"));
+    let cause = "the reset is not wired";
+    let fuzz = format!("fuzz --soc {soc} --seed 1 --programs 2 --runs 2 --jobs 1 --out out");
+    dir.expect(&fuzz, 3, &[cause]);
+    assert!(dir.findings("out").is_empty());
+    let doctor = format!("doctor --soc {soc}");
+    dir.expect(&doctor, 3, &["ok    memory", "FAIL  reset", cause]);
+}
+
+#[test]
+#[ignore = "needs Verilator"]
+fn a_deadlock_is_called_early_and_shows_its_fetches_and_its_transfer() {
+    let dir = Workdir::new();
+    let fuzz = "fuzz --soc vexriscv2 --seed 1 --no-feedback --jobs 1";
+    let healthy = dir.json(&format!("{fuzz} --programs 10"), 0);
+    let usual = number(&healthy, "test_cycles") / number(&healthy, "runs");
+
+    let line = format!("{fuzz} --fault bus-deadlock --programs 2000 --stop-on-finding --out out");
+    assert_eq!(finding_kinds(&dir.json(&line, 1)), ["hang"]);
+    let file = |name| dir.read(&format!("out/{}/{name}", dir.findings("out")[0]));
+    let observation: Value = serde_json::from_str(&file("observation.json")).unwrap();
+    assert!(number(&observation, "test_cycles") < 12 * usual);
+    assert!(observation["bus_trace"]["new_reads"][0].is_u64());
+    let explanation = file("explanation.txt");
+    for words in ["had fetched up to", "\n> ", "CYC high and STB low"] {
+        assert!(explanation.contains(words), "{explanation}");
+    }
+}
+
+#[test]
+#[ignore = "needs Spike"]
+fn the_doctor_tries_an_outside_simulator() {
+    let dir = Workdir::new();
+    let passed = [
+        "ok    command",
+        "ok    hart 3",
+        "ok    msip",
+        "ok    mtimecmp",
+    ];
+    dir.expect("doctor --soc spike --target exec:spike", 0, &passed);
+    dir.profile("spike", "[exec]\ntimeout_seconds = 1");
+    let too_few = "'exec:spike -p2 --isa={isa} +signature={signature} {elf}'";
+    let line = format!("doctor --soc core.toml --target {too_few}");
+    dir.expect(&line, 3, &["FAIL  command", "the 4 harts"]);
+}
+
+#[test]
+fn the_doctor_names_a_command_that_is_wrong() {
+    let dir = Workdir::new();
+    let absent = "doctor --soc spike --target exec:no-such-simulator";
+    dir.expect(
+        absent,
+        3,
+        &["FAIL  command", "cannot run `no-such-simulator`"],
+    );
+    dir.expect("doctor --target exec:true", 2, &["has no {elf}"]);
+}
