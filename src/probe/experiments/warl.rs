@@ -65,6 +65,21 @@ pub async fn trap_vectors(p: &mut Prober<'_>) -> Result {
     if vectored.is_some() && ignores_vectored_mode(p).await? {
         vectored = None;
     }
+    if direct.or(vectored).is_none() {
+        // Traps have reached their handler, so the write works.
+        let snippet =
+            Snippet::from("la t0, vector; csrw mtvec, t0; @csrr a1, mtvec; xor a1, a1, t0");
+        let answer = p.ask(snippet.clone()).await?;
+        if answer.value().is_some_and(|bits| bits > 3) {
+            p.facts.add_erratum(FoundErratum::new(
+                "mtvec-reads-wrong",
+                "mtvec does not read back the address to which traps go",
+                &format!("csr = \"mtvec\", bits = {}", hex(p.known().xlen().mask())),
+                &snippet,
+                &answer,
+            ));
+        }
+    }
     if let Some(bytes) = direct {
         p.facts.learn("choices.tvec_alignment", size(bytes));
     }
@@ -119,6 +134,16 @@ pub async fn masks(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
+/// Whether `csr` is one that programs can do without writing, and that no write changes.
+async fn ignores_writes(p: &mut Prober<'_>, csr: Csr) -> Result<bool> {
+    if ![Csr::MSCRATCH, Csr::MCAUSE, Csr::MTVAL].contains(&csr) {
+        return Ok(false);
+    }
+    let code =
+        format!("csrwi {csr}, 2; csrr t0, {csr}; csrwi {csr}, 4; csrr a1, {csr}; xor a1, a1, t0");
+    Ok(p.ask(code).await?.value() == Some(0))
+}
+
 /// Writes each CSR with values that every core with this profile must keep, as the ISS gives them.
 pub async fn written_values(p: &mut Prober<'_>) -> Result {
     const PATTERNS: [u64; 4] = [u64::MAX, 0x5555_5555_5555_5555, 0xaaaa_aaaa_aaaa_aaab, 0];
@@ -156,6 +181,11 @@ pub async fn written_values(p: &mut Prober<'_>) -> Result {
     for ((csr, snippet), answer) in csrs.iter().zip(&snippets).zip(&answers) {
         let (name, note, avoid) = match answer.value() {
             Some(0) => continue,
+            Some(_) if ignores_writes(p, *csr).await? => (
+                format!("{csr}-ignores-writes"),
+                format!("a write to {csr} changes nothing"),
+                format!("csr = \"{csr}\", access = \"write\""),
+            ),
             Some(bits) => (
                 format!("{csr}-loses-bits"),
                 format!("{csr} does not keep a legal value"),
