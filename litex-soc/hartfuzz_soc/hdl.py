@@ -15,6 +15,24 @@ INCLUDE = re.compile(r'^[ \t]*`include\s*"([^"\n]+)"', re.M)
 PACKAGE_USE = re.compile(r"\b(\w+)\s*::")
 #: A name where a module is instantiated, or where a port is of an interface's type.
 MODULE_USE = re.compile(r"\b([A-Za-z_]\w*)(?=\s*#|\s+\w+\s*[(\[]|\.\w+\s+\w)")
+PRAGMA = r"^[ \t]*//[ \t]*(?:synopsys|synthesis|pragma)[ \t]+translate_{}[ \t\r]*$"
+NOT_FOR_SYNTHESIS = re.compile(f"{PRAGMA.format('off')}(.*?){PRAGMA.format('on')}", re.M | re.S)
+
+
+def with_pragmas_as_conditions(text: str) -> str:
+    """Turns `translate_off`, which Verilator ignores, into `ifndef SYNTHESIS`. No line moves."""
+
+    def guard(region: re.Match[str]) -> str:
+        code = code_of(region[1])
+        depth = 0
+        for directive in re.findall(r"`(ifn?def|else|elsif|endif)\b", code):
+            if depth == 0 and not directive.startswith("if"):
+                return region[0]
+            depth += directive.startswith("if") - (directive == "endif")
+        in_comment = region[1].count("/*") != region[1].count("*/")
+        return region[0] if depth or in_comment else f"`ifndef SYNTHESIS{region[1]}`endif"
+
+    return NOT_FOR_SYNTHESIS.sub(guard, text) if "translate_off" in text else text
 
 
 def code_of(text: str) -> str:

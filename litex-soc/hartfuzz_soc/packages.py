@@ -1,15 +1,13 @@
-"""Finds the Python packages that hold the cores' Verilog.
-
-`python -m hartfuzz_soc.packages NAME` prints the folder of one.
-"""
+"""Finds the Python packages that hold the cores' Verilog."""
 
 import fcntl
 import importlib
 import sys
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
-from .errors import BuildError, InputError
+from .errors import InputError
 from .tools import run
 
 #: The RISC-V cores on PyPI that hartfuzz adds to its own environment when they are first used.
@@ -46,8 +44,8 @@ def folder(name: str) -> Path:
     return Path(importlib.import_module(name).data_location)
 
 
-if __name__ == "__main__":
-    try:
-        print(folder(sys.argv[1]))
-    except BuildError as error:
-        sys.exit(str(error))
+def roots_of(folders: Iterable[Path]) -> list[Path]:
+    """The packages of cores in which `folders` lie."""
+    ancestors = (path for folder in folders for path in [folder, *folder.parents])
+    roots = (path for path in ancestors if path.name.startswith("pythondata_cpu_"))
+    return list(dict.fromkeys(roots))

@@ -156,7 +156,10 @@ def assemble_with(
     checked: bool,
 ) -> list[str]:
     """`options` are the core's own for the preprocessor, which the user's files may need too."""
-    packaged = [Source(Path(path.name), Source.read(path).text) for path in core]
+    packaged = [
+        Source(Path(path.name), hdl.with_pragmas_as_conditions(Source.read(path).text))
+        for path in core
+    ]
     own = [Source.read(Path(file)) for file in user["files"]]
     if own:
         files = write_sources(own, "user", directory)

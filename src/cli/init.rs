@@ -1,13 +1,14 @@
 //! `hartfuzz init`.
 
 use std::{
-    path::{Path, PathBuf},
-    time::Instant,
+    path::{self, Path, PathBuf},
+    time::{Duration, Instant},
 };
 
 use anyhow::anyhow;
 
 use super::{
+    cpu_args::CpuArgs,
     failure::{Failure, Outcome},
     output::{create_output_folder, print},
     runtime::block_on,
@@ -15,73 +16,141 @@ use super::{
 };
 use crate::{
     backend::TargetName,
-    probe::{self, Draft, ProbeTarget},
-    profile::Profile,
+    probe::{self, Completion, Draft, ProbeError, ProbeTarget},
+    profile::{Litex, Profile},
     report::{InitReport, with_build_progress, write_file},
+    soc,
 };
 
-/// Learn a core's profile by probing the core, and try a few programs with it
+/// Attach a CPU, learn its profile by probing it, and try a few programs
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  hartfuzz init --soc mine.toml\n  hartfuzz init --soc mine.toml --target exec:spike --out full.toml"
+    group = clap::ArgGroup::new("subject").required(true),
+    after_help = "Examples:\n  hartfuzz init --cpu vexriscv --variant full --harts 4\n  hartfuzz init --top my_cpu --rtl rtl/ --out mine.toml\n  hartfuzz init --soc mine.toml --target exec:spike --out full.toml"
 )]
 pub struct Args {
     /// A profile whose gaps are to be filled. What it states is kept
-    #[arg(long, value_name = "FILE")]
-    soc: String,
+    #[arg(long, value_name = "FILE", group = "subject")]
+    soc: Option<String>,
     /// Where the core runs, as for `fuzz` [default: sim]
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["cpu", "top"])]
     target: Option<TargetName>,
     #[command(flatten)]
     board: BoardArgs,
     #[command(flatten)]
     core: CoreArgs,
-    /// Where to write the profile [default: the file of --soc]
+    /// Where to write the profile [default: the file of --soc, or NAME.toml]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    cpu: CpuArgs,
 }
 
-pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let text = Profile::read_text(&args.soc).map_err(Failure::input)?;
-    let is_built_in = Profile::built_in_names().contains(&&*args.soc.to_ascii_lowercase());
+pub fn run(mut args: Args) -> Result<Outcome, Failure> {
+    match args.soc.take() {
+        Some(soc) => fill_in(&soc, args),
+        None => attach(args),
+    }
+}
+
+/// Surveys a CPU for a bare profile, and completes that.
+fn attach(args: Args) -> Result<Outcome, Failure> {
+    let core = args.core.options();
+    if !core.faults.is_empty() || args.board.options().csr.is_some() {
+        return Err(Failure::input(anyhow!("--fault and --csr need --soc")));
+    }
+    let mut litex = args.cpu.table(&core.rtl);
+    litex.validate().map_err(Failure::input)?;
+    let usual = PathBuf::from(format!("{}.toml", args.cpu.name()));
+    if args.out.is_none() && usual.exists() {
+        let error = anyhow!(
+            "{} exists; name it with --out to replace it",
+            usual.display()
+        );
+        return Err(Failure::input(error));
+    }
+    let out = args.out.unwrap_or(usual);
+    let folder = create_folder_of(&out)?;
+    let outline = with_build_progress(|progress| soc::survey(&litex, args.cpu.harts(), progress))?;
+    for note in outline.notes() {
+        eprintln!("found: {note}");
+    }
+    let target = ProbeTarget::default();
+    let complete = |litex: &Litex| {
+        let text = outline
+            .bare_profile(litex, &folder)
+            .map_err(Failure::input)?;
+        let draft = Draft::parse(&text, &out.to_string_lossy())?.with_isa_as_claim();
+        complete(&draft, &target)
+    };
+    let (completion, probe_time) = match complete(&litex)? {
+        // The debug module may be of a kind that hartfuzz cannot drive.
+        Err(error) if outline.has_debug_port() && !error.is_bad_input() => {
+            eprintln!("{error}\ntrying again without the debug port");
+            litex.debug = Some(false);
+            complete(&litex)??
+        }
+        result => result?,
+    };
+    write_and_try(&completion, probe_time, &target, &out, args.json)
+}
+
+fn fill_in(soc: &str, args: Args) -> Result<Outcome, Failure> {
+    let text = Profile::read_text(soc).map_err(Failure::input)?;
+    let is_built_in = Profile::built_in_names().contains(&&*soc.to_ascii_lowercase());
     let out = match args.out {
         Some(out) => out,
         None if is_built_in => {
-            let error = anyhow!("{} is built in, so --out must name a file", args.soc);
+            let error = anyhow!("{soc} is built in, so --out must name a file");
             return Err(Failure::input(error));
         }
-        None => args.soc.clone().into(),
+        None => soc.into(),
     };
     let target = ProbeTarget {
         name: args.target.unwrap_or_default(),
         core: args.core.options(),
         link: args.board.options(),
     };
-    complete_and_try(&text, &args.soc, &target, &out, args.json)
+    let draft = Draft::parse(&text, soc)?;
+    create_folder_of(&out)?;
+    let (completion, probe_time) = complete(&draft, &target)??;
+    write_and_try(&completion, probe_time, &target, &out, args.json)
 }
 
-/// Fills in the profile in `text`, writes it to `out`, fuzzes briefly and reports.
-/// `origin` names the profile in errors.
-fn complete_and_try(
-    text: &str,
-    origin: &str,
+/// Returns the folder's absolute path.
+fn create_folder_of(file: &Path) -> Result<PathBuf, Failure> {
+    let folder = file.parent().filter(|folder| *folder != Path::new(""));
+    let folder = folder.unwrap_or(Path::new("."));
+    create_output_folder(folder)?;
+    path::absolute(folder).map_err(Failure::input)
+}
+
+/// Builds the target, and probes it. The inner result is the probe's, with the time that it took.
+fn complete(
+    draft: &Draft,
+    target: &ProbeTarget,
+) -> Result<Result<(Completion, Duration), ProbeError>, Failure> {
+    let provisional = draft.provisional_profile()?;
+    let prepared = with_build_progress(|progress| target.prepare(&provisional, progress))?;
+    eprintln!("probing {} on {}", provisional.name, target.name);
+    let start = Instant::now();
+    block_on(async {
+        let completion = probe::complete(draft, &*prepared.launcher).await;
+        Ok::<_, Failure>(completion.map(|completion| (completion, start.elapsed())))
+    })
+}
+
+/// Writes the profile to `out`, fuzzes briefly and reports.
+fn write_and_try(
+    completion: &Completion,
+    probe_time: Duration,
     target: &ProbeTarget,
     out: &Path,
     json: bool,
 ) -> Result<Outcome, Failure> {
-    let draft = Draft::parse(text, origin)?;
-    let folder = out.parent().filter(|folder| *folder != Path::new(""));
-    create_output_folder(folder.unwrap_or(Path::new(".")))?;
-    let provisional = draft.provisional_profile()?;
-    let prepared = with_build_progress(|progress| target.prepare(&provisional, progress))?;
-
-    eprintln!("probing {} on {}", provisional.name, target.name);
-    let start = Instant::now();
-    let completion = block_on(probe::complete(&draft, &*prepared.launcher))?;
-    let probe_time = start.elapsed();
     write_file(out, &completion.text)?;
 
     eprintln!("trying {}", out.display());
@@ -89,7 +158,7 @@ fn complete_and_try(
     let trial = block_on(probe::trial(&prepared))?;
     let report = InitReport {
         path: out,
-        completion: &completion,
+        completion,
         trial: &trial,
         probe_time,
     };

@@ -4,6 +4,7 @@ mod bench;
 mod bench_bugs;
 mod check;
 mod command;
+mod cpu_args;
 mod doctor;
 mod failure;
 mod finding_args;

@@ -51,6 +51,12 @@ fn merge(draft: &Draft, facts: &Facts, booted: &Profile) -> Result<Completion> {
     }
     let (mut added, mut disagreements, mut notes) =
         (Vec::new(), Vec::new(), facts.notes().to_vec());
+    let (claimed, works) = (booted.isa, facts.profile().isa);
+    if draft.claims_isa() && !claimed.ops().all(|op| works.supports(op)) {
+        notes.push(format!(
+            "the core claims {claimed}, but only {works} works, so the rest is not tested"
+        ));
+    }
     let stated_profile = document.profile()?;
     for fact in facts.learned() {
         let (key, value) = (fact.key, fact.value.to_string());

@@ -9,6 +9,7 @@ pub struct Draft {
     document: Document,
     /// The keys that the user states, with those of the profile's `base`.
     keys: toml::Table,
+    claims_isa: bool,
 }
 
 impl Draft {
@@ -17,7 +18,18 @@ impl Draft {
         Ok(Self {
             keys: Profile::stated_keys(text, origin)?,
             document: Document::parse(text, origin)?,
+            claims_isa: false,
         })
+    }
+
+    /// Takes `isa` as what the core claims to have. The probe puts what works in its place.
+    pub fn with_isa_as_claim(mut self) -> Self {
+        self.claims_isa = self.keys.remove("isa").is_some();
+        self
+    }
+
+    pub(super) fn claims_isa(&self) -> bool {
+        self.claims_isa
     }
 
     /// The profile with stand-ins for the required keys that it lacks, with which to build its target.
@@ -42,7 +54,8 @@ impl Draft {
             Some(_) => self.document.clone(),
             None => self.document.with("harts", 1),
         };
-        let stated = self.get("isa").map(|_| document.profile()).transpose()?;
+        let has_isa = self.claims_isa || self.get("isa").is_some();
+        let stated = has_isa.then(|| document.profile()).transpose()?;
         let [wide, narrow] = ["rv64i", "rv32i"].map(|isa| document.with("isa", isa).profile());
         let plain = match (wide, narrow) {
             (Err(error), Err(_)) if stated.is_none() => return Err(error.into()),

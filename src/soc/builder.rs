@@ -99,7 +99,6 @@ pub fn verilog(
 }
 
 /// Runs a few instructions on a CPU that has no profile yet, to learn what a bare one must state.
-#[allow(dead_code)]
 pub fn survey(
     litex: &Litex,
     harts: Option<usize>,

@@ -10,7 +10,6 @@ mod description;
 mod error;
 mod faults;
 mod file_list;
-#[allow(dead_code)]
 mod outline;
 mod python;
 // Some of the constants are used only by the gateware.
@@ -25,7 +24,7 @@ mod tools;
 mod training;
 
 pub use boards::{Fpga, boards};
-pub use builder::{BuildOptions, BuiltSoc, build, build_board, find, verilog};
+pub use builder::{BuildOptions, BuiltSoc, build, build_board, find, survey, verilog};
 pub use cache::Cache;
 pub use description::{DebugKind, Description, EtherboneLimits, TracedBus};
 pub use error::SocError;

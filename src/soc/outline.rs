@@ -16,6 +16,7 @@ pub struct Outline {
     harts: usize,
     has_traps: bool,
     has_ipis: bool,
+    has_debug_port: bool,
     copy_per_hart: bool,
     reset_vector: u64,
     boot_address: u64,
@@ -33,11 +34,15 @@ impl Outline {
         &self.notes
     }
 
+    pub fn has_debug_port(&self) -> bool {
+        self.has_debug_port
+    }
+
     /// The text of a profile that is kept in `folder`, with all that the SoC's build needs.
     /// Sources under that folder get relative paths, so that both can move together.
     pub fn bare_profile(&self, litex: &Litex, folder: &Path) -> Result<String, toml::ser::Error> {
         let mut litex = Litex {
-            copy_per_hart: self.copy_per_hart && litex.top.is_some(),
+            copy_per_hart: self.copy_per_hart,
             read_back: Some(self.read_back),
             reset_vector: None,
             boot_address: None,

@@ -3,6 +3,7 @@
 use crate::{
     backend::{BackendError, BuildProgress, CoreOptions, LinkOptions, PreparedTarget, TargetName},
     finding::TargetSetup,
+    profile::Litex,
     soc::Instruments,
 };
 
@@ -10,6 +11,10 @@ use crate::{
 pub enum TargetChoiceError {
     #[error("this was found on `{found_on}`; pass --target to say what to run it on")]
     NeedsTarget { found_on: String },
+    #[error(
+        "its SoC is built by a Python script that the finding names. If you trust that, pass --target"
+    )]
+    RunsScript,
     #[error(transparent)]
     Backend(#[from] BackendError),
 }
@@ -17,7 +22,7 @@ pub enum TargetChoiceError {
 impl TargetChoiceError {
     pub fn is_bad_input(&self) -> bool {
         match self {
-            Self::NeedsTarget { .. } => true,
+            Self::NeedsTarget { .. } | Self::RunsScript => true,
             Self::Backend(error) => error.is_bad_input(),
         }
     }
@@ -67,14 +72,16 @@ impl TargetChoice {
         Ok((prepared, rtl_has_changed))
     }
 
-    /// A finding may be someone else's, so neither its command nor its board's address is used unasked.
+    /// A finding may be someone else's, so its command, script or board's address is not used unasked.
     fn target_for(
         &self,
         original: Option<&TargetName>,
         found_on: &TargetSetup,
     ) -> Result<TargetName, TargetChoiceError> {
+        let runs_script = (found_on.soc.litex.as_ref()).is_some_and(Litex::runs_own_python);
         let original = match (&self.target, original) {
             (Some(chosen), _) => return Ok(chosen.clone()),
+            (None, _) if runs_script => return Err(TargetChoiceError::RunsScript),
             (None, Some(original)) => original,
             (None, None) => return Ok(TargetName::default()),
         };

@@ -31,19 +31,22 @@ def read(path: Path) -> str:
         raise InputError(f"cannot read the core's source {path}: {error.strerror}") from error
 
 
+def files_under(tree: Path) -> list[Path]:
+    found = (path for path in tree.rglob("*v*") if path.suffix in hdl.SUFFIXES and path.is_file())
+    return sorted(found, key=lambda path: (len(path.parts), path))
+
+
 class Library:
-    """Finds a definition anywhere under `trees`, or in `folders` in a file of its own name."""
+    """Finds a definition anywhere under `trees`. Failing that, it looks for a file of that name in
+    `folders`, and then in the rest of the Python packages that hold them.
+    """
 
     def __init__(self, trees: Sequence[Path], folders: Sequence[Path]) -> None:
-        self.in_trees = [
-            path
-            for tree in trees
-            for path in sorted(tree.rglob("*"), key=lambda path: (len(path.parts), path))
-            if path.suffix in hdl.SUFFIXES and path.is_file()
-        ]
+        self.in_trees = [path for tree in trees for path in files_under(tree)]
         self.named: dict[str, list[Path]] = {}
         nearby = [path for folder in folders for path in sorted(folder.glob("*"))]
-        for path in [*self.in_trees, *nearby]:
+        packaged = [path for root in packages.roots_of(folders) for path in files_under(root)]
+        for path in [*self.in_trees, *nearby, *packaged]:
             if path.suffix in hdl.SUFFIXES:
                 self.named.setdefault(path.stem, []).append(path)
 

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import difflib
 import os
 import re
 import subprocess
@@ -36,6 +37,15 @@ class FlagParser(argparse.ArgumentParser):
         raise InputError(f"litex.flags: {message}. The flags of {self.prog} are: {known}")
 
 
+def closest_netlists(cpu: str, command: str) -> str:
+    """The files in the CPU's package that are named most like a word of the generator's command."""
+    package = sys.modules.get(f"pythondata_cpu_{cpu}")
+    names = [path.stem for path in Path(package.data_location).glob("*.v")] if package else []
+    words = re.findall(r"\w+", command)
+    close = [name for word in words for name in difflib.get_close_matches(word, names, 2, 0.85)]
+    return f", such as {' or '.join(close)}" if close else ""
+
+
 @contextlib.contextmanager
 def explained(name: str) -> Iterator[None]:
     """Turns whatever LiteX or the class raises into an error that names the cause."""
@@ -52,8 +62,8 @@ def explained(name: str) -> Iterator[None]:
     except subprocess.CalledProcessError as error:
         raise BuildError(
             f"{name} has no ready netlist for these flags, and its generator failed with status "
-            f"{error.returncode}: {error.cmd}\nInstall the generator, or choose the flags of a "
-            "netlist that its package holds"
+            f"{error.returncode}: {error.cmd}\nInstall the generator, or give the flags of a "
+            f"netlist that its package holds{closest_netlists(name, str(error.cmd))}"
         ) from error
     except (Exception, SystemExit) as error:
         place = traceback.extract_tb(error.__traceback__)[-1]

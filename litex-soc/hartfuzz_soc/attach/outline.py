@@ -1,20 +1,22 @@
 """Chooses a memory map for a CPU from what its class declares and what a survey shows."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import TypedDict
 
 from ..errors import BuildError, InputError
 from ..gateware import clint
 from ..gateware.masters import RAM_SPAN
 from .cluster import USUAL_BOOT_ADDRESS
-from .core import ClassCore, TopCore
+from .core import ClassCore, Core, TopCore
 from .survey import LAST_HART_CYCLES, MHARTID, MISA, MSTATUS, Region, Survey, SurveyedCpu
 
 ALL_REGIONS = range(0, 1 << 32, 1 << 28)
 USUAL_RAM_BASES = [0x8000_0000, 0x4000_0000]
 USUAL_UNCACHED_BASE = 0xC000_0000
-#: Where SiFive's cores and LiteX's have a CLINT.
-USUAL_CLINT_BASES = [0x0200_0000, 0xF001_0000]
+#: Where CPUs usually have a CLINT, and the distances between the CLINTs if each hart has one.
+USUAL_CLINT_BASES = [0x0200_0000, 0xF001_0000, 0x0030_0000]
+USUAL_CLINT_STRIDES = [1 << 16, 1 << 20, 1 << 24]
 #: hartfuzz's own CLINT is this far from the boot address.
 CLINT_OFFSET = 0x10_0000
 CACHED = (Region.WRITE_THROUGH, Region.WRITE_BACK)
@@ -28,6 +30,7 @@ class Outline(TypedDict):
     harts: int
     has_traps: bool
     has_ipis: bool
+    has_debug_port: bool
     copy_per_hart: bool
     reset_vector: int
     boot_address: int
@@ -80,8 +83,10 @@ def choose_memory(cpu: SurveyedCpu, survey: Survey) -> tuple[int, int]:
         raise survey.failure("runs code, but its loads reach no bus at any multiple of 256 MiB")
     around_vector = vector & -(1 << 16)
     candidates = [USUAL_BOOT_ADDRESS, *io, around_vector, around_vector + (1 << 17), *ALL_REGIONS]
+    candidates += [1 << bit for bit in range(20, 28)]
+    given = core.attachment["boot_address"]
     boot = first(
-        candidates,
+        candidates if given is None else [given],
         lambda base: (
             not ram <= base < ram + RAM_SPAN
             and not base < vector < base + (1 << 17)
@@ -90,8 +95,8 @@ def choose_memory(cpu: SurveyedCpu, survey: Survey) -> tuple[int, int]:
     )
     if boot is None:
         raise BuildError(
-            "the CPU has no uncached address that reaches a bus, at any multiple of 256 MiB. "
-            "hartfuzz needs 128 KiB: write a profile that gives them as litex.boot_address"
+            "the CPU has no uncached address that reaches a bus, among those that were tried. "
+            "hartfuzz needs 128 KiB of them: give their start with --boot-address"
         )
     return ram, boot
 
@@ -108,19 +113,52 @@ def count_harts(survey: Survey, boot: int) -> tuple[int, int]:
     return len(xlens), xlens[0]
 
 
-def choose_clint(cpu: SurveyedCpu, survey: Survey, boot: int) -> tuple[int, str]:
-    """The CLINT's address, and whose it is."""
-    core = cpu.core
+@dataclass(frozen=True)
+class ClintPlace:
+    base: int
+    stride: int | None
+    #: Whether its software interrupts reach the harts.
+    has_ipis: bool
+    note: str
+
+
+def choose_clint(core: Core, survey: Survey, boot: int, harts: int, copies: int) -> ClintPlace:
+    """`harts` is the number in one instance."""
+    ours, roles = boot + CLINT_OFFSET, {*core.roles.values()}
     if "clint" in core.slaves:
-        origin = core.slaves["clint"].origin if isinstance(core, ClassCore) else boot + CLINT_OFFSET
-        return origin, "looped back"
-    if not {"software", "timer"} & {*core.roles.values()}:
-        declared = core.made.soc.mem_map.get("clint") if isinstance(core, ClassCore) else None
-        bases = [*([] if declared is None else [declared]), *USUAL_CLINT_BASES]
-        inside = first(bases, lambda base: survey.has_clint_at(base, boot))
-        if inside is not None:
-            return inside, "the core's"
-    return boot + CLINT_OFFSET, "hartfuzz's"
+        base = core.slaves["clint"].origin if isinstance(core, ClassCore) else ours
+        stride = clint.SIZE if copies > 1 else None
+        return ClintPlace(
+            base, stride, True, "the core's CLINT is a slave, which the SoC loops back"
+        )
+    if {"software", "timer"} & roles:
+        return ClintPlace(ours, None, "software" in roles, "hartfuzz's CLINT drives the core")
+    declared = core.made.soc.mem_map.get("clint") if isinstance(core, ClassCore) else None
+    bases = [*([] if declared is None else [declared]), *USUAL_CLINT_BASES]
+    # A copy cannot reach another copy's CLINT.
+    inside = first(bases if copies == 1 else [], lambda base: survey.has_msip_at(base, boot))
+    if inside is not None:
+        steps = [4, *USUAL_CLINT_STRIDES]
+        step = 4 if harts == 1 else first(steps, lambda s: survey.has_msip_at(inside + s, boot))
+        if step is not None:
+            return ClintPlace(inside, None if step == 4 else step, True, "the core has a CLINT")
+    return ClintPlace(ours, None, False, "no CLINT reaches the core, so no interrupt is tested")
+
+
+def describe(core: Core, survey: Survey, ram: int) -> list[str]:
+    notes = [str(bus) for bus in core.buses] if isinstance(core, TopCore) else []
+    for role in dict.fromkeys(core.roles.values()):
+        ports = ", ".join(port for port, its in core.roles.items() if its == role)
+        notes.append(f"{role.replace('_', ' ')}: {ports}")
+    if isinstance(core, TopCore) and core.tied_low:
+        notes.append(f"tied low: {', '.join(core.tied_low)}")
+    if core.debug is not None:
+        notes.append(f"debug port: {core.debug[0]}")
+    return [
+        *notes,
+        f"the first fetch is from {survey.reset_vector:#x}, in cycle {survey.boot_cycles}",
+        f"RAM at {ram:#x} is {survey.region(ram).name.lower().replace('_', '-')}",
+    ]
 
 
 def outline(cpu: SurveyedCpu, survey: Survey, wanted_harts: int | None) -> Outline:
@@ -150,28 +188,20 @@ def outline(cpu: SurveyedCpu, survey: Survey, wanted_harts: int | None) -> Outli
     has_traps = bool(survey.read_csr(MSTATUS, boot))
     misa = next(iter(survey.read_csr(MISA, boot)), 0) if has_traps else 0
     letters = extensions(core.made.isa if isinstance(core, ClassCore) else None, misa)
-    clint_base, owner = choose_clint(cpu, survey, boot)
-    notes = [str(bus) for bus in core.buses] if isinstance(core, TopCore) else []
-    notes += [f"{port} is the {role.replace('_', ' ')}" for port, role in core.roles.items()]
-    notes += [f"the first fetch is from {survey.reset_vector:#x}, {survey.boot_cycles} cycles in"]
-    notes += [
-        f"RAM is {survey.region(ram).name.lower().replace('_', '-')}",
-        f"the CLINT is {owner}",
-    ]
+    place = choose_clint(core, survey, boot, harts, copies)
     return {
-        # The copies' atomics know nothing of each other.
-        "isa": f"rv{xlen}i{letters.replace('a', '') if copies > 1 else letters}"
-        + "_zicsr" * has_traps,
+        "isa": f"rv{xlen}i{letters}" + "_zicsr" * has_traps,
         "harts": harts * copies,
         "has_traps": has_traps,
-        "has_ipis": owner != "hartfuzz's" or "software" in core.roles.values(),
+        "has_ipis": place.has_ipis,
+        "has_debug_port": core.debug is not None,
         "copy_per_hart": copies > 1,
         "reset_vector": survey.reset_vector,
         "boot_address": boot,
         "read_back": "memory" if not writes_back else "harts" if core.dma is None else "port",
         "ram_base": ram,
         "uncached_base": uncached,
-        "clint_base": clint_base,
-        "clint_stride": clint.SIZE if copies > 1 and "clint" in core.slaves else None,
-        "notes": notes,
+        "clint_base": place.base,
+        "clint_stride": place.stride,
+        "notes": [*describe(core, survey, ram), *[place.note] * has_traps],
     }

@@ -193,8 +193,8 @@ class Survey:
         found = self.values([addi(VALUE, 0, 0x7FF), csrr(VALUE, csr)], uncached, linger)
         return [value for value in found if value != 0x7FF]
 
-    def has_clint_at(self, base: int, uncached: int) -> bool:
-        """Whether a store of 1 there makes hart 0's software interrupt pending."""
-        store = [*li(BASE, base), addi(VALUE, 0, 1), sw(VALUE, BASE), lw(VALUE, BASE, 0)]
+    def has_msip_at(self, address: int, uncached: int) -> bool:
+        """Whether a store of 1 there makes some hart's software interrupt pending."""
+        store = [*li(BASE, address), addi(VALUE, 0, 1), sw(VALUE, BASE), lw(VALUE, BASE, 0)]
         code = [*store, add(VALUE, VALUE, VALUE), *[NOP] * 32, csrr(VALUE, MIP)]
         return any(pending & 8 for pending in self.values(code, uncached, LAST_HART_CYCLES))

@@ -112,8 +112,20 @@ const CONTESTS: [Contest; 2] = [
 ];
 
 pub async fn atomicity(p: &mut Prober<'_>) -> Result {
+    // Copies of a single core know nothing of each other's atomics, which is no bug of theirs.
+    let litex = p.stated().litex.as_ref();
+    let are_copies = litex.is_some_and(|litex| litex.copy_per_hart);
     for contest in CONTESTS {
         if p.known().harts == 1 || !p.known().isa.has(contest.extension) {
+            continue;
+        }
+        if are_copies {
+            p.facts.learn(contest.weight, 0);
+            let note = format!(
+                "{} is 0, since the harts are separate cores",
+                contest.weight
+            );
+            p.facts.note(note);
             continue;
         }
         let snippet = Snippet::looping(contest.code, 1000);
