@@ -178,3 +178,20 @@ fn the_probe_learns_spike() {
     assert_eq!(unlearned(&dir, "spike"), ["isa"]);
     assert_eq!(errata(&report), ["failed-sc-checks-one-byte"]);
 }
+
+#[test]
+#[ignore = "needs QEMU"]
+fn the_probe_finds_the_errata_of_qemu() {
+    let arguments = "-nodefaults -display none -accel tcg,thread=multi,tb-size=32 -smp 2 \
+                     -cpu rv32,h=false,sstc=false,zba=false,zbb=false,zbs=false \
+                     -object memory-backend-file,id=ram,size=512M,share=on,mem-path={memory} \
+                     -machine spike,memory-backend=ram -bios {elf}";
+    let dir = Workdir::new();
+    let report = probe_simulator(&dir, "qemu-system-riscv32", arguments);
+    assert!(report["harts"] == 2 && report["learned"]["paging"] == "sv32");
+    assert_includes(
+        &report,
+        "amo-access-fault zero-mask-is-no-write odd-mepc odd-sepc minstret-miscounts
+         supervisor-runs-user-page stale-pmp-bound",
+    );
+}

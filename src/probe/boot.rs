@@ -19,11 +19,11 @@ pub async fn boot<'a>(launcher: &'a dyn BackendLauncher, draft: &Draft) -> Resul
     for profile in draft.candidates()? {
         let harts = profile.harts;
         let facts = draft.first_facts(&profile)?;
-        let mut prober = Prober::start(launcher, profile, facts).await?;
+        let mut prober = Prober::new(launcher, profile, facts);
         let start = Instant::now();
         let error = match all_harts_answer(&mut prober).await {
             Ok(true) => {
-                shorten_timeout(&mut prober, start.elapsed()).await?;
+                shorten_timeout(&mut prober, start.elapsed());
                 if draft.get("harts").is_none() {
                     count_harts(&mut prober).await?;
                 }
@@ -48,12 +48,12 @@ async fn all_harts_answer(prober: &mut Prober<'_>) -> Result<bool> {
 }
 
 /// Some experiments hang a legal core, and a limit that suits whole programs would waste hours.
-async fn shorten_timeout(prober: &mut Prober<'_>, start_time: Duration) -> Result {
+fn shorten_timeout(prober: &mut Prober, start_time: Duration) {
     let mut profile = prober.stated().clone();
     let seconds = (BASE_TIMEOUT + start_time * TIMEOUT_FACTOR).as_secs();
     let limit = &mut profile.exec.get_or_insert_default().timeout_seconds;
     *limit = Some(limit.unwrap_or(seconds).min(seconds));
-    prober.restart(profile).await
+    prober.restart(profile);
 }
 
 /// The CLINT keeps a bit of `msip` for each hart, and all those harts must then answer.
@@ -74,8 +74,8 @@ async fn count_harts(prober: &mut Prober<'_>) -> Result {
             harts: prober.known().harts,
             ..prober.stated().clone()
         };
-        let started = prober.restart(profile).await;
-        if started.is_ok() && matches!(all_harts_answer(prober).await, Ok(true)) {
+        prober.restart(profile);
+        if matches!(all_harts_answer(prober).await, Ok(true)) {
             break;
         }
     }

@@ -14,7 +14,8 @@ use crate::{
 
 pub struct Prober<'a> {
     launcher: &'a dyn BackendLauncher,
-    runner: Runner,
+    /// `None` until a run needs it.
+    runner: Option<Runner>,
     /// The user's profile, with which the backend runs.
     stated: Profile,
     has_clock: bool,
@@ -25,27 +26,22 @@ pub struct Prober<'a> {
 }
 
 impl<'a> Prober<'a> {
-    pub async fn start(
-        launcher: &'a dyn BackendLauncher,
-        stated: Profile,
-        facts: Facts,
-    ) -> Result<Self> {
-        Ok(Self {
-            runner: Runner::new(launcher.start(&stated).await?, &stated),
+    pub fn new(launcher: &'a dyn BackendLauncher, stated: Profile, facts: Facts) -> Self {
+        Self {
+            runner: None,
             launcher,
             stated,
             has_clock: false,
             facts,
             frame: Frame::default(),
             timing_seed: 0,
-        })
+        }
     }
 
-    /// Starts the backend anew, with this profile.
-    pub async fn restart(&mut self, stated: Profile) -> Result {
-        self.runner = Runner::new(self.launcher.start(&stated).await?, &stated);
-        self.stated = stated;
-        Ok(())
+    /// Ends the backend, so that the next run starts one with this profile. Two at once could not
+    /// share a serial port.
+    pub fn restart(&mut self, stated: Profile) {
+        (self.runner, self.stated) = (None, stated);
     }
 
     /// What the experiments have shown so far.
@@ -96,7 +92,7 @@ impl<'a> Prober<'a> {
         match self.run(snippets, harts).await {
             Err(ProbeError::Backend(error @ BackendError::Failed(_))) => {
                 tracing::info!("an experiment stopped the target: {error}");
-                self.restart(self.stated.clone()).await?;
+                self.runner = None;
                 self.run(&[], 0).await?;
                 Ok(vec![Answer::default(); snippets.len() * harts])
             }
@@ -107,7 +103,14 @@ impl<'a> Prober<'a> {
     /// One run, with the answers of hart 0, then those of hart 1, and so on.
     pub async fn run(&mut self, snippets: &[Snippet], harts: usize) -> Result<Vec<Answer>> {
         let linked = self.frame.link(self.facts.profile(), snippets, harts)?;
-        let run = (self.runner).run_image(&linked.image, self.timing_seed, Snapshots::End);
+        let runner = match &mut self.runner {
+            Some(runner) => runner,
+            none => none.insert(Runner::new(
+                self.launcher.start(&self.stated).await?,
+                &self.stated,
+            )),
+        };
+        let run = runner.run_image(&linked.image, self.timing_seed, Snapshots::End);
         let seen = run.await?;
         self.has_clock = seen.test_cycles > 0;
         let mut answers = Vec::new();
