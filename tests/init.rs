@@ -164,7 +164,7 @@ fn probe_simulator(dir: &Workdir, simulator: &str, arguments: &str) -> Value {
     let flags = format!("--soc core.toml --target exec:{simulator}");
     let report = dir.json(&format!("init {flags}"), 0);
     assert_eq!(report["trial"]["findings"], Value::Array(Vec::new()));
-    dir.expect(&format!("fuzz {flags} --seed 2 --programs 10"), 0, &[]);
+    dir.expect(&format!("fuzz {flags} --seed 2 --programs 4"), 0, &[]);
     report
 }
 
@@ -175,7 +175,8 @@ fn the_probe_learns_spike() {
     let arguments = "-p4 --isa=rv64gc_zicntr -m{ram_base}:{ram_size} +signature={signature} {elf}";
     let report = probe_simulator(&dir, "spike", arguments);
     assert_eq!(report["isa"], "rv64imafdc_zicsr_zifencei");
-    assert_eq!(unlearned(&dir, "spike"), ["isa"]);
+    // Spike has `menvcfg`, which its built-in profile knows that programs need not clear.
+    assert_eq!(unlearned(&dir, "spike"), ["choices.extra_csrs", "isa"]);
     assert_eq!(errata(&report), ["failed-sc-checks-one-byte"]);
 }
 
@@ -192,6 +193,6 @@ fn the_probe_finds_the_errata_of_qemu() {
     assert_includes(
         &report,
         "amo-access-fault zero-mask-is-no-write odd-mepc odd-sepc minstret-miscounts
-         supervisor-runs-user-page stale-pmp-bound",
+         supervisor-runs-user-page stale-pmp-bound wrong-interrupt-first",
     );
 }

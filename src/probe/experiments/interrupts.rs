@@ -50,6 +50,14 @@ pub const RULES: &[Rule] = &[
         code: &["jal fill_mtval; jal raise_msip; la s1, 1f; csrwi mie, 8; csrsi mstatus, 8; 2: @j 2b; 1: mv a1, s4"],
     },
     Rule {
+        name: "wrong-interrupt-first",
+        note: "a supervisor interrupt that is not delegated is taken before a machine interrupt",
+        avoid: r#"feature = "interrupt_priority""#,
+        applies: |p| has_ipis(p) && p.known().choices.mie & Interrupt::SupervisorSoftware.bit() != 0,
+        expects: Zero,
+        code: &["jal raise_msip; csrsi mip, 2; la s1, 1f; csrwi mie, 10; csrsi mstatus, 8; 2: @j 2b; 1: andi a1, s2, 15; addi a1, a1, -3"],
+    },
+    Rule {
         name: "tw-traps-machine-mode",
         note: "mstatus.TW makes wfi trap in M-mode",
         avoid: r#"instructions = ["wfi"]"#,
