@@ -31,7 +31,7 @@ fn fuzz_elsewhere(profile: &std::path::Path, programs: u64) {
     let line = format!("fuzz --soc {profile} --seed 2 --programs {programs} --jobs 1");
     let summary = json(&Workdir::new(), &line);
     assert_eq!(number(&summary, "programs"), programs);
-    assert!(number(&summary, "shared_accesses") > 0, "{summary}");
+    assert!(number(&summary, "shared_ops") > 0, "{summary}");
 }
 
 /// The folder of a core's Verilog in hartfuzz's own Python environment.
