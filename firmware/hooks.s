@@ -9,6 +9,11 @@
 
     .equ PASSED, 0
 
+    # Registers outlive a reset, and a value that has just shown a bug could show it again here.
+    .irp n, 1,2,3,4,5,6,7,8,9,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
+    li x\n, 0
+    .endr
+
     li a1, PASSED
     .if LINE
     # Some cores show a line in mip only while it is enabled.

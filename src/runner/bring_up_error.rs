@@ -22,7 +22,7 @@ pub enum BringUpError {
     )]
     Silent,
     #[error(
-        "the CPU does not get through a program of ten instructions after reset. Check that the \
+        "the CPU does not get through a very short program after reset. Check that the \
          reset reaches it, its reset vector (litex.reset_vector), `isa` and memory.ram_base{buses}"
     )]
     NoBoot {
