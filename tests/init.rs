@@ -157,9 +157,10 @@ fn the_probe_finds_every_erratum_of_vexriscv() {
 }
 
 /// Probes a simulator whose command alone says what core it is, and fuzzes it.
-fn probe_simulator(dir: &Workdir, simulator: &str, arguments: &str) -> Value {
+fn probe_simulator(dir: &Workdir, simulator: &str, keys: &str, arguments: &str) -> Value {
     let memory = &built_in("spike")["memory"];
-    let profile = format!("version = 1\nmemory = {memory}\nexec.arguments = '{arguments}'\n");
+    let profile =
+        format!("version = 1\n{keys}\nmemory = {memory}\nexec.arguments = '{arguments}'\n");
     dir.write("core.toml", &profile);
     let flags = format!("--soc core.toml --target exec:{simulator}");
     let report = dir.json(&format!("init {flags}"), 0);
@@ -173,7 +174,7 @@ fn probe_simulator(dir: &Workdir, simulator: &str, arguments: &str) -> Value {
 fn the_probe_learns_spike() {
     let dir = Workdir::new();
     let arguments = "-p4 --isa=rv64gc_zicntr -m{ram_base}:{ram_size} +signature={signature} {elf}";
-    let report = probe_simulator(&dir, "spike", arguments);
+    let report = probe_simulator(&dir, "spike", "", arguments);
     assert_eq!(report["isa"], "rv64imafdc_zicsr_zifencei");
     // Spike has `menvcfg`, which its built-in profile knows that programs need not clear.
     assert_eq!(unlearned(&dir, "spike"), ["choices.extra_csrs", "isa"]);
@@ -188,7 +189,8 @@ fn the_probe_finds_the_errata_of_qemu() {
                      -object memory-backend-file,id=ram,size=512M,share=on,mem-path={memory} \
                      -machine spike,memory-backend=ram -bios {elf}";
     let dir = Workdir::new();
-    let report = probe_simulator(&dir, "qemu-system-riscv32", arguments);
+    // Without `isa`, the probe would first wait for RV64 code to time out.
+    let report = probe_simulator(&dir, "qemu-system-riscv32", "isa = 'rv32gc'", arguments);
     assert!(report["harts"] == 2 && report["learned"]["paging"] == "sv32");
     assert_includes(
         &report,

@@ -12,11 +12,17 @@ use crate::{backend::BackendLauncher, isa::Xlen, profile::Profile, program::layo
 /// An outside simulator gets this long for an experiment, plus [`TIMEOUT_FACTOR`] times its start.
 const BASE_TIMEOUT: Duration = Duration::from_secs(10);
 const TIMEOUT_FACTOR: u32 = 30;
+/// The default limit while the XLEN is a guess: code for the wrong one may hang a simulator.
+const GUESS_TIMEOUT_SECONDS: u64 = 60;
 
 /// Starts the core with the first of the candidate profiles under which all its harts answer.
 pub async fn boot<'a>(launcher: &'a dyn BackendLauncher, draft: &Draft) -> Result<Prober<'a>> {
     let mut first_error = None;
-    for profile in draft.candidates()? {
+    for mut profile in draft.candidates()? {
+        if draft.get("isa").is_none() {
+            let exec = profile.exec.get_or_insert_default();
+            exec.timeout_seconds.get_or_insert(GUESS_TIMEOUT_SECONDS);
+        }
         let harts = profile.harts;
         let facts = draft.first_facts(&profile)?;
         let mut prober = Prober::new(launcher, profile, facts);
