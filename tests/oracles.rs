@@ -153,6 +153,20 @@ fn programs_agree_with_spike() {
 }
 
 #[test]
+#[ignore = "needs Spike"]
+fn programs_with_extensions_agree_with_spike() {
+    let mut agreement = Agreement::default();
+    for base in ["spike-ext", "spike32-ext"] {
+        for harts in [1, 2, 4] {
+            agreement.run("spike", base, &format!("harts = {harts}"), 300);
+        }
+    }
+    println!("{:?}", agreement.totals);
+    assert!(agreement.reached.contains_key("amocas.q"));
+    assert_eq!(agreement.missed(), [""; 0]);
+}
+
+#[test]
 #[ignore = "needs QEMU"]
 fn programs_agree_with_qemu() {
     let mut agreement = Agreement::default();

@@ -11,7 +11,7 @@
 
 use std::ops::Range;
 
-use super::{clint, sync::Flag};
+use super::{clint, stimecmp, sync::Flag};
 use crate::{
     emit::{
         CodeChunk, Emitter, constant, csr, fragment, log, operand,
@@ -38,6 +38,10 @@ pub enum Trigger {
     Timer {
         ticks: i32,
     },
+    /// The hart sets `stimecmp` to `ticks` from now, after [`stimecmp::switch_on`].
+    SupervisorTimer {
+        ticks: i32,
+    },
     /// A supervisor interrupt, whose bit in `mip` software sets.
     Software(Interrupt),
 }
@@ -47,6 +51,7 @@ impl Trigger {
         match self {
             Self::Ipi { .. } | Self::SelfIpi => Interrupt::MachineSoftware,
             Self::Timer { .. } => Interrupt::MachineTimer,
+            Self::SupervisorTimer { .. } => Interrupt::SupervisorTimer,
             Self::Software(interrupt) => interrupt,
         }
     }
@@ -60,7 +65,7 @@ impl Trigger {
         match self {
             Self::Ipi { source, .. } => source,
             Self::SelfIpi => InterruptSource::SelfIpi,
-            Self::Timer { .. } => InterruptSource::Timer,
+            Self::Timer { .. } | Self::SupervisorTimer { .. } => InterruptSource::Timer,
             Self::Software(_) => InterruptSource::CsrWrite,
         }
     }
@@ -72,6 +77,7 @@ impl Trigger {
             Self::Ipi { ready, .. } => ready.signal(e),
             Self::SelfIpi => clint::raise_msip(e, e.hart_id(), scratch),
             Self::Timer { ticks } => clint::set_timer(e, ticks, scratch),
+            Self::SupervisorTimer { ticks } => stimecmp::set(e, ticks, scratch),
             Self::Software(interrupt) => csr::update(e, Op::Csrrs, Csr::MIP, interrupt.bit()),
         }
     }
@@ -115,7 +121,11 @@ pub fn take_in_zone(e: &mut Emitter, trigger: Trigger, zone: &LandingZone) {
         operand::claim(e, RegFile::Int),
     );
     constant::load_immediate(e, done, 0);
-    let handler = trap::plan_handler(e, Mode::Machine);
+    let mode = match e.iss().csr(Csr::MIDELEG) & trigger.interrupt().bit() {
+        0 => Mode::Machine,
+        _ => Mode::Supervisor,
+    };
+    let handler = trap::plan_handler(e, mode);
     e.reserve(TRIGGER_BYTES + 4 * zone.body.len() as u64 + 8);
     trigger.fire(e, scratch);
 
@@ -165,7 +175,7 @@ pub fn take_in_zone(e: &mut Emitter, trigger: Trigger, zone: &LandingZone) {
     if let Some(next) = exit {
         resume(e, zone, done, next);
     }
-    e.taint_mut().set_csr_tainted(Csr::MEPC, true);
+    e.taint_mut().set_csr_tainted(TrapCsrs::of(mode).epc, true);
     for &reg in [scratch, done].iter().chain(&zone.witnesses) {
         e.registers_mut().release(RegFile::Int, reg);
     }
@@ -312,7 +322,10 @@ fn handle(
         log::check(e, link, Quantity::Csr(csrs.status), pc, known);
     }
     check_pending(e, interrupt);
-    clear_interrupt(e, interrupt);
+    match trigger {
+        Trigger::SupervisorTimer { .. } => stimecmp::switch_off(e),
+        _ => clear_interrupt(e, interrupt),
+    }
 }
 
 /// Has the host check that an interrupt which was seen pending, and not cleared, still reads so.

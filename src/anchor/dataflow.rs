@@ -14,7 +14,7 @@ use crate::{
     isa::{self, Class, Inst, Op, Reg, RegFile},
     iss,
     profile::Feature,
-    program::{Action, Expectation, SharedWord, Slot, Step, StepSet},
+    program::{Action, Comparand, Expectation, SharedWord, Slot, Step, StepSet},
 };
 
 /// The conditional branches. Flipping bit 0 of an index gives the opposite condition.
@@ -28,7 +28,7 @@ pub(super) const MISS_COST: u64 = 6;
 pub struct RacingResult {
     pub file: RegFile,
     pub reg: Reg,
-    step: usize,
+    pub(super) step: usize,
 }
 
 /// The racing accesses of the open section.
@@ -37,7 +37,7 @@ pub struct Race {
     /// For each word's address and each of its bytes, a bit set of the values stored there so far.
     stored_values: Vec<(u64, [[u64; 4]; 8])>,
     /// The selected hart's results, oldest first. Spill them before selecting another hart.
-    waiting: Vec<RacingResult>,
+    pub(super) waiting: Vec<RacingResult>,
     pub(super) series: ValueSeries,
 }
 
@@ -183,7 +183,11 @@ impl Race {
     }
 
     fn emit_access(&mut self, e: &mut Emitter, inst: Inst, address: u64) -> usize {
-        let (op, size) = (inst.op, inst.op.size());
+        // Of a pair of registers, this records the first.
+        let (op, size) = (
+            inst.op,
+            inst.op.size() >> u8::from(inst.op.uses_register_pairs(e.xlen())),
+        );
         let value = e.iss().register(op.rs2(), inst.rs2) & u64::MAX >> (64 - 8 * size);
         let log = Slot::default();
         let action = match op.class() {
@@ -196,6 +200,12 @@ impl Race {
             Class::Sc => Action::StoreConditional {
                 value,
                 outcome: None,
+            },
+            Class::Cas => Action::CompareSwap {
+                expected: Comparand::default(),
+                value,
+                log,
+                half: None,
             },
             _ => Action::Store { value },
         };
@@ -256,6 +266,17 @@ impl Race {
     pub fn fence(e: &mut Emitter, inst: Inst) {
         let placed = e.emit_encoded(inst, isa::encode(inst));
         Self::record(e, placed, Action::Fence, StepSet::default());
+    }
+
+    /// Emits a `cbo.zero` of the block at the physical address `start`.
+    pub fn zero_block(e: &mut Emitter, inst: Inst, start: u64) {
+        let size = e.profile().cache_block_bytes() as u8;
+        let sources = e.taint().dependencies(RegFile::Int, inst.rs1);
+        let placed = e.emit_racing(inst);
+        e.add_cost(MISS_COST);
+        let index = Self::record(e, placed, Action::ZeroBlock, StepSet::default());
+        let step = &mut Self::steps(e)[index];
+        (step.address, step.size, step.address_sources) = (start, size, sources);
     }
 
     /// The results that dependencies can start from, oldest first.
@@ -328,11 +349,12 @@ impl Race {
             let slot = log::store(e, file, reg, size);
             e.registers_mut().release(file, reg);
             match &mut Self::steps(e)[step].action {
-                Action::Load { log } | Action::LoadReserved { log } | Action::Amo { log, .. } => {
-                    *log = slot
-                }
+                Action::Load { log }
+                | Action::LoadReserved { log }
+                | Action::Amo { log, .. }
+                | Action::CompareSwap { log, .. } => *log = slot,
                 Action::StoreConditional { outcome, .. } => *outcome = Some(slot),
-                Action::Store { .. } | Action::Fence | Action::Branch => {}
+                Action::Store { .. } | Action::ZeroBlock | Action::Fence | Action::Branch => {}
             }
         }
     }

@@ -5,9 +5,11 @@
 //! the harts) away from everything that the reference simulator predicts.
 
 pub mod clint;
+pub mod compare_swap;
 pub mod control;
 pub mod dataflow;
 pub mod race_loop;
+pub mod stimecmp;
 pub mod sync;
 pub mod transparent;
 mod value_series;

@@ -72,7 +72,8 @@ fn update_step(e: &mut Emitter, race: &mut Race, step: &mut Step, inst: Inst, lo
         Action::Store { value } => (Some(value), None),
         Action::Amo { operand, log } => (Some(operand), Some(log)),
         Action::StoreConditional { value, outcome } => (Some(value), outcome.as_mut()),
-        Action::Fence | Action::Branch => (None, None),
+        Action::CompareSwap { value, log, .. } => (Some(value), Some(log)),
+        Action::ZeroBlock | Action::Fence | Action::Branch => (None, None),
     };
     if let Some(value) = value {
         *value = stored;

@@ -112,6 +112,11 @@ impl Flag {
         Self(e.profile().memory.sync_address(e.memory_mut().new_flag()))
     }
 
+    /// The byte that holds 1 until the signal is given.
+    pub fn address(self) -> u64 {
+        self.0
+    }
+
     /// Writes code that gives the signal with its last instruction.
     pub fn signal(self, e: &mut Emitter) {
         fragment::bookkeeping(e, |e| constant::load_address(e, e.reserved().link, self.0));

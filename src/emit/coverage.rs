@@ -128,5 +128,9 @@ fn value_class(value: u64) -> u32 {
 /// What an instruction takes beyond the time of a plain one, in plain instructions.
 pub(super) fn extra_cost(op: Op) -> Option<u64> {
     const FLUSH_COST: u64 = 30;
-    matches!(op, Op::FenceI | Op::SfenceVma).then_some(FLUSH_COST)
+    matches!(
+        op,
+        Op::FenceI | Op::SfenceVma | Op::SinvalVma | Op::CboFlush
+    )
+    .then_some(FLUSH_COST)
 }

@@ -73,6 +73,11 @@ impl HartState {
         if let Some(file) = inst.op.rd().filter(is_written) {
             self.taint.propagate(inst, file, is_deterministic);
             self.registers.set_last_written(file, inst.rd);
+            if inst.op.uses_register_pairs(self.iss.xlen()) {
+                let rd = Reg(inst.rd.0 + 1);
+                self.taint
+                    .propagate(Inst { rd, ..inst }, file, is_deterministic);
+            }
         }
     }
 

@@ -85,6 +85,11 @@ impl ProgramMemory {
         &self.routines
     }
 
+    /// What the ISS has left in 1 to 8 bytes at a physical address.
+    pub fn current(&self, address: u64, size: usize) -> u64 {
+        self.simulated.read(address, size)
+    }
+
     pub(super) fn simulated(&self) -> &Memory {
         &self.simulated
     }

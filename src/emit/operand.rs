@@ -51,6 +51,19 @@ pub fn claim_pointer(e: &mut Emitter, address: u64) -> Reg {
     reg
 }
 
+/// Claims an even register and the next, if two such are free.
+pub fn claim_pair(e: &mut Emitter) -> Option<[Reg; 2]> {
+    const EVEN: u32 = 0x5555_5555;
+    let free = e.registers().free(RegFile::Int);
+    let firsts = Some(free & free >> 1 & EVEN).filter(|&firsts| firsts != 0)?;
+    let first = e.layout_rng().member(firsts);
+    Some([first, first + 1].map(Reg).map(|reg| {
+        signature::fold(e, RegFile::Int, reg);
+        mark_claimed(e, RegFile::Int, reg);
+        reg
+    }))
+}
+
 fn mark_claimed(e: &mut Emitter, file: RegFile, reg: Reg) {
     e.registers_mut().claim(file, reg);
     e.taint_mut().set_known(file, reg, false);

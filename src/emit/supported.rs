@@ -7,6 +7,9 @@ use crate::{
     profile::{AvoidPattern, Circumstances, Feature, Profile},
 };
 
+/// The largest cache block that programs zero or invalidate. Private areas are multiples of it.
+pub const MAX_BLOCK_BYTES: u64 = 128;
+
 const SNAPSHOT_CSRS: [Csr; 17] = [
     Csr::MSTATUS,
     Csr::MIE,
@@ -38,7 +41,14 @@ pub struct Supported {
     pub float: Vec<Op>,
     pub loads: Vec<Op>,
     pub stores: Vec<Op>,
+    /// The loads of Zalasr, which `loads` leaves out.
+    pub acquires: Vec<Op>,
+    /// The stores of Zalasr, which `stores` leaves out.
+    pub releases: Vec<Op>,
     pub amos: Vec<Op>,
+    pub compare_swaps: Vec<Op>,
+    /// The `cbo` and prefetch instructions.
+    pub block_operations: Vec<Op>,
     pub lr_sc_pairs: Vec<(Op, Op)>,
     pub compressed: Vec<Compressed>,
     pub csrs: Vec<Csr>,
@@ -76,6 +86,15 @@ impl Supported {
             float: ops_in(&[Class::Float]),
             loads: accesses(Class::Load, true),
             stores: accesses(Class::Store, true),
+            acquires: accesses(Class::Load, false),
+            releases: accesses(Class::Store, false),
+            compare_swaps: ops_in(&[Class::Cas]),
+            block_operations: (ops_in(&[Class::Block, Class::Prefetch]).into_iter())
+                .filter(|&op| {
+                    profile.cache_block_bytes() <= MAX_BLOCK_BYTES
+                        || !matches!(op, Op::CboZero | Op::CboInval)
+                })
+                .collect(),
             amos: ops_in(&[Class::Amo]),
             lr_sc_pairs: std::iter::zip(ops_in(&[Class::Lr]), ops_in(&[Class::Sc])).collect(),
             compressed: Compressed::of(isa)

@@ -167,6 +167,14 @@ pub fn fetch_fault(e: &Emitter, pc: u64) -> Option<Exception> {
     translated.err().filter(|exception| exception.certain)
 }
 
+/// The physical address of a load from `address`, unless that load would trap.
+pub fn load_target(e: &Emitter, address: u64) -> Option<u64> {
+    let translated = e
+        .iss()
+        .translate(e.memory.simulated(), address, 1, Access::Load);
+    translated.ok()
+}
+
 /// Takes `ecall`s until the hart is in M-mode. Programs never delegate the one from S-mode.
 pub fn enter_machine_mode(e: &mut Emitter) {
     loop {

@@ -3,7 +3,7 @@
 
 use crate::{
     emit::{Emitter, csr},
-    isa::{Csr, Op},
+    isa::{Csr, Inst, Op, Reg, envcfg::*},
 };
 
 /// Gives the CSRs of Zicbom, Zicboz and Sstc known values. `stimecmp` is left switched off.
@@ -19,5 +19,26 @@ pub fn initialise(e: &mut Emitter) {
         for csr in [Csr::MIP, Csr::STIMECMP, Csr::STIMECMPH] {
             csr::write_legal(e, csr, 0);
         }
+    }
+    for csr in [Csr::MENVCFG, Csr::SENVCFG] {
+        draw_block_enables(e, csr, 0.85);
+    }
+}
+
+/// Enables each kind of `cbo` in `csr` with probability `rate`, and disables the others. The hart's
+/// mode must have access to `csr`.
+pub fn draw_block_enables(e: &mut Emitter, csr: Csr, rate: f64) {
+    let fields = e.iss().known_bits(csr) & (CBIE | CBCFE | CBZE);
+    if fields == 0 {
+        return;
+    }
+    let wanted = [e.rng().pick(&[CBIE_FLUSH, CBIE]), CBCFE, CBZE];
+    let value = wanted.into_iter().filter(|_| e.rng().chance(rate)).sum();
+    let link = e.reserved().link;
+    if !e
+        .supported()
+        .avoids(Inst::csr(Op::Csrrs, Reg::ZERO, csr, link))
+    {
+        csr::set_field(e, csr, fields, e.iss().legal_write(csr, value));
     }
 }

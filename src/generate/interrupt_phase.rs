@@ -4,7 +4,7 @@ use super::{
     harts, interrupts_anywhere,
     kinds::{
         interrupt::{self, Arrival},
-        patch, privilege,
+        patch, privilege, wrs,
     },
     rates, shootdown,
 };
@@ -28,6 +28,12 @@ pub fn write(e: &mut Emitter) {
     if patch::is_supported(e) {
         for _ in 0..rates::count(e, Feature::CodePatching, 0.12) {
             between_two_harts(e, Feature::CodePatching, patch::remote_code);
+        }
+    }
+    // An LR need not work on uncached memory, where the flags may lie.
+    if wrs::is_supported(e) && e.profile().memory.uncached_base.is_none() {
+        for _ in 0..rates::count(e, Feature::LrSc, 0.4) {
+            between_two_harts(e, Feature::LrSc, wrs::wake_up);
         }
     }
     harts::for_each(e, |e| {

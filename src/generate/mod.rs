@@ -4,8 +4,11 @@
 //! `kinds/` all code that concerns one hart alone.
 
 mod attempt;
+mod cas_operands;
 mod constants;
 mod envcfg;
+#[cfg(test)]
+mod extension_tests;
 mod footprint;
 mod generator;
 mod harts;

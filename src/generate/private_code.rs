@@ -15,12 +15,14 @@ pub struct PrivateCode {
 
 impl PrivateCode {
     pub fn draw(e: &mut Emitter) -> Self {
+        let isa = e.profile().isa;
+        let kinds = || kinds::all().filter(|kind| kind.exists_on(isa));
         let with_rate = |kind: Kind| {
             let emphasis = e.rng().pick(&[0.25, 1.0, 1.0, 2.0]);
             (kind.rate * rates::factor(e, kind.feature) * emphasis, kind)
         };
-        let rates: Vec<_> = kinds::all().map(with_rate).collect();
-        let usual: f64 = kinds::all().map(|kind| kind.rate).sum();
+        let rates: Vec<_> = kinds().map(with_rate).collect();
+        let usual: f64 = kinds().map(|kind| kind.rate).sum();
         let length_factor = rates.iter().map(|(rate, _)| rate).sum::<f64>() / usual;
         Self {
             rates,

@@ -8,7 +8,11 @@ use super::{
     kinds::{loops, privilege},
     locks,
     private_code::PrivateCode,
-    race::{burst::Burst, cycle, random_accesses, shared_words},
+    race::{
+        burst::Burst,
+        cycle, extension_words, random_accesses,
+        shared_words::{self, RaceWord},
+    },
     rates,
 };
 use crate::{
@@ -28,13 +32,22 @@ pub fn write(e: &mut Emitter, private_code: &PrivateCode) {
     // The choice of words depends on the sections before, so it gets a stream of its own.
     let word_rng = Rng::new(&[e.rng().bits()]);
     let section_rng = std::mem::replace(e.rng(), word_rng);
-    let words = shared_words::choose(e);
+    let mut words = shared_words::choose(e);
+    let extension_words = extension_words::choose(e);
+    for &address in &extension_words.in_block {
+        words.push(RaceWord {
+            address,
+            ..words[0]
+        });
+    }
     *e.rng() = section_rng;
-    let addresses: Vec<_> = words.iter().map(|word| word.address).collect();
+    let mut addresses: Vec<_> = words.iter().map(|word| word.address).collect();
+    addresses.extend(&extension_words.of_pair);
     // Opened before the barrier, a window does not put the harts out of step for their race.
     interrupts_anywhere::perhaps_open_windows(e, 0.25);
     let race = sync::next_section(e, &addresses);
     let mut burst = Burst::draw(e, race, words);
+    burst.extension_words = extension_words;
 
     // Races come where the harts are in step: after the barrier, and after their interrupts.
     race_phase(e, &mut burst);

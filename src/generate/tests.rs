@@ -20,12 +20,16 @@ use crate::{
     verdict::{self, Judge, Tally},
 };
 
-fn profile(text: &str) -> Profile {
+pub(super) fn profile(text: &str) -> Profile {
     Profile::parse(&format!("version = 1\nname = \"test\"\n{text}"), "test").unwrap()
 }
 
 /// Runs programs on the model, which does all that the manual allows, and expects no finding.
-fn run_on_model(profile: &Profile, programs: u64, snapshots: Snapshots) -> (ProgramStats, Tally) {
+pub(super) fn run_on_model(
+    profile: &Profile,
+    programs: u64,
+    snapshots: Snapshots,
+) -> (ProgramStats, Tally) {
     let generator = Generator::new(profile).unwrap();
     let (mut model, mut judge) = (Model::new(profile), Judge::new(profile.memory_model));
     let (mut reach, mut tally) = (ProgramStats::default(), Tally::default());
@@ -132,6 +136,8 @@ fn random_profile(rng: &mut Rng) -> String {
         "g",
         "gc",
         "i_zmmul_zalrsc",
+        "i_zabha_zacas_zalasr_zawrs_zicboz_zcb",
+        "gb_zca_zicbom_zicbop_zicboz_zicond_zacas_zalasr_zawrs_sstc_svinval",
     ]);
     let modes = rng.pick(&["m", "mu", "msu", "msu"]);
     let paged = modes == "msu" && rng.chance(0.7);
@@ -357,9 +363,11 @@ fn closing_outcome(program: &Program) -> Observation {
 
 #[test]
 fn each_planted_cycle_is_forbidden_and_becomes_legal_without_its_edge() {
-    let generator = Generator::new(&Profile::load("rocket2").unwrap()).unwrap();
+    let with_zalasr = profile("base = 'rocket2'\nisa = 'rv64gc_zalasr'");
+    let generator = Generator::new(&with_zalasr).unwrap();
     for (edge, seed) in Edge::ALL
         .into_iter()
+        .chain(Edge::OF_ZALASR)
         .flat_map(|edge| (0..8).map(move |seed| (edge, seed)))
     {
         let (first, second) = edge.required_writes();

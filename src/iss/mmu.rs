@@ -5,7 +5,7 @@ use super::csr_file::CsrFile;
 use super::exception::Exception;
 use super::memory::{ClintRegister, Memory};
 use super::paging::{self, Walk};
-use crate::isa::{self, Class, Mode, Op, status};
+use crate::isa::{self, Class, Extension, Mode, Op, status};
 use crate::profile::{Misaligned, Priority};
 
 /// Checks the memory accesses of a hart that runs in `mode`. Each `walk` argument looks up a
@@ -35,6 +35,9 @@ impl Mmu<'_> {
         let atomic = !op.has_offset();
         // An SC may always fail, and a failed SC need not raise the exceptions of a store.
         let checked = class != Class::Sc || self.csrs.profile.choices.failed_sc_faults;
+        // `choices.misaligned_atomics` does not speak for Zalasr, which cores may run as plain accesses.
+        let checked = checked
+            && (op.extension() != Extension::Zalasr || address.is_multiple_of(op.size() as u64));
         self.locate_bytes(memory, address, op.size(), access, atomic, walk)
             .map_err(|e| e.certain_if(checked))
     }

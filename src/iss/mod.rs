@@ -34,7 +34,7 @@ mod warl;
 
 pub use access::Access;
 pub use alu::{alu, branch_taken, extend_load};
-pub use atomics::amo;
+pub use atomics::{amo, compares_equal};
 pub use exception::Exception;
 pub use execute::{InstResult, Prediction, Step};
 pub use hart::Hart;

@@ -1,7 +1,7 @@
 //! The settings under which a litmus test is explored.
 
 use super::test::VARIABLE_SPACING;
-use crate::isa::Xlen;
+use crate::isa::{Extension, Xlen};
 use crate::profile::{MemoryModel, Profile};
 
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +15,8 @@ pub struct Options {
     /// Split every load and store into parts as small as the test's smallest access, as herd7's
     /// mixed-size mode does. The manual allows that only if the access is misaligned.
     pub split_accesses: bool,
+    /// Whether the loads and stores that Zalasr can encode are its instructions, and so RCsc.
+    pub has_zalasr: bool,
     pub xlen: Xlen,
     /// A limit on the events of all executions that are checked.
     pub max_work: u64,
@@ -26,6 +28,7 @@ impl Options {
         reservation: 1,
         unroll: 2,
         split_accesses: false,
+        has_zalasr: false,
         xlen: Xlen::Rv64,
         max_work: 300_000_000,
     };
@@ -42,6 +45,7 @@ impl Options {
             } else {
                 u64::MAX
             },
+            has_zalasr: profile.isa.has(Extension::Zalasr),
             xlen: profile.xlen(),
             ..Self::DEFAULT
         }

@@ -12,8 +12,13 @@ pub const VARIABLE_SPACING: u64 = 0x1000;
 const CODE_BASE: u64 = 0x5c00_0000;
 const THREAD_SPACING: u64 = 0x1_0000;
 
+/// The line in a test's header that makes the annotations of its loads and stores RCsc.
+pub const ZALASR_SETTING: &str = "Extension=Zalasr";
+
 pub struct Test {
     pub name: String,
+    /// Whether the header has [`ZALASR_SETTING`].
+    pub needs_zalasr: bool,
     pub variables: Vec<Variable>,
     pub threads: Vec<Thread>,
     /// The registers and variables that the filter, the condition and the `locations` list name.

@@ -37,6 +37,53 @@ const STORE_BUFFERING: &str = "RISCV SB
 ";
 
 #[test]
+fn annotations_are_rcsc_only_with_zalasr() {
+    let annotated = STORE_BUFFERING
+        .replace("sw ", "sw.rl ")
+        .replace("lw ", "lw.aq ");
+    let on_zalasr = Options {
+        has_zalasr: true,
+        ..Options::DEFAULT
+    };
+    assert_eq!(states(&annotated).len(), 4);
+    assert_eq!(states_with(&annotated, on_zalasr).len(), 3);
+    assert_eq!(
+        states(&annotated.replace("SB\n", "SB\nExtension=Zalasr\n")).len(),
+        3
+    );
+}
+
+#[test]
+fn one_of_two_amocas_wins() {
+    let race = "RISCV CAS
+    { 0:a0=x; 1:a0=x; 0:t0=1; 1:t0=2; }
+     P0                  | P1                  ;
+     amocas.w t1,t0,(a0) | amocas.w t1,t0,(a0) ;
+    exists (0:t1=0 /\\ 1:t1=0 /\\ x=1)";
+    assert_eq!(
+        states(race),
+        ["0:x6=0; 1:x6=1; [x]=1;", "0:x6=2; 1:x6=0; [x]=2;"]
+    );
+}
+
+#[test]
+fn an_amocas_that_fails_is_no_release() {
+    let message = |expected: u32| {
+        states(&format!(
+            "RISCV MP
+            {{ 0:a0=x; 0:a1=y; 1:a0=x; 1:a1=y; 0:t0=1; 1:t0=1; 0:t1={expected}; }}
+             P0                     | P1          ;
+             sw t0,(a0)             | sw t0,(a1)  ;
+             amocas.w.rl t1,t0,(a1) | fence rw,rw ;
+                                    | lw t1,(a0)  ;
+            exists (0:t1=0 /\\ 1:t1=0)"
+        ))
+    };
+    let both_early = "0:x6=0; 1:x6=0;".to_owned();
+    assert!(!message(0).contains(&both_early) && message(5).contains(&both_early));
+}
+
+#[test]
 fn prints_herds_format() {
     let expected = "Test SB Forbidden\nStates 4\n\
         0:x6=0; 1:x6=0; [x]=1;\n0:x6=0; 1:x6=1; [x]=1;\n0:x6=1; 1:x6=0; [x]=1;\n0:x6=1; 1:x6=1; [x]=1;\n\

@@ -10,7 +10,7 @@ use super::error::{Cause, Malformed};
 use super::options::Options;
 use super::test::{Test, code_address};
 use crate::isa::{Class, Inst, Op, Reg, sign_extend};
-use crate::iss::{alu, amo, branch_taken, extend_load};
+use crate::iss::{alu, amo, branch_taken, compares_equal, extend_load};
 use crate::rvwmo::{Access, AccessKind, Bytes, Dependency, DependencyKind, Event, Fence};
 
 /// A set of a thread's memory instructions, numbered in the order in which it runs them.
@@ -210,12 +210,12 @@ impl Interpreter<'_> {
                 let (pred, succ) = inst.fence_sets();
                 self.events.push(Event::Fence(Fence::from_sets(pred, succ)));
             }
-            Class::Load | Class::Store | Class::Amo | Class::Lr | Class::Sc => {
+            Class::Load | Class::Store | Class::Amo | Class::Cas | Class::Lr | Class::Sc => {
                 let first = self.events.len() as u32;
                 self.access(inst, a.map(|base| base.wrapping_add(immediate)), b)?;
                 self.events_of.push(first..self.events.len() as u32);
             }
-            // `fence.i` orders no data access, and the parser refuses the rest.
+            // `fence.i` and prefetches order no data access, and the parser refuses the rest.
             _ => {}
         }
         Ok(None)
@@ -233,7 +233,14 @@ impl Interpreter<'_> {
                 limit: MAX_OPERATIONS,
             }));
         };
+        // For an `amocas`: whether it writes, once that is known.
+        let swaps = (inst.op.class() == Class::Cas).then(|| {
+            let expected = self.thread_state.registers[inst.rd.index()]?;
+            Some(compares_equal(choice?, expected, size.into()))
+        });
         let mut kind = match inst.op.class() {
+            Class::Cas if swaps == Some(Some(false)) => AccessKind::Load,
+            Class::Cas => AccessKind::Amo,
             Class::Load => AccessKind::Load,
             Class::Store => AccessKind::Store,
             Class::Amo => AccessKind::Amo,
@@ -242,19 +249,28 @@ impl Interpreter<'_> {
         };
         let mut access = Access {
             acquire: inst.aq,
-            release: inst.rl,
+            release: inst.rl && swaps.is_none_or(|swaps| swaps == Some(true)),
+            rcsc: swaps.is_some()
+                || self.test.needs_zalasr && (inst.aq || inst.rl)
+                || self.options.has_zalasr && inst.with_zalasr().is_some(),
             ..Access::new(kind, 0, size, choice.unwrap_or(0), 0)
+        };
+        // An `amocas` has the value to compare in `rs3`, and takes no data unless it writes.
+        let data = |register| match swaps {
+            None | Some(Some(true)) => register,
+            _ => Reg::ZERO,
         };
         for (register, kind) in [
             (inst.rs1, DependencyKind::Address),
-            (inst.rs2, DependencyKind::Data),
+            (data(inst.rs2), DependencyKind::Data),
+            (data(inst.rs3), DependencyKind::Data),
         ] {
             access.dependencies.extend(
                 self.events_in(self.sources[register.index()])
                     .map(|on| Dependency { on, kind }),
             );
         }
-        let mut written = operand;
+        let mut written = operand.filter(|_| swaps != Some(None));
         match kind {
             AccessKind::StoreConditional => {
                 let reservation = self.reservation.take();
@@ -286,7 +302,11 @@ impl Interpreter<'_> {
         if kind == AccessKind::LoadReserved {
             self.reservation = Some((address, size));
         }
-        if kind == AccessKind::Amo && !matches!(inst.op, Op::AmoswapW | Op::AmoswapD) {
+        let is_swap = matches!(
+            inst.op,
+            Op::AmoswapB | Op::AmoswapH | Op::AmoswapW | Op::AmoswapD
+        );
+        if inst.op.class() == Class::Amo && !is_swap {
             written = choice
                 .zip(operand)
                 .map(|(old, operand)| amo(inst.op, old, operand));
@@ -306,7 +326,7 @@ impl Interpreter<'_> {
                 op: inst.op,
                 address,
             }));
-        } else if kind.is_atomic() && !aligned {
+        } else if (kind.is_atomic() || access.rcsc) && !aligned {
             return Err(self.fault(Cause::MisalignedAtomic(inst.op)));
         }
         if kind.reads() && choice.is_none() {
@@ -330,7 +350,7 @@ impl Interpreter<'_> {
         // The manual lets a misaligned access fall apart into bytes, in any order.
         let part_size = match aligned {
             false => 1,
-            true if self.options.split_accesses && !access.kind.is_atomic() => {
+            true if self.options.split_accesses && !access.kind.is_atomic() && !access.rcsc => {
                 self.test.smallest_access()
             }
             true => size,

@@ -90,11 +90,8 @@ impl RerunFilter {
             });
             let steps = section.steps.iter().flatten();
             let slots = steps.filter_map(|step| match step.action {
-                Action::Load { log } | Action::Amo { log, .. } | Action::LoadReserved { log } => {
-                    Some(log)
-                }
                 Action::StoreConditional { outcome, .. } => outcome,
-                Action::Store { .. } | Action::Fence | Action::Branch => None,
+                action => action.read_log(),
             });
             logs.push(Log::new(LogSubject::Section(index), slots.chain(finals)));
         }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     check::Expectation,
-    section::{Action, Step},
+    section::{Action, Half, Step},
     state::{Block, Register},
     test_case::Program,
     workload::Workload,
@@ -145,7 +145,7 @@ fn notes(program: &Program, hart: usize) -> Notes {
         .iter()
         .flat_map(|section| &section.steps[hart]);
     let mut rounds = FxHashMap::default();
-    for step in steps {
+    for step in steps.filter(|step| step.action.half() != Some(Half::High)) {
         rounds.entry(step.pc).or_insert((step, 0)).1 += 1;
     }
     let races = rounds.into_values().filter_map(|(first, count)| {
@@ -196,6 +196,10 @@ fn race_note(step: &Step) -> Option<String> {
         Action::Amo { operand, .. } => {
             Some(format!("races: updates {address:#x} with {operand:#x}"))
         }
+        Action::CompareSwap { value, .. } => {
+            Some(format!("races: may write {value:#x} to {address:#x}"))
+        }
+        Action::ZeroBlock => Some(format!("races: zeroes the block at {address:#x}")),
         Action::Fence | Action::Branch => None,
     }
 }

@@ -28,7 +28,7 @@ pub use image::{Image, Segment};
 pub use interrupt_window::{InterruptWindow, Violation};
 pub use observation::{Assertion, Ending, Observation, Snapshot};
 pub use origin::{KeptFragments, Origin, RateFactors};
-pub use section::{Action, Section, SharedWord, Step, StepSet};
+pub use section::{Action, Comparand, Half, Section, SharedWord, Step, StepSet};
 pub use state::{Block, Expected, Register};
 pub use stats::ProgramStats;
 pub use test_case::{HartPlan, Place, Program, Role, Routine};

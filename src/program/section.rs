@@ -64,9 +64,55 @@ pub enum Action {
         value: u64,
         outcome: Option<Slot>,
     },
+    /// An `amocas`, which writes `value` if it reads `expected`. One on a pair of registers is two
+    /// steps, which write only if both read what they expect.
+    CompareSwap {
+        expected: Comparand,
+        value: u64,
+        log: Slot,
+        half: Option<Half>,
+    },
+    /// A `cbo.zero`. The step's address and size are those of the block.
+    ZeroBlock,
     Fence,
     /// A branch or indirect jump: every later step has a control dependency on `data_sources`.
     Branch,
+}
+
+/// What an `amocas` compares memory with: `constant`, XOR what an earlier step has read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Comparand {
+    pub constant: u64,
+    /// How many steps earlier that read is, if there is one.
+    pub steps_back: Option<u8>,
+}
+
+/// A half of an `amocas` on a pair of registers. The step of the high half follows that of the low.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Half {
+    Low,
+    High,
+}
+
+impl Action {
+    /// Where the hart logs the value that the step has read.
+    pub fn read_log(self) -> Option<Slot> {
+        match self {
+            Self::Load { log }
+            | Self::LoadReserved { log }
+            | Self::Amo { log, .. }
+            | Self::CompareSwap { log, .. } => Some(log),
+            _ => None,
+        }
+    }
+
+    pub fn half(self) -> Option<Half> {
+        match self {
+            Self::CompareSwap { half, .. } => half,
+            _ => None,
+        }
+    }
 }
 
 /// A set of one hart's steps in one section, by index.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{
     check::{Expectation, InterruptSource, Slot},
     layout,
-    section::{Action, StepSet},
+    section::{Action, Half, StepSet},
     test_case::Program,
 };
 use crate::{
@@ -137,13 +137,43 @@ impl Program {
                 (Action::StoreConditional { outcome, .. }, Some(Class::Sc)) => {
                     std::mem::take(&mut reserved) && outcome.is_none_or(is_valid_slot)
                 }
-                (Action::Store { .. }, Some(Class::Store)) => true,
+                (
+                    Action::CompareSwap {
+                        expected,
+                        log,
+                        half,
+                        ..
+                    },
+                    Some(Class::Cas),
+                ) => {
+                    let earlier = |by: u8| {
+                        steps[..index]
+                            .iter()
+                            .nth_back(usize::from(by).checked_sub(1)?)
+                    };
+                    let is_read =
+                        |by| earlier(by).is_some_and(|step| step.action.read_log().is_some());
+                    let has_partner = match half {
+                        Some(Half::Low) => {
+                            steps.get(index + 1).and_then(|next| next.action.half())
+                                == Some(Half::High)
+                        }
+                        Some(Half::High) => {
+                            earlier(1).and_then(|last| last.action.half()) == Some(Half::Low)
+                        }
+                        None => true,
+                    };
+                    is_valid_slot(log) && expected.steps_back.is_none_or(is_read) && has_partner
+                }
+                (Action::Store { .. }, Some(Class::Store))
+                | (Action::ZeroBlock, Some(Class::Block)) => true,
                 (Action::Fence, Some(Class::Fence)) | (Action::Branch, Some(_)) => step.size == 0,
                 _ => false,
             };
             let accesses = !matches!(step.action, Action::Fence | Action::Branch);
             let aligned = !accesses
-                || matches!(step.size, 1 | 2 | 4 | 8)
+                || (matches!(step.size, 1 | 2 | 4 | 8)
+                    || step.action == Action::ZeroBlock && step.size.is_power_of_two())
                     && step.address.is_multiple_of(step.size.into());
             let mut sources = step.address_sources.union(step.data_sources).iter();
             let backwards = sources.all(|source| source < index && steps[source].size > 0);

@@ -121,6 +121,10 @@ pub fn summary_text(campaign: &Checkpoint) -> String {
         reached.ordering_rules.len(),
         Rule::ALL.len()
     );
+    let untested: Vec<_> = setup.soc.isa.untested().collect();
+    if !untested.is_empty() {
+        let _ = writeln!(text, "In the ISA but not tested: {}.", untested.join(", "));
+    }
     if let Some(fault) = &setup.fault {
         let _ = writeln!(text, "Planted on purpose: {fault}.");
     }

@@ -66,6 +66,8 @@ pub struct Access {
     pub acquire: bool,
     /// The `rl` bit, as encoded.
     pub release: bool,
+    /// Whether the annotations of a plain load or store are RCsc, as those of Zalasr are.
+    pub rcsc: bool,
     pub dependencies: SmallVec<[Dependency; 2]>,
 }
 
@@ -171,6 +173,7 @@ impl Access {
             written,
             acquire: false,
             release: false,
+            rcsc: false,
             dependencies: SmallVec::new(),
         }
     }
@@ -194,9 +197,9 @@ impl Access {
         self.release && (self.kind != AccessKind::LoadReserved || self.acquire)
     }
 
-    /// Annotations on atomics are RCsc. Those on plain loads and stores are RCpc.
+    /// Annotations on atomics are RCsc. Those on plain loads and stores are RCpc unless marked.
     pub(super) fn is_rcsc(&self) -> bool {
-        self.kind.is_atomic() && (self.acquires() || self.releases())
+        (self.kind.is_atomic() || self.rcsc) && (self.acquires() || self.releases())
     }
 
     /// The bytes of its doubleword that the access touches, a bit each.

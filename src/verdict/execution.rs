@@ -3,11 +3,19 @@
 //! An execution leaves out spills, spin loops, failed rounds of an LR/SC loop, and the order that
 //! interrupts add. That only removes constraints, so what is forbidden without them is forbidden
 //! with them too.
+//!
+//! Three instructions become events that are weaker than they are, which is safe for the same reason:
+//!
+//! - An `amocas` that fails is a load, and no release. It may write the old value back, but no read
+//!   can tell that write from the one before it.
+//! - An `amocas` on a pair of registers is two accesses, one after the other. `torn_pair` checks that
+//!   nothing came between them.
+//! - `cbo.zero` is a store for each byte, since it may write them in any order.
 
 use crate::{
-    isa::{self, Op, Xlen},
+    isa::{self, Class, Op, Xlen},
     iss,
-    program::{Action, Observation, Section, Slot, Step, StepSet},
+    program::{Action, Half, Observation, Section, Slot, Step, StepSet},
     rvwmo::{self, Access, Bytes, Dependency, DependencyKind, Event, Execution, Fence},
 };
 
@@ -53,8 +61,11 @@ pub fn execution<'a>(
                 } => slot.read(observation)? != 0,
                 _ => false,
             };
-            if !failed {
-                let event = event(step, xlen, observation, &event_of)?;
+            if step.action == Action::ZeroBlock {
+                events.extend(zeroed_bytes(section, step, &event_of).map(Event::Access));
+                origins.resize(events.len(), step);
+            } else if !failed {
+                let event = event(steps, index, xlen, observation, &event_of)?;
                 event_of[index] = Some(events.len() as u32);
                 events.push(event);
                 origins.push(step);
@@ -68,12 +79,14 @@ pub fn execution<'a>(
 
 #[inline]
 fn event(
-    step: &Step,
+    steps: &[Step],
+    index: usize,
     xlen: Xlen,
     observation: &Observation,
     event_of: &[Option<u32>],
 ) -> Option<Event> {
     use rvwmo::AccessKind::*;
+    let step = &steps[index];
     let inst = || isa::decode(step.encoding, xlen);
     let sources = |set: StepSet| set.iter().filter_map(|step| event_of[step]);
     let logged = |slot: Slot| slot.read(observation);
@@ -92,19 +105,79 @@ fn event(
             let read = logged(log)?;
             (Amo, read, iss::amo(inst()?.op, read, operand))
         }
+        Action::CompareSwap { value, log, .. } => {
+            let kind = if swaps(steps, index, observation)? {
+                Amo
+            } else {
+                Load
+            };
+            (kind, logged(log)?, value)
+        }
+        Action::ZeroBlock => unreachable!("a block is more than one event"),
     };
     let mut access = Access::new(kind, step.address, step.size, read, written);
-    if !matches!(kind, Load | Store) {
+    // No compressed instruction has annotations.
+    if isa::length(step.encoding) == 4 {
         let inst = inst()?;
-        (access.acquire, access.release) = (inst.aq, inst.rl);
+        let has_failed = inst.op.class() == Class::Cas && kind == Load;
+        (access.acquire, access.release) = (inst.aq, inst.rl && !has_failed);
+        access.rcsc = !inst.op.has_offset();
     }
+    Some(Event::Access(with_dependencies(access, step, event_of)))
+}
+
+fn with_dependencies(mut access: Access, step: &Step, event_of: &[Option<u32>]) -> Access {
+    let data_sources = match access.kind.writes() {
+        true => step.data_sources,
+        false => StepSet::default(),
+    };
     for (set, kind) in [
         (step.address_sources, DependencyKind::Address),
-        (step.data_sources, DependencyKind::Data),
+        (data_sources, DependencyKind::Data),
     ] {
-        for on in sources(set) {
+        for on in set.iter().filter_map(|step| event_of[step]) {
             access.dependencies.push(Dependency { on, kind });
         }
     }
-    Some(Event::Access(access))
+    access
+}
+
+/// Whether the `amocas` at `index` read what it expected, in both halves if it has two.
+fn swaps(steps: &[Step], index: usize, observation: &Observation) -> Option<bool> {
+    let read = |index: usize| steps[index].action.read_log()?.read(observation);
+    let is_equal = |index: usize| {
+        let Action::CompareSwap { expected, .. } = steps[index].action else {
+            return None;
+        };
+        let earlier = match expected.steps_back {
+            Some(by) => read(index - usize::from(by))?,
+            None => 0,
+        };
+        let size = steps[index].size.into();
+        Some(iss::compares_equal(
+            read(index)?,
+            earlier ^ expected.constant,
+            size,
+        ))
+    };
+    let partner = match steps[index].action.half() {
+        Some(Half::Low) => index + 1,
+        Some(Half::High) => index - 1,
+        None => index,
+    };
+    Some(is_equal(index)? && is_equal(partner)?)
+}
+
+/// The stores of a `cbo.zero` to the section's words. No step reads the rest of its block.
+fn zeroed_bytes(
+    section: &Section,
+    step: &Step,
+    event_of: &[Option<u32>],
+) -> impl Iterator<Item = Access> {
+    let words = section.words.iter().map(|word| word.address);
+    let zeroed = words.filter(|word| word.wrapping_sub(step.address) < step.size.into());
+    zeroed.flat_map(|word| word..=word + 7).map(move |address| {
+        let store = Access::new(rvwmo::AccessKind::Store, address, 1, 0, 0);
+        with_dependencies(store, step, event_of)
+    })
 }

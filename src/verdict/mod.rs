@@ -14,6 +14,7 @@ mod registers;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod torn_pair;
 mod view;
 mod windows;
 mod workloads;

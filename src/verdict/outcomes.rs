@@ -29,14 +29,11 @@ impl Outcomes {
         for (hart, steps) in section.steps.iter().enumerate() {
             for (step, action) in steps.iter().map(|step| step.action).enumerate() {
                 let value = match action {
-                    Action::Load { log }
-                    | Action::LoadReserved { log }
-                    | Action::Amo { log, .. } => log.read(observation),
                     Action::StoreConditional {
                         outcome: Some(slot),
                         ..
                     } => slot.read(observation).map(|code| code.min(1)),
-                    _ => None,
+                    _ => action.read_log().and_then(|log| log.read(observation)),
                 };
                 value.hash(&mut digest);
                 self.reads.extend(value.map(|value| RacingRead {

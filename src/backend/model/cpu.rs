@@ -6,7 +6,9 @@ use super::faults::{Fault, FaultSet};
 use super::reorder_buffer::is_self_remainder;
 use super::system::{System, Written};
 use super::timing::{LatencyPhase, Timing};
+use super::wide_access::WideAccess;
 use super::window::Window;
+use super::wrs::ReservationWait;
 use crate::isa::{self, Cause, Class, Csr, Inst, Mode, Op, Reg};
 use crate::iss::{Exception, Hart, InstResult, extend_load};
 use crate::profile::Profile;
@@ -38,6 +40,8 @@ pub struct Cpu<'a> {
     /// No instruction starts before this tick.
     stalled_until: u64,
     in_wfi: bool,
+    reservation_wait: ReservationWait,
+    block_bytes: u64,
     last_iteration: LoopIteration,
     /// The CLINT's interrupt lines as `mip` shows them.
     clint_lines: u64,
@@ -80,6 +84,8 @@ impl<'a> Cpu<'a> {
             latency_phase: timing.latency_phase(0),
             stalled_until: timing.log_uniform(6),
             in_wfi: false,
+            reservation_wait: ReservationWait::default(),
+            block_bytes: profile.cache_block_bytes(),
             last_iteration: LoopIteration {
                 pc: 0,
                 registers: [0; 32],
@@ -250,6 +256,10 @@ impl<'a> Cpu<'a> {
             Class::Fence if inst.op == Op::FenceI => {
                 return idle && self.run_system(inst, length, system);
             }
+            Class::Block => return idle && self.run_wide_access(inst, length, system),
+            Class::Cas if inst.op.uses_register_pairs(self.hart.xlen()) => {
+                return idle && self.run_wide_access(inst, length, system);
+            }
             Class::Store if self.faults.has(Fault::N2) && inst.op.size() < 4 && !idle => {
                 return false;
             }
@@ -354,6 +364,20 @@ impl<'a> Cpu<'a> {
                 operand(inst.rs1),
                 operand(inst.rs2).map(|asid| asid & self.asid_mask),
             ),
+            Op::WrsNto | Op::WrsSto => {
+                let (wait, is_reserved) =
+                    (&mut self.reservation_wait, self.window.has_reservation());
+                if wait.stalls(
+                    inst.op,
+                    &self.hart,
+                    is_reserved,
+                    self.now,
+                    self.faults,
+                    &mut system.timing,
+                ) {
+                    return false;
+                }
+            }
             Op::Wfi => self.in_wfi = !system.timing.one_in(4),
             _ if inst.op.class() == Class::Csr
                 && self.window.is_csr_access_fenced(inst.writes_csr()) =>
@@ -395,6 +419,38 @@ impl<'a> Cpu<'a> {
         true
     }
 
+    /// Runs a cache-block operation or an `amocas` on a pair. False if it must wait.
+    fn run_wide_access(&mut self, inst: Inst, length: usize, system: &mut System) -> bool {
+        let (hart, memory) = (&self.hart, &*system.memory);
+        let located = hart.locate(memory, inst.op, self.address_of(inst), &mut |address| {
+            self.tlb.walk(hart, memory, address)
+        });
+        let Some(location) = located.ok().filter(|at| at.is_single_access()) else {
+            return self.run_unusual_access(inst, length, system);
+        };
+        let next_pc = hart.address(hart.pc, length as i32);
+        let mut access = WideAccess {
+            hart: &mut self.hart,
+            buffer: self.window.store_buffer(),
+            system,
+            faults: self.faults,
+            block_bytes: self.block_bytes,
+        };
+        // An access that must wait for the store buffer is tried again in the next tick.
+        if let Some(value) = access.run(inst, location.address) {
+            self.retire(
+                inst,
+                InstResult {
+                    value,
+                    next_pc,
+                    fflags: 0,
+                },
+                system,
+            );
+        }
+        true
+    }
+
     /// Runs an access that traps, is misaligned, or sets a page's A or D bit. False if it must
     /// wait.
     fn run_unusual_access(&mut self, inst: Inst, length: usize, system: &mut System) -> bool {
@@ -421,7 +477,7 @@ impl<'a> Cpu<'a> {
         self.tlb.flush(Some(address), None);
         self.window.next_runs_alone = false;
         // An aligned access is an ordinary one now, and starts again.
-        if !address.is_multiple_of(size as u64) {
+        if size > 0 && !address.is_multiple_of(size as u64) {
             let mut result = InstResult {
                 next_pc: hart.address(hart.pc, length as i32),
                 ..InstResult::default()

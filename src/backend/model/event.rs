@@ -100,6 +100,10 @@ pub struct FaultTriggers {
     pub waits_on_division: bool,
     /// The load overlapped a wider doubleword store that was not performed yet.
     pub has_size_mismatch: bool,
+    /// What an `amocas` would have read when nothing but its delay held it back.
+    pub early_value: Option<u64>,
+    /// The store is a part of a `cbo.zero` of memory that harts share.
+    pub zeroes_block: bool,
 }
 
 impl Event {
@@ -108,7 +112,7 @@ impl Event {
         let kind = match inst.op.class() {
             Class::Load => Kind::Load,
             Class::Store => Kind::Store,
-            Class::Amo => Kind::Amo,
+            Class::Amo | Class::Cas => Kind::Amo,
             Class::Lr => Kind::Lr,
             Class::Sc => Kind::Sc,
             Class::Branch | Class::Jump => Kind::Branch,
@@ -137,6 +141,15 @@ impl Event {
                     || inst.op.class() == Class::Branch && inst.imm == 4,
                 ..FaultTriggers::default()
             },
+        }
+    }
+
+    /// A store with its address and data, which is a part of a wider access.
+    pub fn store(bytes: Bytes, data: u64) -> Event {
+        Event {
+            bytes: Some(bytes),
+            data: Some(data),
+            ..Event::new(Inst::new(Op::Sd))
         }
     }
 

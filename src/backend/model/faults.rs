@@ -1,7 +1,9 @@
 //! Bugs that can be planted in the model, to show that programs reach them.
 //!
-//! Five are modelled on those that HartBreaker found in real cores. The others each break one rule of
-//! preserved program order, on memory that harts share.
+//! Five are modelled on those that HartBreaker found in real cores. Thirteen each break one rule of
+//! preserved program order, on memory that harts share. The rest lie in newer extensions.
+
+use crate::isa::Extension;
 
 /// One planted fault. [`FAULTS`] describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,11 +15,18 @@ pub enum Fault {
     X1,
     /// Breaks the rule of preserved program order with this number.
     Rule(u8),
+    CasNotAtomic,
+    CasLowHalf,
+    CasTorn,
+    ZalasrRcpc,
+    FlushDropsStore,
+    ZeroNotForwarded,
+    WrsMissesStore,
 }
 
 /// Every fault, with its name for `--fault` and its description.
 #[rustfmt::skip]
-pub const FAULTS: [(Fault, &str, &str); 18] = [
+pub const FAULTS: [(Fault, &str, &str); 25] = [
     (Fault::B1, "b1", "Of three loads of one address, the youngest is not replayed when the middle one's address waited on a division"),
     (Fault::N1, "n1", "A load that met its hart's waiting doubleword store with a smaller size replays no younger load"),
     (Fault::N2, "n2", "A byte or halfword store to msip raises an access fault"),
@@ -36,11 +45,30 @@ pub const FAULTS: [(Fault, &str, &str); 18] = [
     (Fault::Rule(11), "rule11", "A store passes a branch whose two ways are the same"),
     (Fault::Rule(12), "rule12", "A store whose data a zero idiom ties to a load forwards it early"),
     (Fault::Rule(13), "rule13", "A store passes a load whose address a zero idiom ties to an earlier one"),
+    (Fault::CasNotAtomic, "amocas-not-atomic", "An amocas compares with what memory held when it began to wait for its line"),
+    (Fault::CasLowHalf, "amocas-low-half", "An amocas on a pair of registers compares only the low half"),
+    (Fault::CasTorn, "amocas-torn", "An amocas on a pair of registers leaves its high half to the store buffer"),
+    (Fault::ZalasrRcpc, "zalasr-rcpc", "A load-acquire passes an earlier store-release"),
+    (Fault::FlushDropsStore, "flush-drops-store", "cbo.flush discards the stores to its block that are still in the store buffer"),
+    (Fault::ZeroNotForwarded, "zero-not-forwarded", "A load of shared memory misses its hart's cbo.zero while that is in the store buffer"),
+    (Fault::WrsMissesStore, "wrs-misses-store", "Another hart's store does not end a wrs.nto"),
 ];
 
 impl Fault {
     pub fn breaks_ppo_rule(self) -> bool {
         matches!(self, Self::Rule(_))
+    }
+
+    /// The extension that the fault lies in, unless every core has the instructions.
+    pub fn extension(self) -> Option<Extension> {
+        match self {
+            Self::CasNotAtomic | Self::CasLowHalf | Self::CasTorn => Some(Extension::Zacas),
+            Self::ZalasrRcpc => Some(Extension::Zalasr),
+            Self::FlushDropsStore => Some(Extension::Zicbom),
+            Self::ZeroNotForwarded => Some(Extension::Zicboz),
+            Self::WrsMissesStore => Some(Extension::Zawrs),
+            _ => None,
+        }
     }
 
     fn bit(self) -> u32 {
@@ -51,6 +79,13 @@ impl Fault {
             Self::N2 => 18,
             Self::T1 => 19,
             Self::X1 => 20,
+            Self::CasNotAtomic => 21,
+            Self::CasLowHalf => 22,
+            Self::CasTorn => 23,
+            Self::ZalasrRcpc => 24,
+            Self::FlushDropsStore => 25,
+            Self::ZeroNotForwarded => 26,
+            Self::WrsMissesStore => 27,
         }
     }
 }

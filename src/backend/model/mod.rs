@@ -28,7 +28,9 @@ mod system;
 #[cfg(test)]
 mod tests;
 mod timing;
+mod wide_access;
 mod window;
+mod wrs;
 
 pub use faults::{FAULTS, FaultSet};
 pub use machine::Model;

@@ -69,10 +69,12 @@ fn must_wait(a: &Event, b: &Event, rules: Rules) -> bool {
     if is_broken(8, (a.kind, b.kind) == (Kind::Lr, Kind::Sc)) {
         return false;
     }
+    let is_rcpc =
+        || rules.faults.has(Fault::ZalasrRcpc) && (a.kind, b.kind) == (Kind::Store, Kind::Load);
     let in_memory = || {
         rule_5_acquire(a) && !is_broken(5, true)
             || rule_6_release(b) && !is_broken(6, true)
-            || rule_7_both_annotated(a, b) && !is_broken(7, true)
+            || rule_7_both_annotated(a, b) && !is_broken(7, true) && !is_rcpc()
             || stronger_model(a, b, rules.model)
     };
     let is_plain = |event: &Event| matches!(event.kind, Kind::Load | Kind::Store);
@@ -212,7 +214,7 @@ pub fn forward<'a>(
     let mut value = memory.to_le_bytes();
     for a in earlier.filter(|a| a.writes() && !a.done) {
         let taken = a.overlap(bytes);
-        if taken == 0 {
+        if taken == 0 || rules.faults.has(Fault::ZeroNotForwarded) && a.triggers.zeroes_block {
             continue;
         }
         if rule_3_atomic_source(a) && !(rules.is_broken(3, a) && a.triggers.has_known_outcome)

@@ -1,6 +1,6 @@
 //! A hart's stores that have retired but are not performed yet, and the fences among them.
 
-use std::{iter::Rev, slice};
+use std::{iter::Rev, ops::Range, slice};
 
 use super::access::{Context, is_due, perform_store};
 use super::event::Event;
@@ -12,6 +12,12 @@ const CAPACITY: usize = 24;
 pub struct StoreBuffer {
     /// In program order.
     events: Vec<Event>,
+}
+
+fn is_in(event: &Event, range: &Range<u64>) -> bool {
+    event
+        .bytes
+        .is_some_and(|bytes| range.contains(&bytes.doubleword))
 }
 
 impl StoreBuffer {
@@ -29,6 +35,18 @@ impl StoreBuffer {
     #[inline]
     pub fn is_full(&self) -> bool {
         self.events.len() == CAPACITY
+    }
+
+    pub fn room(&self) -> usize {
+        CAPACITY - self.events.len()
+    }
+
+    pub fn has_stores_in(&self, range: &Range<u64>) -> bool {
+        self.events.iter().any(|event| is_in(event, range))
+    }
+
+    pub fn drop_stores_in(&mut self, range: &Range<u64>) {
+        self.events.retain(|event| !is_in(event, range));
     }
 
     #[inline]

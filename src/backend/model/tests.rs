@@ -396,7 +396,11 @@ fn generated_programs_find_every_fault() {
     let profile = Profile::load("rocket2").unwrap();
     let generator = crate::generate::Generator::new(&profile).unwrap();
     let mut judge = crate::verdict::Judge::new(profile.memory_model);
-    let mut undetected: Vec<_> = FAULTS.iter().map(|(_, name, _)| name.to_string()).collect();
+    let mut undetected: Vec<_> = FAULTS
+        .iter()
+        .filter(|(fault, ..)| fault.extension().is_none())
+        .map(|(_, name, _)| name.to_string())
+        .collect();
     for index in 0..3000 {
         let (program, _) = generator.program(1, index);
         undetected.retain(|name| {

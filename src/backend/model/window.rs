@@ -9,8 +9,8 @@ use super::reorder_buffer::{ReorderBuffer, Slot, is_self_remainder};
 use super::store_buffer::StoreBuffer;
 use super::system::{System, Written};
 use super::timing::Timing;
-use crate::isa::Inst;
-use crate::iss::{InstResult, amo, extend_load};
+use crate::isa::{Class, Inst};
+use crate::iss::{InstResult, amo, compares_equal, extend_load};
 use crate::profile::Profile;
 
 const MAX_DIVISION_TICKS: u64 = 64;
@@ -63,6 +63,17 @@ impl Window {
 
     pub fn has_buffered_stores(&self) -> bool {
         !self.buffer.is_empty()
+    }
+
+    /// The store buffer, for an instruction that runs alone.
+    pub fn store_buffer(&mut self) -> &mut StoreBuffer {
+        // The caller may change what is due.
+        self.next_due = 0;
+        &mut self.buffer
+    }
+
+    pub fn has_reservation(&self) -> bool {
+        self.reservation.is_some()
     }
 
     pub fn is_full(&self) -> bool {
@@ -264,7 +275,10 @@ impl Window {
     fn advance_access(&mut self, index: usize, context: &mut Context) {
         let slot = &mut self.slots[index];
         let (faults, triggers) = (self.rules.faults, slot.event.triggers);
-        if slot.awaited[1] == 0 || faults.has(Fault::Rule(10)) && triggers.early_data.is_some() {
+        let has_data =
+            slot.awaited[1] == 0 || faults.has(Fault::Rule(10)) && triggers.early_data.is_some();
+        // The third operand of an access is the value that an `amocas` compares.
+        if has_data && slot.awaited[2] == 0 {
             slot.event.data = Some(slot.sources[1]);
         }
         let has_early_address = faults.has(Fault::Rule(9)) && triggers.early_offset.is_some();
@@ -301,7 +315,12 @@ impl Window {
             };
             self.slots[index].event.triggers.has_size_mismatch |= has_size_mismatch;
             let Some(seen) = seen else { return };
-            if is_due(&mut self.slots[index].event, context) {
+            let slot = &mut self.slots[index];
+            let seen = match faults.has(Fault::CasNotAtomic) && slot.inst.op.class() == Class::Cas {
+                true => *slot.event.triggers.early_value.get_or_insert(seen),
+                false => seen,
+            };
+            if is_due(&mut slot.event, context) {
                 return self.perform(index, bytes, bytes.extract(seen), context);
             }
         }
@@ -354,7 +373,13 @@ impl Window {
         event.done = true;
         match event.kind {
             Kind::Store => perform_store(event, system),
-            Kind::Amo => system.write(bytes, amo(inst.op, old, sources[1])),
+            Kind::Amo if inst.op.class() == Class::Amo => {
+                system.write(bytes, amo(inst.op, old, sources[1]))
+            }
+            // An `amocas` that fails writes nothing.
+            Kind::Amo if compares_equal(old, sources[2], bytes.size()) => {
+                system.write(bytes, sources[1])
+            }
             Kind::Lr => {
                 let size = self.reservation_bytes.max(size);
                 self.reservation = Some((address & !(size - 1), size));

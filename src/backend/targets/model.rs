@@ -42,18 +42,24 @@ impl Target for ModelTarget {
         }
     }
 
-    fn faults(&self, _: Option<&Profile>) -> Vec<PlantedFault> {
-        let faults = FAULTS.iter().map(|&(fault, name, description)| {
+    fn faults(&self, profile: Option<&Profile>) -> Vec<PlantedFault> {
+        let has = |extension| profile.is_none_or(|profile| profile.isa.has(extension));
+        let possible = FAULTS
+            .iter()
+            .filter(|(fault, ..)| fault.extension().is_none_or(has));
+        let faults = possible.map(|&(fault, name, description)| {
             let breaks_rule = fault.breaks_ppo_rule();
             PlantedFault {
                 name,
                 cpu: "model",
                 area: if breaks_rule {
                     "ordering"
+                } else if fault.extension().is_some() {
+                    "extensions"
                 } else {
                     "HartBreaker"
                 },
-                rare: !breaks_rule,
+                rare: !breaks_rule && fault.extension().is_none(),
                 description,
             }
         });

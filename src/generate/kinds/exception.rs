@@ -51,7 +51,7 @@ fn unmapped_access(e: &mut Emitter) {
     if e.rng().chance(0.3) {
         branch::jump_into_fault(e, address);
     } else {
-        let op = memory::draw_op(e);
+        let op = memory::draw_any_op(e);
         memory::access(e, op, address);
     }
 }

@@ -1,6 +1,6 @@
 //! How a hart enables an interrupt and waits for it.
 
-use super::{arithmetic, privilege};
+use super::{arithmetic, privilege, wrs};
 use crate::{
     anchor::{
         control::{self, LandingZone, NOP_SLED, Trigger},
@@ -49,13 +49,20 @@ pub fn take(e: &mut Emitter, trigger: Trigger, arrival: Arrival) {
     match arrival {
         Arrival::InZone => {
             enable(e, trigger.interrupt());
-            let (zone, operands) = draw_zone(e);
-            control::take_in_zone(e, trigger, &zone);
-            for reg in operands {
-                e.registers_mut().release(RegFile::Int, reg);
-            }
+            wait_in_zone(e, trigger);
         }
         Arrival::Pending => enable_pending(e, trigger),
+    }
+}
+
+/// Takes an interrupt that the selected hart has enabled, somewhere in a random loop.
+pub fn wait_in_zone(e: &mut Emitter, trigger: Trigger) {
+    let (mut zone, operands) = draw_zone(e);
+    // The handler of Sstc's interrupt may have to leave its mode, and then cannot return.
+    zone.resumed &= trigger.interrupt() != Interrupt::SupervisorTimer;
+    control::take_in_zone(e, trigger, &zone);
+    for reg in operands {
+        e.registers_mut().release(RegFile::Int, reg);
     }
 }
 
@@ -85,7 +92,7 @@ fn draw_zone(e: &mut Emitter) -> (LandingZone, Vec<Reg>) {
         0 => (LandingZone::default(), Vec::new()),
         1 | 2 if may_sleep => (
             LandingZone {
-                body: vec![wfi],
+                body: vec![wrs::in_place_of_wfi(e).unwrap_or(wfi)],
                 ..LandingZone::default()
             },
             Vec::new(),

@@ -5,8 +5,8 @@ use crate::{
         Emitter, constant, fragment, operand,
         ram_map::{FAULT_AREA_BYTES, PRIVATE_BYTES},
     },
-    generate::{attempt, kind::Kind, rates},
-    isa::{Class, Inst, Op, Reg, RegFile},
+    generate::{attempt, cas_operands, kind::Kind, rates},
+    isa::{self, Class, Inst, Op, Reg, RegFile},
     profile::Feature,
 };
 
@@ -31,11 +31,40 @@ pub fn draw_op(e: &mut Emitter) -> Op {
     }
 }
 
+/// Like [`draw_op`], but now and then of Zalasr, Zacas or the cache-block extensions. Only
+/// [`prepare_access`] sets up all of those. A block is zeroed whole, so it must be the hart's own.
+pub fn draw_any_op(e: &mut Emitter) -> Op {
+    let menu = e.supported();
+    for (ops, feature, rate) in [
+        (&menu.acquires, Feature::PrivateMemory, 0.05),
+        (&menu.releases, Feature::PrivateMemory, 0.05),
+        (&menu.compare_swaps, Feature::Amos, 0.08),
+        (&menu.block_operations, Feature::CacheBlocks, 0.08),
+    ] {
+        if !ops.is_empty() && rates::chance(e, feature, rate) {
+            // `cbo.inval` may lose earlier stores, so it has code of its own.
+            if let Some(op) = Some(e.rng().pick(ops)).filter(|&op| op != Op::CboInval) {
+                return op;
+            }
+        }
+    }
+    draw_op(e)
+}
+
+/// The alignment of an access. Any address within a cache block names that block.
+pub fn alignment(op: Op) -> u64 {
+    op.size().max(1) as u64
+}
+
+/// An aligned access that does not trap, so that it can stand among racing ones.
 pub fn private_access(e: &mut Emitter) {
-    let op = draw_op(e);
+    let op = draw_any_op(e);
+    if op.class() == Class::Block && e.iss().decode(isa::encode(Inst::new(op))).is_err() {
+        return;
+    }
     // Half of the accesses fall within 16 bytes, where stores are forwarded to loads.
     let span = e.rng().pick(&[16, PRIVATE_BYTES]);
-    let offset = e.rng().multiple_below(op.size() as u64, span);
+    let offset = e.rng().multiple_below(alignment(op), span);
     access(e, op, e.map().private(e.hart_id()).start + offset);
 }
 
@@ -68,21 +97,20 @@ pub fn back_to_back_accesses(e: &mut Emitter) {
 }
 
 pub fn misaligned_access(e: &mut Emitter) {
-    let op = draw_op(e);
+    let op = draw_any_op(e);
     let offset = e.rng().multiple_below(1, PRIVATE_BYTES - 8);
     access(e, op, e.map().private(e.hart_id()).start + offset);
 }
 
 /// An access at the hart's part of the fault page, which is mapped at `page`.
 pub fn fault_page_access(e: &mut Emitter, page: u64) {
-    let op = draw_op(e);
+    let op = draw_any_op(e);
     let address = page + fault_page_offset(e, op);
     access(e, op, address);
 }
 
 pub fn fault_page_offset(e: &mut Emitter, op: Op) -> u64 {
-    FAULT_AREA_BYTES * e.hart_id() as u64
-        + e.rng().multiple_below(op.size() as u64, FAULT_AREA_BYTES)
+    FAULT_AREA_BYTES * e.hart_id() as u64 + e.rng().multiple_below(alignment(op), FAULT_AREA_BYTES)
 }
 
 /// Makes the access, or takes its trap.
@@ -93,8 +121,13 @@ pub fn access(e: &mut Emitter, op: Op, address: u64) {
 
 /// Sets up the registers of an access.
 pub fn prepare_access(e: &mut Emitter, op: Op, address: u64) -> Inst {
+    if op.class() == Class::Cas {
+        let inst = cas_operands::prepare(e, op, address, |e| base_and_offset(e, address, false).0);
+        let (aq, rl) = draw_aq_rl(e, op, 0.2);
+        return inst.with_ordering(aq, rl);
+    }
     let rd = op.rd().map(|file| (file, operand::claim(e, file)));
-    let has_offset = matches!(op.class(), Class::Load | Class::Store);
+    let has_offset = op.has_offset();
     let (base, imm) = base_and_offset(e, address, has_offset);
     let mut inst = Inst::i(op, Reg::ZERO, base, imm);
     if let Some((file, rd)) = rd {
@@ -104,7 +137,7 @@ pub fn prepare_access(e: &mut Emitter, op: Op, address: u64) -> Inst {
     if let Some(file) = op.rs2() {
         inst.rs2 = operand::source(e, file);
     }
-    if !has_offset {
+    if !has_offset && op.size() > 0 {
         (inst.aq, inst.rl) = draw_aq_rl(e, op, 0.2);
     }
     inst
@@ -147,6 +180,8 @@ pub fn draw_aq_rl(e: &mut Emitter, op: Op, rate: f64) -> (bool, bool) {
     match op.class() {
         Class::Lr => (aq, aq && rl),
         Class::Sc => (aq && rl, rl),
+        Class::Load if !op.has_offset() => (true, aq && rl),
+        Class::Store if !op.has_offset() => (aq && rl, true),
         _ => (aq, rl),
     }
 }

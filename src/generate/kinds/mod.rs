@@ -28,4 +28,8 @@ kinds! {
     patch,
     interrupt,
     fence,
+    cache_block,
+    supervisor_timer,
+    svinval,
+    wrs,
 }

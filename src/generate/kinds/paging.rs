@@ -81,7 +81,7 @@ pub fn use_test_page(e: &mut Emitter) {
         privilege::switch_paging(e, true);
         let (mode, op) = (
             e.rng().pick(&[Mode::Supervisor, Mode::User]),
-            memory::draw_op(e),
+            memory::draw_any_op(e),
         );
         let address = page + memory::fault_page_offset(e, op);
         return privilege::access_with_mprv(e, mode, op, address);
@@ -108,7 +108,7 @@ pub fn use_test_page(e: &mut Emitter) {
 
 /// An S-mode access with `SUM` clear. `SUM` is set again at once, since the log needs it.
 fn access_without_sum(e: &mut Emitter, page: u64) {
-    let op = memory::draw_op(e);
+    let op = memory::draw_any_op(e);
     let address = page + memory::fault_page_offset(e, op);
     let inst = memory::prepare_access(e, op, address);
     csr::update(e, Op::Csrrc, Csr::SSTATUS, status::SUM);

@@ -79,8 +79,8 @@ pub fn move_region(e: &mut Emitter) {
     configure_region(e, region, matching | permissions);
 
     let mode = e.rng().pick(&profile.modes.all()[1..]);
-    let op = memory::draw_op(e);
-    let near = address & !(op.size() as u64 - 1);
+    let op = memory::draw_any_op(e);
+    let near = address & !(memory::alignment(op) - 1);
     if e.rng().chance(0.3) {
         return privilege::access_with_mprv(e, mode, op, near);
     }

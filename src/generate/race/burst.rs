@@ -4,7 +4,10 @@
 //! is dense. But order also hides bugs: one fence covers for a broken dependency. So each section
 //! draws its own mix, and some have one kind of order alone.
 
-use super::shared_words::{Pointers, RaceWord};
+use super::{
+    extension_words::ExtensionWords,
+    shared_words::{Pointers, RaceWord},
+};
 use crate::{
     anchor::{
         dataflow::{Race, RacingResult},
@@ -42,12 +45,18 @@ pub struct Rates {
     pub same_word: f64,
     /// Private code after the access.
     pub filler: f64,
+    /// A load-acquire or store-release.
+    pub zalasr: f64,
+    pub compare_swap: f64,
+    /// A clean, flush or prefetch before the access.
+    pub block_operation: f64,
 }
 
 /// The shared words of one section, with the rates at which harts race on them.
 pub struct Burst {
     pub race: Race,
     pub words: Vec<RaceWord>,
+    pub extension_words: ExtensionWords,
     pub rates: Rates,
 }
 
@@ -124,7 +133,7 @@ impl PreparedAccess {
 impl Burst {
     pub fn draw(e: &mut Emitter, race: Race, words: Vec<RaceWord>) -> Self {
         let mut rate = |feature, rates: &[f64]| e.rng().pick(rates) * e.profile().weight(feature);
-        let rates = Rates {
+        let mut rates = Rates {
             fence: rate(Feature::Fences, &[0.0, 0.1, 0.3, 0.3, 0.5]),
             dependency: rate(Feature::Dependencies, &[0.0, 0.15, 0.3, 0.6]),
             control: rate(Feature::Dependencies, &[0.0, 0.0, 0.0, 0.15]),
@@ -135,8 +144,41 @@ impl Burst {
             float: rate(Feature::Float, &[0.0, 0.1, 0.3]),
             same_word: rate(Feature::Races, &[0.0, 0.2, 0.6]),
             filler: rate(Feature::Arithmetic, &[0.0, 0.1, 0.3]),
+            zalasr: 0.0,
+            compare_swap: 0.0,
+            block_operation: 0.0,
         };
-        Self { race, words, rates }
+        let supported = e.supported();
+        for (rate, ops, feature, choices) in [
+            (
+                &mut rates.zalasr,
+                &supported.acquires,
+                Feature::Races,
+                [0.0, 0.1, 0.5],
+            ),
+            (
+                &mut rates.compare_swap,
+                &supported.compare_swaps,
+                Feature::Amos,
+                [0.0, 0.05, 0.25],
+            ),
+            (
+                &mut rates.block_operation,
+                &supported.block_operations,
+                Feature::CacheBlocks,
+                [0.0, 0.05, 0.25],
+            ),
+        ] {
+            if !ops.is_empty() {
+                *rate = e.rng().pick(&choices) * e.profile().weight(feature);
+            }
+        }
+        Self {
+            race,
+            words,
+            extension_words: ExtensionWords::default(),
+            rates,
+        }
     }
 
     /// Logs results if registers are short. Says whether the selected hart can make another access.
@@ -181,7 +223,7 @@ impl Burst {
     }
 
     pub fn random_request(&self, e: &mut Emitter, op: Op, address: u64) -> AccessRequest {
-        let is_plain = matches!(op.class(), Class::Load | Class::Store);
+        let is_plain = op.has_offset();
         let (acquire, release) =
             memory::draw_aq_rl(e, op, if is_plain { 0.0 } else { self.rates.annotation });
         let share = if op.rs2().is_some() { 0.5 } else { 1.0 };
@@ -237,7 +279,7 @@ impl Burst {
             Race::depend(e, rd, base, source, slow);
             prepared.inst.rs1 = rd;
         }
-        if offset != 0 && !matches!(op.class(), Class::Load | Class::Store) {
+        if offset != 0 && !op.has_offset() {
             let rd = prepared.claim(e, RegFile::Int);
             e.emit(Inst::i(Op::Addi, rd, prepared.inst.rs1, offset));
             e.taint_mut().skip_fold(RegFile::Int, rd);

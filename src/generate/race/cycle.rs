@@ -7,10 +7,11 @@
 
 use super::{
     burst::{self, AccessRequest, Burst},
+    cache_block,
     shared_words::{Pointers, RaceWord},
 };
 use crate::{
-    anchor::dataflow::Race,
+    anchor::dataflow::{Race, RacingResult},
     emit::{Emitter, fragment},
     generate::rates,
     isa::{Inst, Op, fence},
@@ -44,6 +45,12 @@ pub enum Edge {
     ForwardedStore,
     /// Rule 13: an access in between has an address dependency, and the second is a store.
     PendingAddress,
+    /// Rule 5 with Zalasr: the first is a load-acquire.
+    LoadAcquire,
+    /// Rule 6 with Zalasr: the second is a store-release.
+    StoreRelease,
+    /// Rule 7 with Zalasr: a store-release and then a load-acquire.
+    ReleaseThenAcquire,
 }
 
 /// One hart's part of a cycle.
@@ -73,24 +80,32 @@ impl Edge {
         Self::PendingAddress,
     ];
 
+    /// The edges that need Zalasr, which `ALL` leaves out.
+    pub const OF_ZALASR: [Self; 3] = [
+        Self::LoadAcquire,
+        Self::StoreRelease,
+        Self::ReleaseThenAcquire,
+    ];
+
     /// Whether the first and the second access write, where the edge decides that.
     pub fn required_writes(self) -> (Option<bool>, Option<bool>) {
         match self {
             Self::Fence => (None, None),
             Self::Reread => (Some(false), Some(false)),
-            Self::Address | Self::ForwardedStore => (Some(false), None),
+            Self::Address | Self::ForwardedStore | Self::LoadAcquire => (Some(false), None),
             Self::Overwrite | Self::Data | Self::Control | Self::PendingAddress => {
                 (Some(false), Some(true))
             }
             Self::ForwardedAmo | Self::Acquire => (Some(true), None),
-            Self::Release => (None, Some(true)),
+            Self::Release | Self::StoreRelease => (None, Some(true)),
+            Self::ReleaseThenAcquire => (Some(true), Some(false)),
             Self::Rcsc => (Some(true), Some(true)),
         }
     }
 
     fn needs(self) -> &'static [Feature] {
         match self {
-            Self::Reread => &[],
+            Self::Reread | Self::LoadAcquire | Self::StoreRelease | Self::ReleaseThenAcquire => &[],
             Self::Fence | Self::Overwrite => &[Feature::Fences],
             Self::Acquire | Self::Release | Self::Rcsc => &[Feature::Amos],
             Self::ForwardedAmo => &[Feature::Amos, Feature::Dependencies],
@@ -117,11 +132,15 @@ pub fn plant(e: &mut Emitter, burst: &mut Burst, loop_steps: Option<usize>) {
 
 /// Draws a segment for each hart. `None` if they make no cycle that this core can run.
 fn draw_segments(e: &mut Emitter, harts: &[usize], spare_word: bool) -> Option<Vec<CycleSegment>> {
+    let is_usable = |&op: &Op| e.profile().isa.supports(op) && !e.supported().avoids(Inst::new(op));
+    let has_zalasr = [Op::LwAq, Op::SwRl].iter().all(is_usable);
     let mut segments = Vec::new();
     for &hart in harts {
         // A test of one mechanism is sharpest when a fence, the surest, does the rest.
         let edge = if !segments.is_empty() && e.rng().chance(0.5) {
             Edge::Fence
+        } else if has_zalasr && e.rng().chance(0.3) {
+            e.rng().pick(&Edge::OF_ZALASR)
         } else {
             e.rng().pick(&Edge::ALL)
         };
@@ -185,6 +204,24 @@ pub fn write(
     }
 }
 
+/// Makes the access. Where it is a plain store to a block that may be zeroed, a `cbo.zero` does as well.
+fn access_or_zero(
+    e: &mut Emitter,
+    burst: &mut Burst,
+    pointers: &Pointers,
+    request: AccessRequest,
+) -> Option<RacingResult> {
+    let address = request.address;
+    let is_zeroed = burst.extension_words.in_block.contains(&(address & !7))
+        && e.rng().chance(0.5)
+        && request.op == Op::Sw
+        && request.data_from.is_none()
+        && burst.race.has_word(address)
+        && !burst.race.is_looping()
+        && cache_block::zero(e, pointers, address, request.address_from);
+    (!is_zeroed).then(|| burst.access(e, pointers, request))?
+}
+
 fn write_segment(
     e: &mut Emitter,
     burst: &mut Burst,
@@ -210,8 +247,22 @@ fn write_segment(
         second.release = segment.ordered && segment.edge == Edge::Release;
     }
 
+    let annotate = |request: &mut AccessRequest| match request.op {
+        _ if !segment.ordered => {}
+        Op::Lw => (request.op, request.acquire) = (Op::LwAq, true),
+        _ => (request.op, request.release) = (Op::SwRl, true),
+    };
+    if matches!(segment.edge, Edge::LoadAcquire | Edge::ReleaseThenAcquire) {
+        annotate(&mut first);
+    }
+    if matches!(segment.edge, Edge::StoreRelease | Edge::ReleaseThenAcquire) {
+        annotate(&mut second);
+    }
+
     let mut access = |e: &mut Emitter, request| {
-        fragment::detail(e, Feature::Races, |e| burst.access(e, pointers, request))?
+        fragment::detail(e, Feature::Races, |e| {
+            access_or_zero(e, burst, pointers, request)
+        })?
     };
     let source = access(e, first).filter(|_| segment.ordered);
     let own_word = if segment.ordered { x } else { spare };
@@ -264,6 +315,7 @@ fn write_segment(
             );
         }
         Edge::Fence | Edge::Acquire | Edge::Release | Edge::Rcsc => {}
+        Edge::LoadAcquire | Edge::StoreRelease | Edge::ReleaseThenAcquire => {}
     }
     access(e, second);
 }

@@ -2,7 +2,7 @@
 
 use super::{
     burst::{self, Burst},
-    lr_sc,
+    extensions, lr_sc,
     shared_words::{Pointers, RaceWord},
 };
 use crate::{
@@ -44,7 +44,10 @@ pub fn write(e: &mut Emitter, burst: &mut Burst, loop_steps: Option<usize>) {
                 index = e.rng().below(words.len());
             }
             random_ordering(e, burst);
-            random_access(e, burst, &pointers, words[index], store_rates[index]);
+            let (word, store_rate) = (words[index], store_rates[index]);
+            if !extensions::access(e, burst, &pointers, word, store_rate) {
+                random_access(e, burst, &pointers, word, store_rate);
+            }
             // Loops get no filler, which in a later iteration could read a racing load's result.
             if e.rng().chance(burst.rates.filler) && loop_steps.is_none() {
                 filler(e);

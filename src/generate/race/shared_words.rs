@@ -1,5 +1,6 @@
 //! The words that a section races on, and the registers that point at them.
 
+use super::extension_words;
 use crate::{
     anchor::{dataflow::Race, sync},
     emit::{Emitter, operand, ram_map::PAGE},
@@ -47,7 +48,10 @@ pub fn choose(e: &mut Emitter) -> Vec<RaceWord> {
             }
         };
         let address = line + e.rng().multiple_below(8, LINE_BYTES);
-        if sync::is_unused(e, address) && words.iter().all(|word| word.address != address) {
+        if sync::is_unused(e, address)
+            && !extension_words::is_reserved(e, address)
+            && words.iter().all(|word| word.address != address)
+        {
             let is_wide = rates::chance(e, Feature::Doublewords, 0.5);
             let size = if is_wide { e.xlen().bytes() } else { 4 };
             words.push(RaceWord {

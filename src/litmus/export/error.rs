@@ -6,6 +6,6 @@ pub enum ExportError {
     TooLarge,
     #[error("it rests on timestamps, which no instruction expresses")]
     Timestamps,
-    #[error("it has an atomic of fewer than 4 bytes")]
+    #[error("it has an LR or SC of fewer than 4 bytes")]
     NarrowAtomic,
 }

@@ -58,13 +58,13 @@ impl ThreadWriter {
         access: &Access,
         memory: &Memory,
     ) -> Result<(), ExportError> {
-        if access.kind.is_atomic() && access.size < 4 {
+        if access.kind.is_atomic() && access.kind != AccessKind::Amo && access.size < 4 {
             return Err(ExportError::NarrowAtomic);
         }
         let variable = memory.variable(access.address);
         let mut base = self.constant("", variable.name.clone())?;
         let mut offset = access.address - variable.address;
-        if access.kind.is_atomic() && offset != 0 {
+        if (access.kind.is_atomic() || access.rcsc) && offset != 0 {
             self.code.push(format!("addi {ADDRESS},{base},{offset}"));
             (base, offset) = (ADDRESS.into(), 0);
         }

@@ -3,8 +3,9 @@
 use super::error::ExportError;
 use super::memory::Memory;
 use super::thread::ThreadWriter;
+use crate::litmus::test::ZALASR_SETTING;
 use crate::profile::MemoryModel;
-use crate::rvwmo::{AccessKind, Explanation, model_name};
+use crate::rvwmo::{Access, AccessKind, Explanation, model_name};
 
 pub fn export(explanation: &Explanation, name: &str) -> Result<String, ExportError> {
     let execution = explanation.execution();
@@ -57,6 +58,10 @@ pub fn export(explanation: &Explanation, name: &str) -> Result<String, ExportErr
             "Variant=mixed{}",
             if has_amo { ",splittedrmw" } else { "" }
         ));
+    }
+    let needs_zalasr = |a: &Access| a.rcsc && !a.kind.is_atomic() && (a.acquire || a.release);
+    if execution.accesses().any(|(_, access)| needs_zalasr(access)) {
+        lines.push(ZALASR_SETTING.into());
     }
     let locations = memory
         .variables

@@ -140,7 +140,7 @@ impl<'a> Harness<'a> {
                 }
             }));
             lines.extend(
-                lower(thread, profile)?
+                lower(thread, test.needs_zalasr, profile)?
                     .into_iter()
                     .map(|inst| format!(".word {}", encode(inst))),
             );

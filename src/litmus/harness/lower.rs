@@ -6,9 +6,13 @@ use crate::isa::{Class, Inst, Op, Reg};
 use crate::litmus::test::Thread;
 use crate::profile::Profile;
 
-/// The thread's code in real instructions. An annotated load or store, which the base ISA lacks,
-/// gets the fence that the manual maps it to. That orders more, and never less.
-pub fn lower(thread: &Thread, profile: &Profile) -> Result<Vec<Inst>, HarnessError> {
+/// The thread's code in real instructions. An annotated load or store that the core lacks gets the
+/// fence that the manual maps it to. That is as strong as RCpc, but not enough for `needs_zalasr`.
+pub fn lower(
+    thread: &Thread,
+    needs_zalasr: bool,
+    profile: &Profile,
+) -> Result<Vec<Inst>, HarnessError> {
     let mut code = Vec::new();
     let mut starts = Vec::new();
     let mut jumps = Vec::new();
@@ -23,10 +27,23 @@ pub fn lower(thread: &Thread, profile: &Profile) -> Result<Vec<Inst>, HarnessErr
             {
                 return Err(HarnessError::CodeAddress(line));
             }
-            if !profile.isa.supports(op) || !op.immediates(profile.xlen()).contains(&inst.imm) {
+            if !profile.isa.supports(op)
+                || op.uses_register_pairs(profile.xlen())
+                || !op.immediates(profile.xlen()).contains(&inst.imm)
+            {
                 return Err(HarnessError::Instruction { op, line });
             }
+            let real = inst
+                .with_zalasr()
+                .filter(|real| profile.isa.supports(real.op));
             match op.class() {
+                _ if real.is_some() => code.extend(real),
+                Class::Load | Class::Store if needs_zalasr && (inst.aq || inst.rl) => {
+                    let stronger = inst.with_ordering(true, true).with_zalasr();
+                    let op = stronger.map_or(op, |stronger| stronger.op);
+                    let stronger = stronger.filter(|_| profile.isa.supports(op));
+                    code.push(stronger.ok_or(HarnessError::Instruction { op, line })?);
+                }
                 Class::Load | Class::Store => {
                     let own = if op.class() == Class::Load {
                         fence::R

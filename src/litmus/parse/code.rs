@@ -176,8 +176,9 @@ fn expand_instruction(
     let is_supported = |op: Op| {
         !matches!(
             op.class(),
-            Class::Float | Class::Csr | Class::System | Class::Cas | Class::Block
-        ) && ![op.rd(), op.rs2()].contains(&Some(RegFile::Float))
+            Class::Float | Class::Csr | Class::System | Class::Block
+        ) && op != Op::AmocasQ
+            && ![op.rd(), op.rs2()].contains(&Some(RegFile::Float))
     };
     match expansion.iter().find(|inst| !is_supported(inst.op)) {
         Some(inst) => Err(Cause::UnsupportedInstruction {

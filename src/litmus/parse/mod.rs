@@ -8,7 +8,7 @@ mod scanner;
 
 use super::condition::{Proposition, Quantifier};
 use super::error::Malformed;
-use super::test::Test;
+use super::test::{Test, ZALASR_SETTING};
 use code::{assemble_columns, parse_columns};
 use final_condition::parse_final_condition;
 use initial_state::{parse_initial_state, skip_initial_state};
@@ -19,6 +19,9 @@ pub fn parse(source: &str) -> Result<Test, Malformed> {
     let (text, name) = strip_header_and_comments(source)?;
     let test = Test {
         name,
+        needs_zalasr: source
+            .lines()
+            .any(|line| line.trim().eq_ignore_ascii_case(ZALASR_SETTING)),
         variables: Vec::new(),
         threads: Vec::new(),
         locations: Vec::new(),

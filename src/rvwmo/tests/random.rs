@@ -74,6 +74,7 @@ fn hart(rng: &mut Rng, shape: Shape) -> Vec<Event> {
         };
         access.acquire = rng.random_bool(annotated);
         access.release = rng.random_bool(annotated);
+        access.rcsc = (access.acquire || access.release) && rng.random_bool(0.5);
         if rng.random_bool(0.03) {
             access.known = rng.random();
         }

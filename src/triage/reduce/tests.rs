@@ -110,7 +110,14 @@ async fn reduce(
 #[test]
 fn any_subset_of_fragments_gives_a_sound_program() {
     let cases = std::env::var("HARTFUZZ_CASES").map_or(80, |cases| cases.parse().unwrap());
-    for name in ["rocket2", "rocket4", "spike32", "vexriscv2"] {
+    for name in [
+        "rocket2",
+        "rocket4",
+        "spike32",
+        "vexriscv2",
+        "spike-ext",
+        "spike32-ext",
+    ] {
         let generator = generator(name);
         let mut model = OnModel::new(generator.profile(), "");
         for index in 0..cases / 20 {

@@ -11,6 +11,7 @@ use crate::{
         coverage,
         error::Incomplete,
         execution::{ObservedSection, execution},
+        torn_pair,
         view::RunView,
     },
 };
@@ -77,6 +78,9 @@ pub fn check_section(
             tally.lone_scs += 1;
             tally.lone_scs_succeeded += u64::from(slot.read(run.observation) == Some(0));
         }
+    }
+    if let Some(torn) = torn_pair::find(section, index, run.program.xlen, run.observation) {
+        return Ok(Some(torn));
     }
     match checker.check(&observed.execution, *memory_model) {
         rvwmo::Verdict::Allowed if !counts_coverage => {}

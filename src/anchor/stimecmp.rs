@@ -1,0 +1,74 @@
+//! Code that raises and clears the supervisor timer interrupt of Sstc.
+//!
+//! `menvcfg.STCE` is set only from [`switch_on`] to [`switch_off`], so all other code may rely on
+//! `mip.STIP` being software's. That bit may follow `stimecmp` late, so both wait for it to fall.
+
+use super::clint;
+use crate::{
+    emit::{Emitter, csr, trap},
+    isa::{Csr, Inst, Interrupt, Op, Reg, Xlen, envcfg},
+};
+
+const STIP: Interrupt = Interrupt::SupervisorTimer;
+
+/// Sets or clears `STCE`.
+fn update_enable(e: &mut Emitter, op: Op) {
+    match e.xlen() {
+        Xlen::Rv32 => csr::update(e, op, Csr::MENVCFGH, envcfg::STCE >> 32),
+        Xlen::Rv64 => csr::update(e, op, Csr::MENVCFG, envcfg::STCE),
+    }
+}
+
+fn move_out_of_reach(e: &mut Emitter) {
+    for csr in [Csr::STIMECMPH, Csr::STIMECMP] {
+        csr::write_legal(e, csr, u64::MAX);
+    }
+}
+
+/// Hands `mip.STIP` to `stimecmp`. Leaves the hart in M-mode, with the interrupt disabled and low.
+pub fn switch_on(e: &mut Emitter) {
+    trap::enter_machine_mode(e);
+    csr::set_field(e, Csr::MIE, STIP.bit(), 0);
+    move_out_of_reach(e);
+    update_enable(e, Op::Csrrs);
+    clint::poll(e, STIP, Op::Bne, false);
+}
+
+/// Sets `stimecmp` to `ticks` from now, or to the past if the profile does not say that `time` runs.
+/// On RV32 the high half keeps the timer off until it is written last, as in [`clint::set_timer`].
+pub fn set(e: &mut Emitter, ticks: i32, scratch: Reg) {
+    let has_time = e.iss().has_csr(Csr::TIME) && e.profile().choices.timer;
+    let halves = [
+        (Csr::TIME, Csr::STIMECMP, ticks),
+        (Csr::TIMEH, Csr::STIMECMPH, 0),
+    ];
+    for (time, compare, delay) in halves {
+        if !e.iss().has_csr(compare) {
+            continue;
+        } else if has_time {
+            e.emit_unsimulated(Inst::csr(Op::Csrrs, scratch, time, Reg::ZERO));
+            e.emit_unsimulated(Inst::i(Op::Addi, scratch, scratch, delay));
+        }
+        let source = if has_time { scratch } else { Reg::ZERO };
+        e.emit_unsimulated(Inst::csr(Op::Csrrw, Reg::ZERO, compare, source));
+    }
+}
+
+/// In the interrupt's handler, lowers it and hands `mip.STIP` back to software. Ends in M-mode.
+pub fn switch_off(e: &mut Emitter) {
+    if !is_open_to_supervisor(e) {
+        trap::enter_machine_mode(e);
+    }
+    move_out_of_reach(e);
+    trap::enter_machine_mode(e);
+    clint::poll(e, STIP, Op::Bne, false);
+    update_enable(e, Op::Csrrc);
+    csr::update(e, Op::Csrrc, Csr::MIP, STIP.bit());
+}
+
+/// `mcounteren.TM`, which lets S-mode access `time` and `stimecmp`.
+pub const TIME_ENABLE: u64 = 1 << 1;
+
+pub fn is_open_to_supervisor(e: &Emitter) -> bool {
+    e.iss().csr(Csr::MCOUNTEREN) & TIME_ENABLE != 0
+}

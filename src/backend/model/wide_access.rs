@@ -1,0 +1,82 @@
+//! The accesses that span more than a register: cache-block operations, and an `amocas` on a pair.
+//! Each runs with the window empty, at a physical address that has passed its checks.
+
+use super::event::{Bytes, Event};
+use super::faults::{Fault, FaultSet};
+use super::store_buffer::StoreBuffer;
+use super::system::{System, Written};
+use crate::isa::{Inst, Op, Reg};
+use crate::iss::Hart;
+
+/// A block with more parts than this is zeroed at once.
+const MAX_BUFFERED_PARTS: u64 = 16;
+
+pub struct WideAccess<'a, 'm> {
+    pub hart: &'a mut Hart,
+    pub buffer: &'a mut StoreBuffer,
+    pub system: &'a mut System<'m>,
+    pub faults: FaultSet,
+    pub block_bytes: u64,
+}
+
+impl WideAccess<'_, '_> {
+    /// Gives the value for `rd`, or `None` if the access must wait for the store buffer.
+    pub fn run(&mut self, inst: Inst, address: u64) -> Option<u64> {
+        let block = address..address + self.block_bytes;
+        // The store buffer stands for the dirty lines of a cache.
+        let discards = inst.op == Op::CboInval && !self.hart.invalidation_flushes()
+            || inst.op == Op::CboFlush && self.faults.has(Fault::FlushDropsStore);
+        match inst.op {
+            _ if discards => self.buffer.drop_stores_in(&block),
+            Op::CboInval | Op::CboClean | Op::CboFlush if self.buffer.has_stores_in(&block) => {
+                return None;
+            }
+            Op::CboInval | Op::CboClean | Op::CboFlush => {}
+            Op::CboZero => self.zero(address)?,
+            _ => {
+                return self
+                    .buffer
+                    .is_empty()
+                    .then(|| self.swap_pair(inst, address));
+            }
+        }
+        Some(0)
+    }
+
+    /// Hands the block to the store buffer in parts, which are then performed in any order.
+    fn zero(&mut self, start: u64) -> Option<()> {
+        let in_words = self.block_bytes <= 4 * MAX_BUFFERED_PARTS && self.system.timing.one_in(2);
+        let size = if in_words { 4 } else { 8 };
+        let count = self.block_bytes / size;
+        let parts = (0..count).map(|part| Bytes::at(start + part * size, size as usize));
+        if count > MAX_BUFFERED_PARTS {
+            let is_drained = self.buffer.is_empty();
+            return is_drained.then(|| parts.for_each(|bytes| self.system.write(bytes, 0)));
+        }
+        (count as usize <= self.buffer.room()).then(|| {
+            for bytes in parts {
+                let mut store = Event::store(bytes, 0);
+                store.triggers.zeroes_block = self.system.sharing.is_shared(bytes.doubleword);
+                self.buffer.push(store);
+            }
+        })
+    }
+
+    fn swap_pair(&mut self, inst: Inst, address: u64) -> u64 {
+        let (size, memory) = (self.hart.xlen().bytes(), &mut *self.system.memory);
+        let [low, high] = [address, address + size as u64].map(|half| Bytes::at(half, size));
+        let old_high = memory.read(high.address(), size);
+        if self.faults.has(Fault::CasLowHalf) && inst.rd != Reg::ZERO {
+            self.hart.x[inst.rd.index() + 1] = old_high;
+        }
+        let value = self.hart.compare_and_swap(memory, inst, address);
+        let new_high = memory.read(high.address(), size);
+        if self.faults.has(Fault::CasTorn) && new_high != old_high {
+            memory.write(high.address(), size, old_high);
+            self.buffer.push(Event::store(high, new_high));
+        }
+        // One that fails may write the old values back.
+        self.system.stores.extend([low, high].map(Written::Bytes));
+        value
+    }
+}

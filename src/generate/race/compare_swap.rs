@@ -1,0 +1,97 @@
+//! `amocas` in a race. Most compare with what the hart has just read, and so succeed unless another
+//! hart has written since. `anchor/compare_swap.rs` says why the log tells which did.
+
+use super::{
+    burst::{AccessRequest, Burst},
+    extension_words,
+    shared_words::Pointers,
+};
+use crate::{
+    anchor::compare_swap::Expected,
+    emit::{Emitter, operand},
+    generate::kinds::memory,
+    isa::{Inst, Op, Reg, RegFile},
+};
+
+/// What to compare `size` bytes with. This may emit a load of them.
+fn draw_expected(
+    e: &mut Emitter,
+    burst: &mut Burst,
+    pointers: &Pointers,
+    address: u64,
+    size: usize,
+) -> Expected {
+    let is_guess = e.rng().chance(0.25) && !burst.race.is_looping();
+    let reads_again = e.rng().chance(0.5);
+    // -256 changes every byte but the lowest, so it leaves a comparison of one byte true.
+    let flipped = e.rng().pick(&[0, 0, 0, 0, 0, 0, 1, -256]);
+    if is_guess {
+        // The ISS runs the harts one after the other, so this is a value that some hart stores.
+        return Expected::Constant(e.memory_mut().current(address, size));
+    }
+    let earlier = burst.race.latest_read(e, address, size);
+    let read = earlier.filter(|_| !reads_again).or_else(|| {
+        let load = [Op::Lb, Op::Lh, Op::Lw, Op::Ld][size.ilog2() as usize];
+        burst.access(e, pointers, AccessRequest::new(load, address))
+    });
+    // An erratum may bar the load.
+    read.map_or(Expected::Constant(0), |read| Expected::Read(read, flipped))
+}
+
+/// An `amocas` of one register, on a word that is in the section.
+pub fn single(e: &mut Emitter, burst: &mut Burst, pointers: &Pointers, op: Op, address: u64) {
+    let request = burst.random_request(e, op, address);
+    let expected = draw_expected(e, burst, pointers, address, op.size());
+    let prepared = burst.prepare(e, pointers, request);
+    let inst = Inst {
+        rs3: prepared.inst.rd,
+        ..prepared.inst
+    };
+    burst.race.compare_swap(e, inst, address, &[expected]);
+    prepared.release(e);
+}
+
+/// An `amocas` on the section's pair, if the reducer has kept its words and registers are free.
+pub fn pair(e: &mut Emitter, burst: &mut Burst) {
+    let words = &burst.extension_words.of_pair;
+    let is_kept = words.iter().all(|&word| burst.race.has_word(word));
+    let (address, size) = (words[0], e.xlen().bytes());
+    let usable = |&op: &Op| is_kept && !e.supported().avoids(Inst::new(op));
+    let Some(op) = extension_words::pair_op(e).filter(usable) else {
+        return;
+    };
+    let Some([compared, swapped]) = claim_two_pairs(e) else {
+        return;
+    };
+    let (aq, rl) = memory::draw_aq_rl(e, op, burst.rates.annotation);
+    let pointers = Pointers::load(e, &burst.race, [address]);
+    let halves = [address, address + size as u64];
+    let expected = halves.map(|half| draw_expected(e, burst, &pointers, half, size));
+    for (reg, half) in swapped.into_iter().zip(halves) {
+        let value = burst.race.unique_value(e, half, size);
+        e.emit(Inst::i(Op::Addi, reg, value, 0));
+        // A wrong value shows in the race, and a fold of this one could cancel an error.
+        e.taint_mut().set_known(RegFile::Int, reg, false);
+    }
+    let (link, (base, offset)) = (e.reserved().link, pointers.base_and_offset(address));
+    e.emit(Inst::i(Op::Addi, link, base, offset));
+    let inst = Inst::cas(op, compared[0], link, swapped[0]).with_ordering(aq, rl);
+    burst.race.compare_swap(e, inst, address, &expected);
+    release(e, swapped);
+    pointers.release(e);
+}
+
+fn claim_two_pairs(e: &mut Emitter) -> Option<[[Reg; 2]; 2]> {
+    let first = operand::claim_pair(e)?;
+    let second = operand::claim_pair(e);
+    if second.is_none() {
+        release(e, first);
+    }
+    Some([first, second?])
+}
+
+fn release(e: &mut Emitter, pair: [Reg; 2]) {
+    for reg in pair {
+        e.registers_mut().release(RegFile::Int, reg);
+    }
+}

@@ -1,0 +1,59 @@
+//! Finds an `amocas` on a pair of registers that was not atomic.
+//!
+//! Where nothing but such instructions writes a pair of values, the two that one of them reads are
+//! both the initial ones, or were both written by one other.
+
+use crate::{
+    finding::{Diagnosis, Kind},
+    isa::{self, Xlen},
+    program::{Action, Half, Observation, Place, Section, Step},
+};
+
+/// The two steps of each `amocas` on a pair, with its hart.
+fn pairs(section: &Section) -> impl Iterator<Item = (usize, [&Step; 2])> {
+    section.steps.iter().enumerate().flat_map(|(hart, steps)| {
+        let adjacent = steps.windows(2).map(move |two| (hart, [&two[0], &two[1]]));
+        adjacent.filter(|(_, [low, _])| low.action.half() == Some(Half::Low))
+    })
+}
+
+fn initial_value(section: &Section, step: &Step) -> Option<u64> {
+    let word = section
+        .words
+        .iter()
+        .find(|word| word.address == step.address & !7)?;
+    Some(word.initial >> (8 * (step.address % 8)) & u64::MAX >> (64 - 8 * step.size))
+}
+
+fn swapped_in(step: &Step) -> Option<u64> {
+    match step.action {
+        Action::CompareSwap { value, .. } => Some(value),
+        _ => None,
+    }
+}
+
+/// The observation must have the whole log of `section`, whose number is `index`.
+pub fn find(section: &Section, index: usize, xlen: Xlen, seen: &Observation) -> Option<Diagnosis> {
+    let (hart, step, read) = pairs(section).find_map(|(hart, halves)| {
+        let read = halves.map(|step| step.action.read_log()?.read(seen));
+        let is_whole = read == halves.map(|step| initial_value(section, step))
+            || pairs(section).any(|(_, other)| read == other.map(swapped_in));
+        (!is_whole).then_some((hart, halves[0], [read[0]?, read[1]?]))
+    })?;
+    let (pc, address) = (step.pc, step.address);
+    let summary = format!(
+        "section {index}: an amocas of hart {hart} read halves that were never stored together"
+    );
+    let details = format!(
+        "{pc:#x}  {}\nread {:#x} in its low half and {:#x} in its high half, at {address:#x}.\n\
+         Only amocas instructions of the same size write there, and none of them writes this pair.",
+        isa::disassemble(step.encoding, pc, xlen),
+        read[0],
+        read[1],
+    );
+    Some(Diagnosis {
+        section: Some(index),
+        places: vec![Place { hart, pc }],
+        ..Diagnosis::new(Kind::MemoryOrder, "torn amocas", summary, details)
+    })
+}
