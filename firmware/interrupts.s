@@ -90,11 +90,25 @@ handler:
     and c, c, b
     li b, KNOWN_MPP
     beq b, c, violation
-    li d, NotRaised
+    .if CHECKS_PRIORITY
+    # By falling priority, the bits are 11, 3 and 7.
+    lw c, SeenPending(link)
+    beqz c, 2f
+    not b, a
+    and c, c, b
+    sw c, SeenPending(link)
+    li d, OutOfTurn
+    srli b, c, MEI_CAUSE
+    bnez b, violation
+    andi b, a, MTIP
+    beqz b, 2f
+    bnez c, violation
+    .endif
+2:  li d, NotRaised
     andi c, a, MTIP
     bnez c, timer
     andi c, a, MSIP
-    beqz c, violation
+    beqz c, external
 
 software:
     # The read of mip counts as device input, so this orders the load after the sender's store.
@@ -118,6 +132,34 @@ violation:
     li x31, EXIT_STRAY_TRAP
     j EXIT
 
+external:
+    .if HAS_EXTERNAL
+    lw b, ExternalArmed(link)
+    beqz b, violation
+    lx b, Lines(link)
+    lw a, HartId(link)
+    sw a, 0(b)
+    lx b, Claim(link)
+    beqz b, 1f
+    # The line must have fallen before the claim is completed, or the PLIC takes it for a new one.
+    fence
+    lw c, 0(b)
+    addi a, a, 1
+    li d, WrongClaim
+    bne a, c, violation
+    fence
+    sw c, 0(b)
+1:  csrr b, mip
+    srli b, b, MEI_CAUSE
+    andi b, b, 1
+    bnez b, 1b
+    sw zero, ExternalArmed(link)
+    li d, USES_EXTERNAL
+    j next
+    .else
+    j violation
+    .endif
+
 timer:
     .if HAS_TIMER
     lw b, Armed(link)
@@ -131,12 +173,13 @@ timer:
     andi b, b, MTIP
     bnez b, 1b
     sw zero, Armed(link)
-    li d, 1
+    li d, USES_TIMER
     .else
     j violation
     .endif
 
-# Raises the next interrupts. d says whether to set the timer, and c is then mtime as it was lately.
+# Raises the next interrupts. d has the bits of the sources to set again. For the timer, c is mtime
+# as it was lately.
 next:
     lx a, NOISE(data)
     slli b, a, 13
@@ -151,7 +194,19 @@ next:
     addi b, b, -1
     sw b, Budget(link)
 
+    .if HAS_EXTERNAL
+    andi b, d, USES_EXTERNAL
+    beqz b, 1f
+    sw b, ExternalArmed(link)
+    lx b, Lines(link)
+    lw a, Request(link)
+    sw a, 0(b)
+    lx a, NOISE(data)
+    .endif
+
+1:
     .if HAS_TIMER
+    andi d, d, USES_TIMER
     beqz d, send
     sw d, Armed(link)
     # The delay is a random multiple of the ticks that have just passed, so it suits any clock.
@@ -210,104 +265,3 @@ return:
     lx d, SavedD(link)
     lx link, SAVED_LINK(data)
     mret
-
-# Opens a window. Call with `jal link` in M-mode with MIE clear. a is the address of the window's
-# record, b its budget and c its options. It ends as a handler does, which raises the first interrupts.
-open:
-    csrw mepc, link
-    lx link, FRAME(data)
-    sx a, SavedA(link)
-    sx b, SavedB(link)
-    sx c, SavedC(link)
-    sx d, SavedD(link)
-    sx a, Record(link)
-    sw zero, 0(a)
-    sw b, Budget(link)
-    srli b, c, SPREAD_SHIFT
-    sw b, Spread(link)
-    li b, STATUS_MPP
-    csrs mstatus, b
-    li b, STATUS_MPIE
-    csrc mstatus, b
-    addi a, link, OwnMailbox
-    andi b, c, ACCEPTS_IPIS
-    beqz b, 1f
-    lx a, Inbox(link)
-    li b, 1
-    sb b, 0(a)
-    addi a, a, 1
-1:  sx a, Mailbox(link)
-    andi d, c, USES_TIMER
-    .if HAS_TIMER
-    lx c, Mtime(link)
-    lw c, 0(c)
-    .endif
-    j next
-
-# The handlers of the exceptions that a loop raises. Each mixes what the trap has left in its CSRs
-# into the signature, and returns to the next instruction.
-machine_skip:
-    csrr link, mcause
-    add signature, signature, link
-    csrr link, mstatus
-    srli link, link, 3
-    andi link, link, KNOWN_MSTATUS >> 3
-    xor signature, signature, link
-    csrr link, mepc
-    add signature, signature, link
-    addi link, link, 4
-    csrw mepc, link
-    li resume, 0
-    mret
-
-supervisor_skip:
-    .if HAS_SUPERVISOR
-    csrr link, scause
-    add signature, signature, link
-    csrr link, sstatus
-    andi link, link, KNOWN_SSTATUS
-    xor signature, signature, link
-    csrr link, sepc
-    add signature, signature, link
-    addi link, link, 4
-    csrw sepc, link
-    li resume, 0
-    sret
-    .endif
-
-# Closes a window: stops its sources, and takes the interrupts that are still under way. Call with
-# `jal link` in M-mode with MIE clear.
-close:
-    sx link, SAVED_LINK(data)
-    lx link, FRAME(data)
-    sx a, CallerA(link)
-    sx b, CallerB(link)
-    lx a, SAVED_LINK(data)
-    sx a, CallerLink(link)
-    sw zero, Budget(link)
-    lx a, Inbox(link)
-    sb zero, 0(a)
-    fence
-    .if HAS_TIMER
-    lw a, Armed(link)
-    beqz a, 1f
-    lx a, Mtimecmp(link)
-    sw zero, 0(a)
-    sw zero, 4(a)
-    .endif
-1:  li b, SOURCES
-    csrrs b, mie, b
-    li a, STATUS_MIE
-    csrs mstatus, a
-1:  lw a, Armed(link)
-    bnez a, 1b
-1:  lx a, Mailbox(link)
-    lbu a, 0(a)
-    bnez a, 1b
-    li a, STATUS_MIE
-    csrc mstatus, a
-    csrw mie, b
-    lx a, CallerA(link)
-    lx b, CallerB(link)
-    lx link, CallerLink(link)
-    jr link

@@ -10,6 +10,7 @@ from migen import Signal
 
 from ..clocks import ECP5_HZ
 from .bus_taps import Tap
+from .external_lines import Plic
 from .memory import Port
 from .noise import DELAY_BITS
 
@@ -46,6 +47,9 @@ class Cluster(LiteXModule):
     line_size = 0
     #: Where the parked harts serve `coherent`, if the CPU has no such port of its own.
     hart_readback_address: int | None = None
+    #: A bit for each hart, if the cluster wires those to the harts' machine external interrupts.
+    external: Signal | None = None
+    plic: Plic | None = None
 
     def __init__(self) -> None:
         #: Holds all but the debug bus in reset.

@@ -14,6 +14,7 @@ from .bus_taps import describe
 from .bus_trace import BusTrace
 from .cache_readback import CacheReadback
 from .cluster import Cluster
+from .external_lines import REGISTER_OFFSET, ExternalLines
 from .link_guard import LinkGuard
 from .log_buffer import LogBuffer
 from .memory import ExternalMemory, OnChipMemory
@@ -56,6 +57,8 @@ class Harness(LiteXModule):
         self.trace = trace = BusTrace(cluster.taps[: HF.TRACE_MAX_BUSES], cluster.ram, ram_size)
         self.bank = Signal()
         self.add_memories(ram_size, memory)
+        if cluster.external is not None:
+            self.add_external_lines(cluster.external)
 
         readable = {
             HF.IDENTITY: C(identity, 32),
@@ -145,6 +148,17 @@ class Harness(LiteXModule):
             control.exit_status.eq(monitor_port.write_data[8:16]),
         ]
 
+    def add_external_lines(self, external: Signal) -> None:
+        """Their register lies in the half of the monitor that ignores the harts' writes."""
+        cluster, port = self.cluster, self.cluster.monitor
+        self.external_lines = lines = ExternalLines(cluster.harts)
+        is_addressed = port.address == cluster.boot_address + REGISTER_OFFSET
+        self.comb += [
+            [lines.reset.eq(cluster.reset), lines.seed.eq(self.sequencer.seed)],
+            [lines.write.eq(port.write_mask[0] & is_addressed), lines.request.eq(port.write_data)],
+            external.eq(lines.lines),
+        ]
+
 
 def add_hartfuzz(
     soc: SoC,
@@ -174,6 +188,9 @@ def add_hartfuzz(
         "boot_address": cluster.boot_address,
         "hart_id_address": cluster.hart_id_address or 0,
         "hart_readback_address": cluster.hart_readback_address or 0,
+        "external_lines": int(cluster.external is not None),
+        "plic_base": cluster.plic.base if cluster.plic else 0,
+        "plic_contexts": cluster.plic.contexts_per_hart if cluster.plic else 0,
         "debug": cluster.debug_kind,
         "traced_buses": describe(cluster.taps),
         "line_size": cluster.line_size,

@@ -8,6 +8,13 @@ use common::*;
 /// docs/bugs.md. A campaign stops at its first finding, so only a miss costs this many.
 const MAX_PROGRAMS: u64 = 500;
 
+/// The weights that a fault needs switched on.
+const WEIGHTS: [(&str, &str); 3] = [
+    ("amo-twice", "interrupts_anywhere"),
+    ("external-outranked", "interrupts_anywhere"),
+    ("external-outranked", "external_interrupts"),
+];
+
 #[test]
 #[ignore = "needs Verilator"]
 fn the_fuzzer_finds_every_planted_fault_of_rocket() {
@@ -21,8 +28,11 @@ fn the_fuzzer_finds_every_planted_fault_of_rocket() {
 
     let mut missed = Vec::new();
     for fault in faults {
+        let weights = WEIGHTS.iter().filter(|(name, _)| *name == fault);
+        let weights = weights.map(|(_, feature)| format!("weights.{feature} = 1\n"));
+        dir.profile("rocket2", &weights.collect::<String>());
         let line = format!(
-            "fuzz --soc rocket2 --fault {fault} --seed 1 --programs {MAX_PROGRAMS} \
+            "fuzz --soc core.toml --fault {fault} --seed 1 --programs {MAX_PROGRAMS} \
             --stop-on-finding --jobs 1 --out {fault}"
         );
         let (status, summary, errors) = run_to_end(&mut dir.command(&line));

@@ -14,6 +14,7 @@ from .clocks import ECP5_HZ_BY_CPU
 from .errors import InputError
 from .gateware.axi_cluster import AxiCluster
 from .gateware.debug_bridge import DmiBridge
+from .gateware.external_lines import Plic
 
 TOP = "ExampleRocketSystem"
 DATA = Path(pythondata_cpu_rocket.data_location)
@@ -67,7 +68,8 @@ class Rocket(AxiCluster):
 
     def __init__(self, variant: str) -> None:
         self.sources = packaged_sources(variant)
-        header = self.sources[0].read_text().partition(f"module {TOP}(")[2].partition(");")[0]
+        verilog = self.sources[0].read_text()
+        header = verilog.partition(f"module {TOP}(")[2].partition(");")[0]
         self.harts = header.count("resetctrl_hartIsInReset_")
         [top_bit] = re.findall(r"\[(\d+):0\] +mem_axi4_0_w_bits_data", header)
 
@@ -77,13 +79,16 @@ class Rocket(AxiCluster):
         self.coherent = AXIInterface(data_width=64, id_width=8)
         self.bridge = DmiBridge()
         self.debug = self.bridge.bus
+        [top_line] = re.findall(r"\[(\d+):0\] +interrupts\b", header)
+        self.external = Signal(int(top_line) + 1)
+        self.plic = Plic(0x0C00_0000, contexts_per_hart=2 if "interrupts_seip" in verilog else 1)
 
         clock, dmi, active = ClockSignal(), self.bridge.dmi, Signal()
         self.specials += Instance(
             TOP,
             i_clock=clock,
             i_reset=self.reset,
-            i_interrupts=0,
+            i_interrupts=self.external,
             i_debug_clock=clock,
             i_debug_reset=self.debug_reset,
             o_debug_ndreset=Signal(),

@@ -18,8 +18,11 @@
 //! interrupt under way at a time: it is raised again only after the handler has seen its line fall.
 //! For IPIs a mailbox sees to that. A hart has one sender, which fills the mailbox if it is empty,
 //! fences, and sends only if the receiver still accepts IPIs. To close, the receiver stops accepting,
-//! fences, and waits until the mailbox is empty and the timer has fired. So no interrupt outlives its
+//! fences, and waits until the mailbox is empty and the other sources have fired. So no interrupt outlives its
 //! window, a lost one hangs the hart, and no hart ever waits for another's test code.
+//!
+//! The external line is used only if the target says at run time that it has one (firmware/layout.h).
+//! No expected value depends on how many interrupts come, so a program is the same for all targets.
 
 use crate::{
     emit::{

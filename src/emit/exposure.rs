@@ -5,7 +5,7 @@
 
 use super::taint::Taint;
 use crate::{
-    isa::{Class, Csr, Inst, Mode, Op, status},
+    isa::{Class, Csr, Inst, Interrupt, Mode, Op, status},
     iss::Hart,
     program::InterruptWindow,
 };
@@ -17,6 +17,8 @@ pub(super) const OVERWRITTEN_STATUS: u64 = status::MPP | status::MPIE;
 pub(super) struct Exposure {
     /// The bits of `mie` that the open window needs. Zero while none is open.
     pub sources: u64,
+    /// Whether the open window sets `mie.MEIE` on a target that has external lines.
+    pub uses_external: bool,
     /// Whether [`OVERWRITTEN_STATUS`] may differ from the ISS's, though the hart is exposed no more.
     pub is_status_overwritten: bool,
     pub windows: Vec<InterruptWindow>,
@@ -39,6 +41,7 @@ impl Exposure {
             Csr::MSTATUS if self.is_status_overwritten || self.is_exposed(iss) => {
                 OVERWRITTEN_STATUS
             }
+            Csr::MIE if self.uses_external => Interrupt::MachineExternal.bit(),
             _ if OVERWRITTEN_CSRS.contains(&csr) && self.is_exposed(iss) => u64::MAX,
             _ => 0,
         }

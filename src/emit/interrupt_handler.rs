@@ -1,4 +1,4 @@
-//! Links the handler of interrupt windows (firmware/interrupts.s) into a program, and calls it.
+//! Links the handler of interrupt windows (firmware/interrupts.s, window.s) into a program, and calls it.
 
 use super::{
     constant, csr,
@@ -10,10 +10,13 @@ use super::{
 use crate::{
     isa::{self, Csr, Inst, Interrupt, Mode, Op, Reg, RegFile, Symbols, status},
     profile::Feature,
-    program::{InterruptWindow, Role, Violation},
+    program::{InterruptWindow, Role, Violation, layout},
 };
 
-const SOURCE: &str = include_str!("../../firmware/interrupts.s");
+const SOURCE: &str = concat!(
+    include_str!("../../firmware/interrupts.s"),
+    include_str!("../../firmware/window.s")
+);
 
 /// The instructions of an average run of the handler.
 const HANDLER_INSTRUCTIONS: u64 = 80;
@@ -22,8 +25,13 @@ const HANDLER_COST: u64 = 40;
 
 /// The bits of the options of `open`.
 const USES_TIMER: u64 = 1;
-const ACCEPTS_IPIS: u64 = 2;
-const SPREAD_SHIFT: u64 = 2;
+const USES_EXTERNAL: u64 = 2;
+const ACCEPTS_IPIS: u64 = 4;
+const SPREAD_SHIFT: u64 = 3;
+
+/// Where a PLIC has its first context's enables, and its threshold.
+const PLIC_ENABLES: u64 = 0x2000;
+const PLIC_THRESHOLDS: u64 = 0x20_0000;
 
 macro_rules! frame_fields {
     ($($(#[$doc:meta])* $name:ident,)*) => {
@@ -50,6 +58,10 @@ frame_fields! {
     Budget,
     /// Not zero from the setting of the timer until its interrupt is cleared.
     Armed,
+    /// The same for the external line.
+    ExternalArmed,
+    /// The interrupts that were pending together as the window closed, and are still to be taken.
+    SeenPending,
     /// The address of the byte that is not zero from the sending of an IPI until it is cleared.
     Mailbox,
     /// That byte, in a window whose hart sends the IPIs to itself.
@@ -64,6 +76,14 @@ frame_fields! {
     /// The addresses of the `msip` and the inbox of the hart that this one sends IPIs to.
     NextMsip,
     NextInbox,
+    HartId,
+    /// The address of the external lines' register. Zero if the open window does not use them.
+    Lines,
+    /// What the hart writes there to have its line raised.
+    Request,
+    /// The address of the hart's claim register in the PLIC, if there is one.
+    Claim,
+    CallerMie,
     CallerA,
     CallerB,
     CallerLink,
@@ -79,6 +99,8 @@ impl Field {
 #[derive(Clone, Copy)]
 pub struct Sources {
     pub timer: bool,
+    /// Whether the hart's external line is used, on a target that has one.
+    pub external: bool,
     /// Whether the IPIs come from another hart's handler. If not, the hart may send its own.
     pub remote_ipis: bool,
     /// Whether the timer's delays are all short.
@@ -104,6 +126,11 @@ pub fn usable_interrupts(e: &Emitter) -> u64 {
     let has_ipis = profile.weight(Feature::Ipis) > 0.0;
     (bit_if(has_timer, Interrupt::MachineTimer) | bit_if(has_ipis, Interrupt::MachineSoftware))
         & profile.choices.mie
+}
+
+fn has_external(e: &Emitter) -> bool {
+    e.profile().weight(Feature::ExternalInterrupts) > 0.0
+        && e.profile().choices.mie & Interrupt::MachineExternal.bit() != 0
 }
 
 /// A reduced program has room in its log for all the epcs of a short window.
@@ -141,12 +168,25 @@ fn symbols(e: &Emitter) -> Symbols {
     let enables = known(Csr::MSTATUS) & (status::MIE | status::MPIE);
     let supervisor_bits = status::SIE | status::SPIE | status::SPP;
     let checks_entry = profile.choices.vectored && known(Csr::MTVEC) & 1 == 1;
+    let checks_priority = has_external(e) && profile.weight(Feature::InterruptPriority) > 0.0;
     let values = [
         ("PLANNED", e.map().machine_vector),
         ("SAVED_LINK", SAVED_LINK_OFFSET as u64),
         ("FRAME", INTERRUPT_FRAME_OFFSET as u64),
         ("RECORDED_EPCS", recorded_epcs(e).into()),
         ("USES_TIMER", USES_TIMER),
+        ("USES_EXTERNAL", USES_EXTERNAL),
+        ("HAS_EXTERNAL", has_external(e).into()),
+        ("CHECKS_PRIORITY", checks_priority.into()),
+        ("MEI_CAUSE", Interrupt::MachineExternal as u64),
+        ("MEIP", Interrupt::MachineExternal.bit()),
+        ("LINES_WORD", e.map().base + layout::LINES_OFFSET),
+        ("LINES_REGISTER_OFFSET", layout::LINES_REGISTER_OFFSET),
+        ("LINES_PLIC_PAGES", layout::LINES_PLIC_PAGES),
+        ("LINES_PLIC_SHIFT", layout::LINES_PLIC_SHIFT),
+        ("LINES_TWO_CONTEXTS", layout::LINES_TWO_CONTEXTS),
+        ("PLIC_ENABLES", PLIC_ENABLES),
+        ("PLIC_THRESHOLDS", PLIC_THRESHOLDS),
         ("ACCEPTS_IPIS", ACCEPTS_IPIS),
         ("SPREAD_SHIFT", SPREAD_SHIFT),
         ("MSIP", msip),
@@ -193,7 +233,8 @@ fn preset_frames(e: &mut Emitter) {
         let (frame, next) = (map.interrupt_frames[hart].start, (hart + distance) % harts);
         let pointer = map.data_areas[hart].start + INTERRUPT_FRAME_OFFSET as u64;
         e.memory.preset_word(pointer, frame);
-        for (field, address) in [
+        for (field, value) in [
+            (Field::HartId, hart as u64),
             (Field::Msip, memory.msip(hart)),
             (Field::Mtimecmp, memory.mtimecmp(hart)),
             (Field::Mtime, memory.mtime(hart)),
@@ -201,7 +242,7 @@ fn preset_frames(e: &mut Emitter) {
             (Field::NextMsip, memory.msip(next)),
             (Field::NextInbox, inboxes[next]),
         ] {
-            e.memory.preset_word(frame + field.offset() as u64, address);
+            e.memory.preset_word(frame + field.offset() as u64, value);
         }
     }
 }
@@ -219,7 +260,9 @@ pub fn open(e: &mut Emitter, sources: Sources) {
         log::allocate(e, 4);
     }
     let spread: u64 = if sources.dense { 1 } else { 3 };
+    let external = sources.external && has_external(e);
     let options = (u64::from(sources.timer) * USES_TIMER)
+        | (u64::from(external) * USES_EXTERNAL)
         | (u64::from(sources.remote_ipis) * ACCEPTS_IPIS)
         | spread << SPREAD_SHIFT;
     let registers = e.reserved().firmware;
@@ -229,10 +272,10 @@ pub fn open(e: &mut Emitter, sources: Sources) {
         e.taint_mut().skip_fold(RegFile::Int, reg);
     }
     call(e, "open");
-    expect_interrupts(e, sources.budget + 1);
+    expect_interrupts(e, sources.budget + 1 + 2 * u64::from(external));
     let usable = usable_interrupts(e);
     let exposure = &mut e.hart_mut().exposure;
-    exposure.sources = usable;
+    (exposure.sources, exposure.uses_external) = (usable, external);
     exposure.windows.push(InterruptWindow {
         sections: section..=section,
         record,
@@ -253,7 +296,7 @@ pub fn close(e: &mut Emitter) {
     csr::mask_interrupts(e);
     let section = e.sections().len().saturating_sub(1);
     let exposure = &mut e.hart_mut().exposure;
-    exposure.sources = 0;
+    (exposure.sources, exposure.uses_external) = (0, false);
     if let Some(window) = exposure.windows.last_mut() {
         window.sections = *window.sections.start()..=section;
     }

@@ -44,8 +44,8 @@ const MAX_USED_RAM: u64 = 1 << 20;
 const SMALL_RAM: u64 = 128 << 10;
 const FLAG_BYTES: u64 = 1024;
 const VECTOR_BYTES: u64 = 128;
-const INTERRUPT_HANDLER_BYTES: u64 = 1280;
-const INTERRUPT_FRAME_BYTES: u64 = 192;
+const INTERRUPT_HANDLER_BYTES: u64 = 1792;
+const INTERRUPT_FRAME_BYTES: u64 = 256;
 /// The pages for page tables: the root, two levels for RAM, and two for the test pages.
 const PAGE_TABLES: u64 = 5;
 /// The code chunks that must be left, for each hart, to close a section and end the program.

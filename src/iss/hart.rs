@@ -227,10 +227,12 @@ impl Hart {
         self.drive_inputs(memory.interrupt_lines(self.csrs.hart_id), memory.mtime);
     }
 
-    /// Sets `mip.MSIP` and `mip.MTIP` from `lines`, and the `time` CSR from `time`.
+    /// Sets the machine interrupts in `mip` from `lines`, and the `time` CSR from `time`.
     #[inline]
     pub fn drive_inputs(&mut self, lines: u64, time: u64) {
-        let driven = Interrupt::MachineSoftware.bit() | Interrupt::MachineTimer.bit();
+        let driven = Interrupt::MachineSoftware.bit()
+            | Interrupt::MachineTimer.bit()
+            | Interrupt::MachineExternal.bit();
         self.csrs.mip = self.csrs.mip & !driven | lines;
         self.csrs.time = time;
         self.csrs.compare_supervisor_timer();

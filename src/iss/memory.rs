@@ -15,6 +15,8 @@ pub struct Memory {
     pub mtimecmp: Vec<u64>,
     /// The CLINT's timer. Only the caller advances it.
     pub mtime: u64,
+    /// For each hart, the value of `mtime` from which its external line is high.
+    pub external_due: Vec<u64>,
 }
 
 /// A register of the CLINT.
@@ -23,6 +25,8 @@ pub(super) enum ClintRegister {
     Msip(usize),
     Mtimecmp(usize),
     Mtime,
+    /// Takes the requests for the external lines of `firmware/layout.h`.
+    Lines,
 }
 
 #[inline]
@@ -41,6 +45,7 @@ impl Memory {
             is_msip_wired: profile.choices.software_interrupt,
             mtimecmp: vec![u64::MAX; profile.harts],
             mtime: 0,
+            external_due: vec![u64::MAX; profile.harts],
         }
     }
 
@@ -116,7 +121,24 @@ impl Memory {
                 ClintRegister::Msip(hart) => self.msip[hart] = merged & 1 != 0,
                 ClintRegister::Mtimecmp(hart) => self.mtimecmp[hart] = merged,
                 ClintRegister::Mtime => self.mtime = merged,
+                ClintRegister::Lines => self.request_line(merged as u8, merged >> 8),
             }
+        }
+    }
+
+    /// The address of the external lines' register, in a part of the CLINT that is otherwise unused.
+    pub fn lines_register(&self) -> u64 {
+        self.map.clint_base + 0x37f8
+    }
+
+    fn request_line(&mut self, hart: u8, mask: u64) {
+        let random = self.mtime.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        if let Some(due) = self.external_due.get_mut(usize::from(hart)) {
+            // A tick stands for about eight cycles.
+            *due = match mask {
+                0 => u64::MAX,
+                _ => self.mtime.wrapping_add((random & mask) / 8),
+            };
         }
     }
 
@@ -128,6 +150,10 @@ impl Memory {
             self.msip[hart] && self.is_msip_wired,
             Interrupt::MachineSoftware,
         ) | line(self.mtime >= self.mtimecmp[hart], Interrupt::MachineTimer)
+            | line(
+                self.mtime >= self.external_due[hart],
+                Interrupt::MachineExternal,
+            )
     }
 
     /// The CLINT register that holds the byte at `address`, and the bit at which that byte starts.
@@ -137,6 +163,7 @@ impl Memory {
                 (ClintRegister::Msip(hart), self.map.msip(hart), 4),
                 (ClintRegister::Mtimecmp(hart), self.map.mtimecmp(hart), 8),
                 (ClintRegister::Mtime, self.map.mtime(hart), 8),
+                (ClintRegister::Lines, self.lines_register(), 4),
             ];
             registers.into_iter().find_map(|(register, start, size)| {
                 let offset = address.wrapping_sub(start);
@@ -150,6 +177,7 @@ impl Memory {
             ClintRegister::Msip(hart) => self.msip[hart].into(),
             ClintRegister::Mtimecmp(hart) => self.mtimecmp[hart],
             ClintRegister::Mtime => self.mtime,
+            ClintRegister::Lines => 0,
         }
     }
 }

@@ -29,15 +29,21 @@ pub enum Violation {
     MaskedInMstatus,
     /// The interrupt is pending, but no code has raised it since it was last cleared.
     NotRaised,
+    /// An interrupt of higher priority was pending before both were enabled.
+    OutOfTurn,
+    /// The PLIC's claim register does not name the hart's line.
+    WrongClaim,
 }
 
 impl Violation {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 7] = [
         Self::WrongEntry,
         Self::MaskedInMie,
         Self::NotPending,
         Self::MaskedInMstatus,
         Self::NotRaised,
+        Self::OutOfTurn,
+        Self::WrongClaim,
     ];
 }
 

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     input,
     profile::{Profile, parse_number},
+    program::layout,
 };
 
 /// The size limit of a description, far above that of any real SoC.
@@ -37,6 +38,8 @@ pub struct Description {
     pub hart_id_address: u32,
     /// Where parked harts serve the cache read-back, or zero if they do not.
     pub hart_readback_address: u32,
+    /// What a program is told of the external interrupt lines. Zero if the SoC has none.
+    pub lines_word: u32,
     pub ram_size: u32,
     pub monitor_size: u32,
     pub log_size: u32,
@@ -198,6 +201,12 @@ impl Description {
                 expected: INTERFACE_VERSION,
             });
         }
+        let optional = |name| u64::from(constants.number(name).unwrap_or(0));
+        let lines_word = layout::lines_word(
+            optional("boot_address") + layout::LINES_REGISTER_OFFSET,
+            optional("plic_base"),
+            optional("plic_contexts") == 2,
+        );
         Ok(Description {
             origin: constants.within("origin", 0..=u32::MAX - (WINDOW_SIZE - 1))?,
             identity: constants.number("identity")?,
@@ -219,6 +228,11 @@ impl Description {
             boot_address: constants.number("boot_address")?,
             hart_id_address: constants.number("hart_id_address")?,
             hart_readback_address: constants.number("hart_readback_address").unwrap_or(0),
+            lines_word: if optional("external_lines") == 1 {
+                lines_word
+            } else {
+                0
+            },
             ram_size: constants.size("ram_size", 1 << 16..=1 << 22)?,
             monitor_size: constants.size("monitor_size", 1 << 12..=1 << 16)?,
             log_size: constants.size("log_size", 1 << 10..=1 << 16)?,

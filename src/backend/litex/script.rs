@@ -94,6 +94,8 @@ impl Script {
         script.set(PATIENCE, watchdog::patience(soc, job));
         script.set(LOG_TAIL, 0);
         script.copy(MONITOR, monitor);
+        let lines_word = bank.offset(bank.ram_base + layout::LINES_OFFSET);
+        script.set(lines_word, soc.lines_word);
 
         let loop_start = script.next_offset();
         for &mark in &firmware.dump_marks {

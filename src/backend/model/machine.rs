@@ -8,7 +8,7 @@ use crate::backend::job::Snapshots;
 use crate::isa::{Csr, Extension, status};
 use crate::iss::{Hart, Memory};
 use crate::profile::Profile;
-use crate::program::layout::{ENTRY_OFFSET, EXIT_FINISHED, TIMING_SEED_OFFSET};
+use crate::program::layout::{self, ENTRY_OFFSET, EXIT_FINISHED, LINES_OFFSET, TIMING_SEED_OFFSET};
 use crate::program::{Ending, Image, Observation, Segment, Snapshot};
 
 /// The watchdog's limit in ticks: a fixed part, plus a part for each instruction of each hart.
@@ -125,6 +125,12 @@ impl Model {
             }
         }
         memory.write(map.ram_base + TIMING_SEED_OFFSET, 4, timing_seed.into());
+        // The model's external lines count in the CLINT's time.
+        if self.profile.choices.timer {
+            let word = layout::lines_word(memory.lines_register(), 0, false);
+            memory.write(map.ram_base + LINES_OFFSET, 4, word.into());
+        }
+        memory.external_due.fill(u64::MAX);
         memory.msip.fill(false);
         memory
             .mtimecmp

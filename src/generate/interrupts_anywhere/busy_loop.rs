@@ -57,11 +57,13 @@ pub fn write(e: &mut Emitter) {
         head => head,
     };
     let timer = (e.rng().chance(0.25) || head == Empty) && has(Interrupt::MachineTimer);
+    let external = rates::chance(e, Feature::ExternalInterrupts, 0.3);
     let sources = Sources {
         timer,
+        external,
         remote_ipis: false,
         dense: true,
-        budget: if timer { 16 } else { 0 },
+        budget: if timer || external { 16 } else { 0 },
     };
     transparent::open(e, sources);
     // The body may set a supervisor interrupt's bit in `mip`.
@@ -69,6 +71,8 @@ pub fn write(e: &mut Emitter) {
     csr::set_field(e, Csr::MSTATUS, status::TSR | status::TW, 0);
     if rates::chance(e, Feature::Privilege, 0.4) && head != MaskedSleep {
         fragment::detail(e, Feature::Privilege, privilege::lower_mode);
+        // That may have returned to M-mode, with `MIE` clear.
+        csr::unmask_interrupts(e);
     }
     let wfi = Inst::new(Op::Wfi);
     let may_sleep =
@@ -84,7 +88,7 @@ pub fn write(e: &mut Emitter) {
 fn write_loop(e: &mut Emitter, head: Head) {
     let whole = match head {
         Head::Empty => 160,
-        Head::Ipi => 32,
+        Head::Ipi => 24,
         Head::Sleep | Head::MaskedSleep => 8,
     };
     let iterations = fragment::detail(e, Feature::Loops, |_| whole).unwrap_or(whole / 4);
@@ -139,7 +143,7 @@ fn write_head(e: &mut Emitter, open: &mut CountedLoop, head: Head, ipi: IpiRegis
                 read_mailbox,
                 if_full(28),
                 Inst::i(Op::Lw, link, data, SKEW_STATE_OFFSET),
-                Inst::i(Op::Andi, link, link, e.rng().pick(&[1, 3, 3, 7])),
+                Inst::i(Op::Andi, link, link, e.rng().pick(&[0, 1, 1, 3])),
                 fill_mailbox,
                 send,
                 Inst::i(Op::Addi, link, link, -1),

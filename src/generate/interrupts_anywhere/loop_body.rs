@@ -143,7 +143,10 @@ impl Body {
 
     /// A load whose value is dropped. The other hart's next write to that line then misses.
     fn take_neighbours_line(&self, e: &mut Emitter) {
-        e.emit(Inst::i(Op::Lw, Reg::ZERO, self.neighbour, 0));
+        // A cache that is not coherent would keep the line, and give it to the host at the end.
+        if e.profile().memory.uncached_base.is_none() {
+            e.emit(Inst::i(Op::Lw, Reg::ZERO, self.neighbour, 0));
+        }
         self.amo(e);
     }
 

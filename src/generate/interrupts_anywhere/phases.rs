@@ -32,6 +32,7 @@ pub fn perhaps_open_windows(e: &mut Emitter, usual: f64) {
 fn open_window(e: &mut Emitter, usable: u64) {
     let sources = Sources {
         timer: usable & Interrupt::MachineTimer.bit() != 0,
+        external: rates::chance(e, Feature::ExternalInterrupts, 0.4),
         remote_ipis: true,
         dense: e.rng().chance(0.4),
         budget: e.rng().pick(&[8, 12, 24]),

@@ -7,7 +7,7 @@ use crate::{
     finding::{Diagnosis, Kind},
     generate::{Generator, timing_seed},
     isa::{self, Class, Csr, Inst, Interrupt, Mode, Op, Reg},
-    profile::Profile,
+    profile::{Feature, Profile},
     program::{Expectation, Observation, Program, ProgramStats, RerunFilter, Role, Segment},
     random::Rng,
     verdict::Judge,
@@ -80,6 +80,17 @@ fn interrupts_land_before_every_kind_of_instruction_with_no_false_alarm() {
 }
 
 #[test]
+fn loops_of_every_shape_end() {
+    let mut profile = profile("rocket2", 50.0);
+    profile.weights.switch_off(Feature::Races);
+    let generator = Generator::new(&profile).unwrap();
+    for index in 0..12 {
+        let program = generator.program(3, index).0;
+        assert_eq!(run(&profile, &program, 0).1, None, "program {index}");
+    }
+}
+
+#[test]
 fn block_snapshots_agree_in_windows() {
     let profile = profile("rocket2", 4.0);
     let program = first_program(&profile);
@@ -124,7 +135,8 @@ fn a_rerun_restores_all_that_the_handler_writes() {
     program.image.results = program.image.segments.iter().map(|s| s.range()).collect();
     let after = Model::new(&profile).run(&program.image, 0, Snapshots::End);
     for segment in &program.image.segments {
-        for (address, &byte) in segment.range().zip(&segment.bytes) {
+        let is_past_header = |&(address, _): &(u64, &u8)| address >= profile.memory.ram_base + 16;
+        for (address, &byte) in segment.range().zip(&segment.bytes).filter(is_past_header) {
             let is_restored = || restored.iter().any(|s| s.range().contains(&address));
             let is_same = after.read(address, 1) == Some(byte.into());
             assert!(is_same || is_restored(), "{address:#x}");
@@ -173,6 +185,12 @@ fn the_handler_reports_an_interrupt_that_must_not_be_taken() {
     let mut program = first_program(&profile);
     patch_handler(&mut program, |inst| inst.op == Op::Lbu, gives(0));
     expect(&program, "that no code had raised");
+
+    // With this shift the handler takes every interrupt that still waits for the external one.
+    let mut program = first_program(&profile);
+    let finds_external = |inst: Inst| inst.op == Op::Srli && inst.imm == 11;
+    patch_handler(&mut program, finds_external, |old| Inst { imm: 0, ..old });
+    expect(&program, "machine external interrupt out of turn");
 }
 
 #[test]

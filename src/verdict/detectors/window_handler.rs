@@ -51,6 +51,15 @@ fn wrongly_taken(run: RunView, hart: usize, window: &InterruptWindow) -> Option<
             "mip shows it, but the last one has been handled and its line seen to fall: it is \
              doubled, spurious, or meant for another hart.",
         ),
+        Violation::OutOfTurn => (
+            "out of turn",
+            "Of interrupts that are pending and enabled together, the external one comes first, then \
+             the software one, and then the timer's.",
+        ),
+        Violation::WrongClaim => (
+            "that the PLIC does not name",
+            "The hart's context has one source enabled, so a claim must give that.",
+        ),
     };
     let cause = run.snapshot(hart).and_then(|s| s.csrs.get(&Csr::MCAUSE));
     let cause = cause.map_or("interrupt".to_owned(), |&c| run.trap_cause(c).to_string());
@@ -78,7 +87,8 @@ fn lost(run: RunView, hart: usize) -> Option<Diagnosis> {
     (run.program.routine_at(pc)? == Role::InterruptWait).then(|| {
         let summary = format!("hart {hart}: an interrupt was lost: it still waits at {pc:#x}");
         let details = format!(
-            "An IPI has been sent to the hart, or its timer is due, and the handler has not run since.\n{}\n{}",
+            "An IPI has been sent to the hart, or its timer or its external line is due. But mip \
+             does not show it, or it does not end a wfi, or the hart does not take it.\n{}\n{}",
             interrupt_csrs(run, hart),
             run.hart_positions()
         );

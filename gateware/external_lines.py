@@ -1,0 +1,50 @@
+"""An external interrupt line for each hart, which rises at a seeded cycle."""
+
+from dataclasses import dataclass
+
+from litex.gen import LiteXModule
+from migen import If, Signal
+
+from .xorshift import xorshift
+
+#: `HF_LINES_REGISTER_OFFSET` of firmware/layout.h, which also has the format of a request.
+REGISTER_OFFSET = 0x7F8
+HART_BITS, DELAY_BITS = 8, 12
+#: Keeps the delays apart from the timing noise, which starts from the same seed.
+SALT = 0x5BD1_E995
+
+
+@dataclass(frozen=True)
+class Plic:
+    """A PLIC between the lines and the harts. Hart n's line is source n + 1."""
+
+    base: int
+    #: 1, or 2 if an S-mode context follows each hart's M-mode context.
+    contexts_per_hart: int
+
+
+class ExternalLines(LiteXModule):
+    """A request holds a hart's number, and above it a mask. If the mask is zero, the hart's line
+    falls. If not, it rises after a random number of cycles within the mask, and stays high.
+
+    The delays depend only on `seed`, and on the cycles from the end of `reset` to each request.
+    """
+
+    def __init__(self, harts: int) -> None:
+        self.reset, self.seed = Signal(), Signal(32)
+        self.write, self.request = Signal(), Signal(HART_BITS + DELAY_BITS)
+        self.lines = Signal(harts)
+
+        state, mask = Signal(32), self.request[HART_BITS:]
+        stepped = xorshift(self, state, 32)
+        self.sync += If(self.reset, state.eq(self.seed ^ SALT)).Else(state.eq(stepped))
+        for hart in range(harts):
+            armed, remaining, line = Signal(), Signal(DELAY_BITS), self.lines[hart]
+            self.sync += [
+                If(remaining != 0, remaining.eq(remaining - 1)).Else(line.eq(armed)),
+                If(
+                    self.write & (self.request[:HART_BITS] == hart),
+                    [armed.eq(mask != 0), remaining.eq(state & mask), line.eq(0)],
+                ),
+                If(self.reset, armed.eq(0), line.eq(0)),
+            ]
