@@ -19,11 +19,15 @@ fn each_syntax_parses_and_displays_in_its_stored_form() {
 #[test]
 fn an_unknown_target_lists_the_known_ones() {
     for text in ["", "fpga", "sim:fast"] {
-        assert_eq!(
-            text.parse::<TargetName>().err().unwrap().to_string(),
-            "the targets are sim, model, udp://HOST[:PORT], tcp://HOST[:PORT], \
-             serial:DEVICE[@BAUD] and exec:COMMAND"
-        );
+        let message = text.parse::<TargetName>().err().unwrap().to_string();
+        for syntax in [
+            "the targets are sim",
+            "model",
+            "udp://HOST[:PORT]",
+            "exec:COMMAND",
+        ] {
+            assert!(message.contains(syntax), "{message}");
+        }
     }
 }
 

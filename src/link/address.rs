@@ -25,10 +25,7 @@ pub enum AddressError {
     BadBaudRate(String),
     #[error("it names no device")]
     NoDevice,
-    #[error(
-        "the targets are sim, model, udp://HOST[:PORT], tcp://HOST[:PORT], \
-         serial:DEVICE[@BAUD] and exec:COMMAND"
-    )]
+    #[error("a link is udp://HOST[:PORT], tcp://HOST[:PORT] or serial:DEVICE[@BAUD]")]
     UnknownScheme,
 }
 

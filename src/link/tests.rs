@@ -152,7 +152,7 @@ fn addresses_are_read_as_people_write_them() {
         ("tcp://board:70000", "`70000` is no port"),
         ("serial:@9600", "no device"),
         ("serial:/dev/x@fast", "`fast` is no baud rate"),
-        ("usb:1", "the targets are"),
+        ("usb:1", "a link is"),
     ] {
         assert!(
             Address::parse(text)

@@ -140,7 +140,7 @@ impl Litex {
         self.runs_own_python() || !self.sources.iter().all(|path| Self::is_packaged(path))
     }
 
-    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+    pub fn user_paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let sources = self.sources.iter_mut();
         let own = sources.filter(|path| !Self::is_packaged(path));
         own.chain(&mut self.cpu_folder).chain(&mut self.cluster)
@@ -148,7 +148,7 @@ impl Litex {
 
     /// Makes the paths, which are relative to `folder`, absolute.
     pub fn resolve_paths(&mut self, folder: &Path) {
-        for path in self.paths_mut() {
+        for path in self.user_paths_mut() {
             let joined = folder.join(&path);
             *path = path::absolute(&joined).unwrap_or(joined);
         }

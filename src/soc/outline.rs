@@ -48,7 +48,7 @@ impl Outline {
             boot_address: None,
             ..litex.clone()
         };
-        for path in litex.paths_mut() {
+        for path in litex.user_paths_mut() {
             if let Ok(inside) = path.strip_prefix(folder) {
                 *path = Path::new(".").join(inside);
             }

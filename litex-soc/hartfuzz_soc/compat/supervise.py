@@ -1,6 +1,6 @@
 """Runs a command in a scratch folder, and ends it with all its children when stdin closes.
 
-Retired: src/process.rs now ties a build's life to hartfuzz's.
+Only scripts that import it use it: hartfuzz itself has src/process.rs.
 """
 
 import contextlib

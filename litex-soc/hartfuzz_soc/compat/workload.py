@@ -1,4 +1,4 @@
-"""Retired: src/soc/training.rs now makes the training program of a profile-guided build.
+"""A training program for scripts that import it. hartfuzz itself has src/soc/training.rs.
 
 It resembles a test: cold random RV64IMA code with private and shared accesses, branches
 and traps. Nothing checks its results.
