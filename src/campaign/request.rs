@@ -22,8 +22,8 @@ use crate::{
 /// The options of `fuzz`. Those left open come from the resumed campaign, or else have defaults.
 pub struct CampaignRequest {
     pub profile: Profile,
-    /// Whether the user named `profile`. If not, a resumed campaign keeps its own.
-    pub profile_is_named: bool,
+    /// The name or path of `profile`, if the user gave one. If not, a resumed campaign keeps its own.
+    pub profile_source: Option<String>,
     /// Clears the errata of a resumed campaign's profile.
     pub no_errata: bool,
     pub seed: Option<u64>,
@@ -101,11 +101,17 @@ impl CampaignRequest {
             };
             self.targets.push(target);
         }
-        if !self.profile_is_named {
-            self.profile = setup.soc.clone();
-            if self.no_errata {
-                self.profile.errata.clear();
+        match &self.profile_source {
+            None => self.profile = setup.soc.clone(),
+            // A campaign goes on with the generator that it began with.
+            Some(source) if self.profile.generator != setup.soc.generator => {
+                self.profile = Profile::load_for_generator(source, setup.soc.generator)
+                    .map_err(|cause| CampaignError::Profile(cause.into()))?;
             }
+            Some(_) => {}
+        }
+        if self.no_errata {
+            self.profile.errata.clear();
         }
         if !self.core.is_modified() {
             self.core = CoreOptions {

@@ -89,7 +89,7 @@ impl Args {
         core.instruments.coverage = self.rtl_coverage;
         Ok(CampaignRequest {
             profile: self.source.profile()?,
-            profile_is_named: self.source.soc.is_some(),
+            profile_source: self.source.soc.clone(),
             no_errata: self.source.no_errata,
             seed: self.source.seed,
             default_seed: random_seed(),

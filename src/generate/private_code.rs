@@ -15,8 +15,8 @@ pub struct PrivateCode {
 
 impl PrivateCode {
     pub fn draw(e: &mut Emitter) -> Self {
-        let isa = e.profile().isa;
-        let kinds = || kinds::all().filter(|kind| kind.exists_on(isa));
+        let (isa, generator) = (e.profile().isa, e.profile().generator);
+        let kinds = || kinds::all(generator).filter(|kind| kind.exists_on(isa));
         let with_rate = |kind: Kind| {
             let emphasis = e.rng().pick(&[0.25, 1.0, 1.0, 2.0]);
             (kind.rate * rates::factor(e, kind.feature) * emphasis, kind)

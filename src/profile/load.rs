@@ -52,6 +52,14 @@ impl Profile {
         Profile::parse(&Profile::read_text(name_or_path)?, name_or_path)
     }
 
+    /// Loads a profile as if its `generator` key had that value.
+    pub fn load_for_generator(name_or_path: &str, generator: u32) -> Result<Profile, ProfileError> {
+        let text = Profile::read_text(name_or_path)?;
+        let mut keys = Profile::stated_keys(&text, name_or_path)?;
+        keys.insert("generator".into(), generator.into());
+        Profile::from_keys(keys, name_or_path)
+    }
+
     /// The TOML text that [`Profile::load`] would parse.
     pub fn read_text(name_or_path: &str) -> Result<String, ProfileError> {
         if let Some(text) = built_in(name_or_path) {
@@ -73,7 +81,8 @@ impl Profile {
 
     /// The keys of TOML text and of its `base`, with no check that they make a whole profile.
     pub fn stated_keys(text: &str, origin: &str) -> Result<Table, ProfileError> {
-        parse_with_base(text, origin).map_err(|cause| ProfileError::Invalid {
+        let name = Path::new(origin).file_stem().unwrap_or_default();
+        parse_with_base(text, &name.to_string_lossy()).map_err(|cause| ProfileError::Invalid {
             origin: origin.into(),
             cause,
         })
@@ -81,15 +90,15 @@ impl Profile {
 
     /// Reads TOML text. `origin` is its path, which also names a profile that has no `name`.
     pub fn parse(text: &str, origin: &str) -> Result<Profile, ProfileError> {
-        let name = Path::new(origin)
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy();
-        let profile = parse_with_base(text, &name).and_then(|table| {
-            let mut profile: Profile = table
-                .clone()
-                .try_into()
-                .map_err(|error| ParseError::Schema(Box::new(error)))?;
+        Profile::from_keys(Profile::stated_keys(text, origin)?, origin)
+    }
+
+    fn from_keys(table: Table, origin: &str) -> Result<Profile, ProfileError> {
+        let profile = table
+            .clone()
+            .try_into()
+            .map_err(|error| ParseError::Schema(Box::new(error)));
+        let profile = profile.and_then(|mut profile: Profile| {
             profile.apply_isa();
             if profile.generator > 1 {
                 left_out::settle(&mut profile, &table);

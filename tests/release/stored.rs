@@ -112,6 +112,16 @@ fn a_campaign_is_reported_as_the_release_reported_it() {
 }
 
 #[test]
+fn a_campaign_resumes_under_the_command_line_that_began_it() {
+    let dir = Workdir::new();
+    copy_campaign(&dir, "out");
+    fs::copy(release::fixture("short.toml"), dir.path("short.toml")).unwrap();
+    let line =
+        "fuzz --soc short.toml --target model --fault n2 --seed 5 --resume --programs 30 --out out";
+    assert_eq!(number(&dir.json(line, 1), "programs"), 30);
+}
+
+#[test]
 fn a_campaign_resumes_to_the_results_of_an_uninterrupted_one() {
     let dir = Workdir::new();
     copy_campaign(&dir, "out");

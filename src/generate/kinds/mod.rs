@@ -3,33 +3,37 @@
 use super::kind::Kind;
 
 macro_rules! kinds {
-    ($($file:ident,)*) => {
+    ($($file:ident: $since:literal,)*) => {
         $(pub mod $file;)*
 
-        pub fn all() -> impl Iterator<Item = Kind> {
-            [$($file::KINDS),*].into_iter().flatten().copied()
+        /// The kinds that a revision of the generator has.
+        pub fn all(generator: u32) -> impl Iterator<Item = Kind> {
+            let files = [$(($file::KINDS, $since)),*].into_iter();
+            let known = files.filter(move |&(_, since)| since <= generator);
+            known.flat_map(|(kinds, _)| kinds).copied()
         }
     };
 }
 
-// The order is part of what a seed means: changing it changes every program.
+// Each file, with the first revision of the generator that has it. The order is part of what a seed
+// means: changing it changes every program.
 kinds! {
-    arithmetic,
-    float,
-    compressed,
-    memory,
-    branch,
-    loops,
-    csr_access,
-    exception,
-    privilege,
-    pmp,
-    paging,
-    patch,
-    interrupt,
-    fence,
-    cache_block,
-    supervisor_timer,
-    svinval,
-    wrs,
+    arithmetic: 1,
+    float: 1,
+    compressed: 1,
+    memory: 1,
+    branch: 1,
+    loops: 1,
+    csr_access: 1,
+    exception: 1,
+    privilege: 1,
+    pmp: 1,
+    paging: 1,
+    patch: 1,
+    interrupt: 1,
+    fence: 1,
+    cache_block: 2,
+    supervisor_timer: 2,
+    svinval: 2,
+    wrs: 2,
 }
