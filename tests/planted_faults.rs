@@ -9,10 +9,12 @@ use common::*;
 const MAX_PROGRAMS: u64 = 500;
 
 /// The weights that a fault needs switched on.
-const WEIGHTS: [(&str, &str); 3] = [
+const WEIGHTS: [(&str, &str); 5] = [
     ("amo-twice", "interrupts_anywhere"),
     ("external-outranked", "interrupts_anywhere"),
     ("external-outranked", "external_interrupts"),
+    ("sc-starved", "locks"),
+    ("stream-loses-victim", "footprint"),
 ];
 
 #[test]

@@ -72,8 +72,9 @@ fn every_algorithm_is_reached_with_no_false_alarm() {
 }
 
 #[test]
-fn they_mix_with_races_traps_and_paging() {
-    let generator = generator("rocket2", "", "locks = 4\nfootprint = 8");
+fn they_mix_with_races_traps_paging_and_interrupts() {
+    let weights = "locks = 4\nfootprint = 8\ninterrupts_anywhere = 3";
+    let generator = generator("rocket2", "memory.ram_size = '256K'", weights);
     let algorithms = passing_algorithms(&generator, 6);
     assert!(algorithms.len() > 3 && algorithms.contains(&Algorithm::Stream));
 }

@@ -44,8 +44,13 @@ pub fn draft(variables: &mut Variables, members: &mut [Member]) {
     let count = variables.rng().pick(&[1, 1, 2]);
     let counters: Vec<_> = (0..count).map(|_| Counter::new(variables)).collect();
     let stop = variables.add("flag that stops the pollers", 4, 0);
+    // Pollers test the progress of LR/SC, so beside them the other harts use no AMO.
+    let is_polled = variables.rng().chance(0.4);
     for (position, member) in members.iter_mut().enumerate() {
-        if member.writer().rng().chance(0.2) && position > 0 {
+        if is_polled {
+            member.writer().prefer_reservations();
+        }
+        if is_polled && position > 0 && member.round().seat() % 2 == 1 {
             member.set_rounds(1);
             member.each_round(variables, "polls a counter", |w, _, round| {
                 poll(w, round, counters[0], stop)
@@ -87,7 +92,7 @@ fn poll(w: &mut Writer, round: &Round, counter: Counter, stop: Variable) {
         w.temporary(),
         w.variable(counter.initial),
     );
-    let lr = atomics::reservation(w, at.size).filter(|_| w.rng().chance(0.4));
+    let lr = atomics::reservation(w, at.size).filter(|_| w.rng().chance(0.3));
     w.begin(Activity::Wait);
     let address = atomics::address(w, at);
     let again = w.here();

@@ -19,6 +19,8 @@ use crate::{
     program::{Activity, Invariant},
 };
 
+pub const WRITER_ROLE: &str = "takes the lock and adds to the guarded words";
+
 pub struct Guarded {
     words: Vec<Variable>,
     owner: Variable,

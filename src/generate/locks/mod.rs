@@ -21,6 +21,7 @@ mod member;
 mod messages;
 mod other_work;
 mod plain_locks;
+mod queue_locks;
 mod variables;
 
 use self::{member::Member, variables::Variables};
@@ -59,7 +60,7 @@ struct Recipe {
 
 #[rustfmt::skip]
 const RECIPES: [Recipe; 12] = {
-    use {Algorithm::*, Needs::*, atomic_locks as atomic, plain_locks as plain};
+    use {Algorithm::*, Needs::*, atomic_locks as atomic, plain_locks as plain, queue_locks as queue};
     const fn recipe(
         algorithm: Algorithm, rate: f64, needs: Needs, max_harts: usize,
         draft: fn(&mut Variables, &mut [Member]),
@@ -69,8 +70,8 @@ const RECIPES: [Recipe; 12] = {
     [
         recipe(SpinLock,         4.0, Atomics,        16, atomic::spin_lock),
         recipe(TicketLock,       2.0, Atomics,        16, atomic::ticket_lock),
-        recipe(ClhLock,          0.7, Atomics,        16, atomic::clh_lock),
-        recipe(McsLock,          1.0, CompareAndSwap, 16, atomic::mcs_lock),
+        recipe(ClhLock,          0.7, Atomics,        16, queue::clh_lock),
+        recipe(McsLock,          1.0, CompareAndSwap, 16, queue::mcs_lock),
         recipe(ReaderWriterLock, 1.0, Atomics,        16, atomic::reader_writer_lock),
         recipe(Counters,         4.0, Atomics,        16, counters::draft),
         recipe(TicketQueue,      1.0, Atomics,        16, messages::ticket_queue),

@@ -1,7 +1,7 @@
 //! Locks that need only loads, stores and fences, and so also serve cores without atomics.
 
 use super::{
-    guarded::Guarded,
+    guarded::{Guarded, WRITER_ROLE},
     member::Member,
     variables::{Variable, Variables},
 };
@@ -13,8 +13,6 @@ use crate::{
     isa::{Op, Reg, fence},
     program::Activity,
 };
-
-const ROLE: &str = "takes the lock and adds to the guarded words";
 
 /// A flag for each seat, which is set while its hart wants the lock.
 fn flags(variables: &mut Variables, seats: usize) -> Vec<Variable> {
@@ -33,7 +31,7 @@ pub fn peterson_lock(variables: &mut Variables, members: &mut [Member]) {
     let (flags, size) = (flags(variables, 2), variables.plain_size(1));
     let (turn, guarded) = (variables.add("turn", size, 0), Guarded::new(variables));
     for member in members {
-        member.each_round(variables, ROLE, |w, variables, round| {
+        member.each_round(variables, WRITER_ROLE, |w, variables, round| {
             let (bases, seat) = (round.bases(), round.seat());
             let (one, other) = (w.constant(1), w.constant(1 - seat as u64));
             let (seen, entered) = (w.temporary(), w.label());
@@ -65,7 +63,7 @@ pub fn peterson_lock(variables: &mut Variables, members: &mut [Member]) {
 pub fn one_bit_lock(variables: &mut Variables, members: &mut [Member]) {
     let (flags, guarded) = (flags(variables, variables.seats()), Guarded::new(variables));
     for member in members {
-        member.each_round(variables, ROLE, |w, variables, round| {
+        member.each_round(variables, WRITER_ROLE, |w, variables, round| {
             let (bases, seat) = (round.bases(), round.seat());
             let (own, one, seen) = (bases.at(flags[seat]), w.constant(1), w.temporary());
             w.begin(Activity::Acquire);
@@ -73,13 +71,8 @@ pub fn one_bit_lock(variables: &mut Variables, members: &mut [Member]) {
             w.store(own, one);
             ordering::order(w, fence::W, fence::R);
             for (other, &flag) in flags.iter().enumerate().filter(|(other, _)| *other != seat) {
-                let wait = |w: &mut _| {
-                    signals::wait_until(w, seen, bases.at(flag), |w, retry| {
-                        w.branch(Op::Bne, seen, Reg::ZERO, retry)
-                    });
-                };
                 if other > seat {
-                    wait(w);
+                    signals::wait_for_zero(w, seen, bases.at(flag));
                     continue;
                 }
                 let is_clear = w.label();
@@ -87,7 +80,7 @@ pub fn one_bit_lock(variables: &mut Variables, members: &mut [Member]) {
                 w.branch(Op::Beq, seen, Reg::ZERO, is_clear);
                 w.sometimes(|w| {
                     w.store(own, Reg::ZERO);
-                    wait(w);
+                    signals::wait_for_zero(w, seen, bases.at(flag));
                     w.jump(start);
                 });
                 w.bind(is_clear);
@@ -112,7 +105,7 @@ pub fn token_ring(variables: &mut Variables, members: &mut [Member]) {
     let harts = members.len();
     for (position, member) in members.iter_mut().enumerate() {
         member.set_rounds(rounds.unwrap_or(0));
-        member.each_round(variables, ROLE, |w, variables, round| {
+        member.each_round(variables, WRITER_ROLE, |w, variables, round| {
             let at = round.bases().at(turn);
             let (own, seen) = (w.variable(position as u64), w.temporary());
             let taken =

@@ -112,9 +112,10 @@ pub fn update(
     let can_compare = pair.is_some() || amo(w.supported(), "amocas", at.size).is_some();
     let bits @ (aq, rl) = ordering::annotations(w, ordering);
     let choice = w.rng().below(10);
+    let takes_amo = choice < 5 && !(w.prefers_reservations() && pair.is_some());
     w.scope(|w| {
         let address = address(w, at);
-        if let Some(op) = amo_op.filter(|_| choice < 5 || !can_compare) {
+        if let Some(op) = amo_op.filter(|_| takes_amo || !can_compare) {
             return w.emit(Inst::r(op, rd, address, operand).with_ordering(aq, rl));
         }
         let old = if rd == Reg::ZERO { w.temporary() } else { rd };

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     emit::unsimulated::Label,
-    isa::{Inst, Reg, fence},
+    isa::{Inst, Op, Reg, fence},
     profile::Feature,
     program::Activity,
 };
@@ -68,6 +68,12 @@ pub fn wait_until(
             value: rd,
             has_aq: poll.aq,
         }
+    })
+}
+
+pub fn wait_for_zero(w: &mut Writer, rd: Reg, at: Location) -> Loaded {
+    wait_until(w, rd, at, |w, retry| {
+        w.branch(Op::Bne, rd, Reg::ZERO, retry)
     })
 }
 

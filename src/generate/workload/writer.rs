@@ -35,6 +35,7 @@ pub struct Writer<'a> {
     rounds_left: Reg,
     violations: Vec<Violations>,
     may_reserve: bool,
+    prefers_reservations: bool,
     may_stall: bool,
     mode: Mode,
 }
@@ -54,6 +55,7 @@ impl<'a> Writer<'a> {
             rounds_left: Reg::ZERO,
             violations: Vec::new(),
             may_reserve: true,
+            prefers_reservations: false,
             may_stall: mode == Mode::Machine || e.iss().csr(Csr::MSTATUS) & status::TW == 0,
             mode,
         }
@@ -82,6 +84,15 @@ impl<'a> Writer<'a> {
 
     pub fn allow_reservations(&mut self, allowed: bool) {
         self.may_reserve = allowed;
+    }
+
+    /// Has atomics use LR/SC wherever they may.
+    pub fn prefer_reservations(&mut self) {
+        self.prefers_reservations = true;
+    }
+
+    pub fn prefers_reservations(&self) -> bool {
+        self.prefers_reservations
     }
 
     /// Whether the hart may stall with no time limit. Under `mstatus.TW` it would trap.
