@@ -9,7 +9,9 @@ use common::*;
 const MAX_PROGRAMS: u64 = 500;
 
 /// The weights that a fault needs switched on.
-const WEIGHTS: [(&str, &str); 5] = [
+const WEIGHTS: [(&str, &str); 7] = [
+    ("itlb-superpage", "page_table_updates"),
+    ("stale-walk-cache", "page_table_updates"),
     ("amo-twice", "interrupts_anywhere"),
     ("external-outranked", "interrupts_anywhere"),
     ("external-outranked", "external_interrupts"),

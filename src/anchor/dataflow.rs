@@ -83,14 +83,15 @@ impl Race {
         size: usize,
         value: u64,
     ) -> impl Iterator<Item = (&mut u64, u64)> {
-        let word = self
-            .stored_values
-            .iter_mut()
-            .filter(move |(word, _)| *word == address & !7);
-        let sets =
-            word.flat_map(move |(_, value_bits)| &mut value_bits[(address % 8) as usize..][..size]);
-        sets.zip(value.to_le_bytes())
-            .map(|(set, byte)| (&mut set[usize::from(byte / 64)], 1 << (byte % 64)))
+        let (end, bytes) = (address + size as u64, value.to_le_bytes());
+        let words = self.stored_values.iter_mut();
+        let words = words.filter(move |(word, _)| *word < end && address < *word + 8);
+        let sets = words.flat_map(|(word, value_bits)| (*word..).zip(value_bits));
+        let sets = sets.filter(move |(at, _)| (address..end).contains(at));
+        sets.map(move |(at, set)| {
+            let byte = bytes[(at - address) as usize];
+            (&mut set[usize::from(byte / 64)], 1 << (byte % 64))
+        })
     }
 
     pub fn note_stored(&mut self, address: u64, size: usize, value: u64) {

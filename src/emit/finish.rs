@@ -89,13 +89,16 @@ fn finish_hart(e: &mut Emitter, id: usize) -> HartPlan {
     } else {
         Vec::new()
     };
-    let private = [e.map().private(id), e.map().fault_area(id)];
+    let private = e.map().owned_by(id);
     HartPlan {
         blocks: e.blocks_mut().take_all(),
         checks: e.hart_mut().log.take_checks(),
         interrupt_windows: std::mem::take(&mut e.hart_mut().exposure.windows),
         end,
-        private: private.map(|range| e.memory.current_segment(range)).into(),
+        private: private
+            .map(|range| e.memory.current_segment(range))
+            .collect(),
+        translations: std::mem::take(&mut e.hart_mut().translations),
     }
 }
 
@@ -167,6 +170,9 @@ fn initial_segments(e: &Emitter, logs: &[Range<u64>]) -> Vec<Segment> {
     let frames = map.shared_frames.iter();
     ranges.extend(frames.map(|&frame| frame + FRAME_TAG_OFFSET..frame + PAGE));
     ranges.extend(e.page_tables().map(|tables| tables.used_range()));
+    if let Some(frames) = map.remap_frames {
+        ranges.extend(frames.ranges().into_iter().chain(frames.edges(PAGE)));
+    }
     ranges.extend(e.code.used_ranges());
     let patches = e.memory.routines().iter().filter(|r| r.role == Role::Patch);
     ranges.extend(patches.map(|patch| patch.range.clone()));

@@ -62,8 +62,13 @@ pub fn bookkeeping<'a, T>(e: &mut Emitter<'a>, body: impl FnOnce(&mut Emitter<'a
 /// A hart's state now. Most fragments change none of it, and then share one copy.
 fn start_state(e: &mut Emitter, id: usize) -> Arc<StartState> {
     let table_entries = e.page_tables().map(|tables| tables.entries_of(id));
-    let ranges = [e.map().private(id), e.map().fault_area(id)];
-    let ranges = ranges.into_iter().chain(table_entries);
+    let remap = e.page_tables().and_then(|tables| tables.remap());
+    let changing_entries = remap.into_iter().flat_map(|tables| tables.entries_of(id));
+    let ranges = e
+        .map()
+        .owned_by(id)
+        .chain(table_entries)
+        .chain(changing_entries);
     let memory = ranges
         .map(|range| e.memory.current_segment(range))
         .collect();

@@ -17,7 +17,7 @@ use crate::{
     isa::{Extension, Inst, Reg, RegFile},
     iss::Hart,
     profile::Profile,
-    program::{Expected, Register},
+    program::{Expected, Register, Translation},
     recording::StartState,
 };
 
@@ -29,6 +29,7 @@ pub(super) struct HartState {
     pub exposure: Exposure,
     pub log: HartLog,
     pub history: History,
+    pub translations: Vec<Translation>,
     pub recent: RecentInstructions,
     pub counts: InstructionCounts,
     /// While recording: the state in which the latest fragment began.
@@ -61,6 +62,7 @@ impl HartState {
             exposure: Exposure::default(),
             log: HartLog::new(map.logs[id].clone()),
             history: History::default(),
+            translations: Vec::new(),
             recent: RecentInstructions::new(profile),
             counts: InstructionCounts::default(),
             last_start: None,

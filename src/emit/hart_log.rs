@@ -45,6 +45,10 @@ impl HartLog {
         self.next = address;
     }
 
+    pub(super) fn checks(&self) -> &[Check] {
+        &self.checks
+    }
+
     pub(super) fn add_check(&mut self, check: Check) {
         self.checks.push(check);
     }

@@ -64,6 +64,13 @@ pub fn claim_pair(e: &mut Emitter) -> Option<[Reg; 2]> {
     }))
 }
 
+/// Claims a certain register, which must be free.
+pub fn claim_register(e: &mut Emitter, file: RegFile, reg: Reg) {
+    debug_assert!(e.registers().is_free(file, reg));
+    signature::fold(e, file, reg);
+    mark_claimed(e, file, reg);
+}
+
 fn mark_claimed(e: &mut Emitter, file: RegFile, reg: Reg) {
     e.registers_mut().claim(file, reg);
     e.taint_mut().set_known(file, reg, false);

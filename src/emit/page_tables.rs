@@ -1,26 +1,33 @@
-//! One address space for all harts, in Sv32 or Sv39.
+//! One address space for all harts, in Sv32, Sv39 or Sv48.
 //!
 //! RAM and the CLINT are mapped to themselves as user pages, and `mstatus.SUM` stays set. So data has
 //! the same address in every mode, and U-mode runs code at its physical address. S-mode may not run
 //! user pages, so it runs the same code in a window of its own. The test window holds single pages:
 //! aliases of the shared frames, and for each hart pages that it alone uses.
 
-use std::{collections::BTreeMap, ops::Range};
-
-use super::ram_map::{PAGE, RamMap};
-use crate::random::Rng;
-use crate::{
-    isa::{Xlen, pte},
-    profile::Profile,
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
 };
+
+use super::{
+    paging_scheme::{ALL_ACCESS, Scheme, entry},
+    ram_map::{PAGE, RamMap},
+    remap_frames::RemapFrames,
+    remap_tables::RemapTables,
+};
+use crate::random::Rng;
+use crate::{isa::pte, profile::Profile};
 
 /// How many pages of each hart map to the fault page with random permissions.
 pub const TEST_PAGES: u64 = 7;
 const ALIAS_PAGES: u64 = 16;
-const ALL_ACCESS: u64 = pte::V | pte::R | pte::W | pte::X | pte::A | pte::D;
+/// The level of Sv39's gigapages. Larger leaves would put S-mode's code out of an `auipc`'s reach of
+/// the data.
+const HIGHEST_LEAF_LEVEL: usize = 2;
 
 pub struct PageTables {
-    xlen: Xlen,
+    scheme: Scheme,
     root: u64,
     used_range: Range<u64>,
     entries: BTreeMap<u64, u64>,
@@ -30,11 +37,7 @@ pub struct PageTables {
     window: u64,
     /// The physical address of the leaf table that maps the test window.
     window_table: u64,
-}
-
-/// A page-table entry that points to the physical `address`.
-pub fn entry(address: u64, flags: u64) -> u64 {
-    (address / PAGE) << pte::PPN_SHIFT | flags
+    remap: Option<RemapTables>,
 }
 
 impl PageTables {
@@ -45,9 +48,9 @@ impl PageTables {
     }
 
     pub fn new(profile: &Profile, map: &RamMap, rng: &mut Rng) -> Self {
-        let root = map.page_tables.start;
+        let (root, scheme) = (map.page_tables.start, Scheme::of(profile));
         let mut tables = Self {
-            xlen: profile.xlen(),
+            scheme,
             root,
             used_range: root..root + PAGE,
             entries: BTreeMap::new(),
@@ -55,9 +58,10 @@ impl PageTables {
             misaligned_superpage: 0,
             window: 0,
             window_table: 0,
+            remap: None,
         };
-        let top = tables.top_level();
-        let leaf_bytes = tables.leaf_bytes(top);
+        let top = scheme.top_level().min(HIGHEST_LEAF_LEVEL);
+        let leaf_bytes = scheme.leaf_bytes(top);
         let ram = map.base..map.arena.end();
         let root_indices =
             |range: Range<u64>| range.start / leaf_bytes..range.end.div_ceil(leaf_bytes);
@@ -69,7 +73,7 @@ impl PageTables {
         let apart = clints
             .flat_map(root_indices)
             .all(|index| !root_indices(ram.clone()).contains(&index));
-        let in_one_table = ram.start / tables.leaf_bytes(1) == (ram.end - 1) / tables.leaf_bytes(1);
+        let in_one_table = ram.start / scheme.leaf_bytes(1) == (ram.end - 1) / scheme.leaf_bytes(1);
         let level = if apart && in_one_table {
             rng.below(top + 1)
         } else {
@@ -80,19 +84,14 @@ impl PageTables {
         // The profile's unmapped address must keep faulting, so no window may cover it.
         let hole = profile.memory.hole.map(|hole| hole / leaf_bytes);
         let is_free = |tables: &Self, index: u64| {
-            Some(index) != hole
-                && !tables.entries.contains_key(&tables.entry_address_in(
-                    root,
-                    index * leaf_bytes,
-                    top,
-                ))
+            Some(index) != hole && !tables.has_entry(index * leaf_bytes, top)
         };
         let steps = (1..)
             .find(|steps| root_indices(ram.clone()).all(|index| is_free(&tables, index + steps)));
         tables.supervisor_offset = steps.unwrap_or_default() * leaf_bytes;
         tables.map_range(ram, tables.supervisor_offset, top, ALL_ACCESS);
 
-        let highest = tables.xlen.mask() / leaf_bytes;
+        let highest = profile.xlen().mask() / leaf_bytes;
         let mut free = (0..=highest)
             .rev()
             .filter(|&index| is_free(&tables, index))
@@ -105,7 +104,59 @@ impl PageTables {
         for (index, &frame) in map.shared_frames.iter().enumerate() {
             tables.map(tables.alias(index), frame, 0, ALL_ACCESS | pte::U);
         }
+        if let Some(frames) = map.remap_frames {
+            tables.remap = Some(tables.add_remap_tables(profile, map, frames, rng));
+        }
         tables
+    }
+
+    /// Adds the second root as a copy of the first, and the swapping table if a page is left.
+    fn add_remap_tables(
+        &mut self,
+        profile: &Profile,
+        map: &RamMap,
+        frames: RemapFrames,
+        rng: &mut Rng,
+    ) -> RemapTables {
+        let (scheme, root, second_root) = (self.scheme, self.root, self.new_table());
+        let mut free: BTreeSet<_> = (1..scheme.entries_per_table()).collect();
+        let in_root = self.entries.range(root..root + PAGE);
+        for (offset, value) in Vec::from_iter(in_root.map(|(at, &value)| (at - root, value))) {
+            self.entries.insert(second_root + offset, value);
+            free.remove(&(offset / scheme.entry_bytes()));
+        }
+        if let Some(hole) = profile.memory.hole {
+            free.remove(&scheme.index(hole, scheme.top_level()));
+        }
+
+        let swapping = (self.used_range.end < map.page_tables.end).then(|| self.new_table());
+        let user = rng.pick(&[0, 0, 0, pte::U]);
+        for level in 0..scheme.top_level() {
+            for frame in frames.both() {
+                // An address within a superpage has these indices, whatever the entry has become.
+                free.remove(&scheme.index(frame, level));
+                let Some(table) = swapping else { continue };
+                let value = match level {
+                    0 => entry(frames.other_than(frame), ALL_ACCESS | user),
+                    _ => entry(table, pte::V),
+                };
+                let address = scheme.entry_address(table, frame, level);
+                self.entries.entry(address).or_insert(value);
+            }
+        }
+        RemapTables::draw(
+            scheme,
+            [root, second_root],
+            swapping,
+            free,
+            profile.harts,
+            rng,
+        )
+    }
+
+    /// The entries that change while the program runs, if it has such.
+    pub fn remap(&self) -> Option<&RemapTables> {
+        self.remap.as_ref()
     }
 
     /// The physical addresses and the values of the entries. All other entries are zero.
@@ -131,11 +182,7 @@ impl PageTables {
     }
 
     pub fn satp(&self, asid: u64) -> u64 {
-        let mode_and_asid = match self.xlen {
-            Xlen::Rv32 => 1 << 31 | asid << 22,
-            Xlen::Rv64 => 8 << 60 | asid << 44,
-        };
-        mode_and_asid | (self.root / PAGE)
+        self.scheme.satp(self.root, asid)
     }
 
     /// A second virtual address for the shared frame with this index.
@@ -155,7 +202,7 @@ impl PageTables {
     /// The addresses of the entries for the pages of `hart`.
     pub fn entries_of(&self, hart: usize) -> Range<u64> {
         let last = self.entry_address(self.shootdown_page(hart));
-        self.entry_address(self.test_page(hart, 0))..last + self.xlen.bytes() as u64
+        self.entry_address(self.test_page(hart, 0))..last + self.scheme.entry_bytes()
     }
 
     pub fn unmapped_page(&self) -> u64 {
@@ -164,33 +211,34 @@ impl PageTables {
 
     /// The physical address of the entry for a page of the test window.
     pub fn entry_address(&self, page: u64) -> u64 {
-        self.entry_address_in(self.window_table, page, 0)
+        self.scheme.entry_address(self.window_table, page, 0)
     }
 
-    fn top_level(&self) -> usize {
-        match self.xlen {
-            Xlen::Rv32 => 1,
-            Xlen::Rv64 => 2,
-        }
+    fn new_table(&mut self) -> u64 {
+        self.used_range.end += PAGE;
+        self.used_range.end - PAGE
     }
 
-    /// The bytes that a leaf at `level` maps.
-    fn leaf_bytes(&self, level: usize) -> u64 {
-        PAGE * (PAGE / self.xlen.bytes() as u64).pow(level as u32)
-    }
-
-    fn entry_address_in(&self, table: u64, address: u64, level: usize) -> u64 {
-        table + (address / self.leaf_bytes(level)).wrapping_mul(self.xlen.bytes() as u64) % PAGE
+    /// Whether the walk for `address` comes to an entry at `level`.
+    fn has_entry(&self, address: u64, level: usize) -> bool {
+        let descend = |table, level| {
+            let entry = self
+                .entries
+                .get(&self.scheme.entry_address(table, address, level))?;
+            Some((entry >> pte::PPN_SHIFT) * PAGE)
+        };
+        let mut levels = (level..=self.scheme.top_level()).rev();
+        levels.try_fold(self.root, descend).is_some()
     }
 
     /// The table at `level` on the way to `address`, made if it is missing.
     fn table_for(&mut self, address: u64, level: usize) -> u64 {
-        (level + 1..=self.top_level())
+        (level + 1..=self.scheme.top_level())
             .rev()
             .fold(self.root, |table, above| {
                 let pointer = self
                     .entries
-                    .entry(self.entry_address_in(table, address, above))
+                    .entry(self.scheme.entry_address(table, address, above))
                     .or_insert_with(|| {
                         self.used_range.end += PAGE;
                         entry(self.used_range.end - PAGE, pte::V)
@@ -202,13 +250,13 @@ impl PageTables {
     fn map(&mut self, address: u64, frame: u64, level: usize, flags: u64) {
         let table = self.table_for(address, level);
         self.entries.insert(
-            self.entry_address_in(table, address, level),
+            self.scheme.entry_address(table, address, level),
             entry(frame, flags),
         );
     }
 
     fn map_range(&mut self, frames: Range<u64>, offset: u64, level: usize, flags: u64) {
-        let leaf_bytes = self.leaf_bytes(level);
+        let leaf_bytes = self.scheme.leaf_bytes(level);
         for frame in
             (frames.start / leaf_bytes * leaf_bytes..frames.end).step_by(leaf_bytes as usize)
         {

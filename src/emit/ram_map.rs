@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::arena::Arena;
+use super::remap_frames::RemapFrames;
 use crate::{
     isa::{Extension, Reg, RegFile},
     profile::{Feature, Paging, Profile},
@@ -46,8 +47,6 @@ const FLAG_BYTES: u64 = 1024;
 const VECTOR_BYTES: u64 = 128;
 const INTERRUPT_HANDLER_BYTES: u64 = 1792;
 const INTERRUPT_FRAME_BYTES: u64 = 256;
-/// The pages for page tables: the root, two levels for RAM, and two for the test pages.
-const PAGE_TABLES: u64 = 5;
 /// The code chunks that must be left, for each hart, to close a section and end the program.
 pub const SPARE_CHUNKS: usize = 5;
 
@@ -79,6 +78,9 @@ pub struct RamMap {
     /// Pages whose lines fall in the same cache sets. They hold the shared words.
     pub shared_frames: Vec<u64>,
     pub page_tables: Range<u64>,
+    /// The rest of the fault page, and a page of which only the start is taken. `None` unless page
+    /// tables change.
+    pub remap_frames: Option<RemapFrames>,
     /// Holds the routines that are rewritten. A whole page reaches every set of an instruction cache.
     pub patches: Range<u64>,
     /// The trap vector and the handler of interrupt windows. Empty if programs have none.
@@ -105,14 +107,18 @@ impl RamMap {
         })
     }
 
-    /// Interrupt windows are left out of a RAM that has room only for the rest.
+    /// Changing page tables, and then interrupt windows, are left out of a RAM that has room only for
+    /// the rest.
     fn fit(profile: &Profile, ram_size: u64) -> Option<Self> {
         let has_windows = profile.weight(Feature::InterruptsAnywhere) > 0.0;
-        Self::lay_out(profile, ram_size, has_windows)
-            .or_else(|| Self::lay_out(profile, ram_size, false))
+        let weight = profile.weight(Feature::Paging) * profile.weight(Feature::PageTableUpdates);
+        let remaps = profile.paging != Paging::None && weight > 0.0;
+        Self::lay_out(profile, ram_size, has_windows, remaps)
+            .or_else(|| Self::lay_out(profile, ram_size, has_windows, false))
+            .or_else(|| Self::lay_out(profile, ram_size, false, false))
     }
 
-    fn lay_out(profile: &Profile, ram_size: u64, has_windows: bool) -> Option<Self> {
+    fn lay_out(profile: &Profile, ram_size: u64, has_windows: bool, remaps: bool) -> Option<Self> {
         let harts = profile.harts as u64;
         let base = profile.memory.ram_base;
         let used_ram = ram_size.min(MAX_USED_RAM);
@@ -144,7 +150,7 @@ impl RamMap {
             false => (0, 1),
         };
         // With no PMP region to deny it, the rest of the fault page is free.
-        let shares_fault_page = profile.pmp.regions == 0;
+        let shares_fault_page = profile.pmp.regions == 0 && !remaps;
         let mut handler_area = 0..0;
         if shares_fault_page {
             handler_area = take(handler_bytes, handler_alignment);
@@ -156,14 +162,20 @@ impl RamMap {
         let shared_frames = (0..profile.cache.ways.clamp(2, 4) + 1)
             .map(|_| take(PAGE, stride).start)
             .collect();
-        let tables = if profile.paging == Paging::None {
-            0
-        } else {
-            PAGE_TABLES
+        // The root, the tables below it for RAM and for the test pages, and a second root.
+        let tables = match profile.paging {
+            Paging::None => 0,
+            Paging::Sv32 | Paging::Sv39 => 5 + u64::from(remaps),
+            Paging::Sv48 => 7 + u64::from(remaps),
         };
         let page_tables = take(tables * PAGE, PAGE);
         let mut patches = take(if used_ram < SMALL_RAM { PAGE / 8 } else { PAGE }, PAGE);
         patches.end -= profile.avoided_page_tail().next_multiple_of(PATCH_BYTES);
+        let remap_frames = remaps.then(|| {
+            let start = fault_page.end - fault_page.start;
+            let second = take(RemapFrames::bytes(start, profile.harts), PAGE).start;
+            RemapFrames::new([fault_page.start, second], start, profile.harts)
+        });
         if !shares_fault_page {
             handler_area = take(handler_bytes, handler_alignment);
         }
@@ -199,6 +211,7 @@ impl RamMap {
             fault_page,
             shared_frames,
             page_tables,
+            remap_frames,
             patches,
             interrupt_handler: handler_area.start..frames_start,
             interrupt_frames: frames
@@ -214,6 +227,13 @@ impl RamMap {
     /// The memory that random loads and stores of `hart` use.
     pub fn private(&self, hart: usize) -> Range<u64> {
         self.data_areas[hart].start..self.data_areas[hart].start + PRIVATE_BYTES
+    }
+
+    /// All memory that only `hart` writes, and whose final contents are known.
+    pub fn owned_by(&self, hart: usize) -> impl Iterator<Item = Range<u64>> + use<> {
+        let remapped = self.remap_frames.map(|frames| frames.data_ranges(hart));
+        let always = [self.private(hart), self.fault_area(hart)];
+        always.into_iter().chain(remapped.into_iter().flatten())
     }
 
     /// The address of the word that counts the arrivals of `hart` at the barrier.

@@ -59,7 +59,7 @@ impl Cause {
             }
             InterruptsAnywhere => Self::InterruptPrecision,
             Csrs | Exceptions | Privilege | Pmp | EmptyPmpRanges | Misaligned => Self::Privileged,
-            Paging | Shootdowns | PageTableUpdates => Self::Translation,
+            Paging | Shootdowns | PageTableUpdates | RemapsOfRunningCode => Self::Translation,
             PrivateMemory | Races | MixedSizes | Doublewords | Amos | LrSc | Fences
             | Dependencies | Cycles | Locks | Footprint | MisalignedRaces => Self::Memory,
             Arithmetic | Compressed | Branches | Loops | Length | TimingNoise => Self::Integer,

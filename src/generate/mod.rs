@@ -22,6 +22,7 @@ mod private_code;
 mod profile_tests;
 mod race;
 mod rates;
+mod remap;
 mod reset_state;
 mod section;
 mod setup;

@@ -13,7 +13,7 @@ use super::{
         cycle, extension_words, random_accesses,
         shared_words::{self, RaceWord},
     },
-    rates,
+    rates, remap,
 };
 use crate::{
     anchor::sync,
@@ -56,6 +56,7 @@ pub fn write(e: &mut Emitter, private_code: &PrivateCode) {
         footprint::phase(e, |e| race_phase(e, &mut burst));
     }
     private_phase(e, private_code);
+    remap::phase::write(e);
     fragment::write(e, FragmentKind::Group, interrupt_phase::write);
     interrupts_anywhere::perhaps_open_windows(e, 0.1);
     if !race_loop_phase(e, &mut burst) && e.rng().chance(0.6) {

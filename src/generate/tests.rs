@@ -183,7 +183,7 @@ fn random_profile(rng: &mut Rng) -> String {
     text += &format!("length = {}\n", rng.pick(&[0.0, 0.3, 0.3, 100.0]));
     let features = "arithmetic mul_div float compressed private_memory misaligned branches loops csrs counters \
         exceptions privilege pmp paging shootdowns code_patching races mixed_sizes doublewords timing_noise amos lr_sc fences \
-        dependencies cycles ipis timers pending_interrupts locks footprint interrupts_anywhere external_interrupts";
+        dependencies cycles ipis timers pending_interrupts locks footprint page_table_updates misaligned_races interrupts_anywhere external_interrupts";
     for feature in features.split_whitespace() {
         if rng.chance(0.2) {
             text += &format!("{feature} = {}\n", rng.pick(&[0, 0, 5, 100]));

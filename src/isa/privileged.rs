@@ -170,9 +170,14 @@ pub mod pte {
     pub const W: u64 = 1 << 2;
     pub const X: u64 = 1 << 3;
     pub const U: u64 = 1 << 4;
+    pub const G: u64 = 1 << 5;
     pub const A: u64 = 1 << 6;
     pub const D: u64 = 1 << 7;
+    /// The two bits that are left to software.
+    pub const RSW: u64 = 3 << 8;
     pub const PPN_SHIFT: u32 = 10;
+    /// All bits below the page number.
+    pub const FLAGS: u64 = (1 << PPN_SHIFT) - 1;
 }
 
 /// The fields of a PMP region's configuration byte.

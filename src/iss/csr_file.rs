@@ -282,9 +282,19 @@ impl CsrFile {
         }
     }
 
-    /// `address` sign-extended from bit 38, as Sv39 requires. On RV32 it is unchanged.
+    /// The bits of an address that the mode in `satp` translates. Bare counts as the narrowest.
+    #[inline]
+    pub fn virtual_address_bits(&self) -> u32 {
+        match self.xlen() {
+            Xlen::Rv32 => 32,
+            Xlen::Rv64 if self.satp >> 60 == 9 => 48,
+            Xlen::Rv64 => 39,
+        }
+    }
+
+    /// `address` sign-extended from its highest translated bit. On RV32 it is unchanged.
     pub fn canonical(&self, address: u64) -> u64 {
-        sign_extend(address, 39) as u64 & self.xlen().mask()
+        sign_extend(address, self.virtual_address_bits()) as u64 & self.xlen().mask()
     }
 
     /// Whether `address` is in the profile's `memory.hole`, where every access faults.

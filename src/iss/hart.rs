@@ -133,6 +133,16 @@ impl Hart {
         paging::walk(&self.csrs, memory, address)
     }
 
+    /// A walk with a cache of entries in between. See [`paging::walk_with`].
+    pub fn walk_with(
+        &self,
+        memory: &Memory,
+        address: u64,
+        cached: impl FnMut(u32, u64) -> u64,
+    ) -> Walk {
+        paging::walk_with(&self.csrs, memory, address, cached)
+    }
+
     #[inline]
     fn mmu(&self) -> Mmu<'_> {
         Mmu {

@@ -1,4 +1,4 @@
-//! Page-table walks and page permissions for Sv32 and Sv39.
+//! Page-table walks and page permissions for Sv32, Sv39 and Sv48.
 
 use super::access::{Access, PAGE, PAGE_BITS, PteUpdate};
 use super::csr_file::CsrFile;
@@ -14,7 +14,6 @@ pub enum Walk {
         entry: u64,
         entry_address: u64,
         page: u64,
-        superpage: bool,
     },
     PageFault {
         certain: bool,
@@ -27,10 +26,23 @@ pub enum Walk {
 /// Walks the page tables that `satp` points to, for the virtual `address`.
 #[inline]
 pub fn walk(csrs: &CsrFile, memory: &Memory, address: u64) -> Walk {
-    let (levels, index_bits, root_bits) = match csrs.xlen() {
-        Xlen::Rv32 => (2, 10, 22),
-        Xlen::Rv64 => (3, 9, 44),
+    walk_with(csrs, memory, address, |_, entry| entry)
+}
+
+/// A walk that lets a cache stand in for memory. `cached` gets the number of address bits below an
+/// entry's level and the entry in memory, and gives the entry to use.
+#[inline]
+pub fn walk_with(
+    csrs: &CsrFile,
+    memory: &Memory,
+    address: u64,
+    mut cached: impl FnMut(u32, u64) -> u64,
+) -> Walk {
+    let (index_bits, root_bits) = match csrs.xlen() {
+        Xlen::Rv32 => (10, 22),
+        Xlen::Rv64 => (9, 44),
     };
+    let levels = (csrs.virtual_address_bits() - PAGE_BITS) / index_bits;
     let size = csrs.xlen().bytes();
     let mut table = (csrs.satp & ((1 << root_bits) - 1)) << PAGE_BITS;
     for level in (0..levels).rev() {
@@ -47,7 +59,7 @@ pub fn walk(csrs: &CsrFile, memory: &Memory, address: u64) -> Walk {
                 certain: csrs.is_hole(entry_address),
             };
         }
-        let entry = memory.read(entry_address, size);
+        let entry = cached(shift, memory.read(entry_address, size));
         if entry & V == 0 {
             break;
         }
@@ -71,7 +83,6 @@ pub fn walk(csrs: &CsrFile, memory: &Memory, address: u64) -> Walk {
             entry,
             entry_address,
             page: table | address & offset_mask & !(PAGE - 1),
-            superpage: level > 0,
         };
     }
     Walk::PageFault { certain: true }

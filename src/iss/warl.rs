@@ -228,7 +228,9 @@ fn legal_satp(csrs: &CsrFile, raw: u64) -> u64 {
     let fields = ((1 << choices.asid_bits) - 1) << asid_shift
         | ((1 << (choices.physical_address_bits - 12)) - 1);
     if raw & on != 0 && csrs.profile.paging != Paging::None {
-        raw & (on | fields)
+        // A core with Sv48, which is mode 9, also has Sv39.
+        let sv48 = u64::from(csrs.profile.paging == Paging::Sv48) << 60;
+        raw & (on | sv48 | fields)
     } else {
         0
     }

@@ -169,6 +169,19 @@ pub enum Paging {
     None,
     Sv32,
     Sv39,
+    Sv48,
+}
+
+impl Paging {
+    /// How many levels its page tables have.
+    pub fn levels(self) -> usize {
+        match self {
+            Self::None => 0,
+            Self::Sv32 => 2,
+            Self::Sv39 => 3,
+            Self::Sv48 => 4,
+        }
+    }
 }
 
 /// The memory model that a core promises.

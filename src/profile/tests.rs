@@ -101,7 +101,7 @@ fn an_error_names_the_key_and_the_cause() {
         ("isa = \"rv64iy\"", "isa: unknown extension `y`"),
         ("isa = \"rv32gc\"", "paging: sv39 needs RV64"),
         ("modes = \"mu\"", "paging: needs `modes"),
-        ("paging = \"sv48\"", "paging: unknown value `sv48`"),
+        ("paging = \"sv57\"", "paging: unknown value `sv57`"),
         (
             "memory.ram_size = \"lots\"",
             "memory.ram_size: invalid value",

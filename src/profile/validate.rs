@@ -40,10 +40,12 @@ pub enum BadValue {
     NeedsNoPaging,
     #[error("cannot be \"none\" with floating point, which mstatus switches on")]
     FloatNeedsMstatus,
-    #[error("sv32 needs RV32; RV64 has sv39")]
+    #[error("sv32 needs RV32; RV64 has sv39 and sv48")]
     Sv32OnRv64,
     #[error("sv39 needs RV64; RV32 has sv32")]
     Sv39OnRv32,
+    #[error("sv48 needs RV64; RV32 has sv32")]
+    Sv48OnRv32,
     #[error("needs `modes = \"msu\"`")]
     NeedsSupervisorMode,
     #[error("must be a multiple of 4K")]
@@ -164,6 +166,7 @@ impl Profile {
             (Paging::None, _) => Ok(()),
             (Paging::Sv32, Xlen::Rv64) => refuse(BadValue::Sv32OnRv64),
             (Paging::Sv39, Xlen::Rv32) => refuse(BadValue::Sv39OnRv32),
+            (Paging::Sv48, Xlen::Rv32) => refuse(BadValue::Sv48OnRv32),
             _ => require(
                 self.has_mode(Mode::Supervisor),
                 key,

@@ -52,6 +52,8 @@ pub enum Feature {
     /// Streams and strides over more memory than the caches hold.
     Footprint,
     PageTableUpdates,
+    /// Code that maps its own page anew, and goes on after `sfence.vma`.
+    RemapsOfRunningCode,
     MisalignedRaces,
 }
 

@@ -85,6 +85,10 @@ pub enum Quantity {
     VectorEntry,
     /// How far `minstret` advanced across the code that tests an instruction with this mnemonic.
     Retired(String),
+    /// What an access through changing page tables read or stored, or what a routine there returned.
+    Translated,
+    /// A page-table entry, read by the test.
+    PageTableEntry,
     /// A result of the workload with this index in the check's section.
     Invariant {
         workload: usize,

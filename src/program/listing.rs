@@ -166,7 +166,11 @@ fn notes(program: &Program, hart: usize) -> Notes {
         });
     let workloads = program.sections.iter().flat_map(|s| &s.workloads);
     let workloads = workloads.flat_map(|workload| workload_notes(workload, hart));
-    races.chain(zones).chain(workloads).collect()
+    races
+        .chain(translation_notes(program, hart))
+        .chain(zones)
+        .chain(workloads)
+        .collect()
 }
 
 fn workload_notes(workload: &Workload, hart: usize) -> impl Iterator<Item = (u64, String)> {
@@ -182,6 +186,25 @@ fn workload_notes(workload: &Workload, hart: usize) -> impl Iterator<Item = (u64
             format!("{}: {}{form}", workload.algorithm, code.activity),
         )
     })
+}
+
+/// What each write of `hart` makes of an entry, and what its accesses through such entries find.
+fn translation_notes(program: &Program, hart: usize) -> impl Iterator<Item = (u64, String)> {
+    let all = program.harts.iter().flat_map(|plan| &plan.translations);
+    let changes = all.filter_map(|translation| translation.change.as_ref());
+    let writes = changes.filter(move |c| c.hart == hart).map(|change| {
+        let (old, new) = (change.old, change.new_entry());
+        (
+            change.pc,
+            format!("level {} entry: {old}, now {new}", old.level),
+        )
+    });
+    let accesses = program.harts[hart].translations.iter();
+    let accesses = accesses.filter_map(|access| {
+        let note = format!("at {:#x}: {}", access.address, access.walk.last()?);
+        Some((access.pc, note))
+    });
+    accesses.chain(writes)
 }
 
 fn race_note(step: &Step) -> Option<String> {

@@ -15,6 +15,7 @@ mod section;
 mod state;
 mod stats;
 mod test_case;
+mod translation;
 mod validate;
 mod workload;
 
@@ -32,4 +33,5 @@ pub use section::{Action, Comparand, Half, Section, SharedWord, Step, StepSet};
 pub use state::{Block, Expected, Register};
 pub use stats::ProgramStats;
 pub use test_case::{HartPlan, Place, Program, Role, Routine};
+pub use translation::{EntryChange, TableEntry, Translation};
 pub use workload::{Activity, Algorithm, CodeRange, Participant, Variable, Workload};

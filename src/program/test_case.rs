@@ -11,6 +11,7 @@ use super::{
     origin::Origin,
     section::Section,
     state::{Block, Expected},
+    translation::Translation,
 };
 use crate::isa::Xlen;
 
@@ -59,6 +60,9 @@ pub struct HartPlan {
     pub end: Vec<Expected>,
     /// The hart's private memory at the end.
     pub private: Vec<Segment>,
+    /// The hart's accesses through page tables that change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub translations: Vec<Translation>,
 }
 
 /// A named range of code that the harts call or trap to.
@@ -81,6 +85,8 @@ pub enum Role {
     Barrier,
     /// Code that harts rewrite while they run.
     Patch,
+    /// Code that harts run through page tables that change.
+    Remapped,
     Exit,
 }
 
@@ -94,6 +100,7 @@ impl Role {
             Self::InterruptWait => "the wait for a window's last interrupts",
             Self::Barrier => "the barrier",
             Self::Patch => "the rewritten code",
+            Self::Remapped => "the remapped code",
             Self::Exit => "the exit routine",
         }
     }

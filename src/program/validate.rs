@@ -171,10 +171,12 @@ impl Program {
                 _ => false,
             };
             let accesses = !matches!(step.action, Action::Fence | Action::Branch);
+            let is_plain = matches!(step.action, Action::Load { .. } | Action::Store { .. });
+            let may_be_split = is_plain && step.address < u64::MAX - 8;
             let aligned = !accesses
                 || (matches!(step.size, 1 | 2 | 4 | 8)
                     || step.action == Action::ZeroBlock && step.size.is_power_of_two())
-                    && step.address.is_multiple_of(step.size.into());
+                    && (may_be_split || step.address.is_multiple_of(step.size.into()));
             let mut sources = step.address_sources.union(step.data_sources).iter();
             let backwards = sources.all(|source| source < index && steps[source].size > 0);
             require(

@@ -4,13 +4,16 @@
 //! interrupts add. That only removes constraints, so what is forbidden without them is forbidden
 //! with them too.
 //!
-//! Three instructions become events that are weaker than they are, which is safe for the same reason:
+//! Some instructions become events that are weaker than they are, which is safe for the same reason:
 //!
 //! - An `amocas` that fails is a load, and no release. It may write the old value back, but no read
 //!   can tell that write from the one before it.
 //! - An `amocas` on a pair of registers is two accesses, one after the other. `torn_pair` checks that
 //!   nothing came between them.
 //! - `cbo.zero` is a store for each byte, since it may write them in any order.
+//! - So is a misaligned store, and a misaligned load is a load for each byte.
+
+use std::ops::Range;
 
 use crate::{
     isa::{self, Class, Op, Xlen},
@@ -52,7 +55,7 @@ pub fn execution<'a>(
         let mut events = Vec::with_capacity(steps.len());
         let mut origins = Vec::with_capacity(steps.len());
         // A failed SC is not a memory event, and carries no dependency.
-        let mut event_of = [None; StepSet::CAPACITY];
+        let mut events_of = [const { 0..0 }; StepSet::CAPACITY];
         for (index, step) in steps.iter().enumerate() {
             let failed = match step.action {
                 Action::StoreConditional {
@@ -62,13 +65,18 @@ pub fn execution<'a>(
                 _ => false,
             };
             if step.action == Action::ZeroBlock {
-                events.extend(zeroed_bytes(section, step, &event_of).map(Event::Access));
+                events.extend(zeroed_bytes(section, step, &events_of).map(Event::Access));
                 origins.resize(events.len(), step);
             } else if !failed {
-                let event = event(steps, index, xlen, observation, &event_of)?;
-                event_of[index] = Some(events.len() as u32);
-                events.push(event);
-                origins.push(step);
+                let first = events.len() as u32;
+                match event(steps, index, xlen, observation, &events_of)? {
+                    Event::Access(access) if access.address != step.address => {
+                        events.extend(single_bytes(step.address, &access))
+                    }
+                    event => events.push(event),
+                }
+                events_of[index] = first..events.len() as u32;
+                origins.resize(events.len(), step);
             }
         }
         observed.execution.harts.push(events);
@@ -77,18 +85,32 @@ pub fn execution<'a>(
     Some(observed)
 }
 
+/// The bytes of `access`, moved to `address`. Each has the dependencies of the whole.
+fn single_bytes(address: u64, access: &Access) -> impl Iterator<Item = Event> {
+    (0..u64::from(access.size)).map(move |index| {
+        Event::Access(Access {
+            address: address + index,
+            size: 1,
+            read: access.read >> (8 * index) & 0xff,
+            written: access.written >> (8 * index) & 0xff,
+            ..access.clone()
+        })
+    })
+}
+
+/// A misaligned access comes out at its aligned address, since the checker has no other kind.
 #[inline]
 fn event(
     steps: &[Step],
     index: usize,
     xlen: Xlen,
     observation: &Observation,
-    event_of: &[Option<u32>],
+    events_of: &[Range<u32>],
 ) -> Option<Event> {
     use rvwmo::AccessKind::*;
     let step = &steps[index];
     let inst = || isa::decode(step.encoding, xlen);
-    let sources = |set: StepSet| set.iter().filter_map(|step| event_of[step]);
+    let sources = |set: StepSet| set.iter().flat_map(|step| events_of[step].clone());
     let logged = |slot: Slot| slot.read(observation);
     let (kind, read, written) = match step.action {
         Action::Fence if inst()?.op == Op::FenceTso => return Some(Event::Fence(Fence::TSO)),
@@ -115,7 +137,8 @@ fn event(
         }
         Action::ZeroBlock => unreachable!("a block is more than one event"),
     };
-    let mut access = Access::new(kind, step.address, step.size, read, written);
+    let aligned = step.address & !(u64::from(step.size) - 1);
+    let mut access = Access::new(kind, aligned, step.size, read, written);
     // No compressed instruction has annotations.
     if isa::length(step.encoding) == 4 {
         let inst = inst()?;
@@ -123,10 +146,10 @@ fn event(
         (access.acquire, access.release) = (inst.aq, inst.rl && !has_failed);
         access.rcsc = !inst.op.has_offset();
     }
-    Some(Event::Access(with_dependencies(access, step, event_of)))
+    Some(Event::Access(with_dependencies(access, step, events_of)))
 }
 
-fn with_dependencies(mut access: Access, step: &Step, event_of: &[Option<u32>]) -> Access {
+fn with_dependencies(mut access: Access, step: &Step, events_of: &[Range<u32>]) -> Access {
     let data_sources = match access.kind.writes() {
         true => step.data_sources,
         false => StepSet::default(),
@@ -135,7 +158,7 @@ fn with_dependencies(mut access: Access, step: &Step, event_of: &[Option<u32>]) 
         (step.address_sources, DependencyKind::Address),
         (data_sources, DependencyKind::Data),
     ] {
-        for on in set.iter().filter_map(|step| event_of[step]) {
+        for on in set.iter().flat_map(|step| events_of[step].clone()) {
             access.dependencies.push(Dependency { on, kind });
         }
     }
@@ -172,12 +195,12 @@ fn swaps(steps: &[Step], index: usize, observation: &Observation) -> Option<bool
 fn zeroed_bytes(
     section: &Section,
     step: &Step,
-    event_of: &[Option<u32>],
+    events_of: &[Range<u32>],
 ) -> impl Iterator<Item = Access> {
     let words = section.words.iter().map(|word| word.address);
     let zeroed = words.filter(|word| word.wrapping_sub(step.address) < step.size.into());
     zeroed.flat_map(|word| word..=word + 7).map(move |address| {
         let store = Access::new(rvwmo::AccessKind::Store, address, 1, 0, 0);
-        with_dependencies(store, step, event_of)
+        with_dependencies(store, step, events_of)
     })
 }

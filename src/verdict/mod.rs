@@ -15,6 +15,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod torn_pair;
+mod translation;
 mod view;
 mod windows;
 mod workloads;

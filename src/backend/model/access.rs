@@ -1,9 +1,9 @@
 //! The steps of one memory access: translating its address, drawing its delay, and writing memory.
 
-use super::caches::Tlb;
 use super::event::{Bytes, Event};
 use super::system::System;
 use super::timing::LatencyPhase;
+use super::tlb::Tlb;
 use crate::isa::Inst;
 use crate::iss::Hart;
 

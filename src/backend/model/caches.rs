@@ -1,61 +1,11 @@
-//! A TLB and an instruction cache that keep stale entries for as long as the manual lets them.
+//! An instruction cache that keeps stale lines for as long as the manual lets it.
 
+use super::tlb::Tlb;
 use crate::isa;
-use crate::iss::{Exception, Hart, Memory, Walk};
+use crate::iss::{Exception, Hart, Memory};
 
-const TLB_ENTRIES: usize = 64;
 const LINES: usize = 64;
 const LINE_BYTES: usize = 64;
-
-#[derive(Clone, Copy)]
-struct Translation {
-    page: u64,
-    asid: u64,
-    walk: Walk,
-}
-
-pub struct Tlb([Option<Translation>; TLB_ENTRIES]);
-
-impl Tlb {
-    pub fn new() -> Tlb {
-        Tlb([None; TLB_ENTRIES])
-    }
-
-    #[inline]
-    pub fn walk(&mut self, hart: &Hart, memory: &Memory, address: u64) -> Walk {
-        let (page, asid) = (address >> 12, hart.asid());
-        let entry = &mut self.0[(page ^ page >> 9 ^ page >> 18) as usize % TLB_ENTRIES];
-        match entry {
-            Some(cached) if cached.page == page && cached.asid == asid => cached.walk,
-            _ => {
-                entry
-                    .insert(Translation {
-                        page,
-                        asid,
-                        walk: hart.walk(memory, address),
-                    })
-                    .walk
-            }
-        }
-    }
-
-    /// `sfence.vma`, for one address or all, and for one address space or all.
-    pub fn flush(&mut self, address: Option<u64>, asid: Option<u64>) {
-        for entry in &mut self.0 {
-            entry.take_if(|cached| {
-                let one_page = matches!(
-                    cached.walk,
-                    Walk::Leaf {
-                        superpage: false,
-                        ..
-                    }
-                );
-                address.is_none_or(|address| !one_page || address >> 12 == cached.page)
-                    && asid.is_none_or(|asid| asid == cached.asid)
-            });
-        }
-    }
-}
 
 pub struct InstructionCache {
     /// The physical address of each line.
@@ -118,7 +68,7 @@ impl InstructionCache {
         })?;
         if !location.is_single_access() {
             // Set the A bit in the page table entry in memory, never in a stale copy.
-            tlb.flush(Some(address), None);
+            tlb.forget(address);
             location =
                 hart.locate_fetch(memory, address, &mut |address| hart.walk(memory, address))?;
             location.set_accessed_dirty(memory);

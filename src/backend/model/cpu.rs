@@ -1,16 +1,18 @@
 //! One hart of the model: fetch, the instructions that run alone, interrupts and waiting.
 
 use super::access::Context;
-use super::caches::{InstructionCache, Tlb};
+use super::caches::InstructionCache;
 use super::faults::{Fault, FaultSet};
+use super::misaligned::SplitAccess;
 use super::reorder_buffer::is_self_remainder;
 use super::system::{System, Written};
 use super::timing::{LatencyPhase, Timing};
+use super::tlb::Tlb;
 use super::wide_access::WideAccess;
 use super::window::Window;
 use super::wrs::ReservationWait;
-use crate::isa::{self, Cause, Class, Csr, Inst, Mode, Op, Reg};
-use crate::iss::{Exception, Hart, InstResult, extend_load};
+use crate::isa::{self, Cause, Class, Csr, Inst, Mode, Op, Reg, pte};
+use crate::iss::{Exception, Hart, InstResult, Walk, extend_load};
 use crate::profile::Profile;
 use crate::program::layout::EXIT_OFFSET;
 
@@ -42,6 +44,8 @@ pub struct Cpu<'a> {
     in_wfi: bool,
     reservation_wait: ReservationWait,
     block_bytes: u64,
+    /// A misaligned access that is under way. Nothing else starts until it has retired.
+    split_access: Option<SplitAccess>,
     last_iteration: LoopIteration,
     /// The CLINT's interrupt lines as `mip` shows them.
     clint_lines: u64,
@@ -86,6 +90,7 @@ impl<'a> Cpu<'a> {
             in_wfi: false,
             reservation_wait: ReservationWait::default(),
             block_bytes: profile.cache_block_bytes(),
+            split_access: None,
             last_iteration: LoopIteration {
                 pc: 0,
                 registers: [0; 32],
@@ -209,6 +214,9 @@ impl<'a> Cpu<'a> {
     /// its accesses.
     #[inline]
     fn start_next(&mut self, system: &mut System) -> bool {
+        if self.split_access.is_some() {
+            return self.continue_split_access(system);
+        }
         let idle = self.window.is_empty();
         if let Some(interrupt) = self.hart.pending_interrupt() {
             if self.faults.has(Fault::T1)
@@ -451,6 +459,32 @@ impl<'a> Cpu<'a> {
         true
     }
 
+    /// Performs a part of the misaligned access, and lets other harts run before the next.
+    #[cold]
+    fn continue_split_access(&mut self, system: &mut System) -> bool {
+        let value = self
+            .split_access
+            .as_mut()
+            .and_then(|split| split.perform_part(system));
+        match value.and_then(|value| Some((value, self.split_access.take()?))) {
+            Some((value, SplitAccess { inst, length, .. })) => {
+                let is_load = inst.op.class() == Class::Load;
+                let result = InstResult {
+                    value: if is_load {
+                        extend_load(inst.op, value, self.hart.xlen())
+                    } else {
+                        0
+                    },
+                    next_pc: self.hart.address(self.hart.pc, length as i32),
+                    fflags: 0,
+                };
+                self.retire(inst, result, system);
+            }
+            None => self.stalled_until = self.now + system.timing.log_uniform(5),
+        }
+        true
+    }
+
     /// Runs an access that traps, is misaligned, or sets a page's A or D bit. False if it must
     /// wait.
     fn run_unusual_access(&mut self, inst: Inst, length: usize, system: &mut System) -> bool {
@@ -474,10 +508,30 @@ impl<'a> Cpu<'a> {
             Err(exception) => return self.trap(exception, system),
         };
         location.set_accessed_dirty(system.memory);
-        self.tlb.flush(Some(address), None);
+        if self.faults.has(Fault::StaleEntryWritten)
+            && !location.is_single_access()
+            && let Walk::Leaf {
+                entry,
+                entry_address,
+                ..
+            } = self.tlb.walk(hart, system.memory, address)
+        {
+            let marks = system.memory.read(entry_address, 1) & (pte::A | pte::D);
+            system
+                .memory
+                .write(entry_address, hart.xlen().bytes(), entry | marks);
+        }
+        self.tlb.forget(address);
         self.window.next_runs_alone = false;
         // An aligned access is an ordinary one now, and starts again.
-        if size > 0 && !address.is_multiple_of(size as u64) {
+        let is_misaligned = size > 0 && !address.is_multiple_of(size as u64);
+        if is_misaligned
+            && location.is_single_access()
+            && system.sharing.is_shared(location.address)
+        {
+            let split = SplitAccess::new(inst, length, location.address, data, self.faults, system);
+            self.split_access = Some(split);
+        } else if is_misaligned {
             let mut result = InstResult {
                 next_pc: hart.address(hart.pc, length as i32),
                 ..InstResult::default()

@@ -1,9 +1,10 @@
 //! Bugs that can be planted in the model, to show that programs reach them.
 //!
 //! Five are modelled on those that HartBreaker found in real cores. Thirteen each break one rule of
-//! preserved program order, on memory that harts share. The rest lie in newer extensions.
+//! preserved program order, on memory that harts share. The rest lie in what Rocket lacks.
 
 use crate::isa::Extension;
+use crate::profile::{AccessedDirty, Misaligned, Profile};
 
 /// One planted fault. [`FAULTS`] describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +14,8 @@ pub enum Fault {
     N2,
     T1,
     X1,
+    MisalignedMerge,
+    StaleEntryWritten,
     /// Breaks the rule of preserved program order with this number.
     Rule(u8),
     CasNotAtomic,
@@ -26,12 +29,14 @@ pub enum Fault {
 
 /// Every fault, with its name for `--fault` and its description.
 #[rustfmt::skip]
-pub const FAULTS: [(Fault, &str, &str); 25] = [
+pub const FAULTS: [(Fault, &str, &str); 27] = [
     (Fault::B1, "b1", "Of three loads of one address, the youngest is not replayed when the middle one's address waited on a division"),
     (Fault::N1, "n1", "A load that met its hart's waiting doubleword store with a smaller size replays no younger load"),
     (Fault::N2, "n2", "A byte or halfword store to msip raises an access fault"),
     (Fault::T1, "t1", "When mret enables a pending interrupt and the next fetch faults, the fault is taken first"),
     (Fault::X1, "x1", "A read of mip soon after another may run ahead of it, and miss an interrupt that is pending"),
+    (Fault::MisalignedMerge, "misaligned-merge", "A store across two doublewords writes the rest of the second back as it was when the store began"),
+    (Fault::StaleEntryWritten, "stale-pte-written", "Setting A or D writes back the whole page-table entry as the TLB holds it"),
     (Fault::Rule(1), "rule1", "A store passes an earlier load or store of the same bytes"),
     (Fault::Rule(2), "rule2", "A load that ran ahead of another of the same bytes is never replayed"),
     (Fault::Rule(3), "rule3", "An amoswap forwards its value before it is performed"),
@@ -71,6 +76,27 @@ impl Fault {
         }
     }
 
+    pub fn area(self) -> &'static str {
+        match self {
+            Self::Rule(_) => "ordering",
+            Self::MisalignedMerge => "misaligned accesses",
+            Self::StaleEntryWritten => "TLB",
+            _ if self.extension().is_some() => "extensions",
+            _ => "HartBreaker",
+        }
+    }
+
+    /// Whether a core of this profile has the part that the fault lies in.
+    pub fn fits(self, profile: &Profile) -> bool {
+        match self {
+            Self::MisalignedMerge => profile.choices.misaligned == Misaligned::Work,
+            Self::StaleEntryWritten => profile.choices.accessed_dirty == AccessedDirty::Update,
+            _ => self
+                .extension()
+                .is_none_or(|needed| profile.isa.has(needed)),
+        }
+    }
+
     fn bit(self) -> u32 {
         1 << match self {
             Self::Rule(number) => number,
@@ -86,6 +112,8 @@ impl Fault {
             Self::FlushDropsStore => 25,
             Self::ZeroNotForwarded => 26,
             Self::WrsMissesStore => 27,
+            Self::MisalignedMerge => 30,
+            Self::StaleEntryWritten => 31,
         }
     }
 }

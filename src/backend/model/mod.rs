@@ -21,6 +21,7 @@ mod cpu;
 mod event;
 mod faults;
 mod machine;
+mod misaligned;
 mod ordering;
 mod reorder_buffer;
 mod store_buffer;
@@ -28,6 +29,7 @@ mod system;
 #[cfg(test)]
 mod tests;
 mod timing;
+mod tlb;
 mod wide_access;
 mod window;
 mod wrs;

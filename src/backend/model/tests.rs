@@ -398,7 +398,7 @@ fn generated_programs_find_every_fault() {
     let mut judge = crate::verdict::Judge::new(profile.memory_model);
     let mut undetected: Vec<_> = FAULTS
         .iter()
-        .filter(|(fault, ..)| fault.extension().is_none())
+        .filter(|(fault, ..)| fault.fits(&profile))
         .map(|(_, name, _)| name.to_string())
         .collect();
     for index in 0..3000 {

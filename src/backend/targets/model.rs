@@ -43,22 +43,15 @@ impl Target for ModelTarget {
     }
 
     fn faults(&self, profile: Option<&Profile>) -> Vec<PlantedFault> {
-        let has = |extension| profile.is_none_or(|profile| profile.isa.has(extension));
-        let possible = FAULTS
+        let fitting = FAULTS
             .iter()
-            .filter(|(fault, ..)| fault.extension().is_none_or(has));
-        let faults = possible.map(|&(fault, name, description)| {
+            .filter(|(fault, ..)| profile.is_none_or(|p| fault.fits(p)));
+        let faults = fitting.map(|&(fault, name, description)| {
             let breaks_rule = fault.breaks_ppo_rule();
             PlantedFault {
                 name,
                 cpu: "model",
-                area: if breaks_rule {
-                    "ordering"
-                } else if fault.extension().is_some() {
-                    "extensions"
-                } else {
-                    "HartBreaker"
-                },
+                area: fault.area(),
                 rare: !breaks_rule && fault.extension().is_none(),
                 description,
             }

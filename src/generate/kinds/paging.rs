@@ -3,9 +3,8 @@
 use super::{branch, memory, privilege};
 use crate::{
     emit::{
-        Emitter, constant, csr, fragment, operand,
-        page_tables::{TEST_PAGES, entry},
-        trap,
+        Emitter, constant, csr, fragment, operand, page_tables::TEST_PAGES, paging_scheme::entry,
+        remap_presets, trap,
     },
     generate::{attempt, kind::Kind},
     isa::{Csr, Inst, Mode, Op, RegFile, pte, status},
@@ -26,6 +25,7 @@ pub fn preset_test_pages(e: &mut Emitter) {
     }
     let value = shootdown_entry(e);
     preset_entry(e, privilege::page_tables(e).shootdown_page(hart), value);
+    remap_presets::preset(e);
 }
 
 fn preset_entry(e: &mut Emitter, page: u64, value: u64) {

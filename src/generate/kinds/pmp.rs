@@ -1,12 +1,15 @@
 //! Physical memory protection.
 //!
 //! The last region in use allows everything. The ones before it only ever lie in the fault page,
-//! which holds neither code nor logs, so the program runs on whatever they say.
+//! which holds neither the harts' blocks nor logs, so the program runs on whatever they say. Only
+//! [`with_region`] puts one elsewhere, and takes it away again.
+
+use std::ops::Range;
 
 use super::{branch, memory, privilege};
 use crate::{
     emit::{
-        Emitter, csr,
+        Emitter, csr, fragment,
         ram_map::{FAULT_AREA_BYTES, PAGE},
         trap,
     },
@@ -36,27 +39,115 @@ pub fn initialise(e: &mut Emitter) {
 }
 
 fn configure_region(e: &mut Emitter, region: usize, config: u8) {
-    let place = region % e.xlen().bytes();
-    let csr = Csr::pmpcfg((region - place) / 4);
-    csr::write_legal(
-        e,
-        csr,
-        e.iss().csr(csr) & !(0xff << (8 * place)) | u64::from(config) << (8 * place),
-    );
+    let (csr, shift) = config_place(e, region);
+    let others = e.iss().csr(csr) & !(0xff << shift);
+    csr::write_legal(e, csr, others | u64::from(config) << shift);
     // Translations may have the old permissions cached.
     if e.profile().paging != Paging::None {
         e.emit(Inst::new(Op::SfenceVma));
     }
 }
 
+fn can_move_regions(e: &Emitter) -> bool {
+    let profile = e.profile();
+    // A core with paging needs an `sfence.vma` after the move, on which any other may trap.
+    let is_unknown =
+        profile.is_unknown(Unknown::PmpGranularity) || profile.is_unknown(Unknown::Paging);
+    regions_used(e) >= 2
+        && profile.pmp.granularity <= PAGE
+        && profile.has_mode(Mode::User)
+        && !is_unknown
+}
+
+/// The CSR that holds a region's configuration, and the bit at which that starts.
+fn config_place(e: &Emitter, region: usize) -> (Csr, usize) {
+    let place = region % e.xlen().bytes();
+    (Csr::pmpcfg((region - place) / 4), 8 * place)
+}
+
+/// Whether any region is on but the one that allows everything.
+fn has_small_regions(e: &Emitter) -> bool {
+    (0..regions_used(e).saturating_sub(1)).any(|region| {
+        let (csr, shift) = config_place(e, region);
+        (e.iss().csr(csr) >> shift) as u8 & pmp::MATCHING != 0
+    })
+}
+
+pub fn switch_small_regions_off(e: &mut Emitter) {
+    if !has_small_regions(e) {
+        return;
+    }
+    trap::enter_machine_mode(e);
+    let last = regions_used(e) - 1;
+    for first in (0..last).step_by(e.xlen().bytes()) {
+        let small = (last - first).min(e.xlen().bytes());
+        let bits = u64::MAX >> (64 - 8 * small);
+        csr::set_field(e, config_place(e, first).0, bits, 0);
+    }
+    e.emit(Inst::new(Op::SfenceVma));
+}
+
+/// Writes `body` while the aligned `range`, a power of two in size, is the only small region. If
+/// the core has no region so small, this writes nothing. The core must have paging.
+pub fn with_region(
+    e: &mut Emitter,
+    range: Range<u64>,
+    permissions: u8,
+    body: impl FnOnce(&mut Emitter),
+) {
+    let bytes = range.end - range.start;
+    if !can_move_regions(e) || e.profile().pmp.granularity > bytes {
+        return;
+    }
+    trap::enter_machine_mode(e);
+    switch_small_regions_off(e);
+    let movable = regions_used(e) - 1;
+    let region = e.rng().below(movable);
+    let (matching, bounds) = match bytes {
+        _ if e.rng().chance(0.4) && region > 0 => (
+            pmp::TOR,
+            vec![(region - 1, range.start), (region, range.end)],
+        ),
+        4 => (pmp::NA4, vec![(region, range.start)]),
+        _ => (pmp::NAPOT, vec![(region, range.start + bytes / 2 - 1)]),
+    };
+    let mut before = Vec::new();
+    for (region, bound) in bounds {
+        let csr = Csr::pmpaddr(region);
+        before.push((csr, e.iss().csr(csr)));
+        csr::write_legal(e, csr, bound >> 2);
+    }
+    configure_region(e, region, matching | permissions);
+    body(e);
+    trap::enter_machine_mode(e);
+    configure_region(e, region, 0);
+    for (csr, value) in before {
+        csr::write_legal(e, csr, value);
+    }
+}
+
+/// Moves a region, and makes several accesses in and round it with no fence between them.
+pub fn access_round_region(e: &mut Emitter) {
+    if !can_move_regions(e) {
+        return;
+    }
+    fragment::detail(e, Feature::Pmp, move_region);
+    let lower_modes = &e.profile().modes.all()[1..];
+    let mode = e.rng().pick(lower_modes);
+    for _ in 0..e.rng().within(3..=6) {
+        fragment::detail(e, Feature::Pmp, |e| {
+            if e.iss().mode == Mode::Machine {
+                privilege::enter_mode(e, mode);
+            }
+            memory::fault_page_access(e, e.map().fault_page.start);
+        });
+    }
+}
+
 /// Gives a region new bounds and permissions, and accesses it from S-mode or U-mode.
 pub fn move_region(e: &mut Emitter) {
     let profile = e.profile();
-    if regions_used(e) < 2 || profile.pmp.granularity > PAGE || !profile.has_mode(Mode::User) {
-        return;
-    }
-    // A core with paging needs an `sfence.vma` after the move, on which any other may trap.
-    if profile.is_unknown(Unknown::PmpGranularity) || profile.is_unknown(Unknown::Paging) {
+    if !can_move_regions(e) {
         return;
     }
     trap::enter_machine_mode(e);

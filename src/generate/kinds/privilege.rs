@@ -91,6 +91,17 @@ pub fn set_trap_vector(e: &mut Emitter, mode: Mode) {
 /// Makes an access from M-mode with the translation and protection of a lower mode.
 pub fn access_with_mprv(e: &mut Emitter, mode: Mode, op: Op, address: u64) {
     let inst = memory::prepare_access(e, op, address);
+    with_mprv(e, mode, |e, restore| {
+        attempt::retire_or_trap_then(e, inst, restore);
+    });
+}
+
+/// Sets `MPRV` for `access`, which gets the code that must follow its instruction to clear it.
+pub fn with_mprv(
+    e: &mut Emitter,
+    mode: Mode,
+    access: impl FnOnce(&mut Emitter, &dyn Fn(&mut Emitter)),
+) {
     e.blocks_mut().allow_halts(false);
     csr::set_field(
         e,
@@ -99,7 +110,7 @@ pub fn access_with_mprv(e: &mut Emitter, mode: Mode, op: Op, address: u64) {
         (mode as u64) << status::MPP_SHIFT,
     );
     csr::update(e, Op::Csrrs, Csr::MSTATUS, status::MPRV);
-    attempt::retire_or_trap_then(e, inst, |e| {
+    access(e, &|e| {
         csr::update(e, Op::Csrrc, Csr::MSTATUS, status::MPRV)
     });
     e.blocks_mut().allow_halts(true);

@@ -6,6 +6,7 @@
 
 use super::{
     extension_words::ExtensionWords,
+    misaligned,
     shared_words::{Pointers, RaceWord},
 };
 use crate::{
@@ -45,6 +46,8 @@ pub struct Rates {
     pub same_word: f64,
     /// Private code after the access.
     pub filler: f64,
+    /// A misaligned load or store, where sizes are mixed.
+    pub misaligned: f64,
     /// A load-acquire or store-release.
     pub zalasr: f64,
     pub compare_swap: f64,
@@ -144,6 +147,7 @@ impl Burst {
             float: rate(Feature::Float, &[0.0, 0.1, 0.3]),
             same_word: rate(Feature::Races, &[0.0, 0.2, 0.6]),
             filler: rate(Feature::Arithmetic, &[0.0, 0.1, 0.3]),
+            misaligned: misaligned::draw_rate(e),
             zalasr: 0.0,
             compare_swap: 0.0,
             block_operation: 0.0,

@@ -7,5 +7,6 @@ pub mod cycle;
 pub mod extension_words;
 mod extensions;
 mod lr_sc;
+mod misaligned;
 pub mod random_accesses;
 pub mod shared_words;

@@ -2,7 +2,7 @@
 
 use super::{
     burst::{self, Burst},
-    extensions, lr_sc,
+    extensions, lr_sc, misaligned,
     shared_words::{Pointers, RaceWord},
 };
 use crate::{
@@ -45,7 +45,10 @@ pub fn write(e: &mut Emitter, burst: &mut Burst, loop_steps: Option<usize>) {
             }
             random_ordering(e, burst);
             let (word, store_rate) = (words[index], store_rates[index]);
-            if !extensions::access(e, burst, &pointers, word, store_rate) {
+            let rate = burst.rates.misaligned.min(0.8);
+            if rate > 0.0 && word.uniform.is_none() && e.rng().chance(rate) {
+                misaligned_access(e, burst, &pointers, word, store_rate);
+            } else if !extensions::access(e, burst, &pointers, word, store_rate) {
                 random_access(e, burst, &pointers, word, store_rate);
             }
             // Loops get no filler, which in a later iteration could read a racing load's result.
@@ -147,6 +150,31 @@ fn random_access(
             Some(&(_, sc)) => lr_sc::write(e, burst, pointers, request, sc),
             None => drop(burst.access(e, pointers, request)),
         }
+    });
+}
+
+fn misaligned_access(
+    e: &mut Emitter,
+    burst: &mut Burst,
+    pointers: &Pointers,
+    word: RaceWord,
+    store_rate: f64,
+) {
+    fragment::detail(e, Feature::MisalignedRaces, |e| {
+        let next = word.address + 8;
+        let has_next = burst.race.has_word(next) && burst.words.iter().any(|w| w.address == next);
+        let (size, address) = misaligned::draw_bytes(e, word.address, has_next);
+        let plain = match e.rng().chance(store_rate) {
+            true => &e.supported().stores,
+            false => &e.supported().loads,
+        };
+        let fitting = plain
+            .iter()
+            .filter(|op| op.size() == size && op.has_offset());
+        let fitting: Vec<_> = fitting.copied().collect();
+        let op = e.rng().pick(&fitting);
+        let request = burst.random_request(e, op, address);
+        burst.access(e, pointers, request);
     });
 }
 

@@ -1,6 +1,6 @@
 //! The words that a section races on, and the registers that point at them.
 
-use super::extension_words;
+use super::{extension_words, misaligned};
 use crate::{
     anchor::{dataflow::Race, sync},
     emit::{Emitter, operand, ram_map::PAGE},
@@ -60,6 +60,11 @@ pub fn choose(e: &mut Emitter) -> Vec<RaceWord> {
                 owner: (words.len() >= 2 && e.rng().chance(0.2)).then(|| e.rng().below(harts)),
             });
         }
+    }
+    let pair = misaligned::draw_neighbours(e, words[0].address, LINE_BYTES);
+    let is_apart = |pair: &[u64; 2]| words[2..].iter().all(|word| !pair.contains(&word.address));
+    for (index, address) in pair.filter(is_apart).into_iter().flatten().enumerate() {
+        (words[index].address, words[index].uniform) = (address, None);
     }
     words
 }

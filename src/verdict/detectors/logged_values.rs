@@ -9,6 +9,7 @@ use crate::{
     program::{Check, Expectation, Landing, Place, PreciseState, Quantity},
     verdict::{
         context::{Context, Detection},
+        translation,
         view::RunView,
         workloads,
     },
@@ -47,6 +48,7 @@ pub fn judge_check(run: RunView, hart: usize, index: usize, seen: u64) -> Option
         Expectation::Value { of, value, mask } => ((seen ^ value) & mask != 0).then(|| {
             let mut diagnosis = wrong_value(run, hart, check, of, value & mask, seen & mask);
             diagnosis.suspect = Some(run.suspect(hart, index));
+            translation::explain_check(run, hart, check.pc, &mut diagnosis);
             diagnosis
         }),
         Expectation::StoreConditionalFails => {
@@ -130,6 +132,16 @@ fn wrong_value(
                 format!("the trap at {at} entered the vector at {seen:#x}, expected {expected:#x}");
             (Kind::Trap, "vector".to_owned(), what)
         }
+        Quantity::Translated => (
+            Kind::State,
+            "remapped page".to_owned(),
+            format!("a remapped page gave {values}, at {at}"),
+        ),
+        Quantity::PageTableEntry => (
+            Kind::State,
+            "page-table entry".to_owned(),
+            format!("a page-table entry reads {values}, at {at}"),
+        ),
         Quantity::Retired(mnemonic) => {
             let what = format!(
                 "minstret advanced by {seen}, expected {expected}, across {mnemonic} at {:#x}",

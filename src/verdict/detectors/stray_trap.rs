@@ -8,6 +8,7 @@ use crate::{
     program::{Ending, Role, Snapshot},
     verdict::{
         context::{Context, Detection},
+        translation,
         view::RunView,
     },
 };
@@ -90,6 +91,7 @@ fn stray_trap(run: RunView, hart: usize) -> Diagnosis {
     if kind != Kind::Interrupt && hart < run.program.harts.len() {
         let logged = run.program.harts[hart].checks.len() - run.unlogged_checks(hart).count();
         diagnosis.suspect = Some(run.suspect(hart, logged));
+        translation::explain_stray_trap(run, hart, epc, &mut diagnosis);
     }
     run.stopped_at(diagnosis, hart, epc)
 }

@@ -1,0 +1,88 @@
+//! The two frames that changing page-table entries map. Both hold the same things at the same
+//! offsets, with different values, so what a hart reads or runs tells which one it reached.
+
+use std::ops::Range;
+
+/// The room for each of the two routines that only say which frame they are in.
+pub const ROUTINE_BYTES: u64 = 16;
+/// The size of each of the four routines that remap their own page.
+pub const REMAPPING_ROUTINE_BYTES: u64 = 20;
+/// The size of each hart's data in a frame.
+pub const DATA_BYTES: u64 = 32;
+/// The routines and the common word. No hart writes them.
+const CONSTANT_BYTES: u64 = 128;
+
+#[derive(Clone, Copy, Debug)]
+pub struct RemapFrames {
+    frames: [u64; 2],
+    /// The offset in each frame at which its contents start.
+    start: u64,
+    harts: usize,
+}
+
+impl RemapFrames {
+    /// How much of a frame is taken if its contents begin at the offset `start`.
+    pub(super) fn bytes(start: u64, harts: usize) -> u64 {
+        start + CONSTANT_BYTES + DATA_BYTES * harts as u64
+    }
+
+    pub(super) fn new(frames: [u64; 2], start: u64, harts: usize) -> Self {
+        Self {
+            frames,
+            start,
+            harts,
+        }
+    }
+
+    /// The frames' physical addresses.
+    pub fn both(self) -> [u64; 2] {
+        self.frames
+    }
+
+    /// The frame that `frame` is not.
+    pub fn other_than(self, frame: u64) -> u64 {
+        self.frames[usize::from(frame == self.frames[0])]
+    }
+
+    /// The offset of the first of two routines that return a number unique to their frame.
+    pub fn routines(self) -> u64 {
+        self.start
+    }
+
+    /// The offset of the routine that remaps its own page, for a form of `sfence.vma`.
+    pub fn remapping_routine(self, by_address: bool, by_asid: bool) -> u64 {
+        let form = 2 * u64::from(by_address) + u64::from(by_asid);
+        self.start + 2 * ROUTINE_BYTES + form * REMAPPING_ROUTINE_BYTES
+    }
+
+    /// The offset of a doubleword that is the same in both frames.
+    pub fn common_word(self) -> u64 {
+        self.start + CONSTANT_BYTES - 8
+    }
+
+    /// The offset of the data that only `hart` uses.
+    pub fn data(self, hart: usize) -> u64 {
+        Self::bytes(self.start, hart)
+    }
+
+    /// The data of `hart` in both frames.
+    pub(super) fn data_ranges(self, hart: usize) -> [Range<u64>; 2] {
+        self.frames
+            .map(|frame| frame + self.data(hart)..frame + self.data(hart + 1))
+    }
+
+    /// The end of the first frame and the start of the second, for accesses that span two pages.
+    pub(super) fn edges(self, page_bytes: u64) -> [Range<u64>; 2] {
+        let [first, second] = self.frames;
+        [
+            first + page_bytes - 8..first + page_bytes,
+            second..second + 8,
+        ]
+    }
+
+    /// The contents of both frames, without their edges.
+    pub(super) fn ranges(self) -> [Range<u64>; 2] {
+        self.frames
+            .map(|frame| frame + self.start..frame + self.data(self.harts))
+    }
+}

@@ -1,0 +1,53 @@
+//! Looks at the page tables as the ISS has left them, and keeps what explains a failed access.
+
+use super::{emitter::Emitter, paging_scheme::Scheme};
+use crate::{
+    isa::Csr,
+    iss::{Access, Exception},
+    program::{EntryChange, TableEntry, Translation},
+};
+
+/// The entries that a walk from `root` reads for the virtual `address`.
+pub fn walk(e: &Emitter, root: u64, address: u64) -> Vec<TableEntry> {
+    let (scheme, mut table) = (Scheme::of(e.profile()), Some(root));
+    let read = |level| {
+        let address = scheme.entry_address(table?, address, level);
+        let entry = TableEntry {
+            level,
+            address,
+            value: e.memory.simulated().read(address, e.xlen().bytes()),
+        };
+        table = entry.is_pointer().then(|| entry.target());
+        Some(entry)
+    };
+    (0..=scheme.top_level()).rev().map_while(read).collect()
+}
+
+/// The physical address that an aligned access of the selected hart would reach now.
+pub fn physical(e: &Emitter, address: u64, size: usize, access: Access) -> Result<u64, Exception> {
+    e.iss()
+        .translate(e.memory.simulated(), address, size, access)
+}
+
+/// Runs `access`, which makes an access at the virtual `address` under `root` and has the host
+/// check its result or its trap. If it does, notes the walk and the latest `change` before it.
+pub fn explained(
+    e: &mut Emitter,
+    root: u64,
+    address: u64,
+    change: Option<&EntryChange>,
+    access: impl FnOnce(&mut Emitter),
+) {
+    let checks_before = e.log().checks().len();
+    access(e);
+    if let Some(check) = e.log().checks().get(checks_before) {
+        let translation = Translation {
+            pc: check.pc,
+            address,
+            satp: e.iss().csr(Csr::SATP),
+            walk: walk(e, root, address),
+            change: change.cloned(),
+        };
+        e.hart_mut().translations.push(translation);
+    }
+}

@@ -1,0 +1,51 @@
+//! The part of a section in which page tables and small PMP regions change.
+
+use super::{accessed_dirty, local, remote};
+use crate::{
+    emit::{Emitter, fragment},
+    generate::{harts, kinds::pmp, rates},
+    profile::Feature,
+    recording::FragmentKind,
+};
+
+const FEATURE: Feature = Feature::PageTableUpdates;
+
+/// At a weight of zero this draws nothing and opens no fragment.
+pub fn write(e: &mut Emitter) {
+    if e.profile().weight(FEATURE) > 0.0 {
+        fragment::write(e, FragmentKind::Group, write_fragments);
+    }
+}
+
+fn write_fragments(e: &mut Emitter) {
+    let has_paging = e.page_tables().is_some_and(|t| t.remap().is_some());
+    let pmp_rate = 0.04 * e.profile().weight(Feature::Pmp).min(10.0);
+    harts::for_each(e, |e| {
+        for _ in 0..rates::count(e, FEATURE, pmp_rate) {
+            fragment::code(e, FEATURE, pmp::access_round_region);
+        }
+        for _ in 0..rates::count(e, FEATURE, if has_paging { 0.35 } else { 0.0 }) {
+            fragment::code(e, FEATURE, local::write);
+        }
+    });
+    let pairs = (e.profile().harts / 2) as f64 * f64::from(u8::from(has_paging));
+    let shootdowns = e.profile().weight(Feature::Shootdowns).min(10.0);
+    between_two_harts(e, 0.15 * pairs * shootdowns, remote::write);
+    if accessed_dirty::is_updated(e) {
+        between_two_harts(e, 0.15 * pairs, accessed_dirty::race);
+    }
+}
+
+fn between_two_harts(e: &mut Emitter, usual: f64, write: fn(&mut Emitter, usize, usize)) {
+    let count = e.profile().harts;
+    for _ in 0..rates::count(e, FEATURE, usual) {
+        let owner = e.rng().below(count);
+        let other = (owner + 1 + e.rng().below(count - 1)) % count;
+        e.select(owner);
+        fragment::code(e, FEATURE, |e| {
+            if harts::all_have_room(e) {
+                write(e, other, owner);
+            }
+        });
+    }
+}

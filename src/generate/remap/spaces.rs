@@ -1,0 +1,118 @@
+//! The two address spaces that a hart switches between.
+//!
+//! The first is the one that all other code runs in: the first root, with the hart's own ASID. The
+//! second has the second root, and an ASID that is flushed when the hart first takes it up. From
+//! then on a switch needs no fence, unless both spaces have the same ASID.
+
+use super::target;
+use crate::{
+    emit::{Emitter, constant, csr, paging_scheme::Scheme, trap},
+    generate::kinds::privilege,
+    isa::{Csr, Inst, Mode, Op, status},
+};
+
+#[derive(Clone, Copy)]
+pub struct Space {
+    pub root: u64,
+    pub asid: u64,
+}
+
+pub struct Spaces {
+    current: Space,
+    other: Space,
+    /// Whether the TLB may hold entries of the other space that the hart will still use.
+    is_other_live: bool,
+}
+
+impl Spaces {
+    /// Turns paging on for the selected hart, in its first space.
+    pub fn begin(e: &mut Emitter) -> Self {
+        let ([first, second], asid) = (target::tables(e).roots(), privilege::asid(e));
+        let bits = e.profile().choices.asid_bits as usize;
+        // ASIDs that differ in one bit show a TLB that compares too few.
+        let flipped = 1 << e.rng().below(bits.max(1));
+        let is_recycled = e.rng().chance(0.2) || bits == 0;
+        turn_paging_on(e);
+        Self {
+            current: Space { root: first, asid },
+            other: Space {
+                root: second,
+                asid: if is_recycled { asid } else { asid ^ flipped },
+            },
+            is_other_live: false,
+        }
+    }
+
+    pub fn current(&self) -> Space {
+        self.current
+    }
+
+    pub fn other(&self) -> Space {
+        self.other
+    }
+
+    /// The spaces for which a change needs a fence now.
+    pub fn live(&self) -> impl Iterator<Item = Space> {
+        std::iter::once(self.current).chain(self.is_other_live.then_some(self.other))
+    }
+
+    pub fn switch(&mut self, e: &mut Emitter) {
+        allow_fences(e);
+        std::mem::swap(&mut self.current, &mut self.other);
+        let Space { root, asid } = self.current;
+        let satp = Scheme::of(e.profile()).satp(root, asid);
+        csr::update(e, Op::Csrrw, Csr::SATP, satp);
+        let is_by_asid = e.rng().chance(0.8);
+        if !self.is_other_live {
+            let mut fence = Inst::new(Op::SfenceVma);
+            if is_by_asid {
+                fence.rs2 = e.reserved().link;
+                constant::load_immediate(e, fence.rs2, asid);
+            }
+            e.emit(fence);
+        }
+        self.is_other_live = self.current.asid != self.other.asid;
+    }
+
+    /// Returns to the first space.
+    pub fn end(mut self, e: &mut Emitter) {
+        if self.current.root != target::tables(e).roots()[0] {
+            self.switch(e);
+        }
+    }
+}
+
+/// Sets `satp` for the first space, if it says Bare.
+pub fn turn_paging_on(e: &mut Emitter) {
+    if e.iss().csr(Csr::SATP) == 0 {
+        trap::enter_machine_mode(e);
+        privilege::switch_paging(e, true);
+    }
+}
+
+/// Whether the selected hart may run `sfence.vma` and write `satp`.
+pub fn may_fence(e: &Emitter) -> bool {
+    match e.iss().mode {
+        Mode::Machine => true,
+        Mode::Supervisor => e.iss().csr(Csr::MSTATUS) & status::TVM == 0,
+        Mode::User => false,
+    }
+}
+
+/// Goes to M-mode unless the hart [`may_fence`], and lets S-mode do so from then on.
+pub fn allow_fences(e: &mut Emitter) {
+    if !may_fence(e) {
+        trap::enter_machine_mode(e);
+    }
+    if e.iss().mode == Mode::Machine {
+        csr::set_field(e, Csr::MSTATUS, status::TVM, 0);
+    }
+}
+
+pub fn enter_mode(e: &mut Emitter, mode: Mode) {
+    match mode {
+        _ if e.iss().mode == mode => {}
+        Mode::Machine => trap::enter_machine_mode(e),
+        _ => privilege::enter_mode(e, mode),
+    }
+}
