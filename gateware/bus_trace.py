@@ -6,7 +6,7 @@ It needs nothing of the core. registers.h gives the layout.
 from collections.abc import Sequence
 
 from litex.gen import LiteXModule
-from migen import Array, C, Cat, If, Memory, Mux, Signal, log2_int
+from migen import Array, C, Cat, If, Memory, Signal, log2_int
 
 from .bus import inner_bus
 from .bus_taps import Tap
@@ -76,16 +76,16 @@ class BusTrace(LiteXModule):
         self.submodules += histories
 
         ring = Memory(len(progress.chunk), HF.TRACE_READ_SLOTS, name="hartfuzz_reads")
-        writer, reader = ring.get_port(write_capable=True), ring.get_port(has_re=True)
+        # An asynchronous read makes this distributed RAM: an Arty A7-35 has no block RAM to spare.
+        writer, reader = ring.get_port(write_capable=True), ring.get_port(async_read=True)
         self.specials += ring, writer, reader
         head, wrapped = Signal(read_bits), Signal()
-        request, other, in_ring = Signal(), Signal(32), Signal()
+        request, answer = Signal(), bus.dat_r
         self.comb += [
             [writer.adr.eq(head), writer.dat_w.eq(progress.chunk)],
             writer.we.eq(progress.is_new & ~progress.is_write),
             request.eq(bus.cyc & bus.stb & ~bus.ack),
-            [reader.adr.eq(bus.adr), reader.re.eq(request)],
-            bus.dat_r.eq(Mux(in_ring, reader.dat_r, other)),
+            reader.adr.eq(bus.adr),
         ]
 
         def in_page(offset: int) -> Signal:
@@ -100,14 +100,14 @@ class BusTrace(LiteXModule):
             bus.ack.eq(request),
             If(
                 request,
-                in_ring.eq(in_page(HF.TRACE)),
-                If(in_page(HF.TRACE_READ_HEAD), other.eq(Cat(head, wrapped)))
+                If(in_page(HF.TRACE), answer.eq(reader.dat_r))
+                .Elif(in_page(HF.TRACE_READ_HEAD), answer.eq(Cat(head, wrapped)))
                 .Elif(
                     in_page(HF.TRACE_BUS_STATUS),
-                    other.eq(chosen([each.status for each in histories], bus.adr[:6])),
+                    answer.eq(chosen([each.status for each in histories], bus.adr[:6])),
                 )
                 .Else(
-                    other.eq(
+                    answer.eq(
                         chosen([each.transfer for each in histories], bus.adr[slot_bits:read_bits])
                     )
                 ),

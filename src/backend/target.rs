@@ -7,7 +7,11 @@ use super::{
     error::{BackendError, BoxError},
     interface::BackendLauncher,
 };
-use crate::{finding::TargetSetup, profile::Profile, soc::Instruments};
+use crate::{
+    finding::TargetSetup,
+    profile::{Feature, Profile},
+    soc::Instruments,
+};
 
 /// Receives the name of each step of a build as it starts.
 pub type BuildProgress<'a> = &'a mut dyn FnMut(&str);
@@ -56,6 +60,8 @@ pub struct PlantedFault {
     pub area: &'static str,
     /// Whether the fault needs a certain set, size or value, or a coincidence of events.
     pub rare: bool,
+    /// The features that reach the fault and are off by default.
+    pub needs: &'static [Feature],
     pub description: &'static str,
 }
 

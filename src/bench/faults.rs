@@ -50,8 +50,6 @@ impl FaultBench {
     /// Builds a target for each fault.
     pub fn prepare(mut self, progress: BuildProgress) -> Result<FaultSearches, BenchError> {
         self.method.restrict(&mut self.profile);
-        let generator = Generator::new(&self.profile);
-        let generator = generator.map_err(|cause| BenchError::Profile(cause.into()))?;
         let litmus_tests = match find_tests(&self.litmus) {
             Err(SuiteError::NoFiles) if self.method != Method::Litmus => Vec::new(),
             found => found?,
@@ -65,14 +63,21 @@ impl FaultBench {
             return Err(BenchError::NoFaults { soc, target });
         }
         let scratch = tempfile::tempdir().map_err(BenchError::System)?;
+        let named = |name: &String| known.iter().copied().find(|fault| fault.name == name);
         let mut searches = Vec::new();
         for name in &self.faults {
+            let mut profile = self.profile.clone();
+            for &feature in named(name).iter().flat_map(|fault| fault.needs) {
+                profile.weights.switch_on(feature);
+            }
+            let generator = Generator::new(&profile);
+            let generator = generator.map_err(|cause| BenchError::Profile(cause.into()))?;
             let core = CoreOptions {
                 faults: vec![name.clone()],
                 ..CoreOptions::default()
             };
             let link = LinkOptions::default();
-            let target = PreparedTarget::new(&self.target, &self.profile, &core, &link, progress)?;
+            let target = PreparedTarget::new(&self.target, &profile, &core, &link, progress)?;
             let out = self.out.as_deref().unwrap_or(scratch.path()).join(name);
             if let Err(cause) = fs::create_dir_all(&out).and_then(|()| tempfile::tempfile_in(&out))
             {
@@ -81,13 +86,12 @@ impl FaultBench {
             searches.push(FaultSearch {
                 method: self.method,
                 target,
-                generator: generator.clone(),
+                generator,
                 litmus_tests: litmus_tests.clone(),
                 time_limit: self.time_limit,
                 out,
             });
         }
-        let named = |name: &String| known.iter().copied().find(|fault| fault.name == name);
         Ok(FaultSearches {
             faults: self.faults.iter().filter_map(named).collect(),
             searches,

@@ -147,6 +147,11 @@ impl Weights {
         self.0.insert(feature, 0.0);
     }
 
+    /// Gives a feature a weight of one, unless the profile states another.
+    pub fn switch_on(&mut self, feature: Feature) {
+        self.0.entry(feature).or_insert(1.0);
+    }
+
     pub fn validate(&self) -> Result<(), WeightOutOfRange> {
         let wrong = self
             .0

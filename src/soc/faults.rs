@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 
+use crate::profile::Feature;
+
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/litex-soc/faults");
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -12,13 +14,15 @@ pub struct Fault {
     /// The name of the fault's file, without `.toml`.
     #[serde(skip_deserializing)]
     pub name: &'static str,
-    /// `description`, `area` and `rare` are not passed to the build, so editing them rebuilds nothing.
+    /// The fields that only describe the fault are not passed to the build, so they rebuild nothing.
     #[serde(skip_serializing)]
     pub description: String,
     #[serde(skip_serializing)]
     pub area: String,
     #[serde(skip_serializing)]
     pub rare: bool,
+    #[serde(default, skip_serializing)]
+    pub needs: Vec<Feature>,
     /// The `litex.cpu` that the fault applies to.
     pub cpu: String,
     /// The edits to the Verilog, which `hartfuzz_soc/rtl.py` applies.

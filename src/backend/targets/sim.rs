@@ -62,6 +62,7 @@ impl Target for SimTarget {
             cpu: &fault.cpu,
             area: &fault.area,
             rare: fault.rare,
+            needs: &fault.needs,
             description: &fault.description,
         });
         let has_cpu = |profile: &Profile, cpu| profile.litex.as_ref().is_some_and(|l| l.cpu == cpu);
