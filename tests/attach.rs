@@ -143,18 +143,19 @@ fn a_cluster_from_a_script_runs_in_the_simulator() {
 
 #[test]
 #[ignore = "needs Verilator"]
-fn the_examples_pass_the_doctor() {
+fn the_doctor_examines_the_examples() {
     let dir = Workdir::new();
-    for core in ["ibex", "cva5", "blackparrot"] {
+    let sound = ["2 harts boot", "ok    hart 1", "ok    sharing"];
+    // CVA5's reset leaves the tags of its caches as they are.
+    for (core, status, texts) in [
+        ("ibex", 0, &sound[..]),
+        ("cva5", 3, &["does not empty its data cache"]),
+        ("blackparrot", 0, &sound),
+    ] {
         let path = repo_path(&format!("litex-soc/examples/{core}.toml"));
         let soc = format!("--soc {}", shell_words::quote(path.to_str().unwrap()));
         run(&dir, &format!("soc build {soc}"), 0, &["is built"]);
-        run(
-            &dir,
-            &format!("doctor {soc}"),
-            0,
-            &["2 harts boot", "ok    hart 1", "ok    sharing"],
-        );
+        run(&dir, &format!("doctor {soc}"), status, texts);
     }
 }
 

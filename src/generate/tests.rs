@@ -176,7 +176,7 @@ fn random_profile(rng: &mut Rng) -> String {
         rng.pick(&[4, 64, 4096, 65536]),
     );
     text += &format!(
-        "[cache]\nway_bytes = {}\nways = {}\n[weights]\n",
+        "[cache]\nline_bytes = 64\nway_bytes = {}\nways = {}\n[weights]\n",
         rng.pick(&[512, 4096, 65536]),
         rng.pick(&[1, 8])
     );

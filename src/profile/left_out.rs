@@ -9,7 +9,7 @@ use super::{
     memory_map::MemoryMap,
     schema::{Modes, Paging, Profile},
 };
-use crate::isa::{Interrupt, Mode, Xlen};
+use crate::isa::{Extension, Interrupt, Mode, Xlen};
 
 const PAGE: u64 = 4096;
 /// The largest physical address space, which a reservation may cover whole.
@@ -34,7 +34,14 @@ pub(super) fn settle(profile: &mut Profile, stated: &Table) {
     }
 
     let has_supervisor = profile.has_mode(Mode::Supervisor);
+    let has_blocks = [Extension::Zicbom, Extension::Zicboz]
+        .iter()
+        .any(|&e| profile.isa.has(e));
     let choices = &mut profile.choices;
+    if has_blocks && left_out("choices.cache_block_bytes") && left_out("cache.line_bytes") {
+        // A block this large rules out `cbo.zero` and `cbo.inval`, whose results show its size.
+        choices.cache_block_bytes = Some(PAGE);
+    }
     if left_out("choices.reservation_bytes") {
         choices.reservation_bytes = ALL_MEMORY;
     }

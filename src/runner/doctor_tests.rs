@@ -122,6 +122,7 @@ impl Backend for Soc {
         match self.defect {
             Defect::NoClock | Defect::WrongResetVector => records.fill(0),
             Defect::DeadHart | Defect::WriteBackCache => records[second] = 0,
+            Defect::CacheNotReset if is_test => seen.ending = Ending::Watchdog,
             Defect::CacheNotReset => records[second] *= 2,
             Defect::DeadCoherentPort => (seen.ending, seen.memory) = (Ending::Wedged, Vec::new()),
             Defect::NoCsrs => seen.harts[0].as_mut().unwrap().csrs.clear(),
@@ -271,6 +272,8 @@ async fn a_hang_is_a_finding_only_on_a_cpu_that_comes_out_of_reset() {
         runner.run(&plan, None, &mut RunStats::default()).await
     };
     assert!(run_on(Defect::Deadlock).await.unwrap().is_some());
+    // A lone run from power-on does not depend on the reset of the caches.
+    assert!(run_on(Defect::CacheNotReset).await.unwrap().is_some());
     let unwired = run_on(Defect::ResetNotWired).await;
     assert!(matches!(
         unwired,

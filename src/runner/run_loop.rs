@@ -173,8 +173,15 @@ impl Runner {
             };
             let finding = self.run_job(&plan.program, &job, next.as_ref(), stats);
             if let Some(finding) = finding.await? {
-                self.rule_out_wiring().await?;
-                return Ok(Some(finding));
+                // A simulator starts each job from power-on, so a lone run meets no stale line.
+                let is_cold = job.runs == 1 && !self.backend.capabilities().exclusive;
+                return match self.rule_out_wiring().await {
+                    Ok(()) => Ok(Some(finding)),
+                    Err(RunError::BringUp(BringUpError::CacheKept { .. })) if is_cold => {
+                        Ok(Some(finding))
+                    }
+                    Err(error) => Err(error),
+                };
             }
         }
         Ok(None)

@@ -76,6 +76,8 @@ fn binutils_agree_on_every_instruction() {
         insts.retain(|inst| match inst.op {
             Op::Fence => inst.fence_sets().0 != 0 && inst.fence_sets().1 != 0,
             Op::FcvtDS | Op::FcvtDW | Op::FcvtDWu => inst.rm == 0,
+            // Binutils 2.40 has no name for this CSR.
+            _ if inst.accessed_csr() == Some(Csr::MNSTATUS) => false,
             op => known_isa(xlen).supports(op),
         });
         assert!(

@@ -9,7 +9,7 @@ fn fixture(xlen: u32) -> Fixture {
     let paging = if xlen == 32 { "sv32" } else { "sv39" };
     let mut fixture = Fixture::new(&format!(
         "isa = \"rv{xlen}gc_zicbom_zicboz_zabha_zacas_zalasr_zawrs_sstc_svinval\"
-         paging = \"{paging}\"\nchoices.cbie = [1]\nchoices.counteren = 7"
+         paging = \"{paging}\"\nchoices.cache_block_bytes = 64\nchoices.cbie = [1]\nchoices.counteren = 7"
     ));
     fixture.hart.x[8] = DATA;
     fixture
