@@ -14,7 +14,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import compilers, export, instruments, rtl, verilate
+from litex.soc.integration.soc import SoC
+
+from . import compilers, export, instruments, rtl, user_modules, verilate
 from .attach import outline
 from .attach.survey import Survey, SurveyedCpu
 from .cpus import checked_cluster
@@ -77,6 +79,23 @@ def note_other_inputs(cluster: Cluster, directory: Path) -> str:
     return digest
 
 
+def note_contents(request: Request, soc: SoC, cluster: Cluster) -> None:
+    """Tells the host what a finalized SoC is made of. Refuses RTL that would not be in it."""
+    modules = user_modules.examine(cluster, request["rtl"], request["instruments"]["assertions"])
+    (Path(request["output"]) / "user_modules.json").write_text(json.dumps(modules))
+    # With these, the host can tell the description of another SoC from this one's.
+    wanted = request["soc"]
+    constants = {
+        "cpu": wanted["cpu"] or attachment_of(wanted)["top"],
+        "variant": wanted["variant"],
+        "clint_base": wanted["clint_base"],
+        "uncached_base": wanted["uncached_base"] or 0,
+    }
+    for name, value in constants.items():
+        if value not in (None, ""):
+            soc.add_constant(f"hartfuzz_{name}", value)
+
+
 def build_outline(request: Request, wanted: SurveyRequest, directory: Path) -> None:
     # A multi-core class gets two harts, unless its flags say otherwise.
     cpu = SurveyedCpu(request["soc"], wanted["harts"] or 2, Path(request["simulators"]))
@@ -96,6 +115,7 @@ def build_outline(request: Request, wanted: SurveyRequest, directory: Path) -> N
 def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None:
     soc = SimSoc(cluster, request["soc"]["ram_size"])
     export.write_simulation(soc, directory)
+    note_contents(request, soc, cluster)
     wanted = request["instruments"]
     constants = {
         "ORIGIN": ORIGIN,
@@ -157,6 +177,7 @@ def build_simulated_board(
         raise InputError("the simulated board's clock must be a multiple of 4 or more of its baud")
     soc = SimulatedBoard(cluster, request["soc"]["ram_size"], clock, baud)
     write_design(soc, baud, request["faults"], directory)
+    note_contents(request, soc, cluster)
     arguments = verilate.prepare(verilate.BOARD, directory)
     arguments += rtl.arguments(cluster, request["rtl"], request["faults"], directory)
     made = compile_shared(request, directory, lambda _: verilate.compile_once(directory, arguments))
@@ -178,6 +199,7 @@ def build_board(request: Request, board: BoardRequest, cluster: Cluster) -> None
     load = bitstream.loader(soc.board) if board["load"] else None
     rtl.add_to_platform(soc.platform, cluster, request["rtl"], output)
     soc.finalize()
+    note_contents(request, soc, cluster)
     export.write_description(soc, output)
     made = bitstream.build(soc, output, int(seed))
     if made is not None:

@@ -27,6 +27,8 @@ PUBLIC = re.compile(r"/\*\s*verilator\s+public\w*\s*\*/")
 DEFINES = ["-DSYNTHESIS"]
 # A build with assertions keeps those, and silences only what Chisel prints in every cycle.
 CHECKED_DEFINES = ["-DPRINTF_COND=0"]
+#: Starts the name of each copy of a packaged file.
+PACKAGED_PREFIX = "core"
 
 
 class Patch(TypedDict):
@@ -172,7 +174,8 @@ def assemble_with(
             )
     for fault in faults:
         plant(fault, own + packaged)
-    names = write_sources(own, "user", directory) + write_sources(packaged, "core", directory)
+    names = write_sources(own, "user", directory)
+    names += write_sources(packaged, PACKAGED_PREFIX, directory)
     return [names[index] for index in hdl.compile_order([source.text for source in own + packaged])]
 
 

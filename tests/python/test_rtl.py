@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from hartfuzz_soc import rtl
+from hartfuzz_soc import rtl, user_modules
 from hartfuzz_soc.errors import InputError
 
 CORE = "module A(\n);\n wire x = 1;\nendmodule\nmodule A_1();\n wire x = 1;\nendmodule\n"
@@ -37,3 +37,24 @@ def test_a_fault_goes_into_the_users_copy_of_its_module(tmp_path):
 def test_a_fault_that_does_not_fit_is_refused(tmp_path):
     with pytest.raises(InputError, match="`f-g` does not fit this RTL: module A has `= 1` 0 times"):
         assemble(tmp_path, "module A; endmodule\n", faults=[FAULT])
+
+
+PACKAGED = "module Top; Used a(); endmodule module Harness; Top a(); Spare b(); endmodule "
+
+
+def classify(own: str):
+    names = {"Top", "Used", "Harness", "Spare"}
+    return user_modules.classify(["Top"], own, own + PACKAGED, names)
+
+
+def test_the_users_modules_are_sorted_by_what_becomes_of_them():
+    own = "module Used; Helper h(); endmodule module Helper; endmodule module Usde; endmodule "
+    own += "module Spare; endmodule module Used; Usde u(); endmodule "
+    own += "module Bound; endmodule bind Top Bound b(); "
+    expected = {"replacing": ["Used"], "unused": ["Spare", "Usde"], "repeated": ["Used"]}
+    assert classify(own) == expected
+
+
+def test_replacing_only_what_the_soc_leaves_out_is_refused():
+    with pytest.raises(InputError, match=r"would change nothing.*\(Spare\)"):
+        classify("module Spare; endmodule ")
