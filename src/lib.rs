@@ -32,6 +32,14 @@
 //! ```
 
 #![warn(missing_docs)]
+#![cfg_attr(
+    not(test),
+    deny(
+        clippy::print_stderr,
+        clippy::print_stdout,
+        reason = "they panic on a full stream: use `report::note!` or `cli::output::print`"
+    )
+)]
 
 #[doc(hidden)]
 pub mod cli;
@@ -63,6 +71,7 @@ mod report;
 mod runner;
 mod rvwmo;
 mod soc;
+mod stop;
 mod triage;
 mod verdict;
 

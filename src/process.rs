@@ -5,10 +5,10 @@
 //! the shell kills the group.
 
 use std::{
-    io,
+    io::{self, IsTerminal},
     os::unix::process::CommandExt,
     path::Path,
-    process::{Child, Command, Stdio},
+    process::{self, Child, Command, ExitStatus, Stdio},
 };
 
 /// The shell that leads each group.
@@ -75,6 +75,35 @@ impl Drop for ProcessGroup {
         self.kill();
         let _ = self.leader.wait();
     }
+}
+
+/// Has the kernel send SIGTERM to the process of `command` when the thread that starts it ends.
+///
+/// This is for a command that may need the terminal, or may leave a server behind on purpose.
+pub fn end_with_us(command: &mut Command) {
+    let parent = process::id() as libc::pid_t;
+    // SAFETY: the closure makes two system calls, and neither allocates nor locks.
+    unsafe {
+        command.pre_exec(move || {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+            match libc::getppid() == parent {
+                true => Ok(()),
+                false => Err(io::ErrorKind::Interrupted.into()),
+            }
+        });
+    }
+}
+
+/// Runs a command of the user's on our standard streams. It ends if this process does.
+pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
+    // Only our own group may read the terminal, and there Ctrl-C reaches all its children.
+    if io::stdin().is_terminal() {
+        end_with_us(command);
+        return command.status();
+    }
+    let group = ProcessGroup::new()?;
+    group.add(command);
+    command.status()
 }
 
 #[cfg(test)]

@@ -46,7 +46,7 @@ pub struct PreparedTarget {
 }
 
 impl PreparedTarget {
-    /// May build for minutes. Call it before taking over Ctrl-C, so that Ctrl-C ends the build.
+    /// May build for minutes.
     pub fn new(
         target: &TargetName,
         profile: &Profile,

@@ -16,13 +16,12 @@ use crate::{
     bench::{SpeedBench, SupportedBoard},
     campaign::Settings,
     generate::Generator,
-    report::{speeds_json, speeds_text, with_build_progress},
+    report::{note, speeds_json, speeds_text, with_build_progress},
 };
 
 /// Measure the speed of targets on one frozen set of programs, on one core
 #[derive(clap::Args)]
 #[command(
-    args_conflicts_with_subcommands = true,
     after_help = "Examples:\n  hartfuzz bench --baseline --board ecpix5\n  hartfuzz bench --target sim --target udp://10.0.0.51 --csr build/csr.json"
 )]
 pub struct Args {
@@ -89,7 +88,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         reruns: args.runs.map(|runs| runs - 1),
     };
     let targets = with_build_progress(|progress| bench.prepare(progress))?;
-    let on_program = &mut |index| eprintln!("program {} of {}", index + 1, args.programs);
+    let on_program = &mut |index| note!("program {} of {}", index + 1, args.programs);
     let speeds = block_on(bench.run(targets, on_program))?;
     print(&match args.json {
         true => speeds_json(&speeds),

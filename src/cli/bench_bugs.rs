@@ -12,7 +12,7 @@ use super::{
 use crate::{
     backend::TargetName,
     bench::{FaultBench, Method},
-    report::{bugs_json, bugs_text, with_build_progress},
+    report::{bugs_json, bugs_text, note, with_build_progress},
 };
 
 /// Time the first finding of each planted fault, on one core a campaign
@@ -71,8 +71,8 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     };
     let searches = with_build_progress(|progress| bench.prepare(progress))?;
     let results = searches.run(&|fault, seed, detection| match detection {
-        Some(found) => eprintln!("{fault}, seed {seed}: {:.1} s", found.seconds),
-        None => eprintln!("{fault}, seed {seed}: not found"),
+        Some(found) => note!("{fault}, seed {seed}: {:.1} s", found.seconds),
+        None => note!("{fault}, seed {seed}: not found"),
     })?;
     print(&match args.json {
         true => bugs_json(&results, args.method, args.time),

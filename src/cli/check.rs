@@ -13,7 +13,7 @@ use super::{
 };
 use crate::litmus;
 use crate::profile::MemoryModel;
-use crate::report::write_explanation;
+use crate::report::{note, write_explanation};
 use crate::rvwmo::{self, Checker, EventId, Trace, TraceReader, Verdict};
 
 /// Check memory traces in Axe's text format, and print OK or NO for each
@@ -82,7 +82,7 @@ fn explain(trace: &Trace, number: u64, args: &Args) -> Result<(), Failure> {
     };
     let label = &|event: EventId| format!("line {}", trace.lines[event.hart][event.index]);
     if args.explain {
-        eprintln!("Trace {number}: {}", explanation.text(label));
+        note!("Trace {number}: {}", explanation.text(label));
     }
     let Some(folder) = &args.out else {
         return Ok(());
@@ -92,7 +92,7 @@ fn explain(trace: &Trace, number: u64, args: &Args) -> Result<(), Failure> {
     let test = litmus::export(&explanation, &name);
     write_explanation(folder, &name, &text, &svg, test.as_deref().ok())?;
     if let Err(error) = test {
-        eprintln!("note: trace {number} has no litmus test: {error}");
+        note!("note: trace {number} has no litmus test: {error}");
     }
     Ok(())
 }

@@ -1,18 +1,23 @@
 //! The list of subcommands, and the entry point.
 
 use std::{
+    env,
+    ffi::OsString,
     io::{self, Write},
     process::ExitCode,
 };
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{
+    ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind,
+    parser::ValueSource,
+};
 
 use super::{
     bench, check, doctor,
     failure::{Failure, Outcome},
     fuzz, generate, init, litmus,
     output::print,
-    reduce, replay, report, slurm, soc,
+    reduce, replay, report, signals, slurm, soc,
     verbosity::Verbosity,
 };
 use crate::report::BAD;
@@ -24,6 +29,40 @@ pub(super) struct Cli {
     pub command: Command,
     #[command(flatten)]
     pub verbosity: Verbosity,
+}
+
+impl Cli {
+    pub(super) fn from_words(
+        words: impl IntoIterator<Item = impl Into<OsString> + Clone>,
+    ) -> Result<Self, clap::Error> {
+        let mut command = Self::command();
+        let matches = command.try_get_matches_from_mut(words)?;
+        refuse_options_before_subcommands(&mut command, &matches)?;
+        Self::from_arg_matches(&matches)
+    }
+}
+
+/// The `--soc` of `bench --soc X bugs` would be ignored. clap's own check for that refuses `-v` too.
+fn refuse_options_before_subcommands(
+    command: &mut clap::Command,
+    matches: &ArgMatches,
+) -> Result<(), clap::Error> {
+    let Some((name, inner_matches)) = matches.subcommand() else {
+        return Ok(());
+    };
+    let is_given = |option: &&clap::Arg| {
+        let id = option.get_id().as_str();
+        !option.is_global_set() && matches.value_source(id) == Some(ValueSource::CommandLine)
+    };
+    let given = command.get_arguments().find(is_given);
+    if let Some(option) = given.map(ToString::to_string) {
+        let message = format!("'{option}' cannot come before the subcommand '{name}'");
+        return Err(command.error(ErrorKind::ArgumentConflict, message));
+    }
+    let inner = command.find_subcommand_mut(name);
+    inner.map_or(Ok(()), |inner| {
+        refuse_options_before_subcommands(inner, inner_matches)
+    })
 }
 
 #[derive(Subcommand)]
@@ -76,12 +115,13 @@ fn completions(shell: clap_complete::Shell) -> Result<Outcome, Failure> {
 
 /// Runs the command in the process's arguments.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_words(env::args_os()).unwrap_or_else(|error| error.exit());
     if let Some(subscriber) = cli.verbosity.subscriber(io::stderr) {
         // A program that embeds this command and has a subscriber already keeps its own.
         let _ = tracing::subscriber::set_global_default(subscriber);
     }
-    match cli.command.run() {
+    let installed = signals::install().map_err(Failure::environment);
+    match installed.and_then(|()| cli.command.run()) {
         Ok(outcome) => outcome.exit_code(),
         Err(failure) => {
             let _ = writeln!(anstream::stderr(), "{BAD}error:{BAD:#} {failure}");

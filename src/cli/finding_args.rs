@@ -9,7 +9,7 @@ use super::{
 use crate::{
     backend::{PreparedTarget, TargetName},
     finding::StoredFinding,
-    report::with_build_progress,
+    report::{note, with_build_progress},
     triage::TargetChoice,
 };
 
@@ -46,7 +46,7 @@ impl FindingArgs {
         let (target, rtl_has_changed) =
             with_build_progress(|progress| choice.prepare(&stored.record.setup, progress))?;
         if rtl_has_changed {
-            eprintln!("note: the RTL has changed since this was found");
+            note!("note: the RTL has changed since this was found");
         }
         Ok(target)
     }

@@ -6,7 +6,8 @@ use super::{
     failure::{Failure, Outcome},
     output::{create_output_folder, print, print_styled},
     program_args::ProgramArgs,
-    runtime::{block_on, interrupt, jobs_or_cores},
+    runtime::{block_on, jobs_or_cores},
+    signals,
     target_args::{BoardArgs, CoreArgs},
     values::{parse_time, random_seed},
 };
@@ -14,8 +15,8 @@ use crate::{
     backend::{Snapshots, TargetName},
     campaign::{CampaignRequest, Settings, Shard},
     report::{
-        CampaignProgress, campaign_junit, summary_json, summary_text, title, with_build_progress,
-        write_file,
+        CampaignProgress, campaign_junit, note, summary_json, summary_text, title,
+        with_build_progress, write_file,
     },
 };
 
@@ -116,14 +117,14 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     let mut campaign = with_build_progress(|progress| request.open(progress))?;
     if let Some(file) = campaign.resumed_from() {
         let programs = campaign.state().summary.programs;
-        eprintln!("resuming {} after {programs} programs", file.display());
+        note!("resuming {} after {programs} programs", file.display());
     }
     let ended = block_on(async {
-        let interrupt = interrupt().map_err(Failure::environment)?;
-        eprintln!("fuzzing {}", title(campaign.state()));
+        let stop = signals::defer();
+        note!("fuzzing {}", title(campaign.state()));
         let progress = &mut CampaignProgress::new(&campaign.state().settings);
         campaign
-            .run(progress, interrupt)
+            .run(progress, stop.due())
             .await
             .map_err(Failure::from)
     });

@@ -18,7 +18,7 @@ use crate::{
     backend::TargetName,
     probe::{self, Completion, Draft, ProbeError, ProbeTarget},
     profile::{Litex, Profile},
-    report::{InitReport, with_build_progress, write_file},
+    report::{InitReport, note, with_build_progress, write_file},
     soc,
 };
 
@@ -76,7 +76,7 @@ fn attach(args: Args) -> Result<Outcome, Failure> {
     let folder = create_folder_of(&out)?;
     let outline = with_build_progress(|progress| soc::survey(&litex, args.cpu.harts(), progress))?;
     for note in outline.notes() {
-        eprintln!("found: {note}");
+        note!("found: {note}");
     }
     let target = ProbeTarget::default();
     let complete = |litex: &Litex| {
@@ -89,7 +89,7 @@ fn attach(args: Args) -> Result<Outcome, Failure> {
     let (completion, probe_time) = match complete(&litex)? {
         // The debug module may be of a kind that hartfuzz cannot drive.
         Err(error) if outline.has_debug_port() && !error.is_bad_input() => {
-            eprintln!("{error}\ntrying again without the debug port");
+            note!("{error}\ntrying again without the debug port");
             litex.debug = Some(false);
             complete(&litex)??
         }
@@ -135,7 +135,7 @@ fn complete(
 ) -> Result<Result<(Completion, Duration), ProbeError>, Failure> {
     let provisional = draft.provisional_profile()?;
     let prepared = with_build_progress(|progress| target.prepare(&provisional, progress))?;
-    eprintln!("probing {} on {}", provisional.name, target.name);
+    note!("probing {} on {}", provisional.name, target.name);
     let start = Instant::now();
     block_on(async {
         let completion = probe::complete(draft, &*prepared.launcher).await;
@@ -153,7 +153,7 @@ fn write_and_try(
 ) -> Result<Outcome, Failure> {
     write_file(out, &completion.text)?;
 
-    eprintln!("trying {}", out.display());
+    note!("trying {}", out.display());
     let prepared = with_build_progress(|progress| target.prepare(&completion.profile, progress))?;
     let trial = block_on(probe::trial(&prepared))?;
     let report = InitReport {

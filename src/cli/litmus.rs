@@ -16,7 +16,7 @@ use crate::{
     backend::{PreparedTarget, TargetName},
     litmus::{self, AllowedStates, Options, Test},
     profile::MemoryModel,
-    report::with_build_progress,
+    report::{note, with_build_progress},
     runner::{
         Runner,
         litmus::{DEFAULT_RUNS, Suite, TestResult, find_tests, run_test},
@@ -101,7 +101,7 @@ impl Args {
 /// Reads a test and lists its states, or says on stderr why not.
 fn load(suite: &mut Suite, path: &Path) -> Option<(Test, AllowedStates)> {
     let loaded = suite.load(path);
-    loaded.inspect_err(|error| eprintln!("error: {error}")).ok()
+    loaded.inspect_err(|error| note!("error: {error}")).ok()
 }
 
 fn list_states(args: &Args, paths: &[PathBuf]) -> Result<Suite, Failure> {
@@ -113,7 +113,7 @@ fn list_states(args: &Args, paths: &[PathBuf]) -> Result<Suite, Failure> {
         print(&litmus::herd_report(&test, &allowed))?;
         suite.count_listed();
         if let Some(torn) = suite.torn_states(&test, &allowed) {
-            eprintln!(
+            note!(
                 "note: {}: as in herd7, {torn} of these states tear an aligned access. The ISA manual \
                  forbids that, and --whole-accesses leaves them out",
                 test.name
@@ -136,9 +136,10 @@ fn run_on_target(args: &Args, name: &TargetName, paths: &[PathBuf]) -> Result<Su
         PreparedTarget::new(name, &profile, &core, &link, progress)
     })?;
     let seed = args.seed.unwrap_or_else(random_seed);
-    eprintln!(
+    note!(
         "Running each test {} times on {} ({name}), with --seed {seed}",
-        args.runs, profile.name
+        args.runs,
+        profile.name
     );
     block_on(async {
         let mut runner = Runner::start(&target).await?;
@@ -151,13 +152,13 @@ fn run_on_target(args: &Args, name: &TargetName, paths: &[PathBuf]) -> Result<Su
                     "Test {} HUNG: it has no loop, yet did not finish\n\n",
                     test.name
                 ))?,
-                TestResult::Skipped(reason) => eprintln!("note: skipped {}: {reason}", test.name),
+                TestResult::Skipped(reason) => note!("note: skipped {}: {reason}", test.name),
             }
         }
         Ok::<_, Failure>(())
     })?;
     let counts = suite.counts();
-    eprintln!(
+    note!(
         "Tests: {} ran, {} skipped, {} did what {} forbids",
         counts.done,
         counts.skipped,

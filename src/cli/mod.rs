@@ -18,6 +18,7 @@ mod reduce;
 mod replay;
 mod report;
 mod runtime;
+mod signals;
 mod slurm;
 mod soc;
 mod target_args;

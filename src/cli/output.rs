@@ -21,7 +21,10 @@ pub fn print_styled(text: &str) -> Result<(), Failure> {
 }
 
 fn print_to(mut stdout: impl Write, text: &str) -> Result<(), Failure> {
-    match stdout.write_all(text.as_bytes()) {
+    match stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error)
             .context("cannot write to stdout")
             .map_err(Failure::Environment),

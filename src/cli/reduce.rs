@@ -16,7 +16,7 @@ use crate::{
     finding::{StoredFinding, find_folders},
     generate::Generator,
     program::Program,
-    report::{ReduceProgress, ReductionReport, reductions_json},
+    report::{ReduceProgress, ReductionReport, note, reductions_json},
     triage::{default_output_folder, reduce_finding},
 };
 
@@ -75,7 +75,7 @@ fn reduce(args: &Args, stored: &StoredFinding, folder: &Path) -> Result<Reductio
     let target = args.findings.prepare(stored, false)?;
 
     let before = stored.program.listed_instructions();
-    eprintln!("reducing {}: {before} test instructions", folder.display());
+    note!("reducing {}: {before} test instructions", folder.display());
     let mut progress = ReduceProgress::new(before);
     let show = &mut |program: &Program| progress.show(program.listed_instructions());
     let result = block_on(reduce_finding(

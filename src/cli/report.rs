@@ -6,7 +6,7 @@ use super::{
     failure::{Failure, Outcome},
     output::{print, print_styled},
 };
-use crate::report::{Merged, campaign_junit, merged_json, page, summary_text, write_file};
+use crate::report::{Merged, campaign_junit, merged_json, note, page, summary_text, write_file};
 
 /// Merge campaigns or shards, and write one HTML page about them
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         write_file(path, campaign_junit(&merged.whole, None))?;
     }
     for warning in merged.warnings() {
-        eprintln!("note: {warning}");
+        note!("note: {warning}");
     }
     if args.json {
         print(&merged_json(&merged, &out))?;

@@ -1,8 +1,8 @@
-//! What commands take from the process: threads, an async runtime and signals.
+//! What commands take from the process: threads and an async runtime.
 
-use std::{io, num::NonZeroUsize, thread};
+use std::{io, num::NonZeroUsize, sync::LazyLock, thread};
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::runtime::Runtime;
 
 use super::failure::Failure;
 
@@ -17,21 +17,10 @@ pub fn block_on<T, E>(work: impl Future<Output = Result<T, E>>) -> Result<T, Fai
 where
     Failure: From<E>,
 {
-    let runtime = tokio::runtime::Runtime::new();
-    match runtime {
+    // It is never dropped, since that would wait for a worker that is deep in a long run.
+    static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(Runtime::new);
+    match &*RUNTIME {
         Ok(runtime) => runtime.block_on(work).map_err(Failure::from),
         Err(error) => Err(Failure::environment(error)),
     }
-}
-
-/// Completes on Ctrl-C or on a CI runner's SIGTERM. From this call on, neither ends the process.
-pub fn interrupt() -> io::Result<impl Future<Output = ()>> {
-    let mut ctrl_c = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        tokio::select! {
-            _ = ctrl_c.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
 }

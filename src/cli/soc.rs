@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     backend::all_faults,
-    report::with_build_progress,
+    report::{note, with_build_progress},
     soc::{self, BoardOptions, BuildOptions, Cache, Instruments, Python},
 };
 
@@ -134,9 +134,10 @@ fn build(args: BuildArgs) -> Result<(), Failure> {
     };
     let Some(name) = args.board else {
         let built = with_build_progress(|progress| soc::build(&profile, &options, progress))?;
-        eprintln!(
+        note!(
             "{} is built; RTL hash {}",
-            args.soc, built.description.rtl_hash
+            args.soc,
+            built.description.rtl_hash
         );
         return print(&format!("{}\n", built.simulator.display()));
     };
@@ -148,7 +149,7 @@ fn build(args: BuildArgs) -> Result<(), Failure> {
         ip: args.ip,
         load: args.load,
     };
-    if args.with_faults && board.name != "sim" {
+    if args.with_faults && !board.is_simulated() {
         return Err(Failure::input(anyhow!(
             "faults are planted only in simulation"
         )));

@@ -1,13 +1,12 @@
 //! The arguments that say what to run on, shared by the commands that run something.
 
-use std::{
-    io::{self, Write},
-    path::PathBuf,
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
 use super::values::parse_time;
-use crate::backend::{CoreOptions, LinkOptions};
+use crate::{
+    backend::{CoreOptions, LinkOptions},
+    report::note,
+};
 
 /// What stands in for the packaged core in the simulator.
 #[derive(clap::Args)]
@@ -55,7 +54,7 @@ impl BoardArgs {
             csr: self.csr.clone(),
             reconnect_timeout: self.patience,
             recovery_command: self.recover.clone(),
-            notify: |line| drop(writeln!(io::stderr(), "{line}")),
+            notify: |line| note!("{line}"),
         }
     }
 }

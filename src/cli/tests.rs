@@ -1,6 +1,6 @@
 use std::{fs, path::Path};
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 use super::{command::Cli, failure::Outcome};
 
@@ -31,7 +31,7 @@ fn every_command_in_the_manual_and_the_help_parses() {
     let lines = Vec::from_iter(lines.filter(|line| line.starts_with("hartfuzz ")));
     assert!(lines.len() > 50);
     for line in lines {
-        if let Err(error) = Cli::try_parse_from(shell_words::split(line).unwrap()) {
+        if let Err(error) = Cli::from_words(shell_words::split(line).unwrap()) {
             panic!("{line}\n{error}");
         }
     }
@@ -39,7 +39,7 @@ fn every_command_in_the_manual_and_the_help_parses() {
 
 /// What a command logs, followed by one line at the level of the wire.
 fn log_of(line: &str) -> String {
-    let cli = Cli::try_parse_from(shell_words::split(line).unwrap()).unwrap();
+    let cli = Cli::from_words(shell_words::split(line).unwrap()).unwrap();
     let file = tempfile::NamedTempFile::new().unwrap();
     if let Some(subscriber) = cli.verbosity.subscriber(file.reopen().unwrap()) {
         tracing::subscriber::with_default(subscriber, || {
@@ -77,4 +77,18 @@ fn every_command_takes_v() {
     let mut cli = Cli::command();
     cli.build();
     check(&cli);
+}
+
+#[test]
+fn only_v_may_come_before_a_subcommand() {
+    let parse = |line: &str| Cli::from_words(line.split(' ')).map(drop);
+    for line in [
+        "hartfuzz -v bench bugs",
+        "hartfuzz bench -v bugs",
+        "hartfuzz soc -vv faults",
+    ] {
+        parse(line).unwrap();
+    }
+    let error = parse("hartfuzz bench --seed 2 bugs").unwrap_err();
+    assert!(error.to_string().contains("--seed"), "{error}");
 }

@@ -14,6 +14,7 @@ mod reduction;
 mod replay;
 mod speeds;
 mod speeds_json;
+mod stderr;
 mod text;
 
 pub use bugs::{bugs_json, bugs_text};
@@ -28,4 +29,5 @@ pub use reduction::{ReductionReport, reductions_json};
 pub use replay::ReplayReport;
 pub use speeds::speeds_text;
 pub use speeds_json::speeds_json;
+pub(crate) use stderr::note;
 pub use text::{BAD, summary_text, title};

@@ -1,14 +1,14 @@
 //! Progress on stderr: a bar on a terminal, plain lines elsewhere.
 
 use std::{
-    io::{IsTerminal, Write},
+    io::IsTerminal,
     time::{Duration, Instant},
 };
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use tracing::level_filters::LevelFilter;
 
-use super::format::counted;
+use super::{format::counted, stderr::note};
 use crate::{
     campaign::{Observer, Settings, Summary},
     triage::Example,
@@ -58,8 +58,7 @@ impl CampaignProgress {
     fn print_line(&self, line: &str) {
         match &self.bar {
             Some(bar) => bar.println(line),
-            // A closed stderr must not end the campaign.
-            None => drop(writeln!(std::io::stderr(), "{line}")),
+            None => note!("{line}"),
         }
     }
 }
@@ -140,7 +139,7 @@ impl ReduceProgress {
             spinner.set_message(line);
         } else if 2 * instructions <= self.last_printed {
             self.last_printed = instructions;
-            eprintln!("{line}");
+            note!("{line}");
         }
     }
 
@@ -161,7 +160,7 @@ pub fn with_build_progress<T>(build: impl FnOnce(&mut dyn FnMut(&str)) -> T) -> 
             let spinner: &mut ProgressBar = spinner.get_or_insert_with(build_spinner);
             spinner.set_message(step.to_owned());
         } else {
-            eprintln!("build: {step}");
+            note!("build: {step}");
         }
     });
     if let Some(spinner) = spinner {

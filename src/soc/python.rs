@@ -18,7 +18,7 @@ use super::{
     sources,
     tools::Tool,
 };
-use crate::process::ProcessGroup;
+use crate::process::{self, ProcessGroup};
 
 /// How much of a failed command's output is shown.
 const SHOWN_LINES: usize = 20;
@@ -127,7 +127,7 @@ impl Python {
     pub fn run_for_user(&self, arguments: &[OsString]) -> Result<ExitStatus, SocError> {
         let mut command = Command::new(&self.interpreter);
         command.env("PYTHONPATH", self.path_with_users());
-        let status = command.args(arguments).status();
+        let status = process::run_in_foreground(command.args(arguments));
         status.map_err(|error| cannot_run("starting Python", self.interpreter.as_ref(), error))
     }
 

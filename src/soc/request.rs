@@ -99,6 +99,13 @@ pub struct BoardOptions {
     pub load: bool,
 }
 
+impl BoardOptions {
+    /// Whether the board is the one that runs in Verilator.
+    pub fn is_simulated(&self) -> bool {
+        self.name == "sim"
+    }
+}
+
 /// A simulator's optional features. Each makes it slower, and needs a build of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Instruments {

@@ -25,7 +25,7 @@ LAYERS = [
     ["program"],
     ["iss", "rvwmo"],
     ["profile"],
-    ["isa", "input", "process", "random"],
+    ["isa", "input", "process", "random", "stop"],
 ]
 DEPTH = {name: depth for depth, row in enumerate(LAYERS) for name in row}
 

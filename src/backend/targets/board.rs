@@ -202,6 +202,7 @@ impl Board {
             // Stdout is reserved for the campaign's summary.
             .stdout(io::stderr())
             .kill_on_drop(true);
+        crate::process::end_with_us(command.as_std_mut());
         match timeout(RECOVERY_TIMEOUT, command.status()).await {
             Ok(Ok(status)) if status.success() => Ok(()),
             Ok(Ok(status)) => Err(RecoveryError::Failed(status)),
