@@ -23,6 +23,10 @@
 #define HF_LINES_PLIC_SHIFT 22
 /* An S-mode context follows each hart's M-mode context in that PLIC. */
 #define HF_LINES_TWO_CONTEXTS 0x400
+/* Two doublewords that are zero in an image. A target that has the device writes the address of its
+ * page to the first before a run. One that also has the DMA master writes it to the second too. */
+#define HF_DEVICE_OFFSET 0x10
+#define HF_DMA_OFFSET 0x18
 #define HF_EXIT_OFFSET 0x40
 /* The first byte after the exit area. */
 #define HF_IMAGE_OFFSET 0x800
@@ -31,5 +35,44 @@
 #define HF_EXIT_FINISHED 1
 /* The hart took a trap that the test did not plan. The run ends at once. */
 #define HF_EXIT_STRAY_TRAP 2
+
+/* The device is a page of channels. Each has a state of 32 bits: a hash in bits 0 to 15, a count of
+ * reads in bits 16 to 23, and above that a count of the words written. The first word of each of a
+ * channel's four registers reads as its state before the access, and all other words as zero. */
+#define HF_DEVICE_CHANNEL_BYTES 0x80
+#define HF_DEVICE_REGISTER_BYTES 0x20
+/* A word that is written here becomes the state. Nothing is counted. */
+#define HF_DEVICE_STATE 0x00
+/* An access is counted, and adds a term to the hash. That of a write depends on its bytes and their
+ * places, and is the sum of those of its two words. So the order of accesses does not matter. */
+#define HF_DEVICE_SUM 0x20
+#define HF_DEVICE_READ_TERM 0x9e37
+/* The same for up to a word, but the hash is first rotated left. The last register is alike. */
+#define HF_DEVICE_HASH 0x40
+#define HF_DEVICE_ROTATION 5
+
+/* This channel holds the DMA master's registers instead, which take whole words. */
+#define HF_DEVICE_DMA_CHANNEL 31
+/* The physical address of the next burst, and what is added to it after each. */
+#define HF_DMA_ADDRESS 0x00
+#define HF_DMA_STRIDE 0x20
+/* A write puts this value in each word of a beat, and adds the step to it after each. A read triples
+ * it and adds the selected bytes of a word, for each word that has any. */
+#define HF_DMA_VALUE 0x40
+#define HF_DMA_STEP 0x305
+/* The doorbell. A command selects bytes of each doubleword in bits 0 to 7. Its other fields start at
+ * these bits: the beats of a burst less one, AXI's size, whether it writes, the bursts less one, and
+ * the idle cycles before each burst. */
+#define HF_DMA_COMMAND 0x60
+#define HF_DMA_LAST_BEAT_SHIFT 8
+#define HF_DMA_SIZE_SHIFT 11
+#define HF_DMA_WRITES_SHIFT 13
+#define HF_DMA_LAST_BURST_SHIFT 14
+#define HF_DMA_GAP_SHIFT 22
+/* The doorbell reads as the bursts that the port has not answered yet, and two flags that last until
+ * reset: the port gave an error, and a register was written while bursts were left. */
+#define HF_DMA_BURSTS_LEFT 0x1ff
+#define HF_DMA_REFUSED 0x200
+#define HF_DMA_OVERRUN 0x400
 
 #endif

@@ -8,6 +8,7 @@ from migen import If, Mux, ResetInserter, Signal
 
 from .bus_taps import taps_of
 from .cluster import Cluster
+from .device import PAGE_BITS, PAGE_OFFSET
 from .memory import Port
 from .noise import DELAY_BITS
 
@@ -130,8 +131,14 @@ class AxiCluster(Cluster):
         self.io_bursts = ResetInserter()(BurstPort(io))
         self.ram, self.monitor = self.ram_bursts.port, self.io_bursts.port
         bridges = [self.read_delay, self.ram_bursts, self.io_bursts]
+        to_device = [
+            request.valid & (request.addr[PAGE_BITS:16] == PAGE_OFFSET >> PAGE_BITS)
+            for request in (io.aw, io.ar)
+        ]
         self.comb += [
             [bridge.reset.eq(self.reset) for bridge in bridges],
             self.ram_bursts.stall.eq(self.stall),
+            # A slow device shows a fence that does not wait for it. The boot code is not delayed.
+            self.io_bursts.stall.eq(self.stall & (to_device[0] | to_device[1])),
             self.read_delay.delay.eq(self.delay),
         ]

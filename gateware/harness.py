@@ -7,13 +7,15 @@ from litex.gen import LiteXModule
 from litex.soc.integration.soc import SoC, SoCRegion
 from litex.soc.interconnect import wishbone
 from litex.soc.interconnect.csr import CSRStatus
-from migen import C, Cat, Signal, log2_int
+from migen import C, Cat, ResetInserter, Signal, log2_int
 
 from .bus import Arbiter, Decoder, Registers, inner_bus
 from .bus_taps import describe
 from .bus_trace import BusTrace
 from .cache_readback import CacheReadback
 from .cluster import Cluster
+from .device import PAGE_OFFSET, Device
+from .dma import Dma
 from .external_lines import REGISTER_OFFSET, ExternalLines
 from .link_guard import LinkGuard
 from .log_buffer import LogBuffer
@@ -41,6 +43,11 @@ def log_size(ram_size: int) -> int:
     return 0x2000 if ram_size == RAM_SIZES[0] else 0x8000
 
 
+def has_dma(cluster: Cluster) -> bool:
+    """Whether the CPU has a coherent port of its own. Parked harts serve only reads."""
+    return cluster.coherent is not None and cluster.hart_readback_address is None
+
+
 class Harness(LiteXModule):
     """All the test hardware. No hart masters its inner bus, so it works while the harts hang."""
 
@@ -56,6 +63,8 @@ class Harness(LiteXModule):
         self.sequencer = sequencer = Sequencer(log)
         self.trace = trace = BusTrace(cluster.taps[: HF.TRACE_MAX_BUSES], cluster.ram, ram_size)
         self.bank = Signal()
+        dma = ResetInserter()(Dma(cluster.coherent)) if has_dma(cluster) else None
+        self.device = Device(cluster.monitor, cluster.boot_address + PAGE_OFFSET, dma)
         self.add_memories(ram_size, memory)
         if cluster.external is not None:
             self.add_external_lines(cluster.external)
@@ -84,7 +93,8 @@ class Harness(LiteXModule):
         masters = [guard.inner, sequencer.bus]
         readback_busy, readback_failed = Signal(), Signal()
         if cluster.coherent is not None:
-            self.readback = readback = CacheReadback(cluster.coherent, cluster.line_size, ram_size)
+            port = cluster.coherent if dma is None else dma.other
+            self.readback = readback = CacheReadback(port, cluster.line_size, ram_size)
             readback_busy, readback_failed = readback.busy, readback.failed
             writable |= {HF.READBACK_START: readback.first, HF.READBACK_LINES: readback.lines}
             strobes |= {HF.READBACK_LINES: readback.start}
@@ -93,6 +103,12 @@ class Harness(LiteXModule):
             self.comb += [
                 readback.reset.eq(cluster.reset),
                 readback.bank.eq(Cat(C(0, log2_int(word(ram_size))), self.bank) | word(HF.BANKS)),
+            ]
+        if dma is not None:
+            self.dma = dma
+            self.comb += [
+                dma.reset.eq(cluster.reset),
+                dma.hold.eq(noise.stall | ~control.running | readback_busy),
             ]
         self.registers = Registers(readable, writable, strobes)
         slaves = {
@@ -124,7 +140,7 @@ class Harness(LiteXModule):
         ]
 
     def add_memories(self, ram_size: int, memory: wishbone.Interface | None) -> None:
-        ram_port, monitor_port, control = self.cluster.ram, self.cluster.monitor, self.control
+        ram_port, monitor_port, control = self.cluster.ram, self.device.other, self.control
         self.ram = ram = (
             OnChipMemory("hartfuzz_ram", 2 * ram_size, ram_port)
             if memory is None
@@ -189,6 +205,8 @@ def add_hartfuzz(
         "hart_id_address": cluster.hart_id_address or 0,
         "hart_readback_address": cluster.hart_readback_address or 0,
         "external_lines": int(cluster.external is not None),
+        "device_address": cluster.boot_address + PAGE_OFFSET,
+        "dma": int(has_dma(cluster)),
         "plic_base": cluster.plic.base if cluster.plic else 0,
         "plic_contexts": cluster.plic.contexts_per_hart if cluster.plic else 0,
         "debug": cluster.debug_kind,

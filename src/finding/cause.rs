@@ -28,6 +28,9 @@ pub enum Cause {
     Translation,
     /// Exceptions, CSRs, modes and PMP.
     Privileged,
+    /// Accesses to the gateware's device, and the fences round them.
+    Devices,
+    Dma,
     Memory,
     Integer,
     /// A wrong value that did not recur when parts of its program were run alone.
@@ -50,6 +53,8 @@ impl Cause {
         use Feature::*;
         match feature {
             CacheBlocks => Self::Memory,
+            DeviceAccesses => Self::Devices,
+            Dma => Self::Dma,
             CodePatching => Self::InstructionCache,
             Counters => Self::Counters,
             Float => Self::Float,
@@ -81,6 +86,8 @@ impl fmt::Display for Cause {
             Self::Reservations => "reservations",
             Self::Translation => "address translation",
             Self::Privileged => "CSRs and traps",
+            Self::Devices => "device accesses",
+            Self::Dma => "DMA",
             Self::Memory => "memory accesses",
             Self::Integer => "integer instructions",
             Self::NotIsolated => "wrong values that were not isolated",

@@ -42,6 +42,14 @@ pub struct MemoryMap {
     /// and flags then use.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cache_shared_words: bool,
+    /// Whether the 64 KiB at the SoC's boot address are I/O to the core, so that it makes each
+    /// access there once, as it is, and never speculatively. The gateware's device lies there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub boot_is_io: bool,
+    /// Whether the CPU's coherent port keeps words whole, and answers a write only when every hart
+    /// can see it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub coherent_dma: bool,
 }
 
 impl MemoryMap {

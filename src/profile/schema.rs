@@ -100,14 +100,16 @@ impl Profile {
     }
 
     /// The factor on a feature's default rate. It is zero if an erratum avoids the feature, or if
-    /// the feature needs traps or a software interrupt and the core has none.
+    /// the feature needs traps, a software interrupt, I/O or DMA and the core has none.
     pub fn weight(&self, feature: Feature) -> f64 {
         let is_avoided = self.avoided().any(|avoid| {
             avoid.feature == Some(feature) || avoid.interrupted && feature.interrupts_any_code()
         });
         let needs_msip = matches!(feature, Feature::Ipis | Feature::Shootdowns);
         let is_impossible = feature.needs_traps() && !self.has_traps()
-            || needs_msip && !self.choices.software_interrupt;
+            || needs_msip && !self.choices.software_interrupt
+            || matches!(feature, Feature::DeviceAccesses | Feature::Dma) && !self.memory.boot_is_io
+            || feature == Feature::Dma && !self.memory.coherent_dma;
         match is_avoided || is_impossible {
             true => 0.0,
             false => self.weights.of(feature),

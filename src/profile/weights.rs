@@ -55,6 +55,10 @@ pub enum Feature {
     /// Code that maps its own page anew, and goes on after `sfence.vma`.
     RemapsOfRunningCode,
     MisalignedRaces,
+    /// Reads and writes of the gateware's device, which have side effects.
+    DeviceAccesses,
+    /// Transfers of the gateware's DMA master on the coherent port.
+    Dma,
 }
 
 impl Feature {
@@ -78,7 +82,7 @@ impl Feature {
         use Feature::*;
         match self {
             InterruptsAnywhere | ExternalInterrupts | Locks | Footprint | PageTableUpdates
-            | MisalignedRaces => 0.0,
+            | MisalignedRaces | DeviceAccesses | Dma => 0.0,
             _ => 1.0,
         }
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+#[allow(dead_code)]
 mod header {
     include!(concat!(env!("OUT_DIR"), "/layout.rs"));
 }
@@ -14,6 +15,8 @@ pub const LINES_REGISTER_OFFSET: u64 = header::HF_LINES_REGISTER_OFFSET as u64;
 pub const LINES_PLIC_PAGES: u64 = header::HF_LINES_PLIC_PAGES as u64;
 pub const LINES_PLIC_SHIFT: u64 = header::HF_LINES_PLIC_SHIFT as u64;
 pub const LINES_TWO_CONTEXTS: u64 = header::HF_LINES_TWO_CONTEXTS as u64;
+pub const DEVICE_OFFSET: u64 = header::HF_DEVICE_OFFSET as u64;
+pub const DMA_OFFSET: u64 = header::HF_DMA_OFFSET as u64;
 pub const EXIT_OFFSET: u64 = header::HF_EXIT_OFFSET as u64;
 pub const IMAGE_OFFSET: u64 = header::HF_IMAGE_OFFSET as u64;
 pub const EXIT_FINISHED: u64 = header::HF_EXIT_FINISHED as u64;

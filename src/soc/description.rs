@@ -40,6 +40,10 @@ pub struct Description {
     pub hart_readback_address: u32,
     /// What a program is told of the external interrupt lines. Zero if the SoC has none.
     pub lines_word: u32,
+    /// The page of the device with side effects, or zero if the gateware is older than that.
+    pub device_address: u32,
+    /// Whether that device has a DMA master on the CPU's coherent port.
+    pub has_dma: bool,
     pub ram_size: u32,
     pub monitor_size: u32,
     pub log_size: u32,
@@ -233,6 +237,8 @@ impl Description {
             } else {
                 0
             },
+            device_address: optional("device_address") as u32,
+            has_dma: optional("dma") == 1,
             ram_size: constants.size("ram_size", 1 << 16..=1 << 22)?,
             monitor_size: constants.size("monitor_size", 1 << 12..=1 << 16)?,
             log_size: constants.size("log_size", 1 << 10..=1 << 16)?,

@@ -94,8 +94,17 @@ impl Script {
         script.set(PATIENCE, watchdog::patience(soc, job));
         script.set(LOG_TAIL, 0);
         script.copy(MONITOR, monitor);
-        let lines_word = bank.offset(bank.ram_base + layout::LINES_OFFSET);
-        script.set(lines_word, soc.lines_word);
+        let dma_address = if soc.has_dma { soc.device_address } else { 0 };
+        script.set(
+            bank.offset(bank.ram_base + layout::LINES_OFFSET),
+            soc.lines_word,
+        );
+        for (offset, address) in [
+            (layout::DEVICE_OFFSET, soc.device_address),
+            (layout::DMA_OFFSET, dma_address),
+        ] {
+            script.copy(bank.offset(bank.ram_base + offset), &[address, 0]);
+        }
 
         let loop_start = script.next_offset();
         for &mark in &firmware.dump_marks {
