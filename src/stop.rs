@@ -1,50 +1,121 @@
 //! Tells running work that it is to end: on request, or at a deadline.
+//!
+//! A request, such as a signal, abandons the run in progress. A deadline lets that run end.
 
 use std::{
-    future::poll_fn,
+    panic,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
+        mpsc::{self, RecvTimeoutError},
     },
-    task::Poll,
+    thread,
     time::{Duration, Instant},
 };
 
 /// A signal handler can only set a flag, so whoever waits for a stop looks at it this often.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// Clones share one request.
+/// Clones share one request. The default is due only once it is requested.
 #[derive(Clone, Debug, Default)]
 pub struct Stop {
     requested: Arc<AtomicBool>,
     deadline: Option<Instant>,
+    parent: Option<Arc<Stop>>,
 }
 
 impl Stop {
+    /// A stop for a part of the work. It is due with this one, on a request of its own, and at
+    /// `deadline`.
+    pub fn child(&self, deadline: Option<Instant>) -> Self {
+        Self {
+            requested: Arc::default(),
+            deadline: self.deadline.into_iter().chain(deadline).min(),
+            parent: Some(Arc::new(self.clone())),
+        }
+    }
+
     /// The flag that a signal handler sets to request the stop.
     pub fn flag(&self) -> Arc<AtomicBool> {
         self.requested.clone()
     }
 
+    pub fn request(&self) {
+        self.requested.store(true, Ordering::SeqCst);
+    }
+
     pub fn is_requested(&self) -> bool {
         self.requested.load(Ordering::SeqCst)
+            || self.parent.as_deref().is_some_and(Self::is_requested)
     }
 
     pub fn is_due(&self) -> bool {
         self.is_requested() || self.deadline.is_some_and(|end| Instant::now() >= end)
     }
 
-    /// Completes once the stop is due. Each poll looks anew, so a biased `select!` sees a signal
-    /// ahead of the errors that the signal causes.
-    pub async fn due(&self) {
-        let mut ticks = tokio::time::interval(POLL_INTERVAL);
-        poll_fn(|context| {
-            while ticks.poll_tick(context).is_ready() {}
-            match self.is_due() {
-                true => Poll::Ready(()),
-                false => Poll::Pending,
+    /// Completes `grace` after the stop is requested.
+    pub async fn requested(&self, grace: Duration) {
+        while !self.is_requested() {
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        tokio::time::sleep(grace).await;
+    }
+
+    /// The result of `work`, or `None` if it has not ended `grace` after a request.
+    pub async fn unless_requested<T>(
+        &self,
+        grace: Duration,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        tokio::select! {
+            biased;
+            result = work => Some(result),
+            () = self.requested(grace) => None,
+        }
+    }
+
+    /// The result of `work`, which blocks and reports its steps to `progress`. After a request it
+    /// is `None`, and `work` is left running, so the process must end soon.
+    pub fn run_blocking<T: Send + 'static>(
+        &self,
+        progress: &mut dyn FnMut(&str),
+        work: impl FnOnce(&mut dyn FnMut(&str)) -> T + Send + 'static,
+    ) -> Option<T> {
+        let (sender, steps) = mpsc::channel();
+        let thread = thread::spawn(move || work(&mut |step| drop(sender.send(step.to_owned()))));
+        loop {
+            match steps.recv_timeout(POLL_INTERVAL) {
+                // The same signal may have ended a tool, which is no failure of the work.
+                _ if self.is_requested() => return None,
+                Ok(step) => progress(&step),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Some(
+                        thread
+                            .join()
+                            .unwrap_or_else(|cause| panic::resume_unwind(cause)),
+                    );
+                }
             }
-        })
-        .await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::pending;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_request_reaches_children_but_not_parents_and_a_deadline_is_no_request() {
+        let parent = Stop::default();
+        let [first, second] = [None, Some(Instant::now())].map(|end| parent.child(end));
+        assert!(!first.is_due() && second.child(None).is_due() && !second.is_requested());
+        first.request();
+        assert!(first.is_due() && !parent.is_due());
+        parent.request();
+        let endless = second.unless_requested(Duration::ZERO, pending::<()>());
+        assert_eq!(endless.await, None);
     }
 }

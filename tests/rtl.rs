@@ -33,6 +33,15 @@ fn rocket_gives_no_finding_and_the_same_results_each_time() {
 
 #[test]
 #[ignore = "needs Verilator"]
+fn time_ends_the_reruns_on_the_soc_and_those_that_ran_count() {
+    let line = "fuzz --seed 1 --runs 1000000 --time 1s --jobs 1";
+    let summary = Workdir::new().json(line, 0);
+    assert_eq!(number(&summary, "programs"), 1);
+    assert!((1..1_000_000).contains(&number(&summary, "runs")));
+}
+
+#[test]
+#[ignore = "needs Verilator"]
 fn each_fault_is_found_and_comes_back_only_with_it() {
     for (soc, fault, kind, words) in [
         ("rocket2", "stale-line", "memory-order", "RVWMO forbids"),

@@ -8,6 +8,7 @@ use super::{instruments::RtlCoverage, phases::PhaseTimes};
 use crate::{
     program::{Image, Observation, RerunFilter},
     soc::registers::{LABEL_BITS, SEED_STEP},
+    stop::Stop,
 };
 
 /// The most runs in one job: a log's header has this much room for the run's number.
@@ -42,6 +43,8 @@ pub struct Job<'a> {
     pub filter: Option<&'a RerunFilter>,
     /// The program's [`warm_instructions`](crate::program::Program::warm_instructions), if known.
     pub warm_instructions: Option<u64>,
+    /// Once this is due, the SoC ends the job after the run in progress.
+    pub stop: Option<&'a Stop>,
 }
 
 impl<'a> Job<'a> {
@@ -54,6 +57,7 @@ impl<'a> Job<'a> {
             runs: 1,
             filter: None,
             warm_instructions: None,
+            stop: None,
         }
     }
 }

@@ -57,18 +57,30 @@ impl PreparedTarget {
         check_options(target, profile, core, link).map_err(BackendError::input)?;
         tracing::info!("preparing {} on {target}", profile.name);
         let launcher = target.prepare(profile, core, link, progress)?;
-        let rtl: Result<_, _> = core.rtl.iter().map(path::absolute).collect();
         Ok(Self {
             setup: TargetSetup {
-                target: target.to_string(),
-                fault: (!core.faults.is_empty()).then(|| core.faults.join(",")),
-                assertions: core.instruments.assertions,
-                rtl: rtl.map_err(BackendError::input)?,
                 rtl_hash: launcher.rtl_hash().map(str::to_owned),
-                soc: profile.clone(),
+                ..Self::setup_before_build(target, profile, core)?
             },
             capabilities: target.capabilities(),
             launcher,
+        })
+    }
+
+    /// All of a target's description but the hash of its RTL.
+    pub fn setup_before_build(
+        target: &TargetName,
+        profile: &Profile,
+        core: &CoreOptions,
+    ) -> Result<TargetSetup, BackendError> {
+        let rtl: Result<_, _> = core.rtl.iter().map(path::absolute).collect();
+        Ok(TargetSetup {
+            target: target.to_string(),
+            fault: (!core.faults.is_empty()).then(|| core.faults.join(",")),
+            assertions: core.instruments.assertions,
+            rtl: rtl.map_err(BackendError::input)?,
+            rtl_hash: None,
+            soc: profile.clone(),
         })
     }
 }

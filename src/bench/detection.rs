@@ -17,6 +17,7 @@ use crate::{
         Runner,
         litmus::{DEFAULT_RUNS, Suite, run_test},
     },
+    stop::Stop,
 };
 
 /// How a fault is searched for.
@@ -105,7 +106,7 @@ impl FaultSearch {
             observer: &mut SilentObserver,
         };
         scheduler
-            .run(self.generator.clone(), std::future::pending())
+            .run(self.generator.clone(), &Stop::default())
             .await?;
         let summary = state.summary;
         Ok((summary.groups.findings() > 0).then_some(Detection {

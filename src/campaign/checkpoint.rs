@@ -1,11 +1,12 @@
 //! A campaign as a file beside its findings, from which it can go on, and from which reports are made.
 //!
-//! A checkpoint counts the first N programs and nothing of later ones. A finding is stored before
-//! the checkpoint that counts it, and storing it again changes nothing. So a crash at
-//! any moment costs only time.
+//! A campaign resumes from the counts of its first N programs, and nothing of later ones. A finding
+//! is stored before the checkpoint that counts it, and storing it again changes nothing. So a crash
+//! at any moment costs only time.
 
 use std::{
-    fs, io,
+    collections::{BTreeMap, BTreeSet},
+    fmt, fs, io,
     path::{Path, PathBuf},
 };
 
@@ -13,9 +14,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{feedback::FeedbackSchedule, settings::Settings, shard::Shard, summary::Summary};
-use crate::finding::{
-    StoreError, TargetSetup,
-    files::{self, Replace},
+use crate::{
+    finding::{
+        Cause, StoreError, TargetSetup,
+        files::{self, Replace},
+    },
+    triage::Example,
 };
 
 const VERSION: u32 = 1;
@@ -37,6 +41,36 @@ enum Damage {
     Runs,
 }
 
+/// How the latest process that ran a campaign left it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// The process still runs, or it was killed.
+    Running,
+    /// It reached a limit or was interrupted. Release 8820027 stored no status, and counts as this.
+    #[default]
+    Ended,
+    /// It ended with this error.
+    Failed(String),
+}
+
+impl Status {
+    pub fn after<T>(ended: &Result<T, impl fmt::Display>) -> Self {
+        match ended {
+            Ok(_) => Self::Ended,
+            Err(error) => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+/// An option that ends a campaign.
+#[derive(Clone, Copy)]
+pub enum Limit {
+    FirstFinding,
+    Programs,
+    Time,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
     version: u32,
@@ -44,7 +78,16 @@ pub struct Checkpoint {
     pub hartfuzz: String,
     pub setup: TargetSetup,
     pub settings: Settings,
+    /// The extensions in the profile's ISA string that no program tests. A stored profile lacks them.
+    #[serde(default)]
+    pub untested_extensions: BTreeSet<String>,
+    #[serde(default)]
+    pub(super) status: Status,
     pub summary: Summary,
+    /// The counts of the first N programs, if `summary` has more: programs that a stop cut short,
+    /// and those that ended ahead of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    resume_point: Option<Box<Summary>>,
     #[serde(rename = "guides")]
     pub(super) feedback: FeedbackSchedule,
 }
@@ -55,10 +98,104 @@ impl Checkpoint {
             version: VERSION,
             hartfuzz: env!("CARGO_PKG_VERSION").to_owned(),
             feedback: FeedbackSchedule::new(settings.feedback),
+            untested_extensions: setup.soc.isa.untested().map(Into::into).collect(),
             setup,
             settings,
+            status: Status::Running,
             summary: Summary::default(),
+            resume_point: None,
         }
+    }
+
+    /// What ran where, in a line.
+    pub fn title(&self) -> String {
+        let Self {
+            setup, settings, ..
+        } = self;
+        let title = format!(
+            "{} on {}, seed {}",
+            setup.soc.name, setup.target, settings.seed
+        );
+        match settings.shard {
+            Shard::WHOLE => title,
+            shard => format!("{title}, shard {shard}"),
+        }
+    }
+
+    /// Goes on with the release, the setup and the settings of `wanted`.
+    pub(super) fn take_options(&mut self, wanted: &Self) {
+        if !wanted.settings.feedback {
+            self.feedback = FeedbackSchedule::new(false);
+        }
+        // The profile of `wanted` may be the stored one, which lists none.
+        if self.setup.soc != wanted.setup.soc || !wanted.untested_extensions.is_empty() {
+            self.untested_extensions
+                .clone_from(&wanted.untested_extensions);
+        }
+        self.hartfuzz.clone_from(&wanted.hartfuzz);
+        self.setup.clone_from(&wanted.setup);
+        self.settings.clone_from(&wanted.settings);
+    }
+
+    /// The number of programs that a resumed campaign does not run again.
+    pub fn whole_programs(&self) -> u64 {
+        self.resume_point
+            .as_deref()
+            .unwrap_or(&self.summary)
+            .programs
+    }
+
+    pub(super) fn stops_on_finding(&self) -> bool {
+        self.settings.stop_on_finding && self.summary.groups.findings() > 0
+    }
+
+    /// The limit that leaves the campaign nothing to run, if any.
+    pub fn limit_reached(&self) -> Option<Limit> {
+        let settings = &self.settings;
+        if self.stops_on_finding() {
+            Some(Limit::FirstFinding)
+        } else if settings
+            .shard_programs()
+            .is_some_and(|all| self.whole_programs() >= all)
+        {
+            Some(Limit::Programs)
+        } else if settings.time.is_some_and(|all| self.summary.elapsed >= all) {
+            Some(Limit::Time)
+        } else {
+            None
+        }
+    }
+
+    /// What the summary counts from now on is run again by a resumed campaign.
+    pub(super) fn mark_resume_point(&mut self) {
+        self.resume_point = Some(self.summary.clone().into());
+    }
+
+    /// Takes the summary back to the resume point. Gives the findings that were stored after it, by
+    /// the numbers of their programs.
+    pub(super) fn rewind(&mut self) -> BTreeMap<u64, (Cause, Example)> {
+        let Some(point) = self.resume_point.take() else {
+            return BTreeMap::new();
+        };
+        let later = std::mem::replace(&mut self.summary, *point);
+        let examples = later.groups.examples();
+        let mut findings = BTreeMap::from_iter(
+            examples.map(|(cause, example)| (example.index, (cause.clone(), example.clone()))),
+        );
+        for (_, example) in self.summary.groups.examples() {
+            findings.remove(&example.index);
+        }
+        (self.summary.elapsed, self.summary.lost_boards) = (later.elapsed, later.lost_boards);
+        findings
+    }
+
+    fn examples_mut(&mut self) -> impl Iterator<Item = &mut Example> {
+        let summaries = self
+            .resume_point
+            .as_deref_mut()
+            .into_iter()
+            .chain([&mut self.summary]);
+        summaries.flat_map(|summary| summary.groups.examples_mut())
     }
 
     /// Writes the checkpoint to a new file in `out`, and gives its path.
@@ -89,7 +226,7 @@ impl Checkpoint {
     /// The file names findings without the output folder, so that the folder can be moved.
     fn write(&self, path: &Path, replace: Replace) -> Result<(), StoreError> {
         let mut stored = self.clone();
-        for example in stored.summary.groups.examples_mut() {
+        for example in stored.examples_mut() {
             example.path = example.path.file_name().unwrap_or_default().into();
         }
         let bytes = serde_json::to_vec(&stored).map_err(io::Error::from);
@@ -107,7 +244,7 @@ impl Checkpoint {
             cause: cause.into(),
         };
         loaded.validate().map_err(damaged)?;
-        for example in loaded.summary.groups.examples_mut() {
+        for example in loaded.examples_mut() {
             let name = example.path.file_name().unwrap_or("finding".as_ref());
             example.path = path.with_file_name(name);
         }
@@ -120,12 +257,15 @@ impl Checkpoint {
         } = self;
         let profile = self.setup.soc.validate();
         profile.map_err(|cause| Damage::Profile(cause.into()))?;
-        let mut groups = summary.groups.as_slice().iter();
+        let summaries = Vec::from_iter(self.resume_point.as_deref().into_iter().chain([summary]));
+        let mut groups = summaries
+            .iter()
+            .flat_map(|summary| summary.groups.as_slice());
         let counts_fit =
-            serde_json::to_value(summary).is_ok_and(|all| largest_count(&all) <= MAX_COUNT);
+            serde_json::to_value(&summaries).is_ok_and(|all| largest_count(&all) <= MAX_COUNT);
         if groups.any(|group| group.examples.is_empty()) {
             Err(Damage::EmptyGroup)
-        } else if !counts_fit || !self.feedback.is_valid_at(summary.programs) {
+        } else if !counts_fit || !self.feedback.is_valid_at(self.whole_programs()) {
             Err(Damage::Counts)
         } else if settings
             .runs
@@ -157,32 +297,45 @@ impl Checkpoint {
         })
     }
 
-    /// The latest campaign in `out` with that seed and shard, where they are given.
+    /// The latest campaign in `out` with that seed and shard, where they are given. A file that
+    /// cannot be read goes to `on_damaged` if an older one can, and else is the error.
     pub fn latest(
         out: &Path,
         seed: Option<u64>,
         shard: Option<Shard>,
+        on_damaged: &mut dyn FnMut(&StoreError),
     ) -> Result<Option<(PathBuf, Self)>, StoreError> {
-        // Filtering by name first keeps a Slurm array's thousand tasks from reading each other's files.
-        let part = shard.filter(|&shard| shard != Shard::WHOLE);
-        let part = part.map_or_else(String::new, |s| {
-            format!("-shard-{}-of-{}.", s.number, s.count)
-        });
-        let start = seed.map_or_else(String::new, |seed| format!("{PREFIX}{seed}"));
+        let mut damaged = Vec::new();
         for path in Self::files_in(out)?.into_iter().rev() {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            if !name.starts_with(&start) || !name.contains(&part) {
+            // Filtering by name keeps a Slurm array's thousand tasks from reading each other's files.
+            if !name_may_be_of(&path, seed, shard) {
                 continue;
             }
-            let found = Self::load(&path)?;
-            let settings = &found.settings;
-            if seed.is_none_or(|s| s == settings.seed) && shard.is_none_or(|s| s == settings.shard)
-            {
-                return Ok(Some((path, found)));
+            match Self::load(&path) {
+                Ok(found) if seed.is_some_and(|seed| seed != found.settings.seed) => {}
+                Ok(found) if shard.is_some_and(|shard| shard != found.settings.shard) => {}
+                Ok(found) => {
+                    damaged.iter().for_each(on_damaged);
+                    return Ok(Some((path, found)));
+                }
+                Err(error) => damaged.push(error),
             }
         }
-        Ok(None)
+        damaged.into_iter().next().map_or(Ok(None), Err)
     }
+}
+
+/// Whether [`Checkpoint::create`] gives such a name to a campaign with that seed and shard.
+fn name_may_be_of(file: &Path, seed: Option<u64>, shard: Option<Shard>) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let stem = name
+        .trim_start_matches(PREFIX)
+        .split('.')
+        .next()
+        .unwrap_or_default();
+    let (named_seed, named_shard) = stem.split_once("-shard-").unwrap_or((stem, "0-of-1"));
+    seed.is_none_or(|seed| named_seed == seed.to_string())
+        && shard.is_none_or(|Shard { number, count }| named_shard == format!("{number}-of-{count}"))
 }
 
 fn largest_count(value: &Value) -> u64 {

@@ -12,8 +12,8 @@ pub enum CampaignError {
     Store(#[from] StoreError),
     #[error("a worker failed, which is a bug in hartfuzz")]
     Worker(#[from] tokio::task::JoinError),
-    #[error("nothing was checked: no program ran to its end")]
-    NothingChecked,
+    #[error("another `hartfuzz fuzz` is writing to {}: wait for it to end, or give another --out", .0.display())]
+    InUse(PathBuf),
     /// The campaign that is to be resumed cannot be read.
     #[error(transparent)]
     Load(StoreError),
@@ -34,8 +34,9 @@ impl CampaignError {
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Run(error) => error.is_bad_input(),
-            Self::Store(_) | Self::Worker(_) | Self::NothingChecked => false,
-            Self::Load(_)
+            Self::Store(_) | Self::Worker(_) => false,
+            Self::InUse(_)
+            | Self::Load(_)
             | Self::Profile(_)
             | Self::NeedsTarget { .. }
             | Self::RepeatedTarget

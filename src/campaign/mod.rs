@@ -1,10 +1,16 @@
-//! Schedules many programs on many workers, and resumes where a campaign stopped.
+//! Schedules many programs on many workers, resumes where a campaign stopped, and accounts for
+//! what it tested.
 
+mod account;
 mod checkpoint;
 mod error;
 mod feedback;
+mod lock;
+mod merged;
+mod open;
 mod queue;
 mod request;
+mod resume;
 mod scheduler;
 mod settings;
 mod shard;
@@ -14,8 +20,11 @@ mod summary;
 mod tests;
 mod worker;
 
-pub use checkpoint::Checkpoint;
+pub use account::{Account, Verdict};
+pub use checkpoint::{Checkpoint, Limit};
 pub use error::CampaignError;
+pub use merged::{MergeError, Merged};
+pub use open::{OpenCampaign, Resumption};
 pub use request::CampaignRequest;
 pub use scheduler::{Observer, Scheduler};
 pub use settings::Settings;

@@ -4,19 +4,20 @@
 use std::{
     collections::BTreeSet,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use super::{
     checkpoint::Checkpoint,
     feedback::{Feedback, FeedbackSchedule},
 };
+use crate::stop::Stop;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 pub struct Queue {
     programs: Option<u64>,
-    deadline: Option<Instant>,
+    stop: Stop,
     state: Mutex<State>,
 }
 
@@ -39,7 +40,7 @@ pub struct Ticket<'a> {
 }
 
 impl Queue {
-    pub fn new(from: &Checkpoint, start: Instant) -> Self {
+    pub fn new(from: &Checkpoint, stop: Stop) -> Self {
         let Checkpoint {
             settings,
             summary,
@@ -52,24 +53,17 @@ impl Queue {
             outstanding: 0,
             feedback: feedback.clone().into(),
         };
-        let left = settings
-            .time
-            .map(|time| time.saturating_sub(summary.elapsed));
         Self {
             programs: settings
                 .shard_programs()
                 .map(|own| own.max(summary.programs)),
-            deadline: left.and_then(|time| start.checked_add(time)),
+            stop,
             state: Mutex::new(state),
         }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn is_past_deadline(&self) -> bool {
-        self.deadline.is_some_and(|end| Instant::now() >= end)
     }
 
     pub fn set_feedback(&self, feedback: &FeedbackSchedule) {
@@ -79,7 +73,7 @@ impl Queue {
     pub fn try_take(&self) -> Option<Ticket<'_>> {
         let mut state = self.state();
         let position = match state.returned.pop_first() {
-            _ if self.is_past_deadline() => return None,
+            _ if self.stop.is_due() => return None,
             Some(position) => position,
             None if self.programs == Some(state.next)
                 || state.feedback.at(state.next).is_none() =>
@@ -109,7 +103,7 @@ impl Queue {
     /// still give a ticket back.
     pub async fn take(&self) -> Option<Ticket<'_>> {
         loop {
-            let is_last_try = self.is_past_deadline() || self.is_drained();
+            let is_last_try = self.stop.is_due() || self.is_drained();
             match self.try_take() {
                 None if !is_last_try => tokio::time::sleep(POLL_INTERVAL).await,
                 ticket => return ticket,

@@ -8,22 +8,25 @@ use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 use tokio::{runtime::Handle, sync::mpsc, task::JoinSet};
 
 use super::{
-    checkpoint::Checkpoint,
+    checkpoint::{Checkpoint, Status},
     error::CampaignError,
     summary::{ProgramResult, Summary},
     worker::SharedState,
 };
 use crate::{
     backend::{BackendError, PreparedTarget},
-    finding::Finding,
+    finding::Cause,
     generate::Generator,
     runner::{RunError, Runner},
+    stop::{POLL_INTERVAL, Stop},
     triage::Example,
 };
 
 /// The bounds of the time between two checkpoints, which is the most work that a crash costs.
 const MIN_SAVE_INTERVAL: Duration = Duration::from_millis(500);
 const MAX_SAVE_INTERVAL: Duration = Duration::from_secs(20);
+/// After an interrupt, a worker that has not ended in this time is left behind.
+const WORKER_PATIENCE: Duration = Duration::from_millis(1500);
 
 /// Is told what happens in a campaign. Each method does nothing by default.
 pub trait Observer {
@@ -47,28 +50,58 @@ pub struct Scheduler<'a> {
     pub observer: &'a mut dyn Observer,
 }
 
+/// What is known of the programs that come after those that are counted.
+#[derive(Default)]
+struct Backlog {
+    /// By position: results that wait for an earlier program, or that a stop cut short.
+    results: BTreeMap<u64, ProgramResult>,
+    /// By program number: findings of programs that run again since the campaign was resumed.
+    /// On a board they need not come back, and must still count.
+    earlier_findings: BTreeMap<u64, (Cause, Example)>,
+}
+
 impl Scheduler<'_> {
-    /// Runs until a limit is reached or `interrupt` completes.
+    /// Runs until a limit is reached or `interrupt` is requested, and saves how it ended.
     pub async fn run(
         mut self,
         generator: Generator,
-        interrupt: impl Future<Output = ()>,
+        interrupt: &Stop,
     ) -> Result<(), CampaignError> {
+        self.state.status = Status::Running;
         self.state.summary.interrupted = false;
-        if self.stops_on_finding() {
-            return Ok(());
-        }
+        let ended = match self.state.limit_reached() {
+            Some(_) => Ok(()),
+            None => self.run_workers(generator, interrupt).await,
+        };
+        self.state.summary.interrupted = interrupt.is_requested();
+        self.state.status = Status::after(&ended);
+        let ended = ended.and(self.save());
+        self.state.status = Status::after(&ended);
+        ended
+    }
+
+    async fn run_workers(
+        &mut self,
+        generator: Generator,
+        interrupt: &Stop,
+    ) -> Result<(), CampaignError> {
+        self.save()?;
         tracing::info!("starting {} workers", self.workers.len());
         let (mut runners, mut alive) = (Vec::new(), self.workers.len());
         for (number, target) in self.workers.iter().enumerate() {
-            match Runner::start(target).await {
+            match Runner::start_until(target, interrupt).await {
                 Ok(runner) => runners.push((number, runner)),
+                Err(RunError::Stopped) => return Ok(()),
                 Err(error) => self.handle_worker_error(error, &mut alive)?,
             }
         }
 
-        let shared = Arc::new(SharedState::new(generator, self.state));
-        let (sender, mut results) = mpsc::channel(alive);
+        let mut backlog = Backlog {
+            earlier_findings: self.state.rewind(),
+            ..Backlog::default()
+        };
+        let shared = Arc::new(SharedState::new(generator, self.state, interrupt));
+        let (sender, results) = mpsc::channel(alive);
         let mut tasks = JoinSet::new();
         for (number, runner) in runners {
             let (shared, sender, runtime) = (shared.clone(), sender.clone(), Handle::current());
@@ -77,67 +110,98 @@ impl Scheduler<'_> {
         }
         drop(sender);
 
-        let mut result = self.collect(&shared, &mut results, alive, interrupt).await;
-        drop(results);
-        while let Some(ended) = tasks.join_next().await {
-            result = result.and(ended.map_err(Into::into));
+        let mut ended = self.collect(&shared, results, alive, &mut backlog).await;
+        self.state.summary.elapsed = shared.elapsed();
+        shared.stop.request();
+        ended = ended.and(self.count_rest(&shared, backlog));
+        while let Some(Some(task)) = interrupt
+            .unless_requested(POLL_INTERVAL, tasks.join_next())
+            .await
+        {
+            ended = ended.and(task.map_err(Into::into));
         }
-        result
+        ended
     }
 
     /// Counts the workers' results in order, and saves a checkpoint now and then.
     async fn collect(
         &mut self,
         shared: &SharedState,
-        results: &mut mpsc::Receiver<Result<ProgramResult, RunError>>,
+        mut results: mpsc::Receiver<Result<ProgramResult, RunError>>,
         mut alive: usize,
-        interrupt: impl Future<Output = ()>,
+        backlog: &mut Backlog,
     ) -> Result<(), CampaignError> {
-        let mut interrupt = std::pin::pin!(interrupt);
-        let (mut out_of_order, mut saved_at) = (BTreeMap::new(), shared.elapsed());
-        let ended = loop {
-            // The interrupt goes first: Ctrl-C also kills an outside simulator, which is no error.
+        let mut patience = std::pin::pin!(shared.stop.requested(WORKER_PATIENCE));
+        let (mut ended, mut saved_at) = (Ok(()), shared.elapsed());
+        loop {
             let result = tokio::select! {
                 biased;
-                () = &mut interrupt => {
-                    self.state.summary.interrupted = true;
-                    break Ok(());
-                }
-                result = results.recv() => match result {
-                    Some(Ok(result)) => result,
-                    Some(Err(error)) => match self.handle_worker_error(error, &mut alive) {
-                        Ok(()) => continue,
-                        failed => break failed,
-                    },
-                    None => break Ok(()),
-                },
+                result = results.recv() => result,
+                () = &mut patience => None,
             };
-            out_of_order.insert(result.position, result);
-            while let Some(result) = out_of_order.remove(&self.state.summary.programs) {
-                self.count(shared, result)?;
-                if self.stops_on_finding() {
-                    return self.save(shared);
-                }
+            match result {
+                Some(Ok(result)) => drop(backlog.results.insert(result.position, result)),
+                Some(Err(error)) => ended = ended.and(self.handle_worker_error(error, &mut alive)),
+                None => return ended,
+            }
+            if ended.is_err() {
+                shared.stop.request();
+            }
+            let stored_before = self.state.summary.groups.examples().count();
+            self.count_in_order(shared, backlog)?;
+            if self.state.stops_on_finding() {
+                // Which later programs have ended by now depends on the number of workers.
+                backlog.results.clear();
+                return ended;
             }
             let interval = (saved_at / 4).clamp(MIN_SAVE_INTERVAL, MAX_SAVE_INTERVAL);
-            if shared.elapsed() > saved_at + interval {
-                self.save(shared)?;
+            let has_new_example = self.state.summary.groups.examples().count() > stored_before;
+            if has_new_example || shared.elapsed() > saved_at + interval {
+                self.save()?;
                 saved_at = shared.elapsed();
             }
-        };
-        let ended = ended.and(self.save(shared));
-        // Programs that ended ahead of one that was cut short may hold findings too. They are not
-        // in the checkpoint, so a resumed campaign runs them again.
-        let mut rest = out_of_order.into_values();
-        ended.and(rest.try_for_each(|result| self.count(shared, result)))
+        }
     }
 
-    fn stops_on_finding(&self) -> bool {
-        self.state.settings.stop_on_finding && self.state.summary.groups.findings() > 0
+    /// Counts the whole programs that follow those counted so far without a gap.
+    fn count_in_order(
+        &mut self,
+        shared: &SharedState,
+        backlog: &mut Backlog,
+    ) -> Result<(), CampaignError> {
+        while let Some(next) = backlog.results.first_entry()
+            && (*next.key() == self.state.summary.programs && next.get().is_whole)
+            && !self.state.stops_on_finding()
+        {
+            self.count(shared, next.remove(), &mut backlog.earlier_findings)?;
+            if self.state.feedback.update(&self.state.summary) {
+                shared.queue.set_feedback(&self.state.feedback);
+            }
+        }
+        Ok(())
     }
 
-    fn save(&mut self, shared: &SharedState) -> Result<(), CampaignError> {
-        self.state.summary.elapsed = shared.elapsed();
+    /// Counts the programs that were cut short, and those after them. They belong in the summary,
+    /// and a resumed campaign runs them again.
+    fn count_rest(&mut self, shared: &SharedState, backlog: Backlog) -> Result<(), CampaignError> {
+        let Backlog {
+            results,
+            mut earlier_findings,
+        } = backlog;
+        if results.is_empty() && earlier_findings.is_empty() {
+            return Ok(());
+        }
+        self.state.mark_resume_point();
+        let mut results = results.into_values();
+        let counted =
+            results.try_for_each(|result| self.count(shared, result, &mut earlier_findings));
+        for (cause, example) in earlier_findings.into_values() {
+            self.state.summary.groups.add(&cause, Some(example));
+        }
+        counted
+    }
+
+    fn save(&self) -> Result<(), CampaignError> {
         if let Some(file) = self.checkpoint_file {
             tracing::info!("saving the campaign to {}", file.display());
             self.state.save(file)?;
@@ -163,35 +227,40 @@ impl Scheduler<'_> {
         }
     }
 
-    fn count(&mut self, shared: &SharedState, result: ProgramResult) -> Result<(), CampaignError> {
-        self.state.summary.add(&result);
-        self.state.summary.elapsed = shared.elapsed();
-        if let Some(finding) = &result.finding {
-            self.count_finding(finding, result.worker)?;
-            shared.publish_groups(&self.state.summary.groups);
+    /// Counts a program, and stores its finding if the group has none like it. If that fails,
+    /// nothing of the program counts.
+    fn count(
+        &mut self,
+        shared: &SharedState,
+        result: ProgramResult,
+        earlier_findings: &mut BTreeMap<u64, (Cause, Example)>,
+    ) -> Result<(), CampaignError> {
+        let Checkpoint {
+            setup,
+            settings,
+            summary,
+            ..
+        } = &mut *self.state;
+        let finding = result.finding.as_ref();
+        let waiver = finding.and_then(|finding| finding.diagnosis.waiver(&setup.soc));
+        let index = settings.shard.index_at(result.position);
+        if let Some(finding) = finding.filter(|_| waiver.is_none()) {
+            let mut example = None;
+            if summary.groups.would_store(&finding.diagnosis) {
+                let path = finding.store(&self.workers[result.worker].setup, self.out)?;
+                self.observer
+                    .new_example(example.insert(Example::new(finding, path)));
+            }
+            summary.groups.add(&finding.diagnosis.cause, example);
+            shared.publish_groups(&summary.groups);
+            earlier_findings.remove(&index);
+        } else if let Some((cause, example)) = earlier_findings.remove(&index) {
+            summary.groups.add(&cause, Some(example));
         }
-        self.state.summary.extend_timeline();
-        if self.state.feedback.update(&self.state.summary) {
-            shared.queue.set_feedback(&self.state.feedback);
-        }
-        self.observer.progress(&self.state.summary);
-        Ok(())
-    }
-
-    /// Counts a finding, and stores it if its group has none like it.
-    fn count_finding(&mut self, finding: &Finding, worker: usize) -> Result<(), CampaignError> {
-        let (diagnosis, summary) = (&finding.diagnosis, &mut self.state.summary);
-        if let Some(erratum) = diagnosis.waiver(&self.state.setup.soc) {
-            *summary.waived.entry(erratum.name.clone()).or_default() += 1;
-            return Ok(());
-        }
-        let mut example = None;
-        if summary.groups.would_store(diagnosis) {
-            let path = finding.store(&self.workers[worker].setup, self.out)?;
-            self.observer
-                .new_example(example.insert(Example::new(finding, path)));
-        }
-        summary.groups.add(&diagnosis.cause, example);
+        summary.add(&result, waiver);
+        summary.elapsed = shared.elapsed();
+        summary.extend_timeline();
+        self.observer.progress(summary);
         Ok(())
     }
 }

@@ -41,6 +41,23 @@ impl Shard {
             .saturating_sub(self.number.into())
             .div_ceil(self.count.into())
     }
+
+    /// Whether two shards, each with the number of programs that it has run, share a program.
+    pub fn overlap((one, programs): (Self, u64), (other, other_programs): (Self, u64)) -> bool {
+        if one.count == other.count {
+            return one == other && programs.min(other_programs) > 0;
+        }
+        // The remainders by `other.count` repeat after that many programs, so no later one is needed.
+        let mut indices =
+            (0..programs.min(other.count.into())).map(|position| one.index_at(position));
+        indices.any(|index| other.has(index) && other.share_of(index) < other_programs)
+    }
+}
+
+impl Default for Shard {
+    fn default() -> Self {
+        Self::WHOLE
+    }
 }
 
 impl FromStr for Shard {

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     finding::Finding,
-    program::{Program, ProgramStats, RateFactors, coverage::Area},
+    profile::Erratum,
+    program::{Ending, Program, ProgramStats, RateFactors, coverage::Area},
     runner::RunStats,
     triage::Groups,
 };
@@ -18,7 +19,7 @@ const MAX_TIMELINE_POINTS: usize = 256;
 pub struct Summary {
     pub programs: u64,
     /// Test instructions that ran and were checked. This and the next three count only runs
-    /// that finished.
+    /// that finished, and in which no failure was waived.
     pub instructions: u64,
     pub shared_accesses: u64,
     pub interrupts: u64,
@@ -53,6 +54,8 @@ pub struct ProgramResult {
     pub position: u64,
     /// The number of the worker that ran the program.
     pub worker: usize,
+    /// False if a stop cut the program's runs short, or those that look into its finding.
+    pub is_whole: bool,
     pub counts: ProgramCounts,
     pub stats: RunStats,
     pub finding: Option<Finding>,
@@ -82,10 +85,15 @@ impl ProgramCounts {
 }
 
 impl Summary {
-    pub(super) fn add(&mut self, result: &ProgramResult) {
+    /// Counts a program, but not its finding. `waiver` is the erratum that waives that, if any.
+    pub(super) fn add(&mut self, result: &ProgramResult, waiver: Option<&Erratum>) {
         self.programs += 1;
         self.stats.add(&result.stats);
-        let (counts, runs) = (&result.counts, result.stats.finished_runs);
+        let (counts, mut runs) = (&result.counts, result.stats.finished_runs);
+        if let Some((erratum, finding)) = waiver.zip(result.finding.as_ref()) {
+            *self.waived.entry(erratum.name.clone()).or_default() += 1;
+            runs -= u64::from(finding.observation.ending == Ending::Finished);
+        }
         self.instructions += runs * counts.instructions;
         self.shared_accesses += runs * counts.shared_accesses;
         self.interrupts += runs * counts.interrupts;
@@ -94,6 +102,20 @@ impl Summary {
         if runs > 0 {
             self.reach.add(&counts.reach);
         }
+    }
+
+    /// The runs whose check ended at a failure that an erratum waives.
+    pub fn waived_runs(&self) -> u64 {
+        self.waived
+            .values()
+            .fold(0, |sum, &runs| sum.saturating_add(runs))
+    }
+
+    /// Whether no run says anything about the core. Release 8820027 counted the instructions of
+    /// waived runs, so those alone do not tell.
+    pub fn checked_nothing(&self) -> bool {
+        self.groups.findings() == 0
+            && (self.instructions == 0 || self.waived_runs() >= self.stats.runs)
     }
 
     pub fn now(&self) -> TimelinePoint {

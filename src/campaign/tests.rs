@@ -1,10 +1,10 @@
-//! What earlier releases stored opens whole.
+//! What earlier releases stored opens whole, and shards know which programs they share.
 
 use std::{collections::BTreeSet, fs, path::Path};
 
 use serde_json::{Value, json};
 
-use super::Checkpoint;
+use super::{Checkpoint, Shard};
 use crate::{
     finding::{StoredFinding, find_folders},
     profile::Feature,
@@ -69,4 +69,18 @@ fn coverage_points_keep_their_stored_digests() {
     let mut coverage = Coverage::default();
     coverage.hit(Area::Landings, &[1, 2, 3], Feature::Ipis);
     assert_eq!(json!(coverage)["points"][0][1], 0x66a30a673a9d4659_u64);
+}
+
+#[test]
+fn two_shards_overlap_exactly_if_they_ran_a_program_in_common() {
+    let shards = (1..=6).flat_map(|count| (0..count).map(move |number| Shard { number, count }));
+    let all = Vec::from_iter(shards.flat_map(|shard| [0, 1, 2, 3, 9].map(|ran| (shard, ran))));
+    let indices =
+        |(shard, ran): (Shard, u64)| BTreeSet::from_iter((0..ran).map(|n| shard.index_at(n)));
+    for &one in &all {
+        for &other in &all {
+            let is_shared = !indices(one).is_disjoint(&indices(other));
+            assert_eq!(Shard::overlap(one, other), is_shared, "{one:?} {other:?}");
+        }
+    }
 }

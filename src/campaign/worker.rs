@@ -18,6 +18,7 @@ use crate::{
     generate::Generator,
     program::ProgramStats,
     runner::{RunError, RunPlan, RunStats, Runner},
+    stop::Stop,
     triage::{Groups, gather_evidence, isolate_cause},
 };
 
@@ -33,17 +34,25 @@ pub struct SharedState {
     start: Instant,
     /// The time that the campaign had run before it was resumed.
     elapsed_before: Duration,
+    /// Due after an interrupt, at the end of `--time`, or on the scheduler's request.
+    pub stop: Stop,
     pub queue: Queue,
     /// A copy of the groups, which tells the findings that will not be stored and need no closer look.
     groups: Mutex<Groups>,
 }
 
 impl SharedState {
-    pub fn new(generator: Generator, from: &Checkpoint) -> Self {
+    pub fn new(generator: Generator, from: &Checkpoint, interrupt: &Stop) -> Self {
         let start = Instant::now();
+        let left = from
+            .settings
+            .time
+            .map(|time| time.saturating_sub(from.summary.elapsed));
+        let stop = interrupt.child(left.and_then(|time| start.checked_add(time)));
         Self {
             generator,
-            queue: Queue::new(from, start),
+            queue: Queue::new(from, stop.clone()),
+            stop,
             settings: from.settings.clone(),
             start,
             elapsed_before: from.summary.elapsed,
@@ -63,21 +72,18 @@ impl SharedState {
         self.groups.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Runs one worker until the programs run out, its backend fails or `results` is closed.
-    pub async fn work(&self, number: usize, runner: Runner, results: ResultSender) {
+    /// Runs one worker until the programs run out, its backend fails or the stop is due.
+    pub async fn work(&self, number: usize, mut runner: Runner, results: ResultSender) {
+        runner.set_stop(self.stop.clone());
         let mut worker = Worker {
             shared: self,
             number,
             runner,
             known_good: None,
         };
-        let ended = tokio::select! {
-            biased;
-            () = results.closed() => return,
-            ended = worker.work(&results) => ended,
-        };
-        if let Err(error) = ended {
-            let _ = results.send(Err(error)).await;
+        match worker.work(&results).await {
+            Ok(()) | Err(RunError::Stopped) => {}
+            Err(error) => drop(results.send(Err(error)).await),
         }
     }
 }
@@ -142,13 +148,20 @@ impl<'a> Worker<'a> {
         }: PendingProgram<'_>,
         next: Option<&RunPlan>,
     ) -> Result<ProgramResult, RunError> {
-        let (mut stats, mut finding) = (RunStats::default(), None);
+        let (mut stats, mut finding, mut is_whole) = (RunStats::default(), None, true);
         let mut reruns = ticket.feedback().rerun_tracker();
         // Timing seed 0 means no noise, so every run of the program would be the same.
         let may_repeat = self.shared.settings.runs.is_none() && plan.timing_seed() != 0;
         for _ in 0..=MAX_REPEATS {
-            finding = self.runner.run(&plan, next, &mut stats).await?;
-            if finding.is_some() || !may_repeat || !reruns.wants_more(&stats.tally.coverage) {
+            match self.runner.run(&plan, next, &mut stats).await {
+                Err(RunError::Stopped) if stats.runs > 0 => is_whole = false,
+                ended => finding = ended?,
+            }
+            if finding.is_some()
+                || !is_whole
+                || !may_repeat
+                || !reruns.wants_more(&stats.tally.coverage)
+            {
                 break;
             }
             plan.advance_seeds();
@@ -164,13 +177,16 @@ impl<'a> Worker<'a> {
         match &mut finding {
             None => self.known_good = self.runner.capabilities().may_glitch.then_some(plan),
             // The finding stands even if the backend fails now. The next program reports the failure.
-            Some(finding) => drop(self.follow_up(&plan, finding).await),
+            Some(finding) => {
+                is_whole = !matches!(self.follow_up(&plan, finding).await, Err(RunError::Stopped))
+            }
         }
         let position = ticket.position;
         ticket.done();
         Ok(ProgramResult {
             position,
             worker: self.number,
+            is_whole,
             counts,
             stats,
             finding,

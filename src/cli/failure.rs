@@ -5,10 +5,10 @@ use std::{fmt, process::ExitCode};
 use crate::{
     backend::BackendError,
     bench::BenchError,
-    campaign::{CampaignError, slurm::SlurmError},
+    campaign::{CampaignError, MergeError, slurm::SlurmError},
     finding::StoreError,
     probe::ProbeError,
-    report::{MergeError, WriteError},
+    report::WriteError,
     runner::{RunError, doctor::DoctorError, litmus::SuiteError},
     soc::SocError,
     triage::{ReduceError, TargetChoiceError},

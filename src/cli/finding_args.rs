@@ -10,6 +10,8 @@ use crate::{
     backend::{PreparedTarget, TargetName},
     finding::StoredFinding,
     report::{note, with_build_progress},
+    runner::RunError,
+    stop::Stop,
     triage::TargetChoice,
 };
 
@@ -34,7 +36,12 @@ pub struct FindingArgs {
 
 impl FindingArgs {
     /// Builds the target on which a finding is to run.
-    pub fn prepare(&self, stored: &StoredFinding, trace: bool) -> Result<PreparedTarget, Failure> {
+    pub fn prepare(
+        &self,
+        stored: &StoredFinding,
+        trace: bool,
+        stop: &Stop,
+    ) -> Result<PreparedTarget, Failure> {
         let choice = TargetChoice {
             target: self.target.clone(),
             core: self.core.options(),
@@ -43,8 +50,11 @@ impl FindingArgs {
             assertions: self.assertions,
             trace,
         };
-        let (target, rtl_has_changed) =
-            with_build_progress(|progress| choice.prepare(&stored.record.setup, progress))?;
+        let setup = stored.record.setup.clone();
+        let built = with_build_progress(|progress| {
+            stop.run_blocking(progress, move |progress| choice.prepare(&setup, progress))
+        });
+        let (target, rtl_has_changed) = built.ok_or(RunError::Stopped)??;
         if rtl_has_changed {
             note!("note: the RTL has changed since this was found");
         }

@@ -3,8 +3,9 @@
 use std::{path::PathBuf, time::Duration};
 
 use super::{
+    account::{outcome_of, print_account},
     failure::{Failure, Outcome},
-    output::{create_output_folder, print, print_styled},
+    output::{begin_junit, create_output_folder, with_junit, write_junit},
     program_args::ProgramArgs,
     runtime::{block_on, jobs_or_cores},
     signals,
@@ -13,11 +14,12 @@ use super::{
 };
 use crate::{
     backend::{Snapshots, TargetName},
-    campaign::{CampaignRequest, Settings, Shard},
+    campaign::{CampaignError, CampaignRequest, OpenCampaign, Settings, Shard},
     report::{
-        CampaignProgress, campaign_junit, note, summary_json, summary_text, title,
+        CampaignProgress, campaign_junit, note, nothing_left_text, resumption_text,
         with_build_progress, write_file,
     },
+    stop::Stop,
 };
 
 /// Run random multi-hart programs and judge every run
@@ -63,6 +65,9 @@ pub struct Args {
     /// Stop at the first finding
     #[arg(long)]
     stop_on_finding: bool,
+    /// Lift the --stop-on-finding of the campaign that is resumed
+    #[arg(long, requires = "resume", conflicts_with = "stop_on_finding")]
+    keep_going: bool,
     /// Keep the profile's weights, and give no program more runs for its new outcomes
     #[arg(long)]
     no_feedback: bool,
@@ -102,7 +107,8 @@ impl Args {
             time: self.time,
             runs: self.runs,
             snapshots: self.snapshots,
-            stop_on_finding: self.stop_on_finding,
+            stop_on_finding: (self.stop_on_finding || self.keep_going)
+                .then_some(self.stop_on_finding),
             feedback: !self.no_feedback,
             resume: self.resume,
             jobs: jobs_or_cores(self.jobs),
@@ -112,38 +118,51 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let request = args.request()?;
-    create_output_folder(&args.out)?;
-    let mut campaign = with_build_progress(|progress| request.open(progress))?;
-    if let Some(file) = campaign.resumed_from() {
-        let programs = campaign.state().summary.programs;
-        note!("resuming {} after {programs} programs", file.display());
+    let junit = args.junit.as_deref();
+    let request = args
+        .request()
+        .map_err(|failure| with_junit(junit, failure))?;
+    create_output_folder(&args.out).map_err(|failure| with_junit(junit, failure))?;
+    let stop = signals::defer();
+    let on_damaged = &mut |error: &_| note!("warning: passing over a campaign: {error}");
+    let mut campaign = OpenCampaign::new(request, on_damaged).map_err(|error| match error {
+        // The JUnit file may well be that of the other process.
+        CampaignError::InUse(_) => error.into(),
+        error => with_junit(junit, error),
+    })?;
+    begin_junit(junit)?;
+    let resumption = campaign.resumption().map(|found| resumption_text(&found));
+    if let Some(text) = &resumption {
+        note!("{text}");
     }
-    let ended = block_on(async {
-        let stop = signals::defer();
-        note!("fuzzing {}", title(campaign.state()));
-        let progress = &mut CampaignProgress::new(&campaign.state().settings);
-        campaign
-            .run(progress, stop.due())
-            .await
-            .map_err(Failure::from)
-    });
+    let ended = match with_build_progress(|progress| campaign.build(&stop, progress)) {
+        Ok(true) => fuzz(&mut campaign, &stop, resumption.is_some()),
+        Ok(false) => Ok(()),
+        Err(error) if error.is_bad_input() => return Err(with_junit(junit, error)),
+        Err(error) => Err(error.into()),
+    };
 
-    let state = campaign.state();
-    if ended.is_ok() || state.summary.programs > 0 {
-        match args.json {
-            true => print(&summary_json(state))?,
-            false => print_styled(&summary_text(state))?,
-        }
-    }
-    let result = ended.and_then(|()| Ok(Outcome::found_if(campaign.has_findings()?)));
+    // Each output is tried, whichever fails. The files go first, since stdout may block.
+    let account = campaign.account();
+    let mut written = write_junit(junit, || campaign_junit(&account));
     if campaign.counts_rtl_coverage() {
-        let coverage = state.summary.stats.rtl_coverage.to_dat_file();
-        write_file(&args.out.join("coverage.dat"), coverage)?;
+        let coverage = account.whole.summary.stats.rtl_coverage.to_dat_file();
+        written =
+            written.and(write_file(&args.out.join("coverage.dat"), coverage).map_err(Into::into));
     }
-    if let Some(path) = &args.junit {
-        let error = result.as_ref().err().map(Failure::to_string);
-        write_file(path, campaign_junit(state, error))?;
+    let printed = print_account(&account, args.json, None);
+    ended
+        .and(written)
+        .and(printed)
+        .and_then(|()| outcome_of(&account))
+}
+
+fn fuzz(campaign: &mut OpenCampaign, stop: &Stop, is_resumed: bool) -> Result<(), Failure> {
+    let state = campaign.state();
+    match state.limit_reached().filter(|_| is_resumed) {
+        Some(limit) => note!("{}", nothing_left_text(limit)),
+        None => note!("fuzzing {}", state.title()),
     }
-    result
+    let progress = &mut CampaignProgress::new(&state.settings);
+    block_on(campaign.run(progress, stop))
 }

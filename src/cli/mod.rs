@@ -1,11 +1,13 @@
 //! The command line. Each subcommand's file parses its arguments, calls a lower layer and prints.
 
+mod account;
 mod bench;
 mod bench_bugs;
 mod check;
 mod command;
 mod cpu_args;
 mod doctor;
+mod each_finding;
 mod failure;
 mod finding_args;
 mod fuzz;

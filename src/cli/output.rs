@@ -1,4 +1,4 @@
-//! Stdout, and the folder that `--out` names.
+//! Stdout, the folder that `--out` names, and the file that `--junit` names.
 
 use std::{
     fs,
@@ -9,6 +9,7 @@ use std::{
 use anyhow::Context;
 
 use super::failure::Failure;
+use crate::report::{error_junit, write_file};
 
 /// Writes to stdout. A reader that has gone away is no error.
 pub fn print(text: &str) -> Result<(), Failure> {
@@ -30,6 +31,28 @@ fn print_to(mut stdout: impl Write, text: &str) -> Result<(), Failure> {
             .map_err(Failure::Environment),
         _ => Ok(()),
     }
+}
+
+/// Makes the JUnit file at `path` say that the command has not ended. Otherwise a command that is
+/// killed, or fails early, would leave the passing file of an earlier one.
+pub fn begin_junit(path: Option<&Path>) -> Result<(), Failure> {
+    // A pipe or a device takes only one document.
+    let is_replaceable = |path: &&Path| !path.symlink_metadata().is_ok_and(|file| !file.is_file());
+    write_junit(path.filter(is_replaceable), || {
+        error_junit("the command has not ended")
+    })
+}
+
+pub fn write_junit(path: Option<&Path>, xml: impl FnOnce() -> String) -> Result<(), Failure> {
+    path.map_or(Ok(()), |path| Ok(write_file(path, xml())?))
+}
+
+/// Makes the JUnit file at `path` hold `failure`, with which the command ends before it has a result.
+pub fn with_junit(path: Option<&Path>, failure: impl Into<Failure>) -> Failure {
+    let failure = failure.into();
+    // The first failure is the one to report.
+    let _ = write_junit(path, || error_junit(&failure.to_string()));
+    failure
 }
 
 /// Makes the folder that `--out` names, and proves it writable before any work is done.

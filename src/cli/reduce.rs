@@ -6,10 +6,12 @@ use std::{
 };
 
 use super::{
+    each_finding::for_each_finding,
     failure::{Failure, Outcome},
     finding_args::FindingArgs,
     output::{create_output_folder, print},
     runtime::block_on,
+    signals,
     values::parse_time,
 };
 use crate::{
@@ -17,7 +19,8 @@ use crate::{
     generate::Generator,
     program::Program,
     report::{ReduceProgress, ReductionReport, note, reductions_json},
-    triage::{default_output_folder, reduce_finding},
+    stop::Stop,
+    triage::{ReduceLimits, default_output_folder, reduce_finding},
 };
 
 /// Shrink a finding to a few instructions that fail in the same way
@@ -28,7 +31,7 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     findings: FindingArgs,
-    /// Stop cutting each finding after this long; the build does not count
+    /// Spend this long on each finding at most; the build does not count
     #[arg(long, value_name = "DURATION", default_value = "4m", value_parser = parse_time)]
     time: Duration,
     /// New timings under which the result is run, to see how often it fails
@@ -44,42 +47,52 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     let folders = find_folders(&args.findings.path)?;
-    let mut reports = Vec::new();
-    for folder in &folders {
+    let (stop, mut reports, mut printed) = (signals::defer(), Vec::new(), Ok(()));
+    let skipped = for_each_finding(&folders, &stop, |folder| {
         let stored = StoredFinding::load(folder)?;
         // A finding that is reduced already is reduced further only if it is named alone.
         if folders.len() == 1 || stored.record.reduction.is_none() {
-            let report = reduce(&args, &stored, folder)?;
-            if !args.json {
-                print(report.text())?;
+            let report = reduce(&args, &stored, folder, &stop)?;
+            if !args.json && printed.is_ok() {
+                printed = print(report.text());
             }
             reports.push(report);
         }
-    }
+        Ok(())
+    });
     if args.json {
         let out = args.out.as_ref().unwrap_or(&args.findings.path);
-        print(&reductions_json(&reports, out))?;
+        printed = print(&reductions_json(&reports, &skipped.findings, out));
     }
-    Ok(Outcome::found_if(
-        reports.iter().any(ReductionReport::fails),
-    ))
+    let outcome = skipped.outcome(reports.iter().any(ReductionReport::fails), &stop)?;
+    printed.map(|()| outcome)
 }
 
-fn reduce(args: &Args, stored: &StoredFinding, folder: &Path) -> Result<ReductionReport, Failure> {
+fn reduce(
+    args: &Args,
+    stored: &StoredFinding,
+    folder: &Path,
+    stop: &Stop,
+) -> Result<ReductionReport, Failure> {
     let out = args
         .out
         .clone()
         .unwrap_or_else(|| default_output_folder(folder));
     create_output_folder(&out)?;
     let generator = Generator::new(&stored.record.setup.soc).map_err(Failure::input)?;
-    let target = args.findings.prepare(stored, false)?;
+    let target = args.findings.prepare(stored, false, stop)?;
 
     let before = stored.program.listed_instructions();
     note!("reducing {}: {before} test instructions", folder.display());
     let mut progress = ReduceProgress::new(before);
     let show = &mut |program: &Program| progress.show(program.listed_instructions());
+    let limits = ReduceLimits {
+        time: args.time,
+        runs: args.runs,
+        stop: stop.clone(),
+    };
     let result = block_on(reduce_finding(
-        stored, &generator, &target, args.time, args.runs, &out, show,
+        stored, &generator, &target, &limits, &out, show,
     ));
     let time = progress.finish();
     Ok(ReductionReport::new(folder, stored, &result?, time))

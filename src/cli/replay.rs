@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 
 use super::{
+    each_finding::for_each_finding,
     failure::{Failure, Outcome},
     finding_args::FindingArgs,
-    output::print,
+    output::{begin_junit, print, with_junit, write_junit},
     runtime::block_on,
+    signals,
 };
 use crate::{
     finding::{StoredFinding, find_folders},
-    report::{ReplayReport, write_file},
+    report::ReplayReport,
     triage::replay_finding,
 };
 
@@ -43,28 +45,28 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let mut report = ReplayReport::default();
-    for folder in find_folders(&args.findings.path)? {
-        let stored = StoredFinding::load(&folder)?;
-        let target = args.findings.prepare(&stored, args.trace)?;
+    let junit = args.junit.as_deref();
+    begin_junit(junit)?;
+    let folders = find_folders(&args.findings.path).map_err(|error| with_junit(junit, error))?;
+    let (stop, mut report, mut printed) = (signals::defer(), ReplayReport::default(), Ok(()));
+    let skipped = for_each_finding(&folders, &stop, |folder| {
+        let stored = StoredFinding::load(folder)?;
+        let target = args.findings.prepare(&stored, args.trace, &stop)?;
         let trace_file = args.trace.then(|| folder.join(TRACE_FILE));
-        let (replay, waveform) = block_on(replay_finding(
-            &stored,
-            &target,
-            args.runs,
-            trace_file.as_deref(),
-        ))?;
-        let text = report.add(&folder, stored.record.kind, &replay, waveform.as_ref());
-        if !args.json {
-            print(&text)?;
+        let replayed = replay_finding(&stored, &target, args.runs, trace_file.as_deref(), &stop);
+        let (replay, waveform) = block_on(replayed)?;
+        let text = report.add(folder, stored.record.kind, &replay, waveform.as_ref());
+        if !args.json && printed.is_ok() {
+            printed = print(&text);
         }
-    }
-    if let Some(path) = &args.junit {
-        write_file(path, report.junit())?;
-    }
-    print(&match args.json {
+        Ok(())
+    });
+    report.add_skipped(&skipped.findings);
+    let written = write_junit(junit, || report.junit());
+    let printed = printed.and(print(&match args.json {
         true => report.json(),
         false => report.total_text(),
-    })?;
-    Ok(Outcome::found_if(report.has_failures()))
+    }));
+    let outcome = skipped.outcome(report.has_failures(), &stop)?;
+    written.and(printed).map(|()| outcome)
 }

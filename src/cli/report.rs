@@ -3,10 +3,14 @@
 use std::path::PathBuf;
 
 use super::{
+    account::{outcome_of, print_account},
     failure::{Failure, Outcome},
-    output::{print, print_styled},
+    output::{begin_junit, with_junit, write_junit},
 };
-use crate::report::{Merged, campaign_junit, merged_json, note, page, summary_text, write_file};
+use crate::{
+    campaign::{Account, Merged},
+    report::{campaign_junit, page, write_file},
+};
 
 /// Merge campaigns or shards, and write one HTML page about them
 #[derive(clap::Args)]
@@ -29,23 +33,17 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    let merged = Merged::load(&args.paths)?;
+    let junit = args.junit.as_deref();
+    begin_junit(junit)?;
+    let merged = Merged::load(&args.paths).map_err(|error| with_junit(junit, error))?;
+    let account = Account::new(merged);
     let out = match args.out {
         Some(folder) if folder.is_dir() => folder.join("report.html"),
-        given => given.unwrap_or_else(|| merged.parts[0].file.with_file_name("report.html")),
+        given => given.unwrap_or_else(|| account.parts[0].file.with_file_name("report.html")),
     };
-    write_file(&out, page(&merged))?;
-    if let Some(path) = &args.junit {
-        write_file(path, campaign_junit(&merged.whole, None))?;
-    }
-    for warning in merged.warnings() {
-        note!("note: {warning}");
-    }
-    if args.json {
-        print(&merged_json(&merged, &out))?;
-    } else {
-        print_styled(&summary_text(&merged.whole))?;
-        print(&format!("The report is {}\n", out.display()))?;
-    }
-    Ok(Outcome::Clean)
+    write_junit(junit, || campaign_junit(&account))?;
+    write_file(&out, page(&account))?;
+    print_account(&account, args.json, Some(&out))?;
+    // Findings are what a report is for, so they do not make it fail.
+    outcome_of(&account).map(|_| Outcome::Clean)
 }

@@ -46,7 +46,8 @@ impl StoredFinding {
 }
 
 /// The finding folders that `path` means, sorted by name: `path` itself, those below it, or the one
-/// that contains the file `path`.
+/// that contains the file `path`. A folder that is damaged or cannot be listed is among them, so
+/// that loading it gives the error.
 pub fn find_folders(path: &Path) -> Result<Vec<PathBuf>, StoreError> {
     let mut found = Vec::new();
     if !path.is_file() {
@@ -66,7 +67,10 @@ fn collect_folders(
     depth: usize,
     found: &mut Vec<PathBuf>,
 ) -> Result<(), StoreError> {
-    if folder.join(RECORD_FILE).is_file() {
+    if [RECORD_FILE, PROGRAM_FILE]
+        .iter()
+        .any(|name| folder.join(name).exists())
+    {
         found.push(folder.to_owned());
         return Ok(());
     }
@@ -77,8 +81,9 @@ fn collect_folders(
     for entry in fs::read_dir(folder).map_err(unreadable)? {
         let entry = entry.map_err(unreadable)?;
         let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        if depth > 0 && !hidden && entry.path().is_dir() {
-            collect_folders(&entry.path(), depth - 1, found)?;
+        let is_searched = depth > 0 && !hidden && entry.path().is_dir();
+        if is_searched && collect_folders(&entry.path(), depth - 1, found).is_err() {
+            found.push(entry.path());
         }
     }
     Ok(())

@@ -141,12 +141,20 @@ impl Finding {
             0 => String::new(),
             runs => format!("The SoC had run it {runs} times before, with other timing seeds.\n"),
         };
-        let reduced = self.reduction.as_ref().map_or_else(String::new, |(reduction, _)| {
-            format!(
-                "It is reduced from {} test instructions to the {} of test.s, and failed in {} of {} new timings.\n",
-                reduction.instructions_before, program.listed_instructions(), reduction.reproduced, reduction.runs
-            )
-        });
+        let reduced = self
+            .reduction
+            .as_ref()
+            .map_or_else(String::new, |(reduction, _)| {
+                let measure = match reduction.runs {
+                    0 => "was stopped before it ran under new timings".to_owned(),
+                    runs => format!("failed in {} of {runs} new timings", reduction.reproduced),
+                };
+                format!(
+                    "It is reduced from {} test instructions to the {} of test.s, and {measure}.\n",
+                    reduction.instructions_before,
+                    program.listed_instructions()
+                )
+            });
         format!(
             "{kind}: {summary}\n\n{details}\n\n\
              Program {index} of seed {seed}, timing seed {timing_seed}, on {soc} ({target}).\n\

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use super::fuzz_input::FuzzInput;
 use crate::{
     backend::{Snapshots, model::Model},
-    campaign::Checkpoint,
+    campaign::{Account, Merged},
     finding::StoredFinding,
     generate::Generator,
     program::{RerunFilter, elf, listing},
-    report::{self, Merged},
+    report,
     verdict::Judge,
 };
 
@@ -120,13 +120,14 @@ fn replay_finding(folder: &Path) {
 }
 
 fn report_campaign(file: &Path) {
-    let Ok(campaign) = Checkpoint::load(file) else {
+    let copy = file.with_extension("copy");
+    fs::copy(file, &copy).unwrap();
+    let Ok(merged) = Merged::load(&[file.to_owned(), copy]) else {
         return;
     };
-    let mut merged = Merged::new(file, campaign.clone());
-    merged.add(file, &campaign).unwrap();
-    report::page(&merged);
-    report::campaign_junit(&merged.whole, None);
-    report::summary_json(&merged.whole);
-    report::summary_text(&merged.whole);
+    let account = Account::new(merged);
+    report::page(&account);
+    report::campaign_junit(&account);
+    report::summary_json(&account, None);
+    report::summary_text(&account);
 }

@@ -1,6 +1,24 @@
 //! Small helpers that several reports share.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
+
+/// A finding that `replay` or `reduce` did not get through.
+#[derive(Serialize)]
+pub struct SkippedJson {
+    path: String,
+    error: String,
+}
+
+impl SkippedJson {
+    pub fn new((folder, cause): &(PathBuf, String)) -> Self {
+        Self {
+            path: folder.display().to_string(),
+            error: cause.clone(),
+        }
+    }
+}
 
 /// A count with its noun, such as `1 program` or `1,000 programs`.
 pub fn counted(count: u64, noun: &str) -> String {

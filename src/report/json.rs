@@ -1,12 +1,16 @@
 //! The object that `fuzz --json` prints. Its fields are a promise: add, never rename or remove.
 
-use std::{borrow::Cow, collections::BTreeMap, path::Path};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use serde::Serialize;
 
-use super::{format::to_json, merged::Merged, reached::Reached};
+use super::{format::to_json, reached::Reached};
 use crate::{
-    campaign::{Checkpoint, Shard},
+    campaign::{Account, Shard, Verdict},
     finding::{BoardCheck, Kind},
     program::{RateFactors, coverage::Area},
     triage::{Example, Group},
@@ -14,6 +18,11 @@ use crate::{
 
 #[derive(Serialize)]
 struct SummaryJson<'a> {
+    verdict: Verdict,
+    errors: &'a [String],
+    /// The errors are among them, so that an empty list means that there is nothing to know.
+    warnings: Vec<&'a str>,
+    untested_extensions: &'a BTreeSet<String>,
     soc: &'a str,
     target: &'a str,
     fault: Option<&'a str>,
@@ -21,6 +30,7 @@ struct SummaryJson<'a> {
     shard: Shard,
     programs: u64,
     runs: u64,
+    waived_runs: u64,
     instructions: u64,
     shared_ops: u64,
     interrupts: u64,
@@ -84,21 +94,23 @@ struct MergedJson<'a> {
     report: Cow<'a, str>,
 }
 
-pub fn summary_json(campaign: &Checkpoint) -> String {
-    to_json(&SummaryJson::new(campaign))
-}
-
-/// The summary of merged campaigns, with the path of their HTML `page`.
-pub fn merged_json(merged: &Merged, page: &Path) -> String {
-    to_json(&MergedJson {
-        summary: SummaryJson::new(&merged.whole),
-        campaigns: merged.parts.len(),
-        report: page.to_string_lossy(),
-    })
+/// `page` is the HTML page that `report` has written.
+pub fn summary_json(account: &Account, page: Option<&Path>) -> String {
+    let summary = SummaryJson::new(account);
+    match page {
+        None => to_json(&summary),
+        Some(page) => to_json(&MergedJson {
+            summary,
+            campaigns: account.parts.len(),
+            report: page.to_string_lossy(),
+        }),
+    }
 }
 
 impl<'a> SummaryJson<'a> {
-    fn new(campaign: &'a Checkpoint) -> Self {
+    fn new(account: &'a Account) -> Self {
+        let campaign = &account.whole;
+        let warnings = account.warnings.iter().map(|warning| &warning.sentence);
         let (summary, setup) = (&campaign.summary, &campaign.setup);
         let (stats, tally) = (&summary.stats, &summary.stats.tally);
         let errata = setup.soc.errata.iter().map(|erratum| ErratumJson {
@@ -108,6 +120,15 @@ impl<'a> SummaryJson<'a> {
         });
         let rtl_coverage = stats.rtl_coverage.hit_and_total();
         Self {
+            verdict: account.verdict,
+            errors: &account.errors,
+            warnings: account
+                .errors
+                .iter()
+                .chain(warnings)
+                .map(String::as_str)
+                .collect(),
+            untested_extensions: &campaign.untested_extensions,
             soc: &setup.soc.name,
             target: &setup.target,
             fault: setup.fault.as_deref(),
@@ -115,6 +136,7 @@ impl<'a> SummaryJson<'a> {
             shard: campaign.settings.shard,
             programs: summary.programs,
             runs: stats.runs,
+            waived_runs: summary.waived_runs(),
             instructions: summary.instructions,
             shared_ops: summary.shared_accesses,
             interrupts: summary.interrupts,

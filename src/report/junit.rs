@@ -4,8 +4,7 @@ use std::fmt::Write;
 
 use maud::html;
 
-use super::text::title;
-use crate::{campaign::Checkpoint, finding::Evidence, triage::Group};
+use crate::{campaign::Account, finding::Evidence, triage::Group};
 
 pub struct TestCase {
     pub name: String,
@@ -20,18 +19,40 @@ pub enum TestResult {
     },
     /// The test could not be carried out.
     Error(String),
+    /// Something went untested, for this reason.
+    Skipped(String),
 }
 
-/// A campaign as a suite, with a failing test for each group of findings.
-pub fn campaign_junit(campaign: &Checkpoint, error: Option<String>) -> String {
-    let summary = &campaign.summary;
+/// A campaign as a suite: a failing test for each group of findings, and a skipped one for each
+/// topic of its warnings.
+pub fn campaign_junit(account: &Account) -> String {
+    let summary = &account.whole.summary;
     let mut cases = vec![TestCase {
         name: "the campaign runs".to_owned(),
-        result: error.map_or(TestResult::Passed, TestResult::Error),
+        result: match &account.errors[..] {
+            [] => TestResult::Passed,
+            errors => TestResult::Error(errors.join("\n")),
+        },
     }];
     cases.extend(summary.groups.as_slice().iter().map(failure));
-    let name = format!("hartfuzz: {}", title(campaign));
+    for warnings in account.warnings.chunk_by(|a, b| a.topic == b.topic) {
+        let sentences = Vec::from_iter(warnings.iter().map(|warning| &*warning.sentence));
+        cases.push(TestCase {
+            name: format!("warning: {}", warnings[0].topic),
+            result: TestResult::Skipped(sentences.join("\n")),
+        });
+    }
+    let name = format!("hartfuzz: {}", account.whole.title());
     junit(&name, Some(summary.elapsed.as_secs_f64()), &cases)
+}
+
+/// The suite of a command that has no result, because of `error`.
+pub fn error_junit(error: &str) -> String {
+    let case = TestCase {
+        name: "the command runs".to_owned(),
+        result: TestResult::Error(error.to_owned()),
+    };
+    junit("hartfuzz", None, &[case])
 }
 
 fn failure(group: &Group) -> TestCase {
@@ -55,16 +76,18 @@ pub fn junit(name: &str, seconds: Option<f64>, cases: &[TestCase]) -> String {
         |wanted: fn(&TestResult) -> bool| cases.iter().filter(|c| wanted(&c.result)).count();
     let failures = count(|result| matches!(result, TestResult::Failed { .. }));
     let errors = count(|result| matches!(result, TestResult::Error(_)));
+    let skipped = count(|result| matches!(result, TestResult::Skipped(_)));
     let time = seconds.map(|seconds| format!("{seconds:.3}"));
     let xml = html! {
         testsuites {
-            testsuite name=(name) tests=(cases.len()) failures=(failures) errors=(errors) time=[time] {
+            testsuite name=(name) tests=(cases.len()) failures=(failures) errors=(errors) skipped=(skipped) time=[time] {
                 @for case in cases {
                     testcase classname="hartfuzz" name=(case.name) {
                         @match &case.result {
                             TestResult::Passed => {}
                             TestResult::Failed { message, details } => failure message=(message) { (details) },
                             TestResult::Error(message) => error message=(message) {},
+                            TestResult::Skipped(message) => skipped message=(message) {},
                         }
                     }
                 }

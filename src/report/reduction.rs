@@ -1,10 +1,13 @@
 //! What `hartfuzz reduce` prints.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use serde::Serialize;
 
-use super::format::to_json;
+use super::format::{SkippedJson, to_json};
 use crate::{
     finding::{Kind, StoredFinding},
     triage::{MAX_REPLAY_RUNS, ReduceResult},
@@ -39,6 +42,7 @@ struct ReductionsJson<'a> {
     #[serde(flatten)]
     overall: OverallJson<'a>,
     findings: &'a [ReductionReport],
+    skipped: Vec<SkippedJson>,
 }
 
 /// The top-level fields: those of the only finding, or else the sums of all.
@@ -78,7 +82,7 @@ impl ReductionReport {
                 format!("{original}: it did not come back in {MAX_REPLAY_RUNS} timings\n")
             }
             ReduceResult::NotReduced => {
-                format!("{original}: it fails, but no part of it did: raise --time\n")
+                format!("{original}: it fails, but no part of it did in the time: raise --time\n")
             }
             ReduceResult::Reduced {
                 finding,
@@ -95,9 +99,13 @@ impl ReductionReport {
                     reproduced,
                     summary: summary.clone(),
                 });
+                let measure = match runs {
+                    0 => "it was stopped before it ran under new timings".to_owned(),
+                    _ => format!("{reproduced} of {runs} new timings reproduced it"),
+                };
                 format!(
-                    "{original}: from {before} test instructions to {after}; {reproduced} of {runs} \
-                     new timings reproduced it\n\n{listing}\n{kind}: {summary}\n  {path}\n"
+                    "{original}: from {before} test instructions to {after}; \
+                     {measure}\n\n{listing}\n{kind}: {summary}\n  {path}\n"
                 )
             }
         };
@@ -115,7 +123,11 @@ impl ReductionReport {
 }
 
 /// The object that `reduce --json` prints. `out` is the folder that holds the results.
-pub fn reductions_json(findings: &[ReductionReport], out: &Path) -> String {
+pub fn reductions_json(
+    findings: &[ReductionReport],
+    skipped: &[(PathBuf, String)],
+    out: &Path,
+) -> String {
     let overall = match findings {
         [only] => OverallJson::Only(only),
         all => OverallJson::Sums {
@@ -124,5 +136,10 @@ pub fn reductions_json(findings: &[ReductionReport], out: &Path) -> String {
             instructions_after: all.iter().map(|report| report.instructions_after).sum(),
         },
     };
-    to_json(&ReductionsJson { overall, findings })
+    let skipped = skipped.iter().map(SkippedJson::new).collect();
+    to_json(&ReductionsJson {
+        overall,
+        findings,
+        skipped,
+    })
 }

@@ -1,11 +1,14 @@
 //! What `hartfuzz replay` prints.
 
-use std::{fmt::Write, path::Path};
+use std::{
+    fmt::Write,
+    path::{Path, PathBuf},
+};
 
 use serde::Serialize;
 
 use super::{
-    format::to_json,
+    format::{SkippedJson, to_json},
     junit::{TestCase, TestResult, junit},
 };
 use crate::{
@@ -19,6 +22,7 @@ pub struct ReplayReport {
     runs: u64,
     reproduced: u64,
     findings: Vec<FindingJson>,
+    skipped: Vec<SkippedJson>,
     #[serde(skip)]
     test_cases: Vec<TestCase>,
 }
@@ -85,6 +89,16 @@ impl ReplayReport {
         describe(folder, replay, waveform)
     }
 
+    /// Adds findings that were not replayed, each with the cause.
+    pub fn add_skipped(&mut self, findings: &[(PathBuf, String)]) {
+        self.skipped.extend(findings.iter().map(SkippedJson::new));
+        self.test_cases
+            .extend(findings.iter().map(|(folder, cause)| TestCase {
+                name: folder.display().to_string(),
+                result: TestResult::Error(cause.clone()),
+            }));
+    }
+
     /// Whether any run failed, in the stored way or in another.
     pub fn has_failures(&self) -> bool {
         let mut findings = self.findings.iter();
@@ -93,9 +107,11 @@ impl ReplayReport {
 
     /// The line that sums up several findings. It is empty for a single one.
     pub fn total_text(&self) -> String {
-        match self.findings.len() {
-            ..=1 => String::new(),
-            _ => format!("in all: {} of {} reproduced\n", self.reproduced, self.runs),
+        let total = format!("in all: {} of {} reproduced", self.reproduced, self.runs);
+        match (self.findings.len(), self.skipped.len()) {
+            (0, _) | (1, 0) => String::new(),
+            (_, 0) => format!("{total}\n"),
+            (_, skipped) => format!("{total}, and {skipped} not replayed\n"),
         }
     }
 

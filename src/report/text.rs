@@ -5,41 +5,57 @@ use std::fmt::Write;
 use anstyle::{AnsiColor, Style};
 use indicatif::HumanCount;
 
-use super::reached::Reached;
+use super::{format::counted, reached::Reached};
 use crate::{
-    campaign::{Checkpoint, Shard, Summary},
+    campaign::{Account, Checkpoint, Summary, Verdict},
     finding::TargetSetup,
     program::coverage::Area,
     rvwmo::Rule,
 };
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
+const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 const GOOD: Style = AnsiColor::Green.on_default().bold();
 
-pub fn title(campaign: &Checkpoint) -> String {
-    let Checkpoint {
-        setup, settings, ..
-    } = campaign;
-    let title = format!(
-        "{} on {}, seed {}",
-        setup.soc.name, setup.target, settings.seed
-    );
-    match settings.shard {
-        Shard::WHOLE => title,
-        shard => format!("{title}, shard {shard}"),
+/// The verdict in a few words. It says "No findings" only of a campaign that passed.
+pub(super) fn headline(account: &Account) -> String {
+    let groups = &account.whole.summary.groups;
+    let findings = match (groups.findings(), groups.as_slice().len()) {
+        (0, _) => None,
+        (1, _) => Some("1 finding".to_owned()),
+        (count, 1) => Some(format!("{} findings with one cause", HumanCount(count))),
+        (count, causes) => Some(format!(
+            "{} findings with {causes} causes",
+            HumanCount(count)
+        )),
+    };
+    match (account.verdict, findings) {
+        (Verdict::Failed, None) => "The campaign failed".to_owned(),
+        (Verdict::Failed, Some(findings)) => format!("The campaign failed, with {findings}"),
+        (Verdict::NothingChecked, _) => "Nothing was checked".to_owned(),
+        (Verdict::Incomplete, None) => "The report is incomplete".to_owned(),
+        (Verdict::Incomplete, Some(findings)) => {
+            format!("The report is incomplete, with {findings}")
+        }
+        (Verdict::Found | Verdict::Passed, Some(findings)) => findings,
+        _ if account.is_clean() => "No findings".to_owned(),
+        _ => format!(
+            "No findings, but {}",
+            counted(account.warnings.len() as u64, "warning")
+        ),
     }
 }
 
-/// The summary for a terminal, with colour codes.
-pub fn summary_text(campaign: &Checkpoint) -> String {
-    let Checkpoint { summary, setup, .. } = campaign;
+/// The summary for a terminal, with colour codes. The account's errors are left to the caller.
+pub fn summary_text(account: &Account) -> String {
+    let campaign @ Checkpoint { summary, setup, .. } = &account.whole;
     let ended = if summary.interrupted {
         ", interrupted"
     } else {
         ""
     };
     let seconds = summary.elapsed.as_secs_f64();
-    let mut text = format!("{}, {seconds:.1} s{ended}\n", title(campaign));
+    let mut text = format!("{}, {seconds:.1} s{ended}\n", campaign.title());
     let mut row = |name: &str, count: u64, remark: String| {
         let line = format!("  {name:17}{:>14}  {remark}", HumanCount(count).to_string());
         let _ = writeln!(text, "{}", line.trim_end());
@@ -121,17 +137,14 @@ pub fn summary_text(campaign: &Checkpoint) -> String {
         reached.ordering_rules.len(),
         Rule::ALL.len()
     );
-    let untested: Vec<_> = setup.soc.isa.untested().collect();
-    if !untested.is_empty() {
-        let _ = writeln!(text, "In the ISA but not tested: {}.", untested.join(", "));
-    }
     if let Some(fault) = &setup.fault {
         let _ = writeln!(text, "Planted on purpose: {fault}.");
     }
-    for cause in &summary.lost_boards {
-        let _ = writeln!(text, "Lost {cause}");
+    text += &errata(summary, setup);
+    for warning in &account.warnings {
+        let _ = writeln!(text, "{WARNING}warning:{WARNING:#} {}", warning.sentence);
     }
-    text + &errata(summary, setup) + &findings(summary)
+    text + &findings(account)
 }
 
 fn errata(summary: &Summary, setup: &TargetSetup) -> String {
@@ -152,15 +165,20 @@ fn errata(summary: &Summary, setup: &TargetSetup) -> String {
     text
 }
 
-fn findings(summary: &Summary) -> String {
-    let mut text = match summary.groups.findings() {
-        0 => format!("{GOOD}No findings.{GOOD:#}\n"),
-        1 => format!("{BAD}1 finding:{BAD:#}\n"),
-        count => {
-            format!("{BAD}{count} findings{BAD:#}, by cause, with the first of each symptom:\n")
-        }
+fn findings(account: &Account) -> String {
+    let groups = &account.whole.summary.groups;
+    let style = match account.verdict {
+        Verdict::Passed if account.is_clean() => GOOD,
+        Verdict::Passed => WARNING,
+        _ => BAD,
     };
-    for group in summary.groups.as_slice() {
+    let ending = match groups.findings() {
+        0 => ".",
+        1 => ":",
+        _ => ", and the first of each symptom:",
+    };
+    let mut text = format!("{style}{}{style:#}{ending}\n", headline(account));
+    for group in groups.as_slice() {
         let _ = writeln!(text, "  {} x {}", group.count, group.cause);
         for example in &group.examples {
             let _ = writeln!(

@@ -1,6 +1,9 @@
 //! The loop that runs a program a number of times and judges each run.
 
-use std::{ops::ControlFlow, time::Instant};
+use std::{
+    ops::ControlFlow,
+    time::{Duration, Instant},
+};
 
 use super::{bring_up::BringUp, bring_up_error::BringUpError, stats::RunStats};
 use crate::{
@@ -10,8 +13,13 @@ use crate::{
     finding::{Diagnosis, Finding},
     profile::Profile,
     program::{Ending, Image, Observation, Program, RerunFilter},
+    stop::Stop,
     verdict::{Incomplete, Judge, Outcomes},
 };
+
+/// How long a SoC that reruns a program gets to end its run once a stop is requested. If it does,
+/// its earlier runs count.
+const RERUN_GRACE: Duration = Duration::from_secs(1);
 
 /// Why a run could not be judged. A bug in the CPU is a finding, and no error.
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +30,9 @@ pub enum RunError {
     Incomplete(#[from] Incomplete),
     #[error("the CPU is not ready to be tested: {0}\n`hartfuzz doctor` checks its wiring")]
     BringUp(BringUpError),
+    /// The runner's [`Stop`] was due. After a request, the backend may be in the middle of a run.
+    #[error("it was stopped before its end")]
+    Stopped,
 }
 
 impl From<BringUpError> for RunError {
@@ -78,6 +89,7 @@ impl RunPlan {
             runs: if self.filter.is_some() { self.runs } else { 1 },
             filter: self.filter.as_ref(),
             warm_instructions: Some(self.warm_instructions),
+            stop: None,
         }
     }
 }
@@ -88,6 +100,9 @@ pub struct Runner {
     judge: Judge,
     /// The profile of a CPU that has yet to show that it comes out of reset.
     unproven: Option<Profile>,
+    stop: Stop,
+    /// A deadline spares the first run, so that the shortest `--time` still checks something.
+    has_run: bool,
 }
 
 impl Runner {
@@ -98,6 +113,8 @@ impl Runner {
             backend,
             judge,
             unproven: None,
+            stop: Stop::default(),
+            has_run: false,
         }
     }
 
@@ -107,6 +124,19 @@ impl Runner {
             unproven: target.capabilities.has_gateware.then(|| profile.clone()),
             ..Self::new(target.launcher.start(profile).await?, profile)
         })
+    }
+
+    /// Starts a runner whose start and runs end with [`RunError::Stopped`] when `stop` is due.
+    pub async fn start_until(target: &PreparedTarget, stop: &Stop) -> Result<Self, RunError> {
+        let started = stop.unless_requested(Duration::ZERO, Self::start(target));
+        let started = started.await.filter(|_| !stop.is_requested());
+        let mut runner = started.ok_or(RunError::Stopped)??;
+        runner.set_stop(stop.clone());
+        Ok(runner)
+    }
+
+    pub fn set_stop(&mut self, stop: Stop) {
+        self.stop = stop;
     }
 
     pub fn capabilities(&self) -> Capabilities {
@@ -133,6 +163,22 @@ impl Runner {
         self.backend.run_image(image, timing_seed, snapshots).await
     }
 
+    /// As [`Self::run_image`], unless the stop is due.
+    pub async fn run_image_unless_stopped(
+        &mut self,
+        image: &Image,
+        timing_seed: u32,
+        snapshots: Snapshots,
+    ) -> Result<Observation, RunError> {
+        if self.stop.is_due() {
+            return Err(RunError::Stopped);
+        }
+        let run = self.backend.run_image(image, timing_seed, snapshots);
+        let seen = self.stop.unless_requested(Duration::ZERO, run).await;
+        let seen = seen.filter(|_| !self.stop.is_requested());
+        Ok(seen.ok_or(RunError::Stopped)??)
+    }
+
     /// Plans `runs` runs of a program. With `None`, the backend picks the number.
     pub fn plan(
         &self,
@@ -157,8 +203,8 @@ impl Runner {
         }
     }
 
-    /// Does the planned runs until one goes wrong, and adds them to `stats`.
-    /// A backend that preloads uploads `next` meanwhile.
+    /// Does the planned runs until one goes wrong, and adds them to `stats`, also if a stop cuts
+    /// them short. A backend that preloads uploads `next` meanwhile.
     pub async fn run(
         &mut self,
         plan: &RunPlan,
@@ -166,25 +212,52 @@ impl Runner {
         stats: &mut RunStats,
     ) -> Result<Option<Finding>, RunError> {
         let (first, next) = (plan.first_job(), next.map(RunPlan::first_job));
+        let (stop, runs_before) = (self.stop.clone(), stats.runs);
+        let grace = if first.runs > 1 {
+            RERUN_GRACE
+        } else {
+            Duration::ZERO
+        };
         for run in (0..plan.runs).step_by(first.runs as usize) {
+            if stop.is_requested() || self.has_run && stop.is_due() {
+                return Err(RunError::Stopped);
+            }
+            self.has_run = true;
             let job = Job {
                 timing_seed: later_seed(plan.timing_seed, run),
+                stop: Some(&stop),
                 ..first
             };
-            let finding = self.run_job(&plan.program, &job, next.as_ref(), stats);
-            if let Some(finding) = finding.await? {
-                // A simulator starts each job from power-on, so a lone run meets no stale line.
-                let is_cold = job.runs == 1 && !self.backend.capabilities().exclusive;
-                return match self.rule_out_wiring().await {
-                    Ok(()) => Ok(Some(finding)),
-                    Err(RunError::BringUp(BringUpError::CacheKept { .. })) if is_cold => {
-                        Ok(Some(finding))
-                    }
-                    Err(error) => Err(error),
-                };
+            let finding = self.find_bug(&plan.program, &job, next.as_ref(), stats);
+            let finding = stop.unless_requested(grace, finding).await;
+            if let Some(finding) = finding.ok_or(RunError::Stopped)?? {
+                return Ok(Some(finding));
             }
         }
-        Ok(None)
+        match stop.is_due() && stats.runs - runs_before != u64::from(plan.runs) {
+            true => Err(RunError::Stopped),
+            false => Ok(None),
+        }
+    }
+
+    /// Runs a job. A failure is a finding only if the CPU's wiring is not to blame.
+    async fn find_bug(
+        &mut self,
+        program: &Program,
+        job: &Job<'_>,
+        next: Option<&Job<'_>>,
+        stats: &mut RunStats,
+    ) -> Result<Option<Finding>, RunError> {
+        let Some(finding) = self.run_job(program, job, next, stats).await? else {
+            return Ok(None);
+        };
+        // A simulator starts each job from power-on, so a lone run meets no stale line.
+        let is_cold = job.runs == 1 && !self.backend.capabilities().exclusive;
+        match self.rule_out_wiring().await {
+            Ok(()) => Ok(Some(finding)),
+            Err(RunError::BringUp(BringUpError::CacheKept { .. })) if is_cold => Ok(Some(finding)),
+            Err(error) => Err(error),
+        }
     }
 
     /// Fails if the CPU does not boot, restart or answer, which would pass for bugs. Call it before
@@ -225,7 +298,12 @@ impl Runner {
             failed_log = Some(diagnosis.map(|diagnosis| (observation, diagnosis)));
             ControlFlow::Break(())
         };
-        let result = self.backend.run_job(job, next, &mut judge_log).await?;
+        let result = self.backend.run_job(job, next, &mut judge_log).await;
+        // The same signal may have ended an outside simulator, which would pass for a hang.
+        if self.stop.is_requested() && (job.runs == 1 || result.is_err()) {
+            return Err(RunError::Stopped);
+        }
+        let result = result?;
         stats.add_job(&result);
 
         let failure = match result.last {

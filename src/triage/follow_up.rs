@@ -97,10 +97,10 @@ pub async fn find_first_wrong_block(
         ..program.image.clone()
     };
     match runner
-        .run_image(&image, *timing_seed, Snapshots::Block)
+        .run_image_unless_stopped(&image, *timing_seed, Snapshots::Block)
         .await
     {
-        Err(BackendError::NoBlockSnapshots) => {}
+        Err(RunError::Backend(BackendError::NoBlockSnapshots)) => {}
         seen => diagnosis.narrow_to(verdict::first_wrong_block(program, &seen?)),
     }
     Ok(())

@@ -88,9 +88,18 @@ impl Groups {
 
     /// Adds another shard's groups. The result is what one campaign would have had.
     pub fn merge(&mut self, others: &Self) {
+        self.merge_with(others, u64::saturating_add);
+    }
+
+    /// Adds the groups of a campaign that ran the same programs, so that no finding counts twice.
+    pub fn merge_repeated(&mut self, others: &Self) {
+        self.merge_with(others, u64::max);
+    }
+
+    fn merge_with(&mut self, others: &Self, combine_counts: fn(u64, u64) -> u64) {
         for other in &others.0 {
             let group = self.group_mut(&other.cause);
-            group.count += other.count;
+            group.count = combine_counts(group.count, other.count);
             let mut all = [std::mem::take(&mut group.examples), other.examples.clone()].concat();
             all.sort_by_key(|example| example.index);
             for example in all {
@@ -100,6 +109,12 @@ impl Groups {
             }
         }
         self.0.sort_by_key(|group| group.examples[0].index);
+    }
+
+    /// Each stored finding, with its cause.
+    pub fn examples(&self) -> impl Iterator<Item = (&Cause, &Example)> {
+        let groups = self.0.iter();
+        groups.flat_map(|group| group.examples.iter().map(|example| (&group.cause, example)))
     }
 
     pub fn examples_mut(&mut self) -> impl Iterator<Item = &mut Example> {

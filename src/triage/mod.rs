@@ -11,7 +11,9 @@ mod waveform;
 
 pub use follow_up::{gather_evidence, isolate_cause};
 pub use groups::{Example, Group, Groups};
-pub use reduction::{ReduceError, ReduceResult, default_output_folder, reduce_finding};
+pub use reduction::{
+    ReduceError, ReduceLimits, ReduceResult, default_output_folder, reduce_finding,
+};
 pub use replay::{MAX_REPLAY_RUNS, Replay};
 #[cfg(any(test, fuzzing))]
 pub use replay::{ReplayRuns, replay};

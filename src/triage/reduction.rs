@@ -8,7 +8,7 @@ use std::{
 use super::{
     follow_up::find_first_wrong_block,
     reduce::{NotRegenerable, Reducer},
-    replay::{MAX_REPLAY_RUNS, Replay, ReplayRuns, replay},
+    replay::{MAX_REPLAY_RUNS, ReplayRuns, replay},
     search::{FailureCounts, SeedSearch},
 };
 use crate::{
@@ -18,10 +18,15 @@ use crate::{
     program::Program,
     recording::reduced_listing,
     runner::{RunError, Runner},
+    stop::Stop,
 };
 
 /// Caps `--time`: far beyond any wait, and within what a clock can count.
 const MAX_TIME: Duration = Duration::from_secs(1 << 30);
+/// The share of `--time` that goes to cutting. The rest is for the runs of the result.
+const CUTTING_SHARE: f64 = 0.9;
+/// How long the runs of the result may go on past `--time`, so that a short one measures too.
+const OVERTIME: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReduceError {
@@ -29,6 +34,8 @@ pub enum ReduceError {
     Run(#[from] RunError),
     #[error(transparent)]
     OtherRelease(#[from] NotRegenerable),
+    #[error("the time ran out before the finding came back: raise --time")]
+    OutOfTime,
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -37,7 +44,7 @@ impl ReduceError {
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Run(error) => error.is_bad_input(),
-            Self::OtherRelease(_) => true,
+            Self::OtherRelease(_) | Self::OutOfTime => true,
             Self::Store(_) => false,
         }
     }
@@ -67,39 +74,59 @@ pub fn default_output_folder(folder: &Path) -> PathBuf {
     }
 }
 
-/// Reduces a finding for up to `time`, runs the result under `runs` new timing seeds to see how
-/// often it fails, and stores it in `out`. `on_progress` receives each smaller program that fails.
+/// What bounds the reduction of one finding.
+pub struct ReduceLimits {
+    pub time: Duration,
+    /// The new timing seeds under which the result runs, to see how often it fails.
+    pub runs: u32,
+    pub stop: Stop,
+}
+
+/// Reduces a finding, and stores the result in `out`: after a stop, the smallest program so far.
+/// `on_progress` receives each smaller program that fails.
 pub async fn reduce_finding(
     stored: &StoredFinding,
     generator: &Generator,
     target: &PreparedTarget,
-    time: Duration,
-    runs: u32,
+    limits: &ReduceLimits,
     out: &Path,
     on_progress: &mut dyn FnMut(&Program),
 ) -> Result<ReduceResult, ReduceError> {
     let StoredFinding { record, program } = stored;
-    let deadline = Instant::now() + time.min(MAX_TIME);
-    let runner = &mut Runner::start(target).await?;
-    let Replay { counts, .. } = replay(stored, runner, ReplayRuns::AtMost(MAX_REPLAY_RUNS)).await?;
+    let ReduceLimits { time, runs, stop } = limits;
+    let runner = &mut Runner::start_until(target, stop).await?;
+    let (start, time) = (Instant::now(), MAX_TIME.min(*time));
+    let end_of_cutting = start + time.mul_f64(CUTTING_SHARE);
+    let end = stop.child(Some(start + time + OVERTIME));
+
+    runner.set_stop(end.clone());
+    let counts = match replay(stored, runner, ReplayRuns::AtMost(MAX_REPLAY_RUNS)).await {
+        Err(RunError::Stopped) if !stop.is_due() => return Err(ReduceError::OutOfTime),
+        replayed => replayed?.counts,
+    };
     let Some(original) = counts.example.filter(|_| counts.reproduced > 0) else {
-        return Ok(ReduceResult::NotReproduced);
+        return match counts.runs < MAX_REPLAY_RUNS {
+            true if stop.is_due() => Err(RunError::Stopped.into()),
+            true => Err(ReduceError::OutOfTime),
+            false => Ok(ReduceResult::NotReproduced),
+        };
     };
 
     tracing::info!("the finding came back in run {}; reducing it", counts.runs);
     let first_seed = timing_seed(program.seed, program.index, 2);
     let mut search = SeedSearch::new(runner, &record.setup.soc, Snapshots::End, first_seed);
-    let mut reducer = Reducer::new(generator, &original, deadline, on_progress)?;
-    reducer.run(&mut search).await?;
+    search.set_stop(stop.child(Some(end_of_cutting)));
+    let mut reducer = Reducer::new(generator, &original, end_of_cutting, on_progress)?;
+    ignore_stop(reducer.run(&mut search).await)?;
     let Some((mut finding, debug_info)) = reducer.into_best() else {
         return Ok(ReduceResult::NotReduced);
     };
 
     tracing::info!("running the reduced program under {runs} new timings");
+    search.set_stop(end);
     let mut counts = FailureCounts::default();
-    search
-        .count_failures(&finding.program, record.kind, runs, &mut counts)
-        .await?;
+    let measure = search.count_failures(&finding.program, record.kind, *runs, &mut counts);
+    ignore_stop(measure.await)?;
     let before = record.reduction.map(|earlier| earlier.instructions_before);
     let reduction = Reduction {
         instructions_before: before.unwrap_or(program.listed_instructions()),
@@ -108,11 +135,21 @@ pub async fn reduce_finding(
     };
     let listing = reduced_listing(&finding.program, &debug_info);
     finding.reduction = Some((reduction, listing.clone()));
-    find_first_wrong_block(runner, &mut finding).await?;
+    // One more run names the wrong instruction, which is worth it after the time too.
+    runner.set_stop(stop.clone());
+    ignore_stop(find_first_wrong_block(runner, &mut finding).await)?;
     Ok(ReduceResult::Reduced {
         path: finding.store(&target.setup, out)?,
         finding: Box::new(finding),
         reduction,
         listing,
     })
+}
+
+/// For a step whose work so far is worth keeping.
+fn ignore_stop(ended: Result<(), RunError>) -> Result<(), RunError> {
+    match ended {
+        Err(RunError::Stopped) => Ok(()),
+        ended => ended,
+    }
 }

@@ -52,7 +52,7 @@ pub(super) fn job_ending_at(timing_seed: u32, earlier_runs: u32) -> (u32, u32) {
 }
 
 /// Runs a finding with its stored timing seed, after the runs that led up to it where those
-/// matter. Each further run has a new seed.
+/// matter. Each further run has a new seed. A stop is an error unless a run has failed by then.
 pub async fn replay(
     stored: &StoredFinding,
     runner: &mut Runner,
@@ -78,17 +78,24 @@ pub async fn replay(
     let (mut counts, kind) = (FailureCounts::default(), record.kind);
     counts.add(search.run_from(program, seed, runs).await?, kind);
     counts.runs = 1;
-    match limit {
-        ReplayRuns::Exactly(runs) => {
-            search
-                .count_failures(program, kind, runs, &mut counts)
-                .await?
-        }
-        ReplayRuns::AtMost(runs) => {
-            while counts.reproduced == 0 && counts.runs < runs {
-                counts.add(search.run_next(program, runs - counts.runs).await?, kind);
+    let further_runs = async {
+        match limit {
+            ReplayRuns::Exactly(runs) => {
+                search
+                    .count_failures(program, kind, runs, &mut counts)
+                    .await?
+            }
+            ReplayRuns::AtMost(runs) => {
+                while counts.reproduced == 0 && counts.runs < runs {
+                    counts.add(search.run_next(program, runs - counts.runs).await?, kind);
+                }
             }
         }
+        Ok::<_, RunError>(())
+    };
+    match further_runs.await {
+        Err(RunError::Stopped) if counts.example.is_some() => {}
+        ended => ended?,
     }
     let undecided = search.undecided_sections();
     Ok(Replay { counts, undecided })

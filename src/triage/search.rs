@@ -7,6 +7,7 @@ use crate::{
     profile::Profile,
     program::Program,
     runner::{RunError, RunStats, Runner},
+    stop::Stop,
 };
 
 /// The most runs in one job. It keeps a SoC's job short, and the numbers of its runs in range.
@@ -64,6 +65,10 @@ impl<'a> SeedSearch<'a> {
         }
     }
 
+    pub fn set_stop(&mut self, stop: Stop) {
+        self.runner.set_stop(stop);
+    }
+
     /// The number of sections on which the checker has run out of budget so far.
     pub fn undecided_sections(&self) -> u64 {
         self.stats.tally.undecided
@@ -85,14 +90,21 @@ impl<'a> SeedSearch<'a> {
         })
     }
 
-    /// Does up to `runs` runs under new timing seeds, until one fails.
+    /// Does up to `runs` runs under new timing seeds, until one fails. The runs that passed before
+    /// a stop are a result too, and the next call reports the stop.
     pub async fn run_next(
         &mut self,
         program: &Program,
         runs: u32,
     ) -> Result<SearchResult, RunError> {
-        let runs = runs.min(MAX_BATCH_RUNS);
-        let search = self.run_from(program, self.next_seed, runs).await?;
+        let (runs, before) = (runs.min(MAX_BATCH_RUNS), self.stats.runs);
+        let search = match self.run_from(program, self.next_seed, runs).await {
+            Err(RunError::Stopped) if self.stats.runs > before => SearchResult {
+                runs: (self.stats.runs - before) as u32,
+                finding: None,
+            },
+            search => search?,
+        };
         self.next_seed = later_seed(self.next_seed, search.runs);
         Ok(search)
     }

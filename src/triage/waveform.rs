@@ -6,6 +6,7 @@
 use std::{
     ops::RangeInclusive,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use super::{
@@ -18,6 +19,7 @@ use crate::{
     finding::{Finding, StoredFinding},
     program::listing,
     runner::{RunError, Runner},
+    stop::Stop,
 };
 
 const CYCLES_BEFORE: u64 = 500;
@@ -38,12 +40,18 @@ pub async fn replay_finding(
     target: &PreparedTarget,
     runs: Option<u32>,
     waveform_file: Option<&Path>,
+    stop: &Stop,
 ) -> Result<(Replay, Option<Waveform>), RunError> {
     let default_runs = || ReplayRuns::default_for(stored, waveform_file.is_some());
     let runs = runs.map_or_else(default_runs, ReplayRuns::Exactly);
-    let result = replay(stored, &mut Runner::start(target).await?, runs).await?;
+    let result = replay(stored, &mut Runner::start_until(target, stop).await?, runs).await?;
     let waveform = match (waveform_file, &result.counts.example) {
-        (Some(file), Some(finding)) => Some(record(stored, finding.clone(), target, file).await?),
+        (Some(file), Some(finding)) => {
+            let waveform = record(stored, finding.clone(), target, file);
+            stop.unless_requested(Duration::ZERO, waveform)
+                .await
+                .transpose()?
+        }
         _ => None,
     };
     Ok((result, waveform))

@@ -1,6 +1,9 @@
 //! Runs one job, from upload to read-back, over any link.
 
-use std::{ops::Range, time::Instant};
+use std::{
+    ops::{Range, RangeInclusive},
+    time::Instant,
+};
 
 use super::{
     error::{Inconsistency, LitexError},
@@ -12,7 +15,7 @@ use super::{
 use crate::{
     backend::{
         error::WrongBitstream,
-        job::{Job, JobResult, LogSink, Snapshots},
+        job::{Job, JobResult, LogSink, MAX_RUNS, Snapshots},
         phases::{Phase, PhaseTimes},
     },
     debug::{self, DebugError, Debugger, unless_unresponsive},
@@ -20,6 +23,7 @@ use crate::{
     profile::Profile,
     program::{Ending, Image, Observation, RerunFilter, Segment, Snapshot},
     soc::{DebugKind, Description, registers::*},
+    stop::Stop,
 };
 
 /// The cycles that one poll may wait on a board. A wait holds up the link, so it is kept short.
@@ -218,7 +222,7 @@ impl Driver {
         sink: LogSink<'_>,
         result: &mut JobResult,
     ) -> Result<Option<Progress>, LitexError> {
-        let mut tail = 0;
+        let (mut tail, mut early_end) = (0, None);
         loop {
             let uploading = self
                 .next
@@ -250,11 +254,31 @@ impl Driver {
             if ended {
                 return Ok(Some(progress));
             }
+            if job.runs > 1 && job.stop.is_some_and(Stop::is_due) {
+                self.end_early(progress.run, &mut early_end).await?;
+            }
             if let Some(next) = self.next.as_mut().filter(|_| uploading) {
                 next.upload.step(&mut self.link).await?;
                 self.lap(Phase::Upload);
             }
         }
+    }
+
+    /// Makes `run`, the one in progress, the script's last. A board may be past it by the time the
+    /// write arrives, so `earlier` keeps the latest attempt, and each aims twice as far ahead.
+    async fn end_early(
+        &mut self,
+        run: u32,
+        earlier: &mut Option<RangeInclusive<u32>>,
+    ) -> Result<(), LinkError> {
+        let ahead = match earlier {
+            None => 0,
+            Some(attempt) if attempt.contains(&run) => return Ok(()),
+            Some(attempt) => (2 * (attempt.end() - attempt.start()) + 1).min(MAX_RUNS),
+        };
+        let last = (run.saturating_add(ahead)).min(MAX_RUNS - 1);
+        *earlier = Some(run.min(last)..=last);
+        self.link.write(LAST_RUN, &[last]).await
     }
 
     async fn read_logs(&mut self, tail: u32, count: u32) -> Result<Vec<u32>, LitexError> {

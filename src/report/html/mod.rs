@@ -6,9 +6,9 @@ mod findings;
 use indicatif::{HumanCount, HumanDuration};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{merged::Merged, reached::Reached};
+use super::{reached::Reached, text::headline};
 use crate::{
-    campaign::{Checkpoint, TimelinePoint},
+    campaign::{Account, Checkpoint, TimelinePoint, Verdict},
     isa::Cause,
     rvwmo::Rule,
 };
@@ -17,15 +17,13 @@ use chart::{Line, chart};
 const CONTENT_SECURITY_POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
-pub fn page(merged: &Merged) -> String {
-    let Checkpoint { setup, summary, .. } = &merged.whole;
-    let (groups, count) = (summary.groups.as_slice().len(), summary.groups.findings());
-    let verdict = match (count, groups) {
-        (0, _) if summary.instructions == 0 => "Nothing was checked".to_owned(),
-        (0, _) => "No findings".to_owned(),
-        (1, _) => "1 finding".to_owned(),
-        (_, 1) => format!("{} findings with one cause", HumanCount(count)),
-        _ => format!("{} findings with {groups} causes", HumanCount(count)),
+pub fn page(account: &Account) -> String {
+    let Checkpoint { setup, summary, .. } = &account.whole;
+    let verdict = headline(account);
+    let colour = match account.verdict {
+        Verdict::Passed if account.is_clean() => "good",
+        Verdict::Passed => "warning",
+        _ => "bad",
     };
     let figures = [
         ("programs", summary.programs),
@@ -36,6 +34,7 @@ pub fn page(merged: &Merged) -> String {
         ),
         ("shared accesses", summary.shared_accesses),
         ("interrupts", summary.interrupts),
+        ("waived runs", summary.waived_runs()),
         ("undecided sections", summary.stats.tally.undecided),
     ];
     html! {
@@ -49,24 +48,24 @@ pub fn page(merged: &Merged) -> String {
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
-                h1 { (setup.soc.name) ": " span.(if count > 0 || summary.instructions == 0 { "bad" } else { "good" }) { (verdict) } }
+                h1 { (setup.soc.name) ": " span.(colour) { (verdict) } }
+                @for error in &account.errors { p.note.bad { "Error: " (error) } }
+                @for warning in &account.warnings { p.note.warning { "Warning: " (warning.sentence) "." } }
                 @if let Some(fault) = &setup.fault { p.note { "Planted on purpose: " (fault) "." } }
-                @for warning in merged.warnings() { p.note { "Note: " (warning) "." } }
-                @for cause in &summary.lost_boards { p.note { "Lost " (cause) } }
                 dl.figures {
                     @for (name, figure) in figures { div { dt { (name) } dd { (HumanCount(figure)) } } }
                 }
                 (findings::section(summary.groups.as_slice()))
-                (over_time(merged))
-                (never_reached(&merged.whole))
-                (parts(merged))
+                (over_time(account))
+                (never_reached(&account.whole))
+                (parts(account))
             }
         }
     }
     .into_string()
 }
 
-fn over_time(merged: &Merged) -> Markup {
+fn over_time(account: &Account) -> Markup {
     /// A campaign is split into at most this many windows for its rate, since programs end in bursts.
     const WINDOWS: f64 = 30.0;
     let rate = |timeline: &[TimelinePoint]| {
@@ -90,9 +89,9 @@ fn over_time(merged: &Merged) -> Markup {
             .collect()
     };
     let lines = |of: &dyn Fn(&[TimelinePoint]) -> Line| {
-        Vec::from_iter(merged.parts.iter().map(|part| of(&part.timeline)))
+        Vec::from_iter(account.parts.iter().map(|part| of(&part.timeline)))
     };
-    let points = merged.whole.summary.now().coverage_points;
+    let points = account.whole.summary.now().coverage_points;
     html! {
         section #time {
             h2 { "Over time" }
@@ -100,7 +99,7 @@ fn over_time(merged: &Merged) -> Markup {
                 (chart("Checked instructions a second", &lines(&rate)))
                 (chart("Coverage points", &lines(&coverage)))
             }
-            @if merged.parts.len() > 1 {
+            @if account.parts.len() > 1 {
                 p { "Each line is one campaign or shard. Together they hit " (HumanCount(points)) " coverage points." }
             }
         }
@@ -152,20 +151,20 @@ fn never_reached(campaign: &Checkpoint) -> Markup {
     }
 }
 
-fn parts(merged: &Merged) -> Markup {
+fn parts(account: &Account) -> Markup {
     html! {
         section #campaigns {
             h2 { "Campaigns" }
             table {
                 tr { @for head in ["What ran", "Programs", "Findings", "Time", "RTL", "File"] { th scope="col" { (head) } } }
-                @for part in &merged.parts {
+                @for part in &account.parts {
                     @let end = part.timeline.last().copied().unwrap_or_default();
                     tr {
-                        td { (part.title) @if let Some(fault) = &part.fault { ", with " (fault) } }
+                        td { (part.title) @if let Some(fault) = &part.setup.fault { ", with " (fault) } @if part.is_repeat { " (a repeat, left out of the counts)" } }
                         td { (HumanCount(part.programs)) }
                         td { (HumanCount(end.findings)) }
                         td { (HumanDuration(std::time::Duration::from_secs(end.seconds as u64))) }
-                        td { code { @if let Some(hash) = &part.rtl_hash { (hash.get(..12).unwrap_or(hash)) } } }
+                        td { code { @if let Some(hash) = &part.setup.rtl_hash { (hash.get(..12).unwrap_or(hash)) } } }
                         td { (part.file.display()) }
                     }
                 }

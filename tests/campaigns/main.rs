@@ -1,6 +1,11 @@
 //! Long campaigns on the model: crashes, shards, Slurm and reports.
 
+mod account;
+#[path = "../common/mod.rs"]
 mod common;
+mod folders;
+mod outputs;
+mod stops;
 
 use std::{fs, process::Command, time::Duration};
 

@@ -1,0 +1,308 @@
+//! What a campaign tested, skipped, waived and failed to run.
+//!
+//! The terminal, JSON, JUnit, the page and the exit status only present an [`Account`]. It is made
+//! from checkpoints alone, so `fuzz` and a later `report` give the same one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indicatif::HumanCount;
+
+use super::{
+    checkpoint::{Checkpoint, Status},
+    merged::{Merged, Part, by_series},
+    resume::is_same_profile,
+    settings::Settings,
+};
+use crate::{
+    profile::{Feature, Profile},
+    program::coverage::Area,
+};
+
+/// How a campaign came out. Where several apply, it is the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// The campaign, or one of its shards, ended in an error.
+    Failed,
+    NothingChecked,
+    /// Some of the campaigns to merge cannot be read.
+    Incomplete,
+    Found,
+    Passed,
+}
+
+/// A way in which a campaign tested less than its counts suggest.
+pub struct Warning {
+    /// What was left untested. It is the same in each campaign, so CI can name a test after it.
+    pub topic: &'static str,
+    pub sentence: String,
+}
+
+pub struct Account {
+    /// The sum of the parts, with the setup and the seed of the first.
+    pub whole: Checkpoint,
+    pub parts: Vec<Part>,
+    pub verdict: Verdict,
+    /// Why the verdict is neither `Found` nor `Passed`.
+    pub errors: Vec<String>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Account {
+    pub fn new(
+        Merged {
+            whole,
+            parts,
+            unreadable,
+            needs_all_shards,
+        }: Merged,
+    ) -> Self {
+        let summary = &whole.summary;
+        let failure = |part: &Part| match &part.status {
+            Status::Failed(cause) if parts.len() == 1 => Some(cause.clone()),
+            Status::Failed(cause) => Some(format!("{} failed: {cause}", part.file.display())),
+            Status::Running | Status::Ended => None,
+        };
+        let mut errors = Vec::from_iter(parts.iter().filter_map(failure));
+        let verdict = if !errors.is_empty() {
+            Verdict::Failed
+        } else if summary.checked_nothing() && !parts.iter().all(has_no_programs) {
+            errors.push(format!(
+                "nothing was checked: {}",
+                why_nothing_was_checked(&whole)
+            ));
+            Verdict::NothingChecked
+        } else if !unreadable.is_empty() {
+            Verdict::Incomplete
+        } else if summary.groups.findings() > 0 {
+            Verdict::Found
+        } else {
+            Verdict::Passed
+        };
+        errors.extend(unreadable.iter().map(ToString::to_string));
+
+        let mut account = Self {
+            whole,
+            parts,
+            verdict,
+            errors,
+            warnings: Vec::new(),
+        };
+        account.warnings = account.find_warnings(needs_all_shards);
+        account
+    }
+
+    /// Whether there is nothing at all to tell the user, so that the result may be shown in green.
+    pub fn is_clean(&self) -> bool {
+        self.verdict == Verdict::Passed && self.warnings.is_empty()
+    }
+
+    fn find_warnings(&self, needs_all_shards: bool) -> Vec<Warning> {
+        let lost_boards = self.whole.summary.lost_boards.iter();
+        let by_topic: [(_, Vec<String>); 8] = [
+            ("waived runs", self.waived_runs().into_iter().collect()),
+            (
+                "undecided sections",
+                self.undecided_sections().into_iter().collect(),
+            ),
+            ("races", self.no_races().into_iter().collect()),
+            ("extensions", self.extensions().into_iter().collect()),
+            (
+                "lost boards",
+                lost_boards.map(|cause| format!("lost {cause}")).collect(),
+            ),
+            (
+                "programs not run",
+                self.parts
+                    .iter()
+                    .filter_map(|part| self.shortfall(part))
+                    .collect(),
+            ),
+            (
+                "missing shards",
+                if needs_all_shards {
+                    self.missing_shards()
+                } else {
+                    Vec::new()
+                },
+            ),
+            ("merged campaigns", self.merging()),
+        ];
+        let mut warnings = Vec::new();
+        for (topic, sentences) in by_topic {
+            warnings.extend(
+                sentences
+                    .into_iter()
+                    .map(|sentence| Warning { topic, sentence }),
+            );
+        }
+        warnings
+    }
+
+    /// A run shows only its first failure, so a waived one hides any other.
+    fn waived_runs(&self) -> Option<String> {
+        let summary = &self.whole.summary;
+        let waived = summary.waived_runs();
+        let errata = Vec::from_iter(summary.waived.keys().map(|name| format!("`{name}`")));
+        (waived > 0).then(|| {
+            format!(
+                "{} went unchecked after a failure that is waived by {}",
+                share(waived, summary.stats.runs, "runs"),
+                errata.join(", ")
+            )
+        })
+    }
+
+    fn undecided_sections(&self) -> Option<String> {
+        let tally = &self.whole.summary.stats.tally;
+        (tally.undecided > 0).then(|| {
+            let share = share(tally.undecided, tally.sections, "sections");
+            format!("{share} went unchecked, since the checker's budget ran out on them")
+        })
+    }
+
+    fn no_races(&self) -> Option<String> {
+        let summary = &self.whole.summary;
+        let all_profiles =
+            |test: fn(&Profile) -> bool| self.parts.iter().all(|part| test(&part.setup.soc));
+        // A section that fails adds no coverage, so with findings its lack proves nothing.
+        let saw_no_race =
+            !summary.coverage().contains_key(&Area::ReadsFrom) && summary.groups.findings() == 0;
+        let cause = if summary.checked_nothing() {
+            return None;
+        } else if all_profiles(|profile| profile.harts == 1) {
+            "the profile has one hart"
+        } else if all_profiles(|profile| profile.weight(Feature::Races) == 0.0) {
+            "the profile switches `races` off"
+        } else if saw_no_race {
+            "no checked load read another hart's store"
+        } else {
+            return None;
+        };
+        Some(format!(
+            "no race was tested against the memory model: {cause}"
+        ))
+    }
+
+    fn extensions(&self) -> Option<String> {
+        let names = Vec::from_iter(self.whole.untested_extensions.iter().cloned()).join(", ");
+        (!names.is_empty())
+            .then(|| format!("these extensions of the ISA string are not tested: {names}"))
+    }
+
+    /// How a part fell short of what it was asked to do.
+    fn shortfall(&self, part: &Part) -> Option<String> {
+        let is_alone = self.parts.len() == 1;
+        let name = match is_alone {
+            true => "the campaign".to_owned(),
+            false => part.file.display().to_string(),
+        };
+        let what = match (&part.status, progress_to_limit(part)) {
+            (Status::Failed(_), _) => return None,
+            (Status::Running, _) => {
+                "has not ended: it is still running, or it was killed".to_owned()
+            }
+            _ if has_no_programs(part) && self.parts.iter().all(has_no_programs) => {
+                "has no program to run: --programs is less than the number of shards".to_owned()
+            }
+            _ if part.checked_nothing && !is_alone && !has_no_programs(part) => {
+                "checked nothing".to_owned()
+            }
+            (_, Some(progress)) if part.stopped_early => {
+                format!("was interrupted after {progress}")
+            }
+            _ => return None,
+        };
+        Some(format!("{name} {what}"))
+    }
+
+    fn missing_shards(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        for series in by_series(&self.parts) {
+            let mut arrays: BTreeMap<u32, BTreeSet<u32>> = BTreeMap::new();
+            for shard in series.iter().map(|part| part.settings.shard) {
+                arrays.entry(shard.count).or_default().insert(shard.number);
+            }
+            for (count, numbers) in arrays {
+                let (present, seed) = (numbers.len(), series[0].settings.seed);
+                if present < count as usize {
+                    sentences.push(format!(
+                        "only {present} of the {count} shards of seed {seed} are here"
+                    ));
+                }
+            }
+        }
+        sentences
+    }
+
+    /// What makes the sum of the parts misleading.
+    fn merging(&self) -> Vec<String> {
+        let repeats = self.parts.iter().filter(|part| part.is_repeat);
+        let mut sentences = Vec::from_iter(repeats.map(|part| {
+            format!(
+                "programs of seed {} ran more than once, so only the findings of {} count",
+                part.settings.seed,
+                part.file.display()
+            )
+        }));
+        let ran = Vec::from_iter(self.parts.iter().filter(|part| part.programs > 0));
+        if ran
+            .iter()
+            .any(|part| part.setup.rtl_hash != ran[0].setup.rtl_hash)
+        {
+            sentences.push("the campaigns ran on different RTL".to_owned());
+        }
+        if ran
+            .iter()
+            .any(|part| !is_same_profile(&part.setup.soc, &ran[0].setup.soc))
+        {
+            sentences.push("the campaigns ran with different profiles".to_owned());
+        }
+        sentences
+    }
+}
+
+fn has_no_programs(part: &Part) -> bool {
+    part.settings.shard_programs() == Some(0)
+}
+
+fn why_nothing_was_checked(campaign: &Checkpoint) -> &'static str {
+    let summary = &campaign.summary;
+    match summary.stats.runs {
+        0 => "no program ran to its end",
+        runs if summary.waived_runs() >= runs => "errata waived a failure in every run",
+        _ => "no run finished a test instruction",
+    }
+}
+
+/// Such as `20 of 200 programs`. `None` for a campaign with no limit, which only an interrupt ends.
+fn progress_to_limit(part: &Part) -> Option<String> {
+    let settings @ Settings { time, .. } = &part.settings;
+    let seconds = part.timeline.last().map_or(0.0, |end| end.seconds);
+    match (settings.shard_programs(), time) {
+        (Some(all), _) => Some(format!(
+            "{} of {} programs",
+            HumanCount(part.programs),
+            HumanCount(all)
+        )),
+        (None, Some(all)) => Some(format!(
+            "{seconds:.0} s of {}",
+            humantime::format_duration(*all)
+        )),
+        (None, None) => None,
+    }
+}
+
+/// Such as `7 of 30 runs (23%)`. The percentage is 0 or 100 only if that is exact.
+fn share(part: u64, all: u64, noun: &str) -> String {
+    let percent = match 100.0 * part as f64 / all as f64 {
+        _ if part >= all => "100".to_owned(),
+        ..1.0 => "under 1".to_owned(),
+        percent => format!("{:.0}", percent.min(99.0)),
+    };
+    format!(
+        "{} of {} {noun} ({percent}%)",
+        HumanCount(part),
+        HumanCount(all)
+    )
+}

@@ -1,0 +1,36 @@
+//! How `fuzz` and `report` print a campaign's account, and the exit status that follows from it.
+
+use std::path::Path;
+
+use anyhow::anyhow;
+
+use super::{
+    failure::{Failure, Outcome},
+    output::{print, print_styled},
+};
+use crate::{
+    campaign::{Account, Verdict},
+    report::{note, summary_json, summary_text},
+};
+
+/// `page` is the HTML page that was written, if any. Beside JSON, the warnings go to stderr too.
+pub fn print_account(account: &Account, json: bool, page: Option<&Path>) -> Result<(), Failure> {
+    if json {
+        for warning in &account.warnings {
+            note!("warning: {}", warning.sentence);
+        }
+        return print(&summary_json(account, page));
+    }
+    let page = page.map(|page| format!("The report is {}\n", page.display()));
+    print_styled(&(summary_text(account) + &page.unwrap_or_default()))
+}
+
+pub fn outcome_of(account: &Account) -> Result<Outcome, Failure> {
+    let errors = || anyhow!(account.errors.join("\n"));
+    match account.verdict {
+        Verdict::Failed | Verdict::NothingChecked => Err(Failure::Environment(errors())),
+        Verdict::Incomplete => Err(Failure::Input(errors())),
+        Verdict::Found => Ok(Outcome::Found),
+        Verdict::Passed => Ok(Outcome::Clean),
+    }
+}
