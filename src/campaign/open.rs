@@ -115,7 +115,7 @@ impl OpenCampaign {
         match &ended {
             Err(error) if error.is_bad_input() => return ended,
             Err(_) => self.state.status = Status::after(&ended),
-            Ok(true) => self.state.status = Status::Running,
+            Ok(true) => {}
             Ok(false) => {
                 self.state.summary.interrupted = true;
                 // An earlier failure stands until the campaign runs again.

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 use tokio::{runtime::Handle, sync::mpsc, task::JoinSet};
 
 use super::{
-    checkpoint::{Checkpoint, Status},
+    checkpoint::{Checkpoint, Limit, Status},
     error::CampaignError,
     summary::{ProgramResult, Summary},
     worker::SharedState,
@@ -67,9 +67,14 @@ impl Scheduler<'_> {
         generator: Generator,
         interrupt: &Stop,
     ) -> Result<(), CampaignError> {
+        let limit = self.state.limit_reached();
+        // A failure may have used up the time, and a resume that runs nothing does not undo it.
+        if let (Some(Limit::Time), Status::Failed(_)) = (limit, &self.state.status) {
+            return Ok(());
+        }
         self.state.status = Status::Running;
         self.state.summary.interrupted = false;
-        let ended = match self.state.limit_reached() {
+        let ended = match limit {
             Some(_) => Ok(()),
             None => self.run_workers(generator, interrupt).await,
         };

@@ -35,6 +35,7 @@ struct FindingJson {
     reproduced: u32,
     other_findings: u32,
     undecided: u64,
+    waived_runs: u32,
     summary: Option<String>,
     timing_seed: Option<u32>,
     trace: Option<WaveformJson>,
@@ -68,9 +69,14 @@ impl ReplayReport {
         let (counts, example) = (&replay.counts, replay.counts.example.as_ref());
         self.runs += u64::from(counts.runs);
         self.reproduced += u64::from(counts.reproduced);
+        let text = describe(folder, replay, waveform);
+        let passed = match replay.waived_runs > 0 || replay.undecided > 0 {
+            true => TestResult::Skipped(text.trim_end().to_owned()),
+            false => TestResult::Passed,
+        };
         self.test_cases.push(TestCase {
             name: folder.display().to_string(),
-            result: example.map_or(TestResult::Passed, |finding| TestResult::Failed {
+            result: example.map_or(passed, |finding| TestResult::Failed {
                 message: finding.diagnosis.summary.clone(),
                 details: finding.diagnosis.details.clone(),
             }),
@@ -82,11 +88,12 @@ impl ReplayReport {
             reproduced: counts.reproduced,
             other_findings: counts.other_kinds,
             undecided: replay.undecided,
+            waived_runs: replay.waived_runs,
             summary: example.map(|finding| finding.diagnosis.summary.clone()),
             timing_seed: example.map(|finding| finding.timing_seed),
             trace: waveform.map(WaveformJson::new),
         });
-        describe(folder, replay, waveform)
+        text
     }
 
     /// Adds findings that were not replayed, each with the cause.
@@ -140,7 +147,11 @@ impl WaveformJson {
 }
 
 fn describe(folder: &Path, replay: &Replay, waveform: Option<&Waveform>) -> String {
-    let Replay { counts, undecided } = replay;
+    let Replay {
+        counts,
+        undecided,
+        waived_runs,
+    } = replay;
     let mut text = format!(
         "{}: {} of {} reproduced",
         folder.display(),
@@ -149,6 +160,9 @@ fn describe(folder: &Path, replay: &Replay, waveform: Option<&Waveform>) -> Stri
     );
     if counts.other_kinds > 0 {
         let _ = write!(text, ", {} failed in another way", counts.other_kinds);
+    }
+    if *waived_runs > 0 {
+        let _ = write!(text, ", {waived_runs} unchecked after a waived failure");
     }
     if *undecided > 0 {
         let _ = write!(text, ", {undecided} sections undecided");

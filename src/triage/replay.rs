@@ -35,6 +35,8 @@ pub struct Replay {
     pub counts: FailureCounts,
     /// The number of sections on which the checker ran out of budget.
     pub undecided: u64,
+    /// The number of runs whose check ended at a failure that an erratum waives.
+    pub waived_runs: u32,
 }
 
 /// The snapshots that a finding was made with. They are part of its timing.
@@ -97,6 +99,9 @@ pub async fn replay(
         Err(RunError::Stopped) if counts.example.is_some() => {}
         ended => ended?,
     }
-    let undecided = search.undecided_sections();
-    Ok(Replay { counts, undecided })
+    Ok(Replay {
+        counts,
+        undecided: search.undecided_sections(),
+        waived_runs: search.waived_runs(),
+    })
 }

@@ -47,6 +47,7 @@ pub struct SeedSearch<'a> {
     snapshots: Snapshots,
     next_seed: u32,
     stats: RunStats,
+    waived_runs: u32,
 }
 
 impl<'a> SeedSearch<'a> {
@@ -62,6 +63,7 @@ impl<'a> SeedSearch<'a> {
             snapshots,
             next_seed: first_seed,
             stats: RunStats::default(),
+            waived_runs: 0,
         }
     }
 
@@ -74,6 +76,11 @@ impl<'a> SeedSearch<'a> {
         self.stats.tally.undecided
     }
 
+    /// The number of runs so far whose check ended at a failure that an erratum waives.
+    pub fn waived_runs(&self) -> u32 {
+        self.waived_runs
+    }
+
     /// Does up to `runs` runs from the timing seed `seed` on, until one fails.
     pub async fn run_from(
         &mut self,
@@ -83,10 +90,12 @@ impl<'a> SeedSearch<'a> {
     ) -> Result<SearchResult, RunError> {
         let (runner, before) = (&mut self.runner, self.stats.runs);
         let plan = runner.plan(program.clone(), seed, self.snapshots, Some(runs));
-        let finding = runner.run(&plan, None, &mut self.stats).await?;
+        let mut finding = runner.run(&plan, None, &mut self.stats).await?;
+        let waived = finding.take_if(|finding| finding.diagnosis.waiver(self.profile).is_some());
+        self.waived_runs += u32::from(waived.is_some());
         Ok(SearchResult {
             runs: (self.stats.runs - before) as u32,
-            finding: finding.filter(|f| f.diagnosis.waiver(self.profile).is_none()),
+            finding,
         })
     }
 

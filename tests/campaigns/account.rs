@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{common::*, outputs::*};
+use crate::{common::*, folders::copy_finding, outputs::*};
 
 /// Each program runs once, and is the same whatever the others showed.
 const BROKEN_FENCES: &str = "--fault rule4 --seed 1 --runs 1 --no-feedback";
@@ -35,6 +35,9 @@ fn a_failed_campaign_fails_its_report_also_beside_one_that_passed() {
     let options = "--soc spike --seed 1 --target 'exec:false {elf} {signature}'";
     let summary = assert_campaign_says(&dir, options, 3, "signature");
     assert_eq!(summary["verdict"], "failed");
+    // A resume that has no time left runs nothing, so the failure stands.
+    let resume = "fuzz --resume --target model --time 1ns --out out";
+    assert_eq!(dir.json(resume, 3)["errors"], summary["errors"]);
     dir.json(
         "fuzz --soc spike --target model --seed 2 --programs 1 --out out",
         0,
@@ -104,6 +107,18 @@ fn waived_runs_are_a_warning_with_their_share_and_status_3_if_they_are_all() {
 }
 
 #[test]
+fn a_replay_whose_failure_is_waived_does_not_pass() {
+    let dir = Workdir::new();
+    copy_finding(&dir, "finding");
+    let mut record: Value = serde_json::from_str(&dir.read("finding/finding.json")).unwrap();
+    record["soc"]["errata"] = json!([{"name": "known", "waive": {"kind": "trap"}}]);
+    dir.write("finding/finding.json", &record.to_string());
+    let words = "1 unchecked after a waived failure";
+    dir.expect("replay finding --junit replay.xml", 0, &[words]);
+    assert!(junit_messages(&dir, "replay.xml", "skipped")[0].contains(words));
+}
+
+#[test]
 fn a_campaign_without_races_says_so() {
     let dir = Workdir::new();
     for (keys, cause) in [("weights.races = 0", "off"), ("harts = 1", "one hart")] {
@@ -136,7 +151,7 @@ fn counts_that_no_short_campaign_reaches_have_their_warnings() {
     let dir = Workdir::new();
     write_profile(&dir, "");
     dir.json(&format!("fuzz {MODEL} --seed 1 --programs 2 --out out"), 0);
-    let stored: serde_json::Value = serde_json::from_str(&dir.read("out/campaign-1.json")).unwrap();
+    let stored: Value = serde_json::from_str(&dir.read("out/campaign-1.json")).unwrap();
     for (field, value, words) in [
         ("effort/tally/undecided", json!(1), "budget ran out"),
         (
