@@ -341,3 +341,36 @@ fn the_baseline_runs_the_same_programs() {
     assert!(checked(0) > 0 && checked(0) == checked(1));
     release::assert_json_fields_kept("against-baseline", &speeds["against_baseline"]);
 }
+
+#[test]
+#[ignore = "needs Verilator"]
+fn mutants_are_killed_or_listed_by_their_line() {
+    let dir = Workdir::new();
+    let cache = dir.expect("soc verilog --soc vexriscv2 InstructionCache", 0, &[]);
+    dir.write("cache.v", &cache);
+    let bench = |options: &str, status, texts: &[&str]| {
+        let line = "bench mutants --soc vexriscv2 --rtl cache.v --mutants 12 --cycles 1 --jobs 1";
+        let mut command = dir.command(&format!("{line} {options}"));
+        expect(command.env("HARTFUZZ_QUICK_BUILD", "1"), status, texts)
+    };
+    let result: serde_json::Value = serde_json::from_str(&bench("--json", 0, &[])).unwrap();
+    let [survivors, kills] = ["survivors", "kills"].map(|key| result[key].as_array().unwrap());
+    assert_eq!((survivors.len() + kills.len()), 12);
+    assert_eq!(number(&result, "killed"), kills.len() as u64);
+    for mutant in survivors.iter().chain(kills) {
+        let line = cache.lines().nth(number(mutant, "line") as usize - 1);
+        let words: Vec<_> = line.unwrap().split_whitespace().collect();
+        assert_eq!(mutant["before"], words.join(" "));
+        assert_ne!(mutant["before"], mutant["after"]);
+    }
+
+    let (survivor, kill) = (&survivors[0], &kills[0]);
+    let only = format!("--only {},{}", survivor["number"], kill["number"]);
+    let place = format!(
+        "cache.v:{}: mutant {}",
+        survivor["line"], survivor["number"]
+    );
+    bench(&only, 0, &[&place, "kills 1 of 2 mutants"]);
+    bench("--only 13", 2, &["no mutant 13"]);
+    bench("--module Cache", 2, &["no module `Cache`"]);
+}

@@ -23,6 +23,7 @@ from .cpus import checked_cluster
 from .errors import BuildError, InputError
 from .gateware.cluster import Cluster
 from .gateware.registers import HF
+from .mutants import choose
 from .request import (
     BoardRequest,
     Request,
@@ -127,9 +128,15 @@ def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None
         training_script(request.get("training_writes", []))
     )
     arguments = verilate.prepare(verilate.DIRECT, directory)
-    arguments += rtl.arguments(
-        cluster, request["rtl"], request["faults"], directory, wanted["assertions"]
-    )
+    if mutation := request.get("mutation"):
+        listed = Path(request["output"]) / "mutants.json"
+        arguments += choose.arguments(
+            cluster, request["rtl"], mutation, arguments, directory, listed
+        )
+    else:
+        arguments += rtl.arguments(
+            cluster, request["rtl"], request["faults"], directory, wanted["assertions"]
+        )
     arguments += instruments.prepare(wanted, directory)
     if any(wanted.values()):
         make = functools.partial(verilate.compile_once, directory, arguments, instruments.OPTIMISE)

@@ -97,6 +97,12 @@ class Instruments(TypedDict):
     coverage: bool
 
 
+class Mutation(TypedDict):
+    count: int
+    seed: int
+    modules: list[str]
+
+
 class Request(TypedDict):
     soc: SocRequest
     board: BoardRequest | None
@@ -104,6 +110,7 @@ class Request(TypedDict):
     survey: SurveyRequest | None
     rtl: UserRtl
     faults: list[str]
+    mutation: Mutation | None
     instruments: Instruments
     baseline: bool
     quick: bool

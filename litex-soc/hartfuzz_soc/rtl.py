@@ -157,7 +157,19 @@ def assemble_with(
     directory: Path,
     checked: bool,
 ) -> list[str]:
-    """`options` are the core's own for the preprocessor, which the user's files may need too."""
+    own, packaged = read_core(core, options, user, directory, checked)
+    for fault in faults:
+        plant(fault, own + packaged)
+    return write_core(own, packaged, directory)
+
+
+def read_core(
+    core: Sequence[Path], options: Sequence[str], user: UserRtl, directory: Path, checked: bool
+) -> tuple[list[Source], list[Source]]:
+    """The user's files, and the packaged ones without the modules that those replace.
+
+    `options` are the core's own for the preprocessor, which the user's files may need too.
+    """
     packaged = [
         Source(Path(path.name), hdl.with_pragmas_as_conditions(Source.read(path).text))
         for path in core
@@ -172,8 +184,11 @@ def assemble_with(
                 "--rtl would change nothing: its files define no module of the core. "
                 "`hartfuzz soc verilog` lists those, and prints one to start from"
             )
-    for fault in faults:
-        plant(fault, own + packaged)
+    return own, packaged
+
+
+def write_core(own: list[Source], packaged: list[Source], directory: Path) -> list[str]:
+    """Returns the files' names in compile order."""
     names = write_sources(own, "user", directory)
     names += write_sources(packaged, PACKAGED_PREFIX, directory)
     return [names[index] for index in hdl.compile_order([source.text for source in own + packaged])]

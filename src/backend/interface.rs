@@ -14,6 +14,7 @@ use super::{
 use crate::{
     profile::Profile,
     program::{Image, Observation, RerunFilter},
+    soc::Mutant,
 };
 
 /// A running target. Only `capabilities` and `run_image` are required.
@@ -107,6 +108,11 @@ pub trait BackendLauncher: Send + Sync {
         _request: &TraceRequest,
     ) -> Result<Box<dyn Backend>, BackendError> {
         Err(BackendError::NoWaveform)
+    }
+
+    /// Each mutant that was built in, with a launcher of the core that has it switched on.
+    fn mutants(&self) -> Vec<(Mutant, Box<dyn BackendLauncher>)> {
+        Vec::new()
     }
 
     /// The SHA-256 of the core's Verilog, if the target was built from Verilog.

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     finding::TargetSetup,
     profile::{Feature, Profile},
-    soc::Instruments,
+    soc::{Instruments, Mutation},
 };
 
 /// Receives the name of each step of a build as it starts.
@@ -72,6 +72,8 @@ pub struct CoreOptions {
     pub rtl: Vec<PathBuf>,
     /// The names of the faults to plant.
     pub faults: Vec<String>,
+    /// The mutants to build in, which `BackendLauncher::mutants` then gives.
+    pub mutation: Option<Mutation>,
     pub instruments: Instruments,
     /// Builds with LiteX's own simulation flow, which `bench` compares against.
     pub baseline: bool,

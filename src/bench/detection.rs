@@ -5,10 +5,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::error::BenchError;
+use super::{
+    error::BenchError,
+    search::{self, Search},
+};
 use crate::{
-    backend::{PreparedTarget, Snapshots},
-    campaign::{Checkpoint, Observer, Scheduler, Settings, Shard},
+    backend::PreparedTarget,
+    campaign::Settings,
     generate::Generator,
     litmus::Options,
     profile::{Feature, Profile},
@@ -17,7 +20,6 @@ use crate::{
         Runner,
         litmus::{DEFAULT_RUNS, Suite, run_test},
     },
-    stop::Stop,
 };
 
 /// How a fault is searched for.
@@ -40,7 +42,17 @@ impl Method {
         use Feature::*;
         let off: &[Feature] = match self {
             Self::NoNoise => &[TimingNoise],
-            Self::Hartbreaker => &[MixedSizes, Doublewords, Amos, LrSc],
+            Self::Hartbreaker => &[
+                MixedSizes,
+                Doublewords,
+                Amos,
+                LrSc,
+                Locks,
+                Footprint,
+                InterruptsAnywhere,
+                PageTableUpdates,
+                MisalignedRaces,
+            ],
             _ => &[],
         };
         for &feature in off {
@@ -71,10 +83,6 @@ pub struct FaultSearch {
     pub out: PathBuf,
 }
 
-struct SilentObserver;
-
-impl Observer for SilentObserver {}
-
 impl FaultSearch {
     /// Searches with one seed. `None` if the time ran out.
     pub async fn run(&self, seed: u64) -> Result<Option<Detection>, BenchError> {
@@ -87,28 +95,16 @@ impl FaultSearch {
 
     async fn with_programs(&self, seed: u64) -> Result<Option<Detection>, BenchError> {
         let settings = Settings {
-            seed,
-            programs: None,
             time: Some(self.time_limit),
-            runs: None,
-            shard: Shard::WHOLE,
-            snapshots: Snapshots::End,
-            stop_on_finding: true,
             feedback: matches!(self.method, Method::Defaults | Method::NoNoise),
-            follow_up: false,
+            ..search::settings(seed)
         };
-        let mut state = Checkpoint::new(self.target.setup.clone(), settings);
-        let scheduler = Scheduler {
-            state: &mut state,
+        let search = Search {
+            target: &self.target,
+            generator: &self.generator,
             out: &self.out,
-            checkpoint_file: None,
-            workers: &[&self.target],
-            observer: &mut SilentObserver,
         };
-        scheduler
-            .run(self.generator.clone(), &Stop::default())
-            .await?;
-        let summary = state.summary;
+        let summary = search.run(settings, None).await?;
         Ok((summary.groups.findings() > 0).then_some(Detection {
             seconds: summary.elapsed.as_secs_f64(),
             instructions: Some(summary.instructions),

@@ -23,6 +23,13 @@ pub enum BenchError {
     Profile(Box<dyn std::error::Error + Send + Sync>),
     #[error("there is no fault to plant in {soc} on {target}")]
     NoFaults { soc: String, target: String },
+    #[error("there is no mutant {number}: they count from 1 to {count}")]
+    NoSuchMutant { number: u32, count: usize },
+    #[error(
+        "the core fails with no mutant, so a finding would prove nothing: {summary}\n\
+         `hartfuzz fuzz` with the same --soc, --rtl and --seed shows it"
+    )]
+    FailsUnmutated { summary: String },
     #[error("cannot write to the folder {}: {cause}", path.display())]
     OutputFolder { path: PathBuf, cause: io::Error },
     /// The system gave no temporary folder or no async runtime.
@@ -39,8 +46,11 @@ impl BenchError {
             Self::Run(error) => error.is_bad_input(),
             Self::Campaign(error) => error.is_bad_input(),
             Self::Litmus(error) => error.is_bad_input(),
-            Self::Profile(_) | Self::NoFaults { .. } | Self::OutputFolder { .. } => true,
-            Self::System(_) | Self::Worker => false,
+            Self::Profile(_)
+            | Self::NoFaults { .. }
+            | Self::NoSuchMutant { .. }
+            | Self::OutputFolder { .. } => true,
+            Self::FailsUnmutated { .. } | Self::System(_) | Self::Worker => false,
         }
     }
 }

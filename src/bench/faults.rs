@@ -1,17 +1,11 @@
 //! `bench bugs`: searches for each planted fault with several seeds.
 
-use std::{
-    fs,
-    ops::Range,
-    path::PathBuf,
-    sync::{Mutex, PoisonError},
-    thread,
-    time::Duration,
-};
+use std::{fs, ops::Range, path::PathBuf, time::Duration};
 
 use super::{
     detection::{Detection, FaultSearch, Method},
     error::BenchError,
+    parallel,
 };
 use crate::{
     backend::{BuildProgress, CoreOptions, LinkOptions, PlantedFault, PreparedTarget, TargetName},
@@ -132,24 +126,16 @@ impl FaultSearches {
             .searches
             .iter()
             .flat_map(|search| self.seeds.clone().map(move |seed| (search, seed)));
-        let mut detections = vec![None; tasks.clone().count()];
-        let tasks = Mutex::new(tasks.zip(&mut detections));
-        let work = || loop {
-            let task = tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
-            let Some(((search, seed), detection)) = task else {
-                return Ok::<_, BenchError>(());
-            };
-            let fault = search.target.setup.fault.as_deref().unwrap_or_default();
-            tracing::info!("searching for {fault} with seed {seed}");
-            let runtime = tokio::runtime::Runtime::new().map_err(BenchError::System)?;
-            *detection = runtime.block_on(search.run(seed))?;
-            on_search(fault, seed, *detection);
-        };
-        thread::scope(|scope| {
-            let workers: Vec<_> = (0..self.jobs).map(|_| scope.spawn(work)).collect();
-            let mut workers = workers.into_iter();
-            workers.try_for_each(|worker| worker.join().map_err(|_| BenchError::Worker)?)
-        })?;
-        Ok(detections)
+        parallel::map(
+            &tasks.collect::<Vec<_>>(),
+            self.jobs,
+            async |&(search, seed)| {
+                let fault = search.target.setup.fault.as_deref().unwrap_or_default();
+                tracing::info!("searching for {fault} with seed {seed}");
+                let detection = search.run(seed).await?;
+                on_search(fault, seed, detection);
+                Ok(detection)
+            },
+        )
     }
 }

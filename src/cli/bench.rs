@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 
 use super::{
-    bench_bugs,
+    bench_bugs, bench_mutants,
     failure::{Failure, Outcome},
     output::print,
     program_args::load_profile,
@@ -63,11 +63,14 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     Bugs(bench_bugs::Args),
+    Mutants(bench_mutants::Args),
 }
 
 pub fn run(args: Args) -> Result<Outcome, Failure> {
-    if let Some(Command::Bugs(args)) = args.command {
-        return bench_bugs::run(args);
+    match args.command {
+        Some(Command::Bugs(args)) => return bench_bugs::run(args),
+        Some(Command::Mutants(args)) => return bench_mutants::run(args),
+        None => {}
     }
     if !args.board.is_empty() && args.runs.is_some_and(|runs| runs < 3) {
         return Err(Failure::input(anyhow!(

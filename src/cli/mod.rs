@@ -3,6 +3,7 @@
 mod account;
 mod bench;
 mod bench_bugs;
+mod bench_mutants;
 mod check;
 mod command;
 mod cpu_args;

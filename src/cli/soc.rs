@@ -130,7 +130,7 @@ fn build(args: BuildArgs) -> Result<(), Failure> {
             assertions: args.assertions,
             ..Instruments::default()
         },
-        baseline: false,
+        ..BuildOptions::default()
     };
     let Some(name) = args.board else {
         let built = with_build_progress(|progress| soc::build(&profile, &options, progress))?;

@@ -12,6 +12,7 @@ use super::{
     description::Description,
     error::{RtlError, SocError},
     faults::faults,
+    mutants::{self, Mutant, Mutation},
     outline::Outline,
     python::{self, Python},
     request::{BoardOptions, Instruments, Request, SocRequest, SurveyRequest},
@@ -28,6 +29,8 @@ pub struct BuildOptions {
     pub rtl: Vec<PathBuf>,
     /// Plants all the core's [`faults`], dormant until a simulator is started with one.
     pub with_faults: bool,
+    /// Plants mutants, dormant in the same way.
+    pub mutation: Option<Mutation>,
     pub instruments: Instruments,
     /// Builds with LiteX's own simulation flow, as a baseline to compare with.
     pub baseline: bool,
@@ -40,6 +43,7 @@ pub struct BuiltSoc {
     pub instruments: Instruments,
     /// Whether LiteX's own flow built the simulator. The host then reaches memory only over the bus.
     pub is_baseline: bool,
+    pub mutants: Vec<Mutant>,
 }
 
 /// `build.json`, in which the Python build names the executable that it made.
@@ -136,6 +140,7 @@ impl BuildPlan {
         let request = Request {
             faults: planted.map(|fault| fault.name).collect(),
             soc,
+            mutation: options.mutation.clone(),
             instruments: options.instruments,
             baseline: options.baseline,
             quick: env::var_os("HARTFUZZ_QUICK_BUILD").is_some_and(|value| !value.is_empty()),
@@ -143,12 +148,16 @@ impl BuildPlan {
             ..Request::default()
         };
         // The key covers the RTL's content and not its paths, so a copy elsewhere is the same build.
-        let key = Key::default()
+        let mut key = Key::default()
             .with(to_json(&request)?)
             .with(&rtl.digest)
             .with(tools::clang_path().as_os_str().as_encoded_bytes())
             .with(python::user_python().unwrap_or_default().as_encoded_bytes())
             .with(sources::digest());
+        // A list of mutants does name the files.
+        for file in rtl.files.iter().filter(|_| options.mutation.is_some()) {
+            key.add(file.as_os_str().as_encoded_bytes());
+        }
         let cache = Cache::locate()?;
         Ok(BuildPlan {
             folder: cache.entry("socs", key),
@@ -174,6 +183,10 @@ impl BuildPlan {
             description: Description::load(&self.folder.join("csr.json"))?,
             instruments: self.request.instruments,
             is_baseline: self.request.baseline,
+            mutants: match self.request.mutation {
+                Some(_) => mutants::read_list(&self.folder)?,
+                None => Vec::new(),
+            },
         }))
     }
 

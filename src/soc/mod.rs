@@ -10,6 +10,7 @@ mod description;
 mod error;
 mod faults;
 mod file_list;
+mod mutants;
 mod outline;
 mod python;
 // Some of the constants are used only by the gateware.
@@ -29,6 +30,7 @@ pub use cache::Cache;
 pub use description::{DebugKind, Description, EtherboneLimits, TracedBus};
 pub use error::SocError;
 pub use faults::faults;
+pub use mutants::{Mutant, Mutation};
 pub use python::Python;
 pub use request::{BoardOptions, Instruments};
 pub use tools::{Tool, check_venv};

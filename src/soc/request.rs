@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use serde::Serialize;
 
-use super::{attachment::Attachment, error::SocError, rtl::UserRtl};
+use super::{attachment::Attachment, error::SocError, mutants::Mutation, rtl::UserRtl};
 use crate::profile::{CpuOption, Litex, Profile};
 
 #[derive(Debug, Default, Serialize)]
@@ -20,6 +20,8 @@ pub struct Request {
     pub rtl: UserRtl,
     /// The names of the faults to plant.
     pub faults: Vec<&'static str>,
+    /// Asks for mutants in the simulator, and for their list in `mutants.json`.
+    pub mutation: Option<Mutation>,
     pub instruments: Instruments,
     /// Whether LiteX's own simulation flow makes the simulator.
     pub baseline: bool,
@@ -155,6 +157,11 @@ mod tests {
                 digest: "abc".into(),
             },
             faults: vec!["stale-line"],
+            mutation: Some(Mutation {
+                count: 200,
+                seed: 7,
+                modules: vec!["TLB*".into()],
+            }),
             toolchain: "def".into(),
             training_writes: vec![(8, 19)],
             output: "out".into(),

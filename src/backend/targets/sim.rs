@@ -4,7 +4,7 @@
 //! faults: they start from a new Verilator model, the clock moves only during the host's accesses,
 //! and what the host does next depends only on what it has read.
 
-use std::{fmt, fs, io, path::Path};
+use std::{fmt, fs, io, path::Path, sync::Arc};
 
 use async_trait::async_trait;
 use tempfile::TempDir;
@@ -22,7 +22,7 @@ use crate::{
     link::Link,
     profile::Profile,
     program::{Image, Observation},
-    soc::{self, BuildOptions, BuiltSoc, Cache, Tool},
+    soc::{self, BuildOptions, BuiltSoc, Cache, Mutant, Tool},
 };
 
 pub const SYNTAXES: &[&str] = &["sim"];
@@ -81,6 +81,7 @@ impl Target for SimTarget {
         let options = BuildOptions {
             rtl: core.rtl.clone(),
             with_faults: !core.faults.is_empty(),
+            mutation: core.mutation.clone(),
             instruments: core.instruments,
             baseline: core.baseline,
         };
@@ -141,8 +142,34 @@ impl BackendLauncher for SimLauncher {
         Ok(Box::new(sim.await?))
     }
 
+    fn mutants(&self) -> Vec<(Mutant, Box<dyn BackendLauncher>)> {
+        let soc = Arc::new(self.soc.clone());
+        let with_launcher = |mutant: &Mutant| {
+            let (soc, number) = (soc.clone(), mutant.number);
+            (
+                mutant.clone(),
+                Box::new(MutantLauncher { soc, number }) as _,
+            )
+        };
+        self.soc.mutants.iter().map(with_launcher).collect()
+    }
+
     fn rtl_hash(&self) -> Option<&str> {
         Some(&self.soc.description.rtl_hash)
+    }
+}
+
+struct MutantLauncher {
+    soc: Arc<BuiltSoc>,
+    number: u32,
+}
+
+#[async_trait(?Send)]
+impl BackendLauncher for MutantLauncher {
+    async fn start(&self, profile: &Profile) -> Result<Box<dyn Backend>, BackendError> {
+        let arguments = vec![format!("+mutant={}", self.number)];
+        let sim = SimBackend::start(&self.soc, profile, arguments, true);
+        Ok(Box::new(sim.await?))
     }
 }
 

@@ -1,0 +1,1 @@
+"""Mechanical mutants of a core's Verilog, all in one simulator that `+mutant=N` switches."""

@@ -1,0 +1,115 @@
+"""Draws mutants that are part of the core as it is built.
+
+A core's files also hold unused modules, code for other parameters and defines, and logic that
+drives nothing. Mutants there would all survive. So Verilator first translates the core with more
+mutants than are needed, and only those count whose switch is still there in its C++.
+"""
+
+import itertools
+import json
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from .. import rtl, verilate
+from ..errors import InputError
+from ..gateware.cluster import Cluster
+from ..request import Mutation, UserRtl
+from ..tools import announce, run
+from . import mutant
+from .mutant import Mutant
+
+#: The first number of a trial's mutants, which no constant of the core is likely to be near.
+TRIAL_BASE = 0x6D70_0000
+TRIAL_NUMBER = re.compile(rb"\b0x(6d7[0-9a-f]{5})U")
+ERROR_PLACE = re.compile(r"^%Error[^:\n]*: ([^:\n]+):(\d+):", re.M)
+MAX_TRIAL_MUTANTS = 20_000
+MAX_TRIALS = 5
+
+#: Writes the Verilog with these mutants, numbered from there, and gives Verilator's arguments.
+Writer = Callable[[Sequence[Mutant], int], list[str]]
+
+
+def arguments(
+    cluster: Cluster,
+    user: UserRtl,
+    wanted: Mutation,
+    harness: list[str],
+    directory: Path,
+    list_file: Path,
+) -> list[str]:
+    """As `rtl.arguments`, with mutants, which it describes in `list_file`."""
+    options = rtl.core_options(cluster.include_folders, cluster.defines)
+    own, packaged = rtl.read_core(cluster.sources, options, user, directory, checked=False)
+
+    def write(mutants: Sequence[Mutant], first_number: int) -> list[str]:
+        own_copies = [mutant.planted(source, mutants, first_number) for source in own]
+        copies = [mutant.planted(source, mutants, first_number) for source in packaged]
+        files = rtl.write_core(own_copies, copies, directory)
+        return [*rtl.preprocessor_options(user, checked=False), *options, *files]
+
+    announce("choosing mutants")
+    # With no module named, --rtl says what the user cares for.
+    sources = own if own and not wanted["modules"] else own + packaged
+    drawn = mutant.in_random_order(mutant.modules_of(sources, wanted["modules"]), wanted["seed"])
+    chosen = first_built(drawn, wanted["count"], lambda *how: harness + write(*how), directory)
+    if not chosen:
+        raise InputError("those modules have no logic that is part of this core")
+    paths = [*user["files"], *map(str, cluster.sources)]
+    files = {id(source): path for source, path in zip(own + packaged, paths, strict=True)}
+    chosen.sort(key=lambda each: (files[id(each.module.source)], each.edit))
+    described = [
+        each.describe(n, files[id(each.module.source)]) for n, each in enumerate(chosen, 1)
+    ]
+    list_file.write_text(json.dumps(described))
+    return write(chosen, 1)
+
+
+def first_built(
+    drawn: Iterator[Mutant], count: int, write: Writer, directory: Path
+) -> list[Mutant]:
+    """Up to `count` mutants that Verilator accepts and keeps."""
+    chosen: list[Mutant] = []
+    size = 3 * count + 100
+    for _ in range(MAX_TRIALS):
+        batch = list(itertools.islice(drawn, min(size, MAX_TRIAL_MUTANTS)))
+        if batch:
+            chosen += kept_by_verilator(batch, write, directory)
+        if len(chosen) >= count:
+            break
+        size *= 4
+    return chosen[:count]
+
+
+def kept_by_verilator(batch: list[Mutant], write: Writer, directory: Path) -> list[Mutant]:
+    while True:
+        command = ["verilator", *verilate.VERILATOR_OPTIONS, *write(batch, TRIAL_BASE)]
+        done = subprocess.run(
+            command, cwd=directory, capture_output=True, text=True, errors="replace", check=False
+        )
+        if done.returncode == 0:
+            break
+        places = {(Path(file).name, int(line)) for file, line in ERROR_PLACE.findall(done.stderr)}
+        accepted = [each for each in batch if places.isdisjoint(lines_of(each))]
+        if len(accepted) == len(batch):
+            # No mutant is to blame, so this raises with Verilator's own words.
+            run(command, directory)
+        batch = accepted
+    objects = directory / "obj_dir"
+    numbers = {
+        int(number, 16)
+        for path in objects.glob("*.cpp")
+        for number in TRIAL_NUMBER.findall(path.read_bytes())
+    }
+    shutil.rmtree(objects)
+    return [each for number, each in enumerate(batch, TRIAL_BASE) if number in numbers]
+
+
+def lines_of(each: Mutant) -> set[tuple[str, int]]:
+    """The file and the lines by which Verilator would report an error in a mutant."""
+    (start, end), source = each.span(), each.module.source
+    first = each.line_of(start)
+    lines = range(first, first + source.text.count("\n", start, end) + 1)
+    return {(source.path.name.replace(" ", "_"), line) for line in lines}

@@ -1,0 +1,95 @@
+"""The small mistakes that can be made in one expression."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .expressions import Expression
+from .tokens import CLOSING, Token, find, step_over
+
+SWAPS = {
+    **{"&": "|", "|": "&", "&&": "||", "||": "&&", "^": "|"},
+    **{"==": "!=", "!=": "==", "<": "<=", "<=": "<", ">": ">=", ">=": ">"},
+    **{"+": "-", "-": "+", "<<": ">>", ">>": "<<", ">>>": ">>"},
+}
+#: The operators of which a term can be left out, from the one that binds least.
+CHAINS = ("||", "&&", "|", "&")
+LITERAL = re.compile(r"(?:.*'[sS]?[bodhBODH][\s\da-fA-F_]*|'|[\d_]*)([\da-fA-F])")
+#: Brackets that are nested deeper than this are not looked into.
+MAX_DEPTH = 50
+
+
+class Edit(NamedTuple):
+    """Replaces the source's characters from `start` to `end`."""
+
+    start: int
+    end: int
+    text: str
+
+
+def of(expression: Expression) -> list[Edit]:
+    edits = list(in_list(expression.tokens, 0))
+    return edits + (stuck(expression.tokens) if expression.is_condition else [])
+
+
+def stuck(condition: list[Token]) -> list[Edit]:
+    return [Edit(condition[0].start, condition[-1].end, value) for value in ("1'b0", "1'b1")]
+
+
+def in_list(tokens: list[Token], depth: int) -> Iterator[Edit]:
+    """The edits in operands that `,`, `?` and `:` set apart."""
+    start = 0
+    while start < len(tokens) and depth < MAX_DEPTH:
+        end = find(tokens, start, ",", "?", ":")
+        if operand := tokens[start:end]:
+            if end < len(tokens) and tokens[end].text == "?":
+                yield from stuck(operand)
+            yield from dropped_terms(operand, CHAINS)
+            yield from in_operand(operand, depth)
+        start = end + 1
+
+
+def is_binary(tokens: list[Token], index: int) -> bool:
+    return index > 0 and (tokens[index - 1].kind != "operator" or tokens[index - 1].text in CLOSING)
+
+
+def outside_brackets(tokens: list[Token]) -> Iterator[int]:
+    index = 0
+    while index < len(tokens):
+        yield index
+        index = step_over(tokens, index)
+
+
+def dropped_terms(tokens: list[Token], chains: tuple[str, ...]) -> Iterator[Edit]:
+    if not chains:
+        return
+    cuts = [
+        index
+        for index in outside_brackets(tokens[:-1])
+        if tokens[index].text == chains[0] and is_binary(tokens, index)
+    ]
+    if cuts:
+        yield Edit(tokens[0].start, tokens[cuts[0] + 1].start, "")
+    for before, after in zip([-1, *cuts], [*cuts, len(tokens)], strict=True):
+        if before >= 0:
+            yield Edit(tokens[before - 1].end, tokens[after - 1].end, "")
+        yield from dropped_terms(tokens[before + 1 : after], chains[1:])
+
+
+def in_operand(tokens: list[Token], depth: int) -> Iterator[Edit]:
+    indices = list(outside_brackets(tokens))
+    # The count of a replication, the size of a cast and an index may have to be constant.
+    sized = [i for i in indices if tokens[i].text == "{" and is_binary(tokens, i)]
+    for index in (i for i in indices if not sized or i >= sized[0]):
+        token, end = tokens[index], step_over(tokens, index)
+        if end < len(tokens) and tokens[end].text == "'":
+            continue
+        if token.text in ("(", "{"):
+            yield from in_list(tokens[index + 1 : end - 1], depth + 1)
+        elif token.text in ("~", "!"):
+            yield Edit(token.start, token.end, "")
+        elif token.text in SWAPS and is_binary(tokens, index):
+            yield Edit(token.start, token.end, SWAPS[token.text])
+        elif token.kind == "number" and (literal := LITERAL.fullmatch(token.text)):
+            # In every base, the last digit holds the lowest bit.
+            yield Edit(token.end - 1, token.end, f"{int(literal[1], 16) ^ 1:x}")

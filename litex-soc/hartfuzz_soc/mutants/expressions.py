@@ -1,0 +1,95 @@
+"""Finds the expressions of a module that are worked out as the core runs.
+
+They are the right-hand sides of assignments, and the conditions of `if` in `always` blocks.
+Functions are left alone, since parameters may call them.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .tokens import Token, find, step_over
+
+ALWAYS = ("always", "always_comb", "always_ff", "always_latch")
+BLOCK_STARTS = ("begin", "case", "casez", "casex", "fork")
+BLOCK_ENDS = ("end", "endcase", "join", "join_any", "join_none")
+#: What is skipped from its first word to its last.
+SKIPPED = {"function": "endfunction", "task": "endtask", "import": ";", "export": ";"}
+RESET = re.compile(r"(?:^|_)[an]?(?:rst|reset)n?(?:_|$)", re.I)
+FLOATING = re.compile(r"'.*[zZ?]", re.S)
+
+
+@dataclass
+class Expression:
+    tokens: list[Token]
+    is_condition: bool
+
+
+def in_module(tokens: list[Token]) -> Iterator[Expression]:
+    return filter(can_be_mutated, module_items(tokens))
+
+
+def can_be_mutated(expression: Expression) -> bool:
+    """Whether a copy may stand beside it in a `?:`, and a change to it could show."""
+    tokens = expression.tokens
+    for token in tokens:
+        is_floating = token.kind == "number" and FLOATING.search(token.text)
+        if token.kind in ("directive", "string") or token.text in ("'{", "++", "--") or is_floating:
+            return False
+    names = [token.text for token in tokens if token.kind == "name"]
+    # The simulator's state starts at zero, which hides most missing resets.
+    is_reset = expression.is_condition and all(RESET.search(name) for name in names)
+    return bool(tokens) and not is_reset
+
+
+def module_items(tokens: list[Token]) -> Iterator[Expression]:
+    index = 0
+    while index < len(tokens):
+        word = tokens[index].text
+        if word in SKIPPED:
+            index = find(tokens, index, SKIPPED[word]) + 1
+        elif word in ("assign", "wire"):
+            end = find(tokens, index, ";")
+            yield from statements(tokens[index:end])
+            index = end
+        elif word in (*ALWAYS, "initial", "final"):
+            end = end_of_statement(tokens, index + 1)
+            if word in ALWAYS:
+                yield from statements(tokens[index:end])
+            index = end
+        else:
+            index = step_over(tokens, index)
+
+
+def end_of_statement(tokens: list[Token], index: int) -> int:
+    depth = 0
+    while index < len(tokens):
+        word = tokens[index].text
+        index = step_over(tokens, index)
+        depth += (word in BLOCK_STARTS) - (word in BLOCK_ENDS)
+        if depth <= 0 and word in (";", *BLOCK_ENDS):
+            following = [token.text for token in tokens[index : index + 3]]
+            after_label = following[2:] if following[:1] == [":"] else following[:1]
+            if after_label != ["else"]:
+                break
+    return index
+
+
+def statements(tokens: list[Token]) -> Iterator[Expression]:
+    index = 0
+    while index < len(tokens):
+        word = tokens[index].text
+        if word == "if":
+            end = step_over(tokens, index + 1)
+            yield Expression(tokens[index + 2 : end - 1], is_condition=True)
+        elif word in ("=", "<="):
+            start = index + 1
+            if start < len(tokens) and tokens[start].text == "#":
+                start = step_over(tokens, start + 1)
+            end = find(tokens, start, ";", ",")
+            yield Expression(tokens[start:end], is_condition=False)
+        elif word in ("localparam", "parameter"):
+            end = find(tokens, index, ";")
+        else:
+            end = step_over(tokens, index)
+        index = end

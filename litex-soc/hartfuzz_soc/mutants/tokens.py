@@ -1,0 +1,53 @@
+"""Cuts Verilog or SystemVerilog into tokens. Nothing is preprocessed, so each keeps its place."""
+
+import re
+from typing import NamedTuple
+
+TOKEN = re.compile(
+    r"""
+      (?P<blank> \s+ | //[^\n]* | /\*.*?\*/ | \(\*(?!\s*\)).*?\*\) | `define(?:\\\r?\n|[^\n])* )
+    | (?P<directive> `(?:ifn?def|elsif|undef)\s+\w+ | `(?:else|endif|include)\b )
+    | (?P<string> "(?:\\.|[^"\\\n])*" )
+    | (?P<number> (?:\d[\d_]*\s*)?'[sS]?[bodhBODH]\s*[\da-fA-FxXzZ?_]+ | '[01xXzZ] | \d[\w.]* )
+    | (?P<name> [`$A-Za-z_][\w$]* | \\\S+ )
+    | (?P<operator> '\{ | [=!]=[=?]? | (?:<<<?|>>>?|[-+*/%&|^<>])= | <<<? | >>>? | && | \|\|
+        | \+\+ | -- | \*\* | ~[&|^] | \^~ | :: | . )
+    """,
+    re.X | re.S,
+)
+OPENING = ("(", "[", "{", "'{")
+CLOSING = (")", "]", "}")
+
+
+class Token(NamedTuple):
+    #: The name of the group in `TOKEN`.
+    kind: str
+    text: str
+    start: int
+    end: int
+
+
+def tokenize(text: str, start: int, end: int) -> list[Token]:
+    return [
+        Token(match.lastgroup or "", match[0], match.start(), match.end())
+        for match in TOKEN.finditer(text, start, end)
+        if match.lastgroup != "blank"
+    ]
+
+
+def step_over(tokens: list[Token], index: int) -> int:
+    """The index after the token at `index`, or after all the brackets that this token opens."""
+    depth = 0
+    while index < len(tokens):
+        depth += (tokens[index].text in OPENING) - (tokens[index].text in CLOSING)
+        index += 1
+        if depth <= 0:
+            break
+    return index
+
+
+def find(tokens: list[Token], index: int, *texts: str) -> int:
+    """The first index from `index` on with one of `texts` outside brackets, or else the length."""
+    while index < len(tokens) and tokens[index].text not in texts:
+        index = step_over(tokens, index)
+    return index

@@ -1,0 +1,75 @@
+//! A campaign on one core that ends at its first finding.
+
+use std::path::Path;
+
+use crate::{
+    backend::{PreparedTarget, Snapshots},
+    campaign::{CampaignError, Checkpoint, Observer, Scheduler, Settings, Shard, Summary},
+    generate::Generator,
+    stop::Stop,
+};
+
+/// The settings of a search with no limit.
+pub fn settings(seed: u64) -> Settings {
+    Settings {
+        seed,
+        programs: None,
+        time: None,
+        runs: None,
+        shard: Shard::WHOLE,
+        snapshots: Snapshots::End,
+        stop_on_finding: true,
+        feedback: true,
+        follow_up: false,
+    }
+}
+
+pub struct Search<'a> {
+    pub target: &'a PreparedTarget,
+    pub generator: &'a Generator,
+    /// The folder for the finding.
+    pub out: &'a Path,
+}
+
+impl Search<'_> {
+    /// With `max_cycles`, the program that reaches so many cycles is the last that counts.
+    pub async fn run(
+        &self,
+        settings: Settings,
+        max_cycles: Option<u64>,
+    ) -> Result<Summary, CampaignError> {
+        let mut state = Checkpoint::new(self.target.setup.clone(), settings);
+        let stop = Stop::default();
+        let mut limit = CycleLimit {
+            max_cycles: max_cycles.unwrap_or(u64::MAX),
+            stop: &stop,
+            reached: None,
+        };
+        let scheduler = Scheduler {
+            state: &mut state,
+            out: self.out,
+            checkpoint_file: None,
+            workers: &[self.target],
+            observer: &mut limit,
+        };
+        let generator = self.generator.clone();
+        scheduler.run(generator, &stop).await?;
+        Ok(limit.reached.unwrap_or(state.summary))
+    }
+}
+
+struct CycleLimit<'a> {
+    max_cycles: u64,
+    stop: &'a Stop,
+    /// The summary at the limit. How many more programs end before the stop depends on the machine.
+    reached: Option<Summary>,
+}
+
+impl Observer for CycleLimit<'_> {
+    fn progress(&mut self, summary: &Summary) {
+        if self.reached.is_none() && summary.stats.cycles >= self.max_cycles {
+            self.reached = Some(summary.clone());
+            self.stop.request();
+        }
+    }
+}
