@@ -86,6 +86,34 @@ fn saves_an_explanation_that_the_litmus_command_confirms() {
 }
 
 #[test]
+fn a_spinlock_trace_is_decided_though_it_lists_one_hart_after_another() {
+    // The harts take the lock in an uneven order, which only the counter shows.
+    let trace = |stale_round: u64| {
+        let mut harts = vec![String::new(); 4];
+        for round in 1..=400u64 {
+            let hart = (round * round / 7 % 4) as usize;
+            let read = round - 1 - u64::from(round == stale_round);
+            let (load, store) = (format!("M[1] == {read}"), format!("M[1] := {}", read + 1));
+            for line in [
+                "<M[0] == 0; M[0] := 1>",
+                "sync",
+                &load,
+                &store,
+                "sync",
+                "M[0] := 0",
+            ] {
+                harts[hart] += &format!("{hart}: {line}\n");
+            }
+        }
+        harts.concat()
+    };
+    assert_eq!(hartfuzz(&["check", "-"], &trace(0)).1, "OK\n");
+    let (status, answer, text) = hartfuzz(&["check", "-", "--explain"], &trace(400));
+    assert_eq!((status, answer.as_str()), (1, "NO\n"));
+    assert!(text.contains(" -> ") && text.lines().count() < 60, "{text}");
+}
+
+#[test]
 #[ignore = "needs ../shared and Python"]
 fn tells_large_legal_traces_from_faulty_ones() {
     let tool = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/tools/make-trace");

@@ -101,6 +101,63 @@ fn bad_input_is_status_2_and_the_other_tests_still_run() {
 }
 
 #[test]
+fn a_misspelt_variable_gets_a_warning_and_herds_answer() {
+    let typo = STORE_BUFFERING.replace("exists (", "exists (Y=1 /\\ ");
+    let (status, report, notes) = litmus(&[("SB.litmus", &typo)], "SB.litmus");
+    assert_eq!(
+        (status, lines_with(&report, "Observation ")),
+        (0, vec!["SB Never 0 4"])
+    );
+    assert!(
+        notes.contains("warning: SB.litmus: line 7: the test never uses `Y`"),
+        "{notes}"
+    );
+}
+
+/// Each thread takes a lock round an increment. `bits` are the acquire's and the release's.
+fn spinlock(threads: usize, [aq, rl]: [&str; 2]) -> String {
+    let row = |cell: &dyn Fn(usize) -> String| Vec::from_iter((0..threads).map(cell));
+    let state = row(&|n| format!("{n}:a0=lock; {n}:a1=count; {n}:t0=1;")).concat();
+    let code = format!(
+        "L: amoswap.w{aq} t1,t0,(a0);bnez t1,L;lw t2,(a1);addi t2,t2,1;sw t2,(a1);sw{rl} x0,(a0)"
+    );
+    let rows = code
+        .split(';')
+        .map(|line| row(&|_| line.into()).join("|") + ";\n");
+    let (headings, rows) = (row(&|n| format!("P{n}")).join("|"), String::from_iter(rows));
+    format!("RISCV Lock\n{{{state}}}\n{headings};\n{rows}forall (count={threads})\n")
+}
+
+#[test]
+fn a_spinlock_is_answered_or_refused_with_the_limit() {
+    let lock = spinlock(4, [".aq", ".rl"]);
+    let (status, report, _) = litmus(&[("lock", &lock)], "lock");
+    assert!(
+        status == 0 && report.contains("States 1\n[count]=4;\nLoop Ok"),
+        "{report}"
+    );
+    let (status, _, errors) = litmus(&[("lock", &lock)], "lock --steps 1000");
+    assert!(
+        status == 3 && errors.contains("limit of 1000 steps, which --steps"),
+        "{errors}"
+    );
+}
+
+#[test]
+fn a_lost_update_on_a_target_is_forbidden_though_the_test_spins() {
+    let run = |bits, model| {
+        let line = format!("lock --target model --runs 1000 --seed 1 --model {model}");
+        litmus(&[("lock", &spinlock(2, bits))], &line)
+    };
+    assert_eq!(run([".aq", ".rl"], "rvwmo").0, 0);
+    let (status, report, _) = run(["", ""], "tso");
+    assert!(
+        status == 1 && report.contains("FORBIDDEN by TSO: [count]=1;"),
+        "{report}"
+    );
+}
+
+#[test]
 fn a_target_shows_allowed_states_and_a_stronger_model_flags_them() {
     let files = [
         ("SB.litmus", STORE_BUFFERING),

@@ -13,8 +13,8 @@ use super::{
 };
 use crate::litmus;
 use crate::profile::MemoryModel;
-use crate::report::{note, write_explanation};
-use crate::rvwmo::{self, Checker, EventId, Trace, TraceReader, Verdict};
+use crate::report::{SearchProgress, note, write_explanation};
+use crate::rvwmo::{self, Checker, Trace, TraceReader, Verdict};
 
 /// Check memory traces in Axe's text format, and print OK or NO for each
 #[derive(clap::Args)]
@@ -44,15 +44,17 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     args.out.as_deref().map(create_output_folder).transpose()?;
     let mut reader = TraceReader::new(BufReader::with_capacity(1 << 16, input));
     tracing::info!("checking the traces in {name}");
-    let mut checker = Checker::default();
+    let progress = SearchProgress::start();
+    let mut checker = Checker::with_meter(progress.meter());
     let (mut traces, mut forbidden, mut undecided) = (0, 0, 0);
     while let Some(trace) = reader
         .next_trace()
         .with_context(|| name.clone())
         .map_err(Failure::input)?
     {
-        let verdict = checker.check(&trace.execution, args.model);
         traces += 1;
+        let subject = format!("checking trace {traces}");
+        let verdict = progress.metered(subject, || checker.check_trace(trace, args.model));
         tracing::info!("trace {traces}: {verdict:?}");
         forbidden += u64::from(verdict == Verdict::Forbidden);
         undecided += u64::from(verdict == Verdict::Undecided);
@@ -63,7 +65,8 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         };
         print(answer)?;
         if verdict == Verdict::Forbidden && (args.explain || args.out.is_some()) {
-            explain(trace, traces, &args)?;
+            let subject = format!("explaining trace {traces}");
+            progress.unmetered(subject, || explain(trace, traces, &args))?;
         }
     }
     match (traces, forbidden, undecided) {
@@ -78,9 +81,10 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
 
 fn explain(trace: &Trace, number: u64, args: &Args) -> Result<(), Failure> {
     let Some(explanation) = rvwmo::explain(&trace.execution, args.model) else {
+        note!("note: the search for an explanation of trace {number} ran out of steps");
         return Ok(());
     };
-    let label = &|event: EventId| format!("line {}", trace.lines[event.hart][event.index]);
+    let label = &|event| trace.origin(event);
     if args.explain {
         note!("Trace {number}: {}", explanation.text(label));
     }

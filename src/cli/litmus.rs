@@ -16,7 +16,7 @@ use crate::{
     backend::{PreparedTarget, TargetName},
     litmus::{self, AllowedStates, Options, Test},
     profile::MemoryModel,
-    report::{note, with_build_progress},
+    report::{SearchProgress, note, with_build_progress},
     runner::{
         Runner,
         litmus::{DEFAULT_RUNS, Suite, TestResult, find_tests, run_test},
@@ -42,6 +42,9 @@ pub struct Args {
     /// How often a thread may jump back to each label
     #[arg(long, value_name = "N", default_value_t = Options::DEFAULT.unroll)]
     unroll: u32,
+    /// Give up on a test after this many steps of the search, each about 10 ns
+    #[arg(long, value_name = "N", default_value_t = Options::DEFAULT.max_steps, value_parser = clap::value_parser!(u64).range(1..))]
+    steps: u64,
     /// Let an SC succeed anywhere in its LR's block of this size, and not only on the LR's bytes
     #[arg(long, value_name = "BYTES", conflicts_with = "target", value_parser = parse_reservation)]
     reservation: Option<u64>,
@@ -91,6 +94,7 @@ impl Args {
             model: self.model.unwrap_or(defaults.model),
             reservation: self.reservation.unwrap_or(defaults.reservation),
             unroll: self.unroll,
+            max_steps: self.steps,
             // A target is held to the ISA manual, which lets no aligned access tear.
             split_accesses: !self.whole_accesses && self.target.is_none(),
             ..defaults
@@ -99,20 +103,30 @@ impl Args {
 }
 
 /// Reads a test and lists its states, or says on stderr why not.
-fn load(suite: &mut Suite, path: &Path) -> Option<(Test, AllowedStates)> {
-    let loaded = suite.load(path);
-    loaded.inspect_err(|error| note!("error: {error}")).ok()
+fn load(
+    suite: &mut Suite,
+    path: &Path,
+    progress: &SearchProgress,
+) -> Option<(Test, AllowedStates)> {
+    let subject = format!("listing the states of {}", path.display());
+    let loaded = progress.metered(subject, || suite.load(path));
+    let (test, allowed) = loaded.inspect_err(|error| note!("error: {error}")).ok()?;
+    for warning in &test.warnings {
+        note!("warning: {}: {warning}", path.display());
+    }
+    Some((test, allowed))
 }
 
 fn list_states(args: &Args, paths: &[PathBuf]) -> Result<Suite, Failure> {
-    let mut suite = Suite::new(args.options(Options::DEFAULT));
+    let progress = SearchProgress::start();
+    let mut suite = Suite::with_meter(args.options(Options::DEFAULT), progress.meter());
     for path in paths {
-        let Some((test, allowed)) = load(&mut suite, path) else {
+        let Some((test, allowed)) = load(&mut suite, path, &progress) else {
             continue;
         };
         print(&litmus::herd_report(&test, &allowed))?;
         suite.count_listed();
-        if let Some(torn) = suite.torn_states(&test, &allowed) {
+        if let torn @ 1.. = allowed.torn {
             note!(
                 "note: {}: as in herd7, {torn} of these states tear an aligned access. The ISA manual \
                  forbids that, and --whole-accesses leaves them out",
@@ -126,8 +140,13 @@ fn list_states(args: &Args, paths: &[PathBuf]) -> Result<Suite, Failure> {
 fn run_on_target(args: &Args, name: &TargetName, paths: &[PathBuf]) -> Result<Suite, Failure> {
     let profile = load_profile(&args.soc)?;
     let options = args.options(Options::for_core(&profile));
-    let (model, mut suite) = (options.model, Suite::new(options));
-    let tests = Vec::from_iter(paths.iter().filter_map(|path| load(&mut suite, path)));
+    let progress = SearchProgress::start();
+    let (model, mut suite) = (options.model, Suite::with_meter(options, progress.meter()));
+    let tests = Vec::from_iter(
+        paths
+            .iter()
+            .filter_map(|path| load(&mut suite, path, &progress)),
+    );
     if tests.is_empty() {
         return Ok(suite);
     }

@@ -19,7 +19,7 @@ pub fn litmus(bytes: &[u8]) {
     };
     let options = Options {
         split_accesses: bytes.len().is_multiple_of(2),
-        max_work: 20_000,
+        max_steps: 300_000,
         ..Options::DEFAULT
     };
     if let Ok(allowed) = litmus::explore(&test, &options, &mut Checker::default()) {
@@ -41,7 +41,7 @@ pub fn trace(bytes: &[u8]) {
         };
         assert!(!verdicts[first..].contains(&Verdict::Allowed));
         let explanation = rvwmo::explain(&trace.execution, models[first]).expect("it is forbidden");
-        let label = &|event: rvwmo::EventId| trace.lines[event.hart][event.index].to_string();
+        let label = &|event| trace.origin(event);
         explanation.text(label);
         explanation.svg(label);
         if let Ok(test) = litmus::export(&explanation, "trace") {

@@ -50,6 +50,8 @@ pub enum Cause {
     BadInstruction { thread: usize, message: String },
     #[error("P{thread}: `{op}` is not supported: a test may use the I, M and A instructions")]
     UnsupportedInstruction { thread: usize, op: Op },
+    #[error("a test may have one `filter`; join the two with `/\\`")]
+    SecondFilter,
     #[error("a test may have {limit} threads")]
     TooManyThreads { limit: usize },
     #[error("a test may have {limit} variables")]
@@ -78,6 +80,10 @@ pub enum Cause {
 pub enum ExploreError {
     #[error(transparent)]
     Malformed(#[from] Malformed),
-    #[error("the test has too many executions to list")]
-    TooLarge,
+    #[error("listing its states takes more than the limit of {limit} steps, which --steps raises")]
+    TooManySteps { limit: u64 },
+    #[error("it has more than the limit of {limit} final states")]
+    TooManyStates { limit: usize },
+    #[error("one of its loads can return more than the limit of {limit} values")]
+    TooManyValues { limit: usize },
 }

@@ -6,7 +6,9 @@
 //! legal execution, so some read always has all its true sources among the known stores.
 
 use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::error::ExploreError;
@@ -17,10 +19,16 @@ use super::thread::{
     run_thread,
 };
 use super::values::{Candidate, join_halves, layered_values};
-use crate::rvwmo::{Bytes, Checker, Execution, Verdict};
+use crate::rvwmo::{Budget, Bytes, Checker, Execution, Verdict};
 
 /// A test with more final states than this is too large to list.
 const MAX_STATES: usize = 1_000_000;
+/// The search remembers this many of its nodes, to bound its memory.
+const MAX_VISITED: usize = 3_000_000;
+/// The steps charged beside the checker's own: for a node of the search, a check, and its events.
+const STEPS_PER_NODE: u64 = 32;
+const STEPS_PER_CHECK: u64 = 64;
+const STEPS_PER_EVENT: u64 = 6;
 
 #[derive(Default)]
 pub struct AllowedStates {
@@ -28,9 +36,40 @@ pub struct AllowedStates {
     pub states: BTreeSet<State>,
     /// Some execution ran into `Options::unroll`, so there may be more states.
     pub hit_unroll_limit: bool,
+    /// Some thread can spin in a loop whose rounds change nothing.
+    can_spin: bool,
+    /// How many of the states need an aligned access to tear.
+    pub torn: usize,
+}
+
+impl AllowedStates {
+    /// Whether some execution may never end.
+    pub fn has_endless_loop(&self) -> bool {
+        self.hit_unroll_limit || self.can_spin
+    }
 }
 
 pub fn explore(
+    test: &Test,
+    options: &Options,
+    checker: &mut Checker,
+) -> Result<AllowedStates, ExploreError> {
+    let untorn = Options {
+        split_accesses: false,
+        ..*options
+    };
+    let whole = list_states(test, &untorn, checker)?;
+    if !options.split_accesses || !test.mixes_sizes() || test.keeps_accesses_whole {
+        return Ok(whole);
+    }
+    let split = list_states(test, options, checker)?;
+    Ok(AllowedStates {
+        torn: split.states.difference(&whole.states).count(),
+        ..split
+    })
+}
+
+fn list_states(
     test: &Test,
     options: &Options,
     checker: &mut Checker,
@@ -63,13 +102,15 @@ pub fn explore(
     let mut explorer = Explorer {
         test,
         options,
+        budget: checker.budget(options.max_steps),
         checker,
         choices,
         threads,
         execution,
         deferred: Vec::new(),
+        hash_of_choices: 0,
+        visited: FxHashSet::default(),
         allowed: AllowedStates::default(),
-        work: 0,
     };
     explorer.search()?;
     tracing::info!(
@@ -81,6 +122,7 @@ pub fn explore(
 }
 
 /// A read that must take some byte from a store that was not known when the read was deferred.
+#[derive(Hash)]
 struct DeferredRead {
     thread: usize,
     operation: usize,
@@ -96,38 +138,84 @@ struct Explorer<'a> {
     threads: Vec<ThreadState>,
     execution: Execution,
     deferred: Vec<DeferredRead>,
+    hash_of_choices: u128,
+    /// The hashes of the nodes of the search. Where stores write the same value, as those of a lock
+    /// do, deferring a read often leads back to the same choices.
+    visited: FxHashSet<u128>,
     allowed: AllowedStates,
-    work: u64,
+    budget: Budget,
 }
 
 impl Explorer<'_> {
     fn is_allowed(&mut self) -> Result<bool, ExploreError> {
-        self.work += 8 + self.execution.harts.iter().map(Vec::len).sum::<usize>() as u64;
-        if self.work > self.options.max_work || self.allowed.states.len() > MAX_STATES {
-            return Err(ExploreError::TooLarge);
-        }
-        match self.checker.check(&self.execution, self.options.model) {
-            Verdict::Undecided => Err(ExploreError::TooLarge),
+        self.charge(STEPS_PER_CHECK + STEPS_PER_EVENT * self.execution.events() as u64)?;
+        match (self.checker).check_within(&self.execution, self.options.model, &mut self.budget) {
+            Verdict::Undecided => Err(self.too_many_steps()),
             verdict => Ok(verdict == Verdict::Allowed),
         }
     }
 
+    fn charge(&mut self, steps: u64) -> Result<(), ExploreError> {
+        (self.budget.charge(steps)).map_err(|_| self.too_many_steps())
+    }
+
+    fn too_many_steps(&self) -> ExploreError {
+        let limit = self.options.max_steps;
+        ExploreError::TooManySteps { limit }
+    }
+
     fn choose(&mut self, thread: usize, operation: usize, choice: u64) -> Result<(), ExploreError> {
+        let hash = wide_hash((thread, operation, choice));
         self.choices[thread][operation] = Some(choice);
+        self.hash_of_choices ^= hash;
+        if self.visit() {
+            self.run_and_search(thread)?;
+        }
+        self.hash_of_choices ^= hash;
+        self.choices[thread][operation] = None;
+        Ok(())
+    }
+
+    /// Whether the search is here for the first time: with these choices, and these reads deferred.
+    fn visit(&mut self) -> bool {
+        let mut hash = self.hash_of_choices;
+        for (index, read) in self.deferred.iter().enumerate() {
+            let mut later = self.deferred[index + 1..].iter();
+            if self.choices[read.thread][read.operation].is_none()
+                && !later.any(|it| (it.thread, it.operation) == (read.thread, read.operation))
+            {
+                hash ^= wide_hash(read);
+            }
+        }
+        match self.visited.len() < MAX_VISITED {
+            true => self.visited.insert(hash),
+            false => !self.visited.contains(&hash),
+        }
+    }
+
+    /// Goes on after a new choice for `thread`.
+    fn run_and_search(&mut self, thread: usize) -> Result<(), ExploreError> {
         let (thread_state, events) =
             run_thread(self.test, thread, &self.choices[thread], self.options);
+        self.charge(thread_state.instructions)?;
         let thread_state = std::mem::replace(&mut self.threads[thread], thread_state);
         let events = std::mem::replace(&mut self.execution.harts[thread], events);
-        if self.threads[thread].end != StopReason::Impossible && self.is_allowed()? {
+        let is_futile = match self.threads[thread].end {
+            StopReason::Impossible => true,
+            StopReason::LoopLimit => self.allowed.hit_unroll_limit,
+            StopReason::Spinning => self.allowed.can_spin,
+            _ => false,
+        };
+        if !is_futile && self.is_allowed()? {
             self.search()?;
         }
         (self.threads[thread], self.execution.harts[thread]) = (thread_state, events);
-        self.choices[thread][operation] = None;
         Ok(())
     }
 
     /// Explores every completion of the current partial execution, which the model allows.
     fn search(&mut self) -> Result<(), ExploreError> {
+        self.charge(STEPS_PER_NODE)?;
         for thread in 0..self.threads.len() {
             match self.threads[thread].end {
                 StopReason::AtSc(operation) => {
@@ -136,6 +224,10 @@ impl Explorer<'_> {
                 }
                 StopReason::LoopLimit => {
                     self.allowed.hit_unroll_limit = true;
+                    return Ok(());
+                }
+                StopReason::Spinning => {
+                    self.allowed.can_spin = true;
                     return Ok(());
                 }
                 _ => {}
@@ -290,12 +382,7 @@ impl Explorer<'_> {
                         variable_address(variable) + element as u64 * u64::from(ty.size()),
                         ty.size(),
                     );
-                    let part_size = if self.options.split_accesses {
-                        self.test.smallest_access()
-                    } else {
-                        size
-                    };
-                    let values = self.values(address, size, &stores, part_size)?;
+                    let values = self.values(address, size, &stores, size)?;
                     let mut final_values: Vec<_> = values
                         .iter()
                         .map(|value| Bytes {
@@ -326,7 +413,10 @@ impl Explorer<'_> {
     ) -> Result<(), ExploreError> {
         let Some(((location, final_values), rest)) = undetermined.split_first() else {
             self.allowed.states.extend(self.test.shown_state(state));
-            return Ok(());
+            return match self.allowed.states.len() > MAX_STATES {
+                true => Err(ExploreError::TooManyStates { limit: MAX_STATES }),
+                false => Ok(()),
+            };
         };
         for &last in final_values {
             state[*location] = self
@@ -341,4 +431,13 @@ impl Explorer<'_> {
         }
         Ok(())
     }
+}
+
+/// A hash that is wide enough for no two nodes of a search to share one.
+fn wide_hash(value: impl Hash) -> u128 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    let low = hasher.finish();
+    low.hash(&mut hasher);
+    u128::from(hasher.finish()) << 64 | u128::from(low)
 }

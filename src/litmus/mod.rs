@@ -6,15 +6,18 @@ mod explore;
 mod export;
 mod files;
 mod harness;
+mod header;
 mod histogram;
 mod options;
 mod parse;
 mod print;
+mod spin_loops;
 mod test;
 #[cfg(test)]
 mod tests;
 mod thread;
 mod values;
+mod warning;
 
 pub use error::ExploreError;
 pub use explore::{AllowedStates, explore};

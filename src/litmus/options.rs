@@ -18,8 +18,8 @@ pub struct Options {
     /// Whether the loads and stores that Zalasr can encode are its instructions, and so RCsc.
     pub has_zalasr: bool,
     pub xlen: Xlen,
-    /// A limit on the events of all executions that are checked.
-    pub max_work: u64,
+    /// A limit on the steps of the listing, the checker's included.
+    pub max_steps: u64,
 }
 
 impl Options {
@@ -30,7 +30,7 @@ impl Options {
         split_accesses: false,
         has_zalasr: false,
         xlen: Xlen::Rv64,
-        max_work: 300_000_000,
+        max_steps: 1_000_000_000,
     };
 
     /// The options that allow all that this core may legally do. The harness gives each variable

@@ -28,7 +28,7 @@ pub fn herd_report(test: &Test, allowed: &AllowedStates) -> String {
     lines.extend([
         format!(
             "{}{}",
-            if allowed.hit_unroll_limit {
+            if allowed.has_endless_loop() {
                 "Loop "
             } else {
                 ""

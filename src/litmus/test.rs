@@ -3,6 +3,8 @@
 use smallvec::SmallVec;
 
 use super::condition::{Proposition, Quantifier};
+use super::spin_loops::RegisterSet;
+use super::warning::Warning;
 use crate::isa::{Inst, Reg, sign_extend};
 
 /// Where variables and code lie while a test is explored. The addresses fit in an `int`, and are
@@ -12,13 +14,12 @@ pub const VARIABLE_SPACING: u64 = 0x1000;
 const CODE_BASE: u64 = 0x5c00_0000;
 const THREAD_SPACING: u64 = 0x1_0000;
 
-/// The line in a test's header that makes the annotations of its loads and stores RCsc.
-pub const ZALASR_SETTING: &str = "Extension=Zalasr";
-
 pub struct Test {
     pub name: String,
-    /// Whether the header has [`ZALASR_SETTING`].
+    /// Whether the header has `Extension=Zalasr`.
     pub needs_zalasr: bool,
+    /// Whether it has `Accesses=whole`.
+    pub keeps_accesses_whole: bool,
     pub variables: Vec<Variable>,
     pub threads: Vec<Thread>,
     /// The registers and variables that the filter, the condition and the `locations` list name.
@@ -28,6 +29,7 @@ pub struct Test {
     pub filter: Proposition,
     pub quantifier: Quantifier,
     pub condition: Proposition,
+    pub warnings: Vec<Warning>,
 }
 
 pub struct Variable {
@@ -63,6 +65,8 @@ pub struct Statement {
     pub expansion: SmallVec<[Inst; 2]>,
     /// Whether the instruction has the address of a variable as an immediate.
     pub names_variable: bool,
+    /// If a loop starts here: the registers whose values still matter.
+    pub live_at_loop_start: Option<RegisterSet>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,6 +84,12 @@ impl Type {
             Self::Undeclared => 8,
             Self::Signed(size) | Self::Unsigned(size) => size,
         }
+    }
+
+    /// Whether `bits` is a signed or an unsigned number of this size.
+    pub fn has_room_for(self, bits: u64) -> bool {
+        let width = 8 * u32::from(self.size());
+        bits.unbounded_shr(width) == 0 || sign_extend(bits, width) as u64 == bits
     }
 
     pub fn value(self, bits: u64) -> i128 {

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::error::{Cause, Malformed};
 use super::options::Options;
+use super::spin_loops::{LoopState, RegisterSet};
 use super::test::{Test, code_address};
 use crate::isa::{Class, Inst, Op, Reg, sign_extend};
 use crate::iss::{alu, amo, branch_taken, compares_equal, extend_load};
@@ -47,6 +48,8 @@ pub enum StopReason {
     /// An SC was chosen to succeed, but misses its reservation.
     Impossible,
     LoopLimit,
+    /// A round of a loop changed nothing.
+    Spinning,
     /// The thread did something invalid. That is an error if the model allows the events so far.
     Fault(Malformed),
 }
@@ -59,6 +62,7 @@ pub struct ThreadState {
     pub pending_stores: Vec<PendingStore>,
     /// The stores that are wholly known, each with its number.
     pub stores: Vec<(usize, Bytes)>,
+    pub instructions: u64,
 }
 
 /// Runs a thread from its start. `choices` has, for each memory instruction, the value read or the
@@ -81,11 +85,14 @@ pub fn run_thread(
             pending_reads: Vec::new(),
             pending_stores: Vec::new(),
             stores: Vec::new(),
+            instructions: 0,
         },
         events: Vec::with_capacity(8),
         sources: [0; 32],
         events_of: Vec::new(),
         reservation: None,
+        writes: 0,
+        loops: Vec::new(),
         line: 0,
     };
     if let Err(end) = interpreter.run_code(thread) {
@@ -106,6 +113,10 @@ struct Interpreter<'a> {
     events_of: Vec<Range<u32>>,
     /// The address, if known, and the size of the LR that holds a reservation.
     reservation: Option<(Option<u64>, u8)>,
+    /// How many accesses may have changed memory.
+    writes: usize,
+    /// Each loop that the thread has come to, by its first statement, and its state at that time.
+    loops: Vec<(usize, LoopState)>,
     line: usize,
 }
 
@@ -113,11 +124,22 @@ impl Interpreter<'_> {
     fn run_code(&mut self, thread: usize) -> Result<(), StopReason> {
         let code = &self.test.threads[thread].code;
         let mut jumps_back = Vec::new();
-        let mut index = 0;
+        let (mut index, mut has_jumped_back) = (0, false);
         for _ in 0..MAX_INSTRUCTIONS {
             let Some(statement) = code.get(index) else {
                 return Ok(());
             };
+            if let Some(live) = statement.live_at_loop_start {
+                self.start_round(index, live)?;
+            }
+            if has_jumped_back {
+                jumps_back.resize(code.len(), 0);
+                jumps_back[index] += 1;
+                if jumps_back[index] > self.options.unroll {
+                    return Err(StopReason::LoopLimit);
+                }
+            }
+            self.thread_state.instructions += 1;
             self.line = statement.line;
             let mut next = index + 1;
             for &inst in &statement.expansion {
@@ -126,18 +148,26 @@ impl Interpreter<'_> {
                     next = statement.ok_or_else(|| self.fault(Cause::JumpOutOfCode { target }))?;
                 }
             }
-            if next <= index {
-                jumps_back.resize(code.len(), 0);
-                jumps_back[next] += 1;
-                if jumps_back[next] > self.options.unroll {
-                    return Err(StopReason::LoopLimit);
-                }
-            }
-            index = next;
+            (index, has_jumped_back) = (next, next <= index);
         }
         Err(self.fault(Cause::RunsTooLong {
             limit: MAX_INSTRUCTIONS,
         }))
+    }
+
+    fn start_round(&mut self, start: usize, live: RegisterSet) -> Result<(), StopReason> {
+        let state = LoopState {
+            registers: self.thread_state.registers,
+            sources: self.sources,
+            has_reservation: self.reservation.is_some(),
+            writes: self.writes,
+        };
+        match self.loops.iter_mut().find(|(other, _)| *other == start) {
+            Some((_, earlier)) if state.repeats(earlier, live) => return Err(StopReason::Spinning),
+            Some((_, earlier)) => *earlier = state,
+            None => self.loops.push((start, state)),
+        }
+        Ok(())
     }
 
     fn fault(&self, cause: Cause) -> StopReason {
@@ -311,6 +341,10 @@ impl Interpreter<'_> {
                 .zip(operand)
                 .map(|(old, operand)| amo(inst.op, old, operand));
         }
+        let is_silent_amo = kind == AccessKind::Amo
+            && (choice.zip(written))
+                .is_some_and(|(old, new)| compares_equal(old, new, size.into()));
+        self.writes += usize::from(kind.writes() && !is_silent_amo);
         let Some(address) = address else {
             self.thread_state
                 .pending_stores
@@ -330,11 +364,14 @@ impl Interpreter<'_> {
             return Err(self.fault(Cause::MisalignedAtomic(inst.op)));
         }
         if kind.reads() && choice.is_none() {
-            self.thread_state.pending_reads.push(PendingRead {
-                operation,
-                address,
-                size,
-            });
+            // A swap into `x0` is ordered as a store, whatever it reads. So no value is tried for it.
+            if !is_swap || inst.rd != Reg::ZERO {
+                self.thread_state.pending_reads.push(PendingRead {
+                    operation,
+                    address,
+                    size,
+                });
+            }
             access.known = 0;
         }
         if kind.writes() && written.is_none() {

@@ -69,7 +69,9 @@ pub fn join_halves(
     half: u8,
 ) -> Result<Vec<Candidate<u64>>, ExploreError> {
     if lows.len() * highs.len() > MAX_VALUES_PER_READ {
-        return Err(ExploreError::TooLarge);
+        return Err(ExploreError::TooManyValues {
+            limit: MAX_VALUES_PER_READ,
+        });
     }
     let pairs = highs
         .iter()

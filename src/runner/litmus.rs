@@ -12,7 +12,7 @@ use crate::{
     litmus::{self, AllowedStates, ExploreError, Harness, Histogram, Options, Test},
     profile::Profile,
     program::Ending,
-    rvwmo::Checker,
+    rvwmo::{Checker, Meter},
     verdict::Incomplete,
 };
 
@@ -76,7 +76,7 @@ pub async fn run_test(
         }
         match observation.ending {
             Ending::Finished => {}
-            Ending::Watchdog | Ending::Wedged if allowed.hit_unroll_limit => {
+            Ending::Watchdog | Ending::Wedged if allowed.has_endless_loop() => {
                 return skip(SkipReason::EndlessLoop);
             }
             Ending::Watchdog | Ending::Wedged => return Ok(TestResult::Hang),
@@ -157,9 +157,14 @@ pub struct Suite {
 
 impl Suite {
     pub fn new(options: Options) -> Self {
+        Self::with_meter(options, Meter::default())
+    }
+
+    /// `meter` shows how far the listing of each test has come.
+    pub fn with_meter(options: Options, meter: Meter) -> Self {
         Self {
             options,
-            checker: Checker::default(),
+            checker: Checker::with_meter(meter),
             counts: SuiteCounts::default(),
         }
     }
@@ -180,26 +185,12 @@ impl Suite {
             litmus::explore(&test, &self.options, &mut self.checker).map_err(|cause| {
                 match cause {
                     ExploreError::Malformed(_) => self.counts.malformed += 1,
-                    ExploreError::TooLarge => self.counts.too_large += 1,
+                    _ => self.counts.too_large += 1,
                 }
                 let path = path.to_owned();
                 LoadError::Explore { path, cause }
             })?;
         Ok((test, allowed))
-    }
-
-    /// How many of the `allowed` states tear an aligned access, if some do and some do not.
-    pub fn torn_states(&mut self, test: &Test, allowed: &AllowedStates) -> Option<usize> {
-        if !self.options.split_accesses || !test.mixes_sizes() {
-            return None;
-        }
-        let untorn = Options {
-            split_accesses: false,
-            ..self.options
-        };
-        let kept = litmus::explore(test, &untorn, &mut self.checker).ok()?;
-        let (kept, all) = (kept.states.len(), allowed.states.len());
-        (1..all).contains(&kept).then(|| all - kept)
     }
 
     /// Counts a test whose states were listed without running it.

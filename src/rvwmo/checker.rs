@@ -1,13 +1,20 @@
-//! The entry point: builds the graph of an execution, and searches it for a global memory order.
+//! The entry point: gives an execution to the searches in turn, until one of them decides it.
 
-use super::budget::{Budget, Stop};
+use super::budget::{BASE_STEPS, Budget, Meter, STEPS_PER_EVENT, Stop};
+use super::by_value::{Lines, ValueSearch};
 use super::execution::Execution;
 use super::graph::Graph;
+use super::locks::{self, CriticalSection};
 use super::ppo_edges::add_ppo_edges;
 use super::rf::RfBuilder;
 use super::search::Search;
+use super::trace::Trace;
 use super::witness::Witness;
 use crate::profile::MemoryModel;
+
+/// A first try of a search gets this many steps, and this many more for each event.
+const FIRST_TRY_STEPS: u64 = 200_000;
+const FIRST_TRY_STEPS_PER_EVENT: u64 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -18,45 +25,173 @@ pub enum Verdict {
     Undecided,
 }
 
+impl Verdict {
+    pub(super) fn of(result: Result<(), Stop>) -> Self {
+        match result {
+            Ok(()) => Self::Allowed,
+            Err(Stop::Forbidden) => Self::Forbidden,
+            Err(Stop::OutOfSteps) => Self::Undecided,
+        }
+    }
+}
+
 /// Checks executions against a memory model. Reusing one checker saves reallocating its buffers.
 #[derive(Default)]
 pub struct Checker {
     graph: Graph,
     rf: RfBuilder,
     search: Search,
+    /// The search by value, if it found the order of the latest execution.
+    found_by_value: Option<Box<ValueSearch>>,
+    meter: Option<Meter>,
 }
 
 impl Checker {
+    /// A checker that shows on `meter` how much of its budget each check has used.
+    pub fn with_meter(meter: Meter) -> Self {
+        Self {
+            meter: Some(meter),
+            ..Self::default()
+        }
+    }
+
     pub fn check(&mut self, execution: &Execution, model: MemoryModel) -> Verdict {
-        let events: usize = execution.harts.iter().map(Vec::len).sum();
-        self.check_within(execution, model, &mut Budget::for_events(events))
+        self.check_within(execution, model, &mut self.budget_for(execution))
+    }
+
+    /// Like `check`, but the order of the trace's lines guides the search.
+    pub fn check_trace(&mut self, trace: &Trace, model: MemoryModel) -> Verdict {
+        let budget = &mut self.budget_for(&trace.execution);
+        self.decide(&trace.execution, trace.interleaved_lines(), model, budget)
+    }
+
+    /// A budget that shows on this checker's meter.
+    pub fn budget(&self, steps: u64) -> Budget {
+        Budget::shown_on(self.meter.clone(), steps)
+    }
+
+    fn budget_for(&self, execution: &Execution) -> Budget {
+        self.budget(BASE_STEPS + STEPS_PER_EVENT * execution.events() as u64)
     }
 
     /// The rf that the search found. Valid only straight after `check` has allowed `execution`.
     pub fn witness<'a>(&self, execution: &'a Execution) -> Witness<'a> {
-        Witness::new(execution, &self.graph, &self.search)
+        if let Some(search) = &self.found_by_value {
+            return Witness::new(execution, search.graph(), search.sources());
+        }
+        let reads = (0..).zip(&self.graph.reads);
+        let source = |number| self.search.source(&self.graph, number);
+        let sources = reads.map(|(number, read)| (read.reader, read.cells, source(number)));
+        Witness::new(execution, &self.graph, sources)
     }
 
-    pub(super) fn check_within(
+    /// Like `check`, for checks that share a budget.
+    pub fn check_within(
         &mut self,
         execution: &Execution,
         model: MemoryModel,
         budget: &mut Budget,
     ) -> Verdict {
-        let result = self
-            .rf
-            .build(&mut self.graph, execution, budget)
-            .and_then(|()| {
-                for (hart, events) in execution.harts.iter().enumerate() {
-                    let first = self.graph.harts[hart].start;
-                    add_ppo_edges(&mut self.graph, events, first, model);
-                }
-                self.search.run(&self.graph, budget)
+        self.decide(execution, None, model, budget)
+    }
+
+    /// The search by source decides at once where values tell the stores apart. Where they do not,
+    /// the search by value finds a legal order quickly, and critical sections refute quickly.
+    fn decide(
+        &mut self,
+        execution: &Execution,
+        lines: Option<Lines>,
+        model: MemoryModel,
+        budget: &mut Budget,
+    ) -> Verdict {
+        self.found_by_value = None;
+        let mut verdict = budget.at_most(first_try(execution), |budget| {
+            self.check_by_source(execution, &[], model, budget)
+        });
+        if verdict == Verdict::Undecided && execution.has_one_size() {
+            verdict = budget.at_most(budget.remaining() / 2, |budget| {
+                self.check_repeated_values(execution, lines, model, budget)
             });
-        match result {
-            Ok(()) => Verdict::Allowed,
-            Err(Stop::Forbidden) => Verdict::Forbidden,
-            Err(Stop::OutOfSteps) => Verdict::Undecided,
+        }
+        match verdict {
+            Verdict::Undecided => self.check_by_source(execution, &[], model, budget),
+            decided => decided,
         }
     }
+
+    fn check_repeated_values(
+        &mut self,
+        execution: &Execution,
+        lines: Option<Lines>,
+        model: MemoryModel,
+        budget: &mut Budget,
+    ) -> Verdict {
+        let share = budget.remaining() / 4;
+        let mut searches = Vec::new();
+        for lines in lines.map(Some).into_iter().chain([None]) {
+            let Some(mut search) = ValueSearch::new(execution, lines, model) else {
+                break;
+            };
+            match budget.at_most(first_try(execution).min(share), |budget| search.run(budget)) {
+                Verdict::Undecided => searches.push(search),
+                verdict => return self.keep_witness(search, verdict),
+            }
+        }
+        if budget.at_most(share, |budget| self.refutes(execution, model, budget)) {
+            return Verdict::Forbidden;
+        }
+        let steps = budget.remaining() / searches.len().max(1) as u64;
+        for mut search in searches {
+            match budget.at_most(steps, |budget| search.run(budget)) {
+                Verdict::Undecided => {}
+                verdict => return self.keep_witness(search, verdict),
+            }
+        }
+        Verdict::Undecided
+    }
+
+    fn keep_witness(&mut self, search: ValueSearch, verdict: Verdict) -> Verdict {
+        self.found_by_value = (verdict == Verdict::Allowed).then(|| Box::new(search));
+        verdict
+    }
+
+    /// Whether the execution is forbidden by the exclusion of its critical sections, and by the
+    /// values that few stores wrote. Its accesses must have one size.
+    pub(super) fn refutes(
+        &mut self,
+        execution: &Execution,
+        model: MemoryModel,
+        budget: &mut Budget,
+    ) -> bool {
+        let sections = locks::critical_sections(execution);
+        if locks::has_intruding_store(execution, &sections, model) {
+            return true;
+        }
+        let relaxed = locks::without_common_values(execution, &sections);
+        self.check_by_source(&relaxed, &sections, model, budget) == Verdict::Forbidden
+    }
+
+    pub(super) fn check_by_source(
+        &mut self,
+        execution: &Execution,
+        sections: &[CriticalSection],
+        model: MemoryModel,
+        budget: &mut Budget,
+    ) -> Verdict {
+        let result = self.rf.build(&mut self.graph, execution, budget);
+        Verdict::of(result.and_then(|()| {
+            for (hart, events) in execution.harts.iter().enumerate() {
+                let first = self.graph.harts[hart].start;
+                add_ppo_edges(&mut self.graph, events, first, model);
+            }
+            for section in sections {
+                section.exclude_other_stores(&mut self.graph);
+            }
+            self.search.run(&self.graph, budget)
+        }))
+    }
+}
+
+fn first_try(execution: &Execution) -> u64 {
+    FIRST_TRY_STEPS + FIRST_TRY_STEPS_PER_EVENT * execution.events() as u64
 }

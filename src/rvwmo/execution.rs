@@ -216,6 +216,19 @@ impl Access {
         }
     }
 
+    /// The value read, if all of it is known.
+    pub(super) fn known_value(&self) -> Option<u64> {
+        (self.known_mask() == self.byte_mask()).then(|| self.read & self.value_bits())
+    }
+
+    pub(super) fn written_value(&self) -> u64 {
+        self.written & self.value_bits()
+    }
+
+    fn value_bits(&self) -> u64 {
+        u64::MAX >> (64 - 8 * self.size)
+    }
+
     /// The mask of the bytes that both accesses touch.
     pub(super) fn overlap(&self, other: &Self) -> u8 {
         if self.address / 8 == other.address / 8 {
@@ -243,6 +256,22 @@ impl Execution {
             numbered
                 .filter_map(move |(index, event)| Some((EventId { hart, index }, event.access()?)))
         })
+    }
+
+    pub fn events(&self) -> usize {
+        self.harts.iter().map(Vec::len).sum()
+    }
+
+    /// Whether all accesses and final values have the same size, so that none overlap in part.
+    pub(super) fn has_one_size(&self) -> bool {
+        let sizes = self.accesses().map(|(_, access)| access.size);
+        let sizes = sizes.chain(self.final_values.iter().map(|bytes| bytes.size));
+        sizes.fold(0, |all, size| all | size).count_ones() <= 1
+    }
+
+    pub fn initial_value(&self, address: u64, size: u8) -> u64 {
+        let byte = |offset: u8| u64::from(self.initial_byte(address + u64::from(offset)));
+        (0..size).rfold(0, |value, offset| value << 8 | byte(offset))
     }
 
     pub fn initial_byte(&self, address: u64) -> u8 {

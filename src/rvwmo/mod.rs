@@ -26,6 +26,9 @@
 //! clause-learning solver does. The problem is NP-complete, so a check that exhausts its `budget`
 //! is `Undecided`.
 //!
+//! Where many stores write the same value, reads have too many candidates for that search. Then
+//! `by_value` and `locks` take over, each with an argument of its own.
+//!
 //! # Terms
 //!
 //! - **ppo**: preserved program order, the pairs of one hart's accesses that stay in order.
@@ -37,6 +40,7 @@
 //! - **silent AMO**: an AMO that writes the value that it read.
 
 mod budget;
+mod by_value;
 mod byte_mask;
 mod checker;
 mod execution;
@@ -44,6 +48,7 @@ mod explain;
 mod facts;
 mod graph;
 mod imposed_edges;
+mod locks;
 mod ppo;
 mod ppo_edges;
 mod prefix;
@@ -55,12 +60,13 @@ pub mod tests;
 mod trace;
 mod witness;
 
+pub use budget::{Budget, Meter};
 pub use byte_mask::expand_to_bits;
 pub use checker::{Checker, Verdict};
 pub use execution::{
     Access, AccessKind, Bytes, Dependency, DependencyKind, Event, EventId, Execution, Fence,
 };
-pub use explain::{Explanation, explain, model_name};
+pub use explain::{Explanation, Origin, explain, model_name};
 pub use ppo::Rule;
 pub use trace::{Trace, TraceReader};
 pub use witness::Witness;

@@ -4,7 +4,6 @@ use super::byte_mask::byte_indices;
 use super::execution::{EventId, Execution};
 use super::graph::{Graph, Node};
 use super::ppo::{Pair, Rule, Source};
-use super::search::Search;
 
 /// How many events back from an access coverage looks. Cores reorder only nearby accesses.
 const REORDER_WINDOW: usize = 6;
@@ -16,7 +15,12 @@ pub struct Witness<'a> {
 }
 
 impl<'a> Witness<'a> {
-    pub(super) fn new(execution: &'a Execution, graph: &Graph, search: &Search) -> Self {
+    /// `reads` gives each read's node, its cells and its source.
+    pub(super) fn new(
+        execution: &'a Execution,
+        graph: &Graph,
+        reads: impl Iterator<Item = (Node, u8, Node)>,
+    ) -> Self {
         let event = |node: Node| {
             let hart = graph.node(node).hart as usize;
             Some(EventId {
@@ -26,10 +30,10 @@ impl<'a> Witness<'a> {
         };
         let harts = execution.harts.iter();
         let mut sources: Vec<_> = harts.map(|events| vec![[None; 8]; events.len()]).collect();
-        for (number, read) in (0..).zip(&graph.reads) {
-            let source = event(search.source(graph, number));
-            if let Some(EventId { hart, index }) = event(read.reader) {
-                for byte_index in byte_indices(read.cells) {
+        for (reader, cells, source) in reads {
+            let source = event(source);
+            if let Some(EventId { hart, index }) = event(reader) {
+                for byte_index in byte_indices(cells) {
                     sources[hart][index][byte_index] =
                         Some(source.map_or(Source::Initial, Source::Store));
                 }

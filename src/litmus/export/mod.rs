@@ -5,6 +5,7 @@
 //! value that it wrote.
 
 mod error;
+mod herd;
 mod memory;
 mod thread;
 mod writer;

@@ -1,11 +1,10 @@
 //! Lays out the text of an exported test: header, initial state, code and condition.
 
 use super::error::ExportError;
+use super::herd;
 use super::memory::Memory;
 use super::thread::ThreadWriter;
-use crate::litmus::test::ZALASR_SETTING;
-use crate::profile::MemoryModel;
-use crate::rvwmo::{Access, AccessKind, Explanation, model_name};
+use crate::rvwmo::Explanation;
 
 pub fn export(explanation: &Explanation, name: &str) -> Result<String, ExportError> {
     let execution = explanation.execution();
@@ -46,23 +45,7 @@ pub fn export(explanation: &Explanation, name: &str) -> Result<String, ExportErr
         format!("RISCV {name}"),
         format!("\"{}\"", explanation.summary()),
     ];
-    if memory
-        .variables
-        .iter()
-        .any(|variable| variable.cells.len() > 1)
-    {
-        let has_amo = execution
-            .accesses()
-            .any(|(_, access)| access.kind == AccessKind::Amo);
-        lines.push(format!(
-            "Variant=mixed{}",
-            if has_amo { ",splittedrmw" } else { "" }
-        ));
-    }
-    let needs_zalasr = |a: &Access| a.rcsc && !a.kind.is_atomic() && (a.acquire || a.release);
-    if execution.accesses().any(|(_, access)| needs_zalasr(access)) {
-        lines.push(ZALASR_SETTING.into());
-    }
+    lines.extend(herd::header_lines(execution, &memory, explanation.model()));
     let locations = memory
         .variables
         .iter()
@@ -75,12 +58,6 @@ pub fn export(explanation: &Explanation, name: &str) -> Result<String, ExportErr
             .collect::<Vec<_>>()
             .join(", ")
     ));
-    if explanation.model() != MemoryModel::Rvwmo {
-        lines.push(format!(
-            "(* Check it under {}: RVWMO may allow it. *)",
-            model_name(explanation.model())
-        ));
-    }
     lines.push(format!("{{\n{}\n}}", init.join("\n")));
     let widths: Vec<_> = columns
         .iter()

@@ -103,15 +103,12 @@ fn parse_table_cell<'a>(
 pub fn assemble_columns(parser: &mut Parser, columns: &[Column]) -> Result<(), Malformed> {
     for (thread, column) in columns.iter().enumerate() {
         for (index, &(line, text)) in column.iter().enumerate() {
-            let names_variable = Cell::new(false);
+            let named_variable = Cell::new(None);
             let lookup = |name: &str| {
                 let variable = || {
-                    names_variable.set(true);
-                    parser
-                        .test
-                        .variables
-                        .iter()
-                        .position(|variable| variable.name == name)
+                    let mut variables = parser.test.variables.iter();
+                    let found = variables.position(|variable| variable.name == name);
+                    found.inspect(|_| named_variable.set(found))
                 };
                 parser
                     .label(thread, name)
@@ -121,10 +118,12 @@ pub fn assemble_columns(parser: &mut Parser, columns: &[Column]) -> Result<(), M
             let expansion = expand_instruction(thread, text, code_address(thread, index), &lookup);
             let malformed = |cause| Malformed { line, cause };
             let expansion = expansion.map_err(malformed)?.into();
+            parser.mentions.addressed.extend(named_variable.get());
             parser.test.threads[thread].code.push(Statement {
                 line,
                 expansion,
-                names_variable: names_variable.get(),
+                names_variable: named_variable.get().is_some(),
+                live_at_loop_start: None,
             });
         }
     }

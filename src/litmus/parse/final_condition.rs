@@ -1,15 +1,17 @@
 //! Parses what follows the code: the `locations` list, the filter and the final condition.
 
 use super::parser::Parser;
+use super::unused;
 use crate::litmus::condition::{Proposition, Quantifier};
 use crate::litmus::error::{Cause, Malformed};
 use crate::litmus::test::Location;
+use crate::litmus::warning::Doubt;
 
 const MAX_LOCATIONS: usize = 1024;
 const MAX_NESTING: usize = 256;
 
 pub fn parse_final_condition(parser: &mut Parser) -> Result<(), Malformed> {
-    let mut shown = Vec::new();
+    let (mut shown, mut has_filter) = (Vec::new(), false);
     loop {
         if parser.scanner.eat_keyword("locations") {
             parser.scanner.expect("[")?;
@@ -19,6 +21,9 @@ pub fn parse_final_condition(parser: &mut Parser) -> Result<(), Malformed> {
                 parser.scanner.eat(";");
             }
         } else if parser.scanner.eat_keyword("filter") {
+            if std::mem::replace(&mut has_filter, true) {
+                return Err(parser.scanner.error(Cause::SecondFilter));
+            }
             parser.test.filter = parse_proposition(parser, 0)?;
         } else if !parser.scanner.eat(";") {
             break;
@@ -34,6 +39,8 @@ pub fn parse_final_condition(parser: &mut Parser) -> Result<(), Malformed> {
         };
         parser.test.condition = parse_proposition(parser, 0)?;
         parser.scanner.eat(";");
+    } else if shown.is_empty() {
+        parser.warn(Doubt::NothingObserved);
     }
     // herd keeps options for its pictures between `<<` and `>>`.
     if !parser.scanner.rest().is_empty() && !parser.scanner.eat("<<") {
@@ -55,6 +62,7 @@ pub fn parse_final_condition(parser: &mut Parser) -> Result<(), Malformed> {
 /// Parses a register, a variable, an element or a whole array, into indices of `Test::locations`.
 fn parse_locations(parser: &mut Parser) -> Result<Vec<usize>, Malformed> {
     let locations = if let Some((thread, register)) = parser.register()? {
+        unused::warn_of_register(parser, thread, register);
         vec![Location::Register { thread, register }]
     } else {
         let bracketed = parser.scanner.eat("[");
@@ -154,6 +162,10 @@ fn parse_comparison(parser: &mut Parser) -> Result<Proposition, Malformed> {
             .collect()
     } else {
         let values = parser.values(locations.len())?;
+        for (&location, &value) in locations.iter().zip(&values) {
+            let ty = parser.test.type_of(parser.test.locations[location]);
+            parser.warn_if_too_wide(ty, value);
+        }
         let typed = |location: usize, bits| {
             parser
                 .test

@@ -4,7 +4,8 @@ use super::parser::Parser;
 use super::scanner::excerpt;
 use crate::isa::Reg;
 use crate::litmus::error::{Cause, Malformed};
-use crate::litmus::test::{Type, VARIABLE_SPACING};
+use crate::litmus::test::{Location, Type, VARIABLE_SPACING};
+use crate::litmus::warning::Doubt;
 
 pub fn skip_initial_state(parser: &mut Parser) -> Result<(), Malformed> {
     let mut depth = 0;
@@ -39,6 +40,10 @@ fn parse_declaration(parser: &mut Parser) -> Result<(), Malformed> {
         }
         if parser.scanner.eat("=") {
             let value = parser.value()?;
+            note_initial_value(parser, Location::Register { thread, register }, value);
+            if register == Reg::ZERO && value != 0 {
+                parser.warn(Doubt::InitialZeroRegister);
+            }
             parser.test.threads[thread].registers[register.index()] =
                 if register == Reg::ZERO { 0 } else { value };
         }
@@ -75,8 +80,19 @@ fn parse_declaration(parser: &mut Parser) -> Result<(), Malformed> {
         let values = parser.values(parser.test.variables[variable].initial.len() - first)?;
         parser.test.variables[variable].initial[first..first + values.len()]
             .copy_from_slice(&values);
+        for (element, value) in (first..).zip(values) {
+            note_initial_value(parser, Location::Memory { variable, element }, value);
+            parser.warn_if_too_wide(parser.test.variables[variable].ty, value);
+        }
     }
     Ok(())
+}
+
+fn note_initial_value(parser: &mut Parser, location: Location, value: u64) {
+    let earlier = parser.mentions.initial_values.insert(location, value);
+    if earlier.is_some_and(|earlier| earlier != value) {
+        parser.warn(Doubt::SecondInitialValue);
+    }
 }
 
 fn parse_type(parser: &mut Parser) -> Result<Option<Type>, Malformed> {

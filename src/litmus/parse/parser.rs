@@ -1,18 +1,37 @@
 //! The state of the parser, and the registers, variables and values that all sections can name.
 
 use super::scanner::{Scanner, excerpt, is_word_char};
+use super::unused::Mentions;
 use crate::isa::{Reg, RegFile};
 use crate::litmus::error::{Cause, Malformed};
 use crate::litmus::test::{Test, Type, Variable, code_address, variable_address};
+use crate::litmus::warning::{Doubt, Warning};
 
 const MAX_VARIABLES: usize = 256;
+const MAX_WARNINGS: usize = 20;
 
 pub struct Parser<'a> {
     pub scanner: Scanner<'a>,
     pub test: Test,
+    pub mentions: Mentions,
 }
 
 impl Parser<'_> {
+    /// Adds a warning about what was read last.
+    pub fn warn(&mut self, doubt: Doubt) {
+        if self.test.warnings.len() < MAX_WARNINGS {
+            let line = self.scanner.last_line();
+            self.test.warnings.push(Warning { line, doubt });
+        }
+    }
+
+    pub fn warn_if_too_wide(&mut self, ty: Type, value: u64) {
+        if !ty.has_room_for(value) {
+            let bits = 8 * ty.size();
+            self.warn(Doubt::ValueTooWide { value, bits });
+        }
+    }
+
     pub fn label(&self, thread: usize, name: &str) -> Option<u64> {
         let (_, statement) = self.test.threads[thread]
             .labels
@@ -66,7 +85,10 @@ impl Parser<'_> {
         }
         let name = self.scanner.word("a variable")?;
         let variables = &mut self.test.variables;
-        if let Some(known) = variables.iter().position(|variable| variable.name == name) {
+        let known = variables.iter().position(|variable| variable.name == name);
+        let number = known.unwrap_or(variables.len());
+        self.mentions.lines.insert(number, self.scanner.last_line());
+        if let Some(known) = known {
             return Ok(known);
         }
         if variables.len() == MAX_VARIABLES {
@@ -80,7 +102,7 @@ impl Parser<'_> {
             is_array: false,
             initial: vec![0],
         });
-        Ok(variables.len() - 1)
+        Ok(number)
     }
 
     pub fn element(&mut self, variable: usize) -> Result<Option<usize>, Malformed> {
@@ -123,6 +145,7 @@ impl Parser<'_> {
             return Err(self.scanner.unexpected("a value"));
         }
         let variable = self.variable()?;
+        self.mentions.addressed.insert(variable);
         let element = self.element(variable)?.unwrap_or(0) as u64;
         let offset = if self.scanner.eat("+") {
             self.scanner.number()?

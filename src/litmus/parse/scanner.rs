@@ -147,6 +147,17 @@ impl<'a> Scanner<'a> {
         self.line
     }
 
+    /// The line that the scanner has come to, without skipping white space.
+    pub fn last_line(&self) -> usize {
+        let is_at_end = self.at == self.text.len();
+        let blank = if is_at_end {
+            &self.text[self.text.trim_end().len()..]
+        } else {
+            ""
+        };
+        self.line - blank.matches('\n').count()
+    }
+
     pub fn eat(&mut self, token: &str) -> bool {
         self.rest().starts_with(token) && !self.take(token.len()).is_empty()
     }

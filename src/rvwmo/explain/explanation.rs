@@ -8,8 +8,16 @@ use crate::profile::MemoryModel;
 use crate::rvwmo::checker::{Checker, Verdict};
 use crate::rvwmo::execution::{Access, EventId, Execution};
 
-/// Describes an event of the original execution, as by its pc and instruction.
-pub type Label<'a> = &'a dyn Fn(EventId) -> String;
+/// Where an event comes from.
+pub enum Origin {
+    /// A line of a trace.
+    Line(u64),
+    /// A pc and the instruction there, as text.
+    Instruction(String),
+}
+
+/// Gives the origin of each event of the original execution.
+pub type Label<'a> = &'a dyn Fn(EventId) -> Origin;
 
 pub struct Explanation {
     model: MemoryModel,

@@ -3,6 +3,9 @@
 //! Every edit only drops constraints, so a legal order of the whole would give one of the part.
 //! That takes care in one place: when a store is dropped, the bytes that were read, or left in
 //! memory, with its value become unknown.
+//!
+//! Dropping one release of a lock would so lose what every acquire read. So whole critical sections
+//! go first: without one, each other acquire still follows a release, and reads the lock as free.
 
 use rustc_hash::FxHashSet;
 
@@ -12,9 +15,10 @@ use crate::rvwmo::budget::{BASE_STEPS, Budget};
 use crate::rvwmo::byte_mask::byte_mask;
 use crate::rvwmo::checker::{Checker, Verdict};
 use crate::rvwmo::execution::{Access, AccessKind, Bytes, Event, EventId, Execution};
+use crate::rvwmo::locks::critical_sections;
 
 /// The budget of all attempts together, and the charge for each event that an attempt copies.
-const TOTAL_STEPS: u64 = 10 * BASE_STEPS;
+const TOTAL_STEPS: u64 = 5 * BASE_STEPS;
 const STEPS_TO_COPY: u64 = 10;
 
 /// An execution with some of its events, dependencies and annotations dropped.
@@ -33,8 +37,12 @@ pub fn minimise(execution: &Execution, model: MemoryModel, checker: &mut Checker
         checker,
         steps: TOTAL_STEPS,
     };
+    // Two critical sections are as few as can overlap.
+    if execution.has_one_size() && critical_sections(execution).len() > 2 {
+        minimiser.drop_critical_sections();
+    }
     minimiser.try_edit(|execution| execution.final_values.clear());
-    while minimiser.drop_events() | minimiser.drop_details() {}
+    while minimiser.drop_events(Unit::Event) | minimiser.drop_details() {}
     let Execution {
         harts,
         initial,
@@ -53,6 +61,14 @@ pub fn minimise(execution: &Execution, model: MemoryModel, checker: &mut Checker
     minimiser.minimal
 }
 
+/// What is dropped as a whole.
+#[derive(Clone, Copy)]
+enum Unit {
+    Event,
+    /// An acquire goes with its release.
+    CriticalSection,
+}
+
 struct Minimiser<'a> {
     minimal: SubExecution,
     model: MemoryModel,
@@ -62,7 +78,7 @@ struct Minimiser<'a> {
 
 impl Minimiser<'_> {
     /// Keeps the smaller execution if it is still forbidden.
-    fn attempt(&mut self, smaller: impl FnOnce(&SubExecution) -> SubExecution) -> bool {
+    fn attempt(&mut self, unit: Unit, smaller: impl FnOnce(&SubExecution) -> SubExecution) -> bool {
         self.steps = self
             .steps
             .saturating_sub(STEPS_TO_COPY * self.minimal.len() as u64);
@@ -72,18 +88,29 @@ impl Minimiser<'_> {
         let smaller = smaller(&self.minimal);
         let granted = self.steps.min(BASE_STEPS);
         let mut budget = Budget::new(granted);
-        let verdict = self
-            .checker
-            .check_within(&smaller.execution, self.model, &mut budget);
+        let (checker, execution) = (&mut self.checker, &smaller.execution);
+        let is_forbidden = match unit {
+            Unit::Event => {
+                checker.check_within(execution, self.model, &mut budget) == Verdict::Forbidden
+            }
+            Unit::CriticalSection => checker.refutes(execution, self.model, &mut budget),
+        };
         self.steps -= granted - budget.remaining();
-        if verdict == Verdict::Forbidden {
+        if is_forbidden {
             self.minimal = smaller;
         }
-        verdict == Verdict::Forbidden
+        is_forbidden
+    }
+
+    fn drop_critical_sections(&mut self) {
+        let unit = Unit::CriticalSection;
+        if self.attempt(unit, |minimal| minimal.without_sections(|_| false)) {
+            while self.drop_events(unit) {}
+        }
     }
 
     fn try_edit(&mut self, edit: impl FnOnce(&mut Execution)) -> bool {
-        self.attempt(|minimal| {
+        self.attempt(Unit::Event, |minimal| {
             let mut edited = minimal.clone();
             edit(&mut edited.execution);
             edited
@@ -91,7 +118,7 @@ impl Minimiser<'_> {
     }
 
     /// Drops chunks of events, halving their size. Later events go first: they matter less often.
-    fn drop_events(&mut self) -> bool {
+    fn drop_events(&mut self, unit: Unit) -> bool {
         let before = self.minimal.len();
         let mut chunk = self
             .minimal
@@ -104,10 +131,11 @@ impl Minimiser<'_> {
         while chunk > 0 {
             for hart in 0..self.minimal.origins.len() {
                 for start in (0..self.minimal.origins[hart].len()).step_by(chunk).rev() {
-                    self.attempt(|minimal| {
-                        minimal.without(|id| {
-                            id.hart == hart && (start..start + chunk).contains(&id.index)
-                        })
+                    let dropped =
+                        |id: EventId| id.hart == hart && (start..start + chunk).contains(&id.index);
+                    self.attempt(unit, |minimal| match unit {
+                        Unit::Event => minimal.without(dropped),
+                        Unit::CriticalSection => minimal.without_sections(dropped),
                     });
                 }
             }
@@ -177,7 +205,34 @@ impl SubExecution {
     }
 
     pub fn without(&self, dropped: impl Fn(EventId) -> bool) -> Self {
-        let lost = LostValues::new(&self.execution, &dropped);
+        self.without_losing(&LostValues::new(&self.execution, &dropped), dropped)
+    }
+
+    /// Also drops the other half of each dropped acquire or release, and all else that touches a
+    /// lock. The accesses must have one size.
+    pub fn without_sections(&self, dropped: impl Fn(EventId) -> bool) -> Self {
+        let (mut locks, mut kept) = (FxHashSet::default(), FxHashSet::default());
+        for section in critical_sections(&self.execution) {
+            let hart = section.hart;
+            let halves = [section.acquire, section.release].map(|index| EventId { hart, index });
+            locks.insert(section.lock);
+            if !halves.into_iter().any(&dropped) {
+                kept.extend(halves);
+            }
+        }
+        let is_on_lock = |id: EventId| {
+            let access = self.execution.harts[id.hart][id.index].access();
+            access.is_some_and(|access| locks.contains(&access.address))
+        };
+        let lost = LostValues::new(&self.execution, |id| dropped(id) && !is_on_lock(id));
+        let mut smaller = self.without_losing(&lost, |id| {
+            dropped(id) || is_on_lock(id) && !kept.contains(&id)
+        });
+        (smaller.execution.final_values).retain(|bytes| !locks.contains(&bytes.address));
+        smaller
+    }
+
+    fn without_losing(&self, lost: &LostValues, dropped: impl Fn(EventId) -> bool) -> Self {
         let final_values = self
             .execution
             .final_values

@@ -9,6 +9,6 @@ mod prover;
 mod svg;
 mod text;
 
-pub use explanation::{Explanation, explain, model_name};
+pub use explanation::{Explanation, Origin, explain, model_name};
 #[cfg(test)]
 pub(super) use minimise::SubExecution;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::explanation::{Explanation, Label};
+use super::explanation::{Explanation, Label, Origin};
 use super::order::{Reason, Step};
 use super::proof::{Assumption, Proof, RfEdge};
 use crate::rvwmo::byte_mask::{byte_indices, byte_mask};
@@ -66,16 +66,15 @@ impl Explanation {
                             .join(", ")
                     ),
                 };
-                let label = label(EventId {
+                let origin = label(EventId {
                     hart,
                     index: self.minimal.origins[hart][index],
                 });
-                // A label that already shows the fence instruction needs no description.
-                let label_shows_fence = matches!(event, Event::Fence(_)) && label.contains("fence");
-                let effect = if label_shows_fence {
-                    String::new()
-                } else {
-                    effect
+                let (label, effect) = match (origin, event) {
+                    (Origin::Line(line), _) => (format!("line {line}"), effect),
+                    // A fence instruction describes itself.
+                    (Origin::Instruction(text), Event::Fence(_)) => (text, String::new()),
+                    (Origin::Instruction(text), _) => (text, effect),
                 };
                 rows.push(Row {
                     hart,
@@ -112,9 +111,7 @@ impl Explanation {
             .iter()
             .filter(|&&(address, size)| !within_another(address, size))
             .map(|&(address, size)| {
-                let value = (0..size).rfold(0, |value, offset| {
-                    value << 8 | u64::from(execution.initial_byte(address + u64::from(offset)))
-                });
+                let value = execution.initial_value(address, size);
                 format!(
                     "[{address:#x}] starts as {}",
                     hex_bytes(value, size, u8::MAX)

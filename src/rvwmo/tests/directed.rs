@@ -3,8 +3,8 @@
 use super::{all_rules_but, brute_force};
 use crate::profile::MemoryModel;
 use crate::rvwmo::{
-    Access, AccessKind, Bytes, Checker, Dependency, DependencyKind, Event, Execution, Fence, Rule,
-    Verdict, Witness, explain,
+    Access, AccessKind, Bytes, Checker, Dependency, DependencyKind, Event, Execution, Fence,
+    Origin, Rule, Verdict, Witness, explain,
 };
 
 const X: u64 = 0x100;
@@ -163,7 +163,7 @@ fn no_rule_can_be_removed() {
         );
         let text = explain(&execution, MemoryModel::Rvwmo)
             .unwrap()
-            .text(&|_| String::new());
+            .text(&|_| Origin::Line(1));
         assert!(text.contains(&rule.to_string()), "{text}");
     }
 }
@@ -255,7 +255,8 @@ fn a_value_that_nobody_wrote_is_named() {
         events([load(Y, 0), load(X, 0x5533)]),
     ]);
     let explanation = explain(&wrong_byte, MemoryModel::Rvwmo).unwrap();
-    let text = explanation.text(&|event| format!("<{}.{}>", event.hart, event.index));
+    let text =
+        explanation.text(&|event| Origin::Instruction(format!("<{}.{}>", event.hart, event.index)));
     assert!(
         text.contains("<1.1>")
             && text.contains("at 0x101 is not the initial value, and no store wrote it"),
@@ -263,7 +264,7 @@ fn a_value_that_nobody_wrote_is_named() {
     );
     assert!(
         explanation
-            .svg(&|_| "<&>\u{1}".into())
+            .svg(&|_| Origin::Instruction("<&>\u{1}".into()))
             .contains("&lt;&amp;&gt; ")
     );
     let lost = Execution {
@@ -289,7 +290,7 @@ fn a_proof_by_cases_says_so() {
         fenced(load(Y, 1), load(X, 0)),
     ]);
     let explanation = explain(&execution, MemoryModel::Rvwmo).unwrap();
-    let text = explanation.text(&|_| String::new());
+    let text = explanation.text(&|_| Origin::Line(1));
     assert_eq!(explanation.shape(), "no single cycle");
     assert!(
         text.contains("If e read b's value:") && text.contains("If e read d's value:"),

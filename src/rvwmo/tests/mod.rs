@@ -1,5 +1,7 @@
 mod brute_force;
 mod directed;
+mod lock_machine;
+mod locks;
 mod random;
 mod traces;
 
@@ -148,7 +150,7 @@ fn allows_large_legal_sections_within_a_small_part_of_the_budget() {
             &mut Rng::seed_from_u64(seed),
             &Rule::of(model).collect::<Vec<_>>(),
         );
-        let verdict = checker.check_within(&execution, model, &mut Budget::new(BASE_STEPS / 20));
+        let verdict = checker.check_within(&execution, model, &mut Budget::new(BASE_STEPS / 40));
         assert_eq!(verdict, Verdict::Allowed, "seed {seed}");
     }
 }

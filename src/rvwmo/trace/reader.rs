@@ -9,8 +9,9 @@ use super::cursor::Cursor;
 use super::error::{Cause, TraceError};
 use crate::input;
 use crate::rvwmo::execution::{
-    Access, AccessKind, Bytes, Dependency, DependencyKind, Event, Execution, Fence,
+    Access, AccessKind, Bytes, Dependency, DependencyKind, Event, EventId, Execution, Fence,
 };
+use crate::rvwmo::explain::Origin;
 
 const MAX_LINE_BYTES: usize = 1 << 16;
 const MAX_HARTS: u64 = 1024;
@@ -25,7 +26,7 @@ const MAX_TIMESTAMP_EDGES: usize = 16_000_000;
 pub struct Trace {
     pub execution: Execution,
     /// For each event, its line in the input.
-    pub lines: Vec<Vec<u64>>,
+    lines: Vec<Vec<u64>>,
     /// For each hart, its loads that have an end time.
     timed_loads: Vec<Vec<TimedLoad>>,
     /// The words from 2^60 up, whose addresses would overflow, and the word that replaces each.
@@ -101,6 +102,19 @@ impl<R: Read> TraceReader<R> {
 }
 
 impl Trace {
+    pub fn origin(&self, event: EventId) -> Origin {
+        Origin::Line(self.lines[event.hart][event.index])
+    }
+
+    /// The events' lines, unless the trace lists one hart after another, which says nothing of time.
+    pub fn interleaved_lines(&self) -> Option<&[Vec<u64>]> {
+        let span = |lines: &Vec<u64>| Some((*lines.first()?, *lines.last()?));
+        let mut spans: Vec<_> = self.lines.iter().filter_map(span).collect();
+        spans.sort_unstable();
+        let overlap = spans.windows(2).any(|pair| pair[1].0 < pair[0].1);
+        overlap.then_some(&self.lines)
+    }
+
     fn clear(&mut self) {
         self.execution.harts.iter_mut().for_each(Vec::clear);
         self.execution.final_values.clear();

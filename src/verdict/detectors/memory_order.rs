@@ -118,11 +118,8 @@ fn explain_forbidden(
     };
     let label = |id: EventId| {
         let step = observed.origins[id.hart][id.index];
-        format!(
-            "{:#x}  {}",
-            step.pc,
-            isa::disassemble(step.encoding, step.pc, run.program.xlen)
-        )
+        let instruction = isa::disassemble(step.encoding, step.pc, run.program.xlen);
+        rvwmo::Origin::Instruction(format!("{:#x}  {instruction}", step.pc))
     };
     let summary = format!("section {section}: {}", explanation.summary());
     let mut diagnosis = Diagnosis::new(

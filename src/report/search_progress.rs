@@ -1,0 +1,126 @@
+//! Progress of the searches of `check` and `litmus`, as lines on stderr.
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        mpsc::{self, RecvTimeoutError},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::stderr::note;
+use crate::rvwmo::Meter;
+
+/// A search that ends sooner prints nothing. The time to each further line doubles, up to a limit.
+const FIRST_LINE: Duration = Duration::from_secs(2);
+const MAX_LINE_INTERVAL: Duration = Duration::from_secs(10);
+const TICK: Duration = Duration::from_millis(250);
+
+struct Search {
+    subject: String,
+    shows_meter: bool,
+    start: Instant,
+    next_line: Duration,
+}
+
+impl Search {
+    /// The line that is due after `elapsed`, if one is.
+    fn line(&mut self, elapsed: Duration, percent: u64) -> Option<String> {
+        if elapsed < self.next_line {
+            return None;
+        }
+        self.next_line = elapsed + elapsed.min(MAX_LINE_INTERVAL);
+        let line = format!("{} s: {}", elapsed.as_secs(), self.subject);
+        Some(match self.shows_meter {
+            true => format!("{line}, at {percent}% of the limit on steps"),
+            false => line,
+        })
+    }
+}
+
+/// The searches cannot print, so a thread watches them until this is dropped.
+pub struct SearchProgress {
+    meter: Meter,
+    current: Arc<Mutex<Option<Search>>>,
+    _alive: mpsc::Sender<()>,
+}
+
+impl SearchProgress {
+    pub fn start() -> Self {
+        let (alive, dropped) = mpsc::channel();
+        let progress = Self {
+            meter: Meter::default(),
+            current: Arc::default(),
+            _alive: alive,
+        };
+        let (meter, current) = (progress.meter(), progress.current.clone());
+        let due_line = move || {
+            let mut current = current.lock().ok()?;
+            let search = current.as_mut()?;
+            search.line(search.start.elapsed(), meter.percent_used())
+        };
+        // Without the thread, only the progress is lost.
+        let _ = thread::Builder::new().spawn(move || {
+            while dropped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                due_line().inspect(|line| note!("{line}"));
+            }
+        });
+        progress
+    }
+
+    pub fn meter(&self) -> Meter {
+        self.meter.clone()
+    }
+
+    /// Runs a search whose steps show on [`Self::meter`].
+    pub fn metered<T>(&self, subject: String, search: impl FnOnce() -> T) -> T {
+        self.watch(subject, true, search)
+    }
+
+    pub fn unmetered<T>(&self, subject: String, search: impl FnOnce() -> T) -> T {
+        self.watch(subject, false, search)
+    }
+
+    fn watch<T>(&self, subject: String, shows_meter: bool, search: impl FnOnce() -> T) -> T {
+        let set = |search| *self.current.lock().expect("nothing panics under this lock") = search;
+        set(Some(Search {
+            subject,
+            shows_meter,
+            start: Instant::now(),
+            next_line: FIRST_LINE,
+        }));
+        let result = search();
+        set(None);
+        result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rvwmo::Checker;
+
+    #[test]
+    fn a_long_search_gets_lines_ever_further_apart() {
+        let meter = Meter::default();
+        let mut budget = Checker::with_meter(meter.clone()).budget(1_000_000_000);
+        let mut search = Search {
+            subject: "checking trace 1".into(),
+            shows_meter: true,
+            start: Instant::now(),
+            next_line: FIRST_LINE,
+        };
+        let lines = Vec::from_iter((1..30).filter_map(|seconds| {
+            budget.charge(20_000_000).unwrap();
+            search.line(Duration::from_secs(seconds), meter.percent_used())
+        }));
+        let line = |s| {
+            format!(
+                "{s} s: checking trace 1, at {}% of the limit on steps",
+                2 * s
+            )
+        };
+        assert_eq!(lines, [2, 4, 8, 16, 26].map(line));
+    }
+}

@@ -1,0 +1,43 @@
+//! Edges from a release to a later acquire, which follow from the data that the lock guards.
+//!
+//! Let a store follow the acquire of one critical section, and let a load that can only have read
+//! that store precede the release of another. Then the second section cannot end before the first
+//! begins. They do not overlap (`locks`), so the first one's release precedes the second's acquire.
+//!
+//! The search would find that out too, but again for each state of the other locks.
+
+use rustc_hash::FxHashMap;
+
+use super::accesses::Accesses;
+use crate::profile::MemoryModel;
+use crate::rvwmo::execution::Execution;
+use crate::rvwmo::graph::Node;
+use crate::rvwmo::locks::{CriticalSection, critical_sections};
+
+pub fn add_edges(accesses: &mut Accesses, execution: &Execution, model: MemoryModel) {
+    let sections = critical_sections(execution);
+    let firsts = Vec::from_iter(accesses.graph.harts.iter().map(|nodes| nodes.start));
+    let node = |section: &CriticalSection, index: usize| firsts[section.hart] + index as Node;
+    // The release that follows each guarded store, by lock and store.
+    let mut releases = FxHashMap::default();
+    for section in &sections {
+        for (index, access) in section.accesses(execution) {
+            if access.kind.writes() && section.follows_acquire(index, execution, model) {
+                let release = node(section, section.release);
+                releases.insert((section.lock, node(section, index)), release);
+            }
+        }
+    }
+    for section in &sections {
+        for (index, _) in section.accesses(execution) {
+            if let Some(store) = accesses.only_source(node(section, index))
+                && let Some(&release) = releases.get(&(section.lock, store))
+                && section.precedes_release(index, execution, model)
+            {
+                let acquire = node(section, section.acquire);
+                accesses.graph.add_edge(release, acquire);
+                accesses.effects[acquire as usize].handover = release;
+            }
+        }
+    }
+}

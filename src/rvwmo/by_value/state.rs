@@ -1,0 +1,229 @@
+//! The start of a global memory order, with the value that it leaves in each word.
+
+use std::ops::Range;
+
+use super::accesses::Accesses;
+use super::ancestors::{Ancestors, count_predecessors, predecessors};
+use crate::rvwmo::graph::{INITIAL, NONE, Node};
+
+#[derive(Clone)]
+pub struct WordState {
+    pub value: u32,
+    pub last_store: Node,
+    /// A hash of the set of stores to the word that are placed.
+    pub fingerprint: u64,
+    /// The loads that wait for nothing but another value here. Some may since have been placed, or
+    /// have lost a predecessor.
+    waiting: Vec<Node>,
+}
+
+#[derive(Clone, Copy)]
+struct NodeState {
+    /// Its index in the order, or `NONE`.
+    position: u32,
+    unplaced_predecessors: u32,
+    /// For a placed access: the store that it read, or that it overwrote.
+    source: Node,
+    is_waiting: bool,
+}
+
+pub struct State {
+    pub accesses: Accesses,
+    ancestors: Ancestors,
+    order: Vec<Node>,
+    nodes: Vec<NodeState>,
+    pub words: Vec<WordState>,
+    /// The first unplaced store of each queue, or `NONE`.
+    queue_heads: Vec<Node>,
+    /// For each hart, a range that holds all of its unplaced events.
+    unplaced: Vec<Range<Node>>,
+    /// The nodes that may have become placeable.
+    woken: Vec<Node>,
+    /// The work done since the budget was last charged.
+    pub steps: u64,
+}
+
+impl State {
+    /// `None` if the edges form a cycle.
+    pub fn new(accesses: Accesses) -> Option<Self> {
+        let node = |unplaced_predecessors| NodeState {
+            position: NONE,
+            unplaced_predecessors,
+            source: INITIAL,
+            is_waiting: false,
+        };
+        let counts = count_predecessors(&accesses.graph);
+        let words = accesses.words.iter().map(|word| WordState {
+            value: word.initial,
+            last_store: INITIAL,
+            fingerprint: 0,
+            waiting: Vec::new(),
+        });
+        let mut state = Self {
+            ancestors: Ancestors::new(&accesses.graph)?,
+            order: Vec::with_capacity(counts.len()),
+            nodes: counts.into_iter().map(node).collect(),
+            words: words.collect(),
+            queue_heads: accesses.queue_starts.clone(),
+            unplaced: accesses.graph.harts.clone(),
+            woken: Vec::new(),
+            steps: 0,
+            accesses,
+        };
+        let nodes = 0..state.nodes.len() as Node;
+        state.woken = nodes.filter(|&node| state.is_ready(node)).collect();
+        state.place_woken();
+        Some(state)
+    }
+
+    pub fn position(&self, node: Node) -> u32 {
+        self.nodes[node as usize].position
+    }
+
+    pub fn is_placed(&self, node: Node) -> bool {
+        self.position(node) != NONE
+    }
+
+    fn is_ready(&self, node: Node) -> bool {
+        !self.is_placed(node) && self.nodes[node as usize].unplaced_predecessors == 0
+    }
+
+    pub fn source(&self, node: Node) -> Node {
+        self.nodes[node as usize].source
+    }
+
+    /// The first unplaced store of each of these queues, or `NONE`.
+    pub fn heads<'a>(&'a self, queues: &'a [u32]) -> impl Iterator<Item = Node> {
+        queues.iter().map(|&queue| self.queue_heads[queue as usize])
+    }
+
+    /// The first unplaced event of each hart that has one.
+    pub fn fronts(&mut self) -> impl Iterator<Item = Node> {
+        for rest in &mut self.unplaced {
+            while rest.start < rest.end && self.nodes[rest.start as usize].position != NONE {
+                rest.start += 1;
+                self.steps += 1;
+            }
+        }
+        self.steps += self.unplaced.len() as u64 / 4;
+        self.unplaced.iter().filter_map(|rest| rest.clone().next())
+    }
+
+    /// An unplaced node, or one of its ancestors, that has no unplaced predecessor.
+    pub fn ready_ancestor(&mut self, mut node: Node) -> Node {
+        let mut steps = 1;
+        // An earlier store to the same word says more than another ancestor: it leads to fewer words.
+        while self.accesses.effect(node).is_store() {
+            steps += 1;
+            node = self.queue_heads[self.accesses.effect(node).queues[0] as usize];
+            match self.accesses.effect(node).handover {
+                release if self.is_placed(release) => break,
+                release => node = release,
+            }
+        }
+        while !self.is_ready(node) {
+            let is_placed = |node| self.is_placed(node);
+            node = (self.ancestors).farthest_unplaced(node, is_placed, &mut steps);
+            let mut edges = predecessors(&self.accesses.graph, node).inspect(|_| steps += 1);
+            node = edges.find(|&from| !is_placed(from)).unwrap_or(node);
+        }
+        self.steps += steps;
+        node
+    }
+
+    /// Places a store, and then every load, fence and silent AMO that can follow.
+    pub fn place_store(&mut self, store: Node) {
+        let effect = self.accesses.effect(store);
+        let word = &mut self.words[effect.word as usize];
+        word.value = effect.written;
+        word.fingerprint ^= hash(store);
+        let overwritten = std::mem::replace(&mut word.last_store, store);
+        for (queue, next) in effect.queues.into_iter().zip(effect.next) {
+            self.queue_heads[queue as usize] = next;
+        }
+        for load in word.waiting.drain(..) {
+            self.nodes[load as usize].is_waiting = false;
+            self.woken.push(load);
+        }
+        self.place(store, overwritten);
+        self.place_woken();
+    }
+
+    fn place(&mut self, node: Node, source: Node) {
+        let state = &mut self.nodes[node as usize];
+        (state.position, state.source) = (self.order.len() as u32, source);
+        self.order.push(node);
+        for &next in self.ancestors.successors(node) {
+            self.steps += 1;
+            let count = &mut self.nodes[next as usize].unplaced_predecessors;
+            *count -= 1;
+            if *count == 0 {
+                self.woken.push(next);
+            }
+        }
+    }
+
+    fn place_woken(&mut self) {
+        while let Some(node) = self.woken.pop() {
+            self.steps += 1;
+            let effect = self.accesses.effect(node);
+            if !self.is_ready(node) || effect.is_store() {
+                continue;
+            }
+            if effect.read == NONE {
+                self.place(node, INITIAL);
+            } else if effect.forwarded != INITIAL && !self.is_placed(effect.forwarded) {
+                self.place(node, effect.forwarded);
+            } else if self.words[effect.word as usize].value == effect.read {
+                self.place(node, self.words[effect.word as usize].last_store);
+            } else {
+                self.wait_for_value(node);
+            }
+        }
+    }
+
+    fn wait_for_value(&mut self, load: Node) {
+        if !std::mem::replace(&mut self.nodes[load as usize].is_waiting, true) {
+            let word = self.accesses.effect(load).word;
+            self.words[word as usize].waiting.push(load);
+        }
+    }
+
+    /// Takes back `store` and all that was placed after it.
+    pub fn take_back(&mut self, store: Node) {
+        while self.is_placed(store)
+            && let Some(node) = self.order.pop()
+        {
+            self.nodes[node as usize].position = NONE;
+            for &next in self.ancestors.successors(node) {
+                self.nodes[next as usize].unplaced_predecessors += 1;
+            }
+            let hart = self.accesses.graph.node(node).hart;
+            if let Some(rest) = self.unplaced.get_mut(hart as usize) {
+                rest.start = rest.start.min(node);
+            }
+            let effect = *self.accesses.effect(node);
+            if effect.is_store() {
+                let overwritten = self.source(node);
+                let word = &mut self.words[effect.word as usize];
+                word.fingerprint ^= hash(node);
+                word.last_store = overwritten;
+                word.value = match overwritten {
+                    INITIAL => self.accesses.words[effect.word as usize].initial,
+                    _ => self.accesses.effect(overwritten).written,
+                };
+                for queue in effect.queues {
+                    self.queue_heads[queue as usize] = node;
+                }
+            } else if effect.read != NONE {
+                self.wait_for_value(node);
+            }
+        }
+    }
+}
+
+fn hash(node: Node) -> u64 {
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mixed = u64::from(node).wrapping_mul(ODD);
+    (mixed ^ mixed >> 29).wrapping_mul(ODD)
+}
