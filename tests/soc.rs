@@ -70,6 +70,13 @@ fn bad_input_is_refused_before_any_tool_runs() {
         expect(command.args(arguments).env("PATH", ""), 2, &[text]);
     };
     build(&["--rtl", "absent.v"], "cannot read absent.v");
+    let dir = Workdir::new();
+    dir.write("ALU.v", "module ALU; endmodule\n");
+    let list = dir.write("core.f", "ALU.v\n/* for now\nDCache.v\n");
+    build(
+        &["--rtl", list.to_str().unwrap()],
+        "core.f:2: this `/*` is never closed",
+    );
     build(&["--soc", "rocket3"], "rocket3");
     build(&["--soc", "spike"], "no [litex] table");
 }
@@ -102,6 +109,11 @@ fn rtl_that_is_broken_or_replaces_no_module_is_refused() {
         expect(command.arg(rtl.write("my.sv", text)), status, texts);
     };
     build("module Other; endmodule\n", 2, &["no module of the core"]);
+    build(
+        "module TestHarness; endmodule\n",
+        2,
+        &["instantiates none", "(TestHarness)"],
+    );
     let broken = "module ALU;\n  wire = ;\nendmodule\n";
     build(broken, 3, &["my.sv:2:", "syntax error", "Correct the RTL"]);
 }
@@ -126,7 +138,8 @@ fn a_module_from_a_list_stands_in_and_the_doctor_sees_that_it_is_broken() {
         module ALU(input logic io_dw, input logic [3:0] io_fn, input logic [63:0] io_in1, io_in2,
                    output logic [63:0] io_out, io_adder_out, output logic io_cmp_out);
           always_comb {io_out, io_adder_out, io_cmp_out} = `RESULT;
-        endmodule\n";
+        endmodule
+        module DCahce; endmodule\n";
     rtl.write("alu.sv", alu);
     rtl.write("inc/result.svh", "`define RESULT {129{`BIT}}\n");
     let list = rtl.write("core.f", "+incdir+inc\r\n+define+BIT=1'b0\r\nalu.sv\r\n");
@@ -147,7 +160,12 @@ fn a_module_from_a_list_stands_in_and_the_doctor_sees_that_it_is_broken() {
         assert_eq!((status, &path), (0, &simulator), "{messages}");
     }
     assert!(!again.contains("build:"), "{again}");
-    expect(&mut with_rtl(&["doctor"]), 3, &["FAIL  reset"]);
+    let fates = [
+        "stands in for the core's ALU\n",
+        "these modules of --rtl: DCahce\n",
+    ];
+    assert!(fates.iter().all(|fate| again.contains(fate)), "{again}");
+    expect(&mut with_rtl(&["doctor"]), 3, &["FAIL  reset", fates[0]]);
     rtl.write("inc/result.svh", "`define RESULT '1\n");
     expect(&mut with_rtl(&["doctor"]), 0, &["not built yet"]);
 }

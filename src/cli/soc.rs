@@ -17,7 +17,7 @@ use super::{
 use crate::{
     backend::all_faults,
     report::{note, with_build_progress},
-    soc::{self, BoardOptions, BuildOptions, Cache, Instruments, Python},
+    soc::{self, BoardOptions, BuildOptions, Cache, Instruments, Python, UserModules},
 };
 
 /// Build simulators and bitstreams; show a core's Verilog, and the faults that can be planted
@@ -134,6 +134,7 @@ fn build(args: BuildArgs) -> Result<(), Failure> {
     };
     let Some(name) = args.board else {
         let built = with_build_progress(|progress| soc::build(&profile, &options, progress))?;
+        built.user_modules.report().for_each(|line| note!("{line}"));
         note!(
             "{} is built; RTL hash {}",
             args.soc,
@@ -160,5 +161,10 @@ fn build(args: BuildArgs) -> Result<(), Failure> {
     let lines = with_build_progress(|progress| {
         soc::build_board(&profile, &options, &board, &out, progress)
     })?;
+    if !options.rtl.is_empty() {
+        UserModules::load(&out)?
+            .report()
+            .for_each(|line| note!("{line}"));
+    }
     print(&(lines.join("\n") + "\n"))
 }

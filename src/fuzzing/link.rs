@@ -135,11 +135,11 @@ impl<'a> MockSoc<'a> {
     fn answer(&mut self, request: Packet) -> Option<Packet> {
         match request {
             Packet::Read { tag, addresses } => {
-                let read = |address| self.read(address - SOC.origin);
+                let read = |address| self.read(address - SOC.window_base);
                 let words = addresses.into_iter().map(read).collect();
                 return Some(Packet::Write { base: tag, words });
             }
-            Packet::Write { base, words } => match base - SOC.origin {
+            Packet::Write { base, words } => match base - SOC.window_base {
                 WRITE_ADDRESS => self.sequence += 1,
                 offset => self.words.extend((offset..).step_by(4).zip(words)),
             },

@@ -10,11 +10,11 @@ const MAX_ATTEMPTS: u32 = 24;
 /// carries a checksum of its address, data and sequence number.
 const WRITES_PER_BATCH: usize = 16;
 
-/// A reliable [`Bus`] over a [`Link`]. Addresses are offsets from `origin`, the base of the
+/// A reliable [`Bus`] over a [`Link`]. Addresses are offsets from `window_base`, the base of the
 /// gateware's window.
 pub struct LinkGuard {
     link: Link,
-    origin: u32,
+    window_base: u32,
     /// Whether this is the simulator's direct link, which has no faults and reaches memory without
     /// passing the guard.
     lossless: bool,
@@ -25,10 +25,10 @@ pub struct LinkGuard {
 }
 
 impl LinkGuard {
-    pub async fn connect(link: Link, origin: u32, lossless: bool) -> Result<Self, LinkError> {
+    pub async fn connect(link: Link, window_base: u32, lossless: bool) -> Result<Self, LinkError> {
         let mut guard = Self {
             link,
-            origin,
+            window_base,
             lossless,
             sequence: 0,
             bytes: 0,
@@ -63,7 +63,7 @@ impl LinkGuard {
     /// afterwards.
     pub async fn write_plain(&mut self, offset: u32, words: &[u32]) -> Result<(), LinkError> {
         self.bytes += 4 * words.len() as u64;
-        self.link.write(self.origin + offset, words).await
+        self.link.write(self.window_base + offset, words).await
     }
 
     /// Checks that the link is in step, and that the SoC has seen no other host and no reset.
@@ -78,7 +78,7 @@ impl LinkGuard {
         &mut self,
         offsets: impl Iterator<Item = u32>,
     ) -> Result<Vec<u32>, LinkError> {
-        let addresses: Vec<_> = offsets.map(|offset| self.origin + offset).collect();
+        let addresses: Vec<_> = offsets.map(|offset| self.window_base + offset).collect();
         self.bytes += 4 * addresses.len() as u64;
         self.link.read(&addresses).await
     }

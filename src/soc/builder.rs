@@ -20,6 +20,7 @@ use super::{
     sources,
     tools::{self, Tool},
     training,
+    user_modules::UserModules,
 };
 use crate::profile::{Litex, Profile};
 
@@ -44,6 +45,7 @@ pub struct BuiltSoc {
     /// Whether LiteX's own flow built the simulator. The host then reaches memory only over the bus.
     pub is_baseline: bool,
     pub mutants: Vec<Mutant>,
+    pub user_modules: UserModules,
 }
 
 /// `build.json`, in which the Python build names the executable that it made.
@@ -178,6 +180,8 @@ impl BuildPlan {
             return Ok(None);
         }
         tracing::info!("found the simulator {}", simulator.display());
+        // LiteX's own flow builds the packaged core.
+        let has_user_rtl = !self.request.rtl.files.is_empty() && !self.request.baseline;
         Ok(Some(BuiltSoc {
             simulator,
             description: Description::load(&self.folder.join("csr.json"))?,
@@ -186,6 +190,10 @@ impl BuildPlan {
             mutants: match self.request.mutation {
                 Some(_) => mutants::read_list(&self.folder)?,
                 None => Vec::new(),
+            },
+            user_modules: match has_user_rtl {
+                true => UserModules::load(&self.folder)?,
+                false => UserModules::default(),
             },
         }))
     }

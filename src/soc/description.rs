@@ -22,7 +22,7 @@ const PREFIX: &str = "hartfuzz_";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Description {
     /// Where the gateware's window is on the SoC's bus.
-    pub origin: u32,
+    pub window_base: u32,
     /// A digest of the gateware and the core, which the gateware also holds.
     pub identity: u32,
     /// SHA-256, in hex, of the core's Verilog with the user's changes and without planted faults.
@@ -54,6 +54,18 @@ pub struct Description {
     pub power_cycle: Option<u32>,
     /// The buses whose last transfers the gateware keeps. `None` if it has no bus trace.
     pub traced_buses: Option<Vec<TracedBus>>,
+    built_for: BuiltFor,
+}
+
+/// Keys of the profile that hartfuzz built the SoC from. A SoC of the user's own states none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct BuiltFor {
+    /// `litex.cpu` or `litex.top`.
+    cpu: Option<String>,
+    variant: Option<String>,
+    clint_base: Option<u32>,
+    /// Zero if RAM has no second address.
+    uncached_base: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -116,10 +128,10 @@ impl Constants {
         let pairs = constants.map(|(name, value)| (name.as_str(), value));
         let text = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
         let pairs = pairs.chain([origin]).filter(|(_, value)| !value.is_null());
-        Ok(Self::new(pairs.map(|(name, value)| (name, text(value)))))
+        Self::new(pairs.map(|(name, value)| (name, text(value))))
     }
 
-    fn from_csv(text: &str) -> Self {
+    fn from_csv(text: &str) -> Result<Self, DescriptionError> {
         Self::new(text.split(['\n', '\r']).filter_map(|line| {
             let mut cells = line
                 .split([',', ';', '\t'])
@@ -135,12 +147,18 @@ impl Constants {
         }))
     }
 
-    fn new<'a>(pairs: impl Iterator<Item = (&'a str, String)>) -> Self {
+    fn new<'a>(pairs: impl Iterator<Item = (&'a str, String)>) -> Result<Self, DescriptionError> {
         let own = |(name, value): (&str, String)| {
             let name = name.to_ascii_lowercase().strip_prefix(PREFIX)?.to_owned();
             Some((name, value.to_ascii_lowercase()))
         };
-        Self(pairs.filter_map(own).collect())
+        let mut constants = HashMap::new();
+        for (name, value) in pairs.filter_map(own) {
+            if *constants.entry(name.clone()).or_insert(value.clone()) != value {
+                return Err(DescriptionError::TwoValues { name });
+            }
+        }
+        Ok(Self(constants))
     }
 
     fn text(&self, name: &'static str) -> Result<&str, DescriptionError> {
@@ -171,6 +189,11 @@ impl Constants {
         self.within(name, 0..=u32::MAX)
     }
 
+    /// A number that older gateware, or a SoC without some part, does not state.
+    fn optional(&self, name: &'static str) -> Result<Option<u32>, DescriptionError> {
+        self.0.get(name).map(|_| self.number(name)).transpose()
+    }
+
     fn size(
         &self,
         name: &'static str,
@@ -196,7 +219,7 @@ impl Description {
         let text = text.trim_start();
         let constants = match text.starts_with('{') {
             true => Constants::from_json(text)?,
-            false => Constants::from_csv(text),
+            false => Constants::from_csv(text)?,
         };
         let version = constants.number("version")?;
         if version != INTERFACE_VERSION {
@@ -205,14 +228,14 @@ impl Description {
                 expected: INTERFACE_VERSION,
             });
         }
-        let optional = |name| u64::from(constants.number(name).unwrap_or(0));
+        let or_zero = |name| Ok::<_, DescriptionError>(constants.optional(name)?.unwrap_or(0));
         let lines_word = layout::lines_word(
-            optional("boot_address") + layout::LINES_REGISTER_OFFSET,
-            optional("plic_base"),
-            optional("plic_contexts") == 2,
+            u64::from(constants.number("boot_address")?) + layout::LINES_REGISTER_OFFSET,
+            or_zero("plic_base")?.into(),
+            or_zero("plic_contexts")? == 2,
         );
         Ok(Description {
-            origin: constants.within("origin", 0..=u32::MAX - (WINDOW_SIZE - 1))?,
+            window_base: constants.within("origin", 0..=u32::MAX - (WINDOW_SIZE - 1))?,
             identity: constants.number("identity")?,
             rtl_hash: constants.text("rtl_hash")?.replace("sha256-", ""),
             harts: constants.within("harts", 1..=16)? as usize,
@@ -231,14 +254,14 @@ impl Description {
             ram_base: constants.number("ram_base")?,
             boot_address: constants.number("boot_address")?,
             hart_id_address: constants.number("hart_id_address")?,
-            hart_readback_address: constants.number("hart_readback_address").unwrap_or(0),
-            lines_word: if optional("external_lines") == 1 {
+            hart_readback_address: or_zero("hart_readback_address")?,
+            lines_word: if or_zero("external_lines")? == 1 {
                 lines_word
             } else {
                 0
             },
-            device_address: optional("device_address") as u32,
-            has_dma: optional("dma") == 1,
+            device_address: or_zero("device_address")?,
+            has_dma: or_zero("dma")? == 1,
             ram_size: constants.size("ram_size", 1 << 16..=1 << 22)?,
             monitor_size: constants.size("monitor_size", 1 << 12..=1 << 16)?,
             log_size: constants.size("log_size", 1 << 10..=1 << 16)?,
@@ -247,11 +270,17 @@ impl Description {
                 depth: constants.within("etherbone_depth", 4..=256)?.min(255) as u8,
                 packets: constants.within("etherbone_packets", 1..=64)? as usize,
             },
-            power_cycle: constants.number("power_cycle").ok(),
+            power_cycle: constants.optional("power_cycle")?,
             traced_buses: constants
                 .text("traced_buses")
                 .ok()
                 .map(TracedBus::parse_list),
+            built_for: BuiltFor {
+                cpu: constants.0.get("cpu").cloned(),
+                variant: constants.0.get("variant").cloned(),
+                clint_base: constants.optional("clint_base")?,
+                uncached_base: constants.optional("uncached_base")?,
+            },
         })
     }
 
@@ -277,7 +306,47 @@ impl Description {
                 needed: memory.ram_size,
             })
         } else {
-            Ok(())
+            self.built_for.check(profile)
         }
+    }
+}
+
+impl BuiltFor {
+    /// Compares the keys that both the SoC and the profile state.
+    fn check(&self, profile: &Profile) -> Result<(), ProfileMismatch> {
+        let (litex, memory) = (profile.litex.clone().unwrap_or_default(), profile.memory);
+        let stated = |text: String| (!text.is_empty()).then(|| text.to_ascii_lowercase());
+        let hex = |address: u64| format!("{address:#x}");
+        let alias = |base: u64| if base == 0 { "none".into() } else { hex(base) };
+        let pairs = [
+            (
+                "CPU",
+                self.cpu.clone(),
+                stated(litex.top.unwrap_or(litex.cpu)),
+            ),
+            ("litex.variant", self.variant.clone(), stated(litex.variant)),
+            (
+                "memory.clint_base",
+                self.clint_base.map(|base| hex(base.into())),
+                Some(hex(memory.clint_base)),
+            ),
+            (
+                "memory.uncached_base",
+                self.uncached_base.map(|base| alias(base.into())),
+                memory.uncached_base.map(alias),
+            ),
+        ];
+        for (key, found, expected) in pairs {
+            if let Some((found, expected)) = found.zip(expected).filter(|(a, b)| a != b) {
+                let profile = profile.name.clone();
+                return Err(ProfileMismatch::Key {
+                    profile,
+                    key,
+                    found,
+                    expected,
+                });
+            }
+        }
+        Ok(())
     }
 }

@@ -93,6 +93,12 @@ pub enum RtlError {
     UnsupportedOption { option: String },
     #[error("the environment variable `{name}` is not set")]
     UnsetVariable { name: String },
+    #[error("this `/*` is never closed")]
+    UnclosedComment,
+    #[error("a `\"` is not closed on its line")]
+    UnclosedQuote,
+    #[error("a `${{` or `$(` is never closed")]
+    UnclosedVariable,
     #[error("the lists name no Verilog file")]
     NoVerilog,
     #[error("path contains invalid UTF-8 characters")]
@@ -148,6 +154,8 @@ pub enum DescriptionError {
     },
     #[error("`hartfuzz_{name}` is {size}, not a power of two")]
     NotPowerOfTwo { name: &'static str, size: u32 },
+    #[error("it gives `hartfuzz_{name}` two values, as if it described two SoCs")]
+    TwoValues { name: String },
     #[error("its gateware has version {found}, not {expected}")]
     Version { found: u32, expected: u32 },
     #[error("there is no driver for the debug bus `{kind}`")]
@@ -157,6 +165,13 @@ pub enum DescriptionError {
 /// Why the programs of a profile cannot run on a SoC.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ProfileMismatch {
+    #[error("its {key} is `{found}`, and {profile}'s is `{expected}`")]
+    Key {
+        profile: String,
+        key: &'static str,
+        found: String,
+        expected: String,
+    },
     #[error("it has {found} harts, and {profile} has {expected}")]
     Harts {
         profile: String,

@@ -1,11 +1,15 @@
 //! Reads `.f` lists, in the dialect that Verilator and the commercial simulators share.
 
 use std::{
-    env, fs,
+    collections::BTreeSet,
+    fs,
     path::{Path, PathBuf},
 };
 
-use super::error::RtlError;
+use super::{
+    error::RtlError,
+    list_words::{expand, split},
+};
 use crate::input::{self, InputError};
 
 const MAX_NESTING: usize = 32;
@@ -22,6 +26,8 @@ pub struct FileList {
     pub files: Vec<PathBuf>,
     pub include_folders: Vec<PathBuf>,
     pub defines: Vec<String>,
+    /// What `+libext+` adds to `v` and `sv`, the extensions of the sources in a `-y` folder.
+    library_extensions: BTreeSet<String>,
     words_read: usize,
 }
 
@@ -58,9 +64,11 @@ pub fn files_in(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+fn has_extension(path: &Path, extensions: impl IntoIterator<Item: AsRef<str>>) -> bool {
     let extension = path.extension().unwrap_or_default();
-    extensions.iter().any(|e| extension.eq_ignore_ascii_case(e))
+    extensions
+        .into_iter()
+        .any(|e| extension.eq_ignore_ascii_case(e.as_ref()))
 }
 
 fn absolute_existing(path: &Path) -> Result<PathBuf, RtlError> {
@@ -76,9 +84,14 @@ impl FileList {
     }
 
     fn add_at_depth(&mut self, path: PathBuf, depth: usize) -> Result<(), RtlError> {
-        if has_extension(&path, &["f", "flist", "vc"]) {
+        if has_extension(&path, ["f", "flist", "vc"]) {
             return self.add_list(&path, depth);
         }
+        self.add_source(path);
+        Ok(())
+    }
+
+    fn add_source(&mut self, path: PathBuf) {
         let identity = fs::canonicalize(&path).ok();
         let same = |file: &PathBuf| {
             file.file_name() == path.file_name() && fs::canonicalize(file).ok() == identity
@@ -86,7 +99,6 @@ impl FileList {
         if !self.files.iter().any(same) {
             self.files.push(path);
         }
-        Ok(())
     }
 
     fn add_list(&mut self, list: &Path, depth: usize) -> Result<(), RtlError> {
@@ -96,13 +108,33 @@ impl FileList {
         check_regular_file(list, MAX_LIST_MIB)?;
         let text =
             input::read_file(list, MAX_LIST_MIB << 20).map_err(|cause| unreadable(list, cause))?;
-        let mut words = split(&text).into_iter();
+        let words = split(&text).map_err(|(line, cause)| cause.in_list(list, line))?;
+        // `+libext+` usually follows the `-y` that it applies to.
+        let lists = words
+            .iter()
+            .filter_map(|(_, word)| word.strip_prefix("+libext+"));
+        for extension in lists.flat_map(|list| list.split_terminator('+')) {
+            self.library_extensions
+                .insert(extension.trim_start_matches('.').to_owned());
+        }
+        let mut words = words.into_iter();
         while let Some((line, word)) = words.next() {
             let mut operand = || words.next().map(|(_, word)| word);
             self.add_word(&word, &mut operand, list, depth)
                 .map_err(|cause| cause.in_list(list, line))?;
         }
         Ok(())
+    }
+
+    fn add_library(&mut self, folder: PathBuf) {
+        let mut sources = files_in(&folder);
+        sources.retain(|file| {
+            has_extension(file, ["v", "sv"]) || has_extension(file, &self.library_extensions)
+        });
+        for file in sources {
+            self.add_source(file);
+        }
+        self.include_folders.push(folder);
     }
 
     fn add_word(
@@ -127,18 +159,23 @@ impl FileList {
             absolute_existing(&list.with_file_name(&name))
                 .or_else(|error| absolute_existing(&name).or(Err(error)))
         };
+        let locate_folder = |name: &str| {
+            let path = locate(name)?;
+            fs::read_dir(&path).map_err(|cause| unreadable(&path, cause))?;
+            Ok::<_, RtlError>(path)
+        };
         if let Some(folders) = word.strip_prefix("+incdir+") {
             for folder in folders.split_terminator('+') {
-                self.include_folders.push(locate(folder)?);
+                self.include_folders.push(locate_folder(folder)?);
             }
         } else if let Some(defines) = word.strip_prefix("+define+") {
             for define in defines.split_terminator('+') {
                 self.defines.push(expand(define)?);
             }
         } else if word == "-I" || word == "-incdir" {
-            self.include_folders.push(locate(&operand()?)?);
+            self.include_folders.push(locate_folder(&operand()?)?);
         } else if let Some(folder) = word.strip_prefix("-I") {
-            self.include_folders.push(locate(folder)?);
+            self.include_folders.push(locate_folder(folder)?);
         } else if word == "-D" || word == "-define" {
             self.defines.push(expand(&operand()?)?);
         } else if let Some(define) = word.strip_prefix("-D") {
@@ -148,13 +185,7 @@ impl FileList {
         } else if word == "-v" {
             self.add_at_depth(locate(&operand()?)?, depth + 1)?;
         } else if word == "-y" {
-            let folder = locate(&operand()?)?;
-            for file in files_in(&folder) {
-                if has_extension(&file, &["v", "sv"]) {
-                    self.add_at_depth(file, depth + 1)?;
-                }
-            }
-            self.include_folders.push(folder);
+            self.add_library(locate_folder(&operand()?)?);
         } else if IGNORED_OPTIONS.contains(&word)
             || word.starts_with("+libext+")
             || word.starts_with("-timescale=")
@@ -168,58 +199,4 @@ impl FileList {
         }
         Ok(())
     }
-}
-
-/// The words outside comments, with their line numbers. Double quotes keep spaces in a word.
-fn split(text: &str) -> Vec<(usize, String)> {
-    let mut words = Vec::new();
-    let (mut rest, mut line) = (text, 1);
-    while let Some(first) = rest.chars().next() {
-        let length = if first.is_whitespace() {
-            first.len_utf8()
-        } else if first == '#' || rest.starts_with("//") {
-            rest.find('\n').unwrap_or(rest.len())
-        } else if rest.starts_with("/*") {
-            rest.find("*/").map_or(rest.len(), |end| end + 2)
-        } else {
-            let mut quoted = false;
-            let ends_word = |c: char| {
-                quoted ^= c == '"';
-                c == '\n' || c.is_whitespace() && !quoted
-            };
-            let length = rest.find(ends_word).unwrap_or(rest.len());
-            match &rest[..length] {
-                // A continued line.
-                "\\" => {}
-                // The quotes of a string value belong to the Verilog.
-                word if word.contains("=\"") => words.push((line, word.to_owned())),
-                word => words.push((line, word.replace('"', ""))),
-            }
-            length
-        };
-        line += rest[..length].matches('\n').count();
-        rest = &rest[length..];
-    }
-    words
-}
-
-/// Replaces `$NAME`, `${NAME}` and `$(NAME)` from the environment.
-fn expand(word: &str) -> Result<String, RtlError> {
-    let mut parts = word.split('$');
-    let mut expanded = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let (name, rest) = match part.strip_prefix(['{', '(']) {
-            Some(inner) => inner.split_once(['}', ')']).unwrap_or((inner, "")),
-            None => {
-                let end = part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-                part.split_at(end.unwrap_or(part.len()))
-            }
-        };
-        let unset = |_| RtlError::UnsetVariable {
-            name: name.to_owned(),
-        };
-        expanded += &env::var(name).map_err(unset)?;
-        expanded += rest;
-    }
-    Ok(expanded)
 }

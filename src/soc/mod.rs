@@ -11,6 +11,7 @@ mod error;
 mod faults;
 mod file_list;
 mod mutants;
+mod list_words;
 mod outline;
 mod python;
 // Some of the constants are used only by the gateware.
@@ -23,6 +24,7 @@ mod sources;
 mod tests;
 mod tools;
 mod training;
+mod user_modules;
 
 pub use boards::{Fpga, boards};
 pub use builder::{BuildOptions, BuiltSoc, build, build_board, find, survey, verilog};
@@ -34,3 +36,4 @@ pub use mutants::{Mutant, Mutation};
 pub use python::Python;
 pub use request::{BoardOptions, Instruments};
 pub use tools::{Tool, check_venv};
+pub use user_modules::UserModules;

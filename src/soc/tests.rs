@@ -25,15 +25,16 @@ fn digest(path: &Path) -> String {
 #[test]
 fn a_list_is_read_as_people_write_it() {
     let list = "\u{feff}// core\r\n+incdir+inc+sub\t+define+A=1+B=\"x y\"\r\n# old.v\r\n\
-                /* two\r\nlines */ a.v \"b c.sv\" \\\r\n-sv -DNAME=${CARGO_PKG_NAME}\r\n-F sub/more.F";
+                /* two\r\nlines: x/*.v */ a.v \"b c.sv\"\\\r\n-sv -DNAME=${CARGO_PKG_NAME}\r\n-F sub/more.F";
     let root = folder(&[
         ("top.f", list),
         ("a.v", ""),
         ("b c.sv", ""),
         ("inc/x.vh", ""),
-        ("sub/more.F", "-v d.v ../a.v -y lib +libext+.v"),
+        ("sub/more.F", "-v d.v ../a.v -y lib +libext+.v+.vlib"),
         ("sub/d.v", ""),
         ("sub/lib/e.v", ""),
+        ("sub/lib/f.vlib", ""),
         ("sub/lib/notes.txt", ""),
     ]);
     let mut list = FileList::default();
@@ -41,7 +42,7 @@ fn a_list_is_read_as_people_write_it() {
     let inside = |name| root.path().join(name);
     assert_eq!(
         list.files,
-        ["a.v", "b c.sv", "sub/d.v", "sub/lib/e.v"].map(inside)
+        ["a.v", "b c.sv", "sub/d.v", "sub/lib/e.v", "sub/lib/f.vlib"].map(inside)
     );
     assert_eq!(list.include_folders, ["inc", "sub", "sub/lib"].map(inside));
     assert_eq!(list.defines, ["A=1", "B=\"x y\"", "NAME=hartfuzz"]);
@@ -57,8 +58,19 @@ fn a_bad_list_is_refused_with_its_place() {
         ("$HARTFUZZ_UNSET/a.v", "`HARTFUZZ_UNSET` is not set"),
         ("// nothing", "name no Verilog file"),
         (".", "is not a file"),
+        ("a.v\n/* old\nb.v", "top.f:2: this `/*` is never closed"),
+        ("a.v /*/ b.v", "top.f:1: this `/*` is never closed"),
+        (
+            "a.v\r/* old\rb.v\r/* new */",
+            "top.f:2: this `/*` is never closed",
+        ),
+        ("# old\rmissing.v", "top.f:2: cannot read"),
+        ("+define+A=\"x b.v\na.v", "top.f:1: a `\"` is not closed"),
+        ("${HOME/a.v", "top.f:1: a `${` or `$(` is never closed"),
+        ("a.v\n-y a.v", "top.f:2: cannot read"),
+        ("a.v\n+incdir+a.v", "top.f:2: cannot read"),
     ] {
-        let root = folder(&[("top.f", text)]);
+        let root = folder(&[("top.f", text), ("a.v", "")]);
         let error = UserRtl::read(&[root.path().join("top.f")]).unwrap_err();
         let error = SocError::Rtl(error);
         assert!(error.is_bad_input());
@@ -142,7 +154,10 @@ memory_region,hartfuzz,0x20000000,16777216,io
 #[test]
 fn a_description_is_read_as_people_save_it() {
     let clean = Description::parse(CSV).unwrap();
-    assert_eq!((clean.origin, clean.etherbone.depth), (0x2000_0000, 255));
+    assert_eq!(
+        (clean.window_base, clean.etherbone.depth),
+        (0x2000_0000, 255)
+    );
     for text in [
         format!("\u{feff}{}", CSV.replace('\n', "\r\n")),
         CSV.replace(',', " ; ").to_uppercase(),
@@ -164,6 +179,62 @@ fn a_description_is_read_as_people_save_it() {
 }
 
 #[test]
+fn the_description_of_another_soc_is_refused() {
+    let rocket = Profile::load("rocket2").unwrap();
+    let check = |name: &str, value: &str, profile: &Profile| {
+        let soc = Description::parse(&format!("{CSV}constant,hartfuzz_{name},{value},,"));
+        soc.unwrap()
+            .check(profile)
+            .map_err(|error| error.to_string())
+    };
+    let variant = &rocket.litex.as_ref().unwrap().variant;
+    let mut aliased = rocket.clone();
+    aliased.memory.uncached_base = Some(0xc000_0000);
+    for (name, own, other, cause) in [
+        (
+            "cpu",
+            "Rocket",
+            "cva6",
+            "its CPU is `cva6`, and rocket2's is `rocket`",
+        ),
+        ("variant", variant, "tiny", "its litex.variant is `tiny`"),
+        (
+            "clint_base",
+            "33554432",
+            "4096",
+            "its memory.clint_base is `0x1000`",
+        ),
+        (
+            "uncached_base",
+            "0xc0000000",
+            "0",
+            "its memory.uncached_base is `none`",
+        ),
+    ] {
+        assert_eq!(check(name, own, &aliased), Ok(()));
+        let error = check(name, other, &aliased).unwrap_err();
+        assert!(error.starts_with(cause), "{error}");
+    }
+}
+
+#[test]
+fn the_fate_of_each_of_the_users_modules_is_told() {
+    let unused = Vec::from_iter((0..22).map(|number| format!("U{number}")));
+    let json =
+        serde_json::json!({"replacing": ["ALU", "DCache"], "unused": unused, "repeated": []});
+    let report = |text: &str| {
+        let root = folder(&[("user_modules.json", text)]);
+        Vec::from_iter(UserModules::load(root.path()).unwrap().report())
+    };
+    let [replacing, unused] = &report(&json.to_string())[..] else {
+        panic!("two lines");
+    };
+    assert!(replacing.ends_with("stands in for the core's ALU, DCache"));
+    assert!(unused.starts_with("warning") && unused.ends_with("U19 and 2 more"));
+    assert!(report("null").is_empty());
+}
+
+#[test]
 fn other_gateware_is_refused() {
     for (text, cause) in [
         ("{}".to_owned(), "lacks the constant `hartfuzz_version`"),
@@ -172,6 +243,14 @@ fn other_gateware_is_refused() {
             "version 9, not 1",
         ),
         (CSV.replace("memory_region", "#"), "lacks the memory region"),
+        (
+            CSV.to_owned() + &CSV.replace("harts,2", "harts,4"),
+            "`hartfuzz_harts` two values",
+        ),
+        (
+            CSV.to_owned() + "constant,hartfuzz_plic_base,1.2E+08",
+            "`hartfuzz_plic_base` is `1.2e+08`",
+        ),
         (CSV.replace("32768", "3000"), "not a power of two"),
         (
             CSV.replace("harts,2", "harts,two"),

@@ -59,7 +59,7 @@ impl Driver {
         lossless_link: bool,
     ) -> Result<Self, LitexError> {
         const SAMPLE_BYTES: usize = 2048;
-        let mut link = LinkGuard::connect(link, soc.origin, lossless_link).await?;
+        let mut link = LinkGuard::connect(link, soc.window_base, lossless_link).await?;
         let found = link.read_word(IDENTITY).await?;
         if found != soc.identity {
             let expected = soc.identity;

@@ -75,7 +75,7 @@ impl Target for SimTarget {
         &self,
         profile: &Profile,
         core: &CoreOptions,
-        _: &LinkOptions,
+        link: &LinkOptions,
         progress: BuildProgress,
     ) -> Result<Box<dyn BackendLauncher>, BackendError> {
         let options = BuildOptions {
@@ -85,10 +85,11 @@ impl Target for SimTarget {
             instruments: core.instruments,
             baseline: core.baseline,
         };
-        Ok(Box::new(SimLauncher {
-            soc: soc::build(profile, &options, progress)?,
-            faults: core.faults.clone(),
-        }))
+        Ok(launcher(
+            soc::build(profile, &options, progress)?,
+            core,
+            link,
+        ))
     }
 
     fn check_tools(&self) -> Vec<(&'static str, Result<String, BoxError>)> {
@@ -108,15 +109,22 @@ impl Target for SimTarget {
         &self,
         profile: &Profile,
         core: &CoreOptions,
-        _: &LinkOptions,
+        link: &LinkOptions,
     ) -> Result<Option<Box<dyn BackendLauncher>>, BackendError> {
         let options = BuildOptions {
             rtl: core.rtl.clone(),
             ..BuildOptions::default()
         };
-        let faults = Vec::new();
-        Ok(soc::find(profile, &options)?.map(|soc| Box::new(SimLauncher { soc, faults }) as _))
+        Ok(soc::find(profile, &options)?.map(|soc| launcher(soc, core, link)))
     }
+}
+
+fn launcher(soc: BuiltSoc, core: &CoreOptions, link: &LinkOptions) -> Box<dyn BackendLauncher> {
+    soc.user_modules
+        .report()
+        .for_each(|line| (link.notify)(&line));
+    let faults = core.faults.clone();
+    Box::new(SimLauncher { soc, faults })
 }
 
 pub struct SimLauncher {

@@ -1,0 +1,48 @@
+//! What became of the modules of `--rtl`, as `hartfuzz_soc/user_modules.py` found.
+
+use std::{fs, path::Path};
+
+use serde::Deserialize;
+
+use super::error::SocError;
+
+/// A library may have thousands of unused modules.
+const MAX_NAMES: usize = 20;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct UserModules {
+    replacing: Vec<String>,
+    unused: Vec<String>,
+    repeated: Vec<String>,
+}
+
+impl UserModules {
+    /// Reads what a build has left in its folder. Without `--rtl`, that is `null`.
+    pub fn load(folder: &Path) -> Result<Self, SocError> {
+        let path = folder.join("user_modules.json");
+        let read = || Ok(serde_json::from_slice::<Option<Self>>(&fs::read(&path)?)?);
+        Ok(read().map_err(SocError::cache(&path))?.unwrap_or_default())
+    }
+
+    /// The lines that tell the user.
+    pub fn report(&self) -> impl Iterator<Item = String> {
+        let lists = [
+            ("note: --rtl stands in for the core's", &self.replacing),
+            (
+                "warning: the SoC does not use these modules of --rtl:",
+                &self.unused,
+            ),
+            (
+                "warning: --rtl defines these twice, and only the first counts:",
+                &self.repeated,
+            ),
+        ];
+        let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
+        lists.map(|(start, names)| match names.split_at_checked(MAX_NAMES) {
+            Some((shown, rest @ [_, ..])) => {
+                format!("{start} {} and {} more", shown.join(", "), rest.len())
+            }
+            _ => format!("{start} {}", names.join(", ")),
+        })
+    }
+}
