@@ -108,3 +108,67 @@ fn any_key_of_spikes_profile_may_be_left_out() {
         assert_no_finding(&profile.to_string(), spike);
     }
 }
+
+#[test]
+fn a_profile_generates_programs_or_is_refused_by_key() {
+    let dir = Workdir::new();
+    let far_alias =
+        SHORT.replace(" }", ", uncached_base = 0x20_0000_0000 }") + "isa = 'rv64imac'\n";
+    let no_pmpcfg = "version = 1\nbase = 'spike'\nchoices.absent_csrs = ['pmpcfg0']\n";
+    for generator in [1, 2] {
+        for (text, status, message) in [
+            (
+                format!("{far_alias}choices.physical_address_bits = 44"),
+                0,
+                "",
+            ),
+            (
+                format!("{far_alias}choices.physical_address_bits = 32"),
+                2,
+                "memory.uncached_base",
+            ),
+            (no_pmpcfg.into(), 2, "choices.absent_csrs"),
+        ] {
+            dir.write("core.toml", &format!("generator = {generator}\n{text}"));
+            dir.expect(
+                "gen --soc core.toml --seed 1 --programs 2 --dry-run",
+                status,
+                &[message],
+            );
+        }
+    }
+}
+
+#[test]
+fn the_isa_string_is_tested_whole_or_the_rest_is_listed() {
+    let dir = Workdir::new();
+    for (keys, untested) in [
+        ("isa = 'rv64imac_zfh_ztso'", &["zfh"][..]),
+        ("isa = 'rv64imacsu_sv39_sv57'\npaging = 'sv39'", &["sv57"]),
+        ("isa = 'rv64imacsu_zicntr'", &["s", "u", "zicntr"]),
+        ("isa = 'rv64gcb_ztso'\ngenerator = 1", &["b", "ztso"]),
+    ] {
+        dir.write("core.toml", &format!("{SHORT}{keys}"));
+        let summary = dir.json(
+            "fuzz --soc core.toml --target model --programs 1 --runs 1 --seed 1",
+            0,
+        );
+        assert_eq!(summary["untested_extensions"], serde_json::json!(untested));
+    }
+}
+
+#[test]
+fn a_waiver_by_wording_gets_a_warning_whatever_ends_the_lines() {
+    let dir = Workdir::new();
+    dir.profile(
+        "spike",
+        "errata = [{ name = 'old', waive = { summary_contains = 'mtval' } }]",
+    );
+    dir.write("core.toml", &dir.read("core.toml").replace('\n', "\r"));
+    let warning = "warning: profile core.toml: errata `old`: waive.summary_contains";
+    dir.expect(
+        "gen --soc core.toml --seed 1 --programs 1 --dry-run",
+        0,
+        &[warning],
+    );
+}

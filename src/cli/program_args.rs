@@ -4,7 +4,7 @@ use super::{
     failure::Failure,
     values::{parse_seed, random_seed},
 };
-use crate::profile::Profile;
+use crate::{profile::Profile, report::note};
 
 #[derive(clap::Args)]
 pub struct ProgramArgs {
@@ -21,6 +21,9 @@ pub struct ProgramArgs {
 
 pub fn load_profile(name_or_path: &str) -> Result<Profile, Failure> {
     let profile = Profile::load(name_or_path).map_err(Failure::input)?;
+    for warning in profile.warnings() {
+        note!("warning: profile {name_or_path}: {warning}");
+    }
     tracing::info!(
         "profile {}: {} harts, {}",
         profile.name,

@@ -66,6 +66,28 @@ impl Isa {
         self.untested.split_whitespace()
     }
 
+    /// Adds to [`Self::untested`] each name in `text`, this ISA's string, for which `is_left_out`
+    /// holds. A paging scheme such as `sv39` keeps its digits.
+    pub fn with_untested(self, text: &str, is_left_out: impl Fn(&str) -> bool) -> Isa {
+        let (lower, mut untested) = (text.trim().to_ascii_lowercase(), self.untested.to_owned());
+        for (name, spelling) in names(lower.get("rv64".len()..).unwrap_or_default()) {
+            let name = if name == "sv" { spelling } else { name };
+            if is_left_out(name) && !untested.split(' ').any(|listed| listed == name) {
+                untested.extend([name, " "]);
+            }
+        }
+        let untested = intern(untested);
+        Isa { untested, ..self }
+    }
+
+    /// Whether a name brings an extension that this ISA lacks.
+    pub fn lacks(self, name: &str) -> bool {
+        let own = NAMES
+            .iter()
+            .find(|(own, _)| *own == name || name == "b" && *own == "zba");
+        own.is_some_and(|(_, implies)| !self.has(implies[0]))
+    }
+
     /// This ISA as revision 1 of the generator read it.
     pub fn of_first_generator(self) -> Isa {
         Isa {
@@ -96,6 +118,18 @@ fn completed(set: u32, xlen: Xlen) -> u32 {
         | only_if(has(&[Zcd, D]), Zcd)
 }
 
+/// Each name in an ISA string after its width: without its version, and as spelled.
+fn names(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.split(['_', ' ', ',']).flat_map(|mut group| {
+        std::iter::from_fn(move || {
+            let (name, rest) = split_extension(Some(group).filter(|group| !group.is_empty())?);
+            let spelling = &group[..group.len() - rest.len()];
+            group = rest;
+            Some((name, spelling))
+        })
+    })
+}
+
 /// Keeps one copy of each text for good, so that an [`Isa`] can be `Copy`.
 fn intern(text: String) -> &'static str {
     static TEXTS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
@@ -111,30 +145,26 @@ impl FromStr for Isa {
 
     fn from_str(text: &str) -> Result<Isa, IsaError> {
         let lower = text.trim().to_ascii_lowercase();
-        let (xlen, names) = match lower.split_at_checked(4) {
-            Some(("rv32", names)) => (Xlen::Rv32, names),
-            Some(("rv64", names)) => (Xlen::Rv64, names),
+        let (xlen, rest) = match lower.split_at_checked(4) {
+            Some(("rv32", rest)) => (Xlen::Rv32, rest),
+            Some(("rv64", rest)) => (Xlen::Rv64, rest),
             _ => return Err(IsaError::NoXlen { text: text.into() }),
         };
-        if !names.starts_with(['i', 'g']) {
+        if !rest.starts_with(['i', 'g']) {
             return Err(IsaError::NoBase { text: text.into() });
         }
         let (mut all, mut first, mut untested) = (0, 0, String::new());
-        for mut group in names.split(['_', ' ', ',']) {
-            while !group.is_empty() {
-                let (name, rest) = split_extension(group);
-                let meaning = meaning(name).ok_or_else(|| IsaError::UnknownExtension {
-                    name: name.into(),
-                    text: text.into(),
-                })?;
-                all |= bit_set(meaning.implies);
-                if FIRST_NAMES.contains(&name) {
-                    first |= bit_set(meaning.implies);
-                }
-                if !meaning.is_tested {
-                    untested.extend([name, " "]);
-                }
-                group = rest;
+        for (name, _) in names(rest) {
+            let meaning = meaning(name).ok_or_else(|| IsaError::UnknownExtension {
+                name: name.into(),
+                text: text.into(),
+            })?;
+            all |= bit_set(meaning.implies);
+            if FIRST_NAMES.contains(&name) {
+                first |= bit_set(meaning.implies);
+            }
+            if !meaning.is_tested {
+                untested.extend([name, " "]);
             }
         }
         Ok(Isa {

@@ -1,7 +1,8 @@
 //! What the extensions in the ISA string mean for the rest of a profile.
 
-use super::schema::{MemoryModel, Profile};
-use crate::isa::Extension;
+use super::choices::AccessedDirty;
+use super::schema::{MemoryModel, Paging, Profile};
+use crate::isa::{Extension, Mode};
 
 impl Profile {
     /// The size of the block that a `cbo` instruction works on.
@@ -18,5 +19,24 @@ impl Profile {
         if self.isa.has(Extension::Ztso) && self.memory_model == MemoryModel::Rvwmo {
             self.memory_model = MemoryModel::Tso;
         }
+    }
+
+    /// Lists as untested each name in `text`, the ISA string, that another key leaves out of the
+    /// programs.
+    pub(super) fn list_untested(&mut self, text: &str) {
+        let updates = |choice| self.paging != Paging::None && self.choices.accessed_dirty == choice;
+        self.isa = self.isa.with_untested(text, |name| match name {
+            "s" | "sstc" => !self.has_mode(Mode::Supervisor) || self.isa.lacks(name),
+            "u" => !self.has_mode(Mode::User),
+            "zicntr" => self.choices.counters.is_empty(),
+            "sv32" => self.paging != Paging::Sv32,
+            "sv39" => self.paging != Paging::Sv39,
+            "sv48" => self.paging != Paging::Sv48,
+            "sv57" => true,
+            "svade" => !updates(AccessedDirty::Fault),
+            "svadu" => !updates(AccessedDirty::Update),
+            "svinval" => self.paging == Paging::None || self.isa.lacks(name),
+            _ => self.isa.lacks(name),
+        });
     }
 }

@@ -67,7 +67,13 @@ impl Profile {
             return Ok(text.into());
         }
         tracing::info!("reading the profile {name_or_path}");
-        input::read_file(Path::new(name_or_path), MAX_FILE_BYTES).map_err(|error| {
+        let text = input::read_file(Path::new(name_or_path), MAX_FILE_BYTES);
+        // TOML refuses a lone CR, which ends the lines of some editors.
+        let with_newlines = |text: String| match text.contains('\n') {
+            true => text,
+            false => text.replace('\r', "\n"),
+        };
+        text.map(with_newlines).map_err(|error| {
             let path = name_or_path.to_owned();
             match error {
                 InputError::Io(cause) if cause.kind() == io::ErrorKind::NotFound => {
@@ -104,6 +110,7 @@ impl Profile {
                 left_out::settle(&mut profile, &table);
             }
             profile.validate()?;
+            profile.list_untested(table["isa"].as_str().unwrap_or_default());
             if let Some(litex) = &mut profile.litex {
                 litex.resolve_paths(Path::new(origin).parent().unwrap_or(Path::new("")));
             }

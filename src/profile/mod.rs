@@ -14,6 +14,7 @@ mod schema;
 #[cfg(test)]
 mod tests;
 mod validate;
+mod warnings;
 mod weights;
 
 pub use choices::{AccessedDirty, Choices, Misaligned, Priority, Tval};

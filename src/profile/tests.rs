@@ -208,3 +208,12 @@ fn an_error_names_the_key_and_the_cause() {
         );
     }
 }
+
+#[test]
+fn a_built_in_profile_names_only_what_it_tests() {
+    for name in Profile::built_in_names() {
+        let profile = Profile::load(name).unwrap();
+        assert_eq!(profile.isa.untested().next(), None, "{name}");
+        assert_eq!(profile.warnings().next(), None, "{name}");
+    }
+}

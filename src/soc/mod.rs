@@ -10,8 +10,8 @@ mod description;
 mod error;
 mod faults;
 mod file_list;
-mod mutants;
 mod list_words;
+mod mutants;
 mod outline;
 mod python;
 // Some of the constants are used only by the gateware.

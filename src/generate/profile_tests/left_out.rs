@@ -15,9 +15,9 @@ use crate::{
 
 /// The keys that a core cannot be described without: the required ones, and those that say where it
 /// departs from the manual or from a standard CLINT.
-const KEPT: &str = "version isa harts errata weights memory.ram_base memory.ram_size \
+const KEPT: &str = "version generator isa harts errata weights memory.ram_base memory.ram_size \
     memory.clint_base memory.clint_stride memory.uncached_base choices.software_interrupt \
-    choices.absent_csrs";
+    choices.absent_csrs memory.cache_shared_words";
 
 /// A core that differs from the defaults of the release wherever that can matter.
 const FULL: &str = "version = 1
@@ -102,11 +102,19 @@ fn a_random_profile_is_refused_by_key_or_raises_no_alarm() {
     for case in first..first + cases {
         let rng = &mut Rng::new(&[case]);
         let table = random_profile::draw(rng);
-        let share = rng.pick(&[0.0, 0.1, 0.5, 0.9]);
+        // The first generator assumes a value for each key that is left out.
+        let share = match table["generator"].as_integer() {
+            Some(1) => 0.0,
+            _ => rng.pick(&[0.0, 0.1, 0.5, 0.9]),
+        };
         let mut keys = optional_keys(&table);
         // Only its profile can say that a core has no traps.
         let has_traps = table["modes"].as_str() != Some("none");
         keys.retain(|key| rng.chance(share) && (has_traps || key != "modes"));
+        // A profile that states only the size of a line says that a block has that size too.
+        if !keys.iter().any(|key| key == "cache.line_bytes") {
+            keys.retain(|key| key != "choices.cache_block_bytes");
+        }
         let stated = without(&table, &keys);
         println!("case {case} leaves out {keys:?} of\n{table}");
         let core = Profile::parse(&table.to_string(), "short").map_err(|e| e.to_string());
@@ -121,5 +129,6 @@ fn a_random_profile_is_refused_by_key_or_raises_no_alarm() {
             }
         }
     }
+    println!("{accepted} of {cases} profiles were accepted");
     assert!(accepted >= cases / 2);
 }

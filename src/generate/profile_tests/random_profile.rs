@@ -29,6 +29,17 @@ const ERRATA: &[&str] = &[
     "{ feature = 'exceptions' }",
 ];
 
+/// Extensions that are drawn one by one.
+const EXTENSIONS: &str = "zicbom zicbop zicboz zicond zifencei zmmul zaamo zabha zacas zalasr zalrsc \
+    zawrs zca zcb zcd zcf zba zbb zbs ztso sstc svinval zfh zcmp svadu smrnmi";
+
+/// The weights that `core` does not always draw.
+const WEIGHTS: &str = "arithmetic mul_div float compressed private_memory misaligned branches loops \
+    counters exceptions empty_pmp_ranges paging shootdowns code_patching races mixed_sizes \
+    doublewords amos lr_sc fences cache_blocks dependencies cycles ipis pending_interrupts \
+    timing_noise interrupts_anywhere interrupt_priority external_interrupts locks footprint \
+    page_table_updates remaps_of_running_code misaligned_races device_accesses dma";
+
 const ABSENT_CSRS: &[&str] = &[
     "mscratch",
     "mtval",
@@ -50,6 +61,12 @@ const ABSENT_CSRS: &[&str] = &[
     "satp",
     "sepc",
     "dcsr",
+    "senvcfg",
+    "stimecmp",
+    "mcountinhibit",
+    "minstret",
+    "pmpcfg2",
+    "mvendorid",
 ];
 
 /// A profile in which the keys are drawn one by one, so some contradict each other.
@@ -57,6 +74,7 @@ pub fn draw(rng: &mut Rng) -> Table {
     let mut text = "version = 1\n".to_owned();
     core(rng, &mut text);
     choices(rng, &mut text);
+    weights(rng, &mut text);
     while rng.chance(0.5) {
         text += &format!("[[errata]]\nname = 'e'\navoid = {}\n", rng.pick(ERRATA));
     }
@@ -72,7 +90,7 @@ fn pick(rng: &mut Rng, text: &mut String, key: &str, values: &str) {
 fn core(rng: &mut Rng, text: &mut String) {
     let is_64 = rng.chance(0.5);
     let (width, paging, bits) = if is_64 {
-        (64, "sv39", 56)
+        (64, rng.pick(&["sv39", "sv48"]), 56)
     } else {
         (32, "sv32", 34)
     };
@@ -93,10 +111,14 @@ fn core(rng: &mut Rng, text: &mut String) {
     } else {
         "none"
     };
+    let mut isa = format!("rv{width}{}", rng.pick(&extensions));
+    let share = rng.pick(&[0.0, 0.1, 0.6]);
+    for name in EXTENSIONS.split(' ').filter(|_| rng.chance(share)) {
+        isa.extend(["_", name]);
+    }
     *text += &format!(
-        "isa = 'rv{width}{}'\nmodes = '{modes}'\npaging = '{paging}'\n\
-         choices.physical_address_bits = {bits}\n",
-        rng.pick(&extensions)
+        "isa = '{isa}'\nmodes = '{modes}'\npaging = '{paging}'\n\
+         choices.physical_address_bits = {bits}\n"
     );
     let mut far = |near: &str, far: &str| match is_64 && rng.chance(0.4) {
         true => far.to_owned(),
@@ -117,20 +139,29 @@ fn core(rng: &mut Rng, text: &mut String) {
     );
     if paging == "none" && rng.chance(0.3) {
         pick(rng, text, "memory.uncached_base", &alias);
+        pick(rng, text, "memory.cache_shared_words", "false false true");
     }
     for (key, values) in [
+        ("generator", "1 2 2 2 2 2 2 2"),
         ("harts", "1 2 2 2 3 4 7 16"),
         ("memory_model", "'rvwmo' 'rvwmo' 'tso' 'sc'"),
         ("memory.ram_base", &ram),
-        ("memory.ram_size", "'64K' '128K' '256K' '256K' '2M'"),
+        (
+            "memory.ram_size",
+            "'64K' '68K' '128K' '256K' '256K' '516K' '1M' '2M' '2M' '8M' '256M'",
+        ),
         ("memory.clint_base", &clint),
         ("memory.clint_stride", "'none' 'none' '64K' 0x100_0000"),
         ("memory.hole", &hole),
-        ("cache.line_bytes", "8 32 64 512"),
+        ("cache.line_bytes", "8 16 32 64 64 512"),
         ("cache.way_bytes", "512 4096 65536"),
-        ("cache.ways", "1 8"),
-        ("pmp.regions", "0 1 4 16 64"),
-        ("pmp.granularity", "4 64 4096 65536"),
+        ("cache.ways", "1 3 8 64"),
+        (
+            "cache.last_level_bytes",
+            "'none' 'none' 'none' 'none' '64K' '96K' '128K' '1M' '64M'",
+        ),
+        ("pmp.regions", "0 1 2 3 4 16 64"),
+        ("pmp.granularity", "4 8 64 4096 65536 '16M'"),
         ("weights.length", "0 0.1 0.1"),
         ("weights.csrs", "1 10"),
         ("weights.privilege", "1 5"),
@@ -141,6 +172,17 @@ fn core(rng: &mut Rng, text: &mut String) {
     }
 }
 
+/// Switches a few features off, or makes them usual or very common.
+fn weights(rng: &mut Rng, text: &mut String) {
+    let share = rng.pick(&[0.0, 0.1, 0.5, 1.0]);
+    let values = rng.pick(&["0 1 1 5 100", "0 1 1 5 100", "0 0 0 0 1", "1"]);
+    for name in WEIGHTS.split(' ') {
+        if rng.chance(share) {
+            pick(rng, text, &format!("weights.{name}"), values);
+        }
+    }
+}
+
 fn choices(rng: &mut Rng, text: &mut String) {
     let (switch, tval) = ("true false", "'zero' 'informative'");
     for (key, values) in [
@@ -148,7 +190,9 @@ fn choices(rng: &mut Rng, text: &mut String) {
         ("misaligned_atomics", "'trap' 'access_fault'"),
         ("misaligned_priority", "'first' 'last'"),
         ("accessed_dirty", "'fault' 'update'"),
-        ("vector_alignment", "4 256"),
+        ("vector_alignment", "4 256 4096"),
+        ("cache_block_bytes", "8 16 64 128 4096"),
+        ("cbie", "[] [1] [3] [1,3]"),
         ("medeleg", "0 0xb15d 0xb3ff"),
         ("mideleg", "0 0x2 0x222"),
         ("mie", "0x88 0x888 0xaaa 0xaaa"),
@@ -179,7 +223,7 @@ fn choices(rng: &mut Rng, text: &mut String) {
         "choices.direct = true\nchoices.vectored = true\nchoices.tvec_alignment = 4\n",
         "choices.direct = true\nchoices.vectored = false\nchoices.tvec_alignment = 64\n",
     ]);
-    if rng.chance(0.4) {
+    if rng.chance(0.3) {
         *text += &format!("choices.absent_csrs = ['{}']\n", rng.pick(ABSENT_CSRS));
     }
 }

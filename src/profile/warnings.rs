@@ -1,0 +1,22 @@
+//! What a profile may say, though it is likely to do something else than its author meant.
+
+use super::schema::Profile;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ProfileWarning {
+    #[error(
+        "errata `{erratum}`: waive.summary_contains matches the wording of a message, which may change \
+         and may fit other bugs too; prefer `avoid`"
+    )]
+    MatchesWording { erratum: String },
+}
+
+impl Profile {
+    pub fn warnings(&self) -> impl Iterator<Item = ProfileWarning> {
+        self.errata.iter().filter_map(|erratum| {
+            erratum.waive.as_ref()?.summary_contains.as_ref()?;
+            let erratum = erratum.name.clone();
+            Some(ProfileWarning::MatchesWording { erratum })
+        })
+    }
+}
