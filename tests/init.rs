@@ -177,7 +177,10 @@ fn the_probe_learns_spike() {
     let report = probe_simulator(&dir, "spike", "", arguments);
     assert_eq!(report["isa"], "rv64imafdc_zicsr_zifencei");
     // Spike has `menvcfg`, which its built-in profile knows that programs need not clear.
-    assert_eq!(unlearned(&dir, "spike"), ["choices.extra_csrs", "isa"]);
+    // That profile also keeps to Sv39.
+    let unlearned = unlearned(&dir, "spike");
+    assert_eq!(unlearned, ["choices.extra_csrs", "isa", "paging"]);
+    assert_eq!(report["learned"]["paging"], "sv48");
     assert_eq!(errata(&report), ["failed-sc-checks-one-byte"]);
 }
 

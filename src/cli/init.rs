@@ -114,8 +114,10 @@ fn fill_in(soc: &str, args: Args) -> Result<Outcome, Failure> {
         core: args.core.options(),
         link: args.board.options(),
     };
-    let draft = Draft::parse(&text, soc)?;
-    create_folder_of(&out)?;
+    let mut draft = Draft::parse(&text, soc)?;
+    if create_folder_of(&out)? != create_folder_of(Path::new(soc))? {
+        draft = draft.with_absolute_paths()?;
+    }
     let (completion, probe_time) = complete(&draft, &target)??;
     write_and_try(&completion, probe_time, &target, &out, args.json)
 }

@@ -15,6 +15,7 @@ pub enum Walk {
         entry_address: u64,
         page: u64,
     },
+    /// `certain` is false where a legal core might raise another exception, or none.
     PageFault {
         certain: bool,
     },

@@ -1,5 +1,9 @@
 //! The profile as its user wrote it.
 
+use std::path::PathBuf;
+
+use toml_edit::Array;
+
 use super::{document::Document, error::Result, facts::Facts};
 use crate::profile::Profile;
 
@@ -26,6 +30,28 @@ impl Draft {
     pub fn with_isa_as_claim(mut self) -> Self {
         self.claims_isa = self.keys.remove("isa").is_some();
         self
+    }
+
+    /// Makes the paths in `[litex]` absolute, for a profile that is to be written to another folder.
+    pub fn with_absolute_paths(mut self) -> Result<Self> {
+        let Some(litex) = self.provisional_profile()?.litex else {
+            return Ok(self);
+        };
+        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+        if !litex.sources.is_empty() {
+            let sources = Array::from_iter(litex.sources.iter().map(text));
+            self.document = self.document.with("litex.sources", sources);
+        }
+        let scripts = [
+            ("litex.cpu_folder", litex.cpu_folder),
+            ("litex.cluster", litex.cluster),
+        ];
+        for (key, path) in scripts {
+            if let Some(path) = path {
+                self.document = self.document.with(key, text(&path));
+            }
+        }
+        Ok(self)
     }
 
     pub(super) fn claims_isa(&self) -> bool {

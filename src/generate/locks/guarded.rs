@@ -77,7 +77,8 @@ impl Guarded {
             }
         });
         w.begin(Activity::Release);
-        // Rule 1 orders a load before the later store to its word. Only the name's load has none.
+        // A load stays before a later store to its word (RVWMO rule 1), so a release that orders the
+        // stores orders those loads too. No store follows the load of the owner's name.
         if signs { fence::RW } else { fence::W }
     }
 

@@ -60,7 +60,7 @@ pub const RULES: &[Rule] = &[
     Rule {
         name: "tw-traps-machine-mode",
         note: "mstatus.TW makes wfi trap in M-mode",
-        avoid: r#"instructions = ["wfi"]"#,
+        avoid: r#"instructions = ["wfi"], mode = "m""#,
         applies: |p| has_ipis(p) && p.known().has_mode(Mode::User) && is_free_of(p, "wfi-fails"),
         expects: Zero,
         code: &["jal raise_msip; csrwi mie, 8; li t0, TW; csrs mstatus, t0; la s1, 1f; @wfi; 1: snez a1, s6"],

@@ -26,7 +26,9 @@ pub async fn scheme(p: &mut Prober<'_>) -> Result {
     let Some(satp) = answers[0].value().filter(|_| works) else {
         return Ok(());
     };
-    p.facts.learn("paging", scheme);
+    let has_sv48 = p.known().xlen() == Xlen::Rv64 && sv48_translates(p).await?;
+    p.facts
+        .learn("paging", if has_sv48 { "sv48" } else { scheme });
     let asid_bits = (satp >> asid_shift).trailing_ones().min(asid_width);
     p.facts.learn("choices.asid_bits", i64::from(asid_bits));
     let mut width = satp.trailing_ones().min(asid_shift) + PAGE_SHIFT;
@@ -36,6 +38,18 @@ pub async fn scheme(p: &mut Prober<'_>) -> Result {
     p.facts
         .learn("choices.physical_address_bits", i64::from(width));
     Ok(())
+}
+
+/// Puts a fourth level above the tables of Sv39, and loads through them.
+async fn sv48_translates(p: &mut Prober<'_>) -> Result<bool> {
+    // A write of a mode that the core lacks leaves `satp` as it was. Some cores keep a part of it.
+    let code = "li t0, DATA; li t1, 99; sw t1, 0(t0); li t0, 0xc7; jal map_page
+         li t0, TABLES + 0x1000; li t1, TABLES >> 2 | 1; sd t1, 0(t0); fence
+         li t0, 9 << 60 | (TABLES + 0x1000) >> 12; csrw satp, t0; csrr t1, satp; bne t0, t1, 1f
+         sfence.vma; jal to_supervisor; lw a1, 0(a4); @ecall; 1:";
+    let answer = p.ask(code).await?;
+    let works = answer.exception() == Some(Cause::SupervisorEcall) && answer.a1 == 99;
+    Ok(works && p.facts.accepts("paging", "sv48"))
 }
 
 pub async fn accessed_dirty(p: &mut Prober<'_>) -> Result {

@@ -6,7 +6,7 @@ use super::rule::{
 };
 use crate::{
     isa::{
-        Cause::{Breakpoint, IllegalInstruction, MachineEcall, StoreAccessFault},
+        Cause::{Breakpoint, IllegalInstruction, MachineEcall, StoreAccessFault, UserEcall},
         Csr, Extension, Mode, Xlen,
     },
     probe::prober::Prober,
@@ -23,6 +23,13 @@ fn has(p: &Prober, extension: Extension) -> bool {
 
 fn has_supervisor(p: &Prober) -> bool {
     p.known().has_mode(Mode::Supervisor)
+}
+
+/// Whether U-mode's `ecall` can go to a handler in S-mode that is aligned to 256 bytes.
+fn delegates_ecall(p: &Prober) -> bool {
+    let choices = &p.known().choices;
+    let is_delegable = choices.medeleg >> UserEcall as u8 & 1 == 1;
+    has_supervisor(p) && is_delegable && choices.tvec_alignment <= 256
 }
 
 fn pages(p: &Prober) -> bool {
@@ -51,15 +58,30 @@ macro_rules! counted_trap {
     };
 }
 
-/// Leaves in a1 the bits in which a division differs after each other one of the same operands.
+/// Leaves in a1 the bits in which -7 divided by 3 is wrong after each other division of those numbers.
+/// The first one reads t0 and t1. The second takes the dividend from t0 too, or from its copy in t5.
 macro_rules! after_each_division {
-    ($op:literal, $result:literal) => {
+    (div, $dividend:ident) => {
+        after_each_division!(div, $dividend, "-2")
+    };
+    (rem, $dividend:ident) => {
+        after_each_division!(rem, $dividend, "-1")
+    };
+    (divu, $dividend:ident) => {
+        after_each_division!(divu, $dividend, "(0x5555555555555555 >> (64 - XLEN)) - 2")
+    };
+    (remu, $dividend:ident) => {
+        after_each_division!(remu, $dividend, "0")
+    };
+    ($op:ident, $dividend:ident, $result:literal) => {
         concat!(
-            "li t0, -7; li t1, 3; li t2, ",
+            "li t0, -7; mv t5, t0; li t1, 3; li t2, ",
             $result,
             "\n.irp first, div, divu, rem, remu; \\first t3, t0, t1; ",
-            $op,
-            " t4, t0, t1; xor t4, t4, t2; or a1, a1, t4; .endr"
+            stringify!($op),
+            " t4, ",
+            stringify!($dividend),
+            ", t1; xor t4, t4, t2; or a1, a1, t4; .endr"
         )
     };
 }
@@ -89,7 +111,7 @@ pub const RULES: &[Rule] = &[
     Rule {
         name: "jalr-keeps-bit-0",
         note: "jalr does not clear the lowest bit of its target",
-        avoid: r#"instructions = ["jalr"]"#,
+        avoid: r#"instructions = ["jalr"], misaligned = true"#,
         applies: |_| true,
         expects: Zero,
         code: &["la t0, 1f; la t1, 2f; @jalr zero, 1(t0); 1: auipc a1, 0; andi a1, a1, 1; jr t1; 2:"],
@@ -100,7 +122,7 @@ pub const RULES: &[Rule] = &[
         avoid: r#"instructions = ["div", "rem"]"#,
         applies: |p| has(p, Extension::M),
         expects: Zero,
-        code: &[after_each_division!("div", "-2"), after_each_division!("rem", "-1")],
+        code: &[after_each_division!(div, t5), after_each_division!(rem, t5)],
     },
     Rule {
         name: "unsigned-division-after-division",
@@ -109,7 +131,15 @@ pub const RULES: &[Rule] = &[
         // With no signed divisions, those before these do not arise.
         applies: |p| has(p, Extension::M) && is_free_of(p, "signed-division-after-division"),
         expects: Zero,
-        code: &[after_each_division!("divu", "(0x5555555555555555 >> (64 - XLEN)) - 2"), after_each_division!("remu", "0")],
+        code: &[after_each_division!(divu, t5), after_each_division!(remu, t5)],
+    },
+    Rule {
+        name: "division-reuses-result",
+        note: "a division is wrong after another one of the same registers",
+        avoid: r#"instructions = ["div", "divu", "rem", "remu"], after = ["div", "divu", "rem", "remu"], same_sources = true, within = 1000"#,
+        applies: |p| has(p, Extension::M) && is_free_of(p, "signed-division-after-division"),
+        expects: Zero,
+        code: &[after_each_division!(div, t0), after_each_division!(rem, t0), after_each_division!(divu, t0), after_each_division!(remu, t0)],
     },
     Rule {
         name: "wrong-ecall",
@@ -154,7 +184,7 @@ pub const RULES: &[Rule] = &[
     Rule {
         name: "read-only-csr-writes",
         note: "a write to a read-only CSR retires",
-        avoid: r#"instructions = ["csrrw", "csrrs", "csrrc", "csrrwi", "csrrsi", "csrrci"], cause = 2"#,
+        avoid: r#"access = "write", cause = 2"#,
         applies: traps,
         expects: Raises(IllegalInstruction),
         code: &["@csrw mhartid, zero", "@csrrwi t0, mvendorid, 1", "li t0, 1; @csrrs t0, cycle, t0", "@csrrci t0, mhartid, 1"],
@@ -201,6 +231,15 @@ pub const RULES: &[Rule] = &[
         applies: |p| p.frame.reads_mtval,
         expects: Zero,
         code: &["jal fill_mtval; la s1, 1f; @ecall; 1: mv a1, s4"],
+    },
+    Rule {
+        name: "stval-not-cleared",
+        note: "a delegated ecall does not zero stval",
+        avoid: r#"csr = "stval", bits = "0xffff_ffff_ffff_ffff""#,
+        applies: |p| delegates_ecall(p) && is_free_of(p, "no-stval") && is_free_of(p, "stval-write-fails"),
+        expects: Zero,
+        code: &["li t0, DATA; csrw stval, t0; la t0, 1f; csrw stvec, t0; li t0, 1 << 8; csrw medeleg, t0
+                 la s1, 2f; jal to_user; @ecall; .balign 256; 1: csrr a1, stval; ecall; 2:"],
     },
     Rule {
         name: "minstret-miscounts",

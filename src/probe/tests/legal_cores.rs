@@ -34,6 +34,7 @@ fn random_core(rng: &mut Rng) -> String {
     let paging = match (modes == "msu" && rng.chance(0.8), xlen) {
         (false, _) => "none",
         (true, 32) => "sv32",
+        (true, _) if harts == 2 => "sv48",
         (true, _) => "sv39",
     };
     let mut text = format!("{text}paging = '{paging}'\n{MEMORY}");

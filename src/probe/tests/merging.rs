@@ -90,3 +90,15 @@ async fn harts_are_counted_and_too_many_are_an_error() {
     let result = complete(&draft, &model_of(&core)).await;
     assert!(matches!(result, Err(ProbeError::DoesNotBoot { harts: 5 })));
 }
+
+#[test]
+fn a_profile_for_another_folder_still_names_its_sources() {
+    let sources = "sources = ['rtl/cpu.v', 'pythondata_cpu_ibex:rtl']";
+    let text = format!("version = 1\nlitex = {{ top = 'cpu', {sources} }}\n{MEMORY}");
+    let draft = Draft::parse(&text, "/mine/core.toml").unwrap();
+    let text = draft.with_absolute_paths().unwrap().document().text();
+    let moved = Draft::parse(&text, "/other/core.toml").unwrap();
+    let litex = moved.provisional_profile().unwrap().litex.unwrap();
+    let expected = ["/mine/rtl/cpu.v", "pythondata_cpu_ibex:rtl"];
+    assert_eq!(litex.sources, expected.map(std::path::PathBuf::from));
+}

@@ -43,6 +43,11 @@ fn follows(step: &Step, op: Op) -> bool {
     step.previous.is_some_and(|inst| inst.op == op)
 }
 
+fn has_same_sources(step: &Step) -> bool {
+    let [this, previous] = [step.inst, step.previous].map(|inst| inst.map(|i| (i.rs1, i.rs2)));
+    this == previous
+}
+
 fn is_in_machine_mode_with(step: &Step, bits: u64) -> bool {
     step.before.mode == Mode::Machine && step.before.csr(Csr::MSTATUS) & bits == bits
 }
@@ -59,6 +64,8 @@ const QUIRKS: &[(&str, &str, Quirk)] = &[
     }),
     ("signed-division-after-division", "", |s, h, _| flip_result(s, h, s.is(Op::Div) && follows(s, Op::Divu))),
     ("unsigned-division-after-division", "", |s, h, _| flip_result(s, h, s.is(Op::Remu) && follows(s, Op::Rem))),
+    ("division-reuses-result", "", |s, h, _| flip_result(s, h, s.is(Op::Div) && follows(s, Op::Divu) && has_same_sources(s))),
+    ("stval-not-cleared", "", |s, h, _| flip_csr(h, Csr::STVAL, 8, s.cause == Some(UserEcall) && h.mode == Mode::Supervisor)),
     ("jump-misaligned", NO_C, |s, h, _| flip_result(s, h, s.cause == Some(FetchMisaligned))),
     ("load-page-fault", "", |s, h, _| flip_result(s, h, s.cause == Some(LoadPageFault) && s.is(Op::Lw))),
     ("ones-are-legal", "", |s, h, _| ignore_trap(s, h, s.bits == u32::MAX)),
