@@ -17,7 +17,8 @@ fn built_in(name: &str) -> Table {
 fn write_bare(dir: &Workdir, name: &str) {
     let mut profile = built_in(name);
     profile.retain(|key, _| ["version", "harts", "litex", "memory"].contains(&key));
-    profile["memory"].as_table_mut().unwrap().remove("hole");
+    let memory = profile["memory"].as_table_mut().unwrap();
+    memory.retain(|key, _| !["hole", "boot_is_io", "coherent_dma"].contains(&key));
     dir.write("core.toml", &profile.to_string());
 }
 

@@ -30,10 +30,8 @@ fn the_fuzzer_finds_every_planted_fault_of_rocket() {
         .collect();
     assert!(faults.len() >= 24, "{list}");
 
-    // No program uses the device or the DMA master yet.
-    let unreached = ["device-read-twice", "dma-leaves-copy"];
     let mut missed = Vec::new();
-    for fault in faults.into_iter().filter(|f| !unreached.contains(f)) {
+    for fault in faults {
         dir.profile("rocket2", &weights_for(fault));
         let line = format!(
             "fuzz --soc core.toml --fault {fault} --seed 1 --programs {MAX_PROGRAMS} \

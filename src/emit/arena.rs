@@ -31,12 +31,14 @@ impl Arena {
     ) -> Option<Self> {
         let (cache, memory, harts) = (profile.cache, profile.memory, profile.harts as u64);
         let is_on = |feature| profile.weight(feature) > 0.0;
+        // The phases that share an agent keep their variables where the locks do.
+        let has_locks = is_on(Feature::Locks) || profile.uses_agents();
         let is_coherent = memory.shared_address(memory.ram_base) == memory.ram_base;
         let first_level = cache.way_bytes * cache.ways as u64;
         let largest = first_level.max(cache.last_level_bytes.unwrap_or(0));
         let unit = UNIT_BYTES.max(cache.line_bytes);
         let footprint_bytes = (OVERFLOW * largest).next_multiple_of(unit);
-        let wanted = match (is_on(Feature::Footprint), is_on(Feature::Locks)) {
+        let wanted = match (is_on(Feature::Footprint), has_locks) {
             (true, _) if is_coherent => footprint_bytes,
             (true, _) => 2 * unit + harts * footprint_bytes,
             // Two ways are enough for a lock and its data to fall in one set.
@@ -61,7 +63,7 @@ impl Arena {
         }
         code.end -= bytes.saturating_sub(bytes_above);
         let (start, end) = (code.end, code.end + bytes);
-        let locks_end = match is_on(Feature::Locks) {
+        let locks_end = match has_locks {
             true if is_coherent => end,
             true => end.min(start + UNIT_BYTES),
             false => start,

@@ -153,8 +153,12 @@ fn writable_ranges(e: &Emitter, logs: &[Range<u64>]) -> Vec<Range<u64>> {
 /// The parts of RAM that a run reads, which are all that a target has to load.
 fn initial_segments(e: &Emitter, logs: &[Range<u64>]) -> Vec<Segment> {
     let map = e.map();
+    let last_from_target = match e.profile().uses_agents() {
+        true => layout::DMA_OFFSET,
+        false => layout::TIMING_SEED_OFFSET,
+    };
     let mut ranges = vec![
-        map.base..map.base + layout::TIMING_SEED_OFFSET + 8,
+        map.base..map.base + last_from_target + 8,
         map.base + layout::IMAGE_OFFSET..map.flags.end,
         map.fault_page.clone(),
     ];

@@ -205,6 +205,11 @@ impl PageTables {
         self.entry_address(self.test_page(hart, 0))..last + self.scheme.entry_bytes()
     }
 
+    /// The virtual page at which a hart maps the gateware's device before it uses that.
+    pub fn device_page(&self) -> u64 {
+        self.window + (ALIAS_PAGES - 2) * PAGE
+    }
+
     pub fn unmapped_page(&self) -> u64 {
         self.window + (ALIAS_PAGES - 1) * PAGE
     }

@@ -2,6 +2,7 @@
 
 use super::{
     constant, double_trap, emitter::Emitter, fragment, log, placement::CodeChunk, signature,
+    unsimulated,
 };
 use crate::{
     isa::{self, Cause, Csr, Inst, Interrupt, Mode, Op, Reg, RegFile, status},
@@ -58,10 +59,25 @@ pub fn plan_handler(e: &mut Emitter, handler_mode: Mode) -> CodeChunk {
 /// Ends the block with an instruction that raises `cause`, and gives its pc. For a fetch fault,
 /// the instruction is the jump that leads to it. The caller goes on with [`check_exception`].
 pub fn raise(e: &mut Emitter, encoding: u32, cause: Cause) -> u64 {
+    raise_between(e, &[], (encoding, cause), &[])
+}
+
+/// Like [`raise`], with the unsimulated code `before` right ahead of the instruction. `behind`
+/// follows it, where a core may fetch it but must not execute it. Neither is compressed.
+pub fn raise_between(
+    e: &mut Emitter,
+    before: &[Inst],
+    (encoding, cause): (u32, Cause),
+    behind: &[Inst],
+) -> u64 {
     let handler = plan_handler(e, e.iss().handler_mode(cause));
-    e.reserve(4);
+    e.reserve(4 * (before.len() + 1 + behind.len()) as u64);
+    unsimulated::write(e, before);
     let inst = isa::decode(encoding, e.xlen());
     let pc = e.write_encoding(encoding).pc;
+    for &skipped in behind {
+        e.write_encoding(isa::encode(skipped));
+    }
     match (e.execute(inst.unwrap_or(Inst::NOP), encoding), inst) {
         (Step::Retired, Some(jump)) => {
             e.retire(jump, true);

@@ -3,6 +3,8 @@
 //! It is drafted with labels and virtual registers, and then written into one block. Every register
 //! that it writes is tainted afterwards. It must not trap, nor write memory that the ISS follows.
 
+use std::ops::Range;
+
 use super::{constant, emitter::Emitter, operand, supported::Supported};
 use crate::{
     isa::{self, Inst, Reg, RegFile},
@@ -26,6 +28,31 @@ pub fn allow_waiting(e: &mut Emitter, instructions: u64) {
 /// The sum of what [`allow_waiting`] has allowed.
 pub fn waiting(e: &Emitter) -> u64 {
     e.hart().counts.waiting
+}
+
+/// Adds a few instructions on real registers to one block, uncompressed. Gives their pcs.
+pub fn write(e: &mut Emitter, code: &[Inst]) -> Range<u64> {
+    e.reserve(4 * code.len() as u64);
+    let start = e.blocks().next_pc();
+    for &inst in code {
+        write_line(e, inst, isa::encode(inst), 1);
+    }
+    e.hart_mut().iss.pc = e.blocks().next_pc();
+    start..e.blocks().next_pc()
+}
+
+/// Writes an instruction that every run executes so many `times`.
+fn write_line(e: &mut Emitter, inst: Inst, encoding: u32, times: u64) {
+    e.stats.count(inst.op);
+    if let Some(fragment) = e.recorder.fragment_number() {
+        e.registers_mut().note_use(inst, fragment);
+    }
+    e.write_encoding(encoding);
+    let hart = e.hart_mut();
+    hart.track_result(inst, false);
+    hart.counts.executed += times;
+    hart.counts.test += times;
+    hart.counts.repeated += times.saturating_sub(1);
 }
 
 #[derive(Clone, Copy)]
@@ -172,16 +199,7 @@ impl Allocated {
         let mut ranges: Vec<CodeRange> = Vec::new();
         for (index, (inst, encoding)) in code.into_iter().enumerate() {
             let context = self.draft.lines[index].context;
-            e.stats.count(inst.op);
-            if let Some(fragment) = e.recorder.fragment_number() {
-                e.registers_mut().note_use(inst, fragment);
-            }
-            e.write_encoding(encoding);
-            let hart = e.hart_mut();
-            hart.track_result(inst, false);
-            hart.counts.executed += context.times;
-            hart.counts.test += context.times;
-            hart.counts.repeated += context.times.saturating_sub(1);
+            write_line(e, inst, encoding, context.times);
             ranges.push(CodeRange {
                 pcs: self.pcs[index]..self.pcs[index + 1],
                 activity: context.activity,

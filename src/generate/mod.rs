@@ -3,6 +3,7 @@
 //! `generator` writes a program section by section. `race/` has the accesses to shared memory, and
 //! `kinds/` all code that concerns one hart alone.
 
+mod agents;
 mod attempt;
 mod cas_operands;
 mod constants;

@@ -1,10 +1,10 @@
 //! One section of a program: a row of phases that all harts go through together.
 //!
-//! A phase is a race, locks, streams, private code or interrupts. Phases are written in one global
-//! order, and no hart ever waits for a later one, so no program can deadlock.
+//! A phase is a race, locks, streams, I/O, private code or interrupts. Phases are written in one
+//! global order, and no hart ever waits for a later one, so no program can deadlock.
 
 use super::{
-    footprint, harts, interrupt_phase, interrupts_anywhere,
+    agents, footprint, harts, interrupt_phase, interrupts_anywhere,
     kinds::{loops, privilege},
     locks,
     private_code::PrivateCode,
@@ -51,11 +51,12 @@ pub fn write(e: &mut Emitter, private_code: &PrivateCode) {
 
     // Races come where the harts are in step: after the barrier, and after their interrupts.
     race_phase(e, &mut burst);
-    // Locks and streams use the same memory, so a section has only one of the two.
-    if !locks::phase(e) {
+    // Locks, agents and streams use the same memory, so a section has only one of them.
+    if !locks::phase(e) && !agents::shared_phase(e) {
         footprint::phase(e, |e| race_phase(e, &mut burst));
     }
     private_phase(e, private_code);
+    agents::private_phase(e);
     remap::phase::write(e);
     fragment::write(e, FragmentKind::Group, interrupt_phase::write);
     interrupts_anywhere::perhaps_open_windows(e, 0.1);

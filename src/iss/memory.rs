@@ -17,6 +17,8 @@ pub struct Memory {
     pub mtime: u64,
     /// For each hart, the value of `mtime` from which its external line is high.
     pub external_due: Vec<u64>,
+    /// A page of I/O that takes loads and stores. The caller gives them their meaning.
+    pub device_page: Option<u64>,
 }
 
 /// A register of the CLINT.
@@ -46,6 +48,7 @@ impl Memory {
             mtimecmp: vec![u64::MAX; profile.harts],
             mtime: 0,
             external_due: vec![u64::MAX; profile.harts],
+            device_page: None,
         }
     }
 

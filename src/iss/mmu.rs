@@ -195,7 +195,7 @@ impl Mmu<'_> {
         let protected = !self.csrs.pmp.allows(physical, size, access, mode);
         if !protected
             && (memory.is_ram(physical, size)
-                || !ram_only && self.clint_accepts(memory, physical, size, access))
+                || !ram_only && self.io_accepts(memory, physical, size, access))
         {
             return Ok((physical, update));
         }
@@ -203,7 +203,10 @@ impl Mmu<'_> {
         Err(fault.certain_if(update.is_none() && (protected || self.csrs.is_hole(physical))))
     }
 
-    fn clint_accepts(self, memory: &Memory, address: u64, size: usize, access: Access) -> bool {
+    fn io_accepts(self, memory: &Memory, address: u64, size: usize, access: Access) -> bool {
+        if memory.device_page == Some(address / PAGE * PAGE) {
+            return access != Access::Fetch;
+        }
         let choices = &self.csrs.profile.choices;
         let fits = match memory.clint_register(address) {
             Some((ClintRegister::Msip(_), _)) => size <= 4,

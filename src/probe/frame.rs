@@ -68,7 +68,8 @@ impl Frame {
         assert!(code.bytes.len() as u64 <= RECORDS - CODE, "snippets fit");
         let start = Symbols::default().value("start", code.labels["start"]);
         let entry = ram_base + layout::ENTRY_OFFSET;
-        let jump = assemble("j start; .zero 12", entry, profile.xlen(), &start)?;
+        // The zeros are the words that a target may fill in.
+        let jump = assemble("j start; .zero 28", entry, profile.xlen(), &start)?;
 
         let segment = |address, mut bytes: Vec<u8>| {
             bytes.resize(bytes.len().next_multiple_of(8), 0);

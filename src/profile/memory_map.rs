@@ -68,6 +68,13 @@ impl MemoryMap {
         }
     }
 
+    /// Whether programs may use the DMA master, whose addresses have 32 bits. It is of no use where
+    /// races keep out of the caches.
+    pub fn has_dma(&self) -> bool {
+        let is_cached = self.shared_address(self.ram_base) == self.ram_base;
+        self.boot_is_io && self.coherent_dma && is_cached && self.ram().end <= 1 << 32
+    }
+
     pub fn ram(&self) -> Range<u64> {
         self.ram_base..self.ram_base + self.ram_size
     }

@@ -99,6 +99,11 @@ impl Profile {
         has_wfi && !self.firmware_avoids(Inst::new(Op::Wfi))
     }
 
+    /// Whether programs use the gateware's device or its DMA master.
+    pub(crate) fn uses_agents(&self) -> bool {
+        self.weight(Feature::DeviceAccesses) + self.weight(Feature::Dma) > 0.0
+    }
+
     /// The factor on a feature's default rate. It is zero if an erratum avoids the feature, or if
     /// the feature needs traps, a software interrupt, I/O or DMA and the core has none.
     pub fn weight(&self, feature: Feature) -> f64 {
@@ -108,8 +113,8 @@ impl Profile {
         let needs_msip = matches!(feature, Feature::Ipis | Feature::Shootdowns);
         let is_impossible = feature.needs_traps() && !self.has_traps()
             || needs_msip && !self.choices.software_interrupt
-            || matches!(feature, Feature::DeviceAccesses | Feature::Dma) && !self.memory.boot_is_io
-            || feature == Feature::Dma && !self.memory.coherent_dma;
+            || feature == Feature::DeviceAccesses && !self.memory.boot_is_io
+            || feature == Feature::Dma && !self.memory.has_dma();
         match is_avoided || is_impossible {
             true => 0.0,
             false => self.weights.of(feature),

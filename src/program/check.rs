@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::observation::Observation;
+use super::{device::ChannelState, observation::Observation};
 use crate::isa::Csr;
 
 /// The byte that fills the logs before a run, so that the host sees how far a hart came.
@@ -117,6 +117,16 @@ pub enum Invariant {
     FinalValue { variable: usize },
     /// A stream reads what was last written. `element` has the address of the first that differs.
     Contents { element: Slot },
+    /// A channel of the device ends in this state.
+    DeviceState { expected: ChannelState },
+    /// The reads of a channel that fences keep in order return the states that it had.
+    DeviceReads,
+    /// Of two harts that each store, fence and load, one sees the other's store.
+    StoreSeen,
+    /// The DMA master ends with no flag of an error.
+    DmaStatus,
+    /// The DMA master's digest is that of the bytes that were left for it.
+    DmaDigest,
 }
 
 /// Where an interrupt may land, and in what state.

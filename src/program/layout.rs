@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-#[allow(dead_code)]
-mod header {
+pub(super) mod header {
     include!(concat!(env!("OUT_DIR"), "/layout.rs"));
 }
 

@@ -3,6 +3,7 @@
 mod bus_trace;
 mod check;
 pub mod coverage;
+pub mod device;
 pub mod elf;
 mod filter;
 mod image;

@@ -1,4 +1,5 @@
-//! Locks, queues and streams: code whose path a run decides, but whose results its algorithm fixes.
+//! Locks, queues, streams and I/O: code whose path a run decides, but whose results its algorithm
+//! fixes.
 
 use std::{fmt, ops::Range};
 
@@ -30,6 +31,13 @@ pub enum Algorithm {
     RingBuffer,
     TicketQueue,
     Stream,
+    DeviceAccesses,
+    IoMessages,
+    IoStoreBuffering,
+    DmaWrite,
+    DmaRead,
+    RacingDmaWrites,
+    RacingDmaReads,
 }
 
 impl fmt::Display for Algorithm {
@@ -48,6 +56,13 @@ impl fmt::Display for Algorithm {
             Self::RingBuffer => "ring buffer",
             Self::TicketQueue => "ticket queue",
             Self::Stream => "stream",
+            Self::DeviceAccesses => "I/O accesses",
+            Self::IoMessages => "message passing through the device",
+            Self::IoStoreBuffering => "store buffering through the device",
+            Self::DmaWrite => "DMA write",
+            Self::DmaRead => "DMA read",
+            Self::RacingDmaWrites => "racing DMA writes",
+            Self::RacingDmaReads => "racing DMA reads",
         })
     }
 }
@@ -103,6 +118,14 @@ pub enum Activity {
     /// Delays, evictions and counters that the algorithm does not need.
     OtherWork,
     NextRound,
+    /// Reads the address of the device, and skips the workload if the target has none.
+    FindDevice,
+    AccessDevice,
+    /// Accesses of the device that a branch or a jump may skip.
+    AccessDeviceInShadow,
+    CheckDevice,
+    StartDma,
+    WaitForDma,
 }
 
 impl fmt::Display for Activity {
@@ -117,6 +140,12 @@ impl fmt::Display for Activity {
             Self::Write => "writes",
             Self::OtherWork => "does other work",
             Self::NextRound => "ends a round",
+            Self::FindDevice => "skips this if the target lacks the device",
+            Self::AccessDevice => "accesses the device",
+            Self::AccessDeviceInShadow => "accesses the device, unless that is skipped",
+            Self::CheckDevice => "reads the device's result",
+            Self::StartDma => "starts the DMA master",
+            Self::WaitForDma => "waits for the DMA master",
         })
     }
 }

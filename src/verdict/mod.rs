@@ -2,6 +2,7 @@
 //!
 //! The [`Judge`] asks each of the `detectors` in turn, and gives a verdict.
 
+mod agents;
 mod context;
 mod coverage;
 mod detectors;

@@ -1,8 +1,8 @@
-//! Explains a broken invariant of a lock, a queue or a stream.
+//! Explains a broken invariant of a lock, a queue, a stream or I/O.
 
 use std::fmt::Write;
 
-use super::view::RunView;
+use super::{agents, view::RunView};
 use crate::{
     finding::{Cause, Diagnosis, Kind},
     program::{Algorithm, Block, Check, Invariant, Participant, Workload, listing},
@@ -23,7 +23,8 @@ pub fn broken(
         let summary = format!("hart {hart}: logged {seen:#x}, expected {expected:#x}");
         return Diagnosis::new(Kind::State, "invariant", summary, String::new());
     };
-    let (symptom, what, why) = explain(run, workload, invariant, expected, seen);
+    let (symptom, what, why) = agents::explain(run, workload.algorithm, invariant, seen)
+        .unwrap_or_else(|| explain(run, workload, invariant, expected, seen));
     let summary = format!("hart {hart}: {}: {what}", name(workload));
     let mut details = format!("{why}\n\n{}", overview(workload));
     for participant in &workload.participants {
@@ -33,14 +34,18 @@ pub fn broken(
             (participant.hart == hart).then_some(check.pc),
         );
     }
-    // Nothing races in a stream, so a wrong value there says nothing about order.
-    let kind = match workload.algorithm {
-        Algorithm::Stream => Kind::State,
-        _ => Kind::MemoryOrder,
+    use Algorithm::*;
+    let (kind, cause) = match workload.algorithm {
+        // Nothing races in these two, so a wrong value there says nothing about the order of harts.
+        Stream => (Kind::State, Cause::Memory),
+        DeviceAccesses => (Kind::State, Cause::Devices),
+        IoMessages | IoStoreBuffering => (Kind::MemoryOrder, Cause::Devices),
+        DmaWrite | DmaRead | RacingDmaWrites | RacingDmaReads => (Kind::MemoryOrder, Cause::Dma),
+        _ => (Kind::MemoryOrder, Cause::Memory),
     };
     let symptom = format!("{}: {symptom}", workload.algorithm);
     Diagnosis {
-        cause: Cause::Memory,
+        cause,
         ..Diagnosis::new(kind, symptom, summary, details)
     }
 }
@@ -115,6 +120,11 @@ fn explain(
                  after the pass that wrote them. So a store was lost or misplaced, or a load was stale.",
             )
         }
+        _ => (
+            "wrong result",
+            format!("a result is wrong, {bits}"),
+            "The algorithm fixes it.",
+        ),
     }
 }
 
@@ -138,7 +148,9 @@ pub fn overview(workload: &Workload) -> String {
             _ => writeln!(text, "Hart {hart} {role}, {rounds} times."),
         };
     }
-    let _ = writeln!(text, "\n  {:12}{:>6}  variable", "address", "bytes");
+    if !workload.variables.is_empty() {
+        let _ = writeln!(text, "\n  {:12}{:>6}  variable", "address", "bytes");
+    }
     for variable in &workload.variables {
         let (address, size) = (variable.address, variable.size);
         let _ = writeln!(text, "  {address:<#12x}{size:6}  {}", variable.name);

@@ -41,6 +41,7 @@ pub fn locate(
     }
     event.bytes = Some(Bytes::at(location.address, size));
     event.io = !memory.is_ram(location.address, size);
+    event.triggers.is_device = system.device.holds(Bytes::at(location.address, size));
     event.triggers.shared = !event.io && system.sharing.is_shared(location.address);
     event.has_no_delay = !event.io
         && system.sharing.looks_private(id, location.address)

@@ -88,6 +88,8 @@ pub struct Event {
 pub struct FaultTriggers {
     /// The access is to memory that another hart uses too.
     pub shared: bool,
+    /// The access is to the device with side effects.
+    pub is_device: bool,
     /// The instruction is an `amoswap` or a branch to the next instruction, so its effect is known
     /// without waiting.
     pub has_known_outcome: bool,

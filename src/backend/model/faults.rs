@@ -1,7 +1,8 @@
 //! Bugs that can be planted in the model, to show that programs reach them.
 //!
 //! Five are modelled on those that HartBreaker found in real cores. Thirteen each break one rule of
-//! preserved program order, on memory that harts share. The rest lie in what Rocket lacks.
+//! preserved program order, on memory that harts share. Three concern the device and the DMA
+//! master. The rest lie in what Rocket lacks.
 
 use crate::isa::Extension;
 use crate::profile::{AccessedDirty, Feature, Misaligned, Profile};
@@ -25,11 +26,14 @@ pub enum Fault {
     FlushDropsStore,
     ZeroNotForwarded,
     WrsMissesStore,
+    DeviceSpeculated,
+    DoorbellEarly,
+    DmaKeepsReservation,
 }
 
 /// Every fault, with its name for `--fault` and its description.
 #[rustfmt::skip]
-pub const FAULTS: [(Fault, &str, &str); 27] = [
+pub const FAULTS: [(Fault, &str, &str); 30] = [
     (Fault::B1, "b1", "Of three loads of one address, the youngest is not replayed when the middle one's address waited on a division"),
     (Fault::N1, "n1", "A load that met its hart's waiting doubleword store with a smaller size replays no younger load"),
     (Fault::N2, "n2", "A byte or halfword store to msip raises an access fault"),
@@ -57,6 +61,9 @@ pub const FAULTS: [(Fault, &str, &str); 27] = [
     (Fault::FlushDropsStore, "flush-drops-store", "cbo.flush discards the stores to its block that are still in the store buffer"),
     (Fault::ZeroNotForwarded, "zero-not-forwarded", "A load of shared memory misses its hart's cbo.zero while that is in the store buffer"),
     (Fault::WrsMissesStore, "wrs-misses-store", "Another hart's store does not end a wrs.nto"),
+    (Fault::DeviceSpeculated, "device-speculated", "A load from the device does not wait for an earlier branch"),
+    (Fault::DoorbellEarly, "doorbell-early", "A store to the device passes earlier stores to RAM despite `fence w,o`"),
+    (Fault::DmaKeepsReservation, "dma-keeps-reservation", "A write of the DMA master does not end a reservation"),
 ];
 
 impl Fault {
@@ -90,6 +97,8 @@ impl Fault {
             Self::Rule(_) => "ordering",
             Self::MisalignedMerge => "misaligned accesses",
             Self::StaleEntryWritten => "TLB",
+            Self::DeviceSpeculated | Self::DoorbellEarly => "device accesses",
+            Self::DmaKeepsReservation => "reservations",
             _ if self.extension().is_some() => "extensions",
             _ => "HartBreaker",
         }
@@ -100,6 +109,11 @@ impl Fault {
         match self {
             Self::MisalignedMerge => profile.choices.misaligned == Misaligned::Work,
             Self::StaleEntryWritten => profile.choices.accessed_dirty == AccessedDirty::Update,
+            Self::DeviceSpeculated => profile.memory.boot_is_io,
+            Self::DoorbellEarly => profile.memory.has_dma(),
+            Self::DmaKeepsReservation => {
+                profile.memory.has_dma() && profile.isa.has(Extension::Zalrsc)
+            }
             _ => self
                 .extension()
                 .is_none_or(|needed| profile.isa.has(needed)),
@@ -109,6 +123,8 @@ impl Fault {
     fn bit(self) -> u32 {
         1 << match self {
             Self::Rule(number) => number,
+            Self::DeviceSpeculated => 14,
+            Self::DoorbellEarly => 15,
             Self::B1 => 16,
             Self::N1 => 17,
             Self::N2 => 18,
@@ -121,6 +137,7 @@ impl Fault {
             Self::FlushDropsStore => 25,
             Self::ZeroNotForwarded => 26,
             Self::WrsMissesStore => 27,
+            Self::DmaKeepsReservation => 28,
             Self::MisalignedMerge => 30,
             Self::StaleEntryWritten => 31,
         }

@@ -1,6 +1,7 @@
 //! The whole machine: loads an image, resets the harts, runs them in turn and reads the results.
 
 use super::cpu::Cpu;
+use super::device::Device;
 use super::faults::FaultSet;
 use super::system::System;
 use super::timing::{SharingPredictor, Timing};
@@ -9,11 +10,14 @@ use crate::isa::{Csr, Extension, status};
 use crate::iss::{Hart, Memory};
 use crate::profile::Profile;
 use crate::program::layout::{self, ENTRY_OFFSET, EXIT_FINISHED, LINES_OFFSET, TIMING_SEED_OFFSET};
-use crate::program::{Ending, Image, Observation, Segment, Snapshot};
+use crate::program::{Ending, Image, Observation, Segment, Snapshot, device};
 
 /// The watchdog's limit in ticks: a fixed part, plus a part for each instruction of each hart.
 const WATCHDOG_TICKS: u64 = 200_000;
 const WATCHDOG_TICKS_PER_INSTRUCTION: u64 = 200;
+
+/// Where the device lies, in a part of the CLINT's addresses that is otherwise unused.
+const DEVICE_IN_CLINT: u64 = 0x2000;
 
 /// What RAM holds outside the image.
 const UNWRITTEN_BYTE: u8 = 0xa5;
@@ -35,11 +39,15 @@ impl Model {
             .collect();
         let mut undefined_csrs = reset_harts[0].csrs();
         undefined_csrs.retain(|csr| !csr.is_read_only() && csr.pmpcfg_number().is_none());
+        let (mut memory, map) = (Memory::new(profile), profile.memory);
+        let device_page =
+            (map.clint_base + DEVICE_IN_CLINT) / device::PAGE_BYTES * device::PAGE_BYTES;
+        memory.device_page = map.boot_is_io.then_some(device_page);
         Model {
             profile: profile.clone(),
             reset_harts,
             undefined_csrs,
-            memory: Memory::new(profile),
+            memory,
             faults: FaultSet::default(),
         }
     }
@@ -74,6 +82,7 @@ impl Model {
             .saturating_mul(WATCHDOG_TICKS_PER_INSTRUCTION)
             .saturating_add(WATCHDOG_TICKS);
         let mut system = System {
+            device: Device::new(self.memory.device_page),
             memory: &mut self.memory,
             timing,
             sharing: SharingPredictor::new(),
@@ -129,6 +138,14 @@ impl Model {
         if self.profile.choices.timer {
             let word = layout::lines_word(memory.lines_register(), 0, false);
             memory.write(map.ram_base + LINES_OFFSET, 4, word.into());
+        }
+        if let Some(page) = memory.device_page {
+            memory.write(map.ram_base + layout::DEVICE_OFFSET, 8, page);
+            memory.write(
+                map.ram_base + layout::DMA_OFFSET,
+                8,
+                page * u64::from(map.has_dma()),
+            );
         }
         memory.external_due.fill(u64::MAX);
         memory.msip.fill(false);
@@ -202,6 +219,14 @@ fn run_to_end(cpus: &mut [Cpu], system: &mut System, limit: u64) -> Ending {
                 }
                 system.stores.clear();
             }
+        }
+        if system.device.dma.is_busy() {
+            let dma = system.device.dma;
+            system.device.dma = dma.advanced(now, system);
+            for cpu in cpus.iter_mut() {
+                cpu.window.snoop_dma(&system.stores);
+            }
+            system.stores.clear();
         }
         if cpus.iter().all(|cpu| cpu.exit_status.is_some()) {
             return Ending::Finished;

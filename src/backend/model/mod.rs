@@ -10,7 +10,8 @@
 //!   performed while an earlier instruction can still be thrown away.
 //! - Load values. A load takes each byte from its hart's latest earlier store that is still
 //!   waiting, or else from memory.
-//! - Atomicity. An AMO is performed in one step, and another hart's store ends a reservation.
+//! - Atomicity. An AMO is performed in one step, and a store of another hart or of the DMA
+//!   master ends a reservation.
 //!
 //! Within those bounds every delay is drawn from the timing seed. The model shares the meaning of
 //! single instructions with the reference hart, and nothing with the checker.
@@ -18,6 +19,8 @@
 mod access;
 mod caches;
 mod cpu;
+mod device;
+mod dma;
 mod event;
 mod faults;
 mod machine;

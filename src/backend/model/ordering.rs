@@ -38,6 +38,9 @@ pub fn may_perform<'a>(
         if !(rules.is_broken(4, b) && is_narrow) {
             fenced |= sets_fenced_by(a, own_sets);
         }
+        if b.triggers.is_device && b.writes() && rules.faults.has(Fault::DoorbellEarly) {
+            fenced &= !fence::W;
+        }
         if !a.done && (rule_4_fence(a, fenced) || must_wait(a, b, rules)) {
             return false;
         }
@@ -83,10 +86,12 @@ fn must_wait(a: &Event, b: &Event, rules: Rules) -> bool {
         a.kind == Kind::Load
             && offsets.is_some_and(|(own, b)| u64::from(own / 8) != b.doubleword % 4096 / 8)
     };
+    let speculates =
+        || b.triggers.is_device && b.reads() && rules.faults.has(Fault::DeviceSpeculated);
     rule_1_same_address(a, b) && !is_broken(1, is_plain(a) && is_plain(b))
         || rule_2_pinned_load(a, b)
         || rule_8_paired(a, b)
-        || rule_11_control(a, b) && !is_broken(11, a.triggers.has_known_outcome)
+        || rule_11_control(a, b) && !is_broken(11, a.triggers.has_known_outcome) && !speculates()
         || rule_13_unknown_address(a, b) && !is_broken(13, is_elsewhere())
         || a.is_memory() && b.is_memory() && in_memory()
 }

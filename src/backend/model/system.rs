@@ -1,5 +1,6 @@
 //! The state that all harts of the model share.
 
+use super::device::Device;
 use super::event::Bytes;
 use super::timing::{SharingPredictor, Timing};
 use crate::iss::Memory;
@@ -15,6 +16,7 @@ pub enum Written {
 /// What the harts share.
 pub struct System<'a> {
     pub memory: &'a mut Memory,
+    pub device: Device,
     pub timing: Timing,
     pub sharing: SharingPredictor,
     /// What the running hart has written in this time slice.
@@ -25,11 +27,25 @@ impl System<'_> {
     /// Reads `bytes` from memory, each to its place in the doubleword.
     #[inline]
     pub fn read(&self, bytes: Bytes) -> u64 {
+        if self.device.holds(bytes) {
+            return self.device.peek(bytes);
+        }
         self.memory.read(bytes.address(), bytes.size()) << bytes.shift()
+    }
+
+    /// Lets a load that has been performed have its side effect.
+    #[inline]
+    pub fn finish_read(&mut self, bytes: Bytes) {
+        if self.device.holds(bytes) {
+            self.device.read(bytes);
+        }
     }
 
     #[inline]
     pub fn write(&mut self, bytes: Bytes, value: u64) {
+        if self.device.holds(bytes) {
+            return self.device.write(bytes, value);
+        }
         self.memory.write(bytes.address(), bytes.size(), value);
         self.stores.push(Written::Bytes(bytes));
     }

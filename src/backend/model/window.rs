@@ -139,6 +139,7 @@ impl Window {
                 let seen =
                     ordering::forward(bytes, context.system.read(bytes), earlier, self.rules)
                         .filter(|_| now)?;
+                context.system.finish_read(bytes);
                 self.record_load(bytes);
                 return Some(extend_load(inst.op, bytes.extract(seen), hart.xlen()));
             } else if now {
@@ -216,6 +217,15 @@ impl Window {
                     };
                 }
             }
+        }
+    }
+
+    /// The same for the DMA master's stores.
+    pub fn snoop_dma(&mut self, stores: &[Written]) {
+        let reservation = self.reservation;
+        self.snoop(stores);
+        if self.rules.faults.has(Fault::DmaKeepsReservation) {
+            self.reservation = reservation;
         }
     }
 
@@ -372,6 +382,7 @@ impl Window {
         let (address, size) = (bytes.address(), bytes.size() as u64);
         event.done = true;
         match event.kind {
+            Kind::Load => system.finish_read(bytes),
             Kind::Store => perform_store(event, system),
             Kind::Amo if inst.op.class() == Class::Amo => {
                 system.write(bytes, amo(inst.op, old, sources[1]))

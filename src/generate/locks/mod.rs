@@ -24,7 +24,11 @@ mod plain_locks;
 mod queue_locks;
 mod variables;
 
-use self::{member::Member, variables::Variables};
+pub use self::{
+    member::Member,
+    other_work::Bases,
+    variables::{MAX_ARRAY_BYTES, Variable, Variables},
+};
 use super::{
     harts, rates,
     workload::{atomics, meeting, results},
@@ -133,7 +137,8 @@ fn draw_recipe(e: &mut Emitter) -> Option<Recipe> {
     e.rng().weighted(&rates)
 }
 
-fn write(e: &mut Emitter, algorithm: Algorithm, variables: Variables, members: Vec<Member>) {
+/// Writes the members that have code. The first of them leads.
+pub fn write(e: &mut Emitter, algorithm: Algorithm, variables: Variables, members: Vec<Member>) {
     let members: Vec<_> = members.into_iter().filter(Member::has_code).collect();
     let harts: Vec<_> = members.iter().map(Member::hart).collect();
     let one_after_the_other = members.iter().map(Member::cost).sum();

@@ -187,6 +187,10 @@ impl<'a> Variables<'a> {
         entry.last = Some(change(entry.last.unwrap_or(entry.initial)));
     }
 
+    pub fn expect_no_final_values(&mut self) {
+        self.entries.iter_mut().for_each(|entry| entry.last = None);
+    }
+
     pub fn expect_added(&mut self, variable: Variable, times: u64, amount: u64) {
         self.expect(variable, |sum| sum.wrapping_add(amount.wrapping_mul(times)));
     }

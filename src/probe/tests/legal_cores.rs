@@ -1,7 +1,11 @@
 //! The probe recovers the profile of the model, over random legal profiles.
 
-use super::{MEMORY, first_finding, model_of, probe, programs};
+use super::{FixedCore, MEMORY, first_finding, model_of, probe, programs};
 use crate::{
+    backend::{
+        Backend,
+        model::{FaultSet, Model},
+    },
     isa::{Extension, Mode},
     profile::{Misaligned, Paging, Profile},
     random::Rng,
@@ -38,6 +42,11 @@ fn random_core(rng: &mut Rng) -> String {
         (true, _) => "sv39",
     };
     let mut text = format!("{text}paging = '{paging}'\n{MEMORY}");
+    text += [
+        "",
+        "boot_is_io = true\n",
+        "boot_is_io = true\ncoherent_dma = true\n",
+    ][harts as usize % 3];
     let mut one_of =
         |key: &str, values: &[&str]| text += &format!("{key} = {}\n", rng.pick(values));
     one_of("[pmp]\nregions", &["0", "1", "4", "16", "64"]);
@@ -109,6 +118,7 @@ fn visible_keys(core: &Profile) -> Vec<&'static str> {
         choices.misaligned == Misaligned::Trap && choices.misaligned_atomics == Misaligned::Trap;
     let groups = [
         (true, "isa harts modes paging choices/misaligned"),
+        (true, "memory/boot_is_io memory/coherent_dma"),
         (
             core.has_traps(),
             "pmp/regions choices/mie choices/counters choices/direct choices/vectored choices/timer choices/clint_subword",
@@ -181,4 +191,20 @@ async fn the_probe_recovers_a_random_profile_and_what_it_learns_raises_no_alarm(
         );
     }
     assert!(measured_reservations >= 2);
+}
+
+#[tokio::test]
+async fn a_core_that_speculates_at_the_boot_address_is_not_said_to_have_io_there() {
+    let bare = format!("version = 1\nisa = 'rv64ima'\nharts = 1\n{MEMORY}");
+    let core = Profile::parse(&format!("{bare}boot_is_io = true"), "core").unwrap();
+    let faults = FaultSet::named(&["device-speculated".to_owned()]);
+    let model = FixedCore(|| Box::new(Model::new(&core).with_faults(faults)) as Box<dyn Backend>);
+    let completion = probe(&bare, &model).await;
+    assert!(!completion.profile.memory.boot_is_io);
+    assert!(
+        completion
+            .notes
+            .iter()
+            .any(|note| note.contains("memory.boot_is_io"))
+    );
 }

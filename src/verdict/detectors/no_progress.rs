@@ -1,4 +1,4 @@
-//! A run that the watchdog ended while harts were in a lock, a counter or a queue.
+//! A run that the watchdog ended while harts were in a lock, a counter, a queue or a transfer.
 //!
 //! Those always end on a core that keeps the manual's promises of progress: see `generate/locks`.
 //! So this detector adds no finding to those of `hang`. It says which promise was broken.
@@ -64,6 +64,12 @@ fn diagnose(run: RunView, section: usize, workload: &Workload) -> Option<Diagnos
             format!("starves in the constrained LR/SC loop at {at}"),
             "A constrained loop must end unless other harts go on writing to its reservation set, and \
              their writes here are few. Their loads and LRs must not keep its SC from succeeding.",
+        ),
+        (None, Some(_)) if blamed.code.activity == Activity::WaitForDma => (
+            "transfer never ends",
+            format!("waits for ever for the DMA master at {at}"),
+            "The master has only a few bursts to make. So the coherent port has not answered one, or \
+             the hart's read of the status does not reach the device.",
         ),
         (None, Some(_)) if workload.algorithm == Algorithm::Stream => (
             "stuck",

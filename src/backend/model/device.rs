@@ -1,0 +1,62 @@
+//! The gateware's device with side effects. An access acts on it when it is performed.
+
+use super::{dma::Dma, event::Bytes};
+use crate::program::device::{CHANNEL_BYTES, ChannelState, DMA_CHANNEL, PAGE_BYTES, SUM};
+
+pub struct Device {
+    page: Option<u64>,
+    channels: [ChannelState; DMA_CHANNEL as usize],
+    pub dma: Dma,
+}
+
+impl Device {
+    pub fn new(page: Option<u64>) -> Self {
+        Self {
+            page,
+            channels: Default::default(),
+            dma: Dma::default(),
+        }
+    }
+
+    #[inline]
+    pub fn holds(&self, bytes: Bytes) -> bool {
+        self.page == Some(bytes.doubleword / PAGE_BYTES * PAGE_BYTES)
+    }
+
+    /// The channel and the register whose first doubleword holds `bytes`.
+    fn register(bytes: Bytes) -> Option<(usize, i32)> {
+        let offset = bytes.doubleword % PAGE_BYTES;
+        let (channel, register) = (offset / CHANNEL_BYTES, (offset % CHANNEL_BYTES) as i32);
+        (register % SUM == 0).then_some((channel as usize, register))
+    }
+
+    /// The doubleword that a read of `bytes` would see. This has no side effect.
+    #[cold]
+    pub fn peek(&self, bytes: Bytes) -> u64 {
+        Self::register(bytes).map_or(0, |(channel, register)| match self.channels.get(channel) {
+            Some(state) => state.0.into(),
+            None => self.dma.read(register).into(),
+        })
+    }
+
+    #[cold]
+    pub fn read(&mut self, bytes: Bytes) {
+        if let Some((channel, register)) = Self::register(bytes).filter(|_| bytes.mask & 0xf != 0)
+            && let Some(state) = self.channels.get_mut(channel)
+        {
+            *state = state.after_read(register);
+        }
+    }
+
+    #[cold]
+    pub fn write(&mut self, bytes: Bytes, value: u64) {
+        let Some((channel, register)) = Self::register(bytes) else {
+            return;
+        };
+        match self.channels.get_mut(channel) {
+            Some(state) => *state = state.after_write(register, bytes.mask, value << bytes.shift()),
+            None if bytes.mask & 1 != 0 => self.dma.write(register, value as u32),
+            None => {}
+        }
+    }
+}

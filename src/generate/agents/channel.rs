@@ -1,0 +1,86 @@
+//! How a hart finds a channel of the device, whose address the target gives it at run time.
+
+use crate::{
+    emit::{Emitter, constant, fragment, operand, trap, unsimulated::Label},
+    generate::{kinds::privilege, workload::writer::Writer},
+    isa::{Inst, Op, Reg, RegFile, pte},
+    program::{Activity, device::CHANNEL_BYTES, layout},
+    random::Rng,
+};
+
+/// The channels below this are the harts' own, and those from it on are for sharing.
+pub const FIRST_SHARED: u64 = layout::MAX_HARTS as u64;
+
+/// Where the selected hart sees the device's page.
+#[derive(Clone, Copy)]
+pub enum Route {
+    Physical,
+    /// At this virtual address.
+    Mapped(u64),
+}
+
+impl Route {
+    /// If the selected hart's accesses are translated, it first maps the page. Its mode stays.
+    pub fn open(e: &mut Emitter) -> Self {
+        let own_rng = Rng::new(&[e.rng().bits()]);
+        if !privilege::is_translated(e) {
+            return Self::Physical;
+        }
+        // The fragment's own draws must not depend on the hart's mode.
+        let (mode, outer_rng) = (e.iss().mode, std::mem::replace(e.rng(), own_rng));
+        let page = privilege::page_tables(e).device_page();
+        fragment::bookkeeping(e, |e| {
+            trap::enter_machine_mode(e);
+            map(e, page);
+            privilege::enter_mode(e, mode);
+        });
+        *e.rng() = outer_rng;
+        Self::Mapped(page)
+    }
+
+    /// The address of `channel`, to which a physical route has to add that of the page.
+    pub fn base(self, channel: u64) -> u64 {
+        match self {
+            Self::Physical => channel * CHANNEL_BYTES,
+            Self::Mapped(page) => page + channel * CHANNEL_BYTES,
+        }
+    }
+}
+
+/// Every hart that maps the page writes the same entry, so their stores may race.
+fn map(e: &mut Emitter, page: u64) {
+    const FLAGS: u64 = pte::V | pte::R | pte::W | pte::U | pte::A | pte::D;
+    let (entry, link) = (operand::destination(e, RegFile::Int), e.reserved().link);
+    constant::load_address(e, link, e.map().base + layout::DEVICE_OFFSET);
+    e.emit_racing(Inst::i(Op::load_xlen(e.xlen()), entry, link, 0));
+    e.emit(Inst::i(Op::Srli, entry, entry, 12 - pte::PPN_SHIFT as i32));
+    e.emit(Inst::i(Op::Ori, entry, entry, FLAGS as i32));
+    constant::load_address(e, link, privilege::page_tables(e).entry_address(page));
+    e.emit(Inst::s(Op::store_xlen(e.xlen()), link, entry, 0));
+    e.emit(Inst::new(Op::SfenceVma));
+}
+
+/// Skips the code up to the label that this gives, unless the target has the agent whose address
+/// is at `agent` in RAM. Leaves that address in `page`.
+pub fn skip_if_absent(w: &mut Writer, agent: u64, page: Reg) -> Label {
+    let (place, end) = (w.constant(w.supported().map.base + agent), w.label());
+    w.scope(|w| {
+        w.begin(Activity::FindDevice);
+        w.immediate(Op::load_xlen(w.xlen()), page, place, 0);
+        w.branch(Op::Beq, page, Reg::ZERO, end);
+    });
+    end
+}
+
+/// Like [`skip_if_absent`], and also gives a register that points at `channel`.
+pub fn point_at(w: &mut Writer, route: Route, agent: u64, channel: u64) -> (Reg, Label) {
+    let base = w.variable(route.base(channel));
+    w.scope(|w| {
+        let page = w.temporary();
+        let end = skip_if_absent(w, agent, page);
+        if let Route::Physical = route {
+            w.binary(Op::Add, base, base, page);
+        }
+        (base, end)
+    })
+}

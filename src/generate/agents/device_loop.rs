@@ -1,0 +1,325 @@
+//! A loop of device accesses, among what makes a pipeline speculate, stall or replay.
+//!
+//! Why it raises no false alarm. No other hart uses the channel, and every branch depends only on
+//! the round. So the accesses that retire are known, though the ISS does not run them. Those to
+//! `SUM` commute, and their results are not used. A fence lies between any other access and each of
+//! its neighbours, round the loop too. So the state that each of those reads, and the last state,
+//! are known. The cached stores write back what their private word already holds.
+
+use super::{
+    access::Access,
+    channel::{self, Route},
+    io_order::InFlight,
+};
+use crate::{
+    emit::{
+        Emitter, fragment,
+        ram_map::{PAGE, PRIVATE_BYTES},
+        unsimulated,
+    },
+    generate::workload::{
+        atomics::{self, Operation},
+        ordering::{self, Ordering},
+        results, sizes,
+        writer::{Location, Writer},
+    },
+    isa::{Op, Reg, fence},
+    profile::Feature,
+    program::{
+        Activity, Algorithm, Invariant, Workload,
+        device::{ChannelState, STATE},
+        layout,
+    },
+    random::Rng,
+};
+
+/// What each round adds to the data that it stores.
+const DATA_STEP: i32 = 0x6d3;
+/// The time of a device access, counted in plain instructions.
+const ACCESS_COST: u64 = 2;
+
+/// What comes right before an access.
+#[derive(Clone, Copy)]
+enum Prelude {
+    Nothing,
+    CachedStore,
+    /// A store whose address comes late, and a load of its bytes that a core may have to replay.
+    LateStore,
+    Atomic,
+    /// A load that misses, and may evict the private word's line.
+    Miss,
+}
+
+/// Why the core cannot tell at once whether an access is to be made.
+#[derive(Clone, Copy)]
+enum Shadow {
+    None,
+    /// A jump always skips it.
+    Jump,
+    /// A branch skips it, except in the rounds that have a bit here.
+    Branch {
+        runs: u32,
+        waits_for_miss: bool,
+    },
+}
+
+struct Step {
+    prelude: Prelude,
+    shadow: Shadow,
+    /// They follow each other with nothing between.
+    accesses: Vec<Access>,
+    /// Whether a cached load comes right after them.
+    has_cached_load: bool,
+    /// Whether stores write `x0`, and loads that commute write to it.
+    uses_zero: bool,
+    seed: u64,
+}
+
+struct Registers {
+    channel: Reg,
+    data: Reg,
+    /// The sum of the results that are known.
+    sum: Reg,
+    private: Reg,
+    /// What the private word holds.
+    private_value: Reg,
+    scratch: Reg,
+}
+
+pub fn write(e: &mut Emitter) {
+    let (hart, profile, route) = (e.hart_id(), e.profile(), Route::open(e));
+    let (seed, first_state, first_data) = (e.rng().bits(), e.rng().bits(), e.rng().bits());
+    let private = e.map().private(hart).start + e.rng().multiple_below(8, PRIVATE_BYTES);
+    let mut rounds: u64 = e.rng().pick(&[2, 3, 4, 6, 10, 20]);
+    for _ in 0..2 {
+        if fragment::detail(e, Feature::DeviceAccesses, |_| ()).is_none() {
+            rounds = rounds.div_ceil(2);
+        }
+    }
+    let commuting = e.rng().pick(&[0.0, 0.5, 1.0, 1.0]);
+    let mut steps = Vec::new();
+    for _ in 0..e.rng().within(2..=6) {
+        let step = |e: &mut Emitter| Step::draw(e, commuting);
+        steps.extend(fragment::detail(e, Feature::DeviceAccesses, step));
+    }
+
+    let (first_state, first_data) = (first_state as i32 as u64, first_data as i32 as u64);
+    let (mut state, mut sum) = (ChannelState(first_state as u32), 0_u64);
+    for round in 0..rounds {
+        let data = first_data.wrapping_add(round * DATA_STEP as u64);
+        for step in steps.iter().filter(|step| step.runs(rounds - round)) {
+            for access in &step.accesses {
+                let data = if step.uses_zero { 0 } else { data };
+                let seen = access.perform(&mut state, data, profile.xlen());
+                sum = sum.wrapping_add(if access.commutes() { 0 } else { seen });
+            }
+        }
+    }
+
+    let mut writer = Writer::new(e, seed);
+    let w = &mut writer;
+    let (channel, end) = channel::point_at(w, route, layout::DEVICE_OFFSET, hart as u64);
+    let r = Registers {
+        channel,
+        data: w.variable(first_data),
+        // The sum starts so that it ends as zero.
+        sum: w.variable(i64::from(sum.wrapping_neg() as i32) as u64),
+        private: w.variable(private),
+        private_value: w.temporary(),
+        scratch: w.temporary(),
+    };
+    let mut in_flight = InFlight::after_earlier_use();
+    w.begin(Activity::AccessDevice);
+    w.immediate(Op::load_xlen(w.xlen()), r.private_value, r.private, 0);
+    in_flight.order_before(w, fence::O, false);
+    let first_state = w.constant(first_state);
+    w.store(r.state(), first_state);
+    in_flight.note(fence::O, false, true);
+    in_flight.order_before(w, fence::I | fence::O, false);
+    let accesses = || steps.iter().flat_map(|step| &step.accesses);
+    w.repeat(rounds, |w| {
+        for step in &steps {
+            step.draft(w, &r, &mut in_flight, private);
+        }
+        w.immediate(Op::Addi, r.data, r.data, DATA_STEP);
+        if !accesses().all(|access| access.commutes()) {
+            in_flight.order_before(w, fence::I | fence::O, false);
+        }
+    });
+    w.begin(Activity::CheckDevice);
+    in_flight.order_before(w, fence::I, false);
+    w.load(r.scratch, r.state());
+    let expected = w.constant(state.0 as i32 as u64);
+    w.expect_equal(
+        Invariant::DeviceState { expected: state },
+        r.scratch,
+        expected,
+        4,
+    );
+    if accesses().any(|access| !access.commutes() && !access.writes()) {
+        w.expect_equal(Invariant::DeviceReads, r.sum, Reg::ZERO, 4);
+    }
+    w.bind(end);
+
+    if writer.is_usable() && !steps.is_empty() {
+        unsimulated::allow_waiting(e, writer.cost());
+        let role = format!("accesses channel {hart} of the device");
+        let participant = writer.prepare(e).write(e, role);
+        results::workloads(e).push(Workload {
+            algorithm: Algorithm::DeviceAccesses,
+            variables: Vec::new(),
+            participants: vec![participant],
+        });
+    }
+}
+
+impl Registers {
+    fn state(&self) -> Location {
+        Location {
+            base: self.channel,
+            offset: STATE,
+            size: 4,
+        }
+    }
+
+    fn private(&self, size: usize) -> Location {
+        Location {
+            base: self.private,
+            offset: 0,
+            size,
+        }
+    }
+}
+
+impl Step {
+    /// `commuting` is the share of the accesses that need no fence.
+    fn draw(e: &mut Emitter, commuting: f64) -> Self {
+        use Prelude::*;
+        let (profile, rng) = (e.profile(), e.rng());
+        let commutes = rng.chance(commuting);
+        let first = Access::draw(rng, profile, commutes);
+        let other = Access::draw(rng, profile, commutes);
+        let mut accesses = vec![first, rng.pick(&[first, first.beside(), other])];
+        accesses.extend([first.beside(), first]);
+        // A branch that mostly goes one way trains the predictor to be wrong.
+        let [a, b, c] = [(); 3].map(|()| rng.bits() as u32);
+        let runs = rng.pick(&[0, a, a | b | c, a | b | c]);
+        let waits_for_miss = rng.chance(0.4);
+        let shadow = match rng.below(10) {
+            0 => Shadow::Jump,
+            1..=4 => Shadow::Branch {
+                runs,
+                waits_for_miss,
+            },
+            _ => Shadow::None,
+        };
+        // Only accesses that commute can follow each other with no fence.
+        let most = if commutes { 4 } else { 1 };
+        accesses.truncate(rng.pick(&[1, 1, 2, 2, 4]).min(most));
+        let prelude = rng.pick(&[CachedStore, CachedStore, LateStore, Atomic, Miss, Miss]);
+        let prelude = rng.chance(0.6).then_some(prelude);
+        let (has_cached_load, uses_zero, seed) = (rng.chance(0.4), rng.chance(0.15), rng.bits());
+        let mut unless_dropped = || fragment::detail(e, Feature::DeviceAccesses, |_| ());
+        Self {
+            prelude: unless_dropped().and(prelude).unwrap_or(Nothing),
+            shadow: unless_dropped().map_or(Shadow::None, |()| shadow),
+            has_cached_load: unless_dropped().is_some() && has_cached_load,
+            accesses,
+            uses_zero,
+            seed,
+        }
+    }
+
+    /// Whether the accesses are made in the round that starts with so many left.
+    fn runs(&self, rounds_left: u64) -> bool {
+        match self.shadow {
+            Shadow::None => true,
+            Shadow::Jump => false,
+            Shadow::Branch { runs, .. } => runs >> rounds_left & 1 != 0,
+        }
+    }
+
+    fn draft(&self, w: &mut Writer, r: &Registers, in_flight: &mut InFlight, private: u64) {
+        // The step has a random stream of its own, so that dropping another does not change it.
+        *w.rng() = Rng::new(&[self.seed]);
+        let commutes = self.accesses[0].commutes();
+        let sets = self.accesses.iter().fold(0, |all, a| all | a.fence_set());
+        in_flight.order_before(w, sets, commutes);
+        w.scope(|w| {
+            w.begin(Activity::OtherWork);
+            self.draft_prelude(w, r, private);
+        });
+        let skip = w.label();
+        match self.shadow {
+            Shadow::None => {}
+            Shadow::Jump => w.jump(skip),
+            Shadow::Branch {
+                runs,
+                waits_for_miss,
+            } => w.scope(|w| {
+                let (runs, bit) = (w.constant(runs as i32 as u64), w.temporary());
+                w.binary(Op::Srl, bit, runs, w.rounds_left());
+                w.immediate(Op::Andi, bit, bit, 1);
+                if waits_for_miss {
+                    miss(w, r.scratch, private);
+                    ordering::depend(w, &[bit], r.scratch);
+                }
+                w.branch(Op::Beq, bit, Reg::ZERO, skip);
+            }),
+        }
+        w.scope(|w| {
+            let seen = w.temporary();
+            let is_certain = matches!(self.shadow, Shadow::None);
+            if !is_certain {
+                w.begin(Activity::AccessDeviceInShadow);
+            }
+            for access in &self.accesses {
+                let reg = match access.writes() {
+                    writes if self.uses_zero && (writes || commutes) => Reg::ZERO,
+                    true => r.data,
+                    false => seen,
+                };
+                w.emit(access.instruction(r.channel, reg));
+                w.draft().add_cost(ACCESS_COST);
+                in_flight.note(access.fence_set(), commutes, is_certain);
+            }
+            if self.has_cached_load {
+                w.load(r.scratch, r.private(4));
+            }
+            if !commutes && !self.accesses[0].writes() {
+                w.binary(Op::Add, r.sum, r.sum, seen);
+            }
+        });
+        w.bind(skip);
+    }
+
+    fn draft_prelude(&self, w: &mut Writer, r: &Registers, private: u64) {
+        let profile = w.profile();
+        let at = r.private(sizes::draw_size(w.rng(), profile));
+        match self.prelude {
+            Prelude::Nothing => {}
+            Prelude::Atomic if atomics::can_update(w, 4) => {
+                let (at, zero) = (r.private(4), Reg::ZERO);
+                atomics::update(w, Operation::Or, r.scratch, at, zero, Ordering::RELAXED);
+            }
+            Prelude::CachedStore | Prelude::Atomic => w.store(at, r.private_value),
+            Prelude::LateStore => {
+                let base = w.temporary();
+                w.copy(base, r.private);
+                miss(w, r.scratch, private);
+                ordering::depend(w, &[base], r.scratch);
+                w.store(Location { base, ..at }, r.private_value);
+                w.load(r.scratch, at);
+            }
+            Prelude::Miss => miss(w, r.scratch, private),
+        }
+    }
+}
+
+/// Loads from a shared frame, in the cache set of the `private` word. The value is of no use.
+fn miss(w: &mut Writer, rd: Reg, private: u64) {
+    let frames = &w.supported().map.shared_frames;
+    let address = w.rng().pick(frames) + private % PAGE;
+    let base = w.constant(address);
+    w.immediate(Op::Lw, rd, base, 0);
+}

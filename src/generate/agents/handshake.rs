@@ -1,0 +1,211 @@
+//! Two harts that signal each other through words of which some are RAM and some the device's.
+//!
+//! Why they raise no false alarm. Each word has one writer. Between any two accesses of a hart that
+//! the algorithm needs in order, a fence names the set of the first and that of the second: `r` or
+//! `w` for RAM, and `i` or `o` for the device. The manual has other harts and devices observe those
+//! in that order. So the harts meet every pair of sets, and a message is whole when its flag shows.
+
+use super::{
+    channel::{self, FIRST_SHARED, Route},
+    io_order::{order, order_all},
+};
+use crate::{
+    generate::{
+        locks::{Bases, Member, Variable, Variables},
+        workload::{
+            signals, sizes,
+            writer::{Location, Writer},
+        },
+    },
+    isa::{Op, Reg, fence},
+    program::{
+        Activity, Invariant,
+        device::{CHANNEL_BYTES, STATE},
+        layout,
+    },
+};
+
+/// A round is short, so there are more of them than in a transfer.
+const ROUNDS_FACTOR: u64 = 2;
+
+/// Where a word lies.
+#[derive(Clone, Copy)]
+enum Place {
+    Ram(Variable),
+    /// The state of the shared channel with this index.
+    Device(u64),
+}
+
+/// A word as one hart reaches it, with the fence sets of its loads and its stores.
+#[derive(Clone, Copy)]
+struct Word {
+    at: Location,
+    reads: u8,
+    writes: u8,
+}
+
+impl Place {
+    fn word(self, bases: Bases, channels: Reg) -> Word {
+        match self {
+            Self::Ram(variable) => Word {
+                at: bases.at(variable),
+                reads: fence::R,
+                writes: fence::W,
+            },
+            Self::Device(index) => Word {
+                at: Location {
+                    base: channels,
+                    offset: (index * CHANNEL_BYTES) as i32 + STATE,
+                    size: 4,
+                },
+                reads: fence::I,
+                writes: fence::O,
+            },
+        }
+    }
+}
+
+/// Message passing: the data, and then its flag. The reply frees the data for the next round.
+pub fn messages(variables: &mut Variables, members: &mut [Member], routes: &[Route]) {
+    let step = sizes::draw_increment(variables.rng());
+    let roles = ["sends data and then a flag", "receives them and replies"];
+    let round = |w: &mut Writer, seat, [data, flag, reply]: [Word; 3]| {
+        let (value, step, round) = (w.variable(0), w.constant(step), w.rounds_left());
+        w.binary(Op::Add, value, value, step);
+        if seat == 0 {
+            w.begin(Activity::Write);
+            w.store(data.at, value);
+            order(w, data.writes, flag.writes);
+            w.store(flag.at, round);
+            wait_for(w, reply, round);
+            order(w, reply.reads, data.writes);
+        } else {
+            wait_for(w, flag, round);
+            w.begin(Activity::Read);
+            order(w, flag.reads, data.reads);
+            let seen = w.temporary();
+            w.load(seen, data.at);
+            order(w, data.reads, reply.writes);
+            w.store(reply.at, round);
+            w.expect_equal(Invariant::Message, seen, value, 4);
+        }
+    };
+    let names = ["data", "flag", "reply"];
+    draft(variables, members, routes, names, roles, round);
+}
+
+/// Store buffering: each hart writes its word and reads the other's, and one must see the new value.
+/// The second hart reports the round, doubled, and whether it did.
+pub fn store_buffering(variables: &mut Variables, members: &mut [Member], routes: &[Route]) {
+    let roles = [
+        "starts a round, writes x and reads y",
+        "writes y, reads x and reports",
+    ];
+    let round = |w: &mut Writer, seat, [x, y, start, report]: [Word; 4]| {
+        let (round, missed, other) = (w.rounds_left(), w.temporary(), w.temporary());
+        let (own, theirs) = if seat == 0 { (x, y) } else { (y, x) };
+        if seat == 0 {
+            w.store(start.at, round);
+            drift(w, other);
+        } else {
+            wait_for(w, start, round);
+            order(w, start.reads, own.writes);
+        }
+        w.begin(Activity::Update);
+        w.store(own.at, round);
+        order(w, own.writes, theirs.reads);
+        w.load(missed, theirs.at);
+        w.binary(Op::Xor, missed, missed, round);
+        w.binary(Op::Sltu, missed, Reg::ZERO, missed);
+        if seat == 0 {
+            let reported = w.temporary();
+            poll(w, report, other, |w| {
+                w.immediate(Op::Srli, reported, other, 1);
+                (reported, round)
+            });
+            w.binary(Op::And, missed, missed, other);
+            w.expect_zero(Invariant::StoreSeen, missed);
+            order(w, theirs.reads | report.reads, start.writes | own.writes);
+        } else {
+            w.immediate(Op::Slli, other, round, 1);
+            w.binary(Op::Or, other, other, missed);
+            order(w, theirs.reads, report.writes);
+            w.store(report.at, other);
+        }
+    };
+    let names = ["x", "y", "start", "report"];
+    draft(variables, members, routes, names, roles, round);
+}
+
+/// Gives both harts as many rounds of `round`, which gets the hart's seat and the words.
+fn draft<const N: usize>(
+    variables: &mut Variables,
+    members: &mut [Member],
+    routes: &[Route],
+    names: [&str; N],
+    roles: [&'static str; 2],
+    round: impl Fn(&mut Writer, usize, [Word; N]),
+) {
+    let [first, second] = members else { return };
+    let rounds = ROUNDS_FACTOR * first.round().count().min(second.round().count());
+    // One of the first two words, whose order is under test, is always the device's.
+    let in_device = variables.rng().bits() | 1 << variables.rng().below(2);
+    let places: [Place; N] = std::array::from_fn(|index| match in_device >> index & 1 {
+        0 => Place::Ram(variables.add(names[index], 4, 0)),
+        _ => Place::Device(index as u64),
+    });
+    let cleared = variables.add("the device's words are cleared", 4, 1);
+    for (seat, member) in [first, second].into_iter().enumerate() {
+        member.set_rounds(rounds);
+        let (bases, w) = (member.round().bases(), member.writer());
+        let (base, end) = channel::point_at(w, routes[seat], layout::DEVICE_OFFSET, FIRST_SHARED);
+        let words = places.map(|place| place.word(bases, base));
+        if seat == 0 {
+            order_all(w);
+            for word in words.iter().filter(|word| word.writes == fence::O) {
+                w.store(word.at, Reg::ZERO);
+            }
+            order_all(w);
+            w.store(bases.at(cleared), Reg::ZERO);
+        } else {
+            w.scope(|w| {
+                let seen = w.temporary();
+                signals::wait_for_zero(w, seen, bases.at(cleared));
+            });
+            order_all(w);
+        }
+        member.each_round(variables, roles[seat], |w, _, _| round(w, seat, words));
+        order_all(member.writer());
+        member.writer().bind(end);
+    }
+}
+
+/// Loads `word` into `rd` until the two registers that `compared` gives are equal.
+fn poll(w: &mut Writer, word: Word, rd: Reg, compared: impl FnOnce(&mut Writer) -> (Reg, Reg)) {
+    w.scope(|w| {
+        w.begin(Activity::Wait);
+        let again = w.here();
+        w.load(rd, word.at);
+        let (a, b) = compared(w);
+        w.branch(Op::Bne, a, b, again);
+    });
+}
+
+fn wait_for(w: &mut Writer, word: Word, value: Reg) {
+    w.scope(|w| {
+        let seen = w.temporary();
+        poll(w, word, seen, |_| (seen, value));
+    });
+}
+
+/// Waits for a time that changes each round, so that the other hart catches up in some.
+fn drift(w: &mut Writer, left: Reg) {
+    w.begin(Activity::OtherWork);
+    let shift = w.rng().within(0..=2);
+    w.immediate(Op::Andi, left, w.rounds_left(), 7);
+    w.immediate(Op::Slli, left, left, shift);
+    let again = w.here();
+    w.immediate(Op::Addi, left, left, -1);
+    w.branch(Op::Bge, left, Reg::ZERO, again);
+    w.draft().add_cost(8 << shift);
+}

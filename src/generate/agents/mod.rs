@@ -1,0 +1,137 @@
+//! Code for the gateware's two agents: a device with side effects, and a DMA master.
+//!
+//! Why it raises no false alarm. The profile promises two things. `memory.boot_is_io` makes the
+//! device's page I/O, where each access happens once, whole, and only if its instruction retires.
+//! `memory.coherent_dma` makes the master one more observer of the global memory order, whose
+//! accesses are in that order by the time its status shows them done. No order of I/O accesses is
+//! assumed beyond what a fence with `i` or `o` gives, not even at one address, and not by a
+//! dependency. Each kind then has a result that its algorithm fixes; its file says why.
+//!
+//! A program learns at run time whether its target has an agent, and skips the code if not. Only
+//! differences from what is expected are logged, so the log is the same either way. The code sets
+//! all state that it relies on, so nothing has to be restored before a rerun.
+//!
+//! Why it ends. A hart waits only for the master, which has a bounded number of bursts to make, or
+//! for a partner that does as many rounds as itself.
+
+mod access;
+mod bystander;
+mod channel;
+mod device_loop;
+mod dma_races;
+mod handover;
+mod handshake;
+mod io_order;
+mod master;
+#[cfg(test)]
+mod tests;
+mod transfer;
+mod traps;
+
+use self::channel::Route;
+use super::{
+    harts,
+    locks::{self, Member, Variables},
+    rates,
+};
+use crate::{
+    emit::{Emitter, fragment},
+    profile::Feature,
+    program::Algorithm,
+};
+
+/// How many fragments of each kind a hart has in a section, at a weight of one.
+const LOOP_RATE: f64 = 0.1;
+const TRAP_RATE: f64 = 0.04;
+/// The share of the sections that have such a phase, at a weight of one.
+const HANDSHAKE_RATE: f64 = 0.03;
+const DMA_RATE: f64 = 0.07;
+
+/// Drafts the code of a phase's members, each with its route. The first is in seat 0.
+type Draft = fn(&mut Variables, &mut [Member], &[Route]);
+
+const HANDSHAKES: [(f64, (Algorithm, Draft)); 2] = [
+    (2.0, (Algorithm::IoMessages, handshake::messages)),
+    (
+        1.0,
+        (Algorithm::IoStoreBuffering, handshake::store_buffering),
+    ),
+];
+const TRANSFERS: [(f64, (Algorithm, Draft)); 4] = [
+    (3.0, (Algorithm::DmaWrite, handover::to_memory)),
+    (2.0, (Algorithm::DmaRead, handover::from_memory)),
+    (2.0, (Algorithm::RacingDmaWrites, dma_races::writes)),
+    (1.0, (Algorithm::RacingDmaReads, dma_races::reads)),
+];
+
+/// Has each hart access a channel of its own.
+pub fn private_phase(e: &mut Emitter) {
+    let feature = Feature::DeviceAccesses;
+    if e.profile().weight(feature) == 0.0 {
+        return;
+    }
+    harts::for_each(e, |e| {
+        for _ in 0..rates::count(e, feature, LOOP_RATE) {
+            fragment::code(e, feature, device_loop::write);
+        }
+        for _ in 0..rates::count(e, feature, TRAP_RATE) {
+            fragment::code(e, feature, traps::write);
+        }
+    });
+}
+
+/// Perhaps writes a phase in which harts share an agent. Says whether the section has drawn one.
+/// It uses the memory of the locks.
+pub fn shared_phase(e: &mut Emitter) -> bool {
+    let phases = [
+        (Feature::DeviceAccesses, HANDSHAKE_RATE, &HANDSHAKES[..]),
+        (Feature::Dma, DMA_RATE, &TRANSFERS[..]),
+    ];
+    // A high weight of one feature must not crowd the other out.
+    let rates = phases.map(|phase| (phase.1 * e.profile().weight(phase.0), phase));
+    let total: f64 = rates.iter().map(|(rate, _)| rate).sum();
+    if total == 0.0 || e.map().arena.locks.is_empty() || !e.rng().chance(total) {
+        return false;
+    }
+    if let Some((feature, _, drafts)) = e.rng().weighted(&rates) {
+        fragment::code(e, feature, |e| write_shared(e, feature, drafts));
+    }
+    true
+}
+
+fn write_shared(e: &mut Emitter, feature: Feature, drafts: &[(f64, (Algorithm, Draft))]) {
+    let drawn = e.rng().weighted(drafts);
+    let Some((algorithm, draft)) = drawn.filter(|_| harts::all_have_room(e)) else {
+        return;
+    };
+    let mut seats: Vec<_> = (0..e.profile().harts).collect();
+    e.rng().shuffle(&mut seats);
+    // The seats of the harts that access the device.
+    let (most, drivers) = match feature {
+        Feature::Dma => (e.rng().pick(&[1, 2, 2, 3, 4, 16]), 1),
+        _ => (2, 2),
+    };
+    seats.truncate(most);
+    let rounds = e.rng().pick(&[2, 2, 3, 4, 6, 12]);
+    let mut variables = Variables::new(e, seats.len());
+    let (mut members, mut routes) = (Vec::new(), Vec::new());
+    for (seat, &hart) in seats.iter().enumerate() {
+        e.select(hart);
+        fragment::detail(e, feature, |e| {
+            members.push(Member::draw(e, &variables, seat, rounds));
+            routes.push(match seat < drivers {
+                true => Route::open(e),
+                false => Route::Physical,
+            });
+        });
+    }
+    if members.first().is_none_or(|first| first.round().seat() > 0) {
+        return;
+    }
+    draft(&mut variables, &mut members, &routes);
+    // On a target without the agent, the rounds are skipped.
+    variables.expect_no_final_values();
+    if members.iter().all(Member::is_usable) && members[0].has_code() {
+        locks::write(e, algorithm, variables, members);
+    }
+}
