@@ -57,9 +57,23 @@ pub fn set_timer(e: &mut Emitter, ticks: i32, scratch: Reg) {
 
 /// Moves `mtimecmp` out of reach, and waits for the line to fall.
 pub fn stop_timer(e: &mut Emitter) {
+    move_timer_away(e);
+    poll(e, Interrupt::MachineTimer, Op::Bne, false);
+}
+
+/// Like [`stop_timer`], where the line may be low already. The wait then does not show that the
+/// store is done. A window's store to the low half could pass it, and raise the line for a moment.
+pub fn stop_timer_after_reset(e: &mut Emitter) {
+    move_timer_away(e);
+    if !e.map().interrupt_handler.is_empty() {
+        e.emit(Inst::fence(fence::O, fence::I | fence::O));
+    }
+    poll(e, Interrupt::MachineTimer, Op::Bne, false);
+}
+
+fn move_timer_away(e: &mut Emitter) {
     let link = e.reserved().link;
     constant::load_address(e, link, e.profile().memory.mtimecmp(e.hart_id()));
     // The address itself is stored as the high half: it is large enough, and saves a register.
     e.emit_unsimulated(Inst::s(Op::Sw, link, link, 4));
-    poll(e, Interrupt::MachineTimer, Op::Bne, false);
 }

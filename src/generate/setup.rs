@@ -156,7 +156,7 @@ fn initialise_csrs(e: &mut Emitter) {
         privilege::set_trap_vector(e, Mode::Supervisor);
     }
     if e.profile().choices.timer {
-        clint::stop_timer(e);
+        clint::stop_timer_after_reset(e);
     }
     if e.profile().choices.software_interrupt {
         csr::update(e, Op::Csrrs, Csr::MIE, Interrupt::MachineSoftware.bit());
