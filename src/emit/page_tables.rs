@@ -22,6 +22,8 @@ use crate::{isa::pte, profile::Profile};
 /// How many pages of each hart map to the fault page with random permissions.
 pub const TEST_PAGES: u64 = 7;
 const ALIAS_PAGES: u64 = 16;
+/// How many further superpages hold the fault page.
+const ALIAS_SUPERPAGES: usize = 6;
 /// The level of Sv39's gigapages. Larger leaves would put S-mode's code out of an `auipc`'s reach of
 /// the data.
 const HIGHEST_LEAF_LEVEL: usize = 2;
@@ -33,6 +35,7 @@ pub struct PageTables {
     entries: BTreeMap<u64, u64>,
     supervisor_offset: u64,
     misaligned_superpage: u64,
+    fault_page_aliases: Vec<u64>,
     /// The virtual address of the test window.
     window: u64,
     /// The physical address of the leaf table that maps the test window.
@@ -56,6 +59,7 @@ impl PageTables {
             entries: BTreeMap::new(),
             supervisor_offset: 0,
             misaligned_superpage: 0,
+            fault_page_aliases: Vec::new(),
             window: 0,
             window_table: 0,
             remap: None,
@@ -97,12 +101,25 @@ impl PageTables {
             .filter(|&index| is_free(&tables, index))
             .map(|index| index * leaf_bytes);
         let [window, spare] = [free.next(), free.next()].map(Option::unwrap_or_default);
+        let alias_count = if profile.generator > 1 {
+            ALIAS_SUPERPAGES
+        } else {
+            0
+        };
+        let aliases: Vec<_> = free.take(alias_count).collect();
         tables.window = window;
         tables.window_table = tables.table_for(window, 0);
         tables.misaligned_superpage = spare;
         tables.map(spare, map.fault_page.start, top, ALL_ACCESS | pte::U);
         for (index, &frame) in map.shared_frames.iter().enumerate() {
             tables.map(tables.alias(index), frame, 0, ALL_ACCESS | pte::U);
+        }
+        // One that is read-only shows if a TLB mixes up its entries.
+        let offset = map.fault_page.start % leaf_bytes;
+        for start in aliases {
+            let flags = (ALL_ACCESS | pte::U) & !rng.pick(&[0, 0, 0, pte::W]);
+            tables.map(start, map.fault_page.start - offset, top, flags);
+            tables.fault_page_aliases.push(start + offset);
         }
         if let Some(frames) = map.remap_frames {
             tables.remap = Some(tables.add_remap_tables(profile, map, frames, rng));
@@ -179,6 +196,11 @@ impl PageTables {
     /// The virtual address of a superpage whose frame is not aligned, so that it must fault.
     pub fn misaligned_superpage(&self) -> u64 {
         self.misaligned_superpage
+    }
+
+    /// Virtual addresses of the fault page, each in a superpage of its own.
+    pub fn fault_page_aliases(&self) -> &[u64] {
+        &self.fault_page_aliases
     }
 
     pub fn satp(&self, asid: u64) -> u64 {

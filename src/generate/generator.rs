@@ -23,6 +23,18 @@ const USUAL_LENGTH: f64 = 14_000.0;
 /// The first key of each random stream, which keeps programs and timing seeds independent.
 const PROGRAM_STREAM: u64 = 0;
 const TIMING_STREAM: u64 = 1;
+const LIGHT_STREAM: u64 = 2;
+
+/// These take many cycles, and RAM that would hold code. In every program they would slow the search
+/// for bugs that need none of them, so a share of the programs does without those that the profile's
+/// `[weights]` do not name.
+const COSTLY_FEATURES: [Feature; 4] = [
+    Feature::InterruptsAnywhere,
+    Feature::Locks,
+    Feature::Footprint,
+    Feature::PageTableUpdates,
+];
+const LIGHT_SHARE: f64 = 0.5;
 
 /// The timing seed of a run of a program.
 pub fn timing_seed(seed: u64, index: u64, run: u32) -> u32 {
@@ -31,12 +43,21 @@ pub fn timing_seed(seed: u64, index: u64, run: u32) -> u32 {
 
 #[derive(Clone)]
 pub struct Generator {
-    supported: Supported,
+    pub(super) supported: Supported,
+    /// The same without the [`COSTLY_FEATURES`].
+    light: Supported,
 }
 
 impl Generator {
     pub fn new(profile: &Profile) -> Result<Self, RamTooSmall> {
-        Supported::new(profile).map(|supported| Self { supported })
+        let mut light = profile.clone();
+        for feature in COSTLY_FEATURES {
+            light.weights.switch_off_by_default(feature);
+        }
+        Ok(Self {
+            supported: Supported::new(profile)?,
+            light: Supported::new(&light)?,
+        })
     }
 
     pub fn profile(&self) -> &Profile {
@@ -93,7 +114,12 @@ impl Generator {
     }
 
     fn write(&self, seed: u64, index: u64, rate_factors: &RateFactors, pass: Pass) -> Emitted {
-        let mut emitter = self.begin(Rng::new(&[PROGRAM_STREAM, seed, index]), rate_factors, pass);
+        let supported = match Rng::new(&[LIGHT_STREAM, seed, index]).chance(LIGHT_SHARE) {
+            true => &self.light,
+            false => &self.supported,
+        };
+        let rng = Rng::new(&[PROGRAM_STREAM, seed, index]);
+        let mut emitter = Self::begin(supported, rng, rate_factors, pass);
         let e = &mut emitter;
         let private_code = PrivateCode::draw(e);
         let length = (USUAL_LENGTH * self.profile().weight(Feature::Length)) as u64;
@@ -113,17 +139,17 @@ impl Generator {
 
     /// An emitter with the firmware and every hart's set-up written.
     pub(super) fn begin<'a>(
-        &'a self,
+        supported: &'a Supported,
         rng: Rng,
         rate_factors: &'a RateFactors,
         pass: Pass<'a>,
     ) -> Emitter<'a> {
-        let mut e = Emitter::new(&self.supported, rate_factors, rng, pass);
+        let mut e = Emitter::new(supported, rate_factors, rng, pass);
         firmware::link(&mut e);
         interrupt_handler::link(&mut e);
-        if self.profile().isa.has(Extension::C) {
+        if supported.profile.isa.has(Extension::C) {
             let share = e.rng().pick(&[0.1, 0.5, 0.9]);
-            e.set_compression(share * self.profile().weight(Feature::Compressed));
+            e.set_compression(share * supported.profile.weight(Feature::Compressed));
         }
         setup::write(&mut e);
         e

@@ -14,10 +14,12 @@ use crate::{
     profile::Feature,
 };
 
-/// Writes about one IPI for every two harts, and a few interrupts that a hart raises for itself.
+/// Writes about one IPI for each hart, and a few interrupts that a hart raises for itself.
 pub fn write(e: &mut Emitter) {
     let harts = e.profile().harts;
-    for _ in 0..rates::count(e, Feature::Ipis, 1.3 * (harts / 2) as f64) {
+    // The first generator's programs have about twice the sections.
+    let ipis_per_pair = if e.profile().generator > 1 { 2.6 } else { 1.3 };
+    for _ in 0..rates::count(e, Feature::Ipis, ipis_per_pair * (harts / 2) as f64) {
         between_two_harts(e, Feature::Ipis, ipi);
     }
     if e.page_tables().is_some() && e.profile().weight(Feature::Paging) > 0.0 {

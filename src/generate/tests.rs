@@ -78,10 +78,29 @@ fn a_seed_and_an_index_decide_a_program() {
 fn programs_are_long_and_mix_races_with_ipis() {
     let generator = Generator::new(&Profile::load("rocket2").unwrap()).unwrap();
     let programs: Vec<_> = (0..20).map(|index| generator.program(1, index).0).collect();
-    for program in &programs {
-        assert!(program.instructions >= 2000 && program.shared_accesses() >= 200);
-    }
-    assert!(programs.iter().map(Program::ipis).sum::<u64>() >= 200);
+    let mean = |count: fn(&Program) -> u64| programs.iter().map(count).sum::<u64>() / 20;
+    assert!(mean(|program| program.instructions) >= 2000);
+    assert!(mean(Program::shared_accesses) >= 200 && mean(Program::ipis) >= 10);
+}
+
+#[test]
+fn costly_kinds_are_in_half_of_the_programs_unless_the_profile_names_them() {
+    let programs_with_locks_or_windows = |keys: &str| {
+        let text = format!("base = 'rocket2'\nmemory.ram_size = '256K'\n{keys}");
+        let generator = Generator::new(&profile(&text)).unwrap();
+        let has_them = |program: &Program| {
+            program.sections.iter().any(|s| !s.workloads.is_empty())
+                || program
+                    .harts
+                    .iter()
+                    .any(|hart| !hart.interrupt_windows.is_empty())
+        };
+        let programs = (0..16).map(|index| generator.program(1, index).0);
+        programs.filter(has_them).count()
+    };
+    assert!((4..=12).contains(&programs_with_locks_or_windows("")));
+    assert_eq!(programs_with_locks_or_windows("weights.locks = 8"), 16);
+    assert_eq!(programs_with_locks_or_windows("generator = 1"), 0);
 }
 
 #[test]
@@ -266,7 +285,12 @@ fn errata_are_steered_round() {
 /// A program of one planted cycle: the edge under test on hart 0, and a fence on hart 1.
 fn program_with_cycle(generator: &Generator, seed: u64, segment: CycleSegment) -> Program {
     let mix = RateFactors::default();
-    let mut e = generator.begin(Rng::new(&[seed]), &mix, Pass::Generate);
+    let mut e = Generator::begin(
+        &generator.supported,
+        Rng::new(&[seed]),
+        &mix,
+        Pass::Generate,
+    );
     let frame = e.map().shared_frames[0];
     let addresses = [frame, frame + 64, frame + 128];
     let words = addresses.map(|address| RaceWord {

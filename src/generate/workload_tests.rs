@@ -66,7 +66,7 @@ fn every_algorithm_is_reached_with_no_false_alarm() {
         ("spike", "isa = 'rv64i_zicsr_zalrsc'\nharts = 3"),
         ("spike32", "isa = 'rv32ic_zicsr_zaamo'\nharts = 8"),
     ] {
-        algorithms.extend(passing_algorithms(&generator(base, keys, &weights), 8));
+        algorithms.extend(passing_algorithms(&generator(base, keys, &weights), 16));
     }
     assert_eq!(algorithms.len(), 13, "{algorithms:?}");
 }
@@ -109,7 +109,7 @@ fn a_core_without_atomics_or_coherence_gets_plain_locks_and_private_streams() {
 #[test]
 fn a_large_last_level_is_overflowed_with_no_larger_upload() {
     let keys = "memory.ram_size = '4M'\ncache.last_level_bytes = '1M'\nharts = 2";
-    let generator = generator("spike", keys, &format!("{BARE}footprint = 100"));
+    let generator = generator("spike", keys, &format!("{BARE}footprint = 100\nlocks = 0"));
     let supported = crate::emit::supported::Supported::new(generator.profile()).unwrap();
     let footprint = supported.map.arena.footprint(0);
     assert_eq!(footprint.end - footprint.start, 2 << 20);

@@ -112,7 +112,7 @@ pub fn is_predictable_write(csrs: &CsrFile, csr: Csr, value: u64) -> bool {
                 | Interrupt::MachineTimer.bit()
                 | (supervisor * Interrupt::SupervisorTimer.bit())
         }
-        Csr::SIP => Interrupt::SupervisorTimer.bit(),
+        Csr::SIP => Interrupt::SupervisorTimer.bit() | Interrupt::SupervisorExternal.bit(),
         Csr::MEPC | Csr::SEPC => 1,
         Csr::MISA if csrs.profile.choices.misa.is_none() => return false,
         _ => 0,

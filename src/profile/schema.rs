@@ -117,7 +117,7 @@ impl Profile {
             || feature == Feature::Dma && !self.memory.has_dma();
         match is_avoided || is_impossible {
             true => 0.0,
-            false => self.weights.of(feature),
+            false => self.weights.of(feature, self.generator),
         }
     }
 

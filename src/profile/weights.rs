@@ -78,11 +78,12 @@ impl Feature {
     }
 
     /// The weight of a feature that a profile's `[weights]` do not name.
-    fn default_weight(self) -> f64 {
+    fn default_weight(self, generator: u32) -> f64 {
         use Feature::*;
         match self {
             InterruptsAnywhere | ExternalInterrupts | Locks | Footprint | PageTableUpdates
-            | MisalignedRaces | DeviceAccesses | Dma => 0.0,
+            | MisalignedRaces => f64::from(generator >= 2),
+            DeviceAccesses | Dma => 0.0,
             _ => 1.0,
         }
     }
@@ -140,15 +141,18 @@ pub struct Weights(BTreeMap<Feature, f64>);
 impl Weights {
     const MAX: f64 = 100.0;
 
-    pub(super) fn of(&self, feature: Feature) -> f64 {
-        self.0
-            .get(&feature)
-            .copied()
-            .unwrap_or(feature.default_weight())
+    pub(super) fn of(&self, feature: Feature, generator: u32) -> f64 {
+        let stated = self.0.get(&feature).copied();
+        stated.unwrap_or(feature.default_weight(generator))
     }
 
     pub fn switch_off(&mut self, feature: Feature) {
         self.0.insert(feature, 0.0);
+    }
+
+    /// Gives a feature a weight of zero, unless the profile states another.
+    pub(crate) fn switch_off_by_default(&mut self, feature: Feature) {
+        self.0.entry(feature).or_insert(0.0);
     }
 
     /// Gives a feature a weight of one, unless the profile states another.

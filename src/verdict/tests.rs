@@ -24,6 +24,8 @@ impl Case {
     fn new() -> Self {
         let mut profile = Profile::load("rocket2").unwrap();
         profile.errata.clear();
+        // The first generator's programs never change, and this one has every kind of check.
+        profile.generator = 1;
         let (program, _) = Generator::new(&profile).unwrap().program(3, 0);
         let observation = Model::new(&profile).run(&program.image, 1, Snapshots::End);
         let case = Self {

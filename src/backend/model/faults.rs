@@ -5,7 +5,7 @@
 //! master. The rest lie in what Rocket lacks.
 
 use crate::isa::Extension;
-use crate::profile::{AccessedDirty, Feature, Misaligned, Profile};
+use crate::profile::{AccessedDirty, Misaligned, Profile};
 
 /// One planted fault. [`FAULTS`] describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,15 +80,6 @@ impl Fault {
             Self::ZeroNotForwarded => Some(Extension::Zicboz),
             Self::WrsMissesStore => Some(Extension::Zawrs),
             _ => None,
-        }
-    }
-
-    /// The features that reach the fault and are off by default.
-    pub fn needs(self) -> &'static [Feature] {
-        match self {
-            Self::MisalignedMerge => &[Feature::MisalignedRaces],
-            Self::StaleEntryWritten => &[Feature::PageTableUpdates],
-            _ => &[],
         }
     }
 

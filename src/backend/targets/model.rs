@@ -53,7 +53,7 @@ impl Target for ModelTarget {
                 cpu: "model",
                 area: fault.area(),
                 rare: !breaks_rule && fault.extension().is_none(),
-                needs: fault.needs(),
+                needs: &[],
                 description,
             }
         });

@@ -41,11 +41,7 @@ impl Buffer {
     pub fn draw(e: &mut Emitter, harts: &[usize]) -> Vec<Self> {
         let (profile, arena) = (e.profile(), &e.map().arena);
         let (line, way) = (profile.cache.line_bytes.min(256), profile.cache.way_bytes);
-        let sharers = if arena.is_shared() {
-            harts.len() as u64
-        } else {
-            1
-        };
+        let sharers = sharers(e, harts);
         let bytes = arena.footprint(0).end - arena.footprint(0).start;
         let rng = e.rng();
         let widest = 1 << (bytes / sharers).ilog2();
@@ -65,6 +61,33 @@ impl Buffer {
         let stride = thin_out(rng, &strides, dense, bytes);
         let elements = bytes / stride;
         let first = own_bytes * rng.below(((stride - dense) / own_bytes + 1) as usize) as u64;
+        Self::interleave(e, harts, first, own_bytes, stride, elements)
+    }
+
+    /// One buffer for each of `harts`, which together have one line in each set of the first cache.
+    pub fn across_sets(e: &mut Emitter, harts: &[usize]) -> Vec<Self> {
+        let (cache, footprint) = (e.profile().cache, e.map().arena.footprint(0));
+        let sharers = sharers(e, harts);
+        let bytes = cache.way_bytes.min(footprint.end - footprint.start);
+        let own_bytes = cache
+            .line_bytes
+            .min(256)
+            .min(1 << (bytes / sharers).max(8).ilog2());
+        let stride = sharers * own_bytes;
+        let elements = (bytes / stride).clamp(1, MAX_WIDE_ELEMENTS);
+        Self::interleave(e, harts, 0, own_bytes, stride, elements)
+    }
+
+    /// Each buffer has `own_bytes` of each stride, from the offset `first` on.
+    fn interleave(
+        e: &mut Emitter,
+        harts: &[usize],
+        first: u64,
+        own_bytes: u64,
+        stride: u64,
+        elements: u64,
+    ) -> Vec<Self> {
+        let (arena, sharers) = (&e.map().arena, sharers(e, harts));
         let buffer = |(seat, &hart): (u64, &usize)| {
             let offset = first + own_bytes * (seat % sharers);
             let shape = Shape {
@@ -109,6 +132,14 @@ impl Buffer {
 
     pub fn note_meeting(&mut self) {
         (self.users, self.writers) = (0, 0);
+    }
+}
+
+/// How many of the buffers of `harts` lie in the same memory.
+fn sharers(e: &Emitter, harts: &[usize]) -> u64 {
+    match e.map().arena.is_shared() {
+        true => harts.len() as u64,
+        false => 1,
     }
 }
 

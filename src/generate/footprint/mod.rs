@@ -20,13 +20,47 @@ use crate::{
 
 /// The share of the sections that have a footprint phase, at a weight of one.
 const USUAL_RATE: f64 = 0.06;
+/// The same for a phase that shares a line in every cache set.
+const SHARING_RATE: f64 = 0.1;
 /// No phase starts once harts may wait this long, which keeps a program's length within its limit.
 const MAX_WAITING: u64 = 1_000_000;
 
 /// Perhaps writes a few stages, in each of which harts pass over a buffer. `race` writes a race.
 pub fn phase(e: &mut Emitter, race: impl FnMut(&mut Emitter)) {
-    if e.map().arena.has_footprint() && rates::chance(e, Feature::Footprint, USUAL_RATE) {
+    let arena = &e.map().arena;
+    if !arena.has_footprint() {
+        return;
+    }
+    if rates::chance(e, Feature::Footprint, USUAL_RATE) {
         fragment::write(e, FragmentKind::Group, |e| stages(e, race));
+    } else if arena.is_shared() && rates::chance(e, Feature::Footprint, SHARING_RATE) {
+        fragment::write(e, FragmentKind::Group, share_every_set);
+    }
+}
+
+/// Two harts write, read and rewrite each other's lines. A stream would evict a stale copy before
+/// it read it again, but these lines fit in the cache.
+fn share_every_set(e: &mut Emitter) {
+    let mut harts: Vec<_> = (0..e.profile().harts).collect();
+    e.rng().shuffle(&mut harts);
+    harts.truncate(2);
+    let mut buffers = Buffer::across_sets(e, &harts);
+    let has_time = unsimulated::waiting(e) < MAX_WAITING;
+    for stage in 0..4 {
+        if stage > 0 {
+            meet(e, &harts, &mut buffers);
+        }
+        let mut longest = 0;
+        for (seat, &hart) in harts.iter().enumerate() {
+            let buffer = &mut buffers[(seat + stage) % harts.len()];
+            e.select(hart);
+            fragment::code(e, Feature::Footprint, |e| {
+                if has_time {
+                    longest = longest.max(pass::write(e, buffer, stage % 2 == 1));
+                }
+            });
+        }
+        unsimulated::allow_waiting(e, longest);
     }
 }
 

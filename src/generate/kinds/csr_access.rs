@@ -43,6 +43,12 @@ fn one_access(e: &mut Emitter, csr: Csr) {
     };
     let inst = csr_instruction(e, rd, csr);
     e.registers_mut().release(RegFile::Int, rd);
+    access_and_check(e, inst, csr);
+}
+
+/// Emits `inst`, which may trap, and has the known bits of the value that it reads compared.
+pub fn access_and_check(e: &mut Emitter, inst: Inst, csr: Csr) {
+    let rd = inst.rd;
     // No bit of a counter is known, since it runs on through the waiting loops.
     let known = if csr.is_counter() {
         0
@@ -84,6 +90,15 @@ fn choose_csr(e: &mut Emitter) -> Option<Csr> {
         .find(|&csr| csr.level() <= level && defined(csr))
 }
 
+/// The bits of a CSR that random code may change on this core.
+pub fn free_bits(e: &Emitter, csr: Csr) -> u64 {
+    // With no `mtimecmp` to set, the timer interrupt may be pending at any time.
+    match csr == Csr::MIE && !e.profile().choices.timer {
+        true => scratch_bits(csr) & !Interrupt::MachineTimer.bit(),
+        false => scratch_bits(csr),
+    }
+}
+
 /// A write that changes only scratch bits and leaves a legal value, one that traps, or else a read.
 fn csr_instruction(e: &mut Emitter, rd: Reg, csr: Csr) -> Inst {
     let op = e.rng().pick(&OPS);
@@ -101,11 +116,7 @@ fn csr_instruction(e: &mut Emitter, rd: Reg, csr: Csr) -> Inst {
         Reg::ZERO,
     );
     let traps = matches!(e.predict(isa::encode(drawn)), Prediction::Traps(_));
-    let (old, mut free) = (e.iss().csr(csr), scratch_bits(csr));
-    if csr == Csr::MIE && !e.profile().choices.timer {
-        // With no `mtimecmp` to set, the timer interrupt may be pending at any time.
-        free &= !Interrupt::MachineTimer.bit();
-    }
+    let (old, free) = (e.iss().csr(csr), free_bits(e, csr));
     if traps && e.rng().chance(0.3) {
         return drawn;
     } else if traps || free == 0 || e.rng().chance(0.2) {

@@ -36,4 +36,7 @@ kinds! {
     supervisor_timer: 2,
     svinval: 2,
     wrs: 2,
+    csr_bits: 2,
+    pmp_sizes: 2,
+    superpages: 2,
 }

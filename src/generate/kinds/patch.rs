@@ -36,7 +36,8 @@ fn new_patch(e: &mut Emitter) -> Option<u64> {
 
 /// Several routines to rewrite, since `fence.i` is slow and one can serve them all.
 fn new_patches(e: &mut Emitter) -> Vec<u64> {
-    let count = e.rng().within(2..=6);
+    let most = if e.profile().generator > 1 { 16 } else { 6 };
+    let count = e.rng().within(2..=most);
     (0..count)
         .filter_map(|_| fragment::detail(e, Feature::CodePatching, new_patch)?)
         .collect()

@@ -217,5 +217,10 @@ fn jalr_is_kept_from_an_odd_sum_alone() {
         jumps.filter(is_odd).count()
     };
     let programs = assert_avoided("", avoid, odd_jumps);
-    assert!(count(&programs[0], |inst| inst.op == Op::Jalr && inst.imm < 0) > 0);
+    let jumps_back = |inst: Inst| inst.op == Op::Jalr && inst.imm < 0;
+    assert!(
+        programs
+            .iter()
+            .any(|program| count(program, jumps_back) > 0)
+    );
 }

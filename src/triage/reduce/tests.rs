@@ -182,7 +182,10 @@ async fn a_wrong_result_is_cut_to_its_instruction_with_its_operands_given() {
 
 #[tokio::test]
 async fn a_race_is_cut_to_its_cycle_and_passes_without_the_flaw() {
-    let generator = generator("rocket2");
+    // A lock may notice the flaw first, and its algorithm cannot be cut to a cycle.
+    let mut profile = Profile::load("rocket2").unwrap();
+    profile.weights.switch_off(crate::profile::Feature::Locks);
+    let generator = Generator::new(&profile).unwrap();
     for (flaw, kind) in [
         ("rule4", Kind::MemoryOrder),
         ("rule2", Kind::MemoryOrder),

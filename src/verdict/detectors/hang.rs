@@ -100,7 +100,9 @@ mod tests {
 
     #[test]
     fn with_no_registers_a_hang_shows_the_last_fetches_and_the_transfer_that_waits() {
-        let profile = Profile::load("vexriscv4").unwrap();
+        let mut profile = Profile::load("vexriscv4").unwrap();
+        // The first generator's programs never change, and this one has enough blocks.
+        profile.generator = 1;
         let (program, _) = Generator::new(&profile).unwrap().program(1, 0);
         let reads_of = |block: &Block| {
             let end = block.address + u64::from(block.bytes);

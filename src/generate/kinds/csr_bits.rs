@@ -1,0 +1,53 @@
+//! Sets and clears many bits of a CSR at once. Random operands seldom change the upper ones.
+
+use super::csr_access;
+use crate::{
+    emit::{Emitter, constant, fragment, operand},
+    generate::kind::Kind,
+    isa::{Csr, Inst, Op, Reg, RegFile},
+    profile::Feature,
+};
+
+pub const KINDS: &[Kind] = &[Kind::new(Feature::Csrs, 0.5, set_and_clear)];
+
+fn set_and_clear(e: &mut Emitter) {
+    let level = e.iss().mode as u8;
+    // A CSR is drawn as often as it has bits to test.
+    let with_rate = |&csr: &Csr| {
+        let bits = changeable_bits(e, csr) & e.iss().legal_write(csr, u64::MAX);
+        (f64::from(bits.count_ones()), csr)
+    };
+    let csrs = e.supported().writable_csrs.iter();
+    let rates: Vec<_> = csrs.filter(|c| c.level() <= level).map(with_rate).collect();
+    let Some(csr) = e.rng().weighted(&rates) else {
+        return;
+    };
+    // The last access only reads what the others have left.
+    for (op, writes) in [(Op::Csrrs, true), (Op::Csrrc, true), (Op::Csrrs, false)] {
+        fragment::detail(e, Feature::Csrs, |e| access(e, op, csr, writes));
+    }
+}
+
+/// Setting or clearing unknown bits may leave an illegal value.
+fn changeable_bits(e: &Emitter, csr: Csr) -> u64 {
+    csr_access::free_bits(e, csr) & e.known_csr_bits(csr)
+}
+
+fn access(e: &mut Emitter, op: Op, csr: Csr, writes: bool) {
+    let random = e.rng().bits();
+    let (old, new) = (e.iss().csr(csr), e.iss().legal_write(csr, random));
+    let changes = if op == Op::Csrrs {
+        new & !old
+    } else {
+        old & !new
+    };
+    let mask = changes & changeable_bits(e, csr);
+    let rd = operand::claim(e, RegFile::Int);
+    let mut source = Reg::ZERO;
+    if writes && mask != 0 {
+        source = e.reserved().link;
+        constant::load_immediate(e, source, mask);
+    }
+    e.registers_mut().release(RegFile::Int, rd);
+    csr_access::access_and_check(e, Inst::csr(op, rd, csr, source), csr);
+}
