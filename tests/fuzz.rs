@@ -163,7 +163,7 @@ fn feedback_changes_the_mix_whatever_the_number_of_jobs() {
     let dir = Workdir::new();
     let run = |options| {
         reproducible_fields(dir.json(
-            &format!("fuzz --target model --seed 3 --programs 16 {options}"),
+            &format!("fuzz --target model --seed 3 --programs 32 {options}"),
             0,
         ))
     };
@@ -177,7 +177,10 @@ fn feedback_changes_the_mix_whatever_the_number_of_jobs() {
 #[test]
 fn two_faults_end_in_two_groups_and_each_reduces() {
     let dir = Workdir::new();
-    let line = "fuzz --target model --fault x1,rule4 --seed 1 --programs 40 --out out";
+    // A lock may notice the fault first, and its algorithm cannot be cut to a cycle.
+    dir.profile("rocket2", "weights.locks = 0");
+    let line =
+        "fuzz --soc core.toml --target model --fault x1,rule4 --seed 1 --programs 40 --out out";
     let summary = dir.json(line, 1);
     let groups = summary["findings"].as_array().unwrap();
     assert!((2..=3).contains(&groups.len()), "{groups:#?}");

@@ -8,17 +8,6 @@ use common::*;
 /// docs/bugs.md. A campaign stops at its first finding, so only a miss costs this many.
 const MAX_PROGRAMS: u64 = 500;
 
-/// The lines of a profile that switch on what the fault's file says it `needs`.
-fn weights_for(fault: &str) -> String {
-    let path = repo_path(&format!("litex-soc/faults/{fault}.toml"));
-    let file: toml::Table = std::fs::read_to_string(path).unwrap().parse().unwrap();
-    let needs = file.get("needs").and_then(toml::Value::as_array);
-    let features = needs.into_iter().flatten().filter_map(toml::Value::as_str);
-    features
-        .map(|feature| format!("weights.{feature} = 1\n"))
-        .collect()
-}
-
 #[test]
 #[ignore = "needs Verilator"]
 fn the_fuzzer_finds_every_planted_fault_of_rocket() {
@@ -32,9 +21,8 @@ fn the_fuzzer_finds_every_planted_fault_of_rocket() {
 
     let mut missed = Vec::new();
     for fault in faults {
-        dir.profile("rocket2", &weights_for(fault));
         let line = format!(
-            "fuzz --soc core.toml --fault {fault} --seed 1 --programs {MAX_PROGRAMS} \
+            "fuzz --fault {fault} --seed 1 --programs {MAX_PROGRAMS} \
             --stop-on-finding --jobs 1 --out {fault}"
         );
         let (status, summary, errors) = run_to_end(&mut dir.command(&line));

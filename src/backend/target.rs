@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     finding::TargetSetup,
-    profile::{Feature, Profile},
+    profile::Profile,
     soc::{Instruments, Mutation},
 };
 
@@ -60,8 +60,6 @@ pub struct PlantedFault {
     pub area: &'static str,
     /// Whether the fault needs a certain set, size or value, or a coincidence of events.
     pub rare: bool,
-    /// The features that reach the fault and are off by default.
-    pub needs: &'static [Feature],
     pub description: &'static str,
 }
 

@@ -58,20 +58,16 @@ impl FaultBench {
         }
         let scratch = tempfile::tempdir().map_err(BenchError::System)?;
         let named = |name: &String| known.iter().copied().find(|fault| fault.name == name);
+        let generator = Generator::new(&self.profile);
+        let generator = generator.map_err(|cause| BenchError::Profile(cause.into()))?;
         let mut searches = Vec::new();
         for name in &self.faults {
-            let mut profile = self.profile.clone();
-            for &feature in named(name).iter().flat_map(|fault| fault.needs) {
-                profile.weights.switch_on(feature);
-            }
-            let generator = Generator::new(&profile);
-            let generator = generator.map_err(|cause| BenchError::Profile(cause.into()))?;
             let core = CoreOptions {
                 faults: vec![name.clone()],
                 ..CoreOptions::default()
             };
             let link = LinkOptions::default();
-            let target = PreparedTarget::new(&self.target, &profile, &core, &link, progress)?;
+            let target = PreparedTarget::new(&self.target, &self.profile, &core, &link, progress)?;
             let out = self.out.as_deref().unwrap_or(scratch.path()).join(name);
             if let Err(cause) = fs::create_dir_all(&out).and_then(|()| tempfile::tempfile_in(&out))
             {
@@ -80,7 +76,7 @@ impl FaultBench {
             searches.push(FaultSearch {
                 method: self.method,
                 target,
-                generator,
+                generator: generator.clone(),
                 litmus_tests: litmus_tests.clone(),
                 time_limit: self.time_limit,
                 out,

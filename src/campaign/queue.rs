@@ -18,6 +18,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(2);
 pub struct Queue {
     programs: Option<u64>,
     stop: Stop,
+    /// Whether the campaign has not run before. However short its `--time`, it then gets one program.
+    is_new: bool,
     state: Mutex<State>,
 }
 
@@ -58,6 +60,7 @@ impl Queue {
                 .shard_programs()
                 .map(|own| own.max(summary.programs)),
             stop,
+            is_new: summary.elapsed.is_zero(),
             state: Mutex::new(state),
         }
     }
@@ -72,8 +75,11 @@ impl Queue {
 
     pub fn try_take(&self) -> Option<Ticket<'_>> {
         let mut state = self.state();
+        let is_first = self.is_new && state.next == 0;
+        if self.stop.is_requested() || self.stop.is_due() && !is_first {
+            return None;
+        }
         let position = match state.returned.pop_first() {
-            _ if self.stop.is_due() => return None,
             Some(position) => position,
             None if self.programs == Some(state.next)
                 || state.feedback.at(state.next).is_none() =>

@@ -28,11 +28,13 @@ const LIGHT_STREAM: u64 = 2;
 /// These take many cycles, and RAM that would hold code. In every program they would slow the search
 /// for bugs that need none of them, so a share of the programs does without those that the profile's
 /// `[weights]` do not name.
-const COSTLY_FEATURES: [Feature; 4] = [
+const COSTLY_FEATURES: [Feature; 6] = [
     Feature::InterruptsAnywhere,
     Feature::Locks,
     Feature::Footprint,
     Feature::PageTableUpdates,
+    Feature::DeviceAccesses,
+    Feature::Dma,
 ];
 const LIGHT_SHARE: f64 = 0.5;
 

@@ -82,8 +82,7 @@ impl Feature {
         use Feature::*;
         match self {
             InterruptsAnywhere | ExternalInterrupts | Locks | Footprint | PageTableUpdates
-            | MisalignedRaces => f64::from(generator >= 2),
-            DeviceAccesses | Dma => 0.0,
+            | MisalignedRaces | DeviceAccesses | Dma => f64::from(generator >= 2),
             _ => 1.0,
         }
     }
@@ -153,11 +152,6 @@ impl Weights {
     /// Gives a feature a weight of zero, unless the profile states another.
     pub(crate) fn switch_off_by_default(&mut self, feature: Feature) {
         self.0.entry(feature).or_insert(0.0);
-    }
-
-    /// Gives a feature a weight of one, unless the profile states another.
-    pub fn switch_on(&mut self, feature: Feature) {
-        self.0.entry(feature).or_insert(1.0);
     }
 
     pub fn validate(&self) -> Result<(), WeightOutOfRange> {

@@ -35,6 +35,8 @@ pub struct BuildOptions {
     pub instruments: Instruments,
     /// Builds with LiteX's own simulation flow, as a baseline to compare with.
     pub baseline: bool,
+    /// Compiles once and lightly, as `HARTFUZZ_QUICK_BUILD` does.
+    pub quick: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -145,7 +147,8 @@ impl BuildPlan {
             mutation: options.mutation.clone(),
             instruments: options.instruments,
             baseline: options.baseline,
-            quick: env::var_os("HARTFUZZ_QUICK_BUILD").is_some_and(|value| !value.is_empty()),
+            quick: options.quick
+                || env::var_os("HARTFUZZ_QUICK_BUILD").is_some_and(|value| !value.is_empty()),
             toolchain: tools::fingerprint()?,
             ..Request::default()
         };

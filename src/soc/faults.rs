@@ -5,8 +5,6 @@ use std::sync::LazyLock;
 use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 
-use crate::profile::Feature;
-
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/litex-soc/faults");
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -21,8 +19,6 @@ pub struct Fault {
     pub area: String,
     #[serde(skip_serializing)]
     pub rare: bool,
-    #[serde(default, skip_serializing)]
-    pub needs: Vec<Feature>,
     /// The `litex.cpu` that the fault applies to.
     pub cpu: String,
     /// The edits to the Verilog, which `hartfuzz_soc/rtl.py` applies.

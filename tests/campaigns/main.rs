@@ -193,7 +193,7 @@ fn an_array_on_a_real_slurm_equals_one_process() {
 fn html_report(dir: &Workdir) -> String {
     let out = shell_words::quote(SPECIAL_CHARACTERS);
     let summary = dir.json(
-        &format!("fuzz {FAULTY_MODEL} --programs 12 --out {out} --junit fuzz.xml"),
+        &format!("fuzz {FAULTY_MODEL} --programs 40 --out {out} --junit fuzz.xml"),
         1,
     );
     let mut findings = summary["findings"].as_array().unwrap().iter();

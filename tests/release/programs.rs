@@ -1,4 +1,4 @@
-//! `gen` writes the release's programs, byte for byte. `reduce` needs that to work on a stored
+//! With `generator = 1`, `gen` writes the release's programs, byte for byte. `reduce` needs that to work on a stored
 //! finding, since it generates the program again.
 
 use std::{collections::BTreeSet, fs};
@@ -15,8 +15,14 @@ fn gen_writes_the_programs_of_the_release() {
     let every_key = fs::read_to_string(release::fixture("every-key.toml")).unwrap();
     dir.write("every-key.toml", &format!("generator = 1\n{every_key}"));
     for soc in SOCS.split(' ') {
+        dir.profile(soc, &format!("generator = 1\nname = '{soc}'"));
+        let file = if soc.ends_with(".toml") {
+            soc
+        } else {
+            "core.toml"
+        };
         dir.expect(
-            &format!("gen --soc {soc} --seed 1 --programs 3 --out out/{soc}"),
+            &format!("gen --soc {file} --seed 1 --programs 3 --out out/{soc}"),
             0,
             &[],
         );

@@ -127,6 +127,10 @@ fn a_campaign_resumes_to_the_results_of_an_uninterrupted_one() {
     copy_campaign(&dir, "out");
     fs::copy(release::fixture("short.toml"), dir.path("short.toml")).unwrap();
     let resumed = dir.json("fuzz --resume --programs 30 --out out", 1);
+    dir.write(
+        "short.toml",
+        &format!("generator = 1\n{}", dir.read("short.toml")),
+    );
     let line = "fuzz --soc short.toml --target model --fault n2 --seed 5 --programs 30";
     assert_eq!(number(&resumed, "programs"), 30);
     assert_eq!(

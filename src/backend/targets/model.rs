@@ -53,7 +53,6 @@ impl Target for ModelTarget {
                 cpu: "model",
                 area: fault.area(),
                 rare: !breaks_rule && fault.extension().is_none(),
-                needs: &[],
                 description,
             }
         });

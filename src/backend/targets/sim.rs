@@ -62,7 +62,6 @@ impl Target for SimTarget {
             cpu: &fault.cpu,
             area: &fault.area,
             rare: fault.rare,
-            needs: &fault.needs,
             description: &fault.description,
         });
         let has_cpu = |profile: &Profile, cpu| profile.litex.as_ref().is_some_and(|l| l.cpu == cpu);
@@ -84,6 +83,7 @@ impl Target for SimTarget {
             mutation: core.mutation.clone(),
             instruments: core.instruments,
             baseline: core.baseline,
+            ..BuildOptions::default()
         };
         Ok(launcher(
             soc::build(profile, &options, progress)?,

@@ -215,13 +215,15 @@ fn accesses_that_are_dropped_added_or_changed_are_told_apart() {
 
 #[test]
 fn an_access_from_behind_an_exception_is_found() {
-    let weights = format!("{BARE}length = 0\ndevice_accesses = 50\nprivilege = 0");
+    let weights = format!("{BARE}length = 0\ndevice_accesses = 50\nprivilege = 0\ncompressed = 0");
     let generator = generator("spike", "harts = 1", &weights);
-    let mut program = generator.program(1, 0).0;
-    let mut all = workloads(&program).flat_map(|workload| &workload.participants);
-    let round_trap = all.find(|p| p.role.contains("must not behind")).unwrap();
-    let pcs = round_trap.code[0].pcs.clone();
-    drop(all);
+    let round_trap = |program: &Program| {
+        let mut all = workloads(program).flat_map(|workload| &workload.participants);
+        let found = all.find(|p| p.role.contains("must not behind"));
+        found.map(|participant| participant.code[0].pcs.clone())
+    };
+    let mut programs = (0..20).map(|index| generator.program(1, index).0);
+    let (pcs, mut program) = programs.find_map(|p| Some((round_trap(&p)?, p))).unwrap();
     // The last instruction, which must not run, takes the place of the first, which is a guard.
     let behind = isa::decode(program.code_at(pcs.end - 4).unwrap(), program.xlen).unwrap();
     replace(&mut program, pcs.start, behind);
@@ -235,7 +237,7 @@ fn fences_name_each_pair_of_sets_alone() {
     use fence::{I, O, R, W};
     let weights = format!("{BARE}length = 0.3\ndevice_accesses = 20\ndma = 5\ncompressed = 0");
     let (generator, mut pairs) = (generator("spike", "harts = 2", &weights), BTreeSet::new());
-    for program in (0..15).map(|index| generator.program(5, index).0) {
+    for program in (0..60).map(|index| generator.program(5, index).0) {
         let participants = workloads(&program).flat_map(|workload| &workload.participants);
         let pcs = participants
             .flat_map(|p| &p.code)

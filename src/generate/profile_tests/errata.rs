@@ -21,7 +21,7 @@ fn profile(keys: &str, avoid: Option<&str>) -> Profile {
 fn assert_avoided(keys: &str, avoid: &str, count: impl Fn(&Program) -> usize) -> Vec<Program> {
     let [plain, steered] = [None, Some(avoid)].map(|avoid| {
         let generator = Generator::new(&profile(keys, avoid)).unwrap();
-        (0..2)
+        (0..6)
             .map(|index| generator.program(3, index).0)
             .collect::<Vec<_>>()
     });

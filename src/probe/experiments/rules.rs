@@ -137,7 +137,7 @@ pub const RULES: &[Rule] = &[
         name: "division-reuses-result",
         note: "a division is wrong after another one of the same registers",
         avoid: r#"instructions = ["div", "divu", "rem", "remu"], after = ["div", "divu", "rem", "remu"], same_sources = true, within = 1000"#,
-        applies: |p| has(p, Extension::M) && is_free_of(p, "signed-division-after-division"),
+        applies: |p| has(p, Extension::M) && is_free_of(p, "signed-division-after-division") && is_free_of(p, "unsigned-division-after-division"),
         expects: Zero,
         code: &[after_each_division!(div, t0), after_each_division!(rem, t0), after_each_division!(divu, t0), after_each_division!(remu, t0)],
     },
@@ -223,6 +223,14 @@ pub const RULES: &[Rule] = &[
             "li t1, MPP; csrc mstatus, t1; csrr a1, mstatus; and a1, a1, t1; xor a1, a1, t1",
             "la t0, 1f; csrw mepc, t0; mret; 1: li t1, MPP; csrr a1, mstatus; and a1, a1, t1; xor a1, a1, t1",
         ],
+    },
+    Rule {
+        name: "mcycle-writes-mstatus",
+        note: "an access to mcycle also writes mstatus, whose number has the same low byte",
+        avoid: r#"csr = "mcycle""#,
+        applies: |p| traps(p) && p.known().choices.counters.contains(&Csr::MCYCLE),
+        expects: Zero,
+        code: &["li t0, 0x80; csrc mstatus, t0; csrw mcycle, t0; csrr a1, mstatus; and a1, a1, t0"],
     },
     Rule {
         name: "mtval-not-cleared",

@@ -88,6 +88,7 @@ const QUIRKS: &[(&str, &str, Quirk)] = &[
     ("no-mimpid", "", |s, h, _| if s.accesses(Csr::MIMPID) { h.pc = u64::MAX }),
     ("imprecise-timers", "", |s, h, _| flip_csr(h, Csr::MEPC, 4, s.is_interrupt && h.mode == Mode::Machine && h.csr(Csr::MCAUSE) as u8 == 7)),
     ("wrong-cause-of-timers", "", |s, h, _| flip_csr(h, Csr::MCAUSE, 2, s.is_interrupt && h.mode == Mode::Machine && h.csr(Csr::MCAUSE) as u8 == 7)),
+    ("mcycle-writes-mstatus", "choices.counters = ['mcycle']", |s, h, _| flip_csr(h, Csr::MSTATUS, status::MPIE, s.writes(Csr::MCYCLE) && s.cause.is_none())),
     ("mcause-write-fails", "", |s, h, _| raise_illegal(s, h, s.writes(Csr::MCAUSE))),
 ];
 

@@ -1,14 +1,39 @@
-//! Each erratum of a built-in core, by its reproducer in tests/errata/.
+//! Each erratum of a built-in core or an example, by its reproducer in tests/errata/.
 
 use super::*;
 
 async fn reproduce(target: &mut dyn Backend, soc: &str, name: &str, setting: &str) -> Observation {
     let profile = Profile::load(soc).unwrap();
-    let cpu = &profile.litex.as_ref().unwrap().cpu;
-    let path = format!("{}/tests/errata/{cpu}-{name}.s", env!("CARGO_MANIFEST_DIR"));
+    let path = format!("{}/tests/errata/{name}.s", env!("CARGO_MANIFEST_DIR"));
     let source = std::fs::read_to_string(&path).expect(&path);
     let (image, _) = program_for(&profile, &format!("{setting}\n{source}"));
     run(target, &image, 0).await
+}
+
+/// `shown` has each erratum of the example, with the wrong value that it leaves in a1 of hart 1.
+async fn assert_errata_of_example(core: &str, shown: &[(&str, u64)]) {
+    let path = format!(
+        "{}/litex-soc/examples/{core}.toml",
+        env!("CARGO_MANIFEST_DIR")
+    );
+    let profile = Profile::load(&path).unwrap();
+    let names = profile.errata.iter().map(|erratum| erratum.name.as_str());
+    let options = BuildOptions {
+        quick: true,
+        ..BuildOptions::default()
+    };
+    let soc = soc::build(&profile, &options, |_| {}).unwrap();
+    let stride = profile.memory.clint_stride.unwrap_or(4);
+    let setting = format!(".equ CLINT_STRIDE, {stride}");
+    let mut seen = Vec::new();
+    for name in names {
+        // A new simulator each time, since CVA5's reset leaves old code in its cache.
+        let target = SimBackend::start(&soc, &profile, Vec::new(), true).await;
+        let end = reproduce(&mut target.unwrap(), &path, name, &setting).await;
+        assert_eq!(end.ending, Ending::Finished, "{name}");
+        seen.push((name, hart(&end, 1).gprs[11]));
+    }
+    assert_eq!(seen, shown);
 }
 
 #[tokio::test]
@@ -64,4 +89,34 @@ async fn every_erratum_of_vexriscv_shows() {
         assert_eq!(seen.ending, Ending::Finished, "{name}");
         assert_eq!(hart(&seen, 1).gprs[11], wrong, "{name}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs Verilator"]
+async fn every_erratum_of_cva5_shows() {
+    let shown = [
+        ("no-mscratch", 0),
+        ("one-hart-id", 1),
+        ("jump-misaligned", 1),
+        ("wrong-mtval-of-cause-3", 0x0010_0073),
+        ("imprecise-timers", 1),
+        ("division-reuses-result", 1),
+        ("read-only-csr-writes", 0),
+        ("mpp-holds-any-mode", 0),
+        ("mcycle-writes-mstatus", 0x80),
+        ("mtval-not-cleared", 0x73),
+    ];
+    assert_errata_of_example("cva5", &shown).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Verilator"]
+async fn every_erratum_of_blackparrot_shows() {
+    let shown = [
+        ("jalr-keeps-bit-0", 1),
+        ("read-only-csr-writes", 0),
+        ("odd-mepc", 1),
+        ("tw-traps-machine-mode", 2),
+    ];
+    assert_errata_of_example("blackparrot", &shown).await;
 }
