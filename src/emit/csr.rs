@@ -33,8 +33,12 @@ fn write(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
 pub fn set_field(e: &mut Emitter, csr: Csr, field: u64, value: u64) {
     protect(e, csr, field);
     let old = e.iss().csr(csr);
-    // The ISS takes `MPP` to be fixed at M, but a core with further modes clears it in `mret`.
-    let may_have_fallen = csr == Csr::MSTATUS && e.profile().is_unknown(Unknown::Modes);
+    // The ISS takes `MPP` to be fixed at M. But a core with further modes clears it in `mret`, and
+    // one with an erratum on it may keep what random code wrote.
+    let has_erratum =
+        e.profile().generator > 1 && e.supported().wrong_csr_bits(csr) & status::MPP != 0;
+    let may_have_fallen =
+        csr == Csr::MSTATUS && (has_erratum || e.profile().is_unknown(Unknown::Modes));
     let surely_set = if may_have_fallen {
         old & !status::MPP
     } else {

@@ -64,7 +64,11 @@ impl Cause {
             }
             InterruptsAnywhere => Self::InterruptPrecision,
             Csrs | Exceptions | Privilege | Pmp | EmptyPmpRanges | Misaligned => Self::Privileged,
-            Paging | Shootdowns | PageTableUpdates | RemapsOfRunningCode => Self::Translation,
+            Paging
+            | Shootdowns
+            | PageTableUpdates
+            | RemapsOfRunningCode
+            | NoncanonicalAddresses => Self::Translation,
             PrivateMemory | Races | MixedSizes | Doublewords | Amos | LrSc | Fences
             | Dependencies | Cycles | Locks | Footprint | MisalignedRaces => Self::Memory,
             Arithmetic | Compressed | Branches | Loops | Length | TimingNoise => Self::Integer,

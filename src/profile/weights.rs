@@ -54,6 +54,8 @@ pub enum Feature {
     PageTableUpdates,
     /// Code that maps its own page anew, and goes on after `sfence.vma`.
     RemapsOfRunningCode,
+    /// Virtual addresses whose upper bits are no sign extension, which must fault.
+    NoncanonicalAddresses,
     MisalignedRaces,
     /// Reads and writes of the gateware's device, which have side effects.
     DeviceAccesses,

@@ -18,7 +18,8 @@ from unicorn import riscv_const
 
 Json = dict[str, Any]
 
-PAGE = 4096
+# The `ram_size` of both profiles. Streams use RAM that no segment fills.
+RAM_BYTES = 512 << 10
 EXIT_OFFSET = 0x40
 FLOAT_CSRS = {
     1: ("fflags", riscv_const.UC_RISCV_REG_FFLAGS),
@@ -70,8 +71,7 @@ class Emulation:
                 raise Mismatch(f"the memory at {segment['address']:#x} differs")
 
     def load(self) -> None:
-        end = max(segment["address"] + len(segment["bytes"]) // 2 for segment in self.segments)
-        self.cpu.mem_map(self.base, (end - self.base) // PAGE * PAGE + PAGE)
+        self.cpu.mem_map(self.base, RAM_BYTES)
         for segment in self.segments:
             self.cpu.mem_write(segment["address"], bytes.fromhex(segment["bytes"]))
 

@@ -205,7 +205,8 @@ impl Remapping {
     pub fn access_non_canonical(&self, e: &mut Emitter) {
         let probe = e.rng().pick(&self.probes);
         let lowest = Scheme::of(e.profile()).address_bits() as i32;
-        if e.xlen() == Xlen::Rv64 && probe.access() != Access::Fetch {
+        let is_wanted = e.profile().weight(Feature::NoncanonicalAddresses) > 0.0;
+        if is_wanted && e.xlen() == Xlen::Rv64 && probe.access() != Access::Fetch {
             let address = probe.address(e) ^ 1 << e.rng().within(lowest..=63);
             let pointer = operand::claim_pointer(e, address);
             self.access(e, Probe { pointer, ..probe }, self.plan.route);

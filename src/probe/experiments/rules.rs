@@ -6,7 +6,10 @@ use super::rule::{
 };
 use crate::{
     isa::{
-        Cause::{Breakpoint, IllegalInstruction, MachineEcall, StoreAccessFault, UserEcall},
+        Cause::{
+            Breakpoint, IllegalInstruction, LoadPageFault, MachineEcall, StoreAccessFault,
+            UserEcall,
+        },
         Csr, Extension, Mode, Xlen,
     },
     probe::prober::Prober,
@@ -327,6 +330,14 @@ pub const RULES: &[Rule] = &[
         expects: Zero,
         code: &["li t0, 0xdf; jal map_page; li t0, SUM; csrs mstatus, t0; la s1, 1f; jal to_supervisor
                  sw zero, 0(a4); lw t0, 0(a4); @jr a4; 1: addi a1, s2, -12"],
+    },
+    Rule {
+        name: "noncanonical-address",
+        note: "a virtual address whose upper bits are no sign extension does not fault",
+        avoid: r#"feature = "noncanonical_addresses""#,
+        applies: |p| pages(p) && p.known().xlen() == Xlen::Rv64 && is_free_of(p, "load-page-fault"),
+        expects: Raises(LoadPageFault),
+        code: &["li t0, 0xcf; jal map_page; li t0, 1 << 62; add a4, a4, t0; jal to_supervisor; @lw t0, 0(a4); ecall"],
     },
     Rule {
         name: "empty-pmp-range",

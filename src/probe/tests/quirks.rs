@@ -68,6 +68,9 @@ const QUIRKS: &[(&str, &str, Quirk)] = &[
     ("stval-not-cleared", "", |s, h, _| flip_csr(h, Csr::STVAL, 8, s.cause == Some(UserEcall) && h.mode == Mode::Supervisor)),
     ("jump-misaligned", NO_C, |s, h, _| flip_result(s, h, s.cause == Some(FetchMisaligned))),
     ("load-page-fault", "", |s, h, _| flip_result(s, h, s.cause == Some(LoadPageFault) && s.is(Op::Lw))),
+    ("noncanonical-address", "", |s, h, _| if let Some(i) = s.inst.filter(|_| s.cause == Some(LoadPageFault)) {
+        ignore_trap(s, h, s.before.x[i.rs1.index()] >> 62 == 1);
+    }),
     ("ones-are-legal", "", |s, h, _| ignore_trap(s, h, s.bits == u32::MAX)),
     ("tw-traps-machine-mode", "", |s, h, _| raise_illegal(s, h, s.is(Op::Wfi) && is_in_machine_mode_with(s, status::TW))),
     ("wfi-fails", "", |s, h, _| raise_illegal(s, h, s.is(Op::Wfi))),

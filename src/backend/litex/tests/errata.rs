@@ -113,9 +113,14 @@ async fn every_erratum_of_cva5_shows() {
 #[ignore = "needs Verilator"]
 async fn every_erratum_of_blackparrot_shows() {
     let shown = [
+        ("jump-not-checked", 0),
         ("jalr-keeps-bit-0", 1),
         ("read-only-csr-writes", 0),
         ("odd-mepc", 1),
+        ("odd-sepc", 1),
+        ("sfence-not-trapped", 8),
+        ("noncanonical-address", 9),
+        ("wrong-interrupt-first", 1),
         ("tw-traps-machine-mode", 2),
     ];
     assert_errata_of_example("blackparrot", &shown).await;
