@@ -199,6 +199,6 @@ fn the_probe_finds_the_errata_of_qemu() {
     assert_includes(
         &report,
         "amo-access-fault zero-mask-is-no-write odd-mepc odd-sepc minstret-miscounts
-         supervisor-runs-user-page stale-pmp-bound wrong-interrupt-first",
+         supervisor-runs-user-page stale-pmp-bound runs-on-after-sfence wrong-interrupt-first",
     );
 }

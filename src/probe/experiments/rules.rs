@@ -89,19 +89,39 @@ macro_rules! after_each_division {
     };
 }
 
+/// Makes `LEAVES` the table of the first virtual pages, and leaves its address in t0.
+macro_rules! link_leaf_table {
+    () => {
+        "
+         .equ LEAVES, TABLES + 0x2000; li t0, TABLES
+         .if XLEN == 64; li t1, (TABLES + 0x1000) >> 2 | 1; sx t1, 0(t0); li t0, TABLES + 0x1000; .endif
+         li t1, LEAVES >> 2 | 1; sx t1, 0(t0); li t0, LEAVES
+        "
+    };
+}
+
+/// S-mode code that maps its own page to a copy in which `li a1, 1` has become a `nop`.
+const REMAP_OWN_PAGE: &str = concat!(
+    "la t0, 2f; li t1, DATA; li t3, DATA + 0x1000
+     .irp at, 0, 4, 8, 12; lw t2, \\at(t0); sw t2, \\at(t1); sw t2, \\at(t3); .endr; li t2, 0x13; sw t2, 8(t3)",
+    link_leaf_table!(),
+    "li t1, DATA >> 2 | 0xcf; sx t1, 3 * XBYTES(t0); li t1, LEAVES >> 2 | 0xcf; sx t1, 8 * XBYTES(t0)
+     jal start_paging; fence.i; la s1, 1f; li a4, 0x8000; li t1, (DATA + 0x1000) >> 2 | 0xcf; li ra, 0x3000; j to_supervisor
+     2: sx t1, 3 * XBYTES(a4); sfence.vma; li a1, 1; ecall
+     1:"
+);
+
 /// A load in U-mode, so many bytes before the end of a page. It misses, and its line shares a cache
 /// set with the page-table entry of its code.
 macro_rules! load_near_page_end {
     ($distance:literal) => {
         concat!(
-            ".equ LEAVES, TABLES + 0x2000; .equ USER_PTE, DATA >> 2 | 0xdf; .equ AT, 0x1000 - ",
+            ".equ USER_PTE, DATA >> 2 | 0xdf; .equ AT, 0x1000 - ",
             $distance,
             "
-             la t0, 2f; li t1, DATA + AT; lw t2, 0(t0); sw t2, 0(t1); lw t2, 4(t0); sw t2, 4(t1)
-             li t0, TABLES
-             .if XLEN == 64; li t1, (TABLES + 0x1000) >> 2 | 1; sx t1, 0(t0); li t0, TABLES + 0x1000; .endif
-             li t1, LEAVES >> 2 | 1; sx t1, 0(t0); li t0, LEAVES; li t1, USER_PTE
-             sx t1, 3 * XBYTES(t0); sx t1, 8 * XBYTES(t0); addi t1, t1, 0x400; sx t1, 4 * XBYTES(t0)
+             la t0, 2f; li t1, DATA + AT; lw t2, 0(t0); sw t2, 0(t1); lw t2, 4(t0); sw t2, 4(t1)",
+            link_leaf_table!(),
+            "li t1, USER_PTE; sx t1, 3 * XBYTES(t0); sx t1, 8 * XBYTES(t0); addi t1, t1, 0x400; sx t1, 4 * XBYTES(t0)
              jal start_paging; fence.i; la s1, 1f; li a4, 0x8000; li ra, 0x3000 + AT; j to_user
              2: lw t0, 0(a4); ecall
              1:"
@@ -338,6 +358,14 @@ pub const RULES: &[Rule] = &[
         applies: |p| pages(p) && p.known().xlen() == Xlen::Rv64 && is_free_of(p, "load-page-fault"),
         expects: Raises(LoadPageFault),
         code: &["li t0, 0xcf; jal map_page; li t0, 1 << 62; add a4, a4, t0; jal to_supervisor; @lw t0, 0(a4); ecall"],
+    },
+    Rule {
+        name: "runs-on-after-sfence",
+        note: "the instructions after sfence.vma still come from the old frame of their page",
+        avoid: r#"feature = "remaps_of_running_code""#,
+        applies: |p| pages(p) && has(p, Extension::Zifencei),
+        expects: Zero,
+        code: &[REMAP_OWN_PAGE],
     },
     Rule {
         name: "empty-pmp-range",
