@@ -2,10 +2,12 @@
 
 mod common;
 
+use std::thread;
+
 use common::*;
 
-/// Three times the programs that the slowest fault, `csrrc-byte`, needs on its worst seed in
-/// docs/bugs.md. A campaign stops at its first finding, so only a miss costs this many.
+/// Several times the programs that the slowest faults need. A campaign stops at its first finding, so
+/// only a miss costs this many.
 const MAX_PROGRAMS: u64 = 500;
 
 #[test]
@@ -19,8 +21,21 @@ fn the_fuzzer_finds_every_planted_fault_of_rocket() {
         .collect();
     assert!(faults.len() >= 24, "{list}");
 
+    // The first search builds the simulator. The rest then go two at a time.
+    let mut missed = missed_among(&dir, &faults[..1]);
+    thread::scope(|scope| {
+        let halves = faults[1..].chunks(faults.len() / 2);
+        let searches: Vec<_> = halves
+            .map(|half| scope.spawn(|| missed_among(&dir, half)))
+            .collect();
+        missed.extend(searches.into_iter().flat_map(|s| s.join().unwrap()));
+    });
+    assert_eq!(missed, [""; 0], "not found in {MAX_PROGRAMS} programs");
+}
+
+fn missed_among<'a>(dir: &Workdir, faults: &[&'a str]) -> Vec<&'a str> {
     let mut missed = Vec::new();
-    for fault in faults {
+    for &fault in faults {
         let line = format!(
             "fuzz --fault {fault} --seed 1 --programs {MAX_PROGRAMS} \
             --stop-on-finding --jobs 1 --out {fault}"
@@ -36,5 +51,5 @@ fn the_fuzzer_finds_every_planted_fault_of_rocket() {
             _ => panic!("{fault}: exit status {status}\n{summary}{errors}"),
         }
     }
-    assert_eq!(missed, [""; 0], "not found in {MAX_PROGRAMS} programs");
+    missed
 }

@@ -218,7 +218,14 @@ impl Step {
         accesses.truncate(rng.pick(&[1, 1, 2, 2, 4]).min(most));
         let prelude = rng.pick(&[CachedStore, CachedStore, LateStore, Atomic, Miss, Miss]);
         let prelude = rng.chance(0.6).then_some(prelude);
-        let (has_cached_load, uses_zero, seed) = (rng.chance(0.4), rng.chance(0.15), rng.bits());
+        // Between a cached store and a cached load, an access meets the cache at its busiest.
+        let is_between_hits = rng.chance(0.25);
+        let (prelude, shadow) = match is_between_hits {
+            true => (Some(CachedStore), Shadow::None),
+            false => (prelude, shadow),
+        };
+        let has_cached_load = rng.chance(0.4) || is_between_hits;
+        let (uses_zero, seed) = (rng.chance(0.15), rng.bits());
         let mut unless_dropped = || fragment::detail(e, Feature::DeviceAccesses, |_| ());
         Self {
             prelude: unless_dropped().and(prelude).unwrap_or(Nothing),

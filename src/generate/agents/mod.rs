@@ -41,11 +41,11 @@ use crate::{
 };
 
 /// How many fragments of each kind a hart has in a section, at a weight of one.
-const LOOP_RATE: f64 = 0.1;
+const LOOP_RATE: f64 = 0.25;
 const TRAP_RATE: f64 = 0.04;
 /// The share of the sections that have such a phase, at a weight of one.
 const HANDSHAKE_RATE: f64 = 0.03;
-const DMA_RATE: f64 = 0.07;
+const DMA_RATE: f64 = 0.25;
 
 /// Drafts the code of a phase's members, each with its route. The first is in seat 0.
 type Draft = fn(&mut Variables, &mut [Member], &[Route]);

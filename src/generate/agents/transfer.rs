@@ -36,7 +36,7 @@ impl Transfer {
     pub fn draw(variables: &mut Variables, writes: bool) -> Self {
         let rng = variables.rng();
         let fields = draw_fields(rng);
-        let beats = rng.pick(&[1, 1, 1, 2, 3, 4, 8, 8]);
+        let beats = rng.pick(&[1, 1, 1, 1, 1, 2, 3, 4, 8, 8]);
         let stride = rng.pick(&[8 * beats, 8 * beats + 8, 64, 128]);
         let bursts = rng.pick(&[1, 1, 2, 4]);
         let bursts = bursts.min((MAX_ARRAY_BYTES - 8 * beats) / stride + 1);

@@ -23,7 +23,7 @@ type Part = fn(&Body, &mut Emitter);
 
 /// The parts that do not trap, and leave interrupts enabled or disabled as they are.
 const PLAIN_PARTS: [(f64, Feature, Part); 10] = [
-    (3.0, Feature::Amos, Body::amo),
+    (6.0, Feature::Amos, Body::amo),
     (1.5, Feature::LrSc, Body::lr_sc),
     (1.5, Feature::PrivateMemory, Body::increment_in_memory),
     (1.0, Feature::PrivateMemory, |_, e| {

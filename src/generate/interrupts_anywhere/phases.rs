@@ -53,7 +53,7 @@ pub fn own_code(e: &mut Emitter) {
         return;
     }
     // All harts loop at the same time, so that none waits, and they contend for cache lines.
-    for _ in 0..rates::count(e, FEATURE, 0.2) {
+    for _ in 0..rates::count(e, FEATURE, 0.3) {
         harts::for_each(e, |e| fragment::code(e, FEATURE, busy_loop::write));
     }
     if e.profile().weight(Feature::PendingInterrupts) > 0.0 {

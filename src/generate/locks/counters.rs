@@ -45,7 +45,7 @@ pub fn draft(variables: &mut Variables, members: &mut [Member]) {
     let counters: Vec<_> = (0..count).map(|_| Counter::new(variables)).collect();
     let stop = variables.add("flag that stops the pollers", 4, 0);
     // Pollers test the progress of LR/SC, so beside them the other harts use no AMO.
-    let is_polled = variables.rng().chance(0.4);
+    let is_polled = variables.rng().chance(0.6);
     for (position, member) in members.iter_mut().enumerate() {
         if is_polled {
             member.writer().prefer_reservations();

@@ -77,7 +77,7 @@ const RECIPES: [Recipe; 12] = {
         recipe(ClhLock,          0.7, Atomics,        16, queue::clh_lock),
         recipe(McsLock,          1.0, CompareAndSwap, 16, queue::mcs_lock),
         recipe(ReaderWriterLock, 1.0, Atomics,        16, atomic::reader_writer_lock),
-        recipe(Counters,         4.0, Atomics,        16, counters::draft),
+        recipe(Counters,         7.0, Atomics,        16, counters::draft),
         recipe(TicketQueue,      1.0, Atomics,        16, messages::ticket_queue),
         recipe(PetersonLock,     1.0, LoadsAndStores, 2,  plain::peterson_lock),
         recipe(OneBitLock,       0.7, LoadsAndStores, 4,  plain::one_bit_lock),

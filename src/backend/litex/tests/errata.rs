@@ -120,6 +120,7 @@ async fn every_erratum_of_blackparrot_shows() {
         ("odd-sepc", 1),
         ("sfence-not-trapped", 8),
         ("noncanonical-address", 9),
+        ("mprv-skips-page-rights", 11),
         ("wrong-interrupt-first", 1),
         ("tw-traps-machine-mode", 2),
     ];
