@@ -113,6 +113,7 @@ async fn every_erratum_of_cva5_shows() {
 #[ignore = "needs Verilator"]
 async fn every_erratum_of_blackparrot_shows() {
     let shown = [
+        ("reservation-survives-store", 0),
         ("jump-not-checked", 0),
         ("jalr-keeps-bit-0", 1),
         ("read-only-csr-writes", 0),
