@@ -137,9 +137,9 @@ impl Run<'_> {
     /// Judges the run with the reference simulator's results and the memory model.
     pub fn check(&self) -> Result<Verdict, Error> {
         let Program { code, profile } = self.program;
-        let verdict = Judge::new(profile.memory_model)
-            .judge(code, &self.observation)
-            .map_err(error)?;
+        let mut judge = Judge::new(profile.memory_model);
+        judge.errata.clone_from(&profile.errata);
+        let verdict = judge.judge(code, &self.observation).map_err(error)?;
         Ok(match verdict.diagnosis {
             Some(diagnosis) if diagnosis.waiver(profile).is_some() => Verdict::Waived,
             Some(diagnosis) => Verdict::Wrong(Finding(Box::new(diagnosis))),

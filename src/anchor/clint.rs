@@ -25,10 +25,13 @@ pub fn poll(e: &mut Emitter, interrupt: Interrupt, repeat: Op, sleep: bool) {
 
 /// A store for `msip`, narrower than a word now and then if the CLINT takes those.
 pub fn msip_store(e: &mut Emitter) -> Op {
-    if e.profile().choices.clint_subword {
-        e.rng().pick(&[Op::Sw, Op::Sw, Op::Sh, Op::Sb])
-    } else {
-        Op::Sw
+    if !e.profile().choices.clint_subword {
+        return Op::Sw;
+    }
+    let op = e.rng().pick(&[Op::Sw, Op::Sw, Op::Sh, Op::Sb]);
+    match e.profile().firmware_avoids(Inst::new(op)) {
+        true => Op::Sw,
+        false => op,
     }
 }
 

@@ -337,14 +337,15 @@ fn check_pending(e: &mut Emitter, interrupt: Interrupt) {
     );
     let pc = e.emit_racing(Inst::csr(Op::Csrrs, link, csr, Reg::ZERO)).pc;
     let slot = log::store_register(e, link);
+    let mask = bit & !e.supported().wrong_csr_bits(csr);
     log::expect(
         e,
         slot,
         pc,
         Expectation::Value {
             of: Quantity::Csr(csr),
-            value: bit,
-            mask: bit,
+            value: mask,
+            mask,
         },
     );
 }

@@ -14,7 +14,8 @@ use super::{
     settings::Settings,
 };
 use crate::{
-    profile::{Feature, Profile},
+    finding::Kind,
+    profile::{Feature, MemoryModel, Profile},
     program::coverage::Area,
 };
 
@@ -97,6 +98,33 @@ impl Account {
         self.verdict == Verdict::Passed && self.warnings.is_empty()
     }
 
+    /// The name and the text of a profile with the errata of the isolated bugs, if there are any.
+    /// One campaign's is named after its checkpoint.
+    pub fn errata_profile(&self) -> Option<(String, String)> {
+        let Checkpoint { setup, summary, .. } = &self.whole;
+        let errata = summary.groups.errata();
+        let stem = match &self.parts[..] {
+            [part] => part.file.file_stem().unwrap_or_default().to_string_lossy(),
+            _ => "merged".into(),
+        };
+        let header = "# The campaign's profile, with errata for the bugs that it isolated. Give it to --soc.\n";
+        (!errata.is_empty()).then(|| {
+            let text = setup.soc.toml_with_errata(&errata);
+            (format!("{stem}.errata.toml"), format!("{header}{text}"))
+        })
+    }
+
+    /// The strongest memory model that allows all that the core did. `None` if it broke its own, or
+    /// if no race was compared with the stronger ones.
+    pub fn strongest_model(&self) -> Option<MemoryModel> {
+        let summary = &self.whole.summary;
+        let weak = &summary.stats.tally.weak;
+        let mut examples = summary.groups.examples();
+        let is_broken = weak.has_forbidden || examples.any(|(_, e)| e.kind == Kind::MemoryOrder);
+        weak.kept
+            .filter(|_| !is_broken && summary.coverage().contains_key(&Area::ReadsFrom))
+    }
+
     fn find_warnings(&self, needs_all_shards: bool) -> Vec<Warning> {
         let lost_boards = self.whole.summary.lost_boards.iter();
         let by_topic: [(_, Vec<String>); 8] = [
@@ -139,14 +167,14 @@ impl Account {
         warnings
     }
 
-    /// A run shows only its first failure, so a waived one hides any other.
+    /// What follows a waived failure on its hart is not judged, and its program gets no more runs.
     fn waived_runs(&self) -> Option<String> {
         let summary = &self.whole.summary;
         let waived = summary.waived_runs();
         let errata = Vec::from_iter(summary.waived.keys().map(|name| format!("`{name}`")));
         (waived > 0).then(|| {
             format!(
-                "{} went unchecked after a failure that is waived by {}",
+                "{} went partly unchecked after a failure that is waived by {}",
                 share(waived, summary.stats.runs, "runs"),
                 errata.join(", ")
             )

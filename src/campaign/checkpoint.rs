@@ -149,6 +149,17 @@ impl Checkpoint {
         self.settings.stop_on_finding && self.summary.groups.findings() > 0
     }
 
+    /// Whether the campaign reduces its findings and steers round their bugs. That makes a result
+    /// depend on earlier programs, as feedback does. The first generator does not keep to errata
+    /// everywhere.
+    pub(super) fn isolates_bugs(&self) -> bool {
+        let settings = &self.settings;
+        settings.feedback
+            && settings.follow_up
+            && !settings.stop_on_finding
+            && self.setup.soc.generator > 1
+    }
+
     /// The limit that leaves the campaign nothing to run, if any.
     pub fn limit_reached(&self) -> Option<Limit> {
         let settings = &self.settings;
@@ -258,6 +269,12 @@ impl Checkpoint {
         let profile = self.setup.soc.validate();
         profile.map_err(|cause| Damage::Profile(cause.into()))?;
         let summaries = Vec::from_iter(self.resume_point.as_deref().into_iter().chain([summary]));
+        let found = summaries.iter().flat_map(|summary| summary.groups.errata());
+        for erratum in found.chain(self.feedback.errata().cloned()) {
+            erratum
+                .validate()
+                .map_err(|cause| Damage::Profile(cause.into()))?;
+        }
         let mut groups = summaries
             .iter()
             .flat_map(|summary| summary.groups.as_slice());
@@ -343,7 +360,13 @@ fn largest_count(value: &Value) -> u64 {
         // This row is a coverage point: area, digest, count and feature. The digest may be any number.
         Value::Array(row) if row.len() == 4 && row[0].is_string() => row[2].as_u64(),
         Value::Array(items) => items.iter().map(largest_count).max(),
-        Value::Object(fields) => fields.values().map(largest_count).max(),
+        // A bug and a first impression hold masks, and no counts.
+        Value::Object(fields) => {
+            let counts = fields
+                .iter()
+                .filter(|(name, _)| !["bug", "impression"].contains(&name.as_str()));
+            counts.map(|(_, field)| largest_count(field)).max()
+        }
         other => other.as_u64(),
     };
     largest.unwrap_or(0)

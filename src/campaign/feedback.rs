@@ -10,9 +10,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::summary::Summary;
+use super::{steering::Steering, summary::Summary};
 use crate::{
-    profile::Feature,
+    profile::{Erratum, Feature},
     program::{RateFactors, coverage::Coverage},
 };
 
@@ -68,18 +68,26 @@ impl FeedbackSchedule {
         programs < self.ends[0] && self.ends[0] <= self.ends[1]
     }
 
+    pub fn errata(&self) -> impl Iterator<Item = &Erratum> {
+        self.stretches
+            .iter()
+            .flat_map(|feedback| feedback.steering.errata())
+    }
+
     /// The feedback for the program at `position`. `None` while it is still to be computed.
     pub fn at(&self, position: u64) -> Option<&Feedback> {
         Some(&self.stretches[self.ends.iter().position(|&end| position < end)?])
     }
 }
 
-/// How coverage so far steers a stretch of programs.
+/// How the coverage and the bugs so far steer a stretch of programs.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Feedback {
     pub mix: RateFactors,
     /// The outcomes seen so far, and how many new ones earn a rerun.
     outcomes: Option<(Coverage, f64)>,
+    #[serde(default)]
+    pub steering: Steering,
 }
 
 impl Feedback {
@@ -105,6 +113,7 @@ impl Feedback {
         let usual_new_outcomes = outcomes.singletons().count() as f64 / summary.programs as f64;
         Self {
             mix: RateFactors(generated.costs.keys().map(percent).collect()),
+            steering: Steering::new(&summary.groups),
             outcomes: Some((
                 outcomes.clone(),
                 RERUN_FACTOR * usual_new_outcomes + RERUN_MARGIN,

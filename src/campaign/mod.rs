@@ -2,6 +2,8 @@
 //! what it tested.
 
 mod account;
+mod budget;
+mod case;
 mod checkpoint;
 mod error;
 mod feedback;
@@ -15,6 +17,7 @@ mod scheduler;
 mod settings;
 mod shard;
 pub mod slurm;
+mod steering;
 mod summary;
 #[cfg(test)]
 mod tests;

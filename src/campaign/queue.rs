@@ -1,5 +1,5 @@
 //! Hands out the positions of a campaign's programs, each with its feedback, and takes back those of a
-//! board that is lost.
+//! board that is lost. A finding that needs further runs goes ahead of them.
 
 use std::{
     collections::BTreeSet,
@@ -8,8 +8,10 @@ use std::{
 };
 
 use super::{
+    case::Order,
     checkpoint::Checkpoint,
     feedback::{Feedback, FeedbackSchedule},
+    summary::ProgramResult,
 };
 use crate::stop::Stop;
 
@@ -27,9 +29,19 @@ struct State {
     next: u64,
     /// The positions of tickets that were dropped before they were done.
     returned: BTreeSet<u64>,
-    /// The number of tickets that workers hold.
-    outstanding: usize,
+    inquiry: Option<Box<Inquiry>>,
     feedback: Arc<FeedbackSchedule>,
+}
+
+pub enum Task<'a> {
+    Program(Ticket<'a>),
+    Inquiry(Box<Inquiry>),
+}
+
+/// A program that is counted only after further runs, of its own finding or of an earlier one.
+pub struct Inquiry {
+    pub result: ProgramResult,
+    pub order: Option<Order>,
 }
 
 /// The right to run one program. Dropped before it is [`Ticket::done`], it goes to another worker.
@@ -52,7 +64,7 @@ impl Queue {
         let state = State {
             next: summary.programs,
             returned: BTreeSet::new(),
-            outstanding: 0,
+            inquiry: None,
             feedback: feedback.clone().into(),
         };
         Self {
@@ -91,7 +103,6 @@ impl Queue {
                 state.next - 1
             }
         };
-        state.outstanding += 1;
         Some(Ticket {
             position,
             feedback: state.feedback.clone(),
@@ -100,19 +111,23 @@ impl Queue {
         })
     }
 
-    fn is_drained(&self) -> bool {
-        let state = self.state();
-        state.outstanding == 0 && self.programs == Some(state.next)
+    pub fn post(&self, inquiry: Inquiry) {
+        self.state().inquiry = Some(inquiry.into());
     }
 
-    /// The next ticket. It waits for feedback to be computed, and for as long as another worker may
-    /// still give a ticket back.
-    pub async fn take(&self) -> Option<Ticket<'_>> {
+    pub fn take_inquiry(&self) -> Option<Box<Inquiry>> {
+        self.state().inquiry.take()
+    }
+
+    /// The next task. It waits until the stop is due, since feedback may still be computed, a ticket
+    /// given back or an inquiry posted.
+    pub async fn take(&self) -> Option<Task<'_>> {
         loop {
-            let is_last_try = self.stop.is_due() || self.is_drained();
-            match self.try_take() {
+            let is_last_try = self.stop.is_due();
+            let inquiry = self.take_inquiry().map(Task::Inquiry);
+            match inquiry.or_else(|| self.try_take().map(Task::Program)) {
                 None if !is_last_try => tokio::time::sleep(POLL_INTERVAL).await,
-                ticket => return ticket,
+                task => return task,
             }
         }
     }
@@ -133,7 +148,6 @@ impl Ticket<'_> {
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         let mut state = self.queue.state();
-        state.outstanding -= 1;
         state
             .returned
             .extend((!self.is_done).then_some(self.position));

@@ -1,25 +1,29 @@
 //! A campaign's main loop.
 //!
 //! Workers take program numbers in turn, and their results are counted in the order of those numbers.
-//! So the number of workers changes no result.
+//! So the number of workers changes no result. A finding that is to be reduced goes back to a worker.
+//! The counting waits for it, and the other workers run on.
 
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use tokio::{runtime::Handle, sync::mpsc, task::JoinSet};
 
 use super::{
+    budget::take_as_evident,
+    case::{Case, Order},
     checkpoint::{Checkpoint, Limit, Status},
     error::CampaignError,
+    queue::Inquiry,
     summary::{ProgramResult, Summary},
     worker::SharedState,
 };
 use crate::{
     backend::{BackendError, PreparedTarget},
-    finding::Cause,
+    finding::{Cause, TargetSetup},
     generate::Generator,
     runner::{RunError, Runner},
     stop::{POLL_INTERVAL, Stop},
-    triage::Example,
+    triage::{Example, bugs::Bug},
 };
 
 /// The bounds of the time between two checkpoints, which is the most work that a crash costs.
@@ -34,6 +38,8 @@ pub trait Observer {
     fn progress(&mut self, _summary: &Summary) {}
     /// A finding has been stored.
     fn new_example(&mut self, _example: &Example) {}
+    /// A reduction has shown a bug that the campaign did not know.
+    fn new_bug(&mut self, _bug: &Bug) {}
     /// The campaign goes on without one of its boards.
     fn lost_board(&mut self, _cause: &str) {}
 }
@@ -118,6 +124,11 @@ impl Scheduler<'_> {
         let mut ended = self.collect(&shared, results, alive, &mut backlog).await;
         self.state.summary.elapsed = shared.elapsed();
         shared.stop.request();
+        if let Some(untaken) = shared.queue.take_inquiry() {
+            backlog
+                .results
+                .insert(untaken.result.position, untaken.result);
+        }
         ended = ended.and(self.count_rest(&shared, backlog));
         while let Some(Some(task)) = interrupt
             .unless_requested(POLL_INTERVAL, tasks.join_next())
@@ -159,6 +170,9 @@ impl Scheduler<'_> {
                 backlog.results.clear();
                 return ended;
             }
+            if matches!(self.state.limit_reached(), Some(Limit::Programs)) {
+                return ended;
+            }
             let interval = (saved_at / 4).clamp(MIN_SAVE_INTERVAL, MAX_SAVE_INTERVAL);
             let has_new_example = self.state.summary.groups.examples().count() > stored_before;
             if has_new_example || shared.elapsed() > saved_at + interval {
@@ -178,12 +192,38 @@ impl Scheduler<'_> {
             && (*next.key() == self.state.summary.programs && next.get().is_whole)
             && !self.state.stops_on_finding()
         {
-            self.count(shared, next.remove(), &mut backlog.earlier_findings)?;
+            let mut result = next.remove();
+            if let Some(order) = self.further_runs(&mut result) {
+                shared.queue.post(Inquiry { result, order });
+                break;
+            }
+            if let Some(case) = &mut result.case {
+                take_as_evident(case, &self.state.summary.groups);
+            }
+            self.count(shared, result, &mut backlog.earlier_findings)?;
             if self.state.feedback.update(&self.state.summary) {
                 shared.queue.set_feedback(&self.state.feedback);
             }
         }
         Ok(())
+    }
+
+    /// Whether further runs come before a program is counted, and if so the reduction among them.
+    /// A program with no finding of its own may be given an earlier one.
+    fn further_runs(&self, result: &mut ProgramResult) -> Option<Option<Order>> {
+        if result.is_looked_into || !self.state.isolates_bugs() {
+            return None;
+        }
+        let summary @ Summary { groups, work, .. } = &self.state.summary;
+        let small_run = summary.small_run_work(result);
+        let Some(case) = &result.case else {
+            let (revisit, order) = work.revisit(groups, small_run)?;
+            result.revisit = Some(revisit);
+            return Some(Some(order));
+        };
+        let order = work.order_for(case, groups, small_run);
+        (order.is_some() || case.lacks_evidence && groups.would_store(&case.entry()))
+            .then_some(order)
     }
 
     /// Counts the programs that were cut short, and those after them. They belong in the summary,
@@ -201,7 +241,7 @@ impl Scheduler<'_> {
         let counted =
             results.try_for_each(|result| self.count(shared, result, &mut earlier_findings));
         for (cause, example) in earlier_findings.into_values() {
-            self.state.summary.groups.add(&cause, Some(example));
+            self.state.summary.groups.add_stored(&cause, example);
         }
         counted
     }
@@ -246,21 +286,38 @@ impl Scheduler<'_> {
             summary,
             ..
         } = &mut *self.state;
-        let finding = result.finding.as_ref();
-        let waiver = finding.and_then(|finding| finding.diagnosis.waiver(&setup.soc));
+        let known_bugs = Vec::from_iter(summary.groups.bugs().map(|bug| bug.trigger.clone()));
+        let case = result.case.as_ref();
+        let waiver = case.and_then(|case| case.finding.diagnosis.waiver(&setup.soc));
         let index = settings.shard.index_at(result.position);
-        if let Some(finding) = finding.filter(|_| waiver.is_none()) {
-            let mut example = None;
-            if summary.groups.would_store(&finding.diagnosis) {
-                let path = finding.store(&self.workers[result.worker].setup, self.out)?;
+        if let Some(case) = case.filter(|_| waiver.is_none()) {
+            let (entry, mut example) = (case.entry(), None);
+            if summary.groups.would_store(&entry) {
+                let steered = TargetSetup {
+                    soc: case.profile.clone(),
+                    ..self.workers[result.worker].setup.clone()
+                };
+                let path = case.finding.store(&steered, self.out)?;
                 self.observer
-                    .new_example(example.insert(Example::new(finding, path)));
+                    .new_example(example.insert(Example::new(&entry, path)));
             }
-            summary.groups.add(&finding.diagnosis.cause, example);
+            summary.groups.add(&entry, example);
             shared.publish_groups(&summary.groups);
             earlier_findings.remove(&index);
         } else if let Some((cause, example)) = earlier_findings.remove(&index) {
-            summary.groups.add(&cause, Some(example));
+            summary.groups.add_stored(&cause, example);
+        }
+        if let Some(revisit) = &result.revisit {
+            let entry = revisit.case.as_ref().map(Case::entry);
+            summary.groups.revise(&revisit.impression, entry.as_ref());
+            shared.publish_groups(&summary.groups);
+        }
+        for bug in summary
+            .groups
+            .bugs()
+            .filter(|bug| !known_bugs.contains(&bug.trigger))
+        {
+            self.observer.new_bug(bug);
         }
         summary.add(&result, waiver);
         summary.elapsed = shared.elapsed();

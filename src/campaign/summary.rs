@@ -4,16 +4,21 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
+use super::{
+    budget::Budget,
+    case::{Case, Revisit},
+};
 use crate::{
-    finding::Finding,
     profile::Erratum,
     program::{Ending, Program, ProgramStats, RateFactors, coverage::Area},
     runner::RunStats,
-    triage::Groups,
+    triage::{Groups, bugs::work_of},
 };
 
 /// The timeline is thinned out when it has this many points.
 const MAX_TIMELINE_POINTS: usize = 256;
+/// About so many runs of a reduced program cost as much as one of a whole program.
+const SMALL_RUNS_PER_RUN: u64 = 20;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
@@ -37,6 +42,8 @@ pub struct Summary {
     pub lost_boards: Vec<String>,
     pub interrupted: bool,
     pub timeline: Vec<TimelinePoint>,
+    #[serde(default)]
+    pub work: Budget,
 }
 
 /// A campaign's totals at one time.
@@ -56,9 +63,13 @@ pub struct ProgramResult {
     pub worker: usize,
     /// False if a stop cut the program's runs short, or those that look into its finding.
     pub is_whole: bool,
+    /// Whether a worker has made the further runs that the scheduler asked for.
+    pub is_looked_into: bool,
     pub counts: ProgramCounts,
     pub stats: RunStats,
-    pub finding: Option<Finding>,
+    pub case: Option<Case>,
+    /// The earlier finding that is reduced when this program is counted, if any.
+    pub revisit: Option<Revisit>,
 }
 
 /// What one finished run of a program executes.
@@ -90,7 +101,17 @@ impl Summary {
         self.programs += 1;
         self.stats.add(&result.stats);
         let (counts, mut runs) = (&result.counts, result.stats.finished_runs);
-        if let Some((erratum, finding)) = waiver.zip(result.finding.as_ref()) {
+        let revisited = result.revisit.iter().flat_map(|revisit| &revisit.case);
+        let isolations = result
+            .case
+            .iter()
+            .chain(revisited)
+            .flat_map(|case| &case.isolation);
+        self.work.add(Budget {
+            fuzzing: work_of(counts.instructions, &result.stats),
+            reducing: isolations.map(|isolation| isolation.work).sum(),
+        });
+        if let Some((erratum, Case { finding, .. })) = waiver.zip(result.case.as_ref()) {
             *self.waived.entry(erratum.name.clone()).or_default() += 1;
             runs -= u64::from(finding.observation.ending == Ending::Finished);
         }
@@ -104,7 +125,13 @@ impl Summary {
         }
     }
 
-    /// The runs whose check ended at a failure that an erratum waives.
+    /// The likely work of one run of a reduced program, from the programs up to `latest`.
+    pub(super) fn small_run_work(&self, latest: &ProgramResult) -> u64 {
+        let work = self.work.fuzzing + work_of(latest.counts.instructions, &latest.stats);
+        work / (self.stats.runs + latest.stats.runs).max(1) / SMALL_RUNS_PER_RUN
+    }
+
+    /// The runs whose first failure an erratum waives, and which showed no other.
     pub fn waived_runs(&self) -> u64 {
         self.waived
             .values()
@@ -157,6 +184,7 @@ impl Summary {
         self.stats.add(&other.stats);
         self.elapsed = self.elapsed.max(other.elapsed);
         self.reach.add(&other.reach);
+        self.work.add(other.work);
         self.groups.merge(&other.groups);
         for (erratum, count) in &other.waived {
             *self.waived.entry(erratum.clone()).or_default() += count;

@@ -8,18 +8,26 @@ use std::{
 use tokio::sync::mpsc::Sender;
 
 use super::{
+    case::Case,
     checkpoint::Checkpoint,
-    queue::{Queue, Ticket},
+    queue::{Inquiry, Queue, Task, Ticket},
     settings::Settings,
     summary::{ProgramCounts, ProgramResult},
 };
 use crate::{
-    finding::Finding,
+    backend::Snapshots,
+    finding::{Cause, Finding},
     generate::Generator,
+    profile::{Erratum, Profile},
     program::ProgramStats,
     runner::{RunError, RunPlan, RunStats, Runner},
     stop::Stop,
-    triage::{Groups, gather_evidence, isolate_cause},
+    triage::{
+        Groups,
+        bugs::{Trigger, first_impression},
+        gather_evidence, isolate_cause,
+    },
+    verdict::WeakOutcomes,
 };
 
 /// How often feedback may repeat the runs of a program.
@@ -31,6 +39,7 @@ type ResultSender = Sender<Result<ProgramResult, RunError>>;
 pub struct SharedState {
     generator: Generator,
     settings: Settings,
+    isolates_bugs: bool,
     start: Instant,
     /// The time that the campaign had run before it was resumed.
     elapsed_before: Duration,
@@ -54,6 +63,7 @@ impl SharedState {
             queue: Queue::new(from, stop.clone()),
             stop,
             settings: from.settings.clone(),
+            isolates_bugs: from.isolates_bugs(),
             start,
             elapsed_before: from.summary.elapsed,
             groups: Mutex::new(from.summary.groups.clone()),
@@ -80,6 +90,7 @@ impl SharedState {
             number,
             runner,
             known_good: None,
+            known_weak: WeakOutcomes::default(),
         };
         match worker.work(&results).await {
             Ok(()) | Err(RunError::Stopped) => {}
@@ -91,6 +102,8 @@ impl SharedState {
 /// A program that a worker has generated and not yet run.
 struct PendingProgram<'a> {
     ticket: Ticket<'a>,
+    /// `None` unless the program avoids bugs that the campaign has isolated.
+    steered: Option<Generator>,
     plan: RunPlan,
     reach: ProgramStats,
 }
@@ -101,16 +114,26 @@ struct Worker<'a> {
     runner: Runner,
     /// The latest program that passed, kept if the backend may glitch.
     known_good: Option<RunPlan>,
+    /// The weak outcomes that this worker has reported, and need not look for again.
+    known_weak: WeakOutcomes,
 }
 
 impl<'a> Worker<'a> {
     async fn work(&mut self, results: &ResultSender) -> Result<(), RunError> {
         let (queue, mut next) = (&self.shared.queue, None);
         loop {
+            // A worker that preloads always has a next program, and so never waits for a task.
+            if let Some(inquiry) = queue.take_inquiry() {
+                self.look_into(*inquiry, results).await?;
+            }
             let current = match next.take() {
                 Some(pending) => pending,
                 None => match queue.take().await {
-                    Some(ticket) => self.generate(ticket),
+                    Some(Task::Program(ticket)) => self.generate(ticket),
+                    Some(Task::Inquiry(inquiry)) => {
+                        self.look_into(*inquiry, results).await?;
+                        continue;
+                    }
                     None => return Ok(()),
                 },
             };
@@ -124,9 +147,33 @@ impl<'a> Worker<'a> {
         }
     }
 
+    /// The program counts even if the backend fails now.
+    async fn look_into(
+        &mut self,
+        Inquiry { mut result, order }: Inquiry,
+        results: &ResultSender,
+    ) -> Result<(), RunError> {
+        let (runner, order) = (&mut self.runner, order.as_ref());
+        let ended = match (&mut result.revisit, &mut result.case) {
+            (Some(revisit), _) => revisit.look_into(runner, order).await,
+            (None, Some(case)) => case.look_into(runner, order).await,
+            (None, None) => Ok(()),
+        };
+        result.is_whole = !matches!(ended, Err(RunError::Stopped));
+        result.is_looked_into = true;
+        drop(results.send(Ok(result)).await);
+        ended
+    }
+
     fn generate(&self, ticket: Ticket<'a>) -> PendingProgram<'a> {
         let (settings, generator) = (&self.shared.settings, &self.shared.generator);
         let index = settings.shard.index_at(ticket.position);
+        let profile = ticket
+            .feedback()
+            .steering
+            .profile(generator.profile(), ticket.position);
+        let steered = profile.and_then(|profile| Generator::new(&profile).ok());
+        let generator = steered.as_ref().unwrap_or(generator);
         let (program, reach) = generator.steered(settings.seed, index, &ticket.feedback().mix);
         let timing_seed = generator.timing_seed(settings.seed, index);
         let plan = self
@@ -134,6 +181,7 @@ impl<'a> Worker<'a> {
             .plan(program, timing_seed, settings.snapshots, settings.runs);
         PendingProgram {
             ticket,
+            steered,
             plan,
             reach,
         }
@@ -143,6 +191,7 @@ impl<'a> Worker<'a> {
         &mut self,
         PendingProgram {
             ticket,
+            steered,
             mut plan,
             reach,
         }: PendingProgram<'_>,
@@ -152,6 +201,12 @@ impl<'a> Worker<'a> {
         let mut reruns = ticket.feedback().rerun_tracker();
         // Timing seed 0 means no noise, so every run of the program would be the same.
         let may_repeat = self.shared.settings.runs.is_none() && plan.timing_seed() != 0;
+        let generator = steered.as_ref().unwrap_or(&self.shared.generator);
+        self.runner.set_errata(&generator.profile().errata);
+        // A campaign of the first generator may have begun without looking for weak outcomes.
+        let seeks_weak = self.shared.settings.follow_up && generator.profile().generator > 1;
+        let known_weak = seeks_weak.then(|| self.known_weak.clone());
+        self.runner.seek_weak_outcomes(known_weak);
         for _ in 0..=MAX_REPEATS {
             match self.runner.run(&plan, next, &mut stats).await {
                 Err(RunError::Stopped) if stats.runs > 0 => is_whole = false,
@@ -166,6 +221,8 @@ impl<'a> Worker<'a> {
             }
             plan.advance_seeds();
         }
+        self.runner.seek_weak_outcomes(None);
+        self.known_weak.add(&stats.tally.weak);
         tracing::info!(
             "worker {}, program {}, {} runs: {}",
             self.number,
@@ -174,11 +231,16 @@ impl<'a> Worker<'a> {
             finding.as_ref().map_or("passed", |f| &f.diagnosis.summary)
         );
         let counts = ProgramCounts::new(plan.program(), reach, ticket.feedback().mix.clone());
-        match &mut finding {
+        let mut case = finding.map(|finding| self.open_case(finding, generator.profile()));
+        match &mut case {
             None => self.known_good = self.runner.capabilities().may_glitch.then_some(plan),
             // The finding stands even if the backend fails now. The next program reports the failure.
-            Some(finding) => {
-                is_whole = !matches!(self.follow_up(&plan, finding).await, Err(RunError::Stopped))
+            Some(case) => {
+                let expected = ticket.feedback().steering.expected_cause(ticket.position);
+                is_whole = !matches!(
+                    self.follow_up(&plan, case, expected).await,
+                    Err(RunError::Stopped)
+                )
             }
         }
         let position = ticket.position;
@@ -187,21 +249,60 @@ impl<'a> Worker<'a> {
             position,
             worker: self.number,
             is_whole,
+            is_looked_into: false,
+            revisit: None,
             counts,
             stats,
-            finding,
+            case,
         })
     }
 
-    async fn follow_up(&mut self, plan: &RunPlan, finding: &mut Finding) -> Result<(), RunError> {
-        let (runner, generator) = (&mut self.runner, &self.shared.generator);
-        let is_waived = finding.diagnosis.waiver(generator.profile()).is_some();
-        if is_waived || !self.shared.settings.follow_up {
-            return Ok(());
+    /// The campaign's own waivers only let other failures go first, so they do not waive this one.
+    fn open_case(&self, finding: Finding, steered: &Profile) -> Case {
+        let (users, mut profile) = (&self.shared.generator.profile().errata, steered.clone());
+        let is_kept = |e: &Erratum| users.contains(e) || !finding.diagnosis.is_waived_by(e);
+        profile.errata.retain(is_kept);
+        Case {
+            finding,
+            profile,
+            impression: None,
+            lacks_evidence: false,
+            isolation: None,
         }
-        isolate_cause(runner, generator, finding).await?;
-        if self.shared.groups().would_store(&finding.diagnosis) {
-            gather_evidence(runner, finding, plan, self.known_good.as_ref()).await?;
+    }
+
+    /// A wrong value gets no runs to find its cause if one is `expected`.
+    async fn follow_up(
+        &mut self,
+        plan: &RunPlan,
+        case: &mut Case,
+        expected: Option<Cause>,
+    ) -> Result<(), RunError> {
+        let is_waived = case.finding.diagnosis.waiver(&case.profile).is_some();
+        let generator = Generator::new(&case.profile).ok();
+        let Some(generator) = generator.filter(|_| !is_waived && self.shared.settings.follow_up)
+        else {
+            return Ok(());
+        };
+        let runner = &mut self.runner;
+        runner.set_errata(&case.profile.errata);
+        let isolates_bugs = self.shared.isolates_bugs;
+        let impression = |finding: &Finding| first_impression(finding).filter(|_| isolates_bugs);
+        match (impression(&case.finding), expected) {
+            (Some(Trigger::WrongValue(Cause::NotIsolated)), Some(cause)) => {
+                case.finding.diagnosis.cause = cause
+            }
+            (None | Some(Trigger::WrongValue(_)), _) => {
+                isolate_cause(runner, &generator, &mut case.finding).await?
+            }
+            _ => {}
+        }
+        case.impression = impression(&case.finding);
+        if self.shared.groups().would_store(&case.entry()) {
+            gather_evidence(runner, &mut case.finding, plan, self.known_good.as_ref()).await?;
+        } else {
+            case.lacks_evidence =
+                plan.snapshots() == Snapshots::End && case.finding.diagnosis.suspect.is_some();
         }
         Ok(())
     }

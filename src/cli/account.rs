@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     campaign::{Account, Verdict},
-    report::{note, summary_json, summary_text},
+    report::{note, summary_json, summary_text, write_file},
 };
 
 /// `page` is the HTML page that was written, if any. Beside JSON, the warnings go to stderr too.
@@ -23,6 +23,19 @@ pub fn print_account(account: &Account, json: bool, page: Option<&Path>) -> Resu
     }
     let page = page.map(|page| format!("The report is {}\n", page.display()));
     print_styled(&(summary_text(account) + &page.unwrap_or_default()))
+}
+
+/// Writes the profile with the campaign's errata into `folder`, if it has isolated a bug.
+pub fn write_errata_profile(account: &Account, folder: &Path) -> Result<(), Failure> {
+    if let Some((name, text)) = account.errata_profile() {
+        let path = folder.join(name);
+        write_file(&path, text)?;
+        note!(
+            "a profile with errata for the isolated bugs is {}",
+            path.display()
+        );
+    }
+    Ok(())
 }
 
 pub fn outcome_of(account: &Account) -> Result<Outcome, Failure> {

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use super::{
-    account::{outcome_of, print_account},
+    account::{outcome_of, print_account, write_errata_profile},
     failure::{Failure, Outcome},
     output::{begin_junit, create_output_folder, with_junit, write_junit},
     program_args::ProgramArgs,
@@ -68,7 +68,8 @@ pub struct Args {
     /// Lift the --stop-on-finding of the campaign that is resumed
     #[arg(long, requires = "resume", conflicts_with = "stop_on_finding")]
     keep_going: bool,
-    /// Keep the profile's weights, and give no program more runs for its new outcomes
+    /// Let no program depend on earlier ones: keep the profile's weights, give no more runs for new
+    /// outcomes, and neither reduce findings nor steer round their bugs
     #[arg(long)]
     no_feedback: bool,
     /// Use a slower simulator, with the RTL's own assertions on and its start state random
@@ -145,6 +146,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     // Each output is tried, whichever fails. The files go first, since stdout may block.
     let account = campaign.account();
     let mut written = write_junit(junit, || campaign_junit(&account));
+    written = written.and(write_errata_profile(&account, &args.out));
     if campaign.counts_rtl_coverage() {
         let coverage = account.whole.summary.stats.rtl_coverage.to_dat_file();
         written =

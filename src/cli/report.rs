@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{
-    account::{outcome_of, print_account},
+    account::{outcome_of, print_account, write_errata_profile},
     failure::{Failure, Outcome},
     output::{begin_junit, with_junit, write_junit},
 };
@@ -43,6 +43,9 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     };
     write_junit(junit, || campaign_junit(&account))?;
     write_file(&out, page(&account))?;
+    if out.is_file() {
+        write_errata_profile(&account, &out.with_file_name(""))?;
+    }
     print_account(&account, args.json, Some(&out))?;
     // Findings are what a report is for, so they do not make it fail.
     outcome_of(&account).map(|_| Outcome::Clean)

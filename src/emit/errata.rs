@@ -4,7 +4,7 @@
 
 use super::emitter::Emitter;
 use crate::{
-    isa::{Cause, Inst, Op},
+    isa::{Cause, Inst, Op, fence},
     profile::{AvoidPattern, Circumstances},
 };
 
@@ -38,6 +38,16 @@ impl Emitter<'_> {
             ..self.circumstances(inst, None)
         };
         (self.supported().exclusions()).any(|pattern| pattern.matches(inst, how))
+    }
+
+    /// Adds a fence that the program relies on, or a full one if an erratum bars only that kind.
+    pub fn emit_fence(&mut self, before: u8, after: u8) {
+        let (narrow, full) = (
+            Inst::fence(before, after),
+            Inst::fence(fence::RW, fence::RW),
+        );
+        let is_widened = self.avoids(narrow) && !self.avoids(full);
+        self.emit(if is_widened { full } else { narrow });
     }
 
     fn avoids_outcome(&self, inst: Inst, raises: Option<Cause>) -> bool {

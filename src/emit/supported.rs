@@ -148,7 +148,7 @@ impl Supported {
     }
 
     /// The bits of a CSR that, by an erratum, always read wrong.
-    pub(super) fn wrong_csr_bits(&self, csr: Csr) -> u64 {
+    pub fn wrong_csr_bits(&self, csr: Csr) -> u64 {
         if self.unreadable_csrs.contains(&csr) {
             return u64::MAX;
         }

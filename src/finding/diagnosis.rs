@@ -1,9 +1,12 @@
 //! A detector's account of what went wrong in a run.
 
+use std::collections::BTreeSet;
+
 use super::{cause::Cause, kind::Kind};
 use crate::{
-    profile::{Erratum, Profile},
+    profile::{Erratum, Profile, Waivable},
     program::Place,
+    rvwmo::Rule,
 };
 
 /// What is wrong with an observation.
@@ -23,6 +26,8 @@ pub struct Diagnosis {
     /// The evidence, in paragraphs.
     pub details: String,
     pub cycle: Option<CycleFiles>,
+    /// The rules of preserved program order that forbid an execution, each with its hart.
+    pub rules: BTreeSet<(usize, Rule)>,
     /// The blocks at which a second run should take snapshots, to find the wrong instruction.
     pub suspect: Option<Suspect>,
     /// Whether all that is known is that some result of a section was wrong.
@@ -40,6 +45,7 @@ impl Diagnosis {
             places: Vec::new(),
             details,
             cycle: None,
+            rules: BTreeSet::new(),
             suspect: None,
             is_signature_mismatch: false,
         }
@@ -56,7 +62,18 @@ impl Diagnosis {
     /// The profile's erratum that waives this failure, if any.
     pub fn waiver<'a>(&self, profile: &'a Profile) -> Option<&'a Erratum> {
         let mut errata = profile.errata.iter();
-        errata.find(|erratum| erratum.waives(self.kind.name(), &self.summary))
+        errata.find(|erratum| self.is_waived_by(erratum))
+    }
+
+    pub fn is_waived_by(&self, erratum: &Erratum) -> bool {
+        erratum.waive.as_ref().is_some_and(|waive| {
+            waive.matches(&Waivable {
+                kind: self.kind.name(),
+                summary: &self.summary,
+                symptom: &self.symptom,
+                rules: &Vec::from_iter(self.rules.iter().map(|(_, rule)| rule.number())),
+            })
+        })
     }
 
     /// Adds an instruction that the failure is about. The earliest `section` given is kept.

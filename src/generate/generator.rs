@@ -104,10 +104,24 @@ impl Generator {
         kept: &[bool],
         layout_seed: u64,
     ) -> (Program, DebugInfo) {
+        self.fenced(of, recording, kept, layout_seed, 0)
+    }
+
+    /// Like [`Self::reduced`], with a full fence before each racing access of the harts whose bits
+    /// are set. Its origin does not say so, and so it must not be stored.
+    pub fn fenced(
+        &self,
+        of: &Program,
+        recording: &Recording,
+        kept: &[bool],
+        layout_seed: u64,
+        fenced_harts: u32,
+    ) -> (Program, DebugInfo) {
         let pass = Pass::Reduce {
             recording,
             kept,
             layout_seed,
+            fenced_harts,
         };
         let mut emitted = self.write(of.seed, of.index, &of.origin.mix, pass);
         let kept = (0..kept.len()).filter(|&number| kept[number]).collect();

@@ -15,7 +15,7 @@ pub fn write(e: &mut Emitter, sender: usize, receiver: usize) {
     let page = privilege::page_tables(e).shootdown_page(receiver);
     e.select(receiver);
     read_frame_tag(e, page);
-    e.emit(Inst::fence(fence::RW, fence::W));
+    e.emit_fence(fence::RW, fence::W);
 
     e.select(sender);
     let value = paging::shootdown_entry(e);

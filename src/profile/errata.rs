@@ -14,6 +14,8 @@ use crate::isa::{Cause, Csr, Mode};
 /// The usual distance, in instructions, up to which the two of a pair interact.
 const PAIR_DISTANCE: u64 = 32;
 
+const PPO_RULES: usize = 13;
+
 /// The kinds of finding, as reports name them.
 const FINDING_KINDS: [&str; 6] = [
     "state",
@@ -31,8 +33,12 @@ pub enum ErratumError {
     NoAction,
     #[error("waive.kind: `{0}` is not one of {kinds}", kinds = FINDING_KINDS.join(", "))]
     UnknownFindingKind(String),
-    #[error("waive: needs `kind` or `summary_contains`, or it would waive all")]
+    #[error(
+        "waive: needs `kind` or `summary_contains`, `symptom` or `rule`, or it would waive all"
+    )]
     EmptyWaive,
+    #[error("waive.rule: is {0}, but the rules of preserved program order are 1 to {PPO_RULES}")]
+    UnknownRule(usize),
     #[error(
         "avoid: needs a key that says what to avoid, such as `instructions`, `csr` or `feature`"
     )]
@@ -154,6 +160,30 @@ pub struct Waive {
     pub kind: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary_contains: Option<String>,
+    /// The failure without its addresses and values, as a campaign's JSON gives it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub symptom: Option<String>,
+    /// The number of a rule of preserved program order on which a forbidden cycle rests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<usize>,
+}
+
+/// What a [`Waive`] can ask of a finding.
+pub struct Waivable<'a> {
+    pub kind: &'a str,
+    pub summary: &'a str,
+    pub symptom: &'a str,
+    pub rules: &'a [usize],
+}
+
+impl Waive {
+    pub fn matches(&self, finding: &Waivable) -> bool {
+        let part = self.summary_contains.as_ref();
+        self.kind.as_ref().is_none_or(|kind| kind == finding.kind)
+            && part.is_none_or(|part| finding.summary.contains(part))
+            && (self.symptom.as_ref()).is_none_or(|symptom| symptom == finding.symptom)
+            && self.rule.is_none_or(|rule| finding.rules.contains(&rule))
+    }
 }
 
 impl Avoid {
@@ -206,6 +236,8 @@ impl Erratum {
         let Some(Waive {
             kind,
             summary_contains,
+            symptom,
+            rule,
         }) = &self.waive
         else {
             return Ok(());
@@ -213,7 +245,11 @@ impl Erratum {
         if let Some(kind) = kind.as_deref().filter(|kind| !FINDING_KINDS.contains(kind)) {
             return Err(ErratumError::UnknownFindingKind(kind.into()));
         }
-        if kind.is_none() && summary_contains.as_deref().is_none_or(str::is_empty) {
+        if let Some(rule) = rule.filter(|rule| !(1..=PPO_RULES).contains(rule)) {
+            return Err(ErratumError::UnknownRule(rule));
+        }
+        let has_key = kind.is_some() || symptom.is_some() || rule.is_some();
+        if !has_key && summary_contains.as_deref().is_none_or(str::is_empty) {
             return Err(ErratumError::EmptyWaive);
         }
         Ok(())
@@ -270,15 +306,5 @@ impl Erratum {
             spoils: csr("spoils", &avoid.spoils)?,
             bits: avoid.bits,
         }))
-    }
-
-    pub fn waives(&self, kind: &str, summary: &str) -> bool {
-        self.waive.as_ref().is_some_and(|waive| {
-            waive.kind.as_ref().is_none_or(|waived| waived == kind)
-                && waive
-                    .summary_contains
-                    .as_ref()
-                    .is_none_or(|part| summary.contains(part))
-        })
     }
 }

@@ -16,14 +16,15 @@ mod tests;
 mod validate;
 mod warnings;
 mod weights;
+mod write;
 
 pub use choices::{AccessedDirty, Choices, Misaligned, Priority, Tval};
-pub use errata::Erratum;
+pub use errata::{Avoid, Erratum, Waivable, Waive};
 pub use key::Unknown;
 pub use litex::{CpuOption, Litex, PortSetting, ReadBack};
 pub use load::ProfileError;
 pub use memory_map::MemoryMap;
 pub use number::parse as parse_number;
-pub use pattern::{AvoidPattern, Circumstances};
+pub use pattern::{AvoidPattern, Circumstances, Direction};
 pub use schema::{MemoryModel, Modes, Paging, Profile};
 pub use weights::Feature;

@@ -33,6 +33,10 @@ pub(super) enum Mnemonic {
     Class(Class),
     /// An atomic with exactly these `aq` and `rl` bits.
     Ordered(Op, bool, bool),
+    /// Any access with the `aq` bit.
+    Acquire,
+    /// Any access with the `rl` bit.
+    Release,
     /// A fence with exactly these predecessors and successors.
     Fence(u8, u8),
 }
@@ -48,6 +52,8 @@ impl Mnemonic {
             "lr" => Class::Lr,
             "sc" => Class::Sc,
             "branch" => Class::Branch,
+            "acquire" => return Some(Mnemonic::Acquire),
+            "release" => return Some(Mnemonic::Release),
             _ => {
                 let op = Op::from_mnemonic(&text).map(Mnemonic::Op);
                 return op
@@ -88,6 +94,8 @@ impl Mnemonic {
             Mnemonic::Class(Class::Amo) => matches!(inst.op.class(), Class::Amo | Class::Cas),
             Mnemonic::Class(class) => inst.op.class() == class,
             Mnemonic::Ordered(op, aq, rl) => (inst.op, inst.aq, inst.rl) == (op, aq, rl),
+            Mnemonic::Acquire => inst.aq,
+            Mnemonic::Release => inst.rl,
             Mnemonic::Fence(before, after) => {
                 inst.op == Op::Fence && inst.fence_sets() == (before, after)
             }

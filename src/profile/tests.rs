@@ -217,3 +217,27 @@ fn a_built_in_profile_names_only_what_it_tests() {
         assert_eq!(profile.warnings().next(), None, "{name}");
     }
 }
+
+#[test]
+fn a_written_profile_loads_as_itself_with_the_further_errata() {
+    let more = "[[errata]]\nname = 'mask'\navoid = { csr = 'mtval', bits = '0xffff_ffff_ffff_ffff' }\n\
+        [[errata]]\nname = 'order'\nwaive = { rule = 2 }";
+    let more = override_rocket(more).unwrap().errata;
+    let built_in = Profile::built_in_names()
+        .into_iter()
+        .map(|name| Profile::load(name).unwrap());
+    for mut profile in built_in.chain([Profile::parse(MINIMAL_PROFILE, "minimal").unwrap()]) {
+        // Under another name, a built-in profile is written key by key.
+        for name in [profile.name.clone(), "mine".into()] {
+            profile.name = name;
+            let text = profile.toml_with_errata(&more);
+            let mut expected = profile.clone();
+            expected.errata.extend(more.clone());
+            let mut loaded = Profile::parse(&text, "elsewhere/file.toml").expect(&text);
+            loaded.name.clone_from(&expected.name);
+            assert_eq!(loaded, expected, "{text}");
+        }
+    }
+    let error = override_rocket("[[errata]]\nname = 'e'\nwaive.rule = 14").unwrap_err();
+    assert!(error.to_string().contains("waive.rule: is 14"));
+}

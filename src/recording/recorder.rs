@@ -25,6 +25,8 @@ pub enum Pass<'a> {
         recording: &'a Recording,
         kept: &'a [bool],
         layout_seed: u64,
+        /// A bit for each hart that gets a full fence before each of its racing accesses.
+        fenced_harts: u32,
     },
 }
 
@@ -87,6 +89,10 @@ impl<'a> Recorder<'a> {
 
     pub fn is_reducing(&self) -> bool {
         matches!(self.pass, Pass::Reduce { .. })
+    }
+
+    pub fn is_fenced(&self, hart: usize) -> bool {
+        matches!(self.pass, Pass::Reduce { fenced_harts, .. } if fenced_harts >> hart & 1 == 1)
     }
 
     /// The random stream of the open fragment.

@@ -12,8 +12,10 @@ use super::{format::to_json, reached::Reached};
 use crate::{
     campaign::{Account, Shard, Verdict},
     finding::{BoardCheck, Kind},
+    profile::{Erratum, MemoryModel},
     program::{RateFactors, coverage::Area},
-    triage::{Example, Group},
+    triage::{Example, Group, bugs::Bug},
+    verdict::Reordering,
 };
 
 #[derive(Serialize)]
@@ -53,6 +55,9 @@ struct SummaryJson<'a> {
     rtl_coverage: Option<RtlCoverageJson>,
     errata: Vec<ErratumJson<'a>>,
     findings: Vec<GroupJson<'a>>,
+    errata_profile: Option<String>,
+    strongest_model: Option<MemoryModel>,
+    weak_outcomes: &'a BTreeSet<Reordering>,
 }
 
 #[derive(Serialize)]
@@ -73,6 +78,9 @@ struct GroupJson<'a> {
     #[serde(flatten)]
     first: ExampleJson<'a>,
     cause: String,
+    title: String,
+    isolated: bool,
+    errata: Vec<Erratum>,
     count: u64,
     others: Vec<ExampleJson<'a>>,
 }
@@ -81,6 +89,7 @@ struct GroupJson<'a> {
 struct ExampleJson<'a> {
     kind: Kind,
     summary: &'a str,
+    symptom: &'a str,
     path: Cow<'a, str>,
     board_check: Option<BoardCheck>,
 }
@@ -158,6 +167,9 @@ impl<'a> SummaryJson<'a> {
             mix: &summary.mix,
             rtl_coverage: rtl_coverage.map(|(hit, points)| RtlCoverageJson { hit, points }),
             errata: errata.collect(),
+            errata_profile: account.errata_profile().map(|(name, _)| name),
+            strongest_model: account.strongest_model(),
+            weak_outcomes: &tally.weak.reorderings,
             findings: summary
                 .groups
                 .as_slice()
@@ -173,6 +185,9 @@ impl<'a> GroupJson<'a> {
         Self {
             first: ExampleJson::new(&group.examples[0]),
             cause: group.cause.to_string(),
+            title: group.title(),
+            isolated: group.bug.is_some(),
+            errata: group.bug.iter().flat_map(Bug::errata).collect(),
             count: group.count,
             others: group.examples[1..].iter().map(ExampleJson::new).collect(),
         }
@@ -184,6 +199,7 @@ impl<'a> ExampleJson<'a> {
         Self {
             kind: example.kind,
             summary: &example.summary,
+            symptom: &example.symptom,
             path: example.path.to_string_lossy(),
             board_check: example.board_check,
         }

@@ -63,7 +63,7 @@ fn failure(group: &Group) -> TestCase {
     }
     let explanation = Evidence::read(&first.path).explanation.unwrap_or_default();
     TestCase {
-        name: group.cause.to_string(),
+        name: group.title(),
         result: TestResult::Failed {
             message: format!("{}: {}", first.kind, first.summary),
             details: format!("{details}\n{explanation}"),

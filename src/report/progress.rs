@@ -11,7 +11,7 @@ use tracing::level_filters::LevelFilter;
 use super::{format::counted, stderr::note};
 use crate::{
     campaign::{Observer, Settings, Summary},
-    triage::Example,
+    triage::{Example, bugs::Bug},
 };
 
 const BAR_STEPS: u64 = 1000;
@@ -91,6 +91,10 @@ impl Observer for CampaignProgress {
 
     fn lost_board(&mut self, cause: &str) {
         self.print_line(&format!("going on without {cause}"));
+    }
+
+    fn new_bug(&mut self, bug: &Bug) {
+        self.print_line(&format!("isolated: {}", bug.trigger));
     }
 
     fn new_example(&mut self, example: &Example) {

@@ -9,8 +9,10 @@ use super::{format::counted, reached::Reached};
 use crate::{
     campaign::{Account, Checkpoint, Summary, Verdict},
     finding::TargetSetup,
+    profile::MemoryModel,
     program::coverage::Area,
-    rvwmo::Rule,
+    rvwmo::{Rule, model_name},
+    triage::bugs::Bug,
 };
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -137,6 +139,9 @@ pub fn summary_text(account: &Account) -> String {
         reached.ordering_rules.len(),
         Rule::ALL.len()
     );
+    if let Some(sentences) = memory_model(account) {
+        let _ = writeln!(text, "{sentences}");
+    }
     if let Some(fault) = &setup.fault {
         let _ = writeln!(text, "Planted on purpose: {fault}.");
     }
@@ -145,6 +150,30 @@ pub fn summary_text(account: &Account) -> String {
         let _ = writeln!(text, "{WARNING}warning:{WARNING:#} {}", warning.sentence);
     }
     text + &findings(account)
+}
+
+/// Which weak outcomes the core showed, and the strongest model that it kept.
+pub(super) fn memory_model(account: &Account) -> Option<String> {
+    let Checkpoint { summary, setup, .. } = &account.whole;
+    let weak = &summary.stats.tally.weak;
+    let kept = match account.strongest_model() {
+        Some(model) => format!(
+            "The strongest model that the core kept is {}.",
+            model_name(model)
+        ),
+        None if weak.has_forbidden => {
+            format!("The core broke {}.", model_name(setup.soc.memory_model))
+        }
+        None => return None,
+    };
+    let seen = Vec::from_iter(weak.reorderings.iter().map(ToString::to_string));
+    Some(match (seen.is_empty(), weak.kept) {
+        (true, None | Some(MemoryModel::Sc)) => format!("{kept} No legal weak outcome was seen."),
+        (true, _) => format!(
+            "{kept} Weak outcomes were seen, but none that one kind of reordering alone explains."
+        ),
+        (false, _) => format!("{kept} Weak outcomes seen: {}.", seen.join(", ")),
+    })
 }
 
 fn errata(summary: &Summary, setup: &TargetSetup) -> String {
@@ -179,7 +208,10 @@ fn findings(account: &Account) -> String {
     };
     let mut text = format!("{style}{}{style:#}{ending}\n", headline(account));
     for group in groups.as_slice() {
-        let _ = writeln!(text, "  {} x {}", group.count, group.cause);
+        let _ = writeln!(text, "  {} x {}", group.count, group.title());
+        for erratum in group.bug.iter().flat_map(Bug::errata) {
+            let _ = writeln!(text, "    erratum: {}", erratum.action());
+        }
         for example in &group.examples {
             let _ = writeln!(
                 text,

@@ -11,10 +11,10 @@ use crate::{
         Backend, BackendError, Capabilities, Job, Phase, PreparedTarget, Snapshots, later_seed,
     },
     finding::{Diagnosis, Finding},
-    profile::Profile,
+    profile::{Erratum, Profile},
     program::{Ending, Image, Observation, Program, RerunFilter},
     stop::Stop,
-    verdict::{Incomplete, Judge, Outcomes},
+    verdict::{Incomplete, Judge, Outcomes, WeakOutcomes},
 };
 
 /// How long a SoC that reruns a program gets to end its run once a stop is requested. If it does,
@@ -108,7 +108,8 @@ pub struct Runner {
 impl Runner {
     /// Takes it on trust that the CPU is attached properly.
     pub fn new(backend: Box<dyn Backend>, profile: &Profile) -> Self {
-        let judge = Judge::new(profile.memory_model);
+        let mut judge = Judge::new(profile.memory_model);
+        judge.errata.clone_from(&profile.errata);
         Self {
             backend,
             judge,
@@ -151,6 +152,16 @@ impl Runner {
     /// Where the judge collects the distinct outcomes of races. It collects none while this is `None`.
     pub fn outcomes_mut(&mut self) -> &mut Option<Outcomes> {
         &mut self.judge.outcomes
+    }
+
+    /// Sets the errata whose waived failures give way to any other of the same run.
+    pub fn set_errata(&mut self, errata: &[Erratum]) {
+        self.judge.errata = errata.to_vec();
+    }
+
+    /// Has the judge look for the weak outcomes that `known` lacks, or with `None` for none.
+    pub fn seek_weak_outcomes(&mut self, known: Option<WeakOutcomes>) {
+        self.judge.known_weak = known;
     }
 
     /// Runs a bare image once. An image expects nothing, so the caller judges the observation.

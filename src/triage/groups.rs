@@ -1,20 +1,43 @@
-//! Groups findings by their cause.
+//! Groups findings: by their bug where one is isolated, and else by the part of the core that they need.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::finding::{BoardCheck, Cause, Diagnosis, Finding, Kind};
+use super::bugs::{Bug, Trigger};
+use crate::{
+    finding::{BoardCheck, Cause, Finding, Kind},
+    profile::{Erratum, Profile},
+};
 
 /// A group stores the first finding of each symptom, up to this many.
 const MAX_EXAMPLES: usize = 8;
+/// The group of one bug needs fewer.
+const MAX_EXAMPLES_OF_BUG: usize = 4;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Group {
     pub cause: Cause,
     pub count: u64,
-    /// The findings that are stored. There is at least one.
+    /// The findings that are stored. There is at least one, and the first is the one that was reduced.
     pub examples: Vec<Example>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bug: Option<Bug>,
+    /// In a group with no `bug`: the one that its findings suggest, if they do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    suspect: Option<Trigger>,
+    /// The findings by their first impression. A campaign that isolates no bugs has none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    sightings: Vec<Sighting>,
+}
+
+/// The findings that have one first impression.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sighting {
+    impression: Trigger,
+    pub count: u64,
+    /// How many of them were given to the reducer.
+    pub reductions: u64,
 }
 
 /// A stored finding, as its group lists it.
@@ -27,30 +50,185 @@ pub struct Example {
     pub symptom: String,
     pub path: PathBuf,
     pub board_check: Option<BoardCheck>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub impression: Option<Trigger>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Groups(Vec<Group>);
 
+/// A finding, with all that decides its group.
+pub struct Entry<'a> {
+    pub finding: &'a Finding,
+    /// The profile of its program, with the errata by which the campaign steered.
+    pub profile: &'a Profile,
+    pub impression: Option<&'a Trigger>,
+    /// `None` unless it went to the reducer, and then what came of that.
+    pub reduced: Option<Option<&'a (Bug, Cause)>>,
+}
+
 impl Example {
-    /// `path` is the folder in which `finding` is stored.
-    pub fn new(finding: &Finding, path: PathBuf) -> Self {
-        let diagnosis = &finding.diagnosis;
+    /// `path` is the folder in which the finding is stored.
+    pub fn new(entry: &Entry, path: PathBuf) -> Self {
+        let Finding {
+            program,
+            diagnosis,
+            board_check,
+            ..
+        } = entry.finding;
         Self {
-            index: finding.program.index,
+            index: program.index,
             kind: diagnosis.kind,
             summary: diagnosis.summary.clone(),
             symptom: diagnosis.symptom.clone(),
             path,
-            board_check: finding.board_check,
+            board_check: *board_check,
+            impression: entry.impression.cloned(),
         }
     }
 }
 
 impl Group {
-    fn would_store(&self, kind: Kind, symptom: &str) -> bool {
-        let is_alike = |known: &Example| known.kind == kind && known.symptom == symptom;
-        self.examples.len() < MAX_EXAMPLES && !self.examples.iter().any(is_alike)
+    fn new(cause: Cause, bug: Option<Bug>, suspect: Option<Trigger>) -> Self {
+        Self {
+            cause,
+            count: 0,
+            examples: Vec::new(),
+            bug,
+            suspect,
+            sightings: Vec::new(),
+        }
+    }
+
+    /// An empty group for the findings of `cause` that have this impression and are not isolated.
+    fn unisolated(cause: &Cause, impression: Option<&Trigger>) -> Self {
+        let suspect = impression.and_then(Trigger::likeliest);
+        match (cause, &suspect) {
+            (Cause::NotIsolated, Some(_)) => Self::new(Cause::Privileged, None, suspect),
+            _ => Self::new(cause.clone(), None, suspect),
+        }
+    }
+
+    /// An empty group for a finding that no other bug claims.
+    fn of(entry: &Entry) -> Self {
+        match entry.reduced.flatten().cloned() {
+            Some((bug, cause)) => Self::new(cause, Some(bug), None),
+            None => Self::unisolated(&entry.finding.diagnosis.cause, entry.impression),
+        }
+    }
+
+    fn emptied(&self) -> Self {
+        Self::new(self.cause.clone(), self.bug.clone(), self.suspect.clone())
+    }
+
+    /// The bug, or as much as is known of it.
+    pub fn title(&self) -> String {
+        match (&self.bug, &self.suspect) {
+            (Some(bug), _) => bug.trigger.to_string(),
+            (None, Some(suspect)) => format!("probably: {suspect}"),
+            (None, None) => self.cause.to_string(),
+        }
+    }
+
+    /// Whether a wrong value has reduced to the group's bug.
+    pub fn shows_wrong_values(&self) -> bool {
+        let mut reduced = self.sightings.iter().filter(|seen| seen.reductions > 0);
+        reduced.any(|seen| matches!(seen.impression, Trigger::WrongValue(_)))
+    }
+
+    fn would_store(&self, kind: Kind, symptom: &str, impression: Option<&Trigger>) -> bool {
+        let is_alike = |known: &Example| {
+            let impressions = known.impression.as_ref().zip(impression);
+            (known.kind, &*known.symptom) == (kind, symptom)
+                && (self.bug.is_some()
+                    || self.suspect.is_some()
+                    || impressions.is_none_or(|(a, b)| a == b))
+        };
+        let is_one_bug = self.bug.is_some() || self.suspect.is_some();
+        let most = if is_one_bug {
+            MAX_EXAMPLES_OF_BUG
+        } else {
+            MAX_EXAMPLES
+        };
+        self.examples.len() < most && !self.examples.iter().any(is_alike)
+    }
+
+    /// Whether the group's bug explains `impression`, or a finding with it has reduced to that bug.
+    fn claims(&self, impression: &Trigger) -> bool {
+        self.has_reduced(impression)
+            || *impression == Trigger::WrongValue(self.cause.clone())
+                && self.bug.is_some()
+                && self.shows_wrong_values()
+            || self
+                .bug
+                .as_ref()
+                .is_some_and(|bug| bug.explains(impression))
+    }
+
+    fn has_reduced(&self, impression: &Trigger) -> bool {
+        let is_it = |seen: &Sighting| seen.impression == *impression && seen.reductions > 0;
+        self.bug.is_some() && self.sightings.iter().any(is_it)
+    }
+
+    fn add_sighting(&mut self, new: Sighting, combine_counts: fn(u64, u64) -> u64) {
+        match self
+            .sightings
+            .iter_mut()
+            .find(|seen| seen.impression == new.impression)
+        {
+            Some(seen) => {
+                seen.count = combine_counts(seen.count, new.count);
+                seen.reductions = combine_counts(seen.reductions, new.reductions);
+            }
+            None => self.sightings.push(new),
+        }
+    }
+
+    /// Takes over all the findings of `other`.
+    fn absorb(&mut self, other: Self) {
+        self.count += other.count;
+        self.examples.extend(other.examples);
+        for sighting in other.sightings {
+            self.add_sighting(sighting, u64::saturating_add);
+        }
+    }
+
+    /// Takes out the findings that `claimant` claims. A group that would be left with counts but
+    /// nothing to show for them gives up all.
+    fn split_off(&mut self, claimant: &Self) -> Self {
+        let mut part = self.emptied();
+        let is_claimed = |seen: Option<&Trigger>| seen.is_some_and(|seen| claimant.claims(seen));
+        part.examples.extend(
+            self.examples
+                .extract_if(.., |e| is_claimed(e.impression.as_ref())),
+        );
+        let is_emptied = self.examples.is_empty();
+        let claimed = self
+            .sightings
+            .extract_if(.., |s| is_emptied || is_claimed(Some(&s.impression)));
+        part.sightings.extend(claimed.map(|sighting| Sighting {
+            reductions: 0,
+            ..sighting
+        }));
+        let claimed: u64 = part.sightings.iter().map(|sighting| sighting.count).sum();
+        part.count = if is_emptied {
+            self.count
+        } else {
+            claimed.min(self.count)
+        };
+        self.count -= part.count;
+        part
+    }
+
+    fn is_same_as(&self, other: &Self) -> bool {
+        match (&self.bug, &other.bug) {
+            (Some(own), Some(other)) => own.trigger == other.trigger,
+            (None, None) => {
+                self.suspect == other.suspect
+                    && (self.suspect.is_some() || self.cause == other.cause)
+            }
+            _ => false,
+        }
     }
 }
 
@@ -59,55 +237,234 @@ impl Groups {
         &self.0
     }
 
+    pub fn bugs(&self) -> impl Iterator<Item = &Bug> {
+        self.0.iter().filter_map(|group| group.bug.as_ref())
+    }
+
+    /// The errata of all isolated bugs.
+    pub fn errata(&self) -> Vec<Erratum> {
+        self.bugs().flat_map(Bug::errata).collect()
+    }
+
+    /// The findings of all groups that have this first impression.
+    pub fn sightings(&self, impression: &Trigger) -> Sighting {
+        let all = self.0.iter().flat_map(|group| &group.sightings);
+        let alike = all.filter(|seen| seen.impression == *impression);
+        let (count, reductions) =
+            alike.fold((0, 0), |sum, s| (sum.0 + s.count, sum.1 + s.reductions));
+        Sighting {
+            impression: impression.clone(),
+            count,
+            reductions,
+        }
+    }
+
+    /// The isolated bug that a finding is counted as, unless it is reduced itself.
+    pub fn likeliest_bug(&self, entry: &Entry) -> Option<&Bug> {
+        self.0[self.claimant(entry)?].bug.as_ref()
+    }
+
+    /// A bug that the program did not avoid is likelier than one that it did, and one that such a
+    /// finding has reduced to is likelier than one that only could explain it.
+    fn claimant(&self, entry: &Entry) -> Option<usize> {
+        let impression = entry.impression?;
+        let claimants = (0..self.0.len()).filter(|&index| self.0[index].claims(impression));
+        claimants.min_by_key(|&index| {
+            let (group, bug) = (&self.0[index], self.0[index].bug.as_ref());
+            (
+                bug.is_some_and(|bug| bug.is_avoided_by(entry.profile)),
+                !group.has_reduced(impression),
+                bug.is_some_and(|bug| bug.trigger == Trigger::StaleLoad),
+            )
+        })
+    }
+
+    /// The group that a finding belongs in, if that exists already.
+    fn place_of(&self, entry: &Entry) -> Option<usize> {
+        let own = Group::of(entry);
+        let same = || self.0.iter().position(|group| group.is_same_as(&own));
+        self.claimant(entry)
+            .filter(|_| own.bug.is_none())
+            .or_else(same)
+    }
+
     /// Whether a finding would be stored, and so is worth a closer look.
-    pub fn would_store(&self, diagnosis: &Diagnosis) -> bool {
-        let group = self.0.iter().find(|group| group.cause == diagnosis.cause);
-        group.is_none_or(|group| group.would_store(diagnosis.kind, &diagnosis.symptom))
+    pub fn would_store(&self, entry: &Entry) -> bool {
+        let diagnosis = &entry.finding.diagnosis;
+        self.place_of(entry).is_none_or(|index| {
+            self.0[index].would_store(diagnosis.kind, &diagnosis.symptom, entry.impression)
+        })
     }
 
     /// Counts a finding. `example` is present if the finding was stored.
-    pub fn add(&mut self, cause: &Cause, example: Option<Example>) {
-        let group = self.group_mut(cause);
+    pub fn add(&mut self, entry: &Entry, example: Option<Example>) {
+        let (diagnosis, isolated) = (&entry.finding.diagnosis, entry.reduced.flatten());
+        let index = self.place_of(entry).unwrap_or_else(|| {
+            self.0.push(Group::of(entry));
+            self.0.len() - 1
+        });
+        let group = &mut self.0[index];
         group.count += 1;
         group.examples.extend(example);
+        if let Some(impression) = entry.impression.cloned() {
+            let reductions = entry.reduced.is_some().into();
+            group.add_sighting(
+                Sighting {
+                    impression,
+                    count: 1,
+                    reductions,
+                },
+                u64::saturating_add,
+            );
+        }
+        if let Some(bug) = &mut group.bug {
+            bug.avoid(isolated.map_or(&[], |(found, _)| &found.avoids));
+            // A finding that is only counted as this bug may be another, which no waiver must hide.
+            if isolated.is_some() || bug.avoids.is_empty() && bug.trigger.is_of_races() {
+                bug.note(diagnosis, entry.profile);
+            }
+        }
+        if isolated.is_some() {
+            self.regroup();
+        }
     }
 
-    /// The group of `cause`, which is made if there is none.
-    fn group_mut(&mut self, cause: &Cause) -> &mut Group {
-        let known = self.0.iter().position(|group| group.cause == *cause);
-        let index = known.unwrap_or_else(|| {
-            self.0.push(Group {
-                cause: cause.clone(),
-                count: 0,
-                examples: Vec::new(),
+    /// Notes what came of reducing a stored finding with this `impression`, which is counted already.
+    /// `entry` is missing if the finding did not come back.
+    pub fn revise(&mut self, impression: &Trigger, entry: Option<&Entry>) {
+        let tried = Sighting {
+            impression: impression.clone(),
+            count: 0,
+            reductions: 1,
+        };
+        let Some((entry, (found, _))) = entry.and_then(|entry| Some((entry, entry.reduced??)))
+        else {
+            let has_it = |group: &&mut Group| {
+                let mut examples = group.examples.iter();
+                group.bug.is_none() && examples.any(|e| e.impression.as_ref() == Some(impression))
+            };
+            if let Some(group) = self.0.iter_mut().find(has_it) {
+                group.add_sighting(tried, u64::saturating_add);
+            }
+            return;
+        };
+        let group = self.group_mut(Group::of(entry));
+        group.add_sighting(tried, u64::saturating_add);
+        if let Some(bug) = &mut group.bug {
+            bug.avoid(&found.avoids);
+            bug.note(&entry.finding.diagnosis, entry.profile);
+        }
+        self.regroup();
+    }
+
+    /// Counts a finding that was stored earlier, and of which no more is known.
+    pub fn add_stored(&mut self, cause: &Cause, example: Example) {
+        let group = self.group_mut(Group::unisolated(cause, example.impression.as_ref()));
+        group.count += 1;
+        if let Some(impression) = example.impression.clone() {
+            group.add_sighting(
+                Sighting {
+                    impression,
+                    count: 1,
+                    reductions: 0,
+                },
+                u64::saturating_add,
+            );
+        }
+        group.examples.push(example);
+        self.regroup();
+    }
+
+    /// Gives each isolated bug the groups that it includes, and the findings that it claims.
+    fn regroup(&mut self) {
+        for to in 0..self.0.len() {
+            for from in (0..self.0.len()).filter(|&from| from != to) {
+                let Ok([taker, giver]) = self.0.get_disjoint_mut([to, from]) else {
+                    continue;
+                };
+                match (&mut taker.bug, &giver.bug) {
+                    (Some(_), None) => {
+                        let part = giver.split_off(taker);
+                        taker.absorb(part);
+                    }
+                    (Some(bug), Some(other)) if bug.trigger.includes(&other.trigger) => {
+                        if other.trigger == Trigger::Workload {
+                            bug.merge(other);
+                        }
+                        let emptied = Group::unisolated(&giver.cause, None);
+                        taker.absorb(std::mem::replace(giver, emptied));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        self.0.retain(|group| !group.examples.is_empty());
+        for Group { bug, examples, .. } in &mut self.0 {
+            examples.sort_by_key(|example| {
+                bug.as_ref().is_some_and(|bug| bug.program != example.index)
             });
+        }
+    }
+
+    /// The group that is the same as `empty`, which is added if there is none.
+    fn group_mut(&mut self, empty: Group) -> &mut Group {
+        let known = self.0.iter().position(|group| group.is_same_as(&empty));
+        let index = known.unwrap_or_else(|| {
+            self.0.push(empty);
             self.0.len() - 1
         });
         &mut self.0[index]
     }
 
-    /// Adds another shard's groups. The result is what one campaign would have had.
+    /// Adds another shard's groups. Without feedback, the result is what one campaign would have had.
     pub fn merge(&mut self, others: &Self) {
         self.merge_with(others, u64::saturating_add);
     }
 
     /// Adds the groups of a campaign that ran the same programs, so that no finding counts twice.
+    /// The two may have grouped them differently, so it adds only as many as it has more.
     pub fn merge_repeated(&mut self, others: &Self) {
-        self.merge_with(others, u64::max);
+        let most = self.findings().max(others.findings());
+        let is_isolating = self.bugs().chain(others.bugs()).next().is_some();
+        let known = Vec::from_iter(self.examples().map(|(_, e)| (e.index, e.summary.clone())));
+        let mut others = others.clone();
+        if is_isolating && self.findings() == most {
+            let is_known = |e: &Example| {
+                known
+                    .iter()
+                    .any(|(i, text)| (*i, text) == (e.index, &e.summary))
+            };
+            others
+                .0
+                .retain(|group| !group.examples.iter().all(is_known));
+        }
+        self.merge_with(&others, u64::max);
     }
 
     fn merge_with(&mut self, others: &Self, combine_counts: fn(u64, u64) -> u64) {
         for other in &others.0 {
-            let group = self.group_mut(&other.cause);
+            let group = self.group_mut(other.emptied());
             group.count = combine_counts(group.count, other.count);
+            for sighting in &other.sightings {
+                group.add_sighting(sighting.clone(), combine_counts);
+            }
+            if let Some((bug, other)) = group.bug.as_mut().zip(other.bug.as_ref()) {
+                bug.merge(other);
+            }
+            if group.examples.is_empty() {
+                group.examples.clone_from(&other.examples);
+                continue;
+            }
             let mut all = [std::mem::take(&mut group.examples), other.examples.clone()].concat();
-            all.sort_by_key(|example| example.index);
+            let reduced = group.bug.as_ref().map(|bug| bug.program);
+            all.sort_by_key(|example| (Some(example.index) != reduced, example.index));
             for example in all {
-                if group.would_store(example.kind, &example.symptom) {
+                if group.would_store(example.kind, &example.symptom, example.impression.as_ref()) {
                     group.examples.push(example);
                 }
             }
         }
+        self.regroup();
         self.0.sort_by_key(|group| group.examples[0].index);
     }
 

@@ -71,6 +71,10 @@ impl<'a> SeedSearch<'a> {
         self.runner.set_stop(stop);
     }
 
+    pub fn stats(&self) -> &RunStats {
+        &self.stats
+    }
+
     /// The number of sections on which the checker has run out of budget so far.
     pub fn undecided_sections(&self) -> u64 {
         self.stats.tally.undecided

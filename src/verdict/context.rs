@@ -1,6 +1,8 @@
 //! The signature that all detectors share.
 
-use super::{error::Incomplete, outcomes::Outcomes, tally::Tally, view::RunView};
+use super::{
+    error::Incomplete, outcomes::Outcomes, tally::Tally, view::RunView, weak::WeakOutcomes,
+};
 use crate::{finding::Diagnosis, profile::MemoryModel, rvwmo::Checker};
 
 /// Looks for one kind of failure in a run.
@@ -15,4 +17,5 @@ pub struct Context<'a> {
     pub checker: &'a mut Checker,
     pub tally: &'a mut Tally,
     pub outcomes: Option<&'a mut Outcomes>,
+    pub known_weak: Option<&'a WeakOutcomes>,
 }

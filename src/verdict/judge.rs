@@ -6,13 +6,15 @@ use super::{
     detectors::{DETECTORS, block_snapshots, logged_values, memory_order},
     error::Incomplete,
     outcomes::Outcomes,
+    rest,
     tally::Tally,
     view::RunView,
+    weak::WeakOutcomes,
     windows,
 };
 use crate::{
     finding::Diagnosis,
-    profile::MemoryModel,
+    profile::{Erratum, MemoryModel},
     program::{LogSubject, Observation, Program},
     rvwmo::Checker,
 };
@@ -34,6 +36,10 @@ pub struct Judge {
     checker: Checker,
     /// Set this to `Some` to collect the distinct outcomes of the races.
     pub outcomes: Option<Outcomes>,
+    /// A failure that one of these waives is the verdict only if the rest of its run shows no other.
+    pub errata: Vec<Erratum>,
+    /// Set this to `Some` to look for the weak outcomes that it lacks.
+    pub known_weak: Option<WeakOutcomes>,
 }
 
 impl Judge {
@@ -42,6 +48,8 @@ impl Judge {
             memory_model,
             checker: Checker::default(),
             outcomes: None,
+            errata: Vec::new(),
+            known_weak: None,
         }
     }
 
@@ -63,11 +71,14 @@ impl Judge {
             }
             windows::record_landings(&mut tally, run);
         }
-        let mut context = self.context(&mut tally);
+        let (mut context, errata) = self.context(&mut tally);
         let mut diagnosis = DETECTORS
             .iter()
             .find_map(|detect| detect(run, &mut context).transpose())
             .transpose()?;
+        if let Some(first) = &diagnosis {
+            diagnosis = rest::unwaived_failure(run, &mut context, errata, first)?.or(diagnosis);
+        }
         if let Some(diagnosis) = &mut diagnosis {
             windows::add_landings(run, diagnosis);
         }
@@ -89,7 +100,7 @@ impl Judge {
         match subject {
             LogSubject::Section(index) => {
                 let is_sampled = tally.sections.is_multiple_of(COVERAGE_SAMPLE_INTERVAL);
-                memory_order::check_section(run, *index, &mut self.context(tally), is_sampled)
+                memory_order::check_section(run, *index, &mut self.context(tally).0, is_sampled)
             }
             LogSubject::Checks { hart, checks } => Ok(checks.iter().find_map(|&index| {
                 let check = &program.harts[*hart].checks[index];
@@ -100,13 +111,15 @@ impl Judge {
         }
     }
 
-    fn context<'a>(&'a mut self, tally: &'a mut Tally) -> Context<'a> {
-        Context {
+    fn context<'a>(&'a mut self, tally: &'a mut Tally) -> (Context<'a>, &'a [Erratum]) {
+        let context = Context {
             memory_model: self.memory_model,
             checker: &mut self.checker,
             tally,
             outcomes: self.outcomes.as_mut(),
-        }
+            known_weak: self.known_weak.as_ref(),
+        };
+        (context, &self.errata)
     }
 }
 

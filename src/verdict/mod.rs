@@ -12,12 +12,14 @@ mod fetches;
 mod judge;
 mod outcomes;
 mod registers;
+mod rest;
 mod tally;
 #[cfg(test)]
 mod tests;
 mod torn_pair;
 mod translation;
 mod view;
+mod weak;
 mod windows;
 mod workloads;
 
@@ -27,3 +29,4 @@ pub use execution::execution;
 pub use judge::{Judge, first_wrong_block};
 pub use outcomes::{Outcomes, RacingRead};
 pub use tally::Tally;
+pub use weak::{Reordering, WeakOutcomes};

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::weak::WeakOutcomes;
 use crate::{program::coverage::Coverage, rvwmo::Rule};
 
 /// How much was checked, summed over runs.
@@ -23,6 +24,8 @@ pub struct Tally {
     /// The rules of preserved program order that ordered some pair in a race.
     pub rules: BTreeSet<Rule>,
     pub coverage: Coverage,
+    #[serde(default)]
+    pub weak: WeakOutcomes,
 }
 
 impl Tally {
@@ -35,5 +38,6 @@ impl Tally {
         self.interrupts_anywhere += other.interrupts_anywhere;
         self.rules.extend(&other.rules);
         self.coverage.add(&other.coverage);
+        self.weak.add(&other.weak);
     }
 }

@@ -405,3 +405,51 @@ fn a_failed_assertion_takes_precedence_over_a_hang() {
     });
     case.assert_finding(Kind::Assertion, "DCache.v:7: two owners");
 }
+
+#[test]
+fn a_waived_failure_hides_none_that_cannot_follow_from_it() {
+    let mut case = Case::new();
+    let judge = |case: &Case, waive: &str| {
+        let text =
+            format!("version = 1\nbase = 'rocket2'\nerrata = [{{ name = 'e', waive = {waive} }}]");
+        let mut judge = Judge::new(MemoryModel::Rvwmo);
+        judge.errata = Profile::parse(&text, "test").unwrap().errata;
+        let verdict = judge.judge(&case.program, &case.observation).unwrap();
+        verdict.diagnosis.unwrap()
+    };
+    let last_signature = |case: &Case, hart: usize| {
+        let mut checks = case.program.harts[hart].checks.iter();
+        checks
+            .rfind(|check| check.signature().is_some())
+            .unwrap()
+            .slot
+    };
+    let healthy = case.observation.clone();
+
+    let address = case.program.sections[0].words[0].final_log;
+    case.corrupt(Slot { address, size: 8 }, |value| !value);
+    assert_eq!(
+        judge(&case, "{ kind = 'memory-order' }").kind,
+        Kind::MemoryOrder
+    );
+    case.corrupt(last_signature(&case, 0), |value| !value);
+    assert_eq!(judge(&case, "{ kind = 'hang' }").kind, Kind::MemoryOrder);
+    assert_eq!(judge(&case, "{ kind = 'memory-order' }").kind, Kind::State);
+
+    // After a wrong trap, that hart's signature may be its effect, but not the other hart's.
+    case.observation = healthy;
+    let (hart, trap) = case.check(|e| {
+        matches!(
+            e,
+            Expectation::Value {
+                of: Quantity::TrapCsr(_),
+                ..
+            }
+        )
+    });
+    case.corrupt(trap.slot, |value| value ^ 1);
+    case.corrupt(last_signature(&case, hart), |value| !value);
+    assert_eq!(judge(&case, "{ kind = 'trap' }").kind, Kind::Trap);
+    case.corrupt(last_signature(&case, 1 - hart), |value| !value);
+    assert_eq!(judge(&case, "{ kind = 'trap' }").kind, Kind::State);
+}

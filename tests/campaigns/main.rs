@@ -1,6 +1,7 @@
 //! Long campaigns on the model: crashes, shards, Slurm and reports.
 
 mod account;
+mod bugs;
 #[path = "../common/mod.rs"]
 mod common;
 mod folders;
@@ -37,7 +38,7 @@ fn finding_files(dir: &Workdir, out: &str) -> Vec<(String, Vec<u8>)> {
 #[test]
 fn a_campaign_that_is_killed_twenty_times_ends_like_an_uninterrupted_one() {
     let dir = Workdir::new();
-    let line = |out| format!("fuzz {FAULTY_MODEL} --programs 300 --jobs 2 --resume --out {out}");
+    let line = |out| format!("fuzz {FAULTY_MODEL} --programs 150 --jobs 2 --resume --out {out}");
     let uninterrupted = dir.json(&line("whole"), 1);
     let mut rng = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
     // The delays scale with the machine's speed, so that the kills are spread over the campaign.

@@ -78,18 +78,18 @@ pub fn remote_code(e: &mut Emitter, writer: usize, runner: usize) {
     let patches = new_patches(e);
     e.select(runner);
     call_patches(e, &patches);
-    e.emit(Inst::fence(fence::RW, fence::W));
+    e.emit_fence(fence::RW, fence::W);
     ready.signal(e);
 
     e.select(writer);
     ready.wait(e);
     rewrite_patches(e, &patches);
-    e.emit(Inst::fence(fence::W, fence::W));
+    e.emit_fence(fence::W, fence::W);
     written.signal(e);
 
     e.select(runner);
     written.wait(e);
-    e.emit(Inst::fence(fence::R, fence::RW));
+    e.emit_fence(fence::R, fence::RW);
     e.emit(Inst::new(Op::FenceI));
     call_patches(e, &patches);
 }

@@ -224,3 +224,15 @@ fn jalr_is_kept_from_an_odd_sum_alone() {
             .any(|program| count(program, jumps_back) > 0)
     );
 }
+
+#[test]
+fn an_acquire_or_one_kind_of_fence_is_avoided_in_races_and_in_locks() {
+    let keys = "weights.locks = 4\nweights.amos = 4";
+    let programs = assert_avoided(keys, "{ instructions = ['acquire'] }", |p| {
+        count(p, |i| i.aq)
+    });
+    assert!(programs.iter().any(|p| count(p, |i| i.rl) > 0));
+    assert_avoided(keys, "{ instructions = ['fence r,r'] }", |p| {
+        count(p, |inst| inst == Inst::fence(fence::R, fence::R))
+    });
+}

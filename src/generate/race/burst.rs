@@ -16,7 +16,7 @@ use crate::{
     },
     emit::{Emitter, counted_loop::MAX_LOOP_BYTES, fragment, operand},
     generate::kinds::{loops, memory},
-    isa::{Class, Inst, Op, Reg, RegFile},
+    isa::{Class, Inst, Op, Reg, RegFile, fence},
     profile::Feature,
 };
 
@@ -263,9 +263,18 @@ impl Burst {
         pointers: &Pointers,
         request: AccessRequest,
     ) -> PreparedAccess {
-        let AccessRequest {
-            op, address, slow, ..
-        } = request;
+        let AccessRequest { op, address, .. } = request;
+        // An erratum may bar the access only after a division.
+        let after_division = [Inst::new(Op::Rem), request.bare_instruction()];
+        let slow =
+            request.slow && (e.profile().generator == 1 || !e.avoids_sequence(&after_division));
+        // A constrained LR/SC loop may hold no fence, and its LR is prepared ahead of the loop.
+        if e.recorder().is_fenced(e.hart_id())
+            && op.class() != Class::Sc
+            && Race::steps_left(e) > STEPS_PER_ACCESS
+        {
+            Race::fence(e, Inst::fence(fence::RW, fence::RW));
+        }
         let (base, offset) = pointers.base_and_offset(address);
         let inst =
             Inst::i(op, Reg::ZERO, base, offset).with_ordering(request.acquire, request.release);

@@ -44,7 +44,7 @@ fn check_leaf(e: &mut Emitter, remapping: &Remapping) {
         0
     };
     let page = remapping.plan().targets[0].page;
-    e.emit(Inst::fence(fence::RW, fence::RW));
+    e.emit_fence(fence::RW, fence::RW);
     constant::load_address(e, result, leaf.address);
     translation::explained(e, remapping.root(), page, None, |e| {
         let load = e.emit_racing(Inst::i(Op::load_xlen(e.xlen()), result, result, 0));
@@ -70,7 +70,7 @@ pub fn race(e: &mut Emitter, rival: usize, owner: usize) {
     remapping.apply(e, change, Vec::new());
     spaces::enter_mode(e, Mode::Supervisor);
     let [ready, started, done] = [(); 3].map(|()| Flag::new(e));
-    e.emit(Inst::fence(fence::RW, fence::W));
+    e.emit_fence(fence::RW, fence::W);
     ready.signal(e);
 
     e.select(rival);
@@ -80,12 +80,12 @@ pub fn race(e: &mut Emitter, rival: usize, owner: usize) {
     };
     let has_xor = e.supported().amos.contains(&xor) && !e.supported().avoids(Inst::new(xor));
     ready.wait(e);
-    e.emit(Inst::fence(fence::R, fence::RW));
+    e.emit_fence(fence::R, fence::RW);
     match e.rng().chance(0.6) && has_xor {
         true => flip_software_bits(e, xor, old.address, started),
         false => use_page(e, remapping.root(), page, started),
     }
-    e.emit(Inst::fence(fence::RW, fence::W));
+    e.emit_fence(fence::RW, fence::W);
     done.signal(e);
 
     e.select(owner);

@@ -41,7 +41,7 @@ pub fn write(e: &mut Emitter, writer: usize, owner: usize) {
 
 fn tell_by_ipi(e: &mut Emitter, writer: usize, change: Change) -> EntryChange {
     let (owner, mut written) = (e.hart_id(), None);
-    e.emit(Inst::fence(fence::RW, fence::W));
+    e.emit_fence(fence::RW, fence::W);
     e.select(writer);
     let trigger = control::send_ipi(e, owner, |e| {
         written = Some(change.write(e));
@@ -71,7 +71,7 @@ fn tell_by_flag(
     arrived.signal(e);
     e.select(owner);
     arrived.wait(e);
-    e.emit(Inst::fence(fence::RW, fence::W));
+    e.emit_fence(fence::RW, fence::W);
     ready.signal(e);
 
     e.select(writer);
@@ -84,7 +84,7 @@ fn tell_by_flag(
         change.reversed().write(e);
         written = change.write(e);
     }
-    e.emit(Inst::fence(fence::W, fence::W));
+    e.emit_fence(fence::W, fence::W);
     done.signal(e);
 
     e.select(owner);
@@ -94,6 +94,6 @@ fn tell_by_flag(
         });
     }
     done.wait(e);
-    e.emit(Inst::fence(fence::R, fence::RW));
+    e.emit_fence(fence::R, fence::RW);
     written
 }

@@ -3,7 +3,7 @@
 use crate::{
     anchor::sync::Flag,
     emit::{Emitter, fragment},
-    isa::{Inst, fence},
+    isa::fence,
 };
 
 /// Orders all that `harts` have done before all that they do next. They go on at about one time.
@@ -18,7 +18,7 @@ pub fn meet(e: &mut Emitter, harts: &[usize]) {
         for &hart in &harts[1..] {
             e.select(hart);
             go.wait(e);
-            e.emit(Inst::fence(fence::R, fence::RW));
+            e.emit_fence(fence::R, fence::RW);
         }
     });
 }
@@ -29,12 +29,12 @@ pub fn gather(e: &mut Emitter, harts: &[usize]) {
         for &hart in &harts[1..] {
             let arrived = Flag::new(e);
             e.select(hart);
-            e.emit(Inst::fence(fence::RW, fence::W));
+            e.emit_fence(fence::RW, fence::W);
             arrived.signal(e);
             e.select(harts[0]);
             arrived.wait(e);
         }
         e.select(harts[0]);
-        e.emit(Inst::fence(fence::RW, fence::RW));
+        e.emit_fence(fence::RW, fence::RW);
     });
 }

@@ -44,11 +44,16 @@ pub struct Loaded {
 
 /// Draws the `aq` and `rl` bits of an atomic. If it gets no `rl`, a fence goes before it.
 pub fn annotations(w: &mut Writer, ordering: Ordering) -> (bool, bool) {
-    let (aq, rl) = (w.rng().chance(0.5), w.rng().chance(0.5));
+    let is_usable = |aq, rl| {
+        let (supported, plain) = (w.supported(), Inst::new(Op::AmoswapW));
+        !supported.avoids(plain.with_ordering(aq, rl)) || supported.avoids(plain)
+    };
+    let (has_aq, has_rl) = (is_usable(true, false), is_usable(false, true));
+    let (aq, rl) = (w.rng().chance(0.5) && has_aq, w.rng().chance(0.5) && has_rl);
     if ordering.releases != 0 && !rl {
         order(w, ordering.releases, fence::W);
     }
-    let is_sequential = w.rng().chance(0.05);
+    let is_sequential = w.rng().chance(0.05) && has_aq && has_rl;
     (
         ordering.acquires && aq || is_sequential,
         ordering.releases != 0 && rl || is_sequential,
@@ -72,7 +77,12 @@ pub fn order(w: &mut Writer, before: u8, after: u8) {
         9 => Inst::fence(fence::RW, fence::RW),
         _ => Inst::fence(before, after),
     };
-    w.emit(inst);
+    let is_avoided = w.supported().avoids(inst);
+    w.emit(if is_avoided {
+        Inst::fence(fence::RW, fence::RW)
+    } else {
+        inst
+    });
 }
 
 /// Orders `loaded` before the later accesses in `after`, whose addresses all come from `pointers`.

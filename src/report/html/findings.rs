@@ -1,20 +1,67 @@
 //! The groups of findings, each with its smallest example.
 
-use std::path::Path;
+use std::{cmp::Reverse, path::Path};
 
 use indicatif::HumanCount;
 use maud::{Markup, html};
 
-use crate::{finding::Evidence, triage::Group};
+use crate::{finding::Evidence, report::format::counted, triage::Group};
 
-pub fn section(groups: &[Group]) -> Markup {
+/// With more groups than this, each is folded, so that the page stays short.
+const MAX_UNFOLDED: usize = 5;
+
+/// `profile` is the name of the file that has the groups' errata.
+pub fn section(groups: &[Group], profile: Option<String>) -> Markup {
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_key(|group| (group.bug.is_none(), &group.cause, Reverse(group.count)));
+    let most = groups
+        .iter()
+        .map(|group| group.count)
+        .max()
+        .unwrap_or(0)
+        .max(1);
     html! {
         @if !groups.is_empty() {
             section #findings {
                 h2 { "Findings" }
-                @for group in groups { (article(group)) }
+                div.groups {
+                    div.row.head { span { "Bug" } span { "Part of the core" } span { "Findings" } span { "Reduced to" } span { "Erratum" } }
+                    @for group in &groups {
+                        details.group open[groups.len() <= MAX_UNFOLDED] {
+                            summary.row { (row(group, most)) }
+                            (article(group))
+                        }
+                    }
+                }
+                @if let Some(name) = profile { p { "The errata are in the profile " code { (name) } ", beside this page." } }
             }
         }
+    }
+}
+
+/// A group in one line. `most` is the count that fills the bar.
+fn row(group: &Group, most: u64) -> Markup {
+    let bug = group.bug.as_ref();
+    let erratum = bug.map_or("not isolated", |bug| {
+        match (bug.avoids.is_empty(), bug.waives.is_empty()) {
+            (false, true) => "avoids it",
+            (false, false) => "avoids and waives",
+            (true, false) => "waives it",
+            (true, true) => "",
+        }
+    });
+    let width = (100 * group.count).div_ceil(most);
+    html! {
+        span.title {
+            @match bug {
+                Some(bug) => b { (bug.trigger) },
+                None => (group.title()),
+            }
+        }
+        span { (group.cause) }
+        span.amount { span { (HumanCount(group.count)) } span.bar { i style={ "width:" (width) "%" } {} } }
+        span { @if let Some(bug) = bug.filter(|bug| !bug.listing.is_empty()) { (counted(bug.instructions, "instruction")) } }
+        span { (erratum) }
     }
 }
 
@@ -27,7 +74,13 @@ fn article(group: &Group) -> Markup {
     examples.sort_by_key(|(_, evidence)| evidence.test.as_ref().map_or(usize::MAX, String::len));
     html! {
         article {
-            h3 { (group.cause) " " span.count { (HumanCount(group.count)) " ×" } }
+            @if let Some(bug) = &group.bug {
+                @for erratum in bug.errata() { pre.command { (erratum.action()) } }
+                @if examples[0].1.test.is_none() && !bug.listing.is_empty() {
+                    p { "What the campaign left of program " (bug.program) ":" }
+                    (side_by_side(&bug.listing, "left"))
+                }
+            }
             @for (index, (example, evidence)) in examples.iter().enumerate() {
                 details open[index == 0] {
                     summary { b { (example.kind) } ": " (example.summary) }
@@ -38,13 +91,17 @@ fn article(group: &Group) -> Markup {
     }
 }
 
+fn side_by_side(listing: &str, class: &str) -> Markup {
+    html! {
+        div.(class) {
+            @for hart in listing.split("\nhart").skip(1) { pre { "hart" (hart.trim_end()) } }
+        }
+    }
+}
+
 fn body(evidence: &Evidence) -> Markup {
     html! {
-        @if let Some(test) = &evidence.test {
-            div.harts {
-                @for listing in test.split("\nhart").skip(1) { pre { "hart" (listing.trim_end()) } }
-            }
-        }
+        @if let Some(test) = &evidence.test { (side_by_side(test, "harts")) }
         div.evidence {
             @match &evidence.explanation {
                 Some(text) => pre { (text) },
@@ -57,7 +114,7 @@ fn body(evidence: &Evidence) -> Markup {
         }
         pre.command { (command("replay", &evidence.folder)) }
         @if evidence.test.is_none() {
-            p { "It is not reduced yet. After this command, a new report shows the few instructions that matter:" }
+            p { "This command stores the few instructions that matter as a finding of their own, which a new report shows:" }
             pre.command { (command("reduce", &evidence.folder)) }
         }
     }

@@ -6,7 +6,10 @@ mod findings;
 use indicatif::{HumanCount, HumanDuration};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{reached::Reached, text::headline};
+use super::{
+    reached::Reached,
+    text::{headline, memory_model},
+};
 use crate::{
     campaign::{Account, Checkpoint, TimelinePoint, Verdict},
     isa::Cause,
@@ -55,7 +58,8 @@ pub fn page(account: &Account) -> String {
                 dl.figures {
                     @for (name, figure) in figures { div { dt { (name) } dd { (HumanCount(figure)) } } }
                 }
-                (findings::section(summary.groups.as_slice()))
+                @if let Some(sentences) = memory_model(account) { p { (sentences) } }
+                (findings::section(summary.groups.as_slice(), account.errata_profile().map(|(name, _)| name)))
                 (over_time(account))
                 (never_reached(&account.whole))
                 (parts(account))

@@ -1,5 +1,7 @@
 //! The minimal forbidden part of an execution, with its proof.
 
+use std::collections::BTreeSet;
+
 use super::minimise::{SubExecution, minimise};
 use super::order::{Reason, Step};
 use super::proof::Proof;
@@ -7,6 +9,7 @@ use super::prover::find_proof;
 use crate::profile::MemoryModel;
 use crate::rvwmo::checker::{Checker, Verdict};
 use crate::rvwmo::execution::{Access, EventId, Execution};
+use crate::rvwmo::ppo::Rule;
 
 /// Where an event comes from.
 pub enum Origin {
@@ -74,6 +77,25 @@ impl Explanation {
             Proof::NoSource { reader: None, .. } => "a final value that no store wrote".into(),
             Proof::Cases(_) | Proof::Search => "no single cycle".into(),
         }
+    }
+
+    /// The rules of preserved program order that the proof uses, each with its hart.
+    pub fn rules(&self) -> BTreeSet<(usize, Rule)> {
+        let (mut rules, mut proofs, mut steps) = (BTreeSet::new(), vec![&self.proof], Vec::new());
+        while let Some(proof) = proofs.pop() {
+            match proof {
+                Proof::Cycle(cycle) => steps.extend(cycle),
+                Proof::Cases(cases) => proofs.extend(cases.iter().map(|(_, proof)| proof)),
+                Proof::NoSource { .. } | Proof::Search => {}
+            }
+        }
+        while let Some(step) = steps.pop() {
+            if let Reason::Rule(rule) = step.reason {
+                rules.insert((self.accesses[step.from].hart, rule));
+            }
+            steps.extend(step.support.iter());
+        }
+        rules
     }
 
     /// Whether the proof is a single cycle with an edge that the atomicity axiom gives.

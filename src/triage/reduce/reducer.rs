@@ -80,6 +80,32 @@ impl<'a> Reducer<'a> {
         Ok(())
     }
 
+    /// The first step of [`Self::run`]: looks for a part of the program that fails too.
+    pub async fn start<R: FailureSearch>(&mut self, searcher: &mut R) -> Result<(), R::Error> {
+        self.try_guesses(searcher).await
+    }
+
+    /// Goes on until at most so many `instructions` are left, or until a pass drops nothing.
+    pub async fn shrink_to<R: FailureSearch>(
+        &mut self,
+        searcher: &mut R,
+        instructions: u64,
+    ) -> Result<(), R::Error> {
+        let mut before = usize::MAX;
+        while self.candidates.instructions() > instructions
+            && self.candidates.fragments_left() < before
+        {
+            before = self.candidates.fragments_left();
+            self.pass(searcher).await?;
+        }
+        Ok(())
+    }
+
+    /// The runs in which the smallest program so far is likely to fail.
+    pub fn run_budget(&self) -> u32 {
+        self.run_budget
+    }
+
     fn is_out_of_time(&self) -> bool {
         Instant::now() >= self.deadline
     }

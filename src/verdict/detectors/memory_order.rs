@@ -27,7 +27,7 @@ pub fn detect(run: RunView, context: &mut Context) -> Detection {
 
 /// How many leading sections can be checked: their logs are complete, and every hart's
 /// signatures were right through them.
-fn trusted_sections(run: RunView) -> usize {
+pub fn trusted_sections(run: RunView) -> usize {
     let right_signatures = |plan: &HartPlan| {
         let signatures = plan
             .checks
@@ -60,6 +60,7 @@ pub fn check_section(
         checker,
         tally,
         outcomes,
+        known_weak,
     } = context;
     let section = &run.program.sections[index];
     let observed = execution(section, run.program.xlen, run.observation)
@@ -82,14 +83,26 @@ pub fn check_section(
     if let Some(torn) = torn_pair::find(section, index, run.program.xlen, run.observation) {
         return Ok(Some(torn));
     }
+    // What SC allows, every model does. So where no witness is needed, one check serves for both.
+    if let Some(known) = known_weak.filter(|_| !counts_coverage)
+        && tally.weak.is_still_sc(known, checker, &observed.execution)
+    {
+        return Ok(None);
+    }
     match checker.check(&observed.execution, *memory_model) {
-        rvwmo::Verdict::Allowed if !counts_coverage => {}
         rvwmo::Verdict::Allowed => {
-            let witness = checker.witness(&observed.execution);
-            coverage::record_races(tally, &observed.execution, &witness);
+            if counts_coverage {
+                let witness = checker.witness(&observed.execution);
+                coverage::record_races(tally, &observed.execution, &witness);
+            }
+            if let Some(known) = known_weak {
+                let execution = &observed.execution;
+                tally.weak.record(known, checker, execution, *memory_model);
+            }
         }
         rvwmo::Verdict::Undecided => tally.undecided += 1,
         rvwmo::Verdict::Forbidden => {
+            tally.weak.has_forbidden = true;
             return Ok(Some(explain_forbidden(
                 run,
                 *memory_model,
@@ -134,6 +147,7 @@ fn explain_forbidden(
         pc: observed.origins[id.hart][id.index].pc,
     };
     diagnosis.places = explanation.events().map(place).collect();
+    diagnosis.rules = explanation.rules();
     let mut accesses = explanation.execution().accesses();
     if accesses.any(|(_, access)| access.kind == rvwmo::AccessKind::StoreConditional)
         && explanation.breaks_atomicity()

@@ -13,6 +13,7 @@ macro_rules! detectors {
     ($($name:ident,)*) => {
         $(pub mod $name;)*
         pub const DETECTORS: &[Detector] = &[$($name::detect),*];
+        const NAMES: &[&str] = &[$(stringify!($name)),*];
     };
 }
 
@@ -28,4 +29,11 @@ detectors! {
     no_progress,
     hang,
     end_state,
+}
+
+/// The detectors that follow `memory_order` in the list.
+pub fn after_races() -> impl Iterator<Item = &'static Detector> {
+    let named = NAMES.iter().zip(DETECTORS);
+    let from_races = named.skip_while(|(name, _)| **name != "memory_order");
+    from_races.skip(1).map(|(_, detect)| detect)
 }

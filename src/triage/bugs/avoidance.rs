@@ -1,0 +1,243 @@
+//! The errata that may keep programs away from a bug.
+
+use std::{collections::BTreeSet, num::NonZeroU16};
+
+use super::{
+    reading::{self, TWINS, family, is_division},
+    remains::Remains,
+    trigger::{Prelude, Trigger},
+};
+use crate::{
+    isa::{self, Class, Csr, Op},
+    profile::{Avoid, Direction, Feature, Profile},
+    program::{Expectation, Quantity},
+    rvwmo::Rule,
+};
+
+/// A CSR with more wrong bits than this is taken to be wrong as a whole.
+const FEW_BITS: u32 = 2;
+/// How many instructions apart a store and a load still meet in the pipeline.
+const FORWARDING_DISTANCE: u16 = 4;
+const ORDERING_DISTANCE: u16 = 64;
+
+/// The choices for a bug, from the narrowest to the widest. `fences` are those that fail, if any.
+pub fn candidates(
+    trigger: &Trigger,
+    remains: &Remains,
+    fences: &BTreeSet<String>,
+    profile: &Profile,
+) -> Vec<Vec<Avoid>> {
+    let ops = |is_wanted: &dyn Fn(Op) -> bool| {
+        Vec::from_iter(
+            profile
+                .isa
+                .ops()
+                .filter(|&op| is_wanted(op))
+                .map(|op| op.mnemonic()),
+        )
+    };
+    let relatives = |op: Op| instructions(&ops(&|other| family(other) == family(op)));
+    let features = |wanted: &[Feature]| wanted.iter().map(|&f| vec![feature(f)]).collect();
+    let mut choices: Vec<Vec<Avoid>> = match trigger {
+        Trigger::Csr { .. } => csr_bits(remains, profile),
+        Trigger::Counter => Vec::from_iter(miscounted(remains).map(|avoid| vec![avoid])),
+        Trigger::Exception(_) => {
+            Vec::from_iter(exception(remains, relatives).map(|avoid| vec![avoid]))
+        }
+        Trigger::UnplannedTrap(_) => {
+            let bits = reading::blamed_encoding(&remains.finding);
+            let inst = bits.and_then(|bits| isa::decode(bits, profile.xlen()));
+            Vec::from_iter(inst.map(|inst| match inst.accessed_csr() {
+                Some(csr) => vec![Avoid {
+                    csr: Some(csr.to_string()),
+                    ..Avoid::default()
+                }],
+                None => vec![instructions(&[inst.op.mnemonic()])],
+            }))
+        }
+        Trigger::PendingInterrupt => features(&[Feature::PendingInterrupts]),
+        Trigger::InterruptPriority => features(&[Feature::InterruptPriority]),
+        Trigger::ImpreciseInterrupt(during) => {
+            let interrupted = |avoid| {
+                vec![Avoid {
+                    interrupted: true,
+                    ..avoid
+                }]
+            };
+            let slow = match remains.last_of(Class::Amo) {
+                Some(_) => instructions(&["amo"]),
+                None => instructions(&ops(&|op| op.class() == Class::MulDiv)),
+            };
+            let narrow = during.as_ref().map(|_| interrupted(slow));
+            narrow
+                .into_iter()
+                .chain([interrupted(Avoid::default())])
+                .collect()
+        }
+        Trigger::UnreservedSc => vec![
+            vec![pair(&["sc"], &["sc"], ORDERING_DISTANCE)],
+            vec![feature(Feature::LrSc)],
+        ],
+        Trigger::Atomicity | Trigger::Starvation => return features(&[Feature::LrSc]),
+        Trigger::Ordering { rule, after } => {
+            let divisions = ops(&is_division);
+            return Vec::from_iter(
+                ordering(*rule, *after, fences, &divisions).map(|avoid| vec![avoid]),
+            );
+        }
+        Trigger::LostStore { has_amo: true } => {
+            let amo = remains.last_of(Class::Amo).or(remains.last_of(Class::Cas));
+            let narrow = amo.map(|inst| vec![relatives(inst.op)]);
+            return narrow
+                .into_iter()
+                .chain([vec![feature(Feature::Amos)]])
+                .collect();
+        }
+        Trigger::StaleLoad | Trigger::LostStore { .. } => return Vec::new(),
+        Trigger::Workload => return features(&[Feature::Locks]),
+        Trigger::Instruction { .. } => {
+            let Some(op) = remains.suspect().map(|inst| inst.op) else {
+                return Vec::new();
+            };
+            let after_store = Avoid {
+                size: Some(op.size()),
+                ..pair(&["load"], &["store"], FORWARDING_DISTANCE)
+            };
+            let is_forwarded = op.class() == Class::Load && remains.last_of(Class::Store).is_some();
+            let narrow = is_forwarded.then(|| vec![after_store]);
+            narrow.into_iter().chain([vec![relatives(op)]]).collect()
+        }
+        _ => Vec::new(),
+    };
+    // Programs cannot do without the rest.
+    let is_optional =
+        |f: &&Feature| !matches!(f, Feature::Arithmetic | Feature::Races | Feature::Branches);
+    choices.extend(
+        remains
+            .features
+            .iter()
+            .filter(is_optional)
+            .map(|&f| vec![feature(f)]),
+    );
+    choices
+}
+
+fn instructions(names: &[&str]) -> Avoid {
+    Avoid {
+        instructions: names.iter().map(|&name| name.into()).collect(),
+        ..Avoid::default()
+    }
+}
+
+fn pair(seconds: &[&str], firsts: &[&str], within: u16) -> Avoid {
+    Avoid {
+        after: instructions(firsts).instructions,
+        within: NonZeroU16::new(within),
+        ..instructions(seconds)
+    }
+}
+
+fn feature(feature: Feature) -> Avoid {
+    Avoid {
+        feature: Some(feature),
+        ..Avoid::default()
+    }
+}
+
+fn csr_bits(remains: &Remains, profile: &Profile) -> Vec<Vec<Avoid>> {
+    let Some((csr, wrong)) = reading::wrong_csr(&remains.finding) else {
+        return Vec::new();
+    };
+    let mask = |csr: Csr, bits| Avoid {
+        csr: Some(csr.to_string()),
+        bits: Some(bits),
+        ..Avoid::default()
+    };
+    let all = profile.xlen().mask();
+    // These S-mode CSRs are views of the M-mode ones.
+    let views = TWINS[..3]
+        .iter()
+        .find(|twins| twins.0 == csr || twins.1 == csr);
+    let masks = |bits| match views.filter(|_| profile.has_mode(isa::Mode::Supervisor)) {
+        Some(&(supervisor, machine)) => vec![mask(machine, bits), mask(supervisor, bits)],
+        None => vec![mask(csr, bits)],
+    };
+    match csr {
+        Csr::MSTATUS | Csr::SSTATUS => vec![masks(reading::status_field(wrong))],
+        _ if wrong.count_ones() > FEW_BITS => vec![masks(all)],
+        _ => vec![masks(wrong), masks(all)],
+    }
+}
+
+fn miscounted(remains: &Remains) -> Option<Avoid> {
+    match &reading::wrong_check(&remains.finding)?.0.expectation {
+        Expectation::Value {
+            of: Quantity::Retired(mnemonic),
+            ..
+        } => Some(Avoid {
+            spoils: Some(Csr::MINSTRET.to_string()),
+            ..instructions(&[mnemonic])
+        }),
+        _ => None,
+    }
+}
+
+fn exception(remains: &Remains, relatives: impl Fn(Op) -> Avoid) -> Option<Avoid> {
+    let (finding, program) = (&remains.finding, &remains.finding.program);
+    let bits = reading::blamed_encoding(finding)?;
+    let Some(inst) = isa::decode(bits, program.xlen) else {
+        return Some(Avoid {
+            encodings: vec![bits],
+            ..Avoid::default()
+        });
+    };
+    let place = finding.diagnosis.places.last()?;
+    let mut checks = program.harts[place.hart].checks.iter();
+    let cause = checks.find_map(|check| match check.expectation {
+        Expectation::Value {
+            of: Quantity::TrapCsr(Csr::MCAUSE | Csr::SCAUSE),
+            value,
+            ..
+        } if check.pc == place.pc => u8::try_from(value).ok(),
+        _ => None,
+    });
+    let narrow = match inst.op.class() {
+        Class::Csr if inst.writes_csr() => Avoid {
+            access: Some(Direction::Write),
+            ..relatives(inst.op)
+        },
+        Class::Load => instructions(&["load"]),
+        Class::Store => instructions(&["store"]),
+        _ => relatives(inst.op),
+    };
+    Some(Avoid { cause, ..narrow })
+}
+
+fn ordering(
+    rule: Rule,
+    after: Option<Prelude>,
+    fences: &BTreeSet<String>,
+    divisions: &[&str],
+) -> Option<Avoid> {
+    Some(match (rule, after) {
+        (_, Some(Prelude::WiderStore)) => feature(Feature::MixedSizes),
+        (_, Some(Prelude::Division)) => pair(&["load"], divisions, FORWARDING_DISTANCE),
+        (Rule::ReadsAtomic, _) => pair(&["load"], &["amo", "sc"], ORDERING_DISTANCE),
+        (Rule::Fence, _) if !fences.is_empty() => {
+            instructions(&Vec::from_iter(fences.iter().map(String::as_str)))
+        }
+        (Rule::Acquire, _) => instructions(&["acquire"]),
+        (Rule::Release, _) => instructions(&["release"]),
+        (Rule::Rcsc, _) => pair(&["acquire"], &["release"], 4 * ORDERING_DISTANCE),
+        (Rule::Paired, _) => feature(Feature::LrSc),
+        (
+            Rule::Address
+            | Rule::Data
+            | Rule::Control
+            | Rule::ReadsDependentStore
+            | Rule::StoreAfterAddress,
+            _,
+        ) => feature(Feature::Dependencies),
+        _ => return None,
+    })
+}

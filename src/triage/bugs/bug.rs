@@ -1,0 +1,145 @@
+//! A bug that a campaign has isolated, and the errata for it.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::trigger::Trigger;
+use crate::{
+    finding::{Diagnosis, Kind},
+    profile::{Avoid, Erratum, Feature, Profile, Waive},
+    rvwmo::Rule,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bug {
+    pub trigger: Trigger,
+    /// The number of the program whose reduction showed the bug.
+    pub program: u64,
+    /// What was left of that program, and how many test instructions that is.
+    pub listing: String,
+    pub instructions: u64,
+    pub avoids: Vec<Avoid>,
+    /// The failures that came in spite of `avoids`.
+    pub waives: Vec<Waive>,
+}
+
+impl Bug {
+    /// Whether the bug explains a finding with this first impression.
+    pub fn explains(&self, impression: &Trigger) -> bool {
+        let Trigger::Cycle {
+            rules,
+            fences,
+            preludes,
+        } = impression
+        else {
+            return self.trigger.includes(impression);
+        };
+        let is_of_stores = rules.iter().all(|&rule| rule == Rule::OverlappingStore);
+        match self.trigger {
+            Trigger::Ordering {
+                rule: Rule::Fence, ..
+            } => {
+                let mut avoided = self.avoids.iter().flat_map(|avoid| &avoid.instructions);
+                avoided.any(|fence| fences.contains(fence))
+            }
+            Trigger::Ordering {
+                rule,
+                after: Some(prelude),
+            } => rules.contains(&rule) && preludes.first() == Some(&prelude),
+            Trigger::Ordering { after: None, .. } => rules.iter().any(|&rule| {
+                self.trigger
+                    .includes(&Trigger::Ordering { rule, after: None })
+            }),
+            Trigger::StaleLoad => !is_of_stores,
+            Trigger::LostStore { .. } => is_of_stores,
+            _ => false,
+        }
+    }
+
+    /// Whether a campaign keeps its programs away from the bug. Five rules share the dependencies,
+    /// so one that is broken must not end the test of the others.
+    pub fn is_steered_round(&self) -> bool {
+        let is_too_wide = |avoid: &Avoid| avoid.feature == Some(Feature::Dependencies);
+        !self.avoids.is_empty() && !self.avoids.iter().any(is_too_wide)
+    }
+
+    /// Whether the programs of `profile` should be free of the bug.
+    pub fn is_avoided_by(&self, profile: &Profile) -> bool {
+        let is_listed = |avoid| {
+            profile
+                .errata
+                .iter()
+                .any(|e| e.avoid.as_ref() == Some(avoid))
+        };
+        !self.avoids.is_empty() && self.avoids.iter().all(is_listed)
+    }
+
+    /// Adds what to avoid. What was waived gets a new chance to be avoided.
+    pub fn avoid(&mut self, more: &[Avoid]) {
+        for avoid in more {
+            if !self.avoids.contains(avoid) {
+                self.avoids.push(avoid.clone());
+                self.waives.clear();
+            }
+        }
+    }
+
+    /// Notes a finding of the bug in a program of `profile`, which is waived if nothing avoids it.
+    pub fn note(&mut self, diagnosis: &Diagnosis, profile: &Profile) {
+        if !self.avoids.is_empty() && !self.is_avoided_by(profile) {
+            return;
+        }
+        let rules = BTreeSet::from_iter(diagnosis.rules.iter().map(|&(_, rule)| rule));
+        let of_kind = Waive {
+            kind: Some(diagnosis.kind.name().into()),
+            ..Waive::default()
+        };
+        let waive = match self.trigger {
+            Trigger::Ordering { rule, .. }
+                if rules.contains(&rule) && Rule::ALL.contains(&rule) =>
+            {
+                Waive {
+                    rule: Some(rule.number()),
+                    ..of_kind
+                }
+            }
+            // Any cycle can show these.
+            Trigger::StaleLoad | Trigger::LostStore { .. }
+                if diagnosis.kind == Kind::MemoryOrder =>
+            {
+                of_kind
+            }
+            _ => Waive {
+                symptom: Some(diagnosis.symptom.clone()),
+                ..of_kind
+            },
+        };
+        if !self.waives.contains(&waive) {
+            self.waives.push(waive);
+        }
+    }
+
+    /// Adds what another campaign has learnt of the same bug.
+    pub fn merge(&mut self, other: &Self) {
+        let mut waives = std::mem::take(&mut self.waives);
+        waives.retain(|waive| !other.waives.contains(waive));
+        self.avoid(&other.avoids);
+        self.waives = [waives, other.waives.clone()].concat();
+    }
+
+    pub fn errata(&self) -> Vec<Erratum> {
+        let avoids = self.avoids.iter().map(|avoid| (Some(avoid.clone()), None));
+        let waives = self.waives.iter().map(|waive| (None, Some(waive.clone())));
+        let erratum = |(number, (avoid, waive))| Erratum {
+            name: match number {
+                1 => self.trigger.slug(),
+                _ => format!("{}-{number}", self.trigger.slug()),
+            },
+            note: self.trigger.to_string(),
+            avoid,
+            waive,
+        };
+        (1..).zip(avoids.chain(waives)).map(erratum).collect()
+    }
+}

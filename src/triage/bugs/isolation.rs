@@ -1,0 +1,298 @@
+//! Reduces a finding within a limit of work, and says which bug it is.
+
+use std::{
+    collections::BTreeSet,
+    mem::discriminant,
+    time::{Duration, Instant},
+};
+
+use super::{
+    avoidance,
+    bug::Bug,
+    fences,
+    reading::first_impression,
+    remains::Remains,
+    trigger::Trigger,
+    work::{Cutoff, LimitedSearch, work_of},
+};
+use crate::{
+    backend::Snapshots,
+    finding::{Cause, Finding},
+    generate::{Generator, timing_seed},
+    profile::{Avoid, Erratum, Profile},
+    runner::{RunError, RunStats, Runner},
+    rvwmo::Rule,
+    triage::{
+        reduce::{FailureSearch, Reducer},
+        search::SeedSearch,
+    },
+};
+
+/// The work limits a reduction, so the reducer's deadline is one that never comes.
+const FOR_EVER: Duration = Duration::from_secs(1 << 30);
+/// A program of this many test instructions holds little that its failure does not need.
+const SMALL: u64 = 12;
+/// The proof of a forbidden execution names what matters, so its program need only be quick to run.
+const QUICK: u64 = 120;
+/// After this many errata for one bug, the narrowest choice is passed over.
+const NARROW_ERRATA: usize = 3;
+
+pub struct Isolation {
+    /// The bug and the part of the core that it lies in. `None` if the work did not suffice.
+    pub found: Option<(Bug, Cause)>,
+    pub work: u64,
+}
+
+/// `generator` wrote the finding's program. If the bug is one of the `known`, the result has that
+/// one's trigger, and only the errata that it still lacks.
+pub async fn isolate_bug(
+    runner: &mut Runner,
+    generator: &Generator,
+    finding: &Finding,
+    impression: &Trigger,
+    known: &[Bug],
+    limit: u64,
+) -> Result<Isolation, RunError> {
+    // Another bug may fail the smaller program too, and the reduction must not slip to that.
+    let is_sought = |other: &Finding| {
+        first_impression(other).is_some_and(|other| match impression.is_vague() {
+            true => discriminant(&other) == discriminant(impression),
+            false => other == *impression,
+        })
+    };
+    let seed = timing_seed(finding.program.seed, finding.program.index, 2);
+    let mut inquiry = Inquiry {
+        search: LimitedSearch {
+            search: SeedSearch::new(runner, generator.profile(), Snapshots::End, seed),
+            // The program is recorded twice.
+            spent: 2 * work_of(finding.program.instructions, &RunStats::default()),
+            limit,
+            is_sought: &is_sought,
+        },
+        generator,
+        known,
+        runs: 0,
+    };
+    let found = match inquiry.isolate(finding, impression).await {
+        Ok(found) => found,
+        Err(Cutoff::OutOfWork) => None,
+        Err(Cutoff::Run(error)) => return Err(error),
+    };
+    let work = inquiry.search.spent;
+    let name = found.as_ref().map(|(bug, _)| bug.trigger.to_string());
+    tracing::info!(
+        "program {}: {}, after {work} of {limit} units of work",
+        finding.program.index,
+        name.as_deref().unwrap_or("not isolated")
+    );
+    Ok(Isolation { found, work })
+}
+
+/// The bug of a finding whose impression is evident, with no run at all.
+pub fn evident_bug(finding: &Finding, impression: &Trigger, profile: &Profile) -> (Bug, Cause) {
+    let whole = Remains::of_whole(finding.clone());
+    let choices = avoidance::candidates(impression, &whole, &BTreeSet::new(), profile);
+    let is_listed = |avoid: &Avoid| {
+        profile
+            .errata
+            .iter()
+            .any(|e| e.avoid.as_ref() == Some(avoid))
+    };
+    let is_usable = |avoid: &Avoid| !is_listed(avoid) && erratum(avoid).validate().is_ok();
+    let avoids = choices
+        .into_iter()
+        .find(|choice| choice.iter().all(is_usable));
+    let bug = Bug {
+        trigger: impression.clone(),
+        program: finding.program.index,
+        listing: String::new(),
+        instructions: finding.program.listed_instructions(),
+        avoids: avoids.unwrap_or_default(),
+        waives: Vec::new(),
+    };
+    match &finding.diagnosis.cause {
+        Cause::NotIsolated => (bug, Cause::Privileged),
+        cause => (bug, cause.clone()),
+    }
+}
+
+struct Inquiry<'a> {
+    search: LimitedSearch<'a>,
+    generator: &'a Generator,
+    known: &'a [Bug],
+    /// The runs in which the reduced program is likely to fail.
+    runs: u32,
+}
+
+impl<'a> Inquiry<'a> {
+    async fn isolate(
+        &mut self,
+        finding: &Finding,
+        impression: &Trigger,
+    ) -> Result<Option<(Bug, Cause)>, Cutoff> {
+        let Some(remains) = self.reduce(finding, impression).await? else {
+            return Ok(None);
+        };
+        let (trigger, fences) = match remains.trigger() {
+            Trigger::Cycle { .. } => {
+                fences::blame(&mut self.search, self.generator, &remains, self.runs).await?
+            }
+            // In a program of this size, not all that is left is needed.
+            _ if !impression.is_vague()
+                && remains.finding.program.listed_instructions() > 2 * SMALL =>
+            {
+                (impression.clone(), BTreeSet::new())
+            }
+            trigger => (trigger, BTreeSet::new()),
+        };
+        let mut same = self.known.iter().find(|bug| bug.trigger.includes(&trigger));
+        if same.is_none() {
+            same = self.known_bug_in(&remains, &trigger).await?;
+        }
+        let profile = self.generator.profile();
+        // A program that did not avoid the bug says nothing against its errata.
+        let needs_errata = same.is_none_or(|bug| {
+            bug.is_avoided_by(profile) || bug.trigger.includes(&trigger) && bug.trigger != trigger
+        }) || matches!(trigger, Trigger::Ordering { .. });
+        let mut avoids = Vec::new();
+        if needs_errata {
+            let mut choices = avoidance::candidates(&trigger, &remains, &fences, profile);
+            let so_far = same.map_or(&[][..], |bug| &bug.avoids);
+            if so_far.len() >= NARROW_ERRATA && choices.len() > 1 {
+                choices.remove(0);
+            }
+            choices.retain(|choice| !choice.iter().all(|avoid| so_far.contains(avoid)));
+            avoids = self.narrowest(&remains, choices).await?;
+        }
+        let bug = Bug {
+            trigger: same.map_or(trigger, |bug| bug.trigger.clone()),
+            program: finding.program.index,
+            instructions: remains.finding.program.listed_instructions(),
+            listing: remains.listing.clone(),
+            avoids,
+            waives: Vec::new(),
+        };
+        Ok(Some((bug, remains.cause())))
+    }
+
+    /// Reduces as far as the trigger needs it. A part of the work is kept for the steps that follow.
+    async fn reduce(
+        &mut self,
+        finding: &Finding,
+        impression: &Trigger,
+    ) -> Result<Option<Remains>, Cutoff> {
+        let (goal, enough) = match impression {
+            Trigger::WrongValue(_) | Trigger::ImpreciseInterrupt(_) => (1, SMALL),
+            Trigger::Hang(_) => (SMALL, QUICK),
+            Trigger::Cycle {
+                rules, preludes, ..
+            } => match preludes.is_empty() && !rules.is_empty() {
+                true => (QUICK, u64::MAX),
+                false if rules.contains(&Rule::ReadRead) => (SMALL, QUICK),
+                false => (SMALL, u64::MAX),
+            },
+            Trigger::Workload | Trigger::Starvation => (u64::MAX, u64::MAX),
+            _ => (2 * SMALL, u64::MAX),
+        };
+        let on_progress = &mut |_: &_| {};
+        let deadline = Instant::now() + FOR_EVER;
+        let Ok(mut reducer) = Reducer::new(self.generator, finding, deadline, on_progress) else {
+            return Ok(None);
+        };
+        let limit = self.search.limit;
+        self.search.limit = limit / 2;
+        reducer.start(&mut self.search).await?;
+        self.search.limit = limit / 4 * 3;
+        let is_minimal = match reducer.shrink_to(&mut self.search, goal).await {
+            Err(Cutoff::OutOfWork) => false,
+            ended => ended.map(|()| true)?,
+        };
+        (self.search.limit, self.runs) = (limit, reducer.run_budget());
+        let best = reducer.into_best();
+        let best =
+            best.filter(|(left, _)| is_minimal || left.program.listed_instructions() <= enough);
+        Ok(best.and_then(|(left, info)| Remains::new(self.generator, left, &info)))
+    }
+
+    /// A known bug whose instructions the reduced program needs. One bug of the pipeline shows in
+    /// races and in private code alike, and a hart that misses a trap may do anything.
+    async fn known_bug_in(
+        &mut self,
+        remains: &Remains,
+        trigger: &Trigger,
+    ) -> Result<Option<&'a Bug>, Cutoff> {
+        let is_of_results = |trigger: &Trigger| {
+            matches!(
+                trigger,
+                Trigger::Instruction { .. } | Trigger::LostStore { .. } | Trigger::Code(_)
+            )
+        };
+        for bug in self.known {
+            let is_of_same_kind = discriminant(&bug.trigger) == discriminant(trigger);
+            let may_be_it = is_of_results(trigger) && is_of_results(&bug.trigger)
+                || matches!(bug.trigger, Trigger::Exception(_));
+            if may_be_it
+                && !is_of_same_kind
+                && !bug.is_avoided_by(self.generator.profile())
+                && !bug.avoids.is_empty()
+                && bug.avoids.iter().all(|avoid| avoid.feature.is_none())
+                && self.helps(remains, &bug.avoids).await? == Some(true)
+            {
+                return Ok(Some(bug));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The first choice with which the reduced program passes. A feature takes all its code with
+    /// it, and so needs no trial. Nor does any choice get one once the work has run out.
+    async fn narrowest(
+        &mut self,
+        remains: &Remains,
+        choices: Vec<Vec<Avoid>>,
+    ) -> Result<Vec<Avoid>, Cutoff> {
+        let is_only_choice = choices.len() == 1;
+        for choice in choices {
+            if choice
+                .iter()
+                .any(|avoid| erratum(avoid).validate().is_err())
+            {
+                continue;
+            }
+            let needs_no_trial = |avoid: &Avoid| avoid.feature.is_some() || avoid.interrupted;
+            if is_only_choice
+                || choice.iter().any(needs_no_trial)
+                || self.helps(remains, &choice).await? != Some(false)
+            {
+                return Ok(choice);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Whether the reduced program passes under further errata. `None` if the work runs out.
+    async fn helps(&mut self, remains: &Remains, avoids: &[Avoid]) -> Result<Option<bool>, Cutoff> {
+        let mut profile = self.generator.profile().clone();
+        profile.errata.extend(avoids.iter().map(erratum));
+        let Ok(generator) = Generator::new(&profile) else {
+            return Ok(Some(false));
+        };
+        let program = remains.variant(&generator, 0, 0);
+        if program == remains.finding.program {
+            return Ok(Some(false));
+        }
+        match self.search.search(&program, 2 * self.runs).await {
+            Err(Cutoff::OutOfWork) => Ok(None),
+            result => Ok(Some(result?.finding.is_none())),
+        }
+    }
+}
+
+fn erratum(avoid: &Avoid) -> Erratum {
+    Erratum {
+        name: String::new(),
+        note: String::new(),
+        avoid: Some(avoid.clone()),
+        waive: None,
+    }
+}

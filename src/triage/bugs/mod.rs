@@ -1,0 +1,17 @@
+//! Tells the bugs of a core apart: a finding is reduced, and what is left names its bug and the
+//! errata that avoid it.
+
+mod avoidance;
+mod bug;
+mod fences;
+mod isolation;
+mod reading;
+mod remains;
+mod trigger;
+mod work;
+
+pub use bug::Bug;
+pub use isolation::{Isolation, evident_bug, isolate_bug};
+pub use reading::first_impression;
+pub use trigger::Trigger;
+pub use work::work_of;

@@ -1,0 +1,312 @@
+//! Reads from a finding what went wrong, with no further run.
+
+use std::collections::BTreeSet;
+
+use super::trigger::{Prelude, STATUS_FIELDS, Trigger};
+use crate::{
+    finding::{Cause, Finding, Kind},
+    isa::{self, Class, Csr, Inst, Op},
+    program::{
+        Action, Check, Ending, Expectation, Place, Program, Quantity, Register, Step, Violation,
+    },
+    rvwmo::Rule,
+};
+
+/// How many racing accesses before a load may still be in flight with it.
+const STEPS_IN_FLIGHT: usize = 8;
+/// How many instructions before an access hold the code of its dependency.
+const DEPENDENCY_INSTRUCTIONS: usize = 4;
+
+/// What a finding suggests before it is reduced. `None` for an assertion, which names its bug.
+pub fn first_impression(finding: &Finding) -> Option<Trigger> {
+    let diagnosis = &finding.diagnosis;
+    (diagnosis.kind != Kind::Assertion).then(|| read(finding, &diagnosis.cause))
+}
+
+/// `needs` is the most specific kind of code that the failure is known to need.
+pub(super) fn read(finding: &Finding, needs: &Cause) -> Trigger {
+    let diagnosis = &finding.diagnosis;
+    let check = wrong_check(finding);
+    let expectation = check.map(|(check, _)| &check.expectation);
+    let is_of_reservations = diagnosis.cause == Cause::Reservations;
+    match (diagnosis.kind, expectation) {
+        (Kind::MemoryOrder, _) if has_unreserved_sc(finding) => Trigger::UnreservedSc,
+        (Kind::MemoryOrder, _) if is_of_reservations => Trigger::Atomicity,
+        (Kind::MemoryOrder, _) if diagnosis.cycle.is_some() => cycle(finding),
+        (Kind::MemoryOrder, Some(_)) if diagnosis.cause == Cause::Memory => Trigger::Workload,
+        (Kind::MemoryOrder, _) => Trigger::WrongValue(diagnosis.cause.clone()),
+        (Kind::Hang, _) if is_of_reservations => Trigger::Starvation,
+        (Kind::Hang, _) => Trigger::Hang(None),
+        (Kind::Interrupt, _) => interrupt(finding, check),
+        _ => match privileged(finding, check) {
+            Some(
+                status @ Trigger::Csr {
+                    csr: Csr::MSTATUS, ..
+                },
+            ) => status,
+            // A wrong operand makes a wrong CSR or trap too, and then the operand's code is to blame.
+            Some(trigger) if is_privileged(needs) => trigger,
+            _ => Trigger::WrongValue(needs.clone()),
+        },
+    }
+}
+
+/// Whether an SC that had to fail has succeeded in the section. Its store then spoils the race.
+fn has_unreserved_sc(finding: &Finding) -> bool {
+    let mut checks = finding.program.harts.iter().flat_map(|hart| &hart.checks);
+    checks.any(|check| {
+        check.expectation == Expectation::StoreConditionalFails
+            && Some(check.section) == finding.diagnosis.section
+            && check.slot.read(&finding.observation) == Some(0)
+    })
+}
+
+fn is_privileged(cause: &Cause) -> bool {
+    use Cause::*;
+    matches!(
+        cause,
+        Privileged | Counters | InterruptDelivery | NotIsolated
+    )
+}
+
+/// The log entry that the diagnosis is about, with its logged value.
+pub(super) fn wrong_check(finding: &Finding) -> Option<(&Check, u64)> {
+    let is_of_races = finding.diagnosis.cycle.is_some();
+    let place = finding.diagnosis.places.last().filter(|_| !is_of_races)?;
+    let checks = finding.program.harts.get(place.hart)?.checks.iter();
+    let is_finished = finding.observation.ending == Ending::Finished;
+    let mut logged = checks
+        .filter(|check| check.pc == place.pc && Some(check.section) == finding.diagnosis.section)
+        .filter_map(|check| Some((check, check.slot.read(&finding.observation)?)))
+        .filter(|(check, seen)| is_finished || !check.slot.is_unwritten(*seen));
+    logged.find(|&(check, seen)| match check.expectation {
+        Expectation::Value { value, mask, .. } => (seen ^ value) & mask != 0,
+        Expectation::StoreConditionalFails => seen == 0,
+        Expectation::Interrupt(_) => finding.diagnosis.kind == Kind::Interrupt,
+    })
+}
+
+/// The CSR that was read wrong, in the log or at the end, with its wrong bits.
+pub(super) fn wrong_csr(finding: &Finding) -> Option<(Csr, u64)> {
+    if let Some((check, seen)) = wrong_check(finding) {
+        let Expectation::Value { of, value, mask } = &check.expectation else {
+            return None;
+        };
+        return match *of {
+            // These two say whether the trap was taken as it should be.
+            Quantity::TrapCsr(Csr::MCAUSE | Csr::SCAUSE | Csr::MEPC | Csr::SEPC) => None,
+            Quantity::Csr(csr) | Quantity::TrapCsr(csr) => Some((csr, (seen ^ value) & mask)),
+            _ => None,
+        };
+    }
+    let snapshots = finding.observation.harts.iter().zip(&finding.program.harts);
+    let mut wrong = snapshots.flat_map(|(snapshot, plan)| {
+        plan.end.iter().filter_map(move |expected| {
+            let seen = expected.register.read(snapshot.as_ref()?)?;
+            Some((expected.register, (seen ^ expected.value) & expected.mask))
+        })
+    });
+    match wrong.find(|&(_, bits)| bits != 0)? {
+        (Register::Csr(csr), bits) if finding.observation.ending == Ending::Finished => {
+            Some((csr, bits))
+        }
+        _ => None,
+    }
+}
+
+fn privileged(finding: &Finding, check: Option<(&Check, u64)>) -> Option<Trigger> {
+    if let Some((csr, bits)) = wrong_csr(finding) {
+        let csr = machine_twin(csr);
+        let field = if csr == Csr::MSTATUS {
+            status_field(bits)
+        } else {
+            0
+        };
+        return Some(Trigger::Csr { csr, field });
+    }
+    let at_fault =
+        || blamed_encoding(finding).map(|bits| family_of_encoding(&finding.program, bits));
+    match check.map(|(check, _)| &check.expectation) {
+        Some(Expectation::Value {
+            of: Quantity::Retired(_),
+            ..
+        }) => Some(Trigger::Counter),
+        _ if finding.diagnosis.kind != Kind::Trap => None,
+        Some(_) => Some(Trigger::Exception(at_fault().unwrap_or("a fetch".into()))),
+        None => at_fault().map(Trigger::UnplannedTrap),
+    }
+}
+
+/// The lowest field of `mstatus` that has one of `bits`.
+pub(super) fn status_field(bits: u64) -> u64 {
+    let lowest = bits & bits.wrapping_neg();
+    let mut fields = STATUS_FIELDS.into_iter().map(|(field, _)| field);
+    fields.find(|field| field & lowest != 0).unwrap_or(lowest)
+}
+
+/// The CSRs of S-mode that a core most likely builds as it does those of M-mode.
+pub(super) const TWINS: [(Csr, Csr); 8] = [
+    (Csr::SSTATUS, Csr::MSTATUS),
+    (Csr::SIE, Csr::MIE),
+    (Csr::SIP, Csr::MIP),
+    (Csr::STVEC, Csr::MTVEC),
+    (Csr::SSCRATCH, Csr::MSCRATCH),
+    (Csr::SEPC, Csr::MEPC),
+    (Csr::SCAUSE, Csr::MCAUSE),
+    (Csr::STVAL, Csr::MTVAL),
+];
+
+fn machine_twin(csr: Csr) -> Csr {
+    let twins = TWINS.into_iter().find(|&(supervisor, _)| supervisor == csr);
+    twins.map_or(csr, |(_, machine)| machine)
+}
+
+fn interrupt(finding: &Finding, check: Option<(&Check, u64)>) -> Trigger {
+    let Finding {
+        program,
+        observation,
+        diagnosis,
+        ..
+    } = finding;
+    let mut windows = program
+        .harts
+        .iter()
+        .flat_map(|hart| &hart.interrupt_windows);
+    match check.map(|(check, seen)| (&check.expectation, seen)) {
+        Some((Expectation::Interrupt(landing), seen)) => {
+            let is_interrupt = program.xlen.signed(seen) < 0;
+            if is_interrupt && landing.others >> (seen % 64) & 1 == 1 {
+                Trigger::InterruptPriority
+            } else if landing.pending {
+                Trigger::PendingInterrupt
+            } else if is_interrupt && seen != landing.cause {
+                Trigger::StrayInterrupt
+            } else {
+                Trigger::ImpreciseInterrupt(None)
+            }
+        }
+        None if observation.ending == Ending::Watchdog => Trigger::LostInterrupt,
+        _ if windows.any(|window| window.violation(observation) == Some(Violation::OutOfTurn)) => {
+            Trigger::InterruptPriority
+        }
+        _ if diagnosis.cause == Cause::InterruptPrecision => Trigger::ImpreciseInterrupt(None),
+        _ => Trigger::StrayInterrupt,
+    }
+}
+
+fn cycle(finding: &Finding) -> Trigger {
+    let rules = &finding.diagnosis.rules;
+    let harts_with = |wanted| rules.iter().filter(move |&&(_, rule)| rule == wanted);
+    Trigger::Cycle {
+        rules: rules.iter().map(|&(_, rule)| rule).collect(),
+        fences: (harts_with(Rule::Fence).flat_map(|&(hart, _)| fences(finding, hart))).collect(),
+        preludes: (harts_with(Rule::ReadRead).flat_map(|&(hart, _)| preludes(finding, hart)))
+            .collect(),
+    }
+}
+
+/// The fences of `hart` that the forbidden execution needs, as an erratum names them.
+pub(super) fn fences(finding: &Finding, hart: usize) -> BTreeSet<String> {
+    let program = &finding.program;
+    let places = finding
+        .diagnosis
+        .places
+        .iter()
+        .filter(|place| place.hart == hart);
+    let name = |place: &Place| {
+        let bits = program.code_at(place.pc)?;
+        (isa::decode(bits, program.xlen)?.op.class() == Class::Fence)
+            .then(|| isa::disassemble(bits, place.pc, program.xlen).replace(", ", ","))
+    };
+    places.filter_map(name).collect()
+}
+
+/// What precedes the loads of `hart` that the forbidden execution needs.
+pub(super) fn preludes(finding: &Finding, hart: usize) -> BTreeSet<Prelude> {
+    let Finding {
+        program, diagnosis, ..
+    } = finding;
+    let section = diagnosis
+        .section
+        .and_then(|index| program.sections.get(index));
+    let steps = section.map_or(&[][..], |section| &section.steps[hart]);
+    let is_needed = |step: &Step| diagnosis.places.contains(&Place { hart, pc: step.pc });
+    let code = code_of(program, hart);
+    let follows_division = |step: &Step| {
+        let before = code.iter().take_while(|(pc, _)| *pc != step.pc).count();
+        let dependency = &code[before.saturating_sub(DEPENDENCY_INSTRUCTIONS)..before];
+        !step.address_sources.is_empty() && dependency.iter().any(|(_, inst)| is_division(inst.op))
+    };
+    let mut found = BTreeSet::new();
+    for (index, load) in steps.iter().enumerate() {
+        if load.action.read_log().is_none() || !is_needed(load) {
+            continue;
+        }
+        let in_flight = steps[index.saturating_sub(STEPS_IN_FLIGHT)..=index].iter();
+        for step in in_flight.filter(|step| step.address / 8 == load.address / 8) {
+            match step.action {
+                Action::Store { .. } if step.size > load.size => found.insert(Prelude::WiderStore),
+                Action::Load { .. } if follows_division(step) => found.insert(Prelude::Division),
+                _ => false,
+            };
+        }
+    }
+    found
+}
+
+/// The instructions in the blocks of `hart`, each with its pc.
+fn code_of(program: &Program, hart: usize) -> Vec<(u64, Inst)> {
+    let mut code = Vec::new();
+    for block in &program.harts[hart].blocks {
+        let mut offset = 0;
+        while let Some(bits) = program.code_at(block.address + offset)
+            && offset < block.bytes.into()
+        {
+            code.extend(isa::decode(bits, program.xlen).map(|inst| (block.pc + offset, inst)));
+            offset += isa::length(bits) as u64;
+        }
+    }
+    code
+}
+
+/// The instruction that the diagnosis is about, unless it lies outside the program.
+pub(super) fn blamed_encoding(finding: &Finding) -> Option<u32> {
+    let bits = finding
+        .program
+        .code_at(finding.diagnosis.places.last()?.pc)?;
+    Some(if isa::length(bits) == 2 {
+        bits & 0xffff
+    } else {
+        bits
+    })
+}
+
+fn family_of_encoding(program: &Program, bits: u32) -> String {
+    match isa::decode(bits, program.xlen) {
+        Some(inst) if inst.op.size() > 0 && inst.op.rd().is_none() => "a store".into(),
+        Some(inst) if inst.op.class() == Class::Load => "a load".into(),
+        Some(inst) => family(inst.op),
+        None => format!("the word {bits:#x}"),
+    }
+}
+
+pub(super) fn is_division(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Div | Divu | Divw | Divuw | Rem | Remu | Remw | Remuw)
+}
+
+/// A name for the instructions that share their logic with `op`, and so most likely its bug.
+pub(super) fn family(op: Op) -> String {
+    match op.class() {
+        Class::MulDiv if is_division(op) => "a division".into(),
+        Class::MulDiv => "a multiplication".into(),
+        Class::Load => format!("a {}-byte load", op.size()),
+        Class::Store => format!("a {}-byte store", op.size()),
+        Class::Csr => "a CSR instruction".into(),
+        // The suffix is a size or a format.
+        _ if op.size() > 0 || op.class() == Class::Float => {
+            op.mnemonic().split('.').next().unwrap_or_default().into()
+        }
+        _ => op.mnemonic().into(),
+    }
+}

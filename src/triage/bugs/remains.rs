@@ -1,0 +1,192 @@
+//! What is left of a reduced program, and the trigger that follows from it.
+
+use std::collections::BTreeSet;
+
+use super::{
+    reading::{self, family, is_division},
+    trigger::Trigger,
+};
+use crate::{
+    finding::{Cause, Finding, Kind},
+    generate::Generator,
+    isa::{self, Class, Inst},
+    profile::Feature,
+    program::{Expectation, Program},
+    recording::{DebugInfo, Recording, reduced_listing},
+};
+
+pub struct Remains {
+    /// The failure of the reduced program.
+    pub finding: Finding,
+    pub listing: String,
+    /// The test instructions, each with the kind of code that it is part of.
+    instructions: Vec<(Feature, Inst)>,
+    /// The kinds of code, the most specific first.
+    pub features: Vec<Feature>,
+    recording: Recording,
+    kept: Vec<bool>,
+    layout_seed: u64,
+}
+
+impl Remains {
+    pub fn new(generator: &Generator, finding: Finding, info: &DebugInfo) -> Option<Self> {
+        let program = &finding.program;
+        let cut = program.origin.cut.as_ref()?;
+        let recording = generator.record(program).1.recording;
+        let fragments = recording.fragments();
+        let mut kept = vec![false; fragments.len()];
+        cut.kept.iter().for_each(|&number| kept[number] = true);
+        let tests = info
+            .instructions
+            .iter()
+            .filter(|origin| !origin.is_bookkeeping);
+        let instructions = tests.filter_map(|origin| {
+            let inst = isa::decode(program.code_at(origin.place.pc)?, program.xlen)?;
+            Some((fragments[origin.fragment].kind().feature()?, inst))
+        });
+        let instructions = Vec::from_iter(instructions);
+        // A detail counts only if it wrote code. A fragment of code may have only set something up.
+        let code = cut.kept.iter().map(|&number| fragments[number].kind());
+        let features = code
+            .filter(|kind| kind.is_code())
+            .filter_map(|kind| kind.feature());
+        let features = features.chain(instructions.iter().map(|&(feature, _)| feature));
+        let mut features = Vec::from_iter(BTreeSet::from_iter(features));
+        features.sort_by_key(|&feature| Cause::tested_by(feature));
+        Some(Self {
+            listing: reduced_listing(program, info),
+            layout_seed: cut.layout_seed,
+            finding,
+            instructions,
+            features,
+            recording,
+            kept,
+        })
+    }
+
+    /// A finding that is not reduced. No code is known to be needed.
+    pub fn of_whole(finding: Finding) -> Self {
+        Self {
+            finding,
+            listing: String::new(),
+            instructions: Vec::new(),
+            features: Vec::new(),
+            recording: Recording::default(),
+            kept: Vec::new(),
+            layout_seed: 0,
+        }
+    }
+
+    /// The program as `generator` writes it, with fences on some harts. Layout 0 is its own.
+    pub fn variant(&self, generator: &Generator, layout: u64, fenced_harts: u32) -> Program {
+        let (program, seed) = (&self.finding.program, self.layout_seed + layout);
+        generator
+            .fenced(program, &self.recording, &self.kept, seed, fenced_harts)
+            .0
+    }
+
+    /// The most specific kind of code that the failure needs.
+    pub fn cause(&self) -> Cause {
+        let named = &self.finding.diagnosis.cause;
+        match self.features.first() {
+            Some(&feature) if *named == Cause::NotIsolated => Cause::tested_by(feature),
+            _ => named.clone(),
+        }
+    }
+
+    pub fn instructions(&self) -> impl DoubleEndedIterator<Item = Inst> {
+        self.instructions.iter().map(|&(_, inst)| inst)
+    }
+
+    pub fn last_of(&self, class: Class) -> Option<Inst> {
+        self.instructions().rfind(|inst| inst.op.class() == class)
+    }
+
+    /// The instruction that stands out, in code whose result is wrong.
+    pub fn suspect(&self) -> Option<Inst> {
+        let division = self.instructions().find(|inst| is_division(inst.op));
+        let is_of_memory = |inst: &Inst| inst.op.size() > 0 && inst.op.rd().is_some();
+        match self.cause() {
+            Cause::MulDiv => division.or(self.last_of(Class::MulDiv)),
+            Cause::Float => self
+                .last_of(Class::Float)
+                .or(self.instructions().rfind(is_of_memory)),
+            Cause::Memory if !self.features.contains(&Feature::Footprint) => {
+                let atomic = self.last_of(Class::Amo).or(self.last_of(Class::Cas));
+                let access = self.instructions().rfind(is_of_memory);
+                atomic
+                    .or(self.last_of(Class::Block))
+                    .or(access)
+                    .or(self.last_of(Class::Store))
+            }
+            Cause::Integer => self.instructions().next_back(),
+            _ => None,
+        }
+    }
+
+    /// The trigger, but for a forbidden execution, which only further runs decide.
+    pub fn trigger(&self) -> Trigger {
+        let checks = self
+            .finding
+            .program
+            .harts
+            .iter()
+            .flat_map(|hart| &hart.checks);
+        let landings = Vec::from_iter(checks.filter_map(|check| match &check.expectation {
+            Expectation::Interrupt(landing) => Some(landing),
+            _ => None,
+        }));
+        let has_window = self.features.contains(&Feature::InterruptsAnywhere);
+        let are_all_pending =
+            !landings.is_empty() && !has_window && landings.iter().all(|landing| landing.pending);
+        let has_workload = self.features.contains(&Feature::Locks);
+        match reading::read(&self.finding, &self.cause()) {
+            Trigger::WrongValue(_)
+            | Trigger::Hang(_)
+            | Trigger::UnplannedTrap(_)
+            | Trigger::LostInterrupt
+                if are_all_pending =>
+            {
+                Trigger::PendingInterrupt
+            }
+            Trigger::ImpreciseInterrupt(_) => self.imprecise_interrupt(),
+            Trigger::WrongValue(_) | Trigger::Workload if has_window || !landings.is_empty() => {
+                self.imprecise_interrupt()
+            }
+            Trigger::Hang(_) if has_workload => Trigger::Workload,
+            Trigger::Hang(_) if landings.iter().any(|landing| landing.pending) => {
+                Trigger::PendingInterrupt
+            }
+            Trigger::Hang(_) => Trigger::Hang(self.features.first().copied()),
+            Trigger::WrongValue(_) => self.wrong_result(),
+            specific => specific,
+        }
+    }
+
+    pub fn wrong_result(&self) -> Trigger {
+        let Some(inst) = self.suspect() else {
+            return Trigger::Code(self.cause());
+        };
+        // An access always comes with others, which set it up or read it back.
+        let is_arithmetic = inst.op.size() == 0 && self.finding.diagnosis.kind == Kind::State;
+        let writers = self
+            .instructions()
+            .filter(|other| other.op.rd().is_some() && other.rd == inst.rd);
+        let mut later = writers.skip_while(|other| *other != inst).skip(1);
+        Trigger::Instruction {
+            family: family(inst.op),
+            is_sequence: is_arithmetic && later.next().is_some(),
+        }
+    }
+
+    fn imprecise_interrupt(&self) -> Trigger {
+        let slow = [
+            (Class::Amo, "an AMO"),
+            (Class::MulDiv, "a multiplication or division"),
+        ];
+        let during = slow
+            .into_iter()
+            .find(|&(class, _)| self.last_of(class).is_some());
+        Trigger::ImpreciseInterrupt(during.map(|(_, name)| name.into()))
+    }
+}

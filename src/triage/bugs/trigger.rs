@@ -1,0 +1,229 @@
+//! What a failure needs. Findings with the same trigger are taken for one bug.
+
+use std::{collections::BTreeSet, fmt};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    finding::Cause,
+    isa::{Csr, status},
+    profile::Feature,
+    rvwmo::Rule,
+};
+
+/// Of several rules in one cycle, the first of these is the likeliest to be the broken one: a test of
+/// an earlier rule needs later ones to close its cycle.
+pub(super) const RULES_BY_SUSPICION: [Rule; 15] = [
+    Rule::ReadsAtomic,
+    Rule::ReadsDependentStore,
+    Rule::Rcsc,
+    Rule::Acquire,
+    Rule::Release,
+    Rule::StoreAfterAddress,
+    Rule::Control,
+    Rule::Data,
+    Rule::Address,
+    Rule::ReadRead,
+    Rule::Fence,
+    Rule::OverlappingStore,
+    Rule::Paired,
+    Rule::Tso,
+    Rule::Sc,
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    /// A CSR holds a wrong value. That of M-mode stands for its twin in S-mode too. `field` tells
+    /// the fields of `mstatus` apart, and is 0 for other CSRs.
+    Csr {
+        csr: Csr,
+        field: u64,
+    },
+    /// `minstret` miscounts.
+    Counter,
+    /// The exception that such an instruction must raise is missing or wrong.
+    Exception(String),
+    /// Such an instruction traps, and must not.
+    UnplannedTrap(String),
+    /// An interrupt that is pending when it is enabled.
+    PendingInterrupt,
+    LostInterrupt,
+    StrayInterrupt,
+    InterruptPriority,
+    /// An interrupt spoils the state, if it comes during such an instruction.
+    ImpreciseInterrupt(Option<String>),
+    UnreservedSc,
+    Atomicity,
+    Starvation,
+    /// A rule of preserved program order is broken, and a fence in its place holds.
+    Ordering {
+        rule: Rule,
+        after: Option<Prelude>,
+    },
+    /// A load is stale, even between full fences.
+    StaleLoad,
+    /// A store is lost or wrong, even between full fences.
+    LostStore {
+        has_amo: bool,
+    },
+    /// A lock, a counter or a queue goes wrong. Any bug of ordering or coherence can do that.
+    Workload,
+    /// A result is wrong. `is_sequence` says that the instruction does not fail alone.
+    Instruction {
+        family: String,
+        is_sequence: bool,
+    },
+    /// A result is wrong, and no one instruction stands out in this kind of code.
+    Code(Cause),
+    Hang(Option<Feature>),
+    /// Only before a reduction: a forbidden execution, with all that may be to blame.
+    Cycle {
+        rules: BTreeSet<Rule>,
+        fences: BTreeSet<String>,
+        preludes: BTreeSet<Prelude>,
+    },
+    /// Only before a reduction: a wrong result, with the kind of code that it seems to need.
+    WrongValue(Cause),
+}
+
+/// What comes before two loads of the same bytes, and may be what puts them out of order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Prelude {
+    WiderStore,
+    Division,
+}
+
+impl Trigger {
+    /// Whether a finding with this first impression may be any of several bugs.
+    pub fn is_vague(&self) -> bool {
+        matches!(
+            self,
+            Self::Cycle { .. } | Self::WrongValue(_) | Self::Hang(_)
+        )
+    }
+
+    /// Whether the log alone says what is wrong, and what an erratum must say.
+    pub fn is_evident(&self) -> bool {
+        matches!(
+            self,
+            Self::Csr { .. } | Self::Counter | Self::Exception(_) | Self::PendingInterrupt
+        )
+    }
+
+    /// The bug that a finding with this first impression most likely is, if one stands out.
+    pub fn likeliest(&self) -> Option<Self> {
+        let Self::Cycle {
+            rules, preludes, ..
+        } = self
+        else {
+            return (!self.is_vague()).then(|| self.clone());
+        };
+        let is_telling = |rule: &&Rule| !matches!(rule, Rule::Fence | Rule::OverlappingStore);
+        match Vec::from_iter(rules.iter().filter(is_telling))[..] {
+            [&rule] => Some(Self::Ordering {
+                rule,
+                after: preludes.first().copied(),
+            }),
+            _ => None,
+        }
+    }
+
+    /// Whether it lies in how harts see each other's accesses.
+    pub fn is_of_races(&self) -> bool {
+        matches!(
+            self,
+            Self::Ordering { .. } | Self::StaleLoad | Self::LostStore { .. } | Self::Atomicity
+        )
+    }
+
+    /// Whether a core with this bug is bound to show `other` too, so that the two are one group.
+    pub fn includes(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Ordering { rule, after: None }, Self::Ordering { rule: other, .. }) => {
+                rule == other
+                    || matches!(
+                        (rule, other),
+                        (Rule::Address, Rule::StoreAfterAddress)
+                            | (Rule::Data, Rule::ReadsDependentStore)
+                    )
+            }
+            (_, Self::Workload) if self.is_of_races() => true,
+            _ => self == other,
+        }
+    }
+
+    /// A name for the bug's errata.
+    pub(super) fn slug(&self) -> String {
+        let title = self.to_string().to_lowercase();
+        let words = title.split(|c: char| !c.is_ascii_alphanumeric());
+        let is_filler = |word: &str| ["", "a", "an", "the", "of", "is", "that"].contains(&word);
+        Vec::from_iter(words.filter(|word| !is_filler(word))).join("-")
+    }
+}
+
+/// The title of a group.
+impl fmt::Display for Trigger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Csr { csr, field: 0 } => write!(f, "wrong {csr}"),
+            Self::Csr { csr, field } => {
+                match STATUS_FIELDS.iter().find(|(bits, _)| bits == field) {
+                    Some((_, name)) => write!(f, "wrong {csr}.{name}"),
+                    None => write!(f, "wrong bit {} of {csr}", field.trailing_zeros()),
+                }
+            }
+            Self::Counter => f.write_str("minstret miscounts"),
+            Self::Exception(family) => write!(f, "missing or wrong exception of {family}"),
+            Self::UnplannedTrap(family) => write!(f, "unplanned trap of {family}"),
+            Self::PendingInterrupt => f.write_str("a pending interrupt is not taken at once"),
+            Self::LostInterrupt => f.write_str("lost interrupt"),
+            Self::StrayInterrupt => f.write_str("an interrupt that was not due"),
+            Self::InterruptPriority => f.write_str("interrupts out of turn"),
+            Self::ImpreciseInterrupt(None) => f.write_str("imprecise interrupt"),
+            Self::ImpreciseInterrupt(Some(family)) => write!(f, "imprecise interrupt of {family}"),
+            Self::UnreservedSc => f.write_str("SC succeeds with no reservation"),
+            Self::Atomicity => f.write_str("LR/SC is not atomic"),
+            Self::Starvation => f.write_str("LR/SC loop starves"),
+            Self::Ordering { rule, after } => {
+                let after = match after {
+                    None => "",
+                    Some(Prelude::WiderStore) => ", after a wider store",
+                    Some(Prelude::Division) => ", after a division",
+                };
+                write!(f, "broken {rule}{after}")
+            }
+            Self::StaleLoad => f.write_str("stale load despite fences"),
+            Self::LostStore { has_amo: false } => f.write_str("lost or wrong store"),
+            Self::LostStore { has_amo: true } => f.write_str("lost or wrong AMO"),
+            Self::Workload => f.write_str("a lock or queue goes wrong"),
+            Self::Instruction {
+                family,
+                is_sequence: false,
+            } => write!(f, "wrong result of {family}"),
+            Self::Instruction { family, .. } => {
+                write!(f, "wrong result of a sequence with {family}")
+            }
+            Self::Code(cause) | Self::WrongValue(cause) => write!(f, "wrong result in {cause}"),
+            Self::Hang(None) => f.write_str("hang"),
+            Self::Hang(Some(feature)) => write!(f, "hang in {feature}"),
+            Self::Cycle { .. } => f.write_str("forbidden execution"),
+        }
+    }
+}
+
+/// A trap and its return move a bit between an enable and its copy, so the two count as one.
+pub(super) const STATUS_FIELDS: [(u64, &str); 11] = [
+    (status::SIE | status::SPIE, "SIE or SPIE"),
+    (status::MIE | status::MPIE, "MIE or MPIE"),
+    (status::SPP, "SPP"),
+    (status::MPP, "MPP"),
+    (status::FS, "FS"),
+    (status::MPRV, "MPRV"),
+    (status::SUM, "SUM"),
+    (status::MXR, "MXR"),
+    (status::TVM, "TVM"),
+    (status::TW, "TW"),
+    (status::TSR, "TSR"),
+];

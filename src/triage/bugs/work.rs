@@ -1,0 +1,94 @@
+//! A measure of time that does not depend on the machine, and a search that keeps to a limit in it.
+
+use crate::{
+    finding::Finding,
+    program::Program,
+    runner::{RunError, RunStats},
+    triage::{
+        reduce::{FailureSearch, SearchResult},
+        search::SeedSearch,
+    },
+};
+
+/// What a run costs beside its test instructions and its cycles.
+const RUN_OVERHEAD: u64 = 150;
+/// The cycles of a run for each test instruction, with its set-up and its cold caches.
+const CYCLES_PER_INSTRUCTION: u64 = 8;
+
+/// The work of generating a program and running it. A unit is about a cycle of a simulator, or an
+/// instruction that the host generates or judges.
+pub fn work_of(instructions: u64, runs: &RunStats) -> u64 {
+    (runs.runs + 1) * (instructions + RUN_OVERHEAD) / 2 + runs.cycles
+}
+
+pub enum Cutoff {
+    OutOfWork,
+    Run(RunError),
+}
+
+pub struct LimitedSearch<'a> {
+    pub search: SeedSearch<'a>,
+    pub spent: u64,
+    pub limit: u64,
+    /// Whether a failure is the one that is sought. Any other counts as a pass.
+    pub is_sought: &'a dyn Fn(&Finding) -> bool,
+}
+
+impl LimitedSearch<'_> {
+    /// A guess at the work of one run, from the cycles of the runs so far.
+    fn likely_work(&self, program: &Program) -> u64 {
+        let stats = self.search.stats();
+        let cycles = match stats.cycles.checked_div(stats.runs) {
+            Some(0) => 0,
+            mean => mean
+                .unwrap_or(0)
+                .max(CYCLES_PER_INSTRUCTION * program.instructions),
+        };
+        work_of(
+            program.instructions,
+            &RunStats {
+                cycles,
+                ..RunStats::default()
+            },
+        )
+    }
+}
+
+impl FailureSearch for LimitedSearch<'_> {
+    type Error = Cutoff;
+
+    async fn search(&mut self, program: &Program, runs: u32) -> Result<SearchResult, Cutoff> {
+        let mut done = 0;
+        while done < runs {
+            if self.spent >= self.limit {
+                return Err(Cutoff::OutOfWork);
+            }
+            let cycles = self.search.stats().cycles;
+            let affordable = (self.limit - self.spent) / self.likely_work(program);
+            let batch = affordable.clamp(1, (runs - done).into()) as u32;
+            let batch = self.search.run_next(program, batch);
+            let SearchResult {
+                runs: made,
+                finding,
+            } = batch.await.map_err(Cutoff::Run)?;
+            let stats = RunStats {
+                runs: made.into(),
+                cycles: self.search.stats().cycles - cycles,
+                ..RunStats::default()
+            };
+            self.spent += work_of(program.instructions, &stats);
+            done += made.max(1);
+            if finding.is_some() {
+                let finding = finding.filter(self.is_sought);
+                return Ok(SearchResult {
+                    runs: done,
+                    finding,
+                });
+            }
+        }
+        Ok(SearchResult {
+            runs: done,
+            finding: None,
+        })
+    }
+}

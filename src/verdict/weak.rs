@@ -1,0 +1,147 @@
+//! How much of its memory model's freedom a core was seen to use.
+//!
+//! Each allowed section is checked against the stronger models too. A reordering counts as seen only
+//! if nothing else explains the section: with a fence of just that kind between all accesses, it
+//! would be forbidden.
+
+use std::{collections::BTreeSet, fmt};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    isa::fence::{R, W},
+    profile::MemoryModel,
+    rvwmo::{Checker, Event, Execution, Fence, Verdict},
+};
+
+/// Two accesses of a hart that took effect out of program order. The earlier is named first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reordering {
+    StoreLoad,
+    StoreStore,
+    LoadLoad,
+    LoadStore,
+}
+
+impl Reordering {
+    /// The reorderings that `model` allows.
+    fn of(model: MemoryModel) -> &'static [Self] {
+        match model {
+            MemoryModel::Sc => &[],
+            MemoryModel::Tso => &[Self::StoreLoad],
+            MemoryModel::Rvwmo => &[
+                Self::StoreLoad,
+                Self::StoreStore,
+                Self::LoadLoad,
+                Self::LoadStore,
+            ],
+        }
+    }
+
+    fn fence(self) -> Fence {
+        match self {
+            Self::StoreLoad => Fence::from_sets(W, R),
+            Self::StoreStore => Fence::from_sets(W, W),
+            Self::LoadLoad => Fence::from_sets(R, R),
+            Self::LoadStore => Fence::from_sets(R, W),
+        }
+    }
+}
+
+impl fmt::Display for Reordering {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::StoreLoad => "a load passed a store",
+            Self::StoreStore => "a store passed a store",
+            Self::LoadLoad => "a load passed a load",
+            Self::LoadStore => "a store passed a load",
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WeakOutcomes {
+    /// The strongest model that allows all the allowed sections. `None` before the first.
+    pub kept: Option<MemoryModel>,
+    pub reorderings: BTreeSet<Reordering>,
+    /// Whether the profile's own model forbade a section.
+    pub has_forbidden: bool,
+}
+
+impl WeakOutcomes {
+    pub fn add(&mut self, other: &Self) {
+        self.kept = self.kept.into_iter().chain(other.kept).min();
+        self.reorderings.extend(&other.reorderings);
+        self.has_forbidden |= other.has_forbidden;
+    }
+
+    /// The strongest model that neither this nor `known` rules out.
+    fn at_most(&self, known: &Self) -> MemoryModel {
+        let kept = self.kept.into_iter().chain(known.kept).min();
+        kept.unwrap_or(MemoryModel::Sc)
+    }
+
+    /// Whether SC allows `execution` and all before it. If so, that is recorded.
+    pub(super) fn is_still_sc(
+        &mut self,
+        known: &Self,
+        checker: &mut Checker,
+        execution: &Execution,
+    ) -> bool {
+        let is_sc = self.at_most(known) == MemoryModel::Sc
+            && checker.check(execution, MemoryModel::Sc) == Verdict::Allowed;
+        self.kept = self.kept.or(is_sc.then_some(MemoryModel::Sc));
+        is_sc
+    }
+
+    /// Adds an execution that `promised` allows. What is `known` already costs no check.
+    pub(super) fn record(
+        &mut self,
+        known: &Self,
+        checker: &mut Checker,
+        execution: &Execution,
+        promised: MemoryModel,
+    ) {
+        let is_new =
+            |r: &&Reordering| !self.reorderings.contains(r) && !known.reorderings.contains(r);
+        let unseen = Vec::from_iter(Reordering::of(promised).iter().filter(is_new));
+        let at_most = self.at_most(known);
+        let is_settled = unseen.is_empty() && at_most <= promised;
+        let mut stronger = [MemoryModel::Sc, MemoryModel::Tso].into_iter();
+        let allows = |&model: &MemoryModel| {
+            !is_settled && model > promised && checker.check(execution, model) == Verdict::Allowed
+        };
+        let model = stronger.find(allows).unwrap_or(promised);
+        self.kept = Some(model.min(at_most));
+        for &reordering in unseen {
+            if Reordering::of(model).contains(&reordering)
+                && checker.check(&fenced(execution, reordering.fence()), promised)
+                    == Verdict::Forbidden
+            {
+                self.reorderings.insert(reordering);
+            }
+        }
+    }
+}
+
+/// `execution` with `fence` after each of its events.
+fn fenced(execution: &Execution, fence: Fence) -> Execution {
+    let with_fence = |event: &Event| {
+        let mut moved = event.clone();
+        match &mut moved {
+            Event::Access(access) => access.dependencies.iter_mut().for_each(|d| d.on *= 2),
+            Event::Branch(sources) => sources.iter_mut().for_each(|on| *on *= 2),
+            Event::Fence(_) => {}
+        }
+        [moved, Event::Fence(fence)]
+    };
+    let harts = execution.harts.iter();
+    Execution {
+        harts: harts
+            .map(|events| events.iter().flat_map(with_fence).collect())
+            .collect(),
+        initial: execution.initial.clone(),
+        final_values: execution.final_values.clone(),
+    }
+}
