@@ -18,7 +18,7 @@ use crate::{
 
 /// Weights that leave little but locks and streams, in short programs.
 const BARE: &str = "races = 0\nloops = 0\nipis = 0\narithmetic = 0\nbranches = 0\ncsrs = 0\n\
-    exceptions = 0\nprivate_memory = 0\nlength = 0.1\n";
+    exceptions = 0\nprivate_memory = 0\nlength = 0.1\ndevice_accesses = 0\ndma = 0\n";
 
 fn generator(base: &str, keys: &str, weights: &str) -> Generator {
     let text = format!("version = 1\nbase = '{base}'\n{keys}\n[weights]\n{weights}");

@@ -215,7 +215,8 @@ fn accesses_that_are_dropped_added_or_changed_are_told_apart() {
 
 #[test]
 fn an_access_from_behind_an_exception_is_found() {
-    let weights = format!("{BARE}length = 0\ndevice_accesses = 50\nprivilege = 0\ncompressed = 0");
+    let weights = format!("{BARE}length = 0\ndevice_accesses = 50\ncompressed = 0");
+    let weights = format!("{weights}\nprivilege = 0\npaging = 0\ninterrupts_anywhere = 0");
     let generator = generator("spike", "harts = 1", &weights);
     let round_trap = |program: &Program| {
         let mut all = workloads(program).flat_map(|workload| &workload.participants);

@@ -134,8 +134,9 @@ fn a_rerun_restores_all_that_the_handler_writes() {
     let restored = RerunFilter::new(&program).restore;
     program.image.results = program.image.segments.iter().map(|s| s.range()).collect();
     let after = Model::new(&profile).run(&program.image, 0, Snapshots::End);
+    let header_end = profile.memory.ram_base + crate::program::layout::DMA_OFFSET + 8;
     for segment in &program.image.segments {
-        let is_past_header = |&(address, _): &(u64, &u8)| address >= profile.memory.ram_base + 16;
+        let is_past_header = |&(address, _): &(u64, &u8)| address >= header_end;
         for (address, &byte) in segment.range().zip(&segment.bytes).filter(is_past_header) {
             let is_restored = || restored.iter().any(|s| s.range().contains(&address));
             let is_same = after.read(address, 1) == Some(byte.into());
