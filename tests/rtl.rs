@@ -51,7 +51,9 @@ fn each_fault_is_found_and_comes_back_only_with_it() {
         ("vexriscv2", "bus-deadlock", "hang", "could not be halted"),
     ] {
         let dir = Workdir::new();
-        let line = format!("fuzz --soc {soc} --fault {fault} --seed 1 --programs 12 --out out");
+        // The first generator's programs never change, so twelve of them always show the fault.
+        dir.profile(soc, "generator = 1");
+        let line = format!("fuzz --soc core.toml --fault {fault} --seed 1 --programs 12 --out out");
         let summary = dir.json(&line, 1);
         assert_eq!(number(&summary, "programs"), 12, "the campaign goes on");
         let explains = |finding: &&serde_json::Value| {
@@ -98,7 +100,8 @@ fn errata_are_found_with_no_errata_and_can_be_waived() {
         &["waived)"],
     );
 
-    let line = "fuzz --soc vexriscv2 --no-errata --seed 1 --programs 60";
+    dir.profile("vexriscv2", "generator = 1");
+    let line = "fuzz --soc core.toml --no-errata --seed 1 --programs 60";
     dir.expect(
         line,
         1,
@@ -168,7 +171,8 @@ fn reruns_on_the_chip_find_a_fault_that_shows_in_one_run_of_ten_thousand() {
 #[ignore = "needs Verilator"]
 fn a_finding_in_a_rerun_replays_with_the_runs_before_it() {
     let dir = Workdir::new();
-    dir.profile("rocket2", "[weights]\nlength = 0");
+    // Of the first generator's programs, the first to fail does so in a rerun.
+    dir.profile("rocket2", "generator = 1\n[weights]\nlength = 0");
     dir.json(
         "fuzz --soc core.toml --fault stale-line --seed 1 --programs 40 --runs 10 --stop-on-finding --jobs 1 --out out",
         1,
@@ -194,8 +198,13 @@ fn running_campaign(dir: &Workdir) -> (Child, Vec<u32>) {
     let children =
         tasks.filter_map(|task| fs::read_to_string(task.ok()?.path().join("children")).ok());
     let children: String = children.collect();
+    // Beside each simulator runs a shell, which ends it if the host is killed.
+    let is_simulator = |id: &&str| {
+        fs::read_to_string(format!("/proc/{id}/cmdline")).is_ok_and(|line| line.contains("+fault"))
+    };
     let simulators: Vec<_> = children
         .split_whitespace()
+        .filter(is_simulator)
         .map(|id| id.parse().unwrap())
         .collect();
     assert_eq!(simulators.len(), 2);
