@@ -1,5 +1,5 @@
 # The exit area on a LiteX SoC: tells run control the hart's id and its status in x31, and parks.
-# With no debug bus, the hart first stores its state as snapshot.s would, in an area of its own.
+# With DUMPS_ITSELF, the hart first stores its state as snapshot.s would, in an area of its own.
 
     .irp dumping, 1, 0
     .if HART_ID

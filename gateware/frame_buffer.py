@@ -1,13 +1,18 @@
 """Keeps LiteEth from hanging when packets arrive faster than Etherbone serves them.
 
 A PHY cannot wait. While Etherbone is busy, LiteEth loses bytes from the middle of a frame, and
-once it has missed a frame's end it takes no packet again. This buffer drops whole frames.
+once it has missed a frame's end it takes no packet again. This buffer drops whole frames:
+those that find no room, and those whose last byte has `error` set.
 """
+
+from collections.abc import Sequence
 
 from liteeth.common import eth_phy_description
 from litex.gen import LiteXModule
 from litex.soc.interconnect import stream
 from migen import READ_FIRST, Cat, ClockDomainsRenamer, If, Memory, Signal
+
+from .frame_filter import FrameFilter, Pattern
 
 SIZE = 4096
 #: How many Etherbone packets the buffer holds.
@@ -29,7 +34,7 @@ class FrameBuffer(LiteXModule):
         self.comb += [
             sink.ready.eq(1),
             [writer.adr.eq(head), writer.dat_w.eq(Cat(sink.data, sink.last))],
-            writer.we.eq(sink.valid & ~nearly_full & ~dropping),
+            writer.we.eq(sink.valid & ~sink.error & ~nearly_full & ~dropping),
             reader.adr.eq(tail),
             reader.re.eq((tail != frame_end) & (~output.sink.valid | output.sink.ready)),
             Cat(output.sink.data, output.sink.last).eq(reader.dat_r),
@@ -46,10 +51,16 @@ class FrameBuffer(LiteXModule):
         ]
 
 
-def buffered(phy: LiteXModule) -> LiteXModule:
-    """Adds a `FrameBuffer` to an 8-bit LiteEth PHY. Then pass `PACKETS` to `add_hartfuzz`."""
+def filtered(phy: LiteXModule, patterns: Sequence[Pattern]) -> LiteXModule:
+    """As `buffered`, and only frames that fit one of `patterns` get through."""
+    phy.filter = ClockDomainsRenamer("eth_rx")(FrameFilter(patterns))
     phy.frames = ClockDomainsRenamer("eth_rx")(FrameBuffer())
     phy.frames.autocsr_exclude = set(vars(phy.frames))
-    phy.comb += phy.source.connect(phy.frames.sink)
+    phy.comb += [phy.source.connect(phy.filter.sink), phy.filter.source.connect(phy.frames.sink)]
     phy.source = phy.frames.source
     return phy
+
+
+def buffered(phy: LiteXModule) -> LiteXModule:
+    """Queues the undamaged frames of an 8-bit LiteEth PHY. Pass `PACKETS` to `add_hartfuzz`."""
+    return filtered(phy, [{}])

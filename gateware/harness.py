@@ -7,7 +7,7 @@ from litex.gen import LiteXModule
 from litex.soc.integration.soc import SoC, SoCRegion
 from litex.soc.interconnect import wishbone
 from litex.soc.interconnect.csr import CSRStatus
-from migen import C, Cat, ResetInserter, Signal, log2_int
+from migen import C, Cat, Mux, ResetInserter, Signal, log2_int
 
 from .bus import Arbiter, Decoder, Registers, inner_bus
 from .bus_taps import describe
@@ -19,6 +19,7 @@ from .dma import Dma
 from .external_lines import REGISTER_OFFSET, ExternalLines
 from .link_guard import LinkGuard
 from .log_buffer import LogBuffer
+from .log_packer import LogPacker
 from .memory import ExternalMemory, OnChipMemory
 from .noise import TimingNoise
 from .registers import HF, word
@@ -31,9 +32,9 @@ EXTERNAL_SLOWDOWN = 8
 
 
 def monitor_size(cluster: Cluster) -> int:
-    """The monitor memory's size. Its upper half has 1 KiB for the debugger, and as much for each
-    hart that stores its own registers as it exits."""
-    areas = {"none": cluster.harts, "jtag": cluster.harts + 1}.get(cluster.debug_kind, 1)
+    """The monitor memory's size. Its upper half has 1 KiB for each hart to store its registers
+    in as it exits. A debugger takes the first hart's, or over JTAG one more."""
+    areas = cluster.harts + (cluster.debug_kind == "jtag")
     dumps = 1024 * max(2, areas)
     return 2 << (dumps - 1).bit_length()
 
@@ -41,6 +42,11 @@ def monitor_size(cluster: Cluster) -> int:
 def log_size(ram_size: int) -> int:
     """The log buffer's size. The smallest RAM implies an FPGA with no block RAM to spare."""
     return 0x2000 if ram_size == RAM_SIZES[0] else 0x8000
+
+
+def script_size(ram_size: int) -> int:
+    """The size of the end of RAM that the harts cannot write."""
+    return int(min(ram_size // 4, HF.MAX_SCRIPT_BYTES))
 
 
 def has_dma(cluster: Cluster) -> bool:
@@ -61,6 +67,8 @@ class Harness(LiteXModule):
         self.noise = noise = TimingNoise()
         self.log = log = LogBuffer(log_size(ram_size))
         self.sequencer = sequencer = Sequencer(log)
+        self.packer = packer = LogPacker(log_size(ram_size), script_size(ram_size))
+        packed = packer.writer
         self.trace = trace = BusTrace(cluster.taps[: HF.TRACE_MAX_BUSES], cluster.ram, ram_size)
         self.bank = Signal()
         dma = ResetInserter()(Dma(cluster.coherent)) if has_dma(cluster) else None
@@ -75,11 +83,12 @@ class Harness(LiteXModule):
             HF.TEST_CYCLES: control.test_cycles,
             HF.RUN_CYCLES: control.run_cycles,
             HF.RUN: sequencer.run,
-            HF.LOG_HEAD: log.head,
+            HF.LOG_HEAD: Mux(packer.enabled, packed.head, log.head),
             HF.LAST_PROGRESS: control.last_progress,
         }
         writable = {
-            HF.LOG_TAIL: log.tail,
+            HF.LOG_TAIL: packed.tail,
+            HF.PACK_TABLE: packer.table,
             HF.HOLD: control.hold,
             HF.LIMIT: control.limit,
             HF.PATIENCE: control.patience,
@@ -89,7 +98,7 @@ class Harness(LiteXModule):
             HF.OPEN_BANKS: guard.open_banks,
             HF.SCRIPT: sequencer.script,
         }
-        strobes = {HF.SCRIPT: sequencer.restart}
+        strobes = {HF.SCRIPT: sequencer.restart, HF.PACK_TABLE: packer.start}
         masters = [guard.inner, sequencer.bus]
         readback_busy, readback_failed = Signal(), Signal()
         if cluster.coherent is not None:
@@ -121,11 +130,15 @@ class Harness(LiteXModule):
         if cluster.debug is not None:
             slaves[HF.DEBUG] = cluster.debug
         shared = inner_bus()
-        self.arbiter = Arbiter(masters, shared)
+        self.arbiter = Arbiter([*masters, packed.bus, packer.bus], shared)
         self.decoder = Decoder(shared, slaves)
 
         endings = [control.finished, control.aborted, control.expired]
-        flags = Cat(*endings, readback_busy, readback_failed, sequencer.busy, sequencer.mismatch)
+        script_busy, is_full = (
+            sequencer.busy | packer.busy,
+            Mux(packer.enabled, packed.full, log.full),
+        )
+        flags = Cat(*endings, readback_busy, readback_failed, script_busy, sequencer.mismatch)
         self.comb += [
             cluster.reset.eq(control.hold[0]),
             cluster.debug_reset.eq(control.hold[1]),
@@ -136,7 +149,10 @@ class Harness(LiteXModule):
             sequencer.at_rest.eq(~control.running & ~readback_busy),
             sequencer.went_well.eq(control.finished & ~readback_failed),
             guard.status.eq(Cat(flags, C(0, 8 - len(flags)), control.culprit)),
-            guard.host_needed.eq(sequencer.at_rest & ~sequencer.busy | log.full),
+            guard.host_needed.eq(sequencer.at_rest & ~script_busy | is_full),
+            [packer.logged.eq(log.head), packer.flush.eq(~sequencer.busy)],
+            packer.stop.eq(sequencer.restart | log.clear),
+            log.tail.eq(Mux(packer.enabled, packer.taken, packed.tail)),
         ]
 
     def add_memories(self, ram_size: int, memory: wishbone.Interface | None) -> None:
@@ -149,7 +165,7 @@ class Harness(LiteXModule):
         size = monitor_size(self.cluster)
         self.monitor = monitor = OnChipMemory("hartfuzz_monitor", size, monitor_port)
 
-        script_bits = log2_int(min(ram_size // 4, HF.MAX_SCRIPT_BYTES))
+        script_bits = log2_int(script_size(ram_size))
         ram_bits, half = log2_int(ram_size), log2_int(size) - 1
         exit_address = self.cluster.boot_address + size - 8
         self.comb += [
@@ -216,6 +232,7 @@ def add_hartfuzz(
         "ram_size": ram_size,
         "monitor_size": monitor_size(cluster),
         "log_size": log_size(ram_size),
+        "packed_logs": 1,
         "slowdown": 1 if memory is None else EXTERNAL_SLOWDOWN,
         "etherbone_depth": etherbone_depth,
         "etherbone_packets": etherbone_packets,

@@ -38,8 +38,11 @@ class OnChipMemory(HartMemory):
         shift, words = log2_int(row_bytes), row_bytes // 4
 
         storage = Memory(8 * row_bytes, size // row_bytes, name=name)
-        harts = storage.get_port(write_capable=True, has_re=True, we_granularity=8, mode=READ_FIRST)
-        host = storage.get_port(write_capable=True, has_re=True, we_granularity=32, mode=READ_FIRST)
+        # Vivado's template for a true dual-port block RAM has the same byte enables on both ports.
+        harts, host = (
+            storage.get_port(write_capable=True, has_re=True, we_granularity=8, mode=READ_FIRST)
+            for _ in range(2)
+        )
         self.specials += storage, harts, host
 
         self.comb += [
@@ -57,7 +60,7 @@ class OnChipMemory(HartMemory):
             word.eq(bus.adr & (words - 1)),
             host.re.eq(bus.cyc & bus.stb & ~bus.we & ~was_read),
             host.adr.eq(bus.adr[shift - 2 :]),
-            host.we.eq(Cat(write & (word == index) for index in range(words))),
+            host.we.eq(Cat(Replicate(write & (word == index), 4) for index in range(words))),
             host.dat_w.eq(Replicate(bus.dat_w, words)),
             bus.dat_r.eq(Array(host.dat_r[32 * i : 32 * i + 32] for i in range(words))[word]),
             bus.ack.eq(write | was_read),

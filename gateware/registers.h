@@ -59,6 +59,15 @@
 #define HF_PATIENCE 0x10040
 #define HF_LAST_PROGRESS 0x10044
 #define HF_STALL_FACTOR 4
+/* A script's write has its logs packed by the table at that offset: see log_packer.py. HF_LOG_HEAD
+ * and HF_LOG_TAIL then count the words of a ring in the last 1/HF_PACKED_SHARE of the script area.
+ * The table has a word for each label. From bit 0: where in the script area the log's histories
+ * start, in words; the log's words; and the values in each history, less 1. */
+#define HF_PACK_TABLE 0x10048
+#define HF_PACKED_SHARE 4
+#define HF_PACK_OFFSET_BITS 16
+#define HF_PACK_LENGTH_BITS 13
+#define HF_PACK_WAY_BITS 3
 
 #define HF_DEBUG 0x20000
 /* What jtag_bridge.py has learnt of a TAP. */

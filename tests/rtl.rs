@@ -337,7 +337,7 @@ fn bench_compares_targets_and_marks_a_projection() {
         number(&sim["first_runs"], "cycles") > 10_000 && number(&sim["only_here"], "count") > 0
     );
     assert!(sim["projection"] == false && board["projection"] == true);
-    assert_eq!(board["assumes"]["limited_by"], "link");
+    assert_eq!(board["assumes"]["link"], "3 Mbaud UART");
     release::assert_json_fields_kept("projection", board);
     release::assert_json_fields_kept("only-here", &sim["only_here"]);
 }

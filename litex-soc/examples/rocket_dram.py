@@ -34,6 +34,7 @@ class DramSoc(SoCMini):
             phy=self.ethphy,
             ip_address=simulated_board.IP_ADDRESS,
             buffer_depth=255,
+            with_ip_broadcast=False,
             with_timing_constraints=False,
         )
 

@@ -165,13 +165,17 @@ def build_with_vendor_tools(soc: BoardSoc, folder: Path) -> None:
     report(f"The vendor's reports on area and timing are in {folder}")
 
 
+def lacks_vivado(soc: BoardSoc) -> bool:
+    return family(soc.platform) == "xc7" and shutil.which("vivado") is None
+
+
 def build(soc: BoardSoc, folder: Path, seed: int) -> Path | None:
     """Returns the bitstream's path, or None if a missing Vivado allows only an area estimate."""
     bitstream: Path = folder / (NAME + soc.platform.get_bitstream_extension())
     bitstream.unlink(missing_ok=True)
     if family(soc.platform) == "ecp5":
         build_ecp5(soc, folder, seed)
-    elif family(soc.platform) == "xc7" and shutil.which("vivado") is None:
+    elif lacks_vivado(soc):
         estimate_xc7(soc, folder)
         return None
     else:
@@ -180,7 +184,7 @@ def build(soc: BoardSoc, folder: Path, seed: int) -> Path | None:
 
 
 def loader(board: str) -> list[str]:
-    """The command that programs the board, without the bitstream."""
+    """A first guess at the command that programs the board. `programmer.command` checks it."""
     tool = require("openFPGALoader", "On Debian or Ubuntu: sudo apt-get install openfpgaloader")
     # openFPGALoader's board names are those of litex-boards, mostly without the maker's.
     return [

@@ -4,20 +4,29 @@ import importlib
 import inspect
 import pkgutil
 
+import litedram.modules
 import litex_boards.platforms
-from liteeth.phy import LiteEthPHYGMII, LiteEthPHYMII, LiteEthPHYRMII
+from litedram.phy import GENSDRPHY
+from liteeth.phy import LiteEthPHY, LiteEthPHYRMII
 from litex.build.generic_platform import ConstraintError, GenericPlatform
-from litex.build.io import CRG
+from litex.build.io import CRG, DDROutput
 from litex.gen import LiteXModule
 from litex.soc.cores.clock import ECP5PLL, S7IDELAYCTRL, S7PLL
+from litex.soc.integration.soc import SoC
 from litex.soc.integration.soc_core import SoCMini
-from migen import ClockDomain, ClockSignal
+from litex.soc.interconnect import wishbone
+from migen import ClockDomain, ClockSignal, ResetSignal
+from migen.genlib.resetsync import AsyncResetSynchronizer
 
-from .clocks import DEFAULT_HZ, SLOW_ECP5_PERCENT
+from .board_target import BoardTarget
+from .clocks import DEFAULT_HZ, HIGHEST_BAUD, SLOW_ECP5_PERCENT
 from .errors import InputError
 from .gateware.cluster import Cluster
-from .gateware.frame_buffer import PACKETS, buffered
+from .gateware.frame_buffer import PACKETS, filtered
+from .gateware.frame_filter import addressed_to
 from .gateware.harness import add_hartfuzz
+from .gateware.queued_uart import CYCLES_PER_BIT, add_queued_uartbone
+from .gateware.sdram import MIN_REFRESH_CYCLES, Sdram
 from .request import BoardRequest
 
 #: The short names that --board takes, each with its litex-boards platform and default options.
@@ -27,18 +36,14 @@ READY = {
     "ecpix5": ("lambdaconcept_ecpix5", {"device": "85F"}),
     "ulx3s": ("radiona_ulx3s", {"device": "LFE5U-85F"}),
 }
-#: RGMII clock delays to turn off, on boards whose PHY or traces already delay the clock.
-RGMII_DELAYS = {
-    "lambdaconcept_ecpix5": {"rx_delay": 0},
-    "lattice_versa_ecp5": {"rx_delay": 0, "tx_delay": 0},
-    "colorlight_i5": {"tx_delay": 0},
-    "colorlight_5a_75b": {"tx_delay": 0},
-    "colorlight_5a_75e": {"tx_delay": 0},
-}
+#: A board's entry here overrides the RGMII delays that its target in litex-boards sets.
+RGMII_DELAYS: dict[str, dict[str, float]] = {}
 ETHERBONE_DEPTH = 255
 #: In cycles: longer than any wait in the link guard, and far shorter than UARTBone's own timeout.
 BUS_TIMEOUT = 8192
+#: For a board whose USB serial chip boards.toml does not list.
 USUAL_BAUD = 1_000_000
+FIRST_MAC_ADDRESS = 0x10E2_D500_0000
 
 
 def make_platform(request: BoardRequest) -> tuple[str, GenericPlatform]:
@@ -57,6 +62,8 @@ def make_platform(request: BoardRequest) -> tuple[str, GenericPlatform]:
         raise InputError(
             f"{name} refuses the options {request['options']}: it takes {inspect.signature(kind)}"
         ) from error
+    except OSError as error:
+        raise InputError(f"{name} needs its vendor's tools: {error}") from error
 
 
 def family(platform: GenericPlatform) -> str:
@@ -77,13 +84,20 @@ class Clocks(LiteXModule):
     def __init__(self, platform: GenericPlatform, frequency: int) -> None:
         oscillator = platform.request(platform.default_clk_name)
         oscillator_frequency = 1e9 / platform.default_clk_period
+        self.oscillator_frequency = round(oscillator_frequency)
         if family(platform) == "other":
             self.plain = CRG(oscillator)
             self.cd_sys, self.frequency = self.plain.cd_sys, round(oscillator_frequency)
             return
         self.cd_sys, self.frequency = ClockDomain("sys"), frequency
         self.pll = ECP5PLL() if family(platform) == "ecp5" else S7PLL(speedgrade=-1)
-        self.pll.register_clkin(oscillator, oscillator_frequency)
+        try:
+            self.pll.register_clkin(oscillator, oscillator_frequency)
+        except AssertionError as error:
+            raise InputError(
+                f"litex-boards states an oscillator of {oscillator_frequency:g} Hz, "
+                "which the PLL does not take"
+            ) from error
         self.pll.create_clkout(self.cd_sys, frequency)
 
     def add(self, name: str, frequency: float) -> ClockDomain:
@@ -92,52 +106,140 @@ class Clocks(LiteXModule):
         self.pll.create_clkout(domain, frequency)
         return domain
 
+    def add_oscillator(self, name: str) -> ClockDomain:
+        """A domain that runs from the oscillator itself, in front of the PLL."""
+        domain = ClockDomain(name)
+        self.clock_domains += domain
+        self.comb += domain.clk.eq(self.pll.clkin)
+        self.specials += AsyncResetSynchronizer(domain, ResetSignal("sys"))
+        return domain
+
+
+def add_filtered_etherbone(soc: SoC, phy: LiteXModule, ip: str, mac: int, **options: bool) -> None:
+    """Adds an Etherbone that sees only whole, undamaged frames that are meant for it."""
+    soc.ethphy = filtered(phy, addressed_to(mac, ip))
+    soc.add_etherbone(
+        phy=phy,
+        # An 8-bit path is slow at 125 MHz. 32 bits need a whole preamble, which MII cuts.
+        data_width=32 if phy.rx_clk_freq > 50e6 else 8,
+        ip_address=ip,
+        mac_address=mac,
+        buffer_depth=ETHERBONE_DEPTH,
+        with_ip_broadcast=False,
+        **options,
+    )
+
 
 class BoardSoc(SoCMini):
     def __init__(self, request: BoardRequest, cluster: Cluster, ram_size: int) -> None:
         name, platform = make_platform(request)
         clocks = Clocks(platform, request["clock"] or usual_clock(platform, cluster))
         super().__init__(platform, clocks.frequency, with_ctrl=False, bus_timeout=BUS_TIMEOUT)
-        self.board, self.crg = name, clocks
-        self.baud = request["baud"] or USUAL_BAUD
-        if self.baud * 8 > clocks.frequency:
-            raise InputError(f"{self.baud} baud needs a clock of 8 times that")
-        try:
-            self.add_uartbone(baudrate=self.baud)
-        except ConstraintError as error:
-            raise InputError(f"{name} has no pins named `serial`, which UARTBone needs") from error
-        if request["ip"]:
-            self.ethphy = buffered(self.make_phy(name))
+        self.board, self.crg, self.target = name, clocks, BoardTarget(name)
+        self.baud = request["baud"] or HIGHEST_BAUD.get(name, USUAL_BAUD)
+        self.tie_pins()
+        self.add_serial_port()
+        if ip := request["ip"]:
             # The last byte of the address keeps the MAC addresses of several boards apart.
-            self.add_etherbone(
-                phy=self.ethphy,
-                # An 8-bit path is slow at 125 MHz. 32 bits need a whole preamble, which MII cuts.
-                data_width=32 if self.ethphy.rx_clk_freq > 50e6 else 8,
-                ip_address=request["ip"],
-                mac_address=0x10E2_D500_0000 + int(request["ip"].rpartition(".")[2]),
-                buffer_depth=ETHERBONE_DEPTH,
-            )
-        add_hartfuzz(
-            self, cluster, ram_size, etherbone_depth=ETHERBONE_DEPTH, etherbone_packets=PACKETS
+            mac = FIRST_MAC_ADDRESS + int(ip.rpartition(".")[2])
+            add_filtered_etherbone(self, self.make_phy(name), ip, mac)
+        memory = (
+            self.add_dram(len(cluster.ram.write_data), ram_size) if request.get("dram") else None
         )
+        add_hartfuzz(
+            self,
+            cluster,
+            ram_size,
+            memory,
+            etherbone_depth=ETHERBONE_DEPTH,
+            etherbone_packets=PACKETS,
+        )
+
+    def tie_pins(self) -> None:
+        platform, levels = self.platform, self.target.tied_pins()
+        if self.board == "radiona_ulx3s":
+            # The ESP32 can reset the FPGA unless both its enable and its GPIO0 are high. Under the
+            # one name `wifi_gpio0`, litex-boards has GPIO0 for revision 1.7 and the enable for 2.0.
+            older = type(platform)(revision="1.7").constraint_manager.available
+            gpio0 = next(pin for pin in older if pin[0] == "wifi_gpio0")
+            if gpio0 not in platform.constraint_manager.available:
+                platform.add_extension([("esp32_gpio0", *gpio0[1:])])
+                levels["esp32_gpio0"] = 1
+        for name, level in levels.items():
+            if (pin := platform.request(name, loose=True)) is not None:
+                self.comb += pin.eq(level)
+
+    def add_serial_port(self) -> None:
+        """A rate that is too high for the SoC's clock is sampled with the board's oscillator."""
+        clocks, needed = self.crg, self.baud * CYCLES_PER_BIT
+        domain, pin_clock = "sys", clocks.frequency
+        if needed > pin_clock:
+            domain, pin_clock = "uart", clocks.oscillator_frequency
+            if needed > pin_clock:
+                fastest = max(pin_clock, clocks.frequency) // CYCLES_PER_BIT
+                raise InputError(
+                    f"{self.baud} baud needs a clock of {CYCLES_PER_BIT} times that: "
+                    f"give --baud {fastest} or less"
+                )
+            clocks.add_oscillator(domain)
+            self.platform.add_false_path_constraints(clocks.cd_sys.clk, clocks.pll.clkin)
+        try:
+            add_queued_uartbone(self, self.baud, domain, pin_clock)
+        except ConstraintError as error:
+            raise InputError(
+                f"{self.board} has no pins named `serial`, which UARTBone needs"
+            ) from error
 
     def make_phy(self, board: str) -> LiteXModule:
         platform, kind = self.platform, family(self.platform)
         clock_pads, pads = (platform.request(name, loose=True) for name in ("eth_clocks", "eth"))
         if pads is None or clock_pads is None or kind == "other":
             raise InputError(f"{board} has no Ethernet PHY that hartfuzz can drive: leave out --ip")
+        if (hasattr(pads, "tx_ctl") or len(pads.tx_data) == 8) and self.sys_clk_freq < 32e6:
+            raise InputError("gigabit Ethernet needs a clock of 32 MHz: leave out --ip")
         if hasattr(pads, "tx_ctl"):
-            if self.sys_clk_freq < 32e6:
-                raise InputError("gigabit Ethernet needs a clock of 32 MHz: leave out --ip")
             if kind == "xc7":
                 self.idelayctrl = S7IDELAYCTRL(self.crg.add("idelay", 200e6))
             module = "ecp5rgmii" if kind == "ecp5" else "s7rgmii"
             phy = importlib.import_module(f"liteeth.phy.{module}").LiteEthPHYRGMII
-            return phy(clock_pads, pads, **RGMII_DELAYS.get(board, {}))
+            options = self.target.phy_options("LiteEthPHYRGMII") | RGMII_DELAYS.get(board, {})
+            return phy(clock_pads, pads, **options)
         if len(pads.tx_data) == 2:
-            self.crg.add("eth", 50e6)
-        elif (reference := platform.request("eth_ref_clk", loose=True)) is not None:
+            options = self.target.phy_options("LiteEthPHYRMII")
+            # With no domain, the PHY supplies the reference clock.
+            if (domain := options.get("refclk_cd", "eth")) is not None:
+                self.crg.add(domain, 50e6)
+            return LiteEthPHYRMII(clock_pads, pads, **options)
+        if (reference := platform.request("eth_ref_clk", loose=True)) is not None:
             self.crg.add("eth", 25e6)
             self.comb += reference.eq(ClockSignal("eth"))
-        phys = {2: LiteEthPHYRMII, 4: LiteEthPHYMII, 8: LiteEthPHYGMII}
-        return phys[len(pads.tx_data)](clock_pads, pads)
+        return LiteEthPHY(clock_pads, pads, clk_freq=self.sys_clk_freq)
+
+    def add_dram(self, data_width: int, ram_size: int) -> wishbone.Interface:
+        """The board's SDR SDRAM, with the chip and the clock's phase that its target has."""
+        platform, clock = self.platform, self.sys_clk_freq
+
+        def refusal(cause: str) -> InputError:
+            return InputError(f"--dram cannot use the DRAM of {self.board}: {cause}")
+
+        pads, clock_pad = (platform.request(name, loose=True) for name in ("sdram", "sdram_clock"))
+        if pads is None or clock_pad is None:
+            raise refusal("it has no SDR SDRAM, and DDR needs training that hartfuzz does not do")
+        if not hasattr(pads, "dm"):
+            raise refusal("its byte masks are not wired, so it cannot store a single byte")
+        if family(platform) == "other":
+            raise refusal("hartfuzz shifts its clock only on an ECP5 or a 7-series")
+        kind = getattr(litedram.modules, self.target.sdram_chip() or "", None)
+        if kind is None or (phase := self.target.sdram_phase()) is None:
+            raise refusal("its target in litex-boards does not state one chip and one clock phase")
+        chip = kind(clock, "1:1")
+        if 2 * ram_size > chip.nbanks * chip.nrows * chip.ncols * len(pads.dq) // 8:
+            raise refusal("it is smaller than twice memory.ram_size")
+        if chip.timing_settings.tREFI < MIN_REFRESH_CYCLES:
+            raise refusal("LiteDRAM cannot refresh it at so low a --clock")
+
+        self.crg.cd_sys_ps = ClockDomain("sys_ps")
+        self.crg.pll.create_clkout(self.crg.cd_sys_ps, clock, phase=phase)
+        self.specials += DDROutput(1, 0, clock_pad, ClockSignal("sys_ps"))
+        self.dram = Sdram(GENSDRPHY(pads, clock), chip, data_width)
+        return self.dram.bus

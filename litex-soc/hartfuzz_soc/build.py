@@ -9,6 +9,7 @@ import functools
 import hashlib
 import json
 import logging
+import shlex
 import shutil
 import sys
 from collections.abc import Callable
@@ -175,19 +176,24 @@ def record(request: Request, soc: SimSoc, simulator: Path) -> None:
 def build_simulated_board(
     request: Request, board: BoardRequest, cluster: Cluster, directory: Path
 ) -> None:
-    from .simulated_board import BAUD, CLOCK, SimulatedBoard, write_design
+    from .simulated_board import BAUD, CLOCK, SimulatedBoard, SimulatedDramBoard, write_design
 
     if board["ip"] or board["load"] or board["options"]:
         raise InputError("the simulated board takes no --ip, --load or --board-option")
     clock, baud, output = board["clock"] or CLOCK, board["baud"] or BAUD, Path(request["output"])
     if clock % baud or clock < 4 * baud:
         raise InputError("the simulated board's clock must be a multiple of 4 or more of its baud")
-    soc = SimulatedBoard(cluster, request["soc"]["ram_size"], clock, baud)
+    kind = SimulatedDramBoard if board.get("dram") else SimulatedBoard
+    soc = kind(cluster, request["soc"]["ram_size"], clock, baud)
     write_design(soc, baud, request["faults"], directory)
     note_contents(request, soc, cluster)
     arguments = verilate.prepare(verilate.BOARD, directory)
     arguments += rtl.arguments(cluster, request["rtl"], request["faults"], directory)
-    made = compile_shared(request, directory, lambda _: verilate.compile_once(directory, arguments))
+    make = functools.partial(verilate.compile_once, directory, arguments)
+    if request.get("quick"):
+        (directory / "compiler.txt").write_text(QUICK)
+        make = functools.partial(verilate.compile_quickly, directory, arguments, QUICK)
+    made = compile_shared(request, directory, lambda _: make())
     # Unlinking first lets a simulated board that is still running keep its executable.
     (output / "board").unlink(missing_ok=True)
     shutil.copy(made, output / "board")
@@ -196,14 +202,19 @@ def build_simulated_board(
 
 
 def build_board(request: Request, board: BoardRequest, cluster: Cluster) -> None:
-    from . import bitstream
+    from . import bitstream, programmer
     from .boards import BoardSoc
 
     output, seed = Path(request["output"]), board["options"].pop("seed", "1")
     if not seed.isdecimal():
         raise InputError(f"the board option seed is `{seed}`, not a number")
     soc = BoardSoc(board, cluster, request["soc"]["ram_size"])
-    load = bitstream.loader(soc.board) if board["load"] else None
+    load = None
+    if board["load"]:
+        choices = board.get("load_board"), board.get("load_cable")
+        load = programmer.command(soc.board, soc.platform, *choices)
+        if bitstream.lacks_vivado(soc):
+            raise BuildError("there would be no bitstream to load, since `vivado` is not on PATH")
     rtl.add_to_platform(soc.platform, cluster, request["rtl"], output)
     soc.finalize()
     note_contents(request, soc, cluster)
@@ -212,12 +223,15 @@ def build_board(request: Request, board: BoardRequest, cluster: Cluster) -> None
     if made is not None:
         report(f"The bitstream is {made}")
     if load is not None:
-        if made is None:
-            raise BuildError("there is no bitstream to load, since `vivado` is not on PATH")
         announce("programming the board with openFPGALoader")
-        run([*load, str(made)], output)
+        try:
+            run([*load, str(made)], output)
+        except BuildError as error:
+            again = shlex.join([*load, str(made)])
+            raise BuildError(f"{error}\nThe bitstream is built. To try again: {again}") from error
     targets = [f"serial:DEVICE@{soc.baud}", *([f"udp://{board['ip']}"] if board["ip"] else [])]
     report(f"Fuzz it with --csr {output / 'csr.json'} and --target {' or '.join(targets)}")
+    report("`hartfuzz doctor` with the same options checks the board first.")
 
 
 def build(request: Request, directory: Path) -> None:

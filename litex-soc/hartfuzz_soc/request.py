@@ -89,6 +89,9 @@ class BoardRequest(TypedDict):
     baud: int | None
     ip: str | None
     load: bool
+    load_board: str | None
+    load_cable: str | None
+    dram: bool
 
 
 class Instruments(TypedDict):

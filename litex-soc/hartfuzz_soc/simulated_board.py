@@ -8,22 +8,28 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from litedram.modules import MT48LC16M16
+from litedram.phy.model import SDRAMPHYModel
 from liteeth.phy.mii import LiteEthPHYMII
 from litex.build.generic_platform import Pins, Subsignal
 from litex.build.io import CRG
 from litex.build.sim import SimPlatform
 from litex.soc.integration.soc import SoC
 from litex.soc.integration.soc_core import SoCMini
+from litex.soc.interconnect import wishbone
 
 from . import export, rtl, verilate
-from .boards import BUS_TIMEOUT, ETHERBONE_DEPTH
+from .boards import BUS_TIMEOUT, ETHERBONE_DEPTH, FIRST_MAC_ADDRESS, add_filtered_etherbone
 from .gateware.cluster import Cluster
-from .gateware.frame_buffer import PACKETS, buffered
+from .gateware.frame_buffer import PACKETS
 from .gateware.harness import add_hartfuzz
+from .gateware.queued_uart import add_queued_uartbone
+from .gateware.sdram import Sdram
 
 #: The nominal clock sets only the links' timeouts in cycles. A low one keeps them short.
 CLOCK, BAUD = 400_000, 100_000
 IP_ADDRESS = "127.0.0.2"
+DRAM_CLOCK, DRAM_PINS = 32e6, 16
 
 
 def pins(**widths: int) -> list[Subsignal]:
@@ -53,17 +59,32 @@ class SimulatedBoard(SoCMini):
         platform = Platform()
         super().__init__(platform, clock, with_ctrl=False, bus_timeout=BUS_TIMEOUT)
         self.crg = CRG(platform.request("sys_clk"))
-        self.add_uartbone(baudrate=baud)
-        self.ethphy = buffered(mii_phy(platform))
-        self.add_etherbone(
-            phy=self.ethphy,
-            ip_address=IP_ADDRESS,
-            buffer_depth=ETHERBONE_DEPTH,
-            with_timing_constraints=False,
+        add_queued_uartbone(self, baud)
+        add_filtered_etherbone(
+            self, mii_phy(platform), IP_ADDRESS, FIRST_MAC_ADDRESS, with_timing_constraints=False
         )
         add_hartfuzz(
-            self, cluster, ram_size, etherbone_depth=ETHERBONE_DEPTH, etherbone_packets=PACKETS
+            self,
+            cluster,
+            ram_size,
+            self.add_memory(len(cluster.ram.write_data)),
+            etherbone_depth=ETHERBONE_DEPTH,
+            etherbone_packets=PACKETS,
         )
+
+    def add_memory(self, data_width: int) -> wishbone.Interface | None:
+        """The memory to test, if that is not block RAM."""
+        return None
+
+
+class SimulatedDramBoard(SimulatedBoard):
+    """Has LiteDRAM's model of the ULX3S's SDRAM, whose timings count in cycles of `DRAM_CLOCK`."""
+
+    def add_memory(self, data_width: int) -> wishbone.Interface:
+        chip = MT48LC16M16(DRAM_CLOCK, "1:1")
+        phy = SDRAMPHYModel(chip, data_width=DRAM_PINS, clk_freq=DRAM_CLOCK)
+        self.dram = Sdram(phy, chip, data_width)
+        return self.dram.bus
 
 
 def write_design(soc: SoC, baud: int, faults: Sequence[str], directory: Path) -> None:

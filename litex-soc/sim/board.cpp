@@ -1,14 +1,18 @@
 // A simulated board: a Verilated SoC whose clock runs freely, behind the pins of its two links.
 //
-//   board [--latency CYCLES] [--until-eof] [--fault NAME]...
+//   board [--latency CYCLES] [--unkind] [--until-eof] [--fault NAME]...
 //
 // The board prints its two targets, a line each. --latency delays each of the host's packets, which stands
 // for a network's round trip. With --until-eof it ends when stdin closes.
+//
+// --unkind gives the serial port an FTDI chip's latency timer, and the network damaged frames and other
+// stations' traffic. At the end of its input such a board prints what it has counted.
 
 #include <poll.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cinttypes>
 #include <cstring>
 #include <thread>
 
@@ -25,14 +29,15 @@ constexpr unsigned CYCLES_AN_EXCHANGE = 64, RESET_CYCLES = 1024;
 // After twice UARTBone's timeout an idle SoC no longer changes, so the clock stops until input comes.
 constexpr uint64_t IDLE_CYCLES = CLOCK / 5;
 
+constexpr std::chrono::milliseconds FTDI_LATENCY_TIMER(16), NO_TIMER(0);
+
 bool is_planted(const std::string &fault) { return std::strstr(FAULTS, (" " + fault + " ").c_str()); }
 
-void exit_at_end_of_input() {
+void wait_for_end_of_input() {
     char byte;
     for (ssize_t got; (got = ::read(STDIN_FILENO, &byte, 1)) != 0;)
         if (got < 0 && errno != EINTR)
             break;
-    std::_Exit(0);
 }
 
 }  // namespace
@@ -42,17 +47,20 @@ int main(int argc, char **argv) {
     context.threads(1);
     context.commandArgs(1, argv);
     uint64_t latency = 0;
+    bool is_unkind = false, until_eof = false;
     for (int i = 1; i < argc; i++) {
         if (!std::strcmp(argv[i], "--latency") && i + 1 < argc) {
             latency = std::strtoull(argv[++i], nullptr, 10);
         } else if (!std::strcmp(argv[i], "--until-eof")) {
-            std::thread(exit_at_end_of_input).detach();
+            until_eof = true;
+        } else if (!std::strcmp(argv[i], "--unkind")) {
+            is_unkind = true;
         } else if (!std::strcmp(argv[i], "--fault") && i + 1 < argc && is_planted(argv[i + 1])) {
             const std::string plus = "+fault:" + std::string(argv[++i]) + ";";
             const char *added[] = {plus.c_str()};
             context.commandArgsAdd(1, added);
         } else {
-            std::fputs("usage: board [--latency CYCLES] [--until-eof] [--fault NAME]...\n"
+            std::fputs("usage: board [--latency CYCLES] [--unkind] [--until-eof] [--fault NAME]...\n"
                        "faults in this build:" FAULTS "\n", stderr);
             return 2;
         }
@@ -60,10 +68,19 @@ int main(int argc, char **argv) {
     // A large model takes seconds to start, which is longer than a host waits.
     Vsim top(&context);
     top.eval();
-    Ethernet ethernet(latency / 2);
-    Uart uart(CLOCK / BAUD);
+    Ethernet ethernet(latency / 2, is_unkind);
+    Uart uart(CLOCK / BAUD, is_unkind ? FTDI_LATENCY_TIMER : NO_TIMER);
     std::printf("udp://127.0.0.2:%u\nserial:%s@%u\n", ethernet.port(), uart.path(), BAUD);
     std::fflush(stdout);
+    if (until_eof)
+        std::thread([&] {
+            wait_for_end_of_input();
+            if (is_unkind)
+                std::printf("%" PRIu64 " round trips on the serial port\n%" PRIu64 " unkind frames\n",
+                            uart.round_trips(), ethernet.unkind_frames());
+            std::fflush(stdout);
+            std::_Exit(0);
+        }).detach();
 
     uint64_t idle = 0, uptime = 0;
     bool has_carrier = false;

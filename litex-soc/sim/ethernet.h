@@ -3,6 +3,8 @@
 // This model is the whole network: it answers the SoC's ARP requests, and wraps each datagram in a
 // frame. The SoC's port 1234 is the socket's own free port. As LiteEth sends its replies to that
 // port number at the sender's address, the host and the SoC need two addresses.
+//
+// An unkind network also puts frames on the pins that the host never sent. They reach no socket.
 #pragma once
 
 #include <arpa/inet.h>
@@ -10,9 +12,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <deque>
+#include <random>
 #include <vector>
 
 #include "host.h"
@@ -25,8 +29,8 @@ public:
     };
 
     // A datagram reaches the wire `latency` ticks of the PHY's clock after it came.
-    explicit Ethernet(uint64_t latency)
-        : socket_(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0)), latency_(latency) {
+    Ethernet(uint64_t latency, bool is_unkind)
+        : socket_(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0)), latency_(latency), is_unkind_(is_unkind) {
         local_.sin_family = AF_INET;
         local_.sin_addr.s_addr = htonl(INADDR_LOOPBACK + 1);
         socklen_t size = sizeof local_;
@@ -38,6 +42,7 @@ public:
     unsigned port() const { return ntohs(local_.sin_port); }
     int descriptor() const { return socket_; }
     bool active() const { return !to_soc_.empty() || !from_soc_.empty(); }
+    uint64_t unkind_frames() const { return unkind_frames_; }
 
     void exchange() {
         uint8_t payload[1472];
@@ -57,7 +62,12 @@ public:
         set16(packet, 22, SOC_PORT);
         set16(packet, 24, 8 + length);
         put(packet, payload, length);
-        send_frame(IPV4, packet, latency_);
+        Bytes frame = frame_for(SOC_MAC, IPV4, packet);
+        if (is_unkind_ && random_() % UNKIND_ODDS == 0)
+            send(unkind_frame(packet), latency_);
+        if (is_unkind_ && random_() % LOSS_ODDS == 0)
+            frame = damaged(frame);
+        send(frame, latency_);
     }
 
     // One tick of the PHY's clock.
@@ -98,6 +108,11 @@ private:
     static constexpr unsigned IPV4 = 0x800, ARP = 0x806, UDP = 17, SOC_PORT = 1234;
     static constexpr size_t PREAMBLE = 8, HEADER = 14, SHORTEST = 60, GAP = 12, LONGEST_QUEUE = 64;
     static constexpr uint8_t SOC_MAC[] = {0x10, 0xe2, 0xd5, 0, 0, 0}, HOST_MAC[] = {2, 0, 0, 0, 0, 1};
+    static constexpr uint8_t OTHER_MAC[] = {0x10, 0xe2, 0xd5, 0, 0, 9}, BROADCAST[] = {255, 255, 255, 255, 255, 255};
+    // One datagram in UNKIND_ODDS has an unkind frame before it, and one in LOSS_ODDS is itself damaged.
+    static constexpr unsigned UNKIND_ODDS = 2, LOSS_ODDS = 50;
+    // Where an IPv4 packet has its destination, and Etherbone's counts of writes and of reads.
+    static constexpr size_t DESTINATION = 16, COUNTS = 38;
 
     static void put(Bytes &bytes, const void *from, size_t length) {
         const auto *start = static_cast<const uint8_t *>(from);
@@ -126,10 +141,10 @@ private:
         return ~remainder;
     }
 
-    void send_frame(unsigned type, const Bytes &packet, uint64_t delay) {
+    static Bytes frame_for(const uint8_t *mac, unsigned type, const Bytes &packet) {
         Bytes frame(PREAMBLE, 0x55);
         frame.back() = 0xd5;
-        put(frame, SOC_MAC, 6);
+        put(frame, mac, 6);
         put(frame, HOST_MAC, 6);
         frame.resize(PREAMBLE + HEADER);
         set16(frame, PREAMBLE + 12, type);
@@ -138,7 +153,50 @@ private:
         const uint32_t check = crc(&frame[PREAMBLE], frame.size() - PREAMBLE);
         for (int shift = 0; shift < 32; shift += 8)
             frame.push_back(check >> shift);
-        to_soc_.push_back({ticks_ + delay, frame});
+        return frame;
+    }
+
+    void send(const Bytes &frame, uint64_t delay) { to_soc_.push_back({ticks_ + delay, frame}); }
+
+    // Flips a bit, mostly in a count: with a wrong one Etherbone hangs.
+    Bytes damaged(Bytes frame) {
+        unkind_frames_++;
+        const size_t count = PREAMBLE + HEADER + COUNTS + random_() % 2;
+        const size_t at = random_() % 4 ? count : random_() % frame.size();
+        frame[at] ^= 1 << random_() % 8;
+        return frame;
+    }
+
+    // `packet` for the address whose last byte is `host`, with a count that this SoC would hang on.
+    static Bytes readdressed(Bytes packet, uint8_t host) {
+        packet.resize(std::max(packet.size(), COUNTS + 2));
+        packet[COUNTS] ^= 0x55;
+        packet[DESTINATION + 3] = host;
+        set16(packet, 10, 0);
+        set16(packet, 10, ip_checksum(packet));
+        return packet;
+    }
+
+    Bytes unkind_frame(const Bytes &packet) {
+        Bytes frame = frame_for(SOC_MAC, IPV4, packet);
+        const unsigned kind = random_() % 6;
+        if (kind == 0)
+            return damaged(frame);
+        unkind_frames_++;
+        switch (kind) {
+        case 1:  // Cut short, as by a collision.
+            frame.resize(1 + random_() % (frame.size() - 1));
+            return frame;
+        case 2:  // For another board, through a switch that floods.
+            return frame_for(OTHER_MAC, IPV4, readdressed(packet, 9));
+        case 3:  // For a board that has the same MAC address.
+            return frame_for(SOC_MAC, IPV4, readdressed(packet, 9));
+        case 4:
+            return frame_for(BROADCAST, IPV4, readdressed(packet, 255));
+        default:  // An ARP request from one third party to another.
+            return frame_for(BROADCAST, ARP, {0, 1, 8, 0, 6, 4, 0, 1, 2, 0, 0, 0, 0, 8, 127, 0, 0, 8,
+                                              0, 0, 0, 0, 0, 0, 127, 0, 0, 9});
+        }
     }
 
     void take_frame() {
@@ -154,7 +212,7 @@ private:
             put(reply, HOST_MAC, 6);
             put(reply, packet + 24, 4);
             put(reply, packet + 8, 10);
-            send_frame(ARP, reply, 0);
+            send(frame_for(SOC_MAC, ARP, reply), 0);
         } else if (type == IPV4 && packet[9] == UDP && packet[16] == 127) {
             const size_t length = get16(packet + 24), room = from_soc_.size() - PREAMBLE - HEADER - 20;
             sockaddr_in host = local_;
@@ -168,6 +226,9 @@ private:
 
     const int socket_;
     const uint64_t latency_;
+    const bool is_unkind_;
+    std::mt19937 random_;
+    std::atomic<uint64_t> unkind_frames_{0};
     sockaddr_in local_{};
     uint64_t ticks_ = 0;
     std::deque<Frame> to_soc_;

@@ -5,7 +5,9 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <string>
@@ -14,8 +16,12 @@
 
 class Uart {
 public:
-    explicit Uart(unsigned cycles_a_bit)
-        : terminal_(posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK)), cycles_a_bit_(cycles_a_bit) {
+    using Clock = std::chrono::steady_clock;
+
+    // As in an FTDI chip, bytes that do not fill a USB packet wait for `latency_timer`, in real time.
+    Uart(unsigned cycles_a_bit, Clock::duration latency_timer)
+        : terminal_(posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK)), cycles_a_bit_(cycles_a_bit),
+          latency_timer_(latency_timer) {
         if (terminal_ < 0 || grantpt(terminal_) || unlockpt(terminal_))
             fail("cannot make a pseudo-terminal");
         // Held open, so that the terminal stays raw and usable between hosts.
@@ -30,16 +36,29 @@ public:
     const char *path() const { return ptsname(terminal_); }
     int descriptor() const { return terminal_; }
     bool active() const { return !to_soc_.empty() || !to_host_.empty() || sampled_; }
+    // How often the host has had all its replies, and has then spoken again.
+    uint64_t round_trips() const { return round_trips_; }
 
     // Bytes that the terminal has no room for are lost, as on a real line.
     void exchange() {
         char bytes[256];
         const ssize_t length = to_soc_.size() < sizeof bytes ? read(terminal_, bytes, sizeof bytes) : 0;
-        if (length > 0)
+        if (length > 0) {
+            round_trips_ += has_replied_ && !active();
+            has_replied_ = false;
             to_soc_.insert(to_soc_.end(), bytes, bytes + length);
-        if (!to_host_.empty() && write(terminal_, to_host_.data(), to_host_.size()) < 0 && errno != EAGAIN)
+        }
+        if (to_host_.empty())
+            return;
+        const bool is_due = Clock::now() - held_since_ >= latency_timer_;
+        const size_t count = is_due ? to_host_.size() : to_host_.size() / USB_PACKET * USB_PACKET;
+        if (count == 0)
+            return;
+        if (write(terminal_, to_host_.data(), count) < 0 && errno != EAGAIN)
             fail("cannot write to the pseudo-terminal");
-        to_host_.clear();
+        to_host_.erase(0, count);
+        held_since_ = Clock::now();
+        has_replied_ = true;
     }
 
     // Takes the SoC's output in this cycle, and gives its input.
@@ -48,6 +67,8 @@ public:
             if (sampled_++ % cycles_a_bit_ == cycles_a_bit_ / 2)
                 frame_ = frame_ >> 1 | from_soc << 8;
             if (sampled_ == 9 * cycles_a_bit_) {
+                if (to_host_.empty())
+                    held_since_ = Clock::now();
                 to_host_.push_back(frame_ >> 1);
                 sampled_ = 0;
             }
@@ -65,8 +86,15 @@ public:
     }
 
 private:
+    // The data bytes in a packet of an FT231X.
+    static constexpr size_t USB_PACKET = 62;
+
     const int terminal_;
     const unsigned cycles_a_bit_;
+    const Clock::duration latency_timer_;
+    Clock::time_point held_since_;
+    std::atomic<uint64_t> round_trips_{0};
+    bool has_replied_ = false;
     std::deque<uint8_t> to_soc_;
     std::string to_host_;
     // Cycles into the byte that goes each way.

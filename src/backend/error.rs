@@ -39,6 +39,15 @@ pub struct WrongBitstream {
     pub expected: u32,
 }
 
+/// A board that did not answer at first contact.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}\n{advice}")]
+pub struct NoContact {
+    pub cause: BoxError,
+    /// What to try, given the kind of link and how it failed.
+    pub advice: String,
+}
+
 impl BackendError {
     pub fn input(cause: impl Into<BoxError>) -> Self {
         Self::Input(cause.into())

@@ -67,6 +67,11 @@ pub trait Backend: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// The speed of the link to a device in words, with advice if it could be better.
+    fn describe_link(&self) -> Option<String> {
+        None
+    }
+
     /// The hardware that halts a hart, in words, if there is any. Call it after a run.
     async fn describe_debug_port(&mut self) -> Result<Option<String>, BackendError> {
         Ok(None)

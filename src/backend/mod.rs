@@ -21,7 +21,7 @@ pub mod targets;
 mod tests;
 
 pub use capabilities::Capabilities;
-pub use error::{BackendError, WrongBitstream};
+pub use error::{BackendError, NoContact, WrongBitstream};
 pub use instruments::{InstrumentReport, RtlCoverage, TraceRequest};
 pub use interface::{Backend, BackendLauncher};
 #[cfg(test)]

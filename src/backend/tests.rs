@@ -8,7 +8,8 @@ fn each_syntax_parses_and_displays_in_its_stored_form() {
         ("model", "model"),
         ("udp://127.0.0.2", "udp://127.0.0.2:1234"),
         ("TCP:127.0.0.2:9", "tcp://127.0.0.2:9"),
-        ("serial:/dev/null", "serial:/dev/null@1000000"),
+        ("serial:/dev/null", "serial:/dev/null"),
+        ("serial:///dev/null@9_600", "serial:/dev/null@9600"),
         ("exec:spike -p2 a:b", "exec:spike -p2 a:b"),
     ] {
         assert_eq!(given.parse::<TargetName>().unwrap().to_string(), stored);

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::throughput::Measurement;
 use crate::{
     profile::Profile,
-    soc::{Fpga, boards},
+    soc::{Fpga, LOG_PACKING_RATIO, boards},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -72,13 +72,15 @@ impl SupportedBoard {
             Self::Ecpix5 if clock_hz >= MIN_GIGABIT_CLOCK => {
                 ("gigabit Ethernet", ETHERBONE_SHARE * clock_hz.min(125e6))
             }
-            Self::Ecpix5 | Self::Ulx3s => ("1 Mbaud UART", 1e5),
+            Self::Ecpix5 => ("12 Mbaud UART", 1.2e6),
+            Self::Ulx3s => ("3 Mbaud UART", 3e5),
             Self::Arty35 | Self::Arty100 => ("100 Mbit Ethernet", ETHERBONE_SHARE * 12.5e6),
         };
         let stats = &reruns.stats;
+        let packed_bytes = reruns.log_bytes as f64 / LOG_PACKING_RATIO;
         let limits = [
             ("clock", stats.cycles as f64 / clock_hz),
-            ("link", reruns.log_bytes as f64 / link_bytes_per_second),
+            ("link", packed_bytes / link_bytes_per_second),
             ("host", reruns.shared_accesses as f64 / checking_rate),
         ];
         let slower = |a: (_, f64), b: (_, f64)| if b.1 > a.1 { b } else { a };

@@ -79,7 +79,7 @@ struct BuildArgs {
     /// Such as 40MHz [default: one that the core meets]
     #[arg(long, value_name = "FREQUENCY", requires = "board", value_parser = parse_frequency)]
     clock: Option<u64>,
-    /// UARTBone's rate [default: 1000000]
+    /// UARTBone's rate: the highest that the ULX3S, the Arty or the ECPIX-5 can do, or else [default: 1000000]
     #[arg(long, requires = "board", value_parser = clap::value_parser!(u32).range(1200..))]
     baud: Option<u32>,
     /// Add Etherbone, with this as the board's address
@@ -88,6 +88,15 @@ struct BuildArgs {
     /// Program the board with openFPGALoader
     #[arg(long, requires = "board")]
     load: bool,
+    /// openFPGALoader's name for the board, such as ecpix5_r03 [default: from litex-boards]
+    #[arg(long, value_name = "NAME", requires = "load")]
+    load_board: Option<String>,
+    /// openFPGALoader's name for the cable, such as ft2232 [default: the board's own]
+    #[arg(long, value_name = "NAME", requires = "load")]
+    load_cable: Option<String>,
+    /// Put the harts' RAM in the board's SDR SDRAM, behind LiteDRAM
+    #[arg(long, requires = "board")]
+    dram: bool,
     /// The folder for the bitstream and csr.json [default: build/SOC-BOARD]
     #[arg(long, value_name = "DIR", requires = "board")]
     out: Option<PathBuf>,
@@ -149,6 +158,9 @@ fn build(args: BuildArgs) -> Result<(), Failure> {
         baud: args.baud,
         ip: args.ip,
         load: args.load,
+        load_board: args.load_board,
+        load_cable: args.load_cable,
+        dram: args.dram,
     };
     if args.with_faults && !board.is_simulated() {
         return Err(Failure::input(anyhow!(

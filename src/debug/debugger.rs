@@ -33,9 +33,16 @@ enum Hardware {
 }
 
 impl Debugger {
-    /// `dump` is the first dump area, and `code` the harts' address of [`Self::code`].
-    pub fn new(kind: DebugKind, harts: usize, dump: DumpArea, code: u64) -> Result<Self, AsmError> {
-        let exit_dumps = kind.dumps_at_exit().then(|| dump.clone());
+    /// `dump` is the first dump area, and `code` the harts' address of [`Self::code`]. With
+    /// `dumps_at_exit`, each hart stores its own registers as it exits.
+    pub fn new(
+        kind: DebugKind,
+        harts: usize,
+        dump: DumpArea,
+        code: u64,
+        dumps_at_exit: bool,
+    ) -> Result<Self, AsmError> {
+        let exit_dumps = dumps_at_exit.then(|| dump.clone());
         let riscv = |transport, dump| {
             let window = DEBUG;
             let debugger = RiscvDebugger::new(DebugModule { window, transport }, harts, dump, code);

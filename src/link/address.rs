@@ -3,7 +3,6 @@
 use std::fmt;
 
 const DEFAULT_PORT: u16 = 1234;
-const DEFAULT_BAUD: u32 = 1_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Address {
@@ -11,8 +10,8 @@ pub enum Address {
     Udp { host: String, port: u16 },
     /// LiteX's `litex_server` over TCP.
     Tcp { host: String, port: u16 },
-    /// UARTBone over a serial line.
-    Serial { device: String, baud: u32 },
+    /// UARTBone over a serial line. With no `baud`, the SoC's description gives it.
+    Serial { device: String, baud: Option<u32> },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -53,10 +52,10 @@ impl Address {
             "serial" => {
                 let (device, baud) = match rest.rsplit_once('@') {
                     Some((device, baud)) => match baud.replace('_', "").parse() {
-                        Ok(baud @ 1200..) => (device, baud),
+                        Ok(baud @ 1200..) => (device, Some(baud)),
                         _ => return Err(AddressError::BadBaudRate(baud.to_owned())),
                     },
-                    None => (rest, DEFAULT_BAUD),
+                    None => (rest, None),
                 };
                 match device.strip_prefix("//").unwrap_or(device).to_owned() {
                     device if device.is_empty() => Err(AddressError::NoDevice),
@@ -73,7 +72,10 @@ impl fmt::Display for Address {
         match self {
             Self::Udp { host, port } => write!(f, "udp://{host}:{port}"),
             Self::Tcp { host, port } => write!(f, "tcp://{host}:{port}"),
-            Self::Serial { device, baud } => write!(f, "serial:{device}@{baud}"),
+            Self::Serial { device, baud } => {
+                write!(f, "serial:{device}")?;
+                baud.map_or(Ok(()), |baud| write!(f, "@{baud}"))
+            }
         }
     }
 }

@@ -4,7 +4,7 @@ use super::error::LinkError;
 
 /// A reliable bus of 32-bit words at byte addresses.
 pub trait Bus: Send {
-    /// Writes each word to its address, once and in order.
+    /// Writes each word to its address, once and in order, and before any later read.
     fn write_each(
         &mut self,
         writes: &[(u32, u32)],

@@ -1,5 +1,8 @@
 //! The host's side of the link guard, which makes an unreliable link safe with checksums and
 //! sequence numbers. `gateware/link_guard.py` says why no fault of the link gets through.
+//!
+//! A write costs no round trip of its own. Each burst of reads starts with the SoC's count of
+//! writes, and is used only if that shows that all earlier writes had happened.
 
 use super::{bus::Bus, error::LinkError, transport::Link};
 use crate::soc::registers::{self, DIGEST_START, READ_DIGEST, SEQUENCE, WRITE_ADDRESS};
@@ -8,7 +11,9 @@ use crate::soc::registers::{self, DIGEST_START, READ_DIGEST, SEQUENCE, WRITE_ADD
 const MAX_ATTEMPTS: u32 = 24;
 /// How many keyed writes are sent before the SoC's sequence number is read back. A keyed write
 /// carries a checksum of its address, data and sequence number.
-const WRITES_PER_BATCH: usize = 16;
+const MAX_UNCONFIRMED: usize = 16;
+/// The words round a burst: the digest and the sequence number before it, and the digest after it.
+const FRAME_WORDS: usize = 3;
 
 /// A reliable [`Bus`] over a [`Link`]. Addresses are offsets from `window_base`, the base of the
 /// gateware's window.
@@ -18,10 +23,21 @@ pub struct LinkGuard {
     /// Whether this is the simulator's direct link, which has no faults and reaches memory without
     /// passing the guard.
     lossless: bool,
-    /// How many keyed writes the SoC has carried out.
-    sequence: u32,
+    /// How many keyed writes the SoC is known to have carried out.
+    confirmed: u32,
+    /// The keyed writes that have been sent since.
+    unconfirmed: Vec<(u32, u32)>,
     /// The payload bytes that have crossed the link, in both directions.
     pub bytes: u64,
+    /// How often the host has waited for the answer to its reads.
+    pub round_trips: u64,
+    has_failed: bool,
+}
+
+/// A burst of reads that came through whole.
+struct Burst {
+    sequence: u32,
+    words: Vec<u32>,
 }
 
 impl LinkGuard {
@@ -30,10 +46,13 @@ impl LinkGuard {
             link,
             window_base,
             lossless,
-            sequence: 0,
+            confirmed: 0,
+            unconfirmed: Vec::new(),
             bytes: 0,
+            round_trips: 0,
+            has_failed: false,
         };
-        guard.sequence = guard.read_word(SEQUENCE).await?;
+        guard.confirmed = guard.read_sequence().await?;
         Ok(guard)
     }
 
@@ -41,16 +60,32 @@ impl LinkGuard {
         self.lossless
     }
 
+    /// Whether each word of a reply is sent as soon as it is read, so that slow reads do not add up
+    /// to a timeout.
+    pub fn streams_replies(&self) -> bool {
+        matches!(self.link, Link::Serial(_))
+    }
+
+    /// Whether any transfer has had to be repeated.
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
+    /// Records a fault that the caller found in its plain writes.
+    pub fn note_failure(&mut self) {
+        self.has_failed = true;
+    }
+
     /// The count of keyed writes. It only grows while the SoC is on, so it can serve as a unique
     /// tag.
     pub fn sequence(&self) -> u32 {
-        self.sequence
+        self.confirmed.wrapping_add(self.unconfirmed.len() as u32)
     }
 
     /// Makes a simulator replace its SoC with a freshly powered one.
     pub async fn power_cycle(&mut self, address: u32, seed: u32) -> Result<(), LinkError> {
         self.link.write(address, &[seed]).await?;
-        self.sequence = self.read_word(SEQUENCE).await?;
+        self.confirmed = self.read_sequence().await?;
         Ok(())
     }
 
@@ -66,21 +101,103 @@ impl LinkGuard {
         self.link.write(self.window_base + offset, words).await
     }
 
-    /// Checks that the link is in step, and that the SoC has seen no other host and no reset.
+    /// Checks that all writes have happened, and that the SoC has seen no other host and no reset.
     pub async fn confirm(&mut self) -> Result<(), LinkError> {
-        match self.read_word(SEQUENCE).await? == self.sequence {
-            true => Ok(()),
-            false => Err(LinkError::Restarted),
+        self.read_bursts(&[&[]]).await.map(drop)
+    }
+
+    /// Reads several lists in one round trip. A list that is short enough is read in order, with
+    /// no other access in between.
+    pub async fn read_lists(&mut self, lists: &[&[u32]]) -> Result<Vec<u32>, LinkError> {
+        if self.lossless {
+            return self.read_plain(lists.concat()).await;
+        }
+        let burst = self.link.depth() - FRAME_WORDS;
+        let bursts: Vec<_> = lists.iter().flat_map(|list| list.chunks(burst)).collect();
+        self.read_bursts(&bursts).await
+    }
+
+    async fn read_plain(&mut self, mut offsets: Vec<u32>) -> Result<Vec<u32>, LinkError> {
+        offsets.iter_mut().for_each(|at| *at += self.window_base);
+        self.bytes += 4 * offsets.len() as u64;
+        self.round_trips += 1;
+        self.link.read(&offsets).await
+    }
+
+    async fn read_sequence(&mut self) -> Result<u32, LinkError> {
+        if self.lossless {
+            return Ok(self.read_plain(vec![SEQUENCE]).await?[0]);
+        }
+        let mut failures = 0;
+        loop {
+            match self.try_bursts(&[&[]]).await?.pop().flatten() {
+                Some(burst) => return Ok(burst.sequence),
+                None => self.count_failure(&mut failures).await?,
+            }
         }
     }
 
-    async fn read_plain(
-        &mut self,
-        offsets: impl Iterator<Item = u32>,
-    ) -> Result<Vec<u32>, LinkError> {
-        let addresses: Vec<_> = offsets.map(|offset| self.window_base + offset).collect();
-        self.bytes += 4 * addresses.len() as u64;
-        self.link.read(&addresses).await
+    /// Reads each burst once. One that fails its checksum gives `None`.
+    async fn try_bursts(&mut self, bursts: &[&[u32]]) -> Result<Vec<Option<Burst>>, LinkError> {
+        let frame =
+            |offsets: &&[u32]| [&[READ_DIGEST, SEQUENCE], *offsets, &[READ_DIGEST]].concat();
+        let frames: Vec<_> = bursts.iter().map(frame).collect();
+        let answer = self.read_plain(frames.concat()).await?;
+        let mut rest = &answer[..];
+        let check = |frame: &Vec<u32>| {
+            let (digest, words) = rest.split_off(..frame.len())?[1..].split_last()?;
+            (read_digest(&frame[1..], words) == *digest).then(|| Burst {
+                sequence: words[0],
+                words: words[1..].to_vec(),
+            })
+        };
+        Ok(frames.iter().map(check).collect())
+    }
+
+    /// Repeats the writes and the bursts until each burst has been read after the last write.
+    async fn read_bursts(&mut self, bursts: &[&[u32]]) -> Result<Vec<u32>, LinkError> {
+        let mut results = vec![Vec::new(); bursts.len()];
+        let (mut pending, mut failures) = (Vec::from_iter(0..bursts.len()), 0);
+        while !pending.is_empty() {
+            let asked: Vec<_> = pending.iter().map(|&index| bursts[index]).collect();
+            let answers = self.try_bursts(&asked).await?;
+            let (mut again, mut most_done) = (Vec::new(), 0);
+            for (index, answer) in pending.into_iter().zip(answers) {
+                let Some(Burst { sequence, words }) = answer else {
+                    again.push(index);
+                    continue;
+                };
+                let done = sequence.wrapping_sub(self.confirmed) as usize;
+                most_done = most_done.max(done);
+                match done == self.unconfirmed.len() {
+                    true => results[index] = words,
+                    false => again.push(index),
+                }
+            }
+            if most_done > self.unconfirmed.len() {
+                return Err(LinkError::Restarted);
+            }
+            self.unconfirmed.drain(..most_done);
+            self.confirmed = self.confirmed.wrapping_add(most_done as u32);
+            self.has_failed |= !again.is_empty();
+            match most_done > 0 || again.len() < asked.len() {
+                true => failures = 0,
+                false => self.count_failure(&mut failures).await?,
+            }
+            for index in 0..self.unconfirmed.len() {
+                self.send_keyed(index).await?;
+            }
+            pending = again;
+        }
+        Ok(results.concat())
+    }
+
+    /// Sends the unconfirmed write with this index.
+    async fn send_keyed(&mut self, index: usize) -> Result<(), LinkError> {
+        let (offset, word) = self.unconfirmed[index];
+        let sequence = self.confirmed.wrapping_add(index as u32);
+        let words = registers::keyed_write(sequence, offset, word);
+        self.write_plain(WRITE_ADDRESS, &words).await
     }
 
     async fn count_failure(&mut self, failures: &mut u32) -> Result<(), LinkError> {
@@ -107,60 +224,22 @@ impl Bus for LinkGuard {
         !self.lossless
     }
 
-    async fn write_each(&mut self, mut writes: &[(u32, u32)]) -> Result<(), LinkError> {
-        let mut failures = 0;
-        while !writes.is_empty() {
-            let batch = &writes[..writes.len().min(WRITES_PER_BATCH)];
-            for (ahead, &(offset, word)) in (0..).zip(batch) {
-                let words = registers::keyed_write(self.sequence.wrapping_add(ahead), offset, word);
-                self.write_plain(WRITE_ADDRESS, &words).await?;
+    async fn write_each(&mut self, writes: &[(u32, u32)]) -> Result<(), LinkError> {
+        for &write in writes {
+            if self.unconfirmed.len() == MAX_UNCONFIRMED {
+                self.confirm().await?;
             }
-            let done = match self.lossless {
-                true => batch.len() as u32,
-                false => self.read_word(SEQUENCE).await?.wrapping_sub(self.sequence),
-            };
-            if done as usize > batch.len() {
-                return Err(LinkError::Restarted);
-            }
-            self.sequence = self.sequence.wrapping_add(done);
-            writes = &writes[done as usize..];
-            match done {
-                0 => self.count_failure(&mut failures).await?,
-                _ => failures = 0,
+            self.unconfirmed.push(write);
+            self.send_keyed(self.unconfirmed.len() - 1).await?;
+            if self.lossless {
+                self.confirmed = self.sequence();
+                self.unconfirmed.clear();
             }
         }
         Ok(())
     }
 
     async fn read(&mut self, offsets: &[u32]) -> Result<Vec<u32>, LinkError> {
-        if self.lossless {
-            return self.read_plain(offsets.iter().copied()).await;
-        }
-        // With the digest before and after it, each burst is exactly one request.
-        let burst = self.link.depth() - 2;
-        let mut words = vec![0; offsets.len()];
-        let mut pending: Vec<_> = offsets.chunks(burst).zip(words.chunks_mut(burst)).collect();
-        let mut failures = 0;
-        while !pending.is_empty() {
-            let framed = pending.iter().flat_map(|(offsets, _)| {
-                let digest = std::iter::once(READ_DIGEST);
-                digest.clone().chain(offsets.iter().copied()).chain(digest)
-            });
-            let framed: Vec<_> = framed.collect();
-            let answer = self.read_plain(framed.into_iter()).await?;
-            let (mut answers, before) = (answer.chunks(burst + 2), pending.len());
-            pending.retain_mut(|(offsets, words)| match answers.next() {
-                Some([_, read @ .., digest]) if read_digest(offsets, read) == *digest => {
-                    words.copy_from_slice(read);
-                    false
-                }
-                _ => true,
-            });
-            match pending.len() < before {
-                true => failures = 0,
-                false => self.count_failure(&mut failures).await?,
-            }
-        }
-        Ok(words)
+        self.read_lists(&[offsets]).await
     }
 }

@@ -4,6 +4,7 @@
 //! of it makes them reliable, and is the [`Bus`] that drivers use.
 
 mod address;
+mod advice;
 mod bus;
 mod codec;
 mod error;
@@ -17,6 +18,7 @@ mod udp;
 mod wire_log;
 
 pub use address::Address;
+pub use advice::what_to_try;
 pub use bus::Bus;
 #[cfg(any(test, fuzzing))]
 pub use codec::Packet;

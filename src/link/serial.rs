@@ -2,7 +2,7 @@
 //! follows into other commands. Only silence puts it back in step: the SoC gives up on a command
 //! after 100 ms.
 
-use std::{io, time::Duration};
+use std::{ffi::c_int, io, os::fd::AsRawFd, time::Duration};
 
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -14,6 +14,7 @@ use super::{error::LinkError, wire_log};
 
 const WRITE: u8 = 1;
 const READ: u8 = 2;
+const HEADER_BYTES: usize = 6;
 
 /// A silence longer than the SoC's command timeout. It is doubled for each timeout in a row.
 const SILENCE: Duration = Duration::from_millis(130);
@@ -27,6 +28,9 @@ pub struct UartBone {
     port: SerialStream,
     /// The most words in one command.
     depth: usize,
+    /// How many read commands may await their replies. Without a queue, the SoC ignores its input
+    /// while it replies.
+    window: usize,
     byte_time: Duration,
     /// Bytes sent since the last answer, which may still be on their way.
     backlog: u32,
@@ -34,14 +38,44 @@ pub struct UartBone {
     waited: Duration,
 }
 
+/// Asks Linux's FTDI driver to pass a short reply on after 1 ms, and not 16. That needs no
+/// privilege. Other ports refuse, and are none the worse.
+fn ask_for_low_latency(port: &SerialStream) {
+    /// The index of `flags` in Linux's `serial_struct`, and its bit `ASYNC_LOW_LATENCY`.
+    const FLAGS: usize = 4;
+    const LOW_LATENCY: c_int = 1 << 13;
+    let (descriptor, mut settings) = (port.as_raw_fd(), [0 as c_int; 32]);
+    // SAFETY: `settings` is larger than a `serial_struct`, which is all that the two calls touch.
+    let is_set = unsafe {
+        libc::ioctl(descriptor, libc::TIOCGSERIAL, settings.as_mut_ptr()) == 0 && {
+            settings[FLAGS] |= LOW_LATENCY;
+            libc::ioctl(descriptor, libc::TIOCSSERIAL, settings.as_ptr()) == 0
+        }
+    };
+    if !is_set {
+        tracing::info!("the port has no low-latency mode");
+    }
+}
+
+fn frame(command: u8, length: usize, address: u32, words: &[u32]) -> Vec<u8> {
+    let mut frame = vec![command, length as u8];
+    frame.extend((address / 4).to_be_bytes());
+    frame.extend(words.iter().flat_map(|word| word.to_be_bytes()));
+    frame
+}
+
 impl UartBone {
-    pub async fn open(device: &str, baud: u32) -> Result<Self, LinkError> {
+    /// `queue_bytes` is the size of the SoC's receive queue, which may be zero.
+    pub async fn open(device: &str, baud: u32, queue_bytes: u32) -> Result<Self, LinkError> {
         let port = tokio_serial::new(device, baud).open_native_async();
+        let port = port.map_err(io::Error::from)?;
+        ask_for_low_latency(&port);
         let byte_time = Duration::from_secs(10) / baud;
         let words = MAX_COMMAND_TIME.div_duration_f64(4 * byte_time);
         let mut link = Self {
-            port: port.map_err(io::Error::from)?,
-            depth: (words as usize).clamp(3, 255),
+            port,
+            depth: (words as usize).clamp(4, 255),
+            window: (queue_bytes as usize / HEADER_BYTES).max(1),
             byte_time,
             backlog: 0,
             timeouts: 0,
@@ -75,28 +109,19 @@ impl UartBone {
         Ok(())
     }
 
-    async fn send(
-        &mut self,
-        command: u8,
-        length: usize,
-        address: u32,
-        words: &[u32],
-    ) -> Result<(), LinkError> {
-        let mut frame = vec![command, length as u8];
-        frame.extend((address / 4).to_be_bytes());
-        frame.extend(words.iter().flat_map(|word| word.to_be_bytes()));
-        wire_log::sent("uart", &frame);
+    async fn send(&mut self, frame: &[u8]) -> Result<(), LinkError> {
+        wire_log::sent("uart", frame);
         self.backlog += frame.len() as u32;
         let sent = timeout(
             self.reply_timeout() + MAX_DRAIN_TIME,
-            self.port.write_all(&frame),
+            self.port.write_all(frame),
         )
         .await;
         Ok(sent.map_err(io::Error::from)??)
     }
 
     pub async fn write(&mut self, address: u32, words: &[u32]) -> Result<(), LinkError> {
-        self.send(WRITE, words.len(), address, words).await
+        self.send(&frame(WRITE, words.len(), address, words)).await
     }
 
     /// Reads a word from each address. After a timeout the remaining words are zero, which the link
@@ -104,13 +129,19 @@ impl UartBone {
     pub async fn read(&mut self, addresses: &[u32]) -> Result<Vec<u32>, LinkError> {
         let mut bytes = vec![0; 4 * addresses.len()];
         let mut rest = &mut bytes[..];
-        let depth = self.depth;
-        let bursts = addresses.chunk_by(|a, b| a.wrapping_add(4) == *b);
-        // The SoC ignores input while it replies, so each request waits for the previous reply.
-        for burst in bursts.flat_map(|burst| burst.chunks(depth)) {
+        let runs = addresses.chunk_by(|a, b| a.wrapping_add(4) == *b);
+        let bursts: Vec<_> = runs.flat_map(|run| run.chunks(self.depth)).collect();
+        let mut sent = 0;
+        for (index, burst) in bursts.iter().enumerate() {
+            let due = &bursts[sent..bursts.len().min(index + self.window)];
+            let command = |burst: &&[u32]| frame(READ, burst.len(), burst[0], &[]);
+            if !due.is_empty() {
+                self.send(&Vec::from_iter(due.iter().flat_map(command)))
+                    .await?;
+                sent += due.len();
+            }
             let answer;
             (answer, rest) = rest.split_at_mut(4 * burst.len());
-            self.send(READ, burst.len(), burst[0], &[]).await?;
             if !self.receive(answer).await? {
                 break;
             }

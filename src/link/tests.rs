@@ -142,7 +142,7 @@ fn addresses_are_read_as_people_write_them() {
         ("udp://board", "udp://board:1234"),
         ("UDP://10.0.0.7:99/", "udp://10.0.0.7:99"),
         ("tcp:localhost", "tcp://localhost:1234"),
-        ("serial:/dev/ttyUSB0", "serial:/dev/ttyUSB0@1000000"),
+        ("serial:/dev/ttyUSB0", "serial:/dev/ttyUSB0"),
         ("serial:///dev/tty S1@115_200", "serial:/dev/tty S1@115200"),
     ] {
         assert_eq!(Address::parse(text).unwrap().to_string(), meant);

@@ -3,7 +3,10 @@
 use super::{
     address::Address, error::LinkError, serial::UartBone, tcp::LitexServer, udp::EtherboneUdp,
 };
-use crate::soc::EtherboneLimits;
+use crate::soc::Description;
+
+/// The rate of a SoC whose description states none.
+const USUAL_BAUD: u32 = 1_000_000;
 
 /// A connection to a SoC. It may lose, double, delay or garble accesses.
 pub enum Link {
@@ -13,7 +16,8 @@ pub enum Link {
 }
 
 impl Link {
-    pub async fn open(address: &Address, queue: EtherboneLimits) -> Result<Self, LinkError> {
+    pub async fn open(address: &Address, soc: &Description) -> Result<Self, LinkError> {
+        let queue = soc.etherbone;
         tracing::info!("connecting to {address}");
         Ok(match address {
             Address::Udp { host, port } => {
@@ -22,7 +26,10 @@ impl Link {
             Address::Tcp { host, port } => {
                 Self::Tcp(LitexServer::connect(host, *port, queue.depth).await?)
             }
-            Address::Serial { device, baud } => Self::Serial(UartBone::open(device, *baud).await?),
+            Address::Serial { device, baud } => {
+                let baud = baud.or(soc.baud).unwrap_or(USUAL_BAUD);
+                Self::Serial(UartBone::open(device, baud, soc.uart_queue).await?)
+            }
         })
     }
 

@@ -6,7 +6,8 @@ use std::{error::Error, path::PathBuf};
 use super::{bring_up::BringUp, bring_up_error::BringUpError};
 use crate::{
     backend::{
-        BackendError, BackendLauncher, CoreOptions, LinkOptions, TargetName, WrongBitstream,
+        BackendError, BackendLauncher, CoreOptions, LinkOptions, NoContact, TargetName,
+        WrongBitstream,
     },
     isa::Interrupt,
     profile::{Feature, Profile},
@@ -145,7 +146,8 @@ impl<'a> Checklist<'a> {
         match launcher.start(profile).await {
             Ok(mut backend) => {
                 if has_gateware {
-                    self.pass("link", ANSWERS);
+                    let speed = backend.describe_link().map(|speed| format!(": {speed}"));
+                    self.pass("link", ANSWERS.to_owned() + &speed.unwrap_or_default());
                     self.pass("identity", "the gateware is the one described");
                 }
                 let cpu = &mut BringUp::new(&mut *backend, profile);
@@ -155,6 +157,9 @@ impl<'a> Checklist<'a> {
             Err(BackendError::Lost { cause, .. }) if cause.is::<WrongBitstream>() => {
                 self.pass("link", ANSWERS);
                 self.fail("identity", cause);
+            }
+            Err(BackendError::Lost { cause, .. }) if cause.is::<NoContact>() => {
+                self.fail("link", cause);
             }
             Err(BackendError::Lost { cause, .. }) => self.fail("link", NoLink(cause)),
             Err(error) => self.fail(if has_gateware { "link" } else { "command" }, error),

@@ -6,6 +6,10 @@ use serde::Deserialize;
 
 use crate::profile::Profile;
 
+/// About how many times fewer bytes a rerun sends than its logs have, once the gateware has dropped
+/// the repeated ones and packed the rest.
+pub const LOG_PACKING_RATIO: f64 = 12.0;
+
 /// The kinds of FPGA that differ in their default clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fpga {

@@ -47,9 +47,15 @@ pub struct Description {
     pub ram_size: u32,
     pub monitor_size: u32,
     pub log_size: u32,
+    /// Whether the gateware can pack the logs of reruns.
+    pub packs_logs: bool,
     /// Multiplies the watchdog's limit, for a SoC with slow external memory.
     pub slowdown: u32,
     pub etherbone: EtherboneLimits,
+    /// UARTBone's rate, if the SoC states it.
+    pub baud: Option<u32>,
+    /// The bytes that UARTBone queues while it is busy. LiteX's own has no queue.
+    pub uart_queue: u32,
     /// In a simulator, a write to this address replaces the SoC with a new one.
     pub power_cycle: Option<u32>,
     /// The buses whose last transfers the gateware keeps. `None` if it has no bus trace.
@@ -265,11 +271,16 @@ impl Description {
             ram_size: constants.size("ram_size", 1 << 16..=1 << 22)?,
             monitor_size: constants.size("monitor_size", 1 << 12..=1 << 16)?,
             log_size: constants.size("log_size", 1 << 10..=1 << 16)?,
+            packs_logs: or_zero("packed_logs")? == 1,
             slowdown: constants.within("slowdown", 1..=1000)?,
             etherbone: EtherboneLimits {
                 depth: constants.within("etherbone_depth", 4..=256)?.min(255) as u8,
                 packets: constants.within("etherbone_packets", 1..=64)? as usize,
             },
+            baud: (constants.optional("baud")?)
+                .map(|_| constants.within("baud", 1200..=u32::MAX))
+                .transpose()?,
+            uart_queue: or_zero("uart_queue")?,
             power_cycle: constants.optional("power_cycle")?,
             traced_buses: constants
                 .text("traced_buses")
@@ -282,6 +293,11 @@ impl Description {
                 uncached_base: constants.optional("uncached_base")?,
             },
         })
+    }
+
+    /// Whether the clock runs by itself. A simulator's runs only during the host's accesses.
+    pub fn is_board(&self) -> bool {
+        self.power_cycle.is_none()
     }
 
     /// Checks that the programs of `profile` can run on this SoC.

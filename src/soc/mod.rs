@@ -26,7 +26,7 @@ mod tools;
 mod training;
 mod user_modules;
 
-pub use boards::{Fpga, boards};
+pub use boards::{Fpga, LOG_PACKING_RATIO, boards};
 pub use builder::{BuildOptions, BuiltSoc, build, build_board, find, survey, verilog};
 pub use cache::Cache;
 pub use description::{DebugKind, Description, EtherboneLimits, TracedBus};

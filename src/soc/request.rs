@@ -99,6 +99,11 @@ pub struct BoardOptions {
     pub ip: Option<Ipv4Addr>,
     /// Whether to program the board with the bitstream.
     pub load: bool,
+    /// openFPGALoader's names for the board and the cable, in place of those that the build finds.
+    pub load_board: Option<String>,
+    pub load_cable: Option<String>,
+    /// Whether the harts' RAM is in the board's SDRAM, and not in block RAM.
+    pub dram: bool,
 }
 
 impl BoardOptions {
@@ -148,6 +153,9 @@ mod tests {
                 baud: None,
                 ip: Some(Ipv4Addr::new(127, 0, 0, 2)),
                 load: false,
+                load_board: None,
+                load_cable: Some("ft231X".into()),
+                dram: true,
             }),
             modules: Some(vec!["DCache".into()]),
             rtl: UserRtl {

@@ -8,10 +8,10 @@ mod proxy;
 
 use std::{
     fs,
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Lines},
     net::{Ipv4Addr, TcpListener, TcpStream},
     path::Path,
-    process::{Child, Command, Stdio},
+    process::{Child, ChildStdout, Command, Stdio},
     sync::atomic::Ordering::SeqCst,
 };
 
@@ -30,14 +30,20 @@ impl Drop for KillOnDrop {
 struct Board {
     udp: String,
     serial: String,
-    _process: KillOnDrop,
+    output: Lines<BufReader<ChildStdout>>,
+    process: KillOnDrop,
 }
 
 impl Board {
     fn start(folder: &Path, fault: Option<&str>) -> Board {
+        Self::start_with(folder, fault, &[])
+    }
+
+    fn start_with(folder: &Path, fault: Option<&str>, options: &[&str]) -> Board {
         let mut command = Command::new(folder.join("board"));
         command
             .arg("--until-eof")
+            .args(options)
             .args(fault.into_iter().flat_map(|name| ["--fault", name]));
         let mut child = command
             .stdin(Stdio::piped())
@@ -49,8 +55,18 @@ impl Board {
         Board {
             udp,
             serial,
-            _process: KillOnDrop(child),
+            output: lines,
+            process: KillOnDrop(child),
         }
+    }
+
+    /// Ends an unkind board, and gives its counts of serial round trips and of unkind frames.
+    fn counts(mut self) -> [u64; 2] {
+        drop(self.process.0.stdin.take());
+        [(); 2].map(|()| {
+            let line = self.output.next().unwrap().unwrap();
+            line.split(' ').next().unwrap().parse().unwrap()
+        })
     }
 }
 
@@ -59,10 +75,14 @@ struct BoardBuild(Workdir);
 
 impl BoardBuild {
     fn new() -> BoardBuild {
+        Self::with("")
+    }
+
+    fn with(options: &str) -> BoardBuild {
         let dir = Workdir::new();
         dir.profile("vexriscv2", "[weights]\nlength = 0\nmul_div = 4");
         dir.expect(
-            "soc build --soc core.toml --board sim --with-faults --out build",
+            &format!("soc build --soc core.toml --board sim --with-faults --out build {options}"),
             0,
             &[],
         );
@@ -71,6 +91,10 @@ impl BoardBuild {
 
     fn board(&self, fault: Option<&str>) -> Board {
         Board::start(&self.0.path("build"), fault)
+    }
+
+    fn unkind_board(&self) -> Board {
+        Board::start_with(&self.0.path("build"), None, &["--unkind"])
     }
 
     fn line(target: &str, options: &str) -> String {
@@ -265,6 +289,58 @@ fn dropped_and_flipped_bytes_change_no_verdict() {
 
 #[test]
 #[ignore = "needs Verilator"]
+fn an_unkind_board_changes_no_verdict_and_a_program_takes_few_round_trips() {
+    let (build, programs) = (BoardBuild::new(), link_programs(3));
+    let options = format!("--programs {programs} --runs 2");
+    let kind = build.board(None);
+    let expected = verdicts(&build.fuzz(&kind.udp, &options, 0));
+
+    let board = build.unkind_board();
+    // With no rate in the target, the description gives it.
+    let serial = board.serial.split_once('@').unwrap().0;
+    for target in [serial, &board.udp] {
+        assert_eq!(verdicts(&build.fuzz(target, &options, 0)), expected);
+    }
+    let [round_trips, frames] = board.counts();
+    println!("{round_trips} round trips, {frames} unkind frames");
+    assert!((programs..=20 * programs).contains(&round_trips));
+    assert!(frames > 20 * programs);
+}
+
+#[test]
+#[ignore = "needs Verilator"]
+fn packed_logs_are_the_whole_logs_in_fewer_bytes() {
+    let build = BoardBuild::new();
+    let options = format!("--programs {} --runs 40 --no-feedback", link_programs(1));
+    let fuzz = || {
+        let board = build.board(None);
+        build.fuzz(&board.udp, &options, 0)
+    };
+    let packed = fuzz();
+    let csv = build.0.read("build/csr.csv");
+    let csv = csv.replace("hartfuzz_packed_logs,1", "hartfuzz_packed_logs,0");
+    build.0.write("build/csr.csv", &csv);
+    let whole = fuzz();
+    assert_eq!(verdicts(&packed), verdicts(&whole));
+    assert_eq!(packed["coverage"], whole["coverage"]);
+    assert!(number(&packed, "rerun_logs") > 20);
+    assert!(number(&packed, "link_bytes") < number(&whole, "link_bytes"));
+}
+
+#[test]
+fn the_doctor_says_what_to_try_when_a_link_fails() {
+    let dir = Workdir::new();
+    dir.write("csr.csv", include_str!("../fixtures/csr/csr.csv"));
+    let doctor = |target: &str, advice| {
+        let line = format!("doctor --soc vexriscv2 --csr csr.csv --target {target}");
+        dir.expect(&line, 3, &["FAIL  link", advice]);
+    };
+    doctor("serial:absent", "Check the cable");
+    doctor("serial:csr.csv", "Check that it is a serial port");
+}
+
+#[test]
+#[ignore = "needs Verilator"]
 fn a_cut_link_is_resumed_after_the_users_command_and_a_dead_one_is_status_3() {
     let build = BoardBuild::new();
     let board = build.board(Some("bus-deadlock"));
@@ -341,4 +417,22 @@ fn the_example_with_litedram_finds_a_coherence_fault() {
     dir.expect(&format!("doctor {attach}"), 0, &["ok    memory"]);
     let line = format!("fuzz {attach} --seed 1 --programs 10 --runs 1 --stop-on-finding");
     assert_eq!(finding_kinds(&dir.json(&line, 1)), ["memory-order"]);
+}
+
+#[test]
+#[ignore = "needs Verilator, and is slow"]
+fn a_board_with_sdram_passes_and_finds_a_fault() {
+    let build = BoardBuild::with("--dram");
+    let board = build.board(None);
+    let doctor = "doctor --soc core.toml --csr build/csr.json --target";
+    let passed = ["ok    memory", "ok    debug"];
+    build
+        .0
+        .expect(&format!("{doctor} {}", board.udp), 0, &passed);
+    let summary = build.fuzz(&board.serial, "--programs 2 --runs 3", 0);
+    assert!(number(&summary, "rerun_logs") > 0);
+
+    let board = build.board(Some("wrong-mul"));
+    let summary = build.fuzz(&board.udp, "--programs 40 --runs 1 --stop-on-finding", 1);
+    assert_eq!(finding_kinds(&summary).len(), 1);
 }

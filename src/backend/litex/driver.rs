@@ -2,11 +2,13 @@
 
 use std::{
     ops::{Range, RangeInclusive},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use super::{
     error::{Inconsistency, LitexError},
+    log_stream::LogStream,
+    pace::{CYCLES_PER_INSTRUCTION, LinkSpeed, Pace},
     progress::{CycleCounter, Progress},
     script::{self, Bank},
     staging::StagedJob,
@@ -22,7 +24,7 @@ use crate::{
     link::{Bus, Link, LinkError, LinkGuard},
     profile::Profile,
     program::{Ending, Image, Observation, RerunFilter, Segment, Snapshot},
-    soc::{DebugKind, Description, registers::*},
+    soc::{DebugKind, Description, LOG_PACKING_RATIO, registers::*},
     stop::Stop,
 };
 
@@ -32,7 +34,6 @@ const BOARD_WAIT: u32 = 1000;
 const CHECKPOINT_WAIT: u32 = 40;
 /// The suggested runs of a program take this many times as long as its upload.
 const RUN_TO_UPLOAD_RATIO: f64 = 16.0;
-const CYCLES_PER_INSTRUCTION: f64 = 10.0;
 const MAX_SUGGESTED_RUNS: f64 = 4096.0;
 
 pub struct Driver {
@@ -40,8 +41,8 @@ pub struct Driver {
     soc: Description,
     profile: Profile,
     counter: CycleCounter,
-    /// The link's speed, as the SoC's cycles for each byte read.
-    cycles_per_byte: f64,
+    speed: LinkSpeed,
+    pace: Pace,
     /// The bank of the latest run.
     bank: Bank,
     /// The job that is uploaded while the current one runs.
@@ -58,7 +59,6 @@ impl Driver {
         profile: &Profile,
         lossless_link: bool,
     ) -> Result<Self, LitexError> {
-        const SAMPLE_BYTES: usize = 2048;
         let mut link = LinkGuard::connect(link, soc.window_base, lossless_link).await?;
         let found = link.read_word(IDENTITY).await?;
         if found != soc.identity {
@@ -71,21 +71,24 @@ impl Driver {
         // An earlier host may have left a script running.
         link.write_each(&[(SCRIPT, 0), (HOLD, HOLD_HARTS | HOLD_DEBUG)])
             .await?;
-        let mut counter = CycleCounter::new(Progress::after(&mut link, 0).await?);
-        link.read_bytes(MONITOR, SAMPLE_BYTES).await?;
-        counter.advance(Progress::after(&mut link, 0).await?);
-        link.bytes = 0;
+        let (speed, progress) = LinkSpeed::measure(&mut link).await?;
+        (link.bytes, link.round_trips) = (0, 0);
         Ok(Self {
-            cycles_per_byte: counter.take().cycles as f64 / SAMPLE_BYTES as f64,
+            speed,
+            pace: Pace::new(speed),
             link,
             soc: soc.clone(),
             profile: profile.clone(),
-            counter,
+            counter: CycleCounter::new(progress),
             bank: Bank::new(soc, 0),
             next: None,
             times: PhaseTimes::default(),
             lap_start: Instant::now(),
         })
+    }
+
+    pub fn link_speed(&self) -> LinkSpeed {
+        self.speed
     }
 
     pub fn has_debug_bus(&self) -> bool {
@@ -122,10 +125,16 @@ impl Driver {
         let image_bytes: usize = image.segments.iter().map(|s| s.bytes.len()).sum();
         let log_bytes: usize = filter.logs.iter().map(|log| log.bytes()).sum();
         let running = image.length as f64 * CYCLES_PER_INSTRUCTION;
+        let ratio = if self.soc.packs_logs {
+            LOG_PACKING_RATIO
+        } else {
+            1.0
+        };
+        let cycles_per_byte = self.speed.cycles_per_byte;
         let run = running
-            .max(log_bytes as f64 * self.cycles_per_byte)
+            .max(log_bytes as f64 / ratio * cycles_per_byte)
             .max(1.0);
-        let runs = RUN_TO_UPLOAD_RATIO * image_bytes as f64 * self.cycles_per_byte / run;
+        let runs = RUN_TO_UPLOAD_RATIO * image_bytes as f64 * cycles_per_byte / run;
         runs.clamp(1.0, MAX_SUGGESTED_RUNS) as u32
     }
 
@@ -166,20 +175,26 @@ impl Driver {
         self.lap(Phase::Upload);
 
         let mut result = JobResult::default();
-        if let Some(progress) = self.wait_for_script(job, sink, &mut result).await? {
+        let logs = LogStream::new(&self.soc, self.bank, staged.packing);
+        let end = self.wait_for_script(job, logs, sink, &mut result).await?;
+        self.pace.end_job(job, end);
+        if let Some(progress) = end {
             result.last = Some(
                 self.observe_last_run(job, progress, &mut staged.debugger)
                     .await?,
             );
             result.mismatch = progress.has(STATUS_MISMATCH);
         }
-        if !self.link.is_lossless() {
-            self.link.confirm().await?;
-        }
         self.poll(0).await?;
         let counted = self.counter.take();
         (result.cycles, result.test_cycles) = (counted.cycles, counted.test_cycles);
         result.link_bytes = std::mem::take(&mut self.link.bytes);
+        let round_trips = std::mem::take(&mut self.link.round_trips);
+        tracing::debug!(
+            "the job took {} cycles, {} bytes and {round_trips} round trips",
+            result.cycles,
+            result.link_bytes
+        );
         self.lap(Phase::ReadBack);
         result.times = std::mem::take(&mut self.times);
         Ok(result)
@@ -219,29 +234,36 @@ impl Driver {
     async fn wait_for_script(
         &mut self,
         job: &Job<'_>,
+        mut logs: LogStream,
         sink: LogSink<'_>,
         result: &mut JobResult,
     ) -> Result<Option<Progress>, LitexError> {
-        let (mut tail, mut early_end) = (0, None);
+        // `later` is a reading that came with the last logs, and saves a poll.
+        let (mut later, mut early_end) = (None, None);
         loop {
             let uploading = self
                 .next
                 .as_ref()
                 .is_some_and(|next| !next.upload.is_done());
-            let progress = self
-                .poll(if uploading { 0 } else { self.long_wait() })
-                .await?;
+            let progress = match later.take() {
+                Some(progress) => progress,
+                None => {
+                    let wait = if uploading { 0 } else { self.long_wait() };
+                    let progress = self.poll(wait).await?;
+                    self.pace.observe(progress);
+                    progress
+                }
+            };
+            let mut read_at = Instant::now();
             self.lap(Phase::Run);
             result.earlier_runs = progress.run;
-            let (ended, waiting) = (
-                !progress.has(STATUS_SCRIPT_BUSY),
-                progress.log_head.wrapping_sub(tail),
-            );
-            if let Some(filter) = job.filter.filter(|_| waiting > 0) {
-                let logs = self.read_logs(tail, waiting).await?;
-                tail = progress.log_head;
+            let has_logs = progress.log_head != logs.tail;
+            if let Some(filter) = job.filter.filter(|_| has_logs) {
+                let words;
+                (words, later) = self.read_logs(&mut logs, progress).await?;
+                read_at = Instant::now();
                 self.lap(Phase::ReadBack);
-                let stopped_at = deliver_logs(&logs, filter, sink, &mut result.logs)?;
+                let stopped_at = deliver_logs(&words, filter, sink, &mut result.logs)?;
                 self.lap(Phase::Check);
                 if let Some(run) = stopped_at {
                     result.earlier_runs = run;
@@ -251,17 +273,30 @@ impl Driver {
                     return Ok(None);
                 }
             }
-            if ended {
+            let is_drained = job.filter.is_none() || progress.log_head == logs.tail;
+            if !progress.has(STATUS_SCRIPT_BUSY) && is_drained {
+                logs.finish()?;
                 return Ok(Some(progress));
             }
             if job.runs > 1 && job.stop.is_some_and(Stop::is_due) {
                 self.end_early(progress.run, &mut early_end).await?;
-            }
-            if let Some(next) = self.next.as_mut().filter(|_| uploading) {
+            } else if let Some(next) = self.next.as_mut().filter(|_| uploading) {
                 next.upload.step(&mut self.link).await?;
                 self.lap(Phase::Upload);
+            } else if let Some(pause) = self.pause(job, later.unwrap_or(progress), &logs) {
+                tokio::time::sleep_until((read_at + pause).into()).await;
+                later = None;
             }
         }
+    }
+
+    /// How long a board needs no host. A simulator's clock runs only while it is polled.
+    fn pause(&self, job: &Job, progress: Progress, logs: &LogStream) -> Option<Duration> {
+        let runs_alone = self.soc.is_board() && progress.has(STATUS_SCRIPT_BUSY);
+        let pause = self
+            .pace
+            .pause(job, progress, self.counter.test_cycles, logs);
+        pause.filter(|_| runs_alone)
     }
 
     /// Makes `run`, the one in progress, the script's last. A board may be past it by the time the
@@ -281,20 +316,31 @@ impl Driver {
         self.link.write(LAST_RUN, &[last]).await
     }
 
-    async fn read_logs(&mut self, tail: u32, count: u32) -> Result<Vec<u32>, LitexError> {
-        let size = self.soc.log_size / 4;
-        if count > size {
-            return Err(LitexError::Inconsistent(Inconsistency::LogOverflow));
+    /// Reads logs that were waiting at `progress`. From a board, a new reading comes with them.
+    async fn read_logs(
+        &mut self,
+        logs: &mut LogStream,
+        progress: Progress,
+    ) -> Result<(Vec<u32>, Option<Progress>), LitexError> {
+        // One half of the ring fills again while the other is read.
+        let most = logs.capacity / if logs.is_packed() { 2 } else { 1 };
+        let offsets = logs.offsets(logs.waiting(progress)?.min(most));
+        let status = Progress::offsets(0);
+        let status = if self.soc.is_board() {
+            &status[..]
+        } else {
+            &[]
+        };
+        let mut words = self.link.read_lists(&[&offsets, status]).await?;
+        let status = words.split_off(offsets.len());
+        let later = (!status.is_empty()).then(|| Progress::from_words(&status));
+        if let Some(later) = later {
+            self.counter.advance(later);
+            self.pace.observe(later);
         }
-        let address = |index| LOG + 4 * (tail.wrapping_add(index) % size);
-        let words = self
-            .link
-            .read(&(0..count).map(address).collect::<Vec<_>>())
-            .await?;
-        self.link
-            .write(LOG_TAIL, &[tail.wrapping_add(count)])
-            .await?;
-        Ok(words)
+        let words = logs.accept(words)?;
+        self.link.write(LOG_TAIL, &[logs.tail]).await?;
+        Ok((words, later))
     }
 
     /// Reads the registers and the results of the run at which the script ended.
@@ -408,15 +454,15 @@ impl Driver {
                 }
             }
         }
-        let mut memory = Vec::new();
-        for range in ranges {
-            let (address, length) = (range.start, (range.end - range.start) as usize);
-            let bytes = self
-                .link
-                .read_bytes(self.bank.offset(address), length)
-                .await?;
-            memory.push(Segment { address, bytes });
-        }
+        let addresses = ranges.iter().flat_map(|range| range.clone().step_by(4));
+        let offsets: Vec<_> = addresses.map(|address| self.bank.offset(address)).collect();
+        let words = self.link.read(&offsets).await?;
+        let mut bytes = words.into_iter().flat_map(u32::to_le_bytes);
+        let segment = |range: &Range<u64>| Segment {
+            address: range.start,
+            bytes: (bytes.by_ref().take((range.end - range.start) as usize)).collect(),
+        };
+        let memory = ranges.iter().map(segment).collect();
         Ok(Some(memory))
     }
 }

@@ -68,6 +68,12 @@ impl From<LinkError> for LitexError {
     }
 }
 
+impl From<Inconsistency> for LitexError {
+    fn from(error: Inconsistency) -> Self {
+        Self::Inconsistent(error)
+    }
+}
+
 impl From<LitexError> for BackendError {
     fn from(error: LitexError) -> Self {
         match error {

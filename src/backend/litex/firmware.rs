@@ -2,6 +2,7 @@
 
 use super::error::FitError;
 use crate::{
+    backend::job::{Job, Snapshots},
     debug::{Debugger, DumpArea},
     isa::{AsmError, Csr, Symbols, assemble},
     profile::Profile,
@@ -25,15 +26,26 @@ pub struct Firmware {
 }
 
 impl Firmware {
-    pub fn new(soc: &Description, profile: &Profile, csrs: &[Csr]) -> Result<Self, FitError> {
+    pub fn new(soc: &Description, profile: &Profile, job: &Job) -> Result<Self, FitError> {
+        let csrs = &job.image.csrs;
         if csrs.len() > DumpArea::MAX_CSRS {
             let (asked, limit) = (csrs.len(), DumpArea::MAX_CSRS);
             return Err(FitError::TooManyCsrs { asked, limit });
         }
-        Self::assemble(soc, profile, csrs).map_err(FitError::Firmware)
+        // A debugger takes a dozen round trips for each hart, so on a board it reads only those
+        // that do not reach their exit. At a checkpoint it needs the first hart's area for itself.
+        let has_room = soc.harts as u32 * DumpArea::BYTES <= soc.monitor_size / 2;
+        let saves_round_trips = soc.is_board() && job.snapshots == Snapshots::End && has_room;
+        let dumps_itself = soc.debug.dumps_at_exit() || saves_round_trips;
+        Self::assemble(soc, profile, csrs, dumps_itself).map_err(FitError::Firmware)
     }
 
-    fn assemble(soc: &Description, profile: &Profile, csrs: &[Csr]) -> Result<Self, AsmError> {
+    fn assemble(
+        soc: &Description,
+        profile: &Profile,
+        csrs: &[Csr],
+        dumps_itself: bool,
+    ) -> Result<Self, AsmError> {
         let (boot, ram) = (u64::from(soc.boot_address), u64::from(soc.ram_base));
         let (half, xlen) = (soc.monitor_size / 2, profile.xlen());
         let dump = DumpArea {
@@ -42,7 +54,6 @@ impl Firmware {
             address: boot + u64::from(half),
             window: MONITOR + half,
         };
-        let dumps_itself = soc.debug.dumps_at_exit();
         let symbols: Symbols = dump
             .symbols()
             .value("HART_ID", soc.hart_id_address.into())
@@ -60,7 +71,7 @@ impl Firmware {
         let dump_marks = areas.take(if dumps_itself { soc.harts } else { 0 });
 
         let code = boot + DEBUGGER_OFFSET as u64;
-        let debugger = Debugger::new(soc.debug, soc.harts, dump, code)?;
+        let debugger = Debugger::new(soc.debug, soc.harts, dump, code, dumps_itself)?;
         let mut monitor = assemble(BOOT, boot, xlen, &symbols)?.bytes;
         if !debugger.code().is_empty() {
             monitor.resize(DEBUGGER_OFFSET, 0);

@@ -3,6 +3,9 @@
 pub(super) mod driver;
 pub(super) mod error;
 mod firmware;
+mod log_stream;
+mod pace;
+mod packed_logs;
 pub(super) mod process;
 mod progress;
 mod script;

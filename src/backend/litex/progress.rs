@@ -20,19 +20,25 @@ pub struct Progress {
 impl Progress {
     /// Reads the registers after `cycles` have passed, or sooner if the gateware needs the host.
     pub async fn after(bus: &mut impl Bus, cycles: u32) -> Result<Self, LinkError> {
-        // The status is read first, so when it says that the script has ended, the rest is final.
-        let registers = [UPTIME, TEST_CYCLES, RUN_CYCLES, RUN, LOG_HEAD];
-        let words = bus
-            .read(&[&[WAIT + 4 * cycles], &registers[..]].concat())
-            .await?;
-        Ok(Self {
+        Ok(Self::from_words(&bus.read(&Self::offsets(cycles)).await?))
+    }
+
+    /// The status is read first, so when it says that the script has ended, the rest is final.
+    pub fn offsets(cycles: u32) -> [u32; 6] {
+        let status = WAIT + 4 * cycles;
+        [status, UPTIME, TEST_CYCLES, RUN_CYCLES, RUN, LOG_HEAD]
+    }
+
+    /// `words` were read from [`Self::offsets`].
+    pub fn from_words(words: &[u32]) -> Self {
+        Self {
             status: words[0],
             uptime: words[1],
             test_cycles: words[2],
             run_cycles: words[3],
             run: words[4],
             log_head: words[5],
-        })
+        }
     }
 
     pub fn has(self, flag: u32) -> bool {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{firmware::Firmware, watchdog};
+use super::{firmware::Firmware, packed_logs::Packing, watchdog};
 use crate::{
     backend::job::{Job, Snapshots},
     program::{Image, RerunFilter, layout},
@@ -41,6 +41,12 @@ impl Bank {
         let end = self.ram_base + u64::from(self.size);
         end - layout::reserved_bytes(self.size.into())..end
     }
+
+    /// The end of the script area, in which the gateware queues packed logs.
+    pub fn packed_ring(self) -> Range<u64> {
+        let Range { start, end } = self.script_area();
+        end - (end - start) / u64::from(PACKED_SHARE)..end
+    }
 }
 
 /// The register writes that make the gateware copy the cache lines of `ranges` to RAM through the
@@ -66,11 +72,14 @@ pub fn line_copy_writes(soc: &Description, ranges: &[Range<u64>]) -> Vec<[(u32, 
 pub struct Script {
     pub words: Vec<u32>,
     bank: Bank,
+    /// How the script has its logs packed, if it does.
+    pub packing: Option<Packing>,
 }
 
 impl Script {
     /// `salt` keeps the logs of this script apart from those that the SoC has seen before. The
     /// script copies `monitor` to the monitor memory; it is empty if the host writes that itself.
+    /// With `may_pack`, the logs are packed if the script leaves room for that.
     pub fn new(
         soc: &Description,
         bank: Bank,
@@ -78,10 +87,12 @@ impl Script {
         firmware: &Firmware,
         monitor: &[u32],
         salt: u32,
+        may_pack: bool,
     ) -> Self {
         let mut script = Self {
             words: Vec::new(),
             bank,
+            packing: None,
         };
         let limit = match job.snapshots {
             Snapshots::End => watchdog::limit(soc, job.image),
@@ -106,6 +117,13 @@ impl Script {
             script.copy(bank.offset(bank.ram_base + offset), &[address, 0]);
         }
 
+        let packing_set_up = script.words.len();
+        let packed = job.filter.filter(|_| may_pack);
+        if packed.is_some() {
+            // Placeholders that change nothing, until the script's length is known.
+            (0..2).for_each(|_| script.set(LOG_TAIL, 0));
+        }
+
         let loop_start = script.next_offset();
         for &mark in &firmware.dump_marks {
             script.set(mark, 0);
@@ -123,7 +141,29 @@ impl Script {
             }
         }
         script.command(OP_END, 0, 0);
+        if let Some(filter) = packed {
+            script.pack_logs(filter, packing_set_up);
+        }
         script
+    }
+
+    /// Puts the packer's table behind the script, and leaves what follows to its histories. The
+    /// two commands at the word `set_up` then clear those and start the packer.
+    fn pack_logs(&mut self, filter: &RerunFilter, set_up: usize) {
+        let area = self.bank.packed_ring().start - self.bank.script_area().start;
+        let room = (area as usize / 4).saturating_sub(self.words.len());
+        let lengths: Vec<_> = filter.logs.iter().map(|log| log.bytes() / 4).collect();
+        let Some(packing) = Packing::new(&lengths, room) else {
+            return;
+        };
+        let (table, history_start) = (self.next_offset(), self.words.len() + lengths.len());
+        self.words.extend(packing.table(history_start));
+        let (histories, end) = (self.next_offset(), self.words.len());
+        self.copy(histories, &vec![0; packing.history_words()]);
+        self.set(PACK_TABLE, table);
+        let commands = self.words.split_off(end);
+        self.words[set_up..][..commands.len()].copy_from_slice(&commands);
+        self.packing = Some(packing);
     }
 
     fn next_offset(&self) -> u32 {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::{
     error::FitError,
     firmware::Firmware,
+    packed_logs::Packing,
     script::{Bank, Script},
     upload::Upload,
 };
@@ -28,6 +29,7 @@ pub struct StagedJob {
     /// The monitor's words, if the host writes them. Empty if the script copies them.
     pub monitor: Vec<u32>,
     pub debugger: Debugger,
+    pub packing: Option<Packing>,
 }
 
 impl StagedJob {
@@ -38,14 +40,15 @@ impl StagedJob {
         profile: &Profile,
         link: &LinkGuard,
     ) -> Result<Self, FitError> {
-        let firmware = Firmware::new(soc, profile, &job.image.csrs)?;
+        let firmware = Firmware::new(soc, profile, job)?;
         let mut monitor: Vec<_> = words(&firmware.monitor).collect();
         let copied_by_script = match link.is_lossless() {
             true => Vec::new(),
             false => std::mem::take(&mut monitor),
         };
         let salt = link.sequence();
-        let script = Script::new(soc, bank, job, &firmware, &copied_by_script, salt);
+        let may_pack = soc.packs_logs && !link.is_lossless();
+        let script = Script::new(soc, bank, job, &firmware, &copied_by_script, salt, may_pack);
         check_fit(job, soc, bank.script_area(), &script)?;
         let ram = u64::from(soc.ram_base);
         let segments = job.image.segments.iter().map(|s| (s.address, &s.bytes));
@@ -63,6 +66,7 @@ impl StagedJob {
             upload: Upload::new(bank, soc.slowdown > 1, parts),
             monitor,
             debugger: firmware.debugger,
+            packing: script.packing,
         })
     }
 

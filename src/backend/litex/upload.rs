@@ -11,6 +11,8 @@ use crate::{
 const BLOCK_WORDS: usize = BLOCK_BYTES as usize / 4;
 /// A slice is short enough that the log buffer does not fill meanwhile, and that one lost byte costs little.
 const BLOCKS_PER_SLICE: usize = 31;
+/// Each slice costs a round trip, so they are longer on a link that has lost nothing yet.
+const BLOCKS_PER_LONG_SLICE: usize = 256;
 /// From slow memory, this many checksums take as long as a packet of words. A read of more could
 /// outlast the link's timeout.
 const SLOW_CHECKSUMS_PER_READ: usize = 8;
@@ -76,7 +78,13 @@ impl Upload {
             link.write(OPEN_BANKS, &[1 << self.bank.number]).await?;
             self.is_open = true;
         }
-        let count = self.unsent.len().min(BLOCKS_PER_SLICE);
+        let count = self
+            .unsent
+            .len()
+            .min(match link.is_lossless() || link.has_failed() {
+                true => BLOCKS_PER_SLICE,
+                false => BLOCKS_PER_LONG_SLICE,
+            });
         let slice: Vec<_> = self.unsent.drain(..count).collect();
         for run in slice.chunk_by(|a, b| a + BLOCK_BYTES == *b) {
             let words: Vec<_> = run.iter().flat_map(|offset| self.blocks[offset]).collect();
@@ -88,7 +96,7 @@ impl Upload {
     pub async fn finish(&mut self, link: &mut LinkGuard) -> Result<(), LinkError> {
         while !self.is_done() {
             self.step(link).await?;
-            if !link.is_lossless() {
+            if link.has_failed() {
                 link.confirm().await?;
             }
         }
@@ -104,15 +112,23 @@ impl Upload {
         }
         let checksum = |offset: &u32| CHECKSUMS + (offset - BANKS) / BLOCK_BYTES * 4;
         let addresses: Vec<_> = self.blocks.keys().map(checksum).collect();
+        let parts: Vec<_> = addresses.chunks(self.checksums_per_read).collect();
         let mut sums = Vec::new();
-        for part in addresses.chunks(self.checksums_per_read) {
-            sums.extend(link.read(part).await?);
+        for parts in parts.chunks(if link.streams_replies() {
+            usize::MAX
+        } else {
+            1
+        }) {
+            sums.extend(link.read_lists(parts).await?);
         }
         let checked = self.blocks.iter().zip(sums);
         self.unsent = checked
             .filter(|((_, words), sum)| registers::digest(**words) != *sum)
             .map(|((offset, _), _)| *offset)
             .collect();
+        if !self.unsent.is_empty() {
+            link.note_failure();
+        }
         self.failed_rounds = match self.unsent.len() < self.fewest_wrong {
             true => 0,
             false => self.failed_rounds + 1,

@@ -16,13 +16,13 @@ use tokio::{
 use crate::{
     backend::{
         capabilities::Capabilities,
-        error::{BackendError, BoxError},
+        error::{BackendError, BoxError, NoContact},
         interface::{Backend, BackendLauncher, run_image_as_job},
         job::{Job, JobResult, LogSink, Snapshots},
         litex::{driver::Driver, error::LitexError},
         target::{BuildProgress, CoreOptions, LinkOptions, Target},
     },
-    link::{Address, Link, LinkError},
+    link::{Address, Link, LinkError, what_to_try},
     profile::Profile,
     program::{Image, Observation, RerunFilter},
     soc::Description,
@@ -141,6 +141,10 @@ impl BackendLauncher for Board {
         tracing::info!("connecting to {}", self.address);
         let driver = self.connect(profile).await.map_err(|error| match error {
             LitexError::WrongBitstream(cause) => self.lost(cause),
+            LitexError::Link(cause) => self.lost(NoContact {
+                advice: what_to_try(&self.address, &cause, self.description.baud),
+                cause: LitexError::Link(cause).into(),
+            }),
             error => self.lost(error),
         })?;
         Ok(Box::new(BoardBackend {
@@ -164,7 +168,7 @@ impl Board {
     }
 
     async fn connect(&self, profile: &Profile) -> Result<Driver, LitexError> {
-        let link = Link::open(&self.address, self.description.etherbone).await?;
+        let link = Link::open(&self.address, &self.description).await?;
         Driver::connect(link, &self.description, profile, false).await
     }
 
@@ -287,6 +291,19 @@ impl Backend for BoardBackend {
     async fn describe_debug_port(&mut self) -> Result<Option<String>, BackendError> {
         self.try_once(async |driver| driver.describe_debug_port().await)
             .await
+    }
+
+    fn describe_link(&self) -> Option<String> {
+        /// An FTDI chip's latency timer is 16 ms, or 1 ms in its low-latency mode.
+        const SLOW_ROUND_TRIP: Duration = Duration::from_millis(8);
+        let speed = self.driver.as_ref()?.link_speed();
+        Some(match self.board.address {
+            Address::Serial { .. } if speed.round_trip > SLOW_ROUND_TRIP => format!(
+                "{speed}. If the port is an FTDI chip's, write 1 to its `latency_timer` under \
+                 /sys/bus/usb-serial/devices"
+            ),
+            _ => speed.to_string(),
+        })
     }
 
     fn suggest_runs(&self, image: &Image, filter: &RerunFilter) -> u32 {

@@ -1,0 +1,84 @@
+"""Marks the frames that LiteEth must not see, for `FrameBuffer` to drop.
+
+LiteEth's UDP stack ignores a frame's checksum, and Etherbone hangs on a count that was damaged. It
+ignores the destination's MAC address too, and by default its IP address.
+"""
+
+from collections.abc import Mapping, Sequence
+from ipaddress import IPv4Address
+
+from liteeth.common import eth_phy_description
+from liteeth.mac.crc import LiteEthMACCRC32, LiteEthMACCRCEngine
+from litex.gen import LiteXModule
+from litex.soc.interconnect import stream
+from migen import Case, If, Signal
+
+#: The bytes that a frame must have, by their offsets from its destination address.
+Pattern = Mapping[int, int]
+
+START_OF_FRAME = 0xD5
+SHORTEST_FRAME = 64
+DESTINATION, TYPE, IPV4_DESTINATION, ARP_TARGET = 0, 12, 30, 38
+IPV4, ARP = b"\x08\x00", b"\x08\x06"
+
+
+def addressed_to(mac: int, ip: str) -> list[Pattern]:
+    """IPv4 packets for these two addresses, and ARP packets for this IP address."""
+    address = IPv4Address(ip).packed
+    kinds = [
+        {DESTINATION: mac.to_bytes(6, "big"), TYPE: IPV4, IPV4_DESTINATION: address},
+        {TYPE: ARP, ARP_TARGET: address},
+    ]
+    return [
+        {at: byte for start, field in kind.items() for at, byte in enumerate(field, start)}
+        for kind in kinds
+    ]
+
+
+class FrameFilter(LiteXModule):
+    """Sets `error` on the last byte of a frame that is damaged, short, or fits none of `patterns`.
+
+    Like a PHY, it cannot wait, and it leaves an idle cycle between two frames.
+    """
+
+    def __init__(self, patterns: Sequence[Pattern] = ({},)) -> None:
+        self.sink = sink = stream.Endpoint(eth_phy_description(8))
+        self.source = source = stream.Endpoint(eth_phy_description(8))
+        self.crc = crc = LiteEthMACCRCEngine(8, LiteEthMACCRC32.width, LiteEthMACCRC32.polynom)
+
+        # `length` counts the start-of-frame byte, so it is the offset of the byte after `sink`'s.
+        length, in_frame = Signal(max=2 * SHORTEST_FRAME), Signal()
+        remainder, differs = Signal(32, reset=LiteEthMACCRC32.init), Signal(len(patterns))
+        advances = sink.valid & (in_frame | (sink.data == START_OF_FRAME))
+        self.comb += [sink.ready.eq(1), crc.data.eq(sink.data), crc.crc_prev.eq(remainder)]
+        for index, pattern in enumerate(patterns):
+            # The byte to expect is looked up ahead, to keep the paths short at 125 MHz.
+            expected, matters = Signal(8), Signal()
+            lookup: dict[int | str, object] = {"default": matters.eq(0)}
+            for at, byte in pattern.items():
+                lookup[at] = [expected.eq(byte), matters.eq(1)]
+            self.sync += [
+                If(advances, Case(length, lookup)),
+                If(
+                    sink.valid & in_frame & matters & (sink.data != expected),
+                    differs[index].eq(1),
+                ),
+            ]
+
+        valid, last, data, is_long = Signal(), Signal(), Signal(8), Signal()
+        is_good = (
+            is_long & (remainder == LiteEthMACCRC32.check) & (differs != 2 ** len(differs) - 1)
+        )
+        per_frame = (length, in_frame, remainder, differs, is_long)
+        self.sync += [
+            If(advances, in_frame.eq(1), If(length < SHORTEST_FRAME, length.eq(length + 1))),
+            If(
+                sink.valid & in_frame,
+                remainder.eq(crc.crc_next),
+                is_long.eq(length == SHORTEST_FRAME),
+            ),
+            [valid.eq(sink.valid), last.eq(sink.valid & sink.last), data.eq(sink.data)],
+            [source.valid.eq(valid), source.last.eq(last), source.data.eq(data)],
+            source.error.eq(last & ~is_good),
+            If(last, [signal.eq(signal.reset) for signal in per_frame]),
+        ]

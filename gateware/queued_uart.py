@@ -1,0 +1,50 @@
+"""UARTBone behind a receive queue.
+
+LiteX's own loses the bytes that arrive while it replies or waits for the bus. So each read costs
+a round trip, which a USB serial port makes 1 to 16 ms long. A queue lets many share one.
+"""
+
+from litex.gen import LiteXModule
+from litex.soc.cores.uart import UARTPHY, Stream2Wishbone
+from litex.soc.integration.soc import SoC
+from litex.soc.interconnect import stream
+from migen import ClockDomainsRenamer, Record
+
+#: Small enough for LUT RAM.
+QUEUE_BYTES = 128
+#: LiteX's receiver samples up to three cycles after the middle of a bit.
+CYCLES_PER_BIT = 8
+BYTE = [("data", 8)]
+
+
+class QueuedUartBone(LiteXModule):
+    """The pins are sampled in `domain`, at `pin_clock` Hz. The bus runs at `bus_clock`."""
+
+    def __init__(
+        self, pads: Record, baud: int, bus_clock: int, domain: str, pin_clock: int
+    ) -> None:
+        self.phy = phy = ClockDomainsRenamer(domain)(UARTPHY(pads, pin_clock, baud))
+        self.bridge = bridge = Stream2Wishbone(clk_freq=bus_clock)
+        self.bus = bridge.wishbone
+        self.received = (
+            stream.SyncFIFO(BYTE, QUEUE_BYTES)
+            if domain == "sys"
+            else stream.ClockDomainCrossing(BYTE, domain, "sys", QUEUE_BYTES)
+        )
+        self.to_send = stream.ClockDomainCrossing(BYTE, "sys", domain, 4)
+        self.comb += [
+            phy.source.connect(self.received.sink),
+            self.received.source.connect(bridge.sink),
+            bridge.source.connect(self.to_send.sink),
+            self.to_send.source.connect(phy.sink),
+        ]
+
+
+def add_queued_uartbone(soc: SoC, baud: int, domain: str = "sys", pin_clock: int = 0) -> None:
+    """Adds UARTBone on the pins `serial`. A `domain` of its own needs its `pin_clock` in hertz."""
+    pads, clock = soc.platform.request("serial"), soc.sys_clk_freq
+    soc.uartbone = QueuedUartBone(pads, baud, clock, domain, pin_clock or clock)
+    soc.uartbone.autocsr_exclude = set(vars(soc.uartbone))
+    soc.bus.add_master("uartbone", soc.uartbone.bus)
+    soc.add_constant("hartfuzz_baud", baud)
+    soc.add_constant("hartfuzz_uart_queue", QUEUE_BYTES)

@@ -1,0 +1,79 @@
+"""Works out and checks the openFPGALoader command of `--load`, before the long build."""
+
+import difflib
+import re
+import subprocess
+from collections.abc import Collection
+
+from litex.build.generic_platform import GenericPlatform
+from litex.build.openfpgaloader import OpenFPGALoader
+
+from .bitstream import loader
+from .errors import BuildError, InputError
+
+LIST_SECONDS = 30
+
+
+def listed(tool: str, what: str) -> dict[str, list[str]]:
+    """The rows of `--list-boards` or `--list-cables`, by name. Neither touches any hardware."""
+    command = [tool, f"--list-{what}"]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=LIST_SECONDS)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise BuildError(f"`{' '.join(command)}` failed: {error}") from error
+    rows = [line.split() for line in done.stdout.splitlines()[1:]]
+    if done.returncode != 0 or not any(rows):
+        raise BuildError(f"`{' '.join(command)}` lists no {what}\n{done.stderr}".rstrip())
+    return {row[0]: row[1:] for row in rows if row}
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", name.lower())
+
+
+def stated_options(platform: GenericPlatform) -> dict[str, str]:
+    """The options of the platform's own programmer, if that is openFPGALoader."""
+    try:
+        programmer = platform.create_programmer()
+    except (AttributeError, NameError, NotImplementedError, OSError, TypeError, ValueError):
+        # Some platforms have no programmer, and that of a few is broken.
+        return {}
+    if not isinstance(programmer, OpenFPGALoader):
+        return {}
+    return dict(zip(programmer.cmd[1::2], programmer.cmd[2::2], strict=False))
+
+
+def refusal(what: str, name: str, known: Collection[str]) -> InputError:
+    alike = difflib.get_close_matches(name, known, n=4, cutoff=0.5)
+    return InputError(
+        f"this openFPGALoader knows no {what} `{name}`"
+        + (f", but has {', '.join(alike)}" if alike else "")
+        + f". Give --load-board or --load-cable: `openFPGALoader --list-{what}s` has the names"
+    )
+
+
+def command(
+    name: str, platform: GenericPlatform, board: str | None, cable: str | None
+) -> list[str]:
+    """The command without the bitstream. `board` and `cable` are the user's choices, if any."""
+    tool, _, guess = loader(name)
+    boards, cables = listed(tool, "boards"), listed(tool, "cables")
+    options = {"--board": board} if board else stated_options(platform)
+    if not options:
+        alike = [known for known in boards if plain(known) in (plain(guess), plain(name))]
+        options = {"--board": alike[0] if alike else guess}
+    if cable:
+        options["--cable"] = cable
+        # A cable is enough where openFPGALoader can ask the FPGA what it is.
+        if not board and options.get("--board") not in boards:
+            options.pop("--board", None)
+
+    chosen = options.get("--board")
+    if chosen is not None and chosen not in boards:
+        raise refusal("board", chosen, boards)
+    if "--cable" in options:
+        if options["--cable"] not in cables:
+            raise refusal("cable", options["--cable"], cables)
+    elif chosen is None or not any(word in cables for word in boards[chosen][:1]):
+        raise InputError(f"{chosen or name} has no programmer of its own: give --load-cable")
+    return [tool, *(word for option in options.items() for word in option)]

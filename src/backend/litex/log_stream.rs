@@ -1,0 +1,77 @@
+//! The host's end of the ring in which a SoC queues the logs of a job.
+
+use super::{
+    error::Inconsistency,
+    packed_logs::{Packing, Unpacker},
+    progress::Progress,
+    script::Bank,
+};
+use crate::soc::{Description, registers::LOG};
+
+pub struct LogStream {
+    /// The ring's offset in the host's window, and its size in words.
+    start: u32,
+    pub capacity: u32,
+    /// The words that have been read.
+    pub tail: u32,
+    /// The words of the whole logs that those have given.
+    given: usize,
+    unpacker: Option<Unpacker>,
+}
+
+impl LogStream {
+    pub fn new(soc: &Description, bank: Bank, packing: Option<Packing>) -> Self {
+        let packed = bank.packed_ring();
+        let (start, bytes) = match packing {
+            Some(_) => (
+                bank.offset(packed.start),
+                (packed.end - packed.start) as u32,
+            ),
+            None => (LOG, soc.log_size),
+        };
+        Self {
+            start,
+            capacity: bytes / 4,
+            tail: 0,
+            given: 0,
+            unpacker: packing.map(Unpacker::new),
+        }
+    }
+
+    /// The words that are queued at `progress`, and have not been read.
+    pub fn waiting(&self, progress: Progress) -> Result<u32, Inconsistency> {
+        let count = progress.log_head.wrapping_sub(self.tail);
+        (count <= self.capacity)
+            .then_some(count)
+            .ok_or(Inconsistency::LogOverflow)
+    }
+
+    /// The offsets of the next `count` words.
+    pub fn offsets(&self, count: u32) -> Vec<u32> {
+        let offset = |index| self.start + 4 * (self.tail.wrapping_add(index) % self.capacity);
+        (0..count).map(offset).collect()
+    }
+
+    pub fn is_packed(&self) -> bool {
+        self.unpacker.is_some()
+    }
+
+    /// Takes the next words, and gives whole logs, each after its header. Unless the stream is
+    /// packed, the words must be all that were waiting.
+    pub fn accept(&mut self, words: Vec<u32>) -> Result<Vec<u32>, Inconsistency> {
+        self.tail = self.tail.wrapping_add(words.len() as u32);
+        let logs = match &mut self.unpacker {
+            Some(unpacker) => unpacker.unpack(&words)?,
+            None => words,
+        };
+        self.given += logs.len();
+        Ok(logs)
+    }
+
+    /// Checks that no log is left unfinished.
+    pub fn finish(&self) -> Result<(), Inconsistency> {
+        let (whole, sent) = (4 * self.given, 4 * u64::from(self.tail));
+        tracing::debug!("{whole} bytes of logs came as {sent}");
+        self.unpacker.as_ref().map_or(Ok(()), Unpacker::finish)
+    }
+}

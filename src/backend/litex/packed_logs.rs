@@ -1,0 +1,209 @@
+//! The host's side of `gateware/log_packer.py`, which describes the stream.
+
+use super::error::Inconsistency;
+use crate::soc::registers::{LABEL_BITS, PACK_LENGTH_BITS, PACK_OFFSET_BITS, PACK_WAY_BITS};
+
+const MAX_WAYS: usize = 1 << PACK_WAY_BITS;
+
+/// The histories of a program's logs. Each word of a log has `ways` values in them.
+#[derive(Clone)]
+pub struct Packing {
+    /// For each log, how many words the logs before it have, and how many it has.
+    logs: Vec<(usize, usize)>,
+    ways: usize,
+}
+
+impl Packing {
+    /// `lengths` are the words of each log. `None` if `room` words cannot hold the table and one
+    /// value for each.
+    pub fn new(lengths: &[usize], room: usize) -> Option<Self> {
+        let total: usize = lengths.iter().sum();
+        let ways = (room.checked_sub(lengths.len())?.checked_div(total)?).min(MAX_WAYS);
+        let place = |before: &mut usize, &length: &usize| {
+            Some((std::mem::replace(before, *before + length), length))
+        };
+        let logs = lengths.iter().scan(0, place).collect();
+        let fits = lengths.iter().all(|length| length >> PACK_LENGTH_BITS == 0);
+        (ways > 0 && fits).then_some(Self { logs, ways })
+    }
+
+    pub fn history_words(&self) -> usize {
+        self.ways * self.logs.iter().map(|(_, length)| length).sum::<usize>()
+    }
+
+    /// The gateware's table, for histories that start `start` words into the script area.
+    pub fn table(&self, start: usize) -> Vec<u32> {
+        let entry = |&(before, length): &(usize, usize)| {
+            let shape = (self.ways - 1) << PACK_LENGTH_BITS | length;
+            (shape << PACK_OFFSET_BITS | (start + before * self.ways)) as u32
+        };
+        self.logs.iter().map(entry).collect()
+    }
+}
+
+/// Turns the stream back into the words that the log buffer held. It may arrive in any pieces.
+pub struct Unpacker {
+    packing: Packing,
+    histories: Vec<u32>,
+    run: u32,
+    stream: Bits,
+}
+
+/// A word of a log, as the stream has it.
+enum Code {
+    /// Its place in its history.
+    Known(usize),
+    New(u32),
+}
+
+#[derive(Default)]
+struct Bits {
+    words: Vec<u32>,
+    next: usize,
+}
+
+impl Bits {
+    /// `None` if fewer than `count` bits, which is at most 32, have arrived.
+    fn take(&mut self, count: u32) -> Option<u32> {
+        let (index, end) = (self.next / 32, self.next + count as usize);
+        if end > 32 * self.words.len() {
+            return None;
+        }
+        let word = |index| u64::from(self.words.get(index).copied().unwrap_or(0));
+        let bits = (word(index + 1) << 32 | word(index)) >> (self.next % 32);
+        self.next = end;
+        Some((bits & ((1 << count) - 1)) as u32)
+    }
+
+    fn code(&mut self, ways: usize) -> Option<Code> {
+        for way in 0..ways {
+            if self.take(1)? == 0 {
+                return Some(Code::Known(way));
+            }
+        }
+        self.take(32).map(Code::New)
+    }
+}
+
+impl Unpacker {
+    pub fn new(packing: Packing) -> Self {
+        Self {
+            histories: vec![0; packing.history_words()],
+            packing,
+            run: 0,
+            stream: Bits::default(),
+        }
+    }
+
+    /// Takes the next words of the stream, and gives the logs that are now whole, with their headers.
+    pub fn unpack(&mut self, words: &[u32]) -> Result<Vec<u32>, Inconsistency> {
+        self.stream.words.extend(words);
+        let mut logs = Vec::new();
+        let start = loop {
+            let start = self.stream.next;
+            match self.next_log(&mut logs) {
+                Some(result) => result?,
+                None => break start,
+            }
+        };
+        self.stream.words.drain(..start / 32);
+        self.stream.next = start % 32;
+        Ok(logs)
+    }
+
+    /// Checks that the stream has not ended in the middle of a log.
+    pub fn finish(&self) -> Result<(), Inconsistency> {
+        match self.stream.words.is_empty() {
+            true => Ok(()),
+            false => Err(Inconsistency::BrokenLog),
+        }
+    }
+
+    /// Adds one log to `logs`, or skips one bit of filling. `None` if the rest has yet to arrive,
+    /// and then no history has changed.
+    fn next_log(&mut self, logs: &mut Vec<u32>) -> Option<Result<(), Inconsistency>> {
+        let (stream, ways) = (&mut self.stream, self.packing.ways);
+        if stream.take(1)? == 0 {
+            return Some(Ok(()));
+        }
+        let label = stream.take(LABEL_BITS)?;
+        let Some(&(before, length)) = self.packing.logs.get(label as usize) else {
+            return Some(Err(Inconsistency::BrokenLog));
+        };
+        let run = match stream.take(1)? {
+            0 => self.run,
+            _ => stream.take(32 - LABEL_BITS)?,
+        };
+        let codes: Option<Vec<_>> = (0..length).map(|_| stream.code(ways)).collect();
+        let histories = self.histories[before * ways..].chunks_mut(ways);
+        let update = |(code, history): (Code, &mut [u32])| {
+            let (way, word) = match code {
+                Code::Known(way) => (way, history[way]),
+                Code::New(word) => (ways - 1, word),
+            };
+            history.copy_within(..way, 1);
+            history[0] = word;
+            word
+        };
+        let words = std::iter::zip(codes?, histories).map(update);
+        logs.push(run << LABEL_BITS | label);
+        logs.extend(words);
+        self.run = run;
+        Some(Ok(()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+
+    use super::*;
+
+    /// The gateware makes `stream` of `logs`: tests/python/test_log_packer.py checks that.
+    #[derive(Deserialize)]
+    struct Sample {
+        lengths: Vec<usize>,
+        ways: usize,
+        history_start: usize,
+        table: Vec<u32>,
+        logs: Vec<Vec<u32>>,
+        stream: Vec<u32>,
+    }
+
+    fn sample() -> (Sample, Packing) {
+        let text = include_str!("../../../tests/python/packed_logs.json");
+        let sample: Sample = serde_json::from_str(text).unwrap();
+        let room = sample.lengths.len() + sample.ways * sample.lengths.iter().sum::<usize>();
+        let packing = Packing::new(&sample.lengths, room).unwrap();
+        (sample, packing)
+    }
+
+    #[test]
+    fn the_gatewares_stream_gives_its_logs_in_whatever_pieces_it_comes() {
+        let (sample, packing) = sample();
+        assert_eq!(packing.table(sample.history_start), sample.table);
+        for size in 1..=sample.stream.len() {
+            let mut unpacker = Unpacker::new(packing.clone());
+            let pieces = sample.stream.chunks(size);
+            let logs = Vec::from_iter(pieces.flat_map(|piece| unpacker.unpack(piece).unwrap()));
+            assert_eq!(logs, sample.logs.concat());
+            unpacker.finish().unwrap();
+        }
+    }
+
+    #[test]
+    fn a_stream_that_is_cut_short_or_names_no_log_is_refused() {
+        let (sample, packing) = sample();
+        let mut unpacker = Unpacker::new(packing.clone());
+        unpacker.unpack(&sample.stream[..1]).unwrap();
+        assert!(unpacker.finish().is_err());
+        assert!(Unpacker::new(packing).unpack(&[!0]).is_err());
+    }
+
+    #[test]
+    fn histories_are_as_long_as_the_room_allows() {
+        let ways = |room| Packing::new(&[6, 0, 4], room).map(|packing| packing.ways);
+        let expected = [None, None, Some(1), Some(3), Some(MAX_WAYS)];
+        assert_eq!([2, 12, 13, 42, 9000].map(ways), expected);
+    }
+}

@@ -1,0 +1,82 @@
+"""The log packer in Migen's simulator. The host's unpacker is held to the same sample."""
+
+import json
+from pathlib import Path
+
+from litex.gen.sim import run_simulation
+from migen import passive
+
+from hartfuzz_soc.gateware.log_packer import LogPacker
+from hartfuzz_soc.gateware.registers import HF, word
+
+SAMPLE = json.loads(Path(__file__).with_name("packed_logs.json").read_text())
+LOGGED = [value for log in SAMPLE["logs"] for value in log]
+AREA, AREA_BYTES, LOG_BYTES = HF.BANKS + 0xC000, 128, 512
+RING_WORDS = word(AREA_BYTES) // HF.PACKED_SHARE
+
+
+@passive
+def serve(bus, memory):
+    while True:
+        yield
+        if (yield bus.cyc):
+            address = yield bus.adr
+            if (yield bus.we):
+                memory[address] = yield bus.dat_w
+            yield [bus.dat_r.eq(memory.get(address, 0)), bus.ack.eq(1)]
+            yield
+            assert (yield bus.cyc), "an access was cut short"
+            yield bus.ack.eq(0)
+
+
+def pulse(signal):
+    yield signal.eq(1)
+    yield
+    yield signal.eq(0)
+    yield
+
+
+def simulate(host):
+    packer, memory = LogPacker(LOG_BYTES, AREA_BYTES), {}
+
+    def start():
+        memory.clear()
+        memory.update(enumerate(LOGGED, word(HF.LOG)))
+        memory.update(enumerate(SAMPLE["table"], word(AREA) + 1))
+        yield [packer.table.eq(AREA + 4), packer.logged.eq(len(LOGGED)), packer.flush.eq(1)]
+        yield from pulse(packer.start)
+        yield
+
+    def read_all():
+        """Reads only when the ring is full, so that the packer has to wait."""
+        writer, stream, is_busy = packer.writer, [], True
+        ring = word(AREA + AREA_BYTES) - RING_WORDS
+        while is_busy:
+            while (is_busy := (yield packer.busy)) and not (yield writer.full):
+                yield
+            for _ in range(60):
+                yield
+            head = yield writer.head
+            stream += [memory[ring + index % RING_WORDS] for index in range(len(stream), head)]
+            yield writer.tail.eq(head)
+            yield
+        return stream
+
+    slaves = [serve(bus, memory) for bus in (packer.bus, packer.writer.bus)]
+    run_simulation(packer, [host(packer, start, read_all), *slaves])
+
+
+def test_the_stream_is_the_samples_also_after_a_script_that_was_stopped():
+    def host(packer, start, read_all):
+        yield from start()
+        for _ in range(101):
+            yield
+        yield from pulse(packer.stop)
+        for _ in range(20):
+            yield
+        assert (yield [packer.busy, packer.taken, packer.writer.head]) == [0, 0, 0]
+        yield from start()
+        assert (yield from read_all()) == SAMPLE["stream"]
+
+    assert len(SAMPLE["stream"]) > RING_WORDS
+    simulate(host)
