@@ -75,7 +75,8 @@ fn short_profiles_agree_with_qemu() {
     for width in [32, 64] {
         for options in ["h=false,sstc=false", "h=true,sstc=true"] {
             let known = known.to_string().replace("h=false,sstc=false", options);
-            for profile in short_profiles(width) {
+            // QEMU 7.2 has no Zcb.
+            for profile in short_profiles(width).map(|profile| profile.replace("_zcb", "")) {
                 assert_no_finding(&(profile + &known), &format!("qemu-system-riscv{width}"));
             }
         }

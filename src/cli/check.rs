@@ -54,7 +54,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     {
         traces += 1;
         let subject = format!("checking trace {traces}");
-        let verdict = progress.metered(subject, || checker.check_trace(trace, args.model));
+        let verdict = progress.metered(subject, || trace.check(&mut checker, args.model));
         tracing::info!("trace {traces}: {verdict:?}");
         forbidden += u64::from(verdict == Verdict::Forbidden);
         undecided += u64::from(verdict == Verdict::Undecided);

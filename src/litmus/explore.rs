@@ -13,10 +13,10 @@ use smallvec::SmallVec;
 
 use super::error::ExploreError;
 use super::options::Options;
+use super::test::OperationSet;
 use super::test::{Location, State, Test, variable_address};
 use super::thread::{
-    MAX_OPERATIONS, OperationSet, PendingRead, SC_FAILURE, SC_SUCCESS, StopReason, ThreadState,
-    run_thread,
+    MAX_OPERATIONS, PendingRead, SC_FAILURE, SC_SUCCESS, StopReason, ThreadState, run_thread,
 };
 use super::values::{Candidate, join_halves, layered_values};
 use crate::rvwmo::{Budget, Bytes, Checker, Execution, Verdict};

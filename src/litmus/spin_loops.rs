@@ -5,12 +5,9 @@
 //! the final state the same. So executions with such a round need not be explored, and the list of
 //! states is complete without them.
 
-use super::test::{Location, Statement, Test};
-use super::thread::OperationSet;
+use super::test::{Location, OperationSet, RegisterSet, Statement, Test};
 use crate::isa::{Class, Inst, Op, Reg};
 
-/// A bit for each register, and [`RESERVATION`].
-pub type RegisterSet = u64;
 const RESERVATION: RegisterSet = 1 << 32;
 
 /// A thread as it comes to the start of a loop.

@@ -3,7 +3,6 @@
 use smallvec::SmallVec;
 
 use super::condition::{Proposition, Quantifier};
-use super::spin_loops::RegisterSet;
 use super::warning::Warning;
 use crate::isa::{Inst, Reg, sign_extend};
 
@@ -13,6 +12,11 @@ pub const DATA_BASE: u64 = 0x5ad0_0000;
 pub const VARIABLE_SPACING: u64 = 0x1000;
 const CODE_BASE: u64 = 0x5c00_0000;
 const THREAD_SPACING: u64 = 0x1_0000;
+
+/// A set of a thread's memory instructions, numbered in the order in which it runs them.
+pub type OperationSet = u128;
+/// A bit for each register, and one above those for the reservation.
+pub type RegisterSet = u64;
 
 pub struct Test {
     pub name: String,

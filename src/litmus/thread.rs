@@ -8,14 +8,12 @@ use std::ops::Range;
 
 use super::error::{Cause, Malformed};
 use super::options::Options;
-use super::spin_loops::{LoopState, RegisterSet};
-use super::test::{Test, code_address};
+use super::spin_loops::LoopState;
+use super::test::{OperationSet, RegisterSet, Test, code_address};
 use crate::isa::{Class, Inst, Op, Reg, sign_extend};
 use crate::iss::{alu, amo, branch_taken, compares_equal, extend_load};
 use crate::rvwmo::{Access, AccessKind, Bytes, Dependency, DependencyKind, Event, Fence};
 
-/// A set of a thread's memory instructions, numbered in the order in which it runs them.
-pub type OperationSet = u128;
 pub const MAX_OPERATIONS: usize = OperationSet::BITS as usize;
 const MAX_INSTRUCTIONS: usize = 100_000;
 

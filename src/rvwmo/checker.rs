@@ -1,6 +1,6 @@
 //! The entry point: gives an execution to the searches in turn, until one of them decides it.
 
-use super::budget::{BASE_STEPS, Budget, Meter, STEPS_PER_EVENT, Stop};
+use super::budget::{BASE_STEPS, Budget, Meter, STEPS_PER_EVENT};
 use super::by_value::{Lines, ValueSearch};
 use super::execution::Execution;
 use super::graph::Graph;
@@ -8,32 +8,13 @@ use super::locks::{self, CriticalSection};
 use super::ppo_edges::add_ppo_edges;
 use super::rf::RfBuilder;
 use super::search::Search;
-use super::trace::Trace;
+use super::verdict::Verdict;
 use super::witness::Witness;
 use crate::profile::MemoryModel;
 
 /// A first try of a search gets this many steps, and this many more for each event.
 const FIRST_TRY_STEPS: u64 = 200_000;
 const FIRST_TRY_STEPS_PER_EVENT: u64 = 64;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Allowed,
-    /// No global memory order exists. `explain` gives the proof.
-    Forbidden,
-    /// The budget of steps ran out.
-    Undecided,
-}
-
-impl Verdict {
-    pub(super) fn of(result: Result<(), Stop>) -> Self {
-        match result {
-            Ok(()) => Self::Allowed,
-            Err(Stop::Forbidden) => Self::Forbidden,
-            Err(Stop::OutOfSteps) => Self::Undecided,
-        }
-    }
-}
 
 /// Checks executions against a memory model. Reusing one checker saves reallocating its buffers.
 #[derive(Default)]
@@ -59,10 +40,14 @@ impl Checker {
         self.check_within(execution, model, &mut self.budget_for(execution))
     }
 
-    /// Like `check`, but the order of the trace's lines guides the search.
-    pub fn check_trace(&mut self, trace: &Trace, model: MemoryModel) -> Verdict {
-        let budget = &mut self.budget_for(&trace.execution);
-        self.decide(&trace.execution, trace.interleaved_lines(), model, budget)
+    /// Like `check`, but the order of a trace's lines guides the search.
+    pub(super) fn check_with_lines(
+        &mut self,
+        execution: &Execution,
+        lines: Option<Lines>,
+        model: MemoryModel,
+    ) -> Verdict {
+        self.decide(execution, lines, model, &mut self.budget_for(execution))
     }
 
     /// A budget that shows on this checker's meter.

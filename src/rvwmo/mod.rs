@@ -58,15 +58,17 @@ mod solver;
 #[cfg(test)]
 pub mod tests;
 mod trace;
+mod verdict;
 mod witness;
 
 pub use budget::{Budget, Meter};
 pub use byte_mask::expand_to_bits;
-pub use checker::{Checker, Verdict};
+pub use checker::Checker;
 pub use execution::{
     Access, AccessKind, Bytes, Dependency, DependencyKind, Event, EventId, Execution, Fence,
 };
 pub use explain::{Explanation, Origin, explain, model_name};
 pub use ppo::Rule;
 pub use trace::{Trace, TraceReader};
+pub use verdict::Verdict;
 pub use witness::Witness;

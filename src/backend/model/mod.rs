@@ -21,6 +21,7 @@ mod caches;
 mod cpu;
 mod device;
 mod dma;
+mod dma_beats;
 mod event;
 mod faults;
 mod machine;

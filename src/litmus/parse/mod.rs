@@ -14,9 +14,9 @@ use super::{header, spin_loops};
 use code::{assemble_columns, parse_columns};
 use final_condition::parse_final_condition;
 use initial_state::{parse_initial_state, skip_initial_state};
+use parser::Mentions;
 use parser::Parser;
 use scanner::{Scanner, strip_header_and_comments};
-use unused::Mentions;
 
 pub fn parse(source: &str) -> Result<Test, Malformed> {
     let (text, name) = strip_header_and_comments(source)?;

@@ -1,14 +1,25 @@
 //! The state of the parser, and the registers, variables and values that all sections can name.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::scanner::{Scanner, excerpt, is_word_char};
-use super::unused::Mentions;
 use crate::isa::{Reg, RegFile};
 use crate::litmus::error::{Cause, Malformed};
-use crate::litmus::test::{Test, Type, Variable, code_address, variable_address};
+use crate::litmus::test::{Location, Test, Type, Variable, code_address, variable_address};
 use crate::litmus::warning::{Doubt, Warning};
 
 const MAX_VARIABLES: usize = 256;
 const MAX_WARNINGS: usize = 20;
+
+/// How the text parsed so far has named variables and registers.
+#[derive(Default)]
+pub struct Mentions {
+    /// The line of the latest mention of each variable.
+    pub lines: BTreeMap<usize, usize>,
+    /// The variables whose addresses are values.
+    pub addressed: BTreeSet<usize>,
+    pub initial_values: BTreeMap<Location, u64>,
+}
 
 pub struct Parser<'a> {
     pub scanner: Scanner<'a>,

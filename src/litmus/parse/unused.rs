@@ -1,22 +1,12 @@
 //! Finds the variables and registers that a test names, but that its code cannot change. herd7 takes
 //! a misspelt name for a new one, and then answers `Never`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::parser::Parser;
 use crate::isa::Reg;
 use crate::litmus::test::Location;
 use crate::litmus::warning::{Doubt, Warning};
-
-/// How the text parsed so far has named variables and registers.
-#[derive(Default)]
-pub struct Mentions {
-    /// The line of the latest mention of each variable.
-    pub lines: BTreeMap<usize, usize>,
-    /// The variables whose addresses are values.
-    pub addressed: BTreeSet<usize>,
-    pub initial_values: BTreeMap<Location, u64>,
-}
 
 /// `used` has the variables whose addresses the initial state or the code holds.
 pub fn warn_of_variables(parser: &mut Parser, used: &BTreeSet<usize>) {

@@ -6,9 +6,9 @@ use super::state::State;
 use super::{handovers, urgency};
 use crate::profile::MemoryModel;
 use crate::rvwmo::budget::Budget;
-use crate::rvwmo::checker::Verdict;
 use crate::rvwmo::execution::Execution;
 use crate::rvwmo::graph::{Graph, NONE, Node};
+use crate::rvwmo::verdict::Verdict;
 
 /// For each event of each hart, its line in a trace that may list them in order of time.
 pub type Lines<'a> = &'a [Vec<u64>];

@@ -7,9 +7,10 @@ use super::order::{Reason, Step};
 use super::proof::Proof;
 use super::prover::find_proof;
 use crate::profile::MemoryModel;
-use crate::rvwmo::checker::{Checker, Verdict};
+use crate::rvwmo::checker::Checker;
 use crate::rvwmo::execution::{Access, EventId, Execution};
 use crate::rvwmo::ppo::Rule;
+use crate::rvwmo::verdict::Verdict;
 
 /// Where an event comes from.
 pub enum Origin {

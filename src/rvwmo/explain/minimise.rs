@@ -13,9 +13,10 @@ use super::cells::{CellValue, Cells};
 use crate::profile::MemoryModel;
 use crate::rvwmo::budget::{BASE_STEPS, Budget};
 use crate::rvwmo::byte_mask::byte_mask;
-use crate::rvwmo::checker::{Checker, Verdict};
+use crate::rvwmo::checker::Checker;
 use crate::rvwmo::execution::{Access, AccessKind, Bytes, Event, EventId, Execution};
 use crate::rvwmo::locks::critical_sections;
+use crate::rvwmo::verdict::Verdict;
 
 /// The budget of all attempts together, and the charge for each event that an attempt copies.
 const TOTAL_STEPS: u64 = 5 * BASE_STEPS;

@@ -231,7 +231,7 @@ fn a_lock_that_excludes_nobody_breaks_no_memory_model() {
     assert!(critical_sections(execution).is_empty());
     let mut checker = Checker::default();
     assert_eq!(
-        checker.check_trace(trace, MemoryModel::Rvwmo),
+        trace.check(&mut checker, MemoryModel::Rvwmo),
         Verdict::Allowed
     );
     let witness = checker.witness(execution);

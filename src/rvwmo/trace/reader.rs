@@ -8,10 +8,13 @@ use rustc_hash::FxHashMap;
 use super::cursor::Cursor;
 use super::error::{Cause, TraceError};
 use crate::input;
+use crate::profile::MemoryModel;
+use crate::rvwmo::checker::Checker;
 use crate::rvwmo::execution::{
     Access, AccessKind, Bytes, Dependency, DependencyKind, Event, EventId, Execution, Fence,
 };
 use crate::rvwmo::explain::Origin;
+use crate::rvwmo::verdict::Verdict;
 
 const MAX_LINE_BYTES: usize = 1 << 16;
 const MAX_HARTS: u64 = 1024;
@@ -106,8 +109,12 @@ impl Trace {
         Origin::Line(self.lines[event.hart][event.index])
     }
 
+    pub fn check(&self, checker: &mut Checker, model: MemoryModel) -> Verdict {
+        checker.check_with_lines(&self.execution, self.interleaved_lines(), model)
+    }
+
     /// The events' lines, unless the trace lists one hart after another, which says nothing of time.
-    pub fn interleaved_lines(&self) -> Option<&[Vec<u64>]> {
+    fn interleaved_lines(&self) -> Option<&[Vec<u64>]> {
         let span = |lines: &Vec<u64>| Some((*lines.first()?, *lines.last()?));
         let mut spans: Vec<_> = self.lines.iter().filter_map(span).collect();
         spans.sort_unstable();
