@@ -146,6 +146,7 @@ fn a_module_from_a_list_stands_in_and_the_doctor_sees_that_it_is_broken() {
     let with_rtl = |arguments: &[&str]| {
         let mut command = hartfuzz(arguments);
         command.arg("--rtl").arg(&list).env("TMPDIR", rtl.0.path());
+        command.env("HARTFUZZ_QUICK_BUILD", "1");
         command
     };
     let build = || run_to_end(&mut with_rtl(&["soc", "build"]));

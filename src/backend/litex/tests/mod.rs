@@ -80,6 +80,8 @@ fn built(name: &str, with_faults: bool) -> (BuiltSoc, Profile) {
     let profile = Profile::load(name).unwrap();
     let options = BuildOptions {
         with_faults,
+        // Other tests run long campaigns on these two. The rest run few cycles.
+        quick: !["rocket2", "vexriscv2"].contains(&name),
         ..BuildOptions::default()
     };
     let soc = soc::build(&profile, &options, |_| {}).unwrap();
