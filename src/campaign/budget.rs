@@ -113,19 +113,19 @@ fn least_runs(impression: &Trigger, names_instruction: bool) -> u64 {
     }
 }
 
-/// The bug of a finding that needs no reduction and has not had one, unless it is avoided already.
+/// Gives a finding that no reduction has isolated the bug that it plainly shows, if that has come
+/// often enough or defied the reducer twice. It does not if a known bug explains the finding.
 pub fn take_as_evident(case: &mut Case, groups: &Groups) {
     let Some(impression) = case.impression.as_ref().filter(|seen| seen.is_evident()) else {
         return;
     };
-    let entry = case.entry();
+    let (entry, seen) = (case.entry(), groups.sightings(impression));
     let is_open = groups
         .likeliest_bug(&entry)
         .is_none_or(|bug| bug.is_avoided_by(&case.profile));
-    if is_open
-        && entry.reduced.flatten().is_none()
-        && groups.sightings(impression).count >= EVIDENT_FINDINGS
-    {
+    let is_confirmed =
+        seen.count >= EVIDENT_FINDINGS || seen.reductions > 0 && entry.reduced.is_some();
+    if is_open && is_confirmed && entry.reduced.flatten().is_none() {
         let found = Some(evident_bug(&case.finding, impression, &case.profile));
         let work = case.isolation.as_ref().map_or(0, |failed| failed.work);
         case.isolation = Some(Isolation { found, work });

@@ -197,7 +197,11 @@ impl Scheduler<'_> {
                 shared.queue.post(Inquiry { result, order });
                 break;
             }
-            if let Some(case) = &mut result.case {
+            let revisited = result
+                .revisit
+                .iter_mut()
+                .flat_map(|revisit| &mut revisit.case);
+            for case in result.case.iter_mut().chain(revisited) {
                 take_as_evident(case, &self.state.summary.groups);
             }
             self.count(shared, result, &mut backlog.earlier_findings)?;

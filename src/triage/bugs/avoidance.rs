@@ -8,6 +8,7 @@ use super::{
     trigger::{Prelude, Trigger},
 };
 use crate::{
+    finding::Cause,
     isa::{self, Class, Csr, Op},
     profile::{Avoid, Direction, Feature, Profile},
     program::{Expectation, Quantity},
@@ -109,16 +110,13 @@ pub fn candidates(
         }
         _ => Vec::new(),
     };
-    // Programs cannot do without the rest.
-    let is_optional =
-        |f: &&Feature| !matches!(f, Feature::Arithmetic | Feature::Races | Feature::Branches);
-    choices.extend(
-        remains
-            .features
-            .iter()
-            .filter(is_optional)
-            .map(|&f| vec![feature(f)]),
-    );
+    let is_optional = |f| !matches!(f, Feature::Arithmetic | Feature::Races | Feature::Branches);
+    let is_needed = |f| remains.is_small() || Cause::tested_by(f) == remains.cause();
+    let left = remains
+        .features
+        .iter()
+        .filter(|&&f| is_optional(f) && is_needed(f));
+    choices.extend(left.map(|&f| vec![feature(f)]));
     choices
 }
 
@@ -191,7 +189,7 @@ fn exception(remains: &Remains, relatives: impl Fn(Op) -> Avoid) -> Option<Avoid
             ..Avoid::default()
         });
     };
-    let place = finding.diagnosis.places.last()?;
+    let place = reading::blamed_place(finding)?;
     let mut checks = program.harts[place.hart].checks.iter();
     let cause = checks.find_map(|check| match check.expectation {
         Expectation::Value {

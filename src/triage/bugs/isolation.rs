@@ -11,7 +11,7 @@ use super::{
     bug::Bug,
     fences,
     reading::first_impression,
-    remains::Remains,
+    remains::{Remains, SMALL},
     trigger::Trigger,
     work::{Cutoff, LimitedSearch, work_of},
 };
@@ -30,8 +30,6 @@ use crate::{
 
 /// The work limits a reduction, so the reducer's deadline is one that never comes.
 const FOR_EVER: Duration = Duration::from_secs(1 << 30);
-/// A program of this many test instructions holds little that its failure does not need.
-const SMALL: u64 = 12;
 /// The proof of a forbidden execution names what matters, so its program need only be quick to run.
 const QUICK: u64 = 120;
 /// After this many errata for one bug, the narrowest choice is passed over.
@@ -55,9 +53,12 @@ pub async fn isolate_bug(
 ) -> Result<Isolation, RunError> {
     // Another bug may fail the smaller program too, and the reduction must not slip to that.
     let is_sought = |other: &Finding| {
-        first_impression(other).is_some_and(|other| match impression.is_vague() {
-            true => discriminant(&other) == discriminant(impression),
-            false => other == *impression,
+        first_impression(other).is_some_and(|other| match (&other, impression) {
+            (Trigger::Cycle { rules, .. }, Trigger::Cycle { rules: first, .. }) => {
+                rules.is_empty() == first.is_empty()
+            }
+            _ if impression.is_vague() => discriminant(&other) == discriminant(impression),
+            _ => other == *impression,
         })
     };
     let seed = timing_seed(finding.program.seed, finding.program.index, 2);
@@ -137,10 +138,7 @@ impl<'a> Inquiry<'a> {
             Trigger::Cycle { .. } => {
                 fences::blame(&mut self.search, self.generator, &remains, self.runs).await?
             }
-            // In a program of this size, not all that is left is needed.
-            _ if !impression.is_vague()
-                && remains.finding.program.listed_instructions() > 2 * SMALL =>
-            {
+            _ if !impression.is_vague() && !remains.is_small() => {
                 (impression.clone(), BTreeSet::new())
             }
             trigger => (trigger, BTreeSet::new()),
@@ -182,17 +180,19 @@ impl<'a> Inquiry<'a> {
         impression: &Trigger,
     ) -> Result<Option<Remains>, Cutoff> {
         let (goal, enough) = match impression {
-            Trigger::WrongValue(_) | Trigger::ImpreciseInterrupt(_) => (1, SMALL),
-            Trigger::Hang(_) => (SMALL, QUICK),
+            Trigger::WrongValue(_) | Trigger::ImpreciseInterrupt(_) => (1, SMALL / 2),
+            // Any wrong result can make an address wrong.
+            Trigger::UnplannedTrap(_) => (SMALL, SMALL),
+            Trigger::Hang(_) => (SMALL / 2, QUICK),
             Trigger::Cycle {
                 rules, preludes, ..
             } => match preludes.is_empty() && !rules.is_empty() {
                 true => (QUICK, u64::MAX),
-                false if rules.contains(&Rule::ReadRead) => (SMALL, QUICK),
-                false => (SMALL, u64::MAX),
+                false if rules.contains(&Rule::ReadRead) => (SMALL / 2, QUICK),
+                false => (SMALL / 2, u64::MAX),
             },
             Trigger::Workload | Trigger::Starvation => (u64::MAX, u64::MAX),
-            _ => (2 * SMALL, u64::MAX),
+            _ => (SMALL, u64::MAX),
         };
         let on_progress = &mut |_: &_| {};
         let deadline = Instant::now() + FOR_EVER;
@@ -230,7 +230,12 @@ impl<'a> Inquiry<'a> {
         for bug in self.known {
             let is_of_same_kind = discriminant(&bug.trigger) == discriminant(trigger);
             let may_be_it = is_of_results(trigger) && is_of_results(&bug.trigger)
-                || matches!(bug.trigger, Trigger::Exception(_));
+                || matches!(bug.trigger, Trigger::Exception(_))
+                || matches!(bug.trigger, Trigger::Instruction { .. })
+                    && matches!(
+                        trigger,
+                        Trigger::UnplannedTrap(_) | Trigger::ImpreciseInterrupt(_)
+                    );
             if may_be_it
                 && !is_of_same_kind
                 && !bug.is_avoided_by(self.generator.profile())

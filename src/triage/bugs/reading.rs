@@ -7,7 +7,8 @@ use crate::{
     finding::{Cause, Finding, Kind},
     isa::{self, Class, Csr, Inst, Op},
     program::{
-        Action, Check, Ending, Expectation, Place, Program, Quantity, Register, Step, Violation,
+        Action, Check, Ending, Expectation, Place, Program, Quantity, Register, Role, Step,
+        Violation,
     },
     rvwmo::Rule,
 };
@@ -36,7 +37,10 @@ pub(super) fn read(finding: &Finding, needs: &Cause) -> Trigger {
         (Kind::MemoryOrder, Some(_)) if diagnosis.cause == Cause::Memory => Trigger::Workload,
         (Kind::MemoryOrder, _) => Trigger::WrongValue(diagnosis.cause.clone()),
         (Kind::Hang, _) if is_of_reservations => Trigger::Starvation,
-        (Kind::Hang, _) => Trigger::Hang(None),
+        (Kind::Hang, _) => match missed_trap(finding).and(blamed_encoding(finding)) {
+            Some(bits) => Trigger::Exception(family_of_encoding(&finding.program, bits)),
+            None => Trigger::Hang(None),
+        },
         (Kind::Interrupt, _) => interrupt(finding, check),
         _ => match privileged(finding, check) {
             Some(
@@ -269,11 +273,47 @@ fn code_of(program: &Program, hart: usize) -> Vec<(u64, Inst)> {
     code
 }
 
-/// The instruction that the diagnosis is about, unless it lies outside the program.
+/// In a hang: the exception that a hart was to take next, if that hart has left its code instead.
+fn missed_trap(finding: &Finding) -> Option<Place> {
+    let Finding {
+        program,
+        observation,
+        ..
+    } = finding;
+    let mut harts = program.harts.iter().zip(&observation.harts).enumerate();
+    harts.find_map(|(hart, (plan, snapshot))| {
+        let pc = snapshot.as_ref()?.pc;
+        let is_astray = program.block_at(hart, pc).is_none()
+            && matches!(program.routine_at(pc), None | Some(Role::Start));
+        let is_due = |check: &&Check| {
+            check
+                .slot
+                .read(observation)
+                .is_some_and(|v| check.slot.is_unwritten(v))
+        };
+        let next = plan.checks.iter().find(is_due)?;
+        let is_trap = matches!(
+            next.expectation,
+            Expectation::Value {
+                of: Quantity::TrapCsr(_),
+                ..
+            }
+        );
+        (is_astray && is_trap).then_some(Place { hart, pc: next.pc })
+    })
+}
+
+/// The instruction that the failure is about.
+pub(super) fn blamed_place(finding: &Finding) -> Option<Place> {
+    match finding.diagnosis.kind {
+        Kind::Hang => missed_trap(finding),
+        _ => finding.diagnosis.places.last().copied(),
+    }
+}
+
+/// The bits of that instruction, unless it lies outside the program.
 pub(super) fn blamed_encoding(finding: &Finding) -> Option<u32> {
-    let bits = finding
-        .program
-        .code_at(finding.diagnosis.places.last()?.pc)?;
+    let bits = finding.program.code_at(blamed_place(finding)?.pc)?;
     Some(if isa::length(bits) == 2 {
         bits & 0xffff
     } else {

@@ -15,6 +15,9 @@ use crate::{
     recording::{DebugInfo, Recording, reduced_listing},
 };
 
+/// A program of this many test instructions holds little that its failure does not need.
+pub const SMALL: u64 = 24;
+
 pub struct Remains {
     /// The failure of the reduced program.
     pub finding: Finding,
@@ -92,6 +95,10 @@ impl Remains {
             Some(&feature) if *named == Cause::NotIsolated => Cause::tested_by(feature),
             _ => named.clone(),
         }
+    }
+
+    pub fn is_small(&self) -> bool {
+        self.finding.program.listed_instructions() <= SMALL
     }
 
     pub fn instructions(&self) -> impl DoubleEndedIterator<Item = Inst> {
