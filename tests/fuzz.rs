@@ -269,3 +269,93 @@ fn every_help_has_an_example_and_colour_needs_a_terminal() {
         assert_eq!(text.contains('\x1b'), is_coloured);
     }
 }
+
+#[test]
+fn run_passes_only_files_that_always_write_1_to_tohost() {
+    let dir = Workdir::new();
+    dir.write("suite/pass.S", &tohost_test("li a1, 1"));
+    dir.write("suite/more/fail.S", &tohost_test("li a1, 7"));
+    dir.write("hang.s", &tohost_test("1: j 1b"));
+    // After reset, the model's registers are random.
+    dir.write("flaky.s", &tohost_test("andi a1, a1, 2; ori a1, a1, 1"));
+    dir.write("typo.s", &tohost_test("frob a1"));
+    dir.write("silent.s", "1: j 1b");
+    dir.write("cut.elf", "\x7fELF\x02\x01\x01");
+    let run = |files: &str, status, texts: &[&str]| {
+        dir.expect(&format!("run --target model {files}"), status, texts)
+    };
+    run("suite/pass.S", 0, &["passed 5 of 5"]);
+    run(
+        "suite/pass.S --soc vexriscv2 --runs 2",
+        0,
+        &["passed 2 of 2"],
+    );
+    run("hang.s --cycles 1000", 1, &["wrote nothing to tohost"]);
+    run("typo.s", 2, &["typo.s", "line 3", "frob"]);
+    run("silent.s", 2, &["no symbol `tohost`"]);
+    run("cut.elf", 2, &["no valid ELF"]);
+    run(
+        "absent.s suite/pass.S",
+        2,
+        &["absent.s", "1 passed, 0 failed, 1 not run"],
+    );
+    run("suite/pass.S --fault none", 2, &["no fault `none`"]);
+
+    run(
+        "suite typo.s --junit run.xml",
+        1,
+        &["run 1 wrote 7 to tohost"],
+    );
+    assert!(
+        dir.read("run.xml")
+            .contains(r#"tests="3" failures="1" errors="1""#)
+    );
+    let flaky = dir.json("run --target model flaky.s --runs 20", 1);
+    assert!(
+        (1..20).contains(&number(&flaky, "failed")) && flaky["files"][0]["tohost"] == 3,
+        "{flaky}"
+    );
+
+    dir.expect(
+        "gen --seed 1 --programs 1 --soc spike32 --out generated",
+        0,
+        &[],
+    );
+    run(
+        "generated --soc spike32 --runs 1",
+        0,
+        &["writes 1 whatever its results are"],
+    );
+    run("generated --soc spike", 2, &["built for RV32"]);
+}
+
+#[test]
+fn a_reproducer_fails_with_its_fault_only() {
+    for fault in ["rule8", "n2", "t1"] {
+        let dir = Workdir::new();
+        dir.json(
+            &format!(
+                "fuzz --target model --fault {fault} --seed 1 --jobs 1 --stop-on-finding --out out"
+            ),
+            1,
+        );
+        let reduced = dir.json("reduce out --runs 10", 1);
+        let file = reduced["reproducer"]["path"].as_str().unwrap();
+        let (source, report) = (
+            dir.read(file),
+            dir.read(&file.replace("reproducer.S", "report.md")),
+        );
+        assert!(
+            source.lines().count() <= 150
+                && report.contains(&source)
+                && report.contains("planted on purpose"),
+            "{report}"
+        );
+        dir.expect(
+            &format!("run out --target model --fault {fault}"),
+            1,
+            &["FAILED"],
+        );
+        dir.expect("run out --target model", 0, &["passed"]);
+    }
+}

@@ -2,6 +2,8 @@
 //!
 //! `HARTFUZZ_ORACLE_PERCENT=100` runs the full counts of `docs/exec.md`. The default is a sample.
 
+mod common;
+
 use std::{
     collections::BTreeMap,
     fs,
@@ -286,4 +288,43 @@ fn no_simulator_outlives_an_interrupted_or_killed_campaign() {
         hartfuzz.wait().unwrap();
         assert_eq!(text, "started\n", "after SIG{signal}");
     }
+}
+
+#[test]
+#[ignore = "needs Spike, and riscv64-unknown-elf binutils"]
+fn a_reproducer_builds_as_its_first_comment_says_and_passes_on_spike() {
+    let dir = common::Workdir::new();
+    dir.json(
+        "fuzz --target model --fault t1 --seed 1 --jobs 1 --stop-on-finding --out out",
+        1,
+    );
+    let folder = dir.json("reduce out --runs 1", 1)["path"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let source = dir.read(&format!("{folder}/reproducer.S"));
+    for line in source.lines().skip(1).take(2) {
+        let mut shell = Command::new("sh");
+        common::expect(
+            shell
+                .args(["-c", &line[1..]])
+                .current_dir(dir.path(&folder)),
+            0,
+            &[],
+        );
+    }
+    dir.write("fail.S", &common::tohost_test("li a1, 7"));
+    let on_spike = "--soc spike --target exec:spike --runs 1";
+    dir.expect(
+        &format!("run {folder}/reproducer.elf --target model --fault t1"),
+        1,
+        &[],
+    );
+    dir.expect(&format!("run {folder}/reproducer.elf {on_spike}"), 0, &[]);
+    dir.expect(&format!("run fail.S {on_spike}"), 1, &["wrote 7 to tohost"]);
+    dir.expect(
+        "run fail.S --soc spike --target exec:true",
+        3,
+        &["does not show"],
+    );
 }

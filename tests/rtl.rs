@@ -274,6 +274,13 @@ fn a_wrong_product_is_reduced_to_its_instruction_and_traced() {
     let reduced = dir.json("reduce out --runs 10", 1);
     assert!(number(&reduced, "instructions_after") <= 8 && number(&reduced, "reproduced") == 10);
     let path = reduced["path"].as_str().unwrap();
+    let run = format!("run {path}/reproducer.S --soc vexriscv2 --runs 1");
+    dir.expect(
+        &format!("{run} --fault wrong-mul"),
+        1,
+        &["wrote 3 to tohost"],
+    );
+    dir.expect(&run, 0, &["passed"]);
     let trace = &dir.json(&format!("replay {path} --trace"), 1)["findings"][0]["trace"];
     assert!(
         (number(trace, "first_cycle")..number(trace, "last_cycle"))

@@ -19,10 +19,9 @@ pub enum BackendError {
          the same --target and --csr tries the link"
     )]
     Lost { target: String, cause: BoxError },
-    #[error(
-        "the gateware contradicts itself: it found a wrong value in a run whose results are right"
-    )]
-    FalseMismatch,
+
+    #[error("this target runs only generated programs")]
+    NoExecutables,
     #[error("this target records no waveform")]
     NoWaveform,
     #[error("block snapshots need a debug module that halts a hart after reset and has a trigger")]

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use super::{
     capabilities::Capabilities,
     error::BackendError,
+    executable::{ExecutableJob, ExecutableRun},
     instruments::{InstrumentReport, TraceRequest},
     job::{Job, JobResult, LogSink, Snapshots},
     phases::Phase,
@@ -47,15 +48,17 @@ pub trait Backend: Send + Sync {
         Ok(result)
     }
 
+    /// Runs an ELF from reset, until it writes to `tohost` or its time is up.
+    async fn run_executable(
+        &mut self,
+        _job: &ExecutableJob<'_>,
+    ) -> Result<ExecutableRun, BackendError> {
+        Err(BackendError::NoExecutables)
+    }
+
     /// With `slow_upload`: enough runs of a program that its upload costs little beside them.
     fn suggest_runs(&self, _image: &Image, _filter: &RerunFilter) -> u32 {
         1
-    }
-
-    /// Turns an error that the caller found in this backend's results into the backend's own.
-    /// A device answers with [`BackendError::Lost`], so that a campaign goes on without it.
-    fn attribute_error(&self, error: BackendError) -> BackendError {
-        error
     }
 
     /// With `has_gateware`: writes words to the harts' addresses while the CPU is in reset, and

@@ -7,6 +7,7 @@
 mod capabilities;
 mod error;
 pub mod exec;
+mod executable;
 mod instruments;
 mod interface;
 mod job;
@@ -22,6 +23,7 @@ mod tests;
 
 pub use capabilities::Capabilities;
 pub use error::{BackendError, NoContact, WrongBitstream};
+pub use executable::{ExecutableJob, ExecutableRun};
 pub use instruments::{InstrumentReport, RtlCoverage, TraceRequest};
 pub use interface::{Backend, BackendLauncher};
 #[cfg(test)]

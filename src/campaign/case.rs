@@ -10,7 +10,7 @@ use crate::{
     triage::{
         Entry, ReplayRuns,
         bugs::{Bug, Isolation, Trigger, isolate_bug},
-        find_first_wrong_block, replay,
+        explain_further, replay,
     },
 };
 
@@ -89,7 +89,7 @@ impl Case {
     ) -> Result<(), RunError> {
         runner.set_errata(&self.profile.errata);
         if std::mem::take(&mut self.lacks_evidence) {
-            find_first_wrong_block(runner, &mut self.finding).await?;
+            explain_further(runner, &mut self.finding).await?;
         }
         let generator = Generator::new(&self.profile);
         if let Some(((order, generator), impression)) =

@@ -17,7 +17,7 @@ use super::{
     failure::{Failure, Outcome},
     fuzz, generate, init, litmus,
     output::print,
-    reduce, replay, report, signals, slurm, soc,
+    reduce, replay, report, run, signals, slurm, soc,
     verbosity::Verbosity,
 };
 use crate::report::BAD;
@@ -71,6 +71,7 @@ pub(super) enum Command {
     Fuzz(Box<fuzz::Args>),
     Replay(replay::Args),
     Reduce(reduce::Args),
+    Run(run::Args),
     Report(report::Args),
     Gen(generate::Args),
     Soc(soc::Args),
@@ -93,6 +94,7 @@ impl Command {
             Self::Fuzz(args) => fuzz::run(*args),
             Self::Replay(args) => replay::run(args),
             Self::Reduce(args) => reduce::run(args),
+            Self::Run(args) => run::run(args),
             Self::Report(args) => report::run(args),
             Self::Gen(args) => generate::run(args),
             Self::Soc(args) => soc::run(args),

@@ -20,6 +20,7 @@ mod program_args;
 mod reduce;
 mod replay;
 mod report;
+mod run;
 mod runtime;
 mod signals;
 mod slurm;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{cause::Cause, kind::Kind};
+use super::{cause::Cause, criterion::Criterion, kind::Kind};
 use crate::{
     profile::{Erratum, Profile, Waivable},
     program::Place,
@@ -28,6 +28,7 @@ pub struct Diagnosis {
     pub cycle: Option<CycleFiles>,
     /// The rules of preserved program order that forbid an execution, each with its hart.
     pub rules: BTreeSet<(usize, Rule)>,
+    pub criterion: Criterion,
     /// The blocks at which a second run should take snapshots, to find the wrong instruction.
     pub suspect: Option<Suspect>,
     /// Whether all that is known is that some result of a section was wrong.
@@ -46,6 +47,7 @@ impl Diagnosis {
             details,
             cycle: None,
             rules: BTreeSet::new(),
+            criterion: Criterion::Ending,
             suspect: None,
             is_signature_mismatch: false,
         }

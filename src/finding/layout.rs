@@ -7,6 +7,8 @@ pub const RECORD_FILE: &str = "finding.json";
 pub const PROGRAM_FILE: &str = "program.json";
 pub const EXPLANATION_FILE: &str = "explanation.txt";
 pub const TEST_FILE: &str = "test.s";
+pub const REPRODUCER_FILE: &str = "reproducer.S";
+pub const REPORT_FILE: &str = "report.md";
 pub const CYCLE_FILE: &str = "cycle.svg";
 
 /// Ends the name of a folder that `reduce` wrote.

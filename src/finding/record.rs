@@ -41,6 +41,9 @@ pub struct FindingRecord {
     pub reduction: Option<Reduction>,
     /// Whether the harts were halted at each block, which is part of the run's timing.
     pub block_snapshots: bool,
+    /// Whether only the SoC's own check saw the failure. It checks every run of a job but the last.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub seen_by_soc: bool,
     #[serde(flatten)]
     pub setup: TargetSetup,
 }

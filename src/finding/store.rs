@@ -9,6 +9,7 @@ use std::{
 use serde::Serialize;
 
 use super::{
+    criterion::Criterion,
     diagnosis::Diagnosis,
     files::StoreError,
     layout::{
@@ -38,20 +39,40 @@ impl Finding {
     /// whole or not at all, and replaces nothing. An identical folder that exists already is
     /// reused.
     pub fn store(&self, setup: &TargetSetup, out: &Path) -> Result<PathBuf, StoreError> {
-        self.write_folder(setup, out)
+        self.store_with(setup, out, Vec::new())
+    }
+
+    /// As [`Self::store`], with further files, each a name and a text.
+    pub fn store_with(
+        &self,
+        setup: &TargetSetup,
+        out: &Path,
+        others: Vec<(&'static str, String)>,
+    ) -> Result<PathBuf, StoreError> {
+        self.write_folder(setup, out, others)
             .map_err(|cause| StoreError::Write {
                 path: out.to_owned(),
                 cause,
             })
     }
 
-    fn write_folder(&self, setup: &TargetSetup, out: &Path) -> io::Result<PathBuf> {
+    fn write_folder(
+        &self,
+        setup: &TargetSetup,
+        out: &Path,
+        others: Vec<(&'static str, String)>,
+    ) -> io::Result<PathBuf> {
         let Program { seed, index, .. } = self.program;
         let staging = tempfile::Builder::new()
             .prefix(&format!("{STAGING_PREFIX}{seed}-{index}-"))
             .tempdir_in(out)?;
         // A folder inside the private temporary one gets the user's usual permissions.
-        let (staged, files) = (staging.path().join("finding"), self.files(setup)?);
+        let (staged, mut files) = (staging.path().join("finding"), self.files(setup)?);
+        files.extend(
+            others
+                .into_iter()
+                .map(|(name, text)| (name, text.into_bytes())),
+        );
         fs::create_dir(&staged)?;
         for (name, contents) in files.iter().rev() {
             let mut file = File::create(staged.join(name))?;
@@ -97,6 +118,7 @@ impl Finding {
                 .blocks
                 .iter()
                 .any(|blocks| !blocks.is_empty()),
+            seen_by_soc: self.diagnosis.criterion == Criterion::ChangedResults,
             setup: setup.clone(),
         };
         let elf = elf::export(&self.program.image, &setup.soc, self.timing_seed)

@@ -165,7 +165,18 @@ impl Generator {
         interrupt_handler::link(&mut e);
         if supported.profile.isa.has(Extension::C) {
             let share = e.rng().pick(&[0.1, 0.5, 0.9]);
-            e.set_compression(share * supported.profile.weight(Feature::Compressed));
+            let layout_seed = match pass {
+                Pass::Reduce { layout_seed, .. } => layout_seed,
+                _ => 0,
+            };
+            let weight = supported.profile.weight(Feature::Compressed);
+            e.set_compression(
+                match layout_seed & (KeptFragments::UNCOMPRESSED | KeptFragments::COMPRESSED) {
+                    KeptFragments::UNCOMPRESSED => 0.0,
+                    KeptFragments::COMPRESSED if weight > 0.0 => 1.0,
+                    _ => share * weight,
+                },
+            );
         }
         setup::write(&mut e);
         e

@@ -2,8 +2,9 @@
 //!
 //! It reads GNU syntax: named and numeric labels, `#`, `//` and `/* */` comments, `;` between
 //! statements, and `.byte`, `.half`, `.word`, `.dword`, `.zero`, `.align`, `.balign`, `.equ`, `.set`,
-//! `.if`, `.else`, `.rept` and `.irp`. `lx` and `sx` load and store a whole register, `XLEN` is its
-//! width in bits and `XBYTES` in bytes. Operators bind as in C. Nothing is compressed.
+//! `.org`, `.if`, `.else`, `.rept`, `.irp` and `.macro`. `lx` and `sx` load and store a whole register,
+//! `XLEN` is its width in bits and `XBYTES` in bytes. Operators bind as in C. Nothing is compressed.
+//! There is one section, in which `.org` may also go back, as GNU's does between subsections.
 
 use std::borrow::Cow;
 
@@ -13,6 +14,7 @@ use super::encoding::encode;
 use super::error::{AsmError, SyntaxError};
 use super::expression::is_name_char;
 use super::inst::Inst;
+use super::macros::Macro;
 use super::parse::InstParser;
 use super::register::Reg;
 use super::statement::{Statement, block_bounds, split_statements};
@@ -20,6 +22,9 @@ use super::xlen::Xlen;
 
 /// The limit on the output in bytes, and on the count of a `.rept`.
 const MAX_SIZE: i64 = 1 << 24;
+/// The limits on what blocks and macros expand to: in bytes of text, and in depth.
+const MAX_EXPANSION: usize = 1 << 28;
+const MAX_NESTING: usize = 64;
 
 /// The constants and register names that the caller defines for the assembly source.
 #[derive(Clone, Debug, Default)]
@@ -63,6 +68,10 @@ pub fn assemble(
         numeric_labels: Vec::new(),
         variables: Vec::new(),
         deferred: Vec::new(),
+        macros: Vec::new(),
+        position: 0,
+        expanded: 0,
+        nesting: 0,
     };
     assembler.block(&split_statements(source))?;
     assembler.resolve_deferred()?;
@@ -87,6 +96,11 @@ struct Assembler<'a> {
     numeric_labels: Vec<(u32, u64)>,
     variables: Vec<(String, i64)>,
     deferred: Vec<Deferred>,
+    macros: Vec<Macro>,
+    /// The offset in the output of the next byte.
+    position: usize,
+    expanded: usize,
+    nesting: usize,
 }
 
 type Bytes = smallvec::SmallVec<[u8; 32]>;
@@ -100,10 +114,32 @@ fn data_size(directive: &str) -> Option<usize> {
 }
 
 impl Assembler<'_> {
-    fn block(&mut self, mut statements: &[Statement]) -> Result<(), AsmError> {
+    fn block(&mut self, statements: &[Statement]) -> Result<(), AsmError> {
+        let Some(first) = statements.first() else {
+            return Ok(());
+        };
+        self.expanded += statements.iter().map(|s| s.text.len()).sum::<usize>();
+        if self.expanded > MAX_EXPANSION || self.nesting == MAX_NESTING {
+            return Err(first.error(SyntaxError::ExpansionTooLarge));
+        }
+        self.nesting += 1;
+        self.statements(statements)?;
+        self.nesting -= 1;
+        Ok(())
+    }
+
+    fn statements(&mut self, mut statements: &[Statement]) -> Result<(), AsmError> {
         while let Some(&statement) = statements.first() {
             let (head, rest) = statement.split();
-            if !matches!(head, ".if" | ".rept" | ".irp") {
+            if let Some(called) = self.macros.iter().find(|known| known.name == head) {
+                let (texts, line) = (called.expand(rest), statement.line);
+                self.block(&Vec::from_iter(
+                    texts.iter().map(|text| Statement { line, text }),
+                ))?;
+                statements = &statements[1..];
+                continue;
+            }
+            if !matches!(head, ".if" | ".rept" | ".irp" | ".macro") {
                 self.statement(statement)
                     .map_err(|cause| statement.error(cause))?;
                 statements = &statements[1..];
@@ -113,6 +149,8 @@ impl Assembler<'_> {
             let body = &statements[1..else_index.unwrap_or(end)];
             match head {
                 ".irp" => self.expand_irp(rest, body)?,
+                ".macro" => self.macros.push(Macro::new(rest, body)),
+                ".rept" if body.is_empty() => {}
                 ".rept" => {
                     for _ in 0..self.count(rest).map_err(|cause| statement.error(cause))? {
                         self.block(body)?;
@@ -149,7 +187,8 @@ impl Assembler<'_> {
             return self.label(label);
         }
         match statement.split() {
-            (".text" | ".globl" | ".global" | ".option" | ".section", _) => {}
+            (".text" | ".data" | ".globl" | ".global" | ".option" | ".section" | ".size", _) => {}
+            (".org", offset) => self.position = self.count(offset)?,
             (".equ" | ".set", arguments) => {
                 let (name, value) = arguments
                     .split_once(',')
@@ -158,10 +197,7 @@ impl Assembler<'_> {
                 self.variables.retain(|(old, _)| old != name.trim());
                 self.variables.push((name.trim().into(), value));
             }
-            (".zero" | ".space", count) => {
-                let length = self.output.bytes.len() + self.count(count)?;
-                self.output.bytes.resize(length, 0);
-            }
+            (".zero" | ".space", count) => self.write(&vec![0; self.count(count)?]),
             (".align" | ".p2align", power) => self.align(1 << self.count(power)?.min(24)),
             (".balign", bytes) => self.align(self.count(bytes)?.max(1) as u64),
             _ => self.emit(statement)?,
@@ -173,7 +209,14 @@ impl Assembler<'_> {
     }
 
     fn pc(&self) -> u64 {
-        self.origin + self.output.bytes.len() as u64
+        self.origin + self.position as u64
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        let (output, end) = (&mut self.output.bytes, self.position + bytes.len());
+        output.resize(end.max(output.len()), 0);
+        output[self.position..end].copy_from_slice(bytes);
+        self.position = end;
     }
 
     fn label(&mut self, name: &str) -> Result<(), SyntaxError> {
@@ -192,12 +235,12 @@ impl Assembler<'_> {
     fn align(&mut self, boundary: u64) {
         while !self.pc().is_multiple_of(boundary) {
             let byte = encode(Inst::NOP).to_le_bytes()[self.pc() as usize % 4];
-            self.output.bytes.push(byte);
+            self.write(&[byte]);
         }
     }
 
     fn emit(&mut self, statement: Statement) -> Result<(), SyntaxError> {
-        let offset = self.output.bytes.len();
+        let offset = self.position;
         let mut undefined = false;
         let mut lookup = |name: &str| {
             let value = self.lookup(name, self.numeric_labels.len());
@@ -206,7 +249,7 @@ impl Assembler<'_> {
         };
         let (head, rest) = statement.split();
         match self.encode_statement(statement, offset, &mut lookup) {
-            Ok(bytes) => self.output.bytes.extend_from_slice(&bytes),
+            Ok(bytes) => self.write(&bytes),
             // The length of `li` depends on its value, so `li` cannot refer to a later label.
             Err(_) if undefined && head != "li" => {
                 let length = match data_size(head) {
@@ -214,7 +257,7 @@ impl Assembler<'_> {
                     None if matches!(head, "la" | "lla" | "call") => 8,
                     None => 4,
                 };
-                self.output.bytes.resize(offset + length, 0);
+                self.write(&vec![0; length]);
                 self.deferred.push(Deferred {
                     line: statement.line,
                     text: statement.text.into(),

@@ -56,6 +56,8 @@ pub enum SyntaxError {
     NotFloatRegister(String),
     #[error("`{0}` has no encoding")]
     NoEncoding(String),
+    #[error("it expands to too many statements, or nests them too deeply")]
+    ExpansionTooLarge,
     #[error("this block is never closed")]
     UnclosedBlock,
     #[error("expected `name, value`")]

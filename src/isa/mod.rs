@@ -12,6 +12,7 @@ mod immediate;
 mod inst;
 mod isa_names;
 mod isa_string;
+mod macros;
 mod op;
 mod parse;
 mod print;

@@ -64,10 +64,10 @@ pub fn block_bounds(statements: &[Statement]) -> Result<(Option<usize>, usize), 
         .filter(|(_, s)| s.text.starts_with('.'))
     {
         match statement.split().0 {
-            ".if" | ".rept" | ".irp" => depth += 1,
+            ".if" | ".rept" | ".irp" | ".macro" => depth += 1,
             ".else" if depth == 1 => else_index = Some(index),
-            ".endif" | ".endr" if depth == 1 => return Ok((else_index, index)),
-            ".endif" | ".endr" => depth -= 1,
+            ".endif" | ".endr" | ".endm" if depth == 1 => return Ok((else_index, index)),
+            ".endif" | ".endr" | ".endm" => depth -= 1,
             _ => {}
         }
     }

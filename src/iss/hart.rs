@@ -197,6 +197,15 @@ impl Hart {
         self.mmu().locate_fetch(memory, address, walk)
     }
 
+    /// The PMP entry that decides on these physical bytes: its index, its range and its configuration.
+    pub fn pmp_entry(
+        &self,
+        address: u64,
+        size: usize,
+    ) -> Option<(usize, std::ops::Range<u64>, u8)> {
+        self.csrs.pmp.matching(address, size)
+    }
+
     /// Whether PMP lets these physical bytes be fetched as one access.
     pub fn pmp_allows_fetch(&self, address: u64, size: usize) -> bool {
         self.mmu().pmp_allows_fetch(address, size)

@@ -1,5 +1,7 @@
 //! Physical memory protection.
 
+use std::ops::Range;
+
 use super::access::Access;
 use crate::isa::{Mode, pmp::*};
 use crate::profile::Profile;
@@ -7,6 +9,7 @@ use crate::profile::Profile;
 /// The byte range of a PMP entry that is on and not empty.
 #[derive(Clone, Copy, Debug)]
 struct Region {
+    index: usize,
     start: u64,
     end: u64,
     config: u8,
@@ -100,12 +103,23 @@ impl Pmp {
             };
             if start < end {
                 self.regions.push(Region {
+                    index,
                     start: start << 2,
                     end: end << 2,
                     config,
                 });
             }
         }
+    }
+
+    /// The first entry that matches any of these bytes: its index, its range and its configuration.
+    pub fn matching(&self, address: u64, size: usize) -> Option<(usize, Range<u64>, u8)> {
+        let end = address.saturating_add(size as u64);
+        let region = self
+            .regions
+            .iter()
+            .find(|r| address < r.end && r.start < end)?;
+        Some((region.index, region.start..region.end, region.config))
     }
 
     #[inline]

@@ -104,7 +104,7 @@ pub fn instruction(program: &Program, pc: u64) -> Option<String> {
 }
 
 /// The comment for each pc that has one.
-type Notes = FxHashMap<u64, String>;
+pub type Notes = FxHashMap<u64, String>;
 
 /// The pc and the bits of each instruction in a stretch of code.
 fn code(program: &Program, start: u64, bytes: u64) -> impl Iterator<Item = (u64, u32)> {
@@ -139,7 +139,7 @@ fn line(program: &Program, pc: u64, bits: u32, notes: &Notes, marked: bool) -> S
 }
 
 /// The comments on a hart's racing accesses, landing zones, locks and streams.
-fn notes(program: &Program, hart: usize) -> Notes {
+pub fn notes(program: &Program, hart: usize) -> Notes {
     let steps = program
         .sections
         .iter()

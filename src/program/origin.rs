@@ -31,3 +31,10 @@ pub struct KeptFragments {
     #[serde(rename = "layout")]
     pub layout_seed: u64,
 }
+
+impl KeptFragments {
+    /// With this bit in the layout seed, only code that tests compressed instructions has any.
+    pub const UNCOMPRESSED: u64 = 1 << 63;
+    /// With this bit, every instruction that has a compressed form gets it.
+    pub const COMPRESSED: u64 = 1 << 62;
+}

@@ -17,6 +17,7 @@ mod search_progress;
 mod speeds;
 mod speeds_json;
 mod stderr;
+mod suite;
 mod text;
 
 pub use bugs::{bugs_json, bugs_text};
@@ -34,4 +35,5 @@ pub use search_progress::SearchProgress;
 pub use speeds::speeds_text;
 pub use speeds_json::speeds_json;
 pub(crate) use stderr::note;
+pub use suite::SuiteReport;
 pub use text::{BAD, summary_text};

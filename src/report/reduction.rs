@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::format::{SkippedJson, to_json};
 use crate::{
-    finding::{Kind, StoredFinding},
-    triage::{MAX_REPLAY_RUNS, ReduceResult},
+    finding::{Kind, REPRODUCER_FILE, StoredFinding},
+    triage::{MAX_REPLAY_RUNS, ReduceResult, Reproducer},
 };
 
 /// The result for one finding. It serializes as an entry of `findings`.
@@ -35,6 +35,17 @@ struct ReducedJson {
     runs: u32,
     reproduced: u32,
     summary: String,
+    reproducer: Option<ReproducerJson>,
+}
+
+#[derive(Serialize)]
+struct ReproducerJson {
+    path: String,
+    lines: usize,
+    rounds: u64,
+    runs: u32,
+    failed: u32,
+    needs_gateware: bool,
 }
 
 #[derive(Serialize)]
@@ -55,6 +66,49 @@ enum OverallJson<'a> {
         instructions_before: u64,
         instructions_after: u64,
     },
+}
+
+const NO_REPRODUCER: &str = "no reproducer could be made of it; `hartfuzz replay` runs it";
+
+impl ReproducerJson {
+    fn new(folder: &Path, made: &Reproducer) -> Self {
+        let &Reproducer {
+            rounds,
+            runs,
+            failed,
+            needs_gateware,
+            ..
+        } = made;
+        let (path, lines) = (
+            folder.join(REPRODUCER_FILE).display().to_string(),
+            made.source.lines().count(),
+        );
+        Self {
+            path,
+            lines,
+            rounds,
+            runs,
+            failed,
+            needs_gateware,
+        }
+    }
+
+    fn text(&self) -> String {
+        let Self {
+            lines,
+            runs,
+            failed,
+            ..
+        } = self;
+        let advice = if *failed == 0 {
+            ": raise its ROUNDS, or use `hartfuzz replay`"
+        } else {
+            ""
+        };
+        format!(
+            "{REPRODUCER_FILE} there has {lines} lines, and failed in {failed} of {runs} runs{advice}"
+        )
+    }
 }
 
 impl ReductionReport {
@@ -88,8 +142,15 @@ impl ReductionReport {
                 finding,
                 reduction,
                 listing,
+                reproducer,
                 path,
             } => {
+                let reproducer = reproducer
+                    .as_ref()
+                    .map(|made| ReproducerJson::new(path, made));
+                let handover = reproducer
+                    .as_ref()
+                    .map_or(NO_REPRODUCER.to_owned(), ReproducerJson::text);
                 let (runs, reproduced) = (reduction.runs, reduction.reproduced);
                 let (kind, summary) = (finding.diagnosis.kind, &finding.diagnosis.summary);
                 let (path, after) = (path.display(), finding.program.listed_instructions());
@@ -98,6 +159,7 @@ impl ReductionReport {
                     runs,
                     reproduced,
                     summary: summary.clone(),
+                    reproducer,
                 });
                 let measure = match runs {
                     0 => "it was stopped before it ran under new timings".to_owned(),
@@ -105,7 +167,7 @@ impl ReductionReport {
                 };
                 format!(
                     "{original}: from {before} test instructions to {after}; \
-                     {measure}\n\n{listing}\n{kind}: {summary}\n  {path}\n"
+                     {measure}\n\n{listing}\n{kind}: {summary}\n  {path}\n  {handover}\n"
                 )
             }
         };

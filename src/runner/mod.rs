@@ -9,6 +9,7 @@ mod hooks;
 pub mod litmus;
 mod run_loop;
 mod stats;
+pub mod suite;
 #[cfg(test)]
 mod tests;
 

@@ -8,13 +8,14 @@ use std::{
 use super::{bring_up::BringUp, bring_up_error::BringUpError, stats::RunStats};
 use crate::{
     backend::{
-        Backend, BackendError, Capabilities, Job, Phase, PreparedTarget, Snapshots, later_seed,
+        Backend, BackendError, Capabilities, ExecutableJob, ExecutableRun, Job, Phase,
+        PreparedTarget, Snapshots, later_seed,
     },
     finding::{Diagnosis, Finding},
     profile::{Erratum, Profile},
     program::{Ending, Image, Observation, Program, RerunFilter},
     stop::Stop,
-    verdict::{Incomplete, Judge, Outcomes, WeakOutcomes},
+    verdict::{Incomplete, Judge, Outcomes, WeakOutcomes, changed_results},
 };
 
 /// How long a SoC that reruns a program gets to end its run once a stop is requested. If it does,
@@ -98,8 +99,9 @@ impl RunPlan {
 pub struct Runner {
     backend: Box<dyn Backend>,
     judge: Judge,
-    /// The profile of a CPU that has yet to show that it comes out of reset.
-    unproven: Option<Profile>,
+    profile: Profile,
+    /// Whether the CPU has yet to show that it comes out of reset.
+    is_unproven: bool,
     stop: Stop,
     /// A deadline spares the first run, so that the shortest `--time` still checks something.
     has_run: bool,
@@ -113,7 +115,8 @@ impl Runner {
         Self {
             backend,
             judge,
-            unproven: None,
+            profile: profile.clone(),
+            is_unproven: false,
             stop: Stop::default(),
             has_run: false,
         }
@@ -122,7 +125,7 @@ impl Runner {
     pub async fn start(target: &PreparedTarget) -> Result<Self, RunError> {
         let profile = &target.setup.soc;
         Ok(Self {
-            unproven: target.capabilities.has_gateware.then(|| profile.clone()),
+            is_unproven: target.capabilities.has_gateware,
             ..Self::new(target.launcher.start(profile).await?, profile)
         })
     }
@@ -138,6 +141,10 @@ impl Runner {
 
     pub fn set_stop(&mut self, stop: Stop) {
         self.stop = stop;
+    }
+
+    pub fn profile(&self) -> &Profile {
+        &self.profile
     }
 
     pub fn capabilities(&self) -> Capabilities {
@@ -188,6 +195,20 @@ impl Runner {
         let seen = self.stop.unless_requested(Duration::ZERO, run).await;
         let seen = seen.filter(|_| !self.stop.is_requested());
         Ok(seen.ok_or(RunError::Stopped)??)
+    }
+
+    /// Runs an ELF that judges itself, unless a stop is requested.
+    pub async fn run_executable(
+        &mut self,
+        job: &ExecutableJob<'_>,
+    ) -> Result<ExecutableRun, RunError> {
+        let run = self
+            .stop
+            .unless_requested(Duration::ZERO, self.backend.run_executable(job))
+            .await;
+        Ok(run
+            .filter(|_| !self.stop.is_requested())
+            .ok_or(RunError::Stopped)??)
     }
 
     /// Plans `runs` runs of a program. With `None`, the backend picks the number.
@@ -274,12 +295,13 @@ impl Runner {
     /// Fails if the CPU does not boot, restart or answer, which would pass for bugs. Call it before
     /// blaming the CPU. Only the first call runs anything, and no statistics count that.
     pub async fn rule_out_wiring(&mut self) -> Result<(), RunError> {
-        if let Some(profile) = &self.unproven {
+        if self.is_unproven {
+            let profile = &self.profile;
             tracing::info!("checking that the CPU comes out of reset");
             let mut cpu = BringUp::new(&mut *self.backend, profile);
             let seen = cpu.reset().await?;
             (0..profile.harts).try_for_each(|hart| cpu.reaches(&seen, hart))?;
-            self.unproven = None;
+            self.is_unproven = false;
         }
         Ok(())
     }
@@ -320,10 +342,7 @@ impl Runner {
         let failure = match result.last {
             None => failed_log.transpose()?,
             Some(observation) => match self.judge_run(program, &observation, stats)? {
-                None if result.mismatch => {
-                    let error = BackendError::FalseMismatch;
-                    return Err(self.backend.attribute_error(error).into());
-                }
+                None if result.mismatch => Some((observation, changed_results())),
                 diagnosis => diagnosis.map(|diagnosis| (observation, diagnosis)),
             },
         };

@@ -4,8 +4,11 @@ use async_trait::async_trait;
 
 use super::{RunStats, Runner};
 use crate::{
-    backend::{Backend, BackendError, Capabilities, Snapshots, later_seed, model::Model},
-    finding::Kind,
+    backend::{
+        Backend, BackendError, Capabilities, Job, JobResult, LogSink, Snapshots, later_seed,
+        model::Model,
+    },
+    finding::{Criterion, Kind},
     generate::Generator,
     profile::Profile,
     program::{Ending, Image, Observation},
@@ -58,4 +61,51 @@ async fn runs_take_successive_seeds_and_stop_at_the_first_finding() {
     assert_eq!(finding.diagnosis.kind, Kind::Hang);
     assert_eq!(finding.timing_seed, hanging_seed);
     assert_eq!((stats.runs, stats.finished_runs), (5, 4));
+}
+
+/// The model, as a SoC whose own check of the results fails.
+struct Contradicts(Model);
+
+#[async_trait(?Send)]
+impl Backend for Contradicts {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+
+    async fn run_image(
+        &mut self,
+        image: &Image,
+        timing_seed: u32,
+        snapshots: Snapshots,
+    ) -> Result<Observation, BackendError> {
+        Ok(self.0.run(image, timing_seed, snapshots))
+    }
+
+    async fn run_job(
+        &mut self,
+        job: &Job<'_>,
+        _: Option<&Job<'_>>,
+        _: LogSink<'_>,
+    ) -> Result<JobResult, BackendError> {
+        let last = Some(self.0.run(job.image, job.timing_seed, job.snapshots));
+        Ok(JobResult {
+            last,
+            mismatch: true,
+            ..JobResult::default()
+        })
+    }
+}
+
+#[tokio::test]
+async fn a_result_that_is_wrong_on_the_chip_and_right_later_is_a_finding() {
+    let profile = Profile::load("rocket2").unwrap();
+    let (program, _) = Generator::new(&profile).unwrap().program(1, 0);
+    let mut runner = Runner::new(Box::new(Contradicts(Model::new(&profile))), &profile);
+    let plan = runner.plan(program, 7, Snapshots::End, Some(1));
+    let finding = runner
+        .run(&plan, None, &mut RunStats::default())
+        .await
+        .unwrap()
+        .unwrap();
+    assert_eq!(finding.diagnosis.criterion, Criterion::ChangedResults);
 }

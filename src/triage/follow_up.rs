@@ -1,9 +1,9 @@
 //! Further runs that say more about a new finding.
 
-use super::{reduce::isolate, search::SeedSearch};
+use super::{culprit, reduce::isolate, search::SeedSearch, trap_state};
 use crate::{
     backend::{BackendError, Snapshots},
-    finding::{BoardCheck, Cause, Finding},
+    finding::{BoardCheck, Cause, Criterion, Finding, Kind},
     generate::Generator,
     program::Image,
     runner::{RunError, RunPlan, RunStats, Runner},
@@ -39,7 +39,7 @@ pub async fn gather_evidence(
         finding.board_check = Some(check_hardware(runner, failing, known_good).await?);
     }
     if failing.snapshots() == Snapshots::End {
-        find_first_wrong_block(runner, finding).await?;
+        explain_further(runner, finding).await?;
     }
     Ok(())
 }
@@ -66,11 +66,44 @@ async fn check_hardware(
     Ok(check)
 }
 
-/// Runs a state mismatch again with a snapshot at each suspect block, to name the first that differs.
-pub async fn find_first_wrong_block(
+/// Adds the state in which a trap came, and the instruction to which a wrong result goes back.
+pub async fn explain_further(runner: &mut Runner, finding: &mut Finding) -> Result<(), RunError> {
+    let diagnosis = &mut finding.diagnosis;
+    if let Some(&place) = diagnosis
+        .places
+        .first()
+        .filter(|_| diagnosis.kind == Kind::Trap)
+    {
+        let has_walk = diagnosis.cause == Cause::Translation
+            && finding.program.harts[place.hart]
+                .translations
+                .iter()
+                .any(|t| t.pc == place.pc);
+        if let Some(state) =
+            trap_state::describe(&finding.program, runner.profile(), place, has_walk)
+        {
+            diagnosis.details = format!("{}\n\n{state}", diagnosis.details.trim_end());
+        }
+    }
+    let has_block = find_first_wrong_block(runner, finding).await?;
+    let diagnosis = &finding.diagnosis;
+    let left_its_path = diagnosis.kind == Kind::State && diagnosis.criterion == Criterion::Ending;
+    // Tracing takes a dozen runs. In a whole program on a real core, a wrong block is enough.
+    let is_worth_it =
+        !has_block || finding.program.origin.cut.is_some() || !runner.capabilities().real_core;
+    match diagnosis.suspect.clone() {
+        Some(suspect) if is_worth_it && (diagnosis.is_signature_mismatch || left_its_path) => {
+            culprit::trace(runner, finding, &suspect).await
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Runs a state mismatch again with a snapshot at each suspect block. Says whether one differs.
+async fn find_first_wrong_block(
     runner: &mut Runner,
     finding: &mut Finding,
-) -> Result<(), RunError> {
+) -> Result<bool, RunError> {
     let Finding {
         program,
         timing_seed,
@@ -79,7 +112,7 @@ pub async fn find_first_wrong_block(
     } = finding;
     let suspect = diagnosis.suspect.as_ref();
     let Some(suspect) = suspect.filter(|_| runner.capabilities().block_snapshots) else {
-        return Ok(());
+        return Ok(false);
     };
     tracing::info!(
         "running again with block snapshots of hart {}",
@@ -100,8 +133,12 @@ pub async fn find_first_wrong_block(
         .run_image_unless_stopped(&image, *timing_seed, Snapshots::Block)
         .await
     {
-        Err(RunError::Backend(BackendError::NoBlockSnapshots)) => {}
-        seen => diagnosis.narrow_to(verdict::first_wrong_block(program, &seen?)),
+        Err(RunError::Backend(BackendError::NoBlockSnapshots)) => Ok(false),
+        seen => {
+            let block = verdict::first_wrong_block(program, &seen?);
+            let has_block = block.is_some();
+            diagnosis.narrow_to(block);
+            Ok(has_block)
+        }
     }
-    Ok(())
 }

@@ -1,20 +1,27 @@
 //! What happens to a finding once it is found: grouping, further runs, replay, reduction, waveforms.
 
 pub mod bugs;
+mod culprit;
 mod follow_up;
 mod groups;
 pub mod reduce;
 mod reduction;
+mod reference;
 mod replay;
+mod reproducer;
 mod search;
 mod target_choice;
+#[cfg(test)]
+mod tests;
+mod trap_state;
 mod waveform;
 
-pub use follow_up::{find_first_wrong_block, gather_evidence, isolate_cause};
+pub use follow_up::{explain_further, gather_evidence, isolate_cause};
 pub use groups::{Entry, Example, Group, Groups};
 pub use reduction::{
     ReduceError, ReduceLimits, ReduceResult, default_output_folder, reduce_finding,
 };
 pub use replay::{MAX_REPLAY_RUNS, Replay, ReplayRuns, replay};
+pub use reproducer::Reproducer;
 pub use target_choice::{TargetChoice, TargetChoiceError};
 pub use waveform::{Waveform, replay_finding};

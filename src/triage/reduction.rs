@@ -6,14 +6,15 @@ use std::{
 };
 
 use super::{
-    follow_up::find_first_wrong_block,
+    follow_up::explain_further,
     reduce::{NotRegenerable, Reducer},
     replay::{MAX_REPLAY_RUNS, ReplayRuns, replay},
+    reproducer::{self, Reproducer},
     search::{FailureCounts, SeedSearch},
 };
 use crate::{
     backend::{PreparedTarget, Snapshots},
-    finding::{Finding, Reduction, StoreError, StoredFinding},
+    finding::{Finding, REPORT_FILE, REPRODUCER_FILE, Reduction, StoreError, StoredFinding},
     generate::{Generator, timing_seed},
     program::Program,
     recording::reduced_listing,
@@ -23,10 +24,15 @@ use crate::{
 
 /// Caps `--time`: far beyond any wait, and within what a clock can count.
 const MAX_TIME: Duration = Duration::from_secs(1 << 30);
-/// The share of `--time` that goes to cutting. The rest is for the runs of the result.
-const CUTTING_SHARE: f64 = 0.9;
+/// The shares of `--time` after which cutting ends, and the runs of the result. The rest is for the
+/// reproducer.
+const CUTTING_SHARE: f64 = 0.75;
+const MEASURING_SHARE: f64 = 0.85;
 /// How long the runs of the result may go on past `--time`, so that a short one measures too.
 const OVERTIME: Duration = Duration::from_secs(1);
+
+/// The most distinct outcomes of the result that are counted.
+const MAX_OUTCOMES: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReduceError {
@@ -60,6 +66,8 @@ pub enum ReduceResult {
         reduction: Reduction,
         /// The listing of the test instructions that are left.
         listing: String,
+        /// `None` if no form of it passes on the sound model.
+        reproducer: Option<Reproducer>,
         /// The folder in which the reduced finding is stored.
         path: PathBuf,
     },
@@ -118,15 +126,20 @@ pub async fn reduce_finding(
     search.set_stop(stop.child(Some(end_of_cutting)));
     let mut reducer = Reducer::new(generator, &original, end_of_cutting, on_progress)?;
     ignore_stop(reducer.run(&mut search).await)?;
-    let Some((mut finding, debug_info)) = reducer.into_best() else {
+    search.set_stop(stop.child(Some(start + time.mul_f64(MEASURING_SHARE) + OVERTIME)));
+    ignore_stop(reducer.uncompress(&mut search).await)?;
+    let Some((finding, debug_info)) = reducer.into_best() else {
         return Ok(ReduceResult::NotReduced);
     };
 
     tracing::info!("running the reduced program under {runs} new timings");
-    search.set_stop(end);
+
     let mut counts = FailureCounts::default();
-    let measure = search.count_failures(&finding.program, record.kind, *runs, &mut counts);
-    ignore_stop(measure.await)?;
+    let mut outcomes = vec![(finding, 0)];
+    ignore_stop(measure(&mut search, *runs, &mut counts, &mut outcomes).await)?;
+    // A reproducer waits for one outcome, so the finding is that of the most frequent.
+    let most_frequent = outcomes.into_iter().rev().max_by_key(|&(_, count)| count);
+    let (mut finding, _) = most_frequent.expect("the first outcome is there");
     let before = record.reduction.map(|earlier| earlier.instructions_before);
     let reduction = Reduction {
         instructions_before: before.unwrap_or(program.listed_instructions()),
@@ -135,15 +148,60 @@ pub async fn reduce_finding(
     };
     let listing = reduced_listing(&finding.program, &debug_info);
     finding.reduction = Some((reduction, listing.clone()));
-    // One more run names the wrong instruction, which is worth it after the time too.
+    // A few more runs name the wrong instruction, which is worth it after the time too.
     runner.set_stop(stop.clone());
-    ignore_stop(find_first_wrong_block(runner, &mut finding).await)?;
+    ignore_stop(explain_further(runner, &mut finding).await)?;
+    tracing::info!("making the reproducer");
+    let reproducer = reproducer::make(&finding, &debug_info, &record.setup.soc, runner, &end).await;
+    let report = reproducer::report(
+        &finding,
+        reduction,
+        &listing,
+        reproducer.as_ref(),
+        &target.setup,
+    );
+    let mut files = vec![(REPORT_FILE, report)];
+    files.extend(
+        reproducer
+            .iter()
+            .map(|made| (REPRODUCER_FILE, made.source.clone())),
+    );
     Ok(ReduceResult::Reduced {
-        path: finding.store(&target.setup, out)?,
+        path: finding.store_with(&target.setup, out, files)?,
+        reproducer,
         finding: Box::new(finding),
         reduction,
         listing,
     })
+}
+
+/// Runs the program of the first of `outcomes`, and counts how often it fails in each way.
+async fn measure(
+    search: &mut SeedSearch<'_>,
+    runs: u32,
+    counts: &mut FailureCounts,
+    outcomes: &mut Vec<(Finding, u32)>,
+) -> Result<(), RunError> {
+    let (program, kind) = (outcomes[0].0.program.clone(), outcomes[0].0.diagnosis.kind);
+    while counts.runs < runs {
+        let result = search.run_next(&program, runs - counts.runs).await?;
+        if let Some(found) = result
+            .finding
+            .as_ref()
+            .filter(|found| found.diagnosis.kind == kind)
+        {
+            let is_alike = |(known, _): &(Finding, u32)| {
+                known.diagnosis.criterion == found.diagnosis.criterion
+            };
+            match outcomes.iter().position(is_alike) {
+                Some(index) => outcomes[index].1 += 1,
+                None if outcomes.len() < MAX_OUTCOMES => outcomes.push((found.clone(), 1)),
+                None => {}
+            }
+        }
+        counts.add(result, kind);
+    }
+    Ok(())
 }
 
 /// For a step whose work so far is worth keeping.

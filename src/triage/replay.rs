@@ -69,6 +69,7 @@ pub async fn replay(
     );
     let earlier_runs = record.earlier_runs * u32::from(runner.capabilities().stateful_reruns);
     let (seed, runs) = job_ending_at(record.timing_seed, earlier_runs);
+    let runs = MAX_RUNS.min(runs + u32::from(record.seen_by_soc));
     let new_seed = timing_seed(program.seed, program.index, 1);
     let mut search = SeedSearch::new(
         runner,

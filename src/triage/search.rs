@@ -12,6 +12,8 @@ use crate::{
 
 /// The most runs in one job. It keeps a SoC's job short, and the numbers of its runs in range.
 const MAX_BATCH_RUNS: u32 = 4096;
+/// On the model and on a board, this many runs cost about as much as making and loading a program.
+const CHEAP_RUNS: u32 = 128;
 
 /// How often a program failed in a number of runs.
 #[derive(Debug, Default)]
@@ -142,5 +144,13 @@ impl FailureSearch for SeedSearch<'_> {
 
     async fn search(&mut self, program: &Program, runs: u32) -> Result<SearchResult, RunError> {
         self.run_next(program, runs).await
+    }
+
+    fn cheap_runs(&self) -> u32 {
+        let capabilities = self.runner.capabilities();
+        match !capabilities.real_core || capabilities.slow_upload {
+            true => CHEAP_RUNS,
+            false => 1,
+        }
     }
 }

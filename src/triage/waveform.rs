@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::{
-    follow_up::find_first_wrong_block,
+    follow_up::explain_further,
     replay::{Replay, ReplayRuns, job_ending_at, replay, stored_snapshots},
     search::SeedSearch,
 };
@@ -63,7 +63,7 @@ async fn record(
     target: &PreparedTarget,
     file: &Path,
 ) -> Result<Waveform, RunError> {
-    find_first_wrong_block(&mut Runner::start(target).await?, &mut finding).await?;
+    explain_further(&mut Runner::start(target).await?, &mut finding).await?;
     let profile = &stored.record.setup.soc;
     let run_traced = async |request: &TraceRequest| {
         let backend = target.launcher.start_tracing(profile, request).await?;

@@ -13,7 +13,7 @@ use super::{
     windows,
 };
 use crate::{
-    finding::Diagnosis,
+    finding::{Criterion, Diagnosis, Kind},
     profile::{Erratum, MemoryModel},
     program::{LogSubject, Observation, Program},
     rvwmo::Checker,
@@ -129,4 +129,23 @@ pub fn first_wrong_block(program: &Program, observation: &Observation) -> Option
         program,
         observation,
     })
+}
+
+/// For a run in which the SoC's own check found a wrong result, though the host then read right ones.
+pub fn changed_results() -> Diagnosis {
+    let summary =
+        "a result was wrong when the harts had finished, and right when it was read again";
+    let details = "After each rerun the gateware reads the results through the CPU's caches, and checks a digest of \
+those that have one right value. That check failed. The host then read the same memory in the same way, and found \
+nothing wrong.\n\nEvery hart had run a fence before it said that it had finished. So a store became visible \
+only after its fence, or the coherent port returned stale data. The digest does not tell which word it was.";
+    Diagnosis {
+        criterion: Criterion::ChangedResults,
+        ..Diagnosis::new(
+            Kind::MemoryOrder,
+            "results changed",
+            summary.to_owned(),
+            details.to_owned(),
+        )
+    }
 }

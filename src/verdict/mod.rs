@@ -5,6 +5,7 @@
 mod agents;
 mod context;
 mod coverage;
+mod criteria;
 mod detectors;
 mod error;
 mod execution;
@@ -26,7 +27,7 @@ mod workloads;
 pub use error::Incomplete;
 #[cfg(test)]
 pub use execution::execution;
-pub use judge::{Judge, first_wrong_block};
+pub use judge::{Judge, changed_results, first_wrong_block};
 pub use outcomes::{Outcomes, RacingRead};
 pub use tally::Tally;
 pub use weak::{Reordering, WeakOutcomes};

@@ -259,7 +259,7 @@ fn an_sc_that_succeeds_without_a_reservation_is_a_finding() {
             .slot,
         |_| 0,
     );
-    case.assert_finding(Kind::MemoryOrder, "succeeded with no reservation");
+    case.assert_finding(Kind::MemoryOrder, "no reservation: this SC must fail");
 }
 
 #[test]
@@ -283,6 +283,35 @@ fn interrupts_are_checked_against_their_landing_zones() {
     let (_, _, landing) = case.landing(|landing| landing.pending);
     case.corrupt(landing.epc, |epc| epc + 4);
     case.assert_finding(Kind::Interrupt, "was due at");
+}
+
+#[test]
+fn an_interrupt_at_the_right_epc_does_not_blame_the_epc() {
+    let mut case = Case::new();
+    let (_, cause, _) = case.landing(|landing| landing.pending);
+    case.corrupt(cause, |cause| cause ^ 8);
+    assert!(
+        !case
+            .assert_finding(Kind::Interrupt, "in place of")
+            .details
+            .contains("epc 0x")
+    );
+
+    let mut case = Case::new();
+    let (_, _, landing) = case.landing(|landing| !landing.witnesses.is_empty());
+    case.corrupt(landing.witnesses[0], |value| value ^ 0x5a5a);
+    let details = case
+        .assert_finding(Kind::Interrupt, "do not fit its epc")
+        .details;
+    assert!(details.starts_with("The epc is legal"), "{details}");
+}
+
+#[test]
+fn an_instruction_that_does_not_trap_is_said_not_to() {
+    let mut case = Case::new();
+    let (_, address, _) = case.first(0, Op::Ecall);
+    case.run_with(address, Inst::NOP, Snapshots::End);
+    case.assert_finding(Kind::Trap, "did not trap");
 }
 
 #[test]

@@ -154,6 +154,18 @@ impl TrapCause {
     pub fn is_interrupt(self) -> bool {
         self.xlen.signed(self.value) < 0
     }
+
+    /// Whether it is an exception that reports the address of an access in `tval`.
+    pub fn has_address(self) -> bool {
+        use Cause::*;
+        let has_none = |cause| {
+            matches!(
+                cause,
+                IllegalInstruction | Breakpoint | UserEcall | SupervisorEcall | MachineEcall
+            )
+        };
+        Cause::from_code(self.value).is_some_and(|cause| !has_none(cause))
+    }
 }
 
 impl fmt::Display for TrapCause {

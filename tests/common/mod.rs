@@ -150,3 +150,11 @@ pub fn reproducible_fields(mut summary: Value) -> Value {
     }
     summary
 }
+
+/// A test in which hart 0 runs `code`, which leaves in a1 the value for `tohost`.
+pub fn tohost_test(code: &str) -> String {
+    format!(
+        ".globl _start\n_start: bnez a0, 2f\n{code}\nla t0, tohost\nsw a1, 0(t0)\nsw zero, 4(t0)\n2: j 2b\n\
+.balign 64\ntohost: .dword 0\nfromhost: .dword 0\n.size tohost, 8\n.size fromhost, 8\n"
+    )
+}

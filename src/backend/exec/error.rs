@@ -84,6 +84,8 @@ pub enum ResultError {
     ShortSignature { found: usize, needed: u64 },
     #[error("line {line} of its signature is not hexadecimal bytes")]
     NotHexadecimal { line: usize },
+    #[error("its exit status does not show that a program wrote {value} to `tohost`")]
+    IgnoresTohost { value: u64 },
     #[error("it stopped before the program's end")]
     StoppedEarly,
     #[error("the program ended, but the simulator went on")]

@@ -11,12 +11,13 @@ use super::{
     pace::{CYCLES_PER_INSTRUCTION, LinkSpeed, Pace},
     progress::{CycleCounter, Progress},
     script::{self, Bank},
-    staging::StagedJob,
+    staging::{StagedJob, stage_executable},
     trace, watchdog,
 };
 use crate::{
     backend::{
         error::WrongBitstream,
+        executable::{ExecutableJob, ExecutableRun, Monitor},
         job::{Job, JobResult, LogSink, MAX_RUNS, Snapshots},
         phases::{Phase, PhaseTimes},
     },
@@ -32,6 +33,11 @@ use crate::{
 const BOARD_WAIT: u32 = 1000;
 /// The cycles between two polls for a hart that has halted at a checkpoint.
 const CHECKPOINT_WAIT: u32 = 40;
+/// The cycles between two polls for the gateware while the harts run on, which no wait cuts short.
+const SHORT_WAIT: u32 = 200;
+/// The cycles that an ELF gets unless it or the user says otherwise: a minute or two, or ten seconds.
+const SIMULATED_CYCLES: u64 = 2_000_000;
+const BOARD_CYCLES: u64 = 500_000_000;
 /// The suggested runs of a program take this many times as long as its upload.
 const RUN_TO_UPLOAD_RATIO: f64 = 16.0;
 const MAX_SUGGESTED_RUNS: f64 = 4096.0;
@@ -145,11 +151,7 @@ impl Driver {
         sink: LogSink<'_>,
     ) -> Result<JobResult, LitexError> {
         self.lap_start = Instant::now();
-        if let Some(address) = self.soc.power_cycle.filter(|_| self.link.is_lossless()) {
-            self.link.power_cycle(address, job.timing_seed).await?;
-            self.counter = CycleCounter::new(Progress::after(&mut self.link, 0).await?);
-            self.bank = Bank::new(&self.soc, 0);
-        }
+        self.power_cycle(job.timing_seed).await?;
         let mut staged = match self.next.take().filter(|staged| staged.matches(job)) {
             Some(staged) => staged,
             None => self.stage(job)?,
@@ -198,6 +200,73 @@ impl Driver {
         self.lap(Phase::ReadBack);
         result.times = std::mem::take(&mut self.times);
         Ok(result)
+    }
+
+    /// Gives a simulator a new state. A board keeps its own.
+    async fn power_cycle(&mut self, timing_seed: u32) -> Result<(), LitexError> {
+        if let Some(address) = self.soc.power_cycle.filter(|_| self.link.is_lossless()) {
+            self.link.power_cycle(address, timing_seed).await?;
+            self.counter = CycleCounter::new(Progress::after(&mut self.link, 0).await?);
+            self.bank = Bank::new(&self.soc, 0);
+        }
+        Ok(())
+    }
+
+    /// Runs an ELF. The gateware knows nothing of `tohost`, so the host reads it as the harts run.
+    pub async fn run_executable(
+        &mut self,
+        job: &ExecutableJob<'_>,
+    ) -> Result<ExecutableRun, LitexError> {
+        self.power_cycle(job.timing_seed).await?;
+        (self.next, self.bank) = (None, Bank::new(&self.soc, self.bank.number ^ 1));
+        let upload = stage_executable(job.executable, self.bank, &self.soc, &self.profile);
+        upload
+            .map_err(LitexError::FileDoesNotFit)?
+            .finish(&mut self.link)
+            .await?;
+        let script = self.bank.offset(self.bank.script_area().start);
+        self.link
+            .write_each(&[(SEED, job.timing_seed), (LAST_RUN, 0), (SCRIPT, script)])
+            .await?;
+        while self.poll(SHORT_WAIT).await?.has(STATUS_SCRIPT_BUSY) {}
+        self.counter.take();
+
+        let usual_limit = if self.link.is_lossless() {
+            SIMULATED_CYCLES
+        } else {
+            BOARD_CYCLES
+        };
+        let time_of = |length| watchdog::slowest(&self.soc, length, watchdog::LIMIT_BASE).into();
+        let mut monitor = Monitor::new(job, usual_limit, time_of);
+        // Where parked harts copy the caches' lines, nothing copies them during a run.
+        let mut has_port = self.soc.hart_readback_address == 0;
+        if !has_port {
+            monitor.wait_for_all_rounds();
+        }
+        let watched = job.executable.watched();
+        loop {
+            self.poll(self.long_wait()).await?;
+            has_port = has_port && self.copy_lines(&watched, SHORT_WAIT).await?;
+            let memory = self.read_ram(&watched).await?;
+            let read = |address, size| {
+                let bytes = memory
+                    .iter()
+                    .find_map(|segment| segment.slice(address, size));
+                bytes
+                    .unwrap_or_default()
+                    .iter()
+                    .rfold(0, |high, &low| high << 8 | u64::from(low))
+            };
+            if monitor.is_over(self.counter.test_cycles, read) {
+                break;
+            }
+        }
+        self.link.write(HOLD, &[HOLD_HARTS | HOLD_DEBUG]).await?;
+        if !self.link.is_lossless() {
+            self.link.confirm().await?;
+        }
+        self.counter.take();
+        Ok(monitor.run)
     }
 
     fn lap(&mut self, phase: Phase) {
@@ -443,17 +512,29 @@ impl Driver {
         &mut self,
         ranges: &[Range<u64>],
     ) -> Result<Option<Vec<Segment>>, LinkError> {
+        match self.copy_lines(ranges, self.long_wait()).await? {
+            true => self.read_ram(ranges).await.map(Some),
+            false => Ok(None),
+        }
+    }
+
+    /// Copies the cached lines of `ranges` to RAM. False if the CPU's coherent port does not answer.
+    async fn copy_lines(&mut self, ranges: &[Range<u64>], wait: u32) -> Result<bool, LinkError> {
         for writes in script::line_copy_writes(&self.soc, ranges) {
             self.link.write_each(&writes).await?;
             loop {
-                let progress = self.poll(self.long_wait()).await?;
+                let progress = self.poll(wait).await?;
                 if progress.has(STATUS_READBACK_FAILED) {
-                    return Ok(None);
+                    return Ok(false);
                 } else if !progress.has(STATUS_READBACK_BUSY) {
                     break;
                 }
             }
         }
+        Ok(true)
+    }
+
+    async fn read_ram(&mut self, ranges: &[Range<u64>]) -> Result<Vec<Segment>, LinkError> {
         let addresses = ranges.iter().flat_map(|range| range.clone().step_by(4));
         let offsets: Vec<_> = addresses.map(|address| self.bank.offset(address)).collect();
         let words = self.link.read(&offsets).await?;
@@ -462,8 +543,7 @@ impl Driver {
             address: range.start,
             bytes: (bytes.by_ref().take((range.end - range.start) as usize)).collect(),
         };
-        let memory = ranges.iter().map(segment).collect();
-        Ok(Some(memory))
+        Ok(ranges.iter().map(segment).collect())
     }
 }
 

@@ -32,6 +32,8 @@ pub enum LitexError {
     Inconsistent(Inconsistency),
     #[error("the program does not fit this SoC: {0}")]
     DoesNotFit(FitError),
+    #[error("it does not fit this SoC, which keeps the end of RAM for itself: {0}")]
+    FileDoesNotFit(FitError),
     #[error("{}", BackendError::NoBlockSnapshots)]
     NoBlockSnapshots,
 }
@@ -58,6 +60,8 @@ pub enum FitError {
     OutsideRam { range: Range<u64>, ram: Range<u64> },
     #[error("it is too long for reruns: lower weights.length, or use --runs 1")]
     TooLongForReruns,
+    #[error("its data lies in too many separate parts")]
+    TooScattered,
     #[error("block snapshots need a debug bus")]
     NoDebugBus,
 }
@@ -78,6 +82,7 @@ impl From<LitexError> for BackendError {
     fn from(error: LitexError) -> Self {
         match error {
             LitexError::NoBlockSnapshots => Self::NoBlockSnapshots,
+            error @ LitexError::FileDoesNotFit(_) => Self::input(error),
             error => Self::failed(error),
         }
     }

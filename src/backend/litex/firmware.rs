@@ -37,7 +37,13 @@ impl Firmware {
         let has_room = soc.harts as u32 * DumpArea::BYTES <= soc.monitor_size / 2;
         let saves_round_trips = soc.is_board() && job.snapshots == Snapshots::End && has_room;
         let dumps_itself = soc.debug.dumps_at_exit() || saves_round_trips;
-        Self::assemble(soc, profile, csrs, dumps_itself).map_err(FitError::Firmware)
+        let entry = u64::from(soc.ram_base) + layout::ENTRY_OFFSET;
+        Self::assemble(soc, profile, csrs, dumps_itself, entry).map_err(FitError::Firmware)
+    }
+
+    /// The firmware for code that is no image, and starts at `entry`.
+    pub fn entering_at(soc: &Description, profile: &Profile, entry: u64) -> Result<Self, FitError> {
+        Self::assemble(soc, profile, &[], false, entry).map_err(FitError::Firmware)
     }
 
     fn assemble(
@@ -45,6 +51,7 @@ impl Firmware {
         profile: &Profile,
         csrs: &[Csr],
         dumps_itself: bool,
+        entry: u64,
     ) -> Result<Self, AsmError> {
         let (boot, ram) = (u64::from(soc.boot_address), u64::from(soc.ram_base));
         let (half, xlen) = (soc.monitor_size / 2, profile.xlen());
@@ -60,7 +67,7 @@ impl Firmware {
             .value("MTIMECMP", profile.memory.mtimecmp(0))
             .value("MTIMECMP_SHIFT", profile.memory.mtimecmp_shift())
             .value("HAS_TIMER", profile.choices.timer.into())
-            .value("ENTRY", ram + layout::ENTRY_OFFSET)
+            .value("ENTRY", entry)
             .value("EXIT_REGISTER", boot + u64::from(soc.monitor_size) - 8)
             .value("READBACK", soc.hart_readback_address.into())
             .value("UNUSED_BITS", u64::from(xlen.bits()) - 32)

@@ -105,17 +105,7 @@ impl Script {
         script.set(PATIENCE, watchdog::patience(soc, job));
         script.set(LOG_TAIL, 0);
         script.copy(MONITOR, monitor);
-        let dma_address = if soc.has_dma { soc.device_address } else { 0 };
-        script.set(
-            bank.offset(bank.ram_base + layout::LINES_OFFSET),
-            soc.lines_word,
-        );
-        for (offset, address) in [
-            (layout::DEVICE_OFFSET, soc.device_address),
-            (layout::DMA_OFFSET, dma_address),
-        ] {
-            script.copy(bank.offset(bank.ram_base + offset), &[address, 0]);
-        }
+        script.describe_agents(soc);
 
         let packing_set_up = script.words.len();
         let packed = job.filter.filter(|_| may_pack);
@@ -164,6 +154,64 @@ impl Script {
         let commands = self.words.split_off(end);
         self.words[set_up..][..commands.len()].copy_from_slice(&commands);
         self.packing = Some(packing);
+    }
+
+    /// A script that clears `zeros`, releases the harts and ends. No watchdog runs. `has_header` asks
+    /// for the words of `firmware/layout.h`.
+    pub fn without_end(
+        soc: &Description,
+        bank: Bank,
+        monitor: &[u32],
+        zeros: &[Range<u64>],
+        has_header: bool,
+    ) -> Self {
+        let mut script = Self {
+            words: Vec::new(),
+            bank,
+            packing: None,
+        };
+        for (register, value) in [
+            (HOLD, HOLD_HARTS | HOLD_DEBUG),
+            (BANK, bank.number),
+            (LIMIT, 0),
+            (LOG_TAIL, 0),
+        ] {
+            script.set(register, value);
+        }
+        script.copy(MONITOR, monitor);
+        for range in zeros {
+            script.copy(
+                bank.offset(range.start),
+                &vec![0; (range.end - range.start) as usize / 4],
+            );
+        }
+        if has_header {
+            script.describe_agents(soc);
+            script.command(
+                OP_SEED,
+                1,
+                bank.offset(bank.ram_base + layout::TIMING_SEED_OFFSET),
+            );
+        }
+        script.set(HOLD, 0);
+        script.command(OP_END, 0, 0);
+        script
+    }
+
+    /// Tells the harts where the external lines, the device and the DMA master are.
+    fn describe_agents(&mut self, soc: &Description) {
+        let bank = self.bank;
+        let dma_address = if soc.has_dma { soc.device_address } else { 0 };
+        self.set(
+            bank.offset(bank.ram_base + layout::LINES_OFFSET),
+            soc.lines_word,
+        );
+        for (offset, address) in [
+            (layout::DEVICE_OFFSET, soc.device_address),
+            (layout::DMA_OFFSET, dma_address),
+        ] {
+            self.copy(bank.offset(bank.ram_base + offset), &[address, 0]);
+        }
     }
 
     fn next_offset(&self) -> u32 {

@@ -14,7 +14,7 @@ use crate::{
     debug::Debugger,
     link::LinkGuard,
     profile::Profile,
-    program::{Image, RerunFilter, layout},
+    program::{Image, RerunFilter, Segment, elf::Executable, layout},
     soc::{
         DebugKind, Description,
         registers::{LABEL_BITS, words},
@@ -107,4 +107,45 @@ fn check_fit(
         return Err(FitError::NoDebugBus);
     }
     Ok(())
+}
+
+/// Lays an ELF out in `bank`, with a script that starts it. Long stretches of zeros are left to the
+/// script, since a link is slow.
+pub fn stage_executable(
+    executable: &Executable,
+    bank: Bank,
+    soc: &Description,
+    profile: &Profile,
+) -> Result<Upload, FitError> {
+    const CHUNK_BYTES: u64 = 1024;
+    let ram = u64::from(soc.ram_base)..bank.script_area().start;
+    let loaded = executable.segments.iter().map(Segment::range);
+    let mut used = loaded.chain(executable.watched());
+    if let Some(range) = used.find(|range| range.start < ram.start || ram.end < range.end) {
+        return Err(FitError::OutsideRam { range, ram });
+    }
+    let (mut parts, mut zeros) = (Vec::new(), Vec::new());
+    for segment in &executable.segments {
+        let chunks = segment.bytes.chunks(CHUNK_BYTES as usize);
+        for (address, bytes) in (segment.address..)
+            .step_by(CHUNK_BYTES as usize)
+            .zip(chunks)
+        {
+            match bytes.iter().all(|&byte| byte == 0) {
+                true => zeros.push(address..address + bytes.len() as u64),
+                false => parts.push((address, words(bytes).collect())),
+            }
+        }
+    }
+    let firmware = Firmware::entering_at(soc, profile, executable.entry)?;
+    let (monitor, zeros) = (
+        Vec::from_iter(words(&firmware.monitor)),
+        layout::merged(zeros, 0),
+    );
+    let script = Script::without_end(soc, bank, &monitor, &zeros, executable.has_header);
+    if 4 * script.words.len() as u64 > bank.script_area().end - ram.end {
+        return Err(FitError::TooScattered);
+    }
+    parts.push((ram.end, script.words));
+    Ok(Upload::new(bank, soc.slowdown > 1, parts.into_iter()))
 }

@@ -9,13 +9,13 @@
 use crate::{backend::job::Job, program::Image, soc::Description};
 
 /// The cycles that the limit allows any program, for the boot and for fixed waits.
-const LIMIT_BASE: u64 = 50_000;
+pub const LIMIT_BASE: u64 = 50_000;
 /// The same between two signs of progress, for a timer, a barrier's skew or the exit routine.
 const PATIENCE_BASE: u64 = 10_000;
 
 /// Programs average about 11 cycles an instruction on Rocket, whose slowest takes under 70.
 /// More harts contend for memory, and wait longer for each other.
-fn slowest(soc: &Description, instructions: u64, base: u64) -> u32 {
+pub fn slowest(soc: &Description, instructions: u64, base: u64) -> u32 {
     let cycles_per_instruction = (64 + 8 * soc.harts as u64) * u64::from(soc.slowdown);
     let cycles = instructions.saturating_mul(cycles_per_instruction);
     cycles.saturating_add(base).min(1 << 28) as u32

@@ -184,7 +184,7 @@ impl<'a> Cpu<'a> {
         if backward {
             self.stall_if_spinning(system);
         }
-        self.record_checkpoint();
+        self.arrive(system);
     }
 
     /// Stalls a hart that is in a spin loop. A stall is always legal, and this one saves the host's
@@ -198,8 +198,21 @@ impl<'a> Cpu<'a> {
         }
     }
 
-    /// Saves the hart's state if its pc is the next checkpoint. Call it after every change of the
-    /// pc.
+    /// For code that is no image, and may have any instruction at the address of the exit routine.
+    pub fn ignore_exit(&mut self) {
+        self.exit = u64::MAX;
+    }
+
+    /// Call it after every change of the pc.
+    #[inline]
+    fn arrive(&mut self, system: &mut System) {
+        self.record_checkpoint();
+        if let Some(observer) = &mut system.observer {
+            observer(self.id, &self.hart, system.memory);
+        }
+    }
+
+    /// Saves the hart's state if its pc is the next checkpoint.
     #[inline]
     fn record_checkpoint(&mut self) {
         if let Some((&next, rest)) = self.checkpoints.split_first()
@@ -236,7 +249,7 @@ impl<'a> Cpu<'a> {
                     self.hart.take_interrupt(interrupt);
                     self.icache.forget_current_line();
                     (self.interrupt_due, self.window.next_runs_alone) = (None, false);
-                    self.record_checkpoint();
+                    self.arrive(system);
                 }
                 return idle;
             }
@@ -355,7 +368,7 @@ impl<'a> Cpu<'a> {
         self.hart.take_exception(exception);
         self.icache.forget_current_line();
         self.window.next_runs_alone = false;
-        self.record_checkpoint();
+        self.arrive(system);
         true
     }
 
@@ -423,7 +436,7 @@ impl<'a> Cpu<'a> {
         if enables && inst.writes_csr() || matches!(inst.op, Op::Mret | Op::Sret) {
             self.interrupt_due = Some(self.now);
         }
-        self.record_checkpoint();
+        self.arrive(system);
         true
     }
 

@@ -3,8 +3,9 @@
 use super::cpu::Cpu;
 use super::device::Device;
 use super::faults::FaultSet;
-use super::system::System;
+use super::system::{Observer, System};
 use super::timing::{SharingPredictor, Timing};
+use crate::backend::executable::{ExecutableJob, ExecutableRun, Monitor};
 use crate::backend::job::Snapshots;
 use crate::isa::{Csr, Extension, status};
 use crate::iss::{Hart, Memory};
@@ -15,6 +16,8 @@ use crate::program::{Ending, Image, Observation, Segment, Snapshot, device};
 /// The watchdog's limit in ticks: a fixed part, plus a part for each instruction of each hart.
 const WATCHDOG_TICKS: u64 = 200_000;
 const WATCHDOG_TICKS_PER_INSTRUCTION: u64 = 200;
+/// The ticks that an ELF gets unless it or the user says otherwise.
+const EXECUTABLE_TICKS: u64 = 20_000_000;
 
 /// Where the device lies, in a part of the CLINT's addresses that is otherwise unused.
 const DEVICE_IN_CLINT: u64 = 0x2000;
@@ -58,8 +61,60 @@ impl Model {
 
     /// Runs the image from reset. The result depends on nothing but the arguments.
     pub fn run(&mut self, image: &Image, timing_seed: u32, snapshots: Snapshots) -> Observation {
+        self.run_with(image, timing_seed, snapshots, None)
+    }
+
+    /// Runs the image, and shows `observer` every instruction that a hart comes to.
+    pub fn trace(&mut self, image: &Image, timing_seed: u32, observer: Observer) -> Observation {
+        self.run_with(image, timing_seed, Snapshots::End, Some(observer))
+    }
+
+    /// Runs an ELF until it writes to `tohost` or its time is up. A tick stands for a cycle.
+    pub fn run_to_tohost(&mut self, job: &ExecutableJob) -> ExecutableRun {
+        let (executable, mut timing) = (job.executable, Timing::new(job.timing_seed));
+        self.load(&executable.segments, &mut timing);
+        if executable.has_header {
+            self.fill_header(job.timing_seed);
+        }
+        let mut cpus = Vec::new();
+        for id in 0..self.profile.harts {
+            let mut hart = self.power_up(id, &mut timing);
+            hart.pc = executable.entry;
+            cpus.push(Cpu::new(
+                id,
+                hart,
+                &self.profile,
+                self.faults,
+                &[],
+                &mut timing,
+            ));
+            cpus[id].ignore_exit();
+        }
+        let mut monitor = Monitor::new(job, EXECUTABLE_TICKS, |length| self.watchdog_limit(length));
+        let mut system = new_system(&mut self.memory, timing, None);
+        run_to_end(&mut cpus, &mut system, |now, memory| {
+            monitor.is_over(now, |address, size| memory.read(address, size))
+        });
+        monitor.run
+    }
+
+    fn watchdog_limit(&self, length: u64) -> u64 {
+        let instructions = length.saturating_mul(self.profile.harts as u64);
+        instructions
+            .saturating_mul(WATCHDOG_TICKS_PER_INSTRUCTION)
+            .saturating_add(WATCHDOG_TICKS)
+    }
+
+    fn run_with(
+        &mut self,
+        image: &Image,
+        timing_seed: u32,
+        snapshots: Snapshots,
+        observer: Option<Observer>,
+    ) -> Observation {
         let mut timing = Timing::new(timing_seed);
-        self.load(image, timing_seed, &mut timing);
+        self.load(&image.segments, &mut timing);
+        self.fill_header(timing_seed);
         let mut cpus: Vec<Cpu> = (0..self.profile.harts)
             .map(|id| {
                 let checkpoints = image
@@ -77,18 +132,13 @@ impl Model {
                 )
             })
             .collect();
-        let instructions = image.length.saturating_mul(cpus.len() as u64);
-        let limit = instructions
-            .saturating_mul(WATCHDOG_TICKS_PER_INSTRUCTION)
-            .saturating_add(WATCHDOG_TICKS);
-        let mut system = System {
-            device: Device::new(self.memory.device_page),
-            memory: &mut self.memory,
+        let limit = self.watchdog_limit(image.length);
+        let mut system = new_system(
+            &mut self.memory,
             timing,
-            sharing: SharingPredictor::new(),
-            stores: Vec::new(),
-        };
-        let ending = run_to_end(&mut cpus, &mut system, limit);
+            observer.map(|observer| observer as Observer),
+        );
+        let ending = run_to_end(&mut cpus, &mut system, |now, _| now >= limit);
         for cpu in &mut cpus {
             cpu.flush_stores(&mut system);
         }
@@ -121,18 +171,9 @@ impl Model {
         }
     }
 
-    fn load(&mut self, image: &Image, timing_seed: u32, timing: &mut Timing) {
+    /// Writes the words of `firmware/layout.h` that a target fills in.
+    fn fill_header(&mut self, timing_seed: u32) {
         let (memory, map) = (&mut self.memory, self.profile.memory);
-        memory
-            .bytes_mut(map.ram_base, map.ram_size as usize)
-            .fill(UNWRITTEN_BYTE);
-        for Segment { address, bytes } in &image.segments {
-            if memory.is_ram(*address, bytes.len()) {
-                memory
-                    .bytes_mut(*address, bytes.len())
-                    .copy_from_slice(bytes);
-            }
-        }
         memory.write(map.ram_base + TIMING_SEED_OFFSET, 4, timing_seed.into());
         // The model's external lines count in the CLINT's time.
         if self.profile.choices.timer {
@@ -146,6 +187,20 @@ impl Model {
                 8,
                 page * u64::from(map.has_dma()),
             );
+        }
+    }
+
+    fn load(&mut self, segments: &[Segment], timing: &mut Timing) {
+        let (memory, map) = (&mut self.memory, self.profile.memory);
+        memory
+            .bytes_mut(map.ram_base, map.ram_size as usize)
+            .fill(UNWRITTEN_BYTE);
+        for Segment { address, bytes } in segments {
+            if memory.is_ram(*address, bytes.len()) {
+                memory
+                    .bytes_mut(*address, bytes.len())
+                    .copy_from_slice(bytes);
+            }
         }
         memory.external_due.fill(u64::MAX);
         memory.msip.fill(false);
@@ -191,12 +246,30 @@ impl Model {
     }
 }
 
-/// Runs the harts in turn, a short time slice each, until all exit, one traps, or `limit` ticks
-/// pass.
-fn run_to_end(cpus: &mut [Cpu], system: &mut System, limit: u64) -> Ending {
+fn new_system<'a>(
+    memory: &'a mut Memory,
+    timing: Timing,
+    observer: Option<Observer<'a>>,
+) -> System<'a> {
+    System {
+        device: Device::new(memory.device_page),
+        memory,
+        timing,
+        sharing: SharingPredictor::new(),
+        stores: Vec::new(),
+        observer,
+    }
+}
+
+/// Runs the harts in turn, a short time slice each, until all exit, one traps, or the time `is_up`.
+fn run_to_end(
+    cpus: &mut [Cpu],
+    system: &mut System,
+    mut is_up: impl FnMut(u64, &Memory) -> bool,
+) -> Ending {
     let mtime_shift = system.timing.below(6);
     let mut now = 0;
-    while now < limit {
+    while !is_up(now, system.memory) {
         let next = now + system.timing.time_slice();
         let elapsed = (next >> mtime_shift) - (now >> mtime_shift);
         system.memory.mtime = system.memory.mtime.wrapping_add(elapsed);

@@ -3,7 +3,10 @@
 use super::device::Device;
 use super::event::Bytes;
 use super::timing::{SharingPredictor, Timing};
-use crate::iss::Memory;
+use crate::iss::{Hart, Memory};
+
+/// Is shown a hart with its id whenever its pc has changed, before it runs the instruction there.
+pub type Observer<'a> = &'a mut dyn FnMut(usize, &Hart, &Memory);
 
 /// A write that other harts must snoop.
 #[derive(Clone, Copy)]
@@ -21,6 +24,7 @@ pub struct System<'a> {
     pub sharing: SharingPredictor,
     /// What the running hart has written in this time slice.
     pub stores: Vec<Written>,
+    pub observer: Option<Observer<'a>>,
 }
 
 impl System<'_> {

@@ -17,6 +17,7 @@ use crate::{
     backend::{
         capabilities::Capabilities,
         error::{BackendError, BoxError, NoContact},
+        executable::{ExecutableJob, ExecutableRun},
         interface::{Backend, BackendLauncher, run_image_as_job},
         job::{Job, JobResult, LogSink, Snapshots},
         litex::{driver::Driver, error::LitexError},
@@ -280,6 +281,20 @@ impl Backend for BoardBackend {
         }
     }
 
+    async fn run_executable(
+        &mut self,
+        job: &ExecutableJob<'_>,
+    ) -> Result<ExecutableRun, BackendError> {
+        let result = match &mut self.driver {
+            Some(driver) => driver.run_executable(job).await,
+            None => Err(LinkError::Restarted.into()),
+        };
+        match result {
+            Err(cause @ LitexError::Link(_)) => Err(self.board.lost(cause)),
+            result => Ok(result?),
+        }
+    }
+
     async fn write_and_read_ram(
         &mut self,
         words: &[(u64, u32)],
@@ -309,9 +324,5 @@ impl Backend for BoardBackend {
     fn suggest_runs(&self, image: &Image, filter: &RerunFilter) -> u32 {
         let driver = self.driver.as_ref();
         driver.map_or(1, |driver| driver.suggest_runs(image, filter))
-    }
-
-    fn attribute_error(&self, error: BackendError) -> BackendError {
-        self.board.lost(error)
     }
 }

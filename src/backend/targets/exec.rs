@@ -1,6 +1,6 @@
 //! Runs an image in an outside simulator, and tells the CPU's faults from the command's.
 
-use std::{fmt, time::Duration};
+use std::{fmt, process::ExitStatus, time::Duration};
 
 use async_trait::async_trait;
 
@@ -14,12 +14,17 @@ use crate::{
             process,
             scratch::Scratch,
         },
+        executable::{ExecutableJob, ExecutableRun},
         interface::{Backend, BackendLauncher},
         job::Snapshots,
         target::{BuildProgress, CoreOptions, LinkOptions, Target},
     },
     profile::Profile,
-    program::{Ending, Image, Observation, Segment, elf::Standalone, layout},
+    program::{
+        Ending, Image, Observation, Segment,
+        elf::{self, Standalone},
+        layout,
+    },
 };
 
 /// The time limit of a run. An RTL simulator of a large core runs only some thousand instructions
@@ -119,6 +124,13 @@ impl Backend for Exec {
     ) -> Result<Observation, BackendError> {
         Ok(self.run(image, timing_seed, snapshots).await?)
     }
+
+    async fn run_executable(
+        &mut self,
+        job: &ExecutableJob<'_>,
+    ) -> Result<ExecutableRun, BackendError> {
+        Ok(self.run_to_tohost(job).await?)
+    }
 }
 
 pub struct Exec {
@@ -127,6 +139,8 @@ pub struct Exec {
     timeout: Duration,
     /// Whether any run has finished, which shows that the command and the profile go together.
     is_known_to_work: bool,
+    /// Whether the exit status has been seen to follow `tohost`.
+    reports_tohost: bool,
 }
 
 impl Exec {
@@ -136,6 +150,7 @@ impl Exec {
             profile: profile.clone(),
             timeout: own_timeout(profile).unwrap_or(DEFAULT_TIMEOUT),
             is_known_to_work: false,
+            reports_tohost: false,
         })
     }
 
@@ -158,6 +173,69 @@ impl Exec {
         }
         self.is_known_to_work = true;
         Ok(run.observation)
+    }
+
+    /// Simulators take the value from `tohost` at once, and exit with half of it as their status.
+    async fn run_to_tohost(&mut self, job: &ExecutableJob<'_>) -> Result<ExecutableRun, ExecError> {
+        if !self.reports_tohost {
+            for value in [elf::PASSED, 3] {
+                self.check_exit_status(value).await?;
+            }
+            self.reports_tohost = true;
+        }
+        let (status, command, output) = self
+            .start_elf(&job.executable.file, job.timing_seed)
+            .await?;
+        let code = status.map(|status| {
+            status.code().ok_or(ExecError::Failed {
+                command,
+                status,
+                output,
+            })
+        });
+        Ok(ExecutableRun {
+            tohost: code.transpose()?.map(|code| (code as u64) << 1 | 1),
+            ..ExecutableRun::default()
+        })
+    }
+
+    /// Fails unless the simulator's exit status says whether a program that writes `value` has passed.
+    async fn check_exit_status(&self, value: u64) -> Result<(), ExecError> {
+        let source = format!(
+            "bnez a0, 1f; la t0, tohost; li t1, {value}; sw t1, 0(t0); sw zero, 4(t0); 1: j 1b\n\
+  .balign 4096; tohost: .dword 0; fromhost: .dword 0"
+        );
+        let file = elf::with_own_assembler(&format!("csrr a0, mhartid; {source}"), &self.profile);
+        let (status, command, output) = self
+            .start_elf(&file.expect("the source is fixed"), 0)
+            .await?;
+        match status {
+            Some(status) if status.success() == (value == elf::PASSED) => Ok(()),
+            Some(status) if value == elf::PASSED => Err(ExecError::Failed {
+                command,
+                status,
+                output,
+            }),
+            _ => Err(ExecError::NoResult {
+                command,
+                cause: ResultError::IgnoresTohost { value },
+                output,
+            }),
+        }
+    }
+
+    /// The exit status unless the time ran out, the command, and the end of its output.
+    async fn start_elf(
+        &self,
+        file: &[u8],
+        timing_seed: u32,
+    ) -> Result<(Option<ExitStatus>, String, String), ExecError> {
+        let scratch = Scratch::new(file, self.profile.memory.ram_base)?;
+        let words = self.template.fill(&self.profile, &scratch, timing_seed);
+        let command = self.template.show(&words);
+        tracing::debug!("running {command}");
+        let status = process::run(self.template.program(), &words, &scratch, self.timeout).await?;
+        Ok((status, command, scratch.last_output()))
     }
 
     /// Fails unless the simulator finishes a program in which every hart leaves at once.

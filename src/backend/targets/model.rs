@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use crate::backend::{
     capabilities::Capabilities,
     error::{BackendError, BoxError},
+    executable::{ExecutableJob, ExecutableRun},
     interface::{Backend, BackendLauncher},
     job::Snapshots,
     model::{FAULTS, FaultSet, Model},
@@ -92,5 +93,12 @@ impl Backend for Model {
         snapshots: Snapshots,
     ) -> Result<Observation, BackendError> {
         Ok(self.run(image, timing_seed, snapshots))
+    }
+
+    async fn run_executable(
+        &mut self,
+        job: &ExecutableJob<'_>,
+    ) -> Result<ExecutableRun, BackendError> {
+        Ok(self.run_to_tohost(job))
     }
 }

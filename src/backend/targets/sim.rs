@@ -13,6 +13,7 @@ use crate::{
     backend::{
         capabilities::Capabilities,
         error::{BackendError, BoxError},
+        executable::{ExecutableJob, ExecutableRun},
         instruments::{InstrumentReport, TraceRequest},
         interface::{Backend, BackendLauncher, run_image_as_job},
         job::{Job, JobResult, LogSink, Snapshots},
@@ -253,6 +254,23 @@ impl Backend for SimBackend {
                 observation.assertion.clone_from(&self.report.assertion);
             }
             Ok(result)
+        };
+        Ok(self.process.supervise(run).await?)
+    }
+
+    async fn run_executable(
+        &mut self,
+        job: &ExecutableJob<'_>,
+    ) -> Result<ExecutableRun, BackendError> {
+        let run = async {
+            let mut run = self.driver.run_executable(job).await?;
+            if let Some(folder) = self.report_folder.as_ref().map(TempDir::path) {
+                self.driver.request_instrument_report().await?;
+                run.assertion = InstrumentReport::read(folder)
+                    .map_err(file_error(folder))?
+                    .assertion;
+            }
+            Ok(run)
         };
         Ok(self.process.supervise(run).await?)
     }

@@ -6,7 +6,8 @@ use super::search::FailureSearch;
 use crate::{
     finding::{Diagnosis, Finding, Kind},
     generate::Generator,
-    program::Program,
+    program::{KeptFragments, Program},
+    random::Rng,
     recording::{DebugInfo, Fragment, FragmentKind, InstructionOrigin, Recording},
 };
 
@@ -32,6 +33,8 @@ pub struct Candidates<'a> {
     blamed: BTreeSet<usize>,
     /// Each attempt lays its code out anew, which is one more way to vary the timing.
     layout_seed: u64,
+    /// See [`Self::compression`].
+    compression: Option<u64>,
 }
 
 impl<'a> Candidates<'a> {
@@ -61,6 +64,7 @@ impl<'a> Candidates<'a> {
             section: None,
             blamed: BTreeSet::new(),
             layout_seed: 0,
+            compression: None,
         };
         candidates.focus(&original.diagnosis, &debug_info.instructions);
         Ok(candidates)
@@ -83,6 +87,26 @@ impl<'a> Candidates<'a> {
             .map(|origin| origin.fragment)
             .filter(is_test)
             .collect();
+    }
+
+    /// The bits of the next layout seed that say which instructions are compressed.
+    ///
+    /// Left to chance, that would hide a bug of one form in most attempts. So none or all are, and the
+    /// choice with which the failure first comes back stays. None is likelier, as it is easier to read.
+    fn compression(&self) -> u64 {
+        let (none, all, mixed) = (KeptFragments::UNCOMPRESSED, KeptFragments::COMPRESSED, 0);
+        match (self.compression, self.layout_seed) {
+            (Some(settled), _) => settled,
+            (None, ..=2) => none,
+            (None, 3) => all,
+            (None, attempt @ ..16) => Rng::new(&[attempt]).pick(&[none, all]),
+            (None, attempt) => Rng::new(&[attempt]).pick(&[none, all, mixed]),
+        }
+    }
+
+    /// Has the attempts from now on compress nothing. False if they did not before either.
+    pub fn stop_compressing(&mut self) -> bool {
+        self.compression.replace(KeptFragments::UNCOMPRESSED) != self.compression
     }
 
     pub fn harts(&self) -> usize {
@@ -187,10 +211,10 @@ impl<'a> Candidates<'a> {
             return Ok(None);
         }
         self.layout_seed += 1;
-        let whole = &self.original.program;
+        let (whole, compression) = (&self.original.program, self.compression());
         let (program, debug_info) =
             self.generator
-                .reduced(whole, &self.recording, kept, self.layout_seed);
+                .reduced(whole, &self.recording, kept, self.layout_seed | compression);
         let runs = runs(&program);
         if runs == 0 {
             return Ok(None);
@@ -201,6 +225,7 @@ impl<'a> Candidates<'a> {
             .filter(|f| self.is_same_failure(&f.diagnosis));
         Ok(finding.map(|finding| {
             self.kept.clone_from(kept);
+            self.compression = Some(compression);
             self.focus(&finding.diagnosis, &debug_info.instructions);
             self.best = Some((finding, debug_info));
             search.runs

@@ -1,4 +1,4 @@
-//! Finds which kind of code a wrong value needs, in a dozen short runs.
+//! Finds which kind of code a wrong value needs, in a dozen short programs.
 
 use std::collections::BTreeSet;
 
@@ -15,6 +15,8 @@ use crate::{
 /// A kind of code is blamed if the failure comes this many times with it, and never without it.
 /// A failure that comes at random does that in fewer than 1 case of 1,000.
 const ROUNDS: usize = 5;
+/// The layouts over which the runs of a candidate are spread.
+const LAYOUTS: u32 = 3;
 
 fn cause_of(fragment: &Fragment) -> Option<Cause> {
     fragment.kind().feature().map(Cause::tested_by)
@@ -28,13 +30,31 @@ pub async fn isolate<R: FailureSearch>(
     let Ok(mut candidates) = Candidates::new(generator, finding) else {
         return Ok(Cause::NotIsolated);
     };
-    let mut fails = async |candidates: &mut Candidates, kept: &Kept| {
-        Ok(candidates.attempt(searcher, kept, |_| 1).await?.is_some())
+    let max_runs = searcher.cheap_runs().max(LAYOUTS);
+    // The runs that the failures so far have taken, and their number.
+    let (mut spent, mut failures) = (0_u32, 0);
+    let mut fails = async |candidates: &mut Candidates, kept: &Kept, is_expected: bool| {
+        // A failure that needs a race, or a certain layout, gets three times its usual runs before it
+        // counts as gone.
+        let patience = (3 * spent.div_ceil(failures.max(1))).saturating_sub(2);
+        let runs = if is_expected {
+            max_runs
+        } else {
+            patience.clamp(1, max_runs)
+        };
+        let (layouts, each) = (runs.min(LAYOUTS), runs.div_ceil(LAYOUTS));
+        for layout in 0..layouts {
+            if let Some(used) = candidates.attempt(searcher, kept, |_| each).await? {
+                (spent, failures) = (spent + layout * each + used, failures + 1);
+                return Ok(true);
+            }
+        }
+        Ok(false)
     };
     let all = candidates.kept.clone();
-    let parts = [0, 0, usize::MAX].map(|before| candidates.last_sections(before));
+    let parts = [0, usize::MAX].map(|before| candidates.last_sections(before));
     for kept in parts.iter().map(|part| part.as_ref().unwrap_or(&all)) {
-        if fails(&mut candidates, kept).await? {
+        if fails(&mut candidates, kept, true).await? {
             break;
         }
     }
@@ -54,11 +74,11 @@ pub async fn isolate<R: FailureSearch>(
         let (with, without) = (candidates.kept.clone(), candidates.without(&fragments));
         for _ in 0..ROUNDS {
             if let Some(without) = &without
-                && fails(&mut candidates, without).await?
+                && fails(&mut candidates, without, false).await?
             {
                 continue 'causes;
             }
-            if !fails(&mut candidates, &with).await? {
+            if !fails(&mut candidates, &with, true).await? {
                 return Ok(Cause::NotIsolated);
             }
         }

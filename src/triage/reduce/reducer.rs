@@ -29,6 +29,9 @@ const RUN_COST: u64 = 500;
 /// The instructions that each of the first guesses may run at first.
 const FIRST_BUDGET: u64 = 4000;
 
+/// The layouts that are tried before a failure counts as needing compressed instructions.
+const UNCOMPRESSED_LAYOUTS: u32 = 8;
+
 pub struct Reducer<'a> {
     candidates: Candidates<'a>,
     deadline: Instant,
@@ -97,6 +100,20 @@ impl<'a> Reducer<'a> {
         {
             before = self.candidates.fragments_left();
             self.pass(searcher).await?;
+        }
+        Ok(())
+    }
+
+    /// Tries the smallest program without compressed instructions, which makes it easier to read.
+    pub async fn uncompress<R: FailureSearch>(&mut self, searcher: &mut R) -> Result<(), R::Error> {
+        if self.candidates.best.is_none() || !self.candidates.stop_compressing() {
+            return Ok(());
+        }
+        let kept = self.candidates.kept.clone();
+        for _ in 0..UNCOMPRESSED_LAYOUTS {
+            if self.attempt(searcher, &kept).await? {
+                break;
+            }
         }
         Ok(())
     }

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use crate::{
-    finding::{Diagnosis, Kind},
-    program::Snapshot,
+    finding::{Criterion, Diagnosis, Kind, Reading},
+    program::{Expected, Slot, Snapshot},
     verdict::{
         context::{Context, Detection},
         error::Incomplete,
@@ -12,6 +12,9 @@ use crate::{
         view::RunView,
     },
 };
+
+/// The most wrong registers that a reproducer tests.
+const MAX_JUDGED: usize = 4;
 
 pub fn detect(run: RunView, _: &mut Context) -> Detection {
     for (hart, plan) in run.program.harts.iter().enumerate() {
@@ -27,6 +30,19 @@ pub fn detect(run: RunView, _: &mut Context) -> Detection {
             );
             let mut diagnosis = Diagnosis::new(Kind::State, "end state", summary, details);
             diagnosis.suspect = Some(run.suspect(hart, plan.checks.len().saturating_sub(1)));
+            let is_wrong = |value: &&Expected| {
+                wrong
+                    .iter()
+                    .any(|difference| difference.register == value.register)
+            };
+            let values = plan
+                .end
+                .iter()
+                .filter(is_wrong)
+                .take(MAX_JUDGED)
+                .copied()
+                .collect();
+            diagnosis.criterion = Criterion::Registers { hart, values };
             return Ok(Some(diagnosis));
         }
         if let Some(diagnosis) = wrong_private_memory(run, hart)? {
@@ -51,14 +67,21 @@ fn wrong_private_memory(run: RunView, hart: usize) -> Detection {
             let seen = run.observation.read(address, 8);
             let seen = seen.ok_or(Incomplete::Memory { address })?;
             if seen != expected {
-                first.get_or_insert(address);
+                first.get_or_insert((address, expected));
                 let _ = writeln!(rows, "  {address:<#12x}{expected:#20x}{seen:#20x}");
             }
         }
     }
-    Ok(first.map(|address| {
+    Ok(first.map(|(address, expected)| {
         let summary = format!("hart {hart}: wrong private memory at {address:#x}");
         let details = format!("Its registers are right, and no other hart writes there.\n\n{rows}");
-        Diagnosis::new(Kind::State, "private memory", summary, details)
+        let reading = Reading::equals(Slot { address, size: 8 }, expected, "memory");
+        Diagnosis {
+            criterion: Criterion::Required {
+                hart,
+                alternatives: vec![vec![reading]],
+            },
+            ..Diagnosis::new(Kind::State, "private memory", summary, details)
+        }
     }))
 }

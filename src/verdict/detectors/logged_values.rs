@@ -5,11 +5,11 @@ use std::fmt::Write;
 
 use crate::{
     finding::{Cause, Diagnosis, Kind},
-    isa::Csr,
+    isa::{self, Csr},
     program::{Check, Expectation, Landing, Place, PreciseState, Quantity},
     verdict::{
         context::{Context, Detection},
-        translation,
+        criteria, translation,
         view::RunView,
         workloads,
     },
@@ -56,12 +56,17 @@ pub fn judge_check(run: RunView, hart: usize, index: usize, seen: u64) -> Option
         }
         Expectation::Interrupt(landing) => judge_landing(run, hart, landing, seen),
     };
-    Some(diagnosis?.at(check.section, Place { hart, pc: check.pc }))
+    let diagnosis = Diagnosis {
+        criterion: criteria::of_check(hart, check),
+        ..diagnosis?
+    };
+    Some(diagnosis.at(check.section, Place { hart, pc: check.pc }))
 }
 
 fn sc_without_reservation(run: RunView, hart: usize, pc: u64) -> Diagnosis {
     let at = run.describe_instruction(pc);
-    let summary = format!("hart {hart}: the SC at {at} succeeded with no reservation");
+    let summary =
+        format!("hart {hart}: the SC at {at} succeeded with no reservation: this SC must fail");
     let details = format!(
         "An SC must fail when another SC lies between it and the last LR, or when its \
          address is outside that LR's reservation set (`choices.reservation_bytes`).\n\n{}",
@@ -90,8 +95,24 @@ fn wrong_value(
     let values = format!("{seen:#x}, expected {expected:#x}");
     let (kind, symptom, what) = match of {
         Quantity::TrapCsr(_) if check.slot.is_unwritten(seen) => {
-            let what = format!("no handler logged the exception that was due at {at}");
+            let what =
+                format!("did not trap: no handler logged the exception that was due at {at}");
             (Kind::Trap, "missing".to_owned(), what)
+        }
+        Quantity::TrapCsr(_) if exception_not_taken(run, hart, check) => {
+            let due = due_exception(run, hart, check);
+            let what = format!("did not trap: {at} went on where this was due: {due}");
+            let details = format!(
+                "All that the hart logged before this was right. The illegal instruction that it then logged is only \
+the zeros that lie where it must not come.\n\n{}",
+                run.excerpt(hart, check.pc..check.pc)
+            );
+            return Diagnosis::new(
+                Kind::Trap,
+                format!("no {due}"),
+                format!("hart {hart}: {what}"),
+                details,
+            );
         }
         Quantity::Signature => {
             let summary = format!("hart {hart}: a wrong result in section {}", check.section);
@@ -152,7 +173,57 @@ fn wrong_value(
     };
     let excerpt = run.excerpt(hart, check.pc..check.pc);
     let details = format!("All that the hart logged before this was right.\n\n{excerpt}");
-    Diagnosis::new(kind, symptom, format!("hart {hart}: {what}"), details)
+    let mut diagnosis = Diagnosis::new(kind, symptom, format!("hart {hart}: {what}"), details);
+    // What mip shows depends on when a line changed, which few runs would repeat.
+    if *of == Quantity::Csr(Csr::MIP) {
+        diagnosis.cause = Cause::InterruptDelivery;
+    }
+    diagnosis
+}
+
+/// What was expected and what was logged of one of `csrs`, after the same exception as `check`.
+fn trap_csr(
+    run: RunView,
+    hart: usize,
+    check: &Check,
+    csrs: [Csr; 2],
+) -> Option<(u64, Option<u64>)> {
+    let checks = run.program.harts[hart].checks.iter();
+    checks
+        .filter(|other| other.pc == check.pc)
+        .find_map(|other| match other.expectation {
+            Expectation::Value {
+                of: Quantity::TrapCsr(csr),
+                value,
+                ..
+            } if csrs.contains(&csr) => Some((
+                value,
+                run.logged(other.slot)
+                    .filter(|&seen| !other.slot.is_unwritten(seen)),
+            )),
+            _ => None,
+        })
+}
+
+fn due_exception(run: RunView, hart: usize, check: &Check) -> String {
+    let cause = trap_csr(run, hart, check, [Csr::MCAUSE, Csr::SCAUSE]);
+    cause.map_or("an exception".to_owned(), |(due, _)| {
+        run.trap_cause(due).to_string()
+    })
+}
+
+/// Zeros follow an instruction that must trap. So a hart that goes on takes an illegal instruction
+/// at the end of the block.
+fn exception_not_taken(run: RunView, hart: usize, check: &Check) -> bool {
+    let block = run
+        .program
+        .block_at(hart, check.pc)
+        .map(|index| &run.program.harts[hart].blocks[index]);
+    let end = block.map(|block| block.pc.wrapping_add(block.bytes.into()));
+    let cause = trap_csr(run, hart, check, [Csr::MCAUSE, Csr::SCAUSE]).and_then(|(_, seen)| seen);
+    let epc = trap_csr(run, hart, check, [Csr::MEPC, Csr::SEPC]);
+    cause == Some(isa::Cause::IllegalInstruction as u64)
+        && epc.is_some_and(|(due, seen)| seen == end && seen != Some(due))
 }
 
 fn judge_landing(run: RunView, hart: usize, landing: &Landing, cause: u64) -> Option<Diagnosis> {
@@ -169,6 +240,7 @@ fn judge_landing(run: RunView, hart: usize, landing: &Landing, cause: u64) -> Op
     let due = landing.precise.first().map_or(0, |state| state.epc);
     let is_other = run.trap_cause(cause).is_interrupt() && landing.others >> (cause % 64) & 1 == 1;
 
+    let is_at_right_epc = landing.precise.iter().any(|state| state.epc == epc);
     let (symptom, what) = if is_other {
         let what = format!(
             "a {} was taken out of turn at {epc:#x}: of those pending, the {expected} was due",
@@ -184,12 +256,12 @@ fn judge_landing(run: RunView, hart: usize, landing: &Landing, cause: u64) -> Op
         (format!("{cause} for {expected}"), what)
     } else if landing.precise.contains(&seen) {
         return None;
-    } else if landing.pending {
+    } else if landing.pending && !is_at_right_epc {
         let what = format!(
             "a pending {expected} was due at {due:#x}, once enabled, but its epc is {epc:#x}"
         );
         ("not taken at once".to_owned(), what)
-    } else if landing.precise.iter().any(|state| state.epc == epc) {
+    } else if is_at_right_epc {
         let what = format!(
             "an imprecise {expected}: the registers do not fit its epc, {}",
             run.describe_instruction(epc)
@@ -201,14 +273,13 @@ fn judge_landing(run: RunView, hart: usize, landing: &Landing, cause: u64) -> Op
         ("imprecise".to_owned(), what)
     };
 
-    let mut details = format!(
-        "The handler logged:\n{}\nA precise interrupt leaves one of:\n",
-        state_line(&seen)
-    );
-    details.extend(landing.precise.iter().map(state_line));
-    if !landing.witnesses.is_empty() {
-        details += "The witnesses are the registers that the zone's loop writes.\n";
-    }
+    let mut details = match cause == landing.cause {
+        true => precision_details(landing, &seen),
+        false => format!(
+            "The handler logged the cause {cause:#x}, and {:#x} was due.\n",
+            landing.cause
+        ),
+    };
     let marked = if landing.pending {
         due..due
     } else {
@@ -223,10 +294,32 @@ fn judge_landing(run: RunView, hart: usize, landing: &Landing, cause: u64) -> Op
     Some(diagnosis)
 }
 
-fn state_line(state: &PreciseState) -> String {
-    let mut line = format!("  epc {:#x}", state.epc);
-    for witness in &state.witnesses {
-        let _ = write!(line, "  witness {witness:#x}");
+/// Shows only what differs: the witnesses if the epc is a legal one, and else the epc.
+fn precision_details(landing: &Landing, seen: &PreciseState) -> String {
+    let list = |values: &mut dyn Iterator<Item = u64>| {
+        Vec::from_iter(values.map(|value| format!("{value:#x}"))).join(", ")
+    };
+    let witnesses = |state: &PreciseState| list(&mut state.witnesses.iter().copied());
+    let at_epc = Vec::from_iter(
+        landing
+            .precise
+            .iter()
+            .filter(|state| state.epc == seen.epc)
+            .map(witnesses),
+    );
+    if at_epc.is_empty() {
+        let mut epcs = Vec::from_iter(landing.precise.iter().map(|state| state.epc));
+        epcs.sort_unstable();
+        epcs.dedup();
+        return format!(
+            "The handler logged the epc {:#x}. A precise interrupt leaves one of: {}.\n",
+            seen.epc,
+            list(&mut epcs.into_iter())
+        );
     }
-    line + "\n"
+    format!(
+        "The epc is legal, but the registers that the code before it writes are not.\nThe handler logged:\n  {}\nWith that epc, a precise interrupt leaves one of:\n  {}\n",
+        witnesses(seen),
+        at_epc.join("\n  ")
+    )
 }

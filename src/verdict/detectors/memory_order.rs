@@ -4,11 +4,11 @@ use crate::{
     finding::{Cause, CycleFiles, Diagnosis, Kind},
     isa, litmus,
     profile::MemoryModel,
-    program::{Action, HartPlan, Place},
+    program::{Action, HartPlan, Place, Step},
     rvwmo::{self, EventId},
     verdict::{
         context::{Context, Detection},
-        coverage,
+        coverage, criteria,
         error::Incomplete,
         execution::{ObservedSection, execution},
         torn_pair,
@@ -81,7 +81,14 @@ pub fn check_section(
         }
     }
     if let Some(torn) = torn_pair::find(section, index, run.program.xlen, run.observation) {
-        return Ok(Some(torn));
+        let criterion = criteria::of_outcome(
+            section,
+            run.program.xlen,
+            run.observation,
+            |_| false,
+            |_| false,
+        );
+        return Ok(Some(Diagnosis { criterion, ..torn }));
     }
     // What SC allows, every model does. So where no witness is needed, one check serves for both.
     if let Some(known) = known_weak.filter(|_| !counts_coverage)
@@ -120,12 +127,14 @@ fn explain_forbidden(
     section: usize,
     observed: &ObservedSection,
 ) -> Diagnosis {
+    let (steps, xlen) = (&run.program.sections[section], run.program.xlen);
     let Some(explanation) = rvwmo::explain(&observed.execution, model) else {
         let summary = format!("section {section}: the memory model forbids what the harts saw");
         let details = "observation.json has the logs.".to_owned();
         let diagnosis = Diagnosis::new(Kind::MemoryOrder, "forbidden", summary, details);
         return Diagnosis {
             section: Some(section),
+            criterion: criteria::of_outcome(steps, xlen, run.observation, |_| true, |_| true),
             ..diagnosis
         };
     };
@@ -148,11 +157,29 @@ fn explain_forbidden(
     };
     diagnosis.places = explanation.events().map(place).collect();
     diagnosis.rules = explanation.rules();
+    let needs_load = |step: &Step| {
+        explanation
+            .events()
+            .any(|id| std::ptr::eq(observed.origins[id.hart][id.index], step))
+    };
+    let final_values = &explanation.execution().final_values;
+    let needs_final_value = |word: u64| {
+        final_values
+            .iter()
+            .any(|bytes| bytes.address / 8 == word / 8)
+    };
+    diagnosis.criterion =
+        criteria::of_outcome(steps, xlen, run.observation, needs_load, needs_final_value);
     let mut accesses = explanation.execution().accesses();
     if accesses.any(|(_, access)| access.kind == rvwmo::AccessKind::StoreConditional)
         && explanation.breaks_atomicity()
     {
         diagnosis.cause = Cause::Reservations;
+        diagnosis.summary += ": this SC must fail";
+        diagnosis.details = format!(
+            "This SC must fail: another hart's store came between it and the store that its LR read.\n\n{}",
+            diagnosis.details
+        );
     }
     let name = format!("hartfuzz-{}-{}", run.program.seed, run.program.index);
     diagnosis.cycle = Some(CycleFiles {

@@ -82,8 +82,13 @@ fn stray_trap(run: RunView, hart: usize) -> Diagnosis {
         )
     };
 
+    // After any other trap, tval says nothing, and may be left over from an earlier one.
+    let address = match !off_path && cause.has_address() {
+        true => format!(", tval {tval:#x}"),
+        false => String::new(),
+    };
     let mut details = format!(
-        "The trap: {cause}, epc {epc:#x}, tval {tval:#x}. {hint}\n\n{}",
+        "The trap: {cause}, epc {epc:#x}{address}. {hint}\n\n{}",
         run.hart_positions()
     );
     let _ = write!(details, "\n{}", run.excerpt(hart, epc..epc));

@@ -1,0 +1,46 @@
+//! What tells a failing run from a passing one, in terms that the harts can test by themselves.
+
+use crate::program::{Expected, Slot};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Criterion {
+    /// The run fails by how it ends: in an unplanned trap, a hang or an assertion.
+    #[default]
+    Ending,
+    /// No legal run leaves all of these values.
+    Forbidden(Vec<Reading>),
+    /// In every legal run, `hart` leaves all values of one of the alternatives.
+    Required {
+        hart: usize,
+        alternatives: Vec<Vec<Reading>>,
+    },
+    /// Every legal run of `hart` ends with these registers.
+    Registers { hart: usize, values: Vec<Expected> },
+    /// The SoC saw a wrong result after the run, which was right when the host read it again.
+    ChangedResults,
+}
+
+/// A statement about a value that is in memory after a run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reading {
+    pub slot: Slot,
+    pub mask: u64,
+    pub value: u64,
+    /// Whether the bits of `mask` are those of `value`, or differ from them.
+    pub is_equal: bool,
+    /// The statement in words.
+    pub meaning: String,
+}
+
+impl Reading {
+    /// The whole slot holds `value`. `name` says what it is.
+    pub fn equals(slot: Slot, value: u64, name: impl std::fmt::Display) -> Self {
+        Self {
+            slot,
+            mask: u64::MAX,
+            value,
+            is_equal: true,
+            meaning: format!("{name} is {value:#x}"),
+        }
+    }
+}

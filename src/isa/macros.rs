@@ -1,0 +1,45 @@
+//! The `.macro` of GNU syntax, with positional parameters.
+
+use super::statement::Statement;
+
+#[derive(Clone)]
+pub struct Macro {
+    pub name: String,
+    parameters: Vec<String>,
+    body: Vec<String>,
+}
+
+fn list(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+}
+
+impl Macro {
+    /// `header` is what follows `.macro`.
+    pub fn new(header: &str, body: &[Statement]) -> Self {
+        let (name, parameters) = header.split_once([' ', '\t', ',']).unwrap_or((header, ""));
+        Self {
+            name: name.to_owned(),
+            parameters: list(parameters).map(|name| format!("\\{name}")).collect(),
+            body: body
+                .iter()
+                .map(|statement| statement.text.to_owned())
+                .collect(),
+        }
+    }
+
+    /// The statements that a call with these arguments stands for.
+    pub fn expand(&self, arguments: &str) -> Vec<String> {
+        let arguments = list(arguments).chain(std::iter::repeat(""));
+        let mut pairs = Vec::from_iter(self.parameters.iter().zip(arguments));
+        // One name may be the start of another.
+        pairs.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
+        let fill = |text: &String| {
+            pairs.iter().fold(text.clone(), |text, (name, value)| {
+                text.replace(*name, value)
+            })
+        };
+        self.body.iter().map(fill).collect()
+    }
+}

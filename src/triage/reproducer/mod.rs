@@ -1,0 +1,26 @@
+//! Turns a reduced finding into an assembly file that needs no hartfuzz, and a report to go with it.
+//!
+//! The file holds the reduced program's own instructions at their own addresses, so it meets the same
+//! cache sets, pages and trap vectors. Round them goes a loop that judges each run by the finding's
+//! `Criterion` and restores memory.
+//!
+//! It is as sound as the program. No test instruction, fence, barrier or access of shared memory is
+//! ever left out: only results that nothing reads, and data that nothing loads. What a failure needs
+//! may still be among those, so `search` tries several forms on the target, and each on the sound model.
+
+mod code;
+mod data;
+mod harness;
+mod judge;
+mod report;
+mod search;
+mod setup;
+mod slice;
+mod source;
+#[cfg(test)]
+mod tests;
+mod text;
+mod trace;
+
+pub use report::report;
+pub use search::{Reproducer, make};

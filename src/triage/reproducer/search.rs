@@ -1,0 +1,246 @@
+//! Finds the shortest form of a reproducer that fails on the target, and the rounds that it needs.
+
+use super::{
+    harness::{UNPLANNED_TRAP, WRONG_RESULT},
+    slice::{Cuts, Subject},
+    source::{Form, Source},
+    trace::trace,
+};
+use crate::{
+    backend::{ExecutableRun, model::Model},
+    finding::{Criterion, Finding},
+    profile::Profile,
+    program::{
+        Ending,
+        elf::{self, Executable, PASSED},
+    },
+    recording::DebugInfo,
+    runner::{
+        Runner,
+        suite::{DEFAULT_RUNS, SuiteOptions},
+    },
+    stop::Stop,
+};
+
+/// From the shortest to the most faithful.
+pub const FORMS: [Form; 5] = {
+    let short = Cuts {
+        setup: true,
+        unused_results: true,
+    };
+    let own_setup = Cuts {
+        setup: false,
+        ..short
+    };
+    let whole = Cuts {
+        unused_results: false,
+        ..own_setup
+    };
+    [
+        Form {
+            cuts: short,
+            evicts: false,
+        },
+        Form {
+            cuts: short,
+            evicts: true,
+        },
+        Form {
+            cuts: own_setup,
+            evicts: false,
+        },
+        Form {
+            cuts: whole,
+            evicts: false,
+        },
+        Form {
+            cuts: whole,
+            evicts: true,
+        },
+    ]
+};
+
+/// The instructions that a trial may run: in an RTL simulator, and elsewhere.
+const RTL_INSTRUCTIONS: u64 = 100_000;
+const INSTRUCTIONS: u64 = 2_000_000;
+/// The instructions that a round costs beside those of the test.
+const ROUND_COST: u64 = 200;
+const MIN_ROUNDS: u64 = 4;
+const MAX_ROUNDS: u64 = 5000;
+/// A reproducer gets this many times the rounds that its failure took on average.
+const MARGIN: u64 = 10;
+/// The runs on the sound model that a form has to pass, and the most rounds of each.
+const SOUND_RUNS: u32 = 12;
+const SOUND_ROUNDS: u64 = 4;
+
+pub struct Reproducer {
+    pub source: String,
+    pub rounds: u64,
+    /// The runs on the target, under the timings that `hartfuzz run` uses by default, and how many of
+    /// them failed as the finding does.
+    pub runs: u32,
+    pub failed: u32,
+    pub needs_gateware: bool,
+}
+
+/// A reproducer of a reduced finding, which passes on the sound model. `None` if no form does.
+///
+/// Once `deadline` is due, it is the best so far. It may then not have run on the target at all.
+pub async fn make(
+    finding: &Finding,
+    info: &DebugInfo,
+    profile: &Profile,
+    runner: &mut Runner,
+    deadline: &Stop,
+) -> Option<Reproducer> {
+    let (program, diagnosis) = (&finding.program, &finding.diagnosis);
+    if diagnosis.criterion == Criterion::ChangedResults {
+        return None;
+    }
+    let traces = trace(program, info, profile);
+    let subject = Subject {
+        program,
+        profile,
+        info,
+        criterion: &diagnosis.criterion,
+        traces,
+    };
+    let summary = format!("{}: {}", diagnosis.kind, diagnosis.summary);
+    let budget = if runner.capabilities().builds_rtl {
+        RTL_INSTRUCTIONS
+    } else {
+        INSTRUCTIONS
+    };
+    let max_rounds = (budget / (program.image.length + ROUND_COST)).clamp(MIN_ROUNDS, MAX_ROUNDS);
+    let mut best: Option<Reproducer> = None;
+    let mut forms = Vec::from_iter((1..).zip(FORMS));
+    if runner.capabilities().real_core {
+        // The finding came from cold caches, which only a real core has.
+        forms.swap(0, 1);
+    }
+    for (number, form) in forms {
+        let Some(source) = Source::new(&subject, &summary, form) else {
+            continue;
+        };
+        // A test that leaves state behind, such as a locked PMP entry, can run only once.
+        let is_sound =
+            |rounds: &u64| passes_on_sound_model(&source.text(SOUND_ROUNDS.min(*rounds)), profile);
+        let Some(rounds) = [max_rounds, 1].into_iter().find(is_sound) else {
+            tracing::info!("form {number} of the reproducer does not pass on the sound model");
+            continue;
+        };
+        let tried = try_on_target(&source, rounds, finding, profile, runner, deadline).await;
+        tracing::info!(
+            "form {number} of the reproducer failed in {} of {} runs",
+            tried.failed,
+            tried.runs
+        );
+        let (is_reliable, has_not_run) = (2 * tried.failed > tried.runs, tried.runs == 0);
+        if best.as_ref().is_none_or(|best| tried.failed > best.failed) {
+            best = Some(tried);
+        }
+        if is_reliable || has_not_run || deadline.is_due() {
+            break;
+        }
+    }
+    best
+}
+
+fn build(source: &str, profile: &Profile) -> Option<Executable> {
+    let file = elf::build(source, None, profile).inspect_err(|error| tracing::info!("{error}"));
+    Executable::parse(file.ok()?, profile)
+        .inspect_err(|error| tracing::info!("{error}"))
+        .ok()
+}
+
+fn passes_on_sound_model(source: &str, profile: &Profile) -> bool {
+    let mut model = Model::new(profile);
+    build(source, profile).is_some_and(|executable| {
+        let mut jobs = (0..SOUND_RUNS).map(|run| SuiteOptions::DEFAULT.job(&executable, run));
+        jobs.all(|job| model.run_to_tohost(&job).tohost == Some(PASSED))
+    })
+}
+
+async fn try_on_target(
+    source: &Source,
+    max_rounds: u64,
+    finding: &Finding,
+    profile: &Profile,
+    runner: &mut Runner,
+    deadline: &Stop,
+) -> Reproducer {
+    let (mut runs, mut rounds_to_failure) = (0, Vec::new());
+    // A failed assertion does not end a run, so more rounds would only take time.
+    let max_rounds = if finding.observation.assertion.is_some() {
+        max_rounds.min(MIN_ROUNDS)
+    } else {
+        max_rounds
+    };
+    let executable = build(&source.text(max_rounds), profile);
+    while let Some(executable) = executable
+        .as_ref()
+        .filter(|_| runs < DEFAULT_RUNS && (runs == 0 || !deadline.is_due()))
+    {
+        let run = match runner
+            .run_executable(&SuiteOptions::DEFAULT.job(executable, runs))
+            .await
+        {
+            Ok(run) => run,
+            // The reduced finding is worth keeping, also on a target that cannot run the file.
+            Err(error) => {
+                tracing::info!("the reproducer did not run: {error}");
+                break;
+            }
+        };
+        runs += 1;
+        if fails_alike(&run, finding) {
+            rounds_to_failure.push(run.rounds.map_or(max_rounds, |done| done + 1));
+        }
+        // Hangs and passes take long. One hang proves the form, and two passes speak for the next.
+        if run.tohost.is_none()
+            || runs == 2 && rounds_to_failure.is_empty() && runner.capabilities().builds_rtl
+        {
+            break;
+        }
+    }
+    let failed = rounds_to_failure.len() as u32;
+    let rounds = match rounds_to_failure
+        .iter()
+        .sum::<u64>()
+        .checked_div(failed.into())
+    {
+        Some(mean) if failed == runs => (MARGIN * mean).min(max_rounds),
+        _ => max_rounds,
+    };
+    Reproducer {
+        source: source.text(rounds),
+        rounds,
+        runs,
+        failed,
+        needs_gateware: source.needs_gateware,
+    }
+}
+
+/// Any other failure might be the reproducer's own, and outlast the fix.
+fn fails_alike(run: &ExecutableRun, finding: &Finding) -> bool {
+    match (
+        &finding.observation.assertion,
+        &finding.diagnosis.criterion,
+        finding.observation.ending,
+    ) {
+        (Some(first), ..) => run
+            .assertion
+            .as_ref()
+            .is_some_and(|again| (&again.file, again.line) == (&first.file, first.line)),
+        (None, Criterion::Ending, Ending::StrayTrap { .. }) => run.tohost == Some(UNPLANNED_TRAP),
+        (None, Criterion::Ending, _) => run.tohost.is_none(),
+        (None, _, Ending::Finished) => run.tohost == Some(WRONG_RESULT),
+        // The wrong value came first, but the harts never got as far as judging it.
+        (None, _, Ending::StrayTrap { .. }) => {
+            matches!(run.tohost, Some(WRONG_RESULT | UNPLANNED_TRAP))
+        }
+        (None, _, Ending::Watchdog | Ending::Wedged) => {
+            matches!(run.tohost, Some(WRONG_RESULT) | None)
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Reproducers of every kind of code, on the sound model.
+
+use super::{
+    harness::WRONG_RESULT,
+    search::FORMS,
+    slice::Subject,
+    source::{MAX_LINES, Source},
+    trace::trace,
+};
+use crate::{
+    backend::model::Model,
+    finding::{Criterion, Reading},
+    generate::Generator,
+    profile::{Feature, Profile},
+    program::{
+        Expectation, Image, Program,
+        elf::{self, Executable, PASSED},
+    },
+    recording::{DebugInfo, FragmentKind},
+    runner::suite::SuiteOptions,
+};
+
+/// A program that has only code of `feature`, from one section.
+fn only(generator: &Generator, feature: Feature, seed: u64) -> (Program, DebugInfo) {
+    let cut = |index| {
+        let (whole, DebugInfo { recording, .. }) =
+            generator.record(&generator.program(seed, index).0);
+        let (fragments, mut kept) = (recording.fragments(), recording.keep_all());
+        let first = (0..kept.len())
+            .find(|&n| kept[n] && fragments[n].kind() == FragmentKind::Code(feature))?;
+        for (number, fragment) in fragments.iter().enumerate().skip(1) {
+            kept[number] &= kept[fragment.parent()]
+                && match fragment.kind() {
+                    FragmentKind::Section => fragment.subtree().contains(&first),
+                    FragmentKind::Code(own) => own == feature && number < first + 40,
+                    _ => true,
+                };
+        }
+        Some(generator.reduced(&whole, &recording, &kept, seed))
+    };
+    (0..40).find_map(cut).expect("some program has the feature")
+}
+
+/// That every log entry with one right value has it, on the first hart that has a test. `error` is
+/// added to the last.
+fn criterion(program: &Program, error: u64) -> Criterion {
+    let hart = program
+        .harts
+        .iter()
+        .position(|plan| !plan.checks.is_empty())
+        .unwrap();
+    let checks = program.harts[hart].checks.iter().rev().take(6).rev();
+    let mut readings = Vec::from_iter(checks.filter_map(|check| match check.expectation {
+        Expectation::Value { value, mask, .. } => Some(Reading {
+            mask,
+            ..Reading::equals(check.slot, value, "it")
+        }),
+        _ => None,
+    }));
+    readings.last_mut().unwrap().value ^= error;
+    Criterion::Required {
+        hart,
+        alternatives: vec![readings],
+    }
+}
+
+fn short_profile(base: &str) -> Profile {
+    let text = format!(
+        "version = 1\nbase = '{base}'\n[weights]\nlength = 0.1\nlocks = 2\nfootprint = 2\npage_table_updates = 2\ninterrupts_anywhere = 2"
+    );
+    Profile::parse(&text, "test").unwrap()
+}
+
+/// `check` gets a subject whose criterion holds, and one that does not.
+fn for_each_kind(check: impl for<'a> Fn(Feature, Subject<'a>, &'a Criterion)) {
+    use Feature::*;
+    let seeds = std::env::var("HARTFUZZ_CASES").map_or(1, |cases| cases.parse().unwrap());
+    let kinds: [(&str, &[Feature]); 3] = [
+        (
+            "rocket2",
+            &[
+                Races,
+                Ipis,
+                Pmp,
+                CodePatching,
+                InterruptsAnywhere,
+                Locks,
+                Footprint,
+                PageTableUpdates,
+                DeviceAccesses,
+                Dma,
+            ],
+        ),
+        ("spike32-ext", &[Float, Exceptions, Races]),
+        ("vexriscv2", &[Races, Timers]),
+    ];
+    for (base, features) in kinds {
+        let profile = short_profile(base);
+        let generator = Generator::new(&profile).unwrap();
+        for (&feature, seed) in features
+            .iter()
+            .flat_map(|feature| (1..=seeds).map(move |seed| (feature, seed)))
+        {
+            let (program, info) = &only(&generator, feature, seed);
+            let criteria = [0, 1].map(|error| criterion(program, error));
+            let traces = trace(program, info, &profile);
+            check(
+                feature,
+                Subject {
+                    program,
+                    profile: &profile,
+                    info,
+                    criterion: &criteria[0],
+                    traces,
+                },
+                &criteria[1],
+            );
+        }
+    }
+}
+
+/// The short set-up does not suit a core with CSRs that its profile leaves open.
+fn source(subject: &Subject, form: usize) -> String {
+    let source = |form| Source::new(subject, "a test", FORMS[form]);
+    source(form).or_else(|| source(2)).unwrap().text(2)
+}
+
+fn parse(file: Result<Vec<u8>, elf::BuildError>, profile: &Profile, source: &str) -> Executable {
+    Executable::parse(
+        file.unwrap_or_else(|error| panic!("{error}\n{source}")),
+        profile,
+    )
+    .unwrap()
+}
+
+#[test]
+fn every_kind_of_code_passes_in_every_form_and_a_wrong_value_fails() {
+    for_each_kind(|feature, mut subject, wrong| {
+        let (profile, mut model) = (subject.profile, Model::new(subject.profile));
+        for (form, tohost) in [(0, PASSED), (2, PASSED), (4, PASSED), (1, WRONG_RESULT)] {
+            if tohost != PASSED {
+                subject.criterion = wrong;
+            }
+            let source = source(&subject, form);
+            assert!(source.lines().count() <= MAX_LINES, "{source}");
+            let executable = parse(elf::with_own_assembler(&source, profile), profile, &source);
+            let run = model.run_to_tohost(&SuiteOptions::DEFAULT.job(&executable, form as u32));
+            assert_eq!(
+                run.tohost,
+                Some(tohost),
+                "{}, {feature:?}, form {form}:\n{source}",
+                profile.name
+            );
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs riscv64-unknown-elf binutils"]
+fn binutils_give_each_test_instruction_its_own_bits_at_its_own_address() {
+    for_each_kind(|feature, subject, _| {
+        let Subject {
+            profile, program, ..
+        } = subject;
+        let short = source(&subject, 0);
+        parse(elf::build(&short, None, profile), profile, &short);
+        let source = source(&subject, 4);
+        let executable = parse(elf::build(&source, None, profile), profile, &source);
+        let built = Image {
+            segments: executable.segments,
+            ..program.image.clone()
+        };
+        let blocks = program
+            .harts
+            .iter()
+            .filter(|plan| !plan.checks.is_empty())
+            .flat_map(|plan| &plan.blocks);
+        let mut same = 0;
+        // The last instruction of a block may be a jump that now goes elsewhere.
+        for range in blocks
+            .map(|block| block.address..block.address + u64::from(block.bytes).saturating_sub(4))
+        {
+            let (ours, theirs) = (program.image.at_start(range.clone()), built.at_start(range));
+            assert!(
+                ours == theirs,
+                "{}, {feature:?}: {ours:x?}\n{theirs:x?}\n{source}",
+                profile.name
+            );
+            same += ours.bytes.len();
+        }
+        assert!(same > 200);
+    });
+}

@@ -1,0 +1,126 @@
+//! Lays assembly out in lines. The fewer lines there may be, the more statements share one.
+
+/// The widths that are tried in turn, each first with a line for every test instruction.
+const WIDTHS: [usize; 9] = [100, 120, 160, 200, 280, 400, 800, 3200, usize::MAX];
+/// Beyond this width, a line for each test instruction is not worth the wide lines round it.
+const MAX_ROOMY_WIDTH: usize = 160;
+const COMMENT_COLUMN: usize = 40;
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Statement {
+    pub label: Option<String>,
+    pub text: String,
+    pub comment: Option<String>,
+    /// Whether it gets a line of its own, with its comment, while there is room for that.
+    pub is_prominent: bool,
+}
+
+impl Statement {
+    pub fn plain(text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn prominent(text: impl Into<String>, comment: impl Into<String>) -> Self {
+        Self {
+            comment: Some(comment.into()),
+            is_prominent: true,
+            ..Self::plain(text)
+        }
+    }
+
+    fn show(&self) -> String {
+        match &self.label {
+            Some(label) => format!("{label}: {}", self.text).trim_end().to_owned(),
+            None => self.text.clone(),
+        }
+    }
+}
+
+/// Statements that lie one after the other.
+pub struct Piece {
+    /// The offset in RAM.
+    pub offset: u64,
+    pub statements: Vec<Statement>,
+}
+
+/// Pieces under one comment.
+pub struct Part {
+    pub title: String,
+    pub pieces: Vec<Piece>,
+}
+
+/// The roomiest layout that has at most `max_lines`.
+pub fn lay_out(header: &[String], parts: &[Part], max_lines: usize) -> String {
+    let roomy = WIDTHS
+        .into_iter()
+        .filter(|&width| width <= MAX_ROOMY_WIDTH)
+        .map(|width| (width, true));
+    let mut lines = Vec::new();
+    for (width, is_roomy) in roomy.chain(WIDTHS.map(|width| (width, false))) {
+        lines = header.to_vec();
+        for part in parts.iter().filter(|part| !part.pieces.is_empty()) {
+            lines.extend(is_roomy.then(String::new));
+            lines.push(format!("# {}", part.title));
+            add_part(&mut lines, part, width, is_roomy);
+        }
+        if lines.len() <= max_lines {
+            break;
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
+fn add_part(lines: &mut Vec<String>, part: &Part, width: usize, is_roomy: bool) {
+    let mut is_open = false;
+    let mut add = |text: String, starts_line: bool, ends_line: bool| {
+        match lines.last_mut() {
+            Some(line) if is_open && !starts_line && line.len() + text.len() + 2 <= width => {
+                line.push_str(if line.ends_with(':') { " " } else { "; " });
+                line.push_str(&text);
+            }
+            _ if text.starts_with("at ") => lines.push(text),
+            _ => lines.push(format!("  {text}")),
+        }
+        is_open = !ends_line;
+    };
+    for piece in &part.pieces {
+        let is_data = piece
+            .statements
+            .iter()
+            .all(|statement| statement.text.starts_with('.'));
+        add(
+            format!("at {:#x}", piece.offset),
+            width <= MAX_ROOMY_WIDTH && !is_data,
+            false,
+        );
+        for same in piece
+            .statements
+            .chunk_by(|a, b| b.label.is_none() && a.text == b.text && a.comment == b.comment)
+        {
+            let (first, alone) = (&same[0], is_roomy && same[0].is_prominent);
+            let texts = match same.len() {
+                ..=2 => same.iter().map(Statement::show).collect(),
+                count => vec![
+                    Statement {
+                        text: format!(".rept {count}; {}; .endr", first.text),
+                        ..first.clone()
+                    }
+                    .show(),
+                ],
+            };
+            for text in texts {
+                match first
+                    .comment
+                    .as_ref()
+                    .filter(|comment| alone && !comment.is_empty())
+                {
+                    Some(comment) => add(format!("{text:COMMENT_COLUMN$} # {comment}"), true, true),
+                    None => add(text, alone, alone),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! What further runs add to a finding, on a core with no debug module.
+
+use async_trait::async_trait;
+
+use super::follow_up::explain_further;
+use crate::{
+    backend::{
+        Backend, BackendError, Capabilities, Snapshots,
+        model::{FaultSet, Model},
+    },
+    finding::Finding,
+    generate::Generator,
+    isa::{self, Inst, Op},
+    profile::Profile,
+    program::{Image, Observation, Place, Program},
+    runner::{RunStats, Runner},
+};
+
+/// The model, which runs another instruction in place of the one at an address.
+struct Broken {
+    model: Model,
+    wrong: Option<(u64, Inst, Inst)>,
+}
+
+#[async_trait(?Send)]
+impl Backend for Broken {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            real_core: true,
+            ..Capabilities::default()
+        }
+    }
+
+    async fn run_image(
+        &mut self,
+        image: &Image,
+        timing_seed: u32,
+        snapshots: Snapshots,
+    ) -> Result<Observation, BackendError> {
+        let mut image = image.clone();
+        if let Some((address, right, wrong)) = self.wrong {
+            let segment = image
+                .segments
+                .iter_mut()
+                .find(|s| s.range().contains(&address))
+                .unwrap();
+            let bytes = &mut segment.bytes[(address - segment.address) as usize..][..4];
+            if *bytes == isa::encode(right).to_le_bytes() {
+                bytes.copy_from_slice(&isa::encode(wrong).to_le_bytes());
+            }
+        }
+        Ok(self.model.run(&image, timing_seed, snapshots))
+    }
+}
+
+fn short_profile(weights: &str) -> Profile {
+    let text = format!(
+        "version = 1\nbase = 'rocket2'\n[weights]\nlength = 0.05\ncompressed = 0\nloops = 0\n{weights}"
+    );
+    Profile::parse(&text, "test").unwrap()
+}
+
+async fn explained(backend: Broken, profile: &Profile, program: &Program) -> Option<Finding> {
+    let mut runner = Runner::new(Box::new(backend), profile);
+    let plan = runner.plan(program.clone(), 1, Snapshots::End, Some(1));
+    let mut finding = runner
+        .run(&plan, None, &mut RunStats::default())
+        .await
+        .unwrap()?;
+    explain_further(&mut runner, &mut finding).await.unwrap();
+    Some(finding)
+}
+
+#[tokio::test]
+async fn a_wrong_signature_is_traced_to_its_instruction_with_no_snapshots() {
+    let profile = short_profile("mul_div = 3");
+    let (program, _) = Generator::new(&profile).unwrap().program(1, 0);
+    let code = program.harts[1].blocks.iter().flat_map(|block| {
+        (0..u64::from(block.bytes))
+            .step_by(4)
+            .map(|offset| (block.address + offset, block.pc + offset))
+    });
+    let decoded = code.filter_map(|(address, pc)| {
+        Some((
+            address,
+            pc,
+            isa::decode(program.code_at(pc)?, program.xlen)?,
+        ))
+    });
+    let mut traced = 0;
+    for (address, pc, inst) in decoded
+        .filter(|(.., inst)| matches!(inst.op, Op::Mulh | Op::Mulhu | Op::Mulhsu))
+        .take(5)
+    {
+        let wrong = Some((
+            address,
+            inst,
+            Inst {
+                op: Op::Xor,
+                ..inst
+            },
+        ));
+        let finding = explained(
+            Broken {
+                model: Model::new(&profile),
+                wrong,
+            },
+            &profile,
+            &program,
+        )
+        .await;
+        if let Some(diagnosis) = finding
+            .map(|finding| finding.diagnosis)
+            .filter(|found| found.is_signature_mismatch)
+        {
+            assert_eq!(diagnosis.places, [Place { hart: 1, pc }], "{diagnosis:#?}");
+            assert!(
+                diagnosis.summary.contains("`mulh") && diagnosis.details.contains("which is right"),
+                "{diagnosis:#?}"
+            );
+            traced += 1;
+        }
+    }
+    assert!(traced >= 2);
+}
+
+#[tokio::test]
+async fn a_trap_shows_the_mode_the_translation_and_the_pmp_entry() {
+    let profile = short_profile("ipis = 3\nprivilege = 10");
+    let generator = Generator::new(&profile).unwrap();
+    for index in 0..100 {
+        let model = Model::new(&profile).with_faults(FaultSet::named(&["n2".to_owned()]));
+        let finding = explained(
+            Broken { model, wrong: None },
+            &profile,
+            &generator.program(1, index).0,
+        )
+        .await;
+        let details = finding
+            .map(|finding| finding.diagnosis.details)
+            .unwrap_or_default();
+        if details.contains("the page tables lead to 0x200000") {
+            for words in [
+                "-mode, with MPRV ",
+                "and satp 0x8",
+                "  level 2, at 0x8",
+                "PMP entry ",
+            ] {
+                assert!(details.contains(words), "{details}");
+            }
+            return;
+        }
+    }
+    panic!("no store to msip was translated");
+}

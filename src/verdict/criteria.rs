@@ -1,0 +1,109 @@
+//! States a failure as a [`Criterion`], by which a reproducer judges itself.
+
+use crate::{
+    finding::{Criterion, Reading},
+    isa::{self, Xlen},
+    program::{Action, Check, Expectation, Observation, Quantity, Section, Slot, Step},
+};
+
+/// What a check of `hart` demands.
+pub fn of_check(hart: usize, check: &Check) -> Criterion {
+    let (slot, pc) = (check.slot, check.pc);
+    let alternatives = match &check.expectation {
+        Expectation::Value { of, value, mask } => {
+            let name = match of {
+                Quantity::Signature => "the hash of the results".to_owned(),
+                Quantity::Csr(csr) | Quantity::TrapCsr(csr) => csr.to_string(),
+                Quantity::Invariant { .. } => "the result of the algorithm's own check".to_owned(),
+                _ => format!("the result at {pc:#x}"),
+            };
+            vec![vec![Reading {
+                mask: *mask,
+                ..Reading::equals(slot, value & mask, name)
+            }]]
+        }
+        Expectation::StoreConditionalFails => {
+            let name = format!("the result of the SC at {pc:#x}");
+            return Criterion::Forbidden(vec![Reading::equals(slot, 0, name)]);
+        }
+        Expectation::Interrupt(landing) => {
+            let states = landing.precise.iter().map(|state| {
+                let witnesses = landing.witnesses.iter().zip(&state.witnesses);
+                let witnesses =
+                    witnesses.map(|(&slot, &value)| Reading::equals(slot, value, "a register"));
+                let trap = [
+                    Reading::equals(slot, landing.cause, "the cause"),
+                    Reading::equals(landing.epc, state.epc, "the epc"),
+                ];
+                trap.into_iter().chain(witnesses).collect()
+            });
+            states.collect()
+        }
+    };
+    Criterion::Required { hart, alternatives }
+}
+
+/// The outcome of a section, without the loads and the final values that its proof does not need.
+///
+/// Leaving those out only drops constraints. Every AMO and SC stays, since what they read decides
+/// which values are stored.
+pub fn of_outcome(
+    section: &Section,
+    xlen: Xlen,
+    seen: &Observation,
+    needs_load: impl Fn(&Step) -> bool,
+    needs_final_value: impl Fn(u64) -> bool,
+) -> Criterion {
+    let is_cas = |step: &Step| matches!(step.action, Action::CompareSwap { .. });
+    let mut readings = Vec::new();
+    for (hart, steps) in section.steps.iter().enumerate() {
+        // An `amocas` may compare with what any earlier load has read.
+        let has_cas = steps.iter().any(is_cas);
+        for step in steps {
+            let text = isa::disassemble(step.encoding, step.pc, xlen);
+            let name = format!(
+                "hart {hart}'s `{}` at {:#x}",
+                text.split("  #").next().unwrap_or_default(),
+                step.pc
+            );
+            readings.extend(match step.action {
+                Action::Load { .. } | Action::LoadReserved { .. }
+                    if !has_cas && !needs_load(step) =>
+                {
+                    None
+                }
+                Action::StoreConditional { outcome, .. } => outcome.and_then(|slot| {
+                    let succeeds = slot.read(seen)? == 0;
+                    Some(Reading {
+                        is_equal: succeeds,
+                        meaning: format!("{name} {}", if succeeds { "succeeds" } else { "fails" }),
+                        ..Reading::equals(slot, 0, "")
+                    })
+                }),
+                action => action.read_log().and_then(|slot| {
+                    let value = slot.read(seen)?;
+                    Some(Reading {
+                        meaning: format!("{name} reads {value:#x}"),
+                        ..Reading::equals(slot, value, "")
+                    })
+                }),
+            });
+        }
+    }
+    for word in section
+        .words
+        .iter()
+        .filter(|word| needs_final_value(word.address))
+    {
+        let slot = Slot {
+            address: word.final_log,
+            size: 8,
+        };
+        let name = format!("the last value at {:#x}", word.address);
+        readings.extend(
+            slot.read(seen)
+                .map(|value| Reading::equals(slot, value, name)),
+        );
+    }
+    Criterion::Forbidden(readings)
+}
