@@ -165,7 +165,8 @@ def litedram(bus: BusPins) -> LiteDramInterface:
 
 #: Each protocol, the requests by which it is recognised, and whether the core may be its slave.
 PROTOCOLS = [
-    ("AXI", ["arvalid"], True, axi),
+    # Without its underscore, OBI's `data_rvalid` ends in `arvalid` too.
+    ("AXI", ["arvalid", "araddr"], True, axi),
     ("Wishbone", ["cyc"], True, wishbone_bus),
     ("LiteDRAM", ["cmdvalid", "cmdaddr", "wdatavalid"], False, litedram),
     ("OBI", ["req", "addr"], False, obi),
