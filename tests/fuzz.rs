@@ -190,7 +190,7 @@ fn two_faults_end_in_two_groups_and_each_reduces() {
         .unwrap();
     assert!(number(race, "count") > 1);
 
-    let reduced = dir.json(&format!("reduce {}", race["path"]), 1);
+    let reduced = dir.json(&format!("reduce {} --runs 2000", race["path"]), 1);
     assert!(number(&reduced, "instructions_before") > 1000);
     assert!(number(&reduced, "instructions_after") <= 30 && number(&reduced, "reproduced") > 0);
     let path = reduced["path"].as_str().unwrap();
