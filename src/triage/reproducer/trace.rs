@@ -215,11 +215,13 @@ impl<'a> Tracer<'a> {
         } else {
             Mode::Machine
         };
-        let retires = hart
-            .locate(memory, inst.op, address, &mut |address| {
-                hart.walk(memory, address)
-            })
-            .is_ok();
+        // A prefetch has no size, and nothing to check.
+        let retires = size > 0
+            && hart
+                .locate(memory, inst.op, address, &mut |address| {
+                    hart.walk(memory, address)
+                })
+                .is_ok();
         // A misaligned access may cross a page.
         let part = if address.is_multiple_of(size.max(1)) {
             size.max(1)
