@@ -169,9 +169,14 @@ class Survey:
             # A LiteDRAM port does not show the upper bits of an address.
             seen = [a for a in log if a.address % RAM_SPAN == (base + DATA_OFFSET) % RAM_SPAN]
             reads = sum(access.written is None for access in seen)
+            # Harts that store to one line take it from each other, which writes all of it back.
+            neighbour = (base + DATA_OFFSET + 8) % RAM_SPAN
+            is_line_written = any(
+                a.written is not None and a.address % RAM_SPAN == neighbour for a in log
+            )
             if reads == 0 or not self.has_ended(log):
                 self.regions[base] = Region.UNREACHABLE
-            elif reads == len(seen):
+            elif reads == len(seen) or is_line_written:
                 self.regions[base] = Region.WRITE_BACK
             else:
                 self.regions[base] = Region.UNCACHED if reads >= LOADS else Region.WRITE_THROUGH

@@ -23,7 +23,8 @@ const STIP: u64 = Interrupt::SupervisorTimer.bit();
 
 fn write(e: &mut Emitter) {
     let set = Inst::csr(Op::Csrrw, Reg::ZERO, Csr::STIMECMP, e.reserved().link);
-    let is_usable = e.iss().has_csr(Csr::STIMECMP) && e.iss().has_csr(Csr::MENVCFG);
+    let needed = [Csr::STIMECMP, Csr::MENVCFG, Csr::MCOUNTEREN];
+    let is_usable = needed.into_iter().all(|csr| e.iss().has_csr(csr));
     if !is_usable || e.iss().legal_write(Csr::MIP, STIP) == 0 || e.supported().avoids(set) {
         return;
     }

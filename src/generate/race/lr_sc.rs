@@ -33,10 +33,12 @@ pub fn write(e: &mut Emitter, burst: &mut Burst, pointers: &Pointers, lr: Access
         burst.access(e, pointers, request);
         return;
     }
-    let granule = e.profile().choices.reservation_bytes;
+    // A hart reserves the address that it uses, which may be the uncached one.
+    let (memory, granule) = (e.profile().memory, e.profile().choices.reservation_bytes);
+    let set_of = |address| memory.shared_address(address) / granule;
     let mut addresses = burst.words.iter().map(|word| word.address);
     let elsewhere = addresses
-        .find(|&address| pointers.covers(address) && address / granule != lr.address / granule);
+        .find(|&address| pointers.covers(address) && set_of(address) != set_of(lr.address));
     let failing_sc = |e: &mut Emitter, address| {
         let (base, offset) = pointers.base_and_offset(address);
         Race::unreserved_store_conditional(e, sc, base, offset);
