@@ -268,7 +268,7 @@ impl Account {
         let repeats = self.parts.iter().filter(|part| part.is_repeat);
         let mut sentences = Vec::from_iter(repeats.map(|part| {
             format!(
-                "programs of seed {} ran more than once, so only the findings of {} count",
+                "programs of seed {} ran more than once, so the counts of {} are left out, but not its findings",
                 part.settings.seed,
                 part.file.display()
             )

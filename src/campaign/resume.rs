@@ -66,8 +66,8 @@ pub fn faults(setup: &TargetSetup) -> BTreeSet<&str> {
         .collect()
 }
 
-/// Whether two profiles test a core alike. The built-in ones have gained keys since release
-/// 8820027, which matter only to programs that use the device or DMA.
+/// Whether two profiles test a core alike. The keys of the device and of DMA count only if programs
+/// use them, so a campaign of the first generator resumes on today's built-in profiles.
 pub fn is_same_profile(one: &Profile, other: &Profile) -> bool {
     let without_unused_keys = |profile: &Profile| {
         let mut used = profile.clone();

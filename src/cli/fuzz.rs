@@ -132,6 +132,9 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         error => with_junit(junit, error),
     })?;
     begin_junit(junit)?;
+    if args.shard.is_some() && args.source.seed.is_none() && !args.resume {
+        note!("warning: --shard without --seed draws a seed, but all shards need the same one");
+    }
     let resumption = campaign.resumption().map(|found| resumption_text(&found));
     if let Some(text) = &resumption {
         note!("{text}");

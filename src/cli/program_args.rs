@@ -8,7 +8,7 @@ use crate::{profile::Profile, report::note};
 
 #[derive(clap::Args)]
 pub struct ProgramArgs {
-    /// A built-in SoC (rocket2, rocket4, vexriscv2, vexriscv4, spike, spike32, qemu, qemu32, or one of the last four with -ext) or the path of a profile [default: rocket2]
+    /// A built-in SoC (rocket2, rocket4, vexriscv2, vexriscv4, spike, spike32, spike-ext, spike32-ext, qemu, qemu32) or the path of a profile [default: rocket2]
     #[arg(long, value_name = "SOC")]
     pub soc: Option<String>,
     /// The same seed gives the same programs [default: drawn and printed]

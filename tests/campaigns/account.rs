@@ -203,7 +203,7 @@ fn no_program_counts_twice_and_no_finding_is_dropped() {
         &format!("--programs={}", 1000 * (index + 2)),
     ]);
     assert!(longer.output().unwrap().status.code() < Some(2));
-    let merged = assert_report_says(&dir, "first longer", 0, "only the findings of first");
+    let merged = assert_report_says(&dir, "first longer", 0, "the counts of first");
     assert!(number(&merged, "programs") == index + 2 && finding_count(&merged) > 0);
 
     // On another core, the same programs are other tests.

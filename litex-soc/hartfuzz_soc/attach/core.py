@@ -24,7 +24,7 @@ PORT_BIT = re.compile(r"(\w+)\[(\d+)\]")
 
 
 def port_settings(request: SocRequest) -> dict[str, int | str]:
-    """The profile's `ports`, with the two older keys that name a port."""
+    """The profile's `ports`, with `software_interrupt` and `timer_interrupt`."""
     named = {request["software_interrupt"]: "software", request["timer_interrupt"]: "timer"}
     return {port: role for port, role in named.items() if port} | attachment_of(request)["ports"]
 

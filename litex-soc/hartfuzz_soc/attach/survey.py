@@ -38,7 +38,7 @@ SETTLE_CYCLES, LAST_HART_CYCLES = 300, 3000
 END_OFFSET = 0x600
 #: Programs access this offset in a region.
 DATA_OFFSET = 0x8000
-#: More loads than a word in a cache can cause refills, with one on each of 16 harts.
+#: More than 16, so that one refill on each hart cannot make a cached word look uncached.
 LOADS = 20
 MSTATUS, MISA, MIP, MHARTID = 0x300, 0x301, 0x344, 0xF14
 #: The registers that programs use.

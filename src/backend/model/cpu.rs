@@ -362,8 +362,9 @@ impl<'a> Cpu<'a> {
     /// Takes an exception, which does not drain the store buffer. Returns true, the result of
     /// `start_next` for a hart that made progress.
     fn trap(&mut self, mut exception: Exception, system: &mut System) -> bool {
-        if !exception.tval_known {
-            exception.tval = system.timing.random_bits() & self.hart.xlen().mask();
+        // Where the profile leaves `tval` open, it is zero or informative at random.
+        if !exception.tval_known && system.timing.random_bits() & 1 == 0 {
+            exception.tval = 0;
         }
         self.hart.take_exception(exception);
         self.icache.forget_current_line();
