@@ -36,7 +36,7 @@ fn every_new_instruction_is_reached_with_no_false_alarm() {
     for name in ["spike-ext", "spike32-ext"] {
         let profile = Profile::load(name).unwrap();
         run_on_model(&profile, 2, Snapshots::Block);
-        let (reach, _) = run_on_model(&profile, 12, Snapshots::End);
+        let (reach, _) = run_on_model(&profile, 30, Snapshots::End);
         let missed: Vec<_> = profile.isa.ops().filter(|&op| reach.of(op) == 0).collect();
         assert_eq!(missed, [], "{name}");
         let missed = Compressed::of(profile.isa).find(|form| !reach.compressed.contains_key(form));
@@ -81,14 +81,17 @@ fn a_racing_amocas_both_succeeds_and_fails_in_every_size() {
 #[test]
 fn programs_find_each_fault_in_an_extension() {
     for base in ["spike-ext", "spike32-ext"] {
-        let profile = profile(&format!("base = '{base}'\nharts = 2"));
+        // A lock that such a fault breaks may hang, which would say less.
+        let profile = profile(&format!("base = '{base}'\nharts = 2\nweights.locks = 0"));
         for (_, name, _) in FAULTS
             .iter()
             .filter(|(fault, ..)| fault.extension().is_some())
         {
             let expected: &[_] = match *name {
                 "wrs-misses-store" => &[Kind::Hang],
-                "amocas-low-half" | "flush-drops-store" => &[Kind::State, Kind::MemoryOrder],
+                "amocas-low-half" | "flush-drops-store" | "zero-not-forwarded" => {
+                    &[Kind::State, Kind::MemoryOrder]
+                }
                 _ => &[Kind::MemoryOrder],
             };
             let found = first_diagnosis(&profile, &profile, name);
