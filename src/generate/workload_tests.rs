@@ -26,7 +26,11 @@ fn generator(base: &str, keys: &str, weights: &str) -> Generator {
 }
 
 fn run(generator: &Generator, program: &Program, fault: &str) -> Option<Diagnosis> {
-    let profile = generator.profile();
+    run_on(generator.profile(), program, fault)
+}
+
+/// Runs a program on a model of `profile`, with the planted `fault` if that is not empty.
+pub(super) fn run_on(profile: &Profile, program: &Program, fault: &str) -> Option<Diagnosis> {
     program.validate(profile).unwrap();
     let mut model = Model::new(profile).with_faults(FaultSet::named(&[fault.to_owned()]));
     let seed = timing_seed(program.seed, program.index, 0);
@@ -35,7 +39,7 @@ fn run(generator: &Generator, program: &Program, fault: &str) -> Option<Diagnosi
     verdict.unwrap().diagnosis
 }
 
-fn workloads(program: &Program) -> impl Iterator<Item = &Workload> {
+pub(super) fn workloads(program: &Program) -> impl Iterator<Item = &Workload> {
     program.sections.iter().flat_map(|s| &s.workloads)
 }
 
@@ -139,8 +143,13 @@ fn whatever_the_reducer_drops_the_rest_is_sound() {
         "harts = 3",
         "length = 0.1\nlocks = 5\nfootprint = 16",
     );
+    assert!(workloads_left_by_reductions(&generator, 12) > 20);
+}
+
+/// Drops random fragments of each program, checks that the rest passes, and counts its workloads.
+pub(super) fn workloads_left_by_reductions(generator: &Generator, programs: u64) -> usize {
     let mut left = 0;
-    for index in 0..12 {
+    for index in 0..programs {
         let program = generator.program(2, index).0;
         let (recorded, info) = generator.record(&program);
         assert_eq!(recorded, program);
@@ -152,11 +161,11 @@ fn whatever_the_reducer_drops_the_rest_is_sound() {
                 kept[number] &= kept[fragment.parent()] && !is_dropped;
             }
             let reduced = generator.reduced(&program, &info.recording, &kept, 1).0;
-            assert_eq!(run(&generator, &reduced, ""), None, "program {index}");
+            assert_eq!(run(generator, &reduced, ""), None, "program {index}");
             left += workloads(&reduced).count();
         }
     }
-    assert!(left > 20);
+    left
 }
 
 #[test]

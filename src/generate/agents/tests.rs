@@ -3,17 +3,14 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    backend::{
-        Snapshots,
-        model::{FaultSet, Model},
-    },
     finding::{Cause, Diagnosis, Kind},
-    generate::{Generator, timing_seed},
+    generate::{
+        Generator,
+        workload_tests::{run_on, workloads, workloads_left_by_reductions},
+    },
     isa::{self, Class, Inst, Op, Reg, fence},
     profile::Profile,
-    program::{Activity, Algorithm, Program, Workload, device},
-    random::Rng,
-    verdict::Judge,
+    program::{Activity, Algorithm, Program, device},
 };
 
 const AGENTS: &str = "memory.boot_is_io = true\nmemory.coherent_dma = true";
@@ -30,27 +27,14 @@ fn generator(base: &str, keys: &str, weights: &str) -> Generator {
     Generator::new(&profile(base, &format!("{AGENTS}\n{keys}"), weights)).unwrap()
 }
 
-fn run(core: &Profile, program: &Program, fault: &str) -> Option<Diagnosis> {
-    program.validate(core).unwrap();
-    let mut model = Model::new(core).with_faults(FaultSet::named(&[fault.to_owned()]));
-    let seed = timing_seed(program.seed, program.index, 0);
-    let observation = model.run(&program.image, seed, Snapshots::End);
-    let verdict = Judge::new(core.memory_model).judge(program, &observation);
-    verdict.unwrap().diagnosis
-}
-
 #[track_caller]
 fn assert_passes(core: &Profile, program: &Program) {
     if let Some(Diagnosis {
         summary, details, ..
-    }) = run(core, program, "")
+    }) = run_on(core, program, "")
     {
         panic!("program {}: {summary}\n{details}", program.index);
     }
-}
-
-fn workloads(program: &Program) -> impl Iterator<Item = &Workload> {
-    program.sections.iter().flat_map(|s| &s.workloads)
 }
 
 #[test]
@@ -103,23 +87,7 @@ fn a_core_that_promises_neither_gets_no_such_code() {
 #[test]
 fn whatever_the_reducer_drops_the_rest_is_sound() {
     let weights = "length = 0.1\ndevice_accesses = 10\ndma = 10\nprivilege = 3\npaging = 3";
-    let (generator, mut left) = (generator("spike", "harts = 3", weights), 0);
-    for index in 0..10 {
-        let program = generator.program(2, index).0;
-        let (recorded, info) = generator.record(&program);
-        assert_eq!(recorded, program);
-        let (fragments, mut rng) = (info.recording.fragments(), Rng::new(&[index]));
-        for rate in [0.1, 0.3] {
-            let mut kept = info.recording.keep_all();
-            for (number, fragment) in fragments.iter().enumerate().skip(1) {
-                let is_dropped = fragment.kind().feature().is_some() && rng.chance(rate);
-                kept[number] &= kept[fragment.parent()] && !is_dropped;
-            }
-            let reduced = generator.reduced(&program, &info.recording, &kept, 1).0;
-            assert_passes(generator.profile(), &reduced);
-            left += workloads(&reduced).count();
-        }
-    }
+    let left = workloads_left_by_reductions(&generator("spike", "harts = 3", weights), 10);
     assert!(left > 40, "{left}");
 }
 
@@ -133,7 +101,7 @@ fn each_fault_of_the_model_is_found_and_explained() {
         ("dma-keeps-reservation", &[Cause::Dma], "DMA write"),
     ] {
         let mut programs = (0..500).map(|index| generator.program(3, index).0);
-        let found = programs.find_map(|program| run(generator.profile(), &program, fault));
+        let found = programs.find_map(|program| run_on(generator.profile(), &program, fault));
         let found = found.expect(fault);
         let report = format!("{}\n{}", found.summary, found.details);
         assert!(
@@ -174,7 +142,7 @@ fn find(
         for &(pc, inst) in &changes {
             replace(&mut program, pc, inst);
         }
-        let found = (!changes.is_empty()).then(|| run(generator.profile(), &program, ""));
+        let found = (!changes.is_empty()).then(|| run_on(generator.profile(), &program, ""));
         if let Some(diagnosis) = found.flatten() {
             missing.retain(|symptom| !diagnosis.symptom.ends_with(symptom));
             if missing.is_empty() {
@@ -228,7 +196,7 @@ fn an_access_from_behind_an_exception_is_found() {
     // The last instruction, which must not run, takes the place of the first, which is a guard.
     let behind = isa::decode(program.code_at(pcs.end - 4).unwrap(), program.xlen).unwrap();
     replace(&mut program, pcs.start, behind);
-    let found = run(generator.profile(), &program, "").unwrap();
+    let found = run_on(generator.profile(), &program, "").unwrap();
     assert!(found.summary.ends_with("too many"), "{}", found.summary);
     assert!(found.details.contains("must not behind"));
 }
