@@ -36,9 +36,9 @@ pub fn set_field(e: &mut Emitter, csr: Csr, field: u64, value: u64) {
     // The ISS takes `MPP` to be fixed at M. But a core with further modes clears it in `mret`, and
     // one with an erratum on it may keep what random code wrote.
     let has_erratum =
-        e.profile().generator > 1 && e.supported().wrong_csr_bits(csr) & status::MPP != 0;
+        || e.profile().generator > 1 && e.supported().wrong_csr_bits(csr) & status::MPP != 0;
     let may_have_fallen =
-        csr == Csr::MSTATUS && (has_erratum || e.profile().is_unknown(Unknown::Modes));
+        csr == Csr::MSTATUS && (has_erratum() || e.profile().is_unknown(Unknown::Modes));
     let surely_set = if may_have_fallen {
         old & !status::MPP
     } else {
