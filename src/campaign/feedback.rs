@@ -63,7 +63,8 @@ impl FeedbackSchedule {
         is_due
     }
 
-    /// Whether a campaign that has counted this many `programs` can go on with this schedule.
+    /// Whether a campaign can resume after so many `programs`: the feedback in force still applies,
+    /// and the next one ends no earlier.
     pub fn is_valid_at(&self, programs: u64) -> bool {
         programs < self.ends[0] && self.ends[0] <= self.ends[1]
     }

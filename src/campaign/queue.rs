@@ -38,7 +38,8 @@ pub enum Task<'a> {
     Inquiry(Box<Inquiry>),
 }
 
-/// A program that is counted only after further runs, of its own finding or of an earlier one.
+/// A finished program whose result enters the campaign's totals only after the reruns that look into
+/// its finding, or into that of an earlier program.
 pub struct Inquiry {
     pub result: ProgramResult,
     pub order: Option<Order>,

@@ -15,7 +15,7 @@ use crate::{
     report::{bugs_json, bugs_text, note, with_build_progress},
 };
 
-/// Time the first finding of each planted fault, on one core a campaign
+/// Measure how long each planted fault takes to find. Each campaign uses one core of the host
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  hartfuzz bench bugs\n  hartfuzz bench bugs --target model --fault b1,n1 --method no-feedback"

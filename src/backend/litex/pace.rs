@@ -88,7 +88,7 @@ impl Pace {
         }
     }
 
-    /// Takes the last reading of a job.
+    /// Ends a job. Its `last` progress, if any was read, refines the cycles that an instruction takes.
     pub fn end_job(&mut self, job: &Job, last: Option<Progress>) {
         self.sample = None;
         if let Some(last) = last {

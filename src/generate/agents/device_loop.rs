@@ -63,7 +63,7 @@ enum Shadow {
     },
 }
 
-struct Step {
+struct LoopStep {
     prelude: Prelude,
     shadow: Shadow,
     /// They follow each other with nothing between.
@@ -99,7 +99,7 @@ pub fn write(e: &mut Emitter) {
     let commuting = e.rng().pick(&[0.0, 0.5, 1.0, 1.0]);
     let mut steps = Vec::new();
     for _ in 0..e.rng().within(2..=6) {
-        let step = |e: &mut Emitter| Step::draw(e, commuting);
+        let step = |e: &mut Emitter| LoopStep::draw(e, commuting);
         steps.extend(fragment::detail(e, Feature::DeviceAccesses, step));
     }
 
@@ -191,7 +191,7 @@ impl Registers {
     }
 }
 
-impl Step {
+impl LoopStep {
     /// `commuting` is the share of the accesses that need no fence.
     fn draw(e: &mut Emitter, commuting: f64) -> Self {
         use Prelude::*;

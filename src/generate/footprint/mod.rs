@@ -20,7 +20,7 @@ use crate::{
 
 /// The share of the sections that have a footprint phase, at a weight of one.
 const USUAL_RATE: f64 = 0.06;
-/// The same for a phase that shares a line in every cache set.
+/// The share of the other sections in which harts share a line in every cache set, at a weight of one.
 const SHARING_RATE: f64 = 0.1;
 /// No phase starts once harts may wait this long, which keeps a program's length within its limit.
 const MAX_WAITING: u64 = 1_000_000;

@@ -200,8 +200,8 @@ impl Remapping {
         }
     }
 
-    /// Makes an access of the plan at an address that differs from its own only above the translated
-    /// bits. That must fault, whatever a TLB holds.
+    /// Repeats a planned load or store at a non-canonical address, which differs only above the
+    /// translated bits. That must fault, whatever a TLB holds.
     pub fn access_non_canonical(&self, e: &mut Emitter) {
         let probe = e.rng().pick(&self.probes);
         let lowest = Scheme::of(e.profile()).address_bits() as i32;

@@ -18,9 +18,9 @@ const LINE: u64 = 64;
 
 /// Where each register file starts in a hart's record, in slots of 8 bytes. The slot of `x0` holds
 /// the exit status, or zero before the exit.
-const GPRS: usize = 0;
-const FPRS: usize = 32;
-const CSRS: usize = 64;
+const FIRST_GPR_SLOT: usize = 0;
+const FIRST_FPR_SLOT: usize = 32;
+const FIRST_CSR_SLOT: usize = 64;
 
 /// Where the signature of an image lies, and how to read it.
 pub struct Signature<'a> {
@@ -30,7 +30,7 @@ pub struct Signature<'a> {
 }
 
 fn record_bytes(image: &Image) -> u64 {
-    (8 * (CSRS + image.csrs.len()) as u64).next_multiple_of(LINE)
+    (8 * (FIRST_CSR_SLOT + image.csrs.len()) as u64).next_multiple_of(LINE)
 }
 
 fn copies_offset(image: &Image, profile: &Profile) -> u64 {
@@ -72,9 +72,9 @@ impl<'a> Signature<'a> {
             .value("CLAIM", CLAIM)
             .value("RECORDS", self.address + LINE)
             .value("RECORD_BYTES", record_bytes(self.image))
-            .value("GPRS", 8 * GPRS as u64)
-            .value("FPRS", 8 * FPRS as u64)
-            .value("CSRS", 8 * CSRS as u64)
+            .value("GPRS", 8 * FIRST_GPR_SLOT as u64)
+            .value("FPRS", 8 * FIRST_FPR_SLOT as u64)
+            .value("CSRS", 8 * FIRST_CSR_SLOT as u64)
             .value(
                 "COPIES",
                 self.address + copies_offset(self.image, self.profile),
@@ -89,7 +89,7 @@ impl<'a> Signature<'a> {
         }
         let statuses: Vec<_> = self
             .records(bytes)
-            .map(|record| slot(record, GPRS))
+            .map(|record| slot(record, FIRST_GPR_SLOT))
             .collect();
         let ending = match statuses.iter().position(|&s| s == layout::EXIT_STRAY_TRAP) {
             Some(hart) => Ending::StrayTrap { hart },
@@ -148,11 +148,19 @@ impl<'a> Signature<'a> {
         } else {
             0
         };
-        let csrs = self.image.csrs.iter().zip(CSRS..);
-        (slot(record, GPRS) != 0).then(|| Snapshot {
+        let csrs = self.image.csrs.iter().zip(FIRST_CSR_SLOT..);
+        (slot(record, FIRST_GPR_SLOT) != 0).then(|| Snapshot {
             pc: self.profile.memory.ram_base + layout::EXIT_OFFSET,
-            gprs: std::array::from_fn(|n| if n == 0 { 0 } else { slot(record, GPRS + n) }),
-            fprs: (0..fprs).map(|n| slot(record, FPRS + n)).collect(),
+            gprs: std::array::from_fn(|n| {
+                if n == 0 {
+                    0
+                } else {
+                    slot(record, FIRST_GPR_SLOT + n)
+                }
+            }),
+            fprs: (0..fprs)
+                .map(|n| slot(record, FIRST_FPR_SLOT + n))
+                .collect(),
             csrs: csrs
                 .map(|(&csr, index)| (csr, slot(record, index)))
                 .collect(),
