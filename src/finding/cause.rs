@@ -1,4 +1,4 @@
-//! What findings are grouped by.
+//! The likely cause of a finding, by which findings are grouped.
 //!
 //! One bug has many symptoms: a wrong product is a wrong signature, a wrong branch or a stray trap.
 //! So a cause is coarse. It names the part of a core that the failure needs.
@@ -10,25 +10,29 @@ use serde::{Deserialize, Serialize};
 use super::kind::Kind;
 use crate::profile::Feature;
 
-/// The part of a core that a failure points to, ordered from the most specific to the least. A
-/// failure that needs several parts has the first as its cause.
+/// The part of a core that a failure points to, ordered from the most specific to the least. If a
+/// failure involves several parts, the most specific is its cause.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     /// A failed RTL assertion, named by `file:line`.
     Assertion(String),
     Hang,
+    /// An interrupt was taken with the wrong epc or registers, or while it was masked.
     InterruptPrecision,
+    /// Code that was rewritten at run time.
     InstructionCache,
+    /// The hardware counters, such as `minstret`.
     Counters,
     Float,
     MulDiv,
     InterruptDelivery,
+    /// LR/SC reservations.
     Reservations,
     Translation,
     /// Exceptions, CSRs, modes and PMP.
     Privileged,
-    /// Accesses to the gateware's device, and the fences round them.
+    /// Accesses to the gateware's I/O device, and the fences around them.
     Devices,
     Dma,
     Memory,

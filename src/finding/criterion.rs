@@ -2,9 +2,10 @@
 
 use crate::program::{Expected, Slot};
 
+/// A test that a standalone reproducer applies to its own run, to tell whether the bug showed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Criterion {
-    /// The run fails by how it ends: in an unplanned trap, a hang or an assertion.
+    /// The way in which the run ends shows the failure: an unplanned trap, a hang or an assertion.
     #[default]
     Ending,
     /// No legal run leaves all of these values.
@@ -26,14 +27,15 @@ pub struct Reading {
     pub slot: Slot,
     pub mask: u64,
     pub value: u64,
-    /// Whether the bits of `mask` are those of `value`, or differ from them.
+    /// Whether the statement is that the slot equals `value` in the bits of `mask`, or that it
+    /// differs.
     pub is_equal: bool,
     /// The statement in words.
     pub meaning: String,
 }
 
 impl Reading {
-    /// The whole slot holds `value`. `name` says what it is.
+    /// The statement that the whole slot holds `value`. `name` describes the slot, for messages.
     pub fn equals(slot: Slot, value: u64, name: impl std::fmt::Display) -> Self {
         Self {
             slot,

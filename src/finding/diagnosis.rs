@@ -15,7 +15,8 @@ pub struct Diagnosis {
     pub kind: Kind,
     /// The failure in one line.
     pub summary: String,
-    /// The failure without addresses and values. Campaigns store it, and keep one example of each.
+    /// The failure in a few words, without addresses and values. A campaign keeps one example of
+    /// each symptom.
     pub symptom: String,
     /// The likely cause. Findings with the same cause form one group.
     pub cause: Cause,
@@ -25,13 +26,15 @@ pub struct Diagnosis {
     pub places: Vec<Place>,
     /// The evidence, in paragraphs.
     pub details: String,
+    /// For a memory-order violation: its picture and litmus test.
     pub cycle: Option<CycleFiles>,
     /// The rules of preserved program order that forbid an execution, each with its hart.
     pub rules: BTreeSet<(usize, Rule)>,
+    /// How a reproducer tells this failure from a passing run.
     pub criterion: Criterion,
     /// The blocks at which a second run should take snapshots, to find the wrong instruction.
     pub suspect: Option<Suspect>,
-    /// Whether all that is known is that some result of a section was wrong.
+    /// Whether the only evidence is a wrong signature (the hash of a hart's results).
     pub is_signature_mismatch: bool,
 }
 
@@ -85,7 +88,8 @@ impl Diagnosis {
         self
     }
 
-    /// Adds what a second run with block snapshots showed.
+    /// Adds the diagnosis of a second run, which took register snapshots at each block. `None`
+    /// means that no register differed in that run.
     pub fn narrow_to(&mut self, block: Option<Self>) {
         let first = self.details.trim_end();
         match block {
@@ -94,7 +98,8 @@ impl Diagnosis {
                     "{first}\n\nA second run took a snapshot at each block. {}",
                     block.details
                 );
-                // Every other symptom is more specific than a list of wrong registers, so it stays.
+                // Replace only a bare signature mismatch: every other summary is more specific than
+                // a list of wrong registers.
                 if self.is_signature_mismatch {
                     self.summary = block.summary;
                     self.places = block.places;
@@ -118,7 +123,8 @@ pub struct CycleFiles {
     pub litmus: Option<String>,
 }
 
-/// The blocks of one hart between its last right value and its first wrong one.
+/// Where to look for a wrong result: the blocks of one hart between its last right value and its
+/// first wrong one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Suspect {
     pub hart: usize,

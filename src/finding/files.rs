@@ -13,7 +13,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use super::layout::STAGING_PREFIX;
 use crate::input::{self, InputError};
 
-/// A program that fills the largest arena takes about 20 MiB.
+/// The size limit for reading a stored file. The largest programs take about 20 MiB.
 const MAX_FILE_BYTES: u64 = 128 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -74,7 +74,7 @@ pub(super) fn read_text(path: &Path) -> Result<String, StoreError> {
         cause,
     };
     let not_a_plain_file = || StoreError::NotPlainFile(path.to_owned());
-    // Opening a named pipe would block.
+    // Refuse anything but a plain file, because opening a named pipe would block.
     if !path.metadata().map_err(unreadable)?.is_file() {
         return Err(not_a_plain_file());
     }

@@ -1,4 +1,4 @@
-//! The names in a finding's folder. docs/findings.md describes the files.
+//! The names of the files in a finding's folder. docs/findings.md describes the files.
 
 /// The format version of the whole folder.
 pub const VERSION: u32 = 1;
@@ -11,7 +11,7 @@ pub const REPRODUCER_FILE: &str = "reproducer.S";
 pub const REPORT_FILE: &str = "report.md";
 pub const CYCLE_FILE: &str = "cycle.svg";
 
-/// Ends the name of a folder that `reduce` wrote.
+/// The suffix of the name of a folder that `reduce` wrote.
 pub const REDUCED_SUFFIX: &str = "-reduced";
-/// Starts the name of a file or folder that is still being written.
+/// The prefix of the name of a file or folder that is still being written.
 pub const STAGING_PREFIX: &str = ".partial-";

@@ -45,9 +45,9 @@ impl StoredFinding {
     }
 }
 
-/// The finding folders that `path` means, sorted by name: `path` itself, those below it, or the one
-/// that contains the file `path`. A folder that is damaged or cannot be listed is among them, so
-/// that loading it gives the error.
+/// The finding folders that `path` refers to, sorted by name: `path` itself, those below it, or the
+/// one that contains the file `path`. A folder that is damaged or cannot be listed is included, so
+/// that loading it reports the error.
 pub fn find_folders(path: &Path) -> Result<Vec<PathBuf>, StoreError> {
     let mut found = Vec::new();
     if !path.is_file() {

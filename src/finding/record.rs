@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::kind::Kind;
 use crate::profile::Profile;
 
-/// What a program ran on.
+/// The target that a program ran on, and how it was built.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TargetSetup {
     /// The target, in the syntax of `--target`.
     pub target: String,
     /// The planted faults, with commas between them.
     pub fault: Option<String>,
+    /// Whether the target was built with the RTL's assertions.
     #[serde(default)]
     pub assertions: bool,
     /// The paths that `--rtl` named.
@@ -36,12 +37,15 @@ pub struct FindingRecord {
     /// How many reruns the SoC did between the upload and the failing run. Their timing seeds lead
     /// up to `timing_seed`.
     pub earlier_runs: u32,
+    /// For a failure on a board: the result of rerunning it there.
     pub board_check: Option<BoardCheck>,
+    /// For a finding that `reduce` wrote: how it was reduced.
     #[serde(default)]
     pub reduction: Option<Reduction>,
     /// Whether the harts were halted at each block, which is part of the run's timing.
     pub block_snapshots: bool,
-    /// Whether only the SoC's own check saw the failure. It checks every run of a job but the last.
+    /// Whether only the SoC's own check saw the failure. That check covers every run in a batch of
+    /// reruns but the last, which the host judges.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub seen_by_soc: bool,
     #[serde(flatten)]
@@ -51,9 +55,11 @@ pub struct FindingRecord {
 /// What `reduce` started from, and how well the result shows the bug.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reduction {
+    /// The number of test instructions before the reduction.
     pub instructions_before: u64,
-    /// How many new timing seeds were tried, and with how many the failure was `reproduced`.
+    /// How many new timing seeds the reduced program ran with.
     pub runs: u32,
+    /// How many of `runs` showed the failure.
     pub reproduced: u32,
 }
 
@@ -61,7 +67,9 @@ pub struct Reduction {
 /// there. It tells a logic bug from marginal hardware.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BoardCheck {
+    /// How many times the failing program was rerun.
     pub rounds: u32,
+    /// The rounds in which the failing program failed again.
     pub failed_again: u32,
     /// The rounds in which the known-good program failed. `None` if no program had passed yet.
     pub known_good_failed: Option<u32>,

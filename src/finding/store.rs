@@ -66,7 +66,8 @@ impl Finding {
         let staging = tempfile::Builder::new()
             .prefix(&format!("{STAGING_PREFIX}{seed}-{index}-"))
             .tempdir_in(out)?;
-        // A folder inside the private temporary one gets the user's usual permissions.
+        // Stage the finding in a subfolder, which gets the user's usual permissions, unlike the
+        // private temporary folder.
         let (staged, mut files) = (staging.path().join("finding"), self.files(setup)?);
         files.extend(
             others

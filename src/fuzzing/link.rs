@@ -1,5 +1,6 @@
-//! Fuzzes the host's side of a link. A finding is replayed on a mock SoC on loopback, whose link
-//! guard works, but whose registers, logs and corrupt packets come from the input.
+//! Fuzzes the host's side of the link to a board. A finding is replayed on a mock SoC on loopback.
+//! The mock keeps correct sequence numbers and digests, but its registers, logs and corrupt packets
+//! come from the input.
 
 use std::{collections::HashMap, io, net::Ipv4Addr, sync::LazyLock, time::Duration};
 
@@ -28,7 +29,8 @@ static FINDING: LazyLock<StoredFinding> = LazyLock::new(|| {
 static SOC: LazyLock<Description> =
     LazyLock::new(|| Description::parse(include_str!("../../tests/fixtures/csr/csr.csv")).unwrap());
 
-/// Decodes the input as a packet, then serves it to the host until the host gives up or it runs out.
+/// Decodes the input as a packet. Then answers the host from the input, until the host gives up or
+/// the input runs out.
 pub fn link(bytes: &[u8]) {
     if let Ok(packet) = Packet::decode(bytes) {
         assert_eq!(Packet::decode(&packet.encode()), Ok(packet));
@@ -85,9 +87,9 @@ async fn replay_against_mock(mut input: FuzzInput<'_>) -> io::Result<()> {
 async fn send_raw_bytes(listener: TcpListener, bytes: &[u8]) -> io::Result<()> {
     let (mut stream, _) = listener.accept().await?;
     drop(listener);
-    // Without this, connections in TIME_WAIT would use up the ports.
+    // Close with a reset, or connections in TIME_WAIT would use up the ports.
     stream.set_zero_linger()?;
-    // The host may hang up at any time.
+    // Ignore errors, because the host may hang up at any time.
     let _ = stream.write_all(bytes).await;
     let _ = stream.shutdown().await;
     let _ = stream.read_to_end(&mut Vec::new()).await;

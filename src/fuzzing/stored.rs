@@ -16,7 +16,8 @@ use crate::{
     verdict::Judge,
 };
 
-/// The model's watchdog grows with an image's `length`, so this cap keeps a hung run short.
+/// The cap on a replayed image's `length`. The model's watchdog limit grows with that, so the cap
+/// keeps a hung run short.
 const MAX_IMAGE_LENGTH: u64 = 100;
 
 static FIXTURES: LazyLock<[Value; 3]> = LazyLock::new(|| {

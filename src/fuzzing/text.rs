@@ -58,7 +58,8 @@ pub fn csr(bytes: &[u8]) {
     }
 }
 
-/// Parses a profile. An accepted one must still be valid once stored, and give a valid program.
+/// Parses a profile. If it is accepted, it must stay valid through a JSON round trip, and give a
+/// valid program.
 pub fn profile(bytes: &[u8]) {
     let Ok(profile) = Profile::parse(&String::from_utf8_lossy(bytes), "core.toml") else {
         return;

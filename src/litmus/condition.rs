@@ -10,7 +10,9 @@ pub enum Quantifier {
 /// A formula over a final state. Each `usize` is an index into `Test::locations`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Proposition {
+    /// The location has this value.
     Is(usize, i128),
+    /// The two locations have the same value.
     Same(usize, usize),
     Not(Box<Self>),
     All(Vec<Self>),

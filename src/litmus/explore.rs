@@ -1,4 +1,4 @@
-//! Lists the final states that a memory model allows a test.
+//! Lists the final states that a memory model allows for a litmus test.
 //!
 //! The search gives values to reads one at a time, each from the stores that are known so far, and
 //! asks the checker about the partial execution. A read may instead be deferred, to take its value
@@ -23,11 +23,13 @@ use crate::rvwmo::{Budget, Bytes, Checker, Execution, Verdict};
 
 /// A test with more final states than this is too large to list.
 const MAX_STATES: usize = 1_000_000;
-/// The search remembers this many of its nodes, to bound its memory.
+/// The most nodes that the search remembers as visited, to bound its memory.
 const MAX_VISITED: usize = 3_000_000;
-/// The steps charged beside the checker's own: for a node of the search, a check, and its events.
+/// The steps (units of the work budget) charged for each node of the search.
 const STEPS_PER_NODE: u64 = 32;
+/// The steps charged for each call of the checker, on top of those that it charges itself.
 const STEPS_PER_CHECK: u64 = 64;
+/// The steps charged for each event of a checked execution.
 const STEPS_PER_EVENT: u64 = 6;
 
 #[derive(Default)]
@@ -36,9 +38,9 @@ pub struct AllowedStates {
     pub states: BTreeSet<State>,
     /// Some execution ran into `Options::unroll`, so there may be more states.
     pub hit_unroll_limit: bool,
-    /// Some thread can spin in a loop whose rounds change nothing.
+    /// Some thread can spin in a loop whose iterations change nothing.
     can_spin: bool,
-    /// How many of the states need an aligned access to tear.
+    /// How many of the states are reachable only if an aligned access is split into smaller ones.
     pub torn: usize,
 }
 
@@ -126,7 +128,7 @@ fn list_states(
 struct DeferredRead {
     thread: usize,
     operation: usize,
-    /// For each thread, the stores that were known then.
+    /// For each thread, the stores that were known when the read was deferred.
     known: SmallVec<[OperationSet; 4]>,
 }
 
@@ -134,13 +136,14 @@ struct Explorer<'a> {
     test: &'a Test,
     options: &'a Options,
     checker: &'a mut Checker,
+    /// By thread and memory instruction: the value chosen for a read, or the outcome for an SC.
     choices: Vec<[Option<u64>; MAX_OPERATIONS]>,
     threads: Vec<ThreadState>,
     execution: Execution,
     deferred: Vec<DeferredRead>,
     hash_of_choices: u128,
-    /// The hashes of the nodes of the search. Where stores write the same value, as those of a lock
-    /// do, deferring a read often leads back to the same choices.
+    /// The hashes of the search nodes visited so far. If stores write the same value, as those of a
+    /// lock do, deferring a read often leads back to the same choices.
     visited: FxHashSet<u128>,
     allowed: AllowedStates,
     budget: Budget,
@@ -148,7 +151,7 @@ struct Explorer<'a> {
 
 impl Explorer<'_> {
     fn is_allowed(&mut self) -> Result<bool, ExploreError> {
-        self.charge(STEPS_PER_CHECK + STEPS_PER_EVENT * self.execution.events() as u64)?;
+        self.charge(STEPS_PER_CHECK + STEPS_PER_EVENT * self.execution.event_count() as u64)?;
         match (self.checker).check_within(&self.execution, self.options.model, &mut self.budget) {
             Verdict::Undecided => Err(self.too_many_steps()),
             verdict => Ok(verdict == Verdict::Allowed),
@@ -165,7 +168,7 @@ impl Explorer<'_> {
     }
 
     fn choose(&mut self, thread: usize, operation: usize, choice: u64) -> Result<(), ExploreError> {
-        let hash = wide_hash((thread, operation, choice));
+        let hash = hash_128((thread, operation, choice));
         self.choices[thread][operation] = Some(choice);
         self.hash_of_choices ^= hash;
         if self.visit() {
@@ -176,7 +179,7 @@ impl Explorer<'_> {
         Ok(())
     }
 
-    /// Whether the search is here for the first time: with these choices, and these reads deferred.
+    /// Marks the current choices and deferred reads as visited. Returns whether they are new.
     fn visit(&mut self) -> bool {
         let mut hash = self.hash_of_choices;
         for (index, read) in self.deferred.iter().enumerate() {
@@ -184,7 +187,7 @@ impl Explorer<'_> {
             if self.choices[read.thread][read.operation].is_none()
                 && !later.any(|it| (it.thread, it.operation) == (read.thread, read.operation))
             {
-                hash ^= wide_hash(read);
+                hash ^= hash_128(read);
             }
         }
         match self.visited.len() < MAX_VISITED {
@@ -193,7 +196,8 @@ impl Explorer<'_> {
         }
     }
 
-    /// Goes on after a new choice for `thread`.
+    /// Reruns `thread` after a new choice for it, and continues the search if the model allows the
+    /// result.
     fn run_and_search(&mut self, thread: usize) -> Result<(), ExploreError> {
         let (thread_state, events) =
             run_thread(self.test, thread, &self.choices[thread], self.options);
@@ -293,6 +297,8 @@ impl Explorer<'_> {
             })
     }
 
+    /// The values that `read` can take from the known stores, without those that were tried before
+    /// it was deferred.
     fn new_values(&self, thread: usize, read: PendingRead) -> Result<Vec<u64>, ExploreError> {
         let deferred = self
             .deferred
@@ -329,8 +335,8 @@ impl Explorer<'_> {
             .collect())
     }
 
-    /// The values that the initial state and the stores can make up, where each part of `part_size`
-    /// bytes is read atomically.
+    /// The values that a read at `address` can return from the initial state and `stores`, if each
+    /// part of `part_size` bytes is read atomically.
     fn values(
         &self,
         address: u64,
@@ -391,7 +397,8 @@ impl Explorer<'_> {
                             value: value.item,
                         })
                         .collect();
-                    // Once stored to, memory holds a stored value in some byte.
+                    // If any store wrote here, keep only the values that have a byte from some
+                    // store.
                     if values.iter().any(|value| value.is_new) {
                         let mut stored = values.iter().map(|value| value.is_new);
                         final_values.retain(|_| stored.next() == Some(true));
@@ -434,7 +441,7 @@ impl Explorer<'_> {
 }
 
 /// A hash that is wide enough for no two nodes of a search to share one.
-fn wide_hash(value: impl Hash) -> u128 {
+fn hash_128(value: impl Hash) -> u128 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     let low = hasher.finish();

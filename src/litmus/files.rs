@@ -9,10 +9,11 @@ use super::test::Test;
 use crate::input::{self, InputError};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
-/// The limit on tests, folders and lists together, which can name each other many times over.
+/// The limit on the tests, folders and lists visited, since lists can include each other many times
+/// over.
 const MAX_PATHS: usize = 100_000;
-/// The limit on nesting. It is below the 40 symbolic links that Linux follows in one path, so that
-/// a loop of links is reported as one.
+/// The limit on the nesting of folders and lists. It is below the 40 symbolic links that Linux
+/// follows in one path, so that a loop of links is reported as such.
 const MAX_DEPTH: usize = 32;
 
 #[derive(Debug, thiserror::Error)]

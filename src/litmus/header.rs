@@ -1,10 +1,12 @@
 //! The `Key=value` lines of a test's header that change what it means.
 
-/// Makes the annotations of loads and stores RCsc. herd7 ignores it.
+/// The header line that makes the `aq` and `rl` of loads and stores RCsc. herd7 ignores it.
 pub const ZALASR: Setting = Setting("Extension", "Zalasr");
-/// Keeps aligned accesses whole, as the ISA manual does. herd7 ignores it.
+/// The header line that forbids splitting aligned accesses, as the ISA manual does. herd7 ignores
+/// it.
 pub const WHOLE_ACCESSES: Setting = Setting("Accesses", "whole");
 
+/// A `Key=value` line of a litmus test's header.
 #[derive(Clone, Copy)]
 pub struct Setting(&'static str, &'static str);
 

@@ -1,4 +1,5 @@
-//! The final states that a target showed, against those that the model allows.
+//! Counts the final states that a target showed, and compares them with those that the model
+//! allows.
 
 use std::collections::BTreeMap;
 
@@ -14,13 +15,15 @@ pub struct Histogram {
 }
 
 impl Histogram {
-    /// Counts a state over all of the test's locations, unless the test's filter rejects it.
+    /// Counts one final state, which has a value for each of the test's locations, unless the
+    /// test's filter rejects it.
     pub fn add(&mut self, test: &Test, state: &State) {
         if let Some(shown) = test.shown_state(state) {
             *self.counts.entry(shown).or_default() += 1;
         }
     }
 
+    /// The observed states that are not in `allowed`, with their counts.
     fn unlisted(&self, allowed: &AllowedStates) -> impl Iterator<Item = (&State, &u64)> {
         self.counts
             .iter()
@@ -39,7 +42,7 @@ impl Histogram {
         let total = |witness| {
             self.counts
                 .iter()
-                .filter(|(state, _)| test.is_witness(state) == witness)
+                .filter(|(state, _)| test.satisfies_condition(state) == witness)
                 .map(|(_, count)| count)
                 .sum()
         };
@@ -49,7 +52,7 @@ impl Histogram {
             format!("Histogram ({} states)", self.counts.len()),
         ];
         lines.extend(self.counts.iter().map(|(state, count)| {
-            let mark = if test.is_witness(state) == test.quantifier.is_existential() {
+            let mark = if test.satisfies_condition(state) == test.quantifier.is_existential() {
                 '*'
             } else {
                 ':'

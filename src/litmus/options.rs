@@ -7,18 +7,19 @@ use crate::profile::{MemoryModel, Profile};
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub model: MemoryModel,
-    /// An SC may succeed in the aligned block of this many bytes round its LR's address, and
-    /// always within the bytes that the LR read.
+    /// The size in bytes of the aligned block around an LR's address in which an SC may succeed. It
+    /// may always succeed within the bytes that the LR read.
     pub reservation: u64,
     /// How many times a thread may jump back to each label.
     pub unroll: u32,
     /// Split every load and store into parts as small as the test's smallest access, as herd7's
     /// mixed-size mode does. The manual allows that only if the access is misaligned.
     pub split_accesses: bool,
-    /// Whether the loads and stores that Zalasr can encode are its instructions, and so RCsc.
+    /// Whether loads and stores that Zalasr can encode count as Zalasr instructions, which are
+    /// RCsc.
     pub has_zalasr: bool,
     pub xlen: Xlen,
-    /// A limit on the steps of the listing, the checker's included.
+    /// The work budget for listing the allowed states, in search steps, including the checker's.
     pub max_steps: u64,
 }
 
@@ -33,9 +34,9 @@ impl Options {
         max_steps: 1_000_000_000,
     };
 
-    /// The options that allow all that this core may legally do. The harness gives each variable
-    /// its own cache lines, so an SC can succeed on another variable only if a reservation is
-    /// larger than a line.
+    /// The options under which every legal behaviour of this core is allowed. The harness gives
+    /// each variable its own cache lines, so an SC can succeed on another variable only if a
+    /// reservation is larger than a line.
     pub fn for_core(profile: &Profile) -> Self {
         let within_line = profile.choices.reservation_bytes <= profile.cache.line_bytes;
         Self {

@@ -10,11 +10,11 @@ pub fn herd_report(test: &Test, allowed: &AllowedStates) -> String {
     let positive = allowed
         .states
         .iter()
-        .filter(|state| test.is_witness(state))
+        .filter(|state| test.satisfies_condition(state))
         .count() as u64;
     let negative = allowed.states.len() as u64 - positive;
     let mut lines = vec![title(test), format!("States {}", allowed.states.len())];
-    // Addresses sort after numbers, and by name.
+    // As in herd7, values that are addresses sort after plain numbers, by their variable's name.
     let name = |value: i128| Some(&test.variables[test.variable_at(value as u64)?.0].name);
     let mut states: Vec<_> = allowed.states.iter().collect();
     states.sort_by_cached_key(|state| {
@@ -52,6 +52,7 @@ pub(super) fn title(test: &Test) -> String {
     format!("Test {} {kind}", test.name)
 }
 
+/// herd7's `Ok` or `No`: whether the test's condition holds.
 pub(super) fn answer(test: &Test, positive: u64, negative: u64) -> &'static str {
     if test.quantifier.holds(positive, negative) {
         "Ok"
@@ -60,6 +61,7 @@ pub(super) fn answer(test: &Test, positive: u64, negative: u64) -> &'static str 
     }
 }
 
+/// The two counts under herd7's heading `Witnesses`, which `~exists` swaps.
 pub(super) fn witnesses(test: &Test, positive: u64, negative: u64) -> (u64, u64) {
     if test.quantifier == Quantifier::NotExists {
         (negative, positive)

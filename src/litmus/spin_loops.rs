@@ -1,27 +1,29 @@
-//! Recognises a round of a loop that changes nothing, such as a failed attempt to take a lock.
+//! Recognises an iteration of a loop that changes nothing, such as a failed attempt to take a lock.
 //!
-//! Such a round only loads, or writes back by AMO what it read, and it leaves each register that
-//! still matters as it was. Taking it out of a legal execution drops only constraints, and leaves
-//! the final state the same. So executions with such a round need not be explored, and the list of
+//! Such an iteration only loads, or writes back by AMO what it read, and it leaves each live
+//! register as it was. Taking it out of a legal execution drops only constraints, and leaves the
+//! final state the same. So executions with such an iteration need not be explored, and the list of
 //! states is complete without them.
 
 use super::test::{Location, OperationSet, RegisterSet, Statement, Test};
 use crate::isa::{Class, Inst, Op, Reg};
 
+/// The bit of a `RegisterSet` that stands for the LR reservation.
 const RESERVATION: RegisterSet = 1 << 32;
 
-/// A thread as it comes to the start of a loop.
+/// A thread's state at the start of an iteration of a loop.
 pub struct LoopState {
     pub registers: [Option<u64>; 32],
     /// For each register, the operations on which it depends.
     pub sources: [OperationSet; 32],
     pub has_reservation: bool,
-    /// How many of its accesses so far may have changed memory.
+    /// How many of the thread's accesses so far may have changed memory.
     pub writes: usize,
 }
 
 impl LoopState {
-    /// Whether the round from `earlier` to this state changed nothing but registers outside `live`.
+    /// Whether the iteration from `earlier` to this state changed nothing but registers outside
+    /// `live`.
     pub fn repeats(&self, earlier: &Self, live: RegisterSet) -> bool {
         let is_unchanged = |register: usize| {
             self.registers[register].is_some()
@@ -61,14 +63,16 @@ fn bit(register: Reg) -> RegisterSet {
     1 << register.index()
 }
 
-/// The statement to which the one at `index` may branch, unless a register gives it.
+/// The index of the statement to which statement `index` may branch. `None` if it has no direct
+/// branch or jump.
 fn target(code: &[Statement], index: usize) -> Option<usize> {
     let is_direct = |inst: &&Inst| inst.op.class() == Class::Branch || inst.op == Op::Jal;
     let inst = code[index].expansion.iter().find(is_direct)?;
     index.checked_add_signed(inst.imm as isize / 4)
 }
 
-/// For each statement, the registers whose values before it may still be read or observed.
+/// For each statement, the registers that are live before it: those whose values may still be read
+/// or observed.
 fn live_registers(code: &[Statement], observed: RegisterSet) -> Vec<RegisterSet> {
     let mut live = vec![0; code.len() + 1];
     live[code.len()] = observed;

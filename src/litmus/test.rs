@@ -6,8 +6,8 @@ use super::condition::{Proposition, Quantifier};
 use super::warning::Warning;
 use crate::isa::{Inst, Reg, sign_extend};
 
-/// Where variables and code lie while a test is explored. The addresses fit in an `int`, and are
-/// unlikely as plain values, since a value that equals one is printed by name.
+/// The address of the first variable while a test is explored. Such addresses fit in an `int`, and
+/// are unlikely as plain values, because a value that equals one is printed as its name.
 pub const DATA_BASE: u64 = 0x5ad0_0000;
 pub const VARIABLE_SPACING: u64 = 0x1000;
 const CODE_BASE: u64 = 0x5c00_0000;
@@ -15,14 +15,14 @@ const THREAD_SPACING: u64 = 0x1_0000;
 
 /// A set of a thread's memory instructions, numbered in the order in which it runs them.
 pub type OperationSet = u128;
-/// A bit for each register, and one above those for the reservation.
+/// A bit set of registers, in which bit 32 stands for the LR reservation.
 pub type RegisterSet = u64;
 
 pub struct Test {
     pub name: String,
     /// Whether the header has `Extension=Zalasr`.
     pub needs_zalasr: bool,
-    /// Whether it has `Accesses=whole`.
+    /// Whether the header has `Accesses=whole`, which forbids splitting aligned accesses.
     pub keeps_accesses_whole: bool,
     pub variables: Vec<Variable>,
     pub threads: Vec<Thread>,
@@ -49,12 +49,15 @@ pub enum Type {
     /// No type was given. The value is an `int`, as in herd, unless it needs 64 bits.
     #[default]
     Undeclared,
+    /// A signed integer of this many bytes.
     Signed(u8),
+    /// An unsigned integer of this many bytes.
     Unsigned(u8),
 }
 
 #[derive(Clone, Default)]
 pub struct Thread {
+    /// The initial value of each register.
     pub registers: [u64; 32],
     pub types: [Type; 32],
     pub code: Vec<Statement>,
@@ -62,14 +65,15 @@ pub struct Thread {
     pub labels: Vec<(String, usize)>,
 }
 
-/// An instruction as written. It has one address, even if it expands to several.
+/// An instruction as written in the test. It has one address, even if it expands to several
+/// instructions.
 #[derive(Clone)]
 pub struct Statement {
     pub line: usize,
     pub expansion: SmallVec<[Inst; 2]>,
     /// Whether the instruction has the address of a variable as an immediate.
     pub names_variable: bool,
-    /// If a loop starts here: the registers whose values still matter.
+    /// If a loop starts here: the live registers, whose values may still be read or observed.
     pub live_at_loop_start: Option<RegisterSet>,
 }
 
@@ -79,7 +83,7 @@ pub enum Location {
     Memory { variable: usize, element: usize },
 }
 
-/// A value for each of `Test::locations`, or for each of `Test::shown`.
+/// A final state: a value for each of `Test::locations`, or for each of `Test::shown`.
 pub type State = Vec<i128>;
 
 impl Type {
@@ -152,7 +156,8 @@ impl Test {
         (offset <= self.variables.get(variable)?.size().max(8)).then_some((variable, offset))
     }
 
-    /// The statement of `thread` at `address`. The end of its code counts as one.
+    /// The index of the statement of `thread` at `address`. The end of the code counts as a
+    /// statement.
     pub fn statement_at(&self, thread: usize, address: u64) -> Option<usize> {
         let offset = address
             .checked_sub(code_address(thread, 0))
@@ -162,7 +167,8 @@ impl Test {
             .filter(|&statement| statement <= self.threads[thread].code.len())
     }
 
-    /// The shown part of a state over all locations, or `None` if the filter rejects the state.
+    /// Reduces a state over all of `locations` to the `shown` ones. `None` if the filter rejects
+    /// it.
     pub fn shown_state(&self, state: &State) -> Option<State> {
         self.filter
             .holds(&|location| state[location])
@@ -170,7 +176,7 @@ impl Test {
     }
 
     /// Whether the condition's proposition holds in a shown state.
-    pub fn is_witness(&self, state: &State) -> bool {
+    pub fn satisfies_condition(&self, state: &State) -> bool {
         let mut values = vec![0; self.locations.len()];
         self.shown
             .iter()

@@ -1,8 +1,8 @@
-//! Runs one thread as far as the choices made for it allow.
+//! Runs one thread of a litmus test as far as the read values and SC outcomes chosen so far allow.
 //!
 //! A read with no value yet leaves its register unknown, and the thread runs on past it until a
-//! branch needs an unknown. Accesses that are not wholly known are left out of the events or made
-//! weaker, so the events are always part of every execution that the choices can lead to.
+//! branch needs an unknown value. Accesses that are not wholly known are left out of the events or
+//! made weaker, so the events are always part of every execution that the choices can lead to.
 
 use std::ops::Range;
 
@@ -14,16 +14,18 @@ use crate::isa::{Class, Inst, Op, Reg, sign_extend};
 use crate::iss::{alu, amo, branch_taken, compares_equal, extend_load};
 use crate::rvwmo::{Access, AccessKind, Bytes, Dependency, DependencyKind, Event, Fence};
 
+/// The most memory instructions that one thread may run.
 pub const MAX_OPERATIONS: usize = OperationSet::BITS as usize;
 const MAX_INSTRUCTIONS: usize = 100_000;
 
-/// What an SC writes to its register.
+/// What a successful SC writes to its destination register.
 pub const SC_SUCCESS: u64 = 0;
 pub const SC_FAILURE: u64 = 1;
 
-/// A read that waits for a value.
+/// A read for which the search has not chosen a value yet.
 #[derive(Clone, Copy)]
 pub struct PendingRead {
+    /// The read's number among the memory instructions that its thread has run.
     pub operation: usize,
     pub address: u64,
     pub size: u8,
@@ -31,7 +33,9 @@ pub struct PendingRead {
 
 /// A store whose value or address is not known yet.
 pub struct PendingStore {
+    /// The store's number among the memory instructions that its thread has run.
     pub operation: usize,
+    /// The addresses that the store may write: all of them if its address is unknown.
     pub span: Range<u64>,
 }
 
@@ -41,12 +45,13 @@ pub enum StopReason {
     Finished,
     /// A branch needs a value that is not known.
     Stalled,
-    /// The SC with this number needs an outcome.
+    /// The SC with this memory instruction number needs a choice of success or failure.
     AtSc(usize),
-    /// An SC was chosen to succeed, but misses its reservation.
+    /// An SC was chosen to succeed, but its address is outside the reservation.
     Impossible,
+    /// The thread jumped back to a label more often than `Options::unroll` allows.
     LoopLimit,
-    /// A round of a loop changed nothing.
+    /// An iteration of a loop changed nothing.
     Spinning,
     /// The thread did something invalid. That is an error if the model allows the events so far.
     Fault(Malformed),
@@ -58,7 +63,7 @@ pub struct ThreadState {
     pub registers: [Option<u64>; 32],
     pub pending_reads: Vec<PendingRead>,
     pub pending_stores: Vec<PendingStore>,
-    /// The stores that are wholly known, each with its number.
+    /// The stores whose address and value are known, each with its memory instruction number.
     pub stores: Vec<(usize, Bytes)>,
     pub instructions: u64,
 }
@@ -107,13 +112,15 @@ struct Interpreter<'a> {
     events: Vec<Event>,
     /// For each register, the operations on which it depends.
     sources: [OperationSet; 32],
-    /// For each operation so far, its events: none, one, or one a byte if it is misaligned.
+    /// For each memory instruction so far, its range of `events`: none, one, or one for each part
+    /// of a split access.
     events_of: Vec<Range<u32>>,
     /// The address, if known, and the size of the LR that holds a reservation.
     reservation: Option<(Option<u64>, u8)>,
     /// How many accesses may have changed memory.
     writes: usize,
-    /// Each loop that the thread has come to, by its first statement, and its state at that time.
+    /// Each loop that the thread has entered: its first statement, and the thread's state when the
+    /// latest iteration began.
     loops: Vec<(usize, LoopState)>,
     line: usize,
 }
@@ -128,7 +135,7 @@ impl Interpreter<'_> {
                 return Ok(());
             };
             if let Some(live) = statement.live_at_loop_start {
-                self.start_round(index, live)?;
+                self.start_iteration(index, live)?;
             }
             if has_jumped_back {
                 jumps_back.resize(code.len(), 0);
@@ -153,7 +160,7 @@ impl Interpreter<'_> {
         }))
     }
 
-    fn start_round(&mut self, start: usize, live: RegisterSet) -> Result<(), StopReason> {
+    fn start_iteration(&mut self, start: usize, live: RegisterSet) -> Result<(), StopReason> {
         let state = LoopState {
             registers: self.thread_state.registers,
             sources: self.sources,
@@ -362,7 +369,8 @@ impl Interpreter<'_> {
             return Err(self.fault(Cause::MisalignedAtomic(inst.op)));
         }
         if kind.reads() && choice.is_none() {
-            // A swap into `x0` is ordered as a store, whatever it reads. So no value is tried for it.
+            // A swap into `x0` is ordered as a store whatever it reads, so no value is tried for
+            // its read.
             if !is_swap || inst.rd != Reg::ZERO {
                 self.thread_state.pending_reads.push(PendingRead {
                     operation,

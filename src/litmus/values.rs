@@ -7,16 +7,17 @@ use crate::rvwmo::Bytes;
 
 const MAX_VALUES_PER_READ: usize = 65_536;
 
-/// A store that a read may see, or a value that it may return. `is_new` is false if the search has
-/// already tried it for that read.
+/// A store that a read may see, or a value that it may return.
 #[derive(Clone, Copy)]
 pub struct Candidate<T> {
     pub item: T,
+    /// False if the search has already tried this item for the read.
     pub is_new: bool,
 }
 
-/// The values that an aligned range can hold: `below` or one store of these `sizes`, with narrower
-/// stores on top. Two stores that both cover the range never mix in it, in herd7 as in the manual.
+/// The values that `size` aligned bytes at `address` can hold: either `below` or the value of one
+/// store whose size is in `sizes`, partly overwritten by narrower stores. Two stores that both
+/// cover the range never mix in it, in herd7 as in the manual.
 pub fn layered_values(
     address: u64,
     size: u8,

@@ -1,14 +1,14 @@
-//! What herd7 accepts in a test, though it is hardly what its author meant.
+//! Warnings about things that herd7 accepts in a test, but that are probably mistakes.
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {doubt}")]
+#[error("line {line}: {kind}")]
 pub struct Warning {
     pub line: usize,
-    pub doubt: Doubt,
+    pub kind: WarningKind,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Doubt {
+pub enum WarningKind {
     #[error(
         "the test never uses `{name}`{}",
         similar.as_ref().map_or(String::new(), |name| format!("; did you mean `{name}`?"))

@@ -5,23 +5,28 @@ use std::sync::{
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-/// The part of a check's budget that does not grow with the execution. A step takes about 10 ns.
+/// The part of a check's budget that does not grow with the execution, in search steps. A search
+/// step is a unit of work that takes about 10 ns.
 pub const BASE_STEPS: u64 = 200_000_000;
+/// The search steps that each event of the execution adds to a check's budget.
 pub const STEPS_PER_EVENT: u64 = 8_000;
-/// The steps between two updates of a [`Meter`].
-const SLICE: u64 = 1 << 20;
+/// The number of search steps between two updates of a [`Meter`].
+const STEPS_PER_METER_UPDATE: u64 = 1 << 20;
 
 /// Why a check ended without a global memory order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
+    /// The memory model forbids the execution.
     Forbidden,
+    /// The budget of search steps ran out.
     OutOfSteps,
 }
 
-/// Shows another thread how much of its limit a search has used.
+/// Lets another thread see how much of its budget a search has used, to display progress.
 #[derive(Clone, Default)]
 pub struct Meter(Arc<MeterState>);
 
+/// A search's whole budget and what is left of it, in search steps.
 #[derive(Default)]
 struct MeterState {
     limit: AtomicU64,
@@ -38,20 +43,22 @@ impl Meter {
 /// The search steps that a check has left. Steps, unlike time, give the same verdict on every
 /// machine.
 pub struct Budget {
-    /// The steps until the meter is updated, and those after that.
+    /// The search steps left until the next update of the meter.
     slice: u64,
+    /// The search steps left once `slice` is used up.
     reserve: u64,
-    /// The steps that `at_most` keeps back.
+    /// The search steps that `at_most` has set aside until its closure returns.
     withheld: u64,
     meter: Option<Meter>,
 }
 
 impl Budget {
     pub fn new(steps: u64) -> Self {
-        Self::shown_on(None, steps)
+        Self::with_meter(None, steps)
     }
 
-    pub(super) fn shown_on(meter: Option<Meter>, steps: u64) -> Self {
+    /// A budget of `steps` that reports its use to `meter`, if there is one.
+    pub(super) fn with_meter(meter: Option<Meter>, steps: u64) -> Self {
         if let Some(meter) = &meter {
             meter.0.limit.store(steps, Relaxed);
         }
@@ -70,12 +77,13 @@ impl Budget {
     }
 
     fn set_remaining(&mut self, steps: u64) {
-        (self.slice, self.reserve) = (steps.min(SLICE), steps.saturating_sub(SLICE));
+        (self.slice, self.reserve) = (steps.min(STEPS_PER_METER_UPDATE), steps.saturating_sub(STEPS_PER_METER_UPDATE));
         if let Some(meter) = &self.meter {
             meter.0.left.store(steps + self.withheld, Relaxed);
         }
     }
 
+    /// Deducts `steps` from the budget, or fails if too few are left.
     #[inline]
     pub fn charge(&mut self, steps: u64) -> Result<(), Stop> {
         match self.slice.checked_sub(steps) {
@@ -85,6 +93,7 @@ impl Budget {
         Ok(())
     }
 
+    /// The slow path of `charge`: deducts `steps` from the whole budget and updates the meter.
     #[cold]
     fn start_slice(&mut self, steps: u64) -> Result<(), Stop> {
         let rest = self.remaining().checked_sub(steps);

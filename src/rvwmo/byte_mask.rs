@@ -5,7 +5,8 @@ pub fn byte_mask(address: u64, size: u8) -> u8 {
     (((1u32 << size) - 1) << (address % 8)) as u8
 }
 
-/// The mask of the cell that starts at `byte_index`. `cell_starts` marks the first byte of each cell.
+/// The mask of the cell (adjacent bytes that no access splits) that starts at `byte_index`.
+/// `cell_starts` marks the first byte of each cell.
 pub fn cell_mask(cell_starts: u8, byte_index: usize) -> u8 {
     let length = ((u32::from(cell_starts) | 1 << 8) >> (byte_index + 1)).trailing_zeros() + 1;
     byte_mask(byte_index as u64, length as u8)

@@ -12,7 +12,7 @@ use super::verdict::Verdict;
 use super::witness::Witness;
 use crate::profile::MemoryModel;
 
-/// A first try of a search gets this many steps, and this many more for each event.
+/// The budget for the first, short try of each search: a fixed part, and a part for each event.
 const FIRST_TRY_STEPS: u64 = 200_000;
 const FIRST_TRY_STEPS_PER_EVENT: u64 = 64;
 
@@ -22,7 +22,8 @@ pub struct Checker {
     graph: Graph,
     rf: RfBuilder,
     search: Search,
-    /// The search by value, if it found the order of the latest execution.
+    /// The search by value, kept for `witness` if it was the search that allowed the last
+    /// execution.
     found_by_value: Option<Box<ValueSearch>>,
     meter: Option<Meter>,
 }
@@ -52,14 +53,15 @@ impl Checker {
 
     /// A budget that shows on this checker's meter.
     pub fn budget(&self, steps: u64) -> Budget {
-        Budget::shown_on(self.meter.clone(), steps)
+        Budget::with_meter(self.meter.clone(), steps)
     }
 
     fn budget_for(&self, execution: &Execution) -> Budget {
-        self.budget(BASE_STEPS + STEPS_PER_EVENT * execution.events() as u64)
+        self.budget(BASE_STEPS + STEPS_PER_EVENT * execution.event_count() as u64)
     }
 
-    /// The rf that the search found. Valid only straight after `check` has allowed `execution`.
+    /// The store that each read took its value from, in the order that the search found. Valid only
+    /// straight after `check` has allowed `execution`.
     pub fn witness<'a>(&self, execution: &'a Execution) -> Witness<'a> {
         if let Some(search) = &self.found_by_value {
             return Witness::new(execution, search.graph(), search.sources());
@@ -80,8 +82,8 @@ impl Checker {
         self.decide(execution, None, model, budget)
     }
 
-    /// The search by source decides at once where values tell the stores apart. Where they do not,
-    /// the search by value finds a legal order quickly, and critical sections refute quickly.
+    /// Tries the searches in turn. The search by source is fast if each store's value is unique. If
+    /// not, the search by value finds a legal order quickly, and `refutes` a contradiction.
     fn decide(
         &mut self,
         execution: &Execution,
@@ -90,7 +92,7 @@ impl Checker {
         budget: &mut Budget,
     ) -> Verdict {
         self.found_by_value = None;
-        let mut verdict = budget.at_most(first_try(execution), |budget| {
+        let mut verdict = budget.at_most(first_try_steps(execution), |budget| {
             self.check_by_source(execution, &[], model, budget)
         });
         if verdict == Verdict::Undecided && execution.has_one_size() {
@@ -104,6 +106,7 @@ impl Checker {
         }
     }
 
+    /// Tries the methods for executions in which many stores write the same value.
     fn check_repeated_values(
         &mut self,
         execution: &Execution,
@@ -117,7 +120,7 @@ impl Checker {
             let Some(mut search) = ValueSearch::new(execution, lines, model) else {
                 break;
             };
-            match budget.at_most(first_try(execution).min(share), |budget| search.run(budget)) {
+            match budget.at_most(first_try_steps(execution).min(share), |budget| search.run(budget)) {
                 Verdict::Undecided => searches.push(search),
                 verdict => return self.keep_witness(search, verdict),
             }
@@ -140,8 +143,8 @@ impl Checker {
         verdict
     }
 
-    /// Whether the execution is forbidden by the exclusion of its critical sections, and by the
-    /// values that few stores wrote. Its accesses must have one size.
+    /// Whether the execution can be proved forbidden from the mutual exclusion of its critical
+    /// sections and the values that few stores wrote. Its accesses must have one size.
     pub(super) fn refutes(
         &mut self,
         execution: &Execution,
@@ -156,6 +159,8 @@ impl Checker {
         self.check_by_source(&relaxed, &sections, model, budget) == Verdict::Forbidden
     }
 
+    /// Runs the search that chooses a source store for each read. No store to a lock may fall
+    /// inside one of its `sections`.
     pub(super) fn check_by_source(
         &mut self,
         execution: &Execution,
@@ -177,6 +182,7 @@ impl Checker {
     }
 }
 
-fn first_try(execution: &Execution) -> u64 {
-    FIRST_TRY_STEPS + FIRST_TRY_STEPS_PER_EVENT * execution.events() as u64
+/// The budget, in search steps, for the first try of a search.
+fn first_try_steps(execution: &Execution) -> u64 {
+    FIRST_TRY_STEPS + FIRST_TRY_STEPS_PER_EVENT * execution.event_count() as u64
 }

@@ -31,6 +31,7 @@ pub struct Bytes {
     pub value: u64,
 }
 
+/// An instruction of a hart that matters to memory ordering.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     Access(Access),
@@ -40,7 +41,8 @@ pub enum Event {
     Branch(SmallVec<[u32; 4]>),
 }
 
-/// The discriminants are part of stored coverage, so they must not change.
+/// What a memory access does. The discriminants are part of stored coverage, so they must not
+/// change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AccessKind {
     Load = 0,
@@ -59,7 +61,7 @@ pub struct Access {
     pub size: u8,
     /// The value read. Bits above `size` are ignored, here and in `written`.
     pub read: u64,
-    /// Bit `i` is set if byte `i` of `read` was observed. The others may have been anything.
+    /// Bit `i` is set if byte `i` of `read` was observed. Other bytes may have had any value.
     pub known: u8,
     pub written: u64,
     /// The `aq` bit, as encoded.
@@ -83,7 +85,8 @@ pub enum DependencyKind {
     Address,
     /// The value that a store, AMO or SC takes from its register.
     Data,
-    /// No register: a clock showed that the earlier access ended before this one began.
+    /// Not a register dependency: timestamps show that the earlier access ended before this one
+    /// began.
     Time,
 }
 
@@ -258,7 +261,8 @@ impl Execution {
         })
     }
 
-    pub fn events(&self) -> usize {
+    /// The number of events of all harts together.
+    pub fn event_count(&self) -> usize {
         self.harts.iter().map(Vec::len).sum()
     }
 

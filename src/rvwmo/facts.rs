@@ -1,4 +1,5 @@
-//! The choices of co and rf that edges can depend on, and their encoding as solver variables.
+//! The choices of store order (co) and of reads' sources (rf) that edges can depend on, and their
+//! encoding as solver variables.
 
 use rustc_hash::FxHashMap;
 
@@ -6,12 +7,12 @@ use super::graph::{Graph, NONE, Node};
 use super::prefix::refill;
 use super::solver::{Literal, Solver};
 
-/// A choice of co or rf that an edge of a cycle depends on.
+/// A choice of store order (co) or of a read's source (rf) that an edge of a cycle depends on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fact {
     /// The first node precedes the second, which overlaps it, in the global memory order.
     Before(Node, Node),
-    /// This candidate is its read's source.
+    /// The read of this entry of `Graph::candidates` takes its value from that entry's store.
     Source(u32),
 }
 
@@ -21,6 +22,7 @@ pub struct Encoding {
     pub solver: Solver,
     /// The fact that each solver variable stands for.
     facts: Vec<Fact>,
+    /// The variable of each `Fact::Before`, keyed by its two nodes in ascending order.
     order_variables: FxHashMap<(Node, Node), u32>,
     /// For each candidate, its variable, or `NONE` until a clause names its read.
     source_variables: Vec<u32>,

@@ -3,7 +3,8 @@
 
 use std::ops::Range;
 
-/// An event, the initial state, a final value, or a join that only passes order on.
+/// An index into `Graph::nodes`: an event, the initial state, a final value, or a join (a helper
+/// node that orders its predecessors before its successors).
 pub type Node = u32;
 
 /// The store that wrote all initial values. It comes before everything.
@@ -17,17 +18,18 @@ pub struct NodeInfo {
     pub hart: u32,
     /// The doubleword that the node accesses, numbered from 0.
     pub location: u32,
-    /// The cells that the node writes. A set of cells is a mask with the bit of each cell's first
-    /// byte.
+    /// The cells (adjacent bytes that no access splits) that the node writes, as a mask with the
+    /// bit of each cell's first byte.
     pub writes: u8,
     /// The cells that the node writes and that no later store of its hart does.
     pub writes_last: u8,
-    /// The byte mask of a silent AMO, whose `writes` is empty. Zero for other nodes.
+    /// The byte mask of a silent AMO (one that writes the value that it read), whose `writes` is
+    /// empty. Zero for other nodes.
     pub silent_writes: u8,
     /// How many of `Graph::reads`, from `first_read` on, belong to the node. An SC shares the reads
-    /// of its LR, which stay open until the SC is placed.
+    /// of its LR, whose source must not be overwritten until the SC is placed.
     pub read_count: u8,
-    /// Whether any of the node's reads has edges that depend on the choice of rf.
+    /// Whether any of the node's reads has edges that depend on which source is chosen.
     pub conditional: bool,
     pub first_read: u32,
     /// The head of the list, in `Graph::edges`, of the edges into the node.
@@ -37,7 +39,7 @@ pub struct NodeInfo {
 }
 
 impl NodeInfo {
-    /// A node that accesses nothing, and only passes order on.
+    /// A node that accesses no memory, and only orders its predecessors before its successors.
     pub const JOIN: Self = Self {
         hart: NONE,
         location: NONE,
@@ -63,27 +65,30 @@ pub struct Edge {
     pub next: u32,
 }
 
-/// Cells of one load that all come from one store.
+/// The part of a load whose bytes all come from the same store.
 #[derive(Clone)]
 pub struct Read {
     pub reader: Node,
     /// No other hart may overwrite the source before this node: the reader, or an LR's SC.
     pub open_until: Node,
     pub location: u32,
+    /// The cells read, as a mask with the bit of each cell's first byte.
     pub cells: u8,
     /// The read's possible sources, as indices into `Graph::candidates`.
     pub candidates: Range<u32>,
-    /// A range of `Graph::prior_stores`: stores that are either the source or co-before it. Empty if the
-    /// read has a single candidate, since they then become plain co edges.
+    /// The stores that must be the read's source or precede it in coherence order, as a range of
+    /// `Graph::prior_stores`. Empty for a read with one candidate, which gets plain edges instead.
     pub prior_stores: Range<u32>,
-    /// The heads of two lists in `Graph::read_links`, for ppo rule 2: the hart's previous and next
-    /// reads of these cells with no store between. A pair is listed only if one of the two has
-    /// several candidates, or a silent AMO may come between them.
+    /// The head of a list in `Graph::read_links`, for ppo rule 2: the hart's previous reads of
+    /// these cells with no store between. A pair is listed only if one of the two has several
+    /// candidates, or a silent AMO may come between them.
     pub first_earlier: u32,
+    /// The head of the opposite list to `first_earlier`: the hart's next reads of these cells.
     pub first_later: u32,
 }
 
 impl Read {
+    /// Whether more than one store could be the read's source.
     pub fn is_ambiguous(&self) -> bool {
         self.candidates.len() > 1
     }
@@ -108,6 +113,7 @@ pub struct ReadLink {
     pub next: u32,
 }
 
+/// An execution's nodes, their fixed ordering edges, and the possible sources of each read.
 #[derive(Default)]
 pub struct Graph {
     pub nodes: Vec<NodeInfo>,
@@ -115,6 +121,7 @@ pub struct Graph {
     pub harts: Vec<Range<Node>>,
     /// The nodes that read the final values.
     pub final_reads: Vec<Node>,
+    /// The number of doublewords that the execution touches.
     pub locations: usize,
     pub edges: Vec<Edge>,
     pub reads: Vec<Read>,
@@ -175,11 +182,11 @@ impl Graph {
 
     /// How far apart a candidate's store and its read are, each as a fraction of its hart's length.
     pub fn distance(&self, candidate: u32) -> u64 {
-        const WHOLE: u64 = 1 << 24;
+        const FULL_LENGTH: u64 = 1 << 24;
         let progress = |node: Node| match self.harts.get(self.node(node).hart as usize) {
-            Some(nodes) => u64::from(node - nodes.start) * WHOLE / nodes.len() as u64,
+            Some(nodes) => u64::from(node - nodes.start) * FULL_LENGTH / nodes.len() as u64,
             None if node == INITIAL => 0,
-            None => WHOLE,
+            None => FULL_LENGTH,
         };
         let candidate = self.candidate(candidate);
         progress(self.read(candidate.read).reader).abs_diff(progress(candidate.store))

@@ -5,8 +5,8 @@
 //! *release*, which writes free. Ppo rule 1 keeps each hart's writes to it in order. So while the
 //! word is free only an acquire can come next, and after an acquire only that hart's release can.
 //!
-//! That replaces the question which of thousands of releases an acquire read: no write to the lock
-//! comes between an acquire and its release.
+//! This fact spares the search from choosing which of thousands of releases an acquire read. It
+//! needs only the constraint that no write to the lock comes between an acquire and its release.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -16,14 +16,15 @@ use super::ppo::{Pair, Rule};
 use crate::profile::MemoryModel;
 
 /// A value is common if more stores than this write it to one word.
-const FEW_STORES: u32 = 8;
-/// Asking whether ppo orders two events takes time in proportion to their distance. So nothing is
-/// inferred from the accesses inside a longer critical section.
+const MAX_STORES_OF_RARE_VALUE: u32 = 8;
+/// The longest critical section whose inner accesses are examined. The limit exists because testing
+/// whether ppo orders two events takes time in proportion to their distance.
 const MAX_SECTION_EVENTS: usize = 64;
 
 /// An acquire and its release, by their indices in their hart.
 #[derive(Clone, Copy)]
 pub struct CriticalSection {
+    /// The address of the lock word.
     pub lock: u64,
     pub hart: usize,
     pub acquire: usize,
@@ -72,8 +73,8 @@ fn count_stores(execution: &Execution) -> FxHashMap<(u64, u64), u32> {
     stores
 }
 
-/// Whether a critical section stores to a word, and then reads there another value that is only
-/// ever stored under the same lock. The section of that store would overlap this one.
+/// Whether a critical section stores to a word and then reads back a different value, which is only
+/// ever stored under the same lock. The two critical sections would then have to overlap.
 pub fn has_intruding_store(
     execution: &Execution,
     sections: &[CriticalSection],
@@ -115,7 +116,7 @@ pub fn without_common_values(execution: &Execution, sections: &[CriticalSection]
         locks.contains(&address)
             || stores
                 .get(&(address, value))
-                .is_some_and(|&n| n > FEW_STORES)
+                .is_some_and(|&n| n > MAX_STORES_OF_RARE_VALUE)
     };
     let mut relaxed = execution.clone();
     for event in relaxed.harts.iter_mut().flatten() {
@@ -135,7 +136,8 @@ pub fn without_common_values(execution: &Execution, sections: &[CriticalSection]
 }
 
 impl CriticalSection {
-    /// The accesses between the acquire and the release, with their indices. None if it is long.
+    /// The accesses between the acquire and the release, with their indices. Empty if the section
+    /// is longer than `MAX_SECTION_EVENTS`.
     pub fn accesses<'a>(
         &self,
         execution: &'a Execution,
@@ -171,8 +173,8 @@ impl CriticalSection {
         Rule::of(model).any(|rule| rule.orders(&pair))
     }
 
-    /// Makes the release a reader of the acquire, so that no store overwrites the acquire before it.
-    /// The release must have no read of its own.
+    /// Keeps other stores to the lock out of this section, by making the release a reader of the
+    /// acquire's value. The release must have no read of its own.
     pub fn exclude_other_stores(&self, graph: &mut Graph) {
         let first = graph.harts[self.hart].start;
         let (store, reader) = (first + self.acquire as Node, first + self.release as Node);

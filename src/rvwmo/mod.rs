@@ -10,11 +10,11 @@
 //! - puts no other hart's store between the store that an LR read and the paired SC (the atomicity
 //!   axiom).
 //!
-//! The checker builds such an order from the front.
+//! The checker builds such an order from first access to last. To *place* a node is to append it.
 //!
-//! **`Allowed` is right** because that order is its witness. A node is placed only after every edge
-//! into it (`ppo_edges`, `rf`), and a store only when no read still needs the bytes that it
-//! overwrites (`prefix`, `search`).
+//! **`Allowed` is right** because the order that was built proves it. A node is placed only after
+//! every edge into it (`ppo_edges`, `rf`), and a store only when no read still needs the bytes that
+//! it overwrites (`prefix`, `search`).
 //!
 //! **`Forbidden` is right** because it comes with a refutation. Each edge holds in every legal
 //! order, either always or under a condition on co or rf. A cycle therefore proves that the

@@ -16,18 +16,31 @@ use crate::profile::MemoryModel;
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Rule {
+    /// Rule 1: the later access is a store to a byte that the earlier one accesses.
     OverlappingStore = 0,
+    /// Rule 2: two loads read the same byte from different stores.
     ReadRead = 1,
+    /// Rule 3: a load reads from its own hart's AMO or SC.
     ReadsAtomic = 2,
+    /// Rule 4: a fence between the two accesses orders them.
     Fence = 3,
+    /// Rule 5: the earlier access is an acquire.
     Acquire = 4,
+    /// Rule 6: the later access is a release.
     Release = 5,
+    /// Rule 7: both accesses have RCsc annotations.
     Rcsc = 6,
+    /// Rule 8: an LR and its SC.
     Paired = 7,
+    /// Rule 9: an address dependency.
     Address = 8,
+    /// Rule 10: a data dependency.
     Data = 9,
+    /// Rule 11: a control dependency of a store.
     Control = 10,
+    /// Rule 12: a load reads from a store that depends on the earlier access.
     ReadsDependentStore = 11,
+    /// Rule 13: a store follows an access whose address depends on the earlier access.
     StoreAfterAddress = 12,
     /// Not in RVWMO: a trace's timestamps show that the earlier access ended first.
     Timestamps = 13,
@@ -37,7 +50,7 @@ pub enum Rule {
     Sc = 15,
 }
 
-/// The write that a byte was read from: the origin of an rf edge.
+/// The write that a byte was read from: the start of a reads-from edge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     Initial,
@@ -50,7 +63,8 @@ pub struct Pair<'a> {
     pub hart: usize,
     pub a: usize,
     pub b: usize,
-    /// The rf relation: the source of a read's byte at an offset in its doubleword, if known.
+    /// Gives the write that a read took one byte from, if known, by the byte's offset in its
+    /// doubleword.
     pub source: &'a dyn Fn(EventId, usize) -> Option<Source>,
 }
 
@@ -143,7 +157,7 @@ impl Rule {
                         .any(|(_, m)| pair.depends_on_a(m, Address))
             }
 
-            // Not in RVWMO.
+            // Rules that are not part of RVWMO.
             Self::Timestamps => pair.depends_on_a(b, Time),
             Self::Tso => a.kind.reads() || b.kind.writes(),
             Self::Sc => true,

@@ -14,8 +14,9 @@ use crate::profile::MemoryModel;
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Barrier {
     node: Node,
-    /// The reads and the writes before these indices already precede `node`.
+    /// The index of the hart's first read that is not yet ordered before `node`.
     first_unordered_read: usize,
+    /// The index of the hart's first write that is not yet ordered before `node`.
     first_unordered_write: usize,
 }
 
@@ -97,8 +98,8 @@ impl HartEdges<'_> {
             self.order_before(node, self.last_release..index, |_| true);
             self.last_release = index;
         }
-        // Rule 5: an acquire precedes all later accesses. A read already follows the barrier for
-        // reads, so it can become that barrier, and likewise a write.
+        // Rule 5: an acquire precedes all later accesses. An acquire that reads already follows the
+        // barrier for reads, so it can serve as the new one. The same goes for writes.
         if acquires || access.acquires() {
             let (old_reads, old_writes) = (self.before_reads.node, self.before_writes.node);
             let shared = old_reads == old_writes;
@@ -128,7 +129,8 @@ impl HartEdges<'_> {
         };
     }
 
-    /// A new barrier that follows `barrier`, and the reads, the writes or both before `index`.
+    /// A new barrier that follows `barrier` and the hart's accesses before `index`: its reads if
+    /// `reads` is set, and its writes if `writes` is.
     fn advance(
         &mut self,
         mut barrier: Barrier,
@@ -160,13 +162,15 @@ impl HartEdges<'_> {
         Barrier { node, ..barrier }
     }
 
+    /// Adds an edge to `node` from each access in `span` whose kind is `wanted`.
     fn order_before(
         &mut self,
         node: Node,
         span: Range<usize>,
         wanted: impl Fn(AccessKind) -> bool,
     ) {
-        // The search takes the edge added last first, and does best in program order.
+        // Add the edges in reverse: the search follows the newest edge first, and is fastest when
+        // it visits accesses in program order.
         for index in span.rev() {
             if self.events[index]
                 .access()

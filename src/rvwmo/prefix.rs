@@ -8,28 +8,34 @@ use std::collections::VecDeque;
 
 use super::graph::{Graph, INITIAL, NONE, Node};
 
-/// The position of a node that is not placed, and of one that waits on the search's stack.
+/// The position of a node that is not yet placed in the order.
 const UNPLACED: u32 = NONE;
+/// The position of an unplaced node that is on the search's stack.
 const WAITING: u32 = NONE - 1;
 
 #[derive(Clone, Copy)]
 struct ReadState {
+    /// The read's current source, as an index into `Graph::candidates`.
     candidate: u32,
+    /// Whether the source is placed but the reader is not, so that no store may overwrite it.
     open: bool,
-    /// Neighbours in the location's list of open reads.
+    /// The neighbours of this read in its location's linked list of open reads.
     previous: u32,
     next: u32,
 }
 
 #[derive(Clone, Copy)]
 struct LocationState {
+    /// The head of the list of the location's open reads (source placed, reader not yet).
     first_open: u32,
     last_store: Node,
 }
 
+/// The part of a global memory order that the search has built so far.
 #[derive(Default)]
 pub struct Prefix {
     order: Vec<Node>,
+    /// Each node's index in `order`, or `UNPLACED` or `WAITING`.
     positions: Vec<u32>,
     /// For a placed store, the store to its location that was placed before it.
     co_predecessors: Vec<Node>,
@@ -42,6 +48,7 @@ pub struct Prefix {
 }
 
 impl Prefix {
+    /// Restarts with only the initial state placed. `sources` gives each read's starting candidate.
     pub fn reset(&mut self, graph: &Graph, sources: impl Iterator<Item = u32>) {
         self.order.clear();
         refill(&mut self.positions, graph.nodes.len(), UNPLACED);
@@ -98,10 +105,12 @@ impl Prefix {
         self.update(graph, read);
     }
 
+    /// The first open read (source placed, reader not yet) of `location`, or `NONE`.
     pub fn first_open(&self, location: u32) -> u32 {
         self.locations[location as usize].first_open
     }
 
+    /// The open read after `read` in its location's list, or `NONE`.
     pub fn next_open(&self, read: u32) -> u32 {
         self.reads[read as usize].next
     }
@@ -154,8 +163,9 @@ impl Prefix {
         count
     }
 
-    /// The node to place next. Closing the oldest open read comes first: if its source was placed
-    /// too early, that shows before much is built on it. Otherwise the harts advance evenly.
+    /// The node to place next. The reader of the oldest open read comes first, so that a source
+    /// that was placed too early is noticed before much is built on it. Otherwise the harts advance
+    /// evenly.
     pub fn next_goal(&mut self, graph: &Graph) -> Option<Node> {
         while let Some(&read) = self.opened.front() {
             if self.reads[read as usize].open {
@@ -176,6 +186,7 @@ impl Prefix {
         goal.map(|(node, ..)| node)
     }
 
+    /// Opens or closes each read that has `store` as a candidate.
     fn update_readers(&mut self, graph: &Graph, store: Node) {
         let mut next = graph.node(store).first_candidate;
         while let Some(candidate) = graph.candidates.get(next as usize) {

@@ -14,7 +14,7 @@ use super::imposed_edges::ImposedEdges;
 use super::prefix::Prefix;
 use super::solver::Literal;
 
-/// The conditions of one edge. An edge with none holds in every legal order.
+/// The conditions under which an edge holds. An edge without conditions holds in every legal order.
 type Facts = [Option<Fact>; 3];
 
 /// A node that must be placed first, if the facts hold.
@@ -28,6 +28,7 @@ struct Frame {
     because: Facts,
 }
 
+/// Searches for a global memory order by choosing a source store for each read.
 #[derive(Default)]
 pub struct Search {
     prefix: Prefix,
@@ -78,8 +79,8 @@ impl Search {
         graph.candidate(self.prefix.source(read)).store
     }
 
-    /// Places `goal` after all its prerequisites, or returns a node on the stack that is on a
-    /// cycle.
+    /// Places `goal` after all its prerequisites. If they form a cycle, returns the node on the
+    /// stack at which the cycle starts.
     fn place(
         &mut self,
         graph: &Graph,
@@ -226,9 +227,9 @@ impl Search {
         None
     }
 
-    /// An unplaced prerequisite of a silent AMO. It changes no value, but counts as a new store for
-    /// an LR and for ppo rule 2. So it may not come between another hart's LR and SC, nor between
-    /// two reads that have been reordered.
+    /// An unplaced prerequisite of a silent AMO. Such an AMO changes no value, but counts as a new
+    /// store for an LR and for ppo rule 2. So it may not come between another hart's LR and SC, nor
+    /// between two reads that have been reordered.
     fn prerequisite_of_silent_amo(&self, graph: &Graph, amo: Node) -> Option<Prerequisite> {
         let info = graph.node(amo);
         let first = self.prefix.first_open(info.location);
@@ -262,7 +263,7 @@ impl Search {
         )
     }
 
-    /// The facts that put `store` co-after the source of `read`, and `further`.
+    /// The facts under which `store` overwrites the source of `read`, plus the fact `further`.
     fn overwrites_source(
         &self,
         graph: &Graph,
@@ -280,6 +281,7 @@ impl Search {
         ]
     }
 
+    /// The fact that `read` has its current source, or `None` if it has only one candidate.
     fn source_fact(&self, graph: &Graph, read: u32) -> Option<Fact> {
         graph
             .read(read)
@@ -321,7 +323,8 @@ impl Search {
             in_cycle |= frame.node == start;
             facts.extend(frame.because.into_iter().flatten().filter(|_| in_cycle));
         }
-        // The solver falsifies the first fact that it can, so sort by the length of the rollback.
+        // The solver falsifies the first fact that it can, so put first the facts that need the
+        // shortest rollback.
         facts.sort_unstable_by_key(|&fact| match fact {
             Fact::Source(candidate) => (Reverse(NONE), candidate),
             Fact::Before(first, second) => {
@@ -374,7 +377,7 @@ impl Search {
     }
 
     /// Gives the read the nearest source that is not ruled out, and among equals the one with the
-    /// shortest rollback. Returns the steps to charge.
+    /// shortest rollback. Returns the work done, in search steps.
     fn replace_source(&mut self, graph: &Graph, read: u32) -> u64 {
         let info = graph.read(read);
         let mut steps = info.candidates.len() as u64 + self.prefix.truncate_at(graph, info.reader);

@@ -1,4 +1,4 @@
-//! A clause-learning solver that assigns no more than it is asked to.
+//! A clause-learning SAT solver that assigns only the variables needed to satisfy its clauses.
 //!
 //! The solver takes one violated clause at a time and makes it true: by inference if one literal is
 //! unassigned, else by deciding on the first. Conflicts are analysed and undone as in any CDCL
@@ -10,6 +10,7 @@ use std::ops::{Not, Range};
 use super::budget::{Budget, Stop};
 use super::graph::NONE;
 
+/// A variable or its negation, as twice the variable's number, plus 1 if it is negated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Literal(u32);
 
@@ -41,8 +42,11 @@ impl Not for Literal {
 
 struct Variable {
     value: Option<bool>,
+    /// Marks the variable during conflict analysis.
     seen: bool,
+    /// The decision level at which the variable was assigned.
     level: u32,
+    /// The clause that implied the value, or `NONE` for a decision.
     reason: u32,
     /// For each sign, the list of the clauses that watch that literal.
     first_watcher: [u32; 2],
@@ -50,7 +54,7 @@ struct Variable {
 
 struct Clause {
     literals: Range<usize>,
-    /// The next watcher of its first and of its second literal.
+    /// The next clause in the watch list of this clause's first literal, and of its second.
     next_watcher: [u32; 2],
 }
 
@@ -63,8 +67,11 @@ pub struct Solver {
     trail: Vec<Literal>,
     /// The index in the trail of each decision.
     decisions: Vec<usize>,
+    /// The number of literals of `trail` that unit propagation has processed.
     propagated: usize,
+    /// The number of literals of `trail` that are unchanged since the last `take_unchanged`.
     unchanged: usize,
+    /// A scratch buffer for the clause being learnt.
     learnt: Vec<Literal>,
 }
 
@@ -99,12 +106,13 @@ impl Solver {
         &self.trail
     }
 
-    /// The length of the start of the trail that has not changed since the last call.
+    /// How many literals at the start of the trail are unchanged since the last call.
     pub fn take_unchanged(&mut self) -> usize {
         std::mem::replace(&mut self.unchanged, self.trail.len())
     }
 
-    /// Stores a clause whose first two literals are the last to have become false, if any are.
+    /// Stores a clause and watches its first two literals. If any literals are false, those two
+    /// must be the last that became so.
     pub fn add_clause(&mut self, literals: impl IntoIterator<Item = Literal>) -> u32 {
         let (clause, start) = (self.clauses.len() as u32, self.literals.len());
         self.literals.extend(literals);
@@ -169,8 +177,8 @@ impl Solver {
         self.trail.push(literal);
     }
 
-    /// Makes the clause's first literal true, as all its others are false. A literal that depends
-    /// on no decision gets level 0 wherever it stands in the trail, and is never undone.
+    /// Makes the clause's first literal true, because all its others are false. A literal that
+    /// depends on no decision gets level 0 wherever it is in the trail, and is never undone.
     fn infer(&mut self, clause: u32) {
         let literals = self.literals(clause);
         let certain = literals[1..]

@@ -7,7 +7,7 @@ pub enum Verdict {
     Allowed,
     /// No global memory order exists. `explain` gives the proof.
     Forbidden,
-    /// The budget of steps ran out.
+    /// The checker could not decide within its budget of search steps.
     Undecided,
 }
 

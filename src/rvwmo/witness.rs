@@ -1,13 +1,16 @@
-//! The witness of an allowed execution: its rf, and the ppo rules that order its accesses.
+//! The evidence that an execution is allowed: the store that each read took its value from, and the
+//! ppo rules that order its accesses.
 
 use super::byte_mask::byte_indices;
 use super::execution::{EventId, Execution};
 use super::graph::{Graph, Node};
 use super::ppo::{Pair, Rule, Source};
 
-/// How many events back from an access coverage looks. Cores reorder only nearby accesses.
+/// Coverage pairs each access with at most this many earlier events, because cores reorder only
+/// nearby accesses.
 const REORDER_WINDOW: usize = 6;
 
+/// The store that each read took its value from, in one legal order of an allowed execution.
 pub struct Witness<'a> {
     execution: &'a Execution,
     /// The source of each byte read, indexed by hart, event and offset in the doubleword.
@@ -15,7 +18,8 @@ pub struct Witness<'a> {
 }
 
 impl<'a> Witness<'a> {
-    /// `reads` gives each read's node, its cells and its source.
+    /// Builds the table of sources. Each item of `reads` is a read's node, the mask of the first
+    /// bytes of its cells, and the store that it read.
     pub(super) fn new(
         execution: &'a Execution,
         graph: &Graph,

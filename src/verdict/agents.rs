@@ -1,4 +1,4 @@
-//! Explains a broken invariant of the device or the DMA master.
+//! Explains a failed check of a workload that uses the gateware's I/O device or its DMA master.
 
 use super::view::RunView;
 use crate::program::{
@@ -6,8 +6,8 @@ use crate::program::{
     device::{ChannelState, DMA_REFUSED},
 };
 
-/// The symptom, what was seen, and why no legal run shows that. `seen` is what the hart logged.
-/// `None` if the algorithm has no such invariant of its own.
+/// Describes a broken invariant: the symptom, what was seen, and why no legal run shows that.
+/// `seen` is what the hart logged. `None` unless the invariant is specific to the device or DMA.
 pub fn explain(
     run: RunView,
     algorithm: Algorithm,
@@ -104,7 +104,8 @@ fn wrong_state(seen: ChannelState, expected: ChannelState) -> (&'static str, Str
         let plural = if number == 1 { "" } else { "s" };
         format!("the device saw {number} {noun}{plural} too {side}")
     };
-    // The counts have eight bits, and wrap.
+    // The device's read and write counts have eight bits and wrap, so take their differences modulo
+    // 256.
     let reads = seen.reads().wrapping_sub(expected.reads()) as i8;
     let writes = seen.writes().wrapping_sub(expected.writes()) as i8;
     match (reads, writes) {

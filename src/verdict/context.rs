@@ -1,4 +1,4 @@
-//! The signature that all detectors share.
+//! The function type that all detectors share, and its context argument.
 
 use super::{
     error::Incomplete, outcomes::Outcomes, tally::Tally, view::RunView, weak::WeakOutcomes,
@@ -8,7 +8,8 @@ use crate::{finding::Diagnosis, profile::MemoryModel, rvwmo::Checker};
 /// Looks for one kind of failure in a run.
 pub type Detector = fn(RunView, &mut Context) -> Detection;
 
-/// `Ok(None)` if the detector found nothing wrong, so that the next one is asked.
+/// A detector's result. `Ok(None)` means that it found nothing wrong, so the next detector is
+/// asked.
 pub type Detection = Result<Option<Diagnosis>, Incomplete>;
 
 /// The memory-model checker and the statistics: all that a detector may change.
@@ -16,6 +17,8 @@ pub struct Context<'a> {
     pub memory_model: MemoryModel,
     pub checker: &'a mut Checker,
     pub tally: &'a mut Tally,
+    /// If set, collects the distinct outcomes of the races.
     pub outcomes: Option<&'a mut Outcomes>,
+    /// The reorderings seen in earlier runs. If set, sections are searched for new ones.
     pub known_weak: Option<&'a WeakOutcomes>,
 }

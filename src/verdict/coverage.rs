@@ -1,4 +1,5 @@
-//! The coverage that only a run decides: how its races came out, and where its interrupts landed.
+//! Records the coverage that varies from run to run: how races came out, and where interrupts
+//! landed.
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -14,11 +15,13 @@ use crate::{
     rvwmo::{Access, EventId, Execution, Witness},
 };
 
-/// Typical L1 geometry: words within a line share it, and words a way apart share a set.
+/// The line size of a typical L1 cache, assumed for coverage.
 const LINE_BYTES: u64 = 64;
+/// The way size of a typical L1 cache: addresses this far apart share a set.
 const WAY_BYTES: u64 = 4096;
 
-/// How many of these two accesses share: a doubleword, a cache line, a cache set.
+/// How close two accesses are, from 0 to 3: a point each for the same doubleword, cache line and
+/// cache set.
 fn cache_proximity(a: &Access, b: &Access) -> u32 {
     let (a, b) = (a.address, b.address);
     let shared = [
@@ -34,7 +37,8 @@ fn shape(access: &Access) -> u32 {
     (access.kind as u32) << 4 | u32::from(access.size)
 }
 
-/// Counts the reads-from edges between harts, and the ordering rules that applied next to them.
+/// Records coverage of the reads-from edges between harts, and of the ppo rules that ordered the
+/// racing accesses against their neighbours.
 pub fn record_races(tally: &mut Tally, execution: &Execution, witness: &Witness) {
     let access = |id: EventId| execution.harts[id.hart][id.index].access();
     let mut raced = FxHashSet::default();
@@ -85,7 +89,7 @@ pub fn record_races(tally: &mut Tally, execution: &Execution, witness: &Witness)
     }
 }
 
-/// Counts where an interrupt landed, if `check` is for one.
+/// Records coverage of where an interrupt landed. Does nothing unless `check` is for an interrupt.
 pub fn record_landing(tally: &mut Tally, run: RunView, check: &Check) {
     let Expectation::Interrupt(landing) = &check.expectation else {
         return;
@@ -97,7 +101,7 @@ pub fn record_landing(tally: &mut Tally, run: RunView, check: &Check) {
         let inst = isa::decode(run.program.code_at(pc)?, run.program.xlen)?;
         Some(pipeline_path(inst.op) + 1)
     };
-    // `precise` lists its states in program order, so the one before is the last that retired.
+    // `precise` is in program order, so the entry before the epc's is the last retired instruction.
     let place = landing.precise.iter().position(|state| state.epc == epc);
     let retired = place.and_then(|place| landing.precise.get(place.checked_sub(1)?));
     let (source, feature) = match landing.source {

@@ -1,4 +1,5 @@
-//! States a failure as a [`Criterion`], by which a reproducer judges itself.
+//! Turns a failure into a [`Criterion`], which a standalone reproducer tests to tell whether it
+//! failed.
 
 use crate::{
     finding::{Criterion, Reading},
@@ -6,8 +7,8 @@ use crate::{
     program::{Action, Check, Expectation, Observation, Quantity, Section, Slot, Step},
 };
 
-/// What a check of `hart` demands.
-pub fn of_check(hart: usize, check: &Check) -> Criterion {
+/// The criterion under which `check` of `hart` passes.
+pub fn for_check(hart: usize, check: &Check) -> Criterion {
     let (slot, pc) = (check.slot, check.pc);
     let alternatives = match &check.expectation {
         Expectation::Value { of, value, mask } => {
@@ -43,11 +44,12 @@ pub fn of_check(hart: usize, check: &Check) -> Criterion {
     Criterion::Required { hart, alternatives }
 }
 
-/// The outcome of a section, without the loads and the final values that its proof does not need.
+/// A criterion that forbids the observed outcome of a section. It omits the loads and final values
+/// that the proof of the violation does not need.
 ///
-/// Leaving those out only drops constraints. Every AMO and SC stays, since what they read decides
-/// which values are stored.
-pub fn of_outcome(
+/// Omitting them only drops constraints. Every AMO and SC stays, since their results decide which
+/// values are stored.
+pub fn for_outcome(
     section: &Section,
     xlen: Xlen,
     seen: &Observation,
@@ -57,7 +59,8 @@ pub fn of_outcome(
     let is_cas = |step: &Step| matches!(step.action, Action::CompareSwap { .. });
     let mut readings = Vec::new();
     for (hart, steps) in section.steps.iter().enumerate() {
-        // An `amocas` may compare with what any earlier load has read.
+        // On a hart with an `amocas`, keep every load: the `amocas` may compare with what any of
+        // them read.
         let has_cas = steps.iter().any(is_cas);
         for step in steps {
             let text = isa::disassemble(step.encoding, step.pc, xlen);

@@ -1,6 +1,6 @@
 //! The error for a run that cannot be judged.
 
-/// The target said that the run finished, but did not deliver all that is needed to judge it.
+/// The target said that the run finished, but did not deliver all the data needed to judge it.
 #[derive(Debug, thiserror::Error)]
 pub enum Incomplete {
     #[error("{PREFIX} all the logs")]

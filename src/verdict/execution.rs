@@ -4,7 +4,8 @@
 //! interrupts add. That only removes constraints, so what is forbidden without them is forbidden
 //! with them too.
 //!
-//! Some instructions become events that are weaker than they are, which is safe for the same reason:
+//! Some instructions become events with weaker ordering than they have, which is safe for the same
+//! reason:
 //!
 //! - An `amocas` that fails is a load, and no release. It may write the old value back, but no read
 //!   can tell that write from the one before it.
@@ -25,11 +26,12 @@ use crate::{
 /// A section with the values that one run read.
 pub struct ObservedSection<'a> {
     pub execution: Execution,
-    /// The program's step for each event, indexed by hart and event.
+    /// The instruction that each event comes from, indexed by hart and event.
     pub origins: Vec<Vec<&'a Step>>,
 }
 
-/// Fills a section with the values of a run. `None` if the observation lacks a part of its log.
+/// Builds a section's execution from the values that a run logged. `None` if the observation lacks
+/// a part of the log.
 pub fn execution<'a>(
     section: &'a Section,
     xlen: Xlen,
@@ -54,7 +56,8 @@ pub fn execution<'a>(
     for steps in &section.steps {
         let mut events = Vec::with_capacity(steps.len());
         let mut origins = Vec::with_capacity(steps.len());
-        // A failed SC is not a memory event, and carries no dependency.
+        // Each instruction's range of `events`. That of a failed SC stays empty, because it is no
+        // memory event and carries no dependency.
         let mut events_of = [const { 0..0 }; StepSet::CAPACITY];
         for (index, step) in steps.iter().enumerate() {
             let failed = match step.action {
@@ -85,7 +88,8 @@ pub fn execution<'a>(
     Some(observed)
 }
 
-/// The bytes of `access`, moved to `address`. Each has the dependencies of the whole.
+/// Splits `access` into one-byte accesses from `address` on. Each has the dependencies of the
+/// whole.
 fn single_bytes(address: u64, access: &Access) -> impl Iterator<Item = Event> {
     (0..u64::from(access.size)).map(move |index| {
         Event::Access(Access {
@@ -98,7 +102,8 @@ fn single_bytes(address: u64, access: &Access) -> impl Iterator<Item = Event> {
     })
 }
 
-/// A misaligned access comes out at its aligned address, since the checker has no other kind.
+/// The event of `steps[index]`. A misaligned access is returned with its address rounded down,
+/// because the checker takes only aligned ones: the caller splits it into bytes.
 #[inline]
 fn event(
     steps: &[Step],
@@ -128,7 +133,7 @@ fn event(
             (Amo, read, iss::amo(inst()?.op, read, operand))
         }
         Action::CompareSwap { value, log, .. } => {
-            let kind = if swaps(steps, index, observation)? {
+            let kind = if amocas_succeeds(steps, index, observation)? {
                 Amo
             } else {
                 Load
@@ -139,7 +144,7 @@ fn event(
     };
     let aligned = step.address & !(u64::from(step.size) - 1);
     let mut access = Access::new(kind, aligned, step.size, read, written);
-    // No compressed instruction has annotations.
+    // Read `aq` and `rl` only from 32-bit instructions: no compressed one has them.
     if isa::length(step.encoding) == 4 {
         let inst = inst()?;
         let has_failed = inst.op.class() == Class::Cas && kind == Load;
@@ -166,7 +171,7 @@ fn with_dependencies(mut access: Access, step: &Step, events_of: &[Range<u32>]) 
 }
 
 /// Whether the `amocas` at `index` read what it expected, in both halves if it has two.
-fn swaps(steps: &[Step], index: usize, observation: &Observation) -> Option<bool> {
+fn amocas_succeeds(steps: &[Step], index: usize, observation: &Observation) -> Option<bool> {
     let read = |index: usize| steps[index].action.read_log()?.read(observation);
     let is_equal = |index: usize| {
         let Action::CompareSwap { expected, .. } = steps[index].action else {
@@ -191,7 +196,8 @@ fn swaps(steps: &[Step], index: usize, observation: &Observation) -> Option<bool
     Some(is_equal(index)? && is_equal(partner)?)
 }
 
-/// The stores of a `cbo.zero` to the section's words. No step reads the rest of its block.
+/// The one-byte stores that a `cbo.zero` makes to the section's words. The rest of its cache block
+/// is left out, because no racing access reads it.
 fn zeroed_bytes(
     section: &Section,
     step: &Step,

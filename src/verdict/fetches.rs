@@ -4,22 +4,25 @@ use std::{collections::HashSet, fmt::Write, ops::Range};
 
 use crate::program::{Block, BusTrace, Program, listing};
 
-/// How much of the last code is shown: enough for a cache line that was fetched ahead.
+/// How many bus reads' worth of the last fetched code is shown: enough to cover a cache line that
+/// was fetched ahead.
 const SHOWN_READS: usize = 6;
-/// What a part of the code that was not read counts against a stretch, where one that was counts 1.
+/// In the search for the most completely fetched stretch of code, a part that was read scores 1,
+/// and one that was not loses this much.
 const GAP_PENALTY: i64 = 2;
 
 /// The last code that a hart fetched, in the order of execution. It is never empty.
 pub struct LastFetches(Vec<Fetched>);
 
-/// Code within one block.
+/// A range of fetched code that lies within one block.
 struct Fetched {
     block: usize,
     pcs: Range<u64>,
 }
 
-/// A block's code in the parts that the trace records, each with the address of its read.
-fn parts(index: usize, block: &Block) -> impl Iterator<Item = (u64, Fetched)> {
+/// Splits a block's code into the units in which the trace records reads, each with its read's
+/// address.
+fn split_into_reads(index: usize, block: &Block) -> impl Iterator<Item = (u64, Fetched)> {
     const BYTES: u64 = BusTrace::READ_BYTES;
     let (start, end) = (
         block.address,
@@ -35,14 +38,14 @@ fn parts(index: usize, block: &Block) -> impl Iterator<Item = (u64, Fetched)> {
 }
 
 impl LastFetches {
-    /// A bus does not say whose read is a fetch. But each hart has code of its own, and runs it in
-    /// a known order. Cache lines bring in stray parts of it, so this takes the end of the stretch
-    /// that was read most completely.
+    /// Estimates the last code that `hart` fetched. The trace does not say which reads are its
+    /// fetches, but each hart runs its own code in a known order. Cache lines bring in stray parts
+    /// of that code, so this takes the end of the stretch that was read most completely.
     pub fn find(program: &Program, trace: &BusTrace, hart: usize) -> Option<Self> {
         let reads: HashSet<_> = trace.new_reads.iter().collect();
         let blocks = program.harts.get(hart)?.blocks.iter().enumerate();
         let mut code: Vec<_> = blocks
-            .flat_map(|(index, block)| parts(index, block))
+            .flat_map(|(index, block)| split_into_reads(index, block))
             .collect();
         let (mut score, mut best_score, mut end) = (0, 0, None);
         for (position, (read, _)) in code.iter().enumerate() {
@@ -72,7 +75,7 @@ impl LastFetches {
         self.0.last().expect("a stretch has an end")
     }
 
-    /// The index of the last block.
+    /// The index of the block that the hart fetched from last.
     pub fn block(&self) -> usize {
         self.last().block
     }

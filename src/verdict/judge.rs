@@ -19,7 +19,8 @@ use crate::{
     rvwmo::Checker,
 };
 
-/// Coverage costs more than the check, so only one in this many section logs of reruns is counted.
+/// On reruns, coverage is recorded for only one in this many section logs, because it costs more
+/// than the check itself.
 const COVERAGE_SAMPLE_INTERVAL: u64 = 127;
 
 /// The result of judging one run.
@@ -36,9 +37,10 @@ pub struct Judge {
     checker: Checker,
     /// Set this to `Some` to collect the distinct outcomes of the races.
     pub outcomes: Option<Outcomes>,
-    /// A failure that one of these waives is the verdict only if the rest of its run shows no other.
+    /// The profile's errata. A failure that they waive is reported only if the rest of its run
+    /// shows no unwaived one.
     pub errata: Vec<Erratum>,
-    /// Set this to `Some` to look for the weak outcomes that it lacks.
+    /// The reorderings seen so far. Set this to `Some` to look for further ones.
     pub known_weak: Option<WeakOutcomes>,
 }
 
@@ -131,7 +133,8 @@ pub fn first_wrong_block(program: &Program, observation: &Observation) -> Option
     })
 }
 
-/// For a run in which the SoC's own check found a wrong result, though the host then read right ones.
+/// The diagnosis for a run in which the SoC's own check found a wrong result, though the host then
+/// read only right ones.
 pub fn changed_results() -> Diagnosis {
     let summary =
         "a result was wrong when the harts had finished, and right when it was read again";

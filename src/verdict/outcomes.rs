@@ -11,10 +11,12 @@ use crate::program::{Action, Observation, Section};
 pub struct RacingRead {
     pub section: usize,
     pub hart: usize,
+    /// The access's index among its hart's racing instructions in the section.
     pub step: usize,
     pub value: u64,
 }
 
+/// The distinct outcomes of one program's races, collected over many runs.
 #[derive(Default)]
 pub struct Outcomes {
     /// One hash for each distinct outcome of a section: all that it read, and its final memory.

@@ -1,7 +1,7 @@
 //! Judges the rest of a run whose first failure is waived.
 //!
-//! A correct core fails no check, so a further failure is never a false alarm. But it may only follow
-//! from the first. So this looks only at what the first cannot have touched:
+//! A correct core fails no check, so a further failure is never a false alarm. But it may be a mere
+//! effect of the first. So only the checks that the first failure cannot have affected are judged:
 //!
 //! - No deterministic value depends on a race, and each section starts from words of its own. So
 //!   after a forbidden section, all other checks stand.
@@ -10,7 +10,7 @@
 
 use super::{
     context::{Context, Detection},
-    detectors::{after_races, logged_values, memory_order},
+    detectors::{after_memory_order, logged_values, memory_order},
     view::RunView,
 };
 use crate::{
@@ -37,7 +37,7 @@ pub fn unwaived_failure(
                 _ => {}
             }
         }
-        let mut detectors = after_races();
+        let mut detectors = after_memory_order();
         match detectors
             .find_map(|detect| detect(run, context).transpose())
             .transpose()?

@@ -1,7 +1,7 @@
 //! Finds an `amocas` on a pair of registers that was not atomic.
 //!
-//! Where nothing but such instructions writes a pair of values, the two that one of them reads are
-//! both the initial ones, or were both written by one other.
+//! Only such instructions write the pairs of words that they access. So the two halves that one of
+//! them reads must be both initial values, or both written by the same `amocas`.
 
 use crate::{
     finding::{Diagnosis, Kind},
@@ -9,7 +9,7 @@ use crate::{
     program::{Action, Half, Observation, Place, Section, Step},
 };
 
-/// The two steps of each `amocas` on a pair, with its hart.
+/// Each `amocas` on a register pair: its hart, and the accesses of its low and high halves.
 fn pairs(section: &Section) -> impl Iterator<Item = (usize, [&Step; 2])> {
     section.steps.iter().enumerate().flat_map(|(hart, steps)| {
         let adjacent = steps.windows(2).map(move |two| (hart, [&two[0], &two[1]]));
@@ -32,7 +32,8 @@ fn swapped_in(step: &Step) -> Option<u64> {
     }
 }
 
-/// The observation must have the whole log of `section`, whose number is `index`.
+/// Diagnoses an `amocas` in section number `index` that read halves which were never stored
+/// together. `seen` must have the section's whole log.
 pub fn find(section: &Section, index: usize, xlen: Xlen, seen: &Observation) -> Option<Diagnosis> {
     let (hart, step, read) = pairs(section).find_map(|(hart, halves)| {
         let read = halves.map(|step| step.action.read_log()?.read(seen));

@@ -1,4 +1,5 @@
-//! Adds to a diagnosis how the page tables stood, if it is about an access through changing ones.
+//! Adds the state of the page tables to a diagnosis, if the failing access went through page tables
+//! that the program changes.
 
 use std::fmt::Write;
 
@@ -8,14 +9,16 @@ use crate::{
     program::Translation,
 };
 
-/// For a wrong result or a wrong trap of the instruction of `hart` at `pc`.
+/// Adds the page-table walk to the diagnosis of a wrong result or trap of `hart` at `pc`, if that
+/// instruction has one on record.
 pub fn explain_check(run: RunView, hart: usize, pc: u64, diagnosis: &mut Diagnosis) {
     if let Some(translation) = translation_at(run, hart, pc) {
         explain(run, translation, diagnosis);
     }
 }
 
-/// For an unplanned trap, if it came at the access that `hart` was to log next, or in its page.
+/// Adds the page-table walk to the diagnosis of an unplanned trap, if the trap came at the access
+/// that `hart` was to log next, or in its page.
 pub fn explain_stray_trap(run: RunView, hart: usize, epc: u64, diagnosis: &mut Diagnosis) {
     let next = run.unlogged_checks(hart).next();
     let translation = next.and_then(|check| translation_at(run, hart, check.pc));

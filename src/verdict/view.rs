@@ -33,7 +33,8 @@ impl<'a> RunView<'a> {
             .skip_while(move |check| self.logged(check.slot).is_some())
     }
 
-    /// The blocks from the last right signature before check `index` to the one after that check.
+    /// The blocks in which to look for the cause if check `index` of `hart` fails: from the last
+    /// signature check before it, to the block after its own.
     pub fn suspect(self, hart: usize, index: usize) -> Suspect {
         let plan = &self.program.harts[hart];
         let signature = plan.checks[..index]
@@ -155,7 +156,7 @@ impl TrapCause {
         self.xlen.signed(self.value) < 0
     }
 
-    /// Whether it is an exception that reports the address of an access in `tval`.
+    /// Whether this is an exception that reports the address of an access in `tval`.
     pub fn has_address(self) -> bool {
         use Cause::*;
         let has_none = |cause| {

@@ -1,4 +1,4 @@
-//! How much of its memory model's freedom a core was seen to use.
+//! Tracks which of the reorderings that its memory model allows a core was seen to make.
 //!
 //! Each allowed section is checked against the stronger models too. A reordering counts as seen only
 //! if nothing else explains the section: with a fence of just that kind between all accesses, it
@@ -60,9 +60,10 @@ impl fmt::Display for Reordering {
     }
 }
 
+/// Which reorderings a core was seen to make, and the strongest memory model that fits its runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WeakOutcomes {
-    /// The strongest model that allows all the allowed sections. `None` before the first.
+    /// The strongest model that allows every section that has passed. `None` until one has.
     pub kept: Option<MemoryModel>,
     pub reorderings: BTreeSet<Reordering>,
     /// Whether the profile's own model forbade a section.
@@ -76,26 +77,28 @@ impl WeakOutcomes {
         self.has_forbidden |= other.has_forbidden;
     }
 
-    /// The strongest model that neither this nor `known` rules out.
-    fn at_most(&self, known: &Self) -> MemoryModel {
+    /// The strongest model that neither `self` nor `known` rules out.
+    fn strongest_possible(&self, known: &Self) -> MemoryModel {
         let kept = self.kept.into_iter().chain(known.kept).min();
         kept.unwrap_or(MemoryModel::Sc)
     }
 
-    /// Whether SC allows `execution` and all before it. If so, that is recorded.
+    /// Whether sequential consistency allows `execution` and all earlier ones. If so, `kept`
+    /// records that.
     pub(super) fn is_still_sc(
         &mut self,
         known: &Self,
         checker: &mut Checker,
         execution: &Execution,
     ) -> bool {
-        let is_sc = self.at_most(known) == MemoryModel::Sc
+        let is_sc = self.strongest_possible(known) == MemoryModel::Sc
             && checker.check(execution, MemoryModel::Sc) == Verdict::Allowed;
         self.kept = self.kept.or(is_sc.then_some(MemoryModel::Sc));
         is_sc
     }
 
-    /// Adds an execution that `promised` allows. What is `known` already costs no check.
+    /// Records the reorderings in an execution that the `promised` model allows. Those already in
+    /// `known` are not checked for again.
     pub(super) fn record(
         &mut self,
         known: &Self,
@@ -106,14 +109,14 @@ impl WeakOutcomes {
         let is_new =
             |r: &&Reordering| !self.reorderings.contains(r) && !known.reorderings.contains(r);
         let unseen = Vec::from_iter(Reordering::of(promised).iter().filter(is_new));
-        let at_most = self.at_most(known);
-        let is_settled = unseen.is_empty() && at_most <= promised;
+        let strongest_possible = self.strongest_possible(known);
+        let is_settled = unseen.is_empty() && strongest_possible <= promised;
         let mut stronger = [MemoryModel::Sc, MemoryModel::Tso].into_iter();
         let allows = |&model: &MemoryModel| {
             !is_settled && model > promised && checker.check(execution, model) == Verdict::Allowed
         };
         let model = stronger.find(allows).unwrap_or(promised);
-        self.kept = Some(model.min(at_most));
+        self.kept = Some(model.min(strongest_possible));
         for &reordering in unseen {
             if Reordering::of(model).contains(&reordering)
                 && checker.check(&fenced(execution, reordering.fence()), promised)

@@ -1,4 +1,5 @@
-//! Where the interrupts of windows landed: as coverage, and as evidence beside any failure.
+//! Where interrupts landed in windows (code in which one may land before any instruction): as
+//! coverage, and as evidence beside any failure.
 
 use std::fmt::Write;
 
@@ -13,12 +14,14 @@ use crate::{
     },
 };
 
-/// Keeps the coverage points of windows apart from those of landing zones.
+/// The first element of a window's coverage points. Interrupts that a hart waits for in a loop use
+/// 0 to 3, by their source.
 const WINDOW_KEY: u32 = 4;
 
 /// The epcs of a window's latest interrupts, oldest first.
 pub fn epcs(run: RunView, hart: usize, window: &InterruptWindow) -> Vec<u64> {
-    // The record has only the low half of each. Code runs at its physical address, or in S-mode's view.
+    // The handler records only the low 32 bits of each epc. Restore the rest from the code's
+    // physical address, or from its virtual address in S-mode.
     let blocks = &run.program.harts[hart].blocks;
     let physical = blocks.first().map_or(0, |block| block.address);
     let near = |base: u64, low: u32| {
@@ -37,7 +40,8 @@ pub fn epcs(run: RunView, hart: usize, window: &InterruptWindow) -> Vec<u64> {
     epcs.into_iter().map(widen).collect()
 }
 
-/// Counts the interrupts of all windows, and the kinds of instruction that they came before.
+/// Counts the interrupts taken in all windows, and records coverage of the kinds of instruction
+/// that they interrupted.
 pub fn record_landings(tally: &mut Tally, run: RunView) {
     for (hart, plan) in run.program.harts.iter().enumerate() {
         for window in &plan.interrupt_windows {

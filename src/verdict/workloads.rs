@@ -8,9 +8,9 @@ use crate::{
     program::{Algorithm, Block, Check, Invariant, Participant, Workload, listing},
 };
 
-/// The diagnosis of a `check` of `hart` that has logged `seen`, against an invariant of the
-/// workload with this index.
-pub fn broken(
+/// The diagnosis for a `check` of `hart` whose logged value `seen` breaks an invariant of the
+/// section's workload number `index`.
+pub fn diagnose_broken_invariant(
     run: RunView,
     hart: usize,
     check: &Check,
@@ -28,7 +28,7 @@ pub fn broken(
     let summary = format!("hart {hart}: {}: {what}", name(workload));
     let mut details = format!("{why}\n\n{}", overview(workload));
     for participant in &workload.participants {
-        details += &code(
+        details += &code_listing(
             run,
             participant,
             (participant.hart == hart).then_some(check.pc),
@@ -36,7 +36,8 @@ pub fn broken(
     }
     use Algorithm::*;
     let (kind, cause) = match workload.algorithm {
-        // Nothing races in these two, so a wrong value there says nothing about the order of harts.
+        // Nothing races in a stream or in device accesses, so a wrong value there is no
+        // memory-order failure.
         Stream => (Kind::State, Cause::Memory),
         DeviceAccesses => (Kind::State, Cause::Devices),
         IoMessages | IoStoreBuffering => (Kind::MemoryOrder, Cause::Devices),
@@ -50,7 +51,7 @@ pub fn broken(
     }
 }
 
-/// The symptom, what was seen, and why no legal run shows that.
+/// Describes a broken invariant: the symptom, what was seen, and why no legal run shows that.
 fn explain(
     run: RunView,
     workload: &Workload,
@@ -128,7 +129,7 @@ fn explain(
     }
 }
 
-/// The algorithm, with the address of its first variable.
+/// The workload's name in messages: its algorithm, with the address of its first variable.
 pub fn name(workload: &Workload) -> String {
     match workload.variables.first() {
         Some(first) => format!("the {} at {:#x}", workload.algorithm, first.address),
@@ -136,7 +137,8 @@ pub fn name(workload: &Workload) -> String {
     }
 }
 
-/// Who takes part, and where the variables lie.
+/// Text that lists the harts of a workload with their roles, and its variables with their
+/// addresses.
 pub fn overview(workload: &Workload) -> String {
     let mut text = String::new();
     for Participant {
@@ -159,7 +161,7 @@ pub fn overview(workload: &Workload) -> String {
 }
 
 /// A listing of a participant's code, with a mark at `marked`.
-pub fn code(run: RunView, participant: &Participant, marked: Option<u64>) -> String {
+pub fn code_listing(run: RunView, participant: &Participant, marked: Option<u64>) -> String {
     let (Some(first), Some(last)) = (participant.code.first(), participant.code.last()) else {
         return String::new();
     };

@@ -1,4 +1,4 @@
-//! The header lines with which herd7 reads an exported test rightly, or that say why it cannot.
+//! The header lines that make herd7 read an exported test correctly, or that say why it cannot.
 
 use super::memory::Memory;
 use crate::litmus::header;
@@ -41,7 +41,7 @@ pub fn header_lines(execution: &Execution, memory: &Memory, model: MemoryModel) 
     if execution
         .harts
         .iter()
-        .any(|events| has_unequal_pair(events))
+        .any(|events| has_mismatched_lr_sc(events))
     {
         comments.push(
             "Never in herd7 proves nothing here: it fails every SC whose address or size is not its LR's.\n   \
@@ -64,7 +64,7 @@ pub fn header_lines(execution: &Execution, memory: &Memory, model: MemoryModel) 
 }
 
 /// Whether some SC writes other bytes than its LR read.
-fn has_unequal_pair(events: &[Event]) -> bool {
+fn has_mismatched_lr_sc(events: &[Event]) -> bool {
     let mut reserved = None;
     events.iter().filter_map(Event::access).any(|access| {
         let bytes = Some((access.address, access.size));

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use super::error::ExportError;
 use crate::rvwmo::{Access, Execution};
 
+/// The most alternatives that the condition on one variable's final value may list.
 const MAX_FINAL_VALUES: usize = 256;
 
 /// Bytes that no access splits, and the values that they take, the initial one first.
@@ -37,6 +38,7 @@ impl Cell {
         Some(value >> (8 * offset) & u64::MAX >> (64 - 8 * self.size))
     }
 
+    /// The small number that replaces the value `part` in the exported test.
     fn number(&self, part: u64) -> u64 {
         self.values
             .iter()
@@ -129,6 +131,7 @@ impl Memory {
             - 1]
     }
 
+    /// Replaces each cell's part of `value` with the small number that the exported test uses.
     pub fn renumber(&self, access: &Access, value: u64) -> u64 {
         let parts = self
             .variable(access.address)

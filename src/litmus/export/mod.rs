@@ -1,7 +1,7 @@
 //! Writes a forbidden execution as a litmus test whose condition is that execution.
 //!
 //! Only equality of values matters to a memory model, so values are renumbered from 0, the initial
-//! value. That keeps the test short and clear of sign extension. An AMO becomes an `amoswap` of the
+//! value. That keeps the test short and avoids sign extension. An AMO becomes an `amoswap` of the
 //! value that it wrote.
 
 mod error;

@@ -6,18 +6,24 @@ use super::error::ExportError;
 use super::memory::{Memory, literal};
 use crate::rvwmo::{Access, AccessKind, DependencyKind, Event, expand_to_bits};
 
-/// Scratch registers, for an address, a value to store, and a zero that carries a dependency.
+/// The scratch register for an address.
 const ADDRESS: &str = "x29";
+/// The scratch register for a value to store.
 const DATA: &str = "x30";
+/// The scratch register for a zero that carries a dependency.
 const ZERO: &str = "x31";
+/// How many registers, from `x1` up, are left for results and constants.
 const FREE_REGISTERS: usize = 28;
 
 #[derive(Default)]
 pub struct ThreadWriter {
     pub number: usize,
+    /// This thread's declarations for the test's initial state.
     pub init: Vec<String>,
     pub code: Vec<String>,
+    /// This thread's terms of the final condition.
     pub condition: Vec<String>,
+    /// The number of registers allocated so far.
     registers: usize,
     /// The registers that start with a value, by that value.
     constants: BTreeMap<String, String>,
@@ -110,7 +116,8 @@ impl ThreadWriter {
         };
         if known != 0 {
             if known != all {
-                // No renumbered value has the top bit of a byte set.
+                // Mask off the unknown bytes. The mask can omit each byte's top bit, which no
+                // renumbered value sets.
                 let mask = self.value(known & 0x7f7f_7f7f_7f7f_7f7f)?;
                 self.code.push(format!("and {result},{result},{mask}"));
             }
@@ -144,6 +151,7 @@ impl ThreadWriter {
         Ok(DATA.into())
     }
 
+    /// A register that the initial state sets to `value`, with the type `declared_as`.
     fn constant(&mut self, declared_as: &str, value: String) -> Result<String, ExportError> {
         if !self.constants.contains_key(&value) {
             let register = self.register()?;

@@ -12,16 +12,18 @@ use crate::profile::Profile;
 use crate::program::layout::{self, MAX_SKEW};
 use crate::program::{Image, Observation, Segment};
 
-const START: &str = include_str!("../../../firmware/start.s");
-const BARRIER: &str = include_str!("../../../firmware/barrier.s");
-const THREAD: &str = include_str!("../../../firmware/litmus.s");
+const START_SOURCE: &str = include_str!("../../../firmware/start.s");
+const BARRIER_SOURCE: &str = include_str!("../../../firmware/barrier.s");
+const THREAD_SOURCE: &str = include_str!("../../../firmware/litmus.s");
 
-/// More rounds in one image would only make an upload longer.
+/// The most repetitions of the test in one image. More would only make the upload longer.
 const MAX_ROUNDS: u64 = 1000;
-/// An upper estimate of the instructions that firmware adds to a round, and to each variable.
+/// An upper estimate of the instructions that the firmware adds to each repetition of the test.
 const INSTRUCTIONS_PER_ROUND: u64 = 300;
+/// An upper estimate of the instructions that the firmware adds to a repetition for each variable.
 const INSTRUCTIONS_PER_VARIABLE: u64 = 16;
 
+/// A litmus test assembled into an image that repeats it on a SoC.
 pub struct Harness<'a> {
     test: &'a Test,
     xlen: Xlen,
@@ -58,7 +60,7 @@ impl<'a> Harness<'a> {
                 _ => rounds /= 2,
             }
         };
-        // The shifts of a full-period xorshift generator.
+        // The shift amounts of a full-period xorshift generator, which gives the random delays.
         let (right, left) = if xlen == Xlen::Rv32 { (17, 5) } else { (7, 17) };
         let symbols = Symbols::default()
             .value("EXIT", base + layout::EXIT_OFFSET)
@@ -91,7 +93,7 @@ impl<'a> Harness<'a> {
             .register("a", Reg(1))
             .register("b", Reg(2));
         let start = assemble(
-            &format!("{START}\nspare: li x31, EXIT_FINISHED\nj EXIT"),
+            &format!("{START_SOURCE}\nspare: li x31, EXIT_FINISHED\nj EXIT"),
             origin,
             &start_symbols,
         )?;
@@ -127,7 +129,7 @@ impl<'a> Harness<'a> {
                 .value("LOG", log.start)
                 .value("LOG_STRIDE", 8 * observed.len() as u64);
 
-            let mut lines = vec![BARRIER.to_string(), THREAD.into()];
+            let mut lines = vec![BARRIER_SOURCE.to_string(), THREAD_SOURCE.into()];
             lines.extend(used.iter().map(|register| {
                 match (register.index(), thread.registers[register.index()]) {
                     (x, value) if test.variable_at(value).is_some() => {
@@ -209,7 +211,8 @@ impl<'a> Harness<'a> {
         })
     }
 
-    /// A round's value for each of the test's locations, if the target read them back.
+    /// The value of each of the test's locations after repetition `round`. `None` if the target did
+    /// not read them back.
     pub fn state(&self, observation: &Observation, round: u64) -> Option<State> {
         let value = |&location: &Location| {
             let ty = self.test.type_of(location);

@@ -6,8 +6,9 @@ use crate::isa::{Class, Inst, Op, Reg};
 use crate::litmus::test::Thread;
 use crate::profile::Profile;
 
-/// The thread's code in real instructions. An annotated load or store that the core lacks gets the
-/// fence that the manual maps it to. That is as strong as RCpc, but not enough for `needs_zalasr`.
+/// The thread's code as instructions that the core has. A load or store whose `aq` or `rl` the core
+/// lacks gets the fence that the manual maps it to. That gives only RCpc, so a test that
+/// `needs_zalasr` gets a real Zalasr instruction or an error.
 pub fn lower(
     thread: &Thread,
     needs_zalasr: bool,
@@ -62,7 +63,8 @@ pub fn lower(
                     ));
                     code.push(inst);
                 }
-                // A failed SC may give any code but 0, and tests expect 1.
+                // Turn the SC's result into 0 or 1: a failed SC may give any code but 0, and tests
+                // expect 1.
                 Class::Sc => code.extend([inst, Inst::r(Op::Sltu, inst.rd, Reg::ZERO, inst.rd)]),
                 _ => code.push(inst),
             }

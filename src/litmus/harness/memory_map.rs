@@ -1,4 +1,5 @@
-//! Where the harness puts a test's data in RAM. Each round has its own copy of every variable.
+//! Where the harness puts a test's data in RAM. Each round (repetition of the test) has its own
+//! copy of every variable.
 
 use std::ops::Range;
 
@@ -20,7 +21,8 @@ pub struct MemoryMap {
     pub variable_spacing: u64,
     /// The offset from a copy's address to the alias through which the harts race on it.
     alias: u64,
-    /// For each thread, its log and the registers that a round adds to it.
+    /// For each thread: the memory in which it logs registers, and the registers that it logs after
+    /// each round.
     pub logs: Vec<(Range<u64>, Vec<Reg>)>,
 }
 
@@ -74,7 +76,8 @@ impl MemoryMap {
         self.copies + variable as u64 * self.variable_spacing + round * self.stride
     }
 
-    /// A value of the test as it is in a round: an address moves to that round's copy.
+    /// Translates a value of the test for `round`: a variable's address becomes that of the round's
+    /// copy, and other values stay.
     pub fn relocate(&self, test: &Test, value: u64, round: u64) -> u64 {
         test.variable_at(value).map_or(value, |(variable, offset)| {
             self.copy_address(variable, round).wrapping_add(self.alias) + offset

@@ -49,7 +49,7 @@ fn at_final_condition(parser: &mut Parser) -> bool {
     let mut ahead = parser.scanner;
     let keywords = ["exists", "forall", "not", "locations", "filter"];
     let word = ahead.peek_word();
-    // `not` is an instruction too.
+    // `not` is also an instruction, so it starts the condition only if `exists` follows.
     let keyword = keywords
         .into_iter()
         .any(|keyword| ahead.eat_keyword(keyword))

@@ -5,7 +5,7 @@ use super::unused;
 use crate::litmus::condition::{Proposition, Quantifier};
 use crate::litmus::error::{Cause, Malformed};
 use crate::litmus::test::Location;
-use crate::litmus::warning::Doubt;
+use crate::litmus::warning::WarningKind;
 
 const MAX_LOCATIONS: usize = 1024;
 const MAX_NESTING: usize = 256;
@@ -40,7 +40,7 @@ pub fn parse_final_condition(parser: &mut Parser) -> Result<(), Malformed> {
         parser.test.condition = parse_proposition(parser, 0)?;
         parser.scanner.eat(";");
     } else if shown.is_empty() {
-        parser.warn(Doubt::NothingObserved);
+        parser.warn(WarningKind::NothingObserved);
     }
     // herd keeps options for its pictures between `<<` and `>>`.
     if !parser.scanner.rest().is_empty() && !parser.scanner.eat("<<") {

@@ -5,7 +5,7 @@ use super::scanner::excerpt;
 use crate::isa::Reg;
 use crate::litmus::error::{Cause, Malformed};
 use crate::litmus::test::{Location, Type, VARIABLE_SPACING};
-use crate::litmus::warning::Doubt;
+use crate::litmus::warning::WarningKind;
 
 pub fn skip_initial_state(parser: &mut Parser) -> Result<(), Malformed> {
     let mut depth = 0;
@@ -42,7 +42,7 @@ fn parse_declaration(parser: &mut Parser) -> Result<(), Malformed> {
             let value = parser.value()?;
             note_initial_value(parser, Location::Register { thread, register }, value);
             if register == Reg::ZERO && value != 0 {
-                parser.warn(Doubt::InitialZeroRegister);
+                parser.warn(WarningKind::InitialZeroRegister);
             }
             parser.test.threads[thread].registers[register.index()] =
                 if register == Reg::ZERO { 0 } else { value };
@@ -91,7 +91,7 @@ fn parse_declaration(parser: &mut Parser) -> Result<(), Malformed> {
 fn note_initial_value(parser: &mut Parser, location: Location, value: u64) {
     let earlier = parser.mentions.initial_values.insert(location, value);
     if earlier.is_some_and(|earlier| earlier != value) {
-        parser.warn(Doubt::SecondInitialValue);
+        parser.warn(WarningKind::SecondInitialValue);
     }
 }
 

@@ -6,7 +6,7 @@ use super::scanner::{Scanner, excerpt, is_word_char};
 use crate::isa::{Reg, RegFile};
 use crate::litmus::error::{Cause, Malformed};
 use crate::litmus::test::{Location, Test, Type, Variable, code_address, variable_address};
-use crate::litmus::warning::{Doubt, Warning};
+use crate::litmus::warning::{WarningKind, Warning};
 
 const MAX_VARIABLES: usize = 256;
 const MAX_WARNINGS: usize = 20;
@@ -16,7 +16,7 @@ const MAX_WARNINGS: usize = 20;
 pub struct Mentions {
     /// The line of the latest mention of each variable.
     pub lines: BTreeMap<usize, usize>,
-    /// The variables whose addresses are values.
+    /// The variables whose addresses were used as values.
     pub addressed: BTreeSet<usize>,
     pub initial_values: BTreeMap<Location, u64>,
 }
@@ -28,18 +28,18 @@ pub struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    /// Adds a warning about what was read last.
-    pub fn warn(&mut self, doubt: Doubt) {
+    /// Adds a warning on the line of the token that was read last.
+    pub fn warn(&mut self, kind: WarningKind) {
         if self.test.warnings.len() < MAX_WARNINGS {
             let line = self.scanner.last_line();
-            self.test.warnings.push(Warning { line, doubt });
+            self.test.warnings.push(Warning { line, kind });
         }
     }
 
     pub fn warn_if_too_wide(&mut self, ty: Type, value: u64) {
         if !ty.has_room_for(value) {
             let bits = 8 * ty.size();
-            self.warn(Doubt::ValueTooWide { value, bits });
+            self.warn(WarningKind::ValueTooWide { value, bits });
         }
     }
 
@@ -51,7 +51,7 @@ impl Parser<'_> {
         Some(code_address(thread, *statement))
     }
 
-    /// The `0:` or `P0:` before a register or a label, if it comes next.
+    /// Parses the thread number `0:` or `P0:` before a register or a label, if it comes next.
     pub fn thread(&mut self) -> Result<Option<usize>, Malformed> {
         let mut ahead = self.scanner;
         let word = ahead.peek_word();

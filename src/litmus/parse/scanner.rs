@@ -31,7 +31,7 @@ pub fn strip_header_and_comments(source: &str) -> Result<(String, String), Malfo
             Some(space) if space.is_whitespace() => space.len_utf8(),
             // herd does not mind a comment in the header that is never closed.
             _ if rest.starts_with("(*") => {
-                comment_length(rest).unwrap_or_else(|| up_to_brace(rest))
+                comment_length(rest).unwrap_or_else(|| length_before_brace(rest))
             }
             _ if name.is_none() => {
                 let line = line();
@@ -52,8 +52,9 @@ pub fn strip_header_and_comments(source: &str) -> Result<(String, String), Malfo
             }
             Some('"') => rest[1..]
                 .find('"')
-                .map_or_else(|| up_to_brace(rest), |end| end + 2),
-            // `Key=value` may hold anything. A `{` in other text starts the initial state.
+                .map_or_else(|| length_before_brace(rest), |end| end + 2),
+            // Skip any other header text. A `{` starts the initial state, unless it is in a
+            // `Key=value` line.
             _ => {
                 let line = line();
                 let is_setting = line
@@ -94,8 +95,8 @@ fn comment_length(text: &str) -> Option<usize> {
     }
 }
 
-/// The length of the lines before the first that starts with `{`.
-fn up_to_brace(text: &str) -> usize {
+/// The length in bytes of the lines before the first line that starts with `{`.
+fn length_before_brace(text: &str) -> usize {
     text.split_inclusive('\n')
         .take_while(|line| !line.trim_start().starts_with('{'))
         .map(str::len)
@@ -129,6 +130,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// Skips white space, and returns the text that is left.
     pub fn rest(&mut self) -> &'a str {
         let rest = &self.text[self.at..];
         self.take(rest.len() - rest.trim_start().len());
@@ -158,6 +160,7 @@ impl<'a> Scanner<'a> {
         self.line - blank.matches('\n').count()
     }
 
+    /// Consumes `token` if it comes next. Returns whether it did.
     pub fn eat(&mut self, token: &str) -> bool {
         self.rest().starts_with(token) && !self.take(token.len()).is_empty()
     }
@@ -207,7 +210,7 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    /// An error on the line of what was read last.
+    /// An error on the line of the token that was read last.
     pub fn error(&self, cause: Cause) -> Malformed {
         self.error_at(self.at, cause)
     }

@@ -1,14 +1,15 @@
-//! Finds the variables and registers that a test names, but that its code cannot change. herd7 takes
-//! a misspelt name for a new one, and then answers `Never`.
+//! Warns of the variables and registers that a test names, but that its code cannot change. herd7
+//! takes a misspelt name for a new one, and then answers `Never`.
 
 use std::collections::BTreeSet;
 
 use super::parser::Parser;
 use crate::isa::Reg;
 use crate::litmus::test::Location;
-use crate::litmus::warning::{Doubt, Warning};
+use crate::litmus::warning::{WarningKind, Warning};
 
-/// `used` has the variables whose addresses the initial state or the code holds.
+/// Warns of each variable that the test observes or initialises, but that is not in `used`: the
+/// variables whose addresses the initial state or the code holds.
 pub fn warn_of_variables(parser: &mut Parser, used: &BTreeSet<usize>) {
     let Parser { test, mentions, .. } = parser;
     for (&number, &line) in &mentions.lines {
@@ -25,13 +26,14 @@ pub fn warn_of_variables(parser: &mut Parser, used: &BTreeSet<usize>) {
             let similar = others
                 .find(|other| other.eq_ignore_ascii_case(&name))
                 .cloned();
-            let doubt = Doubt::UnusedVariable { name, similar };
-            test.warnings.push(Warning { line, doubt });
+            let kind = WarningKind::UnusedVariable { name, similar };
+            test.warnings.push(Warning { line, kind });
         }
     }
 }
 
-/// For a register that the test has just named as one to observe.
+/// Warns if `register`, which the test has just named as one to observe, has no initial value and
+/// is never written.
 pub fn warn_of_register(parser: &mut Parser, thread: usize, register: Reg) {
     let location = Location::Register { thread, register };
     let code = parser.test.threads[thread].code.iter();
@@ -42,6 +44,6 @@ pub fn warn_of_register(parser: &mut Parser, thread: usize, register: Reg) {
         && !instructions.any(|inst| inst.rd == register)
     {
         let register = register.index();
-        parser.warn(Doubt::UnwrittenRegister { thread, register });
+        parser.warn(WarningKind::UnwrittenRegister { thread, register });
     }
 }

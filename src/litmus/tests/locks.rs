@@ -1,9 +1,9 @@
-//! Locks are decided quickly, and leaving out the idle rounds of their loops loses no state.
+//! Tests that locks are explored quickly, and that skipping idle loop iterations loses no state.
 
 use super::*;
 
-/// A test in which each thread runs `code`, whose lines `;` ends. `a0` and `a1` point to a lock's
-/// words, `a2` to a counter, and `t0` is 1.
+/// A test in which each thread runs `code`, with `;` between instructions. `a0` and `a1` point to a
+/// lock's words, `a2` to a counter, and `t0` is 1.
 fn on_each_thread(threads: usize, code: &str, ending: &str) -> String {
     let row = |cell: &dyn Fn(usize) -> String| Vec::from_iter((0..threads).map(cell));
     let state = row(&|n| format!("{n}:a0=lock; {n}:a1=next; {n}:a2=count; {n}:t0=1;")).concat();
@@ -47,7 +47,7 @@ const LOCKS: [(&str, &str); 6] = [
 ];
 
 #[test]
-fn locks_of_four_threads_take_a_small_part_of_the_limit() {
+fn locks_of_four_threads_are_explored_in_a_tenth_of_the_budget() {
     let options = Options {
         max_steps: Options::DEFAULT.max_steps / 10,
         ..Options::DEFAULT
@@ -70,7 +70,7 @@ fn locks_of_four_threads_take_a_small_part_of_the_limit() {
 }
 
 #[test]
-fn leaving_out_rounds_that_change_nothing_loses_no_state() {
+fn skipping_idle_loop_iterations_loses_no_state() {
     let instructions = [
         "lw t1,(a0)",
         "lw.aq t1,(a1)",
@@ -108,7 +108,8 @@ fn leaving_out_rounds_that_change_nothing_loses_no_state() {
         );
         let list = |test| explore(&test, &Options::DEFAULT, &mut Checker::default()).unwrap();
         let pruned = list(parse(&source).unwrap());
-        // With a register to write, a swap's read is explored too.
+        // The value that a swap into `x0` reads is never explored, so give the reference run's
+        // swaps a destination.
         let mut plain = parse(&source.replace("amoswap.w x0", "amoswap.w t6")).unwrap();
         for statement in plain.threads.iter_mut().flat_map(|thread| &mut thread.code) {
             statement.live_at_loop_start = None;

@@ -119,7 +119,7 @@ fn prints_herds_format() {
 }
 
 #[test]
-fn the_way_a_file_was_saved_changes_nothing() {
+fn line_endings_encoding_and_spacing_do_not_affect_parsing() {
     let clean = report_with(STORE_BUFFERING, Options::DEFAULT);
     let variants = [
         STORE_BUFFERING.replace('\n', "\r\n"),
@@ -315,7 +315,7 @@ fn amoadd_loses_no_update() {
 }
 
 #[test]
-fn loops_are_cut_and_the_report_says_so() {
+fn loops_stop_at_the_unroll_limit_and_the_report_says_so() {
     let source = "RISCV T\n{ 0:a0=x; 1:a0=x; 1:t0=1 }
         P0                 | P1          ;
         spin: addi t1,t1,1 | sw t0,0(a0) ;
@@ -419,8 +419,8 @@ fn an_exported_execution_is_never_observed() {
             assert!(source.contains("may answer Sometimes"), "{source}");
             beyond_herd += 1;
         }
-        // A wrong condition would be unreachable too. But a minimised execution needs each of its
-        // fences, so weakening one must make the condition reachable.
+        // A wrongly exported condition would be unreachable too. To rule that out, weaken a fence:
+        // a minimised execution needs each one, so the condition must become reachable.
         let all_known = explanation
             .execution()
             .accesses()
@@ -453,7 +453,7 @@ fn an_exported_execution_is_never_observed() {
 }
 
 #[test]
-fn a_name_or_value_that_cannot_be_meant_gets_a_warning() {
+fn a_likely_mistake_in_a_name_or_value_gets_a_warning() {
     let warnings = |source: &str| {
         Vec::from_iter(
             parse(source)

@@ -1,4 +1,5 @@
-//! An execution as the search by value sees it: its edges, and its accesses by word and by value.
+//! An execution indexed for the search by value: its ordering edges, and its accesses by word and
+//! by value.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -11,21 +12,26 @@ use crate::rvwmo::ppo_edges::add_ppo_edges;
 /// What a node does to memory. Words and values are indices into [`Accesses`], or `NONE`.
 #[derive(Clone, Copy)]
 pub struct Effect {
+    /// The word accessed, as an index into `Accesses::words`.
     pub word: u32,
+    /// The value read, as an index into `Accesses::values`. `NONE` if no known value is read.
     pub read: u32,
-    /// `NONE` for a silent AMO too.
+    /// The value written, as an index into `Accesses::values`. `NONE` if nothing is written, and
+    /// for a silent AMO (one that writes the value that it read).
     pub written: u32,
     /// For a load, its hart's latest store to the word, if the load may take its value from there.
     pub forwarded: Node,
-    /// For a store, its hart's two queues: of the stores to the word, and of those of the value.
+    /// For a store, the two queues (lists of stores in program order) that it is in: its hart's
+    /// stores to this word, and its hart's stores of this value to this word.
     pub queues: [u32; 2],
-    /// The store after it in each of these queues.
+    /// For a store, the next store in each of its two `queues`, or `NONE`.
     pub next: [Node; 2],
-    /// For an acquire, a release of another hart that is known to precede it.
+    /// For a lock acquire, another hart's release that is known to precede it, or else `INITIAL`.
     pub handover: Node,
 }
 
 impl Effect {
+    /// The effect of a node that does not access memory, such as a fence.
     const NOTHING: Self = Self {
         word: NONE,
         read: NONE,
@@ -41,45 +47,53 @@ impl Effect {
     }
 }
 
+/// A memory location that the execution accesses.
 pub struct Word {
     pub address: u64,
+    /// The word's initial value, as an index into `Accesses::values`.
     pub initial: u32,
-    /// The queue of each hart that stores to the word.
+    /// For each hart that stores to the word, the number of the queue that lists those stores.
     pub queues: SmallVec<[u32; 2]>,
 }
 
 /// One value of one word.
 #[derive(Default)]
 pub struct Value {
-    /// The queue of each hart that stores the value.
+    /// For each hart that stores this value, the number of the queue that lists those stores.
     pub queues: SmallVec<[u32; 2]>,
     /// Each hart's last read of the value.
     pub last_readers: SmallVec<[Node; 2]>,
+    /// Whether the word must hold this value at the end of the execution.
     pub is_final: bool,
 }
 
+/// An execution's accesses, indexed by word and by value, with the edges that order them.
 #[derive(Default)]
 pub struct Accesses {
-    /// Only its nodes and edges are used.
+    /// The search by value uses only the graph's nodes and edges, not its reads or candidates.
     pub graph: Graph,
+    /// What each node does to memory, indexed by node.
     pub effects: Vec<Effect>,
     pub words: Vec<Word>,
     pub values: Vec<Value>,
-    /// The first store of each queue. A queue's stores are placed in order, by ppo rule 1.
+    /// The first store of each queue. A queue lists one hart's stores to one word, which ppo rule 1
+    /// keeps in program order.
     pub queue_starts: Vec<Node>,
-    /// Each final value, with its word.
+    /// The values that memory must end with, as indices into `words` and `values`.
     pub final_values: Vec<(u32, u32)>,
-    /// Whether some edge between two loads may exclude every legal order.
+    /// Whether an edge orders two loads that ppo rule 2 would let swap. If so, a failed search does
+    /// not prove the execution forbidden.
     pub has_extra_edges: bool,
 }
 
 /// What the hart being scanned has done to a word so far.
 #[derive(Default)]
-struct History {
-    /// Its latest store or AMO, silent or not.
+struct WordHistory {
+    /// The hart's latest store or AMO to the word, silent AMOs included.
     last_write: Node,
-    /// Its loads since then, and the latest of them whose value is known.
+    /// The hart's loads of the word since `last_write`.
     loads: SmallVec<[Node; 2]>,
+    /// The latest of `loads` whose value is known.
     last_known_load: Node,
 }
 
@@ -88,12 +102,13 @@ struct Builder<'a> {
     accesses: Accesses,
     word_numbers: FxHashMap<u64, u32>,
     value_numbers: FxHashMap<(u32, u64), u32>,
+    /// The last store so far of each queue.
     queue_ends: Vec<Node>,
 }
 
 impl Accesses {
-    /// The execution's accesses must have one size. `None` if it has an LR or SC, or a read that
-    /// is known only in part.
+    /// Indexes an execution whose accesses all have the same size. `None` if it has an LR or SC, or
+    /// a read whose value is known only in part.
     pub fn new(execution: &Execution, model: MemoryModel) -> Option<Self> {
         let is_supported = |access: &Access| {
             matches!(
@@ -163,6 +178,7 @@ fn add_nodes(graph: &mut Graph, hart: usize, events: usize) {
 }
 
 impl Builder<'_> {
+    /// The index of the word at `address`, which is added if it is new.
     fn word(&mut self, address: u64, size: u8) -> u32 {
         let count = self.accesses.words.len() as u32;
         let word = *self.word_numbers.entry(address).or_insert(count);
@@ -178,6 +194,7 @@ impl Builder<'_> {
         word
     }
 
+    /// The index of this value of `word`, which is added if it is new.
     fn value(&mut self, word: u32, value: u64) -> u32 {
         *self.value_numbers.entry((word, value)).or_insert_with(|| {
             self.accesses.values.push(Value::default());
@@ -186,7 +203,7 @@ impl Builder<'_> {
     }
 
     fn add_hart(&mut self, events: &[Event], first: Node) {
-        let mut histories: FxHashMap<u32, History> = FxHashMap::default();
+        let mut histories: FxHashMap<u32, WordHistory> = FxHashMap::default();
         let access_at = |node: Node| events.get(node.checked_sub(first)? as usize)?.access();
         for (node, event) in (first..).zip(events) {
             let Event::Access(access) = event else {
@@ -199,7 +216,7 @@ impl Builder<'_> {
                 self.add_read(node, word, value, first);
             }
             if access.kind.writes() {
-                // Ppo rule 1.
+                // Ppo rule 1: a store follows its hart's earlier accesses to the same word.
                 let earlier = std::mem::take(history);
                 for from in earlier.loads.into_iter().chain([earlier.last_write]) {
                     self.accesses.graph.add_edge(from, node);
@@ -217,9 +234,10 @@ impl Builder<'_> {
             let previous = std::mem::replace(&mut history.last_known_load, node);
             self.accesses.graph.add_edge(previous, node);
             self.accesses.has_extra_edges |= access_at(previous)
-                .is_some_and(|earlier| could_be_passed(earlier, previous - first, access));
+                .is_some_and(|earlier| may_need_to_overtake(earlier, previous - first, access));
             match access_at(history.last_write) {
-                // Ppo rule 12. If the load is not forwarded, it follows the store itself.
+                // The load may be forwarded from this store, so by ppo rule 12 it follows the
+                // store's dependencies. If it is not forwarded, it follows the store itself.
                 Some(store)
                     if store.kind == AccessKind::Store
                         && Some(store.written_value()) == access.known_value() =>
@@ -230,7 +248,8 @@ impl Builder<'_> {
                         self.accesses.graph.add_edge(first + dependency.on, node);
                     }
                 }
-                // Ppo rule 3, or the load read a store that is co-after its hart's.
+                // The load follows its hart's last write: by ppo rule 3 if it read an AMO, or else
+                // because it read a store that is later in coherence order.
                 _ => self.accesses.graph.add_edge(history.last_write, node),
             }
         }
@@ -276,10 +295,10 @@ impl Builder<'_> {
     }
 }
 
-/// Whether some execution is legal only with `later` before `earlier`, the previous load of its
-/// word. Rule 2 allows that order if both read one store. But `earlier` could then move up to just
-/// before `later`, unless it waits for something that `later` does not.
-fn could_be_passed(earlier: &Access, earlier_index: u32, later: &Access) -> bool {
+/// Whether the execution might be legal only if the load `later` overtakes `earlier`, the previous
+/// load of its word. Ppo rule 2 allows that if both read the same store. It matters only if
+/// `earlier` waits for something that `later` does not: otherwise both could run early.
+fn may_need_to_overtake(earlier: &Access, earlier_index: u32, later: &Access) -> bool {
     let waits_for = |on: u32| later.dependencies.iter().any(|it| it.on == on);
     let waits_for_more = earlier.release
         || earlier.is_rcsc()

@@ -1,8 +1,9 @@
-//! The edges of a graph in both directions, and a fast way from a node to what holds it up.
+//! A graph's edges in both directions, and a fast way to find the unplaced ancestor that blocks a
+//! node.
 
 use crate::rvwmo::graph::{Graph, INITIAL, Node, linked_nodes};
 
-/// A node's place in the tree in which each node hangs from its deepest predecessor.
+/// A node's entry in a spanning tree of the graph, in which its parent is its deepest predecessor.
 #[derive(Clone, Copy, Default)]
 struct TreeLink {
     depth: u32,
@@ -12,6 +13,7 @@ struct TreeLink {
     jump: Node,
 }
 
+/// Each node's successors, and a spanning tree for finding its distant ancestors quickly.
 pub struct Ancestors {
     /// The successors of node `n` are `successors[starts[n]..starts[n + 1]]`.
     starts: Vec<u32>,
@@ -31,7 +33,7 @@ pub fn count_predecessors(graph: &Graph) -> Vec<u32> {
 }
 
 impl Ancestors {
-    /// `None` if the graph has a cycle.
+    /// Indexes the edges of `graph`. `None` if the graph has a cycle.
     pub fn new(graph: &Graph) -> Option<Self> {
         let count = graph.nodes.len();
         let mut starts = vec![0; count + 1];
@@ -89,7 +91,8 @@ impl Ancestors {
         tree
     }
 
-    /// The farthest unplaced node among `node` and its ancestors in the tree. Adds to `steps`.
+    /// The farthest unplaced node among `node` and its ancestors in the tree. Adds the work done to
+    /// `steps`.
     pub fn farthest_unplaced(
         &self,
         mut node: Node,

@@ -1,10 +1,11 @@
-//! Follows what a node waits for, to the stores that can be placed or to a deadlock.
+//! Follows the chain of nodes that a node waits for, until it reaches stores that can be placed in
+//! the global memory order, or a deadlock.
 //!
-//! A *deadlock* is a set of unplaced nodes, each of which must come after another of them. Its
-//! proof rests on nothing but those nodes being unplaced, and on the state of a few words: their
-//! values, and which stores to them are placed. So the latest store to one of those words led into
-//! it, and will do so again whenever the same holds just before that store. That is remembered as a
-//! *dead end*.
+//! A *deadlock* is a set of unplaced nodes, each of which must come after another of them. It
+//! depends only on those nodes being unplaced and on the state of a few words: their values, and
+//! which stores to them are placed. So the latest store to one of those words caused the deadlock,
+//! and will cause it again whenever it is placed in the same state. The search remembers that store
+//! and state as a *dead end*.
 
 use std::ops::Range;
 
@@ -13,11 +14,14 @@ use rustc_hash::FxHashMap;
 use super::state::State;
 use crate::rvwmo::graph::{INITIAL, NONE, Node};
 
-/// The steps charged for each number that a dead end keeps, so that the budget bounds memory.
-const STEPS_TO_KEEP: u64 = 16;
+/// The search steps charged for each number stored for a dead end, so that the budget also bounds
+/// memory use.
+const STEPS_PER_STORED_NUMBER: u64 = 16;
 
-/// Its ranges are of `Deadlocks::numbers`.
+/// A state in which placing a certain store leads to a deadlock. The ranges index
+/// `Deadlocks::numbers`.
 struct DeadEnd {
+    /// The nodes of the deadlock, which must all be unplaced for the dead end to apply.
     unplaced: Range<usize>,
     /// For each word: its number, its value, and the head of each of its queues.
     words: Range<usize>,
@@ -25,8 +29,9 @@ struct DeadEnd {
     next: u32,
 }
 
-/// A set of small numbers that is cleared in the time that it took to fill.
+/// A set of small numbers. Clearing it takes time in proportion to its members, not its capacity.
 struct NumberSet {
+    /// Whether each number is in the set, indexed by the number.
     has: Vec<bool>,
     members: Vec<u32>,
 }
@@ -52,14 +57,19 @@ impl NumberSet {
     }
 }
 
+/// Finds deadlocks, and remembers the dead ends that led to them.
 pub struct Deadlocks {
-    /// The newest dead end for a store and the fingerprint of its word.
+    /// The index of the newest dead end, keyed by its store and the fingerprint of that store's
+    /// word.
     newest: FxHashMap<(Node, u64), u32>,
     dead_ends: Vec<DeadEnd>,
+    /// The contents of all dead ends, packed one after another.
     numbers: Vec<u32>,
-    /// The nodes and words that the latest `follow` came to, and the nodes that it has yet to.
+    /// The nodes that the latest call of `find_placeable_store` visited.
     nodes: NumberSet,
+    /// The words whose state blocked one of `nodes`.
     words: NumberSet,
+    /// The nodes that `find_placeable_store` has yet to visit.
     pending: Vec<Node>,
 }
 
@@ -75,9 +85,9 @@ impl Deadlocks {
         }
     }
 
-    /// The store with the lowest key that can be placed, among those that `goal` waits for. `None`
-    /// if it is in a deadlock.
-    pub fn follow(&mut self, state: &mut State, goal: Node, keys: &[u64]) -> Option<Node> {
+    /// Among the stores that `goal` waits for and that can be placed now, the one with the lowest
+    /// key. `None` if `goal` is in a deadlock.
+    pub fn find_placeable_store(&mut self, state: &mut State, goal: Node, keys: &[u64]) -> Option<Node> {
         self.nodes.clear();
         self.words.clear();
         self.pending.push(goal);
@@ -97,15 +107,15 @@ impl Deadlocks {
         best
     }
 
-    /// Takes it as the deadlock that all is placed, and that `word` has the wrong final value.
-    pub fn blame(&mut self, word: u32) {
+    /// Records a wrong final value of `word`, with every node placed, as the latest deadlock.
+    pub fn record_wrong_final_value(&mut self, word: u32) {
         self.nodes.clear();
         self.words.clear();
         self.words.insert(word);
     }
 
-    /// Whether an access that has no unplaced predecessor still cannot be placed. If so, one of the
-    /// nodes that this adds to `pending` has to come before it.
+    /// Whether `node` is blocked although all its predecessors are placed. If so, adds nodes to
+    /// `pending`, one of which must be placed before `node`.
     fn add_obstacles(&mut self, state: &mut State, node: Node) -> bool {
         let effect = *state.accesses.effect(node);
         let current = state.words[effect.word as usize].value;
@@ -141,7 +151,7 @@ impl Deadlocks {
     }
 
     fn find_dead_end(&self, state: &mut State, store: Node) -> Option<usize> {
-        let mut next = *self.newest.get(&key(state, store))? as usize;
+        let mut next = *self.newest.get(&dead_end_key(state, store))? as usize;
         loop {
             let dead_end = self.dead_ends.get(next)?;
             state.steps += 1 + (dead_end.unplaced.len() + dead_end.words.len()) as u64 / 4;
@@ -160,16 +170,16 @@ impl Deadlocks {
         }
     }
 
-    /// Takes back the store that led into the latest deadlock, and remembers the dead end. False if
-    /// no store did, so that every order has the deadlock.
-    pub fn back_out(&mut self, state: &mut State) -> bool {
+    /// Undoes the store that caused the latest deadlock, and remembers the dead end. Returns false
+    /// if no store caused it, which means that every order has the deadlock.
+    pub fn backtrack(&mut self, state: &mut State) -> bool {
         let words = self.words.members.iter();
         let stores = words.map(|&word| state.words[word as usize].last_store);
         let stores = stores.filter(|&store| store != INITIAL);
         let Some(store) = stores.max_by_key(|&store| state.position(store)) else {
             return false;
         };
-        state.take_back(store);
+        state.undo_from(store);
         let start = self.numbers.len();
         self.numbers.extend(&self.nodes.members);
         let middle = self.numbers.len();
@@ -179,8 +189,8 @@ impl Deadlocks {
             let queues = &state.accesses.words[word as usize].queues;
             self.numbers.extend(state.heads(queues));
         }
-        state.steps += STEPS_TO_KEEP * (16 + self.numbers.len() - start) as u64;
-        let next = (self.newest).insert(key(state, store), self.dead_ends.len() as u32);
+        state.steps += STEPS_PER_STORED_NUMBER * (16 + self.numbers.len() - start) as u64;
+        let next = (self.newest).insert(dead_end_key(state, store), self.dead_ends.len() as u32);
         self.dead_ends.push(DeadEnd {
             unplaced: start..middle,
             words: middle..self.numbers.len(),
@@ -190,12 +200,12 @@ impl Deadlocks {
     }
 }
 
-fn key(state: &State, store: Node) -> (Node, u64) {
+fn dead_end_key(state: &State, store: Node) -> (Node, u64) {
     let word = state.accesses.effect(store).word;
     (store, state.words[word as usize].fingerprint)
 }
 
-/// Splits `DeadEnd::words` into each word's number, value and heads.
+/// Unpacks `DeadEnd::words` into each word's index, value, and first unplaced store of each queue.
 fn word_states<'a>(
     state: &State,
     mut numbers: &'a [u32],

@@ -4,7 +4,8 @@
 //! that store precede the release of another. Then the second section cannot end before the first
 //! begins. They do not overlap (`locks`), so the first one's release precedes the second's acquire.
 //!
-//! The search would find that out too, but again for each state of the other locks.
+//! The search would discover this order too, but would repeat the work for each state of the other
+//! locks.
 
 use rustc_hash::FxHashMap;
 

@@ -1,4 +1,5 @@
-//! Places the stores that the most urgent event waits for, and backs out of deadlocks.
+//! The main loop of the search by value: places the stores that the highest-priority event waits
+//! for, and backtracks from deadlocks.
 
 use super::accesses::Accesses;
 use super::deadlock::Deadlocks;
@@ -10,9 +11,11 @@ use crate::rvwmo::execution::Execution;
 use crate::rvwmo::graph::{Graph, NONE, Node};
 use crate::rvwmo::verdict::Verdict;
 
-/// For each event of each hart, its line in a trace that may list them in order of time.
+/// The line number of each event in a trace file, by hart and index. The search takes it as a hint
+/// of the order in time.
 pub type Lines<'a> = &'a [Vec<u64>];
 
+/// Searches for a global memory order by ordering the stores and tracking each word's value.
 pub struct ValueSearch {
     state: State,
     deadlocks: Deadlocks,
@@ -21,8 +24,8 @@ pub struct ValueSearch {
 }
 
 impl ValueSearch {
-    /// The execution's accesses must have one size. `None` if this search cannot take it, or if
-    /// critical sections order each other in a cycle, which `Checker::refutes` finds too.
+    /// Prepares a search of an execution whose accesses have one size. `None` if the execution is
+    /// unsupported, or if its critical sections form a cycle, which `Checker::refutes` also finds.
     pub fn new(execution: &Execution, lines: Option<Lines>, model: MemoryModel) -> Option<Self> {
         let mut accesses = Accesses::new(execution, model)?;
         handovers::add_edges(&mut accesses, execution, model);
@@ -38,7 +41,8 @@ impl ValueSearch {
         })
     }
 
-    /// After `Undecided`, another call goes on where this one stopped.
+    /// Searches until there is a verdict or `budget` runs out. After `Undecided`, another call
+    /// resumes the search.
     pub fn run(&mut self, budget: &mut Budget) -> Verdict {
         let Self {
             state,
@@ -46,19 +50,19 @@ impl ValueSearch {
             keys,
         } = self;
         while budget.charge(std::mem::take(&mut state.steps)).is_ok() {
-            match state.fronts().min_by_key(|&node| keys[node as usize]) {
+            match state.first_unplaced_events().min_by_key(|&node| keys[node as usize]) {
                 Some(goal) => {
-                    if let Some(store) = deadlocks.follow(state, goal, keys) {
+                    if let Some(store) = deadlocks.find_placeable_store(state, goal, keys) {
                         state.place_store(store);
                         continue;
                     }
                 }
                 None => match wrong_final_word(state) {
-                    Some(word) => deadlocks.blame(word),
+                    Some(word) => deadlocks.record_wrong_final_value(word),
                     None => return Verdict::Allowed,
                 },
             }
-            if !deadlocks.back_out(state) {
+            if !deadlocks.backtrack(state) {
                 return match state.accesses.has_extra_edges {
                     true => Verdict::Undecided,
                     false => Verdict::Forbidden,
@@ -72,7 +76,8 @@ impl ValueSearch {
         &self.state.accesses.graph
     }
 
-    /// After `Allowed`: each read, the mask of the first byte of its word, and its source.
+    /// Once `run` has returned `Allowed`: each read, the mask of its word's first byte, and the
+    /// store that it read from.
     pub fn sources(&self) -> impl Iterator<Item = (Node, u8, Node)> {
         let accesses = &self.state.accesses;
         let reads = (0..).zip(&accesses.effects);

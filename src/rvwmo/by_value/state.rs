@@ -1,4 +1,4 @@
-//! The start of a global memory order, with the value that it leaves in each word.
+//! The part of a global memory order built so far, with the value that it leaves in each word.
 
 use std::ops::Range;
 
@@ -8,28 +8,32 @@ use crate::rvwmo::graph::{INITIAL, NONE, Node};
 
 #[derive(Clone)]
 pub struct WordState {
+    /// The word's current value, as an index into `Accesses::values`.
     pub value: u32,
     pub last_store: Node,
     /// A hash of the set of stores to the word that are placed.
     pub fingerprint: u64,
-    /// The loads that wait for nothing but another value here. Some may since have been placed, or
-    /// have lost a predecessor.
+    /// The loads that are blocked only until this word gets another value. Entries may be stale:
+    /// the load may since have been placed, or a predecessor of it undone.
     waiting: Vec<Node>,
 }
 
 #[derive(Clone, Copy)]
 struct NodeState {
-    /// Its index in the order, or `NONE`.
+    /// The node's index in the global memory order, or `NONE` if it is not placed yet.
     position: u32,
     unplaced_predecessors: u32,
     /// For a placed access: the store that it read, or that it overwrote.
     source: Node,
+    /// Whether the node is in its word's `waiting` list.
     is_waiting: bool,
 }
 
+/// A partial global memory order. A node is *placed* once it is in that order.
 pub struct State {
     pub accesses: Accesses,
     ancestors: Ancestors,
+    /// The placed nodes, first to last.
     order: Vec<Node>,
     nodes: Vec<NodeState>,
     pub words: Vec<WordState>,
@@ -44,7 +48,8 @@ pub struct State {
 }
 
 impl State {
-    /// `None` if the edges form a cycle.
+    /// The starting state, in which all that needs no store is placed. `None` if the edges form a
+    /// cycle.
     pub fn new(accesses: Accesses) -> Option<Self> {
         let node = |unplaced_predecessors| NodeState {
             position: NONE,
@@ -84,10 +89,12 @@ impl State {
         self.position(node) != NONE
     }
 
+    /// Whether `node` is unplaced and all its predecessors are placed.
     fn is_ready(&self, node: Node) -> bool {
         !self.is_placed(node) && self.nodes[node as usize].unplaced_predecessors == 0
     }
 
+    /// The store that the placed access `node` read or overwrote.
     pub fn source(&self, node: Node) -> Node {
         self.nodes[node as usize].source
     }
@@ -98,7 +105,7 @@ impl State {
     }
 
     /// The first unplaced event of each hart that has one.
-    pub fn fronts(&mut self) -> impl Iterator<Item = Node> {
+    pub fn first_unplaced_events(&mut self) -> impl Iterator<Item = Node> {
         for rest in &mut self.unplaced {
             while rest.start < rest.end && self.nodes[rest.start as usize].position != NONE {
                 rest.start += 1;
@@ -112,7 +119,8 @@ impl State {
     /// An unplaced node, or one of its ancestors, that has no unplaced predecessor.
     pub fn ready_ancestor(&mut self, mut node: Node) -> Node {
         let mut steps = 1;
-        // An earlier store to the same word says more than another ancestor: it leads to fewer words.
+        // Prefer an earlier store to the same word over other ancestors, so that a deadlock
+        // involves fewer words.
         while self.accesses.effect(node).is_store() {
             steps += 1;
             node = self.queue_heads[self.accesses.effect(node).queues[0] as usize];
@@ -189,8 +197,8 @@ impl State {
         }
     }
 
-    /// Takes back `store` and all that was placed after it.
-    pub fn take_back(&mut self, store: Node) {
+    /// Removes `store` from the order, with every node that was placed after it.
+    pub fn undo_from(&mut self, store: Node) {
         while self.is_placed(store)
             && let Some(node) = self.order.pop()
         {
@@ -223,7 +231,7 @@ impl State {
 }
 
 fn hash(node: Node) -> u64 {
-    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
-    let mixed = u64::from(node).wrapping_mul(ODD);
-    (mixed ^ mixed >> 29).wrapping_mul(ODD)
+    const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mixed = u64::from(node).wrapping_mul(HASH_MULTIPLIER);
+    (mixed ^ mixed >> 29).wrapping_mul(HASH_MULTIPLIER)
 }

@@ -1,13 +1,13 @@
 //! Guesses how early each event ran, from the values that only one store wrote.
 //!
 //! The data that a lock guards usually has such values, and they give the order in which the harts
-//! took the lock. An event is the more urgent, the more such stores and their readers on other harts
-//! follow it in a chain. Among equals, the harts advance evenly through their stores.
+//! took the lock. The longer the chain of such stores and their readers on other harts that follows
+//! an event, the higher its priority. On a tie, the harts advance evenly through their stores.
 
 use super::accesses::Accesses;
 use crate::rvwmo::graph::Node;
 
-/// For each event a key, which is lower for a more urgent one and never falls along a hart.
+/// A sort key for each event: the lower, the sooner to place it. Keys never fall in program order.
 pub fn keys(accesses: &Accesses) -> Vec<u64> {
     let chains = chain_lengths(accesses);
     let mut keys = vec![u64::MAX; chains.len()];
@@ -23,7 +23,8 @@ pub fn keys(accesses: &Accesses) -> Vec<u64> {
     keys
 }
 
-/// For each event, the most rf edges from an only source on a path along them and program order.
+/// For each event, the most reads-from (rf) edges on any path from it along rf and program order.
+/// Only reads with a single possible source count.
 fn chain_lengths(accesses: &Accesses) -> Vec<u32> {
     let harts = &accesses.graph.harts;
     let count = harts.last().map_or(0, |nodes| nodes.end);
@@ -32,7 +33,7 @@ fn chain_lengths(accesses: &Accesses) -> Vec<u32> {
     for store in (0..count).filter_map(|node| accesses.only_source(node)) {
         readers_left[store as usize] += 1;
     }
-    // Each hart is walked backwards, and waits at a store until its readers have been passed.
+    // Walk each hart backwards, pausing at a store until all its readers have been visited.
     let mut rests = harts.clone();
     let mut runnable: Vec<usize> = (0..harts.len()).collect();
     loop {

@@ -15,6 +15,7 @@ pub struct CellValue {
     pub value: u64,
 }
 
+/// How an execution's accesses divide each doubleword into cells.
 pub struct Cells {
     /// For each doubleword, the mask of the first byte of each cell.
     cell_starts: FxHashMap<u64, u8>,
@@ -36,7 +37,7 @@ impl Cells {
         Self { cell_starts }
     }
 
-    /// Splits into cells the bytes in the mask `set` of an access or a final value at `address`.
+    /// Splits `value`, read or written at `address`, into the cells within the byte mask `set`.
     pub fn split(
         &self,
         address: u64,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::minimise::{SubExecution, minimise};
-use super::order::{Reason, Step};
+use super::order::{Reason, ProofStep};
 use super::proof::Proof;
 use super::prover::find_proof;
 use crate::profile::MemoryModel;
@@ -21,8 +21,9 @@ pub enum Origin {
 }
 
 /// Gives the origin of each event of the original execution.
-pub type Label<'a> = &'a dyn Fn(EventId) -> Origin;
+pub type OriginLookup<'a> = &'a dyn Fn(EventId) -> Origin;
 
+/// Why a memory model forbids an execution: a minimal forbidden part of it, and a proof.
 pub struct Explanation {
     model: MemoryModel,
     pub(super) minimal: SubExecution,
@@ -63,7 +64,7 @@ impl Explanation {
         self.model
     }
 
-    /// The kinds of edge in the cycle, the same wherever and on whichever harts it occurs.
+    /// The kinds of edge in the proof's cycle, as text that does not depend on addresses or harts.
     pub fn shape(&self) -> String {
         match &self.proof {
             Proof::Cycle(steps) => {
@@ -101,7 +102,7 @@ impl Explanation {
 
     /// Whether the proof is a single cycle with an edge that the atomicity axiom gives.
     pub fn breaks_atomicity(&self) -> bool {
-        let is_atomicity = |step: &Step| {
+        let is_atomicity = |step: &ProofStep| {
             matches!(
                 step.reason,
                 Reason::Atomicity { .. } | Reason::ReservedSource { .. }
@@ -130,6 +131,7 @@ impl Explanation {
         }
     }
 
+    /// The access that has this number in the proof.
     pub(super) fn access(&self, number: usize) -> &Access {
         let EventId { hart, index } = self.accesses[number];
         self.minimal.execution.harts[hart][index]
@@ -138,7 +140,7 @@ impl Explanation {
     }
 
     /// The proof's cycle, or the cycle of its first case. Empty if it has none.
-    pub(super) fn first_cycle(&self) -> &[Step] {
+    pub(super) fn first_cycle(&self) -> &[ProofStep] {
         let mut proof = &self.proof;
         loop {
             match proof {

@@ -1,11 +1,12 @@
 //! Shrinks a forbidden execution to a part that is forbidden by itself.
 //!
-//! Every edit only drops constraints, so a legal order of the whole would give one of the part.
-//! That takes care in one place: when a store is dropped, the bytes that were read, or left in
-//! memory, with its value become unknown.
+//! Every edit only drops constraints, so if the whole had a legal order, the part would too. For
+//! that to hold when a store is dropped, the bytes that were read or left in memory with its value
+//! must become unknown.
 //!
-//! Dropping one release of a lock would so lose what every acquire read. So whole critical sections
-//! go first: without one, each other acquire still follows a release, and reads the lock as free.
+//! All releases of a lock write the same value, so dropping one would make every acquire's value
+//! unknown. Whole critical sections are therefore dropped first: each remaining acquire still
+//! follows a release, and reads the lock as free.
 
 use rustc_hash::FxHashSet;
 
@@ -18,9 +19,10 @@ use crate::rvwmo::execution::{Access, AccessKind, Bytes, Event, EventId, Executi
 use crate::rvwmo::locks::critical_sections;
 use crate::rvwmo::verdict::Verdict;
 
-/// The budget of all attempts together, and the charge for each event that an attempt copies.
+/// The budget, in search steps, of all attempts to shrink an execution together.
 const TOTAL_STEPS: u64 = 5 * BASE_STEPS;
-const STEPS_TO_COPY: u64 = 10;
+/// The search steps charged for each event that an attempt copies.
+const STEPS_PER_COPIED_EVENT: u64 = 10;
 
 /// An execution with some of its events, dependencies and annotations dropped.
 #[derive(Clone)]
@@ -38,12 +40,12 @@ pub fn minimise(execution: &Execution, model: MemoryModel, checker: &mut Checker
         checker,
         steps: TOTAL_STEPS,
     };
-    // Two critical sections are as few as can overlap.
+    // An overlap takes two critical sections, so with two or fewer there is none to drop.
     if execution.has_one_size() && critical_sections(execution).len() > 2 {
         minimiser.drop_critical_sections();
     }
     minimiser.try_edit(|execution| execution.final_values.clear());
-    while minimiser.drop_events(Unit::Event) | minimiser.drop_details() {}
+    while minimiser.drop_events(DropUnit::Event) | minimiser.drop_details() {}
     let Execution {
         harts,
         initial,
@@ -62,27 +64,29 @@ pub fn minimise(execution: &Execution, model: MemoryModel, checker: &mut Checker
     minimiser.minimal
 }
 
-/// What is dropped as a whole.
+/// The smallest thing that a pass of the minimiser drops.
 #[derive(Clone, Copy)]
-enum Unit {
+enum DropUnit {
     Event,
-    /// An acquire goes with its release.
+    /// A lock acquire is dropped together with its release.
     CriticalSection,
 }
 
 struct Minimiser<'a> {
+    /// The smallest execution found so far that is still forbidden.
     minimal: SubExecution,
     model: MemoryModel,
     checker: &'a mut Checker,
+    /// The search steps left in the budget.
     steps: u64,
 }
 
 impl Minimiser<'_> {
     /// Keeps the smaller execution if it is still forbidden.
-    fn attempt(&mut self, unit: Unit, smaller: impl FnOnce(&SubExecution) -> SubExecution) -> bool {
+    fn attempt(&mut self, unit: DropUnit, smaller: impl FnOnce(&SubExecution) -> SubExecution) -> bool {
         self.steps = self
             .steps
-            .saturating_sub(STEPS_TO_COPY * self.minimal.len() as u64);
+            .saturating_sub(STEPS_PER_COPIED_EVENT * self.minimal.len() as u64);
         if self.steps == 0 {
             return false;
         }
@@ -91,10 +95,10 @@ impl Minimiser<'_> {
         let mut budget = Budget::new(granted);
         let (checker, execution) = (&mut self.checker, &smaller.execution);
         let is_forbidden = match unit {
-            Unit::Event => {
+            DropUnit::Event => {
                 checker.check_within(execution, self.model, &mut budget) == Verdict::Forbidden
             }
-            Unit::CriticalSection => checker.refutes(execution, self.model, &mut budget),
+            DropUnit::CriticalSection => checker.refutes(execution, self.model, &mut budget),
         };
         self.steps -= granted - budget.remaining();
         if is_forbidden {
@@ -104,22 +108,23 @@ impl Minimiser<'_> {
     }
 
     fn drop_critical_sections(&mut self) {
-        let unit = Unit::CriticalSection;
+        let unit = DropUnit::CriticalSection;
         if self.attempt(unit, |minimal| minimal.without_sections(|_| false)) {
             while self.drop_events(unit) {}
         }
     }
 
     fn try_edit(&mut self, edit: impl FnOnce(&mut Execution)) -> bool {
-        self.attempt(Unit::Event, |minimal| {
+        self.attempt(DropUnit::Event, |minimal| {
             let mut edited = minimal.clone();
             edit(&mut edited.execution);
             edited
         })
     }
 
-    /// Drops chunks of events, halving their size. Later events go first: they matter less often.
-    fn drop_events(&mut self, unit: Unit) -> bool {
+    /// Tries to drop chunks of events, halving the chunk size each round. Later events are tried
+    /// first, because they are less often needed.
+    fn drop_events(&mut self, unit: DropUnit) -> bool {
         let before = self.minimal.len();
         let mut chunk = self
             .minimal
@@ -135,8 +140,8 @@ impl Minimiser<'_> {
                     let dropped =
                         |id: EventId| id.hart == hart && (start..start + chunk).contains(&id.index);
                     self.attempt(unit, |minimal| match unit {
-                        Unit::Event => minimal.without(dropped),
-                        Unit::CriticalSection => minimal.without_sections(dropped),
+                        DropUnit::Event => minimal.without(dropped),
+                        DropUnit::CriticalSection => minimal.without_sections(dropped),
                     });
                 }
             }
@@ -168,7 +173,7 @@ impl Minimiser<'_> {
     }
 }
 
-/// The event without its dependency or annotation number `detail`, if it has that many.
+/// The event with its `detail`th dependency or annotation removed. `None` if it has too few.
 fn weaken(event: &Event, detail: usize) -> Option<Event> {
     let mut event = event.clone();
     match &mut event {
@@ -206,11 +211,11 @@ impl SubExecution {
     }
 
     pub fn without(&self, dropped: impl Fn(EventId) -> bool) -> Self {
-        self.without_losing(&LostValues::new(&self.execution, &dropped), dropped)
+        self.without_events_and_values(&LostValues::new(&self.execution, &dropped), dropped)
     }
 
-    /// Also drops the other half of each dropped acquire or release, and all else that touches a
-    /// lock. The accesses must have one size.
+    /// Like `without`, but drops a lock's acquire and release only as a pair, and drops every other
+    /// access to a lock. The accesses must have one size.
     pub fn without_sections(&self, dropped: impl Fn(EventId) -> bool) -> Self {
         let (mut locks, mut kept) = (FxHashSet::default(), FxHashSet::default());
         for section in critical_sections(&self.execution) {
@@ -226,22 +231,24 @@ impl SubExecution {
             access.is_some_and(|access| locks.contains(&access.address))
         };
         let lost = LostValues::new(&self.execution, |id| dropped(id) && !is_on_lock(id));
-        let mut smaller = self.without_losing(&lost, |id| {
+        let mut smaller = self.without_events_and_values(&lost, |id| {
             dropped(id) || is_on_lock(id) && !kept.contains(&id)
         });
         (smaller.execution.final_values).retain(|bytes| !locks.contains(&bytes.address));
         smaller
     }
 
-    fn without_losing(&self, lost: &LostValues, dropped: impl Fn(EventId) -> bool) -> Self {
+    /// Removes the `dropped` events, and makes unknown the bytes that were read with a `lost`
+    /// value.
+    fn without_events_and_values(&self, lost: &LostValues, dropped: impl Fn(EventId) -> bool) -> Self {
         let final_values = self
             .execution
             .final_values
             .iter()
             .flat_map(|bytes| {
-                outside(
+                parts_outside(
                     *bytes,
-                    lost.among(
+                    lost.lost_bytes(
                         bytes.address,
                         byte_mask(bytes.address, bytes.size),
                         bytes.value,
@@ -259,7 +266,7 @@ impl SubExecution {
         };
         for (hart, events) in self.execution.harts.iter().enumerate() {
             let (mut kept, mut origins) = (Vec::new(), Vec::new());
-            // Each event's new index, if others can still depend on it.
+            // Each event's new index, or `None` if it was dropped or nothing can depend on it.
             let mut renumbered = vec![None; events.len()];
             let mut reserved = false;
             for (index, event) in events.iter().enumerate() {
@@ -284,7 +291,7 @@ impl SubExecution {
                             .dependencies
                             .retain(|dependency| renumber(&mut dependency.on));
                         access.known &=
-                            !(lost.among(access.address, access.known_mask(), access.read)
+                            !(lost.lost_bytes(access.address, access.known_mask(), access.read)
                                 >> (access.address % 8));
                         if access.kind == AccessKind::StoreConditional && !reserved {
                             *access = Access {
@@ -326,7 +333,7 @@ impl LostValues {
     }
 
     /// The bytes of the mask `set` in which `value` may have come from a dropped store.
-    fn among(&self, address: u64, set: u8, value: u64) -> u8 {
+    fn lost_bytes(&self, address: u64, set: u8, value: u64) -> u8 {
         let lost = self
             .cells
             .split(address, set, value)
@@ -336,7 +343,7 @@ impl LostValues {
 }
 
 /// The aligned parts of a value that lie outside the byte mask `lost`.
-fn outside(bytes: Bytes, lost: u8) -> Vec<Bytes> {
+fn parts_outside(bytes: Bytes, lost: u8) -> Vec<Bytes> {
     let all = byte_mask(bytes.address, bytes.size);
     match all & lost {
         0 => vec![bytes],
@@ -348,7 +355,7 @@ fn outside(bytes: Bytes, lost: u8) -> Vec<Bytes> {
                 size,
                 value: bytes.value >> (8 * size),
             };
-            [outside(Bytes { size, ..bytes }, lost), outside(high, lost)].concat()
+            [parts_outside(Bytes { size, ..bytes }, lost), parts_outside(high, lost)].concat()
         }
     }
 }

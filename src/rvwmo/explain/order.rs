@@ -6,32 +6,33 @@ use crate::rvwmo::ppo::Rule;
 
 /// An edge of the global memory order.
 #[derive(Clone)]
-pub struct Step {
+pub struct ProofStep {
     pub from: usize,
     pub to: usize,
     pub reason: Reason,
-    /// The path that the reason rests on, if any.
-    pub support: Rc<[Step]>,
-    /// How long the step is to explain, with its support. Proofs prefer cheap steps.
+    /// The path of edges that justifies `reason`, if it needs one.
+    pub support: Rc<[ProofStep]>,
+    /// A measure of how long this edge and its support take to explain. Proofs prefer cheap edges.
     cost: u32,
 }
 
-/// Why a `Step`'s `from` precedes its `to` in the global memory order.
+/// Why a `ProofStep`'s `from` precedes its `to` in the global memory order.
 #[derive(Clone, Copy)]
 pub enum Reason {
+    /// A rule of preserved program order.
     Rule(Rule),
     ReadsFrom,
     /// `from` is an earlier store of `to`'s hart to the same bytes, and `to` did not read it.
     PassedOwnStore,
-    /// fr: `from` read `source`, which is co-before `to`.
+    /// From-read (fr): `from` read `source`, which `to` overwrites. `None` is the initial value.
     FromRead {
         source: Option<usize>,
     },
-    /// co: `from` comes before `reader`, which read `to`.
+    /// Coherence (co): `from` comes before `reader`, which read `to`.
     Coherence {
         reader: usize,
     },
-    /// co: memory ends with `to`'s value.
+    /// Coherence (co): memory ends with `to`'s value.
     FinalValue,
     /// `from` is the SC of `lr`, which read `source`, which comes before `to`.
     Atomicity {
@@ -42,6 +43,7 @@ pub enum Reason {
     ReservedSource {
         lr: usize,
     },
+    /// The current case of a proof by cases assumes this order.
     Assumed,
 }
 
@@ -59,9 +61,10 @@ impl Reason {
     }
 }
 
-impl Step {
-    /// Support costs double, so that most of a proof stands in the cycle itself.
-    pub fn new(from: usize, to: usize, reason: Reason, support: Vec<Step>) -> Self {
+impl ProofStep {
+    /// An edge whose support counts double in its cost, so that proofs keep most edges in the main
+    /// cycle.
+    pub fn new(from: usize, to: usize, reason: Reason, support: Vec<ProofStep>) -> Self {
         let cost = support
             .iter()
             .fold(1u32, |cost, step| cost.saturating_add(2 * step.cost))
@@ -80,8 +83,10 @@ impl Step {
 /// by `from * count + to`.
 pub struct Order {
     count: usize,
-    edges: Vec<Option<Step>>,
+    edges: Vec<Option<ProofStep>>,
+    /// The cost of the cheapest path between each pair of accesses, or `NO_PATH`.
     costs: Vec<u32>,
+    /// The access that comes after `from` on the cheapest path to `to`.
     first_hops: Vec<usize>,
 }
 
@@ -97,7 +102,7 @@ impl Order {
         }
     }
 
-    pub fn add(&mut self, step: Step) {
+    pub fn add(&mut self, step: ProofStep) {
         let edge = &mut self.edges[step.from * self.count + step.to];
         if edge.as_ref().is_none_or(|old| step.cost < old.cost) {
             *edge = Some(step);
@@ -105,7 +110,7 @@ impl Order {
     }
 
     /// Finds the cheapest path between every pair, by the Floyd-Warshall algorithm.
-    pub fn close(&mut self) {
+    pub fn compute_paths(&mut self) {
         let count = self.count;
         self.costs = self
             .edges
@@ -131,7 +136,7 @@ impl Order {
         self.costs[from * self.count + to] != NO_PATH
     }
 
-    pub fn path(&self, mut from: usize, to: usize) -> Vec<Step> {
+    pub fn path(&self, mut from: usize, to: usize) -> Vec<ProofStep> {
         let mut steps = Vec::new();
         while steps.is_empty() || from != to {
             let hop = self.first_hops[from * self.count + to];
@@ -141,7 +146,7 @@ impl Order {
         steps
     }
 
-    pub fn cheapest_cycle(&self) -> Option<Vec<Step>> {
+    pub fn cheapest_cycle(&self) -> Option<Vec<ProofStep>> {
         let on_cycles = (0..self.count).filter(|&access| self.reaches(access, access));
         let start = on_cycles.min_by_key(|&access| self.costs[access * self.count + access])?;
         Some(self.path(start, start))

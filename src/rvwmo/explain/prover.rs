@@ -4,7 +4,7 @@
 //! co and fr until a cycle closes, and splits into cases where inference stalls.
 
 use super::cells::{CellValue, Cells};
-use super::order::{Order, Reason, Step};
+use super::order::{Order, Reason, ProofStep};
 use super::proof::{Assumption, Proof, RfEdge};
 use crate::profile::MemoryModel;
 use crate::rvwmo::byte_mask::{byte_indices, byte_mask, expand_to_bits, shift_into_doubleword};
@@ -26,7 +26,7 @@ pub fn find_proof(execution: &Execution, model: MemoryModel) -> Proof {
         model,
         accesses,
         assumed: Vec::new(),
-        open: Vec::new(),
+        undecided_reads: Vec::new(),
         cases: 0,
         work: 0,
     };
@@ -74,7 +74,7 @@ pub fn find_proof(execution: &Execution, model: MemoryModel) -> Proof {
             };
             match sources[..] {
                 [source] => prover.assumed.push(rf_edge(source)),
-                _ => prover.open.push(sources.into_iter().map(rf_edge).collect()),
+                _ => prover.undecided_reads.push(sources.into_iter().map(rf_edge).collect()),
             }
         }
     }
@@ -88,8 +88,10 @@ struct Prover<'a> {
     /// The rf edges that the values fix, then the assumptions of the current case.
     assumed: Vec<Assumption>,
     /// The alternatives of each read whose source is not known.
-    open: Vec<Vec<Assumption>>,
+    undecided_reads: Vec<Vec<Assumption>>,
+    /// The number of cases refuted so far, limited by `MAX_CASES`.
     cases: usize,
+    /// An estimate of the operations done so far, limited by `MAX_WORK`.
     work: usize,
 }
 
@@ -132,6 +134,8 @@ impl Prover<'_> {
             .collect()
     }
 
+    /// A proof that the current assumptions lead to a cycle, by cases if need be. `None` if none is
+    /// found within the limits.
     fn refute(&mut self) -> Option<Proof> {
         let order = match self.saturate()? {
             Ok(order) => order,
@@ -140,7 +144,7 @@ impl Prover<'_> {
                 return (self.cases <= MAX_CASES).then_some(Proof::Cycle(expose_rules(cycle)));
             }
         };
-        let mut splits = self.open.clone();
+        let mut splits = self.undecided_reads.clone();
         for (a, (_, access)) in self
             .accesses
             .iter()
@@ -165,15 +169,15 @@ impl Prover<'_> {
             scores.push((unrefuted, split.len()));
         }
         let best = (0..splits.len()).min_by_key(|&index| scores[index])?;
-        let open = self.open.clone();
+        let open = self.undecided_reads.clone();
         if best < open.len() {
-            self.open.remove(best);
+            self.undecided_reads.remove(best);
         }
         let cases = splits[best]
             .iter()
             .map(|&assumption| Some((assumption, self.assuming(assumption, Self::refute)?)));
         let cases = cases.collect::<Option<_>>();
-        self.open = open;
+        self.undecided_reads = open;
         cases.map(Proof::Cases)
     }
 
@@ -194,7 +198,7 @@ impl Prover<'_> {
     }
 
     /// All edges that follow from the assumptions, or a cycle. `None` once past `MAX_WORK`.
-    fn saturate(&mut self) -> Option<Result<Order, Vec<Step>>> {
+    fn saturate(&mut self) -> Option<Result<Order, Vec<ProofStep>>> {
         let count = self.accesses.len();
         let mut order = Order::new(count);
         self.add_given_edges(&mut order);
@@ -203,7 +207,7 @@ impl Prover<'_> {
             if self.work > MAX_WORK {
                 return None;
             }
-            order.close();
+            order.compute_paths();
             if let Some(cycle) = order.cheapest_cycle() {
                 return Some(Err(cycle));
             }
@@ -229,8 +233,9 @@ impl Prover<'_> {
         })
     }
 
+    /// Adds the edges that follow directly from ppo and the assumptions, with no inference.
     fn add_given_edges(&self, order: &mut Order) {
-        let mut add = |from, to, reason| order.add(Step::new(from, to, reason, Vec::new()));
+        let mut add = |from, to, reason| order.add(ProofStep::new(from, to, reason, Vec::new()));
         let source = &|reader: EventId, byte_index: usize| {
             let covers = |rf_edge: &RfEdge| {
                 rf_edge
@@ -296,11 +301,11 @@ impl Prover<'_> {
     }
 
     /// The fr, co and atomicity edges that the axioms add to `order`.
-    fn infer(&self, order: &Order) -> Vec<Step> {
+    fn infer(&self, order: &Order) -> Vec<ProofStep> {
         let mut steps = Vec::new();
         let mut add = |from, to, reason, support: Option<(usize, usize)>| {
             if !order.reaches(from, to) {
-                steps.push(Step::new(
+                steps.push(ProofStep::new(
                     from,
                     to,
                     reason,
@@ -344,11 +349,12 @@ impl Prover<'_> {
     }
 }
 
-/// Rewrites a cycle so that it shows the broken ppo rule. A cycle of stores alone hides that rule
-/// in the support of a co step. The support then becomes the cycle, closed by an fr step.
-fn expose_rules(mut cycle: Vec<Step>) -> Vec<Step> {
+/// Rewrites a cycle so that it shows the broken ppo rule. In a cycle of stores alone, that rule is
+/// hidden in the path that supports a coherence edge. That path then becomes the cycle, closed by a
+/// from-read edge.
+fn expose_rules(mut cycle: Vec<ProofStep>) -> Vec<ProofStep> {
     let names_rule =
-        |step: &Step| matches!(step.reason, Reason::Rule(rule) if rule != Rule::OverlappingStore);
+        |step: &ProofStep| matches!(step.reason, Reason::Rule(rule) if rule != Rule::OverlappingStore);
     let hiding = cycle
         .iter()
         .enumerate()
@@ -363,7 +369,7 @@ fn expose_rules(mut cycle: Vec<Step>) -> Vec<Step> {
     };
     cycle.rotate_left(index);
     let step = cycle.remove(0);
-    let closing = Step::new(
+    let closing = ProofStep::new(
         reader,
         step.from,
         Reason::FromRead {

@@ -2,19 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use super::explanation::{Explanation, Label};
-use super::order::{Reason, Step};
+use super::explanation::{Explanation, OriginLookup};
+use super::order::{Reason, ProofStep};
 use super::proof::Proof;
 use super::text::{Row, access_name};
 
-/// Sizes in pixels, for a 13-pixel monospaced font.
-const CHARACTER: f64 = 7.9;
-const LINE: f64 = 18.0;
+/// The width of a character. All sizes here are in pixels, for a 13-pixel monospaced font.
+const CHARACTER_WIDTH: f64 = 7.9;
+const LINE_HEIGHT: f64 = 18.0;
 const MARGIN: f64 = 20.0;
 const BOX_HEIGHT: f64 = 46.0;
 const ROW_PITCH: f64 = 100.0;
-/// The room for arrows between two columns, and left of the first.
-const GAP: f64 = 230.0;
+/// The room for arrows between two columns.
+const COLUMN_GAP: f64 = 230.0;
+/// The room for arrows left of the first column, and right of the last.
 const GUTTER: f64 = 70.0;
 
 const STYLE: &str = "text{font:13px monospace;fill:#1b1b1b;white-space:pre}.head{font-weight:bold}\
@@ -32,7 +33,7 @@ struct Position {
 }
 
 impl Explanation {
-    pub fn svg(&self, label: Label) -> String {
+    pub fn svg(&self, label: OriginLookup) -> String {
         let rows = self.rows(label);
         let title = |row: &Row| {
             row.access.map_or(row.label.clone(), |access| {
@@ -46,23 +47,23 @@ impl Explanation {
             + 20.0;
         let mut body = String::new();
         let mut positions = vec![Position::default(); self.accesses.len()];
-        let (mut right, mut bottom) = (0.0, MARGIN + 2.0 * LINE);
+        let (mut right, mut bottom) = (0.0, MARGIN + 2.0 * LINE_HEIGHT);
         for (column, rows) in rows.chunk_by(|a, b| a.hart == b.hart).enumerate() {
-            let x = MARGIN + GUTTER + column as f64 * (box_width + GAP);
+            let x = MARGIN + GUTTER + column as f64 * (box_width + COLUMN_GAP);
             body += &text(
                 x,
-                MARGIN + 3.0 * LINE,
+                MARGIN + 3.0 * LINE_HEIGHT,
                 "head",
                 &format!("hart {}", rows[0].hart),
             );
             for (index, row) in rows.iter().enumerate() {
-                let y = MARGIN + 3.6 * LINE + index as f64 * ROW_PITCH;
+                let y = MARGIN + 3.6 * LINE_HEIGHT + index as f64 * ROW_PITCH;
                 let class = if row.access.is_some() { "box" } else { "quiet" };
                 body += &format!(
                     r#"<rect class="{class}" x="{x:.0}" y="{y:.0}" width="{box_width:.0}" height="{BOX_HEIGHT}" rx="5"/>"#
                 );
-                body += &text(x + 10.0, y + LINE, "head", &title(row));
-                body += &text(x + 10.0, y + 2.0 * LINE, "", &row.effect);
+                body += &text(x + 10.0, y + LINE_HEIGHT, "head", &title(row));
+                body += &text(x + 10.0, y + 2.0 * LINE_HEIGHT, "", &row.effect);
                 if let Some(access) = row.access {
                     positions[access] = Position { x, y };
                 }
@@ -84,9 +85,9 @@ impl Explanation {
             notes.push("Dashed arrows give the order of stores that the cycle rests on.".into());
         }
         let heading = self.heading();
-        body += &text(MARGIN, MARGIN + LINE / 2.0, "head", &heading);
-        for (line, add_match) in notes.iter().enumerate() {
-            body += &text(MARGIN, bottom + (line + 2) as f64 * LINE, "", add_match);
+        body += &text(MARGIN, MARGIN + LINE_HEIGHT / 2.0, "head", &heading);
+        for (line, note) in notes.iter().enumerate() {
+            body += &text(MARGIN, bottom + (line + 2) as f64 * LINE_HEIGHT, "", note);
         }
         let width = notes
             .iter()
@@ -94,7 +95,7 @@ impl Explanation {
             .map(|line| width_of(line))
             .fold(right + GUTTER, f64::max)
             + 2.0 * MARGIN;
-        let height = bottom + (notes.len() + 1) as f64 * LINE + MARGIN;
+        let height = bottom + (notes.len() + 1) as f64 * LINE_HEIGHT + MARGIN;
         let marker = |class, colour| {
             format!(
                 r#"<marker id="{class}" viewBox="0 0 10 10" refX="9" refY="5" markerWidth="6" markerHeight="6" orient="auto"><polygon points="0,0 10,5 0,10" fill="{colour}"/></marker>"#
@@ -111,8 +112,8 @@ impl Explanation {
     }
 }
 
-/// The cycle's steps, then those that support them, each once and with its class.
-fn arrows(cycle: &[Step]) -> Vec<(&Step, &'static str)> {
+/// The cycle's edges and then the edges that support them, each once and with its CSS class.
+fn arrows(cycle: &[ProofStep]) -> Vec<(&ProofStep, &'static str)> {
     let mut arrows: Vec<_> = cycle.iter().map(|step| (step, "cycle")).collect();
     let mut drawn: BTreeSet<_> = cycle.iter().map(|step| (step.from, step.to)).collect();
     let mut next = 0;
@@ -127,14 +128,15 @@ fn arrows(cycle: &[Step]) -> Vec<(&Step, &'static str)> {
     arrows
 }
 
-/// The SVG of a step's arrow, and of its label.
-fn arrow(step: &Step, class: &str, positions: &[Position], box_width: f64) -> (String, String) {
+/// The SVG of an edge's arrow, and of its label.
+fn arrow(step: &ProofStep, class: &str, positions: &[Position], box_width: f64) -> (String, String) {
     let (from, to) = (positions[step.from], positions[step.to]);
     let label = match step.reason {
         Reason::Rule(rule) => rule.to_string(),
         reason => reason.name().into(),
     };
-    // Arrows leave a side low and arrive high, so that two between the same boxes stay apart.
+    // An arrow leaves a box low on its side and arrives high, so that two arrows between the same
+    // boxes stay apart.
     let (leave, arrive) = (from.y + BOX_HEIGHT * 0.75, to.y + BOX_HEIGHT * 0.25);
     let (points, at) = if from.x != to.x {
         let (start, end, pull) = if from.x < to.x {
@@ -142,13 +144,13 @@ fn arrow(step: &Step, class: &str, positions: &[Position], box_width: f64) -> (S
         } else {
             (from.x, to.x + box_width, -1.0)
         };
-        let (near, far) = (start + pull * GAP * 0.4, end - pull * GAP * 0.4);
+        let (near, far) = (start + pull * COLUMN_GAP * 0.4, end - pull * COLUMN_GAP * 0.4);
         let y = leave
-            + (arrive - leave) * 0.15 * GAP / (end - start).abs()
+            + (arrive - leave) * 0.15 * COLUMN_GAP / (end - start).abs()
             + if arrive > leave { -4.0 } else { 12.0 };
         (
             [(start, leave), (near, leave), (far, arrive), (end, arrive)],
-            (start + pull * GAP * 0.3 - width_of(&label) / 2.0, y),
+            (start + pull * COLUMN_GAP * 0.3 - width_of(&label) / 2.0, y),
         )
     } else if (to.y - from.y - ROW_PITCH).abs() < 1.0 {
         let (x, start) = (from.x + 30.0, from.y + BOX_HEIGHT);
@@ -157,7 +159,7 @@ fn arrow(step: &Step, class: &str, positions: &[Position], box_width: f64) -> (S
             (x + 10.0, start + 24.0),
         )
     } else {
-        // Pass the boxes in between: downwards on the left, upwards on the right.
+        // Curve around the boxes in between: downwards on the left, upwards on the right.
         let (x, out, at) = if from.y < to.y {
             (
                 from.x,
@@ -187,7 +189,7 @@ fn arrow(step: &Step, class: &str, positions: &[Position], box_width: f64) -> (S
 }
 
 fn width_of(text: &str) -> f64 {
-    text.chars().count() as f64 * CHARACTER
+    text.chars().count() as f64 * CHARACTER_WIDTH
 }
 
 fn text(x: f64, y: f64, class: &str, content: &str) -> String {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::explanation::{Explanation, Label, Origin};
-use super::order::{Reason, Step};
+use super::explanation::{Explanation, OriginLookup, Origin};
+use super::order::{Reason, ProofStep};
 use super::proof::{Assumption, Proof, RfEdge};
 use crate::rvwmo::byte_mask::{byte_indices, byte_mask};
 use crate::rvwmo::execution::{Access, AccessKind, DependencyKind, Event, EventId};
@@ -13,12 +13,14 @@ pub struct Row {
     pub hart: usize,
     /// The event's number in the proof, if it is an access.
     pub access: Option<usize>,
+    /// Where the event comes from: a line of a trace, or a pc and its instruction.
     pub label: String,
+    /// What the event did, such as "reads [0x100] = 0x01".
     pub effect: String,
 }
 
 impl Explanation {
-    pub fn text(&self, label: Label) -> String {
+    pub fn text(&self, label: OriginLookup) -> String {
         let mut lines = vec![self.heading()];
         let rows = self.rows(label);
         let width = rows
@@ -49,7 +51,7 @@ impl Explanation {
         format!("{}{}.", summary[..1].to_uppercase(), &summary[1..])
     }
 
-    pub(super) fn rows(&self, label: Label) -> Vec<Row> {
+    pub(super) fn rows(&self, label: OriginLookup) -> Vec<Row> {
         let mut rows = Vec::new();
         for (hart, events) in self.minimal.execution.harts.iter().enumerate() {
             let number = |index| self.accesses.binary_search(&EventId { hart, index }).ok();
@@ -72,7 +74,7 @@ impl Explanation {
                 });
                 let (label, effect) = match (origin, event) {
                     (Origin::Line(line), _) => (format!("line {line}"), effect),
-                    // A fence instruction describes itself.
+                    // The disassembly of a fence already says what it does.
                     (Origin::Instruction(text), Event::Fence(_)) => (text, String::new()),
                     (Origin::Instruction(text), _) => (text, effect),
                 };
@@ -200,9 +202,9 @@ impl Explanation {
     }
 }
 
-/// Lists steps with their support, which is given once for each edge.
+/// Appends a line for each edge, and below it the edges that support it, unless already `shown`.
 fn list_steps(
-    steps: &[Step],
+    steps: &[ProofStep],
     depth: usize,
     shown: &mut BTreeSet<(usize, usize)>,
     lines: &mut Vec<String>,
@@ -271,6 +273,7 @@ pub fn access_name(access: usize) -> String {
     }
 }
 
+/// Describes what an access did, with its annotations and dependencies.
 fn effect(access: &Access, named: impl Fn(u32) -> String) -> String {
     let read = hex_bytes(access.read, access.size, access.known);
     let written = hex_bytes(access.written, access.size, u8::MAX);

@@ -88,8 +88,8 @@ impl RfBuilder {
             } else if cell.last_store != INITIAL {
                 add_match(&mut self.prior_stores, cell.last_store, byte_index);
             }
-            // A silent AMO precedes its hart's later accesses to the cell, by ppo rule 1 or 3, or
-            // else by coherence.
+            // A silent AMO (one that writes the value that it read) precedes its hart's later
+            // accesses to the cell: by ppo rule 1 or 3, or else by coherence.
             graph.add_edge(cell.last_silent_amo, node);
         }
         if access.kind.reads() {
@@ -155,7 +155,7 @@ impl RfBuilder {
         Ok(())
     }
 
-    /// Splits what was observed into reads: cells with the same candidates have the same source.
+    /// Splits an observed value into reads. Cells with the same candidate stores form one read.
     fn add_reads(
         &mut self,
         graph: &mut Graph,

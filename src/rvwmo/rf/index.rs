@@ -26,17 +26,20 @@ pub struct Location {
     pub has_silent_amo: bool,
 }
 
-/// A cell, and what the hart being scanned has done to it so far.
+/// A cell (adjacent bytes that no access splits), and what the hart being scanned has done to it so
+/// far.
 #[derive(Clone, Copy)]
 pub struct Cell {
     /// The bits of the doubleword that the cell covers.
     pub bits: u64,
     pub hart: u32,
     pub last_store: Node,
-    /// Since `last_store`: the latest silent AMO, the latest read, and the head of the list of
-    /// loads in `RfBuilder::loads`.
+    /// The hart's latest silent AMO to the cell since `last_store`, or `INITIAL`.
     pub last_silent_amo: Node,
+    /// The hart's latest read of the cell since `last_store`, in `Graph::reads`, or `NONE`.
     pub last_read: u32,
+    /// The head of the list, in `RfBuilder::loads`, of the hart's loads since it last wrote the
+    /// cell.
     pub first_load: u32,
 }
 
@@ -59,7 +62,8 @@ pub struct MemoryIndex {
     /// The index in `locations` of each doubleword, keyed by its address divided by 8.
     location_numbers: FxHashMap<u64, u32>,
     pub locations: Vec<Location>,
-    /// Eight for each location, indexed by the offset of the cell's first byte.
+    /// Eight entries for each location. A cell is at `8 * location` plus the offset of its first
+    /// byte.
     pub cells: Vec<Cell>,
     /// The heads of the hash chains in `written`.
     buckets: Vec<u32>,
@@ -191,8 +195,8 @@ impl MemoryIndex {
     }
 
     fn bucket(&self, cell: u32, value: u64) -> usize {
-        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
-        let mixed = (value ^ u64::from(cell).wrapping_mul(ODD)).wrapping_mul(ODD);
+        const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+        let mixed = (value ^ u64::from(cell).wrapping_mul(HASH_MULTIPLIER)).wrapping_mul(HASH_MULTIPLIER);
         (mixed >> (64 - self.buckets.len().ilog2())) as usize
     }
 }

@@ -5,10 +5,11 @@ use crate::rvwmo::budget::{Budget, Stop};
 use crate::rvwmo::byte_mask::byte_indices;
 use crate::rvwmo::graph::{Graph, INITIAL, NONE, Node, NodeInfo};
 
-/// The steps charged for each candidate, so that the budget bounds memory as well as time.
+/// The search steps charged for each candidate store, so that the budget bounds memory as well as
+/// time.
 const CANDIDATE_STEPS: u64 = 32;
 
-/// A store, and cells of one read that it may have supplied.
+/// A store, and the mask of the cells that a read may have taken from it.
 #[derive(Clone, Copy)]
 pub struct Match {
     pub store: Node,
@@ -18,6 +19,7 @@ pub struct Match {
 /// The value that a load returned, or that memory ended with.
 pub struct ObservedValue {
     pub reader: Node,
+    /// No other hart may overwrite the source before this node: the reader, or an LR's SC.
     pub open_until: Node,
     pub cells: u8,
     pub value: u64,

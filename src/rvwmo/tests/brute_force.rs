@@ -1,4 +1,4 @@
-//! The ISA manual's definition, tried on every order of the accesses.
+//! A reference checker: tries the ISA manual's definition of RVWMO on every order of the accesses.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ pub fn allows(execution: &Execution, rules: &[Rule]) -> bool {
         must_follow: Vec::new(),
         order: Vec::new(),
     };
-    // Rules that hold whatever the sources are prune the permutations early.
+    // Precompute the ppo edges that do not depend on reads' sources, to prune permutations early.
     search.must_follow = (0..search.accesses.len())
         .map(|b| search.preserved(b, &|_, _| None))
         .collect();
@@ -26,6 +26,7 @@ struct Search<'a> {
     execution: &'a Execution,
     rules: &'a [Rule],
     accesses: Vec<(EventId, &'a Access)>,
+    /// For each access, the bit set of the accesses that ppo always puts before it.
     must_follow: Vec<u32>,
     order: Vec<usize>,
 }
@@ -69,7 +70,8 @@ impl Search<'_> {
         })
     }
 
-    /// Rejects a read early if memory lacks its value and no earlier store of its hart is pending.
+    /// False if the read cannot be placed next: memory lacks its value, and no earlier store of its
+    /// hart is still pending. This only prunes the search.
     fn may_read(&self, reader: usize, placed: u32) -> bool {
         let (id, access) = self.accesses[reader];
         byte_indices(access.known_mask()).all(|byte_index| {

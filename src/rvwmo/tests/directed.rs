@@ -1,4 +1,4 @@
-//! For each rule, an execution that it alone forbids.
+//! Directed tests of the checker, with an execution for each ppo rule that only that rule forbids.
 
 use super::{all_rules_but, brute_force};
 use crate::profile::MemoryModel;
@@ -108,7 +108,7 @@ fn forbidden_only_by(rule: Rule) -> Execution {
         Rule::Acquire => message_passing(events([acquire(load(Y, 1)), load(X, 0)])),
         Rule::Release => load_buffering(events([load(Y, 1), release(store(X, 1))])),
         Rule::Rcsc => store_buffering(events([release(amo(Y, 0, 1)), acquire(lr(X, 0))])),
-        // With the same address, rule 1 would do. Here the reservation set is larger.
+        // The SC goes to another address than the LR, or rule 1 would order the pair too.
         Rule::Paired => {
             let mut hart = events([lr(Y, 0), sc(X, 1)]);
             hart.splice(
@@ -149,7 +149,7 @@ fn check(execution: &Execution, model: MemoryModel) -> Verdict {
 }
 
 #[test]
-fn no_rule_can_be_removed() {
+fn each_ppo_rule_alone_forbids_some_execution() {
     for rule in Rule::of(MemoryModel::Rvwmo) {
         let execution = forbidden_only_by(rule);
         assert_eq!(
@@ -169,7 +169,7 @@ fn no_rule_can_be_removed() {
 }
 
 #[test]
-fn each_model_forbids_more_than_the_last() {
+fn tso_forbids_more_than_rvwmo_and_sc_more_than_tso() {
     let verdicts = |rule| super::MODELS.map(|model| check(&forbidden_only_by(rule), model));
     assert_eq!(
         verdicts(Rule::Tso),
@@ -243,7 +243,7 @@ fn only_another_harts_store_breaks_a_reservation() {
 }
 
 #[test]
-fn a_value_that_nobody_wrote_is_named() {
+fn a_value_that_no_store_wrote_is_explained() {
     let wrong_byte = execution([
         events([
             store(X, 0x1122),
@@ -282,7 +282,7 @@ fn a_value_that_nobody_wrote_is_named() {
 }
 
 #[test]
-fn a_proof_by_cases_says_so() {
+fn a_proof_by_cases_lists_each_assumption() {
     // Whichever store of 1 the load read, a fence put the store to X before it.
     let execution = execution([
         fenced(store(X, 1), store(Y, 1)),
@@ -343,7 +343,7 @@ fn an_amo_that_changes_nothing_is_still_a_store_to_rule_2_and_to_an_sc() {
                 .flat_map(|a| [Event::Access(a), fence()]),
         )
     };
-    let passing_reads = events([
+    let reordered_reads = events([
         load(Y, 1),
         dependent(0, DependencyKind::Address, load(Z, 0)),
         load(Z, 0),
@@ -351,7 +351,7 @@ fn an_amo_that_changes_nothing_is_still_a_store_to_rule_2_and_to_an_sc() {
     ]);
     let mut pair = fenced([lr(Z, 0), load(X, 0), load(Y, 1)]);
     pair.extend(events([sc(Z, 5)]));
-    for reader in [passing_reads, pair] {
+    for reader in [reordered_reads, pair] {
         for (between, expected) in [
             (load(Z, 0), Verdict::Allowed),
             (amo(Z, 0, 0), Verdict::Forbidden),

@@ -1,4 +1,5 @@
-//! Traces of harts that take locks round a counter, from a machine with store buffers.
+//! Generates traces of harts that increment a counter under a lock, on a simulated machine with
+//! store buffers.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Write;
@@ -11,10 +12,10 @@ use super::Rng;
 pub enum Algorithm {
     Swap,
     TestAndTestAndSet,
-    /// A compare-and-swap of the hart's number. A trace shows LR/SC in the same way.
+    /// A compare-and-swap that writes the hart's number. An LR/SC lock gives the same trace.
     CompareAndSwap,
     Ticket,
-    /// A load and then a store, which exclude nobody.
+    /// A broken lock: a plain load and then a store, which give no mutual exclusion.
     NotAtomic,
 }
 
@@ -27,10 +28,11 @@ pub struct Workload {
     pub has_fences: bool,
     /// Whether the trace has the attempts that failed.
     pub shows_spins: bool,
-    /// The load of a counter with this number, counted over all harts, returns the value before.
+    /// The number, counted over all harts, of the one counter load that returns a stale value.
     pub stale_load: Option<u64>,
 }
 
+/// What a hart does next in its round of lock, increment and unlock.
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
     Start,

@@ -44,12 +44,13 @@ fn by_value(execution: &Execution, model: MemoryModel) -> Option<Verdict> {
 
 /// The verdict, if it takes no more steps than a few passes over the execution would.
 fn quick_verdict(execution: &Execution, model: MemoryModel) -> Verdict {
-    let budget = &mut Budget::new(1_000_000 + 1_000 * execution.events() as u64);
+    let budget = &mut Budget::new(1_000_000 + 1_000 * execution.event_count() as u64);
     Checker::default().check_within(execution, model, budget)
 }
 
-/// An execution of whole words with few values, from a machine that may break ppo rules.
-fn few_values(rng: &mut Rng, harts: usize, accesses: usize) -> Execution {
+/// An execution of aligned doublewords with few distinct values, from a machine that may break ppo
+/// rules.
+fn execution_with_few_values(rng: &mut Rng, harts: usize, accesses: usize) -> Execution {
     let shape = Shape {
         harts,
         accesses,
@@ -83,7 +84,7 @@ fn the_search_by_value_agrees_with_brute_force_and_with_the_search_by_source() {
         let rng = &mut Rng::seed_from_u64(seed);
         let sizes = [(2, 3), (2, 4), (3, 2), (2, 8), (3, 6), (4, 5)];
         let (harts, accesses) = *sizes.choose(rng).unwrap();
-        let execution = few_values(rng, harts, accesses);
+        let execution = execution_with_few_values(rng, harts, accesses);
         let model = MODELS[[0, 0, 1, 2][seed as usize % 4]];
         let is_allowed = match harts * accesses {
             ..=8 => brute_force::allows(&execution, &Vec::from_iter(Rule::of(model))),
@@ -103,7 +104,7 @@ fn the_search_by_value_agrees_with_brute_force_and_with_the_search_by_source() {
 }
 
 #[test]
-fn loads_that_only_rule_2_lets_pass_are_not_called_forbidden() {
+fn the_search_by_value_does_not_forbid_loads_that_rule_2_lets_swap() {
     // The second load of M[2] begins early, and orders the load of M[0] after itself alone.
     let text = "0: M[0] := 1\n0: sync\n0: M[1] := 1\n1: M[1] == 1 @ 0:10\n1: M[2] == 0 @ 11:12\n\
                 1: M[2] == 0 @ 1:2\n1: M[0] == 0 @ 3:4\n";
@@ -115,7 +116,7 @@ fn loads_that_only_rule_2_lets_pass_are_not_called_forbidden() {
 }
 
 #[test]
-fn short_lock_traces_get_the_same_verdict_in_every_way() {
+fn short_lock_traces_get_the_same_verdict_from_every_search() {
     let (mut checker, mut refuted) = (Checker::default(), 0);
     for seed in 0..1_500 {
         let rng = &mut Rng::seed_from_u64(seed);
@@ -218,7 +219,7 @@ fn a_hart_that_holds_the_lock_reads_back_what_it_stored() {
 }
 
 #[test]
-fn a_lock_that_excludes_nobody_breaks_no_memory_model() {
+fn a_non_atomic_lock_does_not_violate_the_memory_model() {
     let workload = Workload {
         algorithm: Algorithm::NotAtomic,
         harts: 4,

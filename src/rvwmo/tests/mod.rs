@@ -101,7 +101,8 @@ fn large_execution(rng: &mut Rng, rules: &[Rule]) -> Execution {
 fn agrees_with_brute_force_on_100_000_executions() {
     let mut checker = Checker::default();
     let mut forbidden = [0; 3];
-    // Rule 8 alone decides too few random executions. The directed tests cover it.
+    // Leave out rule 8, which is too rarely the only reason for a random execution's verdict. The
+    // directed tests cover it.
     let mut rules_never_decisive: Vec<_> = Rule::ALL
         .into_iter()
         .filter(|&rule| rule != Rule::Paired)
@@ -184,7 +185,8 @@ fn small_forbidden_executions_get_a_proof() {
             "seed {seed}"
         );
     }
-    // Where many stores write one value, the cases pass the prover's limit.
+    // A few get no proof: where many stores write one value, the number of cases exceeds the
+    // prover's limit.
     assert!(
         forbidden > 2_000 && without_proof < 10,
         "{without_proof} of {forbidden}"

@@ -11,16 +11,18 @@ use crate::rvwmo::{
 
 pub type Rng = Xoshiro256PlusPlus;
 
+/// The parameters of a random execution.
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
     pub harts: usize,
     pub accesses: usize,
     pub doublewords: u64,
     pub sizes: &'static [u8],
-    /// The chance of each sort of ordering at each access.
+    /// The probability of each kind of ordering (fence, annotation, dependency) at an access.
     pub ordering: f64,
+    /// The probability that an access is an AMO or LR.
     pub atomics: f64,
-    /// Stored bytes count up and wrap at this value, so a small one makes them collide.
+    /// Stored bytes count up modulo this number, so a small one makes stores write equal values.
     pub values: u8,
 }
 
@@ -166,7 +168,7 @@ pub fn assign_values(
             .iter()
             .rfold(0, |value, &byte| value << 8 | u64::from(byte));
         match access.kind {
-            // As `amomax` and `amoor` do: some or all bytes are written back as they were.
+            // Write back some or all bytes unchanged, as `amomax` and `amoor` often do.
             AccessKind::Amo if rng.random_bool(0.4) => {
                 access.written = access.read ^ rng.random_range(0..2)
             }

@@ -36,7 +36,7 @@ fn verdicts(text: &str) -> Vec<Verdict> {
 const TRACES: &str = "# two traces\n0: M[1] := 16 @ 3:\n0: sync\n1: <M[1] == 16; M[1] := 2> @ 4 : 9\nfinal M[1] == 2\ncheck\n1: M[1] == 16\n";
 
 #[test]
-fn each_trace_stands_alone() {
+fn each_trace_in_a_file_is_checked_independently() {
     assert_eq!(verdicts(TRACES), [Verdict::Allowed, Verdict::Forbidden]);
     assert_eq!(
         verdicts(&TRACES.replace("final M[1] == 2", "final M[1] == 16")),
@@ -49,7 +49,7 @@ fn each_trace_stands_alone() {
 }
 
 #[test]
-fn the_way_a_file_was_saved_changes_nothing() {
+fn line_endings_encoding_and_spacing_do_not_affect_parsing() {
     let variants = [
         TRACES.replace('\n', "\r\n"),
         TRACES.replace('\n', "\r"),
@@ -118,7 +118,7 @@ fn a_malformed_trace_names_its_line_and_cause() {
 }
 
 #[test]
-fn a_load_that_ended_precedes_what_began_later() {
+fn timestamps_order_a_load_before_accesses_that_began_after_it_ended() {
     let message_passing = |begin| {
         format!(
             "0: M[0] := 1\n0: sync\n0: M[1] := 1\n1: M[1] == 1 @ 10:20\n1: M[0] == 0 @ {begin}:30\n"

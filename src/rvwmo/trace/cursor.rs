@@ -18,6 +18,7 @@ impl Cursor<'_> {
         matches!(self.peek(), None | Some(b'#'))
     }
 
+    /// Consumes `token` if it comes next, ignoring case. Returns whether it did.
     #[inline(always)]
     pub fn eat(&mut self, token: &str) -> bool {
         self.peek();
@@ -75,7 +76,8 @@ impl Cursor<'_> {
         Ok((word, read, self.number("a value")?))
     }
 
-    /// Reads a number. Short decimal ones are nearly all of a trace, so they skip overflow checks.
+    /// Reads a number. Short decimal numbers, by far the most common, take a fast path without
+    /// overflow checks.
     #[inline(always)]
     pub fn number(&mut self, what: &'static str) -> Result<u64, Box<Cause>> {
         self.peek();
@@ -95,6 +97,7 @@ impl Cursor<'_> {
         Ok(value)
     }
 
+    /// The slow path of `number`, which also takes hexadecimal and underscores.
     fn any_number(&mut self, what: &'static str) -> Result<u64, Box<Cause>> {
         let radix = if self.eat("0x") { 16 } else { 10 };
         let mut value = None;

@@ -19,12 +19,12 @@ use crate::rvwmo::verdict::Verdict;
 const MAX_LINE_BYTES: usize = 1 << 16;
 const MAX_HARTS: u64 = 1024;
 const MAX_OPERATIONS: usize = 4_000_000;
-/// How many earlier loads one operation's timestamp may have to be compared with.
+/// The limit on the earlier loads with which one operation's timestamp is compared.
 const MAX_OVERLAPPING_LOADS: usize = 1024;
 /// The limit on the dependencies that timestamps add to one trace.
 const MAX_TIMESTAMP_EDGES: usize = 16_000_000;
 
-/// A trace. The word `M[n]` is the doubleword at address `8 * n`, for `n` below 2^60.
+/// One parsed trace. Its word `M[n]` is the doubleword at address `8 * n`, for `n` below 2^60.
 #[derive(Default)]
 pub struct Trace {
     pub execution: Execution,
@@ -42,7 +42,7 @@ struct TimedLoad {
     index: u32,
     begin: Option<u64>,
     end: u64,
-    /// The latest end of this load and all before it.
+    /// The latest end time among this load and all earlier loads of its hart.
     latest_end: u64,
 }
 
@@ -113,7 +113,8 @@ impl Trace {
         checker.check_with_lines(&self.execution, self.interleaved_lines(), model)
     }
 
-    /// The events' lines, unless the trace lists one hart after another, which says nothing of time.
+    /// The events' line numbers, as a hint of their order in time. `None` if the trace lists one
+    /// hart after another.
     fn interleaved_lines(&self) -> Option<&[Vec<u64>]> {
         let span = |lines: &Vec<u64>| Some((*lines.first()?, *lines.last()?));
         let mut spans: Vec<_> = self.lines.iter().filter_map(span).collect();
@@ -131,10 +132,10 @@ impl Trace {
         (self.operations, self.timestamp_edges) = (0, 0);
     }
 
-    /// Returns whether the line ends the trace.
+    /// Parses one line into the trace. Returns whether the line ends the trace.
     fn add_line(&mut self, text: &[u8], line: u64) -> Result<bool, Box<Cause>> {
         let mut cursor = Cursor(text);
-        // Files that `cat` has joined each bring their own byte-order mark.
+        // Skip a byte-order mark on any line, since `cat` may have joined several files.
         cursor.eat("\u{feff}");
         let mut ends_trace = false;
         if cursor.peek().is_some_and(|byte| byte.is_ascii_digit()) {

@@ -1,4 +1,4 @@
-//! A failed assertion in the CPU's RTL.
+//! Detects a failed assertion in the CPU's RTL.
 
 use crate::{
     finding::{Cause, Diagnosis, Kind},

@@ -1,4 +1,5 @@
-//! The first block at whose start a register differs from the reference simulator's.
+//! Detects the first block of code at whose start a register differs from the reference
+//! simulator's.
 
 use std::{collections::BTreeMap, fmt::Write};
 

@@ -1,4 +1,4 @@
-//! Final registers or private memory that differ from the reference simulator's.
+//! Detects final registers or private memory that differ from the reference simulator's.
 
 use std::fmt::Write;
 
@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The most wrong registers that a reproducer tests.
-const MAX_JUDGED: usize = 4;
+const MAX_REGISTERS_IN_CRITERION: usize = 4;
 
 pub fn detect(run: RunView, _: &mut Context) -> Detection {
     for (hart, plan) in run.program.harts.iter().enumerate() {
@@ -39,7 +39,7 @@ pub fn detect(run: RunView, _: &mut Context) -> Detection {
                 .end
                 .iter()
                 .filter(is_wrong)
-                .take(MAX_JUDGED)
+                .take(MAX_REGISTERS_IN_CRITERION)
                 .copied()
                 .collect();
             diagnosis.criterion = Criterion::Registers { hart, values };

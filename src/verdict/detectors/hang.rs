@@ -1,4 +1,4 @@
-//! A run that the watchdog ended, or after which the CPU no longer answered.
+//! Detects a hang: a run that the watchdog ended, or after which the CPU no longer answered.
 
 use std::fmt::Write;
 
@@ -81,7 +81,8 @@ fn hang(run: RunView) -> Diagnosis {
     pcs.into_iter().fold(diagnosis, stop)
 }
 
-/// The firmware that a hart keeps fetching. It shows only on a core with no instruction cache.
+/// The firmware routine that a hart keeps fetching. The bus trace shows it only on a core with no
+/// instruction cache.
 fn running_routine(run: RunView, trace: &BusTrace, hart: usize) -> Option<Role> {
     let buses = trace.buses.iter();
     let busy = buses.filter(|bus| bus.hart == Some(hart) && !bus.is_still);
@@ -101,7 +102,7 @@ mod tests {
     #[test]
     fn with_no_registers_a_hang_shows_the_last_fetches_and_the_transfer_that_waits() {
         let mut profile = Profile::load("vexriscv4").unwrap();
-        // The first generator's programs never change, and this one has enough blocks.
+        // Pin generator version 1: its programs never change, and this program has enough blocks.
         profile.generator = 1;
         let (program, _) = Generator::new(&profile).unwrap().program(1, 0);
         let reads_of = |block: &Block| {
@@ -133,7 +134,7 @@ mod tests {
                 ..BusHistory::default()
             },
         ];
-        // As release 8820027 stored it, with no trace.
+        // An observation in the format of release 8820027, which had no bus trace.
         let stored = r#"{"ending": "watchdog", "harts": [null, null, null, null], "memory": [],
             "blocks": [], "test_cycles": 9000}"#;
         let mut observation: Observation = serde_json::from_str(stored).unwrap();

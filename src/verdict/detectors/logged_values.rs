@@ -1,5 +1,5 @@
-//! A log entry that differs from the reference simulator's value, an SC that should have failed, or
-//! an interrupt that was taken imprecisely.
+//! Detects a log entry that differs from the reference simulator's value, an SC that should have
+//! failed, or an interrupt that was taken imprecisely.
 
 use std::fmt::Write;
 
@@ -19,8 +19,8 @@ pub fn detect(run: RunView, _: &mut Context) -> Detection {
     Ok(first_wrong_check(run))
 }
 
-/// The wrong log entry of the earliest section. Harts share no deterministic values, so each
-/// hart's first wrong entry is its own fault.
+/// Diagnoses the wrong log entry in the earliest section. Harts share no deterministic values, so a
+/// hart's first wrong entry cannot be the effect of another hart's.
 fn first_wrong_check(run: RunView) -> Option<Diagnosis> {
     let first_per_hart = run
         .program
@@ -57,7 +57,7 @@ pub fn judge_check(run: RunView, hart: usize, index: usize, seen: u64) -> Option
         Expectation::Interrupt(landing) => judge_landing(run, hart, landing, seen),
     };
     let diagnosis = Diagnosis {
-        criterion: criteria::of_check(hart, check),
+        criterion: criteria::for_check(hart, check),
         ..diagnosis?
     };
     Some(diagnosis.at(check.section, Place { hart, pc: check.pc }))
@@ -126,7 +126,7 @@ the zeros that lie where it must not come.\n\n{}",
         Quantity::Invariant {
             workload,
             invariant,
-        } => return workloads::broken(run, hart, check, (*workload, *invariant), expected, seen),
+        } => return workloads::diagnose_broken_invariant(run, hart, check, (*workload, *invariant), expected, seen),
         Quantity::Csr(csr) => (
             Kind::State,
             format!("{csr}"),
@@ -174,14 +174,16 @@ the zeros that lie where it must not come.\n\n{}",
     let excerpt = run.excerpt(hart, check.pc..check.pc);
     let details = format!("All that the hart logged before this was right.\n\n{excerpt}");
     let mut diagnosis = Diagnosis::new(kind, symptom, format!("hart {hart}: {what}"), details);
-    // What mip shows depends on when a line changed, which few runs would repeat.
+    // Set the cause here: mip depends on when an interrupt line changed, so reruns would rarely
+    // repeat the failure.
     if *of == Quantity::Csr(Csr::MIP) {
         diagnosis.cause = Cause::InterruptDelivery;
     }
     diagnosis
 }
 
-/// What was expected and what was logged of one of `csrs`, after the same exception as `check`.
+/// The expected and the logged value of whichever of `csrs` (M-mode or S-mode) the handler logs for
+/// the same exception as `check`.
 fn trap_csr(
     run: RunView,
     hart: usize,
@@ -205,6 +207,7 @@ fn trap_csr(
         })
 }
 
+/// The name of the exception that `check` expects.
 fn due_exception(run: RunView, hart: usize, check: &Check) -> String {
     let cause = trap_csr(run, hart, check, [Csr::MCAUSE, Csr::SCAUSE]);
     cause.map_or("an exception".to_owned(), |(due, _)| {
@@ -212,8 +215,8 @@ fn due_exception(run: RunView, hart: usize, check: &Check) -> String {
     })
 }
 
-/// Zeros follow an instruction that must trap. So a hart that goes on takes an illegal instruction
-/// at the end of the block.
+/// Whether the hart ran past an instruction that had to trap. Zeros follow such an instruction, so
+/// the hart then logs an illegal instruction at the end of the block.
 fn exception_not_taken(run: RunView, hart: usize, check: &Check) -> bool {
     let block = run
         .program
@@ -226,10 +229,11 @@ fn exception_not_taken(run: RunView, hart: usize, check: &Check) -> bool {
         && epc.is_some_and(|(due, seen)| seen == end && seen != Some(due))
 }
 
+/// Checks that an interrupt had the expected `cause`, and an epc and registers that fit each other.
 fn judge_landing(run: RunView, hart: usize, landing: &Landing, cause: u64) -> Option<Diagnosis> {
     let expected = run.trap_cause(landing.cause);
-    // A run that stopped inside the handler has not logged the epc and all the witness
-    // registers.
+    // Give up if the run stopped inside the handler, before it had logged the epc and the registers
+    // that show the hart's progress.
     let epc = run.logged(landing.epc)?;
     let witnesses = landing
         .witnesses
@@ -294,7 +298,8 @@ fn judge_landing(run: RunView, hart: usize, landing: &Landing, cause: u64) -> Op
     Some(diagnosis)
 }
 
-/// Shows only what differs: the witnesses if the epc is a legal one, and else the epc.
+/// Describes an imprecise interrupt: the logged registers if its epc is legal, and otherwise the
+/// epc.
 fn precision_details(landing: &Landing, seen: &PreciseState) -> String {
     let list = |values: &mut dyn Iterator<Item = u64>| {
         Vec::from_iter(values.map(|value| format!("{value:#x}"))).join(", ")

@@ -1,4 +1,4 @@
-//! An interrupt that was raised and never taken, so that the watchdog ended the run.
+//! Detects an interrupt that was raised and never taken, so that the watchdog ended the run.
 
 use std::fmt::Write;
 
@@ -19,7 +19,8 @@ pub fn detect(run: RunView, _: &mut Context) -> Detection {
     })
 }
 
-/// Finds a hart that still waits in its landing zone though the interrupt has been raised.
+/// Finds a hart that is still in the loop in which it waits for an interrupt, though the interrupt
+/// has been raised.
 fn lost_interrupt(run: RunView) -> Option<Diagnosis> {
     (0..run.program.harts.len()).find_map(|hart| {
         let landing = run

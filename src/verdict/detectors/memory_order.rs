@@ -1,4 +1,4 @@
-//! A section whose log the memory model forbids.
+//! Detects a section (the code between two barriers) whose logged values the memory model forbids.
 
 use crate::{
     finding::{Cause, CycleFiles, Diagnosis, Kind},
@@ -25,8 +25,8 @@ pub fn detect(run: RunView, context: &mut Context) -> Detection {
     Ok(None)
 }
 
-/// How many leading sections can be checked: their logs are complete, and every hart's
-/// signatures were right through them.
+/// How many leading sections can be checked: those whose logs are complete, and through which every
+/// hart's signature (the hash of its results) was right.
 pub fn trusted_sections(run: RunView) -> usize {
     let right_signatures = |plan: &HartPlan| {
         let signatures = plan
@@ -37,7 +37,8 @@ pub fn trusted_sections(run: RunView) -> usize {
             .take_while(|&(slot, value)| run.logged(slot) == Some(value))
             .count()
     };
-    // One signature comes before the first section, and final values are logged a section late.
+    // Subtract 2, because one signature comes before the first section, and a section's final
+    // values are logged in the next one.
     run.program
         .harts
         .iter()
@@ -81,7 +82,7 @@ pub fn check_section(
         }
     }
     if let Some(torn) = torn_pair::find(section, index, run.program.xlen, run.observation) {
-        let criterion = criteria::of_outcome(
+        let criterion = criteria::for_outcome(
             section,
             run.program.xlen,
             run.observation,
@@ -90,7 +91,8 @@ pub fn check_section(
         );
         return Ok(Some(Diagnosis { criterion, ..torn }));
     }
-    // What SC allows, every model does. So where no witness is needed, one check serves for both.
+    // Every model allows what sequential consistency does. So if coverage needs no reads-from
+    // edges, passing that check makes the model's own unnecessary.
     if let Some(known) = known_weak.filter(|_| !counts_coverage)
         && tally.weak.is_still_sc(known, checker, &observed.execution)
     {
@@ -134,7 +136,7 @@ fn explain_forbidden(
         let diagnosis = Diagnosis::new(Kind::MemoryOrder, "forbidden", summary, details);
         return Diagnosis {
             section: Some(section),
-            criterion: criteria::of_outcome(steps, xlen, run.observation, |_| true, |_| true),
+            criterion: criteria::for_outcome(steps, xlen, run.observation, |_| true, |_| true),
             ..diagnosis
         };
     };
@@ -169,7 +171,7 @@ fn explain_forbidden(
             .any(|bytes| bytes.address / 8 == word / 8)
     };
     diagnosis.criterion =
-        criteria::of_outcome(steps, xlen, run.observation, needs_load, needs_final_value);
+        criteria::for_outcome(steps, xlen, run.observation, needs_load, needs_final_value);
     let mut accesses = explanation.execution().accesses();
     if accesses.any(|(_, access)| access.kind == rvwmo::AccessKind::StoreConditional)
         && explanation.breaks_atomicity()

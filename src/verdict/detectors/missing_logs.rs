@@ -1,4 +1,5 @@
-//! A finished run whose logs did not all arrive. It is neither a pass nor a finding.
+//! Detects a finished run whose logs did not all arrive. Such a run is neither a pass nor a
+//! finding.
 
 use crate::{
     program::Ending,

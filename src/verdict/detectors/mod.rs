@@ -1,7 +1,7 @@
 //! The detectors, in order of precedence.
 //!
-//! One bug trips several detectors: a wrong sum turns a branch, which hangs the other harts. So
-//! causes come before their effects, and the first diagnosis is the verdict.
+//! One bug trips several detectors: a wrong sum sends a branch the wrong way, which hangs the other
+//! harts. So causes are listed before their effects, and the first diagnosis is the verdict.
 //!
 //! To add a detector, write a file here with a `detect` function of type [`Detector`], and put the
 //! file's name in the list below.
@@ -32,8 +32,8 @@ detectors! {
 }
 
 /// The detectors that follow `memory_order` in the list.
-pub fn after_races() -> impl Iterator<Item = &'static Detector> {
+pub fn after_memory_order() -> impl Iterator<Item = &'static Detector> {
     let named = NAMES.iter().zip(DETECTORS);
-    let from_races = named.skip_while(|(name, _)| **name != "memory_order");
-    from_races.skip(1).map(|(_, detect)| detect)
+    let from_memory_order = named.skip_while(|(name, _)| **name != "memory_order");
+    from_memory_order.skip(1).map(|(_, detect)| detect)
 }

@@ -1,7 +1,9 @@
-//! A run that the watchdog ended while harts were in a lock, a counter, a queue or a transfer.
+//! Detects a run that the watchdog ended while harts were in a lock, a counter, a queue or a
+//! transfer.
 //!
-//! Those always end on a core that keeps the manual's promises of progress: see `generate/locks`.
-//! So this detector adds no finding to those of `hang`. It says which promise was broken.
+//! Those workloads always end on a core that keeps the manual's forward-progress guarantees: see
+//! `generate/locks`. `hang` would report the same runs, but this detector says which guarantee was
+//! broken.
 
 use std::fmt::Write;
 
@@ -15,23 +17,24 @@ use crate::{
     },
 };
 
-/// A hart that stopped inside a workload.
-struct Stopped<'a> {
+/// A hart that the watchdog stopped inside a workload, such as a lock or a queue.
+struct StoppedHart<'a> {
     participant: &'a Participant,
     code: &'a CodeRange,
     pc: u64,
     rounds_left: u64,
 }
 
-impl Stopped<'_> {
-    /// Whether the hart is in a constrained loop that needs nothing from another hart.
+impl StoppedHart<'_> {
+    /// Whether the hart is in a constrained LR/SC loop that waits for no other hart, and so should
+    /// have ended.
     fn starves(&self) -> bool {
         self.code.is_constrained && self.code.activity != Activity::Wait
     }
 }
 
 pub fn detect(run: RunView, _: &mut Context) -> Detection {
-    // A hart that cannot even be halted is the likelier cause, and `hang` names it.
+    // If some hart could not even be halted, that is the likelier cause: leave the run to `hang`.
     let all_answer = (0..run.program.harts.len()).all(|hart| run.snapshot(hart).is_some());
     if run.observation.ending != Ending::Watchdog || !all_answer {
         return Ok(None);
@@ -44,7 +47,7 @@ pub fn detect(run: RunView, _: &mut Context) -> Detection {
 fn diagnose(run: RunView, section: usize, workload: &Workload) -> Option<Diagnosis> {
     let stopped = workload.participants.iter().filter_map(|participant| {
         let snapshot = run.snapshot(participant.hart)?;
-        Some(Stopped {
+        Some(StoppedHart {
             participant,
             code: participant.code_at(snapshot.pc)?,
             pc: snapshot.pc,
@@ -89,7 +92,7 @@ fn diagnose(run: RunView, section: usize, workload: &Workload) -> Option<Diagnos
         ),
     };
     let mut details = format!("The watchdog ended the run. {why}\n\n");
-    for Stopped {
+    for StoppedHart {
         participant,
         code,
         rounds_left,
@@ -110,7 +113,7 @@ fn diagnose(run: RunView, section: usize, workload: &Workload) -> Option<Diagnos
         workloads::overview(workload)
     );
     for hart in &stopped {
-        details += &workloads::code(run, hart.participant, Some(hart.pc));
+        details += &workloads::code_listing(run, hart.participant, Some(hart.pc));
     }
     let summary = format!("hart {hart}: {}: {what}", workloads::name(workload));
     let symptom = format!("{}: {symptom}", workload.algorithm);

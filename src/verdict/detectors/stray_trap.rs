@@ -1,4 +1,4 @@
-//! A trap that the program did not plan.
+//! Detects a trap that the program did not plan.
 
 use std::fmt::Write;
 
@@ -20,8 +20,8 @@ pub fn detect(run: RunView, _: &mut Context) -> Detection {
     })
 }
 
-/// The cause, epc and tval of the trap that stopped a hart. The S-mode handler forwards an
-/// unplanned trap with an `ecall`, so then the S-mode CSRs hold them.
+/// The cause, epc and tval of the trap that stopped a hart. If the S-mode handler forwarded the
+/// trap to M-mode with an `ecall`, they are read from the S-mode CSRs.
 fn trap_csrs(run: RunView, snapshot: &Snapshot) -> Option<[u64; 3]> {
     let read = |[cause, epc, tval]: [Csr; 3]| {
         Some([
@@ -82,7 +82,8 @@ fn stray_trap(run: RunView, hart: usize) -> Diagnosis {
         )
     };
 
-    // After any other trap, tval says nothing, and may be left over from an earlier one.
+    // Show tval only for a fault with an address: after other traps it may be left over from an
+    // earlier one.
     let address = match !off_path && cause.has_address() {
         true => format!(", tval {tval:#x}"),
         false => String::new(),

@@ -1,5 +1,5 @@
-//! What the handler of an interrupt window has found: an interrupt that the hart must not have taken,
-//! or one that never came.
+//! Detects failures in an interrupt window (code in which an interrupt may land before any
+//! instruction): an interrupt that the hart should not have taken, or one that never came.
 
 use std::fmt::Write;
 
@@ -20,7 +20,7 @@ pub fn detect(run: RunView, _: &mut Context) -> Detection {
             let mut windows = plan.interrupt_windows.iter();
             windows.find_map(|window| wrongly_taken(run, hart, window))
         }),
-        Ending::Watchdog => (0..run.program.harts.len()).find_map(|hart| lost(run, hart)),
+        Ending::Watchdog => (0..run.program.harts.len()).find_map(|hart| lost_interrupt(run, hart)),
         _ => None,
     })
 }
@@ -81,8 +81,8 @@ fn wrongly_taken(run: RunView, hart: usize, window: &InterruptWindow) -> Option<
     Some(diagnosis.at(*window.sections.end(), Place { hart, pc: epc }))
 }
 
-/// A hart that waits, with interrupts enabled, for the last ones of its window.
-fn lost(run: RunView, hart: usize) -> Option<Diagnosis> {
+/// Diagnoses a lost interrupt, if `hart` is still waiting for the last interrupts of its window.
+fn lost_interrupt(run: RunView, hart: usize) -> Option<Diagnosis> {
     let pc = run.snapshot(hart)?.pc;
     (run.program.routine_at(pc)? == Role::InterruptWait).then(|| {
         let summary = format!("hart {hart}: an interrupt was lost: it still waits at {pc:#x}");
