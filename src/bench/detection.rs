@@ -1,4 +1,4 @@
-//! Times one core from the start of a search to the first finding of one planted fault.
+//! Measures how long a search takes to find one planted fault.
 
 use std::{
     path::PathBuf,

@@ -30,7 +30,7 @@ pub struct FaultBench {
     pub time_limit: Duration,
     /// The number of searches that run at once.
     pub jobs: usize,
-    /// The folder in which findings are kept, if they are.
+    /// The folder in which findings are kept. With `None` they are discarded.
     pub out: Option<PathBuf>,
 }
 
@@ -116,7 +116,7 @@ impl FaultSearches {
         Ok(results.collect())
     }
 
-    /// The results of all seeds of the first search, then those of the second, and so on.
+    /// Runs every search with every seed. The results are ordered by search, and then by seed.
     fn run_in_parallel(&self, on_search: SearchSink) -> Result<Vec<Option<Detection>>, BenchError> {
         let tasks = self
             .searches

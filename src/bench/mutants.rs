@@ -22,11 +22,12 @@ use crate::{
 pub struct MutantBench {
     pub generator: Generator,
     pub rtl: Vec<PathBuf>,
-    /// Its seed is also that of the campaign.
+    /// Which mutants are made. Its seed is also that of the campaign.
     pub mutation: Mutation,
     /// The numbers of the mutants to try. Empty means all.
     pub only: Vec<u32>,
-    /// The campaign has as many programs as take the unchanged core this many cycles.
+    /// The campaign's length: it has as many programs as the unchanged core runs in this many
+    /// cycles.
     pub cycles: u64,
     pub jobs: usize,
 }
@@ -37,7 +38,7 @@ pub enum Kill {
     Finding {
         kind: Kind,
         summary: String,
-        /// The cycles of the campaign up to there.
+        /// The cycles that the campaign had run when it made the finding.
         cycles: u64,
     },
     /// The core does not come out of reset, or does not answer.
@@ -48,15 +49,16 @@ pub enum Kill {
 
 pub struct MutantResult {
     pub mutant: Mutant,
-    /// `None` for a survivor.
+    /// How the campaign detected the mutant. `None` if the mutant survived.
     pub kill: Option<Kill>,
 }
 
 pub struct MutantResults {
     pub soc: String,
     pub seed: u64,
-    /// The length of the campaign, on the unchanged core.
+    /// The number of programs in the campaign.
     pub programs: u64,
+    /// The cycles that those programs took on the unchanged core.
     pub cycles: u64,
     pub mutants: Vec<MutantResult>,
 }
@@ -152,7 +154,8 @@ impl MutantCampaigns {
         if !matches!(kill, Some(Kill::Error(_))) {
             return Ok(kill);
         }
-        // The machine may be at fault. So the error must come again, while the unchanged core works.
+        // The error may be the host's and not the mutant's. So check that the unchanged core still
+        // runs, and then try the mutant again.
         self.run_unchanged(1).await?;
         self.run_mutant(target, programs).await
     }

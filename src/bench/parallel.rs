@@ -7,7 +7,8 @@ use std::{
 
 use super::error::BenchError;
 
-/// The result of `work` on each task, in order. Up to `jobs` run at once, and none starts after an error.
+/// The result of `work` on each task, in order. Up to `jobs` run at once, and none starts after an
+/// error.
 pub fn map<T: Sync, R: Send>(
     tasks: &[T],
     jobs: usize,

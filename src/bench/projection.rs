@@ -19,6 +19,7 @@ pub enum SupportedBoard {
     Arty100,
 }
 
+/// An estimate of a board's speed, made from the simulator's cycles.
 pub struct Projection {
     /// The board's name, as `--board` takes it.
     pub board: String,
@@ -29,13 +30,14 @@ pub struct Projection {
     pub seconds: f64,
 }
 
+/// The clock and the link that a projection assumes for a board, and which part limits its speed.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Assumptions {
     pub clock_hz: f64,
     pub link: &'static str,
     #[serde(rename = "link_bytes_a_second")]
     pub link_bytes_per_second: f64,
-    /// `clock`, `link` or `host`.
+    /// The bottleneck: `clock`, `link` or `host`.
     pub limited_by: &'static str,
 }
 
@@ -53,8 +55,8 @@ impl SupportedBoard {
         }
     }
 
-    /// The harts, the link and the host's checker work side by side, so the slowest sets the pace.
-    /// An upload is spread over enough reruns not to count.
+    /// Estimates this board's time for `reruns`. Its harts, the link and the host's checker work in
+    /// parallel, so the slowest sets the pace. Uploads are ignored, as many reruns share each.
     pub fn project(
         self,
         profile: &Profile,

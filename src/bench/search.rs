@@ -24,6 +24,7 @@ pub fn settings(seed: u64) -> Settings {
     }
 }
 
+/// A campaign with one worker, which a benchmark runs until the first finding.
 pub struct Search<'a> {
     pub target: &'a PreparedTarget,
     pub generator: &'a Generator,
@@ -32,7 +33,8 @@ pub struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// With `max_cycles`, the program that reaches so many cycles is the last that counts.
+    /// Runs the campaign. With `max_cycles`, it ends with the program that reaches that many
+    /// cycles.
     pub async fn run(
         &self,
         settings: Settings,
@@ -61,7 +63,7 @@ impl Search<'_> {
 struct CycleLimit<'a> {
     max_cycles: u64,
     stop: &'a Stop,
-    /// The summary at the limit. How many more programs end before the stop depends on the machine.
+    /// The summary when the limit was reached. The final one varies with how soon the worker stops.
     reached: Option<Summary>,
 }
 

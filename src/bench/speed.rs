@@ -64,7 +64,8 @@ impl SpeedBench {
         if (self.baseline || !self.boards.is_empty()) && !targets.contains(&simulator) {
             targets.push(simulator.clone());
         }
-        // Each option goes to the targets that take it. If none does, it goes to all, which refuse it.
+        // Give `core` and `link` only to the targets that use them. If none does, give them to all,
+        // so that the user gets an error.
         let any_builds_rtl = targets.iter().any(|t| t.capabilities().builds_rtl);
         let any_needs_csr = targets.iter().any(|t| t.capabilities().needs_csr);
         let (stock_core, no_link) = (CoreOptions::default(), LinkOptions::default());
@@ -96,7 +97,8 @@ impl SpeedBench {
         Ok(prepared)
     }
 
-    /// Measures the targets that `prepare` gave. `on_program` receives each program's index as it starts.
+    /// Measures the targets that `prepare` gave. `on_program` receives each program's index as it
+    /// starts.
     pub async fn run(
         &self,
         prepared: Vec<(PreparedTarget, TargetRole)>,

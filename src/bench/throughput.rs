@@ -1,4 +1,5 @@
-//! Runs one fixed set of programs on several targets, in turns, so that a busy machine slows all alike.
+//! Runs one fixed set of programs on several targets, in turns, so that a busy machine slows all
+//! alike.
 
 use std::time::Instant;
 
@@ -13,7 +14,7 @@ use crate::{
 /// The reruns of each program on a backend that does not pick a number itself.
 const DEFAULT_RERUNS: u32 = 4;
 
-/// What a target's figures are used for, beside their own rows.
+/// The part that a target plays in comparisons and projections.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TargetRole {
     /// The RTL simulator. Projections start from its cycles, and the baseline is compared with it.
@@ -32,11 +33,11 @@ pub struct Measurement {
     /// The outcomes of sections that this target had not shown before.
     pub outcomes: u64,
     pub findings: u64,
-    /// The bytes that the harts logged. A board sends all of them that are new.
+    /// The bytes that the harts logged. A board must send those that are new to the host.
     pub log_bytes: u64,
 }
 
-/// What a load read on one target and on no other.
+/// A value that a load returned on one target and on no other.
 pub struct UniqueRead {
     pub program: u64,
     pub pc: u64,
@@ -67,7 +68,8 @@ impl Measurement {
         sum
     }
 
-    /// Measures the runs of `plan`. `times` is what has been spent on them already.
+    /// Runs `plan` and measures it. `times` is the time already spent on it, such as in generating
+    /// it.
     async fn take(
         runner: &mut Runner,
         plan: &RunPlan,
@@ -161,7 +163,8 @@ impl MeasuredTarget {
     }
 }
 
-/// Generates one program and measures it on each target. With `reruns` left open, each picks its own.
+/// Generates one program and measures it on each target. If `reruns` is `None`, each target picks
+/// its own number.
 pub async fn measure_program(
     targets: &mut [MeasuredTarget],
     generator: &Generator,

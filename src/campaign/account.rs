@@ -1,7 +1,7 @@
 //! What a campaign tested, skipped, waived and failed to run.
 //!
-//! The terminal, JSON, JUnit, the page and the exit status only present an [`Account`]. It is made
-//! from checkpoints alone, so `fuzz` and a later `report` give the same one.
+//! The terminal, JSON, JUnit, the HTML page and the exit status only present an [`Account`]. It is
+//! made from checkpoints alone, so `fuzz` and a later `report` give the same one.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,7 +19,7 @@ use crate::{
     program::coverage::Area,
 };
 
-/// How a campaign came out. Where several apply, it is the first.
+/// How a campaign came out. Where several variants apply, the one listed first is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
@@ -28,20 +28,24 @@ pub enum Verdict {
     NothingChecked,
     /// Some of the campaigns to merge cannot be read.
     Incomplete,
+    /// The campaign has findings.
     Found,
     Passed,
 }
 
 /// A way in which a campaign tested less than its counts suggest.
 pub struct Warning {
-    /// What was left untested. It is the same in each campaign, so CI can name a test after it.
+    /// A fixed label for what was left untested, the same in every campaign, so that CI can name a
+    /// test after it.
     pub topic: &'static str,
     pub sentence: String,
 }
 
+/// The outcome of one or more campaigns, from which every report is made.
 pub struct Account {
-    /// The sum of the parts, with the setup and the seed of the first.
+    /// The sum of the merged campaigns or shards, with the setup and the seed of the first.
     pub whole: Checkpoint,
+    /// The merged campaigns or shards.
     pub parts: Vec<Part>,
     pub verdict: Verdict,
     /// Why the verdict is neither `Found` nor `Passed`.
@@ -98,8 +102,8 @@ impl Account {
         self.verdict == Verdict::Passed && self.warnings.is_empty()
     }
 
-    /// The name and the text of a profile with the errata of the isolated bugs, if there are any.
-    /// One campaign's is named after its checkpoint.
+    /// The file name and the text of a profile with the errata of the isolated bugs, if there are
+    /// any. For a single campaign, the file is named after its checkpoint.
     pub fn errata_profile(&self) -> Option<(String, String)> {
         let Checkpoint { setup, summary, .. } = &self.whole;
         let errata = summary.groups.errata();
@@ -114,8 +118,8 @@ impl Account {
         })
     }
 
-    /// The strongest memory model that allows all that the core did. `None` if it broke its own, or
-    /// if no race was compared with the stronger ones.
+    /// The strongest memory model that allows all that the core did. `None` if the core broke the
+    /// model of its profile, or if no race was compared with the stronger models.
     pub fn strongest_model(&self) -> Option<MemoryModel> {
         let summary = &self.whole.summary;
         let weak = &summary.stats.tally.weak;
@@ -133,8 +137,8 @@ impl Account {
                 "undecided sections",
                 self.undecided_sections().into_iter().collect(),
             ),
-            ("races", self.no_races().into_iter().collect()),
-            ("extensions", self.extensions().into_iter().collect()),
+            ("races", self.no_races_warning().into_iter().collect()),
+            ("extensions", self.untested_extensions_warning().into_iter().collect()),
             (
                 "lost boards",
                 lost_boards.map(|cause| format!("lost {cause}")).collect(),
@@ -143,7 +147,7 @@ impl Account {
                 "programs not run",
                 self.parts
                     .iter()
-                    .filter_map(|part| self.shortfall(part))
+                    .filter_map(|part| self.shortfall_warning(part))
                     .collect(),
             ),
             (
@@ -154,7 +158,7 @@ impl Account {
                     Vec::new()
                 },
             ),
-            ("merged campaigns", self.merging()),
+            ("merged campaigns", self.merge_warnings()),
         ];
         let mut warnings = Vec::new();
         for (topic, sentences) in by_topic {
@@ -167,7 +171,8 @@ impl Account {
         warnings
     }
 
-    /// What follows a waived failure on its hart is not judged, and its program gets no more runs.
+    /// Warns of runs with a waived failure: the rest of that hart's run is not judged, and the
+    /// program gets no more runs.
     fn waived_runs(&self) -> Option<String> {
         let summary = &self.whole.summary;
         let waived = summary.waived_runs();
@@ -175,7 +180,7 @@ impl Account {
         (waived > 0).then(|| {
             format!(
                 "{} went partly unchecked after a failure that is waived by {}",
-                share(waived, summary.stats.runs, "runs"),
+                format_share(waived, summary.stats.runs, "runs"),
                 errata.join(", ")
             )
         })
@@ -184,16 +189,16 @@ impl Account {
     fn undecided_sections(&self) -> Option<String> {
         let tally = &self.whole.summary.stats.tally;
         (tally.undecided > 0).then(|| {
-            let share = share(tally.undecided, tally.sections, "sections");
+            let share = format_share(tally.undecided, tally.sections, "sections");
             format!("{share} went unchecked, since the checker's budget ran out on them")
         })
     }
 
-    fn no_races(&self) -> Option<String> {
+    fn no_races_warning(&self) -> Option<String> {
         let summary = &self.whole.summary;
         let all_profiles =
             |test: fn(&Profile) -> bool| self.parts.iter().all(|part| test(&part.setup.soc));
-        // A section that fails adds no coverage, so with findings its lack proves nothing.
+        // A failing section adds no coverage, so missing coverage counts only without findings.
         let saw_no_race =
             !summary.coverage().contains_key(&Area::ReadsFrom) && summary.groups.findings() == 0;
         let cause = if summary.checked_nothing() {
@@ -212,14 +217,14 @@ impl Account {
         ))
     }
 
-    fn extensions(&self) -> Option<String> {
+    fn untested_extensions_warning(&self) -> Option<String> {
         let names = Vec::from_iter(self.whole.untested_extensions.iter().cloned()).join(", ");
         (!names.is_empty())
             .then(|| format!("these extensions of the ISA string are not tested: {names}"))
     }
 
-    /// How a part fell short of what it was asked to do.
-    fn shortfall(&self, part: &Part) -> Option<String> {
+    /// A warning that a campaign or shard did less than it was asked to, if so.
+    fn shortfall_warning(&self, part: &Part) -> Option<String> {
         let is_alone = self.parts.len() == 1;
         let name = match is_alone {
             true => "the campaign".to_owned(),
@@ -263,8 +268,9 @@ impl Account {
         sentences
     }
 
-    /// What makes the sum of the parts misleading.
-    fn merging(&self) -> Vec<String> {
+    /// Warnings that the merged totals mislead: programs ran twice, or the RTL or the profiles
+    /// differ.
+    fn merge_warnings(&self) -> Vec<String> {
         let repeats = self.parts.iter().filter(|part| part.is_repeat);
         let mut sentences = Vec::from_iter(repeats.map(|part| {
             format!(
@@ -303,7 +309,7 @@ fn why_nothing_was_checked(campaign: &Checkpoint) -> &'static str {
     }
 }
 
-/// Such as `20 of 200 programs`. `None` for a campaign with no limit, which only an interrupt ends.
+/// How far a campaign got, such as `20 of 200 programs`. `None` if it has no limit.
 fn progress_to_limit(part: &Part) -> Option<String> {
     let settings @ Settings { time, .. } = &part.settings;
     let seconds = part.timeline.last().map_or(0.0, |end| end.seconds);
@@ -321,8 +327,8 @@ fn progress_to_limit(part: &Part) -> Option<String> {
     }
 }
 
-/// Such as `7 of 30 runs (23%)`. The percentage is 0 or 100 only if that is exact.
-fn share(part: u64, all: u64, noun: &str) -> String {
+/// Formats a share, such as `7 of 30 runs (23%)`. The percentage is never rounded to 0 or 100.
+fn format_share(part: u64, all: u64, noun: &str) -> String {
     let percent = match 100.0 * part as f64 / all as f64 {
         _ if part >= all => "100".to_owned(),
         ..1.0 => "under 1".to_owned(),

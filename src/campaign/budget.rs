@@ -1,32 +1,34 @@
 //! Which findings a campaign reduces.
 //!
-//! Reductions get a fifth of the work. That is counted in cycles and instructions, and spent in the
+//! Reductions get a fifth of the work. Work is counted in cycles and instructions, and spent in the
 //! order of the programs, so neither the machine nor the number of workers changes what is reduced.
 
 use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use super::case::{Case, Order, Revisit};
+use super::case::{PendingFinding, ReductionRequest, LateReduction};
 use crate::triage::{
     Groups,
     bugs::{Isolation, Trigger, evident_bug},
 };
 
 /// Fuzzing gets this many times the work of reducing.
-const FUZZING_SHARES: u64 = 4;
+const FUZZING_WORK_RATIO: u64 = 4;
 /// The work that reductions get in advance: a few seconds, so that a short campaign has some too.
-const ADVANCE: u64 = 300_000;
-/// A stored finding is not reduced again after so many tries with its first impression.
+const INITIAL_REDUCTION_WORK: u64 = 300_000;
+/// A stored finding is not reduced once this many similar findings have been given to the reducer.
 const MAX_TRIES: u64 = 5;
-/// A reduction gets at most this many times its least work, or a quarter of all that is left.
-const MOST_SHARES: u64 = 4;
-/// A bug that is evident is taken as it seems, once it has so many findings and no reduction.
+/// A reduction may use this many times its minimum work, or a quarter of the remaining budget if
+/// that is more.
+const MAX_WORK_FACTOR: u64 = 4;
+/// A bug that the log alone shows is accepted without a reduction once it has this many findings.
 const EVIDENT_FINDINGS: u64 = 2;
-/// A first impression gets this many reductions at once. After that it needs twice as many findings
-/// for each further one.
-const PROMPT_REDUCTIONS: u64 = 4;
+/// Findings that suggest the same trigger get this many reductions at once. Each further reduction
+/// needs twice as many such findings as the one before.
+const IMMEDIATE_REDUCTIONS: u64 = 4;
 
+/// The work that a campaign has spent on fuzzing and on reducing, in the units of `work_of`.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Budget {
     pub fuzzing: u64,
@@ -40,21 +42,23 @@ impl Budget {
     }
 
     /// The reduction that a finding gets, if any. `small_run` is the work of a short program's run.
-    pub fn order_for(self, case: &Case, groups: &Groups, small_run: u64) -> Option<Order> {
-        let impression = case.impression.as_ref()?;
-        let names_instruction = !case.finding.diagnosis.places.is_empty();
+    pub fn reduction_for(self, pending: &PendingFinding, groups: &Groups, small_run: u64) -> Option<ReductionRequest> {
+        let impression = pending.impression.as_ref()?;
+        let names_instruction = !pending.finding.diagnosis.places.is_empty();
         let least = small_run * least_runs(impression, names_instruction);
         let seen = groups.sightings(impression);
         let is_due = |prompt: u64| match seen.reductions.checked_sub(prompt) {
             None => true,
             Some(late) => seen.count >> late.min(63) > seen.reductions,
         };
-        let (is_wanted, needs) = match groups.likeliest_bug(&case.entry()) {
+        let (is_wanted, needs) = match groups.likeliest_bug(&pending.entry()) {
             // A reduction that ran out of work needs more the next time.
-            None => (is_due(PROMPT_REDUCTIONS), least << seen.reductions.min(3)),
-            // Either the errata fall short, or this is another bug.
-            Some(bug) if bug.is_avoided_by(&case.profile) => (is_due(PROMPT_REDUCTIONS), least),
-            // These are only checked with work that no new bug is waiting for.
+            None => (is_due(IMMEDIATE_REDUCTIONS), least << seen.reductions.min(3)),
+            // The program avoided the bug and still failed: its errata fall short, or this is a new
+            // bug.
+            Some(bug) if bug.is_avoided_by(&pending.profile) => (is_due(IMMEDIATE_REDUCTIONS), least),
+            // A known bug explains the finding. Check that only if it is doubtful and work is to
+            // spare.
             Some(bug) => {
                 let is_certain = matches!(bug.trigger, Trigger::Ordering { after: None, .. });
                 let is_doubtful =
@@ -66,11 +70,11 @@ impl Budget {
                 )
             }
         };
-        self.order(needs, groups).filter(|_| is_wanted)
+        self.affordable_reduction(needs, groups).filter(|_| is_wanted)
     }
 
     /// The stored finding that is cheapest to isolate, if there is work to spare for it.
-    pub fn revisit(self, groups: &Groups, small_run: u64) -> Option<(Revisit, Order)> {
+    pub fn late_reduction(self, groups: &Groups, small_run: u64) -> Option<(LateReduction, ReductionRequest)> {
         let unisolated = groups.as_slice().iter().filter(|group| group.bug.is_none());
         let candidates = unisolated
             .flat_map(|group| &group.examples)
@@ -83,22 +87,23 @@ impl Budget {
             });
         let (needs, _, example, impression) =
             candidates.min_by_key(|&(needs, count, ..)| (needs, Reverse(count)))?;
-        let order = self.order(needs, groups)?;
+        let reduction = self.affordable_reduction(needs, groups)?;
         let (folder, impression) = (example.path.clone(), impression.clone());
         Some((
-            Revisit {
+            LateReduction {
                 folder,
                 impression,
-                case: None,
+                pending: None,
             },
-            order,
+            reduction,
         ))
     }
 
-    fn order(self, needs: u64, groups: &Groups) -> Option<Order> {
-        let left = (ADVANCE + self.fuzzing / FUZZING_SHARES).saturating_sub(self.reducing);
-        (left >= needs).then(|| Order {
-            limit: left.min((MOST_SHARES * needs).max(left / 4)),
+    /// A request for a reduction, if the budget has at least `needs` units of work left.
+    fn affordable_reduction(self, needs: u64, groups: &Groups) -> Option<ReductionRequest> {
+        let left = (INITIAL_REDUCTION_WORK + self.fuzzing / FUZZING_WORK_RATIO).saturating_sub(self.reducing);
+        (left >= needs).then(|| ReductionRequest {
+            limit: left.min((MAX_WORK_FACTOR * needs).max(left / 4)),
             known: groups.bugs().cloned().collect(),
         })
     }
@@ -113,21 +118,21 @@ fn least_runs(impression: &Trigger, names_instruction: bool) -> u64 {
     }
 }
 
-/// Gives a finding that no reduction has isolated the bug that it plainly shows, if that has come
-/// often enough or defied the reducer twice. It does not if a known bug explains the finding.
-pub fn take_as_evident(case: &mut Case, groups: &Groups) {
-    let Some(impression) = case.impression.as_ref().filter(|seen| seen.is_evident()) else {
+/// Accepts the bug that a finding's log plainly shows, if no reduction has isolated it and it has
+/// recurred or failed to reduce twice. Does nothing if a known bug explains the finding.
+pub fn accept_evident_bug(pending: &mut PendingFinding, groups: &Groups) {
+    let Some(impression) = pending.impression.as_ref().filter(|seen| seen.is_evident()) else {
         return;
     };
-    let (entry, seen) = (case.entry(), groups.sightings(impression));
+    let (entry, seen) = (pending.entry(), groups.sightings(impression));
     let is_open = groups
         .likeliest_bug(&entry)
-        .is_none_or(|bug| bug.is_avoided_by(&case.profile));
+        .is_none_or(|bug| bug.is_avoided_by(&pending.profile));
     let is_confirmed =
         seen.count >= EVIDENT_FINDINGS || seen.reductions > 0 && entry.reduced.is_some();
     if is_open && is_confirmed && entry.reduced.flatten().is_none() {
-        let found = Some(evident_bug(&case.finding, impression, &case.profile));
-        let work = case.isolation.as_ref().map_or(0, |failed| failed.work);
-        case.isolation = Some(Isolation { found, work });
+        let found = Some(evident_bug(&pending.finding, impression, &pending.profile));
+        let work = pending.isolation.as_ref().map_or(0, |failed| failed.work);
+        pending.isolation = Some(Isolation { found, work });
     }
 }

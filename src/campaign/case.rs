@@ -1,4 +1,4 @@
-//! A finding on its way from its worker to its group.
+//! A finding that has not yet been added to a group, and the further runs that examine it.
 
 use std::path::PathBuf;
 
@@ -14,41 +14,46 @@ use crate::{
     },
 };
 
-/// The first run of a replay is exact in a simulator. The others are for a board.
+/// The most runs to reproduce a stored finding. A simulator needs one, but a board may need more.
 const REPLAY_RUNS: u32 = 4;
 
-pub struct Case {
+/// A new finding, with all that is learnt about it until it is added to its group.
+pub struct PendingFinding {
     pub finding: Finding,
     /// The profile that gives the finding's program, and under which it is a finding.
     pub profile: Profile,
-    /// `None` unless the campaign isolates bugs.
+    /// The trigger that the finding suggests before reduction. `None` unless the campaign isolates
+    /// bugs.
     pub impression: Option<Trigger>,
-    /// Whether the runs are still to be made that a finding gets before it is stored.
+    /// Whether the extra runs that explain a finding before it is stored are still to be made.
     pub lacks_evidence: bool,
     /// What came of reducing the finding, if that was tried.
     pub isolation: Option<Isolation>,
 }
 
 /// A reduction that the scheduler asks of a worker.
-pub struct Order {
+pub struct ReductionRequest {
+    /// The most work that the reduction may take.
     pub limit: u64,
+    /// The bugs that the campaign has isolated so far.
     pub known: Vec<Bug>,
 }
 
 /// A stored finding that is reduced late, since there was no work to spare when it came.
-pub struct Revisit {
+pub struct LateReduction {
     pub folder: PathBuf,
     pub impression: Trigger,
     /// The finding, once it has come back in a replay.
-    pub case: Option<Case>,
+    pub pending: Option<PendingFinding>,
 }
 
-impl Revisit {
-    /// A folder that is gone or damaged is passed over, since users move findings.
-    pub async fn look_into(
+impl LateReduction {
+    /// Replays the stored finding and, if it reproduces, examines it like a new one. A folder that
+    /// is gone or damaged is skipped, since users move findings.
+    pub async fn investigate(
         &mut self,
         runner: &mut Runner,
-        order: Option<&Order>,
+        reduction: Option<&ReductionRequest>,
     ) -> Result<(), RunError> {
         let Ok(stored) = StoredFinding::load(&self.folder) else {
             return Ok(());
@@ -60,18 +65,18 @@ impl Revisit {
         let Some(finding) = counts.example.filter(|_| counts.reproduced > 0) else {
             return Ok(());
         };
-        let case = self.case.insert(Case {
+        let pending = self.pending.insert(PendingFinding {
             lacks_evidence: finding.diagnosis.is_signature_mismatch,
             finding,
             profile: stored.record.setup.soc,
             impression: Some(self.impression.clone()),
             isolation: None,
         });
-        case.look_into(runner, order).await
+        pending.investigate(runner, reduction).await
     }
 }
 
-impl Case {
+impl PendingFinding {
     pub fn entry(&self) -> Entry<'_> {
         Entry {
             finding: &self.finding,
@@ -81,21 +86,21 @@ impl Case {
         }
     }
 
-    /// Gathers the evidence that is lacking, and carries out `order`.
-    pub async fn look_into(
+    /// Makes the extra runs that explain the finding, if still due, and then any `reduction`.
+    pub async fn investigate(
         &mut self,
         runner: &mut Runner,
-        order: Option<&Order>,
+        reduction: Option<&ReductionRequest>,
     ) -> Result<(), RunError> {
         runner.set_errata(&self.profile.errata);
         if std::mem::take(&mut self.lacks_evidence) {
             explain_further(runner, &mut self.finding).await?;
         }
         let generator = Generator::new(&self.profile);
-        if let Some(((order, generator), impression)) =
-            order.zip(generator.ok()).zip(self.impression.as_ref())
+        if let Some(((reduction, generator), impression)) =
+            reduction.zip(generator.ok()).zip(self.impression.as_ref())
         {
-            let (finding, Order { limit, known }) = (&self.finding, order);
+            let (finding, ReductionRequest { limit, known }) = (&self.finding, reduction);
             self.isolation =
                 Some(isolate_bug(runner, &generator, finding, impression, known, *limit).await?);
         }

@@ -1,4 +1,5 @@
-//! A campaign as a file beside its findings, from which it can go on, and from which reports are made.
+//! A campaign as a file beside its findings, from which it can go on, and from which reports are
+//! made.
 //!
 //! A campaign resumes from the counts of its first N programs, and nothing of later ones. A finding
 //! is stored before the checkpoint that counts it, and storing it again changes nothing. So a crash
@@ -30,31 +31,35 @@ const MAX_COUNT: u64 = 1 << 52;
 
 /// What is wrong with a checkpoint that parses.
 #[derive(Debug, thiserror::Error)]
-enum Damage {
+enum InvalidCheckpoint {
     #[error(transparent)]
     Profile(Box<dyn std::error::Error + Send + Sync>),
     #[error("a group has no finding")]
     EmptyGroup,
+    /// The counts are too large, or do not fit the feedback schedule.
     #[error("its counts contradict each other")]
     Counts,
+    /// The number of runs for each program is out of range.
     #[error("its number of runs is out of range")]
     Runs,
 }
 
-/// How the latest process that ran a campaign left it.
+/// The state in which the latest process left a campaign.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     /// The process still runs, or it was killed.
     Running,
-    /// It reached a limit or was interrupted. Release 8820027 stored no status, and counts as this.
+    /// The campaign reached a limit or was interrupted. Also the default for files of release
+    /// 8820027, which have no status.
     #[default]
     Ended,
-    /// It ended with this error.
+    /// The campaign ended with this error.
     Failed(String),
 }
 
 impl Status {
+    /// The status of a campaign that ended with this result.
     pub fn after<T>(ended: &Result<T, impl fmt::Display>) -> Self {
         match ended {
             Ok(_) => Self::Ended,
@@ -78,14 +83,15 @@ pub struct Checkpoint {
     pub hartfuzz: String,
     pub setup: TargetSetup,
     pub settings: Settings,
-    /// The extensions in the profile's ISA string that no program tests. A stored profile lacks them.
+    /// The extensions in the profile's ISA string that no program tests. They are kept here because
+    /// a stored profile omits them.
     #[serde(default)]
     pub untested_extensions: BTreeSet<String>,
     #[serde(default)]
     pub(super) status: Status,
     pub summary: Summary,
-    /// The counts of the first N programs, if `summary` has more: programs that a stop cut short,
-    /// and those that ended ahead of them.
+    /// The counts of the first N programs, from which a resumed campaign goes on. Present if
+    /// `summary` also counts programs that a stop cut short, or that ended ahead of those.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     resume_point: Option<Box<Summary>>,
     #[serde(rename = "guides")]
@@ -107,7 +113,7 @@ impl Checkpoint {
         }
     }
 
-    /// What ran where, in a line.
+    /// A one-line title: the SoC, the target, the seed and any shard.
     pub fn title(&self) -> String {
         let Self {
             setup, settings, ..
@@ -122,12 +128,13 @@ impl Checkpoint {
         }
     }
 
-    /// Goes on with the release, the setup and the settings of `wanted`.
+    /// Adopts the release, the setup and the settings of `wanted`, for a resumed campaign.
     pub(super) fn take_options(&mut self, wanted: &Self) {
         if !wanted.settings.feedback {
             self.feedback = FeedbackSchedule::new(false);
         }
-        // The profile of `wanted` may be the stored one, which lists none.
+        // Keep the list if `wanted` only reuses the stored profile, which omits untested
+        // extensions.
         if self.setup.soc != wanted.setup.soc || !wanted.untested_extensions.is_empty() {
             self.untested_extensions
                 .clone_from(&wanted.untested_extensions);
@@ -149,9 +156,9 @@ impl Checkpoint {
         self.settings.stop_on_finding && self.summary.groups.findings() > 0
     }
 
-    /// Whether the campaign reduces its findings and steers round their bugs. That makes a result
-    /// depend on earlier programs, as feedback does. The first generator does not keep to errata
-    /// everywhere.
+    /// Whether the campaign reduces its findings and avoids their bugs. It needs feedback on, since
+    /// it too makes programs depend on earlier ones, and generator 2 or later, which obeys all
+    /// errata.
     pub(super) fn isolates_bugs(&self) -> bool {
         let settings = &self.settings;
         settings.feedback
@@ -177,7 +184,7 @@ impl Checkpoint {
         }
     }
 
-    /// What the summary counts from now on is run again by a resumed campaign.
+    /// Saves the present counts as the point to resume from. Programs counted later will run again.
     pub(super) fn mark_resume_point(&mut self) {
         self.resume_point = Some(self.summary.clone().into());
     }
@@ -234,7 +241,8 @@ impl Checkpoint {
         self.write(path, Replace::Always)
     }
 
-    /// The file names findings without the output folder, so that the folder can be moved.
+    /// Writes the checkpoint with findings' paths relative to the output folder, so that it can be
+    /// moved.
     fn write(&self, path: &Path, replace: Replace) -> Result<(), StoreError> {
         let mut stored = self.clone();
         for example in stored.examples_mut() {
@@ -250,7 +258,7 @@ impl Checkpoint {
 
     pub fn load(path: &Path) -> Result<Self, StoreError> {
         let mut loaded: Self = files::read_versioned(path, VERSION)?;
-        let damaged = |cause: Damage| StoreError::Damaged {
+        let damaged = |cause: InvalidCheckpoint| StoreError::Damaged {
             path: path.to_owned(),
             cause: cause.into(),
         };
@@ -262,18 +270,18 @@ impl Checkpoint {
         Ok(loaded)
     }
 
-    fn validate(&self) -> Result<(), Damage> {
+    fn validate(&self) -> Result<(), InvalidCheckpoint> {
         let Self {
             summary, settings, ..
         } = self;
         let profile = self.setup.soc.validate();
-        profile.map_err(|cause| Damage::Profile(cause.into()))?;
+        profile.map_err(|cause| InvalidCheckpoint::Profile(cause.into()))?;
         let summaries = Vec::from_iter(self.resume_point.as_deref().into_iter().chain([summary]));
         let found = summaries.iter().flat_map(|summary| summary.groups.errata());
         for erratum in found.chain(self.feedback.errata().cloned()) {
             erratum
                 .validate()
-                .map_err(|cause| Damage::Profile(cause.into()))?;
+                .map_err(|cause| InvalidCheckpoint::Profile(cause.into()))?;
         }
         let mut groups = summaries
             .iter()
@@ -281,14 +289,14 @@ impl Checkpoint {
         let counts_fit =
             serde_json::to_value(&summaries).is_ok_and(|all| largest_count(&all) <= MAX_COUNT);
         if groups.any(|group| group.examples.is_empty()) {
-            Err(Damage::EmptyGroup)
+            Err(InvalidCheckpoint::EmptyGroup)
         } else if !counts_fit || !self.feedback.is_valid_at(self.whole_programs()) {
-            Err(Damage::Counts)
+            Err(InvalidCheckpoint::Counts)
         } else if settings
             .runs
             .is_some_and(|runs| !Settings::RUNS.contains(&runs.into()))
         {
-            Err(Damage::Runs)
+            Err(InvalidCheckpoint::Runs)
         } else {
             Ok(())
         }
@@ -314,8 +322,9 @@ impl Checkpoint {
         })
     }
 
-    /// The latest campaign in `out` with that seed and shard, where they are given. A file that
-    /// cannot be read goes to `on_damaged` if an older one can, and else is the error.
+    /// The latest campaign in `out` with that seed and shard, where they are given. An unreadable
+    /// file is passed to `on_damaged` if an older file loads, and is returned as the error
+    /// otherwise.
     pub fn latest(
         out: &Path,
         seed: Option<u64>,
@@ -324,8 +333,9 @@ impl Checkpoint {
     ) -> Result<Option<(PathBuf, Self)>, StoreError> {
         let mut damaged = Vec::new();
         for path in Self::files_in(out)?.into_iter().rev() {
-            // Filtering by name keeps a Slurm array's thousand tasks from reading each other's files.
-            if !name_may_be_of(&path, seed, shard) {
+            // Filtering by name keeps a Slurm array's thousand tasks from reading each other's
+            // files.
+            if !name_matches(&path, seed, shard) {
                 continue;
             }
             match Self::load(&path) {
@@ -343,7 +353,7 @@ impl Checkpoint {
 }
 
 /// Whether [`Checkpoint::create`] gives such a name to a campaign with that seed and shard.
-fn name_may_be_of(file: &Path, seed: Option<u64>, shard: Option<Shard>) -> bool {
+fn name_matches(file: &Path, seed: Option<u64>, shard: Option<Shard>) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let stem = name
         .trim_start_matches(PREFIX)
@@ -355,12 +365,14 @@ fn name_may_be_of(file: &Path, seed: Option<u64>, shard: Option<Shard>) -> bool 
         && shard.is_none_or(|Shard { number, count }| named_shard == format!("{number}-of-{count}"))
 }
 
+/// The largest number in a summary's JSON that is a count.
 fn largest_count(value: &Value) -> u64 {
     let largest = match value {
-        // This row is a coverage point: area, digest, count and feature. The digest may be any number.
+        // This row is a coverage point: area, digest, count and feature. The digest may be any
+        // number.
         Value::Array(row) if row.len() == 4 && row[0].is_string() => row[2].as_u64(),
         Value::Array(items) => items.iter().map(largest_count).max(),
-        // A bug and a first impression hold masks, and no counts.
+        // Skip the fields `bug` and `impression`, whose numbers are bit masks and not counts.
         Value::Object(fields) => {
             let counts = fields
                 .iter()

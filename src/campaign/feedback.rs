@@ -1,7 +1,7 @@
 //! Spends a campaign's time where it still finds new coverage.
 //!
-//! The points that one kind of code has hit just once, over the time spent on it, estimate how many
-//! new ones its next instruction will hit (Good and Turing). Each kind's rate follows that.
+//! The coverage points that one kind of code has hit just once, divided by the time spent on it,
+//! estimate how many new points it will hit next (the Good-Turing estimate). Its rate follows that.
 //!
 //! Feedback is computed at fixed counts of programs, and takes effect at the next such count. So it
 //! does not depend on which worker was faster, and workers seldom wait for it.
@@ -21,12 +21,13 @@ use crate::{
 const RATE_FACTORS: std::ops::RangeInclusive<f64> = 1.0..=4.0;
 /// Code that has hardly run is assumed to hit one new point for this much cost.
 const PRIOR_COST: f64 = 100.0;
-/// A program is run again if its latest runs showed `RERUN_FACTOR` times the new outcomes of a usual
-/// program, plus `RERUN_MARGIN`.
+/// A program is run again if its latest runs showed `RERUN_FACTOR` times the new outcomes of a
+/// usual program, plus `RERUN_MARGIN`.
 const RERUN_FACTOR: f64 = 3.0;
 const RERUN_MARGIN: f64 = 8.0;
 
-/// The count of programs at which feedback is next computed. The steps grow, so that many workers
+/// The count of programs at which feedback is next computed. The intervals grow, so that many
+/// workers can be busy within one.
 /// can be busy within one.
 fn next_update(programs: u64) -> u64 {
     programs.saturating_add((programs / 4).max(programs.min(2)))
@@ -63,8 +64,8 @@ impl FeedbackSchedule {
         is_due
     }
 
-    /// Whether a campaign can resume after so many `programs`: the feedback in force still applies,
-    /// and the next one ends no earlier.
+    /// Whether a campaign can resume at this count of `programs`: the current stretch must not have
+    /// ended, and the next must end no earlier than it.
     pub fn is_valid_at(&self, programs: u64) -> bool {
         programs < self.ends[0] && self.ends[0] <= self.ends[1]
     }
@@ -84,6 +85,7 @@ impl FeedbackSchedule {
 /// How the coverage and the bugs so far steer a stretch of programs.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Feedback {
+    /// The factor on the rate of each kind of code.
     pub mix: RateFactors,
     /// The outcomes seen so far, and how many new ones earn a rerun.
     outcomes: Option<(Coverage, f64)>,

@@ -1,7 +1,7 @@
 //! Keeps a second writer out of a campaign's folder.
 //!
-//! A whole campaign locks the folder for itself. Shards share that lock, and each has one of its
-//! own. The system releases a lock when its process ends in any way, so none is ever stale.
+//! An unsharded campaign locks the folder exclusively. Shards share that lock, and each has one of
+//! its own. The system releases a lock when its process ends in any way, so none is ever stale.
 
 use std::{
     fs::{File, TryLockError},
@@ -44,7 +44,7 @@ fn lock_file(folder: &Path, name: &str, try_lock: TryLock) -> Result<File, Campa
     match try_lock(&file) {
         Ok(()) => {}
         Err(TryLockError::WouldBlock) => return Err(CampaignError::InUse(folder.to_owned())),
-        // Some file systems of clusters have no locks, and a campaign has to run there too.
+        // Go on without the lock, because some file systems of clusters have no locks.
         Err(TryLockError::Error(cause)) => tracing::info!("cannot lock {name}: {cause}"),
     }
     Ok(file)

@@ -1,7 +1,8 @@
 //! Adds up campaigns or shards that ran on one SoC, so that no program counts twice.
 //!
-//! A checkpoint holds only sums, from which no program can be taken out. So of two campaigns that
-//! share a program, one is left out of the counts whole. Its findings and its failure still show.
+//! A checkpoint holds only sums, from which no program can be taken out. So if two campaigns share
+//! a program, one of them is left out of the counts entirely. Its findings and its error still
+//! show.
 
 use std::{
     cmp::Reverse,
@@ -42,11 +43,11 @@ pub enum MergeError {
 pub struct Merged {
     /// The sum of the parts, with the setup and the seed of the first.
     pub whole: Checkpoint,
-    /// There is at least one.
+    /// The merged campaigns or shards. There is at least one.
     pub parts: Vec<Part>,
-    /// Why other files or folders add nothing.
+    /// The errors of the files or folders that could not be merged.
     pub unreadable: Vec<MergeError>,
-    /// False for the one shard that a process has run: the others are none of its business.
+    /// Whether missing shards deserve a warning. False when a process reports on its own shard.
     pub needs_all_shards: bool,
 }
 
@@ -58,7 +59,7 @@ pub struct Part {
     pub programs: u64,
     /// The campaign's timeline, with its final totals as the last point.
     pub timeline: Vec<TimelinePoint>,
-    /// Whether it is left out of the counts, since other parts ran some of its programs.
+    /// Whether this part is left out of the counts, since other parts ran some of its programs.
     pub is_repeat: bool,
     pub(super) settings: Settings,
     pub(super) status: Status,
@@ -85,8 +86,9 @@ impl Part {
         }
     }
 
-    /// Whether the two parts draw from one series of programs, and run them on the same core.
-    fn is_of_same_series(&self, other: &Self) -> bool {
+    /// Whether the two parts generate the same series of programs (same seed and profile), and run
+    /// them on the same core.
+    fn runs_same_programs(&self, other: &Self) -> bool {
         let (own, others) = (&self.setup, &other.setup);
         // A simulator and a board with the same RTL are one core, and so are two boards.
         let is_same_core = own.rtl_hash == others.rtl_hash
@@ -98,13 +100,13 @@ impl Part {
     }
 }
 
-/// The parts, in sets that each draw from one series of programs.
+/// Groups the parts that have the same seed, profile and core, and so the same series of programs.
 pub(super) fn by_series(parts: &[Part]) -> Vec<Vec<&Part>> {
     let mut all: Vec<Vec<&Part>> = Vec::new();
     for part in parts {
         match all
             .iter_mut()
-            .find(|series| series[0].is_of_same_series(part))
+            .find(|series| series[0].runs_same_programs(part))
         {
             Some(series) => series.push(part),
             None => all.push(vec![part]),
@@ -113,9 +115,9 @@ pub(super) fn by_series(parts: &[Part]) -> Vec<Vec<&Part>> {
     all
 }
 
-/// The files to leave out, so that the others share no program. The way of sharding a series that
-/// ran the most programs goes first, and within it the longest run of each shard.
-fn repeats(parts: &[Part]) -> BTreeSet<PathBuf> {
+/// The files to leave out, so that no two of the rest share a program. It prefers the shard count
+/// under which most programs ran, and within that the longest run of each shard.
+fn repeated_files(parts: &[Part]) -> BTreeSet<PathBuf> {
     let mut repeats = BTreeSet::new();
     for mut series in by_series(parts) {
         let mut longest: BTreeMap<u32, BTreeMap<u32, u64>> = BTreeMap::new();
@@ -162,9 +164,10 @@ impl Merged {
     /// Merges the campaigns in `paths`, which are files or folders. One that cannot be read is an
     /// error only if none can.
     pub fn load(paths: &[PathBuf]) -> Result<Self, MergeError> {
-        // A thousand shards do not fit in memory together, so repeats cost a second reading.
+        // A thousand shards do not fit in memory together, so they are summed as they are read, and
+        // read again if some turn out to be repeats.
         let merged = Self::load_without(paths, &BTreeSet::new())?;
-        match repeats(&merged.parts) {
+        match repeated_files(&merged.parts) {
             repeats if repeats.is_empty() => Ok(merged),
             repeats => Self::load_without(paths, &repeats),
         }
@@ -212,13 +215,14 @@ impl Merged {
         })
     }
 
+    /// Wraps a single campaign or shard, so that it is reported like a merge.
     pub fn of_one(file: &Path, campaign: &Checkpoint) -> Self {
         let mut merged = Self::empty(campaign);
         merged.add(file, campaign, false);
         merged
     }
 
-    /// No parts yet, with the setup, the settings and the mix of code of `first`.
+    /// A merge of no campaigns yet, with the setup, the settings and the mix of code of `first`.
     fn empty(first: &Checkpoint) -> Self {
         let mut whole = Checkpoint::new(first.setup.clone(), first.settings.clone());
         whole.summary = Summary {

@@ -1,4 +1,4 @@
-//! A campaign whose folder is locked, from the build of its targets to its end.
+//! Opens a new or resumed campaign: locks its folder, builds its targets and runs it.
 
 use std::path::{Path, PathBuf};
 
@@ -19,10 +19,11 @@ use crate::{
     stop::Stop,
 };
 
+/// A campaign that holds the lock on its output folder, and can be built and run.
 pub struct OpenCampaign {
     /// The campaign so far. A resumed one keeps its old options until its targets are built.
     state: Checkpoint,
-    /// A new campaign with the options that are now asked for.
+    /// An empty checkpoint with the options that the user asks for now.
     wanted: Checkpoint,
     /// The checkpoint file, once there is one.
     file: Option<PathBuf>,
@@ -32,17 +33,17 @@ pub struct OpenCampaign {
     _lock: FolderLock,
 }
 
-/// What `--resume` has found.
+/// The campaign that `--resume` has found, as stored and as it will go on.
 pub struct Resumption<'a> {
     pub file: &'a Path,
     pub stored: &'a Checkpoint,
-    /// A new campaign with the options that the stored one goes on with.
+    /// An empty checkpoint with the options under which the stored campaign goes on.
     pub wanted: &'a Checkpoint,
 }
 
 impl OpenCampaign {
-    /// Locks the folder, and reads the campaign to resume, if any. `on_damaged` is told of each
-    /// file that is passed over.
+    /// Locks the folder, and reads the campaign to resume, if any. `on_damaged` is called for each
+    /// unreadable checkpoint that is skipped.
     pub fn new(
         mut request: CampaignRequest,
         on_damaged: &mut dyn FnMut(&StoreError),
@@ -75,7 +76,8 @@ impl OpenCampaign {
         })
     }
 
-    /// `None` for a new campaign. Ask before the build.
+    /// The campaign that is being resumed, or `None` for a new one. Call this before `build`, which
+    /// replaces the stored options.
     pub fn resumption(&self) -> Option<Resumption<'_>> {
         Some(Resumption {
             file: self.file.as_ref()?,
@@ -97,8 +99,8 @@ impl OpenCampaign {
         self.request.core.instruments.coverage
     }
 
-    /// Builds the targets, and tells whether they are ready, or `interrupt` came first. The
-    /// checkpoint records an interrupt or a failure. Bad input leaves the folder as it was.
+    /// Builds the targets. Returns false if `interrupt` came first. The checkpoint records an
+    /// interrupt or a failure, but bad input leaves the folder as it was.
     pub fn build(
         &mut self,
         interrupt: &Stop,
@@ -108,7 +110,7 @@ impl OpenCampaign {
         let built =
             interrupt.run_blocking(progress, move |progress| request.prepare_targets(progress));
         let ended = match built {
-            Some(Ok(targets)) => self.adopt(targets).map(|()| true),
+            Some(Ok(targets)) => self.adopt_targets(targets).map(|()| true),
             Some(Err(error)) => Err(error),
             None => Ok(false),
         };
@@ -118,7 +120,7 @@ impl OpenCampaign {
             Ok(true) => {}
             Ok(false) => {
                 self.state.summary.interrupted = true;
-                // An earlier failure stands until the campaign runs again.
+                // Keep an earlier `Failed` status until the campaign really runs again.
                 if self.state.status == Status::Running {
                     self.state.status = Status::Ended;
                 }
@@ -132,7 +134,7 @@ impl OpenCampaign {
         ended
     }
 
-    fn adopt(&mut self, targets: Vec<PreparedTarget>) -> Result<(), CampaignError> {
+    fn adopt_targets(&mut self, targets: Vec<PreparedTarget>) -> Result<(), CampaignError> {
         let target = std::mem::take(&mut self.wanted.setup.target);
         self.wanted.setup = targets[0].setup.clone();
         self.wanted.setup.target = target;

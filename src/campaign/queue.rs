@@ -1,5 +1,5 @@
-//! Hands out the positions of a campaign's programs, each with its feedback, and takes back those of a
-//! board that is lost. A finding that needs further runs goes ahead of them.
+//! Hands out the positions of a campaign's programs, each with its feedback, and takes back those
+//! of a lost board. Further runs for a finding are handed out ahead of programs.
 
 use std::{
     collections::BTreeSet,
@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    case::Order,
+    case::ReductionRequest,
     checkpoint::Checkpoint,
     feedback::{Feedback, FeedbackSchedule},
     summary::ProgramResult,
@@ -20,32 +20,36 @@ const POLL_INTERVAL: Duration = Duration::from_millis(2);
 pub struct Queue {
     programs: Option<u64>,
     stop: Stop,
-    /// Whether the campaign has not run before. However short its `--time`, it then gets one program.
+    /// Whether the campaign has not run before. A new one gets one program, however short its
+    /// `--time`.
     is_new: bool,
     state: Mutex<State>,
 }
 
 struct State {
+    /// The position of the first program that has not been handed out.
     next: u64,
     /// The positions of tickets that were dropped before they were done.
     returned: BTreeSet<u64>,
-    inquiry: Option<Box<Inquiry>>,
+    /// The investigation that waits for a worker, if any.
+    investigation: Option<Box<Investigation>>,
     feedback: Arc<FeedbackSchedule>,
 }
 
 pub enum Task<'a> {
     Program(Ticket<'a>),
-    Inquiry(Box<Inquiry>),
+    Investigation(Box<Investigation>),
 }
 
-/// A finished program whose result enters the campaign's totals only after the reruns that look into
-/// its finding, or into that of an earlier program.
-pub struct Inquiry {
+/// A request to make further runs for a finished program's finding, or for an earlier one. The
+/// program's result is counted only after those runs.
+pub struct Investigation {
     pub result: ProgramResult,
-    pub order: Option<Order>,
+    pub reduction: Option<ReductionRequest>,
 }
 
-/// The right to run one program. Dropped before it is [`Ticket::done`], it goes to another worker.
+/// The right to run one program. If it is dropped without [`Ticket::done`], the program goes to
+/// another worker.
 pub struct Ticket<'a> {
     /// The program's position in its shard.
     pub position: u64,
@@ -65,7 +69,7 @@ impl Queue {
         let state = State {
             next: summary.programs,
             returned: BTreeSet::new(),
-            inquiry: None,
+            investigation: None,
             feedback: feedback.clone().into(),
         };
         Self {
@@ -112,21 +116,22 @@ impl Queue {
         })
     }
 
-    pub fn post(&self, inquiry: Inquiry) {
-        self.state().inquiry = Some(inquiry.into());
+    /// Queues an investigation for the next free worker.
+    pub fn post(&self, investigation: Investigation) {
+        self.state().investigation = Some(investigation.into());
     }
 
-    pub fn take_inquiry(&self) -> Option<Box<Inquiry>> {
-        self.state().inquiry.take()
+    pub fn take_investigation(&self) -> Option<Box<Investigation>> {
+        self.state().investigation.take()
     }
 
-    /// The next task. It waits until the stop is due, since feedback may still be computed, a ticket
-    /// given back or an inquiry posted.
+    /// The next task, or `None` once the stop is due. Until then it waits, since new feedback, a
+    /// returned ticket or an investigation may still bring work.
     pub async fn take(&self) -> Option<Task<'_>> {
         loop {
             let is_last_try = self.stop.is_due();
-            let inquiry = self.take_inquiry().map(Task::Inquiry);
-            match inquiry.or_else(|| self.try_take().map(Task::Program)) {
+            let investigation = self.take_investigation().map(Task::Investigation);
+            match investigation.or_else(|| self.try_take().map(Task::Program)) {
                 None if !is_last_try => tokio::time::sleep(POLL_INTERVAL).await,
                 task => return task,
             }
@@ -141,6 +146,7 @@ impl Ticket<'_> {
             .expect("a ticket waits for its feedback")
     }
 
+    /// Marks the program as run, so that it is not handed out again.
     pub fn done(mut self) {
         self.is_done = true;
     }

@@ -8,11 +8,12 @@ use crate::{
     profile::Profile,
 };
 
-/// The options of `fuzz`. Those left open come from the resumed campaign, or else have defaults.
+/// The options of `fuzz`. Those not given come from the resumed campaign, or else have defaults.
 #[derive(Clone)]
 pub struct CampaignRequest {
     pub profile: Profile,
-    /// The name or path of `profile`, if the user gave one. If not, a resumed campaign keeps its own.
+    /// The name or path of `profile`, if the user gave one. If not, a resumed campaign keeps its
+    /// own.
     pub profile_source: Option<String>,
     /// Clears the errata of a resumed campaign's profile.
     pub no_errata: bool,
@@ -36,7 +37,7 @@ pub struct CampaignRequest {
 }
 
 impl CampaignRequest {
-    /// A campaign with these options that has not begun. There must be a target.
+    /// An empty checkpoint with these options. `targets` must not be empty.
     pub(super) fn new_checkpoint(&self) -> Result<Checkpoint, CampaignError> {
         let mut setup =
             PreparedTarget::setup_before_build(&self.targets[0], &self.profile, &self.core)?;

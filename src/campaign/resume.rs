@@ -12,11 +12,12 @@ use crate::{
     profile::{Feature, Profile},
 };
 
-/// Takes what the command line leaves open from the campaign that is resumed.
+/// Fills in the options that the command line does not give from the campaign that is resumed.
 pub fn inherit(request: &mut CampaignRequest, stored: &Checkpoint) -> Result<(), CampaignError> {
     let (setup, settings) = (&stored.setup, &stored.settings);
     if request.targets.is_empty() {
-        // The file may be someone else's, so neither a command nor an address is used unasked.
+        // The checkpoint may come from someone else, so a command or board address in it is used
+        // only if the user passes `--target` again.
         let target = setup.target.parse::<TargetName>().ok();
         let Some(target) = target.filter(|target| target.capabilities().self_contained) else {
             let target = setup.target.clone();
@@ -42,7 +43,7 @@ pub fn inherit(request: &mut CampaignRequest, stored: &Checkpoint) -> Result<(),
             ..CoreOptions::from_setup(setup)
         };
     }
-    // A new limit replaces both, since the old one has often been reached.
+    // A new `--programs` or `--time` replaces both old limits, which have often been reached.
     if request.programs.is_none() && request.time.is_none() {
         (request.programs, request.time) = (settings.programs, settings.time);
     }
@@ -66,8 +67,8 @@ pub fn faults(setup: &TargetSetup) -> BTreeSet<&str> {
         .collect()
 }
 
-/// Whether two profiles test a core alike. The keys of the device and of DMA count only if programs
-/// use them, so a campaign of the first generator resumes on today's built-in profiles.
+/// Whether two profiles test a core alike. `coherent_dma` and `boot_is_io` count only if programs
+/// use them, so that a campaign of generator 1 resumes on today's built-in profiles.
 pub fn is_same_profile(one: &Profile, other: &Profile) -> bool {
     let without_unused_keys = |profile: &Profile| {
         let mut used = profile.clone();
@@ -79,7 +80,8 @@ pub fn is_same_profile(one: &Profile, other: &Profile) -> bool {
     one == other || without_unused_keys(one) == without_unused_keys(other)
 }
 
-/// Refuses the changes that show before a build.
+/// Refuses to resume if the profile, the kind of target, the faults or `--assertions` have changed.
+/// [`check_rtl`] does the same for the RTL, once it is built.
 pub fn check_options(
     file: &Path,
     stored: &Checkpoint,
@@ -114,6 +116,7 @@ pub fn check_rtl(
     }
 }
 
+/// An error that `what` has changed, unless the stored campaign has run no program yet.
 fn refuse_change(
     what: &'static str,
     file: &Path,

@@ -1,19 +1,19 @@
 //! A campaign's main loop.
 //!
-//! Workers take program numbers in turn, and their results are counted in the order of those numbers.
-//! So the number of workers changes no result. A finding that is to be reduced goes back to a worker.
-//! The counting waits for it, and the other workers run on.
+//! Workers take program numbers in turn, and their results are counted in the order of those
+//! numbers. So the number of workers changes no result. A finding that is to be reduced goes back
+//! to a worker. The counting waits for it, and the other workers run on.
 
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use tokio::{runtime::Handle, sync::mpsc, task::JoinSet};
 
 use super::{
-    budget::take_as_evident,
-    case::{Case, Order},
+    budget::accept_evident_bug,
+    case::{PendingFinding, ReductionRequest},
     checkpoint::{Checkpoint, Limit, Status},
     error::CampaignError,
-    queue::Inquiry,
+    queue::Investigation,
     summary::{ProgramResult, Summary},
     worker::SharedState,
 };
@@ -26,13 +26,14 @@ use crate::{
     triage::{Example, bugs::Bug},
 };
 
-/// The bounds of the time between two checkpoints, which is the most work that a crash costs.
+/// The least time between two periodic checkpoints.
 const MIN_SAVE_INTERVAL: Duration = Duration::from_millis(500);
+/// The most time between two checkpoints, and so the most work that a crash loses.
 const MAX_SAVE_INTERVAL: Duration = Duration::from_secs(20);
-/// After an interrupt, a worker that has not ended in this time is left behind.
-const WORKER_PATIENCE: Duration = Duration::from_millis(1500);
+/// After an interrupt, the scheduler waits this long for the workers' results.
+const WORKER_TIMEOUT: Duration = Duration::from_millis(1500);
 
-/// Is told what happens in a campaign. Each method does nothing by default.
+/// Receives the events of a campaign. Each method does nothing by default.
 pub trait Observer {
     /// One more program has been counted.
     fn progress(&mut self, _summary: &Summary) {}
@@ -44,8 +45,10 @@ pub trait Observer {
     fn lost_board(&mut self, _cause: &str) {}
 }
 
+/// Runs a campaign's programs on its workers, and counts their results in order.
 pub struct Scheduler<'a> {
-    /// The state to start from. It is updated as the campaign goes, so it holds after an error too.
+    /// The state to start from. It is updated as the campaign goes, so it is valid after an error
+    /// too.
     pub state: &'a mut Checkpoint,
     /// The folder for findings.
     pub out: &'a Path,
@@ -56,13 +59,13 @@ pub struct Scheduler<'a> {
     pub observer: &'a mut dyn Observer,
 }
 
-/// What is known of the programs that come after those that are counted.
+/// The results and findings of programs that cannot be counted yet.
 #[derive(Default)]
 struct Backlog {
     /// By position: results that wait for an earlier program, or that a stop cut short.
     results: BTreeMap<u64, ProgramResult>,
-    /// By program number: findings of programs that run again since the campaign was resumed.
-    /// On a board they need not come back, and must still count.
+    /// By program number: the stored findings of programs that a resumed campaign runs again. They
+    /// must still count if they do not reproduce, as may happen on a board.
     earlier_findings: BTreeMap<u64, (Cause, Example)>,
 }
 
@@ -74,7 +77,7 @@ impl Scheduler<'_> {
         interrupt: &Stop,
     ) -> Result<(), CampaignError> {
         let limit = self.state.limit_reached();
-        // A failure may have used up the time, and a resume that runs nothing does not undo it.
+        // If a failed campaign has no time left, nothing will run, so keep its `Failed` status.
         if let (Some(Limit::Time), Status::Failed(_)) = (limit, &self.state.status) {
             return Ok(());
         }
@@ -124,12 +127,12 @@ impl Scheduler<'_> {
         let mut ended = self.collect(&shared, results, alive, &mut backlog).await;
         self.state.summary.elapsed = shared.elapsed();
         shared.stop.request();
-        if let Some(untaken) = shared.queue.take_inquiry() {
+        if let Some(untaken) = shared.queue.take_investigation() {
             backlog
                 .results
                 .insert(untaken.result.position, untaken.result);
         }
-        ended = ended.and(self.count_rest(&shared, backlog));
+        ended = ended.and(self.count_incomplete(&shared, backlog));
         while let Some(Some(task)) = interrupt
             .unless_requested(POLL_INTERVAL, tasks.join_next())
             .await
@@ -147,7 +150,7 @@ impl Scheduler<'_> {
         mut alive: usize,
         backlog: &mut Backlog,
     ) -> Result<(), CampaignError> {
-        let mut patience = std::pin::pin!(shared.stop.requested(WORKER_PATIENCE));
+        let mut patience = std::pin::pin!(shared.stop.requested(WORKER_TIMEOUT));
         let (mut ended, mut saved_at) = (Ok(()), shared.elapsed());
         loop {
             let result = tokio::select! {
@@ -166,7 +169,7 @@ impl Scheduler<'_> {
             let stored_before = self.state.summary.groups.examples().count();
             self.count_in_order(shared, backlog)?;
             if self.state.stops_on_finding() {
-                // Which later programs have ended by now depends on the number of workers.
+                // Drop later results: which of them are in by now depends on the number of workers.
                 backlog.results.clear();
                 return ended;
             }
@@ -182,27 +185,28 @@ impl Scheduler<'_> {
         }
     }
 
-    /// Counts the whole programs that follow those counted so far without a gap.
+    /// Counts results in the order of their programs, up to the first that is missing or
+    /// incomplete.
     fn count_in_order(
         &mut self,
         shared: &SharedState,
         backlog: &mut Backlog,
     ) -> Result<(), CampaignError> {
         while let Some(next) = backlog.results.first_entry()
-            && (*next.key() == self.state.summary.programs && next.get().is_whole)
+            && (*next.key() == self.state.summary.programs && next.get().is_complete)
             && !self.state.stops_on_finding()
         {
             let mut result = next.remove();
-            if let Some(order) = self.further_runs(&mut result) {
-                shared.queue.post(Inquiry { result, order });
+            if let Some(reduction) = self.further_runs(&mut result) {
+                shared.queue.post(Investigation { result, reduction });
                 break;
             }
             let revisited = result
-                .revisit
+                .late_reduction
                 .iter_mut()
-                .flat_map(|revisit| &mut revisit.case);
-            for case in result.case.iter_mut().chain(revisited) {
-                take_as_evident(case, &self.state.summary.groups);
+                .flat_map(|late_reduction| &mut late_reduction.pending);
+            for pending in result.pending.iter_mut().chain(revisited) {
+                accept_evident_bug(pending, &self.state.summary.groups);
             }
             self.count(shared, result, &mut backlog.earlier_findings)?;
             if self.state.feedback.update(&self.state.summary) {
@@ -212,27 +216,27 @@ impl Scheduler<'_> {
         Ok(())
     }
 
-    /// Whether further runs come before a program is counted, and if so the reduction among them.
-    /// A program with no finding of its own may be given an earlier one.
-    fn further_runs(&self, result: &mut ProgramResult) -> Option<Option<Order>> {
-        if result.is_looked_into || !self.state.isolates_bugs() {
+    /// `Some` if further runs must precede the counting of `result`, with the reduction to make, if
+    /// any. A program with no finding of its own may be given an earlier finding to reduce.
+    fn further_runs(&self, result: &mut ProgramResult) -> Option<Option<ReductionRequest>> {
+        if result.is_investigated || !self.state.isolates_bugs() {
             return None;
         }
         let summary @ Summary { groups, work, .. } = &self.state.summary;
         let small_run = summary.small_run_work(result);
-        let Some(case) = &result.case else {
-            let (revisit, order) = work.revisit(groups, small_run)?;
-            result.revisit = Some(revisit);
-            return Some(Some(order));
+        let Some(pending) = &result.pending else {
+            let (late_reduction, reduction) = work.late_reduction(groups, small_run)?;
+            result.late_reduction = Some(late_reduction);
+            return Some(Some(reduction));
         };
-        let order = work.order_for(case, groups, small_run);
-        (order.is_some() || case.lacks_evidence && groups.would_store(&case.entry()))
-            .then_some(order)
+        let reduction = work.reduction_for(pending, groups, small_run);
+        (reduction.is_some() || pending.lacks_evidence && groups.would_store(&pending.entry()))
+            .then_some(reduction)
     }
 
-    /// Counts the programs that were cut short, and those after them. They belong in the summary,
-    /// and a resumed campaign runs them again.
-    fn count_rest(&mut self, shared: &SharedState, backlog: Backlog) -> Result<(), CampaignError> {
+    /// Counts the programs that were cut short, and those after them. They appear in the summary,
+    /// but a resumed campaign runs them again.
+    fn count_incomplete(&mut self, shared: &SharedState, backlog: Backlog) -> Result<(), CampaignError> {
         let Backlog {
             results,
             mut earlier_findings,
@@ -258,7 +262,7 @@ impl Scheduler<'_> {
         Ok(())
     }
 
-    /// A lost board ends the campaign only if it was the last. Any other error does at once.
+    /// A lost board ends the campaign only if it was the last. Any other error ends it at once.
     fn handle_worker_error(
         &mut self,
         error: RunError,
@@ -276,8 +280,8 @@ impl Scheduler<'_> {
         }
     }
 
-    /// Counts a program, and stores its finding if the group has none like it. If that fails,
-    /// nothing of the program counts.
+    /// Counts a program, and stores its finding if the group has none like it. If storing fails,
+    /// nothing of the program is counted.
     fn count(
         &mut self,
         shared: &SharedState,
@@ -291,17 +295,17 @@ impl Scheduler<'_> {
             ..
         } = &mut *self.state;
         let known_bugs = Vec::from_iter(summary.groups.bugs().map(|bug| bug.trigger.clone()));
-        let case = result.case.as_ref();
-        let waiver = case.and_then(|case| case.finding.diagnosis.waiver(&setup.soc));
+        let pending = result.pending.as_ref();
+        let waiver = pending.and_then(|pending| pending.finding.diagnosis.waiver(&setup.soc));
         let index = settings.shard.index_at(result.position);
-        if let Some(case) = case.filter(|_| waiver.is_none()) {
-            let (entry, mut example) = (case.entry(), None);
+        if let Some(pending) = pending.filter(|_| waiver.is_none()) {
+            let (entry, mut example) = (pending.entry(), None);
             if summary.groups.would_store(&entry) {
                 let steered = TargetSetup {
-                    soc: case.profile.clone(),
+                    soc: pending.profile.clone(),
                     ..self.workers[result.worker].setup.clone()
                 };
-                let path = case.finding.store(&steered, self.out)?;
+                let path = pending.finding.store(&steered, self.out)?;
                 self.observer
                     .new_example(example.insert(Example::new(&entry, path)));
             }
@@ -311,9 +315,9 @@ impl Scheduler<'_> {
         } else if let Some((cause, example)) = earlier_findings.remove(&index) {
             summary.groups.add_stored(&cause, example);
         }
-        if let Some(revisit) = &result.revisit {
-            let entry = revisit.case.as_ref().map(Case::entry);
-            summary.groups.revise(&revisit.impression, entry.as_ref());
+        if let Some(late_reduction) = &result.late_reduction {
+            let entry = late_reduction.pending.as_ref().map(PendingFinding::entry);
+            summary.groups.revise(&late_reduction.impression, entry.as_ref());
             shared.publish_groups(&summary.groups);
         }
         for bug in summary

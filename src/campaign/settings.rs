@@ -15,13 +15,14 @@ pub struct Settings {
     /// runs until it is interrupted.
     pub programs: Option<u64>,
     pub time: Option<Duration>,
-    /// The runs of each program. With `None` the backend picks a number, and feedback may add to it.
+    /// The runs of each program. With `None` the backend picks a number, and feedback may add to
+    /// it.
     pub runs: Option<u32>,
     pub snapshots: Snapshots,
     pub stop_on_finding: bool,
     /// Whether coverage steers the mix of code and the number of runs.
     pub feedback: bool,
-    /// Whether further runs look into each finding.
+    /// Whether each finding gets further runs that explain it.
     pub follow_up: bool,
 }
 

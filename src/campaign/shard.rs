@@ -10,7 +10,7 @@ const MAX_SHARDS: u32 = 1_000_000;
 #[error("give it as I/N, with I from 0 or 1 up to N, and N up to {MAX_SHARDS}")]
 pub struct ShardError;
 
-/// A shard takes the programs whose numbers leave `number` when divided by `count`.
+/// The share of a campaign that has the programs whose index modulo `count` is `number`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Shard {
@@ -19,6 +19,7 @@ pub struct Shard {
 }
 
 impl Shard {
+    /// The shard of an unsharded campaign: all programs.
     pub const WHOLE: Self = Self {
         number: 0,
         count: 1,
@@ -31,6 +32,7 @@ impl Shard {
             .wrapping_add(self.number.into())
     }
 
+    /// Whether the program with this index in the whole campaign belongs to the shard.
     pub fn has(self, index: u64) -> bool {
         index % u64::from(self.count) == u64::from(self.number)
     }
@@ -47,7 +49,8 @@ impl Shard {
         if one.count == other.count {
             return one == other && programs.min(other_programs) > 0;
         }
-        // The remainders by `other.count` repeat after that many programs, so no later one is needed.
+        // Indices modulo `other.count` repeat after `other.count` programs, so check only that
+        // many.
         let mut indices =
             (0..programs.min(other.count.into())).map(|position| one.index_at(position));
         indices.any(|index| other.has(index) && other.share_of(index) < other_programs)
@@ -63,7 +66,7 @@ impl Default for Shard {
 impl FromStr for Shard {
     type Err = ShardError;
 
-    /// Schedulers count from 0 or from 1, so N/N is 0/N.
+    /// Parses `I/N`. Job schedulers count from 0 or from 1, so `N/N` means `0/N`.
     fn from_str(text: &str) -> Result<Self, ShardError> {
         let parts = text.split_once('/');
         match parts.map(|(number, count)| (number.trim().parse::<u32>(), count.trim().parse())) {

@@ -10,7 +10,7 @@ use crate::{finding::find_folders, process::end_with_us};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SlurmError {
-    /// The path of this program is not known.
+    /// The path of the running hartfuzz executable cannot be found.
     #[error(transparent)]
     OwnPath(io::Error),
     #[error("cannot run `sbatch`; is this a machine of a Slurm cluster?: {0}")]
@@ -30,7 +30,8 @@ pub struct JobArray<'a> {
 }
 
 impl JobArray<'_> {
-    /// The batch script. The user's options are one quoted command, and none is in an `#SBATCH` line.
+    /// The batch script. The user's options are one quoted command, and none is in an `#SBATCH`
+    /// line.
     pub fn script(&self) -> Result<String, SlurmError> {
         let program = env::current_exe().map_err(SlurmError::OwnPath)?;
         let mut words = vec![program.to_string_lossy().into_owned(), "fuzz".to_owned()];
@@ -62,7 +63,8 @@ impl JobArray<'_> {
         end_with_us(&mut sbatch);
         tracing::info!("running {sbatch:?}");
         let status = sbatch.status().map_err(SlurmError::Start)?;
-        // With --wait, sbatch exits with the highest status of the tasks, but 1 is also its own failure.
+        // With --wait, sbatch exits with the highest status of the tasks. Status 1 may mean
+        // findings or a failure of sbatch itself, so look for stored findings.
         match status.code() {
             Some(0) => Ok(false),
             Some(1) if wait && find_folders(self.out).is_ok() => Ok(true),

@@ -1,7 +1,7 @@
 //! Keeps a campaign's programs away from the bugs that it has isolated.
 //!
-//! An erratum also hides any other bug in the code that it avoids. So one program in four goes
-//! without the errata of one bug, each bug in its turn.
+//! An erratum also hides any other bug in the code that it avoids. So one program in four is
+//! generated without the errata of one bug, taking the bugs in turn.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +11,10 @@ use crate::{
     triage::{Group, Groups},
 };
 
-const LIFTING_PERIOD: u64 = 4;
+/// One program in this many is generated without the errata of one known bug.
+const UNAVOIDED_PERIOD: u64 = 4;
 
+/// The bugs that a campaign has isolated, with the errata by which its programs avoid them.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Steering {
     bugs: Vec<KnownBug>,
@@ -29,14 +31,16 @@ impl KnownBug {
     fn new(group: &Group) -> Option<Self> {
         let bug = group.bug.as_ref()?;
         let mut errata = bug.errata();
-        errata.retain(|erratum| erratum.waive.is_some() || bug.is_steered_round());
+        errata.retain(|erratum| erratum.waive.is_some() || bug.should_be_avoided());
         Some(Self {
             errata,
             wrong_values: group.shows_wrong_values().then(|| group.cause.clone()),
         })
     }
 
-    /// False if the errata only waive, only keep a CSR from being compared, or bar one exception.
+    /// Whether the errata keep whole instructions or features out of programs, and so may hide
+    /// other bugs. False if they only waive, only mask a CSR, or only avoid one exception or
+    /// encoding.
     fn hides_code(&self) -> bool {
         let mut avoids = self
             .errata
@@ -61,22 +65,22 @@ impl Steering {
     }
 
     /// The bug that the program at `position` does not avoid, if any.
-    fn lifted(&self, position: u64) -> Option<&KnownBug> {
+    fn unavoided_bug(&self, position: u64) -> Option<&KnownBug> {
         let liftable = Vec::from_iter(self.bugs.iter().filter(|bug| bug.hides_code()));
-        let turn = (position / LIFTING_PERIOD).checked_rem(liftable.len() as u64)?;
+        let turn = (position / UNAVOIDED_PERIOD).checked_rem(liftable.len() as u64)?;
         position
-            .is_multiple_of(LIFTING_PERIOD)
+            .is_multiple_of(UNAVOIDED_PERIOD)
             .then(|| liftable[turn as usize])
     }
 
     /// The likely cause of a wrong value in the program at `position`.
     pub fn expected_cause(&self, position: u64) -> Option<Cause> {
-        self.lifted(position)?.wrong_values.clone()
+        self.unavoided_bug(position)?.wrong_values.clone()
     }
 
     /// The profile for the program at `position`. `None` if that is `base` itself.
     pub fn profile(&self, base: &Profile, position: u64) -> Option<Profile> {
-        let lifted = self.lifted(position).map_or(&[][..], |bug| &bug.errata);
+        let lifted = self.unavoided_bug(position).map_or(&[][..], |bug| &bug.errata);
         let in_force = self
             .errata()
             .filter(|e| e.waive.is_some() || !lifted.contains(e));

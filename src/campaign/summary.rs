@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     budget::Budget,
-    case::{Case, Revisit},
+    case::{PendingFinding, LateReduction},
 };
 use crate::{
     profile::Erratum,
@@ -17,7 +17,7 @@ use crate::{
 
 /// The timeline is thinned out when it has this many points.
 const MAX_TIMELINE_POINTS: usize = 256;
-/// About so many runs of a reduced program cost as much as one of a whole program.
+/// About this many runs of a reduced program cost as much as one run of a whole program.
 const SMALL_RUNS_PER_RUN: u64 = 20;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -32,8 +32,9 @@ pub struct Summary {
     #[serde(rename = "effort")]
     pub stats: RunStats,
     pub elapsed: Duration,
+    /// The instructions, traps and coverage points that the programs exercised.
     pub reach: ProgramStats,
-    /// The mix of code in the latest program.
+    /// The factor on the rate of each kind of code, as in the latest program.
     pub mix: RateFactors,
     pub groups: Groups,
     /// How many findings each erratum waived.
@@ -42,6 +43,7 @@ pub struct Summary {
     pub lost_boards: Vec<String>,
     pub interrupted: bool,
     pub timeline: Vec<TimelinePoint>,
+    /// The work spent on fuzzing and on reducing.
     #[serde(default)]
     pub work: Budget,
 }
@@ -61,15 +63,16 @@ pub struct ProgramResult {
     pub position: u64,
     /// The number of the worker that ran the program.
     pub worker: usize,
-    /// False if a stop cut the program's runs short, or those that look into its finding.
-    pub is_whole: bool,
+    /// False if a stop cut short the program's runs, or the further runs for its finding.
+    pub is_complete: bool,
     /// Whether a worker has made the further runs that the scheduler asked for.
-    pub is_looked_into: bool,
+    pub is_investigated: bool,
     pub counts: ProgramCounts,
     pub stats: RunStats,
-    pub case: Option<Case>,
+    /// The program's finding, if it failed.
+    pub pending: Option<PendingFinding>,
     /// The earlier finding that is reduced when this program is counted, if any.
-    pub revisit: Option<Revisit>,
+    pub late_reduction: Option<LateReduction>,
 }
 
 /// What one finished run of a program executes.
@@ -96,22 +99,23 @@ impl ProgramCounts {
 }
 
 impl Summary {
-    /// Counts a program, but not its finding. `waiver` is the erratum that waives that, if any.
+    /// Counts a program, but not its finding. `waiver` is the erratum that waives the finding, if
+    /// any.
     pub(super) fn add(&mut self, result: &ProgramResult, waiver: Option<&Erratum>) {
         self.programs += 1;
         self.stats.add(&result.stats);
         let (counts, mut runs) = (&result.counts, result.stats.finished_runs);
-        let revisited = result.revisit.iter().flat_map(|revisit| &revisit.case);
+        let revisited = result.late_reduction.iter().flat_map(|late_reduction| &late_reduction.pending);
         let isolations = result
-            .case
+            .pending
             .iter()
             .chain(revisited)
-            .flat_map(|case| &case.isolation);
+            .flat_map(|pending| &pending.isolation);
         self.work.add(Budget {
             fuzzing: work_of(counts.instructions, &result.stats),
             reducing: isolations.map(|isolation| isolation.work).sum(),
         });
-        if let Some((erratum, Case { finding, .. })) = waiver.zip(result.case.as_ref()) {
+        if let Some((erratum, PendingFinding { finding, .. })) = waiver.zip(result.pending.as_ref()) {
             *self.waived.entry(erratum.name.clone()).or_default() += 1;
             runs -= u64::from(finding.observation.ending == Ending::Finished);
         }
@@ -138,13 +142,14 @@ impl Summary {
             .fold(0, |sum, &runs| sum.saturating_add(runs))
     }
 
-    /// Whether no run says anything about the core. Release 8820027 counted the instructions of
-    /// waived runs, so those alone do not tell.
+    /// Whether no run says anything about the core. `instructions` alone cannot show that, because
+    /// checkpoints of release 8820027 count those of waived runs too.
     pub fn checked_nothing(&self) -> bool {
         self.groups.findings() == 0
             && (self.instructions == 0 || self.waived_runs() >= self.stats.runs)
     }
 
+    /// The campaign's present totals, as a point of its timeline.
     pub fn now(&self) -> TimelinePoint {
         TimelinePoint {
             seconds: self.elapsed.as_secs_f64(),
@@ -154,8 +159,8 @@ impl Summary {
         }
     }
 
-    /// Adds the present to the timeline. The points stay about evenly spaced,
-    /// however long the campaign.
+    /// Adds the present totals to the timeline, and thins it out so that its points stay about
+    /// evenly spaced however long the campaign runs.
     pub(super) fn extend_timeline(&mut self) {
         let (now, last) = (
             self.now(),
@@ -174,7 +179,7 @@ impl Summary {
         }
     }
 
-    /// Adds a campaign that ran beside this one. The timelines stay apart.
+    /// Adds the totals of a campaign that ran in parallel with this one. Timelines are not merged.
     pub fn merge(&mut self, other: &Self) {
         self.programs += other.programs;
         self.instructions += other.instructions;

@@ -1,4 +1,4 @@
-//! What earlier releases stored opens whole, and shards know which programs they share.
+//! Tests that files of earlier releases load with no loss, and that overlap of shards is detected.
 
 use std::{collections::BTreeSet, fs, path::Path};
 
@@ -21,7 +21,7 @@ fn assert_holds(now: &Value, then: &Value, place: &str) {
                 assert_holds(&now[name], field, &format!("{place}.{name}"));
             }
         }
-        // Coverage is a set.
+        // Coverage points are a set, so their order does not matter.
         Value::Array(points) if place.ends_with(".points") => {
             let set = |points: &[Value]| BTreeSet::from_iter(points.iter().map(Value::to_string));
             assert_eq!(set(now.as_array().unwrap()), set(points), "{place}");

@@ -8,9 +8,9 @@ use std::{
 use tokio::sync::mpsc::Sender;
 
 use super::{
-    case::Case,
+    case::PendingFinding,
     checkpoint::Checkpoint,
-    queue::{Inquiry, Queue, Task, Ticket},
+    queue::{Investigation, Queue, Task, Ticket},
     settings::Settings,
     summary::{ProgramCounts, ProgramResult},
 };
@@ -46,7 +46,8 @@ pub struct SharedState {
     /// Due after an interrupt, at the end of `--time`, or on the scheduler's request.
     pub stop: Stop,
     pub queue: Queue,
-    /// A copy of the groups, which tells the findings that will not be stored and need no closer look.
+    /// A copy of the scheduler's groups, so that a worker can skip the extra runs for a finding
+    /// that will not be stored.
     groups: Mutex<Groups>,
 }
 
@@ -74,6 +75,7 @@ impl SharedState {
         self.elapsed_before + self.start.elapsed()
     }
 
+    /// Gives the workers a fresh copy of the scheduler's groups.
     pub fn publish_groups(&self, groups: &Groups) {
         self.groups().clone_from(groups);
     }
@@ -102,7 +104,7 @@ impl SharedState {
 /// A program that a worker has generated and not yet run.
 struct PendingProgram<'a> {
     ticket: Ticket<'a>,
-    /// `None` unless the program avoids bugs that the campaign has isolated.
+    /// A generator with added errata, if the program avoids bugs that the campaign has isolated.
     steered: Option<Generator>,
     plan: RunPlan,
     reach: ProgramStats,
@@ -112,7 +114,8 @@ struct Worker<'a> {
     shared: &'a SharedState,
     number: usize,
     runner: Runner,
-    /// The latest program that passed, kept if the backend may glitch.
+    /// The latest program that passed. Kept only if the hardware may be marginal, to check for
+    /// that.
     known_good: Option<RunPlan>,
     /// The weak outcomes that this worker has reported, and need not look for again.
     known_weak: WeakOutcomes,
@@ -122,16 +125,17 @@ impl<'a> Worker<'a> {
     async fn work(&mut self, results: &ResultSender) -> Result<(), RunError> {
         let (queue, mut next) = (&self.shared.queue, None);
         loop {
-            // A worker that preloads always has a next program, and so never waits for a task.
-            if let Some(inquiry) = queue.take_inquiry() {
-                self.look_into(*inquiry, results).await?;
+            // Poll here too: a worker that preloads always has a next program, and never calls
+            // `take`.
+            if let Some(investigation) = queue.take_investigation() {
+                self.investigate(*investigation, results).await?;
             }
             let current = match next.take() {
                 Some(pending) => pending,
                 None => match queue.take().await {
                     Some(Task::Program(ticket)) => self.generate(ticket),
-                    Some(Task::Inquiry(inquiry)) => {
-                        self.look_into(*inquiry, results).await?;
+                    Some(Task::Investigation(investigation)) => {
+                        self.investigate(*investigation, results).await?;
                         continue;
                     }
                     None => return Ok(()),
@@ -140,27 +144,28 @@ impl<'a> Worker<'a> {
             if self.runner.capabilities().preloads {
                 next = queue.try_take().map(|ticket| self.generate(ticket));
             }
-            let result = self.test(current, next.as_ref().map(|n| &n.plan)).await?;
+            let result = self.run_program(current, next.as_ref().map(|n| &n.plan)).await?;
             if results.send(Ok(result)).await.is_err() {
                 return Ok(());
             }
         }
     }
 
-    /// The program counts even if the backend fails now.
-    async fn look_into(
+    /// Makes the further runs for a finding, and sends the program's result even if the backend
+    /// fails.
+    async fn investigate(
         &mut self,
-        Inquiry { mut result, order }: Inquiry,
+        Investigation { mut result, reduction }: Investigation,
         results: &ResultSender,
     ) -> Result<(), RunError> {
-        let (runner, order) = (&mut self.runner, order.as_ref());
-        let ended = match (&mut result.revisit, &mut result.case) {
-            (Some(revisit), _) => revisit.look_into(runner, order).await,
-            (None, Some(case)) => case.look_into(runner, order).await,
+        let (runner, reduction) = (&mut self.runner, reduction.as_ref());
+        let ended = match (&mut result.late_reduction, &mut result.pending) {
+            (Some(late_reduction), _) => late_reduction.investigate(runner, reduction).await,
+            (None, Some(pending)) => pending.investigate(runner, reduction).await,
             (None, None) => Ok(()),
         };
-        result.is_whole = !matches!(ended, Err(RunError::Stopped));
-        result.is_looked_into = true;
+        result.is_complete = !matches!(ended, Err(RunError::Stopped));
+        result.is_investigated = true;
         drop(results.send(Ok(result)).await);
         ended
     }
@@ -187,7 +192,7 @@ impl<'a> Worker<'a> {
         }
     }
 
-    async fn test(
+    async fn run_program(
         &mut self,
         PendingProgram {
             ticket,
@@ -197,23 +202,23 @@ impl<'a> Worker<'a> {
         }: PendingProgram<'_>,
         next: Option<&RunPlan>,
     ) -> Result<ProgramResult, RunError> {
-        let (mut stats, mut finding, mut is_whole) = (RunStats::default(), None, true);
+        let (mut stats, mut finding, mut is_complete) = (RunStats::default(), None, true);
         let mut reruns = ticket.feedback().rerun_tracker();
         // Timing seed 0 means no noise, so every run of the program would be the same.
         let may_repeat = self.shared.settings.runs.is_none() && plan.timing_seed() != 0;
         let generator = steered.as_ref().unwrap_or(&self.shared.generator);
         self.runner.set_errata(&generator.profile().errata);
-        // A campaign of the first generator may have begun without looking for weak outcomes.
+        // Generator 1 seeks no weak outcomes, since a resumed campaign may have begun without them.
         let seeks_weak = self.shared.settings.follow_up && generator.profile().generator > 1;
         let known_weak = seeks_weak.then(|| self.known_weak.clone());
         self.runner.seek_weak_outcomes(known_weak);
         for _ in 0..=MAX_REPEATS {
             match self.runner.run(&plan, next, &mut stats).await {
-                Err(RunError::Stopped) if stats.runs > 0 => is_whole = false,
+                Err(RunError::Stopped) if stats.runs > 0 => is_complete = false,
                 ended => finding = ended?,
             }
             if finding.is_some()
-                || !is_whole
+                || !is_complete
                 || !may_repeat
                 || !reruns.wants_more(&stats.tally.coverage)
             {
@@ -231,14 +236,15 @@ impl<'a> Worker<'a> {
             finding.as_ref().map_or("passed", |f| &f.diagnosis.summary)
         );
         let counts = ProgramCounts::new(plan.program(), reach, ticket.feedback().mix.clone());
-        let mut case = finding.map(|finding| self.open_case(finding, generator.profile()));
-        match &mut case {
+        let mut pending = finding.map(|finding| self.pending_finding(finding, generator.profile()));
+        match &mut pending {
             None => self.known_good = self.runner.capabilities().may_glitch.then_some(plan),
-            // The finding stands even if the backend fails now. The next program reports the failure.
-            Some(case) => {
+            // The finding stands even if the backend fails now. The next program reports the
+            // failure.
+            Some(pending) => {
                 let expected = ticket.feedback().steering.expected_cause(ticket.position);
-                is_whole = !matches!(
-                    self.follow_up(&plan, case, expected).await,
+                is_complete = !matches!(
+                    self.follow_up(&plan, pending, expected).await,
                     Err(RunError::Stopped)
                 )
             }
@@ -248,21 +254,23 @@ impl<'a> Worker<'a> {
         Ok(ProgramResult {
             position,
             worker: self.number,
-            is_whole,
-            is_looked_into: false,
-            revisit: None,
+            is_complete,
+            is_investigated: false,
+            late_reduction: None,
             counts,
             stats,
-            case,
+            pending,
         })
     }
 
-    /// The campaign's own waivers only let other failures go first, so they do not waive this one.
-    fn open_case(&self, finding: Finding, steered: &Profile) -> Case {
+    /// Pairs a finding with its profile, less any waiver of it that the campaign itself added.
+    /// Those waivers only let other failures be reported first, whereas the user's waivers hide a
+    /// finding.
+    fn pending_finding(&self, finding: Finding, steered: &Profile) -> PendingFinding {
         let (users, mut profile) = (&self.shared.generator.profile().errata, steered.clone());
         let is_kept = |e: &Erratum| users.contains(e) || !finding.diagnosis.is_waived_by(e);
         profile.errata.retain(is_kept);
-        Case {
+        PendingFinding {
             finding,
             profile,
             impression: None,
@@ -271,38 +279,39 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// A wrong value gets no runs to find its cause if one is `expected`.
+    /// Finds the cause of a new finding, and gathers evidence if it will be stored. For a wrong
+    /// value, an `expected` cause is taken in place of the runs that would find one.
     async fn follow_up(
         &mut self,
         plan: &RunPlan,
-        case: &mut Case,
+        pending: &mut PendingFinding,
         expected: Option<Cause>,
     ) -> Result<(), RunError> {
-        let is_waived = case.finding.diagnosis.waiver(&case.profile).is_some();
-        let generator = Generator::new(&case.profile).ok();
+        let is_waived = pending.finding.diagnosis.waiver(&pending.profile).is_some();
+        let generator = Generator::new(&pending.profile).ok();
         let Some(generator) = generator.filter(|_| !is_waived && self.shared.settings.follow_up)
         else {
             return Ok(());
         };
         let runner = &mut self.runner;
-        runner.set_errata(&case.profile.errata);
+        runner.set_errata(&pending.profile.errata);
         let isolates_bugs = self.shared.isolates_bugs;
         let impression = |finding: &Finding| first_impression(finding).filter(|_| isolates_bugs);
-        match (impression(&case.finding), expected) {
+        match (impression(&pending.finding), expected) {
             (Some(Trigger::WrongValue(Cause::NotIsolated)), Some(cause)) => {
-                case.finding.diagnosis.cause = cause
+                pending.finding.diagnosis.cause = cause
             }
             (None | Some(Trigger::WrongValue(_)), _) => {
-                isolate_cause(runner, &generator, &mut case.finding).await?
+                isolate_cause(runner, &generator, &mut pending.finding).await?
             }
             _ => {}
         }
-        case.impression = impression(&case.finding);
-        if self.shared.groups().would_store(&case.entry()) {
-            gather_evidence(runner, &mut case.finding, plan, self.known_good.as_ref()).await?;
+        pending.impression = impression(&pending.finding);
+        if self.shared.groups().would_store(&pending.entry()) {
+            gather_evidence(runner, &mut pending.finding, plan, self.known_good.as_ref()).await?;
         } else {
-            case.lacks_evidence =
-                plan.snapshots() == Snapshots::End && case.finding.diagnosis.suspect.is_some();
+            pending.lacks_evidence =
+                plan.snapshots() == Snapshots::End && pending.finding.diagnosis.suspect.is_some();
         }
         Ok(())
     }

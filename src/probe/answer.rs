@@ -6,7 +6,7 @@ use crate::isa::Cause;
 #[derive(Clone, Debug)]
 pub struct Snippet {
     pub code: String,
-    /// The instructions that its loops run, for the watchdog.
+    /// An estimate of the instructions that the snippet's loops run, to set the watchdog.
     pub loop_length: u64,
 }
 
@@ -33,6 +33,7 @@ impl From<&str> for Snippet {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Answer {
     pub ending: SnippetEnding,
+    /// The registers a1 to a4 at the snippet's end. a1 holds the main result.
     pub a1: u64,
     pub a2: u64,
     pub a3: u64,
@@ -40,7 +41,7 @@ pub struct Answer {
     /// The last trap that the snippet took.
     pub trap: Option<Trap>,
     /// The address of the instruction under test.
-    pub subject: u64,
+    pub tested_pc: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,6 +49,7 @@ pub enum SnippetEnding {
     /// The hart left no record: it hung, ran wild or crashed the simulator.
     #[default]
     Hung,
+    /// The snippet was ended by a trap that it did not plan for.
     Trapped,
     /// The snippet ran to its end, perhaps after a trap that it planned.
     Completed,
@@ -73,15 +75,15 @@ impl Answer {
         (self.ending == SnippetEnding::Completed).then_some(self.a1)
     }
 
-    /// The cause of the last trap, wherever it was, if it was an exception.
+    /// The cause of the last trap, at whichever instruction. `None` for an interrupt or no trap.
     pub fn cause(&self) -> Option<Cause> {
         Cause::from_code(self.trap?.cause)
     }
 
     /// The exception that the instruction under test raised.
     pub fn exception(&self) -> Option<Cause> {
-        let is_at_subject = self.trap?.epc == self.subject;
-        self.cause().filter(|_| is_at_subject)
+        let is_at_tested_pc = self.trap?.epc == self.tested_pc;
+        self.cause().filter(|_| is_at_tested_pc)
     }
 
     /// What happened, as evidence for an erratum.
@@ -90,7 +92,7 @@ impl Answer {
             _ if self.hung() => "the hart hangs".into(),
             None => format!("no trap; a1 is {:#x}", self.a1),
             Some(Trap { cause, epc, .. }) => {
-                let place = match epc.wrapping_sub(self.subject) as i64 {
+                let place = match epc.wrapping_sub(self.tested_pc) as i64 {
                     offset @ -256..=256 => format!("@{offset:+}"),
                     _ => format!("{epc:#x}"),
                 };

@@ -1,4 +1,4 @@
-//! The first runs, which find the XLEN and the harts. Every later experiment is built on those.
+//! The first runs, which find the XLEN and the number of harts, as all later experiments need.
 
 use std::time::{Duration, Instant};
 
@@ -9,10 +9,11 @@ use super::{
 };
 use crate::{backend::BackendLauncher, isa::Xlen, profile::Profile, program::layout::MAX_HARTS};
 
-/// An outside simulator gets this long for an experiment, plus [`TIMEOUT_FACTOR`] times its start.
+/// An external simulator gets this long for an experiment, plus [`TIMEOUT_FACTOR`] times the time
+/// that its first run took.
 const BASE_TIMEOUT: Duration = Duration::from_secs(10);
 const TIMEOUT_FACTOR: u32 = 30;
-/// The default limit while the XLEN is a guess: code for the wrong one may hang a simulator.
+/// The default timeout while the XLEN is a guess: code for the wrong one may hang a simulator.
 const GUESS_TIMEOUT_SECONDS: u64 = 60;
 
 /// Starts the core with the first of the candidate profiles under which all its harts answer.
@@ -24,7 +25,7 @@ pub async fn boot<'a>(launcher: &'a dyn BackendLauncher, draft: &Draft) -> Resul
             exec.timeout_seconds.get_or_insert(GUESS_TIMEOUT_SECONDS);
         }
         let harts = profile.harts;
-        let facts = draft.first_facts(&profile)?;
+        let facts = draft.initial_facts(&profile)?;
         let mut prober = Prober::new(launcher, profile, facts);
         let start = Instant::now();
         let error = match all_harts_answer(&mut prober).await {
@@ -46,14 +47,16 @@ pub async fn boot<'a>(launcher: &'a dyn BackendLauncher, draft: &Draft) -> Resul
 async fn all_harts_answer(prober: &mut Prober<'_>) -> Result<bool> {
     let (xlen, harts) = (prober.known().xlen(), prober.known().harts);
     tracing::info!("trying {harts} harts of RV{}", xlen.bits());
-    // RV32 code stores only the low half of a register, so this moves the high half there.
+    // RV32 code stores only the low half of a register. So shift the top bits down, where they show
+    // whether the core is really RV64.
     let snippet = "li a1, -1; srli a1, a1, 31; srli a1, a1, 31".into();
     let expected = if xlen == Xlen::Rv64 { 3 } else { 0 };
     let answers = prober.run(&[snippet], harts).await?;
     Ok(answers.iter().all(|a| a.value() == Some(expected)))
 }
 
-/// Some experiments hang a legal core, and a limit that suits whole programs would waste hours.
+/// Lowers the simulator's timeout. Some experiments hang a legal core, and a timeout that suits
+/// whole programs would waste hours on them.
 fn shorten_timeout(prober: &mut Prober, start_time: Duration) {
     let mut profile = prober.stated().clone();
     let seconds = (BASE_TIMEOUT + start_time * TIMEOUT_FACTOR).as_secs();
@@ -62,7 +65,8 @@ fn shorten_timeout(prober: &mut Prober, start_time: Duration) {
     prober.restart(profile);
 }
 
-/// The CLINT keeps a bit of `msip` for each hart, and all those harts must then answer.
+/// Counts the harts by the CLINT's writable `msip` words. Falls back on one hart unless all of
+/// those harts then answer.
 async fn count_harts(prober: &mut Prober<'_>) -> Result {
     let mut counted = 1;
     while counted < MAX_HARTS {

@@ -25,7 +25,8 @@ pub struct Completion {
     pub notes: Vec<String>,
 }
 
-/// A key whose stated value, which is kept, is not the core's. Both values are TOML.
+/// A key whose value in the user's profile, which is kept, differs from what the core showed. Both
+/// values are TOML text.
 #[derive(Clone, Debug, Serialize)]
 pub struct Disagreement {
     pub key: &'static str,
@@ -40,7 +41,8 @@ pub async fn complete(draft: &Draft, launcher: &dyn BackendLauncher) -> Result<C
     merge(draft, &prober.facts, prober.stated())
 }
 
-/// `booted` is the user's profile with stand-ins for the required keys that it lacks.
+/// Adds `facts` to the user's profile. `booted` is that profile as the core was started with it,
+/// with stand-ins for the required keys that it lacks.
 fn merge(draft: &Draft, facts: &Facts, booted: &Profile) -> Result<Completion> {
     let mut document = draft.document().clone();
     if draft.get("isa").is_none() {
@@ -61,7 +63,7 @@ fn merge(draft: &Draft, facts: &Facts, booted: &Profile) -> Result<Completion> {
     for fact in facts.learned() {
         let (key, value) = (fact.key, fact.value.to_string());
         if let Some(stated) = draft.get(key) {
-            if !fact.stated_is_right && lookup(&stated_profile, key) != lookup(facts.profile(), key)
+            if !fact.stated_value_is_valid && lookup(&stated_profile, key) != lookup(facts.profile(), key)
             {
                 disagreements.push(Disagreement {
                     key,
@@ -75,7 +77,7 @@ fn merge(draft: &Draft, facts: &Facts, booted: &Profile) -> Result<Completion> {
         } else if fact.value.as_str() != Some("unknown") {
             let extended = document.with(key, fact.value.clone());
             match extended.profile() {
-                Ok(profile) if is_blank(fact) && profile == document.profile()? => {}
+                Ok(profile) if denotes_absence(fact) && profile == document.profile()? => {}
                 Ok(_) => {
                     document = extended;
                     added.push((key, value));
@@ -96,7 +98,7 @@ fn merge(draft: &Draft, facts: &Facts, booted: &Profile) -> Result<Completion> {
 }
 
 /// Whether a value says that the core lacks something, which is often the default too.
-fn is_blank(fact: &Fact) -> bool {
+fn denotes_absence(fact: &Fact) -> bool {
     fact.value.as_str() == Some("none") || fact.value.as_bool() == Some(false)
 }
 
@@ -122,7 +124,7 @@ fn add_errata(document: &mut Document, stated: &Profile, facts: &Facts) -> Resul
     let Some(first) = new.next() else {
         return Ok(());
     };
-    // A profile's errata replace those of its base, so those have to be written out.
+    // A profile's errata replace those of its base, so copy the inherited ones in first.
     if !document.lists_errata() {
         for inherited in &stated.errata {
             let value = toml::Value::try_from(inherited).map_or(String::new(), |v| v.to_string());

@@ -56,7 +56,7 @@ fn set(table: &mut dyn TableLike, names: &[&str], value: Value) {
             let mut new = Table::new();
             new.set_implicit(true);
             match table.entry(name).or_insert(Item::Table(new)) {
-                // An inline table can hold no table with a header.
+                // An inline table cannot hold a table with a header, so nest inline tables.
                 Item::Value(Value::InlineTable(inline)) => {
                     if let [inner, _, ..] = rest {
                         inline.get_or_insert(*inner, toml_edit::InlineTable::new());
@@ -70,7 +70,8 @@ fn set(table: &mut dyn TableLike, names: &[&str], value: Value) {
     }
 }
 
-/// A mask or an address, in hexadecimal. TOML's integers are signed, so the largest are strings.
+/// A mask or an address as a TOML value in hexadecimal. TOML's integers are signed, so the largest
+/// numbers become strings.
 pub fn hex(number: u64) -> Value {
     let text = format!("{number:#x}");
     text.parse().unwrap_or_else(|_| text.as_str().into())

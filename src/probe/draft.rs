@@ -7,17 +7,18 @@ use toml_edit::Array;
 use super::{document::Document, error::Result, facts::Facts};
 use crate::profile::Profile;
 
-/// A profile that may lack even `isa` and `harts`. It needs `version` and `[memory]`, and what its
-/// target needs to be built or started.
+/// The user's profile before probing. It may lack even `isa` and `harts`, but needs `version`,
+/// `[memory]`, and the keys with which its target is built or started.
 pub struct Draft {
     document: Document,
     /// The keys that the user states, with those of the profile's `base`.
     keys: toml::Table,
+    /// Whether the stated `isa` is only a claim, which the probe replaces with what works.
     claims_isa: bool,
 }
 
 impl Draft {
-    /// `origin` is the path of `text`.
+    /// Parses a profile's `text`. `origin` is the path of the file that it came from.
     pub fn parse(text: &str, origin: &str) -> Result<Self> {
         Ok(Self {
             keys: Profile::stated_keys(text, origin)?,
@@ -32,7 +33,8 @@ impl Draft {
         self
     }
 
-    /// Makes the paths in `[litex]` absolute, for a profile that is to be written to another folder.
+    /// Makes the paths in `[litex]` absolute, for a profile that is to be written to another
+    /// folder.
     pub fn with_absolute_paths(mut self) -> Result<Self> {
         let Some(litex) = self.provisional_profile()?.litex else {
             return Ok(self);
@@ -58,7 +60,8 @@ impl Draft {
         self.claims_isa
     }
 
-    /// The profile with stand-ins for the required keys that it lacks, with which to build its target.
+    /// A profile that is good enough to build the target: missing required keys get stand-in
+    /// values.
     pub fn provisional_profile(&self) -> Result<Profile> {
         Ok(self.candidates()?.swap_remove(0))
     }
@@ -91,7 +94,7 @@ impl Draft {
     }
 
     /// The facts before any experiment: the memory map, and a core with nothing optional.
-    pub(super) fn first_facts(&self, profile: &Profile) -> Result<Facts> {
+    pub(super) fn initial_facts(&self, profile: &Profile) -> Result<Facts> {
         let mut memory = self.keys["memory"].clone();
         if let Some(table) = memory.as_table_mut() {
             table.remove("hole");

@@ -1,4 +1,4 @@
-//! Why a core could not be probed. A bug that the probe finds is an erratum, and no error.
+//! Why a core could not be probed. A bug that the probe finds is an erratum, not an error.
 
 use crate::{
     backend::BackendError, emit::ram_map::RamTooSmall, isa::AsmError, profile::ProfileError,

@@ -14,11 +14,11 @@ use crate::profile::Profile;
 pub struct Fact {
     pub key: &'static str,
     pub value: Value,
-    /// Whether the value that the user states, if any, is known to be right too.
-    pub stated_is_right: bool,
+    /// Whether the value in the user's profile, if any, is valid too, although it may differ.
+    pub stated_value_is_valid: bool,
 }
 
-/// An answer that the ISA manual forbids.
+/// A behaviour of the core that the ISA manual forbids, with the erratum that avoids it.
 #[derive(Clone, Debug, Serialize)]
 pub struct FoundErratum {
     pub name: String,
@@ -53,6 +53,7 @@ impl FoundErratum {
     }
 }
 
+/// All that the experiments have learnt of the core so far: profile keys, errata and notes.
 pub struct Facts {
     document: Document,
     profile: Profile,
@@ -62,7 +63,8 @@ pub struct Facts {
 }
 
 impl Facts {
-    /// `document` states only what no experiment can find.
+    /// Starts from `document`, which states only what no experiment can find, such as the memory
+    /// map.
     pub fn new(document: Document) -> Result<Self> {
         Ok(Self {
             profile: document.profile()?,
@@ -90,22 +92,22 @@ impl Facts {
         &self.notes
     }
 
-    /// Whether a profile can hold this value beside what is known.
+    /// Whether the profile learnt so far stays valid if `key` is set to `value`.
     pub fn accepts(&self, key: &str, value: impl Into<Value>) -> bool {
         self.document.with(key, value).profile().is_ok()
     }
 
     /// Records a value, which replaces any earlier one of its key.
     pub fn learn(&mut self, key: &'static str, value: impl Into<Value>) {
-        self.learn_one_of_many(key, value, false);
+        self.learn_among_valid(key, value, false);
     }
 
-    /// Records a value of a key that has several right ones.
-    pub fn learn_one_of_many(
+    /// Like [`Self::learn`], for a key with several valid values, of which the user's may be one.
+    pub fn learn_among_valid(
         &mut self,
         key: &'static str,
         value: impl Into<Value>,
-        stated_is_right: bool,
+        stated_value_is_valid: bool,
     ) {
         let value = value.into();
         tracing::info!("{key} = {value}");
@@ -117,7 +119,7 @@ impl Facts {
         let fact = Fact {
             key,
             value,
-            stated_is_right,
+            stated_value_is_valid,
         };
         match self.learned.iter_mut().find(|known| known.key == key) {
             Some(known) => *known = fact,

@@ -11,8 +11,9 @@ use crate::{
 
 const SOURCE: &str = include_str!("../../firmware/probe.s");
 
-// Offsets in RAM. All lies in the 48 KiB that the smallest RAM leaves to an image.
+// Offsets in RAM. Everything fits in the 48 KiB that the smallest RAM leaves to an image.
 const CODE: u64 = 0x1000;
+/// The offset of the records, in which each hart stores the result of each snippet.
 const RECORDS: u64 = 0x6000;
 /// Two pages for the snippets' own use. They start with [`ZEROED_BYTES`] of zeros.
 const DATA: u64 = 0x7000;
@@ -24,14 +25,15 @@ const RECORD_BYTES: u64 = 88;
 /// The most snippets in one image, so that one `addi` steps over a hart's records.
 pub const MAX_SNIPPETS: usize = 20;
 /// The instructions that `firmware/probe.s` runs for each snippet.
-const OVERHEAD: u64 = 60;
+const SNIPPET_OVERHEAD: u64 = 60;
 
-/// What `firmware/probe.s` may use to bring a hart back to a known state, beyond the profile.
+/// The settings of the code around each snippet (`firmware/probe.s`): what it may use to bring a
+/// hart back to a known state, beyond what the profile says.
 #[derive(Clone, Debug, Default)]
 pub struct Frame {
     /// The mode field of `mtvec`.
     pub vector_mode: u64,
-    /// What a hart must run before it can take a trap.
+    /// Assembly that a hart must run before it can take a trap.
     pub allow_traps: &'static str,
     pub reads_mtval: bool,
     pub writes_mtval: bool,
@@ -46,11 +48,13 @@ pub struct LinkedSnippets {
     pub image: Image,
     ram_base: u64,
     hart_record_bytes: u64,
-    subjects: Vec<u64>,
+    /// For each snippet, the address of its instruction under test.
+    tested_pcs: Vec<u64>,
 }
 
 impl Frame {
-    /// The first `harts` harts each run all of `snippets`, and the others exit at once.
+    /// Builds an image in which the first `harts` harts each run all `snippets`. Other harts exit
+    /// at once.
     pub fn link(
         &self,
         profile: &Profile,
@@ -68,7 +72,7 @@ impl Frame {
         assert!(code.bytes.len() as u64 <= RECORDS - CODE, "snippets fit");
         let start = Symbols::default().value("start", code.labels["start"]);
         let entry = ram_base + layout::ENTRY_OFFSET;
-        // The zeros are the words that a target may fill in.
+        // The zeros after the jump are the header words that a target may fill in.
         let jump = assemble("j start; .zero 28", entry, profile.xlen(), &start)?;
 
         let segment = |address, mut bytes: Vec<u8>| {
@@ -78,10 +82,10 @@ impl Frame {
         let records = vec![0; harts * hart_record_bytes as usize];
         let records = segment(ram_base + RECORDS, records);
         let label = |name: String| code.labels.get(&name).copied().unwrap_or(0);
-        let subjects = (0..snippets.len()).map(|n| label(format!("subject{n}")));
-        let loops: u64 = snippets.iter().map(|s| s.loop_length + OVERHEAD).sum();
+        let tested_pcs = (0..snippets.len()).map(|n| label(format!("subject{n}")));
+        let loops: u64 = snippets.iter().map(|s| s.loop_length + SNIPPET_OVERHEAD).sum();
         Ok(LinkedSnippets {
-            subjects: subjects.collect(),
+            tested_pcs: tested_pcs.collect(),
             image: Image {
                 results: vec![records.range()],
                 length: code.bytes.len() as u64 / 4 + loops,
@@ -180,7 +184,7 @@ impl LinkedSnippets {
                 status,
                 entry: link.wrapping_sub(self.ram_base + CODE + 4) / 4,
             }),
-            subject: self.subjects[index],
+            tested_pc: self.tested_pcs[index],
         }
     }
 }

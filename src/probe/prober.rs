@@ -1,4 +1,4 @@
-//! Runs snippets on the core, so that one that hangs it or crashes its simulator costs only itself.
+//! Runs snippets on the core, and recovers if one of them hangs it or crashes its simulator.
 
 use super::{
     answer::{Answer, Snippet},
@@ -12,16 +12,17 @@ use crate::{
     runner::Runner,
 };
 
+/// Runs the experiments' snippets on a target, and holds what they have shown.
 pub struct Prober<'a> {
     launcher: &'a dyn BackendLauncher,
-    /// `None` until a run needs it.
+    /// The backend's runner. `None` until a run needs it.
     runner: Option<Runner>,
     /// The user's profile, with which the backend runs.
     stated: Profile,
     has_clock: bool,
     pub facts: Facts,
     pub frame: Frame,
-    /// Zero, the default, stalls nothing.
+    /// The timing seed of the next runs. Zero, the default, adds no stalls.
     pub timing_seed: u32,
 }
 
@@ -38,8 +39,8 @@ impl<'a> Prober<'a> {
         }
     }
 
-    /// Ends the backend, so that the next run starts one with this profile. Two at once could not
-    /// share a serial port.
+    /// Stops the backend, so that the next run starts a new one with the profile `stated`. The old
+    /// one must go first, since two cannot share a serial port.
     pub fn restart(&mut self, stated: Profile) {
         (self.runner, self.stated) = (None, stated);
     }
@@ -49,6 +50,7 @@ impl<'a> Prober<'a> {
         self.facts.profile()
     }
 
+    /// The user's profile, as opposed to what the experiments have shown.
     pub fn stated(&self) -> &Profile {
         &self.stated
     }
@@ -87,7 +89,8 @@ impl<'a> Prober<'a> {
         self.run_or_recover(&[snippet.into()], harts).await
     }
 
-    /// A failure of the backend is the snippets' doing if a new backend runs an empty program.
+    /// Runs the snippets. If the backend fails but a new one runs an empty program, the snippets
+    /// caused the failure, and count as hung.
     async fn run_or_recover(&mut self, snippets: &[Snippet], harts: usize) -> Result<Vec<Answer>> {
         match self.run(snippets, harts).await {
             Err(ProbeError::Backend(error @ BackendError::Failed(_))) => {
@@ -100,7 +103,7 @@ impl<'a> Prober<'a> {
         }
     }
 
-    /// One run, with the answers of hart 0, then those of hart 1, and so on.
+    /// Does one run, and returns the answers of hart 0, then those of hart 1, and so on.
     pub async fn run(&mut self, snippets: &[Snippet], harts: usize) -> Result<Vec<Answer>> {
         let linked = self.frame.link(self.facts.profile(), snippets, harts)?;
         let runner = match &mut self.runner {

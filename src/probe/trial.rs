@@ -13,11 +13,12 @@ use crate::{
 
 const SEED: u64 = 1;
 const MAX_PROGRAMS: u64 = 20;
-/// No program starts after this time, unless all so far have failed.
-const TIME: Duration = Duration::from_secs(10);
+/// No program starts after this time, unless all programs so far have failed.
+const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// When this many programs have failed and none has passed, the profile is unfit.
 const MAX_FAILURES_IN_A_ROW: u64 = 5;
 
+/// The result of a short campaign with a newly probed profile.
 #[derive(Debug, Default, Serialize)]
 pub struct Trial {
     pub seed: u64,
@@ -34,14 +35,14 @@ pub struct TrialFinding {
 }
 
 impl Trial {
-    /// Whether any program passed. The findings of the others are then for `fuzz` to pursue.
+    /// Whether the profile is fit to fuzz with, which it is if any program passed.
     pub fn fuzzes(&self) -> bool {
         self.programs > self.findings.len() as u64
     }
 
-    fn goes_on(&self, elapsed: Duration) -> bool {
+    fn should_continue(&self, elapsed: Duration) -> bool {
         match self.fuzzes() {
-            true => self.programs < MAX_PROGRAMS && elapsed < TIME,
+            true => self.programs < MAX_PROGRAMS && elapsed < TIME_LIMIT,
             false => self.programs < MAX_FAILURES_IN_A_ROW,
         }
     }
@@ -57,7 +58,7 @@ pub async fn trial(target: &PreparedTarget) -> Result<Trial> {
         ..Trial::default()
     };
     let start = Instant::now();
-    while trial.goes_on(start.elapsed()) {
+    while trial.should_continue(start.elapsed()) {
         let index = trial.programs;
         let (program, _) = generator.program(SEED, index);
         trial.programs += 1;

@@ -34,7 +34,8 @@ struct FaultJson {
     cycles: Vec<Option<u64>>,
 }
 
-/// The median and the worst of `measure` over the seeds. Each is `None` if it falls on a miss.
+/// The median and the worst of `measure` over the seeds. Each is `None` if it falls on a seed that
+/// did not find the fault.
 fn median_and_worst(row: &FaultResult, measure: fn(Detection) -> Option<f64>) -> [Option<f64>; 2] {
     let value = |found: &Option<Detection>| found.and_then(measure).unwrap_or(f64::INFINITY);
     let mut values: Vec<_> = row.detections.iter().map(value).collect();

@@ -42,7 +42,8 @@ pub fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), WriteEr
         })
 }
 
-/// Writes the first `programs` of `seed` as ELF, assembly and JSON, and counts their test instructions.
+/// Writes the first `programs` of `seed` as ELF, assembly and JSON, and counts their test
+/// instructions.
 pub fn write_programs(
     generator: &Generator,
     seed: u64,
@@ -71,7 +72,7 @@ pub fn write_programs(
     Ok(instructions)
 }
 
-/// Writes why a trace is forbidden, to files in `out` whose names start with `name`.
+/// Writes the explanation of a forbidden trace to files in `out` whose names start with `name`.
 pub fn write_explanation(
     out: &Path,
     name: &str,

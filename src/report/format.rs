@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-/// A finding that `replay` or `reduce` did not get through.
+/// A finding or file that `replay`, `reduce` or `run` had to skip, with the error.
 #[derive(Serialize)]
 pub struct SkippedJson {
     path: String,

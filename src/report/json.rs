@@ -1,4 +1,4 @@
-//! The object that `fuzz --json` prints. Its fields are a promise: add, never rename or remove.
+//! The object that `fuzz --json` prints. Users rely on its fields: add, never rename or remove.
 
 use std::{
     borrow::Cow,
@@ -22,7 +22,7 @@ use crate::{
 struct SummaryJson<'a> {
     verdict: Verdict,
     errors: &'a [String],
-    /// The errors are among them, so that an empty list means that there is nothing to know.
+    /// Includes the errors too, so that an empty list means that nothing needs attention.
     warnings: Vec<&'a str>,
     untested_extensions: &'a BTreeSet<String>,
     soc: &'a str,
@@ -34,23 +34,30 @@ struct SummaryJson<'a> {
     runs: u64,
     waived_runs: u64,
     instructions: u64,
+    /// The accesses to memory that harts share.
     shared_ops: u64,
     interrupts: u64,
     ipis: u64,
+    /// The interrupts that could land before any instruction of the test code.
     interrupts_anywhere: u64,
     sections: u64,
+    /// The sections on which the memory-model checker ran out of budget.
     undecided: u64,
+    /// The SCs outside a retry loop that hold a reservation, and so may either fail or succeed.
     lone_scs: u64,
     lone_scs_succeeded: u64,
     seconds: f64,
     cycles: u64,
     test_cycles: u64,
+    /// The logs that a SoC sent from its on-chip reruns.
     rerun_logs: u64,
     link_bytes: u64,
     lost_boards: &'a [String],
     interrupted: bool,
+    /// The instructions, traps and ordering rules that the campaign exercised.
     reached: Reached,
     coverage: BTreeMap<Area, u64>,
+    /// The factor on the rate of each kind of code, as feedback last set it.
     mix: &'a RateFactors,
     rtl_coverage: Option<RtlCoverageJson>,
     errata: Vec<ErratumJson<'a>>,
@@ -82,6 +89,7 @@ struct GroupJson<'a> {
     isolated: bool,
     errata: Vec<Erratum>,
     count: u64,
+    /// The group's stored findings after the first.
     others: Vec<ExampleJson<'a>>,
 }
 
@@ -103,7 +111,7 @@ struct MergedJson<'a> {
     report: Cow<'a, str>,
 }
 
-/// `page` is the HTML page that `report` has written.
+/// The JSON of `fuzz`, or that of `report` if `page` names the HTML page that it has written.
 pub fn summary_json(account: &Account, page: Option<&Path>) -> String {
     let summary = SummaryJson::new(account);
     match page {

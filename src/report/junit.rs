@@ -34,7 +34,7 @@ pub fn campaign_junit(account: &Account) -> String {
             errors => TestResult::Error(errors.join("\n")),
         },
     }];
-    cases.extend(summary.groups.as_slice().iter().map(failure));
+    cases.extend(summary.groups.as_slice().iter().map(failed_case));
     for warnings in account.warnings.chunk_by(|a, b| a.topic == b.topic) {
         let sentences = Vec::from_iter(warnings.iter().map(|warning| &*warning.sentence));
         cases.push(TestCase {
@@ -55,7 +55,7 @@ pub fn error_junit(error: &str) -> String {
     junit("hartfuzz", None, &[case])
 }
 
-fn failure(group: &Group) -> TestCase {
+fn failed_case(group: &Group) -> TestCase {
     let first = &group.examples[0];
     let mut details = format!("{} in all. Stored:\n", group.count);
     for example in &group.examples {
@@ -94,7 +94,7 @@ pub fn junit(name: &str, seconds: Option<f64>, cases: &[TestCase]) -> String {
             }
         }
     };
-    // XML has no way to write these characters.
+    // XML cannot represent these characters even when escaped, so they are replaced.
     let is_illegal = |c| matches!(c, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}');
     let xml = xml.into_string().replace(is_illegal, "\u{fffd}");
     format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{xml}\n")

@@ -32,7 +32,7 @@ struct KillJson<'a> {
     cycles: Option<u64>,
 }
 
-/// The kind of the finding, or else `bring-up` or `error`.
+/// What detected a mutant: the kind of the finding, or else `bring-up` or `error`.
 fn killed_by(kill: &Kill) -> &'static str {
     match kill {
         Kill::Finding { kind, .. } => kind.name(),

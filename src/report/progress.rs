@@ -16,7 +16,7 @@ use crate::{
 
 const BAR_STEPS: u64 = 1000;
 const MIN_LINE_INTERVAL: Duration = Duration::from_secs(5);
-/// The time between plain lines grows up to this, so that a night's log stays short.
+/// The time between plain progress lines grows up to this, so that a long run's log stays short.
 const MAX_LINE_INTERVAL: Duration = Duration::from_secs(300);
 
 /// Whether stderr shows bars and spinners. With `-v` it does not, since they would garble the log.
@@ -28,6 +28,7 @@ pub struct CampaignProgress {
     bar: Option<ProgressBar>,
     programs: Option<u64>,
     time: Option<Duration>,
+    /// The campaign's elapsed time at which the next plain progress line is due.
     next_line: Duration,
 }
 

@@ -1,4 +1,4 @@
-//! What a campaign put to the test, beside all that the core has.
+//! Which of the core's instructions, traps and ordering rules a campaign has exercised.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ pub struct Reached {
     pub instructions: BTreeMap<&'static str, u64>,
     pub exceptions: BTreeMap<String, u64>,
     pub interrupts: BTreeMap<String, u64>,
-    /// The numbers of the rules of preserved program order that ordered some pair.
+    /// The numbers of the rules of preserved program order that ordered some pair of accesses.
     pub ordering_rules: Vec<usize>,
 }
 

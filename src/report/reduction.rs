@@ -17,9 +17,10 @@ use crate::{
 #[derive(Serialize)]
 pub struct ReductionReport {
     original: String,
-    /// The reduced finding's folder, or the original's if there is none.
+    /// The reduced finding's folder, or the original's if it was not reduced.
     path: String,
     kind: Kind,
+    /// Whether the original finding reproduced.
     fails: bool,
     instructions_before: u64,
     instructions_after: u64,
@@ -56,7 +57,7 @@ struct ReductionsJson<'a> {
     skipped: Vec<SkippedJson>,
 }
 
-/// The top-level fields: those of the only finding, or else the sums of all.
+/// The top-level JSON fields: those of the only finding, or else sums over all findings.
 #[derive(Serialize)]
 #[serde(untagged)]
 enum OverallJson<'a> {
@@ -112,7 +113,8 @@ impl ReproducerJson {
 }
 
 impl ReductionReport {
-    /// `folder` holds `stored`, whose reduction took `time`.
+    /// The report on the finding `stored` in `folder`, whose reduction gave `result` and took
+    /// `time`.
     pub fn new(
         folder: &Path,
         stored: &StoredFinding,

@@ -48,6 +48,7 @@ struct WaveformJson {
     last_cycle: u64,
     /// The cycle to look at first.
     cycle: Option<u64>,
+    /// What happens at which cycle, in order.
     moments: Vec<EventJson>,
 }
 

@@ -8,7 +8,7 @@ use crate::{
     campaign::{Checkpoint, Limit, Resumption, Shard},
 };
 
-/// The file, and the options that are kept, new and dropped.
+/// Names the resumed checkpoint, and lists the options that are kept, new and dropped.
 pub fn resumption_text(
     Resumption {
         file,

@@ -12,20 +12,21 @@ use std::{
 use super::stderr::note;
 use crate::rvwmo::Meter;
 
-/// A search that ends sooner prints nothing. The time to each further line doubles, up to a limit.
-const FIRST_LINE: Duration = Duration::from_secs(2);
+/// The time before a search's first progress line. Later intervals double, up to a limit.
+const FIRST_LINE_DELAY: Duration = Duration::from_secs(2);
 const MAX_LINE_INTERVAL: Duration = Duration::from_secs(10);
-const TICK: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 struct Search {
     subject: String,
+    /// Whether progress lines say how much of the limit on steps is used.
     shows_meter: bool,
     start: Instant,
     next_line: Duration,
 }
 
 impl Search {
-    /// The line that is due after `elapsed`, if one is.
+    /// The progress line to print after `elapsed`, if one is due.
     fn line(&mut self, elapsed: Duration, percent: u64) -> Option<String> {
         if elapsed < self.next_line {
             return None;
@@ -39,10 +40,12 @@ impl Search {
     }
 }
 
-/// The searches cannot print, so a thread watches them until this is dropped.
+/// Prints the progress of searches from a thread of its own, since they cannot print themselves.
+/// The thread ends when this is dropped.
 pub struct SearchProgress {
     meter: Meter,
     current: Arc<Mutex<Option<Search>>>,
+    /// Dropping this sender ends the thread that prints.
     _alive: mpsc::Sender<()>,
 }
 
@@ -60,9 +63,9 @@ impl SearchProgress {
             let search = current.as_mut()?;
             search.line(search.start.elapsed(), meter.percent_used())
         };
-        // Without the thread, only the progress is lost.
+        // Ignore a failure to spawn the thread, since only the progress lines would be lost.
         let _ = thread::Builder::new().spawn(move || {
-            while dropped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+            while dropped.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 due_line().inspect(|line| note!("{line}"));
             }
         });
@@ -78,6 +81,7 @@ impl SearchProgress {
         self.watch(subject, true, search)
     }
 
+    /// Runs a search that counts no steps, so that its progress lines show only the time.
     pub fn unmetered<T>(&self, subject: String, search: impl FnOnce() -> T) -> T {
         self.watch(subject, false, search)
     }
@@ -88,7 +92,7 @@ impl SearchProgress {
             subject,
             shows_meter,
             start: Instant::now(),
-            next_line: FIRST_LINE,
+            next_line: FIRST_LINE_DELAY,
         }));
         let result = search();
         set(None);
@@ -109,7 +113,7 @@ mod tests {
             subject: "checking trace 1".into(),
             shows_meter: true,
             start: Instant::now(),
-            next_line: FIRST_LINE,
+            next_line: FIRST_LINE_DELAY,
         };
         let lines = Vec::from_iter((1..30).filter_map(|seconds| {
             budget.charge(20_000_000).unwrap();

@@ -11,7 +11,7 @@ use crate::{
     bench::{Assumptions, Measurement, Speeds, TargetRole, UniqueRead},
 };
 
-/// The most reads that are shown of those that only one target showed.
+/// The table shows at most this many of the values that loads returned on only one target.
 const MAX_SHOWN_READS: usize = 5;
 
 /// The work that is done in a second.
@@ -45,7 +45,7 @@ pub fn bare_cycle_rate(measurement: &Measurement) -> f64 {
     ratio(stats.test_cycles as f64, stats.times.seconds(Phase::Run))
 }
 
-/// How many times as fast as the baseline the simulator is. Each is a median over the programs.
+/// The simulator's speed as a multiple of the baseline's. Each field is a median over the programs.
 #[derive(Serialize)]
 pub struct SpeedUp {
     cycles: f64,

@@ -13,7 +13,7 @@ use crate::{
     bench::{Assumptions, Measurement, Speeds, TargetSpeed, UniqueRead},
 };
 
-/// The most reads that are listed of those that only one target showed.
+/// The JSON lists at most this many of the values that loads returned on only one target.
 const MAX_LISTED_READS: usize = 1000;
 
 #[derive(Serialize)]
@@ -32,6 +32,7 @@ struct TargetJson<'a> {
     target: &'a str,
     /// Always false: these figures are measured.
     projection: bool,
+    /// The values that loads returned on this target and on no other.
     only_here: UniqueReadsJson,
     #[serde(skip_serializing_if = "Option::is_none")]
     first_runs: Option<MeasurementJson>,

@@ -1,6 +1,7 @@
 //! Lines for the user on stderr.
 
-/// As `eprintln!`, which panics on a full or closed stderr. That must end no command.
+/// Like `eprintln!`, but it does not panic on a full or closed stderr, which must not end a
+/// command.
 macro_rules! note {
     ($($argument:tt)*) => {{
         use std::io::Write as _;

@@ -26,8 +26,9 @@ struct FileJson {
     path: String,
     runs: u32,
     failed: u32,
-    /// Of the first run that failed: what it wrote to `tohost` if anything, and that in words.
+    /// What the first failing run wrote to `tohost`, if anything.
     tohost: Option<u64>,
+    /// The first failure, in words.
     summary: Option<String>,
 }
 

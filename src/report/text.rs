@@ -152,7 +152,7 @@ pub fn summary_text(account: &Account) -> String {
     text + &findings(account)
 }
 
-/// Which weak outcomes the core showed, and the strongest model that it kept.
+/// Sentences on the weak outcomes that the core showed, and the strongest model that it obeyed.
 pub(super) fn memory_model(account: &Account) -> Option<String> {
     let Checkpoint { summary, setup, .. } = &account.whole;
     let weak = &summary.stats.tally.weak;

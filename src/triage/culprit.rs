@@ -1,9 +1,10 @@
 //! Traces a wrong signature to its instruction, with nothing but further runs.
 //!
 //! A *probe* is the program with two instructions patched in: one logs a register, and the other
-//! ends the run. All before it runs as it did, so the failure recurs wherever runs repeat. A binary
-//! search finds the first wrong signature. From there, probes follow wrong operands back to an
-//! instruction whose operands are right. The sound model runs each probe too, and gives its right value.
+//! ends the run. The code before them is unchanged, so the failure recurs on a deterministic
+//! target. A binary search finds the first wrong signature (the hash of all results so far). From
+//! there, probes follow wrong operands back to an instruction whose operands are right. The
+//! fault-free model runs each probe too, to give the expected value.
 
 use std::fmt::Write;
 
@@ -20,37 +21,40 @@ use crate::{
 };
 
 /// The most wrong operands that are followed back.
-const MAX_CHAIN: usize = 12;
-/// The most places that may prove unfit for a probe.
+const MAX_OPERAND_CHAIN: usize = 12;
+/// The binary search gives up after this many places at which a probe gave no usable value.
 const MAX_UNFIT_PLACES: usize = 64;
+/// The size of the two patched-in instructions: a store of a register, and one that ends the run.
 const PROBE_BYTES: u64 = 8;
 /// The zeros after each block, which a probe may overwrite.
 const GUARD_BYTES: u64 = 4;
 
-/// An instruction of the hart's blocks, as the sound model ran it.
+/// An instruction of the hart's blocks, as the fault-free model ran it.
 #[derive(Clone, Copy)]
-struct Executed {
+struct ExecutedInstruction {
     pc: u64,
     address: u64,
     inst: Option<Inst>,
-    /// Where the log register points.
+    /// The physical address in the register that points to the hart's next log entry.
     log_pointer: Option<u64>,
-    /// The rewritten or remapped code that it calls, if it does.
+    /// The role of the rewritten or remapped routine that this instruction calls, if it calls one.
     calls: Option<Role>,
 }
 
-struct Reading {
+/// The value of a register at a probe, on the fault-free model and on the target.
+struct ProbedValue {
     expected: u64,
     /// `None` if the hart did not get as far as the probe.
     seen: Option<u64>,
 }
 
-impl Reading {
+impl ProbedValue {
     fn is_right(&self) -> bool {
         self.seen == Some(self.expected)
     }
 }
 
+/// Runs patched copies of a program to find the first wrong instruction of one hart.
 struct Tracer<'a> {
     program: &'a Program,
     profile: Profile,
@@ -60,7 +64,9 @@ struct Tracer<'a> {
     hart: usize,
     /// The signature register and the log register.
     registers: (Reg, Reg),
-    path: Vec<Executed>,
+    /// The instructions of the suspect blocks, in the order of execution.
+    path: Vec<ExecutedInstruction>,
+    /// How often each physical address occurs in `path`.
     visits: FxHashMap<u64, u32>,
 }
 
@@ -82,7 +88,7 @@ pub async fn trace(
         return Ok(());
     };
     let (pc, summary, details) = match first_wrong - last_right {
-        1 => tracer.follow(last_right).await?,
+        1 => tracer.follow_operands(last_right).await?,
         _ => tracer.describe_stretch(last_right, first_wrong),
     };
     let diagnosis = &mut finding.diagnosis;
@@ -134,7 +140,7 @@ impl<'a> Tracer<'a> {
             }
         });
         let (registers, blocks) = (registers?, &plan.blocks[suspect.blocks.clone()]);
-        let (mut path, mut visits) = (Vec::<Executed>::new(), FxHashMap::default());
+        let (mut path, mut visits) = (Vec::<ExecutedInstruction>::new(), FxHashMap::default());
         model.trace(&program.image, 0, &mut |id, state, memory| {
             let is_suspect = |address: u64| {
                 blocks
@@ -150,7 +156,7 @@ impl<'a> Tracer<'a> {
             {
                 let log_pointer =
                     translate(state, memory, state.x[registers.1.index()], mode(state)).1;
-                path.push(Executed {
+                path.push(ExecutedInstruction {
                     pc: state.pc,
                     address,
                     inst,
@@ -183,7 +189,7 @@ impl<'a> Tracer<'a> {
 
     /// Whether every run comes to this instruction once, and its block has room for a probe.
     fn can_probe(&self, index: usize) -> bool {
-        let Executed {
+        let ExecutedInstruction {
             pc,
             address,
             log_pointer,
@@ -214,14 +220,15 @@ impl<'a> Tracer<'a> {
             })
     }
 
-    /// The register before the instruction at `index`. `None` if no probe can tell, or it has no one right value.
+    /// Reads `reg` just before the instruction at `index`. `None` if no probe works there, or if
+    /// the register's legal value differs from run to run.
     async fn probe(
         &mut self,
         index: usize,
         file: RegFile,
         reg: Reg,
-    ) -> Result<Option<Reading>, RunError> {
-        let Some((image, slot, size)) = self.patched(index, file, reg) else {
+    ) -> Result<Option<ProbedValue>, RunError> {
+        let Some((image, slot, size)) = self.patched_image(index, file, reg) else {
             return Ok(None);
         };
         let ending = Ending::StrayTrap { hart: self.hart };
@@ -236,15 +243,15 @@ impl<'a> Tracer<'a> {
             .run_image_unless_stopped(&image, self.timing_seed, Snapshots::End)
             .await?;
         let is_cut_short = matches!(seen.ending, Ending::StrayTrap { .. }) && seen.ending != ending;
-        Ok((!is_cut_short).then(|| Reading {
+        Ok((!is_cut_short).then(|| ProbedValue {
             expected,
             seen: read(&seen),
         }))
     }
 
-    /// The image with a probe, and the address and size of what that logs.
-    fn patched(&self, index: usize, file: RegFile, reg: Reg) -> Option<(Image, u64, usize)> {
-        let Executed {
+    /// The image with a probe patched in at `index`, and the address and size of the value it logs.
+    fn patched_image(&self, index: usize, file: RegFile, reg: Reg) -> Option<(Image, u64, usize)> {
+        let ExecutedInstruction {
             address,
             log_pointer,
             ..
@@ -279,7 +286,8 @@ impl<'a> Tracer<'a> {
         Some((image, log_pointer?, op.size()))
     }
 
-    /// Neighbouring probes, of which the first shows a right signature and the second does not.
+    /// Finds two neighbouring probe places in `path`: the signature is right at the first, and
+    /// wrong at the second.
     async fn bisect(&mut self) -> Result<Option<(usize, usize)>, RunError> {
         let mut places =
             Vec::from_iter((0..self.path.len()).filter(|&index| self.can_probe(index)));
@@ -305,11 +313,12 @@ impl<'a> Tracer<'a> {
         Ok(last_right.zip(first_wrong))
     }
 
-    /// Follows wrong operands back from the instruction at `index`. Gives a pc, a summary and details.
-    async fn follow(&mut self, mut index: usize) -> Result<(u64, String, String), RunError> {
+    /// Follows wrong operands back from the instruction at `index`. Gives a pc, a summary and
+    /// details.
+    async fn follow_operands(&mut self, mut index: usize) -> Result<(u64, String, String), RunError> {
         let mut result = None;
         let mut operands = String::new();
-        'chain: for _ in 0..MAX_CHAIN {
+        'chain: for _ in 0..MAX_OPERAND_CHAIN {
             operands.clear();
             let Some(inst) = self.path[index].inst else {
                 break;
@@ -339,7 +348,7 @@ impl<'a> Tracer<'a> {
                     );
                     continue;
                 }
-                let writes = |earlier: &Executed| {
+                let writes = |earlier: &ExecutedInstruction| {
                     earlier.calls.is_some() && reg == self.registers.0
                         || earlier
                             .inst
@@ -359,7 +368,7 @@ impl<'a> Tracer<'a> {
             }
             break;
         }
-        let Executed {
+        let ExecutedInstruction {
             pc, inst, calls, ..
         } = self.path[index];
         let at = format!(
@@ -374,7 +383,7 @@ impl<'a> Tracer<'a> {
             (
                 Some((
                     name,
-                    Reading {
+                    ProbedValue {
                         expected,
                         seen: Some(seen),
                     },
@@ -400,7 +409,7 @@ impl<'a> Tracer<'a> {
         Ok((pc, summary, details))
     }
 
-    /// For a loop, or other code in which no probe fits.
+    /// Gives a pc, a summary and details for a failure in code where no probe fits, such as a loop.
     fn describe_stretch(&self, last_right: usize, first_wrong: usize) -> (u64, String, String) {
         let (first, end) = (self.path[last_right].pc, self.path[first_wrong].pc);
         let mut pcs = Vec::new();

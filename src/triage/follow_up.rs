@@ -44,7 +44,7 @@ pub async fn gather_evidence(
     Ok(())
 }
 
-/// Runs the failing program in turns with one that has passed. Marginal hardware fails both.
+/// Runs the failing program alternately with one that has passed. Marginal hardware fails both.
 async fn check_hardware(
     runner: &mut Runner,
     failing: &RunPlan,
@@ -66,7 +66,7 @@ async fn check_hardware(
     Ok(check)
 }
 
-/// Adds the state in which a trap came, and the instruction to which a wrong result goes back.
+/// Adds to the diagnosis the hart's state at a trap, or the instruction that caused a wrong result.
 pub async fn explain_further(runner: &mut Runner, finding: &mut Finding) -> Result<(), RunError> {
     let diagnosis = &mut finding.diagnosis;
     if let Some(&place) = diagnosis
@@ -99,7 +99,8 @@ pub async fn explain_further(runner: &mut Runner, finding: &mut Finding) -> Resu
     }
 }
 
-/// Runs a state mismatch again with a snapshot at each suspect block. Says whether one differs.
+/// Reruns a finding with a register snapshot at each suspect block, and narrows its diagnosis to
+/// the first wrong block. Returns whether there is one.
 async fn find_first_wrong_block(
     runner: &mut Runner,
     finding: &mut Finding,

@@ -1,4 +1,5 @@
-//! Groups findings: by their bug where one is isolated, and else by the part of the core that they need.
+//! Groups findings: by their bug where one is isolated, and else by the part of the core that they
+//! need.
 
 use std::path::PathBuf;
 
@@ -12,31 +13,34 @@ use crate::{
 
 /// A group stores the first finding of each symptom, up to this many.
 const MAX_EXAMPLES: usize = 8;
-/// The group of one bug needs fewer.
+/// The most findings that are stored for a group whose bug is known or suspected.
 const MAX_EXAMPLES_OF_BUG: usize = 4;
 
+/// The findings that are taken for one bug, or that need the same part of the core.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Group {
     pub cause: Cause,
     pub count: u64,
-    /// The findings that are stored. There is at least one, and the first is the one that was reduced.
+    /// The findings that are stored. There is at least one, and the first is the one that was
+    /// reduced.
     pub examples: Vec<Example>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bug: Option<Bug>,
-    /// In a group with no `bug`: the one that its findings suggest, if they do.
+    /// In a group with no isolated `bug`: the bug that its findings suggest, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     suspect: Option<Trigger>,
-    /// The findings by their first impression. A campaign that isolates no bugs has none.
+    /// Counts of the findings by what they suggested before reduction. Empty if the campaign
+    /// isolates no bugs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    sightings: Vec<Sighting>,
+    sightings: Vec<ImpressionCounts>,
 }
 
-/// The findings that have one first impression.
+/// Counts the findings that suggested one trigger before any reduction.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct ImpressionCounts {
     impression: Trigger,
     pub count: u64,
-    /// How many of them were given to the reducer.
+    /// How many of these findings were given to the reducer.
     pub reductions: u64,
 }
 
@@ -50,6 +54,7 @@ pub struct Example {
     pub symptom: String,
     pub path: PathBuf,
     pub board_check: Option<BoardCheck>,
+    /// The trigger that the finding suggested before any reduction.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub impression: Option<Trigger>,
 }
@@ -60,10 +65,12 @@ pub struct Groups(Vec<Group>);
 /// A finding, with all that decides its group.
 pub struct Entry<'a> {
     pub finding: &'a Finding,
-    /// The profile of its program, with the errata by which the campaign steered.
+    /// The profile that generated the finding's program, with the errata that the campaign had
+    /// added.
     pub profile: &'a Profile,
+    /// The trigger that the finding suggested before any reduction.
     pub impression: Option<&'a Trigger>,
-    /// `None` unless it went to the reducer, and then what came of that.
+    /// `None` if the finding was not reduced, and `Some(None)` if its reduction isolated no bug.
     pub reduced: Option<Option<&'a (Bug, Cause)>>,
 }
 
@@ -109,7 +116,7 @@ impl Group {
         }
     }
 
-    /// An empty group for a finding that no other bug claims.
+    /// An empty group for `entry`, for use when no existing group's bug explains it.
     fn of(entry: &Entry) -> Self {
         match entry.reduced.flatten().cloned() {
             Some((bug, cause)) => Self::new(cause, Some(bug), None),
@@ -117,11 +124,12 @@ impl Group {
         }
     }
 
-    fn emptied(&self) -> Self {
+    /// A copy of the group without its findings.
+    fn empty_copy(&self) -> Self {
         Self::new(self.cause.clone(), self.bug.clone(), self.suspect.clone())
     }
 
-    /// The bug, or as much as is known of it.
+    /// Names the group's bug, or else the suspected bug, or else the part of the core.
     pub fn title(&self) -> String {
         match (&self.bug, &self.suspect) {
             (Some(bug), _) => bug.trigger.to_string(),
@@ -130,12 +138,13 @@ impl Group {
         }
     }
 
-    /// Whether a wrong value has reduced to the group's bug.
+    /// Whether a finding that first showed only as a wrong value was reduced to the group's bug.
     pub fn shows_wrong_values(&self) -> bool {
         let mut reduced = self.sightings.iter().filter(|seen| seen.reductions > 0);
         reduced.any(|seen| matches!(seen.impression, Trigger::WrongValue(_)))
     }
 
+    /// Whether the group has room for another example, and has none like this one.
     fn would_store(&self, kind: Kind, symptom: &str, impression: Option<&Trigger>) -> bool {
         let is_alike = |known: &Example| {
             let impressions = known.impression.as_ref().zip(impression);
@@ -153,7 +162,8 @@ impl Group {
         self.examples.len() < most && !self.examples.iter().any(is_alike)
     }
 
-    /// Whether the group's bug explains `impression`, or a finding with it has reduced to that bug.
+    /// Whether findings that suggest `impression` belong to this group: its bug explains them, or
+    /// one of them was reduced to that bug.
     fn claims(&self, impression: &Trigger) -> bool {
         self.has_reduced(impression)
             || *impression == Trigger::WrongValue(self.cause.clone())
@@ -165,12 +175,13 @@ impl Group {
                 .is_some_and(|bug| bug.explains(impression))
     }
 
+    /// Whether a finding that suggested `impression` was reduced to the group's bug.
     fn has_reduced(&self, impression: &Trigger) -> bool {
-        let is_it = |seen: &Sighting| seen.impression == *impression && seen.reductions > 0;
+        let is_it = |seen: &ImpressionCounts| seen.impression == *impression && seen.reductions > 0;
         self.bug.is_some() && self.sightings.iter().any(is_it)
     }
 
-    fn add_sighting(&mut self, new: Sighting, combine_counts: fn(u64, u64) -> u64) {
+    fn add_counts(&mut self, new: ImpressionCounts, combine_counts: fn(u64, u64) -> u64) {
         match self
             .sightings
             .iter_mut()
@@ -189,14 +200,14 @@ impl Group {
         self.count += other.count;
         self.examples.extend(other.examples);
         for sighting in other.sightings {
-            self.add_sighting(sighting, u64::saturating_add);
+            self.add_counts(sighting, u64::saturating_add);
         }
     }
 
-    /// Takes out the findings that `claimant` claims. A group that would be left with counts but
-    /// nothing to show for them gives up all.
+    /// Takes out the findings that belong to `claimant`'s bug. If no stored example would be left,
+    /// takes out all of them, because a group needs an example.
     fn split_off(&mut self, claimant: &Self) -> Self {
-        let mut part = self.emptied();
+        let mut part = self.empty_copy();
         let is_claimed = |seen: Option<&Trigger>| seen.is_some_and(|seen| claimant.claims(seen));
         part.examples.extend(
             self.examples
@@ -206,7 +217,7 @@ impl Group {
         let claimed = self
             .sightings
             .extract_if(.., |s| is_emptied || is_claimed(Some(&s.impression)));
-        part.sightings.extend(claimed.map(|sighting| Sighting {
+        part.sightings.extend(claimed.map(|sighting| ImpressionCounts {
             reductions: 0,
             ..sighting
         }));
@@ -246,13 +257,13 @@ impl Groups {
         self.bugs().flat_map(Bug::errata).collect()
     }
 
-    /// The findings of all groups that have this first impression.
-    pub fn sightings(&self, impression: &Trigger) -> Sighting {
+    /// Sums, over all groups, the findings that suggested `impression` before reduction.
+    pub fn sightings(&self, impression: &Trigger) -> ImpressionCounts {
         let all = self.0.iter().flat_map(|group| &group.sightings);
         let alike = all.filter(|seen| seen.impression == *impression);
         let (count, reductions) =
             alike.fold((0, 0), |sum, s| (sum.0 + s.count, sum.1 + s.reductions));
-        Sighting {
+        ImpressionCounts {
             impression: impression.clone(),
             count,
             reductions,
@@ -264,8 +275,8 @@ impl Groups {
         self.0[self.claimant(entry)?].bug.as_ref()
     }
 
-    /// A bug that the program did not avoid is likelier than one that it did, and one that such a
-    /// finding has reduced to is likelier than one that only could explain it.
+    /// The index of the group whose bug best explains `entry`. It prefers a bug that the program
+    /// did not avoid, and then a bug to which a similar finding was reduced.
     fn claimant(&self, entry: &Entry) -> Option<usize> {
         let impression = entry.impression?;
         let claimants = (0..self.0.len()).filter(|&index| self.0[index].claims(impression));
@@ -280,7 +291,7 @@ impl Groups {
     }
 
     /// The group that a finding belongs in, if that exists already.
-    fn place_of(&self, entry: &Entry) -> Option<usize> {
+    fn group_index_of(&self, entry: &Entry) -> Option<usize> {
         let own = Group::of(entry);
         let same = || self.0.iter().position(|group| group.is_same_as(&own));
         self.claimant(entry)
@@ -291,7 +302,7 @@ impl Groups {
     /// Whether a finding would be stored, and so is worth a closer look.
     pub fn would_store(&self, entry: &Entry) -> bool {
         let diagnosis = &entry.finding.diagnosis;
-        self.place_of(entry).is_none_or(|index| {
+        self.group_index_of(entry).is_none_or(|index| {
             self.0[index].would_store(diagnosis.kind, &diagnosis.symptom, entry.impression)
         })
     }
@@ -299,7 +310,7 @@ impl Groups {
     /// Counts a finding. `example` is present if the finding was stored.
     pub fn add(&mut self, entry: &Entry, example: Option<Example>) {
         let (diagnosis, isolated) = (&entry.finding.diagnosis, entry.reduced.flatten());
-        let index = self.place_of(entry).unwrap_or_else(|| {
+        let index = self.group_index_of(entry).unwrap_or_else(|| {
             self.0.push(Group::of(entry));
             self.0.len() - 1
         });
@@ -308,8 +319,8 @@ impl Groups {
         group.examples.extend(example);
         if let Some(impression) = entry.impression.cloned() {
             let reductions = entry.reduced.is_some().into();
-            group.add_sighting(
-                Sighting {
+            group.add_counts(
+                ImpressionCounts {
                     impression,
                     count: 1,
                     reductions,
@@ -319,8 +330,8 @@ impl Groups {
         }
         if let Some(bug) = &mut group.bug {
             bug.avoid(isolated.map_or(&[], |(found, _)| &found.avoids));
-            // A finding that is only counted as this bug may be another, which no waiver must hide.
-            if isolated.is_some() || bug.avoids.is_empty() && bug.trigger.is_of_races() {
+            // Waive only what is surely this bug: an unreduced finding may be another one.
+            if isolated.is_some() || bug.avoids.is_empty() && bug.trigger.concerns_races() {
                 bug.note(diagnosis, entry.profile);
             }
         }
@@ -329,10 +340,10 @@ impl Groups {
         }
     }
 
-    /// Notes what came of reducing a stored finding with this `impression`, which is counted already.
-    /// `entry` is missing if the finding did not come back.
+    /// Records the late reduction of a stored finding that suggested `impression`, and is already
+    /// counted. `entry` is `None` if the finding did not reproduce.
     pub fn revise(&mut self, impression: &Trigger, entry: Option<&Entry>) {
-        let tried = Sighting {
+        let tried = ImpressionCounts {
             impression: impression.clone(),
             count: 0,
             reductions: 1,
@@ -344,12 +355,12 @@ impl Groups {
                 group.bug.is_none() && examples.any(|e| e.impression.as_ref() == Some(impression))
             };
             if let Some(group) = self.0.iter_mut().find(has_it) {
-                group.add_sighting(tried, u64::saturating_add);
+                group.add_counts(tried, u64::saturating_add);
             }
             return;
         };
         let group = self.group_mut(Group::of(entry));
-        group.add_sighting(tried, u64::saturating_add);
+        group.add_counts(tried, u64::saturating_add);
         if let Some(bug) = &mut group.bug {
             bug.avoid(&found.avoids);
             bug.note(&entry.finding.diagnosis, entry.profile);
@@ -362,8 +373,8 @@ impl Groups {
         let group = self.group_mut(Group::unisolated(cause, example.impression.as_ref()));
         group.count += 1;
         if let Some(impression) = example.impression.clone() {
-            group.add_sighting(
-                Sighting {
+            group.add_counts(
+                ImpressionCounts {
                     impression,
                     count: 1,
                     reductions: 0,
@@ -375,7 +386,8 @@ impl Groups {
         self.regroup();
     }
 
-    /// Gives each isolated bug the groups that it includes, and the findings that it claims.
+    /// Moves into each isolated bug's group the groups of bugs that it includes, and the unisolated
+    /// findings that it explains.
     fn regroup(&mut self) {
         for to in 0..self.0.len() {
             for from in (0..self.0.len()).filter(|&from| from != to) {
@@ -391,8 +403,8 @@ impl Groups {
                         if other.trigger == Trigger::Workload {
                             bug.merge(other);
                         }
-                        let emptied = Group::unisolated(&giver.cause, None);
-                        taker.absorb(std::mem::replace(giver, emptied));
+                        let placeholder = Group::unisolated(&giver.cause, None);
+                        taker.absorb(std::mem::replace(giver, placeholder));
                     }
                     _ => {}
                 }
@@ -406,7 +418,7 @@ impl Groups {
         }
     }
 
-    /// The group that is the same as `empty`, which is added if there is none.
+    /// The group with the same bug or cause as `empty`. If there is none, `empty` is added.
     fn group_mut(&mut self, empty: Group) -> &mut Group {
         let known = self.0.iter().position(|group| group.is_same_as(&empty));
         let index = known.unwrap_or_else(|| {
@@ -416,13 +428,15 @@ impl Groups {
         &mut self.0[index]
     }
 
-    /// Adds another shard's groups. Without feedback, the result is what one campaign would have had.
+    /// Adds another shard's groups. Without feedback, the result is what one campaign would have
+    /// had.
     pub fn merge(&mut self, others: &Self) {
         self.merge_with(others, u64::saturating_add);
     }
 
     /// Adds the groups of a campaign that ran the same programs, so that no finding counts twice.
-    /// The two may have grouped them differently, so it adds only as many as it has more.
+    /// The two may have grouped findings differently, so counts are raised to the larger, not
+    /// summed.
     pub fn merge_repeated(&mut self, others: &Self) {
         let most = self.findings().max(others.findings());
         let is_isolating = self.bugs().chain(others.bugs()).next().is_some();
@@ -443,10 +457,10 @@ impl Groups {
 
     fn merge_with(&mut self, others: &Self, combine_counts: fn(u64, u64) -> u64) {
         for other in &others.0 {
-            let group = self.group_mut(other.emptied());
+            let group = self.group_mut(other.empty_copy());
             group.count = combine_counts(group.count, other.count);
             for sighting in &other.sightings {
-                group.add_sighting(sighting.clone(), combine_counts);
+                group.add_counts(sighting.clone(), combine_counts);
             }
             if let Some((bug, other)) = group.bug.as_mut().zip(other.bug.as_ref()) {
                 bug.merge(other);

@@ -1,4 +1,5 @@
-//! What happens to a finding once it is found: grouping, further runs, replay, reduction, waveforms.
+//! What happens to a finding once it is found: grouping, further runs, replay, reduction,
+//! waveforms.
 
 pub mod bugs;
 mod culprit;

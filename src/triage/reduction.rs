@@ -1,4 +1,5 @@
-//! Reduces a stored finding on a backend: replay, the reducer, and a measure of the result.
+//! Reduces a stored finding on a backend: replays it, shrinks it, and measures how often the result
+//! fails.
 
 use std::{
     path::{Path, PathBuf},
@@ -24,14 +25,15 @@ use crate::{
 
 /// Caps `--time`: far beyond any wait, and within what a clock can count.
 const MAX_TIME: Duration = Duration::from_secs(1 << 30);
-/// The shares of `--time` after which cutting ends, and the runs of the result. The rest is for the
+/// The share of `--time` after which shrinking the program ends.
+const SHRINKING_SHARE: f64 = 0.75;
+/// The share of `--time` after which measuring the failure rate ends. The rest is for the
 /// reproducer.
-const CUTTING_SHARE: f64 = 0.75;
 const MEASURING_SHARE: f64 = 0.85;
-/// How long the runs of the result may go on past `--time`, so that a short one measures too.
+/// How long the reduced program may run past its time, so that a short `--time` still measures it.
 const OVERTIME: Duration = Duration::from_secs(1);
 
-/// The most distinct outcomes of the result that are counted.
+/// The most distinct failing outcomes of the reduced program that are counted.
 const MAX_OUTCOMES: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
@@ -66,14 +68,14 @@ pub enum ReduceResult {
         reduction: Reduction,
         /// The listing of the test instructions that are left.
         listing: String,
-        /// `None` if no form of it passes on the sound model.
+        /// The stand-alone assembly test. `None` if no form of it passes on the fault-free model.
         reproducer: Option<Reproducer>,
         /// The folder in which the reduced finding is stored.
         path: PathBuf,
     },
 }
 
-/// The folder that holds the finding in `folder`.
+/// The parent of the finding's `folder`, so that the reduced finding is stored beside it.
 pub fn default_output_folder(folder: &Path) -> PathBuf {
     match folder.file_name() {
         Some(name) if folder.as_os_str() != name => folder.with_file_name(""),
@@ -85,7 +87,7 @@ pub fn default_output_folder(folder: &Path) -> PathBuf {
 /// What bounds the reduction of one finding.
 pub struct ReduceLimits {
     pub time: Duration,
-    /// The new timing seeds under which the result runs, to see how often it fails.
+    /// How many runs, under new timing seeds, measure how often the reduced program fails.
     pub runs: u32,
     pub stop: Stop,
 }
@@ -104,7 +106,7 @@ pub async fn reduce_finding(
     let ReduceLimits { time, runs, stop } = limits;
     let runner = &mut Runner::start_until(target, stop).await?;
     let (start, time) = (Instant::now(), MAX_TIME.min(*time));
-    let end_of_cutting = start + time.mul_f64(CUTTING_SHARE);
+    let end_of_shrinking = start + time.mul_f64(SHRINKING_SHARE);
     let end = stop.child(Some(start + time + OVERTIME));
 
     runner.set_stop(end.clone());
@@ -123,8 +125,8 @@ pub async fn reduce_finding(
     tracing::info!("the finding came back in run {}; reducing it", counts.runs);
     let first_seed = timing_seed(program.seed, program.index, 2);
     let mut search = SeedSearch::new(runner, &record.setup.soc, Snapshots::End, first_seed);
-    search.set_stop(stop.child(Some(end_of_cutting)));
-    let mut reducer = Reducer::new(generator, &original, end_of_cutting, on_progress)?;
+    search.set_stop(stop.child(Some(end_of_shrinking)));
+    let mut reducer = Reducer::new(generator, &original, end_of_shrinking, on_progress)?;
     ignore_stop(reducer.run(&mut search).await)?;
     search.set_stop(stop.child(Some(start + time.mul_f64(MEASURING_SHARE) + OVERTIME)));
     ignore_stop(reducer.uncompress(&mut search).await)?;
@@ -137,7 +139,7 @@ pub async fn reduce_finding(
     let mut counts = FailureCounts::default();
     let mut outcomes = vec![(finding, 0)];
     ignore_stop(measure(&mut search, *runs, &mut counts, &mut outcomes).await)?;
-    // A reproducer waits for one outcome, so the finding is that of the most frequent.
+    // A reproducer checks for only one outcome, so keep the finding with the most frequent one.
     let most_frequent = outcomes.into_iter().rev().max_by_key(|&(_, count)| count);
     let (mut finding, _) = most_frequent.expect("the first outcome is there");
     let before = record.reduction.map(|earlier| earlier.instructions_before);
@@ -148,7 +150,7 @@ pub async fn reduce_finding(
     };
     let listing = reduced_listing(&finding.program, &debug_info);
     finding.reduction = Some((reduction, listing.clone()));
-    // A few more runs name the wrong instruction, which is worth it after the time too.
+    // Naming the wrong instruction takes only a few runs, so it may go on past `--time`.
     runner.set_stop(stop.clone());
     ignore_stop(explain_further(runner, &mut finding).await)?;
     tracing::info!("making the reproducer");
@@ -204,7 +206,7 @@ async fn measure(
     Ok(())
 }
 
-/// For a step whose work so far is worth keeping.
+/// Turns `RunError::Stopped` into success, for a stage whose partial result is worth keeping.
 fn ignore_stop(ended: Result<(), RunError>) -> Result<(), RunError> {
     match ended {
         Err(RunError::Stopped) => Ok(()),

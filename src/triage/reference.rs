@@ -1,4 +1,5 @@
-//! What a hart of the sound model is about to do, as an observer of the model sees it.
+//! Works out the next fetch and memory access of a hart of the fault-free model, without running
+//! it.
 
 use crate::{
     isa::{self, Class, Csr, Inst, Mode, Xlen, status},

@@ -20,8 +20,8 @@ pub enum ReplayRuns {
 }
 
 impl ReplayRuns {
-    /// One run is enough where runs repeat. A finding from hardware is searched for, and so is one
-    /// that is to be traced, since the tracing simulator's timing may differ.
+    /// One run is enough on a deterministic target. Many timing seeds are tried for a finding from
+    /// hardware, and with `trace`, since the tracing simulator's timing may differ.
     pub fn default_for(stored: &StoredFinding, trace: bool) -> Self {
         let found_on = stored.record.setup.target.parse::<TargetName>();
         match trace || found_on.is_ok_and(|target| target.capabilities().may_glitch) {
@@ -39,7 +39,7 @@ pub struct Replay {
     pub waived_runs: u32,
 }
 
-/// The snapshots that a finding was made with. They are part of its timing.
+/// The snapshot mode that a finding was made with. A replay needs the same, as it affects timing.
 pub(super) fn stored_snapshots(stored: &StoredFinding) -> Snapshots {
     match stored.record.block_snapshots {
         true => Snapshots::Block,

@@ -10,7 +10,7 @@ use crate::{
     stop::Stop,
 };
 
-/// The most runs in one job. It keeps a SoC's job short, and the numbers of its runs in range.
+/// The most runs in one job, so that a job on a SoC stays short and its run numbers stay in range.
 const MAX_BATCH_RUNS: u32 = 4096;
 /// On the model and on a board, this many runs cost about as much as making and loading a program.
 const CHEAP_RUNS: u32 = 128;
@@ -105,8 +105,8 @@ impl<'a> SeedSearch<'a> {
         })
     }
 
-    /// Does up to `runs` runs under new timing seeds, until one fails. The runs that passed before
-    /// a stop are a result too, and the next call reports the stop.
+    /// Does up to `runs` runs under new timing seeds, until one fails. If it is stopped after some
+    /// runs have passed, it returns those, and the next call reports the stop.
     pub async fn run_next(
         &mut self,
         program: &Program,

@@ -40,8 +40,8 @@ pub struct TargetChoice {
 }
 
 impl TargetChoice {
-    /// Builds the core that a finding was made on, unless another is named. The flag tells that
-    /// the same RTL files now hold something else.
+    /// Builds the core that a finding was made on, unless another is named. The returned flag is
+    /// set if the finding's RTL files have changed since.
     pub fn prepare(
         &self,
         found_on: &TargetSetup,
@@ -72,7 +72,8 @@ impl TargetChoice {
         Ok((prepared, rtl_has_changed))
     }
 
-    /// A finding may be someone else's, so its command, script or board's address is not used unasked.
+    /// The target to replay on. A finding may come from someone else, so the command, script or
+    /// board address in it is used only if the user passes `--target`.
     fn target_for(
         &self,
         original: Option<&TargetName>,

@@ -16,14 +16,15 @@ use crate::{
     runner::{RunStats, Runner},
 };
 
-/// The model, which runs another instruction in place of the one at an address.
-struct Broken {
+/// A backend that runs the model with one instruction replaced by another.
+struct BrokenModel {
     model: Model,
+    /// The address of the instruction to replace, the right instruction and its replacement.
     wrong: Option<(u64, Inst, Inst)>,
 }
 
 #[async_trait(?Send)]
-impl Backend for Broken {
+impl Backend for BrokenModel {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             real_core: true,
@@ -60,7 +61,7 @@ fn short_profile(weights: &str) -> Profile {
     Profile::parse(&text, "test").unwrap()
 }
 
-async fn explained(backend: Broken, profile: &Profile, program: &Program) -> Option<Finding> {
+async fn explained_finding(backend: BrokenModel, profile: &Profile, program: &Program) -> Option<Finding> {
     let mut runner = Runner::new(Box::new(backend), profile);
     let plan = runner.plan(program.clone(), 1, Snapshots::End, Some(1));
     let mut finding = runner
@@ -100,8 +101,8 @@ async fn a_wrong_signature_is_traced_to_its_instruction_with_no_snapshots() {
                 ..inst
             },
         ));
-        let finding = explained(
-            Broken {
+        let finding = explained_finding(
+            BrokenModel {
                 model: Model::new(&profile),
                 wrong,
             },
@@ -130,8 +131,8 @@ async fn a_trap_shows_the_mode_the_translation_and_the_pmp_entry() {
     let generator = Generator::new(&profile).unwrap();
     for index in 0..100 {
         let model = Model::new(&profile).with_faults(FaultSet::named(&["n2".to_owned()]));
-        let finding = explained(
-            Broken { model, wrong: None },
+        let finding = explained_finding(
+            BrokenModel { model, wrong: None },
             &profile,
             &generator.program(1, index).0,
         )

@@ -1,6 +1,7 @@
-//! Describes the state in which a hart met a trap, or should have: its mode, translation and protection.
+//! Describes the state in which a hart met a trap, or should have: its mode, translation and
+//! protection.
 //!
-//! The anchors fix all of that, so the sound model shows it for any target.
+//! That state is the same in every legal run, so the fault-free model shows it for any target.
 
 use std::fmt::Write;
 
@@ -13,7 +14,8 @@ use crate::{
     program::{Place, Program},
 };
 
-/// `None` if a sound core never comes to `place`. `has_walk` leaves out the page-table entries.
+/// Describes the hart's state at `place`. `None` if a correct core never gets there. `has_walk`
+/// leaves out the page-table entries, for a diagnosis that lists them already.
 pub fn describe(
     program: &Program,
     profile: &Profile,

@@ -1,7 +1,7 @@
-//! Replays a finding, with a waveform of the cycles round the failure if one is wanted.
+//! Replays a finding, with a waveform of the cycles around the failure if one is wanted.
 //!
 //! A simulator's run is a pure function of its seeds. So one pass notes when the core came to the
-//! instructions that the diagnosis names, and a second one records the cycles round those.
+//! instructions that the diagnosis names, and a second one records the cycles around those.
 
 use std::{
     ops::RangeInclusive,
@@ -22,7 +22,9 @@ use crate::{
     stop::Stop,
 };
 
+/// The cycles that are recorded before the first event of a failure.
 const CYCLES_BEFORE: u64 = 500;
+/// The cycles that are recorded after the last event of a failure.
 const CYCLES_AFTER: u64 = 300;
 const MAX_CYCLES: u64 = 10_000;
 

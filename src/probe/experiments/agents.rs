@@ -1,5 +1,5 @@
-//! Whether the core treats the gateware's device as I/O, and whether its coherent port is coherent.
-//! Either may be false of a legal core, so a failure only leaves the key out.
+//! Whether the core treats the gateware's test device as I/O, and whether DMA through its coherent
+//! port is coherent. A legal core may do neither, so a failure only turns the feature off.
 
 use std::fmt::Write;
 
@@ -12,15 +12,17 @@ use crate::{
     },
 };
 
-/// The timings in which each snippet must pass.
+/// The number of timing seeds under which each snippet must pass.
 const RUNS: u32 = 4;
+/// The iterations of the loop that accesses the test device.
 const ROUNDS: u32 = 32;
 const DATA: u64 = 0x1234_5678;
 
+/// Learns `memory.boot_is_io` and `memory.coherent_dma`, if the target has the test device.
 pub async fn device_and_dma(p: &mut Prober<'_>) -> Result {
     let code = format!("li t0, RAM; lx a1, {DEVICE_OFFSET}(t0); lx a2, {DMA_OFFSET}(t0)");
     let addresses = p.ask(code).await?;
-    // A target with no device tells nothing of the core.
+    // Address 0 means that the target has no test device, so there is nothing to learn.
     if addresses.value().unwrap_or(0) == 0 {
         return Ok(());
     }
@@ -34,7 +36,7 @@ pub async fn device_and_dma(p: &mut Prober<'_>) -> Result {
         return Ok(());
     }
     let has_port = addresses.a2 != 0;
-    let is_coherent = has_port && passes(p, transfers()).await?;
+    let is_coherent = has_port && passes(p, dma_transfers()).await?;
     p.facts.learn("memory.coherent_dma", is_coherent);
     if has_port && !is_coherent {
         p.facts.note(
@@ -45,6 +47,7 @@ pub async fn device_and_dma(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
+/// Whether `code` leaves zero in a1 under each of the timing seeds.
 async fn passes(p: &mut Prober<'_>, code: String) -> Result<bool> {
     let mut passes = true;
     for timing_seed in (0..RUNS).rev() {
@@ -54,7 +57,8 @@ async fn passes(p: &mut Prober<'_>, code: String) -> Result<bool> {
     Ok(passes)
 }
 
-/// Accesses of each size in pairs, and behind a branch that waits for a load and mostly falls through.
+/// Code that leaves zero in a1 if the device saw exactly the accesses of the program. They come in
+/// pairs that a core might merge, behind a slow branch past which it might speculate.
 fn counted_accesses(isa: Isa) -> String {
     use Op::*;
     let mut accesses = vec![(Lb, 1), (Lb, 1), (Lh, 2), (Lw, 0), (Lw, 0)];
@@ -102,8 +106,9 @@ fn counted_accesses(isa: Isa) -> String {
     )
 }
 
-/// The master writes a word and a byte of a dirty line, two words of a clean one, and reads a dirty one.
-fn transfers() -> String {
+/// Code that leaves zero in a1 if DMA is coherent: the DMA master writes a byte of a dirty cache
+/// line and two beats of a clean one, and then reads a dirty one.
+fn dma_transfers() -> String {
     let run = |offset: u32, lanes, size, writes| {
         let command = DmaCommand {
             lanes,

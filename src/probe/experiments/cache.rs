@@ -5,8 +5,9 @@ use crate::{
     probe::{answer::Snippet, document::size, error::Result, prober::Prober},
 };
 
+/// How many times a snippet repeats its pattern of loads while it is timed.
 const PASSES: u64 = 8;
-/// The least that a miss in each pass adds to it.
+/// The fewest cycles that a cache miss adds to one pass over a pattern of loads.
 const MISS_CYCLES: u64 = 4;
 const MIN_WAY_BYTES: u64 = 256;
 const MAX_WAY_BYTES: u64 = 128 << 10;
@@ -20,7 +21,8 @@ struct Pattern {
 }
 
 impl Pattern {
-    /// Leaves in a1 the cycles of the pattern once it is warm, and in a2 those of as many hits.
+    /// A snippet that leaves in a1 the cycles of the warmed-up pattern, and in a2 those of as many
+    /// hits.
     fn snippet(self, counter: Csr) -> Snippet {
         let Pattern {
             count,
@@ -43,7 +45,7 @@ impl Pattern {
 }
 
 /// The first of `patterns` that misses the cache, or with `misses` false the first that does not.
-async fn first(
+async fn first_pattern(
     p: &mut Prober<'_>,
     counter: Csr,
     patterns: impl Iterator<Item = Pattern>,
@@ -63,6 +65,7 @@ fn powers_of_two(from: u64, to: u64) -> impl Iterator<Item = u64> {
     (from.ilog2()..=to.ilog2()).map(|power| 1 << power)
 }
 
+/// Learns the data cache's ways, way size and line size, if the target counts cycles.
 pub async fn geometry(p: &mut Prober<'_>) -> Result {
     let counters = &p.known().choices.counters;
     let counter = [Csr::MCYCLE, Csr::CYCLE]
@@ -73,23 +76,23 @@ pub async fn geometry(p: &mut Prober<'_>) -> Result {
     };
     let ram_size = p.known().memory.ram_size;
 
-    // One address more than there are ways misses, at any stride of a way or more.
+    // Find the ways: one address more than there are ways misses, at a stride of a way or more.
     let spread = powers_of_two(1, 16).map(|ways| Pattern {
         count: ways + 1,
         stride: (1 << (ram_size / (ways + 1)).ilog2()).min(MAX_WAY_BYTES),
         skew: 0,
     });
-    let Some(widest) = first(p, counter, spread, true).await? else {
+    let Some(widest) = first_pattern(p, counter, spread, true).await? else {
         return Ok(());
     };
     let strides =
         powers_of_two(MIN_WAY_BYTES, widest.stride).map(|stride| Pattern { stride, ..widest });
-    let Some(set) = first(p, counter, strides, true).await? else {
+    let Some(set) = first_pattern(p, counter, strides, true).await? else {
         return Ok(());
     };
-    // The misses end once the last address moves into the next line.
+    // Find the line size: the misses end once the last address moves into the next line.
     let skews = powers_of_two(8, MIN_WAY_BYTES).map(|skew| Pattern { skew, ..set });
-    if let Some(relieved) = first(p, counter, skews, false).await? {
+    if let Some(relieved) = first_pattern(p, counter, skews, false).await? {
         p.facts.learn("cache.line_bytes", size(relieved.skew));
         p.facts.learn("cache.way_bytes", size(set.stride));
         p.facts.learn("cache.ways", set.count as i64 - 1);

@@ -1,4 +1,4 @@
-//! The CLINT: its lines, its timer and the accesses that it takes.
+//! Probes the CLINT: its interrupt lines, its timer, and whether it takes sub-word stores.
 
 use crate::{
     isa::Interrupt,
@@ -27,6 +27,7 @@ async fn works_on_all_harts(p: &mut Prober<'_>, code: String) -> Result<bool> {
 /// Distances between the harts' CLINTs, for a core that has one in each tile.
 const STRIDES: [u64; 3] = [1 << 16, 1 << 20, 1 << 24];
 
+/// Whether `msip` raises and lowers the interrupt on every hart. Also finds the CLINTs' stride.
 async fn software_interrupt(p: &mut Prober<'_>) -> Result<bool> {
     let (raised, lowered) = (wait_for("MSIP_BIT", true), wait_for("MSIP_BIT", false));
     let code = format!(
@@ -53,7 +54,7 @@ async fn software_interrupt(p: &mut Prober<'_>) -> Result<bool> {
 }
 
 /// Whether an IPI that one run leaves pending is still there in the next.
-pub async fn outlasts_reset(p: &mut Prober<'_>) -> Result<bool> {
+pub async fn ipi_survives_reset(p: &mut Prober<'_>) -> Result<bool> {
     if !p.known().choices.software_interrupt {
         return Ok(false);
     }
@@ -64,6 +65,7 @@ pub async fn outlasts_reset(p: &mut Prober<'_>) -> Result<bool> {
     Ok(answer.a1 & 1 != 0)
 }
 
+/// Learns whether the CLINT's software and timer interrupts reach every hart.
 pub async fn lines(p: &mut Prober<'_>) -> Result {
     let has_msip = software_interrupt(p).await?;
     p.facts.learn("choices.software_interrupt", has_msip);
@@ -73,7 +75,8 @@ pub async fn lines(p: &mut Prober<'_>) -> Result {
         p.facts.note("the CLINT's msip does not reach every hart, so there are no IPIs. Check memory.clint_base and the wire");
     }
 
-    // The last part sets the timer as programs do, and so waits for `mtime` to advance.
+    // The snippet's last part sets `mtimecmp` just ahead of `mtime`, as programs do, and so also
+    // checks that `mtime` advances.
     let (raised, lowered) = (wait_for("MTIP_BIT", true), wait_for("MTIP_BIT", false));
     let stop = format!("li t0, -1; sw t0, 4(s9); {lowered}");
     let timer = format!(
@@ -92,12 +95,13 @@ pub async fn lines(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
+/// Learns whether the CLINT takes byte and halfword stores.
 pub async fn subword(p: &mut Prober<'_>) -> Result {
     if !p.known().choices.software_interrupt {
         return Ok(());
     }
     let (raised, lowered) = (wait_for("MSIP_BIT", true), wait_for("MSIP_BIT", false));
-    // A CLINT with no byte selects takes the store to the upper half for one to the whole word.
+    // Store zero to byte 2 of `msip`: a CLINT with no byte enables clears the whole word.
     let code = |op| {
         format!(
             "li t0, 1; {op} t0, 0(s8); {raised}

@@ -15,7 +15,8 @@ use crate::{
     profile::{Choices, Profile},
 };
 
-/// CSRs that few cores have or allow outside debug mode, through which programs provoke exceptions.
+/// CSRs that few cores have or allow outside debug mode. Programs access them to provoke
+/// exceptions.
 const OFTEN_ABSENT: [Csr; 6] = [
     Csr::TIME,
     Csr::DCSR,
@@ -25,7 +26,8 @@ const OFTEN_ABSENT: [Csr; 6] = [
     Csr(0x8ff),
 ];
 
-/// Finds which of the CSRs that reset leaves open, and that would disturb a snippet, can be zeroed.
+/// Finds which CSRs the code around each snippet can zero, of those whose reset value could disturb
+/// it, and whether `mtval` can be read and written.
 pub async fn prepare_frame(p: &mut Prober<'_>) -> Result {
     let csrs = [
         Csr::MENVCFG,
@@ -65,7 +67,8 @@ fn is_absent(answer: &Answer) -> bool {
     answer.a2 == illegal as u64 && answer.exception() == Some(illegal)
 }
 
-fn list(csrs: &[Csr]) -> Value {
+/// A TOML array of CSRs, by name where they have one and else by number.
+fn csr_list(csrs: &[Csr]) -> Value {
     let entry = |csr: &Csr| match Csr::from_name(&csr.to_string()) {
         Some(_) => csr.to_string().into(),
         None => hex(csr.0.into()),
@@ -73,6 +76,7 @@ fn list(csrs: &[Csr]) -> Value {
     csrs.iter().map(entry).collect()
 }
 
+/// Learns which CSRs are absent, and records an erratum for each required one that cannot be read.
 pub async fn presence(p: &mut Prober<'_>) -> Result {
     counters(p).await?;
     let mut required = Hart::new(p.known(), 0).csrs();
@@ -86,7 +90,7 @@ pub async fn presence(p: &mut Prober<'_>) -> Result {
     let mut absent = Vec::new();
     for (&csr, answer) in csrs.iter().zip(&answers) {
         let with_this = [&absent[..], &[csr]].concat();
-        if is_absent(answer) && p.facts.accepts("choices.absent_csrs", list(&with_this)) {
+        if is_absent(answer) && p.facts.accepts("choices.absent_csrs", csr_list(&with_this)) {
             absent = with_this;
         }
         if required.contains(&csr) && !is_readable(answer) {
@@ -99,13 +103,13 @@ pub async fn presence(p: &mut Prober<'_>) -> Result {
             ));
         }
     }
-    let stated_is_right = stated.iter().all(|csr| absent.contains(csr));
+    let stated_value_is_valid = stated.iter().all(|csr| absent.contains(csr));
     p.facts
-        .learn_one_of_many("choices.absent_csrs", list(&absent), stated_is_right);
+        .learn_among_valid("choices.absent_csrs", csr_list(&absent), stated_value_is_valid);
     Ok(())
 }
 
-/// Whether the set-up of programs has to clear state that the profile does not describe.
+/// Learns whether programs' set-up has to clear state that the profile does not describe.
 pub async fn extra_state(p: &mut Prober<'_>) -> Result {
     let mut csrs = vec![
         Csr::MNSTATUS,
@@ -132,17 +136,18 @@ pub async fn extra_state(p: &mut Prober<'_>) -> Result {
     let mdt = ".if XLEN == 64; li t0, 1 << 42; csrs mstatus, t0; csrrc a1, mstatus, t0; and a1, a1, t0; .endif";
     let has_mdt = p.ask(mdt).await?.a1 != 0;
     let has_more =
-        has_mdt || answers.iter().any(is_readable) || super::clint::outlasts_reset(p).await?;
-    // The set-up does no harm where it is not needed.
-    let stated_is_right = p.stated().choices.extra_csrs;
+        has_mdt || answers.iter().any(is_readable) || super::clint::ipi_survives_reset(p).await?;
+    // A stated `true` is always valid, since clearing that state does no harm.
+    let stated_value_is_valid = p.stated().choices.extra_csrs;
     p.facts
-        .learn_one_of_many("choices.extra_csrs", has_more, stated_is_right);
+        .learn_among_valid("choices.extra_csrs", has_more, stated_value_is_valid);
     Ok(())
 }
 
+/// Learns which counter CSRs the core has.
 async fn counters(p: &mut Prober<'_>) -> Result {
     let is_rv32 = p.known().xlen() == Xlen::Rv32;
-    // Each leaves zero in a1 if the counter is whole.
+    // Each snippet leaves zero in a1 if the CSR works, with its upper half on RV32.
     let snippet = |csr: Csr| match csr {
         Csr::MCOUNTINHIBIT => {
             format!("csrwi {csr}, 5; csrr a1, {csr}; andi a1, a1, 5; xori a1, a1, 5")
@@ -154,11 +159,12 @@ async fn counters(p: &mut Prober<'_>) -> Result {
     let counters = Choices::COUNTERS.into_iter().zip(answers);
     let present = counters.filter(|(_, answer)| answer.value() == Some(0));
     let present: Vec<_> = present.map(|(csr, _)| csr).collect();
-    p.facts.learn("choices.counters", list(&present));
+    p.facts.learn("choices.counters", csr_list(&present));
     Ok(())
 }
 
-const fn letter(name: char) -> u64 {
+/// The bit of an extension's letter in `misa`.
+const fn misa_bit(name: char) -> u64 {
     1 << (name as u8 - b'a')
 }
 
@@ -180,13 +186,13 @@ fn tried_and_working_letters(profile: &Profile) -> (u64, u64) {
         .iter()
         .fold((0, 0), |(tried, working), &(name, works)| {
             (
-                tried | letter(name),
-                working | (letter(name) * u64::from(works)),
+                tried | misa_bit(name),
+                working | (misa_bit(name) * u64::from(works)),
             )
         })
 }
 
-/// A `misa` that is not zero names the XLEN and I, and nothing that the core lacks.
+/// Learns `misa`. Unless it is zero, it must name the XLEN and I, and nothing that the core lacks.
 pub async fn misa(p: &mut Prober<'_>) -> Result {
     let snippet = Snippet::from("@csrr a1, misa");
     let answer = p.ask(snippet.clone()).await?;
@@ -197,7 +203,7 @@ pub async fn misa(p: &mut Prober<'_>) -> Result {
     let bits = u64::from(p.known().xlen().bits());
     let (mxl_field, mxl) = (3 << (bits - 2), (bits / 32) << (bits - 2));
     let is_legal =
-        misa & mxl_field == mxl && misa & letter('i') != 0 && misa & tried & !working == 0;
+        misa & mxl_field == mxl && misa & misa_bit('i') != 0 && misa & tried & !working == 0;
     if misa == 0 || is_legal {
         p.facts.learn("choices.misa", hex(misa));
         return Ok(());
@@ -214,6 +220,7 @@ pub async fn misa(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
+/// Records an erratum if `mhartid` differs from a hart's number.
 pub async fn hart_ids(p: &mut Prober<'_>) -> Result {
     let snippet = Snippet::from("@csrr a1, mhartid; xor a1, a1, a0");
     let answers = p.ask_all_harts(snippet.clone()).await?;

@@ -1,13 +1,13 @@
-//! The ISA, by trying instructions: `misa` may lie, and names few extensions.
+//! Learns the ISA by trying instructions, since `misa` may be wrong and names few extensions.
 
 use crate::{
     isa::{Extension, Isa, Mode},
     probe::{answer::Snippet, document::size, error::Result, prober::Prober},
 };
 
-/// Code with no result may retire only because the core ignores some bits of its encoding. So this
-/// leaves 1 in a1 if a reserved encoding next to it traps.
-macro_rules! with_no_result {
+/// Tests an instruction that has no result. It may retire only because the core ignores some bits
+/// of its encoding, so the code leaves 1 in a1 only if a reserved encoding next to it traps.
+macro_rules! resultless_instruction_test {
     ($code:literal, $reserved:literal) => {
         concat!(
             $code,
@@ -51,9 +51,9 @@ const EXTENSIONS: &[(&str, &str, u64)] = &[
     ("sstc", "li t2, 1 << (XLEN - 1); .equ ENVCFG, 0x30a + 16 * (XLEN == 32); csrs ENVCFG, t2; csrrc t3, ENVCFG, t2
               csrw stimecmp, t0; csrr a1, stimecmp; slt t3, t3, zero; add a1, a1, t3", 7),
     // Zicbop is only hints, which no program can tell from `nop`. It comes with Zicbom in practice.
-    ("zicbom_zicbop", with_no_result!("cbo.clean (a4); cbo.flush (a4)", "0x7f07200f"), 1),
-    ("zawrs", with_no_result!("wrs.sto", "0x02d00073"), 1),
-    ("svinval", with_no_result!("sfence.w.inval; sinval.vma zero, zero; sfence.inval.ir", "0x18f00073"), 1),
+    ("zicbom_zicbop", resultless_instruction_test!("cbo.clean (a4); cbo.flush (a4)", "0x7f07200f"), 1),
+    ("zawrs", resultless_instruction_test!("wrs.sto", "0x02d00073"), 1),
+    ("svinval", resultless_instruction_test!("sfence.w.inval; sinval.vma zero, zero; sfence.inval.ir", "0x18f00073"), 1),
     // Runs `addi a1, a1, 1`, and again once it is rewritten to add 2.
     ("zifencei", "la t2, 1f; li t3, 0x00258593; li t4, 2
                   1: addi a1, a1, 1; sw t3, 0(t2); fence; fence.i; addi t4, t4, -1; bnez t4, 1b", 3),
@@ -66,7 +66,7 @@ pub async fn isa(p: &mut Prober<'_>) -> Result {
     let answers = p.ask_each(EXTENSIONS.iter().map(snippet)).await?;
     let results = EXTENSIONS.iter().zip(answers);
     let working = results.filter(|((_, _, expected), answer)| answer.value() == Some(*expected));
-    // No experiment can refute these two.
+    // No experiment can disprove Zicbop or Ztso, so they are taken from the user's profile.
     let promised = [(Extension::Zicbop, "zicbop"), (Extension::Ztso, "ztso")];
     let promised = promised
         .into_iter()
@@ -91,7 +91,7 @@ pub async fn isa(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
-/// The block that `cbo.zero` clears, and the values that the `CBIE` fields hold.
+/// Learns the size of the block that `cbo.zero` clears, and the values that the `CBIE` fields hold.
 pub async fn cache_blocks(p: &mut Prober<'_>) -> Result {
     if p.known().isa.has(Extension::Zicboz) {
         let code = "li a4, DATA; li t2, 4096; li t1, 8

@@ -15,7 +15,8 @@ use crate::{
     profile::{Misaligned, Paging, Profile},
 };
 
-/// Pages that common memory maps leave empty. Each is read before it is written.
+/// Pages that common memory maps leave unmapped. Each is read before it is written, in case it is
+/// not.
 const HOLE_CANDIDATES: [u64; 3] = [0x0800_0000, 0x5000, 0xe000_0000];
 /// What a1 holds before an access, and must still hold after it faults.
 const UNTOUCHED: u64 = 90;
@@ -48,38 +49,38 @@ impl Access {
     }
 }
 
-/// A reason for an access to fault.
+/// A condition under which an access must fault, such as an unmapped page.
 #[derive(Clone, Copy, PartialEq)]
-struct Obstacle {
+struct FaultCondition {
     name: &'static str,
-    /// Code that leaves in a4 an address with this obstacle.
+    /// Code that leaves in a4 an address at which the condition holds.
     setup: &'static str,
     /// The causes for a load, a store and a fetch.
     causes: [Cause; 3],
 }
 
 const ACCESS_FAULTS: [Cause; 3] = [LoadAccessFault, StoreAccessFault, FetchAccessFault];
-const HOLE: Obstacle = Obstacle {
+const HOLE: FaultCondition = FaultCondition {
     name: "access-fault",
     setup: "li a4, HOLE",
     causes: ACCESS_FAULTS,
 };
-const PMP: Obstacle = Obstacle {
+const PMP: FaultCondition = FaultCondition {
     setup: "jal deny_page; jal to_user",
     ..HOLE
 };
-const UNMAPPED: Obstacle = Obstacle {
+const UNMAPPED: FaultCondition = FaultCondition {
     name: "page-fault",
     setup: "li t0, 0; jal map_page; jal to_supervisor",
     causes: [LoadPageFault, StorePageFault, FetchPageFault],
 };
-const MISALIGNED: Obstacle = Obstacle {
+const MISALIGNED: FaultCondition = FaultCondition {
     name: "misaligned",
     setup: "li a4, DATA + 2",
     causes: [LoadMisaligned, StoreMisaligned, FetchMisaligned],
 };
 
-impl Obstacle {
+impl FaultCondition {
     fn cause(self, access: Access) -> Cause {
         match access.class {
             Class::Load | Class::Lr => self.causes[0],
@@ -97,8 +98,8 @@ impl Obstacle {
     }
 }
 
-/// The obstacles to an aligned access that the core has.
-fn obstacles(profile: &Profile) -> Vec<Obstacle> {
+/// The ways in which an aligned access can fault on this core: a hole in the map, PMP or paging.
+fn fault_conditions(profile: &Profile) -> Vec<FaultCondition> {
     let pmp = profile.pmp;
     let has_pmp = pmp.regions >= 2 && pmp.granularity <= 4096 && profile.has_mode(Mode::User);
     let all = [
@@ -119,6 +120,7 @@ fn faults_precisely(answer: &Answer, access: Access, cause: Cause) -> bool {
     }
 }
 
+/// Finds a page at which loads, stores and fetches all raise precise access faults.
 pub async fn hole(p: &mut Prober<'_>) -> Result {
     'pages: for page in p.stated().memory.hole.into_iter().chain(HOLE_CANDIDATES) {
         if !p.facts.accepts("memory.hole", hex(page)) {
@@ -139,6 +141,7 @@ pub async fn hole(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
+/// The profile's word for what a misaligned access did.
 fn misaligned_choice(answer: &Answer) -> &'static str {
     match answer.exception() {
         Some(LoadMisaligned | StoreMisaligned) => "trap",
@@ -148,7 +151,7 @@ fn misaligned_choice(answer: &Answer) -> &'static str {
     }
 }
 
-/// Tries each size within a word, and across a word, a cache line and a page.
+/// Learns what misaligned accesses do: within a word, and across a word, a cache line and a page.
 pub async fn misaligned(p: &mut Prober<'_>) -> Result {
     let sizes = [
         (2, "lhu", "sh"),
@@ -161,7 +164,7 @@ pub async fn misaligned(p: &mut Prober<'_>) -> Result {
         .into_iter()
         .zip([1, 2, 63, 4095])
     {
-        // Each leaves zero in a1 if the access moved the bytes 1, 2, 3 and so on.
+        // Each snippet leaves zero in a1 if the access moved the bytes 1, 2, 3 and so on.
         let value = 0x0807_0605_0403_0201 & (u64::MAX >> (64 - 8 * bytes));
         let each_byte = |code| format!(".set n, 0; .rept {bytes}; {code}; .set n, n + 1; .endr");
         let start = format!("li a4, DATA + {offset}; li t1, {value:#x}");
@@ -171,7 +174,7 @@ pub async fn misaligned(p: &mut Prober<'_>) -> Result {
         snippets.push(format!("{start}; {fill}; @{load} a1, 0(a4); xor a1, a1, t1").into());
         snippets.push(format!("{start}; {clear}; @{store} t1, 0(a4); {compare}").into());
     }
-    // A core with no traps may well halt, and then the first answer settles it.
+    // Try one snippet first: a core with no traps may halt, and each hang takes long.
     let first = p.ask(snippets[0].clone()).await?;
     let answers = match first.hung() {
         true => vec![first],
@@ -215,16 +218,17 @@ fn traps_if_misaligned(profile: &Profile, access: Access) -> bool {
     }
 }
 
-/// Each access of one of these classes that the core has, at each of its obstacles.
-fn aligned_cases(profile: &Profile, wanted: impl Fn(Class) -> bool) -> Vec<(Access, Obstacle)> {
+/// Each kind of access of the `wanted` classes, paired with each way in which it faults when
+/// aligned.
+fn aligned_cases(profile: &Profile, wanted: impl Fn(Class) -> bool) -> Vec<(Access, FaultCondition)> {
     let accesses = ACCESSES.into_iter();
     let accesses = accesses.filter(|access| access.exists(profile) && wanted(access.class));
-    let at_each = |access| obstacles(profile).into_iter().map(move |o| (access, o));
+    let at_each = |access| fault_conditions(profile).into_iter().map(move |o| (access, o));
     accesses.flat_map(at_each).collect()
 }
 
-/// The same, and those accesses that trap when they are misaligned.
-fn all_cases(profile: &Profile, wanted: impl Fn(Class) -> bool) -> Vec<(Access, Obstacle)> {
+/// Those of [`aligned_cases`], and the `wanted` accesses that trap when they are misaligned.
+fn all_cases(profile: &Profile, wanted: impl Fn(Class) -> bool) -> Vec<(Access, FaultCondition)> {
     let mut cases = aligned_cases(profile, &wanted);
     for access in ACCESSES {
         if access.exists(profile) && wanted(access.class) && traps_if_misaligned(profile, access) {
@@ -234,6 +238,7 @@ fn all_cases(profile: &Profile, wanted: impl Fn(Class) -> bool) -> Vec<(Access, 
     cases
 }
 
+/// Learns whether misalignment is reported ahead of an access fault or page fault, or after it.
 pub async fn priority(p: &mut Prober<'_>) -> Result {
     let mut cases = aligned_cases(p.known(), |class| !matches!(class, Class::Jump | Class::Sc));
     if !cases
@@ -249,9 +254,9 @@ pub async fn priority(p: &mut Prober<'_>) -> Result {
         cases
             .iter()
             .zip(answers)
-            .map(|((_, obstacle), answer)| match answer.exception() {
+            .map(|((_, condition), answer)| match answer.exception() {
                 Some(LoadMisaligned | StoreMisaligned) => "first",
-                Some(cause) if obstacle.causes.contains(&cause) => "last",
+                Some(cause) if condition.causes.contains(&cause) => "last",
                 _ => "unknown",
             });
     let choice = unanimous(choices).unwrap_or("unknown");
@@ -259,6 +264,7 @@ pub async fn priority(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
+/// Learns whether an SC without a reservation still raises the fault of its address.
 pub async fn failed_sc(p: &mut Prober<'_>) -> Result {
     let cases = all_cases(p.known(), |class| class == Class::Sc);
     let answers = p
@@ -270,7 +276,8 @@ pub async fn failed_sc(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
-/// Raises every exception that the core has, checks each, and sorts the values of `mtval`.
+/// Raises each access exception that the core has, checks that it is precise, and learns what
+/// `mtval` holds after it.
 pub async fn causes_and_tval(p: &mut Prober<'_>) -> Result {
     let sc_faults = p.known().choices.failed_sc_faults;
     let cases = all_cases(p.known(), |class| class != Class::Sc || sc_faults);
@@ -278,8 +285,8 @@ pub async fn causes_and_tval(p: &mut Prober<'_>) -> Result {
         .ask_each(cases.iter().map(|&(access, o)| o.snippet(access, 0)))
         .await?;
     let mut samples = Vec::new();
-    for (&(access, obstacle), answer) in cases.iter().zip(answers) {
-        let (cause, snippet) = (obstacle.cause(access), obstacle.snippet(access, 0));
+    for (&(access, condition), answer) in cases.iter().zip(answers) {
+        let (cause, snippet) = (condition.cause(access), condition.snippet(access, 0));
         if faults_precisely(&answer, access, cause) {
             samples.push(super::tval::Sample {
                 cause,
@@ -296,7 +303,7 @@ pub async fn causes_and_tval(p: &mut Prober<'_>) -> Result {
             false => "does not raise",
         };
         p.facts.add_erratum(FoundErratum::new(
-            &format!("{}-{}", access.name, obstacle.name),
+            &format!("{}-{}", access.name, condition.name),
             &format!("{} {problem} its exception: {cause}", access.code),
             &format!("instructions = {ops:?}, cause = {}", cause as u8),
             &snippet,

@@ -1,6 +1,6 @@
 //! The rules of interrupts: that they are taken, at once, precisely and at the right entry.
 
-use super::rule::{Expectation::Zero, Rule, is_free_of};
+use super::rule::{Expectation::Zero, Rule, lacks_erratum};
 use crate::{
     isa::{Extension, Interrupt, Mode},
     probe::{
@@ -12,7 +12,7 @@ use crate::{
     profile::Feature,
 };
 
-/// Whether programs use this line of the CLINT.
+/// Whether generated programs will use this interrupt of the CLINT.
 fn uses(p: &Prober, interrupt: Interrupt, feature: Feature) -> bool {
     let lines = p.frame.lines & p.known().choices.mie;
     lines & interrupt.bit() != 0 && p.known().weight(feature) > 0.0
@@ -26,6 +26,7 @@ fn has_timers(p: &Prober) -> bool {
     uses(p, Interrupt::MachineTimer, Feature::Timers)
 }
 
+/// The rules of the ISA manual on interrupts that cores are known to break.
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
     Rule {
@@ -61,14 +62,15 @@ pub const RULES: &[Rule] = &[
         name: "tw-traps-machine-mode",
         note: "mstatus.TW makes wfi trap in M-mode",
         avoid: r#"instructions = ["wfi"], mode = "m""#,
-        applies: |p| has_ipis(p) && p.known().has_mode(Mode::User) && is_free_of(p, "wfi-fails"),
+        applies: |p| has_ipis(p) && p.known().has_mode(Mode::User) && lacks_erratum(p, "wfi-fails"),
         expects: Zero,
         code: &["jal raise_msip; csrwi mie, 8; li t0, TW; csrs mstatus, t0; la s1, 1f; @wfi; 1: snez a1, s6"],
     },
 ];
 
+/// The rule that `wfi` wakes up when an enabled interrupt is pending.
 #[rustfmt::skip]
-const WAKING: &[Rule] = &[Rule {
+const WFI_RULES: &[Rule] = &[Rule {
     name: "wfi-fails",
     note: "wfi traps in M-mode, or sleeps on though an enabled interrupt is pending",
     avoid: r#"instructions = ["wfi"]"#,
@@ -77,7 +79,7 @@ const WAKING: &[Rule] = &[Rule {
     code: &["jal raise_msip; csrwi mie, 8; @wfi"],
 }];
 
-/// The groups of three instructions in the loop in which an interrupt lands.
+/// How many groups of three instructions make up the loop that waits for an interrupt.
 const GROUPS: u64 = 8;
 
 /// Raises an interrupt, and loops: clear a3, have `slow` set it to 1, and add it to a1.
@@ -96,14 +98,15 @@ fn landing_loop(interrupt: Interrupt, slow: &str, delay: usize, vectored: bool) 
     Snippet::looping(code, 200)
 }
 
-/// Whether the registers show exactly the instructions before `mepc`.
+/// Whether the registers show the effects of exactly the loop's instructions before `mepc`.
 fn is_precise(answer: &Answer, epc: u64) -> bool {
-    let done = epc.saturating_sub(answer.subject) / 4;
+    let done = epc.saturating_sub(answer.tested_pc) / 4;
     let a3 = u64::from(done % 3 != 1);
     done <= 3 * GROUPS && answer.a3 == a3 && answer.a1 % GROUPS == done / 3 % GROUPS
 }
 
-/// Lets each interrupt land among loads and divisions, which finish long after they issue.
+/// Checks that each interrupt is taken precisely, also among loads and divisions, which finish long
+/// after they issue.
 pub async fn precision(p: &mut Prober<'_>) -> Result {
     let mut slow = vec!["li a3, 1", "lw a3, 0(t0)"];
     if p.known().isa.has(Extension::M) {
@@ -118,7 +121,7 @@ pub async fn precision(p: &mut Prober<'_>) -> Result {
         let with_delays =
             |slow: &&str| [0, 1, 2, 3].map(|n| landing_loop(interrupt, slow, n, vectored));
         let snippets: Vec<_> = slow.iter().flat_map(with_delays).collect();
-        // If the interrupt is never taken, each snippet would wait for the watchdog.
+        // Try one snippet first: if the interrupt is never taken, each would wait for the watchdog.
         let first = p.ask(snippets[0].clone()).await?;
         let answers = match first.hung() {
             true => vec![first],
@@ -145,5 +148,5 @@ pub async fn precision(p: &mut Prober<'_>) -> Result {
             ));
         }
     }
-    super::rule::check(p, WAKING).await
+    super::rule::check(p, WFI_RULES).await
 }

@@ -18,7 +18,8 @@ mod warl;
 use super::{error::Result, prober::Prober};
 
 pub async fn run_all(p: &mut Prober<'_>) -> Result {
-    // `isa` leads the keys, but its experiments are cheaper once traps are known to work.
+    // Record `isa` now, so that it comes first in the profile. Its experiments run later, as they
+    // are cheaper once traps are known to work.
     let plain = p.known().isa.to_string();
     p.facts.learn("isa", plain);
     privilege::traps(p).await?;

@@ -1,4 +1,4 @@
-//! Address translation.
+//! Probes address translation: the paging scheme, its widths, and the handling of A and D bits.
 
 use crate::{
     isa::{Cause, Mode, Xlen, pte},
@@ -8,6 +8,7 @@ use crate::{
 
 const PAGE_SHIFT: u32 = 12;
 
+/// Learns the paging scheme, and the widths of ASIDs and physical addresses.
 pub async fn scheme(p: &mut Prober<'_>) -> Result {
     p.facts.learn("paging", "none");
     if !p.known().has_mode(Mode::Supervisor) {
@@ -42,7 +43,7 @@ pub async fn scheme(p: &mut Prober<'_>) -> Result {
 
 /// Puts a fourth level above the tables of Sv39, and loads through them.
 async fn sv48_translates(p: &mut Prober<'_>) -> Result<bool> {
-    // A write of a mode that the core lacks leaves `satp` as it was. Some cores keep a part of it.
+    // Go on only if `satp` reads back whole: a core that lacks Sv48 may keep part of the write.
     let code = "li t0, DATA; li t1, 99; sw t1, 0(t0); li t0, 0xc7; jal map_page
          li t0, TABLES + 0x1000; li t1, TABLES >> 2 | 1; sd t1, 0(t0); fence
          li t0, 9 << 60 | (TABLES + 0x1000) >> 12; csrw satp, t0; csrr t1, satp; bne t0, t1, 1f
@@ -52,6 +53,7 @@ async fn sv48_translates(p: &mut Prober<'_>) -> Result<bool> {
     Ok(works && p.facts.accepts("paging", "sv48"))
 }
 
+/// Learns whether a clear A or D bit raises a page fault, or is set by the hardware.
 pub async fn accessed_dirty(p: &mut Prober<'_>) -> Result {
     if p.known().paging == Paging::None {
         return Ok(());
@@ -61,7 +63,7 @@ pub async fn accessed_dirty(p: &mut Prober<'_>) -> Result {
         (pte::D, "sw", Cause::StorePageFault),
     ];
     let snippet = |(bit, op, _): (u64, _, _)| {
-        // With A clear, D is clear too.
+        // D is clear in both cases, and A is clear only where it is the bit under test.
         let flags = pte::V | pte::R | pte::W | (pte::A & !bit);
         format!(
             "li t0, {flags}; jal map_page; la s1, 1f; jal to_supervisor; @{op} t0, 0(a4); ecall

@@ -5,11 +5,11 @@ use crate::{
     probe::{document::size, error::Result, prober::Prober},
 };
 
-/// Whether any exception reaches a handler. If none does, the core is tested with no CSRs.
+/// Learns whether any exception reaches a handler. If none does, the core is tested with no CSRs.
 pub async fn traps(p: &mut Prober<'_>) -> Result {
     p.facts.learn("modes", "m");
-    // The mode of `mtvec`, what else a trap may need, and an instruction that traps. Some cores have
-    // only vectored mode. Smrnmi starts with `NMIE` clear, and Smdbltrp with `MDT` set.
+    // The mode of `mtvec`, what else a trap may need, and an instruction that traps. Some cores
+    // have only vectored mode. Smrnmi starts with `NMIE` clear, and Smdbltrp with `MDT` set.
     let attempts = [
         (0, "", "ecall"),
         (1, "", "ecall"),
@@ -33,6 +33,7 @@ pub async fn traps(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
+/// Learns the number of PMP regions, their granularity and the width of physical addresses.
 pub async fn pmp(p: &mut Prober<'_>) -> Result {
     // A region that is off reads its address with zeros below the granularity.
     let first = "csrw pmpcfg0, zero; li t0, -1; csrw pmpaddr0, t0; csrr a1, pmpaddr0";
@@ -54,7 +55,8 @@ pub async fn pmp(p: &mut Prober<'_>) -> Result {
     p.facts
         .learn("choices.physical_address_bits", i64::from(width));
 
-    // TOR, and NA4 where the granularity allows it, are what random regions use beside NAPOT.
+    // Check that a region keeps each matching mode that programs use: TOR, NA4 where the
+    // granularity allows it, and NAPOT.
     let configs = [0x0d, if granularity == 4 { 0x15 } else { 0x1d }, 0x18];
     let keeps =
         |config| format!("csrwi pmpcfg0, {config}; csrr a1, pmpcfg0; xori a1, a1, {config}");
@@ -67,7 +69,8 @@ pub async fn pmp(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
-/// `mstatus.MPP` may hold modes that the core lacks, so this enters each and tries its limits.
+/// Learns the privilege modes by entering each, since `mstatus.MPP` may hold modes that the core
+/// lacks.
 pub async fn modes(p: &mut Prober<'_>) -> Result {
     let snippets = [
         "jal to_user; @ecall",
@@ -87,6 +90,7 @@ pub async fn modes(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
+/// Learns whether `mret` and `sret` clear MPRV, and whether `wfi` traps below M-mode.
 pub async fn returns_and_wfi(p: &mut Prober<'_>) -> Result {
     if !p.known().has_mode(Mode::User) {
         return Ok(());
@@ -105,7 +109,7 @@ pub async fn returns_and_wfi(p: &mut Prober<'_>) -> Result {
     });
     p.facts.learn("choices.xret_clears_mprv", clears);
 
-    // A `wfi` that does not trap sleeps until the watchdog, so the first such ends the experiment.
+    // Stop at the first `wfi` that does not trap, since each sleeps until the watchdog fires.
     let mut traps = true;
     for wait in waits {
         traps = traps && p.ask(wait).await?.exception() == Some(Cause::IllegalInstruction);

@@ -13,10 +13,11 @@ use crate::{
 pub struct Rule {
     /// The name of the erratum of a core that breaks the rule. Rules may share one.
     pub name: &'static str,
-    /// What such a core does.
+    /// What a core that breaks the rule does. It becomes the erratum's note.
     pub note: &'static str,
-    /// The keys of the erratum's `avoid`.
+    /// The contents of the erratum's `avoid` table, as TOML.
     pub avoid: &'static str,
+    /// Whether the rule can be tested on the core, as far as it is known.
     pub applies: fn(&Prober) -> bool,
     pub expects: Expectation,
     /// Snippets, each of which must meet the expectation.
@@ -40,6 +41,7 @@ impl Expectation {
     }
 }
 
+/// Runs the snippets of each rule that applies, and records an erratum for each broken rule.
 pub async fn check(p: &mut Prober<'_>, rules: &[Rule]) -> Result {
     let applicable = rules.iter().filter(|rule| (rule.applies)(p));
     let cases: Vec<_> = applicable
@@ -47,7 +49,7 @@ pub async fn check(p: &mut Prober<'_>, rules: &[Rule]) -> Result {
         .collect();
     let answers = p.ask_each(cases.iter().map(|&(_, code)| code)).await?;
     for ((rule, code), answer) in cases.into_iter().zip(answers) {
-        // An erratum that was found just now may explain this answer, and so make the rule moot.
+        // Ask `applies` again, since an erratum from an earlier rule may explain this answer.
         if !rule.expects.is_met_by(&answer) && (rule.applies)(p) {
             let (name, snippet) = (rule.name, Snippet::from(code));
             let erratum = FoundErratum::new(name, rule.note, rule.avoid, &snippet, &answer);
@@ -58,6 +60,6 @@ pub async fn check(p: &mut Prober<'_>, rules: &[Rule]) -> Result {
 }
 
 /// Whether the core has not shown the erratum of this name.
-pub fn is_free_of(p: &Prober, name: &str) -> bool {
+pub fn lacks_erratum(p: &Prober, name: &str) -> bool {
     p.facts.errata().iter().all(|erratum| erratum.name != name)
 }

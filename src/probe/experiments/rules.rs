@@ -2,7 +2,7 @@
 
 use super::rule::{
     Expectation::{Raises, Zero},
-    Rule, is_free_of,
+    Rule, lacks_erratum,
 };
 use crate::{
     isa::{
@@ -16,7 +16,7 @@ use crate::{
     profile::{Feature, Paging},
 };
 
-fn traps(p: &Prober) -> bool {
+fn has_traps(p: &Prober) -> bool {
     p.known().has_traps()
 }
 
@@ -35,22 +35,23 @@ fn delegates_ecall(p: &Prober) -> bool {
     has_supervisor(p) && is_delegable && choices.tvec_alignment <= 256
 }
 
-fn pages(p: &Prober) -> bool {
+fn has_paging(p: &Prober) -> bool {
     p.known().paging != Paging::None
 }
 
-fn counts(p: &Prober) -> bool {
-    p.known().choices.counters.contains(&Csr::MINSTRET) && is_free_of(p, "minstret-miscounts")
+fn has_working_minstret(p: &Prober) -> bool {
+    p.known().choices.counters.contains(&Csr::MINSTRET) && lacks_erratum(p, "minstret-miscounts")
 }
 
-/// Whether programs move PMP regions, and there are at least so many with a granularity of 4.
+/// Whether programs move PMP regions, and the core has at least `regions` with a granularity of 4.
 fn has_fine_pmp(p: &Prober, regions: usize) -> bool {
     let known = p.known();
     let is_used = known.has_mode(Mode::User) && known.weight(Feature::Pmp) > 0.0;
     is_used && known.pmp.regions >= regions && known.pmp.granularity == 4
 }
 
-/// Leaves in a1 how many more instructions `minstret` counted than retired, if this one traps.
+/// Code that runs an instruction and, if it traps, leaves in a1 how many more instructions
+/// `minstret` counted than retired.
 macro_rules! counted_trap {
     ($instruction:literal) => {
         concat!(
@@ -61,8 +62,8 @@ macro_rules! counted_trap {
     };
 }
 
-/// Leaves in a1 the bits in which -7 divided by 3 is wrong after each other division of those numbers.
-/// The first one reads t0 and t1. The second takes the dividend from t0 too, or from its copy in t5.
+/// Code that divides -7 by 3 with `$op` after each kind of division of t0 by t1, and leaves the
+/// wrong bits in a1. `$dividend` is t0 again, or its copy in t5.
 macro_rules! after_each_division {
     (div, $dividend:ident) => {
         after_each_division!(div, $dividend, "-2")
@@ -89,7 +90,8 @@ macro_rules! after_each_division {
     };
 }
 
-/// Makes `LEAVES` the table of the first virtual pages, and leaves its address in t0.
+/// Code that links `LEAVES` in as the page table of the lowest virtual pages, and puts its address
+/// in t0.
 macro_rules! link_leaf_table {
     () => {
         "
@@ -111,8 +113,8 @@ const REMAP_OWN_PAGE: &str = concat!(
      1:"
 );
 
-/// A load in U-mode, so many bytes before the end of a page. It misses, and its line shares a cache
-/// set with the page-table entry of its code.
+/// Code that runs a load in U-mode, `$distance` bytes before the end of its code page. The load
+/// misses, and its line shares a cache set with the page-table entry of that code.
 macro_rules! load_near_page_end {
     ($distance:literal) => {
         concat!(
@@ -151,8 +153,8 @@ pub const RULES: &[Rule] = &[
         name: "unsigned-division-after-division",
         note: "divu or remu is wrong after another division of the same operands",
         avoid: r#"instructions = ["divu", "remu"]"#,
-        // With no signed divisions, those before these do not arise.
-        applies: |p| has(p, Extension::M) && is_free_of(p, "signed-division-after-division"),
+        // If signed divisions are avoided already, none can precede an unsigned one.
+        applies: |p| has(p, Extension::M) && lacks_erratum(p, "signed-division-after-division"),
         expects: Zero,
         code: &[after_each_division!(divu, t5), after_each_division!(remu, t5)],
     },
@@ -160,7 +162,7 @@ pub const RULES: &[Rule] = &[
         name: "division-reuses-result",
         note: "a division is wrong after another one of the same registers",
         avoid: r#"instructions = ["div", "divu", "rem", "remu"], after = ["div", "divu", "rem", "remu"], same_sources = true, within = 1000"#,
-        applies: |p| has(p, Extension::M) && is_free_of(p, "signed-division-after-division") && is_free_of(p, "unsigned-division-after-division"),
+        applies: |p| has(p, Extension::M) && lacks_erratum(p, "signed-division-after-division") && lacks_erratum(p, "unsigned-division-after-division"),
         expects: Zero,
         code: &[after_each_division!(div, t0), after_each_division!(rem, t0), after_each_division!(divu, t0), after_each_division!(remu, t0)],
     },
@@ -168,7 +170,7 @@ pub const RULES: &[Rule] = &[
         name: "wrong-ecall",
         note: "ecall does not raise its exception",
         avoid: r#"instructions = ["ecall"]"#,
-        applies: traps,
+        applies: has_traps,
         expects: Raises(MachineEcall),
         code: &["@ecall"],
     },
@@ -176,7 +178,7 @@ pub const RULES: &[Rule] = &[
         name: "ebreak-does-nothing",
         note: "ebreak raises no breakpoint exception",
         avoid: r#"instructions = ["ebreak"]"#,
-        applies: traps,
+        applies: has_traps,
         expects: Raises(Breakpoint),
         code: &["@ebreak"],
     },
@@ -184,7 +186,7 @@ pub const RULES: &[Rule] = &[
         name: "zero-is-legal",
         note: "the all-zero instruction does not trap",
         avoid: "encodings = [0]",
-        applies: traps,
+        applies: has_traps,
         expects: Raises(IllegalInstruction),
         code: &["@.word 0"],
     },
@@ -192,7 +194,7 @@ pub const RULES: &[Rule] = &[
         name: "ones-are-legal",
         note: "the all-ones instruction does not trap at its own address",
         avoid: "encodings = [0xffff_ffff]",
-        applies: traps,
+        applies: has_traps,
         expects: Raises(IllegalInstruction),
         code: &["@.word 0xffffffff"],
     },
@@ -200,7 +202,7 @@ pub const RULES: &[Rule] = &[
         name: "wrong-illegal-epc",
         note: "an illegal instruction that waits behind a division leaves another address in mepc",
         avoid: "encodings = [0xffff_ffff]",
-        applies: |p| traps(p) && has(p, Extension::M) && is_free_of(p, "ones-are-legal"),
+        applies: |p| has_traps(p) && has(p, Extension::M) && lacks_erratum(p, "ones-are-legal"),
         expects: Raises(IllegalInstruction),
         code: &["li t0, DATA; .balign 32; div t1, t0, t0; nop; @.word 0xffffffff"],
     },
@@ -208,7 +210,7 @@ pub const RULES: &[Rule] = &[
         name: "read-only-csr-writes",
         note: "a write to a read-only CSR retires",
         avoid: r#"access = "write", cause = 2"#,
-        applies: traps,
+        applies: has_traps,
         expects: Raises(IllegalInstruction),
         code: &["@csrw mhartid, zero", "@csrrwi t0, mvendorid, 1", "li t0, 1; @csrrs t0, cycle, t0", "@csrrci t0, mhartid, 1"],
     },
@@ -216,7 +218,7 @@ pub const RULES: &[Rule] = &[
         name: "zero-mask-is-no-write",
         note: "csrrs and csrrc of a read-only CSR do not trap if rs1 is not x0 but holds zero",
         avoid: r#"instructions = ["csrrs", "csrrc"], cause = 2"#,
-        applies: |p| traps(p) && is_free_of(p, "read-only-csr-writes"),
+        applies: |p| has_traps(p) && lacks_erratum(p, "read-only-csr-writes"),
         expects: Raises(IllegalInstruction),
         code: &["@csrrs t0, mhartid, a1", "@csrrc t0, mhartid, a1"],
     },
@@ -224,7 +226,7 @@ pub const RULES: &[Rule] = &[
         name: "odd-mepc",
         note: "mepc keeps bit 0",
         avoid: r#"csr = "mepc", bits = 1"#,
-        applies: |p| traps(p) && is_free_of(p, "mepc-write-fails"),
+        applies: |p| has_traps(p) && lacks_erratum(p, "mepc-write-fails"),
         expects: Zero,
         code: &["li t0, DATA + 1; csrw mepc, t0; csrr a1, mepc; andi a1, a1, 1"],
     },
@@ -232,7 +234,7 @@ pub const RULES: &[Rule] = &[
         name: "odd-sepc",
         note: "sepc keeps bit 0",
         avoid: r#"csr = "sepc", bits = 1"#,
-        applies: |p| has_supervisor(p) && is_free_of(p, "sepc-write-fails"),
+        applies: |p| has_supervisor(p) && lacks_erratum(p, "sepc-write-fails"),
         expects: Zero,
         code: &["li t0, DATA + 1; csrw sepc, t0; csrr a1, sepc; andi a1, a1, 1"],
     },
@@ -240,7 +242,7 @@ pub const RULES: &[Rule] = &[
         name: "mpp-holds-any-mode",
         note: "mstatus.MPP holds modes that the core lacks",
         avoid: r#"csr = "mstatus", bits = 0x1800"#,
-        applies: |p| traps(p) && !p.known().has_mode(Mode::User),
+        applies: |p| has_traps(p) && !p.known().has_mode(Mode::User),
         expects: Zero,
         code: &[
             "li t1, MPP; csrc mstatus, t1; csrr a1, mstatus; and a1, a1, t1; xor a1, a1, t1",
@@ -251,7 +253,7 @@ pub const RULES: &[Rule] = &[
         name: "mcycle-writes-mstatus",
         note: "an access to mcycle also writes mstatus, whose number has the same low byte",
         avoid: r#"csr = "mcycle""#,
-        applies: |p| traps(p) && p.known().choices.counters.contains(&Csr::MCYCLE),
+        applies: |p| has_traps(p) && p.known().choices.counters.contains(&Csr::MCYCLE),
         expects: Zero,
         code: &["li t0, 0x80; csrc mstatus, t0; csrw mcycle, t0; csrr a1, mstatus; and a1, a1, t0"],
     },
@@ -267,7 +269,7 @@ pub const RULES: &[Rule] = &[
         name: "stval-not-cleared",
         note: "a delegated ecall does not zero stval",
         avoid: r#"csr = "stval", bits = "0xffff_ffff_ffff_ffff""#,
-        applies: |p| delegates_ecall(p) && is_free_of(p, "no-stval") && is_free_of(p, "stval-write-fails"),
+        applies: |p| delegates_ecall(p) && lacks_erratum(p, "no-stval") && lacks_erratum(p, "stval-write-fails"),
         expects: Zero,
         code: &["li t0, DATA; csrw stval, t0; la t0, 1f; csrw stvec, t0; li t0, 1 << 8; csrw medeleg, t0
                  la s1, 2f; jal to_user; @ecall; .balign 256; 1: csrr a1, stval; ecall; 2:"],
@@ -276,7 +278,7 @@ pub const RULES: &[Rule] = &[
         name: "minstret-miscounts",
         note: "minstret does not count each instruction once",
         avoid: r#"csr = "minstret", spoils = "minstret""#,
-        applies: counts,
+        applies: has_working_minstret,
         expects: Zero,
         code: &[
             "csrr a2, minstret; csrr a1, minstret; sub a1, a1, a2; addi a1, a1, -1",
@@ -287,7 +289,7 @@ pub const RULES: &[Rule] = &[
         name: "ecall-retires",
         note: "ecall and ebreak count in minstret",
         avoid: r#"instructions = ["ecall", "ebreak"], spoils = "minstret""#,
-        applies: counts,
+        applies: has_working_minstret,
         expects: Zero,
         code: &[counted_trap!("ecall"), counted_trap!("ebreak")],
     },
@@ -295,7 +297,7 @@ pub const RULES: &[Rule] = &[
         name: "illegal-instruction-retires",
         note: "an illegal instruction counts in minstret",
         avoid: r#"cause = 2, spoils = "minstret""#,
-        applies: counts,
+        applies: has_working_minstret,
         expects: Zero,
         code: &[counted_trap!("csrrw t1, mhartid, t0")],
     },
@@ -303,7 +305,7 @@ pub const RULES: &[Rule] = &[
         name: "misaligned-load-retires",
         note: "a load that raises an address-misaligned exception counts in minstret",
         avoid: r#"cause = 4, spoils = "minstret""#,
-        applies: counts,
+        applies: has_working_minstret,
         expects: Zero,
         code: &[counted_trap!("lw t1, 1(t0)")],
     },
@@ -330,7 +332,7 @@ pub const RULES: &[Rule] = &[
         name: "sfence-not-trapped",
         note: "sfence.vma does not trap in U-mode, or in S-mode under TVM",
         avoid: r#"instructions = ["sfence.vma"], cause = 2"#,
-        applies: pages,
+        applies: has_paging,
         expects: Raises(IllegalInstruction),
         code: &["jal to_user; @sfence.vma; ecall", "li t0, TVM; csrs mstatus, t0; jal to_supervisor; @sfence.vma; ecall"],
     },
@@ -338,7 +340,7 @@ pub const RULES: &[Rule] = &[
         name: "satp-not-trapped",
         note: "S-mode can access satp under TVM",
         avoid: r#"csr = "satp", cause = 2"#,
-        applies: pages,
+        applies: has_paging,
         expects: Raises(IllegalInstruction),
         code: &["li t0, TVM; csrs mstatus, t0; jal to_supervisor; @csrr t0, satp; ecall"],
     },
@@ -346,7 +348,7 @@ pub const RULES: &[Rule] = &[
         name: "supervisor-runs-user-page",
         note: "S-mode can fetch from a user page",
         avoid: r#"instructions = ["jalr"], cause = 12"#,
-        applies: |p| pages(p) && is_free_of(p, "jump-page-fault"),
+        applies: |p| has_paging(p) && lacks_erratum(p, "jump-page-fault"),
         expects: Zero,
         code: &["li t0, 0xdf; jal map_page; li t0, SUM; csrs mstatus, t0; la s1, 1f; jal to_supervisor
                  sw zero, 0(a4); lw t0, 0(a4); @jr a4; 1: addi a1, s2, -12"],
@@ -355,7 +357,7 @@ pub const RULES: &[Rule] = &[
         name: "noncanonical-address",
         note: "a virtual address whose upper bits are no sign extension does not fault",
         avoid: r#"feature = "noncanonical_addresses""#,
-        applies: |p| pages(p) && p.known().xlen() == Xlen::Rv64 && is_free_of(p, "load-page-fault"),
+        applies: |p| has_paging(p) && p.known().xlen() == Xlen::Rv64 && lacks_erratum(p, "load-page-fault"),
         expects: Raises(LoadPageFault),
         code: &["li t0, 0xcf; jal map_page; li t0, 1 << 62; add a4, a4, t0; jal to_supervisor; @lw t0, 0(a4); ecall"],
     },
@@ -363,7 +365,7 @@ pub const RULES: &[Rule] = &[
         name: "runs-on-after-sfence",
         note: "the instructions after sfence.vma still come from the old frame of their page",
         avoid: r#"feature = "remaps_of_running_code""#,
-        applies: |p| pages(p) && has(p, Extension::Zifencei),
+        applies: |p| has_paging(p) && has(p, Extension::Zifencei),
         expects: Zero,
         code: &[REMAP_OWN_PAGE],
     },
@@ -399,7 +401,7 @@ pub const RULES: &[Rule] = &[
         name: "fetch-livelock",
         note: "under paging, a load or store that misses near the end of a page can be replayed for ever",
         avoid: "page_tail = 64",
-        applies: |p| pages(p) && has(p, Extension::Zifencei),
+        applies: |p| has_paging(p) && has(p, Extension::Zifencei),
         expects: Zero,
         code: &[load_near_page_end!(8)],
     },

@@ -12,16 +12,18 @@ use crate::{
 };
 
 const PAGE: u64 = 4096;
-/// The runs in which a reservation is measured, since its reach may vary.
+/// The runs in which the reservation set is measured, since its size may vary.
 const RESERVATION_RUNS: u32 = 6;
 
+/// Whether all harts get through barriers whose counters are at `address`.
 async fn harts_meet_at(p: &mut Prober<'_>, address: &str) -> Result<bool> {
     let code = format!("li t0, {address}; .rept 4; jal meet; .endr");
     let answers = p.ask_all_harts(Snippet::looping(code, 200)).await?;
     Ok(answers.iter().all(|answer| answer.value().is_some()))
 }
 
-/// A hart that spins on a word in a cache that is not coherent never sees it change.
+/// Checks that harts see each other's stores: one that spins on a word in a cache that is not
+/// coherent never sees it change.
 pub async fn coherence(p: &mut Prober<'_>) -> Result {
     let memory = p.known().memory;
     if p.known().harts == 1 {
@@ -43,7 +45,7 @@ pub async fn coherence(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
-/// The furthest from its LR that an SC succeeds.
+/// Learns the size of the reservation set: how far from its LR's address an SC can succeed.
 pub async fn reservation(p: &mut Prober<'_>) -> Result {
     if !p.known().isa.has(Extension::Zalrsc) {
         return Ok(());
@@ -66,26 +68,28 @@ pub async fn reservation(p: &mut Prober<'_>) -> Result {
     }
     let bytes = match distances {
         ..PAGE => (distances + 1).next_power_of_two().max(8),
-        // The core may keep no address at all.
+        // An SC succeeded a page away, so the core may keep no reserved address at all.
         _ => 1 << 32,
     };
-    let stated_is_right = p.stated().choices.reservation_bytes >= bytes;
+    let stated_value_is_valid = p.stated().choices.reservation_bytes >= bytes;
     p.facts
-        .learn_one_of_many("choices.reservation_bytes", size(bytes), stated_is_right);
+        .learn_among_valid("choices.reservation_bytes", size(bytes), stated_value_is_valid);
     Ok(())
 }
 
-/// An atomic operation as harts contend for it. Its code leaves zero in a1 if all is well.
-struct Contest {
+/// A test in which all harts contend for one word atomically. Its code leaves zero in a1 if it
+/// passes.
+struct AtomicityTest {
     extension: Extension,
+    /// The profile's key for the weight of the feature under test.
     weight: &'static str,
     name: &'static str,
     note: &'static str,
     code: &'static str,
 }
 
-const CONTESTS: [Contest; 2] = [
-    Contest {
+const ATOMICITY_TESTS: [AtomicityTest; 2] = [
+    AtomicityTest {
         extension: Extension::Zaamo,
         weight: "weights.amos",
         name: "amo-not-atomic",
@@ -95,7 +99,7 @@ const CONTESTS: [Contest; 2] = [
                jal meet; lw a1, 0(a4); addi a1, a1, -32 * ACTIVE_HARTS",
     },
     // Hart 1 keeps storing new values. If hart 0 loads one after its LR, its SC must fail.
-    Contest {
+    AtomicityTest {
         extension: Extension::Zalrsc,
         weight: "weights.lr_sc",
         name: "reservation-survives-store",
@@ -111,31 +115,32 @@ const CONTESTS: [Contest; 2] = [
     },
 ];
 
+/// Checks that AMOs and LR/SC are atomic between harts, and turns off those that are not.
 pub async fn atomicity(p: &mut Prober<'_>) -> Result {
-    // Copies of a single core know nothing of each other's atomics, which is no bug of theirs.
+    // Separate copies of a single-hart core share no atomics, which is not a bug of that core.
     let litex = p.stated().litex.as_ref();
     let are_copies = litex.is_some_and(|litex| litex.copy_per_hart);
-    for contest in CONTESTS {
-        if p.known().harts == 1 || !p.known().isa.has(contest.extension) {
+    for test in ATOMICITY_TESTS {
+        if p.known().harts == 1 || !p.known().isa.has(test.extension) {
             continue;
         }
         if are_copies {
-            p.facts.learn(contest.weight, 0);
+            p.facts.learn(test.weight, 0);
             let note = format!(
                 "{} is 0, since the harts are separate cores",
-                contest.weight
+                test.weight
             );
             p.facts.note(note);
             continue;
         }
-        let snippet = Snippet::looping(contest.code, 1000);
+        let snippet = Snippet::looping(test.code, 1000);
         let answers = p.ask_all_harts(snippet.clone()).await?;
         let Some(answer) = answers.iter().find(|answer| answer.value() != Some(0)) else {
             continue;
         };
-        let Contest {
+        let AtomicityTest {
             name, note, weight, ..
-        } = contest;
+        } = test;
         if p.known().memory.uncached_base.is_some() {
             // The ISA manual lets a region, such as an uncached one, lack atomics.
             p.facts.learn(weight, 0);

@@ -22,7 +22,7 @@ const KEYS: [(&str, &[Cause]); 5] = [
     ("choices.tval.page_fault", &[LoadPageFault, StorePageFault, FetchPageFault]),
 ];
 
-/// An exception that was raised as it should be.
+/// An exception that was raised correctly, as a sample of what `mtval` holds after it.
 pub struct Sample {
     pub cause: Cause,
     /// The only value other than zero that `mtval` may hold.
@@ -41,12 +41,13 @@ impl Sample {
     }
 }
 
-/// `samples` are those of faulting accesses. This adds illegal instructions and a breakpoint.
+/// Learns what each kind of exception writes to `mtval`. `samples` covers the faulting accesses,
+/// and illegal instructions and a breakpoint are tried here.
 pub async fn learn(p: &mut Prober<'_>, mut samples: Vec<Sample>) -> Result {
     if !p.frame.reads_mtval {
         return Ok(());
     }
-    // Each leaves the informative value in a4.
+    // Each snippet leaves in a4 the one non-zero value that `mtval` may hold.
     let illegal = |setup: &str, instruction: &str| {
         let read = "la t0, 1f; lhu a4, 2(t0); slli a4, a4, 16; lhu t0, 0(t0); or a4, a4, t0";
         (

@@ -1,4 +1,4 @@
-//! WARL (write any, read legal) fields: what they hold, and that the rest of each CSR holds all.
+//! Learns what WARL (write any, read legal) fields hold, and checks that CSRs keep legal values.
 
 use crate::{
     isa::{Cause, Csr, Interrupt, Mode},
@@ -15,9 +15,10 @@ use crate::{
 const PAGE: u64 = 4096;
 const SUPERVISOR_INTERRUPTS: u64 = 0x222;
 
-/// The least alignment, up to a page, from which on every trap vector keeps its base in this mode.
+/// The smallest alignment, up to a page, at which `mtvec` and `stvec` keep their base with this
+/// value in their MODE field.
 async fn alignment(p: &mut Prober<'_>, mode: u64) -> Result<Option<u64>> {
-    // Leaves in a1 the offsets that did not stay.
+    // The snippet leaves in a1 the offset bits that did not read back.
     let snippet = |csr: &Csr| {
         let code = format!(
             "li t1, 4; li t2, {PAGE}
@@ -60,13 +61,14 @@ async fn ignores_vectored_mode(p: &mut Prober<'_>) -> Result<bool> {
     Ok(ignores)
 }
 
+/// Learns which modes `mtvec` supports, and the alignment that each needs.
 pub async fn trap_vectors(p: &mut Prober<'_>) -> Result {
     let (direct, mut vectored) = (alignment(p, 0).await?, alignment(p, 1).await?);
     if vectored.is_some() && ignores_vectored_mode(p).await? {
         vectored = None;
     }
     if direct.or(vectored).is_none() {
-        // Traps have reached their handler, so the write works.
+        // Traps have reached their handler, so writes to `mtvec` work, and reads may be wrong.
         let snippet =
             Snippet::from("la t0, vector; csrw mtvec, t0; @csrr a1, mtvec; xor a1, a1, t0");
         let answer = p.ask(snippet.clone()).await?;
@@ -93,6 +95,7 @@ pub async fn trap_vectors(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
+/// Learns the writable bits of `mie`, the delegation CSRs and the counter enables.
 pub async fn masks(p: &mut Prober<'_>) -> Result {
     let writable = |csr| {
         format!(
@@ -115,7 +118,7 @@ pub async fn masks(p: &mut Prober<'_>) -> Result {
 
     let mut interrupts: u64 = Interrupt::ALL.map(Interrupt::bit).iter().sum();
     if p.known().has_mode(Mode::Supervisor) {
-        // A profile's `mie` also promises that software can make these two pending.
+        // The profile's `mie` may have SSIE and STIE only if software can also set them in `mip`.
         let by_software = Interrupt::SupervisorSoftware.bit() | Interrupt::SupervisorTimer.bit();
         interrupts &= mip | !by_software;
         let delegable = Cause::all().filter(|&cause| cause != Cause::MachineEcall);
@@ -134,7 +137,7 @@ pub async fn masks(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
-/// Whether `csr` is one that programs can do without writing, and that no write changes.
+/// Whether writes to `csr` change nothing. Tested only for CSRs that programs need not write.
 async fn ignores_writes(p: &mut Prober<'_>, csr: Csr) -> Result<bool> {
     if ![Csr::MSCRATCH, Csr::MCAUSE, Csr::MTVAL].contains(&csr) {
         return Ok(false);
@@ -144,7 +147,7 @@ async fn ignores_writes(p: &mut Prober<'_>, csr: Csr) -> Result<bool> {
     Ok(p.ask(code).await?.value() == Some(0))
 }
 
-/// Writes each CSR with values that every core with this profile must keep, as the ISS gives them.
+/// Checks that each CSR keeps the legal values that the ISS gives for this profile.
 pub async fn written_values(p: &mut Prober<'_>) -> Result {
     const PATTERNS: [u64; 4] = [u64::MAX, 0x5555_5555_5555_5555, 0xaaaa_aaaa_aaaa_aaab, 0];
     let hart = Hart::new(p.known(), 0);
@@ -162,7 +165,7 @@ pub async fn written_values(p: &mut Prober<'_>) -> Result {
             || csr.pmpaddr_number().or(csr.pmpcfg_number()).is_some();
         !(csr.is_read_only() || csr.is_counter() || is_measured || is_avoided(csr))
     });
-    // Leaves in a1 the bits that read wrong.
+    // The snippet leaves in a1 the bits that read back wrong.
     let snippet = |&csr: &Csr| -> Snippet {
         let mut hart = hart.clone();
         let write = |pattern| {

@@ -109,7 +109,7 @@ fn random_core(rng: &mut Rng) -> String {
     text
 }
 
-/// The keys that mean something on this core.
+/// The profile keys that apply to this core, and that the probe must therefore recover.
 fn visible_keys(core: &Profile) -> Vec<&'static str> {
     let (choices, has_pmp) = (&core.choices, core.pmp.regions > 0);
     let pages = core.paging != Paging::None;
@@ -179,7 +179,7 @@ async fn the_probe_recovers_a_random_profile_and_what_it_learns_raises_no_alarm(
             );
         }
         if core.isa.has(Extension::Zalrsc) {
-            // The model draws each run's reservation, up to the profile's size.
+            // The model picks each run's reservation size at random, up to the profile's.
             let [bound, bytes] = [&core, learned].map(|p| p.choices.reservation_bytes);
             assert!(bytes <= bound, "{context}");
             measured_reservations += u32::from(bytes == bound && bound > 8);

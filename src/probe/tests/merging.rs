@@ -1,4 +1,4 @@
-//! What the probe learns, beside what the user wrote.
+//! Tests how what the probe learns is merged with the profile that the user wrote.
 
 use super::{
     MEMORY, model_of, probe,

@@ -35,7 +35,7 @@ async fn probe(text: &str, core: &dyn BackendLauncher) -> Completion {
     complete(&draft, core).await.unwrap()
 }
 
-/// The summary of the first finding in so many programs.
+/// The summary of the first finding or error in the first `programs` programs, if any.
 async fn first_finding(
     profile: &Profile,
     core: &dyn BackendLauncher,
@@ -54,7 +54,7 @@ async fn first_finding(
     None
 }
 
-/// How many programs try a learned profile. `HARTFUZZ_TEST_SLOW=1` makes it more.
+/// How many programs are run on a learned profile. `HARTFUZZ_TEST_SLOW=1` raises the number.
 fn programs() -> u64 {
     match std::env::var_os("HARTFUZZ_TEST_SLOW") {
         Some(_) => 25,

@@ -35,7 +35,7 @@ fn flip_result(step: &Step, hart: &mut Hart, when: bool) {
     }
 }
 
-fn count(hart: &mut Hart, when: bool) {
+fn bump_minstret(hart: &mut Hart, when: bool) {
     hart.set_csr(Csr::MINSTRET, hart.csr(Csr::MINSTRET) + u64::from(when));
 }
 
@@ -52,10 +52,11 @@ fn is_in_machine_mode_with(step: &Step, bits: u64) -> bool {
     step.before.mode == Mode::Machine && step.before.csr(Csr::MSTATUS) & bits == bits
 }
 
+/// Profile keys for a core without compressed instructions, on which a jump can be misaligned.
 const NO_C: &str =
     "isa = 'rv32im'\npaging = 'sv32'\nchoices = { asid_bits = 9, physical_address_bits = 34 }";
 
-/// The errata that must come of a quirk, the core's keys, and the quirk.
+/// Each row: the erratum that the probe must find, extra keys of the core's profile, and the bug.
 #[rustfmt::skip]
 const QUIRKS: &[(&str, &str, Quirk)] = &[
     ("", "", |_, _, _| {}),
@@ -78,15 +79,15 @@ const QUIRKS: &[(&str, &str, Quirk)] = &[
     ("sret-not-trapped", "", |s, h, _| ignore_trap(s, h, s.is(Op::Sret))),
     ("sfence-not-trapped", "", |s, h, _| ignore_trap(s, h, s.is(Op::SfenceVma))),
     ("satp-not-trapped", "", |s, h, _| ignore_trap(s, h, s.accesses(Csr::SATP))),
-    ("illegal-instruction-retires", "", |s, h, _| count(h, s.cause == Some(IllegalInstruction))),
-    ("misaligned-load-retires", "", |s, h, _| count(h, s.cause == Some(LoadMisaligned))),
+    ("illegal-instruction-retires", "", |s, h, _| bump_minstret(h, s.cause == Some(IllegalInstruction))),
+    ("misaligned-load-retires", "", |s, h, _| bump_minstret(h, s.cause == Some(LoadMisaligned))),
     ("wrong-mtval-of-cause-3", "", |s, h, _| flip_csr(h, Csr::MTVAL, 8, s.cause == Some(Breakpoint) && h.mode == Mode::Machine)),
     ("sscratch-loses-bits", "", |_, h, _| h.set_csr(Csr::SSCRATCH, h.csr(Csr::SSCRATCH) & !0x100)),
     ("wrong-misaligned-access", "choices.misaligned = 'work'", |s, h, _| if let Some(i) = s.inst.filter(|i| i.op == Op::Lw) {
         flip_result(s, h, s.before.address(s.before.x[i.rs1.index()], i.imm) % 4 != 0);
     }),
     ("no-mvendorid", "choices.absent_csrs = ['mvendorid']", |_, _, _| {}),
-    // A read of this CSR hangs the hart, and one of the next crashes the simulator.
+    // An access to marchid hangs the hart, and one to mimpid crashes the simulator.
     ("no-marchid", "", |s, h, _| if s.accesses(Csr::MARCHID) { h.pc = s.before.pc }),
     ("no-mimpid", "", |s, h, _| if s.accesses(Csr::MIMPID) { h.pc = u64::MAX }),
     ("imprecise-timers", "", |s, h, _| flip_csr(h, Csr::MEPC, 4, s.is_interrupt && h.mode == Mode::Machine && h.csr(Csr::MCAUSE) as u8 == 7)),

@@ -14,7 +14,7 @@ use crate::{
 /// The steps after which a run counts as hung, beyond ten times the image's length.
 const WATCHDOG: u64 = 2000;
 
-/// An instruction or an interrupt, as a right core has just run or taken it.
+/// An instruction or an interrupt that the ISS has just run or taken correctly.
 pub struct Step {
     pub before: Hart,
     pub bits: u32,
@@ -38,9 +38,10 @@ impl Step {
     }
 }
 
+/// A planted bug: it is called after each step, and may corrupt the hart or its memory.
 pub type Quirk = fn(&Step, &mut Hart, &mut Memory);
 
-/// If `when` and the step trapped, makes it a `nop`.
+/// If `when` holds and the step trapped, undoes the trap and skips the instruction.
 pub fn ignore_trap(step: &Step, hart: &mut Hart, when: bool) {
     if when && step.cause.is_some() {
         *hart = step.before.clone();
@@ -48,7 +49,8 @@ pub fn ignore_trap(step: &Step, hart: &mut Hart, when: bool) {
     }
 }
 
-/// The core is Spike's with no floating point, and `keys` on top.
+/// Launches a core with the bug `quirk`. Its profile is Spike's with no floating point, plus
+/// `keys`.
 pub fn quirky(keys: &str, quirk: Quirk) -> impl BackendLauncher + use<> {
     let isa = if keys.starts_with("isa") {
         ""

@@ -6,6 +6,7 @@ use maud::{Markup, html};
 /// The points of one line: each a time in seconds and a value.
 pub type Line = Vec<(f64, f64)>;
 
+/// The left edge of the plot area, in SVG units. The next three are its other edges.
 const LEFT: f64 = 76.0;
 const RIGHT: f64 = 500.0;
 const TOP: f64 = 12.0;

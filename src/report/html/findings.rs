@@ -7,10 +7,10 @@ use maud::{Markup, html};
 
 use crate::{finding::Evidence, report::format::counted, triage::Group};
 
-/// With more groups than this, each is folded, so that the page stays short.
+/// With more groups than this, each starts collapsed, so that the page stays short.
 const MAX_UNFOLDED: usize = 5;
 
-/// `profile` is the name of the file that has the groups' errata.
+/// The page's table of findings. `profile` is the name of the file that has the groups' errata.
 pub fn section(groups: &[Group], profile: Option<String>) -> Markup {
     let mut groups = Vec::from_iter(groups);
     groups.sort_by_key(|group| (group.bug.is_none(), &group.cause, Reverse(group.count)));
@@ -29,7 +29,7 @@ pub fn section(groups: &[Group], profile: Option<String>) -> Markup {
                     @for group in &groups {
                         details.group open[groups.len() <= MAX_UNFOLDED] {
                             summary.row { (row(group, most)) }
-                            (article(group))
+                            (group_details(group))
                         }
                     }
                 }
@@ -39,7 +39,7 @@ pub fn section(groups: &[Group], profile: Option<String>) -> Markup {
     }
 }
 
-/// A group in one line. `most` is the count that fills the bar.
+/// A group's row in the table. `most` is the count of findings that fills the bar.
 fn row(group: &Group, most: u64) -> Markup {
     let bug = group.bug.as_ref();
     let erratum = bug.map_or("not isolated", |bug| {
@@ -65,7 +65,8 @@ fn row(group: &Group, most: u64) -> Markup {
     }
 }
 
-fn article(group: &Group) -> Markup {
+/// The details under a group's row: its errata and its stored findings, smallest first.
+fn group_details(group: &Group) -> Markup {
     let mut examples: Vec<_> = group
         .examples
         .iter()
@@ -84,13 +85,14 @@ fn article(group: &Group) -> Markup {
             @for (index, (example, evidence)) in examples.iter().enumerate() {
                 details open[index == 0] {
                     summary { b { (example.kind) } ": " (example.summary) }
-                    (body(evidence))
+                    (finding_details(evidence))
                 }
             }
         }
     }
 }
 
+/// A listing with one column for each hart.
 fn side_by_side(listing: &str, class: &str) -> Markup {
     html! {
         div.(class) {
@@ -99,7 +101,7 @@ fn side_by_side(listing: &str, class: &str) -> Markup {
     }
 }
 
-fn body(evidence: &Evidence) -> Markup {
+fn finding_details(evidence: &Evidence) -> Markup {
     html! {
         @if let Some(test) = &evidence.test { (side_by_side(test, "harts")) }
         div.evidence {
@@ -107,7 +109,7 @@ fn body(evidence: &Evidence) -> Markup {
                 Some(text) => pre { (text) },
                 None => p.note { (evidence.folder.display()) " is no longer there." },
             }
-            // As an image, a drawing from someone else's folder can run no script.
+            // Embed the SVG as an image, so that one from someone else's folder can run no script.
             @if let Some(svg) = &evidence.cycle_svg {
                 img alt="The forbidden cycle" src={ "data:image/svg+xml," (percent_encoded(svg)) };
             }

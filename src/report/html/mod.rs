@@ -62,15 +62,16 @@ pub fn page(account: &Account) -> String {
                 (findings::section(summary.groups.as_slice(), account.errata_profile().map(|(name, _)| name)))
                 (over_time(account))
                 (never_reached(&account.whole))
-                (parts(account))
+                (campaigns_table(account))
             }
         }
     }
     .into_string()
 }
 
+/// The charts of speed and coverage over the campaign's time.
 fn over_time(account: &Account) -> Markup {
-    /// A campaign is split into at most this many windows for its rate, since programs end in bursts.
+    /// The rate is averaged over at most this many intervals, since programs finish unevenly.
     const WINDOWS: f64 = 30.0;
     let rate = |timeline: &[TimelinePoint]| {
         let window = timeline.last().map_or(0.0, |last| last.seconds / WINDOWS);
@@ -155,7 +156,8 @@ fn never_reached(campaign: &Checkpoint) -> Markup {
     }
 }
 
-fn parts(account: &Account) -> Markup {
+/// The table of the merged campaigns and shards.
+fn campaigns_table(account: &Account) -> Markup {
     html! {
         section #campaigns {
             h2 { "Campaigns" }

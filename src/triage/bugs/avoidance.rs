@@ -1,10 +1,10 @@
-//! The errata that may keep programs away from a bug.
+//! Proposes errata that may keep generated programs from triggering a bug.
 
 use std::{collections::BTreeSet, num::NonZeroU16};
 
 use super::{
-    reading::{self, TWINS, family, is_division},
-    remains::Remains,
+    reading::{self, CSR_COUNTERPARTS, family, is_division},
+    remains::ReducedFinding,
     trigger::{Prelude, Trigger},
 };
 use crate::{
@@ -16,15 +16,17 @@ use crate::{
 };
 
 /// A CSR with more wrong bits than this is taken to be wrong as a whole.
-const FEW_BITS: u32 = 2;
+const MAX_WRONG_BITS: u32 = 2;
 /// How many instructions apart a store and a load still meet in the pipeline.
 const FORWARDING_DISTANCE: u16 = 4;
+/// How many instructions apart two accesses are assumed to be still open to reordering.
 const ORDERING_DISTANCE: u16 = 64;
 
-/// The choices for a bug, from the narrowest to the widest. `fences` are those that fail, if any.
+/// The sets of `Avoid` entries that may avoid a bug, from the narrowest to the widest. `fences`
+/// names the fence instructions that fail to order accesses, if any.
 pub fn candidates(
     trigger: &Trigger,
-    remains: &Remains,
+    remains: &ReducedFinding,
     fences: &BTreeSet<String>,
     profile: &Profile,
 ) -> Vec<Vec<Avoid>> {
@@ -40,10 +42,10 @@ pub fn candidates(
     let relatives = |op: Op| instructions(&ops(&|other| family(other) == family(op)));
     let features = |wanted: &[Feature]| wanted.iter().map(|&f| vec![feature(f)]).collect();
     let mut choices: Vec<Vec<Avoid>> = match trigger {
-        Trigger::Csr { .. } => csr_bits(remains, profile),
-        Trigger::Counter => Vec::from_iter(miscounted(remains).map(|avoid| vec![avoid])),
+        Trigger::Csr { .. } => avoid_csr_bits(remains, profile),
+        Trigger::Counter => Vec::from_iter(avoid_miscount(remains).map(|avoid| vec![avoid])),
         Trigger::Exception(_) => {
-            Vec::from_iter(exception(remains, relatives).map(|avoid| vec![avoid]))
+            Vec::from_iter(avoid_exception(remains, relatives).map(|avoid| vec![avoid]))
         }
         Trigger::UnplannedTrap(_) => {
             let bits = reading::blamed_encoding(&remains.finding);
@@ -76,14 +78,14 @@ pub fn candidates(
                 .collect()
         }
         Trigger::UnreservedSc => vec![
-            vec![pair(&["sc"], &["sc"], ORDERING_DISTANCE)],
+            vec![avoid_pair(&["sc"], &["sc"], ORDERING_DISTANCE)],
             vec![feature(Feature::LrSc)],
         ],
         Trigger::Atomicity | Trigger::Starvation => return features(&[Feature::LrSc]),
         Trigger::Ordering { rule, after } => {
             let divisions = ops(&is_division);
             return Vec::from_iter(
-                ordering(*rule, *after, fences, &divisions).map(|avoid| vec![avoid]),
+                avoid_ordering(*rule, *after, fences, &divisions).map(|avoid| vec![avoid]),
             );
         }
         Trigger::LostStore { has_amo: true } => {
@@ -102,7 +104,7 @@ pub fn candidates(
             };
             let after_store = Avoid {
                 size: Some(op.size()),
-                ..pair(&["load"], &["store"], FORWARDING_DISTANCE)
+                ..avoid_pair(&["load"], &["store"], FORWARDING_DISTANCE)
             };
             let is_forwarded = op.class() == Class::Load && remains.last_of(Class::Store).is_some();
             let narrow = is_forwarded.then(|| vec![after_store]);
@@ -127,7 +129,8 @@ fn instructions(names: &[&str]) -> Avoid {
     }
 }
 
-fn pair(seconds: &[&str], firsts: &[&str], within: u16) -> Avoid {
+/// Avoids any of `seconds` that comes at most `within` instructions after any of `firsts`.
+fn avoid_pair(seconds: &[&str], firsts: &[&str], within: u16) -> Avoid {
     Avoid {
         after: instructions(firsts).instructions,
         within: NonZeroU16::new(within),
@@ -142,7 +145,8 @@ fn feature(feature: Feature) -> Avoid {
     }
 }
 
-fn csr_bits(remains: &Remains, profile: &Profile) -> Vec<Vec<Avoid>> {
+/// Ways to avoid the wrong bits of a CSR, from the narrowest mask to the widest.
+fn avoid_csr_bits(remains: &ReducedFinding, profile: &Profile) -> Vec<Vec<Avoid>> {
     let Some((csr, wrong)) = reading::wrong_csr(&remains.finding) else {
         return Vec::new();
     };
@@ -152,8 +156,9 @@ fn csr_bits(remains: &Remains, profile: &Profile) -> Vec<Vec<Avoid>> {
         ..Avoid::default()
     };
     let all = profile.xlen().mask();
-    // These S-mode CSRs are views of the M-mode ones.
-    let views = TWINS[..3]
+    // The first three pairs (`sstatus`, `sie`, `sip`) are views of the M-mode CSRs, so both are
+    // masked.
+    let views = CSR_COUNTERPARTS[..3]
         .iter()
         .find(|twins| twins.0 == csr || twins.1 == csr);
     let masks = |bits| match views.filter(|_| profile.has_mode(isa::Mode::Supervisor)) {
@@ -162,12 +167,13 @@ fn csr_bits(remains: &Remains, profile: &Profile) -> Vec<Vec<Avoid>> {
     };
     match csr {
         Csr::MSTATUS | Csr::SSTATUS => vec![masks(reading::status_field(wrong))],
-        _ if wrong.count_ones() > FEW_BITS => vec![masks(all)],
+        _ if wrong.count_ones() > MAX_WRONG_BITS => vec![masks(all)],
         _ => vec![masks(wrong), masks(all)],
     }
 }
 
-fn miscounted(remains: &Remains) -> Option<Avoid> {
+/// An erratum that marks the instruction which `minstret` counted wrongly.
+fn avoid_miscount(remains: &ReducedFinding) -> Option<Avoid> {
     match &reading::wrong_check(&remains.finding)?.0.expectation {
         Expectation::Value {
             of: Quantity::Retired(mnemonic),
@@ -180,7 +186,8 @@ fn miscounted(remains: &Remains) -> Option<Avoid> {
     }
 }
 
-fn exception(remains: &Remains, relatives: impl Fn(Op) -> Avoid) -> Option<Avoid> {
+/// Avoids the instruction whose exception was missing or wrong. `relatives` avoids an op's family.
+fn avoid_exception(remains: &ReducedFinding, relatives: impl Fn(Op) -> Avoid) -> Option<Avoid> {
     let (finding, program) = (&remains.finding, &remains.finding.program);
     let bits = reading::blamed_encoding(finding)?;
     let Some(inst) = isa::decode(bits, program.xlen) else {
@@ -211,7 +218,8 @@ fn exception(remains: &Remains, relatives: impl Fn(Op) -> Avoid) -> Option<Avoid
     Some(Avoid { cause, ..narrow })
 }
 
-fn ordering(
+/// Avoids the code that relies on a broken rule of preserved program order.
+fn avoid_ordering(
     rule: Rule,
     after: Option<Prelude>,
     fences: &BTreeSet<String>,
@@ -219,14 +227,14 @@ fn ordering(
 ) -> Option<Avoid> {
     Some(match (rule, after) {
         (_, Some(Prelude::WiderStore)) => feature(Feature::MixedSizes),
-        (_, Some(Prelude::Division)) => pair(&["load"], divisions, FORWARDING_DISTANCE),
-        (Rule::ReadsAtomic, _) => pair(&["load"], &["amo", "sc"], ORDERING_DISTANCE),
+        (_, Some(Prelude::Division)) => avoid_pair(&["load"], divisions, FORWARDING_DISTANCE),
+        (Rule::ReadsAtomic, _) => avoid_pair(&["load"], &["amo", "sc"], ORDERING_DISTANCE),
         (Rule::Fence, _) if !fences.is_empty() => {
             instructions(&Vec::from_iter(fences.iter().map(String::as_str)))
         }
         (Rule::Acquire, _) => instructions(&["acquire"]),
         (Rule::Release, _) => instructions(&["release"]),
-        (Rule::Rcsc, _) => pair(&["acquire"], &["release"], 4 * ORDERING_DISTANCE),
+        (Rule::Rcsc, _) => avoid_pair(&["acquire"], &["release"], 4 * ORDERING_DISTANCE),
         (Rule::Paired, _) => feature(Feature::LrSc),
         (
             Rule::Address

@@ -16,16 +16,18 @@ pub struct Bug {
     pub trigger: Trigger,
     /// The number of the program whose reduction showed the bug.
     pub program: u64,
-    /// What was left of that program, and how many test instructions that is.
+    /// The listing of the reduced program.
     pub listing: String,
+    /// The number of test instructions in the reduced program.
     pub instructions: u64,
+    /// What programs must avoid so as not to trigger the bug.
     pub avoids: Vec<Avoid>,
-    /// The failures that came in spite of `avoids`.
+    /// Waivers for the failures that occurred in spite of `avoids`.
     pub waives: Vec<Waive>,
 }
 
 impl Bug {
-    /// Whether the bug explains a finding with this first impression.
+    /// Whether the bug explains a finding that suggested `impression` before any reduction.
     pub fn explains(&self, impression: &Trigger) -> bool {
         let Trigger::Cycle {
             rules,
@@ -57,9 +59,9 @@ impl Bug {
         }
     }
 
-    /// Whether a campaign keeps its programs away from the bug. Five rules share the dependencies,
-    /// so one that is broken must not end the test of the others.
-    pub fn is_steered_round(&self) -> bool {
+    /// Whether a campaign keeps its programs away from the bug. It never turns dependencies off:
+    /// five ordering rules need them, and one broken rule must not end the test of the other four.
+    pub fn should_be_avoided(&self) -> bool {
         let is_too_wide = |avoid: &Avoid| avoid.feature == Some(Feature::Dependencies);
         !self.avoids.is_empty() && !self.avoids.iter().any(is_too_wide)
     }
@@ -75,7 +77,7 @@ impl Bug {
         !self.avoids.is_empty() && self.avoids.iter().all(is_listed)
     }
 
-    /// Adds what to avoid. What was waived gets a new chance to be avoided.
+    /// Adds to `avoids`. A new entry clears the waivers, since it may prevent their failures too.
     pub fn avoid(&mut self, more: &[Avoid]) {
         for avoid in more {
             if !self.avoids.contains(avoid) {
@@ -85,7 +87,8 @@ impl Bug {
         }
     }
 
-    /// Notes a finding of the bug in a program of `profile`, which is waived if nothing avoids it.
+    /// Adds a waiver for a finding of this bug, unless `profile` lacks some of the bug's `avoids`,
+    /// which may yet prevent the finding.
     pub fn note(&mut self, diagnosis: &Diagnosis, profile: &Profile) {
         if !self.avoids.is_empty() && !self.is_avoided_by(profile) {
             return;
@@ -104,7 +107,7 @@ impl Bug {
                     ..of_kind
                 }
             }
-            // Any cycle can show these.
+            // These bugs can cause any forbidden cycle, so the whole kind of finding is waived.
             Trigger::StaleLoad | Trigger::LostStore { .. }
                 if diagnosis.kind == Kind::MemoryOrder =>
             {

@@ -1,35 +1,38 @@
 //! Finds which rule of a forbidden cycle the core breaks.
 //!
-//! Full fences are put between the accesses of the reduced program. If it fails with them on every
-//! hart, no rule is to blame, but the caches. Otherwise the hart that must go without has the rule.
+//! Full fences are put between the accesses of the reduced program. If it still fails with fences
+//! on every hart, the caches are to blame. Otherwise the broken rule is on the hart that has to
+//! stay unfenced for the program to fail.
 
 use std::collections::BTreeSet;
 
 use super::{
     reading,
-    remains::Remains,
+    remains::ReducedFinding,
     trigger::{RULES_BY_SUSPICION, Trigger},
-    work::{Cutoff, LimitedSearch},
+    work::{SearchAbort, LimitedSearch},
 };
 use crate::{
     finding::Finding, generate::Generator, isa::Class, rvwmo::Rule, triage::reduce::FailureSearch,
 };
 
+/// A mask with the bit of every hart set.
 const ALL_HARTS: u32 = u32::MAX;
-/// Fences are said to help once the program has failed this often without them, and never in twice as
-/// many runs with them. If they change nothing, that comes about in 1 case of 81.
+/// Fences count as curing the failure once the program has failed this often without them, and
+/// never in twice as many runs with them. Useless fences pass that test by chance 1 time in 81.
 const FAILURES_FOR_PROOF: u32 = 4;
-/// These do where the work runs out.
-const LEAST_FAILURES: u32 = 2;
+/// The failures that are accepted in place of `FAILURES_FOR_PROOF` when the work limit is reached.
+const MIN_FAILURES: u32 = 2;
 
-/// The trigger of a forbidden execution, and the fences that fail if it is those.
+/// Finds the bug behind a forbidden execution. Also returns the fence instructions that the cycle
+/// needs on the hart at fault.
 pub async fn blame(
     search: &mut LimitedSearch<'_>,
     generator: &Generator,
-    remains: &Remains,
+    remains: &ReducedFinding,
     runs: u32,
-) -> Result<(Trigger, BTreeSet<String>), Cutoff> {
-    let mut suspects = Vec::from_iter(ranked(&remains.finding).map(|(hart, _)| hart));
+) -> Result<(Trigger, BTreeSet<String>), SearchAbort> {
+    let mut suspects = Vec::from_iter(suspect_rules(&remains.finding).map(|(hart, _)| hart));
     let mut seen = BTreeSet::new();
     suspects.retain(|&hart| seen.insert(hart));
     let (mut failures, mut culprit) = (0, None);
@@ -62,17 +65,17 @@ pub async fn blame(
     };
     match trials.await {
         Ok(Some(despite_fences)) => {
-            return Ok((of_caches(remains, &despite_fences), BTreeSet::new()));
+            return Ok((cache_trigger(remains, &despite_fences), BTreeSet::new()));
         }
-        Err(Cutoff::OutOfWork) if failures >= LEAST_FAILURES => {}
+        Err(SearchAbort::OutOfWork) if failures >= MIN_FAILURES => {}
         ended => drop(ended?),
     }
     let of_culprit = culprit.as_ref().and_then(|(hart, finding)| {
-        Some((finding, ranked(finding).find(|(other, _)| other == hart)?))
+        Some((finding, suspect_rules(finding).find(|(other, _)| other == hart)?))
     });
-    let likeliest = || Some((&remains.finding, ranked(&remains.finding).next()?));
+    let likeliest = || Some((&remains.finding, suspect_rules(&remains.finding).next()?));
     Ok(match of_culprit.or_else(likeliest) {
-        // No rule is needed to see a hart's own stores.
+        // The cycle uses no ordering rule, so a hart has missed its own store: a wrong result.
         None => (remains.wrong_result(), BTreeSet::new()),
         Some((finding, (hart, rule))) => {
             let preludes = reading::preludes(finding, hart);
@@ -86,14 +89,15 @@ pub async fn blame(
 }
 
 /// The rules in a finding's proof with their harts, the most suspect first.
-fn ranked(finding: &Finding) -> impl Iterator<Item = (usize, Rule)> {
+fn suspect_rules(finding: &Finding) -> impl Iterator<Item = (usize, Rule)> {
     RULES_BY_SUSPICION.into_iter().flat_map(|wanted| {
         let rules = finding.diagnosis.rules.iter().copied();
         rules.filter(move |&(_, rule)| rule == wanted)
     })
 }
 
-fn of_caches(remains: &Remains, finding: &Finding) -> Trigger {
+/// The bug behind a forbidden execution that occurs even with full fences on every hart.
+fn cache_trigger(remains: &ReducedFinding, finding: &Finding) -> Trigger {
     let mut rules = finding.diagnosis.rules.iter();
     match rules.any(|&(_, rule)| rule != Rule::OverlappingStore) {
         true => Trigger::StaleLoad,

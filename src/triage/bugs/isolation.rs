@@ -11,9 +11,9 @@ use super::{
     bug::Bug,
     fences,
     reading::first_impression,
-    remains::{Remains, SMALL},
+    remains::{ReducedFinding, SMALL_INSTRUCTIONS},
     trigger::Trigger,
-    work::{Cutoff, LimitedSearch, work_of},
+    work::{SearchAbort, LimitedSearch, work_of},
 };
 use crate::{
     backend::Snapshots,
@@ -28,21 +28,25 @@ use crate::{
     },
 };
 
-/// The work limits a reduction, so the reducer's deadline is one that never comes.
-const FOR_EVER: Duration = Duration::from_secs(1 << 30);
-/// The proof of a forbidden execution names what matters, so its program need only be quick to run.
-const QUICK: u64 = 120;
+/// A time limit that is never reached. Here a reduction is limited by work, not by the clock.
+const NO_TIME_LIMIT: Duration = Duration::from_secs(1 << 30);
+/// A program of this many test instructions runs quickly. That is small enough for a forbidden
+/// execution, whose cycle already names the accesses that matter.
+const QUICK_INSTRUCTIONS: u64 = 120;
 /// After this many errata for one bug, the narrowest choice is passed over.
-const NARROW_ERRATA: usize = 3;
+const MAX_NARROW_ERRATA: usize = 3;
 
+/// The result of reducing a finding to learn which bug it is.
 pub struct Isolation {
     /// The bug and the part of the core that it lies in. `None` if the work did not suffice.
     pub found: Option<(Bug, Cause)>,
+    /// The work spent, in the units of `work_of`.
     pub work: u64,
 }
 
-/// `generator` wrote the finding's program. If the bug is one of the `known`, the result has that
-/// one's trigger, and only the errata that it still lacks.
+/// Reduces `finding` within `limit` units of work, and names its bug. `generator` wrote its
+/// program. For a bug in `known`, the result has that bug's trigger and only the errata that it
+/// still lacks.
 pub async fn isolate_bug(
     runner: &mut Runner,
     generator: &Generator,
@@ -51,7 +55,7 @@ pub async fn isolate_bug(
     known: &[Bug],
     limit: u64,
 ) -> Result<Isolation, RunError> {
-    // Another bug may fail the smaller program too, and the reduction must not slip to that.
+    // A smaller program may fail through another bug, and the reduction must not follow that one.
     let is_sought = |other: &Finding| {
         first_impression(other).is_some_and(|other| match (&other, impression) {
             (Trigger::Cycle { rules, .. }, Trigger::Cycle { rules: first, .. }) => {
@@ -62,10 +66,10 @@ pub async fn isolate_bug(
         })
     };
     let seed = timing_seed(finding.program.seed, finding.program.index, 2);
-    let mut inquiry = Inquiry {
+    let mut isolator = BugIsolator {
         search: LimitedSearch {
             search: SeedSearch::new(runner, generator.profile(), Snapshots::End, seed),
-            // The program is recorded twice.
+            // Charge for generating the program twice, which the reduction does to record it.
             spent: 2 * work_of(finding.program.instructions, &RunStats::default()),
             limit,
             is_sought: &is_sought,
@@ -74,12 +78,12 @@ pub async fn isolate_bug(
         known,
         runs: 0,
     };
-    let found = match inquiry.isolate(finding, impression).await {
+    let found = match isolator.isolate(finding, impression).await {
         Ok(found) => found,
-        Err(Cutoff::OutOfWork) => None,
-        Err(Cutoff::Run(error)) => return Err(error),
+        Err(SearchAbort::OutOfWork) => None,
+        Err(SearchAbort::Run(error)) => return Err(error),
     };
-    let work = inquiry.search.spent;
+    let work = isolator.search.spent;
     let name = found.as_ref().map(|(bug, _)| bug.trigger.to_string());
     tracing::info!(
         "program {}: {}, after {work} of {limit} units of work",
@@ -89,9 +93,9 @@ pub async fn isolate_bug(
     Ok(Isolation { found, work })
 }
 
-/// The bug of a finding whose impression is evident, with no run at all.
+/// Names the bug without further runs, for a finding whose log alone shows what is wrong.
 pub fn evident_bug(finding: &Finding, impression: &Trigger, profile: &Profile) -> (Bug, Cause) {
-    let whole = Remains::of_whole(finding.clone());
+    let whole = ReducedFinding::unreduced(finding.clone());
     let choices = avoidance::candidates(impression, &whole, &BTreeSet::new(), profile);
     let is_listed = |avoid: &Avoid| {
         profile
@@ -117,20 +121,21 @@ pub fn evident_bug(finding: &Finding, impression: &Trigger, profile: &Profile) -
     }
 }
 
-struct Inquiry<'a> {
+/// Reduces one finding, names its bug, and tries out errata that avoid the bug.
+struct BugIsolator<'a> {
     search: LimitedSearch<'a>,
     generator: &'a Generator,
     known: &'a [Bug],
-    /// The runs in which the reduced program is likely to fail.
+    /// The number of runs within which the reduced program is likely to fail.
     runs: u32,
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> BugIsolator<'a> {
     async fn isolate(
         &mut self,
         finding: &Finding,
         impression: &Trigger,
-    ) -> Result<Option<(Bug, Cause)>, Cutoff> {
+    ) -> Result<Option<(Bug, Cause)>, SearchAbort> {
         let Some(remains) = self.reduce(finding, impression).await? else {
             return Ok(None);
         };
@@ -145,10 +150,10 @@ impl<'a> Inquiry<'a> {
         };
         let mut same = self.known.iter().find(|bug| bug.trigger.includes(&trigger));
         if same.is_none() {
-            same = self.known_bug_in(&remains, &trigger).await?;
+            same = self.matching_known_bug(&remains, &trigger).await?;
         }
         let profile = self.generator.profile();
-        // A program that did not avoid the bug says nothing against its errata.
+        // A known bug needs no more errata if this program was generated without its present ones.
         let needs_errata = same.is_none_or(|bug| {
             bug.is_avoided_by(profile) || bug.trigger.includes(&trigger) && bug.trigger != trigger
         }) || matches!(trigger, Trigger::Ordering { .. });
@@ -156,11 +161,11 @@ impl<'a> Inquiry<'a> {
         if needs_errata {
             let mut choices = avoidance::candidates(&trigger, &remains, &fences, profile);
             let so_far = same.map_or(&[][..], |bug| &bug.avoids);
-            if so_far.len() >= NARROW_ERRATA && choices.len() > 1 {
+            if so_far.len() >= MAX_NARROW_ERRATA && choices.len() > 1 {
                 choices.remove(0);
             }
             choices.retain(|choice| !choice.iter().all(|avoid| so_far.contains(avoid)));
-            avoids = self.narrowest(&remains, choices).await?;
+            avoids = self.narrowest_avoidance(&remains, choices).await?;
         }
         let bug = Bug {
             trigger: same.map_or(trigger, |bug| bug.trigger.clone()),
@@ -173,29 +178,31 @@ impl<'a> Inquiry<'a> {
         Ok(Some((bug, remains.cause())))
     }
 
-    /// Reduces as far as the trigger needs it. A part of the work is kept for the steps that follow.
+    /// Reduces the finding just far enough to name its bug. A quarter of the work limit is kept for
+    /// the trials that follow.
     async fn reduce(
         &mut self,
         finding: &Finding,
         impression: &Trigger,
-    ) -> Result<Option<Remains>, Cutoff> {
+    ) -> Result<Option<ReducedFinding>, SearchAbort> {
         let (goal, enough) = match impression {
-            Trigger::WrongValue(_) | Trigger::ImpreciseInterrupt(_) => (1, SMALL / 2),
-            // Any wrong result can make an address wrong.
-            Trigger::UnplannedTrap(_) => (SMALL, SMALL),
-            Trigger::Hang(_) => (SMALL / 2, QUICK),
+            Trigger::WrongValue(_) | Trigger::ImpreciseInterrupt(_) => (1, SMALL_INSTRUCTIONS / 2),
+            // Any wrong result can corrupt an address and cause a trap, so the program must be
+            // small.
+            Trigger::UnplannedTrap(_) => (SMALL_INSTRUCTIONS, SMALL_INSTRUCTIONS),
+            Trigger::Hang(_) => (SMALL_INSTRUCTIONS / 2, QUICK_INSTRUCTIONS),
             Trigger::Cycle {
                 rules, preludes, ..
             } => match preludes.is_empty() && !rules.is_empty() {
-                true => (QUICK, u64::MAX),
-                false if rules.contains(&Rule::ReadRead) => (SMALL / 2, QUICK),
-                false => (SMALL / 2, u64::MAX),
+                true => (QUICK_INSTRUCTIONS, u64::MAX),
+                false if rules.contains(&Rule::ReadRead) => (SMALL_INSTRUCTIONS / 2, QUICK_INSTRUCTIONS),
+                false => (SMALL_INSTRUCTIONS / 2, u64::MAX),
             },
             Trigger::Workload | Trigger::Starvation => (u64::MAX, u64::MAX),
-            _ => (SMALL, u64::MAX),
+            _ => (SMALL_INSTRUCTIONS, u64::MAX),
         };
         let on_progress = &mut |_: &_| {};
-        let deadline = Instant::now() + FOR_EVER;
+        let deadline = Instant::now() + NO_TIME_LIMIT;
         let Ok(mut reducer) = Reducer::new(self.generator, finding, deadline, on_progress) else {
             return Ok(None);
         };
@@ -204,23 +211,24 @@ impl<'a> Inquiry<'a> {
         reducer.start(&mut self.search).await?;
         self.search.limit = limit / 4 * 3;
         let is_minimal = match reducer.shrink_to(&mut self.search, goal).await {
-            Err(Cutoff::OutOfWork) => false,
+            Err(SearchAbort::OutOfWork) => false,
             ended => ended.map(|()| true)?,
         };
         (self.search.limit, self.runs) = (limit, reducer.run_budget());
         let best = reducer.into_best();
         let best =
             best.filter(|(left, _)| is_minimal || left.program.listed_instructions() <= enough);
-        Ok(best.and_then(|(left, info)| Remains::new(self.generator, left, &info)))
+        Ok(best.and_then(|(left, info)| ReducedFinding::new(self.generator, left, &info)))
     }
 
-    /// A known bug whose instructions the reduced program needs. One bug of the pipeline shows in
-    /// races and in private code alike, and a hart that misses a trap may do anything.
-    async fn known_bug_in(
+    /// Finds a known bug whose errata make the reduced program pass, although its trigger differs:
+    /// a pipeline bug shows in races and private code alike, and a hart that misses a trap may do
+    /// anything.
+    async fn matching_known_bug(
         &mut self,
-        remains: &Remains,
+        remains: &ReducedFinding,
         trigger: &Trigger,
-    ) -> Result<Option<&'a Bug>, Cutoff> {
+    ) -> Result<Option<&'a Bug>, SearchAbort> {
         let is_of_results = |trigger: &Trigger| {
             matches!(
                 trigger,
@@ -241,7 +249,7 @@ impl<'a> Inquiry<'a> {
                 && !bug.is_avoided_by(self.generator.profile())
                 && !bug.avoids.is_empty()
                 && bug.avoids.iter().all(|avoid| avoid.feature.is_none())
-                && self.helps(remains, &bug.avoids).await? == Some(true)
+                && self.passes_with(remains, &bug.avoids).await? == Some(true)
             {
                 return Ok(Some(bug));
             }
@@ -249,13 +257,13 @@ impl<'a> Inquiry<'a> {
         Ok(None)
     }
 
-    /// The first choice with which the reduced program passes. A feature takes all its code with
-    /// it, and so needs no trial. Nor does any choice get one once the work has run out.
-    async fn narrowest(
+    /// The first of `choices` with which the reduced program passes. A choice is accepted untried
+    /// if it turns off a whole feature, which removes all its code, or if the work has run out.
+    async fn narrowest_avoidance(
         &mut self,
-        remains: &Remains,
+        remains: &ReducedFinding,
         choices: Vec<Vec<Avoid>>,
-    ) -> Result<Vec<Avoid>, Cutoff> {
+    ) -> Result<Vec<Avoid>, SearchAbort> {
         let is_only_choice = choices.len() == 1;
         for choice in choices {
             if choice
@@ -267,7 +275,7 @@ impl<'a> Inquiry<'a> {
             let needs_no_trial = |avoid: &Avoid| avoid.feature.is_some() || avoid.interrupted;
             if is_only_choice
                 || choice.iter().any(needs_no_trial)
-                || self.helps(remains, &choice).await? != Some(false)
+                || self.passes_with(remains, &choice).await? != Some(false)
             {
                 return Ok(choice);
             }
@@ -275,8 +283,9 @@ impl<'a> Inquiry<'a> {
         Ok(Vec::new())
     }
 
-    /// Whether the reduced program passes under further errata. `None` if the work runs out.
-    async fn helps(&mut self, remains: &Remains, avoids: &[Avoid]) -> Result<Option<bool>, Cutoff> {
+    /// Whether the reduced program passes with `avoids` added to its profile. `None` if the work
+    /// runs out.
+    async fn passes_with(&mut self, remains: &ReducedFinding, avoids: &[Avoid]) -> Result<Option<bool>, SearchAbort> {
         let mut profile = self.generator.profile().clone();
         profile.errata.extend(avoids.iter().map(erratum));
         let Ok(generator) = Generator::new(&profile) else {
@@ -287,7 +296,7 @@ impl<'a> Inquiry<'a> {
             return Ok(Some(false));
         }
         match self.search.search(&program, 2 * self.runs).await {
-            Err(Cutoff::OutOfWork) => Ok(None),
+            Err(SearchAbort::OutOfWork) => Ok(None),
             result => Ok(Some(result?.finding.is_none())),
         }
     }

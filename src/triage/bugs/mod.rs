@@ -1,5 +1,5 @@
-//! Tells the bugs of a core apart: a finding is reduced, and what is left names its bug and the
-//! errata that avoid it.
+//! Tells the bugs of a core apart. A finding is reduced, and the code that is left identifies the
+//! bug and suggests errata that avoid it.
 
 mod avoidance;
 mod bug;

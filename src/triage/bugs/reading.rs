@@ -1,4 +1,4 @@
-//! Reads from a finding what went wrong, with no further run.
+//! Works out what went wrong from a finding alone, with no further run.
 
 use std::collections::BTreeSet;
 
@@ -14,17 +14,19 @@ use crate::{
 };
 
 /// How many racing accesses before a load may still be in flight with it.
-const STEPS_IN_FLIGHT: usize = 8;
-/// How many instructions before an access hold the code of its dependency.
+const ACCESSES_IN_FLIGHT: usize = 8;
+/// The code that makes an access's address dependency lies within this many instructions before it.
 const DEPENDENCY_INSTRUCTIONS: usize = 4;
 
-/// What a finding suggests before it is reduced. `None` for an assertion, which names its bug.
+/// The bug that a finding suggests before it is reduced. `None` for a failed RTL assertion, which
+/// identifies its bug by itself.
 pub fn first_impression(finding: &Finding) -> Option<Trigger> {
     let diagnosis = &finding.diagnosis;
     (diagnosis.kind != Kind::Assertion).then(|| read(finding, &diagnosis.cause))
 }
 
-/// `needs` is the most specific kind of code that the failure is known to need.
+/// The trigger that a finding suggests. `needs` is the most specific kind of code that the failure
+/// is known to need.
 pub(super) fn read(finding: &Finding, needs: &Cause) -> Trigger {
     let diagnosis = &finding.diagnosis;
     let check = wrong_check(finding);
@@ -33,7 +35,7 @@ pub(super) fn read(finding: &Finding, needs: &Cause) -> Trigger {
     match (diagnosis.kind, expectation) {
         (Kind::MemoryOrder, _) if has_unreserved_sc(finding) => Trigger::UnreservedSc,
         (Kind::MemoryOrder, _) if is_of_reservations => Trigger::Atomicity,
-        (Kind::MemoryOrder, _) if diagnosis.cycle.is_some() => cycle(finding),
+        (Kind::MemoryOrder, _) if diagnosis.cycle.is_some() => cycle_trigger(finding),
         (Kind::MemoryOrder, Some(_)) if diagnosis.cause == Cause::Memory => Trigger::Workload,
         (Kind::MemoryOrder, _) => Trigger::WrongValue(diagnosis.cause.clone()),
         (Kind::Hang, _) if is_of_reservations => Trigger::Starvation,
@@ -41,21 +43,23 @@ pub(super) fn read(finding: &Finding, needs: &Cause) -> Trigger {
             Some(bits) => Trigger::Exception(family_of_encoding(&finding.program, bits)),
             None => Trigger::Hang(None),
         },
-        (Kind::Interrupt, _) => interrupt(finding, check),
-        _ => match privileged(finding, check) {
+        (Kind::Interrupt, _) => interrupt_trigger(finding, check),
+        _ => match privileged_trigger(finding, check) {
             Some(
                 status @ Trigger::Csr {
                     csr: Csr::MSTATUS, ..
                 },
             ) => status,
-            // A wrong operand makes a wrong CSR or trap too, and then the operand's code is to blame.
+            // A wrong operand also gives a wrong CSR or trap, so blame those only in privileged
+            // code.
             Some(trigger) if is_privileged(needs) => trigger,
             _ => Trigger::WrongValue(needs.clone()),
         },
     }
 }
 
-/// Whether an SC that had to fail has succeeded in the section. Its store then spoils the race.
+/// Whether an SC that had to fail succeeded in the failing section. Its unexpected store then
+/// explains the forbidden outcome.
 fn has_unreserved_sc(finding: &Finding) -> bool {
     let mut checks = finding.program.harts.iter().flat_map(|hart| &hart.checks);
     checks.any(|check| {
@@ -75,8 +79,8 @@ fn is_privileged(cause: &Cause) -> bool {
 
 /// The log entry that the diagnosis is about, with its logged value.
 pub(super) fn wrong_check(finding: &Finding) -> Option<(&Check, u64)> {
-    let is_of_races = finding.diagnosis.cycle.is_some();
-    let place = finding.diagnosis.places.last().filter(|_| !is_of_races)?;
+    let concerns_races = finding.diagnosis.cycle.is_some();
+    let place = finding.diagnosis.places.last().filter(|_| !concerns_races)?;
     let checks = finding.program.harts.get(place.hart)?.checks.iter();
     let is_finished = finding.observation.ending == Ending::Finished;
     let mut logged = checks
@@ -97,7 +101,7 @@ pub(super) fn wrong_csr(finding: &Finding) -> Option<(Csr, u64)> {
             return None;
         };
         return match *of {
-            // These two say whether the trap was taken as it should be.
+            // A wrong cause or epc means that the trap was taken wrongly, not that a CSR is broken.
             Quantity::TrapCsr(Csr::MCAUSE | Csr::SCAUSE | Csr::MEPC | Csr::SEPC) => None,
             Quantity::Csr(csr) | Quantity::TrapCsr(csr) => Some((csr, (seen ^ value) & mask)),
             _ => None,
@@ -118,9 +122,10 @@ pub(super) fn wrong_csr(finding: &Finding) -> Option<(Csr, u64)> {
     }
 }
 
-fn privileged(finding: &Finding, check: Option<(&Check, u64)>) -> Option<Trigger> {
+/// The trigger of a wrong CSR, `minstret` count or trap, if the finding shows one.
+fn privileged_trigger(finding: &Finding, check: Option<(&Check, u64)>) -> Option<Trigger> {
     if let Some((csr, bits)) = wrong_csr(finding) {
-        let csr = machine_twin(csr);
+        let csr = machine_counterpart(csr);
         let field = if csr == Csr::MSTATUS {
             status_field(bits)
         } else {
@@ -148,8 +153,8 @@ pub(super) fn status_field(bits: u64) -> u64 {
     fields.find(|field| field & lowest != 0).unwrap_or(lowest)
 }
 
-/// The CSRs of S-mode that a core most likely builds as it does those of M-mode.
-pub(super) const TWINS: [(Csr, Csr); 8] = [
+/// Each S-mode CSR with its M-mode counterpart. A core most likely uses the same logic for both.
+pub(super) const CSR_COUNTERPARTS: [(Csr, Csr); 8] = [
     (Csr::SSTATUS, Csr::MSTATUS),
     (Csr::SIE, Csr::MIE),
     (Csr::SIP, Csr::MIP),
@@ -160,12 +165,13 @@ pub(super) const TWINS: [(Csr, Csr); 8] = [
     (Csr::STVAL, Csr::MTVAL),
 ];
 
-fn machine_twin(csr: Csr) -> Csr {
-    let twins = TWINS.into_iter().find(|&(supervisor, _)| supervisor == csr);
+fn machine_counterpart(csr: Csr) -> Csr {
+    let twins = CSR_COUNTERPARTS.into_iter().find(|&(supervisor, _)| supervisor == csr);
     twins.map_or(csr, |(_, machine)| machine)
 }
 
-fn interrupt(finding: &Finding, check: Option<(&Check, u64)>) -> Trigger {
+/// Which kind of interrupt bug a finding of `Kind::Interrupt` suggests.
+fn interrupt_trigger(finding: &Finding, check: Option<(&Check, u64)>) -> Trigger {
     let Finding {
         program,
         observation,
@@ -198,7 +204,9 @@ fn interrupt(finding: &Finding, check: Option<(&Check, u64)>) -> Trigger {
     }
 }
 
-fn cycle(finding: &Finding) -> Trigger {
+/// All that may be to blame for a forbidden cycle: its rules, its fences and what precedes its
+/// loads.
+fn cycle_trigger(finding: &Finding) -> Trigger {
     let rules = &finding.diagnosis.rules;
     let harts_with = |wanted| rules.iter().filter(move |&&(_, rule)| rule == wanted);
     Trigger::Cycle {
@@ -225,7 +233,8 @@ pub(super) fn fences(finding: &Finding, hart: usize) -> BTreeSet<String> {
     places.filter_map(name).collect()
 }
 
-/// What precedes the loads of `hart` that the forbidden execution needs.
+/// The wider stores and divisions that come shortly before those loads of `hart` which are part of
+/// the forbidden execution.
 pub(super) fn preludes(finding: &Finding, hart: usize) -> BTreeSet<Prelude> {
     let Finding {
         program, diagnosis, ..
@@ -246,7 +255,7 @@ pub(super) fn preludes(finding: &Finding, hart: usize) -> BTreeSet<Prelude> {
         if load.action.read_log().is_none() || !is_needed(load) {
             continue;
         }
-        let in_flight = steps[index.saturating_sub(STEPS_IN_FLIGHT)..=index].iter();
+        let in_flight = steps[index.saturating_sub(ACCESSES_IN_FLIGHT)..=index].iter();
         for step in in_flight.filter(|step| step.address / 8 == load.address / 8) {
             match step.action {
                 Action::Store { .. } if step.size > load.size => found.insert(Prelude::WiderStore),
@@ -273,7 +282,8 @@ fn code_of(program: &Program, hart: usize) -> Vec<(u64, Inst)> {
     code
 }
 
-/// In a hang: the exception that a hart was to take next, if that hart has left its code instead.
+/// For a hang: the place of the next planned exception of a hart that has run out of its code
+/// instead of taking it.
 fn missed_trap(finding: &Finding) -> Option<Place> {
     let Finding {
         program,
@@ -311,7 +321,7 @@ pub(super) fn blamed_place(finding: &Finding) -> Option<Place> {
     }
 }
 
-/// The bits of that instruction, unless it lies outside the program.
+/// The encoding of the instruction that the failure is about, unless it lies outside the program.
 pub(super) fn blamed_encoding(finding: &Finding) -> Option<u32> {
     let bits = finding.program.code_at(blamed_place(finding)?.pc)?;
     Some(if isa::length(bits) == 2 {
@@ -343,7 +353,7 @@ pub(super) fn family(op: Op) -> String {
         Class::Load => format!("a {}-byte load", op.size()),
         Class::Store => format!("a {}-byte store", op.size()),
         Class::Csr => "a CSR instruction".into(),
-        // The suffix is a size or a format.
+        // Drop the mnemonic's suffix, which gives only a size or a floating-point format.
         _ if op.size() > 0 || op.class() == Class::Float => {
             op.mnemonic().split('.').next().unwrap_or_default().into()
         }

@@ -1,4 +1,4 @@
-//! What is left of a reduced program, and the trigger that follows from it.
+//! What is left of a finding's program after reduction, and which bug that points to.
 
 use std::collections::BTreeSet;
 
@@ -16,9 +16,10 @@ use crate::{
 };
 
 /// A program of this many test instructions holds little that its failure does not need.
-pub const SMALL: u64 = 24;
+pub const SMALL_INSTRUCTIONS: u64 = 24;
 
-pub struct Remains {
+/// A reduced finding, with the instructions and kinds of code that are left in its program.
+pub struct ReducedFinding {
     /// The failure of the reduced program.
     pub finding: Finding,
     pub listing: String,
@@ -27,11 +28,12 @@ pub struct Remains {
     /// The kinds of code, the most specific first.
     pub features: Vec<Feature>,
     recording: Recording,
+    /// For each fragment (removable part) of `recording`, whether the reduced program has it.
     kept: Vec<bool>,
     layout_seed: u64,
 }
 
-impl Remains {
+impl ReducedFinding {
     pub fn new(generator: &Generator, finding: Finding, info: &DebugInfo) -> Option<Self> {
         let program = &finding.program;
         let cut = program.origin.cut.as_ref()?;
@@ -48,7 +50,8 @@ impl Remains {
             Some((fragments[origin.fragment].kind().feature()?, inst))
         });
         let instructions = Vec::from_iter(instructions);
-        // A detail counts only if it wrote code. A fragment of code may have only set something up.
+        // A feature counts if one of its code fragments is kept, even one that only set something
+        // up. Smaller fragments (details) count only if they emitted a test instruction.
         let code = cut.kept.iter().map(|&number| fragments[number].kind());
         let features = code
             .filter(|kind| kind.is_code())
@@ -67,8 +70,8 @@ impl Remains {
         })
     }
 
-    /// A finding that is not reduced. No code is known to be needed.
-    pub fn of_whole(finding: Finding) -> Self {
+    /// Wraps a finding that has not been reduced, so the lists of needed code are empty.
+    pub fn unreduced(finding: Finding) -> Self {
         Self {
             finding,
             listing: String::new(),
@@ -80,7 +83,8 @@ impl Remains {
         }
     }
 
-    /// The program as `generator` writes it, with fences on some harts. Layout 0 is its own.
+    /// Regenerates the reduced program, with full fences on the harts in the mask `fenced_harts`.
+    /// `layout` 0 keeps its code layout, and other values give new ones.
     pub fn variant(&self, generator: &Generator, layout: u64, fenced_harts: u32) -> Program {
         let (program, seed) = (&self.finding.program, self.layout_seed + layout);
         generator
@@ -98,7 +102,7 @@ impl Remains {
     }
 
     pub fn is_small(&self) -> bool {
-        self.finding.program.listed_instructions() <= SMALL
+        self.finding.program.listed_instructions() <= SMALL_INSTRUCTIONS
     }
 
     pub fn instructions(&self) -> impl DoubleEndedIterator<Item = Inst> {
@@ -109,7 +113,7 @@ impl Remains {
         self.instructions().rfind(|inst| inst.op.class() == class)
     }
 
-    /// The instruction that stands out, in code whose result is wrong.
+    /// The instruction that most likely computed the wrong result, if one stands out.
     pub fn suspect(&self) -> Option<Inst> {
         let division = self.instructions().find(|inst| is_division(inst.op));
         let is_of_memory = |inst: &Inst| inst.op.size() > 0 && inst.op.rd().is_some();
@@ -131,7 +135,8 @@ impl Remains {
         }
     }
 
-    /// The trigger, but for a forbidden execution, which only further runs decide.
+    /// The bug that the reduced program points to. A forbidden execution gives `Trigger::Cycle`,
+    /// which only further runs can narrow down.
     pub fn trigger(&self) -> Trigger {
         let checks = self
             .finding
@@ -170,11 +175,13 @@ impl Remains {
         }
     }
 
+    /// The trigger for a wrong result: the suspect instruction, or else the kind of code.
     pub fn wrong_result(&self) -> Trigger {
         let Some(inst) = self.suspect() else {
             return Trigger::Code(self.cause());
         };
-        // An access always comes with others, which set it up or read it back.
+        // Only arithmetic can count as a sequence: a memory access always comes with other
+        // instructions, which set it up or read it back.
         let is_arithmetic = inst.op.size() == 0 && self.finding.diagnosis.kind == Kind::State;
         let writers = self
             .instructions()

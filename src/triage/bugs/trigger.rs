@@ -11,8 +11,8 @@ use crate::{
     rvwmo::Rule,
 };
 
-/// Of several rules in one cycle, the first of these is the likeliest to be the broken one: a test of
-/// an earlier rule needs later ones to close its cycle.
+/// The ordering rules, from the likeliest to be the broken one in a cycle to the least likely. A
+/// test of an earlier rule needs later ones to close its cycle, so those are often innocent.
 pub(super) const RULES_BY_SUSPICION: [Rule; 15] = [
     Rule::ReadsAtomic,
     Rule::ReadsDependentStore,
@@ -31,32 +31,39 @@ pub(super) const RULES_BY_SUSPICION: [Rule; 15] = [
     Rule::Sc,
 ];
 
+/// What a failure needs in order to occur. It names the bug, and findings are grouped by it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Trigger {
-    /// A CSR holds a wrong value. That of M-mode stands for its twin in S-mode too. `field` tells
-    /// the fields of `mstatus` apart, and is 0 for other CSRs.
+    /// A CSR holds a wrong value. An S-mode CSR is recorded as its M-mode counterpart. `field` is
+    /// the mask of the wrong field of `mstatus`, and 0 for other CSRs.
     Csr {
         csr: Csr,
         field: u64,
     },
     /// `minstret` miscounts.
     Counter,
-    /// The exception that such an instruction must raise is missing or wrong.
+    /// An instruction of the named family, such as "a load", raises no exception or a wrong one.
     Exception(String),
-    /// Such an instruction traps, and must not.
+    /// An instruction of the named family traps when it must not.
     UnplannedTrap(String),
-    /// An interrupt that is pending when it is enabled.
+    /// An interrupt that is already pending is not taken as soon as it is enabled.
     PendingInterrupt,
     LostInterrupt,
+    /// An interrupt is taken that was not due.
     StrayInterrupt,
+    /// Pending interrupts are taken in the wrong order.
     InterruptPriority,
-    /// An interrupt spoils the state, if it comes during such an instruction.
+    /// An interrupt corrupts the hart's state. The text names the slow instruction during which it
+    /// must arrive, if any.
     ImpreciseInterrupt(Option<String>),
+    /// An SC succeeds without a reservation.
     UnreservedSc,
+    /// An LR/SC pair is not atomic.
     Atomicity,
+    /// An LR/SC loop never succeeds.
     Starvation,
-    /// A rule of preserved program order is broken, and a fence in its place holds.
+    /// A rule of preserved program order is broken, and a full fence cures the failure.
     Ordering {
         rule: Rule,
         after: Option<Prelude>,
@@ -69,13 +76,15 @@ pub enum Trigger {
     },
     /// A lock, a counter or a queue goes wrong. Any bug of ordering or coherence can do that.
     Workload,
-    /// A result is wrong. `is_sequence` says that the instruction does not fail alone.
+    /// An instruction of `family` gives a wrong result. With `is_sequence`, it fails only together
+    /// with later instructions.
     Instruction {
         family: String,
         is_sequence: bool,
     },
     /// A result is wrong, and no one instruction stands out in this kind of code.
     Code(Cause),
+    /// A hang, with the most specific kind of code that it needs, if known.
     Hang(Option<Feature>),
     /// Only before a reduction: a forbidden execution, with all that may be to blame.
     Cycle {
@@ -91,12 +100,14 @@ pub enum Trigger {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Prelude {
+    /// A store to the same doubleword that is wider than the load.
     WiderStore,
+    /// A division on which a load's address depends.
     Division,
 }
 
 impl Trigger {
-    /// Whether a finding with this first impression may be any of several bugs.
+    /// Whether a finding that suggests this trigger before reduction may be any of several bugs.
     pub fn is_vague(&self) -> bool {
         matches!(
             self,
@@ -104,7 +115,8 @@ impl Trigger {
         )
     }
 
-    /// Whether the log alone says what is wrong, and what an erratum must say.
+    /// Whether the finding's log alone shows the bug and its erratum, so that no reduction is
+    /// needed.
     pub fn is_evident(&self) -> bool {
         matches!(
             self,
@@ -112,7 +124,7 @@ impl Trigger {
         )
     }
 
-    /// The bug that a finding with this first impression most likely is, if one stands out.
+    /// The likeliest bug of an unreduced finding that suggests this trigger, if one stands out.
     pub fn likeliest(&self) -> Option<Self> {
         let Self::Cycle {
             rules, preludes, ..
@@ -130,8 +142,8 @@ impl Trigger {
         }
     }
 
-    /// Whether it lies in how harts see each other's accesses.
-    pub fn is_of_races(&self) -> bool {
+    /// Whether the bug lies in how harts see each other's memory accesses.
+    pub fn concerns_races(&self) -> bool {
         matches!(
             self,
             Self::Ordering { .. } | Self::StaleLoad | Self::LostStore { .. } | Self::Atomicity
@@ -149,7 +161,7 @@ impl Trigger {
                             | (Rule::Data, Rule::ReadsDependentStore)
                     )
             }
-            (_, Self::Workload) if self.is_of_races() => true,
+            (_, Self::Workload) if self.concerns_races() => true,
             _ => self == other,
         }
     }
@@ -213,7 +225,8 @@ impl fmt::Display for Trigger {
     }
 }
 
-/// A trap and its return move a bit between an enable and its copy, so the two count as one.
+/// The mask and the name of each field of `mstatus`. An interrupt enable and its saved copy count
+/// as one field, because traps and returns move the bit between them.
 pub(super) const STATUS_FIELDS: [(u64, &str); 11] = [
     (status::SIE | status::SPIE, "SIE or SPIE"),
     (status::MIE | status::MPIE, "MIE or MPIE"),

@@ -1,4 +1,4 @@
-//! A measure of time that does not depend on the machine, and a search that keeps to a limit in it.
+//! Work, a measure of time that does not depend on the host, and a search with a limit on its work.
 
 use crate::{
     finding::Finding,
@@ -10,9 +10,9 @@ use crate::{
     },
 };
 
-/// What a run costs beside its test instructions and its cycles.
+/// The fixed cost of a run, counted in instructions, on top of its test instructions and cycles.
 const RUN_OVERHEAD: u64 = 150;
-/// The cycles of a run for each test instruction, with its set-up and its cold caches.
+/// An estimate of a run's cycles for each test instruction, including set-up and cold caches.
 const CYCLES_PER_INSTRUCTION: u64 = 8;
 
 /// The work of generating a program and running it. A unit is about a cycle of a simulator, or an
@@ -21,14 +21,19 @@ pub fn work_of(instructions: u64, runs: &RunStats) -> u64 {
     (runs.runs + 1) * (instructions + RUN_OVERHEAD) / 2 + runs.cycles
 }
 
-pub enum Cutoff {
+/// Why a `LimitedSearch` ended without a result.
+pub enum SearchAbort {
+    /// The search has used up its limit of work.
     OutOfWork,
     Run(RunError),
 }
 
+/// A search for a failing timing seed that gives up at a limit of work.
 pub struct LimitedSearch<'a> {
     pub search: SeedSearch<'a>,
+    /// The work done so far, in the units of `work_of`.
     pub spent: u64,
+    /// The value of `spent` at which the search gives up.
     pub limit: u64,
     /// Whether a failure is the one that is sought. Any other counts as a pass.
     pub is_sought: &'a dyn Fn(&Finding) -> bool,
@@ -55,13 +60,13 @@ impl LimitedSearch<'_> {
 }
 
 impl FailureSearch for LimitedSearch<'_> {
-    type Error = Cutoff;
+    type Error = SearchAbort;
 
-    async fn search(&mut self, program: &Program, runs: u32) -> Result<SearchResult, Cutoff> {
+    async fn search(&mut self, program: &Program, runs: u32) -> Result<SearchResult, SearchAbort> {
         let mut done = 0;
         while done < runs {
             if self.spent >= self.limit {
-                return Err(Cutoff::OutOfWork);
+                return Err(SearchAbort::OutOfWork);
             }
             let cycles = self.search.stats().cycles;
             let affordable = (self.limit - self.spent) / self.likely_work(program);
@@ -70,7 +75,7 @@ impl FailureSearch for LimitedSearch<'_> {
             let SearchResult {
                 runs: made,
                 finding,
-            } = batch.await.map_err(Cutoff::Run)?;
+            } = batch.await.map_err(SearchAbort::Run)?;
             let stats = RunStats {
                 runs: made.into(),
                 cycles: self.search.stats().cycles - cycles,

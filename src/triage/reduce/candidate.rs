@@ -1,4 +1,5 @@
-//! The fragments that are left of a failing program, and the smaller programs made from them.
+//! The fragments (removable parts) that are left of a failing program, and the smaller programs
+//! made from them.
 
 use std::collections::BTreeSet;
 
@@ -19,21 +20,25 @@ use crate::{
 pub struct NotRegenerable;
 
 /// A flag for each fragment of the recording, which is set if a program has that fragment.
-pub type Kept = Vec<bool>;
+pub type KeptFlags = Vec<bool>;
 
+/// Generates and tries smaller versions of a failing program, and remembers the best.
 pub struct Candidates<'a> {
     generator: &'a Generator,
     original: &'a Finding,
     recording: Recording,
-    pub kept: Kept,
+    /// The fragments of the smallest program that has failed.
+    pub kept: KeptFlags,
+    /// The failure of that smallest program. `None` until a candidate has failed.
     pub best: Option<(Finding, DebugInfo)>,
-    /// The section in which the latest failure showed.
+    /// The fragment number of the section in which the latest failure showed.
     section: Option<usize>,
     /// The fragments whose instructions the latest diagnosis names.
     blamed: BTreeSet<usize>,
     /// Each attempt lays its code out anew, which is one more way to vary the timing.
     layout_seed: u64,
-    /// See [`Self::compression`].
+    /// The choice of compressed instructions with which the failure first came back. See
+    /// [`Self::compression`].
     compression: Option<u64>,
 }
 
@@ -91,8 +96,9 @@ impl<'a> Candidates<'a> {
 
     /// The bits of the next layout seed that say which instructions are compressed.
     ///
-    /// Left to chance, that would hide a bug of one form in most attempts. So none or all are, and the
-    /// choice with which the failure first comes back stays. None is likelier, as it is easier to read.
+    /// A random mix would hide a bug of one encoding in most attempts, so the first attempts
+    /// compress none or all. The first choice that fails is kept. None is tried most, as it is
+    /// easier to read.
     fn compression(&self) -> u64 {
         let (none, all, mixed) = (KeptFragments::UNCOMPRESSED, KeptFragments::COMPRESSED, 0);
         match (self.compression, self.layout_seed) {
@@ -104,7 +110,7 @@ impl<'a> Candidates<'a> {
         }
     }
 
-    /// Has the attempts from now on compress nothing. False if they did not before either.
+    /// Turns compressed instructions off for all later attempts. Returns false if they were off.
     pub fn stop_compressing(&mut self) -> bool {
         self.compression.replace(KeptFragments::UNCOMPRESSED) != self.compression
     }
@@ -135,7 +141,8 @@ impl<'a> Candidates<'a> {
         fragments.map(|(number, _)| number).collect()
     }
 
-    /// Like [`Self::select`], but without fragments that hold an instruction which the diagnosis names.
+    /// Like [`Self::select`], but without fragments that hold an instruction which the diagnosis
+    /// names.
     pub fn droppable(&self, wanted: impl Fn(&Fragment) -> bool) -> Vec<usize> {
         let holds_none = |&n: &usize| {
             self.blamed
@@ -147,7 +154,7 @@ impl<'a> Candidates<'a> {
     }
 
     /// What is kept after dropping `fragments`. `None` if that changes nothing, or leaves no code.
-    pub fn without(&self, fragments: &[usize]) -> Option<Kept> {
+    pub fn without(&self, fragments: &[usize]) -> Option<KeptFlags> {
         let mut kept = self.kept.clone();
         for &fragment in fragments {
             kept[self.recording.fragments()[fragment].subtree()].fill(false);
@@ -156,15 +163,16 @@ impl<'a> Candidates<'a> {
     }
 
     /// Keeps only the section in which the failure showed, and `before` sections before it.
-    pub fn last_sections(&self, before: usize) -> Option<Kept> {
+    pub fn last_sections(&self, before: usize) -> Option<KeptFlags> {
         let mut sections = self.select(|fragment| fragment.kind() == FragmentKind::Section);
         let last = sections.iter().position(|&n| Some(n) == self.section)?;
         sections.drain(last.saturating_sub(before)..=last);
         self.without(&sections)
     }
 
-    /// The candidates that the diagnosis suggests, smallest first. The last one keeps everything.
-    pub fn guesses(&self) -> Vec<Kept> {
+    /// Subsets of the program that the diagnosis suggests, smallest first. The last keeps
+    /// everything.
+    pub fn guesses(&self) -> Vec<KeptFlags> {
         let mut guesses = Vec::new();
         if !self.blamed.is_empty() {
             let coarse = |fragment: &Fragment| {
@@ -194,17 +202,19 @@ impl<'a> Candidates<'a> {
         guesses
     }
 
+    /// Whether `diagnosis` is of the original's kind and, for an RTL assertion, of the same one.
     fn is_same_failure(&self, diagnosis: &Diagnosis) -> bool {
         let first = &self.original.diagnosis;
         diagnosis.kind == first.kind
             && (first.kind != Kind::Assertion || diagnosis.symptom == first.symptom)
     }
 
-    /// Adopts `kept` if its program fails again within `runs` runs, and says how many it took.
+    /// Adopts `kept` if its program fails again within `runs` runs, and returns the runs that it
+    /// took.
     pub async fn attempt<R: FailureSearch>(
         &mut self,
         searcher: &mut R,
-        kept: &Kept,
+        kept: &KeptFlags,
         runs: impl Fn(&Program) -> u32,
     ) -> Result<Option<u32>, R::Error> {
         if !self.recording.has_code(kept) {

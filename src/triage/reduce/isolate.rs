@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    candidate::{Candidates, Kept},
+    candidate::{Candidates, KeptFlags},
     search::FailureSearch,
 };
 use crate::{
@@ -13,15 +13,16 @@ use crate::{
 };
 
 /// A kind of code is blamed if the failure comes this many times with it, and never without it.
-/// A failure that comes at random does that in fewer than 1 case of 1,000.
+/// A failure that comes at random passes that test less than once in 1,000 times.
 const ROUNDS: usize = 5;
-/// The layouts over which the runs of a candidate are spread.
+/// The runs of a candidate program are spread over this many code layouts.
 const LAYOUTS: u32 = 3;
 
 fn cause_of(fragment: &Fragment) -> Option<Cause> {
     fragment.kind().feature().map(Cause::tested_by)
 }
 
+/// Finds the kind of code without which the failure disappears, by leaving out one kind at a time.
 pub async fn isolate<R: FailureSearch>(
     generator: &Generator,
     finding: &Finding,
@@ -31,11 +32,11 @@ pub async fn isolate<R: FailureSearch>(
         return Ok(Cause::NotIsolated);
     };
     let max_runs = searcher.cheap_runs().max(LAYOUTS);
-    // The runs that the failures so far have taken, and their number.
+    // The runs that the failures so far have taken, and the number of those failures.
     let (mut spent, mut failures) = (0_u32, 0);
-    let mut fails = async |candidates: &mut Candidates, kept: &Kept, is_expected: bool| {
-        // A failure that needs a race, or a certain layout, gets three times its usual runs before it
-        // counts as gone.
+    let mut fails = async |candidates: &mut Candidates, kept: &KeptFlags, is_expected: bool| {
+        // A failure that needs a race, or a certain layout, gets three times its usual runs before
+        // it counts as gone.
         let patience = (3 * spent.div_ceil(failures.max(1))).saturating_sub(2);
         let runs = if is_expected {
             max_runs

@@ -7,7 +7,7 @@
 use std::time::Instant;
 
 use super::{
-    candidate::{Candidates, Kept, NotRegenerable},
+    candidate::{Candidates, KeptFlags, NotRegenerable},
     search::FailureSearch,
 };
 use crate::{
@@ -18,16 +18,16 @@ use crate::{
 };
 
 /// A program of this many instructions fits a screen. Above that, the reducer uses all its time.
-pub(super) const SMALL_ENOUGH: u64 = 30;
+pub(super) const SMALL_ENOUGH_INSTRUCTIONS: u64 = 30;
 const MIN_RUN_BUDGET: u32 = 2;
 const MAX_RUN_BUDGET: u32 = 2048;
 /// After this many candidates in a row have passed, the reducer checks that its budget of runs
 /// still brings the failure back at all.
 const MISSES_BEFORE_RECHECK: u32 = 8;
 /// The overhead of one run, counted in instructions.
-const RUN_COST: u64 = 500;
-/// The instructions that each of the first guesses may run at first.
-const FIRST_BUDGET: u64 = 4000;
+const RUN_OVERHEAD: u64 = 500;
+/// The instructions that each initial guess at a smaller program may run in the first round.
+const FIRST_GUESS_INSTRUCTIONS: u64 = 4000;
 
 /// The layouts that are tried before a failure counts as needing compressed instructions.
 const UNCOMPRESSED_LAYOUTS: u32 = 8;
@@ -37,7 +37,7 @@ pub struct Reducer<'a> {
     deadline: Instant,
     /// How many runs a candidate gets in which to fail.
     run_budget: u32,
-    /// The candidates in a row that have not failed.
+    /// How many candidates in a row have not failed.
     misses: u32,
     on_progress: &'a mut dyn FnMut(&Program),
 }
@@ -74,7 +74,7 @@ impl<'a> Reducer<'a> {
                 continue;
             }
             passes_without_gain += 1;
-            let is_small = self.candidates.instructions() <= SMALL_ENOUGH;
+            let is_small = self.candidates.instructions() <= SMALL_ENOUGH_INSTRUCTIONS;
             if is_small && passes_without_gain > 1 || self.run_budget == MAX_RUN_BUDGET {
                 break;
             }
@@ -88,7 +88,7 @@ impl<'a> Reducer<'a> {
         self.try_guesses(searcher).await
     }
 
-    /// Goes on until at most so many `instructions` are left, or until a pass drops nothing.
+    /// Reduces until at most `instructions` test instructions are left, or a pass drops nothing.
     pub async fn shrink_to<R: FailureSearch>(
         &mut self,
         searcher: &mut R,
@@ -118,7 +118,7 @@ impl<'a> Reducer<'a> {
         Ok(())
     }
 
-    /// The runs in which the smallest program so far is likely to fail.
+    /// The number of runs within which the smallest program so far is likely to fail.
     pub fn run_budget(&self) -> u32 {
         self.run_budget
     }
@@ -131,17 +131,18 @@ impl<'a> Reducer<'a> {
         self.run_budget = runs.clamp(MIN_RUN_BUDGET, MAX_RUN_BUDGET);
     }
 
-    /// Tries the guesses in turn with the same time each, and more in each round, until one fails.
+    /// Tries the subsets that the diagnosis suggests until one fails. Each gets the same budget of
+    /// instructions, which grows with the rounds.
     async fn try_guesses<R: FailureSearch>(&mut self, searcher: &mut R) -> Result<(), R::Error> {
         let guesses = self.candidates.guesses();
-        for budget in (0..).map(|round: u32| FIRST_BUDGET << (round / 2).min(5)) {
+        for budget in (0..).map(|round: u32| FIRST_GUESS_INSTRUCTIONS << (round / 2).min(5)) {
             for kept in &guesses {
                 if self.is_out_of_time() {
                     return Ok(());
                 }
-                let runs = |program: &Program| (budget / (program.image.length + RUN_COST)) as u32;
+                let runs = |program: &Program| (budget / (program.image.length + RUN_OVERHEAD)) as u32;
                 if let Some(used) = self.candidates.attempt(searcher, kept, runs).await? {
-                    self.succeeded(used, 2 * used);
+                    self.record_failure(used, 2 * used);
                     return Ok(());
                 }
             }
@@ -171,7 +172,8 @@ impl<'a> Reducer<'a> {
         Ok(())
     }
 
-    /// Delta debugging: tries to drop all selected fragments, then halves, then quarters, last first.
+    /// Delta debugging: tries to drop all selected fragments, then halves, then quarters, last
+    /// first.
     async fn bisect<R: FailureSearch>(
         &mut self,
         searcher: &mut R,
@@ -219,7 +221,7 @@ impl<'a> Reducer<'a> {
     async fn attempt<R: FailureSearch>(
         &mut self,
         searcher: &mut R,
-        kept: &Kept,
+        kept: &KeptFlags,
     ) -> Result<bool, R::Error> {
         let run_budget = self.run_budget;
         let used = self
@@ -227,12 +229,13 @@ impl<'a> Reducer<'a> {
             .attempt(searcher, kept, |_| run_budget)
             .await?;
         Ok(used
-            .inspect(|&used| self.succeeded(used, run_budget))
+            .inspect(|&used| self.record_failure(used, run_budget))
             .is_some())
     }
 
-    /// Moves the budget of runs towards three times what this failure took to come back.
-    fn succeeded(&mut self, used: u32, run_budget: u32) {
+    /// Reports a smaller failing program, and moves the budget of runs towards three times `used`,
+    /// the runs that its failure took.
+    fn record_failure(&mut self, used: u32, run_budget: u32) {
         self.misses = 0;
         self.set_run_budget((2 * run_budget + 3 * used).div_ceil(3));
         if let Some((finding, _)) = &self.candidates.best {

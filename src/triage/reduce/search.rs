@@ -8,7 +8,8 @@ pub trait FailureSearch {
     /// Runs a program under up to `runs` timing seeds that it has not used before, until one fails.
     async fn search(&mut self, program: &Program, runs: u32) -> Result<SearchResult, Self::Error>;
 
-    /// How many runs of a short program are cheap enough to spend on each step of isolating a cause.
+    /// How many runs of a short program are cheap enough to spend on each step of isolating a
+    /// cause.
     fn cheap_runs(&self) -> u32 {
         1
     }

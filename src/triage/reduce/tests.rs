@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{candidate::Candidates, reducer::SMALL_ENOUGH, *};
+use super::{candidate::Candidates, reducer::SMALL_ENOUGH_INSTRUCTIONS, *};
 use crate::{
     backend::{
         Snapshots,
@@ -21,7 +21,8 @@ use crate::{
     verdict::Judge,
 };
 
-struct OnModel {
+/// Searches for failures on the model, which may have a planted fault.
+struct ModelSearch {
     model: Model,
     judge: Judge,
     seed: u32,
@@ -29,7 +30,7 @@ struct OnModel {
     broken: Option<Op>,
 }
 
-impl OnModel {
+impl ModelSearch {
     fn new(profile: &Profile, flaw: &str) -> Self {
         Self {
             model: Model::new(profile).with_faults(FaultSet::named(&[flaw.to_owned()])),
@@ -79,7 +80,7 @@ impl OnModel {
     }
 }
 
-impl FailureSearch for OnModel {
+impl FailureSearch for ModelSearch {
     type Error = Infallible;
 
     async fn search(&mut self, program: &Program, runs: u32) -> Result<SearchResult, Infallible> {
@@ -98,7 +99,7 @@ fn generator(name: &str) -> Generator {
 async fn reduce(
     generator: &Generator,
     finding: &Finding,
-    searcher: &mut OnModel,
+    searcher: &mut ModelSearch,
 ) -> (Finding, DebugInfo) {
     let deadline = Instant::now() + Duration::from_secs(3600);
     let on_progress = &mut |_: &Program| {};
@@ -119,7 +120,7 @@ fn any_subset_of_fragments_gives_a_sound_program() {
         "spike32-ext",
     ] {
         let generator = generator(name);
-        let mut model = OnModel::new(generator.profile(), "");
+        let mut model = ModelSearch::new(generator.profile(), "");
         for index in 0..cases / 20 {
             let (whole, _) = generator.steered(5, index, &RateFactors::default());
             let (recorded, DebugInfo { recording, .. }) = generator.record(&whole);
@@ -149,7 +150,7 @@ fn any_subset_of_fragments_gives_a_sound_program() {
 #[tokio::test]
 async fn a_wrong_result_is_cut_to_its_instruction_with_its_operands_given() {
     let generator = generator("rocket2");
-    let mut searcher = OnModel::new(generator.profile(), "mulhsu");
+    let mut searcher = ModelSearch::new(generator.profile(), "mulhsu");
     let mut isolated = Vec::new();
     for index in 0..12 {
         let program = generator.program(1, index).0;
@@ -157,7 +158,7 @@ async fn a_wrong_result_is_cut_to_its_instruction_with_its_operands_given() {
             continue;
         };
         let Ok(cause) = isolate(&generator, &finding, &mut searcher).await;
-        // It may give up, but it never blames other code.
+        // `isolate` may give up, but it must never blame other code.
         assert!(matches!(cause, Cause::MulDiv | Cause::NotIsolated));
         isolated.extend((cause == Cause::MulDiv).then_some(finding));
     }
@@ -167,7 +168,7 @@ async fn a_wrong_result_is_cut_to_its_instruction_with_its_operands_given() {
         results.push(reduce(&generator, finding, &mut searcher).await);
     }
     results.sort_by_key(|(reduced, _)| reduced.program.listed_instructions());
-    assert!(results[3].0.program.listed_instructions() <= SMALL_ENOUGH);
+    assert!(results[3].0.program.listed_instructions() <= SMALL_ENOUGH_INSTRUCTIONS);
     let (reduced, debug_info) = results.swap_remove(0);
     let test = reduced_listing(&reduced.program, &debug_info);
     assert!(
@@ -182,7 +183,7 @@ async fn a_wrong_result_is_cut_to_its_instruction_with_its_operands_given() {
 
 #[tokio::test]
 async fn a_race_is_cut_to_its_cycle_and_passes_without_the_flaw() {
-    // A lock may notice the flaw first, and its algorithm cannot be cut to a cycle.
+    // Turn locks off: one may notice the fault first, and a lock cannot be reduced to a cycle.
     let mut profile = Profile::load("rocket2").unwrap();
     profile.weights.switch_off(crate::profile::Feature::Locks);
     let generator = Generator::new(&profile).unwrap();
@@ -191,16 +192,16 @@ async fn a_race_is_cut_to_its_cycle_and_passes_without_the_flaw() {
         ("rule2", Kind::MemoryOrder),
         ("n2", Kind::Trap),
     ] {
-        let mut searcher = OnModel::new(generator.profile(), flaw);
+        let mut searcher = ModelSearch::new(generator.profile(), flaw);
         let finding = searcher.first_finding(&generator);
         let (reduced, debug_info) = reduce(&generator, &finding, &mut searcher).await;
         let test = reduced_listing(&reduced.program, &debug_info);
         assert!(
-            reduced.program.listed_instructions() <= SMALL_ENOUGH,
+            reduced.program.listed_instructions() <= SMALL_ENOUGH_INSTRUCTIONS,
             "{flaw}: {test}"
         );
         assert_eq!(reduced.diagnosis.kind, kind);
-        let mut sound = OnModel::new(generator.profile(), "");
+        let mut sound = ModelSearch::new(generator.profile(), "");
         let search = sound.search(&reduced.program, 1000).await.unwrap();
         assert!(search.finding.is_none());
     }
@@ -209,8 +210,8 @@ async fn a_race_is_cut_to_its_cycle_and_passes_without_the_flaw() {
 #[tokio::test]
 async fn a_failure_that_does_not_come_back_is_not_isolated_and_a_foreign_program_is_refused() {
     let generator = generator("rocket2");
-    let mut finding = OnModel::new(generator.profile(), "mulhsu").first_finding(&generator);
-    let mut sound = OnModel::new(generator.profile(), "");
+    let mut finding = ModelSearch::new(generator.profile(), "mulhsu").first_finding(&generator);
+    let mut sound = ModelSearch::new(generator.profile(), "");
     assert_eq!(
         isolate(&generator, &finding, &mut sound).await,
         Ok(Cause::NotIsolated)

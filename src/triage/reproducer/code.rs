@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     data::Data,
-    slice::{Instruction, Slice, Subject},
+    slice::{Instruction, Slice, ReducedProgram},
     text::{Part, Piece, Statement},
 };
 use crate::{
@@ -12,16 +12,17 @@ use crate::{
     program::{Role, elf, layout, listing},
 };
 
-/// The label that the harness gives to the end of a hart's test, and to that of an unplanned trap.
+/// The label at which the harness goes on after the test code of `hart`.
 pub fn done_label(hart: usize) -> String {
     format!("hart{hart}_done")
 }
-pub const STRAY_LABEL: &str = "unplanned_trap";
+/// The label to which an unplanned trap leads.
+pub const UNPLANNED_TRAP_LABEL: &str = "unplanned_trap";
 
 /// The zeros that the harness leaves after the code. A hart that leaves its path traps there.
 pub const FREE_BYTES_AFTER_CODE: u64 = 64;
 
-/// What stands at an address.
+/// What the reproducer has in the place of one instruction of the program.
 #[derive(Clone, Copy)]
 enum Item {
     Original,
@@ -30,8 +31,9 @@ enum Item {
     Jump(u64),
 }
 
+/// The instructions of a reproducer's test, by their addresses.
 pub struct Code<'a> {
-    subject: &'a Subject<'a>,
+    subject: &'a ReducedProgram<'a>,
     slice: &'a Slice,
     items: BTreeMap<u64, Item>,
     labels: BTreeSet<u64>,
@@ -40,7 +42,7 @@ pub struct Code<'a> {
 }
 
 impl<'a> Code<'a> {
-    pub fn new(subject: &'a Subject<'a>, slice: &'a Slice, data: &Data) -> Self {
+    pub fn new(subject: &'a ReducedProgram<'a>, slice: &'a Slice, data: &Data) -> Self {
         let mut code = Self {
             subject,
             slice,
@@ -51,7 +53,7 @@ impl<'a> Code<'a> {
         let mut pending = Vec::new();
         for (hart, own) in &slice.harts {
             pending.push(code.skip_from(own.entry));
-            // Whatever an indirect jump or a trap leads to stays where it is.
+            // The targets of indirect jumps and traps must stay at their addresses.
             for (address, visit) in subject.traces[hart]
                 .visits
                 .iter()
@@ -79,8 +81,9 @@ impl<'a> Code<'a> {
         code
     }
 
-    /// In its first pass, GNU `as` takes a branch to a later label for a far one, of twice the size.
-    /// It fails if the code then runs into the next `.org`.
+    /// Finds the branches to write as `.+offset`. In its first pass, GNU `as` takes a branch to a
+    /// later label for a far one, of twice the size, and fails if the code then runs into the next
+    /// `.org`.
     fn find_relative_branches(&mut self, data: &Data) {
         for stretch in layout::merged(self.ranges().collect(), 0) {
             let is_forward_branch = |&(&address, item): &(&u64, &Item)| {
@@ -132,7 +135,8 @@ impl<'a> Code<'a> {
             .any(|hart| hart.kept.contains(&address))
     }
 
-    /// The first instruction from `address` on that does more than lead to the next.
+    /// The first instruction from `address` on that is neither dropped nor a jump to the next
+    /// block.
     fn skip_from(&self, mut address: u64) -> u64 {
         while let Some(instruction) = self.slice.instructions.get(&address) {
             let starts_block = |target: &u64| {
@@ -158,6 +162,7 @@ impl<'a> Code<'a> {
         address
     }
 
+    /// Whether `address` lies in the block that begins at `start`.
     fn is_same_block(&self, start: u64, address: u64) -> bool {
         let mut before = self.slice.instructions.range(..=address).rev();
         before
@@ -179,7 +184,7 @@ impl<'a> Code<'a> {
         let is_in_line = next == address
             || self.is_same_block_as(address, next)
                 && next - address < 16
-                && self.only_drops(address, next);
+                && self.are_all_dropped(address, next);
         let item = match self.is_kept(address) {
             _ if instruction.length() == 4 && !is_in_line => Item::Jump(next),
             true => Item::Original,
@@ -207,7 +212,8 @@ impl<'a> Code<'a> {
                 .all(|(_, i)| !i.starts_block)
     }
 
-    fn only_drops(&self, from: u64, to: u64) -> bool {
+    /// Whether every instruction in `from..to` is dropped.
+    fn are_all_dropped(&self, from: u64, to: u64) -> bool {
         self.slice
             .instructions
             .range(from..to)
@@ -238,7 +244,7 @@ impl<'a> Code<'a> {
             .find(|routine| routine.range.start == address)
             .map(|routine| routine.role)
         {
-            Some(Role::Exit) => hart.map_or(STRAY_LABEL.to_owned(), done_label),
+            Some(Role::Exit) => hart.map_or(UNPLANNED_TRAP_LABEL.to_owned(), done_label),
             _ if !self.items.contains_key(&address) || !self.labels.contains(&address) => {
                 match address.checked_sub(base) {
                     Some(offset) => format!("ram+{offset:#x}"),
@@ -289,6 +295,7 @@ impl<'a> Code<'a> {
             .collect()
     }
 
+    /// The kept instructions in `range` as statements, in pieces of consecutive addresses.
     fn pieces(
         &self,
         range: std::ops::Range<u64>,
@@ -377,6 +384,7 @@ impl<'a> Code<'a> {
         }
     }
 
+    /// Whether GNU `as` has a mnemonic form of `inst`, for this ISA.
     fn gnu_can_spell(&self, inst: Inst) -> bool {
         let (op, isa) = (inst.op, self.subject.profile.isa);
         let has_odd_rounding = op.has_rounding_mode()

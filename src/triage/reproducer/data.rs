@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    slice::{Slice, Subject},
+    slice::{Slice, ReducedProgram},
     text::{Piece, Statement},
     trace::{in_ram, words},
 };
@@ -16,7 +16,7 @@ use crate::{
 const VALUES_PER_STATEMENT: usize = 4;
 
 pub struct Data {
-    /// Every word whose first value matters, with that value.
+    /// Every word whose initial value matters, by its address, with that value.
     pub words: BTreeMap<u64, u32>,
     /// For each hart, the words that it restores, by the address through which it uses them.
     pub restored: BTreeMap<usize, BTreeMap<u64, u32>>,
@@ -25,7 +25,7 @@ pub struct Data {
 }
 
 impl Data {
-    pub fn new(subject: &Subject, slice: &Slice) -> Self {
+    pub fn new(subject: &ReducedProgram, slice: &Slice) -> Self {
         let (program, profile) = (subject.program, subject.profile);
         let base = profile.memory.ram_base;
         let mut data = Self {
@@ -45,7 +45,8 @@ impl Data {
                 .flat_map(|visit| &visit.writes);
             writes.map(|&word| in_ram(profile, word)).collect()
         };
-        // The set-up writes only the state of the random delays, which goes on from round to round.
+        // The set-up writes only the state of the random delays, which must not be restored between
+        // rounds.
         let (random_state, written) = (written(true), written(false));
         let shared_words = program.sections.iter().flat_map(|section| &section.words);
         let shared_words: BTreeSet<_> = shared_words.map(|word| word.address).collect();
@@ -124,8 +125,8 @@ impl Data {
     }
 }
 
-/// The words whose first values a hart may read, each with whether a round has to restore it.
-fn words_of_hart(subject: &Subject, slice: &Slice, hart: usize) -> BTreeMap<u64, bool> {
+/// The words whose initial values a hart may read, each with whether a round has to restore it.
+fn words_of_hart(subject: &ReducedProgram, slice: &Slice, hart: usize) -> BTreeMap<u64, bool> {
     let (program, mut needed) = (subject.program, BTreeMap::new());
     let visits = subject.traces[&hart].visits.iter();
     // A dropped instruction still stands in its place, and is fetched through the page tables.
@@ -139,8 +140,8 @@ fn words_of_hart(subject: &Subject, slice: &Slice, hart: usize) -> BTreeMap<u64,
             Some(Role::InterruptHandler | Role::InterruptWait)
         );
         for &word in visit.first_reads.iter().filter(|_| !is_dropped_load) {
-            // The handler leaves its state fit for the next window. It has paths that few runs take,
-            // so all of that state is kept.
+            // Keep all of the interrupt handler's state, since the traces may have missed its rare
+            // paths. It needs no restoring: the handler leaves it ready for its next use.
             let state = program
                 .written
                 .iter()
@@ -168,8 +169,8 @@ fn words_of_hart(subject: &Subject, slice: &Slice, hart: usize) -> BTreeMap<u64,
     needed
 }
 
-/// The words that an access reads if it still goes through the `old` entry.
-fn stale_path(subject: &Subject, translation: &Translation, old: TableEntry) -> Vec<u64> {
+/// The words that an access reads if it is still translated through the `old` page-table entry.
+fn stale_path(subject: &ReducedProgram, translation: &Translation, old: TableEntry) -> Vec<u64> {
     let (bytes, ram) = (
         subject.program.xlen.bytes() as u64,
         subject.profile.memory.ram(),

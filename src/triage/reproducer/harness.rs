@@ -1,13 +1,13 @@
-//! The code round a reproducer's test: the start, the loop over rounds, and the write to `tohost`.
+//! The code around a reproducer's test: the start, the loop over rounds, and the write to `tohost`.
 //!
-//! After its test each hart waits for the others. Then the results are judged and memory is restored,
-//! and the harts meet again before the next round.
+//! After its test each hart waits for the others. Then the results are judged and memory is
+//! restored, and the harts meet again before the next round.
 
 use super::{
-    code::{STRAY_LABEL, done_label},
+    code::{UNPLANNED_TRAP_LABEL, done_label},
     data::Data,
     judge::{self, FAIL_LABEL},
-    slice::Subject,
+    slice::ReducedProgram,
     text::Statement,
 };
 use crate::{
@@ -18,27 +18,30 @@ use crate::{
     },
 };
 
-/// What a reproducer that fails writes to `tohost`.
+/// What a reproducer writes to `tohost` after a wrong result.
 pub const WRONG_RESULT: u64 = 3;
+/// What a reproducer writes to `tohost` after an unplanned trap.
 pub const UNPLANNED_TRAP: u64 = 5;
 
-/// `tohost` and the count of rounds have one cache line, and the harts' arrivals the next.
+/// One cache line for `tohost` and the count of rounds, and one for the harts' barrier counters.
 pub const HOST_AREA_BYTES: u64 = 2 * LINE_BYTES;
 const LINE_BYTES: u64 = 64;
 /// The instructions of a round that are not the test's, apart from evictions.
-const OVERHEAD: u64 = 1000;
+const ROUND_OVERHEAD: u64 = 1000;
 
+/// The name and the definition of an assembler macro that stores a constant word.
 pub const PUT_MACRO: (&str, &str) = (
     "put",
     ".macro put address, value; li t0, \\address; li t1, \\value; sw t1, 0(t0); .endm",
 );
 
+/// Writes the assembly that starts the harts, repeats the test and reports the result.
 pub struct Harness<'a> {
-    pub subject: &'a Subject<'a>,
+    pub subject: &'a ReducedProgram<'a>,
     pub data: &'a Data,
     /// The physical address of `tohost`.
     pub host_area: u64,
-    /// Whether each hart empties its data caches after a round, so that the next misses as the first did.
+    /// Whether each hart empties its data caches after a round, so that every round starts cold.
     pub evicts: bool,
 }
 
@@ -54,7 +57,8 @@ impl Harness<'_> {
         self.subject.traces.keys().copied()
     }
 
-    fn arrival(&self, position: usize) -> u64 {
+    /// The address of the barrier counter of the hart at `position` among those with test code.
+    fn barrier_counter(&self, position: usize) -> u64 {
         self.subject
             .profile
             .memory
@@ -70,12 +74,13 @@ impl Harness<'_> {
         map.ram_base + (2 * largest).min(map.ram_size)
     }
 
+    /// The data that the host reads: `tohost`, `fromhost` and the count of rounds.
     pub fn host_data(&self) -> Vec<Statement> {
         let profile = self.subject.profile;
         let lines = (self.eviction_end() - profile.memory.ram_base) / profile.cache.line_bytes;
         let restored: usize = self.data.restored.values().map(|words| words.len()).sum();
         let length = self.subject.program.image.length
-            + OVERHEAD
+            + ROUND_OVERHEAD
             + 8 * restored as u64
             + 4 * lines * u64::from(self.evicts);
         plain(&[
@@ -85,7 +90,7 @@ impl Harness<'_> {
         ])
     }
 
-    /// What all harts share.
+    /// The code that all harts share: reset, the barrier, cache eviction and the write to `tohost`.
     pub fn common(&self) -> Vec<Statement> {
         let profile = self.subject.profile;
         let avoided = profile
@@ -109,7 +114,7 @@ impl Harness<'_> {
         } else {
             "j 1b"
         }));
-        let (first, end) = (self.arrival(0), self.arrival(self.harts().count()));
+        let (first, end) = (self.barrier_counter(0), self.barrier_counter(self.harts().count()));
         let leave_mprv = match profile.has_traps() {
             true => format!("li t0, {:#x}; csrc mstatus, t0; ", status::MPRV),
             false => String::new(),
@@ -124,9 +129,10 @@ impl Harness<'_> {
             format!(
                 "evict: la t0, ram; 1: lw t1, 0(t0); addi t0, t0, {line}; bltu t0, a1, 1b; ret"
             ),
-            format!("{STRAY_LABEL}: {leave_mprv}li a0, {UNPLANNED_TRAP}; j end"),
+            format!("{UNPLANNED_TRAP_LABEL}: {leave_mprv}li a0, {UNPLANNED_TRAP}; j end"),
             format!("{FAIL_LABEL}: li a0, {WRONG_RESULT}"),
-            // Where the host cannot look into a write-back cache, the eviction brings the value to RAM.
+            // Where the host cannot look into a write-back cache, the eviction brings the value to
+            // RAM.
             format!(
                 "end: fence; la t0, tohost; sw a0, 0(t0); sw zero, 4(t0); li a1, {:#x}; jal evict; j end",
                 ram.end - line
@@ -140,12 +146,12 @@ impl Harness<'_> {
     pub fn after_test(&self, hart: usize) -> Vec<Statement> {
         let (subject, profile) = (self.subject, self.subject.profile);
         let position = self.harts().position(|other| other == hart).unwrap_or(0);
-        let meet = Statement::plain(format!("li a0, {:#x}; jal meet", self.arrival(position)));
+        let meet = Statement::plain(format!("li a0, {:#x}; jal meet", self.barrier_counter(position)));
         let mut code = vec![Statement::plain(format!("{}:", done_label(hart)))];
-        code.extend(judge::of_registers(subject, hart));
+        code.extend(judge::check_registers(subject, hart));
         code.push(meet.clone());
         if judge::judging_hart(subject) == Some(hart) {
-            code.extend(judge::of_memory(subject));
+            code.extend(judge::check_memory(subject));
         }
         let restored = self.data.restored.get(&hart).into_iter().flatten();
         code.extend(
@@ -153,7 +159,8 @@ impl Harness<'_> {
                 .map(|(address, value)| Statement::plain(format!("put {address:#x}, {value:#x}"))),
         );
         if position == 0 && self.data.header_words.contains(&layout::TIMING_SEED_OFFSET) {
-            // Streams make their values from the seed, so that what a round leaves is wrong in the next.
+            // Stream workloads derive their values from the seed. Change it, so that stale values
+            // from this round are wrong in the next.
             let seed = layout::TIMING_SEED_OFFSET;
             code.push(Statement::plain(format!(
                 "la t0, ram; lw t1, {seed}(t0); addi t1, t1, 1234; sw t1, {seed}(t0)"

@@ -1,6 +1,6 @@
-//! The code by which a reproducer tests its finding's criterion.
+//! The assembly with which a reproducer checks whether a round has failed as its finding did.
 
-use super::{slice::Subject, text::Statement, trace::words};
+use super::{slice::ReducedProgram, text::Statement, trace::words};
 use crate::{
     finding::{Criterion, Reading},
     isa::{Extension, Reg, RegFile, Xlen},
@@ -9,7 +9,8 @@ use crate::{
 
 pub const FAIL_LABEL: &str = "wrong_result";
 
-/// The macros that [`of_memory`] uses. They go by words, since a PMP region may be as small as that.
+/// The assembler macros that [`check_memory`] uses. They load single words, since a PMP region may
+/// be only one word long.
 pub const MACROS: [(&str, &str); 2] = [
     (
         "unless_equal",
@@ -21,8 +22,8 @@ pub const MACROS: [(&str, &str); 2] = [
     ),
 ];
 
-/// The hart that runs [`of_memory`].
-pub fn judging_hart(subject: &Subject) -> Option<usize> {
+/// The hart that checks the results in memory, by running the code of [`check_memory`].
+pub fn judging_hart(subject: &ReducedProgram) -> Option<usize> {
     match subject.criterion {
         Criterion::Required { hart, .. } => Some(*hart),
         Criterion::Forbidden(_) => subject.traces.keys().next().copied(),
@@ -30,20 +31,20 @@ pub fn judging_hart(subject: &Subject) -> Option<usize> {
     }
 }
 
-/// Judges memory once all harts have finished, and goes on below itself if the round has passed.
-pub fn of_memory(subject: &Subject) -> Vec<Statement> {
+/// Code that checks memory once all harts have finished. It falls through if the round has passed.
+pub fn check_memory(subject: &ReducedProgram) -> Vec<Statement> {
     let mut code = Vec::new();
     match subject.criterion {
         Criterion::Forbidden(readings) => {
             for reading in readings {
                 let address = subject.profile.memory.sync_address(reading.slot.address);
-                code.extend(leave_unless(reading, address, "legal", "forbidden:"));
+                code.extend(jump_unless(reading, address, "legal", "forbidden:"));
             }
             code.push(Statement::plain(format!("j {FAIL_LABEL}")));
         }
         Criterion::Required { alternatives, .. } if alternatives.len() == 1 => {
             let test = |reading: &Reading| {
-                leave_unless(reading, reading.slot.address, FAIL_LABEL, "required:")
+                jump_unless(reading, reading.slot.address, FAIL_LABEL, "required:")
             };
             return alternatives[0].iter().flat_map(test).collect();
         }
@@ -54,7 +55,7 @@ pub fn of_memory(subject: &Subject) -> Vec<Statement> {
                     .all(|readings| readings.contains(reading))
             };
             for reading in alternatives.iter().take(1).flatten().filter(is_common) {
-                code.extend(leave_unless(
+                code.extend(jump_unless(
                     reading,
                     reading.slot.address,
                     FAIL_LABEL,
@@ -64,7 +65,7 @@ pub fn of_memory(subject: &Subject) -> Vec<Statement> {
             for readings in alternatives {
                 let own = readings.iter().filter(|reading| !is_common(reading));
                 let tests =
-                    own.flat_map(|reading| leave_unless(reading, reading.slot.address, "1f", ""));
+                    own.flat_map(|reading| jump_unless(reading, reading.slot.address, "1f", ""));
                 code.extend(tests.map(|test| Statement::plain(test.text)));
                 code.push(Statement::plain("j legal; 1:"));
             }
@@ -76,8 +77,8 @@ pub fn of_memory(subject: &Subject) -> Vec<Statement> {
     code
 }
 
-/// Jumps to `label` unless the reading holds.
-fn leave_unless(reading: &Reading, address: u64, label: &str, consequence: &str) -> Vec<Statement> {
+/// Code that jumps to `label` unless the memory at `address` matches `reading`.
+fn jump_unless(reading: &Reading, address: u64, label: &str, consequence: &str) -> Vec<Statement> {
     let mask = reading.mask & u64::MAX >> (64 - 8 * u32::from(reading.slot.size));
     let tests = words(address, reading.slot.size.into()).filter_map(|(word, _)| {
         let in_word = |bits: u64| match word.checked_sub(address) {
@@ -92,7 +93,7 @@ fn leave_unless(reading: &Reading, address: u64, label: &str, consequence: &str)
         };
         (mask != 0).then(|| format!("{name} {word:#x}, {mask:#x}, {value:#x}, {label}"))
     });
-    // One word that differs is enough for a value to differ.
+    // To show that a value differs, one differing word is enough, so only the first is tested.
     let tests = tests.take(if reading.is_equal { usize::MAX } else { 1 });
     let mut comment = format!("{consequence} {}", reading.meaning);
     tests
@@ -100,8 +101,8 @@ fn leave_unless(reading: &Reading, address: u64, label: &str, consequence: &str)
         .collect()
 }
 
-/// Judges the registers with which `hart` has ended. Only x30 and x31 are free.
-pub fn of_registers(subject: &Subject, hart: usize) -> Vec<Statement> {
+/// Code that checks the final registers of `hart`. It may overwrite only x30 and x31.
+pub fn check_registers(subject: &ReducedProgram, hart: usize) -> Vec<Statement> {
     let Criterion::Registers {
         hart: judged,
         values,

@@ -1,12 +1,13 @@
-//! Turns a reduced finding into an assembly file that needs no hartfuzz, and a report to go with it.
+//! Turns a reduced finding into an assembly file that needs no hartfuzz, and a report to go with
+//! it.
 //!
-//! The file holds the reduced program's own instructions at their own addresses, so it meets the same
-//! cache sets, pages and trap vectors. Round them goes a loop that judges each run by the finding's
-//! `Criterion` and restores memory.
+//! The file holds the reduced program's own instructions at their own addresses, so it meets the
+//! same cache sets, pages and trap vectors. Around them goes a loop that judges each run by the
+//! finding's `Criterion` and restores memory.
 //!
-//! It is as sound as the program. No test instruction, fence, barrier or access of shared memory is
-//! ever left out: only results that nothing reads, and data that nothing loads. What a failure needs
-//! may still be among those, so `search` tries several forms on the target, and each on the sound model.
+//! A legal core passes the reproducer, as it does the program: no test instruction, fence, barrier
+//! or shared access is left out, only results that nothing reads and data that nothing loads. The
+//! failure may still need those, so `search` tries several forms on the target and on the model.
 
 mod code;
 mod data;

@@ -8,7 +8,7 @@ use crate::{
     program::elf,
 };
 
-/// The report names no path, command or address of the machine that made it.
+/// The text of `report.md`. It reveals no path, command or address of the machine that made it.
 pub fn report(
     finding: &Finding,
     reduction: Reduction,
@@ -132,7 +132,7 @@ pub fn report(
     text
 }
 
-/// A code block whose fence is longer than any run of backticks in it.
+/// A Markdown code block whose delimiter is longer than any run of backticks in `text`.
 fn fenced(language: &str, text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);

@@ -2,7 +2,7 @@
 
 use super::{
     harness::{UNPLANNED_TRAP, WRONG_RESULT},
-    slice::{Cuts, Subject},
+    slice::{Omissions, ReducedProgram},
     source::{Form, Source},
     trace::trace,
 };
@@ -22,17 +22,17 @@ use crate::{
     stop::Stop,
 };
 
-/// From the shortest to the most faithful.
+/// The ways to write a reproducer, from the shortest to the one closest to the original program.
 pub const FORMS: [Form; 5] = {
-    let short = Cuts {
+    let short = Omissions {
         setup: true,
         unused_results: true,
     };
-    let own_setup = Cuts {
+    let own_setup = Omissions {
         setup: false,
         ..short
     };
-    let whole = Cuts {
+    let whole = Omissions {
         unused_results: false,
         ..own_setup
     };
@@ -60,32 +60,36 @@ pub const FORMS: [Form; 5] = {
     ]
 };
 
-/// The instructions that a trial may run: in an RTL simulator, and elsewhere.
-const RTL_INSTRUCTIONS: u64 = 100_000;
-const INSTRUCTIONS: u64 = 2_000_000;
+/// The instructions that one trial of a reproducer may run in an RTL simulator.
+const RTL_TRIAL_INSTRUCTIONS: u64 = 100_000;
+/// The instructions that one trial of a reproducer may run on any other target.
+const TRIAL_INSTRUCTIONS: u64 = 2_000_000;
 /// The instructions that a round costs beside those of the test.
 const ROUND_COST: u64 = 200;
 const MIN_ROUNDS: u64 = 4;
 const MAX_ROUNDS: u64 = 5000;
 /// A reproducer gets this many times the rounds that its failure took on average.
-const MARGIN: u64 = 10;
-/// The runs on the sound model that a form has to pass, and the most rounds of each.
-const SOUND_RUNS: u32 = 12;
-const SOUND_ROUNDS: u64 = 4;
+const ROUNDS_MARGIN: u64 = 10;
+/// The runs on the fault-free model that a form of the reproducer has to pass.
+const MODEL_RUNS: u32 = 12;
+/// The most rounds of each run on the fault-free model.
+const MODEL_ROUNDS: u64 = 4;
 
+/// A stand-alone assembly test that repeats a reduced finding's program.
 pub struct Reproducer {
     pub source: String,
+    /// How many times one run repeats the test, at most.
     pub rounds: u64,
-    /// The runs on the target, under the timings that `hartfuzz run` uses by default, and how many of
-    /// them failed as the finding does.
+    /// The runs made on the target, under the timings that `hartfuzz run` uses by default.
     pub runs: u32,
+    /// How many of the `runs` failed as the finding does.
     pub failed: u32,
     pub needs_gateware: bool,
 }
 
-/// A reproducer of a reduced finding, which passes on the sound model. `None` if no form does.
+/// Makes a reproducer of a reduced finding. `None` if no form passes on the fault-free model.
 ///
-/// Once `deadline` is due, it is the best so far. It may then not have run on the target at all.
+/// Once `deadline` is due, returns the best one so far, which may not have run on the target.
 pub async fn make(
     finding: &Finding,
     info: &DebugInfo,
@@ -98,7 +102,7 @@ pub async fn make(
         return None;
     }
     let traces = trace(program, info, profile);
-    let subject = Subject {
+    let subject = ReducedProgram {
         program,
         profile,
         info,
@@ -107,15 +111,15 @@ pub async fn make(
     };
     let summary = format!("{}: {}", diagnosis.kind, diagnosis.summary);
     let budget = if runner.capabilities().builds_rtl {
-        RTL_INSTRUCTIONS
+        RTL_TRIAL_INSTRUCTIONS
     } else {
-        INSTRUCTIONS
+        TRIAL_INSTRUCTIONS
     };
     let max_rounds = (budget / (program.image.length + ROUND_COST)).clamp(MIN_ROUNDS, MAX_ROUNDS);
     let mut best: Option<Reproducer> = None;
     let mut forms = Vec::from_iter((1..).zip(FORMS));
     if runner.capabilities().real_core {
-        // The finding came from cold caches, which only a real core has.
+        // Try the form that evicts the caches first: on a real core the finding ran with cold ones.
         forms.swap(0, 1);
     }
     for (number, form) in forms {
@@ -124,7 +128,7 @@ pub async fn make(
         };
         // A test that leaves state behind, such as a locked PMP entry, can run only once.
         let is_sound =
-            |rounds: &u64| passes_on_sound_model(&source.text(SOUND_ROUNDS.min(*rounds)), profile);
+            |rounds: &u64| passes_on_sound_model(&source.text(MODEL_ROUNDS.min(*rounds)), profile);
         let Some(rounds) = [max_rounds, 1].into_iter().find(is_sound) else {
             tracing::info!("form {number} of the reproducer does not pass on the sound model");
             continue;
@@ -156,7 +160,7 @@ fn build(source: &str, profile: &Profile) -> Option<Executable> {
 fn passes_on_sound_model(source: &str, profile: &Profile) -> bool {
     let mut model = Model::new(profile);
     build(source, profile).is_some_and(|executable| {
-        let mut jobs = (0..SOUND_RUNS).map(|run| SuiteOptions::DEFAULT.job(&executable, run));
+        let mut jobs = (0..MODEL_RUNS).map(|run| SuiteOptions::DEFAULT.job(&executable, run));
         jobs.all(|job| model.run_to_tohost(&job).tohost == Some(PASSED))
     })
 }
@@ -196,7 +200,8 @@ async fn try_on_target(
         if fails_alike(&run, finding) {
             rounds_to_failure.push(run.rounds.map_or(max_rounds, |done| done + 1));
         }
-        // Hangs and passes take long. One hang proves the form, and two passes speak for the next.
+        // Hangs and passes are slow, so stop early: one hang shows that this form fails, and after
+        // two passes in an RTL simulator the next form is the better bet.
         if run.tohost.is_none()
             || runs == 2 && rounds_to_failure.is_empty() && runner.capabilities().builds_rtl
         {
@@ -209,7 +214,7 @@ async fn try_on_target(
         .sum::<u64>()
         .checked_div(failed.into())
     {
-        Some(mean) if failed == runs => (MARGIN * mean).min(max_rounds),
+        Some(mean) if failed == runs => (ROUNDS_MARGIN * mean).min(max_rounds),
         _ => max_rounds,
     };
     Reproducer {
@@ -221,7 +226,8 @@ async fn try_on_target(
     }
 }
 
-/// Any other failure might be the reproducer's own, and outlast the fix.
+/// Whether `run` failed in the same way as `finding`. Any other failure might be a defect of the
+/// reproducer, which would remain after the core is fixed.
 fn fails_alike(run: &ExecutableRun, finding: &Finding) -> bool {
     match (
         &finding.observation.assertion,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    slice::{Slice, Subject, register_bit},
+    slice::{Slice, ReducedProgram, register_bit},
     trace::Start,
 };
 use crate::{
@@ -15,19 +15,22 @@ use crate::{
 /// The bits of `mip` that software writes.
 const SOFTWARE_PENDING: u64 = 0x222;
 
-/// What the kept code of a hart does.
+/// The features of the core that a hart's kept code uses, and that its set-up must prepare.
 #[derive(Default)]
-pub struct Needs {
-    /// It accesses a CSR, takes a trap, or waits for one.
+pub struct SetupNeeds {
+    /// Whether the code accesses a CSR, takes a trap, or waits for one.
     pub privileged: bool,
+    /// Whether the code runs, or accesses memory, in S-mode or U-mode.
     lower_modes: bool,
     float: bool,
+    /// Whether the code has an `mret` or `sret`.
     returns: bool,
+    /// The CSRs that the code accesses, or that are checked at its end.
     named: BTreeSet<Csr>,
 }
 
-impl Needs {
-    pub fn of(subject: &Subject, slice: &Slice, hart: usize) -> Self {
+impl SetupNeeds {
+    pub fn of(subject: &ReducedProgram, slice: &Slice, hart: usize) -> Self {
         let trace = &subject.traces[&hart];
         let mut needs = Self {
             lower_modes: trace.uses_lower_modes,
@@ -47,7 +50,8 @@ impl Needs {
                 .chain(&written)
             {
                 let op = inst.op;
-                // Every hart ends with this.
+                // Every hart ends by clearing mstatus.MIE, so that does not count as privileged
+                // code.
                 if *inst == Inst::csr(Op::Csrrci, Reg::ZERO, Csr::MSTATUS, Reg(status::MIE as u8)) {
                     continue;
                 }
@@ -117,8 +121,8 @@ impl Needs {
 }
 
 /// The statements that bring a hart to `start`. They may use a doubleword at the label `scratch`.
-pub fn statements(subject: &Subject, slice: &Slice, hart: usize, start: &Start) -> Vec<String> {
-    let (profile, needs) = (subject.profile, Needs::of(subject, slice, hart));
+pub fn statements(subject: &ReducedProgram, slice: &Slice, hart: usize, start: &Start) -> Vec<String> {
+    let (profile, needs) = (subject.profile, SetupNeeds::of(subject, slice, hart));
     let (state, inputs, mut code) = (&start.hart, slice.harts[&hart].inputs, Vec::new());
     if needs.privileged && profile.choices.timer {
         let (mtimecmp, pending) = (profile.memory.mtimecmp(hart), Interrupt::MachineTimer.bit());
@@ -148,7 +152,8 @@ pub fn statements(subject: &Subject, slice: &Slice, hart: usize, start: &Start) 
         });
     }
 
-    // PMP addresses come before their configuration, and mstatus last, since it may let interrupts in.
+    // PMP addresses come before their configuration, and mstatus last, since it may let interrupts
+    // in.
     let mut csrs = Vec::from_iter(
         start
             .csrs

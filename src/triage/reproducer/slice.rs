@@ -1,14 +1,14 @@
 //! Chooses the instructions of a program that a reproducer keeps.
 //!
-//! An instruction of the set-up or of an anchor goes if it only computes a register that no kept
-//! instruction may read, or logs a value that is not judged. That is decided over every path of the
-//! code, taken in the traces or not.
+//! An instruction of the set-up or of an anchor (code that keeps results predictable) is dropped if
+//! it only computes a register that no kept instruction may read, or logs a value that is not
+//! judged. That is decided over every path of the code, whether or not the traces took it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::trace::{HartTrace, Visit, words};
+use super::trace::{HartTrace, InstructionTrace, words};
 use crate::{
     finding::Criterion,
     isa::{self, Class, Csr, Inst, Op, Reg, RegFile, Xlen},
@@ -20,7 +20,7 @@ use crate::{
 /// A bit for each integer register, and above those one for each floating-point register.
 pub type Registers = u64;
 
-/// The entries of a trap vector.
+/// The size of a trap vector's table: 12 entries of 4 bytes.
 const VECTOR_BYTES: u64 = 48;
 
 pub fn register_bit(file: RegFile, reg: Reg) -> Registers {
@@ -34,6 +34,7 @@ pub struct Instruction {
     pub inst: Option<Inst>,
     /// The hart in whose blocks it lies, and its pc there.
     pub owner: Option<(usize, u64)>,
+    /// Whether it is a test instruction, rather than set-up or bookkeeping.
     pub is_test: bool,
     pub starts_block: bool,
 }
@@ -66,31 +67,35 @@ impl Instruction {
 
 /// Which parts of a program a reproducer may leave out.
 #[derive(Clone, Copy)]
-pub struct Cuts {
+pub struct Omissions {
     /// Whether the set-up is replaced by one that loads only the state which the test needs.
     pub setup: bool,
+    /// Whether instructions outside the test proper are dropped if nothing reads their results.
     pub unused_results: bool,
 }
 
+/// The part of one hart's code that a reproducer keeps.
 pub struct HartSlice {
     /// The physical address of the hart's first instruction.
     pub entry: u64,
-    /// The registers that it may read before it writes them.
+    /// The registers that the hart may read before it writes them.
     pub inputs: Registers,
-    /// The addresses of all that it may run and that is kept.
+    /// The addresses of the kept instructions that the hart may run.
     pub kept: BTreeSet<u64>,
 }
 
+/// The instructions of a program, divided into those that a reproducer keeps and those that it
+/// drops.
 pub struct Slice {
     /// The blocks of the harts that have test code, and the firmware. Other code counts as data.
     pub instructions: BTreeMap<u64, Instruction>,
     pub harts: BTreeMap<usize, HartSlice>,
-    /// Instructions that a hart passes, and that are not kept.
+    /// The addresses of the instructions that lie on a hart's path but are not kept.
     pub dropped: BTreeSet<u64>,
 }
 
 /// All that is known of the program from which a reproducer is made.
-pub struct Subject<'a> {
+pub struct ReducedProgram<'a> {
     pub program: &'a Program,
     pub profile: &'a Profile,
     pub info: &'a DebugInfo,
@@ -98,7 +103,7 @@ pub struct Subject<'a> {
     pub traces: BTreeMap<usize, HartTrace>,
 }
 
-impl Subject<'_> {
+impl ReducedProgram<'_> {
     pub fn exit(&self) -> u64 {
         self.profile.memory.ram_base + layout::EXIT_OFFSET
     }
@@ -174,7 +179,8 @@ impl Subject<'_> {
     }
 }
 
-pub fn slice(subject: &Subject, cuts: Cuts) -> Slice {
+/// Chooses the instructions that a reproducer keeps, by an analysis of live registers.
+pub fn slice(subject: &ReducedProgram, cuts: Omissions) -> Slice {
     let instructions = subject.instructions();
     let judged = subject.judged_slots().into_iter();
     let judged =
@@ -210,16 +216,17 @@ pub fn slice(subject: &Subject, cuts: Cuts) -> Slice {
     }
 }
 
-/// The code of one hart, with every way from one instruction to another.
+/// The control-flow graph of one hart's code.
 struct Graph<'a> {
-    subject: &'a Subject<'a>,
+    subject: &'a ReducedProgram<'a>,
     instructions: &'a BTreeMap<u64, Instruction>,
     hart: usize,
     trace: &'a HartTrace,
     read_words: &'a BTreeSet<u64>,
-    cuts: Cuts,
+    cuts: Omissions,
 }
 
+/// An instruction in the control-flow graph, with its successors and its registers.
 struct Node {
     next: Vec<u64>,
     traps: Vec<u64>,
@@ -280,7 +287,8 @@ impl Graph<'_> {
         )
     }
 
-    /// A trap that the program did not plan may enter any vector that the hart has set up.
+    /// The address of every entry of the trap vectors that the hart uses: an unplanned trap may
+    /// enter any of them.
     fn vector_entries(&self) -> Vec<u64> {
         let is_used = |routine: &&crate::program::Routine| match routine.role {
             Role::MachineVector => self.subject.profile.has_traps(),
@@ -305,7 +313,8 @@ impl Graph<'_> {
             .collect()
     }
 
-    /// The register by which the trap vector tells a planned trap from any other.
+    /// The register by which the trap vector tells a planned trap from any other. It is live
+    /// everywhere, since any instruction may trap.
     fn always_live(&self) -> Registers {
         let mut routines = self.subject.program.firmware.iter();
         let vector = routines.find(|routine| {
@@ -321,7 +330,8 @@ impl Graph<'_> {
             .map_or(0, |jump| register_bit(RegFile::Int, jump.rs1))
     }
 
-    /// An interrupt may come before any instruction of a zone, and its handler logs what the zone writes.
+    /// The live registers in each loop that waits for an interrupt. All that the loop writes are
+    /// live throughout, since the handler logs them and may be entered before any instruction.
     fn live_in_landing_zones(&self) -> FxHashMap<u64, Registers> {
         let mut live = FxHashMap::default();
         for check in &self.subject.program.harts[self.hart].checks {
@@ -364,7 +374,8 @@ impl Graph<'_> {
         if address == self.subject.exit() || instruction.is_none() && visit.is_none() {
             return None;
         }
-        // The trap vector serves the set-up too, and must not lead back into one that is replaced.
+        // The set-up takes traps too. If it is replaced, ignore the edges from the trap vector into
+        // it.
         let is_replaced = |next: &&u64| {
             let is_in_block = self
                 .instructions
@@ -391,7 +402,7 @@ impl Graph<'_> {
             return Some(node);
         };
         let after = address + instruction.length();
-        // Test code in the shadow of a jump is there for a core that runs it by mistake.
+        // Keep test code that directly follows a jump: it catches a core that runs it by mistake.
         let has_shadow = self
             .instructions
             .get(&after)
@@ -412,16 +423,17 @@ impl Graph<'_> {
         Some(node)
     }
 
-    fn has_no_other_effect(&self, inst: Inst, visit: &Visit) -> bool {
+    /// Whether `inst` does nothing that matters apart from writing its destination register.
+    fn has_no_other_effect(&self, inst: Inst, visit: &InstructionTrace) -> bool {
         let is_unread_log =
             |word: &u64| self.subject.is_in_log(*word) && !self.read_words.contains(word);
         match inst.op.class() {
-            // A `nop` is there to take up room or time.
+            // Keep a `nop`, which is there to take up room or time.
             Class::Alu | Class::Upper => inst.rd != Reg::ZERO,
             Class::Float => matches!(inst.op, Op::FmvXW | Op::FmvXD | Op::FmvWX | Op::FmvDX),
             Class::Load => !visit.leaves_ram && !inst.aq,
             Class::Store => !visit.leaves_image && visit.writes.iter().all(is_unread_log),
-            // A fence may order a read of the pending interrupts.
+            // Keep reads of `mip` and `sip`, since a fence may order them.
             Class::Csr => {
                 !inst.writes_csr() && !matches!(inst.accessed_csr(), Some(Csr::MIP | Csr::SIP))
             }

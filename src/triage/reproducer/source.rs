@@ -1,4 +1,5 @@
-//! Puts a reproducer's code, data and harness together, with the harness in RAM that the test leaves free.
+//! Puts a reproducer's code, data and harness together, with the harness in RAM that the test
+//! leaves free.
 
 use std::ops::Range;
 
@@ -7,7 +8,7 @@ use super::{
     data::Data,
     harness::{HOST_AREA_BYTES, Harness, PUT_MACRO, UNPLANNED_TRAP, WRONG_RESULT},
     judge, setup,
-    slice::{Cuts, Slice, Subject, slice},
+    slice::{Omissions, Slice, ReducedProgram, slice},
     text::{Part, Piece, Statement, lay_out},
 };
 use crate::program::{
@@ -15,11 +16,13 @@ use crate::program::{
     layout,
 };
 
+/// The number of lines within which a reproducer is laid out.
 pub const MAX_LINES: usize = 150;
 /// The file's name without its `.S`.
 pub const NAME: &str = "reproducer";
 const MAX_SUMMARY_CHARS: usize = 200;
-/// The most that any assembler makes of an `li` of 32 bits, or of an address. One of 64 takes twice that.
+/// The most bytes that any assembler emits for an `li` of 32 bits or of an address. An `li` of 64
+/// bits takes twice as many.
 const WORD_LI_BYTES: u64 = 16;
 const FREE_BYTES_BEFORE_CODE: u64 = 16;
 const ALIGNMENT: u64 = 64;
@@ -27,11 +30,12 @@ const ALIGNMENT: u64 = 64;
 /// One way to write a reproducer.
 #[derive(Clone, Copy)]
 pub struct Form {
-    pub cuts: Cuts,
+    pub cuts: Omissions,
+    /// Whether the harts empty their data caches after each round.
     pub evicts: bool,
 }
 
-/// A reproducer but for its number of rounds.
+/// The assembly source of a reproducer, complete except for its number of rounds.
 pub struct Source {
     header: Vec<String>,
     macros: Vec<&'static str>,
@@ -42,17 +46,17 @@ pub struct Source {
 
 impl Source {
     /// `None` if the form does not suit the core, or RAM has no room for the harness.
-    pub fn new(subject: &Subject, summary: &str, form: Form) -> Option<Self> {
+    pub fn new(subject: &ReducedProgram, summary: &str, form: Form) -> Option<Self> {
         let (profile, slice) = (subject.profile, slice(subject, form.cuts));
-        // Only the program's own set-up knows how to deal with state that the profile leaves open.
+        // The short set-up cannot handle CSRs or behaviour that the profile leaves unspecified.
         let has_open_state = profile.choices.extra_csrs || !profile.unknown.is_empty();
-        let is_privileged = |&hart: &usize| setup::Needs::of(subject, &slice, hart).privileged;
+        let is_privileged = |&hart: &usize| setup::SetupNeeds::of(subject, &slice, hart).privileged;
         if form.cuts.setup && has_open_state && slice.harts.keys().any(is_privileged) {
             return None;
         }
         let data = Data::new(subject, &slice);
         let code = Code::new(subject, &slice, &data);
-        let mut room = Room::new(subject, &slice, &code);
+        let mut room = FreeRam::new(subject, &slice, &code);
         let host_area = room.take(HOST_AREA_BYTES)?;
         let harness = Harness {
             subject,
@@ -158,7 +162,7 @@ impl Source {
     }
 }
 
-fn header(subject: &Subject, summary: &str, needs_gateware: bool) -> Vec<String> {
+fn header(subject: &ReducedProgram, summary: &str, needs_gateware: bool) -> Vec<String> {
     let profile = subject.profile;
     let [assemble, link] = elf::gnu_commands(profile, NAME);
     let summary: String = summary
@@ -207,11 +211,11 @@ fn max_bytes(statements: &[Statement]) -> u64 {
 }
 
 /// The RAM that neither the test nor any of its accesses touches.
-struct Room(Vec<Range<u64>>);
+struct FreeRam(Vec<Range<u64>>);
 
-impl Room {
-    /// That is the exit area, and what lies between the program's blocks.
-    fn new(subject: &Subject, slice: &Slice, code: &Code) -> Self {
+impl FreeRam {
+    /// Collects the free RAM: the rest of the exit area, and the gaps between the program's blocks.
+    fn new(subject: &ReducedProgram, slice: &Slice, code: &Code) -> Self {
         let base = subject.profile.memory.ram_base;
         let blocks = subject.program.harts.iter().flat_map(|plan| &plan.blocks);
         let starts = blocks.map(|block| block.address);

@@ -1,9 +1,9 @@
-//! Reproducers of every kind of code, on the sound model.
+//! Reproducers of every kind of code, on the fault-free model.
 
 use super::{
     harness::WRONG_RESULT,
     search::FORMS,
-    slice::Subject,
+    slice::ReducedProgram,
     source::{MAX_LINES, Source},
     trace::trace,
 };
@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// A program that has only code of `feature`, from one section.
-fn only(generator: &Generator, feature: Feature, seed: u64) -> (Program, DebugInfo) {
+fn program_with_only(generator: &Generator, feature: Feature, seed: u64) -> (Program, DebugInfo) {
     let cut = |index| {
         let (whole, DebugInfo { recording, .. }) =
             generator.record(&generator.program(seed, index).0);
@@ -41,8 +41,8 @@ fn only(generator: &Generator, feature: Feature, seed: u64) -> (Program, DebugIn
     (0..40).find_map(cut).expect("some program has the feature")
 }
 
-/// That every log entry with one right value has it, on the first hart that has a test. `error` is
-/// added to the last.
+/// A criterion that requires the last few log entries of the first tested hart to be right. `error`
+/// is XORed into the last expected value.
 fn criterion(program: &Program, error: u64) -> Criterion {
     let hart = program
         .harts
@@ -71,8 +71,9 @@ fn short_profile(base: &str) -> Profile {
     Profile::parse(&text, "test").unwrap()
 }
 
-/// `check` gets a subject whose criterion holds, and one that does not.
-fn for_each_kind(check: impl for<'a> Fn(Feature, Subject<'a>, &'a Criterion)) {
+/// Calls `check` for each kind of code, with a subject whose criterion holds and a second criterion
+/// that does not.
+fn for_each_kind(check: impl for<'a> Fn(Feature, ReducedProgram<'a>, &'a Criterion)) {
     use Feature::*;
     let seeds = std::env::var("HARTFUZZ_CASES").map_or(1, |cases| cases.parse().unwrap());
     let kinds: [(&str, &[Feature]); 3] = [
@@ -101,12 +102,12 @@ fn for_each_kind(check: impl for<'a> Fn(Feature, Subject<'a>, &'a Criterion)) {
             .iter()
             .flat_map(|feature| (1..=seeds).map(move |seed| (feature, seed)))
         {
-            let (program, info) = &only(&generator, feature, seed);
+            let (program, info) = &program_with_only(&generator, feature, seed);
             let criteria = [0, 1].map(|error| criterion(program, error));
             let traces = trace(program, info, &profile);
             check(
                 feature,
-                Subject {
+                ReducedProgram {
                     program,
                     profile: &profile,
                     info,
@@ -119,8 +120,9 @@ fn for_each_kind(check: impl for<'a> Fn(Feature, Subject<'a>, &'a Criterion)) {
     }
 }
 
-/// The short set-up does not suit a core with CSRs that its profile leaves open.
-fn source(subject: &Subject, form: usize) -> String {
+/// The reproducer in `FORMS[form]`. Falls back on form 2, which keeps the program's own set-up,
+/// where the short set-up does not suit the core.
+fn source(subject: &ReducedProgram, form: usize) -> String {
     let source = |form| Source::new(subject, "a test", FORMS[form]);
     source(form).or_else(|| source(2)).unwrap().text(2)
 }
@@ -159,7 +161,7 @@ fn every_kind_of_code_passes_in_every_form_and_a_wrong_value_fails() {
 #[ignore = "needs riscv64-unknown-elf binutils"]
 fn binutils_give_each_test_instruction_its_own_bits_at_its_own_address() {
     for_each_kind(|feature, subject, _| {
-        let Subject {
+        let ReducedProgram {
             profile, program, ..
         } = subject;
         let short = source(&subject, 0);

@@ -1,9 +1,9 @@
-//! Lays assembly out in lines. The fewer lines there may be, the more statements share one.
+//! Formats assembly within a limit of lines, by putting several statements on a line where needed.
 
-/// The widths that are tried in turn, each first with a line for every test instruction.
+/// The line widths that are tried in turn, until the text fits its limit of lines.
 const WIDTHS: [usize; 9] = [100, 120, 160, 200, 280, 400, 800, 3200, usize::MAX];
-/// Beyond this width, a line for each test instruction is not worth the wide lines round it.
-const MAX_ROOMY_WIDTH: usize = 160;
+/// Up to this line width, a layout that gives each test instruction its own line is tried first.
+const MAX_SPACIOUS_WIDTH: usize = 160;
 const COMMENT_COLUMN: usize = 40;
 
 #[derive(Clone, Default, PartialEq)]
@@ -11,7 +11,8 @@ pub struct Statement {
     pub label: Option<String>,
     pub text: String,
     pub comment: Option<String>,
-    /// Whether it gets a line of its own, with its comment, while there is room for that.
+    /// Whether the statement gets a line of its own, with its comment, if the limit of lines
+    /// allows.
     pub is_prominent: bool,
 }
 
@@ -39,24 +40,24 @@ impl Statement {
     }
 }
 
-/// Statements that lie one after the other.
+/// Statements at consecutive addresses.
 pub struct Piece {
     /// The offset in RAM.
     pub offset: u64,
     pub statements: Vec<Statement>,
 }
 
-/// Pieces under one comment.
+/// A titled part of the assembly file. The title becomes a comment above its pieces.
 pub struct Part {
     pub title: String,
     pub pieces: Vec<Piece>,
 }
 
-/// The roomiest layout that has at most `max_lines`.
+/// Formats the file in the most readable layout that has at most `max_lines` lines.
 pub fn lay_out(header: &[String], parts: &[Part], max_lines: usize) -> String {
     let roomy = WIDTHS
         .into_iter()
-        .filter(|&width| width <= MAX_ROOMY_WIDTH)
+        .filter(|&width| width <= MAX_SPACIOUS_WIDTH)
         .map(|width| (width, true));
     let mut lines = Vec::new();
     for (width, is_roomy) in roomy.chain(WIDTHS.map(|width| (width, false))) {
@@ -93,7 +94,7 @@ fn add_part(lines: &mut Vec<String>, part: &Part, width: usize, is_roomy: bool) 
             .all(|statement| statement.text.starts_with('.'));
         add(
             format!("at {:#x}", piece.offset),
-            width <= MAX_ROOMY_WIDTH && !is_data,
+            width <= MAX_SPACIOUS_WIDTH && !is_data,
             false,
         );
         for same in piece

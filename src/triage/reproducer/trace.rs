@@ -1,4 +1,4 @@
-//! Runs a program on the sound model, and notes what each instruction touches and where it leads.
+//! Runs a program on the fault-free model, and notes each instruction's accesses and successors.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,27 +14,31 @@ use crate::{
     triage::reference::{data_address, data_mode, fetch, translate},
 };
 
-/// The most runs, and the instructions after which no further one starts.
-const RUNS: u32 = 24;
-const INSTRUCTIONS: u64 = 2_000_000;
+/// The most runs of the model that are traced.
+const MAX_RUNS: u32 = 24;
+/// No further run starts once this many instructions have been traced.
+const MAX_INSTRUCTIONS: u64 = 2_000_000;
 
 /// What one instruction of a hart did in any run. Memory is noted in aligned words, by the physical
 /// address that the hart used, and only where the image loads it.
 #[derive(Default)]
-pub struct Visit {
-    /// More than one if the code is rewritten.
+pub struct InstructionTrace {
+    /// The instructions seen at this address: more than one if the code is rewritten.
     pub instructions: Vec<Inst>,
+    /// The addresses at which the hart went on without a trap.
     pub next: BTreeSet<u64>,
-    /// Where the hart went in its place, by an exception or an interrupt.
+    /// The addresses to which an exception or an interrupt took the hart from this instruction.
     pub traps: BTreeSet<u64>,
     /// Every word read, with the page-table entries on the way and the instruction itself.
     pub reads: BTreeSet<u64>,
-    /// Those of them that the hart had not written before.
+    /// The words in `reads` that the hart had not written before.
     pub first_reads: BTreeSet<u64>,
     pub writes: BTreeSet<u64>,
-    /// Whether it accessed anything that the image does not load, and anything but RAM.
+    /// Whether the instruction accessed an address that the image does not load.
     pub leaves_image: bool,
+    /// Whether the instruction accessed an address outside RAM.
     pub leaves_ram: bool,
+    /// Whether the instruction ran only during the hart's set-up.
     pub is_setup: bool,
 }
 
@@ -49,7 +53,7 @@ pub struct Start {
 
 #[derive(Default)]
 pub struct HartTrace {
-    pub visits: BTreeMap<u64, Visit>,
+    pub visits: BTreeMap<u64, InstructionTrace>,
     pub start: Option<Start>,
     /// Whether any access after the set-up was checked as one from S-mode or U-mode.
     pub uses_lower_modes: bool,
@@ -64,7 +68,7 @@ pub fn trace(program: &Program, info: &DebugInfo, profile: &Profile) -> BTreeMap
         .map(|hart| (hart, first_pc_after_setup(info, hart)))
         .collect();
     let mut instructions = 0;
-    for seed in 0..RUNS {
+    for seed in 0..MAX_RUNS {
         let mut tracers: BTreeMap<_, _> = (test_starts.iter())
             .map(|(&hart, &test_start)| {
                 (
@@ -84,7 +88,7 @@ pub fn trace(program: &Program, info: &DebugInfo, profile: &Profile) -> BTreeMap
                 .into_iter()
                 .map(|(hart, tracer)| (hart, tracer.trace)),
         );
-        if instructions > INSTRUCTIONS {
+        if instructions > MAX_INSTRUCTIONS {
             break;
         }
     }
@@ -108,7 +112,8 @@ struct Tracer<'a> {
     test_start: Option<u64>,
     is_in_setup: bool,
     setup_csrs: BTreeSet<Csr>,
-    /// The last instruction's address, and the pcs to which it may lead without a trap. `None` for any.
+    /// The last instruction's address, and the pcs to which it may lead without a trap. `None` for
+    /// any.
     previous: Option<(u64, Option<[u64; 2]>)>,
     /// For each word, the bytes that this hart has written since its set-up.
     written: FxHashMap<u64, u8>,
@@ -135,7 +140,7 @@ impl<'a> Tracer<'a> {
 
     fn step(&mut self, hart: &Hart, memory: &Memory) {
         let Some((address, bits, inst)) = fetch(hart, memory) else {
-            // The walk of a fetch that faults counts for the jump that led to it.
+            // If a fetch faults, its page-table reads are noted for the jump that led to it.
             if let Some((jump, next_pcs)) = &mut self.previous {
                 *next_pcs = Some([hart.pc; 2]);
                 let jump = *jump;
@@ -173,7 +178,8 @@ impl<'a> Tracer<'a> {
         self.previous = Some((address, next_pcs));
     }
 
-    /// The set-up ends where the test starts, or at the `mret` that leads there.
+    /// Notes the CSRs that the set-up writes, and the state at its end: where the test starts, or
+    /// at the `mret` or `sret` that leads there.
     fn follow_setup(&mut self, hart: &Hart, address: u64, inst: Option<Inst>) {
         let is_return = inst.is_some_and(|inst| matches!(inst.op, Op::Mret | Op::Sret));
         if !self.is_in_setup {
@@ -215,14 +221,14 @@ impl<'a> Tracer<'a> {
         } else {
             Mode::Machine
         };
-        // A prefetch has no size, and nothing to check.
+        // Whether the access completes without a fault. A prefetch has size 0, and is not checked.
         let retires = size > 0
             && hart
                 .locate(memory, inst.op, address, &mut |address| {
                     hart.walk(memory, address)
                 })
                 .is_ok();
-        // A misaligned access may cross a page.
+        // Translate a misaligned access byte by byte, since it may cross a page.
         let part = if address.is_multiple_of(size.max(1)) {
             size.max(1)
         } else {
@@ -261,7 +267,8 @@ impl<'a> Tracer<'a> {
         if !self.is_in_image(address) {
             return;
         }
-        // A core that runs stale code or translations reads what the hart has overwritten.
+        // Rewritten or remapped code always needs its initial value, which a faulty core may still
+        // run.
         let is_code = matches!(
             self.program.routine_at(address),
             Some(Role::Patch | Role::Remapped)
@@ -300,7 +307,7 @@ pub fn in_ram(profile: &Profile, address: u64) -> u64 {
         .map_or(address, |offset| map.ram_base + offset)
 }
 
-/// The aligned words that hold some bytes, each with a bit for each of those in it.
+/// The aligned words that overlap `size` bytes at `address`, each with a mask of the bytes covered.
 pub fn words(address: u64, size: u64) -> impl Iterator<Item = (u64, u8)> {
     (address / 4 * 4..address + size)
         .step_by(4)
