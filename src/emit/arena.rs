@@ -1,5 +1,5 @@
-//! The RAM after the code, which locks and streams use. They write it before they rely on it, so
-//! no image holds it.
+//! The arena: the RAM after the code, used by the lock tests and by streams (passes over more
+//! memory than the caches hold). They initialise it themselves, so it is not part of the image.
 
 use std::ops::Range;
 
@@ -7,22 +7,26 @@ use crate::profile::{Feature, Profile};
 
 /// The arena is a multiple of this size, which is also the least that locks need.
 const UNIT_BYTES: u64 = 1024;
-/// The footprint is this many times the largest cache, so that no replacement policy keeps it.
+/// Streams cover this many times the largest cache, so that lines are evicted under any policy.
 const OVERFLOW: u64 = 2;
 
-/// Either range is empty if its feature is off, or if RAM has no room for it.
+/// The RAM for locks and for streams. Either range is empty if its feature is off, or if RAM has no
+/// room for it.
 #[derive(Clone, Debug)]
 pub struct Arena {
+    /// The memory for the variables of locks, queues and device tests.
     pub locks: Range<u64>,
-    /// With coherent caches, locks and streams take turns in the same memory.
+    /// The memory that streams pass over. With coherent caches it overlaps `locks`: they take
+    /// turns.
     footprint: Range<u64>,
     /// Without coherent caches, the bytes of the footprint that each hart has to itself.
     private_bytes: Option<u64>,
 }
 
 impl Arena {
-    /// Takes RAM above `code`, of which there are `bytes_above`, and then up to a third of `code`.
-    /// `None` if that is too little for a last cache level that the profile states.
+    /// Allocates the arena from the `bytes_above` bytes above `code`, and then from up to a third
+    /// of `code`, which shrinks. `None` if streams could not overflow the profile's last-level
+    /// cache.
     pub(super) fn take(
         profile: &Profile,
         code: &mut Range<u64>,
@@ -31,7 +35,7 @@ impl Arena {
     ) -> Option<Self> {
         let (cache, memory, harts) = (profile.cache, profile.memory, profile.harts as u64);
         let is_on = |feature| profile.weight(feature) > 0.0;
-        // The phases that share an agent keep their variables where the locks do.
+        // Tests of the device and the DMA master keep their variables in the locks' range too.
         let has_locks = is_on(Feature::Locks) || profile.uses_agents();
         let is_coherent = memory.shared_address(memory.ram_base) == memory.ram_base;
         let first_level = cache.way_bytes * cache.ways as u64;
@@ -41,7 +45,7 @@ impl Arena {
         let wanted = match (is_on(Feature::Footprint), has_locks) {
             (true, _) if is_coherent => footprint_bytes,
             (true, _) => 2 * unit + harts * footprint_bytes,
-            // Two ways are enough for a lock and its data to fall in one set.
+            // Twice the size of a cache way is enough for a lock and its data to fall in one set.
             (false, true) if is_coherent => (2 * cache.way_bytes).next_multiple_of(UNIT_BYTES),
             (false, true) => UNIT_BYTES,
             (false, false) => 0,
@@ -70,7 +74,8 @@ impl Arena {
         };
         let footprint_start = match is_on(Feature::Footprint) && streams_fit {
             true if is_coherent => start,
-            // A cached line must hold nothing that another hart writes.
+            // Start on a new line: without coherence, no cached line may hold what another hart
+            // writes.
             true => (start + UNIT_BYTES).next_multiple_of(unit),
             false => end,
         };

@@ -1,7 +1,7 @@
 //! Puts a chosen value into a register.
 //!
-//! The set-up loads every register from a table in memory. In a reduced program, a register that
-//! nothing has used yet gets its value through that table, which costs no instruction.
+//! The set-up code loads every register from a table in memory. In a reduced program, a register
+//! that nothing has used yet gets its value through that table, which costs no instruction.
 
 use super::emitter::Emitter;
 use crate::{
@@ -38,7 +38,8 @@ pub fn load_address(e: &mut Emitter, rd: Reg, address: u64) {
     }
 }
 
-/// Has the set-up load `value` into `reg`, if nothing has used `reg` since. Says whether it did.
+/// Makes `value` the initial value that the set-up code loads into `reg`, if no instruction has
+/// used `reg` yet. Returns whether it did.
 pub(super) fn preload(e: &mut Emitter, file: RegFile, reg: Reg, value: u64) -> bool {
     if !e.registers_mut().take_unused(file, reg) {
         return false;

@@ -1,15 +1,15 @@
 //! Counted loops. Their later iterations run from the instruction cache, with trained predictors.
 //!
-//! A loop starts with every result folded, and ends each iteration so. Its body lies in one block,
-//! and no register that it reads before writing becomes tainted in it. So each iteration leaves the
-//! taint as the first did, and only the values have to be followed.
+//! All results are folded (hashed into the signature register) before the loop and at the end of
+//! each iteration. The body lies in one block, and taints no register that it reads before writing.
+//! So every iteration leaves the same registers tainted, and later ones need only compute values.
 
 use std::ops::Range;
 
 use super::{constant, emitter::Emitter, operand, signature};
 use crate::isa::{self, Inst, Op, Reg, RegFile};
 
-/// The most that a loop may take, from the start of its body to its branch.
+/// The largest size of a loop, from the start of its body to its backward branch.
 pub const MAX_LOOP_BYTES: u64 = 400;
 /// An instruction that hits in the cache is taken to run this many times faster than a cold one.
 const WARM_SPEEDUP: u64 = 3;
@@ -18,6 +18,7 @@ const WARM_SPEEDUP: u64 = 3;
 pub struct CountedLoop {
     counter: Reg,
     start_pc: u64,
+    /// The hart's count of executed instructions at the start of the body.
     executed_before: u64,
     /// The pcs in the body that the ISS skips.
     unsimulated: Vec<Range<u64>>,
@@ -61,7 +62,8 @@ impl CountedLoop {
         self.unsimulated.push(start..end);
     }
 
-    /// Closes the loop and runs its later iterations. `visit` sees each instruction before it runs.
+    /// Emits the loop's branch, and runs the later iterations on the ISS. `visit` sees each
+    /// instruction before it runs.
     pub fn end(
         self,
         e: &mut Emitter,

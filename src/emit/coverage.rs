@@ -11,11 +11,11 @@ use crate::{
 pub(super) struct History {
     /// The last instruction, with the index of the doubleword that it accessed, or zero.
     instruction: Option<(Inst, u64)>,
-    /// The cause and the mode of the last trap.
+    /// The last trap, as `cause << 2 | handling mode`.
     trap: u32,
     /// The values of `rs1` and `rs2` before the current instruction ran.
     operands: [u64; 2],
-    /// The mode that the current instruction ran in, and whether `satp` was set.
+    /// Twice the privilege mode of the current instruction, plus 1 if `satp` was not zero.
     context: u32,
 }
 
@@ -27,7 +27,8 @@ impl History {
         self.context = 2 * iss.mode as u32 + u32::from(iss.csr(Csr::SATP) != 0);
     }
 
-    /// Notes an instruction of the set-up or of an anchor, which reaches no point itself.
+    /// Remembers a bookkeeping (non-test) instruction as the last one, but counts no coverage for
+    /// it.
     pub fn after_bookkeeping(&mut self, inst: Inst) {
         self.instruction = Some((inst, self.doubleword(inst)));
     }
@@ -61,6 +62,7 @@ impl History {
         self.operands[0].wrapping_add(inst.imm as u64)
     }
 
+    /// The index of the doubleword that `inst` accesses, or zero if it accesses no memory.
     fn doubleword(&self, inst: Inst) -> u64 {
         if inst.op.size() > 0 {
             self.address(inst) / 8
@@ -69,7 +71,8 @@ impl History {
         }
     }
 
-    /// What tells the interesting executions of one instruction apart.
+    /// Classifies the operands and the mode of `inst`, so that each class is its own coverage
+    /// point.
     fn operand_classes(&self, inst: Inst) -> [u32; 3] {
         let op = inst.op;
         match op.class() {
@@ -114,7 +117,7 @@ fn hazard(previous: Inst, inst: Inst, same_memory: bool) -> Hazard {
     }
 }
 
-/// Tells apart the values at which arithmetic has its special cases.
+/// Classifies an operand as zero, -1, the most negative integer, another negative, or positive.
 fn value_class(value: u64) -> u32 {
     match (value as i64, value as i32) {
         (0, _) => 0,
@@ -125,7 +128,8 @@ fn value_class(value: u64) -> u32 {
     }
 }
 
-/// What an instruction takes beyond the time of a plain one, in plain instructions.
+/// The extra run time of an instruction that flushes a cache or a TLB, in units of one simple
+/// instruction. `None` for other instructions.
 pub(super) fn extra_cost(op: Op) -> Option<u64> {
     const FLUSH_COST: u64 = 30;
     matches!(

@@ -33,8 +33,9 @@ fn write(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
 pub fn set_field(e: &mut Emitter, csr: Csr, field: u64, value: u64) {
     protect(e, csr, field);
     let old = e.iss().csr(csr);
-    // The ISS takes `MPP` to be fixed at M. But a core with further modes clears it in `mret`, and
-    // one with an erratum on it may keep what random code wrote.
+    // Where the ISS has `MPP` fixed at M, the real field may still be lower: a core with modes that
+    // the profile omits clears it in `mret`, and one with an erratum may keep what random code
+    // wrote.
     let has_erratum =
         || e.profile().generator > 1 && e.supported().wrong_csr_bits(csr) & status::MPP != 0;
     let may_have_fallen =
@@ -60,16 +61,18 @@ pub fn write_legal(e: &mut Emitter, csr: Csr, value: u64) {
     }
 }
 
-/// Keeps interrupts out from here on, if one would undo a write to these bits of a CSR.
+/// Masks interrupts from here on, if taking one would undo a write to these `bits` of `csr`.
 fn protect(e: &mut Emitter, csr: Csr, bits: u64) {
-    // `MPRV` itself would last, but it makes accesses depend on `MPP`.
+    // An interrupt does not change `MPRV`, but `MPRV` makes accesses depend on `MPP`, which it
+    // does.
     let relies_on_status = csr == Csr::MSTATUS && bits & (OVERWRITTEN_STATUS | status::MPRV) != 0;
     if csr == Csr::MEPC || relies_on_status {
         mask_interrupts(e);
     }
 }
 
-/// In an open window, clears `MIE`, and makes `MPP` and `MPIE` known again. The hart is in M-mode.
+/// Inside an interrupt window, clears `mstatus.MIE`, and restores `MPP` and `MPIE` in case an
+/// interrupt has changed them. The hart must be in M-mode.
 pub fn mask_interrupts(e: &mut Emitter) {
     if !e.hart().exposure.is_open() {
         return;
@@ -87,7 +90,8 @@ pub fn mask_interrupts(e: &mut Emitter) {
     }
 }
 
-/// In an open window, lets its interrupts in again if a trap or a CSR write in M-mode has shut them out.
+/// Inside an interrupt window, enables its interrupts again if a trap or a CSR write in M-mode has
+/// masked them.
 pub fn unmask_interrupts(e: &mut Emitter) {
     let sources = e.hart().exposure.sources;
     let has_mprv = e.iss().csr(Csr::MSTATUS) & status::MPRV != 0;

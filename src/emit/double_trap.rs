@@ -1,4 +1,5 @@
-//! Smdbltrp. A trap to M-mode sets `MDT`, and a second one before an `mret` is then fatal.
+//! Support for Smdbltrp: a trap to M-mode sets `mstatus.MDT`, and a second trap before an `mret` is
+//! then fatal.
 //!
 //! A program's handlers seldom return, so each clears the bit. The set-up finds out whether the core
 //! has it, since the CSR that holds it may not exist on RV32.
@@ -14,14 +15,14 @@ fn location(xlen: Xlen) -> (Csr, u64) {
     }
 }
 
-/// Notes that the core has no `MDT`, until [`detect`] finds it.
+/// Emits a store that records `MDT` as absent. The code of [`detect`] may overwrite the record.
 pub fn assume_absent(e: &mut Emitter) {
     let (store, data) = (Op::store_xlen(e.xlen()), e.reserved().data);
     e.emit(Inst::s(store, data, Reg::ZERO, DOUBLE_TRAP_OFFSET));
 }
 
-/// Loads the operand of code that notes whether the core has `MDT`, and gives that code. It leaves
-/// the bit clear, and traps on a core that lacks its CSR.
+/// Returns code that records whether the core has `MDT`, after emitting the load of its mask. That
+/// code leaves `MDT` clear, and traps on a core that lacks the CSR.
 pub fn detect(e: &mut Emitter) -> [Inst; 4] {
     let (csr, bit) = location(e.xlen());
     let ([mask, found, _], data) = (e.reserved().firmware, e.reserved().data);
@@ -45,6 +46,6 @@ pub fn allow_next_trap(e: &mut Emitter) {
     // With x0 first, the branch has no compressed form, which would change its offset.
     e.emit_unsimulated(Inst::b(Op::Beq, Reg::ZERO, mask, 8));
     e.emit_unsimulated(Inst::csr(Op::Csrrc, Reg::ZERO, location(xlen).0, mask));
-    // The ISS has not counted these instructions.
+    // The ISS skipped these instructions, so its `minstret` is no longer the core's.
     e.taint_mut().set_csr_tainted(Csr::MINSTRET, true);
 }

@@ -22,14 +22,15 @@ use crate::{
     recording::{Pass, Recorder},
 };
 
-/// An instruction that is in the code.
+/// The address and the encoding of an instruction that has been written into the program.
 #[derive(Clone, Copy, Debug)]
 pub struct Placed {
     pub pc: u64,
     pub encoding: u32,
 }
 
-/// A program while it is written. All code goes to the hart that [`Self::select`] last named.
+/// Builds a program instruction by instruction. All code goes to the hart that [`Self::select`]
+/// last named.
 pub struct Emitter<'a> {
     supported: &'a Supported,
     rate_factors: &'a RateFactors,
@@ -38,19 +39,22 @@ pub struct Emitter<'a> {
     page_tables: Option<PageTables>,
     /// The probability that an instruction with a compressed form gets it.
     compression: f64,
+    /// The index of the hart that gets the next instruction.
     selected: usize,
     pub(super) layout_rng: Rng,
     pub(super) harts: Vec<HartState>,
     pub(super) code: CodeAllocator,
     pub(super) memory: ProgramMemory,
+    /// Records the generator's choices, or replays them for the reducer.
     pub(super) recorder: Recorder<'a>,
     pub(super) sections: Vec<Section>,
     pub(super) stats: ProgramStats,
 }
 
-/// What the generator reads, and the parts that it changes directly.
+/// Construction and accessors.
 impl<'a> Emitter<'a> {
-    /// An emitter with the page tables in memory. `firmware::link` then opens the first blocks.
+    /// Creates an emitter, and puts the page tables in memory. Call `firmware::link` next, which
+    /// starts each hart's first block.
     pub fn new(
         supported: &'a Supported,
         rate_factors: &'a RateFactors,
@@ -122,8 +126,9 @@ impl<'a> Emitter<'a> {
         &self.recorder
     }
 
-    /// The random stream of the open fragment. The number of draws from it must not depend on the
-    /// harts' state, or dropping an earlier fragment would change this one.
+    /// The random stream of the current fragment (a part that the reducer can leave out). The
+    /// number of draws must not depend on the harts' state, or dropping an earlier fragment would
+    /// change this one.
     pub fn rng(&mut self) -> &mut Rng {
         self.recorder.rng()
     }
@@ -146,6 +151,7 @@ impl<'a> Emitter<'a> {
         &mut self.sections
     }
 
+    /// Directs all following code to `hart`.
     pub fn select(&mut self, hart: usize) {
         self.selected = hart;
     }
@@ -167,6 +173,7 @@ impl<'a> Emitter<'a> {
         &self.hart().iss
     }
 
+    /// The ISS's value of an integer register of the selected hart.
     pub fn value(&self, reg: Reg) -> u64 {
         self.hart().value(RegFile::Int, reg)
     }
@@ -220,7 +227,8 @@ impl<'a> Emitter<'a> {
         self.iss().predict(self.memory.simulated(), encoding)
     }
 
-    /// Whether only the room to end the program is left, for code, logs or flags.
+    /// Whether the code area, the log or the supply of flags has only enough left to end the
+    /// program.
     pub fn is_nearly_full(&self) -> bool {
         self.code.is_nearly_full()
             || self.log().free_slots() == 0
@@ -249,6 +257,7 @@ impl Emitter<'_> {
         self.emit_encoded(inst, encoding);
     }
 
+    /// Like [`Self::emit`], with an encoding that the caller has chosen.
     pub fn emit_encoded(&mut self, inst: Inst, encoding: u32) -> Placed {
         self.reserve(4);
         let is_known = |csr| self.known_csr_bits(csr) == self.xlen.mask();
@@ -266,7 +275,7 @@ impl Emitter<'_> {
         placed
     }
 
-    /// Adds an instruction whose result differs from run to run, and so is tainted.
+    /// Adds an instruction whose result differs from run to run, and marks that result as tainted.
     pub fn emit_racing(&mut self, inst: Inst) -> Placed {
         let encoding = self.encode(inst);
         let placed = self.emit_encoded(inst, encoding);
@@ -285,7 +294,7 @@ impl Emitter<'_> {
         placed
     }
 
-    /// Writes an instruction, and leaves the ISS before it. The caller has reserved its room.
+    /// Writes an instruction without running it on the ISS. The caller must have reserved its room.
     pub fn place(&mut self, inst: Inst) -> Placed {
         self.note_use(inst);
         let encoding = self.encode(inst);
@@ -297,8 +306,8 @@ impl Emitter<'_> {
         assert_eq!(self.step_or_trap(), Step::Retired);
     }
 
-    /// Runs test code that is there already, until the ISS is at the end of the open block.
-    /// All inputs of that code must be known.
+    /// Runs test code that is already written, until the ISS reaches the end of the current block.
+    /// No input of that code may be tainted.
     pub fn catch_up(&mut self) {
         while let Some((inst, encoding)) = self.pending_instruction() {
             assert_eq!(self.execute(inst, encoding), Step::Retired);
@@ -306,14 +315,15 @@ impl Emitter<'_> {
         }
     }
 
-    /// Adds to the cost of the open fragment's feature, in the time of a plain instruction.
+    /// Adds to the estimated run time of the feature being generated, in units of one simple
+    /// instruction.
     pub fn add_cost(&mut self, cost: u64) {
         if let Some(feature) = self.recorder.feature() {
             self.stats.coverage.add_cost(feature, cost);
         }
     }
 
-    /// Counts a hit of a coverage point, for the open fragment's feature.
+    /// Counts a hit of a coverage point, and credits it to the feature being generated.
     pub fn cover(&mut self, area: Area, key: &[u32]) {
         if let Some(feature) = self.recorder.feature() {
             self.stats.coverage.hit(area, key, feature);
@@ -331,6 +341,7 @@ impl Emitter<'_> {
         })
     }
 
+    /// Appends an encoding to the current block, without running it on the ISS.
     pub(super) fn write_encoding(&mut self, encoding: u32) -> Placed {
         let length = isa::length(encoding).max(self.supported.instruction_alignment as usize);
         let (hart, pc) = (self.selected, self.blocks().next_pc());
@@ -376,6 +387,7 @@ impl Emitter<'_> {
             .step(self.memory.simulated_mut())
     }
 
+    /// Updates taint, counts and coverage for an instruction that the ISS has just retired.
     pub(super) fn retire(&mut self, inst: Inst, is_deterministic: bool) {
         self.hart_mut().track_result(inst, is_deterministic);
         if matches!(inst.op, Op::Csrrw | Op::Csrrwi) {
@@ -418,6 +430,7 @@ impl Emitter<'_> {
         }
     }
 
+    /// Adds `inst` to the recent instructions and the statistics, and marks its registers as used.
     fn note_use(&mut self, inst: Inst) {
         self.hart_mut().recent.push(inst);
         self.stats.count(inst.op);
@@ -447,12 +460,12 @@ impl Emitter<'_> {
         }
     }
 
-    /// A place for a block that starts with `bytes` of code.
+    /// Allocates the space for a future block, with room for at least `bytes` of code.
     pub fn plan_block(&mut self, bytes: u64) -> CodeChunk {
         self.code.take(bytes, &mut self.layout_rng)
     }
 
-    /// A place for a block that a branch can get to with an offset below `reach`, if there is one.
+    /// Allocates the space for a future block less than `reach` bytes from here, if any is free.
     pub fn plan_near_block(&mut self, reach: u64) -> Option<CodeChunk> {
         let from = self.blocks().next_address();
         self.code.take_near(from, reach, &mut self.layout_rng)

@@ -1,6 +1,6 @@
-//! Whether an erratum bars an instruction from the place at which the selected hart is.
+//! Whether the profile's errata rule out an instruction as the selected hart's next one.
 //!
-//! `Supported::avoids` answers for any place, and so bars more.
+//! `Supported::avoids` does not know the hart's state, and so rules out more.
 
 use super::emitter::Emitter;
 use crate::{
@@ -9,17 +9,19 @@ use crate::{
 };
 
 impl Emitter<'_> {
-    /// Whether an erratum bars `inst` from being written next, where it retires.
+    /// Whether an erratum rules out `inst` as the next instruction, given that it would retire.
     pub fn avoids(&self, inst: Inst) -> bool {
         self.avoids_outcome(inst, None)
     }
 
-    /// Whether an erratum bars `inst` from being written next, where it raises `cause`.
+    /// Whether an erratum rules out `inst` as the next instruction, given that it would raise
+    /// `cause`.
     pub fn avoids_trap(&self, inst: Inst, cause: Cause) -> bool {
         self.avoids_outcome(inst, Some(cause))
     }
 
-    /// Whether an erratum bars any of `code`, which is to come next in this order, and to retire.
+    /// Whether an erratum rules out any instruction of `code`, if all come next, in order, and
+    /// retire.
     pub fn avoids_sequence(&self, code: &[Inst]) -> bool {
         code.iter().enumerate().any(|(index, &inst)| {
             let pairs_with_earlier = |pattern: &AvoidPattern| {
@@ -31,7 +33,8 @@ impl Emitter<'_> {
         })
     }
 
-    /// Whether an erratum bars `inst` from a landing zone, where it may follow any instruction.
+    /// Whether an erratum rules out `inst` in a landing zone (a loop that waits for an interrupt),
+    /// where it may follow any instruction.
     pub fn avoids_in_zone(&self, inst: Inst) -> bool {
         let how = Circumstances {
             may_be_interrupted: true,
@@ -40,7 +43,7 @@ impl Emitter<'_> {
         (self.supported().exclusions()).any(|pattern| pattern.matches(inst, how))
     }
 
-    /// Adds a fence that the program relies on, or a full one if an erratum bars only that kind.
+    /// Emits `fence before, after`, or `fence rw, rw` if an erratum rules out only the former.
     pub fn emit_fence(&mut self, before: u8, after: u8) {
         let (narrow, full) = (
             Inst::fence(before, after),
@@ -50,6 +53,7 @@ impl Emitter<'_> {
         self.emit(if is_widened { full } else { narrow });
     }
 
+    /// Whether an erratum rules out `inst` here: alone, or as either instruction of a pair.
     fn avoids_outcome(&self, inst: Inst, raises: Option<Cause>) -> bool {
         let recent = &self.hart().recent;
         self.supported().exclusions().any(|pattern| {
@@ -69,6 +73,7 @@ impl Emitter<'_> {
         })
     }
 
+    /// The mode, alignment and exception with which `inst` would run next.
     fn circumstances(&self, inst: Inst, raises: Option<Cause>) -> Circumstances {
         let alignment = match inst.op {
             Op::Jalr => self.supported().instruction_alignment,
@@ -78,7 +83,8 @@ impl Emitter<'_> {
         Circumstances {
             raises,
             mode: Some(self.iss().mode),
-            // A jump into a fault is drawn before its register is set.
+            // Trust `raises` for a misaligned jump, whose register is not yet set when it is
+            // chosen.
             is_misaligned: Some(
                 raises == Some(Cause::FetchMisaligned) || !address.is_multiple_of(alignment),
             ),

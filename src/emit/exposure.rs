@@ -1,7 +1,8 @@
-//! What an interrupt that lands anywhere may have changed on a hart.
+//! Tracks the CSR state that an interrupt at an unknown instruction may have changed on a hart.
 //!
-//! A hart is *exposed* while its interrupt window is open and `mstatus` lets machine interrupts in.
-//! The handler restores all else, but a trap and its `mret` overwrite the CSRs and the fields here.
+//! A hart is *interruptible* while it is in an interrupt window and `mstatus` lets machine
+//! interrupts in. The handler restores everything except the CSRs and fields listed here, which the
+//! trap and its `mret` overwrite.
 
 use super::taint::Taint;
 use crate::{
@@ -10,23 +11,30 @@ use crate::{
     program::InterruptWindow,
 };
 
+/// The CSRs that change when the hart takes an interrupt and runs the handler.
 const OVERWRITTEN_CSRS: [Csr; 4] = [Csr::MEPC, Csr::MCAUSE, Csr::MTVAL, Csr::MINSTRET];
+/// The fields of `mstatus` that an interrupt and its `mret` overwrite.
 pub(super) const OVERWRITTEN_STATUS: u64 = status::MPP | status::MPIE;
 
+/// One hart's interrupt windows (code that may be interrupted anywhere), and what they leave
+/// unknown.
 #[derive(Default)]
 pub(super) struct Exposure {
-    /// The bits of `mie` that the open window needs. Zero while none is open.
+    /// The bits of `mie` that the current interrupt window needs. Zero outside a window.
     pub sources: u64,
-    /// Whether the open window sets `mie.MEIE` on a target that has external lines.
+    /// Whether the current window sets `mie.MEIE`, on a target that has external interrupt lines.
     pub uses_external: bool,
-    /// Whether [`OVERWRITTEN_STATUS`] may differ from the ISS's, though the hart is exposed no more.
+    /// Whether an earlier interrupt may have left `MPP` and `MPIE` different from the ISS's.
     pub is_status_overwritten: bool,
+    /// The hart's windows so far, in program order.
     pub windows: Vec<InterruptWindow>,
-    /// The instructions that the handler runs if it uses up every budget, for the watchdog.
+    /// An estimate of the handler's instructions if each window raises all the interrupts that it
+    /// may. It lengthens the watchdog's limit.
     pub handler_instructions: u64,
 }
 
 impl Exposure {
+    /// Whether the hart is inside an interrupt window.
     pub fn is_open(&self) -> bool {
         self.sources != 0
     }
@@ -35,7 +43,8 @@ impl Exposure {
         self.is_open() && (iss.mode != Mode::Machine || iss.csr(Csr::MSTATUS) & status::MIE != 0)
     }
 
-    /// The bits of a CSR that are unknown now, beside those that [`Taint`] knows of.
+    /// The bits of `csr` that an interrupt makes unpredictable now, beyond those that [`Taint`]
+    /// tracks.
     pub fn unknown_bits(&self, iss: &Hart, csr: Csr) -> u64 {
         match csr {
             Csr::MSTATUS if self.is_status_overwritten || self.is_exposed(iss) => {
@@ -47,8 +56,8 @@ impl Exposure {
         }
     }
 
-    /// Follows an instruction that is about to run. Only a CSR write can end the exposure and keep
-    /// what an interrupt has left: a trap to M-mode overwrites it all.
+    /// Call before `inst` runs. A CSR write may mask interrupts while the CSRs still hold what one
+    /// left, so this taints them. A trap to M-mode masks interrupts too, but overwrites those CSRs.
     pub fn before(&mut self, inst: Inst, iss: &Hart, taint: &mut Taint) {
         debug_assert!(
             !self.is_exposed(iss)

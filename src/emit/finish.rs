@@ -18,13 +18,15 @@ use crate::{
     recording::DebugInfo,
 };
 
+/// A finished program, with its statistics and what the generator recorded about it.
 pub struct Emitted {
     pub program: Program,
     pub stats: ProgramStats,
     pub debug_info: DebugInfo,
 }
 
-/// Every hart must be in M-mode with interrupts off.
+/// Emits each hart's exit, and builds the program. Every hart must be in M-mode with interrupts
+/// off.
 pub fn finish(mut e: Emitter, seed: u64, index: u64) -> Emitted {
     let harts: Vec<_> = (0..e.harts.len())
         .map(|hart| finish_hart(&mut e, hart))

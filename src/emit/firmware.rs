@@ -52,7 +52,8 @@ pub fn link(e: &mut Emitter) {
         e.hart_mut().iss.pc = first.address();
         e.begin_block(first);
         if !e.recorder.has_test_code(hart) {
-            // The hart counts as having arrived at every barrier, so that none waits for it.
+            // A hart with no test code counts as having arrived at every barrier, so that no other
+            // hart waits for it.
             e.memory
                 .preset(map.barrier_count(hart), &i32::MAX.to_le_bytes());
         }
@@ -110,7 +111,7 @@ fn preset_jump(e: &mut Emitter, from: u64, to: u64) {
     e.memory.preset_code(from, &[jump]);
 }
 
-/// Writes code that no block holds into the code area, and gives its physical address.
+/// Writes code into the code area, outside every hart's blocks, and returns its physical address.
 pub fn place_outside_blocks(e: &mut Emitter, code: &[Inst]) -> u64 {
     let bytes = 4 * code.len() as u64;
     let mut chunk = e.plan_block(bytes);
@@ -123,7 +124,8 @@ pub fn place_outside_blocks(e: &mut Emitter, code: &[Inst]) -> u64 {
 /// Writes a routine that the harts will rewrite, and gives its physical address. `None` if the
 /// page for such routines is full.
 ///
-/// The open fragment's stream picks the place, so the routine keeps its cache set when reduced.
+/// The place comes from `Emitter::rng`, so that the routine keeps its cache set in a reduced
+/// program.
 pub fn place_patch(e: &mut Emitter, code: &[Inst]) -> Option<u64> {
     let slots = e.map().patches.clone().step_by(PATCH_BYTES as usize);
     let first = e.rng().below(slots.clone().count());
@@ -141,7 +143,8 @@ pub fn call_instruction(e: &mut Emitter, address: u64) -> Inst {
     Inst::jal(e.reserved().link, e.blocks().offset_to_address(address))
 }
 
-/// Waits until every hart has made its `number`th call, counted from 1. No register may be claimed.
+/// Emits a call that waits until every hart has reached barrier `number`, counted from 1. The
+/// caller must hold no claimed register, because the call clobbers three.
 pub fn call_barrier(e: &mut Emitter, number: u64) {
     let clobbered @ [number_reg, count_pointer, _] = e.reserved().firmware;
     constant::load_immediate(e, number_reg, number);

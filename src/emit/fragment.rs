@@ -41,7 +41,7 @@ pub fn code<'a>(e: &mut Emitter<'a>, feature: Feature, body: impl FnOnce(&mut Em
     });
 }
 
-/// Writes an optional part of a fragment of test code. `None` if the reducer has dropped it.
+/// Writes a fragment nested in test code, which the reducer can drop by itself. `None` if it has.
 pub fn detail<'a, T>(
     e: &mut Emitter<'a>,
     feature: Feature,
@@ -50,7 +50,7 @@ pub fn detail<'a, T>(
     write(e, FragmentKind::Detail(feature), body)
 }
 
-/// Writes code that serves an anchor, and so does not count as test instructions.
+/// Runs `body`, whose instructions only keep the program predictable and do not count as test code.
 pub fn bookkeeping<'a, T>(e: &mut Emitter<'a>, body: impl FnOnce(&mut Emitter<'a>) -> T) -> T {
     let before = e.recorder.is_bookkeeping();
     e.recorder.set_bookkeeping(true);
@@ -59,7 +59,8 @@ pub fn bookkeeping<'a, T>(e: &mut Emitter<'a>, body: impl FnOnce(&mut Emitter<'a
     result
 }
 
-/// A hart's state now. Most fragments change none of it, and then share one copy.
+/// Captures the mode, CSRs and private memory of hart `id` at the start of a fragment. Most
+/// fragments change none of these, and so share one copy.
 fn start_state(e: &mut Emitter, id: usize) -> Arc<StartState> {
     let table_entries = e.page_tables().map(|tables| tables.entries_of(id));
     let remap = e.page_tables().and_then(|tables| tables.remap());
@@ -78,7 +79,7 @@ fn start_state(e: &mut Emitter, id: usize) -> Arc<StartState> {
         Some(last) => last.csrs.iter().map(|&(csr, _)| csr).collect(),
         None => hart.iss.csrs(),
     };
-    // These have fields that the ISS does not know, which a write would overwrite.
+    // These CSRs are not restored: a write would overwrite fields that the ISS does not model.
     let partly_known = [Csr::MENVCFG, Csr::MENVCFGH, Csr::SENVCFG];
     let is_restorable =
         |csr: &Csr| !csr.is_read_only() && !csr.is_counter() && !partly_known.contains(csr);

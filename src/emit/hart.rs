@@ -21,6 +21,7 @@ use crate::{
     recording::StartState,
 };
 
+/// The emitter's state for one hart: its ISS, its code, its registers and its log.
 pub(super) struct HartState {
     pub iss: Hart,
     pub blocks: Blocks,
@@ -28,23 +29,28 @@ pub(super) struct HartState {
     pub taint: Taint,
     pub exposure: Exposure,
     pub log: HartLog,
+    /// The last instruction and trap, for coverage of pairs.
     pub history: History,
+    /// The page-table walks of checked accesses, kept to explain a failure.
     pub translations: Vec<Translation>,
     pub recent: RecentInstructions,
     pub counts: InstructionCounts,
-    /// While recording: the state in which the latest fragment began.
+    /// The hart's state at the start of the latest fragment. Set only while recording for the
+    /// reducer.
     pub last_start: Option<Arc<StartState>>,
 }
 
 /// The instructions that a hart has run so far. Waiting loops are not counted.
 #[derive(Clone, Copy, Default)]
 pub(super) struct InstructionCounts {
-    /// Test instructions and bookkeeping.
+    /// All instructions: those under test, and those that only set up or check them.
     pub executed: u64,
+    /// The instructions under test.
     pub test: u64,
     /// The instructions in the second and later iterations of loops.
     pub repeated: u64,
-    /// How long the hart may wait for locks and streams, counted in instructions.
+    /// An allowance for the time that the hart waits for locks and streams, counted in
+    /// instructions.
     pub waiting: u64,
 }
 
@@ -69,7 +75,8 @@ impl HartState {
         }
     }
 
-    /// Follows the write of `inst`'s result. `is_deterministic` says whether its sources decide it.
+    /// Updates the taint of `inst`'s destination. `is_deterministic` says whether the sources alone
+    /// decide the result.
     pub fn track_result(&mut self, inst: Inst, is_deterministic: bool) {
         let is_written = |&file: &RegFile| file == RegFile::Float || inst.rd != Reg::ZERO;
         if let Some(file) = inst.op.rd().filter(is_written) {

@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use crate::program::{Check, Slot};
 
-/// What it may take to end the program, once the log counts as full.
+/// The bytes of the log that are held back for the code that ends the program.
 const SPARE_BYTES: u64 = 1024;
 
+/// Allocates the slots of a hart's log: the private memory in which it stores results for the host.
 pub struct HartLog {
     area: Range<u64>,
+    /// The address of the first free byte.
     next: u64,
     checks: Vec<Check>,
 }

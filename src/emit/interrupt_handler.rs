@@ -1,4 +1,5 @@
-//! Links the handler of interrupt windows (firmware/interrupts.s, window.s) into a program, and calls it.
+//! Links and calls the handler of interrupt windows: code in which an interrupt may land before any
+//! instruction. Its source is `firmware/interrupts.s` and `firmware/window.s`.
 
 use super::{
     constant, csr,
@@ -20,16 +21,19 @@ const SOURCE: &str = concat!(
 
 /// The instructions of an average run of the handler.
 const HANDLER_INSTRUCTIONS: u64 = 80;
-/// The time that one run of the handler takes, counted in plain instructions.
+/// The estimated time of one run of the handler, in units of one simple instruction.
 const HANDLER_COST: u64 = 40;
 
-/// The bits of the options of `open`.
+/// Bits of the options word that the firmware routine `open` takes. This one enables the timer.
 const USES_TIMER: u64 = 1;
+/// The option of `open` that enables the hart's external interrupt line.
 const USES_EXTERNAL: u64 = 2;
+/// The option of `open` that lets another hart send IPIs to this one.
 const ACCEPTS_IPIS: u64 = 4;
+/// The bit of the options word at which the value for `Field::Spread` starts.
 const SPREAD_SHIFT: u64 = 3;
 
-/// Where a PLIC has its first context's enables, and its threshold.
+/// The offsets in a PLIC of the first context's enable bits and, below, of its priority threshold.
 const PLIC_ENABLES: u64 = 0x2000;
 const PLIC_THRESHOLDS: u64 = 0x20_0000;
 
@@ -46,43 +50,56 @@ macro_rules! frame_fields {
 }
 
 frame_fields! {
+    /// The handler's scratch register `a`, saved on entry. The next three hold `b`, `c` and `d`.
     SavedA,
     SavedB,
     SavedC,
     SavedD,
-    /// The address of the open window's record.
+    /// The address in the log at which the current window counts its interrupts and records their
+    /// epcs.
     Record,
     /// The pc of a `wfi` that the handler steps over.
     WfiPc,
     /// How many more runs of the handler may raise an interrupt.
     Budget,
-    /// Not zero from the setting of the timer until its interrupt is cleared.
+    /// Not zero from when the timer is set until its interrupt is cleared.
     Armed,
-    /// The same for the external line.
+    /// Not zero from when the external line is requested until its interrupt is cleared.
     ExternalArmed,
     /// The interrupts that were pending together as the window closed, and are still to be taken.
     SeenPending,
-    /// The address of the byte that is not zero from the sending of an IPI until it is cleared.
+    /// The address of the mailbox: a byte that is not zero from when an IPI is sent until it is
+    /// cleared.
     Mailbox,
-    /// That byte, in a window whose hart sends the IPIs to itself.
+    /// The mailbox byte itself, for a window in which the hart sends IPIs to itself.
     OwnMailbox,
     /// A mask for the logarithm of the timer's random delay.
     Spread,
+    /// Scratch space, which holds `mtime` while the handler computes the next timer delay.
     Now,
+    /// The address of the hart's `msip`.
     Msip,
+    /// The address of the hart's `mtimecmp`.
     Mtimecmp,
+    /// The address of `mtime`.
     Mtime,
+    /// The address of two bytes: whether the hart accepts IPIs from another, and its mailbox for
+    /// them.
     Inbox,
-    /// The addresses of the `msip` and the inbox of the hart that this one sends IPIs to.
+    /// The address of the `msip` of the hart to which this one sends IPIs.
     NextMsip,
+    /// The address of the `Inbox` bytes of the hart to which this one sends IPIs.
     NextInbox,
     HartId,
-    /// The address of the external lines' register. Zero if the open window does not use them.
+    /// The address of the register that controls the external interrupt lines. Zero if the current
+    /// window does not use them.
     Lines,
-    /// What the hart writes there to have its line raised.
+    /// The word that the hart writes to the register at `Lines` to have its line raised.
     Request,
     /// The address of the hart's claim register in the PLIC, if there is one.
     Claim,
+    /// The caller's `mie`, saved by the routine `close`. The next three hold the caller's
+    /// registers.
     CallerMie,
     CallerA,
     CallerB,
@@ -98,6 +115,7 @@ impl Field {
 /// Where a window's interrupts come from.
 #[derive(Clone, Copy)]
 pub struct Sources {
+    /// Whether the machine timer interrupts the window.
     pub timer: bool,
     /// Whether the hart's external line is used, on a target that has one.
     pub external: bool,
@@ -133,7 +151,8 @@ fn has_external(e: &Emitter) -> bool {
         && e.profile().choices.mie & Interrupt::MachineExternal.bit() != 0
 }
 
-/// A reduced program has room in its log for all the epcs of a short window.
+/// How many of the latest epcs a window logs. A reduced program has room for all of a short
+/// window's.
 fn recorded_epcs(e: &Emitter) -> u8 {
     if e.recorder().is_reducing() { 32 } else { 4 }
 }
@@ -218,7 +237,7 @@ fn symbols(e: &Emitter) -> Symbols {
     symbols
 }
 
-/// The harts send their IPIs round a ring, so that each has just one sender.
+/// Fills in each hart's frame. The harts send their IPIs round a ring, so each has just one sender.
 fn preset_frames(e: &mut Emitter) {
     let (map, memory, harts) = (e.map(), e.profile().memory, e.profile().harts);
     let mut new_inbox = |_| {
@@ -247,12 +266,13 @@ fn preset_frames(e: &mut Emitter) {
     }
 }
 
-/// Whether the selected hart has a window open.
+/// Whether the selected hart is inside an interrupt window.
 pub fn is_open(e: &Emitter) -> bool {
     e.hart().exposure.is_open()
 }
 
-/// Starts the interrupts of a window. The hart is in M-mode with `MIE` clear, and claims no register.
+/// Emits the call that starts a window's interrupts. The hart must be in M-mode with `MIE` clear,
+/// and hold no claimed register.
 pub fn open(e: &mut Emitter, sources: Sources) {
     let (recorded_epcs, section) = (recorded_epcs(e), e.sections().len().saturating_sub(1));
     let record = log::allocate(e, 4).address;
@@ -283,13 +303,14 @@ pub fn open(e: &mut Emitter, sources: Sources) {
     });
 }
 
-/// Allows for the time of `count` more runs of the handler.
+/// Adds `count` runs of the handler to the estimated run time and to the watchdog's limit.
 pub fn expect_interrupts(e: &mut Emitter, count: u64) {
     e.add_cost(count * HANDLER_COST);
     e.hart_mut().exposure.handler_instructions += count * HANDLER_INSTRUCTIONS;
 }
 
-/// Stops the interrupts of the open window. The hart is in M-mode, and is left with `MIE` clear.
+/// Emits the call that ends the current window. The hart must be in M-mode, and is left with `MIE`
+/// clear.
 pub fn close(e: &mut Emitter) {
     csr::set_field(e, Csr::MSTATUS, status::MIE, 0);
     call(e, "close");

@@ -30,7 +30,8 @@ pub fn advance_pointer(e: &mut Emitter) -> u64 {
     distance
 }
 
-/// After a loop, marks the slots that its later iterations have written as taken.
+/// Marks the log as used up to the log register. Call after a loop whose later iterations logged
+/// too.
 pub fn skip_to_pointer(e: &mut Emitter) {
     let next = e.value(e.reserved().log);
     e.hart_mut().log.continue_at(next);
@@ -67,7 +68,8 @@ pub fn store_register(e: &mut Emitter, reg: Reg) -> Slot {
     store(e, RegFile::Int, reg, e.xlen().bytes())
 }
 
-/// Has the host judge `slot`, and blame the instruction at `pc` if it is wrong.
+/// Adds a check that `slot` meets `expectation` after the run. A failure blames the instruction at
+/// `pc`.
 pub fn expect(e: &mut Emitter, slot: Slot, pc: u64, expectation: Expectation) {
     let check = Check {
         section: e.sections().len().saturating_sub(1),

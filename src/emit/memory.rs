@@ -12,14 +12,17 @@ use crate::{
     program::{Role, Routine, Segment},
 };
 
+/// Two views of RAM: the initial image, and the ISS's memory after the code so far.
 pub struct ProgramMemory {
     base: u64,
     word_bytes: usize,
+    /// What RAM holds when a run starts, from `base` up.
     initial: Vec<u8>,
     simulated: Memory,
     routines: Vec<Routine>,
-    /// The addresses of named places in those routines.
+    /// The address of each label in `routines`, by name.
     labels: FxHashMap<String, u64>,
+    /// The flag bytes that [`Self::new_flag`] has not handed out yet.
     free_flags: Range<u64>,
 }
 
@@ -56,7 +59,8 @@ impl ProgramMemory {
         }
     }
 
-    /// The address of a new byte that holds 1 when a run starts.
+    /// Allocates a flag: a byte that starts as 1, and that one hart clears to tell another to go
+    /// on.
     pub fn new_flag(&mut self) -> u64 {
         let flag = self.free_flags.start;
         self.free_flags.start += 1;
@@ -68,7 +72,7 @@ impl ProgramMemory {
         self.free_flags.clone()
     }
 
-    /// Names a range of code that lies outside the harts' blocks.
+    /// Records the role of a range of code that lies outside the harts' blocks.
     pub(super) fn add_routine(&mut self, role: Role, range: Range<u64>) {
         self.routines.push(Routine { role, range });
     }

@@ -1,8 +1,8 @@
 //! Writes a program one instruction at a time, while the reference simulator (ISS) runs it.
 //!
-//! So the generator knows every deterministic value, can aim addresses and branches with those
-//! values, and needs no second pass. Harts are written in turns, in an order in which they could
-//! really run.
+//! The generator therefore knows every deterministic value, can aim addresses and branches with
+//! those values, and needs no second pass. Harts are written in turns, in an order in which they
+//! could really run.
 //!
 //! An [`Emitter`] adds single instructions. It keeps its state in types that know nothing of it:
 //! `placement`, `registers`, `taint`, `hart_log`, `memory`, `coverage` and the

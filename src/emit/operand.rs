@@ -1,7 +1,7 @@
 //! Chooses the destination and source registers of random instructions.
 //!
-//! In a reduced program, each fragment gets the registers and the values that it had in the whole
-//! one, as far as they can be had. So what is left still meets the same hazards and operands.
+//! In a reduced program, each remaining fragment gets, where possible, the registers and values
+//! that it had in the original program, so that it still meets the same hazards and operands.
 
 use super::{
     constant,
@@ -15,8 +15,8 @@ use crate::{
     recording::{InitialRegister, Operand},
 };
 
-/// A register to overwrite. Its old result is folded first, which may clobber the link register,
-/// so choose destinations before sources.
+/// Chooses a register to overwrite. Its old value is first hashed into the signature, which may
+/// clobber the link register, so choose destinations before sources.
 pub fn destination(e: &mut Emitter, file: RegFile) -> Reg {
     let replayed = e.recorder.replay_destination(file);
     let replayed = replayed.filter(|&reg| e.registers().is_free(file, reg));
@@ -33,14 +33,16 @@ fn draw_destination(e: &mut Emitter, file: RegFile) -> Reg {
         .draw_destination(file, &hart.taint, &mut e.layout_rng)
 }
 
-/// A destination that no other code reads or writes until the caller releases it.
+/// Chooses and reserves a register, which no other code reads or writes until the caller releases
+/// it.
 pub fn claim(e: &mut Emitter, file: RegFile) -> Reg {
     let reg = destination(e, file);
     mark_claimed(e, file, reg);
     reg
 }
 
-/// A claimed register that holds `address`. It is not folded, since a wrong address shows anyway.
+/// Reserves a register and loads `address` into it. The value is not hashed into the signature,
+/// because a wrong address shows in the access anyway.
 pub fn claim_pointer(e: &mut Emitter, address: u64) -> Reg {
     let unused = e.registers().free_and_unused(RegFile::Int);
     let reg = unused.unwrap_or_else(|| draw_destination(e, RegFile::Int));
@@ -64,7 +66,7 @@ pub fn claim_pair(e: &mut Emitter) -> Option<[Reg; 2]> {
     }))
 }
 
-/// Claims a certain register, which must be free.
+/// Reserves `reg`, which must be free, until the caller releases it.
 pub fn claim_register(e: &mut Emitter, file: RegFile, reg: Reg) {
     debug_assert!(e.registers().is_free(file, reg));
     signature::fold(e, file, reg);
@@ -81,7 +83,7 @@ pub fn is_readable(e: &Emitter, file: RegFile, reg: Reg) -> bool {
     e.registers().readable(file, e.taint()) & bit(reg) != 0
 }
 
-/// A register with a known value.
+/// Chooses a source register whose value is the same in every run.
 pub fn source(e: &mut Emitter, file: RegFile) -> Reg {
     let replayed = e.recorder.replay_source(file);
     let replayed = replayed.and_then(|operand| register_holding(e, operand));
@@ -91,13 +93,15 @@ pub fn source(e: &mut Emitter, file: RegFile) -> Reg {
         hart.registers
             .draw_source(file, &hart.taint, &mut e.layout_rng)
     });
-    // Callers look at the value before they emit anything, so no later preload may change it.
+    // Preloading the current value marks the register as used. Callers read the value before they
+    // emit anything, so no later preload may change it.
     constant::preload(e, file, reg, e.hart().value(file, reg));
     record_source(e, file, reg);
     reg
 }
 
-/// Records that the open fragment reads a known register which [`source`] did not choose.
+/// Records for the reducer that the current fragment reads `reg`. Call it for an untainted register
+/// that [`source`] did not choose.
 pub fn record_source(e: &mut Emitter, file: RegFile, reg: Reg) {
     let operand = Operand {
         hart: e.hart_id(),
@@ -125,7 +129,8 @@ fn register_holding(e: &mut Emitter, operand: Operand) -> Option<Reg> {
     })
 }
 
-/// In a reduced program, computes the inputs of the open fragment that cannot be preloaded.
+/// In a reduced program, gives the current fragment's source registers their recorded values: as
+/// initial values where possible, and otherwise with extra instructions.
 pub(super) fn provide_inputs(e: &mut Emitter) {
     for operand in e.recorder.inputs(e.hart_id()) {
         let Operand {

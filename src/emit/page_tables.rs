@@ -1,9 +1,9 @@
 //! One address space for all harts, in Sv32, Sv39 or Sv48.
 //!
-//! RAM and the CLINT are mapped to themselves as user pages, and `mstatus.SUM` stays set. So data has
-//! the same address in every mode, and U-mode runs code at its physical address. S-mode may not run
-//! user pages, so it runs the same code in a window of its own. The test window holds single pages:
-//! aliases of the shared frames, and for each hart pages that it alone uses.
+//! RAM and the CLINT are mapped to themselves as user pages, and `mstatus.SUM` stays set. So data
+//! has the same address in every mode, and U-mode runs code at its physical address. S-mode may not
+//! run user pages, so it runs the same code through a second mapping. The test window is a virtual
+//! range of 4 KiB pages: aliases of the shared frames, and pages that are private to each hart.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,24 +19,27 @@ use super::{
 use crate::random::Rng;
 use crate::{isa::pte, profile::Profile};
 
-/// How many pages of each hart map to the fault page with random permissions.
+/// How many virtual pages of each hart map, with random permissions, to the fault page: the frame
+/// at which accesses that may fault are aimed.
 pub const TEST_PAGES: u64 = 7;
+/// How many pages at the start of the test window are common to all harts.
 const ALIAS_PAGES: u64 = 16;
-/// How many further superpages hold the fault page.
+/// How many extra superpages are mapped onto the memory that holds the fault page.
 const ALIAS_SUPERPAGES: usize = 6;
-/// The level of Sv39's gigapages. Larger leaves would put S-mode's code out of an `auipc`'s reach of
-/// the data.
+/// The highest level at which leaves are used: that of Sv39's gigapages. Larger leaves would put
+/// S-mode's code out of an `auipc`'s reach of the data.
 const HIGHEST_LEAF_LEVEL: usize = 2;
 
 pub struct PageTables {
     scheme: Scheme,
     root: u64,
     used_range: Range<u64>,
+    /// Each non-zero entry, by its physical address.
     entries: BTreeMap<u64, u64>,
     supervisor_offset: u64,
     misaligned_superpage: u64,
     fault_page_aliases: Vec<u64>,
-    /// The virtual address of the test window.
+    /// The virtual address of the test window, a range that is mapped page by page.
     window: u64,
     /// The physical address of the leaf table that maps the test window.
     window_table: u64,
@@ -85,7 +88,7 @@ impl PageTables {
         };
         tables.map_range(ram.clone(), 0, level, ALL_ACCESS | pte::U);
 
-        // The profile's unmapped address must keep faulting, so no window may cover it.
+        // Accesses to the profile's `memory.hole` must keep faulting, so no mapping may cover it.
         let hole = profile.memory.hole.map(|hole| hole / leaf_bytes);
         let is_free = |tables: &Self, index: u64| {
             Some(index) != hole && !tables.has_entry(index * leaf_bytes, top)
@@ -114,7 +117,8 @@ impl PageTables {
         for (index, &frame) in map.shared_frames.iter().enumerate() {
             tables.map(tables.alias(index), frame, 0, ALL_ACCESS | pte::U);
         }
-        // One that is read-only shows if a TLB mixes up its entries.
+        // Some aliases are read-only, so that a TLB that mixes up their entries gives a wrong
+        // outcome.
         let offset = map.fault_page.start % leaf_bytes;
         for start in aliases {
             let flags = (ALL_ACCESS | pte::U) & !rng.pick(&[0, 0, 0, pte::W]);
@@ -127,7 +131,8 @@ impl PageTables {
         tables
     }
 
-    /// Adds the second root as a copy of the first, and the swapping table if a page is left.
+    /// Builds the tables whose entries change at run time: a second root that copies the first and,
+    /// if a page is left, the table of `RemapTables::swapping_table`.
     fn add_remap_tables(
         &mut self,
         profile: &Profile,
@@ -150,7 +155,8 @@ impl PageTables {
         let user = rng.pick(&[0, 0, 0, pte::U]);
         for level in 0..scheme.top_level() {
             for frame in frames.both() {
-                // An address within a superpage has these indices, whatever the entry has become.
+                // Keep this index from the harts: an address of `frame` within a superpage uses it,
+                // even after the superpage's entry has become a pointer.
                 free.remove(&scheme.index(frame, level));
                 let Some(table) = swapping else { continue };
                 let value = match level {
@@ -171,7 +177,7 @@ impl PageTables {
         )
     }
 
-    /// The entries that change while the program runs, if it has such.
+    /// The page-table entries that change while the program runs, if there are any.
     pub fn remap(&self) -> Option<&RemapTables> {
         self.remap.as_ref()
     }
@@ -212,6 +218,7 @@ impl PageTables {
         self.window + frame as u64 * PAGE
     }
 
+    /// The virtual address of page number `page` among those that only `hart` uses.
     pub fn test_page(&self, hart: usize, page: u64) -> u64 {
         self.window + (ALIAS_PAGES + hart as u64 * (TEST_PAGES + 1) + page) * PAGE
     }
@@ -227,7 +234,7 @@ impl PageTables {
         self.entry_address(self.test_page(hart, 0))..last + self.scheme.entry_bytes()
     }
 
-    /// The virtual page at which a hart maps the gateware's device before it uses that.
+    /// The virtual page at which a hart maps the gateware's test device before accessing it.
     pub fn device_page(&self) -> u64 {
         self.window + (ALIAS_PAGES - 2) * PAGE
     }

@@ -14,6 +14,7 @@ pub fn entry(address: u64, flags: u64) -> u64 {
     (address / PAGE) << pte::PPN_SHIFT | flags
 }
 
+/// The geometry of Sv32, Sv39 or Sv48: its levels, entry size and address fields.
 #[derive(Clone, Copy)]
 pub struct Scheme {
     xlen: Xlen,
@@ -56,11 +57,12 @@ impl Scheme {
         isa::sign_extend(address, self.address_bits()) as u64 & self.xlen.mask()
     }
 
+    /// The virtual page number field of `address` that indexes a table at `level`.
     pub fn index(self, address: u64, level: usize) -> u64 {
         address / self.leaf_bytes(level) % self.entries_per_table()
     }
 
-    /// Where `table`, taken as one of `level`, has its entry for the virtual `address`.
+    /// The physical address of the entry for the virtual `address` in `table`, a table at `level`.
     pub fn entry_address(self, table: u64, address: u64, level: usize) -> u64 {
         table + self.index(address, level) * self.entry_bytes()
     }

@@ -17,6 +17,7 @@ const GUARD_BYTES: u64 = 4;
 const JUMP_BYTES: u64 = 4;
 /// The most that code may ask to have in a single block.
 const MAX_CONTIGUOUS_BYTES: u64 = 512;
+/// With this many partly filled chunks, new blocks go into those rather than into empty ones.
 const CHUNKS_IN_USE: usize = 16;
 /// A chunk with fewer bytes left counts as full.
 const MIN_USEFUL_BYTES: u64 = 96;
@@ -53,9 +54,10 @@ impl CodeChunk {
 pub struct CodeAllocator {
     /// The start addresses of the chunks that hold no code yet, in random order.
     empty: Vec<u64>,
+    /// The partly filled chunks that no block is growing in.
     in_use: Vec<CodeChunk>,
     full: Vec<CodeChunk>,
-    /// How many chunks it takes to end the program on all harts.
+    /// How many empty chunks are held back for the code that ends the program on all harts.
     spare: usize,
     /// The bytes at the end of each page that stay empty, because of an erratum.
     page_tail: u64,
@@ -79,7 +81,7 @@ impl CodeAllocator {
         self.empty.len() <= self.spare
     }
 
-    /// A place for a block that starts with `bytes` of code.
+    /// Allocates the space for a block, with room for at least `bytes` of code.
     pub(super) fn take(&mut self, bytes: u64, rng: &mut Rng) -> CodeChunk {
         let room = bytes.max(32) + JUMP_BYTES;
         debug_assert!(room <= MAX_CONTIGUOUS_BYTES);
@@ -89,7 +91,7 @@ impl CodeAllocator {
         reused.flatten().unwrap_or_else(|| self.take_empty())
     }
 
-    /// A place for a block less than `reach` bytes from `address`, if there is one.
+    /// Allocates the space for a block less than `reach` bytes from `address`, if any is free.
     pub(super) fn take_near(
         &mut self,
         address: u64,
@@ -127,6 +129,7 @@ impl CodeAllocator {
         }
     }
 
+    /// Returns the unused rest of a chunk to the allocator.
     pub(super) fn give_back(&mut self, mut chunk: CodeChunk) {
         chunk.next += GUARD_BYTES;
         if chunk.end - chunk.next < MIN_USEFUL_BYTES {
@@ -149,6 +152,7 @@ pub struct Blocks {
     blocks: Vec<Block>,
     /// Where the last block grows. `None` before the first block and after the exit.
     chunk: Option<CodeChunk>,
+    /// Whether a debugger may halt the hart at the start of the next blocks.
     halts_allowed: bool,
 }
 
@@ -166,6 +170,7 @@ impl Blocks {
         chunk.expect("a block is open until the hart exits")
     }
 
+    /// The index of the block that is being written.
     pub(super) fn open_index(&self) -> usize {
         self.blocks.len() - 1
     }
@@ -191,7 +196,7 @@ impl Blocks {
         address.wrapping_sub(self.next_address()) as i32
     }
 
-    /// The pc of the zeros before the open block, which trap if they are run.
+    /// The pc of the zero bytes just before the current block, which trap if they are run.
     pub fn guard_pc(&self) -> u64 {
         self.blocks[self.open_index()].pc - GUARD_BYTES
     }
@@ -201,12 +206,12 @@ impl Blocks {
         self.halts_allowed = allowed;
     }
 
-    /// Whether the open block can take `bytes` more, and then still end with a jump.
+    /// Whether the current block can take `bytes` more, and then still end with a jump.
     pub(super) fn has_room(&self, bytes: u64) -> bool {
         self.chunk().room() >= bytes + JUMP_BYTES
     }
 
-    /// Takes the next `bytes` of the open block, and gives their physical address.
+    /// Takes the next `bytes` of the current block, and returns their physical address.
     pub(super) fn advance(&mut self, bytes: u64) -> u64 {
         let chunk = self.chunk.as_mut();
         chunk
@@ -214,6 +219,7 @@ impl Blocks {
             .advance(bytes)
     }
 
+    /// Starts a block in `chunk`. `changes` are the registers written since the last block began.
     pub(super) fn open(
         &mut self,
         chunk: CodeChunk,

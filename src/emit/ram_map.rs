@@ -22,13 +22,15 @@ pub const SKEW_STATE_OFFSET: i32 = 384;
 pub const SCRATCH_OFFSET: i32 = 392;
 /// Where the handler of interrupt windows saves its first register, in a hart's data area.
 pub const SAVED_LINK_OFFSET: i32 = 480;
-/// Where a hart's data area holds the address of its frame for that handler.
+/// Where a hart's data area holds the address of the hart's state for the handler of interrupt
+/// windows.
 pub const INTERRUPT_FRAME_OFFSET: i32 = 488;
-/// Where a hart's data area has a register's worth that holds the bit of `MDT`, or zero if the core
-/// has no such bit.
+/// Where a hart's data area holds an XLEN-bit mask of Smdbltrp's `MDT` bit, or zero if the core
+/// lacks that bit.
 pub const DOUBLE_TRAP_OFFSET: i32 = 496;
 /// Where a hart's data area holds read-only operands: integers, then singles, then doubles.
 pub const CONSTANTS_OFFSET: u64 = 512;
+/// How many read-only operands a data area holds of each kind: integer, single and double.
 pub const CONSTANTS_PER_KIND: u64 = 64;
 const DATA_AREA_BYTES: u64 = 2048;
 
@@ -43,6 +45,7 @@ pub const FRAME_TAG_OFFSET: u64 = PAGE - 8;
 const MAX_USED_RAM: u64 = 1 << 20;
 /// With less RAM than this, rewritten routines get an eighth of a page, to leave room for code.
 const SMALL_RAM: u64 = 128 << 10;
+/// The room for the barrier's arrival counts and the flags together.
 const FLAG_BYTES: u64 = 1024;
 const VECTOR_BYTES: u64 = 128;
 const INTERRUPT_HANDLER_BYTES: u64 = 1792;
@@ -60,6 +63,7 @@ pub struct RamTooSmall {
     enough: u64,
 }
 
+/// The physical addresses of everything that a program keeps in RAM.
 #[derive(Clone, Debug)]
 pub struct RamMap {
     pub base: u64,
@@ -75,22 +79,25 @@ pub struct RamMap {
     pub data_areas: Vec<Range<u64>>,
     /// The page that PMP regions and test mappings aim at, so that accesses to it may fault.
     pub fault_page: Range<u64>,
-    /// Pages whose lines fall in the same cache sets. They hold the shared words.
+    /// Pages whose lines fall in the same cache sets. They hold the words that the harts race on.
     pub shared_frames: Vec<u64>,
     pub page_tables: Range<u64>,
-    /// The rest of the fault page, and a page of which only the start is taken. `None` unless page
-    /// tables change.
+    /// The two frames that changing page-table entries map: the rest of the fault page, and the
+    /// start of another page. `None` unless page tables change at run time.
     pub remap_frames: Option<RemapFrames>,
-    /// Holds the routines that are rewritten. A whole page reaches every set of an instruction cache.
+    /// The memory for self-modifying code. With enough RAM it is a whole page, to reach every set
+    /// of an instruction cache.
     pub patches: Range<u64>,
     /// The trap vector and the handler of interrupt windows. Empty if programs have none.
     pub interrupt_handler: Range<u64>,
-    /// For each hart, the state of that handler.
+    /// For each hart, the memory in which the handler of interrupt windows keeps its state.
     pub interrupt_frames: Vec<Range<u64>>,
     /// For each hart, the initial values of its integer and then its floating-point registers.
     pub register_tables: Vec<Range<u64>>,
+    /// For each hart, the memory in which it stores results for the host.
     pub logs: Vec<Range<u64>>,
     pub code: Range<u64>,
+    /// The memory for locks and streams.
     pub arena: Arena,
 }
 
@@ -107,8 +114,8 @@ impl RamMap {
         })
     }
 
-    /// Changing page tables, and then interrupt windows, are left out of a RAM that has room only for
-    /// the rest.
+    /// Lays out `ram_size` bytes. If not everything fits, it drops the page tables that change at
+    /// run time, and then interrupt windows too. `None` if that is still too little.
     fn fit(profile: &Profile, ram_size: u64) -> Option<Self> {
         let has_windows = profile.weight(Feature::InterruptsAnywhere) > 0.0;
         let weight = profile.weight(Feature::Paging) * profile.weight(Feature::PageTableUpdates);
@@ -149,7 +156,8 @@ impl RamMap {
             ),
             false => (0, 1),
         };
-        // With no PMP region to deny it, the rest of the fault page is free.
+        // Without PMP and remapping, the rest of the fault page is unused, so the handler can go
+        // there.
         let shares_fault_page = profile.pmp.regions == 0 && !remaps;
         let mut handler_area = 0..0;
         if shares_fault_page {
@@ -162,7 +170,7 @@ impl RamMap {
         let shared_frames = (0..profile.cache.ways.clamp(2, 4) + 1)
             .map(|_| take(PAGE, stride).start)
             .collect();
-        // The root, the tables below it for RAM and for the test pages, and a second root.
+        // Count pages for the root, its tables for RAM and for the test pages, and any second root.
         let tables = match profile.paging {
             Paging::None => 0,
             Paging::Sv32 | Paging::Sv39 => 5 + u64::from(remaps),
@@ -182,7 +190,8 @@ impl RamMap {
         let frames_start = handler_area.start + handler_bytes.min(INTERRUPT_HANDLER_BYTES);
         let frames = (frames_start..handler_area.end).step_by(INTERRUPT_FRAME_BYTES as usize);
 
-        // An ELF copies the logs to the end of RAM, where `tohost` and each hart's state lie too.
+        // An exported ELF copies the logs to the end of RAM, so they must fit there beside `tohost`
+        // and each hart's final state.
         let gathered =
             layout::reserved_bytes(used_ram).saturating_sub(PAGE + harts * DATA_AREA_BYTES);
         let logs = gathered.min(end.checked_sub(patches.end)? / 4);

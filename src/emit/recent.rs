@@ -1,4 +1,4 @@
-//! A hart's latest instructions, for errata that concern a pair.
+//! A hart's latest instructions, kept to avoid errata that a pair of nearby instructions triggers.
 
 use std::collections::VecDeque;
 
@@ -8,16 +8,16 @@ use crate::{isa::Inst, profile::Profile};
 pub(super) struct RecentInstructions {
     /// The newest comes first.
     instructions: VecDeque<Inst>,
-    /// How many are kept. It is zero if no erratum concerns a pair.
+    /// How many instructions are kept. Zero if no erratum concerns a pair.
     capacity: usize,
-    /// How many of them are in the loop that is being written, if one is.
+    /// How many of the kept instructions are in the loop being written. `None` outside a loop.
     in_loop: Option<usize>,
 }
 
 impl RecentInstructions {
     pub fn new(profile: &Profile) -> Self {
         let pairs = (profile.errata.iter()).filter_map(|erratum| erratum.pattern().ok()??.pair);
-        // A loop lies in one chunk of code.
+        // Keep enough instructions for a whole loop, which lies in one chunk of code.
         let reach = pairs.map(|pair| pair.within.max(CHUNK_BYTES / 2)).max();
         Self {
             instructions: VecDeque::new(),
@@ -43,7 +43,8 @@ impl RecentInstructions {
         self.instructions.iter().copied().take(count as usize)
     }
 
-    /// What runs after `next` in the following iteration of the open loop, `next` included.
+    /// The instructions of the current loop's body, `next` included: all run after `next` in the
+    /// following iteration. Empty outside a loop.
     pub fn repeated_after(&self, next: Inst) -> impl Iterator<Item = Inst> {
         let body = self.latest(self.in_loop.unwrap_or(0) as u64);
         body.chain(self.in_loop.map(|_| next))

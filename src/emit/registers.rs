@@ -9,7 +9,8 @@ use crate::{
     random::Rng,
 };
 
-/// The registers with a fixed job. They are drawn anew for each program, so that all get tested.
+/// The registers with a fixed job. They are chosen anew for each program, so that every register
+/// gets tested in some program.
 #[derive(Clone, Copy, Debug)]
 pub struct ReservedRegisters {
     /// Holds the running hash into which every deterministic result is folded.
@@ -18,11 +19,11 @@ pub struct ReservedRegisters {
     pub log: Reg,
     /// Points at the hart's data area.
     pub data: Reg,
-    /// Holds the address at which the trap vector goes on, or zero if no trap is planned.
+    /// Holds the address to which the trap vector jumps, or zero if no trap is planned.
     pub resume: Reg,
     /// Holds the return address in firmware calls, and is a scratch register between them.
     pub link: Reg,
-    /// Ordinary registers, which firmware calls clobber.
+    /// The scratch registers of firmware calls. Random code may use them between calls.
     pub firmware: [Reg; 3],
 }
 
@@ -42,17 +43,20 @@ impl ReservedRegisters {
     }
 }
 
+/// The allocation state of one register file.
 #[derive(Clone, Debug, Default)]
 struct FileAllocation {
     /// The registers that random code may write.
     writable: RegisterSet,
-    /// The registers that random code may read, while they are known.
+    /// The registers that random code may read, unless they are tainted.
     readable: RegisterSet,
+    /// The registers that some code has reserved, until it releases them.
     claimed: RegisterSet,
+    /// The number of the register that holds the latest result.
     last_written: u8,
     /// While reducing: the registers that nothing has used since the set-up loaded them.
     unused: RegisterSet,
-    /// While recording: the number of the fragment that wrote each register.
+    /// For each register, the number of the fragment that last wrote it. The reducer needs this.
     writers: [usize; 32],
 }
 
@@ -61,7 +65,8 @@ pub struct RegisterAllocator([FileAllocation; 2]);
 
 impl RegisterAllocator {
     pub(super) fn new(reserved: &ReservedRegisters, has_float: bool) -> Self {
-        // A result made from the signature could cancel the signature's error when it is folded.
+        // Random code must not read the signature: if that were wrong, hashing such a result back
+        // into it could cancel the error.
         let unreadable = bit(reserved.link) | bit(reserved.resume) | bit(reserved.signature);
         let read_only = bit(Reg::ZERO) | bit(reserved.log) | bit(reserved.data);
         let floats = if has_float { RegisterSet::MAX } else { 0 };
@@ -81,6 +86,7 @@ impl RegisterAllocator {
         self.0[file as usize].writable
     }
 
+    /// The registers that random code may write, and that are not claimed.
     pub(super) fn free(&self, file: RegFile) -> RegisterSet {
         self.writable(file) & !self.0[file as usize].claimed
     }
@@ -106,7 +112,8 @@ impl RegisterAllocator {
         self.0[file as usize].readable & taint.known(file)
     }
 
-    /// A free register. Those that need no fold before they are overwritten are preferred.
+    /// Picks a free register, preferring one whose value need not be hashed into the signature
+    /// first.
     pub(super) fn draw_destination(&self, file: RegFile, taint: &Taint, rng: &mut Rng) -> Reg {
         let (free, choice) = (self.free(file), rng.below(8));
         let candidates = match (free & !taint.known(file), free & !taint.unfolded(file)) {
@@ -117,7 +124,7 @@ impl RegisterAllocator {
         Reg(rng.member(candidates))
     }
 
-    /// A known register. Often it is the latest result, to exercise the bypass network.
+    /// Picks an untainted register. Often it is the latest result, to exercise the bypass network.
     pub(super) fn draw_source(&self, file: RegFile, taint: &Taint, rng: &mut Rng) -> Reg {
         let latest = Reg(self.0[file as usize].last_written);
         let readable = self.readable(file, taint);
@@ -131,7 +138,8 @@ impl RegisterAllocator {
         self.0[file as usize].last_written = reg.0;
     }
 
-    /// Notes that an instruction of the fragment with this number uses its registers.
+    /// Marks the registers of `inst` as used, and records `fragment` as the writer of its
+    /// destination.
     pub(super) fn note_use(&mut self, inst: Inst, fragment: usize) {
         let op = inst.op;
         let files = [op.rd(), op.rs1(), op.rs2(), op.rs3()];

@@ -1,17 +1,18 @@
-//! The two frames that changing page-table entries map. Both hold the same things at the same
-//! offsets, with different values, so what a hart reads or runs tells which one it reached.
+//! The two physical frames between which page-table entries are switched at run time. Both have the
+//! same layout but different values, so what a hart reads or runs shows which frame it reached.
 
 use std::ops::Range;
 
-/// The room for each of the two routines that only say which frame they are in.
+/// The room for each of the two routines that only return the number of their frame.
 pub const ROUTINE_BYTES: u64 = 16;
 /// The size of each of the four routines that remap their own page.
 pub const REMAPPING_ROUTINE_BYTES: u64 = 20;
 /// The size of each hart's data in a frame.
 pub const DATA_BYTES: u64 = 32;
-/// The routines and the common word. No hart writes them.
+/// The size of the read-only part of a frame: the routines, and the word that is the same in both.
 const CONSTANT_BYTES: u64 = 128;
 
+/// The addresses and the layout of the two frames between which page-table entries are switched.
 #[derive(Clone, Copy, Debug)]
 pub struct RemapFrames {
     frames: [u64; 2],
@@ -39,7 +40,7 @@ impl RemapFrames {
         self.frames
     }
 
-    /// The frame that `frame` is not.
+    /// Given the address of one of the two frames, returns that of the other.
     pub fn other_than(self, frame: u64) -> u64 {
         self.frames[usize::from(frame == self.frames[0])]
     }
@@ -80,7 +81,7 @@ impl RemapFrames {
         ]
     }
 
-    /// The contents of both frames, without their edges.
+    /// The used range of each frame, without the bytes of [`Self::edges`].
     pub(super) fn ranges(self) -> [Range<u64>; 2] {
         self.frames
             .map(|frame| frame + self.start..frame + self.data(self.harts))

@@ -11,7 +11,8 @@ use crate::{
     program::Role,
 };
 
-/// Presets the selected hart's part, and with hart 0 what all harts share.
+/// Sets the initial contents of the selected hart's changing page-table entries and of its data in
+/// the two frames. For hart 0, it also sets what all harts share.
 pub fn preset(e: &mut Emitter) {
     let (Some(frames), Some(_)) = (e.map().remap_frames, e.page_tables()) else {
         return;
@@ -31,7 +32,8 @@ fn preset_random(e: &mut Emitter, address: u64) {
     e.memory.preset(address, &value.to_le_bytes());
 }
 
-/// Every page starts mapped, and mostly to another frame under one root than under the other.
+/// Sets the selected hart's entries. Every page starts mapped, and mostly to a different frame
+/// under each of the two roots.
 fn preset_entries(e: &mut Emitter, frames: RemapFrames) {
     let Some(tables) = e.page_tables().and_then(|tables| tables.remap()) else {
         return;
@@ -56,8 +58,9 @@ fn preset_entries(e: &mut Emitter, frames: RemapFrames) {
     }
 }
 
-/// The routines return their frame's number in the first register that firmware may clobber. Those
-/// that remap take the new entry there, its address in the second, and the ASID in the third.
+/// Writes both frames' routines and common word. A routine returns its frame's number in the first
+/// firmware register. One that remaps its page takes the new entry in that register, the entry's
+/// address in the second, and the ASID in the third.
 fn preset_constants(e: &mut Emitter, frames: RemapFrames) {
     let [result, entry_address, asid] = e.reserved().firmware;
     let back = Inst::i(Op::Jalr, Reg::ZERO, e.reserved().link, 0);

@@ -1,16 +1,17 @@
 //! Which page-table entries change while a program runs.
 //!
 //! A table for each hart and level would not fit a small RAM. So there are two root tables, and
-//! their free entries also serve as the tables of every lower level. Each index that is used so
-//! belongs to one hart and one level. A hart's addresses are made of its own indices, so a walk for
-//! one of them reads no entry that changes for another hart.
+//! their free entries also serve as the tables of every lower level. Each such index belongs to one
+//! hart and one level. A hart's virtual addresses are made of its own indices, so its walks read no
+//! entry that changes for another hart.
 
 use std::{collections::BTreeSet, ops::Range};
 
 use super::paging_scheme::Scheme;
 use crate::random::Rng;
 
-/// The indices that one hart owns at each level. Each names an entry in both tables.
+/// The page-table indices that one hart owns at each level. Each names an entry in both root
+/// tables.
 #[derive(Clone)]
 pub struct OwnedIndices {
     by_level: Vec<Vec<u64>>,
@@ -72,6 +73,7 @@ impl OwnedIndices {
     }
 }
 
+/// The page tables whose entries change at run time, and which hart owns which entry.
 pub struct RemapTables {
     scheme: Scheme,
     roots: [u64; 2],
@@ -81,7 +83,7 @@ pub struct RemapTables {
 }
 
 impl RemapTables {
-    /// `free` has the indices that nothing else uses, in either root.
+    /// Gives each hart random indices from `free`, which has those that are unused in both roots.
     pub(super) fn draw(
         scheme: Scheme,
         roots: [u64; 2],
@@ -99,17 +101,19 @@ impl RemapTables {
         }
     }
 
-    /// The two tables. All other code runs under the first.
+    /// The physical addresses of the two root tables. Code that does not remap runs under the
+    /// first.
     pub fn roots(&self) -> [u64; 2] {
         self.roots
     }
 
-    /// A table that never changes, to put in the place of a superpage. It maps the address at which
-    /// the superpage has one of the two frames to the other.
+    /// The address of a constant table that can replace a superpage. An address that reached one of
+    /// the two frames through the superpage then reaches the other.
     pub fn swapping_table(&self) -> Option<u64> {
         self.swapping_table
     }
 
+    /// The indices of the non-global entries of `hart`, and those of its global ones.
     pub fn owned_by(&self, hart: usize) -> &[OwnedIndices; 2] {
         &self.owned[hart]
     }

@@ -1,4 +1,5 @@
-//! Folds results into the signature register, so that a wrong one cannot be overwritten unseen.
+//! Folds (hashes) results into the signature register, so that a wrong one is detected even after
+//! it is overwritten.
 
 use super::{
     emitter::Emitter,
@@ -11,7 +12,7 @@ use crate::{
     program::Quantity,
 };
 
-/// Folds a register's result into the signature, unless it is there already.
+/// Emits code that hashes `reg` into the signature, unless it is tainted or hashed already.
 pub fn fold(e: &mut Emitter, file: RegFile, reg: Reg) {
     if e.taint().unfolded(file) & bit(reg) == 0 {
         return;
@@ -32,6 +33,7 @@ pub fn fold(e: &mut Emitter, file: RegFile, reg: Reg) {
     mix_in(e, link);
 }
 
+/// Hashes every result that is still missing from the signature into it.
 pub fn fold_all(e: &mut Emitter) {
     for file in [RegFile::Int, RegFile::Float] {
         for reg in members(e.taint().unfolded(file)) {
@@ -47,7 +49,7 @@ pub fn mix_in(e: &mut Emitter, reg: Reg) {
     e.emit(Inst::r(op, signature, signature, reg));
 }
 
-/// Folds every result, and logs the signature for the host to compare.
+/// Hashes all outstanding results into the signature, and logs that for the host to compare.
 pub fn check(e: &mut Emitter) {
     fold_all(e);
     let (signature, pc) = (e.reserved().signature, e.blocks().next_pc());

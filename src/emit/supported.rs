@@ -30,7 +30,8 @@ const SNAPSHOT_CSRS: [Csr; 17] = [
     Csr::FCSR,
 ];
 
-/// The lists of instructions leave out those whose feature has a weight of zero.
+/// The instructions, CSRs and RAM that programs for one core may use. The lists leave out
+/// instructions whose feature has a weight of zero.
 #[derive(Clone)]
 pub struct Supported {
     pub profile: Profile,
@@ -52,11 +53,11 @@ pub struct Supported {
     pub lr_sc_pairs: Vec<(Op, Op)>,
     pub compressed: Vec<Compressed>,
     pub csrs: Vec<Csr>,
-    /// The CSRs that have some [`scratch_bits`].
+    /// The CSRs in which random code may change some bits: see [`scratch_bits`].
     pub writable_csrs: Vec<Csr>,
     /// The CSRs that a snapshot of a hart holds.
     pub snapshot_csrs: Vec<Csr>,
-    /// The CSRs that, by an erratum, not even a trap handler reads.
+    /// The CSRs that an erratum forbids reading, even in a trap handler.
     unreadable_csrs: Vec<Csr>,
     errata: Vec<AvoidPattern>,
 }
@@ -119,8 +120,8 @@ impl Supported {
         })
     }
 
-    /// Whether an erratum bars `inst` from any place where it retires. `Emitter::avoids` asks for
-    /// one place, which keeps a narrow erratum narrow.
+    /// Whether an erratum may apply to `inst` when it retires, in any mode and at any address.
+    /// `Emitter::avoids` knows the hart's state, and so rules out less.
     pub fn avoids(&self, inst: Inst) -> bool {
         self.exclusions()
             .any(|pattern| pattern.matches(inst, Circumstances::default()))

@@ -1,8 +1,8 @@
 //! Which of a hart's registers hold a value that is the same in every run.
 //!
 //! A register is *known* while its value depends on no racing access, and *tainted* otherwise. Only
-//! known registers feed random code. A zero made from a racing value stays tainted, though the ISS
-//! has it right: in the signature it would order accesses that nothing should order.
+//! known registers feed random code. A zero computed from a racing value stays tainted, though the
+//! ISS has it right: hashed into the signature, it would add a dependency that orders accesses.
 
 use super::register_set::{RegisterSet, bit};
 use crate::{
@@ -10,18 +10,22 @@ use crate::{
     program::StepSet,
 };
 
+/// The taint state of one register file.
 #[derive(Clone, Debug, Default)]
 struct FileTaint {
-    /// The registers whose results are folded into the signature.
+    /// The registers whose results are folded (hashed) into the signature.
     foldable: RegisterSet,
+    /// The registers whose value is the same in every run.
     known: RegisterSet,
     /// Known results that have not reached the signature yet.
     unfolded: RegisterSet,
+    /// The registers written since the current basic block began.
     written_in_block: RegisterSet,
-    /// For each register, the racing steps that its value depends on syntactically.
+    /// For each register, the racing accesses on which its value has a syntactic dependency.
     dependencies: [StepSet; 32],
 }
 
+/// Which registers and CSRs of a hart are tainted: their values may differ from run to run.
 pub struct Taint {
     files: [FileTaint; 2],
     tainted_csrs: Vec<Csr>,
@@ -44,6 +48,7 @@ impl Taint {
         }
     }
 
+    /// The registers whose value is the same in every run.
     pub(super) fn known(&self, file: RegFile) -> RegisterSet {
         self.files[file as usize].known
     }
@@ -80,7 +85,7 @@ impl Taint {
         self.tainted_csrs.extend(tainted.then_some(csr));
     }
 
-    /// The racing steps that the value of a register depends on.
+    /// The racing accesses of this section on which the value of `reg` depends.
     pub fn dependencies(&self, file: RegFile, reg: Reg) -> StepSet {
         self.files[file as usize].dependencies[reg.index()]
     }
@@ -91,7 +96,8 @@ impl Taint {
         }
     }
 
-    /// Clears all dependencies at a barrier, since each section numbers its steps anew.
+    /// Clears all dependencies. Call at a barrier, after which racing accesses are numbered from 0
+    /// again.
     pub fn clear_dependencies(&mut self) {
         for taint in &mut self.files {
             taint.dependencies.fill(StepSet::default());

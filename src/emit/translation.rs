@@ -29,8 +29,8 @@ pub fn physical(e: &Emitter, address: u64, size: usize, access: Access) -> Resul
         .translate(e.memory.simulated(), address, size, access)
 }
 
-/// Runs `access`, which makes an access at the virtual `address` under `root` and has the host
-/// check its result or its trap. If it does, notes the walk and the latest `change` before it.
+/// Calls `access`, which emits an access to the virtual `address` under `root`. If it adds a check,
+/// this records the page-table walk and the latest `change`, to explain a failure of that check.
 pub fn explained(
     e: &mut Emitter,
     root: u64,

@@ -45,7 +45,8 @@ impl TrapCsrs {
     }
 }
 
-/// Plans the block in which `handler_mode` goes on after the next trap.
+/// Allocates the block in which `handler_mode` continues after the next trap, and points the
+/// `resume` register at it.
 pub fn plan_handler(e: &mut Emitter, handler_mode: Mode) -> CodeChunk {
     let handler = e.plan_block(0);
     let (resume, pc) = (
@@ -62,8 +63,9 @@ pub fn raise(e: &mut Emitter, encoding: u32, cause: Cause) -> u64 {
     raise_between(e, &[], (encoding, cause), &[])
 }
 
-/// Like [`raise`], with the unsimulated code `before` right ahead of the instruction. `behind`
-/// follows it, where a core may fetch it but must not execute it. Neither is compressed.
+/// Like [`raise`], with the code `before`, which the ISS skips, right ahead of the trapping
+/// instruction. The code `behind` follows it: a core may fetch that but must not execute it.
+/// Neither is compressed.
 pub fn raise_between(
     e: &mut Emitter,
     before: &[Inst],
@@ -91,7 +93,8 @@ pub fn raise_between(
     enter_handler(e, handler, true);
     let is_vectored = e.iss().csr(TrapCsrs::of(e.iss().mode).vector) & 1 == 1;
     if is_vectored {
-        // The link register tells which entry was taken, and exceptions must take the first.
+        // The link register shows which entry of the trap vector was taken. Hash it into the
+        // signature, to check that an exception took the first.
         fragment::bookkeeping(e, |e| signature::mix_in(e, e.reserved().link));
     }
     pc
@@ -103,7 +106,7 @@ pub fn raise_and_return(e: &mut Emitter, inst: Inst, cause: Cause) {
     let (mode, reserved) = (e.iss().handler_mode(cause), e.reserved());
     let csrs = TrapCsrs::of(mode);
     let mut corrupted = e.supported().corrupted_csrs(inst, Some(cause));
-    // Bit 0 of an epc can be wrong only if software has set it.
+    // Ignore an erratum on bit 0 of the epc, which shows only after software has set that bit.
     let is_wrong = |csr| e.supported().wrong_csr_bits(csr) & !u64::from(csr == csrs.epc) != 0;
     if corrupted.any(|csr| [csrs.cause, csrs.epc, csrs.status].contains(&csr))
         || is_wrong(csrs.cause)
@@ -141,7 +144,8 @@ pub fn take_interrupt(e: &mut Emitter, interrupt: Interrupt, handler: CodeChunk)
     enter_handler(e, handler, !e.profile().is_unknown(Unknown::Direct));
 }
 
-/// `is_entry_known` says whether every core takes the same entry of the trap vector.
+/// Runs the trap vector on the ISS, and starts the block `handler`. `is_entry_known` says whether
+/// every core takes the same entry of the vector.
 fn enter_handler(e: &mut Emitter, handler: CodeChunk, is_entry_known: bool) {
     while e.iss().pc != e.value(e.reserved().resume) {
         e.step();
@@ -191,7 +195,8 @@ pub fn load_target(e: &Emitter, address: u64) -> Option<u64> {
     translated.ok()
 }
 
-/// Takes `ecall`s until the hart is in M-mode. Programs never delegate the one from S-mode.
+/// Emits `ecall`s until the hart is in M-mode. This ends, as an `ecall` from S-mode is never
+/// delegated.
 pub fn enter_machine_mode(e: &mut Emitter) {
     loop {
         let cause = match e.iss().mode {

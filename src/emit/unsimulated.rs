@@ -1,7 +1,8 @@
 //! Code that the ISS does not run, because a race decides its path or it loops for too long.
 //!
-//! It is drafted with labels and virtual registers, and then written into one block. Every register
-//! that it writes is tainted afterwards. It must not trap, nor write memory that the ISS follows.
+//! Such code is built as a [`Draft`] with labels and virtual registers, and then written into one
+//! block. Every register that it writes is tainted afterwards. It must not trap, nor write memory
+//! whose contents the ISS predicts.
 
 use std::ops::Range;
 
@@ -13,19 +14,19 @@ use crate::{
 
 /// The most instructions that surely fit in one block.
 const MAX_INSTRUCTIONS: usize = 125;
-/// The most registers that a draft may take, which leaves a few for the code round it.
+/// The most registers that a draft may take, which leaves a few for the surrounding code.
 const MAX_REGISTERS: usize = 24;
 /// A memory access may miss, so it costs as much as this many other instructions.
 const ACCESS_COST: u64 = 3;
 
-/// Lets every hart take longer, by the time of this many instructions.
+/// Raises the watchdog's limit for every hart by the time of this many instructions.
 pub fn allow_waiting(e: &mut Emitter, instructions: u64) {
     for hart in &mut e.harts {
         hart.counts.waiting += instructions;
     }
 }
 
-/// The sum of what [`allow_waiting`] has allowed.
+/// The total of the instructions that [`allow_waiting`] has added to the watchdog's limit.
 pub fn waiting(e: &Emitter) -> u64 {
     e.hart().counts.waiting
 }
@@ -41,7 +42,7 @@ pub fn write(e: &mut Emitter, code: &[Inst]) -> Range<u64> {
     start..e.blocks().next_pc()
 }
 
-/// Writes an instruction that every run executes so many `times`.
+/// Writes and counts an instruction that the ISS skips, and that each run executes `times` times.
 fn write_line(e: &mut Emitter, inst: Inst, encoding: u32, times: u64) {
     e.stats.count(inst.op);
     if let Some(fragment) = e.recorder.fragment_number() {
@@ -55,18 +56,21 @@ fn write_line(e: &mut Emitter, inst: Inst, encoding: u32, times: u64) {
     hart.counts.repeated += times.saturating_sub(1);
 }
 
+/// A branch target in a [`Draft`].
 #[derive(Clone, Copy)]
 pub struct Label(usize);
 
-/// What the instructions that are drafted next have in common.
+/// The attributes that a [`Draft`] gives to the instructions that are pushed next.
 #[derive(Clone, Copy)]
 pub struct Context {
-    /// How often every run executes them. Retries and waiting are not counted.
+    /// How often a run executes each instruction. Retries and waiting are not counted.
     pub times: u64,
     pub activity: Activity,
+    /// Whether the instructions are part of a constrained LR/SC loop.
     pub is_constrained: bool,
 }
 
+/// One instruction of a [`Draft`].
 struct Line {
     inst: Inst,
     /// Where the instruction leads, if it is a branch or a jump.
@@ -74,6 +78,7 @@ struct Line {
     context: Context,
 }
 
+/// Code with labels and virtual registers, not yet given real registers or an address.
 pub struct Draft {
     lines: Vec<Line>,
     /// For each label, the index of the line that it marks.
@@ -81,6 +86,7 @@ pub struct Draft {
     /// The first value of each virtual register from `x1` on, if it needs one.
     registers: Vec<Option<u64>>,
     context: Context,
+    /// The sum of what [`Self::add_cost`] has added.
     extra_cost: u64,
 }
 
@@ -132,12 +138,14 @@ impl Draft {
         });
     }
 
-    /// Accounts for instructions that the current context may run beyond those counted.
+    /// Adds the time of `instructions` more, for each execution of the current code, to
+    /// [`Self::cost`].
     pub fn add_cost(&mut self, instructions: u64) {
         self.extra_cost += instructions * self.context.times;
     }
 
-    /// The time that the code takes when it need not wait, counted in plain instructions.
+    /// The estimated run time of the code when it need not wait, in units of one simple
+    /// instruction.
     pub fn cost(&self) -> u64 {
         let cost = |line: &Line| match line.inst.op.size() {
             0 => line.context.times,
@@ -146,7 +154,7 @@ impl Draft {
         self.lines.iter().map(cost).sum::<u64>() + self.extra_cost
     }
 
-    /// Whether the code fits in a block and in the registers, and no erratum bars any of it.
+    /// Whether the code fits in a block and in the registers, and no erratum rules out any of it.
     pub fn is_usable(&self, supported: &Supported) -> bool {
         self.lines.len() <= MAX_INSTRUCTIONS
             && self.registers.len() <= MAX_REGISTERS
@@ -172,7 +180,7 @@ impl Draft {
     }
 }
 
-/// A draft whose registers are claimed, until it is released.
+/// A [`Draft`] whose virtual registers have real ones, reserved until [`Self::release`].
 pub struct Allocated {
     draft: Draft,
     /// The real register for each virtual one.
@@ -190,7 +198,7 @@ impl Allocated {
         self.pcs[self.draft.labels[label.0]]
     }
 
-    /// Adds the code to the selected hart, and gives its pcs by what they are for.
+    /// Adds the code to the selected hart, and returns its ranges of pcs, each with its activity.
     pub fn write(&mut self, e: &mut Emitter) -> Vec<CodeRange> {
         let (code, offsets) = self.encode(e);
         e.reserve(offsets[code.len()]);
@@ -219,7 +227,8 @@ impl Allocated {
         ranges
     }
 
-    /// The instructions with their encodings, and their offsets followed by the code's size.
+    /// Returns each instruction with its encoding, and the byte offset of each, followed by the
+    /// total size.
     fn encode(&self, e: &mut Emitter) -> (Vec<(Inst, u32)>, Vec<u64>) {
         let (mut code, mut offsets, mut forward) = (Vec::new(), vec![0_u64], Vec::new());
         for (index, line) in self.draft.lines.iter().enumerate() {

@@ -22,8 +22,9 @@ use super::xlen::Xlen;
 
 /// The limit on the output in bytes, and on the count of a `.rept`.
 const MAX_SIZE: i64 = 1 << 24;
-/// The limits on what blocks and macros expand to: in bytes of text, and in depth.
+/// The most bytes of text that blocks and macros may expand to.
 const MAX_EXPANSION: usize = 1 << 28;
+/// The deepest nesting of blocks and macros.
 const MAX_NESTING: usize = 64;
 
 /// The constants and register names that the caller defines for the assembly source.
@@ -34,6 +35,7 @@ pub struct Symbols {
 }
 
 impl Symbols {
+    /// Defines a constant for the source to use.
     pub fn value(mut self, name: impl Into<Cow<'static, str>>, value: u64) -> Symbols {
         self.values.insert(name.into(), value);
         self
@@ -46,6 +48,7 @@ impl Symbols {
     }
 }
 
+/// The machine code of a source, and its labels.
 #[derive(Clone, Debug, Default)]
 pub struct Assembled {
     pub bytes: Vec<u8>,
@@ -82,8 +85,11 @@ pub fn assemble(
 struct Deferred {
     line: usize,
     text: String,
+    /// Where the statement's bytes go in the output.
     offset: usize,
+    /// How many numeric labels precede the statement, which decides what `1b` and `1f` mean.
     labels_before: usize,
+    /// The symbols of `.equ` and `.set`, as they stood at the statement.
     variables: Vec<(String, i64)>,
 }
 
@@ -94,12 +100,15 @@ struct Assembler<'a> {
     output: Assembled,
     /// Numeric labels and their addresses, in order.
     numeric_labels: Vec<(u32, u64)>,
+    /// The symbols that `.equ` and `.set` have defined.
     variables: Vec<(String, i64)>,
     deferred: Vec<Deferred>,
     macros: Vec<Macro>,
     /// The offset in the output of the next byte.
     position: usize,
+    /// The bytes of text processed so far, with blocks and macros expanded.
     expanded: usize,
+    /// The current depth of blocks and macros.
     nesting: usize,
 }
 
@@ -114,6 +123,7 @@ fn data_size(directive: &str) -> Option<usize> {
 }
 
 impl Assembler<'_> {
+    /// Assembles the statements of one block, within the limits on expansion and nesting.
     fn block(&mut self, statements: &[Statement]) -> Result<(), AsmError> {
         let Some(first) = statements.first() else {
             return Ok(());
@@ -128,6 +138,7 @@ impl Assembler<'_> {
         Ok(())
     }
 
+    /// Assembles statements in order, and expands `.if`, `.rept`, `.irp` and macros.
     fn statements(&mut self, mut statements: &[Statement]) -> Result<(), AsmError> {
         while let Some(&statement) = statements.first() {
             let (head, rest) = statement.split();
@@ -239,6 +250,7 @@ impl Assembler<'_> {
         }
     }
 
+    /// Assembles an instruction or data, or defers it if it names a label that is not yet defined.
     fn emit(&mut self, statement: Statement) -> Result<(), SyntaxError> {
         let offset = self.position;
         let mut undefined = false;
@@ -323,6 +335,7 @@ impl Assembler<'_> {
         Ok(bytes)
     }
 
+    /// The value of a symbol or label, for a statement that follows `labels_before` numeric labels.
     fn lookup(&self, name: &str, labels_before: usize) -> Option<i64> {
         if name.starts_with(|c: char| c.is_ascii_digit()) {
             let (number, direction) = name.split_at(name.len() - 1);
@@ -348,6 +361,7 @@ impl Assembler<'_> {
         }
     }
 
+    /// Evaluates an expression at the current position.
     fn value(&self, text: &str) -> Result<i64, SyntaxError> {
         let lookup = &mut |name: &str| self.lookup(name, self.numeric_labels.len());
         InstParser {
@@ -359,6 +373,7 @@ impl Assembler<'_> {
         .value(text)
     }
 
+    /// Evaluates an expression that must be a size or a count, from 0 to `MAX_SIZE`.
     fn count(&self, text: &str) -> Result<usize, SyntaxError> {
         match self.value(text)? {
             count @ 0..=MAX_SIZE => Ok(count as usize),

@@ -10,6 +10,7 @@ use super::xlen::{Xlen, sign_extend};
 /// Where a compressed form encodes a register.
 #[derive(Clone, Copy)]
 enum RegField {
+    /// No field: the form always uses this register.
     Fixed(u8),
     /// A five-bit field that starts at this bit.
     Full(u32),
@@ -36,6 +37,7 @@ impl RegField {
         })
     }
 
+    /// The bits that encode `reg` in this field, or `None` if the field cannot hold it.
     #[inline]
     fn place(self, reg: Reg) -> Option<u16> {
         match self {
@@ -74,14 +76,22 @@ const fn implied(implied: i32) -> ImmLayout {
     ImmLayout { implied, ..NONE }
 }
 
+/// The layout of a form with no immediate.
 const NONE: ImmLayout = unsigned(&[]);
+/// The 6-bit signed immediate of `c.addi`, `c.li` and others.
 const IMM6: ImmLayout = signed(6, &[(2, 0, 5), (12, 5, 1)]);
 const SHIFT: ImmLayout = unsigned(&[(2, 0, 5), (12, 5, 1)]);
+/// The immediate that `c.not` implies.
 const ONES: ImmLayout = implied(-1);
+/// The immediate that `c.zext.b` implies.
 const LOW_BYTE: ImmLayout = implied(0xff);
+/// The offset of `c.lbu` and `c.sb`.
 const BYTE: ImmLayout = unsigned(&[(6, 0, 1), (5, 1, 1)]);
+/// The offset of `c.lh`, `c.lhu` and `c.sh`.
 const HALF: ImmLayout = unsigned(&[(5, 1, 1)]);
+/// The offset of `c.lw`, `c.sw` and their floating-point forms.
 const WORD: ImmLayout = unsigned(&[(6, 2, 1), (10, 3, 3), (5, 6, 1)]);
+/// The offset of `c.ld`, `c.sd` and their floating-point forms.
 const DOUBLE: ImmLayout = unsigned(&[(10, 3, 3), (5, 6, 2)]);
 const LWSP: ImmLayout = unsigned(&[(4, 2, 3), (12, 5, 1), (2, 6, 2)]);
 const LDSP: ImmLayout = unsigned(&[(5, 3, 2), (12, 5, 1), (2, 6, 3)]);
@@ -106,21 +116,24 @@ const RS1: u8 = 2;
 const RS2: u8 = 4;
 const IMM: u8 = 8;
 
+/// In the table, marks a form that exists at both XLENs.
 const ANY: Option<Xlen> = None;
 const RV32: Option<Xlen> = Some(Xlen::Rv32);
 const RV64: Option<Xlen> = Some(Xlen::Rv64);
 
+/// One compressed form. A halfword matches it if `half & mask == bits`.
 struct Row {
     name: &'static str,
     bits: u16,
     mask: u16,
     only_xlen: Option<Xlen>,
     op: Op,
+    /// Where `rd`, `rs1` and `rs2` are encoded.
     registers: [RegField; 3],
     imm_layout: ImmLayout,
-    /// With one of these operands zero, the halfword is reserved or another form.
+    /// Flags of the operands that, if zero, make the halfword reserved or another form.
     invalid_if_zero: u8,
-    /// With one of these operands zero, the halfword is a HINT, which decodes but is never
+    /// Flags of the operands that, if zero, make the halfword a HINT, which decodes but is never
     /// generated.
     hint_if_zero: u8,
 }
@@ -221,6 +234,7 @@ static CANDIDATES: ([u64; 32], [u64; Op::ALL.len()]) = {
     sets
 };
 
+/// The forms in a bit set of rows.
 #[inline]
 fn forms_in(mut set: u64) -> impl Iterator<Item = Compressed> {
     std::iter::from_fn(move || {
@@ -230,6 +244,7 @@ fn forms_in(mut set: u64) -> impl Iterator<Item = Compressed> {
     })
 }
 
+/// The flags `RD`, `RS1`, `RS2` and `IMM` of those operands of `inst` that are zero.
 #[inline]
 fn zero_operands(inst: Inst) -> u8 {
     let flag = |zero: bool, bit: u8| u8::from(zero) * bit;
@@ -249,7 +264,7 @@ impl Compressed {
         Compressed::all(isa.xlen).filter(move |form| form.is_in(isa))
     }
 
-    /// Whether a core has this form, which must exist at its XLEN.
+    /// Whether a core with `isa` has this form. The caller has checked that it exists at that XLEN.
     #[inline]
     pub fn is_in(self, isa: Isa) -> bool {
         let extension = match self.op().extension() {

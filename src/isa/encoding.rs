@@ -115,6 +115,7 @@ fn decode_operands(op: Op, bits: u32) -> Inst {
     }
 }
 
+/// Bits `high` down to `low` of `value`.
 #[inline]
 const fn field(value: u32, high: u32, low: u32) -> u32 {
     value >> low & ((1 << (high - low + 1)) - 1)
@@ -127,7 +128,9 @@ const fn decode_key(bits: u32) -> usize {
     (field(bits, 31, 25) << 8 | field(bits, 14, 12) << 5 | field(bits, 6, 2)) as usize
 }
 
+/// The number of different values of [`decode_key`].
 const KEY_COUNT: usize = 1 << 15;
+/// The most rows of the instruction table that share a decode key.
 const MAX_CANDIDATES: usize = 5;
 
 /// For each funct3 and opcode, the bits of a decode key that are not part of an operand. Masking

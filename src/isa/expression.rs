@@ -30,17 +30,20 @@ pub fn evaluate(
 }
 
 struct Parser<'a> {
+    /// The text that is not parsed yet.
     rest: &'a str,
     lookup: &'a mut dyn FnMut(&str) -> Option<i64>,
 }
 
 impl Parser<'_> {
+    /// Consumes `token` if it comes next, and returns whether it did.
     fn eat(&mut self, token: &str) -> bool {
         let rest = self.rest.trim_start().strip_prefix(token);
         self.rest = rest.unwrap_or(self.rest);
         rest.is_some()
     }
 
+    /// Evaluates operands joined by operators that bind tighter than `outer_precedence`.
     fn binary(&mut self, outer_precedence: u8, depth: usize) -> Result<i64, SyntaxError> {
         let mut left = self.operand(depth)?;
         while !self.rest.is_empty() {

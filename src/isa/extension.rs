@@ -10,7 +10,8 @@ pub enum Extension {
     A,
     F,
     D,
-    /// The 16-bit instructions of Zca. C itself also has `Zcf` and `Zcd`, as far as F and D go.
+    /// The 16-bit instructions of Zca. The letter `c` also gives `Zcf` and `Zcd` if F and D are
+    /// present.
     C,
     /// Zicsr is always present, because machine mode needs it.
     Zicsr,

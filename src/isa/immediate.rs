@@ -24,7 +24,8 @@ fn append_constant(sequence: &mut SmallVec<[Inst; 8]>, rd: Reg, value: i64, xlen
     let mut add = Op::Addi;
     if i32::try_from(value).is_ok() {
         sequence.push(Inst::u(Op::Lui, rd, (high >> 12) as i32));
-        // Just below 2^31 the `lui` is negative, and only a 32-bit sum wraps back.
+        // For a value just below 2^31, `lui` gives a negative number, and only `addiw` wraps it
+        // back.
         if xlen == Xlen::Rv64 && i32::try_from(high).is_err() {
             add = Op::Addiw;
         }

@@ -50,6 +50,7 @@ pub struct Inst {
     pub rs3: Reg,
     /// The immediate, a CSR's address, or a fence's two sets. [`Op::immediates`] gives its range.
     pub imm: i32,
+    /// The rounding mode of a floating-point instruction: see [`rounding`].
     pub rm: u8,
     pub aq: bool,
     pub rl: bool,
@@ -134,7 +135,7 @@ impl Inst {
         Inst::i(Op::Jal, rd, Reg::ZERO, offset)
     }
 
-    /// A CSR access. For the immediate forms, `source` holds the number.
+    /// A CSR access. For the immediate forms, `source` holds the 5-bit immediate.
     #[inline]
     pub const fn csr(op: Op, rd: Reg, csr: Csr, source: Reg) -> Inst {
         Inst::i(op, rd, source, csr.0 as i32)

@@ -6,7 +6,8 @@ use super::extension::Extension::{self, *};
 pub(super) struct Meaning {
     /// The tested extensions that the name stands for or depends on.
     pub implies: &'static [Extension],
-    /// Whether those are all that it adds, or another key of the profile covers the rest.
+    /// Whether hartfuzz tests all that the name adds: through `implies`, or another key of the
+    /// profile.
     pub is_tested: bool,
 }
 
@@ -44,12 +45,13 @@ pub(super) const NAMES: &[(&str, &[Extension])] = &[
     ("svinval", &[Svinval]),
 ];
 
-/// The names that revision 1 of the generator acted on. It ignored all others.
+/// The names that revision 1 of the program generator acts on. It ignores all others.
 pub(super) const FIRST_NAMES: &[&str] = &[
     "g", "m", "a", "f", "d", "c", "zifencei", "zmmul", "zaamo", "zalrsc",
 ];
 
-/// `None` if the name is unknown. `Zcf` and `Zcd` stand for themselves only beside F and D.
+/// Looks up a name of an ISA string. `None` if it is unknown. The caller drops an implied `Zcf` or
+/// `Zcd` if the ISA lacks F or D.
 pub(super) fn meaning(name: &str) -> Option<Meaning> {
     let named = NAMES.iter().find(|(own, _)| *own == name);
     let has_known_prefix = || UNTESTED_PREFIXES.iter().any(|p| name.starts_with(p));

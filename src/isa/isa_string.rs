@@ -30,10 +30,12 @@ const fn bit_set(extensions: &[Extension]) -> u32 {
 #[serde(try_from = "String", into = "String")]
 pub struct Isa {
     pub xlen: Xlen,
+    /// A bit for each [`Extension`] that the core has.
     extensions: u32,
-    /// The extensions that revision 1 of the generator found in the string.
+    /// The subset of `extensions` that revision 1 of the program generator recognises in the
+    /// string.
     first_extensions: u32,
-    /// The names that are not tested, with a space after each.
+    /// The extension names that were accepted but that no program tests, with a space after each.
     #[serde(skip)]
     untested: &'static str,
 }
@@ -80,7 +82,7 @@ impl Isa {
         Isa { untested, ..self }
     }
 
-    /// Whether a name brings an extension that this ISA lacks.
+    /// Whether `name` stands for a tested multi-letter extension, or for B, that this ISA lacks.
     pub fn lacks(self, name: &str) -> bool {
         let own = NAMES
             .iter()
@@ -88,7 +90,7 @@ impl Isa {
         own.is_some_and(|(_, implies)| !self.has(implies[0]))
     }
 
-    /// This ISA as revision 1 of the generator read it.
+    /// This ISA with only the extensions that revision 1 of the program generator recognises.
     pub fn of_first_generator(self) -> Isa {
         Isa {
             extensions: self.first_extensions,
@@ -130,7 +132,7 @@ fn names(text: &str) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
-/// Keeps one copy of each text for good, so that an [`Isa`] can be `Copy`.
+/// Leaks one copy of each distinct text, so that an [`Isa`] can refer to it and still be `Copy`.
 fn intern(text: String) -> &'static str {
     static TEXTS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let mut texts = TEXTS.lock().expect("nothing panics under this lock");

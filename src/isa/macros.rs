@@ -9,6 +9,7 @@ pub struct Macro {
     body: Vec<String>,
 }
 
+/// The non-empty items of a comma-separated list.
 fn list(text: &str) -> impl Iterator<Item = &str> {
     text.split(',')
         .map(str::trim)
@@ -16,7 +17,7 @@ fn list(text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Macro {
-    /// `header` is what follows `.macro`.
+    /// Defines a macro. `header` is what follows `.macro`: the name and the parameters.
     pub fn new(header: &str, body: &[Statement]) -> Self {
         let (name, parameters) = header.split_once([' ', '\t', ',']).unwrap_or((header, ""));
         Self {
@@ -33,7 +34,7 @@ impl Macro {
     pub fn expand(&self, arguments: &str) -> Vec<String> {
         let arguments = list(arguments).chain(std::iter::repeat(""));
         let mut pairs = Vec::from_iter(self.parameters.iter().zip(arguments));
-        // One name may be the start of another.
+        // Replace the longest names first, because one may be a prefix of another.
         pairs.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
         let fill = |text: &String| {
             pairs.iter().fold(text.clone(), |text, (name, value)| {

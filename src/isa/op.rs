@@ -57,12 +57,13 @@ impl Op {
         self.row().extension
     }
 
+    /// Whether the instruction exists at this XLEN.
     #[inline]
     pub fn exists(self, xlen: Xlen) -> bool {
         self.row().only_xlen.is_none_or(|only| only == xlen)
     }
 
-    /// The row that this instruction's name stands for at `xlen`.
+    /// This instruction as `xlen` encodes it: `zext.h` and `rev8` have their own rows on RV32.
     pub fn at_xlen(self, xlen: Xlen) -> Op {
         match (self, xlen) {
             (Op::ZextH, Xlen::Rv32) => Op::ZextHRv32,
@@ -71,7 +72,8 @@ impl Op {
         }
     }
 
-    /// Whether the address of a load or store has an offset. That of an atomic has none.
+    /// Whether the address is written `offset(rs1)`, as in a plain load or store but not in an
+    /// atomic.
     #[inline]
     pub fn has_offset(self) -> bool {
         matches!(self.format(), Format::Offset | Format::Store)
@@ -100,17 +102,20 @@ impl Op {
         self.row().files[0]
     }
 
+    /// The register file of the first source, if the instruction has one.
     #[inline]
     pub fn rs1(self) -> Option<RegFile> {
         self.row().files[1]
     }
 
+    /// The register file of the second source, if the instruction has one.
     #[inline]
     pub fn rs2(self) -> Option<RegFile> {
         self.row().files[2]
     }
 
-    /// For an `amocas`, this is the value to compare, and always the same register as `rd`.
+    /// The register file of the third source. For an `amocas` that is the value to compare, in
+    /// `rd`.
     #[inline]
     pub fn rs3(self) -> Option<RegFile> {
         self.row().files[3]

@@ -168,6 +168,7 @@ impl InstParser<'_> {
         Ok(smallvec![inst.with_zalasr().unwrap_or(inst)])
     }
 
+    /// Parses the operands of `op`, and checks their ranges.
     fn operands(&mut self, op: Op, operands: &[&str]) -> Result<Inst, SyntaxError> {
         use Format::*;
         let mut inst = Inst::new(op);
@@ -278,6 +279,7 @@ impl InstParser<'_> {
         })
     }
 
+    /// Evaluates `target`, and returns its offset from the instruction's pc.
     fn distance(&mut self, target: &str) -> Result<i64, SyntaxError> {
         let target = self.value(target)? as u64;
         Ok(self.xlen.signed(target.wrapping_sub(self.pc)))

@@ -47,6 +47,7 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Every cause, with the name under which it is printed.
     const NAMED: [(Cause, &str); 14] = [
         (Cause::FetchMisaligned, "misaligned fetch"),
         (Cause::FetchAccessFault, "fetch access fault"),

@@ -12,9 +12,12 @@ pub(super) struct Row {
     pub mask: u32,
     pub format: Format,
     pub extension: Extension,
+    /// The only XLEN at which the instruction exists. `None` if it exists at both.
     pub only_xlen: Option<Xlen>,
     pub class: Class,
+    /// The register files of `rd`, `rs1`, `rs2` and `rs3`. `None` for an operand that is not used.
     pub files: [Option<RegFile>; 4],
+    /// The bytes of memory that the instruction accesses, or 0.
     pub size: u8,
 }
 

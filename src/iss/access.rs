@@ -47,10 +47,12 @@ impl Access {
 /// Where the bytes of an allowed access lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Location {
+    /// The physical address of the first byte.
     pub address: u64,
     /// For an access that crosses a page boundary: the count of bytes before the boundary, and the
     /// physical address of the rest.
     pub(super) split: Option<(u8, u64)>,
+    /// The A and D bits to set for the first page and, if the access is split, for the second.
     pub(super) updates: [PteUpdate; 2],
 }
 

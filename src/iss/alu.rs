@@ -57,11 +57,13 @@ fn alu_32(op: Op, a: u64, b: u64) -> u64 {
     alu(op, a, b, Xlen::Rv32)
 }
 
+/// Whether a branch is taken, given the values of `rs1` and `rs2`.
+///
 /// # Panics
 /// If `op` is not a branch.
 #[inline]
 pub fn branch_taken(op: Op, a: u64, b: u64, xlen: Xlen) -> bool {
-    // Sign extension keeps the unsigned order too.
+    // The unsigned comparisons can use these too, because sign extension preserves unsigned order.
     let (a, b) = (xlen.signed(a), xlen.signed(b));
     match op {
         Op::Beq => a == b,

@@ -11,7 +11,7 @@ use crate::isa::{Op, sign_extend};
 pub fn amo(op: Op, old: u64, operand: u64) -> u64 {
     use Op::*;
     let bits = 8 * op.size() as u32;
-    // Sign extension keeps the unsigned order too.
+    // `amominu` and `amomaxu` can use these too, because sign extension preserves unsigned order.
     let (a, b) = (sign_extend(old, bits), sign_extend(operand, bits));
     let result = match op {
         AmoswapB | AmoswapH | AmoswapW | AmoswapD => b,

@@ -2,7 +2,8 @@
 
 use crate::isa::{Op, Xlen, sign_extend};
 
-/// `a` and `b` are zero-extended from XLEN bits. The result may have higher bits set.
+/// The result of a bit-manipulation or Zicond instruction. `a` and `b` are zero-extended from XLEN
+/// bits. The result may have higher bits set.
 ///
 /// # Panics
 /// On an instruction of another extension.

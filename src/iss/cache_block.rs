@@ -7,14 +7,14 @@ use super::mmu::Mmu;
 use super::paging::{self, Walk};
 use crate::isa::{Cause, Op, pte};
 
-/// The least that PMP tells apart.
+/// The size in bytes of the smallest PMP region.
 const PMP_GRAIN: usize = 4;
 
 /// Checks a `cbo` instruction, and gives the start of its block.
 ///
-/// `cbo.zero` needs the rights of a store. The others need only those of a load, and leave the D
-/// bit alone, but raise the exceptions of a store. The manual leaves open what they do where only a
-/// fetch is allowed, and what any of them does where PMP splits the block.
+/// `cbo.zero` needs the permissions of a store. The others need only those of a load, and leave the
+/// D bit alone, but raise the exceptions of a store. The manual does not specify what they do where
+/// only a fetch is allowed, nor what any `cbo` does where PMP splits the block.
 pub fn locate_block(
     mmu: Mmu,
     memory: &Memory,

@@ -10,6 +10,7 @@ pub struct IllegalAccess {
     pub certain: bool,
 }
 
+/// Replaces the bits of `mask` in `word` with those of `value`.
 fn merge(word: &mut u64, mask: u64, value: u64) {
     *word = *word & !mask | value & mask;
 }
@@ -81,6 +82,7 @@ pub fn write_csr(csrs: &mut CsrFile, csr: Csr, value: u64) {
     csrs.compare_supervisor_timer();
 }
 
+/// Checks that `mode` may read `csr`, and write it if `writes` is set.
 pub fn check_csr_access(
     csrs: &CsrFile,
     mode: Mode,

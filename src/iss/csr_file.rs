@@ -34,6 +34,7 @@ pub struct TrapRegisters {
     pub epc: u64,
     pub cause: u64,
     pub tval: u64,
+    /// Whether every core that fits the profile holds this value of `tval`.
     pub tval_known: bool,
     pub counteren: u64,
     pub envcfg: u64,
@@ -115,6 +116,7 @@ impl CsrFile {
             .collect()
     }
 
+    /// Whether `csr` is modelled, and the profile says that it exists.
     pub fn has(&self, csr: Csr) -> bool {
         let profile = &self.profile;
         let rv32 = self.xlen() == Xlen::Rv32;
@@ -151,7 +153,8 @@ impl CsrFile {
             Csr::SATP => profile.paging != Paging::None,
             Csr::STIMECMP => self.isa.has(Extension::Sstc) && profile.has_mode(Mode::Supervisor),
             Csr::STIMECMPH | Csr::MENVCFGH => rv32 && self.has(Csr::STIMECMP),
-            // Other cores may have these too, but with no field that is modelled.
+            // A core with none of these extensions may have `menvcfg` too, but the ISS models none
+            // of its fields, and so treats it as absent.
             Csr::MENVCFG => {
                 has_block_operations() && profile.has_mode(Mode::User) || self.has(Csr::STIMECMP)
             }
@@ -268,6 +271,7 @@ impl CsrFile {
         }
     }
 
+    /// Whether accesses in `mode` go through the page tables.
     #[inline]
     pub fn is_translated(&self, mode: Mode) -> bool {
         mode != Mode::Machine && self.satp >> (self.xlen().bits() - 1) != 0

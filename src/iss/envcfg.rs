@@ -6,7 +6,7 @@
 use super::csr_file::CsrFile;
 use crate::isa::{Csr, Extension, Mode, Op, envcfg::*};
 
-/// The modelled fields of one of the three CSRs, where that CSR shows them.
+/// The mask of the modelled fields in `csr`, which is `menvcfg`, `menvcfgh` or `senvcfg`.
 pub fn known_fields(csrs: &CsrFile, csr: Csr) -> u64 {
     let with = |present: bool, fields: u64| if present { fields } else { 0 };
     let has_zicbom = csrs.isa.has(Extension::Zicbom);

@@ -15,8 +15,8 @@ pub struct Exception {
 }
 
 impl Exception {
-    /// `information` is the faulting address or instruction, and `exact` says whether `tval` is
-    /// sure to be able to hold it.
+    /// Creates an exception whose `tval` follows the profile. `information` is the faulting address
+    /// or instruction, and `exact` says whether every core's `tval` can hold it.
     #[cold]
     pub(super) fn new(csrs: &CsrFile, cause: Cause, information: u64, exact: bool) -> Exception {
         let (tval, tval_known) = match csrs.profile.choices.tval.of(cause) {
@@ -51,11 +51,12 @@ impl Exception {
         } else {
             bits
         };
-        // Cores differ on how long an instruction of all ones is.
+        // `tval` is unknown for an instruction of all ones, because cores differ on its length.
         let exact = bits != u32::MAX;
         Exception::new(csrs, Cause::IllegalInstruction, bits.into(), exact).certain_if(certain)
     }
 
+    /// Marks the exception as one that not every core raises, unless `certain` is true.
     pub(super) fn certain_if(self, certain: bool) -> Exception {
         Exception {
             certain: self.certain && certain,

@@ -132,8 +132,8 @@ impl Hart {
                 self.csrs.isa.has(inst.op.extension()) || inst.op.class() == Class::Prefetch
             }),
         };
-        // Only all zeros and all ones are illegal for good. Other encodings are reserved, and
-        // need not trap.
+        // Only the all-zeros and all-ones encodings are sure to be illegal. Other undefined
+        // encodings are reserved, and need not trap.
         let inst = decoded.ok_or_else(|| {
             Exception::illegal_instruction(
                 &self.csrs,
@@ -288,6 +288,7 @@ impl Hart {
         }
     }
 
+    /// Translates and checks the memory address of `inst`.
     #[inline]
     fn locate_operand(&self, memory: &Memory, inst: Inst) -> Result<Location, Exception> {
         let address = self.address(self.x[inst.rs1.index()], inst.imm);
@@ -346,8 +347,9 @@ impl Hart {
         old[0]
     }
 
-    /// Performs an allowed `cbo` on the block at `start`. With no cache, only `cbo.zero` has an
-    /// effect. The hart's user must see to it that `cbo.inval` has no store to lose.
+    /// Performs an allowed `cbo` on the block at `start`. The ISS has no cache, so only `cbo.zero`
+    /// has an effect. The caller must make sure that `cbo.inval` would discard no store on a real
+    /// core.
     fn operate_on_block(&self, memory: &mut Memory, op: Op, start: u64) -> u64 {
         if op == Op::CboZero {
             for offset in (0..self.csrs.profile.cache_block_bytes()).step_by(8) {

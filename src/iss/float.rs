@@ -8,6 +8,7 @@ use crate::isa::{Extension, Op, RegFile, Xlen, sign_extend};
 /// The upper half of a register that holds a single-precision value: all ones.
 pub const NAN_BOX: u64 = 0xffff_ffff << 32;
 
+/// The operand in a register. A single that is not NaN-boxed counts as the canonical NaN.
 fn unbox(precision: Precision, value: u64) -> u64 {
     match precision {
         DOUBLE => value,

@@ -1,4 +1,4 @@
-//! The architectural state of a hart: its registers, and the way in to its CSRs, MMU and traps.
+//! The architectural state of a hart: its registers, and methods for its CSRs, MMU and traps.
 
 use super::access::{Access, Location};
 use super::cache_block::locate_block;
@@ -17,6 +17,7 @@ use crate::isa::{
 };
 use crate::profile::Profile;
 
+/// One simulated hart of the reference simulator (ISS).
 #[derive(Clone, Debug)]
 pub struct Hart {
     pub pc: u64,
@@ -49,7 +50,7 @@ impl Hart {
         self.csrs.isa.xlen
     }
 
-    /// The bits of a NaN-boxed value that the registers do not hold.
+    /// The upper bits of a NaN-boxed value, on a core whose registers have only 32. Zero with D.
     #[inline]
     fn float_padding(&self) -> u64 {
         if self.csrs.isa.has(Extension::D) {
@@ -133,7 +134,7 @@ impl Hart {
         paging::walk(&self.csrs, memory, address)
     }
 
-    /// A walk with a cache of entries in between. See [`paging::walk_with`].
+    /// A page-table walk in which `cached` may replace each entry read. See [`paging::walk_with`].
     pub fn walk_with(
         &self,
         memory: &Memory,

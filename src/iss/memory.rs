@@ -11,13 +11,15 @@ pub struct Memory {
     /// A bit for each doubleword that [`Memory::write`] has touched.
     written: Vec<u64>,
     pub msip: Vec<bool>,
+    /// Whether `msip` raises the harts' software interrupts.
     is_msip_wired: bool,
     pub mtimecmp: Vec<u64>,
     /// The CLINT's timer. Only the caller advances it.
     pub mtime: u64,
     /// For each hart, the value of `mtime` from which its external line is high.
     pub external_due: Vec<u64>,
-    /// A page of I/O that takes loads and stores. The caller gives them their meaning.
+    /// The address of an I/O page at which loads and stores do not fault. The caller models the
+    /// device.
     pub device_page: Option<u64>,
 }
 
@@ -27,10 +29,12 @@ pub(super) enum ClintRegister {
     Msip(usize),
     Mtimecmp(usize),
     Mtime,
-    /// Takes the requests for the external lines of `firmware/layout.h`.
+    /// The register through which harts raise and clear external interrupts: see
+    /// `firmware/layout.h`.
     Lines,
 }
 
+/// A mask of the low `size` bytes.
 #[inline]
 fn low_bytes(size: usize) -> u64 {
     u64::MAX >> (64 - 8 * size)
@@ -57,6 +61,8 @@ impl Memory {
         self.offset(address, size).is_some()
     }
 
+    /// The index in `ram` of an access through RAM or its uncached alias. `None` if it is outside
+    /// both.
     #[inline]
     fn offset(&self, address: u64, size: usize) -> Option<usize> {
         let last = self.map.ram_size.checked_sub(size as u64)?;
@@ -74,12 +80,16 @@ impl Memory {
         })
     }
 
+    /// The `length` bytes of RAM at `address`.
+    ///
     /// # Panics
     /// If the range is not in RAM.
     pub fn bytes(&self, address: u64, length: usize) -> &[u8] {
         &self.ram[self.offset(address, length).expect("a range in RAM")..][..length]
     }
 
+    /// The `length` bytes of RAM at `address`. Writes to them do not count in [`Self::written`].
+    ///
     /// # Panics
     /// If the range is not in RAM.
     pub fn bytes_mut(&mut self, address: u64, length: usize) -> &mut [u8] {
@@ -134,10 +144,12 @@ impl Memory {
         self.map.clint_base + 0x37f8
     }
 
+    /// Schedules the external interrupt of `hart` after a random delay within `mask`. Zero clears
+    /// it.
     fn request_line(&mut self, hart: u8, mask: u64) {
         let random = self.mtime.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
         if let Some(due) = self.external_due.get_mut(usize::from(hart)) {
-            // A tick stands for about eight cycles.
+            // The delay is in cycles, and one tick of `mtime` stands for about eight.
             *due = match mask {
                 0 => u64::MAX,
                 _ => self.mtime.wrapping_add((random & mask) / 8),

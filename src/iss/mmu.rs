@@ -35,7 +35,8 @@ impl Mmu<'_> {
         let atomic = !op.has_offset();
         // An SC may always fail, and a failed SC need not raise the exceptions of a store.
         let checked = class != Class::Sc || self.csrs.profile.choices.failed_sc_faults;
-        // `choices.misaligned_atomics` does not speak for Zalasr, which cores may run as plain accesses.
+        // A misaligned Zalasr access need not trap: `choices.misaligned_atomics` does not cover
+        // Zalasr, which cores may run as plain accesses.
         let checked = checked
             && (op.extension() != Extension::Zalasr || address.is_multiple_of(op.size() as u64));
         self.locate_bytes(memory, address, op.size(), access, atomic, walk)
@@ -95,6 +96,7 @@ impl Mmu<'_> {
         self.mode
     }
 
+    /// Checks an access of `size` bytes at the virtual `address`, and finds its physical bytes.
     #[inline]
     pub fn locate_bytes(
         self,
@@ -116,6 +118,7 @@ impl Mmu<'_> {
         })
     }
 
+    /// Performs the checks of a misaligned access, which succeeds or traps as the profile says.
     #[cold]
     fn locate_misaligned(
         self,
@@ -156,7 +159,8 @@ impl Mmu<'_> {
             choices.misaligned
         };
         let cause = match choice {
-            // The core may have done a part of the access, and may name any part in `tval`.
+            // A fault here is not predictable: the core may have done a part of the access, and may
+            // name any part in `tval`.
             Misaligned::Work => return located.map_err(|fault| fault.certain_if(false)),
             Misaligned::AccessFault => access.access_fault(),
             Misaligned::Trap | Misaligned::Unknown => access.misaligned(),
@@ -177,6 +181,7 @@ impl Mmu<'_> {
         Err(exception.certain_if(choice != Misaligned::Unknown))
     }
 
+    /// Translates and checks an access within one page. With `ram_only`, I/O addresses fault.
     #[inline]
     fn locate_in_page(
         self,
@@ -203,6 +208,7 @@ impl Mmu<'_> {
         Err(fault.certain_if(update.is_none() && (protected || self.csrs.is_hole(physical))))
     }
 
+    /// Whether the device or the CLINT is known to accept this access.
     fn io_accepts(self, memory: &Memory, address: u64, size: usize, access: Access) -> bool {
         if memory.device_page == Some(address / PAGE * PAGE) {
             return access != Access::Fetch;

@@ -11,14 +11,18 @@ use crate::profile::AccessedDirty;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Walk {
     Leaf {
+        /// The leaf page-table entry.
         entry: u64,
         entry_address: u64,
+        /// The physical address of the 4 KiB page, also within a superpage.
         page: u64,
     },
-    /// `certain` is false where a legal core might raise another exception, or none.
+    /// The walk ends in a page fault. `certain` is false if a legal core might raise another
+    /// exception, or none.
     PageFault {
         certain: bool,
     },
+    /// The walk ends in an access fault. `certain` is false if a legal core might do otherwise.
     AccessFault {
         certain: bool,
     },
@@ -30,8 +34,9 @@ pub fn walk(csrs: &CsrFile, memory: &Memory, address: u64) -> Walk {
     walk_with(csrs, memory, address, |_, entry| entry)
 }
 
-/// A walk that lets a cache stand in for memory. `cached` gets the number of address bits below an
-/// entry's level and the entry in memory, and gives the entry to use.
+/// A page-table walk in which the caller can model a cache of entries. For each level, `cached`
+/// gets the number of address bits below that level and the entry in memory, and returns the entry
+/// to use.
 #[inline]
 pub fn walk_with(
     csrs: &CsrFile,

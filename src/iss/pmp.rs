@@ -15,13 +15,16 @@ struct Region {
     config: u8,
 }
 
+/// The PMP registers of a hart, and the regions that they describe.
 #[derive(Clone, Debug)]
 pub(super) struct Pmp {
     configs: Vec<u8>,
     addresses: Vec<u64>,
     /// The granularity, in the units of `pmpaddr`.
     grain: u64,
+    /// The bits of a `pmpaddr` that the core is known to hold.
     address_mask: u64,
+    /// The active regions, highest priority first, as derived from `configs` and `addresses`.
     regions: Vec<Region>,
 }
 
@@ -40,6 +43,7 @@ impl Pmp {
         self.configs.get(index).copied().unwrap_or(0)
     }
 
+    /// What `pmpaddr<index>` reads as, given the granularity.
     pub fn address(&self, index: usize) -> u64 {
         let stored = self.addresses.get(index).copied().unwrap_or(0);
         match self.config(index) & MATCHING {

@@ -1,8 +1,8 @@
 //! IEEE 754 binary arithmetic on integers, with RISC-V's choices: one canonical NaN, and
 //! tininess judged after rounding.
 //!
-//! Every operation forms its exact result as a 128-bit integer times a power of two, with any bits
-//! beyond that folded into the lowest one, and rounds once.
+//! Every operation forms its exact result as a 128-bit integer times a power of two, with any
+//! further bits ORed into the lowest one (the sticky bit), and rounds once.
 
 use std::cmp::Ordering;
 
@@ -14,6 +14,7 @@ pub const OVERFLOW: u8 = 4;
 pub const DIVIDE_BY_ZERO: u8 = 8;
 pub const INVALID: u8 = 16;
 
+/// The field widths of a floating-point format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Precision {
     fraction_bits: u32,
@@ -55,6 +56,7 @@ enum Magnitude {
     Nan,
 }
 
+/// An unpacked floating-point number.
 #[derive(Clone, Copy)]
 struct Value {
     negative: bool,
@@ -62,6 +64,7 @@ struct Value {
 }
 
 impl Precision {
+    /// The mask of the sign bit.
     pub const fn sign(self) -> u64 {
         1 << (self.fraction_bits + self.exponent_bits)
     }
@@ -197,7 +200,8 @@ impl Fpu {
     /// The lesser or the greater operand. A number wins over a NaN, and -0 is below +0.
     pub fn min_or_max(&mut self, a: u64, b: u64, wanted: Ordering) -> u64 {
         match self.compare(a, b, true) {
-            // Equal values differ at most in the sign bit.
+            // Values that compare equal differ at most in the sign bit, so their bits order -0
+            // below +0.
             Some(order) if order.then(b.cmp(&a)) == wanted => a,
             Some(_) => b,
             None => [a, b]
@@ -250,6 +254,7 @@ impl Fpu {
         integer.clamp(min, max)
     }
 
+    /// Raises the invalid flag, and returns a NaN.
     fn invalid(&mut self) -> Magnitude {
         self.flags |= INVALID;
         Magnitude::Nan
@@ -277,6 +282,7 @@ impl Fpu {
         }
     }
 
+    /// The exact product, not yet rounded.
     fn product(&mut self, a: u64, b: u64) -> Value {
         use Magnitude::{Infinite, Nan, Zero};
         let (a, b) = (self.unpack(a), self.unpack(b));
@@ -296,6 +302,7 @@ impl Fpu {
         }
     }
 
+    /// The sum, not yet rounded.
     fn sum(&mut self, a: Value, b: Value) -> Value {
         use Magnitude::{Infinite, Nan, Zero};
         let opposite = a.negative != b.negative;
@@ -378,6 +385,7 @@ impl Fpu {
         self.rounding == rounding::TOWARD_ZERO || self.rounding == against_sign
     }
 
+    /// Rounds a value, and encodes it in the current precision.
     fn pack(&mut self, value: Value) -> u64 {
         let sign = if value.negative {
             self.precision.sign()

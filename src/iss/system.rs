@@ -36,7 +36,8 @@ pub fn check_system_instruction(
         }
         Op::SfenceVma | Op::SinvalVma if is_trapped(status::TVM) => true,
         Op::SfenceWInval | Op::SfenceInvalIr if mode == Mode::User => true,
-        // It traps only if it waits too long, and it may end at any time.
+        // `wrs.nto` traps only if it waits too long, but may stop waiting at any time, so no trap
+        // is certain.
         Op::WrsNto if mode != Mode::Machine && csrs.status & status::TW != 0 => false,
         Op::Wfi if mode != Mode::Machine && csrs.status & status::TW != 0 => {
             profile.choices.wfi_traps

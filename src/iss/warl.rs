@@ -14,7 +14,7 @@ const SUPERVISOR_INTERRUPTS: u64 = 0x222;
 /// The bits of `csr` that a core must read as the ISS does, once the CSR has been written.
 /// Timing can still change a value: `minstret` after a waiting loop, `mepc` after an interrupt.
 pub fn known_bits(csrs: &CsrFile, csr: Csr) -> u64 {
-    // A core may mark the floating-point state dirty early.
+    // `mstatus.FS` is left out below, because a core may mark the floating-point state dirty early.
     let unless = |key, bits: u64| {
         if csrs.profile.is_unknown(key) {
             0
@@ -35,7 +35,7 @@ pub fn known_bits(csrs: &CsrFile, csr: Csr) -> u64 {
                 | unless(Unknown::Mideleg, SUPERVISOR_INTERRUPTS)
         }
         Csr::MIE | Csr::SIE => STANDARD_INTERRUPTS,
-        // The platform may drive `SEIP` too.
+        // `SEIP` is left out, because the platform may drive it too.
         Csr::MIP | Csr::SIP => software_pending_bits(csrs) & !Interrupt::SupervisorExternal.bit(),
         Csr::MCOUNTEREN | Csr::SCOUNTEREN => csrs.profile.choices.counteren,
         Csr::MCOUNTINHIBIT => INHIBIT_CYCLE | INHIBIT_INSTRET,

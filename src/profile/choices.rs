@@ -16,12 +16,14 @@ pub struct Choices {
     pub misaligned_atomics: Misaligned,
     /// Where a misaligned exception ranks against a page or access fault of the same access.
     pub misaligned_priority: Priority,
+    /// What an access does to a page whose A or D bit it needs and finds clear.
     pub accessed_dirty: AccessedDirty,
     /// The alignment of a trap handler in direct mode.
     #[serde(deserialize_with = "number::read")]
     pub tvec_alignment: u64,
     /// `mtvec` and `stvec` have direct mode.
     pub direct: bool,
+    /// `mtvec` and `stvec` have vectored mode.
     pub vectored: bool,
     /// The alignment of the table in vectored mode.
     #[serde(deserialize_with = "number::read")]
@@ -50,6 +52,7 @@ pub struct Choices {
         skip_serializing_if = "Option::is_none"
     )]
     pub misa: Option<u64>,
+    /// How many bits of the ASID in `satp` are known to be writable.
     pub asid_bits: u32,
     /// The width of a physical address that `satp` and `pmpaddr` are known to hold.
     pub physical_address_bits: u32,
@@ -81,10 +84,12 @@ pub struct Choices {
     /// The core may have privileged extensions that the profile does not describe, such as Smrnmi,
     /// Smdbltrp or Sstc, so the set-up has to switch off what they do.
     pub extra_csrs: bool,
+    /// What each kind of exception writes to `mtval` or `stval`.
     pub tval: Tvals,
 }
 
 impl Choices {
+    /// The CSRs that `counters` may list.
     pub const COUNTERS: [Csr; 6] = [
         Csr::MCYCLE,
         Csr::MINSTRET,
@@ -103,7 +108,8 @@ impl Choices {
     }
 }
 
-/// The values for a stored profile that lacks a key. `left_out.rs` lowers some for a TOML file.
+/// The values of keys that a profile lacks. For a TOML file, `left_out.rs` replaces some with
+/// values that assume less of the core.
 impl Default for Choices {
     fn default() -> Self {
         Choices {
@@ -156,7 +162,9 @@ pub enum Misaligned {
 #[serde(rename_all = "snake_case")]
 pub enum Priority {
     Unknown,
+    /// The misaligned exception wins.
     First,
+    /// The page or access fault wins.
     Last,
 }
 
@@ -165,7 +173,9 @@ pub enum Priority {
 #[serde(rename_all = "snake_case")]
 pub enum AccessedDirty {
     Unknown,
+    /// The access raises a page fault.
     Fault,
+    /// The hardware sets the bits.
     Update,
 }
 
@@ -180,7 +190,7 @@ pub enum Tval {
     Informative,
 }
 
-/// The `[choices.tval]` table.
+/// The `[choices.tval]` table: what each kind of exception writes to `mtval` or `stval`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tvals {

@@ -11,9 +11,10 @@ use super::{
 };
 use crate::isa::{Cause, Csr, Mode};
 
-/// The usual distance, in instructions, up to which the two of a pair interact.
+/// The default of `avoid.within`: how far apart, in instructions, the two of a pair can interact.
 const PAIR_DISTANCE: u64 = 32;
 
+/// The number of rules of preserved program order in RVWMO.
 const PPO_RULES: usize = 13;
 
 /// The kinds of finding, as reports name them.
@@ -29,6 +30,7 @@ const FINDING_KINDS: [&str; 6] = [
 /// What is wrong with an `[[errata]]` table.
 #[derive(Debug, thiserror::Error)]
 pub enum ErratumError {
+    /// The erratum has neither `avoid` nor `waive`.
     #[error("needs `avoid` or `waive`")]
     NoAction,
     #[error("waive.kind: `{0}` is not one of {kinds}", kinds = FINDING_KINDS.join(", "))]
@@ -65,8 +67,10 @@ pub struct Erratum {
     /// What the core does wrong, for the summary.
     #[serde(default)]
     pub note: String,
+    /// The code that the generator must not emit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub avoid: Option<Avoid>,
+    /// The findings that are counted but not reported.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waive: Option<Waive>,
 }
@@ -93,19 +97,20 @@ pub struct Avoid {
     /// The privilege mode in which the instruction runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<ModeName>,
-    /// The instruction's address is misaligned. For `jalr`, that is its sum with bit 0 still in it.
+    /// Matches only a misaligned address. For `jalr`, that is `rs1` plus the offset, before bit 0
+    /// is cleared.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub misaligned: bool,
-    /// An interrupt may come while the instruction runs.
+    /// Matches only where an interrupt may arrive while the instruction runs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub interrupted: bool,
-    /// The mnemonics of which one has run shortly before, on the same hart.
+    /// Matches only if one of these mnemonics has run shortly before, on the same hart.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<String>,
-    /// How many instructions before, at most.
+    /// How many instructions earlier, at most, the instruction of `after` has run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub within: Option<NonZeroU16>,
-    /// The earlier instruction had the same `rs1` and `rs2`.
+    /// Matches only if the instruction of `after` had the same `rs1` and `rs2`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub same_sources: bool,
     /// Illegal encodings on which the core fails to trap as it must.
@@ -156,8 +161,10 @@ impl ModeName {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Waive {
+    /// The kind of finding, such as `hang` or `memory-order`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
+    /// Text that the finding's summary must contain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary_contains: Option<String>,
     /// The failure without its addresses and values, as a campaign's JSON gives it.
@@ -168,11 +175,12 @@ pub struct Waive {
     pub rule: Option<usize>,
 }
 
-/// What a [`Waive`] can ask of a finding.
+/// The properties of a finding against which a [`Waive`] is matched.
 pub struct Waivable<'a> {
     pub kind: &'a str,
     pub summary: &'a str,
     pub symptom: &'a str,
+    /// The rules of preserved program order on which the finding's forbidden cycle rests.
     pub rules: &'a [usize],
 }
 
@@ -187,6 +195,7 @@ impl Waive {
 }
 
 impl Avoid {
+    /// Whether any key that selects instructions is set.
     fn describes_instructions(&self) -> bool {
         let whole_program = Avoid {
             encodings: self.encodings.clone(),
@@ -199,6 +208,7 @@ impl Avoid {
         *self != whole_program
     }
 
+    /// The condition that `after`, `within` and `same_sources` make, if `after` is set.
     fn pair(&self) -> Result<Option<Pair>, ErratumError> {
         if self.after.is_empty() {
             return match self.within.is_some() || self.same_sources {

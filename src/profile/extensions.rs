@@ -11,7 +11,8 @@ impl Profile {
         stated.unwrap_or(self.cache.line_bytes)
     }
 
-    /// Settles what follows from the ISA string of a TOML file. A stored profile states the outcome.
+    /// Applies what the ISA string of a TOML file implies, such as TSO for Ztso. A stored profile
+    /// needs no such step, because it holds the result.
     pub(super) fn apply_isa(&mut self) {
         if self.generator == 1 {
             self.isa = self.isa.of_first_generator();
@@ -21,7 +22,7 @@ impl Profile {
         }
     }
 
-    /// Lists as untested each name in `text`, the ISA string, that another key leaves out of the
+    /// Marks as untested each extension in `text`, the ISA string, that other keys keep out of
     /// programs.
     pub(super) fn list_untested(&mut self, text: &str) {
         let updates = |choice| self.paging != Paging::None && self.choices.accessed_dirty == choice;

@@ -1,8 +1,8 @@
-//! The keys for which no value is safe on every core.
+//! The keys of a profile for which no default is safe on every core.
 
 use serde::{Deserialize, Serialize};
 
-/// A key that a profile has left open. Programs then work whatever its value is.
+/// A key that a profile does not state. Programs must then work whatever the core's true value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Unknown {
     /// Programs stay in M-mode, but `MPP` may hold a lower mode.
@@ -17,10 +17,10 @@ pub enum Unknown {
     /// Any of the low bits of a `pmpaddr` may be fixed.
     #[serde(rename = "pmp.granularity")]
     PmpGranularity,
-    /// The supervisor interrupts may be delegated for good.
+    /// The supervisor interrupts may be hardwired as delegated.
     #[serde(rename = "choices.mideleg")]
     Mideleg,
-    /// A trap vector may be fixed in either mode.
+    /// `mtvec` and `stvec` may be hardwired to either direct or vectored mode.
     #[serde(rename = "choices.direct")]
     Direct,
 }

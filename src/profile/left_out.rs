@@ -1,6 +1,6 @@
-//! Settles the keys that a TOML file leaves out, so that none of them assumes anything of the core.
+//! Fills in the keys that a TOML file leaves out, with values that assume nothing of the core.
 //!
-//! A stored profile has been through this, and states the outcome.
+//! A profile stored with a finding or a campaign already holds the result, and skips this step.
 
 use toml::Table;
 
@@ -12,13 +12,14 @@ use super::{
 use crate::isa::{Extension, Interrupt, Mode, Xlen};
 
 const PAGE: u64 = 4096;
-/// The largest physical address space, which a reservation may cover whole.
+/// The size of the largest physical address space. A reservation may cover all of it.
 const ALL_MEMORY: u64 = 1 << 56;
 /// With less RAM than this, trap vectors cannot each have a page.
 const RAM_FOR_ALIGNED_VECTORS: u64 = 256 << 10;
 /// Extensions whose state after reset changes what a trap or an interrupt does.
 const EXTENSIONS_WITH_STATE: [&str; 5] = ["smdbltrp", "smrnmi", "ssdbltrp", "sstc", "svadu"];
 
+/// Gives a safe value to each key of `profile` that `stated` lacks, or marks it as unknown.
 /// `stated` is the file's table, merged with its base's. `profile` has not been validated yet.
 pub(super) fn settle(profile: &mut Profile, stated: &Table) {
     let left_out = |key: &str| match key.split_once('.') {
@@ -39,7 +40,8 @@ pub(super) fn settle(profile: &mut Profile, stated: &Table) {
         .any(|&e| profile.isa.has(e));
     let choices = &mut profile.choices;
     if has_blocks && left_out("choices.cache_block_bytes") && left_out("cache.line_bytes") {
-        // A block this large rules out `cbo.zero` and `cbo.inval`, whose results show its size.
+        // Assume a block so large that programs omit `cbo.zero` and `cbo.inval`, whose results
+        // depend on the real size.
         choices.cache_block_bytes = Some(PAGE);
     }
     if left_out("choices.reservation_bytes") {
@@ -51,7 +53,7 @@ pub(super) fn settle(profile: &mut Profile, stated: &Table) {
             | bit_if(choices.timer, Interrupt::MachineTimer);
     }
     if left_out("choices.mideleg") && has_supervisor {
-        // Either mode might take a supervisor interrupt.
+        // With `mideleg` unknown, either mode might take a supervisor interrupt, so enable none.
         choices.mie &= !(Interrupt::SupervisorSoftware.bit()
             | Interrupt::SupervisorTimer.bit()
             | Interrupt::SupervisorExternal.bit());
@@ -81,7 +83,7 @@ fn settle_trap_vector(profile: &mut Profile, left_out: impl Fn(&str) -> bool) {
     if left_out("choices.vectored") && !choices.direct {
         choices.vectored = true;
     }
-    // A profile that gives the alignment in direct mode says that there is one.
+    // A profile that states `tvec_alignment` implies that the core has direct mode.
     if left_out("choices.direct") && left_out("choices.tvec_alignment") {
         if choices.vectored {
             choices.direct = false;

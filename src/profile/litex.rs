@@ -13,25 +13,26 @@ use super::number;
 const PACKAGE_PREFIX: &str = "pythondata_";
 const MAX_RESET_CYCLES: u32 = 1_000_000;
 
-/// Exactly one of `cpu`, `top` and `cluster` names the CPU.
+/// The `[litex]` table. Exactly one of `cpu`, `top` and `cluster` names the CPU.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Litex {
-    /// A class of LiteX, as its `--cpu-type` names it.
+    /// A CPU class of LiteX, as its `--cpu-type` names it.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub cpu: String,
+    /// The variant of the CPU class.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub variant: String,
-    /// The folder that holds `CPU/core.py`, for a class from outside LiteX.
+    /// The folder that holds `CPU/core.py`, for a CPU class from outside LiteX.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_folder: Option<PathBuf>,
-    /// LiteX's own command-line flags for the class.
+    /// LiteX's own command-line flags for the CPU class.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub flags: Vec<String>,
-    /// Attributes of the class, and parameters of its Verilog.
+    /// Attributes of the CPU class, and parameters of its Verilog.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub options: BTreeMap<String, CpuOption>,
-    /// A Verilog module.
+    /// The name of the CPU's top-level Verilog module.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub top: Option<String>,
     /// `FILE:NAME`: a function or class in a Python script that makes a `Cluster`.
@@ -40,10 +41,13 @@ pub struct Litex {
     /// Verilog files, `.f` lists, and folders in which missing modules are looked for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<PathBuf>,
+    /// Verilog macros, each `NAME` or `NAME=VALUE`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub defines: Vec<String>,
+    /// Values for the parameters of the Verilog module.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub parameters: BTreeMap<String, CpuOption>,
+    /// How to connect ports of the module, by port name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub ports: BTreeMap<String, PortSetting>,
     /// The name of the core's port that the CLINT's software interrupt drives.
@@ -55,7 +59,7 @@ pub struct Litex {
     /// Whether `top` is a single core, of which the SoC holds `harts` copies.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub copy_per_hart: bool,
-    /// The width in bits of the memory buses, for a class that lets the SoC choose it.
+    /// The width in bits of the memory buses, for a CPU class that lets the SoC choose it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_width: Option<u32>,
     /// The address of the harts' first fetch.
@@ -73,6 +77,7 @@ pub struct Litex {
         skip_serializing_if = "Option::is_none"
     )]
     pub boot_address: Option<u64>,
+    /// How the host reads the memory that a run leaves.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub read_back: Option<ReadBack>,
     /// `false` leaves the core's debug port unused.
@@ -80,6 +85,7 @@ pub struct Litex {
     pub debug: Option<bool>,
 }
 
+/// The value of a CPU class's attribute or of a Verilog parameter.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "a boolean, an integer or a string")]
 pub enum CpuOption {
@@ -88,6 +94,7 @@ pub enum CpuOption {
     Text(String),
 }
 
+/// How one port of the CPU's Verilog module is connected.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "an integer, or the name of a port or a signal")]
 pub enum PortSetting {
@@ -101,11 +108,11 @@ pub enum PortSetting {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ReadBack {
-    /// From RAM: no cache holds a dirty line.
+    /// The host reads RAM directly, which is right only if no cache holds a dirty line.
     Memory,
-    /// Through the CPU's coherent slave port.
+    /// The host reads through the CPU's coherent slave port.
     Port,
-    /// The harts load it through their caches after the run.
+    /// The harts load the memory through their caches after the run.
     Harts,
 }
 
@@ -140,6 +147,7 @@ impl Litex {
         self.runs_own_python() || !self.sources.iter().all(|path| Self::is_packaged(path))
     }
 
+    /// The paths of the user's own files: all but those in Python packages.
     pub fn user_paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let sources = self.sources.iter_mut();
         let own = sources.filter(|path| !Self::is_packaged(path));
@@ -200,6 +208,7 @@ impl Litex {
     }
 }
 
+/// Checks that `word` has only letters, digits, `_+-.` and `extra`, and no leading underscore.
 fn plain(word: &str, extra: &'static str) -> Result<(), LitexTableError> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_+-.".contains(c) || extra.contains(c);
     match word.chars().all(is_allowed) && !word.starts_with('_') {

@@ -7,6 +7,7 @@ use toml::{Table, Value};
 use super::{left_out, schema::Profile, validate::ValidationError};
 use crate::input::{self, InputError};
 
+/// The version of the profile format that this release reads.
 const VERSION: i64 = 1;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -68,7 +69,7 @@ impl Profile {
         }
         tracing::info!("reading the profile {name_or_path}");
         let text = input::read_file(Path::new(name_or_path), MAX_FILE_BYTES);
-        // TOML refuses a lone CR, which ends the lines of some editors.
+        // Some editors end lines with a lone CR, which TOML refuses, so convert those to LF.
         let with_newlines = |text: String| match text.contains('\n') {
             true => text,
             false => text.replace('\r', "\n"),

@@ -42,12 +42,13 @@ pub struct MemoryMap {
     /// and flags then use.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cache_shared_words: bool,
-    /// Whether the 64 KiB at the SoC's boot address are I/O to the core, so that it makes each
-    /// access there once, as it is, and never speculatively. The gateware's device lies there.
+    /// Whether the core treats the 64 KiB at the SoC's boot address as I/O: it makes each access
+    /// there exactly once, unchanged, and never speculatively. The gateware's test device lies
+    /// there.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub boot_is_io: bool,
-    /// Whether the CPU's coherent port keeps words whole, and answers a write only when every hart
-    /// can see it.
+    /// Whether the CPU's coherent DMA port accesses each word atomically, and answers a write only
+    /// when every hart can see it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub coherent_dma: bool,
 }
@@ -68,8 +69,8 @@ impl MemoryMap {
         }
     }
 
-    /// Whether programs may use the DMA master, whose addresses have 32 bits. It is of no use where
-    /// races keep out of the caches.
+    /// Whether programs may use the DMA master. Its addresses have 32 bits, and it tests nothing if
+    /// racing accesses bypass the caches.
     pub fn has_dma(&self) -> bool {
         let is_cached = self.shared_address(self.ram_base) == self.ram_base;
         self.boot_is_io && self.coherent_dma && is_cached && self.ram().end <= 1 << 32
@@ -95,14 +96,17 @@ impl MemoryMap {
         self.clint_stride.unwrap_or(8).trailing_zeros().into()
     }
 
+    /// The address of the `msip` of `hart`.
     pub fn msip(&self, hart: usize) -> u64 {
         self.clint_base + ((hart as u64) << self.msip_shift())
     }
 
+    /// The address of the `mtimecmp` of `hart`.
     pub fn mtimecmp(&self, hart: usize) -> u64 {
         self.clint_base + 0x4000 + ((hart as u64) << self.mtimecmp_shift())
     }
 
+    /// The address of the `mtime` that `hart` reads.
     pub fn mtime(&self, hart: usize) -> u64 {
         self.clint(hart).start + 0xbff8
     }

@@ -22,6 +22,7 @@ pub fn parse(text: &str) -> Option<u64> {
     digits.parse::<u64>().ok()?.checked_mul(1 << shift)
 }
 
+/// Deserializes an integer, or a string that `from_text` turns into one.
 struct Visitor {
     expected: &'static str,
     from_text: fn(&str) -> Option<u64>,
@@ -47,6 +48,7 @@ impl de::Visitor<'_> for Visitor {
     }
 }
 
+/// Deserializes a number from an integer, or from a string such as `"64K"`.
 pub fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
     let expected = "a number such as 4096, 0x8000_0000 or \"64K\"";
     deserializer.deserialize_any(Visitor {
@@ -57,7 +59,8 @@ pub fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error>
 
 /// Reads a number, or `"none"`, which clears the value that a base profile sets.
 pub fn read_optional<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
-    // Not all ones, which is a mask that people write.
+    // Stands for "none" inside the visitor. It is not all ones, because people write that as a
+    // mask.
     const NONE: u64 = u64::MAX - 1;
     let from_text = |text: &str| {
         text.eq_ignore_ascii_case("none")

@@ -13,6 +13,7 @@ pub enum Direction {
 }
 
 impl Direction {
+    /// Whether `inst` accesses its CSR or memory in this direction.
     fn is_of(self, inst: Inst) -> bool {
         match (self, inst.op.class()) {
             (Direction::Read, Class::Csr) => {
@@ -64,6 +65,7 @@ impl Mnemonic {
         Some(Mnemonic::Class(class))
     }
 
+    /// Parses an atomic with an ordering suffix, such as `lr.w.aq`.
     fn ordered(text: &str) -> Option<Mnemonic> {
         let (name, suffix) = text.rsplit_once('.')?;
         let op = Op::from_mnemonic(name)?;
@@ -72,6 +74,7 @@ impl Mnemonic {
             .then(|| Mnemonic::Ordered(op, suffix != "rl", suffix != "aq"))
     }
 
+    /// Parses a fence with its two sets, such as `fence w,r`.
     fn fence(text: &str) -> Option<Mnemonic> {
         let set = |letters: &str| {
             let bit = |letter| match letter {
@@ -103,28 +106,32 @@ impl Mnemonic {
     }
 }
 
-/// How an instruction would run. An unknown `mode` or alignment matches every erratum.
+/// The conditions under which an instruction would run, for matching against errata. An unknown
+/// `mode` or alignment matches every erratum.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Circumstances {
     /// The exception that the instruction would raise, if any.
     pub raises: Option<Cause>,
     pub mode: Option<Mode>,
-    /// Whether the address of an access, or the sum of a `jalr`, is misaligned.
+    /// Whether the address of an access, or the target of a `jalr` with bit 0 kept, is misaligned.
     pub is_misaligned: Option<bool>,
-    /// Whether the instruction is in a landing zone.
+    /// Whether the instruction is in a loop that waits for an interrupt.
     pub may_be_interrupted: bool,
 }
 
 /// The instructions that must have come shortly before, for an erratum to apply.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pair {
+    /// The mnemonics that the earlier instruction may have.
     pub(super) firsts: Vec<Mnemonic>,
+    /// Whether both instructions must have the same `rs1` and `rs2`.
     pub(super) same_sources: bool,
-    /// The greatest distance at which the two interact. The next instruction is at 1.
+    /// The greatest distance at which the two instructions interact. Adjacent ones have distance 1.
     pub within: u64,
 }
 
 impl Pair {
+    /// Whether `first` is an earlier instruction that makes the erratum apply to `second`.
     pub fn joins(&self, first: Inst, second: Inst) -> bool {
         self.firsts.iter().any(|name| name.names(first))
             && (!self.same_sources || (first.rs1, first.rs2) == (second.rs1, second.rs2))
@@ -140,10 +147,15 @@ pub struct AvoidPattern {
     pub(super) size: Option<usize>,
     pub(super) cause: Option<Cause>,
     pub(super) mode: Option<Mode>,
+    /// Whether only a misaligned address matches.
     pub(super) misaligned: bool,
+    /// Whether only an instruction that an interrupt may hit matches.
     pub(super) interrupted: bool,
+    /// The bits of `csr` that the core gets wrong.
     pub(super) bits: Option<u64>,
+    /// The instruction that must come shortly before, if the erratum needs one.
     pub pair: Option<Pair>,
+    /// The CSR whose value is unknown after a matching instruction.
     pub spoils: Option<Csr>,
 }
 
@@ -153,8 +165,8 @@ impl AvoidPattern {
         self.spoils.is_none() && self.bits.is_none()
     }
 
-    /// Whether the set-up and the firmware leave `inst` out, where they can do without it. They
-    /// skip a CSR only for an erratum that names it.
+    /// Whether the set-up code and the firmware must leave `inst` out, where they can do without
+    /// it. A CSR access is left out only if the erratum names that CSR.
     pub fn bars_from_firmware(&self, inst: Inst) -> bool {
         let is_named = self.csr.is_some() || inst.accessed_csr().is_none();
         let in_firmware = Circumstances {

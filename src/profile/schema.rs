@@ -17,11 +17,12 @@ use crate::isa::{Inst, Isa, Mode, Op, Xlen};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {
+    /// The version of the profile format.
     pub version: u32,
     pub name: String,
     /// The revision of the generator, which decides the program that a seed gives. A stored finding
-    /// or campaign keeps its own, so that later releases generate its programs again. Release
-    /// 8820027 stored none, and is revision 1.
+    /// or campaign keeps its own, so that later releases generate the same programs. A stored
+    /// profile without this key is revision 1.
     #[serde(default = "first_generator")]
     pub generator: u32,
     pub isa: Isa,
@@ -73,7 +74,7 @@ impl Profile {
         self.modes != Modes::None
     }
 
-    /// Whether the profile leaves this key open. A value other than the default settles it.
+    /// Whether the profile does not state `key`. A value other than the default counts as stated.
     pub fn is_unknown(&self, key: Unknown) -> bool {
         let is_default = match key {
             Unknown::Modes => self.modes == Modes::default(),
@@ -86,8 +87,8 @@ impl Profile {
         is_default && self.unknown.contains(&key)
     }
 
-    /// Whether an erratum bars `inst` from the set-up, the trap handlers and the firmware. Under
-    /// the first generator, errata hold only for random code.
+    /// Whether an erratum keeps `inst` out of the set-up code, the trap handlers and the firmware.
+    /// In revision 1 of the generator, errata apply only to random code.
     pub fn firmware_avoids(&self, inst: Inst) -> bool {
         let mut patterns = (self.errata.iter()).filter_map(|erratum| erratum.pattern().ok()?);
         self.generator > 1 && patterns.any(|pattern| pattern.bars_from_firmware(inst))
@@ -132,6 +133,7 @@ impl Profile {
         u64::from(tails.max().unwrap_or(0)).next_multiple_of(4)
     }
 
+    /// The `avoid` tables of all errata.
     fn avoided(&self) -> impl Iterator<Item = &Avoid> {
         self.errata
             .iter()
@@ -145,9 +147,12 @@ impl Profile {
 pub enum Modes {
     /// No privileged architecture at all.
     None,
+    /// M-mode only.
     #[default]
     M,
+    /// M-mode and U-mode.
     Mu,
+    /// M-mode, S-mode and U-mode.
     #[serde(alias = "mus")]
     Msu,
 }
@@ -198,10 +203,12 @@ pub enum MemoryModel {
     #[default]
     Rvwmo,
     Tso,
+    /// Sequential consistency.
     Sc,
 }
 
-/// The data caches. They only guide where shared words go, and how far streams reach.
+/// The `[cache]` table: the data caches' geometry. It only guides where shared words go, and how
+/// much memory streaming tests cover.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Cache {
@@ -241,7 +248,7 @@ pub struct Pmp {
 }
 
 impl Pmp {
-    /// The regions that programs set, counting from 0.
+    /// How many PMP regions programs configure, starting with region 0.
     pub fn regions_used(self) -> usize {
         self.regions.min(8)
     }
@@ -260,6 +267,7 @@ impl Default for Pmp {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Exec {
+    /// The simulator's command line, with placeholders such as `{elf}`.
     pub arguments: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<u64>,

@@ -20,6 +20,7 @@ ram_size = "128 KiB"
 clint_base = 0xf001_0000
 "#;
 
+/// The profile `rocket2`, with the TOML in `keys` applied over it.
 fn override_rocket(keys: &str) -> Result<Profile, ProfileError> {
     Profile::parse(
         &format!("version = 1\nbase = \"rocket2\"\n{keys}"),

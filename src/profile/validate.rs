@@ -72,6 +72,7 @@ pub enum BadValue {
     AbsentCounter(Csr),
 }
 
+/// The result of validating a part of a profile.
 type Checked = Result<(), ValidationError>;
 
 fn require(holds: bool, key: &'static str, cause: BadValue) -> Checked {
@@ -82,6 +83,7 @@ fn require(holds: bool, key: &'static str, cause: BadValue) -> Checked {
     }
 }
 
+/// Requires the value of `key` to lie in `range`.
 fn within(key: &'static str, value: u64, range: RangeInclusive<u64>) -> Checked {
     let (min, max) = (*range.start(), *range.end());
     require(
@@ -96,6 +98,7 @@ fn power_of_two(key: &'static str, value: u64, range: RangeInclusive<u64>) -> Ch
     require(value.is_power_of_two(), key, BadValue::NotPowerOfTwo(value))
 }
 
+/// Requires the value of `key` to have no bits outside `allowed`.
 fn only_bits(key: &'static str, value: u64, allowed: u64) -> Checked {
     let extra = value & !allowed;
     require(extra == 0, key, BadValue::UntestableBits { extra, allowed })
@@ -104,7 +107,7 @@ fn only_bits(key: &'static str, value: u64, allowed: u64) -> Checked {
 impl Profile {
     /// Checks every key. Call it on a deserialized profile too, such as a stored finding's.
     pub fn validate(&self) -> Checked {
-        // The profile's name is printed, and becomes the name of a bitstream's folder.
+        // The name must be safe to print, and to use as the name of a bitstream's folder.
         let plain = |c: char| c != '/' && !c.is_control();
         let is_safe_name =
             !self.name.is_empty() && !self.name.starts_with('.') && self.name.chars().all(plain);

@@ -1,9 +1,10 @@
-//! What a profile may say, though it is likely to do something else than its author meant.
+//! Warnings about settings that are valid, but probably do not do what their author meant.
 
 use super::schema::Profile;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ProfileWarning {
+    /// An erratum waives findings by the text of their summary.
     #[error(
         "errata `{erratum}`: waive.summary_contains matches the wording of a message, which may change \
          and may fit other bugs too; prefer `avoid`"

@@ -14,21 +14,29 @@ pub enum Feature {
     MulDiv,
     Float,
     Compressed,
+    /// Loads and stores in memory that only one hart uses.
     PrivateMemory,
+    /// Misaligned accesses that race with no other hart.
     Misaligned,
     Branches,
     Loops,
     Csrs,
+    /// Checks of what `minstret` counts.
     Counters,
     Exceptions,
+    /// Changes to a lower privilege mode.
     Privilege,
     Pmp,
     /// PMP regions in TOR mode whose two bounds are equal.
     EmptyPmpRanges,
     Paging,
+    /// TLB shoot-downs: one hart changes a page-table entry that another uses.
     Shootdowns,
+    /// Self-modifying code.
     CodePatching,
+    /// Accesses of several harts to the same words.
     Races,
+    /// Racing accesses of different sizes to one word.
     MixedSizes,
     /// Racing accesses of 8 bytes, where sizes are not mixed.
     Doublewords,
@@ -37,13 +45,17 @@ pub enum Feature {
     Fences,
     /// The `cbo` and prefetch instructions.
     CacheBlocks,
+    /// Address, data and control dependencies between racing accesses.
     Dependencies,
+    /// Racing accesses arranged as a cycle of ordering edges, as in a litmus test.
     Cycles,
     Ipis,
     Timers,
+    /// Interrupts that are already pending when they are enabled.
     PendingInterrupts,
     /// Not a kind of code: a weight of zero switches off the delays that a timing seed sets.
     TimingNoise,
+    /// Stretches of code in which an interrupt may land before any instruction.
     InterruptsAnywhere,
     /// Several interrupts pending at once, as part of `InterruptsAnywhere`.
     InterruptPriority,
@@ -52,7 +64,7 @@ pub enum Feature {
     /// Streams and strides over more memory than the caches hold.
     Footprint,
     PageTableUpdates,
-    /// Code that maps its own page anew, and goes on after `sfence.vma`.
+    /// Code that remaps the page that it runs from, and continues after `sfence.vma`.
     RemapsOfRunningCode,
     /// Virtual addresses whose upper bits are no sign extension, which must fault.
     NoncanonicalAddresses,
@@ -89,7 +101,7 @@ impl Feature {
         }
     }
 
-    /// Whether the feature's interrupts land outside the landing zones.
+    /// Whether the feature's interrupts can hit any code, not only the loops that wait for them.
     pub(super) fn interrupts_any_code(self) -> bool {
         matches!(
             self,
@@ -97,6 +109,7 @@ impl Feature {
         )
     }
 
+    /// Whether the feature needs the privileged architecture.
     pub(super) fn needs_traps(self) -> bool {
         use Feature::*;
         let privileged = [

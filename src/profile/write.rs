@@ -46,7 +46,7 @@ impl Profile {
 }
 
 impl Erratum {
-    /// What the erratum does, as its lines in a profile.
+    /// The erratum's `avoid` and `waive` keys in TOML syntax, on one line.
     pub fn action(&self) -> String {
         let table = table_of(self);
         let line = |key| Some(format!("{key} = {}", table.get(key)?.to_string().trim()));
@@ -54,7 +54,8 @@ impl Erratum {
     }
 }
 
-/// The `toml` crate refuses numbers above `i64::MAX`, which masks are. So this goes through JSON.
+/// Serializes `fields` as a TOML table. It goes through JSON, because the `toml` crate refuses
+/// numbers above `i64::MAX`, such as 64-bit masks.
 fn table_of(fields: &impl Serialize) -> InlineTable {
     match serde_json::to_value(fields).ok().and_then(to_toml) {
         Some(Value::InlineTable(table)) => table,

@@ -16,19 +16,21 @@ pub struct BusTrace {
 }
 
 impl BusTrace {
+    /// The size of each part of RAM in `new_reads`.
     pub const READ_BYTES: u64 = 16;
 }
 
-/// One of the CPU's master buses, or one direction of it.
+/// The recent activity on one of the CPU's master buses, or on one direction of it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BusHistory {
     pub name: String,
     /// The only hart that uses the bus, if there is one.
     pub hart: Option<usize>,
-    /// Its latest transfers, oldest first. A burst counts once.
+    /// The latest transfers on the bus, oldest first. A burst counts once.
     pub transfers: Vec<Transfer>,
-    /// Whether nothing had changed on it for the last thousand cycles.
+    /// Whether nothing had changed on the bus for the last thousand cycles.
     pub is_still: bool,
+    /// The transfer on which the bus is stuck, if any.
     pub stall: Option<Stall>,
 }
 
@@ -41,7 +43,7 @@ pub struct Transfer {
 /// A transfer that does not end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stall {
-    /// Of several transfers that have been accepted, this is the latest.
+    /// The stuck transfer. If several have been accepted, this is the latest.
     pub transfer: Transfer,
     pub reason: StallReason,
 }
@@ -49,10 +51,15 @@ pub struct Stall {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StallReason {
+    /// No slave accepts the request.
     NotAccepted,
+    /// The CPU holds Wishbone's CYC high and STB low.
     NoStrobe,
+    /// The request was accepted, but no response comes.
     NoResponse,
+    /// The CPU gave the address of a write, but not its data.
     NoWriteData,
+    /// The CPU does not accept the response.
     ResponseRefused,
 }
 
@@ -61,6 +68,7 @@ impl BusHistory {
         self.transfers.is_empty() && self.stall.is_none()
     }
 
+    /// The bus's name for a report, with its hart if it has one.
     pub fn title(&self) -> String {
         match self.hart {
             Some(hart) => format!("{} of hart {hart}", self.name),
@@ -68,7 +76,8 @@ impl BusHistory {
         }
     }
 
-    /// The transfers in words. Those of consecutive words are joined, and repeats are counted.
+    /// The transfers as text. Those to consecutive words are joined into a range, and repeats are
+    /// counted.
     fn history(&self) -> String {
         let follows = |a: &Transfer, b: &Transfer| {
             a.is_write == b.is_write && a.address.wrapping_add(4) == b.address

@@ -33,7 +33,7 @@ impl Slot {
     }
 }
 
-/// One entry of a hart's log that is judged without the memory model.
+/// One entry of a hart's log, and what it must hold. It is judged without the memory model.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
     /// The index of the section in which the hart writes the entry.
@@ -60,10 +60,11 @@ impl Check {
     }
 }
 
+/// What a slot of the log must hold after a run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Expectation {
-    /// The bits of `mask` equal those of `value`.
+    /// In the bits of `mask`, the slot equals `value`. `of` says what the slot holds.
     Value { of: Quantity, value: u64, mask: u64 },
     /// The slot holds the result of an SC with no reservation for its address, so it is not zero.
     StoreConditionalFails,
@@ -71,7 +72,7 @@ pub enum Expectation {
     Interrupt(Box<Landing>),
 }
 
-/// What a logged value is.
+/// Which quantity a logged value is, so that a report can name it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Quantity {
@@ -81,7 +82,8 @@ pub enum Quantity {
     Csr(Csr),
     /// A CSR, read on arrival from a planned exception.
     TrapCsr(Csr),
-    /// The address after the entry of the vector table that a trap went through.
+    /// The return address that the trap vector left, which shows the entry that a trap went
+    /// through.
     VectorEntry,
     /// How far `minstret` advanced across the code that tests an instruction with this mnemonic.
     Retired(String),
@@ -89,15 +91,16 @@ pub enum Quantity {
     Translated,
     /// A page-table entry, read by the test.
     PageTableEntry,
-    /// A result of the workload with this index in the check's section.
+    /// A result of a workload (a lock, queue, stream or device test), by its index in the check's
+    /// section.
     Invariant {
         workload: usize,
         invariant: Invariant,
     },
 }
 
-/// What holds in every legal run of a workload. Unless it says otherwise, a hart logs the OR of
-/// all the differences that it has seen, which must be zero.
+/// A property of every legal run of a workload (a lock, queue, stream or device test). Unless a
+/// variant says otherwise, a hart logs the OR of all deviations that it saw, which must be zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Invariant {
@@ -109,27 +112,30 @@ pub enum Invariant {
     Monotonic,
     /// Bits that only one hart changes hold what it left there.
     OwnBits,
-    /// Data that is read under one sequence number belongs to that number.
+    /// Data that is read under one sequence number of a seqlock was written under that number.
     Snapshot,
     /// A message holds what was sent in its place in the queue.
     Message,
     /// The hart logs the last value of the workload's variable with this index.
     FinalValue { variable: usize },
-    /// A stream reads what was last written. `element` has the address of the first that differs.
+    /// A stream reads what was last written. The slot `element` gets the address of the first
+    /// element that differs.
     Contents { element: Slot },
     /// A channel of the device ends in this state.
     DeviceState { expected: ChannelState },
-    /// The reads of a channel that fences keep in order return the states that it had.
+    /// Fenced reads of a device channel return the channel's successive states, in order.
     DeviceReads,
     /// Of two harts that each store, fence and load, one sees the other's store.
     StoreSeen,
-    /// The DMA master ends with no flag of an error.
+    /// The DMA master ends with no error flag set.
     DmaStatus,
-    /// The DMA master's digest is that of the bytes that were left for it.
+    /// The DMA master's hash of the bytes that it read matches the bytes that the harts wrote for
+    /// it.
     DmaDigest,
 }
 
-/// Where an interrupt may land, and in what state.
+/// One planned interrupt: the pcs at which it may be taken, and the register values allowed at
+/// each.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Landing {
     pub source: InterruptSource,
@@ -142,10 +148,11 @@ pub struct Landing {
     /// The bits in `mip` of the other interrupts that are pending, and must wait.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub others: u64,
+    /// Where the hart logs the epc of the interrupt.
     pub epc: Slot,
-    /// The logged registers that show how far the hart had come in the zone.
+    /// Where the hart logs the registers that show how far it had come in `zone`.
     pub witnesses: Vec<Slot>,
-    /// Every pair of epc and witness values that a precise interrupt can leave.
+    /// Every combination of epc and `witnesses` values that a precise interrupt can leave.
     pub precise: Vec<PreciseState>,
 }
 
@@ -164,6 +171,7 @@ impl Landing {
     }
 }
 
+/// What raises a planned interrupt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InterruptSource {
@@ -172,14 +180,17 @@ pub enum InterruptSource {
         sender: usize,
         sent: Slot,
     },
+    /// The hart sets its own `msip`.
     SelfIpi,
     Timer,
     /// A write to `mip` or `sip`.
     CsrWrite,
 }
 
+/// One state that a precise interrupt can leave.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PreciseState {
     pub epc: u64,
+    /// The value at that epc of each register that `Landing::witnesses` logs.
     pub witnesses: Vec<u64>,
 }

@@ -10,10 +10,11 @@ use crate::{
     profile::Feature,
 };
 
+/// A category of coverage points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Area {
-    /// A rule that ordered two accesses which raced with another hart.
+    /// A rule of preserved program order that ordered two accesses which raced with another hart.
     OrderingRules,
     /// Which hart's store a load read, with what sizes, and what else shared the line.
     ReadsFrom,
@@ -25,12 +26,14 @@ pub enum Area {
     TrapPairs,
 }
 
+/// One coverage point: its category, and a hash of the key that names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Point {
     area: Area,
     digest: u64,
 }
 
+/// How often a coverage point was hit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Hits {
     count: u64,
@@ -40,6 +43,7 @@ struct Hits {
 
 type Points = FxHashMap<Point, Hits>;
 
+/// The coverage points that programs have hit, and the run time that each feature spent on that.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Coverage {
     #[serde(
@@ -47,7 +51,7 @@ pub struct Coverage {
         deserialize_with = "points_from_rows"
     )]
     points: Points,
-    /// The estimated run time of each feature's code, counted in plain instructions.
+    /// The estimated run time of each feature's code, in units of one simple instruction.
     pub costs: BTreeMap<Feature, u64>,
 }
 
@@ -88,6 +92,7 @@ impl Coverage {
         }
     }
 
+    /// The number of distinct points that were hit.
     pub fn points(&self) -> u64 {
         self.points.len() as u64
     }
@@ -106,7 +111,7 @@ impl Coverage {
         once.map(|hits| hits.by)
     }
 
-    /// How many of these points `known` lacks.
+    /// How many of the points in `self` are missing from `known`.
     pub fn new_to(&self, known: &Self) -> usize {
         let points = self.points.keys();
         points.filter(|p| !known.points.contains_key(p)).count()
@@ -176,7 +181,7 @@ mod tests {
         ids.sort_unstable();
         ids.dedup();
         assert_eq!(ids.len(), Op::ALL.len());
-        // Each numbered mnemonic still names an instruction, so none has fallen back to a hash.
+        // The ids 0 to 160 are all present, so every numbered mnemonic still names an instruction.
         assert_eq!(ids[..161], Vec::from_iter(0..161));
     }
 }

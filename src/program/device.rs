@@ -5,26 +5,36 @@ use serde::{Deserialize, Serialize};
 use super::layout::header::*;
 
 pub const PAGE_BYTES: u64 = 4096;
+/// The size of one channel of the device: a group of four registers with one state.
 pub const CHANNEL_BYTES: u64 = HF_DEVICE_CHANNEL_BYTES as u64;
 
-/// The offsets of a channel's registers.
+/// The offset in a channel of the register that reads or sets its state, with no other effect.
 pub const STATE: i32 = HF_DEVICE_STATE as i32;
+/// The offset of the register whose accesses add to the hash, so that their order does not matter.
 pub const SUM: i32 = HF_DEVICE_SUM as i32;
+/// The offset of the register whose accesses first rotate the hash, so that their order matters.
 pub const HASH: i32 = HF_DEVICE_HASH as i32;
+/// The offset of a second register that acts like [`HASH`].
 pub const SECOND_HASH: i32 = HASH + HF_DEVICE_REGISTER_BYTES as i32;
 
-/// The channel that holds the DMA master's registers, and their offsets.
+/// The number of the channel that holds the DMA master's registers.
 pub const DMA_CHANNEL: u64 = HF_DEVICE_DMA_CHANNEL as u64;
+/// The offset of the register with the physical address of the next burst.
 pub const DMA_ADDRESS: i32 = HF_DMA_ADDRESS as i32;
+/// The offset of the register with the distance from one burst to the next.
 pub const DMA_STRIDE: i32 = HF_DMA_STRIDE as i32;
+/// The offset of the register with the value to write, or with the hash of what was read.
 pub const DMA_VALUE: i32 = HF_DMA_VALUE as i32;
+/// The offset of the doorbell, which takes a [`DmaCommand`] and reads as the status.
 pub const DMA_COMMAND: i32 = HF_DMA_COMMAND as i32;
 
 /// What the DMA master adds to its value from one word that it writes to the next.
 pub const DMA_STEP: i32 = HF_DMA_STEP as i32;
-/// The fields of the status, which is read at [`DMA_COMMAND`].
+/// The field of the status, read at [`DMA_COMMAND`], that counts the unanswered bursts.
 pub const DMA_BURSTS_LEFT: u32 = HF_DMA_BURSTS_LEFT;
+/// The status flag that says that the coherent port answered with an error.
 pub const DMA_REFUSED: u32 = HF_DMA_REFUSED;
+/// The status flag that says that a register was written while bursts were left.
 pub const DMA_OVERRUN: u32 = HF_DMA_OVERRUN;
 
 /// The bytes of `doubleword` that have a bit in `lanes`.
@@ -33,7 +43,7 @@ pub fn selected_bytes(doubleword: u64, lanes: u8) -> u64 {
     doubleword & u64::from_le_bytes(mask)
 }
 
-/// The lanes of `size` bytes from `offset` in a doubleword.
+/// The byte-enable mask for `size` bytes at `offset` in a doubleword.
 pub fn lanes(offset: i32, size: usize) -> u8 {
     (((1_u16 << size) - 1) << offset) as u8
 }
@@ -47,6 +57,7 @@ impl ChannelState {
         self.0 as u16
     }
 
+    /// The count of reads.
     pub fn reads(self) -> u8 {
         (self.0 >> 16) as u8
     }
@@ -83,6 +94,7 @@ impl ChannelState {
         self.counted(register, term, 0, words)
     }
 
+    /// The state after an access to `register` that adds `term` to the hash, and to the two counts.
     fn counted(self, register: i32, term: u16, reads: u8, writes: u8) -> Self {
         let rotation = u32::from(register >= HASH) * HF_DEVICE_ROTATION;
         let hash = self.hash().rotate_left(rotation).wrapping_add(term);
@@ -98,12 +110,13 @@ impl ChannelState {
 pub struct DmaCommand {
     /// The bytes of each doubleword that are read or written.
     pub lanes: u8,
-    /// From 1 to 8.
+    /// The beats of each burst, from 1 to 8.
     pub beats: u32,
     /// The bytes of a beat: 1, 2, 4 or 8.
     pub size: u32,
+    /// Whether the master writes memory. Otherwise it reads.
     pub writes: bool,
-    /// From 1 to 256.
+    /// The number of bursts, from 1 to 256.
     pub bursts: u32,
     /// The idle cycles before each burst.
     pub gap: u8,

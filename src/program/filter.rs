@@ -1,8 +1,8 @@
-//! How a SoC reruns a program by itself, and tells which runs the host must look at.
+//! What a SoC needs to rerun a program by itself, and to pick the runs that the host must check.
 //!
-//! A verdict on a finished run is made of parts, each of which reads a few words of the results. Words
-//! with one right value are checked on the chip. The others form logs, one a part, so a log that has
-//! been judged once need not be sent again.
+//! A finished run is judged in independent parts, each of which reads a few words of the results.
+//! Words with one right value are checked on the chip. The other words form one log for each part,
+//! and a log whose contents have been judged once need not be sent again.
 
 use std::ops::Range;
 
@@ -18,6 +18,7 @@ use super::{
 /// Ranges with a gap up to this size are restored as one, which costs less than a second command.
 const MAX_RESTORE_GAP: u64 = 8;
 
+/// What a SoC restores between runs of a program, checks by itself, and sends to the host.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RerunFilter {
     /// What memory must hold again before the next run.
@@ -28,12 +29,14 @@ pub struct RerunFilter {
     pub logs: Vec<Log>,
 }
 
+/// Result words that may differ from run to run, and that the host judges together.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Log {
     pub subject: LogSubject,
     pub ranges: Vec<Range<u64>>,
 }
 
+/// The part of a program whose results a [`Log`] holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LogSubject {
     /// The racing accesses of the section with this index.

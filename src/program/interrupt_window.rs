@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::observation::Observation;
 
+/// A stretch of a hart's code in which an interrupt may land before any instruction.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct InterruptWindow {
     /// The indices of the sections in which the window is open.
@@ -13,23 +14,25 @@ pub struct InterruptWindow {
     /// The address of the window's record in the hart's log. It has a halfword that counts the
     /// interrupts, a halfword for a [`Violation`], and a ring of words with the latest epcs.
     pub record: u64,
-    /// The size of that ring.
+    /// How many of the latest epcs the record holds.
     pub recorded_epcs: u8,
 }
 
-/// Why the handler of a window ended the run: the hart must not have taken that interrupt so.
+/// What was wrong with an interrupt that made the handler of a window end the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Violation {
     /// The entry of the trap vector does not fit `mcause` and the mode of `mtvec`.
     WrongEntry = 1,
+    /// The interrupt was taken though its bit in `mie` is clear.
     MaskedInMie,
-    /// The bit of `mcause` is clear in `mip`.
+    /// The interrupt that `mcause` names is not pending in `mip`.
     NotPending,
     /// The hart was in M-mode, with `mstatus.MIE` clear.
     MaskedInMstatus,
     /// The interrupt is pending, but no code has raised it since it was last cleared.
     NotRaised,
-    /// An interrupt of higher priority was pending before both were enabled.
+    /// The interrupt was taken ahead of one of higher priority, though both were pending when
+    /// enabled.
     OutOfTurn,
     /// The PLIC's claim register does not name the hart's line.
     WrongClaim,

@@ -1,4 +1,5 @@
-//! A program as text. Listings are for reading: the blocks lie at scattered, fixed addresses.
+//! Disassembly listings of a program. They are for reading, not for assembling, since the blocks
+//! lie at scattered, fixed addresses.
 
 use std::{fmt::Write, ops::Range};
 
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::isa::{self, Inst, RegFile};
 
-/// Every hart's blocks in the order of execution, then the firmware.
+/// Lists the whole program: every hart's blocks in the order of execution, then the firmware.
 pub fn whole(program: &Program) -> String {
     let mut text = format!(
         "# Program {} of seed {}: {} harts, {} sections, {} test instructions.\n",
@@ -59,7 +60,8 @@ pub fn instructions(program: &Program, hart: usize, pcs: &[u64]) -> String {
         .collect()
 }
 
-/// A few lines of a block, with a mark at each pc in `marked`, or at its start if it is empty.
+/// Lists a few lines of a block around `marked`, and marks each pc in that range, or its start if
+/// the range is empty.
 pub fn excerpt(program: &Program, hart: usize, block: &Block, marked: Range<u64>) -> String {
     const BYTES_BEFORE: u64 = 40;
     const BYTES_AFTER: u64 = 8;
@@ -90,7 +92,7 @@ pub fn writers(program: &Program, block: &Block, registers: &[Register]) -> Vec<
     code.map(|(pc, _)| pc).collect()
 }
 
-/// A block, with a mark at each of `pcs`.
+/// Lists a whole block, with a mark at each of `pcs`.
 pub fn marked(program: &Program, hart: usize, block: &Block, pcs: &[u64]) -> String {
     let notes = notes(program, hart);
     code(program, block.pc, block.bytes.into())
@@ -119,6 +121,7 @@ fn code(program: &Program, start: u64, bytes: u64) -> impl Iterator<Item = (u64,
     })
 }
 
+/// Lists `bytes` of code from the pc `start`.
 fn lines(program: &Program, start: u64, bytes: u64, notes: &Notes) -> String {
     code(program, start, bytes)
         .map(|(pc, bits)| line(program, pc, bits, notes, false))
@@ -138,7 +141,8 @@ fn line(program: &Program, pc: u64, bits: u32, notes: &Notes, marked: bool) -> S
     }
 }
 
-/// The comments on a hart's racing accesses, landing zones, locks and streams.
+/// The listing's comments on a hart's racing accesses, page-table changes, waits for interrupts,
+/// locks and streams.
 pub fn notes(program: &Program, hart: usize) -> Notes {
     let steps = program
         .sections
@@ -188,7 +192,8 @@ fn workload_notes(workload: &Workload, hart: usize) -> impl Iterator<Item = (u64
     })
 }
 
-/// What each write of `hart` makes of an entry, and what its accesses through such entries find.
+/// The listing's comments on the writes of `hart` to page-table entries, and on its accesses
+/// through such entries.
 fn translation_notes(program: &Program, hart: usize) -> impl Iterator<Item = (u64, String)> {
     let all = program.harts.iter().flat_map(|plan| &plan.translations);
     let changes = all.filter_map(|translation| translation.change.as_ref());
@@ -207,6 +212,7 @@ fn translation_notes(program: &Program, hart: usize) -> impl Iterator<Item = (u6
     accesses.chain(writes)
 }
 
+/// The listing's comment on a racing access. `None` for a fence or a branch.
 fn race_note(step: &Step) -> Option<String> {
     let address = step.address;
     match step.action {

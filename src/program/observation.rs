@@ -31,6 +31,7 @@ pub struct Snapshot {
     pub csrs: BTreeMap<Csr, u64>,
 }
 
+/// What a target reports of one run: how it ended, and the harts' state and memory.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Observation {
     pub ending: Ending,
@@ -50,6 +51,7 @@ pub struct Observation {
     pub bus_trace: Option<BusTrace>,
 }
 
+/// A failed assertion in the RTL.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Assertion {
     pub file: String,

@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::profile::Feature;
 
+/// What it takes, beside its seed and index, to generate a program again.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
+    /// The factors that coverage feedback had put on the features' rates.
     pub mix: RateFactors,
     /// For a reduced program, the parts of the whole one that the reducer kept.
     pub cut: Option<KeptFragments>,
@@ -23,6 +25,7 @@ impl RateFactors {
     }
 }
 
+/// Which fragments (droppable parts) of a program a reduced program keeps, and how it is laid out.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeptFragments {
     /// The numbers of the fragments that the reducer kept, ascending.
@@ -33,8 +36,9 @@ pub struct KeptFragments {
 }
 
 impl KeptFragments {
-    /// With this bit in the layout seed, only code that tests compressed instructions has any.
+    /// With this bit in `layout_seed`, instructions are compressed only in code that tests
+    /// compression.
     pub const UNCOMPRESSED: u64 = 1 << 63;
-    /// With this bit, every instruction that has a compressed form gets it.
+    /// With this bit in `layout_seed`, every instruction that has a compressed form gets it.
     pub const COMPRESSED: u64 = 1 << 62;
 }

@@ -7,10 +7,11 @@ use super::{check::Slot, workload::Workload};
 /// The code between two barriers. It is checked alone against the memory model.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Section {
+    /// The words that the harts race on.
     pub words: Vec<SharedWord>,
-    /// Each hart's steps, in program order.
+    /// For each hart, its racing accesses, fences and dependent branches, in program order.
     pub steps: Vec<Vec<Step>>,
-    /// The locks, queues and streams, whose accesses are no steps.
+    /// The locks, queues and streams of the section. Their accesses are not in `steps`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub workloads: Vec<Workload>,
 }
@@ -19,6 +20,7 @@ pub struct Section {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SharedWord {
     pub address: u64,
+    /// The word's value when the section starts.
     pub initial: u64,
     /// The address in a log that gets the word's eight bytes after the closing barrier.
     pub final_log: u64,
@@ -34,15 +36,16 @@ pub struct Step {
     /// The physical address and the size of the access. Zero for a fence or a branch.
     pub address: u64,
     pub size: u8,
-    /// The earlier steps whose results flow into its address.
+    /// The hart's earlier accesses on which this one has an address dependency.
     #[serde(default, skip_serializing_if = "StepSet::is_empty")]
     pub address_sources: StepSet,
-    /// The earlier steps whose results flow into the data stored, or into a branch's operands.
+    /// The hart's earlier accesses on which the stored data, or a branch's operands, depend.
     #[serde(default, skip_serializing_if = "StepSet::is_empty")]
     pub data_sources: StepSet,
 }
 
-/// What a step does. Annotations, the operation of an AMO and the sets of a fence are in its encoding.
+/// What a racing access, fence or branch does. A `log` is where the hart stores the value read. The
+/// `aq` and `rl` bits, an AMO's operation and a fence's sets are in `Step::encoding`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
@@ -79,11 +82,12 @@ pub enum Action {
     Branch,
 }
 
-/// What an `amocas` compares memory with: `constant`, XOR what an earlier step has read.
+/// The value that an `amocas` compares memory with: `constant`, XORed with what an earlier access
+/// read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Comparand {
     pub constant: u64,
-    /// How many steps earlier that read is, if there is one.
+    /// How many of the hart's steps earlier that access is. `None` if `constant` stands alone.
     pub steps_back: Option<u8>,
 }
 
@@ -107,6 +111,7 @@ impl Action {
         }
     }
 
+    /// Which half of an `amocas` on a register pair this is, if it is one.
     pub fn half(self) -> Option<Half> {
         match self {
             Self::CompareSwap { half, .. } => half,
@@ -115,7 +120,7 @@ impl Action {
     }
 }
 
-/// A set of one hart's steps in one section, by index.
+/// A set of one hart's steps (racing accesses, fences and branches) in one section, by index.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Vec<usize>", into = "Vec<usize>")]
 pub struct StepSet(u128);

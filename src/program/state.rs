@@ -44,7 +44,8 @@ impl fmt::Display for Register {
     }
 }
 
-/// The bits of `mask` in `register` equal those of `value`. A mask of zero says that it is tainted.
+/// The expected value of `register`, in the bits of `mask`. A mask of zero means that the value may
+/// differ from run to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Expected {
     pub register: Register,
@@ -52,16 +53,19 @@ pub struct Expected {
     pub mask: u64,
 }
 
-/// Straight-line code that ends by passing control on.
+/// A basic block: straight-line code that ends with a jump, a taken branch or a trap.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Block {
     /// The physical address of the first instruction.
     pub address: u64,
     /// The pc of the first instruction, which under paging is a virtual address.
     pub pc: u64,
+    /// The size of the block's code.
     pub bytes: u32,
+    /// The index of the section (the code between two barriers) in which the block starts.
     pub section: usize,
-    /// Whether halting the hart at its start leaves every expectation true.
+    /// Whether a debugger may halt the hart at the block's start without changing any checked
+    /// result.
     pub checkpoint: bool,
     /// The registers written between the start of the hart's previous block and that of this one.
     pub changes: Vec<Expected>,

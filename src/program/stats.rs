@@ -33,10 +33,12 @@ impl Default for ProgramStats {
 }
 
 impl ProgramStats {
+    /// Counts one occurrence of `op`.
     pub fn count(&mut self, op: Op) {
         self.ops[op as usize] += 1;
     }
 
+    /// How often `op` occurs.
     pub fn of(&self, op: Op) -> u64 {
         self.ops[op as usize]
     }
@@ -57,7 +59,8 @@ impl ProgramStats {
     }
 }
 
-/// The stored form, which has mnemonics for keys so that it outlasts changes to the instruction table.
+/// The serialized form of [`ProgramStats`]. It has mnemonics for keys, so that it outlasts changes
+/// to the instruction table.
 #[derive(Serialize, Deserialize)]
 struct StoredCounts {
     instructions: BTreeMap<String, u64>,

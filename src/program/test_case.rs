@@ -18,8 +18,9 @@ use crate::isa::Xlen;
 /// A test case that can be run and judged again without the generator or the ISS.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Program {
-    /// The campaign's seed, and the program's place in that campaign.
+    /// The seed of the campaign that generated the program.
     pub seed: u64,
+    /// The program's number in that campaign.
     pub index: u64,
     #[serde(default)]
     pub origin: Origin,
@@ -29,7 +30,7 @@ pub struct Program {
     pub sections: Vec<Section>,
     /// The code that lies outside the harts' blocks.
     pub firmware: Vec<Routine>,
-    /// The memory that a run may change, and whose first contents matter to the next run.
+    /// The memory that a run may change, and that must be restored before the next run.
     pub written: Vec<Range<u64>>,
     /// What S-mode adds to a physical address to run code under paging.
     pub supervisor_offset: u64,
@@ -40,7 +41,7 @@ pub struct Program {
     pub repeats: u64,
 }
 
-/// An instruction of one hart.
+/// The location of an instruction: its hart and its pc.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
     pub hart: usize,
@@ -76,11 +77,12 @@ pub struct Routine {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
+    /// The start-up code, which sends each hart to its first block.
     Start,
     MachineVector,
     SupervisorVector,
     InterruptHandler,
-    /// Waits for the last interrupts of a window.
+    /// The routine that ends an interrupt window, and waits for its last interrupts.
     InterruptWait,
     Barrier,
     /// Code that harts rewrite while they run.
@@ -160,16 +162,18 @@ impl Program {
         steps.filter(|step| step.size > 0).count() as u64
     }
 
+    /// The number of planned interrupts, not counting those of interrupt windows.
     pub fn interrupts(&self) -> u64 {
         self.landings().count() as u64
     }
 
-    /// The interrupts that one hart sends to another.
+    /// The number of planned interrupts that one hart sends to another.
     pub fn ipis(&self) -> u64 {
         let is_ipi = |landing: &&Landing| matches!(landing.source, InterruptSource::Ipi { .. });
         self.landings().filter(is_ipi).count() as u64
     }
 
+    /// The planned interrupts of all harts.
     fn landings(&self) -> impl Iterator<Item = &Landing> {
         let checks = self.harts.iter().flat_map(|hart| &hart.checks);
         checks.filter_map(|check| match &check.expectation {

@@ -20,12 +20,14 @@ pub struct Translation {
     pub change: Option<EntryChange>,
 }
 
+/// A write to a page-table entry while the program runs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EntryChange {
     /// The hart that writes the entry, and the pc at which it does.
     pub hart: usize,
     pub pc: u64,
     pub old: TableEntry,
+    /// The entry's value after the write.
     pub new: u64,
     /// The pcs of the fences that the accessing hart has run for this change.
     pub fences: Vec<u64>,
@@ -43,7 +45,7 @@ impl EntryChange {
 /// A page-table entry and its place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TableEntry {
-    /// 0 in a table of 4 KiB pages.
+    /// The level of the table that holds the entry: 0 for a table of 4 KiB pages.
     pub level: usize,
     pub address: u64,
     pub value: u64,

@@ -1,4 +1,4 @@
-//! What a program from a file must meet before it is run or judged.
+//! Checks a program that was read from a file, before it is run or judged.
 
 use std::ops::Range;
 
@@ -13,11 +13,13 @@ use crate::{
     profile::Profile,
 };
 
-/// The most instructions of one hart, which bounds the watchdog. Generated programs have 1% of it.
+/// The limit on one hart's instructions, which bounds the watchdog. Generated programs run about 1%
+/// of that.
 const MAX_LENGTH: u64 = 10_000_000;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum InvalidProgram {
+    /// The program's XLEN or number of harts differs from the profile's.
     #[error("its width or its harts are not those of {profile}")]
     OtherCore { profile: String },
     #[error("its length is above {MAX_LENGTH}")]
@@ -47,7 +49,8 @@ fn require(holds: bool, error: InvalidProgram) -> Result<(), InvalidProgram> {
 }
 
 impl Program {
-    /// Names the first part that does not fit `profile` or the rest of the program.
+    /// Checks that the program is consistent and fits `profile`. The error names the first bad
+    /// part.
     pub fn validate(&self, profile: &Profile) -> Result<(), InvalidProgram> {
         let fits = self.xlen == profile.isa.xlen
             && self.harts.len() == profile.harts

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::isa::Reg;
 
-/// One algorithm that some harts run. It only explains a failure: the harts' checks judge it.
+/// A lock, queue, stream or device test that some harts run. This description only explains a
+/// failure: the harts' checks detect it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Workload {
     pub algorithm: Algorithm,
@@ -15,6 +16,7 @@ pub struct Workload {
     pub participants: Vec<Participant>,
 }
 
+/// The algorithm that a workload runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Algorithm {
@@ -26,13 +28,17 @@ pub enum Algorithm {
     PetersonLock,
     OneBitLock,
     TokenRing,
+    /// Words that the harts update with atomics.
     Counters,
     SequenceLock,
     RingBuffer,
     TicketQueue,
+    /// Passes over more memory than the caches hold.
     Stream,
     DeviceAccesses,
+    /// Message passing through the device.
     IoMessages,
+    /// The store-buffering litmus test, through the device.
     IoStoreBuffering,
     DmaWrite,
     DmaRead,
@@ -67,7 +73,7 @@ impl fmt::Display for Algorithm {
     }
 }
 
-/// Named bytes of RAM. Those of a stream are in its first element.
+/// A named variable of a workload in RAM. For a stream, the address is that in its first element.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Variable {
     pub name: String,
@@ -81,10 +87,11 @@ pub struct Participant {
     pub hart: usize,
     /// What the hart does, as the rest of a sentence that starts with its name.
     pub role: String,
+    /// How many times the hart repeats its part.
     pub rounds: u64,
     /// The register that counts the rounds down.
     pub rounds_left: Reg,
-    /// All its code, in the order of the pcs.
+    /// All the hart's code for the workload, in the order of the pcs.
     pub code: Vec<CodeRange>,
 }
 
@@ -94,6 +101,7 @@ impl Participant {
     }
 }
 
+/// A range of a workload's code, and what that code does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CodeRange {
     pub pcs: Range<u64>,
@@ -117,11 +125,12 @@ pub enum Activity {
     Write,
     /// Delays, evictions and counters that the algorithm does not need.
     OtherWork,
+    /// Counts a round, and branches back to start the next.
     NextRound,
     /// Reads the address of the device, and skips the workload if the target has none.
     FindDevice,
     AccessDevice,
-    /// Accesses of the device that a branch or a jump may skip.
+    /// Accesses to the device in the shadow of a branch or jump, which may skip them.
     AccessDeviceInShadow,
     CheckDevice,
     StartDma,

@@ -4,10 +4,12 @@ use std::{fmt::Write, fs, path::Path, process::Command};
 
 use super::*;
 
+/// The ISA with all the tested extensions that binutils 2.40 knows.
 fn known_isa(xlen: Xlen) -> Isa {
     format!("rv{}gc{OLDER}", xlen.bits()).parse().unwrap()
 }
 
+/// Runs a tool of binutils in `folder`, and returns its output.
 fn binutils(tool: &str, arguments: &[&str], folder: &Path) -> String {
     let output = Command::new(format!("riscv64-unknown-elf-{tool}"))
         .args(arguments)
@@ -53,7 +55,8 @@ fn assemble_with_binutils(source: &str, xlen: Xlen) -> (Vec<u8>, Vec<String>) {
         folder,
     );
     binutils("objcopy", &["-Obinary", "a", "a.bin"], folder);
-    // Only the ELF file's attributes tell `objdump` the extensions. Its symbols would mark data.
+    // Disassemble the ELF, since only its attributes tell `objdump` the extensions. Strip it first,
+    // or its symbols would mark some of the code as data.
     binutils("strip", &["a"], folder);
     let listing = binutils("objdump", &["-dz", "-Mno-aliases", "a"], folder);
     let lines = listing
@@ -65,6 +68,7 @@ fn assemble_with_binutils(source: &str, xlen: Xlen) -> (Vec<u8>, Vec<String>) {
     (fs::read(folder.join("a.bin")).unwrap(), texts)
 }
 
+/// The address at which `assemble_with_binutils` links the code.
 const GNU_ORIGIN: u64 = 0x4000_0000;
 
 #[test]
@@ -72,7 +76,8 @@ const GNU_ORIGIN: u64 = 0x4000_0000;
 fn binutils_agree_on_every_instruction() {
     for xlen in XLENS {
         let mut insts = samples(xlen, 60);
-        // GNU syntax has no empty fence set, and no rounding mode on an exact conversion.
+        // Drop what GNU syntax cannot express: an empty fence set, or a rounding mode on an exact
+        // conversion.
         insts.retain(|inst| match inst.op {
             Op::Fence => inst.fence_sets().0 != 0 && inst.fence_sets().1 != 0,
             Op::FcvtDS | Op::FcvtDW | Op::FcvtDWu => inst.rm == 0,

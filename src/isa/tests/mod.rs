@@ -7,10 +7,12 @@ use super::*;
 
 const XLENS: [Xlen; 2] = [Xlen::Rv32, Xlen::Rv64];
 
-/// The extensions beyond GC that binutils 2.40 knows, and the others.
+/// The extensions beyond GC that binutils 2.40 knows.
 const OLDER: &str = "b_zicbom_zicbop_zicboz_zawrs_svinval";
+/// The tested extensions that binutils 2.40 does not know.
 const NEWER: &str = "_zicond_zabha_zacas_zalasr_zcb";
 
+/// An ISA with every instruction of the table.
 fn whole_isa(xlen: Xlen) -> Isa {
     format!("rv{}gc{OLDER}{NEWER}", xlen.bits())
         .parse()
@@ -39,7 +41,7 @@ fn random_inst(op: Op, xlen: Xlen, rng: &mut impl Rng) -> Inst {
         Format::Acquire => inst = inst.with_ordering(true, rng.random()),
         Format::Release => inst = inst.with_ordering(rng.random(), true),
         Format::Prefetch => inst.imm &= !31,
-        // With `rd` zero, it may be a prefetch.
+        // Keep `rd` from being zero, because such an `ori` may decode as a prefetch.
         _ if op == Op::Ori => inst.rd.0 |= 1,
         _ if op.has_rounding_mode() => inst.rm = [0, 1, 2, 3, 4, 7][rng.random_range(0..6)],
         _ => {}
@@ -53,6 +55,7 @@ fn random_inst(op: Op, xlen: Xlen, rng: &mut impl Rng) -> Inst {
     inst
 }
 
+/// `each` random instances of every instruction that exists at `xlen`.
 fn samples(xlen: Xlen, each: usize) -> Vec<Inst> {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
     let ops = whole_isa(xlen)
@@ -61,6 +64,7 @@ fn samples(xlen: Xlen, each: usize) -> Vec<Inst> {
     ops.map(|op| random_inst(op, xlen, &mut rng)).collect()
 }
 
+/// Assembles `source`, and returns its 32-bit words.
 fn words(source: &str, xlen: Xlen) -> Vec<u32> {
     let symbols = Symbols::default()
         .value("SIZE", 24)

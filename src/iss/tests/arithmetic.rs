@@ -55,7 +55,7 @@ fn step_runs_a_loop_of_mixed_lengths() {
         mut hart,
         mut memory,
     } = Fixture::new("");
-    // c.li a1, 5; add a0, a0, a1; c.addi a1, -1; c.bnez a1, .-6
+    // The halfwords encode: c.li a1, 5; add a0, a0, a1; c.addi a1, -1; c.bnez a1, .-6
     for (index, half) in [0x4595, 0x0533, 0x00b5, 0x15fd, 0xfded]
         .into_iter()
         .enumerate()

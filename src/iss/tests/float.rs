@@ -1,5 +1,5 @@
-//! The host's arithmetic is the oracle: as it stands for rounding to nearest, and with its exact
-//! residual for the other modes and the inexact flag.
+//! Tests floating point against the host's arithmetic: directly for rounding to nearest, and
+//! through the exact rounding error of the host's result for the other modes and the inexact flag.
 
 use std::cmp::Ordering;
 
@@ -30,6 +30,7 @@ pub fn corner_case_float(rng: &mut impl Rng, exponent_bits: u32, fraction_bits: 
         | fraction & ((1 << fraction_bits) - 1)
 }
 
+/// The register value of a single: NaN-boxed, and canonical if it is a NaN.
 fn single(value: f32) -> u64 {
     NAN_BOX
         | if value.is_nan() {
@@ -39,6 +40,7 @@ fn single(value: f32) -> u64 {
         }
 }
 
+/// The register value of a double: canonical if it is a NaN.
 fn double(value: f64) -> u64 {
     if value.is_nan() {
         0x7ff8 << 48
@@ -178,7 +180,8 @@ fn flags_and_special_values() {
         (FaddS, [ONE, 0x3380_0000, 0], NEAREST_AWAY, ONE + 1, INEXACT),
         (FsubS, [ONE, ONE, 0], DOWN, MINUS_ZERO, 0),
         (FsubS, [INFINITY, INFINITY, 0], UP, NAN, INVALID),
-        // Both round to the least normal number, but only the first would with a wider exponent.
+        // The next two products both round to the least normal number. Only the first would with an
+        // unbounded exponent, so only the second underflows.
         (
             FmulS,
             [LEAST_NORMAL - 1, ONE + 1, 0],

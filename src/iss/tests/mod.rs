@@ -40,6 +40,7 @@ impl Fixture {
         Fixture::new("isa = \"rv32imaf\"\npaging = \"sv32\"")
     }
 
+    /// Assembles `source` at the hart's pc, and returns its encodings.
     fn words(&self, source: &str) -> Vec<u32> {
         let bytes = assemble(source, self.hart.pc, self.hart.xlen(), &Symbols::default())
             .unwrap()
@@ -81,6 +82,7 @@ impl Fixture {
         }
     }
 
+    /// Sets the hart's privilege mode and `mstatus`.
     fn in_mode(&mut self, mode: Mode, status: u64) -> &mut Fixture {
         self.hart.mode = mode;
         self.hart.set_csr(Csr::MSTATUS, status);

@@ -4,7 +4,9 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::*;
 use crate::isa::{Cause::*, Inst, Interrupt, Mode::*, Op, Reg, encode, pte::*, status::*};
 
+/// The physical address of the root page table.
 const ROOT: u64 = RAM + 0x4000;
+/// The physical page that the tests map.
 const FRAME: u64 = RAM + 0x8000;
 
 impl Fixture {
@@ -30,6 +32,7 @@ impl Fixture {
             .map_err(|exception| exception.cause)
     }
 
+    /// Executes the first instruction of `source`, which may trap.
     fn step_at(&mut self, source: &str) -> Step {
         let bits = self.words(source)[0];
         self.hart.execute(&mut self.memory, bits)
@@ -284,7 +287,8 @@ fn a_fetch_that_crosses_into_a_bad_page_names_that_page() {
 #[test]
 fn the_first_pmp_region_that_matches_decides() {
     let mut fixture = Fixture::new("");
-    // Four readable bytes, then a writable range above them, then 64 locked bytes with no access.
+    // Set up three PMP regions: 4 readable bytes, a writable range above them, and 64 locked bytes
+    // with no access.
     fixture.run("li t0, 0x80002000 >> 2; csrw pmpaddr0, t0; addi t0, t0, 16; csrw pmpaddr1, t0");
     fixture.run("addi t0, t0, 7; csrw pmpaddr2, t0");
     fixture.hart.set_csr(Csr::pmpcfg(0), 0x1f_98_0b_11);

@@ -11,6 +11,7 @@ use crate::isa::{Class, Inst, Reg, RegFile};
 use crate::program::layout::{EXIT_OFFSET, IMAGE_OFFSET};
 use crate::program::{Image, Segment};
 
+/// How many sets of operands each instruction is run on.
 const VECTORS: u64 = 600;
 /// The address of the test vectors, each of three operands.
 const OPERANDS: u64 = RAM + 0x2_0000;
@@ -53,6 +54,7 @@ fn instructions(profile: &Profile) -> Vec<Inst> {
     ops.flat_map(in_each_mode).collect()
 }
 
+/// A program that runs each of `insts` on every set of operands, and stores the results and flags.
 fn image(profile: &Profile, insts: &[Inst]) -> Image {
     let mut source = format!(
         "j 1f; .zero {}; 1: li t0, 0x6000; csrs mstatus, t0; li s1, {RESULTS}\n",

@@ -20,7 +20,7 @@ use crate::{
     profile::Profile,
 };
 
-/// How distributions name the tools, in the order in which they are looked for.
+/// The prefixes that distributions give to RISC-V binutils, in the order in which they are tried.
 const PREFIXES: [&str; 6] = [
     "riscv64-unknown-elf-",
     "riscv64-linux-gnu-",
@@ -30,6 +30,7 @@ const PREFIXES: [&str; 6] = [
     "riscv-none-elf-",
 ];
 const TOOL_TIMEOUT: Duration = Duration::from_secs(60);
+/// How many lines of a tool's error output are shown.
 const SHOWN_LINES: usize = 10;
 
 /// The extensions that binutils 2.40 know, as `-march` names them.
@@ -76,7 +77,8 @@ pub fn gnu_knows(extension: Extension, isa: Isa) -> bool {
     isa.has(named) && GNU_EXTENSIONS.iter().any(|&(known, _)| known == named)
 }
 
-/// Each tool with its arguments. They build `NAME.elf` from `NAME.S`, for the start of RAM.
+/// The binutils commands, as tool and arguments, that build `NAME.elf` from `NAME.S` at the start
+/// of RAM.
 fn gnu_steps(profile: &Profile, name: &str) -> [(&'static str, String); 2] {
     let extensions = GNU_EXTENSIONS
         .iter()
@@ -120,6 +122,7 @@ pub fn build(
     }
 }
 
+/// Builds the ELF with the GNU `as` and `ld` whose names start with `prefix`.
 fn with_binutils(
     prefix: &str,
     source: &str,
@@ -176,6 +179,7 @@ fn run_tool(mut command: Command, log: PathBuf) -> Result<(), BuildError> {
     })
 }
 
+/// Builds the ELF with hartfuzz's built-in assembler.
 pub fn with_own_assembler(source: &str, profile: &Profile) -> Result<Vec<u8>, BuildError> {
     let base = profile.memory.ram_base;
     let assembled = isa::assemble(source, base, profile.xlen(), &Symbols::default())?;

@@ -1,4 +1,4 @@
-//! Reads an ELF that judges itself: it reports its result by writing to `tohost`.
+//! Reads a self-checking ELF: one that reports its result by writing to `tohost`.
 
 use std::ops::Range;
 
@@ -15,7 +15,8 @@ use crate::{
 
 /// The value of `tohost` with which a test passes.
 pub const PASSED: u64 = 1;
-/// A file with this symbol at the start of RAM has the words of `firmware/layout.h` filled in.
+/// If an ELF has this symbol at the start of RAM, the target fills in the words that
+/// `firmware/layout.h` describes there, such as the timing seed.
 pub const HEADER_SYMBOL: &str = "hartfuzz_header";
 /// The symbol of the three words of [`Rounds`].
 pub const ROUNDS_SYMBOL: &str = "hartfuzz_rounds";
@@ -62,18 +63,24 @@ pub struct Executable {
     pub entry: u64,
     /// The RAM to load, disjoint and ascending.
     pub segments: Vec<Segment>,
+    /// The address to which the test writes its result.
     pub tohost: u64,
+    /// Whether [`HEADER_SYMBOL`] is at the start of RAM.
     pub has_header: bool,
+    /// The test's progress counter, if it has [`ROUNDS_SYMBOL`].
     pub rounds: Option<Rounds>,
-    /// Whether this is a generated program, which writes 1 whatever its results are.
+    /// Whether this is a generated program, which writes 1 to `tohost` whatever its results are, so
+    /// that the host must check them.
     pub needs_judge: bool,
 }
 
-/// How a test that repeats itself shows its progress, so that a hang is soon told from a long run.
+/// The progress counter of a test that repeats itself, by which a hang is soon told from a long
+/// run.
 #[derive(Clone, Copy, Debug)]
 pub struct Rounds {
     /// The address of the word that counts the rounds done. The next two hold the fields below.
     pub counter: u64,
+    /// How many rounds the test runs.
     pub planned: u64,
     /// An upper estimate of the instructions of one round, as in [`Image::length`].
     pub length: u64,
@@ -87,7 +94,7 @@ impl Executable {
         }
     }
 
-    /// The doublewords that hold `tohost` and the count of rounds.
+    /// The memory that a target polls during the run: `tohost` and the count of rounds.
     pub fn watched(&self) -> Vec<Range<u64>> {
         let counter = self.rounds.map(|rounds| rounds.counter..rounds.counter + 4);
         let ranges = counter
@@ -196,7 +203,8 @@ fn load<Elf: FileHeader<Endian = Endianness>>(
         let bytes = header
             .data(endian, elf.data())
             .map_err(|_| ElfError::Truncated)?;
-        // A linker may put the file's own headers into the first segment, in the page below the code.
+        // Skip the ELF's own headers, which a linker may put at the start of the first segment,
+        // below RAM.
         let has_headers = header.p_offset(endian).into() == 0;
         let skipped = Some(ram.start.saturating_sub(address))
             .filter(|&below| has_headers && below <= size)

@@ -87,7 +87,8 @@ pub struct Symbol {
     pub size: u64,
 }
 
-/// An executable of `sections`, which ascend. A symbol belongs to the last that starts at or before it.
+/// Builds an ELF executable from `sections`, in ascending order. Each symbol belongs to the last
+/// section that starts at or before it.
 pub fn write(
     isa: Isa,
     entry: u64,

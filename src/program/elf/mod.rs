@@ -1,5 +1,5 @@
-//! ELF files: an image as one, for simulators that know only `tohost` and a signature; and those that
-//! judge themselves.
+//! ELF files: exports an image as one, for simulators that offer only `tohost` and a signature
+//! dump, and builds and reads self-checking ones.
 
 mod assembly;
 mod executable;

@@ -1,4 +1,5 @@
-//! The signature: a header, a record of each hart's state, and a copy of the image's results.
+//! The signature, which is the memory that a simulator dumps after a run: a header, a record of
+//! each hart's state, and a copy of the image's results.
 
 use std::ops::Range;
 
@@ -8,7 +9,7 @@ use crate::{
     program::{Ending, Image, Observation, Segment, Snapshot, layout},
 };
 
-/// The first word once the results are copied: "HFS" and the version of this layout.
+/// The signature's first word once the results are copied: "HFS" and the version of this layout.
 const COMPLETE: u64 = u32::from_le_bytes(*b"HFS1") as u64;
 /// The offset of the header word by which one hart takes on the job of copying the results.
 const CLAIM: u64 = 8;
@@ -16,8 +17,8 @@ const CLAIM: u64 = 8;
 /// can print the signature in whole lines of any width.
 const LINE: u64 = 64;
 
-/// Where each register file starts in a hart's record, in slots of 8 bytes. The slot of `x0` holds
-/// the exit status, or zero before the exit.
+/// The slot of `x0` in a hart's record, where each slot has 8 bytes. It holds the exit status, or
+/// zero before the exit.
 const FIRST_GPR_SLOT: usize = 0;
 const FIRST_FPR_SLOT: usize = 32;
 const FIRST_CSR_SLOT: usize = 64;
@@ -33,6 +34,7 @@ fn record_bytes(image: &Image) -> u64 {
     (8 * (FIRST_CSR_SLOT + image.csrs.len()) as u64).next_multiple_of(LINE)
 }
 
+/// The offset in the signature of the copy of the results.
 fn copies_offset(image: &Image, profile: &Profile) -> u64 {
     LINE + profile.harts as u64 * record_bytes(image)
 }
@@ -46,6 +48,7 @@ impl<'a> Signature<'a> {
         }
     }
 
+    /// The size of the whole signature.
     pub(super) fn bytes(image: &Image, profile: &Profile) -> u64 {
         let results: u64 = image
             .results
@@ -113,7 +116,7 @@ impl<'a> Signature<'a> {
         })
     }
 
-    /// A hang, with the state of the harts that had reached the exit, if `bytes` holds any.
+    /// The observation of a run that hung, with the state of any harts that had reached the exit.
     pub fn read_unfinished(&self, bytes: &[u8]) -> Observation {
         let harts = match self.whole(bytes) {
             Some(bytes) => self
@@ -133,6 +136,7 @@ impl<'a> Signature<'a> {
         }
     }
 
+    /// `bytes` cut to the signature's size, or `None` if it is shorter.
     fn whole<'b>(&self, bytes: &'b [u8]) -> Option<&'b [u8]> {
         bytes.get(..Self::bytes(self.image, self.profile) as usize)
     }
@@ -168,6 +172,7 @@ impl<'a> Signature<'a> {
     }
 }
 
+/// The doubleword at `index` in `bytes`.
 fn slot(bytes: &[u8], index: usize) -> u64 {
     u64::from_le_bytes(bytes.as_chunks().0[index])
 }

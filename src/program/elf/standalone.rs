@@ -1,7 +1,7 @@
 //! Adds to an image the exit routine and the symbols that it needs to run as an ELF.
 //!
-//! The exit area gets `firmware/standalone.s`. What that needs of RAM lies at the very end: a table
-//! of the results' ranges, the signature, and a page for `tohost` and `fromhost`.
+//! The exit area gets the routine of `firmware/standalone.s`. Its data lies at the very end of RAM:
+//! a table of the results' ranges, the signature, and a page for `tohost` and `fromhost`.
 
 use super::{
     file::{self, Section, Symbol},
@@ -123,7 +123,8 @@ impl<'a> Standalone<'a> {
     }
 }
 
-/// Each range's start and end, then an empty range, padded so that the signature starts a line.
+/// The table of result ranges for the exit routine: each one's start and end, then an empty range.
+/// It is padded so that the signature after it starts on a cache line.
 fn range_table(image: &Image) -> Vec<u8> {
     let ranges = image.results.iter().filter(|range| !range.is_empty());
     let bounds = ranges.flat_map(|range| [range.start, range.end]);
@@ -141,6 +142,7 @@ fn first_jump(segments: &[Segment], entry: u64, profile: &Profile) -> Option<u64
     (inst.op == Op::Jal && inst.rd == Reg::ZERO).then(|| entry.wrapping_add_signed(inst.imm.into()))
 }
 
+/// Overwrites the bytes at `address` in the segment that holds them.
 fn patch(segments: &mut [Segment], address: u64, bytes: &[u8]) -> Result<(), ExportError> {
     let holds = |segment: &&mut Segment| segment.slice(address, bytes.len()).is_some();
     let segment = segments
@@ -173,6 +175,7 @@ fn platform_symbols(profile: &Profile) -> Symbols {
         .value("EXIT_STRAY_TRAP", layout::EXIT_STRAY_TRAP)
 }
 
+/// Assembles the exit routine for the address `origin`, and checks that it fits its area.
 fn routine(
     image: &Image,
     profile: &Profile,
