@@ -8,7 +8,7 @@ use crate::profile::{Feature, Profile};
 /// The arena is a multiple of this size, which is also the least that locks need.
 const UNIT_BYTES: u64 = 1024;
 /// Streams cover this many times the largest cache, so that lines are evicted under any policy.
-const OVERFLOW: u64 = 2;
+const CACHE_SIZE_FACTOR: u64 = 2;
 
 /// The RAM for locks and for streams. Either range is empty if its feature is off, or if RAM has no
 /// room for it.
@@ -41,7 +41,7 @@ impl Arena {
         let first_level = cache.way_bytes * cache.ways as u64;
         let largest = first_level.max(cache.last_level_bytes.unwrap_or(0));
         let unit = UNIT_BYTES.max(cache.line_bytes);
-        let footprint_bytes = (OVERFLOW * largest).next_multiple_of(unit);
+        let footprint_bytes = (CACHE_SIZE_FACTOR * largest).next_multiple_of(unit);
         let wanted = match (is_on(Feature::Footprint), has_locks) {
             (true, _) if is_coherent => footprint_bytes,
             (true, _) => 2 * unit + harts * footprint_bytes,

@@ -8,7 +8,7 @@ use crate::{
 
 /// Remembers enough of one hart's last instruction and trap to pair them with the next.
 #[derive(Clone, Copy, Default)]
-pub(super) struct History {
+pub(super) struct CoverageHistory {
     /// The last instruction, with the index of the doubleword that it accessed, or zero.
     instruction: Option<(Inst, u64)>,
     /// The last trap, as `cause << 2 | handling mode`.
@@ -19,7 +19,7 @@ pub(super) struct History {
     context: u32,
 }
 
-impl History {
+impl CoverageHistory {
     /// Notes the state that `inst` is about to start from.
     pub fn before(&mut self, inst: Inst, iss: &Hart) {
         let [first, second, _] = iss.sources(inst);

@@ -8,7 +8,7 @@ use crate::{
 
 /// Writes, sets or clears bits of a CSR, as `op` says.
 pub fn update(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
-    protect(e, csr, if op == Op::Csrrw { u64::MAX } else { value });
+    mask_interrupts_for_write(e, csr, if op == Op::Csrrw { u64::MAX } else { value });
     write(e, op, csr, value);
 }
 
@@ -20,8 +20,8 @@ fn write(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
         _ => Op::Csrrci,
     };
     let short = Inst::csr(immediate_op, Reg::ZERO, csr, Reg(value as u8 & 31));
-    let is_barred = e.profile().generator > 1 && e.supported().avoids(short);
-    if value < 32 && !is_barred {
+    let is_avoided = e.profile().generator > 1 && e.supported().avoids(short);
+    if value < 32 && !is_avoided {
         return e.emit(short);
     }
     let link = e.reserved().link;
@@ -31,7 +31,7 @@ fn write(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
 
 /// Makes the bits of `field` in a CSR those of `value`, if they are not yet.
 pub fn set_field(e: &mut Emitter, csr: Csr, field: u64, value: u64) {
-    protect(e, csr, field);
+    mask_interrupts_for_write(e, csr, field);
     let old = e.iss().csr(csr);
     // Where the ISS has `MPP` fixed at M, the real field may still be lower: a core with modes that
     // the profile omits clears it in `mret`, and one with an erratum may keep what random code
@@ -62,7 +62,7 @@ pub fn write_legal(e: &mut Emitter, csr: Csr, value: u64) {
 }
 
 /// Masks interrupts from here on, if taking one would undo a write to these `bits` of `csr`.
-fn protect(e: &mut Emitter, csr: Csr, bits: u64) {
+fn mask_interrupts_for_write(e: &mut Emitter, csr: Csr, bits: u64) {
     // An interrupt does not change `MPRV`, but `MPRV` makes accesses depend on `MPP`, which it
     // does.
     let relies_on_status = csr == Csr::MSTATUS && bits & (OVERWRITTEN_STATUS | status::MPRV) != 0;

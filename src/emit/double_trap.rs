@@ -1,8 +1,8 @@
 //! Support for Smdbltrp: a trap to M-mode sets `mstatus.MDT`, and a second trap before an `mret` is
 //! then fatal.
 //!
-//! A program's handlers seldom return, so each clears the bit. The set-up finds out whether the core
-//! has it, since the CSR that holds it may not exist on RV32.
+//! A program's handlers seldom return, so each clears `MDT` itself. The set-up code finds out
+//! whether the core has the bit, since the CSR that holds it may not exist on RV32.
 
 use super::{constant, emitter::Emitter, ram_map::DOUBLE_TRAP_OFFSET};
 use crate::isa::{Csr, Inst, Op, Reg, Xlen};

@@ -394,11 +394,11 @@ impl Emitter<'_> {
             self.taint_mut()
                 .set_csr_tainted(Csr(inst.imm as u16), false);
         }
-        self.account_for(inst, None);
+        self.record_execution(inst, None);
     }
 
     /// Counts an instruction that has retired or trapped, and taints what its errata corrupt.
-    pub(super) fn account_for(&mut self, inst: Inst, raised: Option<Cause>) {
+    pub(super) fn record_execution(&mut self, inst: Inst, raised: Option<Cause>) {
         self.note_use(inst);
         self.count_instruction();
         self.cover_instruction(inst, raised);

@@ -25,8 +25,8 @@ impl Emitter<'_> {
     pub fn avoids_sequence(&self, code: &[Inst]) -> bool {
         code.iter().enumerate().any(|(index, &inst)| {
             let pairs_with_earlier = |pattern: &AvoidPattern| {
-                let joins = |&first| (pattern.pair.iter()).any(|pair| pair.joins(first, inst));
-                code[..index].iter().any(joins)
+                let is_pair = |&first| (pattern.pair.iter()).any(|pair| pair.is_formed_by(first, inst));
+                code[..index].iter().any(is_pair)
                     && pattern.matches(inst, self.circumstances(inst, None))
             };
             self.avoids(inst) || self.supported().exclusions().any(pairs_with_earlier)
@@ -62,13 +62,13 @@ impl Emitter<'_> {
                 return pattern.matches(inst, how);
             };
             let is_second = pattern.matches(inst, how)
-                && (recent.latest(pair.within)).any(|first| pair.joins(first, inst));
+                && (recent.latest(pair.within)).any(|first| pair.is_formed_by(first, inst));
             let earlier = Circumstances {
                 mode: how.mode,
                 ..Circumstances::default()
             };
             let is_first = (recent.repeated_after(inst))
-                .any(|second| pair.joins(inst, second) && pattern.matches(second, earlier));
+                .any(|second| pair.is_formed_by(inst, second) && pattern.matches(second, earlier));
             is_second || is_first
         })
     }

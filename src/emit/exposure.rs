@@ -19,7 +19,7 @@ pub(super) const OVERWRITTEN_STATUS: u64 = status::MPP | status::MPIE;
 /// One hart's interrupt windows (code that may be interrupted anywhere), and what they leave
 /// unknown.
 #[derive(Default)]
-pub(super) struct Exposure {
+pub(super) struct InterruptExposure {
     /// The bits of `mie` that the current interrupt window needs. Zero outside a window.
     pub sources: u64,
     /// Whether the current window sets `mie.MEIE`, on a target that has external interrupt lines.
@@ -33,13 +33,13 @@ pub(super) struct Exposure {
     pub handler_instructions: u64,
 }
 
-impl Exposure {
+impl InterruptExposure {
     /// Whether the hart is inside an interrupt window.
     pub fn is_open(&self) -> bool {
         self.sources != 0
     }
 
-    pub fn is_exposed(&self, iss: &Hart) -> bool {
+    pub fn is_interruptible(&self, iss: &Hart) -> bool {
         self.is_open() && (iss.mode != Mode::Machine || iss.csr(Csr::MSTATUS) & status::MIE != 0)
     }
 
@@ -47,11 +47,11 @@ impl Exposure {
     /// tracks.
     pub fn unknown_bits(&self, iss: &Hart, csr: Csr) -> u64 {
         match csr {
-            Csr::MSTATUS if self.is_status_overwritten || self.is_exposed(iss) => {
+            Csr::MSTATUS if self.is_status_overwritten || self.is_interruptible(iss) => {
                 OVERWRITTEN_STATUS
             }
             Csr::MIE if self.uses_external => Interrupt::MachineExternal.bit(),
-            _ if OVERWRITTEN_CSRS.contains(&csr) && self.is_exposed(iss) => u64::MAX,
+            _ if OVERWRITTEN_CSRS.contains(&csr) && self.is_interruptible(iss) => u64::MAX,
             _ => 0,
         }
     }
@@ -60,12 +60,12 @@ impl Exposure {
     /// left, so this taints them. A trap to M-mode masks interrupts too, but overwrites those CSRs.
     pub fn before(&mut self, inst: Inst, iss: &Hart, taint: &mut Taint) {
         debug_assert!(
-            !self.is_exposed(iss)
+            !self.is_interruptible(iss)
                 || iss.csr(Csr::MSTATUS) & status::MPRV == 0
                     && (inst.op != Op::Mret || iss.mode != Mode::Machine),
             "code relies on MPP, and has not called `csr::mask_interrupts`"
         );
-        if inst.op.class() == Class::Csr && self.is_exposed(iss) {
+        if inst.op.class() == Class::Csr && self.is_interruptible(iss) {
             self.assume_interrupt(taint);
         }
     }

@@ -93,7 +93,7 @@ fn finish_hart(e: &mut Emitter, id: usize) -> HartPlan {
     };
     let private = e.map().owned_by(id);
     HartPlan {
-        blocks: e.blocks_mut().take_all(),
+        blocks: e.blocks_mut().take_blocks(),
         checks: e.hart_mut().log.take_checks(),
         interrupt_windows: std::mem::take(&mut e.hart_mut().exposure.windows),
         end,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    coverage::History,
-    exposure::Exposure,
+    coverage::CoverageHistory,
+    exposure::InterruptExposure,
     hart_log::HartLog,
     placement::Blocks,
     ram_map::RamMap,
@@ -27,10 +27,10 @@ pub(super) struct HartState {
     pub blocks: Blocks,
     pub registers: RegisterAllocator,
     pub taint: Taint,
-    pub exposure: Exposure,
+    pub exposure: InterruptExposure,
     pub log: HartLog,
     /// The last instruction and trap, for coverage of pairs.
-    pub history: History,
+    pub history: CoverageHistory,
     /// The page-table walks of checked accesses, kept to explain a failure.
     pub translations: Vec<Translation>,
     pub recent: RecentInstructions,
@@ -65,9 +65,9 @@ impl HartState {
                 registers.writable(RegFile::Float),
             ),
             registers,
-            exposure: Exposure::default(),
+            exposure: InterruptExposure::default(),
             log: HartLog::new(map.logs[id].clone()),
-            history: History::default(),
+            history: CoverageHistory::default(),
             translations: Vec::new(),
             recent: RecentInstructions::new(profile),
             counts: InstructionCounts::default(),

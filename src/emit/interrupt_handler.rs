@@ -24,7 +24,7 @@ const HANDLER_INSTRUCTIONS: u64 = 80;
 /// The estimated time of one run of the handler, in units of one simple instruction.
 const HANDLER_COST: u64 = 40;
 
-/// Bits of the options word that the firmware routine `open` takes. This one enables the timer.
+/// The bit that enables the timer, in the options word of the firmware routine `open`.
 const USES_TIMER: u64 = 1;
 /// The option of `open` that enables the hart's external interrupt line.
 const USES_EXTERNAL: u64 = 2;
@@ -33,8 +33,9 @@ const ACCEPTS_IPIS: u64 = 4;
 /// The bit of the options word at which the value for `Field::Spread` starts.
 const SPREAD_SHIFT: u64 = 3;
 
-/// The offsets in a PLIC of the first context's enable bits and, below, of its priority threshold.
+/// The offset in a PLIC of the first context's enable bits.
 const PLIC_ENABLES: u64 = 0x2000;
+/// The offset in a PLIC of the first context's priority threshold.
 const PLIC_THRESHOLDS: u64 = 0x20_0000;
 
 macro_rules! frame_fields {
@@ -50,10 +51,13 @@ macro_rules! frame_fields {
 }
 
 frame_fields! {
-    /// The handler's scratch register `a`, saved on entry. The next three hold `b`, `c` and `d`.
+    /// The handler's scratch register `a`, saved on entry.
     SavedA,
+    /// The handler's scratch register `b`, saved on entry.
     SavedB,
+    /// The handler's scratch register `c`, saved on entry.
     SavedC,
+    /// The handler's scratch register `d`, saved on entry.
     SavedD,
     /// The address in the log at which the current window counts its interrupts and records their
     /// epcs.
@@ -98,11 +102,13 @@ frame_fields! {
     Request,
     /// The address of the hart's claim register in the PLIC, if there is one.
     Claim,
-    /// The caller's `mie`, saved by the routine `close`. The next three hold the caller's
-    /// registers.
+    /// The caller's `mie`, saved by the routine `close`.
     CallerMie,
+    /// The caller's register `a`, saved by the routine `close`. `open` uses it as scratch space.
     CallerA,
+    /// The caller's register `b`, saved by the routine `close`.
     CallerB,
+    /// The return address of the routine `close`.
     CallerLink,
 }
 

@@ -253,7 +253,7 @@ impl Blocks {
         }
     }
 
-    pub(super) fn take_all(&mut self) -> Vec<Block> {
+    pub(super) fn take_blocks(&mut self) -> Vec<Block> {
         std::mem::take(&mut self.blocks)
     }
 }

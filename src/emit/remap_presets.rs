@@ -66,10 +66,10 @@ fn preset_constants(e: &mut Emitter, frames: RemapFrames) {
     let back = Inst::i(Op::Jalr, Reg::ZERO, e.reserved().link, 0);
     let common = e.rng().bits();
     for (number, frame) in (1..).zip(frames.both()) {
-        let tell = Inst::i(Op::Addi, result, Reg::ZERO, number);
+        let load_number = Inst::i(Op::Addi, result, Reg::ZERO, number);
         for routine in 0..2 {
             let address = frame + frames.routines() + routine * ROUTINE_BYTES;
-            preset_routine(e, address, &[tell, back]);
+            preset_routine(e, address, &[load_number, back]);
         }
         for (by_address, by_asid) in [(false, false), (false, true), (true, false), (true, true)] {
             let or_zero = |is_used, reg| if is_used { reg } else { Reg::ZERO };
@@ -78,7 +78,7 @@ fn preset_constants(e: &mut Emitter, frames: RemapFrames) {
                 Inst::s(Op::store_xlen(e.xlen()), entry_address, result, 0),
                 Inst::u(Op::Auipc, result, 0),
                 Inst::r(Op::SfenceVma, Reg::ZERO, rs1, rs2),
-                tell,
+                load_number,
                 back,
             ];
             let address = frame + frames.remapping_routine(by_address, by_asid);
@@ -92,9 +92,9 @@ fn preset_constants(e: &mut Emitter, frames: RemapFrames) {
     let [end, start] = frames.edges(PAGE);
     preset_random(e, end.start);
     preset_random(e, start.start);
-    let tell = isa::encode(Inst::i(Op::Addi, result, Reg::ZERO, 3)).to_le_bytes();
-    e.memory.preset(end.end - 2, &tell[..2]);
-    e.memory.preset(start.start, &tell[2..]);
+    let load_number = isa::encode(Inst::i(Op::Addi, result, Reg::ZERO, 3)).to_le_bytes();
+    e.memory.preset(end.end - 2, &load_number[..2]);
+    e.memory.preset(start.start, &load_number[2..]);
     e.memory.preset_code(start.start + 2, &[back]);
 }
 

@@ -86,7 +86,7 @@ pub fn raise_between(
             e.step_or_trap();
             e.cover_instruction(jump, Some(cause));
         }
-        (_, Some(inst)) => e.account_for(inst, Some(cause)),
+        (_, Some(inst)) => e.record_execution(inst, Some(cause)),
         (_, None) => e.count_instruction(),
     }
     *e.stats.exceptions.entry(cause).or_default() += 1;
@@ -100,8 +100,9 @@ pub fn raise_between(
     pc
 }
 
-/// Adds an instruction that raises `cause`, with a handler that returns to the next one. So the block
-/// goes on, and a loop can repeat it. Only programs with interrupt windows have that handler.
+/// Adds an instruction that raises `cause`, with a handler that returns to the next instruction, so
+/// that a loop can repeat it. Only programs with interrupt windows have that handler. Adds nothing
+/// if an erratum or `mstatus.TSR` would break the handler.
 pub fn raise_and_return(e: &mut Emitter, inst: Inst, cause: Cause) {
     let (mode, reserved) = (e.iss().handler_mode(cause), e.reserved());
     let csrs = TrapCsrs::of(mode);
@@ -123,7 +124,7 @@ pub fn raise_and_return(e: &mut Emitter, inst: Inst, cause: Cause) {
     e.reserve(4);
     let encoding = e.write_encoding(isa::encode(inst)).encoding;
     e.execute(inst, encoding);
-    e.account_for(inst, Some(cause));
+    e.record_execution(inst, Some(cause));
     *e.stats.exceptions.entry(cause).or_default() += 1;
     while e.iss().pc != e.blocks().next_pc() {
         e.step();

@@ -1,10 +1,11 @@
 //! A small assembler for the firmware, which is assembled anew for each program.
 //!
 //! It reads GNU syntax: named and numeric labels, `#`, `//` and `/* */` comments, `;` between
-//! statements, and `.byte`, `.half`, `.word`, `.dword`, `.zero`, `.align`, `.balign`, `.equ`, `.set`,
-//! `.org`, `.if`, `.else`, `.rept`, `.irp` and `.macro`. `lx` and `sx` load and store a whole register,
-//! `XLEN` is its width in bits and `XBYTES` in bytes. Operators bind as in C. Nothing is compressed.
-//! There is one section, in which `.org` may also go back, as GNU's does between subsections.
+//! statements, and `.byte`, `.half`, `.word`, `.dword`, `.zero`, `.align`, `.balign`, `.equ`,
+//! `.set`, `.org`, `.if`, `.else`, `.rept`, `.irp` and `.macro`. `lx` and `sx` load and store a
+//! whole register, `XLEN` is its width in bits and `XBYTES` in bytes. Operators bind as in C.
+//! Nothing is compressed. There is one section, in which `.org` may also move backwards, as GNU's
+//! does between subsections.
 
 use std::borrow::Cow;
 

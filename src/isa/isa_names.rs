@@ -46,7 +46,7 @@ pub(super) const NAMES: &[(&str, &[Extension])] = &[
 ];
 
 /// The names that revision 1 of the program generator acts on. It ignores all others.
-pub(super) const FIRST_NAMES: &[&str] = &[
+pub(super) const REVISION_1_NAMES: &[&str] = &[
     "g", "m", "a", "f", "d", "c", "zifencei", "zmmul", "zaamo", "zalrsc",
 ];
 

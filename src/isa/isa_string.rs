@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt, str::FromStr, sync::Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use super::isa_names::{FIRST_NAMES, NAMES, meaning, split_extension};
+use super::isa_names::{REVISION_1_NAMES, NAMES, meaning, split_extension};
 use super::{extension::Extension, table::Op, xlen::Xlen};
 
 /// Why a text is not an ISA string.
@@ -34,7 +34,7 @@ pub struct Isa {
     extensions: u32,
     /// The subset of `extensions` that revision 1 of the program generator recognises in the
     /// string.
-    first_extensions: u32,
+    revision_1_extensions: u32,
     /// The extension names that were accepted but that no program tests, with a space after each.
     #[serde(skip)]
     untested: &'static str,
@@ -91,9 +91,9 @@ impl Isa {
     }
 
     /// This ISA with only the extensions that revision 1 of the program generator recognises.
-    pub fn of_first_generator(self) -> Isa {
+    pub fn for_generator_revision_1(self) -> Isa {
         Isa {
-            extensions: self.first_extensions,
+            extensions: self.revision_1_extensions,
             ..self
         }
     }
@@ -108,7 +108,7 @@ impl Isa {
 }
 
 /// Adds the extensions that follow from several others, and drops those that lack their base.
-fn completed(set: u32, xlen: Xlen) -> u32 {
+fn resolve_dependencies(set: u32, xlen: Xlen) -> u32 {
     use Extension::*;
     let has = |all: &[Extension]| set & bit_set(all) == bit_set(all);
     let only_if = |holds: bool, extension| u32::from(holds) * bit_set(&[extension]);
@@ -162,7 +162,7 @@ impl FromStr for Isa {
                 text: text.into(),
             })?;
             all |= bit_set(meaning.implies);
-            if FIRST_NAMES.contains(&name) {
+            if REVISION_1_NAMES.contains(&name) {
                 first |= bit_set(meaning.implies);
             }
             if !meaning.is_tested {
@@ -171,8 +171,8 @@ impl FromStr for Isa {
         }
         Ok(Isa {
             xlen,
-            extensions: completed(all, xlen),
-            first_extensions: completed(first, xlen),
+            extensions: resolve_dependencies(all, xlen),
+            revision_1_extensions: resolve_dependencies(first, xlen),
             untested: intern(untested),
         })
     }
@@ -196,7 +196,7 @@ impl From<Isa> for String {
 impl fmt::Display for Isa {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         use Extension::*;
-        let with_c = completed(self.extensions | bit_set(&[C, Zcf, Zcd]), self.xlen);
+        let with_c = resolve_dependencies(self.extensions | bit_set(&[C, Zcf, Zcd]), self.xlen);
         let has_whole_c = with_c == self.extensions;
         write!(f, "rv{}i", self.xlen.bits())?;
         for (extension, letter) in [(M, "m"), (A, "a"), (F, "f"), (D, "d"), (C, "c")] {

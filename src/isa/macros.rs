@@ -10,7 +10,7 @@ pub struct Macro {
 }
 
 /// The non-empty items of a comma-separated list.
-fn list(text: &str) -> impl Iterator<Item = &str> {
+fn split_list(text: &str) -> impl Iterator<Item = &str> {
     text.split(',')
         .map(str::trim)
         .filter(|item| !item.is_empty())
@@ -22,7 +22,7 @@ impl Macro {
         let (name, parameters) = header.split_once([' ', '\t', ',']).unwrap_or((header, ""));
         Self {
             name: name.to_owned(),
-            parameters: list(parameters).map(|name| format!("\\{name}")).collect(),
+            parameters: split_list(parameters).map(|name| format!("\\{name}")).collect(),
             body: body
                 .iter()
                 .map(|statement| statement.text.to_owned())
@@ -32,7 +32,7 @@ impl Macro {
 
     /// The statements that a call with these arguments stands for.
     pub fn expand(&self, arguments: &str) -> Vec<String> {
-        let arguments = list(arguments).chain(std::iter::repeat(""));
+        let arguments = split_list(arguments).chain(std::iter::repeat(""));
         let mut pairs = Vec::from_iter(self.parameters.iter().zip(arguments));
         // Replace the longest names first, because one may be a prefix of another.
         pairs.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));

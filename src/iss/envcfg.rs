@@ -31,7 +31,7 @@ pub fn legal_value(csrs: &CsrFile, csr: Csr, raw: u64) -> u64 {
 
 /// The bits that are set in every `envcfg` register that governs `mode`. `None` if the core lacks
 /// one of those.
-fn granted(csrs: &CsrFile, mode: Mode) -> Option<u64> {
+fn enabled_fields(csrs: &CsrFile, mode: Mode) -> Option<u64> {
     let read = |csr| csrs.has(csr).then(|| csrs.read(csr));
     match mode {
         Mode::Machine => Some(u64::MAX),
@@ -49,10 +49,10 @@ pub fn allows_block_operation(csrs: &CsrFile, mode: Mode, op: Op) -> Option<bool
         Op::CboInval => CBIE,
         _ => CBCFE,
     };
-    Some(granted(csrs, mode)? & field != 0)
+    Some(enabled_fields(csrs, mode)? & field != 0)
 }
 
 /// Whether `cbo.inval` in `mode` writes the block back first, and so loses no store.
 pub fn invalidation_flushes(csrs: &CsrFile, mode: Mode) -> bool {
-    granted(csrs, mode).is_some_and(|fields| fields & CBIE == CBIE_FLUSH)
+    enabled_fields(csrs, mode).is_some_and(|fields| fields & CBIE == CBIE_FLUSH)
 }

@@ -198,7 +198,7 @@ impl Hart {
         self.mmu().locate_fetch(memory, address, walk)
     }
 
-    /// The PMP entry that decides on these physical bytes: its index, its range and its configuration.
+    /// The first PMP entry that matches these physical bytes: its index, range and configuration.
     pub fn pmp_entry(
         &self,
         address: u64,

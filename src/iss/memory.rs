@@ -139,7 +139,8 @@ impl Memory {
         }
     }
 
-    /// The address of the external lines' register, in a part of the CLINT that is otherwise unused.
+    /// The address of the register for the external interrupt lines, in an unused part of the
+    /// CLINT.
     pub fn lines_register(&self) -> u64 {
         self.map.clint_base + 0x37f8
     }

@@ -14,7 +14,6 @@ const SUPERVISOR_INTERRUPTS: u64 = 0x222;
 /// The bits of `csr` that a core must read as the ISS does, once the CSR has been written.
 /// Timing can still change a value: `minstret` after a waiting loop, `mepc` after an interrupt.
 pub fn known_bits(csrs: &CsrFile, csr: Csr) -> u64 {
-    // `mstatus.FS` is left out below, because a core may mark the floating-point state dirty early.
     let unless = |key, bits: u64| {
         if csrs.profile.is_unknown(key) {
             0
@@ -22,6 +21,7 @@ pub fn known_bits(csrs: &CsrFile, csr: Csr) -> u64 {
             bits
         }
     };
+    // `mstatus.FS` is left out, because a core may mark the floating-point state dirty early.
     let status = writable_status(csrs) & !FS | unless(Unknown::Modes, MPP | UXL | SXL);
     let all_if = |known: bool| if known { u64::MAX } else { 0 };
     let bits = match csr {

@@ -217,7 +217,7 @@ impl Avoid {
             };
         }
         Ok(Some(Pair {
-            firsts: mnemonics("after", &self.after)?,
+            first_mnemonics: mnemonics("after", &self.after)?,
             same_sources: self.same_sources,
             within: self
                 .within

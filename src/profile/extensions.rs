@@ -15,7 +15,7 @@ impl Profile {
     /// needs no such step, because it holds the result.
     pub(super) fn apply_isa(&mut self) {
         if self.generator == 1 {
-            self.isa = self.isa.of_first_generator();
+            self.isa = self.isa.for_generator_revision_1();
         }
         if self.isa.has(Extension::Ztso) && self.memory_model == MemoryModel::Rvwmo {
             self.memory_model = MemoryModel::Tso;

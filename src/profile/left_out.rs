@@ -21,7 +21,7 @@ const EXTENSIONS_WITH_STATE: [&str; 5] = ["smdbltrp", "smrnmi", "ssdbltrp", "sst
 
 /// Gives a safe value to each key of `profile` that `stated` lacks, or marks it as unknown.
 /// `stated` is the file's table, merged with its base's. `profile` has not been validated yet.
-pub(super) fn settle(profile: &mut Profile, stated: &Table) {
+pub(super) fn fill_in(profile: &mut Profile, stated: &Table) {
     let left_out = |key: &str| match key.split_once('.') {
         Some((table, key)) => stated.get(table).and_then(|table| table.get(key)).is_none(),
         None => !stated.contains_key(key),
@@ -29,7 +29,7 @@ pub(super) fn settle(profile: &mut Profile, stated: &Table) {
     if left_out("modes") && profile.paging != Paging::None {
         profile.modes = Modes::Msu;
     }
-    settle_trap_vector(profile, left_out);
+    fill_in_trap_vector(profile, left_out);
     if left_out("choices.physical_address_bits") {
         profile.choices.physical_address_bits = address_bits_in_use(profile);
     }
@@ -77,7 +77,7 @@ pub(super) fn settle(profile: &mut Profile, stated: &Table) {
     }
 }
 
-fn settle_trap_vector(profile: &mut Profile, left_out: impl Fn(&str) -> bool) {
+fn fill_in_trap_vector(profile: &mut Profile, left_out: impl Fn(&str) -> bool) {
     let has_traps = profile.has_traps();
     let choices = &mut profile.choices;
     if left_out("choices.vectored") && !choices.direct {

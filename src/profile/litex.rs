@@ -200,16 +200,16 @@ impl Litex {
             PortSetting::Tie(_) => None,
         });
         let mut words = settings.chain(names.into_iter().flatten()).chain(aliases);
-        words.try_for_each(|word| plain(word, ""))?;
-        self.ports.keys().try_for_each(|port| plain(port, "[]"))?;
-        self.flags.iter().try_for_each(|flag| plain(flag, "=,:/"))?;
+        words.try_for_each(|word| require_plain_word(word, ""))?;
+        self.ports.keys().try_for_each(|port| require_plain_word(port, "[]"))?;
+        self.flags.iter().try_for_each(|flag| require_plain_word(flag, "=,:/"))?;
         let mut defines = self.defines.iter();
-        defines.try_for_each(|define| plain(define.trim_start_matches('_'), "='"))
+        defines.try_for_each(|define| require_plain_word(define.trim_start_matches('_'), "='"))
     }
 }
 
 /// Checks that `word` has only letters, digits, `_+-.` and `extra`, and no leading underscore.
-fn plain(word: &str, extra: &'static str) -> Result<(), LitexTableError> {
+fn require_plain_word(word: &str, extra: &'static str) -> Result<(), LitexTableError> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_+-.".contains(c) || extra.contains(c);
     match word.chars().all(is_allowed) && !word.starts_with('_') {
         true => Ok(()),

@@ -108,7 +108,7 @@ impl Profile {
         let profile = profile.and_then(|mut profile: Profile| {
             profile.apply_isa();
             if profile.generator > 1 {
-                left_out::settle(&mut profile, &table);
+                left_out::fill_in(&mut profile, &table);
             }
             profile.validate()?;
             profile.list_untested(table["isa"].as_str().unwrap_or_default());

@@ -14,7 +14,7 @@ pub enum Direction {
 
 impl Direction {
     /// Whether `inst` accesses its CSR or memory in this direction.
-    fn is_of(self, inst: Inst) -> bool {
+    fn matches(self, inst: Inst) -> bool {
         match (self, inst.op.class()) {
             (Direction::Read, Class::Csr) => {
                 inst.rd != Reg::ZERO || !matches!(inst.op, Op::Csrrw | Op::Csrrwi)
@@ -58,15 +58,15 @@ impl Mnemonic {
             _ => {
                 let op = Op::from_mnemonic(&text).map(Mnemonic::Op);
                 return op
-                    .or_else(|| Self::ordered(&text))
-                    .or_else(|| Self::fence(&text));
+                    .or_else(|| Self::parse_ordered(&text))
+                    .or_else(|| Self::parse_fence(&text));
             }
         };
         Some(Mnemonic::Class(class))
     }
 
     /// Parses an atomic with an ordering suffix, such as `lr.w.aq`.
-    fn ordered(text: &str) -> Option<Mnemonic> {
+    fn parse_ordered(text: &str) -> Option<Mnemonic> {
         let (name, suffix) = text.rsplit_once('.')?;
         let op = Op::from_mnemonic(name)?;
         let is_atomic = matches!(op.class(), Class::Amo | Class::Cas | Class::Lr | Class::Sc);
@@ -75,7 +75,7 @@ impl Mnemonic {
     }
 
     /// Parses a fence with its two sets, such as `fence w,r`.
-    fn fence(text: &str) -> Option<Mnemonic> {
+    fn parse_fence(text: &str) -> Option<Mnemonic> {
         let set = |letters: &str| {
             let bit = |letter| match letter {
                 'i' => Some(fence::I),
@@ -91,7 +91,7 @@ impl Mnemonic {
         Some(Mnemonic::Fence(set(before)?, set(after)?))
     }
 
-    fn names(self, inst: Inst) -> bool {
+    fn matches(self, inst: Inst) -> bool {
         match self {
             Mnemonic::Op(op) => inst.op == op,
             Mnemonic::Class(Class::Amo) => matches!(inst.op.class(), Class::Amo | Class::Cas),
@@ -123,7 +123,7 @@ pub struct Circumstances {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pair {
     /// The mnemonics that the earlier instruction may have.
-    pub(super) firsts: Vec<Mnemonic>,
+    pub(super) first_mnemonics: Vec<Mnemonic>,
     /// Whether both instructions must have the same `rs1` and `rs2`.
     pub(super) same_sources: bool,
     /// The greatest distance at which the two instructions interact. Adjacent ones have distance 1.
@@ -132,8 +132,8 @@ pub struct Pair {
 
 impl Pair {
     /// Whether `first` is an earlier instruction that makes the erratum apply to `second`.
-    pub fn joins(&self, first: Inst, second: Inst) -> bool {
-        self.firsts.iter().any(|name| name.names(first))
+    pub fn is_formed_by(&self, first: Inst, second: Inst) -> bool {
+        self.first_mnemonics.iter().any(|name| name.matches(first))
             && (!self.same_sources || (first.rs1, first.rs2) == (second.rs1, second.rs2))
     }
 }
@@ -167,7 +167,7 @@ impl AvoidPattern {
 
     /// Whether the set-up code and the firmware must leave `inst` out, where they can do without
     /// it. A CSR access is left out only if the erratum names that CSR.
-    pub fn bars_from_firmware(&self, inst: Inst) -> bool {
+    pub fn excludes_from_firmware(&self, inst: Inst) -> bool {
         let is_named = self.csr.is_some() || inst.accessed_csr().is_none();
         let in_firmware = Circumstances {
             mode: Some(Mode::Machine),
@@ -188,15 +188,15 @@ impl AvoidPattern {
     /// Whether `inst` meets every condition but [`Self::pair`].
     pub fn matches(&self, inst: Inst, how: Circumstances) -> bool {
         let has_address = inst.op.size() > 0 || inst.op == Op::Jalr;
-        (self.mnemonics.is_empty() || self.mnemonics.iter().any(|name| name.names(inst)))
+        (self.mnemonics.is_empty() || self.mnemonics.iter().any(|name| name.matches(inst)))
             && self.csr.is_none_or(|csr| inst.accessed_csr() == Some(csr))
-            && self.access.is_none_or(|access| access.is_of(inst))
+            && self.access.is_none_or(|access| access.matches(inst))
             && self.size.is_none_or(|size| inst.op.size() == size)
             && self.cause.is_none_or(|cause| how.raises == Some(cause))
             && self
                 .mode
                 .zip(how.mode)
-                .is_none_or(|(barred, mode)| barred == mode)
+                .is_none_or(|(avoided, mode)| avoided == mode)
             && (!self.misaligned || has_address && how.is_misaligned != Some(false))
             && (!self.interrupted || how.may_be_interrupted)
     }

@@ -91,7 +91,7 @@ impl Profile {
     /// In revision 1 of the generator, errata apply only to random code.
     pub fn firmware_avoids(&self, inst: Inst) -> bool {
         let mut patterns = (self.errata.iter()).filter_map(|erratum| erratum.pattern().ok()?);
-        self.generator > 1 && patterns.any(|pattern| pattern.bars_from_firmware(inst))
+        self.generator > 1 && patterns.any(|pattern| pattern.excludes_from_firmware(inst))
     }
 
     /// Whether a hart that has nothing to do waits in `wfi`.
@@ -108,7 +108,7 @@ impl Profile {
     /// The factor on a feature's default rate. It is zero if an erratum avoids the feature, or if
     /// the feature needs traps, a software interrupt, I/O or DMA and the core has none.
     pub fn weight(&self, feature: Feature) -> f64 {
-        let is_avoided = self.avoided().any(|avoid| {
+        let is_avoided = self.avoid_tables().any(|avoid| {
             avoid.feature == Some(feature) || avoid.interrupted && feature.interrupts_any_code()
         });
         let needs_msip = matches!(feature, Feature::Ipis | Feature::Shootdowns);
@@ -123,18 +123,18 @@ impl Profile {
     }
 
     pub fn avoids_encoding(&self, encoding: u32) -> bool {
-        self.avoided()
+        self.avoid_tables()
             .any(|avoid| avoid.encodings.contains(&encoding))
     }
 
     /// The bytes at the end of each page that errata keep free of code.
     pub fn avoided_page_tail(&self) -> u64 {
-        let tails = self.avoided().filter_map(|avoid| avoid.page_tail);
+        let tails = self.avoid_tables().filter_map(|avoid| avoid.page_tail);
         u64::from(tails.max().unwrap_or(0)).next_multiple_of(4)
     }
 
     /// The `avoid` tables of all errata.
-    fn avoided(&self) -> impl Iterator<Item = &Avoid> {
+    fn avoid_tables(&self) -> impl Iterator<Item = &Avoid> {
         self.errata
             .iter()
             .filter_map(|erratum| erratum.avoid.as_ref())

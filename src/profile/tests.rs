@@ -29,7 +29,7 @@ fn override_rocket(keys: &str) -> Result<Profile, ProfileError> {
 }
 
 #[test]
-fn a_short_profile_assumes_the_least() {
+fn a_minimal_profile_gets_conservative_defaults() {
     let profile = Profile::parse(MINIMAL_PROFILE, "cores/tiny.toml").unwrap();
     assert_eq!(profile.name, "tiny");
     assert_eq!(profile.memory.ram(), 0x4000_0000..0x4002_0000);
@@ -60,7 +60,7 @@ fn a_base_is_overridden_key_by_key() {
 }
 
 #[test]
-fn files_are_read_as_people_save_them() {
+fn profile_files_load_in_common_encodings_and_read_errors_are_named() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("tiny.toml");
     let windows = format!(
@@ -211,7 +211,7 @@ fn an_error_names_the_key_and_the_cause() {
 }
 
 #[test]
-fn a_built_in_profile_names_only_what_it_tests() {
+fn built_in_profiles_have_no_untested_extensions_or_warnings() {
     for name in Profile::built_in_names() {
         let profile = Profile::load(name).unwrap();
         assert_eq!(profile.isa.untested().next(), None, "{name}");

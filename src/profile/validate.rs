@@ -84,7 +84,7 @@ fn require(holds: bool, key: &'static str, cause: BadValue) -> Checked {
 }
 
 /// Requires the value of `key` to lie in `range`.
-fn within(key: &'static str, value: u64, range: RangeInclusive<u64>) -> Checked {
+fn require_within(key: &'static str, value: u64, range: RangeInclusive<u64>) -> Checked {
     let (min, max) = (*range.start(), *range.end());
     require(
         range.contains(&value),
@@ -93,13 +93,13 @@ fn within(key: &'static str, value: u64, range: RangeInclusive<u64>) -> Checked 
     )
 }
 
-fn power_of_two(key: &'static str, value: u64, range: RangeInclusive<u64>) -> Checked {
-    within(key, value, range)?;
+fn require_power_of_two(key: &'static str, value: u64, range: RangeInclusive<u64>) -> Checked {
+    require_within(key, value, range)?;
     require(value.is_power_of_two(), key, BadValue::NotPowerOfTwo(value))
 }
 
 /// Requires the value of `key` to have no bits outside `allowed`.
-fn only_bits(key: &'static str, value: u64, allowed: u64) -> Checked {
+fn require_only_bits(key: &'static str, value: u64, allowed: u64) -> Checked {
     let extra = value & !allowed;
     require(extra == 0, key, BadValue::UntestableBits { extra, allowed })
 }
@@ -112,12 +112,12 @@ impl Profile {
         let is_safe_name =
             !self.name.is_empty() && !self.name.starts_with('.') && self.name.chars().all(plain);
         require(is_safe_name, "name", BadValue::UnsafeName)?;
-        within(
+        require_within(
             "generator",
             self.generator.into(),
             1..=Self::LATEST_GENERATOR.into(),
         )?;
-        within("harts", self.harts as u64, 1..=MAX_HARTS)?;
+        require_within("harts", self.harts as u64, 1..=MAX_HARTS)?;
         self.validate_paging()?;
         self.validate_memory()?;
         require(
@@ -131,25 +131,25 @@ impl Profile {
             BadValue::FloatNeedsMstatus,
         )?;
         self.litex.iter().try_for_each(Litex::validate)?;
-        power_of_two("cache.line_bytes", self.cache.line_bytes, 8..=PAGE)?;
-        power_of_two(
+        require_power_of_two("cache.line_bytes", self.cache.line_bytes, 8..=PAGE)?;
+        require_power_of_two(
             "cache.way_bytes",
             self.cache.way_bytes,
             self.cache.line_bytes..=1 << 24,
         )?;
-        within("cache.ways", self.cache.ways as u64, 1..=64)?;
+        require_within("cache.ways", self.cache.ways as u64, 1..=64)?;
         if let Some(bytes) = self.cache.last_level_bytes {
-            within(
+            require_within(
                 "cache.last_level_bytes",
                 bytes,
                 self.cache.way_bytes..=64 << 20,
             )?;
         }
-        within("pmp.regions", self.pmp.regions as u64, 0..=64)?;
-        power_of_two("pmp.granularity", self.pmp.granularity, 4..=1 << 30)?;
+        require_within("pmp.regions", self.pmp.regions as u64, 0..=64)?;
+        require_power_of_two("pmp.granularity", self.pmp.granularity, 4..=1 << 30)?;
         self.validate_choices()?;
         if let Some(seconds) = self.exec.as_ref().and_then(|exec| exec.timeout_seconds) {
-            within("exec.timeout_seconds", seconds, 1..=86_400)?;
+            require_within("exec.timeout_seconds", seconds, 1..=86_400)?;
         }
         for erratum in &self.errata {
             erratum
@@ -182,12 +182,12 @@ impl Profile {
         let memory = &self.memory;
         let width = self.choices.physical_address_bits;
         let max_width = if self.xlen() == Xlen::Rv32 { 34 } else { 56 };
-        within(
+        require_within(
             "choices.physical_address_bits",
             width.into(),
             16..=max_width,
         )?;
-        within("memory.ram_size", memory.ram_size, 64 << 10..=256 << 20)?;
+        require_within("memory.ram_size", memory.ram_size, 64 << 10..=256 << 20)?;
         require(
             memory.ram_size.is_multiple_of(PAGE),
             "memory.ram_size",
@@ -195,7 +195,7 @@ impl Profile {
         )?;
         if let Some(stride) = memory.clint_stride {
             let strides = MemoryMap::CLINT_BYTES..=1 << 40;
-            power_of_two("memory.clint_stride", stride, strides)?;
+            require_power_of_two("memory.clint_stride", stride, strides)?;
         }
         let further_clints = (1..self.harts as u64).filter_map(|hart| {
             let start = (memory.clint_base).saturating_add(hart * memory.clint_stride?);
@@ -252,19 +252,19 @@ impl Profile {
             "choices.direct",
             BadValue::NoTrapVectorMode,
         )?;
-        power_of_two("choices.tvec_alignment", choices.tvec_alignment, 4..=PAGE)?;
-        power_of_two(
+        require_power_of_two("choices.tvec_alignment", choices.tvec_alignment, 4..=PAGE)?;
+        require_power_of_two(
             "choices.vector_alignment",
             choices.vector_alignment,
             4..=PAGE,
         )?;
-        power_of_two(
+        require_power_of_two(
             "choices.reservation_bytes",
             choices.reservation_bytes,
             4..=1 << 56,
         )?;
         if let Some(bytes) = choices.cache_block_bytes {
-            power_of_two("choices.cache_block_bytes", bytes, 8..=PAGE)?;
+            require_power_of_two("choices.cache_block_bytes", bytes, 8..=PAGE)?;
         }
         for &value in &choices.cbie {
             require(
@@ -274,13 +274,13 @@ impl Profile {
             )?;
         }
         let delegable = Cause::all().filter(|&cause| cause != Cause::MachineEcall);
-        only_bits(
+        require_only_bits(
             "choices.medeleg",
             choices.medeleg,
             delegable.map(Cause::bit).sum(),
         )?;
-        only_bits("choices.mideleg", choices.mideleg, 0x222)?;
-        only_bits(
+        require_only_bits("choices.mideleg", choices.mideleg, 0x222)?;
+        require_only_bits(
             "choices.mie",
             choices.mie,
             Interrupt::ALL.map(Interrupt::bit).iter().sum(),
@@ -290,9 +290,9 @@ impl Profile {
             "choices.mie",
             BadValue::NeedsMsie,
         )?;
-        only_bits("choices.counteren", choices.counteren, 0xffff_ffff)?;
+        require_only_bits("choices.counteren", choices.counteren, 0xffff_ffff)?;
         let max_asid_bits = if self.xlen() == Xlen::Rv32 { 9 } else { 16 };
-        within(
+        require_within(
             "choices.asid_bits",
             choices.asid_bits.into(),
             0..=max_asid_bits,

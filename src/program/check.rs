@@ -87,7 +87,8 @@ pub enum Quantity {
     VectorEntry,
     /// How far `minstret` advanced across the code that tests an instruction with this mnemonic.
     Retired(String),
-    /// What an access through changing page tables read or stored, or what a routine there returned.
+    /// What an access through changing page tables read or stored, or what code run through them
+    /// returned.
     Translated,
     /// A page-table entry, read by the test.
     PageTableEntry,

@@ -71,7 +71,7 @@ impl ChannelState {
     pub fn after_read(self, register: i32) -> Self {
         match register {
             STATE => self,
-            _ => self.counted(register, HF_DEVICE_READ_TERM as u16, 1, 0),
+            _ => self.after_access(register, HF_DEVICE_READ_TERM as u16, 1, 0),
         }
     }
 
@@ -91,11 +91,11 @@ impl ChannelState {
             term = term.wrapping_add((word ^ word >> 16) as u16 ^ (u16::from(half) * 0x101));
             words += u8::from(half != 0);
         }
-        self.counted(register, term, 0, words)
+        self.after_access(register, term, 0, words)
     }
 
     /// The state after an access to `register` that adds `term` to the hash, and to the two counts.
-    fn counted(self, register: i32, term: u16, reads: u8, writes: u8) -> Self {
+    fn after_access(self, register: i32, term: u16, reads: u8, writes: u8) -> Self {
         let rotation = u32::from(register >= HASH) * HF_DEVICE_ROTATION;
         let hash = self.hash().rotate_left(rotation).wrapping_add(term);
         let [low, high] = hash.to_le_bytes();

@@ -143,7 +143,7 @@ impl RerunFilter {
         }
     }
 
-    /// The observation of a run whose fixed results the chip found right, with no log filled in yet.
+    /// The observation of a run that passed the on-chip checks, with no log filled in yet.
     pub fn blank_observation(&self, program: &Program) -> Observation {
         let results = program.image.results.iter();
         let mut observation = Observation {

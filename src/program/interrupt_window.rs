@@ -51,7 +51,8 @@ impl Violation {
 }
 
 impl InterruptWindow {
-    /// The count of interrupts and the code of the violation, unless the hart never opened the window.
+    /// The count of interrupts and the violation's code. `None` if the hart never opened the
+    /// window.
     fn header(&self, observation: &Observation) -> Option<(u64, u64)> {
         let word = observation.read(self.record, 4)?;
         let (taken, code) = (word & 0xffff, word >> 16);

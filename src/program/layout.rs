@@ -63,5 +63,5 @@ pub fn merged(mut ranges: Vec<Range<u64>>, gap: u64) -> Vec<Range<u64>> {
     ranges
 }
 
-/// The longest delay of a hart after a barrier, in rounds of a loop. The firmware uses it as a mask.
+/// The longest delay of a hart after a barrier, in loop iterations. The firmware uses it as a mask.
 pub const MAX_SKEW: u64 = 63;

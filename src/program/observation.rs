@@ -41,7 +41,7 @@ pub struct Observation {
     pub memory: Vec<Segment>,
     /// For each hart, its state at each checkpoint that it reached. Empty unless asked for.
     pub blocks: Vec<Vec<Snapshot>>,
-    /// The cycles between the release of reset and the end of the run. Zero where there is no clock.
+    /// The cycles from the release of reset to the end of the run. Zero on a target with no clock.
     pub test_cycles: u64,
     /// The first of the RTL's own assertions that failed, in a simulator that has them.
     #[serde(default, skip_serializing_if = "Option::is_none")]

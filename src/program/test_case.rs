@@ -114,7 +114,8 @@ impl Program {
         self.instructions.saturating_sub(self.repeats)
     }
 
-    /// An upper estimate of the instructions that a hart runs with no fetch of new code, as in a loop.
+    /// An upper estimate of the instructions that a hart runs without fetching new code, as in
+    /// loops.
     pub fn warm_instructions(&self) -> u64 {
         let code_bytes = |hart: &HartPlan| hart.blocks.iter().map(|b| u64::from(b.bytes)).sum();
         let least: Option<u64> = self.harts.iter().map(code_bytes).min();

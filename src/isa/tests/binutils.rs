@@ -5,8 +5,8 @@ use std::{fmt::Write, fs, path::Path, process::Command};
 use super::*;
 
 /// The ISA with all the tested extensions that binutils 2.40 knows.
-fn known_isa(xlen: Xlen) -> Isa {
-    format!("rv{}gc{OLDER}", xlen.bits()).parse().unwrap()
+fn binutils_isa(xlen: Xlen) -> Isa {
+    format!("rv{}gc{KNOWN_TO_BINUTILS}", xlen.bits()).parse().unwrap()
 }
 
 /// Runs a tool of binutils in `folder`, and returns its output.
@@ -32,7 +32,7 @@ fn assemble_with_binutils(source: &str, xlen: Xlen) -> (Vec<u8>, Vec<String>) {
     binutils(
         "as",
         &[
-            &format!("-march={}", known_isa(xlen)),
+            &format!("-march={}", binutils_isa(xlen)),
             "-mno-relax",
             "a.s",
             "-o",
@@ -83,10 +83,10 @@ fn binutils_agree_on_every_instruction() {
             Op::FcvtDS | Op::FcvtDW | Op::FcvtDWu => inst.rm == 0,
             // Binutils 2.40 has no name for this CSR.
             _ if inst.accessed_csr() == Some(Csr::MNSTATUS) => false,
-            op => known_isa(xlen).supports(op),
+            op => binutils_isa(xlen).supports(op),
         });
         assert!(
-            known_isa(xlen)
+            binutils_isa(xlen)
                 .ops()
                 .all(|op| insts.iter().any(|inst| inst.op == op))
         );
@@ -144,7 +144,7 @@ fn binutils_agree_on_every_halfword() {
         for (index, (&half, text)) in halves.iter().zip(&texts).enumerate() {
             let (name, operands) = text.split_once('\t').unwrap_or((text, ""));
             let decoded = Compressed::decode(half, xlen);
-            let Some((form, inst)) = decoded.filter(|(form, _)| form.is_in(known_isa(xlen))) else {
+            let Some((form, inst)) = decoded.filter(|(form, _)| form.is_in(binutils_isa(xlen))) else {
                 // `objdump` shows some reserved halfwords as instructions.
                 let wide_shift = xlen == Xlen::Rv32
                     && matches!(name, "c.slli" | "c.srli" | "c.srai")

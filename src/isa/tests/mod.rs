@@ -8,13 +8,13 @@ use super::*;
 const XLENS: [Xlen; 2] = [Xlen::Rv32, Xlen::Rv64];
 
 /// The extensions beyond GC that binutils 2.40 knows.
-const OLDER: &str = "b_zicbom_zicbop_zicboz_zawrs_svinval";
+const KNOWN_TO_BINUTILS: &str = "b_zicbom_zicbop_zicboz_zawrs_svinval";
 /// The tested extensions that binutils 2.40 does not know.
-const NEWER: &str = "_zicond_zabha_zacas_zalasr_zcb";
+const UNKNOWN_TO_BINUTILS: &str = "_zicond_zabha_zacas_zalasr_zcb";
 
 /// An ISA with every instruction of the table.
 fn whole_isa(xlen: Xlen) -> Isa {
-    format!("rv{}gc{OLDER}{NEWER}", xlen.bits())
+    format!("rv{}gc{KNOWN_TO_BINUTILS}{UNKNOWN_TO_BINUTILS}", xlen.bits())
         .parse()
         .unwrap()
 }
@@ -190,7 +190,7 @@ fn constants_are_built_exactly() {
 }
 
 #[test]
-fn isa_strings_are_read_as_people_write_them() {
+fn isa_strings_parse_in_their_common_spellings() {
     let cases = [
         ("rv64gc", "rv64imafdc_zicsr_zifencei"),
         (" RV64IMAC ", "rv64imac_zicsr"),
@@ -237,7 +237,7 @@ fn isa_strings_are_read_as_people_write_them() {
 }
 
 #[test]
-fn an_isa_string_tells_what_is_not_tested_and_what_was_once_ignored() {
+fn an_isa_lists_its_untested_extensions_and_those_of_generator_revision_1() {
     let isa: Isa = "rv64imav_zca_zacas_zicntr_zfh1p0_sv39_svpbmt_xvendor"
         .parse()
         .unwrap();
@@ -245,7 +245,7 @@ fn an_isa_string_tells_what_is_not_tested_and_what_was_once_ignored() {
         Vec::from_iter(isa.untested()),
         ["v", "zfh", "svpbmt", "xvendor"]
     );
-    assert_eq!(isa.of_first_generator().to_string(), "rv64ima_zicsr");
+    assert_eq!(isa.for_generator_revision_1().to_string(), "rv64ima_zicsr");
     assert!(isa.supports(Op::AmocasQ) && !isa.supports(Op::AmocasB));
     let forms = Vec::from_iter(Compressed::of(isa).map(Compressed::name));
     assert!(forms.contains(&"c.ld") && !forms.contains(&"c.fld") && !forms.contains(&"c.lbu"));

@@ -50,7 +50,7 @@ fn loads_extend_and_atomics_return_the_old_value() {
 }
 
 #[test]
-fn step_runs_a_loop_of_mixed_lengths() {
+fn step_runs_a_loop_of_compressed_and_full_instructions() {
     let Fixture {
         mut hart,
         mut memory,

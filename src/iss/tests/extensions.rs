@@ -57,7 +57,7 @@ fn cbo_zero_clears_the_whole_block_and_no_more() {
 }
 
 #[test]
-fn envcfg_decides_which_modes_may_work_on_blocks() {
+fn envcfg_decides_which_modes_may_run_cbo_instructions() {
     let mut f = fixture(64);
     for (text, field) in [
         ("cbo.zero (s0)", CBZE),
@@ -125,7 +125,7 @@ fn stimecmp_drives_stip_only_while_it_is_on() {
 }
 
 #[test]
-fn tvm_and_tw_bear_on_svinval_and_zawrs() {
+fn mstatus_tvm_and_tw_apply_to_svinval_and_zawrs() {
     let mut f = fixture(64);
     f.in_mode(Mode::Supervisor, status::TVM | status::TW);
     assert_eq!(f.cause("sinval.vma x0, x0"), ILLEGAL);

@@ -118,7 +118,7 @@ fn rounding_to_nearest_agrees_with_the_host() {
 }
 
 #[test]
-fn directed_rounding_follows_the_exact_residual() {
+fn directed_rounding_follows_the_sign_of_the_rounding_error() {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(2);
     for _ in 0..100_000 {
         let sources: [u64; 3] = std::array::from_fn(|_| corner_case_float(&mut rng, 11, 52));

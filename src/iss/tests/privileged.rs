@@ -33,24 +33,24 @@ impl Fixture {
     }
 
     /// Executes the first instruction of `source`, which may trap.
-    fn step_at(&mut self, source: &str) -> Step {
+    fn execute_first(&mut self, source: &str) -> Step {
         let bits = self.words(source)[0];
         self.hart.execute(&mut self.memory, bits)
     }
 }
 
 #[test]
-fn a_trap_goes_to_its_mode_and_returns() {
+fn a_trap_follows_delegation_and_xret_returns_from_it() {
     let mut fixture = Fixture::new("");
     fixture.run("li t0, 0x80002000; csrw stvec, t0; li t0, 0x108; csrw medeleg, t0");
     let start = fixture.hart.pc;
-    fixture.in_mode(User, SIE).step_at("ecall");
+    fixture.in_mode(User, SIE).execute_first("ecall");
     let hart = &fixture.hart;
     assert_eq!((hart.mode, hart.pc), (Supervisor, RAM + 0x2000));
     assert_eq!((hart.csr(Csr::SCAUSE), hart.csr(Csr::SEPC)), (8, start));
     assert_eq!(hart.csr(Csr::SSTATUS) & !UXL, SPIE);
 
-    fixture.step_at("mret");
+    fixture.execute_first("mret");
     let hart = &fixture.hart;
     assert_eq!(
         (hart.mode, hart.pc, hart.csr(Csr::MTVAL)),
@@ -152,7 +152,7 @@ fn tval_follows_the_profile() {
         ("unknown", RAM, 0),
     ] {
         let mut fixture = Fixture::new(&format!("choices.tval.breakpoint = \"{choice}\""));
-        fixture.step_at("ebreak");
+        fixture.execute_first("ebreak");
         assert_eq!(
             (
                 fixture.hart.csr(Csr::MTVAL),
@@ -210,7 +210,7 @@ fn misaligned_accesses_follow_the_profile() {
 }
 
 #[test]
-fn pages_grant_what_their_bits_say() {
+fn page_permissions_follow_the_pte_bits() {
     const ALL: u64 = V | R | W | X | A | D;
     // The entry, the mode, `mstatus`, and whether a fetch, a load and a store work.
     let cases = [
@@ -270,7 +270,7 @@ fn a_core_may_set_a_and_d_itself() {
 }
 
 #[test]
-fn a_fetch_that_crosses_into_a_bad_page_names_that_page() {
+fn a_fetch_that_crosses_into_an_unmapped_page_puts_that_page_in_mtval() {
     let mut fixture = Fixture::new("");
     fixture.in_mode(Supervisor, 0).map(V | X | A);
     fixture
@@ -370,7 +370,7 @@ fn interrupts_follow_mode_delegation_and_priority() {
 fn minstret_counts_what_retires() {
     let mut fixture = Fixture::rv32();
     fixture.run("li t0, -2; csrw minstret, t0");
-    fixture.step_at("ecall");
+    fixture.execute_first("ecall");
     assert_eq!(fixture.run("nop; csrr a0, minstret"), 0xffff_ffff);
     assert_eq!(fixture.run("csrr a0, instreth"), 1);
     assert_eq!(

@@ -1,4 +1,5 @@
-//! Makes an ELF of an assembly file: with GNU binutils, or with the firmware's assembler if they are missing.
+//! Builds an ELF from an assembly file: with GNU binutils, or without them with the built-in
+//! assembler.
 
 use std::{
     fs::{self, File},

@@ -10,17 +10,19 @@ use crate::{
 };
 
 /// The signature's first word once the results are copied: "HFS" and the version of this layout.
-const COMPLETE: u64 = u32::from_le_bytes(*b"HFS1") as u64;
+const COMPLETE_MAGIC: u64 = u32::from_le_bytes(*b"HFS1") as u64;
 /// The offset of the header word by which one hart takes on the job of copying the results.
-const CLAIM: u64 = 8;
+const CLAIM_OFFSET: u64 = 8;
 /// Records are padded to this size: each hart then writes cache lines of its own, and simulators
 /// can print the signature in whole lines of any width.
-const LINE: u64 = 64;
+const LINE_BYTES: u64 = 64;
 
 /// The slot of `x0` in a hart's record, where each slot has 8 bytes. It holds the exit status, or
 /// zero before the exit.
 const FIRST_GPR_SLOT: usize = 0;
+/// The slot of `f0` in a hart's record.
 const FIRST_FPR_SLOT: usize = 32;
+/// The slot of the first CSR in a hart's record.
 const FIRST_CSR_SLOT: usize = 64;
 
 /// Where the signature of an image lies, and how to read it.
@@ -31,12 +33,12 @@ pub struct Signature<'a> {
 }
 
 fn record_bytes(image: &Image) -> u64 {
-    (8 * (FIRST_CSR_SLOT + image.csrs.len()) as u64).next_multiple_of(LINE)
+    (8 * (FIRST_CSR_SLOT + image.csrs.len()) as u64).next_multiple_of(LINE_BYTES)
 }
 
 /// The offset in the signature of the copy of the results.
 fn copies_offset(image: &Image, profile: &Profile) -> u64 {
-    LINE + profile.harts as u64 * record_bytes(image)
+    LINE_BYTES + profile.harts as u64 * record_bytes(image)
 }
 
 impl<'a> Signature<'a> {
@@ -55,7 +57,7 @@ impl<'a> Signature<'a> {
             .iter()
             .map(|range| range.end - range.start)
             .sum();
-        copies_offset(image, profile) + results.next_multiple_of(LINE)
+        copies_offset(image, profile) + results.next_multiple_of(LINE_BYTES)
     }
 
     pub fn range(&self) -> Range<u64> {
@@ -71,9 +73,9 @@ impl<'a> Signature<'a> {
     pub(super) fn define(&self, symbols: Symbols) -> Symbols {
         symbols
             .value("SIGNATURE", self.address)
-            .value("COMPLETE", COMPLETE)
-            .value("CLAIM", CLAIM)
-            .value("RECORDS", self.address + LINE)
+            .value("COMPLETE", COMPLETE_MAGIC)
+            .value("CLAIM", CLAIM_OFFSET)
+            .value("RECORDS", self.address + LINE_BYTES)
             .value("RECORD_BYTES", record_bytes(self.image))
             .value("GPRS", 8 * FIRST_GPR_SLOT as u64)
             .value("FPRS", 8 * FIRST_FPR_SLOT as u64)
@@ -86,8 +88,8 @@ impl<'a> Signature<'a> {
 
     /// What the run showed. `None` if `bytes` is not the signature of a run that came to its end.
     pub fn read(&self, bytes: &[u8]) -> Option<Observation> {
-        let bytes = self.whole(bytes)?;
-        if slot(bytes, 0) != COMPLETE {
+        let bytes = self.cut_to_size(bytes)?;
+        if slot(bytes, 0) != COMPLETE_MAGIC {
             return None;
         }
         let statuses: Vec<_> = self
@@ -118,7 +120,7 @@ impl<'a> Signature<'a> {
 
     /// The observation of a run that hung, with the state of any harts that had reached the exit.
     pub fn read_unfinished(&self, bytes: &[u8]) -> Observation {
-        let harts = match self.whole(bytes) {
+        let harts = match self.cut_to_size(bytes) {
             Some(bytes) => self
                 .records(bytes)
                 .map(|record| self.snapshot(record))
@@ -142,7 +144,7 @@ impl<'a> Signature<'a> {
     }
 
     fn records<'b>(&self, bytes: &'b [u8]) -> impl Iterator<Item = &'b [u8]> {
-        let records = bytes[LINE as usize..].chunks_exact(record_bytes(self.image) as usize);
+        let records = bytes[LINE_BYTES as usize..].chunks_exact(record_bytes(self.image) as usize);
         records.take(self.profile.harts)
     }
 

@@ -41,7 +41,7 @@ fn spike() -> Profile {
 }
 
 #[test]
-fn the_routine_fits_the_most_harts_with_many_csrs() {
+fn the_exit_routine_fits_its_area_unless_it_dumps_too_many_csrs() {
     let profile = Profile {
         harts: layout::MAX_HARTS,
         ..spike()
@@ -97,7 +97,7 @@ fn a_blank_or_short_signature_is_no_result() {
 
 #[test]
 #[ignore = "needs riscv64-unknown-elf-objdump"]
-fn objdump_reads_both_widths() {
+fn objdump_reads_rv32_and_rv64_exports() {
     for (isa, format) in [
         ("rv32gc", "elf32-littleriscv"),
         ("rv64gc", "elf64-littleriscv"),
