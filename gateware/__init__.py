@@ -1,6 +1,7 @@
 """The hardware that hartfuzz puts around a CPU, in Migen. Import it as `hartfuzz_soc.gateware`."""
 
-# With the top of a checkout on Python's path, `import gateware` finds this folder before the alias.
+# If the root of a checkout is on Python's path, `import gateware` finds this folder. Make it an
+# alias of `hartfuzz_soc.gateware`, so that the relative imports work.
 if __name__ == "gateware":
     import sys
     from pathlib import Path

@@ -1,4 +1,4 @@
-"""A cluster that has its own caches, CLINT and debug module, and AXI ports to the outside."""
+"""A cluster (all harts of a CPU) with its own caches, CLINT, debug module and AXI ports."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from .noise import DELAY_BITS
 
 
 class BurstPort(LiteXModule):
-    """Turns AXI bursts into accesses of `port`. No burst starts during `stall`."""
+    """Turns AXI bursts into single accesses of `port`. No burst starts while `stall` is high."""
 
     def __init__(self, axi: AXIInterface) -> None:
         self.stall = Signal()
@@ -22,7 +22,8 @@ class BurstPort(LiteXModule):
 
         reading, writing, free, read, write = (Signal() for _ in range(5))
         beats_left, size, read_id = Signal(8), Signal(3), Signal(len(axi.ar.id))
-        # The address bits that a burst leaves as they are: all above its length, if it wraps.
+        # A mask of the address bits that stay constant in a burst: if it wraps, those above its
+        # span in bytes, and otherwise none.
         fixed = Signal(32)
 
         def start(request: Any) -> list[Any]:
@@ -36,7 +37,8 @@ class BurstPort(LiteXModule):
         following = port.address & fixed | (port.address + (1 << size)) & ~fixed
         self.comb += [
             free.eq(~reading & ~writing & ~axi.b.valid & ~self.stall),
-            # Writes go first. They are evictions, so they cannot starve the reads that cause them.
+            # Writes have priority. They cannot starve reads, because each write is an eviction that
+            # a read has caused.
             axi.aw.ready.eq(free),
             axi.ar.ready.eq(free & ~axi.aw.valid),
             axi.w.ready.eq(writing & port.ready),
@@ -98,7 +100,7 @@ class ReadDelay(LiteXModule):
             slave.r.connect(master.r),
             take.eq(master.ar.valid & ~holding & (self.delay != 0)),
             release.eq(holding & (remaining == 0)),
-            # AXI keeps the reads of one id in order.
+            # A read with the id of the held one must wait, since AXI keeps one id's reads in order.
             passes.eq(Mux(holding, ~release & (master.ar.id != kept["id"]), ~take)),
             master.ar.ready.eq(take | passes & slave.ar.ready),
             slave.ar.valid.eq(release | passes & master.ar.valid),
@@ -125,7 +127,7 @@ class AxiCluster(Cluster):
     def __init__(self, memory: AXIInterface, io: AXIInterface) -> None:
         super().__init__()
         self.taps = [*taps_of("memory", None, memory), *taps_of("io", None, io)]
-        # A burst that outlived a reset of the CPU would wedge the next run.
+        # Reset the bridges with the CPU: a burst left unfinished would hang the next run.
         self.read_delay = ResetInserter()(ReadDelay(memory))
         self.ram_bursts = ResetInserter()(BurstPort(self.read_delay.slave))
         self.io_bursts = ResetInserter()(BurstPort(io))
@@ -138,7 +140,8 @@ class AxiCluster(Cluster):
         self.comb += [
             [bridge.reset.eq(self.reset) for bridge in bridges],
             self.ram_bursts.stall.eq(self.stall),
-            # A slow device shows a fence that does not wait for it. The boot code is not delayed.
+            # Stall accesses to the test device, to expose a fence that does not wait for them.
+            # Fetches of the boot code use this port too, and are not stalled.
             self.io_bursts.stall.eq(self.stall & (to_device[0] | to_device[1])),
             self.read_delay.delay.eq(self.delay),
         ]

@@ -1,4 +1,7 @@
-"""Small Wishbone parts for the inner bus, which lies behind the link guard."""
+"""Small Wishbone parts for the inner bus, on which the host reaches memories and registers.
+
+The host's accesses get to this bus through the link guard (link_guard.py).
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,6 +11,7 @@ from migen import Array, Case, If, Signal
 
 from .registers import HF, word
 
+#: The width of a word address on the inner bus.
 ADDRESS_BITS = word(HF.WINDOW_SIZE).bit_length() - 1
 
 
@@ -16,7 +20,10 @@ def inner_bus() -> wishbone.Interface:
 
 
 class Arbiter(LiteXModule):
-    """Fixed priority, decided for each access. LiteX's arbiter lets a busy master keep the bus."""
+    """A fixed-priority arbiter that decides anew for each access. The first master wins.
+
+    LiteX's own arbiter would let a busy master keep the bus.
+    """
 
     def __init__(self, masters: Sequence[wishbone.Interface], slave: wishbone.Interface) -> None:
         owner, last_owner = (Signal(max=len(masters) + 1) for _ in range(2))
@@ -55,7 +62,10 @@ class Decoder(LiteXModule):
 
 
 class Registers(LiteXModule):
-    """Registers by their offsets in registers.h. A strobe is high in the cycle after a write."""
+    """A register file. Each mapping is keyed by a register's byte offset in registers.h.
+
+    A signal in `strobes` is high for the cycle after its register is written.
+    """
 
     def __init__(
         self,

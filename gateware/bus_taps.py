@@ -11,7 +11,7 @@ from migen import C, Cat, log2_int
 
 @dataclass(frozen=True)
 class Tap:
-    """Expressions over one bus, or over one direction of it. A tap drives nothing."""
+    """Migen expressions that observe one bus, or one direction of it. A tap drives nothing."""
 
     name: str
     #: The only hart that uses the bus, if there is one.
@@ -20,31 +20,38 @@ class Tap:
     write: Any
     requested: Any
     accepted: Any
-    #: An accepted transfer ends. `None` if each ends as it is accepted.
+    #: High when an accepted transfer ends. `None` if each transfer ends as it is accepted.
     ended: Any = None
-    #: The CPU holds the bus and requests nothing.
+    #: High while the CPU holds the bus and requests nothing: Wishbone's `cyc` without `stb`.
     no_strobe: Any = 0
+    #: High while the CPU offers no data on the write channel.
     no_write_data: Any = 0
+    #: High while a response is valid and the CPU is not ready for it.
     response_refused: Any = 0
 
 
 def describe(taps: Sequence[Tap]) -> str:
-    """The list that the host reads, such as `/ibus.0/dbus.0/memory`."""
+    """Names each tap and its hart for the host, in the form `/ibus.0/dbus.0/memory`."""
     names = [re.sub(r"\W", "_", tap.name, flags=re.ASCII) for tap in taps]
     harts = ["" if tap.hart is None else f".{tap.hart}" for tap in taps]
     return "/" + "/".join(name + hart for name, hart in zip(names, harts, strict=True))
 
 
 def fires(channel: Any) -> Any:
+    """High when a transfer takes place on a valid/ready channel."""
     return channel.valid & channel.ready
 
 
 def refused(channel: Any) -> Any:
+    """High while the receiver of a valid/ready channel holds a transfer up."""
     return channel.valid & ~channel.ready
 
 
 def taps_of(name: str, hart: int | None, bus: Any, ram_base: int = 0) -> list[Tap]:
-    """`bus` is Wishbone, AXI4, AXI-Lite, OBI, or a LiteDRAM port that counts from `ram_base`."""
+    """The taps that observe `bus`: one for each direction of AXI, and otherwise one.
+
+    `bus` is Wishbone, AXI4, AXI-Lite, OBI, or a LiteDRAM port whose address 0 is `ram_base`.
+    """
 
     def in_bytes(words: Any) -> Any:
         return Cat(C(0, log2_int(bus.data_width // 8)), words) if bus.data_width > 8 else words

@@ -1,6 +1,6 @@
 """What the CPU last did on its buses, kept for the host to read after a hang.
 
-It needs nothing of the core. registers.h gives the layout.
+The trace works with any core, since it only observes buses. registers.h gives its layout.
 """
 
 from collections.abc import Sequence
@@ -14,12 +14,15 @@ from .memory import Port
 from .progress import ProgressFilter
 from .registers import HF, word
 
-#: A bus is still after 2^10 cycles with no change. The timing noise delays a transfer far less.
+#: A bus counts as stalled after 2^10 cycles with no change. Timing noise delays it far less.
 STILL_BITS = 10
 
 
 class BusHistory(LiteXModule):
-    """A ring of one tap's transfers. The slot after the newest holds the one that is offered."""
+    """A ring buffer of one tap's accepted transfers.
+
+    The slot after the newest holds the transfer that is requested but not yet accepted.
+    """
 
     def __init__(self, tap: Tap, clear: Signal, enable: Signal, slot: Signal) -> None:
         ring = Memory(31, HF.TRACE_BUS_SLOTS, name="hartfuzz_transfers")
@@ -59,10 +62,10 @@ class BusHistory(LiteXModule):
 
 
 class BusTrace(LiteXModule):
-    """Records while `enable` is high, and forgets on `clear`.
+    """Records the last transfers of each bus while `enable` is high. `clear` empties the record.
 
-    Harts that share a bus soon push each other out of its short history. So a long ring also keeps
-    the reads of RAM that are new, which a hart that spins does not add to.
+    Harts that share a bus soon push each other out of its short history. So a second, long ring
+    keeps only those reads of RAM that were not made recently: a hart that spins adds nothing to it.
     """
 
     def __init__(self, taps: Sequence[Tap], ram: Port, ram_size: int) -> None:

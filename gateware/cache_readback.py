@@ -19,12 +19,12 @@ class CacheReadback(LiteXModule):
 
     def __init__(self, axi: AXIInterface, line_size: int, ram_size: int) -> None:
         self.bus = bus = inner_bus()
-        #: The address on `bus` of the harts' RAM.
+        #: The word address, on `bus`, of the RAM bank that the harts use.
         self.bank = Signal(ADDRESS_BITS)
         self.first, self.lines, self.start = Signal(32), Signal(24), Signal()
         self.reset = Signal()
         self.busy = Signal()
-        #: The port refused a read, or timed out, since the last reset.
+        #: Set if the coherent port has refused a read, or timed out, since the last reset.
         self.failed = Signal()
 
         assert axi.data_width == 64

@@ -5,9 +5,10 @@ from migen import Case, Cat, If, Replicate, Signal
 
 from .memory import Port
 
+#: The size in bytes of the CLINT's address range.
 SIZE = 0x1_0000
 MTIMECMP, MTIME = 0x4000, 0xBFF8
-#: `mtime` ticks every 16 cycles, and is read-only.
+#: `mtime` ticks once in 2^4 cycles. It is read-only.
 PRESCALER_BITS = 4
 
 

@@ -28,33 +28,37 @@ class Cluster(LiteXModule):
     other_inputs: Sequence[Path] = ()
     #: A digest of the user's RTL that replaces modules of `sources`, or empty.
     changes = ""
-    #: A clock, in hertz, at which the cluster meets timing on the fastest grade of the ECP5.
+    #: A clock frequency, in hertz, at which the cluster meets timing on the fastest ECP5 grade.
     ecp5_clock = ECP5_HZ
-    #: Where the harts fetch first. The monitor memory is put there, and must not be cached.
+    #: Where the harts fetch first. The monitor memory, which holds the boot code, is mapped at this
+    #: address and must not be cached.
     boot_address: int
     ram_base: int
+    #: The ports on which the harts access RAM and the monitor memory.
     ram: Port
     monitor: Port
     #: Where a hart reads its own number, on cores whose `mhartid` does not give it.
     hart_id_address: int | None = None
-    #: The CPU's master buses, whose last transfers a hang shows.
+    #: Observers of the CPU's master buses. The report of a hang shows their last transfers.
     taps: Sequence[Tap] = ()
-    #: "riscv", "jtag", "vexriscv" or "none": the driver for the slave `debug`.
+    #: Which of the host's debug drivers uses the bus `debug`: "riscv", "jtag", "vexriscv" or
+    #: "none".
     debug_kind = "none"
     debug: wishbone.Interface | None = None
     #: For write-back caches: a slave port whose reads see cached data, and the caches' line size.
     coherent: AXIInterface | None = None
     line_size = 0
-    #: Where the parked harts serve `coherent`, if the CPU has no such port of its own.
+    #: The address of `HartReadback`'s registers, if the CPU has no coherent port of its own and its
+    #: harts serve `coherent` after they exit.
     hart_readback_address: int | None = None
-    #: A bit for each hart, if the cluster wires those to the harts' machine external interrupts.
+    #: Each hart's machine external interrupt input, one bit a hart. `None` if they are not wired.
     external: Signal | None = None
     plic: Plic | None = None
 
     def __init__(self) -> None:
-        #: Holds all but the debug bus in reset.
+        #: Holds the whole cluster in reset, except for its debug bus.
         self.reset = Signal()
         self.debug_reset = Signal()
-        #: Driven by `TimingNoise`: stalls the memory, and delays single accesses.
+        #: Driven by `TimingNoise`: `stall` stops the memory, and `delay` holds back one access.
         self.stall = Signal()
         self.delay = Signal(DELAY_BITS)

@@ -8,8 +8,10 @@ from migen import Array, If, Mux, Record, Signal
 from .bus import inner_bus
 
 DMI_READ, DMI_WRITE = 1, 2
+#: The cycles after which an unanswered access to the debug bus is ended.
 TIMEOUT_CYCLES = 255
 
+#: The signals of a RISC-V debug module interface (DMI), with their widths.
 DMI_LAYOUT = [
     ("req_valid", 1),
     ("req_ready", 1),
@@ -19,6 +21,7 @@ DMI_LAYOUT = [
     ("resp_valid", 1),
     ("resp_data", 32),
 ]
+#: The signals of the bus of VexRiscv's DebugPlugin, with their widths.
 VEXRISCV_LAYOUT = [
     ("cmd_valid", 1),
     ("cmd_ready", 1),
@@ -30,7 +33,10 @@ VEXRISCV_LAYOUT = [
 
 
 class Bridge(LiteXModule):
-    """Offers each access of `bus` until it is `accepted`, and ends it when it is `answered`."""
+    """The base of a debug bridge: holds an access of `bus` while `offered` is high.
+
+    A subclass raises `accepted` when the CPU takes the access, and `answered` when it replies.
+    """
 
     def __init__(self) -> None:
         self.bus = bus = inner_bus()
@@ -62,7 +68,7 @@ class Bridge(LiteXModule):
 
 
 class DmiBridge(Bridge):
-    """Word n is register n of the RISC-V debug module. Responses are always accepted."""
+    """Maps word n of `bus` to register n of a RISC-V debug module, through its DMI."""
 
     def __init__(self) -> None:
         super().__init__()

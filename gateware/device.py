@@ -11,12 +11,13 @@ from migen import Array, C, Cat, If, Memory, Mux, Replicate, Signal, log2_int
 from .dma import Dma, selected_bytes
 from .memory import Port
 
-#: The device's page, from the boot address. No monitor memory uses it.
+#: The offset of the device's page from the boot address. No monitor memory reaches that far.
 PAGE_OFFSET = 0xE000
 #: These are the `HF_DEVICE_` constants of firmware/layout.h.
 CHANNEL_BYTES, REGISTER_BYTES, DMA_CHANNEL = 0x80, 0x20, 31
 STATE, SUM, HASH = 0x00, 0x20, 0x40
 ROTATION, READ_TERM = 5, 0x9E37
+#: The device's page is 4 KiB.
 PAGE_BITS = 12
 
 
@@ -62,8 +63,11 @@ class Device(LiteXModule):
     def add_channels(
         self, channel: Signal, register: Signal, read: Signal, mask: Signal, data: Signal
     ) -> Signal:
-        """Gives the state of `channel` before the access. A program sets it before it uses it."""
-        # Read without a clock, the states go to distributed RAM and take no block.
+        """Adds the channels, each a hash and two access counts that a program sets before use.
+
+        Returns the state that `channel` had before the access.
+        """
+        # An asynchronous read port puts the states in distributed RAM, which saves a block RAM.
         states = Memory(32, DMA_CHANNEL + 1, name="hartfuzz_channels")
         entry = states.get_port(write_capable=True, async_read=True)
         self.specials += states, entry

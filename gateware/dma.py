@@ -8,7 +8,7 @@ from litex.gen import LiteXModule
 from litex.soc.interconnect.axi import BURST_INCR, AXIInterface
 from migen import C, Case, Cat, If, Mux, Record, Replicate, Signal
 
-#: The registers' numbers, the fields of a command and the step: `HF_DMA_` in firmware/layout.h.
+#: The register numbers. These, `COMMAND_FIELDS` and `STEP` mirror `HF_DMA_` in firmware/layout.h.
 ADDRESS, STRIDE, VALUE, COMMAND = range(4)
 COMMAND_FIELDS = [
     ("lanes", 8),
@@ -18,6 +18,7 @@ COMMAND_FIELDS = [
     ("last_burst", 8),
     ("gap", 8),
 ]
+#: Each word that the DMA master writes is this much greater than the word before.
 STEP = 0x305
 STRIDE_BITS = 22
 
@@ -27,10 +28,10 @@ def selected_bytes(data: Signal, mask: Signal) -> Signal:
 
 
 class Dma(LiteXModule):
-    """Shares the 64-bit `port` with the master of `other`, which may only read."""
+    """A DMA master on the 64-bit `port`. Between bursts, a second master may read via `other`."""
 
     def __init__(self, port: AXIInterface) -> None:
-        #: No burst starts while this is high. It must be high while `other` is in use.
+        #: No burst starts while `hold` is high. It must be high while `other` is in use.
         self.hold = Signal()
         self.write, self.register, self.write_data = Signal(), Signal(2), Signal(32)
         self.other = other = AXIInterface(data_width=64, id_width=len(port.ar.id))

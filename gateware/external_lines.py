@@ -9,8 +9,9 @@ from .xorshift import xorshift
 
 #: `HF_LINES_REGISTER_OFFSET` of firmware/layout.h, which also has the format of a request.
 REGISTER_OFFSET = 0x7F8
+#: The widths of the two fields of a request: the hart's number, and the mask of its delay.
 HART_BITS, DELAY_BITS = 8, 12
-#: Keeps the delays apart from the timing noise, which starts from the same seed.
+#: Xored into the seed, so that the delays differ from the timing noise, which has the same seed.
 SALT = 0x5BD1_E995
 
 
@@ -24,8 +25,10 @@ class Plic:
 
 
 class ExternalLines(LiteXModule):
-    """A request holds a hart's number, and above it a mask. If the mask is zero, the hart's line
-    falls. If not, it rises after a random number of cycles within the mask, and stays high.
+    """Raises or lowers a hart's external interrupt line when `request` is written.
+
+    A request holds a hart's number, and above it a mask. If the mask is zero, the hart's line
+    falls. If not, the line rises after a random number of cycles within the mask, and stays high.
 
     The delays depend only on `seed`, and on the cycles from the end of `reset` to each request.
     """

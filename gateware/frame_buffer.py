@@ -14,6 +14,7 @@ from migen import READ_FIRST, Cat, ClockDomainsRenamer, If, Memory, Signal
 
 from .frame_filter import FrameFilter, Pattern
 
+#: The buffer's size in bytes.
 SIZE = 4096
 #: How many Etherbone packets the buffer holds.
 PACKETS = 8
@@ -52,7 +53,7 @@ class FrameBuffer(LiteXModule):
 
 
 def filtered(phy: LiteXModule, patterns: Sequence[Pattern]) -> LiteXModule:
-    """As `buffered`, and only frames that fit one of `patterns` get through."""
+    """As `buffered`, but also drops each frame that matches none of `patterns`."""
     phy.filter = ClockDomainsRenamer("eth_rx")(FrameFilter(patterns))
     phy.frames = ClockDomainsRenamer("eth_rx")(FrameBuffer())
     phy.frames.autocsr_exclude = set(vars(phy.frames))

@@ -1,7 +1,7 @@
 """Marks the frames that LiteEth must not see, for `FrameBuffer` to drop.
 
-LiteEth's UDP stack ignores a frame's checksum, and Etherbone hangs on a count that was damaged. It
-ignores the destination's MAC address too, and by default its IP address.
+LiteEth's UDP stack ignores a frame's checksum, and its Etherbone hangs on a corrupted word count.
+The stack also ignores the destination's MAC address, and by default its IP address.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,17 +13,19 @@ from litex.gen import LiteXModule
 from litex.soc.interconnect import stream
 from migen import Case, If, Signal
 
-#: The bytes that a frame must have, by their offsets from its destination address.
+#: The bytes that a frame must have, keyed by their offsets from the start of its Ethernet header.
 Pattern = Mapping[int, int]
 
 START_OF_FRAME = 0xD5
+#: The least length of a valid Ethernet frame in bytes, with its checksum.
 SHORTEST_FRAME = 64
+#: The byte offsets of fields in an Ethernet frame.
 DESTINATION, TYPE, IPV4_DESTINATION, ARP_TARGET = 0, 12, 30, 38
 IPV4, ARP = b"\x08\x00", b"\x08\x06"
 
 
 def addressed_to(mac: int, ip: str) -> list[Pattern]:
-    """IPv4 packets for these two addresses, and ARP packets for this IP address."""
+    """Patterns that match IPv4 packets for `mac` and `ip`, and ARP packets for `ip`."""
     address = IPv4Address(ip).packed
     kinds = [
         {DESTINATION: mac.to_bytes(6, "big"), TYPE: IPV4, IPV4_DESTINATION: address},
@@ -38,7 +40,7 @@ def addressed_to(mac: int, ip: str) -> list[Pattern]:
 class FrameFilter(LiteXModule):
     """Sets `error` on the last byte of a frame that is damaged, short, or fits none of `patterns`.
 
-    Like a PHY, it cannot wait, and it leaves an idle cycle between two frames.
+    Like a PHY, the filter takes no back-pressure, and it leaves an idle cycle between two frames.
     """
 
     def __init__(self, patterns: Sequence[Pattern] = ({},)) -> None:

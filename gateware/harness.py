@@ -26,36 +26,43 @@ from .registers import HF, word
 from .rerun import Sequencer
 from .run_control import RunControl
 
+#: The sizes of RAM that the gateware supports, in bytes: 64 KiB to 4 MiB.
 RAM_SIZES = [1 << bits for bits in range(16, 23)]
 #: Multiplies the watchdog's limit when RAM is not on the chip.
 EXTERNAL_SLOWDOWN = 8
 
 
 def monitor_size(cluster: Cluster) -> int:
-    """The monitor memory's size. Its upper half has 1 KiB for each hart to store its registers
-    in as it exits. A debugger takes the first hart's, or over JTAG one more."""
+    """The size in bytes of the monitor memory, which holds the boot code and register dumps.
+
+    Its upper half has 1 KiB for each hart to store its registers in as it exits. A debugger uses
+    the first hart's area, or over JTAG an extra area.
+    """
     areas = cluster.harts + (cluster.debug_kind == "jtag")
     dumps = 1024 * max(2, areas)
     return 2 << (dumps - 1).bit_length()
 
 
 def log_size(ram_size: int) -> int:
-    """The log buffer's size. The smallest RAM implies an FPGA with no block RAM to spare."""
+    """The log buffer's size in bytes: small with the smallest RAM, where block RAM is scarce."""
     return 0x2000 if ram_size == RAM_SIZES[0] else 0x8000
 
 
 def script_size(ram_size: int) -> int:
-    """The size of the end of RAM that the harts cannot write."""
+    """The size in bytes of the rerun script's area at the end of RAM, which harts cannot write."""
     return int(min(ram_size // 4, HF.MAX_SCRIPT_BYTES))
 
 
 def has_dma(cluster: Cluster) -> bool:
-    """Whether the CPU has a coherent port of its own. Parked harts serve only reads."""
+    """Whether the SoC gets a DMA master, which needs a coherent port of the CPU's own.
+
+    A port that the harts emulate (`HartReadback`) cannot take writes.
+    """
     return cluster.coherent is not None and cluster.hart_readback_address is None
 
 
 class Harness(LiteXModule):
-    """All the test hardware. No hart masters its inner bus, so it works while the harts hang."""
+    """All the test hardware. No hart is a master of its inner bus, so it works if harts hang."""
 
     def __init__(
         self, cluster: Cluster, ram_size: int, memory: wishbone.Interface | None, identity: int
@@ -181,7 +188,11 @@ class Harness(LiteXModule):
         ]
 
     def add_external_lines(self, external: Signal) -> None:
-        """Their register lies in the half of the monitor that ignores the harts' writes."""
+        """Adds the external interrupt lines, which harts control by writing to a register.
+
+        The register lies in the lower half of the monitor memory, which itself ignores their
+        writes.
+        """
         cluster, port = self.cluster, self.cluster.monitor
         self.external_lines = lines = ExternalLines(cluster.harts)
         is_addressed = port.address == cluster.boot_address + REGISTER_OFFSET
@@ -212,7 +223,8 @@ def add_hartfuzz(
     rtl = hashlib.sha256(b"".join(path.read_bytes() for path in cluster.sources))
     rtl.update(cluster.changes.encode())
     if etherbone_packets > 1:
-        # LiteEth takes in three packets at a time, and hangs if its buffer is full as one ends.
+        # LiteEth's one buffer takes in up to three packets at a time, and hangs if it is full as a
+        # packet ends. So each packet gets less than a third of it.
         etherbone_depth = etherbone_depth // 3 - 2
     constants = {
         "version": HF.INTERFACE_VERSION,

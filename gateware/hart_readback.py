@@ -1,8 +1,8 @@
-"""A coherent port for a CPU with write-back caches and no such port: its parked harts serve it.
+"""Emulates a coherent port, for a CPU with write-back caches and no such port, with its harts.
 
-A hart that has exited polls `CLAIM`. When a line is wanted, one hart reads its address there, plus
-1. It loads the line through its caches and stores it to `DATA`, 8 bytes at a time. The harts' side
-is in firmware/litex_exit.s.
+A hart that has exited polls `CLAIM`. When a line is wanted, one hart reads the line's address plus
+1 from `CLAIM`. That hart loads the line through its caches and stores it to `DATA`, 8 bytes at a
+time. The harts' side is in firmware/litex_exit.s.
 """
 
 from litex.gen import LiteXModule

@@ -18,6 +18,7 @@ def is_active(port: Port) -> Signal:
 
 
 def lanes(value: Signal, width: int) -> list[Signal]:
+    """Splits `value` into slices of `width` bits, the lowest first."""
     return [value[start : start + width] for start in range(0, len(value), width)]
 
 
@@ -34,7 +35,8 @@ class PortArbiter(LiteXModule):
         wide = max(32, *widths)
         self.port = port = Port(wide)
         self.stall, self.delay = Signal(), Signal(DELAY_BITS)
-        #: Serves nothing. A CPU may go on making requests for some cycles of its reset.
+        #: While `blocked` is high no master is served. A CPU may still make requests in the first
+        #: cycles of its reset.
         self.blocked = Signal()
         #: The number of 32-bit words in the chosen master's access, less one.
         self.last_word = Signal(max=max(wide // 32, 2))
@@ -89,7 +91,7 @@ class PortArbiter(LiteXModule):
 
 
 class Narrower(LiteXModule):
-    """Makes an access of `wide` as 32-bit accesses of `port`, up to the word `last_word`."""
+    """Splits each access of `wide` into 32-bit accesses of `port`: words 0 to `last_word`."""
 
     def __init__(self, wide: Port, last_word: Signal) -> None:
         self.port = port = Port(32)
@@ -120,7 +122,7 @@ class Narrower(LiteXModule):
 
 
 class PortDecoder(LiteXModule):
-    """Sends an access to the first slave whose condition holds. With none, a read gives zero."""
+    """Sends an access to the first slave whose condition holds. If none does, a read gives zero."""
 
     def __init__(self, master: Port, slaves: Sequence[tuple[Signal, Port]]) -> None:
         chosen, source = (Signal(max=len(slaves) + 1) for _ in range(2))

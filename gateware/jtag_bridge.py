@@ -15,17 +15,19 @@ from .registers import HF, word
 
 IR_DTMCS, IR_DMI = 0x10, 0x11
 MIN_IR_LENGTH = 5
+#: The `version` field of `dtmcs` for the debug specifications 0.13 and 1.0.
 DTM_VERSION = 1
 DMIRESET, DMIHARDRESET = 1 << 16, 1 << 17
 DMI_BUSY = 3
-#: `dmi` holds an operation, the data, and then the address.
+#: The DTM's `dmi` register holds the operation (2 bits), the data (32 bits) and then the address.
 RESULT_BITS, ADDRESS_BITS = 34, 7
-#: Keeps the longest access, some 5,000 cycles, within the timeout of the SoC's bus.
+#: Few enough retries that the longest access, some 5,000 cycles, ends before the SoC's bus times
+#: out.
 MAX_RETRIES = 6
 
 
 class JtagBridge(LiteXModule):
-    """Word n of `bus` is register n of the debug module. An access that fails reads as zero.
+    """Maps word n of `bus` to register n of the debug module. A read that fails gives zero.
 
     A write is acknowledged at once, since UARTBone loses the bytes that arrive during an access.
     """
@@ -105,13 +107,14 @@ class JtagBridge(LiteXModule):
             .Else(NextState("REQUEST")),
         )
         operation = Mux(write, C(DMI_WRITE, 2), C(DMI_READ, 2))
-        # A DTM that shows an error ignores the request that is scanned in meanwhile.
+        # While the DTM reports an error it ignores the request that is scanned in, so retry it.
         scan(
             "REQUEST",
             dmi | {"value": Cat(operation, data, address[:ADDRESS_BITS])},
             If(status == 0, NextValue(issued, 1), NextState("RESULT")).Else(retry),
         )
-        # A busy DTM has taken the request, so only the no-op is repeated: a write happens once.
+        # If the DTM is busy here it has already taken the request. Repeat only the no-op, so that a
+        # write happens once.
         scan(
             "RESULT",
             dmi,

@@ -11,7 +11,9 @@ FLUSH_BITS = 64
 
 
 class JtagScanner(LiteXModule):
-    """TCK is a quarter of the clock. It runs during a scan, and with TMS high during `reset`.
+    """Performs one IR or DR scan for each `start`.
+
+    TCK has a quarter of the clock's frequency. It runs during a scan, and with TMS high in `reset`.
 
     The inputs must hold from `start` until `done`. A scan sends `value` and then zeros, and keeps
     the first `kept_bits` that come out, at the top of `received`.
@@ -20,10 +22,10 @@ class JtagScanner(LiteXModule):
     def __init__(self, sent_bits: int, kept_bits: int) -> None:
         self.pads = pads = Record(JTAG_LAYOUT)
         self.reset, self.start, self.done = Signal(), Signal(), Signal()
-        #: Resets the TAP in place of a scan.
+        #: Makes `start` reset the TAP instead of scanning.
         self.reset_tap = Signal()
         self.is_ir = Signal()
-        #: With `is_ir`, measures `ir_length` and sends no `value`.
+        #: With `is_ir`, makes the scan measure `ir_length` instead of sending `value`.
         self.measure = Signal()
         self.length = Signal(max=2 * FLUSH_BITS + 1)
         self.value = Signal(sent_bits)

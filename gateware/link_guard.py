@@ -2,8 +2,9 @@
 
 Every access of the host passes through it.
 
-- A plain write reaches only a bank that is open. The host closes the bank, and then compares the
-  digests of its blocks with the image. So no stray write can follow the check.
+- A plain write reaches only a RAM bank that the host has opened for writes. The host closes the
+  bank, and then compares the digests of its blocks with the image. So no stray write can follow
+  the check.
 - Any other write is given as address, data and key. The key is their digest, xored with the number
   of such writes so far. So it happens once, in order, and only if it arrived whole.
 - Each read is folded into a digest with its address. Reading that digest resets it, so a read
@@ -20,12 +21,14 @@ from .xorshift import xorshift
 
 
 class LinkGuard(LiteXModule):
+    """Passes the host's accesses from `bus` to `inner`, except stray or corrupted writes."""
+
     def __init__(self, bank_size: int) -> None:
         self.bus = bus = wishbone.Interface(data_width=32, address_width=32, addressing="word")
         self.inner = inner = inner_bus()
         self.open_banks = Signal(2)
         self.status = Signal(32)
-        #: Ends the host's read of `HF.WAIT` early.
+        #: Set when the host has work to do. It ends the host's read of `HF.WAIT` early.
         self.host_needed = Signal()
 
         offset = bus.adr[:ADDRESS_BITS]

@@ -6,29 +6,33 @@ from migen import If, Memory, Mux, Signal, log2_int
 from .bus import inner_bus
 from .xorshift import xorshift
 
+#: The table of log hashes has 2^10 entries.
 INDEX_BITS = 10
+#: The initial value of each log's hash.
 FIRST_HASH = 0x9E37_79B9_7F4A_7C15
 
 
 class LogBuffer(LiteXModule):
-    """A ring of words. A log goes in word by word, and is taken out again if its hash is known.
+    """A ring buffer of logs. Each goes in word by word, and is dropped if its hash was seen.
 
-    The table of hashes forgets one when another takes its place, and that log is then sent twice.
-    Two different logs share a hash with a chance of 1 in 2^64.
+    A hash is forgotten when another takes its entry in the table, and its log may then be sent
+    twice. Two different logs share a hash with a chance of 1 in 2^64.
     """
 
     def __init__(self, size: int) -> None:
         self.bus = bus = inner_bus()
-        #: Counts of the words in closed logs, and of the words that the host has read.
+        #: `head` counts the words of all finished logs, and `tail` the words that the host has
+        #: read.
         self.head = Signal(32)
         self.tail = Signal(32)
         self.clear = Signal()
         self.full = Signal()
-        #: Adds `data` to the open log, and `identity` to its hash. Must stay low while `full`.
+        #: `append` adds `data` to the current log and `identity` to its hash. It must stay low
+        #: while `full` is high.
         self.append = Signal()
         self.data = Signal(32)
         self.identity = Signal(32)
-        #: Ends the open log. Must come at least two cycles after the last `append`.
+        #: `close` ends the current log. It must come at least two cycles after the last `append`.
         self.close = Signal()
 
         bits = log2_int(size // 4)

@@ -1,4 +1,4 @@
-"""Packs the logs of reruns for a narrow link, with no loss.
+"""Compresses the logs of reruns without loss, for a slow link to the host.
 
 A racing load has few possible values, and mostly reads what it read in the run before. So each word
 of each log has a history: its last few distinct values, the latest first. The host keeps the same
@@ -7,12 +7,12 @@ histories, in src/backend/litex/packed_logs.rs. The stream is these bits, from b
 | Bits | Meaning |
 |---|---|
 | 1, then a label | a log starts |
-| 0; or 1, then a number | it is of the same run as the log before; or of that run |
+| 0; or 1, then a number | the log is of the same run as the log before; or of the run so numbered |
 | k ones, then 0 | the next word is number k of its history, and moves to the front |
 | as many ones as the history has values, then 32 bits | the next word is new, and joins the front |
 
-Zeros fill the last word. The histories and the stream lie behind the script, where the harts cannot
-write, so packing takes no block RAM of its own. It goes on while the harts run.
+Zeros fill the last word. The histories and the stream lie in RAM after the script, where the harts
+cannot write, so packing takes no block RAM of its own. Packing goes on while the harts run.
 """
 
 from litex.gen import LiteXModule
@@ -28,12 +28,12 @@ class BitWriter(LiteXModule):
     def __init__(self, size: int) -> None:
         self.bus = bus = inner_bus()
         self.base = Signal(ADDRESS_BITS)
-        #: Counts of the words that are stored, and that the host has read.
+        #: `head` counts the words stored in the ring, and `tail` those that the host has read.
         self.head, self.tail = Signal(32), Signal(32)
-        #: Takes `bit`. Must stay low unless `ready`.
+        #: `push` appends `bit` to the stream. It must stay low unless `ready` is high.
         self.push, self.bit, self.ready = Signal(), Signal(), Signal()
         self.full, self.empty = Signal(), Signal()
-        #: While this is high, it finishes the store that it has begun and forgets all else.
+        #: While `clear` is high, the writer finishes a store that it has begun and drops all else.
         self.clear = Signal()
 
         bits, count = log2_int(word(size)), Signal(6)
@@ -53,18 +53,19 @@ class BitWriter(LiteXModule):
 
 
 class LogPacker(LiteXModule):
-    """Empties a `LogBuffer` of `log_size` bytes, in a script area of `area_size` bytes."""
+    """Compresses a `LogBuffer` of `log_size` bytes into a script area of `area_size` bytes."""
 
     def __init__(self, log_size: int, area_size: int) -> None:
         self.bus = bus = inner_bus()
         self.writer = writer = BitWriter(area_size // HF.PACKED_SHARE)
-        #: From a pulse of `start` to one of `stop`, it packs by the table at the offset `table`.
+        #: Packing runs from a pulse of `start` to a pulse of `stop`. `table` is the offset of the
+        #: table that describes each log: see `HF_PACK_TABLE` in registers.h.
         self.table, self.start, self.stop = Signal(32), Signal(), Signal()
         self.enabled, self.busy = Signal(), Signal()
-        #: The `head` and the `tail` of the `LogBuffer`.
+        #: `logged` and `taken`, below, are the `head` and the `tail` of the `LogBuffer`.
         log_bits = log2_int(word(log_size))
         self.logged, self.taken = Signal(log_bits + 1), Signal(log_bits + 1)
-        #: No further log will come, so the last word is to be filled up.
+        #: High when no further log will come, so that the last word is padded with zeros.
         self.flush = Signal()
 
         area_bits = log2_int(word(area_size))
@@ -84,7 +85,8 @@ class LogPacker(LiteXModule):
             return [bus.cyc.eq(1), bus.adr.eq(Cat(offset[:area_bits], area)), If(bus.ack, *then)]
 
         def emit(bit: Signal | int, *then: object) -> If:
-            # Only these states can wait for the host, and none of them has an access open.
+            # Only a state that emits a bit can wait for the host, and such a state has no bus
+            # access under way. So it is safe to stop here when packing is disabled.
             pushed = If(writer.ready, writer.push.eq(1), writer.bit.eq(bit), *then)
             return If(self.enabled, pushed).Else(NextState("IDLE"))
 

@@ -30,10 +30,10 @@ class Master:
     """One of a CPU's master buses."""
 
     name: str
-    #: The CPU's own interface, and the port that serves it.
+    #: `bus` is the CPU's own interface, and `port` the memory port that it is adapted to.
     bus: Any
     port: Port
-    #: The only hart that uses it, if there is one.
+    #: The only hart that uses the bus, or `None` if harts share it.
     hart: int | None
 
 
@@ -41,7 +41,7 @@ class MasterPort(LiteXModule):
     """Serves `bus` from `port`. LiteDRAM's native port counts its addresses from `ram_base`."""
 
     def __init__(self, bus: Any, ram_base: int) -> None:
-        #: Driven by `TimingNoise`.
+        #: The cycles for which an AXI read is held back. `TimingNoise` drives it.
         self.delay = Signal(DELAY_BITS)
         self.port = Port(bus.data_width)
         self.shift = log2_int(bus.data_width // 8)
@@ -54,7 +54,8 @@ class MasterPort(LiteXModule):
         elif isinstance(bus, ObiInterface):
             self.serve_obi(bus)
         elif all(hasattr(bus, channel) for channel in ("cmd", "wdata", "rdata")):
-            # Known by its channels, since a user's LiteX need not come with LiteDRAM.
+            # Recognise a LiteDRAM port by its channels, since the user may have no LiteDRAM to
+            # import.
             self.serve_litedram(bus, ram_base)
         else:
             raise TypeError(f"there is no adapter for a bus of type {type(bus).__name__}")

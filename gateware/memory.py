@@ -1,4 +1,4 @@
-"""Memory with one port for the harts and one for the host's side."""
+"""Memory with one port for the harts and one for the inner bus, which the host uses."""
 
 from litex.gen import LiteXModule
 from litex.soc.interconnect import wishbone
@@ -24,7 +24,7 @@ class HartMemory(LiteXModule):
 
     def __init__(self, size: int) -> None:
         self.bus = inner_bus()
-        #: Where in the memory the port's access goes, and whether it may write there.
+        #: The byte offset that the harts' current access goes to, and whether they may write there.
         self.offset = Signal(log2_int(size))
         self.writable = Signal()
 
@@ -38,7 +38,8 @@ class OnChipMemory(HartMemory):
         shift, words = log2_int(row_bytes), row_bytes // 4
 
         storage = Memory(8 * row_bytes, size // row_bytes, name=name)
-        # Vivado's template for a true dual-port block RAM has the same byte enables on both ports.
+        # Give both ports byte enables, because Vivado's template for a true dual-port block RAM
+        # needs the same on both.
         harts, host = (
             storage.get_port(write_capable=True, has_re=True, we_granularity=8, mode=READ_FIRST)
             for _ in range(2)

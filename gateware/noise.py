@@ -7,11 +7,14 @@ from .xorshift import xorshift
 
 # The upper half of the generator's first state.
 SALT = 0x9E37_79B9
+#: The width of `TimingNoise.delay`, a number of cycles.
 DELAY_BITS = 7
 
 
 class TimingNoise(LiteXModule):
-    """Now and then raises `stall` for up to 15 cycles. In 1 cycle of 16, `delay` is up to 127.
+    """Random timing noise: `stall` now and then rises for up to 15 cycles.
+
+    `delay` is a random number up to 127 in 1 cycle of 16, and otherwise 0.
 
     The pattern depends only on `seed` and on the cycles since `enable` rose. Seed 0 gives no noise.
     """

@@ -1,8 +1,8 @@
-"""Tells the accesses of RAM that show progress from those of a hart that spins.
+"""Distinguishes RAM accesses that show progress from those of a hart that spins.
 
-A read is new unless its 16 bytes were read lately, and a write unless the same data were written
-there lately. A table of tags remembers. When it forgets, an old access counts as new, which only
-makes the watchdog wait longer.
+A read is "new" unless its 16 bytes were read recently. A write is new unless the same data were
+written there recently. A table of tags holds the recent accesses. An access whose tag was evicted
+counts as new again, which only makes the watchdog wait longer.
 """
 
 from functools import reduce
@@ -14,20 +14,23 @@ from migen import READ_FIRST, C, Cat, If, Memory, Mux, Signal, log2_int
 from .memory import Port
 from .registers import HF
 
+#: The table of recent accesses has 2^10 entries.
 INDEX_BITS = 10
-#: A prime, so that data repeated in each lane of a wide bus do not cancel out.
+#: A prime width, so that data repeated in each lane of a wide bus do not cancel out in `fold`.
 TAG_BITS = 17
+#: The width of the run number that is mixed into each tag.
 RUN_BITS = 8
-#: Sends the writes of a word to another entry than its reads.
+#: Xored into the table index of a write, so that writes and reads of a word use different entries.
 WRITE_INDEX = 0x2A5
 
 
 def fold(value: Signal, width: int) -> Signal:
+    """Xors together all slices of `width` bits of `value`."""
     return reduce(xor, [value[start : start + width] for start in range(0, len(value), width)])
 
 
 class ProgressFilter(LiteXModule):
-    """The outputs describe the access that `port` made two cycles before."""
+    """Sets `is_new` for an access that was not made recently, two cycles after `port` made it."""
 
     def __init__(self, port: Port, ram_size: int, clear: Signal, enable: Signal) -> None:
         chunk_bits = log2_int(HF.TRACE_READ_BYTES)

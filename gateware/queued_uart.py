@@ -1,7 +1,8 @@
 """UARTBone behind a receive queue.
 
-LiteX's own loses the bytes that arrive while it replies or waits for the bus. So each read costs
-a round trip, which a USB serial port makes 1 to 16 ms long. A queue lets many share one.
+LiteX's own UARTBone loses the bytes that arrive while it replies or waits for the bus. So each read
+costs a round trip, which takes 1 to 16 ms on a USB serial port. With a queue, many reads share one
+round trip.
 """
 
 from litex.gen import LiteXModule
@@ -10,15 +11,16 @@ from litex.soc.integration.soc import SoC
 from litex.soc.interconnect import stream
 from migen import ClockDomainsRenamer, Record
 
-#: Small enough for LUT RAM.
+#: The size of the receive queue, which is small enough for LUT RAM.
 QUEUE_BYTES = 128
-#: LiteX's receiver samples up to three cycles after the middle of a bit.
+#: The fewest clock cycles that a bit may last, because LiteX's receiver samples up to three cycles
+#: after the middle of a bit.
 CYCLES_PER_BIT = 8
 BYTE = [("data", 8)]
 
 
 class QueuedUartBone(LiteXModule):
-    """The pins are sampled in `domain`, at `pin_clock` Hz. The bus runs at `bus_clock`."""
+    """UARTBone with its pins in the clock `domain` at `pin_clock` Hz, its bus at `bus_clock`."""
 
     def __init__(
         self, pads: Record, baud: int, bus_clock: int, domain: str, pin_clock: int
@@ -41,7 +43,7 @@ class QueuedUartBone(LiteXModule):
 
 
 def add_queued_uartbone(soc: SoC, baud: int, domain: str = "sys", pin_clock: int = 0) -> None:
-    """Adds UARTBone on the pins `serial`. A `domain` of its own needs its `pin_clock` in hertz."""
+    """Adds UARTBone on the pins `serial`. A `domain` other than "sys" needs `pin_clock`, in Hz."""
     pads, clock = soc.platform.request("serial"), soc.sys_clk_freq
     soc.uartbone = QueuedUartBone(pads, baud, clock, domain, pin_clock or clock)
     soc.uartbone.autocsr_exclude = set(vars(soc.uartbone))

@@ -21,4 +21,5 @@ HF = SimpleNamespace(**VALUES, **{old: VALUES[new] for old, new in RENAMED.items
 
 
 def word(offset: int) -> int:
+    """The word address of the byte `offset`."""
     return offset // 4

@@ -1,19 +1,19 @@
 """The rerun loop: a sequencer that follows a script, which the host uploads with each program.
 
-The harts take no part in it, since the CPU is the suspect. It acts only while they are stopped.
+The sequencer needs no hart, since the CPU is under test, and acts only while the harts are stopped.
 
 | Operation | Does |
 |---|---|
 | END | stops |
 | COPY | writes the `count` words that follow the command to the offset `operand` |
-| FILL | writes the one word that follows there, `count` times |
-| SEED | writes the run's timing seed there |
+| FILL | writes the one word that follows the command to the offset `operand`, `count` times |
+| SEED | writes the run's timing seed to the offset `operand` |
 | WAIT | waits for the run and the cache read-back, and stops unless both succeeded |
 | END_IF_LAST | stops after the last run, whose state is left for the host to check |
 | AGAIN | goes on at the offset `operand` with the next run and seed |
 | SUM | folds `count` words into the digest |
 | CHECK | stops with a mismatch unless the digest is `operand`, and resets the digest |
-| OPEN, APPEND, CLOSE | make a log of `count` words each. OPEN's operand is its label, and a salt |
+| OPEN, APPEND, CLOSE | start a log, add `count` words, end it. OPEN's operand: label and salt |
 """
 
 from litex.gen import LiteXModule
@@ -26,6 +26,8 @@ from .xorshift import xorshift
 
 
 class Sequencer(LiteXModule):
+    """Runs a rerun script as a master of the inner bus, and appends its logs to `log`."""
+
     def __init__(self, log: LogBuffer) -> None:
         self.bus = bus = inner_bus()
         #: A pulse of `restart` starts the script at the offset `script`, or stops if that is 0.
@@ -33,7 +35,7 @@ class Sequencer(LiteXModule):
         self.restart = Signal()
         self.first_seed = Signal(32)
         self.last_run = Signal(32 - HF.LABEL_BITS)
-        #: The run and the cache read-back have both ended, and have both succeeded.
+        #: `at_rest`: the run and the cache read-back have ended. `went_well`: both have succeeded.
         self.at_rest = Signal()
         self.went_well = Signal()
 

@@ -1,4 +1,4 @@
-"""Starts a run, and tells when and why it ended."""
+"""Starts a run, and reports when and why it ended."""
 
 from litex.gen import LiteXModule
 from migen import If, Signal, log2_int
@@ -15,9 +15,9 @@ class RunControl(LiteXModule):
     def __init__(self, harts: int) -> None:
         self.hold = Signal(2, reset=HF.HOLD_HARTS | HF.HOLD_DEBUG)
         self.limit, self.patience = Signal(32), Signal(32)
-        #: The CPU makes an access that is new in this run.
+        #: High when the CPU makes an access that shows progress: see progress.py.
         self.progress = Signal()
-        #: A hart reports its id and exit status.
+        #: High when a hart reports its exit, with `exit_hart` and `exit_status`.
         self.exit = Signal()
         self.exit_hart = Signal(8)
         self.exit_status = Signal(8)
@@ -50,7 +50,8 @@ class RunControl(LiteXModule):
         ]
         self.sync += [
             self.uptime.eq(self.uptime + 1),
-            # At `progress` the deadline is a cycle behind, so it is put out of reach.
+            # `deadline` would be stale in the cycle after `progress`, so set its top bit for that
+            # cycle.
             deadline.eq((self.last_progress << stall_bits) + self.patience | self.progress << 35),
             If(held, [signal.eq(0) for signal in per_run]),
             If(

@@ -16,7 +16,7 @@ from migen import Case, If, Signal
 
 #: The clock must run this long before the first command.
 POWER_UP_SECONDS = 200e-6
-#: The commands are this far apart, which is longer than any of them takes.
+#: The time between two power-up commands, which is longer than any of them takes.
 COMMAND_SECONDS = 1e-6
 #: LiteDRAM refuses a clock with fewer cycles between two refreshes.
 MIN_REFRESH_CYCLES = 100
@@ -51,7 +51,10 @@ class PowerUp(LiteXModule):
 
 
 class Sdram(LiteXModule):
-    """`chip` is a module of LiteDRAM at the rate 1:1. An access on `bus` waits for the power-up."""
+    """SDRAM on the Wishbone `bus`, whose accesses wait for the power-up to end.
+
+    `chip` is one of LiteDRAM's SDRAM modules, made with the rate 1:1.
+    """
 
     def __init__(self, phy: Any, chip: Any, data_width: int) -> None:
         self.phy, self.bus = phy, wishbone.Interface(data_width=data_width)
@@ -68,5 +71,6 @@ class Sdram(LiteXModule):
             inner.cyc.eq(self.bus.cyc & self.power_up.done),
             inner.stb.eq(self.bus.stb & self.power_up.done),
         ]
-        # As CSRs, LiteDRAM's controls would be open to any write that the link has garbled.
+        # Keep LiteDRAM's controls out of the CSR space, where a write that the link has corrupted
+        # could reach them.
         self.autocsr_exclude = set(vars(self))

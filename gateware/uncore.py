@@ -1,4 +1,4 @@
-"""All that an attached CPU finds on its buses: RAM, the monitor, a CLINT and its own slaves."""
+"""Everything on an attached CPU's buses: RAM, the monitor memory, a CLINT and its own slaves."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,10 +16,12 @@ from .masters import RAM_SPAN, Master
 from .memory import Port
 from .slaves import SlavePort
 
-#: The monitor repeats within its span. The hart's id and `HartReadback` follow it.
+#: The address space decoded for the monitor memory, which repeats within it. The hart id register
+#: and the registers of `HartReadback` come after it.
 MONITOR_SPAN = 1 << 16
 HART_ID_OFFSET, READBACK_OFFSET = MONITOR_SPAN, MONITOR_SPAN + 0x100
-#: The start of the monitor, which holds the boot code, appears again at the reset vector.
+#: This much of the monitor memory, which starts with the boot code, is mirrored at the reset
+#: vector.
 BOOT_CODE_BYTES = 0x400
 
 
@@ -28,6 +30,7 @@ class Layout:
     """The harts' address map. Only `ram_base` and `reset_vector` may be cached."""
 
     ram_base: int
+    #: An uncached alias of RAM, if there is one.
     uncached_base: int | None
     boot_address: int
     reset_vector: int
@@ -46,7 +49,11 @@ class Slave:
 
 
 class Uncore(LiteXModule):
-    """With `harts_read_back`, or with a coherent slave bus in `dma`, it offers `coherent`."""
+    """Connects the CPU's master buses to RAM and to the devices.
+
+    `coherent` is a port that reads through the CPU's caches. It exists with `harts_read_back`, or
+    if `dma` is a coherent slave bus of the CPU.
+    """
 
     def __init__(
         self,
@@ -93,7 +100,7 @@ class Uncore(LiteXModule):
         self.pass_on(to_ram, self.ram)
 
     def pass_on(self, master: Port, slave: Port) -> None:
-        """Connects all but the address and the write mask."""
+        """Connects `master` to `slave`, except for the address and the write mask."""
         self.comb += [
             [slave.read.eq(master.read), slave.write_data.eq(master.write_data)],
             [master.ready.eq(slave.ready), master.read_data.eq(slave.read_data)],
@@ -125,7 +132,7 @@ class Uncore(LiteXModule):
         self.sync += If(port.read, port.read_data.eq(ids[self.arbiter.turn.choice]))
 
     def add_clints(self, layout: Layout, harts: int) -> None:
-        """A CLINT inside the CPU, or among its slaves, takes the accesses before these do."""
+        """Adds a CLINT, or one for each hart. The CPU's own CLINT has priority over these."""
         stride = layout.clint_stride
         clints = [clint.Clint(1) for _ in range(harts)] if stride else [clint.Clint(harts)]
         self.submodules += clints

@@ -1,4 +1,4 @@
-"""Makes a cluster of cores that know nothing of each other: shared memory, a CLINT and hart ids.
+"""Joins single cores into a multi-core cluster, by adding shared memory, a CLINT and hart ids.
 
 One access is served at a time, so whatever no cache holds is sequentially consistent.
 """
@@ -47,6 +47,8 @@ class RoundRobin(LiteXModule):
 
 
 class Fabric(LiteXModule):
+    """Serves the harts' buses, one access at a time, from RAM, the monitor memory and a CLINT."""
+
     def __init__(self, buses: Sequence[Sequence[wishbone.Interface]], places: AddressMap) -> None:
         self.ram, self.monitor = Port(32), Port(32)
         self.clint = clint.Clint(len(buses))
@@ -116,9 +118,12 @@ class Fabric(LiteXModule):
 
 
 class WishboneCluster(Cluster):
-    """`buses` has each hart's 32-bit masters. Wire `software` and `timer` to the harts."""
+    """A cluster of cores with 32-bit Wishbone masters. `buses` lists the masters of each hart.
 
-    #: What a hang's explanation calls each hart's buses.
+    A subclass wires the interrupt lines `software` and `timer` to its harts.
+    """
+
+    #: The names of a hart's buses, in the order of `buses`, for the report of a hang.
     bus_names: Sequence[str] = ()
 
     def __init__(self, buses: Sequence[Sequence[wishbone.Interface]], places: AddressMap) -> None:

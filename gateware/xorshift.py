@@ -1,7 +1,7 @@
 """Marsaglia's xorshift generators, which serve as noise and as digests.
 
-A digest takes a word as `state = xorshift(state ^ word)`. The step is a bijection, so no change of
-one word goes unseen.
+A digest absorbs a word as `state = xorshift(state ^ word)`. Since `xorshift` is a bijection, a
+change of any one word changes the digest.
 """
 
 from collections.abc import Iterable
@@ -10,10 +10,12 @@ from migen import C, Cat, Module, Signal
 
 from .registers import HF
 
+#: The three shift distances of the generator, by its width in bits.
 SHIFTS = {32: (13, 17, 5), 64: (13, 7, 17)}
 
 
 def xorshift(module: Module, value: Signal, width: int) -> Signal:
+    """Adds one xorshift step of `value` to `module` as combinational logic, and returns it."""
     left, right, last_left = SHIFTS[width]
     start, first, second, third = (Signal(width) for _ in range(4))
     module.comb += [
