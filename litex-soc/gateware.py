@@ -1,4 +1,4 @@
-"""The name that `hartfuzz_soc.gateware` had in release 8820027."""
+"""Keeps `import gateware` working, the name that `hartfuzz_soc.gateware` had in release 8820027."""
 
 from hartfuzz_soc.compat import alias_gateware
 

@@ -109,7 +109,8 @@ module bp_cce
    input [lce_cce_req_width_lp-1:0] lce_req_i, input [lce_cce_resp_width_lp-1:0] lce_resp_i,
    output [lce_cmd_width_lp-1:0] lce_cmd_o,
    input [cce_mem_msg_width_lp-1:0] mem_resp_i, output [cce_mem_msg_width_lp-1:0] mem_cmd_o);
-  // This engine offers a command until it is taken, where the tile takes every valid one.
+  // `bp_cce_fsm` holds valid high until a command is taken, but the tile takes a command in every
+  // cycle in which valid is high. So valid is gated with ready.
   logic lce_cmd_offered, mem_cmd_offered;
   bp_cce_fsm #(.bp_params_p(bp_params_p)) engine (
     .lce_cmd_v_o(lce_cmd_offered), .mem_cmd_v_o(mem_cmd_offered), .*);

@@ -6,5 +6,6 @@ so the package has the same layout there, after `pip install`, and in hartfuzz's
 
 from pathlib import Path
 
-# The retired modules in compat/ keep their names, such as `hartfuzz_soc.workload`.
+# Put compat/ on the package's path, so that its retired modules can be imported under their old
+# names, such as `hartfuzz_soc.workload`.
 __path__.append(str(Path(__file__).with_name("compat")))

@@ -1,6 +1,7 @@
-"""What a board needs beyond its pins, as its own target in litex-boards states it.
+"""Reads what a board needs beyond its pins from its target, the SoC script in litex-boards.
 
-The target's source is read, and not run: most import packages that hartfuzz does not install.
+The target is parsed and not run, because most targets import packages that hartfuzz does not
+install.
 """
 
 import ast
@@ -9,12 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-#: Stands for an argument that depends on more than the target's defaults.
+#: Stands for an argument whose value is neither a literal nor a parameter with a literal default.
 UNKNOWN = object()
 
 
-def called(call: ast.Call) -> str:
-    """The last part of the function's name."""
+def callee_name(call: ast.Call) -> str:
+    """The name of the function that `call` calls, without its module or object."""
     return ast.unparse(call.func).rpartition(".")[2]
 
 
@@ -28,7 +29,7 @@ def imports_platform(tree: ast.Module, platform: str) -> bool:
 
 
 def find_target(platform: str) -> ast.Module:
-    """The target of that name, or else the first that imports the platform. Empty if none does."""
+    """Parses the target named `platform`, or else the first that imports it. Empty if none does."""
     package = importlib.util.find_spec("litex_boards.targets")
     folders = package.submodule_search_locations if package else None
     paths = [path for folder in folders or [] for path in Path(folder).glob("*.py")]
@@ -45,7 +46,7 @@ class BoardTarget:
 
     def calls(self, name: str) -> Iterator[ast.Call]:
         for node in ast.walk(self.tree):
-            if isinstance(node, ast.Call) and called(node) == name:
+            if isinstance(node, ast.Call) and callee_name(node) == name:
                 yield node
 
     def constructor(self, class_name: str) -> ast.FunctionDef | None:
@@ -56,7 +57,10 @@ class BoardTarget:
         return None
 
     def value(self, node: ast.expr) -> Any:
-        """A literal, or the default of the SoC's parameter that `node` names."""
+        """The value of `node`: a literal, or the default of a parameter of `BaseSoC`.
+
+        Anything else gives `UNKNOWN`.
+        """
         if isinstance(node, ast.Name) and (soc := self.constructor("BaseSoC")):
             names = (parameter.arg for parameter in reversed(soc.args.args))
             node = dict(zip(names, reversed(soc.args.defaults), strict=False)).get(node.id, node)
@@ -66,7 +70,7 @@ class BoardTarget:
             return UNKNOWN
 
     def phy_options(self, class_name: str) -> dict[str, Any]:
-        """The constant arguments, such as delays, with which the target makes that Ethernet PHY."""
+        """The constant arguments, such as delays, that the target gives the PHY `class_name`."""
         for call in self.calls(class_name):
             values = {each.arg: self.value(each.value) for each in call.keywords if each.arg}
             return {name: value for name, value in values.items() if value is not UNKNOWN}
@@ -85,7 +89,7 @@ class BoardTarget:
                         ),
                         args=[ast.Constant(value=int(level))],
                     )
-                ) if called(request) == "request":
+                ) if callee_name(request) == "request":
                     pins[pin] = level
         return pins
 
@@ -98,11 +102,11 @@ class BoardTarget:
                     case ast.Call(func=ast.Name(id="getattr"), args=[_, name]):
                         chips.add(str(self.value(name)))
                     case _:
-                        chips.add(called(keyword.value))
+                        chips.add(callee_name(keyword.value))
         return chips.pop() if len(chips) == 1 else None
 
     def sdram_phase(self) -> float | None:
-        """By how many degrees the clock of an SDRAM at the SoC's own rate is shifted."""
+        """The phase shift, in degrees, of the clock of an SDRAM that runs at the SoC's rate."""
         for call in self.calls("create_clkout"):
             if call.args and ast.unparse(call.args[0]) == "self.cd_sys_ps":
                 phases = (self.value(each.value) for each in call.keywords if each.arg == "phase")

@@ -39,9 +39,10 @@ READY = {
 #: A board's entry here overrides the RGMII delays that its target in litex-boards sets.
 RGMII_DELAYS: dict[str, dict[str, float]] = {}
 ETHERBONE_DEPTH = 255
-#: In cycles: longer than any wait in the link guard, and far shorter than UARTBone's own timeout.
+#: The SoC bus's timeout in cycles: longer than any wait in the link guard, and far shorter than
+#: UARTBone's own timeout.
 BUS_TIMEOUT = 8192
-#: For a board whose USB serial chip boards.toml does not list.
+#: The default baud rate of a board that boards.toml does not list.
 USUAL_BAUD = 1_000_000
 FIRST_MAC_ADDRESS = 0x10E2_D500_0000
 
@@ -107,7 +108,7 @@ class Clocks(LiteXModule):
         return domain
 
     def add_oscillator(self, name: str) -> ClockDomain:
-        """A domain that runs from the oscillator itself, in front of the PLL."""
+        """Adds a clock domain that runs from the board's oscillator itself, not from the PLL."""
         domain = ClockDomain(name)
         self.clock_domains += domain
         self.comb += domain.clk.eq(self.pll.clkin)
@@ -120,7 +121,8 @@ def add_filtered_etherbone(soc: SoC, phy: LiteXModule, ip: str, mac: int, **opti
     soc.ethphy = filtered(phy, addressed_to(mac, ip))
     soc.add_etherbone(
         phy=phy,
-        # An 8-bit path is slow at 125 MHz. 32 bits need a whole preamble, which MII cuts.
+        # An 8-bit data path is too slow for timing at 125 MHz. A 32-bit path needs a whole
+        # preamble, which an MII PHY shortens, so only faster PHYs get it.
         data_width=32 if phy.rx_clk_freq > 50e6 else 8,
         ip_address=ip,
         mac_address=mac,
@@ -140,7 +142,7 @@ class BoardSoc(SoCMini):
         self.tie_pins()
         self.add_serial_port()
         if ip := request["ip"]:
-            # The last byte of the address keeps the MAC addresses of several boards apart.
+            # Use the IP address's last byte, so that several boards get different MAC addresses.
             mac = FIRST_MAC_ADDRESS + int(ip.rpartition(".")[2])
             add_filtered_etherbone(self, self.make_phy(name), ip, mac)
         memory = (
@@ -170,7 +172,7 @@ class BoardSoc(SoCMini):
                 self.comb += pin.eq(level)
 
     def add_serial_port(self) -> None:
-        """A rate that is too high for the SoC's clock is sampled with the board's oscillator."""
+        """Adds UARTBone, clocked by the board's oscillator if the SoC's clock is too slow."""
         clocks, needed = self.crg, self.baud * CYCLES_PER_BIT
         domain, pin_clock = "sys", clocks.frequency
         if needed > pin_clock:
@@ -206,7 +208,7 @@ class BoardSoc(SoCMini):
             return phy(clock_pads, pads, **options)
         if len(pads.tx_data) == 2:
             options = self.target.phy_options("LiteEthPHYRMII")
-            # With no domain, the PHY supplies the reference clock.
+            # If `refclk_cd` is None, the PHY supplies the reference clock and no domain is needed.
             if (domain := options.get("refclk_cd", "eth")) is not None:
                 self.crg.add(domain, 50e6)
             return LiteEthPHYRMII(clock_pads, pads, **options)
@@ -216,7 +218,7 @@ class BoardSoc(SoCMini):
         return LiteEthPHY(clock_pads, pads, clk_freq=self.sys_clk_freq)
 
     def add_dram(self, data_width: int, ram_size: int) -> wishbone.Interface:
-        """The board's SDR SDRAM, with the chip and the clock's phase that its target has."""
+        """Adds the board's SDR SDRAM, with the chip and clock phase of its litex-boards target."""
         platform, clock = self.platform, self.sys_clk_freq
 
         def refusal(cause: str) -> InputError:

@@ -1,7 +1,7 @@
 """Builds a simulator or a bitstream: `python -m hartfuzz_soc.build REQUEST.json`.
 
 The build uses the current folder, which must be empty, for its scratch files.
-hartfuzz writes the request, and follows the lines of `tools.announce` and `tools.report`.
+hartfuzz writes the request, and reads the lines that `tools.announce` and `tools.report` print.
 """
 
 import fcntl
@@ -35,11 +35,11 @@ from .request import (
 from .sim_soc import ORIGIN, POWER_CYCLE_ADDRESS, SimSoc
 from .tools import announce, report, run
 
-#: The length of the training run of a profile-guided build, and of each of its waits.
+#: The cycles of a profile-guided build's training run, and of each wait that makes up that run.
 TRAINING_CYCLES = 40_000
 WAIT_CYCLES = 4000
 #: The compiler's flags for a quick build.
-QUICK = "-O1"
+QUICK_BUILD_FLAGS = "-O1"
 
 
 def training_script(writes: list[list[int]]) -> str:
@@ -49,7 +49,10 @@ def training_script(writes: list[list[int]]) -> str:
 
 
 def compile_shared(request: Request, directory: Path, make: Callable[[Path], Path]) -> Path:
-    """Compiling takes minutes, so requests that come to the same files share one executable."""
+    """Returns the cached simulator for the files in `directory`, and calls `make` if there is none.
+
+    Compiling takes minutes, so requests that generate the same files share one executable.
+    """
     settings = [request["toolchain"], request["rtl"]["digest"], verilate.OPTIMISE]
     parts = [path.read_bytes() for path in sorted(directory.iterdir())]
     parts += [setting.encode() for setting in settings + verilate.VERILATOR_OPTIONS]
@@ -68,8 +71,11 @@ def compile_shared(request: Request, directory: Path, make: Callable[[Path], Pat
     return simulator
 
 
-def note_other_inputs(cluster: Cluster, directory: Path) -> str:
-    """Has `compile_shared` hash the headers and defines too. Returns their digest, if any."""
+def write_other_inputs_digest(cluster: Cluster, directory: Path) -> str:
+    """Writes a digest of the headers and defines to `directory`, for `compile_shared` to hash.
+
+    Returns the digest, or "" if the cluster has no headers or defines.
+    """
     parts = [
         *(path.read_bytes() for path in cluster.other_inputs),
         *map(str.encode, cluster.defines),
@@ -81,11 +87,11 @@ def note_other_inputs(cluster: Cluster, directory: Path) -> str:
     return digest
 
 
-def note_contents(request: Request, soc: SoC, cluster: Cluster) -> None:
-    """Tells the host what a finalized SoC is made of. Refuses RTL that would not be in it."""
+def record_soc_contents(request: Request, soc: SoC, cluster: Cluster) -> None:
+    """Records for the host what a finalized SoC contains. Refuses `--rtl` that it does not use."""
     modules = user_modules.examine(cluster, request["rtl"], request["instruments"]["assertions"])
     (Path(request["output"]) / "user_modules.json").write_text(json.dumps(modules))
-    # With these, the host can tell the description of another SoC from this one's.
+    # These constants let the host detect a csr.json that describes another SoC.
     wanted = request["soc"]
     constants = {
         "cpu": wanted["cpu"] or attachment_of(wanted)["top"],
@@ -99,9 +105,10 @@ def note_contents(request: Request, soc: SoC, cluster: Cluster) -> None:
 
 
 def build_outline(request: Request, wanted: SurveyRequest, directory: Path) -> None:
+    """Surveys a CPU in a small simulator, and writes what it finds to outline.json."""
     # A multi-core class gets two harts, unless its flags say otherwise.
     cpu = SurveyedCpu(request["soc"], wanted["harts"] or 2, Path(request["simulators"]))
-    note_other_inputs(cpu, directory)
+    write_other_inputs_digest(cpu, directory)
     export.write_simulation(cpu, directory)
     arguments = verilate.prepare(verilate.SURVEY, directory)
     arguments += rtl.arguments(cpu, request["rtl"], [], directory)
@@ -109,7 +116,7 @@ def build_outline(request: Request, wanted: SurveyRequest, directory: Path) -> N
     simulator = compile_shared(request, directory, lambda _: make())
     announce("surveying the CPU")
     reset_cycles = attachment_of(request["soc"])["reset_cycles"] or 0
-    survey = Survey(simulator, reset_cycles, outline.advice(cpu))
+    survey = Survey(simulator, reset_cycles, outline.boot_advice(cpu))
     found = outline.outline(cpu, survey, wanted["harts"])
     (Path(request["output"]) / "outline.json").write_text(json.dumps(found))
 
@@ -117,7 +124,7 @@ def build_outline(request: Request, wanted: SurveyRequest, directory: Path) -> N
 def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None:
     soc = SimSoc(cluster, request["soc"]["ram_size"])
     export.write_simulation(soc, directory)
-    note_contents(request, soc, cluster)
+    record_soc_contents(request, soc, cluster)
     wanted = request["instruments"]
     constants = {
         "ORIGIN": ORIGIN,
@@ -142,8 +149,8 @@ def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None
     if any(wanted.values()):
         make = functools.partial(verilate.compile_once, directory, arguments, instruments.OPTIMISE)
     elif request.get("quick"):
-        (directory / "compiler.txt").write_text(QUICK)
-        make = functools.partial(verilate.compile_quickly, directory, arguments, QUICK)
+        (directory / "compiler.txt").write_text(QUICK_BUILD_FLAGS)
+        make = functools.partial(verilate.compile_quickly, directory, arguments, QUICK_BUILD_FLAGS)
     else:
         compiler = compilers.fastest()
         # `compile_shared` hashes every file here, so the compiler's version joins the cache key.
@@ -153,6 +160,7 @@ def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None
 
 
 def build_baseline(request: Request, cluster: Cluster, directory: Path) -> None:
+    """Builds the simulator with LiteX's own flow, as a baseline for benchmarks."""
     from . import litex_flow
 
     soc = SimSoc(cluster, request["soc"]["ram_size"])
@@ -167,6 +175,7 @@ def build_baseline(request: Request, cluster: Cluster, directory: Path) -> None:
 
 
 def record(request: Request, soc: SimSoc, simulator: Path) -> None:
+    """Writes the SoC's description and the name of its simulator to the output folder."""
     output = Path(request["output"])
     export.write_description(soc, output)
     built = {"version": 1, "simulator": simulator.name}
@@ -186,13 +195,13 @@ def build_simulated_board(
     kind = SimulatedDramBoard if board.get("dram") else SimulatedBoard
     soc = kind(cluster, request["soc"]["ram_size"], clock, baud)
     write_design(soc, baud, request["faults"], directory)
-    note_contents(request, soc, cluster)
+    record_soc_contents(request, soc, cluster)
     arguments = verilate.prepare(verilate.BOARD, directory)
     arguments += rtl.arguments(cluster, request["rtl"], request["faults"], directory)
     make = functools.partial(verilate.compile_once, directory, arguments)
     if request.get("quick"):
-        (directory / "compiler.txt").write_text(QUICK)
-        make = functools.partial(verilate.compile_quickly, directory, arguments, QUICK)
+        (directory / "compiler.txt").write_text(QUICK_BUILD_FLAGS)
+        make = functools.partial(verilate.compile_quickly, directory, arguments, QUICK_BUILD_FLAGS)
     made = compile_shared(request, directory, lambda _: make())
     # Unlinking first lets a simulated board that is still running keep its executable.
     (output / "board").unlink(missing_ok=True)
@@ -217,7 +226,7 @@ def build_board(request: Request, board: BoardRequest, cluster: Cluster) -> None
             raise BuildError("there would be no bitstream to load, since `vivado` is not on PATH")
     rtl.add_to_platform(soc.platform, cluster, request["rtl"], output)
     soc.finalize()
-    note_contents(request, soc, cluster)
+    record_soc_contents(request, soc, cluster)
     export.write_description(soc, output)
     made = bitstream.build(soc, output, int(seed))
     if made is not None:
@@ -242,7 +251,7 @@ def build(request: Request, directory: Path) -> None:
         return
     cluster, board = checked_cluster(request["soc"], Path(request["simulators"])), request["board"]
     cluster.changes = request["rtl"]["digest"] if request["rtl"]["files"] else ""
-    cluster.changes += note_other_inputs(cluster, directory)
+    cluster.changes += write_other_inputs_digest(cluster, directory)
     if request["modules"] is not None:
         text = rtl.describe(cluster.sources, request["modules"])
         (Path(request["output"]) / "modules.txt").write_text(text, rtl.ENCODING)

@@ -3,7 +3,8 @@
 from configparser import ConfigParser
 from pathlib import Path
 
-# Python 3.10 has no TOML parser, and a user's own LiteX installation need not have one.
+# Read boards.toml with ConfigParser: Python 3.10 has no TOML parser, and a user's own LiteX
+# installation need not have one.
 _tables = ConfigParser()
 _tables.read_string(Path(__file__).with_name("boards.toml").read_text())
 

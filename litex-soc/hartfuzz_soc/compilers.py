@@ -33,6 +33,7 @@ class Clang:
     instrument = "-O3 -fprofile-generate"
 
     def merger(self) -> str:
+        """The path of llvm-profdata, which merges Clang's raw profiles."""
         return run([self.name, "-print-prog-name=llvm-profdata"], Path.cwd()).strip()
 
     def is_complete(self) -> bool:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from .attach.cluster import AttachedCluster
-from .attach.litex_class import explained
+from .attach.litex_class import with_explained_errors
 from .errors import InputError
 from .gateware.cluster import Cluster
 from .gateware.harness import RAM_SIZES
@@ -33,10 +33,10 @@ def address_map(request: SocRequest) -> AddressMap:
 
 
 def own_cluster(entry: str) -> Cluster:
-    """Calls NAME in the script of `FILE:NAME`."""
+    """Makes the user's own cluster: `entry` is `FILE:NAME`, and NAME in that script is called."""
     file, _, name = entry.rpartition(":")
     sys.path.insert(0, str(Path(file).parent))
-    with explained(file):
+    with with_explained_errors(file):
         script = runpy.run_path(file)
         cluster = script[name]() if name in script else None
     if not isinstance(cluster, Cluster):
@@ -48,8 +48,8 @@ def choose_cluster(request: SocRequest, cache: Path | None) -> Cluster:
     cpu, variant, attachment = request["cpu"], request["variant"], attachment_of(request)
     if attachment["cluster"]:
         return own_cluster(attachment["cluster"])
-    # The built-in SoCs name a netlist as their variant, where LiteX's are in lower case. Each is
-    # imported on demand: a user's own LiteX need not have the other cores.
+    # A variant with capitals names the netlist of a built-in SoC, since LiteX's own variants are in
+    # lower case. Import each core on demand: a user's own LiteX need not have the other cores.
     if cpu == "rocket" and variant != variant.lower():
         from .rocket import Rocket
 
@@ -66,7 +66,7 @@ def make_cluster(request: SocRequest) -> Cluster:
 
 
 def checked_cluster(request: SocRequest, cache: Path | None) -> Cluster:
-    """`cache` is a folder for what is slow to learn about the core's Verilog."""
+    """Makes the cluster and checks it against `request`. `cache` keeps Verilator's port lists."""
     if request["ram_size"] not in RAM_SIZES:
         size = request["ram_size"]
         raise InputError(f"memory.ram_size is {size:#x}, not a power of two from 64 KiB to 4 MiB")

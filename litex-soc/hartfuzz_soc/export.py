@@ -15,12 +15,13 @@ def write_simulation(soc: SoC, directory: Path) -> None:
     soc.finalize()
     fragment = soc.get_fragment()
     soc.platform.finalize(fragment)
-    # LiteX 2024.12 has a second style of combinational logic, which suits simulators.
+    # LiteX 2024.12 can write combinational logic in a style that suits simulators: ask for it.
     has_styles = "regular_comb" in inspect.signature(verilog.convert).parameters
     style = {"regular_comb": False} if has_styles else {}
     output = soc.platform.get_verilog(fragment, name="sim", **style)
     text = re.sub(r"/\*.*?\*/|//[^\n]*", "", output.main_source, flags=re.DOTALL)
-    # Newer Verilators never run an `always @(*)` that reads only constants.
+    # Use `always_comb`, because newer Verilators never run an `always @(*)` that reads only
+    # constants.
     (directory / "sim.v").write_text(text.replace("always @(*)", "always_comb"))
 
 
@@ -31,4 +32,5 @@ def write_description(soc: SoC, directory: Path) -> None:
 
 
 def header(constants: Mapping[str, int]) -> str:
+    """The text of a C header that defines `constants`."""
     return "".join(f"#define {name} {value:#x}u\n" for name, value in constants.items())

@@ -20,7 +20,7 @@ NOT_FOR_SYNTHESIS = re.compile(f"{PRAGMA.format('off')}(.*?){PRAGMA.format('on')
 
 
 def with_pragmas_as_conditions(text: str) -> str:
-    """Turns `translate_off`, which Verilator ignores, into `ifndef SYNTHESIS`. No line moves."""
+    """Turns `translate_off`, which Verilator ignores, into `ifndef SYNTHESIS`, line for line."""
 
     def guard(region: re.Match[str]) -> str:
         code = code_of(region[1])
@@ -36,6 +36,7 @@ def with_pragmas_as_conditions(text: str) -> str:
 
 
 def code_of(text: str) -> str:
+    """`text` without its comments and string literals."""
     return COMMENT_OR_STRING.sub(" ", text)
 
 
@@ -44,7 +45,7 @@ def definitions(code: str) -> set[str]:
 
 
 def uses(code: str) -> set[str]:
-    """The packages, modules and interfaces that `code` names, among other words."""
+    """The packages, modules and interfaces that `code` uses. Other words may be included too."""
     return {*PACKAGE_USE.findall(code), *MODULE_USE.findall(code)}
 
 
@@ -69,7 +70,7 @@ def compile_order(texts: Sequence[str]) -> list[int]:
                 visit(home)
             order.append(index)
 
-    # A file of macros alone stays ahead of the packages, which may need it.
+    # A file that only defines macros stays ahead of the packages, which may use its macros.
     only_macros = [i for i, code in enumerate(codes) if not defined[i] and "`define" in code]
     for index in [*only_macros, *sorted(homes.values()), *range(len(texts))]:
         visit(index)

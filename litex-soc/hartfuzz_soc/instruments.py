@@ -20,14 +20,16 @@ OPTIONS = {
 }
 CONFIGURATION = {
     "assertions": [],
-    # The harness watches the pc signals for the instructions of a finding.
+    # Make the pc signals readable, so that the harness can see when a finding's instructions run.
     "trace": [f'public_flat_rd -module "*" -var "{name}"' for name in ("pc", "*_pc", "*_PC")],
     "coverage": ['coverage_off -file "sim.v"'],
 }
 
+#: Matches a Verilog statement that can stop the simulation.
 STOP = re.compile(r"\$(?:fatal|error|stop|finish)\b|\bassert\b")
 MESSAGE = re.compile(r'"((?:Assertion failed|FAILURE|ERROR)(?:\\.|[^"\\])*)"')
-#: Where to look for an assertion's message: Chisel prints it after the stop, SpinalHDL just before.
+#: The lines, relative to a `$stop`, in which to look for the assertion's message: Chisel prints it
+#: after the stop, and SpinalHDL just before.
 NEARBY_LINES = [0, -1, *range(1, 17)]
 ORIGIN = re.compile(r'`line 1 "(.*)" 0')
 
@@ -62,6 +64,7 @@ def prepare(wanted: Instruments, directory: Path) -> list[str]:
     options = [option for name in chosen for option in OPTIONS[name]]
     lines = [line for name in chosen for line in CONFIGURATION[name]]
     with (directory / "sim.vlt").open("a") as configuration:
-        # The comment keeps builds with other options apart in the cache.
+        # Write the options as a comment: the cache hashes this file, so other options get another
+        # simulator.
         configuration.write("\n".join([*lines, f"// {options} {OPTIMISE}\n"]))
     return options

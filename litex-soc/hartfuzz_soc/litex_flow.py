@@ -1,4 +1,4 @@
-"""The baseline to compare with: the SoC in LiteX's own simulation flow, as `litex_sim` sets it."""
+"""The baseline for benchmarks: the SoC built by LiteX's own simulation flow, as in `litex_sim`."""
 
 import os
 import shutil
@@ -14,12 +14,16 @@ from .verilate import ROOT
 
 #: LiteX's instructions install the system's Verilator, so the baseline prefers it.
 SYSTEM_PROGRAMS = "/usr/bin"
+#: The sources of the module that adds an Etherbone endpoint to LiteX's simulator.
 MODULE = [ROOT / "sim/litex_module.cpp", ROOT / "etherbone/etherbone.c"]
 LAUNCHER = '#!/bin/sh\ncd "$0.d" && exec ./Vsim 3>&1 1>&2\n'
 
 
 def compile_as_it_comes(soc: SimSoc, directory: Path, simulator: Path) -> Path:
-    """Returns a script that starts the simulator, whose files go to a folder beside `simulator`."""
+    """Builds the simulator with LiteX's own flow, and returns a script that starts it.
+
+    The simulator's files go to a folder beside the path `simulator`.
+    """
     os.environ["PATH"] = os.pathsep.join([SYSTEM_PROGRAMS, os.environ["PATH"]])
     for source in soc.hartfuzz.cluster.sources:
         soc.platform.add_source(str(source))

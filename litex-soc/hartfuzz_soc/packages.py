@@ -22,7 +22,7 @@ ON_DEMAND = {
 
 
 def install_if_known(name: str) -> None:
-    """Leaves a user's own environment as it is."""
+    """Installs a package of `ON_DEMAND`, but only into hartfuzz's own Python environment."""
     marker = Path(sys.prefix) / "complete"
     if name not in ON_DEMAND or not marker.exists():
         return
@@ -45,7 +45,7 @@ def folder(name: str) -> Path:
 
 
 def roots_of(folders: Iterable[Path]) -> list[Path]:
-    """The packages of cores in which `folders` lie."""
+    """The root folders of the `pythondata_cpu_` packages that contain any of `folders`."""
     ancestors = (path for folder in folders for path in [folder, *folder.parents])
     roots = (path for path in ancestors if path.name.startswith("pythondata_cpu_"))
     return list(dict.fromkeys(roots))

@@ -1,6 +1,6 @@
 """Reads the build request, which src/soc/request.rs defines, documents and writes as JSON.
 
-tests/python/request.json is a sample that the tests of both sides are held to.
+tests/python/request.json is a sample against which both the Rust and the Python are tested.
 """
 
 import json
@@ -16,6 +16,8 @@ class UserRtl(TypedDict):
 
 
 class Attachment(TypedDict):
+    """How to wire up a CPU that is not built in, mostly from the profile's `[litex]` table."""
+
     flags: list[str]
     cpu_folder: str | None
     top: str | None
@@ -74,7 +76,7 @@ NO_ATTACHMENT: Attachment = {
 
 
 def attachment_of(request: SocRequest) -> Attachment:
-    """A script written for release 8820027 makes requests that have none."""
+    """The request's `attach`, or defaults: scripts written for release 8820027 leave it out."""
     return request.get("attach", NO_ATTACHMENT)
 
 

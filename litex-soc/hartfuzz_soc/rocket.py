@@ -1,6 +1,7 @@
 """Rocket, as pythondata-cpu-rocket packages it.
 
-LiteX's own wrapper ties off the debug module and leaves its bus bridges out of the CPU's reset.
+LiteX's own wrapper is not used, because it ties off the debug module and does not reset its bus
+bridges with the CPU.
 """
 
 import re

@@ -21,13 +21,14 @@ from .tools import run
 
 BYTE_ORDER_MARK = "\xef\xbb\xbf"
 MODULE_HEADER = r"\b(?:macro)?module\s+(?:automatic\s+|static\s+)?"
-# A public signal slows the model, and moves the memories that the harness reaches into.
+# Matches `verilator public` pragmas, which are removed: a public signal slows the model, and moves
+# the memories that the harness accesses directly.
 PUBLIC = re.compile(r"/\*\s*verilator\s+public\w*\s*\*/")
-# SYNTHESIS leaves out the core's assertions, printing and random start state.
+# Defining SYNTHESIS leaves out the core's assertions, printing and random start state.
 DEFINES = ["-DSYNTHESIS"]
-# A build with assertions keeps those, and silences only what Chisel prints in every cycle.
+# A build with assertions does not define SYNTHESIS. It only silences what Chisel prints each cycle.
 CHECKED_DEFINES = ["-DPRINTF_COND=0"]
-#: Starts the name of each copy of a packaged file.
+#: The prefix of the name under which each packaged file is copied to the build's folder.
 PACKAGED_PREFIX = "core"
 
 
@@ -55,7 +56,7 @@ class Source:
 
     def write(self, path: Path) -> None:
         """Writes a copy whose errors Verilator reports under the original's name."""
-        # Verilator ends the name at a space.
+        # Verilator cuts the name in a `line directive at a space, so show a name with none.
         shown = self.path.name.replace(" ", "_") if " " in str(self.path) else str(self.path)
         name = shown.encode(errors="surrogateescape").decode(ENCODING)
         origin = "" if set(name) & set('"\\\n') else f'`line 1 "{name}" 0\n'
@@ -101,7 +102,7 @@ def remove_modules(packaged: list[Source], names: set[str]) -> int:
 
 
 def describe(core: Sequence[Path], names: Sequence[str]) -> str:
-    """The text of the named modules. With no name, the names of all."""
+    """The Verilog of the modules in `names`. If `names` is empty, a list of all modules."""
     pattern = module_pattern(r"\w+")
     texts = {found[1]: found[0] for p in core for found in pattern.finditer(Source.read(p).text)}
     for name in names:
@@ -166,9 +167,9 @@ def assemble_with(
 def read_core(
     core: Sequence[Path], options: Sequence[str], user: UserRtl, directory: Path, checked: bool
 ) -> tuple[list[Source], list[Source]]:
-    """The user's files, and the packaged ones without the modules that those replace.
+    """The user's files, and the packaged files without the modules that the user's replace.
 
-    `options` are the core's own for the preprocessor, which the user's files may need too.
+    `options` are the core's preprocessor options, which the user's files may need too.
     """
     packaged = [
         Source(Path(path.name), hdl.with_pragmas_as_conditions(Source.read(path).text))
@@ -188,7 +189,7 @@ def read_core(
 
 
 def write_core(own: list[Source], packaged: list[Source], directory: Path) -> list[str]:
-    """Returns the files' names in compile order."""
+    """Writes the user's and the packaged files, and returns their names in compile order."""
     names = write_sources(own, "user", directory)
     names += write_sources(packaged, PACKAGED_PREFIX, directory)
     return [names[index] for index in hdl.compile_order([source.text for source in own + packaged])]
@@ -232,7 +233,7 @@ def arguments(
 def add_to_platform(
     platform: GenericPlatform, cluster: Cluster, user: UserRtl, directory: Path
 ) -> None:
-    """Gives synthesis the text that a simulator gets, as one file."""
+    """Adds to `platform`, as one preprocessed file, the same Verilog that a simulator gets."""
     words = arguments(cluster, user, [], directory)
     core = directory / "core.sv"
     core.write_text(run(["verilator", "-E", "-P", *words], directory))

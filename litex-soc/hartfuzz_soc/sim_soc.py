@@ -13,7 +13,7 @@ from .gateware.harness import add_hartfuzz
 
 ORIGIN = 0x2000_0000
 # The simulator intercepts this address. A write makes it start a new model, and a read makes it
-# save what its instruments have recorded.
+# save its assertion failures, waveform and coverage.
 POWER_CYCLE_ADDRESS = 0x3000_0000
 
 PADS = [
@@ -32,7 +32,7 @@ PADS = [
 
 
 class PadMaster(LiteXModule):
-    """One bus access for each pulse of `start`.
+    """A Wishbone master that the simulator's pads drive: one access for each pulse of `start`.
 
     The pads feed only registers, since Verilator evaluates logic behind an input at every edge.
     """
@@ -56,7 +56,8 @@ class PadMaster(LiteXModule):
 class SimSoc(SoCMini):
     def __init__(self, cluster: Cluster, ram_size: int) -> None:
         platform = SimPlatform("SIM", list(PADS))
-        # The timeout is for unmapped addresses, and longer than any wait in the link guard.
+        # The bus timeout ends accesses to unmapped addresses. It exceeds any wait in the link
+        # guard.
         super().__init__(platform, clk_freq=int(1e6), with_ctrl=False, bus_timeout=8192)
         self.crg = CRG(platform.request("sys_clk"))
         self.host = PadMaster(platform.request("host"))

@@ -26,7 +26,8 @@ from .gateware.harness import add_hartfuzz
 from .gateware.queued_uart import add_queued_uartbone
 from .gateware.sdram import Sdram
 
-#: The nominal clock sets only the links' timeouts in cycles. A low one keeps them short.
+#: The nominal clock only sets how many cycles the links' timeouts last. A low clock keeps them
+#: short.
 CLOCK, BAUD = 400_000, 100_000
 IP_ADDRESS = "127.0.0.2"
 DRAM_CLOCK, DRAM_PINS = 32e6, 16
@@ -73,12 +74,12 @@ class SimulatedBoard(SoCMini):
         )
 
     def add_memory(self, data_width: int) -> wishbone.Interface | None:
-        """The memory to test, if that is not block RAM."""
+        """Adds and returns the memory that serves as the harts' RAM, or `None` for block RAM."""
         return None
 
 
 class SimulatedDramBoard(SimulatedBoard):
-    """Has LiteDRAM's model of the ULX3S's SDRAM, whose timings count in cycles of `DRAM_CLOCK`."""
+    """A board with LiteDRAM's model of the ULX3S's SDRAM, timed in cycles of `DRAM_CLOCK`."""
 
     def add_memory(self, data_width: int) -> wishbone.Interface:
         chip = MT48LC16M16(DRAM_CLOCK, "1:1")
@@ -90,7 +91,7 @@ class SimulatedDramBoard(SimulatedBoard):
 def write_design(soc: SoC, baud: int, faults: Sequence[str], directory: Path) -> None:
     harness, platform = soc.hartfuzz, soc.platform
     soc.comb += platform.request("busy").eq(harness.sequencer.busy | harness.control.running)
-    # The harness drives the pins of both links, whether or not the SoC has them.
+    # Request the pins of both links even if the SoC lacks one, because the harness drives them all.
     for name in ("serial", "eth_clocks", "eth"):
         platform.request(name, loose=True)
     export.write_simulation(soc, directory)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from .errors import BuildError
 
+#: How many lines of a failed tool's output go into the error message.
 SHOWN_LINES = 12
 
 
 def announce(step: str) -> None:
+    """Tells hartfuzz which step of the build is starting, for its progress display."""
     print(f"step: {step}", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Tells which modules of `--rtl` end up in the SoC, so that none is left out unnoticed."""
+"""Finds which modules of `--rtl` end up in the SoC, so that none is left out unnoticed."""
 
 import re
 import tempfile
@@ -20,13 +20,13 @@ WORD = re.compile(r"\w+")
 
 
 class UserModules(TypedDict):
-    """src/soc/user_modules.rs reads this."""
+    """The modules of `--rtl`, by what became of them. src/soc/user_modules.rs reads this."""
 
-    #: Those that stand in for a module of the core, and that the SoC instantiates.
+    #: The modules that replace one of the core's, and that the SoC instantiates.
     replacing: list[str]
-    #: Those that the SoC does not instantiate.
+    #: The modules that the SoC does not instantiate.
     unused: list[str]
-    #: Those with several definitions, of which Verilator takes the first.
+    #: The modules with several definitions, of which Verilator takes the first.
     repeated: list[str]
 
 
@@ -35,7 +35,7 @@ def reachable(tops: Iterable[str], code: str) -> set[str]:
     bodies: dict[str, str] = {}
     for name, body in MODULE.findall(code):
         bodies.setdefault(name, body)
-    # A `bind` or an interface may instantiate a module too.
+    # Start also from names outside any module: a `bind` or an interface may instantiate one too.
     pending = {*tops, *WORD.findall(MODULE.sub(" ", code))} & bodies.keys()
     found: set[str] = set()
     while pending:
@@ -45,7 +45,7 @@ def reachable(tops: Iterable[str], code: str) -> set[str]:
 
 
 def classify(tops: Iterable[str], own: str, whole: str, packaged: set[str]) -> UserModules:
-    """`own` is the user's preprocessed code, and `whole` that of the core with it."""
+    """Classifies the user's modules. `own` is their preprocessed code, `whole` all the core's."""
     defined = Counter(name for name, _ in MODULE.findall(own))
     used = reachable(tops, whole)
     replacing = sorted(defined.keys() & packaged & used)
@@ -62,7 +62,10 @@ def classify(tops: Iterable[str], own: str, whole: str, packaged: set[str]) -> U
 
 
 def examine(cluster: Cluster, user: UserRtl, checked: bool = False) -> UserModules | None:
-    """Call this once the SoC is finalized: a LiteX CPU makes its instance only then."""
+    """Classifies the modules of `--rtl`, or returns `None` if there are none.
+
+    Call this once the SoC is finalized: a LiteX CPU makes its instance only then.
+    """
     if not user["files"]:
         return None
     tops = {item.of for item in cluster._fragment.specials if isinstance(item, Instance)}

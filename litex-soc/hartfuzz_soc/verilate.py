@@ -8,7 +8,7 @@ from .compilers import Compiler, Gcc, fastest
 from .tools import announce, run
 
 ROOT = Path(__file__).resolve().parent
-#: The two harnesses: one that drives the SoC's bus, and one that drives the pins of its links.
+#: The files of two C++ harnesses: `DIRECT` drives the SoC's bus, and `BOARD` its links' pins.
 DIRECT = [
     "sim/main.cpp",
     "sim/endpoint.h",
@@ -18,18 +18,19 @@ DIRECT = [
     "gateware/registers.h",
 ]
 BOARD = ["sim/board.cpp", "sim/ethernet.h", "sim/uart.h"]
-#: The harness that surveys a CPU before it has a SoC.
+#: The files of the C++ harness for attach/survey.py, which runs a CPU before it has a SoC.
 SURVEY = ["sim/survey.cpp"]
 TRAINING_SCRIPT = "training.txt"
 
-# The harness reaches into these memories, so that uploads cost no cycles.
+# Make these memories public, so that the harness writes them directly and uploads cost no cycles.
 CONFIGURATION = """`verilator_config
 public_flat_rw -module "sim" -var "hartfuzz_ram"
 public_flat_rw -module "sim" -var "hartfuzz_monitor"
 public_flat_rw -module "sim" -var "hartfuzz_log"
 """
 
-TOLERANCE = [
+#: Verilator's options that silence warnings which third-party cores commonly raise.
+SILENCED_WARNINGS = [
     f"-Wno-{name}" for name in ("fatal", "lint", "style", "COMBDLY", "BLKANDNBLK", "ENUMVALUE")
 ]
 VERILATOR_OPTIONS = [
@@ -37,8 +38,9 @@ VERILATOR_OPTIONS = [
     *("--x-assign", "fast", "--x-initial", "0", "--unroll-count", "256"),
     *("-CFLAGS", "-std=gnu++17"),
     *("--output-split", "40000", "--output-split-cfuncs", "2000"),
-    *TOLERANCE,
+    *SILENCED_WARNINGS,
 ]
+#: The C++ compiler's flags for a fully optimised simulator.
 OPTIMISE = "-O2 -march=native -fno-stack-protector"
 UNOPTIMISED = "-O0"
 
@@ -55,7 +57,8 @@ def prepare(harness: list[str], directory: Path) -> list[str]:
 
 def make(directory: Path, compiler: Compiler, flags: str, link_flags: str = "") -> None:
     library = flags if flags == UNOPTIMISED else "-O1"
-    # Only these variables reach the hot code: Verilator's own -Os follows any CFLAGS.
+    # Pass optimisation flags in these variables: in CFLAGS, Verilator's own -Os would override
+    # them.
     variables = [f"OPT_FAST={flags}", "OPT_SLOW=-O0", f"OPT_GLOBAL={library}"]
     tools = [f"CXX={compiler.name}", f"LINK={compiler.name} {link_flags}", "AR=ar", "OBJCACHE="]
     tools += compiler.variables

@@ -2,11 +2,12 @@
 //
 //   board [--latency CYCLES] [--unkind] [--until-eof] [--fault NAME]...
 //
-// The board prints its two targets, a line each. --latency delays each of the host's packets, which stands
-// for a network's round trip. With --until-eof it ends when stdin closes.
+// The board prints its two values for --target, a line each. --latency delays each of the host's
+// packets, to model a network's round trip. With --until-eof the board ends when stdin closes.
 //
-// --unkind gives the serial port an FTDI chip's latency timer, and the network damaged frames and other
-// stations' traffic. At the end of its input such a board prints what it has counted.
+// --unkind makes the links behave like real ones: the serial port gets an FTDI chip's latency
+// timer, and the network gets damaged frames and other stations' traffic. With --until-eof, such a
+// board prints its counts of round trips and of those frames as it ends.
 
 #include <poll.h>
 #include <unistd.h>
@@ -25,7 +26,8 @@
 
 namespace {
 
-constexpr unsigned CYCLES_AN_EXCHANGE = 64, RESET_CYCLES = 1024;
+// The host's socket and terminal are served once in CYCLES_PER_EXCHANGE cycles.
+constexpr unsigned CYCLES_PER_EXCHANGE = 64, RESET_CYCLES = 1024;
 // After twice UARTBone's timeout an idle SoC no longer changes, so the clock stops until input comes.
 constexpr uint64_t IDLE_CYCLES = CLOCK / 5;
 
@@ -65,7 +67,8 @@ int main(int argc, char **argv) {
             return 2;
         }
     }
-    // A large model takes seconds to start, which is longer than a host waits.
+    // Start the model before printing the targets: a large one takes seconds, which is longer than
+    // a host waits.
     Vsim top(&context);
     top.eval();
     Ethernet ethernet(latency / 2, is_unkind);
@@ -91,13 +94,14 @@ int main(int argc, char **argv) {
         }
         ethernet.exchange();
         uart.exchange();
-        idle = top.busy || ethernet.active() || uart.active() ? 0 : idle + CYCLES_AN_EXCHANGE;
-        // After reset, the PHY's clock waits for a first packet. That saves a host on the UART time.
+        idle = top.busy || ethernet.active() || uart.active() ? 0 : idle + CYCLES_PER_EXCHANGE;
+        // After reset, stop the PHY's clock until the first packet comes. That speeds up the
+        // simulation for a host that uses only the UART.
         has_carrier |= ethernet.active();
         const bool phy_runs = has_carrier || uptime < RESET_CYCLES;
-        uptime += CYCLES_AN_EXCHANGE;
+        uptime += CYCLES_PER_EXCHANGE;
 
-        for (unsigned cycle = 0; cycle < CYCLES_AN_EXCHANGE; cycle++) {
+        for (unsigned cycle = 0; cycle < CYCLES_PER_EXCHANGE; cycle++) {
             top.sys_clk = 0;
             top.serial_rx = uart.step(top.serial_tx);
             if (cycle % 2) {

@@ -10,7 +10,7 @@
 #include "etherbone.h"
 #include "host.h"
 
-// `Soc` has `read(address)` and `write(address, word)`.
+// Serves Etherbone requests from a `Soc`, which has `read(address)` and `write(address, word)`.
 template <typename Soc> class Endpoint {
 public:
     Endpoint() : socket_(socket(AF_INET, SOCK_DGRAM, 0)) {
@@ -37,7 +37,7 @@ public:
         eb_packet request;
         if (length < 0 || eb_decode(bytes, length, &request) != EB_OK)
             return;
-        // The first peer to probe owns the simulator: a stray packet cannot disturb its runs.
+        // Connect to the first peer that probes, so that others' packets cannot disturb its runs.
         if (request.kind == EB_PROBE && connect(socket_, peer, size))
             fail("cannot connect to the host");
         if (const eb_packet *reply = answer(soc, request))
@@ -64,7 +64,8 @@ private:
         }
     }
 
-    // After a timeout the host repeats a read under the same tag. Running it again would move the clock.
+    // After a timeout the host repeats a read under the same tag. Answer it from the cache, because
+    // running it again would advance the SoC's clock.
     const eb_packet &read_once(Soc &soc, const eb_packet &request) {
         eb_packet &reply = replies_[request.base % REMEMBERED_REPLIES];
         if (request.base == 0 || reply.base != request.base) {

@@ -4,7 +4,8 @@
 // frame. The SoC's port 1234 is the socket's own free port. As LiteEth sends its replies to that
 // port number at the sender's address, the host and the SoC need two addresses.
 //
-// An unkind network also puts frames on the pins that the host never sent. They reach no socket.
+// With `is_unkind`, the model also puts damaged and foreign frames on the pins, which the host
+// never sent. They reach no socket.
 #pragma once
 
 #include <arpa/inet.h>
@@ -28,7 +29,8 @@ public:
         uint8_t nibble;
     };
 
-    // A datagram reaches the wire `latency` ticks of the PHY's clock after it came.
+    // A datagram reaches the pins `latency` ticks of the PHY's clock after it arrives at the
+    // socket.
     Ethernet(uint64_t latency, bool is_unkind)
         : socket_(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0)), latency_(latency), is_unkind_(is_unkind) {
         local_.sin_family = AF_INET;
@@ -44,13 +46,14 @@ public:
     bool active() const { return !to_soc_.empty() || !from_soc_.empty(); }
     uint64_t unkind_frames() const { return unkind_frames_; }
 
+    // Takes one datagram from the socket, if there is one, and queues it as a frame for the SoC.
     void exchange() {
         uint8_t payload[1472];
         sockaddr_in sender;
         socklen_t size = sizeof sender;
         const ssize_t length =
             recvfrom(socket_, payload, sizeof payload, 0, reinterpret_cast<sockaddr *>(&sender), &size);
-        if (length < 0 || to_soc_.size() >= LONGEST_QUEUE)
+        if (length < 0 || to_soc_.size() >= MAX_QUEUED_FRAMES)
             return;
         Bytes packet = {0x45, 0, 0, 0, 0, 0, 0x40, 0, 64, UDP, 0, 0};
         put(packet, &sender.sin_addr, 4);
@@ -70,7 +73,7 @@ public:
         send(frame, latency_);
     }
 
-    // One tick of the PHY's clock.
+    // Runs one tick of the PHY's clock: takes the SoC's transmit pins, and gives its receive pins.
     Pins step(Pins from_soc) {
         ticks_++;
         if (from_soc.valid) {
@@ -106,12 +109,13 @@ private:
     };
 
     static constexpr unsigned IPV4 = 0x800, ARP = 0x806, UDP = 17, SOC_PORT = 1234;
-    static constexpr size_t PREAMBLE = 8, HEADER = 14, SHORTEST = 60, GAP = 12, LONGEST_QUEUE = 64;
+    static constexpr size_t PREAMBLE = 8, HEADER = 14, MIN_FRAME = 60, GAP = 12, MAX_QUEUED_FRAMES = 64;
     static constexpr uint8_t SOC_MAC[] = {0x10, 0xe2, 0xd5, 0, 0, 0}, HOST_MAC[] = {2, 0, 0, 0, 0, 1};
     static constexpr uint8_t OTHER_MAC[] = {0x10, 0xe2, 0xd5, 0, 0, 9}, BROADCAST[] = {255, 255, 255, 255, 255, 255};
-    // One datagram in UNKIND_ODDS has an unkind frame before it, and one in LOSS_ODDS is itself damaged.
+    // With `is_unkind`, one datagram in UNKIND_ODDS has a damaged or foreign frame before it, and
+    // one in LOSS_ODDS is itself damaged.
     static constexpr unsigned UNKIND_ODDS = 2, LOSS_ODDS = 50;
-    // Where an IPv4 packet has its destination, and Etherbone's counts of writes and of reads.
+    // The offsets in an IPv4 packet of its destination, and of Etherbone's write and read counts.
     static constexpr size_t DESTINATION = 16, COUNTS = 38;
 
     static void put(Bytes &bytes, const void *from, size_t length) {
@@ -149,7 +153,7 @@ private:
         frame.resize(PREAMBLE + HEADER);
         set16(frame, PREAMBLE + 12, type);
         put(frame, packet.data(), packet.size());
-        frame.resize(std::max(frame.size(), PREAMBLE + SHORTEST));
+        frame.resize(std::max(frame.size(), PREAMBLE + MIN_FRAME));
         const uint32_t check = crc(&frame[PREAMBLE], frame.size() - PREAMBLE);
         for (int shift = 0; shift < 32; shift += 8)
             frame.push_back(check >> shift);
@@ -158,7 +162,7 @@ private:
 
     void send(const Bytes &frame, uint64_t delay) { to_soc_.push_back({ticks_ + delay, frame}); }
 
-    // Flips a bit, mostly in a count: with a wrong one Etherbone hangs.
+    // Flips one bit of `frame`, mostly in an Etherbone count, since a wrong count hangs Etherbone.
     Bytes damaged(Bytes frame) {
         unkind_frames_++;
         const size_t count = PREAMBLE + HEADER + COUNTS + random_() % 2;
@@ -167,7 +171,8 @@ private:
         return frame;
     }
 
-    // `packet` for the address whose last byte is `host`, with a count that this SoC would hang on.
+    // Readdresses `packet` to the IP address that ends in `host`, and corrupts its Etherbone count,
+    // so that the SoC would hang if it took the packet.
     static Bytes readdressed(Bytes packet, uint8_t host) {
         packet.resize(std::max(packet.size(), COUNTS + 2));
         packet[COUNTS] ^= 0x55;
@@ -177,6 +182,7 @@ private:
         return packet;
     }
 
+    // A damaged or foreign frame, based on `packet`, that the SoC must ignore.
     Bytes unkind_frame(const Bytes &packet) {
         Bytes frame = frame_for(SOC_MAC, IPV4, packet);
         const unsigned kind = random_() % 6;
@@ -201,7 +207,7 @@ private:
 
     void take_frame() {
         constexpr uint32_t RESIDUE = 0x2144df1c;
-        if (from_soc_.size() < PREAMBLE + SHORTEST ||
+        if (from_soc_.size() < PREAMBLE + MIN_FRAME ||
             crc(&from_soc_[PREAMBLE], from_soc_.size() - PREAMBLE) != RESIDUE)
             return;
         const uint8_t *packet = &from_soc_[PREAMBLE + HEADER];
@@ -232,7 +238,7 @@ private:
     sockaddr_in local_{};
     uint64_t ticks_ = 0;
     std::deque<Frame> to_soc_;
-    // Nibbles of the first frame that have gone out.
+    // How many nibbles of the first frame in `to_soc_` have been sent.
     size_t sent_ = 0;
     Bytes from_soc_;
     bool upper_ = false;

@@ -49,7 +49,7 @@ public:
         }
     }
 
-    // Call before the model is destroyed.
+    // Closes the waveform and forgets the model. Call this before the model is destroyed.
     void detach() {
 #if VM_TRACE
         trace_.reset();
@@ -58,18 +58,18 @@ public:
 #endif
     }
 
-    // Call before a model is made. With assertions, `seed` decides its random start state.
+    // Sets up `context` before a model is made. With assertions, `seed` decides its start state.
     void prepare(VerilatedContext &context, uint32_t seed) {
         context_ = &context;
         context.traceEverOn(VM_TRACE);
         if (CHECKED) {
             context.randReset(2);
-            // Verilator draws a seed of its own when given 0.
+            // Set a bit to keep the seed nonzero: given 0, Verilator draws a seed of its own.
             context.randSeed(seed >> 1 | 1 << 30);
         }
     }
 
-    // Assertions that fail before the first reset has taken hold do not count.
+    // Starts to observe `top`, after its first reset. Assertions that failed earlier are forgotten.
     void attach([[maybe_unused]] Vsim &top) {
         cycle_ = 0;
         failed_.clear();
@@ -94,7 +94,7 @@ public:
 #endif
     }
 
-    // Keeps the first failure. The run goes on, so that the host can read the harts.
+    // Records the first assertion that fails. The run goes on, so that the host can read the harts.
     static void assertion_failed(const char *file, int line) {
         static const struct { const char *file; int line; const char *text; } TEXTS[] = {
 #include "assertions.h"
@@ -128,6 +128,7 @@ public:
     }
 
 private:
+    // When, and in which signal, a watched address was last seen as a pc.
     struct Sighting {
         uint64_t cycle;
         std::string signal;
@@ -141,7 +142,8 @@ private:
         std::string name;
     };
 
-    // Where the names tell which pc is that of a retiring instruction, only those are watched.
+    // Finds the signals named like a pc. If some names suggest the retiring instruction's pc, only
+    // those signals are watched.
     void find_pcs() {
         static const std::regex PC("(^|_)pc$", std::regex::icase);
         static const std::regex LATE("^wb_|writeback|commit|retire", std::regex::icase);

@@ -58,11 +58,13 @@ public:
 private:
     static constexpr int POWER_ON_CYCLES = 16;
 
-    // A reset leaves registers, predictors and memories as they were. A new model does not.
+    // Replaces the model with a new one, because a reset alone would leave registers, predictors
+    // and memories as they were.
     void power_cycle(uint32_t seed) {
         instruments_.detach();
         top_.reset();
-        // A context remembers every model that it has had, and would trace the dead ones.
+        // Replace the context too: it remembers every model that it has had, and would trace dead
+        // ones.
         context_.reset();
         context_ = std::make_unique<VerilatedContext>();
         context_->threads(1);
@@ -79,6 +81,7 @@ private:
         return offset < sizeof memory ? reinterpret_cast<char *>(&memory) + (offset & ~3u) : nullptr;
     }
 
+    // Where the model stores the word at `address`, or null if the access must go over the bus.
     void *backdoor(uint32_t address) {
         if (like_a_board_)
             return nullptr;
@@ -91,7 +94,7 @@ private:
         return word_in(root->sim__DOT__hartfuzz_monitor, offset - HF_MONITOR);
     }
 
-    // The SoC's bus has a timeout, so an access always ends.
+    // Makes one access on the SoC's bus. That bus has a timeout, so the access always ends.
     uint32_t access(bool write, uint32_t address, uint32_t word) {
         top_->host_write = write;
         top_->host_address = address;

@@ -1,4 +1,5 @@
-// The main loop of a survey: a CPU on a memory that answers at every address, and keeps no write.
+// The simulator for attach/survey.py: a CPU on a memory that answers at every address, and ignores
+// writes.
 //
 //   Vsim CYCLES STOP LINGER [ADDRESS=WORD]...
 //

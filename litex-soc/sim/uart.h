@@ -19,12 +19,13 @@ public:
     using Clock = std::chrono::steady_clock;
 
     // As in an FTDI chip, bytes that do not fill a USB packet wait for `latency_timer`, in real time.
-    Uart(unsigned cycles_a_bit, Clock::duration latency_timer)
-        : terminal_(posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK)), cycles_a_bit_(cycles_a_bit),
+    Uart(unsigned cycles_per_bit, Clock::duration latency_timer)
+        : terminal_(posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK)), cycles_per_bit_(cycles_per_bit),
           latency_timer_(latency_timer) {
         if (terminal_ < 0 || grantpt(terminal_) || unlockpt(terminal_))
             fail("cannot make a pseudo-terminal");
-        // Held open, so that the terminal stays raw and usable between hosts.
+        // Keep the host's end open, so that the terminal stays raw and usable when no host has it
+        // open.
         const int far_end = open(path(), O_RDWR | O_NOCTTY);
         termios settings;
         if (far_end < 0 || tcgetattr(far_end, &settings))
@@ -36,10 +37,11 @@ public:
     const char *path() const { return ptsname(terminal_); }
     int descriptor() const { return terminal_; }
     bool active() const { return !to_soc_.empty() || !to_host_.empty() || sampled_; }
-    // How often the host has had all its replies, and has then spoken again.
+    // How often the host has sent again after it had received all replies.
     uint64_t round_trips() const { return round_trips_; }
 
-    // Bytes that the terminal has no room for are lost, as on a real line.
+    // Moves bytes between the terminal and the UART's queues. Bytes that the terminal has no room
+    // for are lost, as on a real line.
     void exchange() {
         char bytes[256];
         const ssize_t length = to_soc_.size() < sizeof bytes ? read(terminal_, bytes, sizeof bytes) : 0;
@@ -61,12 +63,12 @@ public:
         has_replied_ = true;
     }
 
-    // Takes the SoC's output in this cycle, and gives its input.
+    // Runs one cycle: takes the level of the SoC's TX pin, and returns that of its RX pin.
     bool step(bool from_soc) {
         if (sampled_ || (was_high_ && !from_soc)) {
-            if (sampled_++ % cycles_a_bit_ == cycles_a_bit_ / 2)
+            if (sampled_++ % cycles_per_bit_ == cycles_per_bit_ / 2)
                 frame_ = frame_ >> 1 | from_soc << 8;
-            if (sampled_ == 9 * cycles_a_bit_) {
+            if (sampled_ == 9 * cycles_per_bit_) {
                 if (to_host_.empty())
                     held_since_ = Clock::now();
                 to_host_.push_back(frame_ >> 1);
@@ -77,8 +79,8 @@ public:
 
         if (to_soc_.empty())
             return true;
-        const unsigned frame = 1 << 9 | to_soc_.front() << 1, bit = driven_ / cycles_a_bit_;
-        if (++driven_ == 10 * cycles_a_bit_) {
+        const unsigned frame = 1 << 9 | to_soc_.front() << 1, bit = driven_ / cycles_per_bit_;
+        if (++driven_ == 10 * cycles_per_bit_) {
             to_soc_.pop_front();
             driven_ = 0;
         }
@@ -90,14 +92,14 @@ private:
     static constexpr size_t USB_PACKET = 62;
 
     const int terminal_;
-    const unsigned cycles_a_bit_;
+    const unsigned cycles_per_bit_;
     const Clock::duration latency_timer_;
     Clock::time_point held_since_;
     std::atomic<uint64_t> round_trips_{0};
     bool has_replied_ = false;
     std::deque<uint8_t> to_soc_;
     std::string to_host_;
-    // Cycles into the byte that goes each way.
+    // How many cycles have passed of the current byte to the SoC, and of the one from it.
     unsigned driven_ = 0, sampled_ = 0;
     unsigned frame_ = 0;
     bool was_high_ = false;

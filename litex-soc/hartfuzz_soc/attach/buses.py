@@ -22,13 +22,14 @@ AXI_FIELDS = {
     "ar": ADDRESS_FIELDS,
     "r": "valid data id resp last",
 }
+#: The names, simplified by `pins.plain_name`, that Wishbone's data ports may end in.
 WISHBONE_WRITE_DATA = "dat datw datmosi data wdata datwr wdat"
 WISHBONE_READ_DATA = "dat datr datmiso data rdata datrd rdat rdt"
 
 
 @dataclass(frozen=True)
 class Bus:
-    #: What the names of its ports start with.
+    #: The prefix that the names of the bus's ports share.
     name: str
     protocol: str
     #: Whether the core is the master.
@@ -42,7 +43,10 @@ class Bus:
 
 @dataclass(frozen=True)
 class BusPins:
-    """The ports of one bus. A request goes from its master to its slave."""
+    """The ports of one bus. A request goes from its master to its slave, a response back.
+
+    `endings` lists, with spaces between, the names that a port may have after `prefix`.
+    """
 
     pins: Pins
     prefix: str
@@ -76,7 +80,7 @@ class BusPins:
 
 
 def axi(bus: BusPins) -> AXIInterface:
-    """AXI-Lite is AXI4 without the ports for bursts."""
+    """Connects an AXI4 bus, or an AXI-Lite bus, whose missing burst ports get defaults."""
     width = bus.data_width("rdata")
     bus.require("araddr", is_request=True)
     bus.require("arready", is_request=False)
@@ -96,7 +100,7 @@ def axi(bus: BusPins) -> AXIInterface:
 def wishbone_bus(bus: BusPins) -> wishbone.Interface:
     width, address = bus.data_width(WISHBONE_READ_DATA), bus.require("adr addr", is_request=True)
     bus.require("ack", is_request=False)
-    # An address that leaves out the byte's bits has an odd width, such as 30.
+    # A word address lacks the low bits, so it has a width such as 30 rather than 32 or 64.
     addressing = "byte" if address.width in (32, 64) else "word"
     interface = wishbone.Interface(data_width=width, address_width=32, addressing=addressing)
     stall, accepted = Signal(), Signal()
@@ -107,7 +111,7 @@ def wishbone_bus(bus: BusPins) -> wishbone.Interface:
     bus.request(WISHBONE_WRITE_DATA, interface.dat_w)
     bus.response(WISHBONE_READ_DATA, interface.dat_r)
     bus.response("ack", interface.ack)
-    # Pipelined Wishbone is held to one access at a time.
+    # Use `stall` to limit pipelined Wishbone to one access at a time.
     if bus.is_master:
         bus.request("stb", interface.stb, interface.cyc)
         bus.response("stall", ~interface.ack)
@@ -130,7 +134,7 @@ def obi(bus: BusPins) -> ObiInterface:
 
 
 def valid_ready(bus: BusPins) -> wishbone.Interface:
-    """PicoRV32's kind of bus: a write is an access with a byte strobe."""
+    """Connects a bus like PicoRV32's native one, on which a nonzero `wstrb` marks a write."""
     interface = wishbone.Interface(data_width=bus.data_width("rdata"), addressing="byte")
     bus.request("valid", interface.cyc)
     bus.request("addr", interface.adr)
@@ -163,9 +167,10 @@ def litedram(bus: BusPins) -> LiteDramInterface:
     return interface
 
 
-#: Each protocol, the requests by which it is recognised, and whether the core may be its slave.
+#: For each protocol: its name, the request ports by which it is recognised, whether the core may be
+#: its slave, and the function that connects it.
 PROTOCOLS = [
-    # Without its underscore, OBI's `data_rvalid` ends in `arvalid` too.
+    # `arvalid` alone would not do: with underscores removed, OBI's `data_rvalid` ends in it too.
     ("AXI", ["arvalid", "araddr"], True, axi),
     ("Wishbone", ["cyc"], True, wishbone_bus),
     ("LiteDRAM", ["cmdvalid", "cmdaddr", "wdatavalid"], False, litedram),
@@ -175,7 +180,7 @@ PROTOCOLS = [
 
 
 def recognise(pins: Pins) -> Iterator[Bus]:
-    """Connects each bus of `pins` to a new interface."""
+    """Finds each bus among `pins`, connects it to a new interface, and yields it."""
     for protocol, (first, *others), may_be_slave, connect in PROTOCOLS:
         for is_master in (True, False) if may_be_slave else (True,):
             for prefix in pins.prefixes(first, is_input=not is_master):

@@ -1,4 +1,4 @@
-"""The cluster of an attached CPU: one multi-core instance, or a copy of a single core a hart."""
+"""The cluster of an attached CPU: one multi-core instance, or one single-core instance per hart."""
 
 from pathlib import Path
 
@@ -21,12 +21,14 @@ from .litex_class import CpuClass, LitexCpu
 
 USUAL_BOOT_ADDRESS = 0x9000_0000
 USUAL_RESET_CYCLES = 16
-#: A core that takes its reset vector gets a multiple of this, and may add an offset of its own.
+#: A core with a reset vector input is given a multiple of this, and may add an offset of its own.
 VECTOR_ALIGNMENT = 0x100
+#: The name of the clock domain of the attached CPU.
 DOMAIN = "hartfuzz_cpu"
 
 
 def layout_of(request: SocRequest) -> Layout:
+    """The harts' address map that `request` asks for, checked for alignment and overlaps."""
     attachment = attachment_of(request)
     boot, vector = attachment["boot_address"], attachment["reset_vector"]
     boot = USUAL_BOOT_ADDRESS if boot is None else boot
@@ -59,9 +61,10 @@ def layout_of(request: SocRequest) -> Layout:
 
 
 class Cores(LiteXModule):
-    """The instances and their bus adapters, all in a clock domain that `reset` resets.
+    """The core instances and their bus adapters, all in one clock domain that `reset` resets.
 
-    A class's own `reset` is not enough: some ignore it, and most leave their bus bridges out.
+    The `reset` signal of a LiteX CPU class is not enough: some classes ignore it, and most do not
+    reset their bus bridges.
     """
 
     def __init__(self, request: SocRequest, reset: Signal, debug_reset: Signal) -> None:
@@ -109,7 +112,10 @@ class Cores(LiteXModule):
     def add_class(
         self, kind: CpuClass, copies: int, places: tuple[int | None, int | None], cache: Path | None
     ) -> None:
-        """`places` are the reset address and the base of RAM, where they are not the class's."""
+        """Adds `copies` instances of a LiteX CPU class.
+
+        `places` holds the reset address and the base of RAM. `None` keeps the class's own.
+        """
         design: Design | None = None
         for copy in range(copies):
             made = LitexCpu(kind, *places)
@@ -119,13 +125,14 @@ class Cores(LiteXModule):
             design = core.design
 
 
-def take_design(cluster: Cluster, design: Design) -> None:
+def use_design_sources(cluster: Cluster, design: Design) -> None:
+    """Makes the Verilog files, headers and defines of `design` those of `cluster`."""
     cluster.sources, cluster.other_inputs = design.files, design.headers
     cluster.include_folders, cluster.defines = design.include_folders, design.defines
 
 
 class AttachedCluster(Cluster):
-    """`cache` is a folder for what is slow to learn about the Verilog."""
+    """The cluster of a LiteX CPU class or a Verilog top. `cache` keeps Verilator's port lists."""
 
     def __init__(self, request: SocRequest, cache: Path | None = None) -> None:
         super().__init__()
@@ -149,7 +156,7 @@ class AttachedCluster(Cluster):
             for master in self.masters
             for tap in taps_of(master.name, master.hart, master.bus, layout.ram_base)
         ]
-        take_design(self, cores[0].design)
+        use_design_sources(self, cores[0].design)
         if copies == harts:
             self.hart_id_address = layout.boot_address + HART_ID_OFFSET
 

@@ -1,4 +1,4 @@
-"""One instance of a core, wired up: from a class of LiteX, or from a Verilog top."""
+"""One instance of a core, wired up: from a LiteX CPU class, or from a Verilog top."""
 
 import difflib
 import re
@@ -18,7 +18,7 @@ from .design import Design, collect
 from .litex_class import CpuClass, LitexCpu
 from .pins import Pins, plain_name
 from .ports import VerilogPort, read_ports
-from .signals import Lines, connect_debug, connect_signals, role_of, value_of
+from .signals import SocSignals, connect_debug, connect_signals, role_of, value_of
 
 PORT_BIT = re.compile(r"(\w+)\[(\d+)\]")
 
@@ -30,7 +30,7 @@ def port_settings(request: SocRequest) -> dict[str, int | str]:
 
 
 class Core(LiteXModule):
-    """A subclass makes the instance, and calls `wire` for the ports that are left."""
+    """One instance of a core. A subclass creates it, and calls `wire` for the ports left over."""
 
     design: Design
 
@@ -41,13 +41,13 @@ class Core(LiteXModule):
         self.software, self.timer = ([Signal() for _ in range(harts)] for _ in range(2))
         #: The master buses by their names.
         self.masters: dict[str, Any] = {}
-        #: The slave buses that the SoC loops back, by their names.
+        #: The core's slave buses that its own masters reach through the SoC, by their names.
         self.slaves: dict[str, Slave] = {}
-        #: A slave bus whose reads see the caches.
+        #: The core's coherent slave bus, whose reads see cached data, if it has one.
         self.dma: Any = None
         #: The kind of the debug port, and its signals.
         self.debug: tuple[str, Record] | None = None
-        #: What the ports that were recognised by name are for.
+        #: The role (see `signals.ROLES`) of each port that was recognised by its name.
         self.roles: dict[str, str] = {}
         #: The inputs that nothing drives.
         self.tied_low: list[str] = []
@@ -69,8 +69,11 @@ class Core(LiteXModule):
 
     def wire(self, reset_vector: int) -> None:
         pins = self.pins
-        lines = Lines(self.first_hart, reset_vector, self.software, self.timer, self.debug_reset)
-        # A halted hart could not read the results back.
+        lines = SocSignals(
+            self.first_hart, reset_vector, self.software, self.timer, self.debug_reset
+        )
+        # Leave the debug port unused if the harts read their caches back, which a halted hart could
+        # not do.
         if self.attachment["debug"] is not False and self.attachment["read_back"] != "harts":
             self.debug = connect_debug(pins)
         self.apply_settings(lines)
@@ -83,8 +86,11 @@ class Core(LiteXModule):
                 )
         self.tied_low = [port.name for port in pins.free_inputs()]
 
-    def apply_settings(self, lines: Lines) -> None:
-        """Applies the ties and connections. The other settings are aliases, which `Pins` has."""
+    def apply_settings(self, lines: SocSignals) -> None:
+        """Applies the `litex.ports` entries that drive an input from a constant or a signal.
+
+        The other entries are aliases, which `Pins` handles.
+        """
         pins, bits = self.pins, dict[str, dict[int, Any]]()
         for key, value in self.settings.items():
             bit = PORT_BIT.fullmatch(key)
@@ -114,7 +120,7 @@ class Core(LiteXModule):
 
 
 def as_parameters(values: Mapping[str, Any]) -> list[Instance.Parameter]:
-    """A number has at least 32 bits, as in Verilog."""
+    """Makes Verilog parameters of `values`. A number gets at least 32 bits, as in Verilog."""
     return [
         Instance.Parameter(name, Constant(value, max(32, value.bit_length())))
         if type(value) is int and value >= 0
@@ -124,7 +130,7 @@ def as_parameters(values: Mapping[str, Any]) -> list[Instance.Parameter]:
 
 
 class TopCore(Core):
-    """A Verilog top."""
+    """A core that is given as a Verilog top module."""
 
     def build(self, design: Design, reset_vector: int, cache: Path | None) -> None:
         top, self.design = self.attachment["top"] or "", design
@@ -155,7 +161,7 @@ class TopCore(Core):
 
 
 class ClassCore(Core):
-    """A CPU of LiteX. Ports that its class ties off or leaves open are wired by their names."""
+    """A core from a LiteX CPU class. Ports that the class ties low or omits are wired by name."""
 
     def build(
         self, kind: CpuClass, made: LitexCpu, design: Design | None, cache: Path | None
@@ -179,7 +185,8 @@ class ClassCore(Core):
         values = {name: each.value for name, each in parameters.items()}
         pins = self.make_pins(instance.of, read_ports(self.design, instance.of, values, cache))
         ties = {}
-        # A pin that the Verilog lacks is dropped: LiteX's classes and the cores' packages drift.
+        # Drop a pin that the Verilog lacks, because a LiteX class may be written for another
+        # version of the core than its package holds.
         for item in instance.items:
             if item.name not in pins.ports or item.name in self.settings or item in given:
                 continue

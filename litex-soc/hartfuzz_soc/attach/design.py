@@ -1,4 +1,4 @@
-"""Collects a core's Verilog: the files that are named, and what those need from nearby folders."""
+"""Collects a core's Verilog: the named files, and what they depend on from nearby folders."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -13,6 +13,8 @@ from ..request import Attachment
 
 @dataclass(frozen=True)
 class Design:
+    """The Verilog files of a core, and what the preprocessor needs to read them."""
+
     files: list[Path]
     headers: list[Path]
     include_folders: list[Path]
@@ -37,8 +39,10 @@ def files_under(tree: Path) -> list[Path]:
 
 
 class Library:
-    """Finds a definition anywhere under `trees`. Failing that, it looks for a file of that name in
-    `folders`, and then in the rest of the Python packages that hold them.
+    """Finds the file that defines a module, interface or package.
+
+    Any file under `trees` may hold the definition. In `folders`, and in the rest of the Python
+    packages that contain them, only a file named after the definition counts.
     """
 
     def __init__(self, trees: Sequence[Path], folders: Sequence[Path]) -> None:
@@ -68,6 +72,8 @@ class Library:
 
 
 class Collector:
+    """Gathers source files, with the headers and definitions that they depend on."""
+
     def __init__(self, library: Library, include_folders: Iterable[Path]) -> None:
         self.library, self.include_folders = library, list(include_folders)
         self.files: list[Path] = []
@@ -76,7 +82,7 @@ class Collector:
         self.used: list[str] = []
 
     def add_file(self, path: Path) -> None:
-        """Leaves the file out if earlier ones define all that it does."""
+        """Adds a source file, unless earlier files already define everything that it defines."""
         text = read(path)
         code = hdl.code_of(text)
         names = hdl.definitions(code)

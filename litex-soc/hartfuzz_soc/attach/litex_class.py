@@ -1,4 +1,4 @@
-"""Makes a CPU from its class in LiteX, inside a SoC that only notes what the class asks of it."""
+"""Instantiates a LiteX CPU class, in a stub SoC that only records the buses that the class adds."""
 
 import argparse
 import contextlib
@@ -24,9 +24,9 @@ from ..gateware.masters import RAM_SPAN
 from ..gateware.uncore import Slave
 from ..request import SocRequest, attachment_of
 
-#: The flag by which a class takes its number of harts.
+#: Matches the command-line flag by which a LiteX CPU class takes its number of harts.
 HART_COUNT_FLAG = re.compile(r"--(cpu-)?((cpu|core|hart)-count|(num-|n)(cpu|core|hart)s|harts)")
-#: Where LiteX puts what a class's `mem_map` leaves out.
+#: LiteX's default addresses, for regions that a CPU class's `mem_map` leaves out.
 USUAL_MAP = {"rom": 0, "sram": 0x0100_0000, "main_ram": 0x4000_0000}
 USUAL_MEMORY_WIDTH = 128
 
@@ -38,7 +38,7 @@ class FlagParser(argparse.ArgumentParser):
 
 
 def closest_netlists(cpu: str, command: str) -> str:
-    """The files in the CPU's package that are named most like a word of the generator's command."""
+    """A hint that names the packaged netlists most like a word of the generator's `command`."""
     package = sys.modules.get(f"pythondata_cpu_{cpu}")
     names = [path.stem for path in Path(package.data_location).glob("*.v")] if package else []
     words = re.findall(r"\w+", command)
@@ -47,7 +47,7 @@ def closest_netlists(cpu: str, command: str) -> str:
 
 
 @contextlib.contextmanager
-def explained(name: str) -> Iterator[None]:
+def with_explained_errors(name: str) -> Iterator[None]:
     """Turns whatever LiteX or the class raises into an error that names the cause."""
     stderr = sys.stderr
     try:
@@ -70,7 +70,7 @@ def explained(name: str) -> Iterator[None]:
         cause = f"{type(error).__name__}: {str(error) or place.line}"
         raise InputError(f"{name} fails at {place.filename}:{place.lineno}: {cause}") from error
     finally:
-        # LiteX's SoCError discards stderr.
+        # Restore stderr, which LiteX's SoCError sets to None.
         sys.stderr = stderr
 
 
@@ -79,7 +79,7 @@ def cpu_class(request: SocRequest) -> Any:
     if folder := attachment_of(request)["cpu_folder"]:
         # LiteX looks for NAME/core.py in the working folder.
         before = Path.cwd()
-        with explained(name):
+        with with_explained_errors(name):
             os.chdir(folder)
             litex_cpus.CPUS.update(litex_cpus.collect_cpus())
         os.chdir(before)
@@ -98,7 +98,7 @@ def cpu_class(request: SocRequest) -> Any:
 
 
 class CpuClass:
-    """A class with the profile's flags and options applied. `harts` is for one instance."""
+    """A LiteX CPU class with the profile's flags and options. `harts` counts one instance's."""
 
     def __init__(self, request: SocRequest, harts: int | None) -> None:
         self.name, self.variant = request["cpu"], request["variant"] or "standard"
@@ -106,7 +106,7 @@ class CpuClass:
         self.kind = kind = cpu_class(request)
         packages.install_if_known(f"pythondata_cpu_{self.name}")
         parser = FlagParser(prog=self.name, add_help=False)
-        with explained(self.name):
+        with with_explained_errors(self.name):
             if hasattr(kind, "args_fill"):
                 kind.args_fill(parser)
             count = next(filter(HART_COUNT_FLAG.fullmatch, parser._option_string_actions), None)
@@ -118,7 +118,7 @@ class CpuClass:
             if hasattr(kind, "args_read"):
                 kind.args_read(arguments)
         self.harts = int(getattr(arguments, count[2:].replace("-", "_"))) if count else 1
-        #: The options that are no attributes of the class are parameters of its Verilog.
+        #: The profile's options that are not attributes of the class: its Verilog's parameters.
         self.parameters = {}
         for key, value in request["options"].items():
             if hasattr(kind, key):
@@ -128,21 +128,22 @@ class CpuClass:
 
 
 class LitexCpu:
-    """One finalized CPU. With no `reset_address` it gets its usual one, that of LiteX's ROM."""
+    """One finalized instance of a CPU class. With no `reset_address` it boots at LiteX's ROM."""
 
     def __init__(self, kind: CpuClass, reset_address: int | None, ram_base: int | None) -> None:
         self.masters: list[Any] = []
         self.slaves: dict[str, Slave] = {}
         self.platform = SimPlatform("SIM", [])
-        # Some classes write their Verilog there. The build's own folder must hold only files.
+        # Some classes write their Verilog to `output_dir`. Put it beside the build's own folder,
+        # which must hold no subfolder because its files are hashed.
         self.platform.output_dir = str(Path.cwd().parent / "litex")
-        with explained(kind.name):
+        with with_explained_errors(kind.name):
             self.soc = soc = self.make_soc()
             soc.add_cpu(kind.name, kind.variant, reset_address)
             self.cpu = cpu = soc.cpu
             self.reset_address = soc.mem_map["rom"] if reset_address is None else reset_address
             self.ram_base = soc.mem_map["main_ram"] if ram_base is None else ram_base
-            # A generator may build the SoC's regions into the netlist.
+            # Declare ROM and RAM, because a core's generator may build them into the netlist.
             soc.bus.regions["rom"] = SoCRegion(self.reset_address, 1 << 16, mode="rx")
             soc.bus.regions["main_ram"] = SoCRegion(self.ram_base, RAM_SPAN, mode="rwx")
             if hasattr(cpu, "add_memory_buses"):
@@ -169,7 +170,7 @@ class LitexCpu:
         soc = LiteXSoC(self.platform, sys_clk_freq=int(50e6))
         soc.mem_map = dict(USUAL_MAP)
         soc.bus.add_master, soc.bus.add_slave = add_master, add_slave
-        # A debug module's request to reset the SoC goes nowhere.
+        # A dummy reset generator, so that a debug module's request to reset the SoC does nothing.
         soc.crg = SimpleNamespace(rst=Signal(), cd_sys=SimpleNamespace(rst=Signal()))
         return soc
 

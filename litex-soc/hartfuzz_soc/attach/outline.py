@@ -1,4 +1,4 @@
-"""Chooses a memory map for a CPU from what its class declares and what a survey shows."""
+"""Chooses a CPU's memory map from what its LiteX class declares and what survey.py finds out."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from .cluster import USUAL_BOOT_ADDRESS
 from .core import ClassCore, Core, TopCore
 from .survey import LAST_HART_CYCLES, MHARTID, MISA, MSTATUS, Region, Survey, SurveyedCpu
 
+#: The base of each 256 MiB region of the 32-bit address space.
 ALL_REGIONS = range(0, 1 << 32, 1 << 28)
 USUAL_RAM_BASES = [0x8000_0000, 0x4000_0000]
 USUAL_UNCACHED_BASE = 0xC000_0000
@@ -20,11 +21,12 @@ USUAL_CLINT_STRIDES = [1 << 16, 1 << 20, 1 << 24]
 #: hartfuzz's own CLINT is this far from the boot address.
 CLINT_OFFSET = 0x10_0000
 CACHED = (Region.WRITE_THROUGH, Region.WRITE_BACK)
+#: The single-letter extensions that an outline can have besides I.
 EXTENSIONS = "mafdc"
 
 
 class Outline(TypedDict):
-    """What src/soc/outline.rs makes a bare profile from."""
+    """The facts about a CPU from which src/soc/outline.rs makes its first profile."""
 
     isa: str
     harts: int
@@ -39,11 +41,12 @@ class Outline(TypedDict):
     uncached_base: int | None
     clint_base: int
     clint_stride: int | None
-    #: What was recognised, for the user.
+    #: Lines that tell the user which buses, signals and memories were recognised.
     notes: list[str]
 
 
-def advice(cpu: SurveyedCpu) -> str:
+def boot_advice(cpu: SurveyedCpu) -> str:
+    """The hint for a CPU that does not boot: which ports were recognised, and which tied low."""
     roles = ", ".join(f"{port} as {role}" for port, role in cpu.core.roles.items())
     return (
         f"Recognised by name: {roles or 'no signal'}.\n"
@@ -52,12 +55,13 @@ def advice(cpu: SurveyedCpu) -> str:
     )
 
 
-def first(bases: Iterable[int], suits: Callable[[int], bool]) -> int | None:
+def first_suitable(bases: Iterable[int], suits: Callable[[int], bool]) -> int | None:
+    """The first of `bases` for which `suits` is true, or `None`."""
     return next(filter(suits, dict.fromkeys(bases)), None)
 
 
 def extensions(declared: str | None, misa: int) -> str:
-    """Those that the class compiles for, or else those in `misa`."""
+    """The extension letters of `declared`, the class's `-march`, or if there is none of `misa`."""
     if declared is None:
         return "".join(name for name in EXTENSIONS if misa >> ord(name) - ord("a") & 1)
     parts = [
@@ -67,25 +71,31 @@ def extensions(declared: str | None, misa: int) -> str:
 
 
 def choose_memory(cpu: SurveyedCpu, survey: Survey) -> tuple[int, int]:
-    """The base of RAM, which is cached if anything is, and an uncached boot address."""
+    """Chooses the base of RAM, in a cached region if there is one, and an uncached boot address."""
     core, vector = cpu.core, survey.reset_vector
     declared = [core.made.ram_base] if isinstance(core, ClassCore) else []
     io = [*core.cpu.io_regions] if isinstance(core, ClassCore) else []
-    # RAM moves out of the way of a reset vector in it.
+    # If a candidate for RAM contains the reset vector, move the candidate up by one span.
     bases = [
         base + RAM_SPAN * (base <= vector < base + RAM_SPAN)
         for base in [*declared, *USUAL_RAM_BASES, *ALL_REGIONS[1:]]
     ]
-    ram = first(bases[: len(declared)], lambda base: survey.region(base) != Region.UNREACHABLE)
-    ram = first(bases, lambda base: survey.region(base) in CACHED) if ram is None else ram
-    ram = first(bases, lambda base: survey.region(base) == Region.UNCACHED) if ram is None else ram
+    ram = first_suitable(
+        bases[: len(declared)], lambda base: survey.region(base) != Region.UNREACHABLE
+    )
+    ram = first_suitable(bases, lambda base: survey.region(base) in CACHED) if ram is None else ram
+    ram = (
+        first_suitable(bases, lambda base: survey.region(base) == Region.UNCACHED)
+        if ram is None
+        else ram
+    )
     if ram is None:
         raise survey.failure("runs code, but its loads reach no bus at any multiple of 256 MiB")
     around_vector = vector & -(1 << 16)
     candidates = [USUAL_BOOT_ADDRESS, *io, around_vector, around_vector + (1 << 17), *ALL_REGIONS]
     candidates += [1 << bit for bit in range(20, 28)]
     given = core.attachment["boot_address"]
-    boot = first(
+    boot = first_suitable(
         candidates if given is None else [given],
         lambda base: (
             not ram <= base < ram + RAM_SPAN
@@ -115,15 +125,17 @@ def count_harts(survey: Survey, boot: int) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class ClintPlace:
+    """Where the harts find their CLINT. `stride` is set if each hart has a CLINT of its own."""
+
     base: int
     stride: int | None
-    #: Whether its software interrupts reach the harts.
+    #: Whether the CLINT's software interrupts reach the harts.
     has_ipis: bool
     note: str
 
 
 def choose_clint(core: Core, survey: Survey, boot: int, harts: int, copies: int) -> ClintPlace:
-    """`harts` is the number in one instance."""
+    """Chooses which CLINT the harts use, and where. `harts` is the number in one instance."""
     ours, roles = boot + CLINT_OFFSET, {*core.roles.values()}
     if "clint" in core.slaves:
         base = core.slaves["clint"].origin if isinstance(core, ClassCore) else ours
@@ -135,11 +147,17 @@ def choose_clint(core: Core, survey: Survey, boot: int, harts: int, copies: int)
         return ClintPlace(ours, None, "software" in roles, "hartfuzz's CLINT drives the core")
     declared = core.made.soc.mem_map.get("clint") if isinstance(core, ClassCore) else None
     bases = [*([] if declared is None else [declared]), *USUAL_CLINT_BASES]
-    # A copy cannot reach another copy's CLINT.
-    inside = first(bases if copies == 1 else [], lambda base: survey.has_msip_at(base, boot))
+    # A CLINT inside the core serves only a single instance: copies cannot reach each other's.
+    inside = first_suitable(
+        bases if copies == 1 else [], lambda base: survey.has_msip_at(base, boot)
+    )
     if inside is not None:
         steps = [4, *USUAL_CLINT_STRIDES]
-        step = 4 if harts == 1 else first(steps, lambda s: survey.has_msip_at(inside + s, boot))
+        step = (
+            4
+            if harts == 1
+            else first_suitable(steps, lambda s: survey.has_msip_at(inside + s, boot))
+        )
         if step is not None:
             return ClintPlace(inside, None if step == 4 else step, True, "the core has a CLINT")
     return ClintPlace(ours, None, False, "no CLINT reaches the core, so no interrupt is tested")
@@ -162,6 +180,7 @@ def describe(core: Core, survey: Survey, ram: int) -> list[str]:
 
 
 def outline(cpu: SurveyedCpu, survey: Survey, wanted_harts: int | None) -> Outline:
+    """Surveys `cpu`, and chooses its number of harts, its memory map and its CLINT."""
     core = cpu.core
     ram, boot = choose_memory(cpu, survey)
     harts, xlen = count_harts(survey, boot)
@@ -178,7 +197,7 @@ def outline(cpu: SurveyedCpu, survey: Survey, wanted_harts: int | None) -> Outli
 
     uncached = None
     if copies > 1 and survey.region(ram) in CACHED:
-        uncached = first(
+        uncached = first_suitable(
             [USUAL_UNCACHED_BASE, *ALL_REGIONS[1:], (boot & -RAM_SPAN) + RAM_SPAN],
             lambda base: (
                 all(not base <= used < base + RAM_SPAN for used in (boot, survey.reset_vector))

@@ -9,7 +9,8 @@ from migen import Instance, Signal
 
 from .ports import VerilogPort
 
-#: A mark of direction at either end of a name, and the filler words of Chisel and SpinalHDL.
+#: Matches what `plain_name` strips: a mark of direction at either end of a port's name, and the
+#: `bits` and `payload` that Chisel and SpinalHDL insert.
 DECORATION = re.compile(r"^(io|i|o)_|_(i|o|in|out)$|(?<=_n)[io]$|_(bits|payload)(?=_)")
 
 
@@ -19,7 +20,7 @@ def plain_name(name: str) -> str:
 
 
 class Pins(LiteXModule):
-    """`aliases` gives ports the names under which they are to be recognised."""
+    """An instance's ports and their wires. `aliases` maps a port to the name to recognise it by."""
 
     def __init__(self, ports: Iterable[VerilogPort], aliases: Mapping[str, str]) -> None:
         self.ports = {port.name: port for port in ports if port.width}
@@ -37,7 +38,7 @@ class Pins(LiteXModule):
         return [name.removesuffix(ending) for name in names if name.endswith(ending)]
 
     def find(self, prefix: str, endings: str, is_input: bool) -> VerilogPort | None:
-        """The port named `prefix` and one of `endings`, which spaces separate."""
+        """The port whose plain name is `prefix` plus one of the space-separated `endings`."""
         found = (self.by_plain.get((prefix + ending, is_input)) for ending in endings.split())
         return next(filter(None, found), None)
 
@@ -62,7 +63,7 @@ class Pins(LiteXModule):
         self.comb += wire.eq(value)
 
     def instance_items(self) -> list[Any]:
-        """Inputs that nothing drives are tied low."""
+        """The instance's port connections for Migen. Inputs that nothing drives are tied low."""
         for port in self.free_inputs():
             self.drive(port, 0)
         return [

@@ -1,4 +1,4 @@
-"""Asks Verilator for the ports of a module, as its parameters make them."""
+"""Asks Verilator for the ports of a module, with the widths that its parameters give them."""
 
 import hashlib
 import json
@@ -16,8 +16,9 @@ from .. import rtl, verilate
 from ..tools import announce, run
 from .design import Design
 
+#: The name of a top module that only instantiates the module whose ports are wanted.
 WRAPPER = "hartfuzz_ports"
-#: The first Verilator that writes JSON. Later ones no longer write XML.
+#: The first version of Verilator that can dump a design as JSON. Later ones have dropped XML.
 FIRST_WITH_JSON = (5, 22)
 
 
@@ -30,13 +31,14 @@ class VerilogPort:
 
 
 def literal(value: Any) -> str:
+    """`value` as a Verilog literal."""
     if isinstance(value, Constant):
         return str(value.value) if value.value < 0 else f"{value.nbits}'d{value.value}"
     is_text = isinstance(value, str) and not isinstance(value, Instance.PreformattedParam)
     return f'"{value}"' if is_text else str(value)
 
 
-def span(bounds: list[str]) -> int:
+def range_length(bounds: list[str]) -> int:
     """The length of a range whose two bounds are Verilog literals, such as 32'sh1f."""
     left, right = (int(bound.rpartition("h")[2], 16) for bound in bounds)
     return abs(left - right) + 1
@@ -56,7 +58,9 @@ def ports_in_xml(path: Path, module: str) -> Iterator[VerilogPort]:
             return 0
         inner = width(types[node.get("sub_dtype_id")])
         if node.tag == "packarraydtype":
-            return inner * span([bound.attrib["name"] for bound in node.iterfind("range/const")])
+            return inner * range_length(
+                [bound.attrib["name"] for bound in node.iterfind("range/const")]
+            )
         return inner
 
     for variable in root.iterfind(f"netlist/module[@origName='{module}']/var[@dir]"):
@@ -98,7 +102,7 @@ def elaborate(design: Design, module: str, wrapper: str, directory: Path) -> lis
     announce(f"reading the ports of {module} with Verilator")
     (directory / "wrapper.sv").write_text(wrapper)
     arguments = [
-        *("--top-module", WRAPPER, "--no-timing", *verilate.TOLERANCE, "--Mdir", "."),
+        *("--top-module", WRAPPER, "--no-timing", *verilate.SILENCED_WARNINGS, "--Mdir", "."),
         *rtl.preprocessor_options(rtl.NO_USER_RTL, checked=False),
         *rtl.core_options(design.include_folders, design.defines),
         *rtl.assemble(design.files, rtl.NO_USER_RTL, [], directory),
@@ -115,7 +119,7 @@ def elaborate(design: Design, module: str, wrapper: str, directory: Path) -> lis
 def read_ports(
     design: Design, module: str, parameters: Mapping[str, Any], cache: Path | None
 ) -> list[VerilogPort]:
-    """Elaborating a large core takes many seconds, so the answer is kept in the folder `cache`."""
+    """The ports of `module`, cached in the folder `cache` since elaboration takes many seconds."""
     settings = ", ".join(f".{name}({literal(value)})" for name, value in parameters.items())
     wrapper = f"module {WRAPPER}; {module} {f'#({settings})' if settings else ''} core(); endmodule"
     key = hashlib.sha256((design.digest + wrapper).encode() + Path(__file__).read_bytes())

@@ -11,7 +11,8 @@ from ..gateware.debug_bridge import DMI_LAYOUT, VEXRISCV_LAYOUT
 from ..gateware.jtag_scanner import JTAG_LAYOUT
 from .pins import Pins
 
-#: What an input is for, by its plain name. The first match counts.
+#: Each role that an input may have, and a pattern for its name as `plain_name` simplifies it. The
+#: first match counts.
 ROLES = {
     "reset_vector": r".*((reset|rst|boot)(vec|vector|addr|address|pc)|pcrstval)\d*",
     "hart_id": r".*(hart|core|cpu)id(base)?",
@@ -30,26 +31,28 @@ DEBUG_NAME = re.compile("debug|dbg|dmi|jtag|trst$|trstn$")
 
 
 @dataclass(frozen=True)
-class Lines:
-    """What the SoC offers one instance of a core."""
+class SocSignals:
+    """The signals and constants that the SoC offers to one instance of a core."""
 
     first_hart: int
     reset_vector: int
     software: Sequence[Signal]
     timer: Sequence[Signal]
-    #: Resets a debug module, which must outlive a reset of the harts.
+    #: Resets the debug module, which must keep running while the harts are reset.
     debug_reset: Signal
 
 
 def role_of(name: str, width: int) -> str | None:
+    """The key of `ROLES` that an input's simplified `name` matches, if any."""
     role = next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, name)), None)
     return None if role in SINGLE_BIT_ROLES and width > 1 else role
 
 
-def value_of(role: str, name: str, lines: Lines, pins: Pins) -> Any:
+def value_of(role: str, name: str, lines: SocSignals, pins: Pins) -> Any:
+    """What drives the input called `name`, which has `role`."""
     if role in ("software", "timer"):
         per_hart = getattr(lines, role)
-        # A number at the end of the name is the hart's. Without one, each bit is for a hart.
+        # A number at the end of the name selects the hart. Without a number, bit n is for hart n.
         hart = re.search(r"\d+$", name)
         return Cat(per_hart[int(hart[0]) % len(per_hart) :] if hart else per_hart)
     if role == "real_time_clock":
@@ -60,8 +63,8 @@ def value_of(role: str, name: str, lines: Lines, pins: Pins) -> Any:
     return (values | {"reset": ResetSignal(), "reset_low": ~ResetSignal()}).get(role, 0)
 
 
-def connect_signals(pins: Pins, lines: Lines, has_debug: bool) -> dict[str, str]:
-    """Connects the free inputs whose names tell their use, and returns each one's role."""
+def connect_signals(pins: Pins, lines: SocSignals, has_debug: bool) -> dict[str, str]:
+    """Connects the unconnected inputs that their names identify, and returns each one's role."""
     found = [(port, role_of(pins.plain[port.name], port.width)) for port in pins.free_inputs()]
     roles = {port.name: role for port, role in found if role}
     resets = [name for name, role in roles.items() if role in ("reset", "reset_low")]
@@ -76,10 +79,15 @@ def connect_signals(pins: Pins, lines: Lines, has_debug: bool) -> dict[str, str]
     return roles
 
 
-def connect_record(pins: Pins, anchor: str, layout: list[tuple[str, int]]) -> Record | None:
-    """Connects the ports named as the fields of `layout`, whose first is an input."""
+def connect_record(pins: Pins, prefix_pattern: str, layout: list[tuple[str, int]]) -> Record | None:
+    """Connects the ports named after the fields of `layout`, whose first field is an input.
+
+    The ports' common prefix must match `prefix_pattern`. Returns `None` if there is none.
+    """
     first = layout[0][0].replace("_payload", "").replace("_", "")
-    prefix = next((p for p in pins.prefixes(first, is_input=True) if re.search(anchor, p)), None)
+    prefix = next(
+        (p for p in pins.prefixes(first, is_input=True) if re.search(prefix_pattern, p)), None
+    )
     if prefix is None:
         return None
     record = Record(layout)
@@ -92,15 +100,15 @@ def connect_record(pins: Pins, anchor: str, layout: list[tuple[str, int]]) -> Re
 
 
 def connect_debug(pins: Pins) -> tuple[str, Record] | None:
-    """The kind of the core's debug port, and its signals."""
+    """Connects the core's debug port, if it has one, and returns the port's kind and signals."""
     for prefix in pins.prefixes("dmactiveack", is_input=True):
         if active := pins.find(prefix, "dmactive", is_input=False):
             pins.connect(prefix, "dmactiveack", is_input=True, signal=pins.output(active))
-    for kind, anchor, layout in [
+    for kind, prefix_pattern, layout in [
         ("dmi", "dmi$", DMI_LAYOUT),
         ("vexriscv", "debugbus$", VEXRISCV_LAYOUT),
         ("jtag", "", JTAG_LAYOUT),
     ]:
-        if (record := connect_record(pins, anchor, layout)) is not None:
+        if (record := connect_record(pins, prefix_pattern, layout)) is not None:
             return kind, record
     return None

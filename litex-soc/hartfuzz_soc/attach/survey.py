@@ -21,7 +21,7 @@ from ..gateware.interconnect import Narrower, PortArbiter
 from ..gateware.masters import RAM_SPAN
 from ..request import SocRequest, attachment_of
 from ..tools import run
-from .cluster import VECTOR_ALIGNMENT, Cores, take_design
+from .cluster import VECTOR_ALIGNMENT, Cores, use_design_sources
 from .litex_class import CpuClass
 
 PORT_WIDTHS = {"address": 32, "read": 1, "read_data": 32, "write_mask": 4, "write_data": 32}
@@ -32,16 +32,17 @@ PADS = [
 ]
 #: The longest wait for the first fetch, and for the end of a program after that.
 BOOT_CYCLES, PROGRAM_CYCLES = 200_000, 8000
-#: The cycles in which a store must reach the bus, and in which the last hart must follow the first.
+#: The cycles allowed for a store to reach the bus, and for the last hart to finish after the first.
 SETTLE_CYCLES, LAST_HART_CYCLES = 300, 3000
-#: A program ends with a jump this far ahead, beyond any prefetcher's reach.
+#: A survey program ends with a jump this far past the reset vector, beyond any prefetcher's reach.
 END_OFFSET = 0x600
-#: Programs access this offset in a region.
+#: The offset in a region at which survey programs load and store.
 DATA_OFFSET = 0x8000
-#: More than 16, so that one refill on each hart cannot make a cached word look uncached.
+#: How many loads test whether a word is cached. More than 16, so that one refill on each of up to
+#: 16 harts cannot make a cached word look uncached.
 LOADS = 20
 MSTATUS, MISA, MIP, MHARTID = 0x300, 0x301, 0x344, 0xF14
-#: The registers that programs use.
+#: The numbers of the registers that survey programs use.
 BASE, VALUE, SUM = 8, 9, 10
 
 
@@ -73,6 +74,8 @@ def li(rd: int, address: int) -> list[int]:
 
 
 class Region(enum.Enum):
+    """How the CPU accesses a region of its address space."""
+
     UNREACHABLE = enum.auto()
     UNCACHED = enum.auto()
     WRITE_THROUGH = enum.auto()
@@ -83,7 +86,7 @@ class Region(enum.Enum):
 class Access:
     cycle: int
     address: int
-    #: None for a read.
+    #: The word that was written, or `None` for a read.
     written: int | None
 
 
@@ -104,7 +107,7 @@ class SurveyedCpu(Cluster):
         else:
             cpu.add_class(self.kind, 1, (vector, None), cache)
         self.core = cpu.cores[0]
-        take_design(self, self.core.design)
+        use_design_sources(self, self.core.design)
 
         arbiter = PortArbiter([master.port for master in cpu.masters])
         narrower = Narrower(arbiter.port, arbiter.last_word)
@@ -123,7 +126,10 @@ class SurveyedCpu(Cluster):
 
 
 class Survey:
-    """Experiments on the `simulator` of a `SurveyedCpu`. `advice` ends each error."""
+    """Runs small test programs on the `simulator` of a `SurveyedCpu`.
+
+    `advice` is appended to each error message.
+    """
 
     def __init__(self, simulator: Path, reset_cycles: int, advice: str) -> None:
         self.simulator, self.advice = simulator, advice
@@ -152,7 +158,10 @@ class Survey:
         ]
 
     def execute(self, code: Sequence[int], linger: int = SETTLE_CYCLES) -> list[Access]:
-        """Runs `code` on every hart. The jump at its end depends on `SUM`, which must stay zero."""
+        """Runs `code` on every hart, and returns the bus accesses.
+
+        The final jump adds `SUM` to its target, to wait for loads. So `code` must leave `SUM` zero.
+        """
         program = [addi(SUM, 0, 0), *code, *li(BASE, self.end), add(BASE, BASE, SUM)]
         words = dict(enumerate([*program, jalr(0, BASE, 0), *[SPIN] * 8]))
         words |= {END_OFFSET // 4 + index: SPIN for index in range(8)}
@@ -166,10 +175,12 @@ class Survey:
         if base not in self.regions:
             loads = [lw(VALUE, BASE, 0), add(SUM, SUM, VALUE)] * LOADS
             log = self.execute([*li(BASE, base + DATA_OFFSET), *loads, sw(0, BASE)])
-            # A LiteDRAM port does not show the upper bits of an address.
+            # Compare only the low bits, since a LiteDRAM port does not show an address's upper
+            # bits.
             seen = [a for a in log if a.address % RAM_SPAN == (base + DATA_OFFSET) % RAM_SPAN]
             reads = sum(access.written is None for access in seen)
-            # Harts that store to one line take it from each other, which writes all of it back.
+            # With several harts, a write-back cache shows on the bus too: harts that store to one
+            # line take it from each other, which writes the whole line back, neighbours included.
             neighbour = (base + DATA_OFFSET + 8) % RAM_SPAN
             is_line_written = any(
                 a.written is not None and a.address % RAM_SPAN == neighbour for a in log
@@ -194,12 +205,15 @@ class Survey:
         return [32 if top == 1 else 64 for top in self.values(code, uncached, LAST_HART_CYCLES)]
 
     def read_csr(self, csr: int, uncached: int, linger: int = SETTLE_CYCLES) -> list[int]:
-        """Empty if the read traps. A trap that skips the instruction leaves the 0x7ff."""
+        """The value of `csr` on each hart. Empty if the read traps.
+
+        0x7ff is loaded first, to detect a trap that only skips the instruction.
+        """
         found = self.values([addi(VALUE, 0, 0x7FF), csrr(VALUE, csr)], uncached, linger)
         return [value for value in found if value != 0x7FF]
 
     def has_msip_at(self, address: int, uncached: int) -> bool:
-        """Whether a store of 1 there makes some hart's software interrupt pending."""
+        """Whether a store of 1 to `address` makes some hart's software interrupt pending."""
         store = [*li(BASE, address), addi(VALUE, 0, 1), sw(VALUE, BASE), lw(VALUE, BASE, 0)]
         code = [*store, add(VALUE, VALUE, VALUE), *[NOP] * 32, csrr(VALUE, MIP)]
         return any(pending & 8 for pending in self.values(code, uncached, LAST_HART_CYCLES))

@@ -25,7 +25,10 @@ def current_name(alias: str) -> str:
 
 
 class GatewareAliases(MetaPathFinder, Loader):
-    """Imports each module only on demand, since some need LiteEth and a user may not have it."""
+    """Imports `gateware.X` as `hartfuzz_soc.gateware.X`.
+
+    It does so only on demand, since some modules need LiteEth, which a user may not have.
+    """
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

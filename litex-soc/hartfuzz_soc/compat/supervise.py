@@ -1,6 +1,6 @@
 """Runs a command in a scratch folder, and ends it with all its children when stdin closes.
 
-Only scripts that import it use it: hartfuzz itself has src/process.rs.
+This module remains only for users' scripts. hartfuzz itself uses src/process.rs.
 """
 
 import contextlib

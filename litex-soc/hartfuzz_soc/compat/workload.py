@@ -1,7 +1,7 @@
-"""A training program for scripts that import it. hartfuzz itself has src/soc/training.rs.
+"""A training program for profile-guided builds, kept for users' scripts that import it.
 
-It resembles a test: cold random RV64IMA code with private and shared accesses, branches
-and traps. Nothing checks its results.
+hartfuzz itself uses src/soc/training.rs. The program resembles a test: cold random RV64IMA code
+with private and shared accesses, branches and traps. Nothing checks its results.
 """
 
 import random
@@ -84,7 +84,7 @@ def jump_back(distance: int) -> list[int]:
 
 
 def script(cluster: Cluster, cycles: int) -> str:
-    """Bus accesses that load the program and run it: `w ADDRESS DATA` or `r ADDRESS 0` a line."""
+    """Bus accesses that load and run the program, one a line: `w ADDRESS DATA` or `r ADDRESS 0`."""
     distance = (cluster.ram_base - cluster.boot_address) % (1 << 32)
     boot = [auipc(1, distance), i_type(0x67, 0, 0, 1, 0)]
     first = [*((HF.MONITOR + 4 * i, word) for i, word in enumerate(boot)), (HF.OPEN_BANKS, 1)]
@@ -100,5 +100,6 @@ def script(cluster: Cluster, cycles: int) -> str:
 
 
 def keyed(sequence: int, offset: int, word: int) -> list[tuple[int, int]]:
+    """The three writes that get one write of `word` to `offset` through the link guard."""
     key = digest([offset, word]) ^ sequence
     return [(HF.WRITE_ADDRESS, offset), (HF.WRITE_DATA, word), (HF.WRITE_KEY, key)]

@@ -1,1 +1,1 @@
-"""Mechanical mutants of a core's Verilog, all in one simulator that `+mutant=N` switches."""
+"""Mutants of a core's Verilog. One simulator holds them all, and `+mutant=N` switches one on."""

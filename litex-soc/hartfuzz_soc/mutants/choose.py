@@ -1,8 +1,8 @@
-"""Draws mutants that are part of the core as it is built.
+"""Picks random mutants among those that affect the core as it is built.
 
 A core's files also hold unused modules, code for other parameters and defines, and logic that
-drives nothing. Mutants there would all survive. So Verilator first translates the core with more
-mutants than are needed, and only those count whose switch is still there in its C++.
+drives nothing. No test could detect a mutant there. So in a trial, Verilator translates the core
+with more mutants than are needed, and a mutant counts only if its number appears in the C++.
 """
 
 import itertools
@@ -21,14 +21,15 @@ from ..tools import announce, run
 from . import mutant
 from .mutant import Mutant
 
-#: The first number of a trial's mutants, which no constant of the core is likely to be near.
+#: A trial run of Verilator numbers its mutants from here, far from any likely constant of the core.
 TRIAL_BASE = 0x6D70_0000
 TRIAL_NUMBER = re.compile(rb"\b0x(6d7[0-9a-f]{5})U")
 ERROR_PLACE = re.compile(r"^%Error[^:\n]*: ([^:\n]+):(\d+):", re.M)
 MAX_TRIAL_MUTANTS = 20_000
 MAX_TRIALS = 5
 
-#: Writes the Verilog with these mutants, numbered from there, and gives Verilator's arguments.
+#: Writes the Verilog with the given mutants, numbered from the given integer, and returns
+#: Verilator's arguments.
 Writer = Callable[[Sequence[Mutant], int], list[str]]
 
 
@@ -40,7 +41,7 @@ def arguments(
     directory: Path,
     list_file: Path,
 ) -> list[str]:
-    """As `rtl.arguments`, with mutants, which it describes in `list_file`."""
+    """As `rtl.arguments`, but plants mutants in the Verilog, and describes them in `list_file`."""
     options = rtl.core_options(cluster.include_folders, cluster.defines)
     own, packaged = rtl.read_core(cluster.sources, options, user, directory, checked=False)
 
@@ -51,10 +52,12 @@ def arguments(
         return [*rtl.preprocessor_options(user, checked=False), *options, *files]
 
     announce("choosing mutants")
-    # With no module named, --rtl says what the user cares for.
+    # If the user names no module but gives --rtl, mutate only the files of --rtl.
     sources = own if own and not wanted["modules"] else own + packaged
     drawn = mutant.in_random_order(mutant.modules_of(sources, wanted["modules"]), wanted["seed"])
-    chosen = first_built(drawn, wanted["count"], lambda *how: harness + write(*how), directory)
+    chosen = first_kept_by_verilator(
+        drawn, wanted["count"], lambda *how: harness + write(*how), directory
+    )
     if not chosen:
         raise InputError("those modules have no logic that is part of this core")
     paths = [*user["files"], *map(str, cluster.sources)]
@@ -67,10 +70,10 @@ def arguments(
     return write(chosen, 1)
 
 
-def first_built(
+def first_kept_by_verilator(
     drawn: Iterator[Mutant], count: int, write: Writer, directory: Path
 ) -> list[Mutant]:
-    """Up to `count` mutants that Verilator accepts and keeps."""
+    """Up to `count` mutants: the first of `drawn` that Verilator accepts and keeps."""
     chosen: list[Mutant] = []
     size = 3 * count + 100
     for _ in range(MAX_TRIALS):
@@ -94,7 +97,7 @@ def kept_by_verilator(batch: list[Mutant], write: Writer, directory: Path) -> li
         places = {(Path(file).name, int(line)) for file, line in ERROR_PLACE.findall(done.stderr)}
         accepted = [each for each in batch if places.isdisjoint(lines_of(each))]
         if len(accepted) == len(batch):
-            # No mutant is to blame, so this raises with Verilator's own words.
+            # No mutant caused the error. Run Verilator again to raise it with Verilator's message.
             run(command, directory)
         batch = accepted
     objects = directory / "obj_dir"

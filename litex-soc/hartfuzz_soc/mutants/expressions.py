@@ -1,4 +1,4 @@
-"""Finds the expressions of a module that are worked out as the core runs.
+"""Finds the expressions of a module that are evaluated at run time, not at elaboration.
 
 They are the right-hand sides of assignments, and the conditions of `if` in `always` blocks.
 Functions are left alone, since parameters may call them.
@@ -13,9 +13,10 @@ from .tokens import Token, find, step_over
 ALWAYS = ("always", "always_comb", "always_ff", "always_latch")
 BLOCK_STARTS = ("begin", "case", "casez", "casex", "fork")
 BLOCK_ENDS = ("end", "endcase", "join", "join_any", "join_none")
-#: What is skipped from its first word to its last.
-SKIPPED = {"function": "endfunction", "task": "endtask", "import": ";", "export": ";"}
+#: The first token of each construct that is not mutated, and the token that ends it.
+SKIPPED_CONSTRUCTS = {"function": "endfunction", "task": "endtask", "import": ";", "export": ";"}
 RESET = re.compile(r"(?:^|_)[an]?(?:rst|reset)n?(?:_|$)", re.I)
+#: Matches a Verilog literal with a high-impedance digit.
 FLOATING = re.compile(r"'.*[zZ?]", re.S)
 
 
@@ -30,14 +31,14 @@ def in_module(tokens: list[Token]) -> Iterator[Expression]:
 
 
 def can_be_mutated(expression: Expression) -> bool:
-    """Whether a copy may stand beside it in a `?:`, and a change to it could show."""
+    """Whether the expression may be an arm of a `?:`, and a change to it could be detected."""
     tokens = expression.tokens
     for token in tokens:
         is_floating = token.kind == "number" and FLOATING.search(token.text)
         if token.kind in ("directive", "string") or token.text in ("'{", "++", "--") or is_floating:
             return False
     names = [token.text for token in tokens if token.kind == "name"]
-    # The simulator's state starts at zero, which hides most missing resets.
+    # Skip reset conditions: the simulator's state starts at zero, which hides most missing resets.
     is_reset = expression.is_condition and all(RESET.search(name) for name in names)
     return bool(tokens) and not is_reset
 
@@ -46,8 +47,8 @@ def module_items(tokens: list[Token]) -> Iterator[Expression]:
     index = 0
     while index < len(tokens):
         word = tokens[index].text
-        if word in SKIPPED:
-            index = find(tokens, index, SKIPPED[word]) + 1
+        if word in SKIPPED_CONSTRUCTS:
+            index = find(tokens, index, SKIPPED_CONSTRUCTS[word]) + 1
         elif word in ("assign", "wire"):
             end = find(tokens, index, ";")
             yield from statements(tokens[index:end])

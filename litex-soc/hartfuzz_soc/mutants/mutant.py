@@ -16,6 +16,7 @@ from .edits import Edit
 from .expressions import Expression
 from .tokens import tokenize
 
+#: The Verilog register that holds the number of the active mutant, or 0 for none.
 SELECTOR = "hartfuzz_mutant"
 DECLARATION = (
     f" reg [31:0] {SELECTOR};"
@@ -39,7 +40,7 @@ class Module:
     source: Source
     name: str
     start: int
-    #: Where its `endmodule` starts.
+    #: The offset of the module's `endmodule` in the source text.
     end: int
 
 
@@ -76,11 +77,14 @@ class Mutant:
         }
 
     def switch(self, number: int) -> tuple[str, str]:
-        """The text that goes before and after the expression. It adds no line."""
+        """The Verilog to put before and after the expression, to switch in mutant `number`.
+
+        It contains no line break, so that line numbers stay the same.
+        """
         edited = self.edited(*self.span())
         tokens = tokenize(edited, 0, len(edited))
         changed, is_on = " ".join(token.text for token in tokens), f"{SELECTOR} == 32'd{number}"
-        # An operand of `!` keeps its own width, as a condition does.
+        # Wrap a condition's two versions in `!`, so that `?:` does not widen either of them.
         if self.expression.is_condition:
             return f"!({is_on} ? !({changed} ) : !(", " ))"
         return f"({is_on} ? ({changed} ) : (", " ))"
@@ -107,7 +111,7 @@ def modules_of(sources: Sequence[Source], patterns: Sequence[str]) -> list[Modul
 
 
 def in_random_order(modules: Sequence[Module], seed: int) -> Iterator[Mutant]:
-    """Every mutant once. No expression gets a second before each has had its first."""
+    """Yields every mutant once. Each expression gets one mutant before any gets a second."""
     rng = random.Random(seed)
     places = [
         (module, expression)

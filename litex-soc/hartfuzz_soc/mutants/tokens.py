@@ -1,4 +1,4 @@
-"""Cuts Verilog or SystemVerilog into tokens. Nothing is preprocessed, so each keeps its place."""
+"""Splits Verilog or SystemVerilog into tokens, with their offsets in the unpreprocessed text."""
 
 import re
 from typing import NamedTuple
@@ -36,7 +36,7 @@ def tokenize(text: str, start: int, end: int) -> list[Token]:
 
 
 def step_over(tokens: list[Token], index: int) -> int:
-    """The index after the token at `index`, or after all the brackets that this token opens."""
+    """The index after the token at `index`, or after its closing bracket if it opens one."""
     depth = 0
     while index < len(tokens):
         depth += (tokens[index].text in OPENING) - (tokens[index].text in CLOSING)
@@ -47,7 +47,7 @@ def step_over(tokens: list[Token], index: int) -> int:
 
 
 def find(tokens: list[Token], index: int, *texts: str) -> int:
-    """The first index from `index` on with one of `texts` outside brackets, or else the length."""
+    """The next index from `index` that holds one of `texts` outside brackets, or `len(tokens)`."""
     while index < len(tokens) and tokens[index].text not in texts:
         index = step_over(tokens, index)
     return index
