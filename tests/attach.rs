@@ -7,7 +7,8 @@ use std::{fs, process::Command};
 use common::{Workdir, expect, number, repo_path};
 use serde_json::Value;
 
-/// These tests run few cycles, so their simulators are built quickly.
+/// A hartfuzz command that builds its simulator with little optimisation: these tests run few
+/// cycles.
 fn command(dir: &Workdir, line: &str) -> Command {
     let mut command = dir.command(line);
     command.env("HARTFUZZ_QUICK_BUILD", "1");
@@ -26,7 +27,7 @@ fn json(dir: &Workdir, line: &str) -> Value {
 
 /// Fuzzes from another folder than the profile's, and expects races and no finding.
 #[track_caller]
-fn fuzz_elsewhere(profile: &std::path::Path, programs: u64) {
+fn fuzz_from_another_folder(profile: &std::path::Path, programs: u64) {
     let profile = shell_words::quote(profile.to_str().unwrap());
     let line = format!("fuzz --soc {profile} --seed 2 --programs {programs} --jobs 1");
     let summary = json(&Workdir::new(), &line);
@@ -68,7 +69,7 @@ fn a_class_of_litex_is_attached_and_fuzzed() {
         let report = json(&dir, &format!("init --cpu {cpu}"));
         assert!(report["isa"].as_str().unwrap().starts_with(isa), "{report}");
         assert_eq!(number(&report, "harts"), 2);
-        fuzz_elsewhere(&dir.path(&format!("{cpu}.toml")), 10);
+        fuzz_from_another_folder(&dir.path(&format!("{cpu}.toml")), 10);
     }
     assert!(dir.read("vexriscv.toml").contains("uncached_base"));
 }
@@ -86,7 +87,7 @@ fn a_verilog_top_is_attached_and_follows_its_sources() {
         0,
         &["AXI master", "3 harts", "zmmul"],
     );
-    fuzz_elsewhere(&dir.path("out/cpu.toml"), 10);
+    fuzz_from_another_folder(&dir.path("out/cpu.toml"), 10);
 
     dir.write(
         "rtl/cpu.v",
@@ -138,15 +139,15 @@ fn a_cluster_from_a_script_runs_in_the_simulator() {
         "mine.toml",
         &profile.replace(built_in, "cluster = 'cluster.py:make'"),
     );
-    fuzz_elsewhere(&path, 5);
+    fuzz_from_another_folder(&path, 5);
 }
 
 #[test]
 #[ignore = "needs Verilator"]
-fn the_doctor_examines_the_examples() {
+fn the_example_cores_build_and_doctor_checks_them() {
     let dir = Workdir::new();
     let sound = ["2 harts boot", "ok    hart 1", "ok    sharing"];
-    // CVA5's reset leaves the tags of its caches as they are.
+    // `doctor` must fail CVA5, whose reset does not clear the tags of its caches.
     for (core, status, texts) in [
         ("ibex", 0, &sound[..]),
         ("cva5", 3, &["does not empty its data cache"]),
@@ -174,5 +175,5 @@ fn rocket_is_attached_as_a_verilog_top() {
     assert_eq!(number(&report, "harts"), 2);
     let profile = dir.read("rocket.toml");
     assert!(profile.contains("read_back = \"port\"") && !profile.contains("debug = false"));
-    fuzz_elsewhere(&dir.path("rocket.toml"), 5);
+    fuzz_from_another_folder(&dir.path("rocket.toml"), 5);
 }

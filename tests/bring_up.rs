@@ -24,7 +24,7 @@ fn a_reset_that_is_not_wired_is_an_error_and_no_finding() {
 
 #[test]
 #[ignore = "needs Verilator"]
-fn a_deadlock_is_called_early_and_shows_its_fetches_and_its_transfer() {
+fn a_deadlock_is_detected_early_and_reported_with_its_bus_trace() {
     let dir = Workdir::new();
     let fuzz = "fuzz --soc vexriscv2 --seed 1 --no-feedback --jobs 1";
     let healthy = dir.json(&format!("{fuzz} --programs 10"), 0);

@@ -87,7 +87,7 @@ fn saves_an_explanation_that_the_litmus_command_confirms() {
 
 #[test]
 fn a_spinlock_trace_is_decided_though_it_lists_one_hart_after_another() {
-    // The harts take the lock in an uneven order, which only the counter shows.
+    // The harts take the lock in an irregular order, which only the values of the counter reveal.
     let trace = |stale_round: u64| {
         let mut harts = vec![String::new(); 4];
         for round in 1..=400u64 {
@@ -115,7 +115,7 @@ fn a_spinlock_trace_is_decided_though_it_lists_one_hart_after_another() {
 
 #[test]
 #[ignore = "needs ../shared and Python"]
-fn tells_large_legal_traces_from_faulty_ones() {
+fn large_legal_traces_pass_and_faulty_ones_fail() {
     let tool = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/tools/make-trace");
     let workloads = [
         ("--harts 4 --ops 256", 100),

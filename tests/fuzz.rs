@@ -28,7 +28,7 @@ fn edit_json(path: &std::path::Path, change: impl FnOnce(&mut Value)) {
 }
 
 #[test]
-fn the_summary_has_its_fields_and_jobs_change_nothing() {
+fn the_summary_has_its_fields_and_is_the_same_for_any_number_of_jobs() {
     let dir = Workdir::new();
     let run = |jobs| {
         dir.json(
@@ -177,7 +177,8 @@ fn feedback_changes_the_mix_whatever_the_number_of_jobs() {
 #[test]
 fn two_faults_end_in_two_groups_and_each_reduces() {
     let dir = Workdir::new();
-    // A lock may notice the fault first, and its algorithm cannot be cut to a cycle.
+    // Turn locks off: a lock workload might expose the fault first, and its finding cannot be
+    // reduced to a cycle of accesses.
     dir.profile("rocket2", "weights.locks = 0");
     let line =
         "fuzz --soc core.toml --target model --fault x1,rule4 --seed 1 --programs 40 --out out";
@@ -213,7 +214,7 @@ fn the_bug_benchmark_counts_what_each_method_finds() {
     let line = "bench bugs --target model --fault rule4 --seeds 2";
     let row = &dir.json(line, 0)["faults"][0];
     assert!(number(row, "found") == 2 && number(row, "median_instructions") > 0);
-    // A broken acquire cannot show without atomics, so this campaign misses at any speed.
+    // The method `hartbreaker` uses no atomics, so it can never find the broken acquire of `rule5`.
     let missed = "bench bugs --target model --fault rule5 --seeds 1 --time 1s --method hartbreaker";
     dir.expect(missed, 0, &["0/1", ">1"]);
 }
@@ -276,7 +277,7 @@ fn run_passes_only_files_that_always_write_1_to_tohost() {
     dir.write("suite/pass.S", &tohost_test("li a1, 1"));
     dir.write("suite/more/fail.S", &tohost_test("li a1, 7"));
     dir.write("hang.s", &tohost_test("1: j 1b"));
-    // After reset, the model's registers are random.
+    // This test fails only in some runs, because the model's registers are random after reset.
     dir.write("flaky.s", &tohost_test("andi a1, a1, 2; ori a1, a1, 1"));
     dir.write("typo.s", &tohost_test("frob a1"));
     dir.write("silent.s", "1: j 1b");

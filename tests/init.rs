@@ -8,21 +8,22 @@ use common::*;
 use serde_json::Value;
 use toml::Table;
 
-fn built_in(name: &str) -> Table {
+fn built_in_profile(name: &str) -> Table {
     let text = fs::read_to_string(repo_path(&format!("profiles/{name}.toml")));
     text.unwrap().parse().unwrap()
 }
 
 /// Writes `core.toml` with only those keys of a built-in profile that its SoC is built from.
-fn write_bare(dir: &Workdir, name: &str) {
-    let mut profile = built_in(name);
+fn write_minimal_profile(dir: &Workdir, name: &str) {
+    let mut profile = built_in_profile(name);
     profile.retain(|key, _| ["version", "harts", "litex", "memory"].contains(&key));
     let memory = profile["memory"].as_table_mut().unwrap();
     memory.retain(|key, _| !["hole", "boot_is_io", "coherent_dma"].contains(&key));
     dir.write("core.toml", &profile.to_string());
 }
 
-/// The dotted keys of `stated` that `learned` lacks or has otherwise. Lists count as sets.
+/// The dotted keys of `stated` that `learned` lacks or gives another value. A list matches if
+/// `learned` has all its items, in any order.
 fn differences(stated: &Table, learned: Option<&Table>, prefix: &str) -> Vec<String> {
     let mut keys = Vec::new();
     for (key, value) in stated {
@@ -45,9 +46,10 @@ fn differences(stated: &Table, learned: Option<&Table>, prefix: &str) -> Vec<Str
     keys
 }
 
-/// The keys of a built-in profile that describe its core, and that `core.toml` has not learned.
-fn unlearned(dir: &Workdir, name: &str) -> Vec<String> {
-    let mut stated = built_in(name);
+/// The keys of a built-in profile that describe its core, and that `init` has not reproduced in
+/// `core.toml`.
+fn unlearned_keys(dir: &Workdir, name: &str) -> Vec<String> {
+    let mut stated = built_in_profile(name);
     let chosen = [
         "name",
         "generator",
@@ -66,7 +68,7 @@ fn errata(report: &Value) -> Vec<&str> {
 }
 
 #[track_caller]
-fn assert_includes(report: &Value, names: &str) {
+fn assert_reports_errata(report: &Value, names: &str) {
     for name in names.split_whitespace() {
         assert!(errata(report).contains(&name), "{name}: {report:#}");
     }
@@ -124,9 +126,9 @@ fn init_refuses_bad_input_and_writes_nothing() {
 #[ignore = "needs Verilator"]
 fn the_probe_learns_what_the_profile_of_rocket_states() {
     let dir = Workdir::new();
-    write_bare(&dir, "rocket2");
+    write_minimal_profile(&dir, "rocket2");
     let report = dir.json("init --soc core.toml", 0);
-    assert_eq!(unlearned(&dir, "rocket2"), [""; 0]);
+    assert_eq!(unlearned_keys(&dir, "rocket2"), [""; 0]);
     assert_eq!(
         errata(&report),
         ["ecall-retires", "empty-pmp-range", "fetch-livelock"]
@@ -138,12 +140,12 @@ fn the_probe_learns_what_the_profile_of_rocket_states() {
 #[ignore = "needs Verilator"]
 fn the_probe_finds_every_erratum_of_vexriscv() {
     let dir = Workdir::new();
-    write_bare(&dir, "vexriscv2");
+    write_minimal_profile(&dir, "vexriscv2");
     let report = dir.json("init --soc core.toml", 0);
-    // The built-in profile leaves out LR and SC, where the probe sets their weight to 0. No CSR of
-    // this core shows the width of an address.
+    // Three keys differ. The built-in profile leaves LR and SC out of `isa`, whereas the probe
+    // keeps them with a weight of 0. And no CSR of this core shows the width of a physical address.
     assert_eq!(
-        unlearned(&dir, "vexriscv2"),
+        unlearned_keys(&dir, "vexriscv2"),
         [
             "choices.physical_address_bits",
             "choices.reservation_bytes",
@@ -151,15 +153,16 @@ fn the_probe_finds_every_erratum_of_vexriscv() {
         ]
     );
     assert_eq!(report["learned"]["weights.lr_sc"], 0);
-    for erratum in built_in("vexriscv2")["errata"].as_array().unwrap() {
-        assert_includes(&report, erratum["name"].as_str().unwrap());
+    for erratum in built_in_profile("vexriscv2")["errata"].as_array().unwrap() {
+        assert_reports_errata(&report, erratum["name"].as_str().unwrap());
     }
     dir.expect("fuzz --soc core.toml --seed 2 --programs 10", 0, &[]);
 }
 
-/// Probes a simulator whose command alone says what core it is, and fuzzes it.
+/// Runs `init` on an outside simulator, with a profile that says little but its command line, and
+/// then fuzzes it. Returns the report of `init`.
 fn probe_simulator(dir: &Workdir, simulator: &str, keys: &str, arguments: &str) -> Value {
-    let memory = &built_in("spike")["memory"];
+    let memory = &built_in_profile("spike")["memory"];
     let profile =
         format!("version = 1\n{keys}\nmemory = {memory}\nexec.arguments = '{arguments}'\n");
     dir.write("core.toml", &profile);
@@ -177,10 +180,10 @@ fn the_probe_learns_spike() {
     let arguments = "-p4 --isa=rv64gc_zicntr -m{ram_base}:{ram_size} +signature={signature} {elf}";
     let report = probe_simulator(&dir, "spike", "", arguments);
     assert_eq!(report["isa"], "rv64imafdc_zicsr_zifencei");
-    // Spike has `menvcfg`, which its built-in profile knows that programs need not clear.
-    // That profile also keeps to Sv39.
-    let unlearned = unlearned(&dir, "spike");
-    assert_eq!(unlearned, ["choices.extra_csrs", "isa", "paging"]);
+    // The probe finds Spike's `menvcfg` and so sets `extra_csrs`. The built-in profile does not,
+    // because programs need not clear that CSR on Spike. That profile also limits itself to Sv39.
+    let unlearned_keys = unlearned_keys(&dir, "spike");
+    assert_eq!(unlearned_keys, ["choices.extra_csrs", "isa", "paging"]);
     assert_eq!(report["learned"]["paging"], "sv48");
     assert_eq!(errata(&report), ["failed-sc-checks-one-byte"]);
 }
@@ -196,7 +199,7 @@ fn the_probe_finds_the_errata_of_qemu() {
     // Without `isa`, the probe would first wait for RV64 code to time out.
     let report = probe_simulator(&dir, "qemu-system-riscv32", "isa = 'rv32gc'", arguments);
     assert!(report["harts"] == 2 && report["learned"]["paging"] == "sv32");
-    assert_includes(
+    assert_reports_errata(
         &report,
         "amo-access-fault zero-mask-is-no-write odd-mepc odd-sepc minstret-miscounts
          supervisor-runs-user-page stale-pmp-bound runs-on-after-sfence wrong-interrupt-first",

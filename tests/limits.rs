@@ -1,4 +1,4 @@
-//! Input past each stated limit is refused, with 1 GB of address space.
+//! Input past each documented limit is refused, without using more than 1 GB of address space.
 
 mod common;
 

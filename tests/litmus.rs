@@ -114,7 +114,8 @@ fn a_misspelt_variable_gets_a_warning_and_herds_answer() {
     );
 }
 
-/// Each thread takes a lock round an increment. `bits` are the acquire's and the release's.
+/// A litmus test in which each thread increments a counter under a lock. `aq` and `rl` are the
+/// suffixes of the instructions that acquire and release the lock.
 fn spinlock(threads: usize, [aq, rl]: [&str; 2]) -> String {
     let row = |cell: &dyn Fn(usize) -> String| Vec::from_iter((0..threads).map(cell));
     let state = row(&|n| format!("{n}:a0=lock; {n}:a1=count; {n}:t0=1;")).concat();
@@ -193,6 +194,7 @@ fn a_target_shows_allowed_states_and_a_stronger_model_flags_them() {
 }
 
 #[derive(Deserialize)]
+/// A test of the public RISC-V litmus suite, with herd7's results for it.
 struct SuiteTest {
     path: String,
     source: String,
@@ -223,7 +225,8 @@ fn run_suite(tests: &[SuiteTest], options: &str) -> (i32, String, String) {
     )
 }
 
-/// Lists `tests`, and returns each one's final states and its `Observation` word, such as `Never`.
+/// Runs `litmus` on `tests`, and returns each one's final states and its `Observation` word, such
+/// as `Never`.
 fn listed_states(tests: &[SuiteTest], options: &str) -> Vec<(Vec<String>, String)> {
     let (status, report, errors) = run_suite(tests, options);
     assert_eq!(status, 0, "{errors}");

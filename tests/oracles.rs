@@ -81,15 +81,15 @@ fn run_json(command: &mut Command) -> (i32, Value) {
     (output.status.code().unwrap(), json)
 }
 
-/// Campaigns that must find nothing, and what they reached together.
+/// Runs campaigns on an outside simulator that must find nothing, and adds up their coverage.
 #[derive(Default)]
-struct Agreement {
+struct OracleCampaigns {
     campaigns: u64,
     totals: BTreeMap<&'static str, u64>,
     reached: BTreeMap<String, u64>,
 }
 
-impl Agreement {
+impl OracleCampaigns {
     fn run(&mut self, simulator: &str, base: &str, keys: &str, programs: u64) {
         self.campaigns += 1;
         let (dir, programs) = (ProfileDir::based_on(base, keys), sample_size(programs));
@@ -120,6 +120,7 @@ impl Agreement {
         println!("{what}: {programs} programs agree");
     }
 
+    /// The instructions, exceptions and interrupts that no campaign reached.
     fn missed(&self) -> Vec<&str> {
         let missed = self.reached.iter().filter(|&(_, &count)| count == 0);
         missed.map(|(name, _)| name.as_str()).collect()
@@ -129,7 +130,7 @@ impl Agreement {
 #[test]
 #[ignore = "needs Spike"]
 fn programs_agree_with_spike() {
-    let mut agreement = Agreement::default();
+    let mut agreement = OracleCampaigns::default();
     for base in ["spike", "spike32"] {
         for harts in 1..=4 {
             agreement.run("spike", base, &format!("harts = {harts}"), 1000);
@@ -157,7 +158,7 @@ fn programs_agree_with_spike() {
 #[test]
 #[ignore = "needs Spike"]
 fn programs_with_extensions_agree_with_spike() {
-    let mut agreement = Agreement::default();
+    let mut agreement = OracleCampaigns::default();
     for base in ["spike-ext", "spike32-ext"] {
         for harts in [1, 2, 4] {
             agreement.run("spike", base, &format!("harts = {harts}"), 300);
@@ -171,7 +172,7 @@ fn programs_with_extensions_agree_with_spike() {
 #[test]
 #[ignore = "needs QEMU"]
 fn programs_agree_with_qemu() {
-    let mut agreement = Agreement::default();
+    let mut agreement = OracleCampaigns::default();
     for (base, width) in [("qemu", 64), ("qemu32", 32)] {
         let qemu = format!("qemu-system-riscv{width}");
         agreement.run(&qemu, base, "harts = 2", 400);

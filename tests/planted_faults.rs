@@ -6,8 +6,8 @@ use std::thread;
 
 use common::*;
 
-/// Several times the programs that the slowest faults need. A campaign stops at its first finding, so
-/// only a miss costs this many.
+/// Several times as many programs as the hardest faults need. A campaign stops at its first
+/// finding, so only a missed fault costs this many.
 const MAX_PROGRAMS: u64 = 500;
 
 #[test]
@@ -21,7 +21,7 @@ fn the_fuzzer_finds_every_planted_fault_of_rocket() {
         .collect();
     assert!(faults.len() >= 24, "{list}");
 
-    // The first search builds the simulator. The rest then go two at a time.
+    // The first search builds the simulator, so it runs alone. The rest then run two at a time.
     let mut missed = missed_among(&dir, &faults[..1]);
     thread::scope(|scope| {
         let halves = faults[1..].chunks(faults.len() / 2);
@@ -33,6 +33,7 @@ fn the_fuzzer_finds_every_planted_fault_of_rocket() {
     assert_eq!(missed, [""; 0], "not found in {MAX_PROGRAMS} programs");
 }
 
+/// Fuzzes Rocket with each of `faults` in turn, and returns those that gave no finding.
 fn missed_among<'a>(dir: &Workdir, faults: &[&'a str]) -> Vec<&'a str> {
     let mut missed = Vec::new();
     for &fault in faults {

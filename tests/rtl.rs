@@ -14,7 +14,7 @@ use common::*;
 #[ignore = "needs Verilator"]
 fn rocket_gives_no_finding_and_the_same_results_each_time() {
     let dir = Workdir::new();
-    // These minimums hold for the profile's own weights. Feedback would shift the mix away from them.
+    // Turn feedback off, because the minimums below hold only for the profile's own weights.
     let summary = dir.json("fuzz --seed 1 --programs 40 --no-feedback", 0);
     assert_eq!(number(&summary, "undecided"), 0);
     for (field, minimum) in [("instructions", 2000), ("shared_ops", 200), ("ipis", 10)] {
@@ -33,7 +33,7 @@ fn rocket_gives_no_finding_and_the_same_results_each_time() {
 
 #[test]
 #[ignore = "needs Verilator"]
-fn time_ends_the_reruns_on_the_soc_and_those_that_ran_count() {
+fn the_time_limit_stops_the_reruns_on_the_soc_and_finished_runs_count() {
     let line = "fuzz --seed 1 --runs 1000000 --time 1s --jobs 1";
     let summary = Workdir::new().json(line, 0);
     assert_eq!(number(&summary, "programs"), 1);
@@ -42,7 +42,7 @@ fn time_ends_the_reruns_on_the_soc_and_those_that_ran_count() {
 
 #[test]
 #[ignore = "needs Verilator"]
-fn each_fault_is_found_and_comes_back_only_with_it() {
+fn each_fault_is_found_and_its_finding_replays_only_with_the_fault() {
     for (soc, fault, kind, words) in [
         ("rocket2", "stale-line", "memory-order", "RVWMO forbids"),
         ("rocket2", "imprecise-interrupt", "interrupt", "imprecise"),
@@ -51,7 +51,7 @@ fn each_fault_is_found_and_comes_back_only_with_it() {
         ("vexriscv2", "bus-deadlock", "hang", "could not be halted"),
     ] {
         let dir = Workdir::new();
-        // The first generator's programs never change, so twelve of them always show the fault.
+        // With `generator = 1` the programs never change, so these twelve always show the fault.
         dir.profile(soc, "generator = 1");
         let line = format!("fuzz --soc core.toml --fault {fault} --seed 1 --programs 12 --out out");
         let summary = dir.json(&line, 1);
@@ -83,7 +83,7 @@ fn each_fault_is_found_and_comes_back_only_with_it() {
 
 #[test]
 #[ignore = "needs Verilator"]
-fn errata_are_found_with_no_errata_and_can_be_waived() {
+fn known_errata_are_found_when_not_avoided_and_can_be_waived() {
     let dir = Workdir::new();
     dir.expect(
         "fuzz --no-errata --seed 1 --programs 20",
@@ -171,7 +171,7 @@ fn reruns_on_the_chip_find_a_fault_that_shows_in_one_run_of_ten_thousand() {
 #[ignore = "needs Verilator"]
 fn a_finding_in_a_rerun_replays_with_the_runs_before_it() {
     let dir = Workdir::new();
-    // Of the first generator's programs, the first to fail does so in a rerun.
+    // With `generator = 1`, the first program to fail is known to do so in a rerun.
     dir.profile("rocket2", "generator = 1\n[weights]\nlength = 0");
     dir.json(
         "fuzz --soc core.toml --fault stale-line --seed 1 --programs 40 --runs 10 --stop-on-finding --jobs 1 --out out",
@@ -198,7 +198,7 @@ fn running_campaign(dir: &Workdir) -> (Child, Vec<u32>) {
     let children =
         tasks.filter_map(|task| fs::read_to_string(task.ok()?.path().join("children")).ok());
     let children: String = children.collect();
-    // Beside each simulator runs a shell, which ends it if the host is killed.
+    // Leave out the shell that runs beside each simulator to end it if the host is killed.
     let is_simulator = |id: &&str| {
         fs::read_to_string(format!("/proc/{id}/cmdline")).is_ok_and(|line| line.contains("+fault"))
     };
@@ -213,7 +213,7 @@ fn running_campaign(dir: &Workdir) -> (Child, Vec<u32>) {
 
 #[test]
 #[ignore = "needs Verilator"]
-fn however_a_campaign_ends_its_findings_stay_and_its_simulators_go() {
+fn however_a_campaign_ends_its_findings_are_kept_and_its_simulators_exit() {
     for (victim, how, status, words) in [
         ("host", libc::SIGINT, Some(1), "interrupted"),
         ("simulator", libc::SIGKILL, Some(3), "the simulator died"),

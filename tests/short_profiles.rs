@@ -1,6 +1,6 @@
 //! A profile that leaves keys out gives no finding on legal machines that have more than it states.
 //!
-//! `HARTFUZZ_ORACLE_PERCENT=100` runs 25 programs for each case. The default is one.
+//! `HARTFUZZ_ORACLE_PERCENT=100` runs 25 programs for each profile. The default is one.
 
 mod common;
 
@@ -10,7 +10,7 @@ use common::{Workdir, number, repo_path};
 use toml::Table;
 
 /// The keys that every profile must have, and a length that keeps the tests quick.
-const SHORT: &str = "version = 1\nharts = 2\nweights.length = 0.3\nweights.csrs = 4
+const MINIMAL_PROFILE: &str = "version = 1\nharts = 2\nweights.length = 0.3\nweights.csrs = 4
     memory = { ram_base = 0x8000_0000, ram_size = '512K', clint_base = 0x200_0000 }\n";
 
 #[track_caller]
@@ -25,7 +25,8 @@ fn assert_no_finding(profile: &str, target: &str) {
     assert_eq!(number(&dir.json(&line, 0), "programs"), programs);
 }
 
-/// Short profiles for a core with G, C and all modes. Each states a little more.
+/// Four short profiles that all fit a core with G, C and all modes, and state different parts of
+/// it.
 fn short_profiles(width: u32) -> impl Iterator<Item = String> {
     let paging = if width == 32 { "sv32" } else { "sv39" };
     let keys = [
@@ -34,7 +35,7 @@ fn short_profiles(width: u32) -> impl Iterator<Item = String> {
         format!("isa = 'rv{width}gc'\nmodes = 'msu'\npmp.regions = 4\nchoices.mie = 0xaaa"),
         format!("isa = 'rv{width}ima_zca_zcb'\npaging = '{paging}'\nchoices.timer = true"),
     ];
-    keys.into_iter().map(|keys| format!("{SHORT}{keys}\n"))
+    keys.into_iter().map(|keys| format!("{MINIMAL_PROFILE}{keys}\n"))
 }
 
 #[test]
@@ -53,7 +54,8 @@ fn short_profiles_agree_with_spike() {
         for (extensions, options) in machines {
             let isa = format!("rv{width}{extensions}");
             let spike = format!("spike -p2 --isa={isa} {options} +signature={{signature}} {{elf}}");
-            // Zcmp takes the encodings of C's floating-point stores.
+            // A machine with Zcmp lacks C's floating-point stores, whose encodings Zcmp takes over.
+            // So a profile that states `gc` does not fit it.
             let fits = |profile: &String| !(isa.contains("zcmp") && profile.contains("gc'"));
             for profile in short_profiles(width).filter(fits) {
                 assert_no_finding(&format!("{profile}exec.timeout_seconds = 20"), &spike);
@@ -62,7 +64,7 @@ fn short_profiles_agree_with_spike() {
     }
 }
 
-fn built_in(name: &str) -> Table {
+fn built_in_profile(name: &str) -> Table {
     let text = fs::read_to_string(repo_path(&format!("profiles/{name}.toml")));
     text.unwrap().parse().unwrap()
 }
@@ -70,7 +72,7 @@ fn built_in(name: &str) -> Table {
 #[test]
 #[ignore = "needs QEMU"]
 fn short_profiles_agree_with_qemu() {
-    let mut known = built_in("qemu");
+    let mut known = built_in_profile("qemu");
     known.retain(|key, _| matches!(key, "errata" | "exec"));
     for width in [32, 64] {
         for options in ["h=false,sstc=false", "h=true,sstc=true"] {
@@ -86,7 +88,7 @@ fn short_profiles_agree_with_qemu() {
 #[test]
 #[ignore = "needs Spike"]
 fn any_key_of_spikes_profile_may_be_left_out() {
-    let mut full = built_in("spike");
+    let mut full = built_in_profile("spike");
     full.extend("harts = 2\nweights.length = 0.3".parse::<Table>().unwrap());
     let spike = "spike -p2 --isa=rv64gc_zicntr +signature={signature} {elf}";
     let mut cases = vec![
@@ -114,7 +116,7 @@ fn any_key_of_spikes_profile_may_be_left_out() {
 fn a_profile_generates_programs_or_is_refused_by_key() {
     let dir = Workdir::new();
     let far_alias =
-        SHORT.replace(" }", ", uncached_base = 0x20_0000_0000 }") + "isa = 'rv64imac'\n";
+        MINIMAL_PROFILE.replace(" }", ", uncached_base = 0x20_0000_0000 }") + "isa = 'rv64imac'\n";
     let no_pmpcfg = "version = 1\nbase = 'spike'\nchoices.absent_csrs = ['pmpcfg0']\n";
     for generator in [1, 2] {
         for (text, status, message) in [
@@ -141,7 +143,7 @@ fn a_profile_generates_programs_or_is_refused_by_key() {
 }
 
 #[test]
-fn the_isa_string_is_tested_whole_or_the_rest_is_listed() {
+fn untested_extensions_of_the_isa_string_are_listed() {
     let dir = Workdir::new();
     for (keys, untested) in [
         ("isa = 'rv64imac_zfh_ztso'", &["zfh"][..]),
@@ -149,7 +151,7 @@ fn the_isa_string_is_tested_whole_or_the_rest_is_listed() {
         ("isa = 'rv64imacsu_zicntr'", &["s", "u", "zicntr"]),
         ("isa = 'rv64gcb_ztso'\ngenerator = 1", &["b", "ztso"]),
     ] {
-        dir.write("core.toml", &format!("{SHORT}{keys}"));
+        dir.write("core.toml", &format!("{MINIMAL_PROFILE}{keys}"));
         let summary = dir.json(
             "fuzz --soc core.toml --target model --programs 1 --runs 1 --seed 1",
             0,
@@ -159,7 +161,7 @@ fn the_isa_string_is_tested_whole_or_the_rest_is_listed() {
 }
 
 #[test]
-fn a_waiver_by_wording_gets_a_warning_whatever_ends_the_lines() {
+fn a_waiver_by_summary_text_gets_a_warning_even_with_cr_line_endings() {
     let dir = Workdir::new();
     dir.profile(
         "spike",

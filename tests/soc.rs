@@ -25,7 +25,7 @@ fn fake_tool(folder: &Workdir, name: &str, version: &str, script: &str) {
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
-fn first_on_path(folder: &Workdir) -> String {
+fn path_with_folder_first(folder: &Workdir) -> String {
     format!(
         "{}:{}",
         folder.0.path().display(),
@@ -132,7 +132,7 @@ fn a_packaged_module_is_printed() {
 
 #[test]
 #[ignore = "needs Verilator"]
-fn a_module_from_a_list_stands_in_and_the_doctor_sees_that_it_is_broken() {
+fn a_module_from_a_file_list_replaces_the_cores_and_doctor_sees_that_it_is_broken() {
     let rtl = Workdir::new();
     let alu = "`include \"result.svh\"
         module ALU(input logic io_dw, input logic [3:0] io_fn, input logic [63:0] io_in1, io_in2,
@@ -173,12 +173,12 @@ fn a_module_from_a_list_stands_in_and_the_doctor_sees_that_it_is_broken() {
 
 #[test]
 #[ignore = "needs Verilator"]
-fn a_build_dies_with_its_host() {
+fn a_build_ends_when_hartfuzz_is_killed() {
     let tools = Workdir::new();
     let script = "pwd >\"$0.cwd\"; echo $$ >\"$0.new\"; mv \"$0.new\" \"$0.pid\"; exec sleep 900";
     fake_tool(&tools, "verilator", "Verilator 99.0", script);
     let mut command = hartfuzz(&["soc", "build"]);
-    command.env("PATH", first_on_path(&tools));
+    command.env("PATH", path_with_folder_first(&tools));
     let mut host = command.stderr(Stdio::null()).spawn().unwrap();
     let recorded =
         |name| fs::read_to_string(tools.0.path().join(name)).map(|s| s.trim().to_owned());

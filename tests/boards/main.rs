@@ -60,7 +60,8 @@ impl Board {
         }
     }
 
-    /// Ends an unkind board, and gives its counts of serial round trips and of unkind frames.
+    /// Ends a board started with `--unkind`, and returns its counts of serial round trips and of
+    /// damaged or foreign Ethernet frames.
     fn counts(mut self) -> [u64; 2] {
         drop(self.process.0.stdin.take());
         [(); 2].map(|()| {
@@ -93,10 +94,12 @@ impl BoardBuild {
         Board::start(&self.0.path("build"), fault)
     }
 
-    fn unkind_board(&self) -> Board {
+    /// A board whose serial port has an FTDI chip's latency, and whose network damages frames.
+    fn board_with_bad_links(&self) -> Board {
         Board::start_with(&self.0.path("build"), None, &["--unkind"])
     }
 
+    /// The `fuzz` command line for the board at `target`.
     fn line(target: &str, options: &str) -> String {
         format!("fuzz --soc core.toml --csr build/csr.csv --seed 1 --target {target} {options}")
     }
@@ -108,7 +111,7 @@ impl BoardBuild {
 
     /// Checks that a campaign passes on a board with no fault, and finds the fault planted in another.
     /// `attach` returns a board's `--target`, and any server that it started for it.
-    fn passes_and_finds(&self, attach: impl Fn(&Board) -> (String, Option<KillOnDrop>)) {
+    fn assert_passes_and_finds_planted_fault(&self, attach: impl Fn(&Board) -> (String, Option<KillOnDrop>)) {
         let board = self.board(None);
         let (target, _server) = attach(&board);
         let summary = self.fuzz(&target, "--programs 2 --runs 3", 0);
@@ -137,15 +140,16 @@ fn verdicts(summary: &Value) -> [Value; 6] {
     .map(|field| summary[field].clone())
 }
 
+/// How many programs to run over a faulty link.
 fn link_programs(default: u64) -> u64 {
     std::env::var("HARTFUZZ_LINK_PROGRAMS").map_or(default, |count| count.parse().unwrap())
 }
 
 #[test]
 #[ignore = "needs Verilator"]
-fn over_liteeth() {
+fn a_board_is_checked_and_fuzzed_over_ethernet() {
     let build = BoardBuild::new();
-    build.passes_and_finds(|board| (board.udp.clone(), None));
+    build.assert_passes_and_finds_planted_fault(|board| (board.udp.clone(), None));
 
     let board = build.board(None);
     let doctor = format!(
@@ -179,8 +183,8 @@ fn over_liteeth() {
 
 #[test]
 #[ignore = "needs Verilator"]
-fn over_the_uart() {
-    BoardBuild::new().passes_and_finds(|board| (board.serial.clone(), None));
+fn a_board_is_fuzzed_over_its_uart() {
+    BoardBuild::new().assert_passes_and_finds_planted_fault(|board| (board.serial.clone(), None));
 }
 
 fn litex_server(board: &Board) -> (u16, KillOnDrop) {
@@ -216,9 +220,9 @@ fn litex_server(board: &Board) -> (u16, KillOnDrop) {
 
 #[test]
 #[ignore = "needs Verilator, and the Python of `make test`"]
-fn over_litex_server_whose_own_client_reads_the_same() {
+fn a_board_is_fuzzed_through_litex_server_and_litex_client_reads_the_same_counters() {
     let build = BoardBuild::new();
-    build.passes_and_finds(|board| {
+    build.assert_passes_and_finds_planted_fault(|board| {
         let (port, server) = litex_server(board);
         (format!("tcp://127.0.0.1:{port}"), Some(server))
     });
@@ -289,14 +293,14 @@ fn dropped_and_flipped_bytes_change_no_verdict() {
 
 #[test]
 #[ignore = "needs Verilator"]
-fn an_unkind_board_changes_no_verdict_and_a_program_takes_few_round_trips() {
+fn link_latency_and_bad_frames_change_no_verdict_and_a_program_takes_few_round_trips() {
     let (build, programs) = (BoardBuild::new(), link_programs(3));
     let options = format!("--programs {programs} --runs 2");
     let kind = build.board(None);
     let expected = verdicts(&build.fuzz(&kind.udp, &options, 0));
 
-    let board = build.unkind_board();
-    // With no rate in the target, the description gives it.
+    let board = build.board_with_bad_links();
+    // Leave the baud rate out of the target, so that it is taken from csr.csv.
     let serial = board.serial.split_once('@').unwrap().0;
     for target in [serial, &board.udp] {
         assert_eq!(verdicts(&build.fuzz(target, &options, 0)), expected);
@@ -309,7 +313,7 @@ fn an_unkind_board_changes_no_verdict_and_a_program_takes_few_round_trips() {
 
 #[test]
 #[ignore = "needs Verilator"]
-fn packed_logs_are_the_whole_logs_in_fewer_bytes() {
+fn packed_logs_give_the_same_results_as_plain_logs_in_fewer_bytes() {
     let build = BoardBuild::new();
     let options = format!("--programs {} --runs 40 --no-feedback", link_programs(1));
     let fuzz = || {
@@ -372,7 +376,7 @@ fn a_cut_link_is_resumed_after_the_users_command_and_a_dead_one_is_status_3() {
 
 #[test]
 #[ignore = "needs Verilator"]
-fn a_campaign_outlives_one_of_its_boards() {
+fn a_campaign_continues_after_losing_one_of_its_boards() {
     let build = BoardBuild::new();
     let boards = [build.board(None), build.board(None)];
     let (cut_target, link) = proxy::udp(&boards[0].udp, 0.0);

@@ -19,9 +19,9 @@ use rand_xoshiro::Xoshiro256PlusPlus as Rng;
 #[derive(Default)]
 pub struct LinkState {
     pub is_cut: AtomicBool,
-    /// The packets or bytes that reached the proxy.
+    /// How many packets or bytes reached the proxy.
     pub received: AtomicU64,
-    /// The faults injected into them.
+    /// How many faults the proxy has injected.
     pub faults: AtomicU64,
 }
 
@@ -38,7 +38,8 @@ impl LinkState {
 pub fn udp(board: &str, fault_rate: f64) -> (String, Arc<LinkState>) {
     let port: u16 = board.rsplit_once(':').unwrap().1.parse().unwrap();
     let at = |host| (Ipv4Addr::new(127, 0, 0, host), port);
-    // The board answers to its own port number, so each side needs an address of its own.
+    // The board sends its replies to its own port number, so each side of the proxy needs an IP
+    // address of its own.
     let [host_side, board_side] = [3, 4].map(|host| UdpSocket::bind(at(host)).unwrap());
     let link = Arc::new(LinkState::default());
     for (seed, from, to, peer) in [

@@ -1,4 +1,4 @@
-//! A campaign that failed, or tested less than it seems, says so in every output.
+//! A campaign that failed, or tested less than it seems to have, says so in every output.
 
 use std::fs;
 
@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::{common::*, folders::copy_finding, outputs::*};
 
-/// Each program runs once, and is the same whatever the others showed.
+/// Options that plant broken fences in the model. Each program runs once, and with no feedback it
+/// does not depend on the results of earlier programs.
 const BROKEN_FENCES: &str = "--fault rule4 --seed 1 --runs 1 --no-feedback";
 
 #[test]
@@ -30,12 +31,12 @@ fn a_clean_campaign_has_no_warning_and_is_green() {
 }
 
 #[test]
-fn a_failed_campaign_fails_its_report_also_beside_one_that_passed() {
+fn a_report_of_a_failed_and_a_passed_campaign_fails() {
     let dir = Workdir::new();
     let options = "--soc spike --seed 1 --target 'exec:false {elf} {signature}'";
     let summary = assert_campaign_says(&dir, options, 3, "signature");
     assert_eq!(summary["verdict"], "failed");
-    // A resume that has no time left runs nothing, so the failure stands.
+    // A resume with no time left runs nothing, so the campaign keeps its failure.
     let resume = "fuzz --resume --target model --time 1ns --out out";
     assert_eq!(dir.json(resume, 3)["errors"], summary["errors"]);
     dir.json(
@@ -59,7 +60,7 @@ fn a_failed_build_is_on_record_until_the_campaign_is_resumed() {
     );
     assert_eq!(junit_messages(&dir, "fuzz.xml", "error").len(), 1);
     assert_report_says(&dir, "out", 3, "apt-get install");
-    // Nothing has run, so even the target may change.
+    // The failed campaign ran no program, so a resume may even change its target.
     dir.expect("fuzz --resume --target model --out out", 0, &[]);
     assert_eq!(number(&dir.json("report out", 0), "programs"), 2);
 }
@@ -94,7 +95,7 @@ fn waived_runs_are_a_warning_with_their_share_and_status_3_if_they_are_all() {
     assert_eq!(number(&summary, "waived_runs"), failures);
     assert!(number(&summary, "instructions") < number(&unwaived, "instructions"));
 
-    // This shard has one program, which failed above.
+    // Run a shard of just one program, which is known to fail, so that every run is waived.
     let index = dir.findings("found")[0]
         .rsplit('-')
         .next()
@@ -147,7 +148,7 @@ fn extensions_that_are_not_tested_are_listed() {
 }
 
 #[test]
-fn counts_that_no_short_campaign_reaches_have_their_warnings() {
+fn undecided_checks_empty_coverage_and_lost_boards_each_give_a_warning() {
     let dir = Workdir::new();
     write_profile(&dir, "");
     dir.json(&format!("fuzz {MODEL} --seed 1 --programs 2 --out out"), 0);
@@ -195,7 +196,8 @@ fn no_program_counts_twice_and_no_finding_is_dropped() {
         assert_eq!(finding_count(&merged), finding_count(&whole));
     }
 
-    // The shard with the first finding is outweighed by one that shares program 0 but not that.
+    // Make a shard that overlaps `first` in program 0 and has more programs, but not the failing
+    // one. The report must take its counts from this shard, and still keep the finding of `first`.
     let index = number(&first, "programs") - 1;
     let mut longer = dir.command(&format!("fuzz {MODEL} {BROKEN_FENCES} --out longer"));
     longer.args([
@@ -206,7 +208,7 @@ fn no_program_counts_twice_and_no_finding_is_dropped() {
     let merged = assert_report_says(&dir, "first longer", 0, "the counts of first");
     assert!(number(&merged, "programs") == index + 2 && finding_count(&merged) > 0);
 
-    // On another core, the same programs are other tests.
+    // The same programs on a core without the fault are no duplicates, so they add to the count.
     dir.json(
         &format!("fuzz {MODEL} --seed 1 --programs 3 --out sound"),
         0,

@@ -1,4 +1,4 @@
-//! From a core with several bugs to a group for each, and to a profile that avoids them.
+//! On a core with several bugs, each gets its own group of findings, and errata that avoid it.
 
 use serde_json::{Value, json};
 
@@ -32,7 +32,7 @@ fn each_bug_gets_a_group_and_errata_with_which_a_second_campaign_is_clean() {
     assert_eq!(summary["strongest_model"], Value::Null);
     assert_report_repeats(&dir, "out", &summary, "fuzz.xml", 0);
     assert!(dir.read("out/report.html").contains("avoids it"));
-    // A finding of a program that was steered replays too.
+    // Every finding replays, also one whose program was generated to avoid bugs found earlier.
     let replays = dir.json("replay out", 1);
     assert_eq!(replays["reproduced"], replays["runs"]);
 
@@ -61,7 +61,7 @@ fn each_bug_gets_a_group_and_errata_with_which_a_second_campaign_is_clean() {
 }
 
 #[test]
-fn the_summary_names_the_strongest_model_that_the_core_kept() {
+fn the_summary_names_the_strongest_memory_model_that_the_core_obeyed() {
     let dir = Workdir::new();
     for (model, reorderings) in [
         ("sc", json!([])),

@@ -1,10 +1,10 @@
-//! A campaign's folder: its one writer, what `--resume` takes, and damaged files.
+//! A campaign's output folder: its lock against a second writer, `--resume`, and damaged files.
 
 use std::fs;
 
-use crate::{common::*, outputs::*, stops::Running};
+use crate::{common::*, outputs::*, stops::BackgroundCommand};
 
-fn cut_short(dir: &Workdir, file: &str) {
+fn truncate_file(dir: &Workdir, file: &str) {
     dir.write(file, &dir.read(file)[..100]);
 }
 
@@ -21,7 +21,7 @@ fn a_folder_has_one_writer_or_one_for_each_shard() {
             "--shard 2/2",
         ),
     ] {
-        let running = Running::until(dir.command(&line(first)), " program, ");
+        let running = BackgroundCommand::start_and_wait_for(dir.command(&line(first)), " program, ");
         for options in refused {
             dir.expect(&line(options), 2, &["another `hartfuzz fuzz` is writing"]);
         }
@@ -34,7 +34,7 @@ fn a_folder_has_one_writer_or_one_for_each_shard() {
 }
 
 #[test]
-fn resume_names_its_options_and_takes_those_that_keep_the_core() {
+fn resume_prints_its_options_and_accepts_changes_except_to_the_profile() {
     let dir = Workdir::new();
     write_profile(&dir, "");
     dir.json(&format!("fuzz {MODEL} --seed 3 --programs 4 --runs 1"), 0);
@@ -53,7 +53,7 @@ fn resume_names_its_options_and_takes_those_that_keep_the_core() {
 }
 
 #[test]
-fn a_campaign_that_stopped_at_a_finding_goes_on_when_told_to() {
+fn a_campaign_that_stopped_at_a_finding_resumes_with_keep_going() {
     let dir = Workdir::new();
     write_profile(&dir, "");
     let line = format!("fuzz {MODEL} --fault n2,t1 --seed 1 --stop-on-finding");
@@ -65,7 +65,7 @@ fn a_campaign_that_stopped_at_a_finding_goes_on_when_told_to() {
 }
 
 #[test]
-fn a_damaged_campaign_costs_only_itself() {
+fn a_damaged_campaign_file_does_not_block_other_campaigns() {
     let dir = Workdir::new();
     write_profile(&dir, "");
     for seed in [2, 12] {
@@ -74,7 +74,7 @@ fn a_damaged_campaign_costs_only_itself() {
             0,
         );
     }
-    cut_short(&dir, "out/campaign-12.json");
+    truncate_file(&dir, "out/campaign-12.json");
     let report = assert_report_says(&dir, "out", 2, "campaign-12.json is damaged");
     assert!(report["verdict"] == "incomplete" && number(&report, "programs") == 2);
     assert_report_says(&dir, "absent out/campaign-2.json", 2, "cannot read absent");
@@ -92,7 +92,8 @@ fn a_damaged_campaign_costs_only_itself() {
     dir.expect(&resume("--seed 1 --soc core.toml --target model"), 0, &[]);
 }
 
-/// Copies the finding of the last release, which the fault `n2` gives in each run, to `folder`.
+/// Copies a finding stored by release 8820027 to `folder`. The model's fault `n2` reproduces it in
+/// every run.
 pub fn copy_finding(dir: &Workdir, folder: &str) {
     for name in ["finding.json", "program.json"] {
         let text = fs::read_to_string(release::fixture("campaign/trap-5-0").join(name)).unwrap();
@@ -101,12 +102,12 @@ pub fn copy_finding(dir: &Workdir, folder: &str) {
 }
 
 #[test]
-fn a_damaged_finding_costs_only_itself() {
+fn a_damaged_finding_does_not_block_other_findings() {
     let dir = Workdir::new();
     for name in ["a", "b", "c", "d"] {
         copy_finding(&dir, &format!("out/{name}"));
     }
-    cut_short(&dir, "out/a/program.json");
+    truncate_file(&dir, "out/a/program.json");
     fs::remove_file(dir.path("out/b/finding.json")).unwrap();
     dir.write("out/d/finding.json", "{\"version\": 9}");
     let named = [
@@ -120,7 +121,8 @@ fn a_damaged_finding_costs_only_itself() {
         1,
         &[&named[..], &["out/c: 1 of 1", "3 not replayed"]].concat(),
     );
-    // The sound core passes the one that is left, which must not pass for all.
+    // The one undamaged finding passes on the core without the fault. The status must still be 2,
+    // because three findings were skipped.
     let replay = dir.json("replay out --stock --junit replay.xml", 2);
     assert_eq!(
         (

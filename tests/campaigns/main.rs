@@ -86,7 +86,7 @@ fn a_full_disk_ends_a_campaign_with_status_3_and_loses_nothing() {
 }
 
 #[test]
-fn a_campaign_is_extended_but_not_changed() {
+fn resume_extends_a_campaign_but_refuses_another_profile_or_fault() {
     let dir = Workdir::new();
     dir.json("fuzz --target model --seed 2 --programs 7", 0);
     dir.expect("fuzz --resume --soc rocket4", 2, &["the profile differs"]);
@@ -131,7 +131,7 @@ fn shards_merge_to_the_campaign_of_one_process() {
 }
 
 #[test]
-fn the_slurm_script_runs_a_shard_and_keeps_a_path_as_text() {
+fn the_slurm_script_runs_a_shard_and_quotes_its_paths() {
     let dir = Workdir::new();
     let out = shell_words::quote(SPECIAL_CHARACTERS);
     let line =
@@ -172,7 +172,7 @@ fn a_path_stays_one_word_in_an_exec_command() {
 
 #[test]
 #[ignore = "needs Slurm, as root"]
-fn an_array_on_a_real_slurm_equals_one_process() {
+fn a_slurm_job_array_gives_the_same_results_as_one_process() {
     let dir = Workdir::new();
     let options = format!("{FAULTY_MODEL} --programs 40 --no-feedback");
     let out = shell_words::quote(SPECIAL_CHARACTERS);
@@ -213,7 +213,7 @@ fn html_report(dir: &Workdir) -> String {
 }
 
 #[test]
-fn a_path_stays_text_in_the_page_and_in_junit() {
+fn a_path_is_escaped_in_the_html_report_and_in_junit() {
     let dir = Workdir::new();
     let page = html_report(&dir);
     assert!(page.contains("&lt;b id=") && !page.contains("<b id=") && !page.contains("<script"));
@@ -316,7 +316,7 @@ fn a_stored_campaign_of_version_1_is_reported_and_resumed_and_a_newer_one_refuse
 }
 
 #[test]
-fn bench_tells_first_runs_from_reruns_and_lists_what_one_target_showed() {
+fn bench_counts_first_runs_and_reruns_apart_and_lists_outcomes_unique_to_a_target() {
     let dir = Workdir::new();
     let speeds = dir.json("bench --target model --programs 2 --runs 3", 0);
     let [first, again] = ["first_runs", "reruns"].map(|pass| &speeds["targets"][0][pass]);

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use crate::common::*;
 
-/// Short programs, which later releases generate alike. Further keys may follow.
+/// Writes `core.toml` with `keys` added to a profile of short programs, which stay the same in
+/// later releases.
 pub fn write_profile(dir: &Workdir, keys: &str) {
     dir.profile(
         "rocket2",
@@ -14,6 +15,7 @@ pub fn write_profile(dir: &Workdir, keys: &str) {
     );
 }
 
+/// The options that run the profile of [`write_profile`] on the model, with one worker.
 pub const MODEL: &str = "--soc core.toml --target model --jobs 1";
 
 pub fn warnings(summary: &Value) -> Vec<&str> {
@@ -54,7 +56,8 @@ pub fn assert_report_says(dir: &Workdir, paths: &str, status: i32, words: &str) 
     summary
 }
 
-/// Checks that `report` gives the JSON and the JUnit file that `fuzz` gave of the folder `out`.
+/// Checks that `report` on the folder `out` gives the same `summary` and `junit` file as `fuzz`
+/// did.
 #[track_caller]
 pub fn assert_report_repeats(dir: &Workdir, out: &str, summary: &Value, junit: &str, status: i32) {
     let mut reported = dir.json(&format!("report {out} --junit report.xml"), status);

@@ -1,5 +1,5 @@
-//! `--time`, signals and full streams. Each command here would run for hours if its stop were
-//! missed, so no test needs a clock.
+//! Stopping by `--time`, by signals and by full output streams. Each command here would run for
+//! hours if it missed its stop, so no test needs to measure time.
 
 use std::{
     fs::{self, File},
@@ -19,21 +19,22 @@ use crate::{common::*, folders::copy_finding, outputs::*};
 const MANY_RUNS: &str = "--runs 1000000";
 
 /// A command in the background, which is killed if the test fails.
-pub struct Running {
+pub struct BackgroundCommand {
     child: Child,
-    /// Stays open, so that the command can go on writing.
+    /// Keeps the pipe of stderr open, so that the command can go on writing to it.
     _stderr: BufReader<ChildStderr>,
     stdout: tempfile::NamedTempFile,
 }
 
-impl Running {
+impl BackgroundCommand {
     /// Starts `command`, and waits for a line on stderr that has `words`.
-    pub fn until(mut command: Command, words: &str) -> Self {
+    pub fn start_and_wait_for(mut command: Command, words: &str) -> Self {
         let stdout = tempfile::NamedTempFile::new().unwrap();
         command
             .stdout(stdout.reopen().unwrap())
             .stderr(Stdio::piped());
-        // SAFETY: `signal` neither allocates nor locks. It undoes a `nohup` round the tests.
+        // SAFETY: `signal` neither allocates nor locks. The call restores SIGHUP, in case the tests
+        // run under `nohup`.
         unsafe {
             command.pre_exec(|| {
                 libc::signal(SIGHUP, libc::SIG_DFL);
@@ -75,7 +76,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for BackgroundCommand {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
@@ -83,7 +84,7 @@ impl Drop for Running {
 }
 
 #[test]
-fn time_ends_a_program_between_its_runs_and_those_count() {
+fn the_time_limit_stops_a_program_between_runs_and_its_finished_runs_count() {
     let dir = Workdir::new();
     write_profile(&dir, "");
     let line = format!("fuzz {MODEL} --seed 1 {MANY_RUNS} --time 200ms --out out --junit fuzz.xml");
@@ -104,7 +105,7 @@ fn a_finding_after_the_resume_point_counts_even_if_it_does_not_come_back() {
     write_profile(&dir, "");
     let line = format!("fuzz {MODEL} --seed 1 {MANY_RUNS} --time 1ms --out out");
     dir.json(&line, 0);
-    // A finding of another campaign stands in for one that a board gave in program 1.
+    // Store another campaign's finding under program 1, as if a board had given it only once.
     let found = dir.json(
         &format!("fuzz {MODEL} --fault n2 --seed 1 --stop-on-finding --out found"),
         1,
@@ -136,7 +137,7 @@ fn each_signal_leaves_the_summary_the_checkpoint_and_the_junit_file() {
         let line = format!(
             "fuzz {MODEL} --seed 1 --programs 1000000000 --json --junit fuzz.xml --out {out}"
         );
-        let (status, summary) = Running::until(dir.command(&line), " program, ").end_with_json(how);
+        let (status, summary) = BackgroundCommand::start_and_wait_for(dir.command(&line), " program, ").end_with_json(how);
         assert!(status == 0 && summary["interrupted"] == true);
         assert_report_repeats(&dir, &out, &summary, "fuzz.xml", 0);
         assert_report_says(&dir, &out, 0, "of 1,000,000,000 programs");
@@ -148,7 +149,7 @@ fn a_signal_ends_a_program_between_its_runs() {
     let dir = Workdir::new();
     let line =
         format!("fuzz --target model --jobs 1 {MANY_RUNS} --json --out out --junit fuzz.xml");
-    let (status, summary) = Running::until(dir.command(&line), "fuzzing").end_with_json(SIGTERM);
+    let (status, summary) = BackgroundCommand::start_and_wait_for(dir.command(&line), "fuzzing").end_with_json(SIGTERM);
     assert_eq!(status, if number(&summary, "runs") > 0 { 0 } else { 3 });
     assert_report_repeats(&dir, "out", &summary, "fuzz.xml", status);
 }
@@ -160,7 +161,7 @@ fn a_signal_abandons_the_run_of_an_outside_simulator_and_makes_no_finding_of_it(
     dir.write("simulator", "touch started; exec sleep 3600");
     let line =
         "fuzz --soc core.toml --jobs 1 --json --target 'exec:sh simulator {elf} {signature}'";
-    let running = Running::until(dir.command(line), "fuzzing");
+    let running = BackgroundCommand::start_and_wait_for(dir.command(line), "fuzzing");
     wait_until("the simulator starts", || dir.path("started").exists());
     let (status, summary) = running.end_with_json(SIGHUP);
     assert!(
@@ -184,7 +185,7 @@ fn a_signal_during_a_build_leaves_a_campaign_that_checked_nothing() {
     command
         .env("HARTFUZZ_CACHE", dir.path("cache"))
         .env("STARTED", dir.path("started"));
-    let running = Running::until(command, "preparing");
+    let running = BackgroundCommand::start_and_wait_for(command, "preparing");
     wait_until("the build starts", || dir.path("started").exists());
     let (status, summary) = running.end_with_json(SIGTERM);
     assert!(status == 3 && summary["interrupted"] == true);
@@ -199,13 +200,13 @@ fn a_second_signal_ends_a_command_that_is_stuck() {
     // Nobody reads this pipe, so the JUnit file cannot be written.
     expect(Command::new("mkfifo").arg(dir.path("pipe")), 0, &[]);
     let line = format!("fuzz {MODEL} --seed 1 --junit pipe --out out");
-    let mut running = Running::until(dir.command(&line), " program, ");
+    let mut running = BackgroundCommand::start_and_wait_for(dir.command(&line), " program, ");
     signal(running.child.id(), SIGTERM);
     wait_until("the checkpoint is saved", || {
         dir.read("out/campaign-1.json")
             .contains("\"interrupted\":true")
     });
-    // A signal that follows the first at once is taken for its echo.
+    // Repeat the second signal, because hartfuzz ignores one that follows the first at once.
     wait_until("the command ends", || {
         signal(running.child.id(), SIGINT);
         running.child.try_wait().unwrap().is_some()
@@ -214,13 +215,13 @@ fn a_second_signal_ends_a_command_that_is_stuck() {
 }
 
 #[test]
-fn a_signal_ends_a_replay_which_names_what_it_did_not_get_through() {
+fn an_interrupted_replay_lists_the_findings_that_it_skipped() {
     let dir = Workdir::new();
     for folder in ["out/a", "out/b"] {
         copy_finding(&dir, folder);
     }
     let line = "replay out -v --stock --runs 4000000000 --junit replay.xml --json";
-    let (status, stdout) = Running::until(dir.command(line), "replaying").end(SIGINT);
+    let (status, stdout) = BackgroundCommand::start_and_wait_for(dir.command(line), "replaying").end(SIGINT);
     assert_eq!(status.signal(), Some(SIGINT));
     assert!(serde_json::from_str::<Value>(&stdout).unwrap()["skipped"][1].is_object());
     assert_eq!(
@@ -230,12 +231,12 @@ fn a_signal_ends_a_replay_which_names_what_it_did_not_get_through() {
 }
 
 #[test]
-fn a_signal_or_its_time_ends_a_reduction_which_keeps_its_smallest_program() {
+fn a_reduction_stopped_by_a_signal_or_time_limit_keeps_its_smallest_program() {
     let dir = Workdir::new();
     copy_finding(&dir, "finding");
     let reduce = "reduce finding --runs 4000000000";
     let command = dir.command(&format!("{reduce} -v --time 10h --out kept"));
-    let (status, _) = Running::until(command, "running the reduced program").end(SIGTERM);
+    let (status, _) = BackgroundCommand::start_and_wait_for(command, "running the reduced program").end(SIGTERM);
     assert_eq!(status.signal(), Some(SIGTERM));
     dir.expect("replay kept", 1, &["1 of 1 reproduced"]);
 
@@ -249,12 +250,12 @@ fn a_signal_or_its_time_ends_a_reduction_which_keeps_its_smallest_program() {
 fn a_command_with_nothing_to_save_dies_of_a_signal() {
     let dir = Workdir::new();
     let command = dir.command("gen -v --dry-run --programs 1000000000");
-    let (status, _) = Running::until(command, "generating").end(SIGHUP);
+    let (status, _) = BackgroundCommand::start_and_wait_for(command, "generating").end(SIGHUP);
     assert_eq!(status.signal(), Some(SIGHUP));
 }
 
 #[test]
-fn a_full_or_closed_stream_costs_only_what_goes_there() {
+fn a_full_or_closed_output_stream_does_not_affect_the_other_outputs() {
     let dir = Workdir::new();
     write_profile(&dir, "");
     copy_finding(&dir, "finding");

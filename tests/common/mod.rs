@@ -130,6 +130,7 @@ pub fn repo_path(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// The integer `field` of a JSON object.
 pub fn number(summary: &Value, field: &str) -> u64 {
     summary[field].as_u64().expect(field)
 }
@@ -139,7 +140,7 @@ pub fn finding_kinds(summary: &Value) -> Vec<&str> {
     findings.map(|f| f["kind"].as_str().unwrap()).collect()
 }
 
-/// A summary without what depends on the machine or the folder.
+/// `summary` without the fields that depend on the machine or the folder: its time and paths.
 pub fn reproducible_fields(mut summary: Value) -> Value {
     summary["seconds"].take();
     for finding in summary["findings"].as_array_mut().unwrap() {
@@ -151,7 +152,7 @@ pub fn reproducible_fields(mut summary: Value) -> Value {
     summary
 }
 
-/// A test in which hart 0 runs `code`, which leaves in a1 the value for `tohost`.
+/// The source of a test in which hart 0 runs `code` and then writes a1 to `tohost`.
 pub fn tohost_test(code: &str) -> String {
     format!(
         ".globl _start\n_start: bnez a0, 2f\n{code}\nla t0, tohost\nsw a1, 0(t0)\nsw zero, 4(t0)\n2: j 2b\n\

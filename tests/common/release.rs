@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use serde_json::Value;
 
-/// Objects whose keys are data, such as mnemonics. Their keys are listed as `*`.
+/// The paths of JSON objects whose keys are data, such as mnemonics. Such keys are listed as `*`.
 const MAPS: [&str; 3] = [
     ".reached.instructions",
     ".reached.exceptions",

@@ -1,4 +1,5 @@
-# Hart 0 writes data, then a flag. Hart 1 reads the flag, then the data, which must not be older.
+# Hart 0 writes data, then a flag. Hart 1 reads the flag with an acquiring AMO, then the data, which
+# must not be older than the flag.
     li s2, DATA
     li t0, 0
     li t3, 100

@@ -1,4 +1,5 @@
-# Each hart sends itself 64 IPIs, each at another distance before an AMO that counts in its own word.
+# Each hart sends itself 64 IPIs, at varying distances before an AMO that increments its own word.
+# The word must end at 64.
     la t0, handler
     csrw mtvec, t0
     csrwi mie, 8

@@ -1,4 +1,4 @@
-# Zero is the lesser, unsigned.
+# An amominu.w of -1 into a zero word must leave zero, which is the lesser unsigned value.
     addi t0, s1, 4
     li t1, -1
     amominu.w x0, t1, (t0)

@@ -1,4 +1,5 @@
-# Hart 0 reads the device 20 times, each between a cached store and a cached load. It must count 20 reads.
+# Hart 0 reads the device 20 times, each between a cached store and a cached load. The device must
+# count 20 reads.
     bnez a0, done
     li t0, RAM
     ld s2, 0x10(t0)

@@ -1,4 +1,5 @@
-# Hart 0 has a line cached, and lets the DMA master write a doubleword of it. It must see that.
+# Hart 0 caches a line, and has the DMA master write a doubleword of it. The hart must then load the
+# new value.
     bnez a0, done
     li t0, RAM
     ld s2, 0x18(t0)
@@ -9,7 +10,7 @@
     sw s1, 0(s2)
     sw t1, 0x40(s2)
     fence
-    # One burst of one beat writes all eight lanes.
+    # The DMA command: one burst of one beat, which writes all eight byte lanes.
     li t0, 0x38ff
     sw t0, 0x60(s2)
 1:  lw t0, 0x60(s2)

@@ -1,8 +1,9 @@
-# Hart 0 has its external line and an IPI pending, and enables both. The external one comes first.
+# Hart 0 has an external interrupt and an IPI pending, and enables both. The external interrupt must
+# be taken first.
     bnez a0, done
     la t0, handler
     csrw mtvec, t0
-    # The line is source 1 of the PLIC, and the hart's context is the first.
+    # Enable hart 0's external line in the PLIC: it is source 1, and the hart has context 0.
     li t1, 1
     li t0, 0xc000000
     sw t1, 4(t0)

@@ -1,4 +1,5 @@
-# A routine in set 45 runs, is rewritten from `li a1, 1` to `li a1, 0`, and runs again.
+# A routine in set 45 of the instruction cache runs, is rewritten from `li a1, 1` to `li a1, 0`, and
+# runs again after a fence.i.
     bnez a0, done
     li s2, DATA + 45 * 64
     li t0, 0x0000806700100593

@@ -1,4 +1,5 @@
-# Loads keep the data array busy, so the store still waits when the last of them reads its byte.
+# A load keeps the data array busy, so that a store is still buffered when the next load reads its
+# byte. That load must see the store.
     bnez a0, done
     li t0, 4
 1:  sd t0, 0(s1)

@@ -1,4 +1,4 @@
-# A load reads the store before it. The loop brings code and data into the caches.
+# A halfword load must see the word store just before it. The loop warms up the caches.
     bnez a0, done
     li t0, 4
 1:  sw t0, 0(s1)

@@ -1,4 +1,5 @@
-# Each hart sends itself 40 IPIs, which land among 40 increments. None may run twice.
+# Each hart sends itself 40 IPIs, each of which lands among 40 increments. No increment may run
+# twice.
     la t0, handler
     csrw mtvec, t0
     csrwi mie, 8

@@ -1,4 +1,4 @@
-# An IPI lands while a long division is under way. Its result must come all the same.
+# An IPI lands while a long division is under way. The quotient must still be written.
     bnez a0, done
     la t0, handler
     csrw mtvec, t0

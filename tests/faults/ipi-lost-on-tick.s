@@ -1,4 +1,5 @@
-# msip must read as it was written. The pace drifts against mtime's.
+# msip must read as it was written. The loop's delay varies, so that some write meets a tick of
+# mtime.
     bnez a0, done
     li s2, CLINT
     li t0, 600

@@ -1,4 +1,4 @@
-# Hart 1 interrupts hart 0 alone, so its own mip stays clear.
+# Hart 1 sends an IPI to hart 0 only, so hart 1's own mip must stay clear.
     beqz a0, done
     li s2, CLINT
     li t0, 1

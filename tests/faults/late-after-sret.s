@@ -1,4 +1,4 @@
-# An IPI is pending as sret leaves M-mode, so its epc is the first instruction there.
+# An IPI is pending as sret leaves M-mode, so mepc must be the address that sret returns to.
     bnez a0, done
     la t0, 3f
     csrw mtvec, t0

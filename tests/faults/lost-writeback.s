@@ -1,4 +1,5 @@
-# Hart 0 writes a word, evicts it and reads it back. Hart 1 keeps reading it, at a drifting pace.
+# Hart 0 writes a word, evicts it and must read the same value back. Hart 1 keeps reading the word,
+# at varying intervals.
     li s2, DATA + 0x1000
     li t0, 300
     bnez a0, 2f

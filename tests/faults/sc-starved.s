@@ -1,4 +1,5 @@
-# Hart 1 polls a line. Hart 0 updates it 20 times in a constrained loop, which must not need 30 tries.
+# Hart 1 polls a line. Hart 0 updates it 20 times with a constrained LR/SC loop, which must each
+# time succeed within 30 tries.
     bnez a0, 4f
     li t3, 20
 1:  ld t1, 64(s1)

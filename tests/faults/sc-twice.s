@@ -1,4 +1,4 @@
-# The second SC has no reservation.
+# A second SC must fail, because the first one has ended the reservation.
     bnez a0, done
 1:  lr.w t0, (s1)
     sc.w t0, s1, (s1)

@@ -1,11 +1,12 @@
-# A megapage is used, and the pointer above it is cleared and flushed. The next load must fault.
+# A megapage is used, and the non-leaf entry above it is cleared and flushed. The next load must
+# fault.
     bnez a0, done
     la t0, 1f
     csrw mtvec, t0
     li t0, -1
     csrw pmpaddr0, t0
     csrwi pmpcfg0, 0x1f
-    # The root is also the table below it.
+    # The root page table points to itself, so that it also serves as the next level's table.
     li t0, (DATA >> 2) | 1
     sd t0, 8(s1)
     li t0, (RAM >> 2) | 0xcf

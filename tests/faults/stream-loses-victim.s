@@ -1,4 +1,4 @@
-# Hart 0 writes each line of twice its cache's size, and reads them back.
+# Hart 0 writes every line of an area twice its cache's size, and must read the same values back.
     bnez a0, done
     li s2, DATA + 0x2000
     mv t0, s1

@@ -1,4 +1,5 @@
-# The later write wins. The loop brings the code into the cache.
+# A write to a1 must win over an earlier division into a1 that finishes later. The loop brings the
+# code into the cache.
     li t0, -1
     li t1, 1
     li t3, 3

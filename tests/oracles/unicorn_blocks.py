@@ -18,7 +18,8 @@ from unicorn import riscv_const
 
 Json = dict[str, Any]
 
-# The `ram_size` of both profiles. Streams use RAM that no segment fills.
+# The `ram_size` of both profiles. All of it is mapped, since some workloads use RAM outside the
+# program's segments.
 RAM_BYTES = 512 << 10
 EXIT_OFFSET = 0x40
 FLOAT_CSRS = {
@@ -80,12 +81,12 @@ class Emulation:
         if index < len(blocks) and pc == blocks[index]["pc"]:
             self.compare(blocks[index]["changes"], f"at block {index} ({pc:#x})")
             self.blocks_reached += 1
-        # A loop may lead back to the start of its own block.
+        # Any other pc is wrong, except the start of the current block, to which a loop may return.
         elif pc != blocks[index - 1]["pc"]:
             raise Mismatch(f"came to {pc:#x} in place of block {index}")
 
     def compare(self, changes: Iterable[Json], place: str) -> None:
-        """Compares every register that is known by now, changed or not."""
+        """Applies `changes` to the expected registers, and compares all of them with Unicorn's."""
         for change in changes:
             if register := unprivileged(change["register"]):
                 self.expected[register] = change["value"], change["mask"]

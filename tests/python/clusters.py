@@ -12,7 +12,10 @@ ABSTRACTCS, HALTSUM0 = 0x16, 0x40
 
 
 def rocket_behind_jtag():
-    """Its debug module seems to have two words of program buffer, and no `haltsum0`."""
+    """Rocket behind a JTAG DTM, with a debug module cut down to test the driver's fallbacks.
+
+    The module appears to have only two words of program buffer, and no `haltsum0`.
+    """
     rocket = Rocket("LitexLinux2D")
     module = rocket.bridge.bus
     rocket.jtag = jtag = JtagBridge()

@@ -6,7 +6,7 @@ from migen import C, Case, Cat, If, Mux, Signal
 from hartfuzz_soc.gateware.bus import inner_bus
 
 IDCODE = 0x1234_5679
-# Each state's successors, with TMS low and high. A TAP starts in the first.
+# Each TAP state's successors, with TMS low and high. The model powers up in the first state.
 TAP = {
     "pause-ir": ("pause-ir", "exit2-ir"),
     "reset": ("idle", "reset"),
@@ -27,7 +27,7 @@ CODE = {name: code for code, name in enumerate(TAP)}
 
 
 class Dtm(LiteXModule):
-    """An operation stays in progress for `latency` clocks of TCK, and until `dmi` answers."""
+    """A JTAG DTM whose operations stay busy for `latency` clocks of TCK and until `dmi` answers."""
 
     def __init__(self, pads, ir_length=5, abits=7, idle=0, latency=0, version=1):
         self.dmi = dmi = inner_bus()

@@ -24,12 +24,13 @@ SAMPLE = read_request(Path(__file__).with_name("request.json"))["soc"]
 
 
 def request(attach=(), **keys):
+    """The sample SoC request, with `attach` as its attachment and `keys` replaced."""
     plain = {"options": {}, "software_interrupt": None, "attach": NO_ATTACHMENT | dict(attach)}
     return SAMPLE | plain | keys
 
 
-def recognised(outputs, inputs, aliases=()):
-    """Each port is `NAME` or `NAME:WIDTH`."""
+def recognised_buses(outputs, inputs, aliases=()):
+    """Describes the buses recognised among these ports, each given as `NAME` or `NAME:WIDTH`."""
     ports = [
         VerilogPort(word.partition(":")[0], is_input, int(word.partition(":")[2] or 1))
         for words, is_input in [(outputs, False), (inputs, True)]
@@ -60,15 +61,15 @@ def recognised(outputs, inputs, aliases=()):
     ],
 )
 def test_a_bus_is_recognised_in_each_style_of_spelling(outputs, inputs, bus):
-    [found] = recognised(outputs, inputs)
+    [found] = recognised_buses(outputs, inputs)
     assert found.startswith(bus)
 
 
 def test_a_port_of_an_unknown_name_is_asked_for_and_can_be_renamed():
     ports = ("b_cyc b_adr:30", "b_done b_dat_r:32")
     with pytest.raises(InputError, match="the bus `b` has no input `ack`"):
-        recognised(*ports)
-    assert recognised(*ports, {"b_done": "b_ack"}) == ["32-bit Wishbone master `b`"]
+        recognised_buses(*ports)
+    assert recognised_buses(*ports, {"b_done": "b_ack"}) == ["32-bit Wishbone master `b`"]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from hartfuzz_soc.gateware.queued_uart import QueuedUartBone
 from hartfuzz_soc.gateware.sdram import Sdram
 
 MAC, EVERYONE = bytes.fromhex("10e2d5000032"), b"\xff" * 6
-# Reserved for documentation. Nothing is sent anywhere.
+# These addresses are reserved for documentation. The tests send nothing to any network.
 IP, OTHER_IP = bytes([192, 0, 2, 50]), bytes([192, 0, 2, 51])
 
 
@@ -108,7 +108,7 @@ def test_the_sdram_is_powered_up_before_its_first_access(monkeypatch):
     monkeypatch.setattr("hartfuzz_soc.gateware.sdram.POWER_UP_SECONDS", 1e-6)
     monkeypatch.setattr("hartfuzz_soc.gateware.sdram.COMMAND_SECONDS", 1e-7)
     chip, commands = SmallChip(32e6, "1:1"), []
-    # A model of all the rows would take Migen minutes.
+    # Model only two of the chip's rows: all of them would take Migen minutes to simulate.
     rows = type("Rows", (SmallChip,), {"nrows": 2})(32e6, "1:1")
     rows.geom_settings.addressbits = chip.geom_settings.addressbits
     sdram = Sdram(SDRAMPHYModel(rows, data_width=16, clk_freq=32e6), chip, 128)

@@ -11,7 +11,7 @@ from hartfuzz_soc.errors import BuildError, InputError
 from hartfuzz_soc.gateware.wishbone_cluster import AddressMap
 from hartfuzz_soc.vexriscv import VexRiscv
 
-# Reserved for documentation. Nothing is sent anywhere.
+# This address is reserved for documentation. The tests send nothing to any network.
 IP = "192.0.2.50"
 
 
@@ -46,7 +46,7 @@ def test_a_project_is_generated(tmp_path, name, ip, project):
     assert constants["hartfuzz_baud"] == megabaud * 1_000_000
 
 
-def test_the_ulx3s_gets_its_sdram_and_keeps_its_esp32_quiet(tmp_path):
+def test_the_ulx3s_gets_its_sdram_and_its_esp32_pins_tied_high(tmp_path):
     soc = board("ulx3s", dram=True, clock=12_800_000)
     soc.finalize()
     soc.platform.build(soc, build_dir=str(tmp_path), build_name="hartfuzz", run=False)

@@ -72,14 +72,14 @@ def wishbone_with_no_strobe(bus):
     yield from hold(bus.cyc)
 
 
-def half_a_burst(bus):
+def unfinished_read_burst(bus):
     yield bus.ar.addr.eq(RAM + 0x40)
     yield from pulse(bus.ar.valid, bus.ar.ready)
     yield from pulse(bus.r.valid, bus.r.ready)
 
 
 def refused_response(bus):
-    yield from half_a_burst(bus)
+    yield from unfinished_read_burst(bus)
     yield from hold(bus.r.valid)
 
 
@@ -98,8 +98,8 @@ def command_with_no_data(bus):
     [
         (wishbone.Interface(), unanswered_wishbone, 0, 18, HF.WAIT_ACCEPTANCE, 2, 1),
         (wishbone.Interface(), wishbone_with_no_strobe, 0, 0, HF.WAIT_STROBE, 0, 0),
-        (AXIInterface(), half_a_burst, 0, 1, HF.WAIT_RESPONSE, 0, 0),
-        (AXILiteInterface(), half_a_burst, 0, 1, 0, 0, 0),
+        (AXIInterface(), unfinished_read_burst, 0, 1, HF.WAIT_RESPONSE, 0, 0),
+        (AXILiteInterface(), unfinished_read_burst, 0, 1, 0, 0, 0),
         (AXIInterface(), refused_response, 0, 1, HF.WAIT_RESPONSE_REFUSED, 0, 0),
         (AXIInterface(), address_with_no_data, 1, 1, HF.WAIT_WRITE_DATA, 0, 1),
         (LiteDRAMNativePort("both", 24, 128), command_with_no_data, 0, 1, HF.WAIT_WRITE_DATA, 0, 1),
@@ -134,7 +134,7 @@ def test_a_bus_shows_what_it_waits_for(monkeypatch, bus, cpu, tap, head, wait, s
     ],
     ids=["never boots", "stalls", "stalls late", "runs away", "slow core", "slow for ever"],
 )
-def test_the_watchdog_goes_by_progress(progress, expiry):
+def test_the_watchdog_deadline_depends_on_progress(progress, expiry):
     run = RunControl(harts=1)
 
     def bench():

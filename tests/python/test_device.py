@@ -33,7 +33,7 @@ class Bench(LiteXModule):
         run_simulation(self, [hart, serve(self.bursts.port, self.ram, random.Random(1))])
 
     def write(self, address, value, size=4):
-        """Takes one cycle for each beat. The lanes that are not written hold ones."""
+        """Writes `size` bytes, one beat a cycle. The byte lanes that are not written hold ones."""
         port, lanes = self.port, len(self.port.write_mask)
         for start in range(0, size, lanes):
             count, lane = min(size, lanes), (address + start) % lanes
@@ -68,7 +68,8 @@ class Bench(LiteXModule):
         raise AssertionError("the DMA master does not finish")
 
 
-def after(state, register, term, reads=0, writes=0):
+def channel_state_after(state, register, term, reads=0, writes=0):
+    """A device channel's state after an access to `register` that adds `term` to its hash."""
     hashed = state & 0xFFFF
     if register >= HF["DEVICE_HASH"]:
         hashed = hashed * 0x1_0001 >> 16 - HF["DEVICE_ROTATION"]
@@ -90,7 +91,9 @@ def test_each_access_counts_once_in_its_own_channel_on_any_bus(width):
             if rng.random() < 0.3:
                 assert (yield from bench.read(channel + register)) == states[channel]
                 assert (yield from bench.read(channel + register + 4)) == 0
-                states[channel] = after(states[channel], register, HF["DEVICE_READ_TERM"], reads=1)
+                states[channel] = channel_state_after(
+                    states[channel], register, HF["DEVICE_READ_TERM"], reads=1
+                )
                 continue
             span = 8 if register == HF["DEVICE_SUM"] else 4
             size = rng.choice([1, 2, 4, span])
@@ -100,7 +103,7 @@ def test_each_access_counts_once_in_its_own_channel_on_any_bus(width):
                 word = value << 8 * offset >> 32 * half
                 lanes = (1 << size) - 1 << offset & 0xF << 4 * half
                 term = word ^ word >> 16 ^ lanes * 0x101
-                states[channel] = after(states[channel], register, term, writes=1)
+                states[channel] = channel_state_after(states[channel], register, term, writes=1)
         for channel, state in [*states.items()] * 2:
             assert (yield from bench.read(channel + HF["DEVICE_STATE"])) == state
         assert (yield from bench.read(BASE - 32)) == OTHER_DATA

@@ -7,7 +7,7 @@ from hartfuzz_soc.gateware.external_lines import HART_BITS, ExternalLines
 MASK = 0x3F
 
 
-def delays(seed):
+def rise_delays(seed):
     """Raises and lowers hart 1's line a few times, and gives the cycles that each rise took."""
     device, taken = ExternalLines(3), []
 
@@ -44,6 +44,6 @@ def delays(seed):
 
 
 def test_a_line_rises_at_a_seeded_cycle_and_falls_on_a_write_or_a_reset():
-    first = delays(1)
-    assert first == delays(1) != delays(2)
+    first = rise_delays(1)
+    assert first == rise_delays(1) != rise_delays(2)
     assert len(set(first)) > 3

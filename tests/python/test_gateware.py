@@ -90,7 +90,7 @@ def report_exit(run, hart, status):
     yield run.exit.eq(0)
 
 
-def test_each_ending_is_told_and_reset_forgets_it():
+def test_each_ending_of_a_run_is_reported_and_cleared_by_reset():
     run = RunControl(harts=3)
 
     def restart(limit):
@@ -205,7 +205,7 @@ def test_the_readback_takes_interleaved_answers():
 
 
 @pytest.mark.parametrize("refuses", [False, True])
-def test_a_hung_or_refusing_port_shows_until_reset(monkeypatch, refuses):
+def test_a_hung_or_refusing_port_sets_failed_until_reset(monkeypatch, refuses):
     monkeypatch.setattr("hartfuzz_soc.gateware.cache_readback.TIMEOUT_BITS", 5)
     axi = AXIInterface(data_width=64, id_width=4)
     readback = CacheReadback(axi, line_size=16, ram_size=4096)
@@ -226,7 +226,7 @@ def test_a_hung_or_refusing_port_shows_until_reset(monkeypatch, refuses):
     run_simulation(readback, bench())
 
 
-def test_the_debug_bridge_outlives_its_debug_module():
+def test_the_debug_bridge_times_out_when_its_debug_module_stops_answering():
     bridge, requests = DmiBridge(), []
     dmi = bridge.dmi
 
@@ -250,7 +250,7 @@ def test_the_debug_bridge_outlives_its_debug_module():
     assert requests == [[DMI_WRITE, 0x10], [DMI_READ, 0x11]]
 
 
-def test_the_link_guard_lets_through_only_what_the_host_meant():
+def test_the_link_guard_ignores_stray_repeated_and_corrupt_writes():
     guard = LinkGuard(bank_size=256)
     guard.memory = memory = OnChipMemory("banks", 512, Port(32))
     guard.comb += guard.inner.connect(memory.bus)
@@ -270,7 +270,8 @@ def test_the_link_guard_lets_through_only_what_the_host_meant():
 
         yield from keyed(HF.BANKS, 1, sequence=0)
         yield from keyed(HF.BANKS, 2, sequence=1)
-        # Keyed writes that are repeated, early or corrupt.
+        # The guard must ignore a keyed write that is repeated, one that is early and one that is
+        # corrupt.
         yield from keyed(HF.BANKS, 1, sequence=0)
         yield from keyed(HF.BANKS, 3, sequence=3)
         yield from keyed(HF.BANKS, 4, sequence=2, garbled=1 << 20)

@@ -36,7 +36,7 @@ def simulate(host, **shape):
     return writes
 
 
-def own_register(bridge, offset):
+def read_bridge_register(bridge, offset):
     return (yield from bridge.bus.read(word(offset)))
 
 
@@ -56,9 +56,9 @@ def test_each_access_happens_once_whatever_the_dtm(shape, is_busy):
         assert (captures > 0) == is_busy
         assert (yield from bridge.bus.read(0x10)) == 0x8000_0001
         assert (yield dtm.busy_captures) == captures, "the bridge has learnt how long to idle"
-        assert (yield from own_register(bridge, HF.JTAG_IDCODE)) == IDCODE
-        assert (yield from own_register(bridge, HF.JTAG_IR_LENGTH)) == shape["ir_length"]
-        assert (yield from own_register(bridge, HF.JTAG_DTMCS)) >> 4 & 63 == shape["abits"]
+        assert (yield from read_bridge_register(bridge, HF.JTAG_IDCODE)) == IDCODE
+        assert (yield from read_bridge_register(bridge, HF.JTAG_IR_LENGTH)) == shape["ir_length"]
+        assert (yield from read_bridge_register(bridge, HF.JTAG_DTMCS)) >> 4 & 63 == shape["abits"]
 
     assert simulate(host, **shape) == [0x10]
 
@@ -81,10 +81,10 @@ def test_an_access_that_fails_reads_as_zero_in_time_and_the_next_works():
 def test_a_tap_that_is_no_dtm_gets_no_request_and_a_reset_holds_up_no_access():
     def host(bridge, dtm):
         yield bridge.reset.eq(1)
-        assert (yield from own_register(bridge, HF.JTAG_IDCODE)) == 0
+        assert (yield from read_bridge_register(bridge, HF.JTAG_IDCODE)) == 0
         yield bridge.reset.eq(0)
         yield from bridge.bus.write(0x10, 1)
         assert (yield from bridge.bus.read(0x7F)) == 0
-        assert (yield from own_register(bridge, HF.JTAG_IDCODE)) == IDCODE
+        assert (yield from read_bridge_register(bridge, HF.JTAG_IDCODE)) == IDCODE
 
     assert simulate(host, version=15) == []

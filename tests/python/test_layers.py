@@ -1,4 +1,4 @@
-"""The shape that docs/architecture.md promises: layers, and no cycle among the files of src/."""
+"""Checks what docs/architecture.md promises of src/: layers, and no cycle of imports."""
 
 import re
 from graphlib import CycleError, TopologicalSorter
@@ -6,7 +6,7 @@ from pathlib import Path
 
 SRC = Path(__file__).parents[2] / "src"
 
-# From the top down. A module may use only those in the rows below its own.
+# The layers of src/, from the top down. A module may use only those in the rows below its own.
 LAYERS = [
     ["fuzzing"],
     ["cli", "api"],
@@ -116,7 +116,7 @@ def test_a_trailing_comma_does_not_import_the_parent():
     ]
 
 
-def test_both_checks_fire(tmp_path):
+def test_a_cycle_and_an_upward_import_are_detected(tmp_path):
     (tmp_path / "isa").mkdir()
     (tmp_path / "cli.rs").write_text("use crate::{isa::{table::Op as O}};")
     (tmp_path / "isa/mod.rs").write_text("mod table;\npub use table::Op;")

@@ -1,4 +1,4 @@
-"""The log packer in Migen's simulator. The host's unpacker is held to the same sample."""
+"""The log packer in Migen's simulator. The host's unpacker is tested on the same sample."""
 
 import json
 from pathlib import Path
@@ -48,7 +48,7 @@ def simulate(host):
         yield
 
     def read_all():
-        """Reads only when the ring is full, so that the packer has to wait."""
+        """Reads the packed stream, but only when the ring is full, so that the packer must wait."""
         writer, stream, is_busy = packer.writer, [], True
         ring = word(AREA + AREA_BYTES) - RING_WORDS
         while is_busy:
@@ -66,7 +66,7 @@ def simulate(host):
     run_simulation(packer, [host(packer, start, read_all), *slaves])
 
 
-def test_the_stream_is_the_samples_also_after_a_script_that_was_stopped():
+def test_the_stream_matches_the_sample_even_after_a_stopped_script():
     def host(packer, start, read_all):
         yield from start()
         for _ in range(101):

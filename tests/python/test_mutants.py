@@ -36,7 +36,7 @@ def test_an_expression_gets_each_small_mistake():
     }
 
 
-def test_only_what_runs_with_the_core_is_changed():
+def test_only_run_time_logic_is_mutated():
     body = """
         localparam N = 1 + 2; // assign c = a & b;
         `define BOTH assign d = a & b;
@@ -52,7 +52,7 @@ def test_only_what_runs_with_the_core_is_changed():
     }
 
 
-def test_planting_moves_no_line():
+def test_planting_mutants_keeps_line_numbers():
     source, mutants = mutants_of("assign y = a // one\n  & b;\nalways @* if (a) z = b;")
     copy = mutant.planted(source, mutants, 1)
     assert copy.text.count("\n") == source.text.count("\n")

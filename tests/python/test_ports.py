@@ -23,11 +23,11 @@ from hartfuzz_soc.gateware.uncore import HART_ID_OFFSET, READBACK_OFFSET, Layout
 
 RAM, BOOT, VECTOR, CLINT, DEVICE = 0x4000_0000, 0x9000_0000, 0x80, 0xF001_0000, 0xF0C0_0000
 LAYOUT = Layout(RAM, None, BOOT, VECTOR, CLINT)
-PATIENCE = 400
+TIMEOUT_CYCLES = 400
 
 
-def until(signal):
-    for _ in range(PATIENCE):
+def wait_until_high(signal):
+    for _ in range(TIMEOUT_CYCLES):
         yield
         if (yield signal):
             return
@@ -38,13 +38,13 @@ def send(channel, **fields):
     for name, value in fields.items():
         yield getattr(channel, name).eq(value)
     yield channel.valid.eq(1)
-    yield from until(channel.ready)
+    yield from wait_until_high(channel.ready)
     yield channel.valid.eq(0)
 
 
 def receive(channel, field):
     yield channel.ready.eq(1)
-    yield from until(channel.valid)
+    yield from wait_until_high(channel.valid)
     yield channel.ready.eq(0)
     return (yield getattr(channel, field))
 
@@ -52,7 +52,7 @@ def receive(channel, field):
 def by_wishbone(bus, address, data, mask):
     yield bus.adr.eq(address if bus.addressing == "byte" else address * 8 // bus.data_width)
     yield [bus.cyc.eq(1), bus.stb.eq(1), bus.we.eq(mask != 0), bus.sel.eq(mask), bus.dat_w.eq(data)]
-    yield from until(bus.ack)
+    yield from wait_until_high(bus.ack)
     yield [bus.cyc.eq(0), bus.stb.eq(0)]
     return (yield bus.dat_r)
 
@@ -69,9 +69,9 @@ def by_axi(bus, address, data, mask):
 def by_obi(bus, address, data, mask):
     yield [bus.req.eq(1), bus.addr.eq(address), bus.we.eq(mask != 0)]
     yield [bus.be.eq(mask), bus.wdata.eq(data)]
-    yield from until(bus.gnt)
+    yield from wait_until_high(bus.gnt)
     yield bus.req.eq(0)
-    yield from until(bus.rvalid)
+    yield from wait_until_high(bus.rvalid)
     return (yield bus.rdata)
 
 
@@ -82,7 +82,7 @@ def by_litedram(bus, address, data, mask):
     return (yield from receive(bus.rdata, "data"))
 
 
-SHAPES = {
+BUS_PROTOCOLS = {
     "wishbone": (lambda bits: wishbone.Interface(bits, addressing="word"), by_wishbone),
     "wishbone-bytes": (lambda bits: wishbone.Interface(bits, addressing="byte"), by_wishbone),
     "axi": (AXIInterface, by_axi),
@@ -92,7 +92,7 @@ SHAPES = {
 }
 
 
-def wide(size):
+def low_bits_mask(size):
     return (1 << size) - 1
 
 
@@ -141,10 +141,14 @@ def random_accesses(access, bus, base, seed, expected):
 
 @pytest.mark.parametrize(
     ("shape", "bits"),
-    [*((shape, bits) for shape in SHAPES for bits in (32, 128)), ("litedram", 16), ("axi", 512)],
+    [
+        *((shape, bits) for shape in BUS_PROTOCOLS for bits in (32, 128)),
+        ("litedram", 16),
+        ("axi", 512),
+    ],
 )
 def test_a_master_shares_ram_with_one_of_another_width(shape, bits):
-    make, access = SHAPES[shape]
+    make, access = BUS_PROTOCOLS[shape]
     bus, other = make(bits), wishbone.Interface(64)
     bench, expected = Bench([bus, other]), {}
     bench.run(
@@ -187,9 +191,9 @@ def test_a_wide_master_reaches_the_boot_code_its_id_and_the_clint():
 
 
 def slave_with_memory(bench_parts, shape, bits, words):
-    """A slave bus of that shape in front of a RAM that holds `words`."""
+    """A slave bus of protocol `shape` to a RAM of `words`. Its modules go into `bench_parts`."""
     inner = wishbone.Interface(bits, address_width=32)
-    bus = inner if shape == "wishbone" else SHAPES[shape][0](bits)
+    bus = inner if shape == "wishbone" else BUS_PROTOCOLS[shape][0](bits)
     bridges = {"axi": AXI2Wishbone, "axi-lite": AXILite2Wishbone}
     bench_parts += [bridges[shape](bus, inner)] if shape in bridges else []
     bench_parts.append(wishbone.SRAM(256, init=words, bus=inner))
@@ -214,7 +218,7 @@ def read_line(coherent, address, beats):
 @pytest.mark.parametrize(("shape", "bits"), [("wishbone", 32), ("axi-lite", 64), ("axi", 128)])
 def test_a_coherent_port_gives_whole_lines(shape, bits):
     line = random.Random(4).getrandbits(8 * LINE_BYTES)
-    words = [line >> shift & wide(bits) for shift in range(0, 8 * LINE_BYTES, bits)]
+    words = [line >> shift & low_bits_mask(bits) for shift in range(0, 8 * LINE_BYTES, bits)]
     parts, beats = [], []
     bench = Bench([wishbone.Interface()], dma=slave_with_memory(parts, shape, bits, words))
     bench.submodules += parts

@@ -10,25 +10,25 @@ from hartfuzz_soc.request import Request, read_request
 SAMPLE = read_request(Path(__file__).with_name("request.json"))
 
 
-def fits(value, kind):
+def matches_type(value, kind):
     if is_typeddict(kind):
         fields = get_type_hints(kind)
         same_keys = isinstance(value, dict) and value.keys() == fields.keys()
-        return same_keys and all(fits(value[name], fields[name]) for name in fields)
+        return same_keys and all(matches_type(value[name], fields[name]) for name in fields)
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is UnionType:
-        return any(fits(value, choice) for choice in arguments)
+        return any(matches_type(value, choice) for choice in arguments)
     if origin is None:
         return type(value) is kind
     return isinstance(value, origin) and all(
-        fits(item, arguments[-1]) for item in (value.values() if origin is dict else value)
+        matches_type(item, arguments[-1]) for item in (value.values() if origin is dict else value)
     )
 
 
 def test_the_reader_declares_exactly_what_hartfuzz_writes():
-    assert fits(SAMPLE, Request)
-    assert not fits(SAMPLE | {"new_field": 1}, Request)
-    assert not fits(SAMPLE | {"soc": SAMPLE["soc"] | {"harts": "2"}}, Request)
+    assert matches_type(SAMPLE, Request)
+    assert not matches_type(SAMPLE | {"new_field": 1}, Request)
+    assert not matches_type(SAMPLE | {"soc": SAMPLE["soc"] | {"harts": "2"}}, Request)
 
 
 def test_the_training_script_loads_the_program_and_then_waits():

@@ -20,7 +20,7 @@ fn collect_flags(dir: &Workdir, command: &str, facts: &mut BTreeSet<String>) {
             heading = line;
             continue;
         }
-        // Two spaces part the name, such as `--soc <SOC>`, from its description.
+        // Two spaces separate the name, such as `--soc <SOC>`, from its description.
         let name = line.trim_start().split("  ").next().unwrap();
         let subject = match heading {
             "Commands:" if name != "help" => {

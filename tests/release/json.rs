@@ -35,7 +35,7 @@ fn the_benchmarks_keep_their_fields() {
     assert_json_fields_kept("bench", &speeds);
     let line = "bench bugs --target model --seeds 1";
     assert_json_fields_kept("bench-bugs", &dir.json(&format!("{line} --fault rule4"), 0));
-    // A broken acquire cannot show without atomics, so this campaign misses at any speed.
+    // The method `hartbreaker` uses no atomics, so it can never find the broken acquire of `rule5`.
     let missed = format!("{line} --fault rule5 --method hartbreaker --time 100ms");
     assert_json_fields_kept("bench-bugs-missed", &dir.json(&missed, 0));
 }

@@ -1,5 +1,5 @@
-//! With `generator = 1`, `gen` writes the release's programs, byte for byte. `reduce` needs that to work on a stored
-//! finding, since it generates the program again.
+//! With `generator = 1`, `gen` writes the programs of release 8820027, byte for byte. `reduce`
+//! relies on that for a stored finding, since it generates the program again.
 
 use std::{collections::BTreeSet, fs};
 

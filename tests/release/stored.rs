@@ -1,4 +1,4 @@
-//! Profiles, findings and campaigns that the release stored open whole.
+//! Profiles, findings and campaigns that release 8820027 stored are still read in full.
 //!
 //! The fixture `campaign/` is the output of `fuzz --soc short.toml --target model --fault n2
 //! --seed 5 --programs 3`, without the files that hartfuzz never reads.
