@@ -40,7 +40,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .std("c99")
         .try_compile("etherbone")?;
 
-    // The binary embeds these, and `include_dir!` cannot tell Cargo about a new file.
+    // The binary embeds these paths. Have Cargo watch them, because `include_dir!` cannot tell
+    // Cargo about a new file.
     for part in ["boards.toml", "etherbone", "faults", "hartfuzz_soc", "sim"] {
         println!("cargo::rerun-if-changed=litex-soc/{part}");
     }

@@ -14,7 +14,7 @@ use crate::{
     verdict::Judge,
 };
 
-/// Bad input, or a tool that failed. A bug in the CPU is a [`Verdict`], and no error.
+/// Bad input, or a tool that failed. A bug in the CPU is not an error, but a [`Verdict`].
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct Error(Box<dyn std::error::Error + Send + Sync>);
@@ -43,14 +43,14 @@ impl Core {
     }
 }
 
-/// A random program with all that is expected of it.
+/// A random program, with its expected results.
 pub struct Program {
     code: program::Program,
     profile: Profile,
 }
 
 impl Program {
-    /// The test instructions that a run executes.
+    /// The number of test instructions that a run executes.
     pub fn instructions(&self) -> u64 {
         self.code.instructions
     }
@@ -111,7 +111,8 @@ impl Target {
         })
     }
 
-    /// Runs a program of this target's core. Each `timing_seed` moves the harts against each other.
+    /// Runs a program that was generated for this target's core. Each `timing_seed` gives the harts
+    /// a different relative timing.
     pub fn run<'a>(&mut self, program: &'a Program, timing_seed: u32) -> Result<Run<'a>, Error> {
         if program.profile != self.profile {
             return Err(error("the program was generated for another core"));
@@ -127,7 +128,7 @@ impl Target {
     }
 }
 
-/// What the harts logged and left in one run.
+/// One run of a program: the values that the harts logged, and their final state.
 pub struct Run<'a> {
     program: &'a Program,
     observation: Observation,
@@ -159,7 +160,8 @@ pub enum Verdict {
     Wrong(Finding),
     /// The harts did something forbidden, which an erratum of the profile waives.
     Waived,
-    /// Nothing was found, but the checker's budget ran out on a section.
+    /// Nothing was found, but the memory-model checker ran out of search steps on a part of the
+    /// run.
     Undecided,
 }
 

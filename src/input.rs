@@ -8,7 +8,7 @@ use std::{
 
 use encoding_rs_io::DecodeReaderBytes;
 
-/// The caller adds the file's name.
+/// Why a text file could not be read. The caller adds the file's name to the message.
 #[derive(Debug, thiserror::Error)]
 pub enum InputError {
     #[error(transparent)]
@@ -35,7 +35,8 @@ pub fn read(source: impl Read, limit: u64) -> Result<String, InputError> {
     Ok(text)
 }
 
-/// Decodes a stream that is too long to hold in memory. The caller caps what it keeps.
+/// Wraps `source` in a reader that decodes it to UTF-8, for a stream that is too long to hold in
+/// memory. The caller must limit how much it keeps.
 pub fn decode<R: Read>(source: R) -> DecodeReaderBytes<R, Vec<u8>> {
     encoding_rs_io::DecodeReaderBytesBuilder::new()
         .encoding(Some(encoding_rs::UTF_8))

@@ -1,4 +1,4 @@
-//! Ties the lives of child processes to ours.
+//! Makes sure that child processes end when hartfuzz does.
 //!
 //! Children join a process group, and so do their own children. The group's leader is a shell that
 //! waits on a pipe from this process. If this process dies, even by SIGKILL, the pipe closes and
@@ -13,8 +13,8 @@ use std::{
 
 /// The shell that leads each group.
 pub const SHELL: &str = "/bin/sh";
-/// The leader's script. `$1` is a folder to remove, or empty. The removal is tried again because a
-/// member may still be writing there.
+/// The script of a group's leader: when its stdin closes, it kills the group. `$1` is a folder to
+/// remove, or empty. The removal is retried because a member may still be writing there.
 const LEADER_SCRIPT: &str = r#"trap '' TERM HUP INT; read -r _; kill -s TERM 0
 [ -z "$1" ] || for _ in 1 2 3; do rm -rf -- "$1" && break; done; kill -s KILL 0"#;
 
@@ -79,7 +79,8 @@ impl Drop for ProcessGroup {
 
 /// Has the kernel send SIGTERM to the process of `command` when the thread that starts it ends.
 ///
-/// This is for a command that may need the terminal, or may leave a server behind on purpose.
+/// Use this in place of a [`ProcessGroup`] for a command that may need the terminal, or may leave a
+/// server running on purpose.
 pub fn end_with_us(command: &mut Command) {
     let parent = process::id() as libc::pid_t;
     // SAFETY: the closure makes two system calls, and neither allocates nor locks.
@@ -96,7 +97,8 @@ pub fn end_with_us(command: &mut Command) {
 
 /// Runs a command of the user's on our standard streams. It ends if this process does.
 pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
-    // Only our own group may read the terminal, and there Ctrl-C reaches all its children.
+    // On a terminal, keep the command in our own process group: only that group may read the
+    // terminal, and Ctrl-C then reaches all the command's children.
     if io::stdin().is_terminal() {
         end_with_us(command);
         return command.status();

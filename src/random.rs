@@ -15,24 +15,28 @@ impl Rng {
         Self(Xoshiro256PlusPlus::seed_from_u64(keys.iter().fold(0, mix)))
     }
 
+    /// 64 random bits.
     pub fn bits(&mut self) -> u64 {
         self.0.random()
     }
 
+    /// A random number less than `end`.
     pub fn below(&mut self, end: usize) -> usize {
         self.0.random_range(0..end)
     }
 
+    /// A random number in `range`.
     pub fn within(&mut self, range: RangeInclusive<i32>) -> i32 {
         self.0.random_range(range)
     }
 
-    /// A multiple of `step` below `end`.
+    /// A random multiple of `step` that is less than `end`.
     pub fn multiple_below(&mut self, step: u64, end: u64) -> u64 {
         self.0.random_range(0..end / step) * step
     }
 
-    /// True with this probability. Weights can scale it above one, and then it is always true.
+    /// True with this probability. A probability above one, as scaling by a weight can give, is
+    /// always true.
     pub fn chance(&mut self, probability: f64) -> bool {
         self.0.random::<f64>() < probability
     }
@@ -52,7 +56,7 @@ impl Rng {
         found.map(|&(_, choice)| choice)
     }
 
-    /// The position of a random one of the bits in `set`, which must not be empty.
+    /// The index of a randomly chosen 1 bit of `set`, which must not be zero.
     pub fn member(&mut self, set: u32) -> u8 {
         let mut rest = set;
         for _ in 0..self.below(set.count_ones() as usize) {

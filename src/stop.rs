@@ -13,10 +13,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// A signal handler can only set a flag, so whoever waits for a stop looks at it this often.
+/// How often a waiter checks whether a stop is requested. It must poll, because a signal handler
+/// can only set a flag.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// Clones share one request. The default is due only once it is requested.
+/// A cancellation token with an optional deadline. Clones share the request. The default has no
+/// deadline.
 #[derive(Clone, Debug, Default)]
 pub struct Stop {
     requested: Arc<AtomicBool>,
@@ -25,8 +27,8 @@ pub struct Stop {
 }
 
 impl Stop {
-    /// A stop for a part of the work. It is due with this one, on a request of its own, and at
-    /// `deadline`.
+    /// A stop for a part of the work. It is due when this stop is, when it is requested itself, or
+    /// at `deadline`.
     pub fn child(&self, deadline: Option<Instant>) -> Self {
         Self {
             requested: Arc::default(),
@@ -49,11 +51,12 @@ impl Stop {
             || self.parent.as_deref().is_some_and(Self::is_requested)
     }
 
+    /// Whether the work should end: a stop has been requested, or the deadline has passed.
     pub fn is_due(&self) -> bool {
         self.is_requested() || self.deadline.is_some_and(|end| Instant::now() >= end)
     }
 
-    /// Completes `grace` after the stop is requested.
+    /// Waits until the stop is requested, and then for `grace` more.
     pub async fn requested(&self, grace: Duration) {
         while !self.is_requested() {
             tokio::time::sleep(POLL_INTERVAL).await;
@@ -61,7 +64,7 @@ impl Stop {
         tokio::time::sleep(grace).await;
     }
 
-    /// The result of `work`, or `None` if it has not ended `grace` after a request.
+    /// Awaits `work`. Returns `None` if a stop is requested and `work` does not end within `grace`.
     pub async fn unless_requested<T>(
         &self,
         grace: Duration,
@@ -74,8 +77,8 @@ impl Stop {
         }
     }
 
-    /// The result of `work`, which blocks and reports its steps to `progress`. After a request it
-    /// is `None`, and `work` is left running, so the process must end soon.
+    /// Runs the blocking `work` on a thread, and passes the steps that it reports to `progress`.
+    /// Returns `None` on a stop request. `work` is then left running, so the process must end soon.
     pub fn run_blocking<T: Send + 'static>(
         &self,
         progress: &mut dyn FnMut(&str),
@@ -85,7 +88,8 @@ impl Stop {
         let thread = thread::spawn(move || work(&mut |step| drop(sender.send(step.to_owned()))));
         loop {
             match steps.recv_timeout(POLL_INTERVAL) {
-                // The same signal may have ended a tool, which is no failure of the work.
+                // Check for a stop first: the signal behind it may also have killed a build tool,
+                // and that must not be reported as a failure.
                 _ if self.is_requested() => return None,
                 Ok(step) => progress(&step),
                 Err(RecvTimeoutError::Timeout) => {}

@@ -1,9 +1,10 @@
 //! What a backend can do, and what it needs.
 
-/// The answers that callers get in place of a backend's identity. Each is `false` by default.
+/// What a backend supports. Callers test these flags, and never ask which backend they have. Each
+/// flag is `false` by default.
 ///
-/// A target states them before anything is built. A running backend may withdraw those that
-/// depend on its SoC, such as `block_snapshots`.
+/// A target states its capabilities before anything is built. A running backend may clear those
+/// that depend on its SoC, such as `block_snapshots`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Capabilities {
     /// Programs run on a CPU under test, and not on hartfuzz's own model of one.
@@ -15,19 +16,21 @@ pub struct Capabilities {
     pub plants_faults: bool,
     /// The target takes `--csr`, the description of the bitstream that is loaded.
     pub needs_csr: bool,
-    /// A user has attached the CPU, so `doctor` has something to try.
+    /// The CPU's wiring (reset, memory, interrupt lines) may be wrong, so `doctor` can check it.
     pub has_hooks: bool,
     /// hartfuzz's gateware surrounds the CPU: it holds the RAM, and drives the reset.
     pub has_gateware: bool,
-    /// The target's name holds no address or command, so it is safe to take from someone else's file.
+    /// The `--target` text holds no address or command, so it is safe to use even when it comes
+    /// from someone else's finding or campaign file.
     pub self_contained: bool,
     /// A finding made on this target can be replayed in the RTL simulator.
     pub replays_in_simulator: bool,
     /// The target is one device, which only one worker can use at a time.
     pub exclusive: bool,
-    /// A run may fail through the clock, the power or the link, and need not repeat with its seed.
+    /// A run may fail because of the clock, the power or the link, and may not repeat with the same
+    /// timing seed.
     pub may_glitch: bool,
-    /// A hart can be halted at each block for a snapshot.
+    /// A hart can be halted at the start of each block of the program, to read its registers.
     pub block_snapshots: bool,
     /// The SoC can rerun a program and filter its logs without the host.
     pub on_chip_reruns: bool,

@@ -28,6 +28,7 @@ pub enum BackendError {
     NoBlockSnapshots,
 }
 
+/// The gateware's identity register differs from the identity in the `--csr` file.
 #[derive(Debug, thiserror::Error)]
 #[error(
     "the bitstream is not the one described: its identity is {found:#010x}, and the description's \
@@ -43,7 +44,7 @@ pub struct WrongBitstream {
 #[error("{cause}\n{advice}")]
 pub struct NoContact {
     pub cause: BoxError,
-    /// What to try, given the kind of link and how it failed.
+    /// Advice for the user, chosen by the kind of link and the way that it failed.
     pub advice: String,
 }
 

@@ -1,5 +1,5 @@
-//! What a simulator's instruments are asked for, and what they saw.
-//! `litex-soc/sim/instruments.h` is the simulator's side.
+//! Requests to the simulator's instruments (assertions, line coverage and waveforms), and their
+//! results. `litex-soc/sim/instruments.h` is the simulator's side.
 
 use std::{collections::BTreeMap, fs, io, ops::RangeInclusive, path::Path};
 
@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::program::Assertion;
 
-/// What a simulator that was built to trace is to look for and record.
+/// The pcs that a simulator built with `--trace` is to watch for, and the cycles that it is to
+/// record as a waveform.
 #[derive(Clone, Debug, Default)]
 pub struct TraceRequest {
     pub watched_pcs: Vec<u64>,
@@ -22,7 +23,7 @@ impl TraceRequest {
     }
 }
 
-/// What the instruments saw in one job.
+/// What the simulator's assertions, pc watches and coverage counters recorded in one job.
 #[derive(Debug, Default)]
 pub struct InstrumentReport {
     pub cycles: u64,

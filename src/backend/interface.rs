@@ -34,7 +34,7 @@ pub trait Backend: Send + Sync {
     /// Runs a job, and may upload `next` meanwhile. A job that a link fault cuts short starts
     /// again, so `sink` may receive a log twice.
     ///
-    /// The default does a single run, which is all that is asked without `on_chip_reruns`.
+    /// The default does a single run. Only a backend with `on_chip_reruns` is asked for more.
     async fn run_job(
         &mut self,
         job: &Job<'_>,
@@ -56,13 +56,14 @@ pub trait Backend: Send + Sync {
         Err(BackendError::NoExecutables)
     }
 
-    /// With `slow_upload`: enough runs of a program that its upload costs little beside them.
+    /// How many runs of a program make the time of its upload small in comparison. Only a backend
+    /// with `slow_upload` needs to implement this.
     fn suggest_runs(&self, _image: &Image, _filter: &RerunFilter) -> u32 {
         1
     }
 
-    /// With `has_gateware`: writes words to the harts' addresses while the CPU is in reset, and
-    /// gives what each copy of RAM then holds there.
+    /// Writes each (address, word) while the CPU is in reset, and returns the words that each copy
+    /// of RAM then holds at those addresses. Only a backend with `has_gateware` implements this.
     async fn write_and_read_ram(
         &mut self,
         _words: &[(u64, u32)],
@@ -70,17 +71,18 @@ pub trait Backend: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// The speed of the link to a device in words, with advice if it could be better.
+    /// Describes the speed of the link to a board for the user, with advice if it could be faster.
     fn describe_link(&self) -> Option<String> {
         None
     }
 
-    /// The hardware that halts a hart, in words, if there is any. Call it after a run.
+    /// Describes the CPU's debug port for the user. `None` if it has none. Call this after a run,
+    /// when the port is out of reset.
     async fn describe_debug_port(&mut self) -> Result<Option<String>, BackendError> {
         Ok(None)
     }
 
-    /// What the simulator's instruments saw in the latest job.
+    /// What the simulator's assertions and pc watches recorded in the latest job.
     fn instrument_report(&self) -> Option<&InstrumentReport> {
         None
     }
@@ -104,7 +106,7 @@ pub async fn run_image_as_job(
     Ok(result.last.expect("only a log can stop a job"))
 }
 
-/// A target with all that it needs built, from which backends are started.
+/// A target that has been built, and can start any number of backends.
 #[async_trait(?Send)]
 pub trait BackendLauncher: Send + Sync {
     async fn start(&self, profile: &Profile) -> Result<Box<dyn Backend>, BackendError>;
@@ -118,7 +120,7 @@ pub trait BackendLauncher: Send + Sync {
         Err(BackendError::NoWaveform)
     }
 
-    /// Each mutant that was built in, with a launcher of the core that has it switched on.
+    /// Each mutant that was compiled into the simulator, with a launcher that switches it on.
     fn mutants(&self) -> Vec<(Mutant, Box<dyn BackendLauncher>)> {
         Vec::new()
     }

@@ -11,7 +11,7 @@ use crate::{
     stop::Stop,
 };
 
-/// The most runs in one job: a log's header has this much room for the run's number.
+/// The most runs in one job. The limit is the width of the run number in a log's header.
 pub const MAX_RUNS: u32 = 1 << (32 - LABEL_BITS);
 
 /// When the harts' registers are read.
@@ -25,7 +25,8 @@ pub enum Snapshots {
     Block,
 }
 
-/// The timing seed of the run that comes `runs` after the one with `seed`, as the gateware counts.
+/// The timing seed of the run that comes `runs` runs after the one with `seed`. The gateware steps
+/// its seed in the same way.
 pub fn later_seed(seed: u32, runs: u32) -> u32 {
     seed.wrapping_add(runs.wrapping_mul(SEED_STEP))
 }
@@ -34,21 +35,22 @@ pub fn later_seed(seed: u32, runs: u32) -> u32 {
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub image: &'a Image,
-    /// The timing seed of the first run. [`later_seed`] gives those of the others.
+    /// The timing seed of the first run. [`later_seed`] gives the seeds of the later runs.
     pub timing_seed: u32,
     pub snapshots: Snapshots,
-    /// More than one run needs `on_chip_reruns`, a filter, and [`Snapshots::End`].
+    /// The number of runs. More than one needs `on_chip_reruns`, a filter, and [`Snapshots::End`].
     pub runs: u32,
     /// Tells the SoC which values to check by itself, and which logs to send.
     pub filter: Option<&'a RerunFilter>,
     /// The program's [`warm_instructions`](crate::program::Program::warm_instructions), if known.
     pub warm_instructions: Option<u64>,
-    /// Once this is due, the SoC ends the job after the run in progress.
+    /// Once this stop is requested or its deadline has passed, the SoC ends the job after the run
+    /// in progress.
     pub stop: Option<&'a Stop>,
 }
 
 impl<'a> Job<'a> {
-    /// One run of a bare image.
+    /// A job that runs `image` once, with no filter and no stop.
     pub fn single(image: &'a Image, timing_seed: u32, snapshots: Snapshots) -> Self {
         Self {
             image,
@@ -62,15 +64,16 @@ impl<'a> Job<'a> {
     }
 }
 
-/// Receives each log that the SoC has not seen before, with its index in the filter.
-/// `Break` stops the job.
+/// A callback for each log that the SoC has not seen before. It gets the log's index in the
+/// [`RerunFilter`] and the log's words, and returns `Break` to stop the job.
 pub type LogSink<'a> = &'a mut dyn FnMut(usize, &[u32]) -> ControlFlow<()>;
 
+/// What a backend observed in one job, and what the job cost.
 #[derive(Debug, Default)]
 pub struct JobResult {
     /// The number of runs that passed before the last.
     pub earlier_runs: u32,
-    /// The last run, unfiltered. `None` if the log sink stopped the job.
+    /// The full observation of the last run. `None` if the log sink stopped the job.
     pub last: Option<Observation>,
     /// Whether the SoC found a wrong value in the last run.
     pub mismatch: bool,
@@ -80,8 +83,10 @@ pub struct JobResult {
     pub cycles: u64,
     /// The cycles in which harts ran.
     pub test_cycles: u64,
+    /// The payload bytes that crossed the link, in both directions.
     pub link_bytes: u64,
     pub rtl_coverage: RtlCoverage,
-    /// Time in the log sink counts as checking.
+    /// The host's time in each phase. Time in the log sink counts as
+    /// [`Phase::Check`](super::Phase::Check).
     pub times: PhaseTimes,
 }

@@ -1,4 +1,4 @@
-//! Where programs run.
+//! The backends on which programs run: the RTL simulator, boards, the model and outside simulators.
 //!
 //! `--target` parses to a [`Target`](target::Target). Preparing the target builds what it needs
 //! and gives a [`BackendLauncher`], which starts a [`Backend`] for each worker. Callers ask for

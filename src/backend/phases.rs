@@ -1,13 +1,17 @@
-//! Where the host's time goes.
+//! Accounts for the host's time by phase: generating, uploading, running, reading back and
+//! checking.
 
 use std::time::{Duration, Instant};
 
+/// A stage in the handling of a program, for which the host's time is counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     Generate,
     Upload,
     Run,
+    /// Reading the harts' registers.
     Snapshot,
+    /// Reading logs and results from the SoC's memory.
     ReadBack,
     Check,
 }
@@ -29,7 +33,7 @@ impl Phase {
 pub struct PhaseTimes([Duration; Phase::ALL.len()]);
 
 impl PhaseTimes {
-    /// Adds the time that has passed `since` to `phase`, and moves `since` to now.
+    /// Adds the time from `since` until now to `phase`, and sets `since` to now.
     pub fn lap(&mut self, phase: Phase, since: &mut Instant) {
         let now = Instant::now();
         self.0[phase as usize] += now - std::mem::replace(since, now);

@@ -46,7 +46,7 @@ pub struct PreparedTarget {
 }
 
 impl PreparedTarget {
-    /// May build for minutes.
+    /// Checks the options against the target, and builds the target, which may take minutes.
     pub fn new(
         target: &TargetName,
         profile: &Profile,
@@ -67,7 +67,7 @@ impl PreparedTarget {
         })
     }
 
-    /// All of a target's description but the hash of its RTL.
+    /// The target's description without the hash of its RTL, which only a build can give.
     pub fn setup_before_build(
         target: &TargetName,
         profile: &Profile,

@@ -22,7 +22,7 @@ fn list_syntaxes() -> String {
     format!("{} and {last}", syntaxes.join(", "))
 }
 
-/// A target as the user names it. Two are equal if they display alike.
+/// A parsed `--target`. Two are equal if they display as the same text.
 #[derive(Clone)]
 pub struct TargetName(Arc<dyn Target>);
 
@@ -41,7 +41,7 @@ impl FromStr for TargetName {
     }
 }
 
-/// The RTL simulator.
+/// The default target is the RTL simulator.
 impl Default for TargetName {
     fn default() -> Self {
         let (syntax, _) = targets::all().next().expect("there are targets");
@@ -69,7 +69,7 @@ impl PartialEq for TargetName {
     }
 }
 
-/// The faults of every target that takes no argument, for every core.
+/// Every fault that can be planted, in any core, on the targets that need no address or command.
 pub fn all_faults() -> impl Iterator<Item = PlantedFault> {
     let plain = targets::all().filter(|(syntax, _)| !syntax.contains(':'));
     let targets = plain.filter_map(|(syntax, construct)| construct(syntax).ok());

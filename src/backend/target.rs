@@ -16,7 +16,7 @@ use crate::{
 /// Receives the name of each step of a build as it starts.
 pub type BuildProgress<'a> = &'a mut dyn FnMut(&str);
 
-/// What `--target` names, before anything is built. It displays as `--target` takes it.
+/// What `--target` names, before anything is built. Its `Display` text is a valid `--target`.
 pub trait Target: fmt::Display + Send + Sync {
     fn capabilities(&self) -> Capabilities;
 
@@ -34,7 +34,8 @@ pub trait Target: fmt::Display + Send + Sync {
         progress: BuildProgress,
     ) -> Result<Box<dyn BackendLauncher>, BackendError>;
 
-    /// Each thing that `prepare` needs of this machine, with what was found or what is wrong.
+    /// Checks each tool that `prepare` needs on this machine. Returns its name, with what was found
+    /// (such as its version) or an error.
     fn check_tools(&self) -> Vec<(&'static str, Result<String, BoxError>)> {
         Vec::new()
     }
@@ -70,7 +71,7 @@ pub struct CoreOptions {
     pub rtl: Vec<PathBuf>,
     /// The names of the faults to plant.
     pub faults: Vec<String>,
-    /// The mutants to build in, which `BackendLauncher::mutants` then gives.
+    /// Which mutants to compile into the simulator. `BackendLauncher::mutants` then lists them.
     pub mutation: Option<Mutation>,
     pub instruments: Instruments,
     /// Builds with LiteX's own simulation flow, which `bench` compares against.

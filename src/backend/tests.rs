@@ -1,3 +1,5 @@
+//! Tests of parsing `--target`, and of the options that each target takes.
+
 use super::{CoreOptions, LinkOptions, PreparedTarget, TargetName, all_faults};
 use crate::profile::Profile;
 

@@ -1,4 +1,5 @@
-//! How `fuzz` and `report` print a campaign's account, and the exit status that follows from it.
+//! How `fuzz` and `report` print a campaign's final summary (its `Account`), and derive their exit
+//! status from it.
 
 use std::path::Path;
 
@@ -13,7 +14,8 @@ use crate::{
     report::{note, summary_json, summary_text, write_file},
 };
 
-/// `page` is the HTML page that was written, if any. Beside JSON, the warnings go to stderr too.
+/// Prints a campaign's summary as text or JSON. `page` is the HTML report that was written, if any.
+/// With JSON, the warnings also go to stderr.
 pub fn print_account(account: &Account, json: bool, page: Option<&Path>) -> Result<(), Failure> {
     if json {
         for warning in &account.warnings {
@@ -25,7 +27,8 @@ pub fn print_account(account: &Account, json: bool, page: Option<&Path>) -> Resu
     print_styled(&(summary_text(account) + &page.unwrap_or_default()))
 }
 
-/// Writes the profile with the campaign's errata into `folder`, if it has isolated a bug.
+/// If the campaign has isolated any bugs, writes a copy of the profile with errata for them into
+/// `folder`.
 pub fn write_errata_profile(account: &Account, folder: &Path) -> Result<(), Failure> {
     if let Some((name, text)) = account.errata_profile() {
         let path = folder.join(name);
@@ -38,6 +41,7 @@ pub fn write_errata_profile(account: &Account, folder: &Path) -> Result<(), Fail
     Ok(())
 }
 
+/// Maps a campaign's verdict to the command's exit status.
 pub fn outcome_of(account: &Account) -> Result<Outcome, Failure> {
     let errors = || anyhow!(account.errors.join("\n"));
     match account.verdict {

@@ -46,13 +46,13 @@ pub struct Args {
     /// The clock of a projection, such as 50MHz [default: the one that `soc build` uses]
     #[arg(long, value_name = "FREQUENCY", requires = "board", value_parser = parse_frequency)]
     clock: Option<u64>,
-    /// The size of the set
+    /// The number of programs in the set
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u64).range(1..=10_000))]
     programs: u64,
     /// Runs of each program, the first among them [default: 5, or on a board by its link's speed]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(Settings::RUNS))]
     runs: Option<u32>,
-    /// The seed of the set
+    /// The seed from which the programs are generated
     #[arg(long, default_value = "1", value_parser = parse_seed)]
     seed: u64,
     /// Print the result as one JSON object

@@ -27,10 +27,10 @@ pub struct Args {
     /// sim or model
     #[arg(long, default_value = "sim")]
     target: TargetName,
-    /// The faults to hunt, one at a time [default: all that fit]
+    /// The faults to search for, one at a time [default: all that fit]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     fault: Vec<String>,
-    /// What hunts them
+    /// How to search for the faults
     #[arg(long, value_enum, default_value_t = Method::Defaults)]
     method: Method,
     /// Tests, folders or lists for --method litmus

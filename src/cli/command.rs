@@ -42,7 +42,8 @@ impl Cli {
     }
 }
 
-/// The `--soc` of `bench --soc X bugs` would be ignored. clap's own check for that refuses `-v` too.
+/// Rejects an option that comes before a subcommand, as in `bench --soc X bugs`, where it would be
+/// silently ignored. clap's own check for this would also reject the global `-v`.
 fn refuse_options_before_subcommands(
     command: &mut clap::Command,
     matches: &ArgMatches,
@@ -119,7 +120,7 @@ fn completions(shell: clap_complete::Shell) -> Result<Outcome, Failure> {
 pub fn main() -> ExitCode {
     let cli = Cli::from_words(env::args_os()).unwrap_or_else(|error| error.exit());
     if let Some(subscriber) = cli.verbosity.subscriber(io::stderr) {
-        // A program that embeds this command and has a subscriber already keeps its own.
+        // Ignore the error: a program that embeds this command may have set its own subscriber.
         let _ = tracing::subscriber::set_global_default(subscriber);
     }
     let installed = signals::install().map_err(Failure::environment);

@@ -51,6 +51,7 @@ fn parse_integer(text: &str) -> Option<i64> {
 }
 
 impl CpuArgs {
+    /// The CPU's name, from `--cpu` or `--top`.
     pub fn name(&self) -> &str {
         self.cpu.as_ref().or(self.top.as_ref()).map_or("", |n| n)
     }
@@ -59,7 +60,7 @@ impl CpuArgs {
         self.harts.map(usize::from)
     }
 
-    /// The `[litex]` table, with absolute paths.
+    /// The profile's `[litex]` table that these arguments describe, with absolute paths.
     pub fn table(&self, sources: &[PathBuf]) -> Litex {
         let parameter = |(name, text): &(String, String)| {
             let value = parse_integer(text).map(CpuOption::Number);

@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
                 ("note", format!("{} {advice}", args.soc))
             }
         };
-        // The exit status tells the result even if stdout fails.
+        // Ignore a failure to print: the exit status still tells the result.
         let _ = print(&format!("{mark:6}{subject:10} {detail}\n"));
     };
     block_on(examine(

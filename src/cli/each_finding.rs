@@ -1,5 +1,5 @@
-//! The loop of `replay` and `reduce` over a folder of findings, in which a damaged one costs only
-//! itself.
+//! The loop with which `replay` and `reduce` go through a folder of findings. A damaged finding is
+//! skipped, and the others are still handled.
 
 use std::path::{Path, PathBuf};
 
@@ -14,14 +14,14 @@ use crate::{report::note, stop::Stop};
 /// The findings on which a command did not do its work.
 #[derive(Default)]
 pub struct Skipped {
-    /// Each folder, with the cause.
+    /// The folder of each skipped finding, with the reason.
     pub findings: Vec<(PathBuf, String)>,
-    /// The command's own error.
+    /// The error with which the command is to end, if any.
     failure: Option<Failure>,
 }
 
-/// Calls `work` on each folder, and goes on past bad input. A failed target or a signal would meet
-/// every finding, so the rest are then skipped.
+/// Calls `work` on each folder, and continues after bad input. After a target failure or a signal
+/// the remaining folders are skipped, because they would fail too.
 pub fn for_each_finding(
     folders: &[PathBuf],
     stop: &Stop,
@@ -56,8 +56,8 @@ pub fn for_each_finding(
 }
 
 impl Skipped {
-    /// How the command ends. A finding that `still_fails` outweighs one that is damaged. After a
-    /// signal this does not return, so that work that is half done never passes for a result.
+    /// The command's result. If a finding `still_fails`, that takes precedence over a damaged one.
+    /// After a signal this exits the process, so that unfinished work is never taken for a result.
     pub fn outcome(self, still_fails: bool, stop: &Stop) -> Result<Outcome, Failure> {
         if stop.is_requested() {
             note!(

@@ -14,10 +14,10 @@ use crate::{
     triage::{ReduceError, TargetChoiceError},
 };
 
-/// How a command that ran to its end came out.
+/// The result of a command that completed, which decides its exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
-    /// Exit status 0.
+    /// Exit status 0: nothing was found.
     Clean,
     /// Exit status 1: a finding or a forbidden trace.
     Found,
@@ -69,7 +69,7 @@ impl fmt::Display for Failure {
     }
 }
 
-/// Lets `?` convert each error type that says itself whether the user's input is at fault.
+/// Implements `From<E> for Failure` for each error type `E` that has an `is_bad_input` method.
 macro_rules! from_classified_errors {
     ($($error:ty),*) => {$(
         impl From<$error> for Failure {

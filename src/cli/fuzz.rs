@@ -127,7 +127,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     let stop = signals::defer();
     let on_damaged = &mut |error: &_| note!("warning: passing over a campaign: {error}");
     let mut campaign = OpenCampaign::new(request, on_damaged).map_err(|error| match error {
-        // The JUnit file may well be that of the other process.
+        // Leave the JUnit file alone: it may belong to the process that is running this campaign.
         CampaignError::InUse(_) => error.into(),
         error => with_junit(junit, error),
     })?;
@@ -146,7 +146,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         Err(error) => Err(error.into()),
     };
 
-    // Each output is tried, whichever fails. The files go first, since stdout may block.
+    // Write every output, even if an earlier one fails. The files go first, since stdout may block.
     let account = campaign.account();
     let mut written = write_junit(junit, || campaign_junit(&account));
     written = written.and(write_errata_profile(&account, &args.out));

@@ -56,7 +56,8 @@ pub fn run(mut args: Args) -> Result<Outcome, Failure> {
     }
 }
 
-/// Surveys a CPU for a bare profile, and completes that.
+/// Attaches a new CPU: examines its ports and memory map to write a minimal profile, and then
+/// completes that profile by probing.
 fn attach(args: Args) -> Result<Outcome, Failure> {
     let core = args.core.options();
     if !core.faults.is_empty() || args.board.options().csr.is_some() {
@@ -87,7 +88,7 @@ fn attach(args: Args) -> Result<Outcome, Failure> {
         complete(&draft, &target)
     };
     let (completion, probe_time) = match complete(&litex)? {
-        // The debug module may be of a kind that hartfuzz cannot drive.
+        // Retry without the debug port, whose module may be of a kind that hartfuzz cannot drive.
         Err(error) if outline.has_debug_port() && !error.is_bad_input() => {
             note!("{error}\ntrying again without the debug port");
             litex.debug = Some(false);
@@ -98,6 +99,7 @@ fn attach(args: Args) -> Result<Outcome, Failure> {
     write_and_try(&completion, probe_time, &target, &out, args.json)
 }
 
+/// Completes the existing profile `soc` by probing the CPU for the keys that it leaves out.
 fn fill_in(soc: &str, args: Args) -> Result<Outcome, Failure> {
     let text = Profile::read_text(soc).map_err(Failure::input)?;
     let is_built_in = Profile::built_in_names().contains(&&*soc.to_ascii_lowercase());
@@ -122,7 +124,7 @@ fn fill_in(soc: &str, args: Args) -> Result<Outcome, Failure> {
     write_and_try(&completion, probe_time, &target, &out, args.json)
 }
 
-/// Returns the folder's absolute path.
+/// Creates the folder that is to hold `file`, and returns its absolute path.
 fn create_folder_of(file: &Path) -> Result<PathBuf, Failure> {
     let folder = file.parent().filter(|folder| *folder != Path::new(""));
     let folder = folder.unwrap_or(Path::new("."));
@@ -130,7 +132,8 @@ fn create_folder_of(file: &Path) -> Result<PathBuf, Failure> {
     path::absolute(folder).map_err(Failure::input)
 }
 
-/// Builds the target, and probes it. The inner result is the probe's, with the time that it took.
+/// Builds the target and probes it. The outer error is the build's. The inner result is the
+/// probe's, with the time that it took.
 fn complete(
     draft: &Draft,
     target: &ProbeTarget,
@@ -145,7 +148,7 @@ fn complete(
     })
 }
 
-/// Writes the profile to `out`, fuzzes briefly and reports.
+/// Writes the profile to `out`, fuzzes the CPU briefly with it, and prints the result.
 fn write_and_try(
     completion: &Completion,
     probe_time: Duration,

@@ -95,14 +95,15 @@ impl Args {
             reservation: self.reservation.unwrap_or(defaults.reservation),
             unroll: self.unroll,
             max_steps: self.steps,
-            // A target is held to the ISA manual, which lets no aligned access tear.
+            // Runs on a target are judged by the ISA manual, which lets no aligned access tear.
             split_accesses: !self.whole_accesses && self.target.is_none(),
             ..defaults
         }
     }
 }
 
-/// Reads a test and lists its states, or says on stderr why not.
+/// Reads a test and computes its allowed final states. On failure, prints the error to stderr and
+/// returns `None`.
 fn load(
     suite: &mut Suite,
     path: &Path,

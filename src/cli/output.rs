@@ -36,7 +36,8 @@ fn print_to(mut stdout: impl Write, text: &str) -> Result<(), Failure> {
 /// Makes the JUnit file at `path` say that the command has not ended. Otherwise a command that is
 /// killed, or fails early, would leave the passing file of an earlier one.
 pub fn begin_junit(path: Option<&Path>) -> Result<(), Failure> {
-    // A pipe or a device takes only one document.
+    // Write the placeholder only to a regular file: a pipe or a device cannot be overwritten with
+    // the real result.
     let is_replaceable = |path: &&Path| !path.symlink_metadata().is_ok_and(|file| !file.is_file());
     write_junit(path.filter(is_replaceable), || {
         error_junit("the command has not ended")
@@ -47,15 +48,16 @@ pub fn write_junit(path: Option<&Path>, xml: impl FnOnce() -> String) -> Result<
     path.map_or(Ok(()), |path| Ok(write_file(path, xml())?))
 }
 
-/// Makes the JUnit file at `path` hold `failure`, with which the command ends before it has a result.
+/// Writes `failure` to the JUnit file at `path`, and returns it. This is for a command that fails
+/// before it has a result.
 pub fn with_junit(path: Option<&Path>, failure: impl Into<Failure>) -> Failure {
     let failure = failure.into();
-    // The first failure is the one to report.
+    // Ignore an error in writing the file: `failure` came first, and is the one to report.
     let _ = write_junit(path, || error_junit(&failure.to_string()));
     failure
 }
 
-/// Makes the folder that `--out` names, and proves it writable before any work is done.
+/// Creates the folder that `--out` names, and checks that it is writable before any work is done.
 pub fn create_output_folder(folder: &Path) -> Result<(), Failure> {
     fs::create_dir_all(folder)
         .and_then(|()| tempfile::tempfile_in(folder).map(drop))

@@ -14,7 +14,7 @@ pub struct ProgramArgs {
     /// The same seed gives the same programs [default: drawn and printed]
     #[arg(long, value_parser = parse_seed)]
     pub seed: Option<u64>,
-    /// Ignore the profile's errata, and so hunt them
+    /// Ignore the profile's errata, so that programs can trigger those bugs
     #[arg(long)]
     pub no_errata: bool,
 }

@@ -50,7 +50,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     let (stop, mut reports, mut printed) = (signals::defer(), Vec::new(), Ok(()));
     let skipped = for_each_finding(&folders, &stop, |folder| {
         let stored = StoredFinding::load(folder)?;
-        // A finding that is reduced already is reduced further only if it is named alone.
+        // Skip a finding that is already reduced, unless it is the only one given.
         if folders.len() == 1 || stored.record.reduction.is_none() {
             let report = reduce(&args, &stored, folder, &stop)?;
             if !args.json && printed.is_ok() {

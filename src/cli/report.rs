@@ -47,6 +47,6 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         write_errata_profile(&account, &out.with_file_name(""))?;
     }
     print_account(&account, args.json, Some(&out))?;
-    // Findings are what a report is for, so they do not make it fail.
+    // Exit with status 0 even if there are findings: showing them is the purpose of `report`.
     outcome_of(&account).map(|_| Outcome::Clean)
 }

@@ -104,7 +104,8 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         false => report.total_text(),
     }));
     match failure {
-        // As in `replay`, a file that fails outweighs one that is damaged.
+        // If one file failed its test and another could not be read, the failed test decides the
+        // exit status, as in `replay`.
         Some(failure @ Failure::Input(_)) if report.has_failures() => note!("error: {failure}"),
         Some(failure) => return Err(failure),
         None => {}
@@ -114,11 +115,11 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         .map(|()| Outcome::found_if(report.has_failures()))
 }
 
-/// The target, which is built only when there is a file that it can run.
+/// Runs files on the target, which is built and started only once a file has loaded.
 struct Session<'a> {
     args: &'a Args,
     profile: &'a Profile,
-    /// `Some(None)` if it could not be started.
+    /// `None` until the target is first needed, and `Some(None)` if it could not be started.
     runner: Option<Option<Runner>>,
 }
 

@@ -1,4 +1,4 @@
-//! What commands take from the process: threads and an async runtime.
+//! The number of worker threads, and the async runtime that commands share.
 
 use std::{io, num::NonZeroUsize, sync::LazyLock, thread};
 
@@ -12,12 +12,13 @@ pub fn jobs_or_cores(jobs: Option<u16>) -> usize {
     jobs.map_or_else(cores, usize::from)
 }
 
-/// Drives the async part of a command. Commands that need none start no runtime.
+/// Runs the async part of a command to completion. The runtime is started on the first call.
 pub fn block_on<T, E>(work: impl Future<Output = Result<T, E>>) -> Result<T, Failure>
 where
     Failure: From<E>,
 {
-    // It is never dropped, since that would wait for a worker that is deep in a long run.
+    // The runtime is a static so that it is never dropped: a drop would wait for any worker that is
+    // in the middle of a long run.
     static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(Runtime::new);
     match &*RUNTIME {
         Ok(runtime) => runtime.block_on(work).map_err(Failure::from),

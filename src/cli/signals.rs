@@ -1,7 +1,7 @@
-//! SIGINT, SIGTERM and SIGHUP.
+//! Handles SIGINT, SIGTERM and SIGHUP.
 //!
-//! A signal ends the process at once, and its children with it: see `process`. A command that has
-//! results to save calls [`defer`], and then ends by itself when asked to.
+//! By default a signal ends the process at once, and its children with it: see `process`. A command
+//! that has results to save calls [`defer`]. A signal then only asks it to stop.
 
 use std::{
     ffi::c_int,
@@ -23,16 +23,20 @@ use signal_hook::{
 
 use crate::stop::{POLL_INTERVAL, Stop};
 
-/// `timeout` and a terminal that closes each send their signal twice. Within this time, two are one.
+/// A second signal within this time is ignored, because `timeout` and a closing terminal each send
+/// their signal twice.
 const ECHO: Duration = Duration::from_millis(100);
-/// A command that has not ended this long after a signal is stuck, as on a pipe that nobody reads.
+/// How long a command gets to stop after a signal. One that takes longer is stuck, for example on a
+/// pipe that nobody reads, and is ended.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 static STOP: LazyLock<Stop> = LazyLock::new(Stop::default);
+/// Whether the command has called [`defer`].
 static IS_DEFERRED: AtomicBool = AtomicBool::new(false);
+/// The number of the latest signal, or 0.
 static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Default::default);
 
-/// Takes over the three signals. Under `nohup`, SIGHUP stays ignored.
+/// Installs handlers for SIGINT, SIGTERM and SIGHUP. Under `nohup`, SIGHUP stays ignored.
 pub fn install() -> io::Result<()> {
     let mut wanted = vec![SIGINT, SIGTERM];
     wanted.extend((!is_ignored(SIGHUP)).then_some(SIGHUP));
@@ -44,22 +48,25 @@ pub fn install() -> io::Result<()> {
     thread::Builder::new().spawn(|| watch(signals)).map(drop)
 }
 
-/// From now on, the first signal only requests the stop that this returns.
+/// Makes the first signal request the returned [`Stop`] instead of ending the process.
 pub fn defer() -> Stop {
     IS_DEFERRED.store(true, Ordering::SeqCst);
     STOP.clone()
 }
 
-/// Ends the process as the latest signal would have, so that a shell leaves its loop or script.
+/// Ends the process by re-raising the latest signal, so that a calling shell also leaves its loop
+/// or script.
 pub fn exit_by_signal() -> ! {
     let signal = RECEIVED.load(Ordering::SeqCst) as c_int;
     // SAFETY: the default action takes no handler.
     unsafe { libc::signal(signal, libc::SIG_DFL) };
     let _ = low_level::raise(signal);
-    // The first process of a container outlives its own signals.
+    // Exit explicitly if the signal had no effect, as happens to PID 1 in a container.
     low_level::exit(128 + signal)
 }
 
+/// Waits for a signal and ends the process: at once, or after [`defer`] on a second signal or a
+/// timeout.
 fn watch(mut signals: Signals) {
     signals.forever().next();
     let start = Instant::now();

@@ -75,7 +75,8 @@ impl Args {
         }
     }
 
-    /// The user's options of `fuzz`, and those that every task needs.
+    /// The `fuzz` options for each task: the user's, plus `--seed`, `--jobs` and `--resume` if they
+    /// are missing.
     fn task_options(&self, campaign: &fuzz::Args, seed: u64) -> Vec<String> {
         let added = [
             campaign

@@ -40,7 +40,7 @@ enum Command {
         /// A built-in SoC, or the path of a profile
         #[arg(long, default_value = "rocket2")]
         soc: String,
-        /// With none, it lists their names
+        /// The modules to print. With none, the names of all modules are listed
         #[arg(value_name = "MODULE")]
         modules: Vec<String>,
     },

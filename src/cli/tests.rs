@@ -1,3 +1,5 @@
+//! Tests of the command line's parsing and logging.
+
 use std::{fs, path::Path};
 
 use clap::CommandFactory;
@@ -37,7 +39,7 @@ fn every_command_in_the_manual_and_the_help_parses() {
     }
 }
 
-/// What a command logs, followed by one line at the level of the wire.
+/// Runs the command `line`, logs "a packet" at the `-vv` level, and returns all that was logged.
 fn log_of(line: &str) -> String {
     let cli = Cli::from_words(shell_words::split(line).unwrap()).unwrap();
     let file = tempfile::NamedTempFile::new().unwrap();

@@ -6,7 +6,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::profile::{MemoryModel, parse_number};
 
-/// The longest duration: far beyond any wait, and within what a clock can count.
+/// The longest duration that an option accepts. It is far beyond any real wait, yet does not
+/// overflow the clock.
 const MAX_YEARS: u32 = 100;
 const YEAR: Duration = Duration::from_secs(31_557_600);
 
@@ -35,7 +36,7 @@ pub fn parse_seed(text: &str) -> Result<u64, ValueError> {
     parse_number(text).ok_or(ValueError::Seed)
 }
 
-/// A seed of 32 bits, which is short to type, and exact in any JSON reader.
+/// A random seed of only 32 bits, so that it is short to type and exact in any JSON reader.
 pub fn random_seed() -> u64 {
     rand::random::<u32>().into()
 }
@@ -54,7 +55,8 @@ pub fn parse_time(text: &str) -> Result<Duration, ValueError> {
     }
 }
 
-/// Hands `humantime` one term at a time, since it reads `1 30m` as `130m` and `10M` as months.
+/// Parses a duration such as `1h30m`. `humantime` gets one term at a time, because it would read `1
+/// 30m` as `130m`, and `10M` as months.
 fn sum_of_terms(mut text: &str) -> Result<Duration, ValueError> {
     let mut sum = Duration::ZERO;
     loop {
@@ -66,7 +68,8 @@ fn sum_of_terms(mut text: &str) -> Result<Duration, ValueError> {
             unit if unit.is_empty() || number.is_empty() => Err(ValueError::NotADuration),
             "M" => Err(ValueError::Months(number.to_owned())),
             unit => match humantime::parse_duration(&format!("{number}{unit}")) {
-                // The same error stands for a fraction of a nanosecond.
+                // `humantime` also reports a fraction of a nanosecond as an overflow, so only a
+                // whole number counts as too long.
                 Err(humantime::DurationError::NumberOverflow) if !number.contains('.') => {
                     Err(ValueError::LongDuration)
                 }

@@ -1,4 +1,4 @@
-//! `-v` and `-vv`.
+//! The options `-v` and `-vv`, which turn on logging to stderr.
 
 use tracing::{Level, Subscriber};
 use tracing_subscriber::fmt::{MakeWriter, time::uptime};
@@ -11,7 +11,7 @@ pub struct Verbosity {
 }
 
 impl Verbosity {
-    /// What writes the log lines to `writer`. `None` without `-v`.
+    /// A `tracing` subscriber that writes log lines to `writer`. `None` without `-v`.
     pub fn subscriber<W>(&self, writer: W) -> Option<impl Subscriber + Send + Sync + use<W>>
     where
         W: for<'a> MakeWriter<'a> + Send + Sync + 'static,
@@ -26,7 +26,7 @@ impl Verbosity {
             .with_max_level(level)
             .with_timer(uptime())
             .with_target(false)
-            // A closed stderr must not end a campaign.
+            // Ignore errors in writing the log, so that a closed stderr does not end a campaign.
             .log_internal_errors(false);
         Some(subscriber.finish())
     }

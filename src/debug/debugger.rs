@@ -21,11 +21,13 @@ use crate::{
 /// Debug access to the harts of a SoC, for one run.
 pub struct Debugger {
     harts: usize,
-    /// Where hart 0 dumps its own state as it exits, if the harts do. The others' areas follow.
+    /// Hart 0's dump area, which the other harts' areas follow. `None` unless each hart stores its
+    /// own registers as it exits.
     exit_dumps: Option<DumpArea>,
     hardware: Hardware,
 }
 
+/// The driver for the CPU's kind of debug hardware.
 enum Hardware {
     Riscv(Box<RiscvDebugger>),
     VexRiscv(VexRiscvDebugger),
@@ -33,8 +35,9 @@ enum Hardware {
 }
 
 impl Debugger {
-    /// `dump` is the first dump area, and `code` the harts' address of [`Self::code`]. With
-    /// `dumps_at_exit`, each hart stores its own registers as it exits.
+    /// `dump` is hart 0's area for register dumps, and `code` is the address at which the harts
+    /// will see [`Self::code`]. With `dumps_at_exit`, each hart stores its own registers as it
+    /// exits.
     pub fn new(
         kind: DebugKind,
         harts: usize,
@@ -91,7 +94,8 @@ impl Debugger {
         }
     }
 
-    /// Each hart's whole state after a run. A hart that has not dumped it is halted for good.
+    /// Reads each hart's registers after a run. A hart that has not dumped them itself is halted,
+    /// and stays halted. An entry is `None` if that hart does not answer.
     pub async fn snapshots(
         &mut self,
         bus: &mut impl Bus,
@@ -119,8 +123,9 @@ impl Debugger {
         Ok(snapshots)
     }
 
-    /// Gives the pc and registers of a halted hart, and lets it run on, unchanged, up to `next`.
-    /// `None` if it had halted short of its checkpoint, and so runs on to that one.
+    /// Reads the pc and registers of a halted hart, and resumes it with a breakpoint at the pc
+    /// `next`. `None` if the hart had halted before its checkpoint, and so keeps its old
+    /// breakpoint.
     pub async fn pass_checkpoint(
         &mut self,
         bus: &mut impl Bus,
@@ -135,7 +140,8 @@ impl Debugger {
     }
 }
 
-/// The debug hardware in words, if there is any. It must be out of reset.
+/// Describes the debug hardware for the user, or gives `None` if there is none. The hardware must
+/// be out of reset.
 pub async fn describe_port(
     kind: DebugKind,
     bus: &mut impl Bus,

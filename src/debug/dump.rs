@@ -10,6 +10,7 @@ use crate::{
 const PC_SLOT: usize = 0;
 const FPR_SLOT: usize = 34;
 const CSR_SLOT: usize = 66;
+/// The number of the register `s0`, which the debug drivers use as a scratch register.
 pub(super) const S0: usize = 8;
 
 pub(super) fn is_float_csr(csr: Csr) -> bool {
@@ -23,14 +24,15 @@ pub struct DumpArea {
     pub csrs: Vec<Csr>,
     /// The area's address as the harts see it.
     pub address: u64,
-    /// The area's address on the host's bus.
+    /// The area's offset in the gateware's address window, through which the host reads it.
     pub window: u32,
 }
 
 impl DumpArea {
     /// The size of one hart's area.
     pub const BYTES: u32 = 1024;
-    /// The most CSRs that fit while the area's last slot stays free.
+    /// The most CSRs in one dump. The area's last slot stays free, because the last 8 bytes of the
+    /// monitor memory are the exit register.
     pub const MAX_CSRS: usize = Self::BYTES as usize / 8 - 1 - CSR_SLOT;
 
     /// The constants that the dumping firmware is assembled with.
@@ -74,7 +76,7 @@ impl DumpArea {
         }
     }
 
-    /// The harts' address of the slot of `f0`.
+    /// The address at which a hart stores `f0`.
     pub(super) fn fpr_address(&self) -> u64 {
         self.address + 8 * FPR_SLOT as u64
     }
@@ -120,8 +122,8 @@ impl DumpArea {
         })
     }
 
-    /// Reads the state that `firmware/litex_exit.s` dumped. The pc is zero before a run and is
-    /// stored last, so a zero pc means that the hart did not get through.
+    /// Reads the state that `firmware/litex_exit.s` dumped. `None` if the dump is incomplete: the
+    /// pc's slot is zeroed before a run and stored last.
     pub(super) async fn read_exit_dump(
         &self,
         bus: &mut impl Bus,

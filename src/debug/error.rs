@@ -8,14 +8,15 @@ pub enum DebugError {
     Link(#[from] LinkError),
     #[error("the debug module or the hart does not answer")]
     Unresponsive,
+    /// An abstract command failed with this `cmderr` value.
     #[error("the debug module refused a command with cmderr {0}")]
     Refused(u32),
     #[error("the hart has no trigger that halts it at an address")]
     NoTrigger,
 }
 
-/// Turns a CPU that does not answer into `None`, since that is an observation. A failing link stays
-/// an error.
+/// Maps a CPU that does not answer to `None`, because that is a result of the test and not a
+/// failure of the tool. A link error stays an error.
 pub fn unless_unresponsive<T>(result: Result<T, DebugError>) -> Result<Option<T>, LinkError> {
     match result {
         Ok(value) => Ok(Some(value)),

@@ -12,11 +12,14 @@ use crate::{
     link::{Bus, LinkError},
 };
 
-/// The harts see the bus at the same addresses as the host.
+/// The addresses of the snapshot routine and of the dump area. They are the same for the harts and
+/// for the host.
 pub const CODE: u32 = 0x1000;
 pub const DUMP: u32 = 0x2000;
+/// The address of the program buffer.
 const BUFFER: u64 = 4 * PROGBUF0 as u64;
 
+/// What happens when code in the program buffer jumps out of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Jumps {
     Work,
@@ -24,6 +27,7 @@ pub enum Jumps {
     AreIgnored,
 }
 
+/// The optional features of the debug specification that the mock module has.
 #[derive(Clone, Copy, Debug)]
 pub struct Features {
     pub progbufsize: u32,
@@ -33,8 +37,10 @@ pub struct Features {
     pub abstract_all: bool,
     /// Abstract commands reach `dpc`, which the program buffer then corrupts.
     pub abstract_dpc: bool,
+    /// Whether `haltsum0` is implemented.
     pub haltsum: bool,
-    /// The type of the second trigger. The first only counts instructions.
+    /// The `tdata1.type` of the second trigger, or `None` for no triggers. The first trigger only
+    /// counts instructions.
     pub trigger_type: Option<u64>,
 }
 
@@ -46,16 +52,20 @@ pub struct Hart {
     pub is_halted: bool,
     pub halt_requested: bool,
     pub ignores_halts: bool,
+    /// Whether an abstract command on this hart stays busy for ever.
     pub never_returns: bool,
 }
 
+/// A mock debug module with its harts and memory.
 pub struct Mock {
     features: Features,
     pub harts: Vec<Hart>,
+    /// How many abstract commands have been issued.
     pub commands: usize,
     pub link_is_down: bool,
     selected: usize,
     active: bool,
+    /// The `busy` and `cmderr` fields of `abstractcs`.
     status: u32,
     memory: HashMap<u64, u32>,
 }
@@ -97,7 +107,8 @@ impl Mock {
         }
     }
 
-    /// Gives the old value, and stores what `new` makes of it.
+    /// Replaces a CSR's value with `new(old)`, and returns the old value. An error is a `cmderr`
+    /// code.
     fn access_csr(&mut self, csr: Csr, new: impl Fn(u64) -> u64) -> Result<u64, u32> {
         let csrs = &mut self.harts[self.selected].csrs;
         let is_trigger = [TSELECT, TDATA1, TDATA2].contains(&csr);
@@ -138,7 +149,7 @@ impl Mock {
         Ok(())
     }
 
-    /// Runs the few instructions that the driver uses.
+    /// Runs the program buffer. Only the few instructions that the driver uses are implemented.
     fn execute(&mut self) -> Result<(), u32> {
         let (features, mut pc) = (self.features, BUFFER);
         if features.abstract_dpc {

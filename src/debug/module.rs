@@ -1,5 +1,5 @@
-//! The debug module of the RISC-V debug specification, 0.13 or 1.0, through a window of its DMI
-//! registers.
+//! Drives a debug module of the RISC-V debug specification, 0.13 or 1.0, whose DMI registers the
+//! gateware maps onto the host's bus.
 
 use super::{
     error::DebugError,
@@ -33,6 +33,7 @@ pub const PROGBUFSIZE_SHIFT: u32 = 24;
 pub const NOT_SUPPORTED: u32 = 2;
 pub const EXCEPTION: u32 = 3;
 
+/// Fields of an Access Register command.
 pub const WRITE: u32 = 1 << 16;
 pub const TRANSFER: u32 = 1 << 17;
 pub const POSTEXEC: u32 = 1 << 18;
@@ -44,7 +45,7 @@ pub const REGNO_F0: u32 = 0x1020;
 const MAX_PROGBUF_WORDS: u32 = 16;
 const EBREAK: u32 = 0x0010_0073;
 
-/// A program buffer, which is optional. Its size may be zero.
+/// The size of a debug module's program buffer. It is zero if the module has none.
 #[derive(Clone, Copy, Default)]
 pub struct ProgramBuffer {
     words: usize,
@@ -91,7 +92,8 @@ impl DebugModule {
         self.write(bus, DMCONTROL, value).await
     }
 
-    /// Uses only `dmcontrol`, the one register that has to work while the harts are in reset.
+    /// Sets `dmactive` and waits for it. This uses only `dmcontrol`, the one register that must
+    /// work while the harts are in reset.
     pub async fn activate(self, bus: &mut impl Bus) -> Result<(), DebugError> {
         self.control(bus, 0, 0).await?;
         self.poll(bus, DMCONTROL, |value| value & DMACTIVE != 0)
@@ -99,7 +101,7 @@ impl DebugModule {
             .map(drop)
     }
 
-    /// Abandons a command that will never end.
+    /// Resets the debug module through `dmactive`, to abandon a command that will never end.
     pub async fn restart(self, bus: &mut impl Bus) -> Result<(), DebugError> {
         self.write(bus, DMCONTROL, 0).await?;
         self.poll(bus, DMCONTROL, |value| value & DMACTIVE == 0)
@@ -113,8 +115,8 @@ impl DebugModule {
         self.control(bus, hart, HALTREQ).await
     }
 
-    /// Halts and selects `hart`. The request is withdrawn even if the hart does not halt, since a
-    /// module that outlives the next reset would halt it then.
+    /// Halts and selects `hart`. The request is withdrawn even if the hart does not halt, because a
+    /// module that is not reset with the harts would halt it in the next run.
     pub async fn halt(self, bus: &mut impl Bus, hart: usize) -> Result<(), DebugError> {
         self.request_halt(bus, hart).await?;
         let is_halted = |value| value & ALLHALTED != 0;
@@ -123,7 +125,8 @@ impl DebugModule {
         halted.map(drop)
     }
 
-    /// Selects `hart`, which also sets or withdraws its halt request.
+    /// Whether `hart` is halted. Selecting the hart also writes its `haltreq`, so `requests_halt`
+    /// says whether that is to be set.
     pub async fn is_halted(
         self,
         bus: &mut impl Bus,
@@ -135,7 +138,8 @@ impl DebugModule {
         Ok(bus.read_word(self.address(DMSTATUS)).await? & ALLHALTED != 0)
     }
 
-    /// A bit for each hart that is halted. The register is optional, and reads as zero if absent.
+    /// Reads `haltsum0`, which has a bit for each halted hart. The register is optional, and reads
+    /// as zero if absent.
     pub async fn halt_summary(self, bus: &mut impl Bus) -> Result<u32, LinkError> {
         bus.read_word(self.address(HALTSUM0)).await
     }
@@ -172,7 +176,8 @@ impl DebugModule {
         Ok(bus.write(self.address(PROGBUF0), &words).await?)
     }
 
-    /// Reads the `bytes` of a register of the selected hart. `flags` may hold [`POSTEXEC`].
+    /// Reads the selected hart's register `number`, which is `bytes` wide. `flags` may hold
+    /// [`POSTEXEC`].
     pub async fn read_register(
         self,
         bus: &mut impl Bus,
@@ -204,7 +209,7 @@ impl DebugModule {
             .await
     }
 
-    /// Runs an Access Register command on a register of that size.
+    /// Runs an Access Register command on a register that is `bytes` wide, and waits for its end.
     pub async fn command(
         self,
         bus: &mut impl Bus,
@@ -213,7 +218,8 @@ impl DebugModule {
     ) -> Result<(), DebugError> {
         self.write(bus, COMMAND, bytes.ilog2() << AARSIZE_SHIFT | fields)
             .await?;
-        // A bridge that times out gives zero, which must not pass for success.
+        // Also require a nonzero `datacount`: a bus bridge that times out returns zero, which would
+        // look like success.
         let idle = |value| value & BUSY == 0 && value & DATACOUNT != 0;
         match (self.poll(bus, ABSTRACTCS, idle).await? & CMDERR) >> CMDERR_SHIFT {
             0 => Ok(()),

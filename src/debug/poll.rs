@@ -3,11 +3,13 @@
 use super::error::DebugError;
 use crate::link::Bus;
 
-/// The timeout is counted in reads, not seconds, so that the host's load cannot change a simulated
-/// result. On Rocket a read takes some 20 cycles, and the longest command some 3,000.
+/// The most polls before a debug register counts as unresponsive. Counting polls, not seconds,
+/// keeps the host's load from changing a simulated result. On Rocket a read takes about 20 cycles,
+/// and the longest command about 3,000.
 const MAX_POLLS: usize = 400;
 
-/// Fewer polls do where each takes some hundred cycles: on a board, or over JTAG.
+/// The most polls on a board or over JTAG. Fewer suffice there, because each takes hundreds of
+/// cycles.
 const MAX_SLOW_POLLS: usize = 48;
 
 const READS_PER_POLL: usize = 4;
@@ -15,6 +17,7 @@ const READS_PER_POLL: usize = 4;
 /// How the gateware reaches the debug registers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Transport {
+    /// The registers are wired straight to the SoC's bus.
     Parallel,
     Jtag,
 }

@@ -1,7 +1,8 @@
 //! Reads and writes single registers of the selected hart, which is halted.
 //!
-//! Only abstract access to the GPRs is mandatory. A module offers the other registers that way too,
-//! or has a program buffer, which may hold a single instruction. Both ways are tried.
+//! The specification requires abstract commands only for the GPRs. For the other registers a module
+//! has either abstract commands too, or a program buffer, which may hold as little as one
+//! instruction. Both ways are tried.
 
 use super::{
     dump::{DumpArea, S0, is_float_csr},
@@ -17,13 +18,16 @@ use crate::{
 pub const DPC: Csr = Csr(0x7b1);
 const SCRATCH: Reg = Reg(S0 as u8);
 
-/// Access to any register but a GPR may clobber `s0` and `dpc`.
+/// Reads and writes a halted hart's registers. Accessing any register but a GPR may clobber `s0`
+/// and `dpc`.
 pub struct RegisterAccess {
     module: DebugModule,
+    /// XLEN in bytes.
     bytes: usize,
     pub buffer: ProgramBuffer,
-    /// Whether abstract commands are still worth trying on these registers.
+    /// Whether to try abstract commands for CSRs. Cleared once the module reports them unsupported.
     abstract_csrs: bool,
+    /// Whether to try abstract commands for `dpc`. Cleared once the module refuses one.
     abstract_dpc: bool,
 }
 
@@ -57,7 +61,8 @@ impl RegisterAccess {
         self.module.write_register(bus, register, value, 0).await
     }
 
-    /// `None` if no abstract command reaches `dpc`. The program buffer must then leave it unchanged.
+    /// Reads `dpc` before the program buffer can clobber it. `None` if no abstract command reaches
+    /// `dpc`; the specification then requires the program buffer to leave it unchanged.
     pub async fn save_dpc(&mut self, bus: &mut impl Bus) -> Result<Option<u64>, DebugError> {
         if !self.abstract_dpc {
             return Ok(None);
@@ -74,7 +79,8 @@ impl RegisterAccess {
         }
     }
 
-    /// Gives `None` where the program buffer should be tried next.
+    /// Maps a refused abstract CSR access to `None`, so that the caller tries the program buffer.
+    /// Remembers if such accesses are unsupported.
     fn abstract_result<T>(
         &mut self,
         result: Result<T, DebugError>,
@@ -150,7 +156,7 @@ impl RegisterAccess {
         if dump.isa.has(Extension::F)
             && let Some(mstatus) = unless_refused(self.read_csr(bus, Csr::MSTATUS).await)?
         {
-            // The test may have switched the FPU off.
+            // Turn the FPU on to read its registers: the test may have switched it off.
             self.write_csr(bus, Csr::MSTATUS, mstatus | status::FS)
                 .await?;
             snapshot.fprs = unless_refused(self.read_fprs(bus, dump).await)?.unwrap_or_default();
@@ -173,7 +179,8 @@ impl RegisterAccess {
         Ok(())
     }
 
-    /// The program buffer stores the FPRs to memory, since a GPR may be too narrow to take one.
+    /// Reads the FPRs by abstract commands, or else has the program buffer store them to memory.
+    /// They cannot go through a GPR, which may be too narrow.
     async fn read_fprs(&self, bus: &mut impl Bus, dump: &DumpArea) -> Result<Vec<u64>, DebugError> {
         let (store, bytes) = match dump.isa.has(Extension::D) {
             true => (Op::Fsd, 8),

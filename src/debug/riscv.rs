@@ -19,7 +19,7 @@ use crate::{
 };
 
 const SOURCE: &str = include_str!("../../firmware/snapshot.s");
-/// The GPRs that the routine uses, besides `s0`.
+/// The GPRs that the snapshot routine overwrites, besides `s0`.
 const CLOBBERED: [usize; 3] = [1, 2, 3];
 
 /// Debug access to the harts of one debug module. It learns what the module offers as it goes.
@@ -37,6 +37,7 @@ pub struct RiscvDebugger {
     requested: Vec<bool>,
     /// `None` until a hart has halted, since a module need not answer while its harts are in reset.
     registers: Option<RegisterAccess>,
+    /// Whether the snapshot routine has failed once, so that registers are now read one by one.
     routine_failed: bool,
     /// Whether `haltsum0` has been seen to work.
     has_halt_summary: bool,
@@ -101,7 +102,7 @@ impl RiscvDebugger {
         Ok(halted)
     }
 
-    /// Halts `hart` for good and gives its whole state.
+    /// Halts `hart`, reads all its registers, and leaves it halted.
     pub async fn snapshot(
         &mut self,
         bus: &mut impl Bus,
@@ -110,7 +111,8 @@ impl RiscvDebugger {
         self.visit(bus, hart, Visit::Last).await
     }
 
-    /// Gives the pc and registers of a halted hart, and lets it run on, unchanged, up to `next`.
+    /// Reads the pc and registers of a halted hart, and resumes it with a breakpoint at the pc
+    /// `next`.
     pub async fn pass_checkpoint(
         &mut self,
         bus: &mut impl Bus,
@@ -120,6 +122,7 @@ impl RiscvDebugger {
         self.visit(bus, hart, Visit::Checkpoint { next }).await
     }
 
+    /// Halts `hart` and reads its registers. Resets the debug module if it stops answering.
     async fn visit(
         &mut self,
         bus: &mut impl Bus,
@@ -138,12 +141,15 @@ impl RiscvDebugger {
         let result = self.serve(bus, &mut registers, hart, visit).await;
         self.registers = Some(registers);
         if let Err(DebugError::Unresponsive) = result {
-            // A command that stays busy would keep the other harts from being read.
+            // Reset the debug module: a command that stays busy would keep the other harts from
+            // being read.
             self.module.restart(bus).await?;
         }
         result
     }
 
+    /// Reads the registers of the halted `hart`. At a checkpoint, also moves its breakpoint and
+    /// resumes it.
     async fn serve(
         &mut self,
         bus: &mut impl Bus,
@@ -168,7 +174,8 @@ impl RiscvDebugger {
         Ok(snapshot)
     }
 
-    /// `None` if the hart cannot run the routine. Its GPRs are then as they were.
+    /// Takes a snapshot with the routine of `firmware/snapshot.s`. `None` if the hart cannot run
+    /// the routine; its GPRs are then unchanged.
     async fn run_routine(
         &mut self,
         bus: &mut impl Bus,
@@ -185,7 +192,7 @@ impl RiscvDebugger {
         let (module, s0 @ (_, bytes)) = (self.module, registers.gpr(S0));
         self.dump.clear_pc(bus).await?;
         module.load_program(bus, registers.buffer, jump).await?;
-        // The command reads s0 before it runs the program.
+        // One command reads s0 and then runs the program buffer, which clobbers s0.
         let (saved_s0, has_ended) = match module.read_register(bus, s0, POSTEXEC).await {
             Ok(value) => (value, true),
             Err(DebugError::Refused(EXCEPTION)) => (module.read_data(bus, bytes).await?, false),
@@ -197,7 +204,8 @@ impl RiscvDebugger {
         };
         let mut snapshot = self.dump.read_snapshot(bus, with_csrs).await?;
         snapshot.gprs[S0] = saved_s0;
-        // A module that feeds the buffer into the pipeline may ignore the jump with no error.
+        // Check that the routine stored a pc: a module that feeds the program buffer into the
+        // pipeline may ignore the jump without an error.
         let has_run = snapshot.pc != 0;
         if has_run && has_ended {
             return Ok(Some(snapshot));
@@ -212,10 +220,11 @@ impl RiscvDebugger {
     }
 }
 
+/// Why a hart is halted and read, which decides whether it is resumed.
 #[derive(Clone, Copy)]
 enum Visit {
-    /// The hart stays halted.
+    /// The final snapshot of a run, after which the hart stays halted.
     Last,
-    /// The hart runs on, up to the pc `next`.
+    /// A snapshot in mid-run, after which the hart resumes with a breakpoint at the pc `next`.
     Checkpoint { next: Option<u64> },
 }

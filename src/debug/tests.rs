@@ -1,4 +1,5 @@
-//! The driver against mock debug modules. The LiteX backend's tests run it on a real one.
+//! Tests the RISC-V debug driver against mock debug modules. The LiteX backend's tests run it on a
+//! real module.
 
 use super::{
     mock::{CODE, DUMP, Features, Hart, Jumps, Mock},
@@ -22,7 +23,7 @@ const LIKE_ROCKET: Features = Features {
 };
 const CSRS: [Csr; 3] = [Csr::FCSR, Csr::MSTATUS, Csr::MEPC];
 
-/// Modules that each lack something of Rocket's.
+/// Rocket's debug module, and legal variants that each differ from it in an optional feature.
 fn legal_modules() -> Vec<Features> {
     let changes: [fn(&mut Features); 8] = [
         |_| {},
@@ -42,7 +43,7 @@ fn legal_modules() -> Vec<Features> {
     changes.map(changed).into()
 }
 
-/// A hart with its FPU off, and values that no other register has.
+/// A hart whose FPU is off, and whose registers each hold a distinct value.
 fn hart(id: u64) -> Hart {
     let csrs = [Csr::FCSR, Csr::MSTATUS, Csr::MEPC, DPC];
     let values = csrs.into_iter().zip((0x10 * (id + 1)..).step_by(2));

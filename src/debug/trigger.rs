@@ -1,4 +1,5 @@
-//! A hardware breakpoint. Triggers are optional, and come in two layouts.
+//! A hardware breakpoint, made from a debug trigger. Triggers are optional, and their `tdata1` has
+//! two layouts.
 
 use super::{
     error::{DebugError, unless_refused},
@@ -13,12 +14,13 @@ pub const TSELECT: Csr = Csr(0x7a0);
 pub const TDATA1: Csr = Csr(0x7a1);
 pub const TDATA2: Csr = Csr(0x7a2);
 
-/// `mcontrol` of version 0.13 and `mcontrol6` of 1.0. The bits used here are the same in both.
+/// The values of `tdata1.type` for `mcontrol` (version 0.13) and `mcontrol6` (1.0). The bits used
+/// here are the same in both.
 const TYPES: [u64; 2] = [2, 6];
 const MAX_TRIGGERS: u64 = 16;
 const ENTER_DEBUG_MODE: u64 = 1 << 12;
 const MACHINE_MODE: u64 = 1 << 6;
-/// These stay zero on a hart that lacks the modes.
+/// The `s` and `u` bits of `tdata1`. They stay zero on a hart that lacks those modes.
 const LOWER_MODES: u64 = 0b11 << 3;
 const EXECUTE: u64 = 1 << 2;
 
@@ -52,7 +54,8 @@ impl Breakpoint {
     }
 }
 
-/// Tries each trigger until one keeps what is written to it, and leaves that one selected.
+/// Sets a breakpoint at `pc` in the first trigger that supports one, and leaves that trigger
+/// selected. False if none does.
 async fn claim_trigger(
     bus: &mut impl Bus,
     registers: &mut RegisterAccess,

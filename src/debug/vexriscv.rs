@@ -13,6 +13,7 @@ use crate::{
     soc::registers::words,
 };
 
+/// The bytes of address space that each hart's plugin takes.
 const WINDOW_BYTES: u32 = 256;
 const CONTROL: u32 = 0;
 const INSTRUCTION: u32 = 4;
@@ -25,13 +26,16 @@ const HALTED_BY_BREAK: u32 = 1 << 3;
 const STEP: u32 = 1 << 4;
 const SET_HALT: u32 = 1 << 17;
 const CLEAR_HALT: u32 = 1 << 25;
-/// One switch serves for breakpoints and for `ebreak`, which halts the core while it is on.
+/// Control bits that turn breaks off and on. The same switch enables hardware breakpoints and makes
+/// `ebreak` halt the core.
 const BREAKS_OFF: u32 = 1 << 18;
 const BREAKS_ON: u32 = 1 << 26;
 
+/// `s0`, the register that injected code uses for addresses.
 const BASE: Reg = Reg(S0 as u8);
 
 pub struct VexRiscvDebugger {
+    /// The bus address of hart 0's plugin.
     window: u32,
     dump: DumpArea,
     /// Instructions to inject. Both lists store through `s0`, and end with a load that waits for
@@ -45,6 +49,7 @@ pub struct VexRiscvDebugger {
 struct HaltState {
     pc: u64,
     s0: u64,
+    /// Whether a breakpoint or an `ebreak` halted the hart, and not the host's request.
     by_break: bool,
 }
 

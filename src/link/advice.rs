@@ -4,7 +4,7 @@ use std::{fs, io::ErrorKind, path::Path};
 
 use super::{address::Address, error::LinkError};
 
-/// The USB serial ports of this machine, in words.
+/// A sentence that lists this machine's USB serial ports.
 fn usb_serial_ports() -> String {
     let entries = fs::read_dir("/dev").into_iter().flatten().flatten();
     let mut ports: Vec<_> = entries
@@ -18,7 +18,8 @@ fn usb_serial_ports() -> String {
     }
 }
 
-/// `built_baud` is the rate that the description of the bitstream states, if it does.
+/// Advice for a user whose board at `address` failed to connect with `error`. `built_baud` is the
+/// baud rate that the bitstream's description states, if any.
 pub fn what_to_try(address: &Address, error: &LinkError, built_baud: Option<u32>) -> String {
     let io_kind = match error {
         LinkError::Io(cause) => Some(cause.kind()),

@@ -21,7 +21,7 @@ pub trait Bus: Send {
         false
     }
 
-    /// Writes to ascending addresses.
+    /// Writes `words` to consecutive word addresses, starting at `address`.
     fn write(
         &mut self,
         address: u32,

@@ -24,9 +24,11 @@ pub enum Packet {
     },
 }
 
+/// Why some bytes are not a valid Etherbone packet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Malformed {
     Length,
+    /// The packet does not start with Etherbone's magic number.
     Magic,
     Unsupported,
 }

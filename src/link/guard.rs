@@ -1,8 +1,9 @@
 //! The host's side of the link guard, which makes an unreliable link safe with checksums and
 //! sequence numbers. `gateware/link_guard.py` says why no fault of the link gets through.
 //!
-//! A write costs no round trip of its own. Each burst of reads starts with the SoC's count of
-//! writes, and is used only if that shows that all earlier writes had happened.
+//! A write is not acknowledged, so it costs no round trip. Instead each burst of reads also reads
+//! the SoC's count of writes, and is accepted only if the count shows that all earlier writes had
+//! arrived.
 
 use super::{bus::Bus, error::LinkError, transport::Link};
 use crate::soc::registers::{self, DIGEST_START, READ_DIGEST, SEQUENCE, WRITE_ADDRESS};
@@ -12,7 +13,8 @@ const MAX_ATTEMPTS: u32 = 24;
 /// How many keyed writes are sent before the SoC's sequence number is read back. A keyed write
 /// carries a checksum of its address, data and sequence number.
 const MAX_UNCONFIRMED: usize = 16;
-/// The words round a burst: the digest and the sequence number before it, and the digest after it.
+/// The extra words that are read with each burst of reads: the digest and the sequence number
+/// before it, and the digest after it.
 const FRAME_WORDS: usize = 3;
 
 /// A reliable [`Bus`] over a [`Link`]. Addresses are offsets from `window_base`, the base of the
@@ -23,9 +25,9 @@ pub struct LinkGuard {
     /// Whether this is the simulator's direct link, which has no faults and reaches memory without
     /// passing the guard.
     lossless: bool,
-    /// How many keyed writes the SoC is known to have carried out.
+    /// How many keyed (checksummed) writes the SoC is known to have carried out.
     confirmed: u32,
-    /// The keyed writes that have been sent since.
+    /// The keyed writes, as offset and word, that have been sent but not confirmed yet.
     unconfirmed: Vec<(u32, u32)>,
     /// The payload bytes that have crossed the link, in both directions.
     pub bytes: u64,
@@ -34,8 +36,9 @@ pub struct LinkGuard {
     has_failed: bool,
 }
 
-/// A burst of reads that came through whole.
+/// The reply to a burst of reads that passed its checksum.
 struct Burst {
+    /// The SoC's count of keyed writes at the time of the reads.
     sequence: u32,
     words: Vec<u32>,
 }
@@ -71,13 +74,13 @@ impl LinkGuard {
         self.has_failed
     }
 
-    /// Records a fault that the caller found in its plain writes.
+    /// Records that the caller found one of its unchecked writes ([`Self::write_plain`]) corrupted.
     pub fn note_failure(&mut self) {
         self.has_failed = true;
     }
 
-    /// The count of keyed writes. It only grows while the SoC is on, so it can serve as a unique
-    /// tag.
+    /// The number of keyed (checksummed) writes so far. It only grows while the SoC is on, so it
+    /// can serve as a unique tag.
     pub fn sequence(&self) -> u32 {
         self.confirmed.wrapping_add(self.unconfirmed.len() as u32)
     }
@@ -94,8 +97,8 @@ impl LinkGuard {
         self.link.read(&[address]).await.map(drop)
     }
 
-    /// Writes to an open memory bank with no check. The caller must compare the bank's checksums
-    /// afterwards.
+    /// Writes without a checksum, to a bank of RAM that `OPEN_BANKS` has made writable. The caller
+    /// must compare the bank's checksums afterwards.
     pub async fn write_plain(&mut self, offset: u32, words: &[u32]) -> Result<(), LinkError> {
         self.bytes += 4 * words.len() as u64;
         self.link.write(self.window_base + offset, words).await
@@ -106,8 +109,8 @@ impl LinkGuard {
         self.read_bursts(&[&[]]).await.map(drop)
     }
 
-    /// Reads several lists in one round trip. A list that is short enough is read in order, with
-    /// no other access in between.
+    /// Reads several lists of offsets in one round trip. A list that fits in one request is read in
+    /// order, with no other access in between.
     pub async fn read_lists(&mut self, lists: &[&[u32]]) -> Result<Vec<u32>, LinkError> {
         if self.lossless {
             return self.read_plain(lists.concat()).await;
@@ -117,6 +120,7 @@ impl LinkGuard {
         self.read_bursts(&bursts).await
     }
 
+    /// Reads `offsets` without a checksum.
     async fn read_plain(&mut self, mut offsets: Vec<u32>) -> Result<Vec<u32>, LinkError> {
         offsets.iter_mut().for_each(|at| *at += self.window_base);
         self.bytes += 4 * offsets.len() as u64;
@@ -137,7 +141,8 @@ impl LinkGuard {
         }
     }
 
-    /// Reads each burst once. One that fails its checksum gives `None`.
+    /// Reads each burst (list of offsets) once, with no retry. A burst that fails its checksum
+    /// gives `None`.
     async fn try_bursts(&mut self, bursts: &[&[u32]]) -> Result<Vec<Option<Burst>>, LinkError> {
         let frame =
             |offsets: &&[u32]| [&[READ_DIGEST, SEQUENCE], *offsets, &[READ_DIGEST]].concat();
@@ -154,7 +159,8 @@ impl LinkGuard {
         Ok(frames.iter().map(check).collect())
     }
 
-    /// Repeats the writes and the bursts until each burst has been read after the last write.
+    /// Reads the bursts (lists of offsets) reliably. Resends lost writes and rereads, until each
+    /// burst has passed its checksum after the last write arrived.
     async fn read_bursts(&mut self, bursts: &[&[u32]]) -> Result<Vec<u32>, LinkError> {
         let mut results = vec![Vec::new(); bursts.len()];
         let (mut pending, mut failures) = (Vec::from_iter(0..bursts.len()), 0);

@@ -1,6 +1,6 @@
-//! UARTBone over a serial line. It has no checksum and no framing, so one lost byte turns all that
-//! follows into other commands. Only silence puts it back in step: the SoC gives up on a command
-//! after 100 ms.
+//! UARTBone over a serial line. The protocol has no checksum and no framing, so after one lost byte
+//! the SoC misreads all that follows. Only a pause resynchronises it: the SoC abandons an
+//! incomplete command after 100 ms.
 
 use std::{ffi::c_int, io, os::fd::AsRawFd, time::Duration};
 
@@ -16,12 +16,13 @@ const WRITE: u8 = 1;
 const READ: u8 = 2;
 const HEADER_BYTES: usize = 6;
 
-/// A silence longer than the SoC's command timeout. It is doubled for each timeout in a row.
+/// How long to wait for a reply. It exceeds the SoC's 100 ms command timeout, and is doubled for
+/// each timeout in a row.
 const SILENCE: Duration = Duration::from_millis(130);
 const MAX_TIMEOUTS: u32 = 6;
-/// A command must end well within the SoC's timeout.
+/// The longest that one command may take on the line: well within the SoC's 100 ms timeout.
 const MAX_COMMAND_TIME: Duration = Duration::from_millis(50);
-/// The limit for draining the line. A peer that sends for longer is not UARTBone.
+/// The longest that `drain` discards input. A peer that sends for longer is not UARTBone.
 const MAX_DRAIN_TIME: Duration = Duration::from_secs(20);
 
 pub struct UartBone {
@@ -34,12 +35,14 @@ pub struct UartBone {
     byte_time: Duration,
     /// Bytes sent since the last answer, which may still be on their way.
     backlog: u32,
+    /// How many replies in a row have timed out.
     timeouts: u32,
+    /// The total time of those timeouts, for the error message.
     waited: Duration,
 }
 
-/// Asks Linux's FTDI driver to pass a short reply on after 1 ms, and not 16. That needs no
-/// privilege. Other ports refuse, and are none the worse.
+/// Asks Linux's FTDI driver to deliver a short reply after 1 ms instead of 16 ms. This needs no
+/// privilege. Other drivers refuse the request, which is harmless.
 fn ask_for_low_latency(port: &SerialStream) {
     /// The index of `flags` in Linux's `serial_struct`, and its bit `ASYNC_LOW_LATENCY`.
     const FLAGS: usize = 4;

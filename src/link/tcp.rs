@@ -10,8 +10,8 @@ use tokio::{
 
 use super::{codec::Packet, error::LinkError, wire_log};
 
-/// Requests are short, since the server may forward them to a slow UART, whose commands must end
-/// within 100 ms.
+/// The most words in one request. It is small because the server may forward requests to a slow
+/// UART, whose commands must end within 100 ms.
 const MAX_REQUEST_WORDS: u8 = 64;
 const TIMEOUT: Duration = Duration::from_secs(20);
 const MAGIC: [u8; 4] = [0x4e, 0x6f, 0x10, 0x44];
@@ -70,7 +70,8 @@ impl LitexServer {
 
     async fn receive(&mut self, count: usize) -> io::Result<Vec<u32>> {
         let not_litex_server = || io::Error::other("what answers is no litex_server");
-        // The first reply follows a banner that has no end mark.
+        // Skip to Etherbone's magic number: the server first sends a banner, which has no
+        // terminator.
         let mut skipped = Vec::new();
         while !skipped.ends_with(&MAGIC) {
             if skipped.len() > MAX_BANNER_BYTES {

@@ -1,3 +1,5 @@
+//! Tests of the Etherbone codec, of link addresses, and of UDP against a mock board.
+
 use std::{
     net::{Ipv4Addr, SocketAddr},
     time::Duration,

@@ -5,7 +5,7 @@ use super::{
 };
 use crate::soc::Description;
 
-/// The rate of a SoC whose description states none.
+/// The baud rate to use if neither `--target` nor the SoC's description states one.
 const USUAL_BAUD: u32 = 1_000_000;
 
 /// A connection to a SoC. It may lose, double, delay or garble accesses.
@@ -42,7 +42,7 @@ impl Link {
         }
     }
 
-    /// Writes to ascending addresses. No transport acknowledges a write.
+    /// Writes `words` to consecutive word addresses. No transport acknowledges a write.
     pub(super) async fn write(&mut self, address: u32, words: &[u32]) -> Result<(), LinkError> {
         let depth = self.depth();
         for (address, words) in (address..).step_by(4 * depth).zip(words.chunks(depth)) {
@@ -64,7 +64,7 @@ impl Link {
         }
     }
 
-    /// Brings the host and the SoC back in step after garbled replies.
+    /// Resynchronises the byte stream after garbled replies. Only a serial line needs this.
     pub(super) async fn resynchronise(&mut self) -> Result<(), LinkError> {
         match self {
             Self::Serial(link) => link.drain().await,

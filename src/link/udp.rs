@@ -29,6 +29,7 @@ pub struct UdpSettings {
     /// The shortest wait for a reply. The wait grows with the measured round trips, and doubles
     /// with each attempt.
     pub timeout: Duration,
+    /// How often a request is sent before the peer counts as silent.
     pub attempts: u32,
     /// Whether the peer is LiteEth, which must resolve the host's address by ARP before it can
     /// reply.
@@ -37,12 +38,14 @@ pub struct UdpSettings {
 
 /// The words that a packet's headers take in the peer's queue.
 const HEADER_WORDS: usize = 18;
-/// Doubling never takes a wait beyond this, though the first wait may be longer.
+/// The cap on the exponential back-off of the wait for a reply. A first wait that is already longer
+/// is kept.
 const MAX_WAIT: Duration = Duration::from_secs(2);
 const MAX_DOUBLINGS: u32 = 10;
-/// LiteEth drops the host from its ARP cache after a second, and gives up on an ARP request after
-/// 0.8 s.
+/// How long after a reply LiteEth is sure to still know the host's address. It drops the host from
+/// its ARP cache after a second.
 const ARP_CACHE_TIME: Duration = Duration::from_millis(500);
+/// How long to wait for the reply to a probe. LiteEth gives up on an ARP request after 0.8 s.
 const ARP_WAIT: Duration = Duration::from_secs(1);
 const ARP_ATTEMPTS: u32 = 8;
 
@@ -52,8 +55,10 @@ pub struct EtherboneUdp {
     /// A running mean of the peer's time for one word. It keeps a long request from being resent
     /// while a slow peer still works on it.
     time_per_word: Option<Duration>,
-    /// Doublings of the wait since the last answer to a first attempt (Karn's rule).
+    /// How often the wait for a reply has been doubled since a request last succeeded at its first
+    /// attempt (Karn's algorithm).
     back_off: u32,
+    /// The tag of the latest read request. A reply carries its request's tag.
     last_tag: u32,
     /// Words written since the peer was last known to have caught up.
     queued_writes: usize,
@@ -86,7 +91,8 @@ impl EtherboneUdp {
         let settings = UdpSettings {
             depth: queue.depth,
             window: queue.packets,
-            // A repeated request crowds an Etherbone that has no queue, so that one gets more time.
+            // Wait longer before resending to an Etherbone that has no queue, because a repeated
+            // request would overrun it.
             timeout: Duration::from_millis(if queue.packets > 1 { 10 } else { 250 }),
             attempts: 10,
             is_liteeth: true,
@@ -100,7 +106,8 @@ impl EtherboneUdp {
         peer: SocketAddr,
         settings: UdpSettings,
     ) -> Result<Self, LinkError> {
-        // Several boards share a local port. Each one's packets go to the socket connected to it.
+        // Several boards may share one local port, hence the address reuse. The kernel passes each
+        // board's packets to the socket that is connected to it.
         let socket = Socket::new(Domain::IPV4, Type::DGRAM, None)?;
         socket.set_reuse_address(local.port() != 0)?;
         socket.set_nonblocking(true)?;
@@ -113,7 +120,8 @@ impl EtherboneUdp {
             settings,
             time_per_word: None,
             back_off: 0,
-            // A late reply to an earlier connection must match no request of this one.
+            // Start at a random tag, so that a late reply to an earlier connection matches no
+            // request of this one.
             last_tag: rand::random::<u32>() / 2,
             queued_writes: 0,
             last_reply: None,
@@ -177,7 +185,8 @@ impl EtherboneUdp {
         })
     }
 
-    /// Sends the requests, a window at a time, and gives the words of each one's reply.
+    /// Sends the requests, with at most `window` of them in flight, and returns the words of each
+    /// one's reply.
     async fn exchange(&mut self, requests: &[Packet]) -> Result<Vec<Vec<u32>>, LinkError> {
         let mut replies = vec![Vec::new(); requests.len()];
         let mut unsent = 0..requests.len();
@@ -198,7 +207,8 @@ impl EtherboneUdp {
         }
     }
 
-    /// Waits for a reply to any request in flight. Late and doubled replies match none.
+    /// Waits for a reply to any request in flight, and returns that request's index with the
+    /// reply's words. Late and duplicate replies are dropped.
     async fn next_reply(
         &mut self,
         requests: &[Packet],
@@ -248,6 +258,7 @@ impl EtherboneUdp {
     }
 }
 
+/// Whether `reply` is the reply to `request`.
 fn answers(reply: &Packet, request: &Packet) -> bool {
     match (request, reply) {
         (Packet::Probe, Packet::ProbeReply) => true,
@@ -278,7 +289,7 @@ impl EtherboneUdp {
         let requests: Vec<Packet> = addresses
             .chunks(self.depth())
             .map(|addresses| {
-                // Tag 0 is what clients without tags send.
+                // Skip tag 0, which is what clients that use no tags send.
                 self.last_tag = self.last_tag.checked_add(1).unwrap_or(1);
                 let (tag, addresses) = (self.last_tag, addresses.to_vec());
                 Packet::Read { tag, addresses }

@@ -1,4 +1,4 @@
-//! Shows the wire in hex, for `-vv`. The bytes are only formatted when that level is on.
+//! Logs a link's bytes in hex, for `-vv`. They are formatted only when that level is on.
 
 pub fn sent(transport: &str, bytes: &[u8]) {
     tracing::debug!("{transport} > {}", hex::encode(bytes));

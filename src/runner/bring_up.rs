@@ -1,4 +1,5 @@
-//! Tries each thing that hartfuzz needs of a CPU, with a program of a few instructions.
+//! Checks that a CPU is wired correctly (memory, reset, debug port, coherence and interrupt lines),
+//! each with a program of a few instructions.
 
 use std::ops::ControlFlow;
 
@@ -16,6 +17,7 @@ use crate::{
 /// `a0`, in which each hart leaves its id plus 1.
 const ANSWER_REGISTER: usize = 10;
 
+/// Runs the wiring checks of `hartfuzz doctor` on one backend.
 pub struct BringUp<'a> {
     backend: &'a mut dyn Backend,
     profile: &'a Profile,
@@ -39,11 +41,13 @@ impl<'a> BringUp<'a> {
         Ok(self.backend.run_image(&image, 0, Snapshots::End).await?)
     }
 
+    /// Whether `hart` has stored its id plus 1 in memory, as each bring-up program makes it do.
     fn has_answered(&self, seen: &Observation, hart: usize) -> bool {
         hooks::answer(self.profile, seen, hart) == Some(hart as u64 + 1)
     }
 
-    /// Has the host write each address bit and data bit of RAM both ways, with no help of the CPU.
+    /// Tests RAM from the host, without the CPU. Each address bit and each data bit is tried as 0
+    /// and as 1.
     pub async fn memory(&mut self) -> Result<(), BringUpError> {
         let ram = self.profile.memory.ram();
         let bits = 2..self.profile.memory.ram_size.ilog2();
@@ -67,8 +71,9 @@ impl<'a> BringUp<'a> {
         Ok(())
     }
 
-    /// Has every hart answer, twice, and gives the last run. A SoC reruns the program by itself,
-    /// since a simulator starts each job from power-on, which hides a reset that is not wired.
+    /// Checks that every hart boots after a reset, twice in a row, and returns the last run. The
+    /// second run is an on-chip rerun, because a simulator starts each job from power-on, which
+    /// would hide a reset that is not wired.
     pub async fn reset(&mut self) -> Result<Observation, BringUpError> {
         let image = hooks::image(self.profile, Hook::Answer);
         let filter = RerunFilter {
@@ -117,13 +122,15 @@ impl<'a> BringUp<'a> {
         }
     }
 
-    /// Whether the host could read anything of `hart` after `seen`, the run that [`Self::reset`] gave.
+    /// Fails unless the host could read memory and the registers of `hart` in `seen`, the run that
+    /// [`Self::reset`] returned.
     pub fn reaches(&self, seen: &Observation, hart: usize) -> Result<(), BringUpError> {
         require(!seen.memory.is_empty(), BringUpError::NoReadBack)?;
         require(seen.harts[hart].is_some(), BringUpError::Registers { hart })
     }
 
-    /// Whether the host saw the store and the registers of `hart` in that run.
+    /// Fails unless `seen`, the run that [`Self::reset`] returned, shows the expected store and
+    /// registers of `hart`.
     pub fn hart(&self, seen: &Observation, hart: usize) -> Result<(), BringUpError> {
         self.reaches(seen, hart)?;
         require(self.has_answered(seen, hart), BringUpError::StoreUnseen)?;
@@ -140,7 +147,8 @@ impl<'a> BringUp<'a> {
         })
     }
 
-    /// Halts harts that hang. Gives the debug port in words, or `None` if there is none.
+    /// Checks that spinning harts can be halted and read. Returns a description of the debug port,
+    /// or `None` if there is none.
     pub async fn debug(&mut self) -> Result<Option<String>, BringUpError> {
         let Some(port) = self.backend.describe_debug_port().await? else {
             return Ok(None);
@@ -156,12 +164,14 @@ impl<'a> BringUp<'a> {
         }
     }
 
+    /// Checks that each hart sees every other hart's store.
     pub async fn sharing(&mut self) -> Result<(), BringUpError> {
         let seen = self.run(Hook::Share).await?;
         require(has_finished(&seen), BringUpError::Sharing)
     }
 
-    /// Tries one hart at a time, so that lines that are swapped or joined show.
+    /// Checks that the CLINT raises and clears `line`. It tests one hart at a time, so that swapped
+    /// or joined lines are detected.
     pub async fn interrupt(&mut self, line: Interrupt) -> Result<(), BringUpError> {
         let mut faults = Vec::new();
         for owner in 0..self.profile.harts {
@@ -170,7 +180,7 @@ impl<'a> BringUp<'a> {
             let fault_of = |hart| Some((hart, hooks::line_fault(self.profile, &seen, hart)?));
             faults.extend((0..self.profile.harts).filter_map(fault_of));
         }
-        // A line that is stuck high also looks like another hart's.
+        // Report `SeenByOther` last, because a line that is stuck high causes it too.
         faults.sort_by_key(|&(_, fault)| fault == LineFault::SeenByOther);
         match faults.first() {
             Some(&(hart, fault)) => Err(BringUpError::Line { hart, line, fault }),

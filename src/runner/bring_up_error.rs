@@ -1,4 +1,4 @@
-//! What can be wrong with the way that a CPU is attached, each with what to try.
+//! The errors in a CPU's wiring that the bring-up checks detect. Each message says what to try.
 
 use super::hooks::LineFault;
 use crate::{backend::BackendError, isa::Interrupt};
@@ -7,6 +7,7 @@ use crate::{backend::BackendError, isa::Interrupt};
 pub enum BringUpError {
     #[error(transparent)]
     Backend(#[from] BackendError),
+    /// RAM returned a word other than the one that the host wrote.
     #[error(
         "the word at {address:#x} reads {found:#010x} after the host wrote {written:#010x}. Check \
          that the memory is initialised, meets timing, and holds twice memory.ram_size"
@@ -16,6 +17,7 @@ pub enum BringUpError {
         written: u32,
         found: u32,
     },
+    /// The CPU makes no bus transfer after reset.
     #[error(
         "the CPU makes no bus transfer after reset. Check that the clock and the reset reach it, the \
          reset's polarity and length (litex.reset_cycles), and any enable input (litex.ports)"
@@ -26,7 +28,7 @@ pub enum BringUpError {
          reset reaches it, its reset vector (litex.reset_vector), `isa` and memory.ram_base{buses}"
     )]
     NoBoot {
-        /// What each bus did last, each after a line break.
+        /// The last activity of each bus, one line for each, with a line break before it.
         buses: String,
     },
     #[error(
@@ -40,11 +42,13 @@ pub enum BringUpError {
          (litex.reset_cycles)"
     )]
     NoRestart,
+    /// The reset does not empty the hart's data cache.
     #[error(
         "hart {hart} reads what it stored before the reset: the reset does not empty its data \
          cache. Wire it to the caches too"
     )]
     CacheKept { hart: usize },
+    /// A hart's store does not reach the memory that the host reads.
     #[error(
         "the host does not see its store. A write-back cache needs a coherent port, or \
          litex.read_back = \"harts\""
@@ -65,6 +69,7 @@ pub enum BringUpError {
          module 0.13 or 1.0, with a clock, and out of reset. Or set litex.debug = false"
     )]
     Debug { hart: usize, port: String },
+    /// A hart never sees another hart's store.
     #[error(
         "a hart never sees another's store. Caches that are not coherent need memory.uncached_base"
     )]
@@ -74,6 +79,7 @@ pub enum BringUpError {
          it is not cached"
     )]
     ClintHangs,
+    /// One of the hart's interrupt lines misbehaves.
     #[error("hart {hart}: {}", line_advice(*.line, *.fault))]
     Line {
         hart: usize,

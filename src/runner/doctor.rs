@@ -1,5 +1,5 @@
-//! The checks of `hartfuzz doctor`, in the order in which to bring a CPU up. A check that others
-//! depend on ends the list when it fails.
+//! The checks of `hartfuzz doctor`, in the order in which to bring a CPU up. If a check that later
+//! ones depend on fails, those are not run.
 
 use std::{error::Error, path::PathBuf};
 
@@ -15,6 +15,7 @@ use crate::{
 
 #[derive(Debug, thiserror::Error)]
 pub enum DoctorError {
+    /// The named target, such as the model, has no wiring to check.
     #[error("{0} has no hooks to try")]
     NoHooks(String),
     #[error(transparent)]
@@ -43,7 +44,7 @@ struct NoLink(BoxError);
 type BoxError = Box<dyn Error + Send + Sync>;
 
 pub enum CheckResult {
-    /// The check passed, and this is what it saw.
+    /// The check passed. The text says what it found.
     Passed(String),
     Failed(BoxError),
     /// The simulator cannot be tried, since it has not been built.
@@ -89,6 +90,7 @@ pub async fn examine(
     }
 }
 
+/// Runs checks, passes each result to a sink, and counts the failures.
 pub(super) struct Checklist<'a> {
     sink: CheckSink<'a>,
     failures: usize,
@@ -115,7 +117,8 @@ impl<'a> Checklist<'a> {
         }
     }
 
-    /// Gives the check's value if it passed. `describe` says what that shows.
+    /// Reports a check's `result`, and returns its value if it passed. `describe` makes the message
+    /// for a pass.
     fn check<T>(
         &mut self,
         subject: &str,
@@ -127,7 +130,7 @@ impl<'a> Checklist<'a> {
                 self.pass(subject, describe(&value));
                 return Some(value);
             }
-            // The whole error would advise the user to run `doctor`.
+            // Report only the cause: the full message would advise the user to run `doctor`.
             Err(BringUpError::Backend(BackendError::Lost { cause, .. })) => {
                 self.fail(subject, NoLink(cause));
             }
@@ -167,7 +170,7 @@ impl<'a> Checklist<'a> {
         Ok(())
     }
 
-    /// `None` if it stopped early.
+    /// Runs the checks of the CPU itself. `None` if a failure kept later checks from running.
     async fn check_cpu(
         &mut self,
         cpu: &mut BringUp<'_>,

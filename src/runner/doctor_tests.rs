@@ -1,4 +1,4 @@
-//! Each check of the doctor fires, on the model with one thing wrong.
+//! Tests that each check of `doctor` fails when it should, on the model with one simulated defect.
 
 use async_trait::async_trait;
 
@@ -20,6 +20,7 @@ use crate::{
     program::{BusHistory, BusTrace, Ending, Image, Observation},
 };
 
+/// A wiring mistake or other defect that the mock SoC simulates.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Defect {
     None,
@@ -37,15 +38,20 @@ enum Defect {
     NeverHalts,
     NotCoherent,
     NoClint,
+    /// The interrupt lines are stuck low.
     LinesLow,
+    /// The interrupt lines are stuck high.
     LinesHigh,
+    /// An interrupt line stays high once it has been raised.
     LinesLatched,
+    /// A hart sees another hart's interrupt line.
     LinesJoined,
     NoRealTimeClock,
     /// A bug of the CPU: it hangs in any long program.
     Deadlock,
 }
 
+/// A mock SoC: the model, with one defect.
 #[derive(Clone)]
 struct Soc {
     profile: Profile,
@@ -71,7 +77,7 @@ impl Soc {
         Self { profile, defect }
     }
 
-    /// The image as a CPU with this defect would run it: some instructions act as others.
+    /// Simulates the defect by replacing some of the image's instructions with others.
     fn miswire(&self, image: &Image) -> Image {
         let (t1, t2, a2) = (Reg(6), Reg(7), Reg(12));
         let read_mip = Inst::csr(Op::Csrrs, t2, Csr::MIP, Reg::ZERO);
@@ -272,7 +278,8 @@ async fn a_hang_is_a_finding_only_on_a_cpu_that_comes_out_of_reset() {
         runner.run(&plan, None, &mut RunStats::default()).await
     };
     assert!(run_on(Defect::Deadlock).await.unwrap().is_some());
-    // A lone run from power-on does not depend on the reset of the caches.
+    // Caches that are not reset cannot affect a single run from power-on, so the hang is still a
+    // finding.
     assert!(run_on(Defect::CacheNotReset).await.unwrap().is_some());
     let unwired = run_on(Defect::ResetNotWired).await;
     assert!(matches!(

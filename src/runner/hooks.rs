@@ -1,4 +1,5 @@
-//! The programs of `firmware/hooks.s`, and what they leave in memory.
+//! Builds the bring-up programs of `firmware/hooks.s`, which test a CPU's wiring, and reads their
+//! results. Each hart writes its results to a record of its own in RAM.
 
 use crate::{
     isa::{Csr, Interrupt, Symbols, assemble},
@@ -7,22 +8,24 @@ use crate::{
 };
 
 const SOURCE: &str = include_str!("../../firmware/hooks.s");
+/// log2 of the size in bytes of each hart's result record, which is one cache line.
 const RECORD_SHIFT: u64 = 6;
-/// How often a hart looks for a change before it gives up. The wait is bounded since an outside
-/// simulator has no watchdog. Spike moves `mtime` only after 5,000 instructions of each hart.
+/// How often a hart polls for a change before it gives up. The wait is bounded because an outside
+/// simulator has no watchdog. It is this long because Spike advances `mtime` only after 5,000
+/// instructions of each hart.
 const POLLS: u64 = 4096;
 const INSTRUCTIONS_PER_POLL: u64 = 5;
 
-/// What a program tries.
+/// Which bring-up program to build. In all of them, each hart first stores its id plus 1.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Hook {
-    /// Each hart answers and exits.
+    /// Each hart stores its id plus 1, and exits.
     Answer,
-    /// Each hart answers and spins.
+    /// Each hart stores its id plus 1, and spins for ever.
     Spin,
-    /// Each hart answers and waits for all the others.
+    /// Each hart stores its id plus 1, and waits until it sees the stores of all the others.
     Share,
-    /// This hart also raises and clears one of its lines.
+    /// As `Share`, and the given hart also raises and clears the given interrupt line of its own.
     Line(usize, Interrupt),
 }
 
@@ -32,7 +35,9 @@ pub enum LineFault {
     StartsHigh = 1,
     NeverRises,
     NeverFalls,
+    /// `mtime` does not advance.
     TimeStands,
+    /// A hart sees the line that was raised for another hart.
     SeenByOther,
 }
 
@@ -44,7 +49,7 @@ const LINE_FAULTS: [(&str, LineFault); 5] = [
     ("SEEN_BY_OTHER", LineFault::SeenByOther),
 ];
 
-/// The harts' records before a run.
+/// The zeroed memory in which each hart records its results.
 pub fn records(profile: &Profile) -> Segment {
     Segment {
         address: profile.memory.ram_base + layout::IMAGE_OFFSET,
@@ -56,7 +61,7 @@ pub fn record_address(profile: &Profile, hart: usize) -> u64 {
     profile.memory.ram_base + layout::IMAGE_OFFSET + ((hart as u64) << RECORD_SHIFT)
 }
 
-/// The first word of a hart's record, which should be its id plus 1.
+/// The first word of a hart's result record. It is the hart's id plus 1 if the hart has run.
 pub fn answer(profile: &Profile, seen: &Observation, hart: usize) -> Option<u64> {
     seen.read(record_address(profile, hart), 4)
 }

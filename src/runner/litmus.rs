@@ -34,7 +34,7 @@ pub enum SkipReason {
     /// The test needs something that the core lacks.
     #[error(transparent)]
     DoesNotFit(BoxError),
-    /// A core may trap on a misaligned access, so a trap is no finding.
+    /// A hart trapped. That is not a finding, because a core may trap on a misaligned access.
     #[error("hart {hart} trapped{}", mcause.map_or(String::new(), |c| format!(" with mcause {c}")))]
     Trapped { hart: usize, mcause: Option<u64> },
     #[error("one of its loops did not end")]
@@ -107,9 +107,10 @@ pub enum LoadError {
     Explore { path: PathBuf, cause: ExploreError },
 }
 
-/// Why a set of tests as a whole says nothing, or too little.
+/// Why a set of litmus tests gave no result, or an incomplete one.
 #[derive(Debug, thiserror::Error)]
 pub enum SuiteError {
+    /// The search for test files failed.
     #[error(transparent)]
     Search(BoxError),
     #[error("found no .litmus file")]
@@ -140,7 +141,9 @@ pub fn find_tests(arguments: &[PathBuf]) -> Result<Vec<PathBuf>, SuiteError> {
 /// How the tests of a suite came out.
 #[derive(Clone, Copy, Default)]
 pub struct SuiteCounts {
+    /// The tests that were run, or whose states were listed.
     pub done: usize,
+    /// The tests that hung, or reached a state that the memory model forbids.
     pub forbidden: usize,
     pub skipped: usize,
     total: usize,
@@ -160,7 +163,7 @@ impl Suite {
         Self::with_meter(options, Meter::default())
     }
 
-    /// `meter` shows how far the listing of each test has come.
+    /// A suite that reports to `meter` how far the search for each test's allowed states has come.
     pub fn with_meter(options: Options, meter: Meter) -> Self {
         Self {
             options,
@@ -206,7 +209,8 @@ impl Suite {
         }
     }
 
-    /// Whether any test did what the model forbids. That outweighs tests that could not be loaded.
+    /// Whether any test did what the memory model forbids. If none did, tests that could not be
+    /// loaded are an error, and so is a suite in which none ran.
     pub fn found_forbidden(&self) -> Result<bool, SuiteError> {
         let SuiteCounts { total, .. } = self.counts;
         match (self.counts.malformed, self.counts.too_large) {

@@ -18,8 +18,8 @@ use crate::{
     verdict::{Incomplete, Judge, Outcomes, WeakOutcomes, changed_results},
 };
 
-/// How long a SoC that reruns a program gets to end its run once a stop is requested. If it does,
-/// its earlier runs count.
+/// How long a SoC that reruns a program gets to finish its current run after a stop is requested.
+/// If it finishes in time, the job's runs still count.
 const RERUN_GRACE: Duration = Duration::from_secs(1);
 
 /// Why a run could not be judged. A bug in the CPU is a finding, and no error.
@@ -31,7 +31,8 @@ pub enum RunError {
     Incomplete(#[from] Incomplete),
     #[error("the CPU is not ready to be tested: {0}\n`hartfuzz doctor` checks its wiring")]
     BringUp(BringUpError),
-    /// The runner's [`Stop`] was due. After a request, the backend may be in the middle of a run.
+    /// The runner's [`Stop`] was requested, or its deadline passed. After a request, the backend
+    /// may be left in the middle of a run.
     #[error("it was stopped before its end")]
     Stopped,
 }
@@ -58,8 +59,9 @@ pub struct RunPlan {
     timing_seed: u32,
     snapshots: Snapshots,
     runs: u32,
-    /// Present if the SoC does the runs by itself.
+    /// What the SoC checks and logs between on-chip reruns. `None` if the host starts each run.
     filter: Option<RerunFilter>,
+    /// [`Program::warm_instructions`], computed once for all runs.
     warm_instructions: u64,
 }
 
@@ -81,7 +83,8 @@ impl RunPlan {
         self.timing_seed = later_seed(self.timing_seed, self.runs);
     }
 
-    /// All runs if the SoC does them by itself, or else the first.
+    /// The plan's first job. It covers all runs if the SoC reruns the program on chip, or else only
+    /// the first run.
     fn first_job(&self) -> Job<'_> {
         Job {
             image: &self.program.image,
@@ -100,15 +103,16 @@ pub struct Runner {
     backend: Box<dyn Backend>,
     judge: Judge,
     profile: Profile,
-    /// Whether the CPU has yet to show that it comes out of reset.
+    /// Whether the check that the CPU comes out of reset still has to be run.
     is_unproven: bool,
     stop: Stop,
-    /// A deadline spares the first run, so that the shortest `--time` still checks something.
+    /// Whether any run has started. A deadline does not stop the first run, so that even the
+    /// shortest `--time` checks something.
     has_run: bool,
 }
 
 impl Runner {
-    /// Takes it on trust that the CPU is attached properly.
+    /// A runner that assumes that the CPU is wired correctly, and never checks that.
     pub fn new(backend: Box<dyn Backend>, profile: &Profile) -> Self {
         let mut judge = Judge::new(profile.memory_model);
         judge.errata.clone_from(&profile.errata);
@@ -130,7 +134,8 @@ impl Runner {
         })
     }
 
-    /// Starts a runner whose start and runs end with [`RunError::Stopped`] when `stop` is due.
+    /// Starts a runner that obeys `stop`: both this call and later runs end with
+    /// [`RunError::Stopped`] when it is due.
     pub async fn start_until(target: &PreparedTarget, stop: &Stop) -> Result<Self, RunError> {
         let started = stop.unless_requested(Duration::ZERO, Self::start(target));
         let started = started.await.filter(|_| !stop.is_requested());
@@ -151,7 +156,7 @@ impl Runner {
         self.backend.capabilities()
     }
 
-    /// The backend, for what it has recorded. It cannot run anything through this reference.
+    /// Read-only access to the backend, for its instrument report or waveform.
     pub fn backend(&self) -> &dyn Backend {
         &*self.backend
     }
@@ -161,17 +166,20 @@ impl Runner {
         &mut self.judge.outcomes
     }
 
-    /// Sets the errata whose waived failures give way to any other of the same run.
+    /// Sets the known errata. A failure that one of them waives is reported only if its run shows
+    /// no other failure.
     pub fn set_errata(&mut self, errata: &[Erratum]) {
         self.judge.errata = errata.to_vec();
     }
 
-    /// Has the judge look for the weak outcomes that `known` lacks, or with `None` for none.
+    /// Has the judge look for weak (not sequentially consistent) outcomes that are not in `known`.
+    /// `None` turns that search off.
     pub fn seek_weak_outcomes(&mut self, known: Option<WeakOutcomes>) {
         self.judge.known_weak = known;
     }
 
-    /// Runs a bare image once. An image expects nothing, so the caller judges the observation.
+    /// Runs an image once, without judging it. An image holds no expected results, so the caller
+    /// must check the observation.
     pub async fn run_image(
         &mut self,
         image: &Image,
@@ -181,7 +189,7 @@ impl Runner {
         self.backend.run_image(image, timing_seed, snapshots).await
     }
 
-    /// As [`Self::run_image`], unless the stop is due.
+    /// Like [`Self::run_image`], but fails with [`RunError::Stopped`] if the runner's stop is due.
     pub async fn run_image_unless_stopped(
         &mut self,
         image: &Image,
@@ -197,7 +205,7 @@ impl Runner {
         Ok(seen.ok_or(RunError::Stopped)??)
     }
 
-    /// Runs an ELF that judges itself, unless a stop is requested.
+    /// Runs a self-checking ELF, unless a stop is requested.
     pub async fn run_executable(
         &mut self,
         job: &ExecutableJob<'_>,
@@ -283,7 +291,8 @@ impl Runner {
         let Some(finding) = self.run_job(program, job, next, stats).await? else {
             return Ok(None);
         };
-        // A simulator starts each job from power-on, so a lone run meets no stale line.
+        // A simulator starts each job from power-on. So a job of one run meets no stale cache line,
+        // and its finding stands even if the reset does not empty the caches.
         let is_cold = job.runs == 1 && !self.backend.capabilities().exclusive;
         match self.rule_out_wiring().await {
             Ok(()) => Ok(Some(finding)),
@@ -292,8 +301,9 @@ impl Runner {
         }
     }
 
-    /// Fails if the CPU does not boot, restart or answer, which would pass for bugs. Call it before
-    /// blaming the CPU. Only the first call runs anything, and no statistics count that.
+    /// Fails if the CPU does not boot, does not restart or cannot be read: such wiring errors would
+    /// look like CPU bugs. Call this before reporting a finding. Once the check has passed it is
+    /// not run again, and its runs are left out of the statistics.
     pub async fn rule_out_wiring(&mut self) -> Result<(), RunError> {
         if self.is_unproven {
             let profile = &self.profile;
@@ -306,7 +316,7 @@ impl Runner {
         Ok(())
     }
 
-    /// Judges each log as the SoC sends it, and then the job's last run as a whole.
+    /// Runs a job. Judges each log as the SoC sends it, and then the job's last run as a whole.
     async fn run_job(
         &mut self,
         program: &Program,
@@ -332,7 +342,8 @@ impl Runner {
             ControlFlow::Break(())
         };
         let result = self.backend.run_job(job, next, &mut judge_log).await;
-        // The same signal may have ended an outside simulator, which would pass for a hang.
+        // Discard the result after a stop request: the signal behind it may also have killed an
+        // outside simulator, which would look like a hang.
         if self.stop.is_requested() && (job.runs == 1 || result.is_err()) {
             return Err(RunError::Stopped);
         }

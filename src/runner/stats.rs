@@ -1,4 +1,4 @@
-//! What runs have cost and covered.
+//! Statistics of runs: their number, cycles, link traffic, time and coverage.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,12 +13,13 @@ pub struct RunStats {
     /// The runs in which every hart came to its end.
     #[serde(rename = "whole_runs")]
     pub finished_runs: u64,
-    /// The logs that a SoC sent from its on-chip reruns.
+    /// The number of logs that a SoC sent from its on-chip reruns.
     pub logs: u64,
     pub cycles: u64,
     /// The cycles in which harts ran.
     pub test_cycles: u64,
     pub link_bytes: u64,
+    /// The counts of what the judge has checked in these runs.
     pub tally: Tally,
     pub rtl_coverage: RtlCoverage,
     #[serde(skip)]

@@ -1,4 +1,4 @@
-//! Runs files that judge themselves through `tohost`, as a regression suite.
+//! Runs self-checking ELF or assembly files, which report through `tohost`, as a regression suite.
 
 use std::{
     fmt,
@@ -19,6 +19,7 @@ use crate::{
 /// The runs of each file, unless the user says how many.
 pub const DEFAULT_RUNS: u32 = 5;
 const MAX_FILE_BYTES: u64 = 128 << 20;
+/// How many levels of subfolders are searched for test files.
 const MAX_DEPTH: usize = 4;
 const ELF_MAGIC: &[u8] = b"\x7fELF";
 
@@ -31,6 +32,7 @@ pub enum LoadError {
     NotAFile,
     #[error("it is a folder with no .S or .elf file in it")]
     EmptyFolder,
+    /// The file is neither an ELF nor text.
     #[error("it is neither an ELF nor text")]
     Binary,
     #[error(transparent)]
@@ -45,7 +47,8 @@ impl From<io::Error> for LoadError {
     }
 }
 
-/// The files that `path` means: itself, or the `.S` and `.elf` files in and below that folder.
+/// The test files that `path` names: the file itself, or the `.S` and `.elf` files in and below a
+/// folder.
 pub fn find_files(path: &Path) -> Vec<PathBuf> {
     let mut found = Vec::new();
     collect(path, MAX_DEPTH, &mut found);
@@ -59,13 +62,14 @@ pub fn find_files(path: &Path) -> Vec<PathBuf> {
 fn collect(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let (path, name) = (entry.path(), entry.file_name());
-        // The program of a finding does not judge itself.
+        // Skip hidden files, and a finding's `program.elf`, which does not check its own results.
         if name.as_encoded_bytes().starts_with(b".") || name == "program.elf" {
             continue;
         } else if path.is_dir() && depth > 0 && fs::read_dir(&path).is_ok() {
             collect(&path, depth - 1, found);
         } else if path.is_dir() || path.extension().is_some_and(|e| e == "S" || e == "elf") {
-            // A folder that cannot be searched is listed, so that it gives an error and no pass.
+            // List a folder that cannot be searched as if it were a test, so that it gives an error
+            // and is not silently skipped.
             found.push(path);
         }
     }
@@ -122,6 +126,7 @@ impl SuiteOptions {
     }
 }
 
+/// How often one file was run, and how often it failed.
 #[derive(Default)]
 pub struct FileResult {
     pub runs: u32,
@@ -156,7 +161,8 @@ impl fmt::Display for FailedRun {
     }
 }
 
-/// Runs a file under each timing. A hang takes long, so it is the last run.
+/// Runs a file `options.runs` times, each with another timing seed. It stops after the first hang,
+/// because a hang takes long.
 pub async fn run_file(
     runner: &mut Runner,
     executable: &Executable,

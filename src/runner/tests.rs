@@ -1,4 +1,4 @@
-//! The runner on a backend that no registry knows, written with the required methods alone.
+//! Tests the runner on minimal mock backends, which are not registered as targets.
 
 use async_trait::async_trait;
 
@@ -63,7 +63,8 @@ async fn runs_take_successive_seeds_and_stop_at_the_first_finding() {
     assert_eq!((stats.runs, stats.finished_runs), (5, 4));
 }
 
-/// The model, as a SoC whose own check of the results fails.
+/// The model, posing as a SoC whose on-chip check reports a mismatch although the results are
+/// right.
 struct Contradicts(Model);
 
 #[async_trait(?Send)]

@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::{error::SocError, rtl::UserRtl};
 use crate::profile::{CpuOption, Litex, PortSetting, ReadBack};
 
-/// The keys of [`Litex`], with its sources sorted by kind.
+/// How to wire a CPU into the SoC: the keys of the profile's [`Litex`] table, with the sources
+/// split into files, folders and packaged sources.
 #[derive(Debug, Default, Serialize)]
 pub struct Attachment {
     flags: Vec<String>,
@@ -25,7 +26,7 @@ pub struct Attachment {
     reset_vector: Option<u64>,
     reset_cycles: Option<u32>,
     boot_address: Option<u64>,
-    /// The distance between the harts' CLINTs, if each has its own.
+    /// The distance in bytes between the harts' CLINTs, if each hart has its own.
     clint_stride: Option<u64>,
     read_back: Option<ReadBack>,
     debug: Option<bool>,

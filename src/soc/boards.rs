@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use crate::profile::Profile;
 
-/// About how many times fewer bytes a rerun sends than its logs have, once the gateware has dropped
-/// the repeated ones and packed the rest.
+/// The typical compression ratio of a rerun's logs on the link, once the gateware has dropped
+/// repeated logs and packed the rest.
 pub const LOG_PACKING_RATIO: f64 = 12.0;
 
 /// The kinds of FPGA that differ in their default clock.
@@ -21,6 +21,7 @@ pub enum Fpga {
     Other,
 }
 
+/// The contents of `boards.toml`: the default clock frequencies.
 #[derive(Debug, Deserialize)]
 pub struct Boards {
     clocks: Clocks,
@@ -31,6 +32,7 @@ pub struct Boards {
 struct Clocks {
     default_hz: u64,
     ecp5_hz: u64,
+    /// The clock of the slower ECP5 speed grades, as a percentage of the fastest grade's.
     slow_ecp5_percent: u64,
 }
 

@@ -28,17 +28,19 @@ use crate::profile::{Litex, Profile};
 pub struct BuildOptions {
     /// Verilog, SystemVerilog and `.f` lists. Their modules replace the core's of the same name.
     pub rtl: Vec<PathBuf>,
-    /// Plants all the core's [`faults`], dormant until a simulator is started with one.
+    /// Compiles in all the core's [`faults`]. Each stays off unless the simulator is started with
+    /// it.
     pub with_faults: bool,
-    /// Plants mutants, dormant in the same way.
+    /// Which mutants to compile in. Each stays off unless the simulator is started with it.
     pub mutation: Option<Mutation>,
     pub instruments: Instruments,
     /// Builds with LiteX's own simulation flow, as a baseline to compare with.
     pub baseline: bool,
-    /// Compiles once and lightly, as `HARTFUZZ_QUICK_BUILD` does.
+    /// Compiles the simulator in one pass with little optimisation, as `HARTFUZZ_QUICK_BUILD` does.
     pub quick: bool,
 }
 
+/// A SoC's compiled simulator in the cache, with what is known about the build.
 #[derive(Clone, Debug)]
 pub struct BuiltSoc {
     pub simulator: PathBuf,
@@ -63,8 +65,8 @@ pub fn build(
     mut progress: impl FnMut(&str),
 ) -> Result<BuiltSoc, SocError> {
     let mut plan = BuildPlan::new(profile, options)?;
-    // The cache key cannot cover a user's own LiteX, scripts or folders, so the Python then runs
-    // every time. It still reuses an executable that was compiled from the same Verilog.
+    // The cache key cannot cover a user's own LiteX, scripts or folders, so with any of those the
+    // Python build runs every time. It still reuses an executable compiled from the same Verilog.
     let has_own_files = profile.litex.as_ref().is_some_and(Litex::has_own_files);
     let may_reuse = python::user_python().is_none() && !has_own_files;
     if may_reuse && let Some(built) = plan.find()? {
@@ -81,7 +83,7 @@ pub fn build(
     plan.find()?.ok_or_else(missing)
 }
 
-/// Fills `out` with what a board needs, and returns the lines of the build's report.
+/// Builds a board's bitstream and `csr.json` in `out`, and returns the lines of the build's report.
 pub fn build_board(
     profile: &Profile,
     options: &BuildOptions,
@@ -106,7 +108,8 @@ pub fn verilog(
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// Runs a few instructions on a CPU that has no profile yet, to learn what a bare one must state.
+/// Simulates a few instructions on a CPU that has no profile yet, to learn what a minimal profile
+/// must state: its ISA, harts and memory map.
 pub fn survey(
     litex: &Litex,
     harts: Option<usize>,
@@ -119,12 +122,13 @@ pub fn survey(
     serde_json::from_slice(&bytes).map_err(|error| SocError::cache(Path::new(FILE))(error.into()))
 }
 
-/// The simulator, if it has been built.
+/// Looks the simulator up in the cache, without building it.
 pub fn find(profile: &Profile, options: &BuildOptions) -> Result<Option<BuiltSoc>, SocError> {
     BuildPlan::new(profile, options)?.find()
 }
 
-/// One build: its request, and the cache folder that a digest of its inputs names.
+/// One build: the request for the Python side, and its cache folder, which is named after a digest
+/// of the build's inputs.
 struct BuildPlan {
     cache: Cache,
     folder: PathBuf,
@@ -159,7 +163,8 @@ impl BuildPlan {
             .with(tools::clang_path().as_os_str().as_encoded_bytes())
             .with(python::user_python().unwrap_or_default().as_encoded_bytes())
             .with(sources::digest());
-        // A list of mutants does name the files.
+        // With mutants, add the paths to the key after all, because the cached list of mutants
+        // names the files.
         for file in rtl.files.iter().filter(|_| options.mutation.is_some()) {
             key.add(file.as_os_str().as_encoded_bytes());
         }
@@ -183,7 +188,7 @@ impl BuildPlan {
             return Ok(None);
         }
         tracing::info!("found the simulator {}", simulator.display());
-        // LiteX's own flow builds the packaged core.
+        // A baseline build ignores the user's RTL: LiteX's own flow builds the packaged core.
         let has_user_rtl = !self.request.rtl.files.is_empty() && !self.request.baseline;
         Ok(Some(BuiltSoc {
             simulator,
@@ -238,7 +243,7 @@ impl BuildPlan {
     }
 }
 
-/// Only a path of the user's RTL can fail to serialize.
+/// Serializes the request. That can fail only on a path of the user's RTL that is not UTF-8.
 fn to_json(request: &Request) -> Result<String, SocError> {
     serde_json::to_string(request).map_err(|_| SocError::Rtl(RtlError::PathNotUtf8))
 }

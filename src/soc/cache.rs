@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::error::SocError;
 
-/// A digest of a sequence of byte strings.
+/// A cache key: the SHA-256 digest of a sequence of byte strings.
 #[derive(Clone, Default)]
 pub(super) struct Key(Sha256);
 
@@ -31,6 +31,7 @@ impl Key {
     }
 }
 
+/// The folder in which built simulators and Python environments are kept.
 pub struct Cache {
     pub root: PathBuf,
 }
@@ -57,6 +58,7 @@ impl Cache {
             .map_err(SocError::cache(&self.root))
     }
 
+    /// The folder for `key`, within the cache's subfolder `kind`.
     pub(super) fn entry(&self, kind: &str, key: Key) -> PathBuf {
         self.root.join(kind).join(&key.finish()[..32])
     }

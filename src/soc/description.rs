@@ -21,9 +21,9 @@ const PREFIX: &str = "hartfuzz_";
 /// The constants that `add_hartfuzz` in `gateware/harness.py` adds to a SoC.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Description {
-    /// Where the gateware's window is on the SoC's bus.
+    /// The base address of the gateware's registers and memories (its window) on the SoC's bus.
     pub window_base: u32,
-    /// A digest of the gateware and the core, which the gateware also holds.
+    /// A digest of the gateware and the core. The gateware's `IDENTITY` register must match it.
     pub identity: u32,
     /// SHA-256, in hex, of the core's Verilog with the user's changes and without planted faults.
     pub rtl_hash: String,
@@ -36,18 +36,23 @@ pub struct Description {
     pub boot_address: u32,
     /// Where a hart reads its id, or zero if `mhartid` gives it.
     pub hart_id_address: u32,
-    /// Where parked harts serve the cache read-back, or zero if they do not.
+    /// For a CPU with no coherent port: the address through which harts that have exited copy
+    /// cached lines out for the host. Zero if the SoC does not read its caches that way.
     pub hart_readback_address: u32,
-    /// What a program is told of the external interrupt lines. Zero if the SoC has none.
+    /// The header word that tells a program where the external interrupt lines' register and the
+    /// PLIC are. Zero if the SoC has no such lines.
     pub lines_word: u32,
-    /// The page of the device with side effects, or zero if the gateware is older than that.
+    /// The address of the memory-mapped test device, or zero if the gateware is too old to have
+    /// one.
     pub device_address: u32,
-    /// Whether that device has a DMA master on the CPU's coherent port.
+    /// Whether the test device has a DMA master on the CPU's coherent port.
     pub has_dma: bool,
     pub ram_size: u32,
+    /// The size in bytes of the monitor memory, the uncached memory at the boot address.
     pub monitor_size: u32,
+    /// The size in bytes of the buffer in which the gateware queues the logs of reruns.
     pub log_size: u32,
-    /// Whether the gateware can pack the logs of reruns.
+    /// Whether the gateware can compress the logs of reruns.
     pub packs_logs: bool,
     /// Multiplies the watchdog's limit, for a SoC with slow external memory.
     pub slowdown: u32,
@@ -63,21 +68,23 @@ pub struct Description {
     built_for: BuiltFor,
 }
 
-/// Keys of the profile that hartfuzz built the SoC from. A SoC of the user's own states none.
+/// Some keys of the profile from which hartfuzz built the SoC, to detect a mismatched `--soc`. All
+/// are `None` for a SoC that the user built.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct BuiltFor {
     /// `litex.cpu` or `litex.top`.
     cpu: Option<String>,
     variant: Option<String>,
     clint_base: Option<u32>,
-    /// Zero if RAM has no second address.
+    /// The base of RAM's uncached alias, or zero if it has none.
     uncached_base: Option<u32>,
 }
 
+/// A bus of the CPU whose last transfers the gateware records.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TracedBus {
     pub name: String,
-    /// The only hart that uses it, if there is one.
+    /// The hart that owns the bus. `None` if the harts share it.
     pub hart: Option<usize>,
 }
 
@@ -96,11 +103,13 @@ impl TracedBus {
     }
 }
 
+/// The kind of debug hardware through which the host halts and reads a hart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DebugKind {
     /// A debug module of the RISC-V debug specification, through its DMI.
     Riscv,
-    /// The same through its JTAG DTM. That is slow, so it serves only the harts that do not exit.
+    /// A RISC-V debug module, through its JTAG DTM. JTAG is slow, so it is used only for harts that
+    /// do not exit and dump their own registers.
     Jtag,
     VexRiscv,
     /// There is no debug bus, so each hart dumps its own state as it exits.
@@ -123,7 +132,8 @@ pub struct EtherboneLimits {
     pub packets: usize,
 }
 
-/// hartfuzz's constants by their names without the prefix. `origin` is the base of its region.
+/// The description's `hartfuzz_*` constants, keyed by name without that prefix. The key `origin`
+/// holds the base of the memory region `hartfuzz`.
 struct Constants(HashMap<String, String>);
 
 impl Constants {
@@ -174,6 +184,7 @@ impl Constants {
         })
     }
 
+    /// The constant `name`, which must be a number in `range`.
     fn within(
         &self,
         name: &'static str,
@@ -195,11 +206,13 @@ impl Constants {
         self.within(name, 0..=u32::MAX)
     }
 
-    /// A number that older gateware, or a SoC without some part, does not state.
+    /// The numeric constant `name`, or `None` if it is missing, as with older gateware or a SoC
+    /// that lacks the part.
     fn optional(&self, name: &'static str) -> Result<Option<u32>, DescriptionError> {
         self.0.get(name).map(|_| self.number(name)).transpose()
     }
 
+    /// The constant `name`, which must be in `range`, and a power of two or zero.
     fn size(
         &self,
         name: &'static str,
@@ -295,7 +308,8 @@ impl Description {
         })
     }
 
-    /// Whether the clock runs by itself. A simulator's runs only during the host's accesses.
+    /// Whether the SoC is a board, whose clock runs freely. A simulator's clock runs only during
+    /// the host's accesses.
     pub fn is_board(&self) -> bool {
         self.power_cycle.is_none()
     }

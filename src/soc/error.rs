@@ -112,7 +112,8 @@ pub enum RtlError {
 }
 
 impl RtlError {
-    /// Adds a line of a list to the error's places. A list that names itself is shown only once.
+    /// Wraps the error with the `.f` list and line that led to it. If a list includes itself, that
+    /// place is shown only once.
     pub(super) fn in_list(self, list: &Path, line: usize) -> RtlError {
         RtlError::InList {
             list: list.to_owned(),
@@ -165,6 +166,7 @@ pub enum DescriptionError {
 /// Why the programs of a profile cannot run on a SoC.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ProfileMismatch {
+    /// The SoC was built from a profile with another value of `key`.
     #[error("its {key} is `{found}`, and {profile}'s is `{expected}`")]
     Key {
         profile: String,

@@ -7,16 +7,20 @@ use serde::{Deserialize, Serialize};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/litex-soc/faults");
 
+/// A bug that can be planted in a core's Verilog, as its TOML file describes it.
 #[derive(Debug, Deserialize, Serialize)]
 pub struct Fault {
     /// The name of the fault's file, without `.toml`.
     #[serde(skip_deserializing)]
     pub name: &'static str,
-    /// The fields that only describe the fault are not passed to the build, so they rebuild nothing.
+    /// What the fault does. This field, `area` and `rare` are not passed to the build, so that
+    /// editing them causes no rebuild.
     #[serde(skip_serializing)]
     pub description: String,
+    /// The part of the core that the fault is in.
     #[serde(skip_serializing)]
     pub area: String,
+    /// Whether the fault needs a certain cache set, size or value, or a coincidence of events.
     #[serde(skip_serializing)]
     pub rare: bool,
     /// The `litex.cpu` that the fault applies to.

@@ -13,20 +13,22 @@ use super::{
 use crate::input::{self, InputError};
 
 const MAX_NESTING: usize = 32;
-/// Bounds the work when lists name each other many times over.
+/// The most words that are read from all lists. It bounds the work when lists include each other
+/// many times over.
 const MAX_WORDS: usize = 100_000;
 const MAX_SOURCE_MIB: u64 = 512;
 const MAX_LIST_MIB: u64 = 4;
 /// Options of other simulators that ask for what the build does anyway.
 const IGNORED_OPTIONS: [&str; 5] = ["-sv", "-sverilog", "--sv", "+v2k", "-full64"];
 
-/// The sources and options that some lists name. Paths are absolute, and in the order given.
+/// The sources and options gathered from `.f` lists. Paths are absolute, and in the order given.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct FileList {
     pub files: Vec<PathBuf>,
     pub include_folders: Vec<PathBuf>,
     pub defines: Vec<String>,
-    /// What `+libext+` adds to `v` and `sv`, the extensions of the sources in a `-y` folder.
+    /// The file extensions that `+libext+` has named. Files in a `-y` folder are sources if they
+    /// have one of these, or `v` or `sv`.
     library_extensions: BTreeSet<String>,
     words_read: usize,
 }
@@ -38,7 +40,8 @@ fn unreadable(path: &Path, cause: impl Into<InputError>) -> RtlError {
     }
 }
 
-/// Refuses pipes and devices as well as large files, since the build reads each source again.
+/// Fails unless `path` is a regular file of at most `max_mib` MiB. Pipes and devices are refused
+/// because the build reads each source again.
 fn check_regular_file(path: &Path, max_mib: u64) -> Result<(), RtlError> {
     let metadata = fs::metadata(path).map_err(|cause| unreadable(path, cause))?;
     if !metadata.is_file() || metadata.len() > max_mib << 20 {
@@ -50,7 +53,8 @@ fn check_regular_file(path: &Path, max_mib: u64) -> Result<(), RtlError> {
     Ok(())
 }
 
-/// The bytes of a Verilog file, undecoded: they go only into a digest, which findings store.
+/// Reads a Verilog file as raw bytes. They are not decoded, because they only go into the RTL
+/// digest that findings store.
 pub fn read_source(path: &Path) -> Result<Vec<u8>, RtlError> {
     check_regular_file(path, MAX_SOURCE_MIB)?;
     fs::read(path).map_err(|cause| unreadable(path, cause))
@@ -78,7 +82,7 @@ fn absolute_existing(path: &Path) -> Result<PathBuf, RtlError> {
 }
 
 impl FileList {
-    /// Adds a source, or all that a list names.
+    /// Adds a source file, or everything that a `.f` list names.
     pub fn add(&mut self, path: &Path) -> Result<(), RtlError> {
         self.add_at_depth(absolute_existing(path)?, 0)
     }
@@ -109,7 +113,8 @@ impl FileList {
         let text =
             input::read_file(list, MAX_LIST_MIB << 20).map_err(|cause| unreadable(list, cause))?;
         let words = split(&text).map_err(|(line, cause)| cause.in_list(list, line))?;
-        // `+libext+` usually follows the `-y` that it applies to.
+        // Collect the `+libext+` options first, because one usually follows the `-y` that it
+        // applies to.
         let lists = words
             .iter()
             .filter_map(|(_, word)| word.strip_prefix("+libext+"));
@@ -153,7 +158,8 @@ impl FileList {
                 option: word.to_owned(),
             })
         };
-        // Tools differ on what a relative path starts from, so try the list's folder, then ours.
+        // Tools differ on what a relative path starts from, so try the list's folder, and then the
+        // working folder.
         let locate = |name: &str| {
             let name = PathBuf::from(expand(name)?);
             absolute_existing(&list.with_file_name(&name))

@@ -4,10 +4,11 @@ use std::env;
 
 use super::error::RtlError;
 
-/// A word and its line.
+/// A line number, and a word of a `.f` list on that line.
 pub type Word = (usize, String);
 
-/// The words outside comments. Double quotes keep spaces in a word. An error comes with its line.
+/// Splits `text` into words, and drops comments. Double quotes keep spaces in a word. An error
+/// comes with its line number.
 pub fn split(text: &str) -> Result<Vec<Word>, (usize, RtlError)> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut words = Vec::new();
@@ -21,10 +22,10 @@ pub fn split(text: &str) -> Result<Vec<Word>, (usize, RtlError)> {
             comment_length(rest).ok_or((line, RtlError::UnclosedComment))?
         } else {
             let length = word_length(rest).ok_or((line, RtlError::UnclosedQuote))?;
-            // A backslash continues a line.
+            // Drop a trailing backslash, which only continues the line.
             match rest[..length].trim_end_matches('\\') {
                 "" => {}
-                // The quotes of a string value belong to the Verilog.
+                // Keep the quotes in `NAME="text"`: they are part of the Verilog string.
                 word if word.contains("=\"") => words.push((line, word.to_owned())),
                 word => words.push((line, word.replace('"', ""))),
             }
@@ -36,14 +37,15 @@ pub fn split(text: &str) -> Result<Vec<Word>, (usize, RtlError)> {
     Ok(words)
 }
 
-/// `None` if the comment that starts `text` has no end, or only the end of a later comment.
+/// The length of the block comment at the start of `text`. `None` if it is never closed, or if
+/// another comment opens inside it.
 fn comment_length(text: &str) -> Option<usize> {
     let (inside, _) = text["/*".len()..].split_once("*/")?;
     let opens_another = inside.split_whitespace().any(|word| word.starts_with("/*"));
     (!opens_another).then_some(inside.len() + "/**/".len())
 }
 
-/// `None` if the line ends inside quotes.
+/// The length of the word at the start of `text`. `None` if the line ends inside quotes.
 fn word_length(text: &str) -> Option<usize> {
     let mut quoted = false;
     let end = text.find(|c: char| {

@@ -11,20 +11,22 @@ use super::error::SocError;
 pub struct Mutation {
     pub count: u32,
     pub seed: u64,
-    /// Names of modules, with a shell's wildcards. With none: those of `--rtl`, or else all.
+    /// The modules to mutate, as names with shell wildcards. If empty: the modules of `--rtl`, or
+    /// else all modules.
     pub modules: Vec<String>,
 }
 
-/// One small change to the source, which holds in every instance of its module.
+/// One small change to the Verilog, which applies to every instance of its module.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Mutant {
-    /// Counts from 1. The simulator's `+mutant=N` switches the change on.
+    /// The mutant's number, from 1. The simulator's `+mutant=N` switches the change on.
     pub number: u32,
     pub file: String,
     pub line: u32,
     pub module: String,
-    /// The text of the lines that change, joined into one.
+    /// The original text of the changed lines, joined into one line.
     pub before: String,
+    /// The same text after the change.
     pub after: String,
 }
 

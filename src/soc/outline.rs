@@ -1,4 +1,5 @@
-//! What a survey finds out about a CPU, and the bare profile that states it.
+//! What `init` learns from its first simulation of a new CPU (the survey), and the minimal profile
+//! that states it.
 
 use std::path::Path;
 
@@ -6,10 +7,11 @@ use serde::Deserialize;
 
 use crate::profile::{Litex, ReadBack};
 
-/// Room for the default length of a program on four harts.
+/// The `memory.ram_size` of a new profile: enough for a program of default length on four harts.
 const RAM_SIZE: &str = "128K";
 
-/// `outline.json`, which `hartfuzz_soc/attach/outline.py` writes.
+/// The basic facts about a CPU that has no profile yet: its ISA, harts and memory map.
+/// `hartfuzz_soc/attach/outline.py` writes them to `outline.json`.
 #[derive(Debug, Deserialize)]
 pub struct Outline {
     isa: String,
@@ -17,6 +19,7 @@ pub struct Outline {
     has_traps: bool,
     has_ipis: bool,
     has_debug_port: bool,
+    /// Whether the CPU is a single core that the SoC instantiates once for each hart.
     copy_per_hart: bool,
     reset_vector: u64,
     boot_address: u64,
@@ -29,7 +32,7 @@ pub struct Outline {
 }
 
 impl Outline {
-    /// What was recognised, for the user.
+    /// Lines that tell the user what was detected in the CPU.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
@@ -38,8 +41,8 @@ impl Outline {
         self.has_debug_port
     }
 
-    /// The text of a profile that is kept in `folder`, with all that the SoC's build needs.
-    /// Sources under that folder get relative paths, so that both can move together.
+    /// The text of a minimal profile, with all that the SoC's build needs, to be saved in `folder`.
+    /// Sources under that folder get relative paths, so that the folder can be moved.
     pub fn bare_profile(&self, litex: &Litex, folder: &Path) -> Result<String, toml::ser::Error> {
         let mut litex = Litex {
             copy_per_hart: self.copy_per_hart,
@@ -80,6 +83,7 @@ impl Outline {
     }
 }
 
+/// A TOML line that sets `key` to the address `value` in hex. Empty for `None`.
 fn address(key: &str, value: Option<u64>) -> String {
     let line = |value: u64| format!("{key} = 0x{:04x}_{:04x}\n", value >> 16, value & 0xffff);
     value.map(line).unwrap_or_default()

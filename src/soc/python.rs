@@ -22,7 +22,8 @@ use crate::process::{self, ProcessGroup};
 
 /// How much of a failed command's output is shown.
 const SHOWN_LINES: usize = 20;
-/// The exit status of `hartfuzz_soc.errors.InputError`.
+/// The exit status with which the Python build reports bad input
+/// (`hartfuzz_soc.errors.InputError`).
 const BAD_INPUT: i32 = 2;
 
 /// The Python of the user's own LiteX installation, if they have named one.
@@ -36,9 +37,10 @@ pub struct Python {
     interpreter: PathBuf,
 }
 
-/// How a command ended.
+/// The exit status and output of a Python command.
 struct Outcome {
     status: ExitStatus,
+    /// The name of the last build step that the command announced.
     last_step: String,
     output: String,
     /// The lines that the command reported for the user.
@@ -131,11 +133,11 @@ impl Python {
         status.map_err(|error| cannot_run("starting Python", self.interpreter.as_ref(), error))
     }
 
-    /// hartfuzz's packages, and then the user's `PYTHONPATH`.
+    /// A `PYTHONPATH` with hartfuzz's packages first, followed by the user's own `PYTHONPATH`.
     fn path_with_users(&self) -> OsString {
         let mut path = self.sources.clone().into_os_string();
         for folder in env::split_paths(&env::var_os("PYTHONPATH").unwrap_or_default()) {
-            // The build runs in another folder.
+            // Make each entry absolute, because the build runs in another folder.
             if let Ok(folder) = std::path::absolute(folder) {
                 path.extend([":".into(), folder.into_os_string()]);
             }
@@ -162,7 +164,8 @@ impl Python {
             .arg(path)
             .env("PYTHONPATH", search_path)
             .env("PYTHONHASHSEED", "0")
-            // An outer make's job server is out of the build's reach.
+            // Drop MAKEFLAGS: it may name the job server of an outer make, which this build cannot
+            // reach.
             .env_remove("MAKEFLAGS");
         tracing::info!("{step}: {command:?}");
         run_in_scratch(command, step, progress)
@@ -178,7 +181,8 @@ fn cannot_run(step: &str, interpreter: &OsStr, error: io::Error) -> SocError {
     }
 }
 
-/// A new temporary folder. Verilator's makefiles refuse a path with a space or the like in it.
+/// A new temporary folder. It is in `/tmp` if the usual place has a space or another special
+/// character in its path, which Verilator's makefiles refuse.
 fn scratch_folder() -> io::Result<TempDir> {
     let usual = env::temp_dir();
     let is_plain = |c: char| c.is_alphanumeric() || "_/.-".contains(c);
@@ -212,13 +216,14 @@ fn run_in_scratch(
     let (reader, writer) = io::pipe()?;
     command.stdin(Stdio::null());
     let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
-    // The command holds writing ends of the pipe, and the reader sees no EOF while one is open.
+    // Drop `command`, because it holds write ends of the pipe, and the reader sees no EOF while one
+    // is open.
     drop(command);
 
     thread::scope(|scope| {
         let waiter = scope.spawn(|| {
             let status = child.wait();
-            // A process left in the background would keep the pipe open too.
+            // Kill any process left in the background, which would keep the pipe open.
             group.kill();
             status
         });

@@ -7,8 +7,9 @@ pub fn digest(words: impl IntoIterator<Item = u32>) -> u32 {
     words.into_iter().fold(DIGEST_START, fold)
 }
 
-/// The words for `WRITE_ADDRESS`, `WRITE_DATA` and `WRITE_KEY` that write `word` to `offset`, after
-/// `sequence` such writes. `gateware/link_guard.py` explains the key.
+/// The values for `WRITE_ADDRESS`, `WRITE_DATA` and `WRITE_KEY` that make the link guard write
+/// `word` to `offset`. `sequence` counts the earlier keyed writes. The key is a checksum: see
+/// `gateware/link_guard.py`.
 pub fn keyed_write(sequence: u32, offset: u32, word: u32) -> [u32; 3] {
     [offset, word, digest([offset, word]) ^ sequence]
 }
@@ -21,7 +22,7 @@ pub fn fold(state: u32, word: u32) -> u32 {
     state ^ state << 5
 }
 
-/// Little-endian memory as words. The length is a multiple of 4.
+/// Splits `bytes`, whose length must be a multiple of 4, into little-endian words.
 pub fn words(bytes: &[u8]) -> impl Iterator<Item = u32> {
     bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes)
 }

@@ -1,5 +1,6 @@
 //! The build request: all that hartfuzz tells the Python build, which reads it as JSON in
-//! `hartfuzz_soc/request.py`. The tests of both sides are held to `tests/python/request.json`.
+//! `hartfuzz_soc/request.py`. Tests on both sides check the format against
+//! `tests/python/request.json`.
 
 use std::{collections::BTreeMap, net::Ipv4Addr};
 
@@ -8,6 +9,7 @@ use serde::Serialize;
 use super::{attachment::Attachment, error::SocError, mutants::Mutation, rtl::UserRtl};
 use crate::profile::{CpuOption, Litex, Profile};
 
+/// All that the Python build is told, as it is written to `request.json`.
 #[derive(Debug, Default, Serialize)]
 pub struct Request {
     pub soc: SocRequest,
@@ -25,7 +27,8 @@ pub struct Request {
     pub instruments: Instruments,
     /// Whether LiteX's own simulation flow makes the simulator.
     pub baseline: bool,
-    /// Whether the simulator is compiled once and lightly, so that it builds sooner and runs slower.
+    /// Whether to compile the simulator in one pass with little optimisation, so that it builds
+    /// sooner and runs slower.
     pub quick: bool,
     /// A digest of the compilers' versions and of the processor that they compile for.
     pub toolchain: String,
@@ -66,7 +69,7 @@ impl SocRequest {
         })
     }
 
-    /// The CPU alone, with no memory map.
+    /// A request that describes only the CPU, and leaves the harts and the memory map unset.
     pub fn of_cpu(litex: &Litex, clint_stride: Option<u64>) -> Result<SocRequest, SocError> {
         Ok(SocRequest {
             cpu: litex.cpu.clone(),
@@ -80,6 +83,7 @@ impl SocRequest {
     }
 }
 
+/// Asks the build to examine a CPU that has no profile yet, for `hartfuzz init`.
 #[derive(Debug, Serialize)]
 pub struct SurveyRequest {
     /// The number of harts that the user asks for.
@@ -95,7 +99,7 @@ pub struct BoardOptions {
     /// The SoC's clock in hertz, in place of the one in `boards.toml`.
     pub clock: Option<u64>,
     pub baud: Option<u32>,
-    /// With an address, the board gets Etherbone.
+    /// The board's IP address. If one is given, the SoC gets Etherbone.
     pub ip: Option<Ipv4Addr>,
     /// Whether to program the board with the bitstream.
     pub load: bool,
@@ -118,7 +122,9 @@ impl BoardOptions {
 pub struct Instruments {
     /// Keeps the RTL's own assertions, and starts from a random state.
     pub assertions: bool,
+    /// Can record a waveform, and watch for pcs.
     pub trace: bool,
+    /// Counts Verilator's line coverage.
     pub coverage: bool,
 }
 

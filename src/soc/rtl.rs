@@ -81,7 +81,7 @@ fn is_hdl(path: &Path) -> bool {
     )
 }
 
-/// The name in each `include` directive, or `None` where a macro gives it.
+/// The file name in each `include` directive of `text`, or `None` where a macro supplies the name.
 fn includes(text: &[u8]) -> impl Iterator<Item = Option<&str>> {
     const DIRECTIVE: &[u8] = b"`include";
     memchr::memmem::find_iter(text, DIRECTIVE).map(|at| {

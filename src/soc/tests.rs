@@ -1,3 +1,5 @@
+//! Tests of `.f` lists, RTL digests, SoC descriptions and the cache.
+
 use std::{fs, path::Path};
 
 use tempfile::TempDir;

@@ -11,6 +11,7 @@ use super::{
     error::{SocError, ToolProblem},
 };
 
+/// An outside program that a build needs, such as Verilator.
 pub struct Tool {
     pub name: &'static str,
     /// The Debian package that provides the tool.
@@ -88,8 +89,8 @@ fn version_in(line: &str) -> Option<(u32, u32)> {
     })
 }
 
-/// A digest of the compilers' versions and of this processor's features. A simulator is compiled
-/// for this processor, and different machines may share a cache.
+/// A digest of the compilers' versions and of the host processor's features, for the cache key. A
+/// simulator is compiled for the host's processor, and different machines may share a cache.
 pub(super) fn fingerprint() -> Result<String, SocError> {
     let processor = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let features = processor

@@ -1,7 +1,8 @@
 //! The training run of a profile-guided build, which shows the C++ compiler a simulator's hot paths.
 //!
-//! The program resembles a test: cold random RV64IMA code with private and shared accesses,
-//! branches and traps. Nothing checks its results. A core traps on what it lacks, and goes on.
+//! The program resembles a test: straight-line random RV64IMA code with private and shared
+//! accesses, branches and traps. Nothing checks its results. If a core lacks an instruction, the
+//! trap handler skips it.
 
 use super::registers::{self, BANKS, HOLD, MONITOR, WRITE_ADDRESS};
 use crate::{
@@ -10,10 +11,11 @@ use crate::{
 };
 
 const INSTRUCTIONS: usize = 6000;
-/// The shared data starts this far into RAM, after the code. Each hart's 2 KiB follow it.
+/// The offset in RAM of the shared data, which follows the code. Each hart's 2 KiB of private data
+/// come after it.
 const DATA_OFFSET: u64 = 0x8000;
-/// x30 points to the shared data and x31 to the hart's own. x1 belongs to the trap handler, which
-/// skips the instruction that trapped.
+/// The start of the training program. It points x30 to the shared data and x31 to the hart's own.
+/// x1 is reserved for the trap handler, which skips the instruction that trapped.
 const PROLOGUE: &str = "
     auipc x30, DATA_PAGE
     csrr x1, mhartid
@@ -28,8 +30,9 @@ const PROLOGUE: &str = "
 1:  csrw mtvec, x1
 ";
 
-/// The writes to the gateware's window, as offset and word, that load the program into a new
-/// simulator and release its harts. A simulator takes plain writes to all its memories.
+/// The writes to the gateware's window, as offset and word, that load the training program into a
+/// new simulator and release its harts. Only the last needs a key, because a simulator accepts
+/// unchecked writes to all its memories.
 pub fn writes(xlen: Xlen, ram_base: u64) -> Vec<(u32, u32)> {
     let symbols = Symbols::default()
         .value("DATA_PAGE", DATA_OFFSET >> 12)
@@ -50,7 +53,7 @@ pub fn writes(xlen: Xlen, ram_base: u64) -> Vec<(u32, u32)> {
     writes
 }
 
-/// An endless loop for any number of harts.
+/// The assembly source of the training program: an endless loop that any number of harts can run.
 fn program() -> String {
     let mut rng = Rng::new(&[0]);
     let mut source = PROLOGUE.to_owned();

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::profile::{Modes, Profile};
 
+/// A name in braces in the command, such as `{elf}`, which is replaced for each run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Placeholder {
     Elf,
@@ -45,14 +46,17 @@ const PLACEHOLDERS: [(&str, Placeholder); 12] = [
     ("{pmp_granularity}", Placeholder::PmpGranularity),
 ];
 
+/// A piece of one command-line argument: literal text, or a placeholder.
 #[derive(Debug, PartialEq, Eq)]
 enum Token {
     Text(String),
     Value(Placeholder),
 }
 
+/// One command-line argument, before its placeholders are filled.
 type Word = Vec<Token>;
 
+/// An outside simulator's command line, parsed, with its placeholders still to be filled.
 pub struct Template {
     /// The program's name, as the user wrote it.
     name: String,
@@ -83,7 +87,7 @@ impl Template {
         uses(&self.arguments, Placeholder::Memory)
     }
 
-    /// The arguments of one run.
+    /// The arguments for one run, with every placeholder replaced by its value.
     pub fn fill(&self, profile: &Profile, scratch: &Scratch, timing_seed: u32) -> Vec<OsString> {
         let fill_word = |word: &Word| {
             let is_list = word
@@ -101,7 +105,7 @@ impl Template {
         self.arguments.iter().map(fill_word).collect()
     }
 
-    /// The whole command, for a message.
+    /// The program's name and `arguments`, quoted as for a shell, to show in a message.
     pub fn show(&self, arguments: &[OsString]) -> String {
         let arguments = arguments.iter().map(|word| word.to_string_lossy());
         shell_words::join(std::iter::once(self.name.as_str().into()).chain(arguments))
@@ -131,7 +135,7 @@ impl Placeholder {
     }
 }
 
-/// Quotes each comma as QEMU's lists of options require.
+/// Doubles each comma, which is how QEMU's comma-separated options escape one.
 fn double_commas(text: &OsStr) -> OsString {
     let parts: Vec<_> = text.as_bytes().split(|&byte| byte == b',').collect();
     OsString::from_vec(parts.join(&b",,"[..]))
@@ -144,8 +148,8 @@ fn uses(words: &[Word], placeholder: Placeholder) -> bool {
         .any(|token| *token == Token::Value(placeholder))
 }
 
-/// The program's name and its arguments. A command that names no ELF gets the profile's arguments
-/// after its own.
+/// Splits `command` into the program's name and its arguments. If no argument holds `{elf}`, the
+/// profile's `exec.arguments` are appended.
 fn parse_command(command: &str, profile: &Profile) -> Result<(String, Vec<Word>), UsageError> {
     let words = split(command)?;
     let (name, rest) = words.split_first().ok_or(UsageError::MissingCommand)?;

@@ -22,8 +22,10 @@ pub enum ExecError {
         cause: ResultError,
         output: String,
     },
+    /// A temporary file of the run could not be created or written.
     #[error("cannot use a temporary file: {0}")]
     Scratch(#[from] io::Error),
+    /// The program could not be turned into an ELF.
     #[error(transparent)]
     Export(#[from] ExportError),
 }

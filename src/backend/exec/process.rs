@@ -1,4 +1,5 @@
-//! Runs a simulator so that nothing of it outlives the run, not even the children of a wrapper script.
+//! Runs a simulator so that none of its processes outlives the run, not even the children of a
+//! wrapper script.
 
 use std::{
     ffi::OsString,
@@ -14,11 +15,13 @@ use tokio::process::{Child, Command};
 use super::{error::ExecError, scratch::Scratch};
 use crate::process::{ProcessGroup, SHELL};
 
-/// The time between SIGTERM and SIGKILL, in which Spike writes the signature as it stands.
+/// The time between SIGTERM and SIGKILL. Spike uses it to write the signature of an unfinished run.
 const TERMINATE_GRACE: Duration = Duration::from_secs(2);
+/// The unit in which a timeout is counted.
 const TICK: Duration = Duration::from_millis(100);
 
-/// How the simulator exited, or `None` if it had to be stopped after `timeout`.
+/// Runs the simulator, and returns its exit status, or `None` if it had to be stopped after
+/// `timeout`.
 pub async fn run(
     program: &Path,
     arguments: &[OsString],
@@ -52,7 +55,8 @@ pub async fn run(
     supervise.await.map_err(|cause| failed(program, cause))
 }
 
-/// Waits for `child` in ticks, so that time spent stopped or suspended does not count as a hang.
+/// Waits up to `limit` for `child` to exit. The wait is counted in short ticks, so that time in
+/// which hartfuzz is suspended does not count towards a hang.
 async fn wait(child: &mut Child, limit: Duration) -> io::Result<Option<ExitStatus>> {
     for _ in 0..limit.as_millis().div_ceil(TICK.as_millis()) {
         if let Ok(status) = tokio::time::timeout(TICK, child.wait()).await {

@@ -1,4 +1,5 @@
-//! The files of one run. Each run has a new folder, so no result can be stale.
+//! The temporary files of one run of an outside simulator. Each run gets a new folder, so that it
+//! cannot read an earlier run's result.
 
 use std::{
     fs::{self, File},
@@ -17,6 +18,7 @@ use crate::input;
 const LAST_BYTES: u64 = 2000;
 const LAST_LINES: usize = 10;
 
+/// A temporary folder for one run's ELF, result file and console output.
 pub struct Scratch {
     folder: TempDir,
     ram_base: u64,
@@ -38,19 +40,22 @@ impl Scratch {
         self.folder().join("program.elf")
     }
 
+    /// The file to which the simulator writes its results, for `{signature}`.
     pub fn signature(&self) -> PathBuf {
         self.folder().join("signature")
     }
 
+    /// The file in which the simulator keeps its RAM, for `{memory}`.
     pub fn memory(&self) -> PathBuf {
         self.folder().join("memory")
     }
 
+    /// The file that receives the simulator's stdout and stderr.
     pub fn output(&self) -> PathBuf {
         self.folder().join("output")
     }
 
-    /// The end of what the simulator printed, to be put after an error's cause.
+    /// The last lines that the simulator printed, indented, to append to an error message.
     pub fn last_output(&self) -> String {
         let read = || -> io::Result<Vec<u8>> {
             let file = File::open(self.output())?;
@@ -86,7 +91,8 @@ impl Scratch {
     pub fn read_signature(&self, range: Range<u64>) -> Result<Vec<u8>, ResultError> {
         let needed = range.end - range.start;
         let mut text = String::new();
-        // A byte takes at most 8 characters: a line of its own, with `0x` and CRLF.
+        // Limit the read to 8 characters for each byte. That covers the longest form: a byte on a
+        // line of its own, with `0x` and CRLF.
         File::open(self.signature())
             .and_then(|file| {
                 input::decode(file)

@@ -14,6 +14,7 @@ use crate::{
     program::{Ending, Observation, elf::tests::image},
 };
 
+/// A program in which every hart exits at once.
 const FINISH: &str = "li x31, 1; j EXIT";
 
 fn spike() -> Profile {
@@ -146,7 +147,8 @@ async fn a_dropped_run_leaves_no_process() {
     let command = shell(&format!("(sleep 30; echo survived) >{quoted} & wait"));
     let running = tokio::spawn(async move { run(&command, &spike(), FINISH).await });
 
-    // Opening waits for the grandchild, and reading for its end.
+    // Opening the FIFO blocks until the grandchild has started, and reading it blocks until the
+    // grandchild has ended.
     let reader = fs::File::open(pipe).unwrap();
     running.abort();
     assert_eq!(io::read_to_string(reader).unwrap(), "");

@@ -29,19 +29,23 @@ use crate::{
     stop::Stop,
 };
 
-/// The cycles that one poll may wait on a board. A wait holds up the link, so it is kept short.
+/// The most cycles that one status poll may block on a board. A blocked poll holds up the link, so
+/// this is kept short.
 const BOARD_WAIT: u32 = 1000;
 /// The cycles between two polls for a hart that has halted at a checkpoint.
 const CHECKPOINT_WAIT: u32 = 40;
-/// The cycles between two polls for the gateware while the harts run on, which no wait cuts short.
+/// The cycles between two status polls while the harts are running. The gateware ends no poll early
+/// in that state, so the wait is short.
 const SHORT_WAIT: u32 = 200;
-/// The cycles that an ELF gets unless it or the user says otherwise: a minute or two, or ten seconds.
+/// The default cycle limits of an ELF, unless it or the user states one. They amount to a minute or
+/// two in the simulator, and ten seconds on a board.
 const SIMULATED_CYCLES: u64 = 2_000_000;
 const BOARD_CYCLES: u64 = 500_000_000;
 /// The suggested runs of a program take this many times as long as its upload.
 const RUN_TO_UPLOAD_RATIO: f64 = 16.0;
 const MAX_SUGGESTED_RUNS: f64 = 4096.0;
 
+/// The host's driver for hartfuzz's gateware: it uploads jobs, starts them and reads the results.
 pub struct Driver {
     link: LinkGuard,
     soc: Description,
@@ -54,11 +58,13 @@ pub struct Driver {
     /// The job that is uploaded while the current one runs.
     next: Option<StagedJob>,
     times: PhaseTimes,
+    /// When the phase that is being timed began.
     lap_start: Instant,
 }
 
 impl Driver {
-    /// `lossless_link` is for the simulator's own link, which needs no checksums or retries.
+    /// Checks the gateware's identity, holds the harts in reset and measures the link. Set
+    /// `lossless_link` for the simulator's own link, which needs no checksums or retries.
     pub async fn connect(
         link: Link,
         soc: &Description,
@@ -74,7 +80,8 @@ impl Driver {
                 expected,
             }));
         }
-        // An earlier host may have left a script running.
+        // Stop the gateware's script and hold the harts: an earlier host may have left them
+        // running.
         link.write_each(&[(SCRIPT, 0), (HOLD, HOLD_HARTS | HOLD_DEBUG)])
             .await?;
         let (speed, progress) = LinkSpeed::measure(&mut link).await?;
@@ -105,7 +112,8 @@ impl Driver {
         Ok(debug::describe_port(self.soc.debug, &mut self.link).await?)
     }
 
-    /// Writes `words` to both banks, the second inverted, and reads them back.
+    /// Writes `words` to both banks of RAM, and reads them back. The second bank gets them
+    /// inverted, so that the two banks cannot be mistaken for each other.
     pub async fn write_and_read_ram(
         &mut self,
         words: &[(u64, u32)],
@@ -126,7 +134,8 @@ impl Driver {
         Ok(copies)
     }
 
-    /// Enough runs that the upload costs little beside them, whether the harts or the logs set the pace.
+    /// How many runs make the time of the upload small in comparison. A run takes as long as the
+    /// harts need or as its logs need on the link, whichever is longer.
     pub fn suggest_runs(&self, image: &Image, filter: &RerunFilter) -> u32 {
         let image_bytes: usize = image.segments.iter().map(|s| s.bytes.len()).sum();
         let log_bytes: usize = filter.logs.iter().map(|log| log.bytes()).sum();
@@ -202,7 +211,7 @@ impl Driver {
         Ok(result)
     }
 
-    /// Gives a simulator a new state. A board keeps its own.
+    /// Replaces a simulator's SoC with a freshly powered one. This does nothing on a board.
     async fn power_cycle(&mut self, timing_seed: u32) -> Result<(), LitexError> {
         if let Some(address) = self.soc.power_cycle.filter(|_| self.link.is_lossless()) {
             self.link.power_cycle(address, timing_seed).await?;
@@ -238,7 +247,8 @@ impl Driver {
         };
         let time_of = |length| watchdog::slowest(&self.soc, length, watchdog::LIMIT_BASE).into();
         let mut monitor = Monitor::new(job, usual_limit, time_of);
-        // Where parked harts copy the caches' lines, nothing copies them during a run.
+        // If the harts themselves copy cached lines to RAM, they do so only once they have exited.
+        // The host then cannot see the count of rounds during a run.
         let mut has_port = self.soc.hart_readback_address == 0;
         if !has_port {
             monitor.wait_for_all_rounds();
@@ -269,29 +279,32 @@ impl Driver {
         Ok(monitor.run)
     }
 
+    /// Adds the time since the previous call to `phase`.
     fn lap(&mut self, phase: Phase) {
         self.times.lap(phase, &mut self.lap_start);
     }
 
-    /// Has the simulator write out what its instruments saw.
+    /// Has the simulator write its assertion, pc-watch and coverage results to their files.
     pub async fn request_instrument_report(&mut self) -> Result<(), LitexError> {
         let address = self.soc.power_cycle.ok_or(LinkError::Restarted)?;
         Ok(self.link.request_instrument_dump(address).await?)
     }
 
-    /// Lays a job out for the bank that is not in use.
+    /// Prepares the upload of `job` to the bank of RAM that is not in use.
     fn stage(&self, job: &Job) -> Result<StagedJob, LitexError> {
         let bank = Bank::new(&self.soc, self.bank.number ^ 1);
         StagedJob::new(job, bank, &self.soc, &self.profile, &self.link)
             .map_err(LitexError::DoesNotFit)
     }
 
+    /// Reads the status registers after a wait of at most `cycles`, and updates the cycle counts.
     async fn poll(&mut self, cycles: u32) -> Result<Progress, LinkError> {
         let progress = Progress::after(&mut self.link, cycles).await?;
         self.counter.advance(progress);
         Ok(progress)
     }
 
+    /// The longest wait that one poll may ask for on this link, in cycles.
     fn long_wait(&self) -> u32 {
         match self.link.is_lossless() {
             true => MAX_WAIT,
@@ -299,7 +312,8 @@ impl Driver {
         }
     }
 
-    /// Reads logs and uploads the next job until the script ends. `None` if `sink` stopped the script.
+    /// Reads logs and uploads the next job until the gateware's script ends. Returns the final
+    /// status, or `None` if `sink` stopped the script.
     async fn wait_for_script(
         &mut self,
         job: &Job<'_>,
@@ -307,7 +321,7 @@ impl Driver {
         sink: LogSink<'_>,
         result: &mut JobResult,
     ) -> Result<Option<Progress>, LitexError> {
-        // `later` is a reading that came with the last logs, and saves a poll.
+        // `later` is a status reading that came with the last logs. Using it saves a poll.
         let (mut later, mut early_end) = (None, None);
         loop {
             let uploading = self
@@ -359,7 +373,8 @@ impl Driver {
         }
     }
 
-    /// How long a board needs no host. A simulator's clock runs only while it is polled.
+    /// How long the host may sleep while a board runs by itself. `None` for a simulator, whose
+    /// clock runs only while it is polled.
     fn pause(&self, job: &Job, progress: Progress, logs: &LogStream) -> Option<Duration> {
         let runs_alone = self.soc.is_board() && progress.has(STATUS_SCRIPT_BUSY);
         let pause = self
@@ -368,8 +383,9 @@ impl Driver {
         pause.filter(|_| runs_alone)
     }
 
-    /// Makes `run`, the one in progress, the script's last. A board may be past it by the time the
-    /// write arrives, so `earlier` keeps the latest attempt, and each aims twice as far ahead.
+    /// Tells the script to end after `run`, the run in progress. A board may be past that run when
+    /// the write arrives, so each retry aims twice as far ahead. `earlier` holds the range of runs
+    /// that the previous attempt covered.
     async fn end_early(
         &mut self,
         run: u32,
@@ -385,13 +401,14 @@ impl Driver {
         self.link.write(LAST_RUN, &[last]).await
     }
 
-    /// Reads logs that were waiting at `progress`. From a board, a new reading comes with them.
+    /// Reads the logs that were queued at `progress`. On a board, the same round trip also returns
+    /// a new status reading.
     async fn read_logs(
         &mut self,
         logs: &mut LogStream,
         progress: Progress,
     ) -> Result<(Vec<u32>, Option<Progress>), LitexError> {
-        // One half of the ring fills again while the other is read.
+        // Read at most half of a packed ring, so that the other half can fill in the meantime.
         let most = logs.capacity / if logs.is_packed() { 2 } else { 1 };
         let offsets = logs.offsets(logs.waiting(progress)?.min(most));
         let status = Progress::offsets(0);
@@ -466,7 +483,8 @@ impl Driver {
 
         let limit = watchdog::limit(&self.soc, image);
         snapshots.resize(self.soc.harts, Vec::new());
-        // A faulty hart that keeps halting must not hold off the watchdog for ever.
+        // Limit each hart's halts: every halt restarts the time limit, so a faulty hart that keeps
+        // halting could otherwise run for ever.
         let mut halts_left = vec![image.length + 1; self.soc.harts];
         let mut last_served = None;
         let end = loop {
@@ -534,6 +552,7 @@ impl Driver {
         Ok(true)
     }
 
+    /// Reads `ranges` from the current bank of RAM, with no regard to the CPU's caches.
     async fn read_ram(&mut self, ranges: &[Range<u64>]) -> Result<Vec<Segment>, LinkError> {
         let addresses = ranges.iter().flat_map(|range| range.clone().step_by(4));
         let offsets: Vec<_> = addresses.map(|address| self.bank.offset(address)).collect();
@@ -547,7 +566,8 @@ impl Driver {
     }
 }
 
-/// Passes each log to `sink`, and gives the run of the log at which `sink` stops, if any.
+/// Passes each log in `words` to `sink`. If `sink` stops the job, returns the number of the run
+/// that the last log came from.
 fn deliver_logs(
     mut words: &[u32],
     filter: &RerunFilter,

@@ -12,6 +12,7 @@ use crate::{
 pub enum LitexError {
     #[error("cannot start the simulator {path}: {cause}. Delete it to have it built again")]
     Start { path: PathBuf, cause: io::Error },
+    /// The simulator's process ended unexpectedly.
     #[error(
         "the simulator died ({status}){output}\nIf nothing killed it, look for the cause in the \
          RTL, or delete {path} to have it built again"
@@ -22,6 +23,7 @@ pub enum LitexError {
         /// The last lines on the simulator's stderr, each after a line break.
         output: String,
     },
+    /// The files for the simulator's assertions, coverage or waveform could not be used.
     #[error("cannot use {path} for what the simulator has seen: {cause}")]
     InstrumentFiles { path: PathBuf, cause: io::Error },
     #[error("the link failed: {0}")]
@@ -30,8 +32,10 @@ pub enum LitexError {
     WrongBitstream(WrongBitstream),
     #[error("the gateware contradicts itself: {0}")]
     Inconsistent(Inconsistency),
+    /// A generated program does not fit the SoC.
     #[error("the program does not fit this SoC: {0}")]
     DoesNotFit(FitError),
+    /// The user's ELF does not fit the SoC.
     #[error("it does not fit this SoC, which keeps the end of RAM for itself: {0}")]
     FileDoesNotFit(FitError),
     #[error("{}", BackendError::NoBlockSnapshots)]
@@ -60,6 +64,7 @@ pub enum FitError {
     OutsideRam { range: Range<u64>, ram: Range<u64> },
     #[error("it is too long for reruns: lower weights.length, or use --runs 1")]
     TooLongForReruns,
+    /// An ELF has so many separate ranges of zeros that the script to clear them does not fit.
     #[error("its data lies in too many separate parts")]
     TooScattered,
     #[error("block snapshots need a debug bus")]

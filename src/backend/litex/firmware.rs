@@ -1,4 +1,5 @@
-//! The code that runs before and after a test, and its place in the monitor memory.
+//! The firmware that the harts run before and after a test. The boot code lies in the monitor
+//! memory, which is the gateware's uncached memory at the boot address.
 
 use super::error::FitError;
 use crate::{
@@ -10,9 +11,12 @@ use crate::{
     soc::{Description, registers::MONITOR},
 };
 
+/// The assembly source of the code at the reset vector.
 const BOOT: &str = include_str!("../../../firmware/litex_boot.s");
+/// The assembly source of the routine that each hart jumps to when it is done.
 const EXIT: &str = include_str!("../../../firmware/litex_exit.s");
 
+/// Where the debugger's snapshot routine starts in the monitor memory, after the boot code.
 const DEBUGGER_OFFSET: usize = 0x60;
 
 pub struct Firmware {
@@ -32,8 +36,10 @@ impl Firmware {
             let (asked, limit) = (csrs.len(), DumpArea::MAX_CSRS);
             return Err(FitError::TooManyCsrs { asked, limit });
         }
-        // A debugger takes a dozen round trips for each hart, so on a board it reads only those
-        // that do not reach their exit. At a checkpoint it needs the first hart's area for itself.
+        // On a board, have each hart dump its own registers as it exits, because the debugger needs
+        // a dozen round trips for each hart. The debugger then reads only harts that do not exit.
+        // Block snapshots rule this out: at a checkpoint the debugger uses the first hart's dump
+        // area.
         let has_room = soc.harts as u32 * DumpArea::BYTES <= soc.monitor_size / 2;
         let saves_round_trips = soc.is_board() && job.snapshots == Snapshots::End && has_room;
         let dumps_itself = soc.debug.dumps_at_exit() || saves_round_trips;
@@ -41,7 +47,7 @@ impl Firmware {
         Self::assemble(soc, profile, csrs, dumps_itself, entry).map_err(FitError::Firmware)
     }
 
-    /// The firmware for code that is no image, and starts at `entry`.
+    /// The firmware for an ELF that starts at `entry`, as opposed to a generated image.
     pub fn entering_at(soc: &Description, profile: &Profile, entry: u64) -> Result<Self, FitError> {
         Self::assemble(soc, profile, &[], false, entry).map_err(FitError::Firmware)
     }

@@ -8,13 +8,15 @@ use super::{
 };
 use crate::soc::{Description, registers::LOG};
 
+/// The host's read position in the SoC's ring buffer of logs.
 pub struct LogStream {
-    /// The ring's offset in the host's window, and its size in words.
+    /// The ring's byte offset in the gateware's address window.
     start: u32,
+    /// The ring's size in words.
     pub capacity: u32,
-    /// The words that have been read.
+    /// How many words the host has read from the ring.
     pub tail: u32,
-    /// The words of the whole logs that those have given.
+    /// How many words of complete logs have been returned, counted after unpacking.
     given: usize,
     unpacker: Option<Unpacker>,
 }
@@ -38,7 +40,7 @@ impl LogStream {
         }
     }
 
-    /// The words that are queued at `progress`, and have not been read.
+    /// How many words are queued at `progress`, and have not been read.
     pub fn waiting(&self, progress: Progress) -> Result<u32, Inconsistency> {
         let count = progress.log_head.wrapping_sub(self.tail);
         (count <= self.capacity)
@@ -46,7 +48,7 @@ impl LogStream {
             .ok_or(Inconsistency::LogOverflow)
     }
 
-    /// The offsets of the next `count` words.
+    /// The offsets in the gateware's window of the ring's next `count` words.
     pub fn offsets(&self, count: u32) -> Vec<u32> {
         let offset = |index| self.start + 4 * (self.tail.wrapping_add(index) % self.capacity);
         (0..count).map(offset).collect()
@@ -56,8 +58,8 @@ impl LogStream {
         self.unpacker.is_some()
     }
 
-    /// Takes the next words, and gives whole logs, each after its header. Unless the stream is
-    /// packed, the words must be all that were waiting.
+    /// Consumes `words`, just read from the ring, and returns the complete logs, each preceded by
+    /// its header. Unless the stream is packed, `words` must be all that were queued.
     pub fn accept(&mut self, words: Vec<u32>) -> Result<Vec<u32>, Inconsistency> {
         self.tail = self.tail.wrapping_add(words.len() as u32);
         let logs = match &mut self.unpacker {

@@ -1,4 +1,5 @@
-//! How fast a board and its link are, and so how long the host can leave the board alone.
+//! Estimates the speed of a board and its link, to decide how long the host can sleep between
+//! polls.
 //!
 //! Only the number of polls depends on these estimates, and no result does.
 
@@ -14,15 +15,16 @@ use crate::{
     soc::registers::MONITOR,
 };
 
-/// Until a run has been seen.
+/// The assumed cycles per instruction, until a run has been measured.
 pub const CYCLES_PER_INSTRUCTION: f64 = 10.0;
-/// Short enough that a request to stop is served in time.
+/// The longest sleep between two polls. It is short enough to serve a request to stop in time.
 const MAX_PAUSE: Duration = Duration::from_millis(250);
-/// A timer would overshoot a shorter pause.
+/// The shortest sleep between two polls. The host's timer would overshoot a shorter one.
 const MIN_PAUSE: Duration = Duration::from_millis(2);
-/// The clock is measured over at least this long.
+/// The SoC's clock frequency is measured over at least this long.
 const CLOCK_SAMPLE: Duration = Duration::from_millis(50);
 
+/// The measured latency and throughput of a link, and the SoC's clock frequency.
 #[derive(Clone, Copy)]
 pub struct LinkSpeed {
     pub round_trip: Duration,
@@ -32,7 +34,7 @@ pub struct LinkSpeed {
 }
 
 impl LinkSpeed {
-    /// Also gives the last reading of the SoC's counters.
+    /// Times a short read over `bus`. Also returns the last reading of the SoC's counters.
     pub async fn measure(bus: &mut impl Bus) -> Result<(Self, Progress), LinkError> {
         const SAMPLE_BYTES: usize = 2048;
         let first = Progress::after(bus, 0).await?;
@@ -62,10 +64,12 @@ impl fmt::Display for LinkSpeed {
     }
 }
 
+/// Predicts when a running job will next need the host, from the board's measured speed.
 pub struct Pace {
     clock_hz: f64,
     cycles_per_instruction: f64,
-    /// Where the current sample of the clock starts. A simulated board's clock varies.
+    /// The host's time and the SoC's cycle count at the start of the current clock measurement. The
+    /// clock is measured repeatedly because a simulated board's speed varies.
     sample: Option<(Instant, u32)>,
 }
 
@@ -78,7 +82,7 @@ impl Pace {
         }
     }
 
-    /// Takes a reading that has just arrived, from a job that is running.
+    /// Updates the estimate of the clock from a status reading that has just arrived during a job.
     pub fn observe(&mut self, progress: Progress) {
         let now = (Instant::now(), progress.uptime);
         let (since, uptime) = *self.sample.get_or_insert(now);
@@ -88,7 +92,8 @@ impl Pace {
         }
     }
 
-    /// Ends a job. Its `last` progress, if any was read, refines the cycles that an instruction takes.
+    /// Ends a job. `last` is its final status, if that was read, and refines the estimate of cycles
+    /// per instruction.
     pub fn end_job(&mut self, job: &Job, last: Option<Progress>) {
         self.sample = None;
         if let Some(last) = last {
@@ -97,8 +102,8 @@ impl Pace {
         }
     }
 
-    /// The time from `progress` until the job ends or the ring of logs is half full, if that is
-    /// worth a pause. `test_cycles` are those of the job so far.
+    /// The estimated time from `progress` until the job ends or the ring of logs is half full.
+    /// `None` if that is too short to sleep. `test_cycles` counts the job's cycles so far.
     pub fn pause(
         &self,
         job: &Job,
@@ -120,7 +125,8 @@ impl Pace {
                 )
             }
         };
-        // A run that is overdue is polled ever more seldom.
+        // If a run takes longer than predicted, wait a sixth of its time so far, so that polls
+        // become less and less frequent.
         let cycles = (runs * per_run - in_run).max(in_run / 6.0);
         let pause = Duration::try_from_secs_f64(cycles / self.clock_hz).ok()?;
         (pause >= MIN_PAUSE).then_some(pause.min(MAX_PAUSE))

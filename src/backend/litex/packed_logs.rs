@@ -1,21 +1,25 @@
-//! The host's side of `gateware/log_packer.py`, which describes the stream.
+//! Decompresses the logs of reruns. `gateware/log_packer.py` compresses them, and describes the
+//! format: each word of each log has a history, a list of its most recent distinct values.
 
 use super::error::Inconsistency;
 use crate::soc::registers::{LABEL_BITS, PACK_LENGTH_BITS, PACK_OFFSET_BITS, PACK_WAY_BITS};
 
+/// The most values in the history of one log word.
 const MAX_WAYS: usize = 1 << PACK_WAY_BITS;
 
-/// The histories of a program's logs. Each word of a log has `ways` values in them.
+/// The layout of the compressor's histories, which hold the last `ways` distinct values of each
+/// word of each log.
 #[derive(Clone)]
 pub struct Packing {
-    /// For each log, how many words the logs before it have, and how many it has.
+    /// For each log: the total words of the logs before it, and its own length in words.
     logs: Vec<(usize, usize)>,
+    /// The number of values in each history.
     ways: usize,
 }
 
 impl Packing {
-    /// `lengths` are the words of each log. `None` if `room` words cannot hold the table and one
-    /// value for each.
+    /// Lays out the histories in `room` words. `lengths` has each log's length in words. `None` if
+    /// the room cannot hold the table and a history of one value for each log word.
     pub fn new(lengths: &[usize], room: usize) -> Option<Self> {
         let total: usize = lengths.iter().sum();
         let ways = (room.checked_sub(lengths.len())?.checked_div(total)?).min(MAX_WAYS);
@@ -31,7 +35,8 @@ impl Packing {
         self.ways * self.logs.iter().map(|(_, length)| length).sum::<usize>()
     }
 
-    /// The gateware's table, for histories that start `start` words into the script area.
+    /// The table that tells the gateware where each log's histories are and how large. The
+    /// histories begin `start` words into the script area.
     pub fn table(&self, start: usize) -> Vec<u32> {
         let entry = |&(before, length): &(usize, usize)| {
             let shape = (self.ways - 1) << PACK_LENGTH_BITS | length;
@@ -41,29 +46,34 @@ impl Packing {
     }
 }
 
-/// Turns the stream back into the words that the log buffer held. It may arrive in any pieces.
+/// Decompresses the packed stream into the original logs. The stream may arrive in pieces of any
+/// size.
 pub struct Unpacker {
     packing: Packing,
     histories: Vec<u32>,
+    /// The run number of the latest log.
     run: u32,
     stream: Bits,
 }
 
-/// A word of a log, as the stream has it.
+/// How the packed stream encodes one word of a log.
 enum Code {
-    /// Its place in its history.
+    /// A recent value, given by its index in the word's history.
     Known(usize),
+    /// A value that is not in the word's history, given in full.
     New(u32),
 }
 
+/// Reads the packed stream bit by bit.
 #[derive(Default)]
 struct Bits {
     words: Vec<u32>,
+    /// The index in `words` of the next bit to read, counted in bits.
     next: usize,
 }
 
 impl Bits {
-    /// `None` if fewer than `count` bits, which is at most 32, have arrived.
+    /// Reads the next `count` bits, at most 32. `None` if they have not all arrived.
     fn take(&mut self, count: u32) -> Option<u32> {
         let (index, end) = (self.next / 32, self.next + count as usize);
         if end > 32 * self.words.len() {
@@ -119,8 +129,8 @@ impl Unpacker {
         }
     }
 
-    /// Adds one log to `logs`, or skips one bit of filling. `None` if the rest has yet to arrive,
-    /// and then no history has changed.
+    /// Decodes one log into `logs`, or skips one bit of padding. Returns `None`, and changes no
+    /// history, if the log has not fully arrived.
     fn next_log(&mut self, logs: &mut Vec<u32>) -> Option<Result<(), Inconsistency>> {
         let (stream, ways) = (&mut self.stream, self.packing.ways);
         if stream.take(1)? == 0 {
@@ -159,7 +169,8 @@ mod tests {
 
     use super::*;
 
-    /// The gateware makes `stream` of `logs`: tests/python/test_log_packer.py checks that.
+    /// A test vector. tests/python/test_log_packer.py checks that the gateware packs `logs` into
+    /// `stream`.
     #[derive(Deserialize)]
     struct Sample {
         lengths: Vec<usize>,

@@ -21,8 +21,9 @@ use crate::{
     process::ProcessGroup,
 };
 
-/// Loopback loses nothing within this window, and death is seen directly. So the timeouts, which
-/// add up to four minutes, matter only for a simulator that is stopped or stuck.
+/// The UDP settings for a simulator. Loopback loses no packet with this window size, and the
+/// simulator's exit is detected directly. So the timeouts, four minutes in all, matter only if the
+/// simulator is suspended or stuck.
 const LINK_SETTINGS: UdpSettings = UdpSettings {
     depth: 255,
     window: 16,
@@ -30,15 +31,18 @@ const LINK_SETTINGS: UdpSettings = UdpSettings {
     attempts: 24,
     is_liteeth: false,
 };
-/// How long to wait for an exit status: a dying process closes its socket a moment before it has one.
+/// How long to wait for the simulator's exit status after its link breaks. A dying process closes
+/// its socket a moment before its status is available.
 const EXIT_STATUS_WAIT: Duration = Duration::from_secs(2);
 const KEPT_OUTPUT_BYTES: usize = 2000;
 
 pub struct SimProcess {
     path: PathBuf,
     pub(super) child: Child,
-    /// Ends the simulator with the host, and keeps Ctrl-C from it so that the host can finish its run.
+    /// Kills the simulator when hartfuzz ends. It also shields the simulator from Ctrl-C, so that
+    /// hartfuzz can finish the run in progress.
     _group: ProcessGroup,
+    /// The task that collects the end of the simulator's stderr.
     output: Option<JoinHandle<Vec<u8>>>,
 }
 
@@ -107,6 +111,7 @@ impl SimProcess {
         result
     }
 
+    /// Builds the error for a simulator that has exited, with the end of its stderr.
     async fn died(&mut self, status: ExitStatus) -> LitexError {
         let output = match self.output.take() {
             Some(task) => timeout(EXIT_STATUS_WAIT, task)
@@ -127,7 +132,7 @@ impl SimProcess {
     }
 }
 
-/// Drains the pipe, so that RTL which prints never blocks, and gives the end of what came.
+/// Drains the simulator's stderr, so that RTL which prints never blocks. Returns the last bytes.
 async fn read_tail(mut pipe: ChildStderr) -> Vec<u8> {
     let (mut kept, mut chunk) = (Vec::new(), [0; 4096]);
     while let Ok(length @ 1..) = pipe.read(&mut chunk).await {

@@ -6,14 +6,19 @@ use crate::{
     soc::registers::*,
 };
 
-/// One reading of the registers that tell how far a script has come.
+/// One reading of the gateware's status registers, which show how far a job has come.
 #[derive(Clone, Copy)]
 pub struct Progress {
     status: u32,
+    /// How many words the gateware has put in the log ring since the job started.
     pub log_head: u32,
+    /// The number of the latest run, from 0.
     pub run: u32,
+    /// The cycles of the latest run.
     pub run_cycles: u32,
+    /// The SoC's free-running cycle counter, which wraps.
     pub uptime: u32,
+    /// The cycles spent in all runs. The counter wraps.
     pub test_cycles: u32,
 }
 
@@ -23,13 +28,14 @@ impl Progress {
         Ok(Self::from_words(&bus.read(&Self::offsets(cycles)).await?))
     }
 
-    /// The status is read first, so when it says that the script has ended, the rest is final.
+    /// The offsets to read, for a wait of at most `cycles`. The status comes first, so that if it
+    /// shows that the script has ended, the other registers are final.
     pub fn offsets(cycles: u32) -> [u32; 6] {
         let status = WAIT + 4 * cycles;
         [status, UPTIME, TEST_CYCLES, RUN_CYCLES, RUN, LOG_HEAD]
     }
 
-    /// `words` were read from [`Self::offsets`].
+    /// Builds a reading from `words`, which were read at [`Self::offsets`].
     pub fn from_words(words: &[u32]) -> Self {
         Self {
             status: words[0],
@@ -41,10 +47,12 @@ impl Progress {
         }
     }
 
+    /// Whether the `STATUS_*` bit `flag` is set.
     pub fn has(self, flag: u32) -> bool {
         self.status & flag != 0
     }
 
+    /// How the latest run ended. `None` while it is still going.
     pub fn ending(self) -> Option<Ending> {
         let hart = usize::from((self.status >> 8) as u8);
         [
@@ -57,7 +65,7 @@ impl Progress {
     }
 }
 
-/// Adds up the gateware's counters, which wrap.
+/// Accumulates the gateware's 32-bit cycle counters, which wrap, into 64-bit totals.
 #[derive(Clone, Copy)]
 pub struct CycleCounter {
     last: Progress,

@@ -1,4 +1,5 @@
-//! The script that `gateware/rerun.py` follows for one program.
+//! Builds a script: the list of commands with which the gateware's sequencer (`gateware/rerun.py`)
+//! starts, checks and reruns one program.
 
 use std::ops::Range;
 
@@ -36,7 +37,7 @@ impl Bank {
         BANKS + self.number * self.size + (address - self.ram_base) as u32
     }
 
-    /// The end of RAM, which holds the script and which the harts cannot write, in their addresses.
+    /// The hart addresses of the script area: the end of RAM, which the harts cannot write.
     pub fn script_area(self) -> Range<u64> {
         let end = self.ram_base + u64::from(self.size);
         end - layout::reserved_bytes(self.size.into())..end
@@ -69,17 +70,19 @@ pub fn line_copy_writes(soc: &Description, ranges: &[Range<u64>]) -> Vec<[(u32, 
     runs.into_iter().map(writes).collect()
 }
 
+/// The encoded commands that the gateware's sequencer follows for one job.
 pub struct Script {
     pub words: Vec<u32>,
     bank: Bank,
-    /// How the script has its logs packed, if it does.
+    /// The layout for compressing the job's logs. `None` if they are sent uncompressed.
     pub packing: Option<Packing>,
 }
 
 impl Script {
-    /// `salt` keeps the logs of this script apart from those that the SoC has seen before. The
-    /// script copies `monitor` to the monitor memory; it is empty if the host writes that itself.
-    /// With `may_pack`, the logs are packed if the script leaves room for that.
+    /// The script for `job`. `salt` keeps the gateware from dropping a log as a repeat of an
+    /// earlier job's. The script copies `monitor` to the monitor memory; pass none if the host
+    /// writes that memory itself. With `may_pack`, the logs are compressed if there is room for the
+    /// histories.
     pub fn new(
         soc: &Description,
         bank: Bank,
@@ -110,7 +113,8 @@ impl Script {
         let packing_set_up = script.words.len();
         let packed = job.filter.filter(|_| may_pack);
         if packed.is_some() {
-            // Placeholders that change nothing, until the script's length is known.
+            // Reserve two commands, as harmless writes. `pack_logs` overwrites them once the
+            // script's length is known.
             (0..2).for_each(|_| script.set(LOG_TAIL, 0));
         }
 
@@ -137,8 +141,9 @@ impl Script {
         script
     }
 
-    /// Puts the packer's table behind the script, and leaves what follows to its histories. The
-    /// two commands at the word `set_up` then clear those and start the packer.
+    /// Turns on log compression, if there is room. Appends the packer's table to the script, and
+    /// leaves the memory after it for the packer's histories. Overwrites the two commands at word
+    /// index `set_up` with ones that clear the histories and start the packer.
     fn pack_logs(&mut self, filter: &RerunFilter, set_up: usize) {
         let area = self.bank.packed_ring().start - self.bank.script_area().start;
         let room = (area as usize / 4).saturating_sub(self.words.len());
@@ -156,8 +161,9 @@ impl Script {
         self.packing = Some(packing);
     }
 
-    /// A script that clears `zeros`, releases the harts and ends. No watchdog runs. `has_header` asks
-    /// for the words of `firmware/layout.h`.
+    /// A script for an ELF: it clears `zeros`, releases the harts, and ends without waiting for
+    /// them. No watchdog runs. With `has_header`, it also fills in the header of
+    /// `firmware/layout.h`.
     pub fn without_end(
         soc: &Description,
         bank: Bank,
@@ -198,7 +204,8 @@ impl Script {
         script
     }
 
-    /// Tells the harts where the external lines, the device and the DMA master are.
+    /// Writes the header words that tell the harts where the external interrupt lines, the device
+    /// with side effects and the DMA master are.
     fn describe_agents(&mut self, soc: &Description) {
         let bank = self.bank;
         let dma_address = if soc.has_dma { soc.device_address } else { 0 };
@@ -214,6 +221,7 @@ impl Script {
         }
     }
 
+    /// The offset in the gateware's window at which the next command will lie.
     fn next_offset(&self) -> u32 {
         self.bank.offset(self.bank.script_area().start) + 4 * self.words.len() as u32
     }
@@ -223,10 +231,12 @@ impl Script {
             .extend([operation | (count as u32) << 4, operand]);
     }
 
+    /// Appends a command that writes `word` to `offset` in the gateware's window.
     fn set(&mut self, offset: u32, word: u32) {
         self.copy(offset, &[word]);
     }
 
+    /// Appends commands that write `words` from `offset` on. A run of equal words is stored once.
     fn copy(&mut self, offset: u32, words: &[u32]) {
         for (offset, words) in (offset..)
             .step_by(4 * MAX_COMMAND_WORDS)
@@ -238,6 +248,7 @@ impl Script {
         }
     }
 
+    /// Appends commands that apply `operation` to each word of `range`, given in hart addresses.
     fn gather(&mut self, operation: u32, range: &Range<u64>) {
         for start in range.clone().step_by(4 * MAX_COMMAND_WORDS) {
             let count = MAX_COMMAND_WORDS.min((range.end - start) as usize / 4);
@@ -245,6 +256,8 @@ impl Script {
         }
     }
 
+    /// Appends the commands that follow each run: copy the cached results to RAM, check the digest
+    /// of the predicted values, and queue the logs.
     fn check_and_log(&mut self, soc: &Description, image: &Image, filter: &RerunFilter, salt: u32) {
         for writes in line_copy_writes(soc, &image.results) {
             for (register, value) in writes {
@@ -266,6 +279,7 @@ impl Script {
         }
     }
 
+    /// Appends the commands that undo a run's changes to RAM, for the next run.
     fn restore(&mut self, filter: &RerunFilter) {
         // The harts are held first, so that no write-back of the last run lands on what is restored.
         self.set(HOLD, HOLD_HARTS | HOLD_DEBUG);

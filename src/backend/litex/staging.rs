@@ -21,12 +21,13 @@ use crate::{
     },
 };
 
-/// A job on its way into a bank.
+/// A job that is laid out for a bank of RAM, and may be partly uploaded.
 pub struct StagedJob {
     /// The parts of the job that decide what is uploaded.
     source: (Image, Option<RerunFilter>, Snapshots, Option<u64>),
     pub upload: Upload,
-    /// The monitor's words, if the host writes them. Empty if the script copies them.
+    /// The contents of the monitor (boot) memory, if the host writes them. Empty if the script
+    /// copies them.
     pub monitor: Vec<u32>,
     pub debugger: Debugger,
     pub packing: Option<Packing>,
@@ -78,7 +79,8 @@ impl StagedJob {
     }
 }
 
-/// An image may come from a file, and must not reach the gateware's registers or the other bank.
+/// Checks that the job fits the SoC. An image may come from a file, so its addresses are checked
+/// too: they must not reach the gateware's registers or the other bank.
 fn check_fit(
     job: &Job,
     soc: &Description,
@@ -109,8 +111,8 @@ fn check_fit(
     Ok(())
 }
 
-/// Lays an ELF out in `bank`, with a script that starts it. Long stretches of zeros are left to the
-/// script, since a link is slow.
+/// Lays an ELF out in `bank`, with a script that starts it. The script also clears long ranges of
+/// zeros, which saves uploading them over a slow link.
 pub fn stage_executable(
     executable: &Executable,
     bank: Bank,

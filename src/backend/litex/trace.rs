@@ -1,4 +1,4 @@
-//! Reads the rings of `gateware/bus_trace.py`.
+//! Reads the last transfers of each bus from the ring buffers of `gateware/bus_trace.py`.
 
 use crate::{
     link::{Bus, LinkError},
@@ -7,10 +7,13 @@ use crate::{
 };
 
 const _: () = assert!(TRACE_READ_BYTES as u64 == BusTrace::READ_BYTES);
+/// The position, in a bus's status word, of the field that says what the bus waits for.
 const REASON_SHIFT: u32 = 5;
+/// The bit of a bus's status word that is set when nothing has changed for 1,024 cycles.
 const STILL: u32 = 1 << 8;
 
-/// The filled slots of a ring, oldest first. `head` has the bit `slots` set once it has wrapped.
+/// The indices of a ring's filled slots, oldest first. `head` is the next slot, plus `slots` once
+/// the ring has wrapped.
 fn filled_slots(head: u32, slots: u32) -> impl Iterator<Item = u32> {
     let next = head % slots;
     let older = if head & slots != 0 { next } else { slots };
@@ -40,6 +43,7 @@ pub async fn read(bus: &mut impl Bus, soc: &Description) -> Result<Option<BusTra
     }))
 }
 
+/// Decodes one bus's status word and ring of addresses.
 fn history(traced: &TracedBus, status: u32, ring: &[u32]) -> BusHistory {
     let transfer = |slot: u32| Transfer {
         address: (ring[slot as usize] & !3).into(),

@@ -1,4 +1,5 @@
-//! Fills a bank, a slice at a time, so that the host can attend to a running program in between.
+//! Uploads a job to a bank of RAM, one slice (a few blocks) at a time, so that the host can serve
+//! the running job in between.
 
 use std::collections::BTreeMap;
 
@@ -9,20 +10,24 @@ use crate::{
 };
 
 const BLOCK_WORDS: usize = BLOCK_BYTES as usize / 4;
-/// A slice is short enough that the log buffer does not fill meanwhile, and that one lost byte costs little.
+/// The blocks that one call of `Upload::step` sends. They are few enough that the log buffer does
+/// not fill meanwhile, and that little must be resent after a lost byte.
 const BLOCKS_PER_SLICE: usize = 31;
-/// Each slice costs a round trip, so they are longer on a link that has lost nothing yet.
+/// The blocks of one slice on a board's link that has lost nothing yet. Longer slices are faster,
+/// because each slice costs a round trip.
 const BLOCKS_PER_LONG_SLICE: usize = 256;
-/// From slow memory, this many checksums take as long as a packet of words. A read of more could
-/// outlast the link's timeout.
+/// The most checksums in one read, if the SoC's memory is slow. Computing this many takes as long
+/// as a packet of plain words, and more could outlast the link's timeout.
 const SLOW_CHECKSUMS_PER_READ: usize = 8;
 /// The upload fails after this many rounds of resending in a row that repair no block.
 const MAX_FAILED_ROUNDS: u32 = 16;
 
+/// An upload in progress. Blocks whose checksum is wrong are sent again.
 pub struct Upload {
     pub bank: Bank,
     /// The blocks to upload, by their offsets. Words that the image does not set are zero.
     blocks: BTreeMap<u32, [u32; BLOCK_WORDS]>,
+    /// The offsets of the blocks that have yet to be sent, or sent again.
     unsent: Vec<u32>,
     /// The fewest blocks that any check has found wrong.
     fewest_wrong: usize,
@@ -33,7 +38,7 @@ pub struct Upload {
 }
 
 impl Upload {
-    /// `parts` are words at the harts' addresses.
+    /// Plans the upload of `parts`. Each part is a hart address and the words that start there.
     pub fn new(
         bank: Bank,
         slow_memory: bool,
@@ -70,6 +75,7 @@ impl Upload {
         self.unsent.is_empty() && !self.is_open
     }
 
+    /// Sends the next slice of blocks. Once all are sent, verifies their checksums.
     pub async fn step(&mut self, link: &mut LinkGuard) -> Result<(), LinkError> {
         if self.unsent.is_empty() {
             return self.close_and_check(link).await;
@@ -103,7 +109,8 @@ impl Upload {
         Ok(())
     }
 
-    /// Every block is checked each time, since a garbled address can spoil one that was right.
+    /// Write-protects the bank, and queues each block whose checksum is wrong for resending. Every
+    /// block is checked each time, since a garbled address can overwrite a block that was right.
     async fn close_and_check(&mut self, link: &mut LinkGuard) -> Result<(), LinkError> {
         link.write(OPEN_BANKS, &[0]).await?;
         self.is_open = false;

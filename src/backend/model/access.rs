@@ -7,7 +7,7 @@ use super::tlb::Tlb;
 use crate::isa::Inst;
 use crate::iss::Hart;
 
-/// What an access needs from the rest of the machine.
+/// The parts of the hart and the machine that a memory access reads or updates.
 pub struct Context<'a, 'm> {
     pub hart: &'a Hart,
     pub tlb: &'a mut Tlb,
@@ -16,8 +16,8 @@ pub struct Context<'a, 'm> {
     pub now: u64,
 }
 
-/// Gives an access its physical address. `None` if it traps, is misaligned or must set an A or D
-/// bit.
+/// Translates the address of an access by hart `id`, and records it in `event`. `None` if the
+/// access traps, is misaligned or must set an A or D bit.
 #[inline]
 pub fn locate(
     id: u8,
@@ -49,7 +49,8 @@ pub fn locate(
     event.bytes
 }
 
-/// Whether the delay of an access that nothing holds back is over. The first call draws the delay.
+/// Whether the access's random delay is over. Call this only once no ordering rule holds the access
+/// back, because the first call draws the delay.
 pub fn is_due(event: &mut Event, context: &mut Context) -> bool {
     if event.has_no_delay {
         return true;

@@ -1,4 +1,4 @@
-//! An instruction cache that keeps stale lines for as long as the manual lets it.
+//! An instruction cache that keeps stale lines for as long as the ISA manual allows.
 
 use super::tlb::Tlb;
 use crate::isa;
@@ -11,7 +11,8 @@ pub struct InstructionCache {
     /// The physical address of each line.
     tags: [Option<u64>; LINES],
     lines: [[u8; LINE_BYTES]; LINES],
-    /// The virtual address and the index of the line in use, if all of it may be fetched.
+    /// The virtual address and the index of the line that was last fetched from. `None` unless PMP
+    /// allows a fetch of the whole line.
     current: Option<(u64, usize)>,
 }
 

@@ -1,4 +1,5 @@
-//! One hart of the model: fetch, the instructions that run alone, interrupts and waiting.
+//! One hart of the model: fetch, interrupts, stalls, and the instructions that run only when no
+//! other is in flight.
 
 use super::access::Context;
 use super::caches::InstructionCache;
@@ -27,22 +28,26 @@ pub struct Cpu<'a> {
     /// The state after the last retired instruction.
     pub hart: Hart,
     pub window: Window,
+    /// The status in x31 with which the hart reached the exit routine. `None` while it runs.
     pub exit_status: Option<u64>,
     /// The hart's state at each checkpoint that it has passed.
     pub at_checkpoints: Vec<Hart>,
     id: usize,
+    /// The address of the exit routine.
     exit: u64,
     asid_mask: u64,
     /// The pcs of the checkpoints that are still ahead.
     checkpoints: &'a [u64],
     tlb: Tlb,
     icache: InstructionCache,
+    /// The current tick, which is the model's unit of time.
     now: u64,
     latency_phase: LatencyPhase,
     /// No instruction starts before this tick.
     stalled_until: u64,
     in_wfi: bool,
     reservation_wait: ReservationWait,
+    /// The size of the cache block that a `cbo.*` instruction acts on.
     block_bytes: u64,
     /// A misaligned access that is under way. Nothing else starts until it has retired.
     split_access: Option<SplitAccess>,
@@ -55,11 +60,11 @@ pub struct Cpu<'a> {
     interrupt_due: Option<u64>,
     faults: FaultSet,
     msip_addresses: Vec<u64>,
-    /// The tick of the last `mret`, for [`Fault::T1`].
+    /// The tick of the last `mret`. Only the planted fault [`Fault::T1`] uses it.
     mret_at: Option<u64>,
-    /// The tick of the last read of `mip`, for [`Fault::X1`].
+    /// The tick of the last read of `mip`. Only the planted fault [`Fault::X1`] uses it.
     mip_read_at: u64,
-    /// The tick at which `clint_lines` last changed, for [`Fault::X1`].
+    /// The tick at which `clint_lines` last changed. Only the planted fault [`Fault::X1`] uses it.
     clint_lines_changed_at: u64,
     previous_clint_lines: u64,
 }
@@ -111,7 +116,8 @@ impl<'a> Cpu<'a> {
         cpu
     }
 
-    /// Starts one instruction a tick, and performs accesses as they fall due.
+    /// Runs the hart until the tick `end`. It starts one instruction each tick, and performs each
+    /// access when its delay is over.
     #[inline]
     pub fn run_until(&mut self, end: u64, system: &mut System) {
         self.sample_clint(system);
@@ -161,7 +167,7 @@ impl<'a> Cpu<'a> {
         }
     }
 
-    /// Runs `action` on the window, then retires what has finished.
+    /// Runs `action` on the instruction window, then retires the instructions that have finished.
     #[inline]
     fn with_window(&mut self, system: &mut System, action: impl FnOnce(&mut Window, &mut Context)) {
         let mut context = Context {
@@ -198,12 +204,13 @@ impl<'a> Cpu<'a> {
         }
     }
 
-    /// For code that is no image, and may have any instruction at the address of the exit routine.
+    /// Stops treating the exit routine's address as the end of the run. An ELF, unlike a generated
+    /// image, may have any instruction there.
     pub fn ignore_exit(&mut self) {
         self.exit = u64::MAX;
     }
 
-    /// Call it after every change of the pc.
+    /// Records a checkpoint and notifies the observer. Call this after every change of the pc.
     #[inline]
     fn arrive(&mut self, system: &mut System) {
         self.record_checkpoint();
@@ -322,6 +329,8 @@ impl<'a> Cpu<'a> {
             .address(self.hart.x[access.rs1.index()], access.imm)
     }
 
+    /// Whether the planted fault [`Fault::N2`] makes `store` trap: a byte or halfword store to
+    /// `msip`.
     #[inline]
     fn refuses_narrow_store(&self, store: Inst) -> bool {
         self.faults.has(Fault::N2)
@@ -362,7 +371,8 @@ impl<'a> Cpu<'a> {
     /// Takes an exception, which does not drain the store buffer. Returns true, the result of
     /// `start_next` for a hart that made progress.
     fn trap(&mut self, mut exception: Exception, system: &mut System) -> bool {
-        // Where the profile leaves `tval` open, it is zero or informative at random.
+        // If the profile does not specify `tval` for this trap, pick at random between zero and the
+        // informative value.
         if !exception.tval_known && system.timing.random_bits() & 1 == 0 {
             exception.tval = 0;
         }
@@ -441,7 +451,7 @@ impl<'a> Cpu<'a> {
         true
     }
 
-    /// Runs a cache-block operation or an `amocas` on a pair. False if it must wait.
+    /// Runs a cache-block operation or an `amocas` on a register pair. False if it must wait.
     fn run_wide_access(&mut self, inst: Inst, length: usize, system: &mut System) -> bool {
         let (hart, memory) = (&self.hart, &*system.memory);
         let located = hart.locate(memory, inst.op, self.address_of(inst), &mut |address| {
@@ -473,7 +483,8 @@ impl<'a> Cpu<'a> {
         true
     }
 
-    /// Performs a part of the misaligned access, and lets other harts run before the next.
+    /// Performs some bytes of the misaligned access in progress, and lets other harts run before
+    /// the next bytes.
     #[cold]
     fn continue_split_access(&mut self, system: &mut System) -> bool {
         let value = self
@@ -537,7 +548,8 @@ impl<'a> Cpu<'a> {
         }
         self.tlb.forget(address);
         self.window.next_runs_alone = false;
-        // An aligned access is an ordinary one now, and starts again.
+        // Only a misaligned access is completed here. An aligned one now has its A and D bits set,
+        // so it is fetched again and runs as an ordinary access.
         let is_misaligned = size > 0 && !address.is_multiple_of(size as u64);
         if is_misaligned
             && location.is_single_access()

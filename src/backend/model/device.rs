@@ -1,9 +1,12 @@
-//! The gateware's device with side effects. An access acts on it when it is performed.
+//! A model of the gateware's memory-mapped test device, whose reads and writes have side effects.
+//! The side effect happens when the access is performed.
 
 use super::{dma::Dma, event::Bytes};
 use crate::program::device::{CHANNEL_BYTES, ChannelState, DMA_CHANNEL, PAGE_BYTES, SUM};
 
+/// The memory-mapped test device: channels with side effects, and the DMA master's registers.
 pub struct Device {
+    /// The address of the device's page. `None` if the machine has no device.
     page: Option<u64>,
     channels: [ChannelState; DMA_CHANNEL as usize],
     pub dma: Dma,
@@ -18,12 +21,14 @@ impl Device {
         }
     }
 
+    /// Whether `bytes` lie in the device's page.
     #[inline]
     pub fn holds(&self, bytes: Bytes) -> bool {
         self.page == Some(bytes.doubleword / PAGE_BYTES * PAGE_BYTES)
     }
 
-    /// The channel and the register whose first doubleword holds `bytes`.
+    /// The channel number and the register offset that `bytes` address. `None` unless they lie in
+    /// the first doubleword of a register.
     fn register(bytes: Bytes) -> Option<(usize, i32)> {
         let offset = bytes.doubleword % PAGE_BYTES;
         let (channel, register) = (offset / CHANNEL_BYTES, (offset % CHANNEL_BYTES) as i32);
@@ -39,6 +44,7 @@ impl Device {
         })
     }
 
+    /// Applies the side effect of a read of `bytes`. [`Self::peek`] gives the value.
     #[cold]
     pub fn read(&mut self, bytes: Bytes) {
         if let Some((channel, register)) = Self::register(bytes).filter(|_| bytes.mask & 0xf != 0)

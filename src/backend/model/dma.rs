@@ -4,14 +4,19 @@ use crate::program::device::{
     DMA_ADDRESS, DMA_COMMAND, DMA_OVERRUN, DMA_STRIDE, DMA_VALUE, DmaCommand,
 };
 
+/// The state of the model's DMA master.
 #[derive(Clone, Copy, Default)]
 pub struct Dma {
     pub(super) address: u32,
+    /// The bytes from the start of one burst to the start of the next.
     pub(super) stride: u32,
+    /// The next word to write, or the running checksum of the words that were read.
     pub(super) value: u32,
     pub(super) command: DmaCommand,
     pub(super) bursts_left: u32,
+    /// The error bits `DMA_OVERRUN` and `DMA_REFUSED`.
     pub(super) flags: u32,
+    /// The index of the next beat within the current burst.
     pub(super) beat: u32,
     /// The tick of the next beat.
     pub(super) due: Option<u64>,

@@ -3,11 +3,13 @@
 use super::{dma::Dma, event::Bytes, system::System};
 use crate::program::device::{DMA_REFUSED, DMA_STEP, DmaCommand, selected_bytes};
 
-/// Stands in place of a hart's number where the model notes who uses memory.
+/// The id under which the sharing predictor records the DMA master's accesses, in place of a hart
+/// id.
 const AGENT: u8 = u8::MAX - 1;
 
 impl Dma {
-    /// The master after the beats that are due at the tick `now`. It must be busy.
+    /// Returns the DMA master's state after its next beat, if that is due at the tick `now`. The
+    /// master must be busy.
     pub fn advanced(mut self, now: u64, system: &mut System) -> Self {
         let gap = u64::from(self.command.gap) * u64::from(self.beat == 0);
         let draw = || now + gap / 4 + system.timing.log_uniform(5);

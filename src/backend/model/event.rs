@@ -2,6 +2,7 @@
 
 use crate::isa::{Class, Inst, Op, fence};
 
+/// The class of an instruction, as far as memory ordering is concerned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Load,
@@ -13,6 +14,7 @@ pub enum Kind {
     FailingSc,
     /// A conditional branch or a jump.
     Branch,
+    /// A `fence`, with its predecessor (`before`) and successor (`after`) sets.
     Fence {
         before: u8,
         after: u8,
@@ -24,8 +26,9 @@ pub enum Kind {
 /// Some bytes of an aligned doubleword of physical memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bytes {
+    /// The address of the doubleword.
     pub doubleword: u64,
-    /// A bit for each byte.
+    /// Bit `n` is set if byte `n` of the doubleword is included.
     pub mask: u8,
 }
 
@@ -73,7 +76,7 @@ pub struct Event {
     pub data: Option<u64>,
     /// Whether the access is performed, the result computed, or the branch resolved.
     pub done: bool,
-    /// The bytes of a performed load that another hart has written since.
+    /// A mask of the bytes that another hart has written since this load was performed.
     pub overwritten: u8,
     /// Whether a later access has been performed irrevocably, so that this one can no longer be
     /// squashed.
@@ -93,16 +96,18 @@ pub struct FaultTriggers {
     /// The instruction is an `amoswap` or a branch to the next instruction, so its effect is known
     /// without waiting.
     pub has_known_outcome: bool,
-    /// The address's offset in its page, if only a zero idiom such as `xor t0, a0, a0` makes it
-    /// wait.
+    /// The address's offset in its page, if it is known early: no pending load feeds it, except
+    /// through a zero idiom such as `xor t0, a0, a0`.
     pub early_offset: Option<u16>,
-    /// The store data, if only a zero idiom makes it wait.
+    /// The store data, if it is known early: no pending load feeds it, except through a zero idiom
+    /// such as `xor t0, a0, a0`.
     pub early_data: Option<u64>,
     /// The address, or for arithmetic the result, had to wait for a division.
     pub waits_on_division: bool,
     /// The load overlapped a wider doubleword store that was not performed yet.
     pub has_size_mismatch: bool,
-    /// What an `amocas` would have read when nothing but its delay held it back.
+    /// The value in memory when an `amocas` first became free to be performed, before its random
+    /// delay.
     pub early_value: Option<u64>,
     /// The store is a part of a `cbo.zero` of memory that harts share.
     pub zeroes_block: bool,
@@ -127,7 +132,7 @@ impl Event {
         };
         Event {
             kind,
-            // `sc.aq` and `lr.rl` promise nothing without the other bit.
+            // The ISA guarantees no ordering for `sc.aq` without `rl`, or for `lr.rl` without `aq`.
             acquire: inst.aq && (inst.rl || kind != Kind::Sc),
             release: inst.rl && (inst.aq || kind != Kind::Lr),
             bytes: None,
@@ -146,7 +151,8 @@ impl Event {
         }
     }
 
-    /// A store with its address and data, which is a part of a wider access.
+    /// A store whose address and data are known. It stands for one part of a wider access, such as
+    /// `cbo.zero`.
     pub fn store(bytes: Bytes, data: u64) -> Event {
         Event {
             bytes: Some(bytes),
@@ -163,6 +169,7 @@ impl Event {
         matches!(self.kind, Kind::Store | Kind::Amo | Kind::Sc)
     }
 
+    /// Whether the instruction computes a memory address, even if that is not known yet.
     pub fn has_address(&self) -> bool {
         self.reads() || self.writes() || self.kind == Kind::FailingSc
     }
@@ -188,7 +195,8 @@ impl Event {
         }
     }
 
-    /// The mask of those of `bytes` that this access is known to touch.
+    /// The mask of the bytes that this access has in common with `bytes`. Zero while its address is
+    /// unknown.
     pub fn overlap(&self, bytes: Bytes) -> u8 {
         self.bytes
             .filter(|own| own.doubleword == bytes.doubleword)

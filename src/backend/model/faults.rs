@@ -1,8 +1,8 @@
 //! Bugs that can be planted in the model, to show that programs reach them.
 //!
-//! Five are modelled on those that HartBreaker found in real cores. Thirteen each break one rule of
-//! preserved program order, on memory that harts share. Three concern the device and the DMA
-//! master. The rest lie in what Rocket lacks.
+//! Five are modelled on bugs that the HartBreaker fuzzer found in real cores. Thirteen each break
+//! one rule of preserved program order, on memory that harts share. Three concern the device and
+//! the DMA master. The rest are in features that Rocket lacks.
 
 use crate::isa::Extension;
 use crate::profile::{AccessedDirty, Misaligned, Profile};
@@ -10,23 +10,35 @@ use crate::profile::{AccessedDirty, Misaligned, Profile};
 /// One planted fault. [`FAULTS`] describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
+    /// HartBreaker's bug B1: a load that ran ahead of another of the same address is not replayed.
     B1,
+    /// HartBreaker's bug N1: a load that overlaps a wider pending store replays no younger load.
     N1,
+    /// HartBreaker's bug N2: a byte or halfword store to `msip` raises an access fault.
     N2,
+    /// HartBreaker's bug T1: after `mret`, a fetch fault is taken before a pending interrupt.
     T1,
+    /// HartBreaker's bug X1: two reads of `mip` are reordered.
     X1,
+    /// A misaligned store writes stale values to the rest of its second doubleword.
     MisalignedMerge,
+    /// Setting A or D writes the TLB's stale copy of the page-table entry back to memory.
     StaleEntryWritten,
     /// Breaks the rule of preserved program order with this number.
     Rule(u8),
     CasNotAtomic,
+    /// An `amocas` on a register pair compares only the low half.
     CasLowHalf,
+    /// An `amocas` on a register pair writes its two halves at different times.
     CasTorn,
+    /// A load-acquire passes an earlier store-release, as RCpc allows and Zalasr does not.
     ZalasrRcpc,
     FlushDropsStore,
+    /// A load misses its own hart's `cbo.zero` while that is in the store buffer.
     ZeroNotForwarded,
     WrsMissesStore,
     DeviceSpeculated,
+    /// A store to the device passes earlier stores to RAM despite `fence w,o`.
     DoorbellEarly,
     DmaKeepsReservation,
 }
@@ -71,7 +83,7 @@ impl Fault {
         matches!(self, Self::Rule(_))
     }
 
-    /// The extension that the fault lies in, unless every core has the instructions.
+    /// The ISA extension whose instructions have the fault. `None` if it needs no particular one.
     pub fn extension(self) -> Option<Extension> {
         match self {
             Self::CasNotAtomic | Self::CasLowHalf | Self::CasTorn => Some(Extension::Zacas),
@@ -83,6 +95,7 @@ impl Fault {
         }
     }
 
+    /// The part of the core that has the fault, as `hartfuzz soc faults` lists it.
     pub fn area(self) -> &'static str {
         match self {
             Self::Rule(_) => "ordering",
@@ -95,7 +108,7 @@ impl Fault {
         }
     }
 
-    /// Whether a core of this profile has the part that the fault lies in.
+    /// Whether the profile's core has the feature that this fault breaks.
     pub fn fits(self, profile: &Profile) -> bool {
         match self {
             Self::MisalignedMerge => profile.choices.misaligned == Misaligned::Work,
@@ -111,6 +124,7 @@ impl Fault {
         }
     }
 
+    /// The fault's bit in a [`FaultSet`].
     fn bit(self) -> u32 {
         1 << match self {
             Self::Rule(number) => number,

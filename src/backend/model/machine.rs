@@ -16,20 +16,21 @@ use crate::program::{Ending, Image, Observation, Segment, Snapshot, device};
 /// The watchdog's limit in ticks: a fixed part, plus a part for each instruction of each hart.
 const WATCHDOG_TICKS: u64 = 200_000;
 const WATCHDOG_TICKS_PER_INSTRUCTION: u64 = 200;
-/// The ticks that an ELF gets unless it or the user says otherwise.
+/// The default time limit of an ELF in ticks, unless the ELF or the user states one.
 const EXECUTABLE_TICKS: u64 = 20_000_000;
 
-/// Where the device lies, in a part of the CLINT's addresses that is otherwise unused.
+/// The offset of the memory-mapped test device from the CLINT's base, in a range that the CLINT
+/// does not use.
 const DEVICE_IN_CLINT: u64 = 0x2000;
 
-/// What RAM holds outside the image.
+/// The byte that fills RAM outside the image.
 const UNWRITTEN_BYTE: u8 = 0xa5;
 
 /// A multi-hart machine that runs images without any RTL.
 pub struct Model {
     profile: Profile,
     reset_harts: Vec<Hart>,
-    /// The CSRs whose value reset leaves open.
+    /// The CSRs whose value after reset is unspecified.
     undefined_csrs: Vec<Csr>,
     memory: Memory,
     faults: FaultSet,
@@ -64,7 +65,7 @@ impl Model {
         self.run_with(image, timing_seed, snapshots, None)
     }
 
-    /// Runs the image, and shows `observer` every instruction that a hart comes to.
+    /// Runs the image, and calls `observer` before each instruction of each hart.
     pub fn trace(&mut self, image: &Image, timing_seed: u32, observer: Observer) -> Observation {
         self.run_with(image, timing_seed, Snapshots::End, Some(observer))
     }
@@ -171,11 +172,13 @@ impl Model {
         }
     }
 
-    /// Writes the words of `firmware/layout.h` that a target fills in.
+    /// Writes the header words at the start of RAM that every target must provide: see
+    /// `firmware/layout.h`.
     fn fill_header(&mut self, timing_seed: u32) {
         let (memory, map) = (&mut self.memory, self.profile.memory);
         memory.write(map.ram_base + TIMING_SEED_OFFSET, 4, timing_seed.into());
-        // The model's external lines count in the CLINT's time.
+        // The model times its external interrupt lines by `mtime`, so it offers them only if the
+        // core has a timer.
         if self.profile.choices.timer {
             let word = layout::lines_word(memory.lines_register(), 0, false);
             memory.write(map.ram_base + LINES_OFFSET, 4, word.into());
@@ -261,7 +264,8 @@ fn new_system<'a>(
     }
 }
 
-/// Runs the harts in turn, a short time slice each, until all exit, one traps, or the time `is_up`.
+/// Runs the harts in turn, a short time slice each, until all exit, one traps, or `is_up` says that
+/// the time has run out.
 fn run_to_end(
     cpus: &mut [Cpu],
     system: &mut System,

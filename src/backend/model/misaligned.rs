@@ -5,8 +5,10 @@ use super::faults::{Fault, FaultSet};
 use super::system::System;
 use crate::isa::{Class, Inst};
 
+/// A misaligned access in progress.
 pub struct SplitAccess {
     pub inst: Inst,
+    /// The instruction's length in bytes.
     pub length: usize,
     address: u64,
     /// What a store writes, or what a load has read so far.
@@ -18,7 +20,7 @@ pub struct SplitAccess {
 }
 
 impl SplitAccess {
-    /// An access to contiguous RAM at the physical `address`.
+    /// Starts an access at the physical `address`. All its bytes must be contiguous in RAM.
     pub fn new(
         inst: Inst,
         length: usize,
@@ -41,7 +43,7 @@ impl SplitAccess {
         }
     }
 
-    /// Accesses some of the bytes that are left. After the last, gives all of them.
+    /// Accesses a random subset of the remaining bytes. Once none remain, returns the whole value.
     pub fn perform_part(&mut self, system: &mut System) -> Option<u64> {
         let part = self.pending & system.timing.random_bits() as u8;
         for index in (0..8).filter(|index| part >> index & 1 != 0) {

@@ -67,6 +67,7 @@ pub fn is_csr_access_fenced<'a>(
     })
 }
 
+/// Whether a rule other than a fence keeps `b` waiting for `a`, which is not performed yet.
 fn must_wait(a: &Event, b: &Event, rules: Rules) -> bool {
     let is_broken = |number, case: bool| rules.is_broken(number, b) && case;
     if is_broken(8, (a.kind, b.kind) == (Kind::Lr, Kind::Sc)) {
@@ -96,7 +97,8 @@ fn must_wait(a: &Event, b: &Event, rules: Rules) -> bool {
         || a.is_memory() && b.is_memory() && in_memory()
 }
 
-/// A store waits for earlier accesses to its bytes. So do an LR and a device read, which never forward.
+/// Rule 1: a store waits for earlier accesses to its bytes. So do an LR and a device read, which
+/// never take forwarded data.
 fn rule_1_same_address(a: &Event, b: &Event) -> bool {
     !b.is_revocable() && b.bytes.is_some_and(|bytes| a.overlap(bytes) != 0)
 }
@@ -115,12 +117,14 @@ pub fn rule_2_stale_load<'a>(
     })
 }
 
-/// A load that could not run again must not run ahead of another of the same byte.
+/// Rule 2: a load that can no longer be replayed (is pinned) must not run ahead of an earlier load
+/// of the same byte.
 fn rule_2_pinned_load(a: &Event, b: &Event) -> bool {
     b.pinned && a.reads() && b.bytes.is_some_and(|bytes| a.overlap(bytes) != 0)
 }
 
-/// Whether a load among `earlier` has run ahead of another of the same byte.
+/// Whether a load among `earlier` has run ahead of another load of the same byte, and so may still
+/// have to be replayed.
 fn rule_2_may_still_replay<'a>(earlier: impl Iterator<Item = &'a Event>) -> bool {
     let mut ahead = SmallVec::<[Bytes; 16]>::new();
     for a in earlier {
@@ -138,11 +142,13 @@ fn rule_2_may_still_replay<'a>(earlier: impl Iterator<Item = &'a Event>) -> bool
     false
 }
 
+/// Rule 3: an AMO or SC does not forward its data before it is performed.
 fn rule_3_atomic_source(a: &Event) -> bool {
     a.kind != Kind::Store
 }
 
-/// The sets that `event`, if it is a fence, orders before an access in `sets`.
+/// If `event` is a fence whose successor set meets `sets`, returns its predecessor set (I, O, R,
+/// W). Otherwise 0.
 fn sets_fenced_by(event: &Event, sets: u8) -> u8 {
     match event.kind {
         Kind::Fence { before, after } if after & sets != 0 => before,
@@ -168,7 +174,7 @@ fn rule_7_both_annotated(a: &Event, b: &Event) -> bool {
     (a.acquire || a.release) && (b.acquire || b.release)
 }
 
-/// A hart has one reservation, so its LRs and SCs are performed in program order.
+/// Rule 8: a hart has one reservation, so its LRs and SCs are performed in program order.
 fn rule_8_paired(a: &Event, b: &Event) -> bool {
     let reserves = |event: &Event| matches!(event.kind, Kind::Lr | Kind::Sc | Kind::FailingSc);
     reserves(a) && reserves(b)
@@ -200,6 +206,7 @@ fn rule_13_unknown_address(a: &Event, b: &Event) -> bool {
     a.has_address() && a.bytes.is_none() && !b.is_revocable()
 }
 
+/// Whether TSO or sequential consistency, if that is the `model`, orders `a` before `b`.
 fn stronger_model(a: &Event, b: &Event, model: MemoryModel) -> bool {
     match model {
         MemoryModel::Rvwmo => false,

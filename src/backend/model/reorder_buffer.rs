@@ -15,19 +15,23 @@ pub struct Slot {
     pub inst: Inst,
     pub pc: u64,
     pub length: usize,
-    /// The operands. One whose producer has not finished is a prediction.
+    /// The values of the source operands. A value is only a prediction until its producer has
+    /// finished.
     pub sources: [u64; 3],
-    /// For each source, how many slots back its awaited producer is, or 0.
+    /// For each source operand: how many slots back its unfinished producer is, or 0 if the value
+    /// is ready.
     pub awaited: [u8; 3],
-    /// A prediction until the event is done. Predictions only steer the fetch.
+    /// The result and the next pc. They are predictions until `event.done`, and predictions only
+    /// steer the fetch.
     pub result: InstResult,
     pub event: Event,
-    /// Whether a zero idiom makes the predicted result right, whatever the awaited producers give.
+    /// Whether the predicted result is sure to be right, because it depends on unfinished producers
+    /// only through a zero idiom such as `xor t0, a0, a0`.
     is_known_early: bool,
 }
 
-/// Index 0 is the oldest instruction. Slots come and go only through the methods, which keep
-/// `writers` in step.
+/// A hart's instructions in flight, the oldest at index 0. Slots are added and removed only through
+/// the methods, which keep `writers` up to date.
 pub struct ReorderBuffer {
     slots: VecDeque<Slot>,
     /// The serial number of the oldest slot. Later slots count up from it.

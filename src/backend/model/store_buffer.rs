@@ -10,7 +10,7 @@ use super::system::System;
 const CAPACITY: usize = 24;
 
 pub struct StoreBuffer {
-    /// In program order.
+    /// The buffered stores and fences, in program order.
     events: Vec<Event>,
 }
 
@@ -37,6 +37,7 @@ impl StoreBuffer {
         self.events.len() == CAPACITY
     }
 
+    /// How many more entries fit.
     pub fn room(&self) -> usize {
         CAPACITY - self.events.len()
     }
@@ -59,7 +60,7 @@ impl StoreBuffer {
         self.events.iter().rev()
     }
 
-    /// Performs the stores that are due, and returns the tick at which the next one is.
+    /// Performs the stores that are due, and returns the tick at which the next store is due.
     #[inline]
     pub fn advance(&mut self, rules: Rules, context: &mut Context) -> u64 {
         let mut next_due = u64::MAX;

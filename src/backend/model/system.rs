@@ -5,18 +5,20 @@ use super::event::Bytes;
 use super::timing::{SharingPredictor, Timing};
 use crate::iss::{Hart, Memory};
 
-/// Is shown a hart with its id whenever its pc has changed, before it runs the instruction there.
+/// A callback that gets a hart's id, its state and memory whenever the hart's pc has changed,
+/// before the instruction there runs.
 pub type Observer<'a> = &'a mut dyn FnMut(usize, &Hart, &Memory);
 
 /// A write that other harts must snoop.
 #[derive(Clone, Copy)]
 pub enum Written {
     Bytes(Bytes),
-    /// A misaligned store. It is rare, so it simply disturbs every load and reservation.
+    /// A misaligned store. Such stores are rare, so the model simply treats one as overlapping
+    /// every load and reservation.
     Anywhere,
 }
 
-/// What the harts share.
+/// The memory, the device and the random generator that all harts of the model share.
 pub struct System<'a> {
     pub memory: &'a mut Memory,
     pub device: Device,
@@ -37,7 +39,7 @@ impl System<'_> {
         self.memory.read(bytes.address(), bytes.size()) << bytes.shift()
     }
 
-    /// Lets a load that has been performed have its side effect.
+    /// Applies the side effect of a load that has been performed, if the load is from the device.
     #[inline]
     pub fn finish_read(&mut self, bytes: Bytes) {
         if self.device.holds(bytes) {

@@ -1,3 +1,5 @@
+//! Litmus tests of the model: what RVWMO allows must occur, and what it forbids must not.
+
 use std::collections::BTreeSet;
 
 use super::*;
@@ -16,8 +18,9 @@ fn profile(harts: usize) -> Profile {
     }
 }
 
-/// Each hart runs its text with `s0`, `s1` and `s2` pointing at the zeroed words x, y and z,
-/// `s3` at the CLINT, 1 in `t1`, 2 in `t2`, and 0 in `a0`, `a1` and `a2`.
+/// An image in which hart `n` runs the assembly `texts[n]`. At the start `s0`, `s1` and `s2` point
+/// to the zeroed words x, y and z, and `s3` to the CLINT. `t1` is 1, `t2` is 2, and `a0` to `a2`
+/// are 0.
 fn image(profile: &Profile, texts: &[&str]) -> Image {
     let mut source = format!("j start\n.zero {}\nstart:\n", IMAGE_OFFSET - 4);
     source += "li s0, DATA; addi s1, s0, 64; addi s2, s0, 128; li s3, CLINT; li t1, 1; li t2, 2
@@ -92,7 +95,8 @@ fn outcomes(
     })
 }
 
-/// A program with a gap `@`, and an outcome that shows only if nothing in the gap keeps order.
+/// A litmus test with a placeholder `@` for instructions. Its `weak` outcome, the values of
+/// `names`, can occur only if those instructions enforce no order.
 struct LitmusShape {
     texts: &'static [&'static str],
     names: &'static str,
@@ -127,11 +131,13 @@ impl LitmusShape {
     }
 }
 
+/// Store buffering.
 const SB: LitmusShape = LitmusShape {
     texts: &["sw t1, (s0); @; lw a0, (s1)", "sw t1, (s1); @; lw a0, (s0)"],
     names: "0:a0 1:a0",
     weak: &[0, 0],
 };
+/// Message passing, with the placeholder in the reader.
 const MP_READER: LitmusShape = LitmusShape {
     texts: &[
         "sw t1, (s0); fence w, w; sw t1, (s1)",
@@ -140,6 +146,7 @@ const MP_READER: LitmusShape = LitmusShape {
     names: "1:a0 1:a1",
     weak: &[1, 0],
 };
+/// Message passing, with the placeholder in the writer.
 const MP_WRITER: LitmusShape = LitmusShape {
     texts: &[
         "sw t1, (s0); @; sw t1, (s1)",
@@ -147,6 +154,7 @@ const MP_WRITER: LitmusShape = LitmusShape {
     ],
     ..MP_READER
 };
+/// Load buffering.
 const LB: LitmusShape = LitmusShape {
     texts: &["lw a0, (s0); @; sw t1, (s1)", "lw a0, (s1); @; sw t1, (s0)"],
     names: "0:a0 1:a0",
@@ -401,7 +409,7 @@ fn generated_programs_find_every_fault() {
         .filter(|(fault, ..)| fault.fits(&profile))
         .map(|(_, name, _)| name.to_string())
         .collect();
-    // The tests of `generate::agents` find these, in fewer programs.
+    // Skip the device and DMA faults: the tests of `generate::agents` find them in fewer programs.
     let of_agents = [
         "device-speculated",
         "doorbell-early",

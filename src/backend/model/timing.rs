@@ -1,4 +1,4 @@
-//! Every free choice of the model, drawn from the timing seed.
+//! The model's random choices, such as delays. All are drawn from the timing seed.
 
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -6,8 +6,8 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 /// The model's random generator.
 pub struct Timing(Xoshiro256PlusPlus);
 
-/// A hart's load and store latencies for a stretch of time. Changing them finds more orders than
-/// any one distribution.
+/// A hart's distributions of load and store delays for a stretch of time. Changing them during a
+/// run produces more memory orders than any one distribution does.
 #[derive(Clone, Copy)]
 pub struct LatencyPhase {
     pub loads: Latency,
@@ -34,11 +34,13 @@ impl Timing {
         self.0.next_u64()
     }
 
+    /// A random number less than `bound`.
     #[inline]
     pub fn below(&mut self, bound: u64) -> u64 {
         ((u128::from(self.random_bits()) * u128::from(bound)) >> 64) as u64
     }
 
+    /// True with the probability `1 / odds`.
     #[inline]
     pub fn one_in(&mut self, odds: u64) -> bool {
         self.below(odds) == 0
@@ -90,7 +92,7 @@ pub struct SharingPredictor {
 impl SharingPredictor {
     const BLOCK_BYTES: u64 = 512;
     const PRIVATE_AFTER_ACCESSES: u8 = 12;
-    /// Stands in place of a hart's number, for a block that two harts have used.
+    /// Stored in place of a hart id for a block that two harts have used.
     const SHARED: u8 = u8::MAX;
 
     pub fn new() -> SharingPredictor {
@@ -103,7 +105,8 @@ impl SharingPredictor {
         self.blocks[(address / Self::BLOCK_BYTES) as usize % 1024].0 == Self::SHARED
     }
 
-    /// Counts an access, and says whether its block looks private.
+    /// Records an access by `hart`, and returns whether only that hart has used the block, and
+    /// often enough to count it as private.
     #[inline]
     pub fn looks_private(&mut self, hart: u8, address: u64) -> bool {
         let (user, accesses) = &mut self.blocks[(address / Self::BLOCK_BYTES) as usize % 1024];

@@ -1,16 +1,18 @@
-//! A TLB and a page-walk cache that keep stale entries for as long as the manual lets them.
+//! A TLB and a page-walk cache that keep stale entries for as long as the ISA manual allows.
 
 use crate::isa::pte;
 use crate::iss::{Hart, Memory, Walk};
 
+/// The number of entries in the TLB.
 const TRANSLATIONS: usize = 64;
+/// The number of entries in the page-walk cache.
 const POINTERS: usize = 16;
 
-/// The addresses and the address spaces for which a cached entry was read.
+/// The virtual addresses and address spaces to which a cached page-table entry applies.
 #[derive(Clone, Copy)]
 struct Scope {
     address: u64,
-    /// The entry stands for the aligned block of this many bits round `address`.
+    /// The entry covers the aligned `2^bits` bytes that contain `address`.
     bits: u32,
     /// `None` for a global mapping.
     asid: Option<u64>,
@@ -21,20 +23,23 @@ impl Scope {
         (self.address ^ address) >> self.bits == 0
     }
 
+    /// Whether the entry may be used in the address space `asid`.
     fn serves(self, asid: u64) -> bool {
         self.asid.is_none_or(|own| own == asid)
     }
 
-    /// A fence that names an ASID leaves global mappings alone.
+    /// Whether an `sfence.vma` for `asid` covers this entry. One that names an ASID leaves global
+    /// mappings alone.
     fn is_fenced_by(self, asid: Option<u64>) -> bool {
         asid.is_none() || asid == self.asid
     }
 }
 
 pub struct Tlb {
-    /// The results of walks, faults too. Each serves one 4 KiB page, also within a superpage.
+    /// The cached results of page-table walks, including faults. Each covers one 4 KiB page, even
+    /// within a superpage.
     translations: [Option<(Scope, Walk)>; TRANSLATIONS],
-    /// Entries that point to further tables.
+    /// The page-walk cache: non-leaf page-table entries.
     pointers: [Option<(Scope, u64)>; POINTERS],
 }
 
@@ -84,8 +89,8 @@ impl Tlb {
         (scope, walk)
     }
 
-    /// `sfence.vma`, for one address or all, and for one address space or all. With an address it
-    /// reaches only leaves.
+    /// Performs `sfence.vma`. `None` means all addresses, or all address spaces. With an address,
+    /// only leaf entries are flushed.
     pub fn flush(&mut self, address: Option<u64>, asid: Option<u64>) {
         for entry in &mut self.translations {
             entry.take_if(|(scope, _)| {
@@ -97,7 +102,8 @@ impl Tlb {
         }
     }
 
-    /// Drops all that is cached on the way to `address`, so that the next walk reads memory.
+    /// Drops the leaf and non-leaf entries cached for `address`, so that its next walk reads
+    /// memory.
     pub fn forget(&mut self, address: u64) {
         self.flush(Some(address), None);
         for entry in &mut self.pointers {

@@ -1,5 +1,6 @@
-//! The accesses that span more than a register: cache-block operations, and an `amocas` on a pair.
-//! Each runs with the window empty, at a physical address that has passed its checks.
+//! Accesses that are wider than a register: cache-block operations, and `amocas` on a register
+//! pair. Each runs with no other instruction in flight, at a physical address that has passed its
+//! permission checks.
 
 use super::event::{Bytes, Event};
 use super::faults::{Fault, FaultSet};
@@ -8,9 +9,11 @@ use super::system::{System, Written};
 use crate::isa::{Inst, Op, Reg};
 use crate::iss::Hart;
 
-/// A block with more parts than this is zeroed at once.
+/// The most store-buffer entries for one `cbo.zero`. A block that would need more is zeroed in
+/// memory at once.
 const MAX_BUFFERED_PARTS: u64 = 16;
 
+/// What a cache-block operation or an `amocas` on a register pair needs of the machine.
 pub struct WideAccess<'a, 'm> {
     pub hart: &'a mut Hart,
     pub buffer: &'a mut StoreBuffer,
@@ -43,7 +46,8 @@ impl WideAccess<'_, '_> {
         Some(0)
     }
 
-    /// Hands the block to the store buffer in parts, which are then performed in any order.
+    /// Runs `cbo.zero`: puts the block in the store buffer as separate stores, which are then
+    /// performed in any order. `None` if it must wait for the buffer.
     fn zero(&mut self, start: u64) -> Option<()> {
         let in_words = self.block_bytes <= 4 * MAX_BUFFERED_PARTS && self.system.timing.one_in(2);
         let size = if in_words { 4 } else { 8 };
@@ -75,7 +79,8 @@ impl WideAccess<'_, '_> {
             memory.write(high.address(), size, old_high);
             self.buffer.push(Event::store(high, new_high));
         }
-        // One that fails may write the old values back.
+        // Other harts snoop a write in either case, because a failing `amocas` may write the old
+        // values back.
         self.system.stores.extend([low, high].map(Written::Bytes));
         value
     }

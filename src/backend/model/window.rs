@@ -15,7 +15,9 @@ use crate::profile::Profile;
 
 const MAX_DIVISION_TICKS: u64 = 64;
 
+/// A hart's instruction window: its reorder buffer, store buffer and LR reservation.
 pub struct Window {
+    /// The hart's id.
     hart: u8,
     slots: ReorderBuffer,
     buffer: StoreBuffer,
@@ -23,7 +25,8 @@ pub struct Window {
     reservation: Option<(u64, u64)>,
     reservation_bytes: u64,
     rules: Rules,
-    /// The doublewords of the last loads that were performed.
+    /// The doubleword addresses of the last loads that were performed, for the planted fault
+    /// [`Fault::B1`].
     recent_loads: [u64; 3],
     /// The next tick at which an access is due.
     pub next_due: u64,
@@ -65,9 +68,9 @@ impl Window {
         !self.buffer.is_empty()
     }
 
-    /// The store buffer, for an instruction that runs alone.
+    /// The store buffer, for an instruction that runs with the window empty.
     pub fn store_buffer(&mut self) -> &mut StoreBuffer {
-        // The caller may change what is due.
+        // Force a new scan in the next tick, because the caller may add or remove stores.
         self.next_due = 0;
         &mut self.buffer
     }
@@ -80,7 +83,7 @@ impl Window {
         self.slots.is_full()
     }
 
-    /// Where to fetch next, unless the window is empty.
+    /// The predicted pc of the next instruction to fetch. `None` if the window is empty.
     #[inline]
     pub fn predicted_pc(&self) -> Option<u64> {
         self.slots.back().map(|slot| slot.result.next_pc)
@@ -220,7 +223,7 @@ impl Window {
         }
     }
 
-    /// The same for the DMA master's stores.
+    /// Applies the DMA master's stores, as [`Self::snoop`] does for another hart's.
     pub fn snoop_dma(&mut self, stores: &[Written]) {
         let reservation = self.reservation;
         self.snoop(stores);
@@ -287,7 +290,7 @@ impl Window {
         let (faults, triggers) = (self.rules.faults, slot.event.triggers);
         let has_data =
             slot.awaited[1] == 0 || faults.has(Fault::Rule(10)) && triggers.early_data.is_some();
-        // The third operand of an access is the value that an `amocas` compares.
+        // An `amocas` also waits for its third operand, the value to compare with.
         if has_data && slot.awaited[2] == 0 {
             slot.event.data = Some(slot.sources[1]);
         }
@@ -361,7 +364,7 @@ impl Window {
         true
     }
 
-    /// Performs an access, which reads the value `old`.
+    /// Performs the access in slot `index`. `old` is the value that it finds at `bytes`.
     fn perform(&mut self, index: usize, bytes: Bytes, old: u64, context: &mut Context) {
         if !self.slots[index].event.is_revocable() {
             for earlier in self.slots.events_mut().take(index) {

@@ -5,14 +5,15 @@ use super::timing::Timing;
 use crate::isa::Op;
 use crate::iss::Hart;
 
+/// The state of a hart's stall in a `wrs` instruction.
 #[derive(Default)]
 pub struct ReservationWait {
-    /// The pc of the instruction that stalls, and the tick at which it gives up.
+    /// The pc of the stalled `wrs`, and the tick at which it times out.
     stall: Option<(u64, u64)>,
 }
 
 impl ReservationWait {
-    /// Whether the `wrs` at the hart's pc still stalls. Most `wrs.nto` never give up.
+    /// Whether the `wrs` at the hart's pc still stalls. Three in four `wrs.nto` get no timeout.
     pub fn stalls(
         &mut self,
         op: Op,

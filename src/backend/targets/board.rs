@@ -31,7 +31,7 @@ use crate::{
 
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(500);
 const RECOVERY_TIMEOUT: Duration = Duration::from_secs(600);
-/// How often a board may be lost and found again within one job.
+/// How often the link to a board may be lost and reconnected within one job.
 const MAX_RECONNECTS: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
@@ -123,14 +123,15 @@ impl Target for BoardTarget {
     }
 }
 
-/// All that it takes to connect to a board.
+/// The settings for connecting to a board, and for reconnecting after its link is lost.
 #[derive(Clone)]
 pub struct Board {
     pub address: Address,
     pub description: Description,
     /// `--patience`: how long to wait for a lost link, both before and after `recovery` runs.
     pub patience: Duration,
-    /// The words of a command that reloads or power-cycles the board. `{target}` is its address.
+    /// The program and arguments of a command that reloads or power-cycles the board. `{target}` in
+    /// them is replaced by the board's address.
     pub recovery: Vec<String>,
     /// Tells the user that the board is lost or back.
     pub notify: fn(&str),
@@ -161,6 +162,7 @@ impl BackendLauncher for Board {
 }
 
 impl Board {
+    /// The error that reports this board as out of reach.
     fn lost(&self, cause: impl Into<BoxError>) -> BackendError {
         BackendError::Lost {
             target: self.address.to_string(),
@@ -204,7 +206,7 @@ impl Board {
         command
             .args(arguments.iter().map(fill))
             .stdin(Stdio::null())
-            // Stdout is reserved for the campaign's summary.
+            // Send the command's output to stderr: stdout is reserved for the campaign's summary.
             .stdout(io::stderr())
             .kill_on_drop(true);
         crate::process::end_with_us(command.as_std_mut());
@@ -218,14 +220,15 @@ impl Board {
 }
 
 struct BoardBackend {
-    /// `None` while the board is lost: a serial port must be closed before it is opened again.
+    /// `None` while the board is lost, because a serial port must be closed before it is opened
+    /// again.
     driver: Option<Driver>,
     board: Board,
     profile: Profile,
 }
 
 impl BoardBackend {
-    /// Does one thing with no second attempt.
+    /// Runs `action` on the driver without reconnecting. Any error reports the board as lost.
     async fn try_once<T>(
         &mut self,
         action: impl AsyncFnOnce(&mut Driver) -> Result<T, LitexError>,
@@ -309,7 +312,8 @@ impl Backend for BoardBackend {
     }
 
     fn describe_link(&self) -> Option<String> {
-        /// An FTDI chip's latency timer is 16 ms, or 1 ms in its low-latency mode.
+        /// A longer round trip suggests that an FTDI chip's latency timer is at its default of 16
+        /// ms, and not at the 1 ms of its low-latency mode.
         const SLOW_ROUND_TRIP: Duration = Duration::from_millis(8);
         let speed = self.driver.as_ref()?.link_speed();
         Some(match self.board.address {

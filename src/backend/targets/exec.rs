@@ -1,4 +1,5 @@
-//! Runs an image in an outside simulator, and tells the CPU's faults from the command's.
+//! The target `exec:COMMAND`: runs an image in an outside simulator, and distinguishes a failure of
+//! the CPU from a wrong command.
 
 use std::{fmt, process::ExitStatus, time::Duration};
 
@@ -30,7 +31,7 @@ use crate::{
 /// The time limit of a run. An RTL simulator of a large core runs only some thousand instructions
 /// a second.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1800);
-/// The time limit for a few instructions, unless the profile has one of its own.
+/// The time limit for the short programs of `doctor`, unless the profile sets a timeout.
 const TRIAL_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub const SYNTAXES: &[&str] = &["exec:COMMAND"];
@@ -48,7 +49,8 @@ fn exec_capabilities() -> Capabilities {
     }
 }
 
-/// The command, as the user wrote it. There is nothing to build, so it is its own launcher.
+/// The command of `exec:COMMAND`, as the user wrote it. There is nothing to build, so this target
+/// is also its own launcher.
 #[derive(Clone)]
 struct ExecTarget(String);
 
@@ -83,6 +85,7 @@ impl Target for ExecTarget {
     }
 }
 
+/// Starts the command with the shorter time limit that suits the programs of `doctor`.
 struct TrialLauncher(String);
 
 #[async_trait(?Send)]
@@ -133,13 +136,14 @@ impl Backend for Exec {
     }
 }
 
+/// The backend that starts an outside simulator for each run.
 pub struct Exec {
     template: Template,
     profile: Profile,
     timeout: Duration,
     /// Whether any run has finished, which shows that the command and the profile go together.
     is_known_to_work: bool,
-    /// Whether the exit status has been seen to follow `tohost`.
+    /// Whether test programs have shown that the simulator's exit status reflects `tohost`.
     reports_tohost: bool,
 }
 
@@ -154,7 +158,8 @@ impl Exec {
         })
     }
 
-    /// Nothing halts the harts of an outside simulator, so there are never block snapshots.
+    /// Runs an image once. It takes no block snapshots, because nothing can halt the harts of an
+    /// outside simulator.
     pub async fn run(
         &mut self,
         image: &Image,
@@ -162,7 +167,8 @@ impl Exec {
         _: Snapshots,
     ) -> Result<Observation, ExecError> {
         let run = self.simulate(image, timing_seed).await?;
-        // A wrong command, too few harts or an overloaded machine would look like the CPU's fault.
+        // A wrong command, too few harts or an overloaded machine would look like a bug in the CPU.
+        // So after such an ending, check that an empty program works.
         let may_be_setup_error = match run.observation.ending {
             Ending::Finished => false,
             Ending::StrayTrap { .. } => !self.is_known_to_work,
@@ -175,7 +181,8 @@ impl Exec {
         Ok(run.observation)
     }
 
-    /// Simulators take the value from `tohost` at once, and exit with half of it as their status.
+    /// Runs an ELF, and derives its `tohost` value from the exit status. Simulators consume the
+    /// value at once, and exit with `tohost >> 1` as their status.
     async fn run_to_tohost(&mut self, job: &ExecutableJob<'_>) -> Result<ExecutableRun, ExecError> {
         if !self.reports_tohost {
             for value in [elf::PASSED, 3] {
@@ -224,7 +231,8 @@ impl Exec {
         }
     }
 
-    /// The exit status unless the time ran out, the command, and the end of its output.
+    /// Runs the simulator on the ELF `file`. Returns its exit status (`None` after a timeout), its
+    /// command line, and the end of its output.
     async fn start_elf(
         &self,
         file: &[u8],
@@ -238,7 +246,7 @@ impl Exec {
         Ok((status, command, scratch.last_output()))
     }
 
-    /// Fails unless the simulator finishes a program in which every hart leaves at once.
+    /// Fails unless the simulator finishes a program in which every hart exits at once.
     async fn check_with_empty_program(&self, like: &Image) -> Result<(), ExecError> {
         let run = self.simulate(&empty_image(like, &self.profile), 0).await?;
         if run.observation.ending == Ending::Finished {
@@ -306,14 +314,15 @@ impl Exec {
     }
 }
 
-/// One start of the simulator, with what an error about it has to show.
+/// The observation from one run of the simulator, with the command line and output to show in an
+/// error.
 struct Invocation {
     observation: Observation,
     command: String,
     output: String,
 }
 
-/// The results as a hang left them, if the simulator keeps its RAM in a file.
+/// The image's result ranges after a hang. `None` unless the simulator keeps its RAM in a file.
 fn results_in_memory(image: &Image, scratch: &Scratch) -> Option<Vec<Segment>> {
     let read = |range: &std::ops::Range<u64>| {
         let bytes = scratch.read_memory(range.clone()).ok()?;

@@ -3,6 +3,7 @@
 
 use super::{error::BoxError, target::Target};
 
+/// Parses the text of `--target` into one backend's [`Target`].
 pub type Constructor = fn(&str) -> Result<Box<dyn Target>, BoxError>;
 
 macro_rules! targets {
@@ -17,7 +18,7 @@ macro_rules! targets {
     };
 }
 
-// The first is the default target.
+// The first entry is the default target.
 targets! {
     sim,
     model,

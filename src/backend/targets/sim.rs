@@ -168,6 +168,7 @@ impl BackendLauncher for SimLauncher {
     }
 }
 
+/// Starts the simulator with the mutant `number` switched on.
 struct MutantLauncher {
     soc: Arc<BuiltSoc>,
     number: u32,
@@ -186,14 +187,16 @@ impl BackendLauncher for MutantLauncher {
 pub(in crate::backend) struct SimBackend {
     driver: Driver,
     pub(in crate::backend) process: SimProcess,
-    /// Where a simulator with instruments writes what they saw.
+    /// The folder to which the simulator writes its assertion, coverage and waveform files. `None`
+    /// if it was built without these.
     report_folder: Option<TempDir>,
     report: InstrumentReport,
     has_assertions: bool,
 }
 
 impl SimBackend {
-    /// `lossless_link` is false for a simulator that has to be driven as a board is.
+    /// Starts the simulator and connects to it. With `lossless_link` false, the link uses checksums
+    /// and retries, as a board's does.
     pub(in crate::backend) async fn start(
         soc: &BuiltSoc,
         profile: &Profile,
@@ -222,7 +225,8 @@ impl Backend for SimBackend {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             block_snapshots: self.driver.has_debug_bus(),
-            // With assertions on, each run has to start from a new random state.
+            // With assertions on, each run must start from a new random state, which an on-chip
+            // rerun would not get.
             on_chip_reruns: !self.has_assertions,
             ..SimTarget.capabilities()
         }

@@ -1,4 +1,5 @@
-//! Each erratum of a built-in core or an example, by its reproducer in tests/errata/.
+//! Checks that each erratum of a built-in or example core is real, by running its reproducer from
+//! tests/errata/.
 
 use super::*;
 
@@ -10,7 +11,8 @@ async fn reproduce(target: &mut dyn Backend, soc: &str, name: &str, setting: &st
     run(target, &image, 0).await
 }
 
-/// `shown` has each erratum of the example, with the wrong value that it leaves in a1 of hart 1.
+/// Runs the reproducer of each erratum of the example `core`. `shown` lists the errata, each with
+/// the wrong value that it must leave in a1 of hart 1.
 async fn assert_errata_of_example(core: &str, shown: &[(&str, u64)]) {
     let path = format!(
         "{}/litex-soc/examples/{core}.toml",
@@ -27,7 +29,7 @@ async fn assert_errata_of_example(core: &str, shown: &[(&str, u64)]) {
     let setting = format!(".equ CLINT_STRIDE, {stride}");
     let mut seen = Vec::new();
     for name in names {
-        // A new simulator each time, since CVA5's reset leaves old code in its cache.
+        // Start a new simulator for each erratum, since CVA5's reset leaves old code in its cache.
         let target = SimBackend::start(&soc, &profile, Vec::new(), true).await;
         let end = reproduce(&mut target.unwrap(), &path, name, &setting).await;
         assert_eq!(end.ending, Ending::Finished, "{name}");

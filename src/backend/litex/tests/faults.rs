@@ -1,4 +1,5 @@
-//! Each fault of Rocket, by its directed test in tests/faults/. A hart that sees it leaves a1 not zero.
+//! Runs the directed test in tests/faults/ of each fault that can be planted in Rocket. A hart that
+//! sees the fault leaves a nonzero value in a1.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! When the watchdog calls a hang, and what is read of one.
+//! Tests of when the watchdog declares a hang, and of what the host can read after one.
 
 use std::ops::ControlFlow;
 

@@ -74,13 +74,14 @@ fn program_for(profile: &Profile, body: &str) -> (Image, Assembled) {
 }
 
 fn built(name: &str, with_faults: bool) -> (BuiltSoc, Profile) {
-    // A build uses every core, so two at once gain nothing.
+    // Build one SoC at a time: a build uses all of the host's cores, so two at once gain nothing.
     static BUILDING: Mutex<()> = Mutex::new(());
     let _turn = BUILDING.lock().unwrap_or_else(PoisonError::into_inner);
     let profile = Profile::load(name).unwrap();
     let options = BuildOptions {
         with_faults,
-        // Other tests run long campaigns on these two. The rest run few cycles.
+        // Optimise only these two SoCs, on which other tests run long campaigns. The others run few
+        // cycles, so a quick build is better.
         quick: !["rocket2", "vexriscv2"].contains(&name),
         ..BuildOptions::default()
     };
@@ -270,7 +271,8 @@ async fn runs_are_clean_without_the_simulators_shortcuts() {
     let arguments = vec!["--like-a-board".to_owned()];
     let target = SimBackend::start(&soc, &profile, arguments, false);
     let mut target = target.await.unwrap();
-    // Leaves hart 0 writing back lines, and both with an IPI and a timer interrupt pending.
+    // This program ends with hart 0 still writing cache lines back, and with an IPI and a timer
+    // interrupt pending on both harts.
     let (mut busy, _) = program(
         "li t0, CLINT; li t1, 1; sw t1, 0(t0); sw t1, 4(t0)
         li t0, CLINT + 0x4000; sd x0, 0(t0); sd x0, 8(t0)
