@@ -17,7 +17,7 @@ pub struct Capabilities {
     /// The target takes `--csr`, the description of the bitstream that is loaded.
     pub needs_csr: bool,
     /// The CPU's wiring (reset, memory, interrupt lines) may be wrong, so `doctor` can check it.
-    pub has_hooks: bool,
+    pub has_wiring_to_check: bool,
     /// hartfuzz's gateware surrounds the CPU: it holds the RAM, and drives the reset.
     pub has_gateware: bool,
     /// The `--target` text holds no address or command, so it is safe to use even when it comes

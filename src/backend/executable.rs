@@ -26,10 +26,10 @@ pub struct ExecutableRun {
 
 /// Watches `tohost` and the ELF's count of rounds (repetitions of its test). A run is over at the
 /// first write to `tohost`, or when no round has ended for too long.
-pub(super) struct Monitor<'a> {
+pub(super) struct TohostMonitor<'a> {
     executable: &'a Executable,
     /// The cycles that one round may take. For an ELF that counts no rounds, the whole run is one.
-    patience: u64,
+    round_limit: u64,
     /// The cycles that the whole run may take.
     limit: u64,
     /// The cycle at which the count of rounds last changed.
@@ -37,16 +37,16 @@ pub(super) struct Monitor<'a> {
     pub run: ExecutableRun,
 }
 
-impl<'a> Monitor<'a> {
+impl<'a> TohostMonitor<'a> {
     /// `time_of` converts a number of instructions to the most cycles that they can take. An ELF
     /// that does not state its length may run for `usual_limit` cycles.
     pub fn new(job: &ExecutableJob<'a>, usual_limit: u64, time_of: impl Fn(u64) -> u64) -> Self {
         let rounds = job.executable.rounds;
-        let patience = rounds.map_or(usual_limit, |rounds| time_of(rounds.length));
-        let all_rounds = patience.saturating_mul(rounds.map_or(1, |rounds| rounds.planned.max(1)));
+        let round_limit = rounds.map_or(usual_limit, |rounds| time_of(rounds.length));
+        let all_rounds = round_limit.saturating_mul(rounds.map_or(1, |rounds| rounds.planned.max(1)));
         Self {
             executable: job.executable,
-            patience: job.cycles.unwrap_or(patience),
+            round_limit: job.cycles.unwrap_or(round_limit),
             limit: job.cycles.unwrap_or(all_rounds),
             round_start: 0,
             run: ExecutableRun::default(),
@@ -56,7 +56,7 @@ impl<'a> Monitor<'a> {
     /// Drops the time limit for each round, and keeps only the one for the whole run. Use it on a
     /// target where the count of rounds may stay in a cache, out of the host's sight.
     pub fn wait_for_all_rounds(&mut self) {
-        self.patience = self.limit;
+        self.round_limit = self.limit;
     }
 
     /// Whether the run is over at the cycle `now`. `read(address, size)` reads the target's memory.
@@ -66,6 +66,6 @@ impl<'a> Monitor<'a> {
             self.round_start = now;
         }
         self.run.tohost = Some(read(self.executable.tohost, 8)).filter(|&value| value != 0);
-        self.run.tohost.is_some() || now - self.round_start >= self.patience || now >= self.limit
+        self.run.tohost.is_some() || now - self.round_start >= self.round_limit || now >= self.limit
     }
 }

@@ -41,7 +41,7 @@ pub trait Target: fmt::Display + Send + Sync {
     }
 
     /// Prepares the target for the short programs of `doctor`. `None` if that would take a build.
-    fn prepare_trial(
+    fn prepare_for_doctor(
         &self,
         profile: &Profile,
         core: &CoreOptions,

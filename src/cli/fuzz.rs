@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use super::{
     account::{outcome_of, print_account, write_errata_profile},
     failure::{Failure, Outcome},
-    output::{begin_junit, create_output_folder, with_junit, write_junit},
+    output::{begin_junit, create_output_folder, record_in_junit, write_junit},
     program_args::ProgramArgs,
     runtime::{block_on, jobs_or_cores},
     signals,
@@ -122,14 +122,14 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     let junit = args.junit.as_deref();
     let request = args
         .request()
-        .map_err(|failure| with_junit(junit, failure))?;
-    create_output_folder(&args.out).map_err(|failure| with_junit(junit, failure))?;
+        .map_err(|failure| record_in_junit(junit, failure))?;
+    create_output_folder(&args.out).map_err(|failure| record_in_junit(junit, failure))?;
     let stop = signals::defer();
     let on_damaged = &mut |error: &_| note!("warning: passing over a campaign: {error}");
     let mut campaign = OpenCampaign::new(request, on_damaged).map_err(|error| match error {
         // Leave the JUnit file alone: it may belong to the process that is running this campaign.
         CampaignError::InUse(_) => error.into(),
-        error => with_junit(junit, error),
+        error => record_in_junit(junit, error),
     })?;
     begin_junit(junit)?;
     if args.shard.is_some() && args.source.seed.is_none() && !args.resume {
@@ -142,7 +142,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     let ended = match with_build_progress(|progress| campaign.build(&stop, progress)) {
         Ok(true) => fuzz(&mut campaign, &stop, resumption.is_some()),
         Ok(false) => Ok(()),
-        Err(error) if error.is_bad_input() => return Err(with_junit(junit, error)),
+        Err(error) if error.is_bad_input() => return Err(record_in_junit(junit, error)),
         Err(error) => Err(error.into()),
     };
 

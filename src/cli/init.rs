@@ -51,7 +51,7 @@ pub struct Args {
 
 pub fn run(mut args: Args) -> Result<Outcome, Failure> {
     match args.soc.take() {
-        Some(soc) => fill_in(&soc, args),
+        Some(soc) => complete_profile(&soc, args),
         None => attach(args),
     }
 }
@@ -96,11 +96,11 @@ fn attach(args: Args) -> Result<Outcome, Failure> {
         }
         result => result?,
     };
-    write_and_try(&completion, probe_time, &target, &out, args.json)
+    write_profile_and_fuzz(&completion, probe_time, &target, &out, args.json)
 }
 
 /// Completes the existing profile `soc` by probing the CPU for the keys that it leaves out.
-fn fill_in(soc: &str, args: Args) -> Result<Outcome, Failure> {
+fn complete_profile(soc: &str, args: Args) -> Result<Outcome, Failure> {
     let text = Profile::read_text(soc).map_err(Failure::input)?;
     let is_built_in = Profile::built_in_names().contains(&&*soc.to_ascii_lowercase());
     let out = match args.out {
@@ -121,7 +121,7 @@ fn fill_in(soc: &str, args: Args) -> Result<Outcome, Failure> {
         draft = draft.with_absolute_paths()?;
     }
     let (completion, probe_time) = complete(&draft, &target)??;
-    write_and_try(&completion, probe_time, &target, &out, args.json)
+    write_profile_and_fuzz(&completion, probe_time, &target, &out, args.json)
 }
 
 /// Creates the folder that is to hold `file`, and returns its absolute path.
@@ -149,7 +149,7 @@ fn complete(
 }
 
 /// Writes the profile to `out`, fuzzes the CPU briefly with it, and prints the result.
-fn write_and_try(
+fn write_profile_and_fuzz(
     completion: &Completion,
     probe_time: Duration,
     target: &ProbeTarget,

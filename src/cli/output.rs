@@ -50,7 +50,7 @@ pub fn write_junit(path: Option<&Path>, xml: impl FnOnce() -> String) -> Result<
 
 /// Writes `failure` to the JUnit file at `path`, and returns it. This is for a command that fails
 /// before it has a result.
-pub fn with_junit(path: Option<&Path>, failure: impl Into<Failure>) -> Failure {
+pub fn record_in_junit(path: Option<&Path>, failure: impl Into<Failure>) -> Failure {
     let failure = failure.into();
     // Ignore an error in writing the file: `failure` came first, and is the one to report.
     let _ = write_junit(path, || error_junit(&failure.to_string()));

@@ -6,7 +6,7 @@ use super::{
     each_finding::for_each_finding,
     failure::{Failure, Outcome},
     finding_args::FindingArgs,
-    output::{begin_junit, print, with_junit, write_junit},
+    output::{begin_junit, print, record_in_junit, write_junit},
     runtime::block_on,
     signals,
 };
@@ -47,7 +47,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     let junit = args.junit.as_deref();
     begin_junit(junit)?;
-    let folders = find_folders(&args.findings.path).map_err(|error| with_junit(junit, error))?;
+    let folders = find_folders(&args.findings.path).map_err(|error| record_in_junit(junit, error))?;
     let (stop, mut report, mut printed) = (signals::defer(), ReplayReport::default(), Ok(()));
     let skipped = for_each_finding(&folders, &stop, |folder| {
         let stored = StoredFinding::load(folder)?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{
     account::{outcome_of, print_account, write_errata_profile},
     failure::{Failure, Outcome},
-    output::{begin_junit, with_junit, write_junit},
+    output::{begin_junit, record_in_junit, write_junit},
 };
 use crate::{
     campaign::{Account, Merged},
@@ -35,7 +35,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     let junit = args.junit.as_deref();
     begin_junit(junit)?;
-    let merged = Merged::load(&args.paths).map_err(|error| with_junit(junit, error))?;
+    let merged = Merged::load(&args.paths).map_err(|error| record_in_junit(junit, error))?;
     let account = Account::new(merged);
     let out = match args.out {
         Some(folder) if folder.is_dir() => folder.join("report.html"),

@@ -6,7 +6,7 @@ use anyhow::anyhow;
 
 use super::{
     failure::{Failure, Outcome},
-    output::{begin_junit, print, with_junit, write_junit},
+    output::{begin_junit, print, record_in_junit, write_junit},
     program_args::load_profile,
     runtime::block_on,
     target_args::{BoardArgs, CoreArgs},
@@ -67,9 +67,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     let junit = args.junit.as_deref();
     begin_junit(junit)?;
-    let profile = load_profile(&args.soc).map_err(|failure| with_junit(junit, failure))?;
+    let profile = load_profile(&args.soc).map_err(|failure| record_in_junit(junit, failure))?;
     let paths = Vec::from_iter(args.files.iter().flat_map(|path| suite::find_files(path)));
-    let mut session = Session {
+    let mut session = LazyRunner {
         args: &args,
         profile: &profile,
         runner: None,
@@ -116,14 +116,14 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
 }
 
 /// Runs files on the target, which is built and started only once a file has loaded.
-struct Session<'a> {
+struct LazyRunner<'a> {
     args: &'a Args,
     profile: &'a Profile,
     /// `None` until the target is first needed, and `Some(None)` if it could not be started.
     runner: Option<Option<Runner>>,
 }
 
-impl Session<'_> {
+impl LazyRunner<'_> {
     fn is_unusable(&self) -> bool {
         matches!(self.runner, Some(None))
     }

@@ -25,23 +25,23 @@ use crate::stop::{POLL_INTERVAL, Stop};
 
 /// A second signal within this time is ignored, because `timeout` and a closing terminal each send
 /// their signal twice.
-const ECHO: Duration = Duration::from_millis(100);
+const DUPLICATE_SIGNAL_WINDOW: Duration = Duration::from_millis(100);
 /// How long a command gets to stop after a signal. One that takes longer is stuck, for example on a
 /// pipe that nobody reads, and is ended.
-const PATIENCE: Duration = Duration::from_secs(5);
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 static STOP: LazyLock<Stop> = LazyLock::new(Stop::default);
 /// Whether the command has called [`defer`].
 static IS_DEFERRED: AtomicBool = AtomicBool::new(false);
 /// The number of the latest signal, or 0.
-static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Default::default);
+static LAST_SIGNAL: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Default::default);
 
 /// Installs handlers for SIGINT, SIGTERM and SIGHUP. Under `nohup`, SIGHUP stays ignored.
 pub fn install() -> io::Result<()> {
     let mut wanted = vec![SIGINT, SIGTERM];
     wanted.extend((!is_ignored(SIGHUP)).then_some(SIGHUP));
     for &signal in &wanted {
-        flag::register_usize(signal, RECEIVED.clone(), signal as usize)?;
+        flag::register_usize(signal, LAST_SIGNAL.clone(), signal as usize)?;
         flag::register(signal, STOP.flag())?;
     }
     let signals = Signals::new(wanted)?;
@@ -57,7 +57,7 @@ pub fn defer() -> Stop {
 /// Ends the process by re-raising the latest signal, so that a calling shell also leaves its loop
 /// or script.
 pub fn exit_by_signal() -> ! {
-    let signal = RECEIVED.load(Ordering::SeqCst) as c_int;
+    let signal = LAST_SIGNAL.load(Ordering::SeqCst) as c_int;
     // SAFETY: the default action takes no handler.
     unsafe { libc::signal(signal, libc::SIG_DFL) };
     let _ = low_level::raise(signal);
@@ -71,9 +71,9 @@ fn watch(mut signals: Signals) {
     signals.forever().next();
     let start = Instant::now();
     if IS_DEFERRED.load(Ordering::SeqCst) {
-        thread::sleep(ECHO);
+        thread::sleep(DUPLICATE_SIGNAL_WINDOW);
         signals.pending().for_each(drop);
-        while start.elapsed() < PATIENCE && signals.pending().next().is_none() {
+        while start.elapsed() < STOP_TIMEOUT && signals.pending().next().is_none() {
             thread::sleep(POLL_INTERVAL);
         }
     }

@@ -82,7 +82,7 @@ impl DumpArea {
     }
 
     /// An FPR as a snapshot holds it: NaN-boxed if it has only 32 bits.
-    pub(super) fn boxed(&self, value: u64) -> u64 {
+    pub(super) fn nan_boxed(&self, value: u64) -> u64 {
         match self.isa.has(Extension::D) {
             true => value,
             false => value | !Xlen::Rv32.mask(),
@@ -112,7 +112,7 @@ impl DumpArea {
             .map(|&[low, high]| u64::from(high) << 32 | u64::from(low))
             .collect();
         let register = |value: &u64| value & self.isa.xlen.mask();
-        let float = |&value: &u64| self.boxed(value);
+        let float = |&value: &u64| self.nan_boxed(value);
         let csr_values = values[32 + fprs..].iter().map(register);
         Ok(Snapshot {
             pc: register(&values[PC_SLOT]),

@@ -31,7 +31,7 @@ pub async fn poll(
 ) -> Result<u32, DebugError> {
     let (polls, reads) = match transport {
         Transport::Jtag => (MAX_SLOW_POLLS, 1),
-        Transport::Parallel if bus.runs_freely() => (MAX_SLOW_POLLS, READS_PER_POLL),
+        Transport::Parallel if bus.has_free_running_clock() => (MAX_SLOW_POLLS, READS_PER_POLL),
         Transport::Parallel => (MAX_POLLS, READS_PER_POLL),
     };
     for _ in 0..polls {

@@ -189,7 +189,7 @@ impl RegisterAccess {
         let mut fprs = Vec::new();
         for number in REGNO_F0..REGNO_F0 + 32 {
             match unless_refused(self.module.read_register(bus, (number, bytes), 0).await)? {
-                Some(value) => fprs.push(dump.boxed(value)),
+                Some(value) => fprs.push(dump.nan_boxed(value)),
                 None => break,
             }
         }

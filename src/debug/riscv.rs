@@ -34,7 +34,7 @@ pub struct RiscvDebugger {
     to_checkpoint: Vec<u32>,
     breakpoints: Vec<Breakpoint>,
     /// The harts that have been asked to halt, and not been read since.
-    requested: Vec<bool>,
+    halt_requested: Vec<bool>,
     /// `None` until a hart has halted, since a module need not answer while its harts are in reset.
     registers: Option<RegisterAccess>,
     /// Whether the snapshot routine has failed once, so that registers are now read one by one.
@@ -67,7 +67,7 @@ impl RiscvDebugger {
             code: routine.bytes,
             dump,
             breakpoints: vec![Breakpoint::default(); harts],
-            requested: vec![false; harts],
+            halt_requested: vec![false; harts],
             registers: None,
             routine_failed: false,
             has_halt_summary: false,
@@ -83,7 +83,7 @@ impl RiscvDebugger {
         self.module.activate(bus).await?;
         for &hart in harts {
             self.module.request_halt(bus, hart).await?;
-            self.requested[hart] = true;
+            self.halt_requested[hart] = true;
         }
         Ok(())
     }
@@ -92,7 +92,7 @@ impl RiscvDebugger {
     pub async fn halted(&mut self, bus: &mut impl Bus) -> Result<Vec<usize>, LinkError> {
         let (summary, mut halted) = (self.module.halt_summary(bus).await?, Vec::new());
         self.has_halt_summary |= summary != 0;
-        for (hart, &is_requested) in self.requested.iter().enumerate() {
+        for (hart, &is_requested) in self.halt_requested.iter().enumerate() {
             let is_halted = match self.has_halt_summary {
                 true => summary >> hart & 1 != 0,
                 false => self.module.is_halted(bus, hart, is_requested).await?,
@@ -108,7 +108,7 @@ impl RiscvDebugger {
         bus: &mut impl Bus,
         hart: usize,
     ) -> Result<Snapshot, DebugError> {
-        self.visit(bus, hart, Visit::Last).await
+        self.halt_and_read(bus, hart, SnapshotKind::Final).await
     }
 
     /// Reads the pc and registers of a halted hart, and resumes it with a breakpoint at the pc
@@ -119,17 +119,17 @@ impl RiscvDebugger {
         hart: usize,
         next: Option<u64>,
     ) -> Result<Snapshot, DebugError> {
-        self.visit(bus, hart, Visit::Checkpoint { next }).await
+        self.halt_and_read(bus, hart, SnapshotKind::Checkpoint { next }).await
     }
 
     /// Halts `hart` and reads its registers. Resets the debug module if it stops answering.
-    async fn visit(
+    async fn halt_and_read(
         &mut self,
         bus: &mut impl Bus,
         hart: usize,
-        visit: Visit,
+        kind: SnapshotKind,
     ) -> Result<Snapshot, DebugError> {
-        self.requested[hart] = false;
+        self.halt_requested[hart] = false;
         self.module.halt(bus, hart).await?;
         let mut registers = match self.registers.take() {
             Some(registers) => registers,
@@ -138,7 +138,7 @@ impl RiscvDebugger {
                 RegisterAccess::new(self.module, self.dump.isa.xlen.bytes(), buffer)
             }
         };
-        let result = self.serve(bus, &mut registers, hart, visit).await;
+        let result = self.read_halted_hart(bus, &mut registers, hart, kind).await;
         self.registers = Some(registers);
         if let Err(DebugError::Unresponsive) = result {
             // Reset the debug module: a command that stays busy would keep the other harts from
@@ -150,21 +150,21 @@ impl RiscvDebugger {
 
     /// Reads the registers of the halted `hart`. At a checkpoint, also moves its breakpoint and
     /// resumes it.
-    async fn serve(
+    async fn read_halted_hart(
         &mut self,
         bus: &mut impl Bus,
         registers: &mut RegisterAccess,
         hart: usize,
-        visit: Visit,
+        kind: SnapshotKind,
     ) -> Result<Snapshot, DebugError> {
-        let with_csrs = matches!(visit, Visit::Last);
+        let with_csrs = matches!(kind, SnapshotKind::Final);
         let dpc = registers.save_dpc(bus).await?;
         let mut snapshot = match self.run_routine(bus, registers, with_csrs).await? {
             Some(snapshot) => snapshot,
             None => registers.read_all(bus, &self.dump, dpc, with_csrs).await?,
         };
         snapshot.pc = dpc.unwrap_or(snapshot.pc);
-        if let Visit::Checkpoint { next } = visit {
+        if let SnapshotKind::Checkpoint { next } = kind {
             let (breakpoint, xlen) = (&mut self.breakpoints[hart], self.dump.isa.xlen);
             breakpoint.move_to(bus, registers, xlen, next).await?;
             registers.write_gpr(bus, S0, snapshot.gprs[S0]).await?;
@@ -222,9 +222,9 @@ impl RiscvDebugger {
 
 /// Why a hart is halted and read, which decides whether it is resumed.
 #[derive(Clone, Copy)]
-enum Visit {
+enum SnapshotKind {
     /// The final snapshot of a run, after which the hart stays halted.
-    Last,
+    Final,
     /// A snapshot in mid-run, after which the hart resumes with a breakpoint at the pc `next`.
     Checkpoint { next: Option<u64> },
 }

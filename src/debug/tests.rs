@@ -101,7 +101,7 @@ async fn a_hart_that_can_jump_out_of_the_buffer_takes_one_command() {
 }
 
 #[tokio::test]
-async fn a_csr_that_traps_is_left_out_and_spoils_no_other_register() {
+async fn a_csr_that_traps_is_left_out_and_corrupts_no_other_register() {
     let (mut debugger, mut bus) = attach(LIKE_ROCKET, &[Csr::MEPC, Csr::SATP]);
     let snapshot = debugger.snapshot(&mut bus, 0).await.unwrap();
     assert_eq!(snapshot, state_of(&hart(0), &[Csr::MEPC]));

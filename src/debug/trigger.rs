@@ -16,7 +16,7 @@ pub const TDATA2: Csr = Csr(0x7a2);
 
 /// The values of `tdata1.type` for `mcontrol` (version 0.13) and `mcontrol6` (1.0). The bits used
 /// here are the same in both.
-const TYPES: [u64; 2] = [2, 6];
+const MCONTROL_TYPES: [u64; 2] = [2, 6];
 const MAX_TRIGGERS: u64 = 16;
 const ENTER_DEBUG_MODE: u64 = 1 << 12;
 const MACHINE_MODE: u64 = 1 << 6;
@@ -31,7 +31,8 @@ pub struct Breakpoint {
 }
 
 impl Breakpoint {
-    /// Moves the breakpoint to `pc`, or with `None` removes it. The hart must be halted and selected.
+    /// Moves the breakpoint to `pc`, or with `None` removes it. The hart must be halted and
+    /// selected.
     pub async fn move_to(
         &mut self,
         bus: &mut impl Bus,
@@ -68,7 +69,7 @@ async fn claim_trigger(
         if registers.read_csr(bus, TSELECT).await? != index {
             break;
         }
-        for kind in TYPES {
+        for kind in MCONTROL_TYPES {
             let needed = debug_only | ENTER_DEBUG_MODE | MACHINE_MODE | EXECUTE;
             let wanted = kind << type_shift | needed | LOWER_MODES;
             registers.write_csr(bus, TDATA1, wanted).await?;

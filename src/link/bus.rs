@@ -17,7 +17,7 @@ pub trait Bus: Send {
     ) -> impl Future<Output = Result<Vec<u32>, LinkError>> + Send;
 
     /// Whether the SoC's clock keeps running between accesses, as on a board.
-    fn runs_freely(&self) -> bool {
+    fn has_free_running_clock(&self) -> bool {
         false
     }
 

@@ -226,7 +226,7 @@ fn read_digest(offsets: &[u32], words: &[u32]) -> u32 {
 }
 
 impl Bus for LinkGuard {
-    fn runs_freely(&self) -> bool {
+    fn has_free_running_clock(&self) -> bool {
         !self.lossless
     }
 

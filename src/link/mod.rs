@@ -1,7 +1,7 @@
 //! The host's access to a SoC's bus, on a board or in the simulator alike.
 //!
-//! A [`Link`] carries accesses, and may lose, double, delay or garble them. The [`LinkGuard`] on top
-//! of it makes them reliable, and is the [`Bus`] that drivers use.
+//! A [`Link`] carries accesses, and may lose, double, delay or garble them. The [`LinkGuard`] on
+//! top of it makes them reliable, and is the [`Bus`] that drivers use.
 
 mod address;
 mod advice;

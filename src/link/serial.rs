@@ -18,7 +18,7 @@ const HEADER_BYTES: usize = 6;
 
 /// How long to wait for a reply. It exceeds the SoC's 100 ms command timeout, and is doubled for
 /// each timeout in a row.
-const SILENCE: Duration = Duration::from_millis(130);
+const BASE_REPLY_TIMEOUT: Duration = Duration::from_millis(130);
 const MAX_TIMEOUTS: u32 = 6;
 /// The longest that one command may take on the line: well within the SoC's 100 ms timeout.
 const MAX_COMMAND_TIME: Duration = Duration::from_millis(50);
@@ -34,7 +34,7 @@ pub struct UartBone {
     window: usize,
     byte_time: Duration,
     /// Bytes sent since the last answer, which may still be on their way.
-    backlog: u32,
+    bytes_in_flight: u32,
     /// How many replies in a row have timed out.
     timeouts: u32,
     /// The total time of those timeouts, for the error message.
@@ -80,7 +80,7 @@ impl UartBone {
             depth: (words as usize).clamp(4, 255),
             window: (queue_bytes as usize / HEADER_BYTES).max(1),
             byte_time,
-            backlog: 0,
+            bytes_in_flight: 0,
             timeouts: 0,
             waited: Duration::ZERO,
         };
@@ -94,7 +94,7 @@ impl UartBone {
     }
 
     fn reply_timeout(&self) -> Duration {
-        (SILENCE + self.byte_time * self.backlog) * (1 << self.timeouts)
+        (BASE_REPLY_TIMEOUT + self.byte_time * self.bytes_in_flight) * (1 << self.timeouts)
     }
 
     /// Drops incoming bytes until the line has been silent for long enough that the SoC has reset
@@ -108,13 +108,13 @@ impl UartBone {
                 return Err(io::Error::other("the line is closed, or never falls silent").into());
             }
         }
-        self.backlog = 0;
+        self.bytes_in_flight = 0;
         Ok(())
     }
 
     async fn send(&mut self, frame: &[u8]) -> Result<(), LinkError> {
         wire_log::sent("uart", frame);
-        self.backlog += frame.len() as u32;
+        self.bytes_in_flight += frame.len() as u32;
         let sent = timeout(
             self.reply_timeout() + MAX_DRAIN_TIME,
             self.port.write_all(frame),
@@ -158,7 +158,7 @@ impl UartBone {
         while !answer.is_empty() {
             let reply_timeout = self.reply_timeout();
             let Ok(read) = timeout(reply_timeout, self.port.read(answer)).await else {
-                (self.timeouts, self.backlog) = (self.timeouts + 1, 0);
+                (self.timeouts, self.bytes_in_flight) = (self.timeouts + 1, 0);
                 self.waited += reply_timeout;
                 tracing::info!(
                     "no UARTBone reply ({} of {MAX_TIMEOUTS} attempts)",
@@ -180,7 +180,7 @@ impl UartBone {
                 }
             }
         }
-        (self.timeouts, self.backlog, self.waited) = (0, 0, Duration::ZERO);
+        (self.timeouts, self.bytes_in_flight, self.waited) = (0, 0, Duration::ZERO);
         Ok(true)
     }
 }

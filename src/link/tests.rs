@@ -48,7 +48,7 @@ fn packets_have_the_bytes_that_liteeth_expects() {
 }
 
 #[test]
-fn packets_survive_the_wire() {
+fn packets_round_trip_through_the_codec() {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
     for _ in 0..2000 {
         let packet = random_packet(&mut rng);
@@ -180,7 +180,7 @@ async fn a_silent_peer_is_an_error() {
 }
 
 #[tokio::test]
-async fn after_a_silence_liteeth_gets_one_probe_alone() {
+async fn after_an_idle_time_liteeth_gets_one_probe_before_any_request() {
     let board = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
     let port = board.local_addr().unwrap().port();
     let queue = EtherboneLimits {

@@ -6,7 +6,7 @@ use super::{
 use crate::soc::Description;
 
 /// The baud rate to use if neither `--target` nor the SoC's description states one.
-const USUAL_BAUD: u32 = 1_000_000;
+const DEFAULT_BAUD: u32 = 1_000_000;
 
 /// A connection to a SoC. It may lose, double, delay or garble accesses.
 pub enum Link {
@@ -27,7 +27,7 @@ impl Link {
                 Self::Tcp(LitexServer::connect(host, *port, queue.depth).await?)
             }
             Address::Serial { device, baud } => {
-                let baud = baud.or(soc.baud).unwrap_or(USUAL_BAUD);
+                let baud = baud.or(soc.baud).unwrap_or(DEFAULT_BAUD);
                 Self::Serial(UartBone::open(device, baud, soc.uart_queue).await?)
             }
         })

@@ -78,7 +78,8 @@ impl EtherboneUdp {
         let local_ip = match peer.ip().is_loopback() {
             true => Ipv4Addr::LOCALHOST.into(),
             false => {
-                // Connecting sends nothing, and shows which of this machine's addresses faces the board.
+                // Connecting sends nothing, and shows which of this machine's addresses faces the
+                // board.
                 let route = Socket::new(Domain::IPV4, Type::DGRAM, None)?;
                 route.connect(&peer.into())?;
                 route

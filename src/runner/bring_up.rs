@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use super::{
     bring_up_error::BringUpError,
-    hooks::{self, Hook, LineFault},
+    hooks::{self, BringUpProgram, LineFault},
 };
 use crate::{
     backend::{Backend, Job, Snapshots},
@@ -14,8 +14,8 @@ use crate::{
     program::{Ending, Observation, RerunFilter},
 };
 
-/// `a0`, in which each hart leaves its id plus 1.
-const ANSWER_REGISTER: usize = 10;
+/// The number of `a0`, in which each hart of a bring-up program leaves its id plus 1 (its id mark).
+const ID_MARK_REGISTER: usize = 10;
 
 /// Runs the wiring checks of `hartfuzz doctor` on one backend.
 pub struct BringUp<'a> {
@@ -36,19 +36,19 @@ impl<'a> BringUp<'a> {
         Self { backend, profile }
     }
 
-    async fn run(&mut self, hook: Hook) -> Result<Observation, BringUpError> {
-        let image = hooks::image(self.profile, hook);
+    async fn run(&mut self, program: BringUpProgram) -> Result<Observation, BringUpError> {
+        let image = hooks::image(self.profile, program);
         Ok(self.backend.run_image(&image, 0, Snapshots::End).await?)
     }
 
     /// Whether `hart` has stored its id plus 1 in memory, as each bring-up program makes it do.
-    fn has_answered(&self, seen: &Observation, hart: usize) -> bool {
-        hooks::answer(self.profile, seen, hart) == Some(hart as u64 + 1)
+    fn has_stored_id_mark(&self, seen: &Observation, hart: usize) -> bool {
+        hooks::stored_id_mark(self.profile, seen, hart) == Some(hart as u64 + 1)
     }
 
     /// Tests RAM from the host, without the CPU. Each address bit and each data bit is tried as 0
     /// and as 1.
-    pub async fn memory(&mut self) -> Result<(), BringUpError> {
+    pub async fn check_memory(&mut self) -> Result<(), BringUpError> {
         let ram = self.profile.memory.ram();
         let bits = 2..self.profile.memory.ram_size.ilog2();
         let addresses = [ram.start].into_iter();
@@ -74,8 +74,8 @@ impl<'a> BringUp<'a> {
     /// Checks that every hart boots after a reset, twice in a row, and returns the last run. The
     /// second run is an on-chip rerun, because a simulator starts each job from power-on, which
     /// would hide a reset that is not wired.
-    pub async fn reset(&mut self) -> Result<Observation, BringUpError> {
-        let image = hooks::image(self.profile, Hook::Answer);
+    pub async fn check_reset(&mut self) -> Result<Observation, BringUpError> {
+        let image = hooks::image(self.profile, BringUpProgram::Exit);
         let filter = RerunFilter {
             restore: vec![hooks::records(self.profile)],
             certain: Vec::new(),
@@ -96,20 +96,20 @@ impl<'a> BringUp<'a> {
         let seen = result.last.expect("only a log can stop a job");
         if !has_finished(&seen) {
             require(result.earlier_runs == 0, BringUpError::NoRestart)?;
-            return Err(self.why_no_boot(&seen));
+            return Err(self.diagnose_boot_failure(&seen));
         }
         for hart in 0..self.profile.harts {
             let twice = Some(2 * (hart as u64 + 1));
             let is_kept =
-                result.earlier_runs > 0 && hooks::answer(self.profile, &seen, hart) == twice;
+                result.earlier_runs > 0 && hooks::stored_id_mark(self.profile, &seen, hart) == twice;
             require(!is_kept, BringUpError::CacheKept { hart })?;
         }
         Ok(seen)
     }
 
-    fn why_no_boot(&self, seen: &Observation) -> BringUpError {
+    fn diagnose_boot_failure(&self, seen: &Observation) -> BringUpError {
         let (ran, missing): (Vec<_>, Vec<_>) = (0..self.profile.harts)
-            .partition(|&hart| hooks::answer(self.profile, seen, hart).is_some_and(|n| n != 0));
+            .partition(|&hart| hooks::stored_id_mark(self.profile, seen, hart).is_some_and(|n| n != 0));
         let buses = seen.bus_trace.iter().flat_map(|trace| &trace.buses);
         let buses: Vec<_> = buses.collect();
         let is_silent = buses.iter().all(|bus| bus.is_unused());
@@ -123,40 +123,40 @@ impl<'a> BringUp<'a> {
     }
 
     /// Fails unless the host could read memory and the registers of `hart` in `seen`, the run that
-    /// [`Self::reset`] returned.
-    pub fn reaches(&self, seen: &Observation, hart: usize) -> Result<(), BringUpError> {
+    /// [`Self::check_reset`] returned.
+    pub fn check_readable(&self, seen: &Observation, hart: usize) -> Result<(), BringUpError> {
         require(!seen.memory.is_empty(), BringUpError::NoReadBack)?;
         require(seen.harts[hart].is_some(), BringUpError::Registers { hart })
     }
 
-    /// Fails unless `seen`, the run that [`Self::reset`] returned, shows the expected store and
-    /// registers of `hart`.
-    pub fn hart(&self, seen: &Observation, hart: usize) -> Result<(), BringUpError> {
-        self.reaches(seen, hart)?;
-        require(self.has_answered(seen, hart), BringUpError::StoreUnseen)?;
+    /// Fails unless `seen`, the run that [`Self::check_reset`] returned, shows the expected store
+    /// and registers of `hart`.
+    pub fn check_hart(&self, seen: &Observation, hart: usize) -> Result<(), BringUpError> {
+        self.check_readable(seen, hart)?;
+        require(self.has_stored_id_mark(seen, hart), BringUpError::StoreUnseen)?;
         require(
-            self.shows_answer(seen, hart),
+            self.registers_show_id_mark(seen, hart),
             BringUpError::Registers { hart },
         )
     }
 
-    fn shows_answer(&self, seen: &Observation, hart: usize) -> bool {
+    fn registers_show_id_mark(&self, seen: &Observation, hart: usize) -> bool {
         seen.harts[hart].as_ref().is_some_and(|snapshot| {
-            snapshot.gprs[ANSWER_REGISTER] == hart as u64 + 1
+            snapshot.gprs[ID_MARK_REGISTER] == hart as u64 + 1
                 && snapshot.csrs.is_empty() != self.profile.has_traps()
         })
     }
 
     /// Checks that spinning harts can be halted and read. Returns a description of the debug port,
     /// or `None` if there is none.
-    pub async fn debug(&mut self) -> Result<Option<String>, BringUpError> {
+    pub async fn check_debug(&mut self) -> Result<Option<String>, BringUpError> {
         let Some(port) = self.backend.describe_debug_port().await? else {
             return Ok(None);
         };
-        let seen = self.run(Hook::Spin).await?;
+        let seen = self.run(BringUpProgram::Spin).await?;
         let is_read = |&hart: &usize| {
             let gprs = seen.harts[hart].as_ref().map(|snapshot| snapshot.gprs);
-            gprs.is_some_and(|gprs| gprs[ANSWER_REGISTER] == hart as u64 + 1)
+            gprs.is_some_and(|gprs| gprs[ID_MARK_REGISTER] == hart as u64 + 1)
         };
         match (0..self.profile.harts).find(|hart| !is_read(hart)) {
             Some(hart) => Err(BringUpError::Debug { hart, port }),
@@ -165,17 +165,17 @@ impl<'a> BringUp<'a> {
     }
 
     /// Checks that each hart sees every other hart's store.
-    pub async fn sharing(&mut self) -> Result<(), BringUpError> {
-        let seen = self.run(Hook::Share).await?;
+    pub async fn check_sharing(&mut self) -> Result<(), BringUpError> {
+        let seen = self.run(BringUpProgram::WaitForOthers).await?;
         require(has_finished(&seen), BringUpError::Sharing)
     }
 
     /// Checks that the CLINT raises and clears `line`. It tests one hart at a time, so that swapped
     /// or joined lines are detected.
-    pub async fn interrupt(&mut self, line: Interrupt) -> Result<(), BringUpError> {
+    pub async fn check_interrupt(&mut self, line: Interrupt) -> Result<(), BringUpError> {
         let mut faults = Vec::new();
         for owner in 0..self.profile.harts {
-            let seen = self.run(Hook::Line(owner, line)).await?;
+            let seen = self.run(BringUpProgram::Line(owner, line)).await?;
             require(has_finished(&seen), BringUpError::ClintHangs)?;
             let fault_of = |hart| Some((hart, hooks::line_fault(self.profile, &seen, hart)?));
             faults.extend((0..self.profile.harts).filter_map(fault_of));

@@ -106,7 +106,7 @@ fn line_advice(line: Interrupt, fault: LineFault) -> String {
             "its {line} stays pending after the CLINT has cleared it. The core's input must follow \
              the level, and not latch it"
         ),
-        LineFault::TimeStands => {
+        LineFault::MtimeStuck => {
             format!("mtime stands still. Wire the CLINT's real-time clock, or set {without}")
         }
         LineFault::SeenByOther => {

@@ -17,7 +17,7 @@ use crate::{
 pub enum DoctorError {
     /// The named target, such as the model, has no wiring to check.
     #[error("{0} has no hooks to try")]
-    NoHooks(String),
+    NoWiringToCheck(String),
     #[error(transparent)]
     Backend(#[from] BackendError),
     #[error("{0} of the checks failed")]
@@ -27,7 +27,7 @@ pub enum DoctorError {
 impl DoctorError {
     pub fn is_bad_input(&self) -> bool {
         match self {
-            Self::NoHooks(_) => true,
+            Self::NoWiringToCheck(_) => true,
             Self::Backend(error) => error.is_bad_input(),
             Self::ChecksFailed(_) => false,
         }
@@ -62,8 +62,8 @@ pub async fn examine(
     link: &LinkOptions,
     sink: CheckSink<'_>,
 ) -> Result<(), DoctorError> {
-    if !target.capabilities().has_hooks {
-        return Err(DoctorError::NoHooks(target.to_string()));
+    if !target.capabilities().has_wiring_to_check {
+        return Err(DoctorError::NoWiringToCheck(target.to_string()));
     }
     let mut checklist = Checklist::new(sink);
     for (tool, result) in target.check_tools() {
@@ -74,7 +74,7 @@ pub async fn examine(
             rtl,
             ..CoreOptions::default()
         };
-        match target.prepare_trial(profile, &core, link)? {
+        match target.prepare_for_doctor(profile, &core, link)? {
             Some(launcher) => {
                 let has_gateware = target.capabilities().has_gateware;
                 checklist
@@ -182,28 +182,28 @@ impl<'a> Checklist<'a> {
         tracing::info!("trying the hooks of {}", profile.name);
         let seen = if has_gateware {
             let works = saying("the host writes and reads each address bit and data bit of RAM");
-            self.check("memory", cpu.memory().await, works)?;
-            self.check("reset", cpu.reset().await, |seen| {
+            self.check("memory", cpu.check_memory().await, works)?;
+            self.check("reset", cpu.check_reset().await, |seen| {
                 let cycles = seen.test_cycles;
                 format!("{harts} harts boot after each reset, and finish in {cycles} cycles")
             })?
         } else {
-            self.check("command", cpu.reset().await, |_| {
+            self.check("command", cpu.check_reset().await, |_| {
                 format!("{harts} harts boot and finish, and the results come back")
             })?
         };
         for hart in 0..harts {
             let works = saying("the host sees its store and its registers");
-            self.check(&format!("hart {hart}"), cpu.hart(&seen, hart), works);
+            self.check(&format!("hart {hart}"), cpu.check_hart(&seen, hart), works);
         }
         if has_gateware {
-            self.check("debug", cpu.debug().await, |port| match port {
+            self.check("debug", cpu.check_debug().await, |port| match port {
                 Some(port) => format!("a hart that hangs is halted and read through {port}"),
                 None => "there is no debug port: a hang shows the buses, and no registers".into(),
             });
         }
         let works = saying("each hart sees every other's store");
-        self.check("sharing", cpu.sharing().await, works)?;
+        self.check("sharing", cpu.check_sharing().await, works)?;
 
         let uses_timer = profile.choices.timer && profile.weight(Feature::Timers) > 0.0;
         let uses_ipis = profile.weight(Feature::Ipis) > 0.0;
@@ -213,7 +213,7 @@ impl<'a> Checklist<'a> {
         ] {
             if is_used {
                 let works = saying("the CLINT raises and clears each hart's line, and no other's");
-                self.check(subject, cpu.interrupt(line).await, works);
+                self.check(subject, cpu.check_interrupt(line).await, works);
             }
         }
         Some(())

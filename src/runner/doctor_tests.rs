@@ -6,7 +6,7 @@ use super::{
     RunError, RunStats, Runner,
     bring_up_error::BringUpError,
     doctor::{CheckResult, Checklist},
-    hooks::{self, Hook},
+    hooks::{self, BringUpProgram},
 };
 use crate::{
     backend::{
@@ -53,13 +53,13 @@ enum Defect {
 
 /// A mock SoC: the model, with one defect.
 #[derive(Clone)]
-struct Soc {
+struct MockSoc {
     profile: Profile,
     defect: Defect,
 }
 
 #[async_trait(?Send)]
-impl BackendLauncher for Soc {
+impl BackendLauncher for MockSoc {
     async fn start(&self, _: &Profile) -> Result<Box<dyn Backend>, BackendError> {
         let (target, found, expected) = (String::new(), 1, 2);
         let cause = match self.defect {
@@ -71,7 +71,7 @@ impl BackendLauncher for Soc {
     }
 }
 
-impl Soc {
+impl MockSoc {
     fn new(defect: Defect) -> Self {
         let profile = Profile::load("rocket2").unwrap();
         Self { profile, defect }
@@ -105,7 +105,7 @@ impl Soc {
 }
 
 #[async_trait(?Send)]
-impl Backend for Soc {
+impl Backend for MockSoc {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             has_gateware: true,
@@ -132,7 +132,7 @@ impl Backend for Soc {
             Defect::CacheNotReset => records[second] *= 2,
             Defect::DeadCoherentPort => (seen.ending, seen.memory) = (Ending::Wedged, Vec::new()),
             Defect::NoCsrs => seen.harts[0].as_mut().unwrap().csrs.clear(),
-            Defect::NeverHalts if *image == hooks::image(&self.profile, Hook::Spin) => {
+            Defect::NeverHalts if *image == hooks::image(&self.profile, BringUpProgram::Spin) => {
                 seen.harts[1] = None;
             }
             Defect::ResetNotWired | Defect::Deadlock if is_test => seen.ending = Ending::Watchdog,
@@ -189,7 +189,7 @@ impl Backend for Soc {
 
 /// The subject of each check that was made, with its message if it failed.
 async fn examine(defect: Defect) -> Vec<(String, Option<String>)> {
-    let (soc, mut checks) = (Soc::new(defect), Vec::new());
+    let (soc, mut checks) = (MockSoc::new(defect), Vec::new());
     let mut sink = |subject: &str, result| {
         let failure = match result {
             CheckResult::Failed(cause) => Some(cause.to_string()),
@@ -259,7 +259,7 @@ async fn each_defect_fails_its_own_check_first() {
 #[tokio::test]
 async fn a_hang_is_a_finding_only_on_a_cpu_that_comes_out_of_reset() {
     let run_on = async |defect| {
-        let soc = Soc::new(defect);
+        let soc = MockSoc::new(defect);
         let (program, _) = Generator::new(&soc.profile).unwrap().program(1, 0);
         let target = PreparedTarget {
             capabilities: soc.capabilities(),

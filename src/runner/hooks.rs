@@ -13,19 +13,19 @@ const RECORD_SHIFT: u64 = 6;
 /// How often a hart polls for a change before it gives up. The wait is bounded because an outside
 /// simulator has no watchdog. It is this long because Spike advances `mtime` only after 5,000
 /// instructions of each hart.
-const POLLS: u64 = 4096;
+const MAX_POLLS: u64 = 4096;
 const INSTRUCTIONS_PER_POLL: u64 = 5;
 
 /// Which bring-up program to build. In all of them, each hart first stores its id plus 1.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Hook {
+pub enum BringUpProgram {
     /// Each hart stores its id plus 1, and exits.
-    Answer,
+    Exit,
     /// Each hart stores its id plus 1, and spins for ever.
     Spin,
     /// Each hart stores its id plus 1, and waits until it sees the stores of all the others.
-    Share,
-    /// As `Share`, and the given hart also raises and clears the given interrupt line of its own.
+    WaitForOthers,
+    /// Like `WaitForOthers`, but the given hart also raises and clears one of its interrupt lines.
     Line(usize, Interrupt),
 }
 
@@ -36,7 +36,7 @@ pub enum LineFault {
     NeverRises,
     NeverFalls,
     /// `mtime` does not advance.
-    TimeStands,
+    MtimeStuck,
     /// A hart sees the line that was raised for another hart.
     SeenByOther,
 }
@@ -45,7 +45,7 @@ const LINE_FAULTS: [(&str, LineFault); 5] = [
     ("STARTS_HIGH", LineFault::StartsHigh),
     ("NEVER_RISES", LineFault::NeverRises),
     ("NEVER_FALLS", LineFault::NeverFalls),
-    ("TIME_STANDS", LineFault::TimeStands),
+    ("TIME_STANDS", LineFault::MtimeStuck),
     ("SEEN_BY_OTHER", LineFault::SeenByOther),
 ];
 
@@ -62,7 +62,7 @@ pub fn record_address(profile: &Profile, hart: usize) -> u64 {
 }
 
 /// The first word of a hart's result record. It is the hart's id plus 1 if the hart has run.
-pub fn answer(profile: &Profile, seen: &Observation, hart: usize) -> Option<u64> {
+pub fn stored_id_mark(profile: &Profile, seen: &Observation, hart: usize) -> Option<u64> {
     seen.read(record_address(profile, hart), 4)
 }
 
@@ -72,13 +72,13 @@ pub fn line_fault(profile: &Profile, seen: &Observation, hart: usize) -> Option<
     faults.find(|&fault| fault as u64 == number)
 }
 
-pub fn image(profile: &Profile, hook: Hook) -> Image {
+pub fn image(profile: &Profile, program: BringUpProgram) -> Image {
     let (memory, records) = (profile.memory, records(profile));
-    let (owner, line) = match hook {
-        Hook::Line(hart, line) => (hart, line.bit()),
+    let (owner, line) = match program {
+        BringUpProgram::Line(hart, line) => (hart, line.bit()),
         _ => (0, 0),
     };
-    let is_shared = matches!(hook, Hook::Share | Hook::Line(..));
+    let is_shared = matches!(program, BringUpProgram::WaitForOthers | BringUpProgram::Line(..));
     let seen_at = match is_shared {
         true => memory.sync_address(records.address),
         false => records.address,
@@ -89,11 +89,11 @@ pub fn image(profile: &Profile, hook: Hook) -> Image {
         .value("RECORDS", seen_at)
         .value("RECORD_SHIFT", RECORD_SHIFT)
         .value("SHARED", is_shared.into())
-        .value("SPINS", (hook == Hook::Spin).into())
+        .value("SPINS", (program == BringUpProgram::Spin).into())
         .value("HARTS", profile.harts as u64)
         .value("LINE", line)
         .value("OWNER", owner as u64)
-        .value("POLLS", POLLS)
+        .value("POLLS", MAX_POLLS)
         .value("TIMER", Interrupt::MachineTimer.bit())
         .value("MSIP", memory.msip(owner))
         .value("MTIME", memory.mtime(owner))
@@ -110,7 +110,7 @@ pub fn image(profile: &Profile, hook: Hook) -> Image {
     };
     let entry = code("j START; .zero 12", memory.ram_base + layout::ENTRY_OFFSET);
     let body = code(SOURCE, records.range().end);
-    let polling = u64::from(line != 0) * POLLS * INSTRUCTIONS_PER_POLL;
+    let polling = u64::from(line != 0) * MAX_POLLS * INSTRUCTIONS_PER_POLL;
     Image {
         results: vec![records.range()],
         length: body.bytes.len() as u64 / 4 + polling,

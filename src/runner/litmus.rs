@@ -72,7 +72,7 @@ pub async fn run_test(
         let run = runner.run_image(&harness.image, rng.random(), Snapshots::End);
         let observation = run.await?;
         if observation.ending != Ending::Finished {
-            runner.rule_out_wiring().await?;
+            runner.check_wiring().await?;
         }
         match observation.ending {
             Ending::Finished => {}

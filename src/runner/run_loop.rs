@@ -104,7 +104,7 @@ pub struct Runner {
     judge: Judge,
     profile: Profile,
     /// Whether the check that the CPU comes out of reset still has to be run.
-    is_unproven: bool,
+    needs_reset_check: bool,
     stop: Stop,
     /// Whether any run has started. A deadline does not stop the first run, so that even the
     /// shortest `--time` checks something.
@@ -120,7 +120,7 @@ impl Runner {
             backend,
             judge,
             profile: profile.clone(),
-            is_unproven: false,
+            needs_reset_check: false,
             stop: Stop::default(),
             has_run: false,
         }
@@ -129,7 +129,7 @@ impl Runner {
     pub async fn start(target: &PreparedTarget) -> Result<Self, RunError> {
         let profile = &target.setup.soc;
         Ok(Self {
-            is_unproven: target.capabilities.has_gateware,
+            needs_reset_check: target.capabilities.has_gateware,
             ..Self::new(target.launcher.start(profile).await?, profile)
         })
     }
@@ -161,7 +161,8 @@ impl Runner {
         &*self.backend
     }
 
-    /// Where the judge collects the distinct outcomes of races. It collects none while this is `None`.
+    /// Where the judge collects the distinct outcomes of races. It collects none while this is
+    /// `None`.
     pub fn outcomes_mut(&mut self) -> &mut Option<Outcomes> {
         &mut self.judge.outcomes
     }
@@ -294,7 +295,7 @@ impl Runner {
         // A simulator starts each job from power-on. So a job of one run meets no stale cache line,
         // and its finding stands even if the reset does not empty the caches.
         let is_cold = job.runs == 1 && !self.backend.capabilities().exclusive;
-        match self.rule_out_wiring().await {
+        match self.check_wiring().await {
             Ok(()) => Ok(Some(finding)),
             Err(RunError::BringUp(BringUpError::CacheKept { .. })) if is_cold => Ok(Some(finding)),
             Err(error) => Err(error),
@@ -304,14 +305,14 @@ impl Runner {
     /// Fails if the CPU does not boot, does not restart or cannot be read: such wiring errors would
     /// look like CPU bugs. Call this before reporting a finding. Once the check has passed it is
     /// not run again, and its runs are left out of the statistics.
-    pub async fn rule_out_wiring(&mut self) -> Result<(), RunError> {
-        if self.is_unproven {
+    pub async fn check_wiring(&mut self) -> Result<(), RunError> {
+        if self.needs_reset_check {
             let profile = &self.profile;
             tracing::info!("checking that the CPU comes out of reset");
             let mut cpu = BringUp::new(&mut *self.backend, profile);
-            let seen = cpu.reset().await?;
-            (0..profile.harts).try_for_each(|hart| cpu.reaches(&seen, hart))?;
-            self.is_unproven = false;
+            let seen = cpu.check_reset().await?;
+            (0..profile.harts).try_for_each(|hart| cpu.check_readable(&seen, hart))?;
+            self.needs_reset_check = false;
         }
         Ok(())
     }

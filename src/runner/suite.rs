@@ -177,7 +177,7 @@ pub async fn run_file(
         if run.tohost == Some(PASSED) && run.assertion.is_none() {
             continue;
         }
-        runner.rule_out_wiring().await?;
+        runner.check_wiring().await?;
         let has_hung = run.tohost.is_none();
         result.failed += 1;
         result.first_failure.get_or_insert(FailedRun {

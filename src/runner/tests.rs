@@ -65,10 +65,10 @@ async fn runs_take_successive_seeds_and_stop_at_the_first_finding() {
 
 /// The model, posing as a SoC whose on-chip check reports a mismatch although the results are
 /// right.
-struct Contradicts(Model);
+struct ReportsMismatch(Model);
 
 #[async_trait(?Send)]
-impl Backend for Contradicts {
+impl Backend for ReportsMismatch {
     fn capabilities(&self) -> Capabilities {
         Capabilities::default()
     }
@@ -101,7 +101,7 @@ impl Backend for Contradicts {
 async fn a_result_that_is_wrong_on_the_chip_and_right_later_is_a_finding() {
     let profile = Profile::load("rocket2").unwrap();
     let (program, _) = Generator::new(&profile).unwrap().program(1, 0);
-    let mut runner = Runner::new(Box::new(Contradicts(Model::new(&profile))), &profile);
+    let mut runner = Runner::new(Box::new(ReportsMismatch(Model::new(&profile))), &profile);
     let plan = runner.plan(program, 7, Snapshots::End, Some(1));
     let finding = runner
         .run(&plan, None, &mut RunStats::default())

@@ -46,7 +46,8 @@ pub struct BuiltSoc {
     pub simulator: PathBuf,
     pub description: Description,
     pub instruments: Instruments,
-    /// Whether LiteX's own flow built the simulator. The host then reaches memory only over the bus.
+    /// Whether LiteX's own flow built the simulator. The host then reaches memory only over the
+    /// bus.
     pub is_baseline: bool,
     pub mutants: Vec<Mutant>,
     pub user_modules: UserModules,
@@ -156,7 +157,8 @@ impl BuildPlan {
             toolchain: tools::fingerprint()?,
             ..Request::default()
         };
-        // The key covers the RTL's content and not its paths, so a copy elsewhere is the same build.
+        // The key covers the RTL's content and not its paths, so a copy elsewhere is the same
+        // build.
         let mut key = Key::default()
             .with(to_json(&request)?)
             .with(&rtl.digest)

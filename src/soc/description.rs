@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The size limit of a description, far above that of any real SoC.
-const MAX_BYTES: u64 = 16 << 20;
+const MAX_FILE_BYTES: u64 = 16 << 20;
 const PREFIX: &str = "hartfuzz_";
 
 /// The constants that `add_hartfuzz` in `gateware/harness.py` adds to a SoC.
@@ -227,7 +227,7 @@ impl Constants {
 
 impl Description {
     pub fn load(path: &Path) -> Result<Description, SocError> {
-        let read = || Description::parse(&input::read_file(path, MAX_BYTES)?);
+        let read = || Description::parse(&input::read_file(path, MAX_FILE_BYTES)?);
         read().map_err(|cause| SocError::Description {
             path: path.to_owned(),
             cause,

@@ -67,14 +67,14 @@ impl Outline {
         for (key, value) in toml::Table::try_from(litex)? {
             text += &format!("{key} = {value}\n");
         }
-        text += &address("reset_vector", Some(self.reset_vector));
-        text += &address("boot_address", Some(self.boot_address));
+        text += &address_line("reset_vector", Some(self.reset_vector));
+        text += &address_line("boot_address", Some(self.boot_address));
         text += "\n[memory]\n";
-        text += &address("ram_base", Some(self.ram_base));
+        text += &address_line("ram_base", Some(self.ram_base));
         text += &format!("ram_size = \"{RAM_SIZE}\"\n");
-        text += &address("uncached_base", self.uncached_base);
-        text += &address("clint_base", Some(self.clint_base));
-        text += &address("clint_stride", self.clint_stride);
+        text += &address_line("uncached_base", self.uncached_base);
+        text += &address_line("clint_base", Some(self.clint_base));
+        text += &address_line("clint_stride", self.clint_stride);
         if self.has_traps && !self.has_ipis {
             text +=
                 "\n[choices]\n# No port of the core takes this line.\nsoftware_interrupt = false\n";
@@ -84,7 +84,7 @@ impl Outline {
 }
 
 /// A TOML line that sets `key` to the address `value` in hex. Empty for `None`.
-fn address(key: &str, value: Option<u64>) -> String {
+fn address_line(key: &str, value: Option<u64>) -> String {
     let line = |value: u64| format!("{key} = 0x{:04x}_{:04x}\n", value >> 16, value & 0xffff);
     value.map(line).unwrap_or_default()
 }

@@ -24,7 +24,7 @@ use crate::process::{self, ProcessGroup};
 const SHOWN_LINES: usize = 20;
 /// The exit status with which the Python build reports bad input
 /// (`hartfuzz_soc.errors.InputError`).
-const BAD_INPUT: i32 = 2;
+const BAD_INPUT_STATUS: i32 = 2;
 
 /// The Python of the user's own LiteX installation, if they have named one.
 pub fn user_python() -> Option<OsString> {
@@ -38,7 +38,7 @@ pub struct Python {
 }
 
 /// The exit status and output of a Python command.
-struct Outcome {
+struct CommandOutcome {
     status: ExitStatus,
     /// The name of the last build step that the command announced.
     last_step: String,
@@ -47,7 +47,7 @@ struct Outcome {
     results: Vec<String>,
 }
 
-impl Outcome {
+impl CommandOutcome {
     /// The command's results, or its failure with `advice` for the user.
     fn into_result(self, advice: &'static str) -> Result<Vec<String>, SocError> {
         if self.status.success() {
@@ -117,7 +117,7 @@ impl Python {
             request,
         );
         let outcome = self.run("starting LiteX", build, progress)?;
-        if outcome.status.code() == Some(BAD_INPUT) {
+        if outcome.status.code() == Some(BAD_INPUT_STATUS) {
             return Err(SocError::Refused {
                 output: outcome.output,
             });
@@ -128,13 +128,13 @@ impl Python {
     /// Runs Python where it can import LiteX and hartfuzz's own packages.
     pub fn run_for_user(&self, arguments: &[OsString]) -> Result<ExitStatus, SocError> {
         let mut command = Command::new(&self.interpreter);
-        command.env("PYTHONPATH", self.path_with_users());
+        command.env("PYTHONPATH", self.combined_python_path());
         let status = process::run_in_foreground(command.args(arguments));
         status.map_err(|error| cannot_run("starting Python", self.interpreter.as_ref(), error))
     }
 
     /// A `PYTHONPATH` with hartfuzz's packages first, followed by the user's own `PYTHONPATH`.
-    fn path_with_users(&self) -> OsString {
+    fn combined_python_path(&self) -> OsString {
         let mut path = self.sources.clone().into_os_string();
         for folder in env::split_paths(&env::var_os("PYTHONPATH").unwrap_or_default()) {
             // Make each entry absolute, because the build runs in another folder.
@@ -151,10 +151,10 @@ impl Python {
         step: &str,
         (interpreter, module, path): (&OsStr, &[&str], &Path),
         progress: &mut dyn FnMut(&str),
-    ) -> Result<Outcome, SocError> {
+    ) -> Result<CommandOutcome, SocError> {
         progress(step);
         let search_path = match user_python() {
-            Some(_) => self.path_with_users(),
+            Some(_) => self.combined_python_path(),
             None => self.sources.clone().into_os_string(),
         };
         let mut command = Command::new(interpreter);
@@ -201,12 +201,13 @@ fn scratch_folder() -> io::Result<TempDir> {
     }
 }
 
-/// Runs `command` in an empty folder. Neither the folder nor any of its processes outlives this call.
+/// Runs `command` in an empty folder. Neither the folder nor any of its processes outlives this
+/// call.
 fn run_in_scratch(
     mut command: Command,
     step: &str,
     progress: &mut dyn FnMut(&str),
-) -> io::Result<Outcome> {
+) -> io::Result<CommandOutcome> {
     let scratch = scratch_folder()?;
     let group = ProcessGroup::with_scratch(scratch.path())?;
     let work = scratch.path().join("work");
@@ -242,7 +243,7 @@ fn run_in_scratch(
                 _ => lines.push(line),
             }
         }
-        Ok(Outcome {
+        Ok(CommandOutcome {
             status: waiter.join().expect("waiting does not panic")?,
             last_step,
             results,

@@ -51,7 +51,7 @@ fn a_list_is_read_as_people_write_it() {
 }
 
 #[test]
-fn a_bad_list_is_refused_with_its_place() {
+fn a_bad_file_list_is_refused_with_its_file_and_line() {
     for (text, expected) in [
         ("\n\nmissing.v", "top.f:3: cannot read"),
         ("--trace", "top.f:1: `--trace` is not supported"),
@@ -82,7 +82,7 @@ fn a_bad_list_is_refused_with_its_place() {
 }
 
 #[test]
-fn the_digest_follows_content_and_not_place() {
+fn the_rtl_digest_depends_on_contents_and_not_on_paths() {
     let files = [
         ("top.f", "+incdir+inc +define+A a.sv"),
         ("a.sv", "`include \"one.svh\""),
@@ -220,7 +220,7 @@ fn the_description_of_another_soc_is_refused() {
 }
 
 #[test]
-fn the_fate_of_each_of_the_users_modules_is_told() {
+fn replacing_and_unused_user_modules_are_reported() {
     let unused = Vec::from_iter((0..22).map(|number| format!("U{number}")));
     let json =
         serde_json::json!({"replacing": ["ALU", "DCache"], "unused": unused, "repeated": []});

@@ -1,4 +1,5 @@
-//! The training run of a profile-guided build, which shows the C++ compiler a simulator's hot paths.
+//! The training run of a profile-guided build, which shows the C++ compiler a simulator's hot
+//! paths.
 //!
 //! The program resembles a test: straight-line random RV64IMA code with private and shared
 //! accesses, branches and traps. Nothing checks its results. If a core lacks an instruction, the

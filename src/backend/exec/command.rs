@@ -10,7 +10,7 @@ use std::{
 
 use super::{
     error::{ExecError, UsageError},
-    scratch::Scratch,
+    scratch::RunFolder,
 };
 use crate::profile::{Modes, Profile};
 
@@ -54,24 +54,24 @@ enum Token {
 }
 
 /// One command-line argument, before its placeholders are filled.
-type Word = Vec<Token>;
+type Argument = Vec<Token>;
 
 /// An outside simulator's command line, parsed, with its placeholders still to be filled.
-pub struct Template {
+pub struct CommandTemplate {
     /// The program's name, as the user wrote it.
     name: String,
     program: PathBuf,
-    arguments: Vec<Word>,
+    arguments: Vec<Argument>,
 }
 
-impl Template {
-    pub fn new(command: &str, profile: &Profile) -> Result<Template, ExecError> {
+impl CommandTemplate {
+    pub fn new(command: &str, profile: &Profile) -> Result<CommandTemplate, ExecError> {
         let (name, arguments) = parse_command(command, profile).map_err(ExecError::Usage)?;
         let program = which::which(&name).map_err(|_| ExecError::Start {
             program: name.clone(),
             cause: io::Error::other("there is no such executable, here or on PATH"),
         })?;
-        Ok(Template {
+        Ok(CommandTemplate {
             name,
             program,
             arguments,
@@ -84,12 +84,12 @@ impl Template {
 
     /// Whether the simulator keeps its RAM in a file, in place of writing a signature.
     pub fn maps_memory(&self) -> bool {
-        uses(&self.arguments, Placeholder::Memory)
+        has_placeholder(&self.arguments, Placeholder::Memory)
     }
 
     /// The arguments for one run, with every placeholder replaced by its value.
-    pub fn fill(&self, profile: &Profile, scratch: &Scratch, timing_seed: u32) -> Vec<OsString> {
-        let fill_word = |word: &Word| {
+    pub fn fill(&self, profile: &Profile, scratch: &RunFolder, timing_seed: u32) -> Vec<OsString> {
+        let fill_word = |word: &Argument| {
             let is_list = word
                 .iter()
                 .any(|p| matches!(p, Token::Text(text) if text.contains(',')));
@@ -113,7 +113,7 @@ impl Template {
 }
 
 impl Placeholder {
-    fn value(self, profile: &Profile, scratch: &Scratch, timing_seed: u32) -> OsString {
+    fn value(self, profile: &Profile, scratch: &RunFolder, timing_seed: u32) -> OsString {
         match self {
             Self::Elf => scratch.elf().into(),
             Self::Signature => scratch.signature().into(),
@@ -141,7 +141,7 @@ fn double_commas(text: &OsStr) -> OsString {
     OsString::from_vec(parts.join(&b",,"[..]))
 }
 
-fn uses(words: &[Word], placeholder: Placeholder) -> bool {
+fn has_placeholder(words: &[Argument], placeholder: Placeholder) -> bool {
     words
         .iter()
         .flatten()
@@ -150,12 +150,12 @@ fn uses(words: &[Word], placeholder: Placeholder) -> bool {
 
 /// Splits `command` into the program's name and its arguments. If no argument holds `{elf}`, the
 /// profile's `exec.arguments` are appended.
-fn parse_command(command: &str, profile: &Profile) -> Result<(String, Vec<Word>), UsageError> {
+fn parse_command(command: &str, profile: &Profile) -> Result<(String, Vec<Argument>), UsageError> {
     let words = split(command)?;
     let (name, rest) = words.split_first().ok_or(UsageError::MissingCommand)?;
     let mut arguments = parse_all(rest)?;
     if let Some(exec) = &profile.exec
-        && !uses(&arguments, Placeholder::Elf)
+        && !has_placeholder(&arguments, Placeholder::Elf)
     {
         let added = split(&exec.arguments).and_then(|words| parse_all(&words));
         arguments.extend(added.map_err(|cause| UsageError::ProfileArguments {
@@ -164,11 +164,11 @@ fn parse_command(command: &str, profile: &Profile) -> Result<(String, Vec<Word>)
         })?);
     }
     let command = command.to_owned();
-    if !uses(&arguments, Placeholder::Elf) {
+    if !has_placeholder(&arguments, Placeholder::Elf) {
         let profile = profile.name.clone();
         return Err(UsageError::NoElf { command, profile });
     }
-    if uses(&arguments, Placeholder::Signature) == uses(&arguments, Placeholder::Memory) {
+    if has_placeholder(&arguments, Placeholder::Signature) == has_placeholder(&arguments, Placeholder::Memory) {
         return Err(UsageError::NoResultFile { command });
     }
     Ok((name.clone(), arguments))
@@ -181,13 +181,13 @@ fn split(text: &str) -> Result<Vec<String>, UsageError> {
     })
 }
 
-fn parse_all(words: &[String]) -> Result<Vec<Word>, UsageError> {
+fn parse_all(words: &[String]) -> Result<Vec<Argument>, UsageError> {
     words.iter().map(|word| parse(word)).collect()
 }
 
 /// Splits a word into text and placeholders. Braces round anything but a name are text,
 /// and so is a shell's `${name}`.
-fn parse(mut word: &str) -> Result<Word, UsageError> {
+fn parse(mut word: &str) -> Result<Argument, UsageError> {
     let mut tokens = Vec::new();
     while let Some(open) = word.find('{') {
         let (before, rest) = word.split_at(open);

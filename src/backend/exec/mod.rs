@@ -1,4 +1,5 @@
-//! The target `exec:COMMAND`: a simulator outside LiteX, started for each run on a self-contained ELF.
+//! The target `exec:COMMAND`: a simulator outside LiteX, started for each run on a self-contained
+//! ELF.
 
 pub(super) mod command;
 pub(super) mod error;

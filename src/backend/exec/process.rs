@@ -12,20 +12,20 @@ use std::{
 
 use tokio::process::{Child, Command};
 
-use super::{error::ExecError, scratch::Scratch};
+use super::{error::ExecError, scratch::RunFolder};
 use crate::process::{ProcessGroup, SHELL};
 
 /// The time between SIGTERM and SIGKILL. Spike uses it to write the signature of an unfinished run.
 const TERMINATE_GRACE: Duration = Duration::from_secs(2);
 /// The unit in which a timeout is counted.
-const TICK: Duration = Duration::from_millis(100);
+const WAIT_TICK: Duration = Duration::from_millis(100);
 
 /// Runs the simulator, and returns its exit status, or `None` if it had to be stopped after
 /// `timeout`.
 pub async fn run(
     program: &Path,
     arguments: &[OsString],
-    scratch: &Scratch,
+    scratch: &RunFolder,
     timeout: Duration,
 ) -> Result<Option<ExitStatus>, ExecError> {
     let failed = |program: &Path, cause| ExecError::Start {
@@ -58,8 +58,8 @@ pub async fn run(
 /// Waits up to `limit` for `child` to exit. The wait is counted in short ticks, so that time in
 /// which hartfuzz is suspended does not count towards a hang.
 async fn wait(child: &mut Child, limit: Duration) -> io::Result<Option<ExitStatus>> {
-    for _ in 0..limit.as_millis().div_ceil(TICK.as_millis()) {
-        if let Ok(status) = tokio::time::timeout(TICK, child.wait()).await {
+    for _ in 0..limit.as_millis().div_ceil(WAIT_TICK.as_millis()) {
+        if let Ok(status) = tokio::time::timeout(WAIT_TICK, child.wait()).await {
             return status.map(Some);
         }
     }

@@ -15,19 +15,19 @@ use super::error::ResultError;
 use crate::input;
 
 /// How much of a simulator's output an error shows.
-const LAST_BYTES: u64 = 2000;
-const LAST_LINES: usize = 10;
+const SHOWN_OUTPUT_BYTES: u64 = 2000;
+const SHOWN_OUTPUT_LINES: usize = 10;
 
 /// A temporary folder for one run's ELF, result file and console output.
-pub struct Scratch {
+pub struct RunFolder {
     folder: TempDir,
     ram_base: u64,
 }
 
-impl Scratch {
-    pub fn new(elf: &[u8], ram_base: u64) -> io::Result<Scratch> {
+impl RunFolder {
+    pub fn new(elf: &[u8], ram_base: u64) -> io::Result<RunFolder> {
         let folder = TempDir::with_prefix("hartfuzz-exec-")?;
-        let scratch = Scratch { folder, ram_base };
+        let scratch = RunFolder { folder, ram_base };
         fs::write(scratch.elf(), elf)?;
         Ok(scratch)
     }
@@ -60,8 +60,8 @@ impl Scratch {
         let read = || -> io::Result<Vec<u8>> {
             let file = File::open(self.output())?;
             let length = file.metadata()?.len();
-            let mut bytes = vec![0; length.min(LAST_BYTES) as usize];
-            file.read_exact_at(&mut bytes, length.saturating_sub(LAST_BYTES))?;
+            let mut bytes = vec![0; length.min(SHOWN_OUTPUT_BYTES) as usize];
+            file.read_exact_at(&mut bytes, length.saturating_sub(SHOWN_OUTPUT_BYTES))?;
             Ok(bytes)
         };
         let bytes = read().unwrap_or_default();
@@ -70,7 +70,7 @@ impl Scratch {
             .lines()
             .filter(|line| !line.trim().is_empty())
             .collect();
-        let last = &lines[lines.len().saturating_sub(LAST_LINES)..];
+        let last = &lines[lines.len().saturating_sub(SHOWN_OUTPUT_LINES)..];
         let printable = |line: &&str| format!("\n  {}", line.replace(char::is_control, " "));
         last.iter().map(printable).collect()
     }

@@ -3,9 +3,9 @@
 use std::{fs, io};
 
 use super::{
-    command::Template,
+    command::CommandTemplate,
     error::{ExecError, ResultError},
-    scratch::{Scratch, parse_signature},
+    scratch::{RunFolder, parse_signature},
 };
 use crate::{
     backend::{Snapshots, targets::exec::Exec},
@@ -64,9 +64,9 @@ fn a_wrong_command_is_refused_with_its_cause() {
 #[test]
 fn placeholders_are_filled_and_other_braces_stay() {
     let profile = spike();
-    let scratch = Scratch::new(&[], 0).unwrap();
+    let scratch = RunFolder::new(&[], 0).unwrap();
     let fill = |command| {
-        Template::new(command, &profile)
+        CommandTemplate::new(command, &profile)
             .unwrap()
             .fill(&profile, &scratch, 7)
     };
@@ -91,7 +91,7 @@ fn signatures_of_any_width_read_alike() {
         "0B0A\r\n0D0C\r\n\r\n",
         "\u{feff}0x0a\n 0b\n0c\n0d",
     ] {
-        let scratch = Scratch::new(&[], 0).unwrap();
+        let scratch = RunFolder::new(&[], 0).unwrap();
         fs::write(scratch.signature(), text).unwrap();
         let bytes = scratch.read_signature(0..4).unwrap();
         assert_eq!(bytes, [10, 11, 12, 13], "{text:?}");

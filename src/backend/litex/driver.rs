@@ -8,7 +8,7 @@ use std::{
 use super::{
     error::{Inconsistency, LitexError},
     log_stream::LogStream,
-    pace::{CYCLES_PER_INSTRUCTION, LinkSpeed, Pace},
+    pace::{CYCLES_PER_INSTRUCTION, LinkSpeed, PollScheduler},
     progress::{CycleCounter, Progress},
     script::{self, Bank},
     staging::{StagedJob, stage_executable},
@@ -17,7 +17,7 @@ use super::{
 use crate::{
     backend::{
         error::WrongBitstream,
-        executable::{ExecutableJob, ExecutableRun, Monitor},
+        executable::{ExecutableJob, ExecutableRun, TohostMonitor},
         job::{Job, JobResult, LogSink, MAX_RUNS, Snapshots},
         phases::{Phase, PhaseTimes},
     },
@@ -31,16 +31,16 @@ use crate::{
 
 /// The most cycles that one status poll may block on a board. A blocked poll holds up the link, so
 /// this is kept short.
-const BOARD_WAIT: u32 = 1000;
+const BOARD_POLL_CYCLES: u32 = 1000;
 /// The cycles between two polls for a hart that has halted at a checkpoint.
-const CHECKPOINT_WAIT: u32 = 40;
+const CHECKPOINT_POLL_CYCLES: u32 = 40;
 /// The cycles between two status polls while the harts are running. The gateware ends no poll early
 /// in that state, so the wait is short.
-const SHORT_WAIT: u32 = 200;
+const SHORT_POLL_CYCLES: u32 = 200;
 /// The default cycle limits of an ELF, unless it or the user states one. They amount to a minute or
 /// two in the simulator, and ten seconds on a board.
-const SIMULATED_CYCLES: u64 = 2_000_000;
-const BOARD_CYCLES: u64 = 500_000_000;
+const SIMULATOR_ELF_CYCLE_LIMIT: u64 = 2_000_000;
+const BOARD_ELF_CYCLE_LIMIT: u64 = 500_000_000;
 /// The suggested runs of a program take this many times as long as its upload.
 const RUN_TO_UPLOAD_RATIO: f64 = 16.0;
 const MAX_SUGGESTED_RUNS: f64 = 4096.0;
@@ -52,7 +52,7 @@ pub struct Driver {
     profile: Profile,
     counter: CycleCounter,
     speed: LinkSpeed,
-    pace: Pace,
+    scheduler: PollScheduler,
     /// The bank of the latest run.
     bank: Bank,
     /// The job that is uploaded while the current one runs.
@@ -88,7 +88,7 @@ impl Driver {
         (link.bytes, link.round_trips) = (0, 0);
         Ok(Self {
             speed,
-            pace: Pace::new(speed),
+            scheduler: PollScheduler::new(speed),
             link,
             soc: soc.clone(),
             profile: profile.clone(),
@@ -188,7 +188,7 @@ impl Driver {
         let mut result = JobResult::default();
         let logs = LogStream::new(&self.soc, self.bank, staged.packing);
         let end = self.wait_for_script(job, logs, sink, &mut result).await?;
-        self.pace.end_job(job, end);
+        self.scheduler.end_job(job, end);
         if let Some(progress) = end {
             result.last = Some(
                 self.observe_last_run(job, progress, &mut staged.debugger)
@@ -237,16 +237,16 @@ impl Driver {
         self.link
             .write_each(&[(SEED, job.timing_seed), (LAST_RUN, 0), (SCRIPT, script)])
             .await?;
-        while self.poll(SHORT_WAIT).await?.has(STATUS_SCRIPT_BUSY) {}
+        while self.poll(SHORT_POLL_CYCLES).await?.has(STATUS_SCRIPT_BUSY) {}
         self.counter.take();
 
         let usual_limit = if self.link.is_lossless() {
-            SIMULATED_CYCLES
+            SIMULATOR_ELF_CYCLE_LIMIT
         } else {
-            BOARD_CYCLES
+            BOARD_ELF_CYCLE_LIMIT
         };
-        let time_of = |length| watchdog::slowest(&self.soc, length, watchdog::LIMIT_BASE).into();
-        let mut monitor = Monitor::new(job, usual_limit, time_of);
+        let time_of = |length| watchdog::worst_case_cycles(&self.soc, length, watchdog::LIMIT_BASE).into();
+        let mut monitor = TohostMonitor::new(job, usual_limit, time_of);
         // If the harts themselves copy cached lines to RAM, they do so only once they have exited.
         // The host then cannot see the count of rounds during a run.
         let mut has_port = self.soc.hart_readback_address == 0;
@@ -256,7 +256,7 @@ impl Driver {
         let watched = job.executable.watched();
         loop {
             self.poll(self.long_wait()).await?;
-            has_port = has_port && self.copy_lines(&watched, SHORT_WAIT).await?;
+            has_port = has_port && self.copy_lines(&watched, SHORT_POLL_CYCLES).await?;
             let memory = self.read_ram(&watched).await?;
             let read = |address, size| {
                 let bytes = memory
@@ -308,7 +308,7 @@ impl Driver {
     fn long_wait(&self) -> u32 {
         match self.link.is_lossless() {
             true => MAX_WAIT,
-            false => BOARD_WAIT,
+            false => BOARD_POLL_CYCLES,
         }
     }
 
@@ -333,7 +333,7 @@ impl Driver {
                 None => {
                     let wait = if uploading { 0 } else { self.long_wait() };
                     let progress = self.poll(wait).await?;
-                    self.pace.observe(progress);
+                    self.scheduler.observe(progress);
                     progress
                 }
             };
@@ -378,7 +378,7 @@ impl Driver {
     fn pause(&self, job: &Job, progress: Progress, logs: &LogStream) -> Option<Duration> {
         let runs_alone = self.soc.is_board() && progress.has(STATUS_SCRIPT_BUSY);
         let pause = self
-            .pace
+            .scheduler
             .pause(job, progress, self.counter.test_cycles, logs);
         pause.filter(|_| runs_alone)
     }
@@ -422,7 +422,7 @@ impl Driver {
         let later = (!status.is_empty()).then(|| Progress::from_words(&status));
         if let Some(later) = later {
             self.counter.advance(later);
-            self.pace.observe(later);
+            self.scheduler.observe(later);
         }
         let words = logs.accept(words)?;
         self.link.write(LOG_TAIL, &[logs.tail]).await?;
@@ -488,7 +488,7 @@ impl Driver {
         let mut halts_left = vec![image.length + 1; self.soc.harts];
         let mut last_served = None;
         let end = loop {
-            let progress = self.poll(CHECKPOINT_WAIT).await?;
+            let progress = self.poll(CHECKPOINT_POLL_CYCLES).await?;
             if progress.ending().is_some() {
                 break progress;
             }
@@ -536,7 +536,8 @@ impl Driver {
         }
     }
 
-    /// Copies the cached lines of `ranges` to RAM. False if the CPU's coherent port does not answer.
+    /// Copies the cached lines of `ranges` to RAM. False if the CPU's coherent port does not
+    /// answer.
     async fn copy_lines(&mut self, ranges: &[Range<u64>], wait: u32) -> Result<bool, LinkError> {
         for writes in script::line_copy_writes(&self.soc, ranges) {
             self.link.write_each(&writes).await?;

@@ -24,7 +24,8 @@ pub struct Firmware {
     pub monitor: Vec<u8>,
     /// The code that goes to the image's exit area.
     pub exit: Vec<u8>,
-    /// The offsets of the words that mark a hart's register dump as done. They are zeroed before each run.
+    /// The offsets of the words that mark a hart's register dump as done. They are zeroed before
+    /// each run.
     pub dump_marks: Vec<u32>,
     pub debugger: Debugger,
 }

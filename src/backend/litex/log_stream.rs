@@ -17,7 +17,7 @@ pub struct LogStream {
     /// How many words the host has read from the ring.
     pub tail: u32,
     /// How many words of complete logs have been returned, counted after unpacking.
-    given: usize,
+    delivered_words: usize,
     unpacker: Option<Unpacker>,
 }
 
@@ -35,7 +35,7 @@ impl LogStream {
             start,
             capacity: bytes / 4,
             tail: 0,
-            given: 0,
+            delivered_words: 0,
             unpacker: packing.map(Unpacker::new),
         }
     }
@@ -66,13 +66,13 @@ impl LogStream {
             Some(unpacker) => unpacker.unpack(&words)?,
             None => words,
         };
-        self.given += logs.len();
+        self.delivered_words += logs.len();
         Ok(logs)
     }
 
     /// Checks that no log is left unfinished.
     pub fn finish(&self) -> Result<(), Inconsistency> {
-        let (whole, sent) = (4 * self.given, 4 * u64::from(self.tail));
+        let (whole, sent) = (4 * self.delivered_words, 4 * u64::from(self.tail));
         tracing::debug!("{whole} bytes of logs came as {sent}");
         self.unpacker.as_ref().map_or(Ok(()), Unpacker::finish)
     }

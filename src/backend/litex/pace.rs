@@ -65,7 +65,7 @@ impl fmt::Display for LinkSpeed {
 }
 
 /// Predicts when a running job will next need the host, from the board's measured speed.
-pub struct Pace {
+pub struct PollScheduler {
     clock_hz: f64,
     cycles_per_instruction: f64,
     /// The host's time and the SoC's cycle count at the start of the current clock measurement. The
@@ -73,7 +73,7 @@ pub struct Pace {
     sample: Option<(Instant, u32)>,
 }
 
-impl Pace {
+impl PollScheduler {
     pub fn new(speed: LinkSpeed) -> Self {
         Self {
             clock_hz: speed.clock_hz,

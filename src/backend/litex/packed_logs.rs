@@ -53,11 +53,11 @@ pub struct Unpacker {
     histories: Vec<u32>,
     /// The run number of the latest log.
     run: u32,
-    stream: Bits,
+    stream: BitReader,
 }
 
 /// How the packed stream encodes one word of a log.
-enum Code {
+enum PackedWord {
     /// A recent value, given by its index in the word's history.
     Known(usize),
     /// A value that is not in the word's history, given in full.
@@ -66,13 +66,13 @@ enum Code {
 
 /// Reads the packed stream bit by bit.
 #[derive(Default)]
-struct Bits {
+struct BitReader {
     words: Vec<u32>,
     /// The index in `words` of the next bit to read, counted in bits.
     next: usize,
 }
 
-impl Bits {
+impl BitReader {
     /// Reads the next `count` bits, at most 32. `None` if they have not all arrived.
     fn take(&mut self, count: u32) -> Option<u32> {
         let (index, end) = (self.next / 32, self.next + count as usize);
@@ -85,13 +85,13 @@ impl Bits {
         Some((bits & ((1 << count) - 1)) as u32)
     }
 
-    fn code(&mut self, ways: usize) -> Option<Code> {
+    fn code(&mut self, ways: usize) -> Option<PackedWord> {
         for way in 0..ways {
             if self.take(1)? == 0 {
-                return Some(Code::Known(way));
+                return Some(PackedWord::Known(way));
             }
         }
-        self.take(32).map(Code::New)
+        self.take(32).map(PackedWord::New)
     }
 }
 
@@ -101,11 +101,12 @@ impl Unpacker {
             histories: vec![0; packing.history_words()],
             packing,
             run: 0,
-            stream: Bits::default(),
+            stream: BitReader::default(),
         }
     }
 
-    /// Takes the next words of the stream, and gives the logs that are now whole, with their headers.
+    /// Takes the next words of the stream, and gives the logs that are now whole, with their
+    /// headers.
     pub fn unpack(&mut self, words: &[u32]) -> Result<Vec<u32>, Inconsistency> {
         self.stream.words.extend(words);
         let mut logs = Vec::new();
@@ -146,10 +147,10 @@ impl Unpacker {
         };
         let codes: Option<Vec<_>> = (0..length).map(|_| stream.code(ways)).collect();
         let histories = self.histories[before * ways..].chunks_mut(ways);
-        let update = |(code, history): (Code, &mut [u32])| {
+        let update = |(code, history): (PackedWord, &mut [u32])| {
             let (way, word) = match code {
-                Code::Known(way) => (way, history[way]),
-                Code::New(word) => (ways - 1, word),
+                PackedWord::Known(way) => (way, history[way]),
+                PackedWord::New(word) => (ways - 1, word),
             };
             history.copy_within(..way, 1);
             history[0] = word;
@@ -190,7 +191,7 @@ mod tests {
     }
 
     #[test]
-    fn the_gatewares_stream_gives_its_logs_in_whatever_pieces_it_comes() {
+    fn the_gatewares_stream_unpacks_in_chunks_of_any_size() {
         let (sample, packing) = sample();
         assert_eq!(packing.table(sample.history_start), sample.table);
         for size in 1..=sample.stream.len() {

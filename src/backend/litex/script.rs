@@ -108,7 +108,7 @@ impl Script {
         script.set(PATIENCE, watchdog::patience(soc, job));
         script.set(LOG_TAIL, 0);
         script.copy(MONITOR, monitor);
-        script.describe_agents(soc);
+        script.write_device_addresses(soc);
 
         let packing_set_up = script.words.len();
         let packed = job.filter.filter(|_| may_pack);
@@ -164,7 +164,7 @@ impl Script {
     /// A script for an ELF: it clears `zeros`, releases the harts, and ends without waiting for
     /// them. No watchdog runs. With `has_header`, it also fills in the header of
     /// `firmware/layout.h`.
-    pub fn without_end(
+    pub fn for_executable(
         soc: &Description,
         bank: Bank,
         monitor: &[u32],
@@ -192,7 +192,7 @@ impl Script {
             );
         }
         if has_header {
-            script.describe_agents(soc);
+            script.write_device_addresses(soc);
             script.command(
                 OP_SEED,
                 1,
@@ -206,7 +206,7 @@ impl Script {
 
     /// Writes the header words that tell the harts where the external interrupt lines, the device
     /// with side effects and the DMA master are.
-    fn describe_agents(&mut self, soc: &Description) {
+    fn write_device_addresses(&mut self, soc: &Description) {
         let bank = self.bank;
         let dma_address = if soc.has_dma { soc.device_address } else { 0 };
         self.set(
@@ -281,7 +281,8 @@ impl Script {
 
     /// Appends the commands that undo a run's changes to RAM, for the next run.
     fn restore(&mut self, filter: &RerunFilter) {
-        // The harts are held first, so that no write-back of the last run lands on what is restored.
+        // The harts are held first, so that no write-back of the last run lands on what is
+        // restored.
         self.set(HOLD, HOLD_HARTS | HOLD_DEBUG);
         for segment in &filter.restore {
             let words: Vec<_> = words(&segment.bytes).collect();

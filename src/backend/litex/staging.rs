@@ -144,7 +144,7 @@ pub fn stage_executable(
         Vec::from_iter(words(&firmware.monitor)),
         layout::merged(zeros, 0),
     );
-    let script = Script::without_end(soc, bank, &monitor, &zeros, executable.has_header);
+    let script = Script::for_executable(soc, bank, &monitor, &zeros, executable.has_header);
     if 4 * script.words.len() as u64 > bank.script_area().end - ram.end {
         return Err(FitError::TooScattered);
     }

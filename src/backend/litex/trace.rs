@@ -10,7 +10,7 @@ const _: () = assert!(TRACE_READ_BYTES as u64 == BusTrace::READ_BYTES);
 /// The position, in a bus's status word, of the field that says what the bus waits for.
 const REASON_SHIFT: u32 = 5;
 /// The bit of a bus's status word that is set when nothing has changed for 1,024 cycles.
-const STILL: u32 = 1 << 8;
+const UNCHANGED_BIT: u32 = 1 << 8;
 
 /// The indices of a ring's filled slots, oldest first. `head` is the next slot, plus `slots` once
 /// the ring has wrapped.
@@ -54,7 +54,7 @@ fn history(traced: &TracedBus, status: u32, ring: &[u32]) -> BusHistory {
     let transfers: Vec<_> = done.map(transfer).collect();
     let (offered, accepted) = (Some(transfer(next)), transfers.last().copied());
     let stall = |transfer: Option<_>, reason| transfer.map(|transfer| Stall { transfer, reason });
-    let is_still = status & STILL != 0;
+    let is_still = status & UNCHANGED_BIT != 0;
     BusHistory {
         name: traced.name.clone(),
         hart: traced.hart,
@@ -84,13 +84,13 @@ mod tests {
             Vec::from_iter((0..16).map(|n| 4 * n + 1)),
         );
         let text = |status| history(&traced, status, &ring).to_string();
-        assert_eq!(text(STILL), "dbus of hart 1 made no transfer.");
+        assert_eq!(text(UNCHANGED_BIT), "dbus of hart 1 made no transfer.");
         assert_eq!(
-            text(2 | TRACE_BUS_SLOTS | WAIT_ACCEPTANCE << REASON_SHIFT | STILL),
+            text(2 | TRACE_BUS_SLOTS | WAIT_ACCEPTANCE << REASON_SHIFT | UNCHANGED_BIT),
             "dbus of hart 1 waits on its write to 0x8: no slave takes it. Its last transfers: \
              write to 0xc..0x3c, write to 0x0..0x4."
         );
-        assert!(text(2 | WAIT_WRITE_DATA << REASON_SHIFT | STILL).contains("its write to 0x4:"));
+        assert!(text(2 | WAIT_WRITE_DATA << REASON_SHIFT | UNCHANGED_BIT).contains("its write to 0x4:"));
         assert!(text(2 | WAIT_RESPONSE << REASON_SHIFT).contains("is still busy"));
     }
 }

@@ -33,7 +33,7 @@ pub struct Upload {
     fewest_wrong: usize,
     failed_rounds: u32,
     /// Whether the bank accepts writes.
-    is_open: bool,
+    is_writable: bool,
     checksums_per_read: usize,
 }
 
@@ -62,7 +62,7 @@ impl Upload {
             fewest_wrong: usize::MAX,
             blocks,
             failed_rounds: 0,
-            is_open: false,
+            is_writable: false,
             checksums_per_read: if slow_memory {
                 SLOW_CHECKSUMS_PER_READ
             } else {
@@ -72,7 +72,7 @@ impl Upload {
     }
 
     pub fn is_done(&self) -> bool {
-        self.unsent.is_empty() && !self.is_open
+        self.unsent.is_empty() && !self.is_writable
     }
 
     /// Sends the next slice of blocks. Once all are sent, verifies their checksums.
@@ -80,9 +80,9 @@ impl Upload {
         if self.unsent.is_empty() {
             return self.close_and_check(link).await;
         }
-        if !self.is_open {
+        if !self.is_writable {
             link.write(OPEN_BANKS, &[1 << self.bank.number]).await?;
-            self.is_open = true;
+            self.is_writable = true;
         }
         let count = self
             .unsent
@@ -113,7 +113,7 @@ impl Upload {
     /// block is checked each time, since a garbled address can overwrite a block that was right.
     async fn close_and_check(&mut self, link: &mut LinkGuard) -> Result<(), LinkError> {
         link.write(OPEN_BANKS, &[0]).await?;
-        self.is_open = false;
+        self.is_writable = false;
         if link.is_lossless() {
             return Ok(());
         }

@@ -17,7 +17,7 @@ const PATIENCE_BASE: u64 = 10_000;
 /// An upper bound on the cycles that `instructions` take, plus `base`. On Rocket, programs average
 /// about 11 cycles an instruction, and the slowest instruction takes under 70. The bound grows with
 /// the harts, which contend for memory and wait for each other.
-pub fn slowest(soc: &Description, instructions: u64, base: u64) -> u32 {
+pub fn worst_case_cycles(soc: &Description, instructions: u64, base: u64) -> u32 {
     let cycles_per_instruction = (64 + 8 * soc.harts as u64) * u64::from(soc.slowdown);
     let cycles = instructions.saturating_mul(cycles_per_instruction);
     cycles.saturating_add(base).min(1 << 28) as u32
@@ -25,7 +25,7 @@ pub fn slowest(soc: &Description, instructions: u64, base: u64) -> u32 {
 
 /// The cycle limit of a run: its time if every instruction were the slowest one.
 pub fn limit(soc: &Description, image: &Image) -> u32 {
-    slowest(soc, image.length, LIMIT_BASE)
+    worst_case_cycles(soc, image.length, LIMIT_BASE)
 }
 
 /// The cycles for which a run may show no progress: enough for all its loops, which may run from
@@ -33,7 +33,7 @@ pub fn limit(soc: &Description, image: &Image) -> u32 {
 /// as a loop.
 pub fn patience(soc: &Description, job: &Job) -> u32 {
     match job.warm_instructions {
-        Some(count) => slowest(soc, count, PATIENCE_BASE),
+        Some(count) => worst_case_cycles(soc, count, PATIENCE_BASE),
         None => limit(soc, job.image),
     }
 }

@@ -190,7 +190,7 @@ impl<'a> Cpu<'a> {
         if backward {
             self.stall_if_spinning(system);
         }
-        self.arrive(system);
+        self.on_pc_change(system);
     }
 
     /// Stalls a hart that is in a spin loop. A stall is always legal, and this one saves the host's
@@ -212,7 +212,7 @@ impl<'a> Cpu<'a> {
 
     /// Records a checkpoint and notifies the observer. Call this after every change of the pc.
     #[inline]
-    fn arrive(&mut self, system: &mut System) {
+    fn on_pc_change(&mut self, system: &mut System) {
         self.record_checkpoint();
         if let Some(observer) = &mut system.observer {
             observer(self.id, &self.hart, system.memory);
@@ -256,7 +256,7 @@ impl<'a> Cpu<'a> {
                     self.hart.take_interrupt(interrupt);
                     self.icache.forget_current_line();
                     (self.interrupt_due, self.window.next_runs_alone) = (None, false);
-                    self.arrive(system);
+                    self.on_pc_change(system);
                 }
                 return idle;
             }
@@ -379,7 +379,7 @@ impl<'a> Cpu<'a> {
         self.hart.take_exception(exception);
         self.icache.forget_current_line();
         self.window.next_runs_alone = false;
-        self.arrive(system);
+        self.on_pc_change(system);
         true
     }
 
@@ -447,7 +447,7 @@ impl<'a> Cpu<'a> {
         if enables && inst.writes_csr() || matches!(inst.op, Op::Mret | Op::Sret) {
             self.interrupt_due = Some(self.now);
         }
-        self.arrive(system);
+        self.on_pc_change(system);
         true
     }
 

@@ -5,7 +5,7 @@ use crate::program::device::{DMA_REFUSED, DMA_STEP, DmaCommand, selected_bytes};
 
 /// The id under which the sharing predictor records the DMA master's accesses, in place of a hart
 /// id.
-const AGENT: u8 = u8::MAX - 1;
+const DMA_MASTER_ID: u8 = u8::MAX - 1;
 
 impl Dma {
     /// Returns the DMA master's state after its next beat, if that is due at the tick `now`. The
@@ -33,7 +33,7 @@ impl Dma {
             self.flags |= DMA_REFUSED;
             return;
         }
-        system.sharing.looks_private(AGENT, address);
+        system.sharing.looks_private(DMA_MASTER_ID, address);
         let old = selected_bytes(system.memory.read(address, 8), lanes);
         for first in [0, 4] {
             if self.command.writes {

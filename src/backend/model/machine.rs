@@ -5,7 +5,7 @@ use super::device::Device;
 use super::faults::FaultSet;
 use super::system::{Observer, System};
 use super::timing::{SharingPredictor, Timing};
-use crate::backend::executable::{ExecutableJob, ExecutableRun, Monitor};
+use crate::backend::executable::{ExecutableJob, ExecutableRun, TohostMonitor};
 use crate::backend::job::Snapshots;
 use crate::isa::{Csr, Extension, status};
 use crate::iss::{Hart, Memory};
@@ -21,7 +21,7 @@ const EXECUTABLE_TICKS: u64 = 20_000_000;
 
 /// The offset of the memory-mapped test device from the CLINT's base, in a range that the CLINT
 /// does not use.
-const DEVICE_IN_CLINT: u64 = 0x2000;
+const DEVICE_OFFSET_IN_CLINT: u64 = 0x2000;
 
 /// The byte that fills RAM outside the image.
 const UNWRITTEN_BYTE: u8 = 0xa5;
@@ -45,7 +45,7 @@ impl Model {
         undefined_csrs.retain(|csr| !csr.is_read_only() && csr.pmpcfg_number().is_none());
         let (mut memory, map) = (Memory::new(profile), profile.memory);
         let device_page =
-            (map.clint_base + DEVICE_IN_CLINT) / device::PAGE_BYTES * device::PAGE_BYTES;
+            (map.clint_base + DEVICE_OFFSET_IN_CLINT) / device::PAGE_BYTES * device::PAGE_BYTES;
         memory.device_page = map.boot_is_io.then_some(device_page);
         Model {
             profile: profile.clone(),
@@ -91,7 +91,7 @@ impl Model {
             ));
             cpus[id].ignore_exit();
         }
-        let mut monitor = Monitor::new(job, EXECUTABLE_TICKS, |length| self.watchdog_limit(length));
+        let mut monitor = TohostMonitor::new(job, EXECUTABLE_TICKS, |length| self.watchdog_limit(length));
         let mut system = new_system(&mut self.memory, timing, None);
         run_to_end(&mut cpus, &mut system, |now, memory| {
             monitor.is_over(now, |address, size| memory.read(address, size))

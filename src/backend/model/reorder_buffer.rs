@@ -20,7 +20,7 @@ pub struct Slot {
     pub sources: [u64; 3],
     /// For each source operand: how many slots back its unfinished producer is, or 0 if the value
     /// is ready.
-    pub awaited: [u8; 3],
+    pub producer_distance: [u8; 3],
     /// The result and the next pc. They are predictions until `event.done`, and predictions only
     /// steer the fetch.
     pub result: InstResult,
@@ -36,7 +36,8 @@ pub struct ReorderBuffer {
     slots: VecDeque<Slot>,
     /// The serial number of the oldest slot. Later slots count up from it.
     oldest: u64,
-    /// For each integer and floating-point register, the serial number of the last slot that writes it.
+    /// For each integer and floating-point register, the serial number of the last slot that writes
+    /// it.
     writers: [u64; 64],
 }
 
@@ -65,7 +66,7 @@ impl ReorderBuffer {
         timing: &mut Timing,
     ) -> usize {
         let (op, index) = (inst.op, self.slots.len());
-        let (mut sources, mut awaited) = (hart.sources(inst), [0; 3]);
+        let (mut sources, mut producer_distance) = (hart.sources(inst), [0; 3]);
         let (mut is_known_early, mut waits_on_division) = ([true; 3], [false; 3]);
         let operands = [
             (op.rs1(), inst.rs1),
@@ -76,7 +77,7 @@ impl ReorderBuffer {
             if let Some(at) = self.writers[writer_index(file, register)].checked_sub(self.oldest) {
                 let producer = &self.slots[at as usize];
                 sources[source] = producer.result.value;
-                awaited[source] = u8::from(!producer.event.done) * (index - at as usize) as u8;
+                producer_distance[source] = u8::from(!producer.event.done) * (index - at as usize) as u8;
                 is_known_early[source] = producer.event.done || producer.is_known_early;
                 waits_on_division[source] =
                     !producer.event.done && producer.event.triggers.waits_on_division;
@@ -99,13 +100,13 @@ impl ReorderBuffer {
             pc,
             length,
             sources,
-            awaited,
+            producer_distance,
             result,
             event,
             is_known_early,
         });
         self.record_writer(index);
-        if !event.has_address() && (awaited != [0; 3] || is_self_remainder(inst)) {
+        if !event.has_address() && (producer_distance != [0; 3] || is_self_remainder(inst)) {
             predict(&mut self.slots[index], hart, timing);
         }
         index
@@ -135,12 +136,12 @@ impl ReorderBuffer {
     #[inline]
     pub fn collect_operands(&mut self, index: usize) {
         for source in 0..3 {
-            let distance = usize::from(self.slots[index].awaited[source]);
+            let distance = usize::from(self.slots[index].producer_distance[source]);
             let producer = &self.slots[index - distance];
             if producer.event.done {
                 let value = producer.result.value;
                 let slot = &mut self.slots[index];
-                (slot.sources[source], slot.awaited[source]) = (value, 0);
+                (slot.sources[source], slot.producer_distance[source]) = (value, 0);
             }
         }
     }

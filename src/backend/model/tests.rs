@@ -58,7 +58,7 @@ fn image(profile: &Profile, texts: &[&str]) -> Image {
     }
 }
 
-fn small(harts: usize, memory_model: MemoryModel) -> Profile {
+fn profile_with_small_ram(harts: usize, memory_model: MemoryModel) -> Profile {
     let mut profile = Profile {
         memory_model,
         ..profile(harts)
@@ -75,7 +75,7 @@ fn outcomes(
     names: &str,
     runs: u32,
 ) -> impl Iterator<Item = Vec<u64>> {
-    let profile = small(texts.len(), model);
+    let profile = profile_with_small_ram(texts.len(), model);
     let (image, mut machine) = (image(&profile, texts), Model::new(&profile));
     (0..runs).map(move |seed| {
         let seen = machine.run(&image, seed, Snapshots::End);
@@ -239,7 +239,7 @@ fn annotations_order_one_way() {
 }
 
 #[test]
-fn loads_of_one_address_never_go_back() {
+fn a_later_load_of_one_address_never_reads_an_older_store() {
     let texts = &["sw t1, (s0)", "lw a2, (s1); @; lw a0, (s2); lw a1, (s0)"];
     LitmusShape { texts, ..MP_READER }.check(&[], &["mv s2, s0", "xor t0, a2, a2; add s2, s0, t0"]);
 }
@@ -369,7 +369,7 @@ fn a_translation_is_stale_until_sfence_vma() {
 
 #[test]
 fn endings_seed_and_snapshots() {
-    let profile = small(2, MemoryModel::Rvwmo);
+    let profile = profile_with_small_ram(2, MemoryModel::Rvwmo);
     let mut model = Model::new(&profile);
     let mut run = |texts: &[&str]| model.run(&image(&profile, texts), 7, Snapshots::End);
     assert_eq!(run(&["", "j ."]).ending, Ending::Watchdog);
@@ -410,12 +410,12 @@ fn generated_programs_find_every_fault() {
         .map(|(_, name, _)| name.to_string())
         .collect();
     // Skip the device and DMA faults: the tests of `generate::agents` find them in fewer programs.
-    let of_agents = [
+    let device_faults = [
         "device-speculated",
         "doorbell-early",
         "dma-keeps-reservation",
     ];
-    undetected.retain(|name| !of_agents.contains(&name.as_str()));
+    undetected.retain(|name| !device_faults.contains(&name.as_str()));
     for index in 0..3000 {
         let (program, _) = generator.program(1, index);
         undetected.retain(|name| {

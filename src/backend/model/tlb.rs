@@ -4,13 +4,13 @@ use crate::isa::pte;
 use crate::iss::{Hart, Memory, Walk};
 
 /// The number of entries in the TLB.
-const TRANSLATIONS: usize = 64;
+const TLB_ENTRIES: usize = 64;
 /// The number of entries in the page-walk cache.
-const POINTERS: usize = 16;
+const WALK_CACHE_ENTRIES: usize = 16;
 
 /// The virtual addresses and address spaces to which a cached page-table entry applies.
 #[derive(Clone, Copy)]
-struct Scope {
+struct EntryTag {
     address: u64,
     /// The entry covers the aligned `2^bits` bytes that contain `address`.
     bits: u32,
@@ -18,7 +18,7 @@ struct Scope {
     asid: Option<u64>,
 }
 
-impl Scope {
+impl EntryTag {
     fn has_address(self, address: u64) -> bool {
         (self.address ^ address) >> self.bits == 0
     }
@@ -38,23 +38,23 @@ impl Scope {
 pub struct Tlb {
     /// The cached results of page-table walks, including faults. Each covers one 4 KiB page, even
     /// within a superpage.
-    translations: [Option<(Scope, Walk)>; TRANSLATIONS],
+    translations: [Option<(EntryTag, Walk)>; TLB_ENTRIES],
     /// The page-walk cache: non-leaf page-table entries.
-    pointers: [Option<(Scope, u64)>; POINTERS],
+    pointers: [Option<(EntryTag, u64)>; WALK_CACHE_ENTRIES],
 }
 
 impl Tlb {
     pub fn new() -> Tlb {
         Tlb {
-            translations: [None; TRANSLATIONS],
-            pointers: [None; POINTERS],
+            translations: [None; TLB_ENTRIES],
+            pointers: [None; WALK_CACHE_ENTRIES],
         }
     }
 
     #[inline]
     pub fn walk(&mut self, hart: &Hart, memory: &Memory, address: u64) -> Walk {
         let page = address >> 12;
-        let index = (page ^ page >> 9 ^ page >> 18) as usize % TRANSLATIONS;
+        let index = (page ^ page >> 9 ^ page >> 18) as usize % TLB_ENTRIES;
         match self.translations[index] {
             Some((scope, walk)) if scope.address >> 12 == page && scope.serves(hart.asid()) => walk,
             _ => {
@@ -64,16 +64,16 @@ impl Tlb {
         }
     }
 
-    fn refill(&mut self, hart: &Hart, memory: &Memory, address: u64) -> (Scope, Walk) {
+    fn refill(&mut self, hart: &Hart, memory: &Memory, address: u64) -> (EntryTag, Walk) {
         let asid = hart.asid();
-        let mut scope = Scope {
+        let mut scope = EntryTag {
             address,
             bits: 12,
             asid: Some(asid),
         };
         let walk = hart.walk_with(memory, address, |bits, in_memory| {
-            let slot = &mut self.pointers[(address >> bits ^ u64::from(bits)) as usize % POINTERS];
-            let is_hit = |(cached, _): &(Scope, u64)| {
+            let slot = &mut self.pointers[(address >> bits ^ u64::from(bits)) as usize % WALK_CACHE_ENTRIES];
+            let is_hit = |(cached, _): &(EntryTag, u64)| {
                 cached.bits == bits && cached.has_address(address) && cached.serves(asid)
             };
             let hit = slot.filter(is_hit);

@@ -241,7 +241,7 @@ impl Window {
         let slot = &mut self.slots[index];
         if slot.event.has_address() {
             self.advance_access(index, context);
-        } else if slot.awaited == [0; 3] {
+        } else if slot.producer_distance == [0; 3] {
             if is_self_remainder(slot.inst) {
                 let draw = || context.now + context.system.timing.below(MAX_DIVISION_TICKS);
                 let due = *slot.event.due.get_or_insert_with(draw);
@@ -289,13 +289,13 @@ impl Window {
         let slot = &mut self.slots[index];
         let (faults, triggers) = (self.rules.faults, slot.event.triggers);
         let has_data =
-            slot.awaited[1] == 0 || faults.has(Fault::Rule(10)) && triggers.early_data.is_some();
+            slot.producer_distance[1] == 0 || faults.has(Fault::Rule(10)) && triggers.early_data.is_some();
         // An `amocas` also waits for its third operand, the value to compare with.
-        if has_data && slot.awaited[2] == 0 {
+        if has_data && slot.producer_distance[2] == 0 {
             slot.event.data = Some(slot.sources[1]);
         }
         let has_early_address = faults.has(Fault::Rule(9)) && triggers.early_offset.is_some();
-        if slot.awaited[0] != 0 && !has_early_address
+        if slot.producer_distance[0] != 0 && !has_early_address
             || slot.event.bytes.is_none() && !self.resolve_address(index, context)
         {
             return;

@@ -69,7 +69,7 @@ fn board_capabilities() -> Capabilities {
     Capabilities {
         real_core: true,
         needs_csr: true,
-        has_hooks: true,
+        has_wiring_to_check: true,
         has_gateware: true,
         replays_in_simulator: true,
         exclusive: true,

@@ -10,10 +10,10 @@ use crate::{
         capabilities::Capabilities,
         error::{BackendError, BoxError},
         exec::{
-            command::Template,
+            command::CommandTemplate,
             error::{ExecError, ResultError},
             process,
-            scratch::Scratch,
+            scratch::RunFolder,
         },
         executable::{ExecutableJob, ExecutableRun},
         interface::{Backend, BackendLauncher},
@@ -32,7 +32,7 @@ use crate::{
 /// a second.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1800);
 /// The time limit for the short programs of `doctor`, unless the profile sets a timeout.
-const TRIAL_TIMEOUT: Duration = Duration::from_secs(120);
+const DOCTOR_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub const SYNTAXES: &[&str] = &["exec:COMMAND"];
 
@@ -44,7 +44,7 @@ pub fn target(text: &str) -> Result<Box<dyn Target>, BoxError> {
 fn exec_capabilities() -> Capabilities {
     Capabilities {
         real_core: true,
-        has_hooks: true,
+        has_wiring_to_check: true,
         ..Capabilities::default()
     }
 }
@@ -75,30 +75,30 @@ impl Target for ExecTarget {
         Ok(Box::new(self.clone()))
     }
 
-    fn prepare_trial(
+    fn prepare_for_doctor(
         &self,
         _: &Profile,
         _: &CoreOptions,
         _: &LinkOptions,
     ) -> Result<Option<Box<dyn BackendLauncher>>, BackendError> {
-        Ok(Some(Box::new(TrialLauncher(self.0.clone()))))
+        Ok(Some(Box::new(DoctorLauncher(self.0.clone()))))
     }
 }
 
 /// Starts the command with the shorter time limit that suits the programs of `doctor`.
-struct TrialLauncher(String);
+struct DoctorLauncher(String);
 
 #[async_trait(?Send)]
-impl BackendLauncher for TrialLauncher {
+impl BackendLauncher for DoctorLauncher {
     async fn start(&self, profile: &Profile) -> Result<Box<dyn Backend>, BackendError> {
         Ok(Box::new(Exec {
-            timeout: own_timeout(profile).unwrap_or(TRIAL_TIMEOUT),
+            timeout: profile_timeout(profile).unwrap_or(DOCTOR_TIMEOUT),
             ..Exec::new(&self.0, profile)?
         }))
     }
 }
 
-fn own_timeout(profile: &Profile) -> Option<Duration> {
+fn profile_timeout(profile: &Profile) -> Option<Duration> {
     profile
         .exec
         .as_ref()?
@@ -138,7 +138,7 @@ impl Backend for Exec {
 
 /// The backend that starts an outside simulator for each run.
 pub struct Exec {
-    template: Template,
+    template: CommandTemplate,
     profile: Profile,
     timeout: Duration,
     /// Whether any run has finished, which shows that the command and the profile go together.
@@ -150,9 +150,9 @@ pub struct Exec {
 impl Exec {
     pub fn new(command: &str, profile: &Profile) -> Result<Exec, ExecError> {
         Ok(Exec {
-            template: Template::new(command, profile)?,
+            template: CommandTemplate::new(command, profile)?,
             profile: profile.clone(),
-            timeout: own_timeout(profile).unwrap_or(DEFAULT_TIMEOUT),
+            timeout: profile_timeout(profile).unwrap_or(DEFAULT_TIMEOUT),
             is_known_to_work: false,
             reports_tohost: false,
         })
@@ -191,7 +191,7 @@ impl Exec {
             self.reports_tohost = true;
         }
         let (status, command, output) = self
-            .start_elf(&job.executable.file, job.timing_seed)
+            .run_elf(&job.executable.file, job.timing_seed)
             .await?;
         let code = status.map(|status| {
             status.code().ok_or(ExecError::Failed {
@@ -206,7 +206,8 @@ impl Exec {
         })
     }
 
-    /// Fails unless the simulator's exit status says whether a program that writes `value` has passed.
+    /// Fails unless the simulator's exit status says whether a program that writes `value` has
+    /// passed.
     async fn check_exit_status(&self, value: u64) -> Result<(), ExecError> {
         let source = format!(
             "bnez a0, 1f; la t0, tohost; li t1, {value}; sw t1, 0(t0); sw zero, 4(t0); 1: j 1b\n\
@@ -214,7 +215,7 @@ impl Exec {
         );
         let file = elf::with_own_assembler(&format!("csrr a0, mhartid; {source}"), &self.profile);
         let (status, command, output) = self
-            .start_elf(&file.expect("the source is fixed"), 0)
+            .run_elf(&file.expect("the source is fixed"), 0)
             .await?;
         match status {
             Some(status) if status.success() == (value == elf::PASSED) => Ok(()),
@@ -233,12 +234,12 @@ impl Exec {
 
     /// Runs the simulator on the ELF `file`. Returns its exit status (`None` after a timeout), its
     /// command line, and the end of its output.
-    async fn start_elf(
+    async fn run_elf(
         &self,
         file: &[u8],
         timing_seed: u32,
     ) -> Result<(Option<ExitStatus>, String, String), ExecError> {
-        let scratch = Scratch::new(file, self.profile.memory.ram_base)?;
+        let scratch = RunFolder::new(file, self.profile.memory.ram_base)?;
         let words = self.template.fill(&self.profile, &scratch, timing_seed);
         let command = self.template.show(&words);
         tracing::debug!("running {command}");
@@ -265,7 +266,7 @@ impl Exec {
 
     async fn simulate(&self, image: &Image, timing_seed: u32) -> Result<Invocation, ExecError> {
         let standalone = Standalone::new(image, &self.profile, timing_seed)?;
-        let scratch = Scratch::new(&standalone.to_elf()?, self.profile.memory.ram_base)?;
+        let scratch = RunFolder::new(&standalone.to_elf()?, self.profile.memory.ram_base)?;
         let words = self.template.fill(&self.profile, &scratch, timing_seed);
         let command = self.template.show(&words);
         tracing::debug!("running {command}");
@@ -323,7 +324,7 @@ struct Invocation {
 }
 
 /// The image's result ranges after a hang. `None` unless the simulator keeps its RAM in a file.
-fn results_in_memory(image: &Image, scratch: &Scratch) -> Option<Vec<Segment>> {
+fn results_in_memory(image: &Image, scratch: &RunFolder) -> Option<Vec<Segment>> {
     let read = |range: &std::ops::Range<u64>| {
         let bytes = scratch.read_memory(range.clone()).ok()?;
         Some(Segment {

@@ -46,7 +46,7 @@ impl Target for SimTarget {
             real_core: true,
             builds_rtl: true,
             plants_faults: true,
-            has_hooks: true,
+            has_wiring_to_check: true,
             has_gateware: true,
             self_contained: true,
             replays_in_simulator: true,
@@ -106,7 +106,7 @@ impl Target for SimTarget {
             .collect()
     }
 
-    fn prepare_trial(
+    fn prepare_for_doctor(
         &self,
         profile: &Profile,
         core: &CoreOptions,

@@ -6,7 +6,7 @@ use super::*;
 #[tokio::test]
 #[ignore = "needs Verilator"]
 async fn every_fault_of_rocket_is_visible_to_software() {
-    let (soc, profile) = built("rocket2", true);
+    let (soc, profile) = build_soc("rocket2", true);
     let is_seen = async |image: &Image, faults: &[String]| {
         let (soc, faults) = (soc.clone(), faults.to_vec());
         let mut target = SimLauncher {

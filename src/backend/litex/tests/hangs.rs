@@ -7,7 +7,7 @@ use crate::backend::Job;
 
 #[tokio::test]
 #[ignore = "needs Verilator"]
-async fn a_silent_loop_may_take_its_time_and_a_stall_is_called_early() {
+async fn a_long_cached_loop_finishes_and_a_stall_trips_the_watchdog_early() {
     let mut target = start("rocket2").await;
     let mut run_with = async |body: &str, warm_instructions| {
         let (mut image, _) = program(body);

@@ -73,7 +73,7 @@ fn program_for(profile: &Profile, body: &str) -> (Image, Assembled) {
     (image, labels)
 }
 
-fn built(name: &str, with_faults: bool) -> (BuiltSoc, Profile) {
+fn build_soc(name: &str, with_faults: bool) -> (BuiltSoc, Profile) {
     // Build one SoC at a time: a build uses all of the host's cores, so two at once gain nothing.
     static BUILDING: Mutex<()> = Mutex::new(());
     let _turn = BUILDING.lock().unwrap_or_else(PoisonError::into_inner);
@@ -90,7 +90,7 @@ fn built(name: &str, with_faults: bool) -> (BuiltSoc, Profile) {
 }
 
 async fn start(name: &str) -> SimBackend {
-    let (soc, profile) = built(name, false);
+    let (soc, profile) = build_soc(name, false);
     SimBackend::start(&soc, &profile, Vec::new(), true)
         .await
         .unwrap()
@@ -241,7 +241,7 @@ spin:
 
 #[tokio::test]
 #[ignore = "needs Verilator"]
-async fn a_hang_says_where_each_hart_stood() {
+async fn a_hang_reports_the_pc_of_each_hart() {
     let (image, code) = program(HANG);
     let observation = run(&mut start("rocket2").await, &image, 0).await;
     assert_eq!(observation.ending, Ending::Watchdog);
@@ -267,7 +267,7 @@ async fn a_hart_that_cannot_be_read_does_not_hide_the_other() {
 #[tokio::test]
 #[ignore = "needs Verilator"]
 async fn runs_are_clean_without_the_simulators_shortcuts() {
-    let (soc, profile) = built("rocket2", false);
+    let (soc, profile) = build_soc("rocket2", false);
     let arguments = vec!["--like-a-board".to_owned()];
     let target = SimBackend::start(&soc, &profile, arguments, false);
     let mut target = target.await.unwrap();
@@ -373,7 +373,7 @@ async fn a_dead_simulator_is_reported() {
 }
 
 #[tokio::test]
-async fn a_simulator_that_fails_at_once_is_quoted() {
+async fn the_error_for_a_simulator_that_fails_at_start_includes_its_stderr() {
     let arguments = ["-c", "echo no licence >&2; exit 7"].map(String::from);
     let error = SimProcess::start("sh".as_ref(), &arguments).await.err();
     let message = error.unwrap().to_string();
@@ -385,7 +385,7 @@ async fn a_simulator_that_fails_at_once_is_quoted() {
 
 #[tokio::test]
 #[ignore = "needs Verilator"]
-async fn what_does_not_fit_is_refused() {
+async fn a_segment_outside_ram_or_misaligned_is_refused() {
     let mut target = start("rocket2").await;
     for address in [RAM - 8, RAM + 0x1_8000, DATA + 4, u64::MAX - 7] {
         let (mut image, _) = program("");
