@@ -1,4 +1,4 @@
-# The synchronisation anchor: fence, barrier of all harts, fence; then a random start skew.
+# The barrier between sections: a fence, a wait for all harts, a fence, and then a random delay.
 #
 # Plain loads and stores only, so it serves cores without atomics. Each hart counts its barriers in
 # its own word of ARRIVALS, and waits until no word is behind. A hart can be one barrier ahead of
@@ -10,7 +10,7 @@
 barrier:
     fence rw, rw
     sw a, 0(b)
-    # An uncached alias may be out of the reach of `la`.
+    # ARRIVALS may be in an uncached alias beyond the 2 GiB that `la` reaches. Then use `li`.
     .if XLEN == 64 && (ARRIVALS - barrier - 8 + 0x80000800) >> 32
     li b, ARRIVALS
     .else
@@ -24,7 +24,7 @@ barrier:
     fence rw, rw
 
 skew:
-    # One step of xorshift.
+    # Advance the hart's random state by one step of xorshift.
     lx a, NOISE(data)
     slli b, a, 13
     xor a, a, b

@@ -1,22 +1,24 @@
-# Programs of a few instructions that try a SoC's reset, shared memory and interrupt lines.
+# Programs of a few instructions that test a SoC's reset, shared memory and interrupt lines.
 #
-# Each hart has a record, one line of the caches, from RECORDS on. It adds its id plus 1 to the
-# record's first word, and leaves the same in a0. With SHARED it does so through the address that
-# harts share, and waits for the answer of every hart. With SPINS it then never exits.
+# Each hart has a record of one cache line, from RECORDS on. It adds its id plus 1 to the record's
+# first word, and leaves the same in a0. With SHARED it does so through the address that harts
+# share, and waits until every hart has written its record. With SPINS it then never exits.
 #
-# With LINE, hart OWNER first raises and clears that line of its own through the CLINT, and leaves it
-# raised. The others must not see it. A hart puts what it found wrong in its record's second word.
+# With LINE, hart OWNER first raises and clears its own interrupt LINE through the CLINT, and then
+# leaves it raised. The other harts must not see it. Each puts an error code in its record's second
+# word.
 
     .equ PASSED, 0
 
-    # Registers outlive a reset, and a value that has just shown a bug could show it again here.
+    # Clear the registers: they survive a reset, and a value that has just triggered a bug could
+    # trigger it again here.
     .irp n, 1,2,3,4,5,6,7,8,9,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
     li x\n, 0
     .endr
 
     li a1, PASSED
     .if LINE
-    # Some cores show a line in mip only while it is enabled.
+    # Enable the interrupt, because some cores show it in mip only while it is enabled.
     li t1, LINE
     csrs mie, t1
     .if LINE == TIMER
@@ -74,7 +76,7 @@ answer:
     slli t0, a0, RECORD_SHIFT
     add t0, t0, t1
     .if SHARED
-    # Brings every record into any cache before the stores.
+    # Load every record before the stores, so that an incoherent cache keeps stale copies.
     .set offset, 0
     .rept HARTS
     lw t2, offset(t1)

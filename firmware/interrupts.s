@@ -1,8 +1,10 @@
-# The trap vector and the handler of an interrupt window. src/anchor/transparent.rs has the protocol.
+# The trap vector and the handler for interrupts that may land on any instruction of a stretch of
+# test code (a window). src/anchor/transparent.rs describes the protocol.
 #
 # Exceptions and supervisor interrupts go on to the usual vector at PLANNED. A machine interrupt is
 # checked, recorded and cleared, and the handler returns to the epc with every register as it was.
-# Names in CamelCase are the fields of the hart's frame, at which `link` points.
+# Names in CamelCase are offsets in the hart's frame, the handler's private data, at which `link`
+# points.
 
 vector:
     j first_entry
@@ -42,7 +44,7 @@ entry_\cause:
     j handler
     .endr
 
-# a is the number of the entry that the hart took.
+# On entry, register a holds the number of the vector entry that the hart took.
 handler:
     sx b, SavedB(link)
     sx c, SavedC(link)
@@ -57,7 +59,8 @@ handler:
     add c, c, b
     csrr d, mepc
     sw d, 4(c)
-    # If the interrupt that a `wfi` waits for comes just before it, the hart must not go to sleep.
+    # If the interrupt came just before the `wfi` that waits for it, skip the `wfi`: it would never
+    # wake.
     lx b, WfiPc(link)
     bne b, d, 1f
     addi d, d, 4
@@ -91,7 +94,8 @@ handler:
     li b, KNOWN_MPP
     beq b, c, violation
     .if CHECKS_PRIORITY
-    # By falling priority, the bits are 11, 3 and 7.
+    # Check that no interrupt of higher priority was pending. By falling priority, the bits are 11,
+    # 3 and 7.
     lw c, SeenPending(link)
     beqz c, 2f
     not b, a
@@ -111,7 +115,8 @@ handler:
     beqz c, external
 
 software:
-    # The read of mip counts as device input, so this orders the load after the sender's store.
+    # The read of mip counts as device input, so this fence orders the load of the mailbox after it,
+    # and so after the sender's store.
     fence i, r
     lx a, Mailbox(link)
     lbu b, 0(a)
@@ -166,7 +171,8 @@ timer:
     beqz b, violation
     lx b, Mtime(link)
     lw c, 0(b)
-    # The address itself is large enough as the high half.
+    # Stop the timer. The address of mtimecmp is large enough as its high half, and saves a
+    # register.
     lx b, Mtimecmp(link)
     sw b, 4(b)
 1:  csrr b, mip
@@ -178,8 +184,8 @@ timer:
     j violation
     .endif
 
-# Raises the next interrupts. d has the bits of the sources to set again. For the timer, c is mtime
-# as it was lately.
+# Raises the next interrupts. d has the bits of the sources to arm again. For the timer, c is a
+# recent value of mtime.
 next:
     lx a, NOISE(data)
     slli b, a, 13
@@ -236,7 +242,8 @@ send:
     andi b, a, 4
     bnez b, delay
     .endif
-    # An inbox has a byte that says whether its hart accepts IPIs, and then the mailbox.
+    # Send an IPI to the next hart. Its inbox has a byte that says whether it accepts IPIs, and then
+    # a mailbox byte that is set while one is under way.
     lx b, NextInbox(link)
     lbu c, 0(b)
     lbu d, 1(b)
@@ -251,7 +258,7 @@ send:
     sw c, 0(b)
     .endif
 
-    # Without this, the distance from the return to the next tick would always be the same.
+    # Wait a random time, or the next timer tick would always come equally long after the return.
 delay:
     srli a, a, 3
     andi a, a, 7

@@ -13,18 +13,19 @@
 /* A 32-bit word that the target writes before each run. */
 #define HF_TIMING_SEED_OFFSET 0x8
 /* A 32-bit word that is zero in an image. A target that has an external interrupt line for each hart
- * writes it before a run. Its bits from 12 up are the page of the lines' register. The harts write a
- * hart's number to that, and from bit 8 up a mask. With a mask of zero the hart's line falls.
- * Otherwise it rises after a random number of cycles within the mask. */
+ * writes it before a run. Its bits from 12 up are the page of the register that drives those lines.
+ * A write to the register has a hart's number, and from bit 8 up a mask. With a mask of zero that
+ * hart's line falls. Otherwise it rises after a random number of cycles within the mask. */
 #define HF_LINES_OFFSET 0xc
 #define HF_LINES_REGISTER_OFFSET 0x7f8
-/* If hart n's line is source n + 1 of a PLIC, these bits of the word hold its address, shifted. */
+/* If hart n's line is source n + 1 of a PLIC, these bits of the word at HF_LINES_OFFSET hold the
+ * PLIC's address, shifted right by HF_LINES_PLIC_SHIFT. */
 #define HF_LINES_PLIC_PAGES 0x3ff
 #define HF_LINES_PLIC_SHIFT 22
-/* An S-mode context follows each hart's M-mode context in that PLIC. */
+/* Set in the word at HF_LINES_OFFSET if the PLIC has an S-mode context after each M-mode one. */
 #define HF_LINES_TWO_CONTEXTS 0x400
-/* Two doublewords that are zero in an image. A target that has the device writes the address of its
- * page to the first before a run. One that also has the DMA master writes it to the second too. */
+/* Two doublewords that are zero in an image. A target that has the test device writes the address of
+ * its page to the first before a run, and to the second too if it also has the DMA master. */
 #define HF_DEVICE_OFFSET 0x10
 #define HF_DMA_OFFSET 0x18
 #define HF_EXIT_OFFSET 0x40
@@ -41,28 +42,31 @@
  * channel's four registers reads as its state before the access, and all other words as zero. */
 #define HF_DEVICE_CHANNEL_BYTES 0x80
 #define HF_DEVICE_REGISTER_BYTES 0x20
-/* A word that is written here becomes the state. Nothing is counted. */
+/* A word written to this register becomes the channel's state. Accesses here are not counted. */
 #define HF_DEVICE_STATE 0x00
-/* An access is counted, and adds a term to the hash. That of a write depends on its bytes and their
- * places, and is the sum of those of its two words. So the order of accesses does not matter. */
+/* An access to this register is counted, and adds a term to the hash, so the order of accesses does
+ * not matter. A read adds HF_DEVICE_READ_TERM. A write adds a term for each of its two words, which
+ * depends on the bytes written and their places. */
 #define HF_DEVICE_SUM 0x20
 #define HF_DEVICE_READ_TERM 0x9e37
-/* The same for up to a word, but the hash is first rotated left. The last register is alike. */
+/* Like HF_DEVICE_SUM for accesses of up to a word, but the hash is first rotated left, so their
+ * order matters. The channel's fourth register behaves the same. */
 #define HF_DEVICE_HASH 0x40
 #define HF_DEVICE_ROTATION 5
 
 /* This channel holds the DMA master's registers instead, which take whole words. */
 #define HF_DEVICE_DMA_CHANNEL 31
-/* The physical address of the next burst, and what is added to it after each. */
+/* Registers: the physical address of the next DMA burst, and what each burst adds to it. */
 #define HF_DMA_ADDRESS 0x00
 #define HF_DMA_STRIDE 0x20
-/* A write puts this value in each word of a beat, and adds the step to it after each. A read triples
- * it and adds the selected bytes of a word, for each word that has any. */
+/* The data register. A DMA write stores its value to each word of a beat, and adds HF_DMA_STEP to it
+ * after each word. A DMA read makes it a digest: for each word with selected bytes, the register is
+ * tripled and those bytes are added. */
 #define HF_DMA_VALUE 0x40
 #define HF_DMA_STEP 0x305
-/* The doorbell. A command selects bytes of each doubleword in bits 0 to 7. Its other fields start at
- * these bits: the beats of a burst less one, AXI's size, whether it writes, the bursts less one, and
- * the idle cycles before each burst. */
+/* The doorbell: writing a command here starts a transfer. Its bits 0 to 7 select the bytes of each
+ * doubleword. Its other fields start at the bits below: the beats of a burst less one, AXI's size,
+ * whether it writes, the bursts less one, and the idle cycles before each burst. */
 #define HF_DMA_COMMAND 0x60
 #define HF_DMA_LAST_BEAT_SHIFT 8
 #define HF_DMA_SIZE_SHIFT 11

@@ -1,5 +1,5 @@
-# The first code after the core's own boot ROM. It passes the hart's id on in a0.
-# A reset may not reach mtimecmp, so that is set here.
+# The first code after the core's own boot ROM. It passes the hart's id on in a0. A reset may not
+# reach mtimecmp, so this code sets it to its maximum.
 
     .if HART_ID
     li a0, HART_ID

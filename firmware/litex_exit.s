@@ -1,5 +1,6 @@
-# The exit area on a LiteX SoC: tells run control the hart's id and its status in x31, and parks.
-# With DUMPS_ITSELF, the hart first stores its state as snapshot.s would, in an area of its own.
+# The code that ends a run on a LiteX SoC: writes the hart's id and its exit status (x31) to the
+# gateware's run control, and spins. With DUMPS_ITSELF, the hart first stores its state as
+# snapshot.s would, in an area of its own.
 
     .irp dumping, 1, 0
     .if HART_ID
@@ -10,7 +11,8 @@
     .endif
 
     .if \dumping * DUMPS_ITSELF
-    # No third register is free, so the status rides in the low bits of the address.
+    # No third register is free, so keep the exit status in the low bits of the dump address for
+    # now.
     slli x30, x30, 10
     or x30, x30, x31
     li x31, DUMP
@@ -40,7 +42,8 @@
     srli x31, x31, 8
 
     .if READBACK
-    # Serves gateware/hart_readback.py: claims the address of a line, and stores that line there.
+    # Serve gateware/hart_readback.py: read from it the address of a line of RAM, and send it the
+    # line's 64 bytes.
     li x1, READBACK
 2:  lw x2, 0(x1)
     beqz x2, 2b

@@ -28,7 +28,8 @@ thread:
     sx a, NOISE(data)
 
 round:
-    # Two bits of noise for each variable: leave its line alone, share it (twice as often), or own it.
+    # Set the cache state of each variable by two random bits: leave its line alone, load it (twice
+    # as often), or make it dirty with a store to the spare word.
     lx c, NOISE(data)
     srli c, c, 14
     li b, COPIES

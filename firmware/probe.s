@@ -1,9 +1,10 @@
-# What runs round the probe's snippets. Each snippet starts in M-mode from the same state, with its
-# hart's id in a0 and zero in a1 to a4. It ends at its last instruction or at its first trap, and
-# leaves a record of a1 to a4 and of that trap.
+# The code that runs the probe's snippets, short tests of what a core does. Each snippet starts in
+# M-mode from the same state, with its hart's id in a0 and zero in a1 to a4. It ends at its last
+# instruction or at its first trap, and leaves a record of a1 to a4 and of that trap.
 #
-# A snippet that is to go on after a trap puts the address in s1. It then finds mcause, mepc, mtval
-# and mstatus in s2 to s5. Its hart's msip is at s8, and its mtimecmp at s9. It may change t0 to t5.
+# A snippet that is to go on after a trap puts the address at which to resume in s1. It then finds
+# mcause, mepc, mtval and mstatus in s2 to s5. Its hart's msip is at s8, and its mtimecmp at s9. It
+# may change t0 to t5.
 
 vector:
     .rept 16
@@ -16,7 +17,7 @@ handler:
     csrr s4, mtval
     .endif
     csrr s5, mstatus
-    # Smdbltrp sets MDT at each trap, and makes the next one fatal while it is set.
+    # Clear MDT: Smdbltrp sets it at each trap, and makes the next trap fatal while it is set.
     .if XLEN == 64
     li t6, 1 << 42
     csrc mstatus, t6
@@ -25,7 +26,7 @@ handler:
     mv t6, s1
     la s1, record
     jr t6
-    # The instructions that retire between a trap and the code at s1.
+    # TRAP_LENGTH is the number of instructions that retire between a trap and the code at s1.
     .equ TRAP_LENGTH, (. - handler) / 4 + 1
 
 start:
@@ -43,7 +44,8 @@ start:
     add s9, s9, t1
     addi t0, t0, -1
     j 1b
-    # The first record is a dummy, written only to reach the common state.
+    # Fall into `record` to set up the state in which snippets start. The record that this writes is
+    # a dummy.
 2:  la s10, snippet0
 
 record:
@@ -95,9 +97,9 @@ finish:
     li x31, EXIT_FINISHED
     j EXIT
 
-# Snippets call what follows with `jal`.
+# The routines below are for snippets to call with `jal`.
 
-# These two return in a lower mode.
+# to_user and to_supervisor return to their caller in that mode.
 to_user:
     li t0, MPP
     j 1f
@@ -107,7 +109,7 @@ to_supervisor:
     csrw mepc, ra
     mret
 
-# These two return once the line is pending.
+# raise_msip and raise_timer return once mip shows the interrupt as pending.
 raise_msip:
     li t0, 1
     sw t0, 0(s8)
@@ -122,7 +124,7 @@ raise_timer:
     beqz t0, 1b
     ret
 
-# Leaves a value in mtval that no trap should.
+# Writes a marker to mtval that no trap would write, to show whether the next trap changes mtval.
 fill_mtval:
     .if WRITES_MTVAL
     li t0, DATA + 0x700
@@ -154,7 +156,7 @@ start_paging:
     sfence.vma
     ret
 
-# Has PMP deny lower modes the page at DATA, which this leaves in a4.
+# Sets PMP to deny S-mode and U-mode the page at DATA, and leaves that address in a4.
 deny_page:
     li a4, DATA
     li t0, DATA >> 2 | 0x1ff
@@ -170,7 +172,7 @@ set_pmp:
     .endif
     ret
 
-# A barrier of all harts, on the words at t0. Keeps t0.
+# A barrier of all harts, which uses one word per hart from the address in t0. Preserves t0.
 meet:
     slli t1, a0, 2
     add t1, t1, t0

@@ -5,7 +5,8 @@
 # The pc is stored after the GPRs, and before anything that may trap. So the host can tell whether
 # the routine ran, and can restore x1 to x3 if it did not end.
 
-# A checkpoint saves no CSRs. x2 is 0 for a checkpoint and 1 for a snapshot.
+# The entry for a checkpoint, a snapshot without CSRs. x2 is 0 for a checkpoint and 1 for a
+# snapshot.
 checkpoint:
     li s0, DUMP
     sx x2, 16(s0)
@@ -27,7 +28,7 @@ registers:
     SAVE_OTHER_CSRS
 1:
     .if HAS_F
-    # The test may have switched the FPU off.
+    # Switch the FPU on, since the test may have switched it off.
     li x1, STATUS_FS
     csrrs x3, mstatus, x1
     SAVE_FPRS

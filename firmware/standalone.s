@@ -1,4 +1,5 @@
-# The exit area of a self-contained ELF: it starts and ends a run with no help from the platform.
+# The boot and exit code of a self-contained ELF: it starts and ends a run with no help from the
+# platform.
 #
 # Each hart dumps its state into its own record of the signature, one value every 8 bytes. The last
 # hart to finish, or the first to take an unplanned trap, copies the results behind the records and
@@ -7,7 +8,8 @@
 # The host fills in the list of CSRs.
 
 exit:
-    # Only x30 is free, which is too little to compute the record's address.
+    # Only x30 is free, too few registers to compute the record's address. So try each hart id in
+    # turn.
     .set hart, 0
     .rept HARTS
     csrr x30, mhartid
@@ -29,7 +31,7 @@ dump:
     sx x\n, GPRS + 8 * \n(x30)
     .endr
 
-    # Switching the FPU on changes mstatus, so its own CSRs come in a second pass.
+    # Dump the floating-point CSRs in a second pass, because switching the FPU on changes mstatus.
     .irp float, 0, 1
     .if \float * FLEN
     li t0, STATUS_FS
@@ -54,7 +56,7 @@ dump:
     .endif
     .endr
 
-    # A pending interrupt would keep a parked hart spinning.
+    # Disable all interrupts, or a pending one would keep waking the hart from its final `wfi`.
     csrw mie, zero
     li t1, EXIT_FINISHED
     mv t0, t1
@@ -65,7 +67,8 @@ dump:
     fence rw, rw
     bne t0, t1, gather
 
-    # With a fence between its store and these loads, at least one hart sees that all are done.
+    # Go on only if all harts are done. Each fences between its store and these loads, so at least
+    # one sees that.
     la a0, RECORDS
     li a1, HARTS
 1:  lw t0, 0(a0)
@@ -91,7 +94,8 @@ gather:
     lx t1, 8(a0)
     addi a0, a0, 16
     beq t0, t1, 3f
-    # The copy goes by words, since a wider load that is half inside a PMP region faults even in M-mode.
+    # Copy 32 bits at a time, since a wider load that is half inside a PMP region faults even in
+    # M-mode.
 2:  lw t2, 0(t0)
     sw t2, 0(a1)
     addi t0, t0, 4
@@ -110,7 +114,7 @@ gather:
     j park
 
 # The first instruction of the image leads here. Simulators reset `mtimecmp` to zero, and boot ROMs
-# wake harts by `msip`, but a test expects no interrupt to be enabled or pending.
+# wake harts by `msip`. A test expects no interrupt to be enabled or pending, so clear them all.
 boot:
     csrw mie, zero
     csrci mstatus, STATUS_MIE

@@ -11,14 +11,14 @@ start:
     add b, b, a
     jr b
 
-# A SoC may have more harts than its profile uses.
+# Harts beyond those that the profile uses wait here for ever.
 idle:
     .if SLEEPS
     wfi
     .endif
     j idle
 
-# The generator writes one jump a hart here.
+# The generator fills in one jump per hart, to that hart's first block.
 first_blocks:
     .rept HARTS
     .word 0

@@ -1,7 +1,9 @@
-# The routines that test code calls round an interrupt window. They are assembled after interrupts.s.
+# The routines that open and close a window: a stretch of test code in which an interrupt may land
+# on any instruction. They are assembled after interrupts.s.
 
 # Opens a window. Call with `jal link` in M-mode with MIE clear. a is the address of the window's
-# record, b its budget and c its options. It ends as a handler does, which raises the first interrupts.
+# record, b the number of times that the handler may raise more interrupts, and c the options. It
+# ends by jumping to the handler's tail, which raises the first interrupts.
 open:
     csrw mepc, link
     lx link, FRAME(data)
@@ -56,8 +58,9 @@ open:
     andi a, c, LINES_PLIC_PAGES
     beqz a, opened
 
-    # Reset leaves a PLIC's registers undefined. Every hart writes the same to all the enables, so
-    # that no line reaches a context whose hart has not come here yet.
+    # Set up the PLIC, whose registers reset leaves undefined. Every hart writes the same values to
+    # the enables of all contexts, so that no line reaches a context whose hart has not come here
+    # yet.
     sw d, Now(link)
     slli a, a, LINES_PLIC_SHIFT
     andi c, c, LINES_TWO_CONTEXTS
@@ -154,7 +157,8 @@ close:
     .if HAS_EXTERNAL
     lx a, Lines(link)
     beqz a, 3f
-    # No other code can raise an external interrupt, so here one meets a `wfi` and the other lines.
+    # Raise one last external interrupt and wait for it. No other code can raise one, so only here
+    # is it tested with `wfi`, and against the priority of the other interrupts.
     lw b, ExternalArmed(link)
     bnez b, 1f
     lw b, Request(link)

@@ -5,7 +5,8 @@ use crate::{
     isa::{Csr, Inst, Interrupt, Op, Reg, fence},
 };
 
-/// Reads `mip` again and again while `repeat` holds between the interrupt's bit and zero.
+/// Emits a loop that polls the interrupt's bit in `mip`. `repeat` is the branch that compares the
+/// bit with zero to loop again. With `sleep`, a `wfi` precedes each read.
 pub fn poll(e: &mut Emitter, interrupt: Interrupt, repeat: Op, sleep: bool) {
     let link = e.reserved().link;
     e.reserve(16);
@@ -23,7 +24,7 @@ pub fn poll(e: &mut Emitter, interrupt: Interrupt, repeat: Op, sleep: bool) {
     ));
 }
 
-/// A store for `msip`, narrower than a word now and then if the CLINT takes those.
+/// Draws the store with which to write `msip`: `sw`, or at times `sh` or `sb` if the CLINT allows.
 pub fn msip_store(e: &mut Emitter) -> Op {
     if !e.profile().choices.clint_subword {
         return Op::Sw;
@@ -58,14 +59,15 @@ pub fn set_timer(e: &mut Emitter, ticks: i32, scratch: Reg) {
     }
 }
 
-/// Moves `mtimecmp` out of reach, and waits for the line to fall.
+/// Sets `mtimecmp` far in the future, and waits for `mip.MTIP` to fall.
 pub fn stop_timer(e: &mut Emitter) {
     move_timer_away(e);
     poll(e, Interrupt::MachineTimer, Op::Bne, false);
 }
 
-/// Like [`stop_timer`], where the line may be low already. The wait then does not show that the
-/// store is done. A window's store to the low half could pass it, and raise the line for a moment.
+/// Like [`stop_timer`], for when `MTIP` may already be low, so that polling does not prove the
+/// store done. It adds a fence, since the interrupt handler's later store to the low half of
+/// `mtimecmp` could otherwise overtake this store and raise `MTIP` for a moment.
 pub fn stop_timer_after_reset(e: &mut Emitter) {
     move_timer_away(e);
     if !e.map().interrupt_handler.is_empty() {

@@ -1,8 +1,8 @@
-//! A racing `amocas` within the data-flow anchor.
+//! A racing `amocas`, emitted so that its result affects only the log (see `dataflow`).
 //!
-//! The value that it compares may come from a racing read, so whether it writes differs from run to
-//! run. But its address and the value that it would write do not, and that read is logged too. So the
-//! host can tell from the log whether it had to write.
+//! The value that the `amocas` compares may come from a racing read, so whether it writes differs
+//! from run to run. But its address and the value that it would write are fixed, and that read is
+//! logged too. So the host can tell from the log whether the `amocas` had to write.
 
 use super::dataflow::{Race, RacingResult};
 use crate::{
@@ -11,19 +11,19 @@ use crate::{
     program::{Action, Comparand, Half, Step, StepSet},
 };
 
-/// Where the value to compare comes from.
+/// Where the value that an `amocas` compares with memory comes from.
 #[derive(Clone, Copy)]
-pub enum Expected {
+pub enum CompareValue {
     Constant(u64),
-    /// A read of the same bytes that is not logged yet, XOR an immediate.
+    /// The result of an earlier read of the same bytes, still in its register, XOR an immediate.
     Read(RacingResult, i32),
 }
 
 impl Race {
-    /// The latest result that waits in an integer register and is a read of just these bytes.
+    /// The latest read of exactly these bytes whose result is still in an integer register.
     pub fn latest_read(&self, e: &mut Emitter, address: u64, size: usize) -> Option<RacingResult> {
         let steps = Self::steps(e);
-        self.waiting.iter().copied().rfind(|result| {
+        self.unlogged.iter().copied().rfind(|result| {
             let step = &steps[result.step];
             result.file == RegFile::Int
                 && step.action.read_log().is_some()
@@ -31,23 +31,25 @@ impl Race {
         })
     }
 
-    /// Emits an `amocas` whose `rd` is claimed. `expected` has one entry for each register of `rd`.
+    /// Emits an `amocas` whose `rd` the caller has claimed. `expected` has one entry, or two if
+    /// `rd` is a register pair.
     pub fn compare_swap(
         &mut self,
         e: &mut Emitter,
         inst: Inst,
         address: u64,
-        expected: &[Expected],
+        expected: &[CompareValue],
     ) {
         for (rd, &expected) in (inst.rd.0..).map(Reg).zip(expected) {
             match expected {
-                // Each pass of a loop must load it anew, so it cannot be left to the set-up.
-                Expected::Constant(value) => {
+                // Not `constant::load_immediate`, which may leave the load to the set-up: the
+                // `amocas` overwrites `rd`, so each iteration of a loop must load the value again.
+                CompareValue::Constant(value) => {
                     for inst in isa::load_immediate(rd, value, e.xlen()) {
                         e.emit(inst);
                     }
                 }
-                Expected::Read(read, flipped) => e.emit(Inst::i(Op::Xori, rd, read.reg, flipped)),
+                CompareValue::Read(read, flipped) => e.emit(Inst::i(Op::Xori, rd, read.reg, flipped)),
             }
         }
         let first = Self::steps(e).len();
@@ -60,8 +62,8 @@ impl Race {
             let index = first + number;
             if let Action::CompareSwap { expected, half, .. } = &mut Self::steps(e)[index].action {
                 let (constant, steps_back) = match source {
-                    Expected::Constant(value) => (value, None),
-                    Expected::Read(read, flipped) => {
+                    CompareValue::Constant(value) => (value, None),
+                    CompareValue::Read(read, flipped) => {
                         (flipped as u64, Some((index - read.step) as u8))
                     }
                 };
@@ -76,7 +78,8 @@ impl Race {
         }
     }
 
-    /// Records a second step for the pair of registers that `inst`, the last step, works on.
+    /// Records the upper half of `inst`, the register-pair `amocas` just emitted, as a second
+    /// access.
     fn add_high_half(&mut self, e: &mut Emitter, inst: Inst) {
         let (reg, high_value) = (Reg(inst.rd.0 + 1), e.value(Reg(inst.rs2.0 + 1)));
         let steps = Self::steps(e);
@@ -93,6 +96,6 @@ impl Race {
         let file = RegFile::Int;
         e.taint_mut()
             .set_dependencies(file, reg, StepSet::single(step));
-        self.waiting.push(RacingResult { file, reg, step });
+        self.unlogged.push(RacingResult { file, reg, step });
     }
 }

@@ -1,13 +1,15 @@
-//! The control-flow anchor: an interrupt may land anywhere in a zone, and the hart leaves in one state.
+//! The control-flow anchor: an interrupt may land anywhere in a waiting loop (the landing zone),
+//! yet the hart always leaves the loop in the same state.
 //!
-//! The receiver's last instruction before the zone is the one that lets the interrupt come, so it lands
-//! nowhere earlier; and the zone is an endless loop, so it lands nowhere later. The loop writes only
-//! its witness registers, from registers that it does not write or has already written in that pass.
-//! So there are two states for each pc, that of the first pass and that of all others, and running two
-//! passes lists them all. The handler logs the epc and the witnesses, and treats both as tainted.
+//! The receiver's last instruction before the zone is the one that lets the interrupt come, so it
+//! lands nowhere earlier; and the zone is an endless loop, so it lands nowhere later. The loop
+//! writes only its witness registers, which show how far it has come. It computes them from
+//! registers that it never writes, or has already written in the same iteration. So each pc has two
+//! states, that of the first iteration and that of all others, and simulating two iterations lists
+//! them all. The handler logs the epc and the witnesses, and treats both as unpredictable.
 //!
-//! A hart has one interrupt under way at a time: the handler lowers the line and polls `mip` until it
-//! has fallen, and only then can the hart say that it is ready for the next.
+//! A hart has one interrupt under way at a time: the handler lowers the line and polls `mip` until
+//! it has fallen, and only then can the hart say that it is ready for the next.
 
 use std::ops::Range;
 
@@ -28,7 +30,8 @@ use crate::{
 /// What makes an interrupt pending.
 #[derive(Clone, Copy)]
 pub enum Trigger {
-    /// Another hart sets `msip`, once the receiver signals `ready`. [`send_ipi`] gives this trigger.
+    /// Another hart sets `msip`, once the receiver signals `ready`. [`send_ipi`] gives this
+    /// trigger.
     Ipi {
         ready: Flag,
         source: InterruptSource,
@@ -47,6 +50,7 @@ pub enum Trigger {
 }
 
 impl Trigger {
+    /// The interrupt that this trigger makes pending.
     pub fn interrupt(self) -> Interrupt {
         match self {
             Self::Ipi { .. } | Self::SelfIpi => Interrupt::MachineSoftware,
@@ -56,7 +60,8 @@ impl Trigger {
         }
     }
 
-    /// Whether the handler of an open window would take this interrupt for one of its own.
+    /// Whether the firmware handler of `anchor::transparent`, if active, would intercept this
+    /// interrupt.
     pub fn is_machine_level(self) -> bool {
         !matches!(self, Self::Software(_))
     }
@@ -70,8 +75,8 @@ impl Trigger {
         }
     }
 
-    /// Writes the code that lets the interrupt come, which it cannot before that code's last
-    /// instruction. `scratch` is overwritten.
+    /// Emits the code that raises or requests the interrupt, which cannot come before the last
+    /// instruction of that code. `scratch` is overwritten.
     fn fire(self, e: &mut Emitter, scratch: Reg) {
         match self {
             Self::Ipi { ready, .. } => ready.signal(e),
@@ -83,14 +88,15 @@ impl Trigger {
     }
 }
 
-/// The loop in which a hart waits.
+/// The loop in which a hart waits for an interrupt.
 #[derive(Default)]
 pub struct LandingZone {
     /// The loop's instructions before its jump back. There may be none, or just a `wfi`.
     pub body: Vec<Inst>,
-    /// The only registers that the body writes. They are claimed and known, as are all that it reads.
+    /// The only registers that the body writes, which show how far it had come at the interrupt.
+    /// The caller claims them and all that the body reads, and the ISS must know their values.
     pub witnesses: Vec<Reg>,
-    /// Whether the handler returns to the epc, so that the hart leaves at the end of that pass.
+    /// Whether the handler returns to the epc, so that the hart finishes the interrupted iteration.
     pub resumed: bool,
 }
 
@@ -115,6 +121,7 @@ pub fn send_ipi(e: &mut Emitter, receiver: usize, payload: impl FnOnce(&mut Emit
 
 /// Has the selected hart, which has the interrupt enabled, take it somewhere in `zone`.
 pub fn take_in_zone(e: &mut Emitter, trigger: Trigger, zone: &LandingZone) {
+    /// Room for the longest code that `Trigger::fire` emits.
     const TRIGGER_BYTES: u64 = 96;
     let (scratch, done) = (
         operand::claim(e, RegFile::Int),
@@ -181,7 +188,8 @@ pub fn take_in_zone(e: &mut Emitter, trigger: Trigger, zone: &LandingZone) {
     }
 }
 
-/// Returns from the handler into the zone. From any pc, the pass leaves the witnesses the same.
+/// Returns from the handler into the waiting loop. Wherever the interrupt landed, finishing the
+/// iteration leaves the same values in the registers that the loop writes.
 fn resume(e: &mut Emitter, zone: &LandingZone, done: Reg, next: CodeChunk) {
     constant::load_immediate(e, done, 1);
     e.emit(Inst::new(Op::Mret));
@@ -211,8 +219,8 @@ pub fn make_pending(e: &mut Emitter, trigger: Trigger) -> Range<u64> {
     polling
 }
 
-/// Emits `enable`, after which a pending interrupt is due at once, in the mode `handler`.
-/// `polling` is where the hart has waited for it to become pending.
+/// Emits `enable`, the instruction after which a pending interrupt must be taken at once, in the
+/// mode `handler`. `polling` has the pcs of the loop that waited for it to become pending.
 pub fn take_when_enabled(
     e: &mut Emitter,
     trigger: Trigger,
@@ -220,7 +228,7 @@ pub fn take_when_enabled(
     handler: Mode,
     enable: Inst,
 ) {
-    take_due(e, trigger, polling, handler, enable, None);
+    take_once_enabled(e, trigger, polling, handler, enable, None);
 }
 
 /// Like [`take_when_enabled`], while the interrupts in `others` are pending too. The handler also
@@ -233,10 +241,10 @@ pub fn take_before_others(
     enable: Inst,
     others: u64,
 ) {
-    take_due(e, trigger, polling, handler, enable, Some(others));
+    take_once_enabled(e, trigger, polling, handler, enable, Some(others));
 }
 
-fn take_due(
+fn take_once_enabled(
     e: &mut Emitter,
     trigger: Trigger,
     polling: Range<u64>,
@@ -270,7 +278,8 @@ fn take_due(
     fragment::bookkeeping(e, |e| handle(e, trigger, next, arrival, &[]));
 }
 
-/// The code after an instruction that enables an interrupt. A late one's epc then says how late.
+/// The code after an instruction that enables an interrupt. If the interrupt is taken late, its epc
+/// shows by how many instructions.
 pub const NOP_SLED: [Inst; 4] = [Inst::NOP, Inst::NOP, Inst::NOP, Inst::jal(Reg::ZERO, 0)];
 
 /// Where an interrupt may be taken. The fields are those of [`Landing`].
@@ -328,7 +337,8 @@ fn handle(
     }
 }
 
-/// Has the host check that an interrupt which was seen pending, and not cleared, still reads so.
+/// Has the host check that `mip` or `sip` still shows an interrupt that was pending and not
+/// cleared.
 fn check_pending(e: &mut Emitter, interrupt: Interrupt) {
     let (link, csr, bit) = (
         e.reserved().link,
@@ -358,7 +368,8 @@ pub fn clear_interrupt(e: &mut Emitter, interrupt: Interrupt) {
             let op = clint::msip_store(e);
             e.emit_unsimulated(Inst::s(op, e.reserved().link, Reg::ZERO, 0));
             clint::poll(e, interrupt, Op::Bne, false);
-            // A CSR read counts as device input. This keeps it before the next "ready".
+            // A CSR read counts as device input, so this fence orders the poll of `mip` before the
+            // hart signals that it is ready for the next IPI.
             e.emit(Inst::fence(fence::I, fence::W | fence::O));
         }
         Interrupt::MachineTimer => clint::stop_timer(e),

@@ -1,12 +1,13 @@
 //! The data-flow anchor: racing accesses whose results reach nothing but the log.
 //!
-//! A register that a racing load, AMO or SC writes is tainted. It is spilled to the hart's log, and
-//! feeds only operations whose result is the same for every input: a zero, or a branch to the next
-//! instruction. Those keep the syntactic dependency that RVWMO's rules 9 to 13 speak of, and change no
-//! address, no stored value and no path. So the accesses of a section are the same in every run, and
-//! only the values read differ.
+//! A register that a racing load, AMO or SC writes is tainted: its value differs between runs. It
+//! is stored to the hart's log, and feeds only operations whose result is the same for every input:
+//! a zero, or a branch to the next instruction. Those operations keep the syntactic dependencies of
+//! RVWMO's rules 9 to 13, and change no address, no stored value and no path. So the accesses of a
+//! section are the same in every run, and only the values read differ.
 //!
-//! Dependencies are taken from the instructions as they are emitted, never from what was meant.
+//! Dependencies are derived from the instructions actually emitted, not from the generator's
+//! intent.
 
 use super::value_series::ValueSeries;
 use crate::{
@@ -21,35 +22,38 @@ use crate::{
 pub const BRANCH_OPS: [Op; 6] = [Op::Beq, Op::Bne, Op::Blt, Op::Bge, Op::Bltu, Op::Bgeu];
 
 /// The average time of a racing access, counted in plain instructions.
-pub(super) const MISS_COST: u64 = 6;
+pub(super) const RACING_ACCESS_COST: u64 = 6;
 
-/// The tainted result of a racing access, which waits in its register to be logged.
+/// The unpredictable result of a racing access, held in its register until it is logged.
 #[derive(Clone, Copy)]
 pub struct RacingResult {
     pub file: RegFile,
     pub reg: Reg,
+    /// The index of the access among its hart's steps (racing accesses, fences and branches).
     pub(super) step: usize,
 }
 
-/// The racing accesses of the open section.
+/// Emits and records the racing accesses of the current section, the code between two barriers.
 #[derive(Default)]
 pub struct Race {
     /// For each word's address and each of its bytes, a bit set of the values stored there so far.
     stored_values: Vec<(u64, [[u64; 4]; 8])>,
-    /// The selected hart's results, oldest first. Spill them before selecting another hart.
-    pub(super) waiting: Vec<RacingResult>,
+    /// The selected hart's results that are not logged yet, oldest first. Call `spill` before
+    /// selecting another hart.
+    pub(super) unlogged: Vec<RacingResult>,
     pub(super) series: ValueSeries,
 }
 
 impl Race {
-    /// Whether `address` is in a word of the section that the reducer has not dropped.
+    /// Whether `address` is in one of the section's shared words. The reducer may have dropped
+    /// some.
     pub fn has_word(&self, address: u64) -> bool {
         self.stored_values
             .iter()
             .any(|(word, _)| *word == address & !7)
     }
 
-    /// Stores a first value to a word, before the section starts.
+    /// Stores the initial value of the shared word at `address`, before the section starts.
     pub(super) fn initialise(&mut self, e: &mut Emitter, address: u64) -> SharedWord {
         self.stored_values.push((address, [[0; 4]; 8]));
         let (mut initial, size) = (0, e.xlen().bytes());
@@ -76,7 +80,8 @@ impl Race {
         }
     }
 
-    /// For each byte of a store, the part of that byte's bit set and the bit that stand for its value.
+    /// For each byte of a store, the element of `stored_values` and the bit in it that stand for
+    /// the byte's value.
     fn value_bits(
         &mut self,
         address: u64,
@@ -94,25 +99,29 @@ impl Race {
         })
     }
 
+    /// Records the bytes of a store, so that `unique_value` avoids them from now on.
     pub fn note_stored(&mut self, address: u64, size: usize, value: u64) {
         self.value_bits(address, size, value)
             .for_each(|(set, bit)| *set |= bit);
     }
 
+    /// Whether no byte of `value` has been stored at its address before in this section.
     fn is_new(&mut self, address: u64, size: usize, value: u64) -> bool {
         self.value_bits(address, size, value)
             .all(|(set, bit)| *set & bit == 0)
     }
 
-    /// A known register whose bytes have not been stored at `address` in this section, so that a loaded
-    /// value names its writers. If none is found, the checker tries each candidate.
+    /// A register whose known bytes have not been stored at `address` in this section, so that a
+    /// load identifies the store that it read. If a byte does repeat, the checker tries each
+    /// possible store.
     pub fn unique_value(&mut self, e: &mut Emitter, address: u64, size: usize) -> Reg {
         if let Some(reg) = self.series.next(e) {
             return reg;
         }
         for _ in 0..3 {
             let reg = operand::source(e, RegFile::Int);
-            // A value with few distinct bytes could also be one that is left from an earlier section.
+            // Reject values with mostly equal bits, such as 0 or -1: an earlier section may have
+            // left the same value in memory.
             let varied = size < 4 || (e.value(reg) as u32).count_ones().abs_diff(16) < 9;
             if varied && self.is_new(address, size, e.value(reg)) {
                 return reg;
@@ -138,22 +147,25 @@ impl Race {
             }
         }
         e.emit(inst);
-        // Folding this value could cancel an error in the signature. A wrong one shows in the race.
+        // Keep `rd` out of the signature: it derives from the signature, so hashing it in could
+        // cancel an error. A wrong value shows in the racing loads instead.
         e.taint_mut().set_known(RegFile::Int, rd, false);
         rd
     }
 
-    /// The selected hart's steps in the open section.
+    /// The selected hart's steps (racing accesses, fences and branches) in the current section.
     pub(super) fn steps<'e>(e: &'e mut Emitter) -> &'e mut Vec<Step> {
         let (section, hart) = (e.sections().len() - 1, e.hart_id());
         &mut e.sections_mut()[section].steps[hart]
     }
 
-    /// How many more steps the selected hart can take in this section.
+    /// How many more racing accesses, fences and branches the selected hart may add to this
+    /// section.
     pub fn steps_left(e: &mut Emitter) -> usize {
         StepSet::CAPACITY - Self::steps(e).len()
     }
 
+    /// Appends a step for the instruction `placed`, with no address yet, and gives its index.
     fn record(e: &mut Emitter, placed: Placed, action: Action, data_sources: StepSet) -> usize {
         let Placed { pc, encoding } = placed;
         let steps = Self::steps(e);
@@ -170,21 +182,21 @@ impl Race {
         steps.len() - 1
     }
 
-    /// Emits a load, store, AMO, LR or SC of the shared bytes at the physical `address`.
-    /// Its destination is claimed, and is released when the result is spilled.
+    /// Emits a load, store, AMO, LR or SC of the shared bytes at the physical `address`. The caller
+    /// claims the destination register, and [`Self::spill`] releases it.
     pub fn access(&mut self, e: &mut Emitter, inst: Inst, address: u64) -> Option<RacingResult> {
         let step = self.emit_access(e, inst, address);
         let file = inst.op.rd()?;
-        self.waiting.push(RacingResult {
+        self.unlogged.push(RacingResult {
             file,
             reg: inst.rd,
             step,
         });
-        self.waiting.last().copied()
+        self.unlogged.last().copied()
     }
 
     fn emit_access(&mut self, e: &mut Emitter, inst: Inst, address: u64) -> usize {
-        // Of a pair of registers, this records the first.
+        // For an `amocas` on a register pair, this records only the lower register's half.
         let (op, size) = (
             inst.op,
             inst.op.size() >> u8::from(inst.op.uses_register_pairs(e.xlen())),
@@ -219,7 +231,7 @@ impl Race {
             self.note_stored(address, size, value);
         }
         let placed = e.emit_racing(inst);
-        e.add_cost(MISS_COST);
+        e.add_cost(RACING_ACCESS_COST);
         let index = Self::record(e, placed, action, data_sources);
         let step = &mut Self::steps(e)[index];
         (step.address, step.size, step.address_sources) = (address, size as u8, address_sources);
@@ -251,11 +263,13 @@ impl Race {
         e.registers_mut().release(RegFile::Int, inst.rd);
     }
 
+    /// Whether the accesses being emitted are in the body of a `RaceLoop`.
     pub fn is_looping(&self) -> bool {
         self.series.is_in_loop()
     }
 
-    /// Emits an SC that holds no reservation for its address. It is no step, since it must fail.
+    /// Emits an SC that holds no reservation for its address. It must fail, so the host checks only
+    /// that, and the memory-model checker is not told of it.
     pub fn unreserved_store_conditional(e: &mut Emitter, op: Op, base: Reg, offset: i32) {
         let link = e.reserved().link;
         e.emit(Inst::i(Op::Addi, link, base, offset));
@@ -274,18 +288,18 @@ impl Race {
         let size = e.profile().cache_block_bytes() as u8;
         let sources = e.taint().dependencies(RegFile::Int, inst.rs1);
         let placed = e.emit_racing(inst);
-        e.add_cost(MISS_COST);
+        e.add_cost(RACING_ACCESS_COST);
         let index = Self::record(e, placed, Action::ZeroBlock, StepSet::default());
         let step = &mut Self::steps(e)[index];
         (step.address, step.size, step.address_sources) = (start, size, sources);
     }
 
-    /// The results that dependencies can start from, oldest first.
-    pub fn waiting(&self) -> &[RacingResult] {
-        &self.waiting
+    /// The results not yet logged, on which later accesses can be made to depend.
+    pub fn unlogged(&self) -> &[RacingResult] {
+        &self.unlogged
     }
 
-    /// Makes `zero` zero, and dependent on `source`. If `slow`, it does so through a division.
+    /// Sets the register `zero` to 0, with a dependency on `source`: through a division if `slow`.
     fn zero_from(e: &mut Emitter, zero: Reg, source: RacingResult, slow: bool) {
         let mut from = source.reg;
         if source.file == RegFile::Float {
@@ -314,7 +328,8 @@ impl Race {
         e.emit(Inst::r(op, rd, rd, reg));
     }
 
-    /// Gives every later step a control dependency on `source`. Taken or not, the branch falls through.
+    /// Emits a branch or jump that gives every later access a control dependency on `source`. Its
+    /// target is the next instruction, so the path is the same whether or not it is taken.
     pub fn branch_on(e: &mut Emitter, source: RacingResult) {
         let (inst, sources) = if source.file == RegFile::Int && e.rng().chance(0.8) {
             let op = e.rng().pick(&BRANCH_OPS);
@@ -338,9 +353,10 @@ impl Race {
         Self::record(e, placed, Action::Branch, sources);
     }
 
-    /// Logs the waiting results. A spill disturbs the race, so it comes late, and never inside LR/SC.
+    /// Stores the unlogged results to the log, and frees their registers. These stores disturb the
+    /// race, so call this late, and never between an LR and its SC.
     pub fn spill(&mut self, e: &mut Emitter) {
-        for RacingResult { file, reg, step } in self.waiting.drain(..) {
+        for RacingResult { file, reg, step } in self.unlogged.drain(..) {
             let is_outcome = matches!(Self::steps(e)[step].action, Action::StoreConditional { .. });
             let size = if is_outcome {
                 e.xlen().bytes()

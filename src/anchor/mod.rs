@@ -1,8 +1,9 @@
-//! The three determinism anchors, after HartBreaker. `control`, `dataflow` and `sync` each open
-//! with why their anchor is sound, and `transparent` with why other interrupts need none.
+//! The three anchors, after HartBreaker: code that keeps races and interrupts from changing what
+//! the ISS predicts. `control`, `dataflow` and `sync` each begin with why their anchor is sound,
+//! and `transparent` with why other interrupts need no anchor.
 //!
-//! Between them they keep what a run decides (loaded values, the place of an interrupt, the speed of
-//! the harts) away from everything that the reference simulator predicts.
+//! Together the anchors keep all that varies between runs (loaded values, where an interrupt lands,
+//! the speed of the harts) away from the predicted results.
 
 pub mod clint;
 pub mod compare_swap;

@@ -1,10 +1,10 @@
 //! Racing accesses in a loop, where no instruction-cache miss comes between them.
 //!
-//! Each iteration logs all its results, and moves the log register on. So a dependency never crosses
-//! from one iteration to the next, and the steps of a later iteration are those of the first, with
-//! other values stored and other slots of the log.
+//! Each iteration logs all its results, and advances the log pointer. So no dependency crosses from
+//! one iteration to the next, and a later iteration makes the same accesses as the first, with
+//! other stored values and other log slots.
 
-use super::dataflow::{MISS_COST, Race};
+use super::dataflow::{RACING_ACCESS_COST, Race};
 use crate::{
     emit::{Emitter, counted_loop::CountedLoop, log},
     isa::Inst,
@@ -14,11 +14,12 @@ use crate::{
 /// A loop of racing accesses whose body is being written.
 pub struct RaceLoop {
     counted: CountedLoop,
+    /// The index of the body's first entry among the hart's recorded accesses, fences and branches.
     first_step: usize,
 }
 
 impl RaceLoop {
-    /// Starts the body. Every earlier result of `race` must have been logged.
+    /// Starts the loop's body. Every earlier result of `race` must have been logged.
     pub fn begin(e: &mut Emitter, race: &mut Race) -> Self {
         race.series.enter_loop(e);
         log::advance_pointer(e);
@@ -32,7 +33,8 @@ impl RaceLoop {
         self.counted.body_bytes(e)
     }
 
-    /// Ends the body, and repeats it as often as fits in `steps`, in the section and in the log.
+    /// Ends the loop's body. The loop repeats for up to `steps` accesses, fences and branches in
+    /// all, or fewer if the section or the log runs out of room.
     pub fn end(self, e: &mut Emitter, race: &mut Race, steps: usize) {
         race.spill(e);
         let log_bytes = log::advance_pointer(e);
@@ -59,13 +61,14 @@ impl RaceLoop {
     }
 }
 
-/// Gives a copy of a first iteration's step the value that it stores now, and its later log slot.
+/// Adapts `step`, a copy of an access of the first iteration, to a later one: sets the value that
+/// it now stores, and moves its log slot on by `log_distance` bytes.
 fn update_step(e: &mut Emitter, race: &mut Race, step: &mut Step, inst: Inst, log_distance: u64) {
     let size = usize::from(step.size);
     if size == 0 {
         return;
     }
-    e.add_cost(MISS_COST / 2);
+    e.add_cost(RACING_ACCESS_COST / 2);
     let stored = e.iss().register(inst.op.rs2(), inst.rs2) & u64::MAX >> (64 - 8 * size);
     let (value, slot): (_, Option<&mut Slot>) = match &mut step.action {
         Action::Load { log } | Action::LoadReserved { log } => (None, Some(log)),

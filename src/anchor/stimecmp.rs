@@ -1,7 +1,8 @@
 //! Code that raises and clears the supervisor timer interrupt of Sstc.
 //!
 //! `menvcfg.STCE` is set only from [`switch_on`] to [`switch_off`], so all other code may rely on
-//! `mip.STIP` being software's. That bit may follow `stimecmp` late, so both wait for it to fall.
+//! `mip.STIP` being written by software alone. `STIP` may follow `stimecmp` with a delay, so both
+//! functions wait for it to fall.
 
 use super::clint;
 use crate::{
@@ -19,13 +20,15 @@ fn update_enable(e: &mut Emitter, op: Op) {
     }
 }
 
+/// Sets `stimecmp` to its maximum, so that the timer never fires.
 fn move_out_of_reach(e: &mut Emitter) {
     for csr in [Csr::STIMECMPH, Csr::STIMECMP] {
         csr::write_legal(e, csr, u64::MAX);
     }
 }
 
-/// Hands `mip.STIP` to `stimecmp`. Leaves the hart in M-mode, with the interrupt disabled and low.
+/// Lets `stimecmp` drive `mip.STIP`. Leaves the hart in M-mode, with the interrupt disabled and
+/// low.
 pub fn switch_on(e: &mut Emitter) {
     trap::enter_machine_mode(e);
     csr::set_field(e, Csr::MIE, STIP.bit(), 0);
@@ -34,8 +37,9 @@ pub fn switch_on(e: &mut Emitter) {
     clint::poll(e, STIP, Op::Bne, false);
 }
 
-/// Sets `stimecmp` to `ticks` from now, or to the past if the profile does not say that `time` runs.
-/// On RV32 the high half keeps the timer off until it is written last, as in [`clint::set_timer`].
+/// Sets `stimecmp` to `ticks` from now, or to the past if the profile does not say that `time`
+/// runs. On RV32 the high half keeps the timer off until it is written last, as in
+/// [`clint::set_timer`].
 pub fn set(e: &mut Emitter, ticks: i32, scratch: Reg) {
     let has_time = e.iss().has_csr(Csr::TIME) && e.profile().choices.timer;
     let halves = [
@@ -54,9 +58,10 @@ pub fn set(e: &mut Emitter, ticks: i32, scratch: Reg) {
     }
 }
 
-/// In the interrupt's handler, lowers it and hands `mip.STIP` back to software. Ends in M-mode.
+/// Called in the timer's handler: clears the interrupt, and makes `mip.STIP` writable by software
+/// again. Leaves the hart in M-mode.
 pub fn switch_off(e: &mut Emitter) {
-    if !is_open_to_supervisor(e) {
+    if !is_accessible_in_supervisor_mode(e) {
         trap::enter_machine_mode(e);
     }
     move_out_of_reach(e);
@@ -69,6 +74,7 @@ pub fn switch_off(e: &mut Emitter) {
 /// `mcounteren.TM`, which lets S-mode access `time` and `stimecmp`.
 pub const TIME_ENABLE: u64 = 1 << 1;
 
-pub fn is_open_to_supervisor(e: &Emitter) -> bool {
+/// Whether `mcounteren.TM` lets S-mode access `stimecmp`.
+pub fn is_accessible_in_supervisor_mode(e: &Emitter) -> bool {
     e.iss().csr(Csr::MCOUNTEREN) & TIME_ENABLE != 0
 }

@@ -1,11 +1,11 @@
 //! The synchronisation anchor: barriers that cut a program into sections, and one-way flags.
 //!
-//! A barrier is a full fence, a store, a loop until every hart's store is seen, and a full fence. So
-//! under RVWMO every access before it precedes every access after it in the global memory order, and
-//! a section can be checked alone, given its words' first and last values.
+//! A barrier is a full fence, a store, a loop until every hart's store is seen, and a full fence.
+//! So under RVWMO every access before it precedes every access after it in the global memory order,
+//! and a section can be checked alone, given its words' first and last values.
 //!
-//! One barrier a section is enough, because neighbours share no word: the words of section `k` are
-//! set during section `k - 1`, raced on during `k`, and read back during `k + 1`.
+//! One barrier per section is enough, because adjacent sections share no word: the words of section
+//! `k` are set during section `k - 1`, raced on during `k`, and read back during `k + 1`.
 
 use super::dataflow::Race;
 use crate::{
@@ -29,14 +29,15 @@ pub fn is_unused(e: &Emitter, address: u64) -> bool {
     recent.all(|word| word.address != address)
 }
 
-/// Ends the open section, if any, and starts one that races on the unused words at `addresses`.
+/// Ends the current section, if any, with a barrier, and starts one that races on the words at
+/// `addresses`. [`is_unused`] must hold for each.
 pub fn next_section(e: &mut Emitter, addresses: &[u64]) -> Race {
     let (mut race, harts) = (Race::default(), e.profile().harts);
     let mut words = Vec::new();
     for &address in addresses {
         words.extend(fragment::write(e, FragmentKind::SharedWord, |e| {
             let hart = e.rng().below(harts);
-            select_from(e, hart);
+            select_hart_with_code(e, hart);
             race.initialise(e, address)
         }));
     }
@@ -64,7 +65,8 @@ fn close_section(e: &mut Emitter) {
         if e.recorder().has_test_code(hart) {
             e.select(hart);
             if e.recorder().is_reducing() && !e.is_nearly_full() {
-                // A new block lets a block snapshot name the register that the kept code gets wrong.
+                // Start a new block, so that the register snapshot at its start can show which
+                // register the reduced test code gets wrong.
                 let next = e.plan_block(0);
                 e.jump_to(next);
             }
@@ -83,7 +85,7 @@ fn log_final_values(e: &mut Emitter, back: usize) {
     for word in 0..e.sections()[section].words.len() {
         let harts = e.profile().harts;
         let hart = e.layout_rng().below(harts);
-        select_from(e, hart);
+        select_hart_with_code(e, hart);
         let (link, size) = (e.reserved().link, e.xlen().bytes());
         let slot = log::allocate(e, 8);
         for offset in (0..8).step_by(size) {
@@ -96,14 +98,14 @@ fn log_final_values(e: &mut Emitter, back: usize) {
     }
 }
 
-/// Selects `hart`, or the next one that the reducer has left test code.
-fn select_from(e: &mut Emitter, hart: usize) {
+/// Selects `hart`, or if the reducer has dropped all its test code, the next hart that has some.
+fn select_hart_with_code(e: &mut Emitter, hart: usize) {
     let mut harts = (hart..e.profile().harts).chain(0..hart);
     let hart = harts.find(|&hart| e.recorder().has_test_code(hart));
     e.select(hart.expect("the reducer keeps some code"));
 }
 
-/// Lets one hart tell another to go on. It is used once, and orders no memory by itself.
+/// A byte of memory by which one hart lets another go on. It is used once, and orders no accesses.
 #[derive(Clone, Copy)]
 pub struct Flag(u64);
 
@@ -112,12 +114,12 @@ impl Flag {
         Self(e.profile().memory.sync_address(e.memory_mut().new_flag()))
     }
 
-    /// The byte that holds 1 until the signal is given.
+    /// The address of the flag's byte, which holds 1 until the flag is signalled.
     pub fn address(self) -> u64 {
         self.0
     }
 
-    /// Writes code that gives the signal with its last instruction.
+    /// Emits code that signals the flag. The store that does so is its last instruction.
     pub fn signal(self, e: &mut Emitter) {
         fragment::bookkeeping(e, |e| constant::load_address(e, e.reserved().link, self.0));
         e.emit_unsimulated(Inst::s(Op::Sb, e.reserved().link, Reg::ZERO, 0));

@@ -1,4 +1,5 @@
-//! Transparent interrupts: while a hart's window is open, they may land before any instruction.
+//! Transparent interrupts, which may land before any instruction of a stretch of code called a
+//! window.
 //!
 //! The handler (firmware/interrupts.s) saves the registers that it uses, clears the source, and
 //! returns to the epc. So on a correct core the interrupted code computes what the ISS does without
@@ -10,19 +11,22 @@
 //!   (`emit/exposure.rs`), and clears `MIE` before code that relies on them (`emit/csr.rs`).
 //! - The handler may end a reservation, but an SC may always fail. It touches no racing word, and
 //!   its fences only add order, so the checker need not know of it.
-//! - Only a run of the handler within the window's budget raises a further interrupt. So they are
-//!   finite, every LR/SC loop gets its chance, and the watchdog's limit allows for them.
+//! - A further interrupt is raised only by the handler, and only while the window's budget lasts.
+//!   So interrupts are finite, every LR/SC loop can succeed, and the watchdog's limit allows for
+//!   them.
 //!
 //! The handler itself ends the run if the hart took an interrupt that was disabled, not pending or
 //! never raised, or took the wrong entry of the vector. That is sound because a source has one
 //! interrupt under way at a time: it is raised again only after the handler has seen its line fall.
-//! For IPIs a mailbox sees to that. A hart has one sender, which fills the mailbox if it is empty,
-//! fences, and sends only if the receiver still accepts IPIs. To close, the receiver stops accepting,
-//! fences, and waits until the mailbox is empty and the other sources have fired. So no interrupt outlives its
-//! window, a lost one hangs the hart, and no hart ever waits for another's test code.
+//! For IPIs, a mailbox byte ensures this. A hart has one sender, which fills the mailbox if it is
+//! empty, fences, and sends only if the receiver still accepts IPIs. To close its window, the
+//! receiver stops accepting, fences, and waits until the mailbox is empty and the other sources
+//! have fired. So no interrupt outlives its window, a lost one hangs the hart, and no hart ever
+//! waits for another's test code.
 //!
-//! The external line is used only if the target says at run time that it has one (firmware/layout.h).
-//! No expected value depends on how many interrupts come, so a program is the same for all targets.
+//! The external line is used only if the target says at run time that it has one
+//! (firmware/layout.h). No expected value depends on how many interrupts come, so a program is the
+//! same for all targets.
 
 use crate::{
     emit::{
@@ -34,8 +38,8 @@ use crate::{
     profile::Unknown,
 };
 
-/// Opens a window on the selected hart, and leaves that in M-mode with interrupts enabled.
-/// No register may be claimed.
+/// Opens a window on the selected hart: from here on, interrupts may land before any instruction.
+/// Leaves the hart in M-mode with interrupts enabled. No register may be claimed.
 pub fn open(e: &mut Emitter, sources: Sources) {
     close(e);
     fragment::bookkeeping(e, |e| {
@@ -47,9 +51,10 @@ pub fn open(e: &mut Emitter, sources: Sources) {
     csr::unmask_interrupts(e);
 }
 
-/// Closes the selected hart's window, if it has one. That leaves it in M-mode with `MIE` clear.
+/// Closes the selected hart's interrupt window, if one is open, ending in M-mode with `MIE` clear.
 pub fn close(e: &mut Emitter) {
-    // A reduced program may start with the vector of a window whose opening was dropped.
+    // Test `mtvec`, not whether a window is open: a reduced program may start with `mtvec` at the
+    // window's handler although the reducer has dropped the code that opened the window.
     let handler = &e.map().interrupt_handler;
     if !handler.contains(&e.iss().csr(Csr::MTVEC)) {
         return;
@@ -66,7 +71,8 @@ pub fn close(e: &mut Emitter) {
 /// Changes the base in `mtvec`, and keeps its mode.
 fn move_vector(e: &mut Emitter, base: u64) {
     if e.profile().is_unknown(Unknown::Direct) {
-        // A core may ignore the whole write of a mode that it lacks, so both are written.
+        // A core may ignore a whole `mtvec` write whose mode it lacks, and this core's modes are
+        // unknown. So write the base as vectored here, and as direct below.
         let link = e.reserved().link;
         constant::load_address(e, link, base | 1);
         e.emit_unsimulated(Inst::csr(Op::Csrrw, Reg::ZERO, Csr::MTVEC, link));

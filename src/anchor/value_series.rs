@@ -5,12 +5,13 @@ use crate::{
     isa::{Inst, Op, Reg, RegFile},
 };
 
-/// Adding this changes every byte, and gives no byte the same value twice in 254 steps.
+/// Adding this changes every byte of a value, and no byte repeats within 254 additions.
 const STRIDE: u64 = 0x0101_0101_0101_0101;
 
-/// An arithmetic series. Each loop of a section goes on where the one before has stopped.
+/// An arithmetic series of values to store. Each loop of a section continues the previous loop's.
 #[derive(Default)]
 pub(super) struct ValueSeries {
+    /// The value at which the previous loop stopped.
     latest: Option<u64>,
     /// Inside a loop: the registers that hold the value and the stride.
     registers: Option<[Reg; 2]>,
@@ -31,7 +32,7 @@ impl ValueSeries {
         self.registers.is_some()
     }
 
-    /// Inside a loop, emits the step to the next value, and gives its register.
+    /// Emits the addition that makes the next value, and gives its register. `None` outside a loop.
     pub fn next(&self, e: &mut Emitter) -> Option<Reg> {
         let [value, stride] = self.registers?;
         e.emit(Inst::r(Op::Add, value, value, stride));

@@ -1,4 +1,5 @@
-//! Emits a drawn instruction, unless an erratum bars it or cores may differ on what it does.
+//! Emits a random instruction, unless an erratum rules it out or its effect may differ between
+//! cores.
 
 use crate::{
     emit::{Emitter, trap},
@@ -7,19 +8,21 @@ use crate::{
     profile::Feature,
 };
 
-/// Emits an instruction that cannot trap, unless an erratum bars it.
+/// Emits an instruction that cannot trap, unless the profile's errata rule it out.
 pub fn unless_avoided(e: &mut Emitter, inst: Inst) {
     if !e.avoids(inst) {
         e.emit(inst);
     }
 }
 
-/// Emits an instruction that may trap, unless cores may differ on it. Says whether it retired.
+/// Emits an instruction that may trap, unless cores may differ on whether or how it does. Returns
+/// whether it was emitted and retired.
 pub fn retire_or_trap(e: &mut Emitter, inst: Inst) -> bool {
     retire_or_trap_then(e, inst, |_| {})
 }
 
-/// Like [`retire_or_trap`], with the code of `restore` next: in the handler, if there is a trap.
+/// Like [`retire_or_trap`], but emits the code of `restore` right after the instruction, or at the
+/// start of its handler if it traps.
 pub fn retire_or_trap_then(
     e: &mut Emitter,
     inst: Inst,
@@ -28,7 +31,8 @@ pub fn retire_or_trap_then(
     let encoding = e.encode(inst);
     let (mut retired, mut raised_at) = (false, None);
     match e.predict(encoding) {
-        // An SC that does not trap may fail, so only races emit one.
+        // An SC that does not trap may succeed or fail, which the ISS cannot predict. Only the
+        // racing code, which logs the outcome, emits such an SC.
         Prediction::Retires if inst.op.class() != Class::Sc && !e.avoids(inst) => {
             e.emit_encoded(inst, encoding);
             retired = true;

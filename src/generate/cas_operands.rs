@@ -6,7 +6,8 @@ use crate::{
     isa::{Inst, Op, Reg, RegFile},
 };
 
-/// An `amocas` that mostly succeeds, or else misses by one bit. `base` gives its address register.
+/// Loads the operands of an `amocas` and returns it. Mostly its comparison succeeds; otherwise it
+/// fails by one bit. `base` gives the address register.
 pub fn prepare(
     e: &mut Emitter,
     op: Op,
@@ -44,7 +45,8 @@ pub fn prepare(
     Inst::cas(op, rd, base, rs2)
 }
 
-/// The registers of one operand. Now and then there are none, and `x0` takes their place.
+/// Claims the register or register pair of one `amocas` operand. At times none, which stands for
+/// `x0`.
 fn claim(e: &mut Emitter, op: Op) -> Vec<Reg> {
     if e.rng().chance(0.1) {
         Vec::new()

@@ -1,5 +1,5 @@
-//! Sets the fields of `menvcfg` and `senvcfg`. The core may have others, which must keep their
-//! values, so fields are only ever set and cleared.
+//! Sets the fields of `menvcfg` and `senvcfg`. A core may have fields that the profile does not
+//! know of, which must keep their values, so these CSRs are changed only with `csrrs` and `csrrc`.
 
 use crate::{
     emit::{Emitter, csr},
@@ -15,7 +15,7 @@ pub fn initialise(e: &mut Emitter) {
         }
     }
     if e.iss().has_csr(Csr::STIMECMP) {
-        // `stimecmp` may have set `mip.STIP` until now.
+        // If `STCE` was set at reset, `stimecmp` may have left `mip.STIP` set, so clear `mip` too.
         for csr in [Csr::MIP, Csr::STIMECMP, Csr::STIMECMPH] {
             csr::write_legal(e, csr, 0);
         }

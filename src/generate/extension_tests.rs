@@ -18,7 +18,7 @@ use crate::{
     verdict::{self, Judge},
 };
 
-/// The first finding on a model with a planted fault.
+/// The first diagnosis of `profile`'s programs on a model of `model_profile` with `fault` planted.
 fn first_diagnosis(profile: &Profile, model_profile: &Profile, fault: &str) -> Diagnosis {
     let generator = Generator::new(profile).unwrap();
     let mut model = Model::new(model_profile).with_faults(FaultSet::named(&[fault.into()]));
@@ -32,7 +32,7 @@ fn first_diagnosis(profile: &Profile, model_profile: &Profile, fault: &str) -> D
 }
 
 #[test]
-fn every_new_instruction_is_reached_with_no_false_alarm() {
+fn every_extension_instruction_is_reached_with_no_false_alarm() {
     for name in ["spike-ext", "spike32-ext"] {
         let profile = Profile::load(name).unwrap();
         run_on_model(&profile, 2, Snapshots::Block);
@@ -81,7 +81,8 @@ fn a_racing_amocas_both_succeeds_and_fails_in_every_size() {
 #[test]
 fn programs_find_each_fault_in_an_extension() {
     for base in ["spike-ext", "spike32-ext"] {
-        // A lock that such a fault breaks may hang, which would say less.
+        // No locks: a lock that such a fault breaks may hang, and the test expects a more exact
+        // finding.
         let profile = profile(&format!("base = '{base}'\nharts = 2\nweights.locks = 0"));
         for (_, name, _) in FAULTS
             .iter()
@@ -101,7 +102,7 @@ fn programs_find_each_fault_in_an_extension() {
 }
 
 #[test]
-fn halves_that_were_never_stored_together_are_a_finding() {
+fn a_torn_read_by_a_register_pair_amocas_is_a_finding() {
     let profile = profile("base = 'spike-ext'\nharts = 2");
     let (program, _) = Generator::new(&profile).unwrap().program(3, 0);
     let mut observation = Model::new(&profile).run(&program.image, 1, Snapshots::End);

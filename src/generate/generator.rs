@@ -17,17 +17,18 @@ use crate::{
     recording::{DebugInfo, FragmentKind, Pass, Recording},
 };
 
-/// The instructions of each hart at a `length` weight of one. Enough to make a snapshot's cost small.
-const USUAL_LENGTH: f64 = 14_000.0;
+/// How many instructions each hart runs at a `length` weight of one. It is large enough that
+/// reading back the final state takes a small share of a run.
+const USUAL_INSTRUCTIONS_PER_HART: f64 = 14_000.0;
 
 /// The first key of each random stream, which keeps programs and timing seeds independent.
 const PROGRAM_STREAM: u64 = 0;
 const TIMING_STREAM: u64 = 1;
 const LIGHT_STREAM: u64 = 2;
 
-/// These take many cycles, and RAM that would hold code. In every program they would slow the search
-/// for bugs that need none of them, so a share of the programs does without those that the profile's
-/// `[weights]` do not name.
+/// Features that take many cycles, and RAM that could hold code. In every program they would slow
+/// the search for bugs that need none of them. So some programs, the light ones, go without those
+/// that the profile's `[weights]` do not name.
 const COSTLY_FEATURES: [Feature; 6] = [
     Feature::InterruptsAnywhere,
     Feature::Locks,
@@ -36,17 +37,19 @@ const COSTLY_FEATURES: [Feature; 6] = [
     Feature::DeviceAccesses,
     Feature::Dma,
 ];
-const LIGHT_SHARE: f64 = 0.5;
+/// The share of the programs that go without the [`COSTLY_FEATURES`].
+const LIGHT_PROGRAM_SHARE: f64 = 0.5;
 
 /// The timing seed of a run of a program.
 pub fn timing_seed(seed: u64, index: u64, run: u32) -> u32 {
     Rng::new(&[TIMING_STREAM, seed, index, run.into()]).bits() as u32
 }
 
+/// Generates the random programs for one profile.
 #[derive(Clone)]
 pub struct Generator {
     pub(super) supported: Supported,
-    /// The same without the [`COSTLY_FEATURES`].
+    /// Like `supported`, but with the [`COSTLY_FEATURES`] switched off.
     light: Supported,
 }
 
@@ -66,7 +69,8 @@ impl Generator {
         &self.supported.profile
     }
 
-    /// The timing seed of a program's first run. Without timing noise it is 0, which stalls nothing.
+    /// The timing seed of a program's first run. Without timing noise it is 0, which stalls
+    /// nothing.
     pub fn timing_seed(&self, seed: u64, index: u64) -> u32 {
         match self.profile().weight(Feature::TimingNoise) > 0.0 {
             true => timing_seed(seed, index, 0),
@@ -90,13 +94,14 @@ impl Generator {
         (emitted.program, emitted.stats)
     }
 
-    /// Generates again the whole program that `of` is or was reduced from, with its recording.
+    /// Regenerates the unreduced program from the seed and index of `of`, recording its fragments.
     pub fn record(&self, of: &Program) -> (Program, DebugInfo) {
         let emitted = self.write(of.seed, of.index, &of.origin.mix, Pass::Record);
         (emitted.program, emitted.debug_info)
     }
 
-    /// The program `of` with only its `kept` fragments, among which there must be test code.
+    /// The program `of` with only the `kept` fragments (removable parts). These must include test
+    /// code.
     pub fn reduced(
         &self,
         of: &Program,
@@ -107,8 +112,9 @@ impl Generator {
         self.fenced(of, recording, kept, layout_seed, 0)
     }
 
-    /// Like [`Self::reduced`], with a full fence before each racing access of the harts whose bits
-    /// are set. Its origin does not say so, and so it must not be stored.
+    /// Like [`Self::reduced`], with a full fence before each racing access of the harts in the bit
+    /// mask `fenced_harts`. The program's `origin` does not record those fences, so never store the
+    /// result.
     pub fn fenced(
         &self,
         of: &Program,
@@ -130,7 +136,7 @@ impl Generator {
     }
 
     fn write(&self, seed: u64, index: u64, rate_factors: &RateFactors, pass: Pass) -> Emitted {
-        let supported = match Rng::new(&[LIGHT_STREAM, seed, index]).chance(LIGHT_SHARE) {
+        let supported = match Rng::new(&[LIGHT_STREAM, seed, index]).chance(LIGHT_PROGRAM_SHARE) {
             true => &self.light,
             false => &self.supported,
         };
@@ -138,14 +144,15 @@ impl Generator {
         let mut emitter = Self::begin(supported, rng, rate_factors, pass);
         let e = &mut emitter;
         let private_code = PrivateCode::draw(e);
-        let length = (USUAL_LENGTH * self.profile().weight(Feature::Length)) as u64;
+        let length = (USUAL_INSTRUCTIONS_PER_HART * self.profile().weight(Feature::Length)) as u64;
         loop {
             fragment::write(e, FragmentKind::Section, |e| {
                 section::write(e, &private_code)
             });
             let mut is_long_enough = false;
             harts::for_each(e, |e| is_long_enough |= e.executed() >= length);
-            // A reduced program goes through the sections of the whole one, however short they are.
+            // When reducing, write as many sections as the whole program had, however short they
+            // now are.
             let has_more = e.recorder().has_more_children().unwrap_or(!is_long_enough);
             if !has_more || !harts::all_have_room(e) {
                 return Self::end(emitter, seed, index);

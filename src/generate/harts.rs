@@ -1,4 +1,4 @@
-//! Going through all harts. Each function leaves the last hart selected.
+//! Helpers that select each hart in turn. They leave the last hart selected.
 
 use crate::emit::Emitter;
 

@@ -17,7 +17,8 @@ use crate::{
 /// Writes about one IPI for each hart, and a few interrupts that a hart raises for itself.
 pub fn write(e: &mut Emitter) {
     let harts = e.profile().harts;
-    // The first generator's programs have about twice the sections.
+    // Revision 1 of the generator writes about twice as many sections, so it has half the IPIs in
+    // each.
     let ipis_per_pair = if e.profile().generator > 1 { 2.6 } else { 1.3 };
     for _ in 0..rates::count(e, Feature::Ipis, ipis_per_pair * (harts / 2) as f64) {
         between_two_harts(e, Feature::Ipis, ipi);
@@ -29,10 +30,11 @@ pub fn write(e: &mut Emitter) {
     }
     if patch::is_supported(e) {
         for _ in 0..rates::count(e, Feature::CodePatching, 0.12) {
-            between_two_harts(e, Feature::CodePatching, patch::remote_code);
+            between_two_harts(e, Feature::CodePatching, patch::rewrite_remote_code);
         }
     }
-    // An LR need not work on uncached memory, where the flags may lie.
+    // `wrs::wake_up` runs an LR on a flag. Flags may lie in uncached memory, where an LR need not
+    // work.
     if wrs::is_supported(e) && e.profile().memory.uncached_base.is_none() {
         for _ in 0..rates::count(e, Feature::LrSc, 0.4) {
             between_two_harts(e, Feature::LrSc, wrs::wake_up);
@@ -49,7 +51,7 @@ pub fn write(e: &mut Emitter) {
             interrupt_own_hart(e, Feature::Ipis, Trigger::SelfIpi);
         }
     });
-    interrupts_anywhere::own_code(e);
+    interrupts_anywhere::write_interrupt_tests(e);
 }
 
 fn interrupt_own_hart(e: &mut Emitter, feature: Feature, trigger: Trigger) {
@@ -80,6 +82,7 @@ fn between_two_harts(e: &mut Emitter, feature: Feature, write: fn(&mut Emitter, 
     });
 }
 
+/// Has `sender` send an IPI, and `receiver` take it.
 fn ipi(e: &mut Emitter, sender: usize, receiver: usize) {
     e.select(sender);
     let trigger = control::send_ipi(e, receiver, |_| {});

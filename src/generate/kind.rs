@@ -9,6 +9,7 @@ use crate::{
 /// Adds code to the selected hart. On a core that lacks what the code needs, it adds nothing.
 pub type Writer = fn(&mut Emitter);
 
+/// One kind of single-hart random code: the function that writes it, and how often it is drawn.
 #[derive(Clone, Copy)]
 pub struct Kind {
     /// The feature whose weight scales this kind's rate.
@@ -16,8 +17,9 @@ pub struct Kind {
     /// How often this kind is drawn, relative to the other kinds.
     pub rate: f64,
     pub write: Writer,
+    /// Writes code that must run before that of `write`, such as a change of mode.
     pub prepare: Option<Writer>,
-    /// The kind exists only on a core with one of these.
+    /// The kind is drawn only for a core that has one of these extensions.
     extensions: &'static [Extension],
 }
 
@@ -32,7 +34,8 @@ impl Kind {
         }
     }
 
-    /// Limits the kind to cores with one of `extensions`. It changes no program of another core.
+    /// Limits the kind to cores with one of `extensions`. Programs for other cores stay as they
+    /// were.
     pub const fn only_with(self, extensions: &'static [Extension]) -> Self {
         Self { extensions, ..self }
     }
@@ -41,8 +44,8 @@ impl Kind {
         self.extensions.iter().any(|&extension| isa.has(extension))
     }
 
-    /// Has `prepare` come first as a fragment of its own. The reducer can then drop it, and start
-    /// the hart in the state that it led to.
+    /// Has `prepare` run before the kind's code, as a separate fragment. The reducer can then drop
+    /// that fragment, and start the hart directly in the state that it led to.
     pub const fn after(self, prepare: Writer) -> Self {
         Self {
             prepare: Some(prepare),

@@ -3,10 +3,11 @@
 use super::{kind::Kind, kinds, rates};
 use crate::emit::{Emitter, fragment};
 
-/// However high the weights, private code grows by no more than this, so that races keep a share.
+/// The most that high weights can lengthen the single-hart code, so that races keep their share.
 const MAX_LENGTH_FACTOR: f64 = 4.0;
 
-/// The rates of the kinds in one program. Programs differ in them, since a bug may need much of one.
+/// How often one program draws each kind of single-hart code. The rates vary between programs,
+/// because a bug may need a lot of one kind.
 pub struct PrivateCode {
     rates: Vec<(f64, Kind)>,
     /// How many times more fragments are written than with the default weights.
@@ -14,6 +15,7 @@ pub struct PrivateCode {
 }
 
 impl PrivateCode {
+    /// Draws the rates for a new program.
     pub fn draw(e: &mut Emitter) -> Self {
         let (isa, generator) = (e.profile().isa, e.profile().generator);
         let kinds = || kinds::all(generator).filter(|kind| kind.exists_on(isa));
@@ -30,7 +32,7 @@ impl PrivateCode {
         }
     }
 
-    /// Adds to the selected hart what would be `usual` fragments with the default weights.
+    /// Adds random single-hart code to the selected hart: `usual` fragments at the default weights.
     pub fn write(&self, e: &mut Emitter, usual: i32) {
         for _ in 0..(f64::from(usual) * self.length_factor).ceil() as usize {
             let Some(kind) = e.rng().weighted(&self.rates) else {

@@ -8,7 +8,8 @@ pub fn chance(e: &mut Emitter, feature: Feature, usual: f64) -> bool {
     e.rng().chance(probability)
 }
 
-/// The factor on how often a feature's fragments are written: its weight, times that of feedback.
+/// The factor on a feature's rate: its weight in the profile, times the factor of coverage
+/// feedback.
 pub fn factor(e: &Emitter, feature: Feature) -> f64 {
     e.profile().weight(feature) * e.rate_factors().factor(feature)
 }

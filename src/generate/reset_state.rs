@@ -18,7 +18,7 @@ const ADUE: u64 = 1 << 61;
 /// `hstatus.SPV`. While it is set, `sret` enters a virtual machine.
 const SPV: u64 = 1 << 7;
 
-/// The CSRs here that an erratum can keep the set-up from. It cannot do without the others.
+/// The CSRs whose set-up is skipped if an erratum rules out the access. All others are essential.
 const EXTENSION_CSRS: [Csr; 7] = [
     Csr::MSTATUSH,
     Csr::MNSTATUS,
@@ -29,7 +29,8 @@ const EXTENSION_CSRS: [Csr; 7] = [
     Csr::HSTATUS,
 ];
 
-/// Undoes what Smdbltrp and Smrnmi do at reset, so that the hart can take a trap. `mtvec` is set.
+/// Undoes what Smdbltrp and Smrnmi do at reset, so that the hart can take a trap. `mtvec` must be
+/// set.
 pub fn allow_traps(e: &mut Emitter) {
     if e.profile().choices.extra_csrs {
         double_trap::assume_absent(e);
@@ -39,11 +40,12 @@ pub fn allow_traps(e: &mut Emitter) {
     }
 }
 
-/// Switches off whatever else might change the course of a program.
+/// Switches off delegation, paging, PMP and extensions that the profile does not describe, since
+/// they might change what a program does.
 pub fn clear(e: &mut Emitter) {
     let profile = e.profile();
     if profile.is_unknown(Unknown::Modes) {
-        // A machine interrupt that is delegated is never taken in M-mode.
+        // Clear `mideleg`, because a delegated interrupt is never taken in M-mode.
         update(e, Op::Csrrw, Csr::MIDELEG, 0);
     }
     if profile.is_unknown(Unknown::Paging) {
@@ -87,7 +89,8 @@ fn clear_extensions(e: &mut Emitter) {
     }
 }
 
-/// A reset of the harts may not reach the CLINT, where an earlier run can have left an IPI.
+/// Clears the hart's `msip`: a reset may not reach the CLINT, where an earlier run can have left an
+/// IPI.
 fn clear_msip(e: &mut Emitter) {
     if e.profile().weight(Feature::Ipis) > 0.0 {
         let link = e.reserved().link;
@@ -107,7 +110,8 @@ fn update(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
     run_or_trap(e, &[Inst::csr(op, Reg::ZERO, csr, source)]);
 }
 
-/// Runs `code` up to its first instruction that traps, unless the profile rules it out.
+/// Emits `code`, which runs up to its first instruction that traps. Emits nothing if the profile
+/// says that a CSR in it is absent, or an erratum rules it out.
 fn run_or_trap(e: &mut Emitter, code: &[Inst]) {
     let (profile, reserved) = (e.profile(), e.reserved());
     let is_ruled_out = |&inst: &Inst| {

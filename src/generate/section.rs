@@ -1,4 +1,5 @@
-//! One section of a program: a row of phases that all harts go through together.
+//! One section of a program, the code between two barriers: a sequence of phases that all harts
+//! run.
 //!
 //! A phase is a race, locks, streams, I/O, private code or interrupts. Phases are written in one
 //! global order, and no hart ever waits for a later one, so no program can deadlock.
@@ -23,13 +24,15 @@ use crate::{
     recording::FragmentKind,
 };
 
-/// The steps that each hart takes in a racing loop, if the section has room for them.
+/// The accesses, fences and branches that each hart runs in a racing loop, if the section has room.
 const RACE_LOOP_STEPS: usize = 112;
-/// The instructions that each hart runs in a private loop in each section.
+/// How many instructions each hart runs in its loop of single-hart code, in each section.
 const PRIVATE_LOOP_INSTRUCTIONS: f64 = 80.0;
 
+/// Writes one section for all harts.
 pub fn write(e: &mut Emitter, private_code: &PrivateCode) {
-    // The choice of words depends on the sections before, so it gets a stream of its own.
+    // The number of random draws that choosing words takes depends on earlier sections, which the
+    // reducer may drop. So the choice gets its own random stream.
     let word_rng = Rng::new(&[e.rng().bits()]);
     let section_rng = std::mem::replace(e.rng(), word_rng);
     let mut words = shared_words::choose(e);
@@ -43,15 +46,18 @@ pub fn write(e: &mut Emitter, private_code: &PrivateCode) {
     *e.rng() = section_rng;
     let mut addresses: Vec<_> = words.iter().map(|word| word.address).collect();
     addresses.extend(&extension_words.of_pair);
-    // Opened before the barrier, a window does not put the harts out of step for their race.
+    // Open interrupt windows before the barrier: after it, they would delay the harts unevenly just
+    // before their race.
     interrupts_anywhere::perhaps_open_windows(e, 0.25);
     let race = sync::next_section(e, &addresses);
     let mut burst = Burst::draw(e, race, words);
     burst.extension_words = extension_words;
 
-    // Races come where the harts are in step: after the barrier, and after their interrupts.
+    // Races come where the harts run close together in time: after the barrier, and after their
+    // IPIs.
     race_phase(e, &mut burst);
-    // Locks, agents and streams use the same memory, so a section has only one of them.
+    // Locks, device and DMA tests, and memory streams use the same RAM, so a section has only one
+    // of them.
     if !locks::phase(e) && !agents::shared_phase(e) {
         footprint::phase(e, |e| race_phase(e, &mut burst));
     }
@@ -85,7 +91,8 @@ fn race_phase(e: &mut Emitter, burst: &mut Burst) {
     });
 }
 
-/// Perhaps writes races in loops. Says whether they have used up the section's steps.
+/// With some probability, writes races in loops. Returns true if they fill the section's limit of
+/// racing accesses.
 fn race_loop_phase(e: &mut Emitter, burst: &mut Burst) -> bool {
     if e.profile().weight(Feature::Loops) == 0.0 || !rates::chance(e, Feature::Races, 1.0) {
         return false;

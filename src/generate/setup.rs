@@ -56,7 +56,7 @@ fn set_up_hart(e: &mut Emitter) {
     }
 }
 
-/// In a reduced program, brings the selected hart to the state that its first kept code began in.
+/// In a reduced program, brings the selected hart to the state in which its first kept code began.
 fn restore(e: &mut Emitter, start: &StartState) {
     for segment in &start.memory {
         e.memory_mut().preset(segment.address, &segment.bytes);
@@ -75,6 +75,7 @@ fn restore(e: &mut Emitter, start: &StartState) {
     }
 }
 
+/// Fills the selected hart's private data and its table of constants in the program image.
 fn preset_data(e: &mut Emitter) {
     let hart = e.hart_id();
     let data_area = e.map().data_areas[hart].start;
@@ -120,7 +121,8 @@ fn initialise_int_registers(e: &mut Emitter) {
 fn initialise_csrs(e: &mut Emitter) {
     csr::update(e, Op::Csrrw, Csr::MIE, 0);
     privilege::set_trap_vector(e, Mode::Machine);
-    // Only `reset_state` can fence the change on a core that may or may not have `sfence.vma`.
+    // A PMP change needs an `sfence.vma`. If it is unknown whether the core has one, only
+    // `reset_state::clear` can try it safely, so PMP must be set up before that call.
     let sets_pmp_first = e.profile().is_unknown(Unknown::Paging);
     reset_state::allow_traps(e);
     if sets_pmp_first {
@@ -163,8 +165,8 @@ fn initialise_csrs(e: &mut Emitter) {
     }
 }
 
-/// Writes a CSR. If an erratum bars that and the value steers nothing, the CSR is left as it is,
-/// and is not compared until a trap writes it.
+/// Writes a CSR's initial value. If an erratum rules out the write and the value affects no
+/// behaviour, the CSR is left as it is, and is not compared until a trap writes it.
 fn initialise_csr(e: &mut Emitter, csr: Csr, value: u64) {
     let write = Inst::csr(Op::Csrrw, Reg::ZERO, csr, e.reserved().link);
     let steers = match csr {

@@ -10,7 +10,7 @@ use crate::{
     isa::{Inst, Op, RegFile, fence},
 };
 
-/// `sender` remaps a page that `receiver` has in its TLB, and tells it so by IPI.
+/// Has `sender` remap a page that `receiver` has in its TLB, and then notify `receiver` by IPI.
 pub fn write(e: &mut Emitter, sender: usize, receiver: usize) {
     let page = privilege::page_tables(e).shootdown_page(receiver);
     e.select(receiver);
@@ -27,7 +27,8 @@ pub fn write(e: &mut Emitter, sender: usize, receiver: usize) {
     constant::load_address(e, base, privilege::page_tables(e).entry_address(page));
     let trigger = control::send_ipi(e, receiver, |e| {
         e.emit(Inst::s(Op::store_xlen(e.xlen()), base, source, 0));
-        // An IPI alone does not order the store before it.
+        // The IPI is a device write, so only a fence with `o` orders the page-table store before
+        // it.
         e.emit(Inst::fence(fence::W, fence::O));
     });
     for reg in [source, base] {

@@ -24,7 +24,8 @@ pub(super) fn profile(text: &str) -> Profile {
     Profile::parse(&format!("version = 1\nname = \"test\"\n{text}"), "test").unwrap()
 }
 
-/// Runs programs on the model, which does all that the manual allows, and expects no finding.
+/// Runs programs on the model, which shows every behaviour that the ISA allows, and expects no
+/// finding.
 pub(super) fn run_on_model(
     profile: &Profile,
     programs: u64,
@@ -254,7 +255,7 @@ fn a_weight_of_zero_switches_a_feature_off() {
 }
 
 #[test]
-fn errata_are_steered_round() {
+fn programs_avoid_what_errata_rule_out() {
     let errata = r#"
         [[errata]]
         name = "instructions"
@@ -282,7 +283,7 @@ fn errata_are_steered_round() {
     assert!(!reach.exceptions.contains_key(&Cause::LoadMisaligned));
 }
 
-/// A program of one planted cycle: the edge under test on hart 0, and a fence on hart 1.
+/// A program with one litmus-style cycle: the ordering under test on hart 0, and a fence on hart 1.
 fn program_with_cycle(generator: &Generator, seed: u64, segment: CycleSegment) -> Program {
     let mix = RateFactors::default();
     let mut e = Generator::begin(
@@ -311,8 +312,8 @@ fn program_with_cycle(generator: &Generator, seed: u64, segment: CycleSegment) -
     Generator::end(e, seed, 0).program
 }
 
-/// The outcome in which each hart's last access comes before the other's first.
-fn closing_outcome(program: &Program) -> Observation {
+/// The outcome that closes the cycle: each hart's last access comes before the other hart's first.
+fn cycle_closing_outcome(program: &Program) -> Observation {
     let section = &program.sections[0];
     let base = program.image.segments[0].address;
     let mut bytes = vec![0; 1 << 20];
@@ -339,7 +340,8 @@ fn closing_outcome(program: &Program) -> Observation {
         memory[word(address)] = memory[word(address)] >> 32 << 32 | value
     };
 
-    // Last accesses write first. Each other access sees them, and its own hart's earlier stores.
+    // Perform each hart's last access first. Every other access then sees those writes, and its own
+    // hart's earlier stores.
     let ends = [0, 1].map(|hart| accesses(hart).next_back().unwrap());
     for (hart, end) in ends.iter().enumerate() {
         if let Action::Load { log: slot } | Action::Amo { log: slot, .. } = end.action {
@@ -350,7 +352,8 @@ fn closing_outcome(program: &Program) -> Observation {
         }
         assert!(accesses(hart).count() >= 2);
     }
-    // With one word in the cycle, the fenced hart's two stores keep their order.
+    // Hart 1 goes first, so that its two fenced stores keep their order if the cycle has only one
+    // word.
     for hart in [1, 0] {
         for step in accesses(hart).take(accesses(hart).count() - 1) {
             if let Action::Load { log: slot } | Action::Amo { log: slot, .. } = step.action {
@@ -414,7 +417,7 @@ fn each_planted_cycle_is_forbidden_and_becomes_legal_without_its_edge() {
             let observed = verdict::execution(
                 &program.sections[0],
                 program.xlen,
-                &closing_outcome(&program),
+                &cycle_closing_outcome(&program),
             )
             .unwrap();
             assert_eq!(

@@ -1,4 +1,4 @@
-//! Operands, biased to where arithmetic goes wrong.
+//! Random operands, biased towards the corner cases of arithmetic.
 
 use crate::{isa, random::Rng};
 
@@ -17,7 +17,7 @@ pub fn integer(rng: &mut Rng) -> u64 {
     }
 }
 
-/// Two extreme integers. The second is mostly 0 or -1, the divisors with results of their own.
+/// Two extreme integers. The second is mostly 0 or -1, the divisors that the ISA treats specially.
 pub fn extreme_pair(rng: &mut Rng) -> [u64; 2] {
     let ends = [
         0,
@@ -41,7 +41,7 @@ pub fn immediate(rng: &mut Rng, range: std::ops::RangeInclusive<i32>) -> i32 {
     }
 }
 
-/// A NaN-boxed single, or now and then one whose NaN-boxing is invalid.
+/// A NaN-boxed single-precision value, or now and then one whose NaN-boxing is invalid.
 pub fn single(rng: &mut Rng) -> u64 {
     let padding = if rng.chance(0.05) {
         rng.bits()
@@ -64,13 +64,14 @@ fn float(rng: &mut Rng, exponent_bits: u32, fraction_bits: u32) -> u64 {
         2 => highest,
         3 => rng.within(1..=3),
         4 => highest - rng.within(1..=3),
-        // Where products underflow or overflow, and the ends of a single's range.
+        // Exponents at which products underflow or overflow, and the ends of single precision's
+        // range.
         5 => bias + rng.pick(&[-1, 1]) * (bias / 2 + rng.within(0..=1)),
         6 => (bias + rng.pick(&[-149, -127, -126, 127, 128])).clamp(1, highest - 1),
         // The edges of the integer formats, and of what rounds to an integer.
         7 | 8 => bias + rng.pick(&[30, 31, 32, 62, 63, 64, fraction_bits as i32 - 1]),
         9 => rng.within(0..=highest),
-        // Close enough for sums to cancel and to round.
+        // Exponents close enough to each other for sums to cancel and to round.
         _ => bias + rng.within(-3..=3),
     };
     let shift = rng.below(fraction_bits as usize);

@@ -1,4 +1,5 @@
-//! Locks and streams raise no false alarm on the weak model, and notice when they are broken.
+//! Locks and memory streams raise no false alarm on the weakly ordered model, and their checks fire
+//! when the code is sabotaged.
 
 use std::collections::BTreeSet;
 
@@ -16,8 +17,8 @@ use crate::{
     verdict::Judge,
 };
 
-/// Weights that leave little but locks and streams, in short programs.
-const BARE: &str = "races = 0\nloops = 0\nipis = 0\narithmetic = 0\nbranches = 0\ncsrs = 0\n\
+/// Weights that switch off nearly everything but locks and memory streams, and keep programs short.
+const MINIMAL_WEIGHTS: &str = "races = 0\nloops = 0\nipis = 0\narithmetic = 0\nbranches = 0\ncsrs = 0\n\
     exceptions = 0\nprivate_memory = 0\nlength = 0.1\ndevice_accesses = 0\ndma = 0\n";
 
 fn generator(base: &str, keys: &str, weights: &str) -> Generator {
@@ -43,7 +44,7 @@ pub(super) fn workloads(program: &Program) -> impl Iterator<Item = &Workload> {
     program.sections.iter().flat_map(|s| &s.workloads)
 }
 
-/// Runs programs that must pass, and gives their algorithms.
+/// Checks that the first `programs` programs give no finding, and returns the algorithms in them.
 fn passing_algorithms(generator: &Generator, programs: u64) -> BTreeSet<Algorithm> {
     let mut algorithms = BTreeSet::new();
     for index in 0..programs {
@@ -61,7 +62,7 @@ fn passing_algorithms(generator: &Generator, programs: u64) -> BTreeSet<Algorith
 
 #[test]
 fn every_algorithm_is_reached_with_no_false_alarm() {
-    let weights = format!("{BARE}locks = 7\nfootprint = 10");
+    let weights = format!("{MINIMAL_WEIGHTS}locks = 7\nfootprint = 10");
     let mut algorithms = BTreeSet::new();
     for (base, keys) in [
         ("rocket2", ""),
@@ -76,7 +77,7 @@ fn every_algorithm_is_reached_with_no_false_alarm() {
 }
 
 #[test]
-fn they_mix_with_races_traps_paging_and_interrupts() {
+fn locks_and_streams_mix_with_races_traps_paging_and_interrupts() {
     let weights = "locks = 4\nfootprint = 8\ninterrupts_anywhere = 3";
     let generator = generator("rocket2", "memory.ram_size = '256K'", weights);
     let algorithms = passing_algorithms(&generator, 6);
@@ -86,7 +87,7 @@ fn they_mix_with_races_traps_paging_and_interrupts() {
 #[test]
 fn a_core_without_atomics_or_coherence_gets_plain_locks_and_private_streams() {
     use Algorithm::*;
-    let weights = format!("{BARE}locks = 7\nfootprint = 10");
+    let weights = format!("{MINIMAL_WEIGHTS}locks = 7\nfootprint = 10");
     let generator = generator("vexriscv2", "memory.ram_size = '128K'", &weights);
     let plain = [
         PetersonLock,
@@ -98,7 +99,7 @@ fn a_core_without_atomics_or_coherence_gets_plain_locks_and_private_streams() {
     ];
     assert_eq!(passing_algorithms(&generator, 30), plain.into());
 
-    // No line is used by two harts' streams, or by a stream and a lock.
+    // No cache line is used by two harts' memory streams, or by a stream and a lock.
     let mut users = std::collections::BTreeMap::new();
     for program in (0..30).map(|index| generator.program(1, index).0) {
         for workload in workloads(&program) {
@@ -111,9 +112,9 @@ fn a_core_without_atomics_or_coherence_gets_plain_locks_and_private_streams() {
 }
 
 #[test]
-fn a_large_last_level_is_overflowed_with_no_larger_upload() {
+fn streams_overflow_a_large_last_level_cache_without_a_larger_image() {
     let keys = "memory.ram_size = '4M'\ncache.last_level_bytes = '1M'\nharts = 2";
-    let generator = generator("spike", keys, &format!("{BARE}footprint = 100\nlocks = 0"));
+    let generator = generator("spike", keys, &format!("{MINIMAL_WEIGHTS}footprint = 100\nlocks = 0"));
     let supported = crate::emit::supported::Supported::new(generator.profile()).unwrap();
     let footprint = supported.map.arena.footprint(0);
     assert_eq!(footprint.end - footprint.start, 2 << 20);
@@ -146,7 +147,8 @@ fn whatever_the_reducer_drops_the_rest_is_sound() {
     assert!(workloads_left_by_reductions(&generator, 12) > 20);
 }
 
-/// Drops random fragments of each program, checks that the rest passes, and counts its workloads.
+/// Drops random parts of each program, checks that the rest gives no finding, and counts the
+/// workloads (locks, queues, streams) that are left.
 pub(super) fn workloads_left_by_reductions(generator: &Generator, programs: u64) -> usize {
     let mut left = 0;
     for index in 0..programs {
@@ -170,7 +172,7 @@ pub(super) fn workloads_left_by_reductions(generator: &Generator, programs: u64)
 
 #[test]
 fn locks_alone_notice_a_fence_or_an_annotation_that_orders_nothing() {
-    let generator = generator("spike", "harts = 2", &format!("{BARE}locks = 100"));
+    let generator = generator("spike", "harts = 2", &format!("{MINIMAL_WEIGHTS}locks = 100"));
     for fault in ["rule4", "rule5", "rule6", "rule9"] {
         let mut programs = (0..200).map(|index| generator.program(3, index).0);
         let diagnosis = programs.find_map(|program| run(&generator, &program, fault));
@@ -186,7 +188,7 @@ fn sabotaged(
 ) -> impl Iterator<Item = Diagnosis> {
     let weights = format!(
         "{}compressed = 0\nprivilege = 0\npaging = 0\n{weights}",
-        BARE.replace("0.1", "0")
+        MINIMAL_WEIGHTS.replace("0.1", "0")
     );
     let generator = generator("spike", "harts = 2", &weights);
     (0..300).filter_map(move |index| {
@@ -212,7 +214,7 @@ fn sabotaged(
     })
 }
 
-/// Takes diagnoses until each of `symptoms` has ended one.
+/// Asserts that, for each of `symptoms`, some diagnosis has a symptom that ends with that text.
 #[track_caller]
 fn assert_symptoms(mut diagnoses: impl Iterator<Item = Diagnosis>, symptoms: &[&str]) {
     let mut missing = symptoms.to_vec();

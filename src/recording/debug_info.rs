@@ -21,15 +21,17 @@ pub struct DebugInfo {
     pub initial_registers: Vec<InitialRegister>,
 }
 
+/// Which fragment (removable part of the program) wrote the instruction at `place`.
 #[derive(Clone, Copy, Debug)]
 pub struct InstructionOrigin {
     pub place: Place,
     /// The number of the fragment that wrote the instruction.
     pub fragment: usize,
-    /// Whether the instruction belongs to the set-up or to an anchor, and not to the test.
+    /// Whether the instruction only sets up or checks the test, and is not itself under test.
     pub is_bookkeeping: bool,
 }
 
+/// A value that a reduced program loads into a register, in place of the code that computed it.
 #[derive(Clone, Copy, Debug)]
 pub struct InitialRegister {
     pub hart: usize,

@@ -8,19 +8,20 @@ use crate::{
     program::Segment,
 };
 
+/// What a fragment, a part of a program that the reducer can leave out, consists of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FragmentKind {
     /// The root of the tree.
     Program,
     /// The code that a hart runs before its test.
     Setup,
-    /// Everything between two barriers.
+    /// All harts' code between two barriers.
     Section,
     /// Fragments that the reducer should first try to drop together.
     Group,
     /// A shared word, with the code that stores its first value.
     SharedWord,
-    /// Test code that starts and ends with no register claimed.
+    /// Test code that starts and ends with all registers free for other code to use.
     Code(Feature),
     /// An optional part of a `Code` fragment, such as one access or one fence.
     Detail(Feature),
@@ -43,6 +44,7 @@ impl FragmentKind {
 #[derive(Clone, Debug)]
 pub struct Fragment {
     kind: FragmentKind,
+    /// The number of the enclosing fragment. The root has its own number, 0.
     parent: usize,
     /// The numbers of this fragment and of all fragments inside it.
     subtree: Range<usize>,
@@ -117,7 +119,7 @@ impl Recording {
         &self.fragments
     }
 
-    /// A flag for each fragment, set unless the fragment wrote no code.
+    /// A `kept` list that leaves nothing out: for each fragment, true unless it wrote no code.
     pub fn keep_all(&self) -> Vec<bool> {
         let mut kept = vec![true; self.fragments.len()];
         for (number, fragment) in self.fragments.iter().enumerate() {
@@ -134,7 +136,8 @@ impl Recording {
         fragments.any(|(fragment, &kept)| kept && fragment.kind.is_code())
     }
 
-    /// The state in which `hart` began the first of its `kept` test code. `None` if it has none.
+    /// The state in which `hart` began its first `kept` fragment of test code. `None` if it has
+    /// none.
     pub(super) fn first_start_state(&self, kept: &[bool], hart: usize) -> Option<Arc<StartState>> {
         let mut fragments = self.fragments.iter().zip(kept);
         let (first, _) = fragments.find(|(fragment, kept)| **kept && fragment.is_code_of(hart))?;

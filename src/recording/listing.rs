@@ -8,7 +8,7 @@ use crate::{
     program::{Program, listing},
 };
 
-/// The code of a reduced program without its bookkeeping, and the state in which each hart starts.
+/// Lists the test instructions of a reduced program, and the state in which each hart starts.
 pub fn reduced_listing(program: &Program, info: &DebugInfo) -> String {
     let mut text = format!(
         "# {} test instructions, and any waiting loops. program.s has the set-up, the barriers, the trap\n\
@@ -33,7 +33,7 @@ pub fn reduced_listing(program: &Program, info: &DebugInfo) -> String {
     text
 }
 
-/// The pcs of a hart's test instructions, split wherever bookkeeping comes between them.
+/// The pcs of a hart's test instructions, split wherever set-up or checking code interrupts them.
 fn test_code(program: &Program, info: &DebugInfo, hart: usize) -> Vec<Vec<u64>> {
     let origins = info.instructions.iter();
     let origins: Vec<_> = origins.filter(|i| i.place.hart == hart).collect();

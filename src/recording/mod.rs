@@ -1,10 +1,11 @@
 //! The record of the generator's choices, from which the reducer writes a program again with parts
 //! left out.
 //!
-//! A program is a tree of fragments, and each fragment draws from a random stream of its own. A
-//! fragment is sound in whatever state it finds the harts, so leaving fragments out keeps every
-//! anchor valid. So that the rest still computes the same values, the record also holds the
-//! registers that each fragment chose, the values that it read, and the state in which it started.
+//! A program is a tree of fragments (parts that the reducer can leave out), each with its own
+//! random stream. A fragment is valid whatever state the harts are in, so the program stays valid
+//! when others are left out. The record also holds the registers that each fragment chose, the
+//! values that it read and the state in which it started, so that the rest still computes the same
+//! values.
 
 mod debug_info;
 mod fragment;

@@ -1,4 +1,5 @@
-//! Follows which fragment is being written, and records or replays the choices made in it.
+//! Tracks which fragment (removable part of a program) is being written, and records or replays the
+//! choices made in it.
 
 use std::sync::Arc;
 
@@ -16,20 +17,23 @@ use crate::{
 /// Why the generator is writing a program.
 #[derive(Clone, Copy)]
 pub enum Pass<'a> {
-    /// To run it. Nothing is recorded.
+    /// To run the program. Nothing is recorded.
     Generate,
-    /// To get its [`Recording`]. The program is the same as with `Generate`.
+    /// To get the program's [`Recording`]. The code is the same as with `Generate`.
     Record,
     /// To get a smaller program, which has only the `kept` fragments.
     Reduce {
         recording: &'a Recording,
         kept: &'a [bool],
+        /// Seeds the random choices of layout, so that the same fragments can be placed
+        /// differently.
         layout_seed: u64,
         /// A bit for each hart that gets a full fence before each of its racing accesses.
         fenced_harts: u32,
     },
 }
 
+/// The recorder's state for the fragment that is being written.
 #[derive(Clone, Copy, Default)]
 struct OpenFragment {
     /// Each child's random stream is made from this seed and the child's position.
@@ -37,6 +41,7 @@ struct OpenFragment {
     children_begun: usize,
     /// The fragment's number in the recording.
     number: usize,
+    /// How many of the fragment's recorded destinations and sources have been replayed so far.
     destinations_replayed: usize,
     sources_replayed: usize,
     /// The feature of the outermost test fragment that is open.
@@ -44,12 +49,13 @@ struct OpenFragment {
     is_bookkeeping: bool,
 }
 
-/// The fragment that [`Recorder::close`] returns to.
-pub struct Enclosing {
+/// The saved state of a parent fragment, which [`Recorder::close`] restores.
+pub struct EnclosingFragment {
     fragment: OpenFragment,
     rng: Rng,
 }
 
+/// Gives each fragment of a program its random stream, and records or replays its register choices.
 pub struct Recorder<'a> {
     pass: Pass<'a>,
     open: OpenFragment,
@@ -91,6 +97,7 @@ impl<'a> Recorder<'a> {
         matches!(self.pass, Pass::Reduce { .. })
     }
 
+    /// Whether this pass puts a full fence before each racing access of `hart`.
     pub fn is_fenced(&self, hart: usize) -> bool {
         matches!(self.pass, Pass::Reduce { fenced_harts, .. } if fenced_harts >> hart & 1 == 1)
     }
@@ -110,7 +117,8 @@ impl<'a> Recorder<'a> {
         self.open.feature
     }
 
-    /// Whether the code being written belongs to the set-up or to an anchor.
+    /// Whether the code being written only sets up or checks the test, and is not itself under
+    /// test.
     pub fn is_bookkeeping(&self) -> bool {
         self.open.is_bookkeeping
     }
@@ -125,7 +133,7 @@ impl<'a> Recorder<'a> {
         kind: FragmentKind,
         hart: usize,
         start_states: Vec<Arc<StartState>>,
-    ) -> Option<Enclosing> {
+    ) -> Option<EnclosingFragment> {
         let position = self.open.children_begun;
         self.open.children_begun += 1;
         let number = match self.pass {
@@ -137,7 +145,7 @@ impl<'a> Recorder<'a> {
             Pass::Reduce {
                 recording, kept, ..
             } => {
-                let number = *self.replayed()?.children().get(position)?;
+                let number = *self.recorded_fragment()?.children().get(position)?;
                 let is_kept = match kind {
                     FragmentKind::Setup => self.has_test_code(hart),
                     _ => kept[number],
@@ -154,13 +162,13 @@ impl<'a> Recorder<'a> {
                 || matches!(kind, FragmentKind::Setup | FragmentKind::SharedWord),
             ..OpenFragment::default()
         };
-        Some(Enclosing {
+        Some(EnclosingFragment {
             fragment: std::mem::replace(&mut self.open, child),
             rng: std::mem::replace(&mut self.rng, rng),
         })
     }
 
-    pub fn close(&mut self, enclosing: Enclosing) {
+    pub fn close(&mut self, enclosing: EnclosingFragment) {
         if self.is_recording() {
             self.info.recording.end(self.open.number);
         }
@@ -168,7 +176,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// While reducing: the open fragment as it was in the whole program.
-    fn replayed(&self) -> Option<&'a Fragment> {
+    fn recorded_fragment(&self) -> Option<&'a Fragment> {
         match self.pass {
             Pass::Reduce { recording, .. } => Some(&recording.fragments()[self.open.number]),
             _ => None,
@@ -177,10 +185,11 @@ impl<'a> Recorder<'a> {
 
     /// While reducing: whether the open fragment had more children than it has begun so far.
     pub fn has_more_children(&self) -> Option<bool> {
-        Some(self.open.children_begun < self.replayed()?.children().len())
+        Some(self.open.children_begun < self.recorded_fragment()?.children().len())
     }
 
-    /// False for a hart whose test code the reducer has all dropped. It goes straight to the exit.
+    /// False if the reducer has dropped all test code of `hart`, which then goes straight to the
+    /// exit.
     pub fn has_test_code(&self, hart: usize) -> bool {
         self.info.start_states.get(hart).is_none_or(Option::is_some)
     }
@@ -223,7 +232,7 @@ impl<'a> Recorder<'a> {
 
     /// While reducing: the next destination that the open fragment chose in the whole program.
     pub fn replay_destination(&mut self, file: RegFile) -> Option<Reg> {
-        let destinations = self.replayed()?.destinations();
+        let destinations = self.recorded_fragment()?.destinations();
         let &(recorded_file, reg) = destinations.get(self.open.destinations_replayed)?;
         self.open.destinations_replayed += 1;
         (recorded_file == file).then_some(reg)
@@ -231,15 +240,15 @@ impl<'a> Recorder<'a> {
 
     /// While reducing: the next source that the open fragment read in the whole program.
     pub fn replay_source(&mut self, file: RegFile) -> Option<Operand> {
-        let &operand = self.replayed()?.sources().get(self.open.sources_replayed)?;
+        let &operand = self.recorded_fragment()?.sources().get(self.open.sources_replayed)?;
         self.open.sources_replayed += 1;
         (operand.file == file).then_some(operand)
     }
 
     /// While reducing: the values that the open fragment read on `hart` from earlier fragments.
     ///
-    /// Those of racing accesses are left out: what such a store writes seldom matters, and the
-    /// time to compute it does.
+    /// The inputs of racing accesses are left out: the value that a racing store writes seldom
+    /// matters to a bug, but computing it would change the timing.
     pub fn inputs(&self, hart: usize) -> Vec<Operand> {
         let Pass::Reduce {
             recording, kept, ..

@@ -1,4 +1,5 @@
-//! One load or store of a channel, and what it does there.
+//! One load or store to a channel (set of registers) of the test device, and its effect on the
+//! state.
 
 use crate::{
     generate::workload::sizes,
@@ -9,17 +10,20 @@ use crate::{
     random::Rng,
 };
 
+/// A load or store to one register of the test device.
 #[derive(Clone, Copy)]
 pub struct Access {
     op: Op,
+    /// The register's offset in the channel.
     register: i32,
     /// The offset of the first byte in the register.
     offset: i32,
 }
 
 impl Access {
-    /// An access that has the same effect on a bus of any width. Only a write of `SUM` goes beyond
-    /// the first word. With `commutes`, its effect does not depend on its place among others such.
+    /// Draws an access that has the same effect on a bus of any width: only a write of `SUM` goes
+    /// beyond a register's first word. With `commutes`, its order among other such accesses does
+    /// not matter.
     pub fn draw(rng: &mut Rng, profile: &Profile, commutes: bool) -> Self {
         let (writes, is_unsigned) = (rng.chance(0.5), rng.chance(0.5));
         let register = match (commutes, rng.pick(&[HASH, HASH, SECOND_HASH, STATE])) {
@@ -45,8 +49,8 @@ impl Access {
         }
     }
 
-    /// The same access to the bytes next to these, which a store buffer might merge with it.
-    pub fn beside(self) -> Self {
+    /// The same access to the adjacent bytes, which a store buffer might merge with this one.
+    pub fn adjacent(self) -> Self {
         let size = self.op.size() as i32;
         let span = if self.writes() && self.commutes() {
             8
@@ -61,16 +65,19 @@ impl Access {
         self.op.rs2().is_some()
     }
 
+    /// Whether the device ends in the same state whatever the order of this and other such
+    /// accesses.
     pub fn commutes(self) -> bool {
         self.register == SUM
     }
 
-    /// The set that a fence names it by.
+    /// The bit of a fence's predecessor or successor set that covers this access: `I` or `O`.
     pub fn fence_set(self) -> u8 {
         if self.writes() { fence::O } else { fence::I }
     }
 
-    /// `base` points at the channel. `reg` is the source of a store, or the destination of a load.
+    /// The load or store. `base` points at the channel, and `reg` is the value stored or the
+    /// destination.
     pub fn instruction(self, base: Reg, reg: Reg) -> Inst {
         match self.writes() {
             true => Inst::s(self.op, base, reg, self.register + self.offset),
@@ -78,7 +85,8 @@ impl Access {
         }
     }
 
-    /// Changes `state` as the access does. A store writes `data`, and a load gives its result.
+    /// Applies the access to the device's `state`. A store writes `data`, and a load returns its
+    /// result.
     pub fn perform(self, state: &mut ChannelState, data: u64, xlen: Xlen) -> u64 {
         let (size, shift) = (self.op.size(), 8 * self.offset);
         let lanes = device::lanes(self.offset, size);

@@ -1,7 +1,7 @@
-//! Harts that keep the lines of a transfer dirty or shared, and use none of its results.
+//! Harts that keep the cache lines of a DMA transfer dirty or shared, and use none of its results.
 //!
-//! Why they raise no false alarm. Each counts in bytes that neither the master nor another hart
-//! writes, and checks only those.
+//! Why they raise no false alarm. Each such hart counts in bytes that neither the DMA master nor
+//! another hart writes, and checks only those bytes.
 
 use super::transfer::Transfer;
 use crate::{
@@ -17,9 +17,10 @@ use crate::{
     program::{Activity, Invariant},
 };
 
-/// A hart does so many rounds in the time of one transfer.
+/// How many loop iterations another hart runs in about the time of one DMA transfer.
 pub const ROUNDS_PER_TRANSFER: u64 = 6;
 
+/// Has each of `members` either read the lines of `transfer`, or count in bytes beside it.
 pub fn draft(variables: &mut Variables, members: &mut [Member], transfer: &mut Transfer) {
     for member in members {
         member.set_rounds(member.round().count() * ROUNDS_PER_TRANSFER);
@@ -33,7 +34,7 @@ pub fn draft(variables: &mut Variables, members: &mut [Member], transfer: &mut T
 
 fn read_buffer(variables: &mut Variables, member: &mut Member, transfer: &Transfer) {
     member.each_round(variables, "keeps copies of the lines", |w, _, round| {
-        w.begin(Activity::Read);
+        w.set_activity(Activity::Read);
         let (first, unused) = (round.bases().at(transfer.first), w.temporary());
         for burst in 0..transfer.command.bursts.min(4) as usize {
             let offset = first.offset + (burst * transfer.stride) as i32;
@@ -42,6 +43,8 @@ fn read_buffer(variables: &mut Variables, member: &mut Member, transfer: &Transf
     });
 }
 
+/// Has `member` increment and check a counter of its own, if possible between the bytes of
+/// `transfer`.
 fn count_beside(variables: &mut Variables, member: &mut Member, transfer: &mut Transfer) {
     let size = variables.plain_size(1);
     let name = format!(
@@ -50,7 +53,7 @@ fn count_beside(variables: &mut Variables, member: &mut Member, transfer: &mut T
     );
     let counter = transfer.add_neighbour(variables, name, size);
     member.each_round(variables, "counts in the same lines", |w, _, round| {
-        w.begin(Activity::Update);
+        w.set_activity(Activity::Update);
         let (at, seen, written) = (round.bases().at(counter), w.temporary(), w.variable(0));
         let step = sizes::draw_increment(w.rng());
         let step = w.constant(step);

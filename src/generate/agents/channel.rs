@@ -1,4 +1,5 @@
-//! How a hart finds a channel of the device, whose address the target gives it at run time.
+//! How a hart finds a channel (set of registers) of the test device, whose address the target
+//! supplies at run time.
 
 use crate::{
     emit::{Emitter, constant, fragment, operand, trap, unsimulated::Label},
@@ -8,7 +9,8 @@ use crate::{
     random::Rng,
 };
 
-/// The channels below this are the harts' own, and those from it on are for sharing.
+/// The first device channel that harts share. Each lower channel belongs to the hart with its
+/// number.
 pub const FIRST_SHARED: u64 = layout::MAX_HARTS as u64;
 
 /// Where the selected hart sees the device's page.
@@ -20,13 +22,15 @@ pub enum Route {
 }
 
 impl Route {
-    /// If the selected hart's accesses are translated, it first maps the page. Its mode stays.
+    /// The selected hart's route to the device. If its accesses are translated, this first emits
+    /// code that maps the device's page. The hart's mode is unchanged.
     pub fn open(e: &mut Emitter) -> Self {
         let own_rng = Rng::new(&[e.rng().bits()]);
         if !privilege::is_translated(e) {
             return Self::Physical;
         }
-        // The fragment's own draws must not depend on the hart's mode.
+        // Map the page with a separate random stream, so that the caller's draws do not depend on
+        // the mode.
         let (mode, outer_rng) = (e.iss().mode, std::mem::replace(e.rng(), own_rng));
         let page = privilege::page_tables(e).device_page();
         fragment::bookkeeping(e, |e| {
@@ -38,7 +42,8 @@ impl Route {
         Self::Mapped(page)
     }
 
-    /// The address of `channel`, to which a physical route has to add that of the page.
+    /// The address of `channel`. For `Physical` it is only an offset, to which the code adds the
+    /// page's address at run time.
     pub fn base(self, channel: u64) -> u64 {
         match self {
             Self::Physical => channel * CHANNEL_BYTES,
@@ -47,7 +52,7 @@ impl Route {
     }
 }
 
-/// Every hart that maps the page writes the same entry, so their stores may race.
+/// Maps the device at the virtual `page`. All harts write the same entry, so their stores may race.
 fn map(e: &mut Emitter, page: u64) {
     const FLAGS: u64 = pte::V | pte::R | pte::W | pte::U | pte::A | pte::D;
     let (entry, link) = (operand::destination(e, RegFile::Int), e.reserved().link);
@@ -60,12 +65,12 @@ fn map(e: &mut Emitter, page: u64) {
     e.emit(Inst::new(Op::SfenceVma));
 }
 
-/// Skips the code up to the label that this gives, unless the target has the agent whose address
-/// is at `agent` in RAM. Leaves that address in `page`.
+/// Loads into `page` the address of the device or DMA master, from the offset `agent` in RAM. If it
+/// is zero, the target lacks that hardware, and the code jumps to the returned label.
 pub fn skip_if_absent(w: &mut Writer, agent: u64, page: Reg) -> Label {
     let (place, end) = (w.constant(w.supported().map.base + agent), w.label());
     w.scope(|w| {
-        w.begin(Activity::FindDevice);
+        w.set_activity(Activity::FindDevice);
         w.immediate(Op::load_xlen(w.xlen()), page, place, 0);
         w.branch(Op::Beq, page, Reg::ZERO, end);
     });

@@ -1,10 +1,11 @@
-//! A loop of device accesses, among what makes a pipeline speculate, stall or replay.
+//! A loop of device accesses, mixed with code that makes a pipeline speculate, stall or replay.
 //!
 //! Why it raises no false alarm. No other hart uses the channel, and every branch depends only on
-//! the round. So the accesses that retire are known, though the ISS does not run them. Those to
-//! `SUM` commute, and their results are not used. A fence lies between any other access and each of
-//! its neighbours, round the loop too. So the state that each of those reads, and the last state,
-//! are known. The cached stores write back what their private word already holds.
+//! the round. So the accesses that retire are known, though the ISS does not run them. Accesses to
+//! `SUM` commute, and their results are not used. Every other access has a fence between it and
+//! each of its neighbours, also from one iteration to the next. So the state that each of those
+//! reads, and the final state, are known. The cached stores write back what their private word
+//! already holds.
 
 use super::{
     access::Access,
@@ -33,59 +34,68 @@ use crate::{
     random::Rng,
 };
 
-/// What each round adds to the data that it stores.
+/// What each iteration of the loop adds to the value that it stores to the device.
 const DATA_STEP: i32 = 0x6d3;
 /// The time of a device access, counted in plain instructions.
 const ACCESS_COST: u64 = 2;
 
-/// What comes right before an access.
+/// The memory access that comes right before a device access.
 #[derive(Clone, Copy)]
-enum Prelude {
+enum PrecedingAccess {
     Nothing,
     CachedStore,
     /// A store whose address comes late, and a load of its bytes that a core may have to replay.
     LateStore,
     Atomic,
-    /// A load that misses, and may evict the private word's line.
+    /// A load that misses in the cache, and may evict the line of the hart's private word.
     Miss,
 }
 
-/// Why the core cannot tell at once whether an access is to be made.
+/// What may skip a device access, so that a core which performs it speculatively is caught.
 #[derive(Clone, Copy)]
-enum Shadow {
+enum SkipCondition {
     None,
-    /// A jump always skips it.
+    /// A jump always skips the access.
     Jump,
-    /// A branch skips it, except in the rounds that have a bit here.
+    /// A branch skips the access in some iterations.
     Branch {
+        /// Bit `n` is set if the access is made in the iteration that starts with `n` left.
         runs: u32,
+        /// Whether the branch depends on a load that misses, and so resolves late.
         waits_for_miss: bool,
     },
 }
 
-struct LoopStep {
-    prelude: Prelude,
-    shadow: Shadow,
-    /// They follow each other with nothing between.
+/// A few device accesses in the loop's body, with the code right before and after them.
+struct AccessGroup {
+    preceding: PrecedingAccess,
+    skip_condition: SkipCondition,
+    /// Device accesses that follow each other with no instruction between.
     accesses: Vec<Access>,
-    /// Whether a cached load comes right after them.
+    /// Whether a cached load comes right after `accesses`.
     has_cached_load: bool,
-    /// Whether stores write `x0`, and loads that commute write to it.
+    /// Whether stores take their data from `x0`, and loads of `SUM` have `x0` as their destination.
     uses_zero: bool,
+    /// Seeds the random choices of this group's code.
     seed: u64,
 }
 
+/// The registers of the loop of device accesses.
 struct Registers {
+    /// Points at the hart's channel of the device.
     channel: Reg,
+    /// The value that stores write to the device.
     data: Reg,
-    /// The sum of the results that are known.
+    /// The sum of the device reads whose values are predictable.
     sum: Reg,
+    /// Points at a cached word that only this hart uses.
     private: Reg,
     /// What the private word holds.
     private_value: Reg,
     scratch: Reg,
 }
 
+/// Has the selected hart access its channel of the device in a loop, and check the final state.
 pub fn write(e: &mut Emitter) {
     let (hart, profile, route) = (e.hart_id(), e.profile(), Route::open(e));
     let (seed, first_state, first_data) = (e.rng().bits(), e.rng().bits(), e.rng().bits());
@@ -97,19 +107,19 @@ pub fn write(e: &mut Emitter) {
         }
     }
     let commuting = e.rng().pick(&[0.0, 0.5, 1.0, 1.0]);
-    let mut steps = Vec::new();
+    let mut groups = Vec::new();
     for _ in 0..e.rng().within(2..=6) {
-        let step = |e: &mut Emitter| LoopStep::draw(e, commuting);
-        steps.extend(fragment::detail(e, Feature::DeviceAccesses, step));
+        let group = |e: &mut Emitter| AccessGroup::draw(e, commuting);
+        groups.extend(fragment::detail(e, Feature::DeviceAccesses, group));
     }
 
     let (first_state, first_data) = (first_state as i32 as u64, first_data as i32 as u64);
     let (mut state, mut sum) = (ChannelState(first_state as u32), 0_u64);
     for round in 0..rounds {
         let data = first_data.wrapping_add(round * DATA_STEP as u64);
-        for step in steps.iter().filter(|step| step.runs(rounds - round)) {
-            for access in &step.accesses {
-                let data = if step.uses_zero { 0 } else { data };
+        for group in groups.iter().filter(|group| group.runs(rounds - round)) {
+            for access in &group.accesses {
+                let data = if group.uses_zero { 0 } else { data };
                 let seen = access.perform(&mut state, data, profile.xlen());
                 sum = sum.wrapping_add(if access.commutes() { 0 } else { seen });
             }
@@ -122,31 +132,31 @@ pub fn write(e: &mut Emitter) {
     let r = Registers {
         channel,
         data: w.variable(first_data),
-        // The sum starts so that it ends as zero.
+        // Start from minus the expected sum, so that a correct run ends with zero.
         sum: w.variable(i64::from(sum.wrapping_neg() as i32) as u64),
         private: w.variable(private),
         private_value: w.temporary(),
         scratch: w.temporary(),
     };
     let mut in_flight = InFlight::after_earlier_use();
-    w.begin(Activity::AccessDevice);
+    w.set_activity(Activity::AccessDevice);
     w.immediate(Op::load_xlen(w.xlen()), r.private_value, r.private, 0);
     in_flight.order_before(w, fence::O, false);
     let first_state = w.constant(first_state);
     w.store(r.state(), first_state);
     in_flight.note(fence::O, false, true);
     in_flight.order_before(w, fence::I | fence::O, false);
-    let accesses = || steps.iter().flat_map(|step| &step.accesses);
+    let accesses = || groups.iter().flat_map(|group| &group.accesses);
     w.repeat(rounds, |w| {
-        for step in &steps {
-            step.draft(w, &r, &mut in_flight, private);
+        for group in &groups {
+            group.draft(w, &r, &mut in_flight, private);
         }
         w.immediate(Op::Addi, r.data, r.data, DATA_STEP);
         if !accesses().all(|access| access.commutes()) {
             in_flight.order_before(w, fence::I | fence::O, false);
         }
     });
-    w.begin(Activity::CheckDevice);
+    w.set_activity(Activity::CheckDevice);
     in_flight.order_before(w, fence::I, false);
     w.load(r.scratch, r.state());
     let expected = w.constant(state.0 as i32 as u64);
@@ -161,7 +171,7 @@ pub fn write(e: &mut Emitter) {
     }
     w.bind(end);
 
-    if writer.is_usable() && !steps.is_empty() {
+    if writer.is_usable() && !groups.is_empty() {
         unsimulated::allow_waiting(e, writer.cost());
         let role = format!("accesses channel {hart} of the device");
         let participant = writer.prepare(e).write(e, role);
@@ -191,45 +201,47 @@ impl Registers {
     }
 }
 
-impl LoopStep {
-    /// `commuting` is the share of the accesses that need no fence.
+impl AccessGroup {
+    /// Draws a group. `commuting` is the probability that its accesses go to `SUM`, and need no
+    /// fence.
     fn draw(e: &mut Emitter, commuting: f64) -> Self {
-        use Prelude::*;
+        use PrecedingAccess::*;
         let (profile, rng) = (e.profile(), e.rng());
         let commutes = rng.chance(commuting);
         let first = Access::draw(rng, profile, commutes);
         let other = Access::draw(rng, profile, commutes);
-        let mut accesses = vec![first, rng.pick(&[first, first.beside(), other])];
-        accesses.extend([first.beside(), first]);
+        let mut accesses = vec![first, rng.pick(&[first, first.adjacent(), other])];
+        accesses.extend([first.adjacent(), first]);
         // A branch that mostly goes one way trains the predictor to be wrong.
         let [a, b, c] = [(); 3].map(|()| rng.bits() as u32);
         let runs = rng.pick(&[0, a, a | b | c, a | b | c]);
         let waits_for_miss = rng.chance(0.4);
-        let shadow = match rng.below(10) {
-            0 => Shadow::Jump,
-            1..=4 => Shadow::Branch {
+        let skip_condition = match rng.below(10) {
+            0 => SkipCondition::Jump,
+            1..=4 => SkipCondition::Branch {
                 runs,
                 waits_for_miss,
             },
-            _ => Shadow::None,
+            _ => SkipCondition::None,
         };
         // Only accesses that commute can follow each other with no fence.
         let most = if commutes { 4 } else { 1 };
         accesses.truncate(rng.pick(&[1, 1, 2, 2, 4]).min(most));
-        let prelude = rng.pick(&[CachedStore, CachedStore, LateStore, Atomic, Miss, Miss]);
-        let prelude = rng.chance(0.6).then_some(prelude);
-        // Between a cached store and a cached load, an access meets the cache at its busiest.
+        let preceding = rng.pick(&[CachedStore, CachedStore, LateStore, Atomic, Miss, Miss]);
+        let preceding = rng.chance(0.6).then_some(preceding);
+        // Some accesses come between a cached store and a cached load, where the cache is at its
+        // busiest.
         let is_between_hits = rng.chance(0.25);
-        let (prelude, shadow) = match is_between_hits {
-            true => (Some(CachedStore), Shadow::None),
-            false => (prelude, shadow),
+        let (preceding, skip_condition) = match is_between_hits {
+            true => (Some(CachedStore), SkipCondition::None),
+            false => (preceding, skip_condition),
         };
         let has_cached_load = rng.chance(0.4) || is_between_hits;
         let (uses_zero, seed) = (rng.chance(0.15), rng.bits());
         let mut unless_dropped = || fragment::detail(e, Feature::DeviceAccesses, |_| ());
         Self {
-            prelude: unless_dropped().and(prelude).unwrap_or(Nothing),
-            shadow: unless_dropped().map_or(Shadow::None, |()| shadow),
+            preceding: unless_dropped().and(preceding).unwrap_or(Nothing),
+            skip_condition: unless_dropped().map_or(SkipCondition::None, |()| skip_condition),
             has_cached_load: unless_dropped().is_some() && has_cached_load,
             accesses,
             uses_zero,
@@ -237,30 +249,31 @@ impl LoopStep {
         }
     }
 
-    /// Whether the accesses are made in the round that starts with so many left.
+    /// Whether the accesses are made in the iteration that starts with `rounds_left` to go.
     fn runs(&self, rounds_left: u64) -> bool {
-        match self.shadow {
-            Shadow::None => true,
-            Shadow::Jump => false,
-            Shadow::Branch { runs, .. } => runs >> rounds_left & 1 != 0,
+        match self.skip_condition {
+            SkipCondition::None => true,
+            SkipCondition::Jump => false,
+            SkipCondition::Branch { runs, .. } => runs >> rounds_left & 1 != 0,
         }
     }
 
     fn draft(&self, w: &mut Writer, r: &Registers, in_flight: &mut InFlight, private: u64) {
-        // The step has a random stream of its own, so that dropping another does not change it.
+        // Each group has its own random stream, so that it stays the same when the reducer drops
+        // another.
         *w.rng() = Rng::new(&[self.seed]);
         let commutes = self.accesses[0].commutes();
         let sets = self.accesses.iter().fold(0, |all, a| all | a.fence_set());
         in_flight.order_before(w, sets, commutes);
         w.scope(|w| {
-            w.begin(Activity::OtherWork);
-            self.draft_prelude(w, r, private);
+            w.set_activity(Activity::OtherWork);
+            self.draft_preceding_access(w, r, private);
         });
         let skip = w.label();
-        match self.shadow {
-            Shadow::None => {}
-            Shadow::Jump => w.jump(skip),
-            Shadow::Branch {
+        match self.skip_condition {
+            SkipCondition::None => {}
+            SkipCondition::Jump => w.jump(skip),
+            SkipCondition::Branch {
                 runs,
                 waits_for_miss,
             } => w.scope(|w| {
@@ -276,9 +289,9 @@ impl LoopStep {
         }
         w.scope(|w| {
             let seen = w.temporary();
-            let is_certain = matches!(self.shadow, Shadow::None);
+            let is_certain = matches!(self.skip_condition, SkipCondition::None);
             if !is_certain {
-                w.begin(Activity::AccessDeviceInShadow);
+                w.set_activity(Activity::AccessDeviceInShadow);
             }
             for access in &self.accesses {
                 let reg = match access.writes() {
@@ -300,17 +313,17 @@ impl LoopStep {
         w.bind(skip);
     }
 
-    fn draft_prelude(&self, w: &mut Writer, r: &Registers, private: u64) {
+    fn draft_preceding_access(&self, w: &mut Writer, r: &Registers, private: u64) {
         let profile = w.profile();
         let at = r.private(sizes::draw_size(w.rng(), profile));
-        match self.prelude {
-            Prelude::Nothing => {}
-            Prelude::Atomic if atomics::can_update(w, 4) => {
+        match self.preceding {
+            PrecedingAccess::Nothing => {}
+            PrecedingAccess::Atomic if atomics::can_update(w, 4) => {
                 let (at, zero) = (r.private(4), Reg::ZERO);
                 atomics::update(w, Operation::Or, r.scratch, at, zero, Ordering::RELAXED);
             }
-            Prelude::CachedStore | Prelude::Atomic => w.store(at, r.private_value),
-            Prelude::LateStore => {
+            PrecedingAccess::CachedStore | PrecedingAccess::Atomic => w.store(at, r.private_value),
+            PrecedingAccess::LateStore => {
                 let base = w.temporary();
                 w.copy(base, r.private);
                 miss(w, r.scratch, private);
@@ -318,12 +331,13 @@ impl LoopStep {
                 w.store(Location { base, ..at }, r.private_value);
                 w.load(r.scratch, at);
             }
-            Prelude::Miss => miss(w, r.scratch, private),
+            PrecedingAccess::Miss => miss(w, r.scratch, private),
         }
     }
 }
 
-/// Loads from a shared frame, in the cache set of the `private` word. The value is of no use.
+/// Loads from a shared page, in the cache set of the `private` word, to cause a miss. The loaded
+/// value is unpredictable.
 fn miss(w: &mut Writer, rd: Reg, private: u64) {
     let frames = &w.supported().map.shared_frames;
     let address = w.rng().pick(frames) + private % PAGE;

@@ -2,10 +2,10 @@
 //!
 //! Why they raise no false alarm. The master has one burst under way at a time, so its accesses are
 //! ordered as those of a hart with a fence after each. One side writes rising values, first to the
-//! data and then to the flag. The other reads the flag and then the data. So neither word goes back,
-//! and the data is never behind the flag. The harts' atomics write back what they read, which changes
-//! no value unless a write of the master falls between their load and their store. No AMO may allow
-//! that, and the manual has an SC fail after a device's write to the bytes of its LR.
+//! data and then to the flag. The other reads the flag and then the data. So neither word goes
+//! back, and the data is never behind the flag. The harts' atomics write back what they read, which
+//! changes no value unless a write of the master falls between their load and their store. No AMO
+//! may allow that, and the manual has an SC fail after a device's write to the bytes of its LR.
 
 use super::{
     bystander::{self, ROUNDS_PER_TRANSFER},
@@ -28,10 +28,10 @@ use crate::{
     program::{Activity, Invariant, device::DMA_STEP},
 };
 
-/// What the master's value gains with each burst of one beat.
+/// What the value that the DMA master writes grows by with each single-beat burst.
 const BURST_STEP: u64 = 2 * DMA_STEP as u64;
 
-/// The master writes, and harts watch.
+/// Has the DMA master write rising values, while harts check that they see them in order.
 pub fn writes(variables: &mut Variables, members: &mut [Member], routes: &[Route]) {
     let shapes = [(1, 0), (4, 0), (12, 0), (2, 8), (2, 64), (2, 128), (4, 64)];
     let (bursts, stride) = variables.rng().pick(&shapes);
@@ -53,7 +53,7 @@ pub fn writes(variables: &mut Variables, members: &mut [Member], routes: &[Route
             let (flag, seen, address) = (round.bases().at(flag), w.temporary(), w.temporary());
             master.program(w, value);
             master.run(w, fence::R);
-            w.begin(Activity::Read);
+            w.set_activity(Activity::Read);
             order(w, fence::I, fence::R);
             w.load(seen, flag);
             w.binary(Op::Xor, seen, seen, last);
@@ -67,7 +67,7 @@ pub fn writes(variables: &mut Variables, members: &mut [Member], routes: &[Route
     master.close(driver.writer());
 
     for member in others {
-        if member.round().seat() > 1 && member.writer().rng().chance(0.4) {
+        if member.round().member_index() > 1 && member.writer().rng().chance(0.4) {
             bystander::draft(variables, std::slice::from_mut(member), &mut transfer);
         } else {
             let lead = if stride == 0 { 0 } else { lead };
@@ -76,12 +76,13 @@ pub fn writes(variables: &mut Variables, members: &mut [Member], routes: &[Route
     }
 }
 
+/// Has `member` read the flag and then the data, and check that the data is at most `lead` behind.
 fn watch(variables: &mut Variables, member: &mut Member, [data, flag]: [Variable; 2], lead: u64) {
     member.set_rounds(member.round().count() * ROUNDS_PER_TRANSFER);
     let w = member.writer();
     let is_atomic = w.rng().chance(0.5) && atomics::can_update(w, 4);
     if w.rng().chance(0.5) {
-        w.prefer_reservations();
+        w.prefer_lr_sc();
     }
     let role = match is_atomic {
         true => "atomically rewrites the flag, and then reads the data",
@@ -90,7 +91,7 @@ fn watch(variables: &mut Variables, member: &mut Member, [data, flag]: [Variable
     member.each_round(variables, role, |w, _, round| {
         let (data, flag) = (round.bases().at(data), round.bases().at(flag));
         let (seen_flag, seen_data) = (w.temporary(), w.temporary());
-        w.begin(Activity::Read);
+        w.set_activity(Activity::Read);
         if is_atomic {
             let operation = w
                 .rng()
@@ -109,8 +110,8 @@ fn watch(variables: &mut Variables, member: &mut Member, [data, flag]: [Variable
     });
 }
 
-/// A hart writes, and the master reads. The flag counts in its upper half, so that the digest, which
-/// is three times the flag plus the data, shows both.
+/// Has a hart write rising values, while the DMA master reads them. The flag counts in its upper
+/// half, so that the master's digest, which is three times the flag plus the data, shows both.
 pub fn reads(variables: &mut Variables, members: &mut [Member], routes: &[Route]) {
     let stride = variables.rng().pick(&[8, 64, 64, 128]);
     let mut transfer = Transfer::of_words(variables, "flag", (2, stride), false);
@@ -145,7 +146,7 @@ pub fn reads(variables: &mut Variables, members: &mut [Member], routes: &[Route]
         "writes rising data and then the flag",
         |w, _, round| {
             let (count, shifted) = (w.variable(0), w.temporary());
-            w.begin(Activity::Write);
+            w.set_activity(Activity::Write);
             w.immediate(Op::Addi, count, count, 1);
             w.immediate(Op::Slli, shifted, count, 16);
             w.store(round.bases().at(data), count);
@@ -155,6 +156,7 @@ pub fn reads(variables: &mut Variables, members: &mut [Member], routes: &[Route]
     bystander::draft(variables, others, &mut transfer);
 }
 
+/// Checks that `value` is no less than it was in the previous iteration.
 fn expect_rising(w: &mut Writer, value: Reg) {
     w.scope(|w| {
         let (previous, has_fallen) = (w.variable(0), w.temporary());

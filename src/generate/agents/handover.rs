@@ -1,10 +1,11 @@
-//! A buffer that a hart and the DMA master use in turns, as a driver's is.
+//! A buffer that a hart and the DMA master use in turns, as with a device driver.
 //!
-//! Why it raises no false alarm. The buffer's owner touches it only between transfers: a fence with
-//! `o` orders its accesses before the doorbell, and one with `i` orders the status before its next
-//! ones. If another hart than the driver owns it, two flags in RAM extend that order to the owner.
-//! So the owner must read what the master wrote, and the master what the owner wrote. The lines are
-//! dirty or shared all the while, in the caches of the owner and of the bystanders.
+//! Why it raises no false alarm. The hart that owns the buffer touches it only between transfers: a
+//! fence with `o` orders its accesses before the doorbell, and one with `i` orders the status read
+//! before its next accesses. If the owner is not the hart that drives the master, two flags in RAM
+//! extend that order to the owner. So the owner must read what the master wrote, and the master
+//! what the owner wrote. Meanwhile the lines are dirty or shared in the caches of the owner and of
+//! other harts.
 
 use super::{
     bystander,
@@ -25,38 +26,41 @@ use crate::{
     program::{Activity, Invariant, device::DMA_STEP, layout},
 };
 
-/// What the owner does with the buffer in each round.
-struct Owner<'a> {
+/// What the hart that owns the DMA buffer does with it in each round.
+struct BufferOwner<'a> {
     transfer: &'a Transfer,
-    /// What each round adds to the value that it starts from.
+    /// What each round adds to the first value of the buffer's contents.
     step: u64,
-    /// Whether it stores to the bytes that the master then overwrites.
+    /// Whether the owner first stores to the bytes that the master overwrites, to make their lines
+    /// dirty.
     dirties: bool,
 }
 
+/// Has the DMA master fill a buffer, which a hart then checks.
 pub fn to_memory(variables: &mut Variables, members: &mut [Member], routes: &[Route]) {
     draft(variables, members, routes[0], true);
 }
 
+/// Has a hart fill a buffer, which the DMA master then reads.
 pub fn from_memory(variables: &mut Variables, members: &mut [Member], routes: &[Route]) {
     draft(variables, members, routes[0], false);
 }
 
 fn draft(variables: &mut Variables, members: &mut [Member], route: Route, writes: bool) {
     let mut transfer = Transfer::draw(variables, writes);
-    let owner = Owner {
+    let owner = BufferOwner {
         transfer: &transfer,
         step: sizes::draw_increment(variables.rng()),
         dirties: variables.rng().chance(0.5),
     };
     let is_split = variables.rng().chance(0.4);
     let bystanders = match members {
-        [driver, partner, rest @ ..] if is_split && partner.round().seat() == 1 => {
-            apart(variables, [driver, partner], route, &owner);
+        [driver, partner, rest @ ..] if is_split && partner.round().member_index() == 1 => {
+            draft_with_two_harts(variables, [driver, partner], route, &owner);
             rest
         }
         [driver, rest @ ..] => {
-            alone(variables, driver, route, &owner);
+            draft_with_one_hart(variables, driver, route, &owner);
             rest
         }
         [] => return,
@@ -64,8 +68,8 @@ fn draft(variables: &mut Variables, members: &mut [Member], route: Route, writes
     bystander::draft(variables, bystanders, &mut transfer);
 }
 
-/// The driver owns the buffer.
-fn alone(variables: &mut Variables, driver: &mut Member, route: Route, owner: &Owner) {
+/// Drafts the case in which one hart both drives the DMA master and owns the buffer.
+fn draft_with_one_hart(variables: &mut Variables, driver: &mut Member, route: Route, owner: &BufferOwner) {
     let writes = owner.transfer.command.writes;
     let master = Master::open(driver.writer(), route, variables, owner.transfer);
     let role = match writes {
@@ -73,15 +77,15 @@ fn alone(variables: &mut Variables, driver: &mut Member, route: Route, owner: &O
         false => "fills the buffer, and has the master read it",
     };
     driver.each_round(variables, role, |w, _, round| {
-        let window = round.bases().at(owner.transfer.first).base;
+        let region_base = round.bases().at(owner.transfer.first).base;
         let (value, digest) = (owner.next_value(w), w.temporary());
         master.program(w, if writes { value } else { Reg::ZERO });
-        let touched = owner.prepare(w, window, value, digest);
+        let touched = owner.prepare(w, region_base, value, digest);
         master.run(w, touched);
         if writes {
-            w.begin(Activity::Read);
+            w.set_activity(Activity::Read);
             order(w, fence::I, fence::R | touched);
-            owner.check_contents(w, window, value);
+            owner.check_contents(w, region_base, value);
         } else {
             let seen = w.temporary();
             master.read_digest(w, seen);
@@ -92,12 +96,13 @@ fn alone(variables: &mut Variables, driver: &mut Member, route: Route, owner: &O
     master.close(driver.writer());
 }
 
-/// Another hart owns the buffer, so the master's requests meet its cache.
-fn apart(
+/// Drafts the case in which `partner` owns the buffer, so that the transfers that `driver` starts
+/// hit lines in another hart's cache.
+fn draft_with_two_harts(
     variables: &mut Variables,
     [driver, partner]: [&mut Member; 2],
     route: Route,
-    owner: &Owner,
+    owner: &BufferOwner,
 ) {
     let writes = owner.transfer.command.writes;
     let [ready, done, reported] = ["ready", "done", "digest"].map(|name| variables.add(name, 4, 0));
@@ -142,15 +147,15 @@ fn apart(
     };
     partner.each_round(variables, role, |w, _, round| {
         let bases = round.bases();
-        let window = bases.at(owner.transfer.first).base;
+        let region_base = bases.at(owner.transfer.first).base;
         let (value, digest) = (owner.next_value(w), w.temporary());
-        let touched = owner.prepare(w, window, value, digest);
+        let touched = owner.prepare(w, region_base, value, digest);
         signals::store_release(w, bases.at(ready), w.rounds_left(), touched | fence::R);
         wait_for_round(w, bases.at(done));
-        w.begin(Activity::Read);
+        w.set_activity(Activity::Read);
         ordering::order(w, fence::R, fence::RW);
         if writes {
-            owner.check_contents(w, window, value);
+            owner.check_contents(w, region_base, value);
         } else {
             let seen = w.temporary();
             w.load(seen, bases.at(reported));
@@ -160,6 +165,7 @@ fn apart(
     partner.writer().bind(end);
 }
 
+/// Waits until the flag at `at` holds the current round's number.
 fn wait_for_round(w: &mut Writer, at: Location) {
     w.scope(|w| {
         let seen = w.temporary();
@@ -173,26 +179,27 @@ fn field_at(base: Reg, Field { offset, size }: Field) -> Location {
     Location { base, offset, size }
 }
 
-impl Owner<'_> {
-    /// A register with the value that this round starts from.
+impl BufferOwner<'_> {
+    /// Advances to the first value of this round's buffer contents, and gives its register.
     fn next_value(&self, w: &mut Writer) -> Reg {
         let (value, step) = (w.variable(0), w.constant(self.step));
         w.binary(Op::Add, value, value, step);
         value
     }
 
-    /// Makes the buffer ready, and gives the sets of the owner's accesses that must precede the
-    /// transfer. If the master is to read, `digest` gets what it must make of the buffer.
-    fn prepare(&self, w: &mut Writer, window: Reg, value: Reg, digest: Reg) -> u8 {
-        w.begin(Activity::Write);
+    /// Readies the buffer for a transfer, and returns the fence set of the accesses that must
+    /// precede the transfer. If the master is to read, `digest` gets the digest that it must
+    /// compute.
+    fn prepare(&self, w: &mut Writer, region_base: Reg, value: Reg, digest: Reg) -> u8 {
+        w.set_activity(Activity::Write);
         if !self.transfer.command.writes {
-            self.fill(w, window, value, digest);
+            self.fill(w, region_base, value, digest);
             return fence::W;
         }
         if !self.dirties {
             return fence::R;
         }
-        self.transfer.for_each_doubleword(w, window, |w, pointer| {
+        self.transfer.for_each_doubleword(w, region_base, |w, pointer| {
             for &field in &self.transfer.fields {
                 w.store(field_at(pointer, field), pointer);
             }
@@ -200,10 +207,11 @@ impl Owner<'_> {
         fence::RW
     }
 
-    fn fill(&self, w: &mut Writer, window: Reg, value: Reg, digest: Reg) {
+    /// Stores a series of values from `value` on to the buffer, and computes their `digest`.
+    fn fill(&self, w: &mut Writer, region_base: Reg, value: Reg, digest: Reg) {
         let (step, bits) = (w.constant(self.step), 8 * w.xlen().bytes() as i32);
         w.copy(digest, Reg::ZERO);
-        self.transfer.for_each_doubleword(w, window, |w, pointer| {
+        self.transfer.for_each_doubleword(w, region_base, |w, pointer| {
             let term = w.temporary();
             for &field in &self.transfer.fields {
                 w.binary(Op::Add, value, value, step);
@@ -217,17 +225,18 @@ impl Owner<'_> {
                     w.immediate(Op::Srli, term, term, unused - 8 * (field.offset % 4));
                     w.binary(Op::Add, digest, digest, term);
                 }
-                // The last store is as near to the doorbell as it can be.
+                // The store comes last, so that the final one is as close to the doorbell write as
+                // possible.
                 w.store(field_at(pointer, field), value);
             }
         });
     }
 
-    fn check_contents(&self, w: &mut Writer, window: Reg, value: Reg) {
+    fn check_contents(&self, w: &mut Writer, region_base: Reg, value: Reg) {
         w.scope(|w| {
             let [low_word, expected, seen, differences] = [(); 4].map(|()| w.temporary());
             w.copy(low_word, value);
-            self.transfer.for_each_doubleword(w, window, |w, pointer| {
+            self.transfer.for_each_doubleword(w, region_base, |w, pointer| {
                 w.copy(differences, Reg::ZERO);
                 for &field in &self.transfer.fields {
                     w.load(seen, field_at(pointer, field));

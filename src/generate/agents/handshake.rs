@@ -1,9 +1,10 @@
-//! Two harts that signal each other through words of which some are RAM and some the device's.
+//! Two harts that signal each other through words of which some are in RAM and some in the device.
 //!
 //! Why they raise no false alarm. Each word has one writer. Between any two accesses of a hart that
 //! the algorithm needs in order, a fence names the set of the first and that of the second: `r` or
-//! `w` for RAM, and `i` or `o` for the device. The manual has other harts and devices observe those
-//! in that order. So the harts meet every pair of sets, and a message is whole when its flag shows.
+//! `w` for RAM, and `i` or `o` for the device. The ISA manual makes other harts and devices observe
+//! the two in that order, so a message is complete when its flag is seen. Random placement of the
+//! words tests every pair of fence sets.
 
 use super::{
     channel::{self, FIRST_SHARED, Route},
@@ -25,22 +26,24 @@ use crate::{
     },
 };
 
-/// A round is short, so there are more of them than in a transfer.
+/// A handshake's round is short, so it runs this many times the rounds of a DMA test.
 const ROUNDS_FACTOR: u64 = 2;
 
-/// Where a word lies.
+/// Whether a word of a handshake is in RAM or in the device.
 #[derive(Clone, Copy)]
 enum Place {
     Ram(Variable),
-    /// The state of the shared channel with this index.
+    /// The `STATE` register of the shared device channel with this index.
     Device(u64),
 }
 
-/// A word as one hart reaches it, with the fence sets of its loads and its stores.
+/// A word as one hart addresses it.
 #[derive(Clone, Copy)]
 struct Word {
     at: Location,
+    /// The fence set that covers loads of the word: `R` or `I`.
     reads: u8,
+    /// The fence set that covers stores to the word: `W` or `O`.
     writes: u8,
 }
 
@@ -65,15 +68,16 @@ impl Place {
     }
 }
 
-/// Message passing: the data, and then its flag. The reply frees the data for the next round.
+/// Message passing: one hart writes the data and then a flag. The other hart's reply lets it
+/// overwrite the data in the next round.
 pub fn messages(variables: &mut Variables, members: &mut [Member], routes: &[Route]) {
     let step = sizes::draw_increment(variables.rng());
     let roles = ["sends data and then a flag", "receives them and replies"];
-    let round = |w: &mut Writer, seat, [data, flag, reply]: [Word; 3]| {
+    let round = |w: &mut Writer, member_index, [data, flag, reply]: [Word; 3]| {
         let (value, step, round) = (w.variable(0), w.constant(step), w.rounds_left());
         w.binary(Op::Add, value, value, step);
-        if seat == 0 {
-            w.begin(Activity::Write);
+        if member_index == 0 {
+            w.set_activity(Activity::Write);
             w.store(data.at, value);
             order(w, data.writes, flag.writes);
             w.store(flag.at, round);
@@ -81,7 +85,7 @@ pub fn messages(variables: &mut Variables, members: &mut [Member], routes: &[Rou
             order(w, reply.reads, data.writes);
         } else {
             wait_for(w, flag, round);
-            w.begin(Activity::Read);
+            w.set_activity(Activity::Read);
             order(w, flag.reads, data.reads);
             let seen = w.temporary();
             w.load(seen, data.at);
@@ -94,30 +98,30 @@ pub fn messages(variables: &mut Variables, members: &mut [Member], routes: &[Rou
     draft(variables, members, routes, names, roles, round);
 }
 
-/// Store buffering: each hart writes its word and reads the other's, and one must see the new value.
-/// The second hart reports the round, doubled, and whether it did.
+/// Store buffering: each hart writes its word and reads the other's, and one must see the new
+/// value. The second hart reports twice the round's number, plus one if it read the old value.
 pub fn store_buffering(variables: &mut Variables, members: &mut [Member], routes: &[Route]) {
     let roles = [
         "starts a round, writes x and reads y",
         "writes y, reads x and reports",
     ];
-    let round = |w: &mut Writer, seat, [x, y, start, report]: [Word; 4]| {
+    let round = |w: &mut Writer, member_index, [x, y, start, report]: [Word; 4]| {
         let (round, missed, other) = (w.rounds_left(), w.temporary(), w.temporary());
-        let (own, theirs) = if seat == 0 { (x, y) } else { (y, x) };
-        if seat == 0 {
+        let (own, theirs) = if member_index == 0 { (x, y) } else { (y, x) };
+        if member_index == 0 {
             w.store(start.at, round);
-            drift(w, other);
+            varying_delay(w, other);
         } else {
             wait_for(w, start, round);
             order(w, start.reads, own.writes);
         }
-        w.begin(Activity::Update);
+        w.set_activity(Activity::Update);
         w.store(own.at, round);
         order(w, own.writes, theirs.reads);
         w.load(missed, theirs.at);
         w.binary(Op::Xor, missed, missed, round);
         w.binary(Op::Sltu, missed, Reg::ZERO, missed);
-        if seat == 0 {
+        if member_index == 0 {
             let reported = w.temporary();
             poll(w, report, other, |w| {
                 w.immediate(Op::Srli, reported, other, 1);
@@ -137,7 +141,8 @@ pub fn store_buffering(variables: &mut Variables, members: &mut [Member], routes
     draft(variables, members, routes, names, roles, round);
 }
 
-/// Gives both harts as many rounds of `round`, which gets the hart's seat and the words.
+/// Gives both harts the same number of rounds. `round` drafts one, given the hart's index (0 or 1)
+/// and the shared words.
 fn draft<const N: usize>(
     variables: &mut Variables,
     members: &mut [Member],
@@ -148,19 +153,19 @@ fn draft<const N: usize>(
 ) {
     let [first, second] = members else { return };
     let rounds = ROUNDS_FACTOR * first.round().count().min(second.round().count());
-    // One of the first two words, whose order is under test, is always the device's.
+    // At least one of the first two words, whose order is under test, is in the device.
     let in_device = variables.rng().bits() | 1 << variables.rng().below(2);
     let places: [Place; N] = std::array::from_fn(|index| match in_device >> index & 1 {
         0 => Place::Ram(variables.add(names[index], 4, 0)),
         _ => Place::Device(index as u64),
     });
     let cleared = variables.add("the device's words are cleared", 4, 1);
-    for (seat, member) in [first, second].into_iter().enumerate() {
+    for (member_index, member) in [first, second].into_iter().enumerate() {
         member.set_rounds(rounds);
         let (bases, w) = (member.round().bases(), member.writer());
-        let (base, end) = channel::point_at(w, routes[seat], layout::DEVICE_OFFSET, FIRST_SHARED);
+        let (base, end) = channel::point_at(w, routes[member_index], layout::DEVICE_OFFSET, FIRST_SHARED);
         let words = places.map(|place| place.word(bases, base));
-        if seat == 0 {
+        if member_index == 0 {
             order_all(w);
             for word in words.iter().filter(|word| word.writes == fence::O) {
                 w.store(word.at, Reg::ZERO);
@@ -174,7 +179,7 @@ fn draft<const N: usize>(
             });
             order_all(w);
         }
-        member.each_round(variables, roles[seat], |w, _, _| round(w, seat, words));
+        member.each_round(variables, roles[member_index], |w, _, _| round(w, member_index, words));
         order_all(member.writer());
         member.writer().bind(end);
     }
@@ -183,8 +188,8 @@ fn draft<const N: usize>(
 /// Loads `word` into `rd` until the two registers that `compared` gives are equal.
 fn poll(w: &mut Writer, word: Word, rd: Reg, compared: impl FnOnce(&mut Writer) -> (Reg, Reg)) {
     w.scope(|w| {
-        w.begin(Activity::Wait);
-        let again = w.here();
+        w.set_activity(Activity::Wait);
+        let again = w.label_here();
         w.load(rd, word.at);
         let (a, b) = compared(w);
         w.branch(Op::Bne, a, b, again);
@@ -198,13 +203,13 @@ fn wait_for(w: &mut Writer, word: Word, value: Reg) {
     });
 }
 
-/// Waits for a time that changes each round, so that the other hart catches up in some.
-fn drift(w: &mut Writer, left: Reg) {
-    w.begin(Activity::OtherWork);
+/// Waits for a time that changes each round, so that in some rounds the other hart catches up.
+fn varying_delay(w: &mut Writer, left: Reg) {
+    w.set_activity(Activity::OtherWork);
     let shift = w.rng().within(0..=2);
     w.immediate(Op::Andi, left, w.rounds_left(), 7);
     w.immediate(Op::Slli, left, left, shift);
-    let again = w.here();
+    let again = w.label_here();
     w.immediate(Op::Addi, left, left, -1);
     w.branch(Op::Bge, left, Reg::ZERO, again);
     w.draft().add_cost(8 << shift);

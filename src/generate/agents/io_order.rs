@@ -1,12 +1,12 @@
-//! Fences round I/O accesses. Most name only the sets that they must.
+//! Fences around I/O accesses. Most have only the predecessor and successor bits that they need.
 
 use crate::{
     generate::workload::writer::Writer,
     isa::{Inst, fence},
 };
 
-/// Orders the earlier accesses in the set `before` before the later ones in `after`.
-/// TSO says nothing of I/O, so the fence is there under every memory model.
+/// Emits a fence that orders earlier accesses in the set `before` before later ones in `after`. TSO
+/// says nothing of I/O, so the fence is needed under every memory model.
 pub fn order(w: &mut Writer, before: u8, after: u8) {
     let [before, after] = [before, after].map(|set| match w.rng().below(10) {
         0 => fence::IORW,
@@ -16,32 +16,38 @@ pub fn order(w: &mut Writer, before: u8, after: u8) {
     w.emit(Inst::fence(before, after));
 }
 
-/// Orders all that the hart has done before all that it does next. Barriers order only memory.
+/// Emits `fence iorw, iorw`. The barriers between sections order only memory, not I/O.
 pub fn order_all(w: &mut Writer) {
     w.emit(Inst::fence(fence::IORW, fence::IORW));
 }
 
-struct Earlier {
+/// A device access that later ones may still overtake.
+struct EarlierAccess {
+    /// The fence set that covers the access: `I` or `O`.
     set: u8,
+    /// Whether the access goes to `SUM`, so that its order among other such accesses does not
+    /// matter.
     commutes: bool,
-    /// The sets of the later accesses that fences order after it.
+    /// The fence sets of the later accesses that are already ordered after this one.
     ordered_before: u8,
 }
 
 /// One hart's accesses to a channel that may still be under way.
-pub struct InFlight(Vec<Earlier>);
+pub struct InFlight(Vec<EarlierAccess>);
 
 impl InFlight {
-    /// All code that uses a channel of its own ends by reading the state.
+    /// Starts with one read in flight, because earlier code on the hart's channel ends by reading
+    /// its state.
     pub fn after_earlier_use() -> Self {
         let mut accesses = Self(Vec::new());
         accesses.note(fence::I, false, true);
         accesses
     }
 
-    /// Fences as much as later accesses in `sets` need. Two accesses that both commute need nothing.
+    /// Emits a fence, if one is needed, that orders the accesses in flight before later ones in
+    /// `sets`. Two accesses that both commute need no order.
     pub fn order_before(&mut self, w: &mut Writer, sets: u8, commutes: bool) {
-        let conflicts = |a: &&Earlier| !(a.commutes && commutes) && sets & !a.ordered_before != 0;
+        let conflicts = |a: &&EarlierAccess| !(a.commutes && commutes) && sets & !a.ordered_before != 0;
         let before = self
             .0
             .iter()
@@ -55,13 +61,14 @@ impl InFlight {
         }
     }
 
-    /// Notes an access that [`Self::order_before`] has prepared. `is_certain` if no branch skips it.
+    /// Records an access for which [`Self::order_before`] was called. `is_certain` if no branch
+    /// skips it.
     pub fn note(&mut self, set: u8, commutes: bool, is_certain: bool) {
-        // It follows all earlier accesses, and so stands for them from now on.
+        // This access is ordered after all earlier ones, so ordering it orders them too.
         if is_certain && !commutes {
             self.0.clear();
         }
-        self.0.push(Earlier {
+        self.0.push(EarlierAccess {
             set,
             commutes,
             ordered_before: 0,

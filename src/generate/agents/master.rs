@@ -1,4 +1,5 @@
-//! The driver of the DMA master: its registers, its doorbell and the wait for its end.
+//! Code that drives the DMA master: sets its registers, rings its doorbell, and waits until it is
+//! done.
 
 use super::{
     channel::{self, Route},
@@ -16,16 +17,21 @@ use crate::{
     },
 };
 
+/// The hart registers with which a hart drives the DMA master.
 pub struct Master {
+    /// Points at the master's registers.
     base: Reg,
     address: Reg,
     command: Reg,
+    /// The time of one transfer, counted in plain instructions.
     cost: u64,
+    /// Where a target with no DMA master jumps to.
     end: Label,
 }
 
 impl Master {
-    /// Starts the driver's code, which a target with no master skips.
+    /// Starts the code that drives the DMA master. A target with no master skips to
+    /// [`Self::close`].
     pub fn open(w: &mut Writer, route: Route, variables: &Variables, transfer: &Transfer) -> Self {
         let (base, end) = channel::point_at(w, route, layout::DMA_OFFSET, DMA_CHANNEL);
         order_all(w);
@@ -48,27 +54,28 @@ impl Master {
         w.bind(self.end);
     }
 
-    /// Sets the registers for the next transfer, which starts from `value`.
+    /// Sets the master's address and data registers for the next transfer, whose data starts at
+    /// `value`.
     pub fn program(&self, w: &mut Writer, value: Reg) {
-        w.begin(Activity::StartDma);
+        w.set_activity(Activity::StartDma);
         order(w, fence::I, fence::O);
         w.emit(Inst::s(Op::Sw, self.base, self.address, DMA_ADDRESS));
         w.emit(Inst::s(Op::Sw, self.base, value, DMA_VALUE));
         order(w, fence::O, fence::O);
     }
 
-    /// Rings the doorbell after the earlier accesses in the set `before`, and waits for the end.
-    /// The last poll is still to be ordered before what follows.
+    /// Starts the transfer after the earlier accesses in the fence set `before`, and polls until it
+    /// is done. The caller must order the last poll before whatever follows.
     pub fn run(&self, w: &mut Writer, before: u8) {
         w.scope(|w| {
-            w.begin(Activity::StartDma);
+            w.set_activity(Activity::StartDma);
             if before != 0 {
                 order(w, before, fence::O);
             }
             w.emit(Inst::s(Op::Sw, self.base, self.command, DMA_COMMAND));
             order(w, fence::O, fence::I);
-            w.begin(Activity::WaitForDma);
-            let (status, left, again) = (w.temporary(), w.temporary(), w.here());
+            w.set_activity(Activity::WaitForDma);
+            let (status, left, again) = (w.temporary(), w.temporary(), w.label_here());
             w.immediate(Op::Lw, status, self.base, DMA_COMMAND);
             w.immediate(Op::Andi, left, status, DMA_BURSTS_LEFT as i32);
             w.branch(Op::Bne, left, Reg::ZERO, again);
@@ -77,9 +84,9 @@ impl Master {
         });
     }
 
-    /// Reads the digest of the transfer that has just ended.
+    /// Reads the digest (checksum) of the data that the master has just read.
     pub fn read_digest(&self, w: &mut Writer, rd: Reg) {
-        w.begin(Activity::CheckDevice);
+        w.set_activity(Activity::CheckDevice);
         order(w, fence::I, fence::I);
         w.immediate(Op::Lw, rd, self.base, DMA_VALUE);
     }

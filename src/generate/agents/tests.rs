@@ -1,4 +1,5 @@
-//! Code for the agents raises no false alarm on the weak model, and notices when it is broken.
+//! Code for the test device and the DMA master raises no false alarm on the weakly ordered model,
+//! and its checks fire when it is sabotaged.
 
 use std::collections::BTreeSet;
 
@@ -13,9 +14,10 @@ use crate::{
     program::{Activity, Algorithm, Program, device},
 };
 
-const AGENTS: &str = "memory.boot_is_io = true\nmemory.coherent_dma = true";
-/// Weights that leave little else, in short programs.
-const BARE: &str = "races = 0\nloops = 0\nipis = 0\narithmetic = 0\nbranches = 0\ncsrs = 0\n\
+/// The profile keys that enable tests of the device and of the DMA master.
+const DEVICE_AND_DMA_KEYS: &str = "memory.boot_is_io = true\nmemory.coherent_dma = true";
+/// Weights that switch off most code other than the device and DMA tests.
+const MINIMAL_WEIGHTS: &str = "races = 0\nloops = 0\nipis = 0\narithmetic = 0\nbranches = 0\ncsrs = 0\n\
     private_memory = 0\nlocks = 0\nfootprint = 0\npage_table_updates = 0\n";
 
 fn profile(base: &str, keys: &str, weights: &str) -> Profile {
@@ -24,7 +26,7 @@ fn profile(base: &str, keys: &str, weights: &str) -> Profile {
 }
 
 fn generator(base: &str, keys: &str, weights: &str) -> Generator {
-    Generator::new(&profile(base, &format!("{AGENTS}\n{keys}"), weights)).unwrap()
+    Generator::new(&profile(base, &format!("{DEVICE_AND_DMA_KEYS}\n{keys}"), weights)).unwrap()
 }
 
 #[track_caller]
@@ -39,7 +41,7 @@ fn assert_passes(core: &Profile, program: &Program) {
 
 #[test]
 fn every_algorithm_is_reached_with_no_false_alarm() {
-    let weights = format!("{BARE}length = 0.15\ndevice_accesses = 10\ndma = 10\nprivilege = 3");
+    let weights = format!("{MINIMAL_WEIGHTS}length = 0.15\ndevice_accesses = 10\ndma = 10\nprivilege = 3");
     let mut algorithms = BTreeSet::new();
     for (base, keys) in [
         ("rocket2", ""),
@@ -59,7 +61,7 @@ fn every_algorithm_is_reached_with_no_false_alarm() {
 }
 
 #[test]
-fn they_mix_with_the_other_kinds_and_a_target_without_agents_skips_them() {
+fn device_and_dma_tests_mix_with_other_code_and_are_skipped_without_the_hardware() {
     let weights = "device_accesses = 8\ndma = 6\nlocks = 1\nfootprint = 2\n\
         interrupts_anywhere = 3\npage_table_updates = 1\nprivilege = 2\npaging = 3\nlength = 0.5";
     let generator = generator("rocket2", "memory.ram_size = '256K'", weights);
@@ -78,8 +80,8 @@ fn they_mix_with_the_other_kinds_and_a_target_without_agents_skips_them() {
 }
 
 #[test]
-fn a_core_that_promises_neither_gets_no_such_code() {
-    let weights = format!("{BARE}length = 0.1\ndevice_accesses = 10\ndma = 10");
+fn a_profile_without_io_or_coherent_dma_gets_no_device_code() {
+    let weights = format!("{MINIMAL_WEIGHTS}length = 0.1\ndevice_accesses = 10\ndma = 10");
     let generator = Generator::new(&profile("spike", "harts = 2", &weights)).unwrap();
     assert_eq!(workloads(&generator.program(1, 0).0).count(), 0);
 }
@@ -93,7 +95,7 @@ fn whatever_the_reducer_drops_the_rest_is_sound() {
 
 #[test]
 fn each_fault_of_the_model_is_found_and_explained() {
-    let weights = format!("{BARE}length = 0.1\ndevice_accesses = 3\ndma = 12");
+    let weights = format!("{MINIMAL_WEIGHTS}length = 0.1\ndevice_accesses = 3\ndma = 12");
     let generator = generator("rocket2", "", &weights);
     for (fault, causes, text) in [
         ("device-speculated", &[Cause::Devices][..], "too many"),
@@ -118,16 +120,16 @@ fn replace(program: &mut Program, pc: u64, inst: Inst) {
         .copy_from_slice(&isa::encode(inst).to_le_bytes());
 }
 
-/// Runs programs in whose workloads `sabotage` has replaced some instructions, until each of
-/// `symptoms` has ended a diagnosis. Gives the last of those.
+/// Runs programs in which `sabotage` has replaced some instructions, until each of `symptoms` has
+/// been the end of some diagnosis's symptom. Returns the last such diagnosis.
 #[track_caller]
-fn find(
+fn diagnose_sabotaged(
     weights: &str,
     symptoms: &[&str],
     sabotage: impl Fn(Algorithm, Activity, Inst) -> Option<Inst>,
 ) -> Diagnosis {
     let plain = "length = 0\ncompressed = 0\nprivilege = 0\npaging = 0\ninterrupts_anywhere = 0";
-    let generator = generator("spike", "harts = 2", &format!("{BARE}{plain}\n{weights}"));
+    let generator = generator("spike", "harts = 2", &format!("{MINIMAL_WEIGHTS}{plain}\n{weights}"));
     let mut missing = symptoms.to_vec();
     for index in 0..1500 {
         let (mut program, mut changes) = (generator.program(4, index).0, Vec::new());
@@ -159,12 +161,12 @@ fn accesses_that_are_dropped_added_or_changed_are_told_apart() {
     let in_loop =
         |activity, inst: Inst| activity == Activity::AccessDevice && inst.imm >= device::SUM;
     let is_access = |inst: Inst| inst.op.size() > 0;
-    find(
+    diagnose_sabotaged(
         weights,
         &["missing read", "missing write"],
         |_, activity, inst| (in_loop(activity, inst) && is_access(inst)).then_some(Inst::NOP),
     );
-    let extra = find(
+    let extra = diagnose_sabotaged(
         weights,
         &["extra read", "extra write"],
         |algorithm, activity, inst| {
@@ -175,15 +177,15 @@ fn accesses_that_are_dropped_added_or_changed_are_told_apart() {
     );
     assert_eq!((extra.kind, &extra.cause), (Kind::State, &Cause::Devices));
     assert!(extra.details.contains("memory.boot_is_io"));
-    find(weights, &["wrong value read"], |_, activity, inst| {
+    diagnose_sabotaged(weights, &["wrong value read"], |_, activity, inst| {
         let op = Op::Lhu;
         (in_loop(activity, inst) && inst.op == Op::Lh).then_some(Inst { op, ..inst })
     });
 }
 
 #[test]
-fn an_access_from_behind_an_exception_is_found() {
-    let weights = format!("{BARE}length = 0\ndevice_accesses = 50\ncompressed = 0");
+fn a_device_access_past_an_exception_is_found() {
+    let weights = format!("{MINIMAL_WEIGHTS}length = 0\ndevice_accesses = 50\ncompressed = 0");
     let weights = format!("{weights}\nprivilege = 0\npaging = 0\ninterrupts_anywhere = 0");
     let generator = generator("spike", "harts = 1", &weights);
     let round_trap = |program: &Program| {
@@ -193,7 +195,8 @@ fn an_access_from_behind_an_exception_is_found() {
     };
     let mut programs = (0..20).map(|index| generator.program(1, index).0);
     let (pcs, mut program) = programs.find_map(|p| Some((round_trap(&p)?, p))).unwrap();
-    // The last instruction, which must not run, takes the place of the first, which is a guard.
+    // Overwrite the first instruction, a guarding branch, with the last: the access after the
+    // exception, which must never run.
     let behind = isa::decode(program.code_at(pcs.end - 4).unwrap(), program.xlen).unwrap();
     replace(&mut program, pcs.start, behind);
     let found = run_on(generator.profile(), &program, "").unwrap();
@@ -202,9 +205,9 @@ fn an_access_from_behind_an_exception_is_found() {
 }
 
 #[test]
-fn fences_name_each_pair_of_sets_alone() {
+fn fences_cover_every_pair_of_single_sets_that_involves_io() {
     use fence::{I, O, R, W};
-    let weights = format!("{BARE}length = 0.3\ndevice_accesses = 20\ndma = 5\ncompressed = 0");
+    let weights = format!("{MINIMAL_WEIGHTS}length = 0.3\ndevice_accesses = 20\ndma = 5\ncompressed = 0");
     let (generator, mut pairs) = (generator("spike", "harts = 2", &weights), BTreeSet::new());
     for program in (0..60).map(|index| generator.program(5, index).0) {
         let participants = workloads(&program).flat_map(|workload| &workload.participants);
@@ -229,7 +232,7 @@ fn fences_name_each_pair_of_sets_alone() {
 #[test]
 fn missing_fences_break_the_handshakes_and_the_order_of_accesses() {
     let symptoms = ["wrong message", "neither store seen", "wrong order or data"];
-    find(
+    diagnose_sabotaged(
         "device_accesses = 20\ndma = 0",
         &symptoms,
         |_, activity, inst| {
@@ -243,7 +246,7 @@ fn missing_fences_break_the_handshakes_and_the_order_of_accesses() {
 fn a_driver_that_does_not_wait_breaks_the_transfers() {
     let symptoms = ["wrong contents", "wrong data read"];
     let weights = "device_accesses = 0\ndma = 100";
-    let found = find(weights, &symptoms, |_, activity, inst| {
+    let found = diagnose_sabotaged(weights, &symptoms, |_, activity, inst| {
         let is_poll = activity == Activity::WaitForDma && inst.op == Op::Lw;
         is_poll.then_some(Inst::i(Op::Addi, inst.rd, Reg::ZERO, 0))
     });
@@ -257,10 +260,10 @@ fn wrong_commands_of_the_master_are_told_apart() {
     let sets = |activity, inst: Inst, register| {
         activity == Activity::StartDma && inst.op == Op::Sw && inst.imm == register
     };
-    find(weights, &["transfer refused"], |_, activity, inst| {
+    diagnose_sabotaged(weights, &["transfer refused"], |_, activity, inst| {
         sets(activity, inst, device::DMA_ADDRESS).then_some(Inst::NOP)
     });
-    find(
+    diagnose_sabotaged(
         weights,
         &["register written while busy"],
         |_, activity, inst| {
@@ -269,7 +272,7 @@ fn wrong_commands_of_the_master_are_told_apart() {
                 .then_some(Inst { imm, ..inst })
         },
     );
-    find(
+    diagnose_sabotaged(
         weights,
         &["value went back", "data behind its flag"],
         |algorithm, activity, inst| {
@@ -282,7 +285,7 @@ fn wrong_commands_of_the_master_are_told_apart() {
             (is_racing && is_data).then_some(falls)
         },
     );
-    let hang = find(weights, &["transfer never ends"], |_, activity, inst| {
+    let hang = diagnose_sabotaged(weights, &["transfer never ends"], |_, activity, inst| {
         let is_poll = activity == Activity::WaitForDma && inst.op == Op::Lw;
         is_poll.then_some(Inst::i(Op::Addi, inst.rd, Reg::ZERO, 1))
     });

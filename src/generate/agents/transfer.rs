@@ -17,22 +17,24 @@ pub struct Field {
     pub size: usize,
 }
 
+/// The memory that one DMA command covers, and the command itself.
 pub struct Transfer {
     /// The first field of the first doubleword.
     pub first: Variable,
     /// The bytes that are accessed in each doubleword, in order.
     pub fields: Vec<Field>,
-    /// From the start of one burst to that of the next.
+    /// The bytes from the start of one DMA burst to the start of the next.
     pub stride: usize,
     pub command: DmaCommand,
-    /// The place of the first doubleword among the variables.
+    /// The position of the first doubleword in the memory of `Variables`.
     position: usize,
-    /// For each byte from there to the end of the last burst, whether it is unused.
+    /// For each byte from `position` to the end of the last burst, whether it is unused.
     is_free: Vec<bool>,
 }
 
 impl Transfer {
-    /// Whole lines, bursts across two lines, single beats, and bursts with some bytes left out.
+    /// Draws a transfer: whole lines, bursts across two lines, single beats, or bursts with some
+    /// bytes masked.
     pub fn draw(variables: &mut Variables, writes: bool) -> Self {
         let rng = variables.rng();
         let fields = draw_fields(rng);
@@ -43,7 +45,7 @@ impl Transfer {
         Self::place(variables, "buffer", fields, [beats, bursts, stride], writes)
     }
 
-    /// One word in each of `bursts` bursts. `name` is that of the first.
+    /// A transfer of one word in each of `bursts` bursts. `name` names the first word's variable.
     pub fn of_words(
         variables: &mut Variables,
         name: &str,
@@ -100,7 +102,8 @@ impl Transfer {
         variables.add_at(self.position + last + offset as usize, name, size, 0)
     }
 
-    /// A variable that the master must leave alone: between its bytes if there is room.
+    /// Adds a variable that the DMA master must leave alone, between the transfer's bytes if there
+    /// is room.
     pub fn add_neighbour(
         &mut self,
         variables: &mut Variables,
@@ -131,17 +134,18 @@ impl Transfer {
         u64::from(bursts * (6 + 2 * beats + u32::from(gap) / 8))
     }
 
-    /// Drafts `body` for each doubleword, in the master's order. `window` is the base of `first`.
+    /// Drafts `body` for each doubleword, in the master's order. `region_base` is the base register
+    /// of `self.first`.
     pub fn for_each_doubleword(
         &self,
         w: &mut Writer,
-        window: Reg,
+        region_base: Reg,
         body: impl FnOnce(&mut Writer, Reg),
     ) {
         let DmaCommand { beats, bursts, .. } = self.command;
         w.scope(|w| {
             let pointer = w.temporary();
-            w.immediate(Op::Addi, pointer, window, self.first.offset() & !7);
+            w.immediate(Op::Addi, pointer, region_base, self.first.offset() & !7);
             let moved = if beats > 1 { 8 * beats as i32 } else { 0 };
             repeat(w, bursts, pointer, self.stride as i32 - moved, |w| {
                 repeat(w, beats, pointer, 8, |w| body(w, pointer));
@@ -150,7 +154,8 @@ impl Transfer {
     }
 }
 
-/// Drafts `body` for `count` turns. If those are several, `pointer` moves on by `step` after each.
+/// Drafts `body` to run `count` times. If that is more than once, `pointer` advances by `step` each
+/// time.
 fn repeat(w: &mut Writer, count: u32, pointer: Reg, step: i32, body: impl FnOnce(&mut Writer)) {
     if count == 1 {
         return w.scope(body);

@@ -1,8 +1,9 @@
-//! Device accesses right before an exception, right behind it, and right after its handler.
+//! Device accesses right before an exception, right after it in the code, and after its handler.
 //!
 //! Why they raise no false alarm. An exception is precise: all that precedes it is done once, and
-//! nothing that follows it in its block. No other hart uses the channel, and the accesses commute.
-//! So the last state is known. A branch guards each access that retires, for a target with no device.
+//! nothing that follows it in its block is done. No other hart uses the channel, and the accesses
+//! commute. So the final state is known. A branch skips each access that retires if the target has
+//! no device.
 
 use std::ops::Range;
 
@@ -24,19 +25,24 @@ use crate::{
     },
 };
 
-/// The selected hart's channel, while code that uses it is written.
+/// The selected hart's channel of the test device: the registers that access it, and its expected
+/// state.
 struct Channel {
     /// Holds the address of the device's page, or zero.
     page: Reg,
+    /// Points at the channel.
     base: Reg,
-    /// Holds what is stored.
+    /// Holds the value that stores write.
     data: Reg,
-    /// Takes what is loaded.
+    /// The destination of loads.
     seen: Reg,
     state: ChannelState,
+    /// The stretches of code written so far, each with a description for reports.
     code: Vec<Participant>,
 }
 
+/// Has the selected hart access the device around a few exceptions, and check the device's final
+/// state.
 pub fn write(e: &mut Emitter) {
     let full_fence = Inst::fence(fence::IORW, fence::IORW);
     let plain = [Op::Beq, Op::Add, Op::Xor, Op::Lw, Op::Sw].map(Inst::new);
@@ -63,7 +69,7 @@ pub fn write(e: &mut Emitter) {
     }
     let set_state = Inst::s(Op::Sw, base, data_reg, STATE);
     let pcs = unsimulated::write(e, &channel.guarded(&[full_fence, set_state, full_fence]));
-    channel.note(e, "sets the state of its channel".to_owned(), pcs);
+    channel.record_code(e, "sets the state of its channel".to_owned(), pcs);
 
     for _ in 0..e.rng().within(1..=3) {
         fragment::detail(e, Feature::DeviceAccesses, |e| {
@@ -90,7 +96,8 @@ impl Channel {
         [skip].iter().chain(code).copied().collect()
     }
 
-    fn note(&mut self, e: &Emitter, role: String, pcs: Range<u64>) {
+    /// Records that the code at `pcs` accesses the device, with `role` to describe it in reports.
+    fn record_code(&mut self, e: &Emitter, role: String, pcs: Range<u64>) {
         self.code.push(Participant {
             hart: e.hart_id(),
             role,
@@ -104,6 +111,8 @@ impl Channel {
         });
     }
 
+    /// Emits an exception with one device access before it, two after it that must not run, and one
+    /// after its handler.
     fn trap(&mut self, e: &mut Emitter, data: u64) {
         let (profile, mode) = (e.profile(), e.iss().mode);
         let accesses = [(); 4].map(|()| Access::draw(e.rng(), profile, true));
@@ -127,20 +136,21 @@ impl Channel {
         let end =
             pc + isa::length(encoding).max(e.supported().instruction_alignment as usize) as u64;
         let role = format!("accesses it before the {cause} at {pc:#x}, and must not behind that");
-        self.note(e, role, pc - 4 * before.len() as u64..end + 8);
+        self.record_code(e, role, pc - 4 * before.len() as u64..end + 8);
         trap::check_exception(e, pc);
-        // A virtual address holds only in the mode that the hart came from.
+        // Return to the mode before the trap, since `base` may be a virtual address that is valid
+        // only there.
         if e.iss().mode != mode {
             privilege::enter_mode(e, mode);
         }
         let pcs = unsimulated::write(e, &self.guarded(&[after]));
-        self.note(e, "accesses it after the handler".to_owned(), pcs);
+        self.record_code(e, "accesses it after the handler".to_owned(), pcs);
         for access in [accesses[0], accesses[3]] {
             access.perform(&mut self.state, data, e.xlen());
         }
     }
 
-    /// Logs the bits in which the state differs from what is expected.
+    /// Logs the bits in which the device's state differs from the expected one.
     fn check(&mut self, e: &mut Emitter, full_fence: Inst) {
         let (expected, link) = (self.state, e.reserved().link);
         constant::load_immediate(e, link, expected.0 as i32 as u64);
@@ -152,11 +162,12 @@ impl Channel {
         let pcs = unsimulated::write(e, &self.guarded(&code));
         let invariant = Invariant::DeviceState { expected };
         results::log_check(e, invariant, pcs.end - 8, self.page, 0);
-        self.note(e, "reads the state".to_owned(), pcs);
+        self.record_code(e, "reads the state".to_owned(), pcs);
     }
 }
 
-/// An instruction that traps, early in a pipeline or late, with its registers set up.
+/// Draws an instruction that traps, early in a pipeline or late, and sets up its registers. Returns
+/// its encoding and the cause.
 fn draw_exception(e: &mut Emitter) -> Option<(u32, Cause)> {
     let (choice, op) = (e.rng().below(8), memory::draw_op(e));
     let offset = 1 + e.rng().multiple_below(8, PRIVATE_BYTES - 8);
@@ -176,6 +187,7 @@ fn draw_exception(e: &mut Emitter) -> Option<(u32, Cause)> {
     raised_by(e, encoding)
 }
 
+/// `encoding` with the cause of its exception, if it traps and the profile allows that trap.
 fn raised_by(e: &Emitter, encoding: u32) -> Option<(u32, Cause)> {
     let Prediction::Traps(exception) = e.predict(encoding) else {
         return None;

@@ -1,20 +1,21 @@
-//! The part of the footprint that one pass covers: its shape, its contents and who may use it.
+//! A strided buffer that a hart streams through: its layout, its contents and which harts may use
+//! it.
 
 use crate::{emit::Emitter, generate::workload::sizes, random::Rng};
 
-/// The elements of a usual buffer. A longer one is drawn as much less often as it is longer.
+/// The number of elements in a typical buffer. One that is n times longer is about n times rarer.
 const USUAL_ELEMENTS: u64 = 128;
 const MAX_ELEMENTS: u64 = 1 << 16;
-/// Only a buffer of up to this many elements has several words in each.
-const MAX_WIDE_ELEMENTS: u64 = 4096;
+/// Buffers with more elements than this have only one word in each element.
+const MAX_MULTI_WORD_ELEMENTS: u64 = 4096;
 
-/// Elements at equal distances, each with the same few words.
+/// The layout of a buffer: elements `stride` bytes apart, each with the same few words.
 #[derive(Clone)]
 pub struct Shape {
     pub start: u64,
     pub stride: u64,
     pub elements: u64,
-    /// The offset and the size of each word.
+    /// The offset in the element and the size of each word, in bytes.
     pub words: Vec<(i32, usize)>,
     /// How far an element's address is shifted to mix its upper bits into its values.
     pub shift: i32,
@@ -25,28 +26,33 @@ pub struct Shape {
 pub struct Contents {
     /// Each word holds the sum of this key, the timing seed and a function of its address.
     pub key: u64,
+    /// The hart that wrote the buffer.
     pub writer: usize,
 }
 
+/// A strided buffer, with what is needed to keep harts from racing on it.
 pub struct Buffer {
     shape: Shape,
+    /// `None` until a pass has filled the buffer.
     contents: Option<Contents>,
-    /// A bit for each hart that has used the buffer since the harts last met, and that has written it.
+    /// A bit for each hart that has read or written the buffer since the last barrier.
     users: u32,
+    /// A bit for each hart that has written the buffer since the last barrier.
     writers: u32,
 }
 
 impl Buffer {
-    /// One buffer for each of `harts`. They are interleaved, so that each spans the whole footprint.
+    /// Draws one buffer for each of `harts`. They are interleaved, so that each spans all the
+    /// streams' RAM.
     pub fn draw(e: &mut Emitter, harts: &[usize]) -> Vec<Self> {
         let (profile, arena) = (e.profile(), &e.map().arena);
         let (line, way) = (profile.cache.line_bytes.min(256), profile.cache.way_bytes);
-        let sharers = sharers(e, harts);
+        let interleaved_count = interleaved_count(e, harts);
         let bytes = arena.footprint(0).end - arena.footprint(0).start;
         let rng = e.rng();
-        let widest = 1 << (bytes / sharers).ilog2();
+        let widest = 1 << (bytes / interleaved_count).ilog2();
         let own_bytes = rng.pick(&[8, 16, line, line, line, 4 * line]).min(widest);
-        let dense = sharers * own_bytes;
+        let dense = interleaved_count * own_bytes;
         let power_of_two = line << rng.below((bytes / line).ilog2().max(1) as usize);
         let strides = [
             dense,
@@ -58,27 +64,29 @@ impl Buffer {
             way + line,
             power_of_two,
         ];
-        let stride = thin_out(rng, &strides, dense, bytes);
+        let stride = draw_stride(rng, &strides, dense, bytes);
         let elements = bytes / stride;
         let first = own_bytes * rng.below(((stride - dense) / own_bytes + 1) as usize) as u64;
         Self::interleave(e, harts, first, own_bytes, stride, elements)
     }
 
-    /// One buffer for each of `harts`, which together have one line in each set of the first cache.
+    /// One buffer for each of `harts`. Together the buffers have one line in each set of the L1
+    /// cache.
     pub fn across_sets(e: &mut Emitter, harts: &[usize]) -> Vec<Self> {
         let (cache, footprint) = (e.profile().cache, e.map().arena.footprint(0));
-        let sharers = sharers(e, harts);
+        let interleaved_count = interleaved_count(e, harts);
         let bytes = cache.way_bytes.min(footprint.end - footprint.start);
         let own_bytes = cache
             .line_bytes
             .min(256)
-            .min(1 << (bytes / sharers).max(8).ilog2());
-        let stride = sharers * own_bytes;
-        let elements = (bytes / stride).clamp(1, MAX_WIDE_ELEMENTS);
+            .min(1 << (bytes / interleaved_count).max(8).ilog2());
+        let stride = interleaved_count * own_bytes;
+        let elements = (bytes / stride).clamp(1, MAX_MULTI_WORD_ELEMENTS);
         Self::interleave(e, harts, 0, own_bytes, stride, elements)
     }
 
-    /// Each buffer has `own_bytes` of each stride, from the offset `first` on.
+    /// One buffer for each of `harts`, each with `own_bytes` of every stride, from the offset
+    /// `first` on.
     fn interleave(
         e: &mut Emitter,
         harts: &[usize],
@@ -87,9 +95,9 @@ impl Buffer {
         stride: u64,
         elements: u64,
     ) -> Vec<Self> {
-        let (arena, sharers) = (&e.map().arena, sharers(e, harts));
-        let buffer = |(seat, &hart): (u64, &usize)| {
-            let offset = first + own_bytes * (seat % sharers);
+        let (arena, interleaved_count) = (&e.map().arena, interleaved_count(e, harts));
+        let buffer = |(position, &hart): (u64, &usize)| {
+            let offset = first + own_bytes * (position % interleaved_count);
             let shape = Shape {
                 start: arena.footprint(hart).start + offset,
                 stride,
@@ -115,13 +123,15 @@ impl Buffer {
         self.contents
     }
 
-    /// Whether `hart` can pass over the buffer now with no race.
+    /// Whether `hart` can now read the buffer, or write it if `writes`, without racing with another
+    /// hart.
     pub fn is_free_for(&self, hart: usize, writes: bool) -> bool {
         let conflicting = if writes { self.users } else { self.writers };
         conflicting & !(1 << hart) == 0
     }
 
-    /// Notes a pass of `hart`, with the key that it leaves if it writes.
+    /// Records that `hart` has gone through the buffer. If it wrote, `key` is the new
+    /// [`Contents::key`].
     pub fn note_pass(&mut self, hart: usize, key: Option<u64>) {
         self.users |= 1 << hart;
         if let Some(key) = key {
@@ -130,22 +140,23 @@ impl Buffer {
         }
     }
 
-    pub fn note_meeting(&mut self) {
+    pub fn note_barrier(&mut self) {
         (self.users, self.writers) = (0, 0);
     }
 }
 
-/// How many of the buffers of `harts` lie in the same memory.
-fn sharers(e: &Emitter, harts: &[usize]) -> u64 {
+/// How many of the buffers of `harts` are interleaved in the same memory.
+fn interleaved_count(e: &Emitter, harts: &[usize]) -> u64 {
     match e.map().arena.is_shared() {
         true => harts.len() as u64,
         false => 1,
     }
 }
 
-/// Picks a stride, and mostly doubles it until few elements are left. A stride that is a power of
-/// two overflows the sets that it meets as surely as a dense stream, at a fraction of the cost.
-fn thin_out(rng: &mut Rng, strides: &[u64], least: u64, bytes: u64) -> u64 {
+/// Picks one of `strides`, and mostly doubles it until few elements fit in `bytes`. A power-of-two
+/// stride overflows the cache sets that it hits just as a dense stream does, with far fewer
+/// accesses.
+fn draw_stride(rng: &mut Rng, strides: &[u64], least: u64, bytes: u64) -> u64 {
     let mut stride = rng.pick(strides).clamp(least, bytes);
     while bytes / stride > MAX_ELEMENTS || bytes / stride > USUAL_ELEMENTS && rng.chance(0.6) {
         stride *= 2;
@@ -155,7 +166,7 @@ fn thin_out(rng: &mut Rng, strides: &[u64], least: u64, bytes: u64) -> u64 {
 
 fn draw_words(e: &mut Emitter, own_bytes: u64, elements: u64) -> Vec<(i32, usize)> {
     let (profile, widest) = (e.profile(), e.xlen().bytes());
-    let (rng, is_short) = (e.rng(), elements <= MAX_WIDE_ELEMENTS);
+    let (rng, is_short) = (e.rng(), elements <= MAX_MULTI_WORD_ELEMENTS);
     // Stores that cover whole lines may take a path of their own through a cache.
     if rng.chance(0.15) && is_short {
         let offsets = (0..own_bytes as i32).step_by(widest).take(8);

@@ -1,11 +1,13 @@
-//! Streams and strides over more memory than the caches hold, between the races of a section.
+//! Streams: loops that stride through more memory than the caches hold, between the races of a
+//! section.
 //!
-//! Why they raise no false alarm. The footprint is cut into buffers with no byte in common, though
-//! they may share lines. A pass over a buffer is written only if no other hart has written the
-//! buffer since the harts last met, and for a pass that writes, none has read it. So nothing races,
-//! and each load must return what the last pass stored. The first pass fills the buffer, so nothing
-//! is uploaded, and nothing has to be restored before a rerun. Without coherent caches, each hart
-//! keeps to lines of its own. The barrier separates a phase from all others that use the arena.
+//! Why they raise no false alarm. The footprint, the RAM set aside for streams, is cut into buffers
+//! with no byte in common, though they may share lines. A pass over a buffer is written only if no
+//! other hart has written the buffer since the harts last synchronised, and for a pass that writes,
+//! none has read it. So nothing races, and each load must return what the last pass stored. The
+//! first pass fills the buffer, so nothing is uploaded, and nothing has to be restored before a
+//! rerun. Without coherent caches, each hart keeps to lines of its own. The section's barriers
+//! separate the streams from all other code that uses this RAM.
 
 mod buffer;
 mod pass;
@@ -18,28 +20,30 @@ use crate::{
     recording::FragmentKind,
 };
 
-/// The share of the sections that have a footprint phase, at a weight of one.
+/// The share of the sections in which harts stream through large buffers, at a weight of one.
 const USUAL_RATE: f64 = 0.06;
-/// The share of the other sections in which harts share a line in every cache set, at a weight of one.
+/// The share of the remaining sections that get `share_every_set`, at a weight of one.
 const SHARING_RATE: f64 = 0.1;
-/// No phase starts once harts may wait this long, which keeps a program's length within its limit.
+/// No more streams are written once the program allows for this many instructions of waiting. That
+/// keeps its run time within its limit.
 const MAX_WAITING: u64 = 1_000_000;
 
-/// Perhaps writes a few stages, in each of which harts pass over a buffer. `race` writes a race.
+/// With some probability, writes a few stages, in each of which harts stream through buffers.
+/// `race` writes racing accesses, which go between the streams.
 pub fn phase(e: &mut Emitter, race: impl FnMut(&mut Emitter)) {
     let arena = &e.map().arena;
     if !arena.has_footprint() {
         return;
     }
     if rates::chance(e, Feature::Footprint, USUAL_RATE) {
-        fragment::write(e, FragmentKind::Group, |e| stages(e, race));
+        fragment::write(e, FragmentKind::Group, |e| write_stages(e, race));
     } else if arena.is_shared() && rates::chance(e, Feature::Footprint, SHARING_RATE) {
         fragment::write(e, FragmentKind::Group, share_every_set);
     }
 }
 
-/// Two harts write, read and rewrite each other's lines. A stream would evict a stale copy before
-/// it read it again, but these lines fit in the cache.
+/// Has two harts write, read and rewrite each other's lines, one line in each cache set. These fit
+/// in the cache, so a stale copy stays to be read, where a long stream would evict it first.
 fn share_every_set(e: &mut Emitter) {
     let mut harts: Vec<_> = (0..e.profile().harts).collect();
     e.rng().shuffle(&mut harts);
@@ -48,11 +52,11 @@ fn share_every_set(e: &mut Emitter) {
     let has_time = unsimulated::waiting(e) < MAX_WAITING;
     for stage in 0..4 {
         if stage > 0 {
-            meet(e, &harts, &mut buffers);
+            synchronise(e, &harts, &mut buffers);
         }
         let mut longest = 0;
-        for (seat, &hart) in harts.iter().enumerate() {
-            let buffer = &mut buffers[(seat + stage) % harts.len()];
+        for (position, &hart) in harts.iter().enumerate() {
+            let buffer = &mut buffers[(position + stage) % harts.len()];
             e.select(hart);
             fragment::code(e, Feature::Footprint, |e| {
                 if has_time {
@@ -64,7 +68,8 @@ fn share_every_set(e: &mut Emitter) {
     }
 }
 
-fn stages(e: &mut Emitter, mut race: impl FnMut(&mut Emitter)) {
+/// Writes two to four stages. In each, every chosen hart makes one pass over a buffer.
+fn write_stages(e: &mut Emitter, mut race: impl FnMut(&mut Emitter)) {
     let mut harts: Vec<_> = (0..e.profile().harts).collect();
     e.rng().shuffle(&mut harts);
     let some = 1 + e.rng().below(harts.len());
@@ -77,7 +82,7 @@ fn stages(e: &mut Emitter, mut race: impl FnMut(&mut Emitter)) {
     for stage in 0..stages {
         let races = e.rng().chance(0.4);
         if races || is_handed_on && stage > 0 {
-            meet(e, &harts, &mut buffers);
+            synchronise(e, &harts, &mut buffers);
         }
         let is_last = stage == stages - 1;
         // All harts may read one buffer at once. Its next writer must then invalidate every copy.
@@ -92,14 +97,14 @@ fn stages(e: &mut Emitter, mut race: impl FnMut(&mut Emitter)) {
             0
         };
         let mut longest = 0;
-        for (seat, &hart) in harts.iter().enumerate() {
-            if races && seat == early {
+        for (position, &hart) in harts.iter().enumerate() {
+            if races && position == early {
                 race(e);
             }
             let index = if is_broadcast {
                 0
             } else {
-                (seat + rotation) % harts.len()
+                (position + rotation) % harts.len()
             };
             e.select(hart);
             fragment::code(e, Feature::Footprint, |e| {
@@ -113,11 +118,12 @@ fn stages(e: &mut Emitter, mut race: impl FnMut(&mut Emitter)) {
     }
 }
 
-fn meet(e: &mut Emitter, harts: &[usize], buffers: &mut [Buffer]) {
+/// Emits a barrier of `harts`, after which each may use buffers that the others have used.
+fn synchronise(e: &mut Emitter, harts: &[usize], buffers: &mut [Buffer]) {
     fragment::code(e, Feature::Footprint, |e| {
         if harts::all_have_room(e) {
-            meeting::meet(e, harts);
-            buffers.iter_mut().for_each(Buffer::note_meeting);
+            meeting::synchronise(e, harts);
+            buffers.iter_mut().for_each(Buffer::note_barrier);
         }
     });
 }

@@ -1,7 +1,8 @@
 //! One loop over a buffer, which fills it, checks it, or checks and changes it.
 //!
 //! The loop computes what each word must hold, so it logs only the first difference. The values
-//! include the timing seed, so that what an earlier run left in RAM cannot pass for a write-back.
+//! include the run's timing seed, so that data left in RAM by an earlier run cannot hide a lost
+//! write-back.
 
 use super::buffer::{Buffer, Shape};
 use crate::{
@@ -19,11 +20,12 @@ use crate::{
     random::Rng,
 };
 
-/// The loads that go out before the first of them is used, so that their misses can overlap.
+/// How many loads are issued before the first result is used, so that their misses can overlap.
 const LOADS_IN_FLIGHT: usize = 4;
 /// The time of a prefetch or a write-back, counted in plain instructions.
-const BLOCK_COST: u64 = 2;
+const CACHE_HINT_COST: u64 = 2;
 
+/// What a pass does to each word of a buffer.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Access {
     Fill,
@@ -33,10 +35,12 @@ enum Access {
     AtomicUpdate,
 }
 
+/// One loop over all elements of a buffer.
 struct Pass {
     access: Access,
-    /// How many elements the pointer moves on at a time. It goes round at the end of the buffer.
+    /// How many elements the pointer advances at a time. It wraps at the end of the buffer.
     step: u64,
+    /// How many times the loop goes through the whole buffer.
     laps: u64,
     /// What each lap of an update adds to every word.
     increment: u64,
@@ -44,7 +48,8 @@ struct Pass {
     is_dependent: bool,
 }
 
-/// Has the selected hart pass over `buffer`, unless that would race. Gives the cost of the pass.
+/// Has the selected hart loop over `buffer`, unless that would race with another hart. Returns the
+/// time of the loop, counted in plain instructions.
 pub fn write(e: &mut Emitter, buffer: &mut Buffer, only_reads: bool) -> u64 {
     let (hart, seed, new_key) = (e.hart_id(), e.rng().bits(), e.rng().bits());
     let mut pass = Pass::draw(e, buffer.shape(), only_reads);
@@ -85,7 +90,8 @@ pub fn write(e: &mut Emitter, buffer: &mut Buffer, only_reads: bool) -> u64 {
     cost
 }
 
-/// A step with which a pointer meets each of `elements` once: forwards, backwards or scattered.
+/// Draws a step size with which a pointer visits each element once: forwards, backwards or
+/// scattered.
 fn draw_step(rng: &mut Rng, elements: u64) -> u64 {
     let scattered = 1 + rng.below(elements as usize) as u64;
     let least = rng.pick(&[1, 1, elements - 1, scattered]).max(1);
@@ -108,13 +114,14 @@ fn cache_hint(w: &mut Writer, shape: &Shape, pointer: Reg) {
         ("cbo.clean", 0),
         ("cbo.flush", 0),
     ];
-    // A lower mode may be barred from `cbo`.
+    // Below M-mode, `menvcfg` or `senvcfg` may make a `cbo` trap, so only prefetches are used
+    // there.
     let count = if w.mode() == Mode::Machine { 4 } else { 2 };
     let (mnemonic, offset) = w.rng().pick(&hints[..count]);
     let op = atomics::usable(w.supported(), mnemonic, Feature::CacheBlocks);
     if let Some(op) = op.filter(|_| w.rng().chance(0.4)) {
         w.immediate(op, Reg::ZERO, pointer, offset);
-        w.draft().add_cost(BLOCK_COST);
+        w.draft().add_cost(CACHE_HINT_COST);
     }
 }
 
@@ -130,7 +137,8 @@ impl Pass {
             AtomicUpdate if !can_be_atomic => Update,
             access => access,
         };
-        // A buffer of few elements is passed over many times, so that they keep evicting each other.
+        // A buffer of few elements is passed over many times, so that they keep evicting each
+        // other.
         let laps = (rng.pick(&[16, 32, 128]) / shape.elements).max(1);
         Self {
             access,
@@ -152,7 +160,7 @@ impl Pass {
         let walk = Walk::new(w, range, first, self.step * shape.stride);
         let (pointer, elements, left) = (walk.pointer(), w.constant(shape.elements), w.temporary());
         w.repeat(self.laps, |w| {
-            w.begin(match self.access {
+            w.set_activity(match self.access {
                 Access::Fill => Activity::Write,
                 Access::Check => Activity::Read,
                 Access::Update | Access::AtomicUpdate => Activity::Update,
@@ -173,7 +181,8 @@ impl Pass {
         });
     }
 
-    /// The accesses to the element at `pointer`. Each of its words holds `base` plus its offset.
+    /// Drafts the accesses to the element at `pointer`. Each of its words holds `base` plus its
+    /// offset.
     fn element(&self, w: &mut Writer, shape: &Shape, pointer: Reg, base: Reg) {
         let at = |&(offset, size): &(i32, usize)| Location {
             base: pointer,

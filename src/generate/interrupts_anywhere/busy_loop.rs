@@ -1,7 +1,8 @@
-//! A short loop in a window of its own, which takes an interrupt in most iterations.
+//! A short loop that takes an interrupt in most iterations, at any of its instructions.
 //!
-//! In cold code an interrupt mostly meets an empty pipeline. Here it meets a full one, and the few
-//! instructions of `loop_body`, of which none can be skipped or repeated unseen.
+//! In code that runs once, an interrupt mostly finds an empty pipeline. Here it finds a full one,
+//! with instructions from `loop_body`, each of which changes the result if it is skipped or
+//! repeated.
 
 use super::loop_body::{self, Body};
 use crate::{
@@ -22,32 +23,37 @@ use crate::{
 
 /// What the loop does at the start of each iteration.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Head {
+enum IterationStart {
     /// Nothing: only the timer interrupts.
     Empty,
-    /// It sends the hart an IPI, unless one is under way.
+    /// The hart sends itself an IPI, unless one is under way.
     Ipi,
-    /// It sends the hart an IPI, and sleeps until that comes.
+    /// The hart sends itself an IPI, and waits for it with `wfi`.
     Sleep,
-    /// The same with `MIE` clear until the end of the iteration, as in an idle loop.
+    /// Like `Sleep`, but with `MIE` clear until the end of the iteration, as in a kernel's idle
+    /// loop.
     MaskedSleep,
 }
 
-/// The claimed registers with which a hart sends itself IPIs.
+/// The registers with which a hart sends itself IPIs.
 #[derive(Clone, Copy)]
 struct IpiRegisters {
+    /// Points at the interrupt handler's data for this hart.
     frame: Reg,
+    /// Points at the hart's `msip`.
     msip: Reg,
+    /// Holds the constant 1.
     one: Reg,
 }
 
+/// Has the selected hart run a short loop while interrupts keep arriving.
 pub fn write(e: &mut Emitter) {
     let usable = interrupt_handler::usable_interrupts(e);
     if usable == 0 {
         return;
     }
     let has = |interrupt: Interrupt| usable & interrupt.bit() != 0;
-    use Head::*;
+    use IterationStart::*;
     let drawn = e
         .rng()
         .pick(&[Empty, Ipi, Ipi, Ipi, Ipi, Ipi, Sleep, MaskedSleep]);
@@ -66,12 +72,13 @@ pub fn write(e: &mut Emitter) {
         budget: if timer || external { 16 } else { 0 },
     };
     transparent::open(e, sources);
-    // The body may set a supervisor interrupt's bit in `mip`.
+    // Disable all other interrupts, since the loop's body may set a supervisor interrupt's bit in
+    // `mip`.
     csr::set_field(e, Csr::MIE, e.profile().choices.mie & !usable, 0);
     csr::set_field(e, Csr::MSTATUS, status::TSR | status::TW, 0);
     if rates::chance(e, Feature::Privilege, 0.4) && head != MaskedSleep {
         fragment::detail(e, Feature::Privilege, privilege::lower_mode);
-        // That may have returned to M-mode, with `MIE` clear.
+        // `lower_mode` may have stayed in M-mode, with `MIE` cleared by its `mret`.
         csr::unmask_interrupts(e);
     }
     let wfi = Inst::new(Op::Wfi);
@@ -85,29 +92,29 @@ pub fn write(e: &mut Emitter) {
     transparent::close(e);
 }
 
-fn write_loop(e: &mut Emitter, head: Head) {
+fn write_loop(e: &mut Emitter, head: IterationStart) {
     let whole = match head {
-        Head::Empty => 160,
-        Head::Ipi => 24,
-        Head::Sleep | Head::MaskedSleep => 8,
+        IterationStart::Empty => 160,
+        IterationStart::Ipi => 24,
+        IterationStart::Sleep | IterationStart::MaskedSleep => 8,
     };
     let iterations = fragment::detail(e, Feature::Loops, |_| whole).unwrap_or(whole / 4);
-    let ipi = (head != Head::Empty).then(|| claim_ipi_registers(e));
+    let ipi = (head != IterationStart::Empty).then(|| claim_ipi_registers(e));
     let body = Body::claim(e);
     let mut open = CountedLoop::begin(e);
     if let Some(ipi) = ipi {
         interrupt_handler::expect_interrupts(e, iterations as u64);
-        write_head(e, &mut open, head, ipi);
+        write_iteration_start(e, &mut open, head, ipi);
     }
     for _ in 0..e.rng().within(1..=4) {
-        let has_room = open.body_bytes(e) <= loop_body::MAX_BYTES_BEFORE;
+        let has_room = open.body_bytes(e) <= loop_body::MAX_BYTES_BEFORE_PART;
         fragment::detail(e, Feature::InterruptsAnywhere, |e| {
             if has_room {
                 body.add_to(e);
             }
         });
     }
-    if head == Head::MaskedSleep {
+    if head == IterationStart::MaskedSleep {
         csr::update(e, Op::Csrrs, Csr::MSTATUS, status::MIE);
     }
     open.end(e, iterations, |_, _| {});
@@ -128,7 +135,7 @@ fn claim_ipi_registers(e: &mut Emitter) -> IpiRegisters {
     }
 }
 
-fn write_head(e: &mut Emitter, open: &mut CountedLoop, head: Head, ipi: IpiRegisters) {
+fn write_iteration_start(e: &mut Emitter, open: &mut CountedLoop, head: IterationStart, ipi: IpiRegisters) {
     let (link, data, mailbox) = (e.reserved().link, e.reserved().data, Field::OwnMailbox);
     let read_mailbox = Inst::i(Op::Lbu, link, ipi.frame, mailbox.offset());
     let if_full = |offset| Inst::b(Op::Bne, link, Reg::ZERO, offset);
@@ -136,9 +143,9 @@ fn write_head(e: &mut Emitter, open: &mut CountedLoop, head: Head, ipi: IpiRegis
     let send = Inst::s(Op::Sw, ipi.msip, ipi.one, 0);
     let wfi = Inst::new(Op::Wfi);
     match head {
-        Head::Empty => {}
+        IterationStart::Empty => {}
         // An IPI takes a fixed time, so a random delay after it moves the place where it lands.
-        Head::Ipi => {
+        IterationStart::Ipi => {
             let code = [
                 read_mailbox,
                 if_full(28),
@@ -151,7 +158,7 @@ fn write_head(e: &mut Emitter, open: &mut CountedLoop, head: Head, ipi: IpiRegis
             ];
             open.emit_unsimulated(e, &code);
         }
-        Head::Sleep => {
+        IterationStart::Sleep => {
             let store_pc = Op::store_xlen(e.xlen());
             let code = [
                 read_mailbox,
@@ -165,7 +172,7 @@ fn write_head(e: &mut Emitter, open: &mut CountedLoop, head: Head, ipi: IpiRegis
             ];
             open.emit_unsimulated(e, &code);
         }
-        Head::MaskedSleep => {
+        IterationStart::MaskedSleep => {
             debug_assert_eq!(e.iss().mode, Mode::Machine);
             open.emit_unsimulated(e, &[read_mailbox, if_full(-4)]);
             csr::update(e, Op::Csrrc, Csr::MSTATUS, status::MIE);

@@ -1,6 +1,7 @@
-//! The instructions that are hardest to interrupt precisely, in forms that a counted loop can repeat.
+//! The instructions that are hardest to interrupt precisely, in forms that a counted loop can
+//! repeat.
 //!
-//! Each changes some state in a way that shows if it is done twice, or not at all.
+//! Each changes some state in a way that shows if the instruction runs twice, or not at all.
 
 use crate::{
     emit::{
@@ -16,12 +17,14 @@ use crate::{
     profile::Feature,
 };
 
-/// A body grows only while it is this short, to leave room for one more part, the folds and the branch.
-pub const MAX_BYTES_BEFORE: u64 = MAX_LOOP_BYTES - 280;
+/// Parts are added to a loop's body only while it is at most this long. That leaves room for one
+/// more part, the signature updates and the closing branch.
+pub const MAX_BYTES_BEFORE_PART: u64 = MAX_LOOP_BYTES - 280;
 
+/// Adds one short instruction sequence to a loop's body.
 type Part = fn(&Body, &mut Emitter);
 
-/// The parts that do not trap, and leave interrupts enabled or disabled as they are.
+/// The instruction sequences that neither trap nor change the interrupt enables, with their rates.
 const PLAIN_PARTS: [(f64, Feature, Part); 10] = [
     (6.0, Feature::Amos, Body::amo),
     (1.5, Feature::LrSc, Body::lr_sc),
@@ -36,18 +39,19 @@ const PLAIN_PARTS: [(f64, Feature, Part); 10] = [
     (1.0, Feature::Float, |_, e| float::compute(e)),
     (0.7, Feature::Fences, Body::fence),
 ];
-const OTHER_PARTS: [(f64, Feature, Part); 2] = [
+/// The instruction sequences that may trap or change the interrupt enables, with their rates.
+const TRAP_AND_ENABLE_PARTS: [(f64, Feature, Part); 2] = [
     (4.0, Feature::Csrs, Body::toggle_csr_bits),
     (3.0, Feature::Exceptions, Body::exception),
 ];
 
-/// The claimed registers of a loop's body.
+/// The registers that the body of an interrupted loop uses.
 pub struct Body {
-    /// Changes in each iteration.
+    /// A value that changes in each iteration, used as the operand of stores, AMOs and CSR writes.
     token: Reg,
     /// Points at a doubleword in the first line of the hart's private memory.
     word: Reg,
-    /// Points at that line of another hart.
+    /// Points at the first line of the next hart's private memory.
     neighbour: Reg,
 }
 
@@ -71,9 +75,9 @@ impl Body {
         }
     }
 
-    /// Adds a random part to the loop that is being written.
+    /// Adds a random instruction sequence to the loop that is being written.
     pub fn add_to(&self, e: &mut Emitter) {
-        self.add_one_of(e, &[&PLAIN_PARTS[..], &OTHER_PARTS].concat());
+        self.add_one_of(e, &[&PLAIN_PARTS[..], &TRAP_AND_ENABLE_PARTS].concat());
     }
 
     fn add_one_of(&self, e: &mut Emitter, parts: &[(f64, Feature, Part)]) {
@@ -100,7 +104,8 @@ impl Body {
         if amos.is_empty() {
             return self.increment_in_memory(e);
         }
-        // Half are sums, since the others often leave memory as it is.
+        // Half are `amoadd`, since repeating another AMO often leaves memory the same, and goes
+        // unseen.
         let any = e.rng().pick(amos);
         let op = e.rng().pick(&[any, Op::AmoaddW]);
         let rd = operand::destination(e, RegFile::Int);
@@ -134,16 +139,18 @@ impl Body {
     fn increment_in_memory(&self, e: &mut Emitter) {
         let value = operand::destination(e, RegFile::Int);
         let store = e.rng().pick(&[Op::Sb, Op::Sh, Op::Sw]);
-        // A load that overwrites its own address cannot be run again.
+        // Let the load overwrite its own address register, so that running it twice goes wrong.
         e.emit(Inst::i(Op::Addi, value, self.word, 0));
         e.emit(Inst::i(Op::Lw, value, value, 0));
         e.emit(Inst::r(Op::Add, value, value, self.token));
         attempt::unless_avoided(e, Inst::s(store, self.word, value, 0));
     }
 
-    /// A load whose value is dropped. The other hart's next write to that line then misses.
+    /// Loads from another hart's private line, so that hart's next write to it misses, then runs an
+    /// AMO.
     fn take_neighbours_line(&self, e: &mut Emitter) {
-        // A cache that is not coherent would keep the line, and give it to the host at the end.
+        // Only with coherent caches: otherwise this hart would keep a stale copy of the line, and
+        // the host would read that copy at the end.
         if e.profile().memory.uncached_base.is_none() {
             e.emit(Inst::i(Op::Lw, Reg::ZERO, self.neighbour, 0));
         }
@@ -167,7 +174,7 @@ impl Body {
         let (link, signature) = (e.reserved().link, e.reserved().signature);
         self.advance_token(e);
         e.emit(Inst::i(Op::Andi, link, self.token, 2));
-        // None of these three has a compressed form, which would change the offsets.
+        // `bltu`, `jal link` and `xori` have no compressed forms, so the offset of 8 always holds.
         let skip = e
             .rng()
             .pick(&[Inst::b(Op::Bltu, Reg::ZERO, link, 8), Inst::jal(link, 8)]);
@@ -188,7 +195,7 @@ impl Body {
         self.advance_token(e);
     }
 
-    /// Inverts bits of a CSR, and inverts them again. Mostly these are the enables of interrupts.
+    /// Inverts bits of a CSR, and inverts them back. Mostly they are interrupt enables.
     fn toggle_csr_bits(&self, e: &mut Emitter) {
         let choices = [
             (3.0, (Csr::MSTATUS, status::MIE)),
@@ -215,7 +222,8 @@ impl Body {
         let mask = operand::claim(e, RegFile::Int);
         constant::load_immediate(e, mask, bits);
         let (link, data) = (e.reserved().link, e.reserved().data);
-        // An interrupt that is taken while they are disabled overwrites mepc.
+        // With `MIE` clear, `mepc` must keep a value written to it: a wrongly taken interrupt
+        // overwrites it.
         let disables = (csr, bits, ops[0]) == (Csr::MSTATUS, status::MIE, Op::Csrrc);
         let watches_epc = e.rng().chance(0.3) && disables;
 
@@ -233,7 +241,8 @@ impl Body {
         e.registers_mut().release(RegFile::Int, mask);
     }
 
-    /// An instruction that traps to a handler which returns, in M-mode or in S-mode.
+    /// Emits an instruction that traps to a handler in M-mode or S-mode, which returns to the next
+    /// one.
     fn exception(&self, e: &mut Emitter) {
         let link = e.reserved().link;
         let inst = e.rng().pick(&[
@@ -262,13 +271,14 @@ impl Body {
     }
 }
 
+/// Whether the core has `inst`, no erratum rules it out, and it would not trap now.
 fn retires(e: &Emitter, inst: Inst) -> bool {
     e.profile().isa.supports(inst.op)
         && e.predict(isa::encode(inst)) == Prediction::Retires
         && !e.supported().avoids(inst)
 }
 
-/// Emits a CSR access into the link register, and mixes the known bits of `mask` into the signature.
+/// Emits a CSR access, and hashes the bits of its result that `mask` selects into the signature.
 fn access_and_mix_in(e: &mut Emitter, access: Inst, mask: Reg) {
     let link = access.rd;
     e.emit(access);

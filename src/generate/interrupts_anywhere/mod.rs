@@ -1,4 +1,5 @@
-//! Interrupts beyond the landing zones. `anchor/transparent.rs` says why windows are sound.
+//! Interrupts that may land anywhere in a stretch of test code (a window), not only in a waiting
+//! loop. `anchor/transparent.rs` says why that is sound.
 //!
 //! `phases` opens windows over the code of all other kinds. `busy_loop` aims interrupts at the
 //! instructions that are hardest to interrupt, and `several_pending` tests their priority.
@@ -10,4 +11,4 @@ mod several_pending;
 #[cfg(test)]
 mod tests;
 
-pub use phases::{close_windows, own_code, perhaps_open_windows};
+pub use phases::{close_windows, write_interrupt_tests, perhaps_open_windows};

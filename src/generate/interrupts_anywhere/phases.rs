@@ -1,4 +1,5 @@
-//! Where in a section interrupts may land anywhere. At a weight of zero nothing here draws a number.
+//! Where in a section interrupts may land on any instruction. At a weight of zero, nothing here
+//! draws a random number, so the rest of the program is unaffected.
 
 use super::{busy_loop, several_pending};
 use crate::{
@@ -15,8 +16,8 @@ use crate::{
 
 const FEATURE: Feature = Feature::InterruptsAnywhere;
 
-/// With the probability `usual` at a weight of one, opens a window on each hart. It stays open until
-/// the hart plans a machine interrupt, or the section ends.
+/// With probability `usual` at a weight of one, lets interrupts land anywhere in each hart's code.
+/// This window stays open until the hart's next planned machine interrupt, or the section's end.
 pub fn perhaps_open_windows(e: &mut Emitter, usual: f64) {
     let usable = interrupt_handler::usable_interrupts(e);
     if usable == 0 || rates::count(e, FEATURE, usual) == 0 {
@@ -48,7 +49,7 @@ pub fn close_windows(e: &mut Emitter) {
 }
 
 /// Writes the code that exists only to be interrupted.
-pub fn own_code(e: &mut Emitter) {
+pub fn write_interrupt_tests(e: &mut Emitter) {
     if e.profile().weight(FEATURE) == 0.0 {
         return;
     }

@@ -1,10 +1,11 @@
-//! Several interrupts that are pending at once, and are let in step by step.
+//! Several interrupts that are pending at once, and are enabled step by step.
 //!
 //! All are made pending, and seen in `mip`, while the hart is in M-mode with `MIE` clear. Each step
-//! is one CSR write or `xRET`, after which the manual has the hart evaluate its interrupts at once,
-//! by fixed priorities. So the ISS knows which one is due, at what pc and in which mode, or that none
-//! is. The code between two steps only raises the mode, disables interrupts or clears one, so none
-//! can come there. A step in a handler nests the next interrupt, or chains it to the return.
+//! is one CSR write or `xRET`, after which the ISA manual has the hart evaluate its interrupts at
+//! once, by fixed priorities. So the ISS knows which one is due, at what pc and in which mode, or
+//! that none is. The code between two steps only raises the mode, disables interrupts or clears
+//! one, so no interrupt can be taken there. A step in a handler nests the next interrupt, or has it
+//! taken right after the return.
 
 use std::ops::Range;
 
@@ -22,14 +23,18 @@ use crate::{
     profile::Feature,
 };
 
+/// The most CSR writes or `xRET`s with which one test tries to let pending interrupts in.
 const MAX_STEPS: usize = 7;
 
-/// An interrupt that is pending, with the pcs at which the hart waited for that.
-struct Pending {
+/// An interrupt that has been made pending.
+struct PendingInterrupt {
     trigger: Trigger,
+    /// The pcs of the loop that waited for the interrupt to show in `mip`.
     polling: Range<u64>,
 }
 
+/// Makes a few interrupts pending on the selected hart, and checks the order in which it takes
+/// them.
 pub fn write(e: &mut Emitter) {
     let triggers = draw_triggers(e);
     let (held_back, delegated) = (e.rng().bits() & e.rng().bits(), e.rng().bits());
@@ -37,7 +42,8 @@ pub fn write(e: &mut Emitter) {
     if all == 0 {
         return;
     }
-    // Supervisor interrupts alone leave a window open, so that machine ones land among them.
+    // If only supervisor interrupts are raised, the random machine interrupts stay on and land
+    // among them.
     if triggers.iter().any(|trigger| trigger.is_machine_level()) {
         transparent::close(e);
     }
@@ -46,7 +52,7 @@ pub fn write(e: &mut Emitter) {
     let delegable = all & delegable_interrupts(e);
     csr::set_field(e, Csr::MIDELEG, delegable, delegated);
     csr::set_field(e, Csr::MIE, all, !held_back);
-    let raise = |trigger| Pending {
+    let raise = |trigger| PendingInterrupt {
         trigger,
         polling: control::make_pending(e, trigger),
     };
@@ -115,8 +121,9 @@ fn draw_triggers(e: &mut Emitter) -> Vec<Trigger> {
     triggers
 }
 
-/// Runs an instruction that may let an interrupt in, and takes the one that is then due.
-fn step(e: &mut Emitter, pending: &mut Vec<Pending>) {
+/// Emits an instruction that may enable a pending interrupt, and takes the one that is then due, if
+/// any.
+fn step(e: &mut Emitter, pending: &mut Vec<PendingInterrupt>) {
     let all = bits_of(pending.iter().map(|pending| pending.trigger));
     let inst = prepare_step(e, all);
     let mut after = e.iss().clone();
@@ -124,15 +131,15 @@ fn step(e: &mut Emitter, pending: &mut Vec<Pending>) {
     after.drive_inputs(all, 0);
     let due = after.pending_interrupt();
     let Some(index) = (pending.iter()).position(|p| Some(p.trigger.interrupt()) == due) else {
-        return run_undisturbed(e, inst, after.mode);
+        return emit_without_interrupt(e, inst, after.mode);
     };
-    let Pending { trigger, polling } = pending.remove(index);
+    let PendingInterrupt { trigger, polling } = pending.remove(index);
     let bit = trigger.interrupt().bit();
     after.take_interrupt(trigger.interrupt());
     control::take_before_others(e, trigger, polling, after.mode, inst, all & !bit);
 }
 
-/// Gives the instruction of the next step, and writes the code that must come before it.
+/// Returns a CSR write or `xRET` that may enable an interrupt, and emits the code that sets it up.
 fn prepare_step(e: &mut Emitter, pending: u64) -> Inst {
     let (choice, enables) = (e.rng().below(8), e.rng().bits() | e.rng().bits());
     let modes = e.profile().modes.all();
@@ -172,8 +179,8 @@ fn prepare_step(e: &mut Emitter, pending: u64) -> Inst {
     Inst::csr(op, Reg::ZERO, csr, link)
 }
 
-/// Emits a step after which the hart is in `mode`, and every pending interrupt must stay out.
-fn run_undisturbed(e: &mut Emitter, inst: Inst, mode: Mode) {
+/// Emits `inst`, after which the hart is in `mode` and must take none of the pending interrupts.
+fn emit_without_interrupt(e: &mut Emitter, inst: Inst, mode: Mode) {
     match inst.op {
         Op::Mret | Op::Sret => {
             let next = e.plan_block(0);

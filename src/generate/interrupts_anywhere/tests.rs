@@ -1,4 +1,5 @@
-//! Windows raise no false alarm on the model, reach every kind of instruction, and their checks fire.
+//! Interrupts that may land anywhere raise no false alarm on the model, and reach every kind of
+//! instruction. Their checks fire when the handler is sabotaged.
 
 use std::collections::BTreeSet;
 
@@ -32,7 +33,7 @@ fn first_program(profile: &Profile) -> Program {
     Generator::new(profile).unwrap().program(1, 0).0
 }
 
-/// Replaces the first instruction of the handler that is `wanted`.
+/// Replaces the interrupt handler's first instruction that satisfies `wanted` with `new` of it.
 fn patch_handler(program: &mut Program, wanted: impl Fn(Inst) -> bool, new: impl Fn(Inst) -> Inst) {
     let mut routines = program.firmware.iter();
     let handler = routines.find(|r| r.role == Role::InterruptHandler).unwrap();
@@ -145,7 +146,8 @@ fn a_rerun_restores_all_that_the_handler_writes() {
     }
 }
 
-/// A handler that reads zero from a CSR stands for a core that takes an interrupt which it rules out.
+/// Patching the handler to read zero from a CSR mimics a core that takes an interrupt which that
+/// CSR rules out.
 #[test]
 fn the_handler_reports_an_interrupt_that_must_not_be_taken() {
     let profile = profile("rocket2", 4.0);
@@ -174,7 +176,8 @@ fn the_handler_reports_an_interrupt_that_must_not_be_taken() {
     let failing = [&program, &other].into_iter().find(fails);
     expect(failing.unwrap(), "wrong entry");
 
-    // The comparison with M-mode and a clear MPIE is the handler's first of two registers for equality.
+    // The handler's first `beq` of two registers is its check for an interrupt in M-mode with
+    // `MPIE` clear.
     let mut program = first_program(&profile);
     let is_status_check = |inst: Inst| inst.op == Op::Beq && inst.rs2 != Reg::ZERO;
     patch_handler(&mut program, is_status_check, |old| Inst {
@@ -187,7 +190,8 @@ fn the_handler_reports_an_interrupt_that_must_not_be_taken() {
     patch_handler(&mut program, |inst| inst.op == Op::Lbu, gives(0));
     expect(&program, "that no code had raised");
 
-    // With this shift the handler takes every interrupt that still waits for the external one.
+    // With a shift of 0, the handler mistakes any interrupt that is still pending for the external
+    // one.
     let mut program = first_program(&profile);
     let finds_external = |inst: Inst| inst.op == Op::Srli && inst.imm == 11;
     patch_handler(&mut program, finds_external, |old| Inst { imm: 0, ..old });
@@ -199,7 +203,7 @@ fn an_ipi_that_never_comes_is_reported_as_lost() {
     let profile = profile("rocket2", 4.0);
     let mut program = first_program(&profile);
     program.image.length = 2000;
-    // The store to another hart's msip is the only word that goes to offset 0 after the mailbox.
+    // The store to another hart's `msip` is the first `sw` after the `sb` that fills its mailbox.
     let is_past_mailbox = std::cell::Cell::new(false);
     let sends = |inst: Inst| {
         is_past_mailbox.set(is_past_mailbox.get() || inst.op == Op::Sb && inst.imm == 1);
@@ -214,7 +218,7 @@ fn an_ipi_that_never_comes_is_reported_as_lost() {
 fn an_instruction_that_an_interrupt_skips_is_a_finding_that_lists_the_epcs() {
     let profile = profile("rocket2", 4.0);
     let mut program = first_program(&profile);
-    // The handler then steps over every instruction, as it should only over a `wfi`.
+    // Without its first `bne`, the handler skips every interrupted instruction, not only a `wfi`.
     patch_handler(&mut program, |inst| inst.op == Op::Bne, |_| Inst::NOP);
     let diagnosis = run(&profile, &program, 0).1.unwrap();
     let is_listed = diagnosis.details.contains("came before these instructions");
@@ -222,7 +226,7 @@ fn an_instruction_that_an_interrupt_skips_is_a_finding_that_lists_the_epcs() {
 }
 
 #[test]
-fn pending_interrupts_meet_in_every_pair_and_one_out_of_turn_is_named() {
+fn every_pair_of_interrupts_is_pending_together_and_a_priority_error_is_reported() {
     let mut profile = profile("spike", 12.0);
     profile.harts = 1;
     let generator = Generator::new(&profile).unwrap();

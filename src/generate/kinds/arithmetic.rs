@@ -40,7 +40,8 @@ pub fn mul_div(e: &mut Emitter) {
     compute(e, op);
 }
 
-/// Runs `op` on two extreme values, which the special cases of multiply and divide need at once.
+/// Runs `op` on two extreme values: the special cases of multiply and divide need both operands
+/// extreme.
 fn extreme_operands(e: &mut Emitter, op: Op) {
     let [rs1, rs2] = values::extreme_pair(e.rng()).map(|value| {
         let reg = operand::claim(e, RegFile::Int);
@@ -81,14 +82,15 @@ pub fn overwritten_result(e: &mut Emitter) {
 }
 
 fn compute(e: &mut Emitter, op: Op) {
-    // Some results go to x0, which a bypass must not forward.
+    // Some results go to x0, to test that the bypass network does not forward them.
     let rd = if e.rng().below(64) == 0 {
         Reg::ZERO
     } else {
         operand::destination(e, RegFile::Int)
     };
     let inst = with_operands(e, op, rd, |e| operand::source(e, RegFile::Int));
-    // Most base instructions that write x0 are hints, which an extension may give an effect.
+    // Most base instructions that write x0 are hints, to which an extension may give an effect. So
+    // only multiplies, divides and `sub` are emitted with that destination.
     if rd != Reg::ZERO || e.supported().mul_div.contains(&op) || op == Op::Sub {
         attempt::unless_avoided(e, inst);
     }

@@ -14,10 +14,10 @@ pub const KINDS: &[Kind] = &[
     Kind::new(Feature::Branches, 3.0, leave_block),
 ];
 
-/// A branch on earlier results that is `taken`, or is not. Its offset is still to be set.
+/// Draws a branch on earlier results whose outcome is `taken`. The caller sets its offset.
 fn draw_branch(e: &mut Emitter, taken: bool) -> Inst {
     let index = e.rng().below(BRANCH_OPS.len());
-    // With x0 and the right registers, `beq` and `bne` have compressed forms.
+    // Some branches compare with x0, since only then do `beq` and `bne` have compressed forms.
     let against_zero = e.rng().chance(0.3);
     let rs1 = operand::source(e, RegFile::Int);
     let rs2 = if against_zero {
@@ -68,7 +68,7 @@ pub fn leave_block(e: &mut Emitter) {
                 operand::destination(e, RegFile::Int),
                 e.rng().pick(&[0, 0, 1, -4, 2047, -2048]),
             );
-            // `jalr` drops the lowest bit of its sum.
+            // Some targets are odd, to test that `jalr` clears the lowest bit of its sum.
             let odd = u64::from(e.rng().chance(0.2));
             constant::load_address(
                 e,
@@ -99,7 +99,7 @@ fn link_register(e: &mut Emitter) -> Reg {
     }
 }
 
-/// Jumps to `target`, if a fetch there must fault or the jump itself must.
+/// Jumps to `target` if the jump or the fetch there must trap. Otherwise emits nothing.
 pub fn jump_into_fault(e: &mut Emitter, target: u64) {
     let cause = match trap::fetch_fault(e, target) {
         _ if !target.is_multiple_of(e.supported().instruction_alignment) => Cause::FetchMisaligned,

@@ -1,7 +1,7 @@
 //! Cache-block operations on a hart's private memory, and the enables that make them trap.
 //!
-//! To a coherent hart, a clean, a flush and a prefetch change nothing, and `cbo.zero` is stores to a
-//! block that is the hart's own. `cbo.inval` may bring back any value since the block was last
+//! To a coherent hart, a clean, a flush and a prefetch change nothing, and `cbo.zero` is stores to
+//! a block that is the hart's own. `cbo.inval` may bring back any value since the block was last
 //! cleaned. So it runs only right after a clean or flush of its block, or where `CBIE` makes it a
 //! flush.
 
@@ -15,13 +15,14 @@ use crate::{
 };
 
 pub const KINDS: &[Kind] = &[
-    Kind::new(Feature::CacheBlocks, 1.5, among_accesses).only_with(&[Zicbom, Zicbop, Zicboz]),
+    Kind::new(Feature::CacheBlocks, 1.5, operation_among_accesses).only_with(&[Zicbom, Zicbop, Zicboz]),
     Kind::new(Feature::CacheBlocks, 0.3, prefetch_anywhere).only_with(&[Zicbop]),
     Kind::new(Feature::CacheBlocks, 0.2, change_enables).only_with(&[Zicbom, Zicboz]),
 ];
 
-/// An operation with stores to its block right before it, and loads right after it.
-fn among_accesses(e: &mut Emitter) {
+/// Emits a cache-block operation, with stores to its block right before it and loads right after
+/// it.
+fn operation_among_accesses(e: &mut Emitter) {
     let supported = e.supported();
     if supported.block_operations.is_empty() {
         return;
@@ -45,7 +46,7 @@ fn among_accesses(e: &mut Emitter) {
     accesses_near(e, &supported.loads, offset);
 }
 
-/// A few of `ops`, mostly in the cache block of the byte at `offset` in the private memory.
+/// Emits a few of `ops`, mostly to the cache block of the byte at `offset` in the private memory.
 fn accesses_near(e: &mut Emitter, ops: &[Op], offset: u64) {
     let block_bytes = e.profile().cache_block_bytes();
     for _ in 0..e.rng().within(0..=3) {
@@ -65,7 +66,7 @@ fn accesses_near(e: &mut Emitter, ops: &[Op], offset: u64) {
     }
 }
 
-/// A prefetch never traps, whatever its address.
+/// Prefetches from an arbitrary address, which must never trap.
 fn prefetch_anywhere(e: &mut Emitter) {
     let op = e.rng().pick(&[Op::PrefetchI, Op::PrefetchR, Op::PrefetchW]);
     let (base, offset) = (operand::source(e, RegFile::Int), e.rng().within(-64..=63));

@@ -1,6 +1,6 @@
 //! Random instances of compressed forms.
 //!
-//! Other code is compressed where it happens to fit, which seldom reaches the forms with narrow fields.
+//! Other code is compressed where it happens to fit, which is seldom for forms with narrow fields.
 
 use crate::{
     emit::{Emitter, operand, ram_map::PRIVATE_BYTES, signature},
@@ -22,7 +22,7 @@ pub fn random_form(e: &mut Emitter) {
     let accesses = matches!(op.class(), Class::Load | Class::Store);
     // Jumps, branches and `c.ebreak` need a target or a handler, so other kinds emit them.
     let straight = accesses || matches!(op.class(), Class::Alu | Class::Upper);
-    // The base of an access is not set yet, and will be aligned.
+    // Check the errata with x0 as the base: the real base is set below, and will be aligned.
     let rs1 = if accesses { Reg::ZERO } else { inst.rs1 };
     if !straight || !can_use(e, inst, accesses) || e.avoids(Inst { rs1, ..inst }) {
         return;
@@ -52,7 +52,8 @@ pub fn random_form(e: &mut Emitter) {
     e.emit_encoded(inst, half.into());
 }
 
-/// Whether the registers that a drawn form names may be written and read now.
+/// Whether the registers of `inst` may be written and read now. With `sets_base`, `rs1` is written
+/// too.
 fn can_use(e: &Emitter, inst: Inst, sets_base: bool) -> bool {
     let op = inst.op;
     let writable = |file: RegFile| {

@@ -64,7 +64,7 @@ pub fn access_and_check(e: &mut Emitter, inst: Inst, csr: Csr) {
     }
 }
 
-/// A random CSR, mostly one that the hart may access in its current mode.
+/// Draws a CSR, mostly one that the hart may access in its current mode.
 fn choose_csr(e: &mut Emitter) -> Option<Csr> {
     let absent = &e.profile().choices.absent_csrs;
     if !absent.is_empty() && e.rng().chance(0.02) {
@@ -91,7 +91,7 @@ fn choose_csr(e: &mut Emitter) -> Option<Csr> {
 }
 
 /// The bits of a CSR that random code may change on this core.
-pub fn free_bits(e: &Emitter, csr: Csr) -> u64 {
+pub fn modifiable_bits(e: &Emitter, csr: Csr) -> u64 {
     // With no `mtimecmp` to set, the timer interrupt may be pending at any time.
     match csr == Csr::MIE && !e.profile().choices.timer {
         true => scratch_bits(csr) & !Interrupt::MachineTimer.bit(),
@@ -99,7 +99,8 @@ pub fn free_bits(e: &Emitter, csr: Csr) -> u64 {
     }
 }
 
-/// A write that changes only scratch bits and leaves a legal value, one that traps, or else a read.
+/// Draws an access to `csr`: a legal write of bits that no other code relies on, one that traps, or
+/// a read.
 fn csr_instruction(e: &mut Emitter, rd: Reg, csr: Csr) -> Inst {
     let op = e.rng().pick(&OPS);
     let source = if op.rs1().is_some() {
@@ -116,7 +117,7 @@ fn csr_instruction(e: &mut Emitter, rd: Reg, csr: Csr) -> Inst {
         Reg::ZERO,
     );
     let traps = matches!(e.predict(isa::encode(drawn)), Prediction::Traps(_));
-    let (old, free) = (e.iss().csr(csr), free_bits(e, csr));
+    let (old, free) = (e.iss().csr(csr), modifiable_bits(e, csr));
     if traps && e.rng().chance(0.3) {
         return drawn;
     } else if traps || free == 0 || e.rng().chance(0.2) {
@@ -130,7 +131,8 @@ fn csr_instruction(e: &mut Emitter, rd: Reg, csr: Csr) -> Inst {
     };
     let replaces = matches!(op, Op::Csrrw | Op::Csrrwi);
     let touched = if replaces { operand ^ old } else { operand };
-    // Setting or clearing bits of an unknown value may leave an illegal one.
+    // Setting or clearing bits of an unknown value may leave an illegal one, so such a CSR is only
+    // overwritten.
     let unknown = e.taint().is_csr_tainted(csr) || e.known_csr_bits(csr) == 0;
     if touched & !free == 0
         && (replaces || !unknown)
@@ -183,6 +185,7 @@ pub fn count_retired(e: &mut Emitter) {
     e.registers_mut().release(RegFile::Int, before);
 }
 
+/// Draws the instruction whose effect on `minstret` is checked. It may trap.
 fn counted_instruction(e: &mut Emitter) -> Inst {
     let supported = e.supported();
     let rd = operand::destination(e, RegFile::Int);

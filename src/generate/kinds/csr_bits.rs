@@ -1,4 +1,4 @@
-//! Sets and clears many bits of a CSR at once. Random operands seldom change the upper ones.
+//! Sets and clears many bits of a CSR at once, since random operands seldom change the upper bits.
 
 use super::csr_access;
 use crate::{
@@ -12,7 +12,7 @@ pub const KINDS: &[Kind] = &[Kind::new(Feature::Csrs, 0.5, set_and_clear)];
 
 fn set_and_clear(e: &mut Emitter) {
     let level = e.iss().mode as u8;
-    // A CSR is drawn as often as it has bits to test.
+    // A CSR's rate is the number of its bits that can be changed.
     let with_rate = |&csr: &Csr| {
         let bits = changeable_bits(e, csr) & e.iss().legal_write(csr, u64::MAX);
         (f64::from(bits.count_ones()), csr)
@@ -28,9 +28,10 @@ fn set_and_clear(e: &mut Emitter) {
     }
 }
 
-/// Setting or clearing unknown bits may leave an illegal value.
+/// The bits of `csr` that may be set and cleared: only known ones, or the value might become
+/// illegal.
 fn changeable_bits(e: &Emitter, csr: Csr) -> u64 {
-    csr_access::free_bits(e, csr) & e.known_csr_bits(csr)
+    csr_access::modifiable_bits(e, csr) & e.known_csr_bits(csr)
 }
 
 fn access(e: &mut Emitter, op: Op, csr: Csr, writes: bool) {

@@ -24,7 +24,7 @@ pub fn random_exception(e: &mut Emitter) {
     }
 }
 
-/// All zeros or all ones: unlike other reserved encodings, these two must trap.
+/// Runs an encoding of all zeros or all ones: unlike other reserved encodings, these two must trap.
 fn illegal_encoding(e: &mut Emitter) {
     let encoding = e.rng().pick(&[0, u32::MAX]);
     let cause = Cause::IllegalInstruction;
@@ -77,7 +77,8 @@ fn float_while_off(e: &mut Emitter) {
     } else {
         Csr::SSTATUS
     };
-    // A debugger could not read the floating-point registers while they are off.
+    // No debugger halts while `FS` is off: the debugger could not read the floating-point
+    // registers.
     e.blocks_mut().allow_halts(false);
     csr::update(e, Op::Csrrc, csr, status::FS);
     attempt::retire_or_trap_then(e, inst, |e| csr::update(e, Op::Csrrs, csr, status::FS));

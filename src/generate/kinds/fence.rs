@@ -9,7 +9,8 @@ use crate::{
 
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Fences, 0.3, random_fence)];
 
-/// A fence with random sets. The checker is not told of it, which only makes it more lenient.
+/// Emits a fence with random sets. The memory-model checker is not told of it, so it only allows
+/// more.
 pub fn random_fence(e: &mut Emitter) {
     let mut set = || e.rng().within(1..=isa::fence::IORW.into()) as u8;
     let inst = Inst::fence(set(), set());

@@ -21,7 +21,8 @@ pub fn compute(e: &mut Emitter) {
     let op = e.rng().pick(&supported.float);
     let inst = instruction(e, op);
     attempt::unless_avoided(e, inst);
-    // `fflags` is often folded and cleared: its bits only accrue, and would soon all be set.
+    // Often hash `fflags` into the signature and clear it: its bits only accrue, and would soon all
+    // be set.
     let flags = Inst::csr(Op::Csrrw, e.reserved().link, Csr::FFLAGS, Reg::ZERO);
     let is_avoided = e.profile().generator > 1 && e.avoids(flags);
     if e.rng().chance(0.4) && !e.taint().is_csr_tainted(Csr::FFLAGS) && !is_avoided {
@@ -30,7 +31,7 @@ pub fn compute(e: &mut Emitter) {
     }
 }
 
-/// Draws operands and a rounding mode, and may load some of the operands first.
+/// Draws the operands and the rounding mode of `op`, and may emit loads of some operands first.
 pub fn instruction(e: &mut Emitter, op: Op) -> Inst {
     let mut inst = Inst::new(op);
     // `fcvt.d.s` belongs to the D extension, but reads a single.
@@ -74,7 +75,8 @@ pub fn load_constant(e: &mut Emitter, rd: Reg, single: bool) {
     let has_double = e.profile().isa.has(Extension::D);
     let (op, kind) = match (has_double, single) {
         (true, false) => (Op::Fld, ConstantKind::Double),
-        // Loading all 64 bits keeps the invalid NaN-boxing that a few singles in the table have.
+        // `fld` keeps the invalid NaN-boxing of a few single-precision constants, which `flw` would
+        // repair.
         (true, true) if e.rng().chance(0.5) => (Op::Fld, ConstantKind::Single),
         _ => (Op::Flw, ConstantKind::Single),
     };

@@ -23,16 +23,17 @@ pub const KINDS: &[Kind] = &[Kind::new(
     supervisor_interrupt,
 )];
 
-/// How a hart comes to take an interrupt.
+/// Whether an interrupt is enabled before it is raised, or after.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Arrival {
-    /// The interrupt is enabled first, and then lands somewhere in a loop.
+    /// The interrupt is enabled first, and then lands somewhere in a waiting loop.
     InZone,
     /// The interrupt is pending first, and must be taken as soon as it is enabled.
     Pending,
 }
 
-/// A supervisor interrupt, which software makes pending and M-mode may delegate.
+/// Makes a supervisor interrupt pending by writing `mip`, and takes it, in S-mode if it is
+/// delegated.
 pub fn supervisor_interrupt(e: &mut Emitter) {
     let interrupt = e
         .rng()
@@ -42,6 +43,8 @@ pub fn supervisor_interrupt(e: &mut Emitter) {
     }
 }
 
+/// Has the selected hart enable the interrupt of `trigger` and take it, in the order that `arrival`
+/// says.
 pub fn take(e: &mut Emitter, trigger: Trigger, arrival: Arrival) {
     if trigger.is_machine_level() {
         transparent::close(e);
@@ -58,7 +61,8 @@ pub fn take(e: &mut Emitter, trigger: Trigger, arrival: Arrival) {
 /// Takes an interrupt that the selected hart has enabled, somewhere in a random loop.
 pub fn wait_in_zone(e: &mut Emitter, trigger: Trigger) {
     let (mut zone, operands) = draw_zone(e);
-    // The handler of Sstc's interrupt may have to leave its mode, and then cannot return.
+    // The handler of Sstc's timer interrupt may have to trap to M-mode, so it cannot return to the
+    // loop.
     zone.resumed &= trigger.interrupt() != Interrupt::SupervisorTimer;
     control::take_in_zone(e, trigger, &zone);
     for reg in operands {
@@ -84,7 +88,8 @@ fn enable(e: &mut Emitter, interrupt: Interrupt) {
     }
 }
 
-/// A landing zone, and the claimed registers that its loop reads.
+/// Draws a loop in which to wait for an interrupt. Also returns the registers that the loop reads,
+/// which the caller releases.
 fn draw_zone(e: &mut Emitter) -> (LandingZone, Vec<Reg>) {
     let wfi = Inst::new(Op::Wfi);
     let may_sleep = e.predict(isa::encode(wfi)) == Prediction::Retires && !e.avoids_in_zone(wfi);
@@ -101,6 +106,8 @@ fn draw_zone(e: &mut Emitter) -> (LandingZone, Vec<Reg>) {
     }
 }
 
+/// Like [`draw_zone`], with a body of arithmetic and loads that computes the same in every
+/// iteration.
 fn draw_idempotent_loop(e: &mut Emitter) -> (LandingZone, Vec<Reg>) {
     let supported = e.supported();
     let [first, second, operands @ ..] = [(); 4].map(|()| {
@@ -142,7 +149,9 @@ fn draw_idempotent_loop(e: &mut Emitter) -> (LandingZone, Vec<Reg>) {
             Class::MulDiv => Feature::MulDiv,
             _ => Feature::Arithmetic,
         };
-        // If the reducer drops a witness's writer, reading it would carry state between passes.
+        // Keep `inst` only if this iteration has already written each loop result that it reads.
+        // The reducer may have dropped the writer, and a value would then carry over between
+        // iterations.
         let reads = [
             inst.op.rs1().map(|_| inst.rs1),
             inst.op.rs2().map(|_| inst.rs2),
@@ -203,7 +212,8 @@ fn enable_pending(e: &mut Emitter, trigger: Trigger) {
     control::take_when_enabled(e, trigger, polling, handler, enable);
 }
 
-/// An `mret` or `sret` that enables the interrupt, which then outranks a fault of the next fetch.
+/// Sets up and returns an `mret` or `sret` that enables the pending interrupt. At times its target
+/// would fault on fetch, and the interrupt must be taken first.
 fn return_into_interrupt(e: &mut Emitter, delegated: bool) -> Inst {
     let modes = e.profile().modes.all();
     let stays_in_machine_mode = !delegated && e.profile().weight(Feature::Privilege) == 0.0;

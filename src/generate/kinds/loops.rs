@@ -15,10 +15,12 @@ use crate::{
 
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Loops, 0.1, short_loop)];
 
-/// A body stops growing here, to leave room for one more fragment, all folds and the branch.
+/// A loop's body stops growing at this size, to leave room for one more piece of code, the
+/// signature updates and the closing branch.
 const PRIVATE_BODY_BYTES: u64 = MAX_LOOP_BYTES - 256;
 
-/// A loop's length: `whole`, unless the reducer makes it a quarter or drops the loop (`None`).
+/// The length of a loop: `whole`, or a quarter of it if the reducer shortens it. `None` if the
+/// reducer removes the looping.
 pub fn reducible_length(e: &mut Emitter, whole: usize) -> Option<usize> {
     fragment::detail(e, Feature::Loops, |e| {
         fragment::detail(e, Feature::Loops, |_| whole).unwrap_or(whole / 4)
@@ -30,7 +32,7 @@ pub fn short_loop(e: &mut Emitter) {
     private_loop(e, instructions as usize);
 }
 
-/// A loop that runs about this many instructions in all.
+/// Emits a loop of single-hart code that runs about `instructions` instructions in all.
 pub fn private_loop(e: &mut Emitter, instructions: usize) {
     let fragments = e.rng().within(3..=18);
     // Most loops have no slow instruction, so that the pipeline stays full.

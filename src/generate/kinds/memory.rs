@@ -16,33 +16,35 @@ pub const KINDS: &[Kind] = &[
     Kind::new(Feature::Misaligned, 0.3, misaligned_access),
 ];
 
-/// A load or store, or less often an atomic.
+/// Draws a load or store, or less often an atomic.
 pub fn draw_op(e: &mut Emitter) -> Op {
-    let menu = e.supported();
-    if !menu.amos.is_empty() && rates::chance(e, Feature::Amos, 0.1) {
-        e.rng().pick(&menu.amos)
-    } else if !menu.lr_sc_pairs.is_empty() && rates::chance(e, Feature::LrSc, 0.03) {
-        let (lr, sc) = e.rng().pick(&menu.lr_sc_pairs);
+    let supported = e.supported();
+    if !supported.amos.is_empty() && rates::chance(e, Feature::Amos, 0.1) {
+        e.rng().pick(&supported.amos)
+    } else if !supported.lr_sc_pairs.is_empty() && rates::chance(e, Feature::LrSc, 0.03) {
+        let (lr, sc) = e.rng().pick(&supported.lr_sc_pairs);
         e.rng().pick(&[lr, sc])
     } else if e.rng().chance(0.5) {
-        e.rng().pick(&menu.loads)
+        e.rng().pick(&supported.loads)
     } else {
-        e.rng().pick(&menu.stores)
+        e.rng().pick(&supported.stores)
     }
 }
 
-/// Like [`draw_op`], but now and then of Zalasr, Zacas or the cache-block extensions. Only
-/// [`prepare_access`] sets up all of those. A block is zeroed whole, so it must be the hart's own.
+/// Like [`draw_op`], but now and then an instruction of Zalasr, Zacas or the cache-block
+/// extensions, whose operands only [`prepare_access`] sets up. `cbo.zero` clears a whole cache
+/// block, so the block accessed must be the hart's own.
 pub fn draw_any_op(e: &mut Emitter) -> Op {
-    let menu = e.supported();
+    let supported = e.supported();
     for (ops, feature, rate) in [
-        (&menu.acquires, Feature::PrivateMemory, 0.05),
-        (&menu.releases, Feature::PrivateMemory, 0.05),
-        (&menu.compare_swaps, Feature::Amos, 0.08),
-        (&menu.block_operations, Feature::CacheBlocks, 0.08),
+        (&supported.acquires, Feature::PrivateMemory, 0.05),
+        (&supported.releases, Feature::PrivateMemory, 0.05),
+        (&supported.compare_swaps, Feature::Amos, 0.08),
+        (&supported.block_operations, Feature::CacheBlocks, 0.08),
     ] {
         if !ops.is_empty() && rates::chance(e, feature, rate) {
-            // `cbo.inval` may lose earlier stores, so it has code of its own.
+            // `cbo.inval` may discard earlier stores, so only `cache_block.rs` emits it, with
+            // precautions.
             if let Some(op) = Some(e.rng().pick(ops)).filter(|&op| op != Op::CboInval) {
                 return op;
             }
@@ -51,12 +53,14 @@ pub fn draw_any_op(e: &mut Emitter) -> Op {
     draw_op(e)
 }
 
-/// The alignment of an access. Any address within a cache block names that block.
+/// The alignment that `op` needs, in bytes. It is 1 for cache-block operations, which take any
+/// address.
 pub fn alignment(op: Op) -> u64 {
     op.size().max(1) as u64
 }
 
-/// An aligned access that does not trap, so that it can stand among racing ones.
+/// Emits an aligned private access that does not trap, so that it can also go between racing
+/// accesses.
 pub fn private_access(e: &mut Emitter) {
     let op = draw_any_op(e);
     if op.class() == Class::Block && e.iss().decode(isa::encode(Inst::new(op))).is_err() {
@@ -102,24 +106,27 @@ pub fn misaligned_access(e: &mut Emitter) {
     access(e, op, e.map().private(e.hart_id()).start + offset);
 }
 
-/// An access at the hart's part of the fault page, which is mapped at `page`.
+/// Emits an access to the hart's part of the page used for testing faults, which is mapped at
+/// `page`.
 pub fn fault_page_access(e: &mut Emitter, page: u64) {
     let op = draw_any_op(e);
     let address = page + fault_page_offset(e, op);
     access(e, op, address);
 }
 
+/// A random offset, aligned for `op`, in the selected hart's part of the page used for testing
+/// faults.
 pub fn fault_page_offset(e: &mut Emitter, op: Op) -> u64 {
     FAULT_AREA_BYTES * e.hart_id() as u64 + e.rng().multiple_below(alignment(op), FAULT_AREA_BYTES)
 }
 
-/// Makes the access, or takes its trap.
+/// Emits `op` on `address`, and the handler of its trap if it traps.
 pub fn access(e: &mut Emitter, op: Op, address: u64) {
     let inst = prepare_access(e, op, address);
     attempt::retire_or_trap(e, inst);
 }
 
-/// Sets up the registers of an access.
+/// Emits the code that sets up the registers for `op` on `address`, and returns the instruction.
 pub fn prepare_access(e: &mut Emitter, op: Op, address: u64) -> Inst {
     if op.class() == Class::Cas {
         let inst = cas_operands::prepare(e, op, address, |e| base_and_offset(e, address, false).0);
@@ -143,7 +150,7 @@ pub fn prepare_access(e: &mut Emitter, op: Op, address: u64) -> Inst {
     inst
 }
 
-/// A base register and an offset that make `address`. Some bases depend on an earlier result.
+/// A base register and an offset that add up to `address`. Some bases depend on an earlier result.
 pub fn base_and_offset(e: &mut Emitter, address: u64, with_offset: bool) -> (Reg, i32) {
     let data = e.reserved().data;
     let distance = address.wrapping_sub(e.value(data));
@@ -174,7 +181,8 @@ pub fn base_and_offset(e: &mut Emitter, address: u64, with_offset: bool) -> (Reg
     (base, address.wrapping_sub(e.value(base)) as i32)
 }
 
-/// Random `aq` and `rl` bits. Software should not set `rl` alone on an LR, or `aq` alone on an SC.
+/// Draws `aq` and `rl`, each with probability `rate`, but never `rl` alone on an LR or `aq` alone
+/// on an SC, which the ISA advises against.
 pub fn draw_aq_rl(e: &mut Emitter, op: Op, rate: f64) -> (bool, bool) {
     let (aq, rl) = (e.rng().chance(rate), e.rng().chance(rate));
     match op.class() {

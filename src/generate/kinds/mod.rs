@@ -6,7 +6,7 @@ macro_rules! kinds {
     ($($file:ident: $since:literal,)*) => {
         $(pub mod $file;)*
 
-        /// The kinds that a revision of the generator has.
+        /// The kinds of single-hart code that revision `generator` of the generator has.
         pub fn all(generator: u32) -> impl Iterator<Item = Kind> {
             let files = [$(($file::KINDS, $since)),*].into_iter();
             let known = files.filter(move |&(_, since)| since <= generator);

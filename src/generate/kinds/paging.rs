@@ -14,6 +14,7 @@ use crate::{
 pub const KINDS: &[Kind] =
     &[Kind::new(Feature::Paging, 0.6, use_test_page).after(privilege::enter_translated_mode)];
 
+/// Puts the initial page-table entries of the selected hart's test pages in the program image.
 pub fn preset_test_pages(e: &mut Emitter) {
     if e.page_tables().is_none() {
         return;
@@ -33,7 +34,7 @@ fn preset_entry(e: &mut Emitter, page: u64, value: u64) {
     e.memory_mut().preset_word(address, value);
 }
 
-/// An entry that maps the fault page, with each permission more likely set than not.
+/// A page-table entry that maps the page used for testing faults, with most permission bits set.
 fn random_entry(e: &mut Emitter) -> u64 {
     let settled = e.profile().choices.accessed_dirty != AccessedDirty::Unknown;
     let marked = if settled { 0.8 } else { 1.0 };
@@ -51,7 +52,8 @@ fn random_entry(e: &mut Emitter) -> u64 {
         .filter(|&(_, rate)| e.rng().chance(rate))
         .map(|(bit, _)| bit)
         .sum();
-    // An entry with no permission points to a further table, and its A, D and U are reserved.
+    // An entry without R, W and X points to a further table, so its A, D and U are reserved and
+    // stay clear.
     let is_leaf = flags & (pte::R | pte::W | pte::X) != 0;
     entry(
         e.map().fault_page.start,
@@ -59,7 +61,7 @@ fn random_entry(e: &mut Emitter) -> u64 {
     )
 }
 
-/// An entry that maps a random shared frame for reading, or now and then an invalid one.
+/// A page-table entry that maps a random shared frame for reading, or now and then an invalid one.
 pub fn shootdown_entry(e: &mut Emitter) -> u64 {
     let map = e.map();
     let valid = u64::from(e.rng().chance(0.85));
@@ -69,6 +71,8 @@ pub fn shootdown_entry(e: &mut Emitter) -> u64 {
     )
 }
 
+/// Accesses, jumps to or remaps a page that has random permissions, or accesses one that must
+/// fault.
 pub fn use_test_page(e: &mut Emitter) {
     if e.page_tables().is_none() {
         return;
@@ -106,7 +110,8 @@ pub fn use_test_page(e: &mut Emitter) {
     }
 }
 
-/// An S-mode access with `SUM` clear. `SUM` is set again at once, since the log needs it.
+/// Emits an S-mode access with `SUM` clear. `SUM` is set again at once, since stores to the log
+/// need it.
 fn access_without_sum(e: &mut Emitter, page: u64) {
     let op = memory::draw_any_op(e);
     let address = page + memory::fault_page_offset(e, op);

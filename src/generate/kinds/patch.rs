@@ -9,20 +9,23 @@ use crate::{
     program::coverage::{Area, op_id},
 };
 
-pub const KINDS: &[Kind] = &[Kind::new(Feature::CodePatching, 0.1, own_code)];
+pub const KINDS: &[Kind] = &[Kind::new(Feature::CodePatching, 0.1, rewrite_own_code)];
 
+/// How many instructions a rewritable routine has before its return.
 const PATCH_INSTRUCTIONS: u64 = 3;
 
 pub fn is_supported(e: &Emitter) -> bool {
     e.profile().isa.has(Extension::Zifencei) && !e.supported().avoids(Inst::new(Op::FenceI))
 }
 
-/// An instruction for a rewritten routine. It changes only the signature, so a stale one shows.
+/// Draws an instruction for a rewritable routine. It changes the signature, so running a stale one
+/// shows.
 fn patch_instruction(e: &mut Emitter) -> Inst {
     let (op, signature) = (e.rng().pick(&[Op::Addi, Op::Xori]), e.reserved().signature);
     Inst::i(op, signature, signature, e.rng().within(-2048..=2047))
 }
 
+/// Places a new rewritable routine, and gives its address. `None` if there is no room.
 fn new_patch(e: &mut Emitter) -> Option<u64> {
     let mut code: Vec<_> = (0..PATCH_INSTRUCTIONS)
         .map(|_| patch_instruction(e))
@@ -34,7 +37,7 @@ fn new_patch(e: &mut Emitter) -> Option<u64> {
     Some(patch)
 }
 
-/// Several routines to rewrite, since `fence.i` is slow and one can serve them all.
+/// Places several routines to rewrite, since `fence.i` is slow and one can serve them all.
 fn new_patches(e: &mut Emitter) -> Vec<u64> {
     let most = if e.profile().generator > 1 { 16 } else { 6 };
     let count = e.rng().within(2..=most);
@@ -62,7 +65,8 @@ fn rewrite_patches(e: &mut Emitter, patches: &[u64]) {
     }
 }
 
-pub fn own_code(e: &mut Emitter) {
+/// Has the selected hart run some routines, rewrite them, run `fence.i`, and run them again.
+pub fn rewrite_own_code(e: &mut Emitter) {
     if is_supported(e) {
         let patches = new_patches(e);
         call_patches(e, &patches);
@@ -73,7 +77,7 @@ pub fn own_code(e: &mut Emitter) {
 }
 
 /// Hart `runner` runs some routines so that it caches them, and again after `writer` rewrites them.
-pub fn remote_code(e: &mut Emitter, writer: usize, runner: usize) {
+pub fn rewrite_remote_code(e: &mut Emitter, writer: usize, runner: usize) {
     let (ready, written) = (Flag::new(e), Flag::new(e));
     let patches = new_patches(e);
     e.select(runner);

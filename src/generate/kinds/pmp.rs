@@ -1,8 +1,9 @@
 //! Physical memory protection.
 //!
-//! The last region in use allows everything. The ones before it only ever lie in the fault page,
-//! which holds neither the harts' blocks nor logs, so the program runs on whatever they say. Only
-//! [`with_region`] puts one elsewhere, and takes it away again.
+//! The last region in use allows everything. The regions before it, called small regions here, only
+//! ever lie in the fault page. That page holds neither the harts' blocks nor logs, so the program
+//! keeps running whatever they deny. Only [`with_region`] puts a region elsewhere, and then removes
+//! it.
 
 use std::ops::Range;
 
@@ -42,7 +43,7 @@ fn configure_region(e: &mut Emitter, region: usize, config: u8) {
     let (csr, shift) = config_place(e, region);
     let others = e.iss().csr(csr) & !(0xff << shift);
     csr::write_legal(e, csr, others | u64::from(config) << shift);
-    // Translations may have the old permissions cached.
+    // Flush the TLB, which may have cached the old PMP permissions.
     if e.profile().paging != Paging::None {
         e.emit(Inst::new(Op::SfenceVma));
     }
@@ -50,7 +51,8 @@ fn configure_region(e: &mut Emitter, region: usize, config: u8) {
 
 fn can_move_regions(e: &Emitter) -> bool {
     let profile = e.profile();
-    // A core with paging needs an `sfence.vma` after the move, on which any other may trap.
+    // After a PMP change, a core with paging needs an `sfence.vma`, and one without may trap on it.
+    // So the profile must say which the core is.
     let is_unknown =
         profile.is_unknown(Unknown::PmpGranularity) || profile.is_unknown(Unknown::Paging);
     regions_used(e) >= 2
@@ -65,7 +67,7 @@ fn config_place(e: &Emitter, region: usize) -> (Csr, usize) {
     (Csr::pmpcfg((region - place) / 4), 8 * place)
 }
 
-/// Whether any region is on but the one that allows everything.
+/// Whether any PMP region is enabled other than the last, which allows everything.
 fn has_small_regions(e: &Emitter) -> bool {
     (0..regions_used(e).saturating_sub(1)).any(|region| {
         let (csr, shift) = config_place(e, region);
@@ -87,8 +89,9 @@ pub fn switch_small_regions_off(e: &mut Emitter) {
     e.emit(Inst::new(Op::SfenceVma));
 }
 
-/// Writes `body` while the aligned `range`, a power of two in size, is the only small region. If
-/// the core has no region so small, this writes nothing. The core must have paging.
+/// Writes `body` while `range`, an aligned power of two in size, is the only PMP region beside the
+/// one that allows everything. Writes nothing if the core's granularity is larger. The core must
+/// have paging.
 pub fn with_region(
     e: &mut Emitter,
     range: Range<u64>,
@@ -126,8 +129,8 @@ pub fn with_region(
     }
 }
 
-/// Moves a region, and makes several accesses in and round it with no fence between them.
-pub fn access_round_region(e: &mut Emitter) {
+/// Moves a PMP region, and makes several accesses in and around it with no fence between them.
+pub fn access_around_region(e: &mut Emitter) {
     if !can_move_regions(e) {
         return;
     }

@@ -1,4 +1,5 @@
-//! A PMP region of any size up to a page. A TLB may keep PMP's verdict only if it holds for all of one.
+//! A PMP region of any size up to a page. A TLB may cache a PMP result only if it holds for the
+//! whole page.
 
 use super::{memory, pmp, privilege};
 use crate::{
@@ -10,6 +11,8 @@ use crate::{
 
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Pmp, 0.1, region_in_or_beside)];
 
+/// Accesses the hart's data from a lower mode, with a PMP region that covers that data or lies next
+/// to it.
 fn region_in_or_beside(e: &mut Emitter) {
     if e.page_tables().is_none() {
         return;
@@ -17,7 +20,8 @@ fn region_in_or_beside(e: &mut Emitter) {
     let (page, own) = (e.map().fault_page.start, e.map().fault_area(e.hart_id()));
     let any_size = 8 << e.rng().below(9);
     let bytes = e.rng().pick(&[any_size, any_size, PAGE]);
-    // One bit of the address tells the region beside the hart's data from the one over it.
+    // Flipping the address bit of the region's size moves the region from over the hart's data to
+    // next to it.
     let beside = e.rng().pick(&[0, 0, bytes % PAGE]);
     let start = (own.start / bytes * bytes) ^ beside;
     let permissions = e.rng().pick(&[0, config::R, config::R | config::W]);

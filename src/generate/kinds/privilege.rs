@@ -1,4 +1,5 @@
-//! Moves a hart to a lower mode, and switches its paging. Any trap leads back to a higher mode.
+//! Moves a hart to a lower mode, and turns its paging on or off. A trap leads back to a higher
+//! mode.
 
 use super::memory;
 use crate::{
@@ -80,7 +81,8 @@ pub fn set_trap_vector(e: &mut Emitter, mode: Mode) {
     let vectored = !choices.direct || choices.vectored && e.layout_rng().chance(0.5);
     let (csr, base) = (TrapCsrs::of(mode).vector, e.code_pc(address, mode));
     if e.profile().is_unknown(Unknown::Direct) {
-        // A core may ignore the whole write of a mode that it lacks, so both are written.
+        // A core may ignore a whole `xtvec` write whose mode it lacks, and this core's modes are
+        // unknown. So write the base as vectored here, and again below.
         let link = e.reserved().link;
         constant::load_address(e, link, base | 1);
         e.emit_unsimulated(Inst::csr(Op::Csrrw, Reg::ZERO, csr, link));
@@ -96,7 +98,8 @@ pub fn access_with_mprv(e: &mut Emitter, mode: Mode, op: Op, address: u64) {
     });
 }
 
-/// Sets `MPRV` for `access`, which gets the code that must follow its instruction to clear it.
+/// Sets `MPRV` with `mode` in `MPP`, and calls `access`. That gets a function which clears `MPRV`,
+/// and must call it right after its instruction.
 pub fn with_mprv(
     e: &mut Emitter,
     mode: Mode,
@@ -127,7 +130,7 @@ pub fn is_translated(e: &Emitter) -> bool {
     e.iss().mode != Mode::Machine && e.iss().csr(Csr::SATP) != 0
 }
 
-/// The selected hart's ASID. It keeps one, so that an `sfence.vma` for that ASID is enough.
+/// The selected hart's ASID. It is fixed, so an `sfence.vma` for that ASID alone is enough.
 pub fn asid(e: &Emitter) -> u64 {
     (e.hart_id() as u64 + 1) & ((1 << e.profile().choices.asid_bits) - 1)
 }

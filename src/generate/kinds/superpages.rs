@@ -8,9 +8,9 @@ use crate::{
 };
 
 pub const KINDS: &[Kind] =
-    &[Kind::new(Feature::Paging, 0.1, use_many).after(privilege::enter_translated_mode)];
+    &[Kind::new(Feature::Paging, 0.1, access_many_superpages).after(privilege::enter_translated_mode)];
 
-fn use_many(e: &mut Emitter) {
+fn access_many_superpages(e: &mut Emitter) {
     let Some(tables) = e.page_tables() else {
         return;
     };

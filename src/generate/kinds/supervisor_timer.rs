@@ -1,5 +1,5 @@
-//! The timer interrupt of Sstc, set from M-mode or S-mode and taken in either. It lands under the
-//! control-flow anchor like any other.
+//! The timer interrupt of Sstc, set from M-mode or S-mode and taken in either. Like any other
+//! planned interrupt, it is taken by the code of `anchor::control`.
 
 use super::{
     interrupt::{self, Arrival},
@@ -46,8 +46,9 @@ fn write(e: &mut Emitter) {
         attempt::retire_or_trap(e, Inst::csr(Op::Csrrs, Reg::ZERO, Csr::STIMECMP, Reg::ZERO));
         trap::enter_machine_mode(e);
     }
-    // Only S-mode can both set the timer and take a delegated interrupt.
-    let in_supervisor = stimecmp::is_open_to_supervisor(e);
+    // Delegate only if S-mode may set the timer itself, or if the interrupt is made pending
+    // beforehand.
+    let in_supervisor = stimecmp::is_accessible_in_supervisor_mode(e);
     let delegated = STIP * u64::from(delegates && (in_supervisor || is_pending));
     csr::set_field(
         e,

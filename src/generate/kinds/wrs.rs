@@ -1,8 +1,9 @@
 //! Waiting on a reservation set (Zawrs).
 //!
-//! A `wrs` may end at any time, so only a loop that checks its condition again follows it. It must
-//! end on a store to the reserved word, on an enabled interrupt, and for `wrs.sto` after a short
-//! time. Each use here has one of those coming, so a hart that sleeps on is a finding.
+//! A `wrs` may end at any time, so it is used only in a loop that checks its condition again. It
+//! must end on a store to the reserved word, on an enabled interrupt, and for `wrs.sto` after a
+//! short time. In each use here one of those events is certain, so a hart that keeps sleeping has a
+//! bug.
 
 use super::arithmetic;
 use crate::{
@@ -26,7 +27,7 @@ pub fn is_supported(e: &Emitter) -> bool {
             .all(|&op| !supported.avoids(Inst::new(op)))
 }
 
-/// Mostly `wrs.nto`, unless it might trap.
+/// Draws a `wrs`: mostly `wrs.nto`, but `wrs.sto` wherever `wrs.nto` might trap.
 fn draw_instruction(e: &mut Emitter) -> Inst {
     let endless = Inst::new(Op::WrsNto);
     let retires = e.predict(isa::encode(endless)) == Prediction::Retires;

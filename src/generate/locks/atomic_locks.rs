@@ -1,11 +1,12 @@
 //! Locks that are built from atomics.
 //!
-//! In each, a hart enters only when it has read the store that released the lock, or a later atomic
-//! on the same bytes. The last holder orders its critical section before that store, and the new one
-//! orders that read before its own. So the two sections follow each other in the global memory order.
+//! In each lock, a hart enters only when it has read the store that released the lock, or a later
+//! atomic on the same bytes. The last holder orders its critical section before that store, and the
+//! new holder orders that read before its own. So the two critical sections follow each other in
+//! the global memory order.
 
 use super::{
-    guarded::{Guarded, WRITER_ROLE},
+    guarded::{GuardedWords, WRITER_ROLE},
     member::Member,
     variables::Variables,
 };
@@ -21,34 +22,36 @@ use crate::{
     program::Activity,
 };
 
-/// The lock is 1 while it is held. Each hart takes and releases it with instructions of its own.
+/// A spin lock whose word is 1 while it is held. Each hart draws its own way to take and release
+/// it.
 pub fn spin_lock(variables: &mut Variables, members: &mut [Member]) {
     let size = variables.atomic_size(1);
-    let (lock, guarded) = (variables.add("lock", size, 0), Guarded::new(variables));
+    let (lock, guarded) = (variables.add("lock", size, 0), GuardedWords::new(variables));
     let waiters_write = variables.rng().chance(0.4);
     variables.expect(lock, |_| 0);
     for member in members {
         member.each_round(variables, WRITER_ROLE, |w, variables, round| {
             let at = round.bases().at(lock);
-            w.begin(Activity::Wait);
+            w.set_activity(Activity::Wait);
             let taken = test_and_set(w, at, waiters_write);
-            w.allow_reservations(!waiters_write);
+            w.allow_lr_sc(!waiters_write);
             let releases = guarded.update(w, variables, round, taken);
             clear(w, at, releases);
         });
     }
 }
 
-/// Unless it `may_write` while it waits, the hart writes only when it has seen the lock free.
+/// Takes the spin lock at `at`. Unless `may_write` lets it write while waiting, the hart writes
+/// only after it has seen the lock free.
 fn test_and_set(w: &mut Writer, at: Location, may_write: bool) -> Loaded {
     let (old, one) = (w.temporary(), w.constant(1));
     let (pair, choice) = (atomics::reservation(w, at.size), w.rng().below(10));
     w.scope(|w| {
         if let Some(pair) = pair.filter(|_| choice < 3) {
             let bits = ordering::annotations(w, Ordering::ACQUIRE);
-            let (address, retry) = (atomics::address(w, at), w.here());
+            let (address, retry) = (atomics::address(w, at), w.label_here());
             // The branch is not taken when the lock is free, so the loop is then constrained.
-            atomics::reserved_loop(w, pair, address, old, bits, |w, _| {
+            atomics::lr_sc_loop(w, pair, address, old, bits, |w, _| {
                 w.branch(Op::Bne, old, Reg::ZERO, retry);
                 one
             });
@@ -57,7 +60,7 @@ fn test_and_set(w: &mut Writer, at: Location, may_write: bool) -> Loaded {
                 has_aq: bits.0,
             };
         }
-        let retry = w.here();
+        let retry = w.label_here();
         if !may_write || w.rng().chance(0.2) {
             wait_for_zero(w, old, at);
         }
@@ -73,7 +76,8 @@ fn test_and_set(w: &mut Writer, at: Location, may_write: bool) -> Loaded {
     })
 }
 
-/// Turns the 1 at `at` into 0.
+/// Releases the spin lock at `at`, turning its 1 into 0 after the accesses in the fence set
+/// `releases`.
 fn clear(w: &mut Writer, at: Location, releases: u8) {
     use Operation::*;
     let choices = [
@@ -101,12 +105,14 @@ fn clear(w: &mut Writer, at: Location, releases: u8) {
     signals::store_release(w, Location { size, ..at }, Reg::ZERO, releases);
 }
 
-/// A hart draws a number and waits until it is served. Both numbers start just before they wrap.
-/// They may be the halves of one word, whose atomics then race with narrower loads and stores.
+/// A ticket lock: a hart takes a number and waits until it is served. Both counters start just
+/// before they wrap. They may be the halves of one word, whose atomics then race with narrower
+/// accesses.
 pub fn ticket_lock(variables: &mut Variables, members: &mut [Member]) {
     let rate = 0.4 * variables.supported().profile.weight(Feature::MixedSizes);
     let is_packed = variables.rng().chance(rate);
-    // Nothing orders the poll after the draw, so a ticket's number must never come round again.
+    // At least 16 bits per counter: nothing orders the poll after the taking of a ticket, so a
+    // ticket's number must never repeat.
     let word_size = variables.atomic_size(if is_packed { 4 } else { 2 });
     let size = if is_packed { word_size / 2 } else { word_size };
     let wraps_at = variables.rng().pick(&[0, 1_u64 << (8 * size - 1)]);
@@ -117,7 +123,7 @@ pub fn ticket_lock(variables: &mut Variables, members: &mut [Member]) {
             Some(position) => variables.add_at(position + offset, name, size, first),
             None => variables.add(name, size, first),
         });
-    let guarded = Guarded::new(variables);
+    let guarded = GuardedWords::new(variables);
     for member in members {
         member.each_round(variables, WRITER_ROLE, |w, variables, round| {
             let (bases, shift) = (round.bases(), 8 * (word_size - size));
@@ -125,7 +131,7 @@ pub fn ticket_lock(variables: &mut Variables, members: &mut [Member]) {
                 size: word_size,
                 ..bases.at(if is_packed { serving } else { next })
             };
-            w.begin(Activity::Acquire);
+            w.set_activity(Activity::Acquire);
             let (ticket, seen, one) = (w.temporary(), w.temporary(), w.constant(1 << shift));
             atomics::update(w, Operation::Add, ticket, word, one, Ordering::RELAXED);
             if is_packed {
@@ -144,18 +150,19 @@ pub fn ticket_lock(variables: &mut Variables, members: &mut [Member]) {
     }
 }
 
-/// Bit 0 is the writer's, and the rest counts readers. A writer sets its bit and waits for the
-/// readers to leave. A reader that finds the bit set takes its count back, and waits without writing.
+/// A reader-writer lock: bit 0 is the writer's, and the other bits count readers. A writer sets its
+/// bit and waits for the readers to leave. A reader that finds the bit set undoes its count, and
+/// waits without writing.
 pub fn reader_writer_lock(variables: &mut Variables, members: &mut [Member]) {
     let size = variables.atomic_size(1);
-    let (lock, guarded) = (variables.add("lock", size, 0), Guarded::new(variables));
+    let (lock, guarded) = (variables.add("lock", size, 0), GuardedWords::new(variables));
     variables.expect(lock, |_| 0);
     let add = |w: &mut Writer, rd, at, amount: i64, ordering| {
         let amount = w.constant(amount as u64);
         atomics::update(w, Operation::Add, rd, at, amount, ordering)
     };
     for member in members {
-        let writes = member.round().seat() == 0 || member.writer().rng().chance(0.2);
+        let writes = member.round().member_index() == 0 || member.writer().rng().chance(0.2);
         let role = if writes {
             WRITER_ROLE
         } else {
@@ -163,18 +170,18 @@ pub fn reader_writer_lock(variables: &mut Variables, members: &mut [Member]) {
         };
         member.each_round(variables, role, |w, variables, round| {
             let (at, old, bit) = (round.bases().at(lock), w.temporary(), w.temporary());
-            let retry = w.here();
+            let retry = w.label_here();
             signals::wait_until(w, old, at, |w, retry| {
                 w.immediate(Op::Andi, bit, old, 1);
                 w.branch(Op::Bne, bit, Reg::ZERO, retry);
             });
-            w.begin(Activity::Acquire);
+            w.set_activity(Activity::Acquire);
             if writes {
                 let one = w.constant(1);
                 atomics::update(w, Operation::Or, old, at, one, Ordering::RELAXED);
                 w.immediate(Op::Andi, bit, old, 1);
                 w.branch(Op::Bne, bit, Reg::ZERO, retry);
-                // By rule 2 or 3, this poll follows the atomic that set the bit.
+                // By RVWMO's rule 2 or 3, this poll is ordered after the atomic that set the bit.
                 let taken =
                     signals::wait_until(w, old, at, |w, retry| w.branch(Op::Bne, old, one, retry));
                 let releases = guarded.update(w, variables, round, taken);
@@ -184,7 +191,7 @@ pub fn reader_writer_lock(variables: &mut Variables, members: &mut [Member]) {
             let (taken, entered) = (add(w, old, at, 2, Ordering::ACQUIRE), w.label());
             w.immediate(Op::Andi, bit, old, 1);
             w.branch(Op::Beq, bit, Reg::ZERO, entered);
-            w.sometimes(|w| {
+            w.conditionally(|w| {
                 add(w, Reg::ZERO, at, -2, Ordering::RELAXED);
                 w.jump(retry);
             });

@@ -4,7 +4,7 @@
 //! read follows from coherence and atomicity alone, and needs no fence.
 
 use super::{
-    member::{Member, Round},
+    member::{Member, RoundContext},
     variables::{Variable, Variables},
 };
 use crate::{
@@ -19,20 +19,25 @@ use crate::{
     program::{Activity, Invariant},
 };
 
+/// How the harts update a shared word.
 #[derive(Clone, Copy)]
 enum Kind {
     /// Each hart adds small amounts, so the word only grows.
     Sum,
-    /// Each hart swaps a token with the word, and at last adds its token to it.
+    /// Each hart keeps swapping a value of its own (its token) with the word, and finally adds it
+    /// to the word.
     Exchange,
     /// Each hart sets and clears a bit of its own.
     Bits,
-    /// Each hart counts in a byte of its own, with atomics on the word or plain accesses to the byte.
+    /// Each hart counts in a byte of its own, with atomics on the word or plain accesses to the
+    /// byte.
     Bytes,
-    /// Each hart offers ever greater or ever smaller values.
+    /// Each hart applies this minimum or maximum operation, with ever smaller or ever greater
+    /// values.
     Extreme(Operation),
 }
 
+/// A shared word that all harts update atomically.
 #[derive(Clone, Copy)]
 struct Counter {
     kind: Kind,
@@ -40,17 +45,19 @@ struct Counter {
     initial: u64,
 }
 
+/// Has the harts update one or two shared words atomically, while some may only poll them.
 pub fn draft(variables: &mut Variables, members: &mut [Member]) {
     let count = variables.rng().pick(&[1, 1, 2]);
     let counters: Vec<_> = (0..count).map(|_| Counter::new(variables)).collect();
     let stop = variables.add("flag that stops the pollers", 4, 0);
-    // Pollers test the progress of LR/SC, so beside them the other harts use no AMO.
+    // Polling harts test the forward progress of LR/SC, so the harts that update then use LR/SC,
+    // not AMOs.
     let is_polled = variables.rng().chance(0.6);
     for (position, member) in members.iter_mut().enumerate() {
         if is_polled {
-            member.writer().prefer_reservations();
+            member.writer().prefer_lr_sc();
         }
-        if is_polled && position > 0 && member.round().seat() % 2 == 1 {
+        if is_polled && position > 0 && member.round().member_index() % 2 == 1 {
             member.set_rounds(1);
             member.each_round(variables, "polls a counter", |w, _, round| {
                 poll(w, round, counters[0], stop)
@@ -60,14 +67,14 @@ pub fn draft(variables: &mut Variables, members: &mut [Member]) {
         let mut tokens = Vec::new();
         member.each_round(variables, "updates the counters", |w, variables, round| {
             for counter in &counters {
-                w.begin(Activity::Update);
+                w.set_activity(Activity::Update);
                 let token = w.scope(|w| counter.update(w, variables, round));
                 tokens.extend(token.map(|token| (counter.word, token)));
             }
             round.work_inside(w, variables);
         });
         let (bases, w) = (member.round().bases(), member.writer());
-        w.begin(Activity::Update);
+        w.set_activity(Activity::Update);
         for (word, token) in tokens {
             atomics::update(
                 w,
@@ -85,17 +92,18 @@ pub fn draft(variables: &mut Variables, members: &mut [Member]) {
     }
 }
 
-/// Keeps the counter's line under a stream of loads or LRs, which must not hold up the others' SCs.
-fn poll(w: &mut Writer, round: &Round, counter: Counter, stop: Variable) {
+/// Keeps reading the counter with loads or LRs until `stop` is set. That must not starve other
+/// harts' SCs.
+fn poll(w: &mut Writer, round: &RoundContext, counter: Counter, stop: Variable) {
     let (at, seen, last) = (
         round.bases().at(counter.word),
         w.temporary(),
         w.variable(counter.initial),
     );
     let lr = atomics::reservation(w, at.size).filter(|_| w.rng().chance(0.3));
-    w.begin(Activity::Wait);
+    w.set_activity(Activity::Wait);
     let address = atomics::address(w, at);
-    let again = w.here();
+    let again = w.label_here();
     match lr {
         Some((lr, _)) => w.binary(lr, seen, address, Reg::ZERO),
         None => w.load(seen, at),
@@ -108,7 +116,8 @@ fn poll(w: &mut Writer, round: &Round, counter: Counter, stop: Variable) {
     w.branch(Op::Beq, seen, Reg::ZERO, again);
 }
 
-/// Compares numbers of `size` bytes that may wrap, and that lie less than half their range apart.
+/// Checks that `value >= least`, for numbers of `size` bytes that may wrap and are less than half
+/// their range apart.
 fn expect_no_less(w: &mut Writer, value: Reg, least: Reg, size: usize) {
     w.scope(|w| {
         let gain = w.temporary();
@@ -137,7 +146,8 @@ impl Counter {
             Extreme(_) => ("maximum", 2),
         };
         let size = variables.atomic_size(least_size);
-        // A sum soon carries into its top byte, its sign or its upper half.
+        // Start a sum just below a boundary, so that it soon wraps, changes sign or carries into
+        // its upper half.
         let carries_at = variables
             .rng()
             .pick(&[0, 1_u64 << (8 * size - 1), 1 << (4 * size)]);
@@ -157,8 +167,9 @@ impl Counter {
         }
     }
 
-    /// Drafts one round's change. Gives the register of a token that the hart must hand in.
-    fn update(self, w: &mut Writer, variables: &mut Variables, round: &Round) -> Option<Reg> {
+    /// Drafts one round's update. For `Kind::Exchange`, returns the register that the hart must add
+    /// to the word after its last round.
+    fn update(self, w: &mut Writer, variables: &mut Variables, round: &RoundContext) -> Option<Reg> {
         let (at, old) = (round.bases().at(self.word), w.temporary());
         let change = |w: &mut Writer, operation, operand| {
             atomics::update(w, operation, old, at, operand, Ordering::RELAXED);
@@ -181,7 +192,7 @@ impl Counter {
                 return Some(token);
             }
             Kind::Bits => {
-                let bit = 1 << (round.seat() * (8 * at.size / variables.seats()));
+                let bit = 1 << (round.member_index() * (8 * at.size / variables.member_count()));
                 let (own, difference) = (w.constant(bit), w.temporary());
                 let set = w
                     .rng()
@@ -197,23 +208,23 @@ impl Counter {
                 w.binary(Op::And, difference, old, own);
                 w.expect_equal(Invariant::OwnBits, difference, own, w.xlen().bytes());
             }
-            Kind::Bytes if round.seat() < at.size => {
+            Kind::Bytes if round.member_index() < at.size => {
                 self.count_in_own_byte(w, variables, round, old)
             }
             Kind::Bytes => {}
-            Kind::Extreme(operation) => self.offer(w, variables, round, operation, old),
+            Kind::Extreme(operation) => self.update_extreme(w, variables, round, operation, old),
         }
         None
     }
 
-    fn count_in_own_byte(self, w: &mut Writer, variables: &mut Variables, round: &Round, old: Reg) {
+    fn count_in_own_byte(self, w: &mut Writer, variables: &mut Variables, round: &RoundContext, old: Reg) {
         debug_assert!(
             round.count() < 256,
             "a count would carry into the next byte"
         );
-        let (at, count, shift) = (round.bases().at(self.word), w.variable(0), 8 * round.seat());
+        let (at, count, shift) = (round.bases().at(self.word), w.variable(0), 8 * round.member_index());
         let byte = Location {
-            offset: at.offset + round.seat() as i32,
+            offset: at.offset + round.member_index() as i32,
             size: 1,
             ..at
         };
@@ -233,12 +244,13 @@ impl Counter {
         variables.expect_added(self.word, round.count(), 1 << shift);
     }
 
-    /// The word is at least as extreme as the hart's last offer, and ends as the most extreme of all.
-    fn offer(
+    /// Applies a minimum or maximum with a new value each round. Checks that the word is at least
+    /// as extreme as the hart's previous value, and ends as the most extreme of all.
+    fn update_extreme(
         self,
         w: &mut Writer,
         variables: &mut Variables,
-        round: &Round,
+        round: &RoundContext,
         operation: Operation,
         old: Reg,
     ) {

@@ -1,11 +1,12 @@
 //! The words that a lock guards, and the critical sections that use them.
 //!
-//! The words start equal, and each writer adds the same to all. So a holder finds them equal, unless
-//! it sees only a part of another critical section. In the end each holds the sum of all additions,
-//! unless one was lost. A holder may also sign a word, and must then read its own name back.
+//! The words start equal, and each writer adds the same amount to all. So a holder finds them
+//! equal, unless it sees only a part of another critical section. In the end each holds the sum of
+//! all additions, unless one was lost. A holder may also write its id to a word, and must then read
+//! it back.
 
 use super::{
-    member::Round,
+    member::RoundContext,
     variables::{Variable, Variables},
 };
 use crate::{
@@ -19,14 +20,17 @@ use crate::{
     program::{Activity, Invariant},
 };
 
+/// How reports describe a hart that takes the lock to write.
 pub const WRITER_ROLE: &str = "takes the lock and adds to the guarded words";
 
-pub struct Guarded {
+/// The shared words that a lock protects.
+pub struct GuardedWords {
     words: Vec<Variable>,
+    /// A word to which the lock's holder may write its id.
     owner: Variable,
 }
 
-impl Guarded {
+impl GuardedWords {
     pub fn new(variables: &mut Variables) -> Self {
         let initial = sizes::draw_increment(variables.rng());
         let count = variables.rng().pick(&[2, 2, 3]);
@@ -42,24 +46,24 @@ impl Guarded {
         }
     }
 
-    /// A writer's critical section, after the access that has `taken` the lock. Gives the set of
-    /// its accesses that the release must order.
+    /// Drafts a writer's critical section. `taken` is the read that acquired the lock. Returns the
+    /// fence set of the accesses that the release must order.
     pub fn update(
         &self,
         w: &mut Writer,
         variables: &mut Variables,
-        round: &Round,
+        round: &RoundContext,
         taken: Loaded,
     ) -> u8 {
-        let (bases, signs) = (round.bases(), w.rng().chance(0.4));
+        let (bases, writes_owner) = (round.bases(), w.rng().chance(0.4));
         w.scope(|w| {
-            let name = if signs {
-                w.constant(round.seat() as u64 + 1)
+            let name = if writes_owner {
+                w.constant(round.member_index() as u64 + 1)
             } else {
                 Reg::ZERO
             };
             let values = self.enter(w, round, taken);
-            if signs {
+            if writes_owner {
                 w.store(bases.at(self.owner), name);
             }
             round.work_inside(w, variables);
@@ -70,20 +74,22 @@ impl Guarded {
                 store_whole_or_in_halves(w, bases.at(word), value);
                 variables.expect_added(word, round.count(), step);
             }
-            if signs {
+            if writes_owner {
                 let seen = w.temporary();
                 w.load(seen, bases.at(self.owner));
                 w.expect_equal(Invariant::Exclusion, seen, name, w.xlen().bytes());
             }
         });
-        w.begin(Activity::Release);
-        // A load stays before a later store to its word (RVWMO rule 1), so a release that orders the
-        // stores orders those loads too. No store follows the load of the owner's name.
-        if signs { fence::RW } else { fence::W }
+        w.set_activity(Activity::Release);
+        // A load stays before a later store to its word (RVWMO rule 1), so a release that orders
+        // the stores orders those loads too. Only the load of `owner` has no such store, and needs
+        // `R`.
+        if writes_owner { fence::RW } else { fence::W }
     }
 
-    /// A reader's critical section, which finds the same value at its start and at its end.
-    pub fn read(&self, w: &mut Writer, variables: &mut Variables, round: &Round, taken: Loaded) {
+    /// Drafts a reader's critical section, which must read the same value at its start and at its
+    /// end.
+    pub fn read(&self, w: &mut Writer, variables: &mut Variables, round: &RoundContext, taken: Loaded) {
         w.scope(|w| {
             let (word, first) = self.enter(w, round, taken)[0];
             round.work_inside(w, variables);
@@ -91,13 +97,14 @@ impl Guarded {
             w.load(second, round.bases().at(word));
             w.expect_equal(Invariant::Exclusion, first, second, w.xlen().bytes());
         });
-        w.begin(Activity::Release);
+        w.set_activity(Activity::Release);
     }
 
-    /// Loads and compares the words, in an order of the hart's own.
-    fn enter(&self, w: &mut Writer, round: &Round, taken: Loaded) -> Vec<(Variable, Reg)> {
+    /// Starts a critical section: loads the guarded words in a random order, and checks that they
+    /// are equal.
+    fn enter(&self, w: &mut Writer, round: &RoundContext, taken: Loaded) -> Vec<(Variable, Reg)> {
         ordering::acquire(w, taken, fence::RW, &round.bases().0);
-        w.begin(Activity::CriticalSection);
+        w.set_activity(Activity::CriticalSection);
         let mut values: Vec<_> = self
             .words
             .iter()
@@ -116,7 +123,7 @@ impl Guarded {
     }
 }
 
-/// Clobbers `value`.
+/// Stores `value` with one store, or at times with two of half the size. Clobbers `value`.
 fn store_whole_or_in_halves(w: &mut Writer, at: Location, value: Reg) {
     let rate = 0.1 * w.profile().weight(Feature::MixedSizes);
     if !w.rng().chance(rate) || at.size == 1 {

@@ -1,4 +1,4 @@
-//! One hart of a lock phase, while its code is drafted.
+//! One of the harts that run a lock, queue or DMA test together, while its code is drafted.
 
 use super::{
     other_work::{Bases, OtherWork, Work},
@@ -10,34 +10,38 @@ use crate::{
     profile::Feature,
 };
 
-/// Each kind of other work, with the share of the harts that do it.
+/// Each kind of work that a hart may do beside its algorithm, with the share of the harts that do
+/// it.
 const OTHER_WORK: [(Work, f64); 4] = [
     (Work::Delay, 0.5),
     (Work::Evictions, 0.2),
     (Work::OwnCounter, 0.2),
-    (Work::Tally, 0.2),
+    (Work::SharedCounter, 0.2),
 ];
 
+/// One of the harts that run a lock, queue or DMA test together, with its code so far.
 pub struct Member<'a> {
     writer: Writer<'a>,
-    round: Round,
+    round: RoundContext,
+    /// What the hart does, in the words of a report. `None` until it has code.
     role: Option<&'static str>,
 }
 
-/// What the code of a round needs to know of its hart.
+/// What the code of a round (one iteration of a hart's main loop) needs to know of that hart.
 #[derive(Clone)]
-pub struct Round {
+pub struct RoundContext {
     hart: usize,
-    seat: usize,
+    member_index: usize,
     count: u64,
     bases: Bases,
     other_work: Vec<OtherWork>,
 }
 
-impl Round {
-    /// The hart's number in the phase. It stays the same when the reducer drops other harts.
-    pub fn seat(&self) -> usize {
-        self.seat
+impl RoundContext {
+    /// The hart's index among those that take part. It stays the same when the reducer drops
+    /// others.
+    pub fn member_index(&self) -> usize {
+        self.member_index
     }
 
     /// How many rounds the hart does.
@@ -49,7 +53,8 @@ impl Round {
         self.bases
     }
 
-    /// Drafts the other work that comes in the middle of the algorithm. Call it once a round.
+    /// Drafts the unrelated work that goes in the middle of the algorithm. Call this once per
+    /// round.
     pub fn work_inside(&self, w: &mut Writer, variables: &mut Variables) {
         self.work(w, variables, true);
     }
@@ -66,9 +71,9 @@ impl Round {
 }
 
 impl<'a> Member<'a> {
-    /// The selected hart, with about `rounds` rounds. The reducer can halve them several times,
-    /// and drop each kind of other work.
-    pub fn draw(e: &mut Emitter<'a>, variables: &Variables, seat: usize, rounds: u64) -> Self {
+    /// Makes the selected hart a member with about `rounds` loop iterations. The reducer can halve
+    /// that number three times, and drop each kind of unrelated work.
+    pub fn draw(e: &mut Emitter<'a>, variables: &Variables, member_index: usize, rounds: u64) -> Self {
         let seed = e.rng().bits();
         let mut writer = Writer::new(e, seed);
         let mut count = rounds + e.rng().below(rounds as usize / 2) as u64;
@@ -87,9 +92,9 @@ impl<'a> Member<'a> {
                 }));
             }
         }
-        let round = Round {
+        let round = RoundContext {
             hart: e.hart_id(),
-            seat,
+            member_index,
             count,
             bases: Bases(variables.bases().map(|base| writer.variable(base))),
             other_work,
@@ -105,7 +110,7 @@ impl<'a> Member<'a> {
         self.round.hart
     }
 
-    pub fn round(&self) -> &Round {
+    pub fn round(&self) -> &RoundContext {
         &self.round
     }
 
@@ -122,7 +127,7 @@ impl<'a> Member<'a> {
         &mut self,
         variables: &mut Variables,
         role: &'static str,
-        body: impl FnOnce(&mut Writer<'a>, &mut Variables, &Round),
+        body: impl FnOnce(&mut Writer<'a>, &mut Variables, &RoundContext),
     ) {
         let round = &self.round;
         if round.count == 0 {
@@ -131,7 +136,7 @@ impl<'a> Member<'a> {
         self.role = Some(role);
         self.writer.repeat(round.count, |w| {
             w.scope(|w| body(w, variables, round));
-            w.allow_reservations(true);
+            w.allow_lr_sc(true);
             round.work(w, variables, false);
         });
     }
@@ -140,15 +145,17 @@ impl<'a> Member<'a> {
         self.role.is_some()
     }
 
+    /// Whether the hart's code fits in a block and in the registers, and no erratum rules it out.
     pub fn is_usable(&self) -> bool {
         self.writer.is_usable()
     }
 
+    /// The time that the hart's code takes without waiting, counted in plain instructions.
     pub fn cost(&self) -> u64 {
         self.writer.cost()
     }
 
-    /// Selects the hart and loads its registers. Gives its code and its role.
+    /// Selects the hart and loads the registers that its code needs. Returns the code and its role.
     pub fn prepare(self, e: &mut Emitter) -> (PreparedCode, &'static str) {
         e.select(self.round.hart);
         (self.writer.prepare(e), self.role.unwrap_or_default())

@@ -5,7 +5,7 @@
 //! receiver knows what it must find.
 
 use super::{
-    member::{Member, Round},
+    member::{Member, RoundContext},
     variables::{Variable, Variables},
 };
 use crate::{
@@ -26,16 +26,18 @@ const RECEIVES: &str = "receives messages";
 #[derive(Clone, Copy)]
 struct Field {
     word: Variable,
+    /// In message `n`, the word holds `((n << shift) + n) ^ mask`.
     shift: i32,
-    /// The value in message 0.
+    /// Also the word's value in message 0.
     mask: i32,
 }
 
-/// A message. In a queue, the fields are those of the first slot.
+/// The words of a message. In a queue, their addresses are those in the first slot.
 struct Message(Vec<Field>);
 
 impl Message {
-    /// With `start`, the fields lie a doubleword apart from that position on.
+    /// Adds a message's words to `variables`: a doubleword apart from the position `start`, or
+    /// anywhere.
     fn new(variables: &mut Variables, start: Option<usize>) -> Self {
         let count = variables.rng().pick(&[1, 2, 2, 3]);
         let field = |index: usize| {
@@ -54,6 +56,7 @@ impl Message {
         Self((0..count).map(field).collect())
     }
 
+    /// Computes into `rd` what `field` holds in message `number`.
     fn value(w: &mut Writer, rd: Reg, field: Field, number: Reg) {
         w.immediate(Op::Slli, rd, number, field.shift);
         w.binary(Op::Add, rd, rd, number);
@@ -61,7 +64,7 @@ impl Message {
     }
 
     fn store(&self, w: &mut Writer, at: impl Fn(Variable) -> Location, number: Reg) {
-        w.begin(Activity::Write);
+        w.set_activity(Activity::Write);
         let value = w.temporary();
         for &field in &self.0 {
             Self::value(w, value, field, number);
@@ -70,7 +73,7 @@ impl Message {
     }
 
     fn load(&self, w: &mut Writer, at: impl Fn(Variable) -> Location) -> Vec<Reg> {
-        w.begin(Activity::Read);
+        w.set_activity(Activity::Read);
         let load = |field: &Field| {
             let value = w.temporary();
             w.load(value, at(field.word));
@@ -90,17 +93,18 @@ impl Message {
     }
 }
 
-/// The number is odd while the one writer changes the message. A reader that finds the same even
-/// number before and after its loads has seen no later store, since each follows an odd number.
+/// A seqlock: its number is odd while the one writer changes the message. A reader that finds the
+/// same even number before and after its loads has seen no later store, since each follows an odd
+/// number.
 pub fn sequence_lock(variables: &mut Variables, members: &mut [Member]) {
     let size = variables.plain_size(2);
     let (sequence, message) = (
         variables.add("sequence number", size, 0),
         Message::new(variables, None),
     );
-    let write = |w: &mut Writer, variables: &mut Variables, round: &Round| {
+    let write = |w: &mut Writer, variables: &mut Variables, round: &RoundContext| {
         let (bases, number) = (round.bases(), w.variable(0));
-        w.begin(Activity::Write);
+        w.set_activity(Activity::Write);
         w.immediate(Op::Addi, number, number, 1);
         w.store(bases.at(sequence), number);
         ordering::order(w, fence::W, fence::W);
@@ -110,14 +114,14 @@ pub fn sequence_lock(variables: &mut Variables, members: &mut [Member]) {
         signals::store_release(w, bases.at(sequence), number, fence::W);
         variables.expect_added(sequence, round.count(), 2);
     };
-    let read = |w: &mut Writer, variables: &mut Variables, round: &Round| {
+    let read = |w: &mut Writer, variables: &mut Variables, round: &RoundContext| {
         let (bases, at) = (round.bases(), round.bases().at(sequence));
-        let (before, after, retry) = (w.temporary(), w.temporary(), w.here());
+        let (before, after, retry) = (w.temporary(), w.temporary(), w.label_here());
         let first = signals::wait_until(w, before, at, |w, retry| {
             w.immediate(Op::Andi, after, before, 1);
             w.branch(Op::Bne, after, Reg::ZERO, retry);
         });
-        w.begin(Activity::Read);
+        w.set_activity(Activity::Read);
         ordering::acquire(w, first, fence::R, &bases.0);
         let values = message.load(w, |word| bases.at(word));
         ordering::order_loads(w, &values, fence::R, &[at.base]);
@@ -127,7 +131,7 @@ pub fn sequence_lock(variables: &mut Variables, members: &mut [Member]) {
         round.work_inside(w, variables);
     };
     for member in members {
-        match member.round().seat() {
+        match member.round().member_index() {
             0 => member.each_round(variables, "writes new versions", write),
             _ => member.each_round(variables, "reads versions", read),
         }
@@ -156,8 +160,9 @@ impl Slots {
         }
     }
 
-    /// A register that takes the place of the window's base, for the slot of message `number`.
-    fn pointer(&self, w: &mut Writer, round: &Round, number: Reg) -> Reg {
+    /// Computes a base register for the slot of message `number`, to use with the first slot's
+    /// offsets.
+    fn pointer(&self, w: &mut Writer, round: &RoundContext, number: Reg) -> Reg {
         let (pointer, base) = (w.temporary(), round.bases().at(self.message.0[0].word).base);
         w.immediate(Op::Andi, pointer, number, self.count as i32 - 1);
         w.immediate(Op::Slli, pointer, pointer, self.stride.ilog2() as i32);
@@ -166,6 +171,7 @@ impl Slots {
     }
 }
 
+/// Gives the location of a word of the first slot in the slot that `base` points at.
 fn in_slot(base: Reg) -> impl Fn(Variable) -> Location {
     move |word| Location {
         base,
@@ -174,8 +180,9 @@ fn in_slot(base: Reg) -> impl Fn(Variable) -> Location {
     }
 }
 
-/// Even seats send, and odd ones receive as many messages in all. False if either kind is missing.
-fn share_out(members: &mut [Member]) -> bool {
+/// Divides the messages of the senders (even indices) among the receivers (odd indices). Returns
+/// false if there is no sender or no receiver.
+fn divide_messages(members: &mut [Member]) -> bool {
     let (senders, mut receivers): (Vec<_>, Vec<_>) = members.iter_mut().partition(|m| sends(m));
     let total: u64 = senders.iter().map(|sender| sender.round().count()).sum();
     let count = receivers.len() as u64;
@@ -186,18 +193,19 @@ fn share_out(members: &mut [Member]) -> bool {
 }
 
 fn sends(member: &Member) -> bool {
-    member.round().seat().is_multiple_of(2)
+    member.round().member_index().is_multiple_of(2)
 }
 
-/// One sender and one receiver, each of which publishes how far it has come. The receiver orders
-/// its loads before that store, so the sender cannot overwrite a slot that is still being read.
+/// A ring buffer with one sender and one receiver, each of which publishes its count. The receiver
+/// orders its loads before that store, so the sender cannot overwrite a slot that is still being
+/// read.
 pub fn ring_buffer(variables: &mut Variables, members: &mut [Member]) {
     let slots = Slots::new(variables);
     let [sent, received] = ["messages sent", "messages received"].map(|name| {
         let size = variables.plain_size(2);
         variables.add(name, size, 0)
     });
-    if !share_out(members) {
+    if !divide_messages(members) {
         return;
     }
     for member in members {
@@ -218,7 +226,7 @@ pub fn ring_buffer(variables: &mut Variables, members: &mut [Member]) {
             });
             let accesses = if sends { fence::W } else { fence::R };
             ordering::acquire(w, ready, accesses, &[pointer]);
-            transfer(w, &slots.message, sends, pointer, number);
+            send_or_receive(w, &slots.message, sends, pointer, number);
             round.work_inside(w, variables);
             w.immediate(Op::Addi, number, number, 1);
             signals::store_release(w, bases.at(own), number, accesses);
@@ -227,8 +235,9 @@ pub fn ring_buffer(variables: &mut Variables, members: &mut [Member]) {
     }
 }
 
-fn transfer(w: &mut Writer, message: &Message, sends: bool, pointer: Reg, number: Reg) {
-    w.begin(if sends {
+/// Stores message `number` to the slot at `pointer` if `sends`, or else loads and checks it.
+fn send_or_receive(w: &mut Writer, message: &Message, sends: bool, pointer: Reg, number: Reg) {
+    w.set_activity(if sends {
         Activity::Write
     } else {
         Activity::Read
@@ -242,8 +251,9 @@ fn transfer(w: &mut Writer, message: &Message, sends: bool, pointer: Reg, number
     });
 }
 
-/// Any number of senders and receivers, which draw the numbers of their messages with atomics.
-/// A slot's sequence number is `2n` when message `n` may be written, and `2n + 1` when it may be read.
+/// A queue with any number of senders and receivers, which take their messages' numbers with
+/// atomics. A slot's sequence number is `2n` when message `n` may be written, and `2n + 1` when it
+/// may be read.
 pub fn ticket_queue(variables: &mut Variables, members: &mut [Member]) {
     let (slots, size) = (Slots::new(variables), variables.plain_size(2));
     let sequence = |slot| {
@@ -258,7 +268,7 @@ pub fn ticket_queue(variables: &mut Variables, members: &mut [Member]) {
         let size = variables.atomic_size(2);
         variables.add(name, size, 0)
     });
-    if !share_out(members) {
+    if !divide_messages(members) {
         return;
     }
     for member in members {
@@ -271,7 +281,7 @@ pub fn ticket_queue(variables: &mut Variables, members: &mut [Member]) {
         member.each_round(variables, role, |w, variables, round| {
             let [number, due, seen] = [(); 3].map(|()| w.temporary());
             let (at, one) = (round.bases().at(tickets), w.constant(1));
-            w.begin(Activity::Update);
+            w.set_activity(Activity::Update);
             atomics::update(w, Operation::Add, number, at, one, Ordering::RELAXED);
             let pointer = slots.pointer(w, round, number);
             w.binary(Op::Add, due, number, number);
@@ -281,7 +291,7 @@ pub fn ticket_queue(variables: &mut Variables, members: &mut [Member]) {
                 signals::wait_until(w, seen, at, |w, retry| w.branch(Op::Bne, seen, due, retry));
             let accesses = if sends { fence::W } else { fence::R };
             ordering::acquire(w, ready, accesses, &[pointer]);
-            transfer(w, &slots.message, sends, pointer, number);
+            send_or_receive(w, &slots.message, sends, pointer, number);
             round.work_inside(w, variables);
             w.immediate(
                 Op::Addi,

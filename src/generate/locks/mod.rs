@@ -2,17 +2,17 @@
 //!
 //! Why they raise no false alarm. Each algorithm is correct under RVWMO with the ordering that it
 //! asks of [`ordering`](super::workload::ordering); its function says why. So however the harts
-//! interleave, its invariants hold and its variables end with one value. Only those are logged, and
-//! every register that the code writes is tainted. A section has one such phase at most, so no
-//! other code writes its memory. The first hart initialises that memory before the harts meet, and
-//! reads the last values after all have finished.
+//! interleave, its invariants hold and its variables end with fixed values. Only those are logged,
+//! and every register that the code writes counts as unpredictable. A section has one such phase at
+//! most, so no other code writes its memory. The first hart initialises that memory before the
+//! harts start together, and reads the final values after all have finished.
 //!
 //! Why they end. Each hart does a fixed number of rounds, and the algorithms cannot deadlock. So no
 //! lock has to be fair: a hart that is passed over gets its turn when the others are done, and the
 //! watchdog allows for all rounds one after the other. The manual lets an LR/SC loop starve while
 //! another hart keeps writing nearby. Waiting harts only read, except at a test-and-set lock, whose
-//! holder then uses no SC. All other writes are bounded by the rounds. So a run that does not end has
-//! broken a promise of progress.
+//! holder then uses no SC. All other writes are bounded by the rounds. So a run that does not end
+//! has broken a promise of progress.
 
 mod atomic_locks;
 mod counters;
@@ -41,32 +41,36 @@ use crate::{
 
 /// The share of the sections that have a lock phase, at a weight of one.
 const USUAL_RATE: f64 = 0.12;
-/// The rounds of each of two harts. Most bugs need few, and some need long contention.
+/// The choices for each hart's number of rounds, with two harts. Most bugs need few rounds, but
+/// some need long contention.
 const ROUNDS: [u64; 8] = [6, 8, 12, 12, 16, 24, 48, 160];
 
 /// What an algorithm needs of the core.
 #[derive(Clone, Copy)]
-enum Needs {
+enum Requirement {
     LoadsAndStores,
     Atomics,
     CompareAndSwap,
 }
 
+/// One lock, counter or queue algorithm: when it can be drawn, and the function that drafts its
+/// code.
 #[derive(Clone, Copy)]
 struct Recipe {
     algorithm: Algorithm,
+    /// How often the algorithm is drawn, relative to the others.
     rate: f64,
-    needs: Needs,
+    needs: Requirement,
     max_harts: usize,
-    /// Drafts each member's code. It drafts none if the members lack a role that it needs.
+    /// Drafts each hart's code. Drafts nothing if a role that the algorithm needs has no hart.
     draft: fn(&mut Variables, &mut [Member]),
 }
 
 #[rustfmt::skip]
 const RECIPES: [Recipe; 12] = {
-    use {Algorithm::*, Needs::*, atomic_locks as atomic, plain_locks as plain, queue_locks as queue};
+    use {Algorithm::*, Requirement::*, atomic_locks as atomic, plain_locks as plain, queue_locks as queue};
     const fn recipe(
-        algorithm: Algorithm, rate: f64, needs: Needs, max_harts: usize,
+        algorithm: Algorithm, rate: f64, needs: Requirement, max_harts: usize,
         draft: fn(&mut Variables, &mut [Member]),
     ) -> Recipe {
         Recipe { algorithm, rate, needs, max_harts, draft }
@@ -87,7 +91,8 @@ const RECIPES: [Recipe; 12] = {
     ]
 };
 
-/// Perhaps writes a phase in which harts contend. Says whether the section has drawn one.
+/// With some probability, writes a phase in which harts contend for a lock, counter or queue.
+/// Returns whether one was drawn.
 pub fn phase(e: &mut Emitter) -> bool {
     let is_drawn = !e.map().arena.locks.is_empty() && rates::chance(e, Feature::Locks, USUAL_RATE);
     if is_drawn {
@@ -96,22 +101,23 @@ pub fn phase(e: &mut Emitter) -> bool {
     is_drawn
 }
 
+/// Draws an algorithm and the harts that run it, and writes their code.
 fn contend(e: &mut Emitter) {
     let Some(recipe) = draw_recipe(e).filter(|_| harts::all_have_room(e)) else {
         return;
     };
-    let mut seats: Vec<_> = (0..e.profile().harts).collect();
-    e.rng().shuffle(&mut seats);
-    let some = 2 + e.rng().below(seats.len());
-    let count = e.rng().pick(&[2, some, seats.len(), seats.len()]);
-    seats.truncate(count.min(recipe.max_harts));
-    let rounds = (2 * e.rng().pick(&ROUNDS) / seats.len().clamp(2, 6) as u64).max(2);
-    let mut variables = Variables::new(e, seats.len());
+    let mut member_harts: Vec<_> = (0..e.profile().harts).collect();
+    e.rng().shuffle(&mut member_harts);
+    let some = 2 + e.rng().below(member_harts.len());
+    let count = e.rng().pick(&[2, some, member_harts.len(), member_harts.len()]);
+    member_harts.truncate(count.min(recipe.max_harts));
+    let rounds = (2 * e.rng().pick(&ROUNDS) / member_harts.len().clamp(2, 6) as u64).max(2);
+    let mut variables = Variables::new(e, member_harts.len());
     let mut members = Vec::new();
-    for (seat, &hart) in seats.iter().enumerate() {
+    for (member_index, &hart) in member_harts.iter().enumerate() {
         e.select(hart);
         members.extend(fragment::detail(e, Feature::Locks, |e| {
-            Member::draw(e, &variables, seat, rounds)
+            Member::draw(e, &variables, member_index, rounds)
         }));
     }
     if members.is_empty() {
@@ -130,14 +136,15 @@ fn draw_recipe(e: &mut Emitter) -> Option<Recipe> {
         has(atomics::has_compare_and_swap),
     );
     let rates = RECIPES.map(|recipe| match recipe.needs {
-        Needs::Atomics if !has_atomics => (0.0, recipe),
-        Needs::CompareAndSwap if !can_compare => (0.0, recipe),
+        Requirement::Atomics if !has_atomics => (0.0, recipe),
+        Requirement::CompareAndSwap if !can_compare => (0.0, recipe),
         _ => (recipe.rate, recipe),
     });
     e.rng().weighted(&rates)
 }
 
-/// Writes the members that have code. The first of them leads.
+/// Writes the drafted code of `members` into the program. The first that has code also initialises
+/// the variables, and checks their final values.
 pub fn write(e: &mut Emitter, algorithm: Algorithm, variables: Variables, members: Vec<Member>) {
     let members: Vec<_> = members.into_iter().filter(Member::has_code).collect();
     let harts: Vec<_> = members.iter().map(Member::hart).collect();
@@ -147,13 +154,13 @@ pub fn write(e: &mut Emitter, algorithm: Algorithm, variables: Variables, member
     e.select(harts[0]);
     variables.initialise(e);
     let prepared: Vec<_> = members.into_iter().map(|m| m.prepare(e)).collect();
-    meeting::meet(e, &harts);
+    meeting::synchronise(e, &harts);
     let mut participants = Vec::new();
     for (&hart, (code, role)) in harts.iter().zip(prepared) {
         e.select(hart);
         participants.push(code.write(e, role.to_owned()));
     }
-    meeting::gather(e, &harts);
+    meeting::wait_for_arrivals(e, &harts);
     variables.check_final_values(e);
     let workload = Workload {
         algorithm,

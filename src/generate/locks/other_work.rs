@@ -14,36 +14,42 @@ use crate::{
     random::Rng,
 };
 
-const TALLY: &str = "tally of rounds";
+/// The variable name under which all harts find the counter of `Work::SharedCounter`.
+const SHARED_COUNTER_NAME: &str = "tally of rounds";
 
+/// A kind of work that is unrelated to the lock or queue under test, and disturbs its timing or its
+/// lines.
 #[derive(Clone, Copy)]
 pub enum Work {
     /// A wait whose length changes each round, so that the harts drift against each other.
     Delay,
-    /// Loads that evict a variable's line, or that stream through the arena.
+    /// Loads that evict a variable's line, or that stream through the RAM of the locks.
     Evictions,
-    /// A counter of the hart's own among the shared variables.
+    /// An increment of a counter that only this hart uses, placed among the shared variables.
     OwnCounter,
     /// An atomic addition to a counter of all harts.
-    Tally,
+    SharedCounter,
 }
 
+/// Work unrelated to the lock or queue under test, which a hart does in every round.
 #[derive(Clone, Copy)]
 pub struct OtherWork {
     pub work: Work,
+    /// Whether the work comes inside the critical section, or after it.
     pub is_inside: bool,
-    /// The work has a random stream of its own, so that dropping it changes nothing else.
+    /// Seeds the work's own random stream, so that dropping the work changes nothing else.
     pub seed: u64,
 }
 
-/// The registers that point at the two windows of variables.
+/// The base registers of the two memory regions that hold the shared variables.
 #[derive(Clone, Copy)]
 pub struct Bases(pub [Reg; 2]);
 
 impl Bases {
+    /// The base register, offset and size with which to access `variable`.
     pub fn at(self, variable: Variable) -> Location {
         Location {
-            base: self.0[variable.window()],
+            base: self.0[variable.region()],
             offset: variable.offset(),
             size: variable.size(),
         }
@@ -51,16 +57,17 @@ impl Bases {
 }
 
 impl OtherWork {
-    /// The code must run exactly once in each round of `hart`.
+    /// Drafts the work. The caller must place it where it runs exactly once in each round of
+    /// `hart`.
     pub fn draft(self, w: &mut Writer, variables: &mut Variables, bases: Bases, hart: usize) {
         let outer_rng = std::mem::replace(w.rng(), Rng::new(&[self.seed]));
         w.scope(|w| {
-            w.begin(Activity::OtherWork);
+            w.set_activity(Activity::OtherWork);
             match self.work {
                 Work::Delay => delay(w),
                 Work::Evictions => evictions(w, variables),
                 Work::OwnCounter => own_counter(w, variables, bases, hart),
-                Work::Tally => tally(w, variables, bases),
+                Work::SharedCounter => shared_counter(w, variables, bases),
             }
         });
         *w.rng() = outer_rng;
@@ -70,13 +77,14 @@ impl OtherWork {
 fn delay(w: &mut Writer) {
     let (left, longest) = (w.temporary(), w.rng().pick(&[3, 7, 15, 31]));
     w.immediate(Op::Andi, left, w.rounds_left(), longest);
-    let again = w.here();
+    let again = w.label_here();
     w.immediate(Op::Addi, left, left, -1);
     w.branch(Op::Bge, left, Reg::ZERO, again);
     w.draft().add_cost(longest as u64);
 }
 
-/// The loaded values are not used, so the loads may hit anything in the arena.
+/// Drafts loads that evict a variable's line. Their values are unused, so they may hit any
+/// variable.
 fn evictions(w: &mut Writer, variables: &Variables) {
     let (profile, arena) = (w.profile(), &w.supported().map.arena.locks);
     let victim = variables.address(variables.any(w.rng())) / 4 * 4;
@@ -110,13 +118,13 @@ fn own_counter(w: &mut Writer, variables: &mut Variables, bases: Bases, hart: us
     w.store(bases.at(counter), written);
 }
 
-fn tally(w: &mut Writer, variables: &mut Variables, bases: Bases) {
+fn shared_counter(w: &mut Writer, variables: &mut Variables, bases: Bases) {
     if !atomics::can_update(w, 4) {
         return;
     }
-    let known = variables.find(TALLY);
-    let tally = known.unwrap_or_else(|| variables.add(TALLY, 4, 0));
-    variables.expect_added(tally, w.context().times, 1);
-    let (at, one) = (bases.at(tally), w.constant(1));
+    let known = variables.find(SHARED_COUNTER_NAME);
+    let shared_counter = known.unwrap_or_else(|| variables.add(SHARED_COUNTER_NAME, 4, 0));
+    variables.expect_added(shared_counter, w.context().times, 1);
+    let (at, one) = (bases.at(shared_counter), w.constant(1));
     atomics::update(w, Operation::Add, Reg::ZERO, at, one, Ordering::RELAXED);
 }

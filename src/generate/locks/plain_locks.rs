@@ -1,7 +1,7 @@
 //! Locks that need only loads, stores and fences, and so also serve cores without atomics.
 
 use super::{
-    guarded::{Guarded, WRITER_ROLE},
+    guarded::{GuardedWords, WRITER_ROLE},
     member::Member,
     variables::{Variable, Variables},
 };
@@ -14,36 +14,36 @@ use crate::{
     program::Activity,
 };
 
-/// A flag for each seat, which is set while its hart wants the lock.
-fn flags(variables: &mut Variables, seats: usize) -> Vec<Variable> {
-    let flag = |seat| {
+/// Adds a flag for each hart, which is set while that hart wants the lock.
+fn flags(variables: &mut Variables, member_count: usize) -> Vec<Variable> {
+    let flag = |member_index| {
         let size = variables.plain_size(1);
-        let flag = variables.add(format!("flag {seat}"), size, 0);
+        let flag = variables.add(format!("flag {member_index}"), size, 0);
         variables.expect(flag, |_| 0);
         flag
     };
-    (0..seats).map(flag).collect()
+    (0..member_count).map(flag).collect()
 }
 
 /// Peterson's lock for two harts. Fences keep the flag, the turn and the loads in program order.
 /// The two loads need no order between them, since either alone can let the hart in.
 pub fn peterson_lock(variables: &mut Variables, members: &mut [Member]) {
     let (flags, size) = (flags(variables, 2), variables.plain_size(1));
-    let (turn, guarded) = (variables.add("turn", size, 0), Guarded::new(variables));
+    let (turn, guarded) = (variables.add("turn", size, 0), GuardedWords::new(variables));
     for member in members {
         member.each_round(variables, WRITER_ROLE, |w, variables, round| {
-            let (bases, seat) = (round.bases(), round.seat());
-            let (one, other) = (w.constant(1), w.constant(1 - seat as u64));
+            let (bases, member_index) = (round.bases(), round.member_index());
+            let (one, other) = (w.constant(1), w.constant(1 - member_index as u64));
             let (seen, entered) = (w.temporary(), w.label());
-            w.begin(Activity::Acquire);
-            w.store(bases.at(flags[seat]), one);
+            w.set_activity(Activity::Acquire);
+            w.store(bases.at(flags[member_index]), one);
             signals::store_release(w, bases.at(turn), other, fence::W);
             ordering::order(w, fence::W, fence::R);
-            w.begin(Activity::Wait);
-            let retry = w.here();
-            w.load(seen, bases.at(flags[1 - seat]));
+            w.set_activity(Activity::Wait);
+            let retry = w.label_here();
+            w.load(seen, bases.at(flags[1 - member_index]));
             w.branch(Op::Beq, seen, Reg::ZERO, entered);
-            w.sometimes(|w| {
+            w.conditionally(|w| {
                 w.load(seen, bases.at(turn));
                 w.branch(Op::Beq, seen, other, retry);
             });
@@ -53,39 +53,40 @@ pub fn peterson_lock(variables: &mut Variables, members: &mut [Member]) {
                 has_aq: false,
             };
             let releases = guarded.update(w, variables, round, taken);
-            signals::store_release(w, bases.at(flags[seat]), Reg::ZERO, releases);
+            signals::store_release(w, bases.at(flags[member_index]), Reg::ZERO, releases);
         });
     }
 }
 
 /// Burns and Lamport's lock. A hart sets its flag, fences, and enters once it has seen every other
-/// flag clear, which two harts cannot both do. It gives way to lower seats and waits for higher ones.
+/// flag clear, which two harts cannot both do. It gives way to lower indices and waits for higher
+/// ones.
 pub fn one_bit_lock(variables: &mut Variables, members: &mut [Member]) {
-    let (flags, guarded) = (flags(variables, variables.seats()), Guarded::new(variables));
+    let (flags, guarded) = (flags(variables, variables.member_count()), GuardedWords::new(variables));
     for member in members {
         member.each_round(variables, WRITER_ROLE, |w, variables, round| {
-            let (bases, seat) = (round.bases(), round.seat());
-            let (own, one, seen) = (bases.at(flags[seat]), w.constant(1), w.temporary());
-            w.begin(Activity::Acquire);
-            let start = w.here();
+            let (bases, member_index) = (round.bases(), round.member_index());
+            let (own, one, seen) = (bases.at(flags[member_index]), w.constant(1), w.temporary());
+            w.set_activity(Activity::Acquire);
+            let start = w.label_here();
             w.store(own, one);
             ordering::order(w, fence::W, fence::R);
-            for (other, &flag) in flags.iter().enumerate().filter(|(other, _)| *other != seat) {
-                if other > seat {
+            for (other, &flag) in flags.iter().enumerate().filter(|(other, _)| *other != member_index) {
+                if other > member_index {
                     signals::wait_for_zero(w, seen, bases.at(flag));
                     continue;
                 }
                 let is_clear = w.label();
                 w.load(seen, bases.at(flag));
                 w.branch(Op::Beq, seen, Reg::ZERO, is_clear);
-                w.sometimes(|w| {
+                w.conditionally(|w| {
                     w.store(own, Reg::ZERO);
                     signals::wait_for_zero(w, seen, bases.at(flag));
                     w.jump(start);
                 });
                 w.bind(is_clear);
             }
-            // The fence acquires all those loads at once.
+            // This one fence gives all the loads of flags above acquire ordering, hence `has_aq`.
             ordering::order(w, fence::R, fence::R);
             let taken = Loaded {
                 value: seen,
@@ -97,10 +98,10 @@ pub fn one_bit_lock(variables: &mut Variables, members: &mut [Member]) {
     }
 }
 
-/// The harts hold the lock in a fixed order, and each passes it on by counting the turn up.
+/// A lock that the harts hold in a fixed order. Each passes it on by incrementing `turn`.
 pub fn token_ring(variables: &mut Variables, members: &mut [Member]) {
     let size = variables.plain_size(2);
-    let (turn, guarded) = (variables.add("turn", size, 0), Guarded::new(variables));
+    let (turn, guarded) = (variables.add("turn", size, 0), GuardedWords::new(variables));
     let rounds = members.iter().map(|member| member.round().count()).min();
     let harts = members.len();
     for (position, member) in members.iter_mut().enumerate() {

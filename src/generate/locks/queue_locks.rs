@@ -3,7 +3,7 @@
 //! As in `atomic_locks`, a hart enters only when it has read the store that released the lock.
 
 use super::{
-    guarded::{Guarded, WRITER_ROLE},
+    guarded::{GuardedWords, WRITER_ROLE},
     member::Member,
     variables::{MAX_ARRAY_BYTES, Variable, Variables},
 };
@@ -18,7 +18,7 @@ use crate::{
     program::Activity,
 };
 
-/// The nodes of a queue lock. Harts name one by its distance from the first.
+/// The nodes of a queue lock. Harts refer to a node by its offset in bytes from the first.
 struct Nodes {
     first: Variable,
     stride: usize,
@@ -48,7 +48,8 @@ impl Nodes {
     }
 }
 
-/// Where the field at `first` is in the node at `distance`. The address goes to `pointer`.
+/// The location of the field `first` in the node `distance` bytes on. Overwrites `pointer` with its
+/// base.
 fn field_of(w: &mut Writer, pointer: Reg, first: Location, distance: Reg) -> Location {
     w.binary(Op::Add, pointer, first.base, distance);
     Location {
@@ -58,18 +59,18 @@ fn field_of(w: &mut Writer, pointer: Reg, first: Location, distance: Reg) -> Loc
 }
 
 /// Craig, Landin and Hagersten's lock. A hart marks its node busy, swaps it into the tail, waits
-/// for the node that was there, and keeps that one for its next round. The swap releases the mark,
-/// and the address of the poll depends on the swap, so no hart sees a node as it was before.
+/// for the previous tail node, and keeps that node for its next round. The swap has release
+/// ordering and the poll's address depends on it, so no hart reads a stale busy mark.
 pub fn clh_lock(variables: &mut Variables, members: &mut [Member]) {
-    let nodes = Nodes::new(variables, variables.seats() + 1, &["busy"]);
+    let nodes = Nodes::new(variables, variables.member_count() + 1, &["busy"]);
     let size = variables.atomic_size(2);
-    let (tail, guarded) = (variables.add("tail", size, 0), Guarded::new(variables));
+    let (tail, guarded) = (variables.add("tail", size, 0), GuardedWords::new(variables));
     for member in members {
         member.each_round(variables, WRITER_ROLE, |w, variables, round| {
             let (bases, one) = (round.bases(), w.constant(1));
-            let own = w.variable(((round.seat() + 1) * nodes.stride) as u64);
+            let own = w.variable(((round.member_index() + 1) * nodes.stride) as u64);
             let [before, pointer, seen] = [(); 3].map(|()| w.temporary());
-            w.begin(Activity::Acquire);
+            w.set_activity(Activity::Acquire);
             let busy = field_of(w, pointer, bases.at(nodes.first), own);
             w.store(busy, one);
             let release = Ordering::release(fence::W);
@@ -84,18 +85,19 @@ pub fn clh_lock(variables: &mut Variables, members: &mut [Member]) {
     }
 }
 
-/// Mellor-Crummey and Scott's lock. A hart swaps its node into the tail, links it to the one before,
-/// and waits in its own. Node 0 stands for none. The swap releases the node's first values, and each
-/// store to another hart's node has an address dependency on the read that named that node.
+/// Mellor-Crummey and Scott's lock. A hart swaps its node into the tail, links it to the one
+/// before, and spins on its own node. Node 0 stands for none. The swap is a release of the node's
+/// initial values, and each store to another hart's node has an address dependency on the read that
+/// named that node.
 pub fn mcs_lock(variables: &mut Variables, members: &mut [Member]) {
-    let nodes = Nodes::new(variables, variables.seats() + 1, &["waiting", "next"]);
+    let nodes = Nodes::new(variables, variables.member_count() + 1, &["waiting", "next"]);
     let size = variables.atomic_size(2);
     let size = if atomics::has_compare_and_swap(variables.supported(), size) {
         size
     } else {
         4
     };
-    let (tail, guarded) = (variables.add("tail", size, 0), Guarded::new(variables));
+    let (tail, guarded) = (variables.add("tail", size, 0), GuardedWords::new(variables));
     variables.expect(tail, |_| 0);
     let moved = |at: Location, by: usize| Location {
         offset: at.offset + by as i32,
@@ -106,11 +108,11 @@ pub fn mcs_lock(variables: &mut Variables, members: &mut [Member]) {
             let (tail, waiting) = (round.bases().at(tail), round.bases().at(nodes.first));
             let (next, distance) = (
                 moved(waiting, waiting.size),
-                (round.seat() + 1) * nodes.stride,
+                (round.member_index() + 1) * nodes.stride,
             );
             let (own, other, pointer) = (w.constant(distance as u64), w.temporary(), w.temporary());
             let [entered, known, released] = [(); 3].map(|()| w.label());
-            w.begin(Activity::Acquire);
+            w.set_activity(Activity::Acquire);
             w.store(moved(next, distance), Reg::ZERO);
             w.store(moved(waiting, distance), own);
             atomics::update(
@@ -122,7 +124,7 @@ pub fn mcs_lock(variables: &mut Variables, members: &mut [Member]) {
                 Ordering::release(fence::W),
             );
             w.branch(Op::Beq, other, Reg::ZERO, entered);
-            w.sometimes(|w| {
+            w.conditionally(|w| {
                 let link = field_of(w, pointer, next, other);
                 w.store(link, own);
                 wait_for_zero(w, other, moved(waiting, distance));
@@ -136,7 +138,7 @@ pub fn mcs_lock(variables: &mut Variables, members: &mut [Member]) {
             ordering::order(w, releases, fence::W);
             w.load(other, moved(next, distance));
             w.branch(Op::Bne, other, Reg::ZERO, known);
-            w.sometimes(|w| {
+            w.conditionally(|w| {
                 atomics::compare_and_swap(w, other, tail, [own, Reg::ZERO], Ordering::RELAXED);
                 w.branch(Op::Beq, other, own, released);
                 signals::wait_until(w, other, moved(next, distance), |w, retry| {

@@ -1,7 +1,8 @@
-//! The shared variables of one lock phase: their sizes, places, and first and last values.
+//! The shared variables of one lock, queue or DMA test: their sizes, places, and initial and final
+//! values.
 //!
-//! They lie in two windows of the arena, often in the same cache sets. So they share lines, evict
-//! each other, or neither.
+//! The variables lie in two small regions of RAM, which often map to the same cache sets. So two
+//! variables may share a line, evict each other, or do neither.
 
 use crate::{
     emit::{Emitter, constant, operand, supported::Supported},
@@ -11,14 +12,16 @@ use crate::{
     random::Rng,
 };
 
-const WINDOW_BYTES: usize = 512;
-/// The most that an array may take.
-pub const MAX_ARRAY_BYTES: usize = WINDOW_BYTES / 2;
+/// The size of each of the two memory regions that hold the variables.
+const REGION_BYTES: usize = 512;
+/// The largest array that may be reserved among the variables, in bytes.
+pub const MAX_ARRAY_BYTES: usize = REGION_BYTES / 2;
 
+/// A handle to one shared variable in [`Variables`].
 #[derive(Clone, Copy)]
 pub struct Variable {
     index: usize,
-    /// The variable's place in the two windows, as if they were adjacent.
+    /// The variable's byte offset in the two memory regions, as if they were adjacent.
     position: usize,
     size: usize,
 }
@@ -28,53 +31,62 @@ impl Variable {
         self.size
     }
 
-    pub fn window(self) -> usize {
-        self.position / WINDOW_BYTES
+    /// Which of the two memory regions holds the variable: 0 or 1.
+    pub fn region(self) -> usize {
+        self.position / REGION_BYTES
     }
 
+    /// The variable's offset from the start of its region.
     pub fn offset(self) -> i32 {
-        (self.position % WINDOW_BYTES) as i32
+        (self.position % REGION_BYTES) as i32
     }
 }
 
-struct Entry {
+/// A shared variable, with its name for reports and its values.
+struct VariableEntry {
     variable: Variable,
     name: String,
     initial: u64,
-    last: Option<u64>,
+    /// The value that the variable must end with. `None` if it is not checked.
+    final_value: Option<u64>,
 }
 
+/// Places the shared variables of one test in memory, and tracks the values that they must end
+/// with.
 pub struct Variables<'a> {
     supported: &'a Supported,
     rng: Rng,
-    seats: usize,
-    /// The physical addresses of the windows.
-    windows: [u64; 2],
+    member_count: usize,
+    /// The physical addresses of the two memory regions that hold the variables.
+    regions: [u64; 2],
+    /// For each byte of the two regions, whether it is reserved.
     is_taken: Vec<bool>,
-    /// The probabilities that a variable shares a line with an earlier one, and otherwise a set.
-    share_line: f64,
-    share_set: f64,
-    entries: Vec<Entry>,
+    /// The probability that a new variable shares a cache line with an earlier one.
+    share_line_rate: f64,
+    /// The probability that a variable which shares no line shares a cache set with an earlier one.
+    share_set_rate: f64,
+    entries: Vec<VariableEntry>,
 }
 
 impl<'a> Variables<'a> {
-    /// `seats` is the number of harts that take part, unless the reducer drops some.
-    pub fn new(e: &mut Emitter<'a>, seats: usize) -> Self {
+    /// Draws the memory regions for a test of `member_count` harts, some of which the reducer may
+    /// drop.
+    pub fn new(e: &mut Emitter<'a>, member_count: usize) -> Self {
         let (arena, mut rng) = (&e.map().arena.locks, Rng::new(&[e.rng().bits()]));
-        let (bytes, window) = (arena.end - arena.start, WINDOW_BYTES as u64);
-        let way = e.profile().cache.way_bytes.max(window);
+        let (bytes, region) = (arena.end - arena.start, REGION_BYTES as u64);
+        let way = e.profile().cache.way_bytes.max(region);
         let distance = match bytes / way {
             ways @ 2.. => way * (1 + rng.below(ways as usize - 1) as u64),
-            _ => window,
+            _ => region,
         };
-        let first = arena.start + rng.multiple_below(window, bytes - distance);
+        let first = arena.start + rng.multiple_below(region, bytes - distance);
         Self {
             supported: e.supported(),
-            seats,
-            windows: [first, first + distance],
-            is_taken: vec![false; 2 * WINDOW_BYTES],
-            share_line: rng.pick(&[0.0, 0.3, 0.6, 1.0]),
-            share_set: rng.pick(&[0.0, 0.2, 0.7]),
+            member_count,
+            regions: [first, first + distance],
+            is_taken: vec![false; 2 * REGION_BYTES],
+            share_line_rate: rng.pick(&[0.0, 0.3, 0.6, 1.0]),
+            share_set_rate: rng.pick(&[0.0, 0.2, 0.7]),
             entries: Vec::new(),
             rng,
         }
@@ -89,26 +101,27 @@ impl<'a> Variables<'a> {
         self.supported
     }
 
-    pub fn seats(&self) -> usize {
-        self.seats
+    pub fn member_count(&self) -> usize {
+        self.member_count
     }
 
-    /// The addresses through which harts reach the windows.
+    /// The addresses through which harts reach the two regions, which may be uncached aliases.
     pub fn bases(&self) -> [u64; 2] {
         let memory = self.supported.profile.memory;
-        self.windows.map(|window| memory.shared_address(window))
+        self.regions.map(|region| memory.shared_address(region))
     }
 
     pub fn address(&self, variable: Variable) -> u64 {
-        self.windows[variable.window()] + variable.offset() as u64
+        self.regions[variable.region()] + variable.offset() as u64
     }
 
-    /// A size for loads and stores, of at least `least` bytes.
+    /// Draws the size of a variable for plain loads and stores, of at least `least` bytes.
     pub fn plain_size(&mut self, least: usize) -> usize {
         sizes::draw_size(&mut self.rng, &self.supported.profile).max(least)
     }
 
-    /// A size for atomics, of at least `least` bytes. The core must have them for words.
+    /// Draws the size of a variable for atomics, of at least `least` bytes. The core must have
+    /// 32-bit atomics.
     pub fn atomic_size(&mut self, least: usize) -> usize {
         let size = self.plain_size(least);
         if atomics::has_updates(self.supported, size) {
@@ -118,24 +131,24 @@ impl<'a> Variables<'a> {
         }
     }
 
-    /// Takes `bytes` that are aligned to `alignment`, and gives their position.
+    /// Reserves `bytes` aligned to `alignment`, and gives their position in the two regions.
     pub fn reserve(&mut self, bytes: usize, alignment: usize) -> usize {
         let line = (self.supported.profile.cache.line_bytes as usize).clamp(alignment, 256);
         let is_free = |taken: &[bool], start: usize| {
-            start % WINDOW_BYTES + bytes <= WINDOW_BYTES
+            start % REGION_BYTES + bytes <= REGION_BYTES
                 && !taken[start..start + bytes].contains(&true)
         };
         let mut candidates = Vec::new();
         for _ in 0..6 {
             let other = self.entries.get(self.rng.below(self.entries.len().max(1)));
             let near = match other.map(|entry| entry.variable.position) {
-                Some(position) if self.rng.chance(self.share_line) => position,
-                Some(position) if self.rng.chance(self.share_set) => position ^ WINDOW_BYTES,
-                _ => self.rng.below(2 * WINDOW_BYTES),
+                Some(position) if self.rng.chance(self.share_line_rate) => position,
+                Some(position) if self.rng.chance(self.share_set_rate) => position ^ REGION_BYTES,
+                _ => self.rng.below(2 * REGION_BYTES),
             };
             candidates.push(near / line * line + alignment * self.rng.below(line / alignment));
         }
-        let anywhere = (0..2 * WINDOW_BYTES).step_by(alignment);
+        let anywhere = (0..2 * REGION_BYTES).step_by(alignment);
         let mut candidates = candidates.into_iter().chain(anywhere);
         let start = candidates.find(|&start| is_free(&self.is_taken, start));
         let start = start.expect("an array comes first, and single variables take little");
@@ -143,13 +156,13 @@ impl<'a> Variables<'a> {
         start
     }
 
-    /// A new variable at a place of its own.
+    /// Reserves room for a new variable, and adds it.
     pub fn add(&mut self, name: impl Into<String>, size: usize, initial: u64) -> Variable {
         let position = self.reserve(size, size);
         self.add_at(position, name, size, initial)
     }
 
-    /// A new variable in bytes that are reserved.
+    /// Adds a variable at `position`, in bytes that [`Self::reserve`] has given.
     pub fn add_at(
         &mut self,
         position: usize,
@@ -163,11 +176,11 @@ impl<'a> Variables<'a> {
             position,
             size,
         };
-        self.entries.push(Entry {
+        self.entries.push(VariableEntry {
             variable,
             name: name.into(),
             initial,
-            last: None,
+            final_value: None,
         });
         variable
     }
@@ -177,28 +190,31 @@ impl<'a> Variables<'a> {
         Some(entry.variable)
     }
 
+    /// A random one of the variables.
     pub fn any(&self, rng: &mut Rng) -> Variable {
         self.entries[rng.below(self.entries.len())].variable
     }
 
-    /// Changes the value that `variable` must end with, which at first is the initial one.
+    /// Applies `change` to the final value expected of `variable`, which starts as its initial
+    /// value.
     pub fn expect(&mut self, variable: Variable, change: impl FnOnce(u64) -> u64) {
         let entry = &mut self.entries[variable.index];
-        entry.last = Some(change(entry.last.unwrap_or(entry.initial)));
+        entry.final_value = Some(change(entry.final_value.unwrap_or(entry.initial)));
     }
 
     pub fn expect_no_final_values(&mut self) {
-        self.entries.iter_mut().for_each(|entry| entry.last = None);
+        self.entries.iter_mut().for_each(|entry| entry.final_value = None);
     }
 
+    /// Raises the final value expected of `variable` by `times` additions of `amount`.
     pub fn expect_added(&mut self, variable: Variable, times: u64, amount: u64) {
         self.expect(variable, |sum| sum.wrapping_add(amount.wrapping_mul(times)));
     }
 
-    /// Has the selected hart store the first values.
+    /// Has the selected hart store the variables' initial values.
     pub fn initialise(&self, e: &mut Emitter) {
         self.for_each(e, |e, entry, base| {
-            let Entry { variable, .. } = *entry;
+            let VariableEntry { variable, .. } = *entry;
             let value = match entry.initial {
                 0 => Reg::ZERO,
                 initial => {
@@ -211,26 +227,26 @@ impl<'a> Variables<'a> {
         });
     }
 
-    /// Has the selected hart log each variable whose last value is fixed.
+    /// Has the selected hart log each variable whose final value is known, for the host to check.
     pub fn check_final_values(&self, e: &mut Emitter) {
         self.for_each(e, |e, entry, base| {
-            let (Some(last), link) = (entry.last, e.reserved().link) else {
+            let (Some(final_value), link) = (entry.final_value, e.reserved().link) else {
                 return;
             };
-            let Entry { variable, .. } = *entry;
+            let VariableEntry { variable, .. } = *entry;
             let load = Inst::i(sizes::load_op(variable.size), link, base, variable.offset());
             let pc = e.emit_racing(load).pc;
-            let last = isa::sign_extend(last, 8 * variable.size as u32) as u64;
+            let final_value = isa::sign_extend(final_value, 8 * variable.size as u32) as u64;
             let variable = variable.index;
-            results::log_check(e, Invariant::FinalValue { variable }, pc, link, last);
+            results::log_check(e, Invariant::FinalValue { variable }, pc, link, final_value);
         });
     }
 
-    /// Has `write` add code for each variable, with a register that points at its window.
-    fn for_each(&self, e: &mut Emitter, mut write: impl FnMut(&mut Emitter, &Entry, Reg)) {
+    /// Has `write` add code for each variable, given the base register of the variable's region.
+    fn for_each(&self, e: &mut Emitter, mut write: impl FnMut(&mut Emitter, &VariableEntry, Reg)) {
         let bases = self.bases().map(|base| operand::claim_pointer(e, base));
         for entry in &self.entries {
-            write(e, entry, bases[entry.variable.window()]);
+            write(e, entry, bases[entry.variable.region()]);
         }
         for base in bases {
             e.registers_mut().release(RegFile::Int, base);
@@ -238,7 +254,7 @@ impl<'a> Variables<'a> {
     }
 
     pub fn describe(&self) -> Vec<program::Variable> {
-        let describe = |entry: &Entry| program::Variable {
+        let describe = |entry: &VariableEntry| program::Variable {
             name: entry.name.clone(),
             address: self.address(entry.variable),
             size: entry.variable.size as u8,

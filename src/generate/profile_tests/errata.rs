@@ -1,4 +1,4 @@
-//! Narrow errata take out what they describe, and leave its neighbours in.
+//! An erratum removes from programs exactly what it describes, and leaves similar code in.
 
 use crate::{
     generate::Generator,
@@ -15,8 +15,8 @@ fn profile(keys: &str, avoid: Option<&str>) -> Profile {
     Profile::parse(&text, "test").unwrap()
 }
 
-/// Checks that `count` finds something in programs without the erratum, and nothing with it.
-/// Gives the programs with it.
+/// Checks that `count` finds something in programs generated without the erratum `avoid`, and
+/// nothing in those generated with it. Returns the latter.
 #[track_caller]
 fn assert_avoided(keys: &str, avoid: &str, count: impl Fn(&Program) -> usize) -> Vec<Program> {
     let [plain, steered] = [None, Some(avoid)].map(|avoid| {
@@ -53,7 +53,8 @@ fn count(program: &Program, holds: impl Fn(Inst) -> bool) -> usize {
     code.into_iter().filter(|&(_, inst)| holds(inst)).count()
 }
 
-/// Counts pairs at most `within` apart in a block. In a loop, the end comes before the start too.
+/// Counts the pairs of instructions at most `within` apart in a block that satisfy `is_pair`, also
+/// across the back edge of a loop.
 fn count_pairs(program: &Program, within: usize, is_pair: impl Fn(Inst, Inst) -> bool) -> usize {
     let mut pairs = 0;
     for block in blocks(program) {
@@ -78,12 +79,12 @@ fn count_pairs(program: &Program, within: usize, is_pair: impl Fn(Inst, Inst) ->
     pairs
 }
 
-fn racing(program: &Program) -> impl Iterator<Item = &Step> {
+fn racing_steps(program: &Program) -> impl Iterator<Item = &Step> {
     (program.sections.iter()).flat_map(|section| section.steps.iter().flatten())
 }
 
 #[test]
-fn a_pair_is_avoided_in_private_code_and_loops() {
+fn an_instruction_pair_is_avoided_in_private_code_and_loops() {
     let avoid = "{ instructions = ['div', 'rem'], after = ['divu', 'remu'], within = 12 }";
     let is_pair = |first: Inst, second: Inst| {
         matches!(first.op, Op::Divu | Op::Remu) && matches!(second.op, Op::Div | Op::Rem)
@@ -118,7 +119,7 @@ fn an_access_size_or_an_ordering_is_avoided_in_races() {
             == Class::Store
     };
     let halves = |p: &Program, stores| {
-        racing(p)
+        racing_steps(p)
             .filter(|s| s.size == 2 && is_store(s) == stores)
             .count()
     };
@@ -177,7 +178,7 @@ fn the_set_up_and_the_handlers_keep_to_errata() {
 }
 
 #[test]
-fn no_interrupt_lands_in_an_instruction_that_takes_one_imprecisely() {
+fn an_erratum_on_interrupted_loads_keeps_loads_out_of_waiting_loops() {
     let avoid = "{ instructions = ['load'], interrupted = true }";
     let in_zones = |program: &Program, class| {
         let zones: Vec<_> = (program.harts.iter().flat_map(|hart| &hart.checks))
@@ -196,9 +197,10 @@ fn no_interrupt_lands_in_an_instruction_that_takes_one_imprecisely() {
 }
 
 #[test]
-fn jalr_is_kept_from_an_odd_sum_alone() {
+fn an_erratum_on_misaligned_jalr_removes_only_odd_targets() {
     let avoid = "{ instructions = ['jalr'], misaligned = true }";
-    // The next block starts with the base's value, unless the jump has overwritten it.
+    // Find each `jalr`'s base among the registers at the start of the next block, unless it
+    // overwrites the base.
     let odd_jumps = |program: &Program| {
         let blocks_after = program
             .harts

@@ -1,5 +1,5 @@
-//! The model runs with a fuller profile than the generator knows. It fills the CSRs that reset
-//! leaves undefined at random.
+//! A profile that leaves keys out still gives programs that raise no false alarm. The model runs
+//! with the full profile, and fills the CSRs that reset leaves undefined at random.
 
 use toml::{Table, Value};
 
@@ -15,12 +15,12 @@ use crate::{
 
 /// The keys that a core cannot be described without: the required ones, and those that say where it
 /// departs from the manual or from a standard CLINT.
-const KEPT: &str = "version generator isa harts errata weights memory.ram_base memory.ram_size \
+const REQUIRED_KEYS: &str = "version generator isa harts errata weights memory.ram_base memory.ram_size \
     memory.clint_base memory.clint_stride memory.uncached_base choices.software_interrupt \
     choices.absent_csrs memory.cache_shared_words";
 
-/// A core that differs from the defaults of the release wherever that can matter.
-const FULL: &str = "version = 1
+/// The profile of a core that differs from the defaults wherever that can matter.
+const FULL_PROFILE: &str = "version = 1
     isa = 'rv64imac'
     harts = 2
     modes = 'msu'
@@ -44,7 +44,7 @@ const FULL: &str = "version = 1
 
 /// The keys of `table` that a profile may leave out, such as `pmp.regions`.
 fn optional_keys(table: &Table) -> Vec<String> {
-    let is_kept = |key: &str| KEPT.split(' ').any(|kept| kept == key);
+    let is_kept = |key: &str| REQUIRED_KEYS.split(' ').any(|kept| kept == key);
     let keys = table.iter().flat_map(|(name, value)| match value {
         Value::Table(inner) if !is_kept(name) => {
             inner.keys().map(|key| format!("{name}.{key}")).collect()
@@ -65,7 +65,8 @@ fn without(table: &Table, keys: &[String]) -> Table {
     table
 }
 
-/// Runs a program for `stated` on a model of `core`. `Err` if the profile is refused.
+/// Generates a program from the partial profile `stated`, and asserts that it passes on a model of
+/// `core`. `Err` if the profile is refused.
 fn run(stated: &Table, core: &Profile, seed: u64) -> Result<(), String> {
     let profile = Profile::parse(&stated.to_string(), "short").map_err(|e| e.to_string())?;
     let generator = Generator::new(&profile).map_err(|error| format!("profile short: {error}"))?;
@@ -82,7 +83,7 @@ fn run(stated: &Table, core: &Profile, seed: u64) -> Result<(), String> {
 
 #[test]
 fn any_one_key_or_all_may_be_left_out() {
-    let (table, core) = (FULL.parse().unwrap(), Profile::parse(FULL, "full").unwrap());
+    let (table, core) = (FULL_PROFILE.parse().unwrap(), Profile::parse(FULL_PROFILE, "full").unwrap());
     let keys = optional_keys(&table);
     assert!(keys.len() > 15);
     for (seed, key) in (0..).zip(keys.chunks(1).chain([&keys[..]])) {
@@ -102,16 +103,19 @@ fn a_random_profile_is_refused_by_key_or_raises_no_alarm() {
     for case in first..first + cases {
         let rng = &mut Rng::new(&[case]);
         let table = random_profile::draw(rng);
-        // The first generator assumes a value for each key that is left out.
+        // Revision 1 of the generator assumes a value for each missing key, so it gets the whole
+        // profile.
         let share = match table["generator"].as_integer() {
             Some(1) => 0.0,
             _ => rng.pick(&[0.0, 0.1, 0.5, 0.9]),
         };
         let mut keys = optional_keys(&table);
-        // Only its profile can say that a core has no traps.
+        // Keep `modes` for a core without traps: a profile that leaves it out is taken to have
+        // traps.
         let has_traps = table["modes"].as_str() != Some("none");
         keys.retain(|key| rng.chance(share) && (has_traps || key != "modes"));
-        // A profile that states only the size of a line says that a block has that size too.
+        // Keep `cache_block_bytes` if `line_bytes` is kept: the block size would default to the
+        // line size.
         if !keys.iter().any(|key| key == "cache.line_bytes") {
             keys.retain(|key| key != "choices.cache_block_bytes");
         }

@@ -1,4 +1,4 @@
-//! Programs keep to what a profile states and to its errata, whatever the profile is.
+//! Programs respect what a profile states and its errata, whatever the profile is.
 
 mod errata;
 mod left_out;

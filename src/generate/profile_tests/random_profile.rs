@@ -29,17 +29,18 @@ const ERRATA: &[&str] = &[
     "{ feature = 'exceptions' }",
 ];
 
-/// Extensions that are drawn one by one.
+/// The ISA extensions that a random profile may add, each drawn independently.
 const EXTENSIONS: &str = "zicbom zicbop zicboz zicond zifencei zmmul zaamo zabha zacas zalasr zalrsc \
     zawrs zca zcb zcd zcf zba zbb zbs ztso sstc svinval zfh zcmp svadu smrnmi";
 
-/// The weights that `core` does not always draw.
+/// The weights that `weights` may set. `core` always sets the others.
 const WEIGHTS: &str = "arithmetic mul_div float compressed private_memory misaligned branches loops \
     counters exceptions empty_pmp_ranges paging shootdowns code_patching races mixed_sizes \
     doublewords amos lr_sc fences cache_blocks dependencies cycles ipis pending_interrupts \
     timing_noise interrupts_anywhere interrupt_priority external_interrupts locks footprint \
     page_table_updates remaps_of_running_code misaligned_races device_accesses dma";
 
+/// CSRs that a random profile may declare absent.
 const ABSENT_CSRS: &[&str] = &[
     "mscratch",
     "mtval",
@@ -69,7 +70,7 @@ const ABSENT_CSRS: &[&str] = &[
     "mvendorid",
 ];
 
-/// A profile in which the keys are drawn one by one, so some contradict each other.
+/// A profile whose keys are drawn independently, so some may contradict each other.
 pub fn draw(rng: &mut Rng) -> Table {
     let mut text = "version = 1\n".to_owned();
     core(rng, &mut text);
@@ -87,6 +88,7 @@ fn pick(rng: &mut Rng, text: &mut String, key: &str, values: &str) {
     *text += &format!("{key} = {}\n", rng.pick(&values));
 }
 
+/// Adds random keys for the ISA, the memory map, the caches, PMP and a few weights.
 fn core(rng: &mut Rng, text: &mut String) {
     let is_64 = rng.chance(0.5);
     let (width, paging, bits) = if is_64 {
@@ -172,7 +174,7 @@ fn core(rng: &mut Rng, text: &mut String) {
     }
 }
 
-/// Switches a few features off, or makes them usual or very common.
+/// Sets the weights of a random share of the features: to zero, to one, or very high.
 fn weights(rng: &mut Rng, text: &mut String) {
     let share = rng.pick(&[0.0, 0.1, 0.5, 1.0]);
     let values = rng.pick(&["0 1 1 5 100", "0 1 1 5 100", "0 0 0 0 1", "1"]);
@@ -183,6 +185,7 @@ fn weights(rng: &mut Rng, text: &mut String) {
     }
 }
 
+/// Adds random values for the keys under `choices`.
 fn choices(rng: &mut Rng, text: &mut String) {
     let (switch, tval) = ("true false", "'zero' 'informative'");
     for (key, values) in [

@@ -1,8 +1,8 @@
 //! The racing accesses of one section, and the registers that each needs.
 //!
-//! RVWMO allows a stale read until something orders it, so a race tells only as much as its ordering
-//! is dense. But order also hides bugs: one fence covers for a broken dependency. So each section
-//! draws its own mix, and some have one kind of order alone.
+//! RVWMO allows a stale read unless something orders it, so a race detects more the more ordering
+//! it has. But ordering also hides bugs: one fence can mask a broken dependency. So each section
+//! draws its own mix of fences, dependencies and annotations, and some have only one kind.
 
 use super::{
     extension_words::ExtensionWords,
@@ -20,42 +20,45 @@ use crate::{
     profile::Feature,
 };
 
-/// The most steps that one access takes, with its fence, its branch and, after an LR, its SC.
+/// The most entries that one access adds to a section's steps, counting its fence, branch and SC.
 const STEPS_PER_ACCESS: usize = 8;
 /// The most registers that one access claims.
 const REGISTERS_PER_ACCESS: u32 = 9;
-/// A loop's body stops growing here, to leave room for one more access, its logging and the branch.
+/// A loop's body stops growing at this size, to leave room for one more access, its logging and the
+/// branch.
 const MAX_BODY_BYTES: u64 = MAX_LOOP_BYTES - 176;
 
 /// The probability of each choice, at each racing access of a section.
 pub struct Rates {
+    /// A fence before the access.
     pub fence: f64,
-    /// An address or data dependency on an earlier result.
+    /// The access has an address or data dependency on an earlier result.
     pub dependency: f64,
-    /// A branch on an earlier result.
+    /// A branch on an earlier result precedes the access.
     pub control: f64,
-    /// A dependency that goes through a division.
+    /// A dependency goes through a division, so that it resolves late.
     pub slow: f64,
     pub amo: f64,
-    /// An LR with its SC.
+    /// The access is an LR with its SC.
     pub reservation: f64,
-    /// Each of `aq` and `rl` on an atomic.
+    /// An atomic gets `aq`, and independently `rl`.
     pub annotation: f64,
+    /// The access is a floating-point load or store.
     pub float: f64,
-    /// The same word as the access before.
+    /// The access goes to the same word as the one before.
     pub same_word: f64,
-    /// Private code after the access.
+    /// An instruction that touches no shared word follows the access.
     pub filler: f64,
-    /// A misaligned load or store, where sizes are mixed.
+    /// The access is misaligned, if its word is accessed with mixed sizes.
     pub misaligned: f64,
-    /// A load-acquire or store-release.
+    /// The access is a load-acquire or store-release.
     pub zalasr: f64,
     pub compare_swap: f64,
     /// A clean, flush or prefetch before the access.
     pub block_operation: f64,
 }
 
-/// The shared words of one section, with the rates at which harts race on them.
+/// The racing accesses of one section: the shared words, and the rates at which harts race on them.
 pub struct Burst {
     pub race: Race,
     pub words: Vec<RaceWord>,
@@ -71,9 +74,11 @@ pub struct AccessRequest {
     pub address: u64,
     pub acquire: bool,
     pub release: bool,
+    /// The earlier result on which the access's address is to depend.
     pub address_from: Option<RacingResult>,
+    /// The earlier result on which the stored value is to depend.
     pub data_from: Option<RacingResult>,
-    /// Whether the dependencies take a division.
+    /// Whether the dependencies go through a division, so that they resolve late.
     pub slow: bool,
 }
 
@@ -90,9 +95,9 @@ impl AccessRequest {
         }
     }
 
-    /// Whether an erratum bars the access, or the narrow store that would log its result.
+    /// Whether an erratum rules out the access, or the narrow store that would log its result.
     fn is_avoided(self, e: &Emitter) -> bool {
-        // An LR and its SC are left out together or not at all, which their caller sees to.
+        // An LR and its SC must be left out together, so their caller checks the errata for both.
         if e.profile().generator == 1 || matches!(self.op.class(), Class::Lr | Class::Sc) {
             return false;
         }
@@ -113,7 +118,7 @@ impl AccessRequest {
     }
 }
 
-/// An access whose registers are set up, and stay claimed until it is released.
+/// An access whose operands are set up. Their registers stay claimed until [`Self::release`].
 pub struct PreparedAccess {
     pub inst: Inst,
     claimed: Vec<(RegFile, Reg)>,
@@ -185,30 +190,32 @@ impl Burst {
         }
     }
 
-    /// Logs results if registers are short. Says whether the selected hart can make another access.
+    /// Logs results to free registers if few are left. Returns whether the selected hart has room
+    /// for another access.
     pub fn make_room(&mut self, e: &mut Emitter) -> bool {
         const MAX_UNLOGGED: usize = 16;
         if e.registers().free_count(RegFile::Int) < REGISTERS_PER_ACCESS
-            || self.race.waiting().len() >= MAX_UNLOGGED
+            || self.race.unlogged().len() >= MAX_UNLOGGED
         {
             self.race.spill(e);
         }
         Race::steps_left(e) >= STEPS_PER_ACCESS && !e.is_nearly_full()
     }
 
-    /// With probability `rate`, a result to depend on. It is mostly the latest.
+    /// With probability `rate`, picks an earlier result for an access to depend on, mostly the
+    /// latest.
     pub fn earlier_result(&self, e: &mut Emitter, rate: f64) -> Option<RacingResult> {
-        let waiting = self.race.waiting();
+        let unlogged = self.race.unlogged();
         e.rng().chance(rate).then(|| {
             fragment::detail(e, Feature::Dependencies, |e| match e.rng().chance(0.3) {
-                true if !waiting.is_empty() => Some(e.rng().pick(waiting)),
-                _ => waiting.last().copied(),
+                true if !unlogged.is_empty() => Some(e.rng().pick(unlogged)),
+                _ => unlogged.last().copied(),
             })?
         })?
     }
 
-    /// Writes `body` once, or as a loop of about `loop_steps` steps. `body` gets a function that
-    /// says whether it may grow further.
+    /// Writes `body` once, or as a loop that runs about `loop_steps` accesses, fences and branches
+    /// in all. `body` gets a function that says whether the loop has room for more code.
     pub fn repeat(
         &mut self,
         e: &mut Emitter,
@@ -220,12 +227,13 @@ impl Burst {
         };
         let race_loop = RaceLoop::begin(e, &mut self.race);
         body(self, e, &|burst, e| {
-            let logging = 4 * burst.race.waiting().len() as u64;
+            let logging = 4 * burst.race.unlogged().len() as u64;
             race_loop.body_bytes(e) + logging <= MAX_BODY_BYTES
         });
         race_loop.end(e, &mut self.race, steps);
     }
 
+    /// A request for `op` on `address`, with random `aq` and `rl` bits and dependencies.
     pub fn random_request(&self, e: &mut Emitter, op: Op, address: u64) -> AccessRequest {
         let is_plain = op.has_offset();
         let (acquire, release) =
@@ -242,6 +250,8 @@ impl Burst {
         }
     }
 
+    /// Emits the access, unless an erratum rules it out or its word was dropped. Returns its
+    /// result, if any.
     pub fn access(
         &mut self,
         e: &mut Emitter,
@@ -257,6 +267,8 @@ impl Burst {
         self.race.access(e, inst, request.address)
     }
 
+    /// Emits the code that computes the address and the data of the access, but not the access
+    /// itself.
     pub fn prepare(
         &mut self,
         e: &mut Emitter,
@@ -264,11 +276,12 @@ impl Burst {
         request: AccessRequest,
     ) -> PreparedAccess {
         let AccessRequest { op, address, .. } = request;
-        // An erratum may bar the access only after a division.
+        // Use no division in the dependency if an erratum rules out this access after a division.
         let after_division = [Inst::new(Op::Rem), request.bare_instruction()];
         let slow =
             request.slow && (e.profile().generator == 1 || !e.avoids_sequence(&after_division));
-        // A constrained LR/SC loop may hold no fence, and its LR is prepared ahead of the loop.
+        // No fence before an SC, since a constrained LR/SC loop may hold none. The LR's fence
+        // precedes the loop.
         if e.recorder().is_fenced(e.hart_id())
             && op.class() != Class::Sc
             && Race::steps_left(e) > STEPS_PER_ACCESS
@@ -284,7 +297,7 @@ impl Burst {
         };
 
         if let Some(file) = op.rd() {
-            // The data-flow anchor releases the destination once it has logged the result.
+            // `Race::spill` releases the destination once it has logged the result.
             prepared.inst.rd = operand::claim(e, file);
         }
         if let Some(source) = request.address_from {
@@ -301,7 +314,8 @@ impl Burst {
         let Some(file) = op.rs2() else {
             return prepared;
         };
-        // A claim may overwrite the register of the value, so the value is chosen last.
+        // Claiming a register may overwrite the one that holds the value, so the value is chosen
+        // last.
         let dependent = request
             .data_from
             .map(|source| (prepared.claim(e, RegFile::Int), source));
@@ -326,6 +340,7 @@ impl Burst {
     }
 }
 
+/// Emits a fence between racing accesses, and tells the memory-model checker of it.
 pub fn racing_fence(e: &mut Emitter, inst: Inst) {
     fragment::detail(e, Feature::Races, |e| {
         if !e.avoids(inst) {

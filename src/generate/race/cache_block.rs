@@ -1,8 +1,8 @@
 //! Cache-block operations on the lines that harts race on.
 //!
-//! A clean, a flush or a prefetch changes no value and only adds order, so the checker need not know
-//! of it. `cbo.inval` is used only where `CBIE` makes it a flush. `cbo.zero` is a step, on a block
-//! whose other bytes nothing reads.
+//! A clean, a flush or a prefetch changes no value and only adds order, so the checker need not
+//! know of it. `cbo.inval` is used only where `CBIE` makes it a flush. `cbo.zero` is recorded for
+//! the checker, and goes to a block of which only the shared words are ever read.
 
 use super::shared_words::Pointers;
 use crate::{
@@ -13,15 +13,16 @@ use crate::{
     program::Action,
 };
 
-/// All zeroings store the same value, so each further one makes the checker try more sources.
+/// Every `cbo.zero` stores the same value, so each further one adds a store that the checker must
+/// try as a load's source.
 const MAX_ZEROINGS_PER_SECTION: usize = 2;
 
 fn retires(e: &Emitter, inst: Inst) -> bool {
     e.predict(isa::encode(inst)) == Prediction::Retires && !e.supported().avoids(inst)
 }
 
-/// An operation other than `cbo.zero` on the line of `address`, if the hart's mode may run it.
-pub fn manage(e: &mut Emitter, pointers: &Pointers, address: u64) {
+/// Emits a clean, flush or prefetch of the line of `address`, if the hart's mode may run it.
+pub fn clean_flush_or_prefetch(e: &mut Emitter, pointers: &Pointers, address: u64) {
     let supported = e.supported();
     let op = e.rng().pick(&supported.block_operations);
     let inst = Inst::i(op, Reg::ZERO, pointers.base_and_offset(address).0, 0);
@@ -31,7 +32,8 @@ pub fn manage(e: &mut Emitter, pointers: &Pointers, address: u64) {
     }
 }
 
-/// Zeroes the block of `address`, with an address dependency on `source`. Says whether it could.
+/// Zeroes the cache block of `address`, with an address dependency on `source`. Returns whether it
+/// did.
 pub fn zero(
     e: &mut Emitter,
     pointers: &Pointers,

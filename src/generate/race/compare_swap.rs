@@ -1,5 +1,6 @@
 //! `amocas` in a race. Most compare with what the hart has just read, and so succeed unless another
-//! hart has written since. `anchor/compare_swap.rs` says why the log tells which did.
+//! hart has written since. `anchor/compare_swap.rs` explains how the log shows which ones
+//! succeeded.
 
 use super::{
     burst::{AccessRequest, Burst},
@@ -7,38 +8,39 @@ use super::{
     shared_words::Pointers,
 };
 use crate::{
-    anchor::compare_swap::Expected,
+    anchor::compare_swap::CompareValue,
     emit::{Emitter, operand},
     generate::kinds::memory,
     isa::{Inst, Op, Reg, RegFile},
 };
 
-/// What to compare `size` bytes with. This may emit a load of them.
+/// Draws the value that an `amocas` compares with the `size` bytes at `address`. May emit a load of
+/// them.
 fn draw_expected(
     e: &mut Emitter,
     burst: &mut Burst,
     pointers: &Pointers,
     address: u64,
     size: usize,
-) -> Expected {
+) -> CompareValue {
     let is_guess = e.rng().chance(0.25) && !burst.race.is_looping();
     let reads_again = e.rng().chance(0.5);
-    // -256 changes every byte but the lowest, so it leaves a comparison of one byte true.
+    // XOR with -256 changes every byte but the lowest, so a one-byte `amocas` must still succeed.
     let flipped = e.rng().pick(&[0, 0, 0, 0, 0, 0, 1, -256]);
     if is_guess {
         // The ISS runs the harts one after the other, so this is a value that some hart stores.
-        return Expected::Constant(e.memory_mut().current(address, size));
+        return CompareValue::Constant(e.memory_mut().current(address, size));
     }
     let earlier = burst.race.latest_read(e, address, size);
     let read = earlier.filter(|_| !reads_again).or_else(|| {
         let load = [Op::Lb, Op::Lh, Op::Lw, Op::Ld][size.ilog2() as usize];
         burst.access(e, pointers, AccessRequest::new(load, address))
     });
-    // An erratum may bar the load.
-    read.map_or(Expected::Constant(0), |read| Expected::Read(read, flipped))
+    // `read` is `None` if an erratum rules out the load.
+    read.map_or(CompareValue::Constant(0), |read| CompareValue::Read(read, flipped))
 }
 
-/// An `amocas` of one register, on a word that is in the section.
+/// Emits an `amocas` of at most XLEN bits, on one of the section's shared words.
 pub fn single(e: &mut Emitter, burst: &mut Burst, pointers: &Pointers, op: Op, address: u64) {
     let request = burst.random_request(e, op, address);
     let expected = draw_expected(e, burst, pointers, address, op.size());
@@ -51,7 +53,8 @@ pub fn single(e: &mut Emitter, burst: &mut Burst, pointers: &Pointers, op: Op, a
     prepared.release(e);
 }
 
-/// An `amocas` on the section's pair, if the reducer has kept its words and registers are free.
+/// Emits an `amocas` on a register pair, if the reducer has kept its shared words and registers are
+/// free.
 pub fn pair(e: &mut Emitter, burst: &mut Burst) {
     let words = &burst.extension_words.of_pair;
     let is_kept = words.iter().all(|&word| burst.race.has_word(word));
@@ -70,7 +73,8 @@ pub fn pair(e: &mut Emitter, burst: &mut Burst) {
     for (reg, half) in swapped.into_iter().zip(halves) {
         let value = burst.race.unique_value(e, half, size);
         e.emit(Inst::i(Op::Addi, reg, value, 0));
-        // A wrong value shows in the race, and a fold of this one could cancel an error.
+        // Keep `reg` out of the signature, where it could cancel an error. A wrong value shows in
+        // the race.
         e.taint_mut().set_known(RegFile::Int, reg, false);
     }
     let (link, (base, offset)) = (e.reserved().link, pointers.base_and_offset(address));

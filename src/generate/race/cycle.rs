@@ -1,9 +1,10 @@
-//! Cycles of ordering edges, planted among the random code.
+//! Litmus-style cycles of ordering edges, planted among the random code.
 //!
 //! Each hart of a cycle makes two accesses that one chosen mechanism orders, and nothing else does.
-//! Its second access and the next hart's first meet at one word, and at least one of them writes. If
-//! every such meeting goes forward, the cycle closes and RVWMO forbids the outcome. Random bursts hold
-//! such cycles too, but mostly with two mechanisms at once, so that a broken one does not show.
+//! Its second access and the next hart's first go to the same word, and at least one of them
+//! writes. If each second access precedes the next hart's first, the cycle closes, which RVWMO
+//! forbids. Random races hold such cycles too, but mostly with two mechanisms at once, so that a
+//! broken one does not show.
 
 use super::{
     burst::{self, AccessRequest, Burst},
@@ -21,46 +22,50 @@ use crate::{
 /// What orders the two accesses of a hart, with the rule of preserved program order that it tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edge {
-    /// Rule 1: the first is followed by a store to its word, which a fence orders.
+    /// Rule 1: the first access is followed by a store to its word, which a fence orders before the
+    /// second.
     Overwrite,
-    /// Rule 2: both read one word.
+    /// Rule 2: both accesses read the same word.
     Reread,
-    /// Rule 3: a load reads the first, an AMO, and the second depends on that load.
+    /// Rule 3: the first access is an AMO, a load reads its result, and the second depends on that
+    /// load.
     ForwardedAmo,
-    /// Rule 4: a fence lies between them.
+    /// Rule 4: a fence lies between the two accesses.
     Fence,
-    /// Rule 5: the first is an acquire.
+    /// Rule 5: the first access is an acquire.
     Acquire,
-    /// Rule 6: the second is a release.
+    /// Rule 6: the second access is a release.
     Release,
-    /// Rule 7: a release and then an acquire.
+    /// Rule 7: the first access is a release, and the second an acquire.
     Rcsc,
-    /// Rule 9: the second's address depends on the first.
+    /// Rule 9: the second access's address depends on the first.
     Address,
-    /// Rule 10: the second's data depends on the first.
+    /// Rule 10: the second access's data depends on the first.
     Data,
-    /// Rule 11: a branch between them depends on the first, and the second is a store.
+    /// Rule 11: a branch on the first access's result precedes the second, which is a store.
     Control,
-    /// Rule 12: a dependent store, a load of it, and a dependency on that load.
+    /// Rule 12: a store depends on the first access, a load reads that store, and the second
+    /// depends on the load.
     ForwardedStore,
-    /// Rule 13: an access in between has an address dependency, and the second is a store.
+    /// Rule 13: the address of an access in between depends on the first, and the second is a
+    /// store.
     PendingAddress,
-    /// Rule 5 with Zalasr: the first is a load-acquire.
+    /// Rule 5 with Zalasr: the first access is a load-acquire.
     LoadAcquire,
-    /// Rule 6 with Zalasr: the second is a store-release.
+    /// Rule 6 with Zalasr: the second access is a store-release.
     StoreRelease,
     /// Rule 7 with Zalasr: a store-release and then a load-acquire.
     ReleaseThenAcquire,
 }
 
-/// One hart's part of a cycle.
+/// One hart's part of an ordering cycle: two accesses, and what orders them.
 #[derive(Clone, Copy, Debug)]
 pub struct CycleSegment {
     pub hart: usize,
     pub edge: Edge,
     pub first_writes: bool,
     pub second_writes: bool,
-    /// If false, the accesses are the same, but the edge is left out. Only tests use that.
+    /// If false, the accesses are the same, but nothing orders them. Only tests set this to false.
     pub ordered: bool,
 }
 
@@ -87,7 +92,8 @@ impl Edge {
         Self::ReleaseThenAcquire,
     ];
 
-    /// Whether the first and the second access write, where the edge decides that.
+    /// Whether the first and the second access must write. `None` where the edge allows a read or a
+    /// write.
     pub fn required_writes(self) -> (Option<bool>, Option<bool>) {
         match self {
             Self::Fence => (None, None),
@@ -103,6 +109,7 @@ impl Edge {
         }
     }
 
+    /// The features that the profile must have switched on for this edge.
     fn needs(self) -> &'static [Feature] {
         match self {
             Self::Reread | Self::LoadAcquire | Self::StoreRelease | Self::ReleaseThenAcquire => &[],
@@ -114,7 +121,7 @@ impl Edge {
     }
 }
 
-/// Writes a random cycle over two to four harts, in a loop if `loop_steps` is given.
+/// Writes a random ordering cycle over two to four harts, in a loop if `loop_steps` is given.
 pub fn plant(e: &mut Emitter, burst: &mut Burst, loop_steps: Option<usize>) {
     let mut words = burst.words.clone();
     e.rng().shuffle(&mut words);
@@ -130,13 +137,15 @@ pub fn plant(e: &mut Emitter, burst: &mut Burst, loop_steps: Option<usize>) {
     }
 }
 
-/// Draws a segment for each hart. `None` if they make no cycle that this core can run.
+/// Draws each hart's two accesses and their ordering. `None` if they form no cycle that this core
+/// can run.
 fn draw_segments(e: &mut Emitter, harts: &[usize], spare_word: bool) -> Option<Vec<CycleSegment>> {
     let is_usable = |&op: &Op| e.profile().isa.supports(op) && !e.supported().avoids(Inst::new(op));
     let has_zalasr = [Op::LwAq, Op::SwRl].iter().all(is_usable);
     let mut segments = Vec::new();
     for &hart in harts {
-        // A test of one mechanism is sharpest when a fence, the surest, does the rest.
+        // The other harts often use a fence, the most reliable ordering, so that only one mechanism
+        // is tested.
         let edge = if !segments.is_empty() && e.rng().chance(0.5) {
             Edge::Fence
         } else if has_zalasr && e.rng().chance(0.3) {
@@ -169,7 +178,8 @@ fn draw_segments(e: &mut Emitter, harts: &[usize], spare_word: bool) -> Option<V
     (0..segments.len()).all(meet).then_some(segments)
 }
 
-/// Writes a cycle whose segments meet at `words`, in order. Edges with a third access use the last.
+/// Writes a cycle in which consecutive harts share one of `words`, in order. An edge that needs a
+/// third access uses the last word.
 pub fn write(
     e: &mut Emitter,
     burst: &mut Burst,
@@ -204,7 +214,8 @@ pub fn write(
     }
 }
 
-/// Makes the access. Where it is a plain store to a block that may be zeroed, a `cbo.zero` does as well.
+/// Emits the access. A plain store to the block set aside for zeroing may become a `cbo.zero`
+/// instead.
 fn access_or_zero(
     e: &mut Emitter,
     burst: &mut Burst,

@@ -1,6 +1,6 @@
 //! The words that `cbo.zero` and an `amocas` on a pair of registers race on.
 //!
-//! Both need more than a word to themselves, so they get the end of a shared frame, which no other
+//! Both instructions cover more than a word, so they get the end of a shared frame, which no other
 //! word uses. Three sections have their words in use at a time, so three frames take turns.
 
 use crate::{
@@ -9,15 +9,18 @@ use crate::{
     profile::MemoryModel,
 };
 
-/// Where the block to zero lies in its frame. The pair follows it, and the frame's tag comes last.
+/// The offset in a shared frame of the cache block that `cbo.zero` races on.
 const BLOCK_OFFSET: u64 = PAGE - 3 * MAX_BLOCK_BYTES;
+/// The offset in a shared frame of the words for a register-pair `amocas`. The frame's tag follows
+/// them.
 const PAIR_OFFSET: u64 = PAGE - 2 * MAX_BLOCK_BYTES;
 
+/// The addresses of a section's shared words for `cbo.zero` and for a register-pair `amocas`.
 #[derive(Clone, Default)]
 pub struct ExtensionWords {
-    /// Words of one cache block. Every kind of access races on them.
+    /// Words in the cache block that `cbo.zero` may clear. Every kind of access races on them.
     pub in_block: Vec<u64>,
-    /// The words of a pair, lowest first. Only an `amocas` of the whole pair writes them.
+    /// The words that a register-pair `amocas` covers, lowest first. Nothing else writes them.
     pub of_pair: Vec<u64>,
 }
 
@@ -27,7 +30,8 @@ pub fn pair_op(e: &Emitter) -> Option<Op> {
     ops.find(|op| op.uses_register_pairs(e.xlen()))
 }
 
-/// Under TSO the checker would hold the bytes of a `cbo.zero` to one order, though they have none.
+/// Whether `cbo.zero` may race. Not under TSO, where the checker would order its bytes, which the
+/// ISA does not.
 fn races_with_zeroing(e: &Emitter) -> bool {
     let profile = e.profile();
     e.supported().block_operations.contains(&Op::CboZero)
@@ -35,7 +39,7 @@ fn races_with_zeroing(e: &Emitter) -> bool {
         && profile.memory.uncached_base.is_none()
 }
 
-/// Whether an address in a shared frame is kept for these words.
+/// Whether an address in a shared frame is set aside for `cbo.zero` or a register-pair `amocas`.
 pub fn is_reserved(e: &Emitter, address: u64) -> bool {
     address % PAGE >= BLOCK_OFFSET && (races_with_zeroing(e) || pair_op(e).is_some())
 }

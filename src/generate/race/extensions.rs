@@ -1,7 +1,7 @@
 //! Mixes the instructions of Zalasr, Zacas and the cache-block extensions into a race.
 //!
-//! A load-acquire or store-release is an ordinary step with RCsc annotations. A core with none of
-//! these extensions draws no random number here.
+//! A load-acquire or store-release is an ordinary racing access with RCsc annotations. For a core
+//! with none of these extensions, nothing here draws a random number.
 
 use super::{
     burst::Burst,
@@ -14,7 +14,8 @@ use crate::{
     profile::Feature,
 };
 
-/// Perhaps makes the next access, to `word`, with one of these extensions. Says whether it did.
+/// At times makes the next access to `word` with Zalasr, Zacas or `cbo.zero`. Returns whether it
+/// chose to.
 pub fn access(
     e: &mut Emitter,
     burst: &mut Burst,
@@ -38,7 +39,7 @@ pub fn access(
     if manages {
         fragment::detail(e, Feature::CacheBlocks, |e| {
             if has_word {
-                cache_block::manage(e, pointers, word.address);
+                cache_block::clean_flush_or_prefetch(e, pointers, word.address);
             }
         });
     }
@@ -77,7 +78,7 @@ pub fn access(
     zeroes || swaps_pair || swaps || is_annotated
 }
 
-/// One of `ops` that fits a register and the sizes of `word`, with its address.
+/// Draws one of `ops` that is at most XLEN wide and has a size that `word` allows, and its address.
 fn draw_sized(e: &mut Emitter, ops: &[Op], word: RaceWord) -> Option<(Op, u64)> {
     let mut ops = ops.to_vec();
     ops.retain(|&op| {

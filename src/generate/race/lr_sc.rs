@@ -1,7 +1,7 @@
 //! LR and SC in a race.
 //!
-//! An SC outside a retry loop may always fail, so only its success is judged. A constrained loop must end, or the run
-//! hangs. An SC with no reservation for its address must fail.
+//! An SC outside a retry loop may always fail, so only its success is judged. A constrained loop
+//! must end, or the run hangs. An SC with no reservation for its address must fail.
 
 use super::{
     burst::{AccessRequest, Burst},
@@ -18,7 +18,8 @@ use crate::{
 /// The NOPs that fit beside LR, SC and branch in a constrained loop's 16 instructions.
 const MAX_LOOP_PADDING: usize = 13;
 
-/// Whether an erratum bars `lr`, or an SC after it with any `aq` and `rl`, or their retry.
+/// Whether the profile's errata rule out any instruction of an LR/SC retry loop that starts with
+/// `lr`, whatever `aq` and `rl` the SC gets.
 pub fn is_avoided(e: &Emitter, lr: Inst, sc: Op) -> bool {
     let orderings = [(false, false), (false, true), (true, true)];
     orderings
@@ -26,6 +27,7 @@ pub fn is_avoided(e: &Emitter, lr: Inst, sc: Op) -> bool {
         .any(|(aq, rl)| e.avoids_sequence(&[lr, Inst::new(sc).with_ordering(aq, rl), lr]))
 }
 
+/// Emits the LR `lr` and an SC: in a retry loop, as a single attempt, or with an SC that must fail.
 pub fn write(e: &mut Emitter, burst: &mut Burst, pointers: &Pointers, lr: AccessRequest, sc: Op) {
     if burst.race.is_looping() {
         burst.access(e, pointers, lr);
@@ -33,7 +35,7 @@ pub fn write(e: &mut Emitter, burst: &mut Burst, pointers: &Pointers, lr: Access
         burst.access(e, pointers, request);
         return;
     }
-    // A hart reserves the address that it uses, which may be the uncached one.
+    // Compare reservation sets by the address that the hart uses, which may be the uncached alias.
     let (memory, granule) = (e.profile().memory, e.profile().choices.reservation_bytes);
     let set_of = |address| memory.shared_address(address) / granule;
     let mut addresses = burst.words.iter().map(|word| word.address);
@@ -51,7 +53,7 @@ pub fn write(e: &mut Emitter, burst: &mut Burst, pointers: &Pointers, lr: Access
         (0..5, _) => constrained_loop(e, burst, pointers, lr, sc),
         _ => single_attempt(e, burst, pointers, lr, sc),
     }
-    // Any SC ends the reservation, whatever its address and its outcome.
+    // Any SC ends the reservation, whatever its address and its outcome, so a second SC must fail.
     if e.rng().chance(0.2) {
         fragment::detail(e, Feature::LrSc, |e| {
             if !e.avoids(Inst::new(sc)) {
@@ -89,7 +91,7 @@ fn constrained_loop(
     store.release(e);
 }
 
-/// An LR and an SC with no retry. Code between them makes room for a remote store.
+/// Emits an LR and an SC with no retry. Code between them leaves time for another hart's store.
 fn single_attempt(
     e: &mut Emitter,
     burst: &mut Burst,

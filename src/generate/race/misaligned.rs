@@ -4,10 +4,10 @@
 //!
 //! The manual lets a core split such an access into parts of any size, which are not ordered with
 //! each other but are ordered as usual with all other accesses. Single bytes allow the most
-//! outcomes, so the checker gets one access for each byte (`verdict/execution.rs`). No rule of RVWMO
-//! orders two of them, since they share no byte and nothing lies between them. TSO and SC would, so
-//! profiles with those models get no such races. Nor do shared words that lie in an uncached
-//! region, where a core need not support them.
+//! outcomes, so the checker gets one access for each byte (`verdict/execution.rs`). No rule of
+//! RVWMO orders two of them, since they share no byte and nothing lies between them. TSO and SC
+//! would, so profiles with those models get no such races. Nor do shared words that lie in an
+//! uncached region, where a core need not support them.
 //!
 //! Every byte of an access lies in a word of its section, and none crosses a page.
 
@@ -19,7 +19,8 @@ use crate::{
     profile::{Feature, MemoryModel, Misaligned},
 };
 
-fn is_on(e: &Emitter) -> bool {
+/// Whether the profile allows misaligned accesses to race.
+fn may_race_misaligned(e: &Emitter) -> bool {
     let profile = e.profile();
     profile.weight(Feature::MisalignedRaces) > 0.0
         && profile.choices.misaligned == Misaligned::Work
@@ -27,23 +28,23 @@ fn is_on(e: &Emitter) -> bool {
         && profile.memory.uncached_base.is_none()
 }
 
-/// The share of a section's accesses of mixed size that are misaligned.
+/// Draws the share of misaligned accesses among a section's accesses to words of mixed sizes.
 pub fn draw_rate(e: &mut Emitter) -> f64 {
-    match is_on(e) {
+    match may_race_misaligned(e) {
         true => e.rng().pick(&[0.0, 0.2, 0.5]) * e.profile().weight(Feature::MisalignedRaces),
         false => 0.0,
     }
 }
 
-/// At times, two neighbouring words near `address` that the next section can use. Half of the
-/// pairs lie across two cache lines.
+/// At times, two adjacent words near `address` for the next section's misaligned accesses to span.
+/// Half of the pairs lie across two cache lines.
 pub fn draw_neighbours(e: &mut Emitter, address: u64, line_bytes: u64) -> Option<[u64; 2]> {
-    if !is_on(e) || !rates::chance(e, Feature::MisalignedRaces, 0.3) {
+    if !may_race_misaligned(e) || !rates::chance(e, Feature::MisalignedRaces, 0.3) {
         return None;
     }
     let first = e.rng().pick(&[address, (address | (line_bytes - 1)) - 7]);
     let pair = [first, first + 8];
-    // The last line of each frame holds its tag.
+    // Avoid the last line of each frame, which holds the constant that identifies the frame.
     let is_usable = |word: u64| {
         word % PAGE < PAGE - line_bytes
             && !extension_words::is_reserved(e, word)
@@ -52,8 +53,8 @@ pub fn draw_neighbours(e: &mut Emitter, address: u64, line_bytes: u64) -> Option
     pair.into_iter().all(is_usable).then_some(pair)
 }
 
-/// The size and the address of a misaligned access that starts in the word at `word`. It goes on
-/// into the next word only if the section `has_next`.
+/// Draws the size and the address of a misaligned access that starts in the word at `word`. It may
+/// extend into the next word only if `has_next` says that this is a shared word too.
 pub fn draw_bytes(e: &mut Emitter, word: u64, has_next: bool) -> (usize, u64) {
     let widest = e.xlen().bytes();
     let size = e.rng().pick(&[2, 4, widest]);
@@ -110,7 +111,8 @@ mod tests {
         (observation, verdict.diagnosis.map(|found| found.kind))
     }
 
-    /// The loads that read a part of an aligned store which covers them, and not the rest of it.
+    /// Counts the misaligned loads that read only some of their bytes from an aligned store
+    /// covering them.
     fn torn_loads(program: &Program, observation: &Observation) -> usize {
         let mut torn = 0;
         for section in &program.sections {
@@ -167,7 +169,7 @@ mod tests {
     }
 
     #[test]
-    fn none_race_where_they_trap_or_the_model_is_stronger() {
+    fn misaligned_accesses_do_not_race_if_they_trap_or_under_tso() {
         for keys in [
             "base = \"spike\"",
             "base = \"qemu\"\nmemory_model = \"tso\"",

@@ -22,7 +22,8 @@ pub fn write(e: &mut Emitter, burst: &mut Burst, loop_steps: Option<usize>) {
         .filter(|w| w.owner.is_none_or(|owner| owner == hart))
         .copied()
         .collect();
-    // Harts that mostly read what others mostly write keep lines shared for longer.
+    // Each hart has its own store rate per word: lines stay shared for longer if some harts mostly
+    // read.
     let factor = write_rate_factor(loop_steps.is_some());
     let store_rates: Vec<_> = words
         .iter()
@@ -51,7 +52,8 @@ pub fn write(e: &mut Emitter, burst: &mut Burst, loop_steps: Option<usize>) {
             } else if !extensions::access(e, burst, &pointers, word, store_rate) {
                 random_access(e, burst, &pointers, word, store_rate);
             }
-            // Loops get no filler, which in a later iteration could read a racing load's result.
+            // Loops get no unrelated instructions, which in a later iteration could read a racing
+            // load's result.
             if e.rng().chance(burst.rates.filler) && loop_steps.is_none() {
                 filler(e);
             }
@@ -61,7 +63,7 @@ pub fn write(e: &mut Emitter, burst: &mut Burst, loop_steps: Option<usize>) {
     pointers.release(e);
 }
 
-/// Perhaps a fence, and perhaps a branch on an earlier result.
+/// At the section's rates, emits a fence, and a branch on an earlier result.
 fn random_ordering(e: &mut Emitter, burst: &mut Burst) {
     if e.rng()
         .chance(write_rate_factor(burst.race.is_looping()).sqrt() * burst.rates.fence)
@@ -91,7 +93,7 @@ fn random_access(
     store_rate: f64,
 ) {
     let (supported, rates) = (e.supported(), &burst.rates);
-    // No access is wider than an integer register, since it would not have to be atomic.
+    // No access is wider than an integer register, since a wider one need not be atomic.
     let widest = e.xlen().bytes();
     let (size, offset) = word.uniform.unwrap_or_else(|| {
         let size = e.rng().pick(&[1, 2, 4, 4, widest]);
@@ -178,7 +180,7 @@ fn misaligned_access(
     });
 }
 
-/// Code between racing accesses, which neither traps nor changes the mode.
+/// Emits unrelated code between racing accesses, which neither traps nor changes the mode.
 fn filler(e: &mut Emitter) {
     match e.rng().below(8) {
         0 | 1 if e.profile().weight(Feature::PrivateMemory) > 0.0 => {
@@ -189,7 +191,8 @@ fn filler(e: &mut Emitter) {
     };
 }
 
-/// Makes writes rarer in loops: each invalidates the other harts' line, and they would mostly stall.
+/// The factor that makes writes rarer in loops: each write invalidates the other harts' copies of
+/// the line, so those harts would mostly stall.
 fn write_rate_factor(is_looping: bool) -> f64 {
     if is_looping { 0.25 } else { 1.0 }
 }

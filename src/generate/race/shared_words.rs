@@ -9,9 +9,10 @@ use crate::{
     profile::Feature,
 };
 
-/// The cache line that shared words are placed for, which is that of most cores.
+/// The cache line size that the placement of shared words assumes, which is that of most cores.
 const LINE_BYTES: u64 = 64;
 
+/// An aligned doubleword of shared memory on which harts race.
 #[derive(Clone, Copy)]
 pub struct RaceWord {
     pub address: u64,
@@ -21,7 +22,8 @@ pub struct RaceWord {
     pub owner: Option<usize>,
 }
 
-/// Chooses a few words, which share lines, collide in a cache set, or neither.
+/// Chooses a section's shared words, which may share a cache line, collide in a cache set, or
+/// neither.
 pub fn choose(e: &mut Emitter) -> Vec<RaceWord> {
     let (map, harts) = (e.map(), e.profile().harts);
     let count = e.rng().pick(&[2, 2, 2, 3, 3, 4, 5, 6]);
@@ -69,7 +71,7 @@ pub fn choose(e: &mut Emitter) -> Vec<RaceWord> {
     words
 }
 
-/// Claimed registers of the selected hart, each with the physical address that it leads to.
+/// The selected hart's base registers for shared words, each with the physical address of its line.
 #[derive(Default)]
 pub struct Pointers(Vec<(Reg, u64)>);
 
@@ -105,11 +107,12 @@ impl Pointers {
         Some((reg, (address - line) as i32))
     }
 
+    /// Whether one of the registers points at the line of `address`.
     pub fn covers(&self, address: u64) -> bool {
         self.find(address).is_some()
     }
 
-    /// The base register and the offset that address a byte of one of the words.
+    /// The base register and the offset with which to access `address`, a byte of a shared word.
     pub fn base_and_offset(&self, address: u64) -> (Reg, i32) {
         self.find(address)
             .expect("every word of a burst has a pointer")

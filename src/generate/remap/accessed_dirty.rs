@@ -1,12 +1,12 @@
 //! The A and D bits, on a core that sets them itself.
 //!
-//! Such an update is atomic, and fences order it like the access that causes it. So however it races
-//! with another hart's update or AMO, the entry ends with the bits of both. Only the other hart
-//! changes the bits that are left to software, so each of its AMOs must read those as it left them.
+//! A hardware update of A or D is atomic, and fences order it like the access that causes it. So
+//! however it races with another hart's update or AMO, the entry ends with the bits of both. Only
+//! the other hart changes the RSW bits, so each of its AMOs must read them as it left them.
 
 use super::{
     change::Change,
-    probe::{Probe, Route},
+    probe::{Probe, AccessMode},
     remapping::{Plan, Remapping},
     spaces,
     target::{self, Target},
@@ -19,13 +19,14 @@ use crate::{
     program::{Quantity, TableEntry},
 };
 
-pub fn is_updated(e: &Emitter) -> bool {
+/// Whether the core sets A and D in hardware, instead of raising a page fault.
+pub fn is_updated_by_hardware(e: &Emitter) -> bool {
     e.profile().choices.accessed_dirty == AccessedDirty::Update
 }
 
-/// Now and then reads back the leaf of the first page.
+/// Now and then reads back and checks the leaf page-table entry of the first page under test.
 pub fn perhaps_check_leaf(e: &mut Emitter, remapping: &Remapping) {
-    let rate = if is_updated(e) { 0.5 } else { 0.05 };
+    let rate = if is_updated_by_hardware(e) { 0.5 } else { 0.05 };
     if e.rng().chance(rate) {
         fragment::detail(e, Feature::PageTableUpdates, |e| check_leaf(e, remapping));
     }
@@ -38,7 +39,7 @@ fn leaf(e: &Emitter, remapping: &Remapping) -> TableEntry {
 
 fn check_leaf(e: &mut Emitter, remapping: &Remapping) {
     let (leaf, result) = (leaf(e, remapping), e.reserved().firmware[0]);
-    let unsettled = if is_updated(e) {
+    let unsettled = if is_updated_by_hardware(e) {
         pte::A & !leaf.value
     } else {
         0
@@ -52,14 +53,16 @@ fn check_leaf(e: &mut Emitter, remapping: &Remapping) {
     });
 }
 
-/// `owner` uses a page whose A and D are clear, while `rival` uses it too or changes its entry.
+/// Has `owner` access a page whose A and D are clear, while `rival` accesses it too or changes its
+/// entry.
 pub fn race(e: &mut Emitter, rival: usize, owner: usize) {
     e.select(owner);
     let plan = draw_plan(e);
     let page = plan.targets[0].page;
     let mut remapping = Remapping::begin(e, plan);
     remapping.repair(e);
-    // The leaf may be in the table that never changes, below the entry that the hart owns.
+    // Look the entry up by level: the walk's leaf may lie in a fixed table below the entry that the
+    // hart owns.
     let level = remapping.plan().targets[0].level;
     let walk = translation::walk(e, remapping.root(), page);
     let old = walk.into_iter().find(|entry| entry.level == level);
@@ -92,7 +95,7 @@ pub fn race(e: &mut Emitter, rival: usize, owner: usize) {
     started.wait(e);
     for &probe in remapping.probes() {
         fragment::detail(e, Feature::PageTableUpdates, |e| {
-            remapping.access(e, probe, Route::In(Mode::Supervisor))
+            remapping.access(e, probe, AccessMode::In(Mode::Supervisor))
         });
     }
     done.wait(e);
@@ -100,7 +103,7 @@ pub fn race(e: &mut Emitter, rival: usize, owner: usize) {
     remapping.end(e);
 }
 
-/// A load, a store, or one after the other.
+/// Plans a load, a store, or a load and then a store, to one page.
 fn draw_plan(e: &mut Emitter) -> Plan {
     let owned = target::tables(e).owned_by(e.hart_id())[0].clone();
     let [target, _] = Target::draw_pair(e, &owned);
@@ -113,11 +116,12 @@ fn draw_plan(e: &mut Emitter) -> Plan {
     Plan {
         owned,
         targets: [target; 2],
-        route: Route::In(Mode::Supervisor),
+        access_mode: AccessMode::In(Mode::Supervisor),
         accesses: ops.into_iter().map(|op| (op, address)).collect(),
     }
 }
 
+/// Flips the RSW bits of a page-table entry with AMOs, and checks the old value that each returns.
 fn flip_software_bits(e: &mut Emitter, xor: Op, entry_address: u64, started: Flag) {
     let pointer = operand::claim_pointer(e, entry_address);
     let [bits, old] = [(); 2].map(|()| operand::claim(e, RegFile::Int));
@@ -136,7 +140,8 @@ fn flip_software_bits(e: &mut Emitter, xor: Op, entry_address: u64, started: Fla
     }
 }
 
-/// The rival's TLB may hold anything for a page that it does not own, so it flushes all.
+/// Has the selected hart access another hart's `page`. It first flushes its whole TLB, which may
+/// hold any stale entry for a page that it does not own.
 fn use_page(e: &mut Emitter, root: u64, page: u64, started: Flag) {
     spaces::turn_paging_on(e);
     spaces::allow_fences(e);
@@ -154,7 +159,7 @@ fn use_page(e: &mut Emitter, root: u64, page: u64, started: Flag) {
         offset: 0,
     };
     started.signal(e);
-    probe.write(e, Route::In(Mode::Supervisor), root, None);
+    probe.write(e, AccessMode::In(Mode::Supervisor), root, None);
     for reg in [result, probe.pointer] {
         e.registers_mut().release(RegFile::Int, reg);
     }

@@ -1,4 +1,5 @@
-//! Chooses a new value for an entry on a page's walk, so that an access there gives a new result.
+//! Chooses a new value for a page-table entry on a page's walk, so that accesses to the page behave
+//! differently.
 
 use super::target::{self, Target};
 use crate::{
@@ -13,25 +14,26 @@ use crate::{
     program::{EntryChange, TableEntry},
 };
 
-/// What the leaves must say for the planned accesses to succeed.
+/// What the leaf page-table entries must allow for the planned accesses to succeed.
 #[derive(Clone, Copy)]
 pub struct Permissions {
-    /// Some of R, W and X.
+    /// The R, W and X bits that must be set.
     pub needed: u64,
-    /// What U must be, if it matters.
+    /// The value that the U bit must have. `None` if it does not matter.
     pub user: Option<bool>,
-    /// Whether the entries are global ones.
+    /// Whether the entries map the same in both address spaces, and so may have G set.
     pub is_global: bool,
 }
 
-/// A write to an entry that is still to be made.
+/// A planned write to a page-table entry.
 #[derive(Clone, Copy)]
 pub struct Change {
     pub old: TableEntry,
     pub new: TableEntry,
     /// The virtual page for which the entry was chosen.
     pub page: u64,
-    /// The same entry in the other root, which a global one has to match.
+    /// For a global entry in a root table, the address of its copy in the other root, which must
+    /// match.
     copy: Option<u64>,
 }
 
@@ -48,7 +50,8 @@ impl Change {
         }
     }
 
-    /// The change that mends the first entry which keeps the accesses from `target`, if one does.
+    /// The change that fixes the first entry on the walk that makes accesses to `target` fail.
+    /// `None` if they already succeed.
     pub fn repair(e: &mut Emitter, root: u64, target: Target, wanted: Permissions) -> Option<Self> {
         let (roots, side) = (target::tables(e).roots(), e.rng().below(2));
         let (pointer, leaf) = (pointer_flags(e, wanted), leaf_flags(e, wanted));
@@ -71,7 +74,8 @@ impl Change {
         Some(Self::new(e, old, value, target.page, wanted.is_global))
     }
 
-    /// A repair if one is needed. Otherwise a change that sends the accesses elsewhere, or stops them.
+    /// Draws a change: one that makes accesses to `target` succeed if they now fail, and otherwise
+    /// one that redirects them or makes them fault.
     pub fn draw(e: &mut Emitter, root: u64, target: Target, wanted: Permissions) -> Self {
         if let Some(repair) = Self::repair(e, root, target, wanted) {
             return repair;
@@ -93,7 +97,7 @@ impl Change {
         address == self.old.address || Some(address) == self.copy
     }
 
-    /// Has the selected hart write the entry. Its last instruction is the write.
+    /// Has the selected hart write the entry. The write is the last instruction emitted.
     pub fn write(self, e: &mut Emitter) -> EntryChange {
         let (op, source) = (self.draw_op(e), operand::destination(e, RegFile::Int));
         constant::load_immediate(e, source, self.new.value);
@@ -114,7 +118,8 @@ impl Change {
         }
     }
 
-    /// A store, a swap, or a byte store where that changes the entry in one step too.
+    /// Draws the instruction that writes the entry: a store, an `amoswap`, or `sb` if only the low
+    /// byte changes.
     fn draw_op(self, e: &mut Emitter) -> Op {
         let swap = match e.xlen() {
             Xlen::Rv32 => Op::AmoswapW,
@@ -139,6 +144,7 @@ impl Change {
     }
 }
 
+/// Whether `entry`, at the level of the page's leaf, lets the planned accesses succeed.
 fn allows_accesses(e: &Emitter, entry: TableEntry, wanted: Permissions) -> bool {
     if entry.is_pointer() {
         return Some(entry.target()) == target::tables(e).swapping_table();
@@ -156,7 +162,7 @@ fn allows_accesses(e: &Emitter, entry: TableEntry, wanted: Permissions) -> bool 
         && target::frames(e).both().into_iter().any(maps)
 }
 
-/// V, with random bits that change no result: those left to software, and G where it may be set.
+/// The flags of a non-leaf entry: V, with random RSW bits, and at times G if the entry is global.
 fn pointer_flags(e: &mut Emitter, wanted: Permissions) -> u64 {
     let free = pte::RSW | if wanted.is_global { pte::G } else { 0 };
     pte::V | e.rng().bits() & free
@@ -173,14 +179,14 @@ fn leaf_flags(e: &mut Emitter, wanted: Permissions) -> u64 {
     ALL_ACCESS | pointer_flags(e, wanted) | optional[0] | optional[1]
 }
 
-/// New values for an entry that points to one of the two tables, each with its weight.
+/// New values for a non-leaf entry, each with its weight: pointing to the other table, or invalid.
 fn pointer_changes(e: &mut Emitter, old: TableEntry, wanted: Permissions) -> Vec<(f64, u64)> {
     let [first, second] = target::tables(e).roots();
     let other = entry(first + second - old.target(), pointer_flags(e, wanted));
     vec![(4.0, other), (1.0, old.value & !pte::V)]
 }
 
-/// New values for an entry that lets the accesses succeed, each with its weight.
+/// New values for a leaf entry that now lets the accesses succeed, each with its weight.
 fn leaf_changes(e: &mut Emitter, old: TableEntry, wanted: Permissions) -> Vec<(f64, u64)> {
     let (scheme, frames) = (Scheme::of(e.profile()), target::frames(e));
     let (pointer, flags) = (pointer_flags(e, wanted), leaf_flags(e, wanted));
@@ -199,7 +205,8 @@ fn leaf_changes(e: &mut Emitter, old: TableEntry, wanted: Permissions) -> Vec<(f
         let misalignment = scheme.leaf_bytes(e.rng().below(old.level));
         choices.push((0.4, entry(old.target() + misalignment, flags)));
     }
-    // Without R and W the page is execute-only, which `MXR` makes readable. W without R is reserved.
+    // Without R and W the page is execute-only, which `MXR` makes readable. W without R is
+    // reserved.
     let revoked = [
         (1.0, pte::R, pte::R | pte::W),
         (0.2, pte::R, pte::R),
@@ -210,7 +217,8 @@ fn leaf_changes(e: &mut Emitter, old: TableEntry, wanted: Permissions) -> Vec<(f
     choices.extend(revoked.map(|(weight, _, bits)| (weight, leaf & !bits)));
     choices.push((0.6, leaf & !pte::U | !old.value & pte::U));
 
-    // A core would update only one of the two copies of a global entry in the roots.
+    // Keep A and D set in a global root entry on a core that updates them: it would update only one
+    // of the two copies.
     let has_copy = wanted.is_global && old.level == scheme.top_level();
     let weight = match e.profile().choices.accessed_dirty {
         AccessedDirty::Fault => 0.5,

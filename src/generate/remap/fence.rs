@@ -1,10 +1,11 @@
-//! The fences that a change to an entry needs, and no wider ones than the manual asks for.
+//! The narrowest `sfence.vma`s that the ISA manual requires after a change to a page-table entry.
 //!
-//! - A fence with an address covers only the leaf of that address. So it serves if the entry is no
-//!   pointer before or after, with one fence for each page or superpage that the entry maps. Any
-//!   address in a valid superpage names all of it.
-//! - A fence with an ASID covers no global mapping and no other address space. So it serves for
-//!   entries that are never global, with one fence for each ASID under which a walk reads the entry.
+//! - A fence with an address covers only the leaf of that address. So it is enough if the entry
+//!   points to no table before or after, with one fence for each page or superpage that the entry
+//!   maps. Any address in a valid superpage stands for all of it.
+//! - A fence with an ASID covers no global mapping and no other address space. So it is enough for
+//!   entries that are never global, with one fence for each ASID under which a walk reads the
+//!   entry.
 
 use super::{change::Change, spaces::Spaces};
 use crate::{
@@ -16,7 +17,7 @@ use crate::{
     program::TableEntry,
 };
 
-/// More fences than this are replaced by one for everything.
+/// If a change needs more fences than this, one `sfence.vma x0, x0` replaces them.
 const MAX_FENCES: usize = 4;
 
 /// The operands of an `sfence.vma`. `None` stands for `x0`.
@@ -26,7 +27,8 @@ pub struct Fence {
     asid: Option<u64>,
 }
 
-/// Fences that cover `change`, which the selected hart owns. Call this before the entry is written.
+/// The fences that cover `change`, to an entry of the selected hart. Call this before the entry is
+/// written.
 pub fn needed(
     e: &mut Emitter,
     owned: &OwnedIndices,
@@ -34,7 +36,7 @@ pub fn needed(
     change: Change,
 ) -> Vec<Fence> {
     let (scheme, level) = (Scheme::of(e.profile()), change.old.level);
-    let by_address = e.rng().chance(0.8) && may_name_address(e, change);
+    let by_address = e.rng().chance(0.8) && is_address_fence_enough(e, change);
     let by_asid = e.rng().chance(0.5) && !owned.is_global();
     let bytes = scheme.leaf_bytes(level);
     let offsets = [
@@ -58,12 +60,13 @@ pub fn needed(
     fences
 }
 
-fn may_name_address(e: &Emitter, change: Change) -> bool {
+/// Whether an `sfence.vma` with an address is enough for `change`.
+fn is_address_fence_enough(e: &Emitter, change: Change) -> bool {
     let Change { old, new, .. } = change;
     if old.is_pointer() || new.is_pointer() {
         return false;
     }
-    // A core may cache a fault at any grain, and need not know how far its cause reaches.
+    // An invalid superpage needs a full fence: a core may cache its fault page by page.
     let is_valid_superpage = |entry: TableEntry| {
         let bytes = Scheme::of(e.profile()).leaf_bytes(entry.level);
         entry.is_leaf()
@@ -73,7 +76,8 @@ fn may_name_address(e: &Emitter, change: Change) -> bool {
     old.level == 0 || is_valid_superpage(old)
 }
 
-/// Fences whose operands are in claimed registers, so that they can follow a write at once.
+/// Fences whose operands are already loaded, so that they can directly follow the write of an
+/// entry.
 pub struct PreparedFences(Vec<Inst>);
 
 impl PreparedFences {
@@ -102,7 +106,7 @@ impl PreparedFences {
         Self(code)
     }
 
-    /// Emits the fences, in a mode that may run them, and gives their pcs.
+    /// Emits the fences, and returns their pcs. The hart must be in a mode that may run them.
     pub fn emit(self, e: &mut Emitter) -> Vec<u64> {
         let emit = |inst: Inst| {
             let encoding = e.encode(inst);

@@ -3,7 +3,7 @@
 use super::{
     accessed_dirty,
     change::Change,
-    probe::{self, Route},
+    probe::{self, AccessMode},
     protection,
     remapping::{Plan, Remapping},
     spaces, target,
@@ -20,12 +20,16 @@ use crate::{
     program::EntryChange,
 };
 
-type Step = fn(&mut Emitter, &mut Remapping);
+/// One action between two sets of accesses, such as a change to a page-table entry.
+type RemapAction = fn(&mut Emitter, &mut Remapping);
 
+/// Has the selected hart change its own mappings several times, and access the pages after each
+/// change.
 pub fn write(e: &mut Emitter) {
     let plan = Plan::draw(e);
     let mut remapping = Remapping::begin(e, plan);
-    // A core may split a superpage that a PMP region lies in, so at times there is none.
+    // At times switch the small PMP regions off, since a core may split a superpage that contains
+    // one.
     if e.rng().chance(0.3) {
         fragment::detail(e, Feature::PageTableUpdates, pmp::switch_small_regions_off);
     }
@@ -35,10 +39,10 @@ pub fn write(e: &mut Emitter) {
     remapping.access_all(e);
 
     let switches = e.rng().pick(&[0.0, 0.0, 10.0]);
-    let steps: [(f64, Step); 9] = [
+    let steps: [(f64, RemapAction); 9] = [
         (10.0, change_one_entry),
         (1.5, change_two_entries),
-        (1.5, fence_late),
+        (1.5, access_before_fence),
         (2.0, remap_running_code),
         (switches, |e, remapping| remapping.switch_space(e)),
         (0.3 * switches, change_other_space),
@@ -66,7 +70,8 @@ fn change_one_entry(e: &mut Emitter, remapping: &mut Remapping) {
     remapping.apply(e, change, Vec::new());
 }
 
-/// A change to the space that is not in `satp`, whose fence then names another ASID than that.
+/// Changes an entry of the address space that is not in `satp`, so that the fence names another
+/// ASID than the current one, and then switches to that space.
 fn change_other_space(e: &mut Emitter, remapping: &mut Remapping) {
     let change = remapping.draw_change(e, remapping.spaces().other().root);
     remapping.apply(e, change, Vec::new());
@@ -81,9 +86,10 @@ fn change_two_entries(e: &mut Emitter, remapping: &mut Remapping) {
     remapping.apply(e, second, fences);
 }
 
-/// Uses a page between its change and the fence, when a TLB may come to hold both mappings.
-fn fence_late(e: &mut Emitter, remapping: &mut Remapping) {
-    spaces::enter_mode(e, remapping.plan().route.mode());
+/// Accesses a page between the change of its entry and the fence, when a TLB may hold both
+/// mappings.
+fn access_before_fence(e: &mut Emitter, remapping: &mut Remapping) {
+    spaces::enter_mode(e, remapping.plan().access_mode.mode());
     let change = remapping.draw_change(e, remapping.root());
     let fences = remapping.fences_for(e, change);
     let was_readable = remapping.reads_common_word(e, change);
@@ -94,7 +100,7 @@ fn fence_late(e: &mut Emitter, remapping: &mut Remapping) {
     remapping.fence(e, fences, written);
 }
 
-/// A change to `MXR` needs no fence.
+/// Flips `MXR`, which must take effect with no fence.
 fn flip_mxr(e: &mut Emitter, _: &mut Remapping) {
     spaces::allow_fences(e);
     let flipped = !e.iss().csr(Csr::SSTATUS);
@@ -102,13 +108,13 @@ fn flip_mxr(e: &mut Emitter, _: &mut Remapping) {
 }
 
 /// Calls a routine that maps its own page to the other frame, and fences. Up to the fence both
-/// frames hold the same instructions. The next one must come from the new frame.
+/// frames hold the same instructions. The instruction after the fence must come from the new frame.
 fn remap_running_code(e: &mut Emitter, remapping: &mut Remapping) {
     let (plan, root, frames) = (remapping.plan(), remapping.root(), target::frames(e));
     let (page, is_global) = (plan.targets[0].page, plan.owned.is_global());
     let (by_address, by_asid) = (e.rng().chance(0.7), e.rng().chance(0.5) && !is_global);
     let offset = frames.remapping_routine(by_address, by_asid);
-    let is_supervisor = matches!(plan.route, Route::In(Mode::Supervisor));
+    let is_supervisor = matches!(plan.access_mode, AccessMode::In(Mode::Supervisor));
     let leaf = translation::walk(e, root, page).pop();
     let runnable = pte::V | pte::R | pte::X | pte::A;
     let leaf = leaf.filter(|leaf| {
@@ -156,6 +162,7 @@ fn remap_running_code(e: &mut Emitter, remapping: &mut Remapping) {
         e.catch_up();
         probe::check_result(e, pc);
     });
-    // The entry may also map other pages, or pages of the other space.
+    // The routine has fenced only its own page, but the entry may also map others, in either
+    // address space.
     remapping.fence(e, fences, written);
 }

@@ -7,8 +7,8 @@
 //! every access here meets one of two conditions:
 //!
 //! - Each change to an entry on its walk has been followed by a fence of its own hart that covers
-//!   the change. `fence` works out the narrowest such fences from the tables themselves. A write and
-//!   its fences lie in one fragment, so the reducer cannot part them.
+//!   the change. `fence` works out the narrowest such fences from the tables themselves. A write
+//!   and its fences lie in one fragment, so the reducer cannot drop one without the other.
 //! - One entry has changed since, and the access gives the same result under its old value and
 //!   under its new one.
 //!
@@ -17,7 +17,8 @@
 //! before its fence. The entries that map code, logs and the CLINT never change, and both roots
 //! have them, so a stale copy of those is harmless.
 //!
-//! A core may set A speculatively, so a clear A is never compared. It may not do so with D.
+//! A core may set the A bit speculatively, so a clear A is never checked. It may not set D
+//! speculatively.
 
 mod accessed_dirty;
 mod change;

@@ -10,7 +10,8 @@ use crate::{
 
 const FEATURE: Feature = Feature::PageTableUpdates;
 
-/// At a weight of zero this draws nothing and opens no fragment.
+/// Writes the page-table and PMP changes of a section. At a weight of zero, the program is
+/// unaffected.
 pub fn write(e: &mut Emitter) {
     if e.profile().weight(FEATURE) > 0.0 {
         fragment::write(e, FragmentKind::Group, write_fragments);
@@ -22,7 +23,7 @@ fn write_fragments(e: &mut Emitter) {
     let pmp_rate = 0.04 * e.profile().weight(Feature::Pmp).min(10.0);
     harts::for_each(e, |e| {
         for _ in 0..rates::count(e, FEATURE, pmp_rate) {
-            fragment::code(e, FEATURE, pmp::access_round_region);
+            fragment::code(e, FEATURE, pmp::access_around_region);
         }
         for _ in 0..rates::count(e, FEATURE, if has_paging { 0.35 } else { 0.0 }) {
             fragment::code(e, FEATURE, local::write);
@@ -31,11 +32,13 @@ fn write_fragments(e: &mut Emitter) {
     let pairs = (e.profile().harts / 2) as f64 * f64::from(u8::from(has_paging));
     let shootdowns = e.profile().weight(Feature::Shootdowns).min(10.0);
     between_two_harts(e, 0.15 * pairs * shootdowns, remote::write);
-    if accessed_dirty::is_updated(e) {
+    if accessed_dirty::is_updated_by_hardware(e) {
         between_two_harts(e, 0.15 * pairs, accessed_dirty::race);
     }
 }
 
+/// Calls `write(e, other, owner)` for random pairs of harts, `usual` times on average at a weight
+/// of one.
 fn between_two_harts(e: &mut Emitter, usual: f64, write: fn(&mut Emitter, usize, usize)) {
     let count = e.profile().harts;
     for _ in 0..rates::count(e, FEATURE, usual) {

@@ -1,7 +1,7 @@
-//! One access through changing entries, whose result or trap the host checks.
+//! One access through changing page-table entries, whose result or trap the host checks.
 //!
-//! An access is left out if the tables would send it anywhere but to the two frames or the
-//! profile's hole. So it never writes, reads or runs memory that has another use.
+//! An access is left out if the tables would send it anywhere but to the two test frames, or to the
+//! profile's unmapped address. So it never writes, reads or runs memory that has another use.
 
 use super::{spaces, target};
 use crate::{
@@ -15,9 +15,10 @@ use crate::{
     program::{EntryChange, Quantity},
 };
 
-/// How a load or store comes to be translated.
+/// The privilege settings under which a load or store is translated.
 #[derive(Clone, Copy)]
-pub enum Route {
+pub enum AccessMode {
+    /// From this mode itself.
     In(Mode),
     /// From M-mode, with `MPRV` set and this mode in `MPP`.
     Mprv(Mode),
@@ -25,7 +26,7 @@ pub enum Route {
     WithoutSum,
 }
 
-impl Route {
+impl AccessMode {
     /// The mode whose permissions apply.
     pub fn mode(self) -> Mode {
         match self {
@@ -35,11 +36,12 @@ impl Route {
     }
 }
 
+/// A load, store, atomic or fetch that tests which translation a virtual address has.
 #[derive(Clone, Copy)]
 pub struct Probe {
     /// The load, store or atomic, or `jalr` for a fetch.
     pub op: Op,
-    /// A claimed register that holds the virtual address, less `offset`.
+    /// The base register, which holds the virtual address minus `offset`.
     pub pointer: Reg,
     pub offset: i32,
 }
@@ -57,8 +59,9 @@ impl Probe {
         }
     }
 
-    /// Makes the access under `root`. The first register that firmware clobbers must be claimed.
-    pub fn write(self, e: &mut Emitter, route: Route, root: u64, change: Option<&EntryChange>) {
+    /// Emits the access, translated by the root table at `root`. The caller must have claimed
+    /// `reserved().firmware[0]`, which takes the result.
+    pub fn write(self, e: &mut Emitter, access_mode: AccessMode, root: u64, change: Option<&EntryChange>) {
         let (address, is_fetch) = (self.address(e), self.access() == Access::Fetch);
         let data = e.rng().within(-2048..=2047);
         if !self.stays_in_frames(e, root) {
@@ -66,18 +69,18 @@ impl Probe {
         }
         spaces::enter_mode(
             e,
-            match route {
-                Route::Mprv(_) if !is_fetch => Mode::Machine,
-                _ => route.mode(),
+            match access_mode {
+                AccessMode::Mprv(_) if !is_fetch => Mode::Machine,
+                _ => access_mode.mode(),
             },
         );
         translation::explained(e, root, address, change, |e| match is_fetch {
             true => self.call(e),
-            false => self.load_or_store(e, route, root, data),
+            false => self.load_or_store(e, access_mode, root, data),
         });
     }
 
-    /// The bytes from the address on that one instruction reads, writes or has to fetch.
+    /// How many bytes the access reads, writes or has to fetch.
     fn size(self) -> u64 {
         match self.access() {
             Access::Fetch => 4,
@@ -85,6 +88,8 @@ impl Probe {
         }
     }
 
+    /// Whether the access is unmapped, or reaches only the two test frames or the profile's
+    /// `memory.hole`.
     fn stays_in_frames(self, e: &Emitter, root: u64) -> bool {
         let (address, frames) = (self.address(e), target::frames(e).both());
         let frame_of = |address| mapped_address(e, root, address).map(|at| at / PAGE * PAGE);
@@ -98,7 +103,7 @@ impl Probe {
         is_in(address, &frames[..1]) && is_in(address.next_multiple_of(PAGE), &frames[1..])
     }
 
-    fn load_or_store(self, e: &mut Emitter, route: Route, root: u64, data: i32) {
+    fn load_or_store(self, e: &mut Emitter, access_mode: AccessMode, root: u64, data: i32) {
         let (op, result) = (self.op, e.reserved().firmware[0]);
         let mut inst = Inst::i(op, Reg::ZERO, self.pointer, self.offset);
         if op.rd().is_some() {
@@ -115,10 +120,10 @@ impl Probe {
             pc = e.blocks().next_pc();
             has_retired = attempt::retire_or_trap_then(e, inst, restore);
         };
-        match route {
-            Route::In(_) => access(e, &|_| {}),
-            Route::Mprv(mode) => privilege::with_mprv(e, mode, access),
-            Route::WithoutSum => {
+        match access_mode {
+            AccessMode::In(_) => access(e, &|_| {}),
+            AccessMode::Mprv(mode) => privilege::with_mprv(e, mode, access),
+            AccessMode::WithoutSum => {
                 csr::update(e, Op::Csrrc, Csr::SSTATUS, status::SUM);
                 access(e, &|e| csr::update(e, Op::Csrrs, Csr::SSTATUS, status::SUM));
             }
@@ -129,7 +134,7 @@ impl Probe {
         if op.rd().is_some() {
             check_result(e, pc);
         }
-        // What was stored is read back at the address that never moves.
+        // Read the stored value back at its physical address, whose mapping never changes.
         if let Some(physical) = physical.filter(|_| op.rs2().is_some()) {
             fragment::bookkeeping(e, |e| {
                 constant::load_address(e, result, physical);

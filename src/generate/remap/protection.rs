@@ -1,8 +1,8 @@
 //! A PMP region of a few bytes inside a mapped page, or over an entry of its walk.
 //!
-//! A TLB that keeps one verdict of PMP for a whole page gets the bytes beside the region or those
-//! in it wrong. The region covers only the hart's own data, a routine or the hart's own entry, and
-//! is gone again before any other code runs. Each write to PMP is followed by a full `sfence.vma`.
+//! A TLB that caches one PMP result for a whole page gets either the bytes in the region or those
+//! beside it wrong. The region covers only the hart's own data, a routine or the hart's own entry,
+//! and is removed before any other code runs. Each write to PMP is followed by a full `sfence.vma`.
 
 use super::{
     probe::{self, Probe},
@@ -16,6 +16,8 @@ use crate::{
     iss::Access,
 };
 
+/// Puts a small PMP region over an accessed address or its page-table entry, and accesses in and
+/// beside it.
 pub fn write(e: &mut Emitter, remapping: &mut Remapping) {
     let (probe, root) = (e.rng().pick(remapping.probes()), remapping.root());
     let (address, word) = (probe.address(e), e.xlen().bytes() as u64);
@@ -30,7 +32,8 @@ pub fn write(e: &mut Emitter, remapping: &mut Remapping) {
     let (start, bytes, permissions) = match physical.filter(is_in_frames) {
         _ if spans_pages => return,
         None => return,
-        // With R alone, the result would depend on whether the core had set A speculatively.
+        // Deny all access to an entry: with R alone, the result would depend on whether the core
+        // had set A speculatively.
         Some(_) if is_over_entry => (entry.address, word, 0),
         Some(at) => {
             let bytes = match probe.access() {
@@ -41,7 +44,8 @@ pub fn write(e: &mut Emitter, remapping: &mut Remapping) {
             (at - at % bytes, bytes, permissions)
         }
     };
-    // Routines and data both come in aligned pairs of 16 bytes.
+    // Routines and data come in aligned pairs of 16 bytes each, so flipping that address bit finds
+    // the neighbour.
     let beside = Probe {
         op: match probe.access() {
             Access::Fetch => Op::Jalr,
@@ -51,10 +55,10 @@ pub fn write(e: &mut Emitter, remapping: &mut Remapping) {
         offset: (address ^ ROUTINE_BYTES).wrapping_sub(address) as i32,
         ..probe
     };
-    let route = remapping.plan().route;
+    let access_mode = remapping.plan().access_mode;
     pmp::with_region(e, start..start + bytes, permissions, |e| {
         for probe in [beside, probe, beside] {
-            remapping.access(e, probe, route);
+            remapping.access(e, probe, access_mode);
         }
     });
 }

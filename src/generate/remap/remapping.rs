@@ -1,9 +1,10 @@
-//! A hart's work on two of its pages: the accesses that it repeats, and the changes between them.
+//! A hart's test of two of its pages: the accesses that it repeats, and the page-table changes
+//! between them.
 
 use super::{
     change::{Change, Permissions},
     fence::{self, Fence, PreparedFences},
-    probe::{Probe, Route},
+    probe::{Probe, AccessMode},
     spaces::{self, Spaces},
     target::{self, Target},
 };
@@ -26,11 +27,13 @@ use crate::{
     },
 };
 
-/// What is drawn before any code is written.
+/// The pages and accesses of one remapping test, drawn before any code is written.
 pub struct Plan {
+    /// The page-table entries that the hart may change.
     pub owned: OwnedIndices,
+    /// The two pages whose mappings change.
     pub targets: [Target; 2],
-    pub route: Route,
+    pub access_mode: AccessMode,
     /// The accesses, each with its instruction and its virtual address.
     pub accesses: Vec<(Op, u64)>,
 }
@@ -40,10 +43,10 @@ impl Plan {
         let is_global = e.rng().chance(0.25);
         let owned = target::tables(e).owned_by(e.hart_id())[usize::from(is_global)].clone();
         let lower = e.rng().pick(&[Mode::Supervisor, Mode::User]);
-        let route = match e.rng().below(10) {
-            0 => Route::In(Mode::User),
-            1 => Route::Mprv(lower),
-            _ => Route::In(Mode::Supervisor),
+        let access_mode = match e.rng().below(10) {
+            0 => AccessMode::In(Mode::User),
+            1 => AccessMode::Mprv(lower),
+            _ => AccessMode::In(Mode::Supervisor),
         };
         let spanning = e.rng().chance(0.15).then(|| spanning_op(e)).flatten();
         let spanning = spanning.and_then(|op| Some((op, Target::draw_neighbours(e, &owned)?)));
@@ -66,13 +69,14 @@ impl Plan {
         Self {
             owned,
             targets,
-            route,
+            access_mode,
             accesses,
         }
     }
 }
 
-/// A fetch or a load that can lie across two pages on this core.
+/// Draws a fetch (`Jalr`) or a load that can lie across two pages on this core. `None` if neither
+/// can.
 fn spanning_op(e: &mut Emitter) -> Option<Op> {
     let profile = e.profile();
     let may_fetch = profile.isa.has(Extension::C) && profile.avoided_page_tail() == 0;
@@ -101,11 +105,14 @@ fn draw_access(e: &mut Emitter, page: u64) -> (Op, u64) {
     (op, page + offset)
 }
 
+/// The state of a hart's test that changes the mappings of two pages and accesses them in between.
 pub struct Remapping {
     plan: Plan,
+    /// The planned accesses, with their base registers loaded.
     probes: Vec<Probe>,
     permissions: Permissions,
     spaces: Spaces,
+    /// The last change to an entry, which a report names if an access goes wrong.
     latest_change: Option<EntryChange>,
 }
 
@@ -128,7 +135,7 @@ impl Remapping {
             Access::Load => bits | pte::R,
             Access::Store => bits | pte::W,
         });
-        let is_user = plan.route.mode() == Mode::User;
+        let is_user = plan.access_mode.mode() == Mode::User;
         let permissions = Permissions {
             needed,
             user: (is_user || needed & pte::X != 0).then_some(is_user),
@@ -171,27 +178,27 @@ impl Remapping {
         self.spaces.switch(e);
     }
 
-    /// Makes each planned access, now and then by another route.
+    /// Emits each planned access, now and then from another mode or with `MPRV` or `SUM` changed.
     pub fn access_all(&self, e: &mut Emitter) {
         for &probe in &self.probes {
             fragment::detail(e, Feature::PageTableUpdates, |e| {
                 let lower = e.rng().pick(&[Mode::Supervisor, Mode::User]);
-                let route = match e.rng().below(40) {
-                    0 => Route::In(lower),
-                    1 => Route::Mprv(lower),
-                    2 | 3 => Route::WithoutSum,
-                    _ => self.plan.route,
+                let access_mode = match e.rng().below(40) {
+                    0 => AccessMode::In(lower),
+                    1 => AccessMode::Mprv(lower),
+                    2 | 3 => AccessMode::WithoutSum,
+                    _ => self.plan.access_mode,
                 };
-                self.access(e, probe, route);
+                self.access(e, probe, access_mode);
             });
         }
     }
 
-    pub fn access(&self, e: &mut Emitter, probe: Probe, route: Route) {
+    pub fn access(&self, e: &mut Emitter, probe: Probe, access_mode: AccessMode) {
         if e.is_nearly_full() {
             return;
         }
-        probe.write(e, route, self.root(), self.latest_change.as_ref());
+        probe.write(e, access_mode, self.root(), self.latest_change.as_ref());
         if let Some(change) = &self.latest_change {
             let kind = |value: u64| (value & pte::FLAGS & !pte::RSW) as u32;
             let (old, new) = (kind(change.old.value), kind(change.new));
@@ -209,7 +216,7 @@ impl Remapping {
         if is_wanted && e.xlen() == Xlen::Rv64 && probe.access() != Access::Fetch {
             let address = probe.address(e) ^ 1 << e.rng().within(lowest..=63);
             let pointer = operand::claim_pointer(e, address);
-            self.access(e, Probe { pointer, ..probe }, self.plan.route);
+            self.access(e, Probe { pointer, ..probe }, self.plan.access_mode);
             e.registers_mut().release(RegFile::Int, pointer);
         }
     }
@@ -228,7 +235,7 @@ impl Remapping {
         }
     }
 
-    /// A change on the walk from `root` to one of the two pages.
+    /// Draws a change to an entry on the walk from `root` to one of the two pages.
     pub fn draw_change(&self, e: &mut Emitter, root: u64) -> Change {
         let [first, second] = self.plan.targets;
         let is_used = |&(_, address): &(Op, u64)| address.abs_diff(second.page) < PAGE;
@@ -250,7 +257,8 @@ impl Remapping {
         self.latest_change = Some(change);
     }
 
-    /// Writes an entry, with its fences and the `earlier` ones as the very next instructions.
+    /// Writes an entry, directly followed by the fences that it needs and the `earlier` ones still
+    /// owed.
     pub fn apply(&mut self, e: &mut Emitter, change: Change, mut earlier: Vec<Fence>) {
         spaces::allow_fences(e);
         earlier.extend(self.fences_for(e, change));
@@ -260,9 +268,10 @@ impl Remapping {
         self.latest_change = Some(change);
     }
 
-    /// Whether a load of the common word through the page of `change` succeeds now, in the selected
-    /// hart's mode, and sets no A bit. If it does both before and after a change that leaves no
-    /// pointer to changing entries, it needs no fence between.
+    /// Whether the selected hart can now load the common word, which is equal in both frames,
+    /// through the page of `change` without setting an A bit. If so both before and after the
+    /// change, and the new entry points to no table that changes, then the load needs no fence in
+    /// between.
     pub fn reads_common_word(&self, e: &Emitter, change: Change) -> bool {
         let (frames, size) = (target::frames(e), e.xlen().bytes());
         let address = change.page + frames.common_word();
@@ -275,8 +284,8 @@ impl Remapping {
             && translation::physical(e, address, size, Access::Load).is_ok_and(is_common)
     }
 
-    /// Loads the common word `count` times, with `sfence.vma` between some so that the hart walks
-    /// the tables again.
+    /// Loads the word that is equal in both frames `count` times, with `sfence.vma` between some
+    /// loads so that the hart walks the tables again.
     pub fn load_common_word(&self, e: &mut Emitter, change: Change, count: usize) {
         let address = change.page + target::frames(e).common_word();
         let probe = Probe {
@@ -289,7 +298,7 @@ impl Remapping {
             if rates::chance(e, Feature::Fences, 0.6) && number > 0 && spaces::may_fence(e) {
                 e.emit(Inst::r(Op::SfenceVma, Reg::ZERO, rs1, Reg::ZERO));
             }
-            probe.write(e, Route::In(e.iss().mode), self.root(), None);
+            probe.write(e, AccessMode::In(e.iss().mode), self.root(), None);
         }
         e.registers_mut().release(RegFile::Int, probe.pointer);
     }

@@ -17,12 +17,15 @@ use crate::{
     program::EntryChange,
 };
 
+/// Has `writer` change a mapping that `owner` uses. `owner` then fences and accesses the page
+/// again.
 pub fn write(e: &mut Emitter, writer: usize, owner: usize) {
     e.select(owner);
     let plan = Plan::draw(e);
     let by_ipi = rates::chance(e, Feature::Ipis, 0.3);
     if by_ipi {
-        // A window would take the IPI for its own, and closes only while no register is claimed.
+        // Turn off the random interrupts, whose handler would intercept the IPI. That must come
+        // before `Remapping::begin`, since it needs all registers unclaimed.
         transparent::close(e);
     }
     let mut remapping = Remapping::begin(e, plan);
@@ -31,21 +34,22 @@ pub fn write(e: &mut Emitter, writer: usize, owner: usize) {
     let change = remapping.draw_change(e, remapping.root());
     let fences = remapping.fences_for(e, change);
     let written = match by_ipi {
-        true => tell_by_ipi(e, writer, change),
-        false => tell_by_flag(e, writer, change, &remapping),
+        true => change_and_send_ipi(e, writer, change),
+        false => change_and_set_flag(e, writer, change, &remapping),
     };
     remapping.fence(e, fences, written);
     remapping.access_all(e);
     remapping.end(e);
 }
 
-fn tell_by_ipi(e: &mut Emitter, writer: usize, change: Change) -> EntryChange {
+fn change_and_send_ipi(e: &mut Emitter, writer: usize, change: Change) -> EntryChange {
     let (owner, mut written) = (e.hart_id(), None);
     e.emit_fence(fence::RW, fence::W);
     e.select(writer);
     let trigger = control::send_ipi(e, owner, |e| {
         written = Some(change.write(e));
-        // An IPI alone does not order the store before it.
+        // The IPI is a device write, so only a fence with `o` orders the page-table store before
+        // it.
         e.emit(Inst::fence(fence::W, fence::O));
     });
     e.select(owner);
@@ -55,8 +59,9 @@ fn tell_by_ipi(e: &mut Emitter, writer: usize, change: Change) -> EntryChange {
     written.expect("an IPI has its payload before it")
 }
 
-/// Where it can, the owner goes on using the page while the entry goes back and forth.
-fn tell_by_flag(
+/// Has `writer` make `change` and signal a flag. Where both mappings give the same result, the
+/// selected hart keeps loading from the page while the entry goes back and forth.
+fn change_and_set_flag(
     e: &mut Emitter,
     writer: usize,
     change: Change,
@@ -64,9 +69,9 @@ fn tell_by_flag(
 ) -> EntryChange {
     let (owner, [arrived, ready, done]) = (e.hart_id(), [(); 3].map(|()| Flag::new(e)));
     let (repeats, loads) = (e.rng().below(3), 2 + e.rng().below(4));
-    spaces::enter_mode(e, remapping.plan().route.mode());
+    spaces::enter_mode(e, remapping.plan().access_mode.mode());
     let was_readable = remapping.reads_common_word(e, change);
-    // The owner waits for the writer too, so that they set out together.
+    // The owner first waits for the writer, so that both start at about the same time.
     e.select(writer);
     arrived.signal(e);
     e.select(owner);

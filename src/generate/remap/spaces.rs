@@ -1,8 +1,8 @@
 //! The two address spaces that a hart switches between.
 //!
-//! The first is the one that all other code runs in: the first root, with the hart's own ASID. The
-//! second has the second root, and an ASID that is flushed when the hart first takes it up. From
-//! then on a switch needs no fence, unless both spaces have the same ASID.
+//! The first is the one that all other code runs in: the first root table, with the hart's own
+//! ASID. The second has the second root, and an ASID that is flushed when the hart first switches
+//! to it. From then on a switch needs no fence, unless both spaces have the same ASID.
 
 use super::target;
 use crate::{
@@ -11,12 +11,14 @@ use crate::{
     isa::{Csr, Inst, Mode, Op, status},
 };
 
+/// An address space: the physical address of its root page table, and its ASID.
 #[derive(Clone, Copy)]
 pub struct Space {
     pub root: u64,
     pub asid: u64,
 }
 
+/// The address space that a hart has in `satp`, and the one that it can switch to.
 pub struct Spaces {
     current: Space,
     other: Space,
@@ -29,7 +31,7 @@ impl Spaces {
     pub fn begin(e: &mut Emitter) -> Self {
         let ([first, second], asid) = (target::tables(e).roots(), privilege::asid(e));
         let bits = e.profile().choices.asid_bits as usize;
-        // ASIDs that differ in one bit show a TLB that compares too few.
+        // The two ASIDs differ in one bit, to catch a TLB that compares too few ASID bits.
         let flipped = 1 << e.rng().below(bits.max(1));
         let is_recycled = e.rng().chance(0.2) || bits == 0;
         turn_paging_on(e);
@@ -51,7 +53,8 @@ impl Spaces {
         self.other
     }
 
-    /// The spaces for which a change needs a fence now.
+    /// The address spaces whose TLB entries the hart may still use, so that a change to them needs
+    /// a fence.
     pub fn live(&self) -> impl Iterator<Item = Space> {
         std::iter::once(self.current).chain(self.is_other_live.then_some(self.other))
     }
@@ -74,7 +77,7 @@ impl Spaces {
         self.is_other_live = self.current.asid != self.other.asid;
     }
 
-    /// Returns to the first space.
+    /// Switches back to the address space in which all other code runs.
     pub fn end(mut self, e: &mut Emitter) {
         if self.current.root != target::tables(e).roots()[0] {
             self.switch(e);
@@ -82,7 +85,7 @@ impl Spaces {
     }
 }
 
-/// Sets `satp` for the first space, if it says Bare.
+/// Turns paging on in the hart's usual address space, if `satp` is Bare.
 pub fn turn_paging_on(e: &mut Emitter) {
     if e.iss().csr(Csr::SATP) == 0 {
         trap::enter_machine_mode(e);
@@ -99,7 +102,8 @@ pub fn may_fence(e: &Emitter) -> bool {
     }
 }
 
-/// Goes to M-mode unless the hart [`may_fence`], and lets S-mode do so from then on.
+/// Enters M-mode unless the hart [`may_fence`]. In M-mode, clears `TVM` so that S-mode may fence
+/// too.
 pub fn allow_fences(e: &mut Emitter) {
     if !may_fence(e) {
         trap::enter_machine_mode(e);

@@ -10,22 +10,25 @@ use crate::{
     generate::kinds::privilege,
 };
 
+/// Why the tables and frames for remapping must exist wherever this code runs.
 const ONLY_WITH_ROOM: &str = "entries change only in programs that have the room for it";
 
+/// The page tables whose entries change while the program runs.
 pub fn tables<'e>(e: &'e Emitter) -> &'e RemapTables {
     privilege::page_tables(e).remap().expect(ONLY_WITH_ROOM)
 }
 
+/// The two physical frames that the changing entries map.
 pub fn frames(e: &Emitter) -> RemapFrames {
     e.map().remap_frames.expect(ONLY_WITH_ROOM)
 }
 
-/// A virtual 4 KiB page of one hart.
+/// A virtual 4 KiB page whose mapping a hart changes.
 #[derive(Clone, Copy)]
 pub struct Target {
     pub page: u64,
-    /// The level of the leaf that is meant to map the page. Within a superpage, the page lies where
-    /// one of the two frames does.
+    /// The level of the leaf entry that is meant to map the page. Within a superpage, the page has
+    /// the offset of one of the two test frames.
     pub level: usize,
 }
 
@@ -51,7 +54,7 @@ impl Target {
         })
     }
 
-    /// Two 4 KiB pages of which the second follows the first, if the hart has such.
+    /// Two adjacent 4 KiB pages, if the hart owns such a pair.
     pub fn draw_neighbours(e: &mut Emitter, owned: &OwnedIndices) -> Option<[Self; 2]> {
         let scheme = Scheme::of(e.profile());
         let (pages, bytes) = (owned.pages(scheme, 0), scheme.leaf_bytes(0));

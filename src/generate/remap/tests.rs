@@ -1,5 +1,5 @@
-//! Programs with changing page tables pass on the model, whose TLB keeps all that it may. With a
-//! narrower fence in place of theirs, they fail there.
+//! Programs with changing page tables pass on the model, whose TLB keeps every entry as long as the
+//! ISA allows. With their fences weakened, they fail on it.
 
 use std::collections::BTreeSet;
 
@@ -51,7 +51,7 @@ fn translations(program: &Program) -> impl Iterator<Item = &Translation> {
 }
 
 #[test]
-fn every_level_changes_with_no_false_alarm() {
+fn entries_change_at_every_page_table_level_with_no_false_alarm() {
     for core in CORES {
         let profile = profile(core);
         let generator = Generator::new(&profile).unwrap();
@@ -77,7 +77,7 @@ fn every_level_changes_with_no_false_alarm() {
     }
 }
 
-/// The program with each of its fences for a change replaced by what `narrow` makes of it.
+/// A copy of `program` in which each fence after a page-table change is replaced by `narrow` of it.
 fn with_fences(program: &Program, narrow: fn(Inst) -> Inst) -> Program {
     let mut narrowed = program.clone();
     for (hart, plan) in program.harts.iter().enumerate() {
@@ -161,7 +161,7 @@ fn an_update_of_a_and_d_that_is_not_atomic_is_found() {
 }
 
 #[test]
-fn they_mix_with_interrupts_locks_and_misaligned_races() {
+fn remaps_mix_with_interrupts_locks_and_misaligned_races() {
     let others = "interrupts_anywhere = 3\nlocks = 0.3\nmisaligned_races = 1";
     for core in [CORES[0], CORES[4]] {
         let profile = profile_with(core, others);

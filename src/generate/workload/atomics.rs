@@ -1,8 +1,8 @@
-//! Read-modify-writes, in each form that the core has.
+//! Atomic read-modify-writes, as AMOs, LR/SC loops or `amocas` loops, whichever the core has.
 //!
 //! Every LR/SC loop here is constrained: at most 16 instructions in a row, with only base integer
-//! arithmetic and forward branches between LR and SC. So the manual promises that it ends, unless
-//! other harts go on writing to its reservation set. Their loads and LRs must not hold it up.
+//! arithmetic and forward branches between LR and SC. So the ISA manual promises that it ends,
+//! unless other harts keep writing to its reservation set. Their loads and LRs must not starve it.
 
 use super::{
     ordering::{self, Loaded, Ordering},
@@ -43,6 +43,7 @@ pub fn usable(supported: &Supported, mnemonic: &str, feature: Feature) -> Option
     (profile.weight(feature) > 0.0 && !supported.avoids(Inst::new(op))).then_some(op)
 }
 
+/// The letter for `size` bytes in a mnemonic, such as the `w` of `amoadd.w`.
 pub(super) fn size_letter(size: usize) -> char {
     ['b', 'h', 'w', 'd'][size.ilog2() as usize]
 }
@@ -84,7 +85,7 @@ pub fn can_update(w: &Writer, size: usize) -> bool {
 
 /// The LR and SC for `size` bytes, if the code may use them at this point.
 pub fn reservation(w: &Writer, size: usize) -> Option<(Op, Op)> {
-    lr_sc(w.supported(), size).filter(|_| w.may_reserve())
+    lr_sc(w.supported(), size).filter(|_| w.may_use_lr_sc())
 }
 
 /// A register that holds the address of `at`, since atomics take no offset.
@@ -97,8 +98,8 @@ pub fn address(w: &mut Writer, at: Location) -> Reg {
     address
 }
 
-/// Atomically applies `operation` to `at`, and gives the old value in `rd`, which may be `x0`.
-/// `operand` is another register than `rd`, and for a comparison its sign is extended.
+/// Atomically applies `operation` to `at`, and leaves the old value in `rd`, which may be `x0`.
+/// `operand` must differ from `rd`, and be sign-extended for a minimum or maximum.
 pub fn update(
     w: &mut Writer,
     operation: Operation,
@@ -112,7 +113,7 @@ pub fn update(
     let can_compare = pair.is_some() || amo(w.supported(), "amocas", at.size).is_some();
     let bits @ (aq, rl) = ordering::annotations(w, ordering);
     let choice = w.rng().below(10);
-    let takes_amo = choice < 5 && !(w.prefers_reservations() && pair.is_some());
+    let takes_amo = choice < 5 && !(w.prefers_lr_sc() && pair.is_some());
     w.scope(|w| {
         let address = address(w, at);
         if let Some(op) = amo_op.filter(|_| takes_amo || !can_compare) {
@@ -121,13 +122,13 @@ pub fn update(
         let old = if rd == Reg::ZERO { w.temporary() } else { rd };
         let new = w.temporary();
         if let Some(pair) = pair.filter(|_| choice < 8) {
-            return reserved_loop(w, pair, address, old, bits, |w, _| {
+            return lr_sc_loop(w, pair, address, old, bits, |w, _| {
                 compute(w, operation, new, old, operand)
             });
         }
         let expected = w.temporary();
         w.load(old, at);
-        let retry = w.here();
+        let retry = w.label_here();
         w.copy(expected, old);
         let new = compute(w, operation, new, expected, operand);
         swap_if_equal(w, old, (address, at.size), [expected, new], bits);
@@ -157,7 +158,7 @@ fn compute(w: &mut Writer, operation: Operation, rd: Reg, old: Reg, operand: Reg
         let keep_old = w.label();
         w.copy(rd, old);
         w.branch(op, first, second, keep_old);
-        w.sometimes(|w| w.copy(rd, operand));
+        w.conditionally(|w| w.copy(rd, operand));
         w.bind(keep_old);
     } else {
         w.binary(op, rd, first, second);
@@ -165,9 +166,10 @@ fn compute(w: &mut Writer, operation: Operation, rd: Reg, old: Reg, operand: Reg
     rd
 }
 
-/// A constrained loop. `between` writes at most three instructions and gives the register to store.
-/// It gets a label that leaves the loop.
-pub fn reserved_loop(
+/// Drafts a constrained LR/SC loop. `between` writes at most three instructions after the LR, and
+/// returns the register for the SC to store. It gets a label to which it may branch to leave the
+/// loop.
+pub fn lr_sc_loop(
     w: &mut Writer,
     (lr, sc): (Op, Op),
     address: Reg,
@@ -177,7 +179,7 @@ pub fn reserved_loop(
 ) {
     w.scope(|w| {
         w.context().is_constrained = true;
-        let (failed, done, retry) = (w.temporary(), w.label(), w.here());
+        let (failed, done, retry) = (w.temporary(), w.label(), w.label_here());
         let start = w.draft().len();
         w.emit(Inst::r(lr, old, address, Reg::ZERO).with_ordering(aq, aq && rl));
         let new = between(w, done);
@@ -205,7 +207,7 @@ fn swap_if_equal(
         amocas,
         pair.filter(|_| amocas.is_none() || w.rng().chance(0.3)),
     ) {
-        (_, Some(pair)) => reserved_loop(w, pair, address, old, (aq, rl), |w, done| {
+        (_, Some(pair)) => lr_sc_loop(w, pair, address, old, (aq, rl), |w, done| {
             w.branch(Op::Bne, old, expected, done);
             new
         }),
@@ -217,7 +219,7 @@ fn swap_if_equal(
     }
 }
 
-/// Stores `new` if `at` holds `expected`, whose sign is extended. The old value goes to `rd`.
+/// Stores `new` if `at` holds `expected`, which must be sign-extended. The old value goes to `rd`.
 pub fn compare_and_swap(
     w: &mut Writer,
     rd: Reg,

@@ -1,4 +1,5 @@
-//! Barriers of some of the harts, inside a section. The first hart of each list leads.
+//! Barriers for some of the harts, inside a section. The first hart of each list coordinates the
+//! others.
 
 use crate::{
     anchor::sync::Flag,
@@ -6,12 +7,13 @@ use crate::{
     isa::fence,
 };
 
-/// Orders all that `harts` have done before all that they do next. They go on at about one time.
-pub fn meet(e: &mut Emitter, harts: &[usize]) {
+/// A barrier: orders all that `harts` have done before all that they do next, and releases them
+/// together.
+pub fn synchronise(e: &mut Emitter, harts: &[usize]) {
     if harts.len() < 2 {
         return;
     }
-    gather(e, harts);
+    wait_for_arrivals(e, harts);
     fragment::bookkeeping(e, |e| {
         let go = Flag::new(e);
         go.signal(e);
@@ -23,8 +25,9 @@ pub fn meet(e: &mut Emitter, harts: &[usize]) {
     });
 }
 
-/// Orders all that `harts` have done before all that the leader does next, and selects the leader.
-pub fn gather(e: &mut Emitter, harts: &[usize]) {
+/// Has the first of `harts` wait for the others, ordering all their accesses before its next ones.
+/// Leaves that hart selected.
+pub fn wait_for_arrivals(e: &mut Emitter, harts: &[usize]) {
     fragment::bookkeeping(e, |e| {
         for &hart in &harts[1..] {
             let arrived = Flag::new(e);

@@ -1,4 +1,5 @@
-//! What locks and streams are built from: loops, atomics, ordering, and harts that meet.
+//! The building blocks of workloads (locks, queues, streams and device tests): loops, atomics,
+//! ordering and barriers.
 
 pub mod atomics;
 pub mod meeting;

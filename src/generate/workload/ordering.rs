@@ -1,9 +1,11 @@
-//! Acquire and release, each in one of the forms that RVWMO proves enough, down to the weakest.
+//! Acquire and release ordering, each in a random form that suffices under RVWMO, down to the
+//! weakest.
 //!
 //! To release is to order earlier loads, stores or both before one store: by a fence (rule 4) or
-//! by `rl` (rule 6). To acquire is to order one load before later ones: by a fence, by `aq` (rule 5)
-//! or by an address dependency (rule 9). Later stores need nothing, since every acquiring load is
-//! followed by a branch on its value (rule 11). TSO orders all but a store before a load by itself.
+//! by `rl` (rule 6). To acquire is to order one load before later ones: by a fence, by `aq` (rule
+//! 5) or by an address dependency (rule 9). Later stores need nothing, since every acquiring load
+//! is followed by a branch on its value (rule 11). TSO orders all but a store before a load by
+//! itself.
 
 use super::writer::Writer;
 use crate::{
@@ -11,10 +13,10 @@ use crate::{
     profile::{Feature, MemoryModel},
 };
 
-/// The order that an access must have with the others of its hart.
+/// The acquire and release ordering that an access needs.
 #[derive(Clone, Copy)]
 pub struct Ordering {
-    /// Whether the result goes to [`acquire`], so that `aq` would serve.
+    /// Whether the caller passes the result to [`acquire`], which an `aq` bit makes unnecessary.
     pub acquires: bool,
     /// The earlier accesses that must precede this one's store: `fence::R`, `fence::W`, both, or 0.
     pub releases: u8,
@@ -35,14 +37,16 @@ impl Ordering {
     }
 }
 
-/// The result of a load or an atomic.
+/// The result of a load or an atomic, with what [`acquire`] needs to know of it.
 #[derive(Clone, Copy)]
 pub struct Loaded {
     pub value: Reg,
+    /// Whether later loads are already ordered after it, as by an `aq` bit.
     pub has_aq: bool,
 }
 
-/// Draws the `aq` and `rl` bits of an atomic. If it gets no `rl`, a fence goes before it.
+/// Draws the `aq` and `rl` bits of an atomic. If it must release but gets no `rl`, emits a fence
+/// first.
 pub fn annotations(w: &mut Writer, ordering: Ordering) -> (bool, bool) {
     let is_usable = |aq, rl| {
         let (supported, plain) = (w.supported(), Inst::new(Op::AmoswapW));
@@ -60,7 +64,8 @@ pub fn annotations(w: &mut Writer, ordering: Ordering) -> (bool, bool) {
     )
 }
 
-/// Orders the earlier accesses in the set `before` before the later ones in `after`.
+/// Emits a fence that orders earlier accesses in the set `before` before later ones in `after`.
+/// Mostly emits nothing where the memory model implies that order.
 pub fn order(w: &mut Writer, before: u8, after: u8) {
     let has_store_to_load = before & fence::W != 0 && after & fence::R != 0;
     let is_implied = match w.profile().memory_model {
@@ -111,7 +116,7 @@ pub fn order_loads(w: &mut Writer, values: &[Reg], after: u8, pointers: &[Reg]) 
     }
 }
 
-/// Makes each of `pointers` depend on `value`, and leaves it as it was.
+/// Makes each of `pointers` depend on `value`, without changing the address in it.
 pub fn depend(w: &mut Writer, pointers: &[Reg], value: Reg) {
     w.scope(|w| {
         let zero = w.temporary();

@@ -1,4 +1,5 @@
-//! Writes a workload's code into the program, and logs what the host must judge.
+//! Writes the code of a workload (a lock, queue, stream or device test) into the program, and logs
+//! what the host must check.
 
 use crate::{
     emit::{
@@ -13,14 +14,16 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(super) struct Violations {
     pub invariant: Invariant,
+    /// The register that becomes nonzero if the invariant is violated.
     pub bits: Reg,
-    /// For a stream, the address of the first wrong element.
+    /// For a check of a buffer's contents, the register with the address of the first wrong
+    /// element.
     pub element: Reg,
     /// The first instruction that checks the invariant.
     pub place: Label,
 }
 
-/// One hart's code, with its registers loaded.
+/// One hart's drafted code, with real registers allocated and loaded, ready to be written.
 pub struct PreparedCode {
     code: Allocated,
     rounds: u64,
@@ -43,7 +46,8 @@ impl PreparedCode {
         }
     }
 
-    /// Adds the code to the selected hart, and logs its violations, for the next workload.
+    /// Adds the code to the selected hart, and logs its violations as those of the next entry of
+    /// [`workloads`].
     pub fn write(mut self, e: &mut Emitter, role: String) -> Participant {
         let participant = Participant {
             hart: e.hart_id(),
@@ -67,13 +71,14 @@ impl PreparedCode {
     }
 }
 
-/// The workloads of the open section.
+/// The workloads (locks, queues, streams and device tests) recorded so far in the current section.
 pub fn workloads<'e>(e: &'e mut Emitter) -> &'e mut Vec<Workload> {
     let section = e.sections().len() - 1;
     &mut e.sections_mut()[section].workloads
 }
 
-/// Logs `reg`, which by an invariant of the next workload must hold `value`.
+/// Logs `reg`, which by `invariant` must hold `value`. The check belongs to the next entry of
+/// [`workloads`].
 pub fn log_check(e: &mut Emitter, invariant: Invariant, pc: u64, reg: Reg, value: u64) {
     let workload = workloads(e).len();
     let (slot, mask) = (log::store_register(e, reg), e.xlen().mask());

@@ -35,7 +35,8 @@ pub fn store_release(w: &mut Writer, at: Location, value: Reg, releases: u8) {
     }
 }
 
-/// Polls `at` into `rd`, and writes nothing. `test` branches to its label to poll again.
+/// Polls `at` into `rd` without writing to it. `test` branches to the label that it gets to poll
+/// again.
 pub fn wait_until(
     w: &mut Writer,
     rd: Reg,
@@ -43,7 +44,7 @@ pub fn wait_until(
     test: impl FnOnce(&mut Writer, Label),
 ) -> Loaded {
     w.scope(|w| {
-        w.begin(Activity::Wait);
+        w.set_activity(Activity::Wait);
         let lr = atomics::lr_sc(w.supported(), at.size).filter(|_| w.rng().chance(0.2));
         let mnemonic = format!("l{}.aq", size_letter(at.size));
         let load_acquire = usable(w.supported(), &mnemonic, Feature::Locks);
@@ -57,7 +58,7 @@ pub fn wait_until(
             let first_poll = w.label();
             w.jump(first_poll);
             w.bind(retry);
-            w.sometimes(|w| w.emit(idle));
+            w.conditionally(|w| w.emit(idle));
             w.bind(first_poll);
         } else {
             w.bind(retry);
@@ -77,7 +78,7 @@ pub fn wait_for_zero(w: &mut Writer, rd: Reg, at: Location) -> Loaded {
     })
 }
 
-/// What a hart does between two polls, if anything.
+/// Draws the instruction that a hart runs between two polls: a `wrs`, a `pause`, or none.
 fn draw_idle(w: &mut Writer, holds_reservation: bool) -> Option<Inst> {
     let is_untimed = w.rng().chance(0.5) && w.may_stall();
     let mnemonic = if is_untimed { "wrs.nto" } else { "wrs.sto" };

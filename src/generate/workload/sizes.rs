@@ -1,4 +1,4 @@
-//! The sizes of a workload's accesses, and the values that it adds.
+//! The sizes of the accesses in locks, queues and streams, and the values that they add.
 
 use crate::{
     isa::Op,
@@ -6,7 +6,7 @@ use crate::{
     random::Rng,
 };
 
-/// The size of an access that the profile's weights allow.
+/// Draws an access size in bytes, as the profile's weights allow.
 pub fn draw_size(rng: &mut Rng, profile: &Profile) -> usize {
     let is_narrow = rng.chance(0.3 * profile.weight(Feature::MixedSizes));
     match (
@@ -28,7 +28,7 @@ pub fn store_op(size: usize) -> Op {
     [Op::Sb, Op::Sh, Op::Sw, Op::Sd][size.ilog2() as usize]
 }
 
-/// The load that extends the sign, as atomics do.
+/// The load of `size` bytes that sign-extends, as atomics do.
 pub fn load_op(size: usize) -> Op {
     [Op::Lb, Op::Lh, Op::Lw, Op::Ld][size.ilog2() as usize]
 }

@@ -1,20 +1,23 @@
-//! A pointer that goes round a range of memory in equal steps.
+//! A pointer that advances through a range of memory in equal steps, and wraps at its end.
 
 use std::ops::Range;
 
 use super::writer::Writer;
 use crate::isa::{Op, Reg};
 
+/// The registers of a pointer that advances through a range of memory, and wraps at its end.
 pub struct Walk {
     pointer: Reg,
     step: Reg,
+    /// Holds the length of the range.
     span: Reg,
-    /// From this address on, a step would leave the range.
+    /// Holds the lowest address from which a step would leave the range.
     limit: Reg,
 }
 
 impl Walk {
-    /// `first` is in `range`, and `step` is no more than its length.
+    /// Starts the pointer at `first`, which is in `range`. `step` must not exceed the range's
+    /// length.
     pub fn new(w: &mut Writer, range: Range<u64>, first: u64, step: u64) -> Self {
         Self {
             pointer: w.variable(first),
@@ -31,7 +34,7 @@ impl Walk {
     pub fn advance(&self, w: &mut Writer) {
         let inside = w.label();
         w.branch(Op::Bltu, self.pointer, self.limit, inside);
-        w.sometimes(|w| w.binary(Op::Sub, self.pointer, self.pointer, self.span));
+        w.conditionally(|w| w.binary(Op::Sub, self.pointer, self.pointer, self.span));
         w.bind(inside);
         w.binary(Op::Add, self.pointer, self.pointer, self.step);
     }

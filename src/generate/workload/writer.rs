@@ -1,4 +1,5 @@
-//! Drafts one hart's code in a workload, with the checks of its invariants.
+//! Drafts one hart's code for a lock, queue, stream or device test, with the checks of its
+//! invariants.
 
 use super::{
     results::{PreparedCode, Violations},
@@ -16,7 +17,7 @@ use crate::{
     random::Rng,
 };
 
-/// The bytes that an access names.
+/// The base register, offset and size in bytes of a memory access.
 #[derive(Clone, Copy)]
 pub struct Location {
     pub base: Reg,
@@ -24,18 +25,21 @@ pub struct Location {
     pub size: usize,
 }
 
+/// An assembler with labels and virtual registers, for one hart's code that the ISS does not run.
 pub struct Writer<'a> {
     draft: Draft,
     rng: Rng,
     supported: &'a Supported,
+    /// Each constant in use, with the register that holds it.
     constants: Vec<(u64, Reg)>,
     temporaries: Vec<Reg>,
     temporaries_in_use: usize,
+    /// The number of iterations of the main loop.
     rounds: u64,
     rounds_left: Reg,
     violations: Vec<Violations>,
-    may_reserve: bool,
-    prefers_reservations: bool,
+    may_use_lr_sc: bool,
+    prefers_lr_sc: bool,
     may_stall: bool,
     mode: Mode,
 }
@@ -54,8 +58,8 @@ impl<'a> Writer<'a> {
             rounds: 0,
             rounds_left: Reg::ZERO,
             violations: Vec::new(),
-            may_reserve: true,
-            prefers_reservations: false,
+            may_use_lr_sc: true,
+            prefers_lr_sc: false,
             may_stall: mode == Mode::Machine || e.iss().csr(Csr::MSTATUS) & status::TW == 0,
             mode,
         }
@@ -77,25 +81,27 @@ impl<'a> Writer<'a> {
         self.profile().xlen()
     }
 
-    /// Whether the code that follows may depend on an SC ever succeeding.
-    pub fn may_reserve(&self) -> bool {
-        self.may_reserve
+    /// Whether the code that follows may use LR/SC loops, which rely on an SC eventually
+    /// succeeding.
+    pub fn may_use_lr_sc(&self) -> bool {
+        self.may_use_lr_sc
     }
 
-    pub fn allow_reservations(&mut self, allowed: bool) {
-        self.may_reserve = allowed;
+    pub fn allow_lr_sc(&mut self, allowed: bool) {
+        self.may_use_lr_sc = allowed;
     }
 
-    /// Has atomics use LR/SC wherever they may.
-    pub fn prefer_reservations(&mut self) {
-        self.prefers_reservations = true;
+    /// Makes later atomic updates use LR/SC instead of AMOs wherever they may.
+    pub fn prefer_lr_sc(&mut self) {
+        self.prefers_lr_sc = true;
     }
 
-    pub fn prefers_reservations(&self) -> bool {
-        self.prefers_reservations
+    pub fn prefers_lr_sc(&self) -> bool {
+        self.prefers_lr_sc
     }
 
-    /// Whether the hart may stall with no time limit. Under `mstatus.TW` it would trap.
+    /// Whether the hart may run `wrs.nto`, which stalls with no time limit and may trap under
+    /// `mstatus.TW`.
     pub fn may_stall(&self) -> bool {
         self.may_stall
     }
@@ -144,12 +150,15 @@ impl<'a> Writer<'a> {
         self.draft.context()
     }
 
-    pub fn begin(&mut self, activity: Activity) {
+    /// Labels the code that follows with `activity`, so that a report can say what a hart was
+    /// doing.
+    pub fn set_activity(&mut self, activity: Activity) {
         self.context().activity = activity;
     }
 
-    /// Writes code that not every round runs.
-    pub fn sometimes<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
+    /// Drafts `body` as code that only some rounds run, so that it does not count towards the time
+    /// estimate.
+    pub fn conditionally<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
         self.scope(|w| {
             w.context().times = 0;
             body(w)
@@ -160,10 +169,12 @@ impl<'a> Writer<'a> {
         self.draft.push(inst, None);
     }
 
+    /// Emits a register-register instruction.
     pub fn binary(&mut self, op: Op, rd: Reg, rs1: Reg, rs2: Reg) {
         self.emit(Inst::r(op, rd, rs1, rs2));
     }
 
+    /// Emits a register-immediate instruction, or a load.
     pub fn immediate(&mut self, op: Op, rd: Reg, rs1: Reg, imm: i32) {
         self.emit(Inst::i(op, rd, rs1, imm));
     }
@@ -180,16 +191,18 @@ impl<'a> Writer<'a> {
         self.emit(Inst::s(store_op(at.size), at.base, value, at.offset));
     }
 
+    /// A new label, which [`Self::bind`] places later.
     pub fn label(&mut self) -> Label {
         self.draft.label()
     }
 
+    /// Places `label` on the next instruction.
     pub fn bind(&mut self, label: Label) {
         self.draft.bind(label);
     }
 
     /// A label on the next instruction.
-    pub fn here(&mut self) -> Label {
+    pub fn label_here(&mut self) -> Label {
         let label = self.label();
         self.bind(label);
         label
@@ -207,27 +220,28 @@ impl<'a> Writer<'a> {
     pub fn count_down(&mut self, left: Reg, count: u64, body: impl FnOnce(&mut Self)) {
         self.scope(|w| {
             w.context().times *= count;
-            let start = w.here();
+            let start = w.label_here();
             body(w);
             w.immediate(Op::Addi, left, left, -1);
             w.branch(Op::Bne, left, Reg::ZERO, start);
         });
     }
 
-    /// The main loop, of at least one round.
+    /// Drafts the hart's main loop, which runs `body` `rounds` times, at least once.
     pub fn repeat(&mut self, rounds: u64, body: impl FnOnce(&mut Self)) {
         (self.rounds, self.rounds_left) = (rounds, self.variable(rounds));
         self.count_down(self.rounds_left, rounds, |w| {
             body(w);
-            w.begin(Activity::NextRound);
+            w.set_activity(Activity::NextRound);
         });
     }
 
+    /// The register that counts the main loop's iterations down.
     pub fn rounds_left(&self) -> Reg {
         self.rounds_left
     }
 
-    /// Moves the low `size` bytes of `reg` to its top, so that the rest cannot matter.
+    /// Shifts the low `size` bytes of `reg` to its top, discarding the other bytes.
     pub fn align_left(&mut self, reg: Reg, size: usize) {
         let unused = 8 * (self.xlen().bytes() - size) as i32;
         if unused > 0 {
@@ -262,18 +276,20 @@ impl<'a> Writer<'a> {
             } else {
                 Reg::ZERO
             },
-            place: self.here(),
+            place: self.label_here(),
         };
         self.violations.push(violations);
         violations
     }
 
-    /// Checks with no branch, which would order later stores and so could hide a bug.
+    /// Records a violation of `invariant` if `reg` is not zero. It uses no branch, which would
+    /// order later stores and so could hide a bug.
     pub fn expect_zero(&mut self, invariant: Invariant, reg: Reg) {
         let bits = self.violations(invariant).bits;
         self.binary(Op::Or, bits, bits, reg);
     }
 
+    /// Records a violation of `invariant` if the low `size` bytes of `a` and `b` differ.
     pub fn expect_equal(&mut self, invariant: Invariant, a: Reg, b: Reg, size: usize) {
         self.scope(|w| {
             let difference = w.temporary();
@@ -282,14 +298,15 @@ impl<'a> Writer<'a> {
         });
     }
 
-    /// Keeps the first `difference` that is not zero, with the address of its `element`.
+    /// Checks a buffer element: records the first nonzero `difference`, with the address in
+    /// `element`.
     pub fn expect_contents(&mut self, difference: Reg, element: Reg) {
         let done = self.label();
         let first = self.violations(Invariant::Contents {
             element: Slot::default(),
         });
         self.branch(Op::Beq, difference, Reg::ZERO, done);
-        self.sometimes(|w| {
+        self.conditionally(|w| {
             w.branch(Op::Bne, first.bits, Reg::ZERO, done);
             w.copy(first.bits, difference);
             w.copy(first.element, element);
@@ -297,15 +314,18 @@ impl<'a> Writer<'a> {
         self.bind(done);
     }
 
+    /// Whether the code fits in a block and in the registers, and no erratum rules it out.
     pub fn is_usable(&self) -> bool {
         self.draft.is_usable(self.supported)
     }
 
+    /// The time that the code takes without waiting, counted in plain instructions.
     pub fn cost(&self) -> u64 {
         self.draft.cost()
     }
 
-    /// Loads the code's registers on the selected hart. They stay claimed until it is written.
+    /// Allocates and loads the code's registers on the selected hart. They stay claimed until the
+    /// code is written.
     pub fn prepare(self, e: &mut Emitter) -> PreparedCode {
         let code = self.draft.allocate(e);
         PreparedCode::new(code, self.rounds, self.rounds_left, self.violations)
