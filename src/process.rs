@@ -81,7 +81,7 @@ impl Drop for ProcessGroup {
 ///
 /// Use this in place of a [`ProcessGroup`] for a command that may need the terminal, or may leave a
 /// server running on purpose.
-pub fn end_with_us(command: &mut Command) {
+pub fn terminate_with_parent(command: &mut Command) {
     let parent = process::id() as libc::pid_t;
     // SAFETY: the closure makes two system calls, and neither allocates nor locks.
     unsafe {
@@ -100,7 +100,7 @@ pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
     // On a terminal, keep the command in our own process group: only that group may read the
     // terminal, and Ctrl-C then reaches all the command's children.
     if io::stdin().is_terminal() {
-        end_with_us(command);
+        terminate_with_parent(command);
         return command.status();
     }
     let group = ProcessGroup::new()?;

@@ -57,7 +57,7 @@ impl Rng {
     }
 
     /// The index of a randomly chosen 1 bit of `set`, which must not be zero.
-    pub fn member(&mut self, set: u32) -> u8 {
+    pub fn pick_set_bit(&mut self, set: u32) -> u8 {
         let mut rest = set;
         for _ in 0..self.below(set.count_ones() as usize) {
             rest &= rest - 1;

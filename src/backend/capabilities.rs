@@ -22,11 +22,11 @@ pub struct Capabilities {
     pub has_gateware: bool,
     /// The `--target` text holds no address or command, so it is safe to use even when it comes
     /// from someone else's finding or campaign file.
-    pub self_contained: bool,
+    pub safe_from_untrusted_file: bool,
     /// A finding made on this target can be replayed in the RTL simulator.
     pub replays_in_simulator: bool,
     /// The target is one device, which only one worker can use at a time.
-    pub exclusive: bool,
+    pub single_device: bool,
     /// A run may fail because of the clock, the power or the link, and may not repeat with the same
     /// timing seed.
     pub may_glitch: bool,
@@ -35,7 +35,7 @@ pub struct Capabilities {
     /// The SoC can rerun a program and filter its logs without the host.
     pub on_chip_reruns: bool,
     /// The earlier runs of an upload affect the timing of a later one, so a replay repeats them.
-    pub stateful_reruns: bool,
+    pub reruns_depend_on_earlier_runs: bool,
     /// An upload costs far more than a run, so the backend picks the number of runs by default.
     pub slow_upload: bool,
     /// The next program can be uploaded while the current one runs.

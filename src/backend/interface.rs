@@ -44,7 +44,7 @@ pub trait Backend: Send + Sync {
         let (mut result, mut start) = (JobResult::default(), Instant::now());
         let run = self.run_image(job.image, job.timing_seed, job.snapshots);
         result.last = Some(run.await?);
-        result.times.lap(Phase::Run, &mut start);
+        result.times.add_elapsed(Phase::Run, &mut start);
         Ok(result)
     }
 

@@ -34,7 +34,7 @@ pub struct PhaseTimes([Duration; Phase::ALL.len()]);
 
 impl PhaseTimes {
     /// Adds the time from `since` until now to `phase`, and sets `since` to now.
-    pub fn lap(&mut self, phase: Phase, since: &mut Instant) {
+    pub fn add_elapsed(&mut self, phase: Phase, since: &mut Instant) {
         let now = Instant::now();
         self.0[phase as usize] += now - std::mem::replace(since, now);
     }

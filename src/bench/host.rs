@@ -45,9 +45,9 @@ pub fn checking_rate(generator: &Generator, seed: u64, programs: u64) -> Result<
         let (start, mut seen) = (&mut Instant::now(), filter.blank_observation(&program));
         for (log, words) in &logs {
             log.scatter(words, &mut seen);
-            judge.judge_part(&program, &seen, &log.subject, &mut tally)?;
+            judge.judge_rerun_log(&program, &seen, &log.subject, &mut tally)?;
         }
-        times.lap(Phase::Check, start);
+        times.add_elapsed(Phase::Check, start);
     }
     Ok(tally.accesses as f64 / times.total_seconds())
 }

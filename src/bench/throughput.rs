@@ -142,7 +142,7 @@ impl MeasuredTarget {
         if is_baseline {
             let start = &mut Instant::now();
             *runner = Runner::start(&self.target).await?;
-            times.lap(Phase::Upload, start);
+            times.add_elapsed(Phase::Upload, start);
         }
         *runner.outcomes_mut() = Some(Outcomes::default());
         let plan = runner.plan(program.clone(), timing_seed, Snapshots::End, Some(1));
@@ -175,7 +175,7 @@ pub async fn measure_program(
     let (mut times, mut start) = (PhaseTimes::default(), Instant::now());
     let (program, _) = generator.program(seed, index);
     let timing_seed = generator.timing_seed(seed, index);
-    times.lap(Phase::Generate, &mut start);
+    times.add_elapsed(Phase::Generate, &mut start);
     let mut outcomes = Vec::new();
     for target in targets.iter_mut() {
         tracing::info!("measuring program {index} on {}", target.speed.name);

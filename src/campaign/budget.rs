@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use super::case::{PendingFinding, ReductionRequest, LateReduction};
+use super::pending_finding::{PendingFinding, ReductionRequest, LateReduction};
 use crate::triage::{
     Groups,
     bugs::{Isolation, Trigger, evident_bug},

@@ -3,7 +3,7 @@
 
 mod account;
 mod budget;
-mod case;
+mod pending_finding;
 mod checkpoint;
 mod error;
 mod feedback;

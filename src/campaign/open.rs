@@ -165,7 +165,7 @@ impl OpenCampaign {
         interrupt: &Stop,
     ) -> Result<(), CampaignError> {
         let CampaignRequest { programs, jobs, .. } = self.request;
-        let workers = match self.targets[0].capabilities.exclusive {
+        let workers = match self.targets[0].capabilities.single_device {
             true => self.targets.iter().collect(),
             false => vec![&self.targets[0]; programs.map_or(jobs, |n| n.min(jobs as u64) as usize)],
         };

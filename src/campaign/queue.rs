@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    case::ReductionRequest,
+    pending_finding::ReductionRequest,
     checkpoint::Checkpoint,
     feedback::{Feedback, FeedbackSchedule},
     summary::ProgramResult,

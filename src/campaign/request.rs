@@ -68,7 +68,7 @@ impl CampaignRequest {
             return Err(CampaignError::NoBlockSnapshots);
         }
         let is_new_device = |(index, target): (usize, &TargetName)| {
-            target.capabilities().exclusive && !self.targets[..index].contains(target)
+            target.capabilities().single_device && !self.targets[..index].contains(target)
         };
         if self.targets.len() > 1 && !self.targets.iter().enumerate().all(is_new_device) {
             return Err(CampaignError::RepeatedTarget);

@@ -10,7 +10,7 @@ use tokio::{runtime::Handle, sync::mpsc, task::JoinSet};
 
 use super::{
     budget::accept_evident_bug,
-    case::{PendingFinding, ReductionRequest},
+    pending_finding::{PendingFinding, ReductionRequest},
     checkpoint::{Checkpoint, Limit, Status},
     error::CampaignError,
     queue::Investigation,

@@ -6,7 +6,7 @@ use std::{
     process::{Command, ExitStatus},
 };
 
-use crate::{finding::find_folders, process::end_with_us};
+use crate::{finding::find_folders, process::terminate_with_parent};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SlurmError {
@@ -60,7 +60,7 @@ impl JobArray<'_> {
             .args(wait.then_some("--wait"))
             .args(sbatch_options)
             .arg(script);
-        end_with_us(&mut sbatch);
+        terminate_with_parent(&mut sbatch);
         tracing::info!("running {sbatch:?}");
         let status = sbatch.status().map_err(SlurmError::Start)?;
         // With --wait, sbatch exits with the highest status of the tasks. Status 1 may mean

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     budget::Budget,
-    case::{PendingFinding, LateReduction},
+    pending_finding::{PendingFinding, LateReduction},
 };
 use crate::{
     profile::Erratum,

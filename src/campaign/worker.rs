@@ -8,7 +8,7 @@ use std::{
 use tokio::sync::mpsc::Sender;
 
 use super::{
-    case::PendingFinding,
+    pending_finding::PendingFinding,
     checkpoint::Checkpoint,
     queue::{Investigation, Queue, Task, Ticket},
     settings::Settings,
@@ -179,7 +179,7 @@ impl<'a> Worker<'a> {
             .profile(generator.profile(), ticket.position);
         let steered = profile.and_then(|profile| Generator::new(&profile).ok());
         let generator = steered.as_ref().unwrap_or(generator);
-        let (program, reach) = generator.steered(settings.seed, index, &ticket.feedback().mix);
+        let (program, reach) = generator.program_with_rates(settings.seed, index, &ticket.feedback().mix);
         let timing_seed = generator.timing_seed(settings.seed, index);
         let plan = self
             .runner

@@ -168,5 +168,5 @@ fn write_profile_and_fuzz(
         probe_time,
     };
     print(&if json { report.json() } else { report.text() })?;
-    Ok(Outcome::found_if(!trial.fuzzes()))
+    Ok(Outcome::found_if(!trial.is_fit_to_fuzz()))
 }

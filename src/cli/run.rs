@@ -132,7 +132,7 @@ impl LazyRunner<'_> {
         let named =
             |error: &dyn std::fmt::Display| Failure::input(anyhow!("{}: {error}", path.display()));
         let executable = suite::load(path, self.profile).map_err(|error| named(&error))?;
-        if executable.needs_judge {
+        if executable.needs_host_check {
             note!(
                 "warning: {} writes 1 whatever its results are: `hartfuzz replay` judges a generated program",
                 path.display()

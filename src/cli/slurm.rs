@@ -50,7 +50,7 @@ impl Args {
         let matches = Verbosity::augment_args(command).try_get_matches_from(words);
         let campaign = matches.and_then(|matches| fuzz::Args::from_arg_matches(&matches));
         let campaign = campaign.unwrap_or_else(|error| error.exit());
-        let is_exclusive = |target: &TargetName| target.capabilities().exclusive;
+        let is_single_device = |target: &TargetName| target.capabilities().single_device;
         let refusals = [
             (
                 campaign.shard.is_some(),
@@ -61,7 +61,7 @@ impl Args {
                 "leave out --junit: `hartfuzz report` writes one for all shards",
             ),
             (
-                campaign.target.iter().any(is_exclusive),
+                campaign.target.iter().any(is_single_device),
                 "shards cannot share a board: give all boards to one `fuzz`",
             ),
             (

@@ -38,10 +38,10 @@ impl DumpArea {
     /// The constants that the dumping firmware is assembled with.
     pub fn symbols(&self) -> Symbols {
         Symbols::default()
-            .value("DUMP", self.address)
-            .value("PC", 8 * PC_SLOT as u64)
-            .value("HAS_F", self.isa.has(Extension::F).into())
-            .value("STATUS_FS", status::FS)
+            .with_value("DUMP", self.address)
+            .with_value("PC", 8 * PC_SLOT as u64)
+            .with_value("HAS_F", self.isa.has(Extension::F).into())
+            .with_value("STATUS_FS", status::FS)
     }
 
     /// Replaces the `SAVE_*` lines of `source` with code that stores the FPRs and CSRs relative to

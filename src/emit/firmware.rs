@@ -25,10 +25,10 @@ pub fn link(e: &mut Emitter) {
     let (map, symbols) = (e.map(), symbols(e));
     let start = assemble(e, Role::Start, START, map.start_routine, &symbols);
     assemble(e, Role::Barrier, BARRIER, map.barrier_routine, &symbols);
-    let symbols = symbols.value("SUPERVISOR", 0);
+    let symbols = symbols.with_value("SUPERVISOR", 0);
     assemble(e, Role::MachineVector, VECTOR, map.machine_vector, &symbols);
     if e.profile().has_mode(Mode::Supervisor) {
-        let symbols = symbols.value("SUPERVISOR", 1);
+        let symbols = symbols.with_value("SUPERVISOR", 1);
         assemble(
             e,
             Role::SupervisorVector,
@@ -70,25 +70,25 @@ pub(super) fn symbols(e: &Emitter) -> Symbols {
     };
     let has_skew = profile.weight(Feature::TimingNoise) > 0.0;
     Symbols::default()
-        .register("a", reserved.firmware[0])
-        .register("b", reserved.firmware[1])
-        .register("c", reserved.firmware[2])
-        .register("data", reserved.data)
-        .register("link", reserved.link)
-        .register("resume", reserved.resume)
-        .value("HARTS", profile.harts as u64)
-        .value(
+        .with_register("a", reserved.firmware[0])
+        .with_register("b", reserved.firmware[1])
+        .with_register("c", reserved.firmware[2])
+        .with_register("data", reserved.data)
+        .with_register("link", reserved.link)
+        .with_register("resume", reserved.resume)
+        .with_value("HARTS", profile.harts as u64)
+        .with_value(
             "ARRIVALS",
             profile.memory.sync_address(map.barrier_count(0)),
         )
-        .value("NOISE", SKEW_STATE_OFFSET as u64)
-        .value("SHIFT_RIGHT", right)
-        .value("SHIFT_LEFT", left)
-        .value("SKEW", if has_skew { layout::MAX_SKEW } else { 0 })
-        .value("SLEEPS", profile.firmware_sleeps().into())
-        .value("ENTRIES", VECTOR_ENTRIES)
-        .value("EXIT", map.base + layout::EXIT_OFFSET)
-        .value("EXIT_STRAY_TRAP", layout::EXIT_STRAY_TRAP)
+        .with_value("NOISE", SKEW_STATE_OFFSET as u64)
+        .with_value("SHIFT_RIGHT", right)
+        .with_value("SHIFT_LEFT", left)
+        .with_value("SKEW", if has_skew { layout::MAX_SKEW } else { 0 })
+        .with_value("SLEEPS", profile.firmware_sleeps().into())
+        .with_value("ENTRIES", VECTOR_ENTRIES)
+        .with_value("EXIT", map.base + layout::EXIT_OFFSET)
+        .with_value("EXIT_STRAY_TRAP", layout::EXIT_STRAY_TRAP)
 }
 
 fn assemble(

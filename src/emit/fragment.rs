@@ -42,7 +42,7 @@ pub fn code<'a>(e: &mut Emitter<'a>, feature: Feature, body: impl FnOnce(&mut Em
 }
 
 /// Writes a fragment nested in test code, which the reducer can drop by itself. `None` if it has.
-pub fn detail<'a, T>(
+pub fn optional_part<'a, T>(
     e: &mut Emitter<'a>,
     feature: Feature,
     body: impl FnOnce(&mut Emitter<'a>) -> T,

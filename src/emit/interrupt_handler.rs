@@ -229,16 +229,16 @@ fn symbols(e: &Emitter) -> Symbols {
         ("KNOWN_SSTATUS", known(Csr::SSTATUS) & supervisor_bits),
     ];
     let mut symbols = firmware::symbols(e)
-        .register("d", reserved.log)
-        .register("signature", reserved.signature);
+        .with_register("d", reserved.log)
+        .with_register("signature", reserved.signature);
     for (name, value) in values {
-        symbols = symbols.value(name, value);
+        symbols = symbols.with_value(name, value);
     }
     for &(name, field) in FIELDS {
-        symbols = symbols.value(name, field.offset() as u64);
+        symbols = symbols.with_value(name, field.offset() as u64);
     }
     for violation in Violation::ALL {
-        symbols = symbols.value(format!("{violation:?}"), violation as u64);
+        symbols = symbols.with_value(format!("{violation:?}"), violation as u64);
     }
     symbols
 }

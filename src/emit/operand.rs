@@ -58,7 +58,7 @@ pub fn claim_pair(e: &mut Emitter) -> Option<[Reg; 2]> {
     const EVEN: u32 = 0x5555_5555;
     let free = e.registers().free(RegFile::Int);
     let firsts = Some(free & free >> 1 & EVEN).filter(|&firsts| firsts != 0)?;
-    let first = e.layout_rng().member(firsts);
+    let first = e.layout_rng().pick_set_bit(firsts);
     Some([first, first + 1].map(Reg).map(|reg| {
         signature::fold(e, RegFile::Int, reg);
         mark_claimed(e, RegFile::Int, reg);

@@ -121,7 +121,7 @@ impl RegisterAllocator {
             (_, folded @ 1..) if choice < 7 => folded,
             _ => free,
         };
-        Reg(rng.member(candidates))
+        Reg(rng.pick_set_bit(candidates))
     }
 
     /// Picks an untainted register. Often it is the latest result, to exercise the bypass network.
@@ -131,7 +131,7 @@ impl RegisterAllocator {
         if rng.below(4) == 0 && readable & bit(latest) != 0 {
             return latest;
         }
-        Reg(rng.member(readable))
+        Reg(rng.pick_set_bit(readable))
     }
 
     pub(super) fn set_last_written(&mut self, file: RegFile, reg: Reg) {

@@ -31,7 +31,7 @@ pub fn physical(e: &Emitter, address: u64, size: usize, access: Access) -> Resul
 
 /// Calls `access`, which emits an access to the virtual `address` under `root`. If it adds a check,
 /// this records the page-table walk and the latest `change`, to explain a failure of that check.
-pub fn explained(
+pub fn record_walk_of(
     e: &mut Emitter,
     root: u64,
     address: u64,

@@ -27,7 +27,7 @@ pub fn allow_waiting(e: &mut Emitter, instructions: u64) {
 }
 
 /// The total of the instructions that [`allow_waiting`] has added to the watchdog's limit.
-pub fn waiting(e: &Emitter) -> u64 {
+pub fn waiting_allowance(e: &Emitter) -> u64 {
     e.hart().counts.waiting
 }
 

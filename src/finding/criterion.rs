@@ -9,11 +9,11 @@ pub enum Criterion {
     #[default]
     Ending,
     /// No legal run leaves all of these values.
-    Forbidden(Vec<Reading>),
+    Forbidden(Vec<MemoryCondition>),
     /// In every legal run, `hart` leaves all values of one of the alternatives.
     Required {
         hart: usize,
-        alternatives: Vec<Vec<Reading>>,
+        alternatives: Vec<Vec<MemoryCondition>>,
     },
     /// Every legal run of `hart` ends with these registers.
     Registers { hart: usize, values: Vec<Expected> },
@@ -23,7 +23,7 @@ pub enum Criterion {
 
 /// A statement about a value that is in memory after a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reading {
+pub struct MemoryCondition {
     pub slot: Slot,
     pub mask: u64,
     pub value: u64,
@@ -34,7 +34,7 @@ pub struct Reading {
     pub meaning: String,
 }
 
-impl Reading {
+impl MemoryCondition {
     /// The statement that the whole slot holds `value`. `name` describes the slot, for messages.
     pub fn equals(slot: Slot, value: u64, name: impl std::fmt::Display) -> Self {
         Self {

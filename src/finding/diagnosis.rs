@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{cause::Cause, criterion::Criterion, kind::Kind};
 use crate::{
-    profile::{Erratum, Profile, Waivable},
+    profile::{Erratum, Profile, FindingProperties},
     program::Place,
     rvwmo::Rule,
 };
@@ -33,7 +33,7 @@ pub struct Diagnosis {
     /// How a reproducer tells this failure from a passing run.
     pub criterion: Criterion,
     /// The blocks at which a second run should take snapshots, to find the wrong instruction.
-    pub suspect: Option<Suspect>,
+    pub suspect: Option<SuspectBlocks>,
     /// Whether the only evidence is a wrong signature (the hash of a hart's results).
     pub is_signature_mismatch: bool,
 }
@@ -72,7 +72,7 @@ impl Diagnosis {
 
     pub fn is_waived_by(&self, erratum: &Erratum) -> bool {
         erratum.waive.as_ref().is_some_and(|waive| {
-            waive.matches(&Waivable {
+            waive.matches(&FindingProperties {
                 kind: self.kind.name(),
                 summary: &self.summary,
                 symptom: &self.symptom,
@@ -90,7 +90,7 @@ impl Diagnosis {
 
     /// Adds the diagnosis of a second run, which took register snapshots at each block. `None`
     /// means that no register differed in that run.
-    pub fn narrow_to(&mut self, block: Option<Self>) {
+    pub fn add_block_diagnosis(&mut self, block: Option<Self>) {
         let first = self.details.trim_end();
         match block {
             Some(block) => {
@@ -126,7 +126,7 @@ pub struct CycleFiles {
 /// Where to look for a wrong result: the blocks of one hart between its last right value and its
 /// first wrong one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Suspect {
+pub struct SuspectBlocks {
     pub hart: usize,
     pub blocks: std::ops::Range<usize>,
 }

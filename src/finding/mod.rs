@@ -12,8 +12,8 @@ mod record;
 mod store;
 
 pub use cause::Cause;
-pub use criterion::{Criterion, Reading};
-pub use diagnosis::{CycleFiles, Diagnosis, Suspect};
+pub use criterion::{Criterion, MemoryCondition};
+pub use diagnosis::{CycleFiles, Diagnosis, SuspectBlocks};
 pub use evidence::Evidence;
 pub use files::StoreError;
 pub use kind::Kind;

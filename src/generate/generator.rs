@@ -80,11 +80,11 @@ impl Generator {
 
     /// A program with the profile's own rates.
     pub fn program(&self, seed: u64, index: u64) -> (Program, ProgramStats) {
-        self.steered(seed, index, &RateFactors::default())
+        self.program_with_rates(seed, index, &RateFactors::default())
     }
 
     /// A program whose rates are scaled as coverage feedback asks.
-    pub fn steered(
+    pub fn program_with_rates(
         &self,
         seed: u64,
         index: u64,
@@ -109,13 +109,13 @@ impl Generator {
         kept: &[bool],
         layout_seed: u64,
     ) -> (Program, DebugInfo) {
-        self.fenced(of, recording, kept, layout_seed, 0)
+        self.reduced_with_fences(of, recording, kept, layout_seed, 0)
     }
 
     /// Like [`Self::reduced`], with a full fence before each racing access of the harts in the bit
     /// mask `fenced_harts`. The program's `origin` does not record those fences, so never store the
     /// result.
-    pub fn fenced(
+    pub fn reduced_with_fences(
         &self,
         of: &Program,
         recording: &Recording,

@@ -37,13 +37,13 @@ pub struct Symbols {
 
 impl Symbols {
     /// Defines a constant for the source to use.
-    pub fn value(mut self, name: impl Into<Cow<'static, str>>, value: u64) -> Symbols {
+    pub fn with_value(mut self, name: impl Into<Cow<'static, str>>, value: u64) -> Symbols {
         self.values.insert(name.into(), value);
         self
     }
 
     /// Defines another name for an integer register. It takes precedence over an ABI name.
-    pub fn register(mut self, name: impl Into<Cow<'static, str>>, register: Reg) -> Symbols {
+    pub fn with_register(mut self, name: impl Into<Cow<'static, str>>, register: Reg) -> Symbols {
         self.registers.insert(name.into(), register);
         self
     }

@@ -65,12 +65,12 @@ impl Frame {
         let hart_record_bytes = (RECORD_BYTES * (snippets.len() as u64 + 1)).next_multiple_of(64);
         let symbols = self
             .symbols(profile)
-            .value("ACTIVE_HARTS", harts as u64)
-            .value("HART_RECORD_BYTES", hart_record_bytes);
+            .with_value("ACTIVE_HARTS", harts as u64)
+            .with_value("HART_RECORD_BYTES", hart_record_bytes);
         let source = self.source(snippets);
         let code = assemble(&source, ram_base + CODE, profile.xlen(), &symbols)?;
         assert!(code.bytes.len() as u64 <= RECORDS - CODE, "snippets fit");
-        let start = Symbols::default().value("start", code.labels["start"]);
+        let start = Symbols::default().with_value("start", code.labels["start"]);
         let entry = ram_base + layout::ENTRY_OFFSET;
         // The zeros after the jump are the header words that a target may fill in.
         let jump = assemble("j start; .zero 28", entry, profile.xlen(), &start)?;
@@ -154,7 +154,7 @@ impl Frame {
             ("WRITES_MTVAL", self.writes_mtval.into()),
             ("LOWERS_LINES", self.lines),
         ];
-        let define = |symbols: Symbols, (name, value)| symbols.value(name, value);
+        let define = |symbols: Symbols, (name, value)| symbols.with_value(name, value);
         values.into_iter().fold(Symbols::default(), define)
     }
 }

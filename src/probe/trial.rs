@@ -36,12 +36,12 @@ pub struct TrialFinding {
 
 impl Trial {
     /// Whether the profile is fit to fuzz with, which it is if any program passed.
-    pub fn fuzzes(&self) -> bool {
+    pub fn is_fit_to_fuzz(&self) -> bool {
         self.programs > self.findings.len() as u64
     }
 
     fn should_continue(&self, elapsed: Duration) -> bool {
-        match self.fuzzes() {
+        match self.is_fit_to_fuzz() {
             true => self.programs < MAX_PROGRAMS && elapsed < TIME_LIMIT,
             false => self.programs < MAX_FAILURES_IN_A_ROW,
         }

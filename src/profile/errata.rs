@@ -176,7 +176,7 @@ pub struct Waive {
 }
 
 /// The properties of a finding against which a [`Waive`] is matched.
-pub struct Waivable<'a> {
+pub struct FindingProperties<'a> {
     pub kind: &'a str,
     pub summary: &'a str,
     pub symptom: &'a str,
@@ -185,7 +185,7 @@ pub struct Waivable<'a> {
 }
 
 impl Waive {
-    pub fn matches(&self, finding: &Waivable) -> bool {
+    pub fn matches(&self, finding: &FindingProperties) -> bool {
         let part = self.summary_contains.as_ref();
         self.kind.as_ref().is_none_or(|kind| kind == finding.kind)
             && part.is_none_or(|part| finding.summary.contains(part))

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// A key that a profile does not state. Programs must then work whatever the core's true value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Unknown {
+pub enum UnstatedKey {
     /// Programs stay in M-mode, but `MPP` may hold a lower mode.
     #[serde(rename = "modes")]
     Modes,

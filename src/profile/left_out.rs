@@ -5,7 +5,7 @@
 use toml::Table;
 
 use super::{
-    key::Unknown,
+    key::UnstatedKey,
     memory_map::MemoryMap,
     schema::{Modes, Paging, Profile},
 };
@@ -65,11 +65,11 @@ pub(super) fn fill_in(profile: &mut Profile, stated: &Table) {
 
     let (has_user, has_pmp) = (profile.has_mode(Mode::User), profile.pmp.regions > 0);
     for (key, name, matters) in [
-        (Unknown::Modes, "modes", !has_user),
-        (Unknown::Paging, "paging", has_supervisor),
-        (Unknown::PmpRegions, "pmp.regions", has_user),
-        (Unknown::PmpGranularity, "pmp.granularity", has_pmp),
-        (Unknown::Mideleg, "choices.mideleg", has_supervisor),
+        (UnstatedKey::Modes, "modes", !has_user),
+        (UnstatedKey::Paging, "paging", has_supervisor),
+        (UnstatedKey::PmpRegions, "pmp.regions", has_user),
+        (UnstatedKey::PmpGranularity, "pmp.granularity", has_pmp),
+        (UnstatedKey::Mideleg, "choices.mideleg", has_supervisor),
     ] {
         if matters && left_out(name) {
             profile.unknown.insert(key);
@@ -88,7 +88,7 @@ fn fill_in_trap_vector(profile: &mut Profile, left_out: impl Fn(&str) -> bool) {
         if choices.vectored {
             choices.direct = false;
         } else if left_out("choices.vectored") && has_traps {
-            profile.unknown.insert(Unknown::Direct);
+            profile.unknown.insert(UnstatedKey::Direct);
         }
     }
     if profile.memory.ram_size >= RAM_FOR_ALIGNED_VECTORS && has_traps {

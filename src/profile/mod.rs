@@ -19,8 +19,8 @@ mod weights;
 mod write;
 
 pub use choices::{AccessedDirty, Choices, Misaligned, Priority, Tval};
-pub use errata::{Avoid, Erratum, Waivable, Waive};
-pub use key::Unknown;
+pub use errata::{Avoid, Erratum, FindingProperties, Waive};
+pub use key::UnstatedKey;
 pub use litex::{CpuOption, Litex, PortSetting, ReadBack};
 pub use load::ProfileError;
 pub use memory_map::MemoryMap;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::choices::Choices;
 use super::errata::{Avoid, Erratum};
-use super::key::Unknown;
+use super::key::UnstatedKey;
 use super::litex::Litex;
 use super::memory_map::MemoryMap;
 use super::number;
@@ -50,7 +50,7 @@ pub struct Profile {
     pub weights: Weights,
     /// The keys that the TOML file left out, and for which no value is safe on every core.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub unknown: BTreeSet<Unknown>,
+    pub unknown: BTreeSet<UnstatedKey>,
 }
 
 fn first_generator() -> u32 {
@@ -75,14 +75,14 @@ impl Profile {
     }
 
     /// Whether the profile does not state `key`. A value other than the default counts as stated.
-    pub fn is_unknown(&self, key: Unknown) -> bool {
+    pub fn is_unknown(&self, key: UnstatedKey) -> bool {
         let is_default = match key {
-            Unknown::Modes => self.modes == Modes::default(),
-            Unknown::Paging => self.paging == Paging::default(),
-            Unknown::PmpRegions => self.pmp.regions == Pmp::default().regions,
-            Unknown::PmpGranularity => self.pmp.granularity == Pmp::default().granularity,
-            Unknown::Mideleg => self.choices.mideleg == 0,
-            Unknown::Direct => self.choices.direct && !self.choices.vectored,
+            UnstatedKey::Modes => self.modes == Modes::default(),
+            UnstatedKey::Paging => self.paging == Paging::default(),
+            UnstatedKey::PmpRegions => self.pmp.regions == Pmp::default().regions,
+            UnstatedKey::PmpGranularity => self.pmp.granularity == Pmp::default().granularity,
+            UnstatedKey::Mideleg => self.choices.mideleg == 0,
+            UnstatedKey::Direct => self.choices.direct && !self.choices.vectored,
         };
         is_default && self.unknown.contains(&key)
     }

@@ -112,7 +112,7 @@ impl Coverage {
     }
 
     /// How many of the points in `self` are missing from `known`.
-    pub fn new_to(&self, known: &Self) -> usize {
+    pub fn count_missing_from(&self, known: &Self) -> usize {
         let points = self.points.keys();
         points.filter(|p| !known.points.contains_key(p)).count()
     }

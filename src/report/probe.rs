@@ -43,7 +43,7 @@ impl InitReport<'_> {
             errata: &self.completion.errata,
             notes: &self.completion.notes,
             trial: self.trial,
-            fuzzes: self.trial.fuzzes(),
+            fuzzes: self.trial.is_fit_to_fuzz(),
             probe_seconds: self.probe_time.as_secs_f64(),
         };
         serde_json::to_string_pretty(&json).expect("every key is a string") + "\n"

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use super::{
     bring_up_error::BringUpError,
-    hooks::{self, BringUpProgram, LineFault},
+    bring_up_programs::{self, BringUpProgram, LineFault},
 };
 use crate::{
     backend::{Backend, Job, Snapshots},
@@ -37,13 +37,13 @@ impl<'a> BringUp<'a> {
     }
 
     async fn run(&mut self, program: BringUpProgram) -> Result<Observation, BringUpError> {
-        let image = hooks::image(self.profile, program);
+        let image = bring_up_programs::image(self.profile, program);
         Ok(self.backend.run_image(&image, 0, Snapshots::End).await?)
     }
 
     /// Whether `hart` has stored its id plus 1 in memory, as each bring-up program makes it do.
     fn has_stored_id_mark(&self, seen: &Observation, hart: usize) -> bool {
-        hooks::stored_id_mark(self.profile, seen, hart) == Some(hart as u64 + 1)
+        bring_up_programs::stored_id_mark(self.profile, seen, hart) == Some(hart as u64 + 1)
     }
 
     /// Tests RAM from the host, without the CPU. Each address bit and each data bit is tried as 0
@@ -75,9 +75,9 @@ impl<'a> BringUp<'a> {
     /// second run is an on-chip rerun, because a simulator starts each job from power-on, which
     /// would hide a reset that is not wired.
     pub async fn check_reset(&mut self) -> Result<Observation, BringUpError> {
-        let image = hooks::image(self.profile, BringUpProgram::Exit);
+        let image = bring_up_programs::image(self.profile, BringUpProgram::Exit);
         let filter = RerunFilter {
-            restore: vec![hooks::records(self.profile)],
+            restore: vec![bring_up_programs::records(self.profile)],
             certain: Vec::new(),
             logs: Vec::new(),
         };
@@ -101,7 +101,7 @@ impl<'a> BringUp<'a> {
         for hart in 0..self.profile.harts {
             let twice = Some(2 * (hart as u64 + 1));
             let is_kept =
-                result.earlier_runs > 0 && hooks::stored_id_mark(self.profile, &seen, hart) == twice;
+                result.earlier_runs > 0 && bring_up_programs::stored_id_mark(self.profile, &seen, hart) == twice;
             require(!is_kept, BringUpError::CacheKept { hart })?;
         }
         Ok(seen)
@@ -109,7 +109,7 @@ impl<'a> BringUp<'a> {
 
     fn diagnose_boot_failure(&self, seen: &Observation) -> BringUpError {
         let (ran, missing): (Vec<_>, Vec<_>) = (0..self.profile.harts)
-            .partition(|&hart| hooks::stored_id_mark(self.profile, seen, hart).is_some_and(|n| n != 0));
+            .partition(|&hart| bring_up_programs::stored_id_mark(self.profile, seen, hart).is_some_and(|n| n != 0));
         let buses = seen.bus_trace.iter().flat_map(|trace| &trace.buses);
         let buses: Vec<_> = buses.collect();
         let is_silent = buses.iter().all(|bus| bus.is_unused());
@@ -177,7 +177,7 @@ impl<'a> BringUp<'a> {
         for owner in 0..self.profile.harts {
             let seen = self.run(BringUpProgram::Line(owner, line)).await?;
             require(has_finished(&seen), BringUpError::ClintHangs)?;
-            let fault_of = |hart| Some((hart, hooks::line_fault(self.profile, &seen, hart)?));
+            let fault_of = |hart| Some((hart, bring_up_programs::line_fault(self.profile, &seen, hart)?));
             faults.extend((0..self.profile.harts).filter_map(fault_of));
         }
         // Report `SeenByOther` last, because a line that is stuck high causes it too.

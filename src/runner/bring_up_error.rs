@@ -1,6 +1,6 @@
 //! The errors in a CPU's wiring that the bring-up checks detect. Each message says what to try.
 
-use super::hooks::LineFault;
+use super::bring_up_programs::LineFault;
 use crate::{backend::BackendError, isa::Interrupt};
 
 #[derive(Debug, thiserror::Error)]

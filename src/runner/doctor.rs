@@ -16,7 +16,7 @@ use crate::{
 #[derive(Debug, thiserror::Error)]
 pub enum DoctorError {
     /// The named target, such as the model, has no wiring to check.
-    #[error("{0} has no hooks to try")]
+    #[error("{0} has no wiring to check")]
     NoWiringToCheck(String),
     #[error(transparent)]
     Backend(#[from] BackendError),
@@ -179,7 +179,7 @@ impl<'a> Checklist<'a> {
     ) -> Option<()> {
         let saying = |text: &'static str| move |(): &()| text.to_owned();
         let harts = profile.harts;
-        tracing::info!("trying the hooks of {}", profile.name);
+        tracing::info!("checking the wiring of {}", profile.name);
         let seen = if has_gateware {
             let works = saying("the host writes and reads each address bit and data bit of RAM");
             self.check("memory", cpu.check_memory().await, works)?;

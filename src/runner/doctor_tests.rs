@@ -6,7 +6,7 @@ use super::{
     RunError, RunStats, Runner,
     bring_up_error::BringUpError,
     doctor::{CheckResult, Checklist},
-    hooks::{self, BringUpProgram},
+    bring_up_programs::{self, BringUpProgram},
 };
 use crate::{
     backend::{
@@ -122,7 +122,7 @@ impl Backend for MockSoc {
     ) -> Result<Observation, BackendError> {
         let mut seen = Model::new(&self.profile).run(&self.miswire(image), seed, snapshots);
         let second =
-            hooks::record_address(&self.profile, 1) - hooks::record_address(&self.profile, 0);
+            bring_up_programs::record_address(&self.profile, 1) - bring_up_programs::record_address(&self.profile, 0);
         let (records, second) = (&mut seen.memory[0].bytes, second as usize);
         let is_test = !image.checkpoints.is_empty();
         match self.defect {
@@ -132,7 +132,7 @@ impl Backend for MockSoc {
             Defect::CacheNotReset => records[second] *= 2,
             Defect::DeadCoherentPort => (seen.ending, seen.memory) = (Ending::Wedged, Vec::new()),
             Defect::NoCsrs => seen.harts[0].as_mut().unwrap().csrs.clear(),
-            Defect::NeverHalts if *image == hooks::image(&self.profile, BringUpProgram::Spin) => {
+            Defect::NeverHalts if *image == bring_up_programs::image(&self.profile, BringUpProgram::Spin) => {
                 seen.harts[1] = None;
             }
             Defect::ResetNotWired | Defect::Deadlock if is_test => seen.ending = Ending::Watchdog,

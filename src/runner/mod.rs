@@ -5,7 +5,7 @@ mod bring_up_error;
 pub mod doctor;
 #[cfg(test)]
 mod doctor_tests;
-mod hooks;
+mod bring_up_programs;
 pub mod litmus;
 mod run_loop;
 mod stats;

@@ -15,7 +15,7 @@ use crate::{
     profile::{Erratum, Profile},
     program::{Ending, Image, Observation, Program, RerunFilter},
     stop::Stop,
-    verdict::{Incomplete, Judge, Outcomes, WeakOutcomes, changed_results},
+    verdict::{Incomplete, Judge, Outcomes, WeakOutcomes, diagnose_changed_results},
 };
 
 /// How long a SoC that reruns a program gets to finish its current run after a stop is requested.
@@ -294,7 +294,7 @@ impl Runner {
         };
         // A simulator starts each job from power-on. So a job of one run meets no stale cache line,
         // and its finding stands even if the reset does not empty the caches.
-        let is_cold = job.runs == 1 && !self.backend.capabilities().exclusive;
+        let is_cold = job.runs == 1 && !self.backend.capabilities().single_device;
         match self.check_wiring().await {
             Ok(()) => Ok(Some(finding)),
             Err(RunError::BringUp(BringUpError::CacheKept { .. })) if is_cold => Ok(Some(finding)),
@@ -332,7 +332,7 @@ impl Runner {
             let seen = scratch.get_or_insert_with(|| filter.blank_observation(program));
             log.scatter(words, seen);
             let tally = &mut stats.tally;
-            let verdict = self.judge.judge_part(program, seen, &log.subject, tally);
+            let verdict = self.judge.judge_rerun_log(program, seen, &log.subject, tally);
             let Some(diagnosis) = verdict.transpose() else {
                 return ControlFlow::Continue(());
             };
@@ -354,7 +354,7 @@ impl Runner {
         let failure = match result.last {
             None => failed_log.transpose()?,
             Some(observation) => match self.judge_run(program, &observation, stats)? {
-                None if result.mismatch => Some((observation, changed_results())),
+                None if result.mismatch => Some((observation, diagnose_changed_results())),
                 diagnosis => diagnosis.map(|diagnosis| (observation, diagnosis)),
             },
         };
@@ -380,7 +380,7 @@ impl Runner {
         stats.runs += 1;
         stats.finished_runs += u64::from(observation.ending == Ending::Finished);
         stats.tally.add(&verdict.tally);
-        stats.times.lap(Phase::Check, start);
+        stats.times.add_elapsed(Phase::Check, start);
         Ok(verdict.diagnosis)
     }
 }

@@ -8,7 +8,7 @@ use super::{error::SocError, rtl::UserRtl};
 use crate::profile::{CpuOption, Litex, PortSetting, ReadBack};
 
 /// How to wire a CPU into the SoC: the keys of the profile's [`Litex`] table, with the sources
-/// split into files, folders and packaged sources.
+/// split into files, folders and packaged sources. Each field is documented there.
 #[derive(Debug, Default, Serialize)]
 pub struct Attachment {
     flags: Vec<String>,

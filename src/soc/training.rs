@@ -36,8 +36,8 @@ const PROLOGUE: &str = "
 /// unchecked writes to all its memories.
 pub fn writes(xlen: Xlen, ram_base: u64) -> Vec<(u32, u32)> {
     let symbols = Symbols::default()
-        .value("DATA_PAGE", DATA_OFFSET >> 12)
-        .value("ENTRY", ram_base & 0xffff_ffff);
+        .with_value("DATA_PAGE", DATA_OFFSET >> 12)
+        .with_value("ENTRY", ram_base & 0xffff_ffff);
     let mut writes = Vec::new();
     for (offset, source, xlen) in [
         (MONITOR, "li x1, ENTRY\njr x1", xlen),

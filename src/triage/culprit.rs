@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::reference::{data_address, data_mode, fetch, translate};
 use crate::{
     backend::{Snapshots, model::Model},
-    finding::{Finding, Suspect},
+    finding::{Finding, SuspectBlocks},
     isa::{self, Class, Extension, Inst, Mode, Op, Reg, RegFile},
     profile::Profile,
     program::{Ending, Image, Observation, Place, Program, Role, listing},
@@ -74,7 +74,7 @@ struct Tracer<'a> {
 pub async fn trace(
     runner: &mut Runner,
     finding: &mut Finding,
-    suspect: &Suspect,
+    suspect: &SuspectBlocks,
 ) -> Result<(), RunError> {
     tracing::info!(
         "tracing the wrong result of hart {} to its instruction",
@@ -111,7 +111,7 @@ impl<'a> Tracer<'a> {
         runner: &'a mut Runner,
         program: &'a Program,
         timing_seed: u32,
-        suspect: &Suspect,
+        suspect: &SuspectBlocks,
     ) -> Option<Self> {
         let (profile, hart) = (runner.profile().clone(), suspect.hart);
         let (mut model, plan) = (Model::new(&profile), &program.harts[hart]);

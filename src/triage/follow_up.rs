@@ -138,7 +138,7 @@ async fn find_first_wrong_block(
         seen => {
             let block = verdict::first_wrong_block(program, &seen?);
             let has_block = block.is_some();
-            diagnosis.narrow_to(block);
+            diagnosis.add_block_diagnosis(block);
             Ok(has_block)
         }
     }

@@ -63,7 +63,7 @@ pub struct Example {
 pub struct Groups(Vec<Group>);
 
 /// A finding, with all that decides its group.
-pub struct Entry<'a> {
+pub struct GroupEntry<'a> {
     pub finding: &'a Finding,
     /// The profile that generated the finding's program, with the errata that the campaign had
     /// added.
@@ -76,7 +76,7 @@ pub struct Entry<'a> {
 
 impl Example {
     /// `path` is the folder in which the finding is stored.
-    pub fn new(entry: &Entry, path: PathBuf) -> Self {
+    pub fn new(entry: &GroupEntry, path: PathBuf) -> Self {
         let Finding {
             program,
             diagnosis,
@@ -117,7 +117,7 @@ impl Group {
     }
 
     /// An empty group for `entry`, for use when no existing group's bug explains it.
-    fn of(entry: &Entry) -> Self {
+    fn of(entry: &GroupEntry) -> Self {
         match entry.reduced.flatten().cloned() {
             Some((bug, cause)) => Self::new(cause, Some(bug), None),
             None => Self::unisolated(&entry.finding.diagnosis.cause, entry.impression),
@@ -271,13 +271,13 @@ impl Groups {
     }
 
     /// The isolated bug that a finding is counted as, unless it is reduced itself.
-    pub fn likeliest_bug(&self, entry: &Entry) -> Option<&Bug> {
+    pub fn likeliest_bug(&self, entry: &GroupEntry) -> Option<&Bug> {
         self.0[self.claimant(entry)?].bug.as_ref()
     }
 
     /// The index of the group whose bug best explains `entry`. It prefers a bug that the program
     /// did not avoid, and then a bug to which a similar finding was reduced.
-    fn claimant(&self, entry: &Entry) -> Option<usize> {
+    fn claimant(&self, entry: &GroupEntry) -> Option<usize> {
         let impression = entry.impression?;
         let claimants = (0..self.0.len()).filter(|&index| self.0[index].claims(impression));
         claimants.min_by_key(|&index| {
@@ -291,7 +291,7 @@ impl Groups {
     }
 
     /// The group that a finding belongs in, if that exists already.
-    fn group_index_of(&self, entry: &Entry) -> Option<usize> {
+    fn group_index_of(&self, entry: &GroupEntry) -> Option<usize> {
         let own = Group::of(entry);
         let same = || self.0.iter().position(|group| group.is_same_as(&own));
         self.claimant(entry)
@@ -300,7 +300,7 @@ impl Groups {
     }
 
     /// Whether a finding would be stored, and so is worth a closer look.
-    pub fn would_store(&self, entry: &Entry) -> bool {
+    pub fn would_store(&self, entry: &GroupEntry) -> bool {
         let diagnosis = &entry.finding.diagnosis;
         self.group_index_of(entry).is_none_or(|index| {
             self.0[index].would_store(diagnosis.kind, &diagnosis.symptom, entry.impression)
@@ -308,7 +308,7 @@ impl Groups {
     }
 
     /// Counts a finding. `example` is present if the finding was stored.
-    pub fn add(&mut self, entry: &Entry, example: Option<Example>) {
+    pub fn add(&mut self, entry: &GroupEntry, example: Option<Example>) {
         let (diagnosis, isolated) = (&entry.finding.diagnosis, entry.reduced.flatten());
         let index = self.group_index_of(entry).unwrap_or_else(|| {
             self.0.push(Group::of(entry));
@@ -342,7 +342,7 @@ impl Groups {
 
     /// Records the late reduction of a stored finding that suggested `impression`, and is already
     /// counted. `entry` is `None` if the finding did not reproduce.
-    pub fn revise(&mut self, impression: &Trigger, entry: Option<&Entry>) {
+    pub fn revise(&mut self, impression: &Trigger, entry: Option<&GroupEntry>) {
         let tried = ImpressionCounts {
             impression: impression.clone(),
             count: 0,

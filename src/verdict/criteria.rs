@@ -2,7 +2,7 @@
 //! failed.
 
 use crate::{
-    finding::{Criterion, Reading},
+    finding::{Criterion, MemoryCondition},
     isa::{self, Xlen},
     program::{Action, Check, Expectation, Observation, Quantity, Section, Slot, Step},
 };
@@ -18,23 +18,23 @@ pub fn for_check(hart: usize, check: &Check) -> Criterion {
                 Quantity::Invariant { .. } => "the result of the algorithm's own check".to_owned(),
                 _ => format!("the result at {pc:#x}"),
             };
-            vec![vec![Reading {
+            vec![vec![MemoryCondition {
                 mask: *mask,
-                ..Reading::equals(slot, value & mask, name)
+                ..MemoryCondition::equals(slot, value & mask, name)
             }]]
         }
         Expectation::StoreConditionalFails => {
             let name = format!("the result of the SC at {pc:#x}");
-            return Criterion::Forbidden(vec![Reading::equals(slot, 0, name)]);
+            return Criterion::Forbidden(vec![MemoryCondition::equals(slot, 0, name)]);
         }
         Expectation::Interrupt(landing) => {
             let states = landing.precise.iter().map(|state| {
                 let witnesses = landing.witnesses.iter().zip(&state.witnesses);
                 let witnesses =
-                    witnesses.map(|(&slot, &value)| Reading::equals(slot, value, "a register"));
+                    witnesses.map(|(&slot, &value)| MemoryCondition::equals(slot, value, "a register"));
                 let trap = [
-                    Reading::equals(slot, landing.cause, "the cause"),
-                    Reading::equals(landing.epc, state.epc, "the epc"),
+                    MemoryCondition::equals(slot, landing.cause, "the cause"),
+                    MemoryCondition::equals(landing.epc, state.epc, "the epc"),
                 ];
                 trap.into_iter().chain(witnesses).collect()
             });
@@ -77,17 +77,17 @@ pub fn for_outcome(
                 }
                 Action::StoreConditional { outcome, .. } => outcome.and_then(|slot| {
                     let succeeds = slot.read(seen)? == 0;
-                    Some(Reading {
+                    Some(MemoryCondition {
                         is_equal: succeeds,
                         meaning: format!("{name} {}", if succeeds { "succeeds" } else { "fails" }),
-                        ..Reading::equals(slot, 0, "")
+                        ..MemoryCondition::equals(slot, 0, "")
                     })
                 }),
                 action => action.read_log().and_then(|slot| {
                     let value = slot.read(seen)?;
-                    Some(Reading {
+                    Some(MemoryCondition {
                         meaning: format!("{name} reads {value:#x}"),
-                        ..Reading::equals(slot, value, "")
+                        ..MemoryCondition::equals(slot, value, "")
                     })
                 }),
             });
@@ -105,7 +105,7 @@ pub fn for_outcome(
         let name = format!("the last value at {:#x}", word.address);
         readings.extend(
             slot.read(seen)
-                .map(|value| Reading::equals(slot, value, name)),
+                .map(|value| MemoryCondition::equals(slot, value, name)),
         );
     }
     Criterion::Forbidden(readings)

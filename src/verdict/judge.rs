@@ -79,7 +79,7 @@ impl Judge {
             .find_map(|detect| detect(run, &mut context).transpose())
             .transpose()?;
         if let Some(first) = &diagnosis {
-            diagnosis = rest::unwaived_failure(run, &mut context, errata, first)?.or(diagnosis);
+            diagnosis = after_waiver::unwaived_failure(run, &mut context, errata, first)?.or(diagnosis);
         }
         if let Some(diagnosis) = &mut diagnosis {
             windows::add_landings(run, diagnosis);
@@ -88,7 +88,7 @@ impl Judge {
     }
 
     /// Judges one log of a rerun on the SoC, whose gateware has checked the deterministic values.
-    pub fn judge_part(
+    pub fn judge_rerun_log(
         &mut self,
         program: &Program,
         observation: &Observation,
@@ -135,7 +135,7 @@ pub fn first_wrong_block(program: &Program, observation: &Observation) -> Option
 
 /// The diagnosis for a run in which the SoC's own check found a wrong result, though the host then
 /// read only right ones.
-pub fn changed_results() -> Diagnosis {
+pub fn diagnose_changed_results() -> Diagnosis {
     let summary =
         "a result was wrong when the harts had finished, and right when it was read again";
     let details = "After each rerun the gateware reads the results through the CPU's caches, and checks a digest of \

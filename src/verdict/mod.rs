@@ -2,7 +2,7 @@
 //!
 //! The [`Judge`] asks each of the `detectors` in turn, and gives a verdict.
 
-mod agents;
+mod devices;
 mod context;
 mod coverage;
 mod criteria;
@@ -13,7 +13,7 @@ mod fetches;
 mod judge;
 mod outcomes;
 mod registers;
-mod rest;
+mod after_waiver;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -27,7 +27,7 @@ mod workloads;
 pub use error::Incomplete;
 #[cfg(test)]
 pub use execution::execution;
-pub use judge::{Judge, changed_results, first_wrong_block};
+pub use judge::{Judge, diagnose_changed_results, first_wrong_block};
 pub use outcomes::{Outcomes, RacingRead};
 pub use tally::Tally;
 pub use weak::{Reordering, WeakOutcomes};

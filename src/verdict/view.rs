@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    finding::{Diagnosis, Suspect},
+    finding::{Diagnosis, SuspectBlocks},
     isa::{Cause, Interrupt, Xlen},
     program::{Check, Ending, Observation, Place, Program, Slot, Snapshot, listing},
 };
@@ -35,7 +35,7 @@ impl<'a> RunView<'a> {
 
     /// The blocks in which to look for the cause if check `index` of `hart` fails: from the last
     /// signature check before it, to the block after its own.
-    pub fn suspect(self, hart: usize, index: usize) -> Suspect {
+    pub fn suspect(self, hart: usize, index: usize) -> SuspectBlocks {
         let plan = &self.program.harts[hart];
         let signature = plan.checks[..index]
             .iter()
@@ -45,7 +45,7 @@ impl<'a> RunView<'a> {
             .checks
             .get(index)
             .map_or(plan.blocks.len(), |check| check.block + 2);
-        Suspect {
+        SuspectBlocks {
             hart,
             blocks: first..end.min(plan.blocks.len()),
         }

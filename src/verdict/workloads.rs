@@ -23,7 +23,7 @@ pub fn diagnose_broken_invariant(
         let summary = format!("hart {hart}: logged {seen:#x}, expected {expected:#x}");
         return Diagnosis::new(Kind::State, "invariant", summary, String::new());
     };
-    let (symptom, what, why) = agents::explain(run, workload.algorithm, invariant, seen)
+    let (symptom, what, why) = devices::explain(run, workload.algorithm, invariant, seen)
         .unwrap_or_else(|| explain(run, workload, invariant, expected, seen));
     let summary = format!("hart {hart}: {}: {what}", name(workload));
     let mut details = format!("{why}\n\n{}", overview(workload));

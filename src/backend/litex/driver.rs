@@ -8,7 +8,7 @@ use std::{
 use super::{
     error::{Inconsistency, LitexError},
     log_stream::LogStream,
-    pace::{CYCLES_PER_INSTRUCTION, LinkSpeed, PollScheduler},
+    poll_scheduler::{CYCLES_PER_INSTRUCTION, LinkSpeed, PollScheduler},
     progress::{CycleCounter, Progress},
     script::{self, Bank},
     staging::{StagedJob, stage_executable},
@@ -59,7 +59,7 @@ pub struct Driver {
     next: Option<StagedJob>,
     times: PhaseTimes,
     /// When the phase that is being timed began.
-    lap_start: Instant,
+    phase_start: Instant,
 }
 
 impl Driver {
@@ -96,7 +96,7 @@ impl Driver {
             bank: Bank::new(soc, 0),
             next: None,
             times: PhaseTimes::default(),
-            lap_start: Instant::now(),
+            phase_start: Instant::now(),
         })
     }
 
@@ -159,7 +159,7 @@ impl Driver {
         next: Option<&Job<'_>>,
         sink: LogSink<'_>,
     ) -> Result<JobResult, LitexError> {
-        self.lap_start = Instant::now();
+        self.phase_start = Instant::now();
         self.power_cycle(job.timing_seed).await?;
         let mut staged = match self.next.take().filter(|staged| staged.matches(job)) {
             Some(staged) => staged,
@@ -183,7 +183,7 @@ impl Driver {
         );
         self.next = next.map(|job| self.stage(job)).transpose()?;
 
-        self.lap(Phase::Upload);
+        self.add_elapsed(Phase::Upload);
 
         let mut result = JobResult::default();
         let logs = LogStream::new(&self.soc, self.bank, staged.packing);
@@ -206,7 +206,7 @@ impl Driver {
             result.cycles,
             result.link_bytes
         );
-        self.lap(Phase::ReadBack);
+        self.add_elapsed(Phase::ReadBack);
         result.times = std::mem::take(&mut self.times);
         Ok(result)
     }
@@ -280,8 +280,8 @@ impl Driver {
     }
 
     /// Adds the time since the previous call to `phase`.
-    fn lap(&mut self, phase: Phase) {
-        self.times.lap(phase, &mut self.lap_start);
+    fn add_elapsed(&mut self, phase: Phase) {
+        self.times.add_elapsed(phase, &mut self.phase_start);
     }
 
     /// Has the simulator write its assertion, pc-watch and coverage results to their files.
@@ -338,16 +338,16 @@ impl Driver {
                 }
             };
             let mut read_at = Instant::now();
-            self.lap(Phase::Run);
+            self.add_elapsed(Phase::Run);
             result.earlier_runs = progress.run;
             let has_logs = progress.log_head != logs.tail;
             if let Some(filter) = job.filter.filter(|_| has_logs) {
                 let words;
                 (words, later) = self.read_logs(&mut logs, progress).await?;
                 read_at = Instant::now();
-                self.lap(Phase::ReadBack);
+                self.add_elapsed(Phase::ReadBack);
                 let stopped_at = deliver_logs(&words, filter, sink, &mut result.logs)?;
-                self.lap(Phase::Check);
+                self.add_elapsed(Phase::Check);
                 if let Some(run) = stopped_at {
                     result.earlier_runs = run;
                     self.link
@@ -365,7 +365,7 @@ impl Driver {
                 self.end_early(progress.run, &mut early_end).await?;
             } else if let Some(next) = self.next.as_mut().filter(|_| uploading) {
                 next.upload.step(&mut self.link).await?;
-                self.lap(Phase::Upload);
+                self.add_elapsed(Phase::Upload);
             } else if let Some(pause) = self.pause(job, later.unwrap_or(progress), &logs) {
                 tokio::time::sleep_until((read_at + pause).into()).await;
                 later = None;
@@ -446,7 +446,7 @@ impl Driver {
             return Err(LitexError::Inconsistent(Inconsistency::UnknownHart));
         }
         let harts = debugger.snapshots(&mut self.link).await?;
-        self.lap(Phase::Snapshot);
+        self.add_elapsed(Phase::Snapshot);
         let memory = self.read_back(&job.image.results).await?;
         let is_complete = memory.is_some() && harts.iter().all(Option::is_some);
         let bus_trace = match ending {

@@ -70,15 +70,15 @@ impl Firmware {
         };
         let symbols: Symbols = dump
             .symbols()
-            .value("HART_ID", soc.hart_id_address.into())
-            .value("MTIMECMP", profile.memory.mtimecmp(0))
-            .value("MTIMECMP_SHIFT", profile.memory.mtimecmp_shift())
-            .value("HAS_TIMER", profile.choices.timer.into())
-            .value("ENTRY", entry)
-            .value("EXIT_REGISTER", boot + u64::from(soc.monitor_size) - 8)
-            .value("READBACK", soc.hart_readback_address.into())
-            .value("UNUSED_BITS", u64::from(xlen.bits()) - 32)
-            .value("DUMPS_ITSELF", dumps_itself.into());
+            .with_value("HART_ID", soc.hart_id_address.into())
+            .with_value("MTIMECMP", profile.memory.mtimecmp(0))
+            .with_value("MTIMECMP_SHIFT", profile.memory.mtimecmp_shift())
+            .with_value("HAS_TIMER", profile.choices.timer.into())
+            .with_value("ENTRY", entry)
+            .with_value("EXIT_REGISTER", boot + u64::from(soc.monitor_size) - 8)
+            .with_value("READBACK", soc.hart_readback_address.into())
+            .with_value("UNUSED_BITS", u64::from(xlen.bits()) - 32)
+            .with_value("DUMPS_ITSELF", dumps_itself.into());
         let exit = dump.expand_save_macros(EXIT, "x30");
         let exit = assemble(&exit, ram + layout::EXIT_OFFSET, xlen, &symbols)?.bytes;
         let areas = (dump.window..).step_by(DumpArea::BYTES as usize);

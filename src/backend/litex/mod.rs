@@ -4,7 +4,7 @@ pub(super) mod driver;
 pub(super) mod error;
 mod firmware;
 mod log_stream;
-mod pace;
+mod poll_scheduler;
 mod packed_logs;
 pub(super) mod process;
 mod progress;

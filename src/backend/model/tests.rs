@@ -33,9 +33,9 @@ fn image(profile: &Profile, texts: &[&str]) -> Image {
     }
     let base = profile.memory.ram_base;
     let symbols = Symbols::default()
-        .value("DATA", DATA)
-        .value("CLINT", profile.memory.clint_base)
-        .value("EXIT", base + EXIT_OFFSET);
+        .with_value("DATA", DATA)
+        .with_value("CLINT", profile.memory.clint_base)
+        .with_value("EXIT", base + EXIT_OFFSET);
     let bytes = assemble(&(source + ".align 3"), base, profile.xlen(), &symbols)
         .unwrap()
         .bytes;

@@ -72,11 +72,11 @@ fn board_capabilities() -> Capabilities {
         has_wiring_to_check: true,
         has_gateware: true,
         replays_in_simulator: true,
-        exclusive: true,
+        single_device: true,
         may_glitch: true,
         block_snapshots: true,
         on_chip_reruns: true,
-        stateful_reruns: true,
+        reruns_depend_on_earlier_runs: true,
         slow_upload: true,
         preloads: true,
         ..Capabilities::default()
@@ -209,7 +209,7 @@ impl Board {
             // Send the command's output to stderr: stdout is reserved for the campaign's summary.
             .stdout(io::stderr())
             .kill_on_drop(true);
-        crate::process::end_with_us(command.as_std_mut());
+        crate::process::terminate_with_parent(command.as_std_mut());
         match timeout(RECOVERY_TIMEOUT, command.status()).await {
             Ok(Ok(status)) if status.success() => Ok(()),
             Ok(Ok(status)) => Err(RecoveryError::Failed(status)),

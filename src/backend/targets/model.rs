@@ -36,7 +36,7 @@ impl Target for ModelTarget {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             plants_faults: true,
-            self_contained: true,
+            safe_from_untrusted_file: true,
             replays_in_simulator: true,
             block_snapshots: true,
             ..Capabilities::default()

@@ -48,11 +48,11 @@ impl Target for SimTarget {
             plants_faults: true,
             has_wiring_to_check: true,
             has_gateware: true,
-            self_contained: true,
+            safe_from_untrusted_file: true,
             replays_in_simulator: true,
             block_snapshots: true,
             on_chip_reruns: true,
-            stateful_reruns: true,
+            reruns_depend_on_earlier_runs: true,
             ..Capabilities::default()
         }
     }

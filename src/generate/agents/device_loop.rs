@@ -102,7 +102,7 @@ pub fn write(e: &mut Emitter) {
     let private = e.map().private(hart).start + e.rng().multiple_below(8, PRIVATE_BYTES);
     let mut rounds: u64 = e.rng().pick(&[2, 3, 4, 6, 10, 20]);
     for _ in 0..2 {
-        if fragment::detail(e, Feature::DeviceAccesses, |_| ()).is_none() {
+        if fragment::optional_part(e, Feature::DeviceAccesses, |_| ()).is_none() {
             rounds = rounds.div_ceil(2);
         }
     }
@@ -110,7 +110,7 @@ pub fn write(e: &mut Emitter) {
     let mut groups = Vec::new();
     for _ in 0..e.rng().within(2..=6) {
         let group = |e: &mut Emitter| AccessGroup::draw(e, commuting);
-        groups.extend(fragment::detail(e, Feature::DeviceAccesses, group));
+        groups.extend(fragment::optional_part(e, Feature::DeviceAccesses, group));
     }
 
     let (first_state, first_data) = (first_state as i32 as u64, first_data as i32 as u64);
@@ -238,7 +238,7 @@ impl AccessGroup {
         };
         let has_cached_load = rng.chance(0.4) || is_between_hits;
         let (uses_zero, seed) = (rng.chance(0.15), rng.bits());
-        let mut unless_dropped = || fragment::detail(e, Feature::DeviceAccesses, |_| ());
+        let mut unless_dropped = || fragment::optional_part(e, Feature::DeviceAccesses, |_| ());
         Self {
             preceding: unless_dropped().and(preceding).unwrap_or(Nothing),
             skip_condition: unless_dropped().map_or(SkipCondition::None, |()| skip_condition),

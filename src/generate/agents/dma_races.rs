@@ -11,7 +11,7 @@ use super::{
     bystander::{self, ROUNDS_PER_TRANSFER},
     channel::Route,
     io_order::order,
-    master::Master,
+    dma_master::Master,
     transfer::Transfer,
 };
 use crate::{

@@ -11,7 +11,7 @@ use super::{
     bystander,
     channel::{self, Route},
     io_order::order,
-    master::Master,
+    dma_master::Master,
     transfer::{Field, Transfer},
 };
 use crate::{

@@ -23,7 +23,7 @@ mod dma_races;
 mod handover;
 mod handshake;
 mod io_order;
-mod master;
+mod dma_master;
 #[cfg(test)]
 mod tests;
 mod transfer;
@@ -124,7 +124,7 @@ fn write_shared(e: &mut Emitter, feature: Feature, drafts: &[(f64, (Algorithm, D
     let (mut members, mut routes) = (Vec::new(), Vec::new());
     for (member_index, &hart) in member_harts.iter().enumerate() {
         e.select(hart);
-        fragment::detail(e, feature, |e| {
+        fragment::optional_part(e, feature, |e| {
             members.push(Member::draw(e, &variables, member_index, rounds));
             routes.push(match member_index < drivers {
                 true => Route::open(e),

@@ -72,7 +72,7 @@ pub fn write(e: &mut Emitter) {
     channel.record_code(e, "sets the state of its channel".to_owned(), pcs);
 
     for _ in 0..e.rng().within(1..=3) {
-        fragment::detail(e, Feature::DeviceAccesses, |e| {
+        fragment::optional_part(e, Feature::DeviceAccesses, |e| {
             if !e.is_nearly_full() {
                 channel.trap(e, data);
             }

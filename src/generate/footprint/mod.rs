@@ -13,7 +13,7 @@ mod buffer;
 mod pass;
 
 use self::buffer::Buffer;
-use super::{harts, rates, workload::meeting};
+use super::{harts, rates, workload::partial_barrier};
 use crate::{
     emit::{Emitter, fragment, unsimulated},
     profile::Feature,
@@ -49,7 +49,7 @@ fn share_every_set(e: &mut Emitter) {
     e.rng().shuffle(&mut harts);
     harts.truncate(2);
     let mut buffers = Buffer::across_sets(e, &harts);
-    let has_time = unsimulated::waiting(e) < MAX_WAITING;
+    let has_time = unsimulated::waiting_allowance(e) < MAX_WAITING;
     for stage in 0..4 {
         if stage > 0 {
             synchronise(e, &harts, &mut buffers);
@@ -76,7 +76,7 @@ fn write_stages(e: &mut Emitter, mut race: impl FnMut(&mut Emitter)) {
     harts.truncate(e.rng().pick(&[some, harts.len()]));
     let mut buffers = Buffer::draw(e, &harts);
     let is_handed_on = e.rng().chance(0.6) && e.map().arena.is_shared();
-    let has_time = unsimulated::waiting(e) < MAX_WAITING;
+    let has_time = unsimulated::waiting_allowance(e) < MAX_WAITING;
     let stages = e.rng().within(2..=4);
     let mut rotation = 0;
     for stage in 0..stages {
@@ -122,7 +122,7 @@ fn write_stages(e: &mut Emitter, mut race: impl FnMut(&mut Emitter)) {
 fn synchronise(e: &mut Emitter, harts: &[usize], buffers: &mut [Buffer]) {
     fragment::code(e, Feature::Footprint, |e| {
         if harts::all_have_room(e) {
-            meeting::synchronise(e, harts);
+            partial_barrier::synchronise(e, harts);
             buffers.iter_mut().for_each(Buffer::note_barrier);
         }
     });

@@ -145,7 +145,7 @@ impl Pass {
             step: draw_step(rng, shape.elements),
             increment: sizes::draw_increment(rng),
             is_dependent: rng.chance(dependent_rate),
-            laps: fragment::detail(e, Feature::Footprint, |_| laps).unwrap_or(1),
+            laps: fragment::optional_part(e, Feature::Footprint, |_| laps).unwrap_or(1),
         }
     }
 

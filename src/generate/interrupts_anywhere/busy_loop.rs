@@ -77,7 +77,7 @@ pub fn write(e: &mut Emitter) {
     csr::set_field(e, Csr::MIE, e.profile().choices.mie & !usable, 0);
     csr::set_field(e, Csr::MSTATUS, status::TSR | status::TW, 0);
     if rates::chance(e, Feature::Privilege, 0.4) && head != MaskedSleep {
-        fragment::detail(e, Feature::Privilege, privilege::lower_mode);
+        fragment::optional_part(e, Feature::Privilege, privilege::lower_mode);
         // `lower_mode` may have stayed in M-mode, with `MIE` cleared by its `mret`.
         csr::unmask_interrupts(e);
     }
@@ -98,7 +98,7 @@ fn write_loop(e: &mut Emitter, head: IterationStart) {
         IterationStart::Ipi => 24,
         IterationStart::Sleep | IterationStart::MaskedSleep => 8,
     };
-    let iterations = fragment::detail(e, Feature::Loops, |_| whole).unwrap_or(whole / 4);
+    let iterations = fragment::optional_part(e, Feature::Loops, |_| whole).unwrap_or(whole / 4);
     let ipi = (head != IterationStart::Empty).then(|| claim_ipi_registers(e));
     let body = Body::claim(e);
     let mut open = CountedLoop::begin(e);
@@ -108,7 +108,7 @@ fn write_loop(e: &mut Emitter, head: IterationStart) {
     }
     for _ in 0..e.rng().within(1..=4) {
         let has_room = open.body_bytes(e) <= loop_body::MAX_BYTES_BEFORE_PART;
-        fragment::detail(e, Feature::InterruptsAnywhere, |e| {
+        fragment::optional_part(e, Feature::InterruptsAnywhere, |e| {
             if has_room {
                 body.add_to(e);
             }

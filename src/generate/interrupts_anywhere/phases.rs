@@ -40,7 +40,7 @@ fn open_window(e: &mut Emitter, usable: u64) {
     };
     transparent::open(e, sources);
     if rates::chance(e, Feature::Privilege, 0.5) {
-        fragment::detail(e, Feature::Privilege, privilege::lower_mode);
+        fragment::optional_part(e, Feature::Privilege, privilege::lower_mode);
     }
 }
 

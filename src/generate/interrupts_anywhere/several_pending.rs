@@ -59,7 +59,7 @@ pub fn write(e: &mut Emitter) {
     let mut pending: Vec<_> = triggers.into_iter().map(raise).collect();
 
     for _ in 0..MAX_STEPS {
-        fragment::detail(e, Feature::PendingInterrupts, |e| {
+        fragment::optional_part(e, Feature::PendingInterrupts, |e| {
             if !pending.is_empty() && !e.is_nearly_full() {
                 step(e, &mut pending);
             }
@@ -117,7 +117,7 @@ fn draw_triggers(e: &mut Emitter) -> Vec<Trigger> {
     } else {
         1
     });
-    triggers.retain(|_| fragment::detail(e, Feature::PendingInterrupts, |_| ()).is_some());
+    triggers.retain(|_| fragment::optional_part(e, Feature::PendingInterrupts, |_| ()).is_some());
     triggers
 }
 

@@ -31,7 +31,7 @@ pub fn mul_div(e: &mut Emitter) {
         return;
     }
     if e.rng().chance(0.3) {
-        fragment::detail(e, Feature::Arithmetic, load_edge_value);
+        fragment::optional_part(e, Feature::Arithmetic, load_edge_value);
     }
     let op = e.rng().pick(&supported.mul_div);
     if e.rng().chance(0.15) {

@@ -50,7 +50,7 @@ fn operation_among_accesses(e: &mut Emitter) {
 fn accesses_near(e: &mut Emitter, ops: &[Op], offset: u64) {
     let block_bytes = e.profile().cache_block_bytes();
     for _ in 0..e.rng().within(0..=3) {
-        fragment::detail(e, Feature::PrivateMemory, |e| {
+        fragment::optional_part(e, Feature::PrivateMemory, |e| {
             let op = e.rng().pick(ops);
             let span = e
                 .rng()
@@ -86,7 +86,7 @@ fn change_enables(e: &mut Emitter) {
     }
     envcfg::draw_block_enables(e, csr, 0.7);
     if rates::chance(e, Feature::Privilege, 0.9) {
-        fragment::detail(e, Feature::Privilege, privilege::lower_mode);
+        fragment::optional_part(e, Feature::Privilege, privilege::lower_mode);
     }
     let (op, offset) = (e.rng().pick(&ops), e.rng().multiple_below(1, PRIVATE_BYTES));
     memory::access(e, op, e.map().private(e.hart_id()).start + offset);

@@ -31,7 +31,7 @@ pub fn several_accesses(e: &mut Emitter) {
     };
     let count = if scratch_bits(csr) == 0 { 1 } else { 3 };
     for _ in 0..count {
-        fragment::detail(e, Feature::Csrs, |e| one_access(e, csr));
+        fragment::optional_part(e, Feature::Csrs, |e| one_access(e, csr));
     }
 }
 

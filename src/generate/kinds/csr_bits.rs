@@ -24,7 +24,7 @@ fn set_and_clear(e: &mut Emitter) {
     };
     // The last access only reads what the others have left.
     for (op, writes) in [(Op::Csrrs, true), (Op::Csrrc, true), (Op::Csrrs, false)] {
-        fragment::detail(e, Feature::Csrs, |e| access(e, op, csr, writes));
+        fragment::optional_part(e, Feature::Csrs, |e| access(e, op, csr, writes));
     }
 }
 

@@ -77,7 +77,7 @@ fn enable(e: &mut Emitter, interrupt: Interrupt) {
         csr::update(e, Op::Csrrs, Csr::MIE, interrupt.bit());
     }
     if rates::chance(e, Feature::Privilege, 0.4) {
-        fragment::detail(e, Feature::Privilege, |e| {
+        fragment::optional_part(e, Feature::Privilege, |e| {
             if e.iss().mode == Mode::Machine {
                 privilege::lower_mode(e);
             }
@@ -160,7 +160,7 @@ fn draw_idempotent_loop(e: &mut Emitter) -> (LandingZone, Vec<Reg>) {
             .into_iter()
             .flatten()
             .all(|reg| ![first, second].contains(&reg) || written.contains(&reg));
-        let is_kept = fragment::detail(e, feature, |_| ()).is_some();
+        let is_kept = fragment::optional_part(e, feature, |_| ()).is_some();
         if !e.avoids_in_zone(inst) {
             readable.push(rd);
             if is_kept && is_idempotent {

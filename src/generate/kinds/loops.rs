@@ -22,8 +22,8 @@ const PRIVATE_BODY_BYTES: u64 = MAX_LOOP_BYTES - 256;
 /// The length of a loop: `whole`, or a quarter of it if the reducer shortens it. `None` if the
 /// reducer removes the looping.
 pub fn reducible_length(e: &mut Emitter, whole: usize) -> Option<usize> {
-    fragment::detail(e, Feature::Loops, |e| {
-        fragment::detail(e, Feature::Loops, |_| whole).unwrap_or(whole / 4)
+    fragment::optional_part(e, Feature::Loops, |e| {
+        fragment::optional_part(e, Feature::Loops, |_| whole).unwrap_or(whole / 4)
     })
 }
 
@@ -51,7 +51,7 @@ pub fn private_loop(e: &mut Emitter, instructions: usize) {
             _ => (Feature::Arithmetic, arithmetic::alu),
         };
         let length = open.as_ref().map_or(0, |open| open.body_bytes(e));
-        fragment::detail(e, feature, |e| {
+        fragment::optional_part(e, feature, |e| {
             if length <= PRIVATE_BODY_BYTES {
                 write(e);
             }

@@ -78,7 +78,7 @@ pub fn back_to_back_accesses(e: &mut Emitter) {
     let first = e.rng().multiple_below(16, PRIVATE_BYTES);
     let mut accesses = Vec::new();
     for _ in 0..e.rng().within(2..=6) {
-        accesses.extend(fragment::detail(e, Feature::PrivateMemory, |e| {
+        accesses.extend(fragment::optional_part(e, Feature::PrivateMemory, |e| {
             let ops = e.rng().pick(&[&supported.loads, &supported.stores]);
             let op = e.rng().pick(ops);
             let span = e.rng().pick(&[8, 8, 16]);

@@ -124,12 +124,12 @@ fn access_without_sum(e: &mut Emitter, page: u64) {
 
 /// Uses a page, so that the TLB has it, then changes its entry and uses it again.
 fn change_own_page(e: &mut Emitter, page: u64) {
-    fragment::detail(e, Feature::Paging, |e| memory::fault_page_access(e, page));
+    fragment::optional_part(e, Feature::Paging, |e| memory::fault_page_access(e, page));
     let value = random_entry(e);
     write_entry(e, page, value);
     flush(e, page);
     privilege::enter_translated_mode(e);
-    fragment::detail(e, Feature::Paging, |e| memory::fault_page_access(e, page));
+    fragment::optional_part(e, Feature::Paging, |e| memory::fault_page_access(e, page));
 }
 
 fn write_entry(e: &mut Emitter, page: u64, value: u64) {

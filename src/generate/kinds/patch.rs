@@ -42,7 +42,7 @@ fn new_patches(e: &mut Emitter) -> Vec<u64> {
     let most = if e.profile().generator > 1 { 16 } else { 6 };
     let count = e.rng().within(2..=most);
     (0..count)
-        .filter_map(|_| fragment::detail(e, Feature::CodePatching, new_patch)?)
+        .filter_map(|_| fragment::optional_part(e, Feature::CodePatching, new_patch)?)
         .collect()
 }
 

@@ -134,11 +134,11 @@ pub fn access_around_region(e: &mut Emitter) {
     if !can_move_regions(e) {
         return;
     }
-    fragment::detail(e, Feature::Pmp, move_region);
+    fragment::optional_part(e, Feature::Pmp, move_region);
     let lower_modes = &e.profile().modes.all()[1..];
     let mode = e.rng().pick(lower_modes);
     for _ in 0..e.rng().within(3..=6) {
-        fragment::detail(e, Feature::Pmp, |e| {
+        fragment::optional_part(e, Feature::Pmp, |e| {
             if e.iss().mode == Mode::Machine {
                 privilege::enter_mode(e, mode);
             }

@@ -28,7 +28,7 @@ fn region_in_or_beside(e: &mut Emitter) {
     let mode = e.rng().pick(&[Mode::Supervisor, Mode::User]);
     pmp::with_region(e, start..start + bytes, permissions, |e| {
         for _ in 0..3 {
-            fragment::detail(e, Feature::Pmp, |e| {
+            fragment::optional_part(e, Feature::Pmp, |e| {
                 if e.iss().mode == Mode::Machine {
                     privilege::enter_mode(e, mode);
                 }

@@ -16,7 +16,7 @@ fn access_many_superpages(e: &mut Emitter) {
     };
     let pages = tables.fault_page_aliases().to_vec();
     for _ in 0..2 * pages.len() {
-        fragment::detail(e, Feature::Paging, |e| {
+        fragment::optional_part(e, Feature::Paging, |e| {
             privilege::enter_translated_mode(e);
             let page = e.rng().pick(&pages);
             memory::fault_page_access(e, page);

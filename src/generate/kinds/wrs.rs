@@ -65,7 +65,7 @@ pub fn wake_up(e: &mut Emitter, waker: usize, sleeper: usize) {
     e.select(waker);
     ready.wait(e);
     for _ in 0..e.rng().pick(&[0, 0, 2, 6, 20]) {
-        fragment::detail(e, Feature::Arithmetic, arithmetic::alu);
+        fragment::optional_part(e, Feature::Arithmetic, arithmetic::alu);
     }
     go.signal(e);
 

@@ -78,14 +78,14 @@ impl<'a> Member<'a> {
         let mut writer = Writer::new(e, seed);
         let mut count = rounds + e.rng().below(rounds as usize / 2) as u64;
         for _ in 0..3 {
-            if fragment::detail(e, Feature::Locks, |_| ()).is_none() {
+            if fragment::optional_part(e, Feature::Locks, |_| ()).is_none() {
                 count = count.div_ceil(2);
             }
         }
         let mut other_work = Vec::new();
         for (work, rate) in OTHER_WORK {
             if e.rng().chance(rate) {
-                other_work.extend(fragment::detail(e, Feature::Locks, |e| OtherWork {
+                other_work.extend(fragment::optional_part(e, Feature::Locks, |e| OtherWork {
                     work,
                     is_inside: e.rng().chance(0.5),
                     seed: e.rng().bits(),

@@ -31,7 +31,7 @@ pub use self::{
 };
 use super::{
     harts, rates,
-    workload::{atomics, meeting, results},
+    workload::{atomics, partial_barrier, results},
 };
 use crate::{
     emit::{Emitter, fragment, unsimulated},
@@ -116,7 +116,7 @@ fn contend(e: &mut Emitter) {
     let mut members = Vec::new();
     for (member_index, &hart) in member_harts.iter().enumerate() {
         e.select(hart);
-        members.extend(fragment::detail(e, Feature::Locks, |e| {
+        members.extend(fragment::optional_part(e, Feature::Locks, |e| {
             Member::draw(e, &variables, member_index, rounds)
         }));
     }
@@ -154,13 +154,13 @@ pub fn write(e: &mut Emitter, algorithm: Algorithm, variables: Variables, member
     e.select(harts[0]);
     variables.initialise(e);
     let prepared: Vec<_> = members.into_iter().map(|m| m.prepare(e)).collect();
-    meeting::synchronise(e, &harts);
+    partial_barrier::synchronise(e, &harts);
     let mut participants = Vec::new();
     for (&hart, (code, role)) in harts.iter().zip(prepared) {
         e.select(hart);
         participants.push(code.write(e, role.to_owned()));
     }
-    meeting::wait_for_arrivals(e, &harts);
+    partial_barrier::wait_for_arrivals(e, &harts);
     variables.check_final_values(e);
     let workload = Workload {
         algorithm,

@@ -207,7 +207,7 @@ impl Burst {
     pub fn earlier_result(&self, e: &mut Emitter, rate: f64) -> Option<RacingResult> {
         let unlogged = self.race.unlogged();
         e.rng().chance(rate).then(|| {
-            fragment::detail(e, Feature::Dependencies, |e| match e.rng().chance(0.3) {
+            fragment::optional_part(e, Feature::Dependencies, |e| match e.rng().chance(0.3) {
                 true if !unlogged.is_empty() => Some(e.rng().pick(unlogged)),
                 _ => unlogged.last().copied(),
             })?
@@ -342,7 +342,7 @@ impl Burst {
 
 /// Emits a fence between racing accesses, and tells the memory-model checker of it.
 pub fn racing_fence(e: &mut Emitter, inst: Inst) {
-    fragment::detail(e, Feature::Races, |e| {
+    fragment::optional_part(e, Feature::Races, |e| {
         if !e.avoids(inst) {
             Race::fence(e, inst);
         }

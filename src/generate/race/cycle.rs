@@ -271,7 +271,7 @@ fn write_segment(
     }
 
     let mut access = |e: &mut Emitter, request| {
-        fragment::detail(e, Feature::Races, |e| {
+        fragment::optional_part(e, Feature::Races, |e| {
             access_or_zero(e, burst, pointers, request)
         })?
     };

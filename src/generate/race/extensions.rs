@@ -37,7 +37,7 @@ pub fn access(
     .map(&mut chance);
     let has_word = burst.race.has_word(word.address);
     if manages {
-        fragment::detail(e, Feature::CacheBlocks, |e| {
+        fragment::optional_part(e, Feature::CacheBlocks, |e| {
             if has_word {
                 cache_block::clean_flush_or_prefetch(e, pointers, word.address);
             }
@@ -45,19 +45,19 @@ pub fn access(
     }
     let supported = e.supported();
     if zeroes {
-        fragment::detail(e, Feature::CacheBlocks, |e| {
+        fragment::optional_part(e, Feature::CacheBlocks, |e| {
             let source = burst.earlier_result(e, burst.rates.dependency);
             if has_word {
                 cache_block::zero(e, pointers, word.address, source);
             }
         });
     } else if swaps_pair {
-        fragment::detail(e, Feature::Amos, |e| compare_swap::pair(e, burst));
+        fragment::optional_part(e, Feature::Amos, |e| compare_swap::pair(e, burst));
     } else if swaps {
         let Some((op, address)) = draw_sized(e, &supported.compare_swaps, word) else {
             return false;
         };
-        fragment::detail(e, Feature::Amos, |e| {
+        fragment::optional_part(e, Feature::Amos, |e| {
             if has_word {
                 compare_swap::single(e, burst, pointers, op, address);
             }
@@ -70,7 +70,7 @@ pub fn access(
         let Some((op, address)) = draw_sized(e, ops, word) else {
             return false;
         };
-        fragment::detail(e, Feature::Races, |e| {
+        fragment::optional_part(e, Feature::Races, |e| {
             let request = burst.random_request(e, op, address);
             burst.access(e, pointers, request)
         });

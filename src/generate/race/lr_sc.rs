@@ -55,7 +55,7 @@ pub fn write(e: &mut Emitter, burst: &mut Burst, pointers: &Pointers, lr: Access
     }
     // Any SC ends the reservation, whatever its address and its outcome, so a second SC must fail.
     if e.rng().chance(0.2) {
-        fragment::detail(e, Feature::LrSc, |e| {
+        fragment::optional_part(e, Feature::LrSc, |e| {
             if !e.avoids(Inst::new(sc)) {
                 failing_sc(e, lr.address);
             }
@@ -82,7 +82,7 @@ fn constrained_loop(
     let retry = e.blocks().next_pc();
     burst.race.access(e, load.inst, lr.address);
     for _ in 0..padding {
-        fragment::detail(e, Feature::LrSc, |e| e.emit(Inst::NOP));
+        fragment::optional_part(e, Feature::LrSc, |e| e.emit(Inst::NOP));
     }
     burst
         .race
@@ -102,15 +102,15 @@ fn single_attempt(
     burst.access(e, pointers, lr);
     for _ in 0..e.rng().pick(&[0, 0, 1, 3, 8]) {
         match e.rng().chance(0.3) {
-            true => fragment::detail(e, Feature::MulDiv, arithmetic::mul_div),
-            false => fragment::detail(e, Feature::Arithmetic, arithmetic::alu),
+            true => fragment::optional_part(e, Feature::MulDiv, arithmetic::mul_div),
+            false => fragment::optional_part(e, Feature::Arithmetic, arithmetic::alu),
         };
     }
     if e.rng().chance(0.15) {
         let request = AccessRequest::new(e.rng().pick(&[Op::Lw, Op::Sw]), lr.address);
         let is_avoided = e.profile().generator > 1
             && e.avoids_sequence(&[request.bare_instruction(), Inst::new(sc)]);
-        fragment::detail(e, Feature::Races, |e| {
+        fragment::optional_part(e, Feature::Races, |e| {
             if !is_avoided {
                 burst.access(e, pointers, request);
             }

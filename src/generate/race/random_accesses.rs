@@ -77,7 +77,7 @@ fn random_ordering(e: &mut Emitter, burst: &mut Burst) {
         burst::racing_fence(e, inst);
     }
     if e.rng().chance(burst.rates.control) {
-        fragment::detail(e, Feature::Dependencies, |e| {
+        fragment::optional_part(e, Feature::Dependencies, |e| {
             if let Some(source) = burst.earlier_result(e, 1.0) {
                 Race::branch_on(e, source);
             }
@@ -144,7 +144,7 @@ fn random_access(
         Class::Amo => Feature::Amos,
         _ => Feature::Races,
     };
-    fragment::detail(e, feature, |e| {
+    fragment::optional_part(e, feature, |e| {
         let request = burst.random_request(e, op, word.address + offset);
         match pair {
             _ if e.avoids(request.bare_instruction()) || !burst.race.has_word(word.address) => {}
@@ -162,7 +162,7 @@ fn misaligned_access(
     word: RaceWord,
     store_rate: f64,
 ) {
-    fragment::detail(e, Feature::MisalignedRaces, |e| {
+    fragment::optional_part(e, Feature::MisalignedRaces, |e| {
         let next = word.address + 8;
         let has_next = burst.race.has_word(next) && burst.words.iter().any(|w| w.address == next);
         let (size, address) = misaligned::draw_bytes(e, word.address, has_next);
@@ -184,10 +184,10 @@ fn misaligned_access(
 fn filler(e: &mut Emitter) {
     match e.rng().below(8) {
         0 | 1 if e.profile().weight(Feature::PrivateMemory) > 0.0 => {
-            fragment::detail(e, Feature::PrivateMemory, memory::private_access)
+            fragment::optional_part(e, Feature::PrivateMemory, memory::private_access)
         }
-        2 => fragment::detail(e, Feature::MulDiv, arithmetic::mul_div),
-        _ => fragment::detail(e, Feature::Arithmetic, arithmetic::alu),
+        2 => fragment::optional_part(e, Feature::MulDiv, arithmetic::mul_div),
+        _ => fragment::optional_part(e, Feature::Arithmetic, arithmetic::alu),
     };
 }
 

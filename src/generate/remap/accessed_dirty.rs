@@ -28,7 +28,7 @@ pub fn is_updated_by_hardware(e: &Emitter) -> bool {
 pub fn perhaps_check_leaf(e: &mut Emitter, remapping: &Remapping) {
     let rate = if is_updated_by_hardware(e) { 0.5 } else { 0.05 };
     if e.rng().chance(rate) {
-        fragment::detail(e, Feature::PageTableUpdates, |e| check_leaf(e, remapping));
+        fragment::optional_part(e, Feature::PageTableUpdates, |e| check_leaf(e, remapping));
     }
 }
 
@@ -47,7 +47,7 @@ fn check_leaf(e: &mut Emitter, remapping: &Remapping) {
     let page = remapping.plan().targets[0].page;
     e.emit_fence(fence::RW, fence::RW);
     constant::load_address(e, result, leaf.address);
-    translation::explained(e, remapping.root(), page, None, |e| {
+    translation::record_walk_of(e, remapping.root(), page, None, |e| {
         let load = e.emit_racing(Inst::i(Op::load_xlen(e.xlen()), result, result, 0));
         log::check(e, result, Quantity::PageTableEntry, load.pc, !unsettled);
     });
@@ -94,7 +94,7 @@ pub fn race(e: &mut Emitter, rival: usize, owner: usize) {
     e.select(owner);
     started.wait(e);
     for &probe in remapping.probes() {
-        fragment::detail(e, Feature::PageTableUpdates, |e| {
+        fragment::optional_part(e, Feature::PageTableUpdates, |e| {
             remapping.access(e, probe, AccessMode::In(Mode::Supervisor))
         });
     }
@@ -127,7 +127,7 @@ fn flip_software_bits(e: &mut Emitter, xor: Op, entry_address: u64, started: Fla
     let [bits, old] = [(); 2].map(|()| operand::claim(e, RegFile::Int));
     started.signal(e);
     for _ in 0..e.rng().within(3..=10) {
-        fragment::detail(e, Feature::PageTableUpdates, |e| {
+        fragment::optional_part(e, Feature::PageTableUpdates, |e| {
             let flipped = e.rng().within(1..=3) << pte::RSW.trailing_zeros();
             e.emit(Inst::i(Op::Addi, bits, Reg::ZERO, flipped));
             e.taint_mut().skip_fold(RegFile::Int, bits);

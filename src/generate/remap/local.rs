@@ -31,10 +31,10 @@ pub fn write(e: &mut Emitter) {
     // At times switch the small PMP regions off, since a core may split a superpage that contains
     // one.
     if e.rng().chance(0.3) {
-        fragment::detail(e, Feature::PageTableUpdates, pmp::switch_small_regions_off);
+        fragment::optional_part(e, Feature::PageTableUpdates, pmp::switch_small_regions_off);
     }
     if e.rng().chance(0.8) {
-        fragment::detail(e, Feature::PageTableUpdates, |e| remapping.repair(e));
+        fragment::optional_part(e, Feature::PageTableUpdates, |e| remapping.repair(e));
     }
     remapping.access_all(e);
 
@@ -54,9 +54,9 @@ pub fn write(e: &mut Emitter) {
         ),
     ];
     for _ in 0..e.rng().within(3..=7) {
-        fragment::detail(e, Feature::PageTableUpdates, |e| {
+        fragment::optional_part(e, Feature::PageTableUpdates, |e| {
             if let Some(step) = e.rng().weighted(&steps).filter(|_| !e.is_nearly_full()) {
-                fragment::detail(e, Feature::PageTableUpdates, |e| step(e, &mut remapping));
+                fragment::optional_part(e, Feature::PageTableUpdates, |e| step(e, &mut remapping));
                 remapping.access_all(e);
                 accessed_dirty::perhaps_check_leaf(e, &remapping);
             }
@@ -157,7 +157,7 @@ fn remap_running_code(e: &mut Emitter, remapping: &mut Remapping) {
         new,
         fences: Vec::new(),
     };
-    translation::explained(e, root, page + offset, Some(&written), |e| {
+    translation::record_walk_of(e, root, page + offset, Some(&written), |e| {
         let pc = e.emit_encoded(call, encoding).pc;
         e.catch_up();
         probe::check_result(e, pc);

@@ -74,7 +74,7 @@ impl Probe {
                 _ => access_mode.mode(),
             },
         );
-        translation::explained(e, root, address, change, |e| match is_fetch {
+        translation::record_walk_of(e, root, address, change, |e| match is_fetch {
             true => self.call(e),
             false => self.load_or_store(e, access_mode, root, data),
         });

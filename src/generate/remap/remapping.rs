@@ -181,7 +181,7 @@ impl Remapping {
     /// Emits each planned access, now and then from another mode or with `MPRV` or `SUM` changed.
     pub fn access_all(&self, e: &mut Emitter) {
         for &probe in &self.probes {
-            fragment::detail(e, Feature::PageTableUpdates, |e| {
+            fragment::optional_part(e, Feature::PageTableUpdates, |e| {
                 let lower = e.rng().pick(&[Mode::Supervisor, Mode::User]);
                 let access_mode = match e.rng().below(40) {
                     0 => AccessMode::In(lower),

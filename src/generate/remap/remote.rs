@@ -29,7 +29,7 @@ pub fn write(e: &mut Emitter, writer: usize, owner: usize) {
         transparent::close(e);
     }
     let mut remapping = Remapping::begin(e, plan);
-    fragment::detail(e, Feature::PageTableUpdates, |e| remapping.repair(e));
+    fragment::optional_part(e, Feature::PageTableUpdates, |e| remapping.repair(e));
     remapping.access_all(e);
     let change = remapping.draw_change(e, remapping.root());
     let fences = remapping.fences_for(e, change);
@@ -94,7 +94,7 @@ fn change_and_set_flag(
 
     e.select(owner);
     if is_racing {
-        fragment::detail(e, Feature::PageTableUpdates, |e| {
+        fragment::optional_part(e, Feature::PageTableUpdates, |e| {
             remapping.load_common_word(e, change, loads)
         });
     }

@@ -2,7 +2,7 @@
 //! ordering and barriers.
 
 pub mod atomics;
-pub mod meeting;
+pub mod partial_barrier;
 pub mod ordering;
 pub mod results;
 pub mod signals;

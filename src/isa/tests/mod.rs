@@ -67,8 +67,8 @@ fn samples(xlen: Xlen, each: usize) -> Vec<Inst> {
 /// Assembles `source`, and returns its 32-bit words.
 fn words(source: &str, xlen: Xlen) -> Vec<u32> {
     let symbols = Symbols::default()
-        .value("SIZE", 24)
-        .register("base", Reg(9));
+        .with_value("SIZE", 24)
+        .with_register("base", Reg(9));
     let bytes = assemble(source, 0x1000, xlen, &symbols).unwrap().bytes;
     bytes
         .as_chunks()

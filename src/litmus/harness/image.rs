@@ -63,24 +63,24 @@ impl<'a> Harness<'a> {
         // The shift amounts of a full-period xorshift generator, which gives the random delays.
         let (right, left) = if xlen == Xlen::Rv32 { (17, 5) } else { (7, 17) };
         let symbols = Symbols::default()
-            .value("EXIT", base + layout::EXIT_OFFSET)
-            .value("EXIT_FINISHED", layout::EXIT_FINISHED)
-            .value("EXIT_STRAY_TRAP", layout::EXIT_STRAY_TRAP)
-            .value("TIMING_SEED", base + layout::TIMING_SEED_OFFSET)
-            .value("VECTOR_ALIGNMENT", profile.choices.handler_alignment())
-            .value("VECTOR_MODE", (!profile.choices.direct).into())
-            .value("SLEEPS", profile.firmware_sleeps().into())
-            .value("SHIFT_RIGHT", right)
-            .value("SHIFT_LEFT", left)
-            .value("HAS_TRAPS", profile.has_traps().into())
-            .value("SKEW", MAX_SKEW)
-            .value("NOISE", 0)
-            .value("ARRIVALS", memory.sync_address(map.barrier_words))
-            .value("COPIES", memory.shared_address(map.copies))
-            .value("VARIABLES", test.variables.len() as u64)
-            .value("VARIABLE_PITCH", map.variable_spacing)
-            .value("STRIDE", map.stride)
-            .value("ROUNDS", rounds);
+            .with_value("EXIT", base + layout::EXIT_OFFSET)
+            .with_value("EXIT_FINISHED", layout::EXIT_FINISHED)
+            .with_value("EXIT_STRAY_TRAP", layout::EXIT_STRAY_TRAP)
+            .with_value("TIMING_SEED", base + layout::TIMING_SEED_OFFSET)
+            .with_value("VECTOR_ALIGNMENT", profile.choices.handler_alignment())
+            .with_value("VECTOR_MODE", (!profile.choices.direct).into())
+            .with_value("SLEEPS", profile.firmware_sleeps().into())
+            .with_value("SHIFT_RIGHT", right)
+            .with_value("SHIFT_LEFT", left)
+            .with_value("HAS_TRAPS", profile.has_traps().into())
+            .with_value("SKEW", MAX_SKEW)
+            .with_value("NOISE", 0)
+            .with_value("ARRIVALS", memory.sync_address(map.barrier_words))
+            .with_value("COPIES", memory.shared_address(map.copies))
+            .with_value("VARIABLES", test.variables.len() as u64)
+            .with_value("VARIABLE_PITCH", map.variable_spacing)
+            .with_value("STRIDE", map.stride)
+            .with_value("ROUNDS", rounds);
         // Everything else has been checked, so assembly can fail only on an address out of reach.
         let assemble = |source: &str, origin, symbols: &Symbols| {
             isa::assemble(source, origin, xlen, symbols).map_err(|_| HarnessError::Memory)
@@ -89,9 +89,9 @@ impl<'a> Harness<'a> {
         let origin = base + layout::IMAGE_OFFSET;
         let start_symbols = symbols
             .clone()
-            .value("HARTS", profile.harts as u64)
-            .register("a", Reg(1))
-            .register("b", Reg(2));
+            .with_value("HARTS", profile.harts as u64)
+            .with_register("a", Reg(1))
+            .with_register("b", Reg(2));
         let start = assemble(
             &format!("{START_SOURCE}\nspare: li x31, EXIT_FINISHED\nj EXIT"),
             origin,
@@ -114,20 +114,20 @@ impl<'a> Harness<'a> {
                 .zip(registers);
             let symbols = roles
                 .fold(symbols.clone(), |symbols, (role, register)| {
-                    symbols.register(role, register)
+                    symbols.with_register(role, register)
                 })
-                .value("HARTS", test.threads.len() as u64)
-                .value(
+                .with_value("HARTS", test.threads.len() as u64)
+                .with_value(
                     "ARRIVAL",
                     memory.sync_address(map.barrier_words) + 4 * number as u64,
                 )
-                .value(
+                .with_value(
                     "STATE",
                     map.barrier_words + map.line_bytes * (1 + number as u64),
                 )
-                .value("SALT", 0x2545_f492 * (1 + number as u64) % (1 << 31))
-                .value("LOG", log.start)
-                .value("LOG_STRIDE", 8 * observed.len() as u64);
+                .with_value("SALT", 0x2545_f492 * (1 + number as u64) % (1 << 31))
+                .with_value("LOG", log.start)
+                .with_value("LOG_STRIDE", 8 * observed.len() as u64);
 
             let mut lines = vec![BARRIER_SOURCE.to_string(), THREAD_SOURCE.into()];
             lines.extend(used.iter().map(|register| {

@@ -1,6 +1,6 @@
 //! The experiments, in an order in which each may rely on those before it.
 
-mod agents;
+mod device_and_dma;
 mod cache;
 mod clint;
 mod csrs;
@@ -56,7 +56,7 @@ pub async fn run_all(p: &mut Prober<'_>) -> Result {
     }
     sharing::reservation(p).await?;
     sharing::atomicity(p).await?;
-    agents::device_and_dma(p).await?;
+    device_and_dma::device_and_dma(p).await?;
     rule::check(p, rules::RULES).await?;
     rule::check(p, interrupts::RULES).await
 }

@@ -68,7 +68,7 @@ pub enum BuildError {
 }
 
 /// Whether GNU `as` takes the instructions of `extension` under the `-march` of [`gnu_commands`].
-pub fn gnu_knows(extension: Extension, isa: Isa) -> bool {
+pub fn gnu_as_supports(extension: Extension, isa: Isa) -> bool {
     let named = match extension {
         Extension::I | Extension::Privileged => return true,
         Extension::Zmmul => Extension::M,
@@ -153,7 +153,7 @@ fn run_tool(mut command: Command, log: PathBuf) -> Result<(), BuildError> {
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(File::create(&log)?);
-    process::end_with_us(&mut command);
+    process::terminate_with_parent(&mut command);
     let (mut child, start) = (command.spawn()?, Instant::now());
     loop {
         match child.try_wait()? {

@@ -71,7 +71,7 @@ pub struct Executable {
     pub rounds: Option<Rounds>,
     /// Whether this is a generated program, which writes 1 to `tohost` whatever its results are, so
     /// that the host must check them.
-    pub needs_judge: bool,
+    pub needs_host_check: bool,
 }
 
 /// The progress counter of a test that repeats itself, by which a hang is soon told from a long
@@ -168,7 +168,7 @@ fn read<Elf: FileHeader<Endian = Endianness>>(
         entry: place("entry point", elf.entry(), 2, 2)?,
         tohost: place("`tohost`", tohost, 8, xlen.bytes() as u64)?,
         has_header: symbol(HEADER_SYMBOL) == Some(ram.start),
-        needs_judge: ["timing_seed", "begin_signature"]
+        needs_host_check: ["timing_seed", "begin_signature"]
             .into_iter()
             .all(|name| symbol(name).is_some()),
         rounds,

@@ -72,15 +72,15 @@ impl<'a> Signature<'a> {
     /// Adds the names by which the exit routine knows this layout.
     pub(super) fn define(&self, symbols: Symbols) -> Symbols {
         symbols
-            .value("SIGNATURE", self.address)
-            .value("COMPLETE", COMPLETE_MAGIC)
-            .value("CLAIM", CLAIM_OFFSET)
-            .value("RECORDS", self.address + LINE_BYTES)
-            .value("RECORD_BYTES", record_bytes(self.image))
-            .value("GPRS", 8 * FIRST_GPR_SLOT as u64)
-            .value("FPRS", 8 * FIRST_FPR_SLOT as u64)
-            .value("CSRS", 8 * FIRST_CSR_SLOT as u64)
-            .value(
+            .with_value("SIGNATURE", self.address)
+            .with_value("COMPLETE", COMPLETE_MAGIC)
+            .with_value("CLAIM", CLAIM_OFFSET)
+            .with_value("RECORDS", self.address + LINE_BYTES)
+            .with_value("RECORD_BYTES", record_bytes(self.image))
+            .with_value("GPRS", 8 * FIRST_GPR_SLOT as u64)
+            .with_value("FPRS", 8 * FIRST_FPR_SLOT as u64)
+            .with_value("CSRS", 8 * FIRST_CSR_SLOT as u64)
+            .with_value(
                 "COPIES",
                 self.address + copies_offset(self.image, self.profile),
             )

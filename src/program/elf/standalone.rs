@@ -69,12 +69,12 @@ impl<'a> Standalone<'a> {
         let entry = ram.start + layout::ENTRY_OFFSET;
         let start = first_jump(&segments, entry, profile).ok_or(ExportError::NoEntry)?;
         let symbols = platform_symbols(profile)
-            .value("START", start)
-            .value("RANGES", table)
-            .value("TOHOST", tohost);
+            .with_value("START", start)
+            .with_value("RANGES", table)
+            .with_value("TOHOST", tohost);
         let exit = ram.start + layout::EXIT_OFFSET;
         let routine = routine(image, profile, exit, &signature.define(symbols))?;
-        let boot = Symbols::default().value("boot", routine.labels["boot"]);
+        let boot = Symbols::default().with_value("boot", routine.labels["boot"]);
         let detour = isa::assemble("j boot", entry, profile.xlen(), &boot)?;
         let seed = ram.start + layout::TIMING_SEED_OFFSET;
         patch(&mut segments, entry, &detour.bytes)?;
@@ -158,21 +158,21 @@ fn platform_symbols(profile: &Profile) -> Symbols {
     let has = |extension| u64::from(profile.isa.has(extension));
     let may_swap = !profile.firmware_avoids(isa::Inst::new(Op::AmoswapW));
     Symbols::default()
-        .value("HARTS", profile.harts as u64)
-        .value("FLEN", 32 * (has(Extension::F) + has(Extension::D)))
-        .value("HAS_AMO", has(Extension::Zaamo) * u64::from(may_swap))
-        .value("SLEEPS", profile.firmware_sleeps().into())
-        .value("HAS_MSIP", profile.choices.software_interrupt.into())
-        .value("MSIP_SHIFT", profile.memory.msip_shift())
-        .value("MTIMECMP_SHIFT", profile.memory.mtimecmp_shift())
-        .value("HAS_TIMER", profile.choices.timer.into())
-        .value("MSIP", profile.memory.msip(0))
-        .value("MTIMECMP", profile.memory.mtimecmp(0))
-        .value("STATUS_FS", status::FS)
-        .value("STATUS_MIE", status::MIE)
-        .value("LAST_FLOAT_CSR", Csr::FCSR.0.into())
-        .value("EXIT_FINISHED", layout::EXIT_FINISHED)
-        .value("EXIT_STRAY_TRAP", layout::EXIT_STRAY_TRAP)
+        .with_value("HARTS", profile.harts as u64)
+        .with_value("FLEN", 32 * (has(Extension::F) + has(Extension::D)))
+        .with_value("HAS_AMO", has(Extension::Zaamo) * u64::from(may_swap))
+        .with_value("SLEEPS", profile.firmware_sleeps().into())
+        .with_value("HAS_MSIP", profile.choices.software_interrupt.into())
+        .with_value("MSIP_SHIFT", profile.memory.msip_shift())
+        .with_value("MTIMECMP_SHIFT", profile.memory.mtimecmp_shift())
+        .with_value("HAS_TIMER", profile.choices.timer.into())
+        .with_value("MSIP", profile.memory.msip(0))
+        .with_value("MTIMECMP", profile.memory.mtimecmp(0))
+        .with_value("STATUS_FS", status::FS)
+        .with_value("STATUS_MIE", status::MIE)
+        .with_value("LAST_FLOAT_CSR", Csr::FCSR.0.into())
+        .with_value("EXIT_FINISHED", layout::EXIT_FINISHED)
+        .with_value("EXIT_STRAY_TRAP", layout::EXIT_STRAY_TRAP)
 }
 
 /// Assembles the exit routine for the address `origin`, and checks that it fits its area.

@@ -11,11 +11,11 @@ pub fn image(profile: &Profile, source: &str) -> Image {
     let base = profile.memory.ram_base;
     let (first, second) = (base + 0x2000, base + 0x3000);
     let symbols = Symbols::default()
-        .value("EXIT", base + layout::EXIT_OFFSET)
-        .value("SEED", base + layout::TIMING_SEED_OFFSET)
-        .value("START", base + layout::IMAGE_OFFSET)
-        .value("FIRST", first)
-        .value("SECOND", second);
+        .with_value("EXIT", base + layout::EXIT_OFFSET)
+        .with_value("SEED", base + layout::TIMING_SEED_OFFSET)
+        .with_value("START", base + layout::IMAGE_OFFSET)
+        .with_value("FIRST", first)
+        .with_value("SECOND", second);
     let segment = |address, source: &str| {
         let assembled = isa::assemble(source, address, profile.xlen(), &symbols);
         let mut bytes = assembled.unwrap().bytes;

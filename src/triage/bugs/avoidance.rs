@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, num::NonZeroU16};
 
 use super::{
     reading::{self, CSR_COUNTERPARTS, family, is_division},
-    remains::ReducedFinding,
+    reduced_finding::ReducedFinding,
     trigger::{Prelude, Trigger},
 };
 use crate::{

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use super::{
     reading,
-    remains::ReducedFinding,
+    reduced_finding::ReducedFinding,
     trigger::{RULES_BY_SUSPICION, Trigger},
     work::{SearchAbort, LimitedSearch},
 };

@@ -11,7 +11,7 @@ use super::{
     bug::Bug,
     fences,
     reading::first_impression,
-    remains::{ReducedFinding, SMALL_INSTRUCTIONS},
+    reduced_finding::{ReducedFinding, SMALL_INSTRUCTIONS},
     trigger::Trigger,
     work::{SearchAbort, LimitedSearch, work_of},
 };

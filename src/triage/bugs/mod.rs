@@ -6,7 +6,7 @@ mod bug;
 mod fences;
 mod isolation;
 mod reading;
-mod remains;
+mod reduced_finding;
 mod trigger;
 mod work;
 

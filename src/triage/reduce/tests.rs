@@ -122,7 +122,7 @@ fn any_subset_of_fragments_gives_a_sound_program() {
         let generator = generator(name);
         let mut model = ModelSearch::new(generator.profile(), "");
         for index in 0..cases / 20 {
-            let (whole, _) = generator.steered(5, index, &RateFactors::default());
+            let (whole, _) = generator.program_with_rates(5, index, &RateFactors::default());
             let (recorded, DebugInfo { recording, .. }) = generator.record(&whole);
             assert_eq!(recorded, whole);
             for layout_seed in 0..20 {

@@ -391,7 +391,7 @@ impl<'a> Code<'a> {
             && (matches!(inst.rm, 5 | 6)
                 || inst.rm != 0 && matches!(op, Op::FcvtDS | Op::FcvtDW | Op::FcvtDWu));
         let has_empty_set = op == Op::Fence && matches!(inst.fence_sets(), (0, _) | (_, 0));
-        let is_known = elf::gnu_knows(op.extension(), isa) && op.exists(isa.xlen);
+        let is_known = elf::gnu_as_supports(op.extension(), isa) && op.exists(isa.xlen);
         let needs_float = op.rd() == Some(RegFile::Float) && !isa.has(Extension::F);
         is_known
             && !needs_float

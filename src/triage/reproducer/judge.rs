@@ -2,7 +2,7 @@
 
 use super::{slice::ReducedProgram, text::Statement, trace::words};
 use crate::{
-    finding::{Criterion, Reading},
+    finding::{Criterion, MemoryCondition},
     isa::{Extension, Reg, RegFile, Xlen},
     program::{Expected, Register},
 };
@@ -43,13 +43,13 @@ pub fn check_memory(subject: &ReducedProgram) -> Vec<Statement> {
             code.push(Statement::plain(format!("j {FAIL_LABEL}")));
         }
         Criterion::Required { alternatives, .. } if alternatives.len() == 1 => {
-            let test = |reading: &Reading| {
+            let test = |reading: &MemoryCondition| {
                 jump_unless(reading, reading.slot.address, FAIL_LABEL, "required:")
             };
             return alternatives[0].iter().flat_map(test).collect();
         }
         Criterion::Required { alternatives, .. } => {
-            let is_common = |reading: &&Reading| {
+            let is_common = |reading: &&MemoryCondition| {
                 alternatives
                     .iter()
                     .all(|readings| readings.contains(reading))
@@ -78,7 +78,7 @@ pub fn check_memory(subject: &ReducedProgram) -> Vec<Statement> {
 }
 
 /// Code that jumps to `label` unless the memory at `address` matches `reading`.
-fn jump_unless(reading: &Reading, address: u64, label: &str, consequence: &str) -> Vec<Statement> {
+fn jump_unless(reading: &MemoryCondition, address: u64, label: &str, consequence: &str) -> Vec<Statement> {
     let mask = reading.mask & u64::MAX >> (64 - 8 * u32::from(reading.slot.size));
     let tests = words(address, reading.slot.size.into()).filter_map(|(word, _)| {
         let in_word = |bits: u64| match word.checked_sub(address) {

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     backend::model::Model,
-    finding::{Criterion, Reading},
+    finding::{Criterion, MemoryCondition},
     generate::Generator,
     profile::{Feature, Profile},
     program::{
@@ -51,9 +51,9 @@ fn criterion(program: &Program, error: u64) -> Criterion {
         .unwrap();
     let checks = program.harts[hart].checks.iter().rev().take(6).rev();
     let mut readings = Vec::from_iter(checks.filter_map(|check| match check.expectation {
-        Expectation::Value { value, mask, .. } => Some(Reading {
+        Expectation::Value { value, mask, .. } => Some(MemoryCondition {
             mask,
-            ..Reading::equals(check.slot, value, "it")
+            ..MemoryCondition::equals(check.slot, value, "it")
         }),
         _ => None,
     }));

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::{
-    finding::{Criterion, Diagnosis, Kind, Reading},
+    finding::{Criterion, Diagnosis, Kind, MemoryCondition},
     program::{Expected, Slot, Snapshot},
     verdict::{
         context::{Context, Detection},
@@ -75,7 +75,7 @@ fn wrong_private_memory(run: RunView, hart: usize) -> Detection {
     Ok(first.map(|(address, expected)| {
         let summary = format!("hart {hart}: wrong private memory at {address:#x}");
         let details = format!("Its registers are right, and no other hart writes there.\n\n{rows}");
-        let reading = Reading::equals(Slot { address, size: 8 }, expected, "memory");
+        let reading = MemoryCondition::equals(Slot { address, size: 8 }, expected, "memory");
         Diagnosis {
             criterion: Criterion::Required {
                 hart,

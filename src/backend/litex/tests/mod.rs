@@ -41,11 +41,11 @@ fn program(body: &str) -> (Image, Assembled) {
 fn program_for(profile: &Profile, body: &str) -> (Image, Assembled) {
     let ram = profile.memory.ram_base;
     let symbols = Symbols::default()
-        .value("RAM", ram)
-        .value("DATA", ram + (DATA - RAM))
-        .value("EXIT", ram + layout::EXIT_OFFSET)
-        .value("START", ram + layout::IMAGE_OFFSET)
-        .value("CLINT", profile.memory.clint_base);
+        .with_value("RAM", ram)
+        .with_value("DATA", ram + (DATA - RAM))
+        .with_value("EXIT", ram + layout::EXIT_OFFSET)
+        .with_value("START", ram + layout::IMAGE_OFFSET)
+        .with_value("CLINT", profile.memory.clint_base);
     let at = |source: &str, address| {
         let mut code = assemble(source, address, profile.xlen(), &symbols).unwrap();
         code.bytes.resize(code.bytes.len().next_multiple_of(8), 0);

@@ -8,7 +8,7 @@ use crate::{
     profile::Profile,
     runner::{RunError, Runner},
     triage::{
-        Entry, ReplayRuns,
+        GroupEntry, ReplayRuns,
         bugs::{Bug, Isolation, Trigger, isolate_bug},
         explain_further, replay,
     },
@@ -77,8 +77,8 @@ impl LateReduction {
 }
 
 impl PendingFinding {
-    pub fn entry(&self) -> Entry<'_> {
-        Entry {
+    pub fn entry(&self) -> GroupEntry<'_> {
+        GroupEntry {
             finding: &self.finding,
             profile: &self.profile,
             impression: self.impression.as_ref(),

@@ -83,25 +83,25 @@ pub fn image(profile: &Profile, program: BringUpProgram) -> Image {
         true => memory.sync_address(records.address),
         false => records.address,
     };
-    let name_fault = |symbols: Symbols, (name, fault)| symbols.value(name, fault as u64);
+    let name_fault = |symbols: Symbols, (name, fault)| symbols.with_value(name, fault as u64);
     let symbols = LINE_FAULTS.into_iter().fold(Symbols::default(), name_fault);
     let symbols = symbols
-        .value("RECORDS", seen_at)
-        .value("RECORD_SHIFT", RECORD_SHIFT)
-        .value("SHARED", is_shared.into())
-        .value("SPINS", (program == BringUpProgram::Spin).into())
-        .value("HARTS", profile.harts as u64)
-        .value("LINE", line)
-        .value("OWNER", owner as u64)
-        .value("POLLS", MAX_POLLS)
-        .value("TIMER", Interrupt::MachineTimer.bit())
-        .value("MSIP", memory.msip(owner))
-        .value("MTIME", memory.mtime(owner))
-        .value("MTIMECMP", memory.mtimecmp(0))
-        .value("MTIMECMP_SHIFT", memory.mtimecmp_shift())
-        .value("START", records.range().end)
-        .value("EXIT", memory.ram_base + layout::EXIT_OFFSET)
-        .value("FINISHED", layout::EXIT_FINISHED);
+        .with_value("RECORDS", seen_at)
+        .with_value("RECORD_SHIFT", RECORD_SHIFT)
+        .with_value("SHARED", is_shared.into())
+        .with_value("SPINS", (program == BringUpProgram::Spin).into())
+        .with_value("HARTS", profile.harts as u64)
+        .with_value("LINE", line)
+        .with_value("OWNER", owner as u64)
+        .with_value("POLLS", MAX_POLLS)
+        .with_value("TIMER", Interrupt::MachineTimer.bit())
+        .with_value("MSIP", memory.msip(owner))
+        .with_value("MTIME", memory.mtime(owner))
+        .with_value("MTIMECMP", memory.mtimecmp(0))
+        .with_value("MTIMECMP_SHIFT", memory.mtimecmp_shift())
+        .with_value("START", records.range().end)
+        .with_value("EXIT", memory.ram_base + layout::EXIT_OFFSET)
+        .with_value("FINISHED", layout::EXIT_FINISHED);
     let code = |source, address| {
         let assembled = assemble(source, address, profile.xlen(), &symbols);
         let mut bytes = assembled.expect("the firmware assembles").bytes;

@@ -88,7 +88,7 @@ impl ReducedFinding {
     pub fn variant(&self, generator: &Generator, layout: u64, fenced_harts: u32) -> Program {
         let (program, seed) = (&self.finding.program, self.layout_seed + layout);
         generator
-            .fenced(program, &self.recording, &self.kept, seed, fenced_harts)
+            .reduced_with_fences(program, &self.recording, &self.kept, seed, fenced_harts)
             .0
     }
 
