@@ -35,7 +35,8 @@ fn short_profiles(width: u32) -> impl Iterator<Item = String> {
         format!("isa = 'rv{width}gc'\nmodes = 'msu'\npmp.regions = 4\nchoices.mie = 0xaaa"),
         format!("isa = 'rv{width}ima_zca_zcb'\npaging = '{paging}'\nchoices.timer = true"),
     ];
-    keys.into_iter().map(|keys| format!("{MINIMAL_PROFILE}{keys}\n"))
+    keys.into_iter()
+        .map(|keys| format!("{MINIMAL_PROFILE}{keys}\n"))
 }
 
 #[test]

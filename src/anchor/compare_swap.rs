@@ -49,7 +49,9 @@ impl Race {
                         e.emit(inst);
                     }
                 }
-                CompareValue::Read(read, flipped) => e.emit(Inst::i(Op::Xori, rd, read.reg, flipped)),
+                CompareValue::Read(read, flipped) => {
+                    e.emit(Inst::i(Op::Xori, rd, read.reg, flipped))
+                }
             }
         }
         let first = Self::steps(e).len();

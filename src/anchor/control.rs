@@ -20,7 +20,7 @@ use crate::{
         trap::{self, TrapCsrs},
     },
     isa::{Csr, Inst, Interrupt, Mode, Op, Reg, RegFile, fence},
-    profile::Unknown,
+    profile::UnstatedKey,
     program::{
         Expectation, InterruptSource, Landing, PreciseState, Quantity,
         coverage::{Area, op_id},
@@ -321,7 +321,7 @@ fn handle(
         precise: arrival.precise,
     };
     log::expect(e, cause, pc, Expectation::Interrupt(Box::new(landing)));
-    if !e.profile().is_unknown(Unknown::Direct) {
+    if !e.profile().is_unknown(UnstatedKey::Direct) {
         let (of, value, mask) = (Quantity::VectorEntry, entry, e.xlen().mask());
         log::expect(e, entry_slot, pc, Expectation::Value { of, value, mask });
     }

@@ -35,7 +35,7 @@ use crate::{
         trap,
     },
     isa::{Csr, Inst, Op, Reg, status},
-    profile::Unknown,
+    profile::UnstatedKey,
 };
 
 /// Opens a window on the selected hart: from here on, interrupts may land before any instruction.
@@ -70,7 +70,7 @@ pub fn close(e: &mut Emitter) {
 
 /// Changes the base in `mtvec`, and keeps its mode.
 fn move_vector(e: &mut Emitter, base: u64) {
-    if e.profile().is_unknown(Unknown::Direct) {
+    if e.profile().is_unknown(UnstatedKey::Direct) {
         // A core may ignore a whole `mtvec` write whose mode it lacks, and this core's modes are
         // unknown. So write the base as vectored here, and as direct below.
         let link = e.reserved().link;

@@ -43,7 +43,8 @@ impl<'a> TohostMonitor<'a> {
     pub fn new(job: &ExecutableJob<'a>, usual_limit: u64, time_of: impl Fn(u64) -> u64) -> Self {
         let rounds = job.executable.rounds;
         let round_limit = rounds.map_or(usual_limit, |rounds| time_of(rounds.length));
-        let all_rounds = round_limit.saturating_mul(rounds.map_or(1, |rounds| rounds.planned.max(1)));
+        let all_rounds =
+            round_limit.saturating_mul(rounds.map_or(1, |rounds| rounds.planned.max(1)));
         Self {
             executable: job.executable,
             round_limit: job.cycles.unwrap_or(round_limit),

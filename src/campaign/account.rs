@@ -138,7 +138,10 @@ impl Account {
                 self.undecided_sections().into_iter().collect(),
             ),
             ("races", self.no_races_warning().into_iter().collect()),
-            ("extensions", self.untested_extensions_warning().into_iter().collect()),
+            (
+                "extensions",
+                self.untested_extensions_warning().into_iter().collect(),
+            ),
             (
                 "lost boards",
                 lost_boards.map(|cause| format!("lost {cause}")).collect(),

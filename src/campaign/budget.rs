@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use super::pending_finding::{PendingFinding, ReductionRequest, LateReduction};
+use super::pending_finding::{LateReduction, PendingFinding, ReductionRequest};
 use crate::triage::{
     Groups,
     bugs::{Isolation, Trigger, evident_bug},
@@ -42,7 +42,12 @@ impl Budget {
     }
 
     /// The reduction that a finding gets, if any. `small_run` is the work of a short program's run.
-    pub fn reduction_for(self, pending: &PendingFinding, groups: &Groups, small_run: u64) -> Option<ReductionRequest> {
+    pub fn reduction_for(
+        self,
+        pending: &PendingFinding,
+        groups: &Groups,
+        small_run: u64,
+    ) -> Option<ReductionRequest> {
         let impression = pending.impression.as_ref()?;
         let names_instruction = !pending.finding.diagnosis.places.is_empty();
         let least = small_run * least_runs(impression, names_instruction);
@@ -53,10 +58,15 @@ impl Budget {
         };
         let (is_wanted, needs) = match groups.likeliest_bug(&pending.entry()) {
             // A reduction that ran out of work needs more the next time.
-            None => (is_due(IMMEDIATE_REDUCTIONS), least << seen.reductions.min(3)),
+            None => (
+                is_due(IMMEDIATE_REDUCTIONS),
+                least << seen.reductions.min(3),
+            ),
             // The program avoided the bug and still failed: its errata fall short, or this is a new
             // bug.
-            Some(bug) if bug.is_avoided_by(&pending.profile) => (is_due(IMMEDIATE_REDUCTIONS), least),
+            Some(bug) if bug.is_avoided_by(&pending.profile) => {
+                (is_due(IMMEDIATE_REDUCTIONS), least)
+            }
             // A known bug explains the finding. Check that only if it is doubtful and work is to
             // spare.
             Some(bug) => {
@@ -70,11 +80,16 @@ impl Budget {
                 )
             }
         };
-        self.affordable_reduction(needs, groups).filter(|_| is_wanted)
+        self.affordable_reduction(needs, groups)
+            .filter(|_| is_wanted)
     }
 
     /// The stored finding that is cheapest to isolate, if there is work to spare for it.
-    pub fn late_reduction(self, groups: &Groups, small_run: u64) -> Option<(LateReduction, ReductionRequest)> {
+    pub fn late_reduction(
+        self,
+        groups: &Groups,
+        small_run: u64,
+    ) -> Option<(LateReduction, ReductionRequest)> {
         let unisolated = groups.as_slice().iter().filter(|group| group.bug.is_none());
         let candidates = unisolated
             .flat_map(|group| &group.examples)
@@ -101,7 +116,8 @@ impl Budget {
 
     /// A request for a reduction, if the budget has at least `needs` units of work left.
     fn affordable_reduction(self, needs: u64, groups: &Groups) -> Option<ReductionRequest> {
-        let left = (INITIAL_REDUCTION_WORK + self.fuzzing / FUZZING_WORK_RATIO).saturating_sub(self.reducing);
+        let left = (INITIAL_REDUCTION_WORK + self.fuzzing / FUZZING_WORK_RATIO)
+            .saturating_sub(self.reducing);
         (left >= needs).then(|| ReductionRequest {
             limit: left.min((MAX_WORK_FACTOR * needs).max(left / 4)),
             known: groups.bugs().cloned().collect(),

@@ -145,7 +145,8 @@ impl RerunTracker<'_> {
             .outcomes
             .as_ref()
             .is_some_and(|(known, threshold)| {
-                let before = std::mem::replace(&mut self.new_outcomes, seen.count_missing_from(known));
+                let before =
+                    std::mem::replace(&mut self.new_outcomes, seen.count_missing_from(known));
                 (self.new_outcomes - before) as f64 >= *threshold
             })
     }

@@ -3,13 +3,13 @@
 
 mod account;
 mod budget;
-mod pending_finding;
 mod checkpoint;
 mod error;
 mod feedback;
 mod lock;
 mod merged;
 mod open;
+mod pending_finding;
 mod queue;
 mod request;
 mod resume;

@@ -8,9 +8,9 @@ use std::{
 };
 
 use super::{
-    pending_finding::ReductionRequest,
     checkpoint::Checkpoint,
     feedback::{Feedback, FeedbackSchedule},
+    pending_finding::ReductionRequest,
     summary::ProgramResult,
 };
 use crate::stop::Stop;

@@ -19,7 +19,8 @@ pub fn inherit(request: &mut CampaignRequest, stored: &Checkpoint) -> Result<(),
         // The checkpoint may come from someone else, so a command or board address in it is used
         // only if the user passes `--target` again.
         let target = setup.target.parse::<TargetName>().ok();
-        let Some(target) = target.filter(|target| target.capabilities().safe_from_untrusted_file) else {
+        let Some(target) = target.filter(|target| target.capabilities().safe_from_untrusted_file)
+        else {
             let target = setup.target.clone();
             return Err(CampaignError::NeedsTarget { target });
         };

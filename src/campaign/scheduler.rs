@@ -10,9 +10,9 @@ use tokio::{runtime::Handle, sync::mpsc, task::JoinSet};
 
 use super::{
     budget::accept_evident_bug,
-    pending_finding::{PendingFinding, ReductionRequest},
     checkpoint::{Checkpoint, Limit, Status},
     error::CampaignError,
+    pending_finding::{PendingFinding, ReductionRequest},
     queue::Investigation,
     summary::{ProgramResult, Summary},
     worker::SharedState,
@@ -236,7 +236,11 @@ impl Scheduler<'_> {
 
     /// Counts the programs that were cut short, and those after them. They appear in the summary,
     /// but a resumed campaign runs them again.
-    fn count_incomplete(&mut self, shared: &SharedState, backlog: Backlog) -> Result<(), CampaignError> {
+    fn count_incomplete(
+        &mut self,
+        shared: &SharedState,
+        backlog: Backlog,
+    ) -> Result<(), CampaignError> {
         let Backlog {
             results,
             mut earlier_findings,
@@ -317,7 +321,9 @@ impl Scheduler<'_> {
         }
         if let Some(late_reduction) = &result.late_reduction {
             let entry = late_reduction.pending.as_ref().map(PendingFinding::entry);
-            summary.groups.revise(&late_reduction.impression, entry.as_ref());
+            summary
+                .groups
+                .revise(&late_reduction.impression, entry.as_ref());
             shared.publish_groups(&summary.groups);
         }
         for bug in summary

@@ -80,7 +80,9 @@ impl Steering {
 
     /// The profile for the program at `position`. `None` if that is `base` itself.
     pub fn profile(&self, base: &Profile, position: u64) -> Option<Profile> {
-        let lifted = self.unavoided_bug(position).map_or(&[][..], |bug| &bug.errata);
+        let lifted = self
+            .unavoided_bug(position)
+            .map_or(&[][..], |bug| &bug.errata);
         let in_force = self
             .errata()
             .filter(|e| e.waive.is_some() || !lifted.contains(e));

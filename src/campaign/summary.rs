@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     budget::Budget,
-    pending_finding::{PendingFinding, LateReduction},
+    pending_finding::{LateReduction, PendingFinding},
 };
 use crate::{
     profile::Erratum,
@@ -105,7 +105,10 @@ impl Summary {
         self.programs += 1;
         self.stats.add(&result.stats);
         let (counts, mut runs) = (&result.counts, result.stats.finished_runs);
-        let revisited = result.late_reduction.iter().flat_map(|late_reduction| &late_reduction.pending);
+        let revisited = result
+            .late_reduction
+            .iter()
+            .flat_map(|late_reduction| &late_reduction.pending);
         let isolations = result
             .pending
             .iter()
@@ -115,7 +118,8 @@ impl Summary {
             fuzzing: work_of(counts.instructions, &result.stats),
             reducing: isolations.map(|isolation| isolation.work).sum(),
         });
-        if let Some((erratum, PendingFinding { finding, .. })) = waiver.zip(result.pending.as_ref()) {
+        if let Some((erratum, PendingFinding { finding, .. })) = waiver.zip(result.pending.as_ref())
+        {
             *self.waived.entry(erratum.name.clone()).or_default() += 1;
             runs -= u64::from(finding.observation.ending == Ending::Finished);
         }

@@ -8,8 +8,8 @@ use std::{
 use tokio::sync::mpsc::Sender;
 
 use super::{
-    pending_finding::PendingFinding,
     checkpoint::Checkpoint,
+    pending_finding::PendingFinding,
     queue::{Investigation, Queue, Task, Ticket},
     settings::Settings,
     summary::{ProgramCounts, ProgramResult},
@@ -144,7 +144,9 @@ impl<'a> Worker<'a> {
             if self.runner.capabilities().preloads {
                 next = queue.try_take().map(|ticket| self.generate(ticket));
             }
-            let result = self.run_program(current, next.as_ref().map(|n| &n.plan)).await?;
+            let result = self
+                .run_program(current, next.as_ref().map(|n| &n.plan))
+                .await?;
             if results.send(Ok(result)).await.is_err() {
                 return Ok(());
             }
@@ -155,7 +157,10 @@ impl<'a> Worker<'a> {
     /// fails.
     async fn investigate(
         &mut self,
-        Investigation { mut result, reduction }: Investigation,
+        Investigation {
+            mut result,
+            reduction,
+        }: Investigation,
         results: &ResultSender,
     ) -> Result<(), RunError> {
         let (runner, reduction) = (&mut self.runner, reduction.as_ref());
@@ -179,7 +184,8 @@ impl<'a> Worker<'a> {
             .profile(generator.profile(), ticket.position);
         let steered = profile.and_then(|profile| Generator::new(&profile).ok());
         let generator = steered.as_ref().unwrap_or(generator);
-        let (program, reach) = generator.program_with_rates(settings.seed, index, &ticket.feedback().mix);
+        let (program, reach) =
+            generator.program_with_rates(settings.seed, index, &ticket.feedback().mix);
         let timing_seed = generator.timing_seed(settings.seed, index);
         let plan = self
             .runner

@@ -47,7 +47,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Outcome, Failure> {
     let junit = args.junit.as_deref();
     begin_junit(junit)?;
-    let folders = find_folders(&args.findings.path).map_err(|error| record_in_junit(junit, error))?;
+    let folders =
+        find_folders(&args.findings.path).map_err(|error| record_in_junit(junit, error))?;
     let (stop, mut report, mut printed) = (signals::defer(), ReplayReport::default(), Ok(()));
     let skipped = for_each_finding(&folders, &stop, |folder| {
         let stored = StoredFinding::load(folder)?;

@@ -119,7 +119,8 @@ impl RiscvDebugger {
         hart: usize,
         next: Option<u64>,
     ) -> Result<Snapshot, DebugError> {
-        self.halt_and_read(bus, hart, SnapshotKind::Checkpoint { next }).await
+        self.halt_and_read(bus, hart, SnapshotKind::Checkpoint { next })
+            .await
     }
 
     /// Halts `hart` and reads its registers. Resets the debug module if it stops answering.

@@ -3,7 +3,7 @@
 use super::{constant, emitter::Emitter, exposure::OVERWRITTEN_STATUS};
 use crate::{
     isa::{Class, Csr, Inst, Mode, Op, Reg, status},
-    profile::Unknown,
+    profile::UnstatedKey,
 };
 
 /// Writes, sets or clears bits of a CSR, as `op` says.
@@ -39,7 +39,7 @@ pub fn set_field(e: &mut Emitter, csr: Csr, field: u64, value: u64) {
     let has_erratum =
         || e.profile().generator > 1 && e.supported().wrong_csr_bits(csr) & status::MPP != 0;
     let may_have_fallen =
-        csr == Csr::MSTATUS && (has_erratum() || e.profile().is_unknown(Unknown::Modes));
+        csr == Csr::MSTATUS && (has_erratum() || e.profile().is_unknown(UnstatedKey::Modes));
     let surely_set = if may_have_fallen {
         old & !status::MPP
     } else {

@@ -25,7 +25,8 @@ impl Emitter<'_> {
     pub fn avoids_sequence(&self, code: &[Inst]) -> bool {
         code.iter().enumerate().any(|(index, &inst)| {
             let pairs_with_earlier = |pattern: &AvoidPattern| {
-                let is_pair = |&first| (pattern.pair.iter()).any(|pair| pair.is_formed_by(first, inst));
+                let is_pair =
+                    |&first| (pattern.pair.iter()).any(|pair| pair.is_formed_by(first, inst));
                 code[..index].iter().any(is_pair)
                     && pattern.matches(inst, self.circumstances(inst, None))
             };

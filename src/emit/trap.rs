@@ -7,7 +7,7 @@ use super::{
 use crate::{
     isa::{self, Cause, Csr, Inst, Interrupt, Mode, Op, Reg, RegFile, status},
     iss::{Access, Exception, Step},
-    profile::Unknown,
+    profile::UnstatedKey,
     program::Quantity,
 };
 
@@ -142,7 +142,7 @@ pub fn take_interrupt(e: &mut Emitter, interrupt: Interrupt, handler: CodeChunk)
         .entry((interrupt, interrupted))
         .or_default() += 1;
     e.hart_mut().iss.take_interrupt(interrupt);
-    enter_handler(e, handler, !e.profile().is_unknown(Unknown::Direct));
+    enter_handler(e, handler, !e.profile().is_unknown(UnstatedKey::Direct));
 }
 
 /// Runs the trap vector on the ISS, and starts the block `handler`. `is_entry_known` says whether

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{cause::Cause, criterion::Criterion, kind::Kind};
 use crate::{
-    profile::{Erratum, Profile, FindingProperties},
+    profile::{Erratum, FindingProperties, Profile},
     program::Place,
     rvwmo::Rule,
 };

@@ -50,7 +50,8 @@ pub fn cpu(bytes: &[u8]) {
     }
     if mode == 2 {
         for log in RerunFilter::new(program).logs {
-            let _ = judge.judge_rerun_log(program, &observation, &log.subject, &mut Tally::default());
+            let _ =
+                judge.judge_rerun_log(program, &observation, &log.subject, &mut Tally::default());
         }
     } else {
         let _ = judge.judge(program, &observation);

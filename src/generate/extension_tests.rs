@@ -143,7 +143,7 @@ fn a_finding_that_needs_zalasr_exports_as_a_forbidden_test() {
             .unwrap()
             .states
             .iter()
-            .any(|state| test.is_witness(state))
+            .any(|state| test.satisfies_condition(state))
     };
     assert!(!is_allowed(&text), "{text}");
     assert!(is_allowed(&text.replace("Extension=Zalasr", "")), "{text}");

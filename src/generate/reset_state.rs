@@ -8,7 +8,7 @@ use crate::{
     anchor::clint,
     emit::{Emitter, constant, double_trap, trap},
     isa::{Csr, Inst, Interrupt, Mode, Op, Reg, RegFile, Xlen, pmp},
-    profile::{AccessedDirty, Feature, Paging, Unknown},
+    profile::{AccessedDirty, Feature, Paging, UnstatedKey},
 };
 
 /// `mnstatus.NMIE`. While it is clear, Smrnmi masks all interrupts and diverts exceptions.
@@ -44,14 +44,14 @@ pub fn allow_traps(e: &mut Emitter) {
 /// they might change what a program does.
 pub fn clear(e: &mut Emitter) {
     let profile = e.profile();
-    if profile.is_unknown(Unknown::Modes) {
+    if profile.is_unknown(UnstatedKey::Modes) {
         // Clear `mideleg`, because a delegated interrupt is never taken in M-mode.
         update(e, Op::Csrrw, Csr::MIDELEG, 0);
     }
-    if profile.is_unknown(Unknown::Paging) {
+    if profile.is_unknown(UnstatedKey::Paging) {
         update(e, Op::Csrrw, Csr::SATP, 0);
     }
-    if profile.is_unknown(Unknown::PmpRegions) {
+    if profile.is_unknown(UnstatedKey::PmpRegions) {
         let everything = pmp::NAPOT | pmp::R | pmp::W | pmp::X;
         update(e, Op::Csrrw, Csr::pmpaddr(0), u64::MAX);
         update(e, Op::Csrrw, Csr::pmpcfg(0), everything.into());
@@ -60,8 +60,11 @@ pub fn clear(e: &mut Emitter) {
         clear_extensions(e);
         clear_msip(e);
     }
-    let has_changed_access = profile.is_unknown(Unknown::PmpRegions) || profile.choices.extra_csrs;
-    if profile.is_unknown(Unknown::Paging) || has_changed_access && profile.paging != Paging::None {
+    let has_changed_access =
+        profile.is_unknown(UnstatedKey::PmpRegions) || profile.choices.extra_csrs;
+    if profile.is_unknown(UnstatedKey::Paging)
+        || has_changed_access && profile.paging != Paging::None
+    {
         run_or_trap(e, &[Inst::new(Op::SfenceVma)]);
     }
 }

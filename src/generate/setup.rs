@@ -18,7 +18,7 @@ use crate::{
         trap,
     },
     isa::{Csr, Extension, Inst, Interrupt, Mode, Op, Reg, RegFile, status},
-    profile::Unknown,
+    profile::UnstatedKey,
     program::layout,
     recording::{FragmentKind, StartState},
 };
@@ -123,7 +123,7 @@ fn initialise_csrs(e: &mut Emitter) {
     privilege::set_trap_vector(e, Mode::Machine);
     // A PMP change needs an `sfence.vma`. If it is unknown whether the core has one, only
     // `reset_state::clear` can try it safely, so PMP must be set up before that call.
-    let sets_pmp_first = e.profile().is_unknown(Unknown::Paging);
+    let sets_pmp_first = e.profile().is_unknown(UnstatedKey::Paging);
     reset_state::allow_traps(e);
     if sets_pmp_first {
         pmp::initialise(e);

@@ -114,7 +114,11 @@ fn a_core_without_atomics_or_coherence_gets_plain_locks_and_private_streams() {
 #[test]
 fn streams_overflow_a_large_last_level_cache_without_a_larger_image() {
     let keys = "memory.ram_size = '4M'\ncache.last_level_bytes = '1M'\nharts = 2";
-    let generator = generator("spike", keys, &format!("{MINIMAL_WEIGHTS}footprint = 100\nlocks = 0"));
+    let generator = generator(
+        "spike",
+        keys,
+        &format!("{MINIMAL_WEIGHTS}footprint = 100\nlocks = 0"),
+    );
     let supported = crate::emit::supported::Supported::new(generator.profile()).unwrap();
     let footprint = supported.map.arena.footprint(0);
     assert_eq!(footprint.end - footprint.start, 2 << 20);
@@ -172,7 +176,11 @@ pub(super) fn workloads_left_by_reductions(generator: &Generator, programs: u64)
 
 #[test]
 fn locks_alone_notice_a_fence_or_an_annotation_that_orders_nothing() {
-    let generator = generator("spike", "harts = 2", &format!("{MINIMAL_WEIGHTS}locks = 100"));
+    let generator = generator(
+        "spike",
+        "harts = 2",
+        &format!("{MINIMAL_WEIGHTS}locks = 100"),
+    );
     for fault in ["rule4", "rule5", "rule6", "rule9"] {
         let mut programs = (0..200).map(|index| generator.program(3, index).0);
         let diagnosis = programs.find_map(|program| run(&generator, &program, fault));

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt, str::FromStr, sync::Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use super::isa_names::{REVISION_1_NAMES, NAMES, meaning, split_extension};
+use super::isa_names::{NAMES, REVISION_1_NAMES, meaning, split_extension};
 use super::{extension::Extension, table::Op, xlen::Xlen};
 
 /// Why a text is not an ISA string.

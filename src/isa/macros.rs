@@ -22,7 +22,9 @@ impl Macro {
         let (name, parameters) = header.split_once([' ', '\t', ',']).unwrap_or((header, ""));
         Self {
             name: name.to_owned(),
-            parameters: split_list(parameters).map(|name| format!("\\{name}")).collect(),
+            parameters: split_list(parameters)
+                .map(|name| format!("\\{name}"))
+                .collect(),
             body: body
                 .iter()
                 .map(|statement| statement.text.to_owned())

@@ -19,13 +19,9 @@ pub enum Walk {
     },
     /// The walk ends in a page fault. `certain` is false if a legal core might raise another
     /// exception, or none.
-    PageFault {
-        certain: bool,
-    },
+    PageFault { certain: bool },
     /// The walk ends in an access fault. `certain` is false if a legal core might do otherwise.
-    AccessFault {
-        certain: bool,
-    },
+    AccessFault { certain: bool },
 }
 
 /// Walks the page tables that `satp` points to, for the virtual `address`.

@@ -4,7 +4,7 @@
 use super::csr_file::{CsrFile, INHIBIT_CYCLE, INHIBIT_INSTRET, SSTATUS_FIELDS};
 use super::envcfg;
 use crate::isa::{Cause, Csr, Extension, Interrupt, Mode, Xlen, pmp, rounding, status::*};
-use crate::profile::{Misaligned, Paging, Tval, Unknown};
+use crate::profile::{Misaligned, Paging, Tval, UnstatedKey};
 
 /// The bits of the machine and supervisor interrupts. Other extensions may hardwire the remaining
 /// bits to one.
@@ -22,17 +22,17 @@ pub fn known_bits(csrs: &CsrFile, csr: Csr) -> u64 {
         }
     };
     // `mstatus.FS` is left out, because a core may mark the floating-point state dirty early.
-    let status = writable_status(csrs) & !FS | unless(Unknown::Modes, MPP | UXL | SXL);
+    let status = writable_status(csrs) & !FS | unless(UnstatedKey::Modes, MPP | UXL | SXL);
     let all_if = |known: bool| if known { u64::MAX } else { 0 };
     let bits = match csr {
         _ if !csrs.has(csr) => 0,
         Csr::MSTATUS => status,
         Csr::SSTATUS => status & SSTATUS_FIELDS,
         Csr::MISA => all_if(csrs.profile.choices.misa.is_some()),
-        Csr::MTVEC | Csr::STVEC => !1 | unless(Unknown::Direct, 1),
+        Csr::MTVEC | Csr::STVEC => !1 | unless(UnstatedKey::Direct, 1),
         Csr::MIDELEG => {
             STANDARD_INTERRUPTS & !SUPERVISOR_INTERRUPTS
-                | unless(Unknown::Mideleg, SUPERVISOR_INTERRUPTS)
+                | unless(UnstatedKey::Mideleg, SUPERVISOR_INTERRUPTS)
         }
         Csr::MIE | Csr::SIE => STANDARD_INTERRUPTS,
         // `SEIP` is left out, because the platform may drive it too.
@@ -44,7 +44,7 @@ pub fn known_bits(csrs: &CsrFile, csr: Csr) -> u64 {
         Csr::STVAL => all_if(csrs.supervisor.tval_known),
         Csr::MCYCLE | Csr::MCYCLEH | Csr::CYCLE | Csr::CYCLEH | Csr::TIME | Csr::TIMEH => 0,
         Csr::MVENDORID | Csr::MARCHID | Csr::MIMPID => 0,
-        _ if csr.pmpaddr_number().is_some() => unless(Unknown::PmpGranularity, u64::MAX),
+        _ if csr.pmpaddr_number().is_some() => unless(UnstatedKey::PmpGranularity, u64::MAX),
         _ => u64::MAX,
     };
     bits & csrs.xlen().mask()

@@ -63,7 +63,8 @@ fn merge(draft: &Draft, facts: &Facts, booted: &Profile) -> Result<Completion> {
     for fact in facts.learned() {
         let (key, value) = (fact.key, fact.value.to_string());
         if let Some(stated) = draft.get(key) {
-            if !fact.stated_value_is_valid && lookup(&stated_profile, key) != lookup(facts.profile(), key)
+            if !fact.stated_value_is_valid
+                && lookup(&stated_profile, key) != lookup(facts.profile(), key)
             {
                 disagreements.push(Disagreement {
                     key,

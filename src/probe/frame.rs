@@ -83,7 +83,10 @@ impl Frame {
         let records = segment(ram_base + RECORDS, records);
         let label = |name: String| code.labels.get(&name).copied().unwrap_or(0);
         let tested_pcs = (0..snippets.len()).map(|n| label(format!("subject{n}")));
-        let loops: u64 = snippets.iter().map(|s| s.loop_length + SNIPPET_OVERHEAD).sum();
+        let loops: u64 = snippets
+            .iter()
+            .map(|s| s.loop_length + SNIPPET_OVERHEAD)
+            .sum();
         Ok(LinkedSnippets {
             tested_pcs: tested_pcs.collect(),
             image: Image {

@@ -201,8 +201,12 @@ impl Litex {
         });
         let mut words = settings.chain(names.into_iter().flatten()).chain(aliases);
         words.try_for_each(|word| require_plain_word(word, ""))?;
-        self.ports.keys().try_for_each(|port| require_plain_word(port, "[]"))?;
-        self.flags.iter().try_for_each(|flag| require_plain_word(flag, "=,:/"))?;
+        self.ports
+            .keys()
+            .try_for_each(|port| require_plain_word(port, "[]"))?;
+        self.flags
+            .iter()
+            .try_for_each(|flag| require_plain_word(flag, "=,:/"))?;
         let mut defines = self.defines.iter();
         defines.try_for_each(|define| require_plain_word(define.trim_start_matches('_'), "='"))
     }

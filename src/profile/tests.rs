@@ -37,7 +37,10 @@ fn a_minimal_profile_gets_conservative_defaults() {
         (profile.modes, profile.paging, profile.pmp.regions),
         (Modes::M, Paging::None, 0)
     );
-    assert_eq!(profile.unknown, [UnstatedKey::Modes, UnstatedKey::Direct].into());
+    assert_eq!(
+        profile.unknown,
+        [UnstatedKey::Modes, UnstatedKey::Direct].into()
+    );
     assert!(profile.choices.extra_csrs && profile.choices.reservation_bytes > 1 << 32);
 }
 

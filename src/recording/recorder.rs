@@ -240,7 +240,10 @@ impl<'a> Recorder<'a> {
 
     /// While reducing: the next source that the open fragment read in the whole program.
     pub fn replay_source(&mut self, file: RegFile) -> Option<Operand> {
-        let &operand = self.recorded_fragment()?.sources().get(self.open.sources_replayed)?;
+        let &operand = self
+            .recorded_fragment()?
+            .sources()
+            .get(self.open.sources_replayed)?;
         self.open.sources_replayed += 1;
         (operand.file == file).then_some(operand)
     }

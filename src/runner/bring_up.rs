@@ -100,16 +100,22 @@ impl<'a> BringUp<'a> {
         }
         for hart in 0..self.profile.harts {
             let twice = Some(2 * (hart as u64 + 1));
-            let is_kept =
-                result.earlier_runs > 0 && bring_up_programs::stored_id_mark(self.profile, &seen, hart) == twice;
+            let is_kept = result.earlier_runs > 0
+                && bring_up_programs::stored_id_mark(self.profile, &seen, hart) == twice;
             require(!is_kept, BringUpError::CacheKept { hart })?;
         }
         Ok(seen)
     }
 
+    /// Runs the program of [`Self::check_reset`] only once, so that no second reset takes part.
+    pub async fn boot_once(&mut self) -> Result<Observation, BringUpError> {
+        self.run(BringUpProgram::Exit).await
+    }
+
     fn diagnose_boot_failure(&self, seen: &Observation) -> BringUpError {
-        let (ran, missing): (Vec<_>, Vec<_>) = (0..self.profile.harts)
-            .partition(|&hart| bring_up_programs::stored_id_mark(self.profile, seen, hart).is_some_and(|n| n != 0));
+        let (ran, missing): (Vec<_>, Vec<_>) = (0..self.profile.harts).partition(|&hart| {
+            bring_up_programs::stored_id_mark(self.profile, seen, hart).is_some_and(|n| n != 0)
+        });
         let buses = seen.bus_trace.iter().flat_map(|trace| &trace.buses);
         let buses: Vec<_> = buses.collect();
         let is_silent = buses.iter().all(|bus| bus.is_unused());
@@ -133,7 +139,10 @@ impl<'a> BringUp<'a> {
     /// and registers of `hart`.
     pub fn check_hart(&self, seen: &Observation, hart: usize) -> Result<(), BringUpError> {
         self.check_readable(seen, hart)?;
-        require(self.has_stored_id_mark(seen, hart), BringUpError::StoreUnseen)?;
+        require(
+            self.has_stored_id_mark(seen, hart),
+            BringUpError::StoreUnseen,
+        )?;
         require(
             self.registers_show_id_mark(seen, hart),
             BringUpError::Registers { hart },
@@ -177,7 +186,12 @@ impl<'a> BringUp<'a> {
         for owner in 0..self.profile.harts {
             let seen = self.run(BringUpProgram::Line(owner, line)).await?;
             require(has_finished(&seen), BringUpError::ClintHangs)?;
-            let fault_of = |hart| Some((hart, bring_up_programs::line_fault(self.profile, &seen, hart)?));
+            let fault_of = |hart| {
+                Some((
+                    hart,
+                    bring_up_programs::line_fault(self.profile, &seen, hart)?,
+                ))
+            };
             faults.extend((0..self.profile.harts).filter_map(fault_of));
         }
         // Report `SeenByOther` last, because a line that is stuck high causes it too.

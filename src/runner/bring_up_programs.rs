@@ -78,7 +78,10 @@ pub fn image(profile: &Profile, program: BringUpProgram) -> Image {
         BringUpProgram::Line(hart, line) => (hart, line.bit()),
         _ => (0, 0),
     };
-    let is_shared = matches!(program, BringUpProgram::WaitForOthers | BringUpProgram::Line(..));
+    let is_shared = matches!(
+        program,
+        BringUpProgram::WaitForOthers | BringUpProgram::Line(..)
+    );
     let seen_at = match is_shared {
         true => memory.sync_address(records.address),
         false => records.address,

@@ -2,10 +2,10 @@
 
 mod bring_up;
 mod bring_up_error;
+mod bring_up_programs;
 pub mod doctor;
 #[cfg(test)]
 mod doctor_tests;
-mod bring_up_programs;
 pub mod litmus;
 mod run_loop;
 mod stats;

@@ -77,7 +77,10 @@ impl Budget {
     }
 
     fn set_remaining(&mut self, steps: u64) {
-        (self.slice, self.reserve) = (steps.min(STEPS_PER_METER_UPDATE), steps.saturating_sub(STEPS_PER_METER_UPDATE));
+        (self.slice, self.reserve) = (
+            steps.min(STEPS_PER_METER_UPDATE),
+            steps.saturating_sub(STEPS_PER_METER_UPDATE),
+        );
         if let Some(meter) = &self.meter {
             meter.0.left.store(steps + self.withheld, Relaxed);
         }

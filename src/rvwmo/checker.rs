@@ -120,7 +120,9 @@ impl Checker {
             let Some(mut search) = ValueSearch::new(execution, lines, model) else {
                 break;
             };
-            match budget.at_most(first_try_steps(execution).min(share), |budget| search.run(budget)) {
+            match budget.at_most(first_try_steps(execution).min(share), |budget| {
+                search.run(budget)
+            }) {
                 Verdict::Undecided => searches.push(search),
                 verdict => return self.keep_witness(search, verdict),
             }

@@ -315,7 +315,10 @@ impl<'a> Tracer<'a> {
 
     /// Follows wrong operands back from the instruction at `index`. Gives a pc, a summary and
     /// details.
-    async fn follow_operands(&mut self, mut index: usize) -> Result<(u64, String, String), RunError> {
+    async fn follow_operands(
+        &mut self,
+        mut index: usize,
+    ) -> Result<(u64, String, String), RunError> {
         let mut result = None;
         let mut operands = String::new();
         'chain: for _ in 0..MAX_OPERAND_CHAIN {

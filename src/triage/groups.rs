@@ -217,10 +217,11 @@ impl Group {
         let claimed = self
             .sightings
             .extract_if(.., |s| is_emptied || is_claimed(Some(&s.impression)));
-        part.sightings.extend(claimed.map(|sighting| ImpressionCounts {
-            reductions: 0,
-            ..sighting
-        }));
+        part.sightings
+            .extend(claimed.map(|sighting| ImpressionCounts {
+                reductions: 0,
+                ..sighting
+            }));
         let claimed: u64 = part.sightings.iter().map(|sighting| sighting.count).sum();
         part.count = if is_emptied {
             self.count

@@ -18,7 +18,7 @@ mod trap_state;
 mod waveform;
 
 pub use follow_up::{explain_further, gather_evidence, isolate_cause};
-pub use groups::{GroupEntry, Example, Group, Groups};
+pub use groups::{Example, Group, GroupEntry, Groups};
 pub use reduction::{
     ReduceError, ReduceLimits, ReduceResult, default_output_folder, reduce_finding,
 };

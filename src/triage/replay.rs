@@ -67,7 +67,8 @@ pub async fn replay(
         program.seed,
         record.timing_seed
     );
-    let earlier_runs = record.earlier_runs * u32::from(runner.capabilities().reruns_depend_on_earlier_runs);
+    let earlier_runs =
+        record.earlier_runs * u32::from(runner.capabilities().reruns_depend_on_earlier_runs);
     let (seed, runs) = job_ending_at(record.timing_seed, earlier_runs);
     let runs = MAX_RUNS.min(runs + u32::from(record.seen_by_soc));
     let new_seed = timing_seed(program.seed, program.index, 1);

@@ -87,7 +87,9 @@ impl TargetChoice {
             (None, None) => return Ok(TargetName::default()),
         };
         let capabilities = original.capabilities();
-        if capabilities.safe_from_untrusted_file && (capabilities.builds_rtl || self.core.rtl.is_empty()) {
+        if capabilities.safe_from_untrusted_file
+            && (capabilities.builds_rtl || self.core.rtl.is_empty())
+        {
             Ok(original.clone())
         } else if capabilities.replays_in_simulator {
             Ok(TargetName::default())

@@ -61,7 +61,11 @@ fn short_profile(weights: &str) -> Profile {
     Profile::parse(&text, "test").unwrap()
 }
 
-async fn explained_finding(backend: BrokenModel, profile: &Profile, program: &Program) -> Option<Finding> {
+async fn explained_finding(
+    backend: BrokenModel,
+    profile: &Profile,
+    program: &Program,
+) -> Option<Finding> {
     let mut runner = Runner::new(Box::new(backend), profile);
     let plan = runner.plan(program.clone(), 1, Snapshots::End, Some(1));
     let mut finding = runner

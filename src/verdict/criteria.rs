@@ -30,8 +30,8 @@ pub fn for_check(hart: usize, check: &Check) -> Criterion {
         Expectation::Interrupt(landing) => {
             let states = landing.precise.iter().map(|state| {
                 let witnesses = landing.witnesses.iter().zip(&state.witnesses);
-                let witnesses =
-                    witnesses.map(|(&slot, &value)| MemoryCondition::equals(slot, value, "a register"));
+                let witnesses = witnesses
+                    .map(|(&slot, &value)| MemoryCondition::equals(slot, value, "a register"));
                 let trap = [
                     MemoryCondition::equals(slot, landing.cause, "the cause"),
                     MemoryCondition::equals(landing.epc, state.epc, "the epc"),

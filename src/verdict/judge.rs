@@ -1,12 +1,12 @@
 //! Asks the detectors about a run, one after another.
 
 use super::{
+    after_waiver,
     context::{Context, Detection},
     coverage,
     detectors::{DETECTORS, block_snapshots, logged_values, memory_order},
     error::Incomplete,
     outcomes::Outcomes,
-    rest,
     tally::Tally,
     view::RunView,
     weak::WeakOutcomes,
@@ -79,7 +79,8 @@ impl Judge {
             .find_map(|detect| detect(run, &mut context).transpose())
             .transpose()?;
         if let Some(first) = &diagnosis {
-            diagnosis = after_waiver::unwaived_failure(run, &mut context, errata, first)?.or(diagnosis);
+            diagnosis =
+                after_waiver::unwaived_failure(run, &mut context, errata, first)?.or(diagnosis);
         }
         if let Some(diagnosis) = &mut diagnosis {
             windows::add_landings(run, diagnosis);

@@ -2,18 +2,18 @@
 //!
 //! The [`Judge`] asks each of the `detectors` in turn, and gives a verdict.
 
-mod devices;
+mod after_waiver;
 mod context;
 mod coverage;
 mod criteria;
 mod detectors;
+mod devices;
 mod error;
 mod execution;
 mod fetches;
 mod judge;
 mod outcomes;
 mod registers;
-mod after_waiver;
 mod tally;
 #[cfg(test)]
 mod tests;

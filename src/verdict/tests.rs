@@ -175,8 +175,7 @@ fn block_snapshots_name_the_first_wrong_block_and_only_the_wrong_register() {
     {
         snapshot.gprs[reg.index()] ^= 4;
     }
-    let diagnosis =
-        run.assert_finding(Kind::State, &format!("hart 0: wrong {reg} after block 29"));
+    let diagnosis = run.assert_finding(Kind::State, &format!("hart 0: wrong {reg} after block 29"));
     assert!(diagnosis.details.contains("\n> "), "{}", diagnosis.details);
 }
 
@@ -293,8 +292,7 @@ fn an_interrupt_at_the_right_epc_does_not_blame_the_epc() {
     let (_, cause, _) = run.landing(|landing| landing.pending);
     run.corrupt(cause, |cause| cause ^ 8);
     assert!(
-        !run
-            .assert_finding(Kind::Interrupt, "in place of")
+        !run.assert_finding(Kind::Interrupt, "in place of")
             .details
             .contains("epc 0x")
     );

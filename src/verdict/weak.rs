@@ -129,7 +129,7 @@ impl WeakOutcomes {
 }
 
 /// `execution` with `fence` after each of its events.
-fn reduced_with_fences(execution: &Execution, fence: Fence) -> Execution {
+fn fenced(execution: &Execution, fence: Fence) -> Execution {
     let with_fence = |event: &Event| {
         let mut moved = event.clone();
         match &mut moved {

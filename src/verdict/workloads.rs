@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{agents, view::RunView};
+use super::{devices, view::RunView};
 use crate::{
     finding::{Cause, Diagnosis, Kind},
     program::{Algorithm, Block, Check, Invariant, Participant, Workload, listing},

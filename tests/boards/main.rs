@@ -111,7 +111,10 @@ impl BoardBuild {
 
     /// Checks that a campaign passes on a board with no fault, and finds the fault planted in another.
     /// `attach` returns a board's `--target`, and any server that it started for it.
-    fn assert_passes_and_finds_planted_fault(&self, attach: impl Fn(&Board) -> (String, Option<KillOnDrop>)) {
+    fn assert_passes_and_finds_planted_fault(
+        &self,
+        attach: impl Fn(&Board) -> (String, Option<KillOnDrop>),
+    ) {
         let board = self.board(None);
         let (target, _server) = attach(&board);
         let summary = self.fuzz(&target, "--programs 2 --runs 3", 0);

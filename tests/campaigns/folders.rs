@@ -21,7 +21,8 @@ fn a_folder_has_one_writer_or_one_for_each_shard() {
             "--shard 2/2",
         ),
     ] {
-        let running = BackgroundCommand::start_and_wait_for(dir.command(&line(first)), " program, ");
+        let running =
+            BackgroundCommand::start_and_wait_for(dir.command(&line(first)), " program, ");
         for options in refused {
             dir.expect(&line(options), 2, &["another `hartfuzz fuzz` is writing"]);
         }

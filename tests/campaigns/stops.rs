@@ -137,7 +137,9 @@ fn each_signal_leaves_the_summary_the_checkpoint_and_the_junit_file() {
         let line = format!(
             "fuzz {MODEL} --seed 1 --programs 1000000000 --json --junit fuzz.xml --out {out}"
         );
-        let (status, summary) = BackgroundCommand::start_and_wait_for(dir.command(&line), " program, ").end_with_json(how);
+        let (status, summary) =
+            BackgroundCommand::start_and_wait_for(dir.command(&line), " program, ")
+                .end_with_json(how);
         assert!(status == 0 && summary["interrupted"] == true);
         assert_report_repeats(&dir, &out, &summary, "fuzz.xml", 0);
         assert_report_says(&dir, &out, 0, "of 1,000,000,000 programs");
@@ -149,7 +151,8 @@ fn a_signal_ends_a_program_between_its_runs() {
     let dir = Workdir::new();
     let line =
         format!("fuzz --target model --jobs 1 {MANY_RUNS} --json --out out --junit fuzz.xml");
-    let (status, summary) = BackgroundCommand::start_and_wait_for(dir.command(&line), "fuzzing").end_with_json(SIGTERM);
+    let (status, summary) =
+        BackgroundCommand::start_and_wait_for(dir.command(&line), "fuzzing").end_with_json(SIGTERM);
     assert_eq!(status, if number(&summary, "runs") > 0 { 0 } else { 3 });
     assert_report_repeats(&dir, "out", &summary, "fuzz.xml", status);
 }
@@ -221,7 +224,8 @@ fn an_interrupted_replay_lists_the_findings_that_it_skipped() {
         copy_finding(&dir, folder);
     }
     let line = "replay out -v --stock --runs 4000000000 --junit replay.xml --json";
-    let (status, stdout) = BackgroundCommand::start_and_wait_for(dir.command(line), "replaying").end(SIGINT);
+    let (status, stdout) =
+        BackgroundCommand::start_and_wait_for(dir.command(line), "replaying").end(SIGINT);
     assert_eq!(status.signal(), Some(SIGINT));
     assert!(serde_json::from_str::<Value>(&stdout).unwrap()["skipped"][1].is_object());
     assert_eq!(
@@ -236,7 +240,8 @@ fn a_reduction_stopped_by_a_signal_or_time_limit_keeps_its_smallest_program() {
     copy_finding(&dir, "finding");
     let reduce = "reduce finding --runs 4000000000";
     let command = dir.command(&format!("{reduce} -v --time 10h --out kept"));
-    let (status, _) = BackgroundCommand::start_and_wait_for(command, "running the reduced program").end(SIGTERM);
+    let (status, _) =
+        BackgroundCommand::start_and_wait_for(command, "running the reduced program").end(SIGTERM);
     assert_eq!(status.signal(), Some(SIGTERM));
     dir.expect("replay kept", 1, &["1 of 1 reproduced"]);
 

@@ -168,7 +168,9 @@ fn parse_command(command: &str, profile: &Profile) -> Result<(String, Vec<Argume
         let profile = profile.name.clone();
         return Err(UsageError::NoElf { command, profile });
     }
-    if has_placeholder(&arguments, Placeholder::Signature) == has_placeholder(&arguments, Placeholder::Memory) {
+    if has_placeholder(&arguments, Placeholder::Signature)
+        == has_placeholder(&arguments, Placeholder::Memory)
+    {
         return Err(UsageError::NoResultFile { command });
     }
     Ok((name.clone(), arguments))

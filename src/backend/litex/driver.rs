@@ -245,7 +245,8 @@ impl Driver {
         } else {
             BOARD_ELF_CYCLE_LIMIT
         };
-        let time_of = |length| watchdog::worst_case_cycles(&self.soc, length, watchdog::LIMIT_BASE).into();
+        let time_of =
+            |length| watchdog::worst_case_cycles(&self.soc, length, watchdog::LIMIT_BASE).into();
         let mut monitor = TohostMonitor::new(job, usual_limit, time_of);
         // If the harts themselves copy cached lines to RAM, they do so only once they have exited.
         // The host then cannot see the count of rounds during a run.

@@ -90,7 +90,9 @@ mod tests {
             "dbus of hart 1 waits on its write to 0x8: no slave takes it. Its last transfers: \
              write to 0xc..0x3c, write to 0x0..0x4."
         );
-        assert!(text(2 | WAIT_WRITE_DATA << REASON_SHIFT | UNCHANGED_BIT).contains("its write to 0x4:"));
+        assert!(
+            text(2 | WAIT_WRITE_DATA << REASON_SHIFT | UNCHANGED_BIT).contains("its write to 0x4:")
+        );
         assert!(text(2 | WAIT_RESPONSE << REASON_SHIFT).contains("is still busy"));
     }
 }

@@ -91,7 +91,8 @@ impl Model {
             ));
             cpus[id].ignore_exit();
         }
-        let mut monitor = TohostMonitor::new(job, EXECUTABLE_TICKS, |length| self.watchdog_limit(length));
+        let mut monitor =
+            TohostMonitor::new(job, EXECUTABLE_TICKS, |length| self.watchdog_limit(length));
         let mut system = new_system(&mut self.memory, timing, None);
         run_to_end(&mut cpus, &mut system, |now, memory| {
             monitor.is_over(now, |address, size| memory.read(address, size))

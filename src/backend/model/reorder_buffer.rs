@@ -77,7 +77,8 @@ impl ReorderBuffer {
             if let Some(at) = self.writers[writer_index(file, register)].checked_sub(self.oldest) {
                 let producer = &self.slots[at as usize];
                 sources[source] = producer.result.value;
-                producer_distance[source] = u8::from(!producer.event.done) * (index - at as usize) as u8;
+                producer_distance[source] =
+                    u8::from(!producer.event.done) * (index - at as usize) as u8;
                 is_known_early[source] = producer.event.done || producer.is_known_early;
                 waits_on_division[source] =
                     !producer.event.done && producer.event.triggers.waits_on_division;

@@ -72,7 +72,8 @@ impl Tlb {
             asid: Some(asid),
         };
         let walk = hart.walk_with(memory, address, |bits, in_memory| {
-            let slot = &mut self.pointers[(address >> bits ^ u64::from(bits)) as usize % WALK_CACHE_ENTRIES];
+            let slot = &mut self.pointers
+                [(address >> bits ^ u64::from(bits)) as usize % WALK_CACHE_ENTRIES];
             let is_hit = |(cached, _): &(EntryTag, u64)| {
                 cached.bits == bits && cached.has_address(address) && cached.serves(asid)
             };

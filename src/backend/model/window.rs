@@ -288,8 +288,8 @@ impl Window {
     fn advance_access(&mut self, index: usize, context: &mut Context) {
         let slot = &mut self.slots[index];
         let (faults, triggers) = (self.rules.faults, slot.event.triggers);
-        let has_data =
-            slot.producer_distance[1] == 0 || faults.has(Fault::Rule(10)) && triggers.early_data.is_some();
+        let has_data = slot.producer_distance[1] == 0
+            || faults.has(Fault::Rule(10)) && triggers.early_data.is_some();
         // An `amocas` also waits for its third operand, the value to compare with.
         if has_data && slot.producer_distance[2] == 0 {
             slot.event.data = Some(slot.sources[1]);

@@ -190,9 +190,7 @@ impl Exec {
             }
             self.reports_tohost = true;
         }
-        let (status, command, output) = self
-            .run_elf(&job.executable.file, job.timing_seed)
-            .await?;
+        let (status, command, output) = self.run_elf(&job.executable.file, job.timing_seed).await?;
         let code = status.map(|status| {
             status.code().ok_or(ExecError::Failed {
                 command,
@@ -214,9 +212,8 @@ impl Exec {
   .balign 4096; tohost: .dword 0; fromhost: .dword 0"
         );
         let file = elf::with_own_assembler(&format!("csrr a0, mhartid; {source}"), &self.profile);
-        let (status, command, output) = self
-            .run_elf(&file.expect("the source is fixed"), 0)
-            .await?;
+        let (status, command, output) =
+            self.run_elf(&file.expect("the source is fixed"), 0).await?;
         match status {
             Some(status) if status.success() == (value == elf::PASSED) => Ok(()),
             Some(status) if value == elf::PASSED => Err(ExecError::Failed {

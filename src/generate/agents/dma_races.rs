@@ -10,8 +10,8 @@
 use super::{
     bystander::{self, ROUNDS_PER_TRANSFER},
     channel::Route,
-    io_order::order,
     dma_master::Master,
+    io_order::order,
     transfer::Transfer,
 };
 use crate::{

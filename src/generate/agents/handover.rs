@@ -10,8 +10,8 @@
 use super::{
     bystander,
     channel::{self, Route},
-    io_order::order,
     dma_master::Master,
+    io_order::order,
     transfer::{Field, Transfer},
 };
 use crate::{
@@ -69,7 +69,12 @@ fn draft(variables: &mut Variables, members: &mut [Member], route: Route, writes
 }
 
 /// Drafts the case in which one hart both drives the DMA master and owns the buffer.
-fn draft_with_one_hart(variables: &mut Variables, driver: &mut Member, route: Route, owner: &BufferOwner) {
+fn draft_with_one_hart(
+    variables: &mut Variables,
+    driver: &mut Member,
+    route: Route,
+    owner: &BufferOwner,
+) {
     let writes = owner.transfer.command.writes;
     let master = Master::open(driver.writer(), route, variables, owner.transfer);
     let role = match writes {
@@ -199,11 +204,12 @@ impl BufferOwner<'_> {
         if !self.dirties {
             return fence::R;
         }
-        self.transfer.for_each_doubleword(w, region_base, |w, pointer| {
-            for &field in &self.transfer.fields {
-                w.store(field_at(pointer, field), pointer);
-            }
-        });
+        self.transfer
+            .for_each_doubleword(w, region_base, |w, pointer| {
+                for &field in &self.transfer.fields {
+                    w.store(field_at(pointer, field), pointer);
+                }
+            });
         fence::RW
     }
 
@@ -211,45 +217,47 @@ impl BufferOwner<'_> {
     fn fill(&self, w: &mut Writer, region_base: Reg, value: Reg, digest: Reg) {
         let (step, bits) = (w.constant(self.step), 8 * w.xlen().bytes() as i32);
         w.copy(digest, Reg::ZERO);
-        self.transfer.for_each_doubleword(w, region_base, |w, pointer| {
-            let term = w.temporary();
-            for &field in &self.transfer.fields {
-                w.binary(Op::Add, value, value, step);
-                w.immediate(Op::Slli, term, digest, 1);
-                w.binary(Op::Add, digest, digest, term);
-                if field.size == 4 {
-                    w.binary(Op::Add, digest, digest, value);
-                } else {
-                    let unused = bits - 8 * field.size as i32;
-                    w.immediate(Op::Slli, term, value, unused);
-                    w.immediate(Op::Srli, term, term, unused - 8 * (field.offset % 4));
+        self.transfer
+            .for_each_doubleword(w, region_base, |w, pointer| {
+                let term = w.temporary();
+                for &field in &self.transfer.fields {
+                    w.binary(Op::Add, value, value, step);
+                    w.immediate(Op::Slli, term, digest, 1);
                     w.binary(Op::Add, digest, digest, term);
+                    if field.size == 4 {
+                        w.binary(Op::Add, digest, digest, value);
+                    } else {
+                        let unused = bits - 8 * field.size as i32;
+                        w.immediate(Op::Slli, term, value, unused);
+                        w.immediate(Op::Srli, term, term, unused - 8 * (field.offset % 4));
+                        w.binary(Op::Add, digest, digest, term);
+                    }
+                    // The store comes last, so that the final one is as close to the doorbell write as
+                    // possible.
+                    w.store(field_at(pointer, field), value);
                 }
-                // The store comes last, so that the final one is as close to the doorbell write as
-                // possible.
-                w.store(field_at(pointer, field), value);
-            }
-        });
+            });
     }
 
     fn check_contents(&self, w: &mut Writer, region_base: Reg, value: Reg) {
         w.scope(|w| {
             let [low_word, expected, seen, differences] = [(); 4].map(|()| w.temporary());
             w.copy(low_word, value);
-            self.transfer.for_each_doubleword(w, region_base, |w, pointer| {
-                w.copy(differences, Reg::ZERO);
-                for &field in &self.transfer.fields {
-                    w.load(seen, field_at(pointer, field));
-                    w.immediate(Op::Addi, expected, low_word, field.offset / 4 * DMA_STEP);
-                    if field.offset % 4 != 0 {
-                        w.immediate(Op::Srli, expected, expected, 8 * (field.offset % 4));
+            self.transfer
+                .for_each_doubleword(w, region_base, |w, pointer| {
+                    w.copy(differences, Reg::ZERO);
+                    for &field in &self.transfer.fields {
+                        w.load(seen, field_at(pointer, field));
+                        w.immediate(Op::Addi, expected, low_word, field.offset / 4 * DMA_STEP);
+                        if field.offset % 4 != 0 {
+                            w.immediate(Op::Srli, expected, expected, 8 * (field.offset % 4));
+                        }
+                        w.difference(seen, seen, expected, field.size);
+                        w.binary(Op::Or, differences, differences, seen);
                     }
-                    w.difference(seen, seen, expected, field.size);
-                    w.binary(Op::Or, differences, differences, seen);
-                }
-                w.expect_contents(differences, pointer);
-                w.immediate(Op::Addi, low_word, low_word, 2 * DMA_STEP);
-            });
+                    w.expect_contents(differences, pointer);
+                    w.immediate(Op::Addi, low_word, low_word, 2 * DMA_STEP);
+                });
         });
     }
 }

@@ -163,7 +163,8 @@ fn draft<const N: usize>(
     for (member_index, member) in [first, second].into_iter().enumerate() {
         member.set_rounds(rounds);
         let (bases, w) = (member.round().bases(), member.writer());
-        let (base, end) = channel::point_at(w, routes[member_index], layout::DEVICE_OFFSET, FIRST_SHARED);
+        let (base, end) =
+            channel::point_at(w, routes[member_index], layout::DEVICE_OFFSET, FIRST_SHARED);
         let words = places.map(|place| place.word(bases, base));
         if member_index == 0 {
             order_all(w);
@@ -179,7 +180,9 @@ fn draft<const N: usize>(
             });
             order_all(w);
         }
-        member.each_round(variables, roles[member_index], |w, _, _| round(w, member_index, words));
+        member.each_round(variables, roles[member_index], |w, _, _| {
+            round(w, member_index, words)
+        });
         order_all(member.writer());
         member.writer().bind(end);
     }

@@ -47,7 +47,8 @@ impl InFlight {
     /// Emits a fence, if one is needed, that orders the accesses in flight before later ones in
     /// `sets`. Two accesses that both commute need no order.
     pub fn order_before(&mut self, w: &mut Writer, sets: u8, commutes: bool) {
-        let conflicts = |a: &&EarlierAccess| !(a.commutes && commutes) && sets & !a.ordered_before != 0;
+        let conflicts =
+            |a: &&EarlierAccess| !(a.commutes && commutes) && sets & !a.ordered_before != 0;
         let before = self
             .0
             .iter()

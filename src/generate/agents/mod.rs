@@ -19,11 +19,11 @@ mod access;
 mod bystander;
 mod channel;
 mod device_loop;
+mod dma_master;
 mod dma_races;
 mod handover;
 mod handshake;
 mod io_order;
-mod dma_master;
 #[cfg(test)]
 mod tests;
 mod transfer;
@@ -132,7 +132,10 @@ fn write_shared(e: &mut Emitter, feature: Feature, drafts: &[(f64, (Algorithm, D
             });
         });
     }
-    if members.first().is_none_or(|first| first.round().member_index() > 0) {
+    if members
+        .first()
+        .is_none_or(|first| first.round().member_index() > 0)
+    {
         return;
     }
     draft(&mut variables, &mut members, &routes);

@@ -26,7 +26,12 @@ fn profile(base: &str, keys: &str, weights: &str) -> Profile {
 }
 
 fn generator(base: &str, keys: &str, weights: &str) -> Generator {
-    Generator::new(&profile(base, &format!("{DEVICE_AND_DMA_KEYS}\n{keys}"), weights)).unwrap()
+    Generator::new(&profile(
+        base,
+        &format!("{DEVICE_AND_DMA_KEYS}\n{keys}"),
+        weights,
+    ))
+    .unwrap()
 }
 
 #[track_caller]
@@ -41,7 +46,8 @@ fn assert_passes(core: &Profile, program: &Program) {
 
 #[test]
 fn every_algorithm_is_reached_with_no_false_alarm() {
-    let weights = format!("{MINIMAL_WEIGHTS}length = 0.15\ndevice_accesses = 10\ndma = 10\nprivilege = 3");
+    let weights =
+        format!("{MINIMAL_WEIGHTS}length = 0.15\ndevice_accesses = 10\ndma = 10\nprivilege = 3");
     let mut algorithms = BTreeSet::new();
     for (base, keys) in [
         ("rocket2", ""),
@@ -129,7 +135,11 @@ fn diagnose_sabotaged(
     sabotage: impl Fn(Algorithm, Activity, Inst) -> Option<Inst>,
 ) -> Diagnosis {
     let plain = "length = 0\ncompressed = 0\nprivilege = 0\npaging = 0\ninterrupts_anywhere = 0";
-    let generator = generator("spike", "harts = 2", &format!("{MINIMAL_WEIGHTS}{plain}\n{weights}"));
+    let generator = generator(
+        "spike",
+        "harts = 2",
+        &format!("{MINIMAL_WEIGHTS}{plain}\n{weights}"),
+    );
     let mut missing = symptoms.to_vec();
     for index in 0..1500 {
         let (mut program, mut changes) = (generator.program(4, index).0, Vec::new());
@@ -207,7 +217,8 @@ fn a_device_access_past_an_exception_is_found() {
 #[test]
 fn fences_cover_every_pair_of_single_sets_that_involves_io() {
     use fence::{I, O, R, W};
-    let weights = format!("{MINIMAL_WEIGHTS}length = 0.3\ndevice_accesses = 20\ndma = 5\ncompressed = 0");
+    let weights =
+        format!("{MINIMAL_WEIGHTS}length = 0.3\ndevice_accesses = 20\ndma = 5\ncompressed = 0");
     let (generator, mut pairs) = (generator("spike", "harts = 2", &weights), BTreeSet::new());
     for program in (0..60).map(|index| generator.program(5, index).0) {
         let participants = workloads(&program).flat_map(|workload| &workload.participants);

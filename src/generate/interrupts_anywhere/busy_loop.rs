@@ -135,7 +135,12 @@ fn claim_ipi_registers(e: &mut Emitter) -> IpiRegisters {
     }
 }
 
-fn write_iteration_start(e: &mut Emitter, open: &mut CountedLoop, head: IterationStart, ipi: IpiRegisters) {
+fn write_iteration_start(
+    e: &mut Emitter,
+    open: &mut CountedLoop,
+    head: IterationStart,
+    ipi: IpiRegisters,
+) {
     let (link, data, mailbox) = (e.reserved().link, e.reserved().data, Field::OwnMailbox);
     let read_mailbox = Inst::i(Op::Lbu, link, ipi.frame, mailbox.offset());
     let if_full = |offset| Inst::b(Op::Bne, link, Reg::ZERO, offset);

@@ -11,4 +11,4 @@ mod several_pending;
 #[cfg(test)]
 mod tests;
 
-pub use phases::{close_windows, write_interrupt_tests, perhaps_open_windows};
+pub use phases::{close_windows, perhaps_open_windows, write_interrupt_tests};

@@ -15,7 +15,8 @@ use crate::{
 };
 
 pub const KINDS: &[Kind] = &[
-    Kind::new(Feature::CacheBlocks, 1.5, operation_among_accesses).only_with(&[Zicbom, Zicbop, Zicboz]),
+    Kind::new(Feature::CacheBlocks, 1.5, operation_among_accesses)
+        .only_with(&[Zicbom, Zicbop, Zicboz]),
     Kind::new(Feature::CacheBlocks, 0.3, prefetch_anywhere).only_with(&[Zicbop]),
     Kind::new(Feature::CacheBlocks, 0.2, change_enables).only_with(&[Zicbom, Zicboz]),
 ];

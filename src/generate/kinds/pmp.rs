@@ -16,7 +16,7 @@ use crate::{
     },
     generate::{kind::Kind, rates},
     isa::{Csr, Inst, Mode, Op, pmp},
-    profile::{Feature, Paging, Unknown},
+    profile::{Feature, Paging, UnstatedKey},
 };
 
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Pmp, 0.3, move_region)];
@@ -54,7 +54,7 @@ fn can_move_regions(e: &Emitter) -> bool {
     // After a PMP change, a core with paging needs an `sfence.vma`, and one without may trap on it.
     // So the profile must say which the core is.
     let is_unknown =
-        profile.is_unknown(Unknown::PmpGranularity) || profile.is_unknown(Unknown::Paging);
+        profile.is_unknown(UnstatedKey::PmpGranularity) || profile.is_unknown(UnstatedKey::Paging);
     regions_used(e) >= 2
         && profile.pmp.granularity <= PAGE
         && profile.has_mode(Mode::User)

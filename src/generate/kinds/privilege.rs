@@ -10,7 +10,7 @@ use crate::{
     },
     generate::{attempt, kind::Kind, rates},
     isa::{Csr, Inst, Mode, Op, Reg, status},
-    profile::{Feature, Unknown},
+    profile::{Feature, UnstatedKey},
 };
 
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Privilege, 0.6, lower_mode)];
@@ -80,7 +80,7 @@ pub fn set_trap_vector(e: &mut Emitter, mode: Mode) {
     let choices = &e.profile().choices;
     let vectored = !choices.direct || choices.vectored && e.layout_rng().chance(0.5);
     let (csr, base) = (TrapCsrs::of(mode).vector, e.code_pc(address, mode));
-    if e.profile().is_unknown(Unknown::Direct) {
+    if e.profile().is_unknown(UnstatedKey::Direct) {
         // A core may ignore a whole `xtvec` write whose mode it lacks, and this core's modes are
         // unknown. So write the base as vectored here, and again below.
         let link = e.reserved().link;

@@ -8,7 +8,8 @@ use crate::{
 };
 
 pub const KINDS: &[Kind] =
-    &[Kind::new(Feature::Paging, 0.1, access_many_superpages).after(privilege::enter_translated_mode)];
+    &[Kind::new(Feature::Paging, 0.1, access_many_superpages)
+        .after(privilege::enter_translated_mode)];
 
 fn access_many_superpages(e: &mut Emitter) {
     let Some(tables) = e.page_tables() else {

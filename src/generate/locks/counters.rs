@@ -169,7 +169,12 @@ impl Counter {
 
     /// Drafts one round's update. For `Kind::Exchange`, returns the register that the hart must add
     /// to the word after its last round.
-    fn update(self, w: &mut Writer, variables: &mut Variables, round: &RoundContext) -> Option<Reg> {
+    fn update(
+        self,
+        w: &mut Writer,
+        variables: &mut Variables,
+        round: &RoundContext,
+    ) -> Option<Reg> {
         let (at, old) = (round.bases().at(self.word), w.temporary());
         let change = |w: &mut Writer, operation, operand| {
             atomics::update(w, operation, old, at, operand, Ordering::RELAXED);
@@ -217,12 +222,22 @@ impl Counter {
         None
     }
 
-    fn count_in_own_byte(self, w: &mut Writer, variables: &mut Variables, round: &RoundContext, old: Reg) {
+    fn count_in_own_byte(
+        self,
+        w: &mut Writer,
+        variables: &mut Variables,
+        round: &RoundContext,
+        old: Reg,
+    ) {
         debug_assert!(
             round.count() < 256,
             "a count would carry into the next byte"
         );
-        let (at, count, shift) = (round.bases().at(self.word), w.variable(0), 8 * round.member_index());
+        let (at, count, shift) = (
+            round.bases().at(self.word),
+            w.variable(0),
+            8 * round.member_index(),
+        );
         let byte = Location {
             offset: at.offset + round.member_index() as i32,
             size: 1,

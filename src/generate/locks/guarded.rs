@@ -89,7 +89,13 @@ impl GuardedWords {
 
     /// Drafts a reader's critical section, which must read the same value at its start and at its
     /// end.
-    pub fn read(&self, w: &mut Writer, variables: &mut Variables, round: &RoundContext, taken: Loaded) {
+    pub fn read(
+        &self,
+        w: &mut Writer,
+        variables: &mut Variables,
+        round: &RoundContext,
+        taken: Loaded,
+    ) {
         w.scope(|w| {
             let (word, first) = self.enter(w, round, taken)[0];
             round.work_inside(w, variables);

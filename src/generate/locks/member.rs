@@ -73,7 +73,12 @@ impl RoundContext {
 impl<'a> Member<'a> {
     /// Makes the selected hart a member with about `rounds` loop iterations. The reducer can halve
     /// that number three times, and drop each kind of unrelated work.
-    pub fn draw(e: &mut Emitter<'a>, variables: &Variables, member_index: usize, rounds: u64) -> Self {
+    pub fn draw(
+        e: &mut Emitter<'a>,
+        variables: &Variables,
+        member_index: usize,
+        rounds: u64,
+    ) -> Self {
         let seed = e.rng().bits();
         let mut writer = Writer::new(e, seed);
         let mut count = rounds + e.rng().below(rounds as usize / 2) as u64;

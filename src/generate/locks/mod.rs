@@ -109,7 +109,9 @@ fn contend(e: &mut Emitter) {
     let mut member_harts: Vec<_> = (0..e.profile().harts).collect();
     e.rng().shuffle(&mut member_harts);
     let some = 2 + e.rng().below(member_harts.len());
-    let count = e.rng().pick(&[2, some, member_harts.len(), member_harts.len()]);
+    let count = e
+        .rng()
+        .pick(&[2, some, member_harts.len(), member_harts.len()]);
     member_harts.truncate(count.min(recipe.max_harts));
     let rounds = (2 * e.rng().pick(&ROUNDS) / member_harts.len().clamp(2, 6) as u64).max(2);
     let mut variables = Variables::new(e, member_harts.len());

@@ -62,7 +62,10 @@ pub fn peterson_lock(variables: &mut Variables, members: &mut [Member]) {
 /// flag clear, which two harts cannot both do. It gives way to lower indices and waits for higher
 /// ones.
 pub fn one_bit_lock(variables: &mut Variables, members: &mut [Member]) {
-    let (flags, guarded) = (flags(variables, variables.member_count()), GuardedWords::new(variables));
+    let (flags, guarded) = (
+        flags(variables, variables.member_count()),
+        GuardedWords::new(variables),
+    );
     for member in members {
         member.each_round(variables, WRITER_ROLE, |w, variables, round| {
             let (bases, member_index) = (round.bases(), round.member_index());
@@ -71,7 +74,11 @@ pub fn one_bit_lock(variables: &mut Variables, members: &mut [Member]) {
             let start = w.label_here();
             w.store(own, one);
             ordering::order(w, fence::W, fence::R);
-            for (other, &flag) in flags.iter().enumerate().filter(|(other, _)| *other != member_index) {
+            for (other, &flag) in flags
+                .iter()
+                .enumerate()
+                .filter(|(other, _)| *other != member_index)
+            {
                 if other > member_index {
                     signals::wait_for_zero(w, seen, bases.at(flag));
                     continue;

@@ -90,7 +90,11 @@ pub fn clh_lock(variables: &mut Variables, members: &mut [Member]) {
 /// initial values, and each store to another hart's node has an address dependency on the read that
 /// named that node.
 pub fn mcs_lock(variables: &mut Variables, members: &mut [Member]) {
-    let nodes = Nodes::new(variables, variables.member_count() + 1, &["waiting", "next"]);
+    let nodes = Nodes::new(
+        variables,
+        variables.member_count() + 1,
+        &["waiting", "next"],
+    );
     let size = variables.atomic_size(2);
     let size = if atomics::has_compare_and_swap(variables.supported(), size) {
         size

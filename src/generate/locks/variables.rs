@@ -203,7 +203,9 @@ impl<'a> Variables<'a> {
     }
 
     pub fn expect_no_final_values(&mut self) {
-        self.entries.iter_mut().for_each(|entry| entry.final_value = None);
+        self.entries
+            .iter_mut()
+            .for_each(|entry| entry.final_value = None);
     }
 
     /// Raises the final value expected of `variable` by `times` additions of `amount`.

@@ -83,7 +83,10 @@ fn run(stated: &Table, core: &Profile, seed: u64) -> Result<(), String> {
 
 #[test]
 fn any_one_key_or_all_may_be_left_out() {
-    let (table, core) = (FULL_PROFILE.parse().unwrap(), Profile::parse(FULL_PROFILE, "full").unwrap());
+    let (table, core) = (
+        FULL_PROFILE.parse().unwrap(),
+        Profile::parse(FULL_PROFILE, "full").unwrap(),
+    );
     let keys = optional_keys(&table);
     assert!(keys.len() > 15);
     for (seed, key) in (0..).zip(keys.chunks(1).chain([&keys[..]])) {

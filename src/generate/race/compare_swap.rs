@@ -37,7 +37,9 @@ fn draw_expected(
         burst.access(e, pointers, AccessRequest::new(load, address))
     });
     // `read` is `None` if an erratum rules out the load.
-    read.map_or(CompareValue::Constant(0), |read| CompareValue::Read(read, flipped))
+    read.map_or(CompareValue::Constant(0), |read| {
+        CompareValue::Read(read, flipped)
+    })
 }
 
 /// Emits an `amocas` of at most XLEN bits, on one of the section's shared words.

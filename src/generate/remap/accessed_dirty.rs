@@ -6,7 +6,7 @@
 
 use super::{
     change::Change,
-    probe::{Probe, AccessMode},
+    probe::{AccessMode, Probe},
     remapping::{Plan, Remapping},
     spaces,
     target::{self, Target},

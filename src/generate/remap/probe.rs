@@ -61,7 +61,13 @@ impl Probe {
 
     /// Emits the access, translated by the root table at `root`. The caller must have claimed
     /// `reserved().firmware[0]`, which takes the result.
-    pub fn write(self, e: &mut Emitter, access_mode: AccessMode, root: u64, change: Option<&EntryChange>) {
+    pub fn write(
+        self,
+        e: &mut Emitter,
+        access_mode: AccessMode,
+        root: u64,
+        change: Option<&EntryChange>,
+    ) {
         let (address, is_fetch) = (self.address(e), self.access() == Access::Fetch);
         let data = e.rng().within(-2048..=2047);
         if !self.stays_in_frames(e, root) {

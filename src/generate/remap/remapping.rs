@@ -4,7 +4,7 @@
 use super::{
     change::{Change, Permissions},
     fence::{self, Fence, PreparedFences},
-    probe::{Probe, AccessMode},
+    probe::{AccessMode, Probe},
     spaces::{self, Spaces},
     target::{self, Target},
 };

@@ -2,8 +2,8 @@
 //! ordering and barriers.
 
 pub mod atomics;
-pub mod partial_barrier;
 pub mod ordering;
+pub mod partial_barrier;
 pub mod results;
 pub mod signals;
 pub mod sizes;

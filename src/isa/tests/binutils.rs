@@ -6,7 +6,9 @@ use super::*;
 
 /// The ISA with all the tested extensions that binutils 2.40 knows.
 fn binutils_isa(xlen: Xlen) -> Isa {
-    format!("rv{}gc{KNOWN_TO_BINUTILS}", xlen.bits()).parse().unwrap()
+    format!("rv{}gc{KNOWN_TO_BINUTILS}", xlen.bits())
+        .parse()
+        .unwrap()
 }
 
 /// Runs a tool of binutils in `folder`, and returns its output.
@@ -144,7 +146,8 @@ fn binutils_agree_on_every_halfword() {
         for (index, (&half, text)) in halves.iter().zip(&texts).enumerate() {
             let (name, operands) = text.split_once('\t').unwrap_or((text, ""));
             let decoded = Compressed::decode(half, xlen);
-            let Some((form, inst)) = decoded.filter(|(form, _)| form.is_in(binutils_isa(xlen))) else {
+            let Some((form, inst)) = decoded.filter(|(form, _)| form.is_in(binutils_isa(xlen)))
+            else {
                 // `objdump` shows some reserved halfwords as instructions.
                 let wide_shift = xlen == Xlen::Rv32
                     && matches!(name, "c.slli" | "c.srli" | "c.srai")

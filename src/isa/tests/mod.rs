@@ -14,9 +14,12 @@ const UNKNOWN_TO_BINUTILS: &str = "_zicond_zabha_zacas_zalasr_zcb";
 
 /// An ISA with every instruction of the table.
 fn whole_isa(xlen: Xlen) -> Isa {
-    format!("rv{}gc{KNOWN_TO_BINUTILS}{UNKNOWN_TO_BINUTILS}", xlen.bits())
-        .parse()
-        .unwrap()
+    format!(
+        "rv{}gc{KNOWN_TO_BINUTILS}{UNKNOWN_TO_BINUTILS}",
+        xlen.bits()
+    )
+    .parse()
+    .unwrap()
 }
 
 /// `op` with random operands, biased toward the ends of the immediate's range.

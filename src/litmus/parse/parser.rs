@@ -6,7 +6,7 @@ use super::scanner::{Scanner, excerpt, is_word_char};
 use crate::isa::{Reg, RegFile};
 use crate::litmus::error::{Cause, Malformed};
 use crate::litmus::test::{Location, Test, Type, Variable, code_address, variable_address};
-use crate::litmus::warning::{WarningKind, Warning};
+use crate::litmus::warning::{Warning, WarningKind};
 
 const MAX_VARIABLES: usize = 256;
 const MAX_WARNINGS: usize = 20;

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::parser::Parser;
 use crate::isa::Reg;
 use crate::litmus::test::Location;
-use crate::litmus::warning::{WarningKind, Warning};
+use crate::litmus::warning::{Warning, WarningKind};
 
 /// Warns of each variable that the test observes or initialises, but that is not in `used`: the
 /// variables whose addresses the initial state or the code holds.

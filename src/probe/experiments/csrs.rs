@@ -104,8 +104,11 @@ pub async fn presence(p: &mut Prober<'_>) -> Result {
         }
     }
     let stated_value_is_valid = stated.iter().all(|csr| absent.contains(csr));
-    p.facts
-        .learn_among_valid("choices.absent_csrs", csr_list(&absent), stated_value_is_valid);
+    p.facts.learn_among_valid(
+        "choices.absent_csrs",
+        csr_list(&absent),
+        stated_value_is_valid,
+    );
     Ok(())
 }
 

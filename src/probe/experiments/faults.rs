@@ -220,10 +220,17 @@ fn traps_if_misaligned(profile: &Profile, access: Access) -> bool {
 
 /// Each kind of access of the `wanted` classes, paired with each way in which it faults when
 /// aligned.
-fn aligned_cases(profile: &Profile, wanted: impl Fn(Class) -> bool) -> Vec<(Access, FaultCondition)> {
+fn aligned_cases(
+    profile: &Profile,
+    wanted: impl Fn(Class) -> bool,
+) -> Vec<(Access, FaultCondition)> {
     let accesses = ACCESSES.into_iter();
     let accesses = accesses.filter(|access| access.exists(profile) && wanted(access.class));
-    let at_each = |access| fault_conditions(profile).into_iter().map(move |o| (access, o));
+    let at_each = |access| {
+        fault_conditions(profile)
+            .into_iter()
+            .map(move |o| (access, o))
+    };
     accesses.flat_map(at_each).collect()
 }
 

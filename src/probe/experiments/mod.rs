@@ -1,9 +1,9 @@
 //! The experiments, in an order in which each may rely on those before it.
 
-mod device_and_dma;
 mod cache;
 mod clint;
 mod csrs;
+mod device_and_dma;
 mod extensions;
 mod faults;
 mod interrupts;

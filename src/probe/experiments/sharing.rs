@@ -72,8 +72,11 @@ pub async fn reservation(p: &mut Prober<'_>) -> Result {
         _ => 1 << 32,
     };
     let stated_value_is_valid = p.stated().choices.reservation_bytes >= bytes;
-    p.facts
-        .learn_among_valid("choices.reservation_bytes", size(bytes), stated_value_is_valid);
+    p.facts.learn_among_valid(
+        "choices.reservation_bytes",
+        size(bytes),
+        stated_value_is_valid,
+    );
     Ok(())
 }
 
@@ -126,10 +129,7 @@ pub async fn atomicity(p: &mut Prober<'_>) -> Result {
         }
         if are_copies {
             p.facts.learn(test.weight, 0);
-            let note = format!(
-                "{} is 0, since the harts are separate cores",
-                test.weight
-            );
+            let note = format!("{} is 0, since the harts are separate cores", test.weight);
             p.facts.note(note);
             continue;
         }

@@ -9,6 +9,6 @@ mod standalone;
 #[cfg(test)]
 pub mod tests;
 
-pub use assembly::{BuildError, build, gnu_commands, gnu_as_supports, with_own_assembler};
+pub use assembly::{BuildError, build, gnu_as_supports, gnu_commands, with_own_assembler};
 pub use executable::{ElfError, Executable, HEADER_SYMBOL, PASSED, ROUNDS_SYMBOL};
 pub use standalone::{ExportError, Standalone, export};

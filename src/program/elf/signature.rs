@@ -139,7 +139,7 @@ impl<'a> Signature<'a> {
     }
 
     /// `bytes` cut to the signature's size, or `None` if it is shorter.
-    fn whole<'b>(&self, bytes: &'b [u8]) -> Option<&'b [u8]> {
+    fn cut_to_size<'b>(&self, bytes: &'b [u8]) -> Option<&'b [u8]> {
         bytes.get(..Self::bytes(self.image, self.profile) as usize)
     }
 

@@ -87,7 +87,12 @@ impl Deadlocks {
 
     /// Among the stores that `goal` waits for and that can be placed now, the one with the lowest
     /// key. `None` if `goal` is in a deadlock.
-    pub fn find_placeable_store(&mut self, state: &mut State, goal: Node, keys: &[u64]) -> Option<Node> {
+    pub fn find_placeable_store(
+        &mut self,
+        state: &mut State,
+        goal: Node,
+        keys: &[u64],
+    ) -> Option<Node> {
         self.nodes.clear();
         self.words.clear();
         self.pending.push(goal);

@@ -50,7 +50,10 @@ impl ValueSearch {
             keys,
         } = self;
         while budget.charge(std::mem::take(&mut state.steps)).is_ok() {
-            match state.first_unplaced_events().min_by_key(|&node| keys[node as usize]) {
+            match state
+                .first_unplaced_events()
+                .min_by_key(|&node| keys[node as usize])
+            {
                 Some(goal) => {
                     if let Some(store) = deadlocks.find_placeable_store(state, goal, keys) {
                         state.place_store(store);

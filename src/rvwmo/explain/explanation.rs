@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::minimise::{SubExecution, minimise};
-use super::order::{Reason, ProofStep};
+use super::order::{ProofStep, Reason};
 use super::proof::Proof;
 use super::prover::find_proof;
 use crate::profile::MemoryModel;

@@ -83,7 +83,11 @@ struct Minimiser<'a> {
 
 impl Minimiser<'_> {
     /// Keeps the smaller execution if it is still forbidden.
-    fn attempt(&mut self, unit: DropUnit, smaller: impl FnOnce(&SubExecution) -> SubExecution) -> bool {
+    fn attempt(
+        &mut self,
+        unit: DropUnit,
+        smaller: impl FnOnce(&SubExecution) -> SubExecution,
+    ) -> bool {
         self.steps = self
             .steps
             .saturating_sub(STEPS_PER_COPIED_EVENT * self.minimal.len() as u64);
@@ -240,7 +244,11 @@ impl SubExecution {
 
     /// Removes the `dropped` events, and makes unknown the bytes that were read with a `lost`
     /// value.
-    fn without_events_and_values(&self, lost: &LostValues, dropped: impl Fn(EventId) -> bool) -> Self {
+    fn without_events_and_values(
+        &self,
+        lost: &LostValues,
+        dropped: impl Fn(EventId) -> bool,
+    ) -> Self {
         let final_values = self
             .execution
             .final_values
@@ -355,7 +363,11 @@ fn parts_outside(bytes: Bytes, lost: u8) -> Vec<Bytes> {
                 size,
                 value: bytes.value >> (8 * size),
             };
-            [parts_outside(Bytes { size, ..bytes }, lost), parts_outside(high, lost)].concat()
+            [
+                parts_outside(Bytes { size, ..bytes }, lost),
+                parts_outside(high, lost),
+            ]
+            .concat()
         }
     }
 }

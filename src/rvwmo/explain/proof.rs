@@ -6,10 +6,7 @@ use super::order::ProofStep;
 pub enum Proof {
     /// Neither a store nor the initial state supplies the byte at `address` that `reader` read. No
     /// `reader` means the final value of memory.
-    NoSource {
-        reader: Option<usize>,
-        address: u64,
-    },
+    NoSource { reader: Option<usize>, address: u64 },
     /// Edges that must all hold in the global memory order, but form a cycle.
     Cycle(Vec<ProofStep>),
     /// One of the assumptions must hold, and each is refuted.

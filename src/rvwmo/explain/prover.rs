@@ -4,7 +4,7 @@
 //! co and fr until a cycle closes, and splits into cases where inference stalls.
 
 use super::cells::{CellValue, Cells};
-use super::order::{Order, Reason, ProofStep};
+use super::order::{Order, ProofStep, Reason};
 use super::proof::{Assumption, Proof, RfEdge};
 use crate::profile::MemoryModel;
 use crate::rvwmo::byte_mask::{byte_indices, byte_mask, expand_to_bits, shift_into_doubleword};
@@ -74,7 +74,9 @@ pub fn find_proof(execution: &Execution, model: MemoryModel) -> Proof {
             };
             match sources[..] {
                 [source] => prover.assumed.push(rf_edge(source)),
-                _ => prover.undecided_reads.push(sources.into_iter().map(rf_edge).collect()),
+                _ => prover
+                    .undecided_reads
+                    .push(sources.into_iter().map(rf_edge).collect()),
             }
         }
     }
@@ -353,8 +355,7 @@ impl Prover<'_> {
 /// hidden in the path that supports a coherence edge. That path then becomes the cycle, closed by a
 /// from-read edge.
 fn expose_rules(mut cycle: Vec<ProofStep>) -> Vec<ProofStep> {
-    let names_rule =
-        |step: &ProofStep| matches!(step.reason, Reason::Rule(rule) if rule != Rule::OverlappingStore);
+    let names_rule = |step: &ProofStep| matches!(step.reason, Reason::Rule(rule) if rule != Rule::OverlappingStore);
     let hiding = cycle
         .iter()
         .enumerate()

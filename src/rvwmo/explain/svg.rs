@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::explanation::{Explanation, OriginLookup};
-use super::order::{Reason, ProofStep};
+use super::order::{ProofStep, Reason};
 use super::proof::Proof;
 use super::text::{Row, access_name};
 
@@ -129,7 +129,12 @@ fn arrows(cycle: &[ProofStep]) -> Vec<(&ProofStep, &'static str)> {
 }
 
 /// The SVG of an edge's arrow, and of its label.
-fn arrow(step: &ProofStep, class: &str, positions: &[Position], box_width: f64) -> (String, String) {
+fn arrow(
+    step: &ProofStep,
+    class: &str,
+    positions: &[Position],
+    box_width: f64,
+) -> (String, String) {
     let (from, to) = (positions[step.from], positions[step.to]);
     let label = match step.reason {
         Reason::Rule(rule) => rule.to_string(),
@@ -144,7 +149,10 @@ fn arrow(step: &ProofStep, class: &str, positions: &[Position], box_width: f64) 
         } else {
             (from.x, to.x + box_width, -1.0)
         };
-        let (near, far) = (start + pull * COLUMN_GAP * 0.4, end - pull * COLUMN_GAP * 0.4);
+        let (near, far) = (
+            start + pull * COLUMN_GAP * 0.4,
+            end - pull * COLUMN_GAP * 0.4,
+        );
         let y = leave
             + (arrive - leave) * 0.15 * COLUMN_GAP / (end - start).abs()
             + if arrive > leave { -4.0 } else { 12.0 };

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::explanation::{Explanation, OriginLookup, Origin};
-use super::order::{Reason, ProofStep};
+use super::explanation::{Explanation, Origin, OriginLookup};
+use super::order::{ProofStep, Reason};
 use super::proof::{Assumption, Proof, RfEdge};
 use crate::rvwmo::byte_mask::{byte_indices, byte_mask};
 use crate::rvwmo::execution::{Access, AccessKind, DependencyKind, Event, EventId};

@@ -196,7 +196,8 @@ impl MemoryIndex {
 
     fn bucket(&self, cell: u32, value: u64) -> usize {
         const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
-        let mixed = (value ^ u64::from(cell).wrapping_mul(HASH_MULTIPLIER)).wrapping_mul(HASH_MULTIPLIER);
+        let mixed =
+            (value ^ u64::from(cell).wrapping_mul(HASH_MULTIPLIER)).wrapping_mul(HASH_MULTIPLIER);
         (mixed >> (64 - self.buckets.len().ilog2())) as usize
     }
 }

@@ -64,7 +64,7 @@ fn with_between(first: Access, between: Event, second: Access) -> Vec<Event> {
     vec![Event::Access(first), between, Event::Access(second)]
 }
 
-fn reduced_with_fences(first: Access, second: Access) -> Vec<Event> {
+fn fenced(first: Access, second: Access) -> Vec<Event> {
     with_between(first, Event::Fence(Fence::FULL), second)
 }
 

@@ -10,7 +10,7 @@ use super::{
     reading,
     reduced_finding::ReducedFinding,
     trigger::{RULES_BY_SUSPICION, Trigger},
-    work::{SearchAbort, LimitedSearch},
+    work::{LimitedSearch, SearchAbort},
 };
 use crate::{
     finding::Finding, generate::Generator, isa::Class, rvwmo::Rule, triage::reduce::FailureSearch,
@@ -71,7 +71,10 @@ pub async fn blame(
         ended => drop(ended?),
     }
     let of_culprit = culprit.as_ref().and_then(|(hart, finding)| {
-        Some((finding, suspect_rules(finding).find(|(other, _)| other == hart)?))
+        Some((
+            finding,
+            suspect_rules(finding).find(|(other, _)| other == hart)?,
+        ))
     });
     let likeliest = || Some((&remains.finding, suspect_rules(&remains.finding).next()?));
     Ok(match of_culprit.or_else(likeliest) {

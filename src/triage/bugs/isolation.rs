@@ -13,7 +13,7 @@ use super::{
     reading::first_impression,
     reduced_finding::{ReducedFinding, SMALL_INSTRUCTIONS},
     trigger::Trigger,
-    work::{SearchAbort, LimitedSearch, work_of},
+    work::{LimitedSearch, SearchAbort, work_of},
 };
 use crate::{
     backend::Snapshots,
@@ -195,7 +195,9 @@ impl<'a> BugIsolator<'a> {
                 rules, preludes, ..
             } => match preludes.is_empty() && !rules.is_empty() {
                 true => (QUICK_INSTRUCTIONS, u64::MAX),
-                false if rules.contains(&Rule::ReadRead) => (SMALL_INSTRUCTIONS / 2, QUICK_INSTRUCTIONS),
+                false if rules.contains(&Rule::ReadRead) => {
+                    (SMALL_INSTRUCTIONS / 2, QUICK_INSTRUCTIONS)
+                }
                 false => (SMALL_INSTRUCTIONS / 2, u64::MAX),
             },
             Trigger::Workload | Trigger::Starvation => (u64::MAX, u64::MAX),
@@ -285,7 +287,11 @@ impl<'a> BugIsolator<'a> {
 
     /// Whether the reduced program passes with `avoids` added to its profile. `None` if the work
     /// runs out.
-    async fn passes_with(&mut self, remains: &ReducedFinding, avoids: &[Avoid]) -> Result<Option<bool>, SearchAbort> {
+    async fn passes_with(
+        &mut self,
+        remains: &ReducedFinding,
+        avoids: &[Avoid],
+    ) -> Result<Option<bool>, SearchAbort> {
         let mut profile = self.generator.profile().clone();
         profile.errata.extend(avoids.iter().map(erratum));
         let Ok(generator) = Generator::new(&profile) else {

@@ -80,7 +80,11 @@ fn is_privileged(cause: &Cause) -> bool {
 /// The log entry that the diagnosis is about, with its logged value.
 pub(super) fn wrong_check(finding: &Finding) -> Option<(&Check, u64)> {
     let concerns_races = finding.diagnosis.cycle.is_some();
-    let place = finding.diagnosis.places.last().filter(|_| !concerns_races)?;
+    let place = finding
+        .diagnosis
+        .places
+        .last()
+        .filter(|_| !concerns_races)?;
     let checks = finding.program.harts.get(place.hart)?.checks.iter();
     let is_finished = finding.observation.ending == Ending::Finished;
     let mut logged = checks
@@ -166,7 +170,9 @@ pub(super) const CSR_COUNTERPARTS: [(Csr, Csr); 8] = [
 ];
 
 fn machine_counterpart(csr: Csr) -> Csr {
-    let twins = CSR_COUNTERPARTS.into_iter().find(|&(supervisor, _)| supervisor == csr);
+    let twins = CSR_COUNTERPARTS
+        .into_iter()
+        .find(|&(supervisor, _)| supervisor == csr);
     twins.map_or(csr, |(_, machine)| machine)
 }
 

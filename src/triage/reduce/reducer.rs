@@ -140,7 +140,8 @@ impl<'a> Reducer<'a> {
                 if self.is_out_of_time() {
                     return Ok(());
                 }
-                let runs = |program: &Program| (budget / (program.image.length + RUN_OVERHEAD)) as u32;
+                let runs =
+                    |program: &Program| (budget / (program.image.length + RUN_OVERHEAD)) as u32;
                 if let Some(used) = self.candidates.attempt(searcher, kept, runs).await? {
                     self.record_failure(used, 2 * used);
                     return Ok(());

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     data::Data,
-    slice::{Instruction, Slice, ReducedProgram},
+    slice::{Instruction, ReducedProgram, Slice},
     text::{Part, Piece, Statement},
 };
 use crate::{

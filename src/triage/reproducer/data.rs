@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    slice::{Slice, ReducedProgram},
+    slice::{ReducedProgram, Slice},
     text::{Piece, Statement},
     trace::{in_ram, words},
 };

@@ -114,7 +114,10 @@ impl Harness<'_> {
         } else {
             "j 1b"
         }));
-        let (first, end) = (self.barrier_counter(0), self.barrier_counter(self.harts().count()));
+        let (first, end) = (
+            self.barrier_counter(0),
+            self.barrier_counter(self.harts().count()),
+        );
         let leave_mprv = match profile.has_traps() {
             true => format!("li t0, {:#x}; csrc mstatus, t0; ", status::MPRV),
             false => String::new(),
@@ -146,7 +149,10 @@ impl Harness<'_> {
     pub fn after_test(&self, hart: usize) -> Vec<Statement> {
         let (subject, profile) = (self.subject, self.subject.profile);
         let position = self.harts().position(|other| other == hart).unwrap_or(0);
-        let meet = Statement::plain(format!("li a0, {:#x}; jal meet", self.barrier_counter(position)));
+        let meet = Statement::plain(format!(
+            "li a0, {:#x}; jal meet",
+            self.barrier_counter(position)
+        ));
         let mut code = vec![Statement::plain(format!("{}:", done_label(hart)))];
         code.extend(judge::check_registers(subject, hart));
         code.push(meet.clone());

@@ -78,7 +78,12 @@ pub fn check_memory(subject: &ReducedProgram) -> Vec<Statement> {
 }
 
 /// Code that jumps to `label` unless the memory at `address` matches `reading`.
-fn jump_unless(reading: &MemoryCondition, address: u64, label: &str, consequence: &str) -> Vec<Statement> {
+fn jump_unless(
+    reading: &MemoryCondition,
+    address: u64,
+    label: &str,
+    consequence: &str,
+) -> Vec<Statement> {
     let mask = reading.mask & u64::MAX >> (64 - 8 * u32::from(reading.slot.size));
     let tests = words(address, reading.slot.size.into()).filter_map(|(word, _)| {
         let in_word = |bits: u64| match word.checked_sub(address) {
@@ -93,7 +98,7 @@ fn jump_unless(reading: &MemoryCondition, address: u64, label: &str, consequence
         };
         (mask != 0).then(|| format!("{name} {word:#x}, {mask:#x}, {value:#x}, {label}"))
     });
-    // To show that a value differs, one differing word is enough, so only the first is tested.
+    // The only "not equal" condition is that an SC has failed, and its code is in the low word.
     let tests = tests.take(if reading.is_equal { usize::MAX } else { 1 });
     let mut comment = format!("{consequence} {}", reading.meaning);
     tests

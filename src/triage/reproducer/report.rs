@@ -133,7 +133,7 @@ pub fn report(
 }
 
 /// A Markdown code block whose delimiter is longer than any run of backticks in `text`.
-fn reduced_with_fences(language: &str, text: &str) -> String {
+fn fenced(language: &str, text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}{language}\n{}\n{fence}\n", text.trim_end())

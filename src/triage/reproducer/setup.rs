@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    slice::{Slice, ReducedProgram, register_bit},
+    slice::{ReducedProgram, Slice, register_bit},
     trace::Start,
 };
 use crate::{
@@ -121,7 +121,12 @@ impl SetupNeeds {
 }
 
 /// The statements that bring a hart to `start`. They may use a doubleword at the label `scratch`.
-pub fn statements(subject: &ReducedProgram, slice: &Slice, hart: usize, start: &Start) -> Vec<String> {
+pub fn statements(
+    subject: &ReducedProgram,
+    slice: &Slice,
+    hart: usize,
+    start: &Start,
+) -> Vec<String> {
     let (profile, needs) = (subject.profile, SetupNeeds::of(subject, slice, hart));
     let (state, inputs, mut code) = (&start.hart, slice.harts[&hart].inputs, Vec::new());
     if needs.privileged && profile.choices.timer {

@@ -8,7 +8,7 @@ use super::{
     data::Data,
     harness::{HOST_AREA_BYTES, Harness, PUT_MACRO, UNPLANNED_TRAP, WRONG_RESULT},
     judge, setup,
-    slice::{Omissions, Slice, ReducedProgram, slice},
+    slice::{Omissions, ReducedProgram, Slice, slice},
     text::{Part, Piece, Statement, lay_out},
 };
 use crate::program::{

@@ -126,7 +126,16 @@ the zeros that lie where it must not come.\n\n{}",
         Quantity::Invariant {
             workload,
             invariant,
-        } => return workloads::diagnose_broken_invariant(run, hart, check, (*workload, *invariant), expected, seen),
+        } => {
+            return workloads::diagnose_broken_invariant(
+                run,
+                hart,
+                check,
+                (*workload, *invariant),
+                expected,
+                seen,
+            );
+        }
         Quantity::Csr(csr) => (
             Kind::State,
             format!("{csr}"),
