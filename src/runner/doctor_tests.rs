@@ -5,8 +5,8 @@ use async_trait::async_trait;
 use super::{
     RunError, RunStats, Runner,
     bring_up_error::BringUpError,
-    doctor::{CheckResult, Checklist},
     bring_up_programs::{self, BringUpProgram},
+    doctor::{CheckResult, Checklist},
 };
 use crate::{
     backend::{
@@ -121,8 +121,8 @@ impl Backend for MockSoc {
         snapshots: Snapshots,
     ) -> Result<Observation, BackendError> {
         let mut seen = Model::new(&self.profile).run(&self.miswire(image), seed, snapshots);
-        let second =
-            bring_up_programs::record_address(&self.profile, 1) - bring_up_programs::record_address(&self.profile, 0);
+        let second = bring_up_programs::record_address(&self.profile, 1)
+            - bring_up_programs::record_address(&self.profile, 0);
         let (records, second) = (&mut seen.memory[0].bytes, second as usize);
         let is_test = !image.checkpoints.is_empty();
         match self.defect {
@@ -132,7 +132,9 @@ impl Backend for MockSoc {
             Defect::CacheNotReset => records[second] *= 2,
             Defect::DeadCoherentPort => (seen.ending, seen.memory) = (Ending::Wedged, Vec::new()),
             Defect::NoCsrs => seen.harts[0].as_mut().unwrap().csrs.clear(),
-            Defect::NeverHalts if *image == bring_up_programs::image(&self.profile, BringUpProgram::Spin) => {
+            Defect::NeverHalts
+                if *image == bring_up_programs::image(&self.profile, BringUpProgram::Spin) =>
+            {
                 seen.harts[1] = None;
             }
             Defect::ResetNotWired | Defect::Deadlock if is_test => seen.ending = Ending::Watchdog,
@@ -256,24 +258,38 @@ async fn each_defect_fails_its_own_check_first() {
     );
 }
 
+async fn start_runner(soc: MockSoc) -> Runner {
+    let target = PreparedTarget {
+        capabilities: soc.capabilities(),
+        setup: TargetSetup {
+            target: String::new(),
+            fault: None,
+            assertions: false,
+            rtl: Vec::new(),
+            rtl_hash: None,
+            soc: soc.profile.clone(),
+        },
+        launcher: Box::new(soc),
+    };
+    Runner::start(&target).await.unwrap()
+}
+
+#[tokio::test]
+async fn a_simulated_cpu_whose_caches_survive_a_reset_starts_each_run_from_power_on() {
+    let soc = MockSoc::new(Defect::CacheNotReset);
+    let (program, _) = Generator::new(&soc.profile).unwrap().program(1, 0);
+    let mut runner = start_runner(soc).await;
+    let plan = runner.plan(program, 1, Snapshots::End, Some(4));
+    let finding = runner.run(&plan, None, &mut RunStats::default()).await;
+    assert_eq!(finding.unwrap().unwrap().earlier_runs, 0);
+}
+
 #[tokio::test]
 async fn a_hang_is_a_finding_only_on_a_cpu_that_comes_out_of_reset() {
     let run_on = async |defect| {
         let soc = MockSoc::new(defect);
         let (program, _) = Generator::new(&soc.profile).unwrap().program(1, 0);
-        let target = PreparedTarget {
-            capabilities: soc.capabilities(),
-            setup: TargetSetup {
-                target: String::new(),
-                fault: None,
-                assertions: false,
-                rtl: Vec::new(),
-                rtl_hash: None,
-                soc: soc.profile.clone(),
-            },
-            launcher: Box::new(soc),
-        };
-        let mut runner = Runner::start(&target).await.unwrap();
+        let mut runner = start_runner(soc).await;
         let plan = runner.plan(program, 1, Snapshots::End, Some(1));
         runner.run(&plan, None, &mut RunStats::default()).await
     };

@@ -83,15 +83,16 @@ impl RunPlan {
         self.timing_seed = later_seed(self.timing_seed, self.runs);
     }
 
-    /// The plan's first job. It covers all runs if the SoC reruns the program on chip, or else only
-    /// the first run.
-    fn first_job(&self) -> Job<'_> {
+    /// The plan's first job. It covers all runs if the SoC is to rerun the program on chip and
+    /// `may_rerun` is set, or else only the first run.
+    fn first_job(&self, may_rerun: bool) -> Job<'_> {
+        let filter = self.filter.as_ref().filter(|_| may_rerun);
         Job {
             image: &self.program.image,
             timing_seed: self.timing_seed,
             snapshots: self.snapshots,
-            runs: if self.filter.is_some() { self.runs } else { 1 },
-            filter: self.filter.as_ref(),
+            runs: if filter.is_some() { self.runs } else { 1 },
+            filter,
             warm_instructions: Some(self.warm_instructions),
             stop: None,
         }
@@ -105,6 +106,8 @@ pub struct Runner {
     profile: Profile,
     /// Whether the check that the CPU comes out of reset still has to be run.
     needs_reset_check: bool,
+    /// Whether the CPU's caches survive a reset, so that each run must start from power-on.
+    needs_power_on: bool,
     stop: Stop,
     /// Whether any run has started. A deadline does not stop the first run, so that even the
     /// shortest `--time` checks something.
@@ -121,6 +124,7 @@ impl Runner {
             judge,
             profile: profile.clone(),
             needs_reset_check: false,
+            needs_power_on: false,
             stop: Stop::default(),
             has_run: false,
         }
@@ -252,8 +256,15 @@ impl Runner {
         next: Option<&RunPlan>,
         stats: &mut RunStats,
     ) -> Result<Option<Finding>, RunError> {
-        let (first, next) = (plan.first_job(), next.map(RunPlan::first_job));
         let (stop, runs_before) = (self.stop.clone(), stats.runs);
+        // Reruns on chip need a reset that empties the caches. A simulator can do without them, so
+        // check the reset before the first one.
+        if plan.filter.is_some() && !self.capabilities().single_device {
+            let checked = stop.unless_requested(Duration::ZERO, self.check_wiring());
+            checked.await.ok_or(RunError::Stopped)??;
+        }
+        let first = plan.first_job(!self.needs_power_on);
+        let next = next.map(|plan| plan.first_job(!self.needs_power_on));
         let grace = if first.runs > 1 {
             RERUN_GRACE
         } else {
@@ -289,17 +300,11 @@ impl Runner {
         next: Option<&Job<'_>>,
         stats: &mut RunStats,
     ) -> Result<Option<Finding>, RunError> {
-        let Some(finding) = self.run_job(program, job, next, stats).await? else {
-            return Ok(None);
-        };
-        // A simulator starts each job from power-on. So a job of one run meets no stale cache line,
-        // and its finding stands even if the reset does not empty the caches.
-        let is_cold = job.runs == 1 && !self.backend.capabilities().single_device;
-        match self.check_wiring().await {
-            Ok(()) => Ok(Some(finding)),
-            Err(RunError::BringUp(BringUpError::CacheKept { .. })) if is_cold => Ok(Some(finding)),
-            Err(error) => Err(error),
+        let finding = self.run_job(program, job, next, stats).await?;
+        if finding.is_some() {
+            self.check_wiring().await?;
         }
+        Ok(finding)
     }
 
     /// Fails if the CPU does not boot, does not restart or cannot be read: such wiring errors would
@@ -309,8 +314,17 @@ impl Runner {
         if self.needs_reset_check {
             let profile = &self.profile;
             tracing::info!("checking that the CPU comes out of reset");
+            let is_simulator = !self.backend.capabilities().single_device;
             let mut cpu = BringUp::new(&mut *self.backend, profile);
-            let seen = cpu.check_reset().await?;
+            let seen = match cpu.check_reset().await {
+                // A simulator starts each job from power-on, where no cache line is stale.
+                Err(BringUpError::CacheKept { .. }) if is_simulator => {
+                    tracing::info!("the caches survive a reset, so each run starts from power-on");
+                    self.needs_power_on = true;
+                    cpu.boot_once().await?
+                }
+                seen => seen?,
+            };
             (0..profile.harts).try_for_each(|hart| cpu.check_readable(&seen, hart))?;
             self.needs_reset_check = false;
         }
@@ -332,7 +346,9 @@ impl Runner {
             let seen = scratch.get_or_insert_with(|| filter.blank_observation(program));
             log.scatter(words, seen);
             let tally = &mut stats.tally;
-            let verdict = self.judge.judge_rerun_log(program, seen, &log.subject, tally);
+            let verdict = self
+                .judge
+                .judge_rerun_log(program, seen, &log.subject, tally);
             let Some(diagnosis) = verdict.transpose() else {
                 return ControlFlow::Continue(());
             };
