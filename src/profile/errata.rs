@@ -49,7 +49,7 @@ pub enum ErratumError {
     BitsNeedCsrAlone,
     #[error("avoid.{key}: `{name}` is no uncompressed instruction")]
     UnknownInstruction { key: &'static str, name: String },
-    #[error("avoid: `within` and `same_sources` need `after`")]
+    #[error("avoid: `within`, `same_sources` and `dependent` need `after`")]
     NeedsAfter,
     #[error("avoid.size: is {0}, but must be 1, 2, 4 or 8")]
     UnknownSize(usize),
@@ -113,6 +113,9 @@ pub struct Avoid {
     /// Matches only if the instruction of `after` had the same `rs1` and `rs2`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub same_sources: bool,
+    /// Matches only if the instruction reads the register that the instruction of `after` wrote.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dependent: bool,
     /// Illegal encodings on which the core fails to trap as it must.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub encodings: Vec<u32>,
@@ -208,10 +211,10 @@ impl Avoid {
         *self != whole_program
     }
 
-    /// The condition that `after`, `within` and `same_sources` make, if `after` is set.
+    /// The condition that `after` and its qualifying keys make, if `after` is set.
     fn pair(&self) -> Result<Option<Pair>, ErratumError> {
         if self.after.is_empty() {
-            return match self.within.is_some() || self.same_sources {
+            return match self.within.is_some() || self.same_sources || self.dependent {
                 true => Err(ErratumError::NeedsAfter),
                 false => Ok(None),
             };
@@ -219,6 +222,7 @@ impl Avoid {
         Ok(Some(Pair {
             first_mnemonics: mnemonics("after", &self.after)?,
             same_sources: self.same_sources,
+            dependent: self.dependent,
             within: self
                 .within
                 .map_or(PAIR_DISTANCE, |within| within.get().into()),

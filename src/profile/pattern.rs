@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::isa::{Cause, Class, Csr, Inst, Mode, Op, Reg, fence};
+use crate::isa::{Cause, Class, Csr, Inst, Mode, Op, Reg, RegFile, fence};
 
 /// What an instruction does to a CSR or to memory. An AMO does both, and so does most of Zicsr.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -126,6 +126,8 @@ pub struct Pair {
     pub(super) first_mnemonics: Vec<Mnemonic>,
     /// Whether both instructions must have the same `rs1` and `rs2`.
     pub(super) same_sources: bool,
+    /// Whether the later instruction must read the earlier one's `rd`.
+    pub(super) dependent: bool,
     /// The greatest distance at which the two instructions interact. Adjacent ones have distance 1.
     pub within: u64,
 }
@@ -135,7 +137,20 @@ impl Pair {
     pub fn is_formed_by(&self, first: Inst, second: Inst) -> bool {
         self.first_mnemonics.iter().any(|name| name.matches(first))
             && (!self.same_sources || (first.rs1, first.rs2) == (second.rs1, second.rs2))
+            && (!self.dependent || reads_result_of(second, first))
     }
+}
+
+fn reads_result_of(consumer: Inst, producer: Inst) -> bool {
+    let sources = [
+        (consumer.op.rs1(), consumer.rs1),
+        (consumer.op.rs2(), consumer.rs2),
+        (consumer.op.rs3(), consumer.rs3),
+    ];
+    producer.op.rd().is_some_and(|file| {
+        (file, producer.rd) != (RegFile::Int, Reg::ZERO)
+            && sources.contains(&(Some(file), producer.rd))
+    })
 }
 
 /// An erratum's `avoid` table. An instruction matches if it meets every condition that is set.

@@ -2,7 +2,7 @@
 
 use crate::{
     generate::Generator,
-    isa::{self, Class, Csr, Inst, Op, fence},
+    isa::{self, Class, Csr, Inst, Op, Reg, fence},
     profile::Profile,
     program::{Block, Expectation, Program, Register, Step, elf},
 };
@@ -93,6 +93,17 @@ fn an_instruction_pair_is_avoided_in_private_code_and_loops() {
         count_pairs(p, 12, is_pair)
     });
     assert!(count_pairs(&programs[0], 12, |first, second| is_pair(second, first)) > 0);
+}
+
+#[test]
+fn a_dependent_pair_is_avoided_and_an_independent_one_stays() {
+    let avoid = "{ instructions = ['store'], after = ['mul'], dependent = true, within = 7 }";
+    let is_pair = |a: Inst, b: Inst| a.op == Op::Mul && b.op.class() == Class::Store;
+    let is_dependent = |a: Inst, b: Inst| is_pair(a, b) && a.rd == b.rs2 && a.rd != Reg::ZERO;
+    let programs = assert_avoided("weights.mul_div = 5", avoid, |p| {
+        count_pairs(p, 7, is_dependent)
+    });
+    assert!(count_pairs(&programs[0], 7, is_pair) > 0);
 }
 
 #[test]

@@ -103,6 +103,7 @@ async fn every_erratum_of_cva5_shows() {
         ("wrong-mtval-of-cause-3", 0x0010_0073),
         ("imprecise-timers", 1),
         ("division-reuses-result", 1),
+        ("store-takes-later-result", 2),
         ("read-only-csr-writes", 0),
         ("mpp-holds-any-mode", 0),
         ("mcycle-writes-mstatus", 0x80),
