@@ -3,7 +3,7 @@
 mod common;
 
 use std::{
-    env, fs,
+    fs,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -23,14 +23,6 @@ fn fake_tool(folder: &Workdir, name: &str, version: &str, script: &str) {
     let text = format!("#!/bin/sh\n[ \"$1\" = --version ] && echo {version} && exit\n{script}\n");
     let path = folder.write(name, &text);
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
-}
-
-fn path_with_folder_first(folder: &Workdir) -> String {
-    format!(
-        "{}:{}",
-        folder.0.path().display(),
-        env::var("PATH").unwrap()
-    )
 }
 
 #[test]
@@ -59,8 +51,29 @@ fn a_python_without_venv_and_an_unusable_cache_are_explained() {
         command.env("PATH", tools.0.path());
         expect(command.env("HARTFUZZ_CACHE", cache), 3, texts);
     };
-    build(tools.0.path(), &["no ensurepip", "install python3-venv"]);
+    let fallback = "verilator 5.052 could not be installed from conda-forge, so the one on PATH";
+    build(
+        tools.0.path(),
+        &[fallback, "no ensurepip", "install python3-venv"],
+    );
     build(&tools.0.path().join("make"), &["Set HARTFUZZ_CACHE"]);
+}
+
+#[test]
+fn a_verilator_that_the_user_names_is_used_or_refused() {
+    let tools = Workdir::new();
+    fake_tool(&tools, "mine", "Verilator 4.038", "");
+    for (name, status, text) in [
+        ("mine", 3, "is too old: Verilator 4.038"),
+        ("absent", 2, "HARTFUZZ_VERILATOR: "),
+    ] {
+        let mut command = hartfuzz(&["soc", "build"]);
+        expect(
+            command.env("HARTFUZZ_VERILATOR", tools.path(name)),
+            status,
+            &[text],
+        );
+    }
 }
 
 #[test]
@@ -97,7 +110,11 @@ fn a_built_soc_is_found_again_and_passes_the_doctor() {
     let (status, path, messages) = run_to_end(&mut hartfuzz(&["soc", "build"]));
     assert!(status == 0 && !messages.contains("build:"), "{messages}");
     assert!(Path::new(path.trim_end()).is_file(), "{path}");
-    expect(&mut hartfuzz(&["doctor"]), 0, &["2 harts boot"]);
+    expect(
+        &mut hartfuzz(&["doctor"]),
+        0,
+        &["Verilator 5.052", "2 harts boot"],
+    );
 }
 
 #[test]
@@ -178,7 +195,7 @@ fn a_build_ends_when_hartfuzz_is_killed() {
     let script = "pwd >\"$0.cwd\"; echo $$ >\"$0.new\"; mv \"$0.new\" \"$0.pid\"; exec sleep 900";
     fake_tool(&tools, "verilator", "Verilator 99.0", script);
     let mut command = hartfuzz(&["soc", "build"]);
-    command.env("PATH", path_with_folder_first(&tools));
+    command.env("HARTFUZZ_VERILATOR", tools.path("verilator"));
     let mut host = command.stderr(Stdio::null()).spawn().unwrap();
     let recorded =
         |name| fs::read_to_string(tools.0.path().join(name)).map(|s| s.trim().to_owned());

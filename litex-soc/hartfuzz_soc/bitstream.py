@@ -1,6 +1,7 @@
 """Builds a board's SoC into a bitstream, and reports its area and its highest clock rates."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -45,7 +46,7 @@ def require(tool: str, advice: str) -> str:
 
 
 def yosys() -> str:
-    return require("yosys", "Get it with: micromamba create -p ~/yosys -c conda-forge yosys")
+    return require(os.environ.get("HARTFUZZ_YOSYS") or "yosys", "Name one in HARTFUZZ_YOSYS")
 
 
 def ecp5_tool(name: str) -> str:

@@ -17,7 +17,7 @@ from .gateware.cluster import Cluster
 from .hdl import ENCODING as ENCODING
 from .request import NO_USER_RTL as NO_USER_RTL
 from .request import UserRtl
-from .tools import run
+from .tools import run, verilator
 
 BYTE_ORDER_MARK = "\xef\xbb\xbf"
 MODULE_HEADER = r"\b(?:macro)?module\s+(?:automatic\s+|static\s+)?"
@@ -179,7 +179,7 @@ def read_core(
     if own:
         files = write_sources(own, "user", directory)
         options = [*preprocessor_options(user, checked), *options]
-        text = run(["verilator", "-E", "-P", *options, *files], directory)
+        text = run([verilator(), "-E", "-P", *options, *files], directory)
         if remove_modules(packaged, modules_in(text)) == 0:
             raise InputError(
                 "--rtl would change nothing: its files define no module of the core. "
@@ -236,7 +236,7 @@ def add_to_platform(
     """Adds to `platform`, as one preprocessed file, the same Verilog that a simulator gets."""
     words = arguments(cluster, user, [], directory)
     core = directory / "core.sv"
-    core.write_text(run(["verilator", "-E", "-P", *words], directory))
+    core.write_text(run([verilator(), "-E", "-P", *words], directory))
     for name in words:
         if not name.startswith("-"):
             (directory / name).unlink()

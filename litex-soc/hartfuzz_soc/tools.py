@@ -1,5 +1,6 @@
 """Runs outside programs and reports progress to hartfuzz."""
 
+import os
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +19,11 @@ def announce(step: str) -> None:
 def report(line: str) -> None:
     """Sends hartfuzz a line of the build's result, which it prints at the end."""
     print(f"report: {line}", flush=True)
+
+
+def verilator() -> str:
+    """The Verilator to run: hartfuzz passes the user's own or its pinned one."""
+    return os.environ.get("HARTFUZZ_VERILATOR") or "verilator"
 
 
 def run(command: Sequence[str], directory: Path) -> str:

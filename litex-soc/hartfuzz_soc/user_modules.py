@@ -13,7 +13,7 @@ from . import hdl, rtl
 from .errors import InputError
 from .gateware.cluster import Cluster
 from .request import UserRtl
-from .tools import run
+from .tools import run, verilator
 
 MODULE = re.compile(rf"{rtl.MODULE_HEADER}(\w+)(.*?)\bendmodule\b", re.S)
 WORD = re.compile(r"\w+")
@@ -76,7 +76,7 @@ def examine(cluster: Cluster, user: UserRtl, checked: bool = False) -> UserModul
         words = rtl.arguments(cluster, user, [], directory, checked)
 
         def code(arguments: Sequence[str]) -> str:
-            return hdl.code_of(run(["verilator", "-E", "-P", *arguments], directory))
+            return hdl.code_of(run([verilator(), "-E", "-P", *arguments], directory))
 
         own = [word for word in words if not word.startswith(rtl.PACKAGED_PREFIX)]
         return classify(tops, code(own), code(words), packaged)

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from .compilers import Compiler, Gcc, fastest
-from .tools import announce, run
+from .tools import announce, run, verilator
 
 ROOT = Path(__file__).resolve().parent
 #: The files of two C++ harnesses: `DIRECT` drives the SoC's bus, and `BOARD` its links' pins.
@@ -20,6 +20,7 @@ DIRECT = [
 BOARD = ["sim/board.cpp", "sim/ethernet.h", "sim/uart.h"]
 #: The files of the C++ harness for attach/survey.py, which runs a CPU before it has a SoC.
 SURVEY = ["sim/survey.cpp"]
+VERILATOR_ROOT_LINK = "verilator_root"
 TRAINING_SCRIPT = "training.txt"
 
 # Make these memories public, so that the harness writes them directly and uploads cost no cycles.
@@ -61,14 +62,17 @@ def make(directory: Path, compiler: Compiler, flags: str, link_flags: str = "") 
     # them.
     variables = [f"OPT_FAST={flags}", "OPT_SLOW=-O0", f"OPT_GLOBAL={library}"]
     tools = [f"CXX={compiler.name}", f"LINK={compiler.name} {link_flags}", "AR=ar", "OBJCACHE="]
-    tools += compiler.variables
+    tools += [f"VERILATOR_ROOT={VERILATOR_ROOT_LINK}", *compiler.variables]
     jobs = f"-j{len(os.sched_getaffinity(0))}"
     run(["make", jobs, "-f", "Vsim.mk", *variables, *tools], directory / "obj_dir")
 
 
 def translate(directory: Path, arguments: list[str]) -> Path:
     announce("translating the Verilog with Verilator")
-    run(["verilator", *VERILATOR_OPTIONS, *arguments], directory)
+    run([verilator(), *VERILATOR_OPTIONS, *arguments], directory)
+    # make cannot take a path with a space, which the cache may have. So it gets a link.
+    root = run([verilator(), "--getenv", "VERILATOR_ROOT"], directory).rstrip("\n")
+    (directory / "obj_dir" / VERILATOR_ROOT_LINK).symlink_to(root)
     return directory / "obj_dir"
 
 

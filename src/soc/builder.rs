@@ -14,6 +14,7 @@ use super::{
     faults::faults,
     mutants::{self, Mutant, Mutation},
     outline::Outline,
+    pinned::PinnedTool,
     python::{self, Python},
     request::{BoardOptions, Instruments, Request, SocRequest, SurveyRequest},
     rtl::UserRtl,
@@ -65,14 +66,15 @@ pub fn build(
     options: &BuildOptions,
     mut progress: impl FnMut(&str),
 ) -> Result<BuiltSoc, SocError> {
-    let mut plan = BuildPlan::new(profile, options)?;
     // The cache key cannot cover a user's own LiteX, scripts or folders, so with any of those the
     // Python build runs every time. It still reuses an executable compiled from the same Verilog.
     let has_own_files = profile.litex.as_ref().is_some_and(Litex::has_own_files);
     let may_reuse = python::user_python().is_none() && !has_own_files;
-    if may_reuse && let Some(built) = plan.find()? {
+    // Look first, so that a machine that is offline tries to install Verilator only for a new build.
+    if may_reuse && let Some(built) = find(profile, options)? {
         return Ok(built);
     }
+    let mut plan = BuildPlan::with_tools(SocRequest::new(profile)?, options, &mut progress)?;
     let folder = plan.folder.clone();
     let _lock = cache::lock(&folder, &mut progress)?;
     if may_reuse && let Some(built) = plan.find()? {
@@ -92,7 +94,10 @@ pub fn build_board(
     out: &Path,
     mut progress: impl FnMut(&str),
 ) -> Result<Vec<String>, SocError> {
-    let mut plan = BuildPlan::new(profile, options)?;
+    let mut plan = BuildPlan::with_tools(SocRequest::new(profile)?, options, &mut progress)?;
+    if board.name != "sim" {
+        python::install_pinned(PinnedTool::YOSYS, &mut progress)?;
+    }
     plan.request.board = Some(board.clone());
     plan.execute(out, &mut progress)
 }
@@ -103,7 +108,11 @@ pub fn verilog(
     modules: &[String],
     mut progress: impl FnMut(&str),
 ) -> Result<String, SocError> {
-    let mut plan = BuildPlan::new(profile, &BuildOptions::default())?;
+    let mut plan = BuildPlan::with_tools(
+        SocRequest::new(profile)?,
+        &BuildOptions::default(),
+        &mut progress,
+    )?;
     plan.request.modules = Some(modules.to_vec());
     let bytes = plan.execute_for_file("modules.txt", &mut progress)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
@@ -117,7 +126,11 @@ pub fn survey(
     mut progress: impl FnMut(&str),
 ) -> Result<Outline, SocError> {
     const FILE: &str = "outline.json";
-    let mut plan = BuildPlan::for_soc(SocRequest::of_cpu(litex, None)?, &BuildOptions::default())?;
+    let mut plan = BuildPlan::with_tools(
+        SocRequest::of_cpu(litex, None)?,
+        &BuildOptions::default(),
+        &mut progress,
+    )?;
     plan.request.survey = Some(SurveyRequest { harts });
     let bytes = plan.execute_for_file(FILE, &mut progress)?;
     serde_json::from_slice(&bytes).map_err(|error| SocError::cache(Path::new(FILE))(error.into()))
@@ -125,7 +138,16 @@ pub fn survey(
 
 /// Looks the simulator up in the cache, without building it.
 pub fn find(profile: &Profile, options: &BuildOptions) -> Result<Option<BuiltSoc>, SocError> {
-    BuildPlan::new(profile, options)?.find()
+    let (soc, rtl) = (SocRequest::new(profile)?, read_rtl(options)?);
+    match BuildPlan::new(soc, rtl, options) {
+        // With no usable Verilator yet, nothing has been built.
+        Err(SocError::Tool { .. }) => Ok(None),
+        plan => plan?.find(),
+    }
+}
+
+fn read_rtl(options: &BuildOptions) -> Result<UserRtl, SocError> {
+    UserRtl::read(&options.rtl).map_err(SocError::Rtl)
 }
 
 /// One build: the request for the Python side, and its cache folder, which is named after a digest
@@ -137,12 +159,18 @@ struct BuildPlan {
 }
 
 impl BuildPlan {
-    fn new(profile: &Profile, options: &BuildOptions) -> Result<BuildPlan, SocError> {
-        Self::for_soc(SocRequest::new(profile)?, options)
+    /// Installs Verilator if need be, since its version is part of the plan's cache key.
+    fn with_tools(
+        soc: SocRequest,
+        options: &BuildOptions,
+        progress: &mut dyn FnMut(&str),
+    ) -> Result<BuildPlan, SocError> {
+        let rtl = read_rtl(options)?;
+        python::install_pinned(PinnedTool::VERILATOR, progress)?;
+        Self::new(soc, rtl, options)
     }
 
-    fn for_soc(soc: SocRequest, options: &BuildOptions) -> Result<BuildPlan, SocError> {
-        let rtl = UserRtl::read(&options.rtl).map_err(SocError::Rtl)?;
+    fn new(soc: SocRequest, rtl: UserRtl, options: &BuildOptions) -> Result<BuildPlan, SocError> {
         let planted = faults()
             .iter()
             .filter(|fault| options.with_faults && fault.cpu == soc.cpu);

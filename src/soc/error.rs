@@ -17,8 +17,13 @@ pub enum SocError {
     Rtl(RtlError),
     #[error("litex.sources: {0}")]
     Sources(RtlError),
-    #[error("HARTFUZZ_PYTHON: {}: {cause}", name.display())]
-    UserPython { name: OsString, cause: which::Error },
+    /// The program that the user has named in an environment variable does not exist.
+    #[error("{variable}: {}: {cause}", name.display())]
+    UserTool {
+        variable: &'static str,
+        name: OsString,
+        cause: which::Error,
+    },
     /// The Python build found that the profile, `--rtl` or `--fault` asks for something impossible.
     #[error("{output}")]
     Refused { output: String },

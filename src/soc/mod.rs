@@ -13,6 +13,7 @@ mod file_list;
 mod list_words;
 mod mutants;
 mod outline;
+mod pinned;
 mod python;
 // Some of the constants are used only by the gateware.
 #[allow(dead_code)]
@@ -33,6 +34,7 @@ pub use description::{DebugKind, Description, EtherboneLimits, TracedBus};
 pub use error::SocError;
 pub use faults::faults;
 pub use mutants::{Mutant, Mutation};
+pub use pinned::PinnedTool;
 pub use python::Python;
 pub use request::{BoardOptions, Instruments};
 pub use tools::{Tool, check_venv};

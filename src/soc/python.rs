@@ -15,6 +15,7 @@ use tempfile::TempDir;
 use super::{
     cache::{self, Cache, Key},
     error::SocError,
+    pinned::PinnedTool,
     sources,
     tools::Tool,
 };
@@ -25,6 +26,8 @@ const SHOWN_LINES: usize = 20;
 /// The exit status with which the Python build reports bad input
 /// (`hartfuzz_soc.errors.InputError`).
 const BAD_INPUT_STATUS: i32 = 2;
+/// The PyPI package that installs conda packages. `requirements-dev.txt` names it too, for mypy.
+const CONDA_CLIENT: &str = "py-rattler==0.30.0";
 
 /// The Python of the user's own LiteX installation, if they have named one.
 pub fn user_python() -> Option<OsString> {
@@ -66,13 +69,13 @@ impl CommandOutcome {
 
 impl Python {
     pub fn prepare(cache: &Cache, progress: &mut dyn FnMut(&str)) -> Result<Python, SocError> {
-        let sources = cache.entry("sources", Key::default().with(sources::digest()));
-        cache::fill_once(&sources, progress, |_| {
-            sources::extract(&sources).map_err(SocError::cache(&sources))
-        })?;
+        let sources = unpack_sources(cache, progress)?;
         if let Some(name) = user_python() {
-            let interpreter =
-                which::which(&name).map_err(|cause| SocError::UserPython { name, cause })?;
+            let interpreter = which::which(&name).map_err(|cause| SocError::UserTool {
+                variable: "HARTFUZZ_PYTHON",
+                name,
+                cause,
+            })?;
             return Ok(Python {
                 sources,
                 interpreter,
@@ -92,11 +95,19 @@ impl Python {
         Ok(python)
     }
 
-    fn install(&self, environment: &Path, progress: &mut dyn FnMut(&str)) -> Result<(), SocError> {
+    fn create_environment(
+        &self,
+        environment: &Path,
+        progress: &mut dyn FnMut(&str),
+    ) -> Result<(), SocError> {
         let create = (Tool::PYTHON.name.as_ref(), &["venv"][..], environment);
         self.run("creating a Python environment", create, progress)?
-            .into_result("On Debian or Ubuntu: sudo apt-get install python3-venv")?;
+            .into_result("On Debian or Ubuntu: sudo apt-get install python3-venv")
+            .map(drop)
+    }
 
+    fn install(&self, environment: &Path, progress: &mut dyn FnMut(&str)) -> Result<(), SocError> {
+        self.create_environment(environment, progress)?;
         let pip = ["pip", "install", "--quiet", "--no-deps", "--requirement"];
         let requirements = self.sources.join("requirements.txt");
         let install = (self.interpreter.as_ref(), &pip[..], &*requirements);
@@ -167,10 +178,60 @@ impl Python {
             // Drop MAKEFLAGS: it may name the job server of an outer make, which this build cannot
             // reach.
             .env_remove("MAKEFLAGS");
+        for tool in [PinnedTool::VERILATOR, PinnedTool::YOSYS] {
+            command.envs(tool.path()?.map(|path| (tool.variable, path)));
+        }
         tracing::info!("{step}: {command:?}");
         run_in_scratch(command, step, progress)
             .map_err(|error| cannot_run(step, interpreter, error))
     }
+}
+
+/// Unpacks the embedded Python into the cache, and returns its folder.
+fn unpack_sources(cache: &Cache, progress: &mut dyn FnMut(&str)) -> Result<PathBuf, SocError> {
+    let sources = cache.entry("sources", Key::default().with(sources::digest()));
+    cache::fill_once(&sources, progress, |_| {
+        sources::extract(&sources).map_err(SocError::cache(&sources))
+    })?;
+    Ok(sources)
+}
+
+/// Installs `tool` in the cache, unless it is there or the user has named a copy. A failure, as on a
+/// machine that is offline, is only reported: the copy on `PATH` then stands in.
+pub fn install_pinned(tool: PinnedTool, progress: &mut dyn FnMut(&str)) -> Result<(), SocError> {
+    if tool.path()?.is_some() {
+        return Ok(());
+    }
+    let cache = Cache::locate()?;
+    let (sources, folder) = (unpack_sources(&cache, progress)?, tool.folder(&cache));
+    let installed = cache::fill_once(&folder, progress, |progress| {
+        // The installer has an environment of its own, since a user's own Python may lack it.
+        let environment = tempfile::tempdir_in(&folder).map_err(SocError::cache(&folder))?;
+        let interpreter = environment.path().join("bin/python");
+        let python = Python {
+            sources,
+            interpreter,
+        };
+        python.create_environment(environment.path(), progress)?;
+        let step = format!("installing {} {} from conda-forge", tool.name, tool.version);
+        let pip = ["pip", "install", "--quiet", "--retries=1"];
+        let installer = ["hartfuzz_soc.conda_install", tool.name, tool.version];
+        for (module, operand) in [(&pip[..], CONDA_CLIENT.as_ref()), (&installer, &*folder)] {
+            python
+                .run(
+                    &step,
+                    (python.interpreter.as_ref(), module, operand),
+                    progress,
+                )?
+                .into_result("Check that PyPI and conda-forge can be reached")?;
+        }
+        Ok(())
+    });
+    if let Err(error) = installed {
+        tracing::info!("{error}");
+        progress(&tool.fallback_warning().unwrap_or_default());
+    }
+    Ok(())
 }
 
 fn cannot_run(step: &str, interpreter: &OsStr, error: io::Error) -> SocError {

@@ -9,6 +9,7 @@ use std::{
 use super::{
     cache::Key,
     error::{SocError, ToolProblem},
+    pinned::PinnedTool,
 };
 
 /// An outside program that a build needs, such as Verilator.
@@ -18,10 +19,15 @@ pub struct Tool {
     package: &'static str,
     /// The oldest major and minor version that works.
     min_version: (u32, u32),
+    /// The copy that is preferred to the one on `PATH`, if hartfuzz installs one.
+    pinned: Option<PinnedTool>,
 }
 
 impl Tool {
-    pub const VERILATOR: Tool = Tool::new("verilator", "verilator", (5, 6));
+    pub const VERILATOR: Tool = Tool {
+        pinned: Some(PinnedTool::VERILATOR),
+        ..Tool::new("verilator", "verilator", (5, 6))
+    };
     pub const COMPILER: Tool = Tool::new("g++", "g++", (9, 0));
     pub const MAKE: Tool = Tool::new("make", "make", (4, 0));
     pub const PYTHON: Tool = Tool::new("python3", "python3-venv", (3, 10));
@@ -32,17 +38,19 @@ impl Tool {
             name,
             package,
             min_version,
+            pinned: None,
         }
     }
 
-    /// The first line of `--version`, if the tool is on `PATH` and new enough.
+    /// The first line of `--version`, if the tool is present and new enough.
     pub fn version(&self) -> Result<String, SocError> {
         let unusable = |problem| SocError::Tool {
             name: self.name,
             problem,
             package: self.package,
         };
-        let mut command = Command::new(self.name);
+        let preferred = self.pinned.map(PinnedTool::path).transpose()?.flatten();
+        let mut command = Command::new(preferred.unwrap_or_else(|| self.name.into()));
         let output = command.arg("--version").stdin(Stdio::null()).output();
         let output = output.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => unusable(ToolProblem::NotFound),
@@ -60,6 +68,20 @@ impl Tool {
             return Err(unusable(ToolProblem::TooOld { version: line }));
         }
         Ok(line)
+    }
+
+    /// As [`Self::version`], but for `doctor`: a tool that the first build installs may be missing.
+    pub fn status(&self) -> Result<String, SocError> {
+        match self.pinned {
+            Some(pinned) if pinned.path()?.is_none() && check_venv().is_ok() => {
+                let fallback = self.version().unwrap_or_else(|_| "none".into());
+                Ok(format!(
+                    "a build installs {}; offline, it uses the one on PATH: {fallback}",
+                    pinned.version
+                ))
+            }
+            _ => self.version(),
+        }
     }
 }
 

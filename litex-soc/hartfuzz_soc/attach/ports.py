@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 from migen import Constant, Instance
 
 from .. import rtl, verilate
-from ..tools import announce, run
+from ..tools import announce, run, verilator
 from .design import Design
 
 #: The name of a top module that only instantiates the module whose ports are wanted.
@@ -108,11 +108,11 @@ def elaborate(design: Design, module: str, wrapper: str, directory: Path) -> lis
         *rtl.assemble(design.files, rtl.NO_USER_RTL, [], directory),
         "wrapper.sv",
     ]
-    version = re.findall(r"\d+", run(["verilator", "--version"], directory))
+    version = re.findall(r"\d+", run([verilator(), "--version"], directory))
     if tuple(map(int, version[:2])) >= FIRST_WITH_JSON:
-        run(["verilator", "--json-only", *arguments], directory)
+        run([verilator(), "--json-only", *arguments], directory)
         return list(ports_in_json(directory / f"V{WRAPPER}.tree.json", module))
-    run(["verilator", "--xml-only", *arguments], directory)
+    run([verilator(), "--xml-only", *arguments], directory)
     return list(ports_in_xml(directory / f"V{WRAPPER}.xml", module))
 
 

@@ -17,7 +17,7 @@ from .. import rtl, verilate
 from ..errors import InputError
 from ..gateware.cluster import Cluster
 from ..request import Mutation, UserRtl
-from ..tools import announce, run
+from ..tools import announce, run, verilator
 from . import mutant
 from .mutant import Mutant
 
@@ -88,7 +88,7 @@ def first_kept_by_verilator(
 
 def kept_by_verilator(batch: list[Mutant], write: Writer, directory: Path) -> list[Mutant]:
     while True:
-        command = ["verilator", *verilate.VERILATOR_OPTIONS, *write(batch, TRIAL_BASE)]
+        command = [verilator(), *verilate.VERILATOR_OPTIONS, *write(batch, TRIAL_BASE)]
         done = subprocess.run(
             command, cwd=directory, capture_output=True, text=True, errors="replace", check=False
         )

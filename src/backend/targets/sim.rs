@@ -23,7 +23,7 @@ use crate::{
     link::Link,
     profile::Profile,
     program::{Image, Observation},
-    soc::{self, BuildOptions, BuiltSoc, Cache, Mutant, Tool},
+    soc::{self, BuildOptions, BuiltSoc, Cache, Mutant, PinnedTool, Tool},
 };
 
 pub const SYNTAXES: &[&str] = &["sim"];
@@ -99,7 +99,7 @@ impl Target for SimTarget {
             cache.check_writable()?;
             Ok(cache.root.display().to_string())
         });
-        let tools = Tool::ALL.iter().map(|tool| (tool.name, tool.version()));
+        let tools = Tool::ALL.iter().map(|tool| (tool.name, tool.status()));
         let checks = tools.chain([("venv", venv), ("cache", cache)]);
         checks
             .map(|(name, result)| (name, result.map_err(Into::into)))
@@ -123,6 +123,7 @@ impl Target for SimTarget {
 fn launcher(soc: BuiltSoc, core: &CoreOptions, link: &LinkOptions) -> Box<dyn BackendLauncher> {
     soc.user_modules
         .report()
+        .chain(PinnedTool::VERILATOR.fallback_warning())
         .for_each(|line| (link.notify)(&line));
     let faults = core.faults.clone();
     Box::new(SimLauncher { soc, faults })

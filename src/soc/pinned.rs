@@ -1,0 +1,72 @@
+//! The tools that hartfuzz installs in its cache at a fixed version, and which copy of each it runs.
+
+use std::{env, path::PathBuf};
+
+use super::{
+    cache::{Cache, Key},
+    error::SocError,
+};
+
+/// A program of conda-forge. A copy that the user names comes first, then the one in the cache,
+/// and then the one on `PATH`.
+#[derive(Clone, Copy)]
+pub struct PinnedTool {
+    pub name: &'static str,
+    pub version: &'static str,
+    /// The environment variable in which users name their own copy. The Python build reads it too.
+    pub variable: &'static str,
+    /// What a user loses with the copy on `PATH`.
+    fallback_cost: &'static str,
+}
+
+impl PinnedTool {
+    pub const VERILATOR: Self = Self {
+        name: "verilator",
+        version: "5.052",
+        variable: "HARTFUZZ_VERILATOR",
+        fallback_cost: "Debian's 5.006 makes a simulator that is a third slower",
+    };
+    pub const YOSYS: Self = Self {
+        name: "yosys",
+        version: "0.69",
+        variable: "HARTFUZZ_YOSYS",
+        fallback_cost: "With another version the design may not fit, or may miss timing",
+    };
+
+    /// The cache's folder for this tool, whether or not it is installed yet.
+    pub(super) fn folder(self, cache: &Cache) -> PathBuf {
+        cache.entry("tools", Key::default().with(self.name).with(self.version))
+    }
+
+    /// The user's copy, or else the installed one. `None` leaves only the copy on `PATH`.
+    pub fn path(self) -> Result<Option<PathBuf>, SocError> {
+        if let Some(name) = env::var_os(self.variable).filter(|name| !name.is_empty()) {
+            let variable = self.variable;
+            let found = which::which(&name).map_err(|cause| SocError::UserTool {
+                variable,
+                name,
+                cause,
+            });
+            return found.map(Some);
+        }
+        // The installer writes this script last, so its presence means a whole installation.
+        let script = self.folder(&Cache::locate()?).join(self.name);
+        Ok(script.is_file().then_some(script))
+    }
+
+    /// A warning for the user if the copy on `PATH` has to stand in.
+    pub fn fallback_warning(self) -> Option<String> {
+        let Self {
+            name,
+            version,
+            variable,
+            fallback_cost,
+        } = self;
+        matches!(self.path(), Ok(None)).then(|| {
+            format!(
+                "{name} {version} could not be installed from conda-forge, so the one on PATH is \
+                 used. {fallback_cost}. {variable}={name} accepts that; -v shows the cause of a failed installation"
+            )
+        })
+    }
+}
