@@ -106,11 +106,15 @@ fn write_loop(e: &mut Emitter, head: IterationStart) {
         interrupt_handler::expect_interrupts(e, iterations as u64);
         write_iteration_start(e, &mut open, head, ipi);
     }
-    for _ in 0..e.rng().within(1..=4) {
+    // An interrupt reaches only a few places of a loop. So half of the loops repeat one kind of
+    // sequence, which the interrupt then meets wherever it lands.
+    let repeated = Body::draw_part(e).filter(|_| e.rng().chance(0.5));
+    let parts = if repeated.is_some() { 3..=6 } else { 1..=4 };
+    for _ in 0..e.rng().within(parts) {
         let has_room = open.body_bytes(e) <= loop_body::MAX_BYTES_BEFORE_PART;
         fragment::optional_part(e, Feature::InterruptsAnywhere, |e| {
-            if has_room {
-                body.add_to(e);
+            if let Some(part) = repeated.or_else(|| Body::draw_part(e)).filter(|_| has_room) {
+                part(&body, e);
             }
         });
     }

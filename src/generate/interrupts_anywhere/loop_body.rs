@@ -22,7 +22,7 @@ use crate::{
 pub const MAX_BYTES_BEFORE_PART: u64 = MAX_LOOP_BYTES - 280;
 
 /// Adds one short instruction sequence to a loop's body.
-type Part = fn(&Body, &mut Emitter);
+pub type Part = fn(&Body, &mut Emitter);
 
 /// The instruction sequences that neither trap nor change the interrupt enables, with their rates.
 const PLAIN_PARTS: [(f64, Feature, Part); 10] = [
@@ -75,12 +75,12 @@ impl Body {
         }
     }
 
-    /// Adds a random instruction sequence to the loop that is being written.
-    pub fn add_to(&self, e: &mut Emitter) {
-        self.add_one_of(e, &[&PLAIN_PARTS[..], &TRAP_AND_ENABLE_PARTS].concat());
+    /// Draws a function that adds one kind of instruction sequence to the loop being written.
+    pub fn draw_part(e: &mut Emitter) -> Option<Part> {
+        Self::draw_one_of(e, &[&PLAIN_PARTS[..], &TRAP_AND_ENABLE_PARTS].concat())
     }
 
-    fn add_one_of(&self, e: &mut Emitter, parts: &[(f64, Feature, Part)]) {
+    fn draw_one_of(e: &mut Emitter, parts: &[(f64, Feature, Part)]) -> Option<Part> {
         let weighted = |&(rate, feature, part): &(f64, Feature, Part)| {
             let lacks_it = feature == Feature::Float && e.supported().float.is_empty();
             (
@@ -89,9 +89,7 @@ impl Body {
             )
         };
         let rates: Vec<_> = parts.iter().map(weighted).collect();
-        if let Some(part) = e.rng().weighted(&rates) {
-            part(self, e);
-        }
+        e.rng().weighted(&rates)
     }
 
     fn advance_token(&self, e: &mut Emitter) {
@@ -231,8 +229,10 @@ impl Body {
         if watches_epc {
             e.emit(Inst::csr(Op::Csrrw, Reg::ZERO, Csr::MEPC, data));
         }
-        if e.rng().chance(0.4) {
-            self.add_one_of(e, &PLAIN_PARTS[..3]);
+        if e.rng().chance(0.4)
+            && let Some(part) = Self::draw_one_of(e, &PLAIN_PARTS[..3])
+        {
+            part(self, e);
         }
         if watches_epc {
             access_and_mix_in(e, Inst::csr(Op::Csrrs, link, Csr::MEPC, Reg::ZERO), data);

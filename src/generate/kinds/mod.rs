@@ -37,6 +37,6 @@ kinds! {
     svinval: 2,
     wrs: 2,
     csr_bits: 2,
-    pmp_sizes: 2,
+    pmp_table: 2,
     superpages: 2,
 }

@@ -49,7 +49,7 @@ fn configure_region(e: &mut Emitter, region: usize, config: u8) {
     }
 }
 
-fn can_move_regions(e: &Emitter) -> bool {
+pub fn can_move_regions(e: &Emitter) -> bool {
     let profile = e.profile();
     // After a PMP change, a core with paging needs an `sfence.vma`, and one without may trap on it.
     // So the profile must say which the core is.

@@ -185,7 +185,10 @@ pub fn lr_sc_loop(
         let new = between(w, done);
         let room = CONSTRAINED_INSTRUCTIONS - (w.draft().len() - start) - 2;
         let some = w.rng().below(room);
-        for _ in 0..w.rng().pick(&[0, 0, 0, 0, 0, some, some, room]) {
+        // Where other harts poll, a long loop gives them the most time to take the line away.
+        let paddings = [0, 0, 0, 0, 0, some, some, room];
+        let paddings = &paddings[if w.prefers_lr_sc() { 4 } else { 0 }..];
+        for _ in 0..w.rng().pick(paddings) {
             let op = w.rng().pick(&[Op::Add, Op::Xor, Op::Sll, Op::Sltu]);
             w.binary(op, failed, old, new);
         }

@@ -1,0 +1,256 @@
+//! A whole PMP table in a random layout, so that every entry serves in every role.
+//!
+//! One region is under test. The others allow all that the program needs, which is all memory
+//! outside the fault page. The table is removed before any other code runs.
+
+use std::ops::Range;
+
+use super::{branch, csr_access, memory, pmp, privilege};
+use crate::{
+    emit::{
+        Emitter, csr, fragment, operand,
+        ram_map::{FAULT_AREA_BYTES, PAGE},
+        trap,
+    },
+    generate::{attempt, kind::Kind, rates},
+    isa::{self, Csr, Inst, Mode, Op, Reg, RegFile, pmp as config},
+    iss::Prediction,
+    profile::{Feature, Paging},
+};
+
+pub const KINDS: &[Kind] = &[Kind::new(Feature::Pmp, 0.25, access_under_random_table)];
+
+const ALL_RIGHTS: u8 = config::R | config::W | config::X;
+
+/// The registers of one PMP entry.
+#[derive(Clone, Copy, Default)]
+struct PmpEntry {
+    /// The value for `pmpaddr`. `None` leaves that CSR as it is.
+    address: Option<u64>,
+    config: u8,
+}
+
+/// The entry for a range whose size is a power of two, and which is aligned to it.
+fn aligned_region(range: &Range<u64>, rights: u8) -> Vec<PmpEntry> {
+    let (address, matching) = match range.end - range.start {
+        4 => (range.start, config::NA4),
+        bytes => (range.start + bytes / 2 - 1, config::NAPOT),
+    };
+    vec![PmpEntry {
+        address: Some(address >> 2),
+        config: matching | rights,
+    }]
+}
+
+/// The two entries of a TOR region: its lower bound, and then the region itself.
+fn bounded_region(range: &Range<u64>, rights: u8) -> Vec<PmpEntry> {
+    let entry = |bound: u64, config| PmpEntry {
+        address: Some(bound >> 2),
+        config,
+    };
+    vec![
+        entry(range.start, 0),
+        entry(range.end, config::TOR | rights),
+    ]
+}
+
+fn access_under_random_table(e: &mut Emitter) {
+    if !pmp::can_move_regions(e) {
+        return;
+    }
+    let (range, tested) = draw_tested_region(e);
+    let Some(table) = draw_table(e, tested) else {
+        return;
+    };
+    let wants_paging = rates::chance(e, Feature::Paging, 0.6);
+    let modes = e.profile().modes.all();
+    let lower_mode = e.rng().pick(&modes[1..]);
+
+    trap::enter_machine_mode(e);
+    if wants_paging && e.page_tables().is_some() {
+        privilege::switch_paging(e, true);
+    }
+    let usual = usual_table(e, &table);
+    load_table(e, &table);
+    // M-mode ignores the rights of an entry that is not locked.
+    fragment::optional_part(e, Feature::Pmp, |e| access_near(e, &range));
+    for _ in 0..e.rng().within(4..=7) {
+        fragment::optional_part(e, Feature::Pmp, |e| {
+            if e.is_nearly_full() {
+                return;
+            }
+            if e.iss().mode == Mode::Machine {
+                privilege::enter_mode(e, lower_mode);
+            }
+            access_near(e, &range);
+        });
+    }
+    trap::enter_machine_mode(e);
+    fragment::optional_part(e, Feature::Pmp, check_configs);
+    load_table(e, &usual);
+}
+
+/// Draws a region in the fault page, or one that denies unused addresses above RAM.
+fn draw_tested_region(e: &mut Emitter) -> (Range<u64>, Vec<PmpEntry>) {
+    let (profile, page) = (e.profile(), e.map().fault_page.start);
+    let granularity = profile.pmp.granularity;
+    let own = e.map().fault_area(e.hart_id()).start;
+    let [first, second] = [(); 2]
+        .map(|()| (own + e.rng().multiple_below(4, FAULT_AREA_BYTES)) / granularity * granularity);
+    let (read, write, execute) = (config::R, config::R | config::W, config::X);
+    let rights = e
+        .rng()
+        .pick(&[0, 0, read, write, write, execute, ALL_RIGHTS]);
+
+    let large = e.rng().pick(&[PAGE, 2 << 20, 4 << 20]);
+    let above_ram = profile.memory.ram().end.next_multiple_of(large);
+    let is_addressable = (above_ram + large) >> profile.choices.physical_address_bits == 0;
+    match e.rng().below(10) {
+        0 | 1 if is_addressable => {
+            let range = above_ram..above_ram + large;
+            (range.clone(), aligned_region(&range, 0))
+        }
+        2..=5 => {
+            // A bound at the edge of the page leaves only one for a TLB to notice.
+            let start = e.rng().pick(&[page, first.min(second), first.min(second)]);
+            let inner_end = first.max(second) + granularity;
+            let range = start..e.rng().pick(&[page + PAGE, inner_end, inner_end]);
+            (range.clone(), bounded_region(&range, rights))
+        }
+        _ => {
+            let bytes = e.rng().pick(&[4, 4, 8, 16, 64, 512, PAGE]).max(granularity);
+            let start = first / bytes * bytes;
+            let range = start..start + bytes;
+            (range.clone(), aligned_region(&range, rights))
+        }
+    }
+}
+
+/// Spreads `tested` and the regions that the program needs over the entries. `None` if the core has
+/// too few.
+fn draw_table(e: &mut Emitter, tested: Vec<PmpEntry>) -> Option<Vec<PmpEntry>> {
+    let (ram, page) = (e.profile().memory.ram(), e.map().fault_page.start);
+    let all_but = |gap: Range<u64>| {
+        let sides = [0..gap.start, gap.end..u64::MAX].into_iter();
+        let sides = sides.filter(|side| !side.is_empty());
+        Vec::from_iter(sides.map(|side| bounded_region(&side, ALL_RIGHTS)))
+    };
+    let everything = vec![vec![PmpEntry {
+        address: Some(u64::MAX),
+        config: config::NAPOT | ALL_RIGHTS,
+    }]];
+    let mut layouts = vec![everything.clone(), everything];
+    // Here an access to the fault page may match no entry.
+    layouts.push(all_but(page..page + PAGE));
+    let ram_bytes = ram.end - ram.start;
+    if ram_bytes.is_power_of_two() && ram.start.is_multiple_of(ram_bytes) {
+        layouts.push([vec![aligned_region(&ram, ALL_RIGHTS)], all_but(ram)].concat());
+    }
+    let (entries, top) = (
+        e.profile().pmp.regions_used(),
+        e.iss().legal_write(Csr::pmpaddr(0), u64::MAX),
+    );
+    // The highest bound must lie above RAM, or the region below it would be empty.
+    layouts.retain(|regions| {
+        let is_in_reach = regions.len() == 1 || e.profile().memory.ram().end >> 2 < top;
+        is_in_reach && regions.concat().len() + tested.len() <= entries
+    });
+    if layouts.is_empty() {
+        return None;
+    }
+    let mut regions = layouts.swap_remove(e.rng().below(layouts.len()));
+    let is_carved = regions.len() == 2;
+    e.rng().shuffle(&mut regions);
+    // The lowest entry that matches decides. Now and then that is not the tested one.
+    let anywhere = e.rng().below(regions.len() + 1);
+    let comes_first = e.rng().chance(0.9) && !is_carved;
+    regions.insert(if comes_first { 0 } else { anywhere }, tested);
+    while regions.concat().len() < entries {
+        let place = e.rng().below(regions.len() + 1);
+        regions.insert(place, vec![PmpEntry::default()]);
+    }
+    Some(regions.concat())
+}
+
+/// The table that undoes `changed`: today's addresses, with only the last entry on.
+fn usual_table(e: &Emitter, changed: &[PmpEntry]) -> Vec<PmpEntry> {
+    let entry = |(index, changed): (usize, &PmpEntry)| PmpEntry {
+        address: changed.address.map(|_| e.iss().csr(Csr::pmpaddr(index))),
+        config: 0,
+    };
+    let mut table: Vec<_> = changed.iter().enumerate().map(entry).collect();
+    table[changed.len() - 1].config = config::NAPOT | ALL_RIGHTS;
+    table
+}
+
+/// Writes `table` from M-mode. Every entry is off while the addresses change.
+fn load_table(e: &mut Emitter, table: &[PmpEntry]) {
+    let per_csr = e.xlen().bytes();
+    let config_csr = |chunk: usize| Csr::pmpcfg(chunk * per_csr / 4);
+    for chunk in 0..table.len().div_ceil(per_csr) {
+        csr::update(e, Op::Csrrw, config_csr(chunk), 0);
+    }
+    for (index, entry) in table.iter().enumerate() {
+        if let Some(address) = entry.address {
+            csr::write_legal(e, Csr::pmpaddr(index), address);
+        }
+    }
+    for (chunk, entries) in table.chunks(per_csr).enumerate() {
+        let configs = (entries.iter()).rfold(0, |high, entry| high << 8 | u64::from(entry.config));
+        csr::write_legal(e, config_csr(chunk), configs);
+    }
+    // Flush the TLB, which may have cached the old PMP permissions.
+    if e.profile().paging != Paging::None {
+        e.emit(Inst::new(Op::SfenceVma));
+    }
+}
+
+fn check_configs(e: &mut Emitter) {
+    let (rd, csr) = (operand::destination(e, RegFile::Int), Csr::pmpcfg(0));
+    csr_access::access_and_check(e, Inst::csr(Op::Csrrs, rd, csr, Reg::ZERO), csr);
+}
+
+/// Makes one access or fetch at an edge of `range`, inside it, or one address bit away from it.
+fn access_near(e: &mut Emitter, range: &Range<u64>) {
+    let (own, page) = (e.map().fault_area(e.hart_id()), e.map().fault_page.start);
+    let xlen = e.xlen();
+    let widest = e.rng().pick(&[Op::load_xlen(xlen), Op::store_xlen(xlen)]);
+    let any = memory::draw_any_op(e);
+    let op = e.rng().pick(&[any, any, widest]);
+    let inside = range.start
+        + e.rng()
+            .multiple_below(1, (range.end - range.start).min(PAGE));
+    let flipped = range.start ^ 4 << e.rng().below(10);
+    let anywhere = own.start + e.rng().multiple_below(1, FAULT_AREA_BYTES);
+    let (start, end) = (range.start, range.end);
+    let places = [start - 1, start, end - 1, end, inside, flipped, anywhere];
+    let physical = e.rng().pick(&places) & !(memory::alignment(op) - 1);
+    let (is_fetch, alias_index) = (e.rng().chance(0.15), e.rng().bits() as usize);
+
+    // Through a superpage, the TLB must notice that the region covers only a part of it.
+    let aliases = e
+        .page_tables()
+        .map_or(&[][..], |tables| tables.fault_page_aliases());
+    let address = match aliases.get(alias_index % (aliases.len() + 2)) {
+        Some(alias) if privilege::is_translated(e) => {
+            alias.wrapping_add(physical.wrapping_sub(page)) & e.xlen().mask()
+        }
+        _ => physical,
+    };
+    if is_fetch {
+        return branch::jump_into_fault(e, address & !3);
+    }
+    if own.contains(&physical) {
+        return memory::access(e, op, address);
+    }
+    let inst = memory::prepare_access(e, op, address);
+    // A cache that is not coherent would keep a line that it has read, and give it to the host.
+    let may_read =
+        (page..page + PAGE).contains(&physical) && e.profile().memory.uncached_base.is_none();
+    if matches!(e.predict(isa::encode(inst)), Prediction::Traps(_)) {
+        attempt::retire_or_trap(e, inst);
+    } else if may_read {
+        // Another hart may write these bytes, so the value is dropped.
+        attempt::retire_or_trap(e, Inst::i(Op::Lbu, Reg::ZERO, inst.rs1, inst.imm));
+    }
+}
