@@ -72,7 +72,8 @@ impl Cause {
             | Shootdowns
             | PageTableUpdates
             | RemapsOfRunningCode
-            | NoncanonicalAddresses => Self::Translation,
+            | NoncanonicalAddresses
+            | InstructionsAcrossPages => Self::Translation,
             PrivateMemory | Races | MixedSizes | Doublewords | Amos | LrSc | Fences
             | Dependencies | Cycles | Locks | Footprint | MisalignedRaces => Self::Memory,
             Arithmetic | Compressed | Branches | Loops | Length | TimingNoise => Self::Integer,

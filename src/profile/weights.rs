@@ -68,6 +68,8 @@ pub enum Feature {
     RemapsOfRunningCode,
     /// Virtual addresses whose upper bits are no sign extension, which must fault.
     NoncanonicalAddresses,
+    /// An instruction whose two halves lie in different pages.
+    InstructionsAcrossPages,
     MisalignedRaces,
     /// Reads and writes of the gateware's device, which have side effects.
     DeviceAccesses,

@@ -79,7 +79,9 @@ impl Plan {
 /// can.
 fn spanning_op(e: &mut Emitter) -> Option<Op> {
     let profile = e.profile();
-    let may_fetch = profile.isa.has(Extension::C) && profile.avoided_page_tail() == 0;
+    let may_fetch = profile.isa.has(Extension::C)
+        && profile.avoided_page_tail() == 0
+        && profile.weight(Feature::InstructionsAcrossPages) > 0.0;
     let may_load =
         profile.choices.misaligned == Misaligned::Work && profile.weight(Feature::Misaligned) > 0.0;
     let ops = [(may_fetch, Op::Jalr), (may_load, Op::load_xlen(e.xlen()))];
