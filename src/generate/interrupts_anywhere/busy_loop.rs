@@ -4,7 +4,7 @@
 //! with instructions from `loop_body`, each of which changes the result if it is skipped or
 //! repeated.
 
-use super::loop_body::{self, Body};
+use super::loop_body::{self, Body, Part};
 use crate::{
     anchor::transparent,
     emit::{
@@ -21,6 +21,13 @@ use crate::{
     profile::Feature,
 };
 
+/// An IPI takes a fixed time to arrive, so it meets only a few instructions of a loop. In this share
+/// of the windows with IPIs, several short loops hold the same kind of instructions, each loop one
+/// `nop` later. The IPI then arrives in each of their cycles in turn.
+const SWEEP_SHARE: f64 = 0.7;
+/// The number of loops in such a sweep.
+const SWEPT_DELAYS: usize = 6;
+
 /// What the loop does at the start of each iteration.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum IterationStart {
@@ -28,6 +35,8 @@ enum IterationStart {
     Empty,
     /// The hart sends itself an IPI, unless one is under way.
     Ipi,
+    /// Like `Ipi`, but with this many `nop`s in place of a random delay.
+    IpiAndNops(usize),
     /// The hart sends itself an IPI, and waits for it with `wfi`.
     Sleep,
     /// Like `Sleep`, but with `MIE` clear until the end of the iteration, as in a kernel's idle
@@ -88,33 +97,61 @@ pub fn write(e: &mut Emitter) {
         Sleep | MaskedSleep if !may_sleep => Ipi,
         head => head,
     };
-    write_loop(e, head);
+    write_loops(e, head);
     transparent::close(e);
 }
 
-fn write_loop(e: &mut Emitter, head: IterationStart) {
+fn write_loops(e: &mut Emitter, head: IterationStart) {
+    let ipi = (head != IterationStart::Empty).then(|| claim_ipi_registers(e));
+    let body = Body::claim(e);
+    if head == IterationStart::Ipi && e.rng().chance(SWEEP_SHARE) {
+        let part = Body::draw_part(e);
+        for nops in 0..SWEPT_DELAYS {
+            fragment::optional_part(e, Feature::InterruptsAnywhere, |e| {
+                if !e.is_nearly_full() {
+                    write_loop(e, IterationStart::IpiAndNops(nops), ipi, &body, part);
+                }
+            });
+        }
+    } else {
+        write_loop(e, head, ipi, &body, None);
+    }
+    body.release(e);
+    for reg in ipi.iter().flat_map(|ipi| [ipi.frame, ipi.msip, ipi.one]) {
+        e.registers_mut().release(RegFile::Int, reg);
+    }
+}
+
+/// Writes one loop. Its body repeats `only_part`, or with `None` is a random mix of parts.
+fn write_loop(
+    e: &mut Emitter,
+    head: IterationStart,
+    ipi: Option<IpiRegisters>,
+    body: &Body,
+    only_part: Option<Part>,
+) {
     let whole = match head {
         IterationStart::Empty => 160,
         IterationStart::Ipi => 24,
+        IterationStart::IpiAndNops(_) => 4,
         IterationStart::Sleep | IterationStart::MaskedSleep => 8,
     };
-    let iterations = fragment::optional_part(e, Feature::Loops, |_| whole).unwrap_or(whole / 4);
-    let ipi = (head != IterationStart::Empty).then(|| claim_ipi_registers(e));
-    let body = Body::claim(e);
+    let iterations =
+        fragment::optional_part(e, Feature::Loops, |_| whole).unwrap_or((whole / 4).max(2));
     let mut open = CountedLoop::begin(e);
     if let Some(ipi) = ipi {
         interrupt_handler::expect_interrupts(e, iterations as u64);
         write_iteration_start(e, &mut open, head, ipi);
     }
-    // An interrupt reaches only a few places of a loop. So half of the loops repeat one kind of
-    // sequence, which the interrupt then meets wherever it lands.
-    let repeated = Body::draw_part(e).filter(|_| e.rng().chance(0.5));
-    let parts = if repeated.is_some() { 3..=6 } else { 1..=4 };
+    let parts = if only_part.is_some() { 2..=3 } else { 1..=4 };
     for _ in 0..e.rng().within(parts) {
         let has_room = open.body_bytes(e) <= loop_body::MAX_BYTES_BEFORE_PART;
         fragment::optional_part(e, Feature::InterruptsAnywhere, |e| {
-            if let Some(part) = repeated.or_else(|| Body::draw_part(e)).filter(|_| has_room) {
-                part(&body, e);
+            if let Some(part) = only_part
+                .or_else(|| Body::draw_part(e))
+                .filter(|_| has_room)
+            {
+                part(body, e);
             }
         });
     }
@@ -122,10 +159,6 @@ fn write_loop(e: &mut Emitter, head: IterationStart) {
         csr::update(e, Op::Csrrs, Csr::MSTATUS, status::MIE);
     }
     open.end(e, iterations, |_, _| {});
-    body.release(e);
-    for reg in ipi.iter().flat_map(|ipi| [ipi.frame, ipi.msip, ipi.one]) {
-        e.registers_mut().release(RegFile::Int, reg);
-    }
 }
 
 fn claim_ipi_registers(e: &mut Emitter) -> IpiRegisters {
@@ -165,6 +198,11 @@ fn write_iteration_start(
                 Inst::i(Op::Addi, link, link, -1),
                 Inst::b(Op::Bge, link, Reg::ZERO, -4),
             ];
+            open.emit_unsimulated(e, &code);
+        }
+        IterationStart::IpiAndNops(nops) => {
+            let mut code = vec![read_mailbox, if_full(12), fill_mailbox, send];
+            code.resize(code.len() + nops, Inst::NOP);
             open.emit_unsimulated(e, &code);
         }
         IterationStart::Sleep => {

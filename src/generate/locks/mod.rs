@@ -40,7 +40,7 @@ use crate::{
 };
 
 /// The share of the sections that have a lock phase, at a weight of one.
-const USUAL_RATE: f64 = 0.12;
+const USUAL_RATE: f64 = 0.2;
 /// The choices for each hart's number of rounds, with two harts. Most bugs need few rounds, but
 /// some need long contention.
 const ROUNDS: [u64; 8] = [6, 8, 12, 12, 16, 24, 48, 160];
@@ -81,7 +81,7 @@ const RECIPES: [Recipe; 12] = {
         recipe(ClhLock,          0.7, Atomics,        16, queue::clh_lock),
         recipe(McsLock,          1.0, CompareAndSwap, 16, queue::mcs_lock),
         recipe(ReaderWriterLock, 1.0, Atomics,        16, atomic::reader_writer_lock),
-        recipe(Counters,         7.0, Atomics,        16, counters::draft),
+        recipe(Counters,        10.0, Atomics,        16, counters::draft),
         recipe(TicketQueue,      1.0, Atomics,        16, messages::ticket_queue),
         recipe(PetersonLock,     1.0, LoadsAndStores, 2,  plain::peterson_lock),
         recipe(OneBitLock,       0.7, LoadsAndStores, 4,  plain::one_bit_lock),
