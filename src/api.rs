@@ -19,6 +19,7 @@ use crate::{
 #[error(transparent)]
 pub struct Error(Box<dyn std::error::Error + Send + Sync>);
 
+/// Wraps any error in the API's [`Error`].
 fn error(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
     Error(cause.into())
 }
@@ -94,6 +95,7 @@ impl Target {
         Self::start(core, &format!("exec:{command}"), &CoreOptions::default())
     }
 
+    /// Builds and starts the target that `target` names, in the syntax of `--target`.
     fn start(core: &Core, target: &str, options: &CoreOptions) -> Result<Self, Error> {
         let target: TargetName = target.parse().map_err(error)?;
         let (profile, link) = (core.0.profile().clone(), LinkOptions::default());

@@ -23,6 +23,7 @@ const LEADER_SCRIPT: &str = r#"trap '' TERM HUP INT; read -r _; kill -s TERM 0
 /// The terminal's Ctrl-C does not reach the group, so the owner decides when its members stop.
 #[derive(Debug)]
 pub struct ProcessGroup {
+    /// The shell that leads the group, and kills it if this process dies.
     leader: Child,
 }
 
@@ -59,6 +60,7 @@ impl ProcessGroup {
         self.signal(libc::SIGKILL);
     }
 
+    /// The process group's id, which is its leader's pid.
     fn id(&self) -> libc::pid_t {
         self.leader.id() as libc::pid_t
     }

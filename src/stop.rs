@@ -22,7 +22,9 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 #[derive(Clone, Debug, Default)]
 pub struct Stop {
     requested: Arc<AtomicBool>,
+    /// When the work is to end even without a request.
     deadline: Option<Instant>,
+    /// The stop of the enclosing work, whose request also applies to this one.
     parent: Option<Arc<Stop>>,
 }
 
@@ -42,6 +44,7 @@ impl Stop {
         self.requested.clone()
     }
 
+    /// Asks the work to stop.
     pub fn request(&self) {
         self.requested.store(true, Ordering::SeqCst);
     }

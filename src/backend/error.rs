@@ -4,7 +4,8 @@ use crate::soc::SocError;
 
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Each backend wraps its own error type in one of these variants.
+/// Why a target could not be prepared, or could not run a program. Each backend wraps its own error
+/// type in one of these variants.
 #[derive(Debug, thiserror::Error)]
 pub enum BackendError {
     /// The command line or the profile is at fault.
@@ -20,10 +21,13 @@ pub enum BackendError {
     )]
     Lost { target: String, cause: BoxError },
 
+    /// The target runs only generated programs, and not the user's ELF files.
     #[error("this target runs only generated programs")]
     NoExecutables,
+    /// The target records no waveform.
     #[error("this target records no waveform")]
     NoWaveform,
+    /// The target cannot halt a hart at each block of the program to read its registers.
     #[error("block snapshots need a debug module that halts a hart after reset and has a trigger")]
     NoBlockSnapshots,
 }
@@ -35,7 +39,9 @@ pub enum BackendError {
      is {expected:#010x}. Pass the --csr of the build that is loaded"
 )]
 pub struct WrongBitstream {
+    /// The value of the gateware's `IDENTITY` register.
     pub found: u32,
+    /// The identity that the SoC's description states.
     pub expected: u32,
 }
 

@@ -34,6 +34,7 @@ pub(super) struct TohostMonitor<'a> {
     limit: u64,
     /// The cycle at which the count of rounds last changed.
     round_start: u64,
+    /// The result so far.
     pub run: ExecutableRun,
 }
 

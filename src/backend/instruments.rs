@@ -12,10 +12,12 @@ use crate::program::Assertion;
 #[derive(Clone, Debug, Default)]
 pub struct TraceRequest {
     pub watched_pcs: Vec<u64>,
+    /// The cycles to record as a waveform. `None` records none.
     pub recorded_cycles: Option<RangeInclusive<u64>>,
 }
 
 impl TraceRequest {
+    /// The simulator's `+watch` and `+trace` arguments for this request.
     pub(super) fn plusargs(&self) -> impl Iterator<Item = String> {
         let watches = self.watched_pcs.iter().map(|pc| format!("+watch={pc:x}"));
         let cycles = self.recorded_cycles.iter();
@@ -26,7 +28,9 @@ impl TraceRequest {
 /// What the simulator's assertions, pc watches and coverage counters recorded in one job.
 #[derive(Debug, Default)]
 pub struct InstrumentReport {
+    /// The number of cycles that were simulated.
     pub cycles: u64,
+    /// The first of the RTL's own assertions that failed, if any did.
     pub assertion: Option<Assertion>,
     pub pc_hits: Vec<PcHit>,
     pub coverage: RtlCoverage,
@@ -37,6 +41,7 @@ pub struct InstrumentReport {
 pub struct PcHit {
     pub pc: u64,
     pub cycle: u64,
+    /// The name of the RTL signal that held the pc.
     pub signal: String,
 }
 
@@ -45,6 +50,7 @@ pub struct PcHit {
 pub struct RtlCoverage(BTreeMap<String, u64>);
 
 impl RtlCoverage {
+    /// Parses the text of Verilator's `coverage.dat`.
     fn parse(text: &str) -> Self {
         let point = |line: &str| {
             let (key, count) = line.strip_prefix("C '")?.rsplit_once("' ")?;
@@ -76,6 +82,7 @@ impl RtlCoverage {
 }
 
 impl InstrumentReport {
+    /// Reads `notes.txt` and `coverage.dat`, which the simulator has written to `folder`.
     pub(super) fn read(folder: &Path) -> io::Result<Self> {
         let read = |name| Ok(String::from_utf8_lossy(&fs::read(folder.join(name))?).into_owned());
         let text: io::Result<_> = read("notes.txt");
@@ -90,6 +97,7 @@ impl InstrumentReport {
         Ok(report)
     }
 
+    /// Adds what one line of `notes.txt` says. `None` if the line is malformed.
     fn add_line(&mut self, line: &str) -> Option<()> {
         match line.splitn(5, '\t').collect::<Vec<_>>()[..] {
             ["cycles", cycles] => self.cycles = cycles.parse().ok()?,

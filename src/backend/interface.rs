@@ -109,6 +109,7 @@ pub async fn run_image_as_job(
 /// A target that has been built, and can start any number of backends.
 #[async_trait(?Send)]
 pub trait BackendLauncher: Send + Sync {
+    /// Starts one backend, for one worker to run programs on.
     async fn start(&self, profile: &Profile) -> Result<Box<dyn Backend>, BackendError>;
 
     /// Starts a backend that watches pcs or records a waveform.

@@ -6,13 +6,17 @@ use std::time::{Duration, Instant};
 /// A stage in the handling of a program, for which the host's time is counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
+    /// Generating the program.
     Generate,
+    /// Sending the program to the target.
     Upload,
+    /// Waiting for the harts to run the program.
     Run,
     /// Reading the harts' registers.
     Snapshot,
     /// Reading logs and results from the SoC's memory.
     ReadBack,
+    /// Judging the results.
     Check,
 }
 

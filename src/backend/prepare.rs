@@ -14,10 +14,12 @@ use crate::{finding::TargetSetup, profile::Profile};
 /// An option that the target does not take.
 #[derive(Debug, thiserror::Error)]
 enum OptionError {
+    /// An option that changes the Verilator simulator was given for another target.
     #[error(
         "--rtl, --assertions, --rtl-coverage and --trace change the simulator, so they need --target sim"
     )]
     NeedsRtl,
+    /// `--fault` was given for a target that cannot plant faults.
     #[error("--fault needs --target sim or model")]
     PlantsNoFaults,
     #[error("there is no fault to plant in {core}")]
@@ -28,10 +30,12 @@ enum OptionError {
         name: String,
         known: Vec<PlantedFault>,
     },
+    /// `--csr` was given for a target that is not a board.
     #[error("--csr describes a board, so it needs a udp:, tcp: or serial: --target")]
     NeedsBoard,
 }
 
+/// The name and description of each fault, a line each, for an error message.
 fn list_faults(faults: &[PlantedFault]) -> String {
     let line = |fault: &PlantedFault| format!("\n  {}: {}", fault.name, fault.description);
     faults.iter().map(line).collect()

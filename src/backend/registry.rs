@@ -8,14 +8,18 @@ use super::{
     targets,
 };
 
+/// Why the text of `--target` cannot be parsed.
 #[derive(Debug, thiserror::Error)]
 pub enum TargetNameError {
+    /// The text names no known kind of target.
     #[error("the targets are {}", list_syntaxes())]
     Unknown,
+    /// The kind of target is known, but the rest of the text is wrong.
     #[error(transparent)]
     Malformed(BoxError),
 }
 
+/// All forms of `--target`, as a phrase for an error message.
 fn list_syntaxes() -> String {
     let mut syntaxes: Vec<_> = targets::all().map(|(syntax, _)| syntax).collect();
     let last = syntaxes.pop().unwrap_or_default();

@@ -73,6 +73,7 @@ pub struct CoreOptions {
     pub faults: Vec<String>,
     /// Which mutants to compile into the simulator. `BackendLauncher::mutants` then lists them.
     pub mutation: Option<Mutation>,
+    /// The simulator's optional assertions, waveform and coverage.
     pub instruments: Instruments,
     /// Builds with LiteX's own simulation flow, which `bench` compares against.
     pub baseline: bool,

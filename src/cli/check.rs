@@ -79,6 +79,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     }
 }
 
+/// Prints or saves the reason why the trace with this `number` is forbidden.
 fn explain(trace: &Trace, number: u64, args: &Args) -> Result<(), Failure> {
     let Some(explanation) = rvwmo::explain(&trace.execution, args.model) else {
         note!("note: the search for an explanation of trace {number} ran out of steps");

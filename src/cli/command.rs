@@ -109,6 +109,7 @@ impl Command {
     }
 }
 
+/// Prints the completion script for `shell`.
 fn completions(shell: clap_complete::Shell) -> Result<Outcome, Failure> {
     tracing::info!("writing the completions for {shell}");
     let mut script = Vec::new();

@@ -27,6 +27,7 @@ pub fn for_each_finding(
     stop: &Stop,
     mut work: impl FnMut(&Path) -> Result<(), Failure>,
 ) -> Skipped {
+    /// The reason that is given for each finding that a signal has skipped.
     const INTERRUPTED: &str = "the command was interrupted";
     let mut skipped = Skipped::default();
     for folder in folders {

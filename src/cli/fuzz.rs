@@ -90,6 +90,7 @@ pub struct Args {
 }
 
 impl Args {
+    /// The campaign that these arguments ask for.
     fn request(&self) -> Result<CampaignRequest, Failure> {
         let mut core = self.core.options();
         core.instruments.assertions = self.assertions;
@@ -162,6 +163,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
         .and_then(|()| outcome_of(&account))
 }
 
+/// Announces the campaign, and runs it with a progress display.
 fn fuzz(campaign: &mut OpenCampaign, stop: &Stop, is_resumed: bool) -> Result<(), Failure> {
     let state = campaign.state();
     match state.limit_reached().filter(|_| is_resumed) {

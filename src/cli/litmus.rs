@@ -89,6 +89,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
 }
 
 impl Args {
+    /// The options of the search for allowed states: `defaults`, overridden by these arguments.
     fn options(&self, defaults: Options) -> Options {
         Options {
             model: self.model.unwrap_or(defaults.model),
@@ -118,6 +119,7 @@ fn load(
     Some((test, allowed))
 }
 
+/// Prints each test's allowed final states in herd7's format, and runs nothing.
 fn list_states(args: &Args, paths: &[PathBuf]) -> Result<Suite, Failure> {
     let progress = SearchProgress::start();
     let mut suite = Suite::with_meter(args.options(Options::DEFAULT), progress.meter());

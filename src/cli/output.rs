@@ -44,6 +44,7 @@ pub fn begin_junit(path: Option<&Path>) -> Result<(), Failure> {
     })
 }
 
+/// Writes the text of `xml` to `path`. Does nothing if there is no path.
 pub fn write_junit(path: Option<&Path>, xml: impl FnOnce() -> String) -> Result<(), Failure> {
     path.map_or(Ok(()), |path| Ok(write_file(path, xml())?))
 }

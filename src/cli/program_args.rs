@@ -34,6 +34,7 @@ pub fn load_profile(name_or_path: &str) -> Result<Profile, Failure> {
 }
 
 impl ProgramArgs {
+    /// Loads the profile of `--soc`, without its errata if `--no-errata` is given.
     pub fn profile(&self) -> Result<Profile, Failure> {
         let mut profile = load_profile(self.soc.as_deref().unwrap_or("rocket2"))?;
         if self.no_errata {

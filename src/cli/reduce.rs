@@ -68,6 +68,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     printed.map(|()| outcome)
 }
 
+/// Reduces the one finding `stored`, which was read from `folder`.
 fn reduce(
     args: &Args,
     stored: &StoredFinding,

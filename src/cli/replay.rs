@@ -16,6 +16,7 @@ use crate::{
     triage::replay_finding,
 };
 
+/// The name of the waveform that `--trace` writes in the finding's folder.
 const TRACE_FILE: &str = "trace.fst";
 
 /// Run findings again, and say how often each comes back

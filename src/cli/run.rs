@@ -124,6 +124,7 @@ struct LazyRunner<'a> {
 }
 
 impl LazyRunner<'_> {
+    /// Whether the target has failed to build or start.
     fn is_unusable(&self) -> bool {
         matches!(self.runner, Some(None))
     }
@@ -152,6 +153,7 @@ impl LazyRunner<'_> {
     }
 }
 
+/// Builds and starts the target that `args` name.
 async fn start(args: &Args, profile: &Profile) -> Result<Runner, Failure> {
     let (mut core, link) = (args.core.options(), args.board.options());
     core.instruments.assertions = args.assertions;

@@ -30,6 +30,7 @@ const DUPLICATE_SIGNAL_WINDOW: Duration = Duration::from_millis(100);
 /// pipe that nobody reads, and is ended.
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The stop that the first signal requests, once the command has called [`defer`].
 static STOP: LazyLock<Stop> = LazyLock::new(Stop::default);
 /// Whether the command has called [`defer`].
 static IS_DEFERRED: AtomicBool = AtomicBool::new(false);
@@ -80,6 +81,7 @@ fn watch(mut signals: Signals) {
     exit_by_signal()
 }
 
+/// Whether this process is set to ignore `signal`, as SIGHUP is under `nohup`.
 fn is_ignored(signal: c_int) -> bool {
     // SAFETY: all zeros are a valid `sigaction`. With no new action, the call only fills it in.
     unsafe {

@@ -130,6 +130,7 @@ pub fn run(args: Args) -> Result<Outcome, Failure> {
     Ok(Outcome::Clean)
 }
 
+/// Runs `soc build`: builds a simulator, or with `--board` a bitstream.
 fn build(args: BuildArgs) -> Result<(), Failure> {
     let profile = load_profile(&args.soc)?;
     let options = BuildOptions {

@@ -6,6 +6,7 @@ use clap::CommandFactory;
 
 use super::{command::Cli, failure::Outcome};
 
+/// The text after the help of `command` and of all its subcommands, which holds their examples.
 fn examples(command: &clap::Command) -> String {
     let own = command.get_after_help().map(ToString::to_string);
     let texts = own
@@ -68,6 +69,7 @@ fn v_logs_what_a_command_does_and_vv_the_wire_too() {
 
 #[test]
 fn every_command_takes_v() {
+    /// Asserts that `command` and all its subcommands take `-v`.
     fn check(command: &clap::Command) {
         let mut flags = command.get_arguments().filter_map(clap::Arg::get_short);
         assert!(flags.any(|flag| flag == 'v'), "{}", command.get_name());

@@ -14,20 +14,26 @@ const YEAR: Duration = Duration::from_secs(31_557_600);
 /// What is wrong with an option's value. clap adds the option's name and the value.
 #[derive(Debug, thiserror::Error)]
 pub enum ValueError {
+    /// The value is not a 64-bit number.
     #[error("a seed is a decimal or 0x number of up to 64 bits")]
     Seed,
     #[error("it must be longer than zero")]
     ZeroDuration,
+    /// The duration exceeds `MAX_YEARS`.
     #[error("it must be at most {MAX_YEARS} years")]
     LongDuration,
+    /// This number has the unit `M`, which means months, where minutes were likely meant.
     #[error("`{0}M` would be months; write `{0}m` for minutes")]
     Months(String),
     #[error("give a number with its unit, such as 90s, 10m or 1h30m")]
     NotADuration,
+    /// The value is not a frequency from 10 kHz to 1000 MHz.
     #[error("give one from 10kHz to 1000MHz, such as 40MHz or 40e6")]
     Frequency,
+    /// The value does not have the form `KEY=VALUE`.
     #[error("give it as KEY=VALUE")]
     KeyValue,
+    /// The size of a reservation set is neither a power of two nor `all`.
     #[error("give a power of two, or `all`")]
     Reservation,
 }
@@ -112,6 +118,7 @@ pub fn parse_reservation(text: &str) -> Result<u64, ValueError> {
     }
 }
 
+/// A clap parser for the name of a memory model: `rvwmo`, `tso` or `sc`.
 pub fn model_parser() -> impl TypedValueParser<Value = MemoryModel> {
     PossibleValuesParser::new(["rvwmo", "tso", "sc"]).map(|name| {
         match name.to_lowercase().as_str() {

@@ -20,6 +20,7 @@ use crate::{
 
 /// Debug access to the harts of a SoC, for one run.
 pub struct Debugger {
+    /// The number of harts.
     harts: usize,
     /// Hart 0's dump area, which the other harts' areas follow. `None` unless each hart stores its
     /// own registers as it exits.
@@ -29,8 +30,11 @@ pub struct Debugger {
 
 /// The driver for the CPU's kind of debug hardware.
 enum Hardware {
+    /// A debug module of the RISC-V debug specification.
     Riscv(Box<RiscvDebugger>),
+    /// VexRiscv's own debug plugin.
     VexRiscv(VexRiscvDebugger),
+    /// The CPU has no debug hardware that the host can reach.
     None,
 }
 

@@ -8,7 +8,9 @@ use crate::{
 
 /// The pc takes the slot of x0. The other GPRs are in slots 1 to 31.
 const PC_SLOT: usize = 0;
+/// The 8-byte slot of `f0` in a register dump. The other FPRs follow.
 const FPR_SLOT: usize = 34;
+/// The 8-byte slot of the first CSR in a register dump. The other CSRs follow.
 const CSR_SLOT: usize = 66;
 /// The number of the register `s0`, which the debug drivers use as a scratch register.
 pub(super) const S0: usize = 8;
@@ -89,6 +91,8 @@ impl DumpArea {
         }
     }
 
+    /// Zeroes the pc's slot in the dump, so that a later non-zero pc shows that a hart has written
+    /// it.
     pub(super) async fn clear_pc(&self, bus: &mut impl Bus) -> Result<(), LinkError> {
         bus.write(self.window + 8 * PC_SLOT as u32, &[0; 2]).await
     }

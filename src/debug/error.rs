@@ -6,11 +6,13 @@ use crate::link::LinkError;
 pub enum DebugError {
     #[error(transparent)]
     Link(#[from] LinkError),
+    /// The debug module or the hart does not answer.
     #[error("the debug module or the hart does not answer")]
     Unresponsive,
     /// An abstract command failed with this `cmderr` value.
     #[error("the debug module refused a command with cmderr {0}")]
     Refused(u32),
+    /// The hart has no Sdtrig trigger that can halt it at an address.
     #[error("the hart has no trigger that halts it at an address")]
     NoTrigger,
 }

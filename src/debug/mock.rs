@@ -12,9 +12,9 @@ use crate::{
     link::{Bus, LinkError},
 };
 
-/// The addresses of the snapshot routine and of the dump area. They are the same for the harts and
-/// for the host.
+/// The address of the snapshot routine, for the harts and for the host.
 pub const CODE: u32 = 0x1000;
+/// The address of the area to which a hart dumps its registers.
 pub const DUMP: u32 = 0x2000;
 /// The address of the program buffer.
 const BUFFER: u64 = 4 * PROGBUF0 as u64;
@@ -22,8 +22,11 @@ const BUFFER: u64 = 4 * PROGBUF0 as u64;
 /// What happens when code in the program buffer jumps out of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Jumps {
+    /// The jump reaches its target.
     Work,
+    /// The jump raises an exception.
     Trap,
+    /// The jump has no effect.
     AreIgnored,
 }
 
@@ -63,10 +66,13 @@ pub struct Mock {
     /// How many abstract commands have been issued.
     pub commands: usize,
     pub link_is_down: bool,
+    /// The hart that `dmcontrol.hartsel` selects.
     selected: usize,
+    /// The value of `dmcontrol.dmactive`.
     active: bool,
     /// The `busy` and `cmderr` fields of `abstractcs`.
     status: u32,
+    /// The 32-bit words of memory, by byte address.
     memory: HashMap<u64, u32>,
 }
 
@@ -85,17 +91,20 @@ impl Mock {
         }
     }
 
+    /// Reads the doubleword at `address`.
     fn load(&self, address: u64) -> u64 {
         let word = |at| u64::from(self.memory.get(&at).copied().unwrap_or(0));
         word(address + 4) << 32 | word(address)
     }
 
+    /// Writes the doubleword at `address`.
     fn store(&mut self, address: u64, value: u64) {
         let halves = [(address, value as u32), (address + 4, (value >> 32) as u32)];
         self.memory.extend(halves);
     }
 
-    fn control(&mut self, value: u32) {
+    /// Handles a write of `value` to `dmcontrol`.
+    fn write_dmcontrol(&mut self, value: u32) {
         self.active = value & DMACTIVE != 0;
         self.selected = (value >> HARTSEL_SHIFT & 0x3ff) as usize;
         let hart = &mut self.harts[self.selected];
@@ -129,6 +138,7 @@ impl Mock {
         Ok(std::mem::replace(register, value))
     }
 
+    /// Copies between `data0` and the register `number`. An error is a `cmderr` code.
     fn transfer(&mut self, number: u32, is_write: bool) -> Result<(), u32> {
         let (data, features) = (self.load(4 * u64::from(DATA0)), self.features);
         let new = |old| if is_write { data } else { old };
@@ -189,6 +199,7 @@ impl Mock {
         }
     }
 
+    /// Runs an Access Register command. An error is a `cmderr` code.
     fn command(&mut self, command: u32) -> Result<(), u32> {
         let hart = &self.harts[self.selected];
         assert!(hart.is_halted && !hart.halt_requested && self.status == 0);
@@ -211,7 +222,7 @@ impl Bus for Mock {
     async fn write_each(&mut self, writes: &[(u32, u32)]) -> Result<(), LinkError> {
         for &(address, word) in writes {
             match address / 4 {
-                DMCONTROL => self.control(word),
+                DMCONTROL => self.write_dmcontrol(word),
                 COMMAND => {
                     let error = self.command(word).err();
                     self.status |= error.unwrap_or(0) << CMDERR_SHIFT;

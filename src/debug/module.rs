@@ -27,19 +27,24 @@ pub const IMPEBREAK: u32 = 1 << 22;
 pub const DATACOUNT: u32 = 0xf;
 pub const CMDERR_SHIFT: u32 = 8;
 pub const CMDERR: u32 = 7 << CMDERR_SHIFT;
+/// `abstractcs.busy`: an abstract command is running.
 pub const BUSY: u32 = 1 << 12;
 pub const PROGBUFSIZE_SHIFT: u32 = 24;
-/// Values of `cmderr`.
+/// The `cmderr` of a command that the module does not support.
 pub const NOT_SUPPORTED: u32 = 2;
+/// The `cmderr` of a command that raised an exception.
 pub const EXCEPTION: u32 = 3;
 
-/// Fields of an Access Register command.
+/// The bit of an Access Register command that makes it write the register, and not read it.
 pub const WRITE: u32 = 1 << 16;
+/// The bit of an Access Register command that makes it copy between the register and `data0`.
 pub const TRANSFER: u32 = 1 << 17;
+/// The bit of an Access Register command that makes it run the program buffer afterwards.
 pub const POSTEXEC: u32 = 1 << 18;
 pub const AARSIZE_SHIFT: u32 = 20;
-/// The numbers of `x0` and `f0` in an abstract command. A CSR has its own number.
+/// The number of `x0` in an abstract command. A CSR has its own number.
 pub const REGNO_X0: u32 = 0x1000;
+/// The number of `f0` in an abstract command.
 pub const REGNO_F0: u32 = 0x1020;
 
 const MAX_PROGBUF_WORDS: u32 = 16;
@@ -59,6 +64,7 @@ impl ProgramBuffer {
     }
 }
 
+/// A debug module of the RISC-V debug specification, whose DMI registers are on the SoC's bus.
 #[derive(Clone, Copy)]
 pub struct DebugModule {
     /// The bus address of DMI register 0.
@@ -67,6 +73,7 @@ pub struct DebugModule {
 }
 
 impl DebugModule {
+    /// The bus address of the DMI `register`.
     fn address(self, register: u32) -> u32 {
         self.window + 4 * register
     }
@@ -76,6 +83,7 @@ impl DebugModule {
         bus.write(self.address(register), &[value]).await
     }
 
+    /// Reads the DMI `register` until `done` accepts its value.
     async fn poll(
         self,
         bus: &mut impl Bus,
@@ -87,7 +95,8 @@ impl DebugModule {
         Ok(value)
     }
 
-    async fn control(self, bus: &mut impl Bus, hart: usize, request: u32) -> Result<(), LinkError> {
+    /// Writes `dmcontrol` to select `hart`, with the `request` bits, such as [`HALTREQ`].
+    async fn write_dmcontrol(self, bus: &mut impl Bus, hart: usize, request: u32) -> Result<(), LinkError> {
         let value = DMACTIVE | (hart as u32) << HARTSEL_SHIFT | request;
         self.write(bus, DMCONTROL, value).await
     }
@@ -95,7 +104,7 @@ impl DebugModule {
     /// Sets `dmactive` and waits for it. This uses only `dmcontrol`, the one register that must
     /// work while the harts are in reset.
     pub async fn activate(self, bus: &mut impl Bus) -> Result<(), DebugError> {
-        self.control(bus, 0, 0).await?;
+        self.write_dmcontrol(bus, 0, 0).await?;
         self.poll(bus, DMCONTROL, |value| value & DMACTIVE != 0)
             .await
             .map(drop)
@@ -112,7 +121,7 @@ impl DebugModule {
     /// Asks `hart` to halt. The request persists when another hart is selected, and through a reset
     /// of the hart.
     pub async fn request_halt(self, bus: &mut impl Bus, hart: usize) -> Result<(), LinkError> {
-        self.control(bus, hart, HALTREQ).await
+        self.write_dmcontrol(bus, hart, HALTREQ).await
     }
 
     /// Halts and selects `hart`. The request is withdrawn even if the hart does not halt, because a
@@ -121,7 +130,7 @@ impl DebugModule {
         self.request_halt(bus, hart).await?;
         let is_halted = |value| value & ALLHALTED != 0;
         let halted = self.poll(bus, DMSTATUS, is_halted).await;
-        self.control(bus, hart, 0).await?;
+        self.write_dmcontrol(bus, hart, 0).await?;
         halted.map(drop)
     }
 
@@ -134,7 +143,7 @@ impl DebugModule {
         requests_halt: bool,
     ) -> Result<bool, LinkError> {
         let request = if requests_halt { HALTREQ } else { 0 };
-        self.control(bus, hart, request).await?;
+        self.write_dmcontrol(bus, hart, request).await?;
         Ok(bus.read_word(self.address(DMSTATUS)).await? & ALLHALTED != 0)
     }
 
@@ -145,12 +154,13 @@ impl DebugModule {
     }
 
     pub async fn resume(self, bus: &mut impl Bus, hart: usize) -> Result<(), DebugError> {
-        self.control(bus, hart, RESUMEREQ).await?;
+        self.write_dmcontrol(bus, hart, RESUMEREQ).await?;
         self.poll(bus, DMSTATUS, |value| value & ALLRESUMEACK != 0)
             .await
             .map(drop)
     }
 
+    /// Asks the module for the size of its program buffer.
     pub async fn program_buffer(self, bus: &mut impl Bus) -> Result<ProgramBuffer, LinkError> {
         let addresses = [ABSTRACTCS, DMSTATUS].map(|register| self.address(register));
         let values = bus.read(&addresses).await?;

@@ -12,6 +12,7 @@ const MAX_POLLS: usize = 400;
 /// cycles.
 const MAX_SLOW_POLLS: usize = 48;
 
+/// How often one poll of a directly wired register reads it, all in one round trip.
 const READS_PER_POLL: usize = 4;
 
 /// How the gateware reaches the debug registers.
@@ -19,6 +20,7 @@ const READS_PER_POLL: usize = 4;
 pub enum Transport {
     /// The registers are wired straight to the SoC's bus.
     Parallel,
+    /// The registers are behind a JTAG debug transport module.
     Jtag,
 }
 

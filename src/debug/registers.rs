@@ -16,6 +16,7 @@ use crate::{
 };
 
 pub const DPC: Csr = Csr(0x7b1);
+/// `s0`, through which the program buffer passes values and addresses.
 const SCRATCH: Reg = Reg(S0 as u8);
 
 /// Reads and writes a halted hart's registers. Accessing any register but a GPR may clobber `s0`
@@ -47,6 +48,7 @@ impl RegisterAccess {
         (REGNO_X0 + number as u32, self.bytes)
     }
 
+    /// A CSR's number and size in an abstract command.
     fn csr(&self, csr: Csr) -> (u32, usize) {
         (csr.0.into(), self.bytes)
     }
@@ -91,13 +93,15 @@ impl RegisterAccess {
         unless_refused(result)
     }
 
-    async fn load(&self, bus: &mut impl Bus, inst: Inst) -> Result<(), DebugError> {
+    /// Puts `inst` in the program buffer, without running it.
+    async fn load_program_buffer(&self, bus: &mut impl Bus, inst: Inst) -> Result<(), DebugError> {
         let program = [isa::encode(inst)];
         self.module.load_program(bus, self.buffer, &program).await
     }
 
+    /// Runs `inst` on the halted hart, through the program buffer.
     async fn execute(&self, bus: &mut impl Bus, inst: Inst) -> Result<(), DebugError> {
-        self.load(bus, inst).await?;
+        self.load_program_buffer(bus, inst).await?;
         self.module.command(bus, self.bytes, POSTEXEC).await
     }
 
@@ -126,7 +130,7 @@ impl RegisterAccess {
                 return Ok(());
             }
         }
-        self.load(bus, Inst::csr(Op::Csrrw, Reg::ZERO, csr, SCRATCH))
+        self.load_program_buffer(bus, Inst::csr(Op::Csrrw, Reg::ZERO, csr, SCRATCH))
             .await?;
         module
             .write_register(bus, self.gpr(S0), value, POSTEXEC)

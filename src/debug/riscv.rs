@@ -18,6 +18,7 @@ use crate::{
     soc::registers::words,
 };
 
+/// The assembly source of the snapshot routine, with which a halted hart dumps its registers.
 const SOURCE: &str = include_str!("../../firmware/snapshot.s");
 /// The GPRs that the snapshot routine overwrites, besides `s0`.
 const CLOBBERED: [usize; 3] = [1, 2, 3];
@@ -29,9 +30,11 @@ pub struct RiscvDebugger {
     /// The assembled snapshot routine. It must be loaded where the harts fetch uncached and
     /// untranslated.
     pub code: Vec<u8>,
-    /// Program buffer contents that jump to the routine's two entry points.
+    /// Program buffer contents that jump to the snapshot routine's entry for a final snapshot.
     to_snapshot: Vec<u32>,
+    /// Program buffer contents that jump to the snapshot routine's entry for a checkpoint.
     to_checkpoint: Vec<u32>,
+    /// Each hart's breakpoint.
     breakpoints: Vec<Breakpoint>,
     /// The harts that have been asked to halt, and not been read since.
     halt_requested: Vec<bool>,

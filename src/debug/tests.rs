@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{isa::Csr, profile::Profile, program::Snapshot};
 
+/// The optional features that Rocket's debug module has.
 const LIKE_ROCKET: Features = Features {
     progbufsize: 16,
     impebreak: false,
@@ -21,6 +22,7 @@ const LIKE_ROCKET: Features = Features {
     haltsum: true,
     trigger_type: Some(2),
 };
+/// The CSRs that the tests' snapshots include.
 const CSRS: [Csr; 3] = [Csr::FCSR, Csr::MSTATUS, Csr::MEPC];
 
 /// Rocket's debug module, and legal variants that each differ from it in an optional feature.
@@ -57,6 +59,7 @@ fn hart(id: u64) -> Hart {
     }
 }
 
+/// The snapshot that a correct debugger takes of `hart`.
 fn state_of(hart: &Hart, csrs: &[Csr]) -> Snapshot {
     Snapshot {
         pc: hart.csrs[&DPC],
@@ -66,6 +69,7 @@ fn state_of(hart: &Hart, csrs: &[Csr]) -> Snapshot {
     }
 }
 
+/// A debugger that reads `csrs`, and a two-hart mock module with `features` for it to drive.
 fn attach(features: Features, csrs: &[Csr]) -> (RiscvDebugger, Mock) {
     let dump = DumpArea {
         isa: Profile::load("rocket4").unwrap().isa,

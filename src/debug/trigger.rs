@@ -17,11 +17,15 @@ pub const TDATA2: Csr = Csr(0x7a2);
 /// The values of `tdata1.type` for `mcontrol` (version 0.13) and `mcontrol6` (1.0). The bits used
 /// here are the same in both.
 const MCONTROL_TYPES: [u64; 2] = [2, 6];
+/// The most Sdtrig triggers that are tried in the search for one that can be a breakpoint.
 const MAX_TRIGGERS: u64 = 16;
+/// `tdata1.action` = 1: a match enters Debug Mode.
 const ENTER_DEBUG_MODE: u64 = 1 << 12;
+/// The `m` bit of `tdata1`: the trigger matches in machine mode.
 const MACHINE_MODE: u64 = 1 << 6;
 /// The `s` and `u` bits of `tdata1`. They stay zero on a hart that lacks those modes.
 const LOWER_MODES: u64 = 0b11 << 3;
+/// The `execute` bit of `tdata1`: the trigger matches the address of an instruction.
 const EXECUTE: u64 = 1 << 2;
 
 /// One hart's trigger, which halts it before the instruction at an address.

@@ -15,33 +15,46 @@ use crate::{
 
 /// The bytes of address space that each hart's plugin takes.
 const WINDOW_BYTES: u32 = 256;
+/// The offset of the debug plugin's control and status register.
 const CONTROL: u32 = 0;
+/// The offset of the register that injects an instruction when written, and gives its result when
+/// read.
 const INSTRUCTION: u32 = 4;
+/// The offset of the first hardware breakpoint's register.
 const BREAKPOINT: u32 = 0x40;
 
+/// Status bit: the hart is halted.
 const HALTED: u32 = 1 << 1;
+/// Status bit: the pipeline still holds an instruction.
 const BUSY: u32 = 1 << 2;
+/// Status bit: a breakpoint or an `ebreak` halted the hart.
 const HALTED_BY_BREAK: u32 = 1 << 3;
 
+/// Control bit: run a single instruction.
 const STEP: u32 = 1 << 4;
+/// Control bit: halt the hart.
 const SET_HALT: u32 = 1 << 17;
+/// Control bit: resume the hart.
 const CLEAR_HALT: u32 = 1 << 25;
-/// Control bits that turn breaks off and on. The same switch enables hardware breakpoints and makes
-/// `ebreak` halt the core.
+/// Control bit: disable hardware breakpoints, and keep `ebreak` from halting the core.
 const BREAKS_OFF: u32 = 1 << 18;
+/// Control bit: enable hardware breakpoints, and make `ebreak` halt the core.
 const BREAKS_ON: u32 = 1 << 26;
 
 /// `s0`, the register that injected code uses for addresses.
 const BASE: Reg = Reg(S0 as u8);
 
+/// Debug access to VexRiscv harts, each through its own debug plugin.
 pub struct VexRiscvDebugger {
     /// The bus address of hart 0's plugin.
     window: u32,
     dump: DumpArea,
-    /// Instructions to inject. Both lists store through `s0`, and end with a load that waits for
-    /// those stores.
+    /// Instructions to inject that dump the GPRs. Like `save_csrs`, they store through `s0`, and
+    /// end with a load that waits for those stores.
     save_registers: Vec<u32>,
+    /// Instructions to inject that dump the CSRs.
     save_csrs: Vec<u32>,
+    /// The pc of each hart's hardware breakpoint, if one is set.
     breakpoints: Vec<Option<u64>>,
 }
 
@@ -69,11 +82,13 @@ impl VexRiscvDebugger {
         })
     }
 
+    /// The bus address of a `register` of the plugin of `hart`.
     fn address(&self, hart: usize, register: u32) -> u32 {
         self.window + WINDOW_BYTES * hart as u32 + register
     }
 
-    fn controls(&self) -> impl Iterator<Item = u32> {
+    /// The bus address of each hart's control register.
+    fn control_addresses(&self) -> impl Iterator<Item = u32> {
         (0..self.breakpoints.len()).map(|hart| self.address(hart, CONTROL))
     }
 
@@ -89,11 +104,12 @@ impl VexRiscvDebugger {
     }
 
     pub(super) async fn halted(&self, bus: &mut impl Bus) -> Result<Vec<usize>, LinkError> {
-        let states = bus.read(&self.controls().collect::<Vec<_>>()).await?;
+        let states = bus.read(&self.control_addresses().collect::<Vec<_>>()).await?;
         let halted = |hart: &usize| states[*hart] & HALTED != 0;
         Ok((0..states.len()).filter(halted).collect())
     }
 
+    /// Waits until `hart` is halted with an empty pipeline, and returns its status bits.
     async fn wait_until_idle(&self, bus: &mut impl Bus, hart: usize) -> Result<u32, DebugError> {
         let is_idle = |state| state & (HALTED | BUSY) == HALTED;
         poll(
@@ -105,6 +121,7 @@ impl VexRiscvDebugger {
         .await
     }
 
+    /// Has the halted `hart` execute the instructions of `code`, and waits for their end.
     async fn inject(
         &self,
         bus: &mut impl Bus,
@@ -131,6 +148,7 @@ impl VexRiscvDebugger {
         Ok(bus.read_word(self.address(hart, INSTRUCTION)).await?.into())
     }
 
+    /// Waits for `hart` to halt, and reads its pc and `s0` before injected code changes them.
     async fn halt_state(&self, bus: &mut impl Bus, hart: usize) -> Result<HaltState, DebugError> {
         let by_break = self.wait_until_idle(bus, hart).await? & HALTED_BY_BREAK != 0;
         let read_pc = (!by_break).then_some(Inst::u(Op::Auipc, Reg::ZERO, 0));
@@ -142,6 +160,7 @@ impl VexRiscvDebugger {
         })
     }
 
+    /// Has the halted `hart` dump its registers, and reads them. `halt` supplies the pc and `s0`.
     async fn read_state(
         &self,
         bus: &mut impl Bus,
@@ -158,6 +177,7 @@ impl VexRiscvDebugger {
         Ok(snapshot)
     }
 
+    /// Reads all registers of `hart` once it has halted.
     pub(super) async fn snapshot(
         &self,
         bus: &mut impl Bus,
@@ -167,6 +187,8 @@ impl VexRiscvDebugger {
         self.read_state(bus, hart, &halt, true).await
     }
 
+    /// Reads a halted hart's registers, and resumes it with a breakpoint at the pc `next`. `None`
+    /// if it had halted before its checkpoint, and so keeps its old breakpoint.
     pub(super) async fn pass_checkpoint(
         &mut self,
         bus: &mut impl Bus,

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+/// The UDP or TCP port to use if an address names none.
 const DEFAULT_PORT: u16 = 1234;
 
+/// Where a board is reached: a UDP or TCP host, or a serial device.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Address {
     /// Etherbone over UDP.
@@ -22,12 +24,14 @@ pub enum AddressError {
     NoHost,
     #[error("`{0}` is no baud rate of 1200 or more")]
     BadBaudRate(String),
+    /// A `serial:` address names no device.
     #[error("it names no device")]
     NoDevice,
     #[error("a link is udp://HOST[:PORT], tcp://HOST[:PORT] or serial:DEVICE[@BAUD]")]
     UnknownScheme,
 }
 
+/// Parses `HOST[:PORT]`, the `rest` of an address after its scheme.
 fn host_and_port(rest: &str) -> Result<(String, u16), AddressError> {
     let rest = rest.trim_start_matches("//").trim_end_matches('/');
     let (host, port) = match rest.rsplit_once(':').filter(|_| !rest.ends_with(']')) {

@@ -5,12 +5,15 @@ mod c {
     include!(concat!(env!("OUT_DIR"), "/etherbone.rs"));
 }
 
+/// The most words that one Etherbone packet reads or writes.
 pub const MAX_WORDS: usize = c::EB_MAX_WORDS as usize;
+/// The size of the longest encoded Etherbone packet.
 pub const MAX_BYTES: usize = c::EB_MAX_BYTES as usize;
 
 /// An Etherbone packet. Reads and writes carry 1 to [`MAX_WORDS`] words.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Packet {
+    /// Asks the peer whether it is there.
     Probe,
     ProbeReply,
     /// A write, or the reply to a read, which has the read's tag as `base`.
@@ -18,6 +21,7 @@ pub enum Packet {
         base: u32,
         words: Vec<u32>,
     },
+    /// A request to read a list of addresses.
     Read {
         tag: u32,
         addresses: Vec<u32>,
@@ -27,12 +31,15 @@ pub enum Packet {
 /// Why some bytes are not a valid Etherbone packet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Malformed {
+    /// The packet's length does not fit its header.
     Length,
     /// The packet does not start with Etherbone's magic number.
     Magic,
+    /// The packet uses a feature of Etherbone that the codec does not implement.
     Unsupported,
 }
 
+/// A zeroed packet struct of the C codec, to be filled in.
 fn empty_packet() -> c::eb_packet {
     c::eb_packet {
         kind: c::EB_PROBE,

@@ -12,6 +12,7 @@ pub enum LinkError {
     /// This many attempts in a row failed their checksum.
     #[error("{0} attempts in a row failed their checksum")]
     Garbled(u32),
+    /// The SoC was reset, or another host is driving it.
     #[error("the SoC was reset, or another host is driving it")]
     Restarted,
 }

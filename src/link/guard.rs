@@ -33,6 +33,7 @@ pub struct LinkGuard {
     pub bytes: u64,
     /// How often the host has waited for the answer to its reads.
     pub round_trips: u64,
+    /// Whether any transfer has had to be repeated.
     has_failed: bool,
 }
 
@@ -128,6 +129,7 @@ impl LinkGuard {
         self.link.read(&offsets).await
     }
 
+    /// Reads the SoC's count of the checksummed writes that it has carried out.
     async fn read_sequence(&mut self) -> Result<u32, LinkError> {
         if self.lossless {
             return Ok(self.read_plain(vec![SEQUENCE]).await?[0]);
@@ -206,6 +208,7 @@ impl LinkGuard {
         self.write_plain(WRITE_ADDRESS, &words).await
     }
 
+    /// Counts a failed checksum in `failures`. Resynchronises the link, or gives up after too many.
     async fn count_failure(&mut self, failures: &mut u32) -> Result<(), LinkError> {
         *failures += 1;
         tracing::info!("a transfer failed its checksum ({failures} of {MAX_ATTEMPTS} attempts)");

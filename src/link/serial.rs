@@ -12,19 +12,24 @@ use tokio_serial::{SerialPortBuilderExt, SerialStream};
 
 use super::{error::LinkError, wire_log};
 
+/// UARTBone's command byte for a write to consecutive addresses.
 const WRITE: u8 = 1;
+/// UARTBone's command byte for a read from consecutive addresses.
 const READ: u8 = 2;
+/// The size of a command's header: its command byte, length and address.
 const HEADER_BYTES: usize = 6;
 
 /// How long to wait for a reply. It exceeds the SoC's 100 ms command timeout, and is doubled for
 /// each timeout in a row.
 const BASE_REPLY_TIMEOUT: Duration = Duration::from_millis(130);
+/// The SoC counts as silent after this many timeouts in a row.
 const MAX_TIMEOUTS: u32 = 6;
 /// The longest that one command may take on the line: well within the SoC's 100 ms timeout.
 const MAX_COMMAND_TIME: Duration = Duration::from_millis(50);
 /// The longest that `drain` discards input. A peer that sends for longer is not UARTBone.
 const MAX_DRAIN_TIME: Duration = Duration::from_secs(20);
 
+/// A link to a SoC over a serial port, in LiteX's UARTBone protocol.
 pub struct UartBone {
     port: SerialStream,
     /// The most words in one command.
@@ -32,6 +37,7 @@ pub struct UartBone {
     /// How many read commands may await their replies. Without a queue, the SoC ignores its input
     /// while it replies.
     window: usize,
+    /// The time that one byte takes on the line.
     byte_time: Duration,
     /// Bytes sent since the last answer, which may still be on their way.
     bytes_in_flight: u32,
@@ -44,8 +50,9 @@ pub struct UartBone {
 /// Asks Linux's FTDI driver to deliver a short reply after 1 ms instead of 16 ms. This needs no
 /// privilege. Other drivers refuse the request, which is harmless.
 fn ask_for_low_latency(port: &SerialStream) {
-    /// The index of `flags` in Linux's `serial_struct`, and its bit `ASYNC_LOW_LATENCY`.
+    /// The index of `flags` in Linux's `serial_struct`, counted in `int`s.
     const FLAGS: usize = 4;
+    /// Linux's `ASYNC_LOW_LATENCY` flag.
     const LOW_LATENCY: c_int = 1 << 13;
     let (descriptor, mut settings) = (port.as_raw_fd(), [0 as c_int; 32]);
     // SAFETY: `settings` is larger than a `serial_struct`, which is all that the two calls touch.
@@ -60,6 +67,7 @@ fn ask_for_low_latency(port: &SerialStream) {
     }
 }
 
+/// Encodes a UARTBone command on `length` words at `address`. `words` is the data of a write.
 fn frame(command: u8, length: usize, address: u32, words: &[u32]) -> Vec<u8> {
     let mut frame = vec![command, length as u8];
     frame.extend((address / 4).to_be_bytes());
@@ -89,6 +97,7 @@ impl UartBone {
         Ok(link)
     }
 
+    /// The most words in one command.
     pub fn depth(&self) -> usize {
         self.depth
     }

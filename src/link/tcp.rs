@@ -13,11 +13,16 @@ use super::{codec::Packet, error::LinkError, wire_log};
 /// The most words in one request. It is small because the server may forward requests to a slow
 /// UART, whose commands must end within 100 ms.
 const MAX_REQUEST_WORDS: u8 = 64;
+/// The time limit for connecting, and for each send or receive.
 const TIMEOUT: Duration = Duration::from_secs(20);
+/// The first four bytes of every Etherbone packet that the server sends.
 const MAGIC: [u8; 4] = [0x4e, 0x6f, 0x10, 0x44];
+/// The bytes of an Etherbone reply that come before its data words.
 const HEADER_BYTES: usize = 16;
+/// The most bytes of the server's greeting that are skipped in the search for a reply.
 const MAX_BANNER_BYTES: usize = 1024;
 
+/// A link to a SoC through `litex_server`, in Etherbone packets over TCP.
 pub struct LitexServer {
     stream: BufReader<TcpStream>,
     /// The most words in one request.
@@ -43,6 +48,7 @@ impl LitexServer {
         })
     }
 
+    /// The most words in one request.
     pub fn depth(&self) -> usize {
         self.depth
     }
@@ -68,6 +74,7 @@ impl LitexServer {
         Ok(words)
     }
 
+    /// Waits for the reply to a read of `count` words, and returns those words.
     async fn receive(&mut self, count: usize) -> io::Result<Vec<u32>> {
         let not_litex_server = || io::Error::other("what answers is no litex_server");
         // Skip to Etherbone's magic number: the server first sends a banner, which has no

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::soc::EtherboneLimits;
 
+/// The most words in one packet that the mock board accepts.
 const DEPTH: u8 = 16;
 
 fn random_packet(rng: &mut Xoshiro256PlusPlus) -> Packet {
@@ -115,6 +116,7 @@ async fn mock_board(fault_rate: f64) -> SocketAddr {
     address
 }
 
+/// Opens a link to the mock board at `peer`, which sends each request at most `attempts` times.
 async fn connect(peer: SocketAddr, attempts: u32) -> Result<EtherboneUdp, LinkError> {
     let settings = UdpSettings {
         depth: DEPTH,

@@ -41,14 +41,17 @@ const HEADER_WORDS: usize = 18;
 /// The cap on the exponential back-off of the wait for a reply. A first wait that is already longer
 /// is kept.
 const MAX_WAIT: Duration = Duration::from_secs(2);
+/// The most times that the wait for a reply is doubled.
 const MAX_DOUBLINGS: u32 = 10;
 /// How long after a reply LiteEth is sure to still know the host's address. It drops the host from
 /// its ARP cache after a second.
 const ARP_CACHE_TIME: Duration = Duration::from_millis(500);
 /// How long to wait for the reply to a probe. LiteEth gives up on an ARP request after 0.8 s.
 const ARP_WAIT: Duration = Duration::from_secs(1);
+/// How many probes are sent to refresh LiteEth's ARP cache before the board counts as silent.
 const ARP_ATTEMPTS: u32 = 8;
 
+/// A link to a SoC in Etherbone packets over UDP, which resends reads that get no reply.
 pub struct EtherboneUdp {
     socket: UdpSocket,
     settings: UdpSettings,
@@ -62,6 +65,7 @@ pub struct EtherboneUdp {
     last_tag: u32,
     /// Words written since the peer was last known to have caught up.
     queued_writes: usize,
+    /// When the peer last replied. `None` before its first reply.
     last_reply: Option<Instant>,
 }
 
@@ -133,6 +137,7 @@ impl EtherboneUdp {
         Ok(link)
     }
 
+    /// The most words in one packet.
     pub(super) fn depth(&self) -> usize {
         usize::from(self.settings.depth).clamp(1, codec::MAX_WORDS)
     }

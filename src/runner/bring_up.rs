@@ -23,10 +23,12 @@ pub struct BringUp<'a> {
     profile: &'a Profile,
 }
 
-fn has_finished(seen: &Observation) -> bool {
-    matches!(seen.ending, Ending::Finished | Ending::Wedged)
+/// Whether the harts reached the program's end, even if their caches could not be read afterwards.
+fn has_finished(observed: &Observation) -> bool {
+    matches!(observed.ending, Ending::Finished | Ending::Wedged)
 }
 
+/// Fails with `error` unless the condition `holds`.
 fn require(holds: bool, error: BringUpError) -> Result<(), BringUpError> {
     holds.then_some(()).ok_or(error)
 }
@@ -42,8 +44,8 @@ impl<'a> BringUp<'a> {
     }
 
     /// Whether `hart` has stored its id plus 1 in memory, as each bring-up program makes it do.
-    fn has_stored_id_mark(&self, seen: &Observation, hart: usize) -> bool {
-        bring_up_programs::stored_id_mark(self.profile, seen, hart) == Some(hart as u64 + 1)
+    fn has_stored_id_mark(&self, observed: &Observation, hart: usize) -> bool {
+        bring_up_programs::stored_id_mark(self.profile, observed, hart) == Some(hart as u64 + 1)
     }
 
     /// Tests RAM from the host, without the CPU. Each address bit and each data bit is tried as 0
@@ -93,18 +95,18 @@ impl<'a> BringUp<'a> {
         };
         let no_logs = &mut |_, _: &[u32]| ControlFlow::Continue(());
         let result = self.backend.run_job(&job, None, no_logs).await?;
-        let seen = result.last.expect("only a log can stop a job");
-        if !has_finished(&seen) {
+        let observed = result.last.expect("only a log can stop a job");
+        if !has_finished(&observed) {
             require(result.earlier_runs == 0, BringUpError::NoRestart)?;
-            return Err(self.diagnose_boot_failure(&seen));
+            return Err(self.diagnose_boot_failure(&observed));
         }
         for hart in 0..self.profile.harts {
             let twice = Some(2 * (hart as u64 + 1));
             let is_kept = result.earlier_runs > 0
-                && bring_up_programs::stored_id_mark(self.profile, &seen, hart) == twice;
+                && bring_up_programs::stored_id_mark(self.profile, &observed, hart) == twice;
             require(!is_kept, BringUpError::CacheKept { hart })?;
         }
-        Ok(seen)
+        Ok(observed)
     }
 
     /// Runs the program of [`Self::check_reset`] only once, so that no second reset takes part.
@@ -112,11 +114,12 @@ impl<'a> BringUp<'a> {
         self.run(BringUpProgram::Exit).await
     }
 
-    fn diagnose_boot_failure(&self, seen: &Observation) -> BringUpError {
+    /// The error that best explains `observed`, a run in which the harts did not finish.
+    fn diagnose_boot_failure(&self, observed: &Observation) -> BringUpError {
         let (ran, missing): (Vec<_>, Vec<_>) = (0..self.profile.harts).partition(|&hart| {
-            bring_up_programs::stored_id_mark(self.profile, seen, hart).is_some_and(|n| n != 0)
+            bring_up_programs::stored_id_mark(self.profile, observed, hart).is_some_and(|n| n != 0)
         });
-        let buses = seen.bus_trace.iter().flat_map(|trace| &trace.buses);
+        let buses = observed.bus_trace.iter().flat_map(|trace| &trace.buses);
         let buses: Vec<_> = buses.collect();
         let is_silent = buses.iter().all(|bus| bus.is_unused());
         match missing.first() {
@@ -128,29 +131,31 @@ impl<'a> BringUp<'a> {
         }
     }
 
-    /// Fails unless the host could read memory and the registers of `hart` in `seen`, the run that
-    /// [`Self::check_reset`] returned.
-    pub fn check_readable(&self, seen: &Observation, hart: usize) -> Result<(), BringUpError> {
-        require(!seen.memory.is_empty(), BringUpError::NoReadBack)?;
-        require(seen.harts[hart].is_some(), BringUpError::Registers { hart })
+    /// Fails unless the host could read memory and the registers of `hart` in `observed`, the run
+    /// that [`Self::check_reset`] returned.
+    pub fn check_readable(&self, observed: &Observation, hart: usize) -> Result<(), BringUpError> {
+        require(!observed.memory.is_empty(), BringUpError::NoReadBack)?;
+        require(observed.harts[hart].is_some(), BringUpError::Registers { hart })
     }
 
-    /// Fails unless `seen`, the run that [`Self::check_reset`] returned, shows the expected store
-    /// and registers of `hart`.
-    pub fn check_hart(&self, seen: &Observation, hart: usize) -> Result<(), BringUpError> {
-        self.check_readable(seen, hart)?;
+    /// Fails unless `observed`, the run that [`Self::check_reset`] returned, shows the expected
+    /// store and registers of `hart`.
+    pub fn check_hart(&self, observed: &Observation, hart: usize) -> Result<(), BringUpError> {
+        self.check_readable(observed, hart)?;
         require(
-            self.has_stored_id_mark(seen, hart),
+            self.has_stored_id_mark(observed, hart),
             BringUpError::StoreUnseen,
         )?;
         require(
-            self.registers_show_id_mark(seen, hart),
+            self.registers_show_id_mark(observed, hart),
             BringUpError::Registers { hart },
         )
     }
 
-    fn registers_show_id_mark(&self, seen: &Observation, hart: usize) -> bool {
-        seen.harts[hart].as_ref().is_some_and(|snapshot| {
+    /// Whether the snapshot of `hart` has its id plus 1 in `a0`, and has CSRs just if the core has
+    /// traps.
+    fn registers_show_id_mark(&self, observed: &Observation, hart: usize) -> bool {
+        observed.harts[hart].as_ref().is_some_and(|snapshot| {
             snapshot.gprs[ID_MARK_REGISTER] == hart as u64 + 1
                 && snapshot.csrs.is_empty() != self.profile.has_traps()
         })
@@ -162,9 +167,9 @@ impl<'a> BringUp<'a> {
         let Some(port) = self.backend.describe_debug_port().await? else {
             return Ok(None);
         };
-        let seen = self.run(BringUpProgram::Spin).await?;
+        let observed = self.run(BringUpProgram::Spin).await?;
         let is_read = |&hart: &usize| {
-            let gprs = seen.harts[hart].as_ref().map(|snapshot| snapshot.gprs);
+            let gprs = observed.harts[hart].as_ref().map(|snapshot| snapshot.gprs);
             gprs.is_some_and(|gprs| gprs[ID_MARK_REGISTER] == hart as u64 + 1)
         };
         match (0..self.profile.harts).find(|hart| !is_read(hart)) {
@@ -175,8 +180,8 @@ impl<'a> BringUp<'a> {
 
     /// Checks that each hart sees every other hart's store.
     pub async fn check_sharing(&mut self) -> Result<(), BringUpError> {
-        let seen = self.run(BringUpProgram::WaitForOthers).await?;
-        require(has_finished(&seen), BringUpError::Sharing)
+        let observed = self.run(BringUpProgram::WaitForOthers).await?;
+        require(has_finished(&observed), BringUpError::Sharing)
     }
 
     /// Checks that the CLINT raises and clears `line`. It tests one hart at a time, so that swapped
@@ -184,12 +189,12 @@ impl<'a> BringUp<'a> {
     pub async fn check_interrupt(&mut self, line: Interrupt) -> Result<(), BringUpError> {
         let mut faults = Vec::new();
         for owner in 0..self.profile.harts {
-            let seen = self.run(BringUpProgram::Line(owner, line)).await?;
-            require(has_finished(&seen), BringUpError::ClintHangs)?;
+            let observed = self.run(BringUpProgram::Line(owner, line)).await?;
+            require(has_finished(&observed), BringUpError::ClintHangs)?;
             let fault_of = |hart| {
                 Some((
                     hart,
-                    bring_up_programs::line_fault(self.profile, &seen, hart)?,
+                    bring_up_programs::line_fault(self.profile, &observed, hart)?,
                 ))
             };
             faults.extend((0..self.profile.harts).filter_map(fault_of));

@@ -3,6 +3,7 @@
 use super::bring_up_programs::LineFault;
 use crate::{backend::BackendError, isa::Interrupt};
 
+/// A wiring fault that a check of `hartfuzz doctor` has found.
 #[derive(Debug, thiserror::Error)]
 pub enum BringUpError {
     #[error(transparent)]
@@ -23,6 +24,7 @@ pub enum BringUpError {
          reset's polarity and length (litex.reset_cycles), and any enable input (litex.ports)"
     )]
     Silent,
+    /// The CPU does not get through a very short program after reset.
     #[error(
         "the CPU does not get through a very short program after reset. Check that the \
          reset reaches it, its reset vector (litex.reset_vector), `isa` and memory.ram_base{buses}"
@@ -36,6 +38,7 @@ pub enum BringUpError {
          each gets the clock and the reset"
     )]
     MissingHart { hart: usize },
+    /// The harts run once, but do not start again after a second reset.
     #[error(
         "the harts run once, and do not start again: the reset is not wired, or does not reach all \
          of the CPU. Wire it to each hart and its bus bridges, and hold it long enough \
@@ -54,6 +57,7 @@ pub enum BringUpError {
          litex.read_back = \"harts\""
     )]
     StoreUnseen,
+    /// The harts finish, but the host cannot read their caches back.
     #[error(
         "the harts finish, and their caches cannot be read back. Check the wiring and the reset of \
          the coherent port, or set litex.read_back = \"harts\""
@@ -74,6 +78,7 @@ pub enum BringUpError {
         "a hart never sees another's store. Caches that are not coherent need memory.uncached_base"
     )]
     Sharing,
+    /// The harts do not finish once they use the CLINT and `mip`.
     #[error(
         "the harts do not finish once they use the CLINT and mip. Check memory.clint_base, and that \
          it is not cached"
@@ -88,6 +93,7 @@ pub enum BringUpError {
     },
 }
 
+/// Describes the `fault` of an interrupt `line` for the user, with what to check.
 fn line_advice(line: Interrupt, fault: LineFault) -> String {
     let without = match line {
         Interrupt::MachineTimer => "choices.timer = false",

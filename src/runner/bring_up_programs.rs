@@ -7,6 +7,7 @@ use crate::{
     program::{Image, Observation, Segment, layout},
 };
 
+/// The assembly source of all bring-up programs.
 const SOURCE: &str = include_str!("../../firmware/hooks.s");
 /// log2 of the size in bytes of each hart's result record, which is one cache line.
 const RECORD_SHIFT: u64 = 6;
@@ -14,6 +15,7 @@ const RECORD_SHIFT: u64 = 6;
 /// simulator has no watchdog. It is this long because Spike advances `mtime` only after 5,000
 /// instructions of each hart.
 const MAX_POLLS: u64 = 4096;
+/// The length of the firmware's polling loop, for the estimate of a run's length.
 const INSTRUCTIONS_PER_POLL: u64 = 5;
 
 /// Which bring-up program to build. In all of them, each hart first stores its id plus 1.
@@ -33,7 +35,9 @@ pub enum BringUpProgram {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LineFault {
     StartsHigh = 1,
+    /// `mip` never shows the interrupt after the CLINT has raised it.
     NeverRises,
+    /// The interrupt stays pending after the CLINT has cleared it.
     NeverFalls,
     /// `mtime` does not advance.
     MtimeStuck,
@@ -41,6 +45,7 @@ pub enum LineFault {
     SeenByOther,
 }
 
+/// Each fault of an interrupt line, with its symbol in the firmware.
 const LINE_FAULTS: [(&str, LineFault); 5] = [
     ("STARTS_HIGH", LineFault::StartsHigh),
     ("NEVER_RISES", LineFault::NeverRises),
@@ -57,17 +62,19 @@ pub fn records(profile: &Profile) -> Segment {
     }
 }
 
+/// The address at which `hart` records its results.
 pub fn record_address(profile: &Profile, hart: usize) -> u64 {
     profile.memory.ram_base + layout::IMAGE_OFFSET + ((hart as u64) << RECORD_SHIFT)
 }
 
 /// The first word of a hart's result record. It is the hart's id plus 1 if the hart has run.
-pub fn stored_id_mark(profile: &Profile, seen: &Observation, hart: usize) -> Option<u64> {
-    seen.read(record_address(profile, hart), 4)
+pub fn stored_id_mark(profile: &Profile, observed: &Observation, hart: usize) -> Option<u64> {
+    observed.read(record_address(profile, hart), 4)
 }
 
-pub fn line_fault(profile: &Profile, seen: &Observation, hart: usize) -> Option<LineFault> {
-    let number = seen.read(record_address(profile, hart) + 4, 4)?;
+/// What `hart` has found wrong with an interrupt line in the run `observed`. `None` if nothing.
+pub fn line_fault(profile: &Profile, observed: &Observation, hart: usize) -> Option<LineFault> {
+    let number = observed.read(record_address(profile, hart) + 4, 4)?;
     let mut faults = LINE_FAULTS.into_iter().map(|(_, fault)| fault);
     faults.find(|&fault| fault as u64 == number)
 }

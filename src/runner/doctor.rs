@@ -20,6 +20,7 @@ pub enum DoctorError {
     NoWiringToCheck(String),
     #[error(transparent)]
     Backend(#[from] BackendError),
+    /// This many checks failed.
     #[error("{0} of the checks failed")]
     ChecksFailed(usize),
 }
@@ -34,6 +35,7 @@ impl DoctorError {
     }
 }
 
+/// The target could not be reached, for this cause.
 #[derive(Debug, thiserror::Error)]
 #[error(
     "{0}\nCheck the board's power and cable, that the bitstream is loaded, and the address or baud \
@@ -93,6 +95,7 @@ pub async fn examine(
 /// Runs checks, passes each result to a sink, and counts the failures.
 pub(super) struct Checklist<'a> {
     sink: CheckSink<'a>,
+    /// How many checks have failed.
     failures: usize,
 }
 
@@ -110,6 +113,7 @@ impl<'a> Checklist<'a> {
         (self.sink)(subject, CheckResult::Failed(cause.into()));
     }
 
+    /// Reports the check of `subject` as passed or failed, according to `result`.
     fn record(&mut self, subject: &str, result: Result<String, BoxError>) {
         match result {
             Ok(detail) => self.pass(subject, detail),
@@ -139,12 +143,14 @@ impl<'a> Checklist<'a> {
         None
     }
 
+    /// Starts a backend, and checks its link, its gateware and its CPU. Only bad input is an error.
     pub(super) async fn check_target(
         &mut self,
         launcher: &dyn BackendLauncher,
         profile: &Profile,
         has_gateware: bool,
     ) -> Result<(), BackendError> {
+        /// The message of a link check that passes.
         const ANSWERS: &str = "the gateware answers";
         match launcher.start(profile).await {
             Ok(mut backend) => {

@@ -23,20 +23,30 @@ use crate::{
 /// A wiring mistake or other defect that the mock SoC simulates.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Defect {
+    /// The SoC is healthy.
     None,
+    /// The board does not answer.
     NoLink,
+    /// The board holds a bitstream other than the one described.
     OtherBitstream,
     StuckAddressBit,
     NoClock,
     WrongResetVector,
+    /// Hart 1 never runs.
     DeadHart,
     ResetNotWired,
     CacheNotReset,
+    /// A hart's store stays in its cache, where the host does not see it.
     WriteBackCache,
+    /// The port through which the host reads the caches does not answer.
     DeadCoherentPort,
+    /// A hart's snapshot lacks its CSRs.
     NoCsrs,
+    /// The debug module cannot halt hart 1.
     NeverHalts,
+    /// A hart never sees another hart's store.
     NotCoherent,
+    /// A store to the CLINT hangs the hart.
     NoClint,
     /// The interrupt lines are stuck low.
     LinesLow,
@@ -46,6 +56,7 @@ enum Defect {
     LinesLatched,
     /// A hart sees another hart's interrupt line.
     LinesJoined,
+    /// `mtime` does not advance.
     NoRealTimeClock,
     /// A bug of the CPU: it hangs in any long program.
     Deadlock,

@@ -23,12 +23,14 @@ pub const DEFAULT_RUNS: u64 = 200;
 
 /// What the runs of one test showed.
 pub enum TestResult {
+    /// How often each final state occurred.
     States(Histogram),
     /// The test did not finish, though it has no loop.
     Hang,
     Skipped(SkipReason),
 }
 
+/// Why a litmus test gave no result on a target.
 #[derive(Debug, thiserror::Error)]
 pub enum SkipReason {
     /// The test needs something that the core lacks.
@@ -37,11 +39,13 @@ pub enum SkipReason {
     /// A hart trapped. That is not a finding, because a core may trap on a misaligned access.
     #[error("hart {hart} trapped{}", mcause.map_or(String::new(), |c| format!(" with mcause {c}")))]
     Trapped { hart: usize, mcause: Option<u64> },
+    /// One of the test's own loops did not end.
     #[error("one of its loops did not end")]
     EndlessLoop,
 }
 
 impl TestResult {
+    /// Whether the test hung, or reached a final state that is not `allowed`.
     pub fn is_forbidden(&self, allowed: &AllowedStates) -> bool {
         match self {
             Self::States(histogram) => histogram.has_forbidden_state(allowed),
@@ -119,6 +123,7 @@ pub enum SuiteError {
     Malformed { count: usize, total: usize },
     #[error("{count} of {total} tests were too large")]
     TooLarge { count: usize, total: usize },
+    /// No test could be run on the target.
     #[error("no test could be run")]
     NothingRan,
 }
@@ -145,15 +150,19 @@ pub struct SuiteCounts {
     pub done: usize,
     /// The tests that hung, or reached a state that the memory model forbids.
     pub forbidden: usize,
+    /// The tests that gave no result on the target: see [`SkipReason`].
     pub skipped: usize,
     total: usize,
+    /// The tests that could not be read or are invalid.
     malformed: usize,
+    /// The tests whose search for allowed states exceeded a limit.
     too_large: usize,
 }
 
 /// Loads tests and counts their results. A test that fails does not keep the others from running.
 pub struct Suite {
     options: Options,
+    /// The memory-model checker with which the allowed states are found.
     checker: Checker,
     counts: SuiteCounts,
 }

@@ -27,8 +27,10 @@ const RERUN_GRACE: Duration = Duration::from_secs(1);
 pub enum RunError {
     #[error(transparent)]
     Backend(#[from] BackendError),
+    /// The run's observation lacks something that the judge needs.
     #[error(transparent)]
     Incomplete(#[from] Incomplete),
+    /// The CPU failed a check of its wiring, and so is not ready to be tested.
     #[error("the CPU is not ready to be tested: {0}\n`hartfuzz doctor` checks its wiring")]
     BringUp(BringUpError),
     /// The runner's [`Stop`] was requested, or its deadline passed. After a request, the backend
@@ -58,6 +60,7 @@ pub struct RunPlan {
     /// The timing seed of the first run.
     timing_seed: u32,
     snapshots: Snapshots,
+    /// The number of runs.
     runs: u32,
     /// What the SoC checks and logs between on-chip reruns. `None` if the host starts each run.
     filter: Option<RerunFilter>,
@@ -108,6 +111,7 @@ pub struct Runner {
     needs_reset_check: bool,
     /// Whether the CPU's caches survive a reset, so that each run must start from power-on.
     needs_power_on: bool,
+    /// Ends the runs early, on request or at a deadline.
     stop: Stop,
     /// Whether any run has started. A deadline does not stop the first run, so that even the
     /// shortest `--time` checks something.
@@ -194,7 +198,8 @@ impl Runner {
         self.backend.run_image(image, timing_seed, snapshots).await
     }
 
-    /// Like [`Self::run_image`], but fails with [`RunError::Stopped`] if the runner's stop is due.
+    /// Runs an image once, without judging it. Fails with [`RunError::Stopped`] if the runner's
+    /// stop is due.
     pub async fn run_image_unless_stopped(
         &mut self,
         image: &Image,
@@ -385,6 +390,7 @@ impl Runner {
         }))
     }
 
+    /// Judges one run and counts it in `stats`. Returns what went wrong, if anything did.
     fn judge_run(
         &mut self,
         program: &Program,

@@ -7,6 +7,7 @@ use crate::{
     verdict::Tally,
 };
 
+/// The counts and times of a series of runs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RunStats {
     pub runs: u64,
@@ -15,13 +16,16 @@ pub struct RunStats {
     pub finished_runs: u64,
     /// The number of logs that a SoC sent from its on-chip reruns.
     pub logs: u64,
+    /// All of the SoC's cycles, also those between runs.
     pub cycles: u64,
     /// The cycles in which harts ran.
     pub test_cycles: u64,
+    /// The payload bytes that crossed the link, in both directions.
     pub link_bytes: u64,
     /// The counts of what the judge has checked in these runs.
     pub tally: Tally,
     pub rtl_coverage: RtlCoverage,
+    /// The host's time in each phase.
     #[serde(skip)]
     pub times: PhaseTimes,
 }

@@ -18,6 +18,7 @@ use crate::{
 
 /// The runs of each file, unless the user says how many.
 pub const DEFAULT_RUNS: u32 = 5;
+/// The size limit of a test's ELF or assembly file.
 const MAX_FILE_BYTES: u64 = 128 << 20;
 /// How many levels of subfolders are searched for test files.
 const MAX_DEPTH: usize = 4;
@@ -30,11 +31,13 @@ pub enum LoadError {
     Read(#[from] InputError),
     #[error("it is no plain file")]
     NotAFile,
+    /// The folder holds no test file.
     #[error("it is a folder with no .S or .elf file in it")]
     EmptyFolder,
     /// The file is neither an ELF nor text.
     #[error("it is neither an ELF nor text")]
     Binary,
+    /// The assembly could not be built into an ELF.
     #[error(transparent)]
     Build(#[from] BuildError),
     #[error(transparent)]
@@ -59,6 +62,7 @@ pub fn find_files(path: &Path) -> Vec<PathBuf> {
     found
 }
 
+/// Adds the test files in `folder`, and in `depth` more levels of subfolders, to `found`.
 fn collect(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let (path, name) = (entry.path(), entry.file_name());
@@ -106,7 +110,9 @@ pub fn load(path: &Path, profile: &Profile) -> Result<Executable, LoadError> {
 #[derive(Clone, Copy)]
 pub struct SuiteOptions {
     pub runs: u32,
+    /// The seed from which each run's timing seed is derived.
     pub seed: u64,
+    /// The cycles after which a run counts as hung. With `None`, the backend picks them.
     pub cycles: Option<u64>,
 }
 
@@ -117,6 +123,7 @@ impl SuiteOptions {
         cycles: None,
     };
 
+    /// The job for the run with the index `run`, which has a timing seed of its own.
     pub fn job<'a>(&self, executable: &'a Executable, run: u32) -> ExecutableJob<'a> {
         ExecutableJob {
             executable,
@@ -130,6 +137,7 @@ impl SuiteOptions {
 #[derive(Default)]
 pub struct FileResult {
     pub runs: u32,
+    /// The number of runs that failed.
     pub failed: u32,
     pub first_failure: Option<FailedRun>,
 }

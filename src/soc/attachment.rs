@@ -11,24 +11,32 @@ use crate::profile::{CpuOption, Litex, PortSetting, ReadBack};
 /// split into files, folders and packaged sources. Each field is documented there.
 #[derive(Debug, Default, Serialize)]
 pub struct Attachment {
+    /// LiteX's own command-line flags for the CPU class.
     flags: Vec<String>,
     cpu_folder: Option<PathBuf>,
+    /// The name of the CPU's top module.
     top: Option<String>,
     cluster: Option<PathBuf>,
     sources: UserRtl,
     source_folders: Vec<PathBuf>,
     packaged_sources: Vec<PathBuf>,
     defines: Vec<String>,
+    /// The values for the parameters of the top module.
     parameters: BTreeMap<String, CpuOption>,
+    /// What each named port of the top module is tied to, or stands for.
     ports: BTreeMap<String, PortSetting>,
+    /// Whether the CPU is a single core that the SoC instantiates once for each hart.
     copy_per_hart: bool,
     memory_width: Option<u32>,
     reset_vector: Option<u64>,
+    /// The cycles for which the CPU's reset must be held.
     reset_cycles: Option<u32>,
     boot_address: Option<u64>,
     /// The distance in bytes between the harts' CLINTs, if each hart has its own.
     clint_stride: Option<u64>,
+    /// How the host reads results that are still in the CPU's caches.
     read_back: Option<ReadBack>,
+    /// False keeps the CPU's debug module from being used.
     debug: Option<bool>,
 }
 

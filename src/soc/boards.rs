@@ -28,8 +28,10 @@ pub struct Boards {
     ecp5_hz_by_cpu: BTreeMap<String, u64>,
 }
 
+/// The default clock frequencies of a SoC, by the kind of FPGA.
 #[derive(Debug, Deserialize)]
 struct Clocks {
+    /// The clock on an FPGA that is not an ECP5.
     default_hz: u64,
     ecp5_hz: u64,
     /// The clock of the slower ECP5 speed grades, as a percentage of the fastest grade's.
@@ -50,6 +52,7 @@ impl Boards {
     }
 }
 
+/// The parsed `boards.toml` that is built into hartfuzz.
 pub fn boards() -> &'static Boards {
     static BOARDS: LazyLock<Boards> = LazyLock::new(|| {
         toml::from_str(include_str!("../../litex-soc/boards.toml")).expect("boards.toml is valid")

@@ -34,6 +34,7 @@ pub struct BuildOptions {
     pub with_faults: bool,
     /// Which mutants to compile in. Each stays off unless the simulator is started with it.
     pub mutation: Option<Mutation>,
+    /// The simulator's optional assertions, waveform and coverage.
     pub instruments: Instruments,
     /// Builds with LiteX's own simulation flow, as a baseline to compare with.
     pub baseline: bool,
@@ -44,6 +45,7 @@ pub struct BuildOptions {
 /// A SoC's compiled simulator in the cache, with what is known about the build.
 #[derive(Clone, Debug)]
 pub struct BuiltSoc {
+    /// The path of the simulator's executable.
     pub simulator: PathBuf,
     pub description: Description,
     pub instruments: Instruments,
@@ -51,12 +53,14 @@ pub struct BuiltSoc {
     /// bus.
     pub is_baseline: bool,
     pub mutants: Vec<Mutant>,
+    /// What the build did with each module of `--rtl`.
     pub user_modules: UserModules,
 }
 
 /// `build.json`, in which the Python build names the executable that it made.
 #[derive(Deserialize)]
 struct BuildRecord {
+    /// The executable's file name, in the cache's folder of simulators.
     simulator: String,
 }
 
@@ -125,6 +129,7 @@ pub fn survey(
     harts: Option<usize>,
     mut progress: impl FnMut(&str),
 ) -> Result<Outline, SocError> {
+    /// The file in which the build describes the CPU.
     const FILE: &str = "outline.json";
     let mut plan = BuildPlan::with_tools(
         SocRequest::of_cpu(litex, None)?,
@@ -146,6 +151,7 @@ pub fn find(profile: &Profile, options: &BuildOptions) -> Result<Option<BuiltSoc
     }
 }
 
+/// Expands the `--rtl` arguments into their files, and hashes those.
 fn read_rtl(options: &BuildOptions) -> Result<UserRtl, SocError> {
     UserRtl::read(&options.rtl).map_err(SocError::Rtl)
 }
@@ -206,6 +212,7 @@ impl BuildPlan {
         })
     }
 
+    /// The simulator that an earlier build of this plan left in the cache, if any.
     fn find(&self) -> Result<Option<BuiltSoc>, SocError> {
         let record = fs::read(self.folder.join("build.json")).ok();
         let Some(record) =

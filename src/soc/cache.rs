@@ -16,16 +16,19 @@ use super::error::SocError;
 pub(super) struct Key(Sha256);
 
 impl Key {
+    /// Adds `part` to the digest.
     pub fn add(&mut self, part: impl AsRef<[u8]>) {
         self.0.update((part.as_ref().len() as u64).to_le_bytes());
         self.0.update(part);
     }
 
+    /// Adds `part` to the digest, for use in a chain of calls.
     pub fn with(mut self, part: impl AsRef<[u8]>) -> Key {
         self.add(part);
         self
     }
 
+    /// The digest as hexadecimal text.
     pub fn finish(self) -> String {
         hex::encode(self.0.finalize())
     }
@@ -37,6 +40,7 @@ pub struct Cache {
 }
 
 impl Cache {
+    /// The cache at `$HARTFUZZ_CACHE`, or else `$XDG_CACHE_HOME/hartfuzz` or `~/.cache/hartfuzz`.
     pub fn locate() -> Result<Cache, SocError> {
         let variable = |name| {
             env::var_os(name)
@@ -63,6 +67,7 @@ impl Cache {
         self.root.join(kind).join(&key.finish()[..32])
     }
 
+    /// The folder that holds the executables of all builds.
     pub(super) fn simulators(&self) -> PathBuf {
         self.root.join("simulators")
     }

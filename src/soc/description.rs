@@ -16,6 +16,7 @@ use crate::{
 
 /// The size limit of a description, far above that of any real SoC.
 const MAX_FILE_BYTES: u64 = 16 << 20;
+/// The start of the name of each constant that hartfuzz's gateware adds to a SoC.
 const PREFIX: &str = "hartfuzz_";
 
 /// The constants that `add_hartfuzz` in `gateware/harness.py` adds to a SoC.
@@ -33,6 +34,7 @@ pub struct Description {
     pub line_size: u32,
     /// Where RAM starts in the harts' address space.
     pub ram_base: u32,
+    /// The address of the monitor memory, where the harts start after reset.
     pub boot_address: u32,
     /// Where a hart reads its id, or zero if `mhartid` gives it.
     pub hart_id_address: u32,
@@ -65,6 +67,7 @@ pub struct Description {
     pub power_cycle: Option<u32>,
     /// The buses whose last transfers the gateware keeps. `None` if it has no bus trace.
     pub traced_buses: Option<Vec<TracedBus>>,
+    /// The profile keys from which hartfuzz built the SoC.
     built_for: BuiltFor,
 }
 
@@ -177,6 +180,7 @@ impl Constants {
         Ok(Self(constants))
     }
 
+    /// The text of the constant `name`, which must be present.
     fn text(&self, name: &'static str) -> Result<&str, DescriptionError> {
         self.0.get(name).map(String::as_str).ok_or(match name {
             "origin" => DescriptionError::MissingRegion,
@@ -202,6 +206,7 @@ impl Constants {
         })
     }
 
+    /// The constant `name`, which must be a 32-bit number.
     fn number(&self, name: &'static str) -> Result<u32, DescriptionError> {
         self.within(name, 0..=u32::MAX)
     }
@@ -226,6 +231,7 @@ impl Constants {
 }
 
 impl Description {
+    /// Reads the `csr.json` or `csr.csv` at `path`.
     pub fn load(path: &Path) -> Result<Description, SocError> {
         let read = || Description::parse(&input::read_file(path, MAX_FILE_BYTES)?);
         read().map_err(|cause| SocError::Description {
@@ -234,6 +240,7 @@ impl Description {
         })
     }
 
+    /// Parses the text of a `csr.json` or `csr.csv`.
     pub fn parse(text: &str) -> Result<Description, DescriptionError> {
         let text = text.trim_start();
         let constants = match text.starts_with('{') {

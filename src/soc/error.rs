@@ -9,12 +9,16 @@ use std::{
 
 use crate::input::InputError;
 
+/// Why a SoC could not be built, or its description read.
 #[derive(Debug, thiserror::Error)]
 pub enum SocError {
+    /// The profile has no `[litex]` table, so there is no SoC to build.
     #[error("this profile has no [litex] table, so there is no SoC to build")]
     NoLitexTable,
+    /// Something is wrong with the files of `--rtl`.
     #[error("--rtl: {0}")]
     Rtl(RtlError),
+    /// Something is wrong with the files of the profile's `litex.sources`.
     #[error("litex.sources: {0}")]
     Sources(RtlError),
     /// The program that the user has named in an environment variable does not exist.
@@ -27,12 +31,14 @@ pub enum SocError {
     /// The Python build found that the profile, `--rtl` or `--fault` asks for something impossible.
     #[error("{output}")]
     Refused { output: String },
+    /// An outside program that the build needs cannot be used.
     #[error("`{name}` {problem}. On Debian or Ubuntu: sudo apt-get install {package}")]
     Tool {
         name: &'static str,
         problem: ToolProblem,
         package: &'static str,
     },
+    /// A step of the build failed.
     #[error("{step} failed:\n{output}\n{advice}")]
     Build {
         step: String,
@@ -41,6 +47,7 @@ pub enum SocError {
     },
     #[error("cannot use {path}: {cause}. Set HARTFUZZ_CACHE to a folder with 1 GB of room")]
     Cache { path: PathBuf, cause: io::Error },
+    /// The `csr.json` or `csr.csv` at `path` cannot be used.
     #[error("{path} does not describe a SoC for this hartfuzz: {cause}")]
     Description {
         path: PathBuf,
@@ -75,6 +82,7 @@ pub enum ToolProblem {
     Failed { status: ExitStatus, message: String },
     #[error("is too old: {version}")]
     TooOld { version: String },
+    /// Python cannot make a virtual environment.
     #[error("cannot make a virtual environment")]
     NoVenv,
 }
@@ -102,12 +110,14 @@ pub enum RtlError {
     UnclosedComment,
     #[error("a `\"` is not closed on its line")]
     UnclosedQuote,
+    /// A `${` or `$(` in a `.f` list is never closed.
     #[error("a `${{` or `$(` is never closed")]
     UnclosedVariable,
     #[error("the lists name no Verilog file")]
     NoVerilog,
     #[error("path contains invalid UTF-8 characters")]
     PathNotUtf8,
+    /// `cause` arose at this line of a `.f` list.
     #[error("{list}:{line}: {cause}")]
     InList {
         list: PathBuf,
@@ -127,6 +137,7 @@ impl RtlError {
         }
     }
 
+    /// This error without the `InList` wrapper for `place`, which is a list and a line of it.
     fn without_place(self, place: (&Path, usize)) -> RtlError {
         match self {
             RtlError::InList { list, line, cause } if (list.as_path(), line) == place => *cause,
@@ -147,6 +158,7 @@ pub enum DescriptionError {
     Unreadable(#[from] InputError),
     #[error(transparent)]
     Json(#[from] serde_json::Error),
+    /// The SoC has no memory region named `hartfuzz`.
     #[error("it lacks the memory region `hartfuzz`")]
     MissingRegion,
     #[error("it lacks the constant `hartfuzz_{name}`, which add_hartfuzz leaves")]
@@ -179,18 +191,21 @@ pub enum ProfileMismatch {
         found: String,
         expected: String,
     },
+    /// The SoC and the profile differ in their number of harts.
     #[error("it has {found} harts, and {profile} has {expected}")]
     Harts {
         profile: String,
         found: usize,
         expected: usize,
     },
+    /// The SoC and the profile differ in the address of RAM.
     #[error("its RAM is at {found:#x}, and {profile}'s at {expected:#x}")]
     RamBase {
         profile: String,
         found: u32,
         expected: u64,
     },
+    /// The SoC has less RAM than the profile needs.
     #[error("it has {found} bytes of RAM, and {profile} needs {needed}")]
     RamSize {
         profile: String,

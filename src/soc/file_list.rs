@@ -12,11 +12,14 @@ use super::{
 };
 use crate::input::{self, InputError};
 
+/// How deep `.f` lists may include each other.
 const MAX_NESTING: usize = 32;
 /// The most words that are read from all lists. It bounds the work when lists include each other
 /// many times over.
 const MAX_WORDS: usize = 100_000;
+/// The size limit of one Verilog file.
 const MAX_SOURCE_MIB: u64 = 512;
+/// The size limit of one `.f` list.
 const MAX_LIST_MIB: u64 = 4;
 /// Options of other simulators that ask for what the build does anyway.
 const IGNORED_OPTIONS: [&str; 5] = ["-sv", "-sverilog", "--sv", "+v2k", "-full64"];
@@ -30,6 +33,7 @@ pub struct FileList {
     /// The file extensions that `+libext+` has named. Files in a `-y` folder are sources if they
     /// have one of these, or `v` or `sv`.
     library_extensions: BTreeSet<String>,
+    /// How many words have been read from all lists, towards [`MAX_WORDS`].
     words_read: usize,
 }
 
@@ -87,6 +91,7 @@ impl FileList {
         self.add_at_depth(absolute_existing(path)?, 0)
     }
 
+    /// Adds a source file or a `.f` list, which `depth` lists enclose.
     fn add_at_depth(&mut self, path: PathBuf, depth: usize) -> Result<(), RtlError> {
         if has_extension(&path, ["f", "flist", "vc"]) {
             return self.add_list(&path, depth);
@@ -95,6 +100,7 @@ impl FileList {
         Ok(())
     }
 
+    /// Adds a source file, unless it is already listed.
     fn add_source(&mut self, path: PathBuf) {
         let identity = fs::canonicalize(&path).ok();
         let same = |file: &PathBuf| {
@@ -131,6 +137,7 @@ impl FileList {
         Ok(())
     }
 
+    /// Adds the sources in a `-y` library folder, and makes it an include folder.
     fn add_library(&mut self, folder: PathBuf) {
         let mut sources = files_in(&folder);
         sources.retain(|file| {
@@ -142,6 +149,8 @@ impl FileList {
         self.include_folders.push(folder);
     }
 
+    /// Acts on one word of the `.f` file `list`: a path or an option. `next` gives an option's
+    /// operand.
     fn add_word(
         &mut self,
         word: &str,

@@ -9,7 +9,9 @@ use super::error::SocError;
 /// Which mutants a simulator is to have.
 #[derive(Clone, Debug, Serialize)]
 pub struct Mutation {
+    /// How many mutants to draw.
     pub count: u32,
+    /// The seed from which the mutants are drawn.
     pub seed: u64,
     /// The modules to mutate, as names with shell wildcards. If empty: the modules of `--rtl`, or
     /// else all modules.

@@ -16,18 +16,24 @@ const RAM_SIZE: &str = "128K";
 pub struct Outline {
     isa: String,
     harts: usize,
+    /// Whether the CPU has machine-mode CSRs and can take traps.
     has_traps: bool,
+    /// Whether the CPU's software interrupts (IPIs) are wired to the CLINT.
     has_ipis: bool,
     has_debug_port: bool,
     /// Whether the CPU is a single core that the SoC instantiates once for each hart.
     copy_per_hart: bool,
     reset_vector: u64,
     boot_address: u64,
+    /// How the host reads results that are still in the CPU's caches.
     read_back: ReadBack,
     ram_base: u64,
+    /// The base of RAM's uncached alias, if it has one.
     uncached_base: Option<u64>,
     clint_base: u64,
+    /// The distance in bytes between the harts' CLINTs, if each hart has its own.
     clint_stride: Option<u64>,
+    /// Lines that tell the user what was detected in the CPU.
     notes: Vec<String>,
 }
 

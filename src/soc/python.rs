@@ -21,7 +21,7 @@ use super::{
 };
 use crate::process::{self, ProcessGroup};
 
-/// How much of a failed command's output is shown.
+/// How many lines of a failed command's output are shown.
 const SHOWN_LINES: usize = 20;
 /// The exit status with which the Python build reports bad input
 /// (`hartfuzz_soc.errors.InputError`).
@@ -36,6 +36,7 @@ pub fn user_python() -> Option<OsString> {
 
 /// An interpreter that has LiteX, and the folder that holds hartfuzz's unpacked Python.
 pub struct Python {
+    /// The folder that holds hartfuzz's unpacked Python packages.
     sources: PathBuf,
     interpreter: PathBuf,
 }
@@ -68,6 +69,8 @@ impl CommandOutcome {
 }
 
 impl Python {
+    /// Unpacks hartfuzz's Python, and finds an interpreter with LiteX: the user's, or else one that
+    /// it installs in the cache.
     pub fn prepare(cache: &Cache, progress: &mut dyn FnMut(&str)) -> Result<Python, SocError> {
         let sources = unpack_sources(cache, progress)?;
         if let Some(name) = user_python() {
@@ -95,6 +98,7 @@ impl Python {
         Ok(python)
     }
 
+    /// Makes an empty virtual environment in the folder `environment`.
     fn create_environment(
         &self,
         environment: &Path,
@@ -106,6 +110,7 @@ impl Python {
             .map(drop)
     }
 
+    /// Makes a virtual environment in the folder `environment`, and installs LiteX and the cores.
     fn install(&self, environment: &Path, progress: &mut dyn FnMut(&str)) -> Result<(), SocError> {
         self.create_environment(environment, progress)?;
         let pip = ["pip", "install", "--quiet", "--no-deps", "--requirement"];
@@ -116,6 +121,8 @@ impl Python {
             .map(drop)
     }
 
+    /// Runs the build that the JSON file `request` describes, and returns the lines that it
+    /// reports. `advice` is shown to the user if the build fails.
     pub fn build(
         &self,
         request: &Path,
@@ -234,6 +241,7 @@ pub fn install_pinned(tool: PinnedTool, progress: &mut dyn FnMut(&str)) -> Resul
     Ok(())
 }
 
+/// The error for a build `step` whose Python `interpreter` does not start.
 fn cannot_run(step: &str, interpreter: &OsStr, error: io::Error) -> SocError {
     SocError::Build {
         step: step.into(),

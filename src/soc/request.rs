@@ -24,6 +24,7 @@ pub struct Request {
     pub faults: Vec<&'static str>,
     /// Asks for mutants in the simulator, and for their list in `mutants.json`.
     pub mutation: Option<Mutation>,
+    /// The simulator's optional assertions, waveform and coverage.
     pub instruments: Instruments,
     /// Whether LiteX's own simulation flow makes the simulator.
     pub baseline: bool,
@@ -44,15 +45,20 @@ pub struct Request {
 #[derive(Debug, Default, Serialize)]
 pub struct SocRequest {
     pub cpu: String,
+    /// The variant of the LiteX CPU class.
     variant: String,
     options: BTreeMap<String, CpuOption>,
+    /// The name of the core's port that the CLINT's software interrupt drives.
     software_interrupt: Option<String>,
+    /// The name of the core's port that the CLINT's timer interrupt drives.
     timer_interrupt: Option<String>,
     harts: usize,
     ram_base: u64,
     ram_size: u64,
+    /// The base of RAM's uncached alias, if it has one.
     uncached_base: Option<u64>,
     clint_base: u64,
+    /// How to wire the CPU into the SoC.
     attach: Attachment,
 }
 
@@ -98,13 +104,15 @@ pub struct BoardOptions {
     pub options: BTreeMap<String, String>,
     /// The SoC's clock in hertz, in place of the one in `boards.toml`.
     pub clock: Option<u64>,
+    /// UARTBone's baud rate, in place of the board's default.
     pub baud: Option<u32>,
     /// The board's IP address. If one is given, the SoC gets Etherbone.
     pub ip: Option<Ipv4Addr>,
     /// Whether to program the board with the bitstream.
     pub load: bool,
-    /// openFPGALoader's names for the board and the cable, in place of those that the build finds.
+    /// openFPGALoader's name for the board, in place of the one that the build finds.
     pub load_board: Option<String>,
+    /// openFPGALoader's name for the cable, in place of the one that the build finds.
     pub load_cable: Option<String>,
     /// Whether the harts' RAM is in the board's SDRAM, and not in block RAM.
     pub dram: bool,
@@ -129,6 +137,7 @@ pub struct Instruments {
 }
 
 impl Instruments {
+    /// Whether any of the features is on.
     pub fn any(self) -> bool {
         self != Self::default()
     }

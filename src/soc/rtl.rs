@@ -20,6 +20,7 @@ pub struct UserRtl {
     pub files: Vec<PathBuf>,
     pub include_folders: Vec<PathBuf>,
     pub defines: Vec<String>,
+    /// A digest of the defines, the files and their headers, which does not depend on their paths.
     pub digest: String,
 }
 

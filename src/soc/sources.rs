@@ -6,10 +6,13 @@ use include_dir::{Dir, include_dir};
 
 use super::{cache::Key, faults::faults};
 
-/// Symbolic links in this folder bring in the gateware and the simulators' C and C++.
+/// The Python package that builds SoCs, embedded in the executable. Symbolic links in its folder
+/// bring in the gateware and the simulators' C and C++.
 static PACKAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/litex-soc/hartfuzz_soc");
 const PACKAGE_NAME: &str = "hartfuzz_soc";
+/// The text of `gateware.py`, which keeps `import gateware` working in users' older scripts.
 const GATEWARE_ALIAS: &str = include_str!("../../litex-soc/gateware.py");
+/// The text of `requirements.txt`: the Python packages that the build installs.
 pub const REQUIREMENTS: &str = include_str!("../../litex-soc/requirements.txt");
 
 /// The source files under `folder`, without the files that editors and Python leave there.
@@ -23,6 +26,7 @@ fn files(folder: &'static Dir) -> Vec<&'static include_dir::File<'static>> {
     folder.files().filter(is_source).chain(nested).collect()
 }
 
+/// All faults that can be planted, as the JSON that the Python build reads.
 fn faults_json() -> String {
     serde_json::to_string(faults()).expect("built-in faults are valid")
 }

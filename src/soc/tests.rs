@@ -7,6 +7,7 @@ use tempfile::TempDir;
 use super::{error::RtlError, file_list::FileList, rtl::UserRtl, *};
 use crate::profile::Profile;
 
+/// A temporary folder with a space in its name, which holds `files`, each a path and its text.
 fn folder(files: &[(&str, &str)]) -> TempDir {
     let root = tempfile::Builder::new()
         .prefix("my rtl ")
@@ -20,6 +21,7 @@ fn folder(files: &[(&str, &str)]) -> TempDir {
     root
 }
 
+/// The RTL digest that `--rtl path` gives.
 fn digest(path: &Path) -> String {
     UserRtl::read(&[path.to_owned()]).unwrap().digest
 }
@@ -132,6 +134,7 @@ fn every_fault_is_described() {
     assert!(faults().iter().all(|fault| !fault.description.is_empty()));
 }
 
+/// A valid `csr.csv`, from which the tests derive their variants.
 const CSV: &str = "# LiteX
 csr_base,hartfuzz,0x00000000,,
 constant,config_cpu_type_none,None,,

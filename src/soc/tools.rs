@@ -28,6 +28,7 @@ impl Tool {
         pinned: Some(PinnedTool::VERILATOR),
         ..Tool::new("verilator", "verilator", (5, 6))
     };
+    /// The C++ compiler.
     pub const COMPILER: Tool = Tool::new("g++", "g++", (9, 0));
     pub const MAKE: Tool = Tool::new("make", "make", (4, 0));
     pub const PYTHON: Tool = Tool::new("python3", "python3-venv", (3, 10));
@@ -70,7 +71,8 @@ impl Tool {
         Ok(line)
     }
 
-    /// As [`Self::version`], but for `doctor`: a tool that the first build installs may be missing.
+    /// The tool's version, as `doctor` shows it. A tool that the first build installs may be
+    /// missing.
     pub fn status(&self) -> Result<String, SocError> {
         match self.pinned {
             Some(pinned) if pinned.path()?.is_none() && check_venv().is_ok() => {
@@ -104,6 +106,7 @@ fn first_line(output: &[u8]) -> String {
     text.lines().next().unwrap_or_default().trim().to_owned()
 }
 
+/// The first major and minor version number in `line`.
 fn version_in(line: &str) -> Option<(u32, u32)> {
     line.split([' ', '-', '(', ')']).find_map(|word| {
         let mut numbers = word.split('.').map(str::parse);

@@ -11,6 +11,7 @@ use crate::{
     random::Rng,
 };
 
+/// The number of random instructions in the training program of a profile-guided build.
 const INSTRUCTIONS: usize = 6000;
 /// The offset in RAM of the shared data, which follows the code. Each hart's 2 KiB of private data
 /// come after it.

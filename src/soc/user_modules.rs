@@ -14,6 +14,7 @@ const MAX_NAMES: usize = 20;
 pub struct UserModules {
     /// The modules that replace one of the core's.
     replacing: Vec<String>,
+    /// The modules that nothing in the SoC instantiates.
     unused: Vec<String>,
     /// The modules that are defined twice.
     repeated: Vec<String>,

@@ -17,20 +17,29 @@ use crate::profile::{Modes, Profile};
 /// A name in braces in the command, such as `{elf}`, which is replaced for each run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Placeholder {
+    /// `{elf}`: the path of the ELF to run.
     Elf,
+    /// `{signature}`: the path of the file to which the simulator writes its results.
     Signature,
+    /// `{memory}`: the path of the file in which the simulator keeps its RAM.
     Memory,
+    /// The run's timing seed.
     Seed,
+    /// The number of harts.
     Harts,
+    /// The profile's ISA string, without Ztso.
     Isa,
     Xlen,
+    /// The privilege modes: `m`, `mu` or `msu`.
     Modes,
     RamBase,
     RamSize,
+    /// The number of PMP entries.
     PmpRegions,
     PmpGranularity,
 }
 
+/// The spelling of each placeholder.
 const PLACEHOLDERS: [(&str, Placeholder); 12] = [
     ("{elf}", Placeholder::Elf),
     ("{signature}", Placeholder::Signature),
@@ -60,6 +69,7 @@ type Argument = Vec<Token>;
 pub struct CommandTemplate {
     /// The program's name, as the user wrote it.
     name: String,
+    /// The simulator's executable.
     program: PathBuf,
     arguments: Vec<Argument>,
 }
@@ -113,6 +123,7 @@ impl CommandTemplate {
 }
 
 impl Placeholder {
+    /// The text that replaces this placeholder in one run.
     fn value(self, profile: &Profile, scratch: &RunFolder, timing_seed: u32) -> OsString {
         match self {
             Self::Elf => scratch.elf().into(),
@@ -176,6 +187,7 @@ fn parse_command(command: &str, profile: &Profile) -> Result<(String, Vec<Argume
     Ok((name.clone(), arguments))
 }
 
+/// Splits `text` into words, as a shell does.
 fn split(text: &str) -> Result<Vec<String>, UsageError> {
     shell_words::split(&text.replace("\r\n", "\n")).map_err(|cause| UsageError::Quoting {
         text: text.to_owned(),
@@ -183,6 +195,7 @@ fn split(text: &str) -> Result<Vec<String>, UsageError> {
     })
 }
 
+/// Splits each of `words` into text and placeholders.
 fn parse_all(words: &[String]) -> Result<Vec<Argument>, UsageError> {
     words.iter().map(|word| parse(word)).collect()
 }

@@ -4,18 +4,22 @@ use std::{io, process::ExitStatus};
 
 use crate::{backend::error::BackendError, program::elf::ExportError};
 
+/// Why the outside simulator of `--target exec:COMMAND` could not run a program.
 #[derive(Debug, thiserror::Error)]
 pub enum ExecError {
+    /// The text of the command is wrong.
     #[error("exec: {0}")]
     Usage(UsageError),
     #[error("cannot run `{program}`: {cause}")]
     Start { program: String, cause: io::Error },
+    /// The simulator ended with an exit status that means failure.
     #[error("`{command}` failed ({status}){output}")]
     Failed {
         command: String,
         status: ExitStatus,
         output: String,
     },
+    /// The simulator ran, but its files hold no usable result.
     #[error("`{command}` gave no result: {cause}{output}")]
     NoResult {
         command: String,
@@ -49,8 +53,10 @@ impl From<ExecError> for BackendError {
 /// What is wrong with the text of the command.
 #[derive(Debug, thiserror::Error)]
 pub enum UsageError {
+    /// Nothing follows `exec:`.
     #[error("the command is missing, as in `--soc spike --target exec:spike`")]
     MissingCommand,
+    /// The command cannot be split into words, as when a quote is not closed.
     #[error("{cause} in `{text}`")]
     Quoting {
         text: String,
@@ -80,6 +86,7 @@ pub enum UsageError {
 pub enum ResultError {
     #[error("cannot read {address:#x} from its memory file: {cause}")]
     MemoryFile { address: u64, cause: io::Error },
+    /// The signature file cannot be read.
     #[error("cannot read its signature file: {0}")]
     SignatureFile(io::Error),
     #[error("its signature has {found} of {needed} bytes")]
@@ -88,10 +95,13 @@ pub enum ResultError {
     NotHexadecimal { line: usize },
     #[error("its exit status does not show that a program wrote {value} to `tohost`")]
     IgnoresTohost { value: u64 },
+    /// The simulator exited before the program's end.
     #[error("it stopped before the program's end")]
     StoppedEarly,
+    /// The program ended, but the simulator kept running.
     #[error("the program ended, but the simulator went on")]
     DidNotExit,
+    /// The simulator does not finish even a program in which every hart exits at once.
     #[error(
         "it does not end even an empty program in {seconds} s. Does it have the {harts} harts, the \
          ISA and the memory map of the profile {profile}, and does it watch `tohost`?"

@@ -14,13 +14,15 @@ use tempfile::TempDir;
 use super::error::ResultError;
 use crate::input;
 
-/// How much of a simulator's output an error shows.
+/// The most bytes of a simulator's output that an error shows.
 const SHOWN_OUTPUT_BYTES: u64 = 2000;
+/// The most lines of a simulator's output that an error shows.
 const SHOWN_OUTPUT_LINES: usize = 10;
 
 /// A temporary folder for one run's ELF, result file and console output.
 pub struct RunFolder {
     folder: TempDir,
+    /// The address that the first byte of the simulator's memory file stands for.
     ram_base: u64,
 }
 
@@ -36,6 +38,7 @@ impl RunFolder {
         self.folder.path()
     }
 
+    /// The path of the ELF that the simulator is to run.
     pub fn elf(&self) -> PathBuf {
         self.folder().join("program.elf")
     }

@@ -17,10 +17,12 @@ use crate::{
 /// A program in which every hart exits at once.
 const FINISH: &str = "li x31, 1; j EXIT";
 
+/// The built-in profile for Spike.
 fn spike() -> Profile {
     Profile::load("spike").unwrap()
 }
 
+/// Assembles `source`, and runs it once in the outside simulator `command`.
 async fn run(command: &str, profile: &Profile, source: &str) -> Result<Observation, ExecError> {
     let mut exec = Exec::new(command, profile)?;
     exec.run(&image(profile, source), 0x1234_5678, Snapshots::End)
@@ -154,6 +156,7 @@ async fn a_dropped_run_leaves_no_process() {
     assert_eq!(io::read_to_string(reader).unwrap(), "");
 }
 
+/// The commands of Spike and QEMU, each with its RV64 and its RV32 profile.
 fn simulators() -> impl Iterator<Item = (&'static str, Profile)> {
     let pairs = [
         ("spike", "spike"),

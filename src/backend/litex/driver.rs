@@ -37,12 +37,14 @@ const CHECKPOINT_POLL_CYCLES: u32 = 40;
 /// The cycles between two status polls while the harts are running. The gateware ends no poll early
 /// in that state, so the wait is short.
 const SHORT_POLL_CYCLES: u32 = 200;
-/// The default cycle limits of an ELF, unless it or the user states one. They amount to a minute or
-/// two in the simulator, and ten seconds on a board.
+/// The cycle limit of an ELF in the simulator, unless the ELF or the user states one. It amounts to
+/// a minute or two.
 const SIMULATOR_ELF_CYCLE_LIMIT: u64 = 2_000_000;
+/// The cycle limit of an ELF on a board, unless the ELF or the user states one: about ten seconds.
 const BOARD_ELF_CYCLE_LIMIT: u64 = 500_000_000;
 /// The suggested runs of a program take this many times as long as its upload.
 const RUN_TO_UPLOAD_RATIO: f64 = 16.0;
+/// The most runs of one program that [`Driver::suggest_runs`] suggests.
 const MAX_SUGGESTED_RUNS: f64 = 4096.0;
 
 /// The host's driver for hartfuzz's gateware: it uploads jobs, starts them and reads the results.
@@ -50,13 +52,16 @@ pub struct Driver {
     link: LinkGuard,
     soc: Description,
     profile: Profile,
+    /// Totals the SoC's cycles since the previous job ended.
     counter: CycleCounter,
     speed: LinkSpeed,
+    /// Decides how long the host sleeps between two polls of a board.
     scheduler: PollScheduler,
     /// The bank of the latest run.
     bank: Bank,
     /// The job that is uploaded while the current one runs.
     next: Option<StagedJob>,
+    /// The host's time in each phase of the current job.
     times: PhaseTimes,
     /// When the phase that is being timed began.
     phase_start: Instant,
@@ -153,6 +158,7 @@ impl Driver {
         runs.clamp(1.0, MAX_SUGGESTED_RUNS) as u32
     }
 
+    /// Uploads and runs `job`, and passes each log to `sink`. May upload `next` meanwhile.
     pub async fn run(
         &mut self,
         job: &Job<'_>,

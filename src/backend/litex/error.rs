@@ -8,6 +8,7 @@ use crate::{
     link::LinkError,
 };
 
+/// Why a LiteX SoC, simulated or on a board, could not run a job.
 #[derive(Debug, thiserror::Error)]
 pub enum LitexError {
     #[error("cannot start the simulator {path}: {cause}. Delete it to have it built again")]
@@ -30,6 +31,7 @@ pub enum LitexError {
     Link(LinkError),
     #[error(transparent)]
     WrongBitstream(WrongBitstream),
+    /// The gateware gave an answer that contradicts its other answers.
     #[error("the gateware contradicts itself: {0}")]
     Inconsistent(Inconsistency),
     /// A generated program does not fit the SoC.
@@ -38,6 +40,7 @@ pub enum LitexError {
     /// The user's ELF does not fit the SoC.
     #[error("it does not fit this SoC, which keeps the end of RAM for itself: {0}")]
     FileDoesNotFit(FitError),
+    /// The CPU cannot be halted at each block of the program to read its registers.
     #[error("{}", BackendError::NoBlockSnapshots)]
     NoBlockSnapshots,
 }
@@ -45,10 +48,13 @@ pub enum LitexError {
 /// An answer that working gateware on a working link cannot give.
 #[derive(Debug, thiserror::Error)]
 pub enum Inconsistency {
+    /// More log words are queued than the ring buffer holds.
     #[error("its log buffer overflowed")]
     LogOverflow,
+    /// The log stream cannot be decoded into whole logs.
     #[error("it sent a broken log")]
     BrokenLog,
+    /// The status names a hart that the SoC does not have.
     #[error("it blames a hart that it lacks")]
     UnknownHart,
 }
@@ -58,15 +64,18 @@ pub enum Inconsistency {
 pub enum FitError {
     #[error("it asks for {asked} CSRs, and a snapshot holds {limit}")]
     TooManyCsrs { asked: usize, limit: usize },
+    /// The boot or exit code does not assemble for this SoC.
     #[error("its firmware fails at {0}")]
     Firmware(AsmError),
     #[error("{range:#x?} is not an aligned part of the RAM at {ram:#x?}")]
     OutsideRam { range: Range<u64>, ram: Range<u64> },
+    /// The program's logs, or the script that reruns it on chip, exceed the gateware's limits.
     #[error("it is too long for reruns: lower weights.length, or use --runs 1")]
     TooLongForReruns,
     /// An ELF has so many separate ranges of zeros that the script to clear them does not fit.
     #[error("its data lies in too many separate parts")]
     TooScattered,
+    /// Block snapshots were asked for, and the SoC has no debug bus.
     #[error("block snapshots need a debug bus")]
     NoDebugBus,
 }

@@ -19,6 +19,7 @@ const EXIT: &str = include_str!("../../../firmware/litex_exit.s");
 /// Where the debugger's snapshot routine starts in the monitor memory, after the boot code.
 const DEBUGGER_OFFSET: usize = 0x60;
 
+/// The boot, exit and debug code that surrounds a program, assembled for one SoC.
 pub struct Firmware {
     /// The boot code and the debugger's code, which go to the start of the monitor memory.
     pub monitor: Vec<u8>,
@@ -31,6 +32,7 @@ pub struct Firmware {
 }
 
 impl Firmware {
+    /// The firmware for the generated image of `job`.
     pub fn new(soc: &Description, profile: &Profile, job: &Job) -> Result<Self, FitError> {
         let csrs = &job.image.csrs;
         if csrs.len() > DumpArea::MAX_CSRS {
@@ -53,6 +55,8 @@ impl Firmware {
         Self::assemble(soc, profile, &[], false, entry).map_err(FitError::Firmware)
     }
 
+    /// Assembles firmware that boots to `entry`. With `dumps_itself`, each hart stores its own
+    /// registers, `csrs` among them, as it exits.
     fn assemble(
         soc: &Description,
         profile: &Profile,

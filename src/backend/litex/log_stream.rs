@@ -18,6 +18,7 @@ pub struct LogStream {
     pub tail: u32,
     /// How many words of complete logs have been returned, counted after unpacking.
     delivered_words: usize,
+    /// Decompresses the ring's words. `None` if the logs are sent uncompressed.
     unpacker: Option<Unpacker>,
 }
 
@@ -54,6 +55,7 @@ impl LogStream {
         (0..count).map(offset).collect()
     }
 
+    /// Whether the gateware compresses the logs.
     pub fn is_packed(&self) -> bool {
         self.unpacker.is_some()
     }

@@ -31,6 +31,7 @@ impl Packing {
         (ways > 0 && fits).then_some(Self { logs, ways })
     }
 
+    /// The size of all the histories together, in words.
     pub fn history_words(&self) -> usize {
         self.ways * self.logs.iter().map(|(_, length)| length).sum::<usize>()
     }
@@ -50,6 +51,7 @@ impl Packing {
 /// size.
 pub struct Unpacker {
     packing: Packing,
+    /// The host's copy of the compressor's recent values for each word of each log.
     histories: Vec<u32>,
     /// The run number of the latest log.
     run: u32,
@@ -85,7 +87,9 @@ impl BitReader {
         Some((bits & ((1 << count) - 1)) as u32)
     }
 
-    fn code(&mut self, ways: usize) -> Option<PackedWord> {
+    /// Reads the code of one log word, whose history has `ways` values. `None` if the code has not
+    /// fully arrived.
+    fn take_packed_word(&mut self, ways: usize) -> Option<PackedWord> {
         for way in 0..ways {
             if self.take(1)? == 0 {
                 return Some(PackedWord::Known(way));
@@ -145,7 +149,7 @@ impl Unpacker {
             0 => self.run,
             _ => stream.take(32 - LABEL_BITS)?,
         };
-        let codes: Option<Vec<_>> = (0..length).map(|_| stream.code(ways)).collect();
+        let codes: Option<Vec<_>> = (0..length).map(|_| stream.take_packed_word(ways)).collect();
         let histories = self.histories[before * ways..].chunks_mut(ways);
         let update = |(code, history): (PackedWord, &mut [u32])| {
             let (way, word) = match code {
@@ -182,6 +186,7 @@ mod tests {
         stream: Vec<u32>,
     }
 
+    /// The test vector of `packed_logs.json`, with the layout of its histories.
     fn sample() -> (Sample, Packing) {
         let text = include_str!("../../../tests/python/packed_logs.json");
         let sample: Sample = serde_json::from_str(text).unwrap();

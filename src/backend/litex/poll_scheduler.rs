@@ -30,6 +30,7 @@ pub struct LinkSpeed {
     pub round_trip: Duration,
     /// The SoC's cycles for each byte read.
     pub cycles_per_byte: f64,
+    /// The SoC's measured clock frequency.
     clock_hz: f64,
 }
 

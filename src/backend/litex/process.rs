@@ -34,9 +34,12 @@ const LINK_SETTINGS: UdpSettings = UdpSettings {
 /// How long to wait for the simulator's exit status after its link breaks. A dying process closes
 /// its socket a moment before its status is available.
 const EXIT_STATUS_WAIT: Duration = Duration::from_secs(2);
+/// How many bytes from the end of the simulator's stderr are kept for an error message.
 const KEPT_OUTPUT_BYTES: usize = 2000;
 
+/// The child process of a running Verilator simulator.
 pub struct SimProcess {
+    /// The simulator's executable.
     path: PathBuf,
     pub(super) child: Child,
     /// Kills the simulator when hartfuzz ends. It also shields the simulator from Ctrl-C, so that
@@ -47,6 +50,7 @@ pub struct SimProcess {
 }
 
 impl SimProcess {
+    /// Starts the executable `path`, and opens an Etherbone link to it.
     pub async fn start(
         path: &Path,
         arguments: &[String],

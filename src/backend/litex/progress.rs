@@ -9,6 +9,7 @@ use crate::{
 /// One reading of the gateware's status registers, which show how far a job has come.
 #[derive(Clone, Copy)]
 pub struct Progress {
+    /// The status register, with its `STATUS_*` bits.
     status: u32,
     /// How many words the gateware has put in the log ring since the job started.
     pub log_head: u32,
@@ -68,8 +69,11 @@ impl Progress {
 /// Accumulates the gateware's 32-bit cycle counters, which wrap, into 64-bit totals.
 #[derive(Clone, Copy)]
 pub struct CycleCounter {
+    /// The reading up to which cycles have been counted.
     last: Progress,
+    /// All of the SoC's cycles.
     pub cycles: u64,
+    /// The cycles in which harts ran.
     pub test_cycles: u64,
 }
 
@@ -82,6 +86,7 @@ impl CycleCounter {
         }
     }
 
+    /// Adds the cycles between the previous reading and `now`.
     pub fn advance(&mut self, now: Progress) {
         self.cycles += u64::from(now.uptime.wrapping_sub(self.last.uptime));
         self.test_cycles += u64::from(now.test_cycles.wrapping_sub(self.last.test_cycles));

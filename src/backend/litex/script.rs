@@ -13,13 +13,16 @@ use crate::{
     },
 };
 
+/// The most words of memory that one script command can act on.
 const MAX_COMMAND_WORDS: usize = (1 << COUNT_BITS) - 1;
 
 /// One of the SoC's two copies of RAM. The harts run in one while the host fills the other.
 #[derive(Clone, Copy)]
 pub struct Bank {
+    /// Which copy of RAM this is: 0 or 1.
     pub number: u32,
     ram_base: u64,
+    /// The size of the bank in bytes.
     size: u32,
 }
 
@@ -226,6 +229,7 @@ impl Script {
         self.bank.offset(self.bank.script_area().start) + 4 * self.words.len() as u32
     }
 
+    /// Appends one script command, which applies `operation` to `count` words.
     fn command(&mut self, operation: u32, count: usize, operand: u32) {
         self.words
             .extend([operation | (count as u32) << 4, operand]);

@@ -30,6 +30,7 @@ pub struct StagedJob {
     /// copies them.
     pub monitor: Vec<u32>,
     pub debugger: Debugger,
+    /// The layout for compressing the job's logs. `None` if they are sent uncompressed.
     pub packing: Option<Packing>,
 }
 
@@ -119,6 +120,7 @@ pub fn stage_executable(
     soc: &Description,
     profile: &Profile,
 ) -> Result<Upload, FitError> {
+    /// The size of the pieces of a segment that are each either uploaded or, if all zeros, cleared.
     const CHUNK_BYTES: u64 = 1024;
     let ram = u64::from(soc.ram_base)..bank.script_area().start;
     let loaded = executable.segments.iter().map(Segment::range);

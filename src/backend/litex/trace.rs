@@ -20,7 +20,7 @@ fn filled_slots(head: u32, slots: u32) -> impl Iterator<Item = u32> {
     (older..slots).chain(0..next)
 }
 
-/// The trace of the latest run. `None` if the gateware is too old to keep one.
+/// Reads the last bus transfers of the latest run. `None` if the gateware is too old to keep them.
 pub async fn read(bus: &mut impl Bus, soc: &Description) -> Result<Option<BusTrace>, LinkError> {
     let Some(traced) = &soc.traced_buses else {
         return Ok(None);

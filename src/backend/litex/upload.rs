@@ -9,6 +9,7 @@ use crate::{
     soc::registers::{self, BANKS, BLOCK_BYTES, CHECKSUMS, OPEN_BANKS},
 };
 
+/// The words in a block, the unit of RAM that has a checksum of its own.
 const BLOCK_WORDS: usize = BLOCK_BYTES as usize / 4;
 /// The blocks that one call of `Upload::step` sends. They are few enough that the log buffer does
 /// not fill meanwhile, and that little must be resent after a lost byte.
@@ -31,6 +32,7 @@ pub struct Upload {
     unsent: Vec<u32>,
     /// The fewest blocks that any check has found wrong.
     fewest_wrong: usize,
+    /// How many rounds of resending in a row have repaired no block.
     failed_rounds: u32,
     /// Whether the bank accepts writes.
     is_writable: bool,
@@ -99,6 +101,7 @@ impl Upload {
         Ok(())
     }
 
+    /// Sends all remaining blocks, until every checksum is right.
     pub async fn finish(&mut self, link: &mut LinkGuard) -> Result<(), LinkError> {
         while !self.is_done() {
             self.step(link).await?;

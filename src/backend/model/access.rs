@@ -13,6 +13,7 @@ pub struct Context<'a, 'm> {
     pub tlb: &'a mut Tlb,
     pub system: &'a mut System<'m>,
     pub latency_phase: &'a LatencyPhase,
+    /// The current tick.
     pub now: u64,
 }
 

@@ -4,6 +4,7 @@ use super::tlb::Tlb;
 use crate::isa;
 use crate::iss::{Exception, Hart, Memory};
 
+/// The number of lines in the direct-mapped instruction cache.
 const LINES: usize = 64;
 const LINE_BYTES: usize = 64;
 
@@ -36,6 +37,7 @@ impl InstructionCache {
         self.current = None;
     }
 
+    /// Fetches the instruction at `pc` through the cache. A compressed one is in the low 16 bits.
     #[inline]
     pub fn fetch(
         &mut self,
@@ -50,14 +52,15 @@ impl InstructionCache {
         {
             return Ok(u32::from_le_bytes(word));
         }
-        let low = self.halfword(pc, hart, tlb, memory)?;
+        let low = self.fetch_halfword(pc, hart, tlb, memory)?;
         if isa::length(low) == 2 {
             return Ok(low);
         }
-        Ok(low | self.halfword(hart.address(pc, 2), hart, tlb, memory)? << 16)
+        Ok(low | self.fetch_halfword(hart.address(pc, 2), hart, tlb, memory)? << 16)
     }
 
-    fn halfword(
+    /// Fetches the 16 bits at the virtual `address`, and fills their line on a miss.
+    fn fetch_halfword(
         &mut self,
         address: u64,
         hart: &Hart,

@@ -35,6 +35,7 @@ pub struct Cpu<'a> {
     id: usize,
     /// The address of the exit routine.
     exit: u64,
+    /// The bits of an ASID that the hart implements.
     asid_mask: u64,
     /// The pcs of the checkpoints that are still ahead.
     checkpoints: &'a [u64],
@@ -45,12 +46,15 @@ pub struct Cpu<'a> {
     latency_phase: LatencyPhase,
     /// No instruction starts before this tick.
     stalled_until: u64,
+    /// Whether the hart is asleep in a `wfi`.
     in_wfi: bool,
+    /// The state of a stall in `wrs.nto` or `wrs.sto`.
     reservation_wait: ReservationWait,
     /// The size of the cache block that a `cbo.*` instruction acts on.
     block_bytes: u64,
     /// A misaligned access that is under way. Nothing else starts until it has retired.
     split_access: Option<SplitAccess>,
+    /// The pc and registers after the latest backward jump, to detect a spin loop.
     last_iteration: LoopIteration,
     /// The CLINT's interrupt lines as `mip` shows them.
     clint_lines: u64,
@@ -59,6 +63,7 @@ pub struct Cpu<'a> {
     /// When the pending interrupt will be taken.
     interrupt_due: Option<u64>,
     faults: FaultSet,
+    /// The address of each hart's `msip` register in the CLINT.
     msip_addresses: Vec<u64>,
     /// The tick of the last `mret`. Only the planted fault [`Fault::T1`] uses it.
     mret_at: Option<u64>,
@@ -66,6 +71,7 @@ pub struct Cpu<'a> {
     mip_read_at: u64,
     /// The tick at which `clint_lines` last changed. Only the planted fault [`Fault::X1`] uses it.
     clint_lines_changed_at: u64,
+    /// `clint_lines` before its last change. Only the planted fault [`Fault::X1`] uses it.
     previous_clint_lines: u64,
 }
 
@@ -139,6 +145,7 @@ impl<'a> Cpu<'a> {
         }
     }
 
+    /// Performs all stores that are still in the store buffer, for the end of a run.
     pub fn flush_stores(&mut self, system: &mut System) {
         self.window.flush_stores(system);
     }
@@ -183,6 +190,7 @@ impl<'a> Cpu<'a> {
         }
     }
 
+    /// Commits the `result` of `inst` to the hart's registers and pc.
     #[inline]
     fn retire(&mut self, inst: Inst, result: InstResult, system: &mut System) {
         let backward = result.next_pc <= self.hart.pc;
@@ -324,6 +332,7 @@ impl<'a> Cpu<'a> {
         true
     }
 
+    /// The virtual address of the load or store `access`, from the retired registers.
     fn address_of(&self, access: Inst) -> u64 {
         self.hart
             .address(self.hart.x[access.rs1.index()], access.imm)
@@ -340,6 +349,7 @@ impl<'a> Cpu<'a> {
 
     /// Whether [`Fault::X1`] makes this read of `mip` see the lines from before their last change.
     fn reads_mip_early(&mut self, timing: &mut Timing) -> bool {
+        /// How close in time two reads of `mip`, and a change of the lines, must be for the fault.
         const WINDOW_TICKS: u64 = 8;
         let since_read = self.now - std::mem::replace(&mut self.mip_read_at, self.now);
         let has_risen = self.previous_clint_lines & !self.clint_lines == 0;
@@ -348,6 +358,7 @@ impl<'a> Cpu<'a> {
             && timing.one_in(4)
     }
 
+    /// Starts `inst` in the instruction window, and retires it if it finishes at once.
     #[inline]
     fn start_in_window(&mut self, inst: Inst, pc: u64, length: usize, system: &mut System) {
         let mut finished = None;

@@ -8,6 +8,7 @@ use crate::program::device::{CHANNEL_BYTES, ChannelState, DMA_CHANNEL, PAGE_BYTE
 pub struct Device {
     /// The address of the device's page. `None` if the machine has no device.
     page: Option<u64>,
+    /// The state of each of the device's channels, except the DMA master's.
     channels: [ChannelState; DMA_CHANNEL as usize],
     pub dma: Dma,
 }
@@ -54,6 +55,7 @@ impl Device {
         }
     }
 
+    /// Applies a store of `value` to the register at `bytes`.
     #[cold]
     pub fn write(&mut self, bytes: Bytes, value: u64) {
         let Some((channel, register)) = Self::register(bytes) else {

@@ -7,6 +7,7 @@ use crate::program::device::{
 /// The state of the model's DMA master.
 #[derive(Clone, Copy, Default)]
 pub struct Dma {
+    /// The address at which the current burst starts.
     pub(super) address: u32,
     /// The bytes from the start of one burst to the start of the next.
     pub(super) stride: u32,
@@ -28,6 +29,7 @@ impl Dma {
         self.bursts_left != 0
     }
 
+    /// Reads the DMA register at the byte offset `register`.
     pub fn read(&self, register: i32) -> u32 {
         match register {
             DMA_VALUE => self.value,
@@ -36,6 +38,7 @@ impl Dma {
         }
     }
 
+    /// Writes the DMA register at the byte offset `register`.
     pub fn write(&mut self, register: i32, word: u32) {
         match register {
             _ if self.is_busy() => self.flags |= DMA_OVERRUN,

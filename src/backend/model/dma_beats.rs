@@ -26,6 +26,7 @@ impl Dma {
         self
     }
 
+    /// Does one beat of a burst: writes its bytes to RAM, or reads them into the checksum.
     fn perform_beat(&mut self, system: &mut System) {
         let DmaCommand { lanes, size, .. } = self.command;
         let address = u64::from(self.address.wrapping_add(self.beat * size)) & !7;

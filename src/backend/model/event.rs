@@ -20,6 +20,7 @@ pub enum Kind {
         after: u8,
     },
     FenceTso,
+    /// An instruction that only computes on registers.
     Arithmetic,
 }
 
@@ -45,6 +46,7 @@ impl Bytes {
         self.doubleword + u64::from(self.mask.trailing_zeros())
     }
 
+    /// The number of bytes.
     pub fn size(self) -> usize {
         self.mask.count_ones() as usize
     }
@@ -83,6 +85,7 @@ pub struct Event {
     pub pinned: bool,
     /// The tick at which to perform the access, drawn once nothing holds it back.
     pub due: Option<u64>,
+    /// The conditions on which planted faults act.
     pub triggers: FaultTriggers,
 }
 

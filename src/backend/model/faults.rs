@@ -26,6 +26,7 @@ pub enum Fault {
     StaleEntryWritten,
     /// Breaks the rule of preserved program order with this number.
     Rule(u8),
+    /// An `amocas` compares with the value that memory held when it began to wait.
     CasNotAtomic,
     /// An `amocas` on a register pair compares only the low half.
     CasLowHalf,
@@ -33,13 +34,17 @@ pub enum Fault {
     CasTorn,
     /// A load-acquire passes an earlier store-release, as RCpc allows and Zalasr does not.
     ZalasrRcpc,
+    /// `cbo.flush` discards the stores to its block that are still in the store buffer.
     FlushDropsStore,
     /// A load misses its own hart's `cbo.zero` while that is in the store buffer.
     ZeroNotForwarded,
+    /// Another hart's store does not end a `wrs.nto`.
     WrsMissesStore,
+    /// A load from the device does not wait for an earlier branch.
     DeviceSpeculated,
     /// A store to the device passes earlier stores to RAM despite `fence w,o`.
     DoorbellEarly,
+    /// A write by the DMA master does not end an LR's reservation.
     DmaKeepsReservation,
 }
 
@@ -79,6 +84,7 @@ pub const FAULTS: [(Fault, &str, &str); 30] = [
 ];
 
 impl Fault {
+    /// Whether the fault breaks one of the numbered rules of preserved program order.
     pub fn breaks_ppo_rule(self) -> bool {
         matches!(self, Self::Rule(_))
     }
@@ -167,6 +173,7 @@ impl FaultSet {
         self.0 & fault.bit() != 0
     }
 
+    /// Whether any fault is planted.
     #[inline]
     pub fn any(self) -> bool {
         self.0 != 0

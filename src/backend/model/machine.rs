@@ -13,8 +13,9 @@ use crate::profile::Profile;
 use crate::program::layout::{self, ENTRY_OFFSET, EXIT_FINISHED, LINES_OFFSET, TIMING_SEED_OFFSET};
 use crate::program::{Ending, Image, Observation, Segment, Snapshot, device};
 
-/// The watchdog's limit in ticks: a fixed part, plus a part for each instruction of each hart.
+/// The fixed part of the watchdog's limit, in ticks.
 const WATCHDOG_TICKS: u64 = 200_000;
+/// The ticks that each instruction of each hart adds to the watchdog's limit.
 const WATCHDOG_TICKS_PER_INSTRUCTION: u64 = 200;
 /// The default time limit of an ELF in ticks, unless the ELF or the user states one.
 const EXECUTABLE_TICKS: u64 = 20_000_000;
@@ -29,6 +30,7 @@ const UNWRITTEN_BYTE: u8 = 0xa5;
 /// A multi-hart machine that runs images without any RTL.
 pub struct Model {
     profile: Profile,
+    /// Each hart's state after reset, before its undefined values are made random.
     reset_harts: Vec<Hart>,
     /// The CSRs whose value after reset is unspecified.
     undefined_csrs: Vec<Csr>,
@@ -100,6 +102,7 @@ impl Model {
         monitor.run
     }
 
+    /// The ticks after which a run counts as hung, if each hart runs `length` instructions.
     fn watchdog_limit(&self, length: u64) -> u64 {
         let instructions = length.saturating_mul(self.profile.harts as u64);
         instructions
@@ -107,6 +110,7 @@ impl Model {
             .saturating_add(WATCHDOG_TICKS)
     }
 
+    /// Runs the image from reset, and calls `observer`, if any, before each instruction.
     fn run_with(
         &mut self,
         image: &Image,
@@ -194,6 +198,7 @@ impl Model {
         }
     }
 
+    /// Resets RAM and the CLINT, and copies `segments` into RAM.
     fn load(&mut self, segments: &[Segment], timing: &mut Timing) {
         let (memory, map) = (&mut self.memory, self.profile.memory);
         memory
@@ -237,6 +242,7 @@ impl Model {
         hart
     }
 
+    /// The bytes of `range`. `None` unless it lies in RAM.
     fn read_back(&self, range: &std::ops::Range<u64>) -> Option<Segment> {
         let (address, length) = (range.start, range.end.checked_sub(range.start)? as usize);
         let bytes = self

@@ -158,18 +158,23 @@ fn sets_fenced_by(event: &Event, sets: u8) -> u8 {
     }
 }
 
+/// Rule 4: whether the earlier access `a` is in `fenced`, the predecessor sets of the fences after
+/// it.
 fn rule_4_fence(a: &Event, fenced: u8) -> bool {
     fenced != 0 && a.fence_sets() & fenced != 0
 }
 
+/// Rule 5: later accesses wait for `a` if it is an acquire.
 fn rule_5_acquire(a: &Event) -> bool {
     a.acquire
 }
 
+/// Rule 6: `b` waits for earlier accesses if it is a release.
 fn rule_6_release(b: &Event) -> bool {
     b.release
 }
 
+/// Rule 7: `b` waits for the earlier `a` if each is an acquire or a release.
 fn rule_7_both_annotated(a: &Event, b: &Event) -> bool {
     (a.acquire || a.release) && (b.acquire || b.release)
 }
@@ -180,10 +185,12 @@ fn rule_8_paired(a: &Event, b: &Event) -> bool {
     reserves(a) && reserves(b)
 }
 
+/// Rule 11: an access `b` that cannot be undone, such as a store, waits for an earlier branch `a`.
 fn rule_11_control(a: &Event, b: &Event) -> bool {
     a.kind == Kind::Branch && !b.is_revocable()
 }
 
+/// Rule 12: the store `a` cannot forward to a later load until its data is known.
 fn rule_12_unknown_data(a: &Event) -> bool {
     a.data.is_none()
 }
@@ -202,6 +209,7 @@ pub fn rule_12_missed_store<'a>(
     })
 }
 
+/// Rule 13: an access `b` that cannot be undone waits until the earlier `a` has its address.
 fn rule_13_unknown_address(a: &Event, b: &Event) -> bool {
     a.has_address() && a.bytes.is_none() && !b.is_revocable()
 }

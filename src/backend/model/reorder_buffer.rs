@@ -8,12 +8,14 @@ use super::timing::Timing;
 use crate::isa::{Class, Inst, Op, Reg, RegFile};
 use crate::iss::{Hart, InstResult};
 
+/// The most instructions that a hart has in flight.
 const CAPACITY: usize = 40;
 
 /// An instruction that has started and not retired.
 pub struct Slot {
     pub inst: Inst,
     pub pc: u64,
+    /// The instruction's length in bytes.
     pub length: usize,
     /// The values of the source operands. A value is only a prediction until its producer has
     /// finished.
@@ -24,6 +26,7 @@ pub struct Slot {
     /// The result and the next pc. They are predictions until `event.done`, and predictions only
     /// steer the fetch.
     pub result: InstResult,
+    /// The instruction's memory-ordering state.
     pub event: Event,
     /// Whether the predicted result is sure to be right, because it depends on unfinished producers
     /// only through a zero idiom such as `xor t0, a0, a0`.
@@ -113,6 +116,7 @@ impl ReorderBuffer {
         index
     }
 
+    /// Notes the slot at `index` as the last writer of its destination register.
     #[inline]
     fn record_writer(&mut self, index: usize) {
         let inst = &self.slots[index].inst;
@@ -147,6 +151,7 @@ impl ReorderBuffer {
         }
     }
 
+    /// The ordering states of the instructions that are younger than the slot at `index`.
     pub fn events_after(&self, index: usize) -> impl Iterator<Item = &Event> {
         self.slots.range(index + 1..).map(|slot| &slot.event)
     }

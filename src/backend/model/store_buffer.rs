@@ -7,13 +7,16 @@ use super::event::Event;
 use super::ordering::{self, Rules};
 use super::system::System;
 
+/// The most stores and fences that the buffer holds.
 const CAPACITY: usize = 24;
 
+/// A hart's stores that have retired, and that other harts do not see yet.
 pub struct StoreBuffer {
     /// The buffered stores and fences, in program order.
     events: Vec<Event>,
 }
 
+/// Whether `event` accesses a doubleword that starts in `range`.
 fn is_in(event: &Event, range: &Range<u64>) -> bool {
     event
         .bytes

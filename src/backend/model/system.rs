@@ -12,6 +12,7 @@ pub type Observer<'a> = &'a mut dyn FnMut(usize, &Hart, &Memory);
 /// A write that other harts must snoop.
 #[derive(Clone, Copy)]
 pub enum Written {
+    /// An aligned store to these bytes.
     Bytes(Bytes),
     /// A misaligned store. Such stores are rare, so the model simply treats one as overlapping
     /// every load and reservation.
@@ -22,7 +23,9 @@ pub enum Written {
 pub struct System<'a> {
     pub memory: &'a mut Memory,
     pub device: Device,
+    /// The random generator behind every delay.
     pub timing: Timing,
+    /// Tracks which memory only one hart uses.
     pub sharing: SharingPredictor,
     /// What the running hart has written in this time slice.
     pub stores: Vec<Written>,

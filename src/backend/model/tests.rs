@@ -9,8 +9,10 @@ use crate::profile::{MemoryModel, Profile};
 use crate::program::layout::{EXIT_OFFSET, IMAGE_OFFSET};
 use crate::program::{Ending, Image, Segment};
 
+/// The address of the shared data that the tests' harts access.
 const DATA: u64 = 0x8000_8000;
 
+/// The profile `rocket4`, with this number of harts.
 fn profile(harts: usize) -> Profile {
     Profile {
         harts,
@@ -98,34 +100,40 @@ fn outcomes(
 /// A litmus test with a placeholder `@` for instructions. Its `weak` outcome, the values of
 /// `names`, can occur only if those instructions enforce no order.
 struct LitmusShape {
+    /// The assembly of each hart.
     texts: &'static [&'static str],
+    /// The registers and words that make up an outcome, as [`outcomes`] takes them.
     names: &'static str,
+    /// The values of `names` that only a reordering can give.
     weak: &'static [u64],
 }
 
 impl LitmusShape {
-    fn shows_under(&self, model: MemoryModel, gap: &str, runs: u32) -> bool {
+    /// Whether the weak outcome shows in `runs` runs under `model`, with `inserted` for `@`.
+    fn shows_under(&self, model: MemoryModel, inserted: &str, runs: u32) -> bool {
         let texts: Vec<_> = self
             .texts
             .iter()
-            .map(|text| text.replace('@', gap))
+            .map(|text| text.replace('@', inserted))
             .collect();
         let texts: Vec<_> = texts.iter().map(String::as_str).collect();
         outcomes(model, &texts, self.names, runs).any(|outcome| outcome == self.weak)
     }
 
+    /// Asserts that the weak outcome shows under RVWMO with each of `allowed_with` in place of `@`,
+    /// and with none of `forbidden_with`.
     #[track_caller]
     fn check(&self, allowed_with: &[&str], forbidden_with: &[&str]) {
-        for gap in allowed_with {
+        for inserted in allowed_with {
             assert!(
-                self.shows_under(MemoryModel::Rvwmo, gap, 200_000),
-                "never seen with `{gap}`"
+                self.shows_under(MemoryModel::Rvwmo, inserted, 200_000),
+                "never seen with `{inserted}`"
             );
         }
-        for gap in forbidden_with {
+        for inserted in forbidden_with {
             assert!(
-                !self.shows_under(MemoryModel::Rvwmo, gap, 4000),
-                "seen with `{gap}`"
+                !self.shows_under(MemoryModel::Rvwmo, inserted, 4000),
+                "seen with `{inserted}`"
             );
         }
     }
@@ -160,6 +168,7 @@ const LB: LitmusShape = LitmusShape {
     names: "0:a0 1:a0",
     weak: &[1, 1],
 };
+/// 2+2W: each hart writes both words, in opposite orders.
 const TWO_PLUS_TWO_W: LitmusShape = LitmusShape {
     texts: &["sw t1, (s0); @; sw t2, (s1)", "sw t1, (s1); @; sw t2, (s0)"],
     names: "x y",
@@ -368,7 +377,7 @@ fn a_translation_is_stale_until_sfence_vma() {
 }
 
 #[test]
-fn endings_seed_and_snapshots() {
+fn a_run_reports_its_ending_repeats_with_its_seed_and_snapshots_each_block() {
     let profile = profile_with_small_ram(2, MemoryModel::Rvwmo);
     let mut model = Model::new(&profile);
     let mut run = |texts: &[&str]| model.run(&image(&profile, texts), 7, Snapshots::End);

@@ -21,6 +21,7 @@ pub struct LatencyPhase {
 pub struct Latency {
     /// How many accesses in 16 are delayed.
     delayed_in_16: u64,
+    /// The upper bound of a delay.
     max_ticks: u64,
 }
 
@@ -59,6 +60,7 @@ impl Timing {
         1 + self.log_uniform(6)
     }
 
+    /// Draws the distributions of delays for the stretch of time that starts at `now`.
     pub fn latency_phase(&mut self, now: u64) -> LatencyPhase {
         let mut latency = || Latency {
             delayed_in_16: [0, 1, 2, 4, 8, 8][self.below(6) as usize],
@@ -90,7 +92,9 @@ pub struct SharingPredictor {
 }
 
 impl SharingPredictor {
+    /// The size of the blocks of memory whose users are tracked.
     const BLOCK_BYTES: u64 = 512;
+    /// A block counts as private after more than this many accesses, all by one hart.
     const PRIVATE_AFTER_ACCESSES: u8 = 12;
     /// Stored in place of a hart id for a block that two harts have used.
     const SHARED: u8 = u8::MAX;
@@ -101,6 +105,7 @@ impl SharingPredictor {
         }
     }
 
+    /// Whether two harts have used the block that holds `address`.
     pub fn is_shared(&self, address: u64) -> bool {
         self.blocks[(address / Self::BLOCK_BYTES) as usize % 1024].0 == Self::SHARED
     }

@@ -19,6 +19,7 @@ struct EntryTag {
 }
 
 impl EntryTag {
+    /// Whether the entry covers the virtual `address`.
     fn has_address(self, address: u64) -> bool {
         (self.address ^ address) >> self.bits == 0
     }
@@ -51,6 +52,8 @@ impl Tlb {
         }
     }
 
+    /// The cached translation of the virtual `address`. On a miss, walks the page table and caches
+    /// it.
     #[inline]
     pub fn walk(&mut self, hart: &Hart, memory: &Memory, address: u64) -> Walk {
         let page = address >> 12;
@@ -64,6 +67,7 @@ impl Tlb {
         }
     }
 
+    /// Walks the page table after a miss, through the page-walk cache. Returns the entry to cache.
     fn refill(&mut self, hart: &Hart, memory: &Memory, address: u64) -> (EntryTag, Walk) {
         let asid = hart.asid();
         let mut scope = EntryTag {

@@ -19,6 +19,7 @@ pub struct WideAccess<'a, 'm> {
     pub buffer: &'a mut StoreBuffer,
     pub system: &'a mut System<'m>,
     pub faults: FaultSet,
+    /// The size of the cache block that a `cbo.*` instruction acts on.
     pub block_bytes: u64,
 }
 
@@ -40,7 +41,7 @@ impl WideAccess<'_, '_> {
                 return self
                     .buffer
                     .is_empty()
-                    .then(|| self.swap_pair(inst, address));
+                    .then(|| self.compare_and_swap_pair(inst, address));
             }
         }
         Some(0)
@@ -66,7 +67,8 @@ impl WideAccess<'_, '_> {
         })
     }
 
-    fn swap_pair(&mut self, inst: Inst, address: u64) -> u64 {
+    /// Runs an `amocas` on a register pair, and returns the value for `rd`.
+    fn compare_and_swap_pair(&mut self, inst: Inst, address: u64) -> u64 {
         let (size, memory) = (self.hart.xlen().bytes(), &mut *self.system.memory);
         let [low, high] = [address, address + size as u64].map(|half| Bytes::at(half, size));
         let old_high = memory.read(high.address(), size);

@@ -13,6 +13,7 @@ use crate::isa::{Class, Inst};
 use crate::iss::{InstResult, amo, compares_equal, extend_load};
 use crate::profile::Profile;
 
+/// The upper bound of the random delay of a division.
 const MAX_DIVISION_TICKS: u64 = 64;
 
 /// A hart's instruction window: its reorder buffer, store buffer and LR reservation.
@@ -23,6 +24,7 @@ pub struct Window {
     buffer: StoreBuffer,
     /// The first address and the size of the reservation set.
     reservation: Option<(u64, u64)>,
+    /// The size of the reservation set that an LR takes in this run.
     reservation_bytes: u64,
     rules: Rules,
     /// The doubleword addresses of the last loads that were performed, for the planted fault
@@ -89,6 +91,7 @@ impl Window {
         self.slots.back().map(|slot| slot.result.next_pc)
     }
 
+    /// Whether an earlier fence holds back a CSR read, or with `writes` a CSR write.
     pub fn is_csr_access_fenced(&self, writes: bool) -> bool {
         ordering::is_csr_access_fenced(writes, self.buffer.youngest_first())
     }
@@ -223,7 +226,8 @@ impl Window {
         }
     }
 
-    /// Applies the DMA master's stores, as [`Self::snoop`] does for another hart's.
+    /// Applies the DMA master's stores: they end the reservation, and mark performed loads as
+    /// overwritten.
     pub fn snoop_dma(&mut self, stores: &[Written]) {
         let reservation = self.reservation;
         self.snoop(stores);
@@ -232,6 +236,7 @@ impl Window {
         }
     }
 
+    /// Performs all stores that are still in the store buffer, for the end of a run.
     pub fn flush_stores(&mut self, system: &mut System) {
         self.buffer.flush(system);
     }
@@ -422,6 +427,7 @@ impl Window {
         }
     }
 
+    /// Adds a load that has just been performed to `recent_loads`.
     #[inline]
     fn record_load(&mut self, bytes: Bytes) {
         let [last, before, _] = self.recent_loads;

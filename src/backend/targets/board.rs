@@ -29,17 +29,22 @@ use crate::{
     soc::Description,
 };
 
+/// The wait between two attempts to reconnect to a lost board.
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(500);
+/// The time limit of the `--recover` command.
 const RECOVERY_TIMEOUT: Duration = Duration::from_secs(600);
 /// How often the link to a board may be lost and reconnected within one job.
 const MAX_RECONNECTS: usize = 8;
 
+/// What is wrong with the options for a board.
 #[derive(Debug, thiserror::Error)]
 enum BoardOptionError {
+    /// `--csr`, the description of the board's bitstream, is missing.
     #[error("a board needs --csr with the csr.json or csr.csv of its bitstream")]
     NoCsr,
     #[error("{} does not fit --soc: {cause}", path.display())]
     WrongSoc { path: PathBuf, cause: BoxError },
+    /// The text of `--recover` cannot be split into words.
     #[error("--recover: {0}")]
     RecoveryCommand(shell_words::ParseError),
 }
@@ -47,20 +52,24 @@ enum BoardOptionError {
 /// How the command of `--recover` went wrong.
 #[derive(Debug, thiserror::Error)]
 enum RecoveryError {
+    /// The command ended with this failing status.
     #[error("failed: {0}")]
     Failed(ExitStatus),
+    /// The command could not be started.
     #[error("did not start: {0}")]
     Start(io::Error),
     #[error("did not end within {RECOVERY_TIMEOUT:?}")]
     Timeout,
 }
 
+/// The forms of `--target` that name a board.
 pub const SYNTAXES: &[&str] = &[
     "udp://HOST[:PORT]",
     "tcp://HOST[:PORT]",
     "serial:DEVICE[@BAUD]",
 ];
 
+/// Parses a `--target` that is a board's address.
 pub fn target(text: &str) -> Result<Box<dyn Target>, BoxError> {
     Ok(Box::new(BoardTarget(Address::parse(text)?)))
 }
@@ -127,6 +136,7 @@ impl Target for BoardTarget {
 #[derive(Clone)]
 pub struct Board {
     pub address: Address,
+    /// The SoC in the board's bitstream, as `--csr` describes it.
     pub description: Description,
     /// `--patience`: how long to wait for a lost link, both before and after `recovery` runs.
     pub patience: Duration,
@@ -199,6 +209,7 @@ impl Board {
         }
     }
 
+    /// Runs the `--recover` command, which reloads or power-cycles the board.
     async fn recover(&self, program: &str, arguments: &[String]) -> Result<(), RecoveryError> {
         let target = self.address.to_string();
         let fill = |word: &String| word.replace("{target}", &target);
@@ -219,6 +230,7 @@ impl Board {
     }
 }
 
+/// A connected board, which is reconnected if its link is lost.
 struct BoardBackend {
     /// `None` while the board is lost, because a serial port must be closed before it is opened
     /// again.

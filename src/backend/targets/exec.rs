@@ -34,8 +34,10 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1800);
 /// The time limit for the short programs of `doctor`, unless the profile sets a timeout.
 const DOCTOR_TIMEOUT: Duration = Duration::from_secs(120);
 
+/// The form of `--target` that names an outside simulator.
 pub const SYNTAXES: &[&str] = &["exec:COMMAND"];
 
+/// Parses `--target exec:COMMAND`.
 pub fn target(text: &str) -> Result<Box<dyn Target>, BoxError> {
     let command = text.split_once(':').map_or("", |(_, command)| command);
     Ok(Box::new(ExecTarget(command.to_owned())))
@@ -98,6 +100,7 @@ impl BackendLauncher for DoctorLauncher {
     }
 }
 
+/// The profile's `exec.timeout_seconds`, if it sets one.
 fn profile_timeout(profile: &Profile) -> Option<Duration> {
     profile
         .exec
@@ -140,6 +143,7 @@ impl Backend for Exec {
 pub struct Exec {
     template: CommandTemplate,
     profile: Profile,
+    /// The time limit of one run.
     timeout: Duration,
     /// Whether any run has finished, which shows that the command and the profile go together.
     is_known_to_work: bool,
@@ -245,8 +249,8 @@ impl Exec {
     }
 
     /// Fails unless the simulator finishes a program in which every hart exits at once.
-    async fn check_with_empty_program(&self, like: &Image) -> Result<(), ExecError> {
-        let run = self.simulate(&empty_image(like, &self.profile), 0).await?;
+    async fn check_with_empty_program(&self, original: &Image) -> Result<(), ExecError> {
+        let run = self.simulate(&empty_image(original, &self.profile), 0).await?;
         if run.observation.ending == Ending::Finished {
             return Ok(());
         }
@@ -261,6 +265,7 @@ impl Exec {
         })
     }
 
+    /// Writes `image` as an ELF, runs the simulator on it, and reads the results.
     async fn simulate(&self, image: &Image, timing_seed: u32) -> Result<Invocation, ExecError> {
         let standalone = Standalone::new(image, &self.profile, timing_seed)?;
         let scratch = RunFolder::new(&standalone.to_elf()?, self.profile.memory.ram_base)?;
@@ -332,9 +337,9 @@ fn results_in_memory(image: &Image, scratch: &RunFolder) -> Option<Vec<Segment>>
     image.results.iter().map(read).collect()
 }
 
-/// An image in which every hart exits at once. It dumps the same CSRs as `like`, so that it too
-/// hangs on a simulator that lacks one of them.
-fn empty_image(like: &Image, profile: &Profile) -> Image {
+/// An image in which every hart exits at once. It dumps the same CSRs as `original`, so that it
+/// too hangs on a simulator that lacks one of them.
+fn empty_image(original: &Image, profile: &Profile) -> Image {
     let source = format!(
         "j 1f; .zero 12; 1: li x31, {}; j {:#x}; .balign 8",
         layout::EXIT_FINISHED,
@@ -348,7 +353,7 @@ fn empty_image(like: &Image, profile: &Profile) -> Image {
     Image {
         segments: vec![Segment { address, bytes }],
         results: Vec::new(),
-        csrs: like.csrs.clone(),
+        csrs: original.csrs.clone(),
         length: 3,
         checkpoints: vec![Vec::new(); profile.harts],
     }

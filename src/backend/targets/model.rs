@@ -18,12 +18,15 @@ use crate::{
     program::{Image, Observation},
 };
 
+/// The form of `--target` that names the built-in model.
 pub const SYNTAXES: &[&str] = &["model"];
 
+/// The constructor for `--target model`.
 pub fn target(_: &str) -> Result<Box<dyn Target>, BoxError> {
     Ok(Box::new(ModelTarget))
 }
 
+/// `--target model`: the built-in machine that reorders accesses, with no RTL.
 struct ModelTarget;
 
 impl fmt::Display for ModelTarget {
@@ -71,6 +74,7 @@ impl Target for ModelTarget {
     }
 }
 
+/// Starts models that have these faults planted.
 struct ModelLauncher(FaultSet);
 
 #[async_trait(?Send)]

@@ -26,12 +26,15 @@ use crate::{
     soc::{self, BuildOptions, BuiltSoc, Cache, Mutant, PinnedTool, Tool},
 };
 
+/// The form of `--target` that names the Verilator simulator.
 pub const SYNTAXES: &[&str] = &["sim"];
 
+/// The constructor for `--target sim`.
 pub fn target(_: &str) -> Result<Box<dyn Target>, BoxError> {
     Ok(Box::new(SimTarget))
 }
 
+/// `--target sim`: the core's RTL in a LiteX SoC, simulated by Verilator.
 struct SimTarget;
 
 impl fmt::Display for SimTarget {
@@ -120,6 +123,7 @@ impl Target for SimTarget {
     }
 }
 
+/// Shows the user the build's notes and warnings, and returns a launcher for `soc`.
 fn launcher(soc: BuiltSoc, core: &CoreOptions, link: &LinkOptions) -> Box<dyn BackendLauncher> {
     soc.user_modules
         .report()
@@ -129,6 +133,7 @@ fn launcher(soc: BuiltSoc, core: &CoreOptions, link: &LinkOptions) -> Box<dyn Ba
     Box::new(SimLauncher { soc, faults })
 }
 
+/// Starts the simulator of a SoC that has been built.
 pub struct SimLauncher {
     pub soc: BuiltSoc,
     /// The faults to switch on, among those that the SoC was built with.
@@ -191,7 +196,9 @@ pub(in crate::backend) struct SimBackend {
     /// The folder to which the simulator writes its assertion, coverage and waveform files. `None`
     /// if it was built without these.
     report_folder: Option<TempDir>,
+    /// What the simulator's assertions and pc watches recorded in the latest job.
     report: InstrumentReport,
+    /// Whether the simulator was built with the RTL's own assertions.
     has_assertions: bool,
 }
 
@@ -309,6 +316,7 @@ impl Backend for SimBackend {
     }
 }
 
+/// For `map_err`: reports an I/O error on an assertion, coverage or waveform file.
 fn file_error(path: &Path) -> impl FnOnce(io::Error) -> LitexError {
     let path = path.to_owned();
     |cause| LitexError::InstrumentFiles { path, cause }

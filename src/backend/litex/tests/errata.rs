@@ -3,6 +3,7 @@
 
 use super::*;
 
+/// Runs `tests/errata/{name}.s` with the profile `soc`, after the assembly line `setting`.
 async fn reproduce(target: &mut dyn Backend, soc: &str, name: &str, setting: &str) -> Observation {
     let profile = Profile::load(soc).unwrap();
     let path = format!("{}/tests/errata/{name}.s", env!("CARGO_MANIFEST_DIR"));

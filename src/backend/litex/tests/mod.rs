@@ -16,7 +16,9 @@ use crate::{
     soc::{self, BuildOptions, BuiltSoc},
 };
 
+/// The base address of RAM.
 const RAM: u64 = 0x8000_0000;
+/// The address of the zeroed data that a test's body uses, and that the host reads back.
 const DATA: u64 = RAM + 0x8000;
 const DATA_BYTES: usize = 0x2000;
 
@@ -34,10 +36,14 @@ stray:
     li x31, 2
     j EXIT";
 
+/// Assembles `body` within [`FRAME`] for `rocket2`. Returns the image, and the code with its
+/// labels.
 fn program(body: &str) -> (Image, Assembled) {
     program_for(&Profile::load("rocket2").unwrap(), body)
 }
 
+/// Assembles `body` within [`FRAME`] for `profile`. Returns the image, and the code with its
+/// labels.
 fn program_for(profile: &Profile, body: &str) -> (Image, Assembled) {
     let ram = profile.memory.ram_base;
     let symbols = Symbols::default()
@@ -89,6 +95,7 @@ fn build_soc(name: &str, with_faults: bool) -> (BuiltSoc, Profile) {
     (soc, profile)
 }
 
+/// Builds the simulator of the SoC `name`, without faults, and starts it.
 async fn start(name: &str) -> SimBackend {
     let (soc, profile) = build_soc(name, false);
     SimBackend::start(&soc, &profile, Vec::new(), true)
@@ -100,6 +107,7 @@ async fn run(target: &mut dyn Backend, image: &Image, seed: u32) -> Observation 
     target.run_image(image, seed, Snapshots::End).await.unwrap()
 }
 
+/// The [`LitexError`] with which a run has failed. Panics on any other result.
 fn litex_error(result: Result<Observation, BackendError>) -> LitexError {
     match result {
         Err(BackendError::Failed(cause)) => *cause.downcast().unwrap(),
@@ -107,6 +115,7 @@ fn litex_error(result: Result<Observation, BackendError>) -> LitexError {
     }
 }
 
+/// The final registers of `hart`.
 fn hart(observation: &Observation, hart: usize) -> &Snapshot {
     observation.harts[hart].as_ref().unwrap()
 }
@@ -123,7 +132,8 @@ const RACE: &str = "
     addi s2, s2, 8
     .endr";
 
-fn assert_race_is_sound(observation: &Observation, harts: u64) {
+/// Asserts that a run of [`RACE`] lost no increment, and saw no value twice.
+fn assert_increments_are_atomic(observation: &Observation, harts: u64) {
     assert_eq!(observation.ending, Ending::Finished);
     let log = |hart: u64| (0..60).map(move |i| DATA + 1024 * (hart + 1) + 8 * i);
     let addresses = (0..harts).flat_map(log);
@@ -175,7 +185,7 @@ async fn a_run_depends_on_its_seed_and_on_nothing_before_it() {
     let mut runs = Vec::new();
     for seed in 0..6 {
         runs.push(run(&mut used, &race, seed).await);
-        assert_race_is_sound(&runs[seed as usize], 2);
+        assert_increments_are_atomic(&runs[seed as usize], 2);
     }
     assert!(runs.iter().any(|other| other.memory != runs[0].memory));
     assert_eq!(run(&mut start("rocket2").await, &race, 5).await, runs[5]);
@@ -286,7 +296,7 @@ async fn runs_are_clean_without_the_simulators_shortcuts() {
         assert_eq!(stopped.ending, Ending::StrayTrap { hart: 1 });
         assert_eq!(hart(&stopped, 0).csrs[&Csr::MIP], 0x88);
         let observation = run(&mut target, &race, seed).await;
-        assert_race_is_sound(&observation, 2);
+        assert_increments_are_atomic(&observation, 2);
         assert_eq!(hart(&observation, 0).csrs[&Csr::MIP], 0);
     }
 }
@@ -303,7 +313,9 @@ block\\n:
     blt t2, t3, 1b
     .endr";
 
-async fn assert_blocks_are_seen(
+/// Runs the assembly `before` and then [`BLOCKS`], and asserts that each hart's snapshot at each
+/// block has the right registers.
+async fn assert_block_snapshots(
     target: &mut dyn Backend,
     harts: usize,
     before: &str,
@@ -330,21 +342,21 @@ async fn assert_blocks_are_seen(
 #[tokio::test]
 #[ignore = "needs Verilator"]
 async fn block_snapshots_stop_each_hart_at_each_checkpoint() {
-    assert_blocks_are_seen(&mut start("rocket2").await, 2, "").await;
+    assert_block_snapshots(&mut start("rocket2").await, 2, "").await;
 }
 
 #[tokio::test]
 #[ignore = "needs Verilator, and builds rocket4"]
 async fn rocket4_races_and_shows_its_fprs_with_the_unit_off() {
     let mut target = start("rocket4").await;
-    assert_race_is_sound(&run(&mut target, &program(RACE).0, 0).await, 4);
+    assert_increments_are_atomic(&run(&mut target, &program(RACE).0, 0).await, 4);
 
     let floats = "li t0, 3 << 13; csrs mstatus, t0
         fmv.d.x f0, s1; fmv.d.x f31, a0; csrwi fflags, 5; csrwi frm, 1; csrc mstatus, t0";
     let (mut image, _) = program(floats);
     image.csrs.insert(0, Csr::FCSR);
     let at_end = run(&mut target, &image, 0).await;
-    let by_blocks = assert_blocks_are_seen(&mut target, 4, floats).await;
+    let by_blocks = assert_block_snapshots(&mut target, 4, floats).await;
     for id in 0..4 {
         for snapshot in [hart(&at_end, id), &by_blocks.blocks[id][1]] {
             assert_eq!([snapshot.fprs[0], snapshot.fprs[31]], [DATA, id as u64]);
