@@ -27,6 +27,7 @@ class BurstPort(LiteXModule):
         fixed = Signal(32)
 
         def start(request: Any) -> list[Any]:
+            """The statements that latch the address, beat size and wrapping of an AXI request."""
             span = (request.len + 1) << request.size
             return [
                 port.address.eq(request.addr),

@@ -16,6 +16,7 @@ ADDRESS_BITS = word(HF.WINDOW_SIZE).bit_length() - 1
 
 
 def inner_bus() -> wishbone.Interface:
+    """A new interface of the 32-bit Wishbone bus to the harness's memories and registers."""
     return wishbone.Interface(data_width=32, adr_width=ADDRESS_BITS, addressing="word")
 
 
@@ -47,6 +48,7 @@ class Decoder(LiteXModule):
     def __init__(
         self, master: wishbone.Interface, slaves: Mapping[int, wishbone.Interface]
     ) -> None:
+        """`slaves` maps the byte offset at which each slave starts to its bus."""
         chosen, buses = Signal(max=len(slaves)), [slaves[offset] for offset in sorted(slaves)]
         page = word(HF.IDENTITY).bit_length() - 1
         for index, (offset, slave) in enumerate(zip(sorted(slaves), buses, strict=True)):

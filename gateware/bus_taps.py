@@ -54,9 +54,11 @@ def taps_of(name: str, hart: int | None, bus: Any, ram_base: int = 0) -> list[Ta
     """
 
     def in_bytes(words: Any) -> Any:
+        """Converts a word address on `bus` to a byte address."""
         return Cat(C(0, log2_int(bus.data_width // 8)), words) if bus.data_width > 8 else words
 
     def tap(*signals: Any, suffix: str = "", **more: Any) -> Tap:
+        """A `Tap` of this bus, with `suffix` after its name. Other arguments fill its fields."""
         return Tap(name + suffix, hart, *signals, **more)
 
     if isinstance(bus, wishbone.Interface):

@@ -25,6 +25,7 @@ class BusHistory(LiteXModule):
     """
 
     def __init__(self, tap: Tap, clear: Signal, enable: Signal, slot: Signal) -> None:
+        """Records while `enable` is high. `slot` selects the entry that `transfer` shows."""
         ring = Memory(31, HF.TRACE_BUS_SLOTS, name="hartfuzz_transfers")
         writer, reader = ring.get_port(write_capable=True), ring.get_port(async_read=True)
         self.specials += ring, writer, reader
@@ -92,9 +93,11 @@ class BusTrace(LiteXModule):
         ]
 
         def in_page(offset: int) -> Signal:
+            """High if `bus` addresses the page of the trace that starts at the byte `offset`."""
             return bus.adr[read_bits : read_bits + 2] == word(offset - HF.TRACE) >> read_bits
 
         def chosen(values: list[Signal], index: Signal) -> Signal:
+            """A multiplexer that gives `values[index]`, or 0 if there are no values."""
             return Array(values)[index] if values else 0
 
         self.sync += [

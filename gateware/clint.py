@@ -7,12 +7,15 @@ from .memory import Port
 
 #: The size in bytes of the CLINT's address range.
 SIZE = 0x1_0000
+#: The byte offsets of hart 0's `mtimecmp`, and of `mtime`.
 MTIMECMP, MTIME = 0x4000, 0xBFF8
 #: `mtime` ticks once in 2^4 cycles. It is read-only.
 PRESCALER_BITS = 4
 
 
 class Clint(LiteXModule):
+    """The software and timer interrupts of `harts` harts, with their registers on `port`."""
+
     def __init__(self, harts: int) -> None:
         self.port = port = Port(32)
         self.software = [Signal() for _ in range(harts)]
@@ -27,6 +30,7 @@ class Clint(LiteXModule):
             self.sync += due.eq(time >= Cat(low, high))
 
         def written(register: Signal) -> Signal:
+            """The value of `register` after the current write, which changes only enabled bytes."""
             lanes = Cat(Replicate(port.write_mask[lane], 8) for lane in range(4))
             return port.write_data & lanes | register & ~lanes
 

@@ -15,7 +15,9 @@ from .memory import Port
 PAGE_OFFSET = 0xE000
 #: These are the `HF_DEVICE_` constants of firmware/layout.h.
 CHANNEL_BYTES, REGISTER_BYTES, DMA_CHANNEL = 0x80, 0x20, 31
+#: The byte offsets of a channel's registers.
 STATE, SUM, HASH = 0x00, 0x20, 0x40
+#: The bits by which an access to `HASH` rotates a channel's hash, and what a read adds to the hash.
 ROTATION, READ_TERM = 5, 0x9E37
 #: The device's page is 4 KiB.
 PAGE_BITS = 12

@@ -10,6 +10,7 @@ from migen import C, Case, Cat, If, Mux, Record, Replicate, Signal
 
 #: The register numbers. These, `COMMAND_FIELDS` and `STEP` mirror `HF_DMA_` in firmware/layout.h.
 ADDRESS, STRIDE, VALUE, COMMAND = range(4)
+#: The fields of the DMA command register, from bit 0 up, each with its width in bits.
 COMMAND_FIELDS = [
     ("lanes", 8),
     ("last_beat", 3),
@@ -20,10 +21,12 @@ COMMAND_FIELDS = [
 ]
 #: Each word that the DMA master writes is this much greater than the word before.
 STEP = 0x305
+#: The width of the stride register, which holds the distance in bytes between two bursts.
 STRIDE_BITS = 22
 
 
 def selected_bytes(data: Signal, mask: Signal) -> Signal:
+    """`data` with zero in each byte whose bit in `mask` is clear."""
     return data & Cat(Replicate(mask[lane], 8) for lane in range(len(mask)))
 
 
@@ -45,6 +48,7 @@ class Dma(LiteXModule):
         beat, pause, word, lanes = Signal(3), Signal(8), Signal(32), Signal(4)
 
         def request(channel: Record, wanted: Signal) -> list[object]:
+            """The statements that drive the next burst on an AXI address channel, if `wanted`."""
             return [
                 [channel.valid.eq(requesting & wanted), channel.addr.eq(address)],
                 [channel.len.eq(command.last_beat), channel.size.eq(command.size)],

@@ -21,6 +21,8 @@ PACKETS = 8
 
 
 class FrameBuffer(LiteXModule):
+    """A queue of `size` bytes for received Ethernet frames. It passes on only whole frames."""
+
     def __init__(self, size: int = SIZE) -> None:
         self.sink = sink = stream.Endpoint(eth_phy_description(8))
         self.output = output = stream.Buffer(eth_phy_description(8))
@@ -53,7 +55,10 @@ class FrameBuffer(LiteXModule):
 
 
 def filtered(phy: LiteXModule, patterns: Sequence[Pattern]) -> LiteXModule:
-    """As `buffered`, but also drops each frame that matches none of `patterns`."""
+    """Makes an 8-bit LiteEth PHY queue its undamaged frames that match one of `patterns`.
+
+    All other frames are dropped. Returns the same `phy`.
+    """
     phy.filter = ClockDomainsRenamer("eth_rx")(FrameFilter(patterns))
     phy.frames = ClockDomainsRenamer("eth_rx")(FrameBuffer())
     phy.frames.autocsr_exclude = set(vars(phy.frames))

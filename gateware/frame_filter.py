@@ -16,11 +16,13 @@ from migen import Case, If, Signal
 #: The bytes that a frame must have, keyed by their offsets from the start of its Ethernet header.
 Pattern = Mapping[int, int]
 
+#: The delimiter byte that ends an Ethernet frame's preamble.
 START_OF_FRAME = 0xD5
 #: The least length of a valid Ethernet frame in bytes, with its checksum.
 SHORTEST_FRAME = 64
 #: The byte offsets of fields in an Ethernet frame.
 DESTINATION, TYPE, IPV4_DESTINATION, ARP_TARGET = 0, 12, 30, 38
+#: The EtherTypes of IPv4 and ARP.
 IPV4, ARP = b"\x08\x00", b"\x08\x06"
 
 

@@ -67,6 +67,10 @@ class Harness(LiteXModule):
     def __init__(
         self, cluster: Cluster, ram_size: int, memory: wishbone.Interface | None, identity: int
     ) -> None:
+        """`memory` holds the harts' RAM, or is `None` for block RAM.
+
+        `identity` is a hash of the build, which the host compares with the one in csr.json.
+        """
         self.cluster = cluster
         self.link_guard = guard = LinkGuard(ram_size)
         self.__dict__["gate"] = guard  # The attribute's name in release 8820027.
@@ -163,6 +167,7 @@ class Harness(LiteXModule):
         ]
 
     def add_memories(self, ram_size: int, memory: wishbone.Interface | None) -> None:
+        """Adds the two RAM banks, in `memory` or else on the chip, and the monitor memory."""
         ram_port, monitor_port, control = self.cluster.ram, self.device.other, self.control
         self.ram = ram = (
             OnChipMemory("hartfuzz_ram", 2 * ram_size, ram_port)

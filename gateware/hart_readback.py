@@ -12,6 +12,7 @@ from .memory import Port
 
 #: The registers' offsets.
 CLAIM, DATA = 0, 8
+#: The size of the cache lines that are read back.
 LINE_BYTES = 64
 
 

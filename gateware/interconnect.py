@@ -14,6 +14,7 @@ from .wishbone_cluster import RoundRobin
 
 
 def is_active(port: Port) -> Signal:
+    """High while `port` requests a read or a write."""
     return port.read | (port.write_mask != 0)
 
 

@@ -13,11 +13,15 @@ from .debug_bridge import DMI_READ, DMI_WRITE
 from .jtag_scanner import FLUSH_BITS, JtagScanner
 from .registers import HF, word
 
+#: The JTAG instructions that select the DTM's `dtmcs` and `dmi` registers.
 IR_DTMCS, IR_DMI = 0x10, 0x11
+#: The least length in bits of a DTM's JTAG instruction register, by the debug specification.
 MIN_IR_LENGTH = 5
 #: The `version` field of `dtmcs` for the debug specifications 0.13 and 1.0.
 DTM_VERSION = 1
+#: The bits of `dtmcs` that clear a DMI error, and that abort the DMI's current operation.
 DMIRESET, DMIHARDRESET = 1 << 16, 1 << 17
+#: The value of `dmi.op` by which the DTM says that its last operation is still in progress.
 DMI_BUSY = 3
 #: The DTM's `dmi` register holds the operation (2 bits), the data (32 bits) and then the address.
 RESULT_BITS, ADDRESS_BITS = 34, 7
@@ -63,10 +67,15 @@ class JtagBridge(LiteXModule):
         self.comb += [fsm.reset.eq(self.reset), scanner.reset.eq(self.reset)]
 
         def scan(state: str, settings: dict[str, object], *then: object) -> None:
+            """Adds an FSM state that runs a JTAG scan, with `settings` as the scanner's inputs.
+
+            The statements in `then` take effect when the scan is done.
+            """
             inputs = [getattr(scanner, name).eq(value) for name, value in settings.items()]
             fsm.act(state, scanner.start.eq(1), inputs, If(scanner.done, *then))
 
         def ir(instruction: int) -> dict[str, object]:
+            """The scanner's settings that load `instruction` into the JTAG instruction register."""
             return {"is_ir": 1, "length": scanner.ir_length, "value": instruction}
 
         dmi = {"length": abits + RESULT_BITS, "idle_clocks": idle_clocks | idle_hint}

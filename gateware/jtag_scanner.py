@@ -3,6 +3,7 @@
 from litex.gen import LiteXModule
 from migen import FSM, Cat, If, NextState, NextValue, Record, ResetInserter, Signal
 
+#: The signals of a JTAG port, with their widths.
 JTAG_LAYOUT = [("tck", 1), ("tms", 1), ("tdi", 1), ("tdo", 1)]
 #: TMS high for five clocks resets a TAP from any state.
 RESET_CLOCKS = 5
@@ -45,7 +46,10 @@ class JtagScanner(LiteXModule):
         ]
 
         def clock(state: str, level: object, *then: object) -> None:
-            """One period of TCK, whose rising edge finds the TAP in `state`."""
+            """Adds an FSM state that lasts one period of TCK, with TMS at `level`.
+
+            TCK's rising edge finds the TAP in `state`. `then` takes effect as the period ends.
+            """
             fsm.act(state, tms.eq(level), If(step, *then))
 
         fsm.act(

@@ -36,6 +36,7 @@ class LinkGuard(LiteXModule):
         wait_bits = log2_int(HF.MAX_WAIT + 1)
 
         def within(start: int, bits: int) -> Signal:
+            """High if the host's address is in the 2^`bits` words from the byte offset `start`."""
             return bus.adr[bits:ADDRESS_BITS] == word(start) >> bits
 
         sequence, key, read_digest = Signal(32), Signal(32), Signal(32, reset=HF.DIGEST_START)

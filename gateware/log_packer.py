@@ -77,24 +77,29 @@ class LogPacker(LiteXModule):
         way, last_way = Signal(HF.PACK_WAY_BITS), Signal(HF.PACK_WAY_BITS)
 
         def take(*then: object) -> list[object]:
+            """FSM statements that read the log buffer's next word into `value`, then do `then`."""
             address = Cat(self.taken[:log_bits], C(word(HF.LOG) >> log_bits))
             taken = [NextValue(value, bus.dat_r), NextValue(self.taken, self.taken + 1)]
             return [bus.cyc.eq(1), bus.adr.eq(address), If(bus.ack, taken, *then)]
 
         def access(offset: Signal, *then: object) -> list[object]:
+            """FSM statements that access the word `offset` of the script area, then do `then`."""
             return [bus.cyc.eq(1), bus.adr.eq(Cat(offset[:area_bits], area)), If(bus.ack, *then)]
 
         def emit(bit: Signal | int, *then: object) -> If:
+            """An FSM statement that appends `bit` to the packed stream, then does `then`."""
             # Only a state that emits a bit can wait for the host, and such a state has no bus
             # access under way. So it is safe to stop here when packing is disabled.
             pushed = If(writer.ready, writer.push.eq(1), writer.bit.eq(bit), *then)
             return If(self.enabled, pushed).Else(NextState("IDLE"))
 
         def emit_value(state: str) -> If:
+            """An FSM statement that emits `bits_left` bits of `value`, then goes to `state`."""
             shift = [NextValue(value, value[1:]), NextValue(bits_left, bits_left - 1)]
             return emit(value[0], shift, If(bits_left == 1, NextState(state)))
 
         def then_bits(count: int, state: str) -> list[object]:
+            """FSM statements that go to `state`, which is to emit `count` bits of `value`."""
             return [NextValue(bits_left, count), NextState(state)]
 
         self.fsm = fsm = FSM(reset_state="IDLE")

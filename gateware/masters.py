@@ -61,6 +61,7 @@ class MasterPort(LiteXModule):
             raise TypeError(f"there is no adapter for a bus of type {type(bus).__name__}")
 
     def serve_wishbone(self, bus: wishbone.Interface) -> None:
+        """Turns the CPU's Wishbone accesses into accesses of `self.port`."""
         port, request = self.port, Signal()
         self.comb += [
             request.eq(bus.cyc & bus.stb & ~bus.ack),
@@ -73,6 +74,7 @@ class MasterPort(LiteXModule):
         self.sync += bus.ack.eq(request & port.ready)
 
     def serve_obi(self, bus: ObiInterface) -> None:
+        """Turns the CPU's OBI accesses into accesses of `self.port`."""
         port = self.port
         self.comb += [
             port.address.eq(bus.addr),
@@ -85,12 +87,14 @@ class MasterPort(LiteXModule):
         self.sync += bus.rvalid.eq(bus.gnt)
 
     def serve_axi(self, bus: AXIInterface) -> None:
+        """Turns the CPU's AXI bursts into accesses of `self.port`, and delays some reads."""
         self.read_delay = ReadDelay(bus)
         self.bursts = BurstPort(self.read_delay.slave)
         self.port = self.bursts.port
         self.comb += self.read_delay.delay.eq(self.delay)
 
     def as_single_beats(self, lite: AXILiteInterface) -> AXIInterface:
+        """Adapts an AXI-Lite master to a new AXI4 interface whose bursts have one beat."""
         full = AXIInterface(data_width=lite.data_width)
         self.comb += [
             lite.aw.connect(full.aw, keep={"valid", "ready", "addr"}),
@@ -103,6 +107,7 @@ class MasterPort(LiteXModule):
         return full
 
     def serve_litedram(self, bus: Any, ram_base: int) -> None:
+        """Turns the commands of a LiteDRAM native port into accesses of `self.port`."""
         port, reading, writing, done = self.port, Signal(), Signal(), Signal()
         self.comb += [
             port.read.eq(reading & (~bus.rdata.valid | bus.rdata.ready)),

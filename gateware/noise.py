@@ -5,7 +5,7 @@ from migen import C, Cat, If, Mux, Signal
 
 from .xorshift import xorshift
 
-# The upper half of the generator's first state.
+#: The upper half of the xorshift generator's first state. The seed is the lower half.
 SALT = 0x9E37_79B9
 #: The width of `TimingNoise.delay`, a number of cycles.
 DELAY_BITS = 7

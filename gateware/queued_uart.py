@@ -16,6 +16,7 @@ QUEUE_BYTES = 128
 #: The fewest clock cycles that a bit may last, because LiteX's receiver samples up to three cycles
 #: after the middle of a bit.
 CYCLES_PER_BIT = 8
+#: The layout of a LiteX stream that carries one byte at a time.
 BYTE = [("data", 8)]
 
 

@@ -5,7 +5,7 @@ from migen import If, Signal, log2_int
 
 from .registers import HF
 
-# HF_EXIT_FINISHED of firmware/layout.h.
+#: The exit status of a hart that reached its program's end: HF_EXIT_FINISHED of firmware/layout.h.
 EXIT_FINISHED = 1
 
 

@@ -26,6 +26,7 @@ class PowerUp(LiteXModule):
     """Plays LiteDRAM's own power-up sequence on a DFI phase, and then sets `done`."""
 
     def __init__(self, phase: Any, sequence: list[tuple[Any, ...]], clock: float) -> None:
+        """`sequence` is LiteDRAM's list of initialisation commands. `clock` is in hertz."""
         self.done = Signal()
         gap = math.ceil(COMMAND_SECONDS * clock)
         wait = Signal(32, reset=math.ceil(POWER_UP_SECONDS * clock))

@@ -19,6 +19,7 @@ from .slaves import SlavePort
 #: The address space decoded for the monitor memory, which repeats within it. The hart id register
 #: and the registers of `HartReadback` come after it.
 MONITOR_SPAN = 1 << 16
+#: The offsets, from the boot address, of the hart id register and of `HartReadback`'s registers.
 HART_ID_OFFSET, READBACK_OFFSET = MONITOR_SPAN, MONITOR_SPAN + 0x100
 #: This much of the monitor memory, which starts with the boot code, is mirrored at the reset
 #: vector.
@@ -107,15 +108,18 @@ class Uncore(LiteXModule):
         ]
 
     def within(self, origin: int, size: int) -> Signal:
+        """High if the current device access falls in the `size` bytes from `origin`."""
         address = self.narrower.port.address
         return (address >= origin) & (address <= origin + size - 1)
 
     def add_device(self, origin: int, size: int, port: Port | None = None) -> Port:
+        """Maps `port`, or a new 32-bit port, to the `size` bytes at `origin`, and returns it."""
         port = port or Port(32)
         self.devices.append((self.within(origin, size), port))
         return port
 
     def add_monitor(self, layout: Layout) -> None:
+        """Maps the monitor memory at the boot address, and its boot code at the reset vector."""
         port, at_vector = Port(32), self.within(layout.reset_vector, BOOT_CODE_BYTES)
         self.devices.append((at_vector | self.within(layout.boot_address, MONITOR_SPAN), port))
         moved = port.address + (layout.boot_address - layout.reset_vector) % (1 << 32)
@@ -126,6 +130,7 @@ class Uncore(LiteXModule):
         self.pass_on(port, self.monitor)
 
     def add_hart_ids(self, layout: Layout, masters: Sequence[Master]) -> None:
+        """Adds a register from which each hart reads its own number, known from its bus."""
         port = self.add_device(layout.boot_address + HART_ID_OFFSET, 4)
         ids = Array(master.hart or 0 for master in masters)
         self.comb += port.ready.eq(1)
@@ -143,6 +148,7 @@ class Uncore(LiteXModule):
         self.timer = [line for each in clints for line in each.timer]
 
     def add_coherent_port(self) -> Port:
+        """Creates the AXI slave `self.coherent`, and returns the port that must serve it."""
         self.coherent = AXIInterface(data_width=64)
         self.coherent_bursts = BurstPort(self.coherent)
         return self.coherent_bursts.port

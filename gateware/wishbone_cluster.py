@@ -62,6 +62,7 @@ class Fabric(LiteXModule):
         pause = Signal(DELAY_BITS - 2)
 
         def chosen(values: Sequence[Signal]) -> Signal:
+            """Of `values`, one for each master, that of the master whose turn it is."""
             return Array(values)[turn.choice]
 
         addresses = [bus.adr if bus.addressing == "word" else bus.adr[2:] for bus in masters]
@@ -79,6 +80,7 @@ class Fabric(LiteXModule):
         ]
 
         def within(base: int | None, size: int) -> Signal:
+            """High if the address is in the `size` bytes at `base`. Never if `base` is `None`."""
             return 0 if base is None else address[log2_int(size) :] == base // size
 
         in_ram = within(places.ram_base, RAM_SPAN) | within(places.uncached_base, RAM_SPAN)

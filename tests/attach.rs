@@ -15,11 +15,14 @@ fn command(dir: &Workdir, line: &str) -> Command {
     command
 }
 
+/// Runs hartfuzz with the arguments in `line` and quick simulator builds. Checks its exit status
+/// and that it prints each of `texts`, and returns stdout.
 #[track_caller]
 fn run(dir: &Workdir, line: &str, status: i32, texts: &[&str]) -> String {
     expect(&mut command(dir, line), status, texts)
 }
 
+/// Runs hartfuzz with the arguments in `line` and `--json`, expects success, and parses its output.
 #[track_caller]
 fn json(dir: &Workdir, line: &str) -> Value {
     serde_json::from_str(&run(dir, &format!("{line} --json"), 0, &[])).unwrap()

@@ -5,6 +5,7 @@ mod common;
 use common::*;
 use serde_json::Value;
 
+/// The path of a file in `tests/fixtures/clusters`, quoted for a command line.
 fn fixture(name: &str) -> String {
     let path = repo_path("tests/fixtures/clusters").join(name);
     shell_words::quote(path.to_str().unwrap()).into_owned()

@@ -6,7 +6,7 @@ use std::{fs, path::Path, process::Command};
 
 use common::*;
 
-/// Runs with `input` on stdin. Returns the exit status, stdout and stderr.
+/// Runs hartfuzz with `args`, and `input` on stdin. Returns the exit status, stdout and stderr.
 fn hartfuzz(args: &[&str], input: &str) -> (i32, String, String) {
     let dir = Workdir::new();
     let stdin = fs::File::open(dir.write("input", input)).unwrap();
@@ -18,7 +18,9 @@ fn hartfuzz(args: &[&str], input: &str) -> (i32, String, String) {
     )
 }
 
+/// A trace of store buffering (SB): each hart stores, and then misses the other's store.
 const STORE_BUFFERING: &str = "0: M[0] := 1\n0: M[1] == 0\n1: M[1] := 1\n1: M[0] == 0\ncheck\n";
+/// A trace of message passing (MP): hart 1 sees the flag, but not the data stored before it.
 const MESSAGE_PASSING: &str = "0: M[0] := 1\n0: M[1] := 1\n1: M[1] == 1\n1: M[0] == 0\ncheck\n";
 
 #[test]

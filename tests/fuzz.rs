@@ -21,6 +21,7 @@ fn stored_finding(dir: &Workdir) -> std::path::PathBuf {
     copy
 }
 
+/// Rewrites the JSON file at `path` with `change` applied.
 fn edit_json(path: &std::path::Path, change: impl FnOnce(&mut Value)) {
     let mut value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
     change(&mut value);
@@ -132,6 +133,7 @@ fn a_stored_finding_of_version_1_replays() {
 
 #[test]
 fn a_newer_or_damaged_finding_is_refused() {
+    /// An edit to the JSON of a stored finding.
     type Change = fn(&mut Value);
     let changes: [(&str, Change, &str); 4] = [
         (
@@ -221,6 +223,7 @@ fn the_bug_benchmark_counts_what_each_method_finds() {
 
 #[test]
 fn the_hartbreaker_method_finds_a_broken_fence_with_word_loads_and_stores_alone() {
+    /// The major opcode of AMOs, LR and SC.
     const AMO_OPCODE: u64 = 0x2f;
     let dir = Workdir::new();
     // Returns the sizes of the racing accesses in the failing programs, and whether any is atomic.

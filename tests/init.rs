@@ -8,6 +8,7 @@ use common::*;
 use serde_json::Value;
 use toml::Table;
 
+/// The parsed TOML of `profiles/NAME.toml`.
 fn built_in_profile(name: &str) -> Table {
     let text = fs::read_to_string(repo_path(&format!("profiles/{name}.toml")));
     text.unwrap().parse().unwrap()
@@ -62,11 +63,13 @@ fn unlearned_keys(dir: &Workdir, name: &str) -> Vec<String> {
     differences(&stated, Some(&dir.read("core.toml").parse().unwrap()), "")
 }
 
+/// The names of the errata in the JSON report of `init`.
 fn errata(report: &Value) -> Vec<&str> {
     let errata = report["errata"].as_array().unwrap().iter();
     errata.map(|e| e["name"].as_str().unwrap()).collect()
 }
 
+/// Checks that the JSON report of `init` lists each erratum in the space-separated `names`.
 #[track_caller]
 fn assert_reports_errata(report: &Value, names: &str) {
     for name in names.split_whitespace() {

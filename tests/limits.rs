@@ -6,6 +6,8 @@ use std::{fs::File, os::unix::fs::symlink, process::Command};
 
 use common::*;
 
+/// Checks that hartfuzz, with the arguments in `line` and 1 GB of address space, exits with status
+/// 2 and prints `cause`.
 #[track_caller]
 fn assert_refused(dir: &Workdir, line: &str, cause: &str) {
     let mut command = Command::new("sh");

@@ -7,7 +7,8 @@ use std::{fs, path::Path};
 use common::*;
 use serde::Deserialize;
 
-/// Runs in a folder that holds `files`. Returns the exit status, stdout and stderr.
+/// Runs `hartfuzz litmus` in a folder that holds `files`, each a name and a text. Returns the exit
+/// status, stdout and stderr.
 fn litmus(files: &[(&str, &str)], args: &str) -> (i32, String, String) {
     let dir = Workdir::new();
     for (name, content) in files {
@@ -16,12 +17,14 @@ fn litmus(files: &[(&str, &str)], args: &str) -> (i32, String, String) {
     run_to_end(dir.command("litmus").args(args.split(' ')))
 }
 
+/// The rest of each line of `text` that begins with `start`.
 fn lines_with<'a>(text: &'a str, start: &str) -> Vec<&'a str> {
     text.lines()
         .filter_map(|line| line.strip_prefix(start))
         .collect()
 }
 
+/// The store buffering (SB) litmus test, with no fences.
 const STORE_BUFFERING: &str = "RISCV SB
 { 0:a0=x; 0:a1=y; 1:a0=y; 1:a1=x; }
  P0          | P1          ;
@@ -45,6 +48,7 @@ locations [1:t2; v; p;]
 ~exists (1:s0=x /\\ 1:t1=0)
 ";
 
+/// A litmus test with three threads that do nothing.
 const THREE_THREADS: &str = "RISCV Three\n{}\nP0|P1|P2;\nnop|nop|nop;\n";
 
 #[test]
@@ -196,12 +200,17 @@ fn a_target_shows_allowed_states_and_a_stronger_model_flags_them() {
 #[derive(Deserialize)]
 /// A test of the public RISC-V litmus suite, with herd7's results for it.
 struct SuiteTest {
+    /// The test's file path within the suite.
     path: String,
+    /// The text of the `.litmus` file.
     source: String,
+    /// herd7's word for how often the test's condition holds: `Never`, `Sometimes` or `Always`.
     observation: String,
+    /// The final states that herd7 allows.
     states: Vec<String>,
 }
 
+/// The tests of the public RISC-V litmus suite whose paths `wanted` accepts.
 fn suite(wanted: impl Fn(&str) -> bool) -> Vec<SuiteTest> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/litmus/suite.jsonl");
     let tests = fs::read_to_string(path).unwrap();
@@ -211,6 +220,7 @@ fn suite(wanted: impl Fn(&str) -> bool) -> Vec<SuiteTest> {
     tests.filter(|test| wanted(&test.path)).collect()
 }
 
+/// Runs `hartfuzz litmus` with `options` on `tests`. Returns the exit status, stdout and stderr.
 fn run_suite(tests: &[SuiteTest], options: &str) -> (i32, String, String) {
     let list: String = tests
         .iter()

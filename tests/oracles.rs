@@ -15,14 +15,17 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// The percentage of each test's programs that runs if `HARTFUZZ_ORACLE_PERCENT` is not set.
 const SAMPLE_PERCENT: u64 = 2;
 
+/// How many of a test's full count of `programs` to run, by `HARTFUZZ_ORACLE_PERCENT`.
 fn sample_size(programs: u64) -> u64 {
     let given = std::env::var("HARTFUZZ_ORACLE_PERCENT");
     let percent = given.map_or(SAMPLE_PERCENT, |text| text.parse().unwrap());
     (programs * percent).div_ceil(100)
 }
 
+/// The path of the file `name` in `tests/oracles`.
 fn oracle_file(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tests/oracles")
@@ -33,20 +36,24 @@ fn oracle_file(name: &str) -> PathBuf {
 struct ProfileDir(TempDir);
 
 impl ProfileDir {
+    /// Creates a temporary folder whose `core.toml` has the text `profile`.
     fn new(profile: &str) -> ProfileDir {
         let folder = TempDir::with_prefix("oracle, with 'odd' name").unwrap();
         fs::write(folder.path().join("core.toml"), profile).unwrap();
         ProfileDir(folder)
     }
 
+    /// Creates a folder whose profile is the built-in `base`, with the TOML in `keys` on top.
     fn based_on(base: &str, keys: &str) -> ProfileDir {
         ProfileDir::new(&format!("version = 1\nbase = '{base}'\n{keys}"))
     }
 
+    /// The folder that the command gets as `--out`.
     fn out(&self) -> PathBuf {
         self.0.path().join("out")
     }
 
+    /// The hartfuzz command that runs `subcommand` on this profile, for `programs` programs.
     fn command(&self, subcommand: &str, seed: u64, programs: u64) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_hartfuzz"));
         command.current_dir(&self.0).env("TMPDIR", self.0.path());
@@ -60,6 +67,7 @@ impl ProfileDir {
         command
     }
 
+    /// The `fuzz --json` command that runs this profile's programs on an outside `simulator`.
     fn fuzz(&self, simulator: &str, seed: u64, programs: u64) -> Command {
         let mut command = self.command("fuzz", seed, programs);
         command.args([
@@ -73,7 +81,7 @@ impl ProfileDir {
     }
 }
 
-/// Returns the exit status, and the JSON on standard output.
+/// Runs `command`, and returns its exit status and the JSON on its standard output.
 fn run_json(command: &mut Command) -> (i32, Value) {
     let output = command.output().unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
@@ -84,12 +92,17 @@ fn run_json(command: &mut Command) -> (i32, Value) {
 /// Runs campaigns on an outside simulator that must find nothing, and adds up their coverage.
 #[derive(Default)]
 struct OracleCampaigns {
+    /// How many campaigns have been run. Each takes its own number as its seed.
     campaigns: u64,
+    /// The sum over all campaigns of each counter in the summary, such as `instructions`.
     totals: BTreeMap<&'static str, u64>,
+    /// How often the campaigns reached each instruction, exception and interrupt, by its name.
     reached: BTreeMap<String, u64>,
 }
 
 impl OracleCampaigns {
+    /// Fuzzes `simulator` with a sample of `programs`, and checks that nothing is found. The
+    /// profile is the built-in `base`, with the TOML in `keys` on top.
     fn run(&mut self, simulator: &str, base: &str, keys: &str, programs: u64) {
         self.campaigns += 1;
         let (dir, programs) = (ProfileDir::based_on(base, keys), sample_size(programs));
@@ -184,11 +197,15 @@ fn programs_agree_with_qemu() {
     assert!(agreement.totals["shared_ops"] > 0 && agreement.totals["interrupts"] > 0);
 }
 
+/// Checks the generated programs in the folder `programs` against the Unicorn emulator. Returns the
+/// script's exit status and its JSON counts.
 fn unicorn(programs: &Path) -> (i32, Value) {
     let mut python = Command::new("python-with-unicorn");
     run_json(python.arg(oracle_file("unicorn_blocks.py")).arg(programs))
 }
 
+/// Generates programs from the profile `unicorn-PRECISION.toml`, with `width` (`rv32` or `rv64`) as
+/// its base ISA.
 fn unicorn_programs(precision: &str, width: &str, seed: u64, programs: u64) -> ProfileDir {
     let profile = fs::read_to_string(oracle_file(&format!("unicorn-{precision}.toml"))).unwrap();
     let dir = ProfileDir::new(&profile.replace("rv64", width));

@@ -13,6 +13,7 @@ use toml::Table;
 const MINIMAL_PROFILE: &str = "version = 1\nharts = 2\nweights.length = 0.3\nweights.csrs = 4
     memory = { ram_base = 0x8000_0000, ram_size = '512K', clint_base = 0x200_0000 }\n";
 
+/// Checks that fuzzing the outside simulator `target` with the TOML text `profile` finds nothing.
 #[track_caller]
 fn assert_no_finding(profile: &str, target: &str) {
     let percent = std::env::var("HARTFUZZ_ORACLE_PERCENT").map_or(1, |n| n.parse().unwrap());
@@ -65,6 +66,7 @@ fn short_profiles_agree_with_spike() {
     }
 }
 
+/// The parsed TOML of `profiles/NAME.toml`.
 fn built_in_profile(name: &str) -> Table {
     let text = fs::read_to_string(repo_path(&format!("profiles/{name}.toml")));
     text.unwrap().parse().unwrap()

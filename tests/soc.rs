@@ -12,6 +12,7 @@ use std::{
 
 use common::{Workdir, expect, run_to_end, wait_until};
 
+/// The command that runs the hartfuzz binary with `arguments`.
 fn hartfuzz(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hartfuzz"));
     command.args(arguments);

@@ -20,11 +20,15 @@ from hartfuzz_soc.gateware.frame_buffer import PACKETS, buffered
 from hartfuzz_soc.gateware.harness import add_hartfuzz
 from hartfuzz_soc.rocket import Rocket
 
+#: The clock in hertz from which the DRAM model's timings are worked out.
 DRAM_CLOCK = 100e6
+#: The width of the DRAM's data bus in bits.
 DRAM_WIDTH = 64
 
 
 class DramSoc(SoCMini):
+    """A simulated board with Etherbone, whose four Rocket harts have their RAM in SDRAM."""
+
     def __init__(self) -> None:
         platform = simulated_board.Platform()
         super().__init__(platform, simulated_board.CLOCK)

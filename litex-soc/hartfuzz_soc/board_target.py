@@ -20,6 +20,7 @@ def callee_name(call: ast.Call) -> str:
 
 
 def imports_platform(tree: ast.Module, platform: str) -> bool:
+    """Whether the parsed script `tree` imports the litex-boards platform called `platform`."""
     return any(
         isinstance(node, ast.ImportFrom)
         and node.module == "litex_boards.platforms"
@@ -41,15 +42,19 @@ def find_target(platform: str) -> ast.Module:
 
 
 class BoardTarget:
+    """The parsed SoC script that litex-boards has for `platform`, which it calls a target."""
+
     def __init__(self, platform: str) -> None:
         self.tree = find_target(platform)
 
     def calls(self, name: str) -> Iterator[ast.Call]:
+        """Each call in the script of a function or method called `name`."""
         for node in ast.walk(self.tree):
             if isinstance(node, ast.Call) and callee_name(node) == name:
                 yield node
 
     def constructor(self, class_name: str) -> ast.FunctionDef | None:
+        """The `__init__` of the script's class `class_name`, if it has one."""
         for node in self.tree.body:
             if isinstance(node, ast.ClassDef) and node.name == class_name:
                 methods = (each for each in node.body if isinstance(each, ast.FunctionDef))

@@ -38,16 +38,19 @@ READY = {
 }
 #: A board's entry here overrides the RGMII delays that its target in litex-boards sets.
 RGMII_DELAYS: dict[str, dict[str, float]] = {}
+#: The size in words of the buffer of a board's Etherbone.
 ETHERBONE_DEPTH = 255
 #: The SoC bus's timeout in cycles: longer than any wait in the link guard, and far shorter than
 #: UARTBone's own timeout.
 BUS_TIMEOUT = 8192
 #: The default baud rate of a board that boards.toml does not list.
 USUAL_BAUD = 1_000_000
+#: A board's MAC address is this plus the last byte of its IP address.
 FIRST_MAC_ADDRESS = 0x10E2_D500_0000
 
 
 def make_platform(request: BoardRequest) -> tuple[str, GenericPlatform]:
+    """The litex-boards name of the requested board, and its platform with the given options."""
     name, defaults = READY.get(request["name"], (request["name"], {}))
     known = [module.name for module in pkgutil.iter_modules(litex_boards.platforms.__path__)]
     if name not in known:
@@ -68,11 +71,13 @@ def make_platform(request: BoardRequest) -> tuple[str, GenericPlatform]:
 
 
 def family(platform: GenericPlatform) -> str:
+    """The FPGA's family: "ecp5", "xc7" (Xilinx 7-series) or "other"."""
     device = platform.device.lower()
     return "ecp5" if device.startswith("lfe5u") else "xc7" if device.startswith("xc7") else "other"
 
 
 def usual_clock(platform: GenericPlatform, cluster: Cluster) -> int:
+    """The SoC's default clock in hertz for `cluster` on this FPGA."""
     if family(platform) != "ecp5":
         return DEFAULT_HZ
     is_fastest = "5g" in platform.device.lower()
@@ -102,6 +107,7 @@ class Clocks(LiteXModule):
         self.pll.create_clkout(self.cd_sys, frequency)
 
     def add(self, name: str, frequency: float) -> ClockDomain:
+        """Adds a clock domain that the PLL drives at `frequency` hertz."""
         domain = ClockDomain(name)
         self.clock_domains += domain
         self.pll.create_clkout(domain, frequency)
@@ -133,6 +139,8 @@ def add_filtered_etherbone(soc: SoC, phy: LiteXModule, ip: str, mac: int, **opti
 
 
 class BoardSoc(SoCMini):
+    """The SoC for a real board: its clocks, its links to the host, and `cluster` under test."""
+
     def __init__(self, request: BoardRequest, cluster: Cluster, ram_size: int) -> None:
         name, platform = make_platform(request)
         clocks = Clocks(platform, request["clock"] or usual_clock(platform, cluster))
@@ -158,6 +166,7 @@ class BoardSoc(SoCMini):
         )
 
     def tie_pins(self) -> None:
+        """Drives the pins that this board needs at a constant level."""
         platform, levels = self.platform, self.target.tied_pins()
         if self.board == "radiona_ulx3s":
             # The ESP32 can reset the FPGA unless both its enable and its GPIO0 are high. Under the
@@ -193,6 +202,7 @@ class BoardSoc(SoCMini):
             ) from error
 
     def make_phy(self, board: str) -> LiteXModule:
+        """Makes the Ethernet PHY that suits the board's pins, and adds the clocks that it needs."""
         platform, kind = self.platform, family(self.platform)
         clock_pads, pads = (platform.request(name, loose=True) for name in ("eth_clocks", "eth"))
         if pads is None or clock_pads is None or kind == "other":
@@ -222,6 +232,7 @@ class BoardSoc(SoCMini):
         platform, clock = self.platform, self.sys_clk_freq
 
         def refusal(cause: str) -> InputError:
+            """The error that says why --dram does not work on this board."""
             return InputError(f"--dram cannot use the DRAM of {self.board}: {cause}")
 
         pads, clock_pad = (platform.request(name, loose=True) for name in ("sdram", "sdram_clock"))

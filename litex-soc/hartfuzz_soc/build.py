@@ -35,8 +35,9 @@ from .request import (
 from .sim_soc import ORIGIN, POWER_CYCLE_ADDRESS, SimSoc
 from .tools import announce, report, run
 
-#: The cycles of a profile-guided build's training run, and of each wait that makes up that run.
+#: The length in cycles of a profile-guided build's training run.
 TRAINING_CYCLES = 40_000
+#: The cycles that pass in each of the reads of `HF.WAIT` that make up the training run.
 WAIT_CYCLES = 4000
 #: The compiler's flags for a quick build.
 QUICK_BUILD_FLAGS = "-O1"
@@ -122,6 +123,7 @@ def build_outline(request: Request, wanted: SurveyRequest, directory: Path) -> N
 
 
 def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None:
+    """Builds the Verilator simulator whose bus the host drives directly, or finds it cached."""
     soc = SimSoc(cluster, request["soc"]["ram_size"])
     export.write_simulation(soc, directory)
     record_soc_contents(request, soc, cluster)
@@ -185,6 +187,7 @@ def record(request: Request, soc: SimSoc, simulator: Path) -> None:
 def build_simulated_board(
     request: Request, board: BoardRequest, cluster: Cluster, directory: Path
 ) -> None:
+    """Builds the simulator of `--board sim`, which the host reaches by UART or Ethernet."""
     from .simulated_board import BAUD, CLOCK, SimulatedBoard, SimulatedDramBoard, write_design
 
     if board["ip"] or board["load"] or board["options"]:
@@ -211,6 +214,7 @@ def build_simulated_board(
 
 
 def build_board(request: Request, board: BoardRequest, cluster: Cluster) -> None:
+    """Builds the bitstream for a real board, and loads it if the request says so."""
     from . import bitstream, programmer
     from .boards import BoardSoc
 
@@ -244,6 +248,7 @@ def build_board(request: Request, board: BoardRequest, cluster: Cluster) -> None
 
 
 def build(request: Request, directory: Path) -> None:
+    """Builds what `request` asks for, with `directory` for scratch files."""
     announce("generating the SoC with LiteX")
     logging.disable(logging.INFO)
     if wanted := request.get("survey"):

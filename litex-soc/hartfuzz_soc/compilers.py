@@ -9,6 +9,8 @@ from .tools import run
 
 
 class Gcc:
+    """How to make a profile-guided build of a simulator with GCC."""
+
     name = "g++"
     #: Overrides for Verilator's makefile, which assumes the compiler that built Verilator.
     variables: tuple[str, ...] = ()
@@ -22,7 +24,10 @@ class Gcc:
 
 
 class Clang:
-    """Clang makes a simulator a tenth faster than GCC's, in about half the time."""
+    """How to make a profile-guided build of a simulator with Clang.
+
+    Clang makes a simulator a tenth faster than GCC's, in about half the time.
+    """
 
     name = "clang++"
     variables: tuple[str, ...] = (
@@ -49,6 +54,7 @@ class Clang:
         return done.returncode == 0
 
     def take_profile(self, objects: Path) -> str:
+        """Merges the profiles, removes instrumented objects, and returns their rebuild's flags."""
         raw = [str(path) for path in objects.parent.glob("*.profraw")]
         run([self.merger(), "merge", "-o", "training.profdata", *raw], objects)
         instrumented = [o for o in objects.glob("*.o") if b"__llvm_prf_cnts" in o.read_bytes()]
@@ -61,4 +67,5 @@ Compiler = Gcc | Clang
 
 
 def fastest() -> Compiler:
+    """Clang if all that it needs is installed, and otherwise GCC."""
     return Clang() if Clang().is_complete() else Gcc()

@@ -14,6 +14,7 @@ from .request import SocRequest, attachment_of
 
 
 def address_map(request: SocRequest) -> AddressMap:
+    """The address map of a built-in Wishbone cluster, checked for alignment and overlaps."""
     places = AddressMap(
         ram_base=request["ram_base"],
         uncached_base=request["uncached_base"],
@@ -45,6 +46,7 @@ def own_cluster(entry: str) -> Cluster:
 
 
 def choose_cluster(request: SocRequest, cache: Path | None) -> Cluster:
+    """Makes the cluster that `request` names: the user's own, a built-in or an attached one."""
     cpu, variant, attachment = request["cpu"], request["variant"], attachment_of(request)
     if attachment["cluster"]:
         return own_cluster(attachment["cluster"])
@@ -62,6 +64,7 @@ def choose_cluster(request: SocRequest, cache: Path | None) -> Cluster:
 
 
 def make_cluster(request: SocRequest) -> Cluster:
+    """Makes the cluster that `request` asks for and checks it, with no cache of port lists."""
     return checked_cluster(request, None)
 
 

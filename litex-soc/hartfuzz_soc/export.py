@@ -26,6 +26,7 @@ def write_simulation(soc: SoC, directory: Path) -> None:
 
 
 def write_description(soc: SoC, directory: Path) -> None:
+    """Writes csr.json and csr.csv, which list the SoC's registers, constants and regions."""
     parts = {name: getattr(soc, name) for name in ("csr_regions", "constants", "mem_regions")}
     (directory / "csr.json").write_text(get_csr_json(**parts))
     (directory / "csr.csv").write_text(get_csr_csv(**parts))

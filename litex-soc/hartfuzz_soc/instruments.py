@@ -7,9 +7,10 @@ from pathlib import Path
 from .request import Instruments
 from .rtl import ENCODING
 
-#: Instrumented models are several times as large, so -O2 would take too long to compile.
+#: The C++ compiler's flag for an instrumented model, which is too large to compile with -O2.
 OPTIMISE = "-O1"
 
+#: Verilator's command-line options for each instrument.
 OPTIONS = {
     "assertions": [
         *("--assert", "--x-initial", "unique"),
@@ -18,6 +19,7 @@ OPTIONS = {
     "trace": ["--trace-fst", "--vpi", "--timescale-override", "1ns/1ns"],
     "coverage": ["--coverage-line"],
 }
+#: The lines that each instrument adds to Verilator's configuration file, sim.vlt.
 CONFIGURATION = {
     "assertions": [],
     # Make the pc signals readable, so that the harness can see when a finding's instructions run.
@@ -27,10 +29,12 @@ CONFIGURATION = {
 
 #: Matches a Verilog statement that can stop the simulation.
 STOP = re.compile(r"\$(?:fatal|error|stop|finish)\b|\bassert\b")
+#: Matches the string literal that holds an assertion's failure message.
 MESSAGE = re.compile(r'"((?:Assertion failed|FAILURE|ERROR)(?:\\.|[^"\\])*)"')
 #: The lines, relative to a `$stop`, in which to look for the assertion's message: Chisel prints it
 #: after the stop, and SpinalHDL just before.
 NEARBY_LINES = [0, -1, *range(1, 17)]
+#: Matches the `line directive that gives the original name of a copied Verilog file.
 ORIGIN = re.compile(r'`line 1 "(.*)" 0')
 
 
@@ -48,6 +52,7 @@ def assertions(path: Path) -> Iterator[tuple[str, int, str]]:
 
 
 def c_string(text: str) -> str:
+    """`text` as a C string literal, with unusual characters as octal escapes."""
     return '"' + re.sub(r"[^\w .,:()/-]", lambda c: f"\\{ord(c[0]):03o}", text, flags=re.A) + '"'
 
 

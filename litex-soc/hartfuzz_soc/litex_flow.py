@@ -12,10 +12,11 @@ from .sim_soc import SimSoc
 from .tools import announce, run
 from .verilate import ROOT
 
-#: LiteX's instructions install the system's Verilator, so the baseline prefers it.
+#: The folder put first on PATH, so that the baseline uses the system's Verilator as LiteX advises.
 SYSTEM_PROGRAMS = "/usr/bin"
 #: The sources of the module that adds an Etherbone endpoint to LiteX's simulator.
 MODULE = [ROOT / "sim/litex_module.cpp", ROOT / "etherbone/etherbone.c"]
+#: The shell script that starts the baseline simulator from the folder of its files.
 LAUNCHER = '#!/bin/sh\ncd "$0.d" && exec ./Vsim 3>&1 1>&2\n'
 
 

@@ -35,6 +35,7 @@ def install_if_known(name: str) -> None:
 
 
 def folder(name: str) -> Path:
+    """The folder with the Verilog of the `pythondata_` package `name`, installed if need be."""
     install_if_known(name)
     if not name.startswith("pythondata_") or find_spec(name) is None:
         raise InputError(

@@ -11,6 +11,7 @@ from litex.build.openfpgaloader import OpenFPGALoader
 from .bitstream import loader
 from .errors import BuildError, InputError
 
+#: The time limit for openFPGALoader to list its boards or cables.
 LIST_SECONDS = 30
 
 
@@ -45,6 +46,7 @@ def platform_loader_options(platform: GenericPlatform) -> dict[str, str]:
 
 
 def unknown_name_error(what: str, name: str, known: Collection[str]) -> InputError:
+    """The error for a board or cable (`what`) that openFPGALoader lacks, with similar names."""
     alike = difflib.get_close_matches(name, known, n=4, cutoff=0.5)
     return InputError(
         f"this openFPGALoader knows no {what} `{name}`"

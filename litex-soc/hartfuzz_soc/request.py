@@ -9,6 +9,8 @@ from typing import TypedDict
 
 
 class UserRtl(TypedDict):
+    """Verilog that the user supplies, with its preprocessor settings and a digest of it all."""
+
     files: list[str]
     include_folders: list[str]
     defines: list[str]
@@ -39,6 +41,8 @@ class Attachment(TypedDict):
 
 
 class SocRequest(TypedDict):
+    """The CPU to build a SoC around, with its number of harts and its address map."""
+
     cpu: str
     variant: str
     options: dict[str, bool | int | str]
@@ -52,7 +56,9 @@ class SocRequest(TypedDict):
     attach: Attachment
 
 
+#: The `UserRtl` of a build with no Verilog from the user.
 NO_USER_RTL: UserRtl = {"files": [], "include_folders": [], "defines": [], "digest": ""}
+#: The `Attachment` with every setting at its default.
 NO_ATTACHMENT: Attachment = {
     "flags": [],
     "cpu_folder": None,
@@ -81,10 +87,14 @@ def attachment_of(request: SocRequest) -> Attachment:
 
 
 class SurveyRequest(TypedDict):
+    """Asks to find out how a new CPU boots and what it caches. `harts` is --harts, if given."""
+
     harts: int | None
 
 
 class BoardRequest(TypedDict):
+    """Asks for a build for an FPGA board, or for the simulated board if `name` is "sim"."""
+
     name: str
     options: dict[str, str]
     clock: int | None
@@ -97,18 +107,24 @@ class BoardRequest(TypedDict):
 
 
 class Instruments(TypedDict):
+    """Whether a simulator is built with assertions, with waveforms and with line coverage."""
+
     assertions: bool
     trace: bool
     coverage: bool
 
 
 class Mutation(TypedDict):
+    """Asks for `count` random mutants of the Verilog, in the modules that `modules` matches."""
+
     count: int
     seed: int
     modules: list[str]
 
 
 class Request(TypedDict):
+    """All that hartfuzz asks of one build: the SoC, what to make of it, and where to put that."""
+
     soc: SocRequest
     board: BoardRequest | None
     modules: list[str] | None

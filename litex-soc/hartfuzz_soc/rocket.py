@@ -17,11 +17,16 @@ from .gateware.axi_cluster import AxiCluster
 from .gateware.debug_bridge import DmiBridge
 from .gateware.external_lines import Plic
 
+#: The name of Rocket's top Verilog module.
 TOP = "ExampleRocketSystem"
+#: The folder of the Verilog in the package pythondata-cpu-rocket.
 DATA = Path(pythondata_cpu_rocket.data_location)
+#: The start of the file name of each of Rocket's packaged netlists.
 PREFIX = "freechips.rocketchip.system."
 
+#: The payload fields of an AXI address channel.
 ADDRESS_FIELDS = ["id", "addr", "len", "size", "burst", "lock", "cache", "prot", "qos"]
+#: The payload fields of each AXI channel among Rocket's ports.
 AXI_FIELDS = {
     "aw": ADDRESS_FIELDS,
     "w": ["data", "strb", "last"],
@@ -32,6 +37,7 @@ AXI_FIELDS = {
 
 
 def axi_ports(prefix: str, axi: AXIInterface, cpu_is_master: bool) -> dict[str, Signal]:
+    """The arguments of Migen's `Instance` that connect `axi` to Rocket's bus `prefix`."""
     ports = {}
     for name, fields in AXI_FIELDS.items():
         channel = getattr(axi, name)
@@ -44,6 +50,7 @@ def axi_ports(prefix: str, axi: AXIInterface, cpu_is_master: bool) -> dict[str, 
 
 
 def packaged_sources(variant: str) -> list[Path]:
+    """The Verilog files of a Rocket `variant` in pythondata-cpu-rocket."""
     generated = DATA / "generated-src"
     known = sorted(
         path.name.removeprefix(PREFIX).removesuffix("Config.v")
@@ -61,6 +68,8 @@ def packaged_sources(variant: str) -> list[Path]:
 
 
 class Rocket(AxiCluster):
+    """The cluster of a packaged Rocket netlist, with its debug module, PLIC and coherent port."""
+
     debug_kind = "riscv"
     ecp5_clock = ECP5_HZ_BY_CPU["rocket"]
     boot_address = 0x1000_0000

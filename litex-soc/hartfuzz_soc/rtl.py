@@ -19,20 +19,26 @@ from .request import NO_USER_RTL as NO_USER_RTL
 from .request import UserRtl
 from .tools import run, verilator
 
+#: UTF-8's byte-order mark, as it reads in Latin-1.
 BYTE_ORDER_MARK = "\xef\xbb\xbf"
+#: The pattern of what comes before the name in a Verilog module's declaration.
 MODULE_HEADER = r"\b(?:macro)?module\s+(?:automatic\s+|static\s+)?"
 # Matches `verilator public` pragmas, which are removed: a public signal slows the model, and moves
 # the memories that the harness accesses directly.
 PUBLIC = re.compile(r"/\*\s*verilator\s+public\w*\s*\*/")
-# Defining SYNTHESIS leaves out the core's assertions, printing and random start state.
+#: Verilator's defines for a usual build. SYNTHESIS leaves out the core's assertions, printing and
+#: random start state.
 DEFINES = ["-DSYNTHESIS"]
-# A build with assertions does not define SYNTHESIS. It only silences what Chisel prints each cycle.
+#: Verilator's defines for a build with assertions: no SYNTHESIS, and none of the printing that
+#: Chisel does each cycle.
 CHECKED_DEFINES = ["-DPRINTF_COND=0"]
 #: The prefix of the name under which each packaged file is copied to the build's folder.
 PACKAGED_PREFIX = "core"
 
 
 class Patch(TypedDict):
+    """The changes that a planted fault makes to the text of one Verilog module."""
+
     module: str
     #: Pairs of a text that occurs once in the module, and its replacement.
     replace: list[tuple[str, str]]
@@ -41,12 +47,16 @@ class Patch(TypedDict):
 
 
 class Fault(TypedDict):
+    """A bug that can be planted in a core's Verilog, from a file in litex-soc/faults/."""
+
     name: str
     patch: list[Patch]
 
 
 @dataclass
 class Source:
+    """A Verilog file's path, and its text, which may have been edited since it was read."""
+
     path: Path
     text: str
 
@@ -64,10 +74,12 @@ class Source:
 
 
 def module_pattern(name: str) -> re.Pattern[str]:
+    """A pattern for a whole Verilog module whose name, group 1, matches the regex `name`."""
     return re.compile(rf"^[ \t]*{MODULE_HEADER}({name})\b.*?\bendmodule\b", re.M | re.S)
 
 
 def preprocessor_options(user: UserRtl, checked: bool) -> list[str]:
+    """Verilator's defines and include folders for `user`. `checked` keeps the assertions."""
     folders = [*user["include_folders"], *(str(Path(file).parent) for file in user["files"])]
     return [
         "--relative-includes",
@@ -78,10 +90,12 @@ def preprocessor_options(user: UserRtl, checked: bool) -> list[str]:
 
 
 def core_options(include_folders: Sequence[Path], defines: Sequence[str]) -> list[str]:
+    """Verilator's -I and -D options for the core's own include folders and defines."""
     return [*(f"-I{folder}" for folder in include_folders), *(f"-D{name}" for name in defines)]
 
 
 def modules_in(preprocessed: str) -> set[str]:
+    """The names of the modules that preprocessed Verilog defines."""
     return set(re.findall(MODULE_HEADER + r"(\w+)", hdl.code_of(preprocessed)))
 
 
@@ -90,6 +104,7 @@ def remove_modules(packaged: list[Source], names: set[str]) -> int:
     removed = 0
 
     def blank(module: re.Match[str]) -> str:
+        """Only the line breaks of `module` if it is to be removed, and otherwise its text."""
         nonlocal removed
         if module[1] not in names:
             return module[0]
@@ -137,6 +152,7 @@ def plant(fault: Fault, sources: list[Source]) -> None:
 
 
 def write_sources(sources: list[Source], prefix: str, directory: Path) -> list[str]:
+    """Writes `sources` to `directory` as PREFIX0.sv, PREFIX1.sv and so on. Returns the names."""
     names = [f"{prefix}{index}.sv" for index in range(len(sources))]
     for source, name in zip(sources, names, strict=True):
         source.write(directory / name)
@@ -158,6 +174,10 @@ def assemble_with(
     directory: Path,
     checked: bool,
 ) -> list[str]:
+    """Writes the core's Verilog with `faults` planted, and returns the names in compile order.
+
+    `options` are the core's preprocessor options. `checked` keeps the assertions.
+    """
     own, packaged = read_core(core, options, user, directory, checked)
     for fault in faults:
         plant(fault, own + packaged)
@@ -196,6 +216,7 @@ def write_core(own: list[Source], packaged: list[Source], directory: Path) -> li
 
 
 def all_faults() -> list[Fault]:
+    """Every fault that can be planted, from litex-soc/faults/."""
     package = Path(__file__).parent
     # The hartfuzz binary unpacks its faults as JSON, since a user's own Python may lack `tomli`.
     if (unpacked := package / "faults.json").exists():

@@ -11,11 +11,13 @@ from migen import If, Record
 from .gateware.cluster import Cluster
 from .gateware.harness import add_hartfuzz
 
+#: The address of hartfuzz's registers and memories on the simulated SoC's bus.
 ORIGIN = 0x2000_0000
 # The simulator intercepts this address. A write makes it start a new model, and a read makes it
 # save its assertion failures, waveform and coverage.
 POWER_CYCLE_ADDRESS = 0x3000_0000
 
+#: The top-level pins of the simulated SoC: its clock, and the bus that the C++ harness drives.
 PADS = [
     ("sys_clk", 0, Pins(1)),
     (
@@ -54,6 +56,8 @@ class PadMaster(LiteXModule):
 
 
 class SimSoc(SoCMini):
+    """The SoC for the simulator: `cluster` under test, and a bus that the host drives directly."""
+
     def __init__(self, cluster: Cluster, ram_size: int) -> None:
         platform = SimPlatform("SIM", list(PADS))
         # The bus timeout ends accesses to unmapped addresses. It exceeds any wait in the link

@@ -29,15 +29,20 @@ from .gateware.sdram import Sdram
 #: The nominal clock only sets how many cycles the links' timeouts last. A low clock keeps them
 #: short.
 CLOCK, BAUD = 400_000, 100_000
+#: The loopback address at which the simulated board's Etherbone answers.
 IP_ADDRESS = "127.0.0.2"
+#: The clock in hertz that the SDRAM model's timings assume, and the width of its data bus.
 DRAM_CLOCK, DRAM_PINS = 32e6, 16
 
 
 def pins(**widths: int) -> list[Subsignal]:
+    """A LiteX subsignal for each keyword argument, whose value is its number of pins."""
     return [Subsignal(name, Pins(width)) for name, width in widths.items()]
 
 
 class Platform(SimPlatform):
+    """The simulated board's LiteX platform: a clock, a UART, MII Ethernet and a `busy` pin."""
+
     def __init__(self) -> None:
         pads = [
             ("sys_clk", 0, Pins(1)),
@@ -56,6 +61,8 @@ def mii_phy(platform: Platform) -> LiteEthPHYMII:
 
 
 class SimulatedBoard(SoCMini):
+    """The SoC of `--board sim`: `cluster` under test, behind both UARTBone and Etherbone."""
+
     def __init__(self, cluster: Cluster, ram_size: int, clock: int, baud: int) -> None:
         platform = Platform()
         super().__init__(platform, clock, with_ctrl=False, bus_timeout=BUS_TIMEOUT)
@@ -82,6 +89,7 @@ class SimulatedDramBoard(SimulatedBoard):
     """A board with LiteDRAM's model of the ULX3S's SDRAM, timed in cycles of `DRAM_CLOCK`."""
 
     def add_memory(self, data_width: int) -> wishbone.Interface:
+        """Adds the SDRAM model, and returns its Wishbone bus of `data_width` bits."""
         chip = MT48LC16M16(DRAM_CLOCK, "1:1")
         phy = SDRAMPHYModel(chip, data_width=DRAM_PINS, clk_freq=DRAM_CLOCK)
         self.dram = Sdram(phy, chip, data_width)
@@ -89,6 +97,7 @@ class SimulatedDramBoard(SimulatedBoard):
 
 
 def write_design(soc: SoC, baud: int, faults: Sequence[str], directory: Path) -> None:
+    """Writes the board's top Verilog module, and constants.h for its C++ harness."""
     harness, platform = soc.hartfuzz, soc.platform
     soc.comb += platform.request("busy").eq(harness.sequencer.busy | harness.control.running)
     # Request the pins of both links even if the SoC lacks one, because the harness drives them all.

@@ -15,7 +15,9 @@ from .gateware.cluster import Cluster
 from .request import UserRtl
 from .tools import run, verilator
 
+#: Matches a whole Verilog module. The groups are its name and its body.
 MODULE = re.compile(rf"{rtl.MODULE_HEADER}(\w+)(.*?)\bendmodule\b", re.S)
+#: Matches a word of Verilog, which may be the name of a module.
 WORD = re.compile(r"\w+")
 
 
@@ -76,6 +78,7 @@ def examine(cluster: Cluster, user: UserRtl, checked: bool = False) -> UserModul
         words = rtl.arguments(cluster, user, [], directory, checked)
 
         def code(arguments: Sequence[str]) -> str:
+            """The Verilog that Verilator's `arguments` name, preprocessed and without comments."""
             return hdl.code_of(run([verilator(), "-E", "-P", *arguments], directory))
 
         own = [word for word in words if not word.startswith(rtl.PACKAGED_PREFIX)]

@@ -7,8 +7,9 @@ from pathlib import Path
 from .compilers import Compiler, Gcc, fastest
 from .tools import announce, run, verilator
 
+#: The folder of this package, which also holds the C++ harnesses.
 ROOT = Path(__file__).resolve().parent
-#: The files of two C++ harnesses: `DIRECT` drives the SoC's bus, and `BOARD` its links' pins.
+#: The files of the C++ harness that drives the SoC's bus directly.
 DIRECT = [
     "sim/main.cpp",
     "sim/endpoint.h",
@@ -17,13 +18,17 @@ DIRECT = [
     "etherbone/etherbone.h",
     "gateware/registers.h",
 ]
+#: The files of the simulated board's C++ harness, which drives the UART and Ethernet pins.
 BOARD = ["sim/board.cpp", "sim/ethernet.h", "sim/uart.h"]
 #: The files of the C++ harness for attach/survey.py, which runs a CPU before it has a SoC.
 SURVEY = ["sim/survey.cpp"]
+#: The name of the symbolic link in obj_dir by which make reaches Verilator's installation.
 VERILATOR_ROOT_LINK = "verilator_root"
+#: The name of the file of bus accesses that a profile-guided build's training run replays.
 TRAINING_SCRIPT = "training.txt"
 
-# Make these memories public, so that the harness writes them directly and uploads cost no cycles.
+#: Verilator's configuration file. It makes the memories public, so that the harness writes them
+#: directly and uploads cost no cycles.
 CONFIGURATION = """`verilator_config
 public_flat_rw -module "sim" -var "hartfuzz_ram"
 public_flat_rw -module "sim" -var "hartfuzz_monitor"
@@ -34,6 +39,7 @@ public_flat_rw -module "sim" -var "hartfuzz_log"
 SILENCED_WARNINGS = [
     f"-Wno-{name}" for name in ("fatal", "lint", "style", "COMBDLY", "BLKANDNBLK", "ENUMVALUE")
 ]
+#: The options that Verilator gets for every simulator.
 VERILATOR_OPTIONS = [
     *("--cc", "--exe", "--top-module", "sim", "--no-MMD", "--no-timing", "-O3"),
     *("--x-assign", "fast", "--x-initial", "0", "--unroll-count", "256"),
@@ -43,6 +49,7 @@ VERILATOR_OPTIONS = [
 ]
 #: The C++ compiler's flags for a fully optimised simulator.
 OPTIMISE = "-O2 -march=native -fno-stack-protector"
+#: The C++ compiler's flag for a simulator that runs too briefly to be worth optimising.
 UNOPTIMISED = "-O0"
 
 
@@ -57,6 +64,7 @@ def prepare(harness: list[str], directory: Path) -> list[str]:
 
 
 def make(directory: Path, compiler: Compiler, flags: str, link_flags: str = "") -> None:
+    """Compiles the C++ that Verilator has generated in `directory`, with `flags` to optimise."""
     library = flags if flags == UNOPTIMISED else "-O1"
     # Pass optimisation flags in these variables: in CFLAGS, Verilator's own -Os would override
     # them.
@@ -68,6 +76,7 @@ def make(directory: Path, compiler: Compiler, flags: str, link_flags: str = "") 
 
 
 def translate(directory: Path, arguments: list[str]) -> Path:
+    """Translates the Verilog into C++ with Verilator, and returns the folder of that C++."""
     announce("translating the Verilog with Verilator")
     run([verilator(), *VERILATOR_OPTIONS, *arguments], directory)
     # make cannot take a path with a space, which the cache may have. So it gets a link.
@@ -77,6 +86,7 @@ def translate(directory: Path, arguments: list[str]) -> Path:
 
 
 def compile_once(directory: Path, arguments: list[str], flags: str = OPTIMISE) -> Path:
+    """Builds the simulator with GCC and no profiling run, and returns its executable."""
     objects = translate(directory, arguments)
     announce("compiling the simulator")
     make(directory, Gcc(), flags)

@@ -10,10 +10,12 @@ from .errors import InputError
 from .gateware.debug_bridge import VexRiscvBridge
 from .gateware.wishbone_cluster import AddressMap, WishboneCluster
 
+#: The folder of the Verilog in the package pythondata-cpu-vexriscv.
 DATA = Path(pythondata_cpu_vexriscv.data_location)
 
 
 def bus_ports(prefix: str, bus: wishbone.Interface) -> dict[str, Signal]:
+    """The arguments of Migen's `Instance` that connect `bus` to VexRiscv's bus `prefix`."""
     outputs = {name.upper(): getattr(bus, name) for name in ("cyc", "stb", "we", "adr", "sel")}
     outputs |= {"DAT_MOSI": bus.dat_w, "CTI": bus.cti, "BTE": bus.bte}
     inputs = {"ACK": bus.ack, "DAT_MISO": bus.dat_r, "ERR": 0}
@@ -24,6 +26,8 @@ def bus_ports(prefix: str, bus: wishbone.Interface) -> dict[str, Signal]:
 
 
 class VexRiscv(WishboneCluster):
+    """A cluster of `harts` packaged VexRiscv cores that share memory, each with a debug port."""
+
     debug_kind = "vexriscv"
     bus_names = ("ibus", "dbus")
 

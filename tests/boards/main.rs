@@ -18,6 +18,7 @@ use std::{
 use common::*;
 use serde_json::Value;
 
+/// A child process that is killed when this is dropped, so that it cannot outlive its test.
 struct KillOnDrop(Child);
 
 impl Drop for KillOnDrop {
@@ -27,18 +28,26 @@ impl Drop for KillOnDrop {
     }
 }
 
+/// A running simulated board.
 struct Board {
+    /// The `--target` of the board's Ethernet link.
     udp: String,
+    /// The `--target` of the board's serial link.
     serial: String,
+    /// What the board prints on stdout after its two targets.
     output: Lines<BufReader<ChildStdout>>,
+    /// The simulator's process, which ends when its stdin closes.
     process: KillOnDrop,
 }
 
 impl Board {
+    /// Starts the simulated board that was built in `folder`, with `fault` switched on if given.
     fn start(folder: &Path, fault: Option<&str>) -> Board {
         Self::start_with(folder, fault, &[])
     }
 
+    /// Starts the simulated board in `folder` with further command-line `options`, and with `fault`
+    /// switched on if given.
     fn start_with(folder: &Path, fault: Option<&str>, options: &[&str]) -> Board {
         let mut command = Command::new(folder.join("board"));
         command
@@ -79,6 +88,7 @@ impl BoardBuild {
         Self::with("")
     }
 
+    /// Builds the simulated board with further `options` for `soc build`.
     fn with(options: &str) -> BoardBuild {
         let dir = Workdir::new();
         dir.profile("vexriscv2", "[weights]\nlength = 0\nmul_div = 4");
@@ -90,6 +100,7 @@ impl BoardBuild {
         BoardBuild(dir)
     }
 
+    /// Starts the board that was built here, with `fault` switched on if given.
     fn board(&self, fault: Option<&str>) -> Board {
         Board::start(&self.0.path("build"), fault)
     }
@@ -104,6 +115,7 @@ impl BoardBuild {
         format!("fuzz --soc core.toml --csr build/csr.csv --seed 1 --target {target} {options}")
     }
 
+    /// Fuzzes the board at `target`, checks the exit status, and returns the JSON summary.
     #[track_caller]
     fn fuzz(&self, target: &str, options: &str, status: i32) -> Value {
         self.0.json(&Self::line(target, options), status)
@@ -190,6 +202,7 @@ fn a_board_is_fuzzed_over_its_uart() {
     BoardBuild::new().assert_passes_and_finds_planted_fault(|board| (board.serial.clone(), None));
 }
 
+/// Starts LiteX's `litex_server` on the board's serial link. Returns its TCP port and its process.
 fn litex_server(board: &Board) -> (u16, KillOnDrop) {
     let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
         .unwrap()

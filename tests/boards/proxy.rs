@@ -16,8 +16,10 @@ use std::{
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Rng;
 
+/// What a test shares with the threads of a proxy: a switch that cuts the link, and counters.
 #[derive(Default)]
 pub struct LinkState {
+    /// While true, the proxy drops all traffic.
     pub is_cut: AtomicBool,
     /// How many packets or bytes reached the proxy.
     pub received: AtomicU64,
@@ -26,6 +28,7 @@ pub struct LinkState {
 }
 
 impl LinkState {
+    /// Draws whether to inject a fault, with probability `chance`, and counts it if so.
     fn injects_fault(&self, rng: &mut Rng, chance: f64) -> bool {
         let injects_fault = rng.random_bool(chance);
         self.faults.fetch_add(injects_fault.into(), SeqCst);

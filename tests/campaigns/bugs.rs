@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{common::*, outputs::*};
 
+/// The groups of similar findings in a campaign's JSON summary.
 fn groups(summary: &Value) -> &[Value] {
     summary["findings"].as_array().unwrap()
 }

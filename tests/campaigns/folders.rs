@@ -4,6 +4,7 @@ use std::fs;
 
 use crate::{common::*, outputs::*, stops::BackgroundCommand};
 
+/// Damages `file` by cutting it to its first 100 bytes.
 fn truncate_file(dir: &Workdir, file: &str) {
     dir.write(file, &dir.read(file)[..100]);
 }

@@ -14,6 +14,7 @@ use common::*;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
+/// Options of `fuzz` that run the software model with two planted faults, from a fixed seed.
 const FAULTY_MODEL: &str = "--target model --fault t1,rule4 --seed 7";
 /// A folder name that must be escaped in HTML, in XML and in a shell script.
 const SPECIAL_CHARACTERS: &str = "<b id=\"x\">'&$(touch hacked) 100%a";

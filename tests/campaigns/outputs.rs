@@ -18,6 +18,7 @@ pub fn write_profile(dir: &Workdir, keys: &str) {
 /// The options that run the profile of [`write_profile`] on the model, with one worker.
 pub const MODEL: &str = "--soc core.toml --target model --jobs 1";
 
+/// The warnings in a campaign's JSON summary.
 pub fn warnings(summary: &Value) -> Vec<&str> {
     let sentences = summary["warnings"].as_array().unwrap().iter();
     sentences
@@ -81,6 +82,7 @@ pub fn assert_campaign_says(dir: &Workdir, options: &str, status: i32, words: &s
     summary
 }
 
+/// The number of findings in a campaign's JSON summary, over all their groups.
 pub fn finding_count(summary: &Value) -> u64 {
     let groups = summary["findings"].as_array().unwrap().iter();
     groups.map(|group| number(group, "count")).sum()

@@ -16,13 +16,16 @@ use serde_json::Value;
 
 use crate::{common::*, folders::copy_finding, outputs::*};
 
+/// An option that reruns each program so often that a stop request arrives in the middle of one.
 const MANY_RUNS: &str = "--runs 1000000";
 
 /// A command in the background, which is killed if the test fails.
 pub struct BackgroundCommand {
+    /// The command's process.
     child: Child,
     /// Keeps the pipe of stderr open, so that the command can go on writing to it.
     _stderr: BufReader<ChildStderr>,
+    /// The file that collects the command's stdout.
     stdout: tempfile::NamedTempFile,
 }
 
@@ -54,9 +57,10 @@ impl BackgroundCommand {
         }
     }
 
-    /// Sends a signal, and gives the exit status and stdout.
-    pub fn end(mut self, how: i32) -> (ExitStatus, String) {
-        signal(self.child.id(), how);
+    /// Sends the Unix signal `signal_number`, waits for the command to end, and returns its exit
+    /// status and stdout.
+    pub fn end(mut self, signal_number: i32) -> (ExitStatus, String) {
+        signal(self.child.id(), signal_number);
         wait_until("the command ends", || {
             self.child.try_wait().unwrap().is_some()
         });
@@ -66,9 +70,10 @@ impl BackgroundCommand {
         )
     }
 
-    /// As [`Self::end`], for a command that prints JSON and then exits by itself.
-    fn end_with_json(self, how: i32) -> (i32, Value) {
-        let (status, stdout) = self.end(how);
+    /// Sends the Unix signal `signal_number`, waits for the command to exit in response, and
+    /// returns its exit code and the JSON that it printed.
+    fn end_with_json(self, signal_number: i32) -> (i32, Value) {
+        let (status, stdout) = self.end(signal_number);
         (
             status.code().unwrap(),
             serde_json::from_str(&stdout).unwrap(),
@@ -132,14 +137,14 @@ fn a_finding_after_the_resume_point_counts_even_if_it_does_not_come_back() {
 fn each_signal_leaves_the_summary_the_checkpoint_and_the_junit_file() {
     let dir = Workdir::new();
     write_profile(&dir, "");
-    for how in [SIGINT, SIGTERM, SIGHUP] {
-        let out = how.to_string();
+    for signal_number in [SIGINT, SIGTERM, SIGHUP] {
+        let out = signal_number.to_string();
         let line = format!(
             "fuzz {MODEL} --seed 1 --programs 1000000000 --json --junit fuzz.xml --out {out}"
         );
         let (status, summary) =
             BackgroundCommand::start_and_wait_for(dir.command(&line), " program, ")
-                .end_with_json(how);
+                .end_with_json(signal_number);
         assert!(status == 0 && summary["interrupted"] == true);
         assert_report_repeats(&dir, &out, &summary, "fuzz.xml", 0);
         assert_report_says(&dir, &out, 0, "of 1,000,000,000 programs");

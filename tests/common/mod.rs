@@ -23,10 +23,12 @@ impl Workdir {
         Workdir(TempDir::with_prefix("a földer ").unwrap())
     }
 
+    /// The path of the file `name` in this folder.
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
+    /// Writes `text` to the file `name` in this folder, creating its parents, and returns its path.
     pub fn write(&self, name: &str, text: &str) -> PathBuf {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), text).unwrap();
@@ -49,11 +51,15 @@ impl Workdir {
         command
     }
 
+    /// Runs hartfuzz here with the arguments in `line`. Checks its exit status and that it prints
+    /// each of `texts`, and returns stdout.
     #[track_caller]
     pub fn expect(&self, line: &str, status: i32, texts: &[&str]) -> String {
         expect(&mut self.command(line), status, texts)
     }
 
+    /// Runs hartfuzz here with the arguments in `line` and `--json`, checks its exit status, and
+    /// parses its output.
     #[track_caller]
     pub fn json(&self, line: &str, status: i32) -> Value {
         serde_json::from_str(&self.expect(&format!("{line} --json"), status, &[])).unwrap()
@@ -71,10 +77,12 @@ impl Workdir {
         names
     }
 
+    /// The text of the file `name` in this folder.
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).expect(name)
     }
 
+    /// Starts hartfuzz here with the arguments in `line`, with pipes for its stdout and stderr.
     pub fn spawn(&self, line: &str) -> Child {
         let mut command = self.command(line);
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -89,6 +97,8 @@ pub fn expect(command: &mut Command, status: i32, texts: &[&str]) -> String {
     expect_output(command.output().unwrap(), status, texts)
 }
 
+/// Checks a finished command's exit status and that stdout or stderr has each of `texts`, and
+/// returns stdout.
 #[track_caller]
 pub fn expect_output(output: Output, status: i32, texts: &[&str]) -> String {
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
@@ -100,7 +110,7 @@ pub fn expect_output(output: Output, status: i32, texts: &[&str]) -> String {
     stdout
 }
 
-/// Returns the exit status, stdout and stderr.
+/// Runs `command` until it exits. Returns the exit status, stdout and stderr.
 pub fn run_to_end(command: &mut Command) -> (i32, String, String) {
     let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
@@ -121,11 +131,13 @@ pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
     }
 }
 
+/// Sends the Unix signal numbered `signal` to the process whose id is `process`.
 pub fn signal(process: u32, signal: i32) {
     // SAFETY: `kill` takes no pointers.
     assert_eq!(unsafe { libc::kill(process as i32, signal) }, 0);
 }
 
+/// The absolute form of `path`, which is relative to the repository's root.
 pub fn repo_path(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
@@ -135,6 +147,7 @@ pub fn number(summary: &Value, field: &str) -> u64 {
     summary[field].as_u64().expect(field)
 }
 
+/// The kind, such as `hang`, of each group of findings in a campaign's JSON summary.
 pub fn finding_kinds(summary: &Value) -> Vec<&str> {
     let findings = summary["findings"].as_array().unwrap().iter();
     findings.map(|f| f["kind"].as_str().unwrap()).collect()

@@ -12,6 +12,7 @@ const MAPS: [&str; 3] = [
     ".reached.interrupts",
 ];
 
+/// The path of the file `name` in `tests/fixtures/release`.
 pub fn fixture(name: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR"))
         .join("tests/fixtures/release")

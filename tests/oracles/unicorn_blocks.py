@@ -21,7 +21,9 @@ Json = dict[str, Any]
 # The `ram_size` of both profiles. All of it is mapped, since some workloads use RAM outside the
 # program's segments.
 RAM_BYTES = 512 << 10
+#: The offset, from the start of RAM, of the address that a hart reaches when its program ends.
 EXIT_OFFSET = 0x40
+#: The name and Unicorn's register number of each floating-point CSR, by its CSR number.
 FLOAT_CSRS = {
     1: ("fflags", riscv_const.UC_RISCV_REG_FFLAGS),
     2: ("frm", riscv_const.UC_RISCV_REG_FRM),
@@ -57,6 +59,7 @@ class Emulation:
         self.cpu = unicorn.Uc(unicorn.UC_ARCH_RISCV, mode)
 
     def check(self) -> None:
+        """Runs the program, and raises `Mismatch` if its path, registers or memory differ."""
         self.load()
         for pc in {block["pc"] for block in self.plan["blocks"]}:
             self.cpu.hook_add(unicorn.UC_HOOK_CODE, self.at_block, begin=pc, end=pc)
@@ -72,11 +75,13 @@ class Emulation:
                 raise Mismatch(f"the memory at {segment['address']:#x} differs")
 
     def load(self) -> None:
+        """Maps RAM in Unicorn, and copies the program's segments into it."""
         self.cpu.mem_map(self.base, RAM_BYTES)
         for segment in self.segments:
             self.cpu.mem_write(segment["address"], bytes.fromhex(segment["bytes"]))
 
     def at_block(self, _cpu: unicorn.Uc, pc: int, _size: int, _data: None) -> None:
+        """Unicorn's hook at the start of a block: checks its order and the registers."""
         index, blocks = self.blocks_reached, self.plan["blocks"]
         if index < len(blocks) and pc == blocks[index]["pc"]:
             self.compare(blocks[index]["changes"], f"at block {index} ({pc:#x})")
@@ -97,6 +102,7 @@ class Emulation:
 
 
 def main(folder: Path) -> int:
+    """Checks each program in `folder`, prints the counts as JSON, and returns the exit status."""
     paths = sorted(folder.glob("*.json"))
     blocks = instructions = differing = 0
     for path in paths:

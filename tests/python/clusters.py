@@ -31,6 +31,7 @@ def rocket_behind_jtag():
 
 
 def vexriscv_reset_only_at_power_on():
+    """A miswired one-hart VexRiscv, which the reset between two runs does not reach."""
     places = AddressMap(ram_base=0x4000_0000, uncached_base=0xC000_0000)
     cluster = VexRiscv("IMACDebug", 1, places)
     wired, was_released = cluster.reset, Signal(name="was_released")

@@ -5,6 +5,7 @@ from migen import C, Case, Cat, If, Mux, Signal
 
 from hartfuzz_soc.gateware.bus import inner_bus
 
+#: The arbitrary value of the model's JTAG IDCODE register.
 IDCODE = 0x1234_5679
 # Each TAP state's successors, with TMS low and high. The model powers up in the first state.
 TAP = {
@@ -23,6 +24,7 @@ for side in ("dr", "ir"):
         f"exit2-{side}": (f"shift-{side}", f"update-{side}"),
         f"update-{side}": ("idle", "select-dr"),
     }
+#: The number that encodes each TAP state, by the state's name.
 CODE = {name: code for code, name in enumerate(TAP)}
 
 
@@ -40,6 +42,7 @@ class Dtm(LiteXModule):
         dtmcs = Cat(C(version, 4), C(abits, 6), error, C(idle, 3))
 
         def shift(length):
+            """The statement that shifts TDI into a data register of `length` bits."""
             return dr.eq(Cat(dr[1:length], pads.tdi) if length > 1 else pads.tdi)
 
         capture_dmi = [

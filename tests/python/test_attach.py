@@ -20,6 +20,7 @@ from hartfuzz_soc.boards import BoardSoc
 from hartfuzz_soc.errors import InputError
 from hartfuzz_soc.request import NO_ATTACHMENT, read_request
 
+#: The SoC part of the sample build request.
 SAMPLE = read_request(Path(__file__).with_name("request.json"))["soc"]
 
 
@@ -134,16 +135,22 @@ def test_overlapping_addresses_are_refused():
 
 @pytest.fixture
 def multi_core(monkeypatch):
+    """Registers a fake LiteX CPU class, `multi`, with flags for its hart count and bus width."""
+
     class MultiCore(litex_cpus.CPU):
+        """A LiteX CPU class with no logic, and one Wishbone master for each hart."""
+
         family, variants, count = "riscv", ("standard",), 1
 
         @staticmethod
         def args_fill(parser):
+            """LiteX's hook by which a CPU class declares its command-line flags."""
             parser.add_argument("--cpu-count", type=int, default=1)
             parser.add_argument("--bus-width", type=int, default=32)
 
         @classmethod
         def args_read(cls, arguments):
+            """LiteX's hook by which a CPU class takes the values of its flags."""
             cls.count, cls.width = arguments.cpu_count, arguments.bus_width
 
         def set_reset_address(self, address):

@@ -18,16 +18,19 @@ IP, OTHER_IP = bytes([192, 0, 2, 50]), bytes([192, 0, 2, 51])
 
 
 def frame(mac, kind, offset, address, length=60, preamble=7):
+    """An Ethernet frame to `mac` of EtherType `kind`, with the IP `address` at byte `offset`."""
     body = bytearray(mac + bytes(6) + kind + bytes(length - 14))
     body[offset : offset + 4] = address
     return b"\x55" * preamble + b"\xd5" + body + zlib.crc32(body).to_bytes(4, "little")
 
 
 def ipv4(mac, address, **shape):
+    """An IPv4 frame to `mac` and the IP `address`. `shape` may set `length` and `preamble`."""
     return frame(mac, b"\x08\x00", 30, address, **shape)
 
 
 def arp(address):
+    """A broadcast ARP frame that asks for the IP `address`."""
     return frame(EVERYONE, b"\x08\x06", 38, address)
 
 
@@ -46,6 +49,7 @@ def test_only_whole_frames_for_this_board_get_through():
     ]
 
     def phy():
+        """Plays the Ethernet PHY: sends each good frame after some bad ones."""
         for each in (each for some, one in zip(bad, good, strict=True) for each in [*some, one]):
             for index, byte in enumerate(each, 1):
                 yield [sink.valid.eq(1), sink.data.eq(byte), sink.last.eq(index == len(each))]
@@ -57,6 +61,7 @@ def test_only_whole_frames_for_this_board_get_through():
 
     @passive
     def mac():
+        """Plays the Ethernet MAC: collects the frames that get through in `received`."""
         while True:
             if (yield source.valid):
                 received[-1] += bytes([(yield source.data)])
@@ -76,6 +81,7 @@ def test_reads_sent_back_to_back_are_answered_at_a_rate_beyond_the_bus_clock():
     cycles_per_bit = 100 / 12
 
     def host_sends():
+        """Sends two UARTBone read commands on the RX pin, with no gap between them."""
         request = bytes([2, 2, 0, 0, 0, 0x10, 2, 1, 0, 0, 0, 0x20])
         bits = [(1 << 9 | byte << 1) >> bit & 1 for byte in request for bit in range(10)]
         for cycle in range(int(len(bits) * cycles_per_bit)):
@@ -86,6 +92,7 @@ def test_reads_sent_back_to_back_are_answered_at_a_rate_beyond_the_bus_clock():
 
     @passive
     def host_receives():
+        """Decodes the bytes on the TX pin into `answer`."""
         while True:
             while (yield pads.tx):
                 yield
@@ -101,6 +108,8 @@ def test_reads_sent_back_to_back_are_answered_at_a_rate_beyond_the_bus_clock():
 
 
 class SmallChip(MT48LC16M16):
+    """An SDRAM chip with few banks and columns, so that Migen simulates it quickly."""
+
     nbanks, nrows, ncols = 2, 2048, 8
 
 
@@ -116,12 +125,14 @@ def test_the_sdram_is_powered_up_before_its_first_access(monkeypatch):
     names = {(0, 0, 0): "mode", (0, 0, 1): "refresh", (0, 1, 0): "precharge", (0, 1, 1): "activate"}
 
     def master():
+        """Writes a word of the SDRAM, overwrites one byte of it, and reads it back."""
         yield from sdram.bus.write(1, (1 << 128) // 255 * 0x11)
         yield from sdram.bus.write(1, 0xAB << 72, sel=1 << 9)
         assert (yield from sdram.bus.read(1)) == 0x111111111111AB11_1111111111111111
 
     @passive
     def watch():
+        """Records in `commands` each command that the SDRAM's pins show."""
         while True:
             if not (yield pins.cs_n):
                 commands.append(names.get(tuple((yield [pins.ras_n, pins.cas_n, pins.we_n]))))

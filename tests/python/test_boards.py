@@ -16,6 +16,7 @@ IP = "192.0.2.50"
 
 
 def board(name, **changes):
+    """The SoC of two VexRiscv harts for the board `name`, with `changes` to its request."""
     request = {"name": name, "options": {}, "clock": None, "baud": None, "ip": None} | changes
     return BoardSoc(request, VexRiscv("IMACDebug", 2, AddressMap(0x4000_0000)), 1 << 16)
 
@@ -58,6 +59,7 @@ def test_the_ulx3s_gets_its_sdram_and_its_esp32_pins_tied_high(tmp_path):
 
 def test_delays_and_chips_come_from_the_boards_own_target():
     def delays(name):
+        """The RGMII delays that the litex-boards target of the board `name` sets."""
         return BoardTarget(name).phy_options("LiteEthPHYRGMII")
 
     assert delays("gsd_butterstick") == {"rx_delay": 0}
@@ -109,6 +111,7 @@ def test_the_loader_is_told_the_board(tmp_path, monkeypatch):
     assert bitstream.loader("radiona_ulx3s") == ["openFPGALoader", "--board", "ulx3s"]
 
 
+#: A script that stands in for openFPGALoader, and only lists some boards and cables.
 FAKE_LOADER = """#!/bin/sh
 case $1 in
 --list-boards) printf 'board name  cable_name\\nulx3s ft231X\\necpix5 ecpix5-debug\\n'
@@ -125,6 +128,7 @@ def test_the_loaders_options_are_checked_against_its_lists(tmp_path, monkeypatch
     (tmp_path / "openFPGALoader").chmod(0o755)
 
     def options(name, board=None, cable=None):
+        """The options that openFPGALoader would get for the board `name`, as one string."""
         platform = make_platform({"name": name, "options": {}})
         return " ".join(programmer.command(*platform, board, cable)[1:])
 

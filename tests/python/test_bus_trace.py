@@ -13,20 +13,24 @@ from hartfuzz_soc.gateware.memory import Port
 from hartfuzz_soc.gateware.registers import HF, word
 from hartfuzz_soc.gateware.run_control import RunControl
 
+#: The base address of RAM.
 RAM = 0x4000_0000
 
 
 def idle(cycles):
+    """Lets `cycles` clock cycles of the simulation pass."""
     for _ in range(cycles):
         yield
 
 
 def hold(*signals):
+    """Sets `signals` high, leaves them so, and lets one cycle pass."""
     yield [signal.eq(1) for signal in signals]
     yield
 
 
 def pulse(*signals):
+    """Sets `signals` high for one cycle."""
     yield from hold(*signals)
     yield [signal.eq(0) for signal in signals]
 
@@ -36,11 +40,13 @@ def test_only_new_accesses_are_progress_and_each_run_starts_afresh():
     trace, new = BusTrace([], ram, 1 << 16), []
 
     def access(address, data=None):
+        """Reads RAM at the offset `address`, or writes `data`, and records `is_new` in `new`."""
         yield [ram.address.eq(RAM + address), ram.write_data.eq(data or 0)]
         yield from pulse(ram.read if data is None else ram.write_mask)
         new.append((yield trace.filter.is_new))
 
     def bench():
+        """Makes the same accesses in two runs, and checks which of them count as new."""
         yield [ram.ready.eq(1), trace.enable.eq(1)]
         lanes = sum(1 << shift for shift in range(0, 128, 32))
         for _ in range(2):
@@ -60,6 +66,7 @@ def test_only_new_accesses_are_progress_and_each_run_starts_afresh():
 
 
 def unanswered_wishbone(bus):
+    """Plays a CPU that overfills the trace's ring, and then waits on a write with no `ack`."""
     for address in range(HF.TRACE_BUS_SLOTS + 2):
         yield bus.adr.eq(address)
         yield from pulse(bus.cyc, bus.stb, bus.ack)
@@ -68,27 +75,32 @@ def unanswered_wishbone(bus):
 
 
 def wishbone_with_no_strobe(bus):
+    """Plays a CPU that holds Wishbone's `cyc` and never raises `stb`."""
     yield bus.adr.eq(word(RAM + 0x40))
     yield from hold(bus.cyc)
 
 
 def unfinished_read_burst(bus):
+    """Plays an AXI read that gets one beat, which is not marked as the last."""
     yield bus.ar.addr.eq(RAM + 0x40)
     yield from pulse(bus.ar.valid, bus.ar.ready)
     yield from pulse(bus.r.valid, bus.r.ready)
 
 
 def refused_response(bus):
+    """Plays a CPU that never accepts the second beat of an AXI read."""
     yield from unfinished_read_burst(bus)
     yield from hold(bus.r.valid)
 
 
 def address_with_no_data(bus):
+    """Plays a CPU that sends an AXI write's address, and never its data."""
     yield bus.aw.addr.eq(RAM + 0x40)
     yield from pulse(bus.aw.valid, bus.aw.ready)
 
 
 def command_with_no_data(bus):
+    """Plays a CPU that sends a LiteDRAM write command, and never its data."""
     yield bus.cmd.addr.eq(4)
     yield from pulse(bus.cmd.valid, bus.cmd.ready, bus.cmd.we)
 
@@ -110,6 +122,7 @@ def test_a_bus_shows_what_it_waits_for(monkeypatch, bus, cpu, tap, head, wait, s
     trace = BusTrace(taps_of("bus", 0, bus, RAM), Port(32), 1 << 16)
 
     def bench():
+        """Lets `cpu` stall the bus, and checks the status and the transfer that the trace shows."""
         status = word(HF.TRACE_BUS_STATUS) + tap
         yield trace.enable.eq(1)
         yield from cpu(bus)
@@ -138,6 +151,7 @@ def test_the_watchdog_deadline_depends_on_progress(progress, expiry):
     run = RunControl(harts=1)
 
     def bench():
+        """Signals progress in the cycles of `progress`, and checks when the watchdog expires."""
         yield [run.limit.eq(100), run.patience.eq(30)]
         yield from idle(2)
         yield run.hold.eq(0)

@@ -5,7 +5,9 @@ import pytest
 
 from hartfuzz_soc import compilers, verilate
 
+#: The Verilog of a counter that adds 3 in each cycle.
 DESIGN = "module sim(input clk, output reg [7:0] n); always @(posedge clk) n <= n + 3; endmodule\n"
+#: A C++ harness that clocks the counter ten times and prints its value.
 MAIN = """#include "Vsim.h"
 int main() {
     Vsim top;

@@ -15,13 +15,19 @@ from hartfuzz_soc.gateware.device import Device
 from hartfuzz_soc.gateware.dma import Dma
 from hartfuzz_soc.gateware.memory import Port
 
+#: The text of the firmware's header, which describes the device's registers.
 HEADER = (Path(__file__).parents[2] / "firmware/layout.h").read_text()
+#: The value of each constant of firmware/layout.h, by its name without `HF_`.
 HF = {name: int(value, 0) for name, value in re.findall(r"#define HF_(\w+) (\w+)\n", HEADER)}
+#: The addresses of the device and of RAM, and what a read outside the device gives.
 BASE, RAM, OTHER_DATA = 0x9000_E000, 0x8000_0000, 0x1234
+#: The address of the DMA master's registers.
 DMA = BASE + HF["DEVICE_DMA_CHANNEL"] * HF["DEVICE_CHANNEL_BYTES"]
 
 
 class Bench(LiteXModule):
+    """A testbench: the device on a port of `width` bits, and its DMA master with a RAM."""
+
     def __init__(self, width):
         self.port, self.axi = Port(width), AXIInterface(data_width=64)
         self.dma, self.bursts = Dma(self.axi), BurstPort(self.axi)
@@ -30,6 +36,7 @@ class Bench(LiteXModule):
         self.ram = {}
 
     def run(self, hart):
+        """Simulates until the generator `hart`, which plays a hart's accesses, has ended."""
         run_simulation(self, [hart, serve(self.bursts.port, self.ram, random.Random(1))])
 
     def write(self, address, value, size=4):
@@ -45,6 +52,7 @@ class Bench(LiteXModule):
         yield port.write_mask.eq(0)
 
     def read(self, address):
+        """Reads `address` on the device's port, and checks that the data hold for a cycle more."""
         yield [self.port.address.eq(address), self.port.read.eq(1)]
         yield
         yield self.port.read.eq(0)
@@ -55,12 +63,14 @@ class Bench(LiteXModule):
         return value
 
     def start(self, address, stride, value, lanes, **fields):
+        """Starts a DMA transfer. `lanes` and `fields` are the fields of its command register."""
         command = lanes + sum(n << HF[f"DMA_{name.upper()}_SHIFT"] for name, n in fields.items())
         words = {"ADDRESS": address, "STRIDE": stride, "VALUE": value, "COMMAND": command}
         for name, word in words.items():
             yield from self.write(DMA + HF[f"DMA_{name}"], word)
 
     def wait(self):
+        """Polls until the DMA master has no bursts left, and returns its status register."""
         for _ in range(100):
             status = yield from self.read(DMA + HF["DMA_COMMAND"])
             if not status & HF["DMA_BURSTS_LEFT"]:
@@ -82,6 +92,7 @@ def test_each_access_counts_once_in_its_own_channel_on_any_bus(width):
     bench, rng = Bench(width), random.Random(2)
 
     def hart():
+        """Makes random accesses to two channels, and compares their states with a model's."""
         states = {BASE + n * HF["DEVICE_CHANNEL_BYTES"]: rng.getrandbits(32) for n in (0, 30)}
         for channel, state in states.items():
             yield from bench.write(channel + HF["DEVICE_STATE"], state)
@@ -117,6 +128,7 @@ def test_the_dma_master_writes_the_selected_bytes_and_digests_what_it_reads():
     beats = [RAM + 0x40 * burst + 8 * beat for burst in range(3) for beat in range(2)]
 
     def hart():
+        """Has the DMA master write some bytes and read them back, and checks both results."""
         yield from bench.start(RAM, 0x40, first, 0xF3, writes=1, **shape)
         assert (yield from bench.wait()) == 0
         assert len(bench.ram) == 6 * len(beats)
@@ -137,6 +149,7 @@ def test_a_held_dma_master_leaves_the_port_to_the_readback_and_notes_an_overrun(
     bench.ram[RAM + 8] = 0x5A
 
     def hart():
+        """Starts the held DMA master, writes a register too early, and reads on the other port."""
         yield bench.dma.hold.eq(1)
         yield from bench.start(RAM, 0, 1, 0x01, size=3, writes=1)
         yield from bench.write(DMA + HF["DMA_VALUE"], 2)
@@ -155,6 +168,7 @@ def test_an_error_of_the_port_is_flagged(writes):
     bench = Bench(64)
 
     def hart():
+        """Starts a DMA transfer that the AXI port answers with an error."""
         yield [bench.axi.b.resp.eq(2), bench.axi.r.resp.eq(2)]
         yield from bench.start(RAM, 0, 0, 0xFF, size=3, writes=writes)
         assert (yield from bench.wait()) == HF["DMA_REFUSED"]

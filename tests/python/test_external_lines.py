@@ -4,6 +4,7 @@ from litex.gen.sim import run_simulation
 
 from hartfuzz_soc.gateware.external_lines import HART_BITS, ExternalLines
 
+#: The delay mask of the test's requests: a line rises within this many cycles.
 MASK = 0x3F
 
 
@@ -12,12 +13,14 @@ def rise_delays(seed):
     device, taken = ExternalLines(3), []
 
     def request(mask):
+        """Asks that hart 1's line rise after a random delay within `mask`, or fall if that is 0."""
         yield [device.write.eq(1), device.request.eq(1 | mask << HART_BITS)]
         yield
         yield device.write.eq(0)
         yield
 
     def bench():
+        """Times six rises of the line, and checks that a reset cancels a seventh."""
         yield [device.reset.eq(1), device.seed.eq(seed)]
         yield
         yield device.reset.eq(0)

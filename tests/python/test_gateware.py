@@ -19,11 +19,13 @@ from hartfuzz_soc.gateware.xorshift import digest
 
 
 def idle(cycles):
+    """Lets `cycles` clock cycles of the simulation pass."""
     for _ in range(cycles):
         yield
 
 
 def send(channel, **fields):
+    """Makes one transfer with `fields` on a valid/ready channel, and waits until it is taken."""
     for name, value in fields.items():
         yield getattr(channel, name).eq(value)
     yield channel.valid.eq(1)
@@ -34,9 +36,11 @@ def send(channel, **fields):
 
 
 def stall_patterns(seeds):
+    """For each seed, the `stall` and `delay` outputs of `TimingNoise` over 800 cycles."""
     noise, patterns = TimingNoise(), []
 
     def bench():
+        """Restarts the noise with each seed, and records its outputs in `patterns`."""
         for seed in seeds:
             yield noise.enable.eq(0)
             yield noise.seed.eq(seed)
@@ -65,6 +69,7 @@ def test_a_delayed_read_is_overtaken_only_under_another_id():
     delay = ReadDelay(axi)
 
     def cpu():
+        """Plays the CPU: a read that is delayed, one with another id, and one with the same id."""
         yield delay.delay.eq(20)
         yield from send(axi.ar, id=1, addr=0x100)
         yield delay.delay.eq(0)
@@ -74,6 +79,7 @@ def test_a_delayed_read_is_overtaken_only_under_another_id():
 
     @passive
     def memory():
+        """Plays the memory: accepts each read, and records its address in `served`."""
         yield delay.slave.ar.ready.eq(1)
         while True:
             yield
@@ -85,6 +91,7 @@ def test_a_delayed_read_is_overtaken_only_under_another_id():
 
 
 def report_exit(run, hart, status):
+    """Tells the `RunControl` called `run` that `hart` has exited with `status`."""
     yield [run.exit.eq(1), run.exit_hart.eq(hart), run.exit_status.eq(status)]
     yield
     yield run.exit.eq(0)
@@ -94,16 +101,19 @@ def test_each_ending_of_a_run_is_reported_and_cleared_by_reset():
     run = RunControl(harts=3)
 
     def restart(limit):
+        """Resets the harts, and starts a run whose watchdog allows `limit` cycles (0: no limit)."""
         yield [run.hold.eq(3), run.limit.eq(limit)]
         yield
         yield run.hold.eq(0)
         yield
 
     def ending():
+        """The run's flags a cycle later: finished, aborted and expired."""
         yield
         return (yield [run.finished, run.gave_up, run.expired])
 
     def bench():
+        """Ends one run normally, one by an abort and one by the watchdog."""
         yield from restart(0)
         for hart in (0, 2, 2):
             yield from report_exit(run, hart, 1)
@@ -130,6 +140,7 @@ def test_bursts_and_the_host_see_one_memory():
     top.comb += [memory.offset.eq(port.port.address), memory.writable.eq(1)]
 
     def bench():
+        """Mixes AXI bursts with the host's accesses, and checks that each sees the other's data."""
         for index in range(16, 24):
             yield from memory.bus.write(index, 0x1111_1100 + index)
         yield from send(axi.aw, addr=0x8000_0040, len=1, size=4, id=5)
@@ -160,6 +171,7 @@ def test_bursts_and_the_host_see_one_memory():
 
 
 def start_readback(readback, address, lines):
+    """Starts a `CacheReadback` of `lines` cache lines from `address`."""
     yield [readback.first.eq(address), readback.lines.eq(lines), readback.start.eq(1)]
     yield
     yield readback.start.eq(0)
@@ -172,6 +184,7 @@ def test_the_readback_takes_interleaved_answers():
     readback.comb += readback.bus.ack.eq(readback.bus.cyc)
 
     def cpu():
+        """Plays the CPU's coherent port, which interleaves the beats of two bursts."""
         yield from start_readback(readback, 0x100, 4)
         for _ in range(2):
             bursts = []
@@ -195,6 +208,7 @@ def test_the_readback_takes_interleaved_answers():
 
     @passive
     def memory():
+        """Plays the RAM: records in `filled` each word that the read-back writes."""
         while True:
             if (yield readback.bus.cyc):
                 filled[4 * (yield readback.bus.adr)] = yield readback.bus.dat_w
@@ -212,6 +226,7 @@ def test_a_hung_or_refusing_port_sets_failed_until_reset(monkeypatch, refuses):
     readback.comb += readback.bus.ack.eq(readback.bus.cyc)
 
     def bench():
+        """Starts a read-back that gets an error or no answer, and then resets it."""
         yield axi.ar.ready.eq(1)
         yield from start_readback(readback, 0, 4)
         yield from idle(5)
@@ -231,6 +246,7 @@ def test_the_debug_bridge_times_out_when_its_debug_module_stops_answering():
     dmi = bridge.dmi
 
     def module_that_answers_twice():
+        """Plays a debug module that answers two DMI requests, and then no more."""
         for _ in range(2):
             while not (yield dmi.req_valid):
                 yield
@@ -242,6 +258,7 @@ def test_the_debug_bridge_times_out_when_its_debug_module_stops_answering():
             yield dmi.resp_valid.eq(0)
 
     def host():
+        """Plays the host: a write, a read that is answered, and a read that times out."""
         yield from bridge.bus.write(0x10, 1)
         assert (yield from bridge.bus.read(0x11)) == 0x55
         assert (yield from bridge.bus.read(0x11)) == 0
@@ -257,11 +274,13 @@ def test_the_link_guard_ignores_stray_repeated_and_corrupt_writes():
     bus, second_bank = guard.bus, word(HF.BANKS + 256)
 
     def keyed(offset, value, sequence, garbled=0):
+        """Makes write number `sequence` with its key. `garbled` flips bits of the data."""
         yield from bus.write(word(HF.WRITE_ADDRESS), offset)
         yield from bus.write(word(HF.WRITE_DATA), value ^ garbled)
         yield from bus.write(word(HF.WRITE_KEY), digest([offset, value]) ^ sequence)
 
     def bench():
+        """Plays the host: makes good and bad writes, and checks which of them took effect."""
         yield guard.open_banks.eq(0b10)
         for address in (word(HF.BANKS), word(HF.MONITOR), second_bank):
             yield from bus.write(address, 7)
@@ -288,6 +307,7 @@ def test_the_log_buffer_drops_only_repeats_and_stalls_when_full():
     log = LogBuffer(size=32)
 
     def put(*words):
+        """Appends one log of `words` to the buffer, and returns the buffer's `head`."""
         for value in words:
             assert not (yield log.full)
             yield [log.append.eq(1), log.data.eq(value), log.identity.eq(value)]
@@ -301,6 +321,7 @@ def test_the_log_buffer_drops_only_repeats_and_stalls_when_full():
         return (yield log.head)
 
     def bench():
+        """Fills the buffer with logs, some of them repeated, and checks what it keeps."""
         heads = []
         for words in [(1, 2), (1, 2), (2, 1), (1, 2), (1, 2, 0, 0)]:
             heads.append((yield from put(*words)))
@@ -320,11 +341,13 @@ def test_frames_that_find_no_room_are_dropped_whole():
     buffer, received = FrameBuffer(size=32), []
 
     def frame(byte, length):
+        """Sends the buffer a frame of `length` copies of `byte`."""
         for index in range(length):
             yield from send(buffer.sink, data=byte, last=index == length - 1)
         yield from idle(4)
 
     def phy():
+        """Plays the Ethernet PHY: sends more than the buffer holds, and then lets it drain."""
         for byte, length in [(1, 12), (2, 20), (3, 6)]:
             yield from frame(byte, length)
         yield buffer.source.ready.eq(1)
@@ -334,6 +357,7 @@ def test_frames_that_find_no_room_are_dropped_whole():
 
     @passive
     def mac():
+        """Plays the Ethernet MAC: collects the bytes that get through in `received`."""
         while True:
             if (yield buffer.source.valid) and (yield buffer.source.ready):
                 received.append((yield buffer.source.data))

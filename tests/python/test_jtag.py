@@ -9,6 +9,7 @@ from hartfuzz_soc.boards import BUS_TIMEOUT
 from hartfuzz_soc.gateware.jtag_bridge import JtagBridge
 from hartfuzz_soc.gateware.registers import HF, word
 
+#: The DMI addresses at which the test's debug module answers with an error, and not at all.
 FAILS, NEVER_ANSWERS = 0x50, 0x51
 
 
@@ -20,6 +21,7 @@ def simulate(host, **shape):
 
     @passive
     def module():
+        """Plays the debug module: a memory on the DMI that records the addresses written."""
         dmi = dtm.dmi
         while True:
             yield
@@ -37,6 +39,7 @@ def simulate(host, **shape):
 
 
 def read_bridge_register(bridge, offset):
+    """Reads one of the JTAG bridge's own registers, at the byte `offset` of registers.h."""
     return (yield from bridge.bus.read(word(offset)))
 
 
@@ -50,6 +53,7 @@ def read_bridge_register(bridge, offset):
 )
 def test_each_access_happens_once_whatever_the_dtm(shape, is_busy):
     def host(bridge, dtm):
+        """Plays the host: accesses the debug module, and reads what the bridge has measured."""
         yield from bridge.bus.write(0x10, 0x8000_0001)
         assert (yield from bridge.bus.read(0x7F)) == 0xCAFE_F00D
         captures = yield dtm.busy_captures
@@ -65,6 +69,7 @@ def test_each_access_happens_once_whatever_the_dtm(shape, is_busy):
 
 def test_an_access_that_fails_reads_as_zero_in_time_and_the_next_works():
     def host(bridge, dtm):
+        """Plays the host: a read that gets no answer, one that fails, and one that works."""
         bus = bridge.bus
         yield [bus.adr.eq(NEVER_ANSWERS), bus.cyc.eq(1), bus.stb.eq(1)]
         cycles = 0
@@ -80,6 +85,7 @@ def test_an_access_that_fails_reads_as_zero_in_time_and_the_next_works():
 
 def test_a_tap_that_is_no_dtm_gets_no_request_and_a_reset_holds_up_no_access():
     def host(bridge, dtm):
+        """Plays the host: accesses the bridge during its reset, and after it."""
         yield bridge.reset.eq(1)
         assert (yield from read_bridge_register(bridge, HF.JTAG_IDCODE)) == 0
         yield bridge.reset.eq(0)

@@ -4,6 +4,7 @@ import re
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
+#: The folder of the Rust sources.
 SRC = Path(__file__).parents[2] / "src"
 
 # The layers of src/, from the top down. A module may use only those in the rows below its own.
@@ -27,16 +28,18 @@ LAYERS = [
     ["profile"],
     ["isa", "input", "process", "random", "stop"],
 ]
+#: The row of each top-level module in `LAYERS`: 0 is the top layer.
 DEPTH = {name: depth for depth, row in enumerate(LAYERS) for name in row}
 
 
 def module_of(file, root):
+    """The Rust module path of `file` under `root`, as a tuple of names."""
     parts = file.relative_to(root).with_suffix("").parts
     return parts[:-1] if parts[-1] == "mod" else parts
 
 
 def paths_in_use_tree(tree):
-    """`a::{b, c::{d, e}}` holds a::b, a::c::d and a::c::e."""
+    """Each full path in a Rust `use` tree: `a::{b, c::{d, e}}` holds a::b, a::c::d and a::c::e."""
     stack, path = [], []
     for token in re.findall(r"\w+|[{},]", re.sub(r"\bas \w+|,(?=\s*})", "", tree)):
         if token == "{":
@@ -50,6 +53,7 @@ def paths_in_use_tree(tree):
 
 
 def paths_in(source):
+    """Each path, as a list of names, that Rust `source` uses outside comments and unit tests."""
     code = re.sub(r"//.*", "", source.split("#[cfg(test)]\nmod tests {")[0])
     for tree in re.findall(r"\buse ([\w:{},*\s]+);", code):
         yield from filter(None, paths_in_use_tree(tree))
@@ -78,6 +82,7 @@ def imports(root=SRC):
 
 
 def cycles(graph):
+    """The cycles in the import `graph`, each as text such as `a -> b -> a`."""
     graph, found = {module: set(used) for module, used in graph.items()}, []
     while True:
         try:
@@ -90,6 +95,7 @@ def cycles(graph):
 
 
 def upward_imports(graph):
+    """The imports in `graph` that do not go to a lower layer, each as text such as `a uses b`."""
     return sorted(
         f"{'::'.join(module)} uses {'::'.join(used)}"
         for module, all_used in graph.items()

@@ -9,14 +9,19 @@ from migen import passive
 from hartfuzz_soc.gateware.log_packer import LogPacker
 from hartfuzz_soc.gateware.registers import HF, word
 
+#: Sample logs, the table that describes them, and the packed stream that they must give.
 SAMPLE = json.loads(Path(__file__).with_name("packed_logs.json").read_text())
+#: The words of all the sample's logs, as they lie in the log buffer.
 LOGGED = [value for log in SAMPLE["logs"] for value in log]
+#: The offset and the size of the script area, and the size of the log buffer.
 AREA, AREA_BYTES, LOG_BYTES = HF.BANKS + 0xC000, 128, 512
+#: The size of the ring buffer that holds the packed stream.
 RING_WORDS = word(AREA_BYTES) // HF.PACKED_SHARE
 
 
 @passive
 def serve(bus, memory):
+    """Plays a Wishbone slave on `bus`. `memory` maps word addresses to words."""
     while True:
         yield
         if (yield bus.cyc):
@@ -30,6 +35,7 @@ def serve(bus, memory):
 
 
 def pulse(signal):
+    """Sets `signal` high for one cycle, and low for the next."""
     yield signal.eq(1)
     yield
     yield signal.eq(0)
@@ -37,9 +43,11 @@ def pulse(signal):
 
 
 def simulate(host):
+    """Simulates a `LogPacker` under the generator `host(packer, start, read_all)`."""
     packer, memory = LogPacker(LOG_BYTES, AREA_BYTES), {}
 
     def start():
+        """Loads the sample's logs and table into memory, and starts the packer."""
         memory.clear()
         memory.update(enumerate(LOGGED, word(HF.LOG)))
         memory.update(enumerate(SAMPLE["table"], word(AREA) + 1))
@@ -68,6 +76,7 @@ def simulate(host):
 
 def test_the_stream_matches_the_sample_even_after_a_stopped_script():
     def host(packer, start, read_all):
+        """Plays the host: stops the packer midway, restarts it, and reads the whole stream."""
         yield from start()
         for _ in range(101):
             yield

@@ -14,11 +14,13 @@ from hartfuzz_soc.mutants import choose, mutant
 
 
 def mutants_of(body: str, modules=()):
+    """The source of a Verilog module with `body`, and all its mutants."""
     source = rtl.Source(Path("m.sv"), f"module m;\n{body}\nendmodule\n")
     return source, list(mutant.in_random_order(mutant.modules_of([source], modules), 1))
 
 
 def changed_lines(body: str) -> set[str]:
+    """The edited line of each mutant of a Verilog module with `body`."""
     return {each.describe(1, "m.sv")["after"] for each in mutants_of(body)[1]}
 
 
@@ -72,6 +74,7 @@ def test_modules_are_chosen_by_name():
         mutants_of("", ["M"])
 
 
+#: Verilog with just one mutant that counts. Verilator drops or refuses all the others.
 CORE = """module sim(input [3:0] a, b, output [3:0] y, z, output reg w);
   assign y = ~a;
   wire [3:0] unused = a & b;

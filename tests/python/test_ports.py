@@ -21,8 +21,11 @@ from hartfuzz_soc.gateware.hart_readback import CLAIM, DATA, LINE_BYTES
 from hartfuzz_soc.gateware.masters import Master, MasterPort, ObiInterface
 from hartfuzz_soc.gateware.uncore import HART_ID_OFFSET, READBACK_OFFSET, Layout, Slave, Uncore
 
+#: The addresses of RAM, the boot code, the reset vector, the CLINT and a slave of the CPU.
 RAM, BOOT, VECTOR, CLINT, DEVICE = 0x4000_0000, 0x9000_0000, 0x80, 0xF001_0000, 0xF0C0_0000
+#: The harts' address map in these tests.
 LAYOUT = Layout(RAM, None, BOOT, VECTOR, CLINT)
+#: How long a test waits for a handshake on a bus before it fails.
 TIMEOUT_CYCLES = 400
 
 
@@ -35,6 +38,7 @@ def wait_until_high(signal):
 
 
 def send(channel, **fields):
+    """Makes one transfer with `fields` on a valid/ready channel, and waits until it is taken."""
     for name, value in fields.items():
         yield getattr(channel, name).eq(value)
     yield channel.valid.eq(1)
@@ -43,6 +47,7 @@ def send(channel, **fields):
 
 
 def receive(channel, field):
+    """Takes one transfer from a valid/ready channel, and returns its `field`."""
     yield channel.ready.eq(1)
     yield from wait_until_high(channel.valid)
     yield channel.ready.eq(0)
@@ -50,6 +55,7 @@ def receive(channel, field):
 
 
 def by_wishbone(bus, address, data, mask):
+    """One Wishbone access: writes the bytes of `data` in `mask`, or reads if `mask` is 0."""
     yield bus.adr.eq(address if bus.addressing == "byte" else address * 8 // bus.data_width)
     yield [bus.cyc.eq(1), bus.stb.eq(1), bus.we.eq(mask != 0), bus.sel.eq(mask), bus.dat_w.eq(data)]
     yield from wait_until_high(bus.ack)
@@ -58,6 +64,7 @@ def by_wishbone(bus, address, data, mask):
 
 
 def by_axi(bus, address, data, mask):
+    """One AXI access: writes the bytes of `data` in `mask`, or reads if `mask` is 0."""
     if not mask:
         yield from send(bus.ar, addr=address)
         return (yield from receive(bus.r, "data"))
@@ -67,6 +74,7 @@ def by_axi(bus, address, data, mask):
 
 
 def by_obi(bus, address, data, mask):
+    """One OBI access: writes the bytes of `data` in `mask`, or reads if `mask` is 0."""
     yield [bus.req.eq(1), bus.addr.eq(address), bus.we.eq(mask != 0)]
     yield [bus.be.eq(mask), bus.wdata.eq(data)]
     yield from wait_until_high(bus.gnt)
@@ -76,12 +84,14 @@ def by_obi(bus, address, data, mask):
 
 
 def by_litedram(bus, address, data, mask):
+    """One LiteDRAM access: writes the bytes of `data` in `mask`, or reads if `mask` is 0."""
     yield from send(bus.cmd, we=mask != 0, addr=(address - RAM) * 8 // bus.data_width)
     if mask:
         return (yield from send(bus.wdata, data=data, we=mask))
     return (yield from receive(bus.rdata, "data"))
 
 
+#: For each protocol, a function that makes a bus of a given width, and one that accesses it.
 BUS_PROTOCOLS = {
     "wishbone": (lambda bits: wishbone.Interface(bits, addressing="word"), by_wishbone),
     "wishbone-bytes": (lambda bits: wishbone.Interface(bits, addressing="byte"), by_wishbone),
@@ -93,6 +103,7 @@ BUS_PROTOCOLS = {
 
 
 def low_bits_mask(size):
+    """A mask of the lowest `size` bits."""
     return (1 << size) - 1
 
 
@@ -112,6 +123,8 @@ def serve(port, memory, rng):
 
 
 class Bench(LiteXModule):
+    """A testbench: an `Uncore` with one hart on each of `buses`, and models of its memories."""
+
     def __init__(self, buses, slaves=(), **options):
         adapters = [MasterPort(bus, RAM) for bus in buses]
         self.submodules += adapters
@@ -120,16 +133,19 @@ class Bench(LiteXModule):
         self.ram, self.monitor = {}, {}
 
     def run(self, *harts):
+        """Simulates until the generators `harts`, which play the harts' accesses, have ended."""
         rng = random.Random(1)
         memories = [(self.uncore.ram, self.ram), (self.uncore.monitor, self.monitor)]
         run_simulation(self, [*harts, *(serve(*memory, rng) for memory in memories)])
 
 
 def word_of(memory, address, size):
+    """The little-endian value of `size` bytes at `address`. `memory` maps addresses to bytes."""
     return int.from_bytes(bytes(memory.get(address + i, 0) for i in range(size)), "little")
 
 
 def random_accesses(access, bus, base, seed, expected):
+    """Writes random bytes near `base` with `access`, notes them in `expected`, and reads back."""
     rng, size = random.Random(seed), bus.data_width // 8
     for _ in range(5):
         address, data = base + size * rng.randrange(2), rng.getrandbits(8 * size)
@@ -167,6 +183,7 @@ def test_a_burst_is_read_in_its_order(burst, order):
     bench.ram.update({RAM + 8 * index: index for index in range(8)})
 
     def hart():
+        """Reads one burst of four beats, and collects their data in `beats`."""
         yield from send(bus.ar, addr=RAM + 16, len=3, size=3, burst=burst)
         for _ in order:
             beats.append((yield from receive(bus.r, "data")))
@@ -181,6 +198,7 @@ def test_a_wide_master_reaches_the_boot_code_its_id_and_the_clint():
     bench.monitor.update({BOOT + i: i + 1 for i in range(16)})
 
     def hart():
+        """Reads the boot code, its hart id and an unmapped address, and raises its own IPI."""
         assert (yield from by_wishbone(bus, VECTOR, 0, 0)) == word_of(bench.monitor, BOOT, 16)
         assert (yield from by_wishbone(bus, BOOT + HART_ID_OFFSET, 0, 0)) == 1
         assert (yield from by_wishbone(bus, 0x7000_0000, 0, 0)) == 0
@@ -210,6 +228,7 @@ def test_a_slave_of_the_cpu_is_looped_back(shape):
 
 
 def read_line(coherent, address, beats):
+    """Reads a cache line from the AXI port `coherent`, and appends its 64-bit words to `beats`."""
     yield from send(coherent.ar, addr=address, len=LINE_BYTES // 8 - 1, size=3, burst=BURST_INCR)
     for _ in range(LINE_BYTES // 8):
         beats.append((yield from receive(coherent.r, "data")))
@@ -232,6 +251,7 @@ def test_a_parked_hart_reads_a_line_back_and_a_late_eviction_is_dropped():
     values = [0x1111_0000_2222 * index for index in range(1, 9)]
 
     def hart():
+        """Plays a hart that has exited: claims the line, stores its data, and then evicts it."""
         while not (claimed := (yield from by_wishbone(bus, registers + CLAIM, 0, 0))):
             pass
         assert claimed == line + 1

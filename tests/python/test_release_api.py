@@ -16,10 +16,14 @@ import pytest
 from hartfuzz_soc.rocket import Rocket
 from hartfuzz_soc.sim_soc import SimSoc
 
+#: The root of the repository.
 CHECKOUT = Path(__file__).parents[2]
+#: One line for each public name of release 8820027, as `module:name(parameters)`.
 RELEASE_API = Path(__file__).with_name("release_api.txt").read_text().splitlines()
+#: The names of the public Python modules of release 8820027.
 MODULES = sorted({line.partition(":")[0] for line in RELEASE_API})
 
+#: A script that checks that the old and the new import paths give the same objects.
 SAME_OBJECTS = """
 import gateware.harness, hartfuzz_soc.gateware.harness
 from gateware import gate
@@ -28,6 +32,7 @@ from hartfuzz_soc.gateware import cache_readback, link_guard
 assert gateware.harness is hartfuzz_soc.gateware.harness
 assert gate.Gate is link_guard.LinkGuard and Sweep is cache_readback.CacheReadback
 """
+#: A script that checks that an installed copy of the package finds its C++ harnesses and faults.
 USE_DATA_FILES = """
 import pathlib
 from hartfuzz_soc import rtl, verilate
@@ -48,6 +53,7 @@ def parameters(member):
 
 
 def run_python(script, folder, *path):
+    """Runs the text `script` in a new Python in `folder`, with `path` as its PYTHONPATH."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))}
     subprocess.run([sys.executable, "-c", script], cwd=folder, env=environment, check=True)
 

@@ -7,10 +7,12 @@ from typing import get_args, get_origin, get_type_hints, is_typeddict
 from hartfuzz_soc.build import training_script
 from hartfuzz_soc.request import Request, read_request
 
+#: The sample build request, against which the Rust writer is tested too.
 SAMPLE = read_request(Path(__file__).with_name("request.json"))
 
 
 def matches_type(value, kind):
+    """Whether the JSON `value` has exactly the shape of the type annotation `kind`."""
     if is_typeddict(kind):
         fields = get_type_hints(kind)
         same_keys = isinstance(value, dict) and value.keys() == fields.keys()

@@ -7,11 +7,14 @@ import pytest
 from hartfuzz_soc import rtl, user_modules
 from hartfuzz_soc.errors import InputError
 
+#: The Verilog of a packaged core with two modules, the name of one a prefix of the other's.
 CORE = "module A(\n);\n wire x = 1;\nendmodule\nmodule A_1();\n wire x = 1;\nendmodule\n"
+#: A fault that patches module A of the core.
 FAULT = {"name": "f-g", "patch": [{"module": "A", "replace": [["= 1", "= ~FAULT"]], "append": ""}]}
 
 
 def assemble(folder: Path, text: str, defines=(), faults=()):
+    """Assembles `CORE` with `text` as the user's Verilog, and returns the written files' texts."""
     (folder / "core.v").write_text(CORE)
     (folder / "mine.sv").write_text(text, "utf-8")
     user = {"files": [str(folder / "mine.sv")], "include_folders": [], "defines": list(defines)}
@@ -39,10 +42,12 @@ def test_a_fault_that_does_not_fit_is_refused(tmp_path):
         assemble(tmp_path, "module A; endmodule\n", faults=[FAULT])
 
 
+#: The Verilog of a packaged core whose `Top` instantiates `Used`, but not `Harness` or `Spare`.
 PACKAGED = "module Top; Used a(); endmodule module Harness; Top a(); Spare b(); endmodule "
 
 
 def classify(own: str):
+    """Sorts the modules of the user's Verilog `own` into replacing, unused and repeated ones."""
     names = {"Top", "Used", "Harness", "Spare"}
     return user_modules.classify(["Top"], own, own + PACKAGED, names)
 

@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::common::{Workdir, release};
 
+/// The profiles whose generated programs are compared with the release's, with spaces between.
 const SOCS: &str = "rocket2 rocket4 vexriscv2 vexriscv4 spike spike32 qemu qemu32 every-key.toml";
 
 #[test]

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::common::*;
 
+/// The folder name of the one finding in the release's stored campaign.
 const FINDING: &str = "trap-5-0";
 
 /// Copies the release's campaign, with its one finding, to the folder `out`.
@@ -24,6 +25,7 @@ pub fn copy_campaign(dir: &Workdir, out: &str) {
     }
 }
 
+/// The parsed JSON file `name` of `tests/fixtures/release`.
 fn json_fixture(name: &str) -> Value {
     serde_json::from_slice(&fs::read(release::fixture(name)).unwrap()).unwrap()
 }

@@ -13,6 +13,7 @@ from ..gateware.masters import ObiInterface
 from .pins import Pins
 from .ports import VerilogPort
 
+#: The fields of an AXI address channel, with spaces between.
 ADDRESS_FIELDS = "valid addr id len size burst"
 #: The fields that travel with each AXI channel's `valid`.
 AXI_FIELDS = {
@@ -22,13 +23,16 @@ AXI_FIELDS = {
     "ar": ADDRESS_FIELDS,
     "r": "valid data id resp last",
 }
-#: The names, simplified by `pins.plain_name`, that Wishbone's data ports may end in.
+#: The names, simplified by `pins.plain_name`, that Wishbone's write data port may end in.
 WISHBONE_WRITE_DATA = "dat datw datmosi data wdata datwr wdat"
+#: The names, simplified by `pins.plain_name`, that Wishbone's read data port may end in.
 WISHBONE_READ_DATA = "dat datr datmiso data rdata datrd rdat rdt"
 
 
 @dataclass(frozen=True)
 class Bus:
+    """A bus that was recognised among a core's ports, and the interface connected to it."""
+
     #: The prefix that the names of the bus's ports share.
     name: str
     protocol: str
@@ -53,15 +57,19 @@ class BusPins:
     is_master: bool
 
     def request(self, endings: str, signal: Any, default: Any = None) -> None:
+        """Connects `signal` to a master-to-slave port. `default` stands in for a missing output."""
         self.pins.connect(self.prefix, endings, not self.is_master, signal, default)
 
     def response(self, endings: str, signal: Any, default: Any = None) -> None:
+        """Connects `signal` to a slave-to-master port. `default` stands in for a missing output."""
         self.pins.connect(self.prefix, endings, self.is_master, signal, default)
 
     def find(self, endings: str, is_request: bool) -> VerilogPort | None:
+        """The bus's port with one of `endings`, if any. `is_request` means master to slave."""
         return self.pins.find(self.prefix, endings, is_request != self.is_master)
 
     def require(self, endings: str, is_request: bool) -> VerilogPort:
+        """The bus's port with one of `endings`. Raises `InputError` if the core has none."""
         if port := self.find(endings, is_request):
             return port
         direction = "output" if is_request == self.is_master else "input"
@@ -71,6 +79,7 @@ class BusPins:
         )
 
     def data_width(self, endings: str) -> int:
+        """The width in bits of the read data port, whose name has one of `endings`."""
         port = self.require(endings, is_request=False)
         if port.width < 8 or port.width > 1024 or port.width.bit_count() != 1:
             raise InputError(
@@ -98,6 +107,7 @@ def axi(bus: BusPins) -> AXIInterface:
 
 
 def wishbone_bus(bus: BusPins) -> wishbone.Interface:
+    """Connects a classic or pipelined Wishbone bus to a new interface, and returns that."""
     width, address = bus.data_width(WISHBONE_READ_DATA), bus.require("adr addr", is_request=True)
     bus.require("ack", is_request=False)
     # A word address lacks the low bits, so it has a width such as 30 rather than 32 or 64.
@@ -125,6 +135,7 @@ def wishbone_bus(bus: BusPins) -> wishbone.Interface:
 
 
 def obi(bus: BusPins) -> ObiInterface:
+    """Connects an Open Bus Interface (OBI) master to a new interface, and returns that."""
     interface = ObiInterface(bus.data_width("rdata"))
     for name in ("req", "addr", "we", "be", "wdata"):
         bus.request(name, getattr(interface, name))
@@ -147,6 +158,8 @@ def valid_ready(bus: BusPins) -> wishbone.Interface:
 
 
 class LiteDramInterface:
+    """The channels of a LiteDRAM native port of `width` bits, made without importing LiteDRAM."""
+
     def __init__(self, width: int) -> None:
         self.data_width = width
         self.cmd = stream.Endpoint([("we", 1), ("addr", 32)])
@@ -155,6 +168,7 @@ class LiteDramInterface:
 
 
 def litedram(bus: BusPins) -> LiteDramInterface:
+    """Connects a core's LiteDRAM native port to a new interface, and returns that."""
     interface = LiteDramInterface(bus.data_width("rdatadata"))
     for name, fields in [("cmd", "we addr"), ("wdata", "data we"), ("rdata", "data")]:
         channel = getattr(interface, name)

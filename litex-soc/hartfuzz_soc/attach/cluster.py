@@ -19,7 +19,9 @@ from .core import ClassCore, Core, TopCore
 from .design import Design, collect
 from .litex_class import CpuClass, LitexCpu
 
+#: The address of the boot code, unless the profile sets `litex.boot_address`.
 USUAL_BOOT_ADDRESS = 0x9000_0000
+#: The cycles by which a core's reset is extended, unless the profile sets `litex.reset_cycles`.
 USUAL_RESET_CYCLES = 16
 #: A core with a reset vector input is given a multiple of this, and may add an offset of its own.
 VECTOR_ALIGNMENT = 0x100
@@ -84,9 +86,11 @@ class Cores(LiteXModule):
         self.in_reset = reset | held
 
     def add(self, name: str, module: LiteXModule) -> None:
+        """Adds `module` as the submodule `name`, in the CPU's clock domain."""
         setattr(self, name, ClockDomainsRenamer(DOMAIN)(module))
 
     def add_core(self, core: Core, ram_base: int) -> None:
+        """Adds `core`, and for each of its master buses an adapter to a memory port."""
         self.add(f"core{len(self.cores)}", core)
         self.cores.append(core)
         for name, bus in core.masters.items():
@@ -102,6 +106,7 @@ class Cores(LiteXModule):
             raise InputError("the CPU's class declares no bus in periph_buses or memory_buses")
 
     def add_tops(self, copies: int, harts_each: int, vector: int, cache: Path | None) -> None:
+        """Adds `copies` instances of the profile's Verilog top, with the reset vector `vector`."""
         attachment = attachment_of(self.request)
         design = collect(attachment, [attachment["top"] or ""])
         for copy in range(copies):
@@ -191,6 +196,7 @@ class AttachedCluster(Cluster):
         self.add_debug(cores)
 
     def add_debug(self, cores: list[Core]) -> None:
+        """Bridges the cores' debug ports to the host, if they are of a kind that it can drive."""
         ports = [core.debug[1] for core in cores if core.debug]
         kind = cores[0].debug[0] if cores[0].debug else None
         if kind == "vexriscv":

@@ -20,6 +20,7 @@ from .pins import Pins, plain_name
 from .ports import VerilogPort, read_ports
 from .signals import SocSignals, connect_debug, connect_signals, role_of, value_of
 
+#: Matches a key of `litex.ports` that names one bit of a port, such as `irq[3]`.
 PORT_BIT = re.compile(r"(\w+)\[(\d+)\]")
 
 
@@ -53,6 +54,7 @@ class Core(LiteXModule):
         self.tied_low: list[str] = []
 
     def make_pins(self, module: str, ports: list[VerilogPort]) -> Pins:
+        """Creates `self.pins` for `ports`, and refuses a `litex.ports` key that names no port."""
         names = [port.name for port in ports]
         for key in self.settings:
             if (name := key.partition("[")[0]) not in names:
@@ -68,6 +70,7 @@ class Core(LiteXModule):
         return self.pins
 
     def wire(self, reset_vector: int) -> None:
+        """Connects what is left after the buses: debug port, clocks, resets and interrupts."""
         pins = self.pins
         lines = SocSignals(
             self.first_hart, reset_vector, self.software, self.timer, self.debug_reset
@@ -133,6 +136,7 @@ class TopCore(Core):
     """A core that is given as a Verilog top module."""
 
     def build(self, design: Design, reset_vector: int, cache: Path | None) -> None:
+        """Instantiates the top module of `design`, and connects its ports by their names."""
         top, self.design = self.attachment["top"] or "", design
         parameters = as_parameters(self.request["options"] | self.attachment["parameters"])
         ports = read_ports(design, top, {each.name: each.value for each in parameters}, cache)
@@ -166,6 +170,10 @@ class ClassCore(Core):
     def build(
         self, kind: CpuClass, made: LitexCpu, design: Design | None, cache: Path | None
     ) -> None:
+        """Takes over the buses of the LiteX CPU `made`, and rewires its Verilog instance.
+
+        `design` is the Verilog of an earlier copy of the core, or `None` to collect it.
+        """
         self.made, self.cpu = made, made.cpu
         self.masters = {self.name_of(bus, index): bus for index, bus in enumerate(made.masters)}
         self.slaves, self.dma = made.slaves, made.dma
@@ -209,4 +217,5 @@ class ClassCore(Core):
             self.slaves = {name: s for name, s in self.slaves.items() if "debug" not in name}
 
     def name_of(self, bus: Any, index: int) -> str:
+        """The name of the CPU's attribute that holds `bus`, or else `bus` followed by `index`."""
         return next((name for name, it in vars(self.cpu).items() if it is bus), f"bus{index}")

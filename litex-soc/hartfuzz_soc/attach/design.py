@@ -22,11 +22,13 @@ class Design:
 
     @cached_property
     def digest(self) -> str:
+        """The SHA-256, in hex, of the files, the headers and the defines."""
         parts = [path.read_bytes() for path in [*self.files, *self.headers]]
         return hashlib.sha256(b"\0".join([*parts, *map(str.encode, self.defines)])).hexdigest()
 
 
 def read(path: Path) -> str:
+    """The text of a Verilog file, without a byte-order mark."""
     try:
         return path.read_text(hdl.ENCODING).removeprefix("\xef\xbb\xbf")
     except OSError as error:
@@ -34,6 +36,7 @@ def read(path: Path) -> str:
 
 
 def files_under(tree: Path) -> list[Path]:
+    """The Verilog files and headers at any depth under `tree`, the shallowest first."""
     found = (path for path in tree.rglob("*v*") if path.suffix in hdl.SUFFIXES and path.is_file())
     return sorted(found, key=lambda path: (len(path.parts), path))
 
@@ -56,10 +59,12 @@ class Library:
 
     @cached_property
     def by_content(self) -> dict[str, Path]:
+        """The file that defines each module, interface or package, from reading all the trees."""
         found = [(hdl.definitions(hdl.code_of(read(path))), path) for path in self.in_trees]
         return {name: path for names, path in reversed(found) for name in names}
 
     def definition(self, name: str) -> Path | None:
+        """The file that defines the module, interface or package `name`, if one is found."""
         for path in self.named.get(name, []):
             if name in hdl.definitions(hdl.code_of(read(path))):
                 return path
@@ -91,6 +96,7 @@ class Collector:
             self.scan(path, text, code)
 
     def scan(self, path: Path, text: str, code: str) -> None:
+        """Notes what a file defines, uses and includes. `code` is its `text` without comments."""
         self.defined |= hdl.definitions(code)
         self.used += sorted(hdl.uses(code))
         for name in hdl.INCLUDE.findall(text):
@@ -107,6 +113,7 @@ class Collector:
                 self.scan(header, included, hdl.code_of(included))
 
     def add_missing(self, roots: Iterable[str]) -> None:
+        """Adds the files that define the modules `roots`, and all else that is used but missing."""
         self.used += roots
         tried: set[str] = set()
         while self.used:

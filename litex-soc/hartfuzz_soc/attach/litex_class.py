@@ -28,10 +28,13 @@ from ..request import SocRequest, attachment_of
 HART_COUNT_FLAG = re.compile(r"--(cpu-)?((cpu|core|hart)-count|(num-|n)(cpu|core|hart)s|harts)")
 #: LiteX's default addresses, for regions that a CPU class's `mem_map` leaves out.
 USUAL_MAP = {"rom": 0, "sram": 0x0100_0000, "main_ram": 0x4000_0000}
+#: The width in bits of a CPU class's memory bus, unless the profile sets `litex.memory_width`.
 USUAL_MEMORY_WIDTH = 128
 
 
 class FlagParser(argparse.ArgumentParser):
+    """Parses `litex.flags` for a LiteX CPU class. A bad flag raises `InputError`."""
+
     def error(self, message: str) -> NoReturn:
         known = " ".join(self._option_string_actions) or "none"
         raise InputError(f"litex.flags: {message}. The flags of {self.prog} are: {known}")
@@ -75,6 +78,7 @@ def with_explained_errors(name: str) -> Iterator[None]:
 
 
 def cpu_class(request: SocRequest) -> Any:
+    """The LiteX CPU class that `request` names. Refuses an unknown CPU or variant."""
     name, variant = request["cpu"], request["variant"] or "standard"
     if folder := attachment_of(request)["cpu_folder"]:
         # LiteX looks for NAME/core.py in the working folder.
@@ -160,10 +164,14 @@ class LitexCpu:
         )
 
     def make_soc(self) -> LiteXSoC:
+        """Makes a stub SoC that only records the buses that the CPU adds to it."""
+
         def add_master(name: str | None = None, master: Any = None, **_: Any) -> None:
+            """Replaces LiteX's `bus.add_master`: only records the CPU's master bus."""
             self.masters.append(master)
 
         def add_slave(name: str, slave: Any, region: SoCRegion, **_: Any) -> None:
+            """Replaces LiteX's `bus.add_slave`: only records the CPU's slave bus and its region."""
             self.slaves[name] = Slave(region.origin, region.size, slave)
             soc.bus.regions[name] = region
 
@@ -176,8 +184,10 @@ class LitexCpu:
 
     @property
     def sources(self) -> list[Path]:
+        """The HDL files that the CPU class has added to its platform."""
         return [Path(source[0]) for source in self.platform.sources]
 
     @property
     def include_folders(self) -> list[Path]:
+        """The Verilog include folders that the CPU class has added to its platform."""
         return [Path(folder) for folder in self.platform.verilog_include_paths]

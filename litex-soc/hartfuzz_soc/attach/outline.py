@@ -13,13 +13,17 @@ from .survey import LAST_HART_CYCLES, MHARTID, MISA, MSTATUS, Region, Survey, Su
 
 #: The base of each 256 MiB region of the 32-bit address space.
 ALL_REGIONS = range(0, 1 << 32, 1 << 28)
+#: The addresses to try for RAM before any others, unless the CPU's class declares one that works.
 USUAL_RAM_BASES = [0x8000_0000, 0x4000_0000]
+#: The address to try first for an uncached alias of RAM.
 USUAL_UNCACHED_BASE = 0xC000_0000
-#: Where CPUs usually have a CLINT, and the distances between the CLINTs if each hart has one.
+#: The addresses at which CPUs usually have a CLINT.
 USUAL_CLINT_BASES = [0x0200_0000, 0xF001_0000, 0x0030_0000]
+#: The usual distances in bytes between the CLINTs of a CPU that has one for each hart.
 USUAL_CLINT_STRIDES = [1 << 16, 1 << 20, 1 << 24]
 #: hartfuzz's own CLINT is this far from the boot address.
 CLINT_OFFSET = 0x10_0000
+#: The kinds of address region that the CPU caches.
 CACHED = (Region.WRITE_THROUGH, Region.WRITE_BACK)
 #: The single-letter extensions that an outline can have besides I.
 EXTENSIONS = "mafdc"
@@ -164,6 +168,7 @@ def choose_clint(core: Core, survey: Survey, boot: int, harts: int, copies: int)
 
 
 def describe(core: Core, survey: Survey, ram: int) -> list[str]:
+    """Lines that tell the user which buses, signals and memories the survey recognised."""
     notes = [str(bus) for bus in core.buses] if isinstance(core, TopCore) else []
     for role in dict.fromkeys(core.roles.values()):
         ports = ", ".join(port for port, its in core.roles.items() if its == role)

@@ -15,7 +15,10 @@ DECORATION = re.compile(r"^(io|i|o)_|_(i|o|in|out)$|(?<=_n)[io]$|_(bits|payload)
 
 
 def plain_name(name: str) -> str:
-    """`mem_axi4_0_ar_bits_addr` becomes `memaxi40araddr`, and `rst_ni` becomes `rstn`."""
+    """A port's name without case, underscores or marks of direction, for matching.
+
+    `mem_axi4_0_ar_bits_addr` becomes `memaxi40araddr`, and `rst_ni` becomes `rstn`.
+    """
     return DECORATION.sub("", name.lower()).replace("_", "")
 
 
@@ -30,6 +33,7 @@ class Pins(LiteXModule):
         self.wires: dict[str, Any] = {}
 
     def free_inputs(self) -> list[VerilogPort]:
+        """The input ports that nothing drives yet."""
         return [p for name, p in self.ports.items() if p.is_input and name not in self.wires]
 
     def prefixes(self, ending: str, is_input: bool) -> list[str]:
@@ -43,6 +47,7 @@ class Pins(LiteXModule):
         return next(filter(None, found), None)
 
     def output(self, port: VerilogPort) -> Signal:
+        """The wire that the output `port` drives, which is created on first use."""
         return self.wires.setdefault(port.name, Signal(port.width, name=port.name))
 
     def connect(
@@ -59,6 +64,7 @@ class Pins(LiteXModule):
             self.comb += signal.eq(default)
 
     def drive(self, port: VerilogPort, value: Any) -> None:
+        """Drives the input `port` with `value`."""
         self.wires[port.name] = wire = Signal(port.width, name=port.name)
         self.comb += wire.eq(value)
 

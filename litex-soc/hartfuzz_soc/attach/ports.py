@@ -24,6 +24,8 @@ FIRST_WITH_JSON = (5, 22)
 
 @dataclass(frozen=True)
 class VerilogPort:
+    """One port of a Verilog module, with its width in bits."""
+
     name: str
     is_input: bool
     #: Zero for an unpacked array, which hartfuzz cannot connect.
@@ -45,10 +47,12 @@ def range_length(bounds: list[str]) -> int:
 
 
 def ports_in_xml(path: Path, module: str) -> Iterator[VerilogPort]:
+    """The ports of `module` in the file that Verilator's --xml-only wrote."""
     root = ElementTree.parse(path).getroot()
     types = {node.get("id"): node for node in root.iterfind("netlist/typetable//*[@id]")}
 
     def width(node: ElementTree.Element) -> int:
+        """The width in bits of the data type `node`, or 0 for an unpacked array."""
         if node.tag == "basicdtype":
             return abs(int(node.get("left", 0)) - int(node.get("right", 0))) + 1
         if node.tag in ("structdtype", "uniondtype"):
@@ -69,6 +73,7 @@ def ports_in_xml(path: Path, module: str) -> Iterator[VerilogPort]:
 
 
 def ports_in_json(path: Path, module: str) -> Iterator[VerilogPort]:
+    """The ports of `module` in the file that Verilator's --json-only wrote."""
     root, nodes = json.loads(path.read_bytes()), {}
     pending = [root]
     while pending:
@@ -77,10 +82,12 @@ def ports_in_json(path: Path, module: str) -> Iterator[VerilogPort]:
         pending += [child for value in node.values() if type(value) is list for child in value]
 
     def length(bounds: str) -> int:
+        """The number of elements in a Verilog range such as `31:0`."""
         left, right = map(int, re.findall(r"-?\d+", bounds))
         return abs(left - right) + 1
 
     def width(node: dict[str, Any]) -> int:
+        """The width in bits of the data type `node`, or 0 for an unpacked array."""
         if node["type"] == "BASICDTYPE":
             return length(node.get("range", "0:0"))
         if node["type"] in ("STRUCTDTYPE", "UNIONDTYPE"):
@@ -99,6 +106,7 @@ def ports_in_json(path: Path, module: str) -> Iterator[VerilogPort]:
 
 
 def elaborate(design: Design, module: str, wrapper: str, directory: Path) -> list[VerilogPort]:
+    """Runs Verilator on `wrapper`, Verilog that instantiates `module`, and returns its ports."""
     announce(f"reading the ports of {module} with Verilator")
     (directory / "wrapper.sv").write_text(wrapper)
     arguments = [

@@ -26,7 +26,9 @@ ROLES = {
     "reset": r".*(reset|(?<!bu)(?<!fi)rst)\d*|(reset|rst)(sys|core|cpu)",
     "clock": r".*(clk|clock)\d*|(clk|clock)(sys|core|cpu)",
 }
+#: The roles that an input can have only if it is one bit wide.
 SINGLE_BIT_ROLES = ("reset_low", "reset", "clock", "real_time_clock")
+#: Matches the simplified name of a reset input that belongs to the core's debug logic.
 DEBUG_NAME = re.compile("debug|dbg|dmi|jtag|trst$|trstn$")
 
 

@@ -24,7 +24,9 @@ from ..tools import run
 from .cluster import VECTOR_ALIGNMENT, Cores, use_design_sources
 from .litex_class import CpuClass
 
+#: The signals of the memory port that sim/survey.cpp serves, with their widths in bits.
 PORT_WIDTHS = {"address": 32, "read": 1, "read_data": 32, "write_mask": 4, "write_data": 32}
+#: The top-level pins of the survey's simulator, in the form of a LiteX platform.
 PADS = [
     ("sys_clk", 0, Pins(1)),
     ("cpu_reset", 0, Pins(1)),
@@ -41,29 +43,35 @@ DATA_OFFSET = 0x8000
 #: How many loads test whether a word is cached. More than 16, so that one refill on each of up to
 #: 16 harts cannot make a cached word look uncached.
 LOADS = 20
+#: CSR numbers.
 MSTATUS, MISA, MIP, MHARTID = 0x300, 0x301, 0x344, 0xF14
 #: The numbers of the registers that survey programs use.
 BASE, VALUE, SUM = 8, 9, 10
 
 
 def i_type(opcode: int, funct3: int, rd: int, rs1: int, immediate: int) -> int:
+    """Encodes an I-type instruction."""
     return (immediate & 0xFFF) << 20 | rs1 << 15 | funct3 << 12 | rd << 7 | opcode
 
 
 addi, slli, srli = (functools.partial(i_type, 0x13, funct3) for funct3 in (0, 1, 5))
 lw, jalr = functools.partial(i_type, 0x03, 2), functools.partial(i_type, 0x67, 0)
+#: The encodings of `nop`, and of a jump to itself.
 NOP, SPIN = addi(0, 0, 0), 0x6F
 
 
 def csrr(rd: int, csr: int) -> int:
+    """Encodes `csrr rd, csr`."""
     return i_type(0x73, 2, rd, 0, csr)
 
 
 def add(rd: int, rs1: int, rs2: int) -> int:
+    """Encodes `add rd, rs1, rs2`."""
     return i_type(0x33, 0, rd, rs1, rs2)
 
 
 def sw(rs2: int, rs1: int) -> int:
+    """Encodes `sw rs2, 0(rs1)`."""
     return i_type(0x23, 2, 0, rs1, rs2)
 
 
@@ -84,6 +92,8 @@ class Region(enum.Enum):
 
 @dataclass(frozen=True)
 class Access:
+    """One bus access of the CPU, as the survey's simulator logged it."""
+
     cycle: int
     address: int
     #: The word that was written, or `None` for a read.
@@ -145,9 +155,15 @@ class Survey:
             )
 
     def failure(self, problem: str) -> BuildError:
+        """The error for a CPU that does not boot. `problem` continues the sentence "it ..."."""
         return BuildError(f"the CPU does not boot: it {problem}.\n{self.advice}")
 
     def simulate(self, cycles: int, stop: str, linger: int, words: Iterable[str]) -> list[Access]:
+        """Runs the simulator for at most `cycles`, and returns the CPU's bus accesses.
+
+        It stops `linger` cycles after an access to `stop`, a hex address or "any". Each of `words`
+        sets a word of memory, as `ADDRESS=VALUE` in hex.
+        """
         command = [str(self.simulator), str(cycles), stop, str(linger), *words]
         lines = [
             line.split()[1:] for line in run(command, Path.cwd()).split("\n") if line[:2] == "@ "
@@ -169,9 +185,11 @@ class Survey:
         return self.simulate(self.boot_cycles + PROGRAM_CYCLES, f"{self.end:x}", linger, memory)
 
     def has_ended(self, log: Sequence[Access]) -> bool:
+        """Whether `log` shows that a hart reached the end of the survey program."""
         return any(access.address == self.end for access in log)
 
     def region(self, base: int) -> Region:
+        """Tests with loads and a store whether the CPU reaches and caches the region at `base`."""
         if base not in self.regions:
             loads = [lw(VALUE, BASE, 0), add(SUM, SUM, VALUE)] * LOADS
             log = self.execute([*li(BASE, base + DATA_OFFSET), *loads, sw(0, BASE)])

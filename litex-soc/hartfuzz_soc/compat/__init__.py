@@ -11,8 +11,9 @@ from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
 
-#: Both tables map a name in the release to today's name.
+#: Maps the name of a gateware module in release 8820027 to today's name.
 RENAMED_MODULES = {"gate": "link_guard", "sweep": "cache_readback"}
+#: For each module of release 8820027, maps the old names of its members to today's names.
 RENAMED_MEMBERS = {
     "gateware.gate": {"Gate": "LinkGuard"},
     "gateware.sweep": {"Sweep": "CacheReadback", "PATIENCE_BITS": "TIMEOUT_BITS"},
@@ -20,6 +21,7 @@ RENAMED_MEMBERS = {
 
 
 def current_name(alias: str) -> str:
+    """Today's full name of the module that release 8820027 called `alias`."""
     module = alias.removeprefix("gateware.")
     return f"hartfuzz_soc.gateware.{RENAMED_MODULES.get(module, module)}"
 
@@ -44,4 +46,5 @@ class GatewareAliases(MetaPathFinder, Loader):
 
 
 def alias_gateware() -> None:
+    """Installs the import hook that makes `gateware.X` import `hartfuzz_soc.gateware.X`."""
     sys.meta_path.insert(0, GatewareAliases())

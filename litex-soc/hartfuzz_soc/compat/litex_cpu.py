@@ -12,10 +12,13 @@ __all__ = ["LitexCpus", "cpu_class", "masters"]
 
 
 def masters(cpu: CPU) -> list[wishbone.Interface]:
+    """All the master buses of a LiteX CPU."""
     return [*cpu.periph_buses, *cpu.memory_buses]
 
 
 class LitexCpus(AttachedCluster):
+    """The cluster of a LiteX CPU class at the addresses in `places`, as in release 8820027."""
+
     def __init__(self, request: SocRequest, places: AddressMap) -> None:
         placed = request.copy()
         placed["ram_base"], placed["uncached_base"] = places.ram_base, places.uncached_base

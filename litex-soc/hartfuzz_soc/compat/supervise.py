@@ -30,10 +30,12 @@ def main() -> int:
         )
 
         def stop(*_: object) -> None:
+            """Kills the command's whole process group. Also serves as the handler of SIGTERM."""
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
 
         def stop_at_end_of_input() -> None:
+            """Waits until stdin closes, and then kills the command."""
             while os.read(0, 1):
                 pass
             stop()

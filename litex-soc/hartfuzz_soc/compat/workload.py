@@ -11,9 +11,13 @@ from hartfuzz_soc.gateware.registers import HF
 from hartfuzz_soc.gateware.xorshift import digest
 from hartfuzz_soc.sim_soc import ORIGIN
 
+#: The number of random instructions in the training program's loop.
 INSTRUCTIONS = 6000
+#: The numbers of the registers that point to the shared data, and to the hart's private data.
 SHARED, PRIVATE = 30, 31
+#: The offset in bytes of the shared data from the start of the program.
 DATA_OFFSET = 0x8000
+#: The cycles that pass in each of the script's reads of `HF.WAIT`.
 WAIT_CYCLES = 4000
 
 ECALL, MRET, FENCE = 0x0000_0073, 0x3020_0073, 0x0330_000F
@@ -21,18 +25,22 @@ MTVEC, MSCRATCH, MEPC, MHARTID = 0x305, 0x340, 0x341, 0xF14
 
 
 def i_type(opcode: int, funct3: int, rd: int, rs1: int, immediate: int) -> int:
+    """Encodes an I-type instruction."""
     return (immediate & 0xFFF) << 20 | rs1 << 15 | funct3 << 12 | rd << 7 | opcode
 
 
 def r_type(opcode: int, funct3: int, rd: int, rs1: int, rs2: int, funct7: int = 0) -> int:
+    """Encodes an R-type instruction."""
     return i_type(opcode, funct3, rd, rs1, funct7 << 5 | rs2)
 
 
 def auipc(rd: int, offset: int) -> int:
+    """Encodes an `auipc` that adds `offset`, a multiple of 4096, to the pc."""
     return offset | rd << 7 | 0x17
 
 
 def random_instruction(rng: random.Random) -> int:
+    """The encoding of one random instruction of the training program."""
     rd, rs1, rs2 = (rng.randrange(2, SHARED) for _ in range(3))
     base, span = rng.choice([(SHARED, 256), (PRIVATE, 2048), (PRIVATE, 2048)])
     size, offset = rng.randrange(4), rng.randrange(0, span, 8)

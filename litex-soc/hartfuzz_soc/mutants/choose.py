@@ -23,9 +23,13 @@ from .mutant import Mutant
 
 #: A trial run of Verilator numbers its mutants from here, far from any likely constant of the core.
 TRIAL_BASE = 0x6D70_0000
+#: Matches a mutant's number in the C++ that a trial run of Verilator generates.
 TRIAL_NUMBER = re.compile(rb"\b0x(6d7[0-9a-f]{5})U")
+#: Matches the file and the line of an error in Verilator's output.
 ERROR_PLACE = re.compile(r"^%Error[^:\n]*: ([^:\n]+):(\d+):", re.M)
+#: The most mutants that one trial run of Verilator gets.
 MAX_TRIAL_MUTANTS = 20_000
+#: The most batches of mutants that are tried in Verilator, to find enough that it keeps.
 MAX_TRIALS = 5
 
 #: Writes the Verilog with the given mutants, numbered from the given integer, and returns
@@ -41,11 +45,16 @@ def arguments(
     directory: Path,
     list_file: Path,
 ) -> list[str]:
-    """As `rtl.arguments`, but plants mutants in the Verilog, and describes them in `list_file`."""
+    """Writes the core's Verilog with mutants planted, and returns Verilator's arguments for it.
+
+    `harness` holds Verilator's arguments for the rest of the SoC. The mutants are described in
+    `list_file`.
+    """
     options = rtl.core_options(cluster.include_folders, cluster.defines)
     own, packaged = rtl.read_core(cluster.sources, options, user, directory, checked=False)
 
     def write(mutants: Sequence[Mutant], first_number: int) -> list[str]:
+        """Writes the Verilog with `mutants` planted, and returns Verilator's arguments for it."""
         own_copies = [mutant.planted(source, mutants, first_number) for source in own]
         copies = [mutant.planted(source, mutants, first_number) for source in packaged]
         files = rtl.write_core(own_copies, copies, directory)
@@ -87,6 +96,7 @@ def first_kept_by_verilator(
 
 
 def kept_by_verilator(batch: list[Mutant], write: Writer, directory: Path) -> list[Mutant]:
+    """The mutants of `batch` that Verilator accepts, and does not optimise away."""
     while True:
         command = [verilator(), *verilate.VERILATOR_OPTIONS, *write(batch, TRIAL_BASE)]
         done = subprocess.run(

@@ -15,6 +15,7 @@ OPERATOR_SWAPS = {
 }
 #: The operators from whose chains a mutant may drop a term, in order of rising precedence.
 CHAIN_OPERATORS = ("||", "&&", "|", "&")
+#: Matches a Verilog integer literal with no x or z digit. The group is its last digit.
 LITERAL = re.compile(r"(?:.*'[sS]?[bodhBODH][\s\da-fA-F_]*|'|[\d_]*)([\da-fA-F])")
 #: Brackets that are nested deeper than this are not looked into.
 MAX_DEPTH = 50
@@ -53,10 +54,12 @@ def edits_in_list(tokens: list[Token], depth: int) -> Iterator[Edit]:
 
 
 def is_binary(tokens: list[Token], index: int) -> bool:
+    """Whether the token at `index` follows an operand, as a binary operator does."""
     return index > 0 and (tokens[index - 1].kind != "operator" or tokens[index - 1].text in CLOSING)
 
 
 def outside_brackets(tokens: list[Token]) -> Iterator[int]:
+    """The indices of the tokens outside brackets, and of each outermost opening bracket."""
     index = 0
     while index < len(tokens):
         yield index

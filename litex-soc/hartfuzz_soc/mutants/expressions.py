@@ -10,11 +10,15 @@ from dataclasses import dataclass
 
 from .tokens import Token, find, step_over
 
+#: The keywords that start an `always` block.
 ALWAYS = ("always", "always_comb", "always_ff", "always_latch")
+#: The Verilog keywords that open a block of statements.
 BLOCK_STARTS = ("begin", "case", "casez", "casex", "fork")
+#: The Verilog keywords that close a block of statements.
 BLOCK_ENDS = ("end", "endcase", "join", "join_any", "join_none")
 #: The first token of each construct that is not mutated, and the token that ends it.
 SKIPPED_CONSTRUCTS = {"function": "endfunction", "task": "endtask", "import": ";", "export": ";"}
+#: Matches the name of a reset signal, such as `rst_n` or `areset`.
 RESET = re.compile(r"(?:^|_)[an]?(?:rst|reset)n?(?:_|$)", re.I)
 #: Matches a Verilog literal with a high-impedance digit.
 FLOATING = re.compile(r"'.*[zZ?]", re.S)
@@ -22,11 +26,14 @@ FLOATING = re.compile(r"'.*[zZ?]", re.S)
 
 @dataclass
 class Expression:
+    """The right-hand side of a Verilog assignment, or if `is_condition` an `if`'s condition."""
+
     tokens: list[Token]
     is_condition: bool
 
 
 def in_module(tokens: list[Token]) -> Iterator[Expression]:
+    """The expressions that can be mutated, among the tokens of one module."""
     return filter(can_be_mutated, module_items(tokens))
 
 
@@ -44,6 +51,7 @@ def can_be_mutated(expression: Expression) -> bool:
 
 
 def module_items(tokens: list[Token]) -> Iterator[Expression]:
+    """The expressions in a module's continuous assignments and `always` blocks."""
     index = 0
     while index < len(tokens):
         word = tokens[index].text
@@ -63,6 +71,7 @@ def module_items(tokens: list[Token]) -> Iterator[Expression]:
 
 
 def end_of_statement(tokens: list[Token], index: int) -> int:
+    """The index after the statement that starts at `index`, with its blocks and any `else`."""
     depth = 0
     while index < len(tokens):
         word = tokens[index].text
@@ -77,6 +86,7 @@ def end_of_statement(tokens: list[Token], index: int) -> int:
 
 
 def statements(tokens: list[Token]) -> Iterator[Expression]:
+    """The `if` conditions and the right-hand sides of assignments in a run of statements."""
     index = 0
     while index < len(tokens):
         word = tokens[index].text

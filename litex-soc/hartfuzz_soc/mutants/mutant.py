@@ -18,6 +18,7 @@ from .tokens import tokenize
 
 #: The Verilog register that holds the number of the active mutant, or 0 for none.
 SELECTOR = "hartfuzz_mutant"
+#: The Verilog, added to each mutated module, that declares `SELECTOR` and sets it from `+mutant=N`.
 DECLARATION = (
     f" reg [31:0] {SELECTOR};"
     f' initial if ($value$plusargs("mutant=%d", {SELECTOR}) == 0) {SELECTOR} = 0; '
@@ -37,6 +38,8 @@ class Description(TypedDict):
 
 @dataclass
 class Module:
+    """A Verilog module, and the range of offsets that it takes in the text of its file."""
+
     source: Source
     name: str
     start: int
@@ -46,22 +49,30 @@ class Module:
 
 @dataclass
 class Mutant:
+    """One small edit to one expression of a Verilog module."""
+
     module: Module
     expression: Expression
     edit: Edit
 
     def span(self) -> tuple[int, int]:
+        """The start and end offsets of the mutated expression in its file's text."""
         return self.expression.tokens[0].start, self.expression.tokens[-1].end
 
     def line_of(self, position: int) -> int:
+        """The line number, counted from 1, of the offset `position` in the mutant's file."""
         return self.module.source.text.count("\n", 0, position) + 1
 
     def edited(self, start: int, end: int) -> str:
+        """The file's text from the offset `start` to `end`, with the mutant's edit applied."""
         text, edit = self.module.source.text, self.edit
         return text[start : edit.start] + edit.text + text[edit.end : end]
 
     def describe(self, number: int, file: str) -> Description:
+        """The mutant's entry in mutants.json: its place, and its lines before and after."""
+
         def shown(lines: str) -> str:
+            """`lines` for display: decoded as UTF-8, on one line, with single spaces."""
             return " ".join(lines.encode(ENCODING).decode(errors="replace").split())
 
         text = self.module.source.text

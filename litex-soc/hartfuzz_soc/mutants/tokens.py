@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+#: Matches one Verilog token, or a blank such as a comment. The group's name is the token's kind.
 TOKEN = re.compile(
     r"""
       (?P<blank> \s+ | //[^\n]* | /\*.*?\*/ | \(\*(?!\s*\)).*?\*\) | `define(?:\\\r?\n|[^\n])* )
@@ -15,11 +16,15 @@ TOKEN = re.compile(
     """,
     re.X | re.S,
 )
+#: Verilog's opening brackets.
 OPENING = ("(", "[", "{", "'{")
+#: Verilog's closing brackets.
 CLOSING = (")", "]", "}")
 
 
 class Token(NamedTuple):
+    """A Verilog token, with its start and end offsets in the source text."""
+
     #: The name of the group in `TOKEN`.
     kind: str
     text: str
@@ -28,6 +33,7 @@ class Token(NamedTuple):
 
 
 def tokenize(text: str, start: int, end: int) -> list[Token]:
+    """The Verilog tokens of `text[start:end]`, without white space and comments."""
     return [
         Token(match.lastgroup or "", match[0], match.start(), match.end())
         for match in TOKEN.finditer(text, start, end)
