@@ -86,10 +86,12 @@ impl Arena {
         })
     }
 
+    /// The physical address just past the arena.
     pub fn end(&self) -> u64 {
         self.footprint.end
     }
 
+    /// Whether the arena has memory for streams (passes over more memory than the caches hold).
     pub fn has_footprint(&self) -> bool {
         !self.footprint.is_empty()
     }

@@ -10,6 +10,7 @@ use crate::{
     recording::InitialRegister,
 };
 
+/// Puts `value` into `rd`: with up to eight instructions, or as its initial value if it is unused.
 pub fn load_immediate(e: &mut Emitter, rd: Reg, value: u64) {
     if preload(e, RegFile::Int, rd, value & e.xlen().mask()) {
         return;
@@ -19,7 +20,7 @@ pub fn load_immediate(e: &mut Emitter, rd: Reg, value: u64) {
     }
 }
 
-/// Like [`load_immediate`], but with two instructions at most for any address that tests use.
+/// Puts `address` into `rd`. Any address that tests use takes two instructions at most.
 pub fn load_address(e: &mut Emitter, rd: Reg, address: u64) {
     let xlen = e.xlen();
     if preload(e, RegFile::Int, rd, address & xlen.mask()) {

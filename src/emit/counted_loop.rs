@@ -16,7 +16,9 @@ const WARM_SPEEDUP: u64 = 3;
 
 /// A loop whose body is being written.
 pub struct CountedLoop {
+    /// The register that counts the iterations, from 0 up.
     counter: Reg,
+    /// The pc of the body's first instruction.
     start_pc: u64,
     /// The hart's count of executed instructions at the start of the body.
     executed_before: u64,
@@ -25,6 +27,7 @@ pub struct CountedLoop {
 }
 
 impl CountedLoop {
+    /// Claims and clears a counter register, and starts a loop's body at the next instruction.
     pub fn begin(e: &mut Emitter) -> Self {
         let counter = operand::claim(e, RegFile::Int);
         constant::load_immediate(e, counter, 0);
@@ -40,10 +43,12 @@ impl CountedLoop {
         }
     }
 
+    /// The size of the code that has been written since the body began.
     pub fn body_bytes(&self, e: &Emitter) -> u64 {
         e.blocks().next_pc() - self.start_pc
     }
 
+    /// The number of instructions that the hart has run since the body began.
     pub fn body_instructions(&self, e: &Emitter) -> u64 {
         e.executed() - self.executed_before
     }

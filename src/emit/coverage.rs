@@ -58,6 +58,7 @@ impl CoverageHistory {
         hit(Area::InstructionPairs, &[op_id(inst.op), a, b, c]);
     }
 
+    /// The virtual address that `inst` accesses: its `rs1` from before it ran, plus its offset.
     fn address(&self, inst: Inst) -> u64 {
         self.operands[0].wrapping_add(inst.imm as u64)
     }
@@ -104,6 +105,7 @@ enum Hazard {
     SameDoubleword = 4,
 }
 
+/// How `inst` depends on `previous`. `same_memory` says whether both access one doubleword.
 fn hazard(previous: Inst, inst: Inst, same_memory: bool) -> Hazard {
     let was_written = |file: Option<RegFile>, reg| {
         file.is_some() && (file, reg) == (previous.op.rd(), previous.rd) && reg != Reg::ZERO

@@ -6,12 +6,14 @@ use crate::{
     profile::UnstatedKey,
 };
 
-/// Writes, sets or clears bits of a CSR, as `op` says.
+/// Emits a write, set or clear of a CSR's bits, as `op` says. It masks interrupts first if taking
+/// one would undo the change.
 pub fn update(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
     mask_interrupts_for_write(e, csr, if op == Op::Csrrw { u64::MAX } else { value });
     write(e, op, csr, value);
 }
 
+/// Emits the CSR instruction `op` with `value` as its operand, without masking interrupts.
 fn write(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
     debug_assert_eq!(op.class(), Class::Csr);
     let immediate_op = match op {

@@ -7,8 +7,8 @@
 use super::{constant, emitter::Emitter, ram_map::DOUBLE_TRAP_OFFSET};
 use crate::isa::{Csr, Inst, Op, Reg, Xlen};
 
-/// The CSR that holds `MDT`, and its bit.
-fn location(xlen: Xlen) -> (Csr, u64) {
+/// The CSR that holds Smdbltrp's `MDT` bit, and the mask of that bit.
+fn mdt_csr_and_mask(xlen: Xlen) -> (Csr, u64) {
     match xlen {
         Xlen::Rv32 => (Csr::MSTATUSH, 1 << 10),
         Xlen::Rv64 => (Csr::MSTATUS, 1 << 42),
@@ -24,7 +24,7 @@ pub fn assume_absent(e: &mut Emitter) {
 /// Returns code that records whether the core has `MDT`, after emitting the load of its mask. That
 /// code leaves `MDT` clear, and traps on a core that lacks the CSR.
 pub fn detect(e: &mut Emitter) -> [Inst; 4] {
-    let (csr, bit) = location(e.xlen());
+    let (csr, bit) = mdt_csr_and_mask(e.xlen());
     let ([mask, found, _], data) = (e.reserved().firmware, e.reserved().data);
     constant::load_immediate(e, mask, bit);
     [
@@ -45,7 +45,7 @@ pub fn allow_next_trap(e: &mut Emitter) {
     e.emit_unsimulated(Inst::i(Op::load_xlen(xlen), mask, data, DOUBLE_TRAP_OFFSET));
     // With x0 first, the branch has no compressed form, which would change its offset.
     e.emit_unsimulated(Inst::b(Op::Beq, Reg::ZERO, mask, 8));
-    e.emit_unsimulated(Inst::csr(Op::Csrrc, Reg::ZERO, location(xlen).0, mask));
+    e.emit_unsimulated(Inst::csr(Op::Csrrc, Reg::ZERO, mdt_csr_and_mask(xlen).0, mask));
     // The ISS skipped these instructions, so its `minstret` is no longer the core's.
     e.taint_mut().set_csr_tainted(Csr::MINSTRET, true);
 }

@@ -32,22 +32,32 @@ pub struct Placed {
 /// Builds a program instruction by instruction. All code goes to the hart that [`Self::select`]
 /// last named.
 pub struct Emitter<'a> {
+    /// The instructions, CSRs and RAM that programs for this core may use.
     supported: &'a Supported,
+    /// The factors that coverage feedback puts on the features' rates in this program.
     rate_factors: &'a RateFactors,
     xlen: Xlen,
+    /// The registers that have a fixed job in this program.
     reserved: ReservedRegisters,
+    /// The page tables of all harts. `None` if the program uses no paging.
     page_tables: Option<PageTables>,
     /// The probability that an instruction with a compressed form gets it.
     compression: f64,
     /// The index of the hart that gets the next instruction.
     selected: usize,
+    /// The random stream for registers, block addresses and encodings.
     pub(super) layout_rng: Rng,
+    /// The state of each hart, by hart ID.
     pub(super) harts: Vec<HartState>,
+    /// Hands out the space for basic blocks.
     pub(super) code: CodeAllocator,
+    /// The initial image of RAM, and the ISS's memory after the code so far.
     pub(super) memory: ProgramMemory,
     /// Records the generator's choices, or replays them for the reducer.
     pub(super) recorder: Recorder<'a>,
+    /// The sections (the code between two barriers) so far. The last is being written.
     pub(super) sections: Vec<Section>,
+    /// The counts of the instructions, traps and coverage points so far.
     pub(super) stats: ProgramStats,
 }
 
@@ -93,6 +103,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// The instructions, CSRs and RAM that programs for this core may use.
     pub fn supported(&self) -> &'a Supported {
         self.supported
     }
@@ -101,6 +112,7 @@ impl<'a> Emitter<'a> {
         &self.supported.profile
     }
 
+    /// Where the program's code and data lie in RAM.
     pub fn map(&self) -> &'a RamMap {
         &self.supported.map
     }
@@ -114,14 +126,17 @@ impl<'a> Emitter<'a> {
         self.xlen
     }
 
+    /// The registers that have a fixed job in this program.
     pub fn reserved(&self) -> ReservedRegisters {
         self.reserved
     }
 
+    /// The page tables of all harts. `None` if the program uses no paging.
     pub fn page_tables(&self) -> Option<&PageTables> {
         self.page_tables.as_ref()
     }
 
+    /// The record of the generator's choices, which the reducer replays.
     pub fn recorder(&self) -> &Recorder<'a> {
         &self.recorder
     }
@@ -139,14 +154,17 @@ impl<'a> Emitter<'a> {
         &mut self.layout_rng
     }
 
+    /// The program's RAM, in which the caller may set initial contents.
     pub fn memory_mut(&mut self) -> &mut ProgramMemory {
         &mut self.memory
     }
 
+    /// The sections (the code between two barriers) so far. The last is being written.
     pub fn sections(&self) -> &[Section] {
         &self.sections
     }
 
+    /// The sections (the code between two barriers) so far, to add one or to fill in the last.
     pub fn sections_mut(&mut self) -> &mut Vec<Section> {
         &mut self.sections
     }
@@ -156,14 +174,17 @@ impl<'a> Emitter<'a> {
         self.selected = hart;
     }
 
+    /// The ID of the selected hart, which gets the next instruction.
     pub fn hart_id(&self) -> usize {
         self.selected
     }
 
+    /// The state of the selected hart, which gets the next instruction.
     pub(super) fn hart(&self) -> &HartState {
         &self.harts[self.selected]
     }
 
+    /// The state of the selected hart, to change it.
     pub(super) fn hart_mut(&mut self) -> &mut HartState {
         &mut self.harts[self.selected]
     }
@@ -178,30 +199,37 @@ impl<'a> Emitter<'a> {
         self.hart().value(RegFile::Int, reg)
     }
 
+    /// The selected hart's basic blocks.
     pub fn blocks(&self) -> &Blocks {
         &self.hart().blocks
     }
 
+    /// The selected hart's basic blocks, to change them.
     pub fn blocks_mut(&mut self) -> &mut Blocks {
         &mut self.hart_mut().blocks
     }
 
+    /// Which of the selected hart's registers are free, and which are claimed.
     pub fn registers(&self) -> &RegisterAllocator {
         &self.hart().registers
     }
 
+    /// The selected hart's register allocator, to claim or release registers.
     pub fn registers_mut(&mut self) -> &mut RegisterAllocator {
         &mut self.hart_mut().registers
     }
 
+    /// Which of the selected hart's registers and CSRs may differ from run to run.
     pub fn taint(&self) -> &Taint {
         &self.hart().taint
     }
 
+    /// The record of which registers and CSRs of the selected hart may differ from run to run.
     pub fn taint_mut(&mut self) -> &mut Taint {
         &mut self.hart_mut().taint
     }
 
+    /// The selected hart's log: the private memory in which it stores results for the host.
     pub fn log(&self) -> &HartLog {
         &self.hart().log
     }
@@ -238,6 +266,7 @@ impl<'a> Emitter<'a> {
 
 /// Instructions.
 impl Emitter<'_> {
+    /// Sets the probability that an instruction with a compressed form is emitted in that form.
     pub fn set_compression(&mut self, probability: f64) {
         self.compression = probability;
     }
@@ -257,7 +286,7 @@ impl Emitter<'_> {
         self.emit_encoded(inst, encoding);
     }
 
-    /// Like [`Self::emit`], with an encoding that the caller has chosen.
+    /// Adds an instruction that retires, in the `encoding` that the caller has chosen, and runs it.
     pub fn emit_encoded(&mut self, inst: Inst, encoding: u32) -> Placed {
         self.reserve(4);
         let is_known = |csr| self.known_csr_bits(csr) == self.xlen.mask();
@@ -381,6 +410,7 @@ impl Emitter<'_> {
         self.count_instruction();
     }
 
+    /// Runs the instruction at the ISS's pc or takes its exception, without counting it.
     pub(super) fn step_or_trap(&mut self) -> Step {
         self.harts[self.selected]
             .iss
@@ -407,6 +437,8 @@ impl Emitter<'_> {
         }
     }
 
+    /// Counts one executed instruction for the selected hart: as test code too, unless it is set-up
+    /// or other bookkeeping.
     pub(super) fn count_instruction(&mut self) {
         let is_test = !self.recorder.is_bookkeeping();
         let counts = &mut self.hart_mut().counts;
@@ -414,6 +446,8 @@ impl Emitter<'_> {
         counts.executed += 1;
     }
 
+    /// Records the coverage points of a test instruction that has retired, or has `raised` an
+    /// exception, and adds the cost of any flush.
     pub(super) fn cover_instruction(&mut self, inst: Inst, raised: Option<Cause>) {
         let hart = &mut self.harts[self.selected];
         if self.recorder.is_bookkeeping() {
@@ -501,6 +535,7 @@ impl Emitter<'_> {
         hart.blocks.open(next, pc, section, changes);
     }
 
+    /// Ends the selected hart's current block, and gives its unused space back.
     pub(super) fn close_block(&mut self) {
         self.harts[self.selected].blocks.close(&mut self.code);
     }

@@ -39,6 +39,8 @@ impl InterruptExposure {
         self.sources != 0
     }
 
+    /// Whether the hart is in an interrupt window, and its mode or `mstatus.MIE` lets machine
+    /// interrupts in.
     pub fn is_interruptible(&self, iss: &Hart) -> bool {
         self.is_open() && (iss.mode != Mode::Machine || iss.csr(Csr::MSTATUS) & status::MIE != 0)
     }

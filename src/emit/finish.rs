@@ -20,8 +20,11 @@ use crate::{
 
 /// A finished program, with its statistics and what the generator recorded about it.
 pub struct Emitted {
+    /// The image to run, and the results to expect.
     pub program: Program,
+    /// The counts of the program's instructions, traps and coverage points.
     pub stats: ProgramStats,
+    /// What the generator knows beyond the program itself, such as the reducer's recording.
     pub debug_info: DebugInfo,
 }
 
@@ -77,6 +80,7 @@ pub fn finish(mut e: Emitter, seed: u64, index: u64) -> Emitted {
     }
 }
 
+/// Emits the exit of hart `id`, and collects its blocks, checks and expected final state.
 fn finish_hart(e: &mut Emitter, id: usize) -> HartPlan {
     e.select(id);
     let has_test_code = e.recorder.has_test_code(id);
@@ -115,6 +119,7 @@ fn overwrite_tainted_registers(e: &mut Emitter) {
     }
 }
 
+/// The values that the selected hart's registers and CSRs must have at its exit, where known.
 fn final_state(e: &Emitter) -> Vec<Expected> {
     let expected = |file, reg| e.hart().expected(e.profile(), file, reg);
     // The exit routine clobbers x30 and x31.

@@ -11,8 +11,11 @@ use crate::{
     program::{Role, layout},
 };
 
+/// The source of the start-up code, which sends each hart to its first block.
 const START: &str = include_str!("../../firmware/start.s");
+/// The source of the trap vector, for M-mode and for S-mode.
 const VECTOR: &str = include_str!("../../firmware/vector.s");
+/// The source of the routine in which a hart waits for all others.
 const BARRIER: &str = include_str!("../../firmware/barrier.s");
 
 /// The trap vector has an entry for each standard interrupt.
@@ -91,6 +94,7 @@ pub(super) fn symbols(e: &Emitter) -> Symbols {
         .with_value("EXIT_STRAY_TRAP", layout::EXIT_STRAY_TRAP)
 }
 
+/// Assembles `source` into the program's memory at `origin`, and records it as a routine.
 fn assemble(
     e: &mut Emitter,
     role: Role,
@@ -106,6 +110,7 @@ fn assemble(
     assembled
 }
 
+/// Puts a jump to the address `to` at the address `from` of the initial memory.
 fn preset_jump(e: &mut Emitter, from: u64, to: u64) {
     let jump = Inst::jal(Reg::ZERO, to.wrapping_sub(from) as i32);
     e.memory.preset_code(from, &[jump]);

@@ -23,17 +23,25 @@ use crate::{
 
 /// The emitter's state for one hart: its ISS, its code, its registers and its log.
 pub(super) struct HartState {
+    /// The reference simulator's hart, which has run all the code so far.
     pub iss: Hart,
+    /// The hart's basic blocks, in the order of execution.
     pub blocks: Blocks,
+    /// Which registers are free for random code, and which are claimed.
     pub registers: RegisterAllocator,
+    /// Which registers and CSRs may differ from run to run.
     pub taint: Taint,
+    /// The hart's interrupt windows, and the CSR state that their interrupts leave unknown.
     pub exposure: InterruptExposure,
+    /// The private memory in which the hart stores results for the host.
     pub log: HartLog,
     /// The last instruction and trap, for coverage of pairs.
     pub history: CoverageHistory,
     /// The page-table walks of checked accesses, kept to explain a failure.
     pub translations: Vec<Translation>,
+    /// The latest instructions, kept to avoid errata that concern a pair of them.
     pub recent: RecentInstructions,
+    /// How many instructions the hart has run so far.
     pub counts: InstructionCounts,
     /// The hart's state at the start of the latest fragment. Set only while recording for the
     /// reducer.
@@ -90,6 +98,7 @@ impl HartState {
         }
     }
 
+    /// The ISS's value of an integer or floating-point register.
     pub fn value(&self, file: RegFile, reg: Reg) -> u64 {
         match file {
             RegFile::Int => self.iss.x[reg.index()],

@@ -14,6 +14,7 @@ use crate::{
     program::{InterruptWindow, Role, Violation, layout},
 };
 
+/// The assembly source of the handler, and of the routines that open and close a window.
 const SOURCE: &str = concat!(
     include_str!("../../firmware/interrupts.s"),
     include_str!("../../firmware/window.s")
@@ -113,6 +114,7 @@ frame_fields! {
 }
 
 impl Field {
+    /// The field's byte offset in a hart's frame, the memory that holds the handler's state.
     pub const fn offset(self) -> i32 {
         8 * self as i32
     }
@@ -152,7 +154,8 @@ pub fn usable_interrupts(e: &Emitter) -> u64 {
         & profile.choices.mie
 }
 
-fn has_external(e: &Emitter) -> bool {
+/// Whether the profile lets interrupt windows use machine external interrupts.
+fn allows_external_interrupts(e: &Emitter) -> bool {
     e.profile().weight(Feature::ExternalInterrupts) > 0.0
         && e.profile().choices.mie & Interrupt::MachineExternal.bit() != 0
 }
@@ -182,6 +185,7 @@ pub fn link(e: &mut Emitter) {
     preset_frames(e);
 }
 
+/// The constants and register names that the handler's assembly source uses.
 fn symbols(e: &Emitter) -> Symbols {
     let (reserved, profile, usable) = (e.reserved(), e.profile(), usable_interrupts(e));
     let (msip, mtip) = (
@@ -193,7 +197,7 @@ fn symbols(e: &Emitter) -> Symbols {
     let enables = known(Csr::MSTATUS) & (status::MIE | status::MPIE);
     let supervisor_bits = status::SIE | status::SPIE | status::SPP;
     let checks_entry = profile.choices.vectored && known(Csr::MTVEC) & 1 == 1;
-    let checks_priority = has_external(e) && profile.weight(Feature::InterruptPriority) > 0.0;
+    let checks_priority = allows_external_interrupts(e) && profile.weight(Feature::InterruptPriority) > 0.0;
     let values = [
         ("PLANNED", e.map().machine_vector),
         ("SAVED_LINK", SAVED_LINK_OFFSET as u64),
@@ -201,7 +205,7 @@ fn symbols(e: &Emitter) -> Symbols {
         ("RECORDED_EPCS", recorded_epcs(e).into()),
         ("USES_TIMER", USES_TIMER),
         ("USES_EXTERNAL", USES_EXTERNAL),
-        ("HAS_EXTERNAL", has_external(e).into()),
+        ("HAS_EXTERNAL", allows_external_interrupts(e).into()),
         ("CHECKS_PRIORITY", checks_priority.into()),
         ("MEI_CAUSE", Interrupt::MachineExternal as u64),
         ("MEIP", Interrupt::MachineExternal.bit()),
@@ -286,7 +290,7 @@ pub fn open(e: &mut Emitter, sources: Sources) {
         log::allocate(e, 4);
     }
     let spread: u64 = if sources.dense { 1 } else { 3 };
-    let external = sources.external && has_external(e);
+    let external = sources.external && allows_external_interrupts(e);
     let options = (u64::from(sources.timer) * USES_TIMER)
         | (u64::from(external) * USES_EXTERNAL)
         | (u64::from(sources.remote_ipis) * ACCEPTS_IPIS)

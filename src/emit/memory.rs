@@ -14,11 +14,15 @@ use crate::{
 
 /// Two views of RAM: the initial image, and the ISS's memory after the code so far.
 pub struct ProgramMemory {
+    /// The physical address at which RAM starts.
     base: u64,
+    /// The size of a register: XLEN in bytes.
     word_bytes: usize,
     /// What RAM holds when a run starts, from `base` up.
     initial: Vec<u8>,
+    /// The ISS's memory, as the code so far has left it.
     simulated: Memory,
+    /// The ranges of code outside the harts' blocks, each with its role.
     routines: Vec<Routine>,
     /// The address of each label in `routines`, by name.
     labels: FxHashMap<String, u64>,
@@ -68,6 +72,7 @@ impl ProgramMemory {
         flag
     }
 
+    /// The addresses of the flag bytes that [`Self::new_flag`] has not handed out yet.
     pub(super) fn free_flags(&self) -> Range<u64> {
         self.free_flags.clone()
     }
@@ -77,14 +82,17 @@ impl ProgramMemory {
         self.routines.push(Routine { role, range });
     }
 
+    /// Records the addresses of a firmware routine's labels, by name.
     pub(super) fn add_labels(&mut self, labels: FxHashMap<String, u64>) {
         self.labels.extend(labels);
     }
 
+    /// The address of the firmware label `name`, which must exist.
     pub(super) fn label(&self, name: &str) -> u64 {
         self.labels[name]
     }
 
+    /// The ranges of code outside the harts' blocks, each with its role.
     pub(super) fn routines(&self) -> &[Routine] {
         &self.routines
     }
@@ -94,10 +102,12 @@ impl ProgramMemory {
         self.simulated.read(address, size)
     }
 
+    /// The ISS's memory, as the code so far has left it.
     pub(super) fn simulated(&self) -> &Memory {
         &self.simulated
     }
 
+    /// The ISS's memory, for the ISS to run on. Writes to it do not change the initial image.
     pub(super) fn simulated_mut(&mut self) -> &mut Memory {
         &mut self.simulated
     }

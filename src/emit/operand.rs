@@ -26,6 +26,7 @@ pub fn destination(e: &mut Emitter, file: RegFile) -> Reg {
     reg
 }
 
+/// Picks a random free register of the selected hart. It emits no code.
 fn draw_destination(e: &mut Emitter, file: RegFile) -> Reg {
     let id = e.hart_id();
     let hart = &e.harts[id];
@@ -55,6 +56,7 @@ pub fn claim_pointer(e: &mut Emitter, address: u64) -> Reg {
 
 /// Claims an even register and the next, if two such are free.
 pub fn claim_pair(e: &mut Emitter) -> Option<[Reg; 2]> {
+    /// The set of the even-numbered registers, as a bit mask.
     const EVEN: u32 = 0x5555_5555;
     let free = e.registers().free(RegFile::Int);
     let firsts = Some(free & free >> 1 & EVEN).filter(|&firsts| firsts != 0)?;
@@ -73,6 +75,7 @@ pub fn claim_register(e: &mut Emitter, file: RegFile, reg: Reg) {
     mark_claimed(e, file, reg);
 }
 
+/// Reserves `reg`, and taints it so that random code does not read it.
 fn mark_claimed(e: &mut Emitter, file: RegFile, reg: Reg) {
     e.registers_mut().claim(file, reg);
     e.taint_mut().set_known(file, reg, false);

@@ -30,19 +30,28 @@ const ALIAS_SUPERPAGES: usize = 6;
 /// S-mode's code out of an `auipc`'s reach of the data.
 const HIGHEST_LEAF_LEVEL: usize = 2;
 
+/// The page tables of the one address space that all harts share.
 pub struct PageTables {
+    /// The geometry of the tables: Sv32, Sv39 or Sv48.
     scheme: Scheme,
+    /// The physical address of the root table.
     root: u64,
+    /// The physical memory that the tables take so far.
     used_range: Range<u64>,
     /// Each non-zero entry, by its physical address.
     entries: BTreeMap<u64, u64>,
+    /// What S-mode adds to the physical address of code to run it.
     supervisor_offset: u64,
+    /// The virtual address of a superpage whose frame is not aligned, so that it must fault.
     misaligned_superpage: u64,
+    /// Virtual addresses of the fault page (the target of accesses that may fault), each in a
+    /// superpage of its own.
     fault_page_aliases: Vec<u64>,
     /// The virtual address of the test window, a range that is mapped page by page.
     window: u64,
     /// The physical address of the leaf table that maps the test window.
     window_table: u64,
+    /// The entries that change while the program runs. `None` if none does.
     remap: Option<RemapTables>,
 }
 
@@ -53,6 +62,7 @@ impl PageTables {
         profile.memory.ram().end.max(last_clint.end) <= 1 << 37
     }
 
+    /// Builds the tables in `map.page_tables`, with random choices such as the size of RAM's pages.
     pub fn new(profile: &Profile, map: &RamMap, rng: &mut Rng) -> Self {
         let (root, scheme) = (map.page_tables.start, Scheme::of(profile));
         let mut tables = Self {
@@ -209,6 +219,7 @@ impl PageTables {
         &self.fault_page_aliases
     }
 
+    /// The value of `satp` that selects these tables, with this ASID.
     pub fn satp(&self, asid: u64) -> u64 {
         self.scheme.satp(self.root, asid)
     }
@@ -239,6 +250,7 @@ impl PageTables {
         self.window + (ALIAS_PAGES - 2) * PAGE
     }
 
+    /// The virtual address of a page that has no valid entry, so that every access to it faults.
     pub fn unmapped_page(&self) -> u64 {
         self.window + (ALIAS_PAGES - 1) * PAGE
     }
@@ -248,6 +260,7 @@ impl PageTables {
         self.scheme.entry_address(self.window_table, page, 0)
     }
 
+    /// Takes the next free page for a table, and returns its physical address.
     fn new_table(&mut self) -> u64 {
         self.used_range.end += PAGE;
         self.used_range.end - PAGE
@@ -281,6 +294,7 @@ impl PageTables {
             })
     }
 
+    /// Maps the virtual `address` to the physical `frame`, with a leaf at `level`.
     fn map(&mut self, address: u64, frame: u64, level: usize, flags: u64) {
         let table = self.table_for(address, level);
         self.entries.insert(
@@ -289,6 +303,8 @@ impl PageTables {
         );
     }
 
+    /// Maps each physical address in `frames` at that address plus `offset`, with leaves at
+    /// `level`.
     fn map_range(&mut self, frames: Range<u64>, offset: u64, level: usize, flags: u64) {
         let leaf_bytes = self.scheme.leaf_bytes(level);
         for frame in

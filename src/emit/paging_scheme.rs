@@ -18,10 +18,12 @@ pub fn entry(address: u64, flags: u64) -> u64 {
 #[derive(Clone, Copy)]
 pub struct Scheme {
     xlen: Xlen,
+    /// The number of levels of tables: 2 in Sv32, 3 in Sv39 and 4 in Sv48.
     levels: usize,
 }
 
 impl Scheme {
+    /// The paging scheme that `profile` names.
     pub fn of(profile: &Profile) -> Self {
         Self {
             xlen: profile.xlen(),
@@ -34,6 +36,7 @@ impl Scheme {
         self.levels - 1
     }
 
+    /// The size of one page-table entry.
     pub fn entry_bytes(self) -> u64 {
         self.xlen.bytes() as u64
     }
@@ -72,6 +75,8 @@ impl Scheme {
         entry(address - address % self.leaf_bytes(level), flags)
     }
 
+    /// The value of `satp` for this scheme, the root table at the physical address `root`, and
+    /// `asid`.
     pub fn satp(self, root: u64, asid: u64) -> u64 {
         let mode_and_asid = match self.xlen {
             Xlen::Rv32 => 1 << 31 | asid << 22,

@@ -25,7 +25,9 @@ const MIN_USEFUL_BYTES: u64 = 96;
 /// The free rest of a chunk of the code area. No other block can take it while this value exists.
 #[derive(Debug)]
 pub struct CodeChunk {
+    /// The physical address of the first free byte.
     next: u64,
+    /// The physical address just past the chunk.
     end: u64,
 }
 
@@ -35,6 +37,7 @@ impl CodeChunk {
         self.next
     }
 
+    /// The bytes of code that the chunk can still take.
     fn room(&self) -> u64 {
         self.end - GUARD_BYTES - self.next
     }
@@ -56,6 +59,7 @@ pub struct CodeAllocator {
     empty: Vec<u64>,
     /// The partly filled chunks that no block is growing in.
     in_use: Vec<CodeChunk>,
+    /// The chunks with too little room left for another block.
     full: Vec<CodeChunk>,
     /// How many empty chunks are held back for the code that ends the program on all harts.
     spare: usize,
@@ -64,6 +68,8 @@ pub struct CodeAllocator {
 }
 
 impl CodeAllocator {
+    /// Cuts `area` into chunks, in random order. The last `page_tail` bytes of each page stay
+    /// empty.
     pub(super) fn new(area: Range<u64>, harts: usize, page_tail: u64, rng: &mut Rng) -> Self {
         let count = (area.end - area.start) / CHUNK_BYTES;
         let mut empty: Vec<_> = (0..count).map(|n| area.start + n * CHUNK_BYTES).collect();
@@ -77,6 +83,7 @@ impl CodeAllocator {
         }
     }
 
+    /// Whether only the empty chunks that are held back for the program's end are left.
     pub(super) fn is_nearly_full(&self) -> bool {
         self.empty.len() <= self.spare
     }
@@ -101,6 +108,7 @@ impl CodeAllocator {
         self.take_where(rng, |chunk| chunk.next.abs_diff(address) < reach)
     }
 
+    /// Removes and returns a random partly filled chunk that `suits` accepts, if there is one.
     fn take_where(
         &mut self,
         rng: &mut Rng,
@@ -114,6 +122,7 @@ impl CodeAllocator {
         Some(self.in_use.swap_remove(index))
     }
 
+    /// Removes and returns a chunk that holds no code yet.
     fn take_empty(&mut self) -> CodeChunk {
         let start = self.empty.pop();
         let start = start.expect("generation stops while spare chunks are left");
@@ -165,6 +174,7 @@ impl Blocks {
         }
     }
 
+    /// The free space into which the current block grows.
     fn chunk(&self) -> &CodeChunk {
         let chunk = self.chunk.as_ref();
         chunk.expect("a block is open until the hart exits")
@@ -238,6 +248,7 @@ impl Blocks {
         self.chunk = Some(chunk);
     }
 
+    /// Ends the current block, and gives the rest of its chunk back to `allocator`.
     pub(super) fn close(&mut self, allocator: &mut CodeAllocator) {
         if let (Some(chunk), Some(block)) = (self.chunk.take(), self.blocks.last_mut()) {
             block.bytes = (chunk.next - block.address) as u32;
@@ -253,6 +264,7 @@ impl Blocks {
         }
     }
 
+    /// Removes and returns all blocks, for the finished program.
     pub(super) fn take_blocks(&mut self) -> Vec<Block> {
         std::mem::take(&mut self.blocks)
     }

@@ -10,6 +10,7 @@ use crate::{
     program::layout,
 };
 
+/// The size of a page in bytes.
 pub const PAGE: u64 = 4096;
 /// The code area is handed out in chunks of this size.
 pub const CHUNK_BYTES: u64 = 1024;
@@ -32,6 +33,7 @@ pub const DOUBLE_TRAP_OFFSET: i32 = 496;
 pub const CONSTANTS_OFFSET: u64 = 512;
 /// How many read-only operands a data area holds of each kind: integer, single and double.
 pub const CONSTANTS_PER_KIND: u64 = 64;
+/// The size of each hart's data area: its private memory, firmware state and read-only operands.
 const DATA_AREA_BYTES: u64 = 2048;
 
 /// The size of each hart's part of the fault page.
@@ -47,29 +49,40 @@ const MAX_USED_RAM: u64 = 1 << 20;
 const SMALL_RAM: u64 = 128 << 10;
 /// The room for the barrier's arrival counts and the flags together.
 const FLAG_BYTES: u64 = 1024;
+/// The room for the code of one trap vector.
 const VECTOR_BYTES: u64 = 128;
+/// The room for the code that handles interrupt windows.
 const INTERRUPT_HANDLER_BYTES: u64 = 1792;
+/// The room for one hart's state in the handler of interrupt windows.
 const INTERRUPT_FRAME_BYTES: u64 = 256;
 /// The code chunks that must be left, for each hart, to close a section and end the program.
 pub const SPARE_CHUNKS: usize = 5;
 
+/// The error that the profile's RAM cannot hold a program.
 #[derive(Debug, thiserror::Error)]
 #[error(
     "memory.ram_size: {ram_size} bytes are too few for {harts} harts and these features; try {enough}"
 )]
 pub struct RamTooSmall {
+    /// The profile's size of RAM, in bytes.
     ram_size: u64,
     harts: usize,
+    /// A size of RAM to suggest, in bytes: the least power of two that fits, up to 256 MiB.
     enough: u64,
 }
 
 /// The physical addresses of everything that a program keeps in RAM.
 #[derive(Clone, Debug)]
 pub struct RamMap {
+    /// The physical address at which RAM starts.
     pub base: u64,
+    /// The address of the start-up code, which sends each hart to its first block.
     pub start_routine: u64,
+    /// The address of the routine in which a hart waits for all others.
     pub barrier_routine: u64,
+    /// The address of M-mode's trap vector.
     pub machine_vector: u64,
+    /// The address of S-mode's trap vector.
     pub supervisor_vector: u64,
     /// A word for each hart, which counts its arrivals at the barrier.
     arrivals: Range<u64>,
@@ -81,6 +94,7 @@ pub struct RamMap {
     pub fault_page: Range<u64>,
     /// Pages whose lines fall in the same cache sets. They hold the words that the harts race on.
     pub shared_frames: Vec<u64>,
+    /// The memory for the page tables. Empty on a core without paging.
     pub page_tables: Range<u64>,
     /// The two frames that changing page-table entries map: the rest of the fault page, and the
     /// start of another page. `None` unless page tables change at run time.
@@ -96,6 +110,7 @@ pub struct RamMap {
     pub register_tables: Vec<Range<u64>>,
     /// For each hart, the memory in which it stores results for the host.
     pub logs: Vec<Range<u64>>,
+    /// The area over which the harts' basic blocks are scattered.
     pub code: Range<u64>,
     /// The memory for locks and streams.
     pub arena: Arena,
@@ -125,6 +140,8 @@ impl RamMap {
             .or_else(|| Self::lay_out(profile, ram_size, false, false))
     }
 
+    /// Places everything in `ram_size` bytes, or gives `None` if it does not fit. `has_windows`
+    /// adds the handler of interrupt windows, and `remaps` the page tables that change at run time.
     fn lay_out(profile: &Profile, ram_size: u64, has_windows: bool, remaps: bool) -> Option<Self> {
         let harts = profile.harts as u64;
         let base = profile.memory.ram_base;

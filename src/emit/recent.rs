@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::ram_map::CHUNK_BYTES;
 use crate::{isa::Inst, profile::Profile};
 
+/// A hart's latest instructions, kept to avoid errata that concern a pair of nearby instructions.
 pub(super) struct RecentInstructions {
     /// The newest comes first.
     instructions: VecDeque<Inst>,
@@ -26,6 +27,7 @@ impl RecentInstructions {
         }
     }
 
+    /// Records `inst` as the newest instruction, and forgets the oldest if there is no room.
     pub fn push(&mut self, inst: Inst) {
         if self.capacity > 0 {
             self.instructions.truncate(self.capacity - 1);
@@ -39,6 +41,7 @@ impl RecentInstructions {
         self.in_loop = is_looping.then_some(0);
     }
 
+    /// The last `count` instructions, newest first.
     pub fn latest(&self, count: u64) -> impl Iterator<Item = Inst> {
         self.instructions.iter().copied().take(count as usize)
     }

@@ -2,8 +2,10 @@
 
 use crate::isa::Reg;
 
+/// A set of the registers of one file, in which bit `n` stands for register `n`.
 pub type RegisterSet = u32;
 
+/// The set that holds only `reg`.
 pub fn bit(reg: Reg) -> RegisterSet {
     1 << reg.index()
 }

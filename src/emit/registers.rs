@@ -28,6 +28,7 @@ pub struct ReservedRegisters {
 }
 
 impl ReservedRegisters {
+    /// Picks a different random register for each job.
     pub(super) fn draw(rng: &mut Rng) -> Self {
         // Compressed forms need x1 and x2, and the exit routine takes x30 and x31.
         let mut regs: Vec<_> = (3..30).map(Reg).collect();
@@ -91,18 +92,22 @@ impl RegisterAllocator {
         self.writable(file) & !self.0[file as usize].claimed
     }
 
+    /// Whether random code may write `reg`, and nothing has claimed it.
     pub fn is_free(&self, file: RegFile, reg: Reg) -> bool {
         self.free(file) & bit(reg) != 0
     }
 
+    /// The number of registers that random code may write, and that nothing has claimed.
     pub fn free_count(&self, file: RegFile) -> u32 {
         self.free(file).count_ones()
     }
 
+    /// Reserves `reg`, so that it is not chosen as a destination until it is released.
     pub(super) fn claim(&mut self, file: RegFile, reg: Reg) {
         self.0[file as usize].claimed |= bit(reg);
     }
 
+    /// Ends the claim on `reg`, so that random code may write it again.
     pub fn release(&mut self, file: RegFile, reg: Reg) {
         self.0[file as usize].claimed &= !bit(reg);
     }
@@ -134,6 +139,7 @@ impl RegisterAllocator {
         Reg(rng.pick_set_bit(readable))
     }
 
+    /// Records that `reg` holds the latest result, which later instructions prefer as a source.
     pub(super) fn set_last_written(&mut self, file: RegFile, reg: Reg) {
         self.0[file as usize].last_written = reg.0;
     }
@@ -159,6 +165,7 @@ impl RegisterAllocator {
         self.0[file as usize].writers[reg.index()]
     }
 
+    /// Records `regs` as the registers that nothing has used since the set-up loaded them.
     pub(super) fn set_unused(&mut self, file: RegFile, regs: RegisterSet) {
         self.0[file as usize].unused = regs;
     }

@@ -15,6 +15,7 @@ const CONSTANT_BYTES: u64 = 128;
 /// The addresses and the layout of the two frames between which page-table entries are switched.
 #[derive(Clone, Copy, Debug)]
 pub struct RemapFrames {
+    /// The physical address of each frame.
     frames: [u64; 2],
     /// The offset in each frame at which its contents start.
     start: u64,

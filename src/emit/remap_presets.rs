@@ -27,6 +27,7 @@ pub fn preset(e: &mut Emitter) {
     preset_entries(e, frames);
 }
 
+/// Gives the doubleword at `address` a random initial value.
 fn preset_random(e: &mut Emitter, address: u64) {
     let value = e.rng().bits();
     e.memory.preset(address, &value.to_le_bytes());
@@ -98,6 +99,7 @@ fn preset_constants(e: &mut Emitter, frames: RemapFrames) {
     e.memory.preset_code(start.start + 2, &[back]);
 }
 
+/// Puts `code` into the initial memory at `address`, and records it as remapped code.
 fn preset_routine(e: &mut Emitter, address: u64, code: &[Inst]) {
     e.memory.preset_code(address, code);
     e.memory

@@ -14,7 +14,9 @@ use crate::random::Rng;
 /// tables.
 #[derive(Clone)]
 pub struct OwnedIndices {
+    /// The owned indices for each level of the tables, from level 0 up.
     by_level: Vec<Vec<u64>>,
+    /// Whether these entries may have the G (global) bit set.
     is_global: bool,
 }
 
@@ -49,6 +51,7 @@ impl OwnedIndices {
         }
     }
 
+    /// The page-table indices that the hart owns at `level`.
     pub fn at(&self, level: usize) -> &[u64] {
         &self.by_level[level]
     }
@@ -75,8 +78,12 @@ impl OwnedIndices {
 
 /// The page tables whose entries change at run time, and which hart owns which entry.
 pub struct RemapTables {
+    /// The geometry of the tables: Sv32, Sv39 or Sv48.
     scheme: Scheme,
+    /// The physical addresses of the two root tables.
     roots: [u64; 2],
+    /// The address of a constant table that can replace a superpage, and maps each of its two test
+    /// frames to the other. `None` if there was no room for it.
     swapping_table: Option<u64>,
     /// For each hart, the indices of its non-global entries and of its global ones.
     owned: Vec<[OwnedIndices; 2]>,

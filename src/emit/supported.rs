@@ -10,6 +10,7 @@ use crate::{
 /// The largest cache block that programs zero or invalidate. Private areas are multiples of it.
 pub const MAX_BLOCK_BYTES: u64 = 128;
 
+/// The CSRs that a snapshot of a hart's state holds, if the core has them.
 const SNAPSHOT_CSRS: [Csr; 17] = [
     Csr::MSTATUS,
     Csr::MIE,
@@ -35,23 +36,35 @@ const SNAPSHOT_CSRS: [Csr; 17] = [
 #[derive(Clone)]
 pub struct Supported {
     pub profile: Profile,
+    /// Where programs keep their code and data in RAM.
     pub map: RamMap,
+    /// The alignment of instructions in bytes: 2 with the C extension, and else 4.
     pub instruction_alignment: u64,
+    /// The integer instructions that compute a result, with `lui` and `auipc` but without M.
     pub alu: Vec<Op>,
+    /// The multiplications and divisions.
     pub mul_div: Vec<Op>,
+    /// The floating-point instructions, other than loads and stores.
     pub float: Vec<Op>,
+    /// The plain loads, both integer and floating-point.
     pub loads: Vec<Op>,
+    /// The plain stores, both integer and floating-point.
     pub stores: Vec<Op>,
     /// The loads of Zalasr, which `loads` leaves out.
     pub acquires: Vec<Op>,
     /// The stores of Zalasr, which `stores` leaves out.
     pub releases: Vec<Op>,
+    /// The AMOs, other than `amocas`.
     pub amos: Vec<Op>,
+    /// The `amocas` instructions.
     pub compare_swaps: Vec<Op>,
     /// The `cbo` and prefetch instructions.
     pub block_operations: Vec<Op>,
+    /// Each LR with the SC of the same width.
     pub lr_sc_pairs: Vec<(Op, Op)>,
+    /// The compressed forms that the core has.
     pub compressed: Vec<Compressed>,
+    /// The CSRs that the core has and the ISS models.
     pub csrs: Vec<Csr>,
     /// The CSRs in which random code may change some bits: see [`scratch_bits`].
     pub writable_csrs: Vec<Csr>,
@@ -59,6 +72,7 @@ pub struct Supported {
     pub snapshot_csrs: Vec<Csr>,
     /// The CSRs that an erratum forbids reading, even in a trap handler.
     unreadable_csrs: Vec<Csr>,
+    /// The instructions and CSRs that the profile's errata describe.
     errata: Vec<AvoidPattern>,
 }
 

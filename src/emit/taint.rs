@@ -27,7 +27,9 @@ struct FileTaint {
 
 /// Which registers and CSRs of a hart are tainted: their values may differ from run to run.
 pub struct Taint {
+    /// The state of the integer registers, and that of the floating-point ones.
     files: [FileTaint; 2],
+    /// The CSRs whose values may differ from run to run.
     tainted_csrs: Vec<Csr>,
 }
 
@@ -76,10 +78,12 @@ impl Taint {
         self.files[file as usize].unfolded &= !bit(reg);
     }
 
+    /// Whether the value of `csr` may differ from run to run.
     pub fn is_csr_tainted(&self, csr: Csr) -> bool {
         self.tainted_csrs.contains(&csr)
     }
 
+    /// Records whether the value of `csr` may differ from run to run.
     pub fn set_csr_tainted(&mut self, csr: Csr, tainted: bool) {
         self.tainted_csrs.retain(|&other| other != csr);
         self.tainted_csrs.extend(tainted.then_some(csr));
@@ -90,6 +94,7 @@ impl Taint {
         self.files[file as usize].dependencies[reg.index()]
     }
 
+    /// Records the racing accesses on which the value of `reg` depends. `x0` never depends on any.
     pub fn set_dependencies(&mut self, file: RegFile, reg: Reg, steps: StepSet) {
         if file == RegFile::Float || reg != Reg::ZERO {
             self.files[file as usize].dependencies[reg.index()] = steps;

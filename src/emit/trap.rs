@@ -14,15 +14,22 @@ use crate::{
 /// The CSRs of the mode that handles a trap.
 #[derive(Clone, Copy)]
 pub struct TrapCsrs {
+    /// `mstatus` or `sstatus`.
     pub status: Csr,
+    /// `mtvec` or `stvec`.
     pub vector: Csr,
+    /// `mcause` or `scause`.
     pub cause: Csr,
+    /// `mepc` or `sepc`.
     pub epc: Csr,
+    /// `mtval` or `stval`.
     pub value: Csr,
+    /// `mip` or `sip`.
     pub pending: Csr,
 }
 
 impl TrapCsrs {
+    /// The CSRs of M-mode if `mode` is that, and else those of S-mode.
     pub fn of(mode: Mode) -> Self {
         match mode {
             Mode::Machine => Self {
@@ -63,9 +70,9 @@ pub fn raise(e: &mut Emitter, encoding: u32, cause: Cause) -> u64 {
     raise_between(e, &[], (encoding, cause), &[])
 }
 
-/// Like [`raise`], with the code `before`, which the ISS skips, right ahead of the trapping
-/// instruction. The code `behind` follows it: a core may fetch that but must not execute it.
-/// Neither is compressed.
+/// Ends the block with an instruction that raises `cause`, and gives its pc. The code `before`,
+/// which the ISS skips, comes right ahead of it. The code `behind` follows it: a core may fetch
+/// that but must not execute it. Neither is compressed.
 pub fn raise_between(
     e: &mut Emitter,
     before: &[Inst],

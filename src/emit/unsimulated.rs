@@ -65,6 +65,7 @@ pub struct Label(usize);
 pub struct Context {
     /// How often a run executes each instruction. Retries and waiting are not counted.
     pub times: u64,
+    /// What the instructions are for, so that a report can say what a hart was doing.
     pub activity: Activity,
     /// Whether the instructions are part of a constrained LR/SC loop.
     pub is_constrained: bool,
@@ -75,16 +76,19 @@ struct Line {
     inst: Inst,
     /// Where the instruction leads, if it is a branch or a jump.
     target: Option<Label>,
+    /// How often the instruction runs, and what it is for.
     context: Context,
 }
 
 /// Code with labels and virtual registers, not yet given real registers or an address.
 pub struct Draft {
+    /// The instructions so far, in program order.
     lines: Vec<Line>,
     /// For each label, the index of the line that it marks.
     labels: Vec<usize>,
     /// The first value of each virtual register from `x1` on, if it needs one.
     registers: Vec<Option<u64>>,
+    /// The attributes that the next instructions get.
     context: Context,
     /// The sum of what [`Self::add_cost`] has added.
     extra_cost: u64,
@@ -105,6 +109,7 @@ impl Draft {
         }
     }
 
+    /// The attributes that the next instructions get, for the caller to change.
     pub fn context(&mut self) -> &mut Context {
         &mut self.context
     }
@@ -115,6 +120,7 @@ impl Draft {
         Reg(self.registers.len() as u8)
     }
 
+    /// A new branch target, which [`Self::bind`] must place.
     pub fn label(&mut self) -> Label {
         self.labels.push(usize::MAX);
         Label(self.labels.len() - 1)
@@ -130,6 +136,7 @@ impl Draft {
         self.lines.len()
     }
 
+    /// Appends `inst`. For a branch or a jump, `target` is where it leads.
     pub fn push(&mut self, inst: Inst, target: Option<Label>) {
         self.lines.push(Line {
             inst,
@@ -182,6 +189,7 @@ impl Draft {
 
 /// A [`Draft`] whose virtual registers have real ones, reserved until [`Self::release`].
 pub struct Allocated {
+    /// The code, which still names virtual registers.
     draft: Draft,
     /// The real register for each virtual one.
     registers: Vec<Reg>,
@@ -190,10 +198,12 @@ pub struct Allocated {
 }
 
 impl Allocated {
+    /// The real register that stands for the virtual register `reg`.
     pub fn register(&self, reg: Reg) -> Reg {
         self.registers[reg.index()]
     }
 
+    /// The pc that `label` marks. The code must have been written.
     pub fn pc(&self, label: Label) -> u64 {
         self.pcs[self.draft.labels[label.0]]
     }
@@ -259,6 +269,7 @@ impl Allocated {
         (code, offsets)
     }
 
+    /// Frees the real registers for other code.
     pub fn release(self, e: &mut Emitter) {
         for &reg in &self.registers[1..] {
             e.registers_mut().release(RegFile::Int, reg);

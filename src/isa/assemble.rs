@@ -31,7 +31,9 @@ const MAX_NESTING: usize = 64;
 /// The constants and register names that the caller defines for the assembly source.
 #[derive(Clone, Debug, Default)]
 pub struct Symbols {
+    /// The value of each constant, by name.
     values: FxHashMap<Cow<'static, str>, u64>,
+    /// The integer register that each extra name stands for.
     registers: FxHashMap<Cow<'static, str>, Reg>,
 }
 
@@ -84,7 +86,9 @@ pub fn assemble(
 
 /// A statement that refers to a later label, with the state needed to assemble it at the end.
 struct Deferred {
+    /// The number of the statement's line in the source.
     line: usize,
+    /// The statement's source text.
     text: String,
     /// Where the statement's bytes go in the output.
     offset: usize,
@@ -94,16 +98,22 @@ struct Deferred {
     variables: Vec<(String, i64)>,
 }
 
+/// The state of the assembler while it goes through one source.
 struct Assembler<'a> {
+    /// The address of the output's first byte.
     origin: u64,
     xlen: Xlen,
+    /// The constants and register names that the caller has defined.
     symbols: &'a Symbols,
+    /// The machine code and the named labels so far.
     output: Assembled,
     /// Numeric labels and their addresses, in order.
     numeric_labels: Vec<(u32, u64)>,
     /// The symbols that `.equ` and `.set` have defined.
     variables: Vec<(String, i64)>,
+    /// The statements that refer to a later label, and so are assembled at the end.
     deferred: Vec<Deferred>,
+    /// The macros that `.macro` has defined so far.
     macros: Vec<Macro>,
     /// The offset in the output of the next byte.
     position: usize,
@@ -113,8 +123,10 @@ struct Assembler<'a> {
     nesting: usize,
 }
 
+/// The machine code or data of one statement.
 type Bytes = smallvec::SmallVec<[u8; 32]>;
 
+/// The bytes of each value of a data directive such as `.word`. `None` for any other name.
 fn data_size(directive: &str) -> Option<usize> {
     let sizes = [(".byte", 1), (".half", 2), (".word", 4), (".dword", 8)];
     sizes
@@ -194,6 +206,7 @@ impl Assembler<'_> {
         Ok(())
     }
 
+    /// Assembles one label, instruction or directive that is not a block or a macro call.
     fn statement(&mut self, statement: Statement) -> Result<(), SyntaxError> {
         if let Some(label) = statement.text.strip_suffix(':') {
             return self.label(label);
@@ -220,10 +233,12 @@ impl Assembler<'_> {
         }
     }
 
+    /// The address of the next byte of output.
     fn pc(&self) -> u64 {
         self.origin + self.position as u64
     }
 
+    /// Puts `bytes` into the output at the current position, and moves past them.
     fn write(&mut self, bytes: &[u8]) {
         let (output, end) = (&mut self.output.bytes, self.position + bytes.len());
         output.resize(end.max(output.len()), 0);
@@ -231,6 +246,7 @@ impl Assembler<'_> {
         self.position = end;
     }
 
+    /// Defines a named or numeric label at the current address.
     fn label(&mut self, name: &str) -> Result<(), SyntaxError> {
         let pc = self.pc();
         if let Ok(number) = name.parse() {
@@ -284,6 +300,7 @@ impl Assembler<'_> {
         Ok(())
     }
 
+    /// Assembles the statements that referred to later labels, now that all labels are known.
     fn resolve_deferred(&mut self) -> Result<(), AsmError> {
         for Deferred {
             line,
@@ -295,7 +312,7 @@ impl Assembler<'_> {
         {
             let statement = Statement { line, text: &text };
             let mut lookup = |name: &str| {
-                variable(&variables, name).or_else(|| self.lookup(name, labels_before))
+                variable_value(&variables, name).or_else(|| self.lookup(name, labels_before))
             };
             let bytes = self
                 .encode_statement(statement, offset, &mut lookup)
@@ -358,7 +375,7 @@ impl Assembler<'_> {
         match name {
             "XLEN" => Some(self.xlen.bits().into()),
             "XBYTES" => Some(self.xlen.bytes() as i64),
-            _ => variable(&self.variables, name).or_else(|| given().map(|&value| value as i64)),
+            _ => variable_value(&self.variables, name).or_else(|| given().map(|&value| value as i64)),
         }
     }
 
@@ -386,7 +403,8 @@ impl Assembler<'_> {
     }
 }
 
-fn variable(variables: &[(String, i64)], name: &str) -> Option<i64> {
+/// The value that `.equ` or `.set` gave to `name`, if any.
+fn variable_value(variables: &[(String, i64)], name: &str) -> Option<i64> {
     variables
         .iter()
         .find(|(known, _)| known == name)

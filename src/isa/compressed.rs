@@ -18,16 +18,23 @@ enum RegField {
     Short(u32),
 }
 
-// Short names for the table. `R7` is a full register field at bit 7, and `S7` a short one.
+/// The implied register `x0`, or an operand that the form lacks.
 const X0: RegField = RegField::Fixed(0);
+/// The implied register `ra`.
 const RA: RegField = RegField::Fixed(1);
+/// The implied register `sp`.
 const SP: RegField = RegField::Fixed(2);
+/// A five-bit register field that starts at bit 7.
 const R7: RegField = RegField::Full(7);
+/// A five-bit register field that starts at bit 2.
 const R2: RegField = RegField::Full(2);
+/// A three-bit (short) register field that starts at bit 7.
 const S7: RegField = RegField::Short(7);
+/// A three-bit (short) register field that starts at bit 2.
 const S2: RegField = RegField::Short(2);
 
 impl RegField {
+    /// The register that this field names in the compressed instruction `half`.
     #[inline]
     fn read(self, half: u16) -> Reg {
         Reg(match self {
@@ -60,10 +67,12 @@ struct ImmLayout {
     implied: i32,
 }
 
+/// The layout of a zero-extended immediate that is made of these slices of bits.
 const fn unsigned(slices: &'static [(u8, u8, u8)]) -> ImmLayout {
     signed(32, slices)
 }
 
+/// The layout of an immediate that is made of these slices, and sign-extended from `width` bits.
 const fn signed(width: u32, slices: &'static [(u8, u8, u8)]) -> ImmLayout {
     ImmLayout {
         slices,
@@ -72,6 +81,7 @@ const fn signed(width: u32, slices: &'static [(u8, u8, u8)]) -> ImmLayout {
     }
 }
 
+/// The layout of a form that encodes no immediate, but always expands with this one.
 const fn implied(implied: i32) -> ImmLayout {
     ImmLayout { implied, ..NONE }
 }
@@ -80,6 +90,7 @@ const fn implied(implied: i32) -> ImmLayout {
 const NONE: ImmLayout = unsigned(&[]);
 /// The 6-bit signed immediate of `c.addi`, `c.li` and others.
 const IMM6: ImmLayout = signed(6, &[(2, 0, 5), (12, 5, 1)]);
+/// The shift amount of `c.slli`, `c.srli` and `c.srai`.
 const SHIFT: ImmLayout = unsigned(&[(2, 0, 5), (12, 5, 1)]);
 /// The immediate that `c.not` implies.
 const ONES: ImmLayout = implied(-1);
@@ -93,40 +104,58 @@ const HALF: ImmLayout = unsigned(&[(5, 1, 1)]);
 const WORD: ImmLayout = unsigned(&[(6, 2, 1), (10, 3, 3), (5, 6, 1)]);
 /// The offset of `c.ld`, `c.sd` and their floating-point forms.
 const DOUBLE: ImmLayout = unsigned(&[(10, 3, 3), (5, 6, 2)]);
+/// The offset of `c.lwsp` and `c.flwsp`.
 const LWSP: ImmLayout = unsigned(&[(4, 2, 3), (12, 5, 1), (2, 6, 2)]);
+/// The offset of `c.ldsp` and `c.fldsp`.
 const LDSP: ImmLayout = unsigned(&[(5, 3, 2), (12, 5, 1), (2, 6, 3)]);
+/// The offset of `c.swsp` and `c.fswsp`.
 const SWSP: ImmLayout = unsigned(&[(9, 2, 4), (7, 6, 2)]);
+/// The offset of `c.sdsp` and `c.fsdsp`.
 const SDSP: ImmLayout = unsigned(&[(10, 3, 3), (7, 6, 3)]);
+/// The immediate of `c.addi4spn`.
 const ADDI4SPN: ImmLayout = unsigned(&[(6, 2, 1), (5, 3, 1), (11, 4, 2), (7, 6, 4)]);
+/// The immediate of `c.addi16sp`.
 const ADDI16SP: ImmLayout = signed(
     10,
     &[(6, 4, 1), (2, 5, 1), (5, 6, 1), (3, 7, 2), (12, 9, 1)],
 );
+/// The offset of `c.beqz` and `c.bnez`.
 const BRANCH: ImmLayout = signed(
     9,
     &[(3, 1, 2), (10, 3, 2), (2, 5, 1), (5, 6, 2), (12, 8, 1)],
 );
+/// The offset of `c.j` and `c.jal`.
 #[rustfmt::skip]
 const JUMP: ImmLayout =
     signed(12, &[(3, 1, 3), (11, 4, 1), (2, 5, 1), (7, 6, 1), (6, 7, 1), (9, 8, 2), (8, 10, 1), (12, 11, 1)]);
 
-// Operand flags, for `Row::invalid_if_zero` and `Row::hint_if_zero`.
+/// The flag for `rd` in a set of operands, such as `Row::invalid_if_zero`.
 const RD: u8 = 1;
+/// The flag for `rs1` in a set of operands.
 const RS1: u8 = 2;
+/// The flag for `rs2` in a set of operands.
 const RS2: u8 = 4;
+/// The flag for the immediate in a set of operands.
 const IMM: u8 = 8;
 
 /// In the table, marks a form that exists at both XLENs.
 const ANY: Option<Xlen> = None;
+/// In the table, marks a form that exists only on RV32.
 const RV32: Option<Xlen> = Some(Xlen::Rv32);
+/// In the table, marks a form that exists only on RV64.
 const RV64: Option<Xlen> = Some(Xlen::Rv64);
 
 /// One compressed form. A halfword matches it if `half & mask == bits`.
 struct Row {
+    /// The form's mnemonic, such as `c.addi`.
     name: &'static str,
+    /// The values of the bits that identify the form.
     bits: u16,
+    /// Which bits of a halfword identify the form.
     mask: u16,
+    /// The only XLEN at which the form exists. `None` if it exists at both.
     only_xlen: Option<Xlen>,
+    /// The instruction that the form expands to.
     op: Op,
     /// Where `rd`, `rs1` and `rs2` are encoded.
     registers: [RegField; 3],
@@ -155,7 +184,7 @@ macro_rules! rows {
     };
 }
 
-// Where two rows match a halfword, the first wins.
+/// The table of all compressed forms. Where two rows match a halfword, the first wins.
 static ROWS: &[Row] = rows! {
     "c.addi4spn" 0x0000 0xe003 ANY  Addi   S2 SP X0 ADDI4SPN [IMM] [];
     "c.fld"      0x2000 0xe003 ANY  Fld    S2 S7 X0 DOUBLE   []    [];
@@ -215,6 +244,7 @@ static ROWS: &[Row] = rows! {
     "c.mul"      0x9c41 0xfc63 ANY  Mul    S7 S7 S2 NONE     []    [];
 };
 
+/// The index in [`ROWS`] from which all forms belong to Zcb.
 const FIRST_ZCB_ROW: u8 = 42;
 
 /// Packs the quadrant and funct3 of a compressed instruction.
@@ -296,6 +326,7 @@ impl Compressed {
         (!reserved).then_some((form, inst))
     }
 
+    /// The form's mnemonic, such as `c.addi`.
     pub fn name(self) -> &'static str {
         self.row().name
     }
@@ -332,11 +363,13 @@ impl Compressed {
         (self.decode_unless_hint(half, xlen)? == inst).then_some(half)
     }
 
+    /// The form's row in the table of compressed forms.
     #[inline]
     fn row(self) -> &'static Row {
         &ROWS[usize::from(self.0)]
     }
 
+    /// Whether the form exists at this XLEN.
     #[inline]
     fn exists(self, xlen: Xlen) -> bool {
         self.row().only_xlen.is_none_or(|only| only == xlen)
@@ -349,6 +382,7 @@ impl Compressed {
         (form == self && zero_operands(inst) & self.row().hint_if_zero == 0).then_some(inst)
     }
 
+    /// The full instruction that `half`, a halfword of this form, stands for.
     #[inline]
     fn expand(self, half: u16) -> Inst {
         let row = self.row();

@@ -34,8 +34,9 @@ named_csrs! {
     MVENDORID = 0xf11, MARCHID = 0xf12, MIMPID = 0xf13, MHARTID = 0xf14,
 }
 
-/// A range of numbered CSRs: the name's prefix, the first address and the count.
+/// The `pmpcfg` CSRs: the prefix of their names, the first address and the count.
 const PMPCFG: (&str, u16, u16) = ("pmpcfg", 0x3a0, 16);
+/// The `pmpaddr` CSRs: the prefix of their names, the first address and the count.
 const PMPADDR: (&str, u16, u16) = ("pmpaddr", 0x3b0, 64);
 
 impl Csr {
@@ -44,20 +45,24 @@ impl Csr {
         Csr(PMPCFG.1 + number as u16)
     }
 
+    /// The CSR `pmpaddr<number>`.
     pub const fn pmpaddr(number: usize) -> Csr {
         Csr(PMPADDR.1 + number as u16)
     }
 
+    /// The `n` of `pmpcfg<n>`, or `None` for any other CSR.
     #[inline]
     pub fn pmpcfg_number(self) -> Option<usize> {
         self.number_in(PMPCFG)
     }
 
+    /// The `n` of `pmpaddr<n>`, or `None` for any other CSR.
     #[inline]
     pub fn pmpaddr_number(self) -> Option<usize> {
         self.number_in(PMPADDR)
     }
 
+    /// This CSR's index among the `count` CSRs from the address `first`, if it is one of them.
     #[inline]
     fn number_in(self, (_, first, count): (&str, u16, u16)) -> Option<usize> {
         self.0
@@ -66,6 +71,7 @@ impl Csr {
             .map(usize::from)
     }
 
+    /// Whether the address is in the range of the counters, such as `mcycle`, `time` and `instret`.
     pub fn is_counter(self) -> bool {
         matches!(self.0 >> 8, 0xb | 0xc)
     }

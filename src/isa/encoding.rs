@@ -68,6 +68,7 @@ pub fn decode(bits: u32, xlen: Xlen) -> Option<Inst> {
     (op.exists(xlen) && !shifts_too_far && !inst.has_odd_pair(xlen)).then_some(inst)
 }
 
+/// Reads the operands of `op` from its 32-bit encoding `bits`.
 #[inline]
 fn decode_operands(op: Op, bits: u32) -> Inst {
     use Format::*;

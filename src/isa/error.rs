@@ -6,6 +6,7 @@ use super::table::Op;
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {cause}")]
 pub struct AsmError {
+    /// The number of the line in the source.
     pub line: usize,
     pub cause: SyntaxError,
 }
@@ -13,6 +14,7 @@ pub struct AsmError {
 /// Why one instruction, directive or expression does not assemble.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SyntaxError {
+    /// This text is left over after a whole expression.
     #[error("unexpected `{0}`")]
     TrailingText(String),
     #[error("an expression nests more than {limit} deep")]
@@ -42,8 +44,10 @@ pub enum SyntaxError {
         max: i32,
         value: i64,
     },
+    /// A branch or jump has an odd offset.
     #[error("`{0}` cannot reach an odd address")]
     OddTarget(Op),
+    /// An operand that names a register pair is an odd register.
     #[error("`{0}` needs even registers, as each starts a pair")]
     OddRegisterPair(Op),
     #[error("`{0}` takes an offset that is a multiple of 32")]
@@ -54,12 +58,16 @@ pub enum SyntaxError {
     NotIntRegister(String),
     #[error("`{0}` is not a floating-point register")]
     NotFloatRegister(String),
+    /// The instruction parses, but no machine code can express it.
     #[error("`{0}` has no encoding")]
     NoEncoding(String),
+    /// Blocks and macros expand to too much text, or nest too deeply.
     #[error("it expands to too many statements, or nests them too deeply")]
     ExpansionTooLarge,
+    /// An `.if`, `.rept`, `.irp` or `.macro` has no end.
     #[error("this block is never closed")]
     UnclosedBlock,
+    /// An `.equ` or `.set` lacks its `name, value`.
     #[error("expected `name, value`")]
     ExpectedNameAndValue,
     #[error("the output is over {limit} bytes")]

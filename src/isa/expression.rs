@@ -2,6 +2,7 @@
 
 use super::error::SyntaxError;
 
+/// The deepest nesting of parentheses and unary operators in an expression.
 const MAX_DEPTH: usize = 64;
 
 /// The binary operators and their precedence; a higher number binds tighter. Of two operators with
@@ -12,6 +13,7 @@ const OPERATORS: [(&str, u8); 18] = [
     ("<=", 7), (">=", 7), ("<", 7), (">", 7), ("+", 9), ("-", 9), ("*", 10), ("/", 10), ("%", 10),
 ];
 
+/// Whether `c` may be part of a symbol's or a label's name.
 pub fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '$')
 }
@@ -29,9 +31,11 @@ pub fn evaluate(
     }
 }
 
+/// Evaluates a constant expression while it parses it.
 struct Parser<'a> {
     /// The text that is not parsed yet.
     rest: &'a str,
+    /// Gives the value of a symbol, or `None` if it is not defined.
     lookup: &'a mut dyn FnMut(&str) -> Option<i64>,
 }
 
@@ -60,6 +64,7 @@ impl Parser<'_> {
         Ok(left)
     }
 
+    /// Evaluates a number, a symbol, an expression in parentheses, or a unary operator's result.
     fn operand(&mut self, depth: usize) -> Result<i64, SyntaxError> {
         if depth > MAX_DEPTH {
             return Err(SyntaxError::NestedTooDeep { limit: MAX_DEPTH });
@@ -89,6 +94,7 @@ impl Parser<'_> {
     }
 }
 
+/// Parses a decimal, `0x` or `0b` literal. `None` if `word` is none of these.
 fn number(word: &str) -> Option<i64> {
     let value = match word.split_at_checked(2) {
         Some(("0x" | "0X", digits)) => u64::from_str_radix(digits, 16),
@@ -98,6 +104,7 @@ fn number(word: &str) -> Option<i64> {
     value.ok().map(|value| value as i64)
 }
 
+/// The result of the binary `operator` on `a` and `b`.
 fn apply(operator: &str, a: i64, b: i64) -> Result<i64, SyntaxError> {
     Ok(match operator {
         "/" | "%" if b == 0 => return Err(SyntaxError::DivisionByZero),

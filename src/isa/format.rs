@@ -3,6 +3,7 @@
 /// What an instruction does, broadly. Floating-point loads and stores are loads and stores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Class {
+    /// Integer arithmetic, logic, shifts and comparisons, other than those of M.
     Alu,
     /// `lui` and `auipc`.
     Upper,
@@ -18,8 +19,11 @@ pub enum Class {
     Lr,
     Sc,
     Branch,
+    /// `jal` and `jalr`.
     Jump,
+    /// The instructions of F and D, other than loads and stores.
     Float,
+    /// The six instructions of Zicsr.
     Csr,
     /// `fence`, `fence.tso` and `fence.i`.
     Fence,

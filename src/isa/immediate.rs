@@ -14,6 +14,7 @@ pub fn load_immediate(rd: Reg, value: u64, xlen: Xlen) -> SmallVec<[Inst; 8]> {
     sequence
 }
 
+/// Appends to `sequence` the instructions that leave `value` in `rd`.
 fn append_constant(sequence: &mut SmallVec<[Inst; 8]>, rd: Reg, value: i64, xlen: Xlen) {
     let low = sign_extend(value as u64, 12);
     let high = value.wrapping_sub(low);

@@ -52,7 +52,9 @@ pub struct Inst {
     pub imm: i32,
     /// The rounding mode of a floating-point instruction: see [`rounding`].
     pub rm: u8,
+    /// The acquire bit of an atomic or ordered access.
     pub aq: bool,
+    /// The release bit of an atomic or ordered access.
     pub rl: bool,
 }
 
@@ -150,6 +152,7 @@ impl Inst {
         }
     }
 
+    /// This instruction with its acquire and release bits set to `aq` and `rl`.
     #[inline]
     pub const fn with_ordering(self, aq: bool, rl: bool) -> Inst {
         Inst { aq, rl, ..self }

@@ -18,6 +18,7 @@ pub enum IsaError {
     UnknownExtension { name: String, text: String },
 }
 
+/// The set of `extensions` as a mask, with one bit for each.
 const fn bit_set(extensions: &[Extension]) -> u32 {
     match extensions {
         [] => 0,
@@ -53,6 +54,7 @@ impl Isa {
         self.extensions >> extension as u32 & 1 != 0
     }
 
+    /// Whether a core with this ISA has the instruction `op`.
     #[inline]
     pub fn supports(self, op: Op) -> bool {
         self.has(op.extension()) && op.exists(self.xlen)
@@ -134,6 +136,7 @@ fn names(text: &str) -> impl Iterator<Item = (&str, &str)> {
 
 /// Leaks one copy of each distinct text, so that an [`Isa`] can refer to it and still be `Copy`.
 fn intern(text: String) -> &'static str {
+    /// Every text that has been leaked so far.
     static TEXTS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let mut texts = TEXTS.lock().expect("nothing panics under this lock");
     let known = texts.get(text.as_str()).copied();

@@ -2,10 +2,13 @@
 
 use super::statement::Statement;
 
+/// An assembler macro, as `.macro` defines it.
 #[derive(Clone)]
 pub struct Macro {
     pub name: String,
+    /// The names of the parameters, in order.
     parameters: Vec<String>,
+    /// The text of each statement between `.macro` and `.endm`.
     body: Vec<String>,
 }
 

@@ -42,16 +42,19 @@ impl Op {
 
     /// Looks up a lower-case mnemonic of the table.
     pub fn from_mnemonic(mnemonic: &str) -> Option<Op> {
+        /// Every instruction of the table, by its mnemonic.
         static BY_NAME: LazyLock<FxHashMap<&str, Op>> =
             LazyLock::new(|| Op::ALL.iter().map(|&op| (op.mnemonic(), op)).collect());
         BY_NAME.get(mnemonic).copied()
     }
 
+    /// Which operands the instruction has, and how they are encoded and written.
     #[inline]
     pub fn format(self) -> Format {
         self.row().format
     }
 
+    /// The ISA extension that the instruction belongs to.
     #[inline]
     pub fn extension(self) -> Extension {
         self.row().extension
@@ -85,6 +88,7 @@ impl Op {
         self.class() == Class::Cas && self.size() > xlen.bytes()
     }
 
+    /// What the instruction does, broadly: load, branch, AMO and so on.
     #[inline]
     pub fn class(self) -> Class {
         self.row().class

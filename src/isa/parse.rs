@@ -38,15 +38,18 @@ pub fn parse_instruction(
 pub(super) struct InstParser<'a> {
     pub pc: u64,
     pub xlen: Xlen,
+    /// Gives the value of a label or another symbol, or `None` if it is not defined.
     pub lookup: &'a mut dyn FnMut(&str) -> Option<i64>,
     /// Looks up the caller's own names for integer registers.
     pub alias: &'a dyn Fn(&str) -> Option<Reg>,
 }
 
+/// The text of each operand of one instruction.
 type Operands<'a> = SmallVec<[&'a str; 5]>;
 
 /// Rewrites a pseudo-instruction that stands for one real instruction.
 fn expand_pseudo<'a>(name: &'a str, operands: &[&'a str], xlen: Xlen) -> (&'a str, Operands<'a>) {
+    /// The name of the zero register, as an operand.
     const ZERO: &str = "x0";
     let (name, operands): (&str, &[&str]) = match (name, operands) {
         ("lx", _) => (Op::load_xlen(xlen).mnemonic(), operands),
@@ -108,6 +111,7 @@ fn split_ordering(name: &str) -> (&str, bool, bool) {
         .unwrap_or((name, false, false))
 }
 
+/// Parses a fence's predecessor or successor set, such as `rw`, into its bits.
 fn fence_set(text: &str) -> Result<u8, SyntaxError> {
     text.chars()
         .try_fold(0, |set, letter| match letter.to_ascii_lowercase() {
@@ -121,6 +125,7 @@ fn fence_set(text: &str) -> Result<u8, SyntaxError> {
 }
 
 impl InstParser<'_> {
+    /// Parses one instruction or pseudo-instruction into the real instructions that it stands for.
     pub fn instruction(&mut self, text: &str) -> Result<Expansion, SyntaxError> {
         let text = text.trim();
         let (name, operands) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
@@ -268,6 +273,7 @@ impl InstParser<'_> {
         Ok(inst)
     }
 
+    /// Evaluates a constant expression, in which `.` is the instruction's pc.
     pub fn value(&mut self, text: &str) -> Result<i64, SyntaxError> {
         let pc = self.pc as i64;
         evaluate(text, &mut |name| {
@@ -297,10 +303,12 @@ impl InstParser<'_> {
         ])
     }
 
+    /// The address of the CSR that `text` gives, by name or as an expression.
     fn csr(&mut self, text: &str) -> Result<i64, SyntaxError> {
         Csr::from_name(text).map_or_else(|| self.value(text), |csr| Ok(csr.0.into()))
     }
 
+    /// Parses the name of a register of `file`. With `None`, that is the integer file.
     fn register(&self, text: &str, file: Option<RegFile>) -> Result<Reg, SyntaxError> {
         let file = file.unwrap_or(RegFile::Int);
         let alias = (file == RegFile::Int).then(|| (self.alias)(text)).flatten();

@@ -23,6 +23,7 @@ pub fn disassemble(bits: u32, pc: u64, xlen: Xlen) -> String {
     decode(bits, xlen).map_or_else(|| format!(".word {bits:#010x}"), |inst| inst.at(pc, xlen))
 }
 
+/// The text of a fence's predecessor or successor set, such as `rw`. An empty set is `0`.
 fn fence_set(set: u8) -> String {
     let letters = "iorw".chars().zip([8, 4, 2, 1]);
     match set {

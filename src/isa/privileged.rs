@@ -16,6 +16,7 @@ pub enum Mode {
 }
 
 impl Mode {
+    /// The mode that a value of `mstatus.MPP` stands for. `None` for the reserved value.
     pub const fn from_bits(bits: u64) -> Option<Mode> {
         match bits {
             0 => Some(Mode::User),
@@ -158,24 +159,37 @@ pub mod status {
 pub mod envcfg {
     /// `cbo.inval` in a lower mode: 0 traps, [`CBIE_FLUSH`] flushes, and all ones invalidates.
     pub const CBIE: u64 = 3 << 4;
+    /// The value of the `CBIE` field with which `cbo.inval` flushes its block.
     pub const CBIE_FLUSH: u64 = 1 << 4;
+    /// Allows `cbo.clean` and `cbo.flush` in a lower mode.
     pub const CBCFE: u64 = 1 << 6;
+    /// Allows `cbo.zero` in a lower mode.
     pub const CBZE: u64 = 1 << 7;
+    /// Enables `stimecmp`, the S-mode timer of Sstc.
     pub const STCE: u64 = 1 << 63;
 }
 
 /// The bits of a page-table entry.
 pub mod pte {
+    /// The valid bit of a page-table entry.
     pub const V: u64 = 1;
+    /// The read permission of a page-table entry.
     pub const R: u64 = 1 << 1;
+    /// The write permission of a page-table entry.
     pub const W: u64 = 1 << 2;
+    /// The execute permission of a page-table entry.
     pub const X: u64 = 1 << 3;
+    /// The bit that makes a page a user page.
     pub const U: u64 = 1 << 4;
+    /// The bit that makes a mapping global to all address spaces.
     pub const G: u64 = 1 << 5;
+    /// The accessed bit of a page-table entry.
     pub const A: u64 = 1 << 6;
+    /// The dirty bit of a page-table entry.
     pub const D: u64 = 1 << 7;
     /// The two bits that are left to software.
     pub const RSW: u64 = 3 << 8;
+    /// The bit at which a page-table entry's physical page number starts.
     pub const PPN_SHIFT: u32 = 10;
     /// All bits below the page number.
     pub const FLAGS: u64 = (1 << PPN_SHIFT) - 1;
@@ -183,13 +197,17 @@ pub mod pte {
 
 /// The fields of a PMP region's configuration byte.
 pub mod pmp {
+    /// The read permission of a PMP entry.
     pub const R: u8 = 1;
+    /// The write permission of a PMP entry.
     pub const W: u8 = 1 << 1;
+    /// The execute permission of a PMP entry.
     pub const X: u8 = 1 << 2;
     pub const TOR: u8 = 1 << 3;
     pub const NA4: u8 = 2 << 3;
     pub const NAPOT: u8 = 3 << 3;
     /// The A (address-matching) field: `TOR`, `NA4` or `NAPOT`, or 0 for off.
     pub const MATCHING: u8 = 3 << 3;
+    /// The L bit, which locks a PMP entry until reset and applies it to M-mode too.
     pub const LOCKED: u8 = 1 << 7;
 }

@@ -15,12 +15,14 @@ pub enum RegFile {
     Float,
 }
 
+/// The ABI names of the integer registers, by number.
 #[rustfmt::skip]
 const INT_NAMES: [&str; 32] = [
     "zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1", "a2", "a3", "a4", "a5",
     "a6", "a7", "s2", "s3", "s4", "s5", "s6", "s7", "s8", "s9", "s10", "s11", "t3", "t4", "t5", "t6",
 ];
 
+/// The ABI names of the floating-point registers, by number.
 #[rustfmt::skip]
 const FLOAT_NAMES: [&str; 32] = [
     "ft0", "ft1", "ft2", "ft3", "ft4", "ft5", "ft6", "ft7", "fs0", "fs1", "fa0", "fa1", "fa2", "fa3",
@@ -29,6 +31,7 @@ const FLOAT_NAMES: [&str; 32] = [
 ];
 
 impl RegFile {
+    /// The ABI names of this file's registers, by number.
     fn names(self) -> &'static [&'static str; 32] {
         match self {
             RegFile::Int => &INT_NAMES,
@@ -41,6 +44,7 @@ impl Reg {
     pub const ZERO: Reg = Reg(0);
     pub const RA: Reg = Reg(1);
 
+    /// The register's number, for indexing an array of 32.
     #[inline]
     pub const fn index(self) -> usize {
         self.0 as usize % 32

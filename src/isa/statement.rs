@@ -5,7 +5,9 @@ use super::error::{AsmError, SyntaxError};
 /// One label, directive or instruction.
 #[derive(Clone, Copy)]
 pub struct Statement<'a> {
+    /// The number of the statement's line in the source.
     pub line: usize,
+    /// The statement's source text, without comments.
     pub text: &'a str,
 }
 
@@ -16,6 +18,7 @@ impl<'a> Statement<'a> {
         (head, rest.trim())
     }
 
+    /// An error with this `cause` at the statement's line.
     pub fn error(self, cause: SyntaxError) -> AsmError {
         AsmError {
             line: self.line,

@@ -8,12 +8,16 @@ use super::xlen::Xlen;
 /// One row of the instruction table. A word matches it if `word & mask == bits`.
 pub(super) struct Row {
     pub mnemonic: &'static str,
+    /// The values of the bits that identify the instruction.
     pub bits: u32,
+    /// Which bits of a word identify the instruction: all that are not operands.
     pub mask: u32,
+    /// Which operands the instruction has, and where they lie.
     pub format: Format,
     pub extension: Extension,
     /// The only XLEN at which the instruction exists. `None` if it exists at both.
     pub only_xlen: Option<Xlen>,
+    /// What the instruction does, broadly: load, branch, AMO and so on.
     pub class: Class,
     /// The register files of `rd`, `rs1`, `rs2` and `rs3`. `None` for an operand that is not used.
     pub files: [Option<RegFile>; 4],
@@ -318,6 +322,7 @@ table! {
 }
 
 impl Op {
+    /// The instruction's row in the instruction table.
     #[inline]
     pub(super) const fn row(self) -> &'static Row {
         &ROWS[self as usize]

@@ -3,8 +3,10 @@
 use super::memory::Memory;
 use crate::isa::Cause;
 
+/// The width of the offset within a 4 KiB page.
 pub const PAGE_BITS: u32 = 12;
 
+/// The size of a page in bytes.
 pub const PAGE: u64 = 1 << PAGE_BITS;
 
 /// The address of a page-table entry and the A and D bits to set in it, if any.
@@ -19,6 +21,7 @@ pub enum Access {
 }
 
 impl Access {
+    /// The address-misaligned exception of this kind of access.
     pub(super) fn misaligned(self) -> Cause {
         [
             Cause::FetchMisaligned,
@@ -27,6 +30,7 @@ impl Access {
         ][self as usize]
     }
 
+    /// The access-fault exception of this kind of access.
     pub(super) fn access_fault(self) -> Cause {
         [
             Cause::FetchAccessFault,
@@ -35,6 +39,7 @@ impl Access {
         ][self as usize]
     }
 
+    /// The page-fault exception of this kind of access.
     pub(super) fn page_fault(self) -> Cause {
         [
             Cause::FetchPageFault,
@@ -63,6 +68,7 @@ impl Location {
         self.split.is_none() && self.updates == [None; 2]
     }
 
+    /// Reads the access's `size` bytes, from both pages if it is split.
     #[inline]
     pub fn read(&self, memory: &Memory, size: usize) -> u64 {
         match self.split {
@@ -74,6 +80,7 @@ impl Location {
         }
     }
 
+    /// Writes the low `size` bytes of `value`, to both pages if the access is split.
     #[inline]
     pub fn write(&self, memory: &mut Memory, size: usize, value: u64) {
         match self.split {

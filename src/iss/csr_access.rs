@@ -89,6 +89,7 @@ pub fn check_csr_access(
     csr: Csr,
     writes: bool,
 ) -> Result<(), IllegalAccess> {
+    /// The privilege level that the address of a hypervisor CSR encodes.
     const HYPERVISOR: u8 = 2;
     if writes && csr.is_read_only() || csrs.profile.choices.absent_csrs.contains(&csr) {
         return Err(IllegalAccess { certain: true });

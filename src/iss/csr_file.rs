@@ -48,13 +48,16 @@ pub struct CsrFile {
     pub profile: Arc<Profile>,
     /// `mstatus`, without the fields that are fixed or derived.
     pub status: u64,
+    /// `mtvec`, `mepc` and the other CSRs of M-mode that S-mode has too.
     pub machine: TrapRegisters,
+    /// `stvec`, `sepc` and the other CSRs of S-mode that M-mode has too.
     pub supervisor: TrapRegisters,
     pub medeleg: u64,
     pub mideleg: u64,
     pub mie: u64,
     pub mip: u64,
     pub satp: u64,
+    /// The `pmpcfg` and `pmpaddr` registers.
     pub pmp: Pmp,
     pub fflags: u8,
     pub frm: u8,
@@ -255,6 +258,7 @@ impl CsrFile {
         u64::from(self.status & FS == FS) << (self.xlen().bits() - 1)
     }
 
+    /// The alignment of instructions in bytes: 2 with the C extension, and else 4.
     #[inline]
     pub fn instruction_alignment(&self) -> u64 {
         if self.isa.has(Extension::C) { 2 } else { 4 }

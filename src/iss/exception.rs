@@ -4,9 +4,11 @@ use super::csr_file::CsrFile;
 use crate::isa::{self, Cause, Mode};
 use crate::profile::Tval;
 
+/// A synchronous exception, and how much of it is the same on every core that fits the profile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exception {
     pub cause: Cause,
+    /// The value that the trap writes to `mtval` or `stval`.
     pub tval: u64,
     /// Whether every core that fits the profile traps here, with this cause and this `epc`.
     pub certain: bool,
@@ -44,6 +46,8 @@ impl Exception {
         Exception::new(csrs, cause, address, valid).certain_if(valid || !sets_epc)
     }
 
+    /// The illegal-instruction exception for the encoding `bits`. `certain` says whether every core
+    /// that fits the profile raises it.
     #[cold]
     pub(super) fn illegal_instruction(csrs: &CsrFile, bits: u32, certain: bool) -> Exception {
         let bits = if isa::length(bits) == 2 {

@@ -39,6 +39,7 @@ pub struct InstResult {
     /// The value for `rd`, if the instruction has one.
     pub value: u64,
     pub next_pc: u64,
+    /// The floating-point exception flags that the instruction raises.
     pub fflags: u8,
 }
 
@@ -273,12 +274,14 @@ impl Hart {
         base.wrapping_add_signed(offset.into()) & self.xlen().mask()
     }
 
+    /// Takes `exception`, and returns it as the outcome of the current instruction.
     #[cold]
     fn step_into_trap(&mut self, exception: Exception) -> Step {
         self.take_exception(exception);
         Step::Trapped(exception)
     }
 
+    /// The rounding mode that `inst` uses: its own, or that in `frm` if its own is dynamic.
     #[inline]
     fn rounding_mode(&self, inst: Inst) -> u8 {
         if inst.rm == rounding::DYNAMIC {

@@ -80,6 +80,8 @@ impl Hart {
         ]
     }
 
+    /// Writes `value` to the destination of `inst`, if it has one. A floating-point write sets
+    /// `mstatus.FS` to dirty.
     #[inline]
     pub(super) fn write_result(&mut self, inst: Inst, value: u64) {
         match inst.op.rd() {
@@ -144,6 +146,7 @@ impl Hart {
         paging::walk_with(&self.csrs, memory, address, cached)
     }
 
+    /// The checks of memory accesses, for the hart's current mode and CSRs.
     #[inline]
     fn mmu(&self) -> Mmu<'_> {
         Mmu {
@@ -223,6 +226,7 @@ impl Hart {
         trap::handler_mode(&self.csrs, self.mode, cause)
     }
 
+    /// Enters the trap handler for an exception at `pc`, and updates the mode and the CSRs.
     pub fn take_exception(&mut self, exception: Exception) {
         let trap = Trap::exception(&self.csrs, self.mode, exception);
         (self.mode, self.pc) = trap.enter(&mut self.csrs, self.mode, self.pc);

@@ -3,16 +3,20 @@
 use crate::isa::Interrupt;
 use crate::profile::{MemoryMap, Profile};
 
+/// The physical memory that the simulated harts share: RAM and a CLINT.
 #[derive(Clone, Debug)]
 pub struct Memory {
+    /// The physical addresses of RAM and of the CLINT.
     map: MemoryMap,
     /// The bytes of RAM, plus seven spare ones so that every access can move a whole doubleword.
     ram: Vec<u8>,
     /// A bit for each doubleword that [`Memory::write`] has touched.
     written: Vec<u64>,
+    /// For each hart, the CLINT's software-interrupt bit.
     pub msip: Vec<bool>,
     /// Whether `msip` raises the harts' software interrupts.
     is_msip_wired: bool,
+    /// For each hart, the CLINT's timer compare value.
     pub mtimecmp: Vec<u64>,
     /// The CLINT's timer. Only the caller advances it.
     pub mtime: u64,
@@ -26,7 +30,9 @@ pub struct Memory {
 /// A register of the CLINT.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ClintRegister {
+    /// The `msip` of the hart with this ID.
     Msip(usize),
+    /// The `mtimecmp` of the hart with this ID.
     Mtimecmp(usize),
     Mtime,
     /// The register through which harts raise and clear external interrupts: see
@@ -56,6 +62,7 @@ impl Memory {
         }
     }
 
+    /// Whether all `size` bytes at `address` lie in RAM or in its uncached alias.
     #[inline]
     pub fn is_ram(&self, address: u64, size: usize) -> bool {
         self.offset(address, size).is_some()
@@ -97,6 +104,7 @@ impl Memory {
         &mut self.ram[offset..][..length]
     }
 
+    /// The eight bytes at `offset` in RAM, as a little-endian value.
     #[inline]
     fn doubleword(&self, offset: usize) -> u64 {
         u64::from_le_bytes(

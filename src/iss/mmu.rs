@@ -13,6 +13,7 @@ use crate::profile::{Misaligned, Priority};
 #[derive(Clone, Copy)]
 pub struct Mmu<'a> {
     pub csrs: &'a CsrFile,
+    /// The hart's privilege mode, before `mstatus.MPRV` is applied.
     pub mode: Mode,
 }
 

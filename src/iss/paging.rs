@@ -10,6 +10,7 @@ use crate::profile::AccessedDirty;
 /// The result of a page-table walk. It holds for any kind of access, so a TLB may cache it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Walk {
+    /// The walk ends at a leaf entry, whose permissions are not checked yet.
     Leaf {
         /// The leaf page-table entry.
         entry: u64,

@@ -9,16 +9,22 @@ use crate::profile::Profile;
 /// The byte range of a PMP entry that is on and not empty.
 #[derive(Clone, Copy, Debug)]
 struct Region {
+    /// The number of the PMP entry.
     index: usize,
+    /// The physical address of the region's first byte.
     start: u64,
+    /// The physical address just past the region.
     end: u64,
+    /// The entry's byte of `pmpcfg`.
     config: u8,
 }
 
 /// The PMP registers of a hart, and the regions that they describe.
 #[derive(Clone, Debug)]
 pub(super) struct Pmp {
+    /// Each entry's byte of `pmpcfg`.
     configs: Vec<u8>,
+    /// Each entry's `pmpaddr`, before the granularity is applied.
     addresses: Vec<u64>,
     /// The granularity, in the units of `pmpaddr`.
     grain: u64,
@@ -39,6 +45,7 @@ impl Pmp {
         }
     }
 
+    /// The `pmpcfg` byte of entry `index`. Zero for an entry that the core lacks.
     pub fn config(&self, index: usize) -> u8 {
         self.configs.get(index).copied().unwrap_or(0)
     }
@@ -68,10 +75,13 @@ impl Pmp {
         }
     }
 
+    /// `raw` without the bits that a `pmpaddr` is not known to hold.
     pub fn legal_address(&self, raw: u64) -> u64 {
         raw & self.address_mask
     }
 
+    /// Writes the `pmpcfg` bytes of the entries from number `first` on, except those that are
+    /// locked.
     pub fn set_configs(&mut self, first: usize, configs: &[u8]) {
         for (index, &raw) in (first..self.configs.len()).zip(configs) {
             if self.configs[index] & LOCKED == 0 {
@@ -81,6 +91,7 @@ impl Pmp {
         self.rebuild_regions();
     }
 
+    /// Writes `pmpaddr<index>`, unless a lock protects it.
     pub fn set_address(&mut self, index: usize, raw: u64) {
         let locked = self.config(index) & LOCKED != 0
             || self.config(index + 1) & (LOCKED | MATCHING) == LOCKED | TOR;
@@ -90,6 +101,7 @@ impl Pmp {
         }
     }
 
+    /// Derives the active regions anew from the PMP registers.
     fn rebuild_regions(&mut self) {
         self.regions.clear();
         for (index, &config) in self.configs.iter().enumerate() {
@@ -126,6 +138,7 @@ impl Pmp {
         Some((region.index, region.start..region.end, region.config))
     }
 
+    /// Whether PMP lets `mode` make this access to `size` bytes at the physical `address`.
     #[inline]
     pub fn allows(&self, address: u64, size: usize, access: Access, mode: Mode) -> bool {
         let end = address.saturating_add(size as u64);

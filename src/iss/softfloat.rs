@@ -8,10 +8,15 @@ use std::cmp::Ordering;
 
 use crate::isa::rounding;
 
+/// The NX bit of `fflags`.
 pub const INEXACT: u8 = 1;
+/// The UF bit of `fflags`.
 pub const UNDERFLOW: u8 = 2;
+/// The OF bit of `fflags`.
 pub const OVERFLOW: u8 = 4;
+/// The DZ bit of `fflags`.
 pub const DIVIDE_BY_ZERO: u8 = 8;
+/// The NV (invalid operation) bit of `fflags`.
 pub const INVALID: u8 = 16;
 
 /// The field widths of a floating-point format.
@@ -48,6 +53,7 @@ impl Finite {
     }
 }
 
+/// A floating-point value without its sign.
 #[derive(Clone, Copy)]
 enum Magnitude {
     Zero,
@@ -69,10 +75,12 @@ impl Precision {
         1 << (self.fraction_bits + self.exponent_bits)
     }
 
+    /// The encoding of positive infinity.
     const fn infinity(self) -> u64 {
         self.sign() - (1 << self.fraction_bits)
     }
 
+    /// The encoding of the canonical NaN.
     pub const fn nan(self) -> u64 {
         self.infinity() | 1 << (self.fraction_bits - 1)
     }
@@ -86,6 +94,7 @@ impl Precision {
         bits & !self.sign() > self.infinity()
     }
 
+    /// Whether `bits` encodes a signaling NaN.
     fn is_signaling(self, bits: u64) -> bool {
         self.is_nan(bits) && bits & !self.sign() < self.nan()
     }
@@ -111,7 +120,9 @@ impl Precision {
 /// The precision and rounding mode of one operation, and the flags that it has raised.
 pub struct Fpu {
     pub precision: Precision,
+    /// The rounding mode, from 0 to 4 as in `frm`.
     pub rounding: u8,
+    /// The exception flags raised so far, as in `fflags`.
     pub flags: u8,
 }
 
@@ -127,6 +138,7 @@ impl Fpu {
         self.pack(product)
     }
 
+    /// The fused `a * b + c`, rounded once.
     pub fn multiply_add(&mut self, a: u64, b: u64, c: u64) -> u64 {
         let (product, addend) = (self.product(a, b), self.unpack(c));
         let sum = self.sum(product, addend);
@@ -211,6 +223,7 @@ impl Fpu {
         }
     }
 
+    /// Converts the float `a` from the current precision to `to`, which becomes the current one.
     pub fn convert(&mut self, a: u64, to: Precision) -> u64 {
         let value = self.unpack(a);
         self.precision = to;
@@ -233,6 +246,8 @@ impl Fpu {
 
     /// Rounds to an integer, and saturates outside `min..=max`.
     pub fn float_to_integer(&mut self, a: u64, min: i128, max: i128) -> i128 {
+        /// A magnitude beyond every integer type, which stands in for a NaN or a value that is too
+        /// large.
         const HUGE: u128 = 1 << 100;
         let a = self.unpack(a);
         let (magnitude, inexact) = match a.magnitude {
@@ -260,6 +275,7 @@ impl Fpu {
         Magnitude::Nan
     }
 
+    /// Decodes `bits` into a sign and a magnitude. A signaling NaN raises the invalid flag.
     fn unpack(&mut self, bits: u64) -> Value {
         let precision = self.precision;
         let magnitude = match bits & !precision.sign() {
@@ -376,6 +392,7 @@ impl Fpu {
         (kept + u128::from(up), lost != 0)
     }
 
+    /// Whether the rounding mode always moves a value of this sign toward zero.
     fn rounds_toward_zero(&self, negative: bool) -> bool {
         let against_sign = if negative {
             rounding::UP
@@ -400,6 +417,7 @@ impl Fpu {
         }
     }
 
+    /// Rounds and encodes a finite magnitude, without the sign bit, and raises the flags for that.
     fn pack_finite(&mut self, negative: bool, value: Finite) -> u64 {
         let (fraction_bits, min_exponent) =
             (self.precision.fraction_bits, self.precision.min_exponent());

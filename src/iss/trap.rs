@@ -7,14 +7,18 @@ use crate::isa::{Cause, Interrupt, Mode, status::*};
 pub struct Trap {
     /// The mode that handles the trap.
     mode: Mode,
+    /// The value for `mcause` or `scause`.
     cause: u64,
     /// The handler's offset from the base in `tvec`, in vectored mode.
     vector_offset: u64,
+    /// The value for `mtval` or `stval`.
     tval: u64,
+    /// Whether every core that fits the profile writes this `tval`.
     tval_known: bool,
 }
 
 impl Trap {
+    /// The trap for an exception that is raised in mode `current`.
     pub fn exception(csrs: &CsrFile, current: Mode, exception: Exception) -> Trap {
         Trap {
             mode: handler_mode(csrs, current, exception.cause),
@@ -25,6 +29,7 @@ impl Trap {
         }
     }
 
+    /// The trap for `interrupt`: to S-mode if `mideleg` delegates it, and else to M-mode.
     pub fn interrupt(csrs: &CsrFile, interrupt: Interrupt) -> Trap {
         let delegated = csrs.mideleg & interrupt.bit() != 0;
         Trap {
@@ -132,6 +137,7 @@ pub fn pending_interrupt(csrs: &CsrFile, current: Mode) -> Option<Interrupt> {
     first(ready & !csrs.mideleg).or_else(|| first(ready))
 }
 
+/// Sets the bits of `mask` in `word` if `set` is true, and else clears them.
 fn set_bits_to(word: &mut u64, mask: u64, set: bool) {
     *word = *word & !mask | if set { mask } else { 0 };
 }

@@ -9,6 +9,7 @@ use crate::profile::{Misaligned, Paging, Tval, UnstatedKey};
 /// The bits of the machine and supervisor interrupts. Other extensions may hardwire the remaining
 /// bits to one.
 const STANDARD_INTERRUPTS: u64 = 0xaaa;
+/// The bits of the S-mode software, timer and external interrupts in `mip` and `mie`.
 const SUPERVISOR_INTERRUPTS: u64 = 0x222;
 
 /// The bits of `csr` that a core must read as the ISS does, once the CSR has been written.
@@ -133,6 +134,7 @@ pub fn software_pending_bits(csrs: &CsrFile) -> u64 {
     }
 }
 
+/// The mask of the `mstatus` fields that software can write on this core.
 fn writable_status(csrs: &CsrFile) -> u64 {
     let profile = &csrs.profile;
     let with = |present: bool, fields: u64| if present { fields } else { 0 };
@@ -148,6 +150,7 @@ fn hardwired_mpp(csrs: &CsrFile) -> u64 {
     MPP & !writable_status(csrs)
 }
 
+/// A value near `raw` that `mstatus` can hold. An `MPP` that the core lacks becomes M.
 fn legal_status(csrs: &CsrFile, raw: u64) -> u64 {
     let previous =
         Mode::from_bits((raw & MPP) >> MPP_SHIFT).filter(|&mode| csrs.profile.has_mode(mode));
@@ -155,6 +158,7 @@ fn legal_status(csrs: &CsrFile, raw: u64) -> u64 {
     raw & writable_status(csrs) & !MPP | previous << MPP_SHIFT | csrs.xlen_fields()
 }
 
+/// `raw`, wrapped into the range of RAM's addresses.
 fn address_in_ram(csrs: &CsrFile, raw: u64) -> u64 {
     let map = &csrs.profile.memory;
     map.ram_base + raw.wrapping_sub(map.ram_base) % map.ram_size
@@ -169,11 +173,13 @@ fn valid_address(csrs: &CsrFile, raw: u64) -> u64 {
     }
 }
 
+/// Whether some exception of this core writes its faulting address to `mtval`.
 fn tval_holds_addresses(csrs: &CsrFile) -> bool {
     let tval = &csrs.profile.choices.tval;
     [tval.misaligned, tval.access_fault, tval.page_fault].contains(&Tval::Informative)
 }
 
+/// A value near `raw` for `mtvec` or `stvec`, with a mode and an alignment that the core has.
 fn legal_tvec(csrs: &CsrFile, raw: u64) -> u64 {
     let choices = &csrs.profile.choices;
     if !choices.direct || choices.vectored && raw & 1 == 1 {
@@ -219,6 +225,7 @@ fn legal_cause(csrs: &CsrFile, raw: u64, mode: Mode) -> u64 {
     }
 }
 
+/// A value near `raw` that `satp` must hold. Zero if `raw` or the core has no paging.
 fn legal_satp(csrs: &CsrFile, raw: u64) -> u64 {
     let choices = &csrs.profile.choices;
     let (on, asid_shift) = match csrs.xlen() {

@@ -149,9 +149,11 @@ impl Default for Choices {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Misaligned {
+    /// The profile does not say, so programs do not rely on any outcome.
     Unknown,
     /// The access raises an address-misaligned exception.
     Trap,
+    /// The access raises an access fault.
     AccessFault,
     /// The access succeeds, though not atomically.
     Work,
@@ -161,6 +163,7 @@ pub enum Misaligned {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Priority {
+    /// The profile does not say, so either exception is right.
     Unknown,
     /// The misaligned exception wins.
     First,
@@ -172,6 +175,7 @@ pub enum Priority {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AccessedDirty {
+    /// The profile does not say whether the access faults or sets the bits.
     Unknown,
     /// The access raises a page fault.
     Fault,
@@ -183,8 +187,10 @@ pub enum AccessedDirty {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Tval {
+    /// The profile does not say, so the value is never compared.
     #[default]
     Unknown,
+    /// The trap writes zero.
     Zero,
     /// The faulting address, or the encoding of an illegal instruction.
     Informative,
@@ -194,14 +200,20 @@ pub enum Tval {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tvals {
+    /// What an illegal-instruction exception writes.
     pub illegal_instruction: Tval,
+    /// What a breakpoint exception writes.
     pub breakpoint: Tval,
+    /// What an address-misaligned exception writes.
     pub misaligned: Tval,
+    /// What an access fault writes.
     pub access_fault: Tval,
+    /// What a page fault writes.
     pub page_fault: Tval,
 }
 
 impl Tvals {
+    /// What an exception with this `cause` writes to `mtval` or `stval`.
     pub fn of(&self, cause: Cause) -> Tval {
         use Cause::*;
         match cause {

@@ -35,26 +35,33 @@ pub enum ErratumError {
     NoAction,
     #[error("waive.kind: `{0}` is not one of {kinds}", kinds = FINDING_KINDS.join(", "))]
     UnknownFindingKind(String),
+    /// `waive` has no key, and so would match every finding.
     #[error(
         "waive: needs `kind` or `summary_contains`, `symptom` or `rule`, or it would waive all"
     )]
     EmptyWaive,
+    /// `waive.rule` is not the number of a rule of preserved program order.
     #[error("waive.rule: is {0}, but the rules of preserved program order are 1 to {PPO_RULES}")]
     UnknownRule(usize),
+    /// `avoid` has no key that says what to avoid.
     #[error(
         "avoid: needs a key that says what to avoid, such as `instructions`, `csr` or `feature`"
     )]
     EmptyAvoid,
+    /// `avoid.bits` comes without `csr`, or with a further key.
     #[error("avoid.bits: goes with `csr` and no other key")]
     BitsNeedCsrAlone,
     #[error("avoid.{key}: `{name}` is no uncompressed instruction")]
     UnknownInstruction { key: &'static str, name: String },
+    /// `within`, `same_sources` or `dependent` is set without `after`.
     #[error("avoid: `within`, `same_sources` and `dependent` need `after`")]
     NeedsAfter,
+    /// `avoid.size` is not 1, 2, 4 or 8.
     #[error("avoid.size: is {0}, but must be 1, 2, 4 or 8")]
     UnknownSize(usize),
     #[error("avoid.{key}: `{name}` is no known CSR")]
     UnknownCsr { key: &'static str, name: String },
+    /// `avoid.cause` is not the code of an exception.
     #[error("avoid.cause: {0} is no exception")]
     UnknownCause(u8),
 }
@@ -151,6 +158,7 @@ pub enum ModeName {
 }
 
 impl ModeName {
+    /// The privilege mode that this letter stands for.
     fn mode(self) -> Mode {
         match self {
             ModeName::M => Mode::Machine,
@@ -180,14 +188,18 @@ pub struct Waive {
 
 /// The properties of a finding against which a [`Waive`] is matched.
 pub struct FindingProperties<'a> {
+    /// The kind of finding, such as `hang` or `memory-order`.
     pub kind: &'a str,
+    /// The finding's description, as its report words it.
     pub summary: &'a str,
+    /// The failure without its addresses and values.
     pub symptom: &'a str,
     /// The rules of preserved program order on which the finding's forbidden cycle rests.
     pub rules: &'a [usize],
 }
 
 impl Waive {
+    /// Whether `finding` agrees with every key that is set, and so is waived.
     pub fn matches(&self, finding: &FindingProperties) -> bool {
         let part = self.summary_contains.as_ref();
         self.kind.as_ref().is_none_or(|kind| kind == finding.kind)
@@ -220,7 +232,7 @@ impl Avoid {
             };
         }
         Ok(Some(Pair {
-            first_mnemonics: mnemonics("after", &self.after)?,
+            first_mnemonics: parse_mnemonics("after", &self.after)?,
             same_sources: self.same_sources,
             dependent: self.dependent,
             within: self
@@ -230,7 +242,8 @@ impl Avoid {
     }
 }
 
-fn mnemonics(key: &'static str, names: &[String]) -> Result<Vec<Mnemonic>, ErratumError> {
+/// Parses the instruction names that the TOML `key` lists. An error names that key.
+fn parse_mnemonics(key: &'static str, names: &[String]) -> Result<Vec<Mnemonic>, ErratumError> {
     let parse = |name: &String| {
         Mnemonic::parse(name).ok_or_else(|| ErratumError::UnknownInstruction {
             key,
@@ -308,7 +321,7 @@ impl Erratum {
         let cause =
             |code: u8| Cause::from_code(code.into()).ok_or(ErratumError::UnknownCause(code));
         Ok(Some(AvoidPattern {
-            mnemonics: mnemonics("instructions", &avoid.instructions)?,
+            mnemonics: parse_mnemonics("instructions", &avoid.instructions)?,
             pair: avoid.pair()?,
             size: avoid.size,
             mode: avoid.mode.map(ModeName::mode),

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::isa::{Extension, Interrupt, Mode, Xlen};
 
+/// The size of a page in bytes.
 const PAGE: u64 = 4096;
 /// The size of the largest physical address space. A reservation may cover all of it.
 const ALL_MEMORY: u64 = 1 << 56;
@@ -77,6 +78,8 @@ pub(super) fn fill_in(profile: &mut Profile, stated: &Table) {
     }
 }
 
+/// Chooses the trap vector's mode and alignment where the profile does not state them. `left_out`
+/// says whether the file lacks a key.
 fn fill_in_trap_vector(profile: &mut Profile, left_out: impl Fn(&str) -> bool) {
     let has_traps = profile.has_traps();
     let choices = &mut profile.choices;

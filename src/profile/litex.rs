@@ -11,6 +11,7 @@ use super::number;
 
 /// A source such as `pythondata_cpu_ibex:rtl` lies in the Python package before the colon.
 const PACKAGE_PREFIX: &str = "pythondata_";
+/// The largest value that `reset_cycles` may have.
 const MAX_RESET_CYCLES: u32 = 1_000_000;
 
 /// The `[litex]` table. Exactly one of `cpu`, `top` and `cluster` names the CPU.
@@ -89,6 +90,7 @@ pub struct Litex {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "a boolean, an integer or a string")]
 pub enum CpuOption {
+    /// A boolean value.
     Switch(bool),
     Number(i64),
     Text(String),
@@ -116,16 +118,21 @@ pub enum ReadBack {
     Harts,
 }
 
+/// What is wrong with the `[litex]` table of a profile.
 #[derive(Debug, thiserror::Error)]
 pub enum LitexTableError {
+    /// The table has none, or more than one, of `cpu`, `top` and `cluster`.
     #[error("needs exactly one of `cpu`, `top` and `cluster`")]
     NotOneCpu,
     #[error("`{word}` may hold only letters, digits and _+-.{extra}")]
     UnsafeWord { word: String, extra: &'static str },
+    /// The table names a `top` module, but no `sources`.
     #[error("`top` needs `sources`")]
     NoSources,
+    /// This `memory_width` is not a power of two from 8 to 1024.
     #[error("memory_width is {0}, but must be a power of two from 8 to 1024")]
     MemoryWidth(u32),
+    /// This `reset_cycles` is zero or too large.
     #[error("reset_cycles is {0}, but must be from 1 to {MAX_RESET_CYCLES}")]
     ResetCycles(u32),
 }
@@ -228,6 +235,7 @@ fn require_plain_word(word: &str, extra: &'static str) -> Result<(), LitexTableE
 mod tests {
     use super::*;
 
+    /// Reads and validates the TOML text of a `[litex]` table.
     fn parse(text: &str) -> Result<Litex, LitexTableError> {
         let litex: Litex = toml::from_str(text).unwrap();
         litex.validate().map(|()| litex)

@@ -9,10 +9,13 @@ use crate::input::{self, InputError};
 
 /// The version of the profile format that this release reads.
 const VERSION: i64 = 1;
+/// The size of the largest profile file that is read.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
+/// The TOML files of the built-in profiles, which are embedded in the binary.
 static BUILT_IN: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/profiles");
 
+/// Why a profile cannot be loaded.
 #[derive(Debug, thiserror::Error)]
 pub enum ProfileError {
     #[error("`{name}` is neither a file nor a built-in profile ({})", Profile::built_in_names().join(", "))]
@@ -28,6 +31,7 @@ pub enum ProfileError {
 /// What is wrong with a profile's text.
 #[derive(Debug, thiserror::Error)]
 pub enum ParseError {
+    /// The text is not valid TOML.
     #[error("line {line}, `{text:.60}`: {}", cause.message())]
     Syntax {
         line: usize,
@@ -38,11 +42,13 @@ pub enum ParseError {
     UnsupportedVersion(Value),
     #[error("version: is missing; start with `version = {VERSION}`")]
     MissingVersion,
+    /// The `base` key has this value, which names no built-in profile.
     #[error("base: {0} is not a built-in profile ({names})", names = Profile::built_in_names().join(", "))]
     UnknownBase(Value),
     /// A key is unknown or missing, or its value has the wrong type.
     #[error("{}", describe_schema_error(.0))]
     Schema(Box<toml::de::Error>),
+    /// A key has a value that no core could have, or that hartfuzz cannot test.
     #[error(transparent)]
     Validation(#[from] ValidationError),
 }
@@ -100,6 +106,7 @@ impl Profile {
         Profile::from_keys(Profile::stated_keys(text, origin)?, origin)
     }
 
+    /// Builds and validates a profile from its TOML keys. `origin` is its path or name.
     fn from_keys(table: Table, origin: &str) -> Result<Profile, ProfileError> {
         let profile = table
             .clone()
@@ -133,6 +140,7 @@ impl Profile {
     }
 }
 
+/// The TOML text of the built-in profile `name`, in any letter case, if there is one.
 fn built_in(name: &str) -> Option<&'static str> {
     BUILT_IN
         .get_file(format!("{}.toml", name.to_ascii_lowercase()))?
@@ -153,7 +161,7 @@ fn parse_with_base(text: &str, default_name: &str) -> Result<Table, ParseError> 
             key.as_str(),
             "modes" | "paging" | "memory_model" | "choices"
         ) {
-            lower_case(value);
+            make_lower_case(value);
         }
     }
     let Some(base) = table.remove("base") else {
@@ -171,10 +179,11 @@ fn parse_with_base(text: &str, default_name: &str) -> Result<Table, ParseError> 
     Ok(merged)
 }
 
-fn lower_case(value: &mut Value) {
+/// Changes a string, or every string in a table, to lower case.
+fn make_lower_case(value: &mut Value) {
     match value {
         Value::String(text) => text.make_ascii_lowercase(),
-        Value::Table(table) => table.iter_mut().for_each(|(_, value)| lower_case(value)),
+        Value::Table(table) => table.iter_mut().for_each(|(_, value)| make_lower_case(value)),
         _ => {}
     }
 }
@@ -204,6 +213,7 @@ fn describe_schema_error(error: &toml::de::Error) -> String {
     }
 }
 
+/// Adds to a TOML `error` the number and the text of its line in `text`.
 fn syntax_error(text: &str, error: toml::de::Error) -> ParseError {
     let start = error.span().map_or(0, |span| span.start);
     let line = 1 + text.bytes().take(start).filter(|&c| c == b'\n').count();

@@ -12,6 +12,7 @@ use super::number;
 pub struct MemoryMap {
     #[serde(deserialize_with = "number::read")]
     pub ram_base: u64,
+    /// The size of RAM in bytes.
     #[serde(deserialize_with = "number::read")]
     pub ram_size: u64,
     #[serde(deserialize_with = "number::read")]
@@ -54,6 +55,7 @@ pub struct MemoryMap {
 }
 
 impl MemoryMap {
+    /// The size of the address range that one CLINT takes.
     pub const CLINT_BYTES: u64 = 0x1_0000;
 
     /// The address through which harts access the barrier or flag at the RAM `address`.
@@ -76,6 +78,7 @@ impl MemoryMap {
         self.boot_is_io && self.coherent_dma && is_cached && self.ram().end <= 1 << 32
     }
 
+    /// The physical addresses of RAM.
     pub fn ram(&self) -> Range<u64> {
         self.ram_base..self.ram_base + self.ram_size
     }

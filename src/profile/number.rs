@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use crate::isa::Csr;
 
+/// Parses a number such as `4096`, `0x8000_0000`, `64K` or `2 MiB`. `None` if `text` is none.
 pub fn parse(text: &str) -> Option<u64> {
     let text = text.replace(['_', ' '], "").to_ascii_lowercase();
     if let Some(digits) = text.strip_prefix("0x") {
@@ -24,7 +25,9 @@ pub fn parse(text: &str) -> Option<u64> {
 
 /// Deserializes an integer, or a string that `from_text` turns into one.
 struct Visitor {
+    /// What the value should be, in the words of an error message.
     expected: &'static str,
+    /// Turns a string into its number, or gives `None` if the string is not valid.
     from_text: fn(&str) -> Option<u64>,
 }
 
@@ -83,6 +86,7 @@ pub fn read_csrs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Csr>,
     Ok(list.into_iter().map(|listed| listed.0).collect())
 }
 
+/// Deserializes one CSR from its name or its address.
 fn read_csr<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Csr, D::Error> {
     let from_text = |text: &str| Csr::from_name(text).map(|csr| csr.0.into()).or(parse(text));
     let expected = "the name or address of a CSR";

@@ -30,7 +30,9 @@ impl Direction {
 /// An entry of an erratum's list of instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Mnemonic {
+    /// Exactly this instruction.
     Op(Op),
+    /// Any instruction of this class. That of the AMOs includes `amocas`.
     Class(Class),
     /// An atomic with exactly these `aq` and `rl` bits.
     Ordered(Op, bool, bool),
@@ -91,6 +93,7 @@ impl Mnemonic {
         Some(Mnemonic::Fence(set(before)?, set(after)?))
     }
 
+    /// Whether `inst` is one of the instructions that this entry stands for.
     fn matches(self, inst: Inst) -> bool {
         match self {
             Mnemonic::Op(op) => inst.op == op,
@@ -112,6 +115,7 @@ impl Mnemonic {
 pub struct Circumstances {
     /// The exception that the instruction would raise, if any.
     pub raises: Option<Cause>,
+    /// The privilege mode in which the instruction would run. `None` if it is unknown.
     pub mode: Option<Mode>,
     /// Whether the address of an access, or the target of a `jalr` with bit 0 kept, is misaligned.
     pub is_misaligned: Option<bool>,
@@ -141,6 +145,7 @@ impl Pair {
     }
 }
 
+/// Whether a source of `consumer` is the register that `producer` writes.
 fn reads_result_of(consumer: Inst, producer: Inst) -> bool {
     let sources = [
         (consumer.op.rs1(), consumer.rs1),
@@ -156,11 +161,17 @@ fn reads_result_of(consumer: Inst, producer: Inst) -> bool {
 /// An erratum's `avoid` table. An instruction matches if it meets every condition that is set.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AvoidPattern {
+    /// The instructions that match. If it is empty, the mnemonic does not matter.
     pub(super) mnemonics: Vec<Mnemonic>,
+    /// The CSR that a matching instruction accesses.
     pub(super) csr: Option<Csr>,
+    /// Whether a matching instruction reads or writes its CSR or memory.
     pub(super) access: Option<Direction>,
+    /// The bytes that a matching instruction loads or stores.
     pub(super) size: Option<usize>,
+    /// The exception that a matching instruction raises.
     pub(super) cause: Option<Cause>,
+    /// The privilege mode in which a matching instruction runs.
     pub(super) mode: Option<Mode>,
     /// Whether only a misaligned address matches.
     pub(super) misaligned: bool,

@@ -26,26 +26,38 @@ pub struct Profile {
     #[serde(default = "first_generator")]
     pub generator: u32,
     pub isa: Isa,
+    /// The number of harts.
     pub harts: usize,
+    /// The privilege modes that the core has.
     #[serde(default)]
     pub modes: Modes,
+    /// The core's scheme of address translation, if any.
     #[serde(default)]
     pub paging: Paging,
+    /// The memory model that the core promises.
     #[serde(default)]
     pub memory_model: MemoryModel,
+    /// The physical addresses of RAM and of the CLINT.
     pub memory: MemoryMap,
+    /// The geometry of the data caches.
     #[serde(default)]
     pub cache: Cache,
+    /// The number and the granularity of the PMP regions.
     #[serde(default)]
     pub pmp: Pmp,
+    /// What the core does where the ISA manual leaves it a choice.
     #[serde(default)]
     pub choices: Choices,
+    /// How to build a LiteX SoC round the CPU. `None` if the file has no `[litex]` table.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub litex: Option<Litex>,
+    /// How to run an external simulator. `None` if the file has no `[exec]` table.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exec: Option<Exec>,
+    /// The core's known bugs: code to avoid, and findings to waive.
     #[serde(default)]
     pub errata: Vec<Erratum>,
+    /// The factors on how often the generator uses each feature.
     #[serde(default)]
     pub weights: Weights,
     /// The keys that the TOML file left out, and for which no value is safe on every core.
@@ -53,6 +65,7 @@ pub struct Profile {
     pub unknown: BTreeSet<UnstatedKey>,
 }
 
+/// The revision of the generator for a stored profile that names none.
 fn first_generator() -> u32 {
     1
 }
@@ -122,6 +135,7 @@ impl Profile {
         }
     }
 
+    /// Whether an erratum keeps this illegal encoding out of programs.
     pub fn avoids_encoding(&self, encoding: u32) -> bool {
         self.avoid_tables()
             .any(|avoid| avoid.encodings.contains(&encoding))
@@ -176,6 +190,7 @@ impl Modes {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Paging {
+    /// The core has no address translation.
     #[default]
     #[serde(alias = "bare")]
     None,
@@ -212,11 +227,13 @@ pub enum MemoryModel {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Cache {
+    /// The size of a line of the first-level data cache.
     #[serde(deserialize_with = "number::read")]
     pub line_bytes: u64,
     /// The size of one way. Addresses this far apart fall in the same set.
     #[serde(deserialize_with = "number::read")]
     pub way_bytes: u64,
+    /// The associativity of the first-level data cache.
     pub ways: usize,
     /// The size of the largest cache. The other keys describe the first level.
     #[serde(
@@ -241,6 +258,7 @@ impl Default for Cache {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Pmp {
+    /// The number of PMP entries that each hart has.
     pub regions: usize,
     /// The smallest region, in bytes.
     #[serde(deserialize_with = "number::read")]
@@ -269,6 +287,7 @@ impl Default for Pmp {
 pub struct Exec {
     /// The simulator's command line, with placeholders such as `{elf}`.
     pub arguments: String,
+    /// The wall time after which a run counts as a hang. `None` for the default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<u64>,
 }

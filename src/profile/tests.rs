@@ -10,6 +10,7 @@ fn built_in_profiles_load_and_round_trip_through_json() {
     }
 }
 
+/// The TOML text of a profile that has only the required keys.
 const MINIMAL_PROFILE: &str = r#"version = 1
 isa = "RV32IM"
 harts = 2

@@ -9,18 +9,21 @@ use super::memory_map::MemoryMap;
 use super::schema::{Paging, Profile};
 use crate::isa::{Cause, Csr, Extension, Interrupt, Mode, Xlen};
 
+/// The size of a page in bytes.
 const PAGE: u64 = 4096;
 const MAX_HARTS: u64 = 16;
 
-/// The key of a profile that is wrong, and why.
+/// Which key of a profile is wrong, and why.
 #[derive(Debug, thiserror::Error)]
 pub enum ValidationError {
     #[error("{key}: {cause}")]
     Key { key: &'static str, cause: BadValue },
     #[error("errata `{name}`: {cause}")]
     Erratum { name: String, cause: ErratumError },
+    /// The `[litex]` table is wrong.
     #[error("litex: {0}")]
     Litex(#[from] LitexTableError),
+    /// A value in the `[weights]` table is out of range.
     #[error(transparent)]
     Weights(super::weights::WeightOutOfRange),
 }
@@ -34,10 +37,13 @@ pub enum BadValue {
     NotPowerOfTwo(u64),
     #[error("has the bits {extra:#x}, but only {allowed:#x} can be tested")]
     UntestableBits { extra: u64, allowed: u64 },
+    /// The profile's name is not safe as the name of a file.
     #[error("must not be empty, start with a dot, or hold a slash or a control character")]
     UnsafeName,
+    /// The value is allowed only on a core without paging.
     #[error("needs `paging = \"none\"`")]
     NeedsNoPaging,
+    /// `modes` is `none`, but the ISA has floating point, which `mstatus.FS` switches on.
     #[error("cannot be \"none\" with floating point, which mstatus switches on")]
     FloatNeedsMstatus,
     #[error("sv32 needs RV32; RV64 has sv39 and sv48")]
@@ -48,6 +54,7 @@ pub enum BadValue {
     Sv48OnRv32,
     #[error("needs `modes = \"msu\"`")]
     NeedsSupervisorMode,
+    /// The size is not a multiple of 4 KiB.
     #[error("must be a multiple of 4K")]
     NotWholePages,
     #[error("{0:#x} is not a multiple of 4K")]
@@ -56,18 +63,25 @@ pub enum BadValue {
     BeyondAddressSpace { width: u32 },
     #[error("overlaps the area at {other}")]
     Overlap { other: &'static str },
+    /// The profile says that misaligned atomics work, which hartfuzz does not test.
     #[error("cannot be \"work\": misaligned atomics are not tested, so say \"unknown\"")]
     MisalignedAtomicsUntested,
+    /// The profile gives `mtvec` neither direct nor vectored mode.
     #[error("cannot be false unless choices.vectored is true")]
     NoTrapVectorMode,
+    /// `choices.mie` lacks `MSIE`, though the core has a software interrupt.
     #[error("needs MSIE, 0x8, unless choices.software_interrupt is false")]
     NeedsMsie,
+    /// `choices.counters` lists this CSR, which is not one that it may list.
     #[error("{0} is not one of {known}", known = Choices::COUNTERS.map(|csr| csr.to_string()).join(", "))]
     NotCounter(Csr),
+    /// `choices.cbie` lists this value, which is neither 1 (flush) nor 3 (invalidate).
     #[error("has {0}, but can have only 1 (flush) and 3 (invalidate)")]
     NotCbie(u64),
+    /// The profile lists this CSR as absent, but programs cannot run without it.
     #[error("tests cannot run without {0}")]
     RequiredCsr(Csr),
+    /// The profile lists this CSR both as absent and in `choices.counters`.
     #[error("{0} is in choices.counters too")]
     AbsentCounter(Csr),
 }
@@ -75,6 +89,7 @@ pub enum BadValue {
 /// The result of validating a part of a profile.
 type Checked = Result<(), ValidationError>;
 
+/// Fails with `cause` for the profile's `key`, unless `holds` is true.
 fn require(holds: bool, key: &'static str, cause: BadValue) -> Checked {
     if holds {
         Ok(())
@@ -93,6 +108,7 @@ fn require_within(key: &'static str, value: u64, range: RangeInclusive<u64>) -> 
     )
 }
 
+/// Requires the value of `key` to be a power of two in `range`.
 fn require_power_of_two(key: &'static str, value: u64, range: RangeInclusive<u64>) -> Checked {
     require_within(key, value, range)?;
     require(value.is_power_of_two(), key, BadValue::NotPowerOfTwo(value))
@@ -162,6 +178,7 @@ impl Profile {
         self.weights.validate().map_err(ValidationError::Weights)
     }
 
+    /// Checks that the paging scheme fits the XLEN, and that the core has S-mode for it.
     fn validate_paging(&self) -> Checked {
         let key = "paging";
         let refuse = |cause| Err(ValidationError::Key { key, cause });
@@ -178,6 +195,7 @@ impl Profile {
         }
     }
 
+    /// Checks the sizes and alignments of the memory map, and that its areas do not overlap.
     fn validate_memory(&self) -> Checked {
         let memory = &self.memory;
         let width = self.choices.physical_address_bits;
@@ -239,6 +257,7 @@ impl Profile {
         Ok(())
     }
 
+    /// Checks the keys of the `[choices]` table.
     fn validate_choices(&self) -> Checked {
         let choices = &self.choices;
         let cause = BadValue::MisalignedAtomicsUntested;

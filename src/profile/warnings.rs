@@ -2,6 +2,7 @@
 
 use super::schema::Profile;
 
+/// A setting of a profile that is valid, but probably does not do what its author meant.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ProfileWarning {
     /// An erratum waives findings by the text of their summary.
@@ -13,6 +14,7 @@ pub enum ProfileWarning {
 }
 
 impl Profile {
+    /// The settings that are valid, but probably do not do what their author meant.
     pub fn warnings(&self) -> impl Iterator<Item = ProfileWarning> {
         self.errata.iter().filter_map(|erratum| {
             erratum.waive.as_ref()?.summary_contains.as_ref()?;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 pub enum Feature {
     /// Not a kind of code: this weight is a factor on the length of a program.
     Length,
+    /// Random integer instructions, other than multiplication and division.
     Arithmetic,
     MulDiv,
     Float,
@@ -19,16 +20,20 @@ pub enum Feature {
     /// Misaligned accesses that race with no other hart.
     Misaligned,
     Branches,
+    /// Counted loops, whose later iterations run from the instruction cache.
     Loops,
+    /// Reads and writes of CSRs.
     Csrs,
     /// Checks of what `minstret` counts.
     Counters,
+    /// Instructions that are planned to raise an exception.
     Exceptions,
     /// Changes to a lower privilege mode.
     Privilege,
     Pmp,
     /// PMP regions in TOR mode whose two bounds are equal.
     EmptyPmpRanges,
+    /// Code that runs with address translation on.
     Paging,
     /// TLB shoot-downs: one hart changes a page-table entry that another uses.
     Shootdowns,
@@ -49,7 +54,9 @@ pub enum Feature {
     Dependencies,
     /// Racing accesses arranged as a cycle of ordering edges, as in a litmus test.
     Cycles,
+    /// Inter-processor interrupts, sent through the CLINT's `msip`.
     Ipis,
+    /// Timer interrupts.
     Timers,
     /// Interrupts that are already pending when they are enabled.
     PendingInterrupts,
@@ -60,9 +67,11 @@ pub enum Feature {
     /// Several interrupts pending at once, as part of `InterruptsAnywhere`.
     InterruptPriority,
     ExternalInterrupts,
+    /// Locks, queues and atomic counters that several harts use at once.
     Locks,
     /// Streams and strides over more memory than the caches hold.
     Footprint,
+    /// Changes to page-table entries while the program runs.
     PageTableUpdates,
     /// Code that remaps the page that it runs from, and continues after `sfence.vma`.
     RemapsOfRunningCode,
@@ -70,6 +79,7 @@ pub enum Feature {
     NoncanonicalAddresses,
     /// An instruction whose two halves lie in different pages.
     InstructionsAcrossPages,
+    /// Misaligned accesses that race with other harts.
     MisalignedRaces,
     /// Reads and writes of the gateware's device, which have side effects.
     DeviceAccesses,
@@ -142,6 +152,7 @@ impl fmt::Display for Feature {
     }
 }
 
+/// The error that a profile's `[weights]` give a feature a negative or too large a factor.
 #[derive(Debug, thiserror::Error)]
 #[error("weights.{feature}: is {weight}, but must be from 0 to {max}", max = Weights::MAX)]
 pub struct WeightOutOfRange {
@@ -155,13 +166,17 @@ pub struct WeightOutOfRange {
 pub struct Weights(BTreeMap<Feature, f64>);
 
 impl Weights {
+    /// The largest weight that a profile may give a feature.
     const MAX: f64 = 100.0;
 
+    /// The weight of `feature`: the stated one, or else its default in that revision of the
+    /// generator.
     pub(super) fn of(&self, feature: Feature, generator: u32) -> f64 {
         let stated = self.0.get(&feature).copied();
         stated.unwrap_or(feature.default_weight(generator))
     }
 
+    /// Gives a feature a weight of zero, whatever the profile states.
     pub fn switch_off(&mut self, feature: Feature) {
         self.0.insert(feature, 0.0);
     }

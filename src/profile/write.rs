@@ -63,6 +63,7 @@ fn table_of(fields: &impl Serialize) -> InlineTable {
     }
 }
 
+/// Converts a JSON value to TOML, with large numbers in hexadecimal. `None` for null.
 fn to_toml(json: Json) -> Option<Value> {
     Some(match json {
         Json::Null => return None,

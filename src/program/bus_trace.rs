@@ -12,6 +12,7 @@ pub struct BusTrace {
     /// The latest parts of RAM that were read for the first time, oldest first. Each has
     /// [`Self::READ_BYTES`] bytes.
     pub new_reads: Vec<u64>,
+    /// The recent activity on each of the CPU's master buses.
     pub buses: Vec<BusHistory>,
 }
 
@@ -34,6 +35,7 @@ pub struct BusHistory {
     pub stall: Option<Stall>,
 }
 
+/// One read or write on a bus of the CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Transfer {
     pub address: u64,
@@ -48,6 +50,7 @@ pub struct Stall {
     pub reason: StallReason,
 }
 
+/// Why a bus transfer does not end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StallReason {
@@ -64,6 +67,7 @@ pub enum StallReason {
 }
 
 impl BusHistory {
+    /// Whether the bus has seen no transfer, not even a stuck one.
     pub fn is_unused(&self) -> bool {
         self.transfers.is_empty() && self.stall.is_none()
     }

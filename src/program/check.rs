@@ -13,12 +13,14 @@ pub const UNWRITTEN: u8 = 0xa5;
 /// A place in a hart's log.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Slot {
+    /// The physical address of the slot.
     pub address: u64,
     /// The size in bytes: 1, 2, 4 or 8.
     pub size: u8,
 }
 
 impl Slot {
+    /// The value that a run left in the slot. `None` if the slot was not read back.
     pub fn read(self, observation: &Observation) -> Option<u64> {
         observation.read(self.address, self.size.into())
     }
@@ -42,7 +44,9 @@ pub struct Check {
     pub block: usize,
     /// The pc of the instruction whose effect the entry shows.
     pub pc: u64,
+    /// Where the entry lies in the hart's log.
     pub slot: Slot,
+    /// What the entry must hold after a run.
     pub expectation: Expectation,
 }
 
@@ -139,6 +143,7 @@ pub enum Invariant {
 /// each.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Landing {
+    /// What raises the interrupt.
     pub source: InterruptSource,
     /// The value that `mcause` or `scause` must have.
     pub cause: u64,
@@ -157,6 +162,7 @@ pub struct Landing {
     pub precise: Vec<PreciseState>,
 }
 
+/// Whether no bit is set, so that serde leaves the field out.
 fn is_zero(bits: &u64) -> bool {
     *bits == 0
 }
@@ -183,6 +189,7 @@ pub enum InterruptSource {
     },
     /// The hart sets its own `msip`.
     SelfIpi,
+    /// The hart's timer reaches its compare value.
     Timer,
     /// A write to `mip` or `sip`.
     CsrWrite,
@@ -191,6 +198,7 @@ pub enum InterruptSource {
 /// One state that a precise interrupt can leave.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PreciseState {
+    /// The pc at which the interrupt is taken.
     pub epc: u64,
     /// The value at that epc of each register that `Landing::witnesses` logs.
     pub witnesses: Vec<u64>,

@@ -29,7 +29,9 @@ pub enum Area {
 /// One coverage point: its category, and a hash of the key that names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Point {
+    /// The category of the point.
     area: Area,
+    /// The hash of the key that names the point within its category.
     digest: u64,
 }
 
@@ -41,11 +43,13 @@ struct Hits {
     by: Feature,
 }
 
+/// The hits of each coverage point that has been reached.
 type Points = FxHashMap<Point, Hits>;
 
 /// The coverage points that programs have hit, and the run time that each feature spent on that.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Coverage {
+    /// The hits of each coverage point that has been reached.
     #[serde(
         serialize_with = "points_to_rows",
         deserialize_with = "points_from_rows"
@@ -64,6 +68,7 @@ fn points_to_rows<S: Serializer>(points: &Points, to: S) -> Result<S::Ok, S::Err
     )
 }
 
+/// Reads the points back from rows of `[area, digest, count, by]`.
 fn points_from_rows<'a, D: Deserializer<'a>>(from: D) -> Result<Points, D::Error> {
     let point = |(area, digest, count, by)| (Point { area, digest }, Hits { count, by });
     Ok(Vec::deserialize(from)?.into_iter().map(point).collect())
@@ -78,10 +83,12 @@ impl Coverage {
         hits.or_insert(Hits { count: 0, by }).count += 1;
     }
 
+    /// Adds `cost`, in units of one simple instruction, to the estimated run time of `feature`.
     pub fn add_cost(&mut self, feature: Feature, cost: u64) {
         *self.costs.entry(feature).or_default() += cost;
     }
 
+    /// Adds the hits and the costs of `other` to these.
     pub fn add(&mut self, other: &Self) {
         for (&point, hits) in &other.points {
             let own = self.points.entry(point);
@@ -97,6 +104,7 @@ impl Coverage {
         self.points.len() as u64
     }
 
+    /// The number of distinct points that were hit in each category.
     pub fn points_by_area(&self) -> BTreeMap<Area, u64> {
         let mut counts = BTreeMap::new();
         for point in self.points.keys() {
@@ -136,6 +144,7 @@ const NUMBERED_MNEMONICS: &str = "\
 /// A number for an instruction that no change to the instruction table alters. Campaigns store
 /// digests of these. An instruction outside [`NUMBERED_MNEMONICS`] gets a hash of its mnemonic.
 pub fn op_id(op: Op) -> u32 {
+    /// The stable number of each instruction, indexed by [`Op`].
     static IDS: LazyLock<Vec<u32>> = LazyLock::new(|| {
         let id = |op: &Op| {
             let mut mnemonics = NUMBERED_MNEMONICS.split_whitespace();

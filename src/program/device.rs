@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::header::*;
 
+/// The size of the I/O page that holds the test device's registers.
 pub const PAGE_BYTES: u64 = 4096;
 /// The size of one channel of the device: a group of four registers with one state.
 pub const CHANNEL_BYTES: u64 = HF_DEVICE_CHANNEL_BYTES as u64;
@@ -53,6 +54,7 @@ pub fn lanes(offset: i32, size: usize) -> u8 {
 pub struct ChannelState(pub u32);
 
 impl ChannelState {
+    /// The hash of the accesses that the channel has seen.
     pub fn hash(self) -> u16 {
         self.0 as u16
     }
@@ -123,6 +125,7 @@ pub struct DmaCommand {
 }
 
 impl DmaCommand {
+    /// The word to write to the DMA master's doorbell register.
     pub fn encode(self) -> u32 {
         u32::from(self.lanes)
             | (self.beats - 1) << HF_DMA_LAST_BEAT_SHIFT
@@ -132,6 +135,7 @@ impl DmaCommand {
             | u32::from(self.gap) << HF_DMA_GAP_SHIFT
     }
 
+    /// The command that a write of `word` to the doorbell register gives.
     pub fn decode(word: u32) -> Self {
         Self {
             lanes: word as u8,

@@ -32,7 +32,9 @@ pub struct RerunFilter {
 /// Result words that may differ from run to run, and that the host judges together.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Log {
+    /// The part of the program whose results these words are.
     pub subject: LogSubject,
+    /// The physical addresses of the words. Bounds are multiples of 4.
     pub ranges: Vec<Range<u64>>,
 }
 
@@ -46,6 +48,7 @@ pub enum LogSubject {
 }
 
 impl Log {
+    /// The log of `subject` that is made of the 32-bit words which hold `slots`.
     fn new(subject: LogSubject, slots: impl IntoIterator<Item = Slot>) -> Self {
         let words = |slot: Slot| {
             slot.address / 4 * 4..(slot.address + u64::from(slot.size)).next_multiple_of(4)
@@ -56,6 +59,7 @@ impl Log {
         }
     }
 
+    /// The total size of the log's words.
     pub fn bytes(&self) -> usize {
         self.ranges.iter().map(|r| (r.end - r.start) as usize).sum()
     }
@@ -84,6 +88,7 @@ impl Log {
 }
 
 impl RerunFilter {
+    /// Works out what a SoC must restore, check and send for each run of `program`.
     pub fn new(program: &Program) -> Self {
         let (mut certain, mut logs) = (Vec::new(), Vec::new());
         for (index, section) in program.sections.iter().enumerate() {

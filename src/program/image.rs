@@ -15,6 +15,7 @@ pub struct Segment {
 }
 
 impl Segment {
+    /// The physical addresses that the segment covers.
     pub fn range(&self) -> Range<u64> {
         self.address..self.address + self.bytes.len() as u64
     }

@@ -64,6 +64,7 @@ impl InterruptWindow {
         self.header(observation).map_or(0, |(taken, _)| taken)
     }
 
+    /// What the window's handler found wrong with an interrupt in this run, if anything.
     pub fn violation(&self, observation: &Observation) -> Option<Violation> {
         let (_, code) = self.header(observation)?;
         Violation::ALL.into_iter().find(|&v| v as u64 == code)

@@ -63,7 +63,9 @@ pub fn instructions(program: &Program, hart: usize, pcs: &[u64]) -> String {
 /// Lists a few lines of a block around `marked`, and marks each pc in that range, or its start if
 /// the range is empty.
 pub fn excerpt(program: &Program, hart: usize, block: &Block, marked: Range<u64>) -> String {
+    /// How much code an excerpt shows before the marked range.
     const BYTES_BEFORE: u64 = 40;
+    /// How much code an excerpt shows after the marked range.
     const BYTES_AFTER: u64 = 8;
     let shown = marked.start.saturating_sub(BYTES_BEFORE)..marked.end.saturating_add(BYTES_AFTER);
     let notes = notes(program, hart);
@@ -128,6 +130,7 @@ fn lines(program: &Program, start: u64, bytes: u64, notes: &Notes) -> String {
         .collect()
 }
 
+/// One line of a listing: the pc, the encoding, the assembly and any note. `marked` adds a `>`.
 fn line(program: &Program, pc: u64, bits: u32, notes: &Notes, marked: bool) -> String {
     let mark = if marked { '>' } else { ' ' };
     let encoding = match isa::length(bits) {
@@ -177,6 +180,7 @@ pub fn notes(program: &Program, hart: usize) -> Notes {
         .collect()
 }
 
+/// The listing's comments on the code of `hart` in a lock, queue or stream, each with its pc.
 fn workload_notes(workload: &Workload, hart: usize) -> impl Iterator<Item = (u64, String)> {
     let participants = workload.participants.iter().filter(move |p| p.hart == hart);
     participants.flat_map(|p| &p.code).map(|code| {

@@ -28,12 +28,14 @@ pub struct Snapshot {
     pub gprs: [u64; 32],
     /// The 32 floating-point registers, or none on a core without F.
     pub fprs: Vec<u64>,
+    /// The value of each CSR that was read.
     pub csrs: BTreeMap<Csr, u64>,
 }
 
 /// What a target reports of one run: how it ended, and the harts' state and memory.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Observation {
+    /// Why the run ended.
     pub ending: Ending,
     /// Each hart's state at the end. `None` for a hart that could not be halted or read.
     pub harts: Vec<Option<Snapshot>>,
@@ -54,6 +56,7 @@ pub struct Observation {
 /// A failed assertion in the RTL.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Assertion {
+    /// The RTL source file that holds the assertion.
     pub file: String,
     pub line: u32,
     /// The assertion's message, or its source text if it has none.
@@ -63,6 +66,7 @@ pub struct Assertion {
 }
 
 impl Observation {
+    /// The read-back bytes at these physical addresses. `None` unless one segment holds them all.
     pub(super) fn bytes_mut(&mut self, range: Range<u64>) -> Option<&mut [u8]> {
         self.memory.iter_mut().find_map(|segment| {
             let start = range.start.checked_sub(segment.address)? as usize;

@@ -20,6 +20,7 @@ pub struct Origin {
 pub struct RateFactors(pub BTreeMap<Feature, u16>);
 
 impl RateFactors {
+    /// The factor on the rate of `feature`, where 1.0 leaves the rate as it is.
     pub fn factor(&self, feature: Feature) -> f64 {
         self.0.get(&feature).map_or(1.0, |&p| f64::from(p) / 100.0)
     }

@@ -19,6 +19,7 @@ pub struct Section {
 /// Eight aligned bytes that the harts race on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SharedWord {
+    /// The physical address of the word.
     pub address: u64,
     /// The word's value when the section starts.
     pub initial: u64,
@@ -32,9 +33,11 @@ pub struct Step {
     pub pc: u64,
     /// The instruction's bits. A compressed one fills the low half.
     pub encoding: u32,
+    /// What the instruction does, with the value that it writes and where it logs what it reads.
     pub action: Action,
-    /// The physical address and the size of the access. Zero for a fence or a branch.
+    /// The physical address of the access. Zero for a fence or a branch.
     pub address: u64,
+    /// The bytes that the instruction accesses. Zero for a fence or a branch.
     pub size: u8,
     /// The hart's earlier accesses on which this one has an address dependency.
     #[serde(default, skip_serializing_if = "StepSet::is_empty")]
@@ -49,16 +52,20 @@ pub struct Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
+    /// A load. The hart stores the value that it read in `log`.
     Load {
         log: Slot,
     },
+    /// A store of `value`.
     Store {
         value: u64,
     },
+    /// An AMO with `operand` in `rs2`. The hart stores the value that it read in `log`.
     Amo {
         operand: u64,
         log: Slot,
     },
+    /// An LR. The hart stores the value that it read in `log`.
     LoadReserved {
         log: Slot,
     },
@@ -86,6 +93,7 @@ pub enum Action {
 /// read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Comparand {
+    /// The value to compare with, before any XOR.
     pub constant: u64,
     /// How many of the hart's steps earlier that access is. `None` if `constant` stands alone.
     pub steps_back: Option<u8>,
@@ -129,6 +137,7 @@ impl StepSet {
     /// The most steps that a hart takes in a section.
     pub const CAPACITY: usize = 128;
 
+    /// The set that holds only the step with this index.
     pub fn single(step: usize) -> Self {
         Self(1 << step)
     }
@@ -146,6 +155,7 @@ impl StepSet {
         Self(self.0 << by)
     }
 
+    /// The indices of the steps in the set, in ascending order.
     pub fn iter(self) -> impl Iterator<Item = usize> {
         let mut rest = self.0;
         std::iter::from_fn(move || {
@@ -162,6 +172,7 @@ impl From<StepSet> for Vec<usize> {
     }
 }
 
+/// The error that a stored set names a step whose index is too large for a [`StepSet`].
 #[derive(Debug, thiserror::Error)]
 #[error("step {0} is past the limit of {limit}", limit = StepSet::CAPACITY)]
 pub struct StepOutOfRange(usize);

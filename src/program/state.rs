@@ -17,6 +17,7 @@ pub enum Register {
 }
 
 impl Register {
+    /// The integer or floating-point register `reg`, as `file` says.
     pub fn in_file(file: RegFile, reg: Reg) -> Self {
         match file {
             RegFile::Int => Self::X(reg),
@@ -24,6 +25,7 @@ impl Register {
         }
     }
 
+    /// The register's value in `snapshot`. `None` if the snapshot lacks it.
     pub fn read(self, snapshot: &Snapshot) -> Option<u64> {
         match self {
             Self::X(reg) => snapshot.gprs.get(usize::from(reg.0)),
@@ -50,6 +52,7 @@ impl fmt::Display for Register {
 pub struct Expected {
     pub register: Register,
     pub value: u64,
+    /// The bits of `value` that are the same in every run, and so are compared.
     pub mask: u64,
 }
 

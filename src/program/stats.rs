@@ -13,10 +13,13 @@ use crate::isa::{Cause, Compressed, Interrupt, Mode, Op, Xlen};
 pub struct ProgramStats {
     /// The count of each instruction, indexed by [`Op`].
     ops: Vec<u64>,
+    /// The count of each compressed form.
     pub compressed: BTreeMap<Compressed, u64>,
+    /// The count of each planned exception, by cause.
     pub exceptions: BTreeMap<Cause, u64>,
     /// The count of each interrupt, by the mode that it interrupted.
     pub interrupts: BTreeMap<(Interrupt, Mode), u64>,
+    /// The coverage points that the programs hit.
     pub coverage: Coverage,
 }
 
@@ -43,7 +46,9 @@ impl ProgramStats {
         self.ops[op as usize]
     }
 
+    /// Adds the counts and the coverage of `other` to these.
     pub fn add(&mut self, other: &Self) {
+        /// Adds each count in `from` to that of the same key in `into`.
         fn merge<K: Ord + Copy>(into: &mut BTreeMap<K, u64>, from: &BTreeMap<K, u64>) {
             for (&key, count) in from {
                 *into.entry(key).or_default() += count;
@@ -63,9 +68,13 @@ impl ProgramStats {
 /// to the instruction table.
 #[derive(Serialize, Deserialize)]
 struct StoredCounts {
+    /// The count of each instruction, by mnemonic.
     instructions: BTreeMap<String, u64>,
+    /// The count of each planned exception, by cause.
     exceptions: BTreeMap<Cause, u64>,
+    /// The count of each interrupt, by the mode that it interrupted.
     interrupts: Vec<((Interrupt, Mode), u64)>,
+    /// The coverage points that the programs hit.
     coverage: Coverage,
 }
 

@@ -22,11 +22,15 @@ pub struct Program {
     pub seed: u64,
     /// The program's number in that campaign.
     pub index: u64,
+    /// What it takes, beside `seed` and `index`, to generate the program again.
     #[serde(default)]
     pub origin: Origin,
     pub xlen: Xlen,
+    /// The code and data that a target loads.
     pub image: Image,
+    /// For each hart, what it runs and the results to expect.
     pub harts: Vec<HartPlan>,
+    /// The stretches of code between two barriers, in order, with their racing accesses.
     pub sections: Vec<Section>,
     /// The code that lies outside the harts' blocks.
     pub firmware: Vec<Routine>,
@@ -55,6 +59,7 @@ pub struct HartPlan {
     pub blocks: Vec<Block>,
     /// The log entries with an expected value, in the order in which the hart writes them.
     pub checks: Vec<Check>,
+    /// The stretches of the hart's code in which an interrupt may land before any instruction.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub interrupt_windows: Vec<InterruptWindow>,
     /// The registers and CSRs that are known when the hart exits.
@@ -69,7 +74,9 @@ pub struct HartPlan {
 /// A named range of code that the harts call or trap to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Routine {
+    /// What the code is for.
     pub role: Role,
+    /// The physical addresses of the code.
     pub range: Range<u64>,
 }
 
@@ -79,20 +86,26 @@ pub struct Routine {
 pub enum Role {
     /// The start-up code, which sends each hart to its first block.
     Start,
+    /// The trap vector of M-mode.
     MachineVector,
+    /// The trap vector of S-mode.
     SupervisorVector,
+    /// The handler of interrupt windows: code in which an interrupt may land anywhere.
     InterruptHandler,
     /// The routine that ends an interrupt window, and waits for its last interrupts.
     InterruptWait,
+    /// The routine in which a hart waits for all others.
     Barrier,
     /// Code that harts rewrite while they run.
     Patch,
     /// Code that harts run through page tables that change.
     Remapped,
+    /// The routine that the target supplies, and in which each hart ends its run.
     Exit,
 }
 
 impl Role {
+    /// The routine's name in a report, such as "the barrier".
     pub fn describe(self) -> &'static str {
         match self {
             Self::Start => "the start-up code",
@@ -130,6 +143,7 @@ impl Program {
         ]
     }
 
+    /// The role of the firmware routine that holds `pc`, if any does.
     pub fn routine_at(&self, pc: u64) -> Option<Role> {
         let holds =
             |routine: &&Routine| self.aliases(pc).iter().any(|at| routine.range.contains(at));
@@ -154,6 +168,7 @@ impl Program {
         })
     }
 
+    /// The number of racing accesses in all sections, over all harts.
     pub fn shared_accesses(&self) -> u64 {
         let steps = self
             .sections

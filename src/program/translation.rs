@@ -13,6 +13,7 @@ pub struct Translation {
     pub pc: u64,
     /// The virtual address.
     pub address: u64,
+    /// The value of `satp` at the access.
     pub satp: u64,
     /// The entries that a walk reads, from the root on.
     pub walk: Vec<TableEntry>,
@@ -23,9 +24,11 @@ pub struct Translation {
 /// A write to a page-table entry while the program runs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EntryChange {
-    /// The hart that writes the entry, and the pc at which it does.
+    /// The hart that writes the entry.
     pub hart: usize,
+    /// The pc of the instruction that writes the entry.
     pub pc: u64,
+    /// The entry before the write.
     pub old: TableEntry,
     /// The entry's value after the write.
     pub new: u64,
@@ -34,6 +37,7 @@ pub struct EntryChange {
 }
 
 impl EntryChange {
+    /// The page-table entry as it is after the write.
     pub fn new_entry(&self) -> TableEntry {
         TableEntry {
             value: self.new,
@@ -47,6 +51,7 @@ impl EntryChange {
 pub struct TableEntry {
     /// The level of the table that holds the entry: 0 for a table of 4 KiB pages.
     pub level: usize,
+    /// The physical address of the entry.
     pub address: u64,
     pub value: u64,
 }
@@ -57,6 +62,7 @@ impl TableEntry {
         self.value & (pte::V | pte::R | pte::W | pte::X) == pte::V
     }
 
+    /// Whether the entry is valid and maps a page or a superpage.
     pub fn is_leaf(self) -> bool {
         self.value & pte::V != 0 && !self.is_pointer()
     }

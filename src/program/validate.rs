@@ -17,17 +17,21 @@ use crate::{
 /// of that.
 const MAX_LENGTH: u64 = 10_000_000;
 
+/// Why a program that was read from a file cannot be run or judged.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum InvalidProgram {
     /// The program's XLEN or number of harts differs from the profile's.
     #[error("its width or its harts are not those of {profile}")]
     OtherCore { profile: String },
+    /// The image's estimate of a hart's instructions is above the limit.
     #[error("its length is above {MAX_LENGTH}")]
     TooLong,
+    /// This range of memory is misaligned or outside RAM.
     #[error("{0:#x?} is misaligned or outside RAM")]
     BadRange(Range<u64>),
     #[error("its firmware is outside RAM")]
     FirmwareOutsideRam,
+    /// A segment overlaps the area in which the target puts its exit routine.
     #[error("a segment covers the exit area")]
     CoversExitArea,
     #[error("hart {hart}: check {check} names a wrong block or slot")]
@@ -36,6 +40,7 @@ pub enum InvalidProgram {
     BadSection { section: usize },
     #[error("section {section}, hart {hart}: too many steps")]
     TooManySteps { section: usize, hart: usize },
+    /// A racing access, fence or branch is described inconsistently.
     #[error("section {section}, hart {hart}: step {step} is inconsistent")]
     BadStep {
         section: usize,
@@ -44,6 +49,7 @@ pub enum InvalidProgram {
     },
 }
 
+/// Fails with `error`, unless `holds` is true.
 fn require(holds: bool, error: InvalidProgram) -> Result<(), InvalidProgram> {
     if holds { Ok(()) } else { Err(error) }
 }
@@ -80,6 +86,8 @@ impl Program {
         Ok(())
     }
 
+    /// Checks that all memory ranges are aligned and in RAM, and that no segment covers the exit
+    /// area.
     fn validate_ranges(&self, profile: &Profile) -> Result<(), InvalidProgram> {
         let ram = profile.memory.ram_base..profile.memory.ram_base + profile.memory.ram_size;
         let in_ram = |range: &Range<u64>| {
@@ -104,6 +112,7 @@ impl Program {
         require(exit_free, InvalidProgram::CoversExitArea)
     }
 
+    /// Checks that each log check of `hart` names an existing block and valid slots.
     fn validate_plan(&self, hart: usize) -> Result<(), InvalidProgram> {
         let plan = &self.harts[hart];
         for (index, check) in plan.checks.iter().enumerate() {
@@ -121,6 +130,8 @@ impl Program {
         Ok(())
     }
 
+    /// Checks the racing accesses, fences and branches of `hart` in `section` against their
+    /// encodings.
     fn validate_steps(&self, section: usize, hart: usize) -> Result<(), InvalidProgram> {
         let steps = &self.sections[section].steps[hart];
         require(
@@ -195,6 +206,7 @@ impl Program {
     }
 }
 
+/// Whether a log slot has a size of 1, 2, 4 or 8 bytes, and an address that cannot overflow.
 fn is_valid_slot(slot: Slot) -> bool {
     matches!(slot.size, 1 | 2 | 4 | 8) && slot.address < u64::MAX - 16
 }

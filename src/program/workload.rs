@@ -11,8 +11,11 @@ use crate::isa::Reg;
 /// failure: the harts' checks detect it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Workload {
+    /// The kind of lock, queue, stream or device test.
     pub algorithm: Algorithm,
+    /// The words of RAM that the algorithm uses, with names for a report.
     pub variables: Vec<Variable>,
+    /// The harts that take part, each with its role and its code.
     pub participants: Vec<Participant>,
 }
 
@@ -20,29 +23,40 @@ pub struct Workload {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Algorithm {
+    /// A test-and-set lock.
     SpinLock,
     TicketLock,
+    /// The queue lock of Craig, Landin and Hagersten.
     ClhLock,
+    /// The queue lock of Mellor-Crummey and Scott.
     McsLock,
     ReaderWriterLock,
     PetersonLock,
+    /// Burns and Lamport's lock, with one flag for each hart and no atomics.
     OneBitLock,
+    /// The harts take turns by passing a token round, with only loads, stores and fences.
     TokenRing,
     /// Words that the harts update with atomics.
     Counters,
     SequenceLock,
     RingBuffer,
+    /// A queue in which harts get their places by drawing tickets.
     TicketQueue,
     /// Passes over more memory than the caches hold.
     Stream,
+    /// Reads and writes of the gateware's test device, which have side effects.
     DeviceAccesses,
     /// Message passing through the device.
     IoMessages,
     /// The store-buffering litmus test, through the device.
     IoStoreBuffering,
+    /// The DMA master writes memory, which harts then read.
     DmaWrite,
+    /// The DMA master reads memory that harts have written.
     DmaRead,
+    /// The DMA master writes memory while harts access it.
     RacingDmaWrites,
+    /// The DMA master reads memory while harts write it.
     RacingDmaReads,
 }
 
@@ -78,6 +92,7 @@ impl fmt::Display for Algorithm {
 pub struct Variable {
     pub name: String,
     pub address: u64,
+    /// The size in bytes.
     pub size: u8,
 }
 
@@ -96,6 +111,7 @@ pub struct Participant {
 }
 
 impl Participant {
+    /// The range of this hart's workload code that holds `pc`, if any does.
     pub fn code_at(&self, pc: u64) -> Option<&CodeRange> {
         self.code.iter().find(|range| range.pcs.contains(&pc))
     }
@@ -104,7 +120,9 @@ impl Participant {
 /// A range of a workload's code, and what that code does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CodeRange {
+    /// The pcs of the code.
     pub pcs: Range<u64>,
+    /// What the code is for.
     pub activity: Activity,
     /// Whether the code is a constrained LR/SC loop.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -117,11 +135,17 @@ pub struct CodeRange {
 pub enum Activity {
     /// A loop that only another hart can end.
     Wait,
+    /// Takes a lock.
     Acquire,
+    /// Runs while the hart holds a lock.
     CriticalSection,
+    /// Releases a lock.
     Release,
+    /// Reads shared data and writes it back changed.
     Update,
+    /// Reads the workload's shared data.
     Read,
+    /// Writes the workload's shared data.
     Write,
     /// Delays, evictions and counters that the algorithm does not need.
     OtherWork,
@@ -129,9 +153,11 @@ pub enum Activity {
     NextRound,
     /// Reads the address of the device, and skips the workload if the target has none.
     FindDevice,
+    /// Reads or writes the gateware's test device.
     AccessDevice,
     /// Accesses to the device in the shadow of a branch or jump, which may skip them.
     AccessDeviceInShadow,
+    /// Reads the result from the test device or the DMA master.
     CheckDevice,
     StartDma,
     WaitForDma,

@@ -3,6 +3,7 @@ use crate::isa::{Op::*, Xlen::*};
 
 #[test]
 fn integer_edge_cases() {
+    /// The most negative 64-bit integer.
     const MIN: u64 = 1 << 63;
     const ONES: u64 = u64::MAX;
     let cases = [

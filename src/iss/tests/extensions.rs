@@ -1,7 +1,9 @@
 use super::*;
 use crate::isa::{Interrupt, envcfg::*, pmp};
 
+/// The address of the memory that the tests load and store.
 const DATA: u64 = RAM + 0x2000;
+/// The expected outcome of an instruction that raises an illegal-instruction exception.
 const ILLEGAL: Option<Cause> = Some(Cause::IllegalInstruction);
 
 /// A hart whose `s0` points at `DATA`.

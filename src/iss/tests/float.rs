@@ -155,12 +155,17 @@ fn directed_rounding_follows_the_sign_of_the_rounding_error() {
 
 #[test]
 fn flags_and_special_values() {
+    /// The canonical single-precision NaN.
     const NAN: u32 = 0x7fc0_0000;
+    /// A single-precision signaling NaN.
     const SIGNALING: u32 = 0x7f80_0001;
     const INFINITY: u32 = 0x7f80_0000;
+    /// The largest finite single.
     const LARGEST: u32 = INFINITY - 1;
+    /// The smallest positive single that is not subnormal.
     const LEAST_NORMAL: u32 = 0x0080_0000;
     const MINUS_ZERO: u32 = 1 << 31;
+    /// The encoding of 1.0 as a single.
     const ONE: u32 = 0x3f80_0000;
     let cases: [(Op, [u32; 3], u8, u32, u8); 17] = [
         (

@@ -8,7 +8,9 @@ use super::*;
 use crate::isa::{Cause, Csr, Mode, Symbols, assemble, status};
 use crate::profile::Profile;
 
+/// The address at which RAM starts.
 const RAM: u64 = 0x8000_0000;
+/// The address of the trap handler.
 const HANDLER: u64 = RAM + 0x1000;
 
 /// One hart with floating point on, and a last PMP region that allows everything.
@@ -36,6 +38,7 @@ impl Fixture {
         }
     }
 
+    /// A fixture whose hart is RV32IMAF with Sv32.
     fn rv32() -> Fixture {
         Fixture::new("isa = \"rv32imaf\"\npaging = \"sv32\"")
     }
@@ -68,6 +71,7 @@ impl Fixture {
         self.hart.x[10]
     }
 
+    /// What the first instruction of `source` would do now, without running it.
     fn predict(&self, source: &str) -> Prediction {
         self.hart.predict(&self.memory, self.words(source)[0])
     }

@@ -25,6 +25,7 @@ impl Fixture {
         table + size as u64
     }
 
+    /// The physical address of an access, or the cause of its exception, which must be certain.
     fn translate(&self, address: u64, size: usize, access: Access) -> Result<u64, Cause> {
         let result = self.hart.translate(&self.memory, address, size, access);
         result
@@ -211,6 +212,7 @@ fn misaligned_accesses_follow_the_profile() {
 
 #[test]
 fn page_permissions_follow_the_pte_bits() {
+    /// The flags of a valid leaf with every permission, and with A and D set.
     const ALL: u64 = V | R | W | X | A | D;
     // The entry, the mode, `mstatus`, and whether a fetch, a load and a store work.
     let cases = [

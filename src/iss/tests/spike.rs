@@ -18,6 +18,7 @@ const OPERANDS: u64 = RAM + 0x2_0000;
 /// The address of the results: a value and its flags for each instruction and vector.
 const RESULTS: u64 = RAM + 0x3_0000;
 
+/// The bytes of all test vectors, each of three corner-case operands.
 fn operands() -> Vec<u8> {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
     let mut bytes = Vec::new();
@@ -37,6 +38,7 @@ fn operands() -> Vec<u8> {
     bytes
 }
 
+/// Every arithmetic instruction of the profile's ISA, once for each rounding mode that it takes.
 fn instructions(profile: &Profile) -> Vec<Inst> {
     let ops = profile
         .isa

@@ -30,6 +30,7 @@ const PREFIXES: [&str; 6] = [
     "riscv32-unknown-elf-",
     "riscv-none-elf-",
 ];
+/// The longest that one run of GNU `as` or `ld` may take.
 const TOOL_TIMEOUT: Duration = Duration::from_secs(60);
 /// How many lines of a tool's error output are shown.
 const SHOWN_LINES: usize = 10;
@@ -53,16 +54,20 @@ const GNU_EXTENSIONS: [(Extension, &str); 15] = [
     (Extension::Svinval, "_svinval"),
 ];
 
+/// Why an assembly file cannot be built into an ELF.
 #[derive(Debug, thiserror::Error)]
 pub enum BuildError {
     #[error("{tool} refuses it:{output}")]
     Refused { tool: String, output: String },
     #[error("{tool} did not end within {TOOL_TIMEOUT:?}")]
     Timeout { tool: String },
+    /// A tool of binutils cannot be run.
     #[error("cannot run binutils: {0}")]
     Tool(#[from] io::Error),
+    /// The built-in assembler refuses the source.
     #[error("{0}\nThis is the built-in assembler, which reads only plain files. GNU's is used if {first}as is on PATH", first = PREFIXES[0])]
     Syntax(#[from] isa::AsmError),
+    /// The ELF file cannot be laid out.
     #[error("cannot lay out the ELF: {0}")]
     File(#[from] object::write::Error),
 }
@@ -147,6 +152,7 @@ fn with_binutils(
     Ok(fs::read(path("test.elf"))?)
 }
 
+/// Runs a tool of binutils, with its error output in the file `log`. A failure quotes that file.
 fn run_tool(mut command: Command, log: PathBuf) -> Result<(), BuildError> {
     let tool = command.get_program().to_string_lossy().into_owned();
     command

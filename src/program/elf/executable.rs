@@ -23,34 +23,42 @@ pub const ROUNDS_SYMBOL: &str = "hartfuzz_rounds";
 /// The most memory that a file may load.
 const MAX_LOADED_BYTES: u64 = 64 << 20;
 
+/// Why an ELF file cannot be run as a self-checking test.
 #[derive(Debug, thiserror::Error)]
 pub enum ElfError {
     #[error("it is no valid ELF: {0}")]
     Malformed(#[from] object::read::Error),
+    /// The file is not a linked, little-endian RISC-V executable.
     #[error("it is no linked, little-endian RISC-V executable")]
     NotExecutable,
+    /// The file is built for another XLEN than the profile's.
     #[error("it is built for RV{found}, and {profile} is RV{expected}")]
     OtherXlen {
         found: u32,
         expected: u32,
         profile: String,
     },
+    /// The file lacks the symbol `tohost`, through which a test reports its result.
     #[error("it has no symbol `tohost`, through which a test reports its result")]
     NoTohost,
+    /// The part of the file that `what` names is not aligned to `bytes`.
     #[error("its {what} at {address:#x} is not aligned to {bytes} bytes")]
     Misaligned {
         what: &'static str,
         address: u64,
         bytes: u64,
     },
+    /// The part of the file that `what` names lies outside the profile's RAM.
     #[error("its {what} at {range:#x?} is outside the RAM at {ram:#x?}")]
     OutsideRam {
         what: &'static str,
         range: Range<u64>,
         ram: Range<u64>,
     },
+    /// A segment's bytes lie beyond the end of the file.
     #[error("a segment's bytes lie outside the file")]
     Truncated,
+    /// The file loads more memory than hartfuzz allows.
     #[error("it loads more than {} MiB", MAX_LOADED_BYTES >> 20)]
     TooLarge,
 }
@@ -60,6 +68,7 @@ pub enum ElfError {
 pub struct Executable {
     /// The file itself, for a simulator that loads it.
     pub file: Vec<u8>,
+    /// The address at which the harts start.
     pub entry: u64,
     /// The RAM to load, disjoint and ascending.
     pub segments: Vec<Segment>,
@@ -87,6 +96,7 @@ pub struct Rounds {
 }
 
 impl Executable {
+    /// Reads the bytes of an ELF file, and checks that it fits `profile`.
     pub fn parse(file: Vec<u8>, profile: &Profile) -> Result<Self, ElfError> {
         match FileKind::parse(&file[..])? {
             FileKind::Elf32 => read::<elf::FileHeader32<Endianness>>(&file, profile),
@@ -109,6 +119,7 @@ impl Executable {
     }
 }
 
+/// Reads an ELF file of the class `Elf` (32-bit or 64-bit), and checks that it fits `profile`.
 fn read<Elf: FileHeader<Endian = Endianness>>(
     file: &[u8],
     profile: &Profile,
@@ -137,7 +148,7 @@ fn read<Elf: FileHeader<Endian = Endianness>>(
     };
     let ram = profile.memory.ram();
     let place = |what, address: u64, bytes: u64, alignment: u64| {
-        in_ram(what, address, bytes, &ram)?;
+        require_in_ram(what, address, bytes, &ram)?;
         match address.is_multiple_of(alignment) {
             true => Ok(address),
             false => Err(ElfError::Misaligned {
@@ -176,7 +187,8 @@ fn read<Elf: FileHeader<Endian = Endianness>>(
     })
 }
 
-fn in_ram(what: &'static str, address: u64, bytes: u64, ram: &Range<u64>) -> Result<(), ElfError> {
+/// Checks that the `bytes` at `address` lie in `ram`. `what` names them in the error.
+fn require_in_ram(what: &'static str, address: u64, bytes: u64, ram: &Range<u64>) -> Result<(), ElfError> {
     let range = address..address.saturating_add(bytes);
     match ram.start <= range.start && range.end <= ram.end {
         true => Ok(()),
@@ -210,7 +222,7 @@ fn load<Elf: FileHeader<Endian = Endianness>>(
             .filter(|&below| has_headers && below <= size)
             .unwrap_or(0);
         let (address, size) = (address + skipped, size - skipped);
-        in_ram("segment", address, size, ram)?;
+        require_in_ram("segment", address, size, ram)?;
         total += size;
         if total > MAX_LOADED_BYTES {
             return Err(ElfError::TooLarge);

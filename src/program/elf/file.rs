@@ -10,16 +10,20 @@ use object::{
 
 use crate::isa::{Extension, Isa, Xlen};
 
+/// The alignment in bytes of each section and of its segment.
 const ALIGNMENT: u64 = 8;
 
+/// A section of an ELF file, which is also loaded as a segment of its own.
 pub struct Section {
     name: &'static str,
     pub address: u64,
     pub bytes: Vec<u8>,
+    /// Whether the section holds code.
     executable: bool,
 }
 
 impl Section {
+    /// An executable section that is loaded at `address`.
     pub fn code(name: &'static str, address: u64, bytes: Vec<u8>) -> Section {
         Section {
             name,
@@ -29,6 +33,7 @@ impl Section {
         }
     }
 
+    /// A section that is loaded at `address`, and is not executable.
     pub fn data(name: &'static str, address: u64, bytes: Vec<u8>) -> Section {
         Section {
             name,
@@ -42,6 +47,7 @@ impl Section {
         self.bytes.len() as u64
     }
 
+    /// The header of the section's loadable segment. `offset` is where its bytes lie in the file.
     fn program_header(&self, offset: u64) -> ProgramHeader {
         let data = elf::PF_R | elf::PF_W;
         ProgramHeader {
@@ -60,6 +66,8 @@ impl Section {
         }
     }
 
+    /// The section's header. `name` is its offset in the string table, and `offset` that in the
+    /// file.
     fn section_header(&self, name: u32, offset: u64) -> SectionHeader {
         let data = elf::SHF_ALLOC | elf::SHF_WRITE;
         SectionHeader {
@@ -81,9 +89,11 @@ impl Section {
     }
 }
 
+/// An entry of an ELF file's symbol table.
 pub struct Symbol {
     pub name: &'static str,
     pub address: u64,
+    /// The size in bytes of what the symbol names.
     pub size: u64,
 }
 

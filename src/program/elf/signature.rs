@@ -25,13 +25,16 @@ const FIRST_FPR_SLOT: usize = 32;
 /// The slot of the first CSR in a hart's record.
 const FIRST_CSR_SLOT: usize = 64;
 
-/// Where the signature of an image lies, and how to read it.
+/// Where an image's signature (the memory that a simulator dumps after a run) lies, and how to read
+/// it.
 pub struct Signature<'a> {
     image: &'a Image,
     profile: &'a Profile,
+    /// The physical address at which the signature starts.
     address: u64,
 }
 
+/// The size of one hart's record in the signature: its registers and CSRs, and padding.
 fn record_bytes(image: &Image) -> u64 {
     (8 * (FIRST_CSR_SLOT + image.csrs.len()) as u64).next_multiple_of(LINE_BYTES)
 }
@@ -60,6 +63,7 @@ impl<'a> Signature<'a> {
         copies_offset(image, profile) + results.next_multiple_of(LINE_BYTES)
     }
 
+    /// The physical addresses of the signature.
     pub fn range(&self) -> Range<u64> {
         self.address..self.address + Self::bytes(self.image, self.profile)
     }
@@ -143,11 +147,13 @@ impl<'a> Signature<'a> {
         bytes.get(..Self::bytes(self.image, self.profile) as usize)
     }
 
+    /// Splits the dumped signature `bytes` into each hart's record of its registers and CSRs.
     fn records<'b>(&self, bytes: &'b [u8]) -> impl Iterator<Item = &'b [u8]> {
         let records = bytes[LINE_BYTES as usize..].chunks_exact(record_bytes(self.image) as usize);
         records.take(self.profile.harts)
     }
 
+    /// The state that a hart saved in its `record`. `None` if the hart did not reach the exit.
     fn snapshot(&self, record: &[u8]) -> Option<Snapshot> {
         let fprs = if self.profile.isa.has(Extension::F) {
             32

@@ -13,21 +13,27 @@ use crate::{
     program::{Image, Segment, layout},
 };
 
+/// The assembly source of the exit routine of an exported ELF.
 const ROUTINE: &str = include_str!("../../../firmware/standalone.s");
-/// `tohost` gets a page to itself, since QEMU turns that page into slow I/O.
+/// The bytes kept for `tohost` and `fromhost`: a whole page, since QEMU makes that page slow I/O.
 const HOST_PAGE: u64 = 4096;
+/// The distance in bytes from `tohost` to `fromhost`.
 const FROMHOST_OFFSET: u64 = 64;
 
+/// Why an image cannot be exported as an ELF file.
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {
     #[error("the signature needs the last {needed} bytes of RAM, but the image leaves {free}")]
     NoRoom { needed: u64, free: u64 },
+    /// The image does not start with a jump, followed by room for the timing seed.
     #[error("the image does not start with a jump, followed by room for the timing seed")]
     NoEntry,
     #[error("the exit routine is {needed} bytes with {csrs} CSRs to dump, but its area is {free}")]
     RoutineTooLong { needed: u64, free: u64, csrs: usize },
+    /// The exit routine does not assemble.
     #[error("cannot assemble the exit routine: {0}")]
     Routine(#[from] isa::AsmError),
+    /// The ELF file cannot be laid out.
     #[error("cannot lay out the ELF: {0}")]
     File(#[from] object::write::Error),
 }
@@ -40,8 +46,11 @@ pub fn export(image: &Image, profile: &Profile, timing_seed: u32) -> Result<Vec<
 /// An image with all that it needs to run alone.
 pub struct Standalone<'a> {
     profile: &'a Profile,
+    /// The sections of the ELF file.
     pub(super) sections: Vec<Section>,
+    /// The symbols of the ELF file, such as `tohost`.
     symbols: Vec<Symbol>,
+    /// The place and layout of the memory that a simulator dumps after the run.
     pub signature: Signature<'a>,
 }
 
@@ -112,6 +121,7 @@ impl<'a> Standalone<'a> {
         })
     }
 
+    /// The bytes of the ELF file.
     pub fn to_elf(&self) -> Result<Vec<u8>, ExportError> {
         let entry = self.profile.memory.ram_base + layout::ENTRY_OFFSET;
         Ok(file::write(
@@ -154,6 +164,7 @@ fn patch(segments: &mut [Segment], address: u64, bytes: &[u8]) -> Result<(), Exp
     Ok(())
 }
 
+/// The constants that tell the exit routine's source what the core and its CLINT have.
 fn platform_symbols(profile: &Profile) -> Symbols {
     let has = |extension| u64::from(profile.isa.has(extension));
     let may_swap = !profile.firmware_avoids(isa::Inst::new(Op::AmoswapW));

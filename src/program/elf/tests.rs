@@ -36,6 +36,7 @@ pub fn image(profile: &Profile, source: &str) -> Image {
     }
 }
 
+/// The built-in profile `spike`.
 fn spike() -> Profile {
     Profile::load("spike").unwrap()
 }
