@@ -36,6 +36,7 @@ pub fn msip_store(e: &mut Emitter) -> Op {
     }
 }
 
+/// Emits a store of 1 to the `msip` of `hart`, which sends it an IPI. Overwrites `scratch`.
 pub fn raise_msip(e: &mut Emitter, hart: usize, scratch: Reg) {
     constant::load_immediate(e, scratch, 1);
     constant::load_address(e, e.reserved().link, e.profile().memory.msip(hart));
@@ -65,8 +66,8 @@ pub fn stop_timer(e: &mut Emitter) {
     poll(e, Interrupt::MachineTimer, Op::Bne, false);
 }
 
-/// Like [`stop_timer`], for when `MTIP` may already be low, so that polling does not prove the
-/// store done. It adds a fence, since the interrupt handler's later store to the low half of
+/// Sets `mtimecmp` far in the future when `MTIP` may already be low, so that polling cannot prove
+/// the store done. It adds a fence, since the interrupt handler's later store to the low half of
 /// `mtimecmp` could otherwise overtake this store and raise `MTIP` for a moment.
 pub fn stop_timer_after_reset(e: &mut Emitter) {
     move_timer_away(e);
@@ -76,6 +77,7 @@ pub fn stop_timer_after_reset(e: &mut Emitter) {
     poll(e, Interrupt::MachineTimer, Op::Bne, false);
 }
 
+/// Stores a large value to the high half of the selected hart's `mtimecmp`.
 fn move_timer_away(e: &mut Emitter) {
     let link = e.reserved().link;
     constant::load_address(e, link, e.profile().memory.mtimecmp(e.hart_id()));

@@ -36,6 +36,7 @@ pub enum Trigger {
         ready: Flag,
         source: InterruptSource,
     },
+    /// The hart sets its own `msip`.
     SelfIpi,
     /// The hart sets `mtimecmp` to `ticks` from now.
     Timer {
@@ -66,6 +67,7 @@ impl Trigger {
         !matches!(self, Self::Software(_))
     }
 
+    /// How the program's expectations name the origin of this interrupt.
     fn source(self) -> InterruptSource {
         match self {
             Self::Ipi { source, .. } => source,
@@ -177,7 +179,7 @@ pub fn take_in_zone(e: &mut Emitter, trigger: Trigger, zone: &LandingZone) {
         others: None,
         precise,
     };
-    fragment::bookkeeping(e, |e| handle(e, trigger, handler, arrival, &zone.witnesses));
+    fragment::bookkeeping(e, |e| emit_handler(e, trigger, handler, arrival, &zone.witnesses));
 
     if let Some(next) = exit {
         resume(e, zone, done, next);
@@ -205,6 +207,7 @@ fn resume(e: &mut Emitter, zone: &LandingZone, done: Reg, next: CodeChunk) {
 /// Makes an interrupt pending while the selected hart, in M-mode, has it disabled. Gives the pcs
 /// of the loop that waits for it to show in `mip`.
 pub fn make_pending(e: &mut Emitter, trigger: Trigger) -> Range<u64> {
+    /// Room for the code that raises the interrupt and polls `mip`.
     const POLLING_BYTES: u64 = 128;
     let scratch = operand::destination(e, RegFile::Int);
     e.reserve(POLLING_BYTES);
@@ -231,8 +234,8 @@ pub fn take_when_enabled(
     take_once_enabled(e, trigger, polling, handler, enable, None);
 }
 
-/// Like [`take_when_enabled`], while the interrupts in `others` are pending too. The handler also
-/// logs its status register.
+/// Emits `enable`, after which the interrupt of `trigger` must be taken at once, ahead of the other
+/// pending ones, whose `mip` bits are `others`. The handler also logs its status register.
 pub fn take_before_others(
     e: &mut Emitter,
     trigger: Trigger,
@@ -244,6 +247,8 @@ pub fn take_before_others(
     take_once_enabled(e, trigger, polling, handler, enable, Some(others));
 }
 
+/// Emits `enable`, the NOPs after it, and the handler of the pending interrupt. `others` has the
+/// `mip` bits of other pending interrupts, or is `None` if priority is not under test.
 fn take_once_enabled(
     e: &mut Emitter,
     trigger: Trigger,
@@ -275,23 +280,27 @@ fn take_once_enabled(
         others,
         precise,
     };
-    fragment::bookkeeping(e, |e| handle(e, trigger, next, arrival, &[]));
+    fragment::bookkeeping(e, |e| emit_handler(e, trigger, next, arrival, &[]));
 }
 
 /// The code after an instruction that enables an interrupt. If the interrupt is taken late, its epc
 /// shows by how many instructions.
 pub const NOP_SLED: [Inst; 4] = [Inst::NOP, Inst::NOP, Inst::NOP, Inst::jal(Reg::ZERO, 0)];
 
-/// Where an interrupt may be taken. The fields are those of [`Landing`].
+/// Where an interrupt may be taken, and in what state. It becomes part of a [`Landing`].
 struct Arrival {
+    /// The pcs at which the hart waits for the interrupt.
     zone: Range<u64>,
+    /// Whether the interrupt is pending before it is enabled, so that only one epc is right.
     pending: bool,
+    /// The `mip` bits of the other pending interrupts. `None` if priority is not under test.
     others: Option<u64>,
+    /// Every combination of epc and register values that a precise interrupt can leave.
     precise: Vec<PreciseState>,
 }
 
 /// Takes the interrupt, logs it, and clears it. Only reserved registers are written.
-fn handle(
+fn emit_handler(
     e: &mut Emitter,
     trigger: Trigger,
     handler: CodeChunk,

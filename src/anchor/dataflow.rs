@@ -41,6 +41,7 @@ pub struct Race {
     /// The selected hart's results that are not logged yet, oldest first. Call `spill` before
     /// selecting another hart.
     pub(super) unlogged: Vec<RacingResult>,
+    /// The source of the values that racing stores write inside loops.
     pub(super) series: ValueSeries,
 }
 
@@ -195,6 +196,8 @@ impl Race {
         self.unlogged.last().copied()
     }
 
+    /// Emits a racing access to the physical `address`, records it for the memory-model checker,
+    /// and gives its index among the hart's steps.
     fn emit_access(&mut self, e: &mut Emitter, inst: Inst, address: u64) -> usize {
         // For an `amocas` on a register pair, this records only the lower register's half.
         let (op, size) = (
@@ -278,6 +281,7 @@ impl Race {
         log::expect(e, slot, placed.pc, Expectation::StoreConditionalFails);
     }
 
+    /// Emits the fence `inst`, and records it for the memory-model checker.
     pub fn fence(e: &mut Emitter, inst: Inst) {
         let placed = e.emit_encoded(inst, isa::encode(inst));
         Self::record(e, placed, Action::Fence, StepSet::default());

@@ -13,6 +13,7 @@ use crate::{
 
 /// A loop of racing accesses whose body is being written.
 pub struct RaceLoop {
+    /// The underlying loop, which counts the iterations.
     counted: CountedLoop,
     /// The index of the body's first entry among the hart's recorded accesses, fences and branches.
     first_step: usize,
@@ -29,6 +30,7 @@ impl RaceLoop {
         }
     }
 
+    /// The size of the code in the loop's body so far.
     pub fn body_bytes(&self, e: &Emitter) -> u64 {
         self.counted.body_bytes(e)
     }

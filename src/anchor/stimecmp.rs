@@ -13,7 +13,7 @@ use crate::{
 const STIP: Interrupt = Interrupt::SupervisorTimer;
 
 /// Sets or clears `STCE`.
-fn update_enable(e: &mut Emitter, op: Op) {
+fn update_stce(e: &mut Emitter, op: Op) {
     match e.xlen() {
         Xlen::Rv32 => csr::update(e, op, Csr::MENVCFGH, envcfg::STCE >> 32),
         Xlen::Rv64 => csr::update(e, op, Csr::MENVCFG, envcfg::STCE),
@@ -33,7 +33,7 @@ pub fn switch_on(e: &mut Emitter) {
     trap::enter_machine_mode(e);
     csr::set_field(e, Csr::MIE, STIP.bit(), 0);
     move_out_of_reach(e);
-    update_enable(e, Op::Csrrs);
+    update_stce(e, Op::Csrrs);
     clint::poll(e, STIP, Op::Bne, false);
 }
 
@@ -67,7 +67,7 @@ pub fn switch_off(e: &mut Emitter) {
     move_out_of_reach(e);
     trap::enter_machine_mode(e);
     clint::poll(e, STIP, Op::Bne, false);
-    update_enable(e, Op::Csrrc);
+    update_stce(e, Op::Csrrc);
     csr::update(e, Op::Csrrc, Csr::MIP, STIP.bit());
 }
 

@@ -58,6 +58,7 @@ pub fn end_sections(e: &mut Emitter) {
     });
 }
 
+/// Has each hart with test code check its signature, and wait at the barrier that ends the section.
 fn close_section(e: &mut Emitter) {
     log_final_values(e, 2);
     let number = e.sections().len() as u64 + 1;
@@ -110,6 +111,7 @@ fn select_hart_with_code(e: &mut Emitter, hart: usize) {
 pub struct Flag(u64);
 
 impl Flag {
+    /// Allocates a flag that has not been signalled yet.
     pub fn new(e: &mut Emitter) -> Self {
         Self(e.profile().memory.sync_address(e.memory_mut().new_flag()))
     }
@@ -125,6 +127,7 @@ impl Flag {
         e.emit_unsimulated(Inst::s(Op::Sb, e.reserved().link, Reg::ZERO, 0));
     }
 
+    /// Has the selected hart spin until the flag is signalled.
     pub fn wait(self, e: &mut Emitter) {
         let seen = operand::destination(e, RegFile::Int);
         fragment::bookkeeping(e, |e| constant::load_address(e, e.reserved().link, self.0));

@@ -18,6 +18,7 @@ pub(super) struct ValueSeries {
 }
 
 impl ValueSeries {
+    /// Claims and loads the registers for the value and the stride, before a loop's body.
     pub fn enter_loop(&mut self, e: &mut Emitter) {
         let first = self.latest.unwrap_or_else(|| e.layout_rng().bits());
         self.registers = Some([first, STRIDE].map(|value| {
@@ -41,6 +42,7 @@ impl ValueSeries {
         Some(value)
     }
 
+    /// Remembers the value at which the loop stopped, and releases its two registers.
     pub fn leave_loop(&mut self, e: &mut Emitter) {
         let registers = self.registers.take().expect("a loop is open");
         self.latest = Some(e.value(registers[0]));

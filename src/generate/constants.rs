@@ -9,7 +9,9 @@ use crate::emit::{
 #[derive(Clone, Copy)]
 pub enum ConstantKind {
     Integer,
+    /// A single-precision floating-point value.
     Single,
+    /// A double-precision floating-point value.
     Double,
 }
 

@@ -21,9 +21,12 @@ use crate::{
 /// reading back the final state takes a small share of a run.
 const USUAL_INSTRUCTIONS_PER_HART: f64 = 14_000.0;
 
-/// The first key of each random stream, which keeps programs and timing seeds independent.
+/// The first key of the random stream that programs are drawn from.
 const PROGRAM_STREAM: u64 = 0;
+/// The first key of the random stream of timing seeds, which keeps them independent of programs.
 const TIMING_STREAM: u64 = 1;
+/// The first key of the random stream that decides if a program goes without the
+/// [`COSTLY_FEATURES`].
 const LIGHT_STREAM: u64 = 2;
 
 /// Features that take many cycles, and RAM that could hold code. In every program they would slow
@@ -48,8 +51,9 @@ pub fn timing_seed(seed: u64, index: u64, run: u32) -> u32 {
 /// Generates the random programs for one profile.
 #[derive(Clone)]
 pub struct Generator {
+    /// The profile, with the instructions and the memory map that its programs may use.
     pub(super) supported: Supported,
-    /// Like `supported`, but with the [`COSTLY_FEATURES`] switched off.
+    /// What programs may use when the [`COSTLY_FEATURES`] are switched off.
     light: Supported,
 }
 
@@ -112,9 +116,9 @@ impl Generator {
         self.reduced_with_fences(of, recording, kept, layout_seed, 0)
     }
 
-    /// Like [`Self::reduced`], with a full fence before each racing access of the harts in the bit
-    /// mask `fenced_harts`. The program's `origin` does not record those fences, so never store the
-    /// result.
+    /// The program `of` with only the `kept` fragments, and a full fence before each racing access
+    /// of the harts in the bit mask `fenced_harts`. The program's `origin` does not record those
+    /// fences, so never store the result.
     pub fn reduced_with_fences(
         &self,
         of: &Program,
@@ -135,6 +139,7 @@ impl Generator {
         (emitted.program, emitted.debug_info)
     }
 
+    /// Writes the whole program for `seed` and `index`. `pass` says whether to record or reduce it.
     fn write(&self, seed: u64, index: u64, rate_factors: &RateFactors, pass: Pass) -> Emitted {
         let supported = match Rng::new(&[LIGHT_STREAM, seed, index]).chance(LIGHT_PROGRAM_SHARE) {
             true => &self.light,
@@ -189,6 +194,7 @@ impl Generator {
         e
     }
 
+    /// Ends the last section, writes each hart's exit, and builds the finished program.
     pub(super) fn end(mut e: Emitter, seed: u64, index: u64) -> Emitted {
         sync::end_sections(&mut e);
         harts::for_each(&mut e, setup::prepare_exit);

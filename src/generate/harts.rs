@@ -2,6 +2,7 @@
 
 use crate::emit::Emitter;
 
+/// Selects each hart in turn, and calls `write` to add its code.
 pub fn for_each<'a>(e: &mut Emitter<'a>, mut write: impl FnMut(&mut Emitter<'a>)) {
     for hart in 0..e.profile().harts {
         e.select(hart);

@@ -54,6 +54,7 @@ pub fn write(e: &mut Emitter) {
     interrupts_anywhere::write_interrupt_tests(e);
 }
 
+/// Has the selected hart raise an interrupt for itself and take it, if the core can enable it.
 fn interrupt_own_hart(e: &mut Emitter, feature: Feature, trigger: Trigger) {
     if e.profile().choices.mie & trigger.interrupt().bit() != 0 {
         fragment::code(e, feature, |e| {
@@ -91,6 +92,7 @@ fn ipi(e: &mut Emitter, sender: usize, receiver: usize) {
     interrupt::take(e, trigger, arrival);
 }
 
+/// Draws whether an interrupt is enabled before it is raised, or after.
 fn choose_arrival(e: &mut Emitter) -> Arrival {
     if rates::chance(e, Feature::PendingInterrupts, 0.25) {
         Arrival::Pending

@@ -16,6 +16,7 @@ pub struct Kind {
     pub feature: Feature,
     /// How often this kind is drawn, relative to the other kinds.
     pub rate: f64,
+    /// Adds the kind's code to the selected hart.
     pub write: Writer,
     /// Writes code that must run before that of `write`, such as a change of mode.
     pub prepare: Option<Writer>,
@@ -40,6 +41,7 @@ impl Kind {
         Self { extensions, ..self }
     }
 
+    /// Whether a core with `isa` has an extension that this kind of code needs.
     pub fn exists_on(self, isa: Isa) -> bool {
         self.extensions.iter().any(|&extension| isa.has(extension))
     }

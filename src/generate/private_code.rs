@@ -9,6 +9,7 @@ const MAX_LENGTH_FACTOR: f64 = 4.0;
 /// How often one program draws each kind of single-hart code. The rates vary between programs,
 /// because a bug may need a lot of one kind.
 pub struct PrivateCode {
+    /// Each kind of code, with its relative rate in this program.
     rates: Vec<(f64, Kind)>,
     /// How many times more fragments are written than with the default weights.
     length_factor: f64,

@@ -69,6 +69,7 @@ pub fn clear(e: &mut Emitter) {
     }
 }
 
+/// Resets the CSR fields by which extensions could change what a program does, as in `menvcfg`.
 fn clear_extensions(e: &mut Emitter) {
     let profile = e.profile();
     if e.iss().has_csr(Csr::MINSTRET) && !e.iss().has_csr(Csr::MCOUNTINHIBIT) {

@@ -77,6 +77,7 @@ pub fn write(e: &mut Emitter, private_code: &PrivateCode) {
     });
 }
 
+/// Writes the section's racing accesses outside loops: at times ordering cycles, then random ones.
 fn race_phase(e: &mut Emitter, burst: &mut Burst) {
     fragment::write(e, FragmentKind::Group, |e| {
         if !rates::chance(e, Feature::Races, 1.0) {
@@ -111,6 +112,7 @@ fn race_loop_phase(e: &mut Emitter, burst: &mut Burst) -> bool {
     is_looping
 }
 
+/// Gives every hart random racing accesses, in a loop of about `loop_steps` steps if that is given.
 fn race_on_all_harts(e: &mut Emitter, burst: &mut Burst, loop_steps: Option<usize>) {
     harts::for_each(e, |e| {
         fragment::code(e, Feature::Races, |e| {
@@ -119,6 +121,7 @@ fn race_on_all_harts(e: &mut Emitter, burst: &mut Burst, loop_steps: Option<usiz
     });
 }
 
+/// Gives every hart code that concerns no other hart: a loop, and then random fragments.
 fn private_phase(e: &mut Emitter, private_code: &PrivateCode) {
     let fragments = e.rng().within(12..=72);
     let looped = PRIVATE_LOOP_INSTRUCTIONS * e.profile().weight(Feature::Loops).min(10.0);

@@ -39,6 +39,7 @@ pub fn write(e: &mut Emitter) {
     });
 }
 
+/// Writes the code that gives the selected hart's registers and CSRs their initial values.
 fn set_up_hart(e: &mut Emitter) {
     initialise_int_registers(e);
     if e.profile().has_traps() {

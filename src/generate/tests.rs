@@ -20,6 +20,7 @@ use crate::{
     verdict::{self, Judge, Tally},
 };
 
+/// Parses a profile from the TOML `text`, which needs no `version` or `name`.
 pub(super) fn profile(text: &str) -> Profile {
     Profile::parse(&format!("version = 1\nname = \"test\"\n{text}"), "test").unwrap()
 }
@@ -144,6 +145,7 @@ fn block_snapshots_agree_at_every_checkpoint() {
     }
 }
 
+/// The TOML text of a profile for a random core.
 fn random_profile(rng: &mut Rng) -> String {
     let width = rng.pick(&[32, 64]);
     let extensions = rng.pick(&[

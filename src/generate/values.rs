@@ -2,6 +2,7 @@
 
 use crate::{isa, random::Rng};
 
+/// A random 64-bit operand, often near zero or a power of two.
 pub fn integer(rng: &mut Rng) -> u64 {
     let random = rng.bits();
     let near = rng.within(-1..=1) as u64;
@@ -32,6 +33,7 @@ pub fn extreme_pair(rng: &mut Rng) -> [u64; 2] {
     [rng.pick(&ends) as u64, rng.pick(seconds) as u64]
 }
 
+/// A random immediate in `range`, often small or at one of its ends.
 pub fn immediate(rng: &mut Rng, range: std::ops::RangeInclusive<i32>) -> i32 {
     let (low, high) = (*range.start(), *range.end());
     match rng.below(8) {
@@ -51,10 +53,12 @@ pub fn single(rng: &mut Rng) -> u64 {
     padding << 32 | float(rng, 8, 23)
 }
 
+/// The bits of a random double-precision value, often a corner case.
 pub fn double(rng: &mut Rng) -> u64 {
     float(rng, 11, 52)
 }
 
+/// The bits of a random IEEE 754 value with these field widths, often a corner case.
 fn float(rng: &mut Rng, exponent_bits: u32, fraction_bits: u32) -> u64 {
     let (highest, ones) = ((1 << exponent_bits) - 1, (1u64 << fraction_bits) - 1);
     let bias = highest / 2;

@@ -21,11 +21,14 @@ use crate::{
 const MINIMAL_WEIGHTS: &str = "races = 0\nloops = 0\nipis = 0\narithmetic = 0\nbranches = 0\ncsrs = 0\n\
     exceptions = 0\nprivate_memory = 0\nlength = 0.1\ndevice_accesses = 0\ndma = 0\n";
 
+/// A generator for the built-in profile `base` with extra TOML lines: top-level `keys`, and
+/// `weights`.
 fn generator(base: &str, keys: &str, weights: &str) -> Generator {
     let text = format!("version = 1\nbase = '{base}'\n{keys}\n[weights]\n{weights}");
     Generator::new(&Profile::parse(&text, "test").unwrap()).unwrap()
 }
 
+/// Runs `program` on a model of the generator's profile, with `fault` planted if that is not empty.
 fn run(generator: &Generator, program: &Program, fault: &str) -> Option<Diagnosis> {
     run_on(generator.profile(), program, fault)
 }
@@ -40,6 +43,7 @@ pub(super) fn run_on(profile: &Profile, program: &Program, fault: &str) -> Optio
     verdict.unwrap().diagnosis
 }
 
+/// The locks, queues, streams and device tests of all the program's sections.
 pub(super) fn workloads(program: &Program) -> impl Iterator<Item = &Workload> {
     program.sections.iter().flat_map(|s| &s.workloads)
 }

@@ -11,7 +11,8 @@ use crate::{
 /// What the generator knows of a program beyond the program itself.
 #[derive(Clone, Debug, Default)]
 pub struct DebugInfo {
-    /// Empty unless the program was recorded.
+    /// The tree of the program's fragments (removable parts). Empty unless the program was
+    /// recorded.
     pub recording: Recording,
     /// One entry for each instruction, in the order of writing.
     pub instructions: Vec<InstructionOrigin>,
@@ -24,6 +25,7 @@ pub struct DebugInfo {
 /// Which fragment (removable part of the program) wrote the instruction at `place`.
 #[derive(Clone, Copy, Debug)]
 pub struct InstructionOrigin {
+    /// The instruction's hart and pc.
     pub place: Place,
     /// The number of the fragment that wrote the instruction.
     pub fragment: usize,

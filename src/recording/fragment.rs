@@ -28,6 +28,7 @@ pub enum FragmentKind {
 }
 
 impl FragmentKind {
+    /// The feature that the fragment tests. `None` unless it is `Code` or `Detail`.
     pub fn feature(self) -> Option<Feature> {
         match self {
             Self::Code(feature) | Self::Detail(feature) => Some(feature),
@@ -35,6 +36,7 @@ impl FragmentKind {
         }
     }
 
+    /// Whether the kind is `Code`: a whole piece of test code, not a group or a detail of one.
     pub fn is_code(self) -> bool {
         matches!(self, Self::Code(_))
     }
@@ -48,10 +50,13 @@ pub struct Fragment {
     parent: usize,
     /// The numbers of this fragment and of all fragments inside it.
     subtree: Range<usize>,
+    /// The numbers of the fragments directly inside this one, in order.
     children: Vec<usize>,
     /// A bit for each hart that got code from this fragment or from one inside it.
     hart_mask: u32,
+    /// The destination registers that the fragment chose, in order.
     destinations: Vec<(RegFile, Reg)>,
+    /// The source registers that the fragment read, with their values, in order.
     sources: Vec<Operand>,
     /// Each hart's state when a `Code` fragment began. Empty for other kinds.
     start_states: Vec<Arc<StartState>>,
@@ -62,18 +67,22 @@ impl Fragment {
         self.kind
     }
 
+    /// The number of the enclosing fragment. The root has its own number, 0.
     pub fn parent(&self) -> usize {
         self.parent
     }
 
+    /// The numbers of this fragment and of all fragments inside it.
     pub fn subtree(&self) -> Range<usize> {
         self.subtree.clone()
     }
 
+    /// Whether this is a `Code` fragment that gave `hart` any instruction.
     pub fn is_code_of(&self, hart: usize) -> bool {
         self.kind.is_code() && self.hart_mask >> hart & 1 == 1
     }
 
+    /// The numbers of the fragments directly inside this one, in order.
     pub(super) fn children(&self) -> &[usize] {
         &self.children
     }
@@ -104,17 +113,21 @@ pub struct Operand {
 #[derive(Debug, PartialEq, Eq)]
 pub struct StartState {
     pub mode: Mode,
+    /// CSRs with the values to restore.
     pub csrs: Vec<(Csr, u64)>,
+    /// The contents of the hart's private memory, and of the page-table entries that it changes.
     pub memory: Vec<Segment>,
 }
 
 /// All fragments of a program, numbered in the order in which they begin.
 #[derive(Clone, Debug, Default)]
 pub struct Recording {
+    /// Indexed by fragment number.
     fragments: Vec<Fragment>,
 }
 
 impl Recording {
+    /// All fragments, indexed by their numbers.
     pub fn fragments(&self) -> &[Fragment] {
         &self.fragments
     }
@@ -168,6 +181,8 @@ impl Recording {
         number
     }
 
+    /// Marks the fragment `number` as complete, and extends its parent's subtree and harts with its
+    /// own.
     pub(super) fn end(&mut self, number: usize) {
         let (end, parent) = (self.fragments.len(), self.fragments[number].parent);
         self.fragments[number].subtree.end = end;
@@ -175,14 +190,17 @@ impl Recording {
         self.fragments[parent].hart_mask |= self.fragments[number].hart_mask;
     }
 
+    /// Records that the fragment `number` wrote code for `hart`.
     pub(super) fn add_hart(&mut self, number: usize, hart: usize) {
         self.fragments[number].hart_mask |= 1 << hart;
     }
 
+    /// Records that the fragment `number` chose `reg` as a destination.
     pub(super) fn add_destination(&mut self, number: usize, file: RegFile, reg: Reg) {
         self.fragments[number].destinations.push((file, reg));
     }
 
+    /// Records that the fragment `number` read `operand`.
     pub(super) fn add_source(&mut self, number: usize, operand: Operand) {
         self.fragments[number].sources.push(operand);
     }

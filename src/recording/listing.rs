@@ -21,7 +21,7 @@ pub fn reduced_listing(program: &Program, info: &DebugInfo) -> String {
         let _ = writeln!(text, "\nhart{hart}:  # starts in {}", describe(start));
         for initial in info.initial_registers.iter().filter(|r| r.hart == hart) {
             let mut pcs = stretches.iter().flatten();
-            if pcs.any(|&pc| reads(program, pc, initial.file, initial.reg)) {
+            if pcs.any(|&pc| reads_register(program, pc, initial.file, initial.reg)) {
                 let name = initial.reg.name(initial.file);
                 let _ = writeln!(text, "  # {name} = {:#x}", initial.value);
             }
@@ -47,6 +47,7 @@ fn test_code(program: &Program, info: &DebugInfo, hart: usize) -> Vec<Vec<u64>> 
         .collect()
 }
 
+/// A hart's starting mode, and whether `satp` is set, in words for the listing.
 fn describe(start: &StartState) -> String {
     let mode = format!("{:?}", start.mode).to_lowercase();
     let is_paged = |&(csr, value): &(Csr, u64)| csr == Csr::SATP && value != 0;
@@ -56,7 +57,8 @@ fn describe(start: &StartState) -> String {
     }
 }
 
-fn reads(program: &Program, pc: u64, file: RegFile, reg: Reg) -> bool {
+/// Whether the instruction at `pc` has `reg` as a source register.
+fn reads_register(program: &Program, pc: u64, file: RegFile, reg: Reg) -> bool {
     let decode = |bits| isa::decode(bits, program.xlen);
     program.code_at(pc).and_then(decode).is_some_and(|inst| {
         let op = inst.op;

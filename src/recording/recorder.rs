@@ -38,28 +38,37 @@ pub enum Pass<'a> {
 struct OpenFragment {
     /// Each child's random stream is made from this seed and the child's position.
     child_seed: u64,
+    /// How many fragments have been opened directly inside this one so far.
     children_begun: usize,
     /// The fragment's number in the recording.
     number: usize,
-    /// How many of the fragment's recorded destinations and sources have been replayed so far.
+    /// How many of the fragment's recorded destination registers have been replayed so far.
     destinations_replayed: usize,
+    /// How many of the fragment's recorded source registers have been replayed so far.
     sources_replayed: usize,
     /// The feature of the outermost test fragment that is open.
     feature: Option<Feature>,
+    /// Whether the code being written only sets up or checks the test.
     is_bookkeeping: bool,
 }
 
 /// The saved state of a parent fragment, which [`Recorder::close`] restores.
 pub struct EnclosingFragment {
+    /// The recorder's state for the parent.
     fragment: OpenFragment,
+    /// The parent's random stream, where it left off.
     rng: Rng,
 }
 
 /// Gives each fragment of a program its random stream, and records or replays its register choices.
 pub struct Recorder<'a> {
+    /// Whether the program is being generated, recorded or reduced.
     pass: Pass<'a>,
+    /// The innermost fragment that is being written.
     open: OpenFragment,
+    /// The random stream of the open fragment.
     rng: Rng,
+    /// What has been recorded so far of the program's fragments and instructions.
     info: DebugInfo,
 }
 
@@ -89,10 +98,12 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// Whether this pass records the program's fragments and register choices for the reducer.
     pub fn is_recording(&self) -> bool {
         matches!(self.pass, Pass::Record)
     }
 
+    /// Whether this pass writes a recorded program again, with fragments left out.
     pub fn is_reducing(&self) -> bool {
         matches!(self.pass, Pass::Reduce { .. })
     }
@@ -123,6 +134,7 @@ impl<'a> Recorder<'a> {
         self.open.is_bookkeeping
     }
 
+    /// Sets whether the code that follows only sets up or checks the test.
     pub fn set_bookkeeping(&mut self, is_bookkeeping: bool) {
         self.open.is_bookkeeping = is_bookkeeping;
     }
@@ -168,6 +180,7 @@ impl<'a> Recorder<'a> {
         })
     }
 
+    /// Ends the open fragment, and goes back to its parent's state and random stream.
     pub fn close(&mut self, enclosing: EnclosingFragment) {
         if self.is_recording() {
             self.info.recording.end(self.open.number);
@@ -199,6 +212,8 @@ impl<'a> Recorder<'a> {
         self.info.start_states.get(hart)?.clone()
     }
 
+    /// Notes that the open fragment wrote the instruction at `place`, if the pass records or
+    /// reduces.
     pub fn record_instruction(&mut self, place: Place) {
         let Some(fragment) = self.fragment_number() else {
             return;
@@ -213,6 +228,7 @@ impl<'a> Recorder<'a> {
         });
     }
 
+    /// While recording: notes that the open fragment chose `reg` as a destination.
     pub fn record_destination(&mut self, file: RegFile, reg: Reg) {
         if self.is_recording() {
             let number = self.open.number;
@@ -220,12 +236,14 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// While recording: notes that the open fragment read `operand`.
     pub fn record_source(&mut self, operand: Operand) {
         if self.is_recording() {
             self.info.recording.add_source(self.open.number, operand);
         }
     }
 
+    /// Notes a register value that the set-up of a reduced program loads.
     pub fn record_initial_register(&mut self, register: InitialRegister) {
         self.info.initial_registers.push(register);
     }

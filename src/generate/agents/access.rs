@@ -13,8 +13,9 @@ use crate::{
 /// A load or store to one register of the test device.
 #[derive(Clone, Copy)]
 pub struct Access {
+    /// The load or store instruction, which also gives the size.
     op: Op,
-    /// The register's offset in the channel.
+    /// The byte offset of the device register in its channel (set of registers).
     register: i32,
     /// The offset of the first byte in the register.
     offset: i32,
@@ -61,6 +62,7 @@ impl Access {
         Self { offset, ..self }
     }
 
+    /// Whether the access is a store.
     pub fn writes(self) -> bool {
         self.op.rs2().is_some()
     }

@@ -32,6 +32,8 @@ pub fn draft(variables: &mut Variables, members: &mut [Member], transfer: &mut T
     }
 }
 
+/// Has `member` load a byte of each of the first DMA bursts in every round, to keep their lines
+/// cached.
 fn read_buffer(variables: &mut Variables, member: &mut Member, transfer: &Transfer) {
     member.each_round(variables, "keeps copies of the lines", |w, _, round| {
         w.set_activity(Activity::Read);

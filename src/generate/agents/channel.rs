@@ -16,6 +16,7 @@ pub const FIRST_SHARED: u64 = layout::MAX_HARTS as u64;
 /// Where the selected hart sees the device's page.
 #[derive(Clone, Copy)]
 pub enum Route {
+    /// At its physical address, with no translation.
     Physical,
     /// At this virtual address.
     Mapped(u64),
@@ -35,7 +36,7 @@ impl Route {
         let page = privilege::page_tables(e).device_page();
         fragment::bookkeeping(e, |e| {
             trap::enter_machine_mode(e);
-            map(e, page);
+            map_device(e, page);
             privilege::enter_mode(e, mode);
         });
         *e.rng() = outer_rng;
@@ -53,7 +54,8 @@ impl Route {
 }
 
 /// Maps the device at the virtual `page`. All harts write the same entry, so their stores may race.
-fn map(e: &mut Emitter, page: u64) {
+fn map_device(e: &mut Emitter, page: u64) {
+    /// The flags of the page-table entry that maps the device.
     const FLAGS: u64 = pte::V | pte::R | pte::W | pte::U | pte::A | pte::D;
     let (entry, link) = (operand::destination(e, RegFile::Int), e.reserved().link);
     constant::load_address(e, link, e.map().base + layout::DEVICE_OFFSET);
@@ -65,10 +67,10 @@ fn map(e: &mut Emitter, page: u64) {
     e.emit(Inst::new(Op::SfenceVma));
 }
 
-/// Loads into `page` the address of the device or DMA master, from the offset `agent` in RAM. If it
-/// is zero, the target lacks that hardware, and the code jumps to the returned label.
-pub fn skip_if_absent(w: &mut Writer, agent: u64, page: Reg) -> Label {
-    let (place, end) = (w.constant(w.supported().map.base + agent), w.label());
+/// Loads into `page` the address of the device or DMA master, which RAM holds at `pointer_offset`.
+/// If it is zero, the target lacks that hardware, and the code jumps to the returned label.
+pub fn skip_if_absent(w: &mut Writer, pointer_offset: u64, page: Reg) -> Label {
+    let (place, end) = (w.constant(w.supported().map.base + pointer_offset), w.label());
     w.scope(|w| {
         w.set_activity(Activity::FindDevice);
         w.immediate(Op::load_xlen(w.xlen()), page, place, 0);
@@ -77,12 +79,13 @@ pub fn skip_if_absent(w: &mut Writer, agent: u64, page: Reg) -> Label {
     end
 }
 
-/// Like [`skip_if_absent`], and also gives a register that points at `channel`.
-pub fn point_at(w: &mut Writer, route: Route, agent: u64, channel: u64) -> (Reg, Label) {
+/// Gives a register that points at `channel` of the device or DMA master, whose address RAM holds
+/// at `pointer_offset`, and the label to which the code jumps if the target lacks that hardware.
+pub fn point_at(w: &mut Writer, route: Route, pointer_offset: u64, channel: u64) -> (Reg, Label) {
     let base = w.variable(route.base(channel));
     w.scope(|w| {
         let page = w.temporary();
-        let end = skip_if_absent(w, agent, page);
+        let end = skip_if_absent(w, pointer_offset, page);
         if let Route::Physical = route {
             w.binary(Op::Add, base, base, page);
         }

@@ -43,9 +43,11 @@ const ACCESS_COST: u64 = 2;
 #[derive(Clone, Copy)]
 enum PrecedingAccess {
     Nothing,
+    /// A store to the hart's private word in cacheable RAM.
     CachedStore,
     /// A store whose address comes late, and a load of its bytes that a core may have to replay.
     LateStore,
+    /// An atomic that leaves the hart's private word unchanged.
     Atomic,
     /// A load that misses in the cache, and may evict the line of the hart's private word.
     Miss,
@@ -54,6 +56,7 @@ enum PrecedingAccess {
 /// What may skip a device access, so that a core which performs it speculatively is caught.
 #[derive(Clone, Copy)]
 enum SkipCondition {
+    /// The access runs in every iteration.
     None,
     /// A jump always skips the access.
     Jump,
@@ -68,7 +71,9 @@ enum SkipCondition {
 
 /// A few device accesses in the loop's body, with the code right before and after them.
 struct AccessGroup {
+    /// The memory access that comes right before the device accesses.
     preceding: PrecedingAccess,
+    /// The jump or branch, if any, that skips the device accesses.
     skip_condition: SkipCondition,
     /// Device accesses that follow each other with no instruction between.
     accesses: Vec<Access>,
@@ -184,6 +189,7 @@ pub fn write(e: &mut Emitter) {
 }
 
 impl Registers {
+    /// The location of the `STATE` register in the hart's channel of the device.
     fn state(&self) -> Location {
         Location {
             base: self.channel,
@@ -192,6 +198,7 @@ impl Registers {
         }
     }
 
+    /// The location of the first `size` bytes of the hart's private word in RAM.
     fn private(&self, size: usize) -> Location {
         Location {
             base: self.private,
@@ -258,6 +265,8 @@ impl AccessGroup {
         }
     }
 
+    /// Drafts the group's fence, memory accesses and device accesses. `private` is the address of
+    /// the hart's private word.
     fn draft(&self, w: &mut Writer, r: &Registers, in_flight: &mut InFlight, private: u64) {
         // Each group has its own random stream, so that it stays the same when the reducer drops
         // another.
@@ -313,6 +322,7 @@ impl AccessGroup {
         w.bind(skip);
     }
 
+    /// Drafts the access to RAM that comes right before the group's device accesses.
     fn draft_preceding_access(&self, w: &mut Writer, r: &Registers, private: u64) {
         let profile = w.profile();
         let at = r.private(sizes::draw_size(w.rng(), profile));

@@ -21,7 +21,9 @@ use crate::{
 pub struct Master {
     /// Points at the master's registers.
     base: Reg,
+    /// Holds the address in RAM at which the transfer starts.
     address: Reg,
+    /// Holds the encoded command, whose store starts the transfer.
     command: Reg,
     /// The time of one transfer, counted in plain instructions.
     cost: u64,
@@ -49,6 +51,8 @@ impl Master {
         }
     }
 
+    /// Ends the code that drives the DMA master with a full fence. A target with no master skips to
+    /// here.
     pub fn close(self, w: &mut Writer) {
         order_all(w);
         w.bind(self.end);

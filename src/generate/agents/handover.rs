@@ -28,6 +28,7 @@ use crate::{
 
 /// What the hart that owns the DMA buffer does with it in each round.
 struct BufferOwner<'a> {
+    /// The DMA transfer that reads or writes the buffer.
     transfer: &'a Transfer,
     /// What each round adds to the first value of the buffer's contents.
     step: u64,
@@ -46,6 +47,8 @@ pub fn from_memory(variables: &mut Variables, members: &mut [Member], routes: &[
     draft(variables, members, routes[0], false);
 }
 
+/// Drafts a test in which a hart and the DMA master use a buffer in turns. The master writes the
+/// buffer if `writes`, and otherwise reads it.
 fn draft(variables: &mut Variables, members: &mut [Member], route: Route, writes: bool) {
     let mut transfer = Transfer::draw(variables, writes);
     let owner = BufferOwner {
@@ -180,6 +183,7 @@ fn wait_for_round(w: &mut Writer, at: Location) {
     });
 }
 
+/// The location of a field in the doubleword that `base` points at.
 fn field_at(base: Reg, Field { offset, size }: Field) -> Location {
     Location { base, offset, size }
 }
@@ -239,6 +243,7 @@ impl BufferOwner<'_> {
             });
     }
 
+    /// Checks that the buffer holds the series that the DMA master writes, from `value` on.
     fn check_contents(&self, w: &mut Writer, region_base: Reg, value: Reg) {
         w.scope(|w| {
             let [low_word, expected, seen, differences] = [(); 4].map(|()| w.temporary());

@@ -32,14 +32,16 @@ const ROUNDS_FACTOR: u64 = 2;
 /// Whether a word of a handshake is in RAM or in the device.
 #[derive(Clone, Copy)]
 enum Place {
+    /// This shared variable in RAM.
     Ram(Variable),
     /// The `STATE` register of the shared device channel with this index.
     Device(u64),
 }
 
-/// A word as one hart addresses it.
+/// A word of a handshake, in RAM or in the device, as one hart addresses it.
 #[derive(Clone, Copy)]
 struct Word {
+    /// The base register, offset and size with which the hart accesses the word.
     at: Location,
     /// The fence set that covers loads of the word: `R` or `I`.
     reads: u8,
@@ -48,6 +50,8 @@ struct Word {
 }
 
 impl Place {
+    /// How a hart addresses this word, given its base registers for RAM and for the shared
+    /// channels.
     fn word(self, bases: Bases, channels: Reg) -> Word {
         match self {
             Self::Ram(variable) => Word {
@@ -199,6 +203,7 @@ fn poll(w: &mut Writer, word: Word, rd: Reg, compared: impl FnOnce(&mut Writer) 
     });
 }
 
+/// Polls `word` until it equals the register `value`.
 fn wait_for(w: &mut Writer, word: Word, value: Reg) {
     w.scope(|w| {
         let seen = w.temporary();

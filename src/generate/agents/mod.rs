@@ -106,6 +106,8 @@ pub fn shared_phase(e: &mut Emitter) -> bool {
     true
 }
 
+/// Draws one of `drafts`, the weighted device or DMA tests, and the harts that run it, and writes
+/// their code.
 fn write_shared(e: &mut Emitter, feature: Feature, drafts: &[(f64, (Algorithm, Draft))]) {
     let drawn = e.rng().weighted(drafts);
     let Some((algorithm, draft)) = drawn.filter(|_| harts::all_have_room(e)) else {

@@ -20,11 +20,14 @@ const DEVICE_AND_DMA_KEYS: &str = "memory.boot_is_io = true\nmemory.coherent_dma
 const MINIMAL_WEIGHTS: &str = "races = 0\nloops = 0\nipis = 0\narithmetic = 0\nbranches = 0\ncsrs = 0\n\
     private_memory = 0\nlocks = 0\nfootprint = 0\npage_table_updates = 0\n";
 
+/// The built-in profile `base` with extra TOML lines: top-level `keys`, and `weights`.
 fn profile(base: &str, keys: &str, weights: &str) -> Profile {
     let text = format!("version = 1\nbase = '{base}'\n{keys}\n[weights]\n{weights}");
     Profile::parse(&text, "test").unwrap()
 }
 
+/// A generator for the profile `base` with the device and DMA tests enabled, plus `keys` and
+/// `weights`.
 fn generator(base: &str, keys: &str, weights: &str) -> Generator {
     Generator::new(&profile(
         base,
@@ -34,6 +37,7 @@ fn generator(base: &str, keys: &str, weights: &str) -> Generator {
     .unwrap()
 }
 
+/// Asserts that `program` gives no finding on a model of `core`.
 #[track_caller]
 fn assert_passes(core: &Profile, program: &Program) {
     if let Some(Diagnosis {
@@ -119,6 +123,7 @@ fn each_fault_of_the_model_is_found_and_explained() {
     }
 }
 
+/// Overwrites the instruction at `pc` in the program's image with `inst`.
 fn replace(program: &mut Program, pc: u64, inst: Inst) {
     let mut segments = program.image.segments.iter_mut();
     let segment = segments.find(|s| s.range().contains(&pc)).unwrap();

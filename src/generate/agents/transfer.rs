@@ -13,7 +13,9 @@ use crate::{
 /// Aligned bytes of a doubleword that a hart can access at once. They lie in one word.
 #[derive(Clone, Copy)]
 pub struct Field {
+    /// The offset of the first byte in the doubleword.
     pub offset: i32,
+    /// In bytes.
     pub size: usize,
 }
 
@@ -57,6 +59,8 @@ impl Transfer {
         Self::place(variables, name, fields, [1, bursts, stride], writes)
     }
 
+    /// Reserves memory for a transfer of this shape, and draws the rest of its command. The master
+    /// writes the memory if `writes`, and otherwise reads it.
     fn place(
         variables: &mut Variables,
         name: &str,
@@ -168,6 +172,7 @@ fn repeat(w: &mut Writer, count: u32, pointer: Reg, step: i32, body: impl FnOnce
     });
 }
 
+/// Draws the bytes that a transfer accesses in each doubleword: some of one word, or of both.
 fn draw_fields(rng: &mut Rng) -> Vec<Field> {
     let mut within = |word: i32| {
         let size = rng.pick(&[1, 2, 4, 4]);
@@ -183,6 +188,7 @@ fn draw_fields(rng: &mut Rng) -> Vec<Field> {
     }
 }
 
+/// The bursts of a DMA command, in words for a report.
 fn describe(command: DmaCommand, stride: usize) -> String {
     let DmaCommand {
         lanes,

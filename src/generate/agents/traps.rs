@@ -36,6 +36,7 @@ struct Channel {
     data: Reg,
     /// The destination of loads.
     seen: Reg,
+    /// The state that the device's channel must have after the accesses emitted so far.
     state: ChannelState,
     /// The stretches of code written so far, each with a description for reports.
     code: Vec<Participant>,

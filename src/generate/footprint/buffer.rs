@@ -5,6 +5,7 @@ use crate::{emit::Emitter, generate::workload::sizes, random::Rng};
 
 /// The number of elements in a typical buffer. One that is n times longer is about n times rarer.
 const USUAL_ELEMENTS: u64 = 128;
+/// The most elements that a buffer may have.
 const MAX_ELEMENTS: u64 = 1 << 16;
 /// Buffers with more elements than this have only one word in each element.
 const MAX_MULTI_WORD_ELEMENTS: u64 = 4096;
@@ -12,8 +13,11 @@ const MAX_MULTI_WORD_ELEMENTS: u64 = 4096;
 /// The layout of a buffer: elements `stride` bytes apart, each with the same few words.
 #[derive(Clone)]
 pub struct Shape {
+    /// The address of the first element.
     pub start: u64,
+    /// The bytes from the start of one element to the start of the next.
     pub stride: u64,
+    /// The number of elements.
     pub elements: u64,
     /// The offset in the element and the size of each word, in bytes.
     pub words: Vec<(i32, usize)>,
@@ -32,6 +36,7 @@ pub struct Contents {
 
 /// A strided buffer, with what is needed to keep harts from racing on it.
 pub struct Buffer {
+    /// Where the buffer's elements and their words lie in memory.
     shape: Shape,
     /// `None` until a pass has filled the buffer.
     contents: Option<Contents>,
@@ -119,6 +124,7 @@ impl Buffer {
         &self.shape
     }
 
+    /// What the last writing pass left in the buffer. `None` until a pass has filled it.
     pub fn contents(&self) -> Option<Contents> {
         self.contents
     }
@@ -140,6 +146,7 @@ impl Buffer {
         }
     }
 
+    /// Records that the harts have passed a barrier, after which any of them may use the buffer.
     pub fn note_barrier(&mut self) {
         (self.users, self.writers) = (0, 0);
     }
@@ -164,6 +171,7 @@ fn draw_stride(rng: &mut Rng, strides: &[u64], least: u64, bytes: u64) -> u64 {
     stride
 }
 
+/// Draws the offset and the size of each word that is accessed in an element of `own_bytes`.
 fn draw_words(e: &mut Emitter, own_bytes: u64, elements: u64) -> Vec<(i32, usize)> {
     let (profile, widest) = (e.profile(), e.xlen().bytes());
     let (rng, is_short) = (e.rng(), elements <= MAX_MULTI_WORD_ELEMENTS);

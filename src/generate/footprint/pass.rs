@@ -28,15 +28,19 @@ const CACHE_HINT_COST: u64 = 2;
 /// What a pass does to each word of a buffer.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Access {
+    /// Stores a new value, without reading the old one.
     Fill,
+    /// Loads the word, and checks its value.
     Check,
     /// A load and a store of each word.
     Update,
+    /// Adds to the word with an atomic, and checks the old value.
     AtomicUpdate,
 }
 
 /// One loop over all elements of a buffer.
 struct Pass {
+    /// What the loop does to each word.
     access: Access,
     /// How many elements the pointer advances at a time. It wraps at the end of the buffer.
     step: u64,
@@ -126,6 +130,7 @@ fn cache_hint(w: &mut Writer, shape: &Shape, pointer: Reg) {
 }
 
 impl Pass {
+    /// Draws a loop over a buffer of this `shape`. With `only_reads`, the loop stores nothing.
     fn draw(e: &mut Emitter, shape: &Shape, only_reads: bool) -> Self {
         use Access::*;
         let has_atomics = |&(_, size): &(i32, usize)| atomics::has_updates(e.supported(), size);
@@ -149,6 +154,7 @@ impl Pass {
         }
     }
 
+    /// Drafts the loop over the buffer. Each word's value derives from `key` and its address.
     fn draft(&self, w: &mut Writer, shape: &Shape, key: u64) {
         let (key, base) = (w.variable(key), w.temporary());
         let seed_address = w.constant(w.supported().map.base + layout::TIMING_SEED_OFFSET);
@@ -220,6 +226,7 @@ impl Pass {
         }
     }
 
+    /// Loads `word`, or in an atomic update adds to it, and gives the register with its old value.
     fn read(&self, w: &mut Writer, word: Location) -> Reg {
         let seen = w.temporary();
         if self.access == Access::AtomicUpdate {
@@ -231,6 +238,7 @@ impl Pass {
         seen
     }
 
+    /// What the loop does to `buffer`, in words for a report.
     fn describe(&self, buffer: &Buffer) -> String {
         let Shape {
             start,

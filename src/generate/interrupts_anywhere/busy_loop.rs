@@ -25,7 +25,7 @@ use crate::{
 /// of the windows with IPIs, several short loops hold the same kind of instructions, each loop one
 /// `nop` later. The IPI then arrives in each of their cycles in turn.
 const SWEEP_SHARE: f64 = 0.7;
-/// The number of loops in such a sweep.
+/// How many loops, each with one more `nop` after its IPI, sweep the IPI's arrival over the cycles.
 const SWEPT_DELAYS: usize = 6;
 
 /// What the loop does at the start of each iteration.
@@ -35,12 +35,12 @@ enum IterationStart {
     Empty,
     /// The hart sends itself an IPI, unless one is under way.
     Ipi,
-    /// Like `Ipi`, but with this many `nop`s in place of a random delay.
+    /// The hart sends itself an IPI, unless one is under way, and then runs this many `nop`s.
     IpiAndNops(usize),
     /// The hart sends itself an IPI, and waits for it with `wfi`.
     Sleep,
-    /// Like `Sleep`, but with `MIE` clear until the end of the iteration, as in a kernel's idle
-    /// loop.
+    /// The hart sends itself an IPI and waits with `wfi`, with `MIE` clear until the end of the
+    /// iteration, as in a kernel's idle loop.
     MaskedSleep,
 }
 
@@ -101,6 +101,8 @@ pub fn write(e: &mut Emitter) {
     transparent::close(e);
 }
 
+/// Writes one loop to be interrupted, or several that differ in the delay after their IPI. `head`
+/// is what each iteration begins with.
 fn write_loops(e: &mut Emitter, head: IterationStart) {
     let ipi = (head != IterationStart::Empty).then(|| claim_ipi_registers(e));
     let body = Body::claim(e);
@@ -172,6 +174,7 @@ fn claim_ipi_registers(e: &mut Emitter) -> IpiRegisters {
     }
 }
 
+/// Emits the code that begins each iteration of the loop `open`: the IPI, and any delay or `wfi`.
 fn write_iteration_start(
     e: &mut Emitter,
     open: &mut CountedLoop,

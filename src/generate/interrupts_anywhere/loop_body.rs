@@ -56,6 +56,7 @@ pub struct Body {
 }
 
 impl Body {
+    /// Claims and loads the registers of a loop's body on the selected hart.
     pub fn claim(e: &mut Emitter) -> Self {
         let (hart, harts) = (e.hart_id(), e.profile().harts);
         let token = operand::claim(e, RegFile::Int);
@@ -69,6 +70,7 @@ impl Body {
         }
     }
 
+    /// Frees the registers of the loop's body for other code.
     pub fn release(self, e: &mut Emitter) {
         for reg in [self.token, self.word, self.neighbour] {
             e.registers_mut().release(RegFile::Int, reg);
@@ -80,6 +82,7 @@ impl Body {
         Self::draw_one_of(e, &[&PLAIN_PARTS[..], &TRAP_AND_ENABLE_PARTS].concat())
     }
 
+    /// Draws one of `parts` by its rate and its feature's weight. `None` if all are switched off.
     fn draw_one_of(e: &mut Emitter, parts: &[(f64, Feature, Part)]) -> Option<Part> {
         let weighted = |&(rate, feature, part): &(f64, Feature, Part)| {
             let lacks_it = feature == Feature::Float && e.supported().float.is_empty();
@@ -92,11 +95,13 @@ impl Body {
         e.rng().weighted(&rates)
     }
 
+    /// Adds a small odd number to `token`, the register whose value the loop stores.
     fn advance_token(&self, e: &mut Emitter) {
         let step = 2 * e.rng().within(-16..=15) + 1;
         e.emit(Inst::i(Op::Addi, self.token, self.token, step));
     }
 
+    /// Emits an AMO on the hart's private word, or a plain increment if the core has no AMOs.
     fn amo(&self, e: &mut Emitter) {
         let amos = &e.supported().amos;
         if amos.is_empty() {
@@ -114,6 +119,7 @@ impl Body {
         self.advance_token(e);
     }
 
+    /// Emits an LR/SC retry loop that adds to the hart's private word.
     fn lr_sc(&self, e: &mut Emitter) {
         let pairs = &e.supported().lr_sc_pairs;
         if pairs.is_empty() {
@@ -134,6 +140,7 @@ impl Body {
         e.emit(Inst::b(Op::Bne, link, Reg::ZERO, back));
     }
 
+    /// Emits a plain load, an addition and a store of the hart's private word.
     fn increment_in_memory(&self, e: &mut Emitter) {
         let value = operand::destination(e, RegFile::Int);
         let store = e.rng().pick(&[Op::Sb, Op::Sh, Op::Sw]);
@@ -155,6 +162,7 @@ impl Body {
         self.amo(e);
     }
 
+    /// Emits a `csrrw` that swaps the `token` register with `mscratch` or `sscratch`.
     fn swap_with_scratch(&self, e: &mut Emitter) {
         let csr = match e.rng().chance(0.7) && e.iss().mode == Mode::Machine {
             true => Csr::MSCRATCH,
@@ -183,6 +191,7 @@ impl Body {
         signature::mix_in(e, link);
     }
 
+    /// Emits a `fence.i`, `sfence.vma`, `fence.tso` or random `fence`.
     fn fence(&self, e: &mut Emitter) {
         let inst = Inst::new(e.rng().pick(&[Op::FenceI, Op::SfenceVma, Op::FenceTso]));
         if e.rng().chance(0.5) && retires(e, inst) {

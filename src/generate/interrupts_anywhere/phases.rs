@@ -14,6 +14,7 @@ use crate::{
     recording::FragmentKind,
 };
 
+/// The feature whose weight scales all the code of this file.
 const FEATURE: Feature = Feature::InterruptsAnywhere;
 
 /// With probability `usual` at a weight of one, lets interrupts land anywhere in each hart's code.
@@ -30,6 +31,8 @@ pub fn perhaps_open_windows(e: &mut Emitter, usual: f64) {
     });
 }
 
+/// Lets interrupts from random sources land anywhere in the selected hart's code from here on.
+/// `usable` has the `mip` bits of the interrupts that may be used.
 fn open_window(e: &mut Emitter, usable: u64) {
     let sources = Sources {
         timer: usable & Interrupt::MachineTimer.bit() != 0,
@@ -44,6 +47,7 @@ fn open_window(e: &mut Emitter, usable: u64) {
     }
 }
 
+/// On every hart, ends the stretch of code in which interrupts may land anywhere.
 pub fn close_windows(e: &mut Emitter) {
     harts::for_each(e, transparent::close);
 }

@@ -28,6 +28,7 @@ const MAX_STEPS: usize = 7;
 
 /// An interrupt that has been made pending.
 struct PendingInterrupt {
+    /// What raised the interrupt.
     trigger: Trigger,
     /// The pcs of the loop that waited for the interrupt to show in `mip`.
     polling: Range<u64>,
@@ -61,7 +62,7 @@ pub fn write(e: &mut Emitter) {
     for _ in 0..MAX_STEPS {
         fragment::optional_part(e, Feature::PendingInterrupts, |e| {
             if !pending.is_empty() && !e.is_nearly_full() {
-                step(e, &mut pending);
+                try_to_enable(e, &mut pending);
             }
         });
     }
@@ -74,10 +75,12 @@ pub fn write(e: &mut Emitter) {
     });
 }
 
+/// The `mip` bits of the interrupts that `triggers` raise.
 fn bits_of(triggers: impl Iterator<Item = Trigger>) -> u64 {
     triggers.map(|trigger| trigger.interrupt().bit()).sum()
 }
 
+/// The bits that `mideleg` can hold, or 0 if the core lacks that CSR.
 fn delegable_interrupts(e: &Emitter) -> u64 {
     match e.iss().has_csr(Csr::MIDELEG) {
         true => e.profile().choices.mideleg,
@@ -123,7 +126,7 @@ fn draw_triggers(e: &mut Emitter) -> Vec<Trigger> {
 
 /// Emits an instruction that may enable a pending interrupt, and takes the one that is then due, if
 /// any.
-fn step(e: &mut Emitter, pending: &mut Vec<PendingInterrupt>) {
+fn try_to_enable(e: &mut Emitter, pending: &mut Vec<PendingInterrupt>) {
     let all = bits_of(pending.iter().map(|pending| pending.trigger));
     let inst = prepare_step(e, all);
     let mut after = e.iss().clone();

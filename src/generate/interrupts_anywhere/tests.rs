@@ -14,6 +14,7 @@ use crate::{
     verdict::Judge,
 };
 
+/// The built-in profile `base`, with `weight` as the weight of `interrupts_anywhere`.
 fn profile(base: &str, weight: f64) -> Profile {
     let text = format!(
         "version = 1\nname = \"test\"\nbase = \"{base}\"\n\
@@ -22,6 +23,7 @@ fn profile(base: &str, weight: f64) -> Profile {
     Profile::parse(&text, "test").unwrap()
 }
 
+/// Runs `program` on the model under the timing seed of its run number `run`, and judges it.
 fn run(profile: &Profile, program: &Program, run: u32) -> (Observation, Option<Diagnosis>) {
     let seed = timing_seed(program.seed, program.index, run);
     let observation = Model::new(profile).run(&program.image, seed, Snapshots::End);
@@ -44,6 +46,7 @@ fn patch_handler(program: &mut Program, wanted: impl Fn(Inst) -> bool, new: impl
     overwrite(&mut program.image.segments, pc, &encoding);
 }
 
+/// Replaces the bytes at `address` in a program image's `segments`.
 fn overwrite(segments: &mut [Segment], address: u64, bytes: &[u8]) {
     let mut segments = segments.iter_mut();
     let segment = segments.find(|s| s.range().contains(&address)).unwrap();

@@ -12,6 +12,7 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of integer arithmetic that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[
     Kind::new(Feature::Arithmetic, 16.0, alu),
     Kind::new(Feature::Arithmetic, 3.0, load_edge_value),
@@ -19,12 +20,14 @@ pub const KINDS: &[Kind] = &[
     Kind::new(Feature::MulDiv, 0.5, overwritten_result),
 ];
 
+/// Emits one random integer ALU instruction.
 pub fn alu(e: &mut Emitter) {
     let supported = e.supported();
     let op = e.rng().pick(&supported.alu);
     compute(e, op);
 }
 
+/// Emits one random multiply or divide, at times on extreme operands.
 pub fn mul_div(e: &mut Emitter) {
     let supported = e.supported();
     if supported.mul_div.is_empty() {
@@ -81,6 +84,7 @@ pub fn overwritten_result(e: &mut Emitter) {
     }
 }
 
+/// Emits the integer instruction `op` with random registers, unless an erratum rules it out.
 fn compute(e: &mut Emitter, op: Op) {
     // Some results go to x0, to test that the bypass network does not forward them.
     let rd = if e.rng().below(64) == 0 {

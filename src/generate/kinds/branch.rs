@@ -9,6 +9,7 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of branch and jump code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[
     Kind::new(Feature::Branches, 2.0, not_taken),
     Kind::new(Feature::Branches, 3.0, leave_block),

@@ -14,6 +14,7 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of cache-block code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[
     Kind::new(Feature::CacheBlocks, 1.5, operation_among_accesses)
         .only_with(&[Zicbom, Zicbop, Zicboz]),

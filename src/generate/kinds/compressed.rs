@@ -9,8 +9,10 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of compressed code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Compressed, 6.0, random_form)];
 
+/// Emits a random compressed ALU instruction, load or store, if its registers are free.
 pub fn random_form(e: &mut Emitter) {
     let supported = e.supported();
     if supported.compressed.is_empty() {

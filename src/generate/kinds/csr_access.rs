@@ -10,11 +10,13 @@ use crate::{
     program::Quantity,
 };
 
+/// The kinds of CSR and counter code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[
     Kind::new(Feature::Csrs, 2.0, several_accesses),
     Kind::new(Feature::Counters, 0.2, count_retired),
 ];
 
+/// The six CSR instructions of Zicsr.
 const OPS: [Op; 6] = [
     Op::Csrrw,
     Op::Csrrs,
@@ -35,6 +37,7 @@ pub fn several_accesses(e: &mut Emitter) {
     }
 }
 
+/// Emits one random read or write of `csr`, and has the value that it reads checked.
 fn one_access(e: &mut Emitter, csr: Csr) {
     let rd = if e.rng().chance(0.85) {
         operand::claim(e, RegFile::Int)

@@ -8,8 +8,10 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of CSR set-and-clear code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Csrs, 0.5, set_and_clear)];
 
+/// Sets many bits of a random CSR, clears many, and reads the result.
 fn set_and_clear(e: &mut Emitter) {
     let level = e.iss().mode as u8;
     // A CSR's rate is the number of its bits that can be changed.
@@ -34,6 +36,8 @@ fn changeable_bits(e: &Emitter, csr: Csr) -> u64 {
     csr_access::modifiable_bits(e, csr) & e.known_csr_bits(csr)
 }
 
+/// Emits `op`, a `csrrs` or `csrrc`, and checks what it reads. It changes random bits of `csr` if
+/// `writes`, and otherwise none.
 fn access(e: &mut Emitter, op: Op, csr: Csr, writes: bool) {
     let random = e.rng().bits();
     let (old, new) = (e.iss().csr(csr), e.iss().legal_write(csr, random));

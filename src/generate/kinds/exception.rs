@@ -9,8 +9,10 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of trapping code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Exceptions, 0.7, random_exception)];
 
+/// Emits an instruction of a random kind that is meant to trap, with its handler.
 pub fn random_exception(e: &mut Emitter) {
     match e.rng().below(9) {
         0 => drop(attempt::retire_or_trap(e, Inst::new(Op::Ecall))),
@@ -43,6 +45,7 @@ fn privileged_instruction(e: &mut Emitter) {
     }
 }
 
+/// Accesses or jumps to the profile's `memory.hole`, where nothing answers, for an access fault.
 fn unmapped_access(e: &mut Emitter) {
     let Some(hole) = e.profile().memory.hole else {
         return;

@@ -7,6 +7,7 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of fence code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Fences, 0.3, random_fence)];
 
 /// Emits a fence with random sets. The memory-model checker is not told of it, so it only allows

@@ -11,8 +11,10 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of floating-point code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Float, 18.0, compute)];
 
+/// Emits one random floating-point instruction, and often adds `fflags` to the signature.
 pub fn compute(e: &mut Emitter) {
     let supported = e.supported();
     if supported.float.is_empty() {
@@ -71,6 +73,7 @@ pub fn instruction(e: &mut Emitter, op: Op) -> Inst {
     inst
 }
 
+/// Loads an edge-case constant into the floating-point register `rd`: single-precision if `single`.
 pub fn load_constant(e: &mut Emitter, rd: Reg, single: bool) {
     let has_double = e.profile().isa.has(Extension::D);
     let (op, kind) = match (has_double, single) {

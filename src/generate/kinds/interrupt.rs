@@ -17,6 +17,7 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of interrupt code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[Kind::new(
     Feature::PendingInterrupts,
     0.1,
@@ -106,8 +107,8 @@ fn draw_zone(e: &mut Emitter) -> (LandingZone, Vec<Reg>) {
     }
 }
 
-/// Like [`draw_zone`], with a body of arithmetic and loads that computes the same in every
-/// iteration.
+/// Draws a loop in which to wait for an interrupt, whose arithmetic and loads compute the same in
+/// every iteration. Also returns the registers that the loop reads, which the caller releases.
 fn draw_idempotent_loop(e: &mut Emitter) -> (LandingZone, Vec<Reg>) {
     let supported = e.supported();
     let [first, second, operands @ ..] = [(); 4].map(|()| {

@@ -13,6 +13,7 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of loop code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Loops, 0.1, short_loop)];
 
 /// A loop's body stops growing at this size, to leave room for one more piece of code, the
@@ -27,6 +28,7 @@ pub fn reducible_length(e: &mut Emitter, whole: usize) -> Option<usize> {
     })
 }
 
+/// Emits a loop of single-hart code that runs about 10 to 60 instructions in all.
 pub fn short_loop(e: &mut Emitter) {
     let instructions = e.rng().within(10..=60);
     private_loop(e, instructions as usize);

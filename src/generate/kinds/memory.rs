@@ -10,6 +10,7 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of private memory access that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[
     Kind::new(Feature::PrivateMemory, 10.0, private_access),
     Kind::new(Feature::PrivateMemory, 2.0, back_to_back_accesses),
@@ -31,9 +32,9 @@ pub fn draw_op(e: &mut Emitter) -> Op {
     }
 }
 
-/// Like [`draw_op`], but now and then an instruction of Zalasr, Zacas or the cache-block
-/// extensions, whose operands only [`prepare_access`] sets up. `cbo.zero` clears a whole cache
-/// block, so the block accessed must be the hart's own.
+/// Draws a load, store or atomic, or now and then an instruction of Zalasr, Zacas or the
+/// cache-block extensions, whose operands only [`prepare_access`] sets up. `cbo.zero` clears a
+/// whole cache block, so the block accessed must be the hart's own.
 pub fn draw_any_op(e: &mut Emitter) -> Op {
     let supported = e.supported();
     for (ops, feature, rate) in [
@@ -100,6 +101,7 @@ pub fn back_to_back_accesses(e: &mut Emitter) {
     }
 }
 
+/// Emits an access at a random byte offset of the hart's private memory, which may trap.
 pub fn misaligned_access(e: &mut Emitter) {
     let op = draw_any_op(e);
     let offset = e.rng().multiple_below(1, PRIVATE_BYTES - 8);

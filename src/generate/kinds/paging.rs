@@ -11,6 +11,7 @@ use crate::{
     profile::{AccessedDirty, Feature},
 };
 
+/// The kinds of paging code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] =
     &[Kind::new(Feature::Paging, 0.6, use_test_page).after(privilege::enter_translated_mode)];
 
@@ -29,6 +30,7 @@ pub fn preset_test_pages(e: &mut Emitter) {
     remap_presets::preset(e);
 }
 
+/// Puts `value` in the program image as the initial page-table entry of the virtual `page`.
 fn preset_entry(e: &mut Emitter, page: u64, value: u64) {
     let address = privilege::page_tables(e).entry_address(page);
     e.memory_mut().preset_word(address, value);
@@ -132,6 +134,7 @@ fn change_own_page(e: &mut Emitter, page: u64) {
     fragment::optional_part(e, Feature::Paging, |e| memory::fault_page_access(e, page));
 }
 
+/// Emits a store of `value` to the page-table entry of the virtual `page`, with no fence.
 fn write_entry(e: &mut Emitter, page: u64, value: u64) {
     let (source, link) = (operand::destination(e, RegFile::Int), e.reserved().link);
     constant::load_immediate(e, source, value);

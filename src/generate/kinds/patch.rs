@@ -9,11 +9,13 @@ use crate::{
     program::coverage::{Area, op_id},
 };
 
+/// The kinds of self-modifying code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[Kind::new(Feature::CodePatching, 0.1, rewrite_own_code)];
 
 /// How many instructions a rewritable routine has before its return.
 const PATCH_INSTRUCTIONS: u64 = 3;
 
+/// Whether programs may rewrite their code: the core has `fence.i`, and no erratum rules it out.
 pub fn is_supported(e: &Emitter) -> bool {
     e.profile().isa.has(Extension::Zifencei) && !e.supported().avoids(Inst::new(Op::FenceI))
 }
@@ -46,6 +48,7 @@ fn new_patches(e: &mut Emitter) -> Vec<u64> {
         .collect()
 }
 
+/// Calls each of the rewritable routines, whose addresses are `patches`.
 fn call_patches(e: &mut Emitter, patches: &[u64]) {
     for &patch in patches {
         let call = firmware::call_instruction(e, patch);
@@ -54,6 +57,7 @@ fn call_patches(e: &mut Emitter, patches: &[u64]) {
     }
 }
 
+/// Stores a new instruction into each of the rewritable routines at `patches`, with no `fence.i`.
 fn rewrite_patches(e: &mut Emitter, patches: &[u64]) {
     for &patch in patches {
         let (source, link) = (operand::destination(e, RegFile::Int), e.reserved().link);

@@ -19,12 +19,15 @@ use crate::{
     profile::{Feature, Paging, UnstatedKey},
 };
 
+/// The kinds of PMP code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Pmp, 0.3, move_region)];
 
+/// How many of the core's PMP regions programs use.
 fn regions_used(e: &Emitter) -> usize {
     e.profile().pmp.regions_used()
 }
 
+/// Emits the PMP set-up: every region off, except the last, which allows everything.
 pub fn initialise(e: &mut Emitter) {
     let Some(last) = regions_used(e).checked_sub(1) else {
         return;
@@ -39,6 +42,7 @@ pub fn initialise(e: &mut Emitter) {
     configure_region(e, last, pmp::NAPOT | pmp::R | pmp::W | pmp::X);
 }
 
+/// Writes a PMP region's byte of `pmpcfg`, and flushes the TLB if the core has paging.
 fn configure_region(e: &mut Emitter, region: usize, config: u8) {
     let (csr, shift) = config_place(e, region);
     let others = e.iss().csr(csr) & !(0xff << shift);
@@ -49,6 +53,7 @@ fn configure_region(e: &mut Emitter, region: usize, config: u8) {
     }
 }
 
+/// Whether the core and its profile let a test change the bounds of PMP regions.
 pub fn can_move_regions(e: &Emitter) -> bool {
     let profile = e.profile();
     // After a PMP change, a core with paging needs an `sfence.vma`, and one without may trap on it.
@@ -75,6 +80,7 @@ fn has_small_regions(e: &Emitter) -> bool {
     })
 }
 
+/// Disables every PMP region but the last, which allows everything. May enter M-mode to do so.
 pub fn switch_small_regions_off(e: &mut Emitter) {
     if !has_small_regions(e) {
         return;

@@ -18,8 +18,10 @@ use crate::{
     profile::{Feature, Paging},
 };
 
+/// The kinds of PMP table code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Pmp, 0.25, access_under_random_table)];
 
+/// The R, W and X bits of a PMP entry's configuration.
 const ALL_RIGHTS: u8 = config::R | config::W | config::X;
 
 /// The registers of one PMP entry.
@@ -27,6 +29,7 @@ const ALL_RIGHTS: u8 = config::R | config::W | config::X;
 struct PmpEntry {
     /// The value for `pmpaddr`. `None` leaves that CSR as it is.
     address: Option<u64>,
+    /// The entry's byte of `pmpcfg`.
     config: u8,
 }
 
@@ -54,6 +57,8 @@ fn bounded_region(range: &Range<u64>, rights: u8) -> Vec<PmpEntry> {
     ]
 }
 
+/// Loads a random PMP table, makes accesses around one of its regions, and restores the usual
+/// table.
 fn access_under_random_table(e: &mut Emitter) {
     if !pmp::can_move_regions(e) {
         return;
@@ -205,6 +210,7 @@ fn load_table(e: &mut Emitter, table: &[PmpEntry]) {
     }
 }
 
+/// Reads `pmpcfg0`, and has its value checked.
 fn check_configs(e: &mut Emitter) {
     let (rd, csr) = (operand::destination(e, RegFile::Int), Csr::pmpcfg(0));
     csr_access::access_and_check(e, Inst::csr(Op::Csrrs, rd, csr, Reg::ZERO), csr);

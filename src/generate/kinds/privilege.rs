@@ -13,6 +13,7 @@ use crate::{
     profile::{Feature, UnstatedKey},
 };
 
+/// The kinds of mode-changing code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Privilege, 0.6, lower_mode)];
 
 /// Runs an `mret` or `sret` with no trap before it, mostly to a lower mode.

@@ -8,6 +8,7 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of superpage code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[
     Kind::new(Feature::Paging, 0.1, access_many_superpages).after(let_superpages_be_cached),
     Kind::new(Feature::Paging, 0.05, jump_through_many_superpages).after(let_superpages_be_cached),
@@ -20,6 +21,7 @@ fn let_superpages_be_cached(e: &mut Emitter) {
     }
 }
 
+/// Accesses the page used for testing faults through many superpages that alias it.
 fn access_many_superpages(e: &mut Emitter) {
     let Some(tables) = e.page_tables() else {
         return;

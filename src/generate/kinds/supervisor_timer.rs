@@ -17,10 +17,13 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of Sstc timer code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Timers, 0.15, write).only_with(&[Extension::Sstc])];
 
+/// The supervisor timer interrupt's bit in `mip`, `mie` and `mideleg`.
 const STIP: u64 = Interrupt::SupervisorTimer.bit();
 
+/// Has the selected hart set `stimecmp` and take its interrupt, in M-mode or S-mode.
 fn write(e: &mut Emitter) {
     let set = Inst::csr(Op::Csrrw, Reg::ZERO, Csr::STIMECMP, e.reserved().link);
     let needed = [Csr::STIMECMP, Csr::MENVCFG, Csr::MCOUNTEREN];

@@ -8,9 +8,11 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of Svinval code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] =
     &[Kind::new(Feature::Paging, 0.2, any_instruction).only_with(&[Extension::Svinval])];
 
+/// Emits one of Svinval's three instructions, which may trap in the hart's mode.
 fn any_instruction(e: &mut Emitter) {
     let op = e
         .rng()

@@ -15,9 +15,11 @@ use crate::{
     profile::Feature,
 };
 
+/// The kinds of Zawrs code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] =
     &[Kind::new(Feature::LrSc, 0.05, time_out).only_with(&[Extension::Zawrs])];
 
+/// Whether the core has Zawrs and LR/SC, and no erratum rules out `lr.w` or `wrs.sto`.
 pub fn is_supported(e: &Emitter) -> bool {
     let supported = e.supported();
     e.profile().isa.has(Extension::Zawrs)

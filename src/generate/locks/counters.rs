@@ -40,8 +40,11 @@ enum Kind {
 /// A shared word that all harts update atomically.
 #[derive(Clone, Copy)]
 struct Counter {
+    /// How the harts update the word.
     kind: Kind,
+    /// The shared variable that holds the counter.
     word: Variable,
+    /// The word's value before the first update.
     initial: u64,
 }
 
@@ -129,6 +132,7 @@ fn expect_no_less(w: &mut Writer, value: Reg, least: Reg, size: usize) {
 }
 
 impl Counter {
+    /// Draws a kind of counter, and adds its word to `variables`.
     fn new(variables: &mut Variables) -> Self {
         use {Kind::*, Operation::*};
         let extreme = Extreme(variables.rng().pick(&[Min, Max, MinUnsigned, MaxUnsigned]));
@@ -222,6 +226,7 @@ impl Counter {
         None
     }
 
+    /// Drafts one round's increment of the hart's own byte of the word, and checks the old count.
     fn count_in_own_byte(
         self,
         w: &mut Writer,

@@ -25,12 +25,14 @@ pub const WRITER_ROLE: &str = "takes the lock and adds to the guarded words";
 
 /// The shared words that a lock protects.
 pub struct GuardedWords {
+    /// The protected variables, whose low bytes are equal whenever the lock is free.
     words: Vec<Variable>,
     /// A word to which the lock's holder may write its id.
     owner: Variable,
 }
 
 impl GuardedWords {
+    /// Adds the protected words and the owner word to `variables`.
     pub fn new(variables: &mut Variables) -> Self {
         let initial = sizes::draw_increment(variables.rng());
         let count = variables.rng().pick(&[2, 2, 3]);

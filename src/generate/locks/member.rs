@@ -21,7 +21,9 @@ const OTHER_WORK: [(Work, f64); 4] = [
 
 /// One of the harts that run a lock, queue or DMA test together, with its code so far.
 pub struct Member<'a> {
+    /// Holds the hart's code while it is drafted.
     writer: Writer<'a>,
+    /// What the code of one iteration of the main loop needs to know of this hart.
     round: RoundContext,
     /// What the hart does, in the words of a report. `None` until it has code.
     role: Option<&'static str>,
@@ -31,9 +33,13 @@ pub struct Member<'a> {
 #[derive(Clone)]
 pub struct RoundContext {
     hart: usize,
+    /// The hart's index among those that take part in the test.
     member_index: usize,
+    /// How many rounds the hart does.
     count: u64,
+    /// The hart's base registers for the shared variables.
     bases: Bases,
+    /// The work unrelated to the algorithm that the hart does in every round.
     other_work: Vec<OtherWork>,
 }
 
@@ -49,6 +55,7 @@ impl RoundContext {
         self.count
     }
 
+    /// The hart's base registers for the shared variables.
     pub fn bases(&self) -> Bases {
         self.bases
     }
@@ -56,10 +63,12 @@ impl RoundContext {
     /// Drafts the unrelated work that goes in the middle of the algorithm. Call this once per
     /// round.
     pub fn work_inside(&self, w: &mut Writer, variables: &mut Variables) {
-        self.work(w, variables, true);
+        self.draft_other_work(w, variables, true);
     }
 
-    fn work(&self, w: &mut Writer, variables: &mut Variables, is_inside: bool) {
+    /// Drafts the unrelated work that goes inside the critical section if `is_inside`, or else the
+    /// work that goes after it.
+    fn draft_other_work(&self, w: &mut Writer, variables: &mut Variables, is_inside: bool) {
         for work in self
             .other_work
             .iter()
@@ -115,14 +124,17 @@ impl<'a> Member<'a> {
         self.round.hart
     }
 
+    /// What the code of one iteration of the main loop needs to know of this hart.
     pub fn round(&self) -> &RoundContext {
         &self.round
     }
 
+    /// Sets how many iterations the hart's main loop runs.
     pub fn set_rounds(&mut self, count: u64) {
         self.round.count = count;
     }
 
+    /// The assembler that holds the hart's drafted code.
     pub fn writer(&mut self) -> &mut Writer<'a> {
         &mut self.writer
     }
@@ -142,10 +154,11 @@ impl<'a> Member<'a> {
         self.writer.repeat(round.count, |w| {
             w.scope(|w| body(w, variables, round));
             w.allow_lr_sc(true);
-            round.work(w, variables, false);
+            round.draft_other_work(w, variables, false);
         });
     }
 
+    /// Whether the hart has been given a role in the test, and its loop has been drafted.
     pub fn has_code(&self) -> bool {
         self.role.is_some()
     }

@@ -19,16 +19,19 @@ use crate::{
     program::{Activity, Invariant},
 };
 
+/// How reports describe a sender's role.
 const SENDS: &str = "sends messages";
+/// How reports describe a receiver's role.
 const RECEIVES: &str = "receives messages";
 
 /// One word of a message, and how its value follows from the message's number.
 #[derive(Clone, Copy)]
 struct Field {
+    /// The shared variable that holds this word of the message.
     word: Variable,
     /// In message `n`, the word holds `((n << shift) + n) ^ mask`.
     shift: i32,
-    /// Also the word's value in message 0.
+    /// What the word's value is XORed with, which is also its value in message 0.
     mask: i32,
 }
 
@@ -63,6 +66,7 @@ impl Message {
         w.immediate(Op::Xori, rd, rd, field.mask);
     }
 
+    /// Stores the words of message `number`. `at` gives each word's location.
     fn store(&self, w: &mut Writer, at: impl Fn(Variable) -> Location, number: Reg) {
         w.set_activity(Activity::Write);
         let value = w.temporary();
@@ -72,6 +76,8 @@ impl Message {
         }
     }
 
+    /// Loads the message's words into new temporaries, and gives those. `at` gives each word's
+    /// location.
     fn load(&self, w: &mut Writer, at: impl Fn(Variable) -> Location) -> Vec<Reg> {
         w.set_activity(Activity::Read);
         let load = |field: &Field| {
@@ -82,6 +88,7 @@ impl Message {
         self.0.iter().map(load).collect()
     }
 
+    /// Records a violation of `invariant` unless `values` hold the words of message `number`.
     fn check(&self, w: &mut Writer, invariant: Invariant, values: &[Reg], number: Reg) {
         w.scope(|w| {
             let expected = w.temporary();
@@ -140,13 +147,18 @@ pub fn sequence_lock(variables: &mut Variables, members: &mut [Member]) {
 
 /// The slots of a queue. Each has a doubleword for a sequence number, and then a message.
 struct Slots {
+    /// The number of slots.
     count: usize,
+    /// The bytes from the start of one slot to the start of the next.
     stride: usize,
+    /// The byte position of the first slot in the memory of `Variables`.
     start: usize,
+    /// The words of the message in the first slot.
     message: Message,
 }
 
 impl Slots {
+    /// Draws the number and the size of a queue's slots, and reserves their memory.
     fn new(variables: &mut Variables) -> Self {
         let (count, stride) = variables
             .rng()
@@ -192,6 +204,7 @@ fn divide_messages(members: &mut [Member]) -> bool {
     total > 0 && count > 0
 }
 
+/// Whether `member` is a sender, as those with an even index are. The others receive.
 fn sends(member: &Member) -> bool {
     member.round().member_index().is_multiple_of(2)
 }

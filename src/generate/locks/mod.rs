@@ -60,15 +60,19 @@ struct Recipe {
     algorithm: Algorithm,
     /// How often the algorithm is drawn, relative to the others.
     rate: f64,
+    /// The instructions that the core must have for the algorithm.
     needs: Requirement,
+    /// The most harts that can take part.
     max_harts: usize,
     /// Drafts each hart's code. Drafts nothing if a role that the algorithm needs has no hart.
     draft: fn(&mut Variables, &mut [Member]),
 }
 
+/// Every lock, counter and queue algorithm that programs may use.
 #[rustfmt::skip]
 const RECIPES: [Recipe; 12] = {
     use {Algorithm::*, Requirement::*, atomic_locks as atomic, plain_locks as plain, queue_locks as queue};
+    /// A constructor that lets each entry of the table fit on one line.
     const fn recipe(
         algorithm: Algorithm, rate: f64, needs: Requirement, max_harts: usize,
         draft: fn(&mut Variables, &mut [Member]),
@@ -131,6 +135,7 @@ fn contend(e: &mut Emitter) {
     }
 }
 
+/// Draws a lock, counter or queue algorithm for which the core has the instructions.
 fn draw_recipe(e: &mut Emitter) -> Option<Recipe> {
     let has = |test: fn(_, usize) -> bool| test(e.supported(), 4);
     let (has_atomics, can_compare) = (

@@ -34,6 +34,7 @@ pub enum Work {
 /// Work unrelated to the lock or queue under test, which a hart does in every round.
 #[derive(Clone, Copy)]
 pub struct OtherWork {
+    /// Which kind of work it is.
     pub work: Work,
     /// Whether the work comes inside the critical section, or after it.
     pub is_inside: bool,
@@ -74,6 +75,7 @@ impl OtherWork {
     }
 }
 
+/// Drafts an idle loop whose length changes from round to round.
 fn delay(w: &mut Writer) {
     let (left, longest) = (w.temporary(), w.rng().pick(&[3, 7, 15, 31]));
     w.immediate(Op::Andi, left, w.rounds_left(), longest);
@@ -107,6 +109,7 @@ fn evictions(w: &mut Writer, variables: &Variables) {
     });
 }
 
+/// Drafts a check and an increment of a counter that only `hart` uses, among the shared variables.
 fn own_counter(w: &mut Writer, variables: &mut Variables, bases: Bases, hart: usize) {
     let size = variables.plain_size(1);
     let counter = variables.add(format!("counter of hart {hart} alone"), size, 0);
@@ -118,6 +121,7 @@ fn own_counter(w: &mut Writer, variables: &mut Variables, bases: Bases, hart: us
     w.store(bases.at(counter), written);
 }
 
+/// Drafts an atomic increment of the counter that all harts share, if atomics may be used here.
 fn shared_counter(w: &mut Writer, variables: &mut Variables, bases: Bases) {
     if !atomics::can_update(w, 4) {
         return;

@@ -20,7 +20,9 @@ use crate::{
 
 /// The nodes of a queue lock. Harts refer to a node by its offset in bytes from the first.
 struct Nodes {
+    /// The first field of the first node.
     first: Variable,
+    /// The bytes from the start of one node to the start of the next.
     stride: usize,
 }
 

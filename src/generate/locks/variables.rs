@@ -20,13 +20,16 @@ pub const MAX_ARRAY_BYTES: usize = REGION_BYTES / 2;
 /// A handle to one shared variable in [`Variables`].
 #[derive(Clone, Copy)]
 pub struct Variable {
+    /// The variable's index in `Variables::entries`.
     index: usize,
     /// The variable's byte offset in the two memory regions, as if they were adjacent.
     position: usize,
+    /// In bytes.
     size: usize,
 }
 
 impl Variable {
+    /// In bytes.
     pub fn size(self) -> usize {
         self.size
     }
@@ -44,8 +47,10 @@ impl Variable {
 
 /// A shared variable, with its name for reports and its values.
 struct VariableEntry {
+    /// The variable's place and size.
     variable: Variable,
     name: String,
+    /// The value that the variable holds before the test.
     initial: u64,
     /// The value that the variable must end with. `None` if it is not checked.
     final_value: Option<u64>,
@@ -54,8 +59,10 @@ struct VariableEntry {
 /// Places the shared variables of one test in memory, and tracks the values that they must end
 /// with.
 pub struct Variables<'a> {
+    /// The profile, with the instructions that its programs may use.
     supported: &'a Supported,
     rng: Rng,
+    /// How many harts were drawn for the test, including any that the reducer drops.
     member_count: usize,
     /// The physical addresses of the two memory regions that hold the variables.
     regions: [u64; 2],
@@ -65,6 +72,7 @@ pub struct Variables<'a> {
     share_line_rate: f64,
     /// The probability that a variable which shares no line shares a cache set with an earlier one.
     share_set_rate: f64,
+    /// Every variable added so far, in that order.
     entries: Vec<VariableEntry>,
 }
 
@@ -97,10 +105,12 @@ impl<'a> Variables<'a> {
         &mut self.rng
     }
 
+    /// The profile, with the instructions that its programs may use.
     pub fn supported(&self) -> &'a Supported {
         self.supported
     }
 
+    /// How many harts were drawn for the test, including any that the reducer drops.
     pub fn member_count(&self) -> usize {
         self.member_count
     }
@@ -111,6 +121,7 @@ impl<'a> Variables<'a> {
         self.regions.map(|region| memory.shared_address(region))
     }
 
+    /// The physical address of `variable`.
     pub fn address(&self, variable: Variable) -> u64 {
         self.regions[variable.region()] + variable.offset() as u64
     }
@@ -185,6 +196,7 @@ impl<'a> Variables<'a> {
         variable
     }
 
+    /// The variable that was added under `name`, if any.
     pub fn find(&self, name: &str) -> Option<Variable> {
         let entry = self.entries.iter().find(|entry| entry.name == name)?;
         Some(entry.variable)
@@ -202,6 +214,7 @@ impl<'a> Variables<'a> {
         entry.final_value = Some(change(entry.final_value.unwrap_or(entry.initial)));
     }
 
+    /// Drops the check of the final value of every variable added so far.
     pub fn expect_no_final_values(&mut self) {
         self.entries
             .iter_mut()
@@ -255,6 +268,7 @@ impl<'a> Variables<'a> {
         }
     }
 
+    /// The name, address and size of each variable, as the program keeps them for reports.
     pub fn describe(&self) -> Vec<program::Variable> {
         let describe = |entry: &VariableEntry| program::Variable {
             name: entry.name.clone(),

@@ -7,6 +7,7 @@ use crate::{
     program::{Block, Expectation, Program, Register, Step, elf},
 };
 
+/// The `rocket2` profile with the extra TOML `keys`, and one erratum if its `avoid` rule is given.
 fn profile(keys: &str, avoid: Option<&str>) -> Profile {
     let erratum = avoid.map_or(String::new(), |avoid| {
         format!("{{ name = 'e', avoid = {avoid} }}")
@@ -48,6 +49,7 @@ fn blocks(program: &Program) -> Vec<Vec<(u64, Inst)>> {
     code.collect()
 }
 
+/// How many of the program's instructions satisfy `holds`.
 fn count(program: &Program, holds: impl Fn(Inst) -> bool) -> usize {
     let code = blocks(program).concat();
     code.into_iter().filter(|&(_, inst)| holds(inst)).count()
@@ -79,6 +81,7 @@ fn count_pairs(program: &Program, within: usize, is_pair: impl Fn(Inst, Inst) ->
     pairs
 }
 
+/// The racing accesses, fences and branches of all harts in all sections.
 fn racing_steps(program: &Program) -> impl Iterator<Item = &Step> {
     (program.sections.iter()).flat_map(|section| section.steps.iter().flatten())
 }

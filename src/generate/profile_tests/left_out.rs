@@ -54,6 +54,7 @@ fn optional_keys(table: &Table) -> Vec<String> {
     keys.filter(|key| !is_kept(key)).collect()
 }
 
+/// A copy of the profile `table` with `keys`, such as `pmp.regions`, removed.
 fn without(table: &Table, keys: &[String]) -> Table {
     let mut table = table.clone();
     for key in keys {

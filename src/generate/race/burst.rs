@@ -38,6 +38,7 @@ pub struct Rates {
     pub control: f64,
     /// A dependency goes through a division, so that it resolves late.
     pub slow: f64,
+    /// The access is an AMO.
     pub amo: f64,
     /// The access is an LR with its SC.
     pub reservation: f64,
@@ -53,6 +54,7 @@ pub struct Rates {
     pub misaligned: f64,
     /// The access is a load-acquire or store-release.
     pub zalasr: f64,
+    /// The access is an `amocas`.
     pub compare_swap: f64,
     /// A clean, flush or prefetch before the access.
     pub block_operation: f64,
@@ -60,9 +62,13 @@ pub struct Rates {
 
 /// The racing accesses of one section: the shared words, and the rates at which harts race on them.
 pub struct Burst {
+    /// Emits the accesses, and records them for the memory-model checker.
     pub race: Race,
+    /// The shared doublewords on which the harts race.
     pub words: Vec<RaceWord>,
+    /// Further shared words, for `cbo.zero` and for a register-pair `amocas`.
     pub extension_words: ExtensionWords,
+    /// The probabilities of fences, dependencies and each kind of access in this section.
     pub rates: Rates,
 }
 
@@ -72,7 +78,9 @@ pub struct AccessRequest {
     pub op: Op,
     /// The physical address.
     pub address: u64,
+    /// Whether the instruction gets the `aq` bit.
     pub acquire: bool,
+    /// Whether the instruction gets the `rl` bit.
     pub release: bool,
     /// The earlier result on which the access's address is to depend.
     pub address_from: Option<RacingResult>,
@@ -83,6 +91,7 @@ pub struct AccessRequest {
 }
 
 impl AccessRequest {
+    /// A request with no `aq` or `rl` bit and no dependency.
     pub fn new(op: Op, address: u64) -> Self {
         Self {
             op,
@@ -121,16 +130,19 @@ impl AccessRequest {
 /// An access whose operands are set up. Their registers stay claimed until [`Self::release`].
 pub struct PreparedAccess {
     pub inst: Inst,
+    /// The registers that hold the access's operands, and must be released after it.
     claimed: Vec<(RegFile, Reg)>,
 }
 
 impl PreparedAccess {
+    /// Claims a free register, which [`Self::release`] frees again.
     fn claim(&mut self, e: &mut Emitter, file: RegFile) -> Reg {
         let reg = operand::claim(e, file);
         self.claimed.push((file, reg));
         reg
     }
 
+    /// Frees the registers that were claimed for the access's operands.
     pub fn release(self, e: &mut Emitter) {
         for (file, reg) in self.claimed {
             e.registers_mut().release(file, reg);
@@ -139,6 +151,7 @@ impl PreparedAccess {
 }
 
 impl Burst {
+    /// Draws the rates at which the harts race on `words` in a new section.
     pub fn draw(e: &mut Emitter, race: Race, words: Vec<RaceWord>) -> Self {
         let mut rate = |feature, rates: &[f64]| e.rng().pick(rates) * e.profile().weight(feature);
         let mut rates = Rates {
@@ -193,6 +206,7 @@ impl Burst {
     /// Logs results to free registers if few are left. Returns whether the selected hart has room
     /// for another access.
     pub fn make_room(&mut self, e: &mut Emitter) -> bool {
+        /// The most results of racing accesses that may wait in registers to be logged.
         const MAX_UNLOGGED: usize = 16;
         if e.registers().free_count(RegFile::Int) < REGISTERS_PER_ACCESS
             || self.race.unlogged().len() >= MAX_UNLOGGED

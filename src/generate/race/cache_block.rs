@@ -17,6 +17,7 @@ use crate::{
 /// try as a load's source.
 const MAX_ZEROINGS_PER_SECTION: usize = 2;
 
+/// Whether `inst` would run without a trap in the hart's state, and no erratum rules it out.
 fn retires(e: &Emitter, inst: Inst) -> bool {
     e.predict(isa::encode(inst)) == Prediction::Retires && !e.supported().avoids(inst)
 }

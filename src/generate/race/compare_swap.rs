@@ -87,6 +87,7 @@ pub fn pair(e: &mut Emitter, burst: &mut Burst) {
     pointers.release(e);
 }
 
+/// Claims two register pairs for an `amocas`. `None`, with nothing claimed, if too few are free.
 fn claim_two_pairs(e: &mut Emitter) -> Option<[[Reg; 2]; 2]> {
     let first = operand::claim_pair(e)?;
     let second = operand::claim_pair(e);
@@ -96,6 +97,7 @@ fn claim_two_pairs(e: &mut Emitter) -> Option<[[Reg; 2]; 2]> {
     Some([first, second?])
 }
 
+/// Frees a claimed pair of integer registers.
 fn release(e: &mut Emitter, pair: [Reg; 2]) {
     for reg in pair {
         e.registers_mut().release(RegFile::Int, reg);

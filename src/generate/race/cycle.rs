@@ -62,14 +62,18 @@ pub enum Edge {
 #[derive(Clone, Copy, Debug)]
 pub struct CycleSegment {
     pub hart: usize,
+    /// What orders the hart's first access before its second.
     pub edge: Edge,
+    /// Whether the hart's first access is a write.
     pub first_writes: bool,
+    /// Whether the hart's second access is a write.
     pub second_writes: bool,
     /// If false, the accesses are the same, but nothing orders them. Only tests set this to false.
     pub ordered: bool,
 }
 
 impl Edge {
+    /// Every kind of edge that needs no Zalasr.
     pub const ALL: [Self; 12] = [
         Self::Overwrite,
         Self::Reread,
@@ -233,6 +237,8 @@ fn access_or_zero(
     (!is_zeroed).then(|| burst.access(e, pointers, request))?
 }
 
+/// Emits one hart's part of a cycle: an access to `x`, its ordering edge, and an access to `y`.
+/// `spare` is the address for an edge that needs a third access.
 fn write_segment(
     e: &mut Emitter,
     burst: &mut Burst,

@@ -63,6 +63,8 @@ pub fn write(e: &mut Emitter, burst: &mut Burst, pointers: &Pointers, lr: Access
     }
 }
 
+/// Emits an LR and an SC that retry until the SC succeeds, in a loop that the ISA guarantees to
+/// end.
 fn constrained_loop(
     e: &mut Emitter,
     burst: &mut Burst,

@@ -84,6 +84,7 @@ mod tests {
         verdict::Judge,
     };
 
+    /// A profile with the TOML `keys`, and weights that favour misaligned races.
     fn profile(keys: &str) -> Profile {
         let weights = "[weights]\nmisaligned_races = 2\nlength = 0.3";
         Profile::parse(
@@ -102,6 +103,8 @@ mod tests {
         steps.flatten().filter(is_misaligned)
     }
 
+    /// Runs `program` on a model with `faults` planted. Gives what it observed, and the kind of any
+    /// finding.
     fn run(profile: &Profile, program: &Program, faults: &[String]) -> (Observation, Option<Kind>) {
         let mut model = Model::new(profile).with_faults(FaultSet::named(faults));
         let observation = model.run(&program.image, 1, Snapshots::End);

@@ -85,6 +85,8 @@ fn random_ordering(e: &mut Emitter, burst: &mut Burst) {
     }
 }
 
+/// Emits one racing access of a random kind to `word`. A plain one is a store with probability
+/// `store_rate`.
 fn random_access(
     e: &mut Emitter,
     burst: &mut Burst,
@@ -155,6 +157,8 @@ fn random_access(
     });
 }
 
+/// Emits a misaligned racing load or store that starts in `word`. It is a store with probability
+/// `store_rate`.
 fn misaligned_access(
     e: &mut Emitter,
     burst: &mut Burst,

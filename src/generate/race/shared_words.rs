@@ -99,6 +99,7 @@ impl Pointers {
         pointers
     }
 
+    /// The base register and the offset for `address`. `None` if no register points at its line.
     fn find(&self, address: u64) -> Option<(Reg, i32)> {
         let &(reg, line) = self
             .0
@@ -118,6 +119,7 @@ impl Pointers {
             .expect("every word of a burst has a pointer")
     }
 
+    /// Frees the base registers for other code.
     pub fn release(self, e: &mut Emitter) {
         for (reg, _) in self.0 {
             e.registers_mut().release(RegFile::Int, reg);

@@ -32,11 +32,14 @@ pub fn perhaps_check_leaf(e: &mut Emitter, remapping: &Remapping) {
     }
 }
 
+/// The entry at which the page-table walk of the first page under test ends.
 fn leaf(e: &Emitter, remapping: &Remapping) -> TableEntry {
     let mut walk = translation::walk(e, remapping.root(), remapping.plan().targets[0].page);
     walk.pop().expect("a walk reads the root")
 }
 
+/// Loads the leaf page-table entry of the first page under test, and has the host check it. A clear
+/// A bit is not compared if hardware may set it.
 fn check_leaf(e: &mut Emitter, remapping: &Remapping) {
     let (leaf, result) = (leaf(e, remapping), e.reserved().firmware[0]);
     let unsettled = if is_updated_by_hardware(e) {

@@ -28,7 +28,9 @@ pub struct Permissions {
 /// A planned write to a page-table entry.
 #[derive(Clone, Copy)]
 pub struct Change {
+    /// The page-table entry before the write.
     pub old: TableEntry,
+    /// The page-table entry after the write.
     pub new: TableEntry,
     /// The virtual page for which the entry was chosen.
     pub page: u64,
@@ -38,6 +40,7 @@ pub struct Change {
 }
 
 impl Change {
+    /// A write of `value` to the entry `old`, which is on the walk of the virtual `page`.
     pub fn new(e: &Emitter, old: TableEntry, value: u64, page: u64, is_global: bool) -> Self {
         let [first, second] = target::tables(e).roots();
         let table = old.address / PAGE * PAGE;
@@ -168,6 +171,8 @@ fn pointer_flags(e: &mut Emitter, wanted: Permissions) -> u64 {
     pte::V | e.rng().bits() & free
 }
 
+/// The flags of a leaf entry that allows every kind of access, with U and G random where `wanted`
+/// lets them be.
 fn leaf_flags(e: &mut Emitter, wanted: Permissions) -> u64 {
     let is_user = e.rng().chance(0.3);
     let is_global = e.rng().chance(0.6) && wanted.is_global;

@@ -23,7 +23,9 @@ const MAX_FENCES: usize = 4;
 /// The operands of an `sfence.vma`. `None` stands for `x0`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fence {
+    /// The virtual address to flush. `None` flushes all addresses.
     address: Option<u64>,
+    /// The address space to flush. `None` flushes all of them.
     asid: Option<u64>,
 }
 
@@ -81,6 +83,7 @@ fn is_address_fence_enough(e: &Emitter, change: Change) -> bool {
 pub struct PreparedFences(Vec<Inst>);
 
 impl PreparedFences {
+    /// Loads the operands of `fences`, which one full flush may replace. At times uses Svinval.
     pub fn new(e: &mut Emitter, mut fences: Vec<Fence>) -> Self {
         fences.sort();
         fences.dedup();
@@ -120,6 +123,7 @@ impl PreparedFences {
     }
 }
 
+/// Whether the core has Svinval, and no erratum rules out any of its instructions.
 fn has_svinval(e: &Emitter) -> bool {
     let ops = [Op::SinvalVma, Op::SfenceWInval, Op::SfenceInvalIr];
     let is_avoided = |op| e.supported().avoids(Inst::new(op));

@@ -65,6 +65,7 @@ pub fn write(e: &mut Emitter) {
     remapping.end(e);
 }
 
+/// Changes one page-table entry of the current address space, and fences.
 fn change_one_entry(e: &mut Emitter, remapping: &mut Remapping) {
     let change = remapping.draw_change(e, remapping.root());
     remapping.apply(e, change, Vec::new());
@@ -78,6 +79,7 @@ fn change_other_space(e: &mut Emitter, remapping: &mut Remapping) {
     remapping.switch_space(e);
 }
 
+/// Changes two page-table entries, and only then runs the fences for both.
 fn change_two_entries(e: &mut Emitter, remapping: &mut Remapping) {
     let first = remapping.draw_change(e, remapping.root());
     let fences = remapping.fences_for(e, first);

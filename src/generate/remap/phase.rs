@@ -8,6 +8,7 @@ use crate::{
     recording::FragmentKind,
 };
 
+/// The feature whose weight scales all the code of this file.
 const FEATURE: Feature = Feature::PageTableUpdates;
 
 /// Writes the page-table and PMP changes of a section. At a weight of zero, the program is
@@ -18,6 +19,7 @@ pub fn write(e: &mut Emitter) {
     }
 }
 
+/// Writes a section's PMP and page-table tests: those of single harts, then those of pairs.
 fn write_fragments(e: &mut Emitter) {
     let has_paging = e.page_tables().is_some_and(|t| t.remap().is_some());
     let pmp_rate = 0.04 * e.profile().weight(Feature::Pmp).min(10.0);

@@ -43,14 +43,17 @@ pub struct Probe {
     pub op: Op,
     /// The base register, which holds the virtual address minus `offset`.
     pub pointer: Reg,
+    /// The instruction's immediate, in bytes.
     pub offset: i32,
 }
 
 impl Probe {
+    /// The virtual address that is accessed.
     pub fn address(self, e: &Emitter) -> u64 {
         e.iss().address(e.value(self.pointer), self.offset)
     }
 
+    /// Whether translation treats the access as a fetch, a load or a store.
     pub fn access(self) -> Access {
         match self.op.class() {
             Class::Jump => Access::Fetch,
@@ -109,6 +112,7 @@ impl Probe {
         is_in(address, &frames[..1]) && is_in(address.next_multiple_of(PAGE), &frames[1..])
     }
 
+    /// Emits a load, a store of `data` or an atomic, and has the host check what it read or wrote.
     fn load_or_store(self, e: &mut Emitter, access_mode: AccessMode, root: u64, data: i32) {
         let (op, result) = (self.op, e.reserved().firmware[0]);
         let mut inst = Inst::i(op, Reg::ZERO, self.pointer, self.offset);

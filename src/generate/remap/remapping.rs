@@ -33,12 +33,14 @@ pub struct Plan {
     pub owned: OwnedIndices,
     /// The two pages whose mappings change.
     pub targets: [Target; 2],
+    /// The privilege settings under which the accesses are usually made.
     pub access_mode: AccessMode,
     /// The accesses, each with its instruction and its virtual address.
     pub accesses: Vec<(Op, u64)>,
 }
 
 impl Plan {
+    /// Draws two pages of the selected hart, and up to three accesses to them.
     pub fn draw(e: &mut Emitter) -> Self {
         let is_global = e.rng().chance(0.25);
         let owned = target::tables(e).owned_by(e.hart_id())[usize::from(is_global)].clone();
@@ -89,6 +91,7 @@ fn spanning_op(e: &mut Emitter) -> Option<Op> {
         .weighted(&ops.map(|(is_possible, op)| (f64::from(u8::from(is_possible)), op)))
 }
 
+/// Draws a fetch (`Jalr`), load, store or atomic in `page`, and gives it with its virtual address.
 fn draw_access(e: &mut Emitter, page: u64) -> (Op, u64) {
     let (frames, size) = (target::frames(e), e.xlen().bytes());
     let atomics = e.supported().amos.iter();
@@ -109,10 +112,13 @@ fn draw_access(e: &mut Emitter, page: u64) -> (Op, u64) {
 
 /// The state of a hart's test that changes the mappings of two pages and accesses them in between.
 pub struct Remapping {
+    /// The pages under test, and the accesses to repeat.
     plan: Plan,
     /// The planned accesses, with their base registers loaded.
     probes: Vec<Probe>,
+    /// What the leaf page-table entries must allow for the planned accesses to succeed.
     permissions: Permissions,
+    /// The address space in `satp`, and the one that the hart can switch to.
     spaces: Spaces,
     /// The last change to an entry, which a report names if an access goes wrong.
     latest_change: Option<EntryChange>,
@@ -152,6 +158,7 @@ impl Remapping {
         }
     }
 
+    /// Switches back to the hart's usual address space, and frees the test's registers.
     pub fn end(self, e: &mut Emitter) {
         self.spaces.end(e);
         let pointers = self.probes.iter().map(|probe| probe.pointer);
@@ -160,22 +167,27 @@ impl Remapping {
         }
     }
 
+    /// The pages under test, and the accesses to repeat.
     pub fn plan(&self) -> &Plan {
         &self.plan
     }
 
+    /// The planned accesses, with their base registers loaded.
     pub fn probes(&self) -> &[Probe] {
         &self.probes
     }
 
+    /// The address space in `satp`, and the one that the hart can switch to.
     pub fn spaces(&self) -> &Spaces {
         &self.spaces
     }
 
+    /// The physical address of the root page table that is now in `satp`.
     pub fn root(&self) -> u64 {
         self.spaces.current().root
     }
 
+    /// Writes `satp` to switch to the hart's other address space.
     pub fn switch_space(&mut self, e: &mut Emitter) {
         self.spaces.switch(e);
     }
@@ -196,6 +208,8 @@ impl Remapping {
         }
     }
 
+    /// Emits one planned access under `access_mode`, unless the hart is nearly out of room for
+    /// code.
     pub fn access(&self, e: &mut Emitter, probe: Probe, access_mode: AccessMode) {
         if e.is_nearly_full() {
             return;
@@ -248,6 +262,7 @@ impl Remapping {
         Change::draw(e, root, target, self.permissions)
     }
 
+    /// The `sfence.vma`s that `change` needs. Call this before the entry is written.
     pub fn fences_for(&self, e: &mut Emitter, change: Change) -> Vec<Fence> {
         fence::needed(e, &self.plan.owned, &self.spaces, change)
     }

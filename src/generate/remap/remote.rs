@@ -42,6 +42,7 @@ pub fn write(e: &mut Emitter, writer: usize, owner: usize) {
     remapping.end(e);
 }
 
+/// Has `writer` make the page-table `change` and send an IPI, which the selected hart takes.
 fn change_and_send_ipi(e: &mut Emitter, writer: usize, change: Change) -> EntryChange {
     let (owner, mut written) = (e.hart_id(), None);
     e.emit_fence(fence::RW, fence::W);

@@ -20,7 +20,9 @@ pub struct Space {
 
 /// The address space that a hart has in `satp`, and the one that it can switch to.
 pub struct Spaces {
+    /// The address space that is in `satp`.
     current: Space,
+    /// The address space that the next switch puts in `satp`.
     other: Space,
     /// Whether the TLB may hold entries of the other space that the hart will still use.
     is_other_live: bool,
@@ -45,10 +47,12 @@ impl Spaces {
         }
     }
 
+    /// The address space that is in `satp`.
     pub fn current(&self) -> Space {
         self.current
     }
 
+    /// The address space that the next switch puts in `satp`.
     pub fn other(&self) -> Space {
         self.other
     }
@@ -59,6 +63,8 @@ impl Spaces {
         std::iter::once(self.current).chain(self.is_other_live.then_some(self.other))
     }
 
+    /// Writes the other address space to `satp`, and flushes the TLB if it may be stale for that
+    /// space.
     pub fn switch(&mut self, e: &mut Emitter) {
         allow_fences(e);
         std::mem::swap(&mut self.current, &mut self.other);
@@ -113,6 +119,7 @@ pub fn allow_fences(e: &mut Emitter) {
     }
 }
 
+/// Brings the selected hart to the privilege `mode`, unless it is there already.
 pub fn enter_mode(e: &mut Emitter, mode: Mode) {
     match mode {
         _ if e.iss().mode == mode => {}

@@ -26,6 +26,7 @@ pub fn frames(e: &Emitter) -> RemapFrames {
 /// A virtual 4 KiB page whose mapping a hart changes.
 #[derive(Clone, Copy)]
 pub struct Target {
+    /// The page's virtual address.
     pub page: u64,
     /// The level of the leaf entry that is meant to map the page. Within a superpage, the page has
     /// the offset of one of the two test frames.

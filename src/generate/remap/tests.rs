@@ -17,6 +17,7 @@ use crate::{
     verdict::Judge,
 };
 
+/// The profile keys of each core that the tests cover: Sv32, Sv39 and Sv48, and one with Svinval.
 const CORES: [&str; 6] = [
     "base = \"rocket2\"",
     "base = \"spike\"\nisa = \"rv64gc_svinval\"",
@@ -26,10 +27,13 @@ const CORES: [&str; 6] = [
     "base = \"qemu32\"",
 ];
 
+/// A profile with the TOML keys `core`, and weights that favour page-table changes.
 fn profile(core: &str) -> Profile {
     profile_with(core, "")
 }
 
+/// A profile with the TOML keys `core`, weights that favour page-table changes, and
+/// `other_weights`.
 fn profile_with(core: &str, other_weights: &str) -> Profile {
     let weights = format!("[weights]\npage_table_updates = 10\nlength = 0.3\n{other_weights}");
     Profile::parse(
@@ -39,6 +43,7 @@ fn profile_with(core: &str, other_weights: &str) -> Profile {
     .unwrap()
 }
 
+/// Runs `program` once on the model, and gives its finding, if any.
 fn diagnosis(profile: &Profile, program: &Program) -> Option<Diagnosis> {
     let seed = timing_seed(program.seed, program.index, 0);
     let observation = Model::new(profile).run(&program.image, seed, Snapshots::End);
@@ -46,6 +51,7 @@ fn diagnosis(profile: &Profile, program: &Program) -> Option<Diagnosis> {
     verdict.unwrap().diagnosis
 }
 
+/// The recorded page-table walks of all harts' accesses.
 fn translations(program: &Program) -> impl Iterator<Item = &Translation> {
     program.harts.iter().flat_map(|hart| &hart.translations)
 }
@@ -97,9 +103,11 @@ fn with_fences(program: &Program, narrow: fn(Inst) -> Inst) -> Program {
 
 #[test]
 fn each_form_of_fence_is_needed_and_its_loss_is_explained() {
+    /// A NOP if `is_lost`, and otherwise `fence`.
     fn lose_if(is_lost: bool, fence: Inst) -> Inst {
         if is_lost { Inst::NOP } else { fence }
     }
+    /// A fence's operation, whether it names an address, and whether it names an ASID.
     fn form(fence: Inst) -> (Op, bool, bool) {
         (fence.op, fence.rs1 != Reg::ZERO, fence.rs2 != Reg::ZERO)
     }

@@ -48,6 +48,7 @@ pub(super) fn size_letter(size: usize) -> char {
     ['b', 'h', 'w', 'd'][size.ilog2() as usize]
 }
 
+/// The AMO for `size` bytes whose mnemonic starts with `stem`, if programs may use it.
 fn amo(supported: &Supported, stem: &str, size: usize) -> Option<Op> {
     usable(
         supported,
@@ -56,6 +57,7 @@ fn amo(supported: &Supported, stem: &str, size: usize) -> Option<Op> {
     )
 }
 
+/// The LR and the SC for `size` bytes, if the core has them and no erratum rules them out.
 pub(super) fn lr_sc(supported: &Supported, size: usize) -> Option<(Op, Op)> {
     let avoids = |op| supported.avoids(Inst::new(op));
     let mut pairs = supported.lr_sc_pairs.iter().copied();
@@ -67,6 +69,7 @@ pub fn has_compare_and_swap(supported: &Supported, size: usize) -> bool {
     lr_sc(supported, size).is_some() || amo(supported, "amocas", size).is_some()
 }
 
+/// Whether programs may use the AMO of every [`Operation`] on `size` bytes.
 fn has_amos(supported: &Supported, size: usize) -> bool {
     AMO_STEMS
         .iter()
@@ -198,6 +201,7 @@ pub fn lr_sc_loop(
     });
 }
 
+/// Drafts a compare-and-swap, as an `amocas` or an LR/SC loop. The value read goes to `old`.
 fn swap_if_equal(
     w: &mut Writer,
     old: Reg,

@@ -23,12 +23,15 @@ pub struct Ordering {
 }
 
 impl Ordering {
+    /// The access orders nothing.
     pub const RELAXED: Self = Self::release(0);
+    /// The access is ordered before later ones, and releases nothing.
     pub const ACQUIRE: Self = Self {
         acquires: true,
         releases: 0,
     };
 
+    /// The access's store follows the earlier accesses in the fence set `releases`.
     pub const fn release(releases: u8) -> Self {
         Self {
             acquires: false,
@@ -40,6 +43,7 @@ impl Ordering {
 /// The result of a load or an atomic, with what [`acquire`] needs to know of it.
 #[derive(Clone, Copy)]
 pub struct Loaded {
+    /// The register that holds the value read.
     pub value: Reg,
     /// Whether later loads are already ordered after it, as by an `aq` bit.
     pub has_aq: bool,

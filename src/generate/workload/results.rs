@@ -13,6 +13,7 @@ use crate::{
 /// The registers that collect the violations of an invariant.
 #[derive(Clone, Copy)]
 pub(super) struct Violations {
+    /// The property of the algorithm that these registers check.
     pub invariant: Invariant,
     /// The register that becomes nonzero if the invariant is violated.
     pub bits: Reg,
@@ -25,9 +26,13 @@ pub(super) struct Violations {
 
 /// One hart's drafted code, with real registers allocated and loaded, ready to be written.
 pub struct PreparedCode {
+    /// The instructions, with real registers in place of virtual ones.
     code: Allocated,
+    /// The number of iterations of the main loop.
     rounds: u64,
+    /// The virtual register that counts the main loop's iterations down.
     rounds_left: Reg,
+    /// For each invariant that the code checks, the registers that collect its violations.
     violations: Vec<Violations>,
 }
 

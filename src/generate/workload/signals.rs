@@ -72,6 +72,7 @@ pub fn wait_until(
     })
 }
 
+/// Polls `at` into `rd` until it reads zero.
 pub fn wait_for_zero(w: &mut Writer, rd: Reg, at: Location) -> Loaded {
     wait_until(w, rd, at, |w, retry| {
         w.branch(Op::Bne, rd, Reg::ZERO, retry)

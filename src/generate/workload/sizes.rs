@@ -24,6 +24,7 @@ pub fn draw_increment(rng: &mut Rng) -> u64 {
     i64::from(rng.bits() as i32 | 1) as u64
 }
 
+/// The integer store of `size` bytes.
 pub fn store_op(size: usize) -> Op {
     [Op::Sb, Op::Sh, Op::Sw, Op::Sd][size.ilog2() as usize]
 }

@@ -7,7 +7,9 @@ use crate::isa::{Op, Reg};
 
 /// The registers of a pointer that advances through a range of memory, and wraps at its end.
 pub struct Walk {
+    /// Holds the current address.
     pointer: Reg,
+    /// Holds the bytes by which the pointer advances.
     step: Reg,
     /// Holds the length of the range.
     span: Reg,
@@ -27,10 +29,12 @@ impl Walk {
         }
     }
 
+    /// The register that holds the current address.
     pub fn pointer(&self) -> Reg {
         self.pointer
     }
 
+    /// Drafts one step of the pointer, which wraps at the end of the range.
     pub fn advance(&self, w: &mut Writer) {
         let inside = w.label();
         w.branch(Op::Bltu, self.pointer, self.limit, inside);

@@ -27,20 +27,30 @@ pub struct Location {
 
 /// An assembler with labels and virtual registers, for one hart's code that the ISS does not run.
 pub struct Writer<'a> {
+    /// The instructions and labels written so far.
     draft: Draft,
     rng: Rng,
+    /// The profile, with the instructions that its programs may use.
     supported: &'a Supported,
     /// Each constant in use, with the register that holds it.
     constants: Vec<(u64, Reg)>,
+    /// Every virtual register made for short-lived values, kept for reuse.
     temporaries: Vec<Reg>,
+    /// How many of `temporaries`, from the first on, are taken now.
     temporaries_in_use: usize,
     /// The number of iterations of the main loop.
     rounds: u64,
+    /// The register that counts the main loop's iterations down.
     rounds_left: Reg,
+    /// For each invariant checked so far, the registers that collect its violations.
     violations: Vec<Violations>,
+    /// Whether the code that follows may use LR/SC loops.
     may_use_lr_sc: bool,
+    /// Whether atomic updates use LR/SC instead of AMOs wherever they may.
     prefers_lr_sc: bool,
+    /// Whether the hart may run `wrs.nto`, which stalls with no time limit.
     may_stall: bool,
+    /// The privilege mode in which the code runs.
     mode: Mode,
 }
 
@@ -69,6 +79,7 @@ impl<'a> Writer<'a> {
         &mut self.rng
     }
 
+    /// The profile, with the instructions that its programs may use.
     pub fn supported(&self) -> &'a Supported {
         self.supported
     }
@@ -87,6 +98,7 @@ impl<'a> Writer<'a> {
         self.may_use_lr_sc
     }
 
+    /// Sets whether the code that follows may use LR/SC loops.
     pub fn allow_lr_sc(&mut self, allowed: bool) {
         self.may_use_lr_sc = allowed;
     }
@@ -96,6 +108,7 @@ impl<'a> Writer<'a> {
         self.prefers_lr_sc = true;
     }
 
+    /// Whether atomic updates use LR/SC instead of AMOs wherever they may.
     pub fn prefers_lr_sc(&self) -> bool {
         self.prefers_lr_sc
     }
@@ -106,10 +119,12 @@ impl<'a> Writer<'a> {
         self.may_stall
     }
 
+    /// The privilege mode in which the code runs.
     pub fn mode(&self) -> Mode {
         self.mode
     }
 
+    /// The instructions and labels written so far.
     pub fn draft(&mut self) -> &mut Draft {
         &mut self.draft
     }
@@ -146,6 +161,8 @@ impl<'a> Writer<'a> {
         result
     }
 
+    /// What is noted with each instruction that follows, such as its activity and how often it
+    /// runs.
     pub fn context(&mut self) -> &mut Context {
         self.draft.context()
     }
@@ -165,6 +182,7 @@ impl<'a> Writer<'a> {
         })
     }
 
+    /// Appends `inst`, which refers to no label, to the drafted code.
     pub fn emit(&mut self, inst: Inst) {
         self.draft.push(inst, None);
     }
@@ -179,14 +197,17 @@ impl<'a> Writer<'a> {
         self.emit(Inst::i(op, rd, rs1, imm));
     }
 
+    /// Emits `mv rd, rs1`.
     pub fn copy(&mut self, rd: Reg, rs1: Reg) {
         self.immediate(Op::Addi, rd, rs1, 0);
     }
 
+    /// Emits a sign-extending load of `at` into `rd`.
     pub fn load(&mut self, rd: Reg, at: Location) {
         self.immediate(load_op(at.size), rd, at.base, at.offset);
     }
 
+    /// Emits a store of the register `value` to `at`.
     pub fn store(&mut self, at: Location, value: Reg) {
         self.emit(Inst::s(store_op(at.size), at.base, value, at.offset));
     }
