@@ -17,6 +17,7 @@ use crate::profile::Feature;
 pub enum Cause {
     /// A failed RTL assertion, named by `file:line`.
     Assertion(String),
+    /// The harts did not finish, and nothing points to a more specific part.
     Hang,
     /// An interrupt was taken with the wrong epc or registers, or while it was masked.
     InterruptPrecision,
@@ -24,18 +25,25 @@ pub enum Cause {
     InstructionCache,
     /// The hardware counters, such as `minstret`.
     Counters,
+    /// Floating-point instructions.
     Float,
+    /// Integer multiplication and division.
     MulDiv,
+    /// The raising and taking of interrupts: IPIs, timers, external lines and their priority.
     InterruptDelivery,
     /// LR/SC reservations.
     Reservations,
+    /// Virtual memory: page tables and TLBs.
     Translation,
     /// Exceptions, CSRs, modes and PMP.
     Privileged,
     /// Accesses to the gateware's I/O device, and the fences around them.
     Devices,
+    /// Transfers by the gateware's DMA master, and their coherence with the caches.
     Dma,
+    /// Loads, stores, atomics, fences and the data caches.
     Memory,
+    /// Integer arithmetic and branches.
     Integer,
     /// A wrong value that did not recur when parts of its program were run alone.
     NotIsolated,

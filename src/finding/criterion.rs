@@ -24,8 +24,11 @@ pub enum Criterion {
 /// A statement about a value that is in memory after a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MemoryCondition {
+    /// The address and size of the value in memory.
     pub slot: Slot,
+    /// The bits of the slot that are compared with `value`.
     pub mask: u64,
+    /// The value with which the slot is compared.
     pub value: u64,
     /// Whether the statement is that the slot equals `value` in the bits of `mask`, or that it
     /// differs.

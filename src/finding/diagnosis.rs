@@ -64,7 +64,7 @@ impl Diagnosis {
         }
     }
 
-    /// The profile's erratum that waives this failure, if any.
+    /// The first of the profile's errata that waives (accepts as known) this failure, if any.
     pub fn waiver<'a>(&self, profile: &'a Profile) -> Option<&'a Erratum> {
         let mut errata = profile.errata.iter();
         errata.find(|erratum| self.is_waived_by(erratum))
@@ -118,6 +118,7 @@ impl Diagnosis {
 /// A forbidden execution as a drawing, and as a litmus test for herd7.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CycleFiles {
+    /// The text of `cycle.svg`, a drawing of the cycle that the memory model forbids.
     pub svg: String,
     /// `None` if the cut-down execution is still too large for a litmus test.
     pub litmus: Option<String>,
@@ -128,5 +129,6 @@ pub struct CycleFiles {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SuspectBlocks {
     pub hart: usize,
+    /// The suspect blocks of code, as indices into the hart's list of blocks.
     pub blocks: std::ops::Range<usize>,
 }

@@ -10,10 +10,13 @@ use super::{
 /// The readable files of one finding. A missing file is `None`, since users move and delete
 /// findings.
 pub struct Evidence {
+    /// The folder from which the files were read.
     pub folder: PathBuf,
+    /// The text of `explanation.txt`.
     pub explanation: Option<String>,
     /// The listing of a reduced program.
     pub test: Option<String>,
+    /// The text of `cycle.svg`, which only a memory-order violation has.
     pub cycle_svg: Option<String>,
 }
 

@@ -16,6 +16,7 @@ use crate::input::{self, InputError};
 /// The size limit for reading a stored file. The largest programs take about 20 MiB.
 const MAX_FILE_BYTES: u64 = 128 << 20;
 
+/// Why a stored finding or campaign cannot be written or read.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("cannot write to {}: {cause}", path.display())]
@@ -45,7 +46,9 @@ pub enum StoreError {
 /// Whether a write may replace a file that exists.
 #[derive(Clone, Copy)]
 pub enum Replace {
+    /// Overwrite an existing file.
     Always,
+    /// Fail if the file exists.
     Never,
 }
 
@@ -68,6 +71,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8], replace: Replace) -> io::Resu
     File::open(folder)?.sync_all()
 }
 
+/// Reads a plain file of up to `MAX_FILE_BYTES` as text.
 pub(super) fn read_text(path: &Path) -> Result<String, StoreError> {
     let unreadable = |cause| StoreError::Read {
         path: path.to_owned(),
@@ -84,6 +88,7 @@ pub(super) fn read_text(path: &Path) -> Result<String, StoreError> {
     })
 }
 
+/// Parses `text` as JSON. `path` only names the file in an error.
 fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, StoreError> {
     serde_json::from_str(text).map_err(|error| StoreError::Damaged {
         path: path.to_owned(),
@@ -97,6 +102,7 @@ pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, StoreErro
 
 /// Reads a JSON file. One whose `version` is above `known` is refused before the rest is parsed.
 pub fn read_versioned<T: DeserializeOwned>(path: &Path, known: u32) -> Result<T, StoreError> {
+    /// The `version` field alone, which every format version of a stored file has.
     #[derive(Deserialize)]
     struct Versioned {
         version: u32,

@@ -3,12 +3,18 @@
 /// The format version of the whole folder.
 pub const VERSION: u32 = 1;
 
+/// The file that holds a `FindingRecord`: the failure's summary, and how to run it again.
 pub const RECORD_FILE: &str = "finding.json";
 pub const PROGRAM_FILE: &str = "program.json";
+/// The file that describes the failure in words.
 pub const EXPLANATION_FILE: &str = "explanation.txt";
+/// The listing of a reduced program. Only a reduced finding has this file.
 pub const TEST_FILE: &str = "test.s";
+/// The standalone assembly program that shows the bug without hartfuzz.
 pub const REPRODUCER_FILE: &str = "reproducer.S";
+/// The bug report, in Markdown.
 pub const REPORT_FILE: &str = "report.md";
+/// The drawing of the cycle that the memory model forbids.
 pub const CYCLE_FILE: &str = "cycle.svg";
 
 /// The suffix of the name of a folder that `reduce` wrote.

@@ -12,12 +12,13 @@ use super::{
 };
 use crate::program::Program;
 
-/// How far below a given folder findings are looked for.
+/// How many levels of folders below a given one are searched for findings.
 const MAX_DEPTH: usize = 4;
 
 /// The part of a stored finding that is needed to run it again.
 #[derive(Clone, Debug)]
 pub struct StoredFinding {
+    /// The contents of `finding.json`.
     pub record: FindingRecord,
     pub program: Program,
 }
@@ -62,6 +63,7 @@ pub fn find_folders(path: &Path) -> Result<Vec<PathBuf>, StoreError> {
     Ok(found)
 }
 
+/// Adds `folder` to `found` if it is a finding, or else the findings up to `depth` levels below it.
 fn collect_folders(
     folder: &Path,
     depth: usize,

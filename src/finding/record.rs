@@ -21,6 +21,7 @@ pub struct TargetSetup {
     pub rtl: Vec<PathBuf>,
     /// SHA-256 of the core's Verilog, where the target was built from it.
     pub rtl_hash: Option<String>,
+    /// The profile of the SoC: its cores, memory map and errata.
     pub soc: Profile,
 }
 
@@ -32,7 +33,9 @@ pub struct FindingRecord {
     /// The version of hartfuzz that wrote the finding.
     pub hartfuzz: String,
     pub kind: Kind,
+    /// The failure in one line.
     pub summary: String,
+    /// The seed of the failing run's random delays.
     pub timing_seed: u32,
     /// How many reruns the SoC did between the upload and the failing run. Their timing seeds lead
     /// up to `timing_seed`.
@@ -48,6 +51,7 @@ pub struct FindingRecord {
     /// reruns but the last, which the host judges.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub seen_by_soc: bool,
+    /// The target on which the program failed, and how it was built.
     #[serde(flatten)]
     pub setup: TargetSetup,
 }

@@ -24,11 +24,14 @@ use crate::program::{Observation, Program, elf, listing};
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub program: Program,
+    /// The seed of the failing run's random delays.
     pub timing_seed: u32,
     /// How many reruns the SoC did between the upload and the failing run. They affect its timing.
     pub earlier_runs: u32,
+    /// The registers, logs and ending that the target reported for the failing run.
     pub observation: Observation,
     pub diagnosis: Diagnosis,
+    /// For a failure on a board: the result of rerunning it there.
     pub board_check: Option<BoardCheck>,
     /// For a reduced finding: how it was reduced, and the listing for `test.s`.
     pub reduction: Option<(Reduction, String)>,
@@ -42,25 +45,28 @@ impl Finding {
         self.store_with(setup, out, Vec::new())
     }
 
-    /// As [`Self::store`], with further files, each a name and a text.
+    /// Writes the finding as a new folder below `out`, and returns its path. The folder also gets
+    /// `extra_files`, each a name and a text. It appears whole or not at all.
     pub fn store_with(
         &self,
         setup: &TargetSetup,
         out: &Path,
-        others: Vec<(&'static str, String)>,
+        extra_files: Vec<(&'static str, String)>,
     ) -> Result<PathBuf, StoreError> {
-        self.write_folder(setup, out, others)
+        self.write_folder(setup, out, extra_files)
             .map_err(|cause| StoreError::Write {
                 path: out.to_owned(),
                 cause,
             })
     }
 
+    /// Writes the finding's files and `extra_files` into a hidden folder, and then renames that to
+    /// a free name below `out`. Returns the final path.
     fn write_folder(
         &self,
         setup: &TargetSetup,
         out: &Path,
-        others: Vec<(&'static str, String)>,
+        extra_files: Vec<(&'static str, String)>,
     ) -> io::Result<PathBuf> {
         let Program { seed, index, .. } = self.program;
         let staging = tempfile::Builder::new()
@@ -70,7 +76,7 @@ impl Finding {
         // private temporary folder.
         let (staged, mut files) = (staging.path().join("finding"), self.files(setup)?);
         files.extend(
-            others
+            extra_files
                 .into_iter()
                 .map(|(name, text)| (name, text.into_bytes())),
         );
@@ -104,6 +110,7 @@ impl Finding {
         Ok(folder)
     }
 
+    /// The name and contents of each file in the finding's folder.
     fn files(&self, setup: &TargetSetup) -> io::Result<Vec<(&'static str, Vec<u8>)>> {
         let record = FindingRecord {
             version: VERSION,
@@ -147,6 +154,7 @@ impl Finding {
         Ok(files)
     }
 
+    /// The text of `explanation.txt`: the diagnosis, and the run that it came from.
     fn explanation(&self, setup: &TargetSetup) -> String {
         let Self {
             program,

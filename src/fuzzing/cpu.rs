@@ -12,12 +12,14 @@ use crate::{
     verdict::{Judge, Tally},
 };
 
+/// A generated program and its passing run on the model, which the fuzzer's input then corrupts.
 struct CorrectRun {
     profile: Profile,
     program: Program,
     observation: Observation,
 }
 
+/// Passing runs on several profiles. Each fuzz input picks one to corrupt.
 static CORRECT_RUNS: LazyLock<Vec<CorrectRun>> = LazyLock::new(|| {
     let run = |(index, soc)| {
         let mut profile = Profile::load(soc).unwrap();
@@ -34,7 +36,8 @@ static CORRECT_RUNS: LazyLock<Vec<CorrectRun>> = LazyLock::new(|| {
     (0..).zip(socs).map(run).collect()
 });
 
-/// Judges an edited observation: whole, log by log, or read from an external simulator's signature.
+/// The fuzz target for the judge. Corrupts a passing run as `bytes` dictate and judges it: whole,
+/// log by log, or as read from an external simulator's signature.
 pub fn cpu(bytes: &[u8]) {
     let input = &mut FuzzInput::new(bytes);
     let run = &CORRECT_RUNS[input.below(CORRECT_RUNS.len())];
@@ -58,6 +61,7 @@ pub fn cpu(bytes: &[u8]) {
     }
 }
 
+/// The observation that results if the rest of `input` is an external simulator's memory signature.
 fn from_signature(run: &CorrectRun, input: &mut FuzzInput) -> Observation {
     let signature = Standalone::new(&run.program.image, &run.profile, 1)
         .unwrap()
@@ -71,6 +75,7 @@ fn from_signature(run: &CorrectRun, input: &mut FuzzInput) -> Observation {
         .unwrap_or_else(|| signature.read_unfinished(&bytes))
 }
 
+/// Makes one change, which `input` chooses, to the observation's ending, registers or memory.
 fn edit(observation: &mut Observation, input: &mut FuzzInput) {
     let Observation {
         ending,
@@ -113,6 +118,7 @@ fn edit(observation: &mut Observation, input: &mut FuzzInput) {
     }
 }
 
+/// Changes the pc or one register of a snapshot, as `input` chooses.
 fn edit_snapshot(state: Option<&mut Snapshot>, input: &mut FuzzInput) {
     let Some(state) = state else { return };
     let register = match input.below(4) {

@@ -8,6 +8,7 @@ impl<'a> FuzzInput<'a> {
         Self(bytes)
     }
 
+    /// The bytes that have not been read yet.
     pub fn remaining(&self) -> &'a [u8] {
         self.0
     }
@@ -16,6 +17,7 @@ impl<'a> FuzzInput<'a> {
         self.0.is_empty()
     }
 
+    /// Reads the next `max_length` bytes, or all that are left if there are fewer.
     pub fn bytes(&mut self, max_length: usize) -> &'a [u8] {
         let taken;
         (taken, self.0) = self.0.split_at(max_length.min(self.0.len()));
@@ -33,6 +35,7 @@ impl<'a> FuzzInput<'a> {
         self.number(if count > 256 { 2 } else { 1 }) as usize % count.max(1)
     }
 
+    /// Reads an index, and returns that element of `items`. `None` if `items` is empty.
     pub fn pick<'b, T>(&mut self, items: &'b mut [T]) -> Option<&'b mut T> {
         let index = self.below(items.len());
         items.get_mut(index)

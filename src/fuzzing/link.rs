@@ -20,17 +20,20 @@ use crate::{
     triage::{ReplayRuns, replay},
 };
 
+/// The single-threaded Tokio runtime that all fuzz inputs share.
 static RUNTIME: LazyLock<Runtime> =
     LazyLock::new(|| Builder::new_current_thread().enable_all().build().unwrap());
+/// The stored finding that every fuzz input replays on the mock SoC.
 static FINDING: LazyLock<StoredFinding> = LazyLock::new(|| {
     StoredFinding::load(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/finding-v1").as_ref())
         .unwrap()
 });
+/// The description of the mock SoC, from a LiteX `csr.csv` fixture.
 static SOC: LazyLock<Description> =
     LazyLock::new(|| Description::parse(include_str!("../../tests/fixtures/csr/csr.csv")).unwrap());
 
-/// Decodes the input as a packet. Then answers the host from the input, until the host gives up or
-/// the input runs out.
+/// The fuzz target for the link to a board. Decodes `bytes` as a packet, and then answers the host
+/// from them until the host gives up or they run out.
 pub fn link(bytes: &[u8]) {
     if let Ok(packet) = Packet::decode(bytes) {
         assert_eq!(Packet::decode(&packet.encode()), Ok(packet));
@@ -40,6 +43,7 @@ pub fn link(bytes: &[u8]) {
         .unwrap();
 }
 
+/// Replays `FINDING` on a mock board on loopback, whose settings and answers come from `input`.
 async fn replay_against_mock(mut input: FuzzInput<'_>) -> io::Result<()> {
     let (mut stored, mut description) = (FINDING.clone(), SOC.clone());
     stored.record.earlier_runs = input.below(3) as u32;
@@ -96,11 +100,14 @@ async fn send_raw_bytes(listener: TcpListener, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// A stand-in for a board, which answers the host's packets with values from the fuzzer's input.
 struct MockSoc<'a> {
     input: FuzzInput<'a>,
     /// The last word that was written to or read from each offset of the SoC's window.
     words: HashMap<u32, u32>,
+    /// The value of the `SEQUENCE` register: how many writes to `WRITE_ADDRESS` have come.
     sequence: u32,
+    /// The running hash of the words that the host has read since it last read `READ_DIGEST`.
     digest: u32,
 }
 
@@ -114,6 +121,7 @@ impl<'a> MockSoc<'a> {
         }
     }
 
+    /// Answers the host's packets until the input runs out. Some replies follow a garbled copy.
     async fn serve(mut self, socket: UdpSocket) -> io::Result<()> {
         let mut request = [0; 2048];
         while !self.input.is_empty() {
@@ -134,6 +142,7 @@ impl<'a> MockSoc<'a> {
         Ok(())
     }
 
+    /// Carries out a request and returns the reply. `None` for a write, which gets no reply.
     fn answer(&mut self, request: Packet) -> Option<Packet> {
         match request {
             Packet::Read { tag, addresses } => {
@@ -150,6 +159,7 @@ impl<'a> MockSoc<'a> {
         None
     }
 
+    /// The word that the host reads at byte `offset` of the SoC's register window.
     fn read(&mut self, offset: u32) -> u32 {
         let held = |offset| self.words.get(&offset).copied().unwrap_or(0);
         let word = match offset {

@@ -20,6 +20,7 @@ use crate::{
 /// keeps a hung run short.
 const MAX_IMAGE_LENGTH: u64 = 100;
 
+/// The JSON that the fuzzer edits: a `finding.json`, its `program.json`, and a campaign's file.
 static FIXTURES: LazyLock<[Value; 3]> = LazyLock::new(|| {
     [
         include_str!("../../tests/fixtures/finding-v1/finding.json"),
@@ -29,7 +30,8 @@ static FIXTURES: LazyLock<[Value; 3]> = LazyLock::new(|| {
     .map(|text| serde_json::from_str(text).unwrap())
 });
 
-/// Replays and regenerates an edited finding, or merges and reports an edited campaign.
+/// The fuzz target for stored files. Edits a finding as `bytes` dictate, and replays and
+/// regenerates it; or edits a campaign, and merges and reports it.
 pub fn stored(bytes: &[u8]) {
     let (mut input, folder) = (FuzzInput::new(bytes), tempfile::tempdir().unwrap());
     let (names, mut values) = match input.below(2) {
@@ -51,6 +53,7 @@ pub fn stored(bytes: &[u8]) {
     }
 }
 
+/// Makes one change, which `input` chooses, somewhere inside a JSON value.
 fn edit(value: &mut Value, input: &mut FuzzInput) {
     let (depth, choice) = (input.below(16), input.below(4));
     match value {
@@ -120,6 +123,7 @@ fn replay_finding(folder: &Path) {
     let _ = Judge::new(profile.memory_model).judge(&program, &observation);
 }
 
+/// Merges the campaign in `file` with a copy of itself, and renders each kind of report.
 fn report_campaign(file: &Path) {
     let copy = file.with_extension("copy");
     fs::copy(file, &copy).unwrap();

@@ -5,6 +5,7 @@ use std::{fs, panic::catch_unwind, path::Path};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Rng;
 
+/// The contents of each file in `folder`, which is relative to the repository's root.
 fn files_in(folder: &str) -> Vec<Vec<u8>> {
     let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
     let mut files = Vec::from_iter(
@@ -16,6 +17,7 @@ fn files_in(folder: &str) -> Vec<Vec<u8>> {
     files
 }
 
+/// `bytes` after one to three random overwrites or insertions.
 fn mutated(rng: &mut Rng, mut bytes: Vec<u8>) -> Vec<u8> {
     for _ in 0..rng.random_range(1..4) {
         let [from, to] = [(); 2].map(|()| rng.random_range(0..bytes.len()));

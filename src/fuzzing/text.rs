@@ -10,9 +10,10 @@ use crate::{
     soc::Description,
 };
 
+/// The profile of a four-hart Rocket SoC, for the fuzz targets that need some profile.
 static ROCKET: LazyLock<Profile> = LazyLock::new(|| Profile::load("rocket4").unwrap());
 
-/// Parses a litmus test, lists its final states, and assembles it for a core.
+/// The fuzz target for litmus tests: parses one, lists its final states, and assembles it.
 pub fn litmus(bytes: &[u8]) {
     let Ok(test) = litmus::parse(&String::from_utf8_lossy(bytes)) else {
         return;
@@ -28,7 +29,8 @@ pub fn litmus(bytes: &[u8]) {
     }
 }
 
-/// Checks and explains memory traces. A stronger model must allow no more than a weaker one.
+/// The fuzz target for memory traces: checks and explains each. A stronger model must allow no more
+/// than a weaker one.
 pub fn trace(bytes: &[u8]) {
     // A small buffer splits lines, as a pipe does.
     let mut reader = TraceReader::new(BufReader::with_capacity(61, bytes));
@@ -51,15 +53,15 @@ pub fn trace(bytes: &[u8]) {
     }
 }
 
-/// Parses LiteX's `csr.csv` or `csr.json`.
+/// The fuzz target for the parser of LiteX's `csr.csv` and `csr.json`.
 pub fn csr(bytes: &[u8]) {
     if let Ok(description) = Description::parse(&String::from_utf8_lossy(bytes)) {
         let _ = description.check(&ROCKET);
     }
 }
 
-/// Parses a profile. If it is accepted, it must stay valid through a JSON round trip, and give a
-/// valid program.
+/// The fuzz target for profiles. One that parses must stay valid through a JSON round trip, and
+/// give a valid program.
 pub fn profile(bytes: &[u8]) {
     let Ok(profile) = Profile::parse(&String::from_utf8_lossy(bytes), "core.toml") else {
         return;

@@ -1,9 +1,13 @@
 //! Propositions about a final state.
 
+/// The keyword of a test's final condition: how many final states should satisfy its proposition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantifier {
+    /// `exists`: at least one final state satisfies the proposition.
     Exists,
+    /// `~exists`: no final state satisfies the proposition.
     NotExists,
+    /// `forall`: every final state satisfies the proposition.
     ForAll,
 }
 
@@ -15,7 +19,9 @@ pub enum Proposition {
     /// The two locations have the same value.
     Same(usize, usize),
     Not(Box<Self>),
+    /// A conjunction: every part holds.
     All(Vec<Self>),
+    /// A disjunction: at least one part holds.
     Any(Vec<Self>),
 }
 
@@ -23,6 +29,7 @@ impl Proposition {
     pub const TRUE: Self = Self::All(Vec::new());
     pub const FALSE: Self = Self::Any(Vec::new());
 
+    /// Evaluates the formula. `value` gives the final value of a location, by its index.
     pub fn holds(&self, value: &impl Fn(usize) -> i128) -> bool {
         match self {
             Self::Is(location, wanted) => value(*location) == *wanted,
@@ -33,6 +40,7 @@ impl Proposition {
         }
     }
 
+    /// Appends the index of each location that the formula names.
     pub fn collect_locations(&self, locations: &mut Vec<usize>) {
         match self {
             Self::Is(location, _) => locations.push(*location),
@@ -46,6 +54,7 @@ impl Proposition {
 }
 
 impl Quantifier {
+    /// Whether this is `exists` or `~exists`, and not `forall`.
     pub fn is_existential(self) -> bool {
         self != Self::ForAll
     }

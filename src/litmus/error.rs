@@ -10,6 +10,7 @@ pub struct Malformed {
     pub cause: Cause,
 }
 
+/// What is wrong with a malformed litmus test.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Cause {
     #[error("expected {wanted}, found `{found}`")]
@@ -76,6 +77,7 @@ pub enum Cause {
     MisalignedAtomic(Op),
 }
 
+/// Why the allowed final states of a litmus test cannot be listed.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ExploreError {
     #[error(transparent)]

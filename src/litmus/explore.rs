@@ -32,6 +32,7 @@ const STEPS_PER_CHECK: u64 = 64;
 /// The steps charged for each event of a checked execution.
 const STEPS_PER_EVENT: u64 = 6;
 
+/// The final states that a memory model allows for a litmus test.
 #[derive(Default)]
 pub struct AllowedStates {
     /// The allowed final states, each with a value for every entry of `Test::shown`.
@@ -51,6 +52,7 @@ impl AllowedStates {
     }
 }
 
+/// Lists the final states that `options.model` allows for `test`.
 pub fn explore(
     test: &Test,
     options: &Options,
@@ -71,6 +73,7 @@ pub fn explore(
     })
 }
 
+/// Runs one search for the test's allowed final states. It leaves `AllowedStates::torn` at 0.
 fn list_states(
     test: &Test,
     options: &Options,
@@ -127,29 +130,37 @@ fn list_states(
 #[derive(Hash)]
 struct DeferredRead {
     thread: usize,
+    /// The read's number among the memory instructions that its thread has run.
     operation: usize,
     /// For each thread, the stores that were known when the read was deferred.
     known: SmallVec<[OperationSet; 4]>,
 }
 
+/// The state of the depth-first search for a test's allowed final states.
 struct Explorer<'a> {
     test: &'a Test,
     options: &'a Options,
     checker: &'a mut Checker,
     /// By thread and memory instruction: the value chosen for a read, or the outcome for an SC.
     choices: Vec<[Option<u64>; MAX_OPERATIONS]>,
+    /// How far each thread runs under the current `choices`, and its registers there.
     threads: Vec<ThreadState>,
+    /// The partial execution that the current `choices` give.
     execution: Execution,
+    /// The reads that the current path of the search has put off until more stores are known.
     deferred: Vec<DeferredRead>,
+    /// The XOR of a hash of each entry of `choices` that is set.
     hash_of_choices: u128,
     /// The hashes of the search nodes visited so far. If stores write the same value, as those of a
     /// lock do, deferring a read often leads back to the same choices.
     visited: FxHashSet<u128>,
+    /// The final states found so far.
     allowed: AllowedStates,
     budget: Budget,
 }
 
 impl Explorer<'_> {
+    /// Whether the memory model allows the current partial execution.
     fn is_allowed(&mut self) -> Result<bool, ExploreError> {
         self.charge(STEPS_PER_CHECK + STEPS_PER_EVENT * self.execution.event_count() as u64)?;
         match (self.checker).check_within(&self.execution, self.options.model, &mut self.budget) {
@@ -158,15 +169,19 @@ impl Explorer<'_> {
         }
     }
 
+    /// Deducts `steps` from the search's work budget, or fails if too few are left.
     fn charge(&mut self, steps: u64) -> Result<(), ExploreError> {
         (self.budget.charge(steps)).map_err(|_| self.too_many_steps())
     }
 
+    /// The error for a search that has used up its work budget.
     fn too_many_steps(&self) -> ExploreError {
         let limit = self.options.max_steps;
         ExploreError::TooManySteps { limit }
     }
 
+    /// Tries `choice` as the value read, or the SC's outcome, of a thread's memory instruction
+    /// number `operation`. Searches on from there, and then undoes the choice.
     fn choose(&mut self, thread: usize, operation: usize, choice: u64) -> Result<(), ExploreError> {
         let hash = hash_128((thread, operation, choice));
         self.choices[thread][operation] = Some(choice);
@@ -413,6 +428,8 @@ impl Explorer<'_> {
         self.choose_final_values(&mut state, &undetermined)
     }
 
+    /// Records `state` once for each allowed combination of final values in memory. `undetermined`
+    /// lists the locations that are still open, each with its possible values.
     fn choose_final_values(
         &mut self,
         state: &mut State,

@@ -16,6 +16,7 @@ const MAX_PATHS: usize = 100_000;
 /// follows in one path, so that a loop of links is reported as such.
 const MAX_DEPTH: usize = 32;
 
+/// A test, folder or `@` list that cannot be read, with its path.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}", path.display())]
 pub struct FileError {
@@ -23,6 +24,7 @@ pub struct FileError {
     cause: FileCause,
 }
 
+/// Why a test, folder or `@` list cannot be read.
 #[derive(Debug, thiserror::Error)]
 enum FileCause {
     #[error(transparent)]
@@ -46,6 +48,7 @@ impl From<InputError> for FileCause {
     }
 }
 
+/// A function for `map_err` that turns an error into a `FileError` about `path`.
 fn with_path<E: Into<FileCause>>(path: &Path) -> impl Fn(E) -> FileError {
     |cause| FileError {
         path: path.into(),
@@ -77,12 +80,17 @@ pub fn find_tests(arguments: &[PathBuf]) -> Result<Vec<PathBuf>, FileError> {
     Ok(listing.tests)
 }
 
+/// The progress of a search for test files through folders and `@` lists.
 #[derive(Default)]
 struct Listing {
+    /// The paths of the tests found so far.
     tests: Vec<PathBuf>,
+    /// How many tests, folders and lists have been visited, limited by `MAX_PATHS`.
     visited: usize,
 }
 
+/// Adds to `listing` the tests that `path` stands for: itself, a folder's, or an `@` list's.
+/// `depth` counts the folders and lists that led to `path`.
 fn collect(path: &Path, depth: usize, listing: &mut Listing) -> Result<(), FileError> {
     if depth > MAX_DEPTH {
         return Err(with_path(path)(FileCause::TooDeep));

@@ -11,6 +11,7 @@ pub const WHOLE_ACCESSES: Setting = Setting("Accesses", "whole");
 pub struct Setting(&'static str, &'static str);
 
 impl Setting {
+    /// Whether the test's text `source` has this `Key=value` line, ignoring case.
     pub fn is_in(self, source: &str) -> bool {
         let is = |text: &str, wanted| text.trim().eq_ignore_ascii_case(wanted);
         let mut pairs = (source.split(['\n', '\r'])).filter_map(|line| line.split_once('='));

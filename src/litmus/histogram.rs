@@ -9,8 +9,10 @@ use super::test::{State, Test};
 use crate::profile::MemoryModel;
 use crate::rvwmo::model_name;
 
+/// How often a target showed each final state of a litmus test.
 #[derive(Default)]
 pub struct Histogram {
+    /// How many runs ended in each final state.
     counts: BTreeMap<State, u64>,
 }
 

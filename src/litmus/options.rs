@@ -4,6 +4,7 @@ use super::test::VARIABLE_SPACING;
 use crate::isa::{Extension, Xlen};
 use crate::profile::{MemoryModel, Profile};
 
+/// The settings under which a litmus test's allowed final states are listed.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub model: MemoryModel,

@@ -43,6 +43,7 @@ pub fn herd_report(test: &Test, allowed: &AllowedStates) -> String {
     lines.join("\n") + "\n\n"
 }
 
+/// The first line of herd7's report, such as `Test SB Allowed`.
 pub(super) fn title(test: &Test) -> String {
     let kind = match test.quantifier {
         Quantifier::Exists => "Allowed",
@@ -70,6 +71,8 @@ pub(super) fn witnesses(test: &Test, positive: u64, negative: u64) -> (u64, u64)
     }
 }
 
+/// herd7's `Observation` line: `Never`, `Sometimes` or `Always`. `positive` counts the results that
+/// satisfy the test's proposition, and `negative` the others.
 pub(super) fn observation(test: &Test, positive: u64, negative: u64) -> String {
     let frequency = match (positive, negative) {
         (0, _) => "Never",
@@ -82,6 +85,7 @@ pub(super) fn observation(test: &Test, positive: u64, negative: u64) -> String {
     )
 }
 
+/// herd7's `Condition` line, which repeats the test's final condition.
 pub(super) fn condition(test: &Test) -> String {
     let quantifier = match test.quantifier {
         Quantifier::Exists => "exists",
@@ -93,6 +97,7 @@ pub(super) fn condition(test: &Test) -> String {
     text + ")"
 }
 
+/// Appends `proposition` to `text` in herd's syntax. With `in_conjunction`, an "or" gets brackets.
 fn write_proposition(
     text: &mut String,
     test: &Test,
@@ -129,6 +134,7 @@ fn write_proposition(
     }
 }
 
+/// A final state as herd7 prints it, such as `0:x5=1; [x]=2;`.
 pub(super) fn state_text(test: &Test, state: &State) -> String {
     let parts = test.shown.iter().zip(state).map(|(&location, &value)| {
         format!(
@@ -140,6 +146,7 @@ pub(super) fn state_text(test: &Test, state: &State) -> String {
     parts.collect::<Vec<_>>().join(" ")
 }
 
+/// The name of `test.locations[location]` as herd7 prints it, such as `0:x5` or `[x]`.
 fn location_text(test: &Test, location: usize) -> String {
     match test.locations[location] {
         Location::Register { thread, register } => format!("{thread}:x{}", register.index()),
@@ -150,6 +157,7 @@ fn location_text(test: &Test, location: usize) -> String {
     }
 }
 
+/// A value as herd7 prints it: by name if it is a variable's or label's address, else in decimal.
 fn value_text(test: &Test, value: i128) -> String {
     let address = value as u64;
     if let Some((variable, offset)) = test.variable_at(address) {

@@ -13,9 +13,11 @@ const RESERVATION: RegisterSet = 1 << 32;
 
 /// A thread's state at the start of an iteration of a loop.
 pub struct LoopState {
+    /// Each register's value, or `None` if it depends on a read that has no value yet.
     pub registers: [Option<u64>; 32],
     /// For each register, the operations on which it depends.
     pub sources: [OperationSet; 32],
+    /// Whether the thread holds an LR reservation.
     pub has_reservation: bool,
     /// How many of the thread's accesses so far may have changed memory.
     pub writes: usize,
@@ -59,6 +61,7 @@ pub fn mark_loops(test: &mut Test) {
     }
 }
 
+/// The set that holds only `register`.
 fn bit(register: Reg) -> RegisterSet {
     1 << register.index()
 }
@@ -88,6 +91,7 @@ fn live_registers(code: &[Statement], observed: RegisterSet) -> Vec<RegisterSet>
     live
 }
 
+/// The registers that are live (may still be read) before `inst`, given those live `after` it.
 fn live_before(after: RegisterSet, inst: &Inst) -> RegisterSet {
     let live = after & !bit(inst.rd) | bit(inst.rs1) | bit(inst.rs2);
     match inst.op.class() {

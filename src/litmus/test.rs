@@ -9,8 +9,11 @@ use crate::isa::{Inst, Reg, sign_extend};
 /// The address of the first variable while a test is explored. Such addresses fit in an `int`, and
 /// are unlikely as plain values, because a value that equals one is printed as its name.
 pub const DATA_BASE: u64 = 0x5ad0_0000;
+/// The distance in bytes between the addresses of two variables while a test is explored.
 pub const VARIABLE_SPACING: u64 = 0x1000;
+/// The address of the first thread's code while a test is explored.
 const CODE_BASE: u64 = 0x5c00_0000;
+/// The distance in bytes between the code of two threads while a test is explored.
 const THREAD_SPACING: u64 = 0x1_0000;
 
 /// A set of a thread's memory instructions, numbered in the order in which it runs them.
@@ -18,6 +21,7 @@ pub type OperationSet = u128;
 /// A bit set of registers, in which bit 32 stands for the LR reservation.
 pub type RegisterSet = u64;
 
+/// A parsed litmus test: its initial state, each thread's code, and its final condition.
 pub struct Test {
     pub name: String,
     /// Whether the header has `Extension=Zalasr`.
@@ -30,20 +34,26 @@ pub struct Test {
     pub locations: Vec<Location>,
     /// The indices of the locations that a printed state shows, in herd's order.
     pub shown: Vec<usize>,
+    /// The test's `filter`: final states that do not satisfy it are ignored.
     pub filter: Proposition,
+    /// Whether the final condition starts with `exists`, `~exists` or `forall`.
     pub quantifier: Quantifier,
+    /// The proposition of the final condition, without its quantifier.
     pub condition: Proposition,
     pub warnings: Vec<Warning>,
 }
 
+/// A named variable or array in a litmus test's shared memory.
 pub struct Variable {
     pub name: String,
+    /// The type of the variable, or of each element if it is an array.
     pub ty: Type,
     pub is_array: bool,
     /// The initial value of each element.
     pub initial: Vec<u64>,
 }
 
+/// The declared C type of a register or variable in a litmus test.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Type {
     /// No type was given. The value is an `int`, as in herd, unless it needs 64 bits.
@@ -55,10 +65,12 @@ pub enum Type {
     Unsigned(u8),
 }
 
+/// One thread of a litmus test: its initial registers and its code.
 #[derive(Clone, Default)]
 pub struct Thread {
     /// The initial value of each register.
     pub registers: [u64; 32],
+    /// The declared type of each register.
     pub types: [Type; 32],
     pub code: Vec<Statement>,
     /// Each label, and the statement that follows it.
@@ -69,7 +81,10 @@ pub struct Thread {
 /// instructions.
 #[derive(Clone)]
 pub struct Statement {
+    /// The statement's line number in the test's file.
     pub line: usize,
+    /// The machine instructions that the statement stands for: several for some
+    /// pseudo-instructions.
     pub expansion: SmallVec<[Inst; 2]>,
     /// Whether the instruction has the address of a variable as an immediate.
     pub names_variable: bool,
@@ -77,6 +92,7 @@ pub struct Statement {
     pub live_at_loop_start: Option<RegisterSet>,
 }
 
+/// A thread's register, or an element of a variable, whose final value a test can observe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Location {
     Register { thread: usize, register: Reg },
@@ -87,6 +103,7 @@ pub enum Location {
 pub type State = Vec<i128>;
 
 impl Type {
+    /// The size in bytes. An undeclared type counts as 8.
     pub fn size(self) -> u8 {
         match self {
             Self::Undeclared => 8,
@@ -100,6 +117,7 @@ impl Type {
         bits.unbounded_shr(width) == 0 || sign_extend(bits, width) as u64 == bits
     }
 
+    /// The number that `bits` stand for in this type, after truncation and sign extension.
     pub fn value(self, bits: u64) -> i128 {
         match self {
             Self::Undeclared => sign_extend(bits, if bits >> 32 == 0 { 32 } else { 64 }).into(),
@@ -110,15 +128,18 @@ impl Type {
 }
 
 impl Variable {
+    /// The size in bytes of all the variable's elements together.
     pub fn size(&self) -> u64 {
         self.initial.len() as u64 * u64::from(self.ty.size())
     }
 }
 
+/// The address of the variable with this index while a test is explored.
 pub fn variable_address(variable: usize) -> u64 {
     DATA_BASE + variable as u64 * VARIABLE_SPACING
 }
 
+/// The address of a thread's statement, given by its index, while a test is explored.
 pub fn code_address(thread: usize, statement: usize) -> u64 {
     CODE_BASE + thread as u64 * THREAD_SPACING + 4 * statement as u64
 }
@@ -131,6 +152,7 @@ impl Test {
         }
     }
 
+    /// The size in bytes of each memory instruction in the test's code.
     fn access_sizes(&self) -> impl Iterator<Item = u8> {
         let statements = self.threads.iter().flat_map(|thread| &thread.code);
         let sizes = statements
@@ -144,6 +166,7 @@ impl Test {
         self.access_sizes().min().unwrap_or(8)
     }
 
+    /// Whether the test's code has memory accesses of more than one size.
     pub fn mixes_sizes(&self) -> bool {
         self.access_sizes().max() > self.access_sizes().min()
     }

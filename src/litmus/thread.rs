@@ -16,10 +16,12 @@ use crate::rvwmo::{Access, AccessKind, Bytes, Dependency, DependencyKind, Event,
 
 /// The most memory instructions that one thread may run.
 pub const MAX_OPERATIONS: usize = OperationSet::BITS as usize;
+/// The most instructions that one thread may run, counting every iteration of a loop.
 const MAX_INSTRUCTIONS: usize = 100_000;
 
 /// What a successful SC writes to its destination register.
 pub const SC_SUCCESS: u64 = 0;
+/// What a failed SC writes to its destination register.
 pub const SC_FAILURE: u64 = 1;
 
 /// A read for which the search has not chosen a value yet.
@@ -42,6 +44,7 @@ pub struct PendingStore {
 /// Why a thread stopped running.
 #[derive(Clone, PartialEq, Eq)]
 pub enum StopReason {
+    /// The thread reached the end of its code.
     Finished,
     /// A branch needs a value that is not known.
     Stalled,
@@ -59,12 +62,17 @@ pub enum StopReason {
 
 /// A thread's registers and accesses at the point where it stopped.
 pub struct ThreadState {
+    /// Why the thread stopped.
     pub end: StopReason,
+    /// Each register's value, or `None` if it depends on a read that has no value yet.
     pub registers: [Option<u64>; 32],
+    /// The reads for which the search has not chosen a value yet.
     pub pending_reads: Vec<PendingRead>,
+    /// The stores whose value or address is not known yet.
     pub pending_stores: Vec<PendingStore>,
     /// The stores whose address and value are known, each with its memory instruction number.
     pub stores: Vec<(usize, Bytes)>,
+    /// How many instructions the thread ran.
     pub instructions: u64,
 }
 
@@ -104,11 +112,14 @@ pub fn run_thread(
     (interpreter.thread_state, interpreter.events)
 }
 
+/// Runs one thread of a litmus test, as far as the chosen read values and SC outcomes allow.
 struct Interpreter<'a> {
     test: &'a Test,
+    /// For each memory instruction: the value read or the SC's outcome, if one has been chosen.
     choices: &'a [Option<u64>],
     options: &'a Options,
     thread_state: ThreadState,
+    /// The accesses, fences and dependent branches so far, for the memory-model checker.
     events: Vec<Event>,
     /// For each register, the operations on which it depends.
     sources: [OperationSet; 32],
@@ -122,10 +133,12 @@ struct Interpreter<'a> {
     /// Each loop that the thread has entered: its first statement, and the thread's state when the
     /// latest iteration began.
     loops: Vec<(usize, LoopState)>,
+    /// The line in the test's file of the statement being run, for errors.
     line: usize,
 }
 
 impl Interpreter<'_> {
+    /// Runs `thread` from its first statement. An error says why it stopped before the end.
     fn run_code(&mut self, thread: usize) -> Result<(), StopReason> {
         let code = &self.test.threads[thread].code;
         let mut jumps_back = Vec::new();
@@ -160,6 +173,8 @@ impl Interpreter<'_> {
         }))
     }
 
+    /// Records the thread's state at the top of the loop at statement `start`. Stops the thread if
+    /// the last iteration changed neither memory nor a `live` register.
     fn start_iteration(&mut self, start: usize, live: RegisterSet) -> Result<(), StopReason> {
         let state = LoopState {
             registers: self.thread_state.registers,
@@ -175,6 +190,7 @@ impl Interpreter<'_> {
         Ok(())
     }
 
+    /// The reason to stop for an invalid action by the current statement.
     fn fault(&self, cause: Cause) -> StopReason {
         StopReason::Fault(Malformed {
             line: self.line,
@@ -182,7 +198,8 @@ impl Interpreter<'_> {
         })
     }
 
-    fn write(&mut self, register: Reg, value: Option<u64>, sources: OperationSet) {
+    /// Sets `register` to `value` (`None` if unknown), which depends on the accesses in `sources`.
+    fn write_register(&mut self, register: Reg, value: Option<u64>, sources: OperationSet) {
         if register != Reg::ZERO {
             self.thread_state.registers[register.index()] =
                 value.map(|value| value & self.options.xlen.mask());
@@ -205,7 +222,7 @@ impl Interpreter<'_> {
                 } else {
                     Some(immediate & self.options.xlen.mask())
                 };
-                self.write(
+                self.write_register(
                     inst.rd,
                     a.zip(b).map(|(a, b)| alu(inst.op, a, b, self.options.xlen)),
                     sources,
@@ -213,7 +230,7 @@ impl Interpreter<'_> {
             }
             Class::Upper => {
                 let base = if inst.op == Op::Auipc { pc } else { 0 };
-                self.write(
+                self.write_register(
                     inst.rd,
                     Some(base.wrapping_add_signed(sign_extend(immediate << 12, 32))),
                     0,
@@ -231,7 +248,7 @@ impl Interpreter<'_> {
                     } else {
                         a.ok_or(StopReason::Stalled)?.wrapping_add(immediate) & !1
                     };
-                    self.write(inst.rd, Some(pc + 4), 0);
+                    self.write_register(inst.rd, Some(pc + 4), 0);
                     return Ok(Some(target));
                 }
                 // Tests often branch to the next instruction, only to make a dependency.
@@ -247,7 +264,7 @@ impl Interpreter<'_> {
             }
             Class::Load | Class::Store | Class::Amo | Class::Cas | Class::Lr | Class::Sc => {
                 let first = self.events.len() as u32;
-                self.access(inst, a.map(|base| base.wrapping_add(immediate)), b)?;
+                self.execute_access(inst, a.map(|base| base.wrapping_add(immediate)), b)?;
                 self.events_of.push(first..self.events.len() as u32);
             }
             // `fence.i` and prefetches order no data access, and the parser refuses the rest.
@@ -256,7 +273,9 @@ impl Interpreter<'_> {
         Ok(None)
     }
 
-    fn access(
+    /// Executes a load, store, AMO, LR or SC. `address` and `operand` (the value of `rs2`) are
+    /// `None` if they are not known yet.
+    fn execute_access(
         &mut self,
         inst: Inst,
         address: Option<u64>,
@@ -312,11 +331,11 @@ impl Interpreter<'_> {
                 let Some((reserved, reserved_size)) =
                     reservation.filter(|_| choice != Some(SC_FAILURE))
                 else {
-                    self.write(inst.rd, Some(SC_FAILURE), 0);
+                    self.write_register(inst.rd, Some(SC_FAILURE), 0);
                     return Ok(());
                 };
                 choice.ok_or(StopReason::AtSc(operation))?;
-                self.write(inst.rd, Some(SC_SUCCESS), 1 << operation);
+                self.write_register(inst.rd, Some(SC_SUCCESS), 1 << operation);
                 match reserved.zip(address) {
                     Some((reserved, address))
                         if !self.options.reserves(reserved, reserved_size, address) =>
@@ -328,7 +347,7 @@ impl Interpreter<'_> {
                 }
             }
             AccessKind::Store => {}
-            _ => self.write(
+            _ => self.write_register(
                 inst.rd,
                 choice.map(|bytes| extend_load(inst.op, bytes, self.options.xlen)),
                 1 << operation,
@@ -424,6 +443,7 @@ impl Interpreter<'_> {
         Ok(())
     }
 
+    /// The indices in `events` of the events that these memory instructions gave.
     fn events_in(&self, operations: OperationSet) -> impl Iterator<Item = u32> {
         let numbered = self.events_of.iter().enumerate();
         numbered

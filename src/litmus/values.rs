@@ -5,11 +5,13 @@ use std::ops::RangeInclusive;
 use super::error::ExploreError;
 use crate::rvwmo::Bytes;
 
+/// The most values that one read may be able to return before the test counts as too large.
 const MAX_VALUES_PER_READ: usize = 65_536;
 
 /// A store that a read may see, or a value that it may return.
 #[derive(Clone, Copy)]
 pub struct Candidate<T> {
+    /// The store that the read may see, or the value that it may return.
     pub item: T,
     /// False if the search has already tried this item for the read.
     pub is_new: bool,

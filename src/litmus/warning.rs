@@ -1,5 +1,6 @@
 //! Warnings about things that herd7 accepts in a test, but that are probably mistakes.
 
+/// Something that herd7 accepts in a test but that is probably a mistake, with its line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {kind}")]
 pub struct Warning {
@@ -7,6 +8,7 @@ pub struct Warning {
     pub kind: WarningKind,
 }
 
+/// The probable mistakes in a litmus test that get a warning.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WarningKind {
     #[error(

@@ -29,7 +29,9 @@ pub struct Meter(Arc<MeterState>);
 /// A search's whole budget and what is left of it, in search steps.
 #[derive(Default)]
 struct MeterState {
+    /// The search's whole budget, in search steps.
     limit: AtomicU64,
+    /// The search steps that were left at the last update.
     left: AtomicU64,
 }
 
@@ -49,6 +51,7 @@ pub struct Budget {
     reserve: u64,
     /// The search steps that `at_most` has set aside until its closure returns.
     withheld: u64,
+    /// Where another thread can watch how much of the budget is used, if one does.
     meter: Option<Meter>,
 }
 
@@ -72,10 +75,12 @@ impl Budget {
         budget
     }
 
+    /// The search steps that may still be spent.
     pub fn remaining(&self) -> u64 {
         self.slice + self.reserve
     }
 
+    /// Sets the search steps left, and shows them on the meter.
     fn set_remaining(&mut self, steps: u64) {
         (self.slice, self.reserve) = (
             steps.min(STEPS_PER_METER_UPDATE),

@@ -19,6 +19,7 @@ pub fn shift_into_doubleword(address: u64, value: u64) -> u64 {
 
 /// Widens each bit of a byte mask to eight bits.
 pub fn expand_to_bits(byte_mask: u8) -> u64 {
+    /// For each byte mask, the 64-bit mask that has 0xff in each selected byte.
     const BITS: [u64; 256] = {
         let mut table = [0; 256];
         let mut byte_mask = 1;

@@ -12,19 +12,24 @@ use super::verdict::Verdict;
 use super::witness::Witness;
 use crate::profile::MemoryModel;
 
-/// The budget for the first, short try of each search: a fixed part, and a part for each event.
+/// The fixed part of the budget, in search steps, for the first, short try of each search.
 const FIRST_TRY_STEPS: u64 = 200_000;
+/// The search steps that each event adds to the budget for the first, short try of a search.
 const FIRST_TRY_STEPS_PER_EVENT: u64 = 64;
 
 /// Checks executions against a memory model. Reusing one checker saves reallocating its buffers.
 #[derive(Default)]
 pub struct Checker {
+    /// The current execution's nodes, fixed edges and reads.
     graph: Graph,
+    /// Fills `graph` with the reads, and the stores that each may have read from (rf).
     rf: RfBuilder,
+    /// The search for a global memory order that chooses a source store for each read.
     search: Search,
     /// The search by value, kept for `witness` if it was the search that allowed the last
     /// execution.
     found_by_value: Option<Box<ValueSearch>>,
+    /// Where another thread can watch how much of its budget a check has used, if one does.
     meter: Option<Meter>,
 }
 
@@ -37,11 +42,13 @@ impl Checker {
         }
     }
 
+    /// Decides whether `model` allows `execution`, within a budget that grows with its size.
     pub fn check(&mut self, execution: &Execution, model: MemoryModel) -> Verdict {
         self.check_within(execution, model, &mut self.budget_for(execution))
     }
 
-    /// Like `check`, but the order of a trace's lines guides the search.
+    /// Decides whether `model` allows `execution`. `lines` has each event's line in a trace file,
+    /// which the search takes as a hint of the order in time.
     pub(super) fn check_with_lines(
         &mut self,
         execution: &Execution,
@@ -56,6 +63,7 @@ impl Checker {
         Budget::with_meter(self.meter.clone(), steps)
     }
 
+    /// The default work budget for checking `execution`, which grows with its number of events.
     fn budget_for(&self, execution: &Execution) -> Budget {
         self.budget(BASE_STEPS + STEPS_PER_EVENT * execution.event_count() as u64)
     }
@@ -72,7 +80,8 @@ impl Checker {
         Witness::new(execution, &self.graph, sources)
     }
 
-    /// Like `check`, for checks that share a budget.
+    /// Decides whether `model` allows `execution`, and charges the work to the caller's `budget`,
+    /// which several checks may share.
     pub fn check_within(
         &mut self,
         execution: &Execution,
@@ -140,6 +149,8 @@ impl Checker {
         Verdict::Undecided
     }
 
+    /// Returns `verdict`. If that is `Allowed`, keeps `search` so that `witness` can read its
+    /// order.
     fn keep_witness(&mut self, search: ValueSearch, verdict: Verdict) -> Verdict {
         self.found_by_value = (verdict == Verdict::Allowed).then(|| Box::new(search));
         verdict

@@ -63,6 +63,7 @@ pub struct Access {
     pub read: u64,
     /// Bit `i` is set if byte `i` of `read` was observed. Other bytes may have had any value.
     pub known: u8,
+    /// The value written. A load or LR ignores it.
     pub written: u64,
     /// The `aq` bit, as encoded.
     pub acquire: bool,
@@ -70,18 +71,22 @@ pub struct Access {
     pub release: bool,
     /// Whether the annotations of a plain load or store are RCsc, as those of Zalasr are.
     pub rcsc: bool,
+    /// The earlier accesses of the hart on which this one's address, data or start time depends.
     pub dependencies: SmallVec<[Dependency; 2]>,
 }
 
 /// A dependency on an earlier access of the same hart. `on` is that access's index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dependency {
+    /// The index of the earlier access among its hart's events.
     pub on: u32,
     pub kind: DependencyKind,
 }
 
+/// How an access depends on an earlier one of its hart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DependencyKind {
+    /// The access's address is computed from the earlier one's result.
     Address,
     /// The value that a store, AMO or SC takes from its register.
     Data,
@@ -94,14 +99,20 @@ pub enum DependencyKind {
 /// a write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fence {
+    /// Whether earlier reads are ordered before later reads.
     pub read_read: bool,
+    /// Whether earlier reads are ordered before later writes.
     pub read_write: bool,
+    /// Whether earlier writes are ordered before later reads.
     pub write_read: bool,
+    /// Whether earlier writes are ordered before later writes.
     pub write_write: bool,
 }
 
 impl Fence {
+    /// `fence rw,rw`, which orders every pair.
     pub const FULL: Self = Self::from_sets(0b11, 0b11);
+    /// `fence.tso`, which orders every pair but a write and a later read.
     pub const TSO: Self = Self {
         write_read: false,
         ..Self::FULL
@@ -117,6 +128,7 @@ impl Fence {
         }
     }
 
+    /// Whether the fence keeps an `earlier` access of this kind before a `later` one.
     pub(super) fn orders(self, earlier: AccessKind, later: AccessKind) -> bool {
         (self.read_read && earlier.reads() && later.reads())
             || (self.read_write && earlier.reads() && later.writes())
@@ -149,14 +161,17 @@ impl std::fmt::Display for Fence {
 }
 
 impl AccessKind {
+    /// Whether the access reads memory: a load, an AMO or an LR.
     pub fn reads(self) -> bool {
         matches!(self, Self::Load | Self::Amo | Self::LoadReserved)
     }
 
+    /// Whether the access writes memory: a store, an AMO or an SC.
     pub fn writes(self) -> bool {
         matches!(self, Self::Store | Self::Amo | Self::StoreConditional)
     }
 
+    /// Whether the access is an AMO, an LR or an SC.
     pub fn is_atomic(self) -> bool {
         !matches!(self, Self::Load | Self::Store)
     }
@@ -200,7 +215,8 @@ impl Access {
         self.release && (self.kind != AccessKind::LoadReserved || self.acquire)
     }
 
-    /// Annotations on atomics are RCsc. Those on plain loads and stores are RCpc unless marked.
+    /// Whether the access has an RCsc acquire or release annotation. Those on atomics always are,
+    /// and those on plain loads and stores only if `rcsc` is set.
     pub(super) fn is_rcsc(&self) -> bool {
         (self.kind.is_atomic() || self.rcsc) && (self.acquires() || self.releases())
     }
@@ -224,10 +240,12 @@ impl Access {
         (self.known_mask() == self.byte_mask()).then(|| self.read & self.value_bits())
     }
 
+    /// The value written, cut to the access's size.
     pub(super) fn written_value(&self) -> u64 {
         self.written & self.value_bits()
     }
 
+    /// A mask of the low `size` bytes of a value.
     fn value_bits(&self) -> u64 {
         u64::MAX >> (64 - 8 * self.size)
     }
@@ -243,6 +261,7 @@ impl Access {
 }
 
 impl Event {
+    /// The memory access, or `None` for a fence or a branch.
     pub fn access(&self) -> Option<&Access> {
         match self {
             Self::Access(access) => Some(access),

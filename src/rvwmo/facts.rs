@@ -29,6 +29,7 @@ pub struct Encoding {
 }
 
 impl Encoding {
+    /// Forgets all variables and clauses, to start a search of `graph`.
     pub fn reset(&mut self, graph: &Graph) {
         self.solver.clear();
         self.facts.clear();

@@ -12,6 +12,7 @@ pub const INITIAL: Node = 0;
 /// Ends a linked list, or stands for a missing number.
 pub const NONE: u32 = u32::MAX;
 
+/// What one node of the graph accesses, and where its lists of edges and reads start.
 #[derive(Clone, Copy)]
 pub struct NodeInfo {
     /// The event's hart, or `NONE` for a node that is not an event.
@@ -31,6 +32,7 @@ pub struct NodeInfo {
     pub read_count: u8,
     /// Whether any of the node's reads has edges that depend on which source is chosen.
     pub conditional: bool,
+    /// The index in `Graph::reads` of the first of the node's `read_count` reads.
     pub first_read: u32,
     /// The head of the list, in `Graph::edges`, of the edges into the node.
     pub first_edge: u32,
@@ -53,6 +55,7 @@ impl NodeInfo {
         first_candidate: NONE,
     };
 
+    /// The node's reads, as indices into `Graph::reads`.
     pub fn reads(&self) -> Range<u32> {
         self.first_read..self.first_read + u32::from(self.read_count)
     }
@@ -61,16 +64,20 @@ impl NodeInfo {
 /// An entry in a node's list of the nodes that come before it.
 #[derive(Clone, Copy)]
 pub struct Edge {
+    /// The node that comes before the list's owner.
     pub from: Node,
+    /// The index of the list's next entry, or `NONE`.
     pub next: u32,
 }
 
 /// The part of a load whose bytes all come from the same store.
 #[derive(Clone)]
 pub struct Read {
+    /// The node that reads: a load, AMO or LR, or a final value of memory.
     pub reader: Node,
     /// No other hart may overwrite the source before this node: the reader, or an LR's SC.
     pub open_until: Node,
+    /// The doubleword that is read, numbered from 0.
     pub location: u32,
     /// The cells read, as a mask with the bit of each cell's first byte.
     pub cells: u8,
@@ -97,7 +104,9 @@ impl Read {
 /// A store that a read may have read from.
 #[derive(Clone, Copy)]
 pub struct Candidate {
+    /// The read, as an index into `Graph::reads`.
     pub read: u32,
+    /// The store that the read may have taken its value from.
     pub store: Node,
     /// The node that must precede the reader if this is its source: the store itself, unless the
     /// store can be forwarded.
@@ -109,7 +118,9 @@ pub struct Candidate {
 /// An entry in a linked list of reads.
 #[derive(Clone, Copy)]
 pub struct ReadLink {
+    /// The read, as an index into `Graph::reads`.
     pub read: u32,
+    /// The index in `Graph::read_links` of the list's next entry, or `NONE`.
     pub next: u32,
 }
 
@@ -123,14 +134,21 @@ pub struct Graph {
     pub final_reads: Vec<Node>,
     /// The number of doublewords that the execution touches.
     pub locations: usize,
+    /// The entries of all the nodes' linked lists of incoming edges.
     pub edges: Vec<Edge>,
+    /// The reads of all nodes. A load whose bytes may come from different stores has several.
     pub reads: Vec<Read>,
+    /// Each pair of a read and a store that it may have read from, grouped by read.
     pub candidates: Vec<Candidate>,
+    /// The storage for `Read::prior_stores`: the stores that are a read's source, or precede it in
+    /// coherence order.
     pub prior_stores: Vec<Node>,
+    /// The entries of the linked lists that join a hart's successive reads of the same bytes.
     pub read_links: Vec<ReadLink>,
 }
 
 impl Graph {
+    /// Empties the graph, except for the node `INITIAL`.
     pub fn clear(&mut self) {
         self.nodes.clear();
         self.nodes.push(NodeInfo::JOIN);
@@ -147,10 +165,12 @@ impl Graph {
         &self.nodes[node as usize]
     }
 
+    /// The entry of `reads` at this index.
     pub fn read(&self, read: u32) -> &Read {
         &self.reads[read as usize]
     }
 
+    /// The entry of `candidates` at this index: a read, and a store that it may have read from.
     pub fn candidate(&self, candidate: u32) -> &Candidate {
         &self.candidates[candidate as usize]
     }
@@ -160,6 +180,7 @@ impl Graph {
         (self.nodes.len() - 1) as Node
     }
 
+    /// Makes `from` precede `to` in every global memory order. Edges from `INITIAL` are implied.
     #[inline]
     pub fn add_edge(&mut self, from: Node, to: Node) {
         if from != INITIAL {
@@ -182,6 +203,7 @@ impl Graph {
 
     /// How far apart a candidate's store and its read are, each as a fraction of its hart's length.
     pub fn distance(&self, candidate: u32) -> u64 {
+        /// The fixed-point number that stands for the whole length of a hart's program.
         const FULL_LENGTH: u64 = 1 << 24;
         let progress = |node: Node| match self.harts.get(self.node(node).hart as usize) {
             Some(nodes) => u64::from(node - nodes.start) * FULL_LENGTH / nodes.len() as u64,
@@ -192,6 +214,7 @@ impl Graph {
         progress(self.read(candidate.read).reader).abs_diff(progress(candidate.store))
     }
 
+    /// The stores that must be the source of `read`, or precede that source in coherence order.
     pub fn prior_stores(&self, read: &Read) -> &[Node] {
         &self.prior_stores[read.prior_stores.start as usize..read.prior_stores.end as usize]
     }

@@ -3,6 +3,7 @@
 use super::graph::{Graph, NONE, Node};
 use super::prefix::refill;
 
+/// An ordering edge that holds only under the SAT solver's current assignment.
 struct ImposedEdge {
     from: Node,
     to: Node,
@@ -12,7 +13,8 @@ struct ImposedEdge {
     trail_index: u32,
 }
 
-/// A stack of edges that grows and shrinks with the solver's trail.
+/// The ordering edges that the SAT solver's current assignment adds to the graph. They form a stack
+/// that grows and shrinks with the solver's trail.
 #[derive(Default)]
 pub struct ImposedEdges {
     edges: Vec<ImposedEdge>,
@@ -21,11 +23,13 @@ pub struct ImposedEdges {
 }
 
 impl ImposedEdges {
+    /// Removes all edges, to start a search of `graph`.
     pub fn reset(&mut self, graph: &Graph) {
         self.edges.clear();
         refill(&mut self.heads, graph.nodes.len(), NONE);
     }
 
+    /// Adds an edge that holds while the literal at `trail_index` stays on the solver's trail.
     #[inline]
     pub fn add(&mut self, from: Node, to: Node, trail_index: usize) {
         let next = std::mem::replace(&mut self.heads[to as usize], self.edges.len() as u32);

@@ -27,7 +27,9 @@ pub struct CriticalSection {
     /// The address of the lock word.
     pub lock: u64,
     pub hart: usize,
+    /// The index, among the hart's events, of the AMO that takes the lock.
     pub acquire: usize,
+    /// The index, among the hart's events, of the write that frees the lock.
     pub release: usize,
 }
 
@@ -59,6 +61,7 @@ pub fn critical_sections(execution: &Execution) -> Vec<CriticalSection> {
     sections
 }
 
+/// Every access that writes memory, except AMOs that write back the value that they read.
 fn writes(execution: &Execution) -> impl Iterator<Item = (EventId, &Access)> {
     let accesses = execution.accesses();
     accesses.filter(|(_, access)| access.kind.writes() && !access.is_silent_amo())
@@ -148,10 +151,12 @@ impl CriticalSection {
         (inside.into_iter().flatten()).filter_map(|index| Some((index, events[index].access()?)))
     }
 
+    /// Whether preserved program order keeps the hart's event at `index` after the lock's acquire.
     pub fn follows_acquire(&self, index: usize, execution: &Execution, model: MemoryModel) -> bool {
         self.is_ordered(self.acquire, index, execution, model)
     }
 
+    /// Whether preserved program order keeps the hart's event at `index` before the lock's release.
     pub fn precedes_release(
         &self,
         index: usize,

@@ -53,15 +53,19 @@ pub enum Rule {
 /// The write that a byte was read from: the start of a reads-from edge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
+    /// The byte still had its initial value.
     Initial,
     Store(EventId),
 }
 
 /// Two accesses of one hart, by their indices in `events`. `a` precedes `b` in program order.
 pub struct Pair<'a> {
+    /// All events of the hart, in program order.
     pub events: &'a [Event],
     pub hart: usize,
+    /// The index in `events` of the earlier access, which the ISA manual's rules call a.
     pub a: usize,
+    /// The index in `events` of the later access, which the ISA manual's rules call b.
     pub b: usize,
     /// Gives the write that a read took one byte from, if known, by the byte's offset in its
     /// doubleword.
@@ -188,6 +192,7 @@ impl Rule {
 }
 
 impl Pair<'_> {
+    /// The events strictly between the pair's two accesses in program order.
     fn events_between(&self) -> &[Event] {
         &self.events[self.a + 1..self.b]
     }
@@ -206,6 +211,8 @@ impl Pair<'_> {
         }
     }
 
+    /// The write from which the event at `index` read byte `byte_index` of its doubleword, if
+    /// known.
     fn source_of(&self, index: usize, byte_index: usize) -> Option<Source> {
         (self.source)(self.event_id(index), byte_index)
     }
@@ -232,16 +239,20 @@ impl Pair<'_> {
         read_by_both != 0 && byte_indices(read_by_both & !written_between()).any(sources_differ)
     }
 
+    /// Whether a fence between the pair orders an earlier access of kind `a` before one of kind
+    /// `b`.
     fn has_fence_between(&self, a: AccessKind, b: AccessKind) -> bool {
         self.events_between()
             .iter()
             .any(|event| matches!(event, Event::Fence(fence) if fence.orders(a, b)))
     }
 
+    /// Whether the later access is the SC that pairs with an LR at the earlier one's place.
     fn b_is_next_sc(&self) -> bool {
         distance_to_sc(&self.events[self.a..]) == Some(self.b - self.a)
     }
 
+    /// Whether `access` has a dependency of this `kind` on the pair's earlier access.
     fn depends_on_a(&self, access: &Access, kind: DependencyKind) -> bool {
         access
             .dependencies
@@ -249,6 +260,7 @@ impl Pair<'_> {
             .any(|dependency| dependency.on as usize == self.a && dependency.kind == kind)
     }
 
+    /// Whether a branch between the pair's two accesses depends on the earlier one.
     fn has_branch_on_a(&self) -> bool {
         self.events_between()
             .iter()

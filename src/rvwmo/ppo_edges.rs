@@ -34,8 +34,8 @@ pub fn add_ppo_edges(graph: &mut Graph, events: &[Event], first: Node, model: Me
     };
     for (index, event) in events.iter().enumerate() {
         match event {
-            Event::Access(access) => hart.access(index, access, model),
-            Event::Fence(fence) => hart.fence(index, *fence),
+            Event::Access(access) => hart.add_access(index, access, model),
+            Event::Fence(fence) => hart.add_fence(index, *fence),
             // Rule 11: control dependencies.
             Event::Branch(sources) => sources
                 .iter()
@@ -48,17 +48,23 @@ pub fn add_ppo_edges(graph: &mut Graph, events: &[Event], first: Node, model: Me
 struct HartEdges<'a> {
     graph: &'a mut Graph,
     events: &'a [Event],
+    /// The node of the hart's first event.
     first: Node,
+    /// The node that must precede all of the hart's reads from here on.
     before_reads: Barrier,
+    /// The node that must precede all of the hart's writes from here on.
     before_writes: Barrier,
     /// The index of the latest release, which follows all accesses before it.
     last_release: usize,
+    /// The hart's latest access with an RCsc annotation, or `INITIAL`.
     last_rcsc: Node,
+    /// The hart's latest LR, or `INITIAL`.
     last_lr: Node,
 }
 
 impl HartEdges<'_> {
-    fn access(&mut self, index: usize, access: &Access, model: MemoryModel) {
+    /// Adds the ppo edges into the access at `index`, and notes what it orders after itself.
+    fn add_access(&mut self, index: usize, access: &Access, model: MemoryModel) {
         let node = self.first + index as Node;
         let (reads, writes) = (access.kind.reads(), access.kind.writes());
         if reads {
@@ -117,7 +123,7 @@ impl HartEdges<'_> {
     }
 
     /// Adds the edges of rule 4 for the fence at `index`.
-    fn fence(&mut self, index: usize, fence: Fence) {
+    fn add_fence(&mut self, index: usize, fence: Fence) {
         let for_reads = (fence.read_read, fence.write_read);
         let for_writes = (fence.read_write, fence.write_write);
         let shared = for_reads == for_writes && self.before_reads == self.before_writes;
@@ -181,6 +187,7 @@ impl HartEdges<'_> {
         }
     }
 
+    /// Makes `node` precede all of the hart's writes from here on.
     fn order_before_later_writes(&mut self, node: Node) {
         self.before_writes.node = self.graph.join(self.before_writes.node, node);
     }

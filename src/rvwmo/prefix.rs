@@ -13,33 +13,41 @@ const UNPLACED: u32 = NONE;
 /// The position of an unplaced node that is on the search's stack.
 const WAITING: u32 = NONE - 1;
 
+/// The store that a read currently takes its value from, and whether that store must stay in
+/// memory.
 #[derive(Clone, Copy)]
 struct ReadState {
     /// The read's current source, as an index into `Graph::candidates`.
     candidate: u32,
     /// Whether the source is placed but the reader is not, so that no store may overwrite it.
     open: bool,
-    /// The neighbours of this read in its location's linked list of open reads.
+    /// The previous read in its location's linked list of open reads, or `NONE`.
     previous: u32,
+    /// The next read in its location's linked list of open reads, or `NONE`.
     next: u32,
 }
 
+/// The state of one doubleword in the part of the global memory order built so far.
 #[derive(Clone, Copy)]
 struct LocationState {
     /// The head of the list of the location's open reads (source placed, reader not yet).
     first_open: u32,
+    /// The latest store to the doubleword in the order so far, or `INITIAL`.
     last_store: Node,
 }
 
 /// The part of a global memory order that the search has built so far.
 #[derive(Default)]
 pub struct Prefix {
+    /// The nodes placed in the global memory order so far, first to last.
     order: Vec<Node>,
     /// Each node's index in `order`, or `UNPLACED` or `WAITING`.
     positions: Vec<u32>,
     /// For a placed store, the store to its location that was placed before it.
     co_predecessors: Vec<Node>,
+    /// The current source of each read, indexed like `Graph::reads`.
     reads: Vec<ReadState>,
+    /// The latest store and the unfinished reads of each doubleword.
     locations: Vec<LocationState>,
     /// For each hart, a node before which all of its events are placed.
     first_unplaced: Vec<Node>,
@@ -78,18 +86,22 @@ impl Prefix {
         self.opened.clear();
     }
 
+    /// The node's index in the global memory order, or `UNPLACED` or `WAITING`.
     pub fn position(&self, node: Node) -> u32 {
         self.positions[node as usize]
     }
 
+    /// Whether `node` is in the part of the global memory order built so far.
     pub fn is_placed(&self, node: Node) -> bool {
         self.position(node) < WAITING
     }
 
+    /// Whether `node` is on the search's stack, waiting for the nodes that must precede it.
     pub fn is_waiting(&self, node: Node) -> bool {
         self.position(node) == WAITING
     }
 
+    /// Marks an unplaced node as being on the search's stack, or as off it.
     pub fn set_waiting(&mut self, node: Node, waiting: bool) {
         self.positions[node as usize] = if waiting { WAITING } else { UNPLACED };
     }
@@ -99,6 +111,7 @@ impl Prefix {
         self.reads[read as usize].candidate
     }
 
+    /// Makes the store of `graph.candidates[candidate]` the one that its read takes its value from.
     pub fn set_source(&mut self, graph: &Graph, candidate: u32) {
         let read = graph.candidate(candidate).read;
         self.reads[read as usize].candidate = candidate;
@@ -126,6 +139,7 @@ impl Prefix {
         .filter(|&store| graph.node(store).writes & read.cells != 0)
     }
 
+    /// Appends `node` to the global memory order.
     #[inline]
     pub fn place(&mut self, graph: &Graph, node: Node) {
         self.positions[node as usize] = self.order.len() as u32;

@@ -22,7 +22,9 @@ type Prerequisite = (Node, Facts);
 
 /// A node on the search's stack, waiting for a prerequisite to be placed.
 struct Frame {
+    /// The node that waits to be placed in the global memory order.
     node: Node,
+    /// The index in `Graph::edges` of the next edge into `node` to follow, or `NONE`.
     next_edge: u32,
     /// The facts that make the node in the next frame a prerequisite of this one.
     because: Facts,
@@ -31,12 +33,17 @@ struct Frame {
 /// Searches for a global memory order by choosing a source store for each read.
 #[derive(Default)]
 pub struct Search {
+    /// The part of the global memory order built so far.
     prefix: Prefix,
+    /// The chain of nodes being placed, in which each waits for the next.
     stack: Vec<Frame>,
+    /// The SAT solver, with the choice of store order or source that each variable stands for.
     encoding: Encoding,
+    /// The ordering edges that the solver's current assignment adds to the graph.
     imposed: ImposedEdges,
-    /// Scratch buffers for the facts along a cycle, and the clause made of them.
+    /// A scratch buffer for the facts that the edges of a cycle depend on.
     facts: Vec<Fact>,
+    /// A scratch buffer for the clause that is learnt from a cycle.
     clause: Vec<Literal>,
 }
 
@@ -120,6 +127,7 @@ impl Search {
         }
     }
 
+    /// `node` as a prerequisite under the facts `because`, or `None` if it is already in the order.
     fn unless_placed(&self, node: Node, because: Facts) -> Option<Prerequisite> {
         (!self.prefix.is_placed(node)).then_some((node, because))
     }

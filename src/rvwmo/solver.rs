@@ -15,10 +15,12 @@ use super::graph::NONE;
 pub struct Literal(u32);
 
 impl Literal {
+    /// The literal that is true when `variable` is.
     pub fn positive(variable: u32) -> Self {
         Self(variable * 2)
     }
 
+    /// The number of the literal's variable.
     pub fn variable(self) -> usize {
         self.0 as usize / 2
     }
@@ -27,6 +29,7 @@ impl Literal {
         self.0.is_multiple_of(2)
     }
 
+    /// 0 for a positive literal and 1 for a negated one, for use as an index.
     fn sign(self) -> usize {
         self.0 as usize % 2
     }
@@ -40,7 +43,9 @@ impl Not for Literal {
     }
 }
 
+/// A Boolean variable of the SAT solver, with its current assignment.
 struct Variable {
+    /// The assigned value, or `None` if the variable is unassigned.
     value: Option<bool>,
     /// Marks the variable during conflict analysis.
     seen: bool,
@@ -52,16 +57,20 @@ struct Variable {
     first_watcher: [u32; 2],
 }
 
+/// A disjunction of literals, of which at least one must be true.
 struct Clause {
+    /// The clause's literals, as a range of `Solver::literals`.
     literals: Range<usize>,
     /// The next clause in the watch list of this clause's first literal, and of its second.
     next_watcher: [u32; 2],
 }
 
+/// A clause-learning (CDCL) SAT solver that assigns only the variables that its clauses need.
 #[derive(Default)]
 pub struct Solver {
     variables: Vec<Variable>,
     clauses: Vec<Clause>,
+    /// The literals of all clauses, packed one clause after another.
     literals: Vec<Literal>,
     /// The true literals, oldest first.
     trail: Vec<Literal>,
@@ -96,12 +105,14 @@ impl Solver {
         (self.variables.len() - 1) as u32
     }
 
+    /// Whether `literal` is true, or `None` if its variable is unassigned.
     pub fn value(&self, literal: Literal) -> Option<bool> {
         self.variables[literal.variable()]
             .value
             .map(|value| value == literal.is_positive())
     }
 
+    /// The literals that are currently true, in the order in which they were assigned.
     pub fn trail(&self) -> &[Literal] {
         &self.trail
     }
@@ -156,20 +167,24 @@ impl Solver {
         Ok(())
     }
 
+    /// The decision level at which the literal's variable was assigned.
     fn level(&self, literal: Literal) -> u32 {
         self.variables[literal.variable()].level
     }
 
+    /// The literals of the clause with this index.
     fn literals(&self, clause: u32) -> &[Literal] {
         &self.literals[self.clauses[clause as usize].literals.clone()]
     }
 
+    /// Adds `clause` to the watch list of its first (`slot` 0) or second (`slot` 1) literal.
     fn watch(&mut self, clause: u32, slot: usize) {
         let literal = self.literals(clause)[slot];
         let head = &mut self.variables[literal.variable()].first_watcher[literal.sign()];
         self.clauses[clause as usize].next_watcher[slot] = std::mem::replace(head, clause);
     }
 
+    /// Makes `literal` true at decision `level`. `reason` is the clause that implies it, or `NONE`.
     fn assign(&mut self, literal: Literal, level: u32, reason: u32) {
         let variable = &mut self.variables[literal.variable()];
         (variable.value, variable.level, variable.reason) =

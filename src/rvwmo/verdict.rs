@@ -2,8 +2,10 @@
 
 use super::budget::Stop;
 
+/// The checker's answer on whether a memory model allows an execution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
+    /// A legal global memory order exists.
     Allowed,
     /// No global memory order exists. `explain` gives the proof.
     Forbidden,
@@ -12,6 +14,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// The verdict for a search's result, in which `Ok` means that it found a legal order.
     pub(super) fn of(result: Result<(), Stop>) -> Self {
         match result {
             Ok(()) => Self::Allowed,

@@ -13,7 +13,8 @@ const REORDER_WINDOW: usize = 6;
 /// The store that each read took its value from, in one legal order of an allowed execution.
 pub struct Witness<'a> {
     execution: &'a Execution,
-    /// The source of each byte read, indexed by hart, event and offset in the doubleword.
+    /// The source of each cell read (adjacent bytes that no access splits), indexed by hart, event
+    /// and the offset of the cell's first byte in its doubleword.
     sources: Vec<Vec<[Option<Source>; 8]>>,
 }
 
@@ -46,7 +47,8 @@ impl<'a> Witness<'a> {
         Self { execution, sources }
     }
 
-    /// The stores that an access read from. A store is repeated for each byte that it supplied.
+    /// The stores that an access read from. A store is repeated for each cell (adjacent bytes that
+    /// no access splits) that it supplied.
     pub fn writers(&self, reader: EventId) -> impl Iterator<Item = EventId> {
         let sources = self.sources[reader.hart][reader.index].into_iter();
         sources.filter_map(|source| match source? {

@@ -16,6 +16,7 @@ pub type Detection = Result<Option<Diagnosis>, Incomplete>;
 pub struct Context<'a> {
     pub memory_model: MemoryModel,
     pub checker: &'a mut Checker,
+    /// The counts and coverage to which a detector adds what it has checked.
     pub tally: &'a mut Tally,
     /// If set, collects the distinct outcomes of the races.
     pub outcomes: Option<&'a mut Outcomes>,

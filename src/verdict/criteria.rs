@@ -44,8 +44,8 @@ pub fn for_check(hart: usize, check: &Check) -> Criterion {
     Criterion::Required { hart, alternatives }
 }
 
-/// A criterion that forbids the observed outcome of a section. It omits the loads and final values
-/// that the proof of the violation does not need.
+/// A criterion that forbids the observed outcome of a section. It omits each load, and each word's
+/// final value, for which `proof_uses_load` or `proof_uses_final_value` is false.
 ///
 /// Omitting them only drops constraints. Every AMO and SC stays, since their results decide which
 /// values are stored.
@@ -53,8 +53,8 @@ pub fn for_outcome(
     section: &Section,
     xlen: Xlen,
     seen: &Observation,
-    needs_load: impl Fn(&Step) -> bool,
-    needs_final_value: impl Fn(u64) -> bool,
+    proof_uses_load: impl Fn(&Step) -> bool,
+    proof_uses_final_value: impl Fn(u64) -> bool,
 ) -> Criterion {
     let is_cas = |step: &Step| matches!(step.action, Action::CompareSwap { .. });
     let mut readings = Vec::new();
@@ -71,7 +71,7 @@ pub fn for_outcome(
             );
             readings.extend(match step.action {
                 Action::Load { .. } | Action::LoadReserved { .. }
-                    if !has_cas && !needs_load(step) =>
+                    if !has_cas && !proof_uses_load(step) =>
                 {
                     None
                 }
@@ -96,7 +96,7 @@ pub fn for_outcome(
     for word in section
         .words
         .iter()
-        .filter(|word| needs_final_value(word.address))
+        .filter(|word| proof_uses_final_value(word.address))
     {
         let slot = Slot {
             address: word.final_log,

@@ -89,10 +89,14 @@ pub fn explain(
     })
 }
 
+/// Describes how the I/O device's counts or hash of its accesses are wrong: the symptom, what was
+/// seen, and why no legal run shows that.
 fn wrong_state(seen: ChannelState, expected: ChannelState) -> (&'static str, String, &'static str) {
+    /// The explanation for a device that saw more accesses than the program made.
     const TOO_MANY: &str = "An I/O access happens once, and only if its instruction retires. So one \
         was replayed, or was made behind a branch or a trap. If the boot address is not I/O to this \
         core, set `memory.boot_is_io` to false.";
+    /// The explanation for a device that saw fewer accesses than the program made.
     const TOO_FEW: &str = "Each I/O access reaches the device as it is. So one was dropped, merged \
         with another, served from a buffer, or passed by the read of the state. If the boot address \
         is not I/O to this core, set `memory.boot_is_io` to false.";

@@ -15,4 +15,5 @@ pub enum Incomplete {
     LitmusResults { test: String },
 }
 
+/// The words with which every message of `Incomplete` starts.
 const PREFIX: &str = "the run finished, but the target did not deliver";

@@ -25,6 +25,7 @@ use crate::{
 
 /// A section with the values that one run read.
 pub struct ObservedSection<'a> {
+    /// The section's events and values, as the memory-model checker takes them.
     pub execution: Execution,
     /// The instruction that each event comes from, indexed by hart and event.
     pub origins: Vec<Vec<&'a Step>>,
@@ -154,6 +155,8 @@ fn event(
     Some(Event::Access(with_dependencies(access, step, events_of)))
 }
 
+/// `access` with the address and data dependencies of its instruction, `step`. `events_of` has each
+/// earlier instruction's range of events.
 fn with_dependencies(mut access: Access, step: &Step, events_of: &[Range<u32>]) -> Access {
     let data_sources = match access.kind.writes() {
         true => step.data_sources,

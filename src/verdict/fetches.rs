@@ -16,13 +16,16 @@ pub struct LastFetches(Vec<Fetched>);
 
 /// A range of fetched code that lies within one block.
 struct Fetched {
+    /// The index of the block among its hart's blocks of code.
     block: usize,
+    /// The pcs of the fetched code.
     pcs: Range<u64>,
 }
 
 /// Splits a block's code into the units in which the trace records reads, each with its read's
 /// address.
 fn split_into_reads(index: usize, block: &Block) -> impl Iterator<Item = (u64, Fetched)> {
+    /// The size in bytes of the aligned unit in which the bus trace records a read.
     const BYTES: u64 = BusTrace::READ_BYTES;
     let (start, end) = (
         block.address,
@@ -71,6 +74,7 @@ impl LastFetches {
         Some(Self(stretches))
     }
 
+    /// The range of code that the hart fetched last.
     fn last(&self) -> &Fetched {
         self.0.last().expect("a stretch has an end")
     }

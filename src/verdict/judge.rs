@@ -28,12 +28,14 @@ const COVERAGE_SAMPLE_INTERVAL: u64 = 127;
 pub struct Verdict {
     /// `None` if the run passed.
     pub diagnosis: Option<Diagnosis>,
+    /// How much was checked in the run, and the coverage that it reached.
     pub tally: Tally,
 }
 
 /// Judges runs. It keeps the memory-model checker's buffers from one run to the next.
 pub struct Judge {
     memory_model: MemoryModel,
+    /// Decides whether the memory model allows what the harts saw.
     checker: Checker,
     /// Set this to `Some` to collect the distinct outcomes of the races.
     pub outcomes: Option<Outcomes>,
@@ -114,6 +116,8 @@ impl Judge {
         }
     }
 
+    /// Borrows the judge as the context that detectors take, with `tally`, and its errata beside
+    /// it.
     fn context<'a>(&'a mut self, tally: &'a mut Tally) -> (Context<'a>, &'a [Erratum]) {
         let context = Context {
             memory_model: self.memory_model,

@@ -9,10 +9,12 @@ use crate::program::{Action, Observation, Section};
 /// A value that a racing access has read, or the outcome of an SC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RacingRead {
+    /// The index of the section (code between two barriers) that holds the access.
     pub section: usize,
     pub hart: usize,
     /// The access's index among its hart's racing instructions in the section.
     pub step: usize,
+    /// The value read. For an SC, 0 if it succeeded and 1 if it failed.
     pub value: u64,
 }
 
@@ -26,6 +28,7 @@ pub struct Outcomes {
 }
 
 impl Outcomes {
+    /// Adds what one run read and left in memory in `section`, whose number is `index`.
     pub(super) fn record(&mut self, index: usize, section: &Section, observation: &Observation) {
         let mut digest = FxHasher::with_seed(index);
         for (hart, steps) in section.steps.iter().enumerate() {

@@ -4,9 +4,12 @@ use std::fmt::Write;
 
 use crate::program::{Expected, Register, Snapshot};
 
+/// A register whose value differs from the reference simulator's.
 pub struct Difference {
     pub register: Register,
+    /// The reference simulator's value, in the bits that are compared.
     expected: u64,
+    /// The target's value, in the bits that are compared.
     seen: u64,
 }
 
@@ -30,7 +33,9 @@ pub fn differences<'a>(
     state.into_iter().filter_map(differs).collect()
 }
 
+/// The names of the first few wrong registers, and how many more there are, for a summary.
 pub fn register_names(differences: &[Difference]) -> String {
+    /// The most registers that are named.
     const MAX_SHOWN: usize = 4;
     let names: Vec<_> = differences
         .iter()
@@ -43,6 +48,7 @@ pub fn register_names(differences: &[Difference]) -> String {
     }
 }
 
+/// A text table of each wrong register with its expected and its seen value.
 pub fn difference_table(differences: &[Difference]) -> String {
     let mut table = format!("  {:10}{:>20}{:>20}\n", "register", "expected", "seen");
     for Difference {

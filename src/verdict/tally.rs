@@ -26,6 +26,7 @@ pub struct Tally {
     pub interrupts_anywhere: u64,
     /// The rules of preserved program order that ordered some pair in a race.
     pub rules: BTreeSet<Rule>,
+    /// The coverage points that the runs hit, such as outcomes of races and places of interrupts.
     pub coverage: Coverage,
     /// The reorderings that the core was seen to make.
     #[serde(default)]

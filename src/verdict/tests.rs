@@ -43,6 +43,7 @@ impl TestRun {
         Judge::new(MemoryModel::Rvwmo).judge(&self.program, &self.observation)
     }
 
+    /// Asserts that the run is judged a failure of this `kind`, with `words` in its summary.
     #[track_caller]
     fn assert_finding(&self, kind: Kind, words: &str) -> Diagnosis {
         let diagnosis = self.judge().unwrap().diagnosis.expect("no finding");
@@ -53,6 +54,7 @@ impl TestRun {
         diagnosis
     }
 
+    /// The program's first check whose expectation is `wanted`, with its hart.
     fn check(&self, wanted: impl Fn(&Expectation) -> bool) -> (usize, Check) {
         let mut checks = self
             .program
@@ -65,11 +67,14 @@ impl TestRun {
             .expect("the program has no such check")
     }
 
+    /// The program's first check of a logged value whose quantity is `wanted`.
     fn value_check(&self, wanted: impl Fn(&Quantity) -> bool) -> Check {
         self.check(|e| matches!(e, Expectation::Value { of, .. } if wanted(of)))
             .1
     }
 
+    /// The program's first planned interrupt that is `wanted`: its hart, the log slot of its cause,
+    /// and where it may land.
     fn landing(&self, wanted: impl Fn(&Landing) -> bool) -> (usize, Slot, Landing) {
         match self.check(|e| matches!(e, Expectation::Interrupt(landing) if wanted(landing))) {
             (
@@ -84,6 +89,7 @@ impl TestRun {
         }
     }
 
+    /// Replaces the value that the run logged in `slot` with `change` of it.
     fn corrupt(&mut self, slot: Slot, change: impl Fn(u64) -> u64) {
         let value = change(slot.read(&self.observation).unwrap());
         write(
@@ -119,6 +125,7 @@ impl TestRun {
         found
     }
 
+    /// The hart's first full-size `op` instruction, with its block and its physical address.
     fn first_instruction(&self, hart: usize, op: Op) -> (usize, u64, Inst) {
         self.instructions(hart)
             .into_iter()
@@ -127,6 +134,7 @@ impl TestRun {
     }
 }
 
+/// Overwrites the bytes at `address` in the segment that holds it.
 fn write(segments: &mut [Segment], address: u64, bytes: &[u8]) {
     let segment = segments
         .iter_mut()

@@ -17,6 +17,7 @@ fn pairs(section: &Section) -> impl Iterator<Item = (usize, [&Step; 2])> {
     })
 }
 
+/// The value that the bytes which `step` accesses hold at the start of `section`.
 fn initial_value(section: &Section, step: &Step) -> Option<u64> {
     let word = section
         .words
@@ -25,6 +26,7 @@ fn initial_value(section: &Section, step: &Step) -> Option<u64> {
     Some(word.initial >> (8 * (step.address % 8)) & u64::MAX >> (64 - 8 * step.size))
 }
 
+/// The value that an `amocas` writes if it succeeds. `None` for any other instruction.
 fn swapped_in(step: &Step) -> Option<u64> {
     match step.action {
         Action::CompareSwap { value, .. } => Some(value),

@@ -28,11 +28,13 @@ pub fn explain_stray_trap(run: RunView, hart: usize, epc: u64, diagnosis: &mut D
     }
 }
 
+/// The page-table walk that the program has on record for the access of `hart` at `pc`, if any.
 fn translation_at<'a>(run: RunView<'a>, hart: usize, pc: u64) -> Option<&'a Translation> {
     let mut translations = run.program.harts[hart].translations.iter();
     translations.find(|translation| translation.pc == pc)
 }
 
+/// Appends the page-table walk and its latest change to the diagnosis, and blames translation.
 fn explain(run: RunView, translation: &Translation, diagnosis: &mut Diagnosis) {
     let Translation { address, satp, .. } = translation;
     let mut text = format!(

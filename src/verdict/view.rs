@@ -15,6 +15,7 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct RunView<'a> {
     pub program: &'a Program,
+    /// The registers, logs and ending that the target reported.
     pub observation: &'a Observation,
 }
 
@@ -96,6 +97,7 @@ impl<'a> RunView<'a> {
         }
     }
 
+    /// Wraps a value of `mcause` or `scause`, so that it can be classified and shown by name.
     pub fn trap_cause(self, value: u64) -> TrapCause {
         TrapCause {
             value,

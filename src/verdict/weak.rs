@@ -18,9 +18,13 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reordering {
+    /// A load took effect before an earlier store.
     StoreLoad,
+    /// A store took effect before an earlier store.
     StoreStore,
+    /// A load took effect before an earlier load.
     LoadLoad,
+    /// A store took effect before an earlier load.
     LoadStore,
 }
 
@@ -39,6 +43,7 @@ impl Reordering {
         }
     }
 
+    /// The fence that forbids this reordering and no other.
     fn fence(self) -> Fence {
         match self {
             Self::StoreLoad => Fence::from_sets(W, R),
@@ -65,12 +70,14 @@ impl fmt::Display for Reordering {
 pub struct WeakOutcomes {
     /// The strongest model that allows every section that has passed. `None` until one has.
     pub kept: Option<MemoryModel>,
+    /// The kinds of reordering that the core was seen to make.
     pub reorderings: BTreeSet<Reordering>,
     /// Whether the profile's own model forbade a section.
     pub has_forbidden: bool,
 }
 
 impl WeakOutcomes {
+    /// Merges in what `other` runs showed.
     pub fn add(&mut self, other: &Self) {
         self.kept = self.kept.into_iter().chain(other.kept).min();
         self.reorderings.extend(&other.reorderings);

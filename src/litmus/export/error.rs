@@ -1,5 +1,6 @@
 //! Why an execution cannot be written as a litmus test.
 
+/// Why an execution cannot be written as a litmus test.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ExportError {
     #[error("it needs more registers or values than a litmus test has")]

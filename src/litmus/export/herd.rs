@@ -5,6 +5,7 @@ use crate::litmus::header;
 use crate::profile::MemoryModel;
 use crate::rvwmo::{Access, AccessKind, Event, Execution};
 
+/// The header lines that make herd7 read the exported test correctly, or that say why it cannot.
 pub fn header_lines(execution: &Execution, memory: &Memory, model: MemoryModel) -> Vec<String> {
     let any = |holds: &dyn Fn(&Access) -> bool| execution.accesses().any(|(_, it)| holds(it));
     let (mut lines, mut comments) = (Vec::new(), Vec::new());

@@ -13,6 +13,7 @@ const MAX_FINAL_VALUES: usize = 256;
 pub struct Cell {
     address: u64,
     size: u64,
+    /// The cell's distinct values, the initial one first. The test writes each as its index here.
     values: Vec<u64>,
 }
 
@@ -21,9 +22,11 @@ pub struct Variable {
     pub name: String,
     pub address: u64,
     pub size: u64,
+    /// The variable's parts that no access splits, in order of address.
     pub cells: Vec<Cell>,
 }
 
+/// The memory that an execution touches, grouped into the variables of a litmus test.
 pub struct Memory {
     pub variables: Vec<Variable>,
 }
@@ -124,6 +127,7 @@ impl Memory {
         Ok(Self { variables })
     }
 
+    /// The variable that contains `address`.
     pub fn variable(&self, address: u64) -> &Variable {
         &self.variables[self
             .variables

@@ -15,11 +15,14 @@ const ZERO: &str = "x31";
 /// How many registers, from `x1` up, are left for results and constants.
 const FREE_REGISTERS: usize = 28;
 
+/// Builds one thread of an exported litmus test from a hart's events.
 #[derive(Default)]
 pub struct ThreadWriter {
+    /// The thread's number: 0 for `P0`.
     pub number: usize,
     /// This thread's declarations for the test's initial state.
     pub init: Vec<String>,
+    /// The thread's column of the test: its heading, and then an instruction or label per row.
     pub code: Vec<String>,
     /// This thread's terms of the final condition.
     pub condition: Vec<String>,
@@ -41,6 +44,7 @@ impl ThreadWriter {
         }
     }
 
+    /// Appends the instructions for `event`, which is at `index` in its hart's program order.
     pub fn add(&mut self, index: u32, event: &Event, memory: &Memory) -> Result<(), ExportError> {
         match event {
             Event::Access(access) => return self.add_access(index, access, memory),
@@ -101,7 +105,7 @@ impl ThreadWriter {
             self.code.push(format!("s{suffix} {data},{offset}({base})"));
             return Ok(());
         }
-        let result = self.register()?;
+        let result = self.allocate_register()?;
         self.code.push(match access.kind {
             AccessKind::Amo => format!("amoswap.{suffix} {result},{data},0({base})"),
             AccessKind::StoreConditional => format!("sc.{suffix} {result},{data},0({base})"),
@@ -135,7 +139,8 @@ impl ThreadWriter {
         Ok(())
     }
 
-    fn register(&mut self) -> Result<String, ExportError> {
+    /// Allocates the next free register, and returns its name.
+    fn allocate_register(&mut self) -> Result<String, ExportError> {
         self.registers += 1;
         (self.registers <= FREE_REGISTERS)
             .then(|| format!("x{}", self.registers))
@@ -154,7 +159,7 @@ impl ThreadWriter {
     /// A register that the initial state sets to `value`, with the type `declared_as`.
     fn constant(&mut self, declared_as: &str, value: String) -> Result<String, ExportError> {
         if !self.constants.contains_key(&value) {
-            let register = self.register()?;
+            let register = self.allocate_register()?;
             self.init
                 .push(format!("{declared_as}{}:{register}={value};", self.number));
             self.constants.insert(value.clone(), register);

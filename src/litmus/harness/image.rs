@@ -27,9 +27,11 @@ const INSTRUCTIONS_PER_VARIABLE: u64 = 16;
 pub struct Harness<'a> {
     test: &'a Test,
     xlen: Xlen,
+    /// The code and data to load into the SoC.
     pub image: Image,
     /// How many times one run of the image runs the test.
     pub rounds: u64,
+    /// Where the image keeps each repetition's variables and logged registers.
     map: MemoryMap,
 }
 
@@ -234,6 +236,7 @@ impl<'a> Harness<'a> {
     }
 }
 
+/// The image's initial data: a copy of every variable for each round, and zeros elsewhere.
 fn data_segment(test: &Test, map: &MemoryMap, rounds: u64) -> Segment {
     let mut bytes = vec![0; (map.end() - map.barrier_words) as usize];
     for (number, variable) in test.variables.iter().enumerate() {
@@ -251,6 +254,7 @@ fn data_segment(test: &Test, map: &MemoryMap, rounds: u64) -> Segment {
     }
 }
 
+/// The address ranges to read back after a run: the observed variables, and the register logs.
 fn result_ranges(test: &Test, map: &MemoryMap) -> Vec<Range<u64>> {
     let is_observed = |number| {
         test.locations.iter().any(
@@ -269,6 +273,7 @@ fn result_ranges(test: &Test, map: &MemoryMap) -> Vec<Range<u64>> {
         .collect()
 }
 
+/// The registers, other than `x0`, that the thread's code names or that are in `observed`.
 fn used_registers(thread: &Thread, observed: &[Reg]) -> Vec<Reg> {
     let instructions = thread
         .code

@@ -12,6 +12,7 @@ pub struct MemoryMap {
     /// The start of the data: a cache line for the barrier's words, then one for the state of each
     /// thread's random delays.
     pub barrier_words: u64,
+    /// The size of the core's cache line, but at least 64.
     pub line_bytes: u64,
     /// The address of the first round's copy of the first variable.
     pub copies: u64,
@@ -59,6 +60,7 @@ impl MemoryMap {
         }
     }
 
+    /// The bytes from one round's copy of a variable to the next: the largest variable, plus 8.
     fn stride(test: &Test) -> u64 {
         8 + test
             .variables
@@ -68,10 +70,12 @@ impl MemoryMap {
             .unwrap_or(8)
     }
 
+    /// The address just past the harness's data.
     pub fn end(&self) -> u64 {
         self.logs.last().map_or(self.copies, |(log, _)| log.end)
     }
 
+    /// The address of the copy of `variable` that repetition `round` of the test uses.
     pub fn copy_address(&self, variable: usize, round: u64) -> u64 {
         self.copies + variable as u64 * self.variable_spacing + round * self.stride
     }
@@ -84,7 +88,8 @@ impl MemoryMap {
         })
     }
 
-    /// The inverse of `relocate`: an address in a round's copy becomes the variable's own.
+    /// Translates a value seen in `round` back to the test's terms: an address in the round's copy
+    /// of a variable becomes the variable's own, and other values stay.
     pub fn restore(&self, test: &Test, value: u64, round: u64) -> u64 {
         let restored = |variable| {
             let offset = value

@@ -9,11 +9,13 @@ use crate::litmus::error::{Cause, Malformed};
 use crate::litmus::test::{Statement, Thread, Type, code_address, variable_address};
 
 const MAX_THREADS: usize = 16;
+/// The most instructions, and the most labels, that one thread may have.
 const MAX_STATEMENTS: usize = 1000;
 
 /// A thread's instructions as written, each with its line.
 pub type Column<'a> = Vec<(usize, &'a str)>;
 
+/// Splits the table of code into each thread's instructions, still as text, and records labels.
 pub fn parse_columns<'a>(parser: &mut Parser<'a>) -> Result<Vec<Column<'a>>, Malformed> {
     let mut columns: Vec<Column> = Vec::new();
     while columns.is_empty() || parser.scanner.eat("|") {
@@ -45,6 +47,8 @@ pub fn parse_columns<'a>(parser: &mut Parser<'a>) -> Result<Vec<Column<'a>>, Mal
     Ok(columns)
 }
 
+/// Whether the table of code has ended: the condition, a `locations` list, a filter or the end of
+/// the file comes next.
 fn at_final_condition(parser: &mut Parser) -> bool {
     let mut ahead = parser.scanner;
     let keywords = ["exists", "forall", "not", "locations", "filter"];
@@ -57,6 +61,7 @@ fn at_final_condition(parser: &mut Parser) -> bool {
     keyword || ahead.eat("~") || parser.scanner.rest().is_empty()
 }
 
+/// Parses one thread's part of a row of code: any labels, and at most one instruction.
 fn parse_table_cell<'a>(
     parser: &mut Parser<'a>,
     thread: usize,
@@ -100,6 +105,7 @@ fn parse_table_cell<'a>(
     Ok(())
 }
 
+/// Turns each thread's instruction texts into the `Statement`s of `parser.test`.
 pub fn assemble_columns(parser: &mut Parser, columns: &[Column]) -> Result<(), Malformed> {
     for (thread, column) in columns.iter().enumerate() {
         for (index, &(line, text)) in column.iter().enumerate() {
@@ -143,6 +149,8 @@ pub fn assemble_columns(parser: &mut Parser, columns: &[Column]) -> Result<(), M
     Ok(())
 }
 
+/// The machine instructions that the instruction or pseudo-instruction `text` stands for. `lookup`
+/// gives the address of a label or variable.
 fn expand_instruction(
     thread: usize,
     text: &str,

@@ -7,7 +7,9 @@ use crate::litmus::error::{Cause, Malformed};
 use crate::litmus::test::Location;
 use crate::litmus::warning::WarningKind;
 
+/// The most registers and memory elements that a test may observe.
 const MAX_LOCATIONS: usize = 1024;
+/// The deepest nesting of brackets, negations and implications in a condition.
 const MAX_NESTING: usize = 256;
 
 pub fn parse_final_condition(parser: &mut Parser) -> Result<(), Malformed> {
@@ -98,6 +100,7 @@ fn parse_locations(parser: &mut Parser) -> Result<Vec<usize>, Malformed> {
     Ok(numbers)
 }
 
+/// Parses terms joined by and, or and `=>`. `depth` is the nesting so far.
 fn parse_proposition(parser: &mut Parser, depth: usize) -> Result<Proposition, Malformed> {
     let mut any = Vec::new();
     while any.is_empty() || parser.scanner.eat("\\/") || parser.scanner.eat("||") {
@@ -125,6 +128,7 @@ fn parse_proposition(parser: &mut Parser, depth: usize) -> Result<Proposition, M
     ]))
 }
 
+/// Parses a negation, a bracketed proposition, `true`, `false` or a comparison.
 fn parse_term(parser: &mut Parser, depth: usize) -> Result<Proposition, Malformed> {
     if depth > MAX_NESTING {
         return Err(parser

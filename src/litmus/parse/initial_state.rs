@@ -32,6 +32,7 @@ pub fn parse_initial_state(parser: &mut Parser) -> Result<(), Malformed> {
     Ok(())
 }
 
+/// Parses one entry of the initial state: the type or value of a register or variable.
 fn parse_declaration(parser: &mut Parser) -> Result<(), Malformed> {
     let ty = parse_type(parser)?;
     if let Some((thread, register)) = parser.register()? {
@@ -88,6 +89,7 @@ fn parse_declaration(parser: &mut Parser) -> Result<(), Malformed> {
     Ok(())
 }
 
+/// Records a location's initial value, and warns if the test gave it another one before.
 fn note_initial_value(parser: &mut Parser, location: Location, value: u64) {
     let earlier = parser.mentions.initial_values.insert(location, value);
     if earlier.is_some_and(|earlier| earlier != value) {
@@ -95,6 +97,7 @@ fn note_initial_value(parser: &mut Parser, location: Location, value: u64) {
     }
 }
 
+/// Parses a C type, such as `uint32_t` or `int *`. `None` if no type comes next.
 fn parse_type(parser: &mut Parser) -> Result<Option<Type>, Malformed> {
     let (mut size, mut unsigned) = (None, false);
     loop {

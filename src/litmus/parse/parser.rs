@@ -18,12 +18,16 @@ pub struct Mentions {
     pub lines: BTreeMap<usize, usize>,
     /// The variables whose addresses were used as values.
     pub addressed: BTreeSet<usize>,
+    /// The value that the initial state explicitly gave each location.
     pub initial_values: BTreeMap<Location, u64>,
 }
 
+/// The state of parsing one litmus test.
 pub struct Parser<'a> {
     pub scanner: Scanner<'a>,
+    /// The test as far as it has been parsed.
     pub test: Test,
+    /// Where the text has named variables and registers so far, for warnings about unused ones.
     pub mentions: Mentions,
 }
 
@@ -43,6 +47,7 @@ impl Parser<'_> {
         }
     }
 
+    /// The address of the label `name` in `thread`, if it has one.
     pub fn label(&self, thread: usize, name: &str) -> Option<u64> {
         let (_, statement) = self.test.threads[thread]
             .labels
@@ -72,6 +77,7 @@ impl Parser<'_> {
         Ok(Some(thread))
     }
 
+    /// Parses a thread's number and a register, such as `0:x5`, if they come next.
     pub fn register(&mut self) -> Result<Option<(usize, Reg)>, Malformed> {
         let Some(thread) = self.thread()? else {
             return Ok(None);
@@ -116,6 +122,7 @@ impl Parser<'_> {
         Ok(number)
     }
 
+    /// Parses an index `[n]` into the array `variable`, if one comes next.
     pub fn element(&mut self, variable: usize) -> Result<Option<usize>, Malformed> {
         if !self.scanner.eat("[") {
             return Ok(None);

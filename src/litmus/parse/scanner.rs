@@ -109,6 +109,7 @@ pub fn excerpt(text: &str) -> String {
     start.trim_end().replace(char::is_control, "?")
 }
 
+/// Whether `c` can be part of a name or a number.
 pub fn is_word_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '$')
 }
@@ -116,8 +117,11 @@ pub fn is_word_char(c: char) -> bool {
 /// A position in the text. Every method skips the white space before what it reads.
 #[derive(Clone, Copy)]
 pub struct Scanner<'a> {
+    /// The whole text, including what has been read.
     text: &'a str,
+    /// The byte offset in `text` of the next character to read.
     at: usize,
+    /// The number of the line that the scanner is on, from 1.
     line: usize,
 }
 
@@ -137,6 +141,7 @@ impl<'a> Scanner<'a> {
         &self.text[self.at..]
     }
 
+    /// Consumes the next `length` bytes, and returns them.
     pub fn take(&mut self, length: usize) -> &'a str {
         let taken = &self.text[self.at..self.at + length];
         self.at += length;
@@ -144,6 +149,7 @@ impl<'a> Scanner<'a> {
         taken
     }
 
+    /// Skips white space, and returns the line number of the next token.
     pub fn line(&mut self) -> usize {
         self.rest();
         self.line
@@ -165,6 +171,7 @@ impl<'a> Scanner<'a> {
         self.rest().starts_with(token) && !self.take(token.len()).is_empty()
     }
 
+    /// Consumes `token`, or fails if something else comes next.
     pub fn expect(&mut self, token: &str) -> Result<(), Malformed> {
         if self.eat(token) {
             Ok(())
@@ -179,6 +186,7 @@ impl<'a> Scanner<'a> {
         &rest[..rest.find(|c| !is_word_char(c)).unwrap_or(rest.len())]
     }
 
+    /// Consumes the next name or number. `wanted` describes it in the error if there is none.
     pub fn word(&mut self, wanted: &str) -> Result<&'a str, Malformed> {
         match self.peek_word().len() {
             0 => Err(self.unexpected(wanted)),
@@ -186,10 +194,12 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// Consumes the next word if it is `keyword`, ignoring case. Returns whether it did.
     pub fn eat_keyword(&mut self, keyword: &str) -> bool {
         self.peek_word().eq_ignore_ascii_case(keyword) && !self.take(keyword.len()).is_empty()
     }
 
+    /// Consumes a decimal, `0x` or `0b` number. A negative one is returned in two's complement.
     pub fn number(&mut self) -> Result<u64, Malformed> {
         let negative = self.eat("-");
         if !self.rest().starts_with(|c: char| c.is_ascii_digit()) {
@@ -215,6 +225,7 @@ impl<'a> Scanner<'a> {
         self.error_at(self.at, cause)
     }
 
+    /// An error on the line that holds byte offset `at`.
     fn error_at(&self, at: usize, cause: Cause) -> Malformed {
         let before = if at == self.text.len() {
             self.text.trim_end()
@@ -227,6 +238,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// The error "expected `wanted`", which quotes the text that comes next instead.
     pub fn unexpected(&mut self, wanted: &str) -> Malformed {
         match self.rest() {
             "" => self.error(Cause::UnexpectedEnd {

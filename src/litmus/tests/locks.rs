@@ -17,6 +17,7 @@ fn on_each_thread(threads: usize, code: &str, ending: &str) -> String {
     )
 }
 
+/// The body of the critical section: a plain increment of the counter at `a2`.
 const INCREMENT: &str = "lw t2,(a2); addi t2,t2,1; sw t2,(a2)";
 /// The acquire and the release of each lock.
 const LOCKS: [(&str, &str); 6] = [

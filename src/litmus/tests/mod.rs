@@ -10,6 +10,7 @@ use crate::profile::MemoryModel;
 use crate::rvwmo::tests::{Rng, small_execution};
 use crate::rvwmo::{Checker, explain};
 
+/// The report, in herd7's format, on the litmus test `source` under `options`.
 fn report_with(source: &str, options: Options) -> String {
     let test = parse(source).unwrap_or_else(|error| panic!("{error}\n{source}"));
     herd_report(
@@ -18,6 +19,7 @@ fn report_with(source: &str, options: Options) -> String {
     )
 }
 
+/// The allowed final states of the litmus test `source` under `options`, as herd7 prints them.
 fn states_with(source: &str, options: Options) -> Vec<String> {
     report_with(source, options)
         .lines()
@@ -26,10 +28,12 @@ fn states_with(source: &str, options: Options) -> Vec<String> {
         .collect()
 }
 
+/// The allowed final states of the litmus test `source` under the default options, as text.
 fn states(source: &str) -> Vec<String> {
     states_with(source, Options::DEFAULT)
 }
 
+/// The classic store-buffering (SB) litmus test, with no fences.
 const STORE_BUFFERING: &str = "RISCV SB
 { 0:a0=x; 0:a1=y; 1:a0=y; 1:a1=x; }
  P0          | P1          ;

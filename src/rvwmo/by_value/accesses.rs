@@ -42,6 +42,7 @@ impl Effect {
         handover: INITIAL,
     };
 
+    /// Whether the node is a store, or an AMO that is not silent (does not write what it read).
     pub fn is_store(&self) -> bool {
         self.written != NONE
     }
@@ -74,7 +75,9 @@ pub struct Accesses {
     pub graph: Graph,
     /// What each node does to memory, indexed by node.
     pub effects: Vec<Effect>,
+    /// Each memory location that the execution accesses.
     pub words: Vec<Word>,
+    /// Each distinct pair of a word and a value that it starts with, ends with or is accessed with.
     pub values: Vec<Value>,
     /// The first store of each queue. A queue lists one hart's stores to one word, which ppo rule 1
     /// keeps in program order.
@@ -97,10 +100,14 @@ struct WordHistory {
     last_known_load: Node,
 }
 
+/// The tables needed only while `Accesses` is being built from an execution.
 struct Builder<'a> {
     execution: &'a Execution,
+    /// The index being built.
     accesses: Accesses,
+    /// The index in `Accesses::words` of each word, keyed by its address.
     word_numbers: FxHashMap<u64, u32>,
+    /// The index in `Accesses::values` of each value, keyed by its word's index and its bits.
     value_numbers: FxHashMap<(u32, u64), u32>,
     /// The last store so far of each queue.
     queue_ends: Vec<Node>,
@@ -150,6 +157,7 @@ impl Accesses {
         Some(accesses)
     }
 
+    /// What `node` does to memory.
     pub fn effect(&self, node: Node) -> &Effect {
         &self.effects[node as usize]
     }
@@ -167,14 +175,15 @@ impl Accesses {
     }
 }
 
-fn add_nodes(graph: &mut Graph, hart: usize, events: usize) {
+/// Adds a node with no edges for each of the `event_count` events of `hart`.
+fn add_nodes(graph: &mut Graph, hart: usize, event_count: usize) {
     let first = graph.nodes.len() as Node;
     let info = NodeInfo {
         hart: hart as u32,
         ..NodeInfo::JOIN
     };
-    graph.nodes.resize(first as usize + events, info);
-    graph.harts.push(first..first + events as Node);
+    graph.nodes.resize(first as usize + event_count, info);
+    graph.harts.push(first..first + event_count as Node);
 }
 
 impl Builder<'_> {
@@ -202,6 +211,8 @@ impl Builder<'_> {
         })
     }
 
+    /// Indexes one hart's accesses, and adds the edges between those to the same word. `first` is
+    /// the node of its first event.
     fn add_hart(&mut self, events: &[Event], first: Node) {
         let mut histories: FxHashMap<u32, WordHistory> = FxHashMap::default();
         let access_at = |node: Node| events.get(node.checked_sub(first)? as usize)?.access();
@@ -255,6 +266,8 @@ impl Builder<'_> {
         }
     }
 
+    /// Records that `node` read `value` from `word`, as its hart's last reader of that value so
+    /// far.
     fn add_read(&mut self, node: Node, word: u32, value: u64, first_of_hart: Node) {
         let value = self.value(word, value);
         self.accesses.effects[node as usize].read = value;
@@ -265,6 +278,8 @@ impl Builder<'_> {
         }
     }
 
+    /// Records that `node` wrote `value` to `word`, and appends it to its hart's lists of the
+    /// stores to that word and of that value.
     fn add_store(&mut self, node: Node, word: u32, value: u64, first_of_hart: Node) {
         let value = self.value(word, value);
         let Accesses {

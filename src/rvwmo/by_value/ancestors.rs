@@ -6,6 +6,7 @@ use crate::rvwmo::graph::{Graph, INITIAL, Node, linked_nodes};
 /// A node's entry in a spanning tree of the graph, in which its parent is its deepest predecessor.
 #[derive(Clone, Copy, Default)]
 struct TreeLink {
+    /// The number of links from the node up to the root, the initial state.
     depth: u32,
     parent: Node,
     /// A further ancestor. The distances are those of a skew-binary list, so any ancestor is a
@@ -17,10 +18,13 @@ struct TreeLink {
 pub struct Ancestors {
     /// The successors of node `n` are `successors[starts[n]..starts[n + 1]]`.
     starts: Vec<u32>,
+    /// The successors of all nodes, packed one node after another and indexed through `starts`.
     successors: Vec<Node>,
+    /// Each node's place in the spanning tree, indexed by node.
     tree: Vec<TreeLink>,
 }
 
+/// The nodes that have an edge into `node`.
 pub fn predecessors(graph: &Graph, node: Node) -> impl Iterator<Item = Node> {
     linked_nodes(&graph.edges, graph.node(node).first_edge)
 }
@@ -60,11 +64,13 @@ impl Ancestors {
         is_acyclic.then_some(ancestors)
     }
 
+    /// The nodes that have an edge from `node`.
     pub fn successors(&self, node: Node) -> &[Node] {
         let (start, end) = (self.starts[node as usize], self.starts[node as usize + 1]);
         &self.successors[start as usize..end as usize]
     }
 
+    /// Links each node to its deepest predecessor. A node on or after a cycle keeps depth 0.
     fn build_tree(&self, graph: &Graph) -> Vec<TreeLink> {
         let mut tree = vec![TreeLink::default(); graph.nodes.len()];
         let mut missing = count_predecessors(graph);

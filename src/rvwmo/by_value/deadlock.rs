@@ -19,7 +19,7 @@ use crate::rvwmo::graph::{INITIAL, NONE, Node};
 const STEPS_PER_STORED_NUMBER: u64 = 16;
 
 /// A state in which placing a certain store leads to a deadlock. The ranges index
-/// `Deadlocks::numbers`.
+/// `DeadlockFinder::numbers`.
 struct DeadEnd {
     /// The nodes of the deadlock, which must all be unplaced for the dead end to apply.
     unplaced: Range<usize>,
@@ -33,10 +33,12 @@ struct DeadEnd {
 struct NumberSet {
     /// Whether each number is in the set, indexed by the number.
     has: Vec<bool>,
+    /// The numbers in the set, in the order in which they were added.
     members: Vec<u32>,
 }
 
 impl NumberSet {
+    /// An empty set that can hold the numbers below `limit`.
     fn new(limit: usize) -> Self {
         Self {
             has: vec![false; limit],
@@ -44,6 +46,7 @@ impl NumberSet {
         }
     }
 
+    /// Adds `number`, and returns whether it is new.
     fn insert(&mut self, number: u32) -> bool {
         let is_new = !std::mem::replace(&mut self.has[number as usize], true);
         self.members.extend(is_new.then_some(number));
@@ -57,11 +60,13 @@ impl NumberSet {
     }
 }
 
-/// Finds deadlocks, and remembers the dead ends that led to them.
-pub struct Deadlocks {
+/// Finds deadlocks (sets of nodes that each wait for another to be placed in the global memory
+/// order), and remembers the states that led to them.
+pub struct DeadlockFinder {
     /// The index of the newest dead end, keyed by its store and the fingerprint of that store's
     /// word.
     newest: FxHashMap<(Node, u64), u32>,
+    /// Each state in which placing a certain store was found to lead to a deadlock.
     dead_ends: Vec<DeadEnd>,
     /// The contents of all dead ends, packed one after another.
     numbers: Vec<u32>,
@@ -73,7 +78,7 @@ pub struct Deadlocks {
     pending: Vec<Node>,
 }
 
-impl Deadlocks {
+impl DeadlockFinder {
     pub fn new(state: &State) -> Self {
         Self {
             newest: FxHashMap::default(),
@@ -155,6 +160,7 @@ impl Deadlocks {
         true
     }
 
+    /// The index of a remembered dead end which shows that placing `store` now would deadlock.
     fn find_dead_end(&self, state: &mut State, store: Node) -> Option<usize> {
         let mut next = *self.newest.get(&dead_end_key(state, store))? as usize;
         loop {
@@ -205,6 +211,8 @@ impl Deadlocks {
     }
 }
 
+/// The key under which dead ends of `store` are looked up: it, and a hash of the stores placed to
+/// its word.
 fn dead_end_key(state: &State, store: Node) -> (Node, u64) {
     let word = state.accesses.effect(store).word;
     (store, state.words[word as usize].fingerprint)

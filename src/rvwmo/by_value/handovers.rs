@@ -15,6 +15,8 @@ use crate::rvwmo::execution::Execution;
 use crate::rvwmo::graph::Node;
 use crate::rvwmo::locks::{CriticalSection, critical_sections};
 
+/// Adds an edge from a lock's release to another hart's acquire, wherever the second critical
+/// section read data that only the first can have written.
 pub fn add_edges(accesses: &mut Accesses, execution: &Execution, model: MemoryModel) {
     let sections = critical_sections(execution);
     let firsts = Vec::from_iter(accesses.graph.harts.iter().map(|nodes| nodes.start));

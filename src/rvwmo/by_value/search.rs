@@ -2,7 +2,7 @@
 //! for, and backtracks from deadlocks.
 
 use super::accesses::Accesses;
-use super::deadlock::Deadlocks;
+use super::deadlock::DeadlockFinder;
 use super::state::State;
 use super::{handovers, urgency};
 use crate::profile::MemoryModel;
@@ -17,8 +17,11 @@ pub type Lines<'a> = &'a [Vec<u64>];
 
 /// Searches for a global memory order by ordering the stores and tracking each word's value.
 pub struct ValueSearch {
+    /// The part of the global memory order built so far, with each word's value.
     state: State,
-    deadlocks: Deadlocks,
+    /// Finds the next store to place, or else the nodes that all wait for each other. It remembers
+    /// such dead ends, so that the search does not enter them again.
+    deadlock_finder: DeadlockFinder,
     /// For each event, a number that is lower if it should be placed sooner.
     keys: Vec<u64>,
 }
@@ -31,7 +34,7 @@ impl ValueSearch {
         handovers::add_edges(&mut accesses, execution, model);
         let state = State::new(accesses)?;
         Some(Self {
-            deadlocks: Deadlocks::new(&state),
+            deadlock_finder: DeadlockFinder::new(&state),
             keys: match lines {
                 // Node 0 is the initial state.
                 Some(lines) => [0].iter().chain(lines.iter().flatten()).copied().collect(),
@@ -46,7 +49,7 @@ impl ValueSearch {
     pub fn run(&mut self, budget: &mut Budget) -> Verdict {
         let Self {
             state,
-            deadlocks,
+            deadlock_finder,
             keys,
         } = self;
         while budget.charge(std::mem::take(&mut state.steps)).is_ok() {
@@ -55,17 +58,17 @@ impl ValueSearch {
                 .min_by_key(|&node| keys[node as usize])
             {
                 Some(goal) => {
-                    if let Some(store) = deadlocks.find_placeable_store(state, goal, keys) {
+                    if let Some(store) = deadlock_finder.find_placeable_store(state, goal, keys) {
                         state.place_store(store);
                         continue;
                     }
                 }
                 None => match wrong_final_word(state) {
-                    Some(word) => deadlocks.record_wrong_final_value(word),
+                    Some(word) => deadlock_finder.record_wrong_final_value(word),
                     None => return Verdict::Allowed,
                 },
             }
-            if !deadlocks.backtrack(state) {
+            if !deadlock_finder.backtrack(state) {
                 return match state.accesses.has_extra_edges {
                     true => Verdict::Undecided,
                     false => Verdict::Forbidden,
@@ -75,6 +78,7 @@ impl ValueSearch {
         Verdict::Undecided
     }
 
+    /// The nodes and fixed ordering edges of the execution being searched.
     pub fn graph(&self) -> &Graph {
         &self.state.accesses.graph
     }
@@ -91,6 +95,7 @@ impl ValueSearch {
     }
 }
 
+/// The index of a word whose current value is not the one that memory must end with, if any.
 fn wrong_final_word(state: &mut State) -> Option<u32> {
     let final_values = &state.accesses.final_values;
     state.steps += final_values.len() as u64;

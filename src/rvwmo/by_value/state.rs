@@ -6,10 +6,12 @@ use super::accesses::Accesses;
 use super::ancestors::{Ancestors, count_predecessors, predecessors};
 use crate::rvwmo::graph::{INITIAL, NONE, Node};
 
+/// One word of memory, as the stores placed in the global memory order so far leave it.
 #[derive(Clone)]
 pub struct WordState {
     /// The word's current value, as an index into `Accesses::values`.
     pub value: u32,
+    /// The latest store to the word in the order so far, or `INITIAL`.
     pub last_store: Node,
     /// A hash of the set of stores to the word that are placed.
     pub fingerprint: u64,
@@ -18,10 +20,12 @@ pub struct WordState {
     waiting: Vec<Node>,
 }
 
+/// Where one node stands in the partial global memory order.
 #[derive(Clone, Copy)]
 struct NodeState {
     /// The node's index in the global memory order, or `NONE` if it is not placed yet.
     position: u32,
+    /// How many edges into the node come from nodes that are not in the order yet.
     unplaced_predecessors: u32,
     /// For a placed access: the store that it read, or that it overwrote.
     source: Node,
@@ -31,11 +35,15 @@ struct NodeState {
 
 /// A partial global memory order. A node is *placed* once it is in that order.
 pub struct State {
+    /// The execution being ordered, indexed by word and by value.
     pub accesses: Accesses,
+    /// Each node's successors, and a tree for finding the ancestor that it waits for.
     ancestors: Ancestors,
     /// The placed nodes, first to last.
     order: Vec<Node>,
+    /// Where each node stands in the order, indexed by node.
     nodes: Vec<NodeState>,
+    /// The current value and latest store of each word, indexed like `Accesses::words`.
     pub words: Vec<WordState>,
     /// The first unplaced store of each queue, or `NONE`.
     queue_heads: Vec<Node>,
@@ -81,10 +89,12 @@ impl State {
         Some(state)
     }
 
+    /// The node's index in the global memory order, or `NONE` if it is not placed yet.
     pub fn position(&self, node: Node) -> u32 {
         self.nodes[node as usize].position
     }
 
+    /// Whether `node` is in the part of the global memory order built so far.
     pub fn is_placed(&self, node: Node) -> bool {
         self.position(node) != NONE
     }
@@ -157,6 +167,8 @@ impl State {
         self.place_woken();
     }
 
+    /// Appends `node` to the order, and queues the successors that waited only for it. `source` is
+    /// the store that it read or overwrote.
     fn place(&mut self, node: Node, source: Node) {
         let state = &mut self.nodes[node as usize];
         (state.position, state.source) = (self.order.len() as u32, source);
@@ -171,6 +183,8 @@ impl State {
         }
     }
 
+    /// Appends to the order each node of `woken` that can go next, stores apart. A load whose value
+    /// is not in memory is set to wait for it.
     fn place_woken(&mut self) {
         while let Some(node) = self.woken.pop() {
             self.steps += 1;
@@ -190,6 +204,8 @@ impl State {
         }
     }
 
+    /// Puts `load` on its word's `waiting` list, to be tried again after the next store to the
+    /// word.
     fn wait_for_value(&mut self, load: Node) {
         if !std::mem::replace(&mut self.nodes[load as usize].is_waiting, true) {
             let word = self.accesses.effect(load).word;
@@ -230,6 +246,7 @@ impl State {
     }
 }
 
+/// A hash of one store's node, which is XORed into `WordState::fingerprint`.
 fn hash(node: Node) -> u64 {
     const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
     let mixed = u64::from(node).wrapping_mul(HASH_MULTIPLIER);

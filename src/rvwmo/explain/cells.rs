@@ -7,15 +7,18 @@ use crate::rvwmo::byte_mask::{
 };
 use crate::rvwmo::execution::Execution;
 
-/// A cell and a value for it, shifted to the cell's place in its doubleword.
+/// A value of one cell (adjacent bytes that no access splits).
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CellValue {
+    /// The address of the cell's doubleword, divided by 8.
     pub doubleword: u64,
+    /// The bytes of the doubleword that the cell covers, a bit each.
     pub byte_mask: u8,
+    /// The value, shifted to the cell's place in its doubleword.
     pub value: u64,
 }
 
-/// How an execution's accesses divide each doubleword into cells.
+/// How an execution's accesses divide each doubleword into cells: adjacent bytes that none splits.
 pub struct Cells {
     /// For each doubleword, the mask of the first byte of each cell.
     cell_starts: FxHashMap<u64, u8>,

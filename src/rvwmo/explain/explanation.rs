@@ -26,9 +26,11 @@ pub type OriginLookup<'a> = &'a dyn Fn(EventId) -> Origin;
 /// Why a memory model forbids an execution: a minimal forbidden part of it, and a proof.
 pub struct Explanation {
     model: MemoryModel,
+    /// The smallest part of the execution that was found to be forbidden by itself.
     pub(super) minimal: SubExecution,
     /// The accesses of `minimal`, in the order in which the proof numbers them.
     pub(super) accesses: Vec<EventId>,
+    /// Why the model forbids `minimal`.
     pub(super) proof: Proof,
 }
 

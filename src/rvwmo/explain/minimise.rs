@@ -27,11 +27,13 @@ const STEPS_PER_COPIED_EVENT: u64 = 10;
 /// An execution with some of its events, dependencies and annotations dropped.
 #[derive(Clone)]
 pub struct SubExecution {
+    /// The events that remain.
     pub execution: Execution,
     /// For each event, its index in the original hart.
     pub origins: Vec<Vec<usize>>,
 }
 
+/// Shrinks `execution`, which `model` forbids, to a small part that is forbidden by itself.
 pub fn minimise(execution: &Execution, model: MemoryModel, checker: &mut Checker) -> SubExecution {
     let minimal = SubExecution::whole(execution);
     let mut minimiser = Minimiser {
@@ -67,11 +69,13 @@ pub fn minimise(execution: &Execution, model: MemoryModel, checker: &mut Checker
 /// The smallest thing that a pass of the minimiser drops.
 #[derive(Clone, Copy)]
 enum DropUnit {
+    /// A single access, fence or branch.
     Event,
     /// A lock acquire is dropped together with its release.
     CriticalSection,
 }
 
+/// The state of shrinking a forbidden execution.
 struct Minimiser<'a> {
     /// The smallest execution found so far that is still forbidden.
     minimal: SubExecution,
@@ -111,6 +115,7 @@ impl Minimiser<'_> {
         is_forbidden
     }
 
+    /// Drops as many whole critical sections of locks as leave the execution forbidden.
     fn drop_critical_sections(&mut self) {
         let unit = DropUnit::CriticalSection;
         if self.attempt(unit, |minimal| minimal.without_sections(|_| false)) {
@@ -118,6 +123,7 @@ impl Minimiser<'_> {
         }
     }
 
+    /// Applies `edit` to the execution if the result is still forbidden. Returns whether it did.
     fn try_edit(&mut self, edit: impl FnOnce(&mut Execution)) -> bool {
         self.attempt(DropUnit::Event, |minimal| {
             let mut edited = minimal.clone();
@@ -198,6 +204,7 @@ fn weaken(event: &Event, detail: usize) -> Option<Event> {
 }
 
 impl SubExecution {
+    /// All of `execution`, with nothing dropped yet.
     pub fn whole(execution: &Execution) -> Self {
         let origins = execution
             .harts
@@ -210,16 +217,19 @@ impl SubExecution {
         }
     }
 
+    /// The number of events of all harts together.
     fn len(&self) -> usize {
         self.origins.iter().map(Vec::len).sum()
     }
 
+    /// A copy without the `dropped` events. Bytes that were read with a dropped store's value
+    /// become unknown.
     pub fn without(&self, dropped: impl Fn(EventId) -> bool) -> Self {
         self.without_events_and_values(&LostValues::new(&self.execution, &dropped), dropped)
     }
 
-    /// Like `without`, but drops a lock's acquire and release only as a pair, and drops every other
-    /// access to a lock. The accesses must have one size.
+    /// A copy without the `dropped` events, in which a lock's acquire and release go only as a
+    /// pair, and every other access to a lock goes too. The accesses must have one size.
     pub fn without_sections(&self, dropped: impl Fn(EventId) -> bool) -> Self {
         let (mut locks, mut kept) = (FxHashSet::default(), FxHashSet::default());
         for section in critical_sections(&self.execution) {
@@ -324,7 +334,9 @@ impl SubExecution {
 
 /// The values that the dropped stores wrote.
 struct LostValues {
+    /// How the execution's accesses divide each doubleword into runs of bytes that none splits.
     cells: Cells,
+    /// Each value that a dropped store wrote, cell by cell.
     values: FxHashSet<CellValue>,
 }
 

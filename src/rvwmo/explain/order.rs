@@ -7,7 +7,9 @@ use crate::rvwmo::ppo::Rule;
 /// An edge of the global memory order.
 #[derive(Clone)]
 pub struct ProofStep {
+    /// The proof's number for the access that comes first.
     pub from: usize,
+    /// The proof's number for the access that comes after `from`.
     pub to: usize,
     pub reason: Reason,
     /// The path of edges that justifies `reason`, if it needs one.
@@ -21,6 +23,7 @@ pub struct ProofStep {
 pub enum Reason {
     /// A rule of preserved program order.
     Rule(Rule),
+    /// Reads-from (rf): `to` read the value that `from` wrote.
     ReadsFrom,
     /// `from` is an earlier store of `to`'s hart to the same bytes, and `to` did not read it.
     PassedOwnStore,
@@ -82,7 +85,9 @@ impl ProofStep {
 /// The known edges between `count` accesses, and their transitive closure. The matrices are indexed
 /// by `from * count + to`.
 pub struct Order {
+    /// The number of accesses.
     count: usize,
+    /// The cheapest direct edge from each access to each other, at `from * count + to`.
     edges: Vec<Option<ProofStep>>,
     /// The cost of the cheapest path between each pair of accesses, or `NO_PATH`.
     costs: Vec<u32>,
@@ -90,9 +95,11 @@ pub struct Order {
     first_hops: Vec<usize>,
 }
 
+/// The entry of `Order::costs` for two accesses that no path joins.
 const NO_PATH: u32 = u32::MAX;
 
 impl Order {
+    /// An order of `count` accesses with no edges yet.
     pub fn new(count: usize) -> Self {
         Self {
             count,
@@ -102,6 +109,7 @@ impl Order {
         }
     }
 
+    /// Adds an edge, unless one that is at least as cheap already joins the same two accesses.
     pub fn add(&mut self, step: ProofStep) {
         let edge = &mut self.edges[step.from * self.count + step.to];
         if edge.as_ref().is_none_or(|old| step.cost < old.cost) {
@@ -132,10 +140,12 @@ impl Order {
         }
     }
 
+    /// Whether a path of edges leads from `from` to `to`, as of the last `compute_paths`.
     pub fn reaches(&self, from: usize, to: usize) -> bool {
         self.costs[from * self.count + to] != NO_PATH
     }
 
+    /// The edges of the cheapest path from `from` to `to`, which must exist.
     pub fn path(&self, mut from: usize, to: usize) -> Vec<ProofStep> {
         let mut steps = Vec::new();
         while steps.is_empty() || from != to {
@@ -146,6 +156,7 @@ impl Order {
         steps
     }
 
+    /// The cycle of edges that is shortest to explain, if there is any cycle.
     pub fn cheapest_cycle(&self) -> Option<Vec<ProofStep>> {
         let on_cycles = (0..self.count).filter(|&access| self.reaches(access, access));
         let start = on_cycles.min_by_key(|&access| self.costs[access * self.count + access])?;

@@ -21,6 +21,7 @@ pub enum Proof {
 pub enum Assumption {
     /// The first store precedes the second in coherence order.
     Before(usize, usize),
+    /// A read takes its value from a certain store.
     Reads(RfEdge),
 }
 
@@ -28,8 +29,12 @@ pub enum Assumption {
 /// `source` the initial state.
 #[derive(Clone, Copy)]
 pub struct RfEdge {
+    /// The proof's number for the read, or `None` for the final value of memory.
     pub reader: Option<usize>,
+    /// The proof's number for the store, or `None` for the initial state.
     pub source: Option<usize>,
+    /// The address of the doubleword, divided by 8.
     pub doubleword: u64,
+    /// The bytes of the doubleword that the edge is about, a bit each.
     pub byte_mask: u8,
 }

@@ -11,11 +11,14 @@ use crate::rvwmo::byte_mask::{byte_indices, byte_mask, expand_to_bits, shift_int
 use crate::rvwmo::execution::{Access, AccessKind, EventId, Execution, distance_to_sc};
 use crate::rvwmo::ppo::{Pair, Rule, Source};
 
-/// Past these limits a proof would be too long to help, or too slow to find.
+/// The most accesses for which a proof is sought. With more, it would be too long to help.
 const MAX_ACCESSES: usize = 160;
+/// The most cases that a proof by cases may have.
 const MAX_CASES: usize = 64;
+/// The limit on `Prover::work`, the estimated operations spent on finding a proof.
 const MAX_WORK: usize = 400_000_000;
 
+/// A proof that `model` forbids `execution`, or `Proof::Search` if no short one is found.
 pub fn find_proof(execution: &Execution, model: MemoryModel) -> Proof {
     let accesses: Vec<_> = execution.accesses().collect();
     if accesses.len() > MAX_ACCESSES {
@@ -83,9 +86,11 @@ pub fn find_proof(execution: &Execution, model: MemoryModel) -> Proof {
     prover.refute().unwrap_or(Proof::Search)
 }
 
+/// The state of the search for a readable proof that an execution is forbidden.
 struct Prover<'a> {
     execution: &'a Execution,
     model: MemoryModel,
+    /// The execution's accesses. A proof refers to each by its index here.
     accesses: Vec<(EventId, &'a Access)>,
     /// The rf edges that the values fix, then the assumptions of the current case.
     assumed: Vec<Assumption>,
@@ -98,6 +103,7 @@ struct Prover<'a> {
 }
 
 impl Prover<'_> {
+    /// The numbers of the stores that write any byte of `byte_mask` at address `8 * doubleword`.
     fn stores_to(&self, doubleword: u64, byte_mask: u8) -> impl Iterator<Item = usize> {
         (0..self.accesses.len()).filter(move |&number| {
             let access = self.accesses[number].1;
@@ -107,6 +113,7 @@ impl Prover<'_> {
         })
     }
 
+    /// Whether the accesses with the numbers `a` and `b` belong to one hart.
     fn same_hart(&self, a: usize, b: usize) -> bool {
         self.accesses[a].0.hart == self.accesses[b].0.hart
     }
@@ -183,6 +190,7 @@ impl Prover<'_> {
         cases.map(Proof::Cases)
     }
 
+    /// Runs `work` with `assumption` added to the current ones, and then removes it.
     fn assuming<T>(&mut self, assumption: Assumption, work: impl FnOnce(&mut Self) -> T) -> T {
         self.assumed.push(assumption);
         let result = work(self);
@@ -190,6 +198,7 @@ impl Prover<'_> {
         result
     }
 
+    /// The reads-from edges that the values fix, or that the current case assumes.
     fn rf_edges(&self) -> impl Iterator<Item = RfEdge> {
         self.assumed
             .iter()

@@ -9,15 +9,20 @@ use super::text::{Row, access_name};
 
 /// The width of a character. All sizes here are in pixels, for a 13-pixel monospaced font.
 const CHARACTER_WIDTH: f64 = 7.9;
+/// The distance in pixels between two lines of text.
 const LINE_HEIGHT: f64 = 18.0;
+/// The empty border around the picture, in pixels.
 const MARGIN: f64 = 20.0;
+/// The height in pixels of the box that shows one event.
 const BOX_HEIGHT: f64 = 46.0;
+/// The distance in pixels from the top of one event's box to the top of the next.
 const ROW_PITCH: f64 = 100.0;
 /// The room for arrows between two columns.
 const COLUMN_GAP: f64 = 230.0;
 /// The room for arrows left of the first column, and right of the last.
 const GUTTER: f64 = 70.0;
 
+/// The picture's CSS style sheet.
 const STYLE: &str = "text{font:13px monospace;fill:#1b1b1b;white-space:pre}.head{font-weight:bold}\
     .box{fill:#f3f5f9;stroke:#5b6578}.quiet{fill:#fff;stroke:#aab;stroke-dasharray:3 3}\
     path{fill:none;stroke-width:1.8}path.cycle{stroke:#b3261e}\
@@ -33,6 +38,8 @@ struct Position {
 }
 
 impl Explanation {
+    /// The explanation as an SVG picture: a column of events for each hart, and the cycle in
+    /// arrows. `label` gives each event's trace line or instruction.
     pub fn svg(&self, label: OriginLookup) -> String {
         let rows = self.rows(label);
         let title = |row: &Row| {
@@ -196,10 +203,12 @@ fn arrow(
     (path, text(at.0, at.1, class, &label))
 }
 
+/// The width in pixels of `text` in the picture's monospaced font.
 fn width_of(text: &str) -> f64 {
     text.chars().count() as f64 * CHARACTER_WIDTH
 }
 
+/// An SVG `<text>` element at (`x`, `y`), with the CSS class `class`.
 fn text(x: f64, y: f64, class: &str, content: &str) -> String {
     format!(
         "<text class=\"{class}\" x=\"{x:.0}\" y=\"{y:.0}\">{}</text>\n",
@@ -207,7 +216,7 @@ fn text(x: f64, y: f64, class: &str, content: &str) -> String {
     )
 }
 
-/// XML has no way to write most control characters, so they become spaces.
+/// Escapes `text` for XML. Control characters become spaces, since XML cannot hold most of them.
 fn escape(text: &str) -> String {
     text.replace(char::is_control, " ")
         .replace('&', "&amp;")

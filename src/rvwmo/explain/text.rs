@@ -20,6 +20,8 @@ pub struct Row {
 }
 
 impl Explanation {
+    /// The explanation in words: each hart's events, the values in memory, and the proof. `label`
+    /// gives each event's trace line or instruction.
     pub fn text(&self, label: OriginLookup) -> String {
         let mut lines = vec![self.heading()];
         let rows = self.rows(label);
@@ -46,11 +48,13 @@ impl Explanation {
         lines.join("\n") + "\n"
     }
 
+    /// The one-line summary as a sentence, which heads the text and the picture.
     pub(super) fn heading(&self) -> String {
         let summary = self.summary();
         format!("{}{}.", summary[..1].to_uppercase(), &summary[1..])
     }
 
+    /// A description of each event of the minimised execution, hart by hart.
     pub(super) fn rows(&self, label: OriginLookup) -> Vec<Row> {
         let mut rows = Vec::new();
         for (hart, events) in self.minimal.execution.harts.iter().enumerate() {
@@ -129,6 +133,7 @@ impl Explanation {
         initial.chain(last).collect()
     }
 
+    /// Appends the text of `proof` to `lines`, indented by `depth` levels.
     fn write_proof(&self, proof: &Proof, depth: usize, lines: &mut Vec<String>) {
         let indent = "  ".repeat(depth);
         match proof {
@@ -175,6 +180,7 @@ impl Explanation {
         }
     }
 
+    /// One case of a proof in words, such as "a comes before b".
     fn assumption(&self, assumption: Assumption) -> String {
         let RfEdge {
             reader,
@@ -257,6 +263,7 @@ fn list_steps(
     }
 }
 
+/// The words for what a read took from `source`: "a's value", or "the initial value" for `None`.
 fn value_of(source: Option<usize>) -> String {
     source.map_or("the initial value".into(), |store| {
         format!("{}'s value", access_name(store))

@@ -14,6 +14,7 @@ use crate::rvwmo::graph::{
 /// Builds a graph's nodes and reads. Its buffers are reused from one execution to the next.
 #[derive(Default)]
 pub struct RfBuilder {
+    /// The doublewords that the execution touches, with the stores to each indexed by value.
     memory: MemoryIndex,
     /// The linked lists that start at `Cell::first_load`.
     loads: Vec<Edge>,
@@ -69,6 +70,8 @@ impl RfBuilder {
         Ok(())
     }
 
+    /// Adds the reads of the access at `node`, and the edges from its hart's earlier accesses to
+    /// the same bytes. `events` are those of its hart.
     fn add_access(
         &mut self,
         graph: &mut Graph,
@@ -196,6 +199,8 @@ impl RfBuilder {
         Ok(())
     }
 
+    /// Adds one read of the `cells` of `observed`, with the stores that it may have read from.
+    /// Fails with `Stop::Forbidden` if there are none.
     fn add_read(
         &mut self,
         graph: &mut Graph,

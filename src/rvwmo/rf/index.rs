@@ -10,9 +10,12 @@ use crate::rvwmo::graph::{Edge, Graph, INITIAL, NONE, Node, NodeInfo, push_link}
 
 /// An entry of the hash table from a cell and its value to the stores that wrote it.
 pub struct WrittenValue {
+    /// The value written, shifted to the cell's place in its doubleword.
     pub value: u64,
+    /// The bytes written, as an index into `MemoryIndex::cells`.
     pub cell: u32,
     pub store: Node,
+    /// The index of the next entry in the same hash chain, or `NONE`.
     next: u32,
 }
 
@@ -20,9 +23,11 @@ pub struct WrittenValue {
 pub struct Location {
     /// The mask of the first byte of each cell.
     pub cell_starts: u8,
+    /// The doubleword's value before the first access.
     pub initial: u64,
     /// The head of the list, in `MemoryIndex::stores`, of the stores to this doubleword.
     pub first_store: u32,
+    /// Whether some AMO to the doubleword wrote back the value that it read.
     pub has_silent_amo: bool,
 }
 
@@ -32,7 +37,9 @@ pub struct Location {
 pub struct Cell {
     /// The bits of the doubleword that the cell covers.
     pub bits: u64,
+    /// The hart whose accesses the other fields describe, or `NONE`.
     pub hart: u32,
+    /// The hart's latest store to the cell, or `INITIAL`.
     pub last_store: Node,
     /// The hart's latest silent AMO to the cell since `last_store`, or `INITIAL`.
     pub last_silent_amo: Node,
@@ -44,6 +51,7 @@ pub struct Cell {
 }
 
 impl Cell {
+    /// A cell that covers `bits` of its doubleword, and that `hart` has not accessed yet.
     pub fn untouched(bits: u64, hart: u32) -> Self {
         Self {
             bits,
@@ -61,12 +69,14 @@ impl Cell {
 pub struct MemoryIndex {
     /// The index in `locations` of each doubleword, keyed by its address divided by 8.
     location_numbers: FxHashMap<u64, u32>,
+    /// Each doubleword that the execution touches, in the order of first use.
     pub locations: Vec<Location>,
     /// Eight entries for each location. A cell is at `8 * location` plus the offset of its first
     /// byte.
     pub cells: Vec<Cell>,
     /// The heads of the hash chains in `written`.
     buckets: Vec<u32>,
+    /// The entries of the hash table that finds stores by the bytes and the value that they wrote.
     written: Vec<WrittenValue>,
     /// The linked lists that start at `Location::first_store`.
     pub stores: Vec<Edge>,
@@ -90,6 +100,7 @@ impl MemoryIndex {
         })
     }
 
+    /// Resets `graph` to a node for each event and final value, and numbers the doublewords.
     fn add_nodes(&mut self, graph: &mut Graph, execution: &Execution) {
         graph.clear();
         self.location_numbers.clear();
@@ -156,6 +167,7 @@ impl MemoryIndex {
         number
     }
 
+    /// Enters each store in its doubleword's list, and in the hash table of written values.
     fn index_stores(&mut self, graph: &mut Graph, execution: &Execution) {
         let mut entries = 1;
         for info in graph.nodes.iter_mut().filter(|info| info.writes != 0) {
@@ -194,6 +206,7 @@ impl MemoryIndex {
         }
     }
 
+    /// The index in `buckets` of the hash chain for stores of `value` to `cell`.
     fn bucket(&self, cell: u32, value: u64) -> usize {
         const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
         let mixed =

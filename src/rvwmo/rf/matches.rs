@@ -13,15 +13,19 @@ const CANDIDATE_STEPS: u64 = 32;
 #[derive(Clone, Copy)]
 pub struct Match {
     pub store: Node,
+    /// The bytes whose value fits the store, as a mask with the bit of each cell's first byte.
     pub cells: u8,
 }
 
 /// The value that a load returned, or that memory ended with.
 pub struct ObservedValue {
+    /// The node that saw the value: a load, AMO or LR, or a final value of memory.
     pub reader: Node,
     /// No other hart may overwrite the source before this node: the reader, or an LR's SC.
     pub open_until: Node,
+    /// The bytes whose value is known, as a mask with the bit of each cell's first byte.
     pub cells: u8,
+    /// The value, shifted to its place in the doubleword.
     pub value: u64,
 }
 

@@ -6,6 +6,7 @@ use crate::rvwmo::byte_mask::{byte_indices, shift_into_doubleword};
 use crate::rvwmo::ppo::{Pair, Source};
 use crate::rvwmo::{Access, AccessKind, EventId, Execution, Rule};
 
+/// Whether some order of the accesses satisfies the ppo `rules` and RVWMO's axioms.
 pub fn allows(execution: &Execution, rules: &[Rule]) -> bool {
     let accesses: Vec<_> = execution.accesses().collect();
     let mut search = Search {
@@ -22,12 +23,15 @@ pub fn allows(execution: &Execution, rules: &[Rule]) -> bool {
     search.extend(0)
 }
 
+/// The state of trying every permutation of an execution's accesses as its global memory order.
 struct Search<'a> {
     execution: &'a Execution,
+    /// The rules of preserved program order that are in force.
     rules: &'a [Rule],
     accesses: Vec<(EventId, &'a Access)>,
     /// For each access, the bit set of the accesses that ppo always puts before it.
     must_follow: Vec<u32>,
+    /// The permutation so far, as indices into `accesses`.
     order: Vec<usize>,
 }
 
@@ -52,6 +56,7 @@ impl Search<'_> {
         (0..later).filter(ordered).map(|earlier| 1 << earlier).sum()
     }
 
+    /// Whether `order` can be completed to a legal one. `placed` is the bit set of its accesses.
     fn extend(&mut self, placed: u32) -> bool {
         if self.order.len() == self.accesses.len() {
             return self.is_legal();
@@ -91,12 +96,14 @@ impl Search<'_> {
         })
     }
 
+    /// Whether the access with the index `store` writes the byte at `address`.
     fn writes(&self, store: usize, address: u64) -> bool {
         let access = self.accesses[store].1;
         access.kind.writes()
             && (access.address..access.address + u64::from(access.size)).contains(&address)
     }
 
+    /// The byte that `store` wrote at `address`, or the initial byte for `None`.
     fn byte(&self, store: Option<usize>, address: u64) -> u8 {
         let written = store
             .map(|store| self.accesses[store].1)
@@ -104,6 +111,7 @@ impl Search<'_> {
         written.unwrap_or_else(|| self.execution.initial_byte(address))
     }
 
+    /// Whether the complete `order` gives the final values, and satisfies the axioms and ppo.
     fn is_legal(&self) -> bool {
         let position = |access: usize| {
             self.order
@@ -181,6 +189,7 @@ impl Search<'_> {
     }
 }
 
+/// The byte at `address` of `value`, which `access` read or wrote.
 fn byte_of(access: &Access, value: u64, address: u64) -> u8 {
     (shift_into_doubleword(access.address, value) >> (8 * (address % 8))) as u8
 }

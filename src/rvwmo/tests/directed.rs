@@ -7,22 +7,29 @@ use crate::rvwmo::{
     Origin, Rule, Verdict, Witness, explain,
 };
 
+/// The address of the shared variable x.
 const X: u64 = 0x100;
+/// The address of the shared variable y.
 const Y: u64 = 0x108;
+/// The address of the shared variable z.
 const Z: u64 = 0x110;
 
+/// A doubleword load that read `value`.
 fn load(address: u64, value: u64) -> Access {
     Access::new(AccessKind::Load, address, 8, value, 0)
 }
 
+/// A doubleword store of `value`.
 fn store(address: u64, value: u64) -> Access {
     Access::new(AccessKind::Store, address, 8, 0, value)
 }
 
+/// A doubleword AMO with the values that it read and wrote.
 fn amo(address: u64, read: u64, written: u64) -> Access {
     Access::new(AccessKind::Amo, address, 8, read, written)
 }
 
+/// A doubleword LR that read `value`.
 fn lr(address: u64, value: u64) -> Access {
     Access {
         kind: AccessKind::LoadReserved,
@@ -30,6 +37,7 @@ fn lr(address: u64, value: u64) -> Access {
     }
 }
 
+/// A successful doubleword SC of `value`.
 fn sc(address: u64, value: u64) -> Access {
     Access {
         kind: AccessKind::StoreConditional,
@@ -37,6 +45,7 @@ fn sc(address: u64, value: u64) -> Access {
     }
 }
 
+/// `access` with its `aq` bit set.
 fn acquire(access: Access) -> Access {
     Access {
         acquire: true,
@@ -44,6 +53,7 @@ fn acquire(access: Access) -> Access {
     }
 }
 
+/// `access` with its `rl` bit set.
 fn release(access: Access) -> Access {
     Access {
         release: true,
@@ -51,23 +61,28 @@ fn release(access: Access) -> Access {
     }
 }
 
+/// `access` with a dependency of this `kind` on its hart's event at index `on`.
 fn dependent(on: u32, kind: DependencyKind, mut access: Access) -> Access {
     access.dependencies.push(Dependency { on, kind });
     access
 }
 
+/// The events of a hart that makes just these accesses.
 fn events<const N: usize>(accesses: [Access; N]) -> Vec<Event> {
     accesses.map(Event::Access).into()
 }
 
+/// The events of a hart that makes two accesses, with a fence or branch `between` them.
 fn with_between(first: Access, between: Event, second: Access) -> Vec<Event> {
     vec![Event::Access(first), between, Event::Access(second)]
 }
 
+/// The events of a hart that makes two accesses, with a full fence between them.
 fn fenced(first: Access, second: Access) -> Vec<Event> {
     with_between(first, Event::Fence(Fence::FULL), second)
 }
 
+/// An execution of these harts, in which memory starts at zero and may end with any values.
 fn execution<const N: usize>(harts: [Vec<Event>; N]) -> Execution {
     Execution {
         harts: harts.into(),
@@ -75,21 +90,25 @@ fn execution<const N: usize>(harts: [Vec<Event>; N]) -> Execution {
     }
 }
 
-/// Forbidden if `hart` keeps its read of Y = 1 before its write of X = 1.
+/// The load-buffering (LB) pattern: forbidden if `hart` keeps its read of Y = 1 before its write of
+/// X = 1.
 fn load_buffering(hart: Vec<Event>) -> Execution {
     execution([fenced(load(X, 1), store(Y, 1)), hart])
 }
 
-/// Forbidden if `hart` keeps its read of Y = 1 before its read of X = 0.
+/// The message-passing (MP) pattern: forbidden if `hart` keeps its read of Y = 1 before its read of
+/// X = 0.
 fn message_passing(hart: Vec<Event>) -> Execution {
     execution([fenced(store(X, 1), store(Y, 1)), hart])
 }
 
-/// Forbidden if `hart` keeps its write of Y before its read of X = 0.
+/// The store-buffering (SB) pattern: forbidden if `hart` keeps its write of Y before its read of X
+/// = 0.
 fn store_buffering(hart: Vec<Event>) -> Execution {
     execution([fenced(store(X, 1), load(Y, 0)), hart])
 }
 
+/// An execution that `rule` forbids, and that is legal without that rule.
 fn forbidden_only_by(rule: Rule) -> Execution {
     use DependencyKind::{Address, Data, Time};
     match rule {
@@ -144,6 +163,7 @@ fn forbidden_only_by(rule: Rule) -> Execution {
     }
 }
 
+/// The verdict of a new checker on `execution`.
 fn check(execution: &Execution, model: MemoryModel) -> Verdict {
     Checker::default().check(execution, model)
 }
@@ -298,6 +318,7 @@ fn a_proof_by_cases_lists_each_assumption() {
     );
 }
 
+/// The ppo rule of each ordered pair of nearby accesses, in an execution that RVWMO allows.
 fn rules_reached(execution: &Execution) -> Vec<Rule> {
     let mut checker = Checker::default();
     assert_eq!(

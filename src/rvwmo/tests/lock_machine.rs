@@ -8,23 +8,31 @@ use rand::{RngExt, SeedableRng};
 
 use super::Rng;
 
+/// The kind of lock that the simulated harts take.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Algorithm {
+    /// A spinlock that repeats an atomic swap until it reads 0.
     Swap,
+    /// A spinlock that polls with loads, and swaps only once it has read 0.
     TestAndTestAndSet,
     /// A compare-and-swap that writes the hart's number. An LR/SC lock gives the same trace.
     CompareAndSwap,
+    /// A ticket lock: a hart takes a number with an AMO, and polls until the lock word shows it.
     Ticket,
     /// A broken lock: a plain load and then a store, which give no mutual exclusion.
     NotAtomic,
 }
 
+/// The parameters of a simulated run in which harts increment counters under locks.
 #[derive(Clone, Copy, Debug)]
 pub struct Workload {
     pub algorithm: Algorithm,
     pub harts: usize,
+    /// How many times each hart takes a lock and increments its counter.
     pub rounds: u64,
+    /// How many locks there are, each with its own counter.
     pub locks: u64,
+    /// Whether a fence follows each acquire and precedes each release.
     pub has_fences: bool,
     /// Whether the trace has the attempts that failed.
     pub shows_spins: bool,
@@ -35,27 +43,45 @@ pub struct Workload {
 /// What a hart does next in its round of lock, increment and unlock.
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
+    /// Begin a round, and draw a ticket if the lock uses them.
     Start,
+    /// Load the lock word, to see whether this hart may take the lock.
     Poll,
+    /// Try to take the lock.
     Acquire,
+    /// Load the counter that the lock guards.
     Load,
+    /// Store the incremented counter.
     Store,
+    /// Free the lock.
     Release,
 }
 
+/// The state of one simulated hart.
 struct Hart {
+    /// What the hart does next.
     step: Step,
+    /// How many rounds of lock, increment and unlock the hart has finished.
     round: u64,
+    /// The word number of this round's lock. Its counter and its next ticket are the next two
+    /// words.
     lock: u64,
+    /// The value of the lock word that lets this hart in: its ticket, or 0 for other kinds of lock.
     ticket: u64,
+    /// The value that the hart last loaded from the counter.
     count: u64,
+    /// The store buffer: each pending store's word number and value, oldest first.
     buffer: VecDeque<(u64, u64)>,
 }
 
+/// The shared memory of the simulated harts, and the trace of their accesses.
 struct Machine {
     workload: Workload,
+    /// The value of each word that has been written, by its number.
     memory: BTreeMap<u64, u64>,
+    /// How many times the harts have loaded a counter so far.
     counter_loads: u64,
+    /// The trace so far, in Axe's format.
     text: String,
 }
 
@@ -96,6 +122,7 @@ pub fn trace(workload: Workload, seed: u64) -> String {
 }
 
 impl Machine {
+    /// Runs the next step of `hart`, whose number is `number`, and appends it to the trace.
     fn step(&mut self, number: usize, hart: &mut Hart) {
         use Algorithm::*;
         let Workload {
@@ -180,16 +207,19 @@ impl Machine {
         };
     }
 
+    /// The value of `word` as `hart` sees it: from its store buffer, or else from memory.
     fn load(&self, hart: &Hart, word: u64) -> u64 {
         let buffered = hart.buffer.iter().rfind(|store| store.0 == word);
         let value = buffered.map(|store| &store.1).or(self.memory.get(&word));
         value.copied().unwrap_or(0)
     }
 
+    /// Writes all of the hart's store buffer to memory.
     fn drain(&mut self, hart: &mut Hart) {
         self.memory.extend(hart.buffer.drain(..));
     }
 
+    /// Drains the hart's store buffer and traces a `sync`, if the workload has fences.
     fn fence(&mut self, number: usize, hart: &mut Hart) {
         if self.workload.has_fences {
             self.drain(hart);

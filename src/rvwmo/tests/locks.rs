@@ -15,6 +15,7 @@ use crate::rvwmo::{
     AccessKind, Checker, Event, Execution, Origin, Rule, TraceReader, Verdict, explain,
 };
 
+/// The lock algorithms that do give mutual exclusion.
 const LOCKS: [Algorithm; 4] = [
     Algorithm::Swap,
     Algorithm::TestAndTestAndSet,
@@ -22,6 +23,7 @@ const LOCKS: [Algorithm; 4] = [
     Algorithm::Ticket,
 ];
 
+/// The workload that the tests vary: eight harts that contend for one correct swap lock.
 const SPINLOCK: Workload = Workload {
     algorithm: Algorithm::Swap,
     harts: 8,
@@ -32,12 +34,14 @@ const SPINLOCK: Workload = Workload {
     stale_load: None,
 };
 
+/// The execution of a simulated run of `workload`, whose schedule comes from `seed`.
 fn execution(workload: Workload, seed: u64) -> Execution {
     let text = lock_machine::trace(workload, seed);
     let mut reader = TraceReader::new(text.as_bytes());
     reader.next_trace().unwrap().unwrap().execution.clone()
 }
 
+/// The verdict of the search by value alone. `None` if that search cannot take the execution.
 fn by_value(execution: &Execution, model: MemoryModel) -> Option<Verdict> {
     Some(ValueSearch::new(execution, None, model)?.run(&mut Budget::new(BASE_STEPS)))
 }

@@ -75,6 +75,7 @@ pub fn small_execution(rng: &mut Rng, checker: &mut Checker) -> Execution {
     execution
 }
 
+/// The ppo rules in force under RVWMO, without `removed`.
 fn all_rules_but(removed: Rule) -> Vec<Rule> {
     Rule::of(MemoryModel::Rvwmo)
         .filter(|&rule| rule != removed)

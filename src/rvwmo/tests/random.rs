@@ -15,8 +15,11 @@ pub type Rng = Xoshiro256PlusPlus;
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
     pub harts: usize,
+    /// The number of accesses that each hart makes.
     pub accesses: usize,
+    /// The size of the memory that the harts share, in doublewords.
     pub doublewords: u64,
+    /// The access sizes to choose from, in bytes.
     pub sizes: &'static [u8],
     /// The probability of each kind of ordering (fence, annotation, dependency) at an access.
     pub ordering: f64,
@@ -35,6 +38,7 @@ pub fn program(rng: &mut Rng, shape: Shape) -> Execution {
     }
 }
 
+/// One hart's random accesses, fences and branches, with no values yet.
 fn hart(rng: &mut Rng, shape: Shape) -> Vec<Event> {
     let mut events = Vec::new();
     let mut results: Vec<u32> = Vec::new();
@@ -191,6 +195,8 @@ pub fn assign_values(
     execution.final_values = doublewords(&memory);
 }
 
+/// Whether the access at index `b` must take effect after the `earlier` one of its hart, under
+/// `rules`.
 fn must_wait(events: &[Event], earlier: EventId, b: usize, rules: &[Rule]) -> bool {
     let (first, second) = (
         events[earlier.index].access().unwrap(),
@@ -222,16 +228,19 @@ fn must_wait(events: &[Event], earlier: EventId, b: usize, rules: &[Rule]) -> bo
     })
 }
 
+/// The byte addresses that `access` touches.
 fn span(access: &Access) -> std::ops::Range<usize> {
     access.address as usize..access.address as usize + usize::from(access.size)
 }
 
+/// Stores the access's written value in `memory`, if it writes.
 fn write(memory: &mut [u8], access: &Access) {
     if access.kind.writes() {
         memory[span(access)].copy_from_slice(&access.written.to_le_bytes()[..access.size.into()]);
     }
 }
 
+/// `memory` as a list of doubleword values, from address 0 on.
 fn doublewords(memory: &[u8]) -> Vec<Bytes> {
     let values = memory
         .as_chunks()

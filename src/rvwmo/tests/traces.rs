@@ -16,6 +16,7 @@ impl Read for ShortReads<'_> {
     }
 }
 
+/// Parses every trace in `text`, which reaches the parser a few bytes at a time.
 fn read(text: impl AsRef<[u8]>) -> Result<Vec<Execution>, TraceError> {
     let mut reader = TraceReader::new(ShortReads(text.as_ref()));
     let mut traces = Vec::new();
@@ -25,6 +26,7 @@ fn read(text: impl AsRef<[u8]>) -> Result<Vec<Execution>, TraceError> {
     Ok(traces)
 }
 
+/// The verdict of RVWMO on each trace in `text`.
 fn verdicts(text: &str) -> Vec<Verdict> {
     read(text)
         .unwrap()
@@ -33,6 +35,7 @@ fn verdicts(text: &str) -> Vec<Verdict> {
         .collect()
 }
 
+/// A file of two traces in Axe's format, with a comment, timestamps, an atomic and a final value.
 const TRACES: &str = "# two traces\n0: M[1] := 16 @ 3:\n0: sync\n1: <M[1] == 16; M[1] := 2> @ 4 : 9\nfinal M[1] == 2\ncheck\n1: M[1] == 16\n";
 
 #[test]

@@ -6,6 +6,7 @@ use super::error::Cause;
 pub struct Cursor<'a>(pub &'a [u8]);
 
 impl Cursor<'_> {
+    /// Skips spaces, and returns the next byte without consuming it.
     #[inline]
     pub fn peek(&mut self) -> Option<u8> {
         while let [b' ' | b'\t', rest @ ..] = self.0 {
@@ -14,6 +15,7 @@ impl Cursor<'_> {
         self.0.first().copied()
     }
 
+    /// Whether only spaces or a `#` comment are left on the line.
     pub fn at_end(&mut self) -> bool {
         matches!(self.peek(), None | Some(b'#'))
     }
@@ -29,6 +31,7 @@ impl Cursor<'_> {
         found.map(|(_, rest)| self.0 = rest).is_some()
     }
 
+    /// Consumes `token`, or fails if something else comes next.
     #[inline(always)]
     pub fn expect(&mut self, token: &str) -> Result<(), Box<Cause>> {
         if self.eat(token) {
@@ -52,6 +55,7 @@ impl Cursor<'_> {
         }
     }
 
+    /// Reads a number if a digit comes next. `what` describes the number in an error.
     pub fn optional_number(&mut self, what: &'static str) -> Result<Option<u64>, Box<Cause>> {
         self.peek()
             .filter(u8::is_ascii_digit)
@@ -116,6 +120,7 @@ impl Cursor<'_> {
         value.ok_or_else(|| self.unexpected(what))
     }
 
+    /// The error "expected `wanted`", which quotes the text that comes next instead.
     #[cold]
     pub fn unexpected(&self, wanted: &str) -> Box<Cause> {
         let wanted = wanted.to_string();

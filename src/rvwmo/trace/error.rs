@@ -2,6 +2,7 @@
 
 use std::io;
 
+/// Why a memory trace cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum TraceError {
     #[error("line {line}: {cause}")]

@@ -18,6 +18,7 @@ use crate::rvwmo::verdict::Verdict;
 
 const MAX_LINE_BYTES: usize = 1 << 16;
 const MAX_HARTS: u64 = 1024;
+/// The most accesses, fences and final values that one trace may have.
 const MAX_OPERATIONS: usize = 4_000_000;
 /// The limit on the earlier loads with which one operation's timestamp is compared.
 const MAX_OVERLAPPING_LOADS: usize = 1024;
@@ -34,23 +35,33 @@ pub struct Trace {
     timed_loads: Vec<Vec<TimedLoad>>,
     /// The words from 2^60 up, whose addresses would overflow, and the word that replaces each.
     remapped_words: FxHashMap<u64, u64>,
+    /// How many accesses, fences and final values the trace has so far.
     operations: usize,
+    /// How many dependencies the timestamps have added so far.
     timestamp_edges: usize,
 }
 
+/// A load or AMO for which the trace gives an end time.
 struct TimedLoad {
+    /// The load's index among its hart's events.
     index: u32,
+    /// The time at which the load began, if the trace gives it.
     begin: Option<u64>,
+    /// The time at which the load ended.
     end: u64,
     /// The latest end time among this load and all earlier loads of its hart.
     latest_end: u64,
 }
 
+/// Reads memory traces in Axe's text format from a stream, one after another.
 pub struct TraceReader<R> {
+    /// The stream, decoded to UTF-8.
     input: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
+    /// How many lines have been read so far.
     line: u64,
     /// The start of a line that the input's buffer did not hold whole.
     partial: Vec<u8>,
+    /// The trace being read. Its buffers are reused for the next one.
     trace: Trace,
 }
 
@@ -105,10 +116,12 @@ impl<R: Read> TraceReader<R> {
 }
 
 impl Trace {
+    /// The line of the input that `event` comes from.
     pub fn origin(&self, event: EventId) -> Origin {
         Origin::Line(self.lines[event.hart][event.index])
     }
 
+    /// Decides whether `model` allows the trace.
     pub fn check(&self, checker: &mut Checker, model: MemoryModel) -> Verdict {
         checker.check_with_lines(&self.execution, self.interleaved_lines(), model)
     }
@@ -167,6 +180,7 @@ impl Trace {
         }
     }
 
+    /// Parses a line that starts with a hart's number: its access or fence, and any timestamps.
     fn add_operation(&mut self, cursor: &mut Cursor, line: u64) -> Result<(), Box<Cause>> {
         let hart = cursor.number("a hart's number")?;
         if hart >= MAX_HARTS {
@@ -204,6 +218,7 @@ impl Trace {
         Ok(())
     }
 
+    /// Parses a load, store, atomic or `sync`, and appends it to the events of `hart`.
     fn add_event(&mut self, cursor: &mut Cursor, hart: usize) -> Result<(), Box<Cause>> {
         let (kind, word, read, written) = match cursor.peek() {
             Some(b's' | b'S') if cursor.eat("sync") => {
@@ -244,7 +259,10 @@ impl Trace {
         Ok(())
     }
 
+    /// The byte address that stands for the trace's word `M[word]`.
     fn address(&mut self, word: u64) -> u64 {
+        /// The lowest word number that is replaced by another, so that its byte address cannot
+        /// overflow.
         const FIRST_REMAPPED_WORD: u64 = 1 << 60;
         let count = self.remapped_words.len() as u64;
         8 * if word < FIRST_REMAPPED_WORD {

@@ -9,6 +9,7 @@ use crate::{
     },
 };
 
+/// Reports an assertion of the RTL that failed during the run.
 pub fn detect(run: RunView, _: &mut Context) -> Detection {
     Ok(run
         .observation
@@ -17,6 +18,7 @@ pub fn detect(run: RunView, _: &mut Context) -> Detection {
         .map(|assertion| failed_assertion(run, assertion)))
 }
 
+/// The diagnosis for a failed assertion of the RTL.
 fn failed_assertion(run: RunView, assertion: &Assertion) -> Diagnosis {
     let Assertion {
         file,

@@ -13,10 +13,14 @@ use crate::{
     },
 };
 
+/// Reports the first block of code at whose start a register differs from the reference
+/// simulator's.
 pub fn detect(run: RunView, _: &mut Context) -> Detection {
     Ok(first_wrong_block(run))
 }
 
+/// The diagnosis for the earliest register snapshot, of any hart, that differs from the reference
+/// simulator's. `None` if all agree, or if the run took none.
 pub fn first_wrong_block(run: RunView) -> Option<Diagnosis> {
     let harts = run
         .observation

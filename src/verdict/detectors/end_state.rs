@@ -16,6 +16,7 @@ use crate::{
 /// The most wrong registers that a reproducer tests.
 const MAX_REGISTERS_IN_CRITERION: usize = 4;
 
+/// Reports final registers or private memory that differ from the reference simulator's.
 pub fn detect(run: RunView, _: &mut Context) -> Detection {
     for (hart, plan) in run.program.harts.iter().enumerate() {
         let is_complete = |s: &&Snapshot| plan.end.iter().all(|e| e.register.read(s).is_some());
@@ -52,6 +53,7 @@ pub fn detect(run: RunView, _: &mut Context) -> Detection {
     Ok(None)
 }
 
+/// Reports the words of the private memory of `hart` that differ from the reference simulator's.
 fn wrong_private_memory(run: RunView, hart: usize) -> Detection {
     let mut first = None;
     let mut rows = format!("  {:12}{:>20}{:>20}\n", "address", "expected", "seen");

@@ -12,6 +12,7 @@ use crate::{
     },
 };
 
+/// Reports a run that the watchdog ended, or after which the CPU no longer answered.
 pub fn detect(run: RunView, _: &mut Context) -> Detection {
     Ok(match run.observation.ending {
         Ending::Finished | Ending::StrayTrap { .. } => None,
@@ -25,6 +26,7 @@ pub fn detect(run: RunView, _: &mut Context) -> Detection {
     })
 }
 
+/// The diagnosis for a run that the watchdog ended: where each hart and bus had stopped.
 fn hang(run: RunView) -> Diagnosis {
     let trace = run.observation.bus_trace.as_ref();
     let mut details = "The watchdog ended the run".to_owned();

@@ -15,6 +15,8 @@ use crate::{
     },
 };
 
+/// Reports the earliest wrong log entry: a wrong value, an SC that should have failed, or an
+/// imprecise interrupt.
 pub fn detect(run: RunView, _: &mut Context) -> Detection {
     Ok(first_wrong_check(run))
 }
@@ -63,6 +65,7 @@ pub fn judge_check(run: RunView, hart: usize, index: usize, seen: u64) -> Option
     Some(diagnosis.at(check.section, Place { hart, pc: check.pc }))
 }
 
+/// The diagnosis for the SC at `pc`, which succeeded although `hart` held no reservation for it.
 fn sc_without_reservation(run: RunView, hart: usize, pc: u64) -> Diagnosis {
     let at = run.describe_instruction(pc);
     let summary =
@@ -83,17 +86,19 @@ fn sc_without_reservation(run: RunView, hart: usize, pc: u64) -> Diagnosis {
     }
 }
 
+/// The diagnosis for a `check` of `hart` that logged `seen` in place of `expected`. `quantity` says
+/// what the value is, such as a CSR.
 fn wrong_value(
     run: RunView,
     hart: usize,
     check: &Check,
-    of: &Quantity,
+    quantity: &Quantity,
     expected: u64,
     seen: u64,
 ) -> Diagnosis {
     let at = run.describe_instruction(check.pc);
     let values = format!("{seen:#x}, expected {expected:#x}");
-    let (kind, symptom, what) = match of {
+    let (kind, symptom, what) = match quantity {
         Quantity::TrapCsr(_) if check.slot.is_unwritten(seen) => {
             let what =
                 format!("did not trap: no handler logged the exception that was due at {at}");
@@ -185,7 +190,7 @@ the zeros that lie where it must not come.\n\n{}",
     let mut diagnosis = Diagnosis::new(kind, symptom, format!("hart {hart}: {what}"), details);
     // Set the cause here: mip depends on when an interrupt line changed, so reruns would rarely
     // repeat the failure.
-    if *of == Quantity::Csr(Csr::MIP) {
+    if *quantity == Quantity::Csr(Csr::MIP) {
         diagnosis.cause = Cause::InterruptDelivery;
     }
     diagnosis

@@ -12,6 +12,7 @@ use crate::{
     },
 };
 
+/// Reports an interrupt that was raised and never taken, so that the watchdog ended the run.
 pub fn detect(run: RunView, _: &mut Context) -> Detection {
     Ok(match run.observation.ending {
         Ending::Watchdog => lost_interrupt(run),

@@ -16,6 +16,7 @@ use crate::{
     },
 };
 
+/// Reports the first section (code between two barriers) whose logs the memory model forbids.
 pub fn detect(run: RunView, context: &mut Context) -> Detection {
     for index in 0..trusted_sections(run).min(run.program.sections.len()) {
         if let Some(diagnosis) = check_section(run, index, context, true)? {
@@ -49,7 +50,8 @@ pub fn trusted_sections(run: RunView) -> usize {
         .saturating_sub(2)
 }
 
-/// Checks one section against the memory model, and counts it in the tally.
+/// Checks section `index` against the memory model, and counts it in the tally. With
+/// `counts_coverage`, an allowed section's races are also recorded as coverage.
 pub fn check_section(
     run: RunView,
     index: usize,
@@ -123,6 +125,7 @@ pub fn check_section(
     Ok(None)
 }
 
+/// The diagnosis for a section that `model` forbids, with its proof, picture and litmus test.
 fn explain_forbidden(
     run: RunView,
     model: MemoryModel,
@@ -159,19 +162,19 @@ fn explain_forbidden(
     };
     diagnosis.places = explanation.events().map(place).collect();
     diagnosis.rules = explanation.rules();
-    let needs_load = |step: &Step| {
+    let proof_uses_load = |step: &Step| {
         explanation
             .events()
             .any(|id| std::ptr::eq(observed.origins[id.hart][id.index], step))
     };
     let final_values = &explanation.execution().final_values;
-    let needs_final_value = |word: u64| {
+    let proof_uses_final_value = |word: u64| {
         final_values
             .iter()
             .any(|bytes| bytes.address / 8 == word / 8)
     };
     diagnosis.criterion =
-        criteria::for_outcome(steps, xlen, run.observation, needs_load, needs_final_value);
+        criteria::for_outcome(steps, xlen, run.observation, proof_uses_load, proof_uses_final_value);
     let mut accesses = explanation.execution().accesses();
     if accesses.any(|(_, access)| access.kind == rvwmo::AccessKind::StoreConditional)
         && explanation.breaks_atomicity()

@@ -10,6 +10,7 @@ use crate::{
     },
 };
 
+/// Fails with `Incomplete::Logs` if the run finished, but some of its logs did not arrive.
 pub fn detect(run: RunView, _: &mut Context) -> Detection {
     let mut ranges = run.program.image.results.iter();
     let is_missing =

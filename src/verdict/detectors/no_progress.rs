@@ -19,9 +19,12 @@ use crate::{
 
 /// A hart that the watchdog stopped inside a workload, such as a lock or a queue.
 struct StoppedHart<'a> {
+    /// The hart's part in the workload: its role, code and number of rounds.
     participant: &'a Participant,
+    /// The range of the hart's code that holds `pc`, and what the hart does there.
     code: &'a CodeRange,
     pc: u64,
+    /// How many rounds of the workload the hart had yet to run.
     rounds_left: u64,
 }
 
@@ -33,6 +36,8 @@ impl StoppedHart<'_> {
     }
 }
 
+/// Reports a run that the watchdog ended while a hart was inside a lock, counter, queue or
+/// transfer.
 pub fn detect(run: RunView, _: &mut Context) -> Detection {
     // If some hart could not even be halted, that is the likelier cause: leave the run to `hang`.
     let all_answer = (0..run.program.harts.len()).all(|hart| run.snapshot(hart).is_some());
@@ -44,6 +49,7 @@ pub fn detect(run: RunView, _: &mut Context) -> Detection {
     Ok(all.find_map(|(section, workload)| diagnose(run, section, workload)))
 }
 
+/// Says which forward-progress guarantee `workload` broke. `None` if no hart stopped inside it.
 fn diagnose(run: RunView, section: usize, workload: &Workload) -> Option<Diagnosis> {
     let stopped = workload.participants.iter().filter_map(|participant| {
         let snapshot = run.snapshot(participant.hart)?;

@@ -13,6 +13,7 @@ use crate::{
     },
 };
 
+/// Reports a run that ended in a trap that the program did not plan.
 pub fn detect(run: RunView, _: &mut Context) -> Detection {
     Ok(match run.observation.ending {
         Ending::StrayTrap { hart } => Some(stray_trap(run, hart)),
@@ -40,6 +41,7 @@ fn trap_csrs(run: RunView, snapshot: &Snapshot) -> Option<[u64; 3]> {
     }
 }
 
+/// The diagnosis for the unplanned trap with which `hart` ended the run.
 fn stray_trap(run: RunView, hart: usize) -> Diagnosis {
     let Some([cause, epc, tval]) = run.snapshot(hart).and_then(|s| trap_csrs(run, s)) else {
         let summary = format!("hart {hart}: an unplanned trap");

@@ -14,6 +14,8 @@ use crate::{
     },
 };
 
+/// Reports an interrupt that was wrongly taken, or never came, in a window (code in which one may
+/// land before any instruction).
 pub fn detect(run: RunView, _: &mut Context) -> Detection {
     Ok(match run.observation.ending {
         Ending::StrayTrap { hart } => run.program.harts.get(hart).and_then(|plan| {
@@ -25,6 +27,8 @@ pub fn detect(run: RunView, _: &mut Context) -> Detection {
     })
 }
 
+/// The diagnosis for an interrupt that `hart` should not have taken, if the window's handler
+/// recorded one.
 fn wrongly_taken(run: RunView, hart: usize, window: &InterruptWindow) -> Option<Diagnosis> {
     let violation = window.violation(run.observation)?;
     let (what, rule) = match violation {
@@ -97,6 +101,7 @@ fn lost_interrupt(run: RunView, hart: usize) -> Option<Diagnosis> {
     })
 }
 
+/// A line of text for each of the hart's final `mcause`, `mip`, `mie`, `mstatus` and `mtvec`.
 fn interrupt_csrs(run: RunView, hart: usize) -> String {
     let mut text = String::new();
     for csr in [Csr::MCAUSE, Csr::MIP, Csr::MIE, Csr::MSTATUS, Csr::MTVEC] {
