@@ -64,8 +64,10 @@ impl Method {
 /// What it took to find a fault.
 #[derive(Clone, Copy, Debug)]
 pub struct Detection {
+    /// The wall-clock time until the first finding.
     pub seconds: f64,
-    /// `None` for litmus tests, which count no instructions.
+    /// The test instructions that ran until the first finding. `None` for litmus tests, which count
+    /// no instructions.
     pub instructions: Option<u64>,
     /// The SoC's cycles. Unlike the seconds, they are the same on every machine.
     pub cycles: Option<u64>,
@@ -77,7 +79,9 @@ pub struct FaultSearch {
     /// The target in which the fault is planted.
     pub target: PreparedTarget,
     pub generator: Generator,
+    /// The files that [`Method::Litmus`] draws its tests from.
     pub litmus_tests: Vec<PathBuf>,
+    /// The time after which a search with one seed gives up.
     pub time_limit: Duration,
     /// The folder for findings.
     pub out: PathBuf,
@@ -87,13 +91,14 @@ impl FaultSearch {
     /// Searches with one seed. `None` if the time ran out.
     pub async fn run(&self, seed: u64) -> Result<Option<Detection>, BenchError> {
         let detection = match self.method {
-            Method::Litmus => self.with_litmus_tests(seed).await?,
-            _ => self.with_programs(seed).await?,
+            Method::Litmus => self.search_with_litmus_tests(seed).await?,
+            _ => self.search_with_programs(seed).await?,
         };
         Ok(detection.filter(|found| found.seconds <= self.time_limit.as_secs_f64()))
     }
 
-    async fn with_programs(&self, seed: u64) -> Result<Option<Detection>, BenchError> {
+    /// Fuzzes with generated programs until the first finding. `None` if the time ran out.
+    async fn search_with_programs(&self, seed: u64) -> Result<Option<Detection>, BenchError> {
         let settings = Settings {
             time: Some(self.time_limit),
             feedback: matches!(self.method, Method::Defaults | Method::NoNoise),
@@ -112,7 +117,8 @@ impl FaultSearch {
         }))
     }
 
-    async fn with_litmus_tests(&self, seed: u64) -> Result<Option<Detection>, BenchError> {
+    /// Runs random litmus tests until one shows a forbidden outcome. `None` if the time ran out.
+    async fn search_with_litmus_tests(&self, seed: u64) -> Result<Option<Detection>, BenchError> {
         let profile = &self.target.setup.soc;
         let mut suite = Suite::new(Options::for_core(profile));
         let mut runner = Runner::start(&self.target).await?;

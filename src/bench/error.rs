@@ -35,11 +35,13 @@ pub enum BenchError {
     /// The system gave no temporary folder or no async runtime.
     #[error(transparent)]
     System(io::Error),
+    /// A thread of the benchmark failed, which is a bug in hartfuzz.
     #[error("a worker failed, which is a bug in hartfuzz")]
     Worker,
 }
 
 impl BenchError {
+    /// Whether the user's options or files are at fault, rather than the core or the host.
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Backend(error) => error.is_bad_input(),

@@ -17,6 +17,7 @@ use crate::{
 /// Receives the fault's name, the seed and the result as each search ends.
 type SearchSink<'a> = &'a (dyn Fn(&str, u64, Option<Detection>) + Sync);
 
+/// The options of the benchmark that measures how long it takes to find each planted fault.
 pub struct FaultBench {
     pub profile: Profile,
     pub target: TargetName,
@@ -25,6 +26,7 @@ pub struct FaultBench {
     pub method: Method,
     /// Tests, folders or lists for [`Method::Litmus`].
     pub litmus: Vec<PathBuf>,
+    /// The seeds with which each fault is searched for, one search for each.
     pub seeds: Range<u64>,
     /// The time after which one search gives up.
     pub time_limit: Duration,
@@ -34,6 +36,7 @@ pub struct FaultBench {
     pub out: Option<PathBuf>,
 }
 
+/// How the searches for one planted fault came out.
 pub struct FaultResult {
     pub fault: PlantedFault,
     /// The result of each seed. `None` where the time ran out.
@@ -95,14 +98,18 @@ impl FaultBench {
 /// The searches of a [`FaultBench`], ready to run.
 pub struct FaultSearches {
     faults: Vec<PlantedFault>,
+    /// The search for each of `faults`, in the same order.
     searches: Vec<FaultSearch>,
+    /// The seeds with which each search is run.
     seeds: Range<u64>,
+    /// The number of searches that run at once.
     jobs: usize,
     /// Holds the findings that are not kept.
     _scratch: tempfile::TempDir,
 }
 
 impl FaultSearches {
+    /// Searches for each fault with each seed. `on_search` is called as each search ends.
     pub fn run(&self, on_search: SearchSink) -> Result<Vec<FaultResult>, BenchError> {
         let detections = self.run_in_parallel(on_search)?;
         let results = self

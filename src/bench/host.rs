@@ -25,6 +25,7 @@ pub fn generation_rate(generator: &Generator, seed: u64, programs: u64) -> (u64,
 /// The logged accesses that are decoded and checked in a second, when logs keep coming as they do
 /// from a board. The logs are made by the model, whose outcomes vary more than a real core's.
 pub fn checking_rate(generator: &Generator, seed: u64, programs: u64) -> Result<f64, RunError> {
+    /// The runs of each program on the model, which make the logs to check.
     const RUNS: u32 = 40;
     let profile = generator.profile();
     let (mut model, mut judge) = (Model::new(profile), Judge::new(profile.memory_model));

@@ -19,8 +19,10 @@ use crate::{
     soc::{Mutant, Mutation},
 };
 
+/// The options of the benchmark that counts how many mutants of the RTL a short campaign detects.
 pub struct MutantBench {
     pub generator: Generator,
+    /// Files whose modules replace the core's own.
     pub rtl: Vec<PathBuf>,
     /// Which mutants are made. Its seed is also that of the campaign.
     pub mutation: Mutation,
@@ -29,12 +31,14 @@ pub struct MutantBench {
     /// The campaign's length: it has as many programs as the unchanged core runs in this many
     /// cycles.
     pub cycles: u64,
+    /// The number of mutants that are tried at once.
     pub jobs: usize,
 }
 
 /// How a campaign noticed a mutant.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Kill {
+    /// The campaign made a finding, after `cycles` cycles of the SoC.
     Finding {
         kind: Kind,
         summary: String,
@@ -53,7 +57,9 @@ pub struct MutantResult {
     pub kill: Option<Kill>,
 }
 
+/// Which mutants of the RTL a campaign detected, and how long that campaign was.
 pub struct MutantResults {
+    /// The name of the SoC's profile.
     pub soc: String,
     pub seed: u64,
     /// The number of programs in the campaign.
@@ -65,12 +71,16 @@ pub struct MutantResults {
 
 /// A [`MutantBench`] whose simulator is built.
 pub struct MutantCampaigns {
+    /// The benchmark's options.
     bench: MutantBench,
+    /// The simulator with no mutant switched on.
     unchanged: PreparedTarget,
+    /// Each mutant to try, with the simulator in which it is switched on.
     mutants: Vec<(Mutant, PreparedTarget)>,
 }
 
 impl MutantBench {
+    /// Builds the simulator, and a target for each mutant to try.
     pub fn prepare(self, progress: BuildProgress) -> Result<MutantCampaigns, BenchError> {
         self.check_numbers(self.mutation.count as usize)?;
         let core = CoreOptions {
@@ -99,6 +109,7 @@ impl MutantBench {
         })
     }
 
+    /// Fails if `only` has a mutant number outside `1..=count`.
     fn check_numbers(&self, count: usize) -> Result<(), BenchError> {
         let is_unknown = |&&number: &&u32| !(1..=count).contains(&(number as usize));
         match self.only.iter().find(is_unknown) {
@@ -109,7 +120,8 @@ impl MutantBench {
 }
 
 impl MutantCampaigns {
-    /// `on_result` is called as each mutant's campaign ends.
+    /// Runs the campaign on the unchanged core and then on each mutant. `on_result` is called as
+    /// each mutant's campaign ends.
     pub fn run(
         &self,
         on_result: &(dyn Fn(&MutantResult) + Sync),
@@ -134,6 +146,7 @@ impl MutantCampaigns {
         })
     }
 
+    /// Fuzzes the core with no mutant for `cycles` cycles. A finding there is an error.
     async fn run_unchanged(&self, cycles: u64) -> Result<Summary, BenchError> {
         let scratch = tempfile::tempdir().map_err(BenchError::System)?;
         let settings = search::settings(self.bench.mutation.seed);
@@ -145,6 +158,8 @@ impl MutantCampaigns {
         }
     }
 
+    /// Runs `programs` programs on a mutant, and once more if that ends in an error, which may be
+    /// the host's. `None` if the mutant survives.
     async fn try_mutant(
         &self,
         target: &PreparedTarget,
@@ -160,6 +175,7 @@ impl MutantCampaigns {
         self.run_mutant(target, programs).await
     }
 
+    /// Runs one campaign of `programs` programs on a mutant. `None` if the mutant survives.
     async fn run_mutant(
         &self,
         target: &PreparedTarget,
@@ -185,6 +201,7 @@ impl MutantCampaigns {
         }
     }
 
+    /// A campaign on `target` that ends at its first finding, and stores it in `out`.
     fn search<'a>(&'a self, target: &'a PreparedTarget, out: &'a Path) -> Search<'a> {
         Search {
             target,
@@ -194,6 +211,7 @@ impl MutantCampaigns {
     }
 }
 
+/// The kind and the one-line summary of a campaign's first finding, if it has one.
 fn first_finding(summary: &Summary) -> Option<(Kind, String)> {
     let example = summary.groups.as_slice().first()?.examples.first()?;
     Some((example.kind, example.summary.clone()))

@@ -34,6 +34,7 @@ pub struct Projection {
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Assumptions {
     pub clock_hz: f64,
+    /// The link between host and board, in words, such as `gigabit Ethernet`.
     pub link: &'static str,
     #[serde(rename = "link_bytes_a_second")]
     pub link_bytes_per_second: f64,
@@ -42,11 +43,13 @@ pub struct Assumptions {
 }
 
 impl SupportedBoard {
+    /// The board's name, as `--board` takes it.
     fn name(self) -> String {
         let value = self.to_possible_value().expect("no variant is skipped");
         value.get_name().to_owned()
     }
 
+    /// The class of the board's FPGA, which sets its default clock.
     fn fpga(self) -> Fpga {
         match self {
             Self::Ecpix5 => Fpga::FastEcp5,
@@ -67,6 +70,7 @@ impl SupportedBoard {
         /// The usable share of an Ethernet link: a read takes a request as long as its answer,
         /// and the gateware serves them in turn.
         const ETHERBONE_SHARE: f64 = 0.5;
+        /// The lowest SoC clock, in Hz, at which the ECPIX-5 is taken to use gigabit Ethernet.
         const MIN_GIGABIT_CLOCK: f64 = 32e6;
         let default_hz = boards().default_clock_hz(self.fpga(), profile);
         let clock_hz = clock.unwrap_or(default_hz) as f64;

@@ -60,8 +60,10 @@ impl Search<'_> {
     }
 }
 
+/// Stops a campaign once its SoC has run `max_cycles` cycles.
 struct CycleLimit<'a> {
     max_cycles: u64,
+    /// The request by which the campaign is stopped.
     stop: &'a Stop,
     /// The summary when the limit was reached. The final one varies with how soon the worker stops.
     reached: Option<Summary>,

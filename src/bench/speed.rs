@@ -14,6 +14,7 @@ use crate::{
 /// The number of programs that is enough to time the host's checker.
 const CHECKER_PROGRAMS: u64 = 8;
 
+/// The options of the benchmark that measures how fast each target runs programs.
 pub struct SpeedBench {
     pub generator: Generator,
     pub targets: Vec<TargetName>,
@@ -26,22 +27,28 @@ pub struct SpeedBench {
     /// The clock of the projections, if not each board's usual one.
     pub clock_hz: Option<u64>,
     pub seed: u64,
+    /// The number of programs that are measured on each target.
     pub programs: u64,
     /// The runs of each program after its first. With `None`, each target picks a number.
     pub reruns: Option<u32>,
 }
 
+/// The results of the speed benchmark: measured on targets, and projected for boards.
 pub struct Speeds {
+    /// The name of the SoC's profile.
     pub soc: String,
     pub seed: u64,
+    /// The number of programs that were measured on each target.
     pub programs: u64,
     pub targets: Vec<TargetSpeed>,
     /// The logged accesses that the host checks in a second.
     pub checking_rate: f64,
+    /// The estimated speed of each board that was asked for.
     pub projections: Vec<Projection>,
 }
 
 impl Speeds {
+    /// The speed of the first measured target that has this role, if any.
     pub fn with_role(&self, role: TargetRole) -> Option<&TargetSpeed> {
         self.targets.iter().find(|target| target.role == role)
     }

@@ -21,6 +21,7 @@ pub enum TargetRole {
     Simulator,
     /// LiteX's own simulation flow, which is started anew for each program and does no reruns.
     Baseline,
+    /// Any other target, such as the model or a board. It is only measured.
     Other,
 }
 
@@ -28,7 +29,9 @@ pub enum TargetRole {
 #[derive(Clone, Default)]
 pub struct Measurement {
     pub stats: RunStats,
+    /// The test instructions that ran.
     pub instructions: u64,
+    /// The accesses to memory that harts share.
     pub shared_accesses: u64,
     /// The outcomes of sections that this target had not shown before.
     pub outcomes: u64,
@@ -39,18 +42,23 @@ pub struct Measurement {
 
 /// A value that a load returned on one target and on no other.
 pub struct UniqueRead {
+    /// The index of the program that holds the load.
     pub program: u64,
     pub pc: u64,
+    /// Which racing load it is, and the value that it returned.
     pub read: RacingRead,
 }
 
+/// All that was measured on one target.
 pub struct TargetSpeed {
+    /// The target as `--target` names it, or `baseline`.
     pub name: String,
     pub role: TargetRole,
     /// The first run of each program, with its generation and upload.
     pub first_runs: Vec<Measurement>,
     /// The further runs of each program.
     pub reruns: Vec<Measurement>,
+    /// The values that loads returned on this target and on no other.
     pub unique_reads: Vec<UniqueRead>,
 }
 
@@ -108,10 +116,12 @@ impl Measurement {
 pub struct MeasuredTarget {
     target: PreparedTarget,
     runner: Runner,
+    /// The measurements made so far.
     pub speed: TargetSpeed,
 }
 
 impl MeasuredTarget {
+    /// Starts the target's backend, with nothing measured yet.
     pub async fn start(target: PreparedTarget, role: TargetRole) -> Result<Self, RunError> {
         let name = match role {
             TargetRole::Baseline => "baseline".to_owned(),

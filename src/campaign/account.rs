@@ -25,11 +25,13 @@ use crate::{
 pub enum Verdict {
     /// The campaign, or one of its shards, ended in an error.
     Failed,
+    /// No run says anything about the core, such as when errata waived a failure in every run.
     NothingChecked,
     /// Some of the campaigns to merge cannot be read.
     Incomplete,
     /// The campaign has findings.
     Found,
+    /// Test instructions were checked, and there is no finding.
     Passed,
 }
 
@@ -38,6 +40,7 @@ pub struct Warning {
     /// A fixed label for what was left untested, the same in every campaign, so that CI can name a
     /// test after it.
     pub topic: &'static str,
+    /// The warning as the user reads it.
     pub sentence: String,
 }
 
@@ -54,6 +57,7 @@ pub struct Account {
 }
 
 impl Account {
+    /// Works out the verdict, the errors and the warnings of the merged campaigns.
     pub fn new(
         Merged {
             whole,
@@ -129,6 +133,8 @@ impl Account {
             .filter(|_| !is_broken && summary.coverage().contains_key(&Area::ReadsFrom))
     }
 
+    /// Every way in which the campaigns tested less than their counts suggest. Missing shards count
+    /// only with `needs_all_shards`.
     fn find_warnings(&self, needs_all_shards: bool) -> Vec<Warning> {
         let lost_boards = self.whole.summary.lost_boards.iter();
         let by_topic: [(_, Vec<String>); 8] = [
@@ -189,6 +195,7 @@ impl Account {
         })
     }
 
+    /// A warning if the memory-model checker ran out of budget on some sections of code.
     fn undecided_sections(&self) -> Option<String> {
         let tally = &self.whole.summary.stats.tally;
         (tally.undecided > 0).then(|| {
@@ -197,6 +204,7 @@ impl Account {
         })
     }
 
+    /// A warning, with the reason, if no race between harts was checked against the memory model.
     fn no_races_warning(&self) -> Option<String> {
         let summary = &self.whole.summary;
         let all_profiles =
@@ -220,6 +228,7 @@ impl Account {
         ))
     }
 
+    /// A warning if the ISA string has extensions that no program tests.
     fn untested_extensions_warning(&self) -> Option<String> {
         let names = Vec::from_iter(self.whole.untested_extensions.iter().cloned()).join(", ");
         (!names.is_empty())
@@ -252,6 +261,7 @@ impl Account {
         Some(format!("{name} {what}"))
     }
 
+    /// A warning for each sharded campaign of which some shards are not among the merged files.
     fn missing_shards(&self) -> Vec<String> {
         let mut sentences = Vec::new();
         for series in by_series(&self.parts) {
@@ -299,6 +309,7 @@ impl Account {
     }
 }
 
+/// Whether a shard's share of `--programs` is zero, so that it had nothing to run.
 fn has_no_programs(part: &Part) -> bool {
     part.settings.shard_programs() == Some(0)
 }

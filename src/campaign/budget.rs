@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::pending_finding::{LateReduction, PendingFinding, ReductionRequest};
 use crate::triage::{
     Groups,
-    bugs::{Isolation, Trigger, evident_bug},
+    bugs::{Isolation, BugPattern, evident_bug},
 };
 
 /// Fuzzing gets this many times the work of reducing.
@@ -24,14 +24,16 @@ const MAX_TRIES: u64 = 5;
 const MAX_WORK_FACTOR: u64 = 4;
 /// A bug that the log alone shows is accepted without a reduction once it has this many findings.
 const EVIDENT_FINDINGS: u64 = 2;
-/// Findings that suggest the same trigger get this many reductions at once. Each further reduction
-/// needs twice as many such findings as the one before.
+/// Findings that suggest the same bug pattern get this many reductions at once. Each further
+/// reduction needs twice as many such findings as the one before.
 const IMMEDIATE_REDUCTIONS: u64 = 4;
 
 /// The work that a campaign has spent on fuzzing and on reducing, in the units of `work_of`.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Budget {
+    /// The work spent on generating, running and judging the campaign's own programs.
     pub fuzzing: u64,
+    /// The work spent on reducing findings.
     pub reducing: u64,
 }
 
@@ -70,9 +72,9 @@ impl Budget {
             // A known bug explains the finding. Check that only if it is doubtful and work is to
             // spare.
             Some(bug) => {
-                let is_certain = matches!(bug.trigger, Trigger::Ordering { after: None, .. });
+                let is_certain = matches!(bug.pattern, BugPattern::Ordering { after: None, .. });
                 let is_doubtful =
-                    impression.is_vague() && !is_certain || *impression == Trigger::Workload;
+                    impression.is_vague() && !is_certain || *impression == BugPattern::Workload;
                 let is_waiting = groups.as_slice().iter().any(|group| group.bug.is_none());
                 (
                     is_doubtful && is_due(1),
@@ -126,9 +128,9 @@ impl Budget {
 }
 
 /// The least work with which a reduction starts, in runs of a small program.
-fn least_runs(impression: &Trigger, names_instruction: bool) -> u64 {
+fn least_runs(impression: &BugPattern, names_instruction: bool) -> u64 {
     match impression {
-        Trigger::Cycle { .. } => 300,
+        BugPattern::Cycle { .. } => 300,
         _ if impression.is_vague() || !names_instruction => 100,
         _ => 25,
     }

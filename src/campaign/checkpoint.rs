@@ -23,7 +23,9 @@ use crate::{
     triage::Example,
 };
 
+/// The version of the checkpoint file's format.
 const VERSION: u32 = 1;
+/// How the name of each checkpoint file starts.
 const PREFIX: &str = "campaign-";
 /// The largest count that a loaded file may hold: far beyond any campaign, and small enough that
 /// thousands of campaigns add up without overflow.
@@ -32,8 +34,10 @@ const MAX_COUNT: u64 = 1 << 52;
 /// What is wrong with a checkpoint that parses.
 #[derive(Debug, thiserror::Error)]
 enum InvalidCheckpoint {
+    /// The stored profile, or an erratum that the campaign added, is invalid.
     #[error(transparent)]
     Profile(Box<dyn std::error::Error + Send + Sync>),
+    /// A group of findings lists no stored finding.
     #[error("a group has no finding")]
     EmptyGroup,
     /// The counts are too large, or do not fit the feedback schedule.
@@ -71,13 +75,18 @@ impl Status {
 /// An option that ends a campaign.
 #[derive(Clone, Copy)]
 pub enum Limit {
+    /// The campaign was to stop at its first finding.
     FirstFinding,
+    /// The number of programs that `--programs` gives.
     Programs,
+    /// The duration that `--time` gives.
     Time,
 }
 
+/// The whole state of a campaign, as saved in `campaign-*.json` for resuming and reporting.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
+    /// The version of the file's format.
     version: u32,
     /// The release that wrote the checkpoint.
     pub hartfuzz: String,
@@ -89,11 +98,13 @@ pub struct Checkpoint {
     pub untested_extensions: BTreeSet<String>,
     #[serde(default)]
     pub(super) status: Status,
+    /// The counts and the findings so far.
     pub summary: Summary,
     /// The counts of the first N programs, from which a resumed campaign goes on. Present if
     /// `summary` also counts programs that a stop cut short, or that ended ahead of those.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     resume_point: Option<Box<Summary>>,
+    /// How the coverage and the known bugs steer the next programs.
     #[serde(rename = "guides")]
     pub(super) feedback: FeedbackSchedule,
 }
@@ -152,6 +163,7 @@ impl Checkpoint {
             .programs
     }
 
+    /// Whether the campaign was to stop at its first finding, and has one.
     pub(super) fn stops_on_finding(&self) -> bool {
         self.settings.stop_on_finding && self.summary.groups.findings() > 0
     }
@@ -207,6 +219,7 @@ impl Checkpoint {
         findings
     }
 
+    /// Each stored finding, both in the summary and in the resume point.
     fn examples_mut(&mut self) -> impl Iterator<Item = &mut Example> {
         let summaries = self
             .resume_point
@@ -270,6 +283,7 @@ impl Checkpoint {
         Ok(loaded)
     }
 
+    /// Checks a loaded checkpoint for values that no campaign could have written.
     fn validate(&self) -> Result<(), InvalidCheckpoint> {
         let Self {
             summary, settings, ..

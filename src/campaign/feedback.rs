@@ -24,11 +24,11 @@ const PRIOR_COST: f64 = 100.0;
 /// A program is run again if its latest runs showed `RERUN_FACTOR` times the new outcomes of a
 /// usual program, plus `RERUN_MARGIN`.
 const RERUN_FACTOR: f64 = 3.0;
+/// The new outcomes that a program needs for a rerun, on top of `RERUN_FACTOR` times the usual.
 const RERUN_MARGIN: f64 = 8.0;
 
 /// The count of programs at which feedback is next computed. The intervals grow, so that many
 /// workers can be busy within one.
-/// can be busy within one.
 fn next_update(programs: u64) -> u64 {
     programs.saturating_add((programs / 4).max(programs.min(2)))
 }
@@ -36,6 +36,7 @@ fn next_update(programs: u64) -> u64 {
 /// The feedback for the current stretch of programs and for the next.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FeedbackSchedule {
+    /// The feedback for the current range of programs, and for the range after it.
     #[serde(rename = "guides")]
     stretches: [Feedback; 2],
     /// The count of programs at which each stretch ends.
@@ -43,6 +44,7 @@ pub struct FeedbackSchedule {
 }
 
 impl FeedbackSchedule {
+    /// The schedule of a new campaign. With `feedback` false, no feedback is ever computed.
     pub fn new(feedback: bool) -> Self {
         let first = if feedback { 1 } else { u64::MAX };
         Self {
@@ -70,6 +72,7 @@ impl FeedbackSchedule {
         programs < self.ends[0] && self.ends[0] <= self.ends[1]
     }
 
+    /// The errata by which the current and the next programs avoid isolated bugs.
     pub fn errata(&self) -> impl Iterator<Item = &Erratum> {
         self.stretches
             .iter()
@@ -89,11 +92,13 @@ pub struct Feedback {
     pub mix: RateFactors,
     /// The outcomes seen so far, and how many new ones earn a rerun.
     outcomes: Option<(Coverage, f64)>,
+    /// The isolated bugs that programs avoid.
     #[serde(default)]
     pub steering: Steering,
 }
 
 impl Feedback {
+    /// Computes feedback from the coverage and the bugs of the campaign so far.
     fn new(summary: &Summary) -> Self {
         let (generated, outcomes) = (&summary.reach.coverage, &summary.stats.tally.coverage);
         let mut singletons = BTreeMap::new();
@@ -124,6 +129,7 @@ impl Feedback {
         }
     }
 
+    /// A tracker that decides whether one program has earned more runs.
     pub fn rerun_tracker(&self) -> RerunTracker<'_> {
         RerunTracker {
             feedback: self,
@@ -135,6 +141,7 @@ impl Feedback {
 /// Counts the new outcomes of one program, to decide whether it runs again.
 pub struct RerunTracker<'a> {
     feedback: &'a Feedback,
+    /// How many outcomes that are new to the campaign the program had shown at the last check.
     new_outcomes: usize,
 }
 

@@ -13,12 +13,16 @@ use crate::finding::StoreError;
 
 /// Holds the locks until it is dropped. Their files stay: removing one could let two writers in.
 pub struct FolderLock {
+    /// The open lock files. Closing them releases the locks.
     _files: Vec<File>,
 }
 
+/// A way to lock a file without waiting: exclusive or shared.
 type TryLock = fn(&File) -> Result<(), TryLockError>;
 
 impl FolderLock {
+    /// Locks an output folder for one shard. Other shards may use it too, but an unsharded campaign
+    /// needs it alone.
     pub fn take(folder: &Path, shard: Shard) -> Result<Self, CampaignError> {
         let lock = |name: &str, try_lock| lock_file(folder, name, try_lock);
         let files = match shard {

@@ -26,8 +26,10 @@ use crate::{
 pub enum MergeError {
     #[error(transparent)]
     Store(#[from] StoreError),
+    /// This folder holds no checkpoint file.
     #[error("{} holds no campaign: `fuzz --out` writes a campaign-*.json there", .0.display())]
     NoCampaign(PathBuf),
+    /// Not one of the campaigns can be read. Holds the error of each.
     #[error("{}", Vec::from_iter(.0.iter().map(ToString::to_string)).join("\n"))]
     NoneReadable(Vec<MergeError>),
     #[error(
@@ -40,6 +42,7 @@ pub enum MergeError {
     },
 }
 
+/// Several campaigns or shards, added up for one report.
 pub struct Merged {
     /// The sum of the parts, with the setup and the seed of the first.
     pub whole: Checkpoint,
@@ -53,9 +56,12 @@ pub struct Merged {
 
 /// One of the merged campaigns or shards.
 pub struct Part {
+    /// The checkpoint file that this part was read from.
     pub file: PathBuf,
+    /// One line that names the SoC, the target, the seed and any shard.
     pub title: String,
     pub setup: TargetSetup,
+    /// The number of programs that this part ran.
     pub programs: u64,
     /// The campaign's timeline, with its final totals as the last point.
     pub timeline: Vec<TimelinePoint>,
@@ -63,8 +69,11 @@ pub struct Part {
     pub is_repeat: bool,
     pub(super) settings: Settings,
     pub(super) status: Status,
+    /// Whether the part was interrupted before it reached a limit.
     pub(super) stopped_early: bool,
+    /// Whether none of the part's runs says anything about the core.
     pub(super) checked_nothing: bool,
+    /// The number of runs, over all the part's programs.
     runs: u64,
 }
 
@@ -173,6 +182,7 @@ impl Merged {
         }
     }
 
+    /// Merges the campaigns in `paths`, but leaves the files in `repeats` out of the counts.
     fn load_without(paths: &[PathBuf], repeats: &BTreeSet<PathBuf>) -> Result<Self, MergeError> {
         let (mut files, mut unreadable, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
         for path in paths {
@@ -237,6 +247,7 @@ impl Merged {
         }
     }
 
+    /// Fails if the campaign in `file` is of another SoC or ISA than those merged so far.
     fn check_soc(&self, file: &Path, setup: &TargetSetup) -> Result<(), MergeError> {
         let (own, other) = (&self.whole.setup.soc, &setup.soc);
         if (&own.name, own.isa) == (&other.name, other.isa) {
@@ -248,6 +259,7 @@ impl Merged {
         })
     }
 
+    /// Adds the campaign `other`, read from `file`. With `is_repeat` its counts are left out.
     fn add(&mut self, file: &Path, other: &Checkpoint, is_repeat: bool) {
         let (own, others) = (&mut self.whole.setup, &other.setup);
         if own.fault != others.fault {

@@ -28,14 +28,18 @@ pub struct OpenCampaign {
     /// The checkpoint file, once there is one.
     file: Option<PathBuf>,
     generator: Generator,
+    /// The built targets. Empty until `build` has succeeded.
     targets: Vec<PreparedTarget>,
     request: CampaignRequest,
+    /// Keeps other campaigns out of the output folder until this is dropped.
     _lock: FolderLock,
 }
 
 /// The campaign that `--resume` has found, as stored and as it will go on.
 pub struct Resumption<'a> {
+    /// The checkpoint file that is resumed.
     pub file: &'a Path,
+    /// The campaign as its checkpoint file has it.
     pub stored: &'a Checkpoint,
     /// An empty checkpoint with the options under which the stored campaign goes on.
     pub wanted: &'a Checkpoint,
@@ -90,11 +94,13 @@ impl OpenCampaign {
         &self.state
     }
 
+    /// The verdict, the warnings and the totals of the campaign so far, for reports.
     pub fn account(&self) -> Account {
         let file = self.file.as_ref().unwrap_or(&self.request.out);
         Account::new(Merged::of_one(file, &self.state))
     }
 
+    /// Whether the simulator is built to count coverage points of the RTL.
     pub fn counts_rtl_coverage(&self) -> bool {
         self.request.core.instruments.coverage
     }
@@ -134,6 +140,8 @@ impl OpenCampaign {
         ended
     }
 
+    /// Takes the built targets and the new options into use. Fails if a resumed campaign's RTL has
+    /// changed.
     fn adopt_targets(&mut self, targets: Vec<PreparedTarget>) -> Result<(), CampaignError> {
         let target = std::mem::take(&mut self.wanted.setup.target);
         self.wanted.setup = targets[0].setup.clone();
@@ -150,6 +158,7 @@ impl OpenCampaign {
         Ok(())
     }
 
+    /// Writes the checkpoint, to a new file if the campaign has none yet.
     fn save(&mut self) -> Result<(), CampaignError> {
         match &self.file {
             Some(file) => self.state.save(file)?,

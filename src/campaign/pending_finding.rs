@@ -9,7 +9,7 @@ use crate::{
     runner::{RunError, Runner},
     triage::{
         GroupEntry, ReplayRuns,
-        bugs::{Bug, Isolation, Trigger, isolate_bug},
+        bugs::{Bug, Isolation, BugPattern, isolate_bug},
         explain_further, replay,
     },
 };
@@ -22,9 +22,9 @@ pub struct PendingFinding {
     pub finding: Finding,
     /// The profile that gives the finding's program, and under which it is a finding.
     pub profile: Profile,
-    /// The trigger that the finding suggests before reduction. `None` unless the campaign isolates
-    /// bugs.
-    pub impression: Option<Trigger>,
+    /// The bug pattern that the finding suggests before reduction. `None` unless the campaign
+    /// isolates bugs.
+    pub impression: Option<BugPattern>,
     /// Whether the extra runs that explain a finding before it is stored are still to be made.
     pub lacks_evidence: bool,
     /// What came of reducing the finding, if that was tried.
@@ -41,8 +41,10 @@ pub struct ReductionRequest {
 
 /// A stored finding that is reduced late, since there was no work to spare when it came.
 pub struct LateReduction {
+    /// The folder in which the finding is stored.
     pub folder: PathBuf,
-    pub impression: Trigger,
+    /// The bug pattern that the finding suggested before any reduction.
+    pub impression: BugPattern,
     /// The finding, once it has come back in a replay.
     pub pending: Option<PendingFinding>,
 }
@@ -77,6 +79,7 @@ impl LateReduction {
 }
 
 impl PendingFinding {
+    /// The finding with all that decides which group it joins.
     pub fn entry(&self) -> GroupEntry<'_> {
         GroupEntry {
             finding: &self.finding,

@@ -15,9 +15,12 @@ use super::{
 };
 use crate::stop::Stop;
 
+/// How long an idle worker sleeps before it looks for a task again.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
+/// Hands out programs to run, and findings to investigate, to a campaign's workers.
 pub struct Queue {
+    /// The number of programs after which no more are handed out. `None` for no limit.
     programs: Option<u64>,
     stop: Stop,
     /// Whether the campaign has not run before. A new one gets one program, however short its
@@ -26,6 +29,7 @@ pub struct Queue {
     state: Mutex<State>,
 }
 
+/// The part of the queue that workers change, under its mutex.
 struct State {
     /// The position of the first program that has not been handed out.
     next: u64,
@@ -33,18 +37,24 @@ struct State {
     returned: BTreeSet<u64>,
     /// The investigation that waits for a worker, if any.
     investigation: Option<Box<Investigation>>,
+    /// The latest feedback, which each new ticket takes along.
     feedback: Arc<FeedbackSchedule>,
 }
 
+/// A piece of work that the queue gives to a worker.
 pub enum Task<'a> {
+    /// Generate and run one program.
     Program(Ticket<'a>),
+    /// Make further runs that explain or reduce a finding.
     Investigation(Box<Investigation>),
 }
 
 /// A request to make further runs for a finished program's finding, or for an earlier one. The
 /// program's result is counted only after those runs.
 pub struct Investigation {
+    /// The finished program's result, which goes back to the scheduler after the further runs.
     pub result: ProgramResult,
+    /// The reduction to make, if any.
     pub reduction: Option<ReductionRequest>,
 }
 
@@ -53,8 +63,10 @@ pub struct Investigation {
 pub struct Ticket<'a> {
     /// The program's position in its shard.
     pub position: u64,
+    /// The feedback schedule as it was when the ticket was handed out.
     feedback: Arc<FeedbackSchedule>,
     queue: &'a Queue,
+    /// Whether the program has run. If not, dropping the ticket returns the program to the queue.
     is_done: bool,
 }
 
@@ -90,6 +102,8 @@ impl Queue {
         self.state().feedback = feedback.clone().into();
     }
 
+    /// The ticket for the next program, without waiting. `None` if the campaign is stopping, has no
+    /// program left, or has yet to compute that program's feedback.
     pub fn try_take(&self) -> Option<Ticket<'_>> {
         let mut state = self.state();
         let is_first = self.is_new && state.next == 0;
@@ -140,6 +154,7 @@ impl Queue {
 }
 
 impl Ticket<'_> {
+    /// The feedback that steers this ticket's program.
     pub fn feedback(&self) -> &Feedback {
         self.feedback
             .at(self.position)

@@ -24,15 +24,22 @@ pub struct CampaignRequest {
     pub core: CoreOptions,
     pub link: LinkOptions,
     pub shard: Option<Shard>,
+    /// The limit on the number of programs, in all shards together.
     pub programs: Option<u64>,
+    /// The limit on the campaign's duration.
     pub time: Option<Duration>,
+    /// How many times each program is run.
     pub runs: Option<u32>,
+    /// When the harts' registers are read: at the end of a program, or after each block too.
     pub snapshots: Option<Snapshots>,
     pub stop_on_finding: Option<bool>,
+    /// Whether coverage steers the mix of code and the number of runs.
     pub feedback: bool,
+    /// Whether to go on with the latest campaign in `out`.
     pub resume: bool,
     /// The number of workers, unless the targets are exclusive and so get one each.
     pub jobs: usize,
+    /// The folder for findings and checkpoints.
     pub out: PathBuf,
 }
 
@@ -45,6 +52,7 @@ impl CampaignRequest {
         Ok(Checkpoint::new(setup, self.settings()))
     }
 
+    /// The campaign's settings, with defaults for the options that were not given.
     fn settings(&self) -> Settings {
         Settings {
             seed: self.seed.unwrap_or(self.default_seed),
@@ -59,6 +67,7 @@ impl CampaignRequest {
         }
     }
 
+    /// Builds each target, after checking that the options suit it.
     pub(super) fn prepare_targets(
         &self,
         progress: BuildProgress,

@@ -106,6 +106,7 @@ pub fn check_options(
     }
 }
 
+/// Refuses to resume if the RTL that was just built differs from the stored campaign's.
 pub fn check_rtl(
     file: &Path,
     stored: &Checkpoint,

@@ -94,6 +94,7 @@ impl Scheduler<'_> {
         ended
     }
 
+    /// Starts a thread for each worker, and counts their results until the campaign ends.
     async fn run_workers(
         &mut self,
         generator: Generator,
@@ -258,6 +259,7 @@ impl Scheduler<'_> {
         counted
     }
 
+    /// Writes the checkpoint, if the campaign has a file for it.
     fn save(&self) -> Result<(), CampaignError> {
         if let Some(file) = self.checkpoint_file {
             tracing::info!("saving the campaign to {}", file.display());
@@ -298,7 +300,7 @@ impl Scheduler<'_> {
             summary,
             ..
         } = &mut *self.state;
-        let known_bugs = Vec::from_iter(summary.groups.bugs().map(|bug| bug.trigger.clone()));
+        let known_bugs = Vec::from_iter(summary.groups.bugs().map(|bug| bug.pattern.clone()));
         let pending = result.pending.as_ref();
         let waiver = pending.and_then(|pending| pending.finding.diagnosis.waiver(&setup.soc));
         let index = settings.shard.index_at(result.position);
@@ -329,7 +331,7 @@ impl Scheduler<'_> {
         for bug in summary
             .groups
             .bugs()
-            .filter(|bug| !known_bugs.contains(&bug.trigger))
+            .filter(|bug| !known_bugs.contains(&bug.pattern))
         {
             self.observer.new_bug(bug);
         }

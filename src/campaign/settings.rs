@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::shard::Shard;
 use crate::backend::{MAX_RUNS, Snapshots};
 
+/// The options of a campaign that its checkpoint stores.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub seed: u64,
@@ -14,10 +15,12 @@ pub struct Settings {
     /// The number of programs in all shards together. With neither this nor `time`, the campaign
     /// runs until it is interrupted.
     pub programs: Option<u64>,
+    /// The limit on the campaign's duration, if any.
     pub time: Option<Duration>,
     /// The runs of each program. With `None` the backend picks a number, and feedback may add to
     /// it.
     pub runs: Option<u32>,
+    /// When the harts' registers are read: at the end of a program, or after each block too.
     pub snapshots: Snapshots,
     pub stop_on_finding: bool,
     /// Whether coverage steers the mix of code and the number of runs.

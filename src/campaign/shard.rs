@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 const MAX_SHARDS: u32 = 1_000_000;
 
+/// The text is not a valid shard of the form `I/N`.
 #[derive(Debug, thiserror::Error)]
 #[error("give it as I/N, with I from 0 or 1 up to N, and N up to {MAX_SHARDS}")]
 pub struct ShardError;
@@ -14,7 +15,9 @@ pub struct ShardError;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Shard {
+    /// Which shard this is, from 0.
     pub number: u32,
+    /// The number of shards in the campaign.
     pub count: u32,
 }
 

@@ -13,13 +13,16 @@ pub enum SlurmError {
     /// The path of the running hartfuzz executable cannot be found.
     #[error(transparent)]
     OwnPath(io::Error),
+    /// `sbatch` cannot be started.
     #[error("cannot run `sbatch`; is this a machine of a Slurm cluster?: {0}")]
     Start(io::Error),
     #[error("sbatch failed ({status}); any logs are in {}", out.display())]
     Failed { status: ExitStatus, out: PathBuf },
 }
 
+/// A campaign as a Slurm job array, with one task for each shard.
 pub struct JobArray<'a> {
+    /// The number of shards, and so of tasks.
     pub shards: u32,
     pub cpus_per_task: u16,
     pub seed: u64,

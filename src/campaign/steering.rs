@@ -20,6 +20,7 @@ pub struct Steering {
     bugs: Vec<KnownBug>,
 }
 
+/// An isolated bug, with what later programs need in order to avoid or waive it.
 #[derive(Clone, Serialize, Deserialize)]
 struct KnownBug {
     errata: Vec<Erratum>,
@@ -28,6 +29,7 @@ struct KnownBug {
 }
 
 impl KnownBug {
+    /// `None` if no bug has been isolated for `group`.
     fn new(group: &Group) -> Option<Self> {
         let bug = group.bug.as_ref()?;
         let mut errata = bug.errata();
@@ -60,6 +62,7 @@ impl Steering {
         }
     }
 
+    /// The errata of all the isolated bugs.
     pub fn errata(&self) -> impl Iterator<Item = &Erratum> {
         self.bugs.iter().flat_map(|bug| &bug.errata)
     }

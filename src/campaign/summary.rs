@@ -20,14 +20,19 @@ const MAX_TIMELINE_POINTS: usize = 256;
 /// About this many runs of a reduced program cost as much as one run of a whole program.
 const SMALL_RUNS_PER_RUN: u64 = 20;
 
+/// The counts and the findings of a campaign so far.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
+    /// The number of programs that have been counted.
     pub programs: u64,
     /// Test instructions that ran and were checked. This and the next three count only runs
     /// that finished, and in which no failure was waived.
     pub instructions: u64,
+    /// The accesses to memory that harts share, in the checked runs.
     pub shared_accesses: u64,
+    /// The interrupts in the checked runs.
     pub interrupts: u64,
+    /// The inter-processor interrupts in the checked runs.
     pub ipis: u64,
     #[serde(rename = "effort")]
     pub stats: RunStats,
@@ -36,12 +41,15 @@ pub struct Summary {
     pub reach: ProgramStats,
     /// The factor on the rate of each kind of code, as in the latest program.
     pub mix: RateFactors,
+    /// The findings, grouped by bug or by cause.
     pub groups: Groups,
     /// How many findings each erratum waived.
     pub waived: BTreeMap<String, u64>,
     /// The address of each board that was lost, with the cause.
     pub lost_boards: Vec<String>,
+    /// Whether the campaign was interrupted, such as by Ctrl-C.
     pub interrupted: bool,
+    /// The totals at points in time, for the report's charts.
     pub timeline: Vec<TimelinePoint>,
     /// The work spent on fuzzing and on reducing.
     #[serde(default)]
@@ -51,7 +59,9 @@ pub struct Summary {
 /// A campaign's totals at one time.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct TimelinePoint {
+    /// The time since the campaign began.
     pub seconds: f64,
+    /// The test instructions that had been checked by then.
     pub instructions: u64,
     pub coverage_points: u64,
     pub findings: u64,
@@ -67,6 +77,7 @@ pub struct ProgramResult {
     pub is_complete: bool,
     /// Whether a worker has made the further runs that the scheduler asked for.
     pub is_investigated: bool,
+    /// What one finished run of the program executes.
     pub counts: ProgramCounts,
     pub stats: RunStats,
     /// The program's finding, if it failed.
@@ -77,11 +88,14 @@ pub struct ProgramResult {
 
 /// What one finished run of a program executes.
 pub struct ProgramCounts {
+    /// The number of test instructions.
     instructions: u64,
     shared_accesses: u64,
     interrupts: u64,
     ipis: u64,
+    /// The instructions, traps and coverage points that the program exercises.
     reach: ProgramStats,
+    /// The factor on the rate of each kind of code, with which the program was generated.
     mix: RateFactors,
 }
 

@@ -36,6 +36,7 @@ fn assert_holds(now: &Value, then: &Value, place: &str) {
     }
 }
 
+/// Parses a JSON file.
 fn read(path: &Path) -> Value {
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }

@@ -24,7 +24,7 @@ use crate::{
     stop::Stop,
     triage::{
         Groups,
-        bugs::{Trigger, first_impression},
+        bugs::{BugPattern, first_impression},
         gather_evidence, isolate_cause,
     },
     verdict::WeakOutcomes,
@@ -33,13 +33,16 @@ use crate::{
 /// How often feedback may repeat the runs of a program.
 const MAX_REPEATS: usize = 8;
 
+/// The channel on which a worker sends each program's result, or its error, to the scheduler.
 type ResultSender = Sender<Result<ProgramResult, RunError>>;
 
 /// What the workers of a campaign have in common.
 pub struct SharedState {
     generator: Generator,
     settings: Settings,
+    /// Whether the campaign reduces its findings and avoids their bugs.
     isolates_bugs: bool,
+    /// When this process began to run the campaign.
     start: Instant,
     /// The time that the campaign had run before it was resumed.
     elapsed_before: Duration,
@@ -71,6 +74,7 @@ impl SharedState {
         }
     }
 
+    /// The campaign's whole running time, with that before it was resumed.
     pub fn elapsed(&self) -> Duration {
         self.elapsed_before + self.start.elapsed()
     }
@@ -103,15 +107,20 @@ impl SharedState {
 
 /// A program that a worker has generated and not yet run.
 struct PendingProgram<'a> {
+    /// The worker's claim on the program, which returns it to the queue if it is dropped unrun.
     ticket: Ticket<'a>,
     /// A generator with added errata, if the program avoids bugs that the campaign has isolated.
     steered: Option<Generator>,
+    /// The program, with its timing seed and its number of runs.
     plan: RunPlan,
+    /// The instructions, traps and coverage points that the program exercises.
     reach: ProgramStats,
 }
 
+/// One thread of a campaign, which generates programs and runs them on its own backend.
 struct Worker<'a> {
     shared: &'a SharedState,
+    /// The worker's index among the campaign's workers.
     number: usize,
     runner: Runner,
     /// The latest program that passed. Kept only if the hardware may be marginal, to check for
@@ -122,6 +131,7 @@ struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
+    /// Takes tasks from the queue and sends their results, until the campaign ends.
     async fn work(&mut self, results: &ResultSender) -> Result<(), RunError> {
         let (queue, mut next) = (&self.shared.queue, None);
         loop {
@@ -175,6 +185,7 @@ impl<'a> Worker<'a> {
         ended
     }
 
+    /// Generates the ticket's program under its feedback, and plans its runs.
     fn generate(&self, ticket: Ticket<'a>) -> PendingProgram<'a> {
         let (settings, generator) = (&self.shared.settings, &self.shared.generator);
         let index = settings.shard.index_at(ticket.position);
@@ -198,6 +209,8 @@ impl<'a> Worker<'a> {
         }
     }
 
+    /// Runs a program, and again while it shows new outcomes. `next` is the program after it, which
+    /// a backend may load meanwhile.
     async fn run_program(
         &mut self,
         PendingProgram {
@@ -304,10 +317,10 @@ impl<'a> Worker<'a> {
         let isolates_bugs = self.shared.isolates_bugs;
         let impression = |finding: &Finding| first_impression(finding).filter(|_| isolates_bugs);
         match (impression(&pending.finding), expected) {
-            (Some(Trigger::WrongValue(Cause::NotIsolated)), Some(cause)) => {
+            (Some(BugPattern::WrongValue(Cause::NotIsolated)), Some(cause)) => {
                 pending.finding.diagnosis.cause = cause
             }
-            (None | Some(Trigger::WrongValue(_)), _) => {
+            (None | Some(BugPattern::WrongValue(_)), _) => {
                 isolate_cause(runner, &generator, &mut pending.finding).await?
             }
             _ => {}

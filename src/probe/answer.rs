@@ -11,6 +11,7 @@ pub struct Snippet {
 }
 
 impl Snippet {
+    /// A snippet whose loops run about `loop_length` instructions.
     pub fn looping(code: impl Into<String>, loop_length: u64) -> Self {
         let code = code.into();
         Self { code, loop_length }
@@ -33,10 +34,13 @@ impl From<&str> for Snippet {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Answer {
     pub ending: SnippetEnding,
-    /// The registers a1 to a4 at the snippet's end. a1 holds the main result.
+    /// Register a1 at the snippet's end, which holds the main result.
     pub a1: u64,
+    /// Register a2 at the snippet's end.
     pub a2: u64,
+    /// Register a3 at the snippet's end.
     pub a3: u64,
+    /// Register a4 at the snippet's end.
     pub a4: u64,
     /// The last trap that the snippet took.
     pub trap: Option<Trap>,
@@ -55,11 +59,13 @@ pub enum SnippetEnding {
     Completed,
 }
 
+/// The CSRs as the probe's handler found them after a trap.
 #[derive(Clone, Copy, Debug)]
 pub struct Trap {
     pub cause: u64,
     pub epc: u64,
     pub tval: u64,
+    /// The value of `mstatus` in the handler.
     pub status: u64,
     /// The index of the entry of the trap vector that was taken.
     pub entry: u64,

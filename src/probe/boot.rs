@@ -12,6 +12,7 @@ use crate::{backend::BackendLauncher, isa::Xlen, profile::Profile, program::layo
 /// An external simulator gets this long for an experiment, plus [`TIMEOUT_FACTOR`] times the time
 /// that its first run took.
 const BASE_TIMEOUT: Duration = Duration::from_secs(10);
+/// An experiment on an external simulator may take this many times as long as its first run.
 const TIMEOUT_FACTOR: u32 = 30;
 /// The default timeout while the XLEN is a guess: code for the wrong one may hang a simulator.
 const GUESS_TIMEOUT_SECONDS: u64 = 60;
@@ -44,6 +45,7 @@ pub async fn boot<'a>(launcher: &'a dyn BackendLauncher, draft: &Draft) -> Resul
     Err(first_error.expect("there is a candidate"))
 }
 
+/// Whether every hart runs a short snippet and reports the result that the assumed XLEN gives.
 async fn all_harts_answer(prober: &mut Prober<'_>) -> Result<bool> {
     let (xlen, harts) = (prober.known().xlen(), prober.known().harts);
     tracing::info!("trying {harts} harts of RV{}", xlen.bits());

@@ -16,12 +16,14 @@ use crate::{backend::BackendLauncher, profile::Profile};
 pub struct Completion {
     /// The user's text with the new keys and errata.
     pub text: String,
+    /// The completed profile, as parsed from `text`.
     pub profile: Profile,
     /// The keys that were added, with their values as TOML.
     pub added: Vec<(&'static str, String)>,
     pub disagreements: Vec<Disagreement>,
     /// Every bug that was seen, whether or not the profile listed it already.
     pub errata: Vec<FoundErratum>,
+    /// Remarks for the user that are neither a key nor a bug.
     pub notes: Vec<String>,
 }
 
@@ -30,7 +32,9 @@ pub struct Completion {
 #[derive(Clone, Debug, Serialize)]
 pub struct Disagreement {
     pub key: &'static str,
+    /// The value in the user's profile.
     pub stated: String,
+    /// The value that the core showed.
     pub core: String,
 }
 
@@ -116,6 +120,7 @@ fn lookup(profile: &Profile, key: &str) -> Option<serde_json::Value> {
     Some(value)
 }
 
+/// Appends to `document` the errata that the probe found and the profile `stated` lacks.
 fn add_errata(document: &mut Document, stated: &Profile, facts: &Facts) -> Result {
     let found = facts.errata().iter().zip(&facts.profile().errata);
     let mut new = found.filter(|(_, found)| {

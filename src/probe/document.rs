@@ -4,6 +4,7 @@ use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike, TomlError, V
 
 use crate::profile::{Profile, ProfileError};
 
+/// A profile's TOML text, which can be edited without losing its comments or its layout.
 #[derive(Clone)]
 pub struct Document {
     toml: DocumentMut,
@@ -33,6 +34,7 @@ impl Document {
         copy
     }
 
+    /// Whether the file has an `errata` key of its own, rather than only those of its base.
     pub fn lists_errata(&self) -> bool {
         self.toml.contains_key("errata")
     }
@@ -48,6 +50,7 @@ impl Document {
     }
 }
 
+/// Sets the key whose dotted path is `names`, and makes the tables on the way.
 fn set(table: &mut dyn TableLike, names: &[&str], value: Value) {
     match names {
         [] => {}

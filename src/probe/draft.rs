@@ -56,6 +56,7 @@ impl Draft {
         Ok(self)
     }
 
+    /// Whether the stated `isa` is only a claim, which the probe replaces with what works.
     pub(super) fn claims_isa(&self) -> bool {
         self.claims_isa
     }

@@ -9,6 +9,7 @@ use crate::{
 pub enum ProbeError {
     #[error(transparent)]
     Profile(#[from] ProfileError),
+    /// The profile's TOML cannot be parsed for editing.
     #[error("the profile cannot be edited: {0}")]
     Document(#[from] toml_edit::TomlError),
     #[error(transparent)]
@@ -27,11 +28,13 @@ pub enum ProbeError {
          memory.uncached_base, a second address of RAM that no cache holds"
     )]
     NothingShared { address: u64 },
+    /// An experiment's code cannot be assembled for this memory map.
     #[error("an experiment cannot be assembled for this memory map: {0}")]
     Assembly(#[from] AsmError),
 }
 
 impl ProbeError {
+    /// Whether the user's profile or options are at fault, rather than the core or the host.
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Backend(error) => error.is_bad_input(),

@@ -12,6 +12,7 @@ use crate::profile::Profile;
 
 /// The value of one key of the profile.
 pub struct Fact {
+    /// The key's dotted path, such as `choices.mie`.
     pub key: &'static str,
     pub value: Value,
     /// Whether the value in the user's profile, if any, is valid too, although it may differ.
@@ -22,6 +23,7 @@ pub struct Fact {
 #[derive(Clone, Debug, Serialize)]
 pub struct FoundErratum {
     pub name: String,
+    /// What the core does wrong, in one line.
     pub note: String,
     /// The erratum's `avoid` table, as inline TOML.
     pub avoid: String,
@@ -43,6 +45,7 @@ impl FoundErratum {
         }
     }
 
+    /// The erratum as an entry of a profile's `errata`.
     pub fn to_table(&self) -> Table {
         let avoid: Value = self.avoid.parse().expect("experiments write valid TOML");
         let mut table = Table::new();
@@ -55,10 +58,14 @@ impl FoundErratum {
 
 /// All that the experiments have learnt of the core so far: profile keys, errata and notes.
 pub struct Facts {
+    /// The TOML text of a profile with all that has been learnt.
     document: Document,
+    /// The profile that `document` parses to.
     profile: Profile,
+    /// Each key that an experiment has set, with its latest value.
     learned: Vec<Fact>,
     errata: Vec<FoundErratum>,
+    /// Remarks for the user that are neither a key nor a bug.
     notes: Vec<String>,
 }
 
@@ -80,6 +87,7 @@ impl Facts {
         &self.profile
     }
 
+    /// Each key that an experiment has set, with its latest value.
     pub fn learned(&self) -> &[Fact] {
         &self.learned
     }
@@ -88,6 +96,7 @@ impl Facts {
         &self.errata
     }
 
+    /// Remarks for the user that are neither a key nor a bug.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
@@ -102,7 +111,8 @@ impl Facts {
         self.learn_among_valid(key, value, false);
     }
 
-    /// Like [`Self::learn`], for a key with several valid values, of which the user's may be one.
+    /// Records the value of a profile key for which several values may be valid.
+    /// `stated_value_is_valid` says that the user's value, if any, is one of them.
     pub fn learn_among_valid(
         &mut self,
         key: &'static str,

@@ -9,9 +9,11 @@ use crate::{
     program::{Image, Observation, Segment, layout},
 };
 
+/// The assembly that runs around the snippets, and records their results.
 const SOURCE: &str = include_str!("../../firmware/probe.s");
 
-// Offsets in RAM. Everything fits in the 48 KiB that the smallest RAM leaves to an image.
+/// The offset in RAM of the code. All of an image fits in the 48 KiB that the smallest RAM leaves
+/// to it.
 const CODE: u64 = 0x1000;
 /// The offset of the records, in which each hart stores the result of each snippet.
 const RECORDS: u64 = 0x6000;
@@ -20,7 +22,9 @@ const DATA: u64 = 0x7000;
 /// Three pages for page tables.
 const TABLES: u64 = 0x9000;
 
+/// How many bytes at the start of the snippets' data pages are zero.
 const ZEROED_BYTES: usize = 256;
+/// The size of the record in which a hart stores the result of one snippet.
 const RECORD_BYTES: u64 = 88;
 /// The most snippets in one image, so that one `addi` steps over a hart's records.
 pub const MAX_SNIPPETS: usize = 20;
@@ -35,7 +39,9 @@ pub struct Frame {
     pub vector_mode: u64,
     /// Assembly that a hart must run before it can take a trap.
     pub allow_traps: &'static str,
+    /// Whether `mtval` can be read without a trap.
     pub reads_mtval: bool,
+    /// Whether `mtval` can be written without a trap.
     pub writes_mtval: bool,
     /// The CSRs that are zeroed before each snippet.
     pub cleared_csrs: Vec<Csr>,
@@ -47,6 +53,7 @@ pub struct Frame {
 pub struct LinkedSnippets {
     pub image: Image,
     ram_base: u64,
+    /// The size of all the records of one hart.
     hart_record_bytes: u64,
     /// For each snippet, the address of its instruction under test.
     tested_pcs: Vec<u64>,
@@ -106,6 +113,7 @@ impl Frame {
         })
     }
 
+    /// The whole assembly text: `firmware/probe.s`, followed by `snippets`.
     fn source(&self, snippets: &[Snippet]) -> String {
         let clear = |csr| format!("csrw {csr}, zero\n");
         let clears: String = self.cleared_csrs.iter().map(clear).collect();
@@ -123,6 +131,7 @@ impl Frame {
         source + &format!("snippet{}: j finish", snippets.len())
     }
 
+    /// The addresses, bit masks and flags that `firmware/probe.s` and the snippets use by name.
     fn symbols(&self, profile: &Profile) -> Symbols {
         let memory = &profile.memory;
         let ram = memory.ram_base;

@@ -19,8 +19,11 @@ pub struct Prober<'a> {
     runner: Option<Runner>,
     /// The user's profile, with which the backend runs.
     stated: Profile,
+    /// Whether the target counts cycles, so that times mean something.
     has_clock: bool,
+    /// What the experiments have learnt so far.
     pub facts: Facts,
+    /// The settings of the code that runs around each snippet.
     pub frame: Frame,
     /// The timing seed of the next runs. Zero, the default, adds no stalls.
     pub timing_seed: u32,

@@ -14,6 +14,7 @@ pub struct ProbeTarget {
 }
 
 impl ProbeTarget {
+    /// Builds the target for `profile`, so that it can be started.
     pub fn prepare(
         &self,
         profile: &Profile,

@@ -11,6 +11,7 @@ use crate::{
     runner::{RunStats, Runner},
 };
 
+/// The seed of the programs with which a newly probed profile is tried.
 const SEED: u64 = 1;
 const MAX_PROGRAMS: u64 = 20;
 /// No program starts after this time, unless all programs so far have failed.
@@ -22,14 +23,19 @@ const MAX_FAILURES_IN_A_ROW: u64 = 5;
 #[derive(Debug, Default, Serialize)]
 pub struct Trial {
     pub seed: u64,
+    /// The number of programs that ran.
     pub programs: u64,
+    /// The number of test instructions in the programs that ran.
     pub instructions: u64,
     pub findings: Vec<TrialFinding>,
 }
 
+/// A failure of one of the programs with which a newly probed profile was tried.
 #[derive(Debug, Serialize)]
 pub struct TrialFinding {
+    /// The index of the program that failed.
     pub program: u64,
+    /// The name of the finding's kind, such as `hang`.
     pub kind: &'static str,
     pub summary: String,
 }
@@ -40,6 +46,7 @@ impl Trial {
         self.programs > self.findings.len() as u64
     }
 
+    /// Whether the trial should run another program, `elapsed` after it began.
     fn should_continue(&self, elapsed: Duration) -> bool {
         match self.is_fit_to_fuzz() {
             true => self.programs < MAX_PROGRAMS && elapsed < TIME_LIMIT,

@@ -11,26 +11,35 @@ use crate::{
     bench::{Detection, FaultResult, Method},
 };
 
+/// The object that `bench bugs --json` prints.
 #[derive(Serialize)]
 struct BugsJson {
     method: Method,
     time_limit_seconds: f64,
+    /// The geometric mean over all searches. One that found nothing counts as the time limit.
     geometric_mean_seconds: f64,
     faults: Vec<FaultJson>,
 }
 
+/// How long the searches for one planted fault took.
 #[derive(Serialize)]
 struct FaultJson {
     name: &'static str,
+    /// The part of the core that the fault is in.
     area: &'static str,
+    /// Whether the fault needs a certain set, size or value, or a coincidence of events.
     rare: bool,
+    /// The number of seeds with which the fault was searched for.
     seeds: usize,
+    /// The number of seeds that found the fault in time.
     found: usize,
     median_seconds: Option<f64>,
     worst_seconds: Option<f64>,
     median_instructions: Option<u64>,
     worst_instructions: Option<u64>,
+    /// For each seed, the time to find the fault. `None` where the time ran out.
     seconds: Vec<Option<f64>>,
+    /// For each seed, the SoC's cycles until the fault was found, if it was and they were counted.
     cycles: Vec<Option<u64>>,
 }
 
@@ -42,14 +51,17 @@ fn median_and_worst(row: &FaultResult, measure: fn(Detection) -> Option<f64>) ->
     [median(&mut values), values[values.len() - 1]].map(|value| value.is_finite().then_some(value))
 }
 
+/// The median and the worst time to find a fault, over the seeds.
 fn seconds(row: &FaultResult) -> [Option<f64>; 2] {
     median_and_worst(row, |found| Some(found.seconds))
 }
 
+/// The median and the worst count of test instructions to find a fault, over the seeds.
 fn instructions(row: &FaultResult) -> [Option<f64>; 2] {
     median_and_worst(row, |found| Some(found.instructions? as f64))
 }
 
+/// The number of seeds that found the fault.
 fn times_found(row: &FaultResult) -> usize {
     row.detections.iter().flatten().count()
 }
@@ -61,6 +73,7 @@ fn geometric_mean(rows: &[FaultResult], limit: Duration) -> f64 {
     (seconds.clone().map(f64::ln).sum::<f64>() / seconds.count() as f64).exp()
 }
 
+/// The table that `bench bugs` prints. `limit` is the time after which a search gave up.
 pub fn bugs_text(rows: &[FaultResult], limit: Duration) -> String {
     let mut text = format!(
         "{:24}{:21}{:6}{:>7}{:>19}{:>26}\n{:>68}{:>9}{:>13}{:>13}\n",
@@ -98,6 +111,7 @@ pub fn bugs_text(rows: &[FaultResult], limit: Duration) -> String {
     )
 }
 
+/// The JSON that `bench bugs` prints. `limit` is the time after which a search gave up.
 pub fn bugs_json(rows: &[FaultResult], method: Method, limit: Duration) -> String {
     let faults = rows.iter().map(|row| {
         let [median_seconds, worst_seconds] = seconds(row);

@@ -25,6 +25,7 @@ pub enum WriteError {
 }
 
 impl WriteError {
+    /// Whether the user's profile is at fault, rather than the host.
     pub fn is_bad_input(&self) -> bool {
         matches!(self, Self::Elf(_))
     }

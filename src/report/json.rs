@@ -18,6 +18,7 @@ use crate::{
     verdict::Reordering,
 };
 
+/// The object that `fuzz --json` prints.
 #[derive(Serialize)]
 struct SummaryJson<'a> {
     verdict: Verdict,
@@ -25,14 +26,18 @@ struct SummaryJson<'a> {
     /// Includes the errors too, so that an empty list means that nothing needs attention.
     warnings: Vec<&'a str>,
     untested_extensions: &'a BTreeSet<String>,
+    /// The name of the SoC's profile.
     soc: &'a str,
     target: &'a str,
+    /// The names of the planted faults, if any, with commas between them.
     fault: Option<&'a str>,
     seed: u64,
     shard: Shard,
     programs: u64,
     runs: u64,
+    /// The runs whose check ended at a failure that an erratum waives.
     waived_runs: u64,
+    /// The test instructions that ran and were checked.
     instructions: u64,
     /// The accesses to memory that harts share.
     shared_ops: u64,
@@ -40,36 +45,50 @@ struct SummaryJson<'a> {
     ipis: u64,
     /// The interrupts that could land before any instruction of the test code.
     interrupts_anywhere: u64,
+    /// The sections (code between two barriers) that went to the memory-model checker.
     sections: u64,
     /// The sections on which the memory-model checker ran out of budget.
     undecided: u64,
     /// The SCs outside a retry loop that hold a reservation, and so may either fail or succeed.
     lone_scs: u64,
+    /// How many of the SCs in `lone_scs` succeeded.
     lone_scs_succeeded: u64,
+    /// The campaign's wall-clock time.
     seconds: f64,
+    /// The SoC's cycles over all runs.
     cycles: u64,
+    /// The cycles in which harts ran.
     test_cycles: u64,
     /// The logs that a SoC sent from its on-chip reruns.
     rerun_logs: u64,
+    /// The payload bytes that crossed the link to the SoC, in both directions.
     link_bytes: u64,
+    /// The address of each board that stopped answering, with the cause.
     lost_boards: &'a [String],
     interrupted: bool,
     /// The instructions, traps and ordering rules that the campaign exercised.
     reached: Reached,
+    /// How many coverage points were hit in each area.
     coverage: BTreeMap<Area, u64>,
     /// The factor on the rate of each kind of code, as feedback last set it.
     mix: &'a RateFactors,
     rtl_coverage: Option<RtlCoverageJson>,
     errata: Vec<ErratumJson<'a>>,
+    /// One entry for each group of findings.
     findings: Vec<GroupJson<'a>>,
+    /// The name of the profile file that has the isolated bugs' errata, if there are any.
     errata_profile: Option<String>,
+    /// The strongest memory model that allows all that the core did, if that is known.
     strongest_model: Option<MemoryModel>,
+    /// The legal reorderings of memory accesses that the core showed.
     weak_outcomes: &'a BTreeSet<Reordering>,
 }
 
 #[derive(Serialize)]
 struct RtlCoverageJson {
+    /// The number of the RTL's coverage points that were hit.
     hit: usize,
+    /// The number of coverage points that the RTL has.
     points: usize,
 }
 
@@ -77,28 +96,39 @@ struct RtlCoverageJson {
 struct ErratumJson<'a> {
     name: &'a str,
     note: &'a str,
+    /// The number of findings that the erratum waived.
     waived: u64,
 }
 
+/// A group of findings that are taken for one bug or one cause.
 #[derive(Serialize)]
 struct GroupJson<'a> {
+    /// The group's first stored finding.
     #[serde(flatten)]
     first: ExampleJson<'a>,
+    /// The part of the core that the findings need.
     cause: String,
     title: String,
+    /// Whether a reduction has identified the group's bug.
     isolated: bool,
+    /// The errata that avoid or waive the group's bug.
     errata: Vec<Erratum>,
+    /// The number of findings in the group, stored or not.
     count: u64,
     /// The group's stored findings after the first.
     others: Vec<ExampleJson<'a>>,
 }
 
+/// One stored finding of a group.
 #[derive(Serialize)]
 struct ExampleJson<'a> {
     kind: Kind,
     summary: &'a str,
+    /// How the failure showed. A group stores the first finding of each symptom.
     symptom: &'a str,
+    /// The finding's folder.
     path: Cow<'a, str>,
+    /// The result of the reruns that tell a bug from marginal hardware, if they were made.
     board_check: Option<BoardCheck>,
 }
 
@@ -107,7 +137,9 @@ struct ExampleJson<'a> {
 struct MergedJson<'a> {
     #[serde(flatten)]
     summary: SummaryJson<'a>,
+    /// The number of campaigns or shards that were merged.
     campaigns: usize,
+    /// The path of the HTML page.
     report: Cow<'a, str>,
 }
 

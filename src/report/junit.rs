@@ -55,6 +55,7 @@ pub fn error_junit(error: &str) -> String {
     junit("hartfuzz", None, &[case])
 }
 
+/// A group of findings as one failed JUnit test.
 fn failed_case(group: &Group) -> TestCase {
     let first = &group.examples[0];
     let mut details = format!("{} in all. Stored:\n", group.count);
@@ -71,6 +72,7 @@ fn failed_case(group: &Group) -> TestCase {
     }
 }
 
+/// The JUnit XML of one test suite called `name`, which took `seconds`.
 pub fn junit(name: &str, seconds: Option<f64>, cases: &[TestCase]) -> String {
     let count =
         |wanted: fn(&TestResult) -> bool| cases.iter().filter(|c| wanted(&c.result)).count();

@@ -10,25 +10,34 @@ use crate::{
     soc::Mutant,
 };
 
+/// The object that `bench mutants --json` prints.
 #[derive(Serialize)]
 struct MutantsJson<'a> {
     soc: &'a str,
     seed: u64,
+    /// The number of programs in the campaign that each mutant got.
     programs: u64,
+    /// The cycles that the campaign's programs took on the unchanged core.
     cycles: u64,
+    /// The number of mutants that were tried.
     mutants: usize,
+    /// The number of mutants that the campaign detected.
     killed: usize,
+    /// The detected share of the mutants, from 0 to 1.
     share_killed: f64,
     survivors: Vec<&'a Mutant>,
     kills: Vec<KillJson<'a>>,
 }
 
+/// A mutant of the RTL that the campaign detected, and how.
 #[derive(Serialize)]
 struct KillJson<'a> {
     #[serde(flatten)]
     mutant: &'a Mutant,
+    /// What detected the mutant: the kind of the finding, or else `bring-up` or `error`.
     by: &'static str,
     summary: &'a str,
+    /// The SoC's cycles until the finding. `None` if an error detected the mutant.
     cycles: Option<u64>,
 }
 
@@ -41,11 +50,13 @@ fn killed_by(kill: &Kill) -> &'static str {
     }
 }
 
+/// The mutants that the campaign did not detect.
 fn survivors(results: &MutantResults) -> impl Iterator<Item = &Mutant> {
     let alive = results.mutants.iter().filter(|row| row.kill.is_none());
     alive.map(|row| &row.mutant)
 }
 
+/// The progress line that says whether one mutant was detected.
 pub fn mutant_progress(MutantResult { mutant, kill }: &MutantResult) -> String {
     let fate = match kill {
         Some(kill) => format!("killed ({})", killed_by(kill)),

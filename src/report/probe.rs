@@ -10,20 +10,27 @@ use crate::probe::{Completion, Disagreement, FoundErratum, Trial};
 pub struct InitReport<'a> {
     pub path: &'a Path,
     pub completion: &'a Completion,
+    /// The short campaign that was run with the new profile.
     pub trial: &'a Trial,
     pub probe_time: Duration,
 }
 
+/// The object that `init --json` prints.
 #[derive(Serialize)]
 struct InitJson<'a> {
+    /// The path of the profile that was written.
     profile: String,
     isa: String,
     harts: usize,
+    /// The keys that the probe added to the profile, with their values.
     learned: BTreeMap<&'a str, toml::Value>,
     disagreements: &'a [Disagreement],
     errata: &'a [FoundErratum],
+    /// Remarks for the user that are neither a key nor a bug.
     notes: &'a [String],
+    /// The short campaign that was run with the new profile.
     trial: &'a Trial,
+    /// Whether the profile is fit to fuzz with: some program of the trial passed.
     fuzzes: bool,
     probe_seconds: f64,
 }

@@ -14,7 +14,9 @@ use crate::{
     triage::{Example, bugs::Bug},
 };
 
+/// The number of positions between an empty progress bar and a full one.
 const BAR_STEPS: u64 = 1000;
+/// The least time between two plain progress lines.
 const MIN_LINE_INTERVAL: Duration = Duration::from_secs(5);
 /// The time between plain progress lines grows up to this, so that a long run's log stays short.
 const MAX_LINE_INTERVAL: Duration = Duration::from_secs(300);
@@ -24,9 +26,13 @@ fn draws_bars() -> bool {
     std::io::stderr().is_terminal() && LevelFilter::current() < LevelFilter::INFO
 }
 
+/// Shows a running campaign on stderr: as a bar on a terminal, and else as plain lines.
 pub struct CampaignProgress {
+    /// `None` if progress is printed as plain lines.
     bar: Option<ProgressBar>,
+    /// The number of programs at which the campaign ends, if it has that limit.
     programs: Option<u64>,
+    /// The duration after which the campaign ends, if it has that limit.
     time: Option<Duration>,
     /// The campaign's elapsed time at which the next plain progress line is due.
     next_line: Duration,
@@ -95,7 +101,7 @@ impl Observer for CampaignProgress {
     }
 
     fn new_bug(&mut self, bug: &Bug) {
-        self.print_line(&format!("isolated: {}", bug.trigger));
+        self.print_line(&format!("isolated: {}", bug.pattern));
     }
 
     fn new_example(&mut self, example: &Example) {
@@ -137,6 +143,7 @@ impl ReduceProgress {
         }
     }
 
+    /// Reports that the failing program is down to `instructions` test instructions.
     pub fn show(&mut self, instructions: u64) {
         let seconds = self.start.elapsed().as_secs();
         let line = format!("{seconds} s: {instructions} test instructions");
@@ -174,6 +181,7 @@ pub fn with_build_progress<T>(build: impl FnOnce(&mut dyn FnMut(&str)) -> T) -> 
     built
 }
 
+/// A spinner that shows the steps of a target's build.
 fn build_spinner() -> ProgressBar {
     let template = "{spinner} [{elapsed_precise}] building: {wide_msg}";
     let style = ProgressStyle::with_template(template).expect("the template is valid");

@@ -6,11 +6,14 @@ use serde::Serialize;
 
 use crate::{campaign::Summary, isa::Compressed, profile::Profile};
 
+/// The instructions, traps and ordering rules that a campaign exercised.
 #[derive(Serialize)]
 pub struct Reached {
     /// Every instruction and compressed form of the core, with how often it ran.
     pub instructions: BTreeMap<&'static str, u64>,
+    /// How often each exception was taken, by its name.
     pub exceptions: BTreeMap<String, u64>,
+    /// How often each interrupt was taken, by its name and the privilege mode.
     pub interrupts: BTreeMap<String, u64>,
     /// The numbers of the rules of preserved program order that ordered some pair of accesses.
     pub ordering_rules: Vec<usize>,

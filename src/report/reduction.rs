@@ -16,6 +16,7 @@ use crate::{
 /// The result for one finding. It serializes as an entry of `findings`.
 #[derive(Serialize)]
 pub struct ReductionReport {
+    /// The folder of the finding that was given to the reducer.
     original: String,
     /// The reduced finding's folder, or the original's if it was not reduced.
     path: String,
@@ -24,31 +25,44 @@ pub struct ReductionReport {
     fails: bool,
     instructions_before: u64,
     instructions_after: u64,
+    /// The time that the reduction took.
     seconds: f64,
+    /// The facts of the reduced finding. `None` if the finding was not reduced.
     #[serde(flatten)]
     reduced: Option<ReducedJson>,
+    /// The report as it is printed on a terminal.
     #[serde(skip)]
     text: String,
 }
 
+/// How a reduced program fails, and how often.
 #[derive(Serialize)]
 struct ReducedJson {
+    /// The runs of the reduced program under new timing seeds.
     runs: u32,
+    /// How many of those runs failed as the finding does.
     reproduced: u32,
     summary: String,
     reproducer: Option<ReproducerJson>,
 }
 
+/// The stand-alone assembly test that was made of a reduced finding.
 #[derive(Serialize)]
 struct ReproducerJson {
     path: String,
+    /// The number of lines in the assembly file.
     lines: usize,
+    /// How many times one run repeats the test, at most.
     rounds: u64,
+    /// The runs of the reproducer on the target.
     runs: u32,
+    /// How many of the runs failed as the finding does.
     failed: u32,
+    /// Whether the test uses the device or the DMA master of hartfuzz's gateware.
     needs_gateware: bool,
 }
 
+/// The object that `reduce --json` prints.
 #[derive(Serialize)]
 struct ReductionsJson<'a> {
     #[serde(flatten)]
@@ -61,7 +75,9 @@ struct ReductionsJson<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum OverallJson<'a> {
+    /// The report on the only finding that was given.
     Only(&'a ReductionReport),
+    /// The output folder, and the test instructions of all findings before and after reduction.
     Sums {
         path: String,
         instructions_before: u64,
@@ -69,6 +85,7 @@ enum OverallJson<'a> {
     },
 }
 
+/// What is printed for a reduced finding that has no stand-alone assembly test.
 const NO_REPRODUCER: &str = "no reproducer could be made of it; `hartfuzz replay` runs it";
 
 impl ReproducerJson {
@@ -94,6 +111,7 @@ impl ReproducerJson {
         }
     }
 
+    /// The terminal's line on the reproducer's size and how often it failed.
     fn text(&self) -> String {
         let Self {
             lines,

@@ -19,7 +19,9 @@ use crate::{
 /// The replays of all findings so far. It serializes as the object that `replay --json` prints.
 #[derive(Default, Serialize)]
 pub struct ReplayReport {
+    /// The number of runs, over all findings.
     runs: u64,
+    /// The runs that failed as their stored finding does, over all findings.
     reproduced: u64,
     findings: Vec<FindingJson>,
     skipped: Vec<SkippedJson>,
@@ -27,17 +29,25 @@ pub struct ReplayReport {
     test_cases: Vec<TestCase>,
 }
 
+/// The result of replaying one stored finding.
 #[derive(Serialize)]
 struct FindingJson {
     path: String,
     kind: Kind,
     runs: u32,
+    /// The runs that ended in a finding of the stored kind.
     reproduced: u32,
+    /// The runs that ended in a finding of another kind.
     other_findings: u32,
+    /// The sections on which the memory-model checker ran out of budget.
     undecided: u64,
+    /// The runs whose check ended at a failure that an erratum waives.
     waived_runs: u32,
+    /// The failure that the replay showed, in one line. `None` if no run failed.
     summary: Option<String>,
+    /// The timing seed of the failing run that `summary` describes.
     timing_seed: Option<u32>,
+    /// The waveform of the failure, if one was recorded.
     trace: Option<WaveformJson>,
 }
 
@@ -52,9 +62,11 @@ struct WaveformJson {
     moments: Vec<EventJson>,
 }
 
+/// Something that happens at one cycle of a recorded waveform.
 #[derive(Serialize)]
 struct EventJson {
     cycle: u64,
+    /// What happens at the cycle, in words.
     what: String,
 }
 
@@ -147,6 +159,7 @@ impl WaveformJson {
     }
 }
 
+/// The terminal's lines on the replay of the finding in `folder`, and on its waveform.
 fn describe(folder: &Path, replay: &Replay, waveform: Option<&Waveform>) -> String {
     let Replay {
         counts,

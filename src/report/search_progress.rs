@@ -14,14 +14,19 @@ use crate::rvwmo::Meter;
 
 /// The time before a search's first progress line. Later intervals double, up to a limit.
 const FIRST_LINE_DELAY: Duration = Duration::from_secs(2);
+/// The most time between two progress lines.
 const MAX_LINE_INTERVAL: Duration = Duration::from_secs(10);
+/// How often the printing thread checks whether a line is due.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
+/// A running search, such as the memory-model checker's, for which progress lines are printed.
 struct Search {
+    /// What the search does, in words, such as `checking trace 1`.
     subject: String,
     /// Whether progress lines say how much of the limit on steps is used.
     shows_meter: bool,
     start: Instant,
+    /// The time after `start` at which the next progress line is due.
     next_line: Duration,
 }
 
@@ -43,7 +48,9 @@ impl Search {
 /// Prints the progress of searches from a thread of its own, since they cannot print themselves.
 /// The thread ends when this is dropped.
 pub struct SearchProgress {
+    /// Shows how much of its limit on steps the running search has used.
     meter: Meter,
+    /// The search that is running, if any.
     current: Arc<Mutex<Option<Search>>>,
     /// Dropping this sender ends the thread that prints.
     _alive: mpsc::Sender<()>,
@@ -72,6 +79,7 @@ impl SearchProgress {
         progress
     }
 
+    /// The meter to give to a checker, so that progress lines show its share of the limit on steps.
     pub fn meter(&self) -> Meter {
         self.meter.clone()
     }
@@ -86,6 +94,7 @@ impl SearchProgress {
         self.watch(subject, false, search)
     }
 
+    /// Runs `search`, with progress lines about `subject` for as long as it takes.
     fn watch<T>(&self, subject: String, shows_meter: bool, search: impl FnOnce() -> T) -> T {
         let set = |search| *self.current.lock().expect("nothing panics under this lock") = search;
         set(Some(Search {

@@ -17,9 +17,13 @@ const MAX_SHOWN_READS: usize = 5;
 /// The work that is done in a second.
 #[derive(Serialize)]
 pub struct Rates {
+    /// The SoC's cycles in a second.
     cycles: f64,
+    /// The test instructions in a second.
     instructions: f64,
+    /// The accesses to shared memory in a second.
     shared_ops: f64,
+    /// The new outcomes of racing code in a second.
     outcomes: f64,
 }
 
@@ -35,6 +39,7 @@ impl Rates {
     }
 }
 
+/// `part` divided by `whole`, or 0 if `whole` is 0.
 fn ratio(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { part / whole } else { 0.0 }
 }
@@ -48,12 +53,15 @@ pub fn bare_cycle_rate(measurement: &Measurement) -> f64 {
 /// The simulator's speed as a multiple of the baseline's. Each field is a median over the programs.
 #[derive(Serialize)]
 pub struct SpeedUp {
+    /// The ratio of the cycles that are simulated in a second while the harts run.
     cycles: f64,
+    /// The ratio of the test instructions that are checked in a second.
     instructions: f64,
 }
 
 impl SpeedUp {
-    /// `None` if no baseline was measured.
+    /// The simulator's speed relative to LiteX's own simulation flow. `None` unless both were
+    /// measured.
     pub fn over_baseline(speeds: &Speeds) -> Option<Self> {
         let simulator = &speeds.with_role(TargetRole::Simulator)?.first_runs;
         let baseline = &speeds.with_role(TargetRole::Baseline)?.first_runs;
@@ -72,12 +80,15 @@ impl SpeedUp {
     }
 }
 
+/// A row of the table of speeds: the first runs or the reruns of one target.
 struct Row {
     name: String,
+    /// The cycles, instructions and outcomes that were done in `seconds`.
     work: Measurement,
     seconds: f64,
 }
 
+/// The table's rows for the targets that were measured, as opposed to projected.
 fn measured_rows(speeds: &Speeds) -> Vec<Row> {
     let mut rows = Vec::new();
     for target in &speeds.targets {
@@ -148,6 +159,7 @@ pub fn speeds_text(speeds: &Speeds) -> String {
     text + "\n" + &remarks(speeds)
 }
 
+/// The sentences below the table of speeds: on the checker, the baseline and the projections.
 fn remarks(speeds: &Speeds) -> String {
     let checked = HumanCount(speeds.checking_rate as u64);
     let mut text = format!("The host decodes and checks {checked} logged accesses a second.\n");

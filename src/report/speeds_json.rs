@@ -16,6 +16,7 @@ use crate::{
 /// The JSON lists at most this many of the values that loads returned on only one target.
 const MAX_LISTED_READS: usize = 1000;
 
+/// The object that `bench --json` prints.
 #[derive(Serialize)]
 struct SpeedsJson<'a> {
     soc: &'a str,
@@ -24,9 +25,11 @@ struct SpeedsJson<'a> {
     targets: Vec<TargetJson<'a>>,
     checked_accesses_per_second: f64,
     projections: Vec<ProjectionJson<'a>>,
+    /// The simulator's speed as a multiple of that of LiteX's own flow, if that was measured.
     against_baseline: Option<SpeedUp>,
 }
 
+/// The measured speed of one target.
 #[derive(Serialize)]
 struct TargetJson<'a> {
     target: &'a str,
@@ -34,53 +37,71 @@ struct TargetJson<'a> {
     projection: bool,
     /// The values that loads returned on this target and on no other.
     only_here: UniqueReadsJson,
+    /// The sum over each program's first run, with its generation and upload.
     #[serde(skip_serializing_if = "Option::is_none")]
     first_runs: Option<MeasurementJson>,
+    /// The sum over each program's further runs, if it had any.
     #[serde(skip_serializing_if = "Option::is_none")]
     reruns: Option<MeasurementJson>,
 }
 
+/// The values that loads returned on only one target.
 #[derive(Serialize)]
 struct UniqueReadsJson {
+    /// The number of such values, which may be more than `reads` lists.
     count: usize,
     reads: Vec<ReadJson>,
 }
 
+/// A value that a racing load returned, and where that load is.
 #[derive(Serialize)]
 struct ReadJson {
+    /// The index of the program.
     program: u64,
+    /// The index of the section (code between two barriers) that holds the load.
     section: usize,
     hart: usize,
+    /// The load's index among its hart's racing accesses, fences and branches in the section.
     step: usize,
     pc: String,
     value: String,
 }
 
+/// The work that a target did in some runs, and the time that it took.
 #[derive(Serialize)]
 struct MeasurementJson {
     runs: u64,
     seconds: f64,
     cycles: u64,
+    /// The cycles in which harts ran.
     test_cycles: u64,
     instructions: u64,
+    /// The accesses to memory that harts share.
     shared_ops: u64,
+    /// The outcomes of racing code that this target had not shown before.
     outcomes: u64,
     findings: u64,
+    /// The sections on which the memory-model checker ran out of budget.
     undecided: u64,
     per_second: Rates,
+    /// The cycles in a second while the harts run and the host only waits.
     bare_cycles_per_second: f64,
+    /// The time spent in each phase of a run, by the phase's name.
     seconds_spent: BTreeMap<&'static str, f64>,
 }
 
+/// The estimated speed of a board, made from the simulator's cycles.
 #[derive(Serialize)]
 struct ProjectionJson<'a> {
     board: &'a str,
     /// Always true: these figures are not measured on the board.
     projection: bool,
+    /// The clock and the link that the estimate assumes.
     assumes: Assumptions,
     reruns: ProjectedRerunsJson,
 }
 
+/// The estimated speed at which a board reruns a program that it has loaded.
 #[derive(Serialize)]
 struct ProjectedRerunsJson {
     per_second: Rates,

@@ -13,7 +13,9 @@ use crate::runner::suite::FileResult;
 /// The results of all files so far. It serializes as the object that `run --json` prints.
 #[derive(Default, Serialize)]
 pub struct SuiteReport {
+    /// The number of runs, over all files.
     runs: u64,
+    /// The number of runs that failed, over all files.
     failed: u64,
     files: Vec<FileJson>,
     skipped: Vec<SkippedJson>,
@@ -21,10 +23,12 @@ pub struct SuiteReport {
     test_cases: Vec<TestCase>,
 }
 
+/// The result of running one test file.
 #[derive(Serialize)]
 struct FileJson {
     path: String,
     runs: u32,
+    /// The number of the file's runs that failed.
     failed: u32,
     /// What the first failing run wrote to `tohost`, if anything.
     tohost: Option<u64>,

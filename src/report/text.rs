@@ -15,8 +15,11 @@ use crate::{
     triage::bugs::Bug,
 };
 
+/// The terminal style of findings and errors.
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
+/// The terminal style of warnings.
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+/// The terminal style of a campaign that passed with no warning.
 const GOOD: Style = AnsiColor::Green.on_default().bold();
 
 /// The verdict in a few words. It says "No findings" only of a campaign that passed.
@@ -176,6 +179,7 @@ pub(super) fn memory_model(account: &Account) -> Option<String> {
     })
 }
 
+/// The lines that list the profile's errata, each with the findings that it waived.
 fn errata(summary: &Summary, setup: &TargetSetup) -> String {
     let mut text = String::new();
     if !setup.soc.errata.is_empty() {
@@ -194,6 +198,7 @@ fn errata(summary: &Summary, setup: &TargetSetup) -> String {
     text
 }
 
+/// The verdict's line, and then each group of findings with its errata and stored examples.
 fn findings(account: &Account) -> String {
     let groups = &account.whole.summary.groups;
     let style = match account.verdict {

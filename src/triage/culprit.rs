@@ -33,7 +33,9 @@ const GUARD_BYTES: u64 = 4;
 #[derive(Clone, Copy)]
 struct ExecutedInstruction {
     pc: u64,
+    /// The physical address of the instruction.
     address: u64,
+    /// `None` if the encoding does not decode.
     inst: Option<Inst>,
     /// The physical address in the register that points to the hart's next log entry.
     log_pointer: Option<u64>,
@@ -43,12 +45,14 @@ struct ExecutedInstruction {
 
 /// The value of a register at a probe, on the fault-free model and on the target.
 struct ProbedValue {
+    /// The value on the fault-free model.
     expected: u64,
     /// `None` if the hart did not get as far as the probe.
     seen: Option<u64>,
 }
 
 impl ProbedValue {
+    /// Whether the target gave the value that the fault-free model gave.
     fn is_right(&self) -> bool {
         self.seen == Some(self.expected)
     }
@@ -58,8 +62,11 @@ impl ProbedValue {
 struct Tracer<'a> {
     program: &'a Program,
     profile: Profile,
+    /// Runs the patched programs on the target under test.
     runner: &'a mut Runner,
+    /// The fault-free model, which gives the expected values.
     model: Model,
+    /// The timing seed under which the program failed.
     timing_seed: u32,
     hart: usize,
     /// The signature register and the log register.
@@ -107,6 +114,8 @@ pub async fn trace(
 }
 
 impl<'a> Tracer<'a> {
+    /// Traces the `suspect` blocks on the fault-free model. `None` if the hart's signature and log
+    /// registers cannot be found.
     fn new(
         runner: &'a mut Runner,
         program: &'a Program,
@@ -430,6 +439,8 @@ impl<'a> Tracer<'a> {
         (first, summary, details)
     }
 
+    /// The listing around the instructions in `marked`, with those marked. Empty if no block of the
+    /// hart holds them.
     fn excerpt(&self, marked: std::ops::Range<u64>) -> String {
         let block = self.program.block_at(self.hart, marked.start);
         block.map_or_else(String::new, |index| {

@@ -10,6 +10,7 @@ use crate::{
     verdict,
 };
 
+/// How often the failing program and a known good one are each rerun, to detect marginal hardware.
 const HARDWARE_CHECK_ROUNDS: u32 = 3;
 
 /// Finds which kind of code a finding needs, unless its cause is known already.

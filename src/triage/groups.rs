@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::bugs::{Bug, Trigger};
+use super::bugs::{Bug, BugPattern};
 use crate::{
     finding::{BoardCheck, Cause, Finding, Kind},
     profile::{Erratum, Profile},
@@ -19,26 +19,31 @@ const MAX_EXAMPLES_OF_BUG: usize = 4;
 /// The findings that are taken for one bug, or that need the same part of the core.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Group {
+    /// The part of the core that the group's findings need.
     pub cause: Cause,
+    /// The number of findings in the group, stored or not.
     pub count: u64,
     /// The findings that are stored. There is at least one, and the first is the one that was
     /// reduced.
     pub examples: Vec<Example>,
+    /// The bug that was isolated for the group, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bug: Option<Bug>,
     /// In a group with no isolated `bug`: the bug that its findings suggest, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    suspect: Option<Trigger>,
+    suspect: Option<BugPattern>,
     /// Counts of the findings by what they suggested before reduction. Empty if the campaign
     /// isolates no bugs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     sightings: Vec<ImpressionCounts>,
 }
 
-/// Counts the findings that suggested one trigger before any reduction.
+/// Counts the findings that suggested one bug pattern before any reduction.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ImpressionCounts {
-    impression: Trigger,
+    /// The bug pattern that these findings suggested before any reduction.
+    impression: BugPattern,
+    /// The number of findings that suggested the pattern.
     pub count: u64,
     /// How many of these findings were given to the reducer.
     pub reductions: u64,
@@ -51,14 +56,18 @@ pub struct Example {
     pub index: u64,
     pub kind: Kind,
     pub summary: String,
+    /// How the failure showed. A group stores the first finding of each symptom.
     pub symptom: String,
+    /// The folder in which the finding is stored.
     pub path: PathBuf,
+    /// The result of the reruns that tell a bug from marginal hardware, if they were made.
     pub board_check: Option<BoardCheck>,
-    /// The trigger that the finding suggested before any reduction.
+    /// The bug pattern that the finding suggested before any reduction.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub impression: Option<Trigger>,
+    pub impression: Option<BugPattern>,
 }
 
+/// All the findings of a campaign, grouped by bug or by cause.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Groups(Vec<Group>);
 
@@ -68,8 +77,8 @@ pub struct GroupEntry<'a> {
     /// The profile that generated the finding's program, with the errata that the campaign had
     /// added.
     pub profile: &'a Profile,
-    /// The trigger that the finding suggested before any reduction.
-    pub impression: Option<&'a Trigger>,
+    /// The bug pattern that the finding suggested before any reduction.
+    pub impression: Option<&'a BugPattern>,
     /// `None` if the finding was not reduced, and `Some(None)` if its reduction isolated no bug.
     pub reduced: Option<Option<&'a (Bug, Cause)>>,
 }
@@ -96,7 +105,7 @@ impl Example {
 }
 
 impl Group {
-    fn new(cause: Cause, bug: Option<Bug>, suspect: Option<Trigger>) -> Self {
+    fn new(cause: Cause, bug: Option<Bug>, suspect: Option<BugPattern>) -> Self {
         Self {
             cause,
             count: 0,
@@ -108,8 +117,8 @@ impl Group {
     }
 
     /// An empty group for the findings of `cause` that have this impression and are not isolated.
-    fn unisolated(cause: &Cause, impression: Option<&Trigger>) -> Self {
-        let suspect = impression.and_then(Trigger::likeliest);
+    fn unisolated(cause: &Cause, impression: Option<&BugPattern>) -> Self {
+        let suspect = impression.and_then(BugPattern::likeliest);
         match (cause, &suspect) {
             (Cause::NotIsolated, Some(_)) => Self::new(Cause::Privileged, None, suspect),
             _ => Self::new(cause.clone(), None, suspect),
@@ -132,7 +141,7 @@ impl Group {
     /// Names the group's bug, or else the suspected bug, or else the part of the core.
     pub fn title(&self) -> String {
         match (&self.bug, &self.suspect) {
-            (Some(bug), _) => bug.trigger.to_string(),
+            (Some(bug), _) => bug.pattern.to_string(),
             (None, Some(suspect)) => format!("probably: {suspect}"),
             (None, None) => self.cause.to_string(),
         }
@@ -141,11 +150,11 @@ impl Group {
     /// Whether a finding that first showed only as a wrong value was reduced to the group's bug.
     pub fn shows_wrong_values(&self) -> bool {
         let mut reduced = self.sightings.iter().filter(|seen| seen.reductions > 0);
-        reduced.any(|seen| matches!(seen.impression, Trigger::WrongValue(_)))
+        reduced.any(|seen| matches!(seen.impression, BugPattern::WrongValue(_)))
     }
 
     /// Whether the group has room for another example, and has none like this one.
-    fn would_store(&self, kind: Kind, symptom: &str, impression: Option<&Trigger>) -> bool {
+    fn would_store(&self, kind: Kind, symptom: &str, impression: Option<&BugPattern>) -> bool {
         let is_alike = |known: &Example| {
             let impressions = known.impression.as_ref().zip(impression);
             (known.kind, &*known.symptom) == (kind, symptom)
@@ -164,9 +173,9 @@ impl Group {
 
     /// Whether findings that suggest `impression` belong to this group: its bug explains them, or
     /// one of them was reduced to that bug.
-    fn claims(&self, impression: &Trigger) -> bool {
+    fn claims(&self, impression: &BugPattern) -> bool {
         self.has_reduced(impression)
-            || *impression == Trigger::WrongValue(self.cause.clone())
+            || *impression == BugPattern::WrongValue(self.cause.clone())
                 && self.bug.is_some()
                 && self.shows_wrong_values()
             || self
@@ -176,11 +185,13 @@ impl Group {
     }
 
     /// Whether a finding that suggested `impression` was reduced to the group's bug.
-    fn has_reduced(&self, impression: &Trigger) -> bool {
+    fn has_reduced(&self, impression: &BugPattern) -> bool {
         let is_it = |seen: &ImpressionCounts| seen.impression == *impression && seen.reductions > 0;
         self.bug.is_some() && self.sightings.iter().any(is_it)
     }
 
+    /// Merges `new` into the counts of findings that suggested the same bug pattern.
+    /// `combine_counts` makes one count of two, such as their sum.
     fn add_counts(&mut self, new: ImpressionCounts, combine_counts: fn(u64, u64) -> u64) {
         match self
             .sightings
@@ -208,7 +219,7 @@ impl Group {
     /// takes out all of them, because a group needs an example.
     fn split_off(&mut self, claimant: &Self) -> Self {
         let mut part = self.empty_copy();
-        let is_claimed = |seen: Option<&Trigger>| seen.is_some_and(|seen| claimant.claims(seen));
+        let is_claimed = |seen: Option<&BugPattern>| seen.is_some_and(|seen| claimant.claims(seen));
         part.examples.extend(
             self.examples
                 .extract_if(.., |e| is_claimed(e.impression.as_ref())),
@@ -232,9 +243,10 @@ impl Group {
         part
     }
 
+    /// Whether two groups are of the same isolated bug, or else the same suspected bug or cause.
     fn is_same_as(&self, other: &Self) -> bool {
         match (&self.bug, &other.bug) {
-            (Some(own), Some(other)) => own.trigger == other.trigger,
+            (Some(own), Some(other)) => own.pattern == other.pattern,
             (None, None) => {
                 self.suspect == other.suspect
                     && (self.suspect.is_some() || self.cause == other.cause)
@@ -249,6 +261,7 @@ impl Groups {
         &self.0
     }
 
+    /// The bugs that have been isolated.
     pub fn bugs(&self) -> impl Iterator<Item = &Bug> {
         self.0.iter().filter_map(|group| group.bug.as_ref())
     }
@@ -259,7 +272,7 @@ impl Groups {
     }
 
     /// Sums, over all groups, the findings that suggested `impression` before reduction.
-    pub fn sightings(&self, impression: &Trigger) -> ImpressionCounts {
+    pub fn sightings(&self, impression: &BugPattern) -> ImpressionCounts {
         let all = self.0.iter().flat_map(|group| &group.sightings);
         let alike = all.filter(|seen| seen.impression == *impression);
         let (count, reductions) =
@@ -286,7 +299,7 @@ impl Groups {
             (
                 bug.is_some_and(|bug| bug.is_avoided_by(entry.profile)),
                 !group.has_reduced(impression),
-                bug.is_some_and(|bug| bug.trigger == Trigger::StaleLoad),
+                bug.is_some_and(|bug| bug.pattern == BugPattern::StaleLoad),
             )
         })
     }
@@ -332,7 +345,7 @@ impl Groups {
         if let Some(bug) = &mut group.bug {
             bug.avoid(isolated.map_or(&[], |(found, _)| &found.avoids));
             // Waive only what is surely this bug: an unreduced finding may be another one.
-            if isolated.is_some() || bug.avoids.is_empty() && bug.trigger.concerns_races() {
+            if isolated.is_some() || bug.avoids.is_empty() && bug.pattern.concerns_races() {
                 bug.note(diagnosis, entry.profile);
             }
         }
@@ -343,7 +356,7 @@ impl Groups {
 
     /// Records the late reduction of a stored finding that suggested `impression`, and is already
     /// counted. `entry` is `None` if the finding did not reproduce.
-    pub fn revise(&mut self, impression: &Trigger, entry: Option<&GroupEntry>) {
+    pub fn revise(&mut self, impression: &BugPattern, entry: Option<&GroupEntry>) {
         let tried = ImpressionCounts {
             impression: impression.clone(),
             count: 0,
@@ -400,8 +413,8 @@ impl Groups {
                         let part = giver.split_off(taker);
                         taker.absorb(part);
                     }
-                    (Some(bug), Some(other)) if bug.trigger.includes(&other.trigger) => {
-                        if other.trigger == Trigger::Workload {
+                    (Some(bug), Some(other)) if bug.pattern.includes(&other.pattern) => {
+                        if other.pattern == BugPattern::Workload {
                             bug.merge(other);
                         }
                         let placeholder = Group::unisolated(&giver.cause, None);
@@ -456,6 +469,8 @@ impl Groups {
         self.merge_with(&others, u64::max);
     }
 
+    /// Merges `others` into these groups. `combine_counts` makes one count of two: their sum, or
+    /// the larger.
     fn merge_with(&mut self, others: &Self, combine_counts: fn(u64, u64) -> u64) {
         for other in &others.0 {
             let group = self.group_mut(other.empty_copy());

@@ -40,8 +40,10 @@ const MAX_OUTCOMES: usize = 32;
 pub enum ReduceError {
     #[error(transparent)]
     Run(#[from] RunError),
+    /// The finding's program cannot be generated again, as when another release made it.
     #[error(transparent)]
     OtherRelease(#[from] NotRegenerable),
+    /// `--time` ran out before the finding came back.
     #[error("the time ran out before the finding came back: raise --time")]
     OutOfTime,
     #[error(transparent)]
@@ -49,6 +51,8 @@ pub enum ReduceError {
 }
 
 impl ReduceError {
+    /// Whether the user's options or the stored finding are at fault, rather than the core or the
+    /// host.
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Run(error) => error.is_bad_input(),
@@ -58,11 +62,13 @@ impl ReduceError {
     }
 }
 
+/// How the reduction of one finding ended.
 pub enum ReduceResult {
     /// Not even the whole program fails.
     NotReproduced,
     /// The whole program fails, but in the time given no part of it did.
     NotReduced,
+    /// A smaller program fails too, and is stored in the folder `path`.
     Reduced {
         finding: Box<Finding>,
         reduction: Reduction,
@@ -86,9 +92,11 @@ pub fn default_output_folder(folder: &Path) -> PathBuf {
 
 /// What bounds the reduction of one finding.
 pub struct ReduceLimits {
+    /// The time for the whole reduction, with measuring the result and making its reproducer.
     pub time: Duration,
     /// How many runs, under new timing seeds, measure how often the reduced program fails.
     pub runs: u32,
+    /// A request to end early, such as by Ctrl-C.
     pub stop: Stop,
 }
 

@@ -7,6 +7,7 @@ use crate::{
     program::TableEntry,
 };
 
+/// The size of a page, in bytes.
 pub const PAGE: u64 = 4096;
 
 /// The physical address, the bits and the meaning of the instruction at the hart's pc. `None` if

@@ -14,6 +14,7 @@ pub const MAX_REPLAY_RUNS: u32 = 200;
 /// How many runs a replay does.
 #[derive(Clone, Copy)]
 pub enum ReplayRuns {
+    /// The replay does this many runs, whether or not they fail.
     Exactly(u32),
     /// The replay stops as soon as the finding is back.
     AtMost(u32),
@@ -31,6 +32,7 @@ impl ReplayRuns {
     }
 }
 
+/// The result of running a stored finding's program again.
 pub struct Replay {
     pub counts: FailureCounts,
     /// The number of sections on which the checker ran out of budget.

@@ -28,6 +28,7 @@ pub struct FailureCounts {
 }
 
 impl FailureCounts {
+    /// Counts the runs of `search`. Its finding counts as reproduced if it is of this `kind`.
     pub fn add(&mut self, search: SearchResult, kind: Kind) {
         self.runs += search.runs;
         let Some(finding) = search.finding else {
@@ -47,8 +48,10 @@ pub struct SeedSearch<'a> {
     runner: &'a mut Runner,
     profile: &'a Profile,
     snapshots: Snapshots,
+    /// The first timing seed that has not been used yet.
     next_seed: u32,
     stats: RunStats,
+    /// The number of runs so far whose check ended at a failure that an erratum waives.
     waived_runs: u32,
 }
 

@@ -11,6 +11,8 @@ use crate::{
 pub enum TargetChoiceError {
     #[error("this was found on `{found_on}`; pass --target to say what to run it on")]
     NeedsTarget { found_on: String },
+    /// The finding's SoC is built by a Python script, which is not run unless the user passes
+    /// `--target`.
     #[error(
         "its SoC is built by a Python script that the finding names. If you trust that, pass --target"
     )]
@@ -20,6 +22,8 @@ pub enum TargetChoiceError {
 }
 
 impl TargetChoiceError {
+    /// Whether the user's options or the stored finding are at fault, rather than the core or the
+    /// host.
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::NeedsTarget { .. } | Self::RunsScript => true,
@@ -30,12 +34,15 @@ impl TargetChoiceError {
 
 /// What the user has said about where findings run. The rest comes from each finding.
 pub struct TargetChoice {
+    /// The target that `--target` names. With `None`, each finding's own is used if that is safe.
     pub target: Option<TargetName>,
     pub core: CoreOptions,
     pub link: LinkOptions,
     /// Leaves out the RTL and the faults that the finding was made with.
     pub stock_core: bool,
+    /// Whether to check the RTL's assertions, even if the finding was made without them.
     pub assertions: bool,
+    /// Whether to build a simulator that can record waveforms.
     pub trace: bool,
 }
 

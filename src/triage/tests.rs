@@ -54,6 +54,7 @@ impl Backend for BrokenModel {
     }
 }
 
+/// A profile of Rocket with short programs. `weights` holds further lines of its `[weights]` table.
 fn short_profile(weights: &str) -> Profile {
     let text = format!(
         "version = 1\nbase = 'rocket2'\n[weights]\nlength = 0.05\ncompressed = 0\nloops = 0\n{weights}"
@@ -61,6 +62,8 @@ fn short_profile(weights: &str) -> Profile {
     Profile::parse(&text, "test").unwrap()
 }
 
+/// Runs `program` once, and gives its finding with the details that further runs add. `None` if it
+/// passes.
 async fn explained_finding(
     backend: BrokenModel,
     profile: &Profile,

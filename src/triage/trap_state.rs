@@ -14,13 +14,13 @@ use crate::{
     program::{Place, Program},
 };
 
-/// Describes the hart's state at `place`. `None` if a correct core never gets there. `has_walk`
+/// Describes the hart's state at `place`. `None` if a correct core never gets there. `omit_walk`
 /// leaves out the page-table entries, for a diagnosis that lists them already.
 pub fn describe(
     program: &Program,
     profile: &Profile,
     place: Place,
-    has_walk: bool,
+    omit_walk: bool,
 ) -> Option<String> {
     let (mut text, mut is_next) = (None, false);
     Model::new(profile).trace(&program.image, 0, &mut |id, hart, memory| {
@@ -30,7 +30,7 @@ pub fn describe(
             && std::mem::replace(&mut is_next, is_there)
             && fetch(hart, memory).is_none();
         if is_there || is_faulting_target {
-            text = Some(state(hart, memory, profile, has_walk));
+            text = Some(state(hart, memory, profile, omit_walk));
         }
     });
     text
@@ -44,7 +44,9 @@ fn mode_name(mode: Mode) -> &'static str {
     }
 }
 
-fn state(hart: &Hart, memory: &Memory, profile: &Profile, has_walk: bool) -> String {
+/// Describes the hart's mode, and the translation and protection of its next access. `omit_walk`
+/// leaves out the page-table entries.
+fn state(hart: &Hart, memory: &Memory, profile: &Profile, omit_walk: bool) -> String {
     let mut text = format!(
         "At {:#x} the reference simulator is in {}",
         hart.pc,
@@ -87,7 +89,7 @@ fn state(hart: &Hart, memory: &Memory, profile: &Profile, has_walk: bool) -> Str
         Some(physical) => writeln!(text, ", and the page tables lead to {physical:#x}."),
         None => writeln!(text, ", and the page tables lead to no frame."),
     };
-    for entry in entries.iter().filter(|_| !has_walk) {
+    for entry in entries.iter().filter(|_| !omit_walk) {
         let _ = writeln!(
             text,
             "  level {}, at {:#x}: {:#x}, {entry}",

@@ -26,10 +26,13 @@ use crate::{
 const CYCLES_BEFORE: u64 = 500;
 /// The cycles that are recorded after the last event of a failure.
 const CYCLES_AFTER: u64 = 300;
+/// The most cycles that one waveform holds.
 const MAX_CYCLES: u64 = 10_000;
 
+/// A recorded waveform of a failure.
 pub struct Waveform {
     pub file: PathBuf,
+    /// The cycles of the run that the file covers.
     pub cycles: RangeInclusive<u64>,
     /// What happens at which cycle, in order. The last event is the one to look at first.
     pub events: Vec<(u64, String)>,
@@ -59,6 +62,8 @@ pub async fn replay_finding(
     Ok((result, waveform))
 }
 
+/// Runs the finding again in a tracing simulator, and writes the cycles around its failure to
+/// `file`.
 async fn record(
     stored: &StoredFinding,
     mut finding: Finding,

@@ -9,14 +9,19 @@ use crate::{
 const PASSES: u64 = 8;
 /// The fewest cycles that a cache miss adds to one pass over a pattern of loads.
 const MISS_CYCLES: u64 = 4;
+/// The smallest size of one cache way that is tried.
 const MIN_WAY_BYTES: u64 = 256;
+/// The largest size of one cache way that is tried.
 const MAX_WAY_BYTES: u64 = 128 << 10;
 
 /// Loads of `count` addresses that lie `stride` apart, but for the last, which is `skew` further.
 #[derive(Clone, Copy)]
 struct Pattern {
+    /// The number of addresses that are loaded.
     count: u64,
+    /// The distance between consecutive addresses, in bytes.
     stride: u64,
+    /// The bytes by which the last address lies beyond its place in the stride.
     skew: u64,
 }
 

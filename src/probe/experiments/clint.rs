@@ -19,6 +19,7 @@ fn wait_for(line: &str, set: bool) -> String {
     )
 }
 
+/// Whether `code`, run on all harts at once, leaves zero in a1 on each.
 async fn works_on_all_harts(p: &mut Prober<'_>, code: String) -> Result<bool> {
     let answers = p.ask_all_harts(Snippet::looping(code, 5 * POLLS)).await?;
     Ok(answers.iter().all(|answer| answer.value() == Some(0)))

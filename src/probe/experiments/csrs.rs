@@ -58,10 +58,12 @@ fn access(csr: Csr) -> Snippet {
     format!("la s1, 1f; csrr a1, {csr}; j 2f; 1: mv a2, s2; @csrw {csr}, zero; 2:").into()
 }
 
+/// Whether the snippet that accessed a CSR read it without a trap.
 fn is_readable(answer: &Answer) -> bool {
     answer.value().is_some() && answer.trap.is_none()
 }
 
+/// Whether both the read and the write of a CSR raised an illegal-instruction exception.
 fn is_absent(answer: &Answer) -> bool {
     let illegal = Cause::IllegalInstruction;
     answer.a2 == illegal as u64 && answer.exception() == Some(illegal)

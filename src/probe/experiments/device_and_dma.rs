@@ -16,6 +16,7 @@ use crate::{
 const RUNS: u32 = 4;
 /// The iterations of the loop that accesses the test device.
 const ROUNDS: u32 = 32;
+/// The word that the snippet writes to the test device.
 const DATA: u64 = 0x1234_5678;
 
 /// Learns `memory.boot_is_io` and `memory.coherent_dma`, if the target has the test device.

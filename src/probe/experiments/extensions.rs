@@ -59,8 +59,10 @@ const EXTENSIONS: &[(&str, &str, u64)] = &[
                   1: addi a1, a1, 1; sw t3, 0(t2); fence; fence.i; addi t4, t4, -1; bnez t4, 1b", 3),
 ];
 
+/// Assembly that sets up the registers and the word with which each extension's code starts.
 const OPERANDS: &str = "li t0, 6; li t1, 7; li a4, DATA; sw t0, 0(a4); sw zero, 4(a4)";
 
+/// Learns the ISA string, by running an instruction of each extension and checking its result.
 pub async fn isa(p: &mut Prober<'_>) -> Result {
     let snippet = |(_, code, _): &(_, &str, _)| format!("{OPERANDS}\n{code}");
     let answers = p.ask_each(EXTENSIONS.iter().map(snippet)).await?;

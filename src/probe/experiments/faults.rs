@@ -24,11 +24,14 @@ const UNTOUCHED: u64 = 90;
 /// An instruction that accesses the address in a4.
 #[derive(Clone, Copy, PartialEq)]
 struct Access {
+    /// A short name for the kind of access, such as `load`.
     name: &'static str,
     class: Class,
+    /// The instruction, as assembly.
     code: &'static str,
 }
 
+/// One instruction for each kind of memory access that can fault.
 #[rustfmt::skip]
 const ACCESSES: [Access; 6] = [
     Access { name: "load", class: Class::Load, code: "lw a1, 0(a4)" },
@@ -40,6 +43,7 @@ const ACCESSES: [Access; 6] = [
 ];
 
 impl Access {
+    /// Whether the core's ISA has this kind of access.
     fn exists(self, profile: &Profile) -> bool {
         profile.isa.ops().any(|op| op.class() == self.class)
     }
@@ -52,6 +56,7 @@ impl Access {
 /// A condition under which an access must fault, such as an unmapped page.
 #[derive(Clone, Copy, PartialEq)]
 struct FaultCondition {
+    /// The kind of exception in words, such as `page-fault`.
     name: &'static str,
     /// Code that leaves in a4 an address at which the condition holds.
     setup: &'static str,
@@ -59,21 +64,26 @@ struct FaultCondition {
     causes: [Cause; 3],
 }
 
+/// The access-fault causes of a load, a store and a fetch.
 const ACCESS_FAULTS: [Cause; 3] = [LoadAccessFault, StoreAccessFault, FetchAccessFault];
+/// An access to an address at which the memory map has nothing.
 const HOLE: FaultCondition = FaultCondition {
     name: "access-fault",
     setup: "li a4, HOLE",
     causes: ACCESS_FAULTS,
 };
+/// An access from U-mode to a page that PMP denies.
 const PMP: FaultCondition = FaultCondition {
     setup: "jal deny_page; jal to_user",
     ..HOLE
 };
+/// An access from S-mode to a page whose page-table entry is invalid.
 const UNMAPPED: FaultCondition = FaultCondition {
     name: "page-fault",
     setup: "li t0, 0; jal map_page; jal to_supervisor",
     causes: [LoadPageFault, StorePageFault, FetchPageFault],
 };
+/// An access to an address that is two bytes off a word boundary.
 const MISALIGNED: FaultCondition = FaultCondition {
     name: "misaligned",
     setup: "li a4, DATA + 2",
@@ -81,6 +91,7 @@ const MISALIGNED: FaultCondition = FaultCondition {
 };
 
 impl FaultCondition {
+    /// The exception that `access` must raise under this condition.
     fn cause(self, access: Access) -> Cause {
         match access.class {
             Class::Load | Class::Lr => self.causes[0],
@@ -89,6 +100,7 @@ impl FaultCondition {
         }
     }
 
+    /// Code that sets up the condition, and makes `access` at `offset` bytes past its address.
     fn snippet(self, access: Access, offset: u64) -> Snippet {
         let (setup, code) = (self.setup, access.code);
         format!(

@@ -18,10 +18,12 @@ fn uses(p: &Prober, interrupt: Interrupt, feature: Feature) -> bool {
     lines & interrupt.bit() != 0 && p.known().weight(feature) > 0.0
 }
 
+/// Whether generated programs will use the CLINT's software interrupts.
 fn has_ipis(p: &Prober) -> bool {
     uses(p, Interrupt::MachineSoftware, Feature::Ipis)
 }
 
+/// Whether generated programs will use the CLINT's timer interrupts.
 fn has_timers(p: &Prober) -> bool {
     uses(p, Interrupt::MachineTimer, Feature::Timers)
 }

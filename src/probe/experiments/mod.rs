@@ -17,6 +17,7 @@ mod warl;
 
 use super::{error::Result, prober::Prober};
 
+/// Runs every experiment on the core, each after those whose results it needs.
 pub async fn run_all(p: &mut Prober<'_>) -> Result {
     // Record `isa` now, so that it comes first in the profile. Its experiments run later, as they
     // are cheaper once traps are known to work.

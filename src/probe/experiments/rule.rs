@@ -10,6 +10,7 @@ use crate::{
     },
 };
 
+/// A requirement of the ISA manual, with code that tests it and the erratum for a core that fails.
 pub struct Rule {
     /// The name of the erratum of a core that breaks the rule. Rules may share one.
     pub name: &'static str,
@@ -19,11 +20,13 @@ pub struct Rule {
     pub avoid: &'static str,
     /// Whether the rule can be tested on the core, as far as it is known.
     pub applies: fn(&Prober) -> bool,
+    /// What each snippet does on a core that obeys the rule.
     pub expects: Expectation,
     /// Snippets, each of which must meet the expectation.
     pub code: &'static [&'static str],
 }
 
+/// What a rule's snippet does on a correct core.
 #[derive(Clone, Copy)]
 pub enum Expectation {
     /// The snippet runs to its end, and leaves zero in a1.

@@ -16,10 +16,12 @@ use crate::{
     profile::{Feature, Paging},
 };
 
+/// Whether the probe has found that exceptions reach a handler.
 fn has_traps(p: &Prober) -> bool {
     p.known().has_traps()
 }
 
+/// Whether the probe has found that the core has `extension`.
 fn has(p: &Prober, extension: Extension) -> bool {
     p.known().isa.has(extension)
 }
@@ -39,6 +41,7 @@ fn has_paging(p: &Prober) -> bool {
     p.known().paging != Paging::None
 }
 
+/// Whether the core has `minstret`, and has not been seen to miscount in it.
 fn has_working_minstret(p: &Prober) -> bool {
     p.known().choices.counters.contains(&Csr::MINSTRET) && lacks_erratum(p, "minstret-miscounts")
 }
@@ -131,6 +134,8 @@ macro_rules! load_near_page_end {
     };
 }
 
+/// The requirements of the ISA manual that the probe tests, each with the erratum that avoids a
+/// breach.
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
     Rule {

@@ -11,6 +11,7 @@ use crate::{
     },
 };
 
+/// The size of a page, in bytes.
 const PAGE: u64 = 4096;
 /// The runs in which the reservation set is measured, since its size may vary.
 const RESERVATION_RUNS: u32 = 6;
@@ -83,11 +84,15 @@ pub async fn reservation(p: &mut Prober<'_>) -> Result {
 /// A test in which all harts contend for one word atomically. Its code leaves zero in a1 if it
 /// passes.
 struct AtomicityTest {
+    /// The extension that the test needs.
     extension: Extension,
     /// The profile's key for the weight of the feature under test.
     weight: &'static str,
+    /// The name of the erratum of a core that fails the test.
     name: &'static str,
+    /// What a core that fails the test does. It becomes the erratum's note.
     note: &'static str,
+    /// The assembly that all harts run.
     code: &'static str,
 }
 

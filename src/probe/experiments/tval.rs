@@ -13,6 +13,7 @@ use crate::{
     },
 };
 
+/// Each `choices.tval` key of a profile, with the exceptions that it covers.
 #[rustfmt::skip]
 const KEYS: [(&str, &[Cause]); 5] = [
     ("choices.tval.illegal_instruction", &[IllegalInstruction]),
@@ -27,11 +28,14 @@ pub struct Sample {
     pub cause: Cause,
     /// The only value other than zero that `mtval` may hold.
     pub informative: u64,
+    /// The code that raised the exception.
     pub snippet: Snippet,
+    /// What the hart recorded, with the value of `mtval`.
     pub answer: Answer,
 }
 
 impl Sample {
+    /// The profile's word for what `mtval` held: `zero`, `informative` or `unknown`.
     fn choice(&self) -> &'static str {
         match self.answer.trap.map(|trap| trap.tval) {
             Some(0) => "zero",

@@ -12,7 +12,9 @@ use crate::{
     },
 };
 
+/// The size of a page, in bytes.
 const PAGE: u64 = 4096;
+/// The bits SSIP, STIP and SEIP, as in `mip`, `mie` and `mideleg`.
 const SUPERVISOR_INTERRUPTS: u64 = 0x222;
 
 /// The smallest alignment, up to a page, at which `mtvec` and `stvec` keep their base with this
@@ -149,6 +151,7 @@ async fn ignores_writes(p: &mut Prober<'_>, csr: Csr) -> Result<bool> {
 
 /// Checks that each CSR keeps the legal values that the ISS gives for this profile.
 pub async fn written_values(p: &mut Prober<'_>) -> Result {
+    /// The bit patterns from which the legal values to write to each CSR are made.
     const PATTERNS: [u64; 4] = [u64::MAX, 0x5555_5555_5555_5555, 0xaaaa_aaaa_aaaa_aaab, 0];
     let hart = Hart::new(p.known(), 0);
     let is_avoided = |csr: Csr| {

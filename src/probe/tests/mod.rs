@@ -13,6 +13,7 @@ use crate::{
     runner::{RunStats, Runner},
 };
 
+/// The `[memory]` table of the tests' profiles, as TOML.
 const MEMORY: &str =
     "[memory]\nram_base = 0x8000_0000\nram_size = '256K'\nclint_base = 0x200_0000\n";
 
@@ -26,10 +27,12 @@ impl<F: Fn() -> Box<dyn Backend> + Send + Sync> BackendLauncher for FixedCore<F>
     }
 }
 
+/// A launcher of the model that behaves as `core`, whatever profile it is started with.
 fn model_of(core: &Profile) -> impl BackendLauncher {
     FixedCore(|| Box::new(Model::new(core)) as Box<dyn Backend>)
 }
 
+/// Completes the profile `text` by probing `core`.
 async fn probe(text: &str, core: &dyn BackendLauncher) -> Completion {
     let draft = Draft::parse(text, "core.toml").unwrap();
     complete(&draft, core).await.unwrap()

@@ -11,6 +11,7 @@ use crate::{
     profile::Modes,
 };
 
+/// If `when` holds and the step did not trap, replaces it with an illegal-instruction exception.
 fn raise_illegal(step: &Step, hart: &mut Hart, when: bool) {
     if when && step.cause.is_none() {
         *hart = step.before.clone();
@@ -23,31 +24,37 @@ fn raise_illegal(step: &Step, hart: &mut Hart, when: bool) {
     }
 }
 
+/// Inverts `bits` of `csr`, if `when` holds.
 fn flip_csr(hart: &mut Hart, csr: Csr, bits: u64, when: bool) {
     if when {
         hart.set_csr(csr, hart.csr(csr) ^ bits);
     }
 }
 
+/// Inverts one bit of the instruction's destination register, if `when` holds.
 fn flip_result(step: &Step, hart: &mut Hart, when: bool) {
     if let Some(inst) = step.inst.filter(|_| when) {
         hart.x[inst.rd.index()] ^= 4;
     }
 }
 
+/// Adds one to `minstret`, if `when` holds.
 fn bump_minstret(hart: &mut Hart, when: bool) {
     hart.set_csr(Csr::MINSTRET, hart.csr(Csr::MINSTRET) + u64::from(when));
 }
 
+/// Whether the instruction before this step was `op`.
 fn follows(step: &Step, op: Op) -> bool {
     step.previous.is_some_and(|inst| inst.op == op)
 }
 
+/// Whether the instruction has the same `rs1` and `rs2` as the one before it.
 fn has_same_sources(step: &Step) -> bool {
     let [this, previous] = [step.inst, step.previous].map(|inst| inst.map(|i| (i.rs1, i.rs2)));
     this == previous
 }
 
+/// Whether the step began in M-mode, with all of `bits` set in `mstatus`.
 fn is_in_machine_mode_with(step: &Step, bits: u64) -> bool {
     step.before.mode == Mode::Machine && step.before.csr(Csr::MSTATUS) & bits == bits
 }

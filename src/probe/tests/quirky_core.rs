@@ -16,15 +16,21 @@ const WATCHDOG: u64 = 2000;
 
 /// An instruction or an interrupt that the ISS has just run or taken correctly.
 pub struct Step {
+    /// The hart's state before the step.
     pub before: Hart,
+    /// The instruction's encoding, or 1 if none was fetched.
     pub bits: u32,
+    /// The decoded instruction. `None` for an interrupt, a failed fetch or an unknown encoding.
     pub inst: Option<Inst>,
+    /// The instruction of the step before, if it had one.
     pub previous: Option<Inst>,
+    /// The exception that the instruction raised, if any.
     pub cause: Option<Cause>,
     pub is_interrupt: bool,
 }
 
 impl Step {
+    /// Whether the step's instruction is `op`.
     pub fn is(&self, op: Op) -> bool {
         self.inst.is_some_and(|inst| inst.op == op)
     }
@@ -62,9 +68,12 @@ pub fn quirky(keys: &str, quirk: Quirk) -> impl BackendLauncher + use<> {
     FixedCore(move || Box::new(QuirkyCore(profile.clone(), quirk)) as Box<dyn Backend>)
 }
 
+/// A backend of one hart: the ISS under this profile, with a planted bug applied after each step.
 struct QuirkyCore(Profile, Quirk);
 
 impl QuirkyCore {
+    /// Runs one instruction or takes an interrupt, and applies the planted bug. Returns the
+    /// instruction, if any.
     fn step(&self, hart: &mut Hart, memory: &mut Memory, previous: Option<Inst>) -> Option<Inst> {
         memory.mtime += 1;
         hart.sample_clint(memory);

@@ -6,10 +6,13 @@ use maud::{Markup, html};
 /// The points of one line: each a time in seconds and a value.
 pub type Line = Vec<(f64, f64)>;
 
-/// The left edge of the plot area, in SVG units. The next three are its other edges.
+/// The left edge of the plot area, in SVG units.
 const LEFT: f64 = 76.0;
+/// The right edge of the plot area, in SVG units.
 const RIGHT: f64 = 500.0;
+/// The top edge of the plot area, in SVG units.
 const TOP: f64 = 12.0;
+/// The bottom edge of the plot area, in SVG units.
 const BOTTOM: f64 = 190.0;
 
 /// An axis's ticks: round values from zero, the last of which is `max` or above.
@@ -26,6 +29,7 @@ fn ticks(max: f64) -> Vec<f64> {
         .collect()
 }
 
+/// An SVG line chart of values over time, with `title` as its caption.
 pub fn chart(title: &str, lines: &[Line]) -> Markup {
     let max = |of: fn(&(f64, f64)) -> f64| lines.iter().flatten().map(of).fold(0.0, f64::max);
     let (unit, seconds) = match max(|point| point.0) {

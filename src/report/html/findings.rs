@@ -54,7 +54,7 @@ fn row(group: &Group, most: u64) -> Markup {
     html! {
         span.title {
             @match bug {
-                Some(bug) => b { (bug.trigger) },
+                Some(bug) => b { (bug.pattern) },
                 None => (group.title()),
             }
         }
@@ -101,6 +101,7 @@ fn side_by_side(listing: &str, class: &str) -> Markup {
     }
 }
 
+/// One stored finding: its listing, its explanation, and the commands that replay and reduce it.
 fn finding_details(evidence: &Evidence) -> Markup {
     html! {
         @if let Some(test) = &evidence.test { (side_by_side(test, "harts")) }
@@ -122,6 +123,7 @@ fn finding_details(evidence: &Evidence) -> Markup {
     }
 }
 
+/// The shell command that runs hartfuzz's subcommand `name` on the finding in `folder`.
 fn command(name: &str, folder: &Path) -> String {
     let path = folder.to_string_lossy();
     let end_of_options = path.starts_with('-').then_some("--");

@@ -20,6 +20,7 @@ use chart::{Line, chart};
 const CONTENT_SECURITY_POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
+/// The whole HTML report of a campaign, as one self-contained page.
 pub fn page(account: &Account) -> String {
     let Checkpoint { setup, summary, .. } = &account.whole;
     let verdict = headline(account);
@@ -111,6 +112,7 @@ fn over_time(account: &Account) -> Markup {
     }
 }
 
+/// The table of the instructions, exceptions and ordering rules that the campaign never exercised.
 fn never_reached(campaign: &Checkpoint) -> Markup {
     let Checkpoint { setup, summary, .. } = campaign;
     let reached = Reached::new(summary, &setup.soc);

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, num::NonZeroU16};
 use super::{
     reading::{self, CSR_COUNTERPARTS, family, is_division},
     reduced_finding::ReducedFinding,
-    trigger::{Prelude, Trigger},
+    trigger::{Prelude, BugPattern},
 };
 use crate::{
     finding::Cause,
@@ -25,7 +25,7 @@ const ORDERING_DISTANCE: u16 = 64;
 /// The sets of `Avoid` entries that may avoid a bug, from the narrowest to the widest. `fences`
 /// names the fence instructions that fail to order accesses, if any.
 pub fn candidates(
-    trigger: &Trigger,
+    pattern: &BugPattern,
     remains: &ReducedFinding,
     fences: &BTreeSet<String>,
     profile: &Profile,
@@ -41,13 +41,13 @@ pub fn candidates(
     };
     let relatives = |op: Op| instructions(&ops(&|other| family(other) == family(op)));
     let features = |wanted: &[Feature]| wanted.iter().map(|&f| vec![feature(f)]).collect();
-    let mut choices: Vec<Vec<Avoid>> = match trigger {
-        Trigger::Csr { .. } => avoid_csr_bits(remains, profile),
-        Trigger::Counter => Vec::from_iter(avoid_miscount(remains).map(|avoid| vec![avoid])),
-        Trigger::Exception(_) => {
+    let mut choices: Vec<Vec<Avoid>> = match pattern {
+        BugPattern::Csr { .. } => avoid_csr_bits(remains, profile),
+        BugPattern::Counter => Vec::from_iter(avoid_miscount(remains).map(|avoid| vec![avoid])),
+        BugPattern::Exception(_) => {
             Vec::from_iter(avoid_exception(remains, relatives).map(|avoid| vec![avoid]))
         }
-        Trigger::UnplannedTrap(_) => {
+        BugPattern::UnplannedTrap(_) => {
             let bits = reading::blamed_encoding(&remains.finding);
             let inst = bits.and_then(|bits| isa::decode(bits, profile.xlen()));
             Vec::from_iter(inst.map(|inst| match inst.accessed_csr() {
@@ -58,9 +58,9 @@ pub fn candidates(
                 None => vec![instructions(&[inst.op.mnemonic()])],
             }))
         }
-        Trigger::PendingInterrupt => features(&[Feature::PendingInterrupts]),
-        Trigger::InterruptPriority => features(&[Feature::InterruptPriority]),
-        Trigger::ImpreciseInterrupt(during) => {
+        BugPattern::PendingInterrupt => features(&[Feature::PendingInterrupts]),
+        BugPattern::InterruptPriority => features(&[Feature::InterruptPriority]),
+        BugPattern::ImpreciseInterrupt(during) => {
             let interrupted = |avoid| {
                 vec![Avoid {
                     interrupted: true,
@@ -77,18 +77,18 @@ pub fn candidates(
                 .chain([interrupted(Avoid::default())])
                 .collect()
         }
-        Trigger::UnreservedSc => vec![
+        BugPattern::UnreservedSc => vec![
             vec![avoid_pair(&["sc"], &["sc"], ORDERING_DISTANCE)],
             vec![feature(Feature::LrSc)],
         ],
-        Trigger::Atomicity | Trigger::Starvation => return features(&[Feature::LrSc]),
-        Trigger::Ordering { rule, after } => {
+        BugPattern::Atomicity | BugPattern::Starvation => return features(&[Feature::LrSc]),
+        BugPattern::Ordering { rule, after } => {
             let divisions = ops(&is_division);
             return Vec::from_iter(
                 avoid_ordering(*rule, *after, fences, &divisions).map(|avoid| vec![avoid]),
             );
         }
-        Trigger::LostStore { has_amo: true } => {
+        BugPattern::LostStore { has_amo: true } => {
             let amo = remains.last_of(Class::Amo).or(remains.last_of(Class::Cas));
             let narrow = amo.map(|inst| vec![relatives(inst.op)]);
             return narrow
@@ -96,9 +96,9 @@ pub fn candidates(
                 .chain([vec![feature(Feature::Amos)]])
                 .collect();
         }
-        Trigger::StaleLoad | Trigger::LostStore { .. } => return Vec::new(),
-        Trigger::Workload => return features(&[Feature::Locks]),
-        Trigger::Instruction { .. } => {
+        BugPattern::StaleLoad | BugPattern::LostStore { .. } => return Vec::new(),
+        BugPattern::Workload => return features(&[Feature::Locks]),
+        BugPattern::Instruction { .. } => {
             let Some(op) = remains.suspect().map(|inst| inst.op) else {
                 return Vec::new();
             };
@@ -122,6 +122,7 @@ pub fn candidates(
     choices
 }
 
+/// An `Avoid` entry that keeps the named instructions out of programs.
 fn instructions(names: &[&str]) -> Avoid {
     Avoid {
         instructions: names.iter().map(|&name| name.into()).collect(),
@@ -138,6 +139,7 @@ fn avoid_pair(seconds: &[&str], firsts: &[&str], within: u16) -> Avoid {
     }
 }
 
+/// An `Avoid` entry that switches a whole kind of code off.
 fn feature(feature: Feature) -> Avoid {
     Avoid {
         feature: Some(feature),

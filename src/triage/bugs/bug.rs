@@ -4,16 +4,19 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::trigger::Trigger;
+use super::trigger::BugPattern;
 use crate::{
     finding::{Diagnosis, Kind},
     profile::{Avoid, Erratum, Feature, Profile, Waive},
     rvwmo::Rule,
 };
 
+/// A bug of the core that a campaign has identified, with the errata that avoid or waive it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bug {
-    pub trigger: Trigger,
+    /// What the bug's failures need in order to occur. Stored files call it `trigger`.
+    #[serde(rename = "trigger")]
+    pub pattern: BugPattern,
     /// The number of the program whose reduction showed the bug.
     pub program: u64,
     /// The listing of the reduced program.
@@ -28,33 +31,33 @@ pub struct Bug {
 
 impl Bug {
     /// Whether the bug explains a finding that suggested `impression` before any reduction.
-    pub fn explains(&self, impression: &Trigger) -> bool {
-        let Trigger::Cycle {
+    pub fn explains(&self, impression: &BugPattern) -> bool {
+        let BugPattern::Cycle {
             rules,
             fences,
             preludes,
         } = impression
         else {
-            return self.trigger.includes(impression);
+            return self.pattern.includes(impression);
         };
         let is_of_stores = rules.iter().all(|&rule| rule == Rule::OverlappingStore);
-        match self.trigger {
-            Trigger::Ordering {
+        match self.pattern {
+            BugPattern::Ordering {
                 rule: Rule::Fence, ..
             } => {
                 let mut avoided = self.avoids.iter().flat_map(|avoid| &avoid.instructions);
                 avoided.any(|fence| fences.contains(fence))
             }
-            Trigger::Ordering {
+            BugPattern::Ordering {
                 rule,
                 after: Some(prelude),
             } => rules.contains(&rule) && preludes.first() == Some(&prelude),
-            Trigger::Ordering { after: None, .. } => rules.iter().any(|&rule| {
-                self.trigger
-                    .includes(&Trigger::Ordering { rule, after: None })
+            BugPattern::Ordering { after: None, .. } => rules.iter().any(|&rule| {
+                self.pattern
+                    .includes(&BugPattern::Ordering { rule, after: None })
             }),
-            Trigger::StaleLoad => !is_of_stores,
-            Trigger::LostStore { .. } => is_of_stores,
+            BugPattern::StaleLoad => !is_of_stores,
+            BugPattern::LostStore { .. } => is_of_stores,
             _ => false,
         }
     }
@@ -98,8 +101,8 @@ impl Bug {
             kind: Some(diagnosis.kind.name().into()),
             ..Waive::default()
         };
-        let waive = match self.trigger {
-            Trigger::Ordering { rule, .. }
+        let waive = match self.pattern {
+            BugPattern::Ordering { rule, .. }
                 if rules.contains(&rule) && Rule::ALL.contains(&rule) =>
             {
                 Waive {
@@ -108,7 +111,7 @@ impl Bug {
                 }
             }
             // These bugs can cause any forbidden cycle, so the whole kind of finding is waived.
-            Trigger::StaleLoad | Trigger::LostStore { .. }
+            BugPattern::StaleLoad | BugPattern::LostStore { .. }
                 if diagnosis.kind == Kind::MemoryOrder =>
             {
                 of_kind
@@ -131,15 +134,16 @@ impl Bug {
         self.waives = [waives, other.waives.clone()].concat();
     }
 
+    /// The bug's `avoids` and `waives` as errata for a profile, named after its pattern.
     pub fn errata(&self) -> Vec<Erratum> {
         let avoids = self.avoids.iter().map(|avoid| (Some(avoid.clone()), None));
         let waives = self.waives.iter().map(|waive| (None, Some(waive.clone())));
         let erratum = |(number, (avoid, waive))| Erratum {
             name: match number {
-                1 => self.trigger.slug(),
-                _ => format!("{}-{number}", self.trigger.slug()),
+                1 => self.pattern.slug(),
+                _ => format!("{}-{number}", self.pattern.slug()),
             },
-            note: self.trigger.to_string(),
+            note: self.pattern.to_string(),
             avoid,
             waive,
         };

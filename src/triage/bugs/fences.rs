@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use super::{
     reading,
     reduced_finding::ReducedFinding,
-    trigger::{RULES_BY_SUSPICION, Trigger},
+    trigger::{RULES_BY_SUSPICION, BugPattern},
     work::{LimitedSearch, SearchAbort},
 };
 use crate::{
@@ -31,7 +31,7 @@ pub async fn blame(
     generator: &Generator,
     remains: &ReducedFinding,
     runs: u32,
-) -> Result<(Trigger, BTreeSet<String>), SearchAbort> {
+) -> Result<(BugPattern, BTreeSet<String>), SearchAbort> {
     let mut suspects = Vec::from_iter(suspect_rules(&remains.finding).map(|(hart, _)| hart));
     let mut seen = BTreeSet::new();
     suspects.retain(|&hart| seen.insert(hart));
@@ -65,7 +65,7 @@ pub async fn blame(
     };
     match trials.await {
         Ok(Some(despite_fences)) => {
-            return Ok((cache_trigger(remains, &despite_fences), BTreeSet::new()));
+            return Ok((cache_bug_pattern(remains, &despite_fences), BTreeSet::new()));
         }
         Err(SearchAbort::OutOfWork) if failures >= MIN_FAILURES => {}
         ended => drop(ended?),
@@ -84,7 +84,7 @@ pub async fn blame(
             let preludes = reading::preludes(finding, hart);
             let after = preludes.first().copied().filter(|_| rule == Rule::ReadRead);
             (
-                Trigger::Ordering { rule, after },
+                BugPattern::Ordering { rule, after },
                 reading::fences(finding, hart),
             )
         }
@@ -100,11 +100,11 @@ fn suspect_rules(finding: &Finding) -> impl Iterator<Item = (usize, Rule)> {
 }
 
 /// The bug behind a forbidden execution that occurs even with full fences on every hart.
-fn cache_trigger(remains: &ReducedFinding, finding: &Finding) -> Trigger {
+fn cache_bug_pattern(remains: &ReducedFinding, finding: &Finding) -> BugPattern {
     let mut rules = finding.diagnosis.rules.iter();
     match rules.any(|&(_, rule)| rule != Rule::OverlappingStore) {
-        true => Trigger::StaleLoad,
-        false => Trigger::LostStore {
+        true => BugPattern::StaleLoad,
+        false => BugPattern::LostStore {
             has_amo: remains
                 .last_of(Class::Amo)
                 .or(remains.last_of(Class::Cas))

@@ -12,7 +12,7 @@ use super::{
     fences,
     reading::first_impression,
     reduced_finding::{ReducedFinding, SMALL_INSTRUCTIONS},
-    trigger::Trigger,
+    trigger::BugPattern,
     work::{LimitedSearch, SearchAbort, work_of},
 };
 use crate::{
@@ -45,20 +45,20 @@ pub struct Isolation {
 }
 
 /// Reduces `finding` within `limit` units of work, and names its bug. `generator` wrote its
-/// program. For a bug in `known`, the result has that bug's trigger and only the errata that it
+/// program. For a bug in `known`, the result has that bug's pattern and only the errata that it
 /// still lacks.
 pub async fn isolate_bug(
     runner: &mut Runner,
     generator: &Generator,
     finding: &Finding,
-    impression: &Trigger,
+    impression: &BugPattern,
     known: &[Bug],
     limit: u64,
 ) -> Result<Isolation, RunError> {
     // A smaller program may fail through another bug, and the reduction must not follow that one.
     let is_sought = |other: &Finding| {
         first_impression(other).is_some_and(|other| match (&other, impression) {
-            (Trigger::Cycle { rules, .. }, Trigger::Cycle { rules: first, .. }) => {
+            (BugPattern::Cycle { rules, .. }, BugPattern::Cycle { rules: first, .. }) => {
                 rules.is_empty() == first.is_empty()
             }
             _ if impression.is_vague() => discriminant(&other) == discriminant(impression),
@@ -84,7 +84,7 @@ pub async fn isolate_bug(
         Err(SearchAbort::Run(error)) => return Err(error),
     };
     let work = isolator.search.spent;
-    let name = found.as_ref().map(|(bug, _)| bug.trigger.to_string());
+    let name = found.as_ref().map(|(bug, _)| bug.pattern.to_string());
     tracing::info!(
         "program {}: {}, after {work} of {limit} units of work",
         finding.program.index,
@@ -94,7 +94,7 @@ pub async fn isolate_bug(
 }
 
 /// Names the bug without further runs, for a finding whose log alone shows what is wrong.
-pub fn evident_bug(finding: &Finding, impression: &Trigger, profile: &Profile) -> (Bug, Cause) {
+pub fn evident_bug(finding: &Finding, impression: &BugPattern, profile: &Profile) -> (Bug, Cause) {
     let whole = ReducedFinding::unreduced(finding.clone());
     let choices = avoidance::candidates(impression, &whole, &BTreeSet::new(), profile);
     let is_listed = |avoid: &Avoid| {
@@ -108,7 +108,7 @@ pub fn evident_bug(finding: &Finding, impression: &Trigger, profile: &Profile) -
         .into_iter()
         .find(|choice| choice.iter().all(is_usable));
     let bug = Bug {
-        trigger: impression.clone(),
+        pattern: impression.clone(),
         program: finding.program.index,
         listing: String::new(),
         instructions: finding.program.listed_instructions(),
@@ -125,41 +125,44 @@ pub fn evident_bug(finding: &Finding, impression: &Trigger, profile: &Profile) -
 struct BugIsolator<'a> {
     search: LimitedSearch<'a>,
     generator: &'a Generator,
+    /// The bugs that the campaign has isolated so far.
     known: &'a [Bug],
     /// The number of runs within which the reduced program is likely to fail.
     runs: u32,
 }
 
 impl<'a> BugIsolator<'a> {
+    /// Reduces `finding`, and gives its bug and the part of the core that it lies in. `impression`
+    /// is the bug pattern that it suggested before. `None` if no reduced program came of it.
     async fn isolate(
         &mut self,
         finding: &Finding,
-        impression: &Trigger,
+        impression: &BugPattern,
     ) -> Result<Option<(Bug, Cause)>, SearchAbort> {
         let Some(remains) = self.reduce(finding, impression).await? else {
             return Ok(None);
         };
-        let (trigger, fences) = match remains.trigger() {
-            Trigger::Cycle { .. } => {
+        let (pattern, fences) = match remains.bug_pattern() {
+            BugPattern::Cycle { .. } => {
                 fences::blame(&mut self.search, self.generator, &remains, self.runs).await?
             }
             _ if !impression.is_vague() && !remains.is_small() => {
                 (impression.clone(), BTreeSet::new())
             }
-            trigger => (trigger, BTreeSet::new()),
+            pattern => (pattern, BTreeSet::new()),
         };
-        let mut same = self.known.iter().find(|bug| bug.trigger.includes(&trigger));
+        let mut same = self.known.iter().find(|bug| bug.pattern.includes(&pattern));
         if same.is_none() {
-            same = self.matching_known_bug(&remains, &trigger).await?;
+            same = self.matching_known_bug(&remains, &pattern).await?;
         }
         let profile = self.generator.profile();
         // A known bug needs no more errata if this program was generated without its present ones.
         let needs_errata = same.is_none_or(|bug| {
-            bug.is_avoided_by(profile) || bug.trigger.includes(&trigger) && bug.trigger != trigger
-        }) || matches!(trigger, Trigger::Ordering { .. });
+            bug.is_avoided_by(profile) || bug.pattern.includes(&pattern) && bug.pattern != pattern
+        }) || matches!(pattern, BugPattern::Ordering { .. });
         let mut avoids = Vec::new();
         if needs_errata {
-            let mut choices = avoidance::candidates(&trigger, &remains, &fences, profile);
+            let mut choices = avoidance::candidates(&pattern, &remains, &fences, profile);
             let so_far = same.map_or(&[][..], |bug| &bug.avoids);
             if so_far.len() >= MAX_NARROW_ERRATA && choices.len() > 1 {
                 choices.remove(0);
@@ -168,7 +171,7 @@ impl<'a> BugIsolator<'a> {
             avoids = self.narrowest_avoidance(&remains, choices).await?;
         }
         let bug = Bug {
-            trigger: same.map_or(trigger, |bug| bug.trigger.clone()),
+            pattern: same.map_or(pattern, |bug| bug.pattern.clone()),
             program: finding.program.index,
             instructions: remains.finding.program.listed_instructions(),
             listing: remains.listing.clone(),
@@ -183,15 +186,15 @@ impl<'a> BugIsolator<'a> {
     async fn reduce(
         &mut self,
         finding: &Finding,
-        impression: &Trigger,
+        impression: &BugPattern,
     ) -> Result<Option<ReducedFinding>, SearchAbort> {
         let (goal, enough) = match impression {
-            Trigger::WrongValue(_) | Trigger::ImpreciseInterrupt(_) => (1, SMALL_INSTRUCTIONS / 2),
+            BugPattern::WrongValue(_) | BugPattern::ImpreciseInterrupt(_) => (1, SMALL_INSTRUCTIONS / 2),
             // Any wrong result can corrupt an address and cause a trap, so the program must be
             // small.
-            Trigger::UnplannedTrap(_) => (SMALL_INSTRUCTIONS, SMALL_INSTRUCTIONS),
-            Trigger::Hang(_) => (SMALL_INSTRUCTIONS / 2, QUICK_INSTRUCTIONS),
-            Trigger::Cycle {
+            BugPattern::UnplannedTrap(_) => (SMALL_INSTRUCTIONS, SMALL_INSTRUCTIONS),
+            BugPattern::Hang(_) => (SMALL_INSTRUCTIONS / 2, QUICK_INSTRUCTIONS),
+            BugPattern::Cycle {
                 rules, preludes, ..
             } => match preludes.is_empty() && !rules.is_empty() {
                 true => (QUICK_INSTRUCTIONS, u64::MAX),
@@ -200,7 +203,7 @@ impl<'a> BugIsolator<'a> {
                 }
                 false => (SMALL_INSTRUCTIONS / 2, u64::MAX),
             },
-            Trigger::Workload | Trigger::Starvation => (u64::MAX, u64::MAX),
+            BugPattern::Workload | BugPattern::Starvation => (u64::MAX, u64::MAX),
             _ => (SMALL_INSTRUCTIONS, u64::MAX),
         };
         let on_progress = &mut |_: &_| {};
@@ -223,28 +226,28 @@ impl<'a> BugIsolator<'a> {
         Ok(best.and_then(|(left, info)| ReducedFinding::new(self.generator, left, &info)))
     }
 
-    /// Finds a known bug whose errata make the reduced program pass, although its trigger differs:
+    /// Finds a known bug whose errata make the reduced program pass, although its pattern differs:
     /// a pipeline bug shows in races and private code alike, and a hart that misses a trap may do
     /// anything.
     async fn matching_known_bug(
         &mut self,
         remains: &ReducedFinding,
-        trigger: &Trigger,
+        pattern: &BugPattern,
     ) -> Result<Option<&'a Bug>, SearchAbort> {
-        let is_of_results = |trigger: &Trigger| {
+        let is_of_results = |pattern: &BugPattern| {
             matches!(
-                trigger,
-                Trigger::Instruction { .. } | Trigger::LostStore { .. } | Trigger::Code(_)
+                pattern,
+                BugPattern::Instruction { .. } | BugPattern::LostStore { .. } | BugPattern::Code(_)
             )
         };
         for bug in self.known {
-            let is_of_same_kind = discriminant(&bug.trigger) == discriminant(trigger);
-            let may_be_it = is_of_results(trigger) && is_of_results(&bug.trigger)
-                || matches!(bug.trigger, Trigger::Exception(_))
-                || matches!(bug.trigger, Trigger::Instruction { .. })
+            let is_of_same_kind = discriminant(&bug.pattern) == discriminant(pattern);
+            let may_be_it = is_of_results(pattern) && is_of_results(&bug.pattern)
+                || matches!(bug.pattern, BugPattern::Exception(_))
+                || matches!(bug.pattern, BugPattern::Instruction { .. })
                     && matches!(
-                        trigger,
-                        Trigger::UnplannedTrap(_) | Trigger::ImpreciseInterrupt(_)
+                        pattern,
+                        BugPattern::UnplannedTrap(_) | BugPattern::ImpreciseInterrupt(_)
                     );
             if may_be_it
                 && !is_of_same_kind
@@ -308,6 +311,7 @@ impl<'a> BugIsolator<'a> {
     }
 }
 
+/// A nameless erratum that holds only `avoid`, for a trial run.
 fn erratum(avoid: &Avoid) -> Erratum {
     Erratum {
         name: String::new(),

@@ -13,5 +13,5 @@ mod work;
 pub use bug::Bug;
 pub use isolation::{Isolation, evident_bug, isolate_bug};
 pub use reading::first_impression;
-pub use trigger::Trigger;
+pub use trigger::BugPattern;
 pub use work::work_of;

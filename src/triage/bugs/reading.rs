@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::trigger::{Prelude, STATUS_FIELDS, Trigger};
+use super::trigger::{Prelude, STATUS_FIELDS, BugPattern};
 use crate::{
     finding::{Cause, Finding, Kind},
     isa::{self, Class, Csr, Inst, Op},
@@ -20,40 +20,40 @@ const DEPENDENCY_INSTRUCTIONS: usize = 4;
 
 /// The bug that a finding suggests before it is reduced. `None` for a failed RTL assertion, which
 /// identifies its bug by itself.
-pub fn first_impression(finding: &Finding) -> Option<Trigger> {
+pub fn first_impression(finding: &Finding) -> Option<BugPattern> {
     let diagnosis = &finding.diagnosis;
-    (diagnosis.kind != Kind::Assertion).then(|| read(finding, &diagnosis.cause))
+    (diagnosis.kind != Kind::Assertion).then(|| suggested_pattern(finding, &diagnosis.cause))
 }
 
-/// The trigger that a finding suggests. `needs` is the most specific kind of code that the failure
-/// is known to need.
-pub(super) fn read(finding: &Finding, needs: &Cause) -> Trigger {
+/// The bug pattern that a finding suggests. `needs` is the most specific kind of code that the
+/// failure is known to need.
+pub(super) fn suggested_pattern(finding: &Finding, needs: &Cause) -> BugPattern {
     let diagnosis = &finding.diagnosis;
     let check = wrong_check(finding);
     let expectation = check.map(|(check, _)| &check.expectation);
     let is_of_reservations = diagnosis.cause == Cause::Reservations;
     match (diagnosis.kind, expectation) {
-        (Kind::MemoryOrder, _) if has_unreserved_sc(finding) => Trigger::UnreservedSc,
-        (Kind::MemoryOrder, _) if is_of_reservations => Trigger::Atomicity,
-        (Kind::MemoryOrder, _) if diagnosis.cycle.is_some() => cycle_trigger(finding),
-        (Kind::MemoryOrder, Some(_)) if diagnosis.cause == Cause::Memory => Trigger::Workload,
-        (Kind::MemoryOrder, _) => Trigger::WrongValue(diagnosis.cause.clone()),
-        (Kind::Hang, _) if is_of_reservations => Trigger::Starvation,
+        (Kind::MemoryOrder, _) if has_unreserved_sc(finding) => BugPattern::UnreservedSc,
+        (Kind::MemoryOrder, _) if is_of_reservations => BugPattern::Atomicity,
+        (Kind::MemoryOrder, _) if diagnosis.cycle.is_some() => cycle_bug_pattern(finding),
+        (Kind::MemoryOrder, Some(_)) if diagnosis.cause == Cause::Memory => BugPattern::Workload,
+        (Kind::MemoryOrder, _) => BugPattern::WrongValue(diagnosis.cause.clone()),
+        (Kind::Hang, _) if is_of_reservations => BugPattern::Starvation,
         (Kind::Hang, _) => match missed_trap(finding).and(blamed_encoding(finding)) {
-            Some(bits) => Trigger::Exception(family_of_encoding(&finding.program, bits)),
-            None => Trigger::Hang(None),
+            Some(bits) => BugPattern::Exception(family_of_encoding(&finding.program, bits)),
+            None => BugPattern::Hang(None),
         },
-        (Kind::Interrupt, _) => interrupt_trigger(finding, check),
-        _ => match privileged_trigger(finding, check) {
+        (Kind::Interrupt, _) => interrupt_bug_pattern(finding, check),
+        _ => match privileged_bug_pattern(finding, check) {
             Some(
-                status @ Trigger::Csr {
+                status @ BugPattern::Csr {
                     csr: Csr::MSTATUS, ..
                 },
             ) => status,
             // A wrong operand also gives a wrong CSR or trap, so blame those only in privileged
             // code.
-            Some(trigger) if is_privileged(needs) => trigger,
-            _ => Trigger::WrongValue(needs.clone()),
+            Some(pattern) if is_privileged(needs) => pattern,
+            _ => BugPattern::WrongValue(needs.clone()),
         },
     }
 }
@@ -69,6 +69,8 @@ fn has_unreserved_sc(finding: &Finding) -> bool {
     })
 }
 
+/// Whether a failure of this cause may come from a CSR, a counter or a trap. True if the cause is
+/// not known.
 fn is_privileged(cause: &Cause) -> bool {
     use Cause::*;
     matches!(
@@ -126,8 +128,8 @@ pub(super) fn wrong_csr(finding: &Finding) -> Option<(Csr, u64)> {
     }
 }
 
-/// The trigger of a wrong CSR, `minstret` count or trap, if the finding shows one.
-fn privileged_trigger(finding: &Finding, check: Option<(&Check, u64)>) -> Option<Trigger> {
+/// The bug pattern of a wrong CSR, `minstret` count or trap, if the finding shows one.
+fn privileged_bug_pattern(finding: &Finding, check: Option<(&Check, u64)>) -> Option<BugPattern> {
     if let Some((csr, bits)) = wrong_csr(finding) {
         let csr = machine_counterpart(csr);
         let field = if csr == Csr::MSTATUS {
@@ -135,7 +137,7 @@ fn privileged_trigger(finding: &Finding, check: Option<(&Check, u64)>) -> Option
         } else {
             0
         };
-        return Some(Trigger::Csr { csr, field });
+        return Some(BugPattern::Csr { csr, field });
     }
     let at_fault =
         || blamed_encoding(finding).map(|bits| family_of_encoding(&finding.program, bits));
@@ -143,10 +145,10 @@ fn privileged_trigger(finding: &Finding, check: Option<(&Check, u64)>) -> Option
         Some(Expectation::Value {
             of: Quantity::Retired(_),
             ..
-        }) => Some(Trigger::Counter),
+        }) => Some(BugPattern::Counter),
         _ if finding.diagnosis.kind != Kind::Trap => None,
-        Some(_) => Some(Trigger::Exception(at_fault().unwrap_or("a fetch".into()))),
-        None => at_fault().map(Trigger::UnplannedTrap),
+        Some(_) => Some(BugPattern::Exception(at_fault().unwrap_or("a fetch".into()))),
+        None => at_fault().map(BugPattern::UnplannedTrap),
     }
 }
 
@@ -169,6 +171,7 @@ pub(super) const CSR_COUNTERPARTS: [(Csr, Csr); 8] = [
     (Csr::STVAL, Csr::MTVAL),
 ];
 
+/// The M-mode CSR that corresponds to an S-mode one. Any other CSR is returned as it is.
 fn machine_counterpart(csr: Csr) -> Csr {
     let twins = CSR_COUNTERPARTS
         .into_iter()
@@ -177,7 +180,7 @@ fn machine_counterpart(csr: Csr) -> Csr {
 }
 
 /// Which kind of interrupt bug a finding of `Kind::Interrupt` suggests.
-fn interrupt_trigger(finding: &Finding, check: Option<(&Check, u64)>) -> Trigger {
+fn interrupt_bug_pattern(finding: &Finding, check: Option<(&Check, u64)>) -> BugPattern {
     let Finding {
         program,
         observation,
@@ -192,30 +195,30 @@ fn interrupt_trigger(finding: &Finding, check: Option<(&Check, u64)>) -> Trigger
         Some((Expectation::Interrupt(landing), seen)) => {
             let is_interrupt = program.xlen.signed(seen) < 0;
             if is_interrupt && landing.others >> (seen % 64) & 1 == 1 {
-                Trigger::InterruptPriority
+                BugPattern::InterruptPriority
             } else if landing.pending {
-                Trigger::PendingInterrupt
+                BugPattern::PendingInterrupt
             } else if is_interrupt && seen != landing.cause {
-                Trigger::StrayInterrupt
+                BugPattern::StrayInterrupt
             } else {
-                Trigger::ImpreciseInterrupt(None)
+                BugPattern::ImpreciseInterrupt(None)
             }
         }
-        None if observation.ending == Ending::Watchdog => Trigger::LostInterrupt,
+        None if observation.ending == Ending::Watchdog => BugPattern::LostInterrupt,
         _ if windows.any(|window| window.violation(observation) == Some(Violation::OutOfTurn)) => {
-            Trigger::InterruptPriority
+            BugPattern::InterruptPriority
         }
-        _ if diagnosis.cause == Cause::InterruptPrecision => Trigger::ImpreciseInterrupt(None),
-        _ => Trigger::StrayInterrupt,
+        _ if diagnosis.cause == Cause::InterruptPrecision => BugPattern::ImpreciseInterrupt(None),
+        _ => BugPattern::StrayInterrupt,
     }
 }
 
 /// All that may be to blame for a forbidden cycle: its rules, its fences and what precedes its
 /// loads.
-fn cycle_trigger(finding: &Finding) -> Trigger {
+fn cycle_bug_pattern(finding: &Finding) -> BugPattern {
     let rules = &finding.diagnosis.rules;
     let harts_with = |wanted| rules.iter().filter(move |&&(_, rule)| rule == wanted);
-    Trigger::Cycle {
+    BugPattern::Cycle {
         rules: rules.iter().map(|&(_, rule)| rule).collect(),
         fences: (harts_with(Rule::Fence).flat_map(|&(hart, _)| fences(finding, hart))).collect(),
         preludes: (harts_with(Rule::ReadRead).flat_map(|&(hart, _)| preludes(finding, hart)))
@@ -337,6 +340,7 @@ pub(super) fn blamed_encoding(finding: &Finding) -> Option<u32> {
     })
 }
 
+/// A name for the group of instructions that the encoding `bits` belongs to, such as "a load".
 fn family_of_encoding(program: &Program, bits: u32) -> String {
     match isa::decode(bits, program.xlen) {
         Some(inst) if inst.op.size() > 0 && inst.op.rd().is_none() => "a store".into(),

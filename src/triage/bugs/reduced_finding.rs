@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     reading::{self, family, is_division},
-    trigger::Trigger,
+    trigger::BugPattern,
 };
 use crate::{
     finding::{Cause, Finding, Kind},
@@ -22,18 +22,24 @@ pub const SMALL_INSTRUCTIONS: u64 = 24;
 pub struct ReducedFinding {
     /// The failure of the reduced program.
     pub finding: Finding,
+    /// The reduced program's assembly listing.
     pub listing: String,
     /// The test instructions, each with the kind of code that it is part of.
     instructions: Vec<(Feature, Inst)>,
     /// The kinds of code, the most specific first.
     pub features: Vec<Feature>,
+    /// The generator's choices for the whole program, from which the reduced one is generated
+    /// again.
     recording: Recording,
     /// For each fragment (removable part) of `recording`, whether the reduced program has it.
     kept: Vec<bool>,
+    /// The seed that decided where the reduced program's code lies, and what of it is compressed.
     layout_seed: u64,
 }
 
 impl ReducedFinding {
+    /// Lists the code that is left in a reduced finding. `None` if its program is not a reduced
+    /// one.
     pub fn new(generator: &Generator, finding: Finding, info: &DebugInfo) -> Option<Self> {
         let program = &finding.program;
         let cut = program.origin.cut.as_ref()?;
@@ -101,14 +107,17 @@ impl ReducedFinding {
         }
     }
 
+    /// Whether the program is short enough to hold little that its failure does not need.
     pub fn is_small(&self) -> bool {
         self.finding.program.listed_instructions() <= SMALL_INSTRUCTIONS
     }
 
+    /// The test instructions that are left in the reduced program.
     pub fn instructions(&self) -> impl DoubleEndedIterator<Item = Inst> {
         self.instructions.iter().map(|&(_, inst)| inst)
     }
 
+    /// The last test instruction of this class in the reduced program, if any.
     pub fn last_of(&self, class: Class) -> Option<Inst> {
         self.instructions().rfind(|inst| inst.op.class() == class)
     }
@@ -135,9 +144,9 @@ impl ReducedFinding {
         }
     }
 
-    /// The bug that the reduced program points to. A forbidden execution gives `Trigger::Cycle`,
+    /// The bug that the reduced program points to. A forbidden execution gives `BugPattern::Cycle`,
     /// which only further runs can narrow down.
-    pub fn trigger(&self) -> Trigger {
+    pub fn bug_pattern(&self) -> BugPattern {
         let checks = self
             .finding
             .program
@@ -152,33 +161,33 @@ impl ReducedFinding {
         let are_all_pending =
             !landings.is_empty() && !has_window && landings.iter().all(|landing| landing.pending);
         let has_workload = self.features.contains(&Feature::Locks);
-        match reading::read(&self.finding, &self.cause()) {
-            Trigger::WrongValue(_)
-            | Trigger::Hang(_)
-            | Trigger::UnplannedTrap(_)
-            | Trigger::LostInterrupt
+        match reading::suggested_pattern(&self.finding, &self.cause()) {
+            BugPattern::WrongValue(_)
+            | BugPattern::Hang(_)
+            | BugPattern::UnplannedTrap(_)
+            | BugPattern::LostInterrupt
                 if are_all_pending =>
             {
-                Trigger::PendingInterrupt
+                BugPattern::PendingInterrupt
             }
-            Trigger::ImpreciseInterrupt(_) => self.imprecise_interrupt(),
-            Trigger::WrongValue(_) | Trigger::Workload if has_window || !landings.is_empty() => {
+            BugPattern::ImpreciseInterrupt(_) => self.imprecise_interrupt(),
+            BugPattern::WrongValue(_) | BugPattern::Workload if has_window || !landings.is_empty() => {
                 self.imprecise_interrupt()
             }
-            Trigger::Hang(_) if has_workload => Trigger::Workload,
-            Trigger::Hang(_) if landings.iter().any(|landing| landing.pending) => {
-                Trigger::PendingInterrupt
+            BugPattern::Hang(_) if has_workload => BugPattern::Workload,
+            BugPattern::Hang(_) if landings.iter().any(|landing| landing.pending) => {
+                BugPattern::PendingInterrupt
             }
-            Trigger::Hang(_) => Trigger::Hang(self.features.first().copied()),
-            Trigger::WrongValue(_) => self.wrong_result(),
+            BugPattern::Hang(_) => BugPattern::Hang(self.features.first().copied()),
+            BugPattern::WrongValue(_) => self.wrong_result(),
             specific => specific,
         }
     }
 
-    /// The trigger for a wrong result: the suspect instruction, or else the kind of code.
-    pub fn wrong_result(&self) -> Trigger {
+    /// The bug pattern for a wrong result: the suspect instruction, or else the kind of code.
+    pub fn wrong_result(&self) -> BugPattern {
         let Some(inst) = self.suspect() else {
-            return Trigger::Code(self.cause());
+            return BugPattern::Code(self.cause());
         };
         // Only arithmetic can count as a sequence: a memory access always comes with other
         // instructions, which set it up or read it back.
@@ -187,13 +196,15 @@ impl ReducedFinding {
             .instructions()
             .filter(|other| other.op.rd().is_some() && other.rd == inst.rd);
         let mut later = writers.skip_while(|other| *other != inst).skip(1);
-        Trigger::Instruction {
+        BugPattern::Instruction {
             family: family(inst.op),
             is_sequence: is_arithmetic && later.next().is_some(),
         }
     }
 
-    fn imprecise_interrupt(&self) -> Trigger {
+    /// The pattern of an imprecise interrupt, with the slow instruction that is left in the
+    /// program, if any.
+    fn imprecise_interrupt(&self) -> BugPattern {
         let slow = [
             (Class::Amo, "an AMO"),
             (Class::MulDiv, "a multiplication or division"),
@@ -201,6 +212,6 @@ impl ReducedFinding {
         let during = slow
             .into_iter()
             .find(|&(class, _)| self.last_of(class).is_some());
-        Trigger::ImpreciseInterrupt(during.map(|(_, name)| name.into()))
+        BugPattern::ImpreciseInterrupt(during.map(|(_, name)| name.into()))
     }
 }

@@ -1,4 +1,4 @@
-//! What a failure needs. Findings with the same trigger are taken for one bug.
+//! What a failure needs. Findings with the same bug pattern are taken for one bug.
 
 use std::{collections::BTreeSet, fmt};
 
@@ -34,7 +34,7 @@ pub(super) const RULES_BY_SUSPICION: [Rule; 15] = [
 /// What a failure needs in order to occur. It names the bug, and findings are grouped by it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Trigger {
+pub enum BugPattern {
     /// A CSR holds a wrong value. An S-mode CSR is recorded as its M-mode counterpart. `field` is
     /// the mask of the wrong field of `mstatus`, and 0 for other CSRs.
     Csr {
@@ -49,6 +49,7 @@ pub enum Trigger {
     UnplannedTrap(String),
     /// An interrupt that is already pending is not taken as soon as it is enabled.
     PendingInterrupt,
+    /// An interrupt that is due is never taken.
     LostInterrupt,
     /// An interrupt is taken that was not due.
     StrayInterrupt,
@@ -65,13 +66,16 @@ pub enum Trigger {
     Starvation,
     /// A rule of preserved program order is broken, and a full fence cures the failure.
     Ordering {
+        /// The rule of preserved program order that is broken.
         rule: Rule,
+        /// What must come before the loads for the rule to break, if anything.
         after: Option<Prelude>,
     },
     /// A load is stale, even between full fences.
     StaleLoad,
     /// A store is lost or wrong, even between full fences.
     LostStore {
+        /// Whether the reduced program has an AMO or a compare-and-swap.
         has_amo: bool,
     },
     /// A lock, a counter or a queue goes wrong. Any bug of ordering or coherence can do that.
@@ -88,8 +92,11 @@ pub enum Trigger {
     Hang(Option<Feature>),
     /// Only before a reduction: a forbidden execution, with all that may be to blame.
     Cycle {
+        /// The ordering rules on the edges of the forbidden cycle.
         rules: BTreeSet<Rule>,
+        /// The fence instructions that the cycle needs, as an erratum names them.
         fences: BTreeSet<String>,
+        /// The wider stores and divisions that come shortly before the cycle's loads.
         preludes: BTreeSet<Prelude>,
     },
     /// Only before a reduction: a wrong result, with the kind of code that it seems to need.
@@ -106,8 +113,9 @@ pub enum Prelude {
     Division,
 }
 
-impl Trigger {
-    /// Whether a finding that suggests this trigger before reduction may be any of several bugs.
+impl BugPattern {
+    /// Whether a finding that suggests this bug pattern before reduction may be any of several
+    /// bugs.
     pub fn is_vague(&self) -> bool {
         matches!(
             self,
@@ -124,7 +132,7 @@ impl Trigger {
         )
     }
 
-    /// The likeliest bug of an unreduced finding that suggests this trigger, if one stands out.
+    /// The likeliest bug of an unreduced finding that suggests this bug pattern, if one stands out.
     pub fn likeliest(&self) -> Option<Self> {
         let Self::Cycle {
             rules, preludes, ..
@@ -176,7 +184,7 @@ impl Trigger {
 }
 
 /// The title of a group.
-impl fmt::Display for Trigger {
+impl fmt::Display for BugPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Csr { csr, field: 0 } => write!(f, "wrong {csr}"),

@@ -25,11 +25,13 @@ pub fn work_of(instructions: u64, runs: &RunStats) -> u64 {
 pub enum SearchAbort {
     /// The search has used up its limit of work.
     OutOfWork,
+    /// A run on the backend ended in an error.
     Run(RunError),
 }
 
 /// A search for a failing timing seed that gives up at a limit of work.
 pub struct LimitedSearch<'a> {
+    /// The search that makes the runs, and knows no limit of work.
     pub search: SeedSearch<'a>,
     /// The work done so far, in the units of `work_of`.
     pub spent: u64,

@@ -12,6 +12,7 @@ use crate::{
     recording::{DebugInfo, Fragment, FragmentKind, InstructionOrigin, Recording},
 };
 
+/// This generator does not produce the finding's program again, so the program cannot be reduced.
 #[derive(Debug, thiserror::Error)]
 #[error(
     "this hartfuzz does not generate that program from its seed, so it cannot take it apart. \
@@ -25,7 +26,9 @@ pub type KeptFlags = Vec<bool>;
 /// Generates and tries smaller versions of a failing program, and remembers the best.
 pub struct Candidates<'a> {
     generator: &'a Generator,
+    /// The finding that is being reduced.
     original: &'a Finding,
+    /// The generator's choices for the whole program, divided into fragments that can be left out.
     recording: Recording,
     /// The fragments of the smallest program that has failed.
     pub kept: KeptFlags,
@@ -35,10 +38,11 @@ pub struct Candidates<'a> {
     section: Option<usize>,
     /// The fragments whose instructions the latest diagnosis names.
     blamed: BTreeSet<usize>,
-    /// Each attempt lays its code out anew, which is one more way to vary the timing.
+    /// Decides where an attempt's code lies. Each attempt lays its code out anew, which is one more
+    /// way to vary the timing.
     layout_seed: u64,
-    /// The choice of compressed instructions with which the failure first came back. See
-    /// [`Self::compression`].
+    /// The bits of the layout seed that chose the compressed instructions when the failure first
+    /// came back. `None` until it has.
     compression: Option<u64>,
 }
 
@@ -115,19 +119,23 @@ impl<'a> Candidates<'a> {
         self.compression.replace(KeptFragments::UNCOMPRESSED) != self.compression
     }
 
+    /// The number of harts in the original program.
     pub fn harts(&self) -> usize {
         self.original.program.harts.len()
     }
 
+    /// The number of fragments (removable parts) in the smallest program that has failed.
     pub fn fragments_left(&self) -> usize {
         self.kept.iter().filter(|&&kept| kept).count()
     }
 
+    /// The number of test instructions in the smallest program that has failed.
     pub fn instructions(&self) -> u64 {
         let best = self.best.as_ref().map(|(finding, _)| finding);
         best.unwrap_or(self.original).program.listed_instructions()
     }
 
+    /// The fragments of the smallest program that has failed, each with its number.
     pub fn kept_fragments(&self) -> impl Iterator<Item = (usize, &Fragment)> {
         let fragments = self.recording.fragments().iter().enumerate();
         fragments.filter(|&(number, _)| self.kept[number])
@@ -141,8 +149,8 @@ impl<'a> Candidates<'a> {
         fragments.map(|(number, _)| number).collect()
     }
 
-    /// Like [`Self::select`], but without fragments that hold an instruction which the diagnosis
-    /// names.
+    /// The numbers of the kept fragments that are `wanted`, except those that hold an instruction
+    /// which the diagnosis names.
     pub fn droppable(&self, wanted: impl Fn(&Fragment) -> bool) -> Vec<usize> {
         let holds_none = |&n: &usize| {
             self.blamed

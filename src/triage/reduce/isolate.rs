@@ -18,6 +18,7 @@ const ROUNDS: usize = 5;
 /// The runs of a candidate program are spread over this many code layouts.
 const LAYOUTS: u32 = 3;
 
+/// The part of the core that a fragment of a program tests, if it belongs to one kind of code.
 fn cause_of(fragment: &Fragment) -> Option<Cause> {
     fragment.kind().feature().map(Cause::tested_by)
 }

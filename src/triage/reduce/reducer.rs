@@ -19,7 +19,9 @@ use crate::{
 
 /// A program of this many instructions fits a screen. Above that, the reducer uses all its time.
 pub(super) const SMALL_ENOUGH_INSTRUCTIONS: u64 = 30;
+/// The fewest runs that a candidate program gets in which to fail.
 const MIN_RUN_BUDGET: u32 = 2;
+/// The most runs that a candidate program gets in which to fail.
 const MAX_RUN_BUDGET: u32 = 2048;
 /// After this many candidates in a row have passed, the reducer checks that its budget of runs
 /// still brings the failure back at all.
@@ -32,6 +34,7 @@ const FIRST_GUESS_INSTRUCTIONS: u64 = 4000;
 /// The layouts that are tried before a failure counts as needing compressed instructions.
 const UNCOMPRESSED_LAYOUTS: u32 = 8;
 
+/// Shrinks a failing program by leaving out parts of it, for as long as the failure comes back.
 pub struct Reducer<'a> {
     candidates: Candidates<'a>,
     deadline: Instant,
@@ -39,6 +42,7 @@ pub struct Reducer<'a> {
     run_budget: u32,
     /// How many candidates in a row have not failed.
     misses: u32,
+    /// Called with each smaller program that fails.
     on_progress: &'a mut dyn FnMut(&Program),
 }
 
@@ -63,6 +67,7 @@ impl<'a> Reducer<'a> {
         self.candidates.best
     }
 
+    /// Reduces the program until the deadline, or until further passes drop nothing.
     pub async fn run<R: FailureSearch>(&mut self, searcher: &mut R) -> Result<(), R::Error> {
         self.try_guesses(searcher).await?;
         let mut passes_without_gain = 0;
@@ -83,7 +88,8 @@ impl<'a> Reducer<'a> {
         Ok(())
     }
 
-    /// The first step of [`Self::run`]: looks for a part of the program that fails too.
+    /// Begins a reduction: tries the parts of the program that the diagnosis suggests, until one
+    /// fails too.
     pub async fn start<R: FailureSearch>(&mut self, searcher: &mut R) -> Result<(), R::Error> {
         self.try_guesses(searcher).await
     }
@@ -193,6 +199,8 @@ impl<'a> Reducer<'a> {
         Ok(())
     }
 
+    /// Drops `fragments` if the program still fails without them. After many misses in a row it may
+    /// raise the budget of runs.
     async fn try_without<R: FailureSearch>(
         &mut self,
         searcher: &mut R,
@@ -219,6 +227,8 @@ impl<'a> Reducer<'a> {
         Ok(())
     }
 
+    /// Runs the program that has only the `kept` fragments, and adopts it if it fails. Returns
+    /// whether it did.
     async fn attempt<R: FailureSearch>(
         &mut self,
         searcher: &mut R,

@@ -2,6 +2,7 @@
 
 use crate::{finding::Finding, program::Program};
 
+/// A way to run a program under many timings in search of a failure.
 pub trait FailureSearch {
     type Error;
 
@@ -17,6 +18,8 @@ pub trait FailureSearch {
 
 /// How many runs were made, and the failure of the last one, if any.
 pub struct SearchResult {
+    /// The number of runs that were made.
     pub runs: u32,
+    /// The failure of the last run. `None` if all passed.
     pub finding: Option<Finding>,
 }

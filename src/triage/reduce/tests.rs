@@ -25,12 +25,15 @@ use crate::{
 struct ModelSearch {
     model: Model,
     judge: Judge,
+    /// The timing seed of the latest run.
     seed: u32,
     /// An instruction that is run as `add`, to stand for a broken multiplier.
     broken: Option<Op>,
 }
 
 impl ModelSearch {
+    /// `flaw` names a fault of the model or the mnemonic of an instruction to break. It is empty
+    /// for a correct core.
     fn new(profile: &Profile, flaw: &str) -> Self {
         Self {
             model: Model::new(profile).with_faults(FaultSet::named(&[flaw.to_owned()])),
@@ -40,6 +43,7 @@ impl ModelSearch {
         }
     }
 
+    /// Runs `program` once under a new timing seed, and gives its failure, if any.
     fn run(&mut self, program: &Program, snapshots: Snapshots) -> Option<Finding> {
         let mut image = program.image.clone();
         for block in program.harts.iter().flat_map(|hart| &hart.blocks) {
@@ -74,6 +78,7 @@ impl ModelSearch {
         })
     }
 
+    /// The failure of the first generated program that fails.
     fn first_finding(&mut self, generator: &Generator) -> Finding {
         let mut programs = (0..2000).map(|index| generator.program(1, index).0);
         programs.find_map(|p| self.run(&p, Snapshots::End)).unwrap()
@@ -92,10 +97,12 @@ impl FailureSearch for ModelSearch {
     }
 }
 
+/// A generator for the built-in profile `name`.
 fn generator(name: &str) -> Generator {
     Generator::new(&Profile::load(name).unwrap()).unwrap()
 }
 
+/// Reduces `finding` as far as it goes, and gives the smallest failing program.
 async fn reduce(
     generator: &Generator,
     finding: &Finding,

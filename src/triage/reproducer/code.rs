@@ -25,7 +25,9 @@ pub const FREE_BYTES_AFTER_CODE: u64 = 64;
 /// What the reproducer has in the place of one instruction of the program.
 #[derive(Clone, Copy)]
 enum Item {
+    /// The program's own instruction.
     Original,
+    /// A `nop` in the place of a dropped instruction.
     Nop,
     /// A jump that passes over dropped instructions, or over other jumps.
     Jump(u64),
@@ -34,8 +36,11 @@ enum Item {
 /// The instructions of a reproducer's test, by their addresses.
 pub struct Code<'a> {
     subject: &'a ReducedProgram<'a>,
+    /// Which of the program's instructions are kept, and which are dropped.
     slice: &'a Slice,
+    /// What is written at each physical address of the test code.
     items: BTreeMap<u64, Item>,
+    /// The addresses that get a label: the harts' entries and the targets of jumps and branches.
     labels: BTreeSet<u64>,
     /// The branches whose target is written as a distance.
     relative: BTreeSet<u64>,
@@ -62,7 +67,7 @@ impl<'a> Code<'a> {
                 let is_direct = slice
                     .instructions
                     .get(address)
-                    .is_some_and(|i| i.falls_through() && !is_call(i) || i.is_plain_jump());
+                    .is_some_and(|i| i.falls_through() && !is_jalr(i) || i.is_plain_jump());
                 pending.extend(visit.next.iter().filter(|_| !is_direct).chain(&visit.traps));
             }
             let is_root = |at: &&u64| {
@@ -128,6 +133,7 @@ impl<'a> Code<'a> {
         self.labels = targets.chain(entries).collect();
     }
 
+    /// Whether any hart keeps the instruction at `address`.
     fn is_kept(&self, address: u64) -> bool {
         self.slice
             .harts
@@ -170,6 +176,8 @@ impl<'a> Code<'a> {
             .is_some_and(|(&first, _)| first == start)
     }
 
+    /// Decides what is written at `address`, and pushes onto `pending` the addresses that can run
+    /// next.
     fn add(&mut self, address: u64, pending: &mut Vec<u64>) {
         let is_reached = self.is_kept(address) || self.slice.dropped.contains(&address);
         let Some(instruction) = self
@@ -203,6 +211,7 @@ impl<'a> Code<'a> {
         }
     }
 
+    /// Whether `later` comes after `address` with no start of a block in between.
     fn is_same_block_as(&self, address: u64, later: u64) -> bool {
         later > address
             && self
@@ -232,6 +241,7 @@ impl<'a> Code<'a> {
         self.name(self.skip_from(self.slice.harts[&hart].entry), Some(hart))
     }
 
+    /// The offset of `address` from the start of RAM.
     fn offset(&self, address: u64) -> u64 {
         address - self.subject.profile.memory.ram_base
     }
@@ -268,6 +278,7 @@ impl<'a> Code<'a> {
             .collect()
     }
 
+    /// The firmware routines that the test uses, such as the barrier and the trap vectors.
     pub fn firmware(&self) -> Vec<Part> {
         let part = |routine: &crate::program::Routine| {
             let title = match routine.role {
@@ -361,6 +372,8 @@ impl<'a> Code<'a> {
             .then(|| (format!("la {}, ram+{:#x}", high.rd, self.offset(target)), 8))
     }
 
+    /// The assembly of the instruction at `address`: its mnemonic form if GNU `as` gives the same
+    /// bits, and else a `.half` or `.word`.
     fn text(&self, address: u64, instruction: &Instruction) -> String {
         let hart = instruction.owner.map(|(hart, _)| hart);
         let target =
@@ -401,7 +414,7 @@ impl<'a> Code<'a> {
     }
 }
 
-fn is_call(instruction: &Instruction) -> bool {
+fn is_jalr(instruction: &Instruction) -> bool {
     instruction.inst.is_some_and(|inst| inst.op == Op::Jalr)
 }
 

@@ -13,8 +13,10 @@ use crate::{
     triage::reference::PAGE,
 };
 
+/// The most values in one data directive.
 const VALUES_PER_STATEMENT: usize = 4;
 
+/// The memory that a reproducer must initialise, and restore between rounds.
 pub struct Data {
     /// Every word whose initial value matters, by its address, with that value.
     pub words: BTreeMap<u64, u32>,

@@ -25,6 +25,7 @@ pub const UNPLANNED_TRAP: u64 = 5;
 
 /// One cache line for `tohost` and the count of rounds, and one for the harts' barrier counters.
 pub const HOST_AREA_BYTES: u64 = 2 * LINE_BYTES;
+/// The assumed size of a cache line.
 const LINE_BYTES: u64 = 64;
 /// The instructions of a round that are not the test's, apart from evictions.
 const ROUND_OVERHEAD: u64 = 1000;
@@ -38,6 +39,7 @@ pub const PUT_MACRO: (&str, &str) = (
 /// Writes the assembly that starts the harts, repeats the test and reports the result.
 pub struct Harness<'a> {
     pub subject: &'a ReducedProgram<'a>,
+    /// The memory that the test needs initialised and restored.
     pub data: &'a Data,
     /// The physical address of `tohost`.
     pub host_area: u64,
@@ -45,6 +47,7 @@ pub struct Harness<'a> {
     pub evicts: bool,
 }
 
+/// Turns lines of assembly into statements with no label and no comment.
 fn plain(statements: &[&str]) -> Vec<Statement> {
     statements
         .iter()
@@ -53,6 +56,7 @@ fn plain(statements: &[&str]) -> Vec<Statement> {
 }
 
 impl Harness<'_> {
+    /// The harts that have test code.
     fn harts(&self) -> impl Iterator<Item = usize> {
         self.subject.traces.keys().copied()
     }

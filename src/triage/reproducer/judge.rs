@@ -7,6 +7,7 @@ use crate::{
     program::{Expected, Register},
 };
 
+/// The label to which a check jumps when it finds a wrong result.
 pub const FAIL_LABEL: &str = "wrong_result";
 
 /// The assembler macros that [`check_memory`] uses. They load single words, since a PMP region may

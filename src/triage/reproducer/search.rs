@@ -66,7 +66,9 @@ const RTL_TRIAL_INSTRUCTIONS: u64 = 100_000;
 const TRIAL_INSTRUCTIONS: u64 = 2_000_000;
 /// The instructions that a round costs beside those of the test.
 const ROUND_COST: u64 = 200;
+/// The lower bound on how often a trial run may repeat the test.
 const MIN_ROUNDS: u64 = 4;
+/// The upper bound on how often a trial run may repeat the test.
 const MAX_ROUNDS: u64 = 5000;
 /// A reproducer gets this many times the rounds that its failure took on average.
 const ROUNDS_MARGIN: u64 = 10;
@@ -77,6 +79,7 @@ const MODEL_ROUNDS: u64 = 4;
 
 /// A stand-alone assembly test that repeats a reduced finding's program.
 pub struct Reproducer {
+    /// The text of the assembly file.
     pub source: String,
     /// How many times one run repeats the test, at most.
     pub rounds: u64,
@@ -84,6 +87,7 @@ pub struct Reproducer {
     pub runs: u32,
     /// How many of the `runs` failed as the finding does.
     pub failed: u32,
+    /// Whether the test uses the device or the DMA master of hartfuzz's gateware.
     pub needs_gateware: bool,
 }
 
@@ -150,6 +154,7 @@ pub async fn make(
     best
 }
 
+/// Assembles and links a reproducer. `None`, with the error logged, if that fails.
 fn build(source: &str, profile: &Profile) -> Option<Executable> {
     let file = elf::build(source, None, profile).inspect_err(|error| tracing::info!("{error}"));
     Executable::parse(file.ok()?, profile)
@@ -157,6 +162,7 @@ fn build(source: &str, profile: &Profile) -> Option<Executable> {
         .ok()
 }
 
+/// Whether the reproducer builds, and passes every run on the fault-free model.
 fn passes_on_sound_model(source: &str, profile: &Profile) -> bool {
     let mut model = Model::new(profile);
     build(source, profile).is_some_and(|executable| {
@@ -165,6 +171,8 @@ fn passes_on_sound_model(source: &str, profile: &Profile) -> bool {
     })
 }
 
+/// Runs a reproducer of up to `max_rounds` rounds on the target, and counts how often it fails as
+/// `finding` does.
 async fn try_on_target(
     source: &Source,
     max_rounds: u64,

@@ -22,6 +22,7 @@ pub struct SetupNeeds {
     pub privileged: bool,
     /// Whether the code runs, or accesses memory, in S-mode or U-mode.
     lower_modes: bool,
+    /// Whether the code uses floating-point registers.
     float: bool,
     /// Whether the code has an `mret` or `sret`.
     returns: bool,
@@ -30,6 +31,7 @@ pub struct SetupNeeds {
 }
 
 impl SetupNeeds {
+    /// Finds what the kept code of `hart` needs from its set-up.
     pub fn of(subject: &ReducedProgram, slice: &Slice, hart: usize) -> Self {
         let trace = &subject.traces[&hart];
         let mut needs = Self {
@@ -74,6 +76,7 @@ impl SetupNeeds {
         needs
     }
 
+    /// Whether the set-up must write `csr`, to bring the hart to the state `start`.
     fn includes(&self, csr: Csr, start: &Start) -> bool {
         let names_pmp = self
             .named

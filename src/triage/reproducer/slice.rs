@@ -23,6 +23,7 @@ pub type Registers = u64;
 /// The size of a trap vector's table: 12 entries of 4 bytes.
 const VECTOR_BYTES: u64 = 48;
 
+/// The bit of `reg` in a set of registers. Zero for `x0`.
 pub fn register_bit(file: RegFile, reg: Reg) -> Registers {
     (1 << (reg.index() + 32 * file as usize)) & !1
 }
@@ -30,16 +31,20 @@ pub fn register_bit(file: RegFile, reg: Reg) -> Registers {
 /// An instruction of a hart's blocks, or of the firmware.
 #[derive(Clone, Copy)]
 pub struct Instruction {
+    /// The encoding. A compressed one is in the low 16 bits.
     pub bits: u32,
+    /// `None` if the encoding does not decode.
     pub inst: Option<Inst>,
     /// The hart in whose blocks it lies, and its pc there.
     pub owner: Option<(usize, u64)>,
     /// Whether it is a test instruction, rather than set-up or bookkeeping.
     pub is_test: bool,
+    /// Whether the instruction is the first of a block or of a firmware routine.
     pub starts_block: bool,
 }
 
 impl Instruction {
+    /// The instruction's size in bytes.
     pub fn length(&self) -> u64 {
         isa::length(self.bits) as u64
     }
@@ -52,11 +57,13 @@ impl Instruction {
         Some(address.wrapping_add_signed(inst.imm.into()))
     }
 
+    /// Whether the instruction is a `jal` that writes no return address.
     pub fn is_plain_jump(&self) -> bool {
         self.inst
             .is_some_and(|inst| inst.op == Op::Jal && inst.rd == Reg::ZERO)
     }
 
+    /// Whether the next instruction in memory may run after this one, if only after a call returns.
     pub fn falls_through(&self) -> bool {
         self.inst.is_none_or(|inst| match inst.op {
             Op::Jal | Op::Jalr => inst.rd != Reg::ZERO,
@@ -89,6 +96,7 @@ pub struct HartSlice {
 pub struct Slice {
     /// The blocks of the harts that have test code, and the firmware. Other code counts as data.
     pub instructions: BTreeMap<u64, Instruction>,
+    /// The kept code of each hart that has test code, by hart number.
     pub harts: BTreeMap<usize, HartSlice>,
     /// The addresses of the instructions that lie on a hart's path but are not kept.
     pub dropped: BTreeSet<u64>,
@@ -98,12 +106,16 @@ pub struct Slice {
 pub struct ReducedProgram<'a> {
     pub program: &'a Program,
     pub profile: &'a Profile,
+    /// Where each instruction came from, and whether it belongs to the test proper.
     pub info: &'a DebugInfo,
+    /// The condition by which the reproducer tells that the failure has occurred.
     pub criterion: &'a Criterion,
+    /// What each hart with test code did on the fault-free model, by hart number.
     pub traces: BTreeMap<usize, HartTrace>,
 }
 
 impl ReducedProgram<'_> {
+    /// The address to which a hart jumps when its test code ends.
     pub fn exit(&self) -> u64 {
         self.profile.memory.ram_base + layout::EXIT_OFFSET
     }
@@ -118,6 +130,7 @@ impl ReducedProgram<'_> {
         readings.into_iter().map(|reading| reading.slot).collect()
     }
 
+    /// Whether `address` lies in a hart's log, the memory in which it stores results for the host.
     pub fn is_in_log(&self, address: u64) -> bool {
         let mut private = self.program.harts.iter().flat_map(|plan| &plan.private);
         self.program
@@ -128,6 +141,7 @@ impl ReducedProgram<'_> {
             && !private.any(|segment| segment.range().contains(&address))
     }
 
+    /// Decodes the blocks of the harts that have test code, and the firmware, by physical address.
     fn instructions(&self) -> BTreeMap<u64, Instruction> {
         let origins = self.info.instructions.iter();
         let origins: FxHashMap<_, _> = origins
@@ -219,16 +233,21 @@ pub fn slice(subject: &ReducedProgram, cuts: Omissions) -> Slice {
 /// The control-flow graph of one hart's code.
 struct Graph<'a> {
     subject: &'a ReducedProgram<'a>,
+    /// The program's instructions, by physical address.
     instructions: &'a BTreeMap<u64, Instruction>,
     hart: usize,
     trace: &'a HartTrace,
+    /// The addresses of the words that any hart reads, or that the check of the result does.
     read_words: &'a BTreeSet<u64>,
+    /// Which parts of the program may be left out.
     cuts: Omissions,
 }
 
 /// An instruction in the control-flow graph, with its successors and its registers.
 struct Node {
+    /// The addresses that may run next if there is no trap.
     next: Vec<u64>,
+    /// The addresses to which a trap may lead from this instruction.
     traps: Vec<u64>,
     reads: Registers,
     writes: Registers,
@@ -237,6 +256,8 @@ struct Node {
 }
 
 impl Graph<'_> {
+    /// Finds which instructions the hart needs from `entry` on, by an analysis of live registers.
+    /// Also gives the addresses of those on its path that it does not need.
     fn slice(&self, entry: u64) -> (HartSlice, BTreeSet<u64>) {
         let vectors = self.vector_entries();
         let (mut nodes, mut pending) = (
@@ -351,6 +372,7 @@ impl Graph<'_> {
         live
     }
 
+    /// The registers of this hart whose final values the reproducer checks.
     fn judged_registers(&self) -> Registers {
         let bit = |register| match register {
             Register::X(reg) => register_bit(RegFile::Int, reg),
@@ -365,6 +387,8 @@ impl Graph<'_> {
         }
     }
 
+    /// The graph's node for the instruction at `address`. `None` at the exit, and where the hart
+    /// has no code.
     fn node(&self, address: u64) -> Option<Node> {
         let is_own = |i: &&Instruction| i.owner.is_none_or(|(hart, _)| hart == self.hart);
         let (instruction, visit) = (

@@ -20,16 +20,20 @@ use crate::program::{
 pub const MAX_LINES: usize = 150;
 /// The file's name without its `.S`.
 pub const NAME: &str = "reproducer";
+/// The most characters of the finding's summary that the file's opening comment quotes.
 const MAX_SUMMARY_CHARS: usize = 200;
 /// The most bytes that any assembler emits for an `li` of 32 bits or of an address. An `li` of 64
 /// bits takes twice as many.
 const WORD_LI_BYTES: u64 = 16;
+/// The bytes before each range of the test's code or data that the harness leaves unused.
 const FREE_BYTES_BEFORE_CODE: u64 = 16;
+/// The alignment, in bytes, of each piece of RAM that the harness takes.
 const ALIGNMENT: u64 = 64;
 
 /// One way to write a reproducer.
 #[derive(Clone, Copy)]
 pub struct Form {
+    /// Which parts of the program are left out.
     pub cuts: Omissions,
     /// Whether the harts empty their data caches after each round.
     pub evicts: bool,
@@ -37,8 +41,11 @@ pub struct Form {
 
 /// The assembly source of a reproducer, complete except for its number of rounds.
 pub struct Source {
+    /// The lines of the file's opening comment.
     header: Vec<String>,
+    /// The definitions of the assembler macros that the file uses.
     macros: Vec<&'static str>,
+    /// The code and the data, in titled parts.
     parts: Vec<Part>,
     /// Whether the test uses the gateware's device or DMA master, and so skips that part elsewhere.
     pub needs_gateware: bool,
@@ -147,6 +154,7 @@ impl Source {
         })
     }
 
+    /// The whole assembly file, for a test that repeats up to `rounds` times.
     pub fn text(&self, rounds: u64) -> String {
         let mut lines = self.header.clone();
         lines.push(format!(".equ ROUNDS, {rounds}"));
@@ -162,6 +170,7 @@ impl Source {
     }
 }
 
+/// The file's opening comment: how to build it, what fails, and what `tohost` then holds.
 fn header(subject: &ReducedProgram, summary: &str, needs_gateware: bool) -> Vec<String> {
     let profile = subject.profile;
     let [assemble, link] = elf::gnu_commands(profile, NAME);
@@ -243,6 +252,7 @@ impl FreeRam {
         Self(free)
     }
 
+    /// Allocates `bytes` of aligned RAM, and gives their address. `None` if no gap is large enough.
     fn take(&mut self, bytes: u64) -> Option<u64> {
         self.0
             .iter_mut()

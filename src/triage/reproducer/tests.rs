@@ -64,6 +64,7 @@ fn criterion(program: &Program, error: u64) -> Criterion {
     }
 }
 
+/// The built-in profile `base`, changed to give short programs with more of the rare kinds of code.
 fn short_profile(base: &str) -> Profile {
     let text = format!(
         "version = 1\nbase = '{base}'\n[weights]\nlength = 0.1\nlocks = 2\nfootprint = 2\npage_table_updates = 2\ninterrupts_anywhere = 2"
@@ -127,6 +128,7 @@ fn source(subject: &ReducedProgram, form: usize) -> String {
     source(form).or_else(|| source(2)).unwrap().text(2)
 }
 
+/// Loads a built ELF file. Panics, showing `source`, if the build failed.
 fn parse(file: Result<Vec<u8>, elf::BuildError>, profile: &Profile, source: &str) -> Executable {
     Executable::parse(
         file.unwrap_or_else(|error| panic!("{error}\n{source}")),

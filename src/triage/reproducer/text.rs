@@ -4,8 +4,10 @@
 const WIDTHS: [usize; 9] = [100, 120, 160, 200, 280, 400, 800, 3200, usize::MAX];
 /// Up to this line width, a layout that gives each test instruction its own line is tried first.
 const MAX_SPACIOUS_WIDTH: usize = 160;
+/// The column at which a statement's comment starts.
 const COMMENT_COLUMN: usize = 40;
 
+/// One instruction or directive of the assembly file.
 #[derive(Clone, Default, PartialEq)]
 pub struct Statement {
     pub label: Option<String>,
@@ -17,6 +19,7 @@ pub struct Statement {
 }
 
 impl Statement {
+    /// A statement with no comment, which may share its line with others.
     pub fn plain(text: impl Into<String>) -> Self {
         Self {
             text: text.into(),
@@ -24,6 +27,7 @@ impl Statement {
         }
     }
 
+    /// A statement with a comment, which gets a line of its own if there is room.
     pub fn prominent(text: impl Into<String>, comment: impl Into<String>) -> Self {
         Self {
             comment: Some(comment.into()),
@@ -32,6 +36,7 @@ impl Statement {
         }
     }
 
+    /// The statement as assembly, with its label and without its comment.
     fn show(&self) -> String {
         match &self.label {
             Some(label) => format!("{label}: {}", self.text).trim_end().to_owned(),
@@ -74,6 +79,8 @@ pub fn lay_out(header: &[String], parts: &[Part], max_lines: usize) -> String {
     lines.join("\n") + "\n"
 }
 
+/// Appends the statements of `part` to `lines`, packed to `width` columns. With `is_roomy`, each
+/// prominent statement gets a line of its own.
 fn add_part(lines: &mut Vec<String>, part: &Part, width: usize, is_roomy: bool) {
     let mut is_open = false;
     let mut add = |text: String, starts_line: bool, ends_line: bool| {

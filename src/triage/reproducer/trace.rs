@@ -33,6 +33,7 @@ pub struct InstructionTrace {
     pub reads: BTreeSet<u64>,
     /// The words in `reads` that the hart had not written before.
     pub first_reads: BTreeSet<u64>,
+    /// The addresses of the words that the instruction wrote.
     pub writes: BTreeSet<u64>,
     /// Whether the instruction accessed an address that the image does not load.
     pub leaves_image: bool,
@@ -44,6 +45,7 @@ pub struct InstructionTrace {
 
 /// The state in which the set-up leaves a hart.
 pub struct Start {
+    /// The hart's registers and CSRs at the end of the set-up.
     pub hart: Hart,
     /// The physical address of the next instruction, which runs in M-mode.
     pub address: u64,
@@ -51,9 +53,12 @@ pub struct Start {
     pub csrs: BTreeSet<Csr>,
 }
 
+/// What one hart did, over all the traced runs of the fault-free model.
 #[derive(Default)]
 pub struct HartTrace {
+    /// What each instruction did, by its physical address.
     pub visits: BTreeMap<u64, InstructionTrace>,
+    /// The hart's state at the end of its set-up. `None` if no run got there.
     pub start: Option<Start>,
     /// Whether any access after the set-up was checked as one from S-mode or U-mode.
     pub uses_lower_modes: bool,
@@ -109,8 +114,10 @@ struct Tracer<'a> {
     program: &'a Program,
     profile: &'a Profile,
     trace: HartTrace,
+    /// The pc of the hart's first instruction after its set-up, if it has one.
     test_start: Option<u64>,
     is_in_setup: bool,
+    /// The CSRs that the set-up has written so far.
     setup_csrs: BTreeSet<Csr>,
     /// The last instruction's address, and the pcs to which it may lead without a trap. `None` for
     /// any.
@@ -138,6 +145,8 @@ impl<'a> Tracer<'a> {
         }
     }
 
+    /// Records the instruction that `hart` is about to run: how it was reached, and what it
+    /// accesses.
     fn step(&mut self, hart: &Hart, memory: &Memory) {
         let Some((address, bits, inst)) = fetch(hart, memory) else {
             // If a fetch faults, its page-table reads are noted for the jump that led to it.
@@ -198,6 +207,8 @@ impl<'a> Tracer<'a> {
         }
     }
 
+    /// Records the fetch of `length` bytes at the hart's pc, with its page-table walk, as reads by
+    /// the instruction at address `at`.
     fn note_fetch(&mut self, at: u64, hart: &Hart, memory: &Memory, length: u64) {
         for offset in (0..length).step_by(2) {
             let (entries, physical) =
@@ -211,6 +222,8 @@ impl<'a> Tracer<'a> {
         }
     }
 
+    /// Records the data access of `inst`, with its page-table walk, for the instruction at address
+    /// `at`.
     fn note_access(&mut self, at: u64, hart: &Hart, memory: &Memory, inst: Inst) {
         let Some(address) = data_address(hart, inst) else {
             return;
@@ -254,6 +267,7 @@ impl<'a> Tracer<'a> {
         }
     }
 
+    /// Whether the program's image loads the byte at this physical address.
     fn is_in_image(&self, address: u64) -> bool {
         let address = in_ram(self.profile, address);
         let segments = &self.program.image.segments;
@@ -263,6 +277,7 @@ impl<'a> Tracer<'a> {
             .is_some_and(|segment| segment.range().contains(&address))
     }
 
+    /// Records that the instruction at address `at` reads `size` bytes at `address`.
     fn read(&mut self, at: u64, address: u64, size: u64) {
         if !self.is_in_image(address) {
             return;
@@ -287,6 +302,8 @@ impl<'a> Tracer<'a> {
         }
     }
 
+    /// Records that the instruction at address `at` writes `size` bytes at `address`. `is_certain`
+    /// is false if the write may not take place.
     fn write(&mut self, at: u64, address: u64, size: u64, is_certain: bool) {
         let visit = self.trace.visits.entry(at).or_default();
         for (word, bytes) in words(address, size) {
