@@ -39,13 +39,9 @@ pub enum Trigger {
     /// The hart sets its own `msip`.
     SelfIpi,
     /// The hart sets `mtimecmp` to `ticks` from now.
-    Timer {
-        ticks: i32,
-    },
+    Timer { ticks: i32 },
     /// The hart sets `stimecmp` to `ticks` from now, after [`stimecmp::switch_on`].
-    SupervisorTimer {
-        ticks: i32,
-    },
+    SupervisorTimer { ticks: i32 },
     /// A supervisor interrupt, whose bit in `mip` software sets.
     Software(Interrupt),
 }
@@ -179,7 +175,9 @@ pub fn take_in_zone(e: &mut Emitter, trigger: Trigger, zone: &LandingZone) {
         others: None,
         precise,
     };
-    fragment::bookkeeping(e, |e| emit_handler(e, trigger, handler, arrival, &zone.witnesses));
+    fragment::bookkeeping(e, |e| {
+        emit_handler(e, trigger, handler, arrival, &zone.witnesses)
+    });
 
     if let Some(next) = exit {
         resume(e, zone, done, next);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::pending_finding::{LateReduction, PendingFinding, ReductionRequest};
 use crate::triage::{
     Groups,
-    bugs::{Isolation, BugPattern, evident_bug},
+    bugs::{BugPattern, Isolation, evident_bug},
 };
 
 /// Fuzzing gets this many times the work of reducing.

@@ -9,7 +9,7 @@ use crate::{
     runner::{RunError, Runner},
     triage::{
         GroupEntry, ReplayRuns,
-        bugs::{Bug, Isolation, BugPattern, isolate_bug},
+        bugs::{Bug, BugPattern, Isolation, isolate_bug},
         explain_further, replay,
     },
 };

@@ -96,7 +96,12 @@ impl DebugModule {
     }
 
     /// Writes `dmcontrol` to select `hart`, with the `request` bits, such as [`HALTREQ`].
-    async fn write_dmcontrol(self, bus: &mut impl Bus, hart: usize, request: u32) -> Result<(), LinkError> {
+    async fn write_dmcontrol(
+        self,
+        bus: &mut impl Bus,
+        hart: usize,
+        request: u32,
+    ) -> Result<(), LinkError> {
         let value = DMACTIVE | (hart as u32) << HARTSEL_SHIFT | request;
         self.write(bus, DMCONTROL, value).await
     }

@@ -104,7 +104,9 @@ impl VexRiscvDebugger {
     }
 
     pub(super) async fn halted(&self, bus: &mut impl Bus) -> Result<Vec<usize>, LinkError> {
-        let states = bus.read(&self.control_addresses().collect::<Vec<_>>()).await?;
+        let states = bus
+            .read(&self.control_addresses().collect::<Vec<_>>())
+            .await?;
         let halted = |hart: &usize| states[*hart] & HALTED != 0;
         Ok((0..states.len()).filter(halted).collect())
     }

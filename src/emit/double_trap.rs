@@ -45,7 +45,12 @@ pub fn allow_next_trap(e: &mut Emitter) {
     e.emit_unsimulated(Inst::i(Op::load_xlen(xlen), mask, data, DOUBLE_TRAP_OFFSET));
     // With x0 first, the branch has no compressed form, which would change its offset.
     e.emit_unsimulated(Inst::b(Op::Beq, Reg::ZERO, mask, 8));
-    e.emit_unsimulated(Inst::csr(Op::Csrrc, Reg::ZERO, mdt_csr_and_mask(xlen).0, mask));
+    e.emit_unsimulated(Inst::csr(
+        Op::Csrrc,
+        Reg::ZERO,
+        mdt_csr_and_mask(xlen).0,
+        mask,
+    ));
     // The ISS skipped these instructions, so its `minstret` is no longer the core's.
     e.taint_mut().set_csr_tainted(Csr::MINSTRET, true);
 }

@@ -197,7 +197,8 @@ fn symbols(e: &Emitter) -> Symbols {
     let enables = known(Csr::MSTATUS) & (status::MIE | status::MPIE);
     let supervisor_bits = status::SIE | status::SPIE | status::SPP;
     let checks_entry = profile.choices.vectored && known(Csr::MTVEC) & 1 == 1;
-    let checks_priority = allows_external_interrupts(e) && profile.weight(Feature::InterruptPriority) > 0.0;
+    let checks_priority =
+        allows_external_interrupts(e) && profile.weight(Feature::InterruptPriority) > 0.0;
     let values = [
         ("PLANNED", e.map().machine_vector),
         ("SAVED_LINK", SAVED_LINK_OFFSET as u64),

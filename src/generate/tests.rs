@@ -430,3 +430,26 @@ fn each_planted_cycle_is_forbidden_and_becomes_legal_without_its_edge() {
         }
     }
 }
+
+#[test]
+fn random_pmp_tables_put_every_entry_in_every_matching_mode() {
+    use super::kinds::pmp_table;
+    use crate::isa::pmp;
+
+    let generator = Generator::new(&Profile::load("rocket2").unwrap()).unwrap();
+    let (factors, rng) = (RateFactors::default(), Rng::new(&[1]));
+    let mut e = Generator::begin(&generator.supported, rng, &factors, Pass::Generate);
+    let mut seen = std::collections::BTreeSet::new();
+    for _ in 0..2000 {
+        let (_, tested) = pmp_table::draw_tested_region(&mut e);
+        let table = pmp_table::draw_table(&mut e, tested).unwrap();
+        seen.extend(
+            table
+                .iter()
+                .map(|entry| entry.config & pmp::MATCHING)
+                .enumerate(),
+        );
+    }
+    // Entry 0 is never TOR, since each TOR region gets an entry for its lower bound.
+    assert_eq!(seen.len(), 8 * 4 - 1, "{seen:?}");
+}

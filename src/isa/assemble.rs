@@ -375,7 +375,9 @@ impl Assembler<'_> {
         match name {
             "XLEN" => Some(self.xlen.bits().into()),
             "XBYTES" => Some(self.xlen.bytes() as i64),
-            _ => variable_value(&self.variables, name).or_else(|| given().map(|&value| value as i64)),
+            _ => {
+                variable_value(&self.variables, name).or_else(|| given().map(|&value| value as i64))
+            }
         }
     }
 

@@ -183,7 +183,9 @@ fn parse_with_base(text: &str, default_name: &str) -> Result<Table, ParseError> 
 fn make_lower_case(value: &mut Value) {
     match value {
         Value::String(text) => text.make_ascii_lowercase(),
-        Value::Table(table) => table.iter_mut().for_each(|(_, value)| make_lower_case(value)),
+        Value::Table(table) => table
+            .iter_mut()
+            .for_each(|(_, value)| make_lower_case(value)),
         _ => {}
     }
 }

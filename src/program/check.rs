@@ -183,10 +183,7 @@ impl Landing {
 #[serde(rename_all = "snake_case")]
 pub enum InterruptSource {
     /// An IPI from hart `sender`, which writes to `sent` in its own log once it has set `msip`.
-    Ipi {
-        sender: usize,
-        sent: Slot,
-    },
+    Ipi { sender: usize, sent: Slot },
     /// The hart sets its own `msip`.
     SelfIpi,
     /// The hart's timer reaches its compare value.

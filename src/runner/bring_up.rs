@@ -135,7 +135,10 @@ impl<'a> BringUp<'a> {
     /// that [`Self::check_reset`] returned.
     pub fn check_readable(&self, observed: &Observation, hart: usize) -> Result<(), BringUpError> {
         require(!observed.memory.is_empty(), BringUpError::NoReadBack)?;
-        require(observed.harts[hart].is_some(), BringUpError::Registers { hart })
+        require(
+            observed.harts[hart].is_some(),
+            BringUpError::Registers { hart },
+        )
     }
 
     /// Fails unless `observed`, the run that [`Self::check_reset`] returned, shows the expected

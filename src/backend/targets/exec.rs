@@ -250,7 +250,9 @@ impl Exec {
 
     /// Fails unless the simulator finishes a program in which every hart exits at once.
     async fn check_with_empty_program(&self, original: &Image) -> Result<(), ExecError> {
-        let run = self.simulate(&empty_image(original, &self.profile), 0).await?;
+        let run = self
+            .simulate(&empty_image(original, &self.profile), 0)
+            .await?;
         if run.observation.ending == Ending::Finished {
             return Ok(());
         }

@@ -70,7 +70,10 @@ fn map_device(e: &mut Emitter, page: u64) {
 /// Loads into `page` the address of the device or DMA master, which RAM holds at `pointer_offset`.
 /// If it is zero, the target lacks that hardware, and the code jumps to the returned label.
 pub fn skip_if_absent(w: &mut Writer, pointer_offset: u64, page: Reg) -> Label {
-    let (place, end) = (w.constant(w.supported().map.base + pointer_offset), w.label());
+    let (place, end) = (
+        w.constant(w.supported().map.base + pointer_offset),
+        w.label(),
+    );
     w.scope(|w| {
         w.set_activity(Activity::FindDevice);
         w.immediate(Op::load_xlen(w.xlen()), page, place, 0);

@@ -77,7 +77,12 @@ pub fn writes(variables: &mut Variables, members: &mut [Member], routes: &[Route
 }
 
 /// Has `member` read the flag and then the data, and check that the data is at most `lead` behind.
-fn check_write_order(variables: &mut Variables, member: &mut Member, [data, flag]: [Variable; 2], lead: u64) {
+fn check_write_order(
+    variables: &mut Variables,
+    member: &mut Member,
+    [data, flag]: [Variable; 2],
+    lead: u64,
+) {
     member.set_rounds(member.round().count() * ROUNDS_PER_TRANSFER);
     let w = member.writer();
     let is_atomic = w.rng().chance(0.5) && atomics::can_update(w, 4);

@@ -26,11 +26,11 @@ const ALL_RIGHTS: u8 = config::R | config::W | config::X;
 
 /// The registers of one PMP entry.
 #[derive(Clone, Copy, Default)]
-struct PmpEntry {
+pub struct PmpEntry {
     /// The value for `pmpaddr`. `None` leaves that CSR as it is.
     address: Option<u64>,
     /// The entry's byte of `pmpcfg`.
-    config: u8,
+    pub config: u8,
 }
 
 /// The entry for a range whose size is a power of two, and which is aligned to it.
@@ -96,7 +96,7 @@ fn access_under_random_table(e: &mut Emitter) {
 }
 
 /// Draws a region in the fault page, or one that denies unused addresses above RAM.
-fn draw_tested_region(e: &mut Emitter) -> (Range<u64>, Vec<PmpEntry>) {
+pub fn draw_tested_region(e: &mut Emitter) -> (Range<u64>, Vec<PmpEntry>) {
     let (profile, page) = (e.profile(), e.map().fault_page.start);
     let granularity = profile.pmp.granularity;
     let own = e.map().fault_area(e.hart_id()).start;
@@ -133,7 +133,7 @@ fn draw_tested_region(e: &mut Emitter) -> (Range<u64>, Vec<PmpEntry>) {
 
 /// Spreads `tested` and the regions that the program needs over the entries. `None` if the core has
 /// too few.
-fn draw_table(e: &mut Emitter, tested: Vec<PmpEntry>) -> Option<Vec<PmpEntry>> {
+pub fn draw_table(e: &mut Emitter, tested: Vec<PmpEntry>) -> Option<Vec<PmpEntry>> {
     let (ram, page) = (e.profile().memory.ram(), e.map().fault_page.start);
     let all_but = |gap: Range<u64>| {
         let sides = [0..gap.start, gap.end..u64::MAX].into_iter();

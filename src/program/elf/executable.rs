@@ -188,7 +188,12 @@ fn read<Elf: FileHeader<Endian = Endianness>>(
 }
 
 /// Checks that the `bytes` at `address` lie in `ram`. `what` names them in the error.
-fn require_in_ram(what: &'static str, address: u64, bytes: u64, ram: &Range<u64>) -> Result<(), ElfError> {
+fn require_in_ram(
+    what: &'static str,
+    address: u64,
+    bytes: u64,
+    ram: &Range<u64>,
+) -> Result<(), ElfError> {
     let range = address..address.saturating_add(bytes);
     match ram.start <= range.start && range.end <= ram.end {
         true => Ok(()),

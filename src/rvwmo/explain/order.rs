@@ -28,24 +28,15 @@ pub enum Reason {
     /// `from` is an earlier store of `to`'s hart to the same bytes, and `to` did not read it.
     PassedOwnStore,
     /// From-read (fr): `from` read `source`, which `to` overwrites. `None` is the initial value.
-    FromRead {
-        source: Option<usize>,
-    },
+    FromRead { source: Option<usize> },
     /// Coherence (co): `from` comes before `reader`, which read `to`.
-    Coherence {
-        reader: usize,
-    },
+    Coherence { reader: usize },
     /// Coherence (co): memory ends with `to`'s value.
     FinalValue,
     /// `from` is the SC of `lr`, which read `source`, which comes before `to`.
-    Atomicity {
-        lr: usize,
-        source: Option<usize>,
-    },
+    Atomicity { lr: usize, source: Option<usize> },
     /// `to` is the SC of `lr`, which read `from`.
-    ReservedSource {
-        lr: usize,
-    },
+    ReservedSource { lr: usize },
     /// The current case of a proof by cases assumes this order.
     Assumed,
 }

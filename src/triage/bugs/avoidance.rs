@@ -3,9 +3,9 @@
 use std::{collections::BTreeSet, num::NonZeroU16};
 
 use super::{
+    pattern::{BugPattern, Prelude},
     reading::{self, CSR_COUNTERPARTS, family, is_division},
     reduced_finding::ReducedFinding,
-    trigger::{Prelude, BugPattern},
 };
 use crate::{
     finding::Cause,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::trigger::BugPattern;
+use super::pattern::BugPattern;
 use crate::{
     finding::{Diagnosis, Kind},
     profile::{Avoid, Erratum, Feature, Profile, Waive},

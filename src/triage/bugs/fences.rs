@@ -7,9 +7,9 @@
 use std::collections::BTreeSet;
 
 use super::{
+    pattern::{BugPattern, RULES_BY_SUSPICION},
     reading,
     reduced_finding::ReducedFinding,
-    trigger::{RULES_BY_SUSPICION, BugPattern},
     work::{LimitedSearch, SearchAbort},
 };
 use crate::{

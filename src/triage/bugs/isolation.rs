@@ -10,9 +10,9 @@ use super::{
     avoidance,
     bug::Bug,
     fences,
+    pattern::BugPattern,
     reading::first_impression,
     reduced_finding::{ReducedFinding, SMALL_INSTRUCTIONS},
-    trigger::BugPattern,
     work::{LimitedSearch, SearchAbort, work_of},
 };
 use crate::{
@@ -189,7 +189,9 @@ impl<'a> BugIsolator<'a> {
         impression: &BugPattern,
     ) -> Result<Option<ReducedFinding>, SearchAbort> {
         let (goal, enough) = match impression {
-            BugPattern::WrongValue(_) | BugPattern::ImpreciseInterrupt(_) => (1, SMALL_INSTRUCTIONS / 2),
+            BugPattern::WrongValue(_) | BugPattern::ImpreciseInterrupt(_) => {
+                (1, SMALL_INSTRUCTIONS / 2)
+            }
             // Any wrong result can corrupt an address and cause a trap, so the program must be
             // small.
             BugPattern::UnplannedTrap(_) => (SMALL_INSTRUCTIONS, SMALL_INSTRUCTIONS),

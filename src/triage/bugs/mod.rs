@@ -5,13 +5,13 @@ mod avoidance;
 mod bug;
 mod fences;
 mod isolation;
+mod pattern;
 mod reading;
 mod reduced_finding;
-mod trigger;
 mod work;
 
 pub use bug::Bug;
 pub use isolation::{Isolation, evident_bug, isolate_bug};
+pub use pattern::BugPattern;
 pub use reading::first_impression;
-pub use trigger::BugPattern;
 pub use work::work_of;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::trigger::{Prelude, STATUS_FIELDS, BugPattern};
+use super::pattern::{BugPattern, Prelude, STATUS_FIELDS};
 use crate::{
     finding::{Cause, Finding, Kind},
     isa::{self, Class, Csr, Inst, Op},
@@ -147,7 +147,9 @@ fn privileged_bug_pattern(finding: &Finding, check: Option<(&Check, u64)>) -> Op
             ..
         }) => Some(BugPattern::Counter),
         _ if finding.diagnosis.kind != Kind::Trap => None,
-        Some(_) => Some(BugPattern::Exception(at_fault().unwrap_or("a fetch".into()))),
+        Some(_) => Some(BugPattern::Exception(
+            at_fault().unwrap_or("a fetch".into()),
+        )),
         None => at_fault().map(BugPattern::UnplannedTrap),
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{
+    pattern::BugPattern,
     reading::{self, family, is_division},
-    trigger::BugPattern,
 };
 use crate::{
     finding::{Cause, Finding, Kind},
@@ -171,7 +171,9 @@ impl ReducedFinding {
                 BugPattern::PendingInterrupt
             }
             BugPattern::ImpreciseInterrupt(_) => self.imprecise_interrupt(),
-            BugPattern::WrongValue(_) | BugPattern::Workload if has_window || !landings.is_empty() => {
+            BugPattern::WrongValue(_) | BugPattern::Workload
+                if has_window || !landings.is_empty() =>
+            {
                 self.imprecise_interrupt()
             }
             BugPattern::Hang(_) if has_workload => BugPattern::Workload,

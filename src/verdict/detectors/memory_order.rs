@@ -173,8 +173,13 @@ fn explain_forbidden(
             .iter()
             .any(|bytes| bytes.address / 8 == word / 8)
     };
-    diagnosis.criterion =
-        criteria::for_outcome(steps, xlen, run.observation, proof_uses_load, proof_uses_final_value);
+    diagnosis.criterion = criteria::for_outcome(
+        steps,
+        xlen,
+        run.observation,
+        proof_uses_load,
+        proof_uses_final_value,
+    );
     let mut accesses = explanation.execution().accesses();
     if accesses.any(|(_, access)| access.kind == rvwmo::AccessKind::StoreConditional)
         && explanation.breaks_atomicity()

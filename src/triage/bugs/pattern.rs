@@ -37,10 +37,7 @@ pub(super) const RULES_BY_SUSPICION: [Rule; 15] = [
 pub enum BugPattern {
     /// A CSR holds a wrong value. An S-mode CSR is recorded as its M-mode counterpart. `field` is
     /// the mask of the wrong field of `mstatus`, and 0 for other CSRs.
-    Csr {
-        csr: Csr,
-        field: u64,
-    },
+    Csr { csr: Csr, field: u64 },
     /// `minstret` miscounts.
     Counter,
     /// An instruction of the named family, such as "a load", raises no exception or a wrong one.
@@ -82,10 +79,7 @@ pub enum BugPattern {
     Workload,
     /// An instruction of `family` gives a wrong result. With `is_sequence`, it fails only together
     /// with later instructions.
-    Instruction {
-        family: String,
-        is_sequence: bool,
-    },
+    Instruction { family: String, is_sequence: bool },
     /// A result is wrong, and no one instruction stands out in this kind of code.
     Code(Cause),
     /// A hang, with the most specific kind of code that it needs, if known.
