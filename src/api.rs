@@ -133,6 +133,7 @@ impl Target {
 /// One run of a program: the values that the harts logged, and their final state.
 pub struct Run<'a> {
     program: &'a Program,
+    /// What a run left behind: how it ended, the harts' registers and the logged results.
     observation: Observation,
 }
 

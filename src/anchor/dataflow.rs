@@ -27,6 +27,7 @@ pub(super) const RACING_ACCESS_COST: u64 = 6;
 /// The unpredictable result of a racing access, held in its register until it is logged.
 #[derive(Clone, Copy)]
 pub struct RacingResult {
+    /// Whether the register is an integer or a floating-point one.
     pub file: RegFile,
     pub reg: Reg,
     /// The index of the access among its hart's steps (racing accesses, fences and branches).

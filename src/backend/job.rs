@@ -34,9 +34,11 @@ pub fn later_seed(seed: u32, runs: u32) -> u32 {
 /// One upload of a program, and the runs that follow it.
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
+    /// The memory contents to upload, and the ranges to read back.
     pub image: &'a Image,
     /// The timing seed of the first run. [`later_seed`] gives the seeds of the later runs.
     pub timing_seed: u32,
+    /// When the harts' registers are read: at the end of a run, or at each block too.
     pub snapshots: Snapshots,
     /// The number of runs. More than one needs `on_chip_reruns`, a filter, and [`Snapshots::End`].
     pub runs: u32,

@@ -43,7 +43,9 @@ fn list_faults(faults: &[PlantedFault]) -> String {
 
 /// A target that is ready to start.
 pub struct PreparedTarget {
+    /// Starts one instance of the target, such as a simulator, for each worker.
     pub launcher: Box<dyn BackendLauncher>,
+    /// What the target can do, such as rerunning a program on chip.
     pub capabilities: Capabilities,
     /// The description of the target that is stored with each finding.
     pub setup: TargetSetup,

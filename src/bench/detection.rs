@@ -75,6 +75,7 @@ pub struct Detection {
 
 /// The search for one fault.
 pub struct FaultSearch {
+    /// How the faults are searched for: with the defaults, or with a part of the fuzzer left out.
     pub method: Method,
     /// The target in which the fault is planted.
     pub target: PreparedTarget,

@@ -23,6 +23,7 @@ pub struct FaultBench {
     pub target: TargetName,
     /// The names of the faults to search for. Empty means all that fit the core.
     pub faults: Vec<String>,
+    /// How the faults are searched for: with the defaults, or with a part of the fuzzer left out.
     pub method: Method,
     /// Tests, folders or lists for [`Method::Litmus`].
     pub litmus: Vec<PathBuf>,

@@ -23,6 +23,7 @@ pub enum SupportedBoard {
 pub struct Projection {
     /// The board's name, as `--board` takes it.
     pub board: String,
+    /// The clock and link of the board for which speeds are projected.
     pub assumptions: Assumptions,
     /// The simulator's reruns that the projection is made from.
     pub reruns: Measurement,

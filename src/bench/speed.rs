@@ -18,7 +18,9 @@ const CHECKER_PROGRAMS: u64 = 8;
 pub struct SpeedBench {
     pub generator: Generator,
     pub targets: Vec<TargetName>,
+    /// The changes to the core under test, such as the user's RTL and planted faults.
     pub core: CoreOptions,
+    /// How to reach and describe a board.
     pub link: LinkOptions,
     /// Whether LiteX's own simulation flow is measured too.
     pub baseline: bool,

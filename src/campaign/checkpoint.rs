@@ -90,7 +90,9 @@ pub struct Checkpoint {
     version: u32,
     /// The release that wrote the checkpoint.
     pub hartfuzz: String,
+    /// The target, its profile and the changes to its RTL, as a finding records them.
     pub setup: TargetSetup,
+    /// The campaign's seed, shard and limits.
     pub settings: Settings,
     /// The extensions in the profile's ISA string that no program tests. They are kept here because
     /// a stored profile omits them.

@@ -140,6 +140,7 @@ impl Feedback {
 
 /// Counts the new outcomes of one program, to decide whether it runs again.
 pub struct RerunTracker<'a> {
+    /// The rates of the kinds of code, as coverage has adjusted them.
     feedback: &'a Feedback,
     /// How many outcomes that are new to the campaign the program had shown at the last check.
     new_outcomes: usize,

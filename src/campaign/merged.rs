@@ -60,6 +60,7 @@ pub struct Part {
     pub file: PathBuf,
     /// One line that names the SoC, the target, the seed and any shard.
     pub title: String,
+    /// The target, its profile and the changes to its RTL, as a finding records them.
     pub setup: TargetSetup,
     /// The number of programs that this part ran.
     pub programs: u64,
@@ -67,6 +68,7 @@ pub struct Part {
     pub timeline: Vec<TimelinePoint>,
     /// Whether this part is left out of the counts, since other parts ran some of its programs.
     pub is_repeat: bool,
+    /// The campaign's seed, shard and limits.
     pub(super) settings: Settings,
     pub(super) status: Status,
     /// Whether the part was interrupted before it reached a limit.

@@ -22,6 +22,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(2);
 pub struct Queue {
     /// The number of programs after which no more are handed out. `None` for no limit.
     programs: Option<u64>,
+    /// The request or deadline that ends the running work.
     stop: Stop,
     /// Whether the campaign has not run before. A new one gets one program, however short its
     /// `--time`.
@@ -65,6 +66,7 @@ pub struct Ticket<'a> {
     pub position: u64,
     /// The feedback schedule as it was when the ticket was handed out.
     feedback: Arc<FeedbackSchedule>,
+    /// Hands programs to the workers, and collects their results in order.
     queue: &'a Queue,
     /// Whether the program has run. If not, dropping the ticket returns the program to the queue.
     is_done: bool,

@@ -21,8 +21,11 @@ pub struct CampaignRequest {
     /// The seed of a new campaign whose `seed` is `None`.
     pub default_seed: u64,
     pub targets: Vec<TargetName>,
+    /// The changes to the core under test, such as the user's RTL and planted faults.
     pub core: CoreOptions,
+    /// How to reach and describe a board.
     pub link: LinkOptions,
+    /// The share of the seed's programs to run, if the user has chosen one.
     pub shard: Option<Shard>,
     /// The limit on the number of programs, in all shards together.
     pub programs: Option<u64>,

@@ -11,6 +11,7 @@ use crate::backend::{MAX_RUNS, Snapshots};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub seed: u64,
+    /// The share of the seed's programs that this campaign runs.
     pub shard: Shard,
     /// The number of programs in all shards together. With neither this nor `time`, the campaign
     /// runs until it is interrupted.

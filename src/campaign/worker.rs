@@ -39,6 +39,7 @@ type ResultSender = Sender<Result<ProgramResult, RunError>>;
 /// What the workers of a campaign have in common.
 pub struct SharedState {
     generator: Generator,
+    /// The campaign's seed, shard and limits.
     settings: Settings,
     /// Whether the campaign reduces its findings and avoids their bugs.
     isolates_bugs: bool,
@@ -48,6 +49,7 @@ pub struct SharedState {
     elapsed_before: Duration,
     /// Due after an interrupt, at the end of `--time`, or on the scheduler's request.
     pub stop: Stop,
+    /// Hands programs to the workers, and collects their results in order.
     pub queue: Queue,
     /// A copy of the scheduler's groups, so that a worker can skip the extra runs for a finding
     /// that will not be stored.

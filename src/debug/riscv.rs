@@ -26,6 +26,7 @@ const CLOBBERED: [usize; 3] = [1, 2, 3];
 /// Debug access to the harts of one debug module. It learns what the module offers as it goes.
 pub struct RiscvDebugger {
     module: DebugModule,
+    /// The memory to which a halted hart stores its registers.
     dump: DumpArea,
     /// The assembled snapshot routine. It must be loaded where the harts fetch uncached and
     /// untranslated.

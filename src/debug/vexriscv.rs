@@ -48,6 +48,7 @@ const BASE: Reg = Reg(S0 as u8);
 pub struct VexRiscvDebugger {
     /// The bus address of hart 0's plugin.
     window: u32,
+    /// The memory to which a halted hart stores its registers.
     dump: DumpArea,
     /// Instructions to inject that dump the GPRs. Like `save_csrs`, they store through `s0`, and
     /// end with a load that waits for those stores.

@@ -30,6 +30,7 @@ pub struct Finding {
     pub earlier_runs: u32,
     /// The registers, logs and ending that the target reported for the failing run.
     pub observation: Observation,
+    /// What went wrong in the run, with its explanation.
     pub diagnosis: Diagnosis,
     /// For a failure on a board: the result of rerunning it there.
     pub board_check: Option<BoardCheck>,

@@ -16,6 +16,7 @@ use crate::{
 struct CorrectRun {
     profile: Profile,
     program: Program,
+    /// What a run left behind: how it ended, the harts' registers and the logged results.
     observation: Observation,
 }
 

@@ -36,6 +36,7 @@ pub struct TrapRegisters {
     pub tval: u64,
     /// Whether every core that fits the profile holds this value of `tval`.
     pub tval_known: bool,
+    /// `mcounteren` or `scounteren`.
     pub counteren: u64,
     pub envcfg: u64,
 }

@@ -156,6 +156,7 @@ struct Explorer<'a> {
     visited: FxHashSet<u128>,
     /// The final states found so far.
     allowed: AllowedStates,
+    /// How much more work the search may do before it gives up.
     budget: Budget,
 }
 

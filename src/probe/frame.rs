@@ -51,6 +51,7 @@ pub struct Frame {
 
 /// An image, and where its snippets' records are.
 pub struct LinkedSnippets {
+    /// The memory contents to upload, and the ranges to read back.
     pub image: Image,
     ram_base: u64,
     /// The size of all the records of one hart.

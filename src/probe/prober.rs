@@ -14,6 +14,7 @@ use crate::{
 
 /// Runs the experiments' snippets on a target, and holds what they have shown.
 pub struct Prober<'a> {
+    /// Starts an instance of the target, such as a simulator.
     launcher: &'a dyn BackendLauncher,
     /// The backend's runner. `None` until a run needs it.
     runner: Option<Runner>,

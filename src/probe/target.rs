@@ -9,7 +9,9 @@ use crate::{
 #[derive(Default)]
 pub struct ProbeTarget {
     pub name: TargetName,
+    /// The changes to the core under test, such as the user's RTL and planted faults.
     pub core: CoreOptions,
+    /// How to reach and describe a board.
     pub link: LinkOptions,
 }
 

@@ -39,7 +39,8 @@ pub struct Observation {
     pub ending: Ending,
     /// Each hart's state at the end. `None` for a hart that could not be halted or read.
     pub harts: Vec<Option<Snapshot>>,
-    /// `Image::results`, as the harts see it. Empty if a wedged core made it unreadable.
+    /// The final contents of the memory ranges that hold results, as the harts see them. Empty if a
+    /// wedged core made them unreadable.
     pub memory: Vec<Segment>,
     /// For each hart, its state at each checkpoint that it reached. Empty unless asked for.
     pub blocks: Vec<Vec<Snapshot>>,

@@ -37,6 +37,7 @@ pub struct InstructionOrigin {
 #[derive(Clone, Copy, Debug)]
 pub struct InitialRegister {
     pub hart: usize,
+    /// Whether the register is an integer or a floating-point one.
     pub file: RegFile,
     pub reg: Reg,
     pub value: u64,

@@ -102,6 +102,7 @@ impl Fragment {
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
     pub hart: usize,
+    /// Whether the register is an integer or a floating-point one.
     pub file: RegFile,
     pub reg: Reg,
     pub value: u64,

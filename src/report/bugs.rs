@@ -14,6 +14,7 @@ use crate::{
 /// The object that `bench bugs --json` prints.
 #[derive(Serialize)]
 struct BugsJson {
+    /// How the faults are searched for: with the defaults, or with a part of the fuzzer left out.
     method: Method,
     time_limit_seconds: f64,
     /// The geometric mean over all searches. One that found nothing counts as the time limit.

@@ -32,6 +32,7 @@ struct SummaryJson<'a> {
     /// The names of the planted faults, if any, with commas between them.
     fault: Option<&'a str>,
     seed: u64,
+    /// The share of the seed's programs that this campaign runs.
     shard: Shard,
     programs: u64,
     runs: u64,

@@ -9,6 +9,7 @@ use crate::probe::{Completion, Disagreement, FoundErratum, Trial};
 /// The result of `init`, which has written the profile to `path`.
 pub struct InitReport<'a> {
     pub path: &'a Path,
+    /// The profile as the probe has filled it in.
     pub completion: &'a Completion,
     /// The short campaign that was run with the new profile.
     pub trial: &'a Trial,

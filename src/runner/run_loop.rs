@@ -59,12 +59,13 @@ pub struct RunPlan {
     program: Program,
     /// The timing seed of the first run.
     timing_seed: u32,
+    /// When the harts' registers are read: at the end of a run, or at each block too.
     snapshots: Snapshots,
     /// The number of runs.
     runs: u32,
     /// What the SoC checks and logs between on-chip reruns. `None` if the host starts each run.
     filter: Option<RerunFilter>,
-    /// [`Program::warm_instructions`], computed once for all runs.
+    /// The most instructions that a hart runs without fetching new code, for the watchdog.
     warm_instructions: u64,
 }
 
@@ -105,6 +106,7 @@ impl RunPlan {
 /// A running backend, with the judge of its runs.
 pub struct Runner {
     backend: Box<dyn Backend>,
+    /// Compares each run with what the program expects.
     judge: Judge,
     profile: Profile,
     /// Whether the check that the CPU comes out of reset still has to be run.

@@ -12,6 +12,7 @@ const REORDER_WINDOW: usize = 6;
 
 /// The store that each read took its value from, in one legal order of an allowed execution.
 pub struct Witness<'a> {
+    /// The harts' memory accesses, fences and dependencies that the checker judges.
     execution: &'a Execution,
     /// The source of each cell read (adjacent bytes that no access splits), indexed by hart, event
     /// and the offset of the cell's first byte in its doubleword.

@@ -47,7 +47,9 @@ pub struct BuildOptions {
 pub struct BuiltSoc {
     /// The path of the simulator's executable.
     pub simulator: PathBuf,
+    /// The SoC's addresses and features, from its `csr.json`.
     pub description: Description,
+    /// Whether the simulator has assertions, line coverage and waveforms.
     pub instruments: Instruments,
     /// Whether LiteX's own flow built the simulator. The host then reaches memory only over the
     /// bus.
@@ -161,6 +163,7 @@ fn read_rtl(options: &BuildOptions) -> Result<UserRtl, SocError> {
 struct BuildPlan {
     cache: Cache,
     folder: PathBuf,
+    /// What the Python build is asked to make.
     request: Request,
 }
 

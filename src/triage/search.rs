@@ -47,6 +47,7 @@ impl FailureCounts {
 pub struct SeedSearch<'a> {
     runner: &'a mut Runner,
     profile: &'a Profile,
+    /// When the harts' registers are read: at the end of a run, or at each block too.
     snapshots: Snapshots,
     /// The first timing seed that has not been used yet.
     next_seed: u32,

@@ -36,7 +36,9 @@ impl TargetChoiceError {
 pub struct TargetChoice {
     /// The target that `--target` names. With `None`, each finding's own is used if that is safe.
     pub target: Option<TargetName>,
+    /// The changes to the core under test, such as the user's RTL and planted faults.
     pub core: CoreOptions,
+    /// How to reach and describe a board.
     pub link: LinkOptions,
     /// Leaves out the RTL and the faults that the finding was made with.
     pub stock_core: bool,

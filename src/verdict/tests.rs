@@ -18,6 +18,7 @@ use crate::{
 struct TestRun {
     profile: Profile,
     program: Program,
+    /// What a run left behind: how it ended, the harts' registers and the logged results.
     observation: Observation,
 }
 

@@ -49,7 +49,9 @@ const MAX_SUGGESTED_RUNS: f64 = 4096.0;
 
 /// The host's driver for hartfuzz's gateware: it uploads jobs, starts them and reads the results.
 pub struct Driver {
+    /// The link to the SoC, behind the checks that make lost or repeated packets harmless.
     link: LinkGuard,
+    /// The SoC's addresses and features, from its `csr.json`.
     soc: Description,
     profile: Profile,
     /// Totals the SoC's cycles since the previous job ended.

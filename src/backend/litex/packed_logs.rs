@@ -50,6 +50,7 @@ impl Packing {
 /// Decompresses the packed stream into the original logs. The stream may arrive in pieces of any
 /// size.
 pub struct Unpacker {
+    /// How the SoC compresses the logs of reruns.
     packing: Packing,
     /// The host's copy of the compressor's recent values for each word of each log.
     histories: Vec<u32>,

@@ -76,6 +76,8 @@ pub fn line_copy_writes(soc: &Description, ranges: &[Range<u64>]) -> Vec<[(u32, 
 /// The encoded commands that the gateware's sequencer follows for one job.
 pub struct Script {
     pub words: Vec<u32>,
+    /// Which of the two copies of RAM this uses. The host fills one while the harts run from the
+    /// other.
     bank: Bank,
     /// The layout for compressing the job's logs. `None` if they are sent uncompressed.
     pub packing: Option<Packing>,

@@ -25,6 +25,8 @@ const MAX_FAILED_ROUNDS: u32 = 16;
 
 /// An upload in progress. Blocks whose checksum is wrong are sent again.
 pub struct Upload {
+    /// Which of the two copies of RAM this uses. The host fills one while the harts run from the
+    /// other.
     pub bank: Bank,
     /// The blocks to upload, by their offsets. Words that the image does not set are zero.
     blocks: BTreeMap<u32, [u32; BLOCK_WORDS]>,

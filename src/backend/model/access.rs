@@ -12,6 +12,7 @@ pub struct Context<'a, 'm> {
     pub hart: &'a Hart,
     pub tlb: &'a mut Tlb,
     pub system: &'a mut System<'m>,
+    /// The memory latencies that currently hold, which change during a run.
     pub latency_phase: &'a LatencyPhase,
     /// The current tick.
     pub now: u64,

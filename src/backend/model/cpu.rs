@@ -43,6 +43,7 @@ pub struct Cpu<'a> {
     icache: InstructionCache,
     /// The current tick, which is the model's unit of time.
     now: u64,
+    /// The memory latencies that currently hold, which change during a run.
     latency_phase: LatencyPhase,
     /// No instruction starts before this tick.
     stalled_until: u64,
@@ -62,6 +63,7 @@ pub struct Cpu<'a> {
     clint_lines_due: Option<u64>,
     /// When the pending interrupt will be taken.
     interrupt_due: Option<u64>,
+    /// The bugs that are planted in the model.
     faults: FaultSet,
     /// The address of each hart's `msip` register in the CLINT.
     msip_addresses: Vec<u64>,

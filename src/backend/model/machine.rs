@@ -35,6 +35,7 @@ pub struct Model {
     /// The CSRs whose value after reset is unspecified.
     undefined_csrs: Vec<Csr>,
     memory: Memory,
+    /// The bugs that are planted in the model.
     faults: FaultSet,
 }
 

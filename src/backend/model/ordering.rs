@@ -15,6 +15,7 @@ use crate::profile::MemoryModel;
 #[derive(Clone, Copy)]
 pub struct Rules {
     pub model: MemoryModel,
+    /// The bugs that are planted in the model.
     pub faults: FaultSet,
 }
 

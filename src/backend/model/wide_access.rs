@@ -18,6 +18,7 @@ pub struct WideAccess<'a, 'm> {
     pub hart: &'a mut Hart,
     pub buffer: &'a mut StoreBuffer,
     pub system: &'a mut System<'m>,
+    /// The bugs that are planted in the model.
     pub faults: FaultSet,
     /// The size of the cache block that a `cbo.*` instruction acts on.
     pub block_bytes: u64,

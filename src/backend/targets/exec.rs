@@ -322,6 +322,7 @@ impl Exec {
 /// The observation from one run of the simulator, with the command line and output to show in an
 /// error.
 struct Invocation {
+    /// What a run left behind: how it ended, the harts' registers and the logged results.
     observation: Observation,
     command: String,
     output: String,

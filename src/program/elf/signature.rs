@@ -28,6 +28,7 @@ const FIRST_CSR_SLOT: usize = 64;
 /// Where an image's signature (the memory that a simulator dumps after a run) lies, and how to read
 /// it.
 pub struct Signature<'a> {
+    /// The memory contents to upload, and the ranges to read back.
     image: &'a Image,
     profile: &'a Profile,
     /// The physical address at which the signature starts.

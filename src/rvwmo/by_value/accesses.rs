@@ -102,6 +102,7 @@ struct WordHistory {
 
 /// The tables needed only while `Accesses` is being built from an execution.
 struct Builder<'a> {
+    /// The harts' memory accesses, fences and dependencies that the checker judges.
     execution: &'a Execution,
     /// The index being built.
     accesses: Accesses,

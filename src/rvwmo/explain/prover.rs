@@ -88,6 +88,7 @@ pub fn find_proof(execution: &Execution, model: MemoryModel) -> Proof {
 
 /// The state of the search for a readable proof that an execution is forbidden.
 struct Prover<'a> {
+    /// The harts' memory accesses, fences and dependencies that the checker judges.
     execution: &'a Execution,
     model: MemoryModel,
     /// The execution's accesses. A proof refers to each by its index here.

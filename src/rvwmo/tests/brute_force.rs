@@ -25,6 +25,7 @@ pub fn allows(execution: &Execution, rules: &[Rule]) -> bool {
 
 /// The state of trying every permutation of an execution's accesses as its global memory order.
 struct Search<'a> {
+    /// The harts' memory accesses, fences and dependencies that the checker judges.
     execution: &'a Execution,
     /// The rules of preserved program order that are in force.
     rules: &'a [Rule],

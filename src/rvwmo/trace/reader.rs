@@ -28,6 +28,7 @@ const MAX_TIMESTAMP_EDGES: usize = 16_000_000;
 /// One parsed trace. Its word `M[n]` is the doubleword at address `8 * n`, for `n` below 2^60.
 #[derive(Default)]
 pub struct Trace {
+    /// The harts' memory accesses, fences and dependencies that the checker judges.
     pub execution: Execution,
     /// For each event, its line in the input.
     lines: Vec<Vec<u64>>,

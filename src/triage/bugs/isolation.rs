@@ -133,7 +133,7 @@ struct BugIsolator<'a> {
 
 impl<'a> BugIsolator<'a> {
     /// Reduces `finding`, and gives its bug and the part of the core that it lies in. `impression`
-    /// is the bug pattern that it suggested before. `None` if no reduced program came of it.
+    /// is the bug pattern that the unreduced finding suggested. `None` if reducing gave no program.
     async fn isolate(
         &mut self,
         finding: &Finding,

@@ -24,6 +24,7 @@ use crate::{
 /// Searches for failures on the model, which may have a planted fault.
 struct ModelSearch {
     model: Model,
+    /// Compares each run with what the program expects.
     judge: Judge,
     /// The timing seed of the latest run.
     seed: u32,

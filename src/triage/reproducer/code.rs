@@ -35,6 +35,7 @@ enum Item {
 
 /// The instructions of a reproducer's test, by their addresses.
 pub struct Code<'a> {
+    /// The reduced program that the reproducer is made from.
     subject: &'a ReducedProgram<'a>,
     /// Which of the program's instructions are kept, and which are dropped.
     slice: &'a Slice,

@@ -38,6 +38,7 @@ pub const PUT_MACRO: (&str, &str) = (
 
 /// Writes the assembly that starts the harts, repeats the test and reports the result.
 pub struct Harness<'a> {
+    /// The reduced program that the reproducer is made from.
     pub subject: &'a ReducedProgram<'a>,
     /// The memory that the test needs initialised and restored.
     pub data: &'a Data,

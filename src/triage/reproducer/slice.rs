@@ -232,6 +232,7 @@ pub fn slice(subject: &ReducedProgram, cuts: Omissions) -> Slice {
 
 /// The control-flow graph of one hart's code.
 struct Graph<'a> {
+    /// The reduced program that the reproducer is made from.
     subject: &'a ReducedProgram<'a>,
     /// The program's instructions, by physical address.
     instructions: &'a BTreeMap<u64, Instruction>,

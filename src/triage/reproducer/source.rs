@@ -26,7 +26,7 @@ const MAX_SUMMARY_CHARS: usize = 200;
 /// bits takes twice as many.
 const WORD_LI_BYTES: u64 = 16;
 /// The bytes before each range of the test's code or data that the harness leaves unused.
-const FREE_BYTES_BEFORE_CODE: u64 = 16;
+const FREE_BYTES_BEFORE_RANGE: u64 = 16;
 /// The alignment, in bytes, of each piece of RAM that the harness takes.
 const ALIGNMENT: u64 = 64;
 
@@ -237,7 +237,7 @@ impl FreeRam {
             .flat_map(|(_, visit)| visit.reads.iter().chain(&visit.writes))
             .map(|&word| word..word + 4);
         let guarded = code.ranges().chain(touched).map(|range| {
-            range.start.saturating_sub(FREE_BYTES_BEFORE_CODE)..range.end + FREE_BYTES_AFTER_CODE
+            range.start.saturating_sub(FREE_BYTES_BEFORE_RANGE)..range.end + FREE_BYTES_AFTER_CODE
         });
         let exit_area = subject.exit() + ALIGNMENT..base + layout::IMAGE_OFFSET;
         let mut free = vec![exit_area];
