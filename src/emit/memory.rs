@@ -1,4 +1,5 @@
-//! RAM while a program is written: as a run starts with it, and as the ISS has left it.
+//! Two views of RAM during generation: its initial contents, and its contents after the
+//! instructions that the ISS has run so far.
 
 use std::ops::Range;
 

@@ -12,7 +12,7 @@ use crate::rvwmo::graph::{Edge, Graph, INITIAL, NONE, Node, NodeInfo, push_link}
 pub struct WrittenValue {
     /// The value written, shifted to the cell's place in its doubleword.
     pub value: u64,
-    /// The bytes written, as an index into `MemoryIndex::cells`.
+    /// Where the store wrote: a group of bytes, as an index into `MemoryIndex::cells`.
     pub cell: u32,
     pub store: Node,
     /// The index of the next entry in the same hash chain, or `NONE`.
