@@ -63,7 +63,7 @@ impl Trigger {
         !matches!(self, Self::Software(_))
     }
 
-    /// How the program's expectations name the origin of this interrupt.
+    /// The origin of this interrupt, in the form that the program records for the host's checks.
     fn source(self) -> InterruptSource {
         match self {
             Self::Ipi { source, .. } => source,
@@ -73,8 +73,8 @@ impl Trigger {
         }
     }
 
-    /// Emits the code that raises or requests the interrupt, which cannot come before the last
-    /// instruction of that code. `scratch` is overwritten.
+    /// Emits the code that raises or requests the interrupt. The interrupt cannot arrive before the
+    /// last instruction of that code. `scratch` is overwritten.
     fn fire(self, e: &mut Emitter, scratch: Reg) {
         match self {
             Self::Ipi { ready, .. } => ready.signal(e),
@@ -91,8 +91,9 @@ impl Trigger {
 pub struct LandingZone {
     /// The loop's instructions before its jump back. There may be none, or just a `wfi`.
     pub body: Vec<Inst>,
-    /// The only registers that the body writes, which show how far it had come at the interrupt.
-    /// The caller claims them and all that the body reads, and the ISS must know their values.
+    /// The only registers that the loop's body writes. Their values show how far the loop had come
+    /// at the interrupt. The caller claims them and every register that the body reads, and the ISS
+    /// must know all their values.
     pub witnesses: Vec<Reg>,
     /// Whether the handler returns to the epc, so that the hart finishes the interrupted iteration.
     pub resumed: bool,
@@ -103,7 +104,7 @@ pub fn send_ipi(e: &mut Emitter, receiver: usize, payload: impl FnOnce(&mut Emit
     let ready = Flag::new(e);
     ready.wait(e);
     payload(e);
-    // The CLINT is I/O: only a fence that names device output orders it after the flag.
+    // The CLINT is I/O, so only a fence with `o` orders the `msip` store after the flag's load.
     e.emit(Inst::fence(fence::R, fence::O));
     let scratch = operand::destination(e, RegFile::Int);
     clint::raise_msip(e, receiver, scratch);
@@ -119,7 +120,7 @@ pub fn send_ipi(e: &mut Emitter, receiver: usize, payload: impl FnOnce(&mut Emit
 
 /// Has the selected hart, which has the interrupt enabled, take it somewhere in `zone`.
 pub fn take_in_zone(e: &mut Emitter, trigger: Trigger, zone: &LandingZone) {
-    /// Room for the longest code that `Trigger::fire` emits.
+    /// Bytes of room for the longest code that `Trigger::fire` emits to raise an interrupt.
     const TRIGGER_BYTES: u64 = 96;
     let (scratch, done) = (
         operand::claim(e, RegFile::Int),
@@ -205,13 +206,13 @@ fn resume(e: &mut Emitter, zone: &LandingZone, done: Reg, next: CodeChunk) {
 /// Makes an interrupt pending while the selected hart, in M-mode, has it disabled. Gives the pcs
 /// of the loop that waits for it to show in `mip`.
 pub fn make_pending(e: &mut Emitter, trigger: Trigger) -> Range<u64> {
-    /// Room for the code that raises the interrupt and polls `mip`.
+    /// Bytes of room for the code that raises the interrupt and polls `mip`.
     const POLLING_BYTES: u64 = 128;
     let scratch = operand::destination(e, RegFile::Int);
     e.reserve(POLLING_BYTES);
     trigger.fire(e, scratch);
     let (interrupt, start) = (trigger.interrupt(), e.blocks().next_pc());
-    // `wfi` ends for an interrupt that `mie` has, whatever `mstatus` says.
+    // `wfi` wakes for any interrupt that is enabled in `mie`, even if `mstatus` masks it.
     let wakes = e.iss().csr(Csr::MIE) & interrupt.bit() != 0;
     let sleep = e.rng().chance(0.5) && wakes && !e.avoids(Inst::new(Op::Wfi));
     clint::poll(e, interrupt, Op::Beq, sleep);

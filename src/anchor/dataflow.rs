@@ -82,8 +82,8 @@ impl Race {
         }
     }
 
-    /// For each byte of a store, the element of `stored_values` and the bit in it that stand for
-    /// the byte's value.
+    /// For each byte of a store of `value`, gives the element of the bit set `stored_values`, and
+    /// the bit in it, that records whether this byte value has been stored at that address.
     fn value_bits(
         &mut self,
         address: u64,
@@ -113,9 +113,9 @@ impl Race {
             .all(|(set, bit)| *set & bit == 0)
     }
 
-    /// A register whose known bytes have not been stored at `address` in this section, so that a
-    /// load identifies the store that it read. If a byte does repeat, the checker tries each
-    /// possible store.
+    /// Gives a register whose value the ISS knows, and whose bytes have not been stored at
+    /// `address` in this section, so that a load's result identifies the store that it read. If a
+    /// byte does repeat, the checker tries each possible store.
     pub fn unique_value(&mut self, e: &mut Emitter, address: u64, size: usize) -> Reg {
         if let Some(reg) = self.series.next(e) {
             return reg;
@@ -167,7 +167,8 @@ impl Race {
         StepSet::CAPACITY - Self::steps(e).len()
     }
 
-    /// Appends a step for the instruction `placed`, with no address yet, and gives its index.
+    /// Records the instruction `placed` for the memory-model checker, with no address yet, and
+    /// gives its index among the hart's racing accesses, fences and branches.
     fn record(e: &mut Emitter, placed: Placed, action: Action, data_sources: StepSet) -> usize {
         let Placed { pc, encoding } = placed;
         let steps = Self::steps(e);
@@ -299,7 +300,8 @@ impl Race {
         (step.address, step.size, step.address_sources) = (start, size, sources);
     }
 
-    /// The results not yet logged, on which later accesses can be made to depend.
+    /// The results of racing accesses that are still in registers, not yet logged. Later accesses
+    /// can be made to depend on them.
     pub fn unlogged(&self) -> &[RacingResult] {
         &self.unlogged
     }

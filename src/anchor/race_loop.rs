@@ -63,8 +63,8 @@ impl RaceLoop {
     }
 }
 
-/// Adapts `step`, a copy of an access of the first iteration, to a later one: sets the value that
-/// it now stores, and moves its log slot on by `log_distance` bytes.
+/// Turns `step`, a copy of a recorded access of the loop's first iteration, into that access in a
+/// later iteration: updates the stored value, and advances the log slot by `log_distance` bytes.
 fn update_step(e: &mut Emitter, race: &mut Race, step: &mut Step, inst: Inst, log_distance: u64) {
     let size = usize::from(step.size);
     if size == 0 {

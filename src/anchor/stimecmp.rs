@@ -12,7 +12,7 @@ use crate::{
 
 const STIP: Interrupt = Interrupt::SupervisorTimer;
 
-/// Sets or clears `STCE`.
+/// Sets or clears `menvcfg.STCE`, which enables `stimecmp`. `op` is `csrrs` or `csrrc`.
 fn update_stce(e: &mut Emitter, op: Op) {
     match e.xlen() {
         Xlen::Rv32 => csr::update(e, op, Csr::MENVCFGH, envcfg::STCE >> 32),

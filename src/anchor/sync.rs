@@ -18,7 +18,8 @@ use crate::{
 /// The average time that a hart waits for another, counted in plain instructions.
 const WAIT_COST: u64 = 60;
 
-/// Whether the next section may race on the word at `address`.
+/// Whether neither of the last two sections raced on the word at `address`, so that the next
+/// section may.
 pub fn is_unused(e: &Emitter, address: u64) -> bool {
     let mut recent = e
         .sections()
@@ -78,7 +79,7 @@ fn close_section(e: &mut Emitter) {
     }
 }
 
-/// Logs the final values of an earlier section's words. `back` is 1 for the latest section.
+/// Logs the final values of the shared words of the section `back` sections ago (1 is the latest).
 fn log_final_values(e: &mut Emitter, back: usize) {
     let Some(section) = e.sections().len().checked_sub(back) else {
         return;

@@ -71,8 +71,8 @@ pub fn close(e: &mut Emitter) {
 /// Changes the base in `mtvec`, and keeps its mode.
 fn move_vector(e: &mut Emitter, base: u64) {
     if e.profile().is_unknown(UnstatedKey::Direct) {
-        // A core may ignore a whole `mtvec` write whose mode it lacks, and this core's modes are
-        // unknown. So write the base as vectored here, and as direct below.
+        // A core may ignore a write to `mtvec` whose MODE it does not support, and the profile does
+        // not say which it supports. So write the base as vectored here, and as direct below.
         let link = e.reserved().link;
         constant::load_address(e, link, base | 1);
         e.emit_unsimulated(Inst::csr(Op::Csrrw, Reg::ZERO, Csr::MTVEC, link));

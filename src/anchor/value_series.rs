@@ -11,7 +11,7 @@ const STRIDE: u64 = 0x0101_0101_0101_0101;
 /// An arithmetic series of values to store. Each loop of a section continues the previous loop's.
 #[derive(Default)]
 pub(super) struct ValueSeries {
-    /// The value at which the previous loop stopped.
+    /// The last value of the series that the previous loop produced.
     latest: Option<u64>,
     /// Inside a loop: the registers that hold the value and the stride.
     registers: Option<[Reg; 2]>,

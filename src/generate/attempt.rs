@@ -21,9 +21,9 @@ pub fn retire_or_trap(e: &mut Emitter, inst: Inst) -> bool {
     retire_or_trap_then(e, inst, |_| {})
 }
 
-/// Emits an instruction that may trap, unless cores may differ on it, and returns whether it
-/// retired. The code of `restore` goes right after the instruction, or at the start of its handler
-/// if it traps.
+/// Emits an instruction that may trap, unless cores may differ on whether or how it does, and
+/// returns whether it retired. The code that `restore` emits goes right after the instruction, or
+/// at the start of the trap handler if it traps.
 pub fn retire_or_trap_then(
     e: &mut Emitter,
     inst: Inst,

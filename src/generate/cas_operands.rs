@@ -6,8 +6,8 @@ use crate::{
     isa::{Inst, Op, Reg, RegFile},
 };
 
-/// Loads the operands of an `amocas` and returns it. Mostly its comparison succeeds; otherwise it
-/// fails by one bit. `base` gives the address register.
+/// Loads the operands of an `amocas`, and returns the instruction. Its compare value mostly matches
+/// memory, and otherwise differs in one bit. `base` gives the address register.
 pub fn prepare(
     e: &mut Emitter,
     op: Op,
@@ -45,8 +45,8 @@ pub fn prepare(
     Inst::cas(op, rd, base, rs2)
 }
 
-/// Claims the register or register pair of one `amocas` operand. At times none, which stands for
-/// `x0`.
+/// Claims the register or register pair of one `amocas` operand. At times returns no register,
+/// which means that the operand is `x0`.
 fn claim(e: &mut Emitter, op: Op) -> Vec<Reg> {
     if e.rng().chance(0.1) {
         Vec::new()

@@ -29,9 +29,9 @@ const TIMING_STREAM: u64 = 1;
 /// [`COSTLY_FEATURES`].
 const LIGHT_STREAM: u64 = 2;
 
-/// Features that take many cycles, and RAM that could hold code. In every program they would slow
-/// the search for bugs that need none of them. So some programs, the light ones, go without those
-/// that the profile's `[weights]` do not name.
+/// Features that cost many cycles, and also use RAM that could hold code. If every program had
+/// them, bugs that need none of them would take longer to find. So some programs, the light ones,
+/// go without these features, except any that the profile's `[weights]` name.
 const COSTLY_FEATURES: [Feature; 6] = [
     Feature::InterruptsAnywhere,
     Feature::Locks,
@@ -98,14 +98,15 @@ impl Generator {
         (emitted.program, emitted.stats)
     }
 
-    /// Regenerates the unreduced program from the seed and index of `of`, recording its fragments.
+    /// Generates the program `of` again, unreduced, from its seed and index, and records its
+    /// fragments (the parts that the reducer can leave out).
     pub fn record(&self, of: &Program) -> (Program, DebugInfo) {
         let emitted = self.write(of.seed, of.index, &of.origin.mix, Pass::Record);
         (emitted.program, emitted.debug_info)
     }
 
-    /// The program `of` with only the `kept` fragments (removable parts). These must include test
-    /// code.
+    /// Generates the program `of` again with only the `kept` fragments (removable parts), which
+    /// must include some test code.
     pub fn reduced(
         &self,
         of: &Program,

@@ -35,8 +35,8 @@ impl Kind {
         }
     }
 
-    /// Limits the kind to cores with one of `extensions`. Programs for other cores stay as they
-    /// were.
+    /// Limits the kind to cores with one of `extensions`, so that adding it does not change the
+    /// programs of other cores.
     pub const fn only_with(self, extensions: &'static [Extension]) -> Self {
         Self { extensions, ..self }
     }

@@ -3,7 +3,8 @@
 use super::{kind::Kind, kinds, rates};
 use crate::emit::{Emitter, fragment};
 
-/// The most that high weights can lengthen the single-hart code, so that races keep their share.
+/// The largest factor by which high weights may lengthen the single-hart code. The limit leaves
+/// room in the program for races.
 const MAX_LENGTH_FACTOR: f64 = 4.0;
 
 /// How often one program draws each kind of single-hart code. The rates vary between programs,
@@ -11,7 +12,7 @@ const MAX_LENGTH_FACTOR: f64 = 4.0;
 pub struct PrivateCode {
     /// Each kind of code, with its relative rate in this program.
     rates: Vec<(f64, Kind)>,
-    /// How many times more fragments are written than with the default weights.
+    /// The amount of single-hart code to write, as a multiple of the amount at the default weights.
     length_factor: f64,
 }
 

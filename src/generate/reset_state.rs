@@ -114,8 +114,9 @@ fn update(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
     run_or_trap(e, &[Inst::csr(op, Reg::ZERO, csr, source)]);
 }
 
-/// Emits `code`, which runs up to its first instruction that traps. Emits nothing if the profile
-/// says that a CSR in it is absent, or an erratum rules it out.
+/// Emits `code` so that, if one of its instructions traps, the hart skips the rest and carries on.
+/// Emits nothing if the profile says that a CSR in `code` is absent, or an erratum rules out the
+/// access.
 fn run_or_trap(e: &mut Emitter, code: &[Inst]) {
     let (profile, reserved) = (e.profile(), e.reserved());
     let is_ruled_out = |&inst: &Inst| {

@@ -175,7 +175,7 @@ fn random_profile(rng: &mut Rng) -> String {
         },
         rng.pick(&["rvwmo", "rvwmo", "tso", "sc"]),
     );
-    // Without a base, the profile settles none of the manual's choices.
+    // Some profiles get no `base`, and so leave open every choice that the ISA manual gives a core.
     if rng.chance(0.6) && modes == "msu" {
         text += if width == 32 {
             "base = \"spike32\"\n"

@@ -114,7 +114,7 @@ pub struct Operand {
 #[derive(Debug, PartialEq, Eq)]
 pub struct StartState {
     pub mode: Mode,
-    /// CSRs with the values to restore.
+    /// The CSRs that a reduced program must restore to reach this state, with their values.
     pub csrs: Vec<(Csr, u64)>,
     /// The contents of the hart's private memory, and of the page-table entries that it changes.
     pub memory: Vec<Segment>,

@@ -139,7 +139,8 @@ impl<'a> Recorder<'a> {
         self.open.is_bookkeeping = is_bookkeeping;
     }
 
-    /// Opens a child of the open fragment while `hart` is selected. `None` if the reducer drops it.
+    /// Begins a fragment inside the one being written, with `hart` as the selected hart. Returns
+    /// the parent's saved state, or `None` if the reducer drops the new fragment.
     pub fn open(
         &mut self,
         kind: FragmentKind,
@@ -188,7 +189,7 @@ impl<'a> Recorder<'a> {
         (self.open, self.rng) = (enclosing.fragment, enclosing.rng);
     }
 
-    /// While reducing: the open fragment as it was in the whole program.
+    /// While reducing: the record of the fragment being written, as made for the unreduced program.
     fn recorded_fragment(&self) -> Option<&'a Fragment> {
         match self.pass {
             Pass::Reduce { recording, .. } => Some(&recording.fragments()[self.open.number]),
@@ -196,7 +197,8 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// While reducing: whether the open fragment had more children than it has begun so far.
+    /// While reducing: whether, in the unreduced program, the fragment being written had more
+    /// children than it has begun so far.
     pub fn has_more_children(&self) -> Option<bool> {
         Some(self.open.children_begun < self.recorded_fragment()?.children().len())
     }
@@ -248,7 +250,8 @@ impl<'a> Recorder<'a> {
         self.info.initial_registers.push(register);
     }
 
-    /// While reducing: the next destination that the open fragment chose in the whole program.
+    /// While reducing: the next destination register that the fragment being written chose in the
+    /// unreduced program.
     pub fn replay_destination(&mut self, file: RegFile) -> Option<Reg> {
         let destinations = self.recorded_fragment()?.destinations();
         let &(recorded_file, reg) = destinations.get(self.open.destinations_replayed)?;
@@ -256,7 +259,8 @@ impl<'a> Recorder<'a> {
         (recorded_file == file).then_some(reg)
     }
 
-    /// While reducing: the next source that the open fragment read in the whole program.
+    /// While reducing: the next source register that the fragment being written read in the
+    /// unreduced program.
     pub fn replay_source(&mut self, file: RegFile) -> Option<Operand> {
         let &operand = self
             .recorded_fragment()?

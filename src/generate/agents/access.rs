@@ -1,5 +1,5 @@
-//! One load or store to a channel (set of registers) of the test device, and its effect on the
-//! state.
+//! One load or store to a channel (set of registers) of the test device, and its effect on that
+//! channel's state.
 
 use crate::{
     generate::workload::sizes,
@@ -17,14 +17,14 @@ pub struct Access {
     op: Op,
     /// The byte offset of the device register in its channel (set of registers).
     register: i32,
-    /// The offset of the first byte in the register.
+    /// The offset, within the device register, of the first byte accessed.
     offset: i32,
 }
 
 impl Access {
-    /// Draws an access that has the same effect on a bus of any width: only a write of `SUM` goes
-    /// beyond a register's first word. With `commutes`, its order among other such accesses does
-    /// not matter.
+    /// Draws a device access that has the same effect on a bus of any width: only a write of `SUM`
+    /// goes beyond a register's first word. With `commutes` it goes to `SUM`, where the order of
+    /// accesses does not matter.
     pub fn draw(rng: &mut Rng, profile: &Profile, commutes: bool) -> Self {
         let (writes, is_unsigned) = (rng.chance(0.5), rng.chance(0.5));
         let register = match (commutes, rng.pick(&[HASH, HASH, SECOND_HASH, STATE])) {

@@ -1,4 +1,5 @@
-//! Harts that keep the cache lines of a DMA transfer dirty or shared, and use none of its results.
+//! Harts that keep the cache lines of a DMA transfer dirty or shared, without using the transferred
+//! data.
 //!
 //! Why they raise no false alarm. Each such hart counts in bytes that neither the DMA master nor
 //! another hart writes, and checks only those bytes.
@@ -17,10 +18,12 @@ use crate::{
     program::{Activity, Invariant},
 };
 
-/// How many loop iterations another hart runs in about the time of one DMA transfer.
+/// How many loop iterations a hart that disturbs a DMA transfer runs in about the time of one
+/// transfer.
 pub const ROUNDS_PER_TRANSFER: u64 = 6;
 
-/// Has each of `members` either read the lines of `transfer`, or count in bytes beside it.
+/// Has each hart of `members` either read the cache lines of `transfer`, or increment a counter of
+/// its own next to the transferred bytes.
 pub fn draft(variables: &mut Variables, members: &mut [Member], transfer: &mut Transfer) {
     for member in members {
         member.set_rounds(member.round().count() * ROUNDS_PER_TRANSFER);
@@ -32,8 +35,8 @@ pub fn draft(variables: &mut Variables, members: &mut [Member], transfer: &mut T
     }
 }
 
-/// Has `member` load a byte of each of the first DMA bursts in every round, to keep their lines
-/// cached.
+/// Has `member` load, in every round, one byte from the memory of each of the transfer's first four
+/// bursts, to keep those lines in its cache.
 fn read_buffer(variables: &mut Variables, member: &mut Member, transfer: &Transfer) {
     member.each_round(variables, "keeps copies of the lines", |w, _, round| {
         w.set_activity(Activity::Read);

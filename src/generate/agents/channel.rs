@@ -13,7 +13,7 @@ use crate::{
 /// number.
 pub const FIRST_SHARED: u64 = layout::MAX_HARTS as u64;
 
-/// Where the selected hart sees the device's page.
+/// The address at which the selected hart accesses the test device's page.
 #[derive(Clone, Copy)]
 pub enum Route {
     /// At its physical address, with no translation.
@@ -23,15 +23,16 @@ pub enum Route {
 }
 
 impl Route {
-    /// The selected hart's route to the device. If its accesses are translated, this first emits
-    /// code that maps the device's page. The hart's mode is unchanged.
+    /// Gives the address at which the selected hart can access the device. If the hart's accesses
+    /// are translated, this first emits code that maps the device's page. The hart's mode is
+    /// unchanged.
     pub fn open(e: &mut Emitter) -> Self {
         let own_rng = Rng::new(&[e.rng().bits()]);
         if !privilege::is_translated(e) {
             return Self::Physical;
         }
-        // Map the page with a separate random stream, so that the caller's draws do not depend on
-        // the mode.
+        // Map the page with a separate random stream, so that the caller's later random choices are
+        // the same whether or not the page had to be mapped.
         let (mode, outer_rng) = (e.iss().mode, std::mem::replace(e.rng(), own_rng));
         let page = privilege::page_tables(e).device_page();
         fragment::bookkeeping(e, |e| {

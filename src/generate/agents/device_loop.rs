@@ -45,7 +45,8 @@ enum PrecedingAccess {
     Nothing,
     /// A store to the hart's private word in cacheable RAM.
     CachedStore,
-    /// A store whose address comes late, and a load of its bytes that a core may have to replay.
+    /// A store whose address resolves late, then a load of its bytes, which a core may have to
+    /// replay.
     LateStore,
     /// An atomic that leaves the hart's private word unchanged.
     Atomic,
@@ -62,7 +63,7 @@ enum SkipCondition {
     Jump,
     /// A branch skips the access in some iterations.
     Branch {
-        /// Bit `n` is set if the access is made in the iteration that starts with `n` left.
+        /// Bit `n` is set if the access runs in the iteration that starts with `n` iterations left.
         runs: u32,
         /// Whether the branch depends on a load that misses, and so resolves late.
         waits_for_miss: bool,
@@ -219,7 +220,8 @@ impl AccessGroup {
         let other = Access::draw(rng, profile, commutes);
         let mut accesses = vec![first, rng.pick(&[first, first.adjacent(), other])];
         accesses.extend([first.adjacent(), first]);
-        // A branch that mostly goes one way trains the predictor to be wrong.
+        // `a | b | c` has most bits set, so the branch mostly goes one way, and is mispredicted
+        // when it goes the other.
         let [a, b, c] = [(); 3].map(|()| rng.bits() as u32);
         let runs = rng.pick(&[0, a, a | b | c, a | b | c]);
         let waits_for_miss = rng.chance(0.4);
@@ -256,7 +258,8 @@ impl AccessGroup {
         }
     }
 
-    /// Whether the accesses are made in the iteration that starts with `rounds_left` to go.
+    /// Whether the group's device accesses run in the iteration that starts with `rounds_left`
+    /// iterations left.
     fn runs(&self, rounds_left: u64) -> bool {
         match self.skip_condition {
             SkipCondition::None => true,
@@ -268,8 +271,8 @@ impl AccessGroup {
     /// Drafts the group's fence, memory accesses and device accesses. `private` is the address of
     /// the hart's private word.
     fn draft(&self, w: &mut Writer, r: &Registers, in_flight: &mut InFlight, private: u64) {
-        // Each group has its own random stream, so that it stays the same when the reducer drops
-        // another.
+        // Each group of accesses has its own random stream, so that its code stays the same when
+        // the reducer drops another group.
         *w.rng() = Rng::new(&[self.seed]);
         let commutes = self.accesses[0].commutes();
         let sets = self.accesses.iter().fold(0, |all, a| all | a.fence_set());

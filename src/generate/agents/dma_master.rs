@@ -27,7 +27,7 @@ pub struct Master {
     command: Reg,
     /// The time of one transfer, counted in plain instructions.
     cost: u64,
-    /// Where a target with no DMA master jumps to.
+    /// The label to which the code jumps if the target has no DMA master.
     end: Label,
 }
 

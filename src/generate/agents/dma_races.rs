@@ -1,4 +1,4 @@
-//! The DMA master and harts that race on the same words.
+//! Tests in which the DMA master and the harts race on the same words.
 //!
 //! Why they raise no false alarm. The master has one burst under way at a time, so its accesses are
 //! ordered as those of a hart with a fence after each. One side writes rising values, first to the
@@ -28,7 +28,8 @@ use crate::{
     program::{Activity, Invariant, device::DMA_STEP},
 };
 
-/// What the value that the DMA master writes grows by with each single-beat burst.
+/// The DMA master writes rising values. This is the increase from one single-beat burst to the
+/// next.
 const BURST_STEP: u64 = 2 * DMA_STEP as u64;
 
 /// Has the DMA master write rising values, while harts check that they see them in order.
@@ -37,7 +38,7 @@ pub fn writes(variables: &mut Variables, members: &mut [Member], routes: &[Route
     let (bursts, stride) = variables.rng().pick(&shapes);
     let mut transfer = Transfer::of_words(variables, "data", (bursts, stride), true);
     let (data, flag) = (transfer.first, transfer.add_last(variables, "flag"));
-    // How far the data is behind the flag when a transfer has ended.
+    // How much greater the flag's value is than the data's when a transfer has ended.
     let lead = (bursts as u64 - 1) * BURST_STEP;
     let upper_word = transfer.fields[0].offset as u64 / 4 * DMA_STEP as u64;
     let [driver, others @ ..] = members else {
@@ -76,7 +77,8 @@ pub fn writes(variables: &mut Variables, members: &mut [Member], routes: &[Route
     }
 }
 
-/// Has `member` read the flag and then the data, and check that the data is at most `lead` behind.
+/// Has `member` read the flag and then the data, and check that the data's value is at most `lead`
+/// below the flag's.
 fn check_write_order(
     variables: &mut Variables,
     member: &mut Member,
@@ -115,8 +117,9 @@ fn check_write_order(
     });
 }
 
-/// Has a hart write rising values, while the DMA master reads them. The flag counts in its upper
-/// half, so that the master's digest, which is three times the flag plus the data, shows both.
+/// Has a hart write rising values to a data word and a flag, while the DMA master reads both. The
+/// master reports only a checksum, three times the flag plus the data. The flag's count is in its
+/// upper half, so that both values can be recovered from that checksum.
 pub fn reads(variables: &mut Variables, members: &mut [Member], routes: &[Route]) {
     let stride = variables.rng().pick(&[8, 64, 64, 128]);
     let mut transfer = Transfer::of_words(variables, "flag", (2, stride), false);

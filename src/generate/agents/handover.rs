@@ -30,7 +30,7 @@ use crate::{
 struct BufferOwner<'a> {
     /// The DMA transfer that reads or writes the buffer.
     transfer: &'a Transfer,
-    /// What each round adds to the first value of the buffer's contents.
+    /// The increment between the successive values that are written to the buffer.
     step: u64,
     /// Whether the owner first stores to the bytes that the master overwrites, to make their lines
     /// dirty.
@@ -189,7 +189,8 @@ fn field_at(base: Reg, Field { offset, size }: Field) -> Location {
 }
 
 impl BufferOwner<'_> {
-    /// Advances to the first value of this round's buffer contents, and gives its register.
+    /// Computes the value from which this round's series of buffer values starts, and gives its
+    /// register.
     fn next_value(&self, w: &mut Writer) -> Reg {
         let (value, step) = (w.variable(0), w.constant(self.step));
         w.binary(Op::Add, value, value, step);
@@ -217,7 +218,8 @@ impl BufferOwner<'_> {
         fence::RW
     }
 
-    /// Stores a series of values from `value` on to the buffer, and computes their `digest`.
+    /// Fills the buffer with a rising series of values that starts after `value`, and computes
+    /// their checksum in `digest`.
     fn fill(&self, w: &mut Writer, region_base: Reg, value: Reg, digest: Reg) {
         let (step, bits) = (w.constant(self.step), 8 * w.xlen().bytes() as i32);
         w.copy(digest, Reg::ZERO);
@@ -243,7 +245,8 @@ impl BufferOwner<'_> {
             });
     }
 
-    /// Checks that the buffer holds the series that the DMA master writes, from `value` on.
+    /// Checks that the buffer holds the series of values that the DMA master writes when it starts
+    /// from `value`.
     fn check_contents(&self, w: &mut Writer, region_base: Reg, value: Reg) {
         w.scope(|w| {
             let [low_word, expected, seen, differences] = [(); 4].map(|()| w.temporary());

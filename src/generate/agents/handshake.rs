@@ -1,4 +1,4 @@
-//! Two harts that signal each other through words of which some are in RAM and some in the device.
+//! Two harts that signal each other through shared words, some in RAM and some in the test device.
 //!
 //! Why they raise no false alarm. Each word has one writer. Between any two accesses of a hart that
 //! the algorithm needs in order, a fence names the set of the first and that of the second: `r` or
@@ -26,7 +26,7 @@ use crate::{
     },
 };
 
-/// A handshake's round is short, so it runs this many times the rounds of a DMA test.
+/// A handshake test runs this many times as many rounds as a DMA test, since its rounds are short.
 const ROUNDS_FACTOR: u64 = 2;
 
 /// Whether a word of a handshake is in RAM or in the device.
@@ -102,8 +102,9 @@ pub fn messages(variables: &mut Variables, members: &mut [Member], routes: &[Rou
     draft(variables, members, routes, names, roles, round);
 }
 
-/// Store buffering: each hart writes its word and reads the other's, and one must see the new
-/// value. The second hart reports twice the round's number, plus one if it read the old value.
+/// The store-buffering litmus test: each hart writes its word and reads the other's, and at least
+/// one must see the new value. The second hart reports its outcome to the first as twice the
+/// round's number, plus one if it read the old value.
 pub fn store_buffering(variables: &mut Variables, members: &mut [Member], routes: &[Route]) {
     let roles = [
         "starts a round, writes x and reads y",
@@ -145,8 +146,8 @@ pub fn store_buffering(variables: &mut Variables, members: &mut [Member], routes
     draft(variables, members, routes, names, roles, round);
 }
 
-/// Gives both harts the same number of rounds. `round` drafts one, given the hart's index (0 or 1)
-/// and the shared words.
+/// Drafts the loops of both harts of a handshake, with the same number of rounds. `round` drafts
+/// the code of one round, given the hart's index (0 or 1) and the shared words.
 fn draft<const N: usize>(
     variables: &mut Variables,
     members: &mut [Member],

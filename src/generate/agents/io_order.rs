@@ -62,10 +62,11 @@ impl InFlight {
         }
     }
 
-    /// Records an access for which [`Self::order_before`] was called. `is_certain` if no branch
-    /// skips it.
+    /// Records a device access as in flight. Call [`Self::order_before`] for it first. `is_certain`
+    /// says that no branch can skip the access.
     pub fn note(&mut self, set: u8, commutes: bool, is_certain: bool) {
-        // This access is ordered after all earlier ones, so ordering it orders them too.
+        // Forget the earlier accesses: this one is ordered after them all, so whatever is ordered
+        // after this one follows them too.
         if is_certain && !commutes {
             self.0.clear();
         }

@@ -1,4 +1,5 @@
-//! Code for the gateware's two agents: a device with side effects, and a DMA master.
+//! Test code for two devices in the gateware, called agents: a test device whose accesses have side
+//! effects, and a DMA master.
 //!
 //! Why this code raises no false alarm. The profile promises two things. `memory.boot_is_io` makes
 //! the device's page I/O, where each access happens once, whole, and only if its instruction
@@ -50,8 +51,8 @@ const HANDSHAKE_RATE: f64 = 0.03;
 /// The share of the sections that use the DMA master, at a weight of one.
 const DMA_RATE: f64 = 0.25;
 
-/// Drafts the code of the harts that take part in a test, given each hart's route to the device.
-/// The first member has index 0.
+/// A function that drafts the code of the harts in a device or DMA test, given the address at which
+/// each hart sees the device. The hart with member index 0 is always present, and comes first.
 type Draft = fn(&mut Variables, &mut [Member], &[Route]);
 
 /// The tests in which two harts signal each other through the device, each with its relative rate.
@@ -87,7 +88,8 @@ pub fn private_phase(e: &mut Emitter) {
 }
 
 /// With some probability, writes a test in which harts share the device or the DMA master. Returns
-/// true if one was drawn: it uses the RAM of the locks, so the section can have no other use of it.
+/// true if a test was drawn. Such a test uses the RAM set aside for locks, so nothing else in the
+/// section may then use that RAM.
 pub fn shared_phase(e: &mut Emitter) -> bool {
     let phases = [
         (Feature::DeviceAccesses, HANDSHAKE_RATE, &HANDSHAKES[..]),

@@ -131,8 +131,8 @@ fn replace(program: &mut Program, pc: u64, inst: Inst) {
         .copy_from_slice(&isa::encode(inst).to_le_bytes());
 }
 
-/// Runs programs in which `sabotage` has replaced some instructions, until each of `symptoms` has
-/// been the end of some diagnosis's symptom. Returns the last such diagnosis.
+/// Runs programs in which `sabotage` has replaced some instructions, until for each text in
+/// `symptoms` some diagnosis has had a symptom that ends with it. Returns the last such diagnosis.
 #[track_caller]
 fn diagnose_sabotaged(
     weights: &str,

@@ -10,10 +10,11 @@ use crate::{
     random::Rng,
 };
 
-/// Aligned bytes of a doubleword that a hart can access at once. They lie in one word.
+/// An aligned group of bytes in a doubleword of a DMA buffer, which a hart can access with one load
+/// or store. It lies within one 32-bit word.
 #[derive(Clone, Copy)]
 pub struct Field {
-    /// The offset of the first byte in the doubleword.
+    /// The offset of the field's first byte within its doubleword.
     pub offset: i32,
     /// In bytes.
     pub size: usize,
@@ -21,16 +22,18 @@ pub struct Field {
 
 /// The memory that one DMA command covers, and the command itself.
 pub struct Transfer {
-    /// The first field of the first doubleword.
+    /// The first group of bytes that the transfer accesses, as a shared variable.
     pub first: Variable,
     /// The bytes that are accessed in each doubleword, in order.
     pub fields: Vec<Field>,
     /// The bytes from the start of one DMA burst to the start of the next.
     pub stride: usize,
     pub command: DmaCommand,
-    /// The position of the first doubleword in the memory of `Variables`.
+    /// The byte offset of the transfer's first doubleword in the memory that holds the test's
+    /// variables.
     position: usize,
-    /// For each byte from `position` to the end of the last burst, whether it is unused.
+    /// For each byte from `position` to the end of the last burst, whether it is still free for a
+    /// variable that the transfer must not touch.
     is_free: Vec<bool>,
 }
 
@@ -99,7 +102,7 @@ impl Transfer {
         }
     }
 
-    /// The first field of the last burst, as a variable that starts as zero.
+    /// Adds a variable, initially zero, on the first bytes that the transfer's last burst accesses.
     pub fn add_last(&self, variables: &mut Variables, name: &str) -> Variable {
         let Field { offset, size } = self.fields[0];
         let last = (self.command.bursts as usize - 1) * self.stride;
@@ -138,8 +141,8 @@ impl Transfer {
         u64::from(bursts * (6 + 2 * beats + u32::from(gap) / 8))
     }
 
-    /// Drafts `body` for each doubleword, in the master's order. `region_base` is the base register
-    /// of `self.first`.
+    /// Drafts `body` for each doubleword of the transfer, in the order in which the DMA master
+    /// accesses them. `region_base` is the base register of `self.first`.
     pub fn for_each_doubleword(
         &self,
         w: &mut Writer,

@@ -1,4 +1,5 @@
-//! Device accesses right before an exception, right after it in the code, and after its handler.
+//! Device accesses around an exception: right before the trapping instruction, right after it
+//! (where they must not run), and after the handler.
 //!
 //! Why they raise no false alarm. An exception is precise: all that precedes it is done once, and
 //! nothing that follows it in its block is done. No other hart uses the channel, and the accesses
@@ -28,7 +29,7 @@ use crate::{
 /// The selected hart's channel of the test device: the registers that access it, and its expected
 /// state.
 struct Channel {
-    /// Holds the address of the device's page, or zero.
+    /// Holds the address of the device's page, or zero if the target has no device.
     page: Reg,
     /// Points at the channel.
     base: Reg,
@@ -91,7 +92,7 @@ pub fn write(e: &mut Emitter) {
 }
 
 impl Channel {
-    /// `code`, behind a branch that skips it on a target with no device.
+    /// Returns `code`, preceded by a branch that skips it on a target with no device.
     fn guarded(&self, code: &[Inst]) -> Vec<Inst> {
         let skip = Inst::b(Op::Beq, self.page, Reg::ZERO, 4 + 4 * code.len() as i32);
         [skip].iter().chain(code).copied().collect()

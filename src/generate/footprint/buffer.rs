@@ -3,7 +3,8 @@
 
 use crate::{emit::Emitter, generate::workload::sizes, random::Rng};
 
-/// The number of elements in a typical buffer. One that is n times longer is about n times rarer.
+/// The number of elements in a typical buffer. A buffer n times as long is drawn about 1/n as
+/// often.
 const USUAL_ELEMENTS: u64 = 128;
 /// The most elements that a buffer may have.
 const MAX_ELEMENTS: u64 = 1 << 16;
@@ -21,7 +22,8 @@ pub struct Shape {
     pub elements: u64,
     /// The offset in the element and the size of each word, in bytes.
     pub words: Vec<(i32, usize)>,
-    /// How far an element's address is shifted to mix its upper bits into its values.
+    /// The value of an element includes `address + (address >> shift)`, so that the upper address
+    /// bits also affect its low bytes.
     pub shift: i32,
 }
 
@@ -90,8 +92,8 @@ impl Buffer {
         Self::interleave(e, harts, 0, own_bytes, stride, elements)
     }
 
-    /// One buffer for each of `harts`, each with `own_bytes` of every stride, from the offset
-    /// `first` on.
+    /// Lays out one buffer for each of `harts`, interleaved from the offset `first` on: each buffer
+    /// gets `own_bytes` out of every `stride` bytes.
     fn interleave(
         e: &mut Emitter,
         harts: &[usize],

@@ -22,10 +22,11 @@ use crate::{
 
 /// The share of the sections in which harts stream through large buffers, at a weight of one.
 const USUAL_RATE: f64 = 0.06;
-/// The share of the remaining sections that get `share_every_set`, at a weight of one.
+/// Of the sections with no large streams, the share in which two harts pass a line of every cache
+/// set between them (`share_every_set`), at a weight of one.
 const SHARING_RATE: f64 = 0.1;
-/// No more streams are written once the program allows for this many instructions of waiting. That
-/// keeps its run time within its limit.
+/// A limit on the time that a program's harts may spend waiting, counted in instructions. Beyond it
+/// no more streams are written, so that the program's run time stays bounded.
 const MAX_WAITING: u64 = 1_000_000;
 
 /// With some probability, writes a few stages, in each of which harts stream through buffers.
@@ -90,7 +91,8 @@ fn write_stages(e: &mut Emitter, mut race: impl FnMut(&mut Emitter)) {
         if is_handed_on {
             rotation += e.rng().within(1..=harts.len().max(2) as i32 - 1) as usize;
         }
-        // Some harts stream while the others race, and the others then evict what they raced on.
+        // The first `early` harts stream while the others race. The others stream afterwards, which
+        // evicts the lines that they raced on.
         let early = if races {
             e.rng().below(harts.len() / 2 + 1)
         } else {

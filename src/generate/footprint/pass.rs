@@ -32,7 +32,7 @@ enum Access {
     Fill,
     /// Loads the word, and checks its value.
     Check,
-    /// A load and a store of each word.
+    /// Loads the word, checks its value, and stores an increased value.
     Update,
     /// Adds to the word with an atomic, and checks the old value.
     AtomicUpdate,
@@ -46,7 +46,7 @@ struct Pass {
     step: u64,
     /// How many times the loop goes through the whole buffer.
     laps: u64,
-    /// What each lap of an update adds to every word.
+    /// In a loop that updates the buffer, the amount added to every word each time through it.
     increment: u64,
     /// Whether each element's address depends on what the one before held, as in a linked list.
     is_dependent: bool,
@@ -142,8 +142,7 @@ impl Pass {
             AtomicUpdate if !can_be_atomic => Update,
             access => access,
         };
-        // A buffer of few elements is passed over many times, so that they keep evicting each
-        // other.
+        // Go through a short buffer many times, so that its elements keep evicting each other.
         let laps = (rng.pick(&[16, 32, 128]) / shape.elements).max(1);
         Self {
             access,

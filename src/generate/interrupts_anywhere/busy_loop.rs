@@ -21,17 +21,19 @@ use crate::{
     profile::Feature,
 };
 
-/// An IPI takes a fixed time to arrive, so it meets only a few instructions of a loop. In this share
-/// of the windows with IPIs, several short loops hold the same kind of instructions, each loop one
-/// `nop` later. The IPI then arrives in each of their cycles in turn.
+/// The share of the loops with IPIs that are written several times, each time with one more `nop`
+/// between the IPI and the same kind of body. An IPI takes a fixed time to arrive, so in a single
+/// loop it hits only a few instructions. The copies move its arrival through the body cycle by
+/// cycle.
 const SWEEP_SHARE: f64 = 0.7;
-/// How many loops, each with one more `nop` after its IPI, sweep the IPI's arrival over the cycles.
+/// How many copies of a loop, each with one more `nop` after its IPI, are written to vary the cycle
+/// in which the IPI arrives.
 const SWEPT_DELAYS: usize = 6;
 
 /// What the loop does at the start of each iteration.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum IterationStart {
-    /// Nothing: only the timer interrupts.
+    /// The hart sends no IPI, so only the timer interrupts the loop.
     Empty,
     /// The hart sends itself an IPI, unless one is under way.
     Ipi,
@@ -87,7 +89,8 @@ pub fn write(e: &mut Emitter) {
     csr::set_field(e, Csr::MSTATUS, status::TSR | status::TW, 0);
     if rates::chance(e, Feature::Privilege, 0.4) && head != MaskedSleep {
         fragment::optional_part(e, Feature::Privilege, privilege::lower_mode);
-        // `lower_mode` may have stayed in M-mode, with `MIE` cleared by its `mret`.
+        // Enable interrupts again: `lower_mode` may have stayed in M-mode, with `MIE` cleared by
+        // its `mret`.
         csr::unmask_interrupts(e);
     }
     let wfi = Inst::new(Op::Wfi);

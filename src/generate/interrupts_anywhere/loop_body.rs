@@ -151,11 +151,11 @@ impl Body {
         attempt::unless_avoided(e, Inst::s(store, self.word, value, 0));
     }
 
-    /// Loads from another hart's private line, so that hart's next write to it misses, then runs an
-    /// AMO.
+    /// Loads from another hart's private cache line, so that the other hart's next write to it
+    /// misses. Then runs an AMO on this hart's own word.
     fn take_neighbours_line(&self, e: &mut Emitter) {
-        // Only with coherent caches: otherwise this hart would keep a stale copy of the line, and
-        // the host would read that copy at the end.
+        // Load only if caches are coherent. Otherwise this hart would keep a stale copy of the
+        // line, and the host would read that copy at the end.
         if e.profile().memory.uncached_base.is_none() {
             e.emit(Inst::i(Op::Lw, Reg::ZERO, self.neighbour, 0));
         }

@@ -43,8 +43,8 @@ pub fn write(e: &mut Emitter) {
     if all == 0 {
         return;
     }
-    // If only supervisor interrupts are raised, the random machine interrupts stay on and land
-    // among them.
+    // Stop the randomly timed machine interrupts if this test raises a machine interrupt itself.
+    // Otherwise they stay on, and land among the test's supervisor interrupts.
     if triggers.iter().any(|trigger| trigger.is_machine_level()) {
         transparent::close(e);
     }

@@ -35,7 +35,8 @@ fn first_program(profile: &Profile) -> Program {
     Generator::new(profile).unwrap().program(1, 0).0
 }
 
-/// Replaces the interrupt handler's first instruction that satisfies `wanted` with `new` of it.
+/// Finds the interrupt handler's first instruction that satisfies `wanted`, and replaces it with
+/// what `new` returns for it.
 fn patch_handler(program: &mut Program, wanted: impl Fn(Inst) -> bool, new: impl Fn(Inst) -> Inst) {
     let mut routines = program.firmware.iter();
     let handler = routines.find(|r| r.role == Role::InterruptHandler).unwrap();

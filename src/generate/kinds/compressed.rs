@@ -1,4 +1,4 @@
-//! Random instances of compressed forms.
+//! Compressed instructions, drawn directly from their 16-bit formats with random fields.
 //!
 //! Other code is compressed where it happens to fit, which is seldom for forms with narrow fields.
 
@@ -22,7 +22,8 @@ pub fn random_form(e: &mut Emitter) {
     let (half, inst) = form.random(e.xlen(), || e.rng().bits() as u16);
     let op = inst.op;
     let accesses = matches!(op.class(), Class::Load | Class::Store);
-    // Jumps, branches and `c.ebreak` need a target or a handler, so other kinds emit them.
+    // Leave out jumps, branches and `c.ebreak`: they need a target or a handler, so other
+    // generators in `kinds/` emit them.
     let straight = accesses || matches!(op.class(), Class::Alu | Class::Upper);
     // Check the errata with x0 as the base: the real base is set below, and will be aligned.
     let rs1 = if accesses { Reg::ZERO } else { inst.rs1 };

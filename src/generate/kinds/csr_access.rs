@@ -49,10 +49,11 @@ fn one_access(e: &mut Emitter, csr: Csr) {
     access_and_check(e, inst, csr);
 }
 
-/// Emits `inst`, which may trap, and has the known bits of the value that it reads compared.
+/// Emits the CSR access `inst`, which may trap, and has the host check the predictable bits of the
+/// value that it reads.
 pub fn access_and_check(e: &mut Emitter, inst: Inst, csr: Csr) {
     let rd = inst.rd;
-    // No bit of a counter is known, since it runs on through the waiting loops.
+    // No bit of a counter is predictable, since it keeps counting while the hart waits for others.
     let known = if csr.is_counter() {
         0
     } else {
@@ -95,7 +96,8 @@ fn choose_csr(e: &mut Emitter) -> Option<Csr> {
 
 /// The bits of a CSR that random code may change on this core.
 pub fn modifiable_bits(e: &Emitter, csr: Csr) -> u64 {
-    // With no `mtimecmp` to set, the timer interrupt may be pending at any time.
+    // Never enable the timer interrupt on a core with no `mtimecmp` to set: it may be pending at
+    // any time.
     match csr == Csr::MIE && !e.profile().choices.timer {
         true => scratch_bits(csr) & !Interrupt::MachineTimer.bit(),
         false => scratch_bits(csr),
@@ -145,7 +147,7 @@ fn csr_instruction(e: &mut Emitter, rd: Reg, csr: Csr) -> Inst {
     }
     let wanted = values::integer(e.rng()) ^ e.rng().bits() & 0xff_ffff;
     let new = e.iss().legal_write(csr, wanted & free | old & !free);
-    // Bit 0 of an epc is written at random, since it must read as zero all the same.
+    // Write a random bit 0 to `mepc` or `sepc`, to test that the bit still reads as zero.
     let new = match csr {
         Csr::MEPC | Csr::SEPC => new | e.rng().bits() & 1,
         _ => new,
@@ -168,7 +170,7 @@ pub fn count_retired(e: &mut Emitter) {
     trap::enter_machine_mode(e);
     let (before, link) = (operand::claim(e, RegFile::Int), e.reserved().link);
     let subject = counted_instruction(e);
-    // A halted hart may count what the debugger runs on it.
+    // Allow no debugger halts here: `minstret` may count the instructions that the debugger runs.
     e.blocks_mut().allow_halts(false);
     e.taint_mut().set_csr_tainted(Csr::MINSTRET, false);
     e.emit_racing(Inst::csr(Op::Csrrs, before, Csr::MINSTRET, Reg::ZERO));

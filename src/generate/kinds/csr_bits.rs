@@ -14,7 +14,7 @@ pub const KINDS: &[Kind] = &[Kind::new(Feature::Csrs, 0.5, set_and_clear)];
 /// Sets many bits of a random CSR, clears many, and reads the result.
 fn set_and_clear(e: &mut Emitter) {
     let level = e.iss().mode as u8;
-    // A CSR's rate is the number of its bits that can be changed.
+    // Draw each CSR in proportion to the number of its bits that can be changed.
     let with_rate = |&csr: &Csr| {
         let bits = changeable_bits(e, csr) & e.iss().legal_write(csr, u64::MAX);
         (f64::from(bits.count_ones()), csr)
@@ -24,14 +24,14 @@ fn set_and_clear(e: &mut Emitter) {
     let Some(csr) = e.rng().weighted(&rates) else {
         return;
     };
-    // The last access only reads what the others have left.
+    // Set bits, clear bits, and then read the result with a `csrrs` that changes nothing.
     for (op, writes) in [(Op::Csrrs, true), (Op::Csrrc, true), (Op::Csrrs, false)] {
         fragment::optional_part(e, Feature::Csrs, |e| access(e, op, csr, writes));
     }
 }
 
-/// The bits of `csr` that may be set and cleared: only known ones, or the value might become
-/// illegal.
+/// The bits of `csr` that may be set and cleared. Only bits whose value is predictable qualify,
+/// since changing others might leave an illegal value.
 fn changeable_bits(e: &Emitter, csr: Csr) -> u64 {
     csr_access::modifiable_bits(e, csr) & e.known_csr_bits(csr)
 }

@@ -73,7 +73,8 @@ pub fn private_access(e: &mut Emitter) {
     access(e, op, e.map().private(e.hart_id()).start + offset);
 }
 
-/// Loads and stores back to back in two doublewords, which fill a store buffer and read from it.
+/// Emits back-to-back loads and stores within two doublewords, so that stores fill the store buffer
+/// and loads are forwarded from it.
 pub fn back_to_back_accesses(e: &mut Emitter) {
     let supported = e.supported();
     let first = e.rng().multiple_below(16, PRIVATE_BYTES);

@@ -15,8 +15,8 @@ macro_rules! kinds {
     };
 }
 
-// Each file, with the first revision of the generator that has it. The order is part of what a seed
-// means: changing it changes every program.
+// Each module of this folder, with the first revision of the generator that has it. Keep the order:
+// changing it changes the program that every seed gives.
 kinds! {
     arithmetic: 1,
     float: 1,

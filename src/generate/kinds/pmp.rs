@@ -56,8 +56,8 @@ fn configure_region(e: &mut Emitter, region: usize, config: u8) {
 /// Whether the core and its profile let a test change the bounds of PMP regions.
 pub fn can_move_regions(e: &Emitter) -> bool {
     let profile = e.profile();
-    // After a PMP change, a core with paging needs an `sfence.vma`, and one without may trap on it.
-    // So the profile must say which the core is.
+    // After a PMP change, a core with paging needs an `sfence.vma`, and a core without paging may
+    // trap on that instruction. So the profile must say whether the core has paging.
     let is_unknown =
         profile.is_unknown(UnstatedKey::PmpGranularity) || profile.is_unknown(UnstatedKey::Paging);
     regions_used(e) >= 2
@@ -66,7 +66,7 @@ pub fn can_move_regions(e: &Emitter) -> bool {
         && !is_unknown
 }
 
-/// The CSR that holds a region's configuration, and the bit at which that starts.
+/// The `pmpcfg` CSR that holds a region's configuration byte, and the bit position of that byte.
 fn config_place(e: &Emitter, region: usize) -> (Csr, usize) {
     let place = region % e.xlen().bytes();
     (Csr::pmpcfg((region - place) / 4), 8 * place)
@@ -95,9 +95,9 @@ pub fn switch_small_regions_off(e: &mut Emitter) {
     e.emit(Inst::new(Op::SfenceVma));
 }
 
-/// Writes `body` while `range`, an aligned power of two in size, is the only PMP region beside the
-/// one that allows everything. Writes nothing if the core's granularity is larger. The core must
-/// have paging.
+/// Sets up `range` as the only PMP region besides the one that allows everything, writes the code
+/// of `body`, and removes the region. The size of `range` must be a power of two, to which it is
+/// aligned. Writes nothing if the core's PMP granularity is larger. The core must have paging.
 pub fn with_region(
     e: &mut Emitter,
     range: Range<u64>,

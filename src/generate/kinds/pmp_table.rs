@@ -1,4 +1,4 @@
-//! A whole PMP table in a random layout, so that every entry serves in every role.
+//! Loads all PMP entries in a random layout, so that every entry is tested in every matching mode.
 //!
 //! One region is under test. The others allow all that the program needs, which is all memory
 //! outside the fault page. The table is removed before any other code runs.
@@ -116,7 +116,8 @@ pub fn draw_tested_region(e: &mut Emitter) -> (Range<u64>, Vec<PmpEntry>) {
             (range.clone(), aligned_region(&range, 0))
         }
         2..=5 => {
-            // A bound at the edge of the page leaves only one for a TLB to notice.
+            // At times put a bound at the edge of the page. Only the other bound then splits the
+            // page, so a TLB must notice that one.
             let start = e.rng().pick(&[page, first.min(second), first.min(second)]);
             let inner_end = first.max(second) + granularity;
             let range = start..e.rng().pick(&[page + PAGE, inner_end, inner_end]);
@@ -145,7 +146,7 @@ pub fn draw_table(e: &mut Emitter, tested: Vec<PmpEntry>) -> Option<Vec<PmpEntry
         config: config::NAPOT | ALL_RIGHTS,
     }]];
     let mut layouts = vec![everything.clone(), everything];
-    // Here an access to the fault page may match no entry.
+    // This layout leaves the fault page uncovered, so that an access to it may match no entry.
     layouts.push(all_but(page..page + PAGE));
     let ram_bytes = ram.end - ram.start;
     if ram_bytes.is_power_of_two() && ram.start.is_multiple_of(ram_bytes) {
@@ -155,7 +156,8 @@ pub fn draw_table(e: &mut Emitter, tested: Vec<PmpEntry>) -> Option<Vec<PmpEntry
         e.profile().pmp.regions_used(),
         e.iss().legal_write(Csr::pmpaddr(0), u64::MAX),
     );
-    // The highest bound must lie above RAM, or the region below it would be empty.
+    // Keep the layouts that fit in the core's entries. One with several regions also needs a
+    // `pmpaddr` that can hold a bound above RAM, or its top region would be empty.
     layouts.retain(|regions| {
         let is_in_reach = regions.len() == 1 || e.profile().memory.ram().end >> 2 < top;
         is_in_reach && regions.concat().len() + tested.len() <= entries
@@ -166,7 +168,8 @@ pub fn draw_table(e: &mut Emitter, tested: Vec<PmpEntry>) -> Option<Vec<PmpEntry
     let mut regions = layouts.swap_remove(e.rng().below(layouts.len()));
     let is_carved = regions.len() == 2;
     e.rng().shuffle(&mut regions);
-    // The lowest entry that matches decides. Now and then that is not the tested one.
+    // The lowest-numbered PMP entry that matches decides an access. So mostly put the tested region
+    // first, but now and then let another take priority.
     let anywhere = e.rng().below(regions.len() + 1);
     let comes_first = e.rng().chance(0.9) && !is_carved;
     regions.insert(if comes_first { 0 } else { anywhere }, tested);
@@ -177,7 +180,8 @@ pub fn draw_table(e: &mut Emitter, tested: Vec<PmpEntry>) -> Option<Vec<PmpEntry
     Some(regions.concat())
 }
 
-/// The table that undoes `changed`: today's addresses, with only the last entry on.
+/// The PMP table to restore after `changed` has been loaded: the current `pmpaddr` values, with
+/// only the last entry enabled.
 fn usual_table(e: &Emitter, changed: &[PmpEntry]) -> Vec<PmpEntry> {
     let entry = |(index, changed): (usize, &PmpEntry)| PmpEntry {
         address: changed.address.map(|_| e.iss().csr(Csr::pmpaddr(index))),
@@ -233,7 +237,8 @@ fn access_near(e: &mut Emitter, range: &Range<u64>) {
     let physical = e.rng().pick(&places) & !(memory::alignment(op) - 1);
     let (is_fetch, alias_index) = (e.rng().chance(0.15), e.rng().bits() as usize);
 
-    // Through a superpage, the TLB must notice that the region covers only a part of it.
+    // At times access through a superpage alias, to test that the TLB notices a PMP region that
+    // covers only a part of the superpage.
     let aliases = e
         .page_tables()
         .map_or(&[][..], |tables| tables.fault_page_aliases());
@@ -250,7 +255,8 @@ fn access_near(e: &mut Emitter, range: &Range<u64>) {
         return memory::access(e, op, address);
     }
     let inst = memory::prepare_access(e, op, address);
-    // A cache that is not coherent would keep a line that it has read, and give it to the host.
+    // Read other harts' bytes only if caches are coherent. Otherwise this hart would keep a stale
+    // copy of the line, which the host would later read.
     let may_read =
         (page..page + PAGE).contains(&physical) && e.profile().memory.uncached_base.is_none();
     if matches!(e.predict(isa::encode(inst)), Prediction::Traps(_)) {

@@ -82,8 +82,8 @@ pub fn set_trap_vector(e: &mut Emitter, mode: Mode) {
     let vectored = !choices.direct || choices.vectored && e.layout_rng().chance(0.5);
     let (csr, base) = (TrapCsrs::of(mode).vector, e.code_pc(address, mode));
     if e.profile().is_unknown(UnstatedKey::Direct) {
-        // A core may ignore a whole `xtvec` write whose mode it lacks, and this core's modes are
-        // unknown. So write the base as vectored here, and again below.
+        // A core may ignore a write to `xtvec` whose MODE it does not support, and the profile does
+        // not say which it supports. So write the base as vectored here, and again below.
         let link = e.reserved().link;
         constant::load_address(e, link, base | 1);
         e.emit_unsimulated(Inst::csr(Op::Csrrw, Reg::ZERO, csr, link));
@@ -99,8 +99,8 @@ pub fn access_with_mprv(e: &mut Emitter, mode: Mode, op: Op, address: u64) {
     });
 }
 
-/// Sets `MPRV` with `mode` in `MPP`, and calls `access`. That gets a function which clears `MPRV`,
-/// and must call it right after its instruction.
+/// Sets `MPRV` with `mode` in `MPP`, and calls `access` to emit an access. `access` is passed a
+/// function that clears `MPRV`, and must call it right after the accessing instruction.
 pub fn with_mprv(
     e: &mut Emitter,
     mode: Mode,
@@ -120,7 +120,7 @@ pub fn with_mprv(
     e.blocks_mut().allow_halts(true);
 }
 
-/// The page tables, for code that is drawn only on a core with paging.
+/// The program's page tables. Panics on a core without paging.
 pub fn page_tables<'e>(e: &'e Emitter) -> &'e PageTables {
     e.page_tables()
         .expect("paging code is drawn only for a core that has it")

@@ -14,7 +14,8 @@ pub const KINDS: &[Kind] = &[
     Kind::new(Feature::Paging, 0.05, jump_through_many_superpages).after(let_superpages_be_cached),
 ];
 
-/// Switches the small PMP regions off, since a TLB may not cache a superpage that one of them cuts.
+/// Disables all PMP regions but the one that allows everything, since a TLB might not cache a
+/// superpage that a region covers only in part.
 fn let_superpages_be_cached(e: &mut Emitter) {
     if e.page_tables().is_some() {
         pmp::switch_small_regions_off(e);
@@ -45,14 +46,16 @@ fn access_many_superpages(e: &mut Emitter) {
     }
 }
 
-/// Runs each of a few instructions through another alias of RAM, there and back again.
+/// Emits a chain of jumps, each of which fetches the next instructions through a different
+/// superpage alias of RAM: through all aliases in order, and then in reverse.
 fn jump_through_many_superpages(e: &mut Emitter) {
     let Some(tables) = e.page_tables() else {
         return;
     };
     let (aliases, map) = (tables.fault_page_aliases().to_vec(), e.map());
     let spacing = aliases[0].wrapping_sub(aliases[1]);
-    // Every superpage size is a multiple of this one, so its aliases then hold the code too.
+    // If the code lies in the same smallest-size superpage as the fault page, then every superpage
+    // alias of the fault page maps the code too.
     let smallest = Scheme::of(e.profile()).leaf_bytes(1);
     let holds_code = map.fault_page.start / smallest == (map.code.end - 1) / smallest;
     let is_regular = aliases

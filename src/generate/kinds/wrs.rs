@@ -45,7 +45,7 @@ fn reserve_private_word(e: &mut Emitter) {
     e.emit(Inst::r(Op::LrW, rd, e.reserved().data, Reg::ZERO));
 }
 
-/// A `wrs.sto` that only its timeout ends.
+/// Emits a `wrs.sto` on a word that no other hart writes, so that it must end by its timeout.
 fn time_out(e: &mut Emitter) {
     if is_supported(e) {
         reserve_private_word(e);
@@ -82,7 +82,8 @@ pub fn wake_up(e: &mut Emitter, waker: usize, sleeper: usize) {
         .pc;
     e.emit_unsimulated(Inst::i(Op::Srli, seen, seen, 8 * (go.address() % 4) as i32));
     e.emit_unsimulated(Inst::i(Op::Andi, seen, seen, 1));
-    // This skips the wait once the flag is zero. Unlike `beq`, it is never compressed.
+    // Skip the `wrs` once the flag is zero. `bgeu` is used because, unlike `beq`, it is never
+    // compressed.
     e.emit_unsimulated(Inst::b(Op::Bgeu, Reg::ZERO, seen, 8));
     e.emit_unsimulated(wait);
     e.emit_unsimulated(Inst::b(

@@ -41,8 +41,8 @@ pub fn spin_lock(variables: &mut Variables, members: &mut [Member]) {
     }
 }
 
-/// Takes the spin lock at `at`. Unless `may_write` lets it write while waiting, the hart writes
-/// only after it has seen the lock free.
+/// Takes the spin lock at `at`. Unless `may_write` is true, the hart writes to the lock only after
+/// it has seen it free.
 fn test_and_set(w: &mut Writer, at: Location, may_write: bool) -> Loaded {
     let (old, one) = (w.temporary(), w.constant(1));
     let (pair, choice) = (atomics::reservation(w, at.size), w.rng().below(10));
@@ -50,7 +50,8 @@ fn test_and_set(w: &mut Writer, at: Location, may_write: bool) -> Loaded {
         if let Some(pair) = pair.filter(|_| choice < 3) {
             let bits = ordering::annotations(w, Ordering::ACQUIRE);
             let (address, retry) = (atomics::address(w, at), w.label_here());
-            // The branch is not taken when the lock is free, so the loop is then constrained.
+            // The backward branch between LR and SC is not taken once the lock is free, so the loop
+            // then counts as a constrained LR/SC loop, which must make progress.
             atomics::lr_sc_loop(w, pair, address, old, bits, |w, _| {
                 w.branch(Op::Bne, old, Reg::ZERO, retry);
                 one

@@ -95,8 +95,8 @@ pub fn draft(variables: &mut Variables, members: &mut [Member]) {
     }
 }
 
-/// Keeps reading the counter with loads or LRs until `stop` is set. That must not starve other
-/// harts' SCs.
+/// Keeps reading the counter with loads or LRs until `stop` is set. These reads must not starve
+/// other harts' SCs.
 fn poll(w: &mut Writer, round: &RoundContext, counter: Counter, stop: Variable) {
     let (at, seen, last) = (
         round.bases().at(counter.word),

@@ -39,8 +39,8 @@ struct Field {
 struct Message(Vec<Field>);
 
 impl Message {
-    /// Adds a message's words to `variables`: a doubleword apart from the position `start`, or
-    /// anywhere.
+    /// Adds a message's words to `variables`: one every 8 bytes from the position `start`, or at
+    /// random places if `start` is `None`.
     fn new(variables: &mut Variables, start: Option<usize>) -> Self {
         let count = variables.rng().pick(&[1, 2, 2, 3]);
         let field = |index: usize| {
@@ -183,7 +183,8 @@ impl Slots {
     }
 }
 
-/// Gives the location of a word of the first slot in the slot that `base` points at.
+/// Returns a function that maps a word of the queue's first slot to the same word of the slot that
+/// the register `base` selects.
 fn in_slot(base: Reg) -> impl Fn(Variable) -> Location {
     move |word| Location {
         base,

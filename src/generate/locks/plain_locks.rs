@@ -93,7 +93,8 @@ pub fn one_bit_lock(variables: &mut Variables, members: &mut [Member]) {
                 });
                 w.bind(is_clear);
             }
-            // This one fence gives all the loads of flags above acquire ordering, hence `has_aq`.
+            // This one fence orders all the flag loads above before the critical section's loads,
+            // so `has_aq` is true below.
             ordering::order(w, fence::R, fence::R);
             let taken = Loaded {
                 value: seen,

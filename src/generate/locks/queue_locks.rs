@@ -27,7 +27,8 @@ struct Nodes {
 }
 
 impl Nodes {
-    /// `count` nodes, each with one zeroed field of a common size for each of `fields`.
+    /// Adds `count` nodes to `variables`. Each has a field for every name in `fields`. All fields
+    /// have the same size, and start as zero.
     fn new(variables: &mut Variables, count: usize, fields: &[&str]) -> Self {
         let most = 1 << (MAX_ARRAY_BYTES / count).ilog2();
         let size = variables.plain_size(2).min(most / fields.len());
@@ -50,8 +51,8 @@ impl Nodes {
     }
 }
 
-/// The location of the field `first` in the node `distance` bytes on. Overwrites `pointer` with its
-/// base.
+/// Given the location `first` of a field in the first node, gives that field's location in the node
+/// `distance` bytes further on. Overwrites `pointer`, which becomes the base register.
 fn field_of(w: &mut Writer, pointer: Reg, first: Location, distance: Reg) -> Location {
     w.binary(Op::Add, pointer, first.base, distance);
     Location {

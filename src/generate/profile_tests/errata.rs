@@ -213,8 +213,8 @@ fn an_erratum_on_interrupted_loads_keeps_loads_out_of_waiting_loops() {
 #[test]
 fn an_erratum_on_misaligned_jalr_removes_only_odd_targets() {
     let avoid = "{ instructions = ['jalr'], misaligned = true }";
-    // Find each `jalr`'s base among the registers at the start of the next block, unless it
-    // overwrites the base.
+    // Counts the `jalr`s with an odd target. The base register's value is taken from the register
+    // snapshot at the start of the next block, so a `jalr` that overwrites its base is skipped.
     let odd_jumps = |program: &Program| {
         let blocks_after = program
             .harts

@@ -33,7 +33,8 @@ const ERRATA: &[&str] = &[
 const EXTENSIONS: &str = "zicbom zicbop zicboz zicond zifencei zmmul zaamo zabha zacas zalasr zalrsc \
     zawrs zca zcb zcd zcf zba zbb zbs ztso sstc svinval zfh zcmp svadu smrnmi";
 
-/// The weights that `weights` may set. `core` always sets the others.
+/// The profile weights that the function `weights` may set. The function `core` always sets the
+/// others.
 const WEIGHTS: &str = "arithmetic mul_div float compressed private_memory misaligned branches loops \
     counters exceptions empty_pmp_ranges paging shootdowns code_patching races mixed_sizes \
     doublewords amos lr_sc fences cache_blocks dependencies cycles ipis pending_interrupts \

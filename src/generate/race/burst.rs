@@ -20,7 +20,8 @@ use crate::{
     profile::Feature,
 };
 
-/// The most entries that one access adds to a section's steps, counting its fence, branch and SC.
+/// The most steps (accesses, fences and branches recorded for the checker) that one racing access
+/// adds, counting its fence, branch and SC.
 const STEPS_PER_ACCESS: usize = 8;
 /// The most registers that one access claims.
 const REGISTERS_PER_ACCESS: u32 = 9;
@@ -328,8 +329,8 @@ impl Burst {
         let Some(file) = op.rs2() else {
             return prepared;
         };
-        // Claiming a register may overwrite the one that holds the value, so the value is chosen
-        // last.
+        // Choose the register with the value to store last, since claiming another register could
+        // overwrite it.
         let dependent = request
             .data_from
             .map(|source| (prepared.claim(e, RegFile::Int), source));

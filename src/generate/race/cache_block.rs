@@ -13,8 +13,8 @@ use crate::{
     program::Action,
 };
 
-/// Every `cbo.zero` stores the same value, so each further one adds a store that the checker must
-/// try as a load's source.
+/// The most `cbo.zero`s in one section. All store the same value, so each adds one more store that
+/// the checker must try as the source of a load that reads zero.
 const MAX_ZEROINGS_PER_SECTION: usize = 2;
 
 /// Whether `inst` would run without a trap in the hart's state, and no erratum rules it out.

@@ -28,7 +28,8 @@ fn draw_expected(
     // XOR with -256 changes every byte but the lowest, so a one-byte `amocas` must still succeed.
     let flipped = e.rng().pick(&[0, 0, 0, 0, 0, 0, 1, -256]);
     if is_guess {
-        // The ISS runs the harts one after the other, so this is a value that some hart stores.
+        // Guess the value now in the ISS's memory. The ISS runs the harts one after the other, so
+        // this is one of the values that the word holds in the race.
         return CompareValue::Constant(e.memory_mut().current(address, size));
     }
     let earlier = burst.race.latest_read(e, address, size);

@@ -11,8 +11,8 @@ use crate::{
 
 /// The offset in a shared frame of the cache block that `cbo.zero` races on.
 const BLOCK_OFFSET: u64 = PAGE - 3 * MAX_BLOCK_BYTES;
-/// The offset in a shared frame of the words for a register-pair `amocas`. The frame's tag follows
-/// them.
+/// The offset in a shared frame of the words for a register-pair `amocas`. The constant that
+/// identifies the frame comes after them.
 const PAIR_OFFSET: u64 = PAGE - 2 * MAX_BLOCK_BYTES;
 
 /// The addresses of a section's shared words for `cbo.zero` and for a register-pair `amocas`.
@@ -30,8 +30,8 @@ pub fn pair_op(e: &Emitter) -> Option<Op> {
     ops.find(|op| op.uses_register_pairs(e.xlen()))
 }
 
-/// Whether `cbo.zero` may race. Not under TSO, where the checker would order its bytes, which the
-/// ISA does not.
+/// Whether `cbo.zero` may be used as a racing access. Not under TSO: the checker would then assume
+/// an order among the bytes that it zeroes, which the ISA does not promise.
 fn races_with_zeroing(e: &Emitter) -> bool {
     let profile = e.profile();
     e.supported().block_operations.contains(&Op::CboZero)

@@ -39,7 +39,8 @@ pub fn choose(e: &mut Emitter) -> Vec<RaceWord> {
             Some(line) if e.rng().chance(share_set) => {
                 e.rng().pick(&map.shared_frames) + line % PAGE
             }
-            // Half of the lines lie in the sets of the harts' private data, which evicts them.
+            // Half of the time, pick a line in the same cache sets as a hart's private data, so
+            // that private accesses evict it.
             _ if e.rng().chance(0.5) => {
                 let private = map.private(e.rng().below(harts)).start % PAGE;
                 e.rng().pick(&map.shared_frames) + private + e.rng().multiple_below(LINE_BYTES, 256)

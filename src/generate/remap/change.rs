@@ -21,7 +21,7 @@ pub struct Permissions {
     pub needed: u64,
     /// The value that the U bit must have. `None` if it does not matter.
     pub user: Option<bool>,
-    /// Whether the entries map the same in both address spaces, and so may have G set.
+    /// Whether the entries give the same mapping in both address spaces, and so may have G set.
     pub is_global: bool,
 }
 
@@ -68,7 +68,8 @@ impl Change {
             .find(is_broken)?;
         let value = match old.level > target.level {
             true => entry(roots[side], pointer),
-            // Even pages get the first frame, so that an access across two pages finds both.
+            // Even pages map the first frame and odd pages the second, so that an access across two
+            // pages touches both frames.
             false => {
                 let frame = target::frames(e).both()[(target.page / PAGE % 2) as usize];
                 Scheme::of(e.profile()).leaf(frame, old.level, leaf)

@@ -18,7 +18,7 @@ use crate::{
 /// The privilege settings under which a load or store is translated.
 #[derive(Clone, Copy)]
 pub enum AccessMode {
-    /// From this mode itself.
+    /// The hart runs in this mode.
     In(Mode),
     /// From M-mode, with `MPRV` set and this mode in `MPP`.
     Mprv(Mode),

@@ -32,8 +32,8 @@ pub fn write(e: &mut Emitter, remapping: &mut Remapping) {
     let (start, bytes, permissions) = match physical.filter(is_in_frames) {
         _ if spans_pages => return,
         None => return,
-        // Deny all access to an entry: with R alone, the result would depend on whether the core
-        // had set A speculatively.
+        // A PMP region over a page-table entry denies all access. If it allowed reads, the result
+        // would depend on whether the core had already set the A bit speculatively.
         Some(_) if is_over_entry => (entry.address, word, 0),
         Some(at) => {
             let bytes = match probe.access() {

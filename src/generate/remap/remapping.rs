@@ -285,9 +285,9 @@ impl Remapping {
         self.latest_change = Some(change);
     }
 
-    /// Whether the selected hart can now load the common word, which is equal in both frames,
-    /// through the page of `change` without setting an A bit. If so both before and after the
-    /// change, and the new entry points to no table that changes, then the load needs no fence in
+    /// Whether the selected hart can now load the common word (which is equal in both frames)
+    /// through the page of `change` without setting an A bit, and the new entry points to no table
+    /// that changes. If this holds both before and after the change, the load needs no fence in
     /// between.
     pub fn reads_common_word(&self, e: &Emitter, change: Change) -> bool {
         let (frames, size) = (target::frames(e), e.xlen().bytes());

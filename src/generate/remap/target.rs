@@ -10,7 +10,8 @@ use crate::{
     generate::kinds::privilege,
 };
 
-/// Why the tables and frames for remapping must exist wherever this code runs.
+/// The panic message for a program that changes mappings but has no tables or frames set aside for
+/// that.
 const ONLY_WITH_ROOM: &str = "entries change only in programs that have the room for it";
 
 /// The page tables whose entries change while the program runs.
@@ -34,8 +35,8 @@ pub struct Target {
 }
 
 impl Target {
-    /// Two pages with leaves of one level. They may be the same page, neighbours, far apart, or in
-    /// one superpage.
+    /// Draws two pages whose leaf entries are at the same level. They may be the same page,
+    /// neighbours, far apart, or in one superpage.
     pub fn draw_pair(e: &mut Emitter, owned: &OwnedIndices) -> [Self; 2] {
         let scheme = Scheme::of(e.profile());
         let superpage_level = 1 + e.rng().below(scheme.top_level());

@@ -83,7 +83,8 @@ fn entries_change_at_every_page_table_level_with_no_false_alarm() {
     }
 }
 
-/// A copy of `program` in which each fence after a page-table change is replaced by `narrow` of it.
+/// A copy of `program` in which each fence after a page-table change is replaced by the weaker
+/// instruction that `narrow` returns for it.
 fn with_fences(program: &Program, narrow: fn(Inst) -> Inst) -> Program {
     let mut narrowed = program.clone();
     for (hart, plan) in program.harts.iter().enumerate() {

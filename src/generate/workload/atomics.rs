@@ -188,7 +188,8 @@ pub fn lr_sc_loop(
         let new = between(w, done);
         let room = CONSTRAINED_INSTRUCTIONS - (w.draft().len() - start) - 2;
         let some = w.rng().below(room);
-        // Where other harts poll, a long loop gives them the most time to take the line away.
+        // Pad the loop more often where other harts poll the word: a long gap between LR and SC
+        // gives them more time to take the cache line away.
         let paddings = [0, 0, 0, 0, 0, some, some, room];
         let paddings = &paddings[if w.prefers_lr_sc() { 4 } else { 0 }..];
         for _ in 0..w.rng().pick(paddings) {

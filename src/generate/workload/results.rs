@@ -51,8 +51,8 @@ impl PreparedCode {
         }
     }
 
-    /// Adds the code to the selected hart, and logs its violations as those of the next entry of
-    /// [`workloads`].
+    /// Adds the code to the selected hart, and logs the registers that collect its violations.
+    /// Those checks belong to the workload that the caller appends to [`workloads`] next.
     pub fn write(mut self, e: &mut Emitter, role: String) -> Participant {
         let participant = Participant {
             hart: e.hart_id(),
@@ -82,8 +82,8 @@ pub fn workloads<'e>(e: &'e mut Emitter) -> &'e mut Vec<Workload> {
     &mut e.sections_mut()[section].workloads
 }
 
-/// Logs `reg`, which by `invariant` must hold `value`. The check belongs to the next entry of
-/// [`workloads`].
+/// Logs `reg`, which must hold `value` if `invariant` holds. The check belongs to the workload that
+/// the caller appends to [`workloads`] next.
 pub fn log_check(e: &mut Emitter, invariant: Invariant, pc: u64, reg: Reg, value: u64) {
     let workload = workloads(e).len();
     let (slot, mask) = (log::store_register(e, reg), e.xlen().mask());

@@ -153,7 +153,8 @@ impl<'a> Writer<'a> {
         self.temporaries[self.temporaries_in_use - 1]
     }
 
-    /// Runs `body`, and then frees its temporaries and undoes its changes to the context.
+    /// Runs `body`, and then frees the temporary registers that it took, and undoes its changes to
+    /// [`Self::context`] (such as the activity label).
     pub fn scope<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
         let before = (self.temporaries_in_use, *self.context());
         let result = body(self);
@@ -161,8 +162,8 @@ impl<'a> Writer<'a> {
         result
     }
 
-    /// What is noted with each instruction that follows, such as its activity and how often it
-    /// runs.
+    /// The annotations that are attached to each instruction drafted from now on, such as its
+    /// activity label and how often it runs.
     pub fn context(&mut self) -> &mut Context {
         self.draft.context()
     }
@@ -237,7 +238,8 @@ impl<'a> Writer<'a> {
         self.draft.push(Inst::jal(Reg::ZERO, 0), Some(target));
     }
 
-    /// Repeats `body` while the register `left` counts down from `count`, which it must hold.
+    /// Drafts a loop that runs `body` `count` times. The register `left` must hold `count` at the
+    /// start, and counts down to zero.
     pub fn count_down(&mut self, left: Reg, count: u64, body: impl FnOnce(&mut Self)) {
         self.scope(|w| {
             w.context().times *= count;
