@@ -16,17 +16,18 @@ const CACHE_SIZE_FACTOR: u64 = 2;
 pub struct Arena {
     /// The memory for the variables of locks, queues and device tests.
     pub locks: Range<u64>,
-    /// The memory that streams pass over. With coherent caches it overlaps `locks`: they take
-    /// turns.
+    /// The footprint: the memory that streaming tests pass over. With coherent caches it overlaps
+    /// `locks`, because lock tests and streams never use the arena at the same time.
     footprint: Range<u64>,
-    /// Without coherent caches, the bytes of the footprint that each hart has to itself.
+    /// The size of each hart's private part of `footprint`. `None` with coherent caches, where all
+    /// harts share the whole of it.
     private_bytes: Option<u64>,
 }
 
 impl Arena {
-    /// Allocates the arena from the `bytes_above` bytes above `code`, and then from up to a third
-    /// of `code`, which shrinks. `None` if streams could not overflow the profile's last-level
-    /// cache.
+    /// Allocates the arena in the `bytes_above` free bytes after the code area, and shrinks `code`
+    /// by up to a third if it needs more. `None` if the profile states a last-level cache, and the
+    /// arena is too small for streams to overflow that cache.
     pub(super) fn take(
         profile: &Profile,
         code: &mut Range<u64>,
@@ -45,7 +46,8 @@ impl Arena {
         let wanted = match (is_on(Feature::Footprint), has_locks) {
             (true, _) if is_coherent => footprint_bytes,
             (true, _) => 2 * unit + harts * footprint_bytes,
-            // Twice the size of a cache way is enough for a lock and its data to fall in one set.
+            // Twice the size of a cache way has room to put a lock and its data in the same cache
+            // set.
             (false, true) if is_coherent => (2 * cache.way_bytes).next_multiple_of(UNIT_BYTES),
             (false, true) => UNIT_BYTES,
             (false, false) => 0,

@@ -10,7 +10,8 @@ use crate::{
     recording::InitialRegister,
 };
 
-/// Puts `value` into `rd`: with up to eight instructions, or as its initial value if it is unused.
+/// Puts `value` into `rd` with up to eight instructions. In a reduced program, a register that
+/// nothing has used yet gets `value` from the set-up code instead.
 pub fn load_immediate(e: &mut Emitter, rd: Reg, value: u64) {
     if preload(e, RegFile::Int, rd, value & e.xlen().mask()) {
         return;

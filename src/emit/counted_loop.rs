@@ -53,8 +53,8 @@ impl CountedLoop {
         e.executed() - self.executed_before
     }
 
-    /// Adds uncompressed code to the body that the ISS skips in every iteration. Of the registers,
-    /// it may write only the link register.
+    /// Adds `code` to the loop's body, uncompressed. The ISS skips it in every iteration, so it
+    /// must write no register but the link register.
     pub fn emit_unsimulated(&mut self, e: &mut Emitter, code: &[Inst]) {
         let start = e.blocks().next_pc();
         for &inst in code {

@@ -1,4 +1,5 @@
-//! The coverage points that are certain before a program runs: instructions, pairs and traps.
+//! Records the coverage that is known at generation time: single instructions, pairs of consecutive
+//! instructions, and traps.
 
 use crate::{
     isa::{Cause, Class, Csr, Inst, Op, Reg, RegFile},
@@ -33,7 +34,8 @@ impl CoverageHistory {
         self.instruction = Some((inst, self.doubleword(inst)));
     }
 
-    /// Passes to `hit` each point that a test instruction has reached, by retiring or by trapping.
+    /// Calls `hit` for each coverage point that the test instruction `inst` has just reached.
+    /// `raised` is its exception, if it trapped.
     pub fn after(
         &mut self,
         inst: Inst,

@@ -31,13 +31,14 @@ fn write(e: &mut Emitter, op: Op, csr: Csr, value: u64) {
     e.emit(Inst::csr(op, Reg::ZERO, csr, link));
 }
 
-/// Makes the bits of `field` in a CSR those of `value`, if they are not yet.
+/// Emits code that changes the CSR bits in the mask `field` to match `value`. Bits that already
+/// match are not written.
 pub fn set_field(e: &mut Emitter, csr: Csr, field: u64, value: u64) {
     mask_interrupts_for_write(e, csr, field);
     let old = e.iss().csr(csr);
-    // Where the ISS has `MPP` fixed at M, the real field may still be lower: a core with modes that
-    // the profile omits clears it in `mret`, and one with an erratum may keep what random code
-    // wrote.
+    // The core's `MPP` may be lower than M even where the ISS holds it at M. A core with modes that
+    // the profile omits lowers `MPP` in `mret`, and a core with an erratum may keep a value that
+    // random code wrote.
     let has_erratum =
         || e.profile().generator > 1 && e.supported().wrong_csr_bits(csr) & status::MPP != 0;
     let may_have_fallen =
@@ -48,7 +49,7 @@ pub fn set_field(e: &mut Emitter, csr: Csr, field: u64, value: u64) {
         old
     };
     let (to_set, to_clear) = (field & value & !surely_set, field & !value & old);
-    // Setting before clearing never passes through the reserved value of `MPP`.
+    // Set bits before clearing any, so that `MPP` never holds its reserved value (2) in between.
     for (op, bits) in [(Op::Csrrs, to_set), (Op::Csrrc, to_clear)] {
         if bits != 0 {
             update(e, op, csr, bits);
@@ -65,8 +66,8 @@ pub fn write_legal(e: &mut Emitter, csr: Csr, value: u64) {
 
 /// Masks interrupts from here on, if taking one would undo a write to these `bits` of `csr`.
 fn mask_interrupts_for_write(e: &mut Emitter, csr: Csr, bits: u64) {
-    // An interrupt does not change `MPRV`, but `MPRV` makes accesses depend on `MPP`, which it
-    // does.
+    // `MPRV` counts too: while it is set, loads and stores use the mode in `MPP`, and an interrupt
+    // overwrites `MPP`.
     let relies_on_status = csr == Csr::MSTATUS && bits & (OVERWRITTEN_STATUS | status::MPRV) != 0;
     if csr == Csr::MEPC || relies_on_status {
         mask_interrupts(e);

@@ -15,14 +15,16 @@ fn mdt_csr_and_mask(xlen: Xlen) -> (Csr, u64) {
     }
 }
 
-/// Emits a store that records `MDT` as absent. The code of [`detect`] may overwrite the record.
+/// Emits a store that notes in the hart's data area that the core lacks `mstatus.MDT`. The code
+/// from [`detect`] later corrects that note on a core that has the bit.
 pub fn assume_absent(e: &mut Emitter) {
     let (store, data) = (Op::store_xlen(e.xlen()), e.reserved().data);
     e.emit(Inst::s(store, data, Reg::ZERO, DOUBLE_TRAP_OFFSET));
 }
 
-/// Returns code that records whether the core has `MDT`, after emitting the load of its mask. That
-/// code leaves `MDT` clear, and traps on a core that lacks the CSR.
+/// Emits a load of the mask of `mstatus.MDT`, and returns further code for the caller to emit. The
+/// returned code records whether the core has `MDT`, and leaves the bit clear. It traps on a core
+/// that lacks the CSR.
 pub fn detect(e: &mut Emitter) -> [Inst; 4] {
     let (csr, bit) = mdt_csr_and_mask(e.xlen());
     let ([mask, found, _], data) = (e.reserved().firmware, e.reserved().data);
@@ -43,7 +45,8 @@ pub fn allow_next_trap(e: &mut Emitter) {
     let (mask, data, xlen) = (e.reserved().resume, e.reserved().data, e.xlen());
     e.reserve(12);
     e.emit_unsimulated(Inst::i(Op::load_xlen(xlen), mask, data, DOUBLE_TRAP_OFFSET));
-    // With x0 first, the branch has no compressed form, which would change its offset.
+    // x0 is the first operand so that the branch cannot be compressed: its offset of 8 assumes that
+    // it takes 4 bytes.
     e.emit_unsimulated(Inst::b(Op::Beq, Reg::ZERO, mask, 8));
     e.emit_unsimulated(Inst::csr(
         Op::Csrrc,

@@ -255,8 +255,8 @@ impl<'a> Emitter<'a> {
         self.iss().predict(self.memory.simulated(), encoding)
     }
 
-    /// Whether the code area, the log or the supply of flags has only enough left to end the
-    /// program.
+    /// Whether the program must end now, because code space, log slots or flag bytes (by which
+    /// harts signal each other) are running out.
     pub fn is_nearly_full(&self) -> bool {
         self.code.is_nearly_full()
             || self.log().free_slots() == 0
@@ -335,8 +335,8 @@ impl Emitter<'_> {
         assert_eq!(self.step_or_trap(), Step::Retired);
     }
 
-    /// Runs test code that is already written, until the ISS reaches the end of the current block.
-    /// No input of that code may be tainted.
+    /// Runs on the ISS the test code that has been emitted but not yet run, up to the end of the
+    /// current block. That code must read no tainted value.
     pub fn catch_up(&mut self) {
         while let Some((inst, encoding)) = self.pending_instruction() {
             assert_eq!(self.execute(inst, encoding), Step::Retired);

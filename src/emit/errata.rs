@@ -84,8 +84,8 @@ impl Emitter<'_> {
         Circumstances {
             raises,
             mode: Some(self.iss().mode),
-            // Trust `raises` for a misaligned jump, whose register is not yet set when it is
-            // chosen.
+            // Take a jump's misalignment from `raises`: this check runs before the jump's base
+            // register is loaded, so `address` does not show it.
             is_misaligned: Some(
                 raises == Some(Cause::FetchMisaligned) || !address.is_multiple_of(alignment),
             ),

@@ -58,8 +58,9 @@ impl InterruptExposure {
         }
     }
 
-    /// Call before `inst` runs. A CSR write may mask interrupts while the CSRs still hold what one
-    /// left, so this taints them. A trap to M-mode masks interrupts too, but overwrites those CSRs.
+    /// Call before `inst` runs. If it is a CSR instruction and the hart is interruptible, this
+    /// taints the CSRs that an interrupt overwrites: `inst` may mask interrupts just after one was
+    /// taken. A trap to M-mode masks interrupts too, but gives those CSRs known values.
     pub fn before(&mut self, inst: Inst, iss: &Hart, taint: &mut Taint) {
         debug_assert!(
             !self.is_interruptible(iss)

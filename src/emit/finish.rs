@@ -138,7 +138,8 @@ fn final_state(e: &Emitter) -> Vec<Expected> {
     all.filter(|expected| expected.mask != 0).collect()
 }
 
-/// All memory that a run may change: what the ISS wrote, and what the code that it skips writes.
+/// All memory that a run may change: what the ISS wrote, and what is written by code that the ISS
+/// does not run.
 fn writable_ranges(e: &Emitter, logs: &[Range<u64>]) -> Vec<Range<u64>> {
     let map = e.map();
     let data_areas = map.data_areas.iter();

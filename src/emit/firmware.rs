@@ -63,7 +63,7 @@ pub fn link(e: &mut Emitter) {
     }
 }
 
-/// The names that the firmware's sources use.
+/// The constants and register names that the firmware's assembly sources use.
 pub(super) fn symbols(e: &Emitter) -> Symbols {
     let (profile, map, reserved) = (e.profile(), e.map(), e.reserved());
     // The shifts of a full-period xorshift generator.

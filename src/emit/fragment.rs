@@ -79,7 +79,8 @@ fn start_state(e: &mut Emitter, id: usize) -> Arc<StartState> {
         Some(last) => last.csrs.iter().map(|&(csr, _)| csr).collect(),
         None => hart.iss.csrs(),
     };
-    // These CSRs are not restored: a write would overwrite fields that the ISS does not model.
+    // The reducer does not restore these CSRs, because writing one whole would overwrite fields
+    // that the ISS does not model.
     let partly_known = [Csr::MENVCFG, Csr::MENVCFGH, Csr::SENVCFG];
     let is_restorable =
         |csr: &Csr| !csr.is_read_only() && !csr.is_counter() && !partly_known.contains(csr);

@@ -31,7 +31,8 @@ const USES_TIMER: u64 = 1;
 const USES_EXTERNAL: u64 = 2;
 /// The option of `open` that lets another hart send IPIs to this one.
 const ACCEPTS_IPIS: u64 = 4;
-/// The bit of the options word at which the value for `Field::Spread` starts.
+/// In the options word of the firmware routine `open`, the position of the mask that limits the
+/// timer's random delay (`Field::Spread`).
 const SPREAD_SHIFT: u64 = 3;
 
 /// The offset in a PLIC of the first context's enable bits.
@@ -65,7 +66,7 @@ frame_fields! {
     Record,
     /// The pc of a `wfi` that the handler steps over.
     WfiPc,
-    /// How many more runs of the handler may raise an interrupt.
+    /// How many more times the handler may trigger a further interrupt in the current window.
     Budget,
     /// Not zero from when the timer is set until its interrupt is cleared.
     Armed,
@@ -76,9 +77,11 @@ frame_fields! {
     /// The address of the mailbox: a byte that is not zero from when an IPI is sent until it is
     /// cleared.
     Mailbox,
-    /// The mailbox byte itself, for a window in which the hart sends IPIs to itself.
+    /// The byte that marks an IPI as outstanding, in a window in which the hart sends IPIs to
+    /// itself. `Mailbox` then points here.
     OwnMailbox,
-    /// A mask for the logarithm of the timer's random delay.
+    /// The mask of a random shift count, by which the handler scales up the timer's delay. A larger
+    /// mask allows longer delays.
     Spread,
     /// Scratch space, which holds `mtime` while the handler computes the next timer delay.
     Now,
@@ -88,8 +91,8 @@ frame_fields! {
     Mtimecmp,
     /// The address of `mtime`.
     Mtime,
-    /// The address of two bytes: whether the hart accepts IPIs from another, and its mailbox for
-    /// them.
+    /// The address of the hart's two bytes for IPIs from another hart. The first says whether it
+    /// accepts such IPIs, and the second whether one is outstanding.
     Inbox,
     /// The address of the `msip` of the hart to which this one sends IPIs.
     NextMsip,
@@ -160,8 +163,8 @@ fn allows_external_interrupts(e: &Emitter) -> bool {
         && e.profile().choices.mie & Interrupt::MachineExternal.bit() != 0
 }
 
-/// How many of the latest epcs a window logs. A reduced program has room for all of a short
-/// window's.
+/// How many epcs an interrupt window logs, of its latest interrupts. A reduced program logs more,
+/// enough for every interrupt of a short window.
 fn recorded_epcs(e: &Emitter) -> u8 {
     if e.recorder().is_reducing() { 32 } else { 4 }
 }
@@ -248,7 +251,8 @@ fn symbols(e: &Emitter) -> Symbols {
     symbols
 }
 
-/// Fills in each hart's frame. The harts send their IPIs round a ring, so each has just one sender.
+/// Sets the initial contents of each hart's frame (the handler's state). The harts send their IPIs
+/// round a ring, so that each receives them from just one other.
 fn preset_frames(e: &mut Emitter) {
     let (map, memory, harts) = (e.map(), e.profile().memory, e.profile().harts);
     let mut new_inbox = |_| {

@@ -30,8 +30,8 @@ pub fn advance_pointer(e: &mut Emitter) -> u64 {
     distance
 }
 
-/// Marks the log as used up to the log register. Call after a loop whose later iterations logged
-/// too.
+/// Marks the log as used up to the address in the log register. Call it after a loop, whose later
+/// iterations fill slots that were never allocated.
 pub fn skip_to_pointer(e: &mut Emitter) {
     let next = e.value(e.reserved().log);
     e.hart_mut().log.continue_at(next);

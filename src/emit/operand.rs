@@ -96,8 +96,8 @@ pub fn source(e: &mut Emitter, file: RegFile) -> Reg {
         hart.registers
             .draw_source(file, &hart.taint, &mut e.layout_rng)
     });
-    // Preloading the current value marks the register as used. Callers read the value before they
-    // emit anything, so no later preload may change it.
+    // Mark the register as used, by making its current value its initial value. Otherwise a later
+    // `preload` could change the value after the caller has read it from the ISS.
     constant::preload(e, file, reg, e.hart().value(file, reg));
     record_source(e, file, reg);
     reg
@@ -155,7 +155,8 @@ pub(super) fn provide_inputs(e: &mut Emitter) {
     }
 }
 
-/// Fills the selected hart's table of initial values from `draw`, and loads every free register.
+/// Gives every free register of `file` an initial value from `draw`: puts the value in the selected
+/// hart's table in memory, and emits a load of it.
 pub fn initialise_registers(e: &mut Emitter, file: RegFile, mut draw: impl FnMut(&mut Rng) -> u64) {
     let (hart, map, reserved) = (e.hart_id(), e.map(), e.reserved());
     let table = map.initial_value_address(hart, file, Reg::ZERO);

@@ -165,8 +165,8 @@ impl PageTables {
         let user = rng.pick(&[0, 0, 0, pte::U]);
         for level in 0..scheme.top_level() {
             for frame in frames.both() {
-                // Keep this index from the harts: an address of `frame` within a superpage uses it,
-                // even after the superpage's entry has become a pointer.
+                // Let no hart own this index, because the walk to `frame` uses it once a
+                // superpage's entry has been replaced by a pointer to a table.
                 free.remove(&scheme.index(frame, level));
                 let Some(table) = swapping else { continue };
                 let value = match level {
@@ -234,7 +234,8 @@ impl PageTables {
         self.window + (ALIAS_PAGES + hart as u64 * (TEST_PAGES + 1) + page) * PAGE
     }
 
-    /// The virtual page of `hart` that other harts map to another frame in a TLB shoot-down.
+    /// The virtual page that `hart` accesses in a TLB shoot-down test, and that another hart remaps
+    /// to a different frame.
     pub fn shootdown_page(&self, hart: usize) -> u64 {
         self.test_page(hart, TEST_PAGES)
     }
@@ -266,7 +267,7 @@ impl PageTables {
         self.used_range.end - PAGE
     }
 
-    /// Whether the walk for `address` comes to an entry at `level`.
+    /// Whether the tables already have an entry at `level` for the virtual `address`.
     fn has_entry(&self, address: u64, level: usize) -> bool {
         let descend = |table, level| {
             let entry = self

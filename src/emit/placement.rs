@@ -15,14 +15,15 @@ use crate::{
 const GUARD_BYTES: u64 = 4;
 /// Every block keeps this much free, for the jump that ends it when it is full.
 const JUMP_BYTES: u64 = 4;
-/// The most that code may ask to have in a single block.
+/// The most bytes of contiguous code that a caller may reserve in one block.
 const MAX_CONTIGUOUS_BYTES: u64 = 512;
 /// With this many partly filled chunks, new blocks go into those rather than into empty ones.
 const CHUNKS_IN_USE: usize = 16;
 /// A chunk with fewer bytes left counts as full.
 const MIN_USEFUL_BYTES: u64 = 96;
 
-/// The free rest of a chunk of the code area. No other block can take it while this value exists.
+/// The unused remainder of a chunk of the code area. Whoever holds this value owns that space, so
+/// no other block can be put there.
 #[derive(Debug)]
 pub struct CodeChunk {
     /// The physical address of the first free byte.
@@ -92,7 +93,8 @@ impl CodeAllocator {
     pub(super) fn take(&mut self, bytes: u64, rng: &mut Rng) -> CodeChunk {
         let room = bytes.max(32) + JUMP_BYTES;
         debug_assert!(room <= MAX_CONTIGUOUS_BYTES);
-        // While empty chunks are plenty, more are opened than needed, to scatter the blocks.
+        // While there are plenty of empty chunks, prefer one to a partly filled chunk, to scatter
+        // the blocks.
         let reuse = self.empty.len() <= 2 * self.spare || self.in_use.len() >= CHUNKS_IN_USE;
         let reused = reuse.then(|| self.take_where(rng, |chunk| chunk.room() >= room));
         reused.flatten().unwrap_or_else(|| self.take_empty())
@@ -256,7 +258,8 @@ impl Blocks {
         }
     }
 
-    /// Corrects what the blocks so far expect of a register whose initial value has been changed.
+    /// Sets the expected value of `register` to `value` in all blocks so far. Call it when the
+    /// register's initial value is changed after those blocks were emitted.
     pub(super) fn correct_expected(&mut self, register: Register, value: u64) {
         let changes = self.blocks.iter_mut().flat_map(|block| &mut block.changes);
         for change in changes.filter(|change| change.register == register) {

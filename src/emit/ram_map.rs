@@ -88,16 +88,18 @@ pub struct RamMap {
     arrivals: Range<u64>,
     /// Bytes that one hart clears once, to tell another to go on.
     pub flags: Range<u64>,
-    /// For each hart, the memory that its data register points at.
+    /// Each hart's data area: its private memory, firmware state and read-only operands. A reserved
+    /// register of the hart points at it.
     pub data_areas: Vec<Range<u64>>,
-    /// The page that PMP regions and test mappings aim at, so that accesses to it may fault.
+    /// The page for accesses that may fault. Tests restrict it with PMP regions and page
+    /// permissions.
     pub fault_page: Range<u64>,
     /// Pages whose lines fall in the same cache sets. They hold the words that the harts race on.
     pub shared_frames: Vec<u64>,
     /// The memory for the page tables. Empty on a core without paging.
     pub page_tables: Range<u64>,
-    /// The two frames that changing page-table entries map: the rest of the fault page, and the
-    /// start of another page. `None` unless page tables change at run time.
+    /// The two physical frames between which page-table entries are switched at run time. The first
+    /// is the fault page, whose unused part it takes. `None` if no entry is switched.
     pub remap_frames: Option<RemapFrames>,
     /// The memory for self-modifying code. With enough RAM it is a whole page, to reach every set
     /// of an instruction cache.
@@ -173,8 +175,8 @@ impl RamMap {
             ),
             false => (0, 1),
         };
-        // Without PMP and remapping, the rest of the fault page is unused, so the handler can go
-        // there.
+        // Without PMP and remapping, the rest of the fault page is unused, so the interrupt handler
+        // can go there.
         let shares_fault_page = profile.pmp.regions == 0 && !remaps;
         let mut handler_area = 0..0;
         if shares_fault_page {

@@ -46,8 +46,8 @@ impl RecentInstructions {
         self.instructions.iter().copied().take(count as usize)
     }
 
-    /// The instructions of the current loop's body, `next` included: all run after `next` in the
-    /// following iteration. Empty outside a loop.
+    /// The instructions that the loop's next iteration will run after `next`: the body so far, and
+    /// `next` itself. Empty outside a loop.
     pub fn repeated_after(&self, next: Inst) -> impl Iterator<Item = Inst> {
         let body = self.latest(self.in_loop.unwrap_or(0) as u64);
         body.chain(self.in_loop.map(|_| next))

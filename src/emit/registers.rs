@@ -66,8 +66,8 @@ pub struct RegisterAllocator([FileAllocation; 2]);
 
 impl RegisterAllocator {
     pub(super) fn new(reserved: &ReservedRegisters, has_float: bool) -> Self {
-        // Random code must not read the signature: if that were wrong, hashing such a result back
-        // into it could cancel the error.
+        // Random code must not read the signature register. A result computed from a wrong
+        // signature could cancel the error when it is hashed back in.
         let unreadable = bit(reserved.link) | bit(reserved.resume) | bit(reserved.signature);
         let read_only = bit(Reg::ZERO) | bit(reserved.log) | bit(reserved.data);
         let floats = if has_float { RegisterSet::MAX } else { 0 };

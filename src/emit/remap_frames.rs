@@ -23,7 +23,8 @@ pub struct RemapFrames {
 }
 
 impl RemapFrames {
-    /// How much of a frame is taken if its contents begin at the offset `start`.
+    /// The bytes from the start of a frame to the end of its contents, if those begin at the offset
+    /// `start`.
     pub(super) fn bytes(start: u64, harts: usize) -> u64 {
         start + CONSTANT_BYTES + DATA_BYTES * harts as u64
     }
@@ -51,7 +52,8 @@ impl RemapFrames {
         self.start
     }
 
-    /// The offset of the routine that remaps its own page, for a form of `sfence.vma`.
+    /// The offset in a frame of the routine that remaps the page it runs from. The arguments say
+    /// whether its `sfence.vma` names an address and an ASID.
     pub fn remapping_routine(self, by_address: bool, by_asid: bool) -> u64 {
         let form = 2 * u64::from(by_address) + u64::from(by_asid);
         self.start + 2 * ROUTINE_BYTES + form * REMAPPING_ROUTINE_BYTES

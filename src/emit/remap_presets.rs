@@ -1,4 +1,5 @@
-//! What the changing page-table entries and their two frames hold when a run starts.
+//! Sets the initial contents of the page-table entries that change at run time, and of the two
+//! physical frames between which those entries are switched.
 
 use super::{
     emitter::Emitter,
@@ -33,8 +34,8 @@ fn preset_random(e: &mut Emitter, address: u64) {
     e.memory.preset(address, &value.to_le_bytes());
 }
 
-/// Sets the selected hart's entries. Every page starts mapped, and mostly to a different frame
-/// under each of the two roots.
+/// Sets the initial values of the page-table entries that the selected hart owns. Every page starts
+/// mapped, and most pages to a different frame under each of the two root tables.
 fn preset_entries(e: &mut Emitter, frames: RemapFrames) {
     let Some(tables) = e.page_tables().and_then(|tables| tables.remap()) else {
         return;

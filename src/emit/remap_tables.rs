@@ -21,8 +21,8 @@ pub struct OwnedIndices {
 }
 
 impl OwnedIndices {
-    /// Takes indices from `free`. Those of one level differ in a single bit where they can, since
-    /// a TLB that compares too few bits then mixes them up.
+    /// Removes from `free` random indices for one hart. Where possible, the indices of one level
+    /// differ in a single bit, so that a TLB that compares too few bits confuses them.
     fn draw(scheme: Scheme, free: &mut BTreeSet<u64>, is_global: bool, rng: &mut Rng) -> Self {
         let forked_level = 1 + rng.below(scheme.top_level());
         let index_bits = scheme.entries_per_table().ilog2() as usize;
@@ -56,12 +56,14 @@ impl OwnedIndices {
         &self.by_level[level]
     }
 
-    /// Whether these entries may have G set. Both roots then hold the same ones.
+    /// Whether these entries may have the G (global) bit set. Such entries must give the same
+    /// mappings under both root tables.
     pub fn is_global(&self) -> bool {
         self.is_global
     }
 
-    /// The first virtual address of each page or superpage of `level` that the indices make.
+    /// The virtual start address of each page or superpage at `level` whose walk uses only these
+    /// indices.
     pub fn pages(&self, scheme: Scheme, level: usize) -> Vec<u64> {
         let add_level = |pages: Vec<u64>, level| {
             let with = |index| {
@@ -114,8 +116,9 @@ impl RemapTables {
         self.roots
     }
 
-    /// The address of a constant table that can replace a superpage. An address that reached one of
-    /// the two frames through the superpage then reaches the other.
+    /// The address of a fixed page table that swaps the two test frames. When a superpage's entry
+    /// is replaced by a pointer to this table, an address that mapped to one frame maps to the
+    /// other.
     pub fn swapping_table(&self) -> Option<u64> {
         self.swapping_table
     }
@@ -125,7 +128,7 @@ impl RemapTables {
         &self.owned[hart]
     }
 
-    /// Where the entries of `hart` lie.
+    /// The physical address ranges of the page-table entries that `hart` owns.
     pub(super) fn entries_of(&self, hart: usize) -> impl Iterator<Item = Range<u64>> {
         let size = self.scheme.entry_bytes();
         let indices = self.owned[hart].iter().flat_map(|owned| &owned.by_level);

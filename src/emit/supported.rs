@@ -183,10 +183,11 @@ fn feature_of(op: Op) -> Option<Feature> {
     }
 }
 
-/// The bits of a CSR that random code may change. The rest of the program relies on the others.
+/// The bits of a CSR that random code may change. The other bits must keep their values, because
+/// the program relies on them.
 pub fn scratch_bits(csr: Csr) -> u64 {
     use status::{MIE, MPIE, MPP, MXR, SIE, SPIE, SPP, TSR, TVM, TW};
-    // External interrupts stay off, since nothing tells when one is pending.
+    // External interrupts stay disabled, because the ISS cannot predict when one is pending.
     let external = Interrupt::MachineExternal.bit() | Interrupt::SupervisorExternal.bit();
     match csr {
         Csr::MSTATUS | Csr::SSTATUS => SIE | MIE | SPIE | MPIE | SPP | MPP | MXR | TVM | TW | TSR,

@@ -138,7 +138,8 @@ impl Taint {
     }
 }
 
-/// Whether any wrong source makes the result wrong, so that folding the result covers the sources.
+/// Whether an error in any one source of `inst` always makes its result wrong. If so, hashing the
+/// result into the signature checks the sources too.
 fn propagates_any_error(inst: Inst) -> bool {
     matches!(inst.op, Op::Addi | Op::Xori)
         || matches!(inst.op, Op::Add | Op::Sub | Op::Xor) && inst.rs1 != inst.rs2

@@ -1,4 +1,5 @@
-//! Looks at the page tables as the ISS has left them, and keeps what explains a failed access.
+//! Walks the page tables in the ISS's memory, and records walks so that a report can explain a
+//! failed access.
 
 use super::{emitter::Emitter, paging_scheme::Scheme};
 use crate::{
@@ -29,8 +30,9 @@ pub fn physical(e: &Emitter, address: u64, size: usize, access: Access) -> Resul
         .translate(e.memory.simulated(), address, size, access)
 }
 
-/// Calls `access`, which emits an access to the virtual `address` under `root`. If it adds a check,
-/// this records the page-table walk and the latest `change`, to explain a failure of that check.
+/// Calls `access`, which emits an access to the virtual `address` under the root table `root`. If
+/// `access` adds a log check, records the page-table walk and the latest `change` to an entry, so
+/// that a report can explain a failure of that check.
 pub fn record_walk_of(
     e: &mut Emitter,
     root: u64,

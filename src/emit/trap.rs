@@ -29,7 +29,7 @@ pub struct TrapCsrs {
 }
 
 impl TrapCsrs {
-    /// The CSRs of M-mode if `mode` is that, and else those of S-mode.
+    /// The trap CSRs of M-mode if `mode` is `Machine`, and otherwise those of S-mode.
     pub fn of(mode: Mode) -> Self {
         match mode {
             Mode::Machine => Self {
@@ -64,15 +64,15 @@ pub fn plan_handler(e: &mut Emitter, handler_mode: Mode) -> CodeChunk {
     handler
 }
 
-/// Ends the block with an instruction that raises `cause`, and gives its pc. For a fetch fault,
-/// the instruction is the jump that leads to it. The caller goes on with [`check_exception`].
+/// Ends the block with an instruction that raises `cause`, and returns its pc. For a fetch fault,
+/// `encoding` is the jump to the faulting address. Call [`check_exception`] next.
 pub fn raise(e: &mut Emitter, encoding: u32, cause: Cause) -> u64 {
     raise_between(e, &[], (encoding, cause), &[])
 }
 
-/// Ends the block with an instruction that raises `cause`, and gives its pc. The code `before`,
-/// which the ISS skips, comes right ahead of it. The code `behind` follows it: a core may fetch
-/// that but must not execute it. Neither is compressed.
+/// Ends the block with an instruction that raises `cause`, and returns its pc. The instructions in
+/// `before` precede it, and the ISS skips them. Those in `behind` follow it, and a core may fetch
+/// but must not execute them. Neither list is compressed.
 pub fn raise_between(
     e: &mut Emitter,
     before: &[Inst],
@@ -203,8 +203,8 @@ pub fn load_target(e: &Emitter, address: u64) -> Option<u64> {
     translated.ok()
 }
 
-/// Emits `ecall`s until the hart is in M-mode. This ends, as an `ecall` from S-mode is never
-/// delegated.
+/// Emits `ecall`s until the hart is in M-mode. Two are enough, because an `ecall` from S-mode is
+/// never delegated.
 pub fn enter_machine_mode(e: &mut Emitter) {
     loop {
         let cause = match e.iss().mode {

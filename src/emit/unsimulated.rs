@@ -31,7 +31,8 @@ pub fn waiting_allowance(e: &Emitter) -> u64 {
     e.hart().counts.waiting
 }
 
-/// Adds a few instructions on real registers to one block, uncompressed. Gives their pcs.
+/// Emits `code`, which the ISS skips, uncompressed and within one block. Returns its range of pcs.
+/// Unlike a [`Draft`], `code` names real registers.
 pub fn write(e: &mut Emitter, code: &[Inst]) -> Range<u64> {
     e.reserve(4 * code.len() as u64);
     let start = e.blocks().next_pc();
@@ -86,7 +87,7 @@ pub struct Draft {
     lines: Vec<Line>,
     /// For each label, the index of the line that it marks.
     labels: Vec<usize>,
-    /// The first value of each virtual register from `x1` on, if it needs one.
+    /// The initial value of each virtual register, from `x1` on. `None` if it needs none.
     registers: Vec<Option<u64>>,
     /// The attributes that the next instructions get.
     context: Context,
@@ -145,8 +146,8 @@ impl Draft {
         });
     }
 
-    /// Adds the time of `instructions` more, for each execution of the current code, to
-    /// [`Self::cost`].
+    /// Raises the estimated run time by `instructions` for each time that a run executes the code
+    /// being added (`Context::times`).
     pub fn add_cost(&mut self, instructions: u64) {
         self.extra_cost += instructions * self.context.times;
     }
@@ -168,7 +169,8 @@ impl Draft {
             && !self.lines.iter().any(|line| supported.avoids(line.inst))
     }
 
-    /// Claims registers of the selected hart, and loads their first values.
+    /// Claims a real register of the selected hart for each virtual one, and loads their initial
+    /// values.
     pub fn allocate(self, e: &mut Emitter) -> Allocated {
         let mut registers = vec![Reg::ZERO];
         for &value in &self.registers {

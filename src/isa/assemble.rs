@@ -259,7 +259,8 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    /// Pads with `nop`, so that code can run through.
+    /// Pads the output to a multiple of `boundary` with `nop`s, so that the padding can be
+    /// executed.
     fn align(&mut self, boundary: u64) {
         while !self.pc().is_multiple_of(boundary) {
             let byte = encode(Inst::NOP).to_le_bytes()[self.pc() as usize % 4];

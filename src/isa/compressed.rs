@@ -247,12 +247,13 @@ static ROWS: &[Row] = rows! {
 /// The index in [`ROWS`] from which all forms belong to Zcb.
 const FIRST_ZCB_ROW: u8 = 42;
 
-/// Packs the quadrant and funct3 of a compressed instruction.
+/// An index from 0 to 31, made of the quadrant and funct3 of a compressed instruction.
 const fn opcode_index(half: u16) -> usize {
     ((half & 3) << 3 | half >> 13) as usize
 }
 
-/// Bit sets of rows: one for each [`opcode_index`], and one for each `Op` that rows expand to.
+/// Bit masks over `ROWS` that narrow a search. For decoding, the first array has the rows for each
+/// [`opcode_index`]. For compressing, the second has the rows that expand to each `Op`.
 static CANDIDATES: ([u64; 32], [u64; Op::ALL.len()]) = {
     let mut sets = ([0; 32], [0; Op::ALL.len()]);
     let mut index = 0;
@@ -294,7 +295,7 @@ impl Compressed {
         Compressed::all(isa.xlen).filter(move |form| form.is_in(isa))
     }
 
-    /// Whether a core with `isa` has this form. The caller has checked that it exists at that XLEN.
+    /// Whether a core with `isa` has this compressed form, which must exist at the core's XLEN.
     #[inline]
     pub fn is_in(self, isa: Isa) -> bool {
         let extension = match self.op().extension() {

@@ -122,8 +122,8 @@ const fn field(value: u32, high: u32, low: u32) -> u32 {
     value >> low & ((1 << (high - low + 1)) - 1)
 }
 
-/// Packs funct7, funct3 and the opcode. At most [`MAX_CANDIDATES`] adjacent rows of the instruction
-/// table share a key.
+/// The key for the decoder's lookup table: an instruction's funct7, funct3 and opcode. At most
+/// [`MAX_CANDIDATES`] adjacent rows of the instruction table share a key.
 #[inline]
 const fn decode_key(bits: u32) -> usize {
     (field(bits, 31, 25) << 8 | field(bits, 14, 12) << 5 | field(bits, 6, 2)) as usize

@@ -158,7 +158,8 @@ impl Inst {
         Inst { aq, rl, ..self }
     }
 
-    /// The instruction of Zalasr for a load with `aq` or a store with `rl`, if there is one.
+    /// For a plain load with `aq` or store with `rl`, the equivalent Zalasr instruction. `None` if
+    /// there is none, as for an access with an offset.
     pub fn with_zalasr(self) -> Option<Inst> {
         let &(_, op) = ZALASR.iter().find(|(plain, _)| *plain == self.op)?;
         let is_annotated = if op.rd().is_some() { self.aq } else { self.rl };

@@ -6,8 +6,8 @@ use super::extension::Extension::{self, *};
 pub(super) struct Meaning {
     /// The tested extensions that the name stands for or depends on.
     pub implies: &'static [Extension],
-    /// Whether hartfuzz tests all that the name adds: through `implies`, or another key of the
-    /// profile.
+    /// Whether hartfuzz tests everything that the named extension adds, either as an extension in
+    /// `implies` or through a profile key such as `paging`.
     pub is_tested: bool,
 }
 
@@ -18,7 +18,8 @@ const UNTESTED_PREFIXES: &[&str] = &[
     "zim", "zk", "ztso", "zv", "sd", "sh", "sm", "ss", "su", "sv", "x",
 ];
 
-/// The extensions with names of their own, in canonical order.
+/// The tested multi-letter extensions in canonical order: each name, and the extensions that it
+/// implies.
 pub(super) const NAMES: &[(&str, &[Extension])] = &[
     ("zicbom", &[Zicbom]),
     ("zicbop", &[Zicbop]),
@@ -64,7 +65,8 @@ pub(super) fn meaning(name: &str) -> Option<Meaning> {
         "d" => (&[F, D], true),
         "c" => (&[C, Zcf, Zcd], true),
         "b" => (&[Zba, Zbb, Zbs], true),
-        // `sv` is what is left of `sv39` without its digits.
+        // `sv39` and the other paging schemes arrive as `sv`, because their digits are read as a
+        // version.
         "i" | "s" | "u" | "zicntr" | "sv" | "svbare" | "svade" | "svadu" => (&[], true),
         "q" | "v" | "zve64d" => (&[F, D], false),
         "zfa" | "zfh" | "zfhmin" | "zfbfmin" | "zve32f" | "zve64f" => (&[F], false),

@@ -70,8 +70,8 @@ impl Isa {
         self.untested.split_whitespace()
     }
 
-    /// Adds to [`Self::untested`] each name in `text`, this ISA's string, for which `is_left_out`
-    /// holds. A paging scheme such as `sv39` keeps its digits.
+    /// Returns this ISA with more extensions listed as untested: each one in the ISA string `text`
+    /// for which `is_left_out` is true. A paging scheme such as `sv39` is listed with its digits.
     pub fn with_untested(self, text: &str, is_left_out: impl Fn(&str) -> bool) -> Isa {
         let (lower, mut untested) = (text.trim().to_ascii_lowercase(), self.untested.to_owned());
         for (name, spelling) in names(lower.get("rv64".len()..).unwrap_or_default()) {
@@ -84,7 +84,8 @@ impl Isa {
         Isa { untested, ..self }
     }
 
-    /// Whether `name` stands for a tested multi-letter extension, or for B, that this ISA lacks.
+    /// Whether this ISA lacks the extension `name`. False unless `name` is `b` or a multi-letter
+    /// extension that hartfuzz tests.
     pub fn lacks(self, name: &str) -> bool {
         let own = NAMES
             .iter()
@@ -122,7 +123,8 @@ fn resolve_dependencies(set: u32, xlen: Xlen) -> u32 {
         | only_if(has(&[Zcd, D]), Zcd)
 }
 
-/// Each name in an ISA string after its width: without its version, and as spelled.
+/// Splits the part of an ISA string after `rv32` or `rv64` into extensions. Yields a pair for each:
+/// its name without the version, and its full spelling.
 fn names(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.split(['_', ' ', ',']).flat_map(|mut group| {
         std::iter::from_fn(move || {

@@ -58,7 +58,8 @@ pub fn split_statements(source: &str) -> Vec<Statement<'_>> {
     statements
 }
 
-/// The positions of the `.else`, if any, and of the end of the block that opens `statements`.
+/// For the block that starts at `statements[0]`, the index of its `.else`, if any, and the index of
+/// the directive that ends it.
 pub fn block_bounds(statements: &[Statement]) -> Result<(Option<usize>, usize), AsmError> {
     let (mut depth, mut else_index) = (0, None);
     for (index, statement) in statements

@@ -291,7 +291,8 @@ impl CsrFile {
         }
     }
 
-    /// The bits of an address that the mode in `satp` translates. Bare counts as the narrowest.
+    /// The width of a virtual address under the paging mode in `satp`. With paging off, it is that
+    /// of Sv32 on RV32 and of Sv39 on RV64.
     #[inline]
     pub fn virtual_address_bits(&self) -> u32 {
         match self.xlen() {

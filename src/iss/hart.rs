@@ -50,7 +50,8 @@ impl Hart {
         self.csrs.isa.xlen
     }
 
-    /// The upper bits of a NaN-boxed value, on a core whose registers have only 32. Zero with D.
+    /// The ones that NaN-box a 32-bit register's value to 64 bits, on a core without D. Zero on a
+    /// core with D.
     #[inline]
     fn float_padding(&self) -> u64 {
         if self.csrs.isa.has(Extension::D) {

@@ -153,8 +153,8 @@ impl Memory {
         self.map.clint_base + 0x37f8
     }
 
-    /// Schedules the external interrupt of `hart` after a random delay within `mask`. Zero clears
-    /// it.
+    /// Schedules the external interrupt of `hart` after a delay of a random number ANDed with
+    /// `mask`. A `mask` of zero clears the interrupt instead.
     fn request_line(&mut self, hart: u8, mask: u64) {
         let random = self.mtime.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
         if let Some(due) = self.external_due.get_mut(usize::from(hart)) {

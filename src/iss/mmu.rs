@@ -160,15 +160,16 @@ impl Mmu<'_> {
             choices.misaligned
         };
         let cause = match choice {
-            // A fault here is not predictable: the core may have done a part of the access, and may
-            // name any part in `tval`.
+            // A fault here is not predictable: the core may have done part of the access already,
+            // and may report the address of any part in `tval`.
             Misaligned::Work => return located.map_err(|fault| fault.certain_if(false)),
             Misaligned::AccessFault => access.access_fault(),
             Misaligned::Trap | Misaligned::Unknown => access.misaligned(),
         };
         let misaligned =
             Exception::at_address(self.csrs, cause, address, self.effective_mode(access));
-        // A core that traps may check the accessed bytes or the aligned ones, so try both.
+        // A core that traps on misalignment may check permissions at the given address or at that
+        // address rounded down, so try both.
         let aligned = part(address & !(size as u64 - 1), size);
         let exception = match (located, aligned, choices.misaligned_priority) {
             (Ok(location), Ok(_), _) => misaligned.certain_if(location.updates == [None; 2]),

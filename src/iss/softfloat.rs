@@ -284,7 +284,8 @@ impl Fpu {
             _ if precision.is_nan(bits) => Magnitude::Nan,
             magnitude if magnitude == precision.infinity() => Magnitude::Infinite,
             magnitude => {
-                // Subtracting all but one from the exponent field leaves the hidden bit.
+                // Reduce the exponent field of a normal number to 1, which then serves as the
+                // hidden bit of the significand.
                 let scale = (magnitude >> precision.fraction_bits).saturating_sub(1);
                 Magnitude::Finite(Finite {
                     significand: (magnitude - (scale << precision.fraction_bits)).into(),

@@ -189,8 +189,8 @@ fn legal_tvec(csrs: &CsrFile, raw: u64) -> u64 {
     }
 }
 
-/// A value near `raw` that `mcause` or `scause` must hold. Each need hold only the causes that
-/// can trap to its `mode`.
+/// A value near `raw` that every core's `mcause` or `scause` can hold. The register is required to
+/// hold only the causes of traps that `mode` can take.
 fn legal_cause(csrs: &CsrFile, raw: u64, mode: Mode) -> u64 {
     let profile = &csrs.profile;
     let possible = |cause: Cause| match cause {
@@ -225,7 +225,8 @@ fn legal_cause(csrs: &CsrFile, raw: u64, mode: Mode) -> u64 {
     }
 }
 
-/// A value near `raw` that `satp` must hold. Zero if `raw` or the core has no paging.
+/// A value near `raw` that `satp` is sure to hold. Zero if `raw` turns paging off, or if the core
+/// has no paging.
 fn legal_satp(csrs: &CsrFile, raw: u64) -> u64 {
     let choices = &csrs.profile.choices;
     let (on, asid_shift) = match csrs.xlen() {

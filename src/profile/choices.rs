@@ -1,5 +1,5 @@
-//! What the ISA manual leaves to the core. Each default assumes the least: whatever a profile
-//! does not state is never generated, or never compared.
+//! The behaviours that the ISA manual leaves to the implementation. The defaults assume as little
+//! as possible: behaviour that a profile does not state is either never exercised or never checked.
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,7 @@ pub struct Choices {
     pub misaligned_atomics: Misaligned,
     /// Where a misaligned exception ranks against a page or access fault of the same access.
     pub misaligned_priority: Priority,
-    /// What an access does to a page whose A or D bit it needs and finds clear.
+    /// What an access does if the page's A bit is clear, or for a store its D bit.
     pub accessed_dirty: AccessedDirty,
     /// The alignment of a trap handler in direct mode.
     #[serde(deserialize_with = "number::read")]

@@ -11,7 +11,8 @@ use super::{
 };
 use crate::isa::{Cause, Csr, Mode};
 
-/// The default of `avoid.within`: how far apart, in instructions, the two of a pair can interact.
+/// The default of `avoid.within`: the greatest distance, in instructions, at which two instructions
+/// can trigger an erratum together.
 const PAIR_DISTANCE: u64 = 32;
 
 /// The number of rules of preserved program order in RVWMO.

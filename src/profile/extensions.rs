@@ -22,8 +22,8 @@ impl Profile {
         }
     }
 
-    /// Marks as untested each extension in `text`, the ISA string, that other keys keep out of
-    /// programs.
+    /// Marks as untested each extension in the ISA string `text` that programs will not use under
+    /// this profile, such as `sv39` when `paging` is off.
     pub(super) fn list_untested(&mut self, text: &str) {
         let updates = |choice| self.paging != Paging::None && self.choices.accessed_dirty == choice;
         self.isa = self.isa.with_untested(text, |name| match name {

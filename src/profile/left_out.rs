@@ -104,7 +104,8 @@ fn fill_in_trap_vector(profile: &mut Profile, left_out: impl Fn(&str) -> bool) {
     }
 }
 
-/// The width of the highest address in the memory map, as far as the ISA allows it.
+/// The number of bits in the highest address of the memory map, limited to the physical address
+/// widths that the ISA allows.
 fn address_bits_in_use(profile: &Profile) -> u32 {
     let memory = &profile.memory;
     let further_clints = (profile.harts as u64).saturating_sub(1);

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::number;
 
-/// A source such as `pythondata_cpu_ibex:rtl` lies in the Python package before the colon.
+/// The prefix that marks a source as part of a Python package. In `pythondata_cpu_ibex:rtl`, the
+/// package's name comes before the colon.
 const PACKAGE_PREFIX: &str = "pythondata_";
 /// The largest value that `reset_cycles` may have.
 const MAX_RESET_CYCLES: u32 = 1_000_000;
@@ -102,7 +103,8 @@ pub enum CpuOption {
 pub enum PortSetting {
     /// Ties an input to this value.
     Tie(i64),
-    /// The output that drives the port, or the name under which the port is recognised.
+    /// Either the name of an output that drives this input, or a name that hartfuzz recognises,
+    /// such as `reset_n`, which says what the port is.
     Name(String),
 }
 

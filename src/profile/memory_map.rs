@@ -17,8 +17,8 @@ pub struct MemoryMap {
     pub ram_size: u64,
     #[serde(deserialize_with = "number::read")]
     pub clint_base: u64,
-    /// If each hart has a CLINT of its own, the distance from one to the next. The hart's registers
-    /// are then the first of their kind in its CLINT.
+    /// The distance between the harts' CLINTs, if each hart has its own. Every hart then uses the
+    /// first `msip` and `mtimecmp` of its CLINT.
     #[serde(
         default,
         deserialize_with = "number::read_optional",
@@ -39,8 +39,8 @@ pub struct MemoryMap {
         skip_serializing_if = "Option::is_none"
     )]
     pub uncached_base: Option<u64>,
-    /// Whether racing accesses go through the caches despite `uncached_base`, which only barriers
-    /// and flags then use.
+    /// Whether racing accesses use cached addresses even though `uncached_base` is set. Only
+    /// barriers and flags then use the uncached alias.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cache_shared_words: bool,
     /// Whether the core treats the 64 KiB at the SoC's boot address as I/O: it makes each access

@@ -62,8 +62,8 @@ pub fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error>
 
 /// Reads a number, or `"none"`, which clears the value that a base profile sets.
 pub fn read_optional<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
-    // Stands for "none" inside the visitor. It is not all ones, because people write that as a
-    // mask.
+    // The number that represents "none" while parsing. It is not all ones, because a profile may
+    // give all ones as a mask.
     const NONE: u64 = u64::MAX - 1;
     let from_text = |text: &str| {
         text.eq_ignore_ascii_case("none")

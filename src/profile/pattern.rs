@@ -1,4 +1,4 @@
-//! The instructions that an erratum describes, with its names looked up.
+//! The parsed form of an erratum's `avoid` table, and how instructions are matched against it.
 
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +32,7 @@ impl Direction {
 pub(super) enum Mnemonic {
     /// Exactly this instruction.
     Op(Op),
-    /// Any instruction of this class. That of the AMOs includes `amocas`.
+    /// Any instruction of this class. `Class::Amo` matches `amocas` too.
     Class(Class),
     /// An atomic with exactly these `aq` and `rl` bits.
     Ordered(Op, bool, bool),
@@ -117,7 +117,8 @@ pub struct Circumstances {
     pub raises: Option<Cause>,
     /// The privilege mode in which the instruction would run. `None` if it is unknown.
     pub mode: Option<Mode>,
-    /// Whether the address of an access, or the target of a `jalr` with bit 0 kept, is misaligned.
+    /// Whether the address of an access is misaligned. For `jalr`, that is the target before bit 0
+    /// is cleared. `None` if it is unknown.
     pub is_misaligned: Option<bool>,
     /// Whether the instruction is in a loop that waits for an interrupt.
     pub may_be_interrupted: bool,

@@ -87,7 +87,8 @@ impl Profile {
         self.modes != Modes::None
     }
 
-    /// Whether the profile does not state `key`. A value other than the default counts as stated.
+    /// Whether the core's value for `key` is unknown: the file left the key out, and it still has
+    /// its default value.
     pub fn is_unknown(&self, key: UnstatedKey) -> bool {
         let is_default = match key {
             UnstatedKey::Modes => self.modes == Modes::default(),

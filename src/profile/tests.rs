@@ -232,7 +232,8 @@ fn a_written_profile_loads_as_itself_with_the_further_errata() {
         .into_iter()
         .map(|name| Profile::load(name).unwrap());
     for mut profile in built_in.chain([Profile::parse(MINIMAL_PROFILE, "minimal").unwrap()]) {
-        // Under another name, a built-in profile is written key by key.
+        // Test a second name too: a renamed built-in profile is written with every key, and not as
+        // a `base`.
         for name in [profile.name.clone(), "mine".into()] {
             profile.name = name;
             let text = profile.toml_with_errata(&more);

@@ -10,8 +10,9 @@ use super::{errata::Erratum, schema::Profile};
 const LEAST_HEXADECIMAL: u64 = 256;
 
 impl Profile {
-    /// The text of a file that loads as this profile with `more` errata. It names a built-in
-    /// profile as its `base` if only the errata differ from that, and else states every key.
+    /// The TOML text of this profile with the errata in `more` added. If the profile equals a
+    /// built-in one apart from its errata, the text names that one as `base`. Otherwise it states
+    /// every key.
     pub fn toml_with_errata(&self, more: &[Erratum]) -> String {
         let without_errata = |profile: &Profile| Profile {
             errata: Vec::new(),

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 /// The transfers of a run that the watchdog ended. Addresses are physical.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BusTrace {
-    /// The cycle in which the CPU last read a new part of RAM, or wrote a new value there.
+    /// The last cycle in which the CPU read a part of RAM for the first time, or wrote a new value
+    /// to RAM.
     pub last_progress: u64,
     /// The latest parts of RAM that were read for the first time, oldest first. Each has
     /// [`Self::READ_BYTES`] bytes.

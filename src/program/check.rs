@@ -1,4 +1,5 @@
-//! What a hart writes to its private log as it goes, and what each entry must be.
+//! The entries that a hart writes to its private log during a run, and the value that each must
+//! have.
 
 use std::ops::Range;
 
@@ -89,10 +90,11 @@ pub enum Quantity {
     /// The return address that the trap vector left, which shows the entry that a trap went
     /// through.
     VectorEntry,
-    /// How far `minstret` advanced across the code that tests an instruction with this mnemonic.
+    /// How far `minstret` advanced between a read before and a read after an instruction with this
+    /// mnemonic.
     Retired(String),
-    /// What an access through changing page tables read or stored, or what code run through them
-    /// returned.
+    /// A value loaded or stored through page tables that change at run time, or the return value of
+    /// code fetched through them.
     Translated,
     /// A page-table entry, read by the test.
     PageTableEntry,
@@ -109,17 +111,17 @@ pub enum Quantity {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Invariant {
-    /// While a hart holds the lock, no other changes what it guards.
+    /// While a hart holds the lock, no other hart changes the data that the lock guards.
     Exclusion,
     /// The words that the lock guards are equal whenever a hart has taken it.
     GuardedWordsAgree,
-    /// A word that atomics move in one direction is never seen to move back.
+    /// A word that atomics only increase, or only decrease, is never seen to change the other way.
     Monotonic,
-    /// Bits that only one hart changes hold what it left there.
+    /// Bits that only one hart changes still hold the value that this hart last wrote.
     OwnBits,
     /// Data that is read under one sequence number of a seqlock was written under that number.
     Snapshot,
-    /// A message holds what was sent in its place in the queue.
+    /// Each message that is received from a queue equals the one that was sent at that position.
     Message,
     /// The hart logs the last value of the workload's variable with this index.
     FinalValue { variable: usize },
@@ -130,7 +132,7 @@ pub enum Invariant {
     DeviceState { expected: ChannelState },
     /// Fenced reads of a device channel return the channel's successive states, in order.
     DeviceReads,
-    /// Of two harts that each store, fence and load, one sees the other's store.
+    /// When two harts each store, fence and then load, at least one sees the other's store.
     StoreSeen,
     /// The DMA master ends with no error flag set.
     DmaStatus,
@@ -151,7 +153,8 @@ pub struct Landing {
     pub zone: Range<u64>,
     /// Whether the interrupt is pending before it is enabled, so that only one epc is right.
     pub pending: bool,
-    /// The bits in `mip` of the other interrupts that are pending, and must wait.
+    /// The `mip` bits of other interrupts that are pending too, but must not be taken before this
+    /// one.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub others: u64,
     /// Where the hart logs the epc of the interrupt.

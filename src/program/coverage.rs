@@ -20,9 +20,10 @@ pub enum Area {
     ReadsFrom,
     /// Where an interrupt landed.
     Landings,
-    /// Neighbouring instructions and their hazards, and single ones with their kinds of operand.
+    /// A pair of consecutive instructions with the hazard between them, or a single instruction
+    /// with the classes of its operands.
     InstructionPairs,
-    /// An instruction with the trap that it took, or a trap with the one before.
+    /// An instruction paired with the trap that it took, or a trap paired with the previous trap.
     TrapPairs,
 }
 

@@ -96,7 +96,8 @@ impl ChannelState {
         self.after_access(register, term, 0, words)
     }
 
-    /// The state after an access to `register` that adds `term` to the hash, and to the two counts.
+    /// The channel's state after an access to `register`: `term` is added to the hash, and `reads`
+    /// and `writes` to the two counts.
     fn after_access(self, register: i32, term: u16, reads: u8, writes: u8) -> Self {
         let rotation = u32::from(register >= HASH) * HF_DEVICE_ROTATION;
         let hash = self.hash().rotate_left(rotation).wrapping_add(term);

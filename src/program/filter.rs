@@ -105,7 +105,8 @@ impl RerunFilter {
         }
         for (hart, plan) in program.harts.iter().enumerate() {
             certain.extend(plan.private.iter().cloned());
-            // Checks with some unknown bits seldom differ from run to run, so they share one log.
+            // The checks that the SoC cannot make itself, such as those with unknown bits. Their
+            // values seldom differ from run to run, so they share one log.
             let mut partly_known = Vec::new();
             for (index, check) in plan.checks.iter().enumerate() {
                 let Slot { address, size } = check.slot;

@@ -37,8 +37,8 @@ pub struct Image {
     pub results: Vec<Range<u64>>,
     /// The CSRs that a snapshot holds.
     pub csrs: Vec<Csr>,
-    /// An upper estimate of the instructions that the busiest hart runs, waiting aside.
-    /// Each target derives its own watchdog limit from it.
+    /// An upper estimate of the instructions that the busiest hart runs, not counting waiting
+    /// loops. Each target derives its own watchdog limit from it.
     pub length: u64,
     /// For each hart, the pc (virtual) at which each block starts, in the order of execution.
     /// Each is reached once. Block snapshots are taken there, before the instruction runs.

@@ -23,7 +23,8 @@ pub const LINES_PLIC_SHIFT: u64 = header::HF_LINES_PLIC_SHIFT as u64;
 pub const LINES_TWO_CONTEXTS: u64 = header::HF_LINES_TWO_CONTEXTS as u64;
 /// The offset in RAM at which a target with the test device writes that device's address.
 pub const DEVICE_OFFSET: u64 = header::HF_DEVICE_OFFSET as u64;
-/// The offset in RAM at which a target with the DMA master writes the device's address again.
+/// The offset in RAM of the word that says whether the DMA master exists. A target that has one
+/// writes the test device's address there; otherwise the word is zero.
 pub const DMA_OFFSET: u64 = header::HF_DMA_OFFSET as u64;
 /// The offset in RAM of the exit routine, which the target supplies.
 pub const EXIT_OFFSET: u64 = header::HF_EXIT_OFFSET as u64;

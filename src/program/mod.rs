@@ -1,4 +1,4 @@
-//! A self-contained test case: the image that a target runs, and what must come of it.
+//! A self-contained test case: the image that a target runs, and the results to expect.
 
 mod bus_trace;
 mod check;

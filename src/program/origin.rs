@@ -1,4 +1,4 @@
-//! What it takes, beside its seed and index, to generate a program again.
+//! The inputs, besides the seed and the index, that are needed to generate a program again.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::profile::Feature;
 
-/// What it takes, beside its seed and index, to generate a program again.
+/// The inputs, besides the seed and the index, that are needed to generate a program again.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
     /// The factors that coverage feedback had put on the features' rates.

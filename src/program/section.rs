@@ -1,4 +1,5 @@
-//! What the harts do to shared memory between two barriers, without the values that a run decides.
+//! Describes the harts' accesses to shared memory between two barriers. The values that loads
+//! return are not included, because they differ from run to run.
 
 use serde::{Deserialize, Serialize};
 
@@ -74,8 +75,8 @@ pub enum Action {
         value: u64,
         outcome: Option<Slot>,
     },
-    /// An `amocas`, which writes `value` if it reads `expected`. One on a pair of registers is two
-    /// steps, which write only if both read what they expect.
+    /// An `amocas`, which writes `value` if it reads `expected`. An `amocas` on a register pair is
+    /// recorded as two steps, which write only if both comparisons succeed.
     CompareSwap {
         expected: Comparand,
         value: u64,
@@ -95,7 +96,8 @@ pub enum Action {
 pub struct Comparand {
     /// The value to compare with, before any XOR.
     pub constant: u64,
-    /// How many of the hart's steps earlier that access is. `None` if `constant` stands alone.
+    /// The earlier access whose loaded value is XORed into `constant`, as a number of the hart's
+    /// steps before the `amocas`. `None` if there is no XOR.
     pub steps_back: Option<u8>,
 }
 

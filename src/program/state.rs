@@ -1,4 +1,5 @@
-//! The architectural state that the reference simulator expects, where it is determined.
+//! The register values that the reference simulator predicts, and the basic blocks at whose start
+//! they are compared.
 
 use std::fmt;
 

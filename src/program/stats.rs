@@ -1,4 +1,4 @@
-//! Which instructions and traps programs hold, to show what a campaign put to the test.
+//! Counts of the instructions and traps in programs, to show what a campaign has tested.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! How the page tables stood at an access. Only listings and explanations read this.
+//! Records the state of the page tables at an access, for use in listings and failure reports only.
 
 use std::fmt;
 
@@ -9,7 +9,8 @@ use crate::isa::pte;
 /// An access through page-table entries that change while the program runs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Translation {
-    /// The pc of the access, or for a fetch that of the jump. The hart's checks name it too.
+    /// The pc of the access, or for a fetch the pc of the jump. The log check of the access has the
+    /// same pc.
     pub pc: u64,
     /// The virtual address.
     pub address: u64,

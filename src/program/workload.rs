@@ -1,5 +1,5 @@
-//! Locks, queues, streams and I/O: code whose path a run decides, but whose results its algorithm
-//! fixes.
+//! Describes workloads: tests of locks, queues, streams and I/O. Their control flow depends on
+//! timing, but their algorithms guarantee the results.
 
 use std::{fmt, ops::Range};
 
@@ -87,7 +87,8 @@ impl fmt::Display for Algorithm {
     }
 }
 
-/// A named variable of a workload in RAM. For a stream, the address is that in its first element.
+/// A named variable of a workload in RAM. In a stream, which has a copy of the variable in every
+/// element, `address` is that of the first copy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Variable {
     pub name: String,
@@ -155,7 +156,8 @@ pub enum Activity {
     FindDevice,
     /// Reads or writes the gateware's test device.
     AccessDevice,
-    /// Accesses to the device in the shadow of a branch or jump, which may skip them.
+    /// Accesses to the device just after a branch or jump that may skip them. A core must not make
+    /// them speculatively.
     AccessDeviceInShadow,
     /// Reads the result from the test device or the DMA master.
     CheckDevice,

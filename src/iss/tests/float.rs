@@ -185,8 +185,8 @@ fn flags_and_special_values() {
         (FaddS, [ONE, 0x3380_0000, 0], NEAREST_AWAY, ONE + 1, INEXACT),
         (FsubS, [ONE, ONE, 0], DOWN, MINUS_ZERO, 0),
         (FsubS, [INFINITY, INFINITY, 0], UP, NAN, INVALID),
-        // The next two products both round to the least normal number. Only the first would with an
-        // unbounded exponent, so only the second underflows.
+        // The next two products both round to the least normal number. With an unbounded exponent
+        // the second would round to a smaller one, so only the second underflows.
         (
             FmulS,
             [LEAST_NORMAL - 1, ONE + 1, 0],

@@ -83,11 +83,12 @@ pub struct Executable {
     pub needs_host_check: bool,
 }
 
-/// The progress counter of a test that repeats itself, by which a hang is soon told from a long
-/// run.
+/// The progress counter of a test that repeats itself. It lets a target detect a hang early,
+/// without waiting as long as the whole test may take.
 #[derive(Clone, Copy, Debug)]
 pub struct Rounds {
-    /// The address of the word that counts the rounds done. The next two hold the fields below.
+    /// The address of the word that counts the rounds done. The next two words hold `planned` and
+    /// `length`.
     pub counter: u64,
     /// How many rounds the test runs.
     pub planned: u64,
