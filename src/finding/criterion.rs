@@ -1,4 +1,5 @@
-//! What tells a failing run from a passing one, in terms that the harts can test by themselves.
+//! How a standalone reproducer tells a failing run from a passing one, with tests that its harts
+//! can make without the host.
 
 use crate::program::{Expected, Slot};
 
@@ -8,16 +9,19 @@ pub enum Criterion {
     /// The way in which the run ends shows the failure: an unplanned trap, a hang or an assertion.
     #[default]
     Ending,
-    /// No legal run leaves all of these values.
+    /// The bug showed if all these conditions on memory hold after the run, since no legal run
+    /// satisfies them all.
     Forbidden(Vec<MemoryCondition>),
-    /// In every legal run, `hart` leaves all values of one of the alternatives.
+    /// The bug showed unless the values that `hart` left in memory satisfy every condition of at
+    /// least one of the `alternatives`.
     Required {
         hart: usize,
         alternatives: Vec<Vec<MemoryCondition>>,
     },
     /// Every legal run of `hart` ends with these registers.
     Registers { hart: usize, values: Vec<Expected> },
-    /// The SoC saw a wrong result after the run, which was right when the host read it again.
+    /// The SoC's own check saw a wrong result after the run, but the result was right when the host
+    /// read it again.
     ChangedResults,
 }
 
@@ -30,8 +34,8 @@ pub struct MemoryCondition {
     pub mask: u64,
     /// The value with which the slot is compared.
     pub value: u64,
-    /// Whether the statement is that the slot equals `value` in the bits of `mask`, or that it
-    /// differs.
+    /// True if the statement is that the slot equals `value` in the bits of `mask`. False if it is
+    /// that the two differ there.
     pub is_equal: bool,
     /// The statement in words.
     pub meaning: String,

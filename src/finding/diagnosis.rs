@@ -9,7 +9,7 @@ use crate::{
     rvwmo::Rule,
 };
 
-/// What is wrong with an observation.
+/// A detector's account of what went wrong in a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnosis {
     pub kind: Kind,
@@ -20,13 +20,13 @@ pub struct Diagnosis {
     pub symptom: String,
     /// The likely cause. Findings with the same cause form one group.
     pub cause: Cause,
-    /// The section in which the failure showed.
+    /// The index of the section (code between two barriers) in which the failure showed.
     pub section: Option<usize>,
     /// The instructions that the failure is about.
     pub places: Vec<Place>,
     /// The evidence, in paragraphs.
     pub details: String,
-    /// For a memory-order violation: its picture and litmus test.
+    /// For a memory-order violation: a picture of the forbidden cycle, and a litmus test.
     pub cycle: Option<CycleFiles>,
     /// The rules of preserved program order that forbid an execution, each with its hart.
     pub rules: BTreeSet<(usize, Rule)>,
@@ -120,12 +120,12 @@ impl Diagnosis {
 pub struct CycleFiles {
     /// The text of `cycle.svg`, a drawing of the cycle that the memory model forbids.
     pub svg: String,
-    /// `None` if the cut-down execution is still too large for a litmus test.
+    /// The litmus test's text. `None` if the minimised execution is still too large for one.
     pub litmus: Option<String>,
 }
 
-/// Where to look for a wrong result: the blocks of one hart between its last right value and its
-/// first wrong one.
+/// Where to look for a wrong result: the blocks of code that one hart ran between its last right
+/// logged value and its first wrong one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SuspectBlocks {
     pub hart: usize,

@@ -100,7 +100,8 @@ pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, StoreErro
     parse(path, &read_text(path)?)
 }
 
-/// Reads a JSON file. One whose `version` is above `known` is refused before the rest is parsed.
+/// Reads a JSON file. A file whose `version` field is above `known`, the newest supported format,
+/// is refused before the rest is parsed.
 pub fn read_versioned<T: DeserializeOwned>(path: &Path, known: u32) -> Result<T, StoreError> {
     /// The `version` field alone, which every format version of a stored file has.
     #[derive(Deserialize)]

@@ -1,6 +1,6 @@
 //! The names of the files in a finding's folder. docs/findings.md describes the files.
 
-/// The format version of the whole folder.
+/// The format version of all the files in a finding's folder.
 pub const VERSION: u32 = 1;
 
 /// The file that holds a `FindingRecord`: the failure's summary, and how to run it again.

@@ -12,7 +12,7 @@ use crate::profile::Profile;
 pub struct TargetSetup {
     /// The target, in the syntax of `--target`.
     pub target: String,
-    /// The planted faults, with commas between them.
+    /// The names of the faults (deliberate bugs) planted in the target, separated by commas.
     pub fault: Option<String>,
     /// Whether the target was built with the RTL's assertions.
     #[serde(default)]
@@ -28,7 +28,7 @@ pub struct TargetSetup {
 /// The contents of `finding.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FindingRecord {
-    /// The format version of the whole folder.
+    /// The format version of all the files in the finding's folder.
     pub version: u32,
     /// The version of hartfuzz that wrote the finding.
     pub hartfuzz: String,
@@ -37,18 +37,19 @@ pub struct FindingRecord {
     pub summary: String,
     /// The seed of the failing run's random delays.
     pub timing_seed: u32,
-    /// How many reruns the SoC did between the upload and the failing run. Their timing seeds lead
-    /// up to `timing_seed`.
+    /// How many times the SoC reran the program between its upload and the failing run. The timing
+    /// seeds of those reruns lead up to `timing_seed`.
     pub earlier_runs: u32,
     /// For a failure on a board: the result of rerunning it there.
     pub board_check: Option<BoardCheck>,
     /// For a finding that `reduce` wrote: how it was reduced.
     #[serde(default)]
     pub reduction: Option<Reduction>,
-    /// Whether the harts were halted at each block, which is part of the run's timing.
+    /// Whether the harts were halted for a register snapshot at each block of code, which changes
+    /// the run's timing.
     pub block_snapshots: bool,
-    /// Whether only the SoC's own check saw the failure. That check covers every run in a batch of
-    /// reruns but the last, which the host judges.
+    /// Whether only the SoC's own check of the results saw the failure. In a batch of reruns, the
+    /// SoC checks every run but the last, and the host judges the last.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub seen_by_soc: bool,
     /// The target on which the program failed, and how it was built.
@@ -61,7 +62,7 @@ pub struct FindingRecord {
 pub struct Reduction {
     /// The number of test instructions before the reduction.
     pub instructions_before: u64,
-    /// How many new timing seeds the reduced program ran with.
+    /// How many times the reduced program was run, each time with a new timing seed.
     pub runs: u32,
     /// How many of `runs` showed the failure.
     pub reproduced: u32,

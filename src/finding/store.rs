@@ -26,7 +26,8 @@ pub struct Finding {
     pub program: Program,
     /// The seed of the failing run's random delays.
     pub timing_seed: u32,
-    /// How many reruns the SoC did between the upload and the failing run. They affect its timing.
+    /// How many times the SoC reran the program between its upload and the failing run. Those
+    /// reruns affect the failing run's timing.
     pub earlier_runs: u32,
     /// The registers, logs and ending that the target reported for the failing run.
     pub observation: Observation,
@@ -209,8 +210,8 @@ fn pretty_json(value: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok(text)
 }
 
-/// Removes the half-written findings that a crash left in `out`, for the programs of `seed` whose
-/// index passes `is_own`.
+/// Removes the half-written finding folders that a crash left in `out`. Only those of programs with
+/// this `seed`, and with an index that `is_own` accepts, are removed.
 pub fn remove_partial_folders(out: &Path, seed: u64, is_own: impl Fn(u64) -> bool) {
     let prefix = format!("{STAGING_PREFIX}{seed}-");
     for entry in fs::read_dir(out).into_iter().flatten().flatten() {

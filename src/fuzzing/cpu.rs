@@ -1,5 +1,5 @@
-//! Fuzzes the judging of what a broken CPU sends back. The input is a list of edits to the
-//! observation of a correct run.
+//! Fuzzes the judge with results that a broken CPU might send back. The fuzzer's input is a list of
+//! edits to the observation of a correct run.
 
 use std::sync::LazyLock;
 

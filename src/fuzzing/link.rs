@@ -32,8 +32,8 @@ static FINDING: LazyLock<StoredFinding> = LazyLock::new(|| {
 static SOC: LazyLock<Description> =
     LazyLock::new(|| Description::parse(include_str!("../../tests/fixtures/csr/csr.csv")).unwrap());
 
-/// The fuzz target for the link to a board. Decodes `bytes` as a packet, and then answers the host
-/// from them until the host gives up or they run out.
+/// The fuzz target for the link to a board. Decodes `bytes` as a packet, and then uses them as a
+/// mock board's answers, until the host gives up or the bytes run out.
 pub fn link(bytes: &[u8]) {
     if let Ok(packet) = Packet::decode(bytes) {
         assert_eq!(Packet::decode(&packet.encode()), Ok(packet));
@@ -121,7 +121,8 @@ impl<'a> MockSoc<'a> {
         }
     }
 
-    /// Answers the host's packets until the input runs out. Some replies follow a garbled copy.
+    /// Answers the host's packets until the input runs out. Before some replies, it also sends a
+    /// garbled copy of the reply.
     async fn serve(mut self, socket: UdpSocket) -> io::Result<()> {
         let mut request = [0; 2048];
         while !self.input.is_empty() {

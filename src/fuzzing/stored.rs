@@ -16,8 +16,8 @@ use crate::{
     verdict::Judge,
 };
 
-/// The cap on a replayed image's `length`. The model's watchdog limit grows with that, so the cap
-/// keeps a hung run short.
+/// The cap on a replayed image's `length` field. The model's watchdog limit grows with `length`, so
+/// the cap keeps a hung run short.
 const MAX_IMAGE_LENGTH: u64 = 100;
 
 /// The JSON that the fuzzer edits: a `finding.json`, its `program.json`, and a campaign's file.

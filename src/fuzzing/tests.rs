@@ -35,7 +35,8 @@ fn mutated(rng: &mut Rng, mut bytes: Vec<u8>) -> Vec<u8> {
     bytes
 }
 
-/// Runs `target` on `seeds` and on `rounds` mutations of them, or on random bytes if there are none.
+/// Runs `target` on `seeds` and on `rounds` mutations of them, or on random bytes if `seeds` is
+/// empty.
 fn assert_never_panics(target: fn(&[u8]), seeds: &[Vec<u8>], rounds: usize) {
     let rng = &mut Rng::seed_from_u64(1);
     let mut inputs = seeds.to_vec();

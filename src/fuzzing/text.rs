@@ -32,7 +32,7 @@ pub fn litmus(bytes: &[u8]) {
 /// The fuzz target for memory traces: checks and explains each. A stronger model must allow no more
 /// than a weaker one.
 pub fn trace(bytes: &[u8]) {
-    // A small buffer splits lines, as a pipe does.
+    // Use a small buffer, so that lines arrive in pieces, as they do from a pipe.
     let mut reader = TraceReader::new(BufReader::with_capacity(61, bytes));
     let mut checker = Checker::default();
     while let Ok(Some(trace)) = reader.next_trace() {
@@ -60,8 +60,8 @@ pub fn csr(bytes: &[u8]) {
     }
 }
 
-/// The fuzz target for profiles. One that parses must stay valid through a JSON round trip, and
-/// give a valid program.
+/// The fuzz target for profiles. A profile that parses must stay valid through a JSON round trip,
+/// and the generator must make a valid program from it.
 pub fn profile(bytes: &[u8]) {
     let Ok(profile) = Profile::parse(&String::from_utf8_lossy(bytes), "core.toml") else {
         return;

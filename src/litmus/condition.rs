@@ -1,4 +1,4 @@
-//! Propositions about a final state.
+//! The final condition of a litmus test: a quantifier, and a proposition about final values.
 
 /// The keyword of a test's final condition: how many final states should satisfy its proposition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -37,9 +37,10 @@ const STEPS_PER_EVENT: u64 = 6;
 pub struct AllowedStates {
     /// The allowed final states, each with a value for every entry of `Test::shown`.
     pub states: BTreeSet<State>,
-    /// Some execution ran into `Options::unroll`, so there may be more states.
+    /// Whether some execution was cut off at the loop limit `Options::unroll`, so that `states` may
+    /// be incomplete.
     pub hit_unroll_limit: bool,
-    /// Some thread can spin in a loop whose iterations change nothing.
+    /// Whether some thread can spin in a loop whose iterations change nothing.
     can_spin: bool,
     /// How many of the states are reachable only if an aligned access is split into smaller ones.
     pub torn: usize,
@@ -195,7 +196,8 @@ impl Explorer<'_> {
         Ok(())
     }
 
-    /// Marks the current choices and deferred reads as visited. Returns whether they are new.
+    /// Marks the current search node (its choices and deferred reads) as visited. Returns whether
+    /// this is the first visit.
     fn visit(&mut self) -> bool {
         let mut hash = self.hash_of_choices;
         for (index, read) in self.deferred.iter().enumerate() {
@@ -253,7 +255,8 @@ impl Explorer<'_> {
                 _ => {}
             }
         }
-        // Prefer a read that cannot be deferred.
+        // Pick the next read to give a value to. Prefer one that cannot be deferred, because no
+        // store that is still unknown could supply it.
         let mut next = None;
         let mut complete = true;
         'threads: for (thread, thread_state) in self.threads.iter().enumerate() {
@@ -295,7 +298,7 @@ impl Explorer<'_> {
         Ok(())
     }
 
-    /// Whether a store that is not known yet could supply the read.
+    /// Whether `read` could take its value from a store whose address or value is not known yet.
     fn may_defer(&self, thread: usize, read: PendingRead) -> bool {
         self.threads
             .iter()
@@ -313,8 +316,8 @@ impl Explorer<'_> {
             })
     }
 
-    /// The values that `read` can take from the known stores, without those that were tried before
-    /// it was deferred.
+    /// The values that `read` can take from the known stores. If the search has deferred the read,
+    /// the values that it tried before then are left out.
     fn new_values(&self, thread: usize, read: PendingRead) -> Result<Vec<u64>, ExploreError> {
         let deferred = self
             .deferred
@@ -413,8 +416,8 @@ impl Explorer<'_> {
                             value: value.item,
                         })
                         .collect();
-                    // If any store wrote here, keep only the values that have a byte from some
-                    // store.
+                    // If any store wrote to this location, keep only the final values that have a
+                    // byte from some store.
                     if values.iter().any(|value| value.is_new) {
                         let mut stored = values.iter().map(|value| value.is_new);
                         final_values.retain(|_| stored.next() == Some(true));

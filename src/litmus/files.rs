@@ -1,4 +1,4 @@
-//! Finds and reads tests: files, folders, and herd's `@` lists.
+//! Finds and reads litmus tests, given as files, folders, or herd's `@` lists of paths.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};

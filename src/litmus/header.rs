@@ -1,4 +1,4 @@
-//! The `Key=value` lines of a test's header that change what it means.
+//! The `Key=value` header lines that change the meaning of a litmus test.
 
 /// The header line that makes the `aq` and `rl` of loads and stores RCsc. herd7 ignores it.
 pub const ZALASR: Setting = Setting("Extension", "Zalasr");

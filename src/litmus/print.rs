@@ -1,4 +1,4 @@
-//! Results as herd7 and litmus7 print them.
+//! Formats the results of a litmus test as herd7 and litmus7 print them.
 
 use super::condition::{Proposition, Quantifier};
 use super::explore::AllowedStates;
@@ -62,7 +62,8 @@ pub(super) fn answer(test: &Test, positive: u64, negative: u64) -> &'static str 
     }
 }
 
-/// The two counts under herd7's heading `Witnesses`, which `~exists` swaps.
+/// The two counts that herd7 prints under its heading `Witnesses`. They are swapped if the test's
+/// condition is `~exists`.
 pub(super) fn witnesses(test: &Test, positive: u64, negative: u64) -> (u64, u64) {
     if test.quantifier == Quantifier::NotExists {
         (negative, positive)

@@ -15,7 +15,7 @@ const RESERVATION: RegisterSet = 1 << 32;
 pub struct LoopState {
     /// Each register's value, or `None` if it depends on a read that has no value yet.
     pub registers: [Option<u64>; 32],
-    /// For each register, the operations on which it depends.
+    /// For each register, the thread's memory instructions on which its value depends.
     pub sources: [OperationSet; 32],
     /// Whether the thread holds an LR reservation.
     pub has_reservation: bool,
@@ -24,8 +24,8 @@ pub struct LoopState {
 }
 
 impl LoopState {
-    /// Whether the iteration from `earlier` to this state changed nothing but registers outside
-    /// `live`.
+    /// Whether the loop iteration from `earlier` to this state was idle: it changed at most
+    /// registers that are not in `live`.
     pub fn repeats(&self, earlier: &Self, live: RegisterSet) -> bool {
         let is_unchanged = |register: usize| {
             self.registers[register].is_some()

@@ -6,8 +6,9 @@ use super::condition::{Proposition, Quantifier};
 use super::warning::Warning;
 use crate::isa::{Inst, Reg, sign_extend};
 
-/// The address of the first variable while a test is explored. Such addresses fit in an `int`, and
-/// are unlikely as plain values, because a value that equals one is printed as its name.
+/// The address of the first variable while a test is explored. It fits in an `int`. It is chosen to
+/// be unlikely as a plain value, because a value that equals a variable's address is printed as the
+/// variable's name.
 pub const DATA_BASE: u64 = 0x5ad0_0000;
 /// The distance in bytes between the addresses of two variables while a test is explored.
 pub const VARIABLE_SPACING: u64 = 0x1000;
@@ -73,7 +74,7 @@ pub struct Thread {
     /// The declared type of each register.
     pub types: [Type; 32],
     pub code: Vec<Statement>,
-    /// Each label, and the statement that follows it.
+    /// Each label's name, and the index of the statement that follows it.
     pub labels: Vec<(String, usize)>,
 }
 
@@ -111,7 +112,7 @@ impl Type {
         }
     }
 
-    /// Whether `bits` is a signed or an unsigned number of this size.
+    /// Whether `bits`, read as either a signed or an unsigned number, fits in this type's size.
     pub fn has_room_for(self, bits: u64) -> bool {
         let width = 8 * u32::from(self.size());
         bits.unbounded_shr(width) == 0 || sign_extend(bits, width) as u64 == bits
@@ -198,7 +199,8 @@ impl Test {
             .then(|| self.shown.iter().map(|&location| state[location]).collect())
     }
 
-    /// Whether the condition's proposition holds in a shown state.
+    /// Whether the final condition's proposition holds in `state`, which has a value for each of
+    /// the `shown` locations.
     pub fn satisfies_condition(&self, state: &State) -> bool {
         let mut values = vec![0; self.locations.len()];
         self.shown

@@ -50,13 +50,14 @@ pub enum StopReason {
     Stalled,
     /// The SC with this memory instruction number needs a choice of success or failure.
     AtSc(usize),
-    /// An SC was chosen to succeed, but its address is outside the reservation.
+    /// The search chose success for an SC whose address is outside the reservation.
     Impossible,
     /// The thread jumped back to a label more often than `Options::unroll` allows.
     LoopLimit,
     /// An iteration of a loop changed nothing.
     Spinning,
-    /// The thread did something invalid. That is an error if the model allows the events so far.
+    /// The thread did something invalid. This is reported as an error in the test only if the
+    /// memory model allows the events that led to it.
     Fault(Malformed),
 }
 
@@ -121,7 +122,7 @@ struct Interpreter<'a> {
     thread_state: ThreadState,
     /// The accesses, fences and dependent branches so far, for the memory-model checker.
     events: Vec<Event>,
-    /// For each register, the operations on which it depends.
+    /// For each register, the thread's memory instructions on which its value depends.
     sources: [OperationSet; 32],
     /// For each memory instruction so far, its range of `events`: none, one, or one for each part
     /// of a split access.
@@ -251,7 +252,8 @@ impl Interpreter<'_> {
                     self.write_register(inst.rd, Some(pc + 4), 0);
                     return Ok(Some(target));
                 }
-                // Tests often branch to the next instruction, only to make a dependency.
+                // A branch to the next instruction does not wait for its operands' values. Tests
+                // often use one only to make a control dependency.
                 if ahead != pc + 4 {
                     let (a, b) = a.zip(b).ok_or(StopReason::Stalled)?;
                     return Ok(branch_taken(inst.op, a, b, self.options.xlen).then_some(ahead));
@@ -309,7 +311,8 @@ impl Interpreter<'_> {
                 || self.options.has_zalasr && inst.with_zalasr().is_some(),
             ..Access::new(kind, 0, size, choice.unwrap_or(0), 0)
         };
-        // An `amocas` has the value to compare in `rs3`, and takes no data unless it writes.
+        // The data registers of an `amocas`, which holds the value to compare in `rs3`, count as
+        // dependencies only once it is known to write.
         let data = |register| match swaps {
             None | Some(Some(true)) => register,
             _ => Reg::ZERO,

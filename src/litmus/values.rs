@@ -17,9 +17,10 @@ pub struct Candidate<T> {
     pub is_new: bool,
 }
 
-/// The values that `size` aligned bytes at `address` can hold: either `below` or the value of one
-/// store whose size is in `sizes`, partly overwritten by narrower stores. Two stores that both
-/// cover the range never mix in it, in herd7 as in the manual.
+/// The values that `size` aligned bytes at `address` can hold. Each starts as the old value
+/// `below`, or as that of one store whose size is in `sizes`, and narrower stores may overwrite
+/// parts of it. No value mixes bytes of two stores that both cover the range, as in herd7 and the
+/// ISA manual.
 pub fn layered_values(
     address: u64,
     size: u8,

@@ -42,8 +42,8 @@ impl Meter {
     }
 }
 
-/// The search steps that a check has left. Steps, unlike time, give the same verdict on every
-/// machine.
+/// The search steps that a check has left. The limit is in steps and not in time, so that every
+/// machine gives the same verdict.
 pub struct Budget {
     /// The search steps left until the next update of the meter.
     slice: u64,

@@ -1,6 +1,7 @@
 //! Byte masks: sets of the bytes of a doubleword, with bit `i` for the byte at offset `i`.
 
-/// The mask of an aligned access of `size` bytes at `address`.
+/// The bytes of its doubleword that an aligned access of `size` bytes at `address` touches, a bit
+/// each.
 pub fn byte_mask(address: u64, size: u8) -> u8 {
     (((1u32 << size) - 1) << (address % 8)) as u8
 }

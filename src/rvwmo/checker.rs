@@ -1,4 +1,5 @@
-//! The entry point: gives an execution to the searches in turn, until one of them decides it.
+//! The memory-model checker's entry point: tries each search for a legal global memory order in
+//! turn, until one of them decides whether the execution is allowed.
 
 use super::budget::{BASE_STEPS, Budget, Meter, STEPS_PER_EVENT};
 use super::by_value::{Lines, ValueSearch};
@@ -91,8 +92,9 @@ impl Checker {
         self.decide(execution, None, model, budget)
     }
 
-    /// Tries the searches in turn. The search by source is fast if each store's value is unique. If
-    /// not, the search by value finds a legal order quickly, and `refutes` a contradiction.
+    /// Tries the searches in turn. `check_by_source` is fast if each store's value is unique. If
+    /// values repeat, `ValueSearch` is quick to find a legal order, and `refutes` is quick to prove
+    /// that there is none.
     fn decide(
         &mut self,
         execution: &Execution,
@@ -172,8 +174,8 @@ impl Checker {
         self.check_by_source(&relaxed, &sections, model, budget) == Verdict::Forbidden
     }
 
-    /// Runs the search that chooses a source store for each read. No store to a lock may fall
-    /// inside one of its `sections`.
+    /// Runs the search that chooses a source store for each read. The search lets no other store to
+    /// a lock come between the acquire and the release of any of these critical `sections`.
     pub(super) fn check_by_source(
         &mut self,
         execution: &Execution,

@@ -49,7 +49,7 @@ pub enum AccessKind {
     Store = 1,
     Amo = 2,
     LoadReserved = 3,
-    /// A successful SC, paired with the hart's latest LR. A failed one is no event at all.
+    /// A successful SC, paired with the hart's latest LR. A failed SC is left out of the execution.
     StoreConditional = 4,
 }
 
@@ -88,7 +88,8 @@ pub struct Dependency {
 pub enum DependencyKind {
     /// The access's address is computed from the earlier one's result.
     Address,
-    /// The value that a store, AMO or SC takes from its register.
+    /// The value that a store, AMO or SC takes from its register is computed from the earlier
+    /// access's result.
     Data,
     /// Not a register dependency: timestamps show that the earlier access ended before this one
     /// began.
@@ -215,8 +216,8 @@ impl Access {
         self.release && (self.kind != AccessKind::LoadReserved || self.acquire)
     }
 
-    /// Whether the access has an RCsc acquire or release annotation. Those on atomics always are,
-    /// and those on plain loads and stores only if `rcsc` is set.
+    /// Whether the access has an RCsc acquire or release annotation. Annotations on atomics are
+    /// always RCsc. Those on plain loads and stores are RCsc only if `rcsc` is set.
     pub(super) fn is_rcsc(&self) -> bool {
         (self.kind.is_atomic() || self.rcsc) && (self.acquires() || self.releases())
     }

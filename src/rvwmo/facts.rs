@@ -1,5 +1,5 @@
-//! The choices of store order (co) and of reads' sources (rf) that edges can depend on, and their
-//! encoding as solver variables.
+//! The choices that the search makes, and their encoding as SAT variables: the order of two stores
+//! (co), and the store that a read takes its value from (rf).
 
 use rustc_hash::FxHashMap;
 
@@ -10,13 +10,16 @@ use super::solver::{Literal, Solver};
 /// A choice of store order (co) or of a read's source (rf) that an edge of a cycle depends on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fact {
-    /// The first node precedes the second, which overlaps it, in the global memory order.
+    /// Of two nodes that access the same bytes, the first precedes the second in the global memory
+    /// order.
     Before(Node, Node),
-    /// The read of this entry of `Graph::candidates` takes its value from that entry's store.
+    /// A read takes its value from a certain store. The number is that pair's index in
+    /// `Graph::candidates`.
     Source(u32),
 }
 
-/// The solver, and the fact behind each of its variables. Variables are made on first use.
+/// The SAT solver, and the `Fact` that each of its variables stands for. Variables are made on
+/// first use.
 #[derive(Default)]
 pub struct Encoding {
     pub solver: Solver,
@@ -24,7 +27,8 @@ pub struct Encoding {
     facts: Vec<Fact>,
     /// The variable of each `Fact::Before`, keyed by its two nodes in ascending order.
     order_variables: FxHashMap<(Node, Node), u32>,
-    /// For each candidate, its variable, or `NONE` until a clause names its read.
+    /// The solver variable of each pair of a read and a possible source store, indexed like
+    /// `Graph::candidates`. `NONE` until some clause mentions that read.
     source_variables: Vec<u32>,
 }
 
@@ -43,15 +47,16 @@ impl Encoding {
         self.facts[literal.variable()]
     }
 
-    /// Whether the solver has decided that this candidate is not its read's source.
+    /// Whether the solver has decided that the read of `graph.candidates[candidate]` does not take
+    /// its value from that entry's store.
     #[inline]
     pub fn is_ruled_out(&self, candidate: u32) -> bool {
         let variable = self.source_variables[candidate as usize];
         variable != NONE && self.solver.value(Literal::positive(variable)) == Some(false)
     }
 
-    /// The literal that says that `fact` holds. The first mention of a read also adds the clause
-    /// that one of its candidates is its source.
+    /// The literal that says that `fact` holds. The first fact about a read's source also adds a
+    /// clause: the read takes its value from one of its candidate stores.
     pub fn literal(&mut self, graph: &Graph, fact: Fact) -> Literal {
         match fact {
             Fact::Before(first, second) if first > second => {

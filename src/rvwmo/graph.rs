@@ -22,15 +22,15 @@ pub struct NodeInfo {
     /// The cells (adjacent bytes that no access splits) that the node writes, as a mask with the
     /// bit of each cell's first byte.
     pub writes: u8,
-    /// The cells that the node writes and that no later store of its hart does.
+    /// The part of the mask `writes` that no later store of the node's hart overwrites.
     pub writes_last: u8,
     /// The byte mask of a silent AMO (one that writes the value that it read), whose `writes` is
     /// empty. Zero for other nodes.
     pub silent_writes: u8,
     /// How many of `Graph::reads`, from `first_read` on, belong to the node. An SC shares the reads
-    /// of its LR, whose source must not be overwritten until the SC is placed.
+    /// of its LR, because the store that the LR read must not be overwritten before the SC.
     pub read_count: u8,
-    /// Whether any of the node's reads has edges that depend on which source is chosen.
+    /// Whether any of the node's reads has ordering edges that depend on which store it reads from.
     pub conditional: bool,
     /// The index in `Graph::reads` of the first of the node's `read_count` reads.
     pub first_read: u32,
@@ -75,11 +75,13 @@ pub struct Edge {
 pub struct Read {
     /// The node that reads: a load, AMO or LR, or a final value of memory.
     pub reader: Node,
-    /// No other hart may overwrite the source before this node: the reader, or an LR's SC.
+    /// The node before which no other hart may overwrite the store that was read: the reader itself
+    /// or, for an LR, its SC.
     pub open_until: Node,
     /// The doubleword that is read, numbered from 0.
     pub location: u32,
-    /// The cells read, as a mask with the bit of each cell's first byte.
+    /// The bytes read. The mask has one bit per cell (adjacent bytes that no access splits): that
+    /// of the cell's first byte.
     pub cells: u8,
     /// The read's possible sources, as indices into `Graph::candidates`.
     pub candidates: Range<u32>,
@@ -108,10 +110,10 @@ pub struct Candidate {
     pub read: u32,
     /// The store that the read may have taken its value from.
     pub store: Node,
-    /// The node that must precede the reader if this is its source: the store itself, unless the
-    /// store can be forwarded.
+    /// The node that must precede the reader if it reads from `store`. That is `store` itself,
+    /// unless the store can be forwarded to the reader.
     pub predecessor: Node,
-    /// The next candidate that names the same store.
+    /// The index in `Graph::candidates` of the next entry with the same `store`, or `NONE`.
     pub next: u32,
 }
 
@@ -130,7 +132,7 @@ pub struct Graph {
     pub nodes: Vec<NodeInfo>,
     /// Each hart's nodes, one for each event.
     pub harts: Vec<Range<Node>>,
-    /// The nodes that read the final values.
+    /// The nodes that stand for memory's final values, each as a read that comes after all stores.
     pub final_reads: Vec<Node>,
     /// The number of doublewords that the execution touches.
     pub locations: usize,
@@ -201,7 +203,8 @@ impl Graph {
         join
     }
 
-    /// How far apart a candidate's store and its read are, each as a fraction of its hart's length.
+    /// Estimates how far apart in time a candidate's store and its read ran: the difference of
+    /// their positions in their harts' programs, each taken as a fraction of that program's length.
     pub fn distance(&self, candidate: u32) -> u64 {
         /// The fixed-point number that stands for the whole length of a hart's program.
         const FULL_LENGTH: u64 = 1 << 24;

@@ -7,7 +7,7 @@ use super::prefix::refill;
 struct ImposedEdge {
     from: Node,
     to: Node,
-    /// The next edge into `to`.
+    /// The index of the next edge in the linked list of the edges into `to`, or `NONE`.
     next: u32,
     /// The index, in the solver's trail, of the literal that imposes the edge.
     trail_index: u32,

@@ -15,13 +15,13 @@ use super::graph::{Candidate, Graph, NONE, Node, Read};
 use super::ppo::{Pair, Rule};
 use crate::profile::MemoryModel;
 
-/// A value is common if more stores than this write it to one word.
+/// A value counts as common if more than this many stores write it to the same word.
 const MAX_STORES_OF_RARE_VALUE: u32 = 8;
 /// The longest critical section whose inner accesses are examined. The limit exists because testing
 /// whether ppo orders two events takes time in proportion to their distance.
 const MAX_SECTION_EVENTS: usize = 64;
 
-/// An acquire and its release, by their indices in their hart.
+/// A hart's hold of a lock: the access that takes the lock, and the one that frees it.
 #[derive(Clone, Copy)]
 pub struct CriticalSection {
     /// The address of the lock word.
@@ -38,7 +38,7 @@ pub fn critical_sections(execution: &Execution) -> Vec<CriticalSection> {
     let mut sections = Vec::new();
     let mut free_values = FxHashMap::default();
     let mut not_locks = FxHashSet::default();
-    // The acquire of each lock that a hart holds, by hart and lock.
+    // For each lock that a hart currently holds, the access that took it, keyed by hart and lock.
     let mut held = FxHashMap::default();
     for (EventId { hart, index }, access) in writes(execution) {
         let lock = access.address;
@@ -110,8 +110,9 @@ pub fn has_intruding_store(
     (changed_values.iter()).any(|key| guarded_stores.get(key) == stores.get(&key.1))
 }
 
-/// The execution with every read of a lock or of a common value made unknown. That only drops
-/// constraints.
+/// A copy of the execution in which the value read is unknown for every read of a lock, and of a
+/// value that many stores write. That only drops constraints, so if the copy is forbidden, the
+/// original is too.
 pub fn without_common_values(execution: &Execution, sections: &[CriticalSection]) -> Execution {
     let locks: FxHashSet<u64> = sections.iter().map(|section| section.lock).collect();
     let stores = count_stores(execution);
@@ -127,7 +128,8 @@ pub fn without_common_values(execution: &Execution, sections: &[CriticalSection]
             && access.kind.reads()
             && (access.known_value()).is_none_or(|value| is_common(access.address, value))
         {
-            // With its read unknown, a silent AMO would count as a write to the lock.
+            // Turn a silent AMO (one that writes what it read) into a load. With its read value
+            // unknown, it would otherwise count as a write to the lock.
             if access.is_silent_amo() {
                 access.kind = AccessKind::Load;
             }
@@ -166,7 +168,8 @@ impl CriticalSection {
         self.is_ordered(index, self.release, execution, model)
     }
 
-    /// Whether one ppo rule orders the two events, whatever they read.
+    /// Whether some ppo rule orders the hart's events at indices `a` and `b`, whichever stores they
+    /// read from.
     fn is_ordered(&self, a: usize, b: usize, execution: &Execution, model: MemoryModel) -> bool {
         let pair = Pair {
             events: &execution.harts[self.hart],

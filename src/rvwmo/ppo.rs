@@ -247,7 +247,7 @@ impl Pair<'_> {
             .any(|event| matches!(event, Event::Fence(fence) if fence.orders(a, b)))
     }
 
-    /// Whether the later access is the SC that pairs with an LR at the earlier one's place.
+    /// Whether the pair's later access is the SC that pairs with the earlier one, taken as an LR.
     fn b_is_next_sc(&self) -> bool {
         distance_to_sc(&self.events[self.a..]) == Some(self.b - self.a)
     }

@@ -63,7 +63,8 @@ struct HartEdges<'a> {
 }
 
 impl HartEdges<'_> {
-    /// Adds the ppo edges into the access at `index`, and notes what it orders after itself.
+    /// Adds the ppo edges into the access at `index`, and records which of the hart's later
+    /// accesses must follow it.
     fn add_access(&mut self, index: usize, access: &Access, model: MemoryModel) {
         let node = self.first + index as Node;
         let (reads, writes) = (access.kind.reads(), access.kind.writes());
@@ -104,8 +105,9 @@ impl HartEdges<'_> {
             self.order_before(node, self.last_release..index, |_| true);
             self.last_release = index;
         }
-        // Rule 5: an acquire precedes all later accesses. An acquire that reads already follows the
-        // barrier for reads, so it can serve as the new one. The same goes for writes.
+        // Rule 5: an acquire precedes all later accesses. If it reads, it already follows
+        // `before_reads` and can replace that node. If it writes, the same holds for
+        // `before_writes`.
         if acquires || access.acquires() {
             let (old_reads, old_writes) = (self.before_reads.node, self.before_writes.node);
             let shared = old_reads == old_writes;

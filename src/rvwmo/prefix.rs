@@ -1,4 +1,5 @@
-//! The start of a global memory order, which grows at its end and can be rolled back.
+//! The part of a global memory order that the search has built so far. Nodes are *placed*
+//! (appended) at its end, and it can be rolled back.
 //!
 //! Each read has one candidate as its current source. A read is *open* while that source is placed
 //! and the reader (for an LR, its SC) is not. The search places no store over an open read, so
@@ -17,13 +18,15 @@ const WAITING: u32 = NONE - 1;
 /// memory.
 #[derive(Clone, Copy)]
 struct ReadState {
-    /// The read's current source, as an index into `Graph::candidates`.
+    /// The store that the read currently takes its value from, as an index into
+    /// `Graph::candidates`.
     candidate: u32,
-    /// Whether the source is placed but the reader is not, so that no store may overwrite it.
+    /// Whether the store being read is already in the global memory order but the reader is not, so
+    /// that no other store may overwrite the value yet.
     open: bool,
-    /// The previous read in its location's linked list of open reads, or `NONE`.
+    /// The previous entry in the location's linked list of the reads with `open` set, or `NONE`.
     previous: u32,
-    /// The next read in its location's linked list of open reads, or `NONE`.
+    /// The next entry in the location's linked list of the reads with `open` set, or `NONE`.
     next: u32,
 }
 
@@ -43,15 +46,16 @@ pub struct Prefix {
     order: Vec<Node>,
     /// Each node's index in `order`, or `UNPLACED` or `WAITING`.
     positions: Vec<u32>,
-    /// For a placed store, the store to its location that was placed before it.
+    /// For each store in `order`, indexed by node: the previous store to the same doubleword.
     co_predecessors: Vec<Node>,
     /// The current source of each read, indexed like `Graph::reads`.
     reads: Vec<ReadState>,
     /// The latest store and the unfinished reads of each doubleword.
     locations: Vec<LocationState>,
-    /// For each hart, a node before which all of its events are placed.
+    /// For each hart, a node such that all the hart's earlier events are in `order`.
     first_unplaced: Vec<Node>,
-    /// The open reads, oldest first. Reads that have since closed are removed lazily.
+    /// The open reads (whose source store is in `order`, but whose reader is not), oldest first.
+    /// Reads that have since closed are removed lazily.
     opened: VecDeque<u32>,
 }
 
@@ -82,7 +86,8 @@ impl Prefix {
 
         self.place(graph, INITIAL);
         self.update_readers(graph, INITIAL);
-        // Reads of initial values get no priority, since the search did not choose to open them.
+        // Empty the queue of reads to place first. It now holds the reads of initial values, which
+        // need no priority because the search did not choose when to place their source.
         self.opened.clear();
     }
 
@@ -106,7 +111,7 @@ impl Prefix {
         self.positions[node as usize] = if waiting { WAITING } else { UNPLACED };
     }
 
-    /// The candidate that is the read's current source.
+    /// The store that `read` currently takes its value from, as an index into `Graph::candidates`.
     pub fn source(&self, read: u32) -> u32 {
         self.reads[read as usize].candidate
     }
@@ -123,12 +128,13 @@ impl Prefix {
         self.locations[location as usize].first_open
     }
 
-    /// The open read after `read` in its location's list, or `NONE`.
+    /// The entry after `read` in its location's list of open reads (source placed, reader not yet),
+    /// or `NONE`.
     pub fn next_open(&self, read: u32) -> u32 {
         self.reads[read as usize].next
     }
 
-    /// The placed stores that write any of the read's cells, newest first.
+    /// The stores in the global memory order so far that write any byte of `read`, newest first.
     pub fn placed_stores_to(&self, graph: &Graph, read: u32) -> impl Iterator<Item = Node> {
         let read = graph.read(read);
         let last = self.locations[read.location as usize].last_store;
@@ -153,8 +159,8 @@ impl Prefix {
         info.reads().for_each(|read| self.update(graph, read));
     }
 
-    /// Removes `node` and all that follows it, if it is placed. Returns how many nodes were
-    /// removed.
+    /// Rolls the global memory order back to just before `node`, if it holds that node. Returns how
+    /// many nodes were removed.
     pub fn truncate_at(&mut self, graph: &Graph, node: Node) -> u64 {
         let mut count = 0;
         while self.is_placed(node)
@@ -177,9 +183,9 @@ impl Prefix {
         count
     }
 
-    /// The node to place next. The reader of the oldest open read comes first, so that a source
-    /// that was placed too early is noticed before much is built on it. Otherwise the harts advance
-    /// evenly.
+    /// The node to append to the global memory order next. Reads whose source store is already in
+    /// the order come first, oldest first, so that a store that was placed too early is noticed
+    /// soon. Otherwise the harts advance evenly.
     pub fn next_goal(&mut self, graph: &Graph) -> Option<Node> {
         while let Some(&read) = self.opened.front() {
             if self.reads[read as usize].open {
@@ -200,7 +206,8 @@ impl Prefix {
         goal.map(|(node, ..)| node)
     }
 
-    /// Opens or closes each read that has `store` as a candidate.
+    /// For each read that may take its value from `store`, updates whether it is open (source
+    /// placed, reader not yet).
     fn update_readers(&mut self, graph: &Graph, store: Node) {
         let mut next = graph.node(store).first_candidate;
         while let Some(candidate) = graph.candidates.get(next as usize) {
@@ -209,7 +216,8 @@ impl Prefix {
         }
     }
 
-    /// Puts the read into its location's list of open reads, or takes it out.
+    /// Puts `read` into its location's list of open reads if its source is placed and its reader is
+    /// not, and otherwise takes it out.
     #[inline]
     fn update(&mut self, graph: &Graph, read: u32) {
         let (info, state) = (graph.read(read), self.reads[read as usize]);

@@ -17,7 +17,8 @@ use super::solver::Literal;
 /// The conditions under which an edge holds. An edge without conditions holds in every legal order.
 type Facts = [Option<Fact>; 3];
 
-/// A node that must be placed first, if the facts hold.
+/// A node that must come earlier in the global memory order, with the conditions under which it
+/// must.
 type Prerequisite = (Node, Facts);
 
 /// A node on the search's stack, waiting for a prerequisite to be placed.
@@ -26,7 +27,8 @@ struct Frame {
     node: Node,
     /// The index in `Graph::edges` of the next edge into `node` to follow, or `NONE`.
     next_edge: u32,
-    /// The facts that make the node in the next frame a prerequisite of this one.
+    /// The choices of store order or of a read's source because of which `node` waits for the node
+    /// in the next frame.
     because: Facts,
 }
 
@@ -86,8 +88,8 @@ impl Search {
         graph.candidate(self.prefix.source(read)).store
     }
 
-    /// Places `goal` after all its prerequisites. If they form a cycle, returns the node on the
-    /// stack at which the cycle starts.
+    /// Appends `goal` to the global memory order, after all the nodes that must precede it. If
+    /// those form a cycle, returns the node on the stack at which the cycle starts.
     fn place(
         &mut self,
         graph: &Graph,
@@ -132,7 +134,8 @@ impl Search {
         (!self.prefix.is_placed(node)).then_some((node, because))
     }
 
-    /// An unplaced prerequisite of `node` that follows from the current choice of co and rf.
+    /// A node that is not in the order yet, and that must precede `node` under the current choices
+    /// of store order (co) and of reads' sources (rf).
     #[inline]
     fn conditional_prerequisite(&mut self, graph: &Graph, node: Node) -> Option<Prerequisite> {
         let info = graph.node(node);
@@ -155,7 +158,8 @@ impl Search {
         }
     }
 
-    /// An unplaced prerequisite of a read, given its current source.
+    /// A node that is not in the order yet, and that must precede `read` if the read keeps its
+    /// current source store.
     fn prerequisite_of_read(&mut self, graph: &Graph, read: u32) -> Option<Prerequisite> {
         let info = graph.read(read);
         if info.is_ambiguous() {
@@ -169,7 +173,8 @@ impl Search {
             {
                 return Some(prerequisite);
             }
-            // Do not wait for a store if memory already holds the value.
+            // The read waits for its source store, unless memory already holds the value: then it
+            // takes the store that is in memory as its source instead.
             if let Some(prerequisite) = self.unless_placed(
                 graph.candidate(self.prefix.source(read)).predecessor,
                 because,
@@ -203,9 +208,9 @@ impl Search {
             })
     }
 
-    /// An unplaced prerequisite of a store. A store follows every read of the value that it
-    /// overwrites (fr, by the load value axiom), and the SC of another hart's LR that read that
-    /// value (the atomicity axiom).
+    /// A node that is not in the order yet, and that must precede `store`. A store follows every
+    /// read of the value that it overwrites (fr, by the load value axiom), and the SC of another
+    /// hart's LR that read that value (the atomicity axiom).
     #[inline]
     fn prerequisite_of_store(&mut self, graph: &Graph, store: Node) -> Option<Prerequisite> {
         let info = graph.node(store);
@@ -217,7 +222,8 @@ impl Search {
                 continue;
             }
             let needed = if !self.prefix.is_placed(open.reader) {
-                // If this store has the value too, make it the read's source and do not wait.
+                // If `store` also writes the value that the pending read needs, make it the read's
+                // source, so that the store need not wait for the read.
                 if open.is_ambiguous()
                     && !self.prefix.is_waiting(open.reader)
                     && self.try_source(graph, read, store)
@@ -235,9 +241,10 @@ impl Search {
         None
     }
 
-    /// An unplaced prerequisite of a silent AMO. Such an AMO changes no value, but counts as a new
-    /// store for an LR and for ppo rule 2. So it may not come between another hart's LR and SC, nor
-    /// between two reads that have been reordered.
+    /// A node that is not in the order yet, and that must precede a silent AMO (one that writes
+    /// what it read). Such an AMO still counts as a new store for an LR and for ppo rule 2. So it
+    /// may not come between another hart's LR and SC, nor between two reads that have been
+    /// reordered.
     fn prerequisite_of_silent_amo(&self, graph: &Graph, amo: Node) -> Option<Prerequisite> {
         let info = graph.node(amo);
         let first = self.prefix.first_open(info.location);
@@ -271,7 +278,8 @@ impl Search {
         )
     }
 
-    /// The facts under which `store` overwrites the source of `read`, plus the fact `further`.
+    /// The conditions under which `store` overwrites the store that `read` takes its value from,
+    /// plus the extra condition `further`.
     fn overwrites_source(
         &self,
         graph: &Graph,
@@ -297,7 +305,8 @@ impl Search {
             .then(|| Fact::Source(self.prefix.source(read)))
     }
 
-    /// Makes `store` the source of an unplaced read, if that needs no rollback.
+    /// Makes `read`, which is not in the order yet, take its value from `store`, if that needs no
+    /// rollback. Returns whether it did.
     fn try_source(&mut self, graph: &Graph, read: u32, store: Node) -> bool {
         let info = graph.read(read);
         let found = info
@@ -353,7 +362,8 @@ impl Search {
         self.apply_assignment(graph, budget)
     }
 
-    /// Rolls the prefix back until it agrees with every literal that the solver has made true.
+    /// Rolls the partial global memory order back until it agrees with every literal that the
+    /// solver has made true.
     fn apply_assignment(&mut self, graph: &Graph, budget: &mut Budget) -> Result<(), Stop> {
         let unchanged = self.encoding.solver.take_unchanged();
         self.imposed.truncate(unchanged);
@@ -384,8 +394,8 @@ impl Search {
         Ok(())
     }
 
-    /// Gives the read the nearest source that is not ruled out, and among equals the one with the
-    /// shortest rollback. Returns the work done, in search steps.
+    /// Gives `read` a new source store that the solver has not ruled out: the nearest in estimated
+    /// time, and among equals the one with the shortest rollback. Returns the search steps done.
     fn replace_source(&mut self, graph: &Graph, read: u32) -> u64 {
         let info = graph.read(read);
         let mut steps = info.candidates.len() as u64 + self.prefix.truncate_at(graph, info.reader);

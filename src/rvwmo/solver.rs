@@ -53,7 +53,7 @@ struct Variable {
     level: u32,
     /// The clause that implied the value, or `NONE` for a decision.
     reason: u32,
-    /// For each sign, the list of the clauses that watch that literal.
+    /// The first clause in the watch list of the variable's positive literal, and of its negation.
     first_watcher: [u32; 2],
 }
 
@@ -122,8 +122,8 @@ impl Solver {
         std::mem::replace(&mut self.unchanged, self.trail.len())
     }
 
-    /// Stores a clause and watches its first two literals. If any literals are false, those two
-    /// must be the last that became so.
+    /// Stores a clause and watches its first two literals. The caller must put false literals last,
+    /// and among those the most recently assigned first.
     pub fn add_clause(&mut self, literals: impl IntoIterator<Item = Literal>) -> u32 {
         let (clause, start) = (self.clauses.len() as u32, self.literals.len());
         self.literals.extend(literals);
@@ -138,8 +138,8 @@ impl Solver {
         clause
     }
 
-    /// Adds a clause that has no true literal, and makes it true. The first unassigned literal is
-    /// tried first.
+    /// Adds a clause that has no true literal yet, and changes the assignment to satisfy it. The
+    /// first unassigned literal is tried first.
     pub fn satisfy(&mut self, literals: &mut [Literal], budget: &mut Budget) -> Result<(), Stop> {
         debug_assert!(
             literals
@@ -242,7 +242,8 @@ impl Solver {
         Ok(conflict)
     }
 
-    /// Resolves a false clause up to its first unique implication point, and jumps back.
+    /// Learns a clause from the false clause `conflict`, by resolving up to the first unique
+    /// implication point, and then undoes decisions until the learnt clause implies a literal.
     fn learn(&mut self, conflict: u32) -> Result<(), Stop> {
         let levels = self
             .literals(conflict)

@@ -14,8 +14,8 @@ const REORDER_WINDOW: usize = 6;
 pub struct Witness<'a> {
     /// The harts' memory accesses, fences and dependencies that the checker judges.
     execution: &'a Execution,
-    /// The source of each cell read (adjacent bytes that no access splits), indexed by hart, event
-    /// and the offset of the cell's first byte in its doubleword.
+    /// The store from which each cell (adjacent bytes that no access splits) was read, indexed by
+    /// hart, event and the offset of the cell's first byte in its doubleword.
     sources: Vec<Vec<[Option<Source>; 8]>>,
 }
 

@@ -1,4 +1,4 @@
-//! Judges the rest of a run whose first failure is waived.
+//! Judges the rest of a run whose first failure is waived (accepted as one of the known errata).
 //!
 //! A correct core fails no check, so a further failure is never a false alarm. But it may be a mere
 //! effect of the first. So only the checks that the first failure cannot have affected are judged:

@@ -12,7 +12,7 @@ pub type Detector = fn(RunView, &mut Context) -> Detection;
 /// asked.
 pub type Detection = Result<Option<Diagnosis>, Incomplete>;
 
-/// The memory-model checker and the statistics: all that a detector may change.
+/// The state that a detector may change: the memory-model checker and the statistics.
 pub struct Context<'a> {
     pub memory_model: MemoryModel,
     pub checker: &'a mut Checker,
@@ -20,6 +20,7 @@ pub struct Context<'a> {
     pub tally: &'a mut Tally,
     /// If set, collects the distinct outcomes of the races.
     pub outcomes: Option<&'a mut Outcomes>,
-    /// The reorderings seen in earlier runs. If set, sections are searched for new ones.
+    /// The reorderings of accesses that the core made in earlier runs. If set, the current run is
+    /// searched for further kinds.
     pub known_weak: Option<&'a WeakOutcomes>,
 }

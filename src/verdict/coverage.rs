@@ -72,7 +72,8 @@ pub fn record_races(tally: &mut Tally, execution: &Execution, witness: &Witness)
             let rules: SmallVec<[_; 13]> = witness.rules(index, id).collect();
             for &rule in &rules {
                 tally.rules.insert(rule);
-                // If two rules order a pair, breaking one of them has no visible effect.
+                // Record whether this rule alone orders the pair: if two rules do, a core can break
+                // one of them with no visible effect.
                 let alone = u32::from(rules.len() == 1);
                 let traits = [
                     rule as u32,
@@ -101,7 +102,8 @@ pub fn record_landing(tally: &mut Tally, run: RunView, check: &Check) {
         let inst = isa::decode(run.program.code_at(pc)?, run.program.xlen)?;
         Some(pipeline_path(inst.op) + 1)
     };
-    // `precise` is in program order, so the entry before the epc's is the last retired instruction.
+    // `landing.precise` lists the legal epcs in program order, so the entry before the logged epc
+    // is the last instruction that retired.
     let place = landing.precise.iter().position(|state| state.epc == epc);
     let retired = place.and_then(|place| landing.precise.get(place.checked_sub(1)?));
     let (source, feature) = match landing.source {

@@ -7,7 +7,7 @@ use crate::{
     program::{Action, Check, Expectation, Observation, Quantity, Section, Slot, Step},
 };
 
-/// The criterion under which `check` of `hart` passes.
+/// What a standalone reproducer must find in memory for `check` of `hart` to have passed.
 pub fn for_check(hart: usize, check: &Check) -> Criterion {
     let (slot, pc) = (check.slot, check.pc);
     let alternatives = match &check.expectation {

@@ -1,4 +1,5 @@
-//! Turns a section's log into an execution for the memory-model checker.
+//! Turns the values logged in a section (the code between two barriers) into an execution for the
+//! memory-model checker.
 //!
 //! An execution leaves out spills, spin loops, failed rounds of an LR/SC loop, and the order that
 //! interrupts add. That only removes constraints, so what is forbidden without them is forbidden
@@ -23,7 +24,7 @@ use crate::{
     rvwmo::{self, Access, Bytes, Dependency, DependencyKind, Event, Execution, Fence},
 };
 
-/// A section with the values that one run read.
+/// A section (the code between two barriers), with the values that its accesses read in one run.
 pub struct ObservedSection<'a> {
     /// The section's events and values, as the memory-model checker takes them.
     pub execution: Execution,
@@ -57,8 +58,8 @@ pub fn execution<'a>(
     for steps in &section.steps {
         let mut events = Vec::with_capacity(steps.len());
         let mut origins = Vec::with_capacity(steps.len());
-        // Each instruction's range of `events`. That of a failed SC stays empty, because it is no
-        // memory event and carries no dependency.
+        // For each instruction, its range of `events`. A failed SC's range stays empty, because a
+        // failed SC is no memory event and carries no dependency.
         let mut events_of = [const { 0..0 }; StepSet::CAPACITY];
         for (index, step) in steps.iter().enumerate() {
             let failed = match step.action {

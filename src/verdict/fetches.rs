@@ -7,8 +7,8 @@ use crate::program::{Block, BusTrace, Program, listing};
 /// How many bus reads' worth of the last fetched code is shown: enough to cover a cache line that
 /// was fetched ahead.
 const SHOWN_READS: usize = 6;
-/// In the search for the most completely fetched stretch of code, a part that was read scores 1,
-/// and one that was not loses this much.
+/// The score lost for each part of a hart's code that the bus trace shows no read of. A part that
+/// was read scores 1, and the best-scoring stretch is taken as what the hart fetched.
 const GAP_PENALTY: i64 = 2;
 
 /// The last code that a hart fetched, in the order of execution. It is never empty.

@@ -1,4 +1,4 @@
-//! Asks the detectors about a run, one after another.
+//! Judges a run by applying each failure detector to it in turn.
 
 use super::{
     after_waiver,
@@ -19,8 +19,8 @@ use crate::{
     rvwmo::Checker,
 };
 
-/// On reruns, coverage is recorded for only one in this many section logs, because it costs more
-/// than the check itself.
+/// When the SoC reruns a program, coverage is recorded for only one in this many checked sections,
+/// because recording it costs more than the memory-model check itself.
 const COVERAGE_SAMPLE_INTERVAL: u64 = 127;
 
 /// The result of judging one run.
@@ -90,7 +90,8 @@ impl Judge {
         Ok(Verdict { diagnosis, tally })
     }
 
-    /// Judges one log of a rerun on the SoC, whose gateware has checked the deterministic values.
+    /// Judges the part of the logs that `subject` names, from a run that the SoC repeated by
+    /// itself. The gateware has already checked the values that are the same in every run.
     pub fn judge_rerun_log(
         &mut self,
         program: &Program,
@@ -116,8 +117,8 @@ impl Judge {
         }
     }
 
-    /// Borrows the judge as the context that detectors take, with `tally`, and its errata beside
-    /// it.
+    /// Splits the judge into two borrows: the `Context` that detectors take, which includes
+    /// `tally`, and the errata.
     fn context<'a>(&'a mut self, tally: &'a mut Tally) -> (Context<'a>, &'a [Erratum]) {
         let context = Context {
             memory_model: self.memory_model,
@@ -130,7 +131,8 @@ impl Judge {
     }
 }
 
-/// The first block whose snapshot differs, in a run that took block snapshots.
+/// Diagnoses the first block of code at whose start a register differs from the reference
+/// simulator's, in a run that took a register snapshot at each block.
 pub fn first_wrong_block(program: &Program, observation: &Observation) -> Option<Diagnosis> {
     block_snapshots::first_wrong_block(RunView {
         program,

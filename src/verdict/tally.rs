@@ -1,4 +1,4 @@
-//! Counts of what the checks have covered.
+//! Counts of how much the judge has checked, and the coverage reached.
 
 use std::collections::BTreeSet;
 

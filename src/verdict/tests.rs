@@ -475,7 +475,8 @@ fn a_waived_failure_does_not_hide_an_independent_one() {
     assert_eq!(judge(&run, "{ kind = 'hang' }").kind, Kind::MemoryOrder);
     assert_eq!(judge(&run, "{ kind = 'memory-order' }").kind, Kind::State);
 
-    // A wrong signature may be an effect of a wrong trap on the same hart, but not on the other.
+    // A wrong signature may be an effect of a waived wrong trap on the same hart, so it is reported
+    // only if it is on another hart.
     run.observation = healthy;
     let (hart, trap) = run.check(|e| {
         matches!(

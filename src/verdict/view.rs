@@ -34,8 +34,8 @@ impl<'a> RunView<'a> {
             .skip_while(move |check| self.logged(check.slot).is_some())
     }
 
-    /// The blocks in which to look for the cause if check `index` of `hart` fails: from the last
-    /// signature check before it, to the block after its own.
+    /// The blocks of code in which to look for the cause if check `index` of `hart` fails: from the
+    /// hart's previous signature check to the block after that of the failed check.
     pub fn suspect(self, hart: usize, index: usize) -> SuspectBlocks {
         let plan = &self.program.harts[hart];
         let signature = plan.checks[..index]

@@ -1,4 +1,4 @@
-//! Tracks which of the reorderings that its memory model allows a core was seen to make.
+//! Tracks which legal reorderings of memory accesses a core was seen to make.
 //!
 //! Each allowed section is checked against the stronger models too. A reordering counts as seen only
 //! if nothing else explains the section: with a fence of just that kind between all accesses, it
@@ -68,11 +68,12 @@ impl fmt::Display for Reordering {
 /// Which reorderings a core was seen to make, and the strongest memory model that fits its runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WeakOutcomes {
-    /// The strongest model that allows every section that has passed. `None` until one has.
+    /// The strongest memory model that allows every section (code between two barriers) that has
+    /// passed so far. `None` until one has passed.
     pub kept: Option<MemoryModel>,
     /// The kinds of reordering that the core was seen to make.
     pub reorderings: BTreeSet<Reordering>,
-    /// Whether the profile's own model forbade a section.
+    /// Whether the memory model that the profile promises forbade the outcome of some section.
     pub has_forbidden: bool,
 }
 
@@ -84,14 +85,14 @@ impl WeakOutcomes {
         self.has_forbidden |= other.has_forbidden;
     }
 
-    /// The strongest model that neither `self` nor `known` rules out.
+    /// The strongest memory model that fits both the runs in `self` and those in `known`.
     fn strongest_possible(&self, known: &Self) -> MemoryModel {
         let kept = self.kept.into_iter().chain(known.kept).min();
         kept.unwrap_or(MemoryModel::Sc)
     }
 
-    /// Whether sequential consistency allows `execution` and all earlier ones. If so, `kept`
-    /// records that.
+    /// Whether sequential consistency allows `execution`, and allowed every earlier execution in
+    /// `self` and `known`. If so, records that model in `kept`.
     pub(super) fn is_still_sc(
         &mut self,
         known: &Self,

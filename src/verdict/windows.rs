@@ -14,8 +14,8 @@ use crate::{
     },
 };
 
-/// The first element of a window's coverage points. Interrupts that a hart waits for in a loop use
-/// 0 to 3, by their source.
+/// The first number in the key of a coverage point for an interrupt that may land before any
+/// instruction. Interrupts that a hart waits for in a loop use 0 to 3 there, by their source.
 const WINDOW_KEY: u32 = 4;
 
 /// The epcs of a window's latest interrupts, oldest first.
@@ -58,7 +58,8 @@ pub fn record_landings(tally: &mut Tally, run: RunView) {
     }
 }
 
-/// Adds to a diagnosis where interrupts came in its section, since any of them may be the cause.
+/// Adds to `diagnosis` the places at which interrupts landed in the failing section of code, since
+/// any of those interrupts may be the cause.
 pub fn add_landings(run: RunView, diagnosis: &mut Diagnosis) {
     let Some(section) = diagnosis.section else {
         return;

@@ -36,8 +36,8 @@ pub fn diagnose_broken_invariant(
     }
     use Algorithm::*;
     let (kind, cause) = match workload.algorithm {
-        // Nothing races in a stream or in device accesses, so a wrong value there is no
-        // memory-order failure.
+        // Nothing races in a stream workload or in device accesses, so a wrong value in either is
+        // not a memory-order failure.
         Stream => (Kind::State, Cause::Memory),
         DeviceAccesses => (Kind::State, Cause::Devices),
         IoMessages | IoStoreBuffering => (Kind::MemoryOrder, Cause::Devices),

@@ -9,11 +9,12 @@ use crate::rvwmo::{Access, Execution};
 /// The most alternatives that the condition on one variable's final value may list.
 const MAX_FINAL_VALUES: usize = 256;
 
-/// Bytes that no access splits, and the values that they take, the initial one first.
+/// Adjacent bytes that no access splits, with the values that they hold during the execution.
 pub struct Cell {
     address: u64,
     size: u64,
-    /// The cell's distinct values, the initial one first. The test writes each as its index here.
+    /// The distinct values that these bytes hold, the initial one first. The exported test replaces
+    /// each value with its index in this list.
     values: Vec<u64>,
 }
 
@@ -79,7 +80,8 @@ impl Memory {
                 .iter()
                 .flat_map(|&(address, size, _)| [address, address + u64::from(size)]),
         );
-        // Aligned accesses nest, so the widest at the lowest address spans a whole variable.
+        // Sort by address, widest access first. Aligned accesses nest, so the first of each
+        // overlapping group spans a whole variable.
         let locations: BTreeSet<_> = values
             .iter()
             .map(|&(address, size, _)| (address, Reverse(u64::from(size))))
@@ -135,7 +137,8 @@ impl Memory {
             - 1]
     }
 
-    /// Replaces each cell's part of `value` with the small number that the exported test uses.
+    /// Renumbers `value`, which `access` read or wrote: the part in each cell (bytes that no access
+    /// splits) becomes the small number that stands for it in the exported test.
     pub fn renumber(&self, access: &Access, value: u64) -> u64 {
         let parts = self
             .variable(access.address)

@@ -28,9 +28,9 @@ pub struct ThreadWriter {
     pub condition: Vec<String>,
     /// The number of registers allocated so far.
     registers: usize,
-    /// The registers that start with a value, by that value.
+    /// The name of each register that the initial state sets to a constant, keyed by the constant.
     constants: BTreeMap<String, String>,
-    /// The register that each event wrote.
+    /// The name of the register that holds each access's result, keyed by the event's index.
     results: BTreeMap<u32, String>,
 }
 

@@ -6,7 +6,8 @@ use super::memory::Memory;
 use super::thread::ThreadWriter;
 use crate::rvwmo::Explanation;
 
-/// The text of a litmus test called `name`, whose condition is the explained, forbidden execution.
+/// The text of a litmus test called `name`, whose final condition asks for the outcome of the
+/// forbidden execution in `explanation`.
 pub fn export(explanation: &Explanation, name: &str) -> Result<String, ExportError> {
     let execution = explanation.execution();
     let memory = Memory::new(execution)?;

@@ -1,4 +1,4 @@
-//! Why a test cannot run on a SoC.
+//! Why a litmus test cannot run on a SoC.
 
 use crate::isa::Op;
 
@@ -9,10 +9,11 @@ pub enum HarnessError {
     Threads { threads: usize, harts: usize },
     #[error("the SoC cannot run the `{op}` of line {line}")]
     Instruction { op: Op, line: usize },
-    /// The statement on this line uses an address that would change when the code is moved.
+    /// The statement on the given line of the test uses an address that would change when the
+    /// harness moves the code.
     #[error("line {0} holds or takes an address in code")]
     CodeAddress(usize),
-    /// The thread with this number leaves the firmware fewer than 3 registers.
+    /// The thread with the given number leaves fewer than 3 registers free for the firmware.
     #[error("P{0} leaves fewer than 3 registers unused")]
     Registers(usize),
     /// The test does not fit in the SoC's memory.

@@ -36,8 +36,8 @@ pub struct Harness<'a> {
 }
 
 impl<'a> Harness<'a> {
-    /// Builds an image of at most `rounds` rounds. The first thread runs on `first_hart`, and the
-    /// others on the harts after it.
+    /// Builds an image that repeats the test at most `rounds` times. The first thread runs on
+    /// `first_hart`, and the others on the harts after it.
     pub fn new(
         test: &'a Test,
         profile: &Profile,
@@ -104,8 +104,9 @@ impl<'a> Harness<'a> {
         for (number, thread) in test.threads.iter().enumerate() {
             let (log, observed) = &map.logs[number];
             let used = used_registers(thread, observed);
-            // The first three registers must be unused by the test. The firmware may clobber the
-            // others between rounds.
+            // Pick the firmware's registers, starting with those that the test does not use. The
+            // first three must be such registers. The others may be the test's, because the
+            // firmware clobbers them only between rounds.
             let mut registers: Vec<_> = (1..32).map(Reg).collect();
             registers.sort_by_key(|register| used.contains(register));
             if used.contains(&registers[2]) {

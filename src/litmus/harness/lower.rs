@@ -6,9 +6,9 @@ use crate::isa::{Class, Inst, Op, Reg};
 use crate::litmus::test::Thread;
 use crate::profile::Profile;
 
-/// The thread's code as instructions that the core has. A load or store whose `aq` or `rl` the core
-/// lacks gets the fence that the manual maps it to. That gives only RCpc, so a test that
-/// `needs_zalasr` gets a real Zalasr instruction or an error.
+/// The thread's code as instructions that the core has. If the core cannot encode a load's or
+/// store's `aq` or `rl`, the fence that the ISA manual maps it to is added. Such fences give only
+/// RCpc order, so with `needs_zalasr` the result is a real Zalasr instruction or an error.
 pub fn lower(
     thread: &Thread,
     needs_zalasr: bool,

@@ -9,8 +9,8 @@ use crate::profile::Profile;
 
 /// The addresses of the barrier's words, the variables and the register logs.
 pub struct MemoryMap {
-    /// The start of the data: a cache line for the barrier's words, then one for the state of each
-    /// thread's random delays.
+    /// The address at which the harness's data starts: one cache line for the barrier's words, and
+    /// then one per thread for the state of its random delays.
     pub barrier_words: u64,
     /// The size of the core's cache line, but at least 64.
     pub line_bytes: u64,
@@ -20,7 +20,8 @@ pub struct MemoryMap {
     pub stride: u64,
     /// The distance from the copies of one variable to those of the next.
     pub variable_spacing: u64,
-    /// The offset from a copy's address to the alias through which the harts race on it.
+    /// What to add to the address of a variable's copy to get the address that the harts use for
+    /// it, which may be in an alias of RAM.
     alias: u64,
     /// For each thread: the memory in which it logs registers, and the registers that it logs after
     /// each round.

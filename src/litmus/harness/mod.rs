@@ -1,4 +1,4 @@
-//! Compiles a test into an image that runs it many times, and reads the final states back.
+//! Compiles a litmus test into an image that runs it many times, and reads the final states back.
 
 mod error;
 mod image;

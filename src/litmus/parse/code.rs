@@ -1,4 +1,4 @@
-//! Parses the table of code, which has a column for each thread.
+//! Parses a litmus test's table of code, which has a column for each thread.
 
 use std::cell::Cell;
 

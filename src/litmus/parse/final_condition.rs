@@ -1,4 +1,5 @@
-//! Parses what follows the code: the `locations` list, the filter and the final condition.
+//! Parses what follows a litmus test's code: the `locations` list, the filter and the final
+//! condition.
 
 use super::parser::Parser;
 use super::unused;

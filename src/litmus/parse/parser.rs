@@ -1,4 +1,5 @@
-//! The state of the parser, and the registers, variables and values that all sections can name.
+//! The state of the litmus parser, and the parsing of the registers, variables and values that any
+//! part of a test can name.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -29,7 +29,8 @@ pub fn strip_header_and_comments(source: &str) -> Result<(String, String), Malfo
                 ));
             }
             Some(space) if space.is_whitespace() => space.len_utf8(),
-            // herd does not mind a comment in the header that is never closed.
+            // A comment in the header that is never closed ends where the initial state starts,
+            // because herd accepts such tests.
             _ if rest.starts_with("(*") => {
                 comment_length(rest).unwrap_or_else(|| length_before_brace(rest))
             }

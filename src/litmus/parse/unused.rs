@@ -1,5 +1,5 @@
-//! Warns of the variables and registers that a test names, but that its code cannot change. herd7
-//! takes a misspelt name for a new one, and then answers `Never`.
+//! Warns of the variables and registers that a litmus test names, but that its code cannot change.
+//! They are often typos: herd7 takes a misspelt name for a new location, and answers `Never`.
 
 use std::collections::BTreeSet;
 

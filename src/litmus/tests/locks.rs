@@ -109,8 +109,8 @@ fn skipping_idle_loop_iterations_loses_no_state() {
         );
         let list = |test| explore(&test, &Options::DEFAULT, &mut Checker::default()).unwrap();
         let pruned = list(parse(&source).unwrap());
-        // The value that a swap into `x0` reads is never explored, so give the reference run's
-        // swaps a destination.
+        // The explorer tries no values for the read of a swap into `x0`. Give the swaps a real
+        // destination here, so that the unpruned reference search tries them all.
         let mut plain = parse(&source.replace("amoswap.w x0", "amoswap.w t6")).unwrap();
         for statement in plain.threads.iter_mut().flat_map(|thread| &mut thread.code) {
             statement.live_at_loop_start = None;

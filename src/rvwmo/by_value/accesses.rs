@@ -9,7 +9,8 @@ use crate::rvwmo::execution::{Access, AccessKind, DependencyKind, Event, Executi
 use crate::rvwmo::graph::{Graph, INITIAL, NONE, Node, NodeInfo};
 use crate::rvwmo::ppo_edges::add_ppo_edges;
 
-/// What a node does to memory. Words and values are indices into [`Accesses`], or `NONE`.
+/// What a node (an event) does to memory. Its word and values are given as indices into the tables
+/// of [`Accesses`], or as `NONE`.
 #[derive(Clone, Copy)]
 pub struct Effect {
     /// The word accessed, as an index into `Accesses::words`.
@@ -24,7 +25,8 @@ pub struct Effect {
     /// For a store, the two queues (lists of stores in program order) that it is in: its hart's
     /// stores to this word, and its hart's stores of this value to this word.
     pub queues: [u32; 2],
-    /// For a store, the next store in each of its two `queues`, or `NONE`.
+    /// For a store, the next store in each of its two `queues` (lists of its hart's stores in
+    /// program order), or `NONE`.
     pub next: [Node; 2],
     /// For a lock acquire, another hart's release that is known to precede it, or else `INITIAL`.
     pub handover: Node,
@@ -62,7 +64,7 @@ pub struct Word {
 pub struct Value {
     /// For each hart that stores this value, the number of the queue that lists those stores.
     pub queues: SmallVec<[u32; 2]>,
-    /// Each hart's last read of the value.
+    /// For each hart that reads this value, the last such read in its program order.
     pub last_readers: SmallVec<[Node; 2]>,
     /// Whether the word must hold this value at the end of the execution.
     pub is_final: bool,
@@ -79,8 +81,8 @@ pub struct Accesses {
     pub words: Vec<Word>,
     /// Each distinct pair of a word and a value that it starts with, ends with or is accessed with.
     pub values: Vec<Value>,
-    /// The first store of each queue. A queue lists one hart's stores to one word, which ppo rule 1
-    /// keeps in program order.
+    /// The first store of each queue. A queue lists one hart's stores to one word, or those of one
+    /// value to it. Ppo rule 1 keeps such stores in program order.
     pub queue_starts: Vec<Node>,
     /// The values that memory must end with, as indices into `words` and `values`.
     pub final_values: Vec<(u32, u32)>,
@@ -110,7 +112,7 @@ struct Builder<'a> {
     word_numbers: FxHashMap<u64, u32>,
     /// The index in `Accesses::values` of each value, keyed by its word's index and its bits.
     value_numbers: FxHashMap<(u32, u64), u32>,
-    /// The last store so far of each queue.
+    /// The last store so far of each queue (list of one hart's stores to one word).
     queue_ends: Vec<Node>,
 }
 
@@ -152,7 +154,7 @@ impl Accesses {
             builder.accesses.final_values.push((word, value));
         }
         let mut accesses = builder.accesses;
-        // The stronger models keep all loads in order.
+        // Edges between loads are extra only under RVWMO: TSO and SC keep all loads in order.
         accesses.has_extra_edges &= model == MemoryModel::Rvwmo;
         (accesses.effects).resize(accesses.graph.nodes.len(), Effect::NOTHING);
         Some(accesses)
@@ -163,7 +165,7 @@ impl Accesses {
         &self.effects[node as usize]
     }
 
-    /// The one store that `node` can have read, if there is just one and it is another hart's.
+    /// The store that `node` read from, if only one store fits the value and it is another hart's.
     pub fn only_source(&self, node: Node) -> Option<Node> {
         let effect = self.effect(node);
         let [queue] = self.values.get(effect.read as usize)?.queues[..] else {

@@ -1,5 +1,5 @@
-//! A graph's edges in both directions, and a fast way to find the unplaced ancestor that blocks a
-//! node.
+//! A graph's edges in both directions, and a fast way to find the ancestor that a node waits for:
+//! one that is not yet placed in the global memory order.
 
 use crate::rvwmo::graph::{Graph, INITIAL, Node, linked_nodes};
 
@@ -9,8 +9,8 @@ struct TreeLink {
     /// The number of links from the node up to the root, the initial state.
     depth: u32,
     parent: Node,
-    /// A further ancestor. The distances are those of a skew-binary list, so any ancestor is a
-    /// logarithmic number of links away.
+    /// A shortcut to a more distant ancestor than the parent. The distances are those of a
+    /// skew-binary list, so any ancestor is a logarithmic number of links away.
     jump: Node,
 }
 
@@ -97,8 +97,8 @@ impl Ancestors {
         tree
     }
 
-    /// The farthest unplaced node among `node` and its ancestors in the tree. Adds the work done to
-    /// `steps`.
+    /// Among `node` and its ancestors in the tree, the one nearest the root that is not yet placed
+    /// in the global memory order. Adds the work done to `steps`.
     pub fn farthest_unplaced(
         &self,
         mut node: Node,

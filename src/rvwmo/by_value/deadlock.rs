@@ -14,18 +14,19 @@ use rustc_hash::FxHashMap;
 use super::state::State;
 use crate::rvwmo::graph::{INITIAL, NONE, Node};
 
-/// The search steps charged for each number stored for a dead end, so that the budget also bounds
-/// memory use.
+/// The search steps charged for each `u32` stored to remember a deadlock, so that the budget also
+/// bounds memory use.
 const STEPS_PER_STORED_NUMBER: u64 = 16;
 
 /// A state in which placing a certain store leads to a deadlock. The ranges index
 /// `DeadlockFinder::numbers`.
 struct DeadEnd {
-    /// The nodes of the deadlock, which must all be unplaced for the dead end to apply.
+    /// The nodes of the deadlock. It recurs only while none of them is in the global memory order.
     unplaced: Range<usize>,
-    /// For each word: its number, its value, and the head of each of its queues.
+    /// For each word of memory that the deadlock depends on: its index, its value, and each hart's
+    /// first store to it that is not yet in the global memory order.
     words: Range<usize>,
-    /// The next dead end with the same key.
+    /// The index of the next dead end with the same store and word fingerprint, or `NONE`.
     next: u32,
 }
 
@@ -63,8 +64,8 @@ impl NumberSet {
 /// Finds deadlocks (sets of nodes that each wait for another to be placed in the global memory
 /// order), and remembers the states that led to them.
 pub struct DeadlockFinder {
-    /// The index of the newest dead end, keyed by its store and the fingerprint of that store's
-    /// word.
+    /// The index in `dead_ends` of the newest entry for each key. A key is the store that led to
+    /// the deadlock, and a hash of the stores already made to its word.
     newest: FxHashMap<(Node, u64), u32>,
     /// Each state in which placing a certain store was found to lead to a deadlock.
     dead_ends: Vec<DeadEnd>,
@@ -90,8 +91,8 @@ impl DeadlockFinder {
         }
     }
 
-    /// Among the stores that `goal` waits for and that can be placed now, the one with the lowest
-    /// key. `None` if `goal` is in a deadlock.
+    /// Among the stores that `goal` waits for and that can go next in the global memory order, the
+    /// one with the highest priority (lowest key). `None` if `goal` is in a deadlock.
     pub fn find_placeable_store(
         &mut self,
         state: &mut State,
@@ -117,7 +118,8 @@ impl DeadlockFinder {
         best
     }
 
-    /// Records a wrong final value of `word`, with every node placed, as the latest deadlock.
+    /// Records as the latest deadlock that the global memory order is complete, but leaves `word`
+    /// with the wrong final value.
     pub fn record_wrong_final_value(&mut self, word: u32) {
         self.nodes.clear();
         self.words.clear();
@@ -136,7 +138,8 @@ impl DeadlockFinder {
             self.words.insert(effect.word);
             return true;
         }
-        // A value that will not be stored again has to stay until all its readers are placed.
+        // If no remaining store writes the word's current value again, that value may not be
+        // overwritten until all its readers are in the order.
         let value = &values[current as usize];
         if state.heads(&value.queues).all(|head| head == NONE) {
             let mut readers = value.last_readers.iter().copied();
@@ -211,8 +214,8 @@ impl DeadlockFinder {
     }
 }
 
-/// The key under which dead ends of `store` are looked up: it, and a hash of the stores placed to
-/// its word.
+/// The key under which the dead ends of `store` are looked up: the store itself, and a hash of the
+/// stores to its word that are already in the global memory order.
 fn dead_end_key(state: &State, store: Node) -> (Node, u64) {
     let word = state.accesses.effect(store).word;
     (store, state.words[word as usize].fingerprint)

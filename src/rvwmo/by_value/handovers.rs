@@ -1,4 +1,5 @@
-//! Edges from a release to a later acquire, which follow from the data that the lock guards.
+//! Infers the order in which harts took a lock from the data that the lock guards, and adds it as
+//! edges from a release to a later acquire.
 //!
 //! Let a store follow the acquire of one critical section, and let a load that can only have read
 //! that store precede the release of another. Then the second section cannot end before the first
@@ -21,7 +22,8 @@ pub fn add_edges(accesses: &mut Accesses, execution: &Execution, model: MemoryMo
     let sections = critical_sections(execution);
     let firsts = Vec::from_iter(accesses.graph.harts.iter().map(|nodes| nodes.start));
     let node = |section: &CriticalSection, index: usize| firsts[section.hart] + index as Node;
-    // The release that follows each guarded store, by lock and store.
+    // For each store inside a critical section, the release that ends that section. The key is the
+    // lock's address and the store's node.
     let mut releases = FxHashMap::default();
     for section in &sections {
         for (index, access) in section.accesses(execution) {

@@ -1,5 +1,5 @@
-//! The main loop of the search by value: places the stores that the highest-priority event waits
-//! for, and backtracks from deadlocks.
+//! The main loop of the search by value. It extends the global memory order with the stores that
+//! the highest-priority event waits for, and backtracks when events all wait for each other.
 
 use super::accesses::Accesses;
 use super::deadlock::DeadlockFinder;
@@ -22,7 +22,8 @@ pub struct ValueSearch {
     /// Finds the next store to place, or else the nodes that all wait for each other. It remembers
     /// such dead ends, so that the search does not enter them again.
     deadlock_finder: DeadlockFinder,
-    /// For each event, a number that is lower if it should be placed sooner.
+    /// For each event, its priority: the lower the number, the sooner the search tries to put the
+    /// event in the global memory order.
     keys: Vec<u64>,
 }
 

@@ -13,7 +13,7 @@ pub struct WordState {
     pub value: u32,
     /// The latest store to the word in the order so far, or `INITIAL`.
     pub last_store: Node,
-    /// A hash of the set of stores to the word that are placed.
+    /// A hash of the set of stores to the word that are in the global memory order so far.
     pub fingerprint: u64,
     /// The loads that are blocked only until this word gets another value. Entries may be stale:
     /// the load may since have been placed, or a predecessor of it undone.
@@ -27,7 +27,7 @@ struct NodeState {
     position: u32,
     /// How many edges into the node come from nodes that are not in the order yet.
     unplaced_predecessors: u32,
-    /// For a placed access: the store that it read, or that it overwrote.
+    /// For an access that is in the global memory order: the store that it read or overwrote.
     source: Node,
     /// Whether the node is in its word's `waiting` list.
     is_waiting: bool,
@@ -45,19 +45,20 @@ pub struct State {
     nodes: Vec<NodeState>,
     /// The current value and latest store of each word, indexed like `Accesses::words`.
     pub words: Vec<WordState>,
-    /// The first unplaced store of each queue, or `NONE`.
+    /// For each queue (list of one hart's stores to one word), its first store that is not yet in
+    /// the global memory order, or `NONE`.
     queue_heads: Vec<Node>,
-    /// For each hart, a range that holds all of its unplaced events.
+    /// For each hart, a range of nodes that holds all its events that are not yet in the order.
     unplaced: Vec<Range<Node>>,
-    /// The nodes that may have become placeable.
+    /// The nodes to try again, because they may now be able to go next in the order.
     woken: Vec<Node>,
-    /// The work done since the budget was last charged.
+    /// The search steps (units of work) done since the budget was last charged.
     pub steps: u64,
 }
 
 impl State {
-    /// The starting state, in which all that needs no store is placed. `None` if the edges form a
-    /// cycle.
+    /// The starting state: the global memory order holds every node that waits for no store. `None`
+    /// if the edges form a cycle.
     pub fn new(accesses: Accesses) -> Option<Self> {
         let node = |unplaced_predecessors| NodeState {
             position: NONE,
@@ -99,22 +100,23 @@ impl State {
         self.position(node) != NONE
     }
 
-    /// Whether `node` is unplaced and all its predecessors are placed.
+    /// Whether `node` is not yet in the global memory order, but all its predecessors are.
     fn is_ready(&self, node: Node) -> bool {
         !self.is_placed(node) && self.nodes[node as usize].unplaced_predecessors == 0
     }
 
-    /// The store that the placed access `node` read or overwrote.
+    /// The store that `node`, an access already in the global memory order, read or overwrote.
     pub fn source(&self, node: Node) -> Node {
         self.nodes[node as usize].source
     }
 
-    /// The first unplaced store of each of these queues, or `NONE`.
+    /// For each of these `queues` (lists of one hart's stores), its first store that is not yet in
+    /// the global memory order, or `NONE`.
     pub fn heads<'a>(&'a self, queues: &'a [u32]) -> impl Iterator<Item = Node> {
         queues.iter().map(|&queue| self.queue_heads[queue as usize])
     }
 
-    /// The first unplaced event of each hart that has one.
+    /// Each hart's first event that is not yet in the global memory order, if it has one.
     pub fn first_unplaced_events(&mut self) -> impl Iterator<Item = Node> {
         for rest in &mut self.unplaced {
             while rest.start < rest.end && self.nodes[rest.start as usize].position != NONE {
@@ -126,7 +128,8 @@ impl State {
         self.unplaced.iter().filter_map(|rest| rest.clone().next())
     }
 
-    /// An unplaced node, or one of its ancestors, that has no unplaced predecessor.
+    /// Given a `node` that is not yet in the global memory order, finds a node that is missing too
+    /// but whose predecessors are all there: `node` itself or one of its ancestors.
     pub fn ready_ancestor(&mut self, mut node: Node) -> Node {
         let mut steps = 1;
         // Prefer an earlier store to the same word over other ancestors, so that a deadlock
@@ -149,7 +152,8 @@ impl State {
         node
     }
 
-    /// Places a store, and then every load, fence and silent AMO that can follow.
+    /// Appends `store` to the global memory order, and then every load, fence and silent AMO (one
+    /// that writes the value that it read) that can follow.
     pub fn place_store(&mut self, store: Node) {
         let effect = self.accesses.effect(store);
         let word = &mut self.words[effect.word as usize];
@@ -183,8 +187,8 @@ impl State {
         }
     }
 
-    /// Appends to the order each node of `woken` that can go next, stores apart. A load whose value
-    /// is not in memory is set to wait for it.
+    /// Appends to the order each node of `woken` that can go next and is not a store. A load whose
+    /// value is not in memory goes on its word's `waiting` list instead.
     fn place_woken(&mut self) {
         while let Some(node) = self.woken.pop() {
             self.steps += 1;

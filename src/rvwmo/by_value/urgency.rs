@@ -7,7 +7,8 @@
 use super::accesses::Accesses;
 use crate::rvwmo::graph::Node;
 
-/// A sort key for each event: the lower, the sooner to place it. Keys never fall in program order.
+/// A sort key for each event: the lower the key, the sooner the search should put the event in the
+/// global memory order. Along a hart's program order, keys never decrease.
 pub fn keys(accesses: &Accesses) -> Vec<u64> {
     let chains = chain_lengths(accesses);
     let mut keys = vec![u64::MAX; chains.len()];

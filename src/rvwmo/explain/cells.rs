@@ -1,4 +1,5 @@
-//! Splits values into cells: adjacent bytes that no access splits, and so have one source.
+//! Splits values into cells. A cell is a run of adjacent bytes that no access splits, so a read
+//! takes all of it from the same store.
 
 use rustc_hash::FxHashMap;
 
@@ -40,7 +41,8 @@ impl Cells {
         Self { cell_starts }
     }
 
-    /// Splits `value`, read or written at `address`, into the cells within the byte mask `set`.
+    /// Splits `value`, read or written at `address`, into one value per cell (adjacent bytes that
+    /// no access splits). Only the cells within the byte mask `set` are returned.
     pub fn split(
         &self,
         address: u64,

@@ -12,7 +12,7 @@ use crate::rvwmo::execution::{Access, EventId, Execution};
 use crate::rvwmo::ppo::Rule;
 use crate::rvwmo::verdict::Verdict;
 
-/// Where an event comes from.
+/// Where an event comes from: a line of a trace, or an instruction of a program.
 pub enum Origin {
     /// A line of a trace.
     Line(u64),
@@ -20,7 +20,7 @@ pub enum Origin {
     Instruction(String),
 }
 
-/// Gives the origin of each event of the original execution.
+/// A function that gives the trace line or instruction of each event of the unminimised execution.
 pub type OriginLookup<'a> = &'a dyn Fn(EventId) -> Origin;
 
 /// Why a memory model forbids an execution: a minimal forbidden part of it, and a proof.
@@ -141,7 +141,8 @@ impl Explanation {
             .expect("only accesses are numbered")
     }
 
-    /// The proof's cycle, or the cycle of its first case. Empty if it has none.
+    /// The proof's cycle of edges or, for a proof by cases, that of the first case. Empty if there
+    /// is no such cycle.
     pub(super) fn first_cycle(&self) -> &[ProofStep] {
         let mut proof = &self.proof;
         loop {

@@ -29,7 +29,8 @@ const STEPS_PER_COPIED_EVENT: u64 = 10;
 pub struct SubExecution {
     /// The events that remain.
     pub execution: Execution,
-    /// For each event, its index in the original hart.
+    /// For each remaining event, by hart: its index among that hart's events before any were
+    /// dropped.
     pub origins: Vec<Vec<usize>>,
 }
 
@@ -42,7 +43,8 @@ pub fn minimise(execution: &Execution, model: MemoryModel, checker: &mut Checker
         checker,
         steps: TOTAL_STEPS,
     };
-    // An overlap takes two critical sections, so with two or fewer there is none to drop.
+    // Drop critical sections only if there are more than two, because it takes two to show that
+    // mutual exclusion was broken.
     if execution.has_one_size() && critical_sections(execution).len() > 2 {
         minimiser.drop_critical_sections();
     }
@@ -86,7 +88,8 @@ struct Minimiser<'a> {
 }
 
 impl Minimiser<'_> {
-    /// Keeps the smaller execution if it is still forbidden.
+    /// Applies `smaller` to the smallest execution so far, and keeps the result if the model still
+    /// forbids it. Returns whether the result was kept.
     fn attempt(
         &mut self,
         unit: DropUnit,
@@ -228,8 +231,8 @@ impl SubExecution {
         self.without_events_and_values(&LostValues::new(&self.execution, &dropped), dropped)
     }
 
-    /// A copy without the `dropped` events, in which a lock's acquire and release go only as a
-    /// pair, and every other access to a lock goes too. The accesses must have one size.
+    /// A copy without the `dropped` events. A lock's acquire and release are removed only as a
+    /// pair, and all other accesses to a lock are removed too. The accesses must have one size.
     pub fn without_sections(&self, dropped: impl Fn(EventId) -> bool) -> Self {
         let (mut locks, mut kept) = (FxHashSet::default(), FxHashSet::default());
         for section in critical_sections(&self.execution) {
@@ -252,8 +255,8 @@ impl SubExecution {
         smaller
     }
 
-    /// Removes the `dropped` events, and makes unknown the bytes that were read with a `lost`
-    /// value.
+    /// Removes the `dropped` events. Bytes that a remaining read may have taken from a dropped
+    /// store, whose values are in `lost`, become unknown.
     fn without_events_and_values(
         &self,
         lost: &LostValues,

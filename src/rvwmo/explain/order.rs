@@ -25,17 +25,21 @@ pub enum Reason {
     Rule(Rule),
     /// Reads-from (rf): `to` read the value that `from` wrote.
     ReadsFrom,
-    /// `from` is an earlier store of `to`'s hart to the same bytes, and `to` did not read it.
+    /// The read `to` did not take its value from `from`, an earlier store of its own hart to the
+    /// same bytes. So the store had already reached memory.
     PassedOwnStore,
-    /// From-read (fr): `from` read `source`, which `to` overwrites. `None` is the initial value.
+    /// From-read (fr): `from` read the store `source`, which `to` overwrites. A `source` of `None`
+    /// is the initial value.
     FromRead { source: Option<usize> },
-    /// Coherence (co): `from` comes before `reader`, which read `to`.
+    /// Coherence (co) between two stores: `from` comes before the access `reader`, and `reader`
+    /// took its value from `to`.
     Coherence { reader: usize },
     /// Coherence (co): memory ends with `to`'s value.
     FinalValue,
-    /// `from` is the SC of `lr`, which read `source`, which comes before `to`.
+    /// The atomicity axiom: `from` is the SC paired with `lr`, and `to` is another hart's store
+    /// that overwrites `source`, the store that `lr` read.
     Atomicity { lr: usize, source: Option<usize> },
-    /// `to` is the SC of `lr`, which read `from`.
+    /// `from` is the store that `lr` read, and `to` is the SC paired with `lr`.
     ReservedSource { lr: usize },
     /// The current case of a proof by cases assumes this order.
     Assumed,
@@ -56,8 +60,8 @@ impl Reason {
 }
 
 impl ProofStep {
-    /// An edge whose support counts double in its cost, so that proofs keep most edges in the main
-    /// cycle.
+    /// Makes an edge. The edges in `support`, which justify it, count double in its cost, so that
+    /// the prover prefers proofs with most edges in the main cycle.
     pub fn new(from: usize, to: usize, reason: Reason, support: Vec<ProofStep>) -> Self {
         let cost = support
             .iter()

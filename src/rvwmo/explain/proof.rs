@@ -4,12 +4,13 @@ use super::order::ProofStep;
 
 /// Why an execution is forbidden. Accesses are numbered in the order of `Execution::accesses`.
 pub enum Proof {
-    /// Neither a store nor the initial state supplies the byte at `address` that `reader` read. No
-    /// `reader` means the final value of memory.
+    /// Neither a store nor the initial state supplies the byte at `address` that `reader` read. If
+    /// `reader` is `None`, the byte is part of the final value of memory.
     NoSource { reader: Option<usize>, address: u64 },
     /// Edges that must all hold in the global memory order, but form a cycle.
     Cycle(Vec<ProofStep>),
-    /// One of the assumptions must hold, and each is refuted.
+    /// A proof by cases: one of the assumptions must hold, and each comes with a proof that it
+    /// cannot.
     Cases(Vec<(Assumption, Proof)>),
     /// No short proof was found: only the checker's full search shows that the execution is
     /// forbidden.
@@ -25,8 +26,7 @@ pub enum Assumption {
     Reads(RfEdge),
 }
 
-/// A reads-from edge for some bytes of a doubleword. No `reader` means final memory, and no
-/// `source` the initial state.
+/// A reads-from edge for some bytes of a doubleword: `reader` took those bytes from `source`.
 #[derive(Clone, Copy)]
 pub struct RfEdge {
     /// The proof's number for the read, or `None` for the final value of memory.

@@ -93,9 +93,10 @@ struct Prover<'a> {
     model: MemoryModel,
     /// The execution's accesses. A proof refers to each by its index here.
     accesses: Vec<(EventId, &'a Access)>,
-    /// The rf edges that the values fix, then the assumptions of the current case.
+    /// What the proof may assume: the reads-from edges that follow from the values alone, and then
+    /// the assumptions of the current case of a proof by cases.
     assumed: Vec<Assumption>,
-    /// The alternatives of each read whose source is not known.
+    /// For each read that several stores could have supplied, one assumption per possible store.
     undecided_reads: Vec<Vec<Assumption>>,
     /// The number of cases refuted so far, limited by `MAX_CASES`.
     cases: usize,
@@ -169,7 +170,8 @@ impl Prover<'_> {
                 unordered_stores.map(|b| vec![Assumption::Before(a, b), Assumption::Before(b, a)]),
             );
         }
-        // Take the split that leaves the fewest cases unrefuted.
+        // Of the ways to split the proof into cases, take the one with the fewest cases that do not
+        // lead straight to a cycle.
         let mut scores = Vec::new();
         for split in &splits {
             let mut unrefuted = 0;
@@ -209,7 +211,8 @@ impl Prover<'_> {
             })
     }
 
-    /// All edges that follow from the assumptions, or a cycle. `None` once past `MAX_WORK`.
+    /// Infers all edges that follow from the assumptions. Gives `Ok` with their order, `Err` with a
+    /// cycle that they form, or `None` if the work exceeds `MAX_WORK`.
     fn saturate(&mut self) -> Option<Result<Order, Vec<ProofStep>>> {
         let count = self.accesses.len();
         let mut order = Order::new(count);
@@ -304,7 +307,8 @@ impl Prover<'_> {
                     add(source, sc, Reason::ReservedSource { lr: reader });
                 }
             }
-            // A forwarded load may pass the stores that are older than its source.
+            // If the load was forwarded from its own hart's store, it need not follow that store or
+            // older ones. It follows its hart's other earlier stores to these bytes.
             let forwarded = source.filter(|&source| own_earlier(source));
             for store in others.filter(|&store| own_earlier(store) && Some(store) > forwarded) {
                 add(store, reader, Reason::PassedOwnStore);

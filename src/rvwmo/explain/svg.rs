@@ -1,4 +1,5 @@
-//! An explanation as a picture: a column for each hart, and the cycle in arrows.
+//! Draws a forbidden execution as an SVG picture: a column of events for each hart, and arrows for
+//! the cycle that forbids it.
 
 use std::collections::BTreeSet;
 

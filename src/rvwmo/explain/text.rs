@@ -1,4 +1,4 @@
-//! An explanation in words.
+//! Writes as text the explanation of why a memory model forbids an execution.
 
 use std::collections::BTreeSet;
 

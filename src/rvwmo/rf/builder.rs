@@ -16,7 +16,8 @@ use crate::rvwmo::graph::{
 pub struct RfBuilder {
     /// The doublewords that the execution touches, with the stores to each indexed by value.
     memory: MemoryIndex,
-    /// The linked lists that start at `Cell::first_load`.
+    /// The entries of the linked lists of a hart's loads of the same bytes since it last wrote
+    /// them. Each list starts at a `Cell::first_load`.
     loads: Vec<Edge>,
     /// The stores that the current read may have read from.
     matches: Vec<Match>,
@@ -102,7 +103,8 @@ impl RfBuilder {
                 && let Some(distance) = distance_to_sc(&events[(node - first) as usize..])
             {
                 open_until += distance as Node;
-                // Atomicity puts the LR's source before the SC, even if it was forwarded.
+                // If the LR was forwarded from its own hart's store, the atomicity axiom still puts
+                // that store before the SC.
                 let own_stores = self
                     .prior_stores
                     .iter()
@@ -158,7 +160,8 @@ impl RfBuilder {
         Ok(())
     }
 
-    /// Splits an observed value into reads. Cells with the same candidate stores form one read.
+    /// Adds the reads for a value that was loaded or left in memory. Bytes that have the same
+    /// possible source stores form one read.
     fn add_reads(
         &mut self,
         graph: &mut Graph,
@@ -304,9 +307,10 @@ fn forwarding_predecessor(graph: &mut Graph, store: Node, events: &[Event]) -> N
     }
 }
 
-/// Applies ppo rule 2 to two reads of a cell. If both sources are known, the rule says only that
-/// the later read's source is not co-before the earlier one's, unless a silent AMO may come between
-/// the two.
+/// Applies ppo rule 2 to two reads of the same bytes by one hart. If each has one possible source,
+/// the rule needs only a coherence edge from the earlier read's source to the later one's.
+/// Otherwise, or if a silent AMO may come between reads of one store, the pair is left to the
+/// search.
 fn order_reads(
     graph: &mut Graph,
     earlier: u32,

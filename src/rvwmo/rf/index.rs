@@ -1,4 +1,5 @@
-//! Numbers an execution's nodes and cells, and indexes its stores by what they wrote.
+//! Makes a graph node for each event of an execution, splits memory into cells (adjacent bytes that
+//! no access splits), and indexes the stores by what they wrote.
 
 use rustc_hash::FxHashMap;
 
@@ -8,7 +9,7 @@ use crate::rvwmo::byte_mask::{
 use crate::rvwmo::execution::Execution;
 use crate::rvwmo::graph::{Edge, Graph, INITIAL, NONE, Node, NodeInfo, push_link};
 
-/// An entry of the hash table from a cell and its value to the stores that wrote it.
+/// An entry of the hash table that finds stores by the bytes and the value that they wrote.
 pub struct WrittenValue {
     /// The value written, shifted to the cell's place in its doubleword.
     pub value: u64,
@@ -21,7 +22,8 @@ pub struct WrittenValue {
 
 /// A doubleword that the execution touches.
 pub struct Location {
-    /// The mask of the first byte of each cell.
+    /// How the doubleword divides into cells (adjacent bytes that no access splits): a mask with
+    /// the bit of each cell's first byte.
     pub cell_starts: u8,
     /// The doubleword's value before the first access.
     pub initial: u64,
@@ -41,7 +43,8 @@ pub struct Cell {
     pub hart: u32,
     /// The hart's latest store to the cell, or `INITIAL`.
     pub last_store: Node,
-    /// The hart's latest silent AMO to the cell since `last_store`, or `INITIAL`.
+    /// The hart's latest silent AMO (one that writes the value that it read) to these bytes since
+    /// `last_store`, or `INITIAL`.
     pub last_silent_amo: Node,
     /// The hart's latest read of the cell since `last_store`, in `Graph::reads`, or `NONE`.
     pub last_read: u32,
@@ -71,14 +74,15 @@ pub struct MemoryIndex {
     location_numbers: FxHashMap<u64, u32>,
     /// Each doubleword that the execution touches, in the order of first use.
     pub locations: Vec<Location>,
-    /// Eight entries for each location. A cell is at `8 * location` plus the offset of its first
-    /// byte.
+    /// The cells (adjacent bytes that no access splits), with eight entries for each doubleword. A
+    /// cell's index is `8 * location` plus the offset of its first byte.
     pub cells: Vec<Cell>,
     /// The heads of the hash chains in `written`.
     buckets: Vec<u32>,
     /// The entries of the hash table that finds stores by the bytes and the value that they wrote.
     written: Vec<WrittenValue>,
-    /// The linked lists that start at `Location::first_store`.
+    /// The entries of the linked lists of the stores to each doubleword. Each list starts at a
+    /// `Location::first_store`.
     pub stores: Vec<Edge>,
 }
 
@@ -151,7 +155,8 @@ impl MemoryIndex {
         }
     }
 
-    /// Returns the doubleword's number, and splits its cells at the ends of both byte masks.
+    /// Returns the index in `locations` of the doubleword at `address`. Also splits its cells
+    /// (adjacent bytes that no access splits) at the ends of both byte masks.
     fn locate(&mut self, address: u64, byte_mask: u8, known: u8) -> u32 {
         let number = *self.location_numbers.entry(address / 8).or_insert_with(|| {
             self.locations.push(Location {

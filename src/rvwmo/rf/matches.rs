@@ -1,4 +1,4 @@
-//! The stores whose values fit what was read.
+//! Finds the stores that a read may have taken its value from, by comparing values.
 
 use super::index::{Cell, MemoryIndex};
 use crate::rvwmo::budget::{Budget, Stop};
@@ -9,7 +9,7 @@ use crate::rvwmo::graph::{Graph, INITIAL, NONE, Node, NodeInfo};
 /// time.
 const CANDIDATE_STEPS: u64 = 32;
 
-/// A store, and the mask of the cells that a read may have taken from it.
+/// A store, and the bytes that a read may have taken from it.
 #[derive(Clone, Copy)]
 pub struct Match {
     pub store: Node,
@@ -21,7 +21,8 @@ pub struct Match {
 pub struct ObservedValue {
     /// The node that saw the value: a load, AMO or LR, or a final value of memory.
     pub reader: Node,
-    /// No other hart may overwrite the source before this node: the reader, or an LR's SC.
+    /// The node before which no other hart may overwrite the store that was read: the reader itself
+    /// or, for an LR, its SC.
     pub open_until: Node,
     /// The bytes whose value is known, as a mask with the bit of each cell's first byte.
     pub cells: u8,
@@ -29,8 +30,8 @@ pub struct ObservedValue {
     pub value: u64,
 }
 
-/// Fills `matches` with the stores that wrote the observed value of a cell and that the reader can
-/// see. A cell that one of `prior_stores` wrote no longer holds its initial value.
+/// Fills `matches` with the stores that the reader can see and that wrote some part of the observed
+/// value. The initial value does not match in bytes that one of `prior_stores` wrote.
 #[inline]
 pub fn find_matches(
     matches: &mut Vec<Match>,
@@ -105,7 +106,8 @@ pub fn drop_torn_matches(matches: &mut Vec<Match>, graph: &Graph, cells: u8) {
     }
 }
 
-/// Adds the cell that starts at `byte_index` to the match for `store`.
+/// Records in `matches` that `store` may have supplied the cell (adjacent bytes that no access
+/// splits) that starts at `byte_index`.
 pub fn add_match(matches: &mut Vec<Match>, store: Node, byte_index: usize) {
     match matches.iter_mut().find(|found| found.store == store) {
         Some(found) => found.cells |= 1 << byte_index,

@@ -303,7 +303,8 @@ fn a_value_that_no_store_wrote_is_explained() {
 
 #[test]
 fn a_proof_by_cases_lists_each_assumption() {
-    // Whichever store of 1 the load read, a fence put the store to X before it.
+    // Two harts store 1 to Y, each after a fenced store to X. Whichever of them the third hart
+    // read, it cannot then read X = 0.
     let execution = execution([
         fenced(store(X, 1), store(Y, 1)),
         fenced(store(X, 2), store(Y, 1)),

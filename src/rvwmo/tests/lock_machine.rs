@@ -34,7 +34,7 @@ pub struct Workload {
     pub locks: u64,
     /// Whether a fence follows each acquire and precedes each release.
     pub has_fences: bool,
-    /// Whether the trace has the attempts that failed.
+    /// Whether the trace includes the failed attempts to take a lock.
     pub shows_spins: bool,
     /// The number, counted over all harts, of the one counter load that returns a stale value.
     pub stale_load: Option<u64>,
@@ -63,8 +63,8 @@ struct Hart {
     step: Step,
     /// How many rounds of lock, increment and unlock the hart has finished.
     round: u64,
-    /// The word number of this round's lock. Its counter and its next ticket are the next two
-    /// words.
+    /// The number of the word that is this round's lock. The next two words hold the counter that
+    /// it guards, and the next ticket to draw.
     lock: u64,
     /// The value of the lock word that lets this hart in: its ticket, or 0 for other kinds of lock.
     ticket: u64,

@@ -1,4 +1,4 @@
-//! Executions in which many stores write the same value.
+//! Tests of the checker on executions in which many stores write the same value, as with locks.
 
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -46,7 +46,7 @@ fn by_value(execution: &Execution, model: MemoryModel) -> Option<Verdict> {
     Some(ValueSearch::new(execution, None, model)?.run(&mut Budget::new(BASE_STEPS)))
 }
 
-/// The verdict, if it takes no more steps than a few passes over the execution would.
+/// The checker's verdict under a small budget, which allows only a few passes over the execution.
 fn quick_verdict(execution: &Execution, model: MemoryModel) -> Verdict {
     let budget = &mut Budget::new(1_000_000 + 1_000 * execution.event_count() as u64);
     Checker::default().check_within(execution, model, budget)
@@ -109,7 +109,8 @@ fn the_search_by_value_agrees_with_brute_force_and_with_the_search_by_source() {
 
 #[test]
 fn the_search_by_value_does_not_forbid_loads_that_rule_2_lets_swap() {
-    // The second load of M[2] begins early, and orders the load of M[0] after itself alone.
+    // By the timestamps, the load of M[0] follows only the second load of M[2]. That one ran before
+    // the first load of M[2], which rule 2 allows.
     let text = "0: M[0] := 1\n0: sync\n0: M[1] := 1\n1: M[1] == 1 @ 0:10\n1: M[2] == 0 @ 11:12\n\
                 1: M[2] == 0 @ 1:2\n1: M[0] == 0 @ 3:4\n";
     let mut reader = TraceReader::new(text.as_bytes());

@@ -52,7 +52,8 @@ pub fn small_execution(rng: &mut Rng, checker: &mut Checker) -> Execution {
         rng.random_range(0..2)
     };
     let mut execution = Execution::default();
-    // Most outcomes are sequentially consistent, and those test no rule.
+    // Retry until sequential consistency forbids the execution. It allows most random ones, and
+    // those test no ppo rule.
     for _ in 0..12 {
         execution = random::program(rng, shape);
         random::assign_values(rng, &mut execution, shape, &Rule::ALL[..kept], 8);

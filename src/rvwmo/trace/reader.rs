@@ -76,7 +76,7 @@ impl<R: Read> TraceReader<R> {
         }
     }
 
-    /// The next trace: up to `check`, or to the end of the input.
+    /// Reads the next trace, which ends at a `check` line or at the end of the input.
     pub fn next_trace(&mut self) -> Result<Option<&Trace>, TraceError> {
         self.trace.clear();
         loop {

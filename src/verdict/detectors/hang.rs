@@ -113,7 +113,8 @@ mod tests {
         };
         let blocks = &program.harts[1].blocks;
         let mut new_reads: Vec<_> = blocks[..=9].iter().flat_map(reads_of).collect();
-        // Other harts' cache lines bring in the edges of later blocks.
+        // Add stray reads of the starts of later blocks, as if another hart had fetched a cache
+        // line that holds them.
         new_reads.extend(blocks[12..].iter().flat_map(|b| reads_of(b).take(1)));
         let transfer = |address, is_write| Transfer { address, is_write };
         let mut routines = program.firmware.iter();

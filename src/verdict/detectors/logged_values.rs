@@ -188,16 +188,16 @@ the zeros that lie where it must not come.\n\n{}",
     let excerpt = run.excerpt(hart, check.pc..check.pc);
     let details = format!("All that the hart logged before this was right.\n\n{excerpt}");
     let mut diagnosis = Diagnosis::new(kind, symptom, format!("hart {hart}: {what}"), details);
-    // Set the cause here: mip depends on when an interrupt line changed, so reruns would rarely
-    // repeat the failure.
+    // Blame interrupt delivery now, without rerunning to find the cause: mip depends on when an
+    // interrupt line changed, so reruns would rarely repeat the failure.
     if *quantity == Quantity::Csr(Csr::MIP) {
         diagnosis.cause = Cause::InterruptDelivery;
     }
     diagnosis
 }
 
-/// The expected and the logged value of whichever of `csrs` (M-mode or S-mode) the handler logs for
-/// the same exception as `check`.
+/// The expected and the logged value of a trap CSR, for the exception that `check` is about. `csrs`
+/// has the CSR's M-mode and S-mode forms, of which the handler logs one.
 fn trap_csr(
     run: RunView,
     hart: usize,

@@ -26,8 +26,9 @@ pub fn detect(run: RunView, context: &mut Context) -> Detection {
     Ok(None)
 }
 
-/// How many leading sections can be checked: those whose logs are complete, and through which every
-/// hart's signature (the hash of its results) was right.
+/// How many sections (code between two barriers), counted from the first, can be checked against
+/// the memory model. Their logs must be complete, and every hart's signature (the hash of its
+/// results) must be right up to their end.
 pub fn trusted_sections(run: RunView) -> usize {
     let right_signatures = |plan: &HartPlan| {
         let signatures = plan
@@ -93,8 +94,8 @@ pub fn check_section(
         );
         return Ok(Some(Diagnosis { criterion, ..torn }));
     }
-    // Every model allows what sequential consistency does. So if coverage needs no reads-from
-    // edges, passing that check makes the model's own unnecessary.
+    // If sequential consistency allows the section, every model does. So skip the check under
+    // `memory_model`, unless coverage needs that check's reads-from edges.
     if let Some(known) = known_weak.filter(|_| !counts_coverage)
         && tally.weak.is_still_sc(known, checker, &observed.execution)
     {

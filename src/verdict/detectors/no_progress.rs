@@ -1,5 +1,5 @@
-//! Detects a run that the watchdog ended while harts were in a lock, a counter, a queue or a
-//! transfer.
+//! Detects a run that the watchdog ended while harts were running a workload: code that uses a
+//! lock, a shared counter, a queue or a transfer.
 //!
 //! Those workloads always end on a core that keeps the manual's forward-progress guarantees: see
 //! `generate/locks`. `hang` would report the same runs, but this detector says which guarantee was
@@ -36,8 +36,8 @@ impl StoppedHart<'_> {
     }
 }
 
-/// Reports a run that the watchdog ended while a hart was inside a lock, counter, queue or
-/// transfer.
+/// Reports a run that the watchdog ended while a hart was in the code of a lock, a shared counter,
+/// a queue or a transfer.
 pub fn detect(run: RunView, _: &mut Context) -> Detection {
     // If some hart could not even be halted, that is the likelier cause: leave the run to `hang`.
     let all_answer = (0..run.program.harts.len()).all(|hart| run.snapshot(hart).is_some());
