@@ -69,7 +69,8 @@ pub struct Detection {
     /// The test instructions that ran until the first finding. `None` for litmus tests, which count
     /// no instructions.
     pub instructions: Option<u64>,
-    /// The SoC's cycles. Unlike the seconds, they are the same on every machine.
+    /// The SoC's cycles until the first finding. Unlike `seconds`, this does not depend on the
+    /// host.
     pub cycles: Option<u64>,
 }
 

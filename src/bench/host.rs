@@ -10,7 +10,8 @@ use crate::{
     verdict::{Judge, Tally},
 };
 
-/// The test instructions in the first `programs` of `seed`, and how many are generated in a second.
+/// Generates the first `programs` programs of `seed`. Returns their number of test instructions,
+/// and the test instructions generated per second.
 pub fn generation_rate(generator: &Generator, seed: u64, programs: u64) -> (u64, f64) {
     tracing::info!("generating {programs} programs of seed {seed}");
     let start = Instant::now();
@@ -22,8 +23,9 @@ pub fn generation_rate(generator: &Generator, seed: u64, programs: u64) -> (u64,
     )
 }
 
-/// The logged accesses that are decoded and checked in a second, when logs keep coming as they do
-/// from a board. The logs are made by the model, whose outcomes vary more than a real core's.
+/// Measures how many logged accesses the host decodes and checks per second, given a steady stream
+/// of logs as from a board. The model makes the logs, and its outcomes vary more than a real
+/// core's.
 pub fn checking_rate(generator: &Generator, seed: u64, programs: u64) -> Result<f64, RunError> {
     /// The runs of each program on the model, which make the logs to check.
     const RUNS: u32 = 40;

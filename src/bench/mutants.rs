@@ -24,12 +24,12 @@ pub struct MutantBench {
     pub generator: Generator,
     /// Files whose modules replace the core's own.
     pub rtl: Vec<PathBuf>,
-    /// Which mutants are made. Its seed is also that of the campaign.
+    /// Which mutants are made. The mutation's seed is also the campaign's seed.
     pub mutation: Mutation,
     /// The numbers of the mutants to try. Empty means all.
     pub only: Vec<u32>,
-    /// The campaign's length: it has as many programs as the unchanged core runs in this many
-    /// cycles.
+    /// Sets the campaign's length: each mutant gets as many programs as the unchanged core runs in
+    /// this many cycles.
     pub cycles: u64,
     /// The number of mutants that are tried at once.
     pub jobs: usize,

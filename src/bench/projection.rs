@@ -1,4 +1,4 @@
-//! What a board would do, from the simulator's cycles. No figure here is measured on a board.
+//! Estimates a board's speed from the simulator's cycle counts. Nothing is measured on a board.
 
 use clap::ValueEnum;
 use serde::Serialize;
@@ -68,8 +68,8 @@ impl SupportedBoard {
         reruns: &Measurement,
         checking_rate: f64,
     ) -> Projection {
-        /// The usable share of an Ethernet link: a read takes a request as long as its answer,
-        /// and the gateware serves them in turn.
+        /// The usable share of an Ethernet link's bandwidth. A read request is as large as its
+        /// reply, and the gateware handles the two one after the other.
         const ETHERBONE_SHARE: f64 = 0.5;
         /// The lowest SoC clock, in Hz, at which the ECPIX-5 is taken to use gigabit Ethernet.
         const MIN_GIGABIT_CLOCK: f64 = 32e6;

@@ -65,7 +65,8 @@ struct CycleLimit<'a> {
     max_cycles: u64,
     /// The request by which the campaign is stopped.
     stop: &'a Stop,
-    /// The summary when the limit was reached. The final one varies with how soon the worker stops.
+    /// The campaign's summary at the moment when it reached `max_cycles`. The final summary is not
+    /// used, because it depends on how soon the worker stops.
     reached: Option<Summary>,
 }
 

@@ -33,7 +33,7 @@ pub struct Measurement {
     pub instructions: u64,
     /// The accesses to memory that harts share.
     pub shared_accesses: u64,
-    /// The outcomes of sections that this target had not shown before.
+    /// The number of outcomes of racing code that this target had not shown before.
     pub outcomes: u64,
     pub findings: u64,
     /// The bytes that the harts logged. A board must send those that are new to the host.
@@ -76,8 +76,8 @@ impl Measurement {
         sum
     }
 
-    /// Runs `plan` and measures it. `times` is the time already spent on it, such as in generating
-    /// it.
+    /// Runs `plan` and measures it. `times` is the time that was spent before the run, such as in
+    /// generating the program.
     async fn take(
         runner: &mut Runner,
         plan: &RunPlan,

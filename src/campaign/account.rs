@@ -209,7 +209,8 @@ impl Account {
         let summary = &self.whole.summary;
         let all_profiles =
             |test: fn(&Profile) -> bool| self.parts.iter().all(|part| test(&part.setup.soc));
-        // A failing section adds no coverage, so missing coverage counts only without findings.
+        // A failing section adds no coverage. So missing reads-from coverage shows that no race
+        // happened only if the campaign has no findings.
         let saw_no_race =
             !summary.coverage().contains_key(&Area::ReadsFrom) && summary.groups.findings() == 0;
         let cause = if summary.checked_nothing() {

@@ -15,17 +15,19 @@ use crate::triage::{
 
 /// Fuzzing gets this many times the work of reducing.
 const FUZZING_WORK_RATIO: u64 = 4;
-/// The work that reductions get in advance: a few seconds, so that a short campaign has some too.
+/// The work that reductions may use before fuzzing has earned them any. It takes a few seconds, and
+/// lets a short campaign reduce findings too.
 const INITIAL_REDUCTION_WORK: u64 = 300_000;
 /// A stored finding is not reduced once this many similar findings have been given to the reducer.
 const MAX_TRIES: u64 = 5;
 /// A reduction may use this many times its minimum work, or a quarter of the remaining budget if
 /// that is more.
 const MAX_WORK_FACTOR: u64 = 4;
-/// A bug that the log alone shows is accepted without a reduction once it has this many findings.
+/// A bug that is evident from a finding's log is accepted without a reduction once this many
+/// findings have shown it.
 const EVIDENT_FINDINGS: u64 = 2;
-/// Findings that suggest the same bug pattern get this many reductions at once. Each further
-/// reduction needs twice as many such findings as the one before.
+/// Of the findings that suggest the same bug pattern, the first this many are reduced without
+/// waiting. Each further reduction waits until the number of such findings has about doubled.
 const IMMEDIATE_REDUCTIONS: u64 = 4;
 
 /// The work that a campaign has spent on fuzzing and on reducing, in the units of `work_of`.
@@ -43,7 +45,8 @@ impl Budget {
         self.reducing += other.reducing;
     }
 
-    /// The reduction that a finding gets, if any. `small_run` is the work of a short program's run.
+    /// Decides whether to reduce the finding `pending`, and with how much work. `small_run` is the
+    /// work of one run of a short program.
     pub fn reduction_for(
         self,
         pending: &PendingFinding,
@@ -64,13 +67,13 @@ impl Budget {
                 is_due(IMMEDIATE_REDUCTIONS),
                 least << seen.reductions.min(3),
             ),
-            // The program avoided the bug and still failed: its errata fall short, or this is a new
-            // bug.
+            // The program was generated to avoid this bug and still failed. So either the bug's
+            // errata are not enough, or this is a new bug.
             Some(bug) if bug.is_avoided_by(&pending.profile) => {
                 (is_due(IMMEDIATE_REDUCTIONS), least)
             }
-            // A known bug explains the finding. Check that only if it is doubtful and work is to
-            // spare.
+            // A known bug explains the finding. Reduce the finding only if that match is doubtful
+            // and the budget has work to spare.
             Some(bug) => {
                 let is_certain = matches!(bug.pattern, BugPattern::Ordering { after: None, .. });
                 let is_doubtful =
@@ -127,7 +130,7 @@ impl Budget {
     }
 }
 
-/// The least work with which a reduction starts, in runs of a small program.
+/// The least budget that a reduction needs in order to start, counted in runs of a small program.
 fn least_runs(impression: &BugPattern, names_instruction: bool) -> u64 {
     match impression {
         BugPattern::Cycle { .. } => 300,
@@ -136,8 +139,9 @@ fn least_runs(impression: &BugPattern, names_instruction: bool) -> u64 {
     }
 }
 
-/// Accepts the bug that a finding's log plainly shows, if no reduction has isolated it and it has
-/// recurred or failed to reduce twice. Does nothing if a known bug explains the finding.
+/// Records the bug that a finding's log plainly shows, although no reduction has isolated it. This
+/// happens once such findings have recurred, or two reductions of them have failed, and only if no
+/// known bug explains the finding.
 pub fn accept_evident_bug(pending: &mut PendingFinding, groups: &Groups) {
     let Some(impression) = pending.impression.as_ref().filter(|seen| seen.is_evident()) else {
         return;

@@ -102,8 +102,8 @@ pub struct Checkpoint {
     pub(super) status: Status,
     /// The counts and the findings so far.
     pub summary: Summary,
-    /// The counts of the first N programs, from which a resumed campaign goes on. Present if
-    /// `summary` also counts programs that a stop cut short, or that ended ahead of those.
+    /// The counts of the unbroken series of complete programs, from which a resumed campaign goes
+    /// on. Present only if `summary` also counts programs that a stop cut short, or later ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     resume_point: Option<Box<Summary>>,
     /// How the coverage and the known bugs steer the next programs.
@@ -146,8 +146,8 @@ impl Checkpoint {
         if !wanted.settings.feedback {
             self.feedback = FeedbackSchedule::new(false);
         }
-        // Keep the list if `wanted` only reuses the stored profile, which omits untested
-        // extensions.
+        // Keep the old `untested_extensions` if `wanted` only reuses the stored profile, because a
+        // stored profile omits those extensions.
         if self.setup.soc != wanted.setup.soc || !wanted.untested_extensions.is_empty() {
             self.untested_extensions
                 .clone_from(&wanted.untested_extensions);
@@ -170,9 +170,9 @@ impl Checkpoint {
         self.settings.stop_on_finding && self.summary.groups.findings() > 0
     }
 
-    /// Whether the campaign reduces its findings and avoids their bugs. It needs feedback on, since
-    /// it too makes programs depend on earlier ones, and generator 2 or later, which obeys all
-    /// errata.
+    /// Whether the campaign reduces its findings and avoids their bugs. Avoiding bugs makes
+    /// programs depend on earlier results, so feedback must be on. Only generator 2 and later obey
+    /// all errata.
     pub(super) fn isolates_bugs(&self) -> bool {
         let settings = &self.settings;
         settings.feedback
@@ -203,8 +203,8 @@ impl Checkpoint {
         self.resume_point = Some(self.summary.clone().into());
     }
 
-    /// Takes the summary back to the resume point. Gives the findings that were stored after it, by
-    /// the numbers of their programs.
+    /// Resets the summary to the resume point. Returns the findings that were stored after that
+    /// point, keyed by program number.
     pub(super) fn rewind(&mut self) -> BTreeMap<u64, (Cause, Example)> {
         let Some(point) = self.resume_point.take() else {
             return BTreeMap::new();

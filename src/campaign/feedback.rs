@@ -16,15 +16,17 @@ use crate::{
     program::{RateFactors, coverage::Coverage},
 };
 
-/// The bounds of the factor on a feature's rate. No kind of code is turned down,
-/// since a bug may lie where coverage says nothing.
+/// The range of the factor by which feedback multiplies how often a feature is generated. It is
+/// never below 1, since a bug may lie in code that yields no new coverage.
 const RATE_FACTORS: std::ops::RangeInclusive<f64> = 1.0..=4.0;
-/// Code that has hardly run is assumed to hit one new point for this much cost.
+/// A prior for the estimate of new coverage: a kind of code that has hardly run is assumed to hit
+/// one new coverage point per this much cost.
 const PRIOR_COST: f64 = 100.0;
-/// A program is run again if its latest runs showed `RERUN_FACTOR` times the new outcomes of a
-/// usual program, plus `RERUN_MARGIN`.
+/// A program is run again if its latest runs showed at least `RERUN_FACTOR` times as many new
+/// outcomes as a typical program does, plus `RERUN_MARGIN`.
 const RERUN_FACTOR: f64 = 3.0;
-/// The new outcomes that a program needs for a rerun, on top of `RERUN_FACTOR` times the usual.
+/// The fixed part of the number of new outcomes that a program must show to be run again. The other
+/// part is `RERUN_FACTOR` times a typical program's number.
 const RERUN_MARGIN: f64 = 8.0;
 
 /// The count of programs at which feedback is next computed. The intervals grow, so that many
@@ -33,13 +35,13 @@ fn next_update(programs: u64) -> u64 {
     programs.saturating_add((programs / 4).max(programs.min(2)))
 }
 
-/// The feedback for the current stretch of programs and for the next.
+/// The feedback for the current stretch (range of consecutive programs) and for the next stretch.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FeedbackSchedule {
     /// The feedback for the current range of programs, and for the range after it.
     #[serde(rename = "guides")]
     stretches: [Feedback; 2],
-    /// The count of programs at which each stretch ends.
+    /// The count of programs at which the current and the next range of programs end.
     ends: [u64; 2],
 }
 
@@ -53,7 +55,8 @@ impl FeedbackSchedule {
         }
     }
 
-    /// Computes new feedback if the current stretch has just ended, and tells whether it did.
+    /// Computes new feedback if the current range of programs has just ended. Returns whether it
+    /// has.
     pub fn update(&mut self, summary: &Summary) -> bool {
         let is_due = summary.programs == self.ends[0];
         if is_due {
@@ -66,8 +69,8 @@ impl FeedbackSchedule {
         is_due
     }
 
-    /// Whether a campaign can resume at this count of `programs`: the current stretch must not have
-    /// ended, and the next must end no earlier than it.
+    /// Whether a campaign that has run `programs` programs can resume with this schedule: the
+    /// current range of programs must not have ended, and the two ranges must be in order.
     pub fn is_valid_at(&self, programs: u64) -> bool {
         programs < self.ends[0] && self.ends[0] <= self.ends[1]
     }
@@ -90,7 +93,8 @@ impl FeedbackSchedule {
 pub struct Feedback {
     /// The factor on the rate of each kind of code.
     pub mix: RateFactors,
-    /// The outcomes seen so far, and how many new ones earn a rerun.
+    /// The outcomes that the campaign has seen, and the number of new ones that a program must show
+    /// to be run again.
     outcomes: Option<(Coverage, f64)>,
     /// The isolated bugs that programs avoid.
     #[serde(default)]
@@ -112,7 +116,8 @@ impl Feedback {
                 .map_or(0.0, |&cost| cost as f64);
             (singletons.get(&feature).unwrap_or(&0.0) + 1.0) / (cost + PRIOR_COST)
         };
-        // Each section has its races, so the other features are scaled relative to races.
+        // Races occur in every section, so their yield of new coverage is the baseline for the
+        // others.
         let percent = |&feature: &Feature| {
             let factor = (expected_yield(feature) / expected_yield(Feature::Races)).sqrt();
             let factor = factor.clamp(*RATE_FACTORS.start(), *RATE_FACTORS.end());
@@ -140,7 +145,7 @@ impl Feedback {
 
 /// Counts the new outcomes of one program, to decide whether it runs again.
 pub struct RerunTracker<'a> {
-    /// The rates of the kinds of code, as coverage has adjusted them.
+    /// The feedback that holds the known outcomes, and the number of new ones needed for a rerun.
     feedback: &'a Feedback,
     /// How many outcomes that are new to the campaign the program had shown at the last check.
     new_outcomes: usize,

@@ -126,8 +126,9 @@ pub(super) fn by_series(parts: &[Part]) -> Vec<Vec<&Part>> {
     all
 }
 
-/// The files to leave out, so that no two of the rest share a program. It prefers the shard count
-/// under which most programs ran, and within that the longest run of each shard.
+/// The checkpoint files to leave out of the totals, so that no program counts twice. If a seed was
+/// sharded in several ways, the way that ran the most programs is preferred, and then the longest
+/// run of each shard.
 fn repeated_files(parts: &[Part]) -> BTreeSet<PathBuf> {
     let mut repeats = BTreeSet::new();
     for mut series in by_series(parts) {

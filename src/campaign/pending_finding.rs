@@ -20,7 +20,7 @@ const REPLAY_RUNS: u32 = 4;
 /// A new finding, with all that is learnt about it until it is added to its group.
 pub struct PendingFinding {
     pub finding: Finding,
-    /// The profile that gives the finding's program, and under which it is a finding.
+    /// The profile from which the finding's program is generated, and under which it is judged.
     pub profile: Profile,
     /// The bug pattern that the finding suggests before reduction. `None` unless the campaign
     /// isolates bugs.

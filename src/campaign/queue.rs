@@ -66,7 +66,7 @@ pub struct Ticket<'a> {
     pub position: u64,
     /// The feedback schedule as it was when the ticket was handed out.
     feedback: Arc<FeedbackSchedule>,
-    /// Hands programs to the workers, and collects their results in order.
+    /// The queue that issued the ticket, and that takes the program back if it is not run.
     queue: &'a Queue,
     /// Whether the program has run. If not, dropping the ticket returns the program to the queue.
     is_done: bool,

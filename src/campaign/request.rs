@@ -1,4 +1,4 @@
-//! The campaign that the user asks for.
+//! The options that the user gives for a campaign, before defaults are filled in.
 
 use std::{path::PathBuf, time::Duration};
 

@@ -217,8 +217,9 @@ impl Scheduler<'_> {
         Ok(())
     }
 
-    /// `Some` if further runs must precede the counting of `result`, with the reduction to make, if
-    /// any. A program with no finding of its own may be given an earlier finding to reduce.
+    /// Whether `result` needs further runs before it is counted: `None` if not, and otherwise
+    /// `Some` of the reduction to make, if any. A program that passed may be given an earlier
+    /// finding to reduce.
     fn further_runs(&self, result: &mut ProgramResult) -> Option<Option<ReductionRequest>> {
         if result.is_investigated || !self.state.isolates_bugs() {
             return None;

@@ -1,4 +1,4 @@
-//! One of several processes that share a campaign's programs.
+//! Shards: the parts into which a campaign's programs are split, each run by its own process.
 
 use std::{fmt, str::FromStr};
 

@@ -24,7 +24,7 @@ pub struct Steering {
 #[derive(Clone, Serialize, Deserialize)]
 struct KnownBug {
     errata: Vec<Erratum>,
-    /// The part of the core that the bug lies in, if it shows as a wrong value.
+    /// The part of the core that the bug lies in. `None` unless the bug shows as a wrong value.
     wrong_values: Option<Cause>,
 }
 

@@ -1,4 +1,4 @@
-//! What a campaign has done so far.
+//! The running totals of a campaign, and the result of each program that is added to them.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -25,8 +25,8 @@ const SMALL_RUNS_PER_RUN: u64 = 20;
 pub struct Summary {
     /// The number of programs that have been counted.
     pub programs: u64,
-    /// Test instructions that ran and were checked. This and the next three count only runs
-    /// that finished, and in which no failure was waived.
+    /// The test instructions that ran and were checked. Like `shared_accesses`, `interrupts` and
+    /// `ipis`, it counts only runs that finished with no waived failure.
     pub instructions: u64,
     /// The accesses to memory that harts share, in the checked runs.
     pub shared_accesses: u64,
@@ -160,8 +160,8 @@ impl Summary {
             .fold(0, |sum, &runs| sum.saturating_add(runs))
     }
 
-    /// Whether no run says anything about the core. `instructions` alone cannot show that, because
-    /// checkpoints of release 8820027 count those of waived runs too.
+    /// Whether no run says anything about the core. Testing `instructions` for zero is not enough,
+    /// because checkpoints of release 8820027 include the instructions of waived runs in it.
     pub fn checked_nothing(&self) -> bool {
         self.groups.findings() == 0
             && (self.instructions == 0 || self.waived_runs() >= self.stats.runs)

@@ -47,9 +47,9 @@ pub struct SharedState {
     start: Instant,
     /// The time that the campaign had run before it was resumed.
     elapsed_before: Duration,
-    /// Due after an interrupt, at the end of `--time`, or on the scheduler's request.
+    /// Stops the workers after an interrupt, when `--time` is up, or when the scheduler asks.
     pub stop: Stop,
-    /// Hands programs to the workers, and collects their results in order.
+    /// Hands out programs to run, and findings to investigate, to the workers.
     pub queue: Queue,
     /// A copy of the scheduler's groups, so that a worker can skip the extra runs for a finding
     /// that will not be stored.
@@ -125,10 +125,11 @@ struct Worker<'a> {
     /// The worker's index among the campaign's workers.
     number: usize,
     runner: Runner,
-    /// The latest program that passed. Kept only if the hardware may be marginal, to check for
-    /// that.
+    /// The latest program that passed. It is rerun after a finding to detect marginal hardware, and
+    /// is kept only on targets that can be marginal.
     known_good: Option<RunPlan>,
-    /// The weak outcomes that this worker has reported, and need not look for again.
+    /// The weak outcomes (legal reorderings of accesses) that this worker has reported, and need
+    /// not look for again.
     known_weak: WeakOutcomes,
 }
 
@@ -229,7 +230,8 @@ impl<'a> Worker<'a> {
         let may_repeat = self.shared.settings.runs.is_none() && plan.timing_seed() != 0;
         let generator = steered.as_ref().unwrap_or(&self.shared.generator);
         self.runner.set_errata(&generator.profile().errata);
-        // Generator 1 seeks no weak outcomes, since a resumed campaign may have begun without them.
+        // Do not look for weak outcomes under generator 1: such a campaign may be a resumed one
+        // that began without recording them.
         let seeks_weak = self.shared.settings.follow_up && generator.profile().generator > 1;
         let known_weak = seeks_weak.then(|| self.known_weak.clone());
         self.runner.seek_weak_outcomes(known_weak);
@@ -284,9 +286,9 @@ impl<'a> Worker<'a> {
         })
     }
 
-    /// Pairs a finding with its profile, less any waiver of it that the campaign itself added.
-    /// Those waivers only let other failures be reported first, whereas the user's waivers hide a
-    /// finding.
+    /// Pairs a finding with the profile `steered`, without the waivers of that finding which the
+    /// campaign added itself. Only the user's waivers hide a finding. The campaign's own just let
+    /// other failures be reported first.
     fn pending_finding(&self, finding: Finding, steered: &Profile) -> PendingFinding {
         let (users, mut profile) = (&self.shared.generator.profile().errata, steered.clone());
         let is_kept = |e: &Erratum| users.contains(e) || !finding.diagnosis.is_waived_by(e);
@@ -300,8 +302,9 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Finds the cause of a new finding, and gathers evidence if it will be stored. For a wrong
-    /// value, an `expected` cause is taken in place of the runs that would find one.
+    /// Finds the cause of a new finding, and gathers evidence if the finding will be stored. If it
+    /// is a wrong value and `expected` is given, `expected` is taken as its cause without further
+    /// runs.
     async fn follow_up(
         &mut self,
         plan: &RunPlan,

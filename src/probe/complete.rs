@@ -45,8 +45,8 @@ pub async fn complete(draft: &Draft, launcher: &dyn BackendLauncher) -> Result<C
     merge(draft, &prober.facts, prober.stated())
 }
 
-/// Adds `facts` to the user's profile. `booted` is that profile as the core was started with it,
-/// with stand-ins for the required keys that it lacks.
+/// Adds `facts` to the user's profile `draft`. `booted` is the profile with which the core was
+/// started: `draft` with stand-in values for its missing required keys.
 fn merge(draft: &Draft, facts: &Facts, booted: &Profile) -> Result<Completion> {
     let mut document = draft.document().clone();
     if draft.get("isa").is_none() {
@@ -102,7 +102,8 @@ fn merge(draft: &Draft, facts: &Facts, booted: &Profile) -> Result<Completion> {
     })
 }
 
-/// Whether a value says that the core lacks something, which is often the default too.
+/// Whether the fact's value is `"none"` or `false`: it says that the core lacks something, as a
+/// key's default often does too.
 fn denotes_absence(fact: &Fact) -> bool {
     fact.value.as_str() == Some("none") || fact.value.as_bool() == Some(false)
 }

@@ -1,4 +1,4 @@
-//! The profile as its user wrote it.
+//! The profile as the user wrote it, before the probe fills in its missing keys.
 
 use std::path::PathBuf;
 

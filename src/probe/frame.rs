@@ -1,4 +1,5 @@
-//! Links snippets with `firmware/probe.s` into an image, and reads their records.
+//! Links snippets (short pieces of test assembly) with `firmware/probe.s` into a memory image, and
+//! reads back the result that each snippet recorded.
 
 use std::fmt::Write;
 
@@ -26,7 +27,7 @@ const TABLES: u64 = 0x9000;
 const ZEROED_BYTES: usize = 256;
 /// The size of the record in which a hart stores the result of one snippet.
 const RECORD_BYTES: u64 = 88;
-/// The most snippets in one image, so that one `addi` steps over a hart's records.
+/// The most snippets in one image, so that the size of a hart's records fits an `addi` immediate.
 pub const MAX_SNIPPETS: usize = 20;
 /// The instructions that `firmware/probe.s` runs for each snippet.
 const SNIPPET_OVERHEAD: u64 = 60;
@@ -45,7 +46,7 @@ pub struct Frame {
     pub writes_mtval: bool,
     /// The CSRs that are zeroed before each snippet.
     pub cleared_csrs: Vec<Csr>,
-    /// The bits of `mip` whose lines the CLINT is known to raise and lower.
+    /// The bits of `mip` for the interrupts that the CLINT is known to raise and clear.
     pub lines: u64,
 }
 

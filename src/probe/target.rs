@@ -1,4 +1,4 @@
-//! The target that is probed.
+//! The target (a simulator, a board or the model) whose core the probe examines.
 
 use crate::{
     backend::{BackendError, BuildProgress, CoreOptions, LinkOptions, PreparedTarget, TargetName},

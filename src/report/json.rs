@@ -44,7 +44,8 @@ struct SummaryJson<'a> {
     shared_ops: u64,
     interrupts: u64,
     ipis: u64,
-    /// The interrupts that could land before any instruction of the test code.
+    /// The number of interrupts that were free to arrive before any instruction of the test code,
+    /// rather than only in a wait loop.
     interrupts_anywhere: u64,
     /// The sections (code between two barriers) that went to the memory-model checker.
     sections: u64,
@@ -60,7 +61,7 @@ struct SummaryJson<'a> {
     cycles: u64,
     /// The cycles in which harts ran.
     test_cycles: u64,
-    /// The logs that a SoC sent from its on-chip reruns.
+    /// The number of logs that the SoC sent to the host while it reran programs on its own.
     rerun_logs: u64,
     /// The payload bytes that crossed the link to the SoC, in both directions.
     link_bytes: u64,
@@ -107,7 +108,7 @@ struct GroupJson<'a> {
     /// The group's first stored finding.
     #[serde(flatten)]
     first: ExampleJson<'a>,
-    /// The part of the core that the findings need.
+    /// The part of the core that a program must exercise for these findings to occur.
     cause: String,
     title: String,
     /// Whether a reduction has identified the group's bug.

@@ -122,7 +122,8 @@ impl Drop for CampaignProgress {
     }
 }
 
-/// The size of a program under reduction: a spinner, or a line whenever the program has halved.
+/// Shows a program's size as it is reduced: in a spinner, or as a line whenever the size has
+/// halved.
 pub struct ReduceProgress {
     spinner: Option<ProgressBar>,
     start: Instant,

@@ -26,7 +26,8 @@ const MAX_OPERAND_CHAIN: usize = 12;
 const MAX_UNFIT_PLACES: usize = 64;
 /// The size of the two patched-in instructions: a store of a register, and one that ends the run.
 const PROBE_BYTES: u64 = 8;
-/// The zeros after each block, which a probe may overwrite.
+/// The number of zero bytes after each block of code. The patched-in instructions may overwrite
+/// them.
 const GUARD_BYTES: u64 = 4;
 
 /// An instruction of the hart's blocks, as the fault-free model ran it.
@@ -156,7 +157,8 @@ impl<'a> Tracer<'a> {
                     .iter()
                     .any(|block| address.wrapping_sub(block.address) < block.bytes.into())
             };
-            // After an interrupt the hart comes to the same instruction again.
+            // Skip a repeated pc: after an interrupt, the hart returns to the instruction just
+            // recorded.
             let is_new = id == hart && path.last().is_none_or(|last| last.pc != state.pc);
             if let Some((address, _, inst)) = is_new
                 .then(|| fetch(state, memory))
@@ -302,7 +304,7 @@ impl<'a> Tracer<'a> {
             Vec::from_iter((0..self.path.len()).filter(|&index| self.can_probe(index)));
         let (mut last_right, mut first_wrong, mut unfit) = (None, None, 0);
         while !places.is_empty() && unfit < MAX_UNFIT_PLACES {
-            // The last place comes first, to see whether the failure recurs at all.
+            // Probe the last place first, to see whether the failure recurs at all.
             let middle = if first_wrong.is_none() {
                 places.len() - 1
             } else {

@@ -89,7 +89,8 @@ pub async fn explain_further(runner: &mut Runner, finding: &mut Finding) -> Resu
     let has_block = find_first_wrong_block(runner, finding).await?;
     let diagnosis = &finding.diagnosis;
     let left_its_path = diagnosis.kind == Kind::State && diagnosis.criterion == Criterion::Ending;
-    // Tracing takes a dozen runs. In a whole program on a real core, a wrong block is enough.
+    // Tracing the wrong instruction takes a dozen runs. Skip it for an unreduced program on a real
+    // core, if the first wrong block is already known.
     let is_worth_it =
         !has_block || finding.program.origin.cut.is_some() || !runner.capabilities().real_core;
     match diagnosis.suspect.clone() {

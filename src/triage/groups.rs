@@ -1,5 +1,5 @@
-//! Groups findings: by their bug where one is isolated, and else by the part of the core that they
-//! need.
+//! Groups findings by their bug, if a reduction has identified it, and otherwise by the part of the
+//! core that a program must exercise in order to fail.
 
 use std::path::PathBuf;
 
@@ -16,10 +16,10 @@ const MAX_EXAMPLES: usize = 8;
 /// The most findings that are stored for a group whose bug is known or suspected.
 const MAX_EXAMPLES_OF_BUG: usize = 4;
 
-/// The findings that are taken for one bug, or that need the same part of the core.
+/// Findings that are treated as one bug, or that arise in the same part of the core.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Group {
-    /// The part of the core that the group's findings need.
+    /// The part of the core that a program must exercise for the group's findings to occur.
     pub cause: Cause,
     /// The number of findings in the group, stored or not.
     pub count: u64,
@@ -215,8 +215,8 @@ impl Group {
         }
     }
 
-    /// Takes out the findings that belong to `claimant`'s bug. If no stored example would be left,
-    /// takes out all of them, because a group needs an example.
+    /// Removes and returns the findings that belong to the bug of the group `claimant`. If that
+    /// would leave this group with no stored example, all its findings are removed.
     fn split_off(&mut self, claimant: &Self) -> Self {
         let mut part = self.empty_copy();
         let is_claimed = |seen: Option<&BugPattern>| seen.is_some_and(|seen| claimant.claims(seen));
@@ -344,7 +344,8 @@ impl Groups {
         }
         if let Some(bug) = &mut group.bug {
             bug.avoid(isolated.map_or(&[], |(found, _)| &found.avoids));
-            // Waive only what is surely this bug: an unreduced finding may be another one.
+            // Add a waiver only if the finding is surely of this bug: an unreduced one may be of
+            // another.
             if isolated.is_some() || bug.avoids.is_empty() && bug.pattern.concerns_races() {
                 bug.note(diagnosis, entry.profile);
             }
@@ -442,8 +443,8 @@ impl Groups {
         &mut self.0[index]
     }
 
-    /// Adds another shard's groups. Without feedback, the result is what one campaign would have
-    /// had.
+    /// Adds another shard's groups. If feedback was off, the result equals the groups of one
+    /// unsharded campaign.
     pub fn merge(&mut self, others: &Self) {
         self.merge_with(others, u64::saturating_add);
     }

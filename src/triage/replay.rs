@@ -49,7 +49,8 @@ pub(super) fn stored_snapshots(stored: &StoredFinding) -> Snapshots {
     }
 }
 
-/// The first seed and the number of runs of a job whose last run has `timing_seed`.
+/// The first timing seed and the number of runs of a job that makes `earlier_runs` runs (capped),
+/// and then one under `timing_seed`.
 pub(super) fn job_ending_at(timing_seed: u32, earlier_runs: u32) -> (u32, u32) {
     let earlier = earlier_runs.min(MAX_RUNS - 1);
     (later_seed(timing_seed, earlier.wrapping_neg()), earlier + 1)

@@ -1,4 +1,4 @@
-//! What further runs add to a finding, on a core with no debug module.
+//! Tests the details that further runs add to a finding, on a core with no debug module.
 
 use async_trait::async_trait;
 

@@ -1,5 +1,5 @@
-//! Describes the state in which a hart met a trap, or should have: its mode, translation and
-//! protection.
+//! Describes a hart's privilege mode, address translation and PMP state at the instruction where it
+//! trapped, or should have trapped.
 //!
 //! That state is the same in every legal run, so the fault-free model shows it for any target.
 
@@ -25,7 +25,8 @@ pub fn describe(
     let (mut text, mut is_next) = (None, false);
     Model::new(profile).trace(&program.image, 0, &mut |id, hart, memory| {
         let is_there = id == place.hart && hart.pc == place.pc && text.is_none();
-        // The trap that is planned for a jump is that of the fetch at its target.
+        // If `place` is a jump, its planned trap is the fetch fault at the jump's target, one step
+        // later.
         let is_faulting_target = id == place.hart
             && std::mem::replace(&mut is_next, is_there)
             && fetch(hart, memory).is_none();

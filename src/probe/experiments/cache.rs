@@ -26,8 +26,8 @@ struct Pattern {
 }
 
 impl Pattern {
-    /// A snippet that leaves in a1 the cycles of the warmed-up pattern, and in a2 those of as many
-    /// hits.
+    /// A snippet that times this pattern of loads after a warm-up. It leaves the cycles in a1, and
+    /// in a2 the cycles of the same number of loads that all hit the cache.
     fn snippet(self, counter: Csr) -> Snippet {
         let Pattern {
             count,
@@ -81,7 +81,8 @@ pub async fn geometry(p: &mut Prober<'_>) -> Result {
     };
     let ram_size = p.known().memory.ram_size;
 
-    // Find the ways: one address more than there are ways misses, at a stride of a way or more.
+    // Find the number of ways. Addresses that lie a multiple of the way size apart share a set, so
+    // they miss as soon as there are more of them than ways.
     let spread = powers_of_two(1, 16).map(|ways| Pattern {
         count: ways + 1,
         stride: (1 << (ram_size / (ways + 1)).ilog2()).min(MAX_WAY_BYTES),

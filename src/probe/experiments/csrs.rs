@@ -1,4 +1,4 @@
-//! Which CSRs the core has, and what those that identify it say.
+//! Probes which CSRs the core has, and the values of `misa` and `mhartid`.
 
 use toml_edit::Value;
 

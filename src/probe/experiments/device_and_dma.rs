@@ -58,8 +58,9 @@ async fn passes(p: &mut Prober<'_>, code: String) -> Result<bool> {
     Ok(passes)
 }
 
-/// Code that leaves zero in a1 if the device saw exactly the accesses of the program. They come in
-/// pairs that a core might merge, behind a slow branch past which it might speculate.
+/// Code that leaves zero in a1 if the test device saw exactly the accesses that the code makes. The
+/// accesses include pairs that a core might merge, and follow a slow branch past which a core might
+/// speculate.
 fn counted_accesses(isa: Isa) -> String {
     use Op::*;
     let mut accesses = vec![(Lb, 1), (Lb, 1), (Lh, 2), (Lw, 0), (Lw, 0)];

@@ -54,7 +54,7 @@ const EXTENSIONS: &[(&str, &str, u64)] = &[
     ("zicbom_zicbop", resultless_instruction_test!("cbo.clean (a4); cbo.flush (a4)", "0x7f07200f"), 1),
     ("zawrs", resultless_instruction_test!("wrs.sto", "0x02d00073"), 1),
     ("svinval", resultless_instruction_test!("sfence.w.inval; sinval.vma zero, zero; sfence.inval.ir", "0x18f00073"), 1),
-    // Runs `addi a1, a1, 1`, and again once it is rewritten to add 2.
+    // Runs `addi a1, a1, 1`, overwrites it with `addi a1, a1, 2`, and runs that after a `fence.i`.
     ("zifencei", "la t2, 1f; li t3, 0x00258593; li t4, 2
                   1: addi a1, a1, 1; sw t3, 0(t2); fence; fence.i; addi t4, t4, -1; bnez t4, 1b", 3),
 ];

@@ -1,4 +1,4 @@
-//! Accesses that fault: where, with which cause, and what they leave in `mtval`.
+//! Probes memory accesses that fault: at which addresses, with which cause, and with which `mtval`.
 
 use crate::{
     isa::{
@@ -246,7 +246,8 @@ fn aligned_cases(
     accesses.flat_map(at_each).collect()
 }
 
-/// Those of [`aligned_cases`], and the `wanted` accesses that trap when they are misaligned.
+/// Each kind of access of the `wanted` classes, paired with each way in which it faults: the ways
+/// of [`aligned_cases`], and misalignment where that traps.
 fn all_cases(profile: &Profile, wanted: impl Fn(Class) -> bool) -> Vec<(Access, FaultCondition)> {
     let mut cases = aligned_cases(profile, &wanted);
     for access in ACCESSES {

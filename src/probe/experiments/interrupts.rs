@@ -1,4 +1,4 @@
-//! The rules of interrupts: that they are taken, at once, precisely and at the right entry.
+//! Tests that the core takes interrupts promptly, precisely, and at the right trap-vector entry.
 
 use super::rule::{Expectation::Zero, Rule, lacks_erratum};
 use crate::{
@@ -84,7 +84,8 @@ const WFI_RULES: &[Rule] = &[Rule {
 /// How many groups of three instructions make up the loop that waits for an interrupt.
 const GROUPS: u64 = 8;
 
-/// Raises an interrupt, and loops: clear a3, have `slow` set it to 1, and add it to a1.
+/// A snippet that raises `interrupt`, and loops until it is taken. The loop repeats three
+/// instructions: one clears a3, `slow` sets a3 to 1, and one adds a3 to a1.
 fn landing_loop(interrupt: Interrupt, slow: &str, delay: usize, vectored: bool) -> Snippet {
     let raise = match interrupt {
         Interrupt::MachineTimer => "sw zero, 0(s9); sw zero, 4(s9)",

@@ -19,8 +19,8 @@ use super::{error::Result, prober::Prober};
 
 /// Runs every experiment on the core, each after those whose results it needs.
 pub async fn run_all(p: &mut Prober<'_>) -> Result {
-    // Record `isa` now, so that it comes first in the profile. Its experiments run later, as they
-    // are cheaper once traps are known to work.
+    // Record a provisional `isa` now, so that the key comes first in the profile. The ISA is probed
+    // later, which is cheaper once traps are known to work.
     let plain = p.known().isa.to_string();
     p.facts.learn("isa", plain);
     privilege::traps(p).await?;

@@ -1,4 +1,4 @@
-//! Whether the core traps, and its modes and PMP.
+//! Probes whether the core takes traps, which privilege modes it has, and its PMP.
 
 use crate::{
     isa::{Cause, Mode, status},
@@ -8,8 +8,9 @@ use crate::{
 /// Learns whether any exception reaches a handler. If none does, the core is tested with no CSRs.
 pub async fn traps(p: &mut Prober<'_>) -> Result {
     p.facts.learn("modes", "m");
-    // The mode of `mtvec`, what else a trap may need, and an instruction that traps. Some cores
-    // have only vectored mode. Smrnmi starts with `NMIE` clear, and Smdbltrp with `MDT` set.
+    // Each attempt has a mode for `mtvec`, code that enables traps, and an instruction that traps.
+    // Some cores have only vectored mode. Smrnmi starts with `NMIE` clear, and Smdbltrp with `MDT`
+    // set.
     let attempts = [
         (0, "", "ecall"),
         (1, "", "ecall"),
@@ -35,7 +36,8 @@ pub async fn traps(p: &mut Prober<'_>) -> Result {
 
 /// Learns the number of PMP regions, their granularity and the width of physical addresses.
 pub async fn pmp(p: &mut Prober<'_>) -> Result {
-    // A region that is off reads its address with zeros below the granularity.
+    // Write all ones to `pmpaddr0` while its region is off. The bits below the PMP granularity then
+    // read back as zeros.
     let first = "csrw pmpcfg0, zero; li t0, -1; csrw pmpaddr0, t0; csrr a1, pmpaddr0";
     let count = "csrw pmpcfg0, zero; li t0, -1
          .set n, 0; .rept 64

@@ -1,4 +1,5 @@
-//! The rules that cores are known to break, other than those of interrupts and faulting accesses.
+//! Tests of the ISA manual's rules that cores are known to break. Interrupts and faulting accesses
+//! are tested in files of their own.
 
 use super::rule::{
     Expectation::{Raises, Zero},
@@ -158,7 +159,8 @@ pub const RULES: &[Rule] = &[
         name: "unsigned-division-after-division",
         note: "divu or remu is wrong after another division of the same operands",
         avoid: r#"instructions = ["divu", "remu"]"#,
-        // If signed divisions are avoided already, none can precede an unsigned one.
+        // Skip this rule if an erratum already avoids signed divisions, since no program then has
+        // one before an unsigned division.
         applies: |p| has(p, Extension::M) && lacks_erratum(p, "signed-division-after-division"),
         expects: Zero,
         code: &[after_each_division!(divu, t5), after_each_division!(remu, t5)],

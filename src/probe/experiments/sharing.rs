@@ -1,4 +1,4 @@
-//! What harts see of each other: coherence, reservations and atomicity.
+//! Probes memory that harts share: cache coherence, LR/SC reservations and atomicity.
 
 use crate::{
     isa::Extension,
@@ -51,7 +51,8 @@ pub async fn reservation(p: &mut Prober<'_>) -> Result {
     if !p.known().isa.has(Extension::Zalrsc) {
         return Ok(());
     }
-    // Leaves in a1 the distances at which an SC succeeded, upwards or downwards.
+    // This code tries an SC at each power-of-two distance above and below its LR's address, and
+    // leaves in a1 the OR of the distances at which the SC succeeded.
     let code = format!(
         "li t0, DATA; li t1, 8; li t5, {PAGE}
          1: add t2, t0, t1; li t3, 3
@@ -69,7 +70,8 @@ pub async fn reservation(p: &mut Prober<'_>) -> Result {
     }
     let bytes = match distances {
         ..PAGE => (distances + 1).next_power_of_two().max(8),
-        // An SC succeeded a page away, so the core may keep no reserved address at all.
+        // An SC succeeded a whole page away from its LR, so the core may not compare addresses at
+        // all.
         _ => 1 << 32,
     };
     let stated_value_is_valid = p.stated().choices.reservation_bytes >= bytes;
@@ -147,7 +149,8 @@ pub async fn atomicity(p: &mut Prober<'_>) -> Result {
             name, note, weight, ..
         } = test;
         if p.known().memory.uncached_base.is_some() {
-            // The ISA manual lets a region, such as an uncached one, lack atomics.
+            // This is no erratum: the ISA manual lets a region, such as an uncached one, lack
+            // atomics.
             p.facts.learn(weight, 0);
             p.facts.note(format!(
                 "{weight} is 0, since at memory.uncached_base {note}"

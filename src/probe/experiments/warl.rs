@@ -70,7 +70,8 @@ pub async fn trap_vectors(p: &mut Prober<'_>) -> Result {
         vectored = None;
     }
     if direct.or(vectored).is_none() {
-        // Traps have reached their handler, so writes to `mtvec` work, and reads may be wrong.
+        // No base address read back from `mtvec` as written. Yet traps have reached their handler,
+        // so writes work. Check whether reads of `mtvec` are wrong.
         let snippet =
             Snippet::from("la t0, vector; csrw mtvec, t0; @csrr a1, mtvec; xor a1, a1, t0");
         let answer = p.ask(snippet.clone()).await?;
@@ -139,7 +140,8 @@ pub async fn masks(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
-/// Whether writes to `csr` change nothing. Tested only for CSRs that programs need not write.
+/// Whether `csr` ignores writes. Only `mscratch`, `mcause` and `mtval` are tested, since programs
+/// can do without writing them. Any other CSR gives false.
 async fn ignores_writes(p: &mut Prober<'_>, csr: Csr) -> Result<bool> {
     if ![Csr::MSCRATCH, Csr::MCAUSE, Csr::MTVAL].contains(&csr) {
         return Ok(false);

@@ -1,4 +1,4 @@
-//! The probe recovers the profile of the model, over random legal profiles.
+//! Tests that probing the model recovers the profile that it runs under, for random legal profiles.
 
 use super::{FixedCore, MEMORY, first_finding, model_of, probe, programs};
 use crate::{
@@ -11,7 +11,8 @@ use crate::{
     random::Rng,
 };
 
-/// A profile that leaves the model no choice that the probe can see.
+/// The TOML of a random legal profile. It fixes every behaviour that the probe can observe, so that
+/// the model picks none of them at random.
 fn random_core(rng: &mut Rng) -> String {
     let xlen = rng.pick(&[32, 64]);
     let modes = rng.pick(&["none", "m", "mu", "msu", "msu"]);

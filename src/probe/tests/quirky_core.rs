@@ -11,7 +11,7 @@ use crate::{
     program::{Ending, Image, Observation, Segment, Snapshot, layout},
 };
 
-/// The steps after which a run counts as hung, beyond ten times the image's length.
+/// A run counts as hung after this many steps plus ten times the image's length.
 const WATCHDOG: u64 = 2000;
 
 /// An instruction or an interrupt that the ISS has just run or taken correctly.

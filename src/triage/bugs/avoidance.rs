@@ -158,8 +158,8 @@ fn avoid_csr_bits(remains: &ReducedFinding, profile: &Profile) -> Vec<Vec<Avoid>
         ..Avoid::default()
     };
     let all = profile.xlen().mask();
-    // The first three pairs (`sstatus`, `sie`, `sip`) are views of the M-mode CSRs, so both are
-    // masked.
+    // The S-mode CSRs of the first three pairs (`sstatus`, `sie`, `sip`) are views of their M-mode
+    // counterparts, so mask the bits in both CSRs of such a pair.
     let views = CSR_COUNTERPARTS[..3]
         .iter()
         .find(|twins| twins.0 == csr || twins.1 == csr);

@@ -62,8 +62,9 @@ impl Bug {
         }
     }
 
-    /// Whether a campaign keeps its programs away from the bug. It never turns dependencies off:
-    /// five ordering rules need them, and one broken rule must not end the test of the other four.
+    /// Whether a campaign should keep its programs from triggering the bug. False if that takes
+    /// turning dependencies off: five ordering rules need them, and one broken rule must not end
+    /// the test of the other four.
     pub fn should_be_avoided(&self) -> bool {
         let is_too_wide = |avoid: &Avoid| avoid.feature == Some(Feature::Dependencies);
         !self.avoids.is_empty() && !self.avoids.iter().any(is_too_wide)
@@ -90,8 +91,8 @@ impl Bug {
         }
     }
 
-    /// Adds a waiver for a finding of this bug, unless `profile` lacks some of the bug's `avoids`,
-    /// which may yet prevent the finding.
+    /// Adds a waiver for the failure in `diagnosis`. Does nothing if `profile` lacks some of the
+    /// bug's `avoids`, because those might have prevented the failure.
     pub fn note(&mut self, diagnosis: &Diagnosis, profile: &Profile) {
         if !self.avoids.is_empty() && !self.is_avoided_by(profile) {
             return;

@@ -78,7 +78,8 @@ pub async fn blame(
     });
     let likeliest = || Some((&remains.finding, suspect_rules(&remains.finding).next()?));
     Ok(match of_culprit.or_else(likeliest) {
-        // The cycle uses no ordering rule, so a hart has missed its own store: a wrong result.
+        // The cycle uses no ordering rule, so a hart failed to read its own store. Treat that as a
+        // wrong result, not as an ordering bug.
         None => (remains.wrong_result(), BTreeSet::new()),
         Some((finding, (hart, rule))) => {
             let preludes = reading::preludes(finding, hart);
@@ -91,7 +92,8 @@ pub async fn blame(
     })
 }
 
-/// The rules in a finding's proof with their harts, the most suspect first.
+/// The ordering rules that the finding's diagnosis cites, each with its hart. The rule that is
+/// likeliest to be broken comes first.
 fn suspect_rules(finding: &Finding) -> impl Iterator<Item = (usize, Rule)> {
     RULES_BY_SUSPICION.into_iter().flat_map(|wanted| {
         let rules = finding.diagnosis.rules.iter().copied();

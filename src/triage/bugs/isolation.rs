@@ -30,10 +30,11 @@ use crate::{
 
 /// A time limit that is never reached. Here a reduction is limited by work, not by the clock.
 const NO_TIME_LIMIT: Duration = Duration::from_secs(1 << 30);
-/// A program of this many test instructions runs quickly. That is small enough for a forbidden
-/// execution, whose cycle already names the accesses that matter.
+/// A program of this many test instructions runs quickly. Most forbidden executions need no further
+/// reduction, since their cycle already names the accesses that matter.
 const QUICK_INSTRUCTIONS: u64 = 120;
-/// After this many errata for one bug, the narrowest choice is passed over.
+/// Once a bug has this many `Avoid` entries and still recurs, the narrowest way to avoid it is
+/// skipped in favour of a wider one.
 const MAX_NARROW_ERRATA: usize = 3;
 
 /// The result of reducing a finding to learn which bug it is.
@@ -156,7 +157,8 @@ impl<'a> BugIsolator<'a> {
             same = self.matching_known_bug(&remains, &pattern).await?;
         }
         let profile = self.generator.profile();
-        // A known bug needs no more errata if this program was generated without its present ones.
+        // A known bug needs no further errata if this program was generated without the errata that
+        // the bug already has, because the failure then does not show that those are too narrow.
         let needs_errata = same.is_none_or(|bug| {
             bug.is_avoided_by(profile) || bug.pattern.includes(&pattern) && bug.pattern != pattern
         }) || matches!(pattern, BugPattern::Ordering { .. });
@@ -228,9 +230,9 @@ impl<'a> BugIsolator<'a> {
         Ok(best.and_then(|(left, info)| ReducedFinding::new(self.generator, left, &info)))
     }
 
-    /// Finds a known bug whose errata make the reduced program pass, although its pattern differs:
-    /// a pipeline bug shows in races and private code alike, and a hart that misses a trap may do
-    /// anything.
+    /// Finds a known bug whose errata make the reduced program pass, although the bug's pattern
+    /// differs from `pattern`. One bug can have several patterns: a pipeline bug shows in racing
+    /// and private code alike, and a hart that misses a trap may do anything.
     async fn matching_known_bug(
         &mut self,
         remains: &ReducedFinding,

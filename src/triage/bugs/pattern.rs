@@ -1,4 +1,5 @@
-//! What a failure needs. Findings with the same bug pattern are taken for one bug.
+//! Bug patterns: the conditions under which a failure occurs. Findings with the same pattern are
+//! treated as one bug.
 
 use std::{collections::BTreeSet, fmt};
 
@@ -11,8 +12,9 @@ use crate::{
     rvwmo::Rule,
 };
 
-/// The ordering rules, from the likeliest to be the broken one in a cycle to the least likely. A
-/// test of an earlier rule needs later ones to close its cycle, so those are often innocent.
+/// The ordering rules, sorted by how likely each is to be the broken one in a forbidden cycle, the
+/// likeliest first. A test of an early rule uses later rules to close its cycle, so the later rules
+/// often appear in a cycle without being broken.
 pub(super) const RULES_BY_SUSPICION: [Rule; 15] = [
     Rule::ReadsAtomic,
     Rule::ReadsDependentStore,
@@ -65,7 +67,8 @@ pub enum BugPattern {
     Ordering {
         /// The rule of preserved program order that is broken.
         rule: Rule,
-        /// What must come before the loads for the rule to break, if anything.
+        /// The earlier instruction without which the core does not reorder the loads, if one is
+        /// needed.
         after: Option<Prelude>,
     },
     /// A load is stale, even between full fences.
@@ -97,7 +100,7 @@ pub enum BugPattern {
     WrongValue(Cause),
 }
 
-/// What comes before two loads of the same bytes, and may be what puts them out of order.
+/// An earlier instruction that may be what makes the core reorder two loads of the same bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Prelude {

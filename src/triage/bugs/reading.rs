@@ -50,8 +50,8 @@ pub(super) fn suggested_pattern(finding: &Finding, needs: &Cause) -> BugPattern 
                     csr: Csr::MSTATUS, ..
                 },
             ) => status,
-            // A wrong operand also gives a wrong CSR or trap, so blame those only in privileged
-            // code.
+            // A wrong operand can also cause a wrong CSR value or trap. So blame the CSR or the
+            // trap only if the failure may need privileged code.
             Some(pattern) if is_privileged(needs) => pattern,
             _ => BugPattern::WrongValue(needs.clone()),
         },
@@ -293,8 +293,8 @@ fn code_of(program: &Program, hart: usize) -> Vec<(u64, Inst)> {
     code
 }
 
-/// For a hang: the place of the next planned exception of a hart that has run out of its code
-/// instead of taking it.
+/// For a hang: finds a hart that has left its code instead of taking its next planned exception,
+/// and gives the place of that exception.
 fn missed_trap(finding: &Finding) -> Option<Place> {
     let Finding {
         program,

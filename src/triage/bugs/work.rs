@@ -1,4 +1,5 @@
-//! Work, a measure of time that does not depend on the host, and a search with a limit on its work.
+//! Measures work in simulated cycles and instructions, so that it does not depend on the host's
+//! speed, and searches for a failure within a limit of such work.
 
 use crate::{
     finding::Finding,

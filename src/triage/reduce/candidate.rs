@@ -101,8 +101,8 @@ impl<'a> Candidates<'a> {
     /// The bits of the next layout seed that say which instructions are compressed.
     ///
     /// A random mix would hide a bug of one encoding in most attempts, so the first attempts
-    /// compress none or all. The first choice that fails is kept. None is tried most, as it is
-    /// easier to read.
+    /// compress either no instruction or all. The first choice that makes the program fail is kept.
+    /// Uncompressed code is tried most often, as it is easier to read.
     fn compression(&self) -> u64 {
         let (none, all, mixed) = (KeptFragments::UNCOMPRESSED, KeptFragments::COMPRESSED, 0);
         match (self.compression, self.layout_seed) {
@@ -161,7 +161,8 @@ impl<'a> Candidates<'a> {
         self.select(wanted).into_iter().filter(holds_none).collect()
     }
 
-    /// What is kept after dropping `fragments`. `None` if that changes nothing, or leaves no code.
+    /// The fragments that remain after dropping `fragments`. `None` if that drops nothing, or
+    /// leaves no code.
     pub fn without(&self, fragments: &[usize]) -> Option<KeptFlags> {
         let mut kept = self.kept.clone();
         for &fragment in fragments {

@@ -1,4 +1,4 @@
-//! Finds which kind of code a wrong value needs, in a dozen short programs.
+//! Finds which kind of code causes a wrong value, by running about a dozen short programs.
 
 use std::collections::BTreeSet;
 
@@ -36,8 +36,8 @@ pub async fn isolate<R: FailureSearch>(
     // The runs that the failures so far have taken, and the number of those failures.
     let (mut spent, mut failures) = (0_u32, 0);
     let mut fails = async |candidates: &mut Candidates, kept: &KeptFlags, is_expected: bool| {
-        // A failure that needs a race, or a certain layout, gets three times its usual runs before
-        // it counts as gone.
+        // A failure may depend on a race or on the code layout. So it counts as gone only after
+        // about three times the runs that it has taken on average.
         let patience = (3 * spent.div_ceil(failures.max(1))).saturating_sub(2);
         let runs = if is_expected {
             max_runs

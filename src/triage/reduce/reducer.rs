@@ -17,7 +17,8 @@ use crate::{
     recording::{DebugInfo, FragmentKind},
 };
 
-/// A program of this many instructions fits a screen. Above that, the reducer uses all its time.
+/// A program of this many instructions fits on a screen. While the program is larger, the reducer
+/// keeps trying until its time is up.
 pub(super) const SMALL_ENOUGH_INSTRUCTIONS: u64 = 30;
 /// The fewest runs that a candidate program gets in which to fail.
 const MIN_RUN_BUDGET: u32 = 2;
@@ -28,7 +29,8 @@ const MAX_RUN_BUDGET: u32 = 2048;
 const MISSES_BEFORE_RECHECK: u32 = 8;
 /// The overhead of one run, counted in instructions.
 const RUN_OVERHEAD: u64 = 500;
-/// The instructions that each initial guess at a smaller program may run in the first round.
+/// The budget of executed instructions that each initial guess at a smaller program gets in the
+/// first round of guesses.
 const FIRST_GUESS_INSTRUCTIONS: u64 = 4000;
 
 /// The layouts that are tried before a failure counts as needing compressed instructions.

@@ -1,4 +1,4 @@
-//! Reduced programs and the reducer, on the model.
+//! Tests the reducer and the programs that it makes, on the model.
 
 use std::{
     convert::Infallible,

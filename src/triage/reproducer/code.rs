@@ -154,7 +154,8 @@ impl<'a> Code<'a> {
             };
             let is_link =
                 instruction.owner.is_some() && !instruction.is_test && instruction.is_plain_jump();
-            // Blocks form a chain, so only a jump within its own block can close a loop.
+            // Follow only jumps to another block or to the exit. Blocks form a chain, so these
+            // jumps cannot loop, whereas a jump to the start of its own block can.
             let next_block = instruction.target(address).filter(|&target| {
                 is_link
                     && (target == self.subject.exit()
@@ -247,7 +248,8 @@ impl<'a> Code<'a> {
         address - self.subject.profile.memory.ram_base
     }
 
-    /// How the code of `hart`, or the firmware, refers to an address.
+    /// The assembly expression for `address` in the code of `hart`, or in the firmware if `hart` is
+    /// `None`: a label, or an offset from the start of RAM.
     fn name(&self, address: u64, hart: Option<usize>) -> String {
         let mut routines = self.subject.program.firmware.iter();
         let base = self.subject.profile.memory.ram_base;

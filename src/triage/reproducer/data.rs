@@ -20,7 +20,8 @@ const VALUES_PER_STATEMENT: usize = 4;
 pub struct Data {
     /// Every word whose initial value matters, by its address, with that value.
     pub words: BTreeMap<u64, u32>,
-    /// For each hart, the words that it restores, by the address through which it uses them.
+    /// For each hart, the words that it restores between rounds, with their initial values. They
+    /// are keyed by the address that the hart uses, which may be an uncached alias.
     pub restored: BTreeMap<usize, BTreeMap<u64, u32>>,
     /// The offsets of the words of `firmware/layout.h` that the test reads.
     pub header_words: BTreeSet<u64>,
@@ -47,8 +48,8 @@ impl Data {
                 .flat_map(|visit| &visit.writes);
             writes.map(|&word| in_ram(profile, word)).collect()
         };
-        // The set-up writes only the state of the random delays, which must not be restored between
-        // rounds.
+        // The only memory that the set-up writes is the state of the random delays. That state must
+        // not be restored between rounds.
         let (random_state, written) = (written(true), written(false));
         let shared_words = program.sections.iter().flat_map(|section| &section.words);
         let shared_words: BTreeSet<_> = shared_words.map(|word| word.address).collect();
@@ -131,7 +132,8 @@ impl Data {
 fn words_of_hart(subject: &ReducedProgram, slice: &Slice, hart: usize) -> BTreeMap<u64, bool> {
     let (program, mut needed) = (subject.program, BTreeMap::new());
     let visits = subject.traces[&hart].visits.iter();
-    // A dropped instruction still stands in its place, and is fetched through the page tables.
+    // Include dropped instructions: each still takes up its address, so its fetch reads page
+    // tables.
     for (address, visit) in
         visits.filter(|(at, _)| slice.harts[&hart].kept.contains(at) || slice.dropped.contains(at))
     {
@@ -171,7 +173,8 @@ fn words_of_hart(subject: &ReducedProgram, slice: &Slice, hart: usize) -> BTreeM
     needed
 }
 
-/// The words that an access reads if it is still translated through the `old` page-table entry.
+/// The words that an access would read if the core still translated it through the `old` page-table
+/// entry.
 fn stale_path(subject: &ReducedProgram, translation: &Translation, old: TableEntry) -> Vec<u64> {
     let (bytes, ram) = (
         subject.program.xlen.bytes() as u64,

@@ -139,8 +139,8 @@ impl Harness<'_> {
             ),
             format!("{UNPLANNED_TRAP_LABEL}: {leave_mprv}li a0, {UNPLANNED_TRAP}; j end"),
             format!("{FAIL_LABEL}: li a0, {WRONG_RESULT}"),
-            // Where the host cannot look into a write-back cache, the eviction brings the value to
-            // RAM.
+            // Evict the caches after writing `tohost`, so that the value reaches RAM for a host
+            // that cannot see into a write-back cache.
             format!(
                 "end: fence; la t0, tohost; sw a0, 0(t0); sw zero, 4(t0); li a1, {:#x}; jal evict; j end",
                 ram.end - line

@@ -99,7 +99,8 @@ fn jump_unless(
         };
         (mask != 0).then(|| format!("{name} {word:#x}, {mask:#x}, {value:#x}, {label}"))
     });
-    // The only "not equal" condition is that an SC has failed, and its code is in the low word.
+    // A "not equal" reading always means that an SC has failed. Its failure code is in the low
+    // word, so test that word alone.
     let tests = tests.take(if reading.is_equal { usize::MAX } else { 1 });
     let mut comment = format!("{consequence} {}", reading.meaning);
     tests

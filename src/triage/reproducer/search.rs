@@ -249,7 +249,8 @@ fn fails_alike(run: &ExecutableRun, finding: &Finding) -> bool {
         (None, Criterion::Ending, Ending::StrayTrap { .. }) => run.tohost == Some(UNPLANNED_TRAP),
         (None, Criterion::Ending, _) => run.tohost.is_none(),
         (None, _, Ending::Finished) => run.tohost == Some(WRONG_RESULT),
-        // The wrong value came first, but the harts never got as far as judging it.
+        // The finding's run had a wrong value, and then trapped or hung. So the reproducer may also
+        // trap or hang before it checks the value.
         (None, _, Ending::StrayTrap { .. }) => {
             matches!(run.tohost, Some(WRONG_RESULT | UNPLANNED_TRAP))
         }

@@ -1,4 +1,5 @@
-//! A set-up that loads only the registers and CSRs on which a hart's kept code depends.
+//! Writes a reproducer's short set-up code, which initialises only the registers and CSRs that a
+//! hart's remaining test code depends on.
 
 use std::collections::BTreeSet;
 

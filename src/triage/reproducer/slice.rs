@@ -35,7 +35,7 @@ pub struct Instruction {
     pub bits: u32,
     /// `None` if the encoding does not decode.
     pub inst: Option<Inst>,
-    /// The hart in whose blocks it lies, and its pc there.
+    /// The hart whose blocks hold the instruction, and the instruction's pc. `None` for firmware.
     pub owner: Option<(usize, u64)>,
     /// Whether it is a test instruction, rather than set-up or bookkeeping.
     pub is_test: bool,
@@ -120,7 +120,7 @@ impl ReducedProgram<'_> {
         self.profile.memory.ram_base + layout::EXIT_OFFSET
     }
 
-    /// The slots that the criterion reads.
+    /// The places in the harts' logs that the reproducer checks to detect the failure.
     pub fn judged_slots(&self) -> Vec<Slot> {
         let readings: Vec<_> = match self.criterion {
             Criterion::Forbidden(readings) => readings.iter().collect(),
@@ -352,8 +352,9 @@ impl Graph<'_> {
             .map_or(0, |jump| register_bit(RegFile::Int, jump.rs1))
     }
 
-    /// The live registers in each loop that waits for an interrupt. All that the loop writes are
-    /// live throughout, since the handler logs them and may be entered before any instruction.
+    /// The live registers in each loop that waits for an interrupt. Every register that the loop
+    /// writes is live throughout it, since the handler logs them and may start before any
+    /// instruction.
     fn live_in_landing_zones(&self) -> FxHashMap<u64, Registers> {
         let mut live = FxHashMap::default();
         for check in &self.subject.program.harts[self.hart].checks {

@@ -1,4 +1,4 @@
-//! Reproducers of every kind of code, on the fault-free model.
+//! Tests that reproducers of every kind of code work on the fault-free model.
 
 use super::{
     harness::WRONG_RESULT,
@@ -180,7 +180,7 @@ fn binutils_give_each_test_instruction_its_own_bits_at_its_own_address() {
             .filter(|plan| !plan.checks.is_empty())
             .flat_map(|plan| &plan.blocks);
         let mut same = 0;
-        // The last instruction of a block may be a jump that now goes elsewhere.
+        // Leave out the last instruction of each block: it may be a jump whose target has changed.
         for range in blocks
             .map(|block| block.address..block.address + u64::from(block.bytes).saturating_sub(4))
         {

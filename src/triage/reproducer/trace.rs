@@ -19,8 +19,9 @@ const MAX_RUNS: u32 = 24;
 /// No further run starts once this many instructions have been traced.
 const MAX_INSTRUCTIONS: u64 = 2_000_000;
 
-/// What one instruction of a hart did in any run. Memory is noted in aligned words, by the physical
-/// address that the hart used, and only where the image loads it.
+/// What one instruction of a hart did, over all traced runs. Memory accesses are recorded as
+/// aligned words, by the physical address that the hart used, and only for memory that the image
+/// initialises.
 #[derive(Default)]
 pub struct InstructionTrace {
     /// The instructions seen at this address: more than one if the code is rewritten.
@@ -119,8 +120,8 @@ struct Tracer<'a> {
     is_in_setup: bool,
     /// The CSRs that the set-up has written so far.
     setup_csrs: BTreeSet<Csr>,
-    /// The last instruction's address, and the pcs to which it may lead without a trap. `None` for
-    /// any.
+    /// The previous instruction's address, and the pcs to which it can lead without a trap. The pcs
+    /// are `None` if it can lead anywhere.
     previous: Option<(u64, Option<[u64; 2]>)>,
     /// For each word, the bytes that this hart has written since its set-up.
     written: FxHashMap<u64, u8>,
@@ -149,7 +150,7 @@ impl<'a> Tracer<'a> {
     /// accesses.
     fn step(&mut self, hart: &Hart, memory: &Memory) {
         let Some((address, bits, inst)) = fetch(hart, memory) else {
-            // If a fetch faults, its page-table reads are noted for the jump that led to it.
+            // The fetch faults. Record its page-table reads as reads by the jump that led here.
             if let Some((jump, next_pcs)) = &mut self.previous {
                 *next_pcs = Some([hart.pc; 2]);
                 let jump = *jump;
