@@ -1,4 +1,4 @@
-//! The library's whole interface: generate, run, check.
+//! The library's public API: generate a program, run it on a target, and check the run.
 
 use std::fmt;
 
@@ -80,8 +80,8 @@ impl Target {
         Self::start(core, "model", &CoreOptions::default())
     }
 
-    /// The core's RTL in Verilator. The files in `rtl` stand in for its own, as for `--rtl`.
-    /// The first call builds for some minutes.
+    /// Starts a Verilator simulation of the core. Modules in the `rtl` files replace the core's
+    /// own, as with `--rtl`. The first call builds the simulator, which takes some minutes.
     pub fn simulator(core: &Core, rtl: &[&std::path::Path]) -> Result<Self, Error> {
         let options = CoreOptions {
             rtl: rtl.iter().map(|path| path.to_path_buf()).collect(),
@@ -153,7 +153,7 @@ impl Run<'_> {
     }
 }
 
-/// What a run says about the core.
+/// The result of checking one run against the ISA and the memory model.
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Verdict {
@@ -163,8 +163,8 @@ pub enum Verdict {
     Wrong(Finding),
     /// The harts did something forbidden, which an erratum of the profile waives.
     Waived,
-    /// Nothing was found, but the memory-model checker ran out of search steps on a part of the
-    /// run.
+    /// No violation was found, but the memory-model checker reached its search limit on a part of
+    /// the run.
     Undecided,
 }
 

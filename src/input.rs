@@ -1,4 +1,4 @@
-//! The one reader of the text files that users bring: capped in size, and decoded to UTF-8.
+//! Reads the text files that users supply, with a size limit, and decodes them to UTF-8.
 
 use std::{
     fs::File,

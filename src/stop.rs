@@ -24,13 +24,13 @@ pub struct Stop {
     requested: Arc<AtomicBool>,
     /// When the work is to end even without a request.
     deadline: Option<Instant>,
-    /// The stop of the enclosing work, whose request also applies to this one.
+    /// The token of the enclosing work. A stop request on the parent also stops this token's work.
     parent: Option<Arc<Stop>>,
 }
 
 impl Stop {
-    /// A stop for a part of the work. It is due when this stop is, when it is requested itself, or
-    /// at `deadline`.
+    /// A child token for a part of the work. It is due when `self` is due, when the child itself
+    /// gets a stop request, or at `deadline`.
     pub fn child(&self, deadline: Option<Instant>) -> Self {
         Self {
             requested: Arc::default(),

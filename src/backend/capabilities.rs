@@ -34,9 +34,11 @@ pub struct Capabilities {
     pub block_snapshots: bool,
     /// The SoC can rerun a program and filter its logs without the host.
     pub on_chip_reruns: bool,
-    /// The earlier runs of an upload affect the timing of a later one, so a replay repeats them.
+    /// When an uploaded program is rerun, earlier runs affect the timing of later ones. To replay a
+    /// run, the runs before it must therefore be repeated too.
     pub reruns_depend_on_earlier_runs: bool,
-    /// An upload costs far more than a run, so the backend picks the number of runs by default.
+    /// Uploading a program takes far longer than running it, so by default the backend picks how
+    /// many times each program runs.
     pub slow_upload: bool,
     /// The next program can be uploaded while the current one runs.
     pub preloads: bool,

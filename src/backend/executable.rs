@@ -34,7 +34,7 @@ pub(super) struct TohostMonitor<'a> {
     limit: u64,
     /// The cycle at which the count of rounds last changed.
     round_start: u64,
-    /// The result so far.
+    /// What has been observed of the ELF's run so far: its `tohost` value and its count of rounds.
     pub run: ExecutableRun,
 }
 

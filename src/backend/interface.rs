@@ -23,7 +23,8 @@ use crate::{
 pub trait Backend: Send + Sync {
     fn capabilities(&self) -> Capabilities;
 
-    /// Runs an image once, from reset. A CPU that hangs or wedges is an observation, not an error.
+    /// Runs an image once, from reset. If the CPU hangs, the returned `Observation` says so: that
+    /// is not an error.
     async fn run_image(
         &mut self,
         image: &Image,
@@ -56,8 +57,8 @@ pub trait Backend: Send + Sync {
         Err(BackendError::NoExecutables)
     }
 
-    /// How many runs of a program make the time of its upload small in comparison. Only a backend
-    /// with `slow_upload` needs to implement this.
+    /// How many times to run a program so that its upload takes only a small share of the total
+    /// time. Only a backend with `slow_upload` needs to implement this.
     fn suggest_runs(&self, _image: &Image, _filter: &RerunFilter) -> u32 {
         1
     }

@@ -44,7 +44,8 @@ pub struct Job<'a> {
     pub runs: u32,
     /// Tells the SoC which values to check by itself, and which logs to send.
     pub filter: Option<&'a RerunFilter>,
-    /// The program's [`warm_instructions`](crate::program::Program::warm_instructions), if known.
+    /// An upper estimate of the instructions that a hart runs without fetching new code, as in
+    /// loops. The watchdog allows time for them. `None` if unknown.
     pub warm_instructions: Option<u64>,
     /// Once this stop is requested or its deadline has passed, the SoC ends the job after the run
     /// in progress.
@@ -66,8 +67,8 @@ impl<'a> Job<'a> {
     }
 }
 
-/// A callback for each log that the SoC has not seen before. It gets the log's index in the
-/// [`RerunFilter`] and the log's words, and returns `Break` to stop the job.
+/// A callback for each new log (values that a hart recorded in a run) that the SoC sends. It gets
+/// the log's index in the [`RerunFilter`] and the log's words, and returns `Break` to stop the job.
 pub type LogSink<'a> = &'a mut dyn FnMut(usize, &[u32]) -> ControlFlow<()>;
 
 /// What a backend observed in one job, and what the job cost.
@@ -79,7 +80,7 @@ pub struct JobResult {
     pub last: Option<Observation>,
     /// Whether the SoC found a wrong value in the last run.
     pub mismatch: bool,
-    /// The number of logs that went to the sink.
+    /// The number of logs that the SoC sent and that were passed to the job's [`LogSink`].
     pub logs: u64,
     /// All of the SoC's cycles since the previous job ended.
     pub cycles: u64,

@@ -73,7 +73,8 @@ impl PartialEq for TargetName {
     }
 }
 
-/// Every fault that can be planted, in any core, on the targets that need no address or command.
+/// Every fault that can be planted, in any core, on the targets whose `--target` is a plain name
+/// (`sim` and `model`).
 pub fn all_faults() -> impl Iterator<Item = PlantedFault> {
     let plain = targets::all().filter(|(syntax, _)| !syntax.contains(':'));
     let targets = plain.filter_map(|(syntax, construct)| construct(syntax).ok());

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{report::note, stop::Stop};
 
-/// The findings on which a command did not do its work.
+/// The findings that `replay` or `reduce` skipped because of an error or a signal.
 #[derive(Default)]
 pub struct Skipped {
     /// The folder of each skipped finding, with the reason.
@@ -57,8 +57,9 @@ pub fn for_each_finding(
 }
 
 impl Skipped {
-    /// The command's result. If a finding `still_fails`, that takes precedence over a damaged one.
-    /// After a signal this exits the process, so that unfinished work is never taken for a result.
+    /// The command's result. A finding that `still_fails` takes precedence over the error of a
+    /// damaged finding. After a signal this exits the process instead, so that unfinished work is
+    /// never taken for a result.
     pub fn outcome(self, still_fails: bool, stop: &Stop) -> Result<Outcome, Failure> {
         if stop.is_requested() {
             note!(

@@ -1,4 +1,4 @@
-//! The arguments that name stored findings, and say what to run them on.
+//! The command-line arguments that select stored findings, and the target to run them on.
 
 use std::path::PathBuf;
 

@@ -132,8 +132,8 @@ fn create_folder_of(file: &Path) -> Result<PathBuf, Failure> {
     path::absolute(folder).map_err(Failure::input)
 }
 
-/// Builds the target and probes it. The outer error is the build's. The inner result is the
-/// probe's, with the time that it took.
+/// Builds the target, and probes the CPU to complete the `draft` profile. The outer `Result` fails
+/// if the build does. The inner one holds the probe's result and duration.
 fn complete(
     draft: &Draft,
     target: &ProbeTarget,

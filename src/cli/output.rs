@@ -1,4 +1,4 @@
-//! Stdout, the folder that `--out` names, and the file that `--junit` names.
+//! Writes a command's output: to stdout, to the `--out` folder and to the `--junit` file.
 
 use std::{
     fs,
@@ -33,8 +33,9 @@ fn print_to(mut stdout: impl Write, text: &str) -> Result<(), Failure> {
     }
 }
 
-/// Makes the JUnit file at `path` say that the command has not ended. Otherwise a command that is
-/// killed, or fails early, would leave the passing file of an earlier one.
+/// Writes a placeholder to the JUnit file at `path`, which says that the command has not ended.
+/// Otherwise a command that is killed, or fails early, would leave an earlier command's passing
+/// result there.
 pub fn begin_junit(path: Option<&Path>) -> Result<(), Failure> {
     // Write the placeholder only to a regular file: a pipe or a device cannot be overwritten with
     // the real result.

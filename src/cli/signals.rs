@@ -30,7 +30,7 @@ const DUPLICATE_SIGNAL_WINDOW: Duration = Duration::from_millis(100);
 /// pipe that nobody reads, and is ended.
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The stop that the first signal requests, once the command has called [`defer`].
+/// The cancellation token that the first signal triggers, once the command has called [`defer`].
 static STOP: LazyLock<Stop> = LazyLock::new(Stop::default);
 /// Whether the command has called [`defer`].
 static IS_DEFERRED: AtomicBool = AtomicBool::new(false);
@@ -59,15 +59,15 @@ pub fn defer() -> Stop {
 /// or script.
 pub fn exit_by_signal() -> ! {
     let signal = LAST_SIGNAL.load(Ordering::SeqCst) as c_int;
-    // SAFETY: the default action takes no handler.
+    // SAFETY: `SIG_DFL` restores the default action, so no handler code is installed.
     unsafe { libc::signal(signal, libc::SIG_DFL) };
     let _ = low_level::raise(signal);
     // Exit explicitly if the signal had no effect, as happens to PID 1 in a container.
     low_level::exit(128 + signal)
 }
 
-/// Waits for a signal and ends the process: at once, or after [`defer`] on a second signal or a
-/// timeout.
+/// Waits for a signal, and then ends the process. If [`defer`] has been called, it first waits for
+/// a second signal or for `STOP_TIMEOUT`.
 fn watch(mut signals: Signals) {
     signals.forever().next();
     let start = Instant::now();

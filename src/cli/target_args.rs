@@ -1,4 +1,5 @@
-//! The arguments that say what to run on, shared by the commands that run something.
+//! The command-line arguments that modify the core or say how to reach a board, shared by the
+//! commands that run programs.
 
 use std::{path::PathBuf, time::Duration};
 

@@ -128,8 +128,8 @@ impl Debugger {
     }
 
     /// Reads the pc and registers of a halted hart, and resumes it with a breakpoint at the pc
-    /// `next`. `None` if the hart had halted before its checkpoint, and so keeps its old
-    /// breakpoint.
+    /// `next`. Returns `None` if the hart halted before it reached its current breakpoint, which
+    /// then stays set.
     pub async fn pass_checkpoint(
         &mut self,
         bus: &mut impl Bus,

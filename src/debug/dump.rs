@@ -1,4 +1,5 @@
-//! The uncached memory in which a hart leaves its state, one value every 8 bytes.
+//! The register dump: an area of uncached memory to which a hart stores its registers for the host
+//! to read, one value every 8 bytes.
 
 use crate::{
     isa::{Csr, Extension, Isa, Symbols, Xlen, status},
@@ -6,7 +7,7 @@ use crate::{
     program::Snapshot,
 };
 
-/// The pc takes the slot of x0. The other GPRs are in slots 1 to 31.
+/// The 8-byte slot of the pc in a register dump, in place of x0. Slots 1 to 31 hold x1 to x31.
 const PC_SLOT: usize = 0;
 /// The 8-byte slot of `f0` in a register dump. The other FPRs follow.
 const FPR_SLOT: usize = 34;
@@ -68,7 +69,7 @@ impl DumpArea {
             .replace("SAVE_OTHER_CSRS", &save(false))
     }
 
-    /// The area that lies `n` areas after this one.
+    /// The dump area of the hart `n` places later. The harts' areas are consecutive in memory.
     pub(super) fn nth(&self, n: usize) -> Self {
         let offset = Self::BYTES * n as u32;
         Self {

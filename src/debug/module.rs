@@ -42,7 +42,7 @@ pub const TRANSFER: u32 = 1 << 17;
 /// The bit of an Access Register command that makes it run the program buffer afterwards.
 pub const POSTEXEC: u32 = 1 << 18;
 pub const AARSIZE_SHIFT: u32 = 20;
-/// The number of `x0` in an abstract command. A CSR has its own number.
+/// The `regno` of `x0` in an abstract command. The `regno` of a CSR is simply its address.
 pub const REGNO_X0: u32 = 0x1000;
 /// The number of `f0` in an abstract command.
 pub const REGNO_F0: u32 = 0x1020;
@@ -58,7 +58,7 @@ pub struct ProgramBuffer {
 }
 
 impl ProgramBuffer {
-    /// Whether there is room for that many instructions, and the `ebreak` that ends them.
+    /// Whether the program buffer has room for `instructions` instructions and a final `ebreak`.
     pub fn holds(self, instructions: usize) -> bool {
         instructions + usize::from(!self.has_implicit_ebreak) <= self.words
     }

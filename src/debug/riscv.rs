@@ -23,7 +23,8 @@ const SOURCE: &str = include_str!("../../firmware/snapshot.s");
 /// The GPRs that the snapshot routine overwrites, besides `s0`.
 const CLOBBERED: [usize; 3] = [1, 2, 3];
 
-/// Debug access to the harts of one debug module. It learns what the module offers as it goes.
+/// Debug access to the harts of one RISC-V debug module. The module's optional features are
+/// detected as they are first used.
 pub struct RiscvDebugger {
     module: DebugModule,
     /// The memory to which a halted hart stores its registers.
@@ -37,7 +38,7 @@ pub struct RiscvDebugger {
     to_checkpoint: Vec<u32>,
     /// Each hart's breakpoint.
     breakpoints: Vec<Breakpoint>,
-    /// The harts that have been asked to halt, and not been read since.
+    /// For each hart, whether it has been asked to halt and its registers have not been read since.
     halt_requested: Vec<bool>,
     /// `None` until a hart has halted, since a module need not answer while its harts are in reset.
     registers: Option<RegisterAccess>,

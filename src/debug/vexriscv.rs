@@ -1,5 +1,5 @@
-//! VexRiscv's DebugPlugin, of which each hart has one. A halted core runs the instructions that are
-//! injected, and shows the last value that it wrote back.
+//! Drives VexRiscv's DebugPlugin, of which each hart has one. A halted core executes instructions
+//! that the host injects, and the plugin returns the last value that the core wrote back.
 
 use super::{
     dump::{DumpArea, S0},
@@ -190,8 +190,8 @@ impl VexRiscvDebugger {
         self.read_state(bus, hart, &halt, true).await
     }
 
-    /// Reads a halted hart's registers, and resumes it with a breakpoint at the pc `next`. `None`
-    /// if it had halted before its checkpoint, and so keeps its old breakpoint.
+    /// Reads a halted hart's registers, and resumes it with a breakpoint at the pc `next`. Returns
+    /// `None` if the hart halted before it reached its current breakpoint, which then stays set.
     pub(super) async fn pass_checkpoint(
         &mut self,
         bus: &mut impl Bus,

@@ -1,4 +1,4 @@
-//! Where a board is, as `--target` gives it.
+//! Parses a board's address (UDP, TCP or serial) from the text of `--target`.
 
 use std::fmt;
 

@@ -22,8 +22,8 @@ const FRAME_WORDS: usize = 3;
 pub struct LinkGuard {
     link: Link,
     window_base: u32,
-    /// Whether this is the simulator's direct link, which has no faults and reaches memory without
-    /// passing the guard.
+    /// Whether this is the simulator's direct link, which never loses or corrupts data, and reaches
+    /// memory without passing the gateware's link guard.
     lossless: bool,
     /// How many keyed (checksummed) writes the SoC is known to have carried out.
     confirmed: u32,

@@ -34,8 +34,8 @@ pub struct UartBone {
     port: SerialStream,
     /// The most words in one command.
     depth: usize,
-    /// How many read commands may await their replies. Without a queue, the SoC ignores its input
-    /// while it replies.
+    /// How many read commands may await their replies at once. It is 1 if the SoC has no receive
+    /// queue, because such a SoC ignores its input while it replies.
     window: usize,
     /// The time that one byte takes on the line.
     byte_time: Duration,
@@ -76,7 +76,8 @@ fn frame(command: u8, length: usize, address: u32, words: &[u32]) -> Vec<u8> {
 }
 
 impl UartBone {
-    /// `queue_bytes` is the size of the SoC's receive queue, which may be zero.
+    /// Opens the serial port `device`. `queue_bytes` is the size of the SoC's receive queue, or
+    /// zero if it has none.
     pub async fn open(device: &str, baud: u32, queue_bytes: u32) -> Result<Self, LinkError> {
         let port = tokio_serial::new(device, baud).open_native_async();
         let port = port.map_err(io::Error::from)?;
@@ -162,7 +163,8 @@ impl UartBone {
         Ok(words.map(u32::from_be_bytes).collect())
     }
 
-    /// Fills `answer`. Returns false on a timeout, by which time the SoC has reset its parser.
+    /// Reads from the serial port until `answer` is full. Returns false on a timeout, by which time
+    /// the SoC has dropped any incomplete command.
     async fn receive(&mut self, mut answer: &mut [u8]) -> Result<bool, LinkError> {
         while !answer.is_empty() {
             let reply_timeout = self.reply_timeout();

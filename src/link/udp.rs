@@ -24,7 +24,7 @@ use crate::soc::EtherboneLimits;
 pub struct UdpSettings {
     /// The most words in a packet.
     pub depth: u8,
-    /// The most reads, and the most writes, that may wait in the peer's queue.
+    /// How many read packets, and how many full write packets, may wait in the peer's queue.
     pub window: usize,
     /// The shortest wait for a reply. The wait grows with the measured round trips, and doubles
     /// with each attempt.
@@ -36,7 +36,7 @@ pub struct UdpSettings {
     pub is_liteeth: bool,
 }
 
-/// The words that a packet's headers take in the peer's queue.
+/// The space, in words, that a packet's headers take in the peer's queue.
 const HEADER_WORDS: usize = 18;
 /// The cap on the exponential back-off of the wait for a reply. A first wait that is already longer
 /// is kept.
@@ -63,7 +63,7 @@ pub struct EtherboneUdp {
     back_off: u32,
     /// The tag of the latest read request. A reply carries its request's tag.
     last_tag: u32,
-    /// Words written since the peer was last known to have caught up.
+    /// How many words have been written since the peer's queue was last known to be empty.
     queued_writes: usize,
     /// When the peer last replied. `None` before its first reply.
     last_reply: Option<Instant>,

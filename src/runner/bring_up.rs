@@ -109,7 +109,8 @@ impl<'a> BringUp<'a> {
         Ok(observed)
     }
 
-    /// Runs the program of [`Self::check_reset`] only once, so that no second reset takes part.
+    /// Boots the harts into a program that exits at once. Unlike [`Self::check_reset`], it does not
+    /// reset them for a second run.
     pub async fn boot_once(&mut self) -> Result<Observation, BringUpError> {
         self.run(BringUpProgram::Exit).await
     }
@@ -155,8 +156,8 @@ impl<'a> BringUp<'a> {
         )
     }
 
-    /// Whether the snapshot of `hart` has its id plus 1 in `a0`, and has CSRs just if the core has
-    /// traps.
+    /// Whether the snapshot of `hart` has the hart's id plus 1 in `a0`, and includes CSRs if and
+    /// only if the core supports traps.
     fn registers_show_id_mark(&self, observed: &Observation, hart: usize) -> bool {
         observed.harts[hart].as_ref().is_some_and(|snapshot| {
             snapshot.gprs[ID_MARK_REGISTER] == hart as u64 + 1

@@ -1,4 +1,5 @@
-//! Litmus tests: what the memory model allows of each, and what a backend shows.
+//! Runs litmus tests on a backend, and compares their final states with those that the memory model
+//! allows.
 
 use std::path::{Path, PathBuf};
 

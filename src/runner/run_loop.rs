@@ -22,7 +22,7 @@ use crate::{
 /// If it finishes in time, the job's runs still count.
 const RERUN_GRACE: Duration = Duration::from_secs(1);
 
-/// Why a run could not be judged. A bug in the CPU is a finding, and no error.
+/// Why a run could not be judged. A bug in the CPU is reported as a finding, not as this error.
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
     #[error(transparent)]
@@ -82,7 +82,8 @@ impl RunPlan {
         self.snapshots
     }
 
-    /// Moves on to the timing seeds that follow those of the planned runs.
+    /// Advances the first timing seed past the planned runs, so that running the plan again uses
+    /// new seeds.
     pub fn advance_seeds(&mut self) {
         self.timing_seed = later_seed(self.timing_seed, self.runs);
     }
@@ -255,8 +256,8 @@ impl Runner {
         }
     }
 
-    /// Does the planned runs until one goes wrong, and adds them to `stats`, also if a stop cuts
-    /// them short. A backend that preloads uploads `next` meanwhile.
+    /// Runs the program as `plan` says, until a run gives a finding. Completed runs are added to
+    /// `stats` even after a stop. A backend that can preload uploads `next` meanwhile.
     pub async fn run(
         &mut self,
         plan: &RunPlan,
@@ -264,8 +265,8 @@ impl Runner {
         stats: &mut RunStats,
     ) -> Result<Option<Finding>, RunError> {
         let (stop, runs_before) = (self.stop.clone(), stats.runs);
-        // Reruns on chip need a reset that empties the caches. A simulator can do without them, so
-        // check the reset before the first one.
+        // On-chip reruns need a reset that empties the caches. Check the reset before the first
+        // rerun on a simulator, which can fall back to starting each run from power-on.
         if plan.filter.is_some() && !self.capabilities().single_device {
             let checked = stop.unless_requested(Duration::ZERO, self.check_wiring());
             checked.await.ok_or(RunError::Stopped)??;
@@ -324,7 +325,8 @@ impl Runner {
             let is_simulator = !self.backend.capabilities().single_device;
             let mut cpu = BringUp::new(&mut *self.backend, profile);
             let seen = match cpu.check_reset().await {
-                // A simulator starts each job from power-on, where no cache line is stale.
+                // Caches that survive a reset are tolerable in a simulator: it can start each run
+                // from power-on, where no cache line is stale.
                 Err(BringUpError::CacheKept { .. }) if is_simulator => {
                     tracing::info!("the caches survive a reset, so each run starts from power-on");
                     self.needs_power_on = true;
@@ -359,7 +361,8 @@ impl Runner {
             let Some(diagnosis) = verdict.transpose() else {
                 return ControlFlow::Continue(());
             };
-            // The other logs in `scratch` come from other runs, so the finding holds only this one.
+            // Put only the failing log in the finding's observation, because the other logs in
+            // `scratch` come from other runs.
             let mut observation = filter.blank_observation(program);
             log.scatter(words, &mut observation);
             failed_log = Some(diagnosis.map(|diagnosis| (observation, diagnosis)));

@@ -43,7 +43,8 @@ impl RunStats {
         self.times.add(&other.times);
     }
 
-    /// Counts a job, but not the run in `job.last`, which is counted when it is judged.
+    /// Adds a job's statistics. Its last run (`job.last`) is left out of the count of runs, because
+    /// that run is counted when it is judged.
     pub(super) fn add_job(&mut self, job: &JobResult) {
         let runs = u64::from(job.earlier_runs) + u64::from(job.last.is_none());
         self.runs += runs;

@@ -76,7 +76,8 @@ pub fn build(
     // Python build runs every time. It still reuses an executable compiled from the same Verilog.
     let has_own_files = profile.litex.as_ref().is_some_and(Litex::has_own_files);
     let may_reuse = python::user_python().is_none() && !has_own_files;
-    // Look first, so that a machine that is offline tries to install Verilator only for a new build.
+    // Look in the cache before `with_tools` tries to install Verilator, so that an offline machine
+    // makes that attempt only for a new build.
     if may_reuse && let Some(built) = find(profile, options)? {
         return Ok(built);
     }
@@ -168,7 +169,8 @@ struct BuildPlan {
 }
 
 impl BuildPlan {
-    /// Installs Verilator if need be, since its version is part of the plan's cache key.
+    /// Plans a build. First installs Verilator if need be, since its version is part of the cache
+    /// key.
     fn with_tools(
         soc: SocRequest,
         options: &BuildOptions,

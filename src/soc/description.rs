@@ -41,8 +41,8 @@ pub struct Description {
     /// For a CPU with no coherent port: the address through which harts that have exited copy
     /// cached lines out for the host. Zero if the SoC does not read its caches that way.
     pub hart_readback_address: u32,
-    /// The header word that tells a program where the external interrupt lines' register and the
-    /// PLIC are. Zero if the SoC has no such lines.
+    /// The word for the program's header that encodes the addresses of the PLIC and of the register
+    /// that drives the external interrupt lines. Zero if the SoC has no such lines.
     pub lines_word: u32,
     /// The address of the memory-mapped test device, or zero if the gateware is too old to have
     /// one.
@@ -63,7 +63,8 @@ pub struct Description {
     pub baud: Option<u32>,
     /// The bytes that UARTBone queues while it is busy. LiteX's own has no queue.
     pub uart_queue: u32,
-    /// In a simulator, a write to this address replaces the SoC with a new one.
+    /// The address at which a write makes a simulator replace its SoC with a freshly powered one.
+    /// `None` on a board.
     pub power_cycle: Option<u32>,
     /// The buses whose last transfers the gateware keeps. `None` if it has no bus trace.
     pub traced_buses: Option<Vec<TracedBus>>,
@@ -75,7 +76,7 @@ pub struct Description {
 /// are `None` for a SoC that the user built.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct BuiltFor {
-    /// `litex.cpu` or `litex.top`.
+    /// The CPU's name: the profile's `litex.cpu` or `litex.top`.
     cpu: Option<String>,
     variant: Option<String>,
     clint_base: Option<u32>,

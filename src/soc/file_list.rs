@@ -91,7 +91,7 @@ impl FileList {
         self.add_at_depth(absolute_existing(path)?, 0)
     }
 
-    /// Adds a source file or a `.f` list, which `depth` lists enclose.
+    /// Adds a source file or a `.f` list. `depth` is the number of nested lists that led to `path`.
     fn add_at_depth(&mut self, path: PathBuf, depth: usize) -> Result<(), RtlError> {
         if has_extension(&path, ["f", "flist", "vc"]) {
             return self.add_list(&path, depth);

@@ -7,15 +7,15 @@ use super::{
     error::SocError,
 };
 
-/// A program of conda-forge. A copy that the user names comes first, then the one in the cache,
-/// and then the one on `PATH`.
+/// A build tool that hartfuzz installs from conda-forge at a fixed version. hartfuzz prefers a copy
+/// that the user names, then the copy in its cache, and then the one on `PATH`.
 #[derive(Clone, Copy)]
 pub struct PinnedTool {
     pub name: &'static str,
     pub version: &'static str,
     /// The environment variable in which users name their own copy. The Python build reads it too.
     pub variable: &'static str,
-    /// What a user loses with the copy on `PATH`.
+    /// The drawback of using the tool from `PATH` instead of the pinned version, for a warning.
     fallback_cost: &'static str,
 }
 
@@ -38,7 +38,8 @@ impl PinnedTool {
         cache.entry("tools", Key::default().with(self.name).with(self.version))
     }
 
-    /// The user's copy, or else the installed one. `None` leaves only the copy on `PATH`.
+    /// The path of the copy of the tool that the user has named, or else of the one in the cache.
+    /// `None` if there is neither, so that the tool must come from `PATH`.
     pub fn path(self) -> Result<Option<PathBuf>, SocError> {
         if let Some(name) = env::var_os(self.variable).filter(|name| !name.is_empty()) {
             let variable = self.variable;
@@ -54,7 +55,7 @@ impl PinnedTool {
         Ok(script.is_file().then_some(script))
     }
 
-    /// A warning for the user if the copy on `PATH` has to stand in.
+    /// A warning for the user if the pinned version is missing, so that the tool on `PATH` is used.
     pub fn fallback_warning(self) -> Option<String> {
         let Self {
             name,

@@ -212,7 +212,8 @@ pub fn install_pinned(tool: PinnedTool, progress: &mut dyn FnMut(&str)) -> Resul
     let cache = Cache::locate()?;
     let (sources, folder) = (unpack_sources(&cache, progress)?, tool.folder(&cache));
     let installed = cache::fill_once(&folder, progress, |progress| {
-        // The installer has an environment of its own, since a user's own Python may lack it.
+        // Run the conda installer in a temporary virtual environment, since a user's own Python may
+        // lack the package `CONDA_CLIENT`.
         let environment = tempfile::tempdir_in(&folder).map_err(SocError::cache(&folder))?;
         let interpreter = environment.path().join("bin/python");
         let python = Python {

@@ -33,7 +33,8 @@ pub struct Request {
     pub quick: bool,
     /// A digest of the compilers' versions and of the processor that they compile for.
     pub toolchain: String,
-    /// The writes, as offset and word, that start the training run of a profile-guided build.
+    /// The writes to the gateware, as offset and word, that load and start the training program for
+    /// the simulator's profile-guided optimisation.
     pub training_writes: Vec<(u32, u32)>,
     /// The folder for `csr.json`, and for `build.json` or a board's files.
     pub output: String,

@@ -71,8 +71,8 @@ impl Tool {
         Ok(line)
     }
 
-    /// The tool's version, as `doctor` shows it. A tool that the first build installs may be
-    /// missing.
+    /// The tool's version, as `doctor` shows it. A missing tool is not an error if the first build
+    /// will install it.
     pub fn status(&self) -> Result<String, SocError> {
         match self.pinned {
             Some(pinned) if pinned.path()?.is_none() && check_venv().is_ok() => {

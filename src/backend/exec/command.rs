@@ -1,5 +1,5 @@
-//! The command of `exec:COMMAND`. It is split into words before its placeholders are filled, and no
-//! shell reads it, so a path stays one word whatever it holds.
+//! Parses the command of `--target exec:COMMAND`. It is split into words before its placeholders
+//! are filled, and no shell reads it, so a path with spaces or quotes stays one argument.
 
 use std::{
     ffi::{OsStr, OsString},

@@ -1,4 +1,5 @@
-//! Shell scripts stand in for simulators that misbehave. The ignored tests run real ones.
+//! Tests of `exec:COMMAND`, with shell scripts in place of simulators that misbehave. The
+//! `#[ignore]` tests run real simulators.
 
 use std::{fs, io};
 

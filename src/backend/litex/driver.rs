@@ -34,15 +34,16 @@ use crate::{
 const BOARD_POLL_CYCLES: u32 = 1000;
 /// The cycles between two polls for a hart that has halted at a checkpoint.
 const CHECKPOINT_POLL_CYCLES: u32 = 40;
-/// The cycles between two status polls while the harts are running. The gateware ends no poll early
-/// in that state, so the wait is short.
+/// The most cycles that a status poll blocks for while an ELF's harts run. The gateware ends no
+/// poll early in that state, so this is kept short.
 const SHORT_POLL_CYCLES: u32 = 200;
 /// The cycle limit of an ELF in the simulator, unless the ELF or the user states one. It amounts to
 /// a minute or two.
 const SIMULATOR_ELF_CYCLE_LIMIT: u64 = 2_000_000;
 /// The cycle limit of an ELF on a board, unless the ELF or the user states one: about ten seconds.
 const BOARD_ELF_CYCLE_LIMIT: u64 = 500_000_000;
-/// The suggested runs of a program take this many times as long as its upload.
+/// `suggest_runs` picks enough runs of a program that together they take this many times as long as
+/// its upload.
 const RUN_TO_UPLOAD_RATIO: f64 = 16.0;
 /// The most runs of one program that [`Driver::suggest_runs`] suggests.
 const MAX_SUGGESTED_RUNS: f64 = 4096.0;
@@ -59,7 +60,7 @@ pub struct Driver {
     speed: LinkSpeed,
     /// Decides how long the host sleeps between two polls of a board.
     scheduler: PollScheduler,
-    /// The bank of the latest run.
+    /// Which of the SoC's two copies of RAM the latest run used.
     bank: Bank,
     /// The job that is uploaded while the current one runs.
     next: Option<StagedJob>,
@@ -141,8 +142,8 @@ impl Driver {
         Ok(copies)
     }
 
-    /// How many runs make the time of the upload small in comparison. A run takes as long as the
-    /// harts need or as its logs need on the link, whichever is longer.
+    /// How many times to run `image` so that its upload takes only a small share of the total time.
+    /// A run's time is that of executing it or of sending its logs, whichever is longer.
     pub fn suggest_runs(&self, image: &Image, filter: &RerunFilter) -> u32 {
         let image_bytes: usize = image.segments.iter().map(|s| s.bytes.len()).sum();
         let log_bytes: usize = filter.logs.iter().map(|log| log.bytes()).sum();
@@ -256,8 +257,8 @@ impl Driver {
         let time_of =
             |length| watchdog::worst_case_cycles(&self.soc, length, watchdog::LIMIT_BASE).into();
         let mut monitor = TohostMonitor::new(job, usual_limit, time_of);
-        // If the harts themselves copy cached lines to RAM, they do so only once they have exited.
-        // The host then cannot see the count of rounds during a run.
+        // Without a coherent port, the harts themselves copy cached lines to RAM, and only after
+        // they exit. The host then cannot read the ELF's count of test rounds during the run.
         let mut has_port = self.soc.hart_readback_address == 0;
         if !has_port {
             monitor.wait_for_all_rounds();
@@ -392,9 +393,9 @@ impl Driver {
         pause.filter(|_| runs_alone)
     }
 
-    /// Tells the script to end after `run`, the run in progress. A board may be past that run when
-    /// the write arrives, so each retry aims twice as far ahead. `earlier` holds the range of runs
-    /// that the previous attempt covered.
+    /// Tells the gateware to stop rerunning after `run`, the run in progress. A board may be past
+    /// that run when the write arrives, so each retry names a run twice as far ahead. `earlier`
+    /// holds the range of runs that the previous attempt covered.
     async fn end_early(
         &mut self,
         run: u32,
@@ -410,14 +411,15 @@ impl Driver {
         self.link.write(LAST_RUN, &[last]).await
     }
 
-    /// Reads the logs that were queued at `progress`. On a board, the same round trip also returns
-    /// a new status reading.
+    /// Reads the logs that the status reading `progress` shows as queued. On a board, the same
+    /// round trip also returns a new status reading.
     async fn read_logs(
         &mut self,
         logs: &mut LogStream,
         progress: Progress,
     ) -> Result<(Vec<u32>, Option<Progress>), LitexError> {
-        // Read at most half of a packed ring, so that the other half can fill in the meantime.
+        // With compressed logs, read at most half of the ring buffer, so that the SoC can fill the
+        // other half in the meantime.
         let most = logs.capacity / if logs.is_packed() { 2 } else { 1 };
         let offsets = logs.offsets(logs.waiting(progress)?.min(most));
         let status = Progress::offsets(0);
@@ -476,15 +478,16 @@ impl Driver {
         })
     }
 
-    /// Runs with a snapshot at each checkpoint. Whichever hart has halted is served first, since
-    /// the others may be waiting for it in a barrier.
+    /// Runs the image, and halts each hart at the start of each block to read its registers. A
+    /// halted hart is read and resumed at once, since the others may be waiting for it in a
+    /// barrier.
     async fn run_by_blocks(
         &mut self,
         image: &Image,
         debugger: &mut Debugger,
         snapshots: &mut Vec<Vec<Snapshot>>,
     ) -> Result<Progress, LitexError> {
-        // Each hart halts first as it leaves reset, to have its trigger set.
+        // Make each hart halt as it leaves reset, so that its first breakpoint can be set.
         self.link.write(HOLD, &[HOLD_HARTS]).await?;
         let harts = Vec::from_iter(0..self.soc.harts);
         unless_unresponsive(debugger.request_halt(&mut self.link, &harts).await)?;

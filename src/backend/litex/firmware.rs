@@ -23,7 +23,7 @@ const DEBUGGER_OFFSET: usize = 0x60;
 pub struct Firmware {
     /// The boot code and the debugger's code, which go to the start of the monitor memory.
     pub monitor: Vec<u8>,
-    /// The code that goes to the image's exit area.
+    /// The machine code of the exit routine, which each hart jumps to when it is done.
     pub exit: Vec<u8>,
     /// The offsets of the words that mark a hart's register dump as done. They are zeroed before
     /// each run.

@@ -1,4 +1,5 @@
-//! The host's end of the ring in which a SoC queues the logs of a job.
+//! Reads from the ring buffer in which a SoC queues the logs (values that the harts recorded) of a
+//! job's runs.
 
 use super::{
     error::Inconsistency,
@@ -41,7 +42,7 @@ impl LogStream {
         }
     }
 
-    /// How many words are queued at `progress`, and have not been read.
+    /// How many unread words the ring buffer holds, according to the status reading `progress`.
     pub fn waiting(&self, progress: Progress) -> Result<u32, Inconsistency> {
         let count = progress.log_head.wrapping_sub(self.tail);
         (count <= self.capacity)
@@ -72,7 +73,7 @@ impl LogStream {
         Ok(logs)
     }
 
-    /// Checks that no log is left unfinished.
+    /// Checks that the stream has not ended in the middle of a log.
     pub fn finish(&self) -> Result<(), Inconsistency> {
         let (whole, sent) = (4 * self.delivered_words, 4 * u64::from(self.tail));
         tracing::debug!("{whole} bytes of logs came as {sent}");

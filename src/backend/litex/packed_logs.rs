@@ -18,8 +18,8 @@ pub struct Packing {
 }
 
 impl Packing {
-    /// Lays out the histories in `room` words. `lengths` has each log's length in words. `None` if
-    /// the room cannot hold the table and a history of one value for each log word.
+    /// Fits the compressor's table and histories (each log word's recent values) into `room` words.
+    /// `lengths` has each log's length in words. `None` if not even one value per log word fits.
     pub fn new(lengths: &[usize], room: usize) -> Option<Self> {
         let total: usize = lengths.iter().sum();
         let ways = (room.checked_sub(lengths.len())?.checked_div(total)?).min(MAX_WAYS);

@@ -93,8 +93,8 @@ impl PollScheduler {
         }
     }
 
-    /// Ends a job. `last` is its final status, if that was read, and refines the estimate of cycles
-    /// per instruction.
+    /// Records that `job` has ended. Its final status reading `last`, if there is one, updates the
+    /// estimate of cycles per instruction.
     pub fn end_job(&mut self, job: &Job, last: Option<Progress>) {
         self.sample = None;
         if let Some(last) = last {
@@ -103,8 +103,9 @@ impl PollScheduler {
         }
     }
 
-    /// The estimated time from `progress` until the job ends or the ring of logs is half full.
-    /// `None` if that is too short to sleep. `test_cycles` counts the job's cycles so far.
+    /// How long the host can sleep after the status reading `progress`: until the job should end or
+    /// the log buffer be half full. `None` if that is too short to sleep. `test_cycles` counts the
+    /// job's cycles so far.
     pub fn pause(
         &self,
         job: &Job,

@@ -93,7 +93,7 @@ impl CycleCounter {
         self.last = now;
     }
 
-    /// Gives the counts so far, and resets them.
+    /// Returns the cycle totals so far, and resets them to zero.
     pub fn take(&mut self) -> Self {
         std::mem::replace(self, Self::new(self.last))
     }

@@ -40,13 +40,15 @@ impl Bank {
         BANKS + self.number * self.size + (address - self.ram_base) as u32
     }
 
-    /// The hart addresses of the script area: the end of RAM, which the harts cannot write.
+    /// The addresses, as the harts see them, of the area at the end of RAM that holds the
+    /// sequencer's script. The harts cannot write it.
     pub fn script_area(self) -> Range<u64> {
         let end = self.ram_base + u64::from(self.size);
         end - layout::reserved_bytes(self.size.into())..end
     }
 
-    /// The end of the script area, in which the gateware queues packed logs.
+    /// The addresses of the ring buffer in which the gateware queues compressed logs. It takes the
+    /// last part of the script area.
     pub fn packed_ring(self) -> Range<u64> {
         let Range { start, end } = self.script_area();
         end - (end - start) / u64::from(PACKED_SHARE)..end
@@ -76,18 +78,16 @@ pub fn line_copy_writes(soc: &Description, ranges: &[Range<u64>]) -> Vec<[(u32, 
 /// The encoded commands that the gateware's sequencer follows for one job.
 pub struct Script {
     pub words: Vec<u32>,
-    /// Which of the two copies of RAM this uses. The host fills one while the harts run from the
-    /// other.
+    /// Which of the SoC's two copies of RAM the script's job runs in.
     bank: Bank,
     /// The layout for compressing the job's logs. `None` if they are sent uncompressed.
     pub packing: Option<Packing>,
 }
 
 impl Script {
-    /// The script for `job`. `salt` keeps the gateware from dropping a log as a repeat of an
-    /// earlier job's. The script copies `monitor` to the monitor memory; pass none if the host
-    /// writes that memory itself. With `may_pack`, the logs are compressed if there is room for the
-    /// histories.
+    /// Builds the script for `job`. `salt` keeps the gateware from dropping a log as a repeat of an
+    /// earlier job's. The script copies `monitor` to the boot memory; pass an empty slice if the
+    /// host writes that memory itself. With `may_pack`, logs are compressed if there is room.
     pub fn new(
         soc: &Description,
         bank: Bank,
@@ -104,7 +104,8 @@ impl Script {
         };
         let limit = match job.snapshots {
             Snapshots::End => watchdog::limit(soc, job.image),
-            // Harts wait for the host at each block, so the host keeps the time limit itself.
+            // Turn the gateware's cycle limit off: the harts wait for the host at each block, so
+            // the host enforces the limit itself.
             Snapshots::Block => 0,
         };
         script.set(HOLD, HOLD_HARTS | HOLD_DEBUG);
@@ -287,8 +288,8 @@ impl Script {
 
     /// Appends the commands that undo a run's changes to RAM, for the next run.
     fn restore(&mut self, filter: &RerunFilter) {
-        // The harts are held first, so that no write-back of the last run lands on what is
-        // restored.
+        // Hold the harts in reset first, so that no late cache write-back overwrites the restored
+        // RAM.
         self.set(HOLD, HOLD_HARTS | HOLD_DEBUG);
         for segment in &filter.restore {
             let words: Vec<_> = words(&segment.bytes).collect();

@@ -1,4 +1,5 @@
-//! Lays a job out in a bank of RAM, and checks that it fits.
+//! Prepares a job for upload: places its program and script in one of the SoC's two banks of RAM,
+//! and checks that they fit.
 
 use std::ops::Range;
 
@@ -23,7 +24,8 @@ use crate::{
 
 /// A job that is laid out for a bank of RAM, and may be partly uploaded.
 pub struct StagedJob {
-    /// The parts of the job that decide what is uploaded.
+    /// The job's image, filter, snapshot mode and `warm_instructions`, which together determine the
+    /// bytes to upload.
     source: (Image, Option<RerunFilter>, Snapshots, Option<u64>),
     pub upload: Upload,
     /// The contents of the monitor (boot) memory, if the host writes them. Empty if the script
@@ -72,7 +74,7 @@ impl StagedJob {
         })
     }
 
-    /// Whether staging `job` would upload the same bytes.
+    /// Whether `job` needs the same bytes uploaded as this staged job.
     pub fn matches(&self, job: &Job) -> bool {
         let (image, filter, snapshots, warm_instructions) = &self.source;
         (image, filter.as_ref(), *snapshots) == (job.image, job.filter, job.snapshots)
@@ -120,7 +122,8 @@ pub fn stage_executable(
     soc: &Description,
     profile: &Profile,
 ) -> Result<Upload, FitError> {
-    /// The size of the pieces of a segment that are each either uploaded or, if all zeros, cleared.
+    /// Segments are split into chunks of this size. A chunk of only zeros is cleared on chip
+    /// instead of being uploaded.
     const CHUNK_BYTES: u64 = 1024;
     let ram = u64::from(soc.ram_base)..bank.script_area().start;
     let loaded = executable.segments.iter().map(Segment::range);

@@ -14,8 +14,8 @@ const BLOCK_WORDS: usize = BLOCK_BYTES as usize / 4;
 /// The blocks that one call of `Upload::step` sends. They are few enough that the log buffer does
 /// not fill meanwhile, and that little must be resent after a lost byte.
 const BLOCKS_PER_SLICE: usize = 31;
-/// The blocks of one slice on a board's link that has lost nothing yet. Longer slices are faster,
-/// because each slice costs a round trip.
+/// How many blocks are sent in one batch (slice) while a board's link has had no error. Larger
+/// batches are faster, because each costs a round trip.
 const BLOCKS_PER_LONG_SLICE: usize = 256;
 /// The most checksums in one read, if the SoC's memory is slow. Computing this many takes as long
 /// as a packet of plain words, and more could outlast the link's timeout.
@@ -25,14 +25,14 @@ const MAX_FAILED_ROUNDS: u32 = 16;
 
 /// An upload in progress. Blocks whose checksum is wrong are sent again.
 pub struct Upload {
-    /// Which of the two copies of RAM this uses. The host fills one while the harts run from the
-    /// other.
+    /// Which of the SoC's two copies of RAM is being filled. The harts may run from the other one
+    /// meanwhile.
     pub bank: Bank,
     /// The blocks to upload, by their offsets. Words that the image does not set are zero.
     blocks: BTreeMap<u32, [u32; BLOCK_WORDS]>,
     /// The offsets of the blocks that have yet to be sent, or sent again.
     unsent: Vec<u32>,
-    /// The fewest blocks that any check has found wrong.
+    /// The lowest number of bad block checksums in any verification pass so far.
     fewest_wrong: usize,
     /// How many rounds of resending in a row have repaired no block.
     failed_rounds: u32,

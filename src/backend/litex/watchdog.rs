@@ -28,9 +28,9 @@ pub fn limit(soc: &Description, image: &Image) -> u32 {
     worst_case_cycles(soc, image.length, LIMIT_BASE)
 }
 
-/// The cycles for which a run may show no progress: enough for all its loops, which may run from
-/// the caches with no bus traffic. If the job does not state their length, the whole image counts
-/// as a loop.
+/// The cycles for which a run may show no progress before it counts as hung. They cover all its
+/// loops, which may run from the caches with no bus traffic. If the job does not state the loops'
+/// length, the whole image counts as a loop.
 pub fn patience(soc: &Description, job: &Job) -> u32 {
     match job.warm_instructions {
         Some(count) => worst_case_cycles(soc, count, PATIENCE_BASE),

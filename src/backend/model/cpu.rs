@@ -17,7 +17,8 @@ use crate::iss::{Exception, Hart, InstResult, Walk, extend_load};
 use crate::profile::Profile;
 use crate::program::layout::EXIT_OFFSET;
 
-/// The state after a backward jump. A loop that repeats it exactly is waiting for another hart.
+/// A hart's pc and registers after a backward jump. If the next iteration has the same values, the
+/// hart is spinning while it waits for another hart.
 struct LoopIteration {
     pc: u64,
     registers: [u64; 32],

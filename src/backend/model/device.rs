@@ -28,8 +28,8 @@ impl Device {
         self.page == Some(bytes.doubleword / PAGE_BYTES * PAGE_BYTES)
     }
 
-    /// The channel number and the register offset that `bytes` address. `None` unless they lie in
-    /// the first doubleword of a register.
+    /// The channel number and the register offset that an access to `bytes` selects. `None` unless
+    /// the access lies in the first doubleword of a register.
     fn register(bytes: Bytes) -> Option<(usize, i32)> {
         let offset = bytes.doubleword % PAGE_BYTES;
         let (channel, register) = (offset / CHANNEL_BYTES, (offset % CHANNEL_BYTES) as i32);

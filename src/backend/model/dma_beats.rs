@@ -1,4 +1,5 @@
-//! The DMA master performs its beats in order, each after a random delay.
+//! The model's DMA transfers: the DMA master performs the beats of a burst in order, each after a
+//! random delay.
 
 use super::{dma::Dma, event::Bytes, system::System};
 use crate::program::device::{DMA_REFUSED, DMA_STEP, DmaCommand, selected_bytes};

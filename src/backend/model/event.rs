@@ -107,7 +107,8 @@ pub struct FaultTriggers {
     pub early_data: Option<u64>,
     /// The address, or for arithmetic the result, had to wait for a division.
     pub waits_on_division: bool,
-    /// The load overlapped a wider doubleword store that was not performed yet.
+    /// The load overlapped an earlier doubleword store, wider than itself, that was not performed
+    /// yet.
     pub has_size_mismatch: bool,
     /// The value in memory when an `amocas` first became free to be performed, before its random
     /// delay.

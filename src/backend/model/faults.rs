@@ -22,7 +22,8 @@ pub enum Fault {
     X1,
     /// A misaligned store writes stale values to the rest of its second doubleword.
     MisalignedMerge,
-    /// Setting A or D writes the TLB's stale copy of the page-table entry back to memory.
+    /// Setting a page's A or D bit writes the TLB's stale copy of the page-table entry back to
+    /// memory.
     StaleEntryWritten,
     /// Breaks the rule of preserved program order with this number.
     Rule(u8),

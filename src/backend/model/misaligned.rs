@@ -15,7 +15,8 @@ pub struct SplitAccess {
     bytes: [u8; 8],
     /// A bit for each byte that is still to be accessed.
     pending: u8,
-    /// For [`Fault::MisalignedMerge`]: the last doubleword as it was when the store began.
+    /// For the planted fault [`Fault::MisalignedMerge`]: what the second of the two doublewords
+    /// that a store spans held when the store began.
     stale: Option<u64>,
 }
 

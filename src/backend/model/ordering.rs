@@ -104,8 +104,9 @@ fn rule_1_same_address(a: &Event, b: &Event) -> bool {
     !b.is_revocable() && b.bytes.is_some_and(|bytes| a.overlap(bytes) != 0)
 }
 
-/// Finds the first load in `later` that ran ahead of the load `a`, which has just been performed,
-/// and read an older store than `a` did, with no store to that byte between them.
+/// Rule 2: finds the first load in `later` that must be replayed now that an earlier load of the
+/// bytes `a` has been performed. Such a load read one of those bytes before another hart overwrote
+/// it, and no store to that byte lies between the two loads in program order.
 pub fn rule_2_stale_load<'a>(
     mut a: Bytes,
     mut later: impl Iterator<Item = &'a Event>,
@@ -148,8 +149,8 @@ fn rule_3_atomic_source(a: &Event) -> bool {
     a.kind != Kind::Store
 }
 
-/// If `event` is a fence whose successor set meets `sets`, returns its predecessor set (I, O, R,
-/// W). Otherwise 0.
+/// If `event` is a fence whose successor set overlaps `sets`, returns its predecessor set, or else
+/// zero. Both are masks of the fence bits I, O, R and W.
 fn sets_fenced_by(event: &Event, sets: u8) -> u8 {
     match event.kind {
         Kind::Fence { before, after } if after & sets != 0 => before,

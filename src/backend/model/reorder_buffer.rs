@@ -137,7 +137,8 @@ impl ReorderBuffer {
         (0..index).for_each(|index| self.record_writer(index));
     }
 
-    /// Gives a slot the results of those of its producers that have finished.
+    /// Fills in those source operands of the instruction at `index` whose producing instructions
+    /// have finished.
     #[inline]
     pub fn collect_operands(&mut self, index: usize) {
         for source in 0..3 {

@@ -362,7 +362,8 @@ fn code_is_stale_until_fence_i() {
 
 #[test]
 fn a_translation_is_stale_until_sfence_vma() {
-    // The root table maps the gigabyte at 0 to RAM, then to nothing. MPRV makes loads use it.
+    // The test maps the first gigabyte of virtual addresses to RAM, loads from it, unmaps it and
+    // loads again. MPRV makes these M-mode loads use the page table.
     let texts = &["la t0, 1f; csrw mtvec, t0; li t0, -1; csrw pmpaddr0, t0; csrwi pmpcfg0, 0x1f
                    li t3, DATA + 0x1000; li t0, 0x80000000 >> 2 | 0xc7; sd t0, (t3)
                    li t0, 8 << 60 | (DATA + 0x1000) >> 12; csrw satp, t0; sfence.vma

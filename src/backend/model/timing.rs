@@ -60,7 +60,7 @@ impl Timing {
         1 + self.log_uniform(6)
     }
 
-    /// Draws the distributions of delays for the stretch of time that starts at `now`.
+    /// Draws new random distributions of load and store delays, which apply from the tick `now`.
     pub fn latency_phase(&mut self, now: u64) -> LatencyPhase {
         let mut latency = || Latency {
             delayed_in_16: [0, 1, 2, 4, 8, 8][self.below(6) as usize],

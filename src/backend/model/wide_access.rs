@@ -13,7 +13,8 @@ use crate::iss::Hart;
 /// memory at once.
 const MAX_BUFFERED_PARTS: u64 = 16;
 
-/// What a cache-block operation or an `amocas` on a register pair needs of the machine.
+/// The hart and machine state needed to run a cache-block operation, or an `amocas` on a register
+/// pair.
 pub struct WideAccess<'a, 'm> {
     pub hart: &'a mut Hart,
     pub buffer: &'a mut StoreBuffer,
@@ -28,7 +29,8 @@ impl WideAccess<'_, '_> {
     /// Gives the value for `rd`, or `None` if the access must wait for the store buffer.
     pub fn run(&mut self, inst: Inst, address: u64) -> Option<u64> {
         let block = address..address + self.block_bytes;
-        // The store buffer stands for the dirty lines of a cache.
+        // The model has no data cache, so discarding a dirty line means dropping the block's stores
+        // from the store buffer.
         let discards = inst.op == Op::CboInval && !self.hart.invalidation_flushes()
             || inst.op == Op::CboFlush && self.faults.has(Fault::FlushDropsStore);
         match inst.op {
@@ -82,8 +84,8 @@ impl WideAccess<'_, '_> {
             memory.write(high.address(), size, old_high);
             self.buffer.push(Event::store(high, new_high));
         }
-        // Other harts snoop a write in either case, because a failing `amocas` may write the old
-        // values back.
+        // Report a write to the other harts even if the comparison failed, because a failing
+        // `amocas` may write the old values back.
         self.system.stores.extend([low, high].map(Written::Bytes));
         value
     }

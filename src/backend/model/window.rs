@@ -32,7 +32,8 @@ pub struct Window {
     recent_loads: [u64; 3],
     /// The next tick at which an access is due.
     pub next_due: u64,
-    /// The next instruction traps or is otherwise unusual, and has to run with the window empty.
+    /// Whether the next instruction must wait for all earlier ones to retire and then run alone, as
+    /// when it traps or is misaligned.
     pub next_runs_alone: bool,
 }
 
@@ -72,7 +73,7 @@ impl Window {
 
     /// The store buffer, for an instruction that runs with the window empty.
     pub fn store_buffer(&mut self) -> &mut StoreBuffer {
-        // Force a new scan in the next tick, because the caller may add or remove stores.
+        // Make the next tick check the buffer again, because the caller may add or remove stores.
         self.next_due = 0;
         &mut self.buffer
     }
@@ -96,8 +97,8 @@ impl Window {
         ordering::is_csr_access_fenced(writes, self.buffer.youngest_first())
     }
 
-    /// Starts an instruction, and takes it as far as it can go now.
-    /// Gives the value for `rd` if it needs no slot and can retire at once.
+    /// Starts an instruction, and executes as much of it as is possible in this tick. Returns the
+    /// value for `rd` if the instruction can retire at once, without a reorder-buffer slot.
     #[inline]
     pub fn start(
         &mut self,
@@ -126,7 +127,8 @@ impl Window {
         None
     }
 
-    /// The fast path, for a fence, a store or an undelayed load with nothing unretired before it.
+    /// Completes `inst` without a reorder-buffer slot, if it can. This is the fast path for a
+    /// fence, a store or an undelayed load when all earlier instructions have retired.
     #[inline]
     fn finish_without_slot(
         &mut self,
@@ -162,8 +164,8 @@ impl Window {
         Some(0)
     }
 
-    /// Advances every store and instruction that can. One pass is enough, since nothing waits for a
-    /// later event.
+    /// Advances each buffered store and unfinished instruction that is ready. One pass in program
+    /// order is enough, since none of them waits for a younger one.
     pub fn advance(&mut self, context: &mut Context) {
         self.next_due = self.buffer.advance(self.rules, context);
         let mut index = 0;
@@ -176,7 +178,8 @@ impl Window {
         }
     }
 
-    /// Takes the oldest instruction out, if it is finished or can finish in the store buffer.
+    /// Retires the oldest instruction if it has finished, or if it is a store or fence that can
+    /// move to the store buffer.
     #[inline]
     pub fn retire(&mut self) -> Option<(Inst, InstResult)> {
         let Slot {
@@ -241,7 +244,7 @@ impl Window {
         self.buffer.flush(system);
     }
 
-    /// Takes an unfinished instruction as far as its operands allow.
+    /// Executes as much of the unfinished instruction at `index` as its available operands allow.
     fn try_slot(&mut self, index: usize, context: &mut Context) {
         let slot = &mut self.slots[index];
         if slot.event.has_address() {

@@ -171,8 +171,8 @@ impl Exec {
         _: Snapshots,
     ) -> Result<Observation, ExecError> {
         let run = self.simulate(image, timing_seed).await?;
-        // A wrong command, too few harts or an overloaded machine would look like a bug in the CPU.
-        // So after such an ending, check that an empty program works.
+        // A wrong command, too few harts or an overloaded machine can cause a hang or a trap that
+        // looks like a bug in the CPU. To rule those out, check that an empty program works.
         let may_be_setup_error = match run.observation.ending {
             Ending::Finished => false,
             Ending::StrayTrap { .. } => !self.is_known_to_work,
@@ -208,8 +208,8 @@ impl Exec {
         })
     }
 
-    /// Fails unless the simulator's exit status says whether a program that writes `value` has
-    /// passed.
+    /// Runs a program that writes `value` to `tohost`, and checks that the simulator exits with
+    /// success if and only if `value` means a pass.
     async fn check_exit_status(&self, value: u64) -> Result<(), ExecError> {
         let source = format!(
             "bnez a0, 1f; la t0, tohost; li t1, {value}; sw t1, 0(t0); sw zero, 4(t0); 1: j 1b\n\

@@ -1,5 +1,5 @@
-//! The backends, a file each. A file names its forms of `--target` in `SYNTAXES`, and has a
-//! function `target` that makes a [`Target`] from the option's text.
+//! The list of backends, one per file. Each file lists its forms of `--target` in `SYNTAXES`, and
+//! has a function `target` that makes a [`Target`] from the option's text.
 
 use super::{error::BoxError, target::Target};
 
