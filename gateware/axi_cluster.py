@@ -22,8 +22,8 @@ class BurstPort(LiteXModule):
 
         reading, writing, free, read, write = (Signal() for _ in range(5))
         beats_left, size, read_id = Signal(8), Signal(3), Signal(len(axi.ar.id))
-        # A mask of the address bits that stay constant in a burst: if it wraps, those above its
-        # span in bytes, and otherwise none.
+        # A mask of the address bits that stay constant during a burst. For a wrapping burst, these
+        # are the bits above its length in bytes. For any other burst the mask is 0.
         fixed = Signal(32)
 
         def start(request: Any) -> list[Any]:
@@ -101,7 +101,8 @@ class ReadDelay(LiteXModule):
             slave.r.connect(master.r),
             take.eq(master.ar.valid & ~holding & (self.delay != 0)),
             release.eq(holding & (remaining == 0)),
-            # A read with the id of the held one must wait, since AXI keeps one id's reads in order.
+            # A read with the same id as the held read must wait, because AXI keeps the reads of one
+            # id in order.
             passes.eq(Mux(holding, ~release & (master.ar.id != kept["id"]), ~take)),
             master.ar.ready.eq(take | passes & slave.ar.ready),
             slave.ar.valid.eq(release | passes & master.ar.valid),
@@ -123,7 +124,7 @@ class ReadDelay(LiteXModule):
 
 
 class AxiCluster(Cluster):
-    """`memory` is the CPU's master port to cached RAM, and `io` the one to the boot address."""
+    """A cluster with two AXI masters: `memory` to cached RAM, and `io` to the boot address."""
 
     def __init__(self, memory: AXIInterface, io: AXIInterface) -> None:
         super().__init__()

@@ -11,10 +11,10 @@ from migen import C, Cat, log2_int
 
 @dataclass(frozen=True)
 class Tap:
-    """Migen expressions that observe one bus, or one direction of it. A tap drives nothing."""
+    """A tap: Migen expressions that passively observe one bus, or one direction of a bus."""
 
     name: str
-    #: The only hart that uses the bus, if there is one.
+    #: The number of the hart that uses the bus, or `None` if harts share it.
     hart: int | None
     address: Any
     write: Any

@@ -14,12 +14,13 @@ from .memory import Port
 from .progress import ProgressFilter
 from .registers import HF, word
 
-#: A bus counts as stalled after 2^10 cycles with no change. Timing noise delays it far less.
+#: A bus counts as stalled after 2^10 cycles with no change. The injected timing noise delays a bus
+#: for far fewer cycles.
 STILL_BITS = 10
 
 
 class BusHistory(LiteXModule):
-    """A ring buffer of one tap's accepted transfers.
+    """A ring buffer of the latest transfers that were accepted on one observed bus.
 
     The slot after the newest holds the transfer that is requested but not yet accepted.
     """

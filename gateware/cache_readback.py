@@ -28,7 +28,8 @@ class CacheReadback(LiteXModule):
         self.failed = Signal()
 
         assert axi.data_width == 64
-        # A burst is in flight on each of two AXI ids, which may answer in any order.
+        # The RAM word that each of the two AXI ids fills next. Each id can have one burst in
+        # flight, and the two bursts may be answered in any order.
         cursors = Array(Signal(log2_int(ram_size // 4)) for _ in range(2))
         in_flight = Array(Signal() for _ in range(2))
         next_id, remaining, upper = Signal(), Signal(24), Signal()

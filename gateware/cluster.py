@@ -1,4 +1,7 @@
-"""What a CPU must offer to be fuzzed. `AxiCluster` and `WishboneCluster` supply most of it."""
+"""`Cluster`, the interface between a CPU and the test hardware.
+
+The subclasses `AxiCluster` and `WishboneCluster` implement most of it.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,7 +29,7 @@ class Cluster(LiteXModule):
     defines: Sequence[str] = ()
     #: Other files that the build depends on, such as the headers that `sources` include.
     other_inputs: Sequence[Path] = ()
-    #: A digest of the user's RTL that replaces modules of `sources`, or empty.
+    #: A digest of the user's RTL that replaces modules of `sources`. Empty if there is no such RTL.
     changes = ""
     #: A clock frequency, in hertz, at which the cluster meets timing on the fastest ECP5 grade.
     ecp5_clock = ECP5_HZ
@@ -34,7 +37,7 @@ class Cluster(LiteXModule):
     #: address and must not be cached.
     boot_address: int
     ram_base: int
-    #: The ports on which the harts access RAM and the monitor memory.
+    #: The ports on which the harts access RAM and the monitor memory (which holds the boot code).
     ram: Port
     monitor: Port
     #: Where a hart reads its own number, on cores whose `mhartid` does not give it.

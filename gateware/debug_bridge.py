@@ -1,4 +1,4 @@
-"""Maps a CPU's debug bus into the host's window. An access that times out reads as zero."""
+"""Maps a CPU's debug bus into the host's address space. A read that times out gives zero."""
 
 from collections.abc import Sequence
 
@@ -33,7 +33,7 @@ VEXRISCV_LAYOUT = [
 
 
 class Bridge(LiteXModule):
-    """The base of a debug bridge: holds an access of `bus` while `offered` is high.
+    """The base class of debug bridges: latches an access of `bus`, and raises `offered`.
 
     A subclass raises `accepted` when the CPU takes the access, and `answered` when it replies.
     """
@@ -85,7 +85,7 @@ class DmiBridge(Bridge):
 
 
 class VexRiscvBridge(Bridge):
-    """Maps the DebugPlugin of each VexRiscv hart to 256 bytes of the window."""
+    """Maps the DebugPlugin of each VexRiscv hart to 256 bytes of the host's address space."""
 
     def __init__(self, harts: int) -> None:
         super().__init__()

@@ -11,13 +11,15 @@ from migen import Array, C, Cat, If, Memory, Mux, Replicate, Signal, log2_int
 from .dma import Dma, selected_bytes
 from .memory import Port
 
-#: The offset of the device's page from the boot address. No monitor memory reaches that far.
+#: The offset of the device's page from the boot address. It lies past the end of the largest
+#: monitor memory (the memory for boot code and register dumps).
 PAGE_OFFSET = 0xE000
 #: These are the `HF_DEVICE_` constants of firmware/layout.h.
 CHANNEL_BYTES, REGISTER_BYTES, DMA_CHANNEL = 0x80, 0x20, 31
 #: The byte offsets of a channel's registers.
 STATE, SUM, HASH = 0x00, 0x20, 0x40
-#: The bits by which an access to `HASH` rotates a channel's hash, and what a read adds to the hash.
+#: `ROTATION` is the number of bits by which an access to `HASH` rotates a channel's hash.
+#: `READ_TERM` is the constant that a read adds to the hash.
 ROTATION, READ_TERM = 5, 0x9E37
 #: The device's page is 4 KiB.
 PAGE_BITS = 12
@@ -32,7 +34,8 @@ class Device(LiteXModule):
     def __init__(self, port: Port, base: int, dma: Dma | None = None) -> None:
         self.other = other = Port(len(port.write_data))
         is_addressed, answers, held = Signal(), Signal(), Signal(32)
-        # An access takes effect a cycle later, which keeps the adders off the bus's paths.
+        # These registers delay each access by a cycle, to keep the hash's adders out of the bus's
+        # timing paths.
         channel, register = Signal(max=DMA_CHANNEL + 1), Signal(2)
         read, mask, data, value = Signal(), Signal(8), Signal(64), Signal(32)
         self.comb += [

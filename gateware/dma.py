@@ -1,14 +1,15 @@
-"""A DMA master on the CPU's coherent port, which the harts start through the device.
+"""A DMA master on the CPU's coherent port, which harts start through device.py's registers.
 
-firmware/layout.h describes its registers. It has one burst under way at a time, and counts a burst
-as done when the port has answered it.
+firmware/layout.h describes those registers. The master has one burst under way at a time, and
+counts a burst as done when the port has answered it.
 """
 
 from litex.gen import LiteXModule
 from litex.soc.interconnect.axi import BURST_INCR, AXIInterface
 from migen import C, Case, Cat, If, Mux, Record, Replicate, Signal
 
-#: The register numbers. These, `COMMAND_FIELDS` and `STEP` mirror `HF_DMA_` in firmware/layout.h.
+#: The numbers of the DMA master's registers. These, `COMMAND_FIELDS` and `STEP` mirror the
+#: `HF_DMA_` constants of firmware/layout.h.
 ADDRESS, STRIDE, VALUE, COMMAND = range(4)
 #: The fields of the DMA command register, from bit 0 up, each with its width in bits.
 COMMAND_FIELDS = [
@@ -34,7 +35,7 @@ class Dma(LiteXModule):
     """A DMA master on the 64-bit `port`. Between bursts, a second master may read via `other`."""
 
     def __init__(self, port: AXIInterface) -> None:
-        #: No burst starts while `hold` is high. It must be high while `other` is in use.
+        #: No DMA burst starts while `hold` is high. Keep `hold` high while `other` is in use.
         self.hold = Signal()
         self.write, self.register, self.write_data = Signal(), Signal(2), Signal(32)
         self.other = other = AXIInterface(data_width=64, id_width=len(port.ar.id))

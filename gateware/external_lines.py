@@ -1,4 +1,4 @@
-"""An external interrupt line for each hart, which rises at a seeded cycle."""
+"""An external interrupt line for each hart, which rises on request after a seeded random delay."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,11 @@ from migen import If, Signal
 
 from .xorshift import xorshift
 
-#: `HF_LINES_REGISTER_OFFSET` of firmware/layout.h, which also has the format of a request.
+#: The offset in the monitor memory of the register through which harts raise and lower the lines.
+#: It equals `HF_LINES_REGISTER_OFFSET` in firmware/layout.h, which gives the register's format.
 REGISTER_OFFSET = 0x7F8
-#: The widths of the two fields of a request: the hart's number, and the mask of its delay.
+#: The widths in bits of the two fields of a request for an interrupt: the hart's number, and the
+#: mask that limits the random delay.
 HART_BITS, DELAY_BITS = 8, 12
 #: Xored into the seed, so that the delays differ from the timing noise, which has the same seed.
 SALT = 0x5BD1_E995

@@ -43,7 +43,8 @@ class FrameBuffer(LiteXModule):
             Cat(output.sink.data, output.sink.last).eq(reader.dat_r),
         ]
         self.sync += [
-            # The fill level is two cycles late, to keep the paths short at 125 MHz.
+            # Register the fill level, to meet timing at 125 MHz. `nearly_full` is therefore two
+            # cycles late.
             used.eq(head - tail),
             nearly_full.eq(used >= size - 8),
             If(writer.we, head.eq(head + 1), If(sink.last, frame_end.eq(head + 1))).Elif(
@@ -68,5 +69,8 @@ def filtered(phy: LiteXModule, patterns: Sequence[Pattern]) -> LiteXModule:
 
 
 def buffered(phy: LiteXModule) -> LiteXModule:
-    """Queues the undamaged frames of an 8-bit LiteEth PHY. Pass `PACKETS` to `add_hartfuzz`."""
+    """Makes an 8-bit LiteEth PHY queue its undamaged frames, and returns the same `phy`.
+
+    With this PHY, pass `PACKETS` to `add_hartfuzz` as `etherbone_packets`.
+    """
     return filtered(phy, [{}])

@@ -1,4 +1,4 @@
-"""Marks the frames that LiteEth must not see, for `FrameBuffer` to drop.
+"""Marks damaged or misaddressed Ethernet frames, so that `FrameBuffer` drops them.
 
 LiteEth's UDP stack ignores a frame's checksum, and its Etherbone hangs on a corrupted word count.
 The stack also ignores the destination's MAC address, and by default its IP address.
@@ -50,13 +50,14 @@ class FrameFilter(LiteXModule):
         self.source = source = stream.Endpoint(eth_phy_description(8))
         self.crc = crc = LiteEthMACCRCEngine(8, LiteEthMACCRC32.width, LiteEthMACCRC32.polynom)
 
-        # `length` counts the start-of-frame byte, so it is the offset of the byte after `sink`'s.
+        # `length` counts the frame's bytes so far, including the start-of-frame delimiter. So it is
+        # the offset in the frame of the byte that follows the one now on `sink`.
         length, in_frame = Signal(max=2 * SHORTEST_FRAME), Signal()
         remainder, differs = Signal(32, reset=LiteEthMACCRC32.init), Signal(len(patterns))
         advances = sink.valid & (in_frame | (sink.data == START_OF_FRAME))
         self.comb += [sink.ready.eq(1), crc.data.eq(sink.data), crc.crc_prev.eq(remainder)]
         for index, pattern in enumerate(patterns):
-            # The byte to expect is looked up ahead, to keep the paths short at 125 MHz.
+            # Look up the pattern's expected byte one byte early, to meet timing at 125 MHz.
             expected, matters = Signal(8), Signal()
             lookup: dict[int | str, object] = {"default": matters.eq(0)}
             for at, byte in pattern.items():

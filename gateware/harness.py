@@ -1,4 +1,4 @@
-"""Wires a cluster to its memories, the rerun loop and the host."""
+"""Wires a cluster (all harts of a CPU) to its memories, the rerun sequencer and the host."""
 
 import hashlib
 from pathlib import Path
@@ -28,7 +28,7 @@ from .run_control import RunControl
 
 #: The sizes of RAM that the gateware supports, in bytes: 64 KiB to 4 MiB.
 RAM_SIZES = [1 << bits for bits in range(16, 23)]
-#: Multiplies the watchdog's limit when RAM is not on the chip.
+#: The factor by which the watchdog's limit grows when the harts' RAM is outside the FPGA.
 EXTERNAL_SLOWDOWN = 8
 
 
@@ -62,7 +62,10 @@ def has_dma(cluster: Cluster) -> bool:
 
 
 class Harness(LiteXModule):
-    """All the test hardware. No hart is a master of its inner bus, so it works if harts hang."""
+    """All the test hardware around a cluster.
+
+    No hart is a master of the harness's inner bus, so the host keeps its access if the harts hang.
+    """
 
     def __init__(
         self, cluster: Cluster, ram_size: int, memory: wishbone.Interface | None, identity: int
@@ -195,8 +198,8 @@ class Harness(LiteXModule):
     def add_external_lines(self, external: Signal) -> None:
         """Adds the external interrupt lines, which harts control by writing to a register.
 
-        The register lies in the lower half of the monitor memory, which itself ignores their
-        writes.
+        The register lies in the lower half of the monitor memory, where the harts' writes do not
+        change the memory itself.
         """
         cluster, port = self.cluster, self.cluster.monitor
         self.external_lines = lines = ExternalLines(cluster.harts)
@@ -228,8 +231,8 @@ def add_hartfuzz(
     rtl = hashlib.sha256(b"".join(path.read_bytes() for path in cluster.sources))
     rtl.update(cluster.changes.encode())
     if etherbone_packets > 1:
-        # LiteEth's one buffer takes in up to three packets at a time, and hangs if it is full as a
-        # packet ends. So each packet gets less than a third of it.
+        # LiteEth's single Etherbone buffer takes in up to three packets at a time, and hangs if it
+        # is full when a packet ends. So limit each packet to less than a third of the buffer.
         etherbone_depth = etherbone_depth // 3 - 2
     constants = {
         "version": HF.INTERFACE_VERSION,
@@ -262,7 +265,8 @@ def add_hartfuzz(
     soc.hartfuzz = harness = Harness(cluster, ram_size, memory, identity)
     # Keeps LiteX from mapping the memories, or a core's own registers, into the CSR space.
     harness.autocsr_exclude = set(vars(harness))
-    # This CSR is for LiteX's own tools. The host reads the copy behind the link guard.
+    # This CSR is for LiteX's own tools. hartfuzz reads another copy of `identity`, through the link
+    # guard, which detects corrupted reads.
     harness.identity = CSRStatus(32, reset=identity, name="identity")
     region = SoCRegion(origin=origin, size=HF.WINDOW_SIZE, cached=False)
     soc.bus.add_slave("hartfuzz", harness.link_guard.bus, region)

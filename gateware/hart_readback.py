@@ -1,4 +1,4 @@
-"""Emulates a coherent port, for a CPU with write-back caches and no such port, with its harts.
+"""Uses the harts to emulate a coherent port, for a CPU with write-back caches that has none.
 
 A hart that has exited polls `CLAIM`. When a line is wanted, one hart reads the line's address plus
 1 from `CLAIM`. That hart loads the line through its caches and stores it to `DATA`, 8 bytes at a
@@ -10,19 +10,22 @@ from migen import Cat, If, Signal, log2_int
 
 from .memory import Port
 
-#: The registers' offsets.
+#: The byte offsets of the two registers through which the harts hand over cache lines.
 CLAIM, DATA = 0, 8
 #: The size of the cache lines that are read back.
 LINE_BYTES = 64
 
 
 class HartReadback(LiteXModule):
-    """Answers the 64-bit reads of `wanted`, which come in whole lines, with what harts store."""
+    """Answers 64-bit reads on the port `wanted` with data that the harts store to `DATA`.
+
+    The reads must cover whole cache lines.
+    """
 
     def __init__(self, wanted: Port) -> None:
         self.port = port = Port(32)
-        #: The end of what has been read back. Lines are read in ascending order, and a write-back
-        #: below this address must be dropped: an outer cache may still evict an older copy.
+        #: The address up to which memory has been read back, in ascending order. A write-back below
+        #: this address must be dropped, because an outer cache may still evict an older copy.
         self.final_below = Signal(32)
 
         claimed, low, stored, offered = Signal(), Signal(32), Signal(), Signal()

@@ -24,7 +24,7 @@ def lanes(value: Signal, width: int) -> list[Signal]:
 
 
 def lane_at(address: Signal, narrow: int, wide: int) -> Signal:
-    """Which `narrow` bits of a bus of `wide` bits hold the byte at `address`."""
+    """The index of the `narrow`-bit lane of a `wide`-bit bus that holds the byte at `address`."""
     return address[log2_int(narrow // 8) : log2_int(wide // 8)] if narrow < wide else C(0)
 
 
@@ -56,7 +56,7 @@ class PortArbiter(LiteXModule):
         ]
         self.sync += [
             waiting.eq(active & ~turn.served),
-            # One access in 64 pauses its master for up to 31 cycles.
+            # Timing noise: one access in 64 pauses the master that made it for up to 31 cycles.
             If(pause != 0, pause.eq(pause - 1)).Elif(
                 turn.served & (self.delay[:2] == 0),
                 pause.eq(self.delay[2:]),

@@ -23,10 +23,11 @@ DTM_VERSION = 1
 DMIRESET, DMIHARDRESET = 1 << 16, 1 << 17
 #: The value of `dmi.op` by which the DTM says that its last operation is still in progress.
 DMI_BUSY = 3
-#: The DTM's `dmi` register holds the operation (2 bits), the data (32 bits) and then the address.
+#: The widths of the fields of the DTM's `dmi` register: the operation (2 bits) and the data (32
+#: bits) together, and the address above them.
 RESULT_BITS, ADDRESS_BITS = 34, 7
-#: Few enough retries that the longest access, some 5,000 cycles, ends before the SoC's bus times
-#: out.
+#: The most retries of one access on a busy DTM. With this limit the longest access takes some 5,000
+#: cycles, and so ends before the SoC's bus times out.
 MAX_RETRIES = 6
 
 

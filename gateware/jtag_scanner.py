@@ -7,7 +7,8 @@ from migen import FSM, Cat, If, NextState, NextValue, Record, ResetInserter, Sig
 JTAG_LAYOUT = [("tck", 1), ("tms", 1), ("tdi", 1), ("tdo", 1)]
 #: TMS high for five clocks resets a TAP from any state.
 RESET_CLOCKS = 5
-#: To measure the IR, this many zeros go in, and then as many ones, which select BYPASS.
+#: To measure the length of the instruction register, this many zeros are shifted in, and then as
+#: many ones. The ones leave the BYPASS instruction selected.
 FLUSH_BITS = 64
 
 
@@ -30,7 +31,7 @@ class JtagScanner(LiteXModule):
         self.measure = Signal()
         self.length = Signal(max=2 * FLUSH_BITS + 1)
         self.value = Signal(sent_bits)
-        #: Further clocks in Run-Test/Idle after the scan.
+        #: The number of extra TCK periods to spend in Run-Test/Idle after the scan.
         self.idle_clocks = Signal(6)
         self.received = Signal(kept_bits)
         self.ir_length = Signal(max=FLUSH_BITS + 1)

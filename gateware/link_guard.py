@@ -48,14 +48,15 @@ class LinkGuard(LiteXModule):
         is_open = Mux(bus.adr[bank_bit], self.open_banks[1], self.open_banks[0])
         in_block = Signal(block_bits)
 
-        # The FSM resets when `cyc` falls, since the SoC's bus may time an access out.
+        # Reset the FSM when `cyc` falls, because the SoC's bus may abandon an access on a timeout.
         self.fsm = fsm = ResetInserter()(FSM(reset_state="IDLE"))
         self.comb += [fsm.reset.eq(~bus.cyc), inner.stb.eq(inner.cyc), inner.sel.eq(0b1111)]
         fsm.act(
             "IDLE", If(bus.cyc & bus.stb, If(bus.we, NextState("WRITE")).Else(NextState("READ")))
         )
 
-        # These registers are updated outside the FSM, so that its reset does not clear them.
+        # The guard's registers, below, are updated outside the FSM, so that a reset of the FSM does
+        # not clear them.
         writing, reading = fsm.ongoing("WRITE"), fsm.ongoing("READ")
         answering, has_key = fsm.ongoing("ANSWER"), Signal()
         self.comb += has_key.eq((offset == word(HF.WRITE_KEY)) & (bus.dat_w == key ^ sequence))

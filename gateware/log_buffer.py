@@ -13,7 +13,7 @@ FIRST_HASH = 0x9E37_79B9_7F4A_7C15
 
 
 class LogBuffer(LiteXModule):
-    """A ring buffer of logs. Each goes in word by word, and is dropped if its hash was seen.
+    """A ring buffer of logs, written word by word. A log whose hash was seen before is dropped.
 
     A hash is forgotten when another takes its entry in the table, and its log may then be sent
     twice. Two different logs share a hash with a chance of 1 in 2^64.

@@ -62,7 +62,8 @@ class LogPacker(LiteXModule):
         #: table that describes each log: see `HF_PACK_TABLE` in registers.h.
         self.table, self.start, self.stop = Signal(32), Signal(), Signal()
         self.enabled, self.busy = Signal(), Signal()
-        #: `logged` and `taken`, below, are the `head` and the `tail` of the `LogBuffer`.
+        #: `logged` counts the words in the `LogBuffer`'s finished logs (its `head`), and `taken`
+        #: the words that the packer has read (its `tail`).
         log_bits = log2_int(word(log_size))
         self.logged, self.taken = Signal(log_bits + 1), Signal(log_bits + 1)
         #: High when no further log will come, so that the last word is padded with zeros.

@@ -12,7 +12,7 @@ from .axi_cluster import BurstPort, ReadDelay
 from .memory import Port
 from .noise import DELAY_BITS
 
-#: The address space decoded for RAM, which repeats within it.
+#: The size in bytes of the address range that selects RAM. A smaller RAM repeats within it.
 RAM_SPAN = 1 << 22
 
 
@@ -38,7 +38,10 @@ class Master:
 
 
 class MasterPort(LiteXModule):
-    """Serves `bus` from `port`. LiteDRAM's native port counts its addresses from `ram_base`."""
+    """Adapts the CPU's master `bus`, of any supported protocol, to the memory port `port`.
+
+    If `bus` is a LiteDRAM native port, its address 0 stands for `ram_base`.
+    """
 
     def __init__(self, bus: Any, ram_base: int) -> None:
         #: The cycles for which an AXI read is held back. `TimingNoise` drives it.

@@ -8,7 +8,10 @@ from .bus import Arbiter, inner_bus
 
 
 class Port:
-    """A memory port. An access waits for `ready`. `read_data` follows a cycle later and holds."""
+    """A simple memory port. A read or write is held until `ready` is high.
+
+    `read_data` is valid one cycle after that, and then holds its value.
+    """
 
     def __init__(self, data_width: int) -> None:
         self.address = Signal(32)

@@ -14,7 +14,7 @@ DELAY_BITS = 7
 class TimingNoise(LiteXModule):
     """Random timing noise: `stall` now and then rises for up to 15 cycles.
 
-    `delay` is a random number up to 127 in 1 cycle of 16, and otherwise 0.
+    In one cycle out of 16, `delay` is a random number up to 127. In the others it is 0.
 
     The pattern depends only on `seed` and on the cycles since `enable` rose. Seed 0 gives no noise.
     """

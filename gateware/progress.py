@@ -16,7 +16,8 @@ from .registers import HF
 
 #: The table of recent accesses has 2^10 entries.
 INDEX_BITS = 10
-#: A prime width, so that data repeated in each lane of a wide bus do not cancel out in `fold`.
+#: The width of a tag in the table of recent accesses. It is prime, so that data repeated in each
+#: lane of a wide bus do not cancel out when `fold` xors them together.
 TAG_BITS = 17
 #: The width of the run number that is mixed into each tag.
 RUN_BITS = 8

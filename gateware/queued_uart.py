@@ -1,4 +1,4 @@
-"""UARTBone behind a receive queue.
+"""UARTBone, LiteX's bridge from a serial port to the bus, with a queue for received bytes.
 
 LiteX's own UARTBone loses the bytes that arrive while it replies or waits for the bus. So each read
 costs a round trip, which takes 1 to 16 ms on a USB serial port. With a queue, many reads share one

@@ -10,7 +10,7 @@ EXIT_FINISHED = 1
 
 
 class RunControl(LiteXModule):
-    """Reset, watchdog and cycle counters, as registers.h describes them."""
+    """Controls the harts' reset, and holds the watchdog and the cycle counters of registers.h."""
 
     def __init__(self, harts: int) -> None:
         self.hold = Signal(2, reset=HF.HOLD_HARTS | HF.HOLD_DEBUG)
@@ -50,8 +50,8 @@ class RunControl(LiteXModule):
         ]
         self.sync += [
             self.uptime.eq(self.uptime + 1),
-            # `deadline` would be stale in the cycle after `progress`, so set its top bit for that
-            # cycle.
+            # In the cycle after `progress`, `deadline` still comes from the old `last_progress`.
+            # Set its top bit for that cycle, so that the watchdog cannot expire by mistake.
             deadline.eq((self.last_progress << stall_bits) + self.patience | self.progress << 35),
             If(held, [signal.eq(0) for signal in per_run]),
             If(

@@ -14,11 +14,11 @@ from litex.gen import LiteXModule
 from litex.soc.interconnect import wishbone
 from migen import Case, If, Signal
 
-#: The clock must run this long before the first command.
+#: How long the SDRAM's clock must run after power-up before the first command.
 POWER_UP_SECONDS = 200e-6
 #: The time between two power-up commands, which is longer than any of them takes.
 COMMAND_SECONDS = 1e-6
-#: LiteDRAM refuses a clock with fewer cycles between two refreshes.
+#: The fewest clock cycles between two refreshes that LiteDRAM accepts.
 MIN_REFRESH_CYCLES = 100
 
 

@@ -16,8 +16,8 @@ from .masters import RAM_SPAN, Master
 from .memory import Port
 from .slaves import SlavePort
 
-#: The address space decoded for the monitor memory, which repeats within it. The hart id register
-#: and the registers of `HartReadback` come after it.
+#: The size in bytes of the address range that selects the monitor memory, which repeats within the
+#: range. The hart id register and the registers of `HartReadback` follow the range.
 MONITOR_SPAN = 1 << 16
 #: The offsets, from the boot address, of the hart id register and of `HartReadback`'s registers.
 HART_ID_OFFSET, READBACK_OFFSET = MONITOR_SPAN, MONITOR_SPAN + 0x100
@@ -42,7 +42,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Slave:
-    """A slave bus of the CPU that its own masters reach only by way of the SoC."""
+    """A slave bus of the CPU. The SoC routes the CPU's own accesses at `origin` back to it."""
 
     origin: int
     size: int
@@ -130,7 +130,7 @@ class Uncore(LiteXModule):
         self.pass_on(port, self.monitor)
 
     def add_hart_ids(self, layout: Layout, masters: Sequence[Master]) -> None:
-        """Adds a register from which each hart reads its own number, known from its bus."""
+        """Adds a register that reads as the number of the hart whose bus makes the read."""
         port = self.add_device(layout.boot_address + HART_ID_OFFSET, 4)
         ids = Array(master.hart or 0 for master in masters)
         self.comb += port.ready.eq(1)

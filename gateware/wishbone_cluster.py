@@ -16,7 +16,8 @@ from .cluster import Cluster
 from .memory import Port
 from .noise import DELAY_BITS
 
-#: The address space decoded for RAM and for the monitor. Each memory repeats within its span.
+#: The sizes in bytes of the address ranges that select RAM and the monitor memory. Each memory
+#: repeats within its range.
 RAM_SPAN, MONITOR_SPAN = 1 << 22, 1 << 16
 
 
@@ -62,7 +63,7 @@ class Fabric(LiteXModule):
         pause = Signal(DELAY_BITS - 2)
 
         def chosen(values: Sequence[Signal]) -> Signal:
-            """Of `values`, one for each master, that of the master whose turn it is."""
+            """Selects the granted master's signal from `values`, which has one for each master."""
             return Array(values)[turn.choice]
 
         addresses = [bus.adr if bus.addressing == "word" else bus.adr[2:] for bus in masters]
@@ -110,7 +111,7 @@ class Fabric(LiteXModule):
             waiting.eq(active & ~turn.served),
             hart_id.eq(Mux(address == places.hart_id_address, harts[turn.choice], 0)),
             [bus.ack.eq(turn.served & (turn.choice == i)) for i, bus in enumerate(masters)],
-            # One access in 64 pauses its master for up to 31 cycles.
+            # Timing noise: one access in 64 pauses the master that made it for up to 31 cycles.
             If(pause != 0, pause.eq(pause - 1)).Elif(
                 turn.served & (self.delay[:2] == 0),
                 pause.eq(self.delay[2:]),

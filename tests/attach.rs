@@ -28,7 +28,7 @@ fn json(dir: &Workdir, line: &str) -> Value {
     serde_json::from_str(&run(dir, &format!("{line} --json"), 0, &[])).unwrap()
 }
 
-/// Fuzzes from another folder than the profile's, and expects races and no finding.
+/// Fuzzes `profile` from a different working folder. Expects shared accesses and no finding.
 #[track_caller]
 fn fuzz_from_another_folder(profile: &std::path::Path, programs: u64) {
     let profile = shell_words::quote(profile.to_str().unwrap());

@@ -1,4 +1,4 @@
-//! Campaigns and stored findings, on the model.
+//! Tests of campaigns and stored findings, on the software model of a CPU.
 
 mod common;
 

@@ -1,4 +1,4 @@
-//! `hartfuzz init --soc`, on the model, on RTL and on outside simulators.
+//! Tests of `hartfuzz init --soc`, on the software model, on RTL and on external simulators.
 
 mod common;
 
@@ -145,8 +145,9 @@ fn the_probe_finds_every_erratum_of_vexriscv() {
     let dir = Workdir::new();
     write_minimal_profile(&dir, "vexriscv2");
     let report = dir.json("init --soc core.toml", 0);
-    // Three keys differ. The built-in profile leaves LR and SC out of `isa`, whereas the probe
-    // keeps them with a weight of 0. And no CSR of this core shows the width of a physical address.
+    // Three keys differ from the built-in profile. That profile leaves LR and SC out of `isa`,
+    // whereas `init` keeps them with a weight of 0. And `init` cannot learn the width of a physical
+    // address, because no CSR of this core shows it.
     assert_eq!(
         unlearned_keys(&dir, "vexriscv2"),
         [
@@ -162,8 +163,8 @@ fn the_probe_finds_every_erratum_of_vexriscv() {
     dir.expect("fuzz --soc core.toml --seed 2 --programs 10", 0, &[]);
 }
 
-/// Runs `init` on an outside simulator, with a profile that says little but its command line, and
-/// then fuzzes it. Returns the report of `init`.
+/// Runs `init` on an external simulator, from a profile with little more than the simulator's
+/// command line. Then fuzzes the simulator, and returns the report of `init`.
 fn probe_simulator(dir: &Workdir, simulator: &str, keys: &str, arguments: &str) -> Value {
     let memory = &built_in_profile("spike")["memory"];
     let profile =

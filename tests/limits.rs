@@ -1,4 +1,4 @@
-//! Input past each documented limit is refused, without using more than 1 GB of address space.
+//! Tests that hartfuzz refuses input past each documented limit, within 1 GB of address space.
 
 mod common;
 

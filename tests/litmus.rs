@@ -317,7 +317,8 @@ fn follows_the_manual_where_herd_does_not() {
             .count(),
         3
     );
-    // Each SC may succeed, but not both after reading 0, however large the reservation set is.
+    // In the two tests for which herd7 misses states, either hart's SC may succeed. But both cannot
+    // succeed after both LRs read 0, however large the reservation set is.
     let tests = suite(herd_is_incomplete);
     let [(first, _), (second, _)] = &listed_states(&tests, "")[..] else {
         panic!("two tests")

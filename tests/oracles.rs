@@ -32,7 +32,7 @@ fn oracle_file(name: &str) -> PathBuf {
         .join(name)
 }
 
-/// A folder with a profile, for one command's output.
+/// A temporary folder that holds a profile, `core.toml`, and the output of one hartfuzz command.
 struct ProfileDir(TempDir);
 
 impl ProfileDir {

@@ -130,11 +130,12 @@ fn vexriscv_is_clean_until_its_races_go_through_its_caches() {
 #[test]
 #[ignore = "needs Verilator"]
 fn reruns_on_the_chip_find_a_fault_that_shows_in_one_run_of_ten_thousand() {
-    // The fault hits a program's 10,000th run, and only its shared loads above the first 16 KiB of
-    // RAM. Six programs in seven have such a load, so all ten lack one for 1 seed in 10^8.
+    // The fault corrupts only a program's 10,000th run, and only shared loads above the first 16
+    // KiB of RAM. Six programs in seven have such a load, so the chance that none of ten programs
+    // has one is about 1 in 10^8.
     const PROGRAMS: u64 = 10;
-    // One run more than the fault needs: the last run is read back whole, and the fault must be
-    // found from a rerun's log.
+    // One run more than the fault needs, so that the faulty run is not the last. The last run's
+    // memory is read back whole, whereas this test must find the fault from a rerun's log.
     const RUNS: u64 = 10_001;
     let dir = Workdir::new();
     let features = "arithmetic mul_div compressed private_memory branches loops csrs counters \
@@ -171,7 +172,8 @@ fn reruns_on_the_chip_find_a_fault_that_shows_in_one_run_of_ten_thousand() {
 #[ignore = "needs Verilator"]
 fn a_finding_in_a_rerun_replays_with_the_runs_before_it() {
     let dir = Workdir::new();
-    // With `generator = 1`, the first program to fail is known to do so in a rerun.
+    // `generator = 1` fixes the programs. The first of them to fail passes its first run, and fails
+    // in a rerun.
     dir.profile("rocket2", "generator = 1\n[weights]\nlength = 0");
     dir.json(
         "fuzz --soc core.toml --fault stale-line --seed 1 --programs 40 --runs 10 --stop-on-finding --jobs 1 --out out",
@@ -188,7 +190,8 @@ fn a_finding_in_a_rerun_replays_with_the_runs_before_it() {
     assert_eq!(replay["reproduced"], replay["runs"]);
 }
 
-/// Starts a campaign and waits for its first finding. Returns it with its simulators' process ids.
+/// Starts a campaign and waits for its first finding. Returns the hartfuzz process, and the process
+/// ids of its simulators.
 fn running_campaign(dir: &Workdir) -> (Child, Vec<u32>) {
     let mut host = dir.spawn("fuzz --soc vexriscv2 --fault wrong-mul --seed 1 --jobs 2 --out out");
     let mut lines = BufReader::new(host.stderr.as_mut().unwrap()).lines();
@@ -198,7 +201,7 @@ fn running_campaign(dir: &Workdir) -> (Child, Vec<u32>) {
     let children =
         tasks.filter_map(|task| fs::read_to_string(task.ok()?.path().join("children")).ok());
     let children: String = children.collect();
-    // Leave out the shell that runs beside each simulator to end it if the host is killed.
+    // Skip the helper shells, each of which kills one simulator if hartfuzz itself is killed.
     let is_simulator = |id: &&str| {
         fs::read_to_string(format!("/proc/{id}/cmdline")).is_ok_and(|line| line.contains("+fault"))
     };

@@ -1,4 +1,4 @@
-//! A profile that leaves keys out gives no finding on legal machines that have more than it states.
+//! Tests that a profile which states only some of a correct CPU's features gives no false finding.
 //!
 //! `HARTFUZZ_ORACLE_PERCENT=100` runs 25 programs for each profile. The default is one.
 
@@ -26,8 +26,8 @@ fn assert_no_finding(profile: &str, target: &str) {
     assert_eq!(number(&dir.json(&line, 0), "programs"), programs);
 }
 
-/// Four short profiles that all fit a core with G, C and all modes, and state different parts of
-/// it.
+/// Four short profiles, each of which states a different subset of the features of a core with G, C
+/// and all privilege modes. `width` is the XLEN.
 fn short_profiles(width: u32) -> impl Iterator<Item = String> {
     let paging = if width == 32 { "sv32" } else { "sv39" };
     let keys = [

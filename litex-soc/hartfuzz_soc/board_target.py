@@ -1,4 +1,4 @@
-"""Reads what a board needs beyond its pins from its target, the SoC script in litex-boards.
+"""Reads a board's settings, such as PHY delays, from its SoC script ("target") in litex-boards.
 
 The target is parsed and not run, because most targets import packages that hartfuzz does not
 install.

@@ -1,4 +1,4 @@
-"""The SoC on a litex-boards platform: a clock, the links, and hartfuzz."""
+"""The SoC for a real board of litex-boards: clocks, links to the host, and the test hardware."""
 
 import importlib
 import inspect
@@ -169,8 +169,8 @@ class BoardSoc(SoCMini):
         """Drives the pins that this board needs at a constant level."""
         platform, levels = self.platform, self.target.tied_pins()
         if self.board == "radiona_ulx3s":
-            # The ESP32 can reset the FPGA unless both its enable and its GPIO0 are high. Under the
-            # one name `wifi_gpio0`, litex-boards has GPIO0 for revision 1.7 and the enable for 2.0.
+            # The ULX3S's ESP32 can reset the FPGA unless its enable and GPIO0 pins are both high.
+            # In litex-boards, `wifi_gpio0` names GPIO0 on revision 1.7, but the enable pin on 2.0.
             older = type(platform)(revision="1.7").constraint_manager.available
             gpio0 = next(pin for pin in older if pin[0] == "wifi_gpio0")
             if gpio0 not in platform.constraint_manager.available:

@@ -44,7 +44,7 @@ QUICK_BUILD_FLAGS = "-O1"
 
 
 def training_script(writes: list[list[int]]) -> str:
-    """The input of the simulator's --script: the request's writes, then reads that pass time."""
+    """The simulator's --script for a training run: `writes`, then reads that let cycles pass."""
     load = "".join(f"w {ORIGIN + offset:x} {word:x}\n" for offset, word in writes)
     return load + f"r {ORIGIN + HF.WAIT + 4 * WAIT_CYCLES:x} 0\n" * (TRAINING_CYCLES // WAIT_CYCLES)
 
@@ -107,7 +107,7 @@ def record_soc_contents(request: Request, soc: SoC, cluster: Cluster) -> None:
 
 def build_outline(request: Request, wanted: SurveyRequest, directory: Path) -> None:
     """Surveys a CPU in a small simulator, and writes what it finds to outline.json."""
-    # A multi-core class gets two harts, unless its flags say otherwise.
+    # A multi-core CPU class is surveyed with two harts, unless --harts or its flags say otherwise.
     cpu = SurveyedCpu(request["soc"], wanted["harts"] or 2, Path(request["simulators"]))
     write_other_inputs_digest(cpu, directory)
     export.write_simulation(cpu, directory)
@@ -167,7 +167,8 @@ def build_baseline(request: Request, cluster: Cluster, directory: Path) -> None:
 
     soc = SimSoc(cluster, request["soc"]["ram_size"])
     soc.finalize()
-    # `compile_shared` hashes every file here. csr.csv must go, since it holds the date.
+    # `compile_shared` hashes every file in `directory` for its cache key. So delete csr.csv, which
+    # holds the date.
     export.write_description(soc, directory)
     (directory / "csr.csv").unlink()
     for source in [*litex_flow.MODULE, Path(litex_flow.__file__), verilate.ROOT / "sim/endpoint.h"]:

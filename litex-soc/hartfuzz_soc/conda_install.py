@@ -17,7 +17,7 @@ LEFT_OUT = ("flex", "graphviz", "gxx_impl", "make", "perl", "python")
 
 #: The shell command that starts each program, with `$here` for its folder.
 COMMANDS = {
-    # Verilator's own wrapper needs Perl modules, and does no more than this.
+    # Bypass Verilator's wrapper script, which needs Perl modules. These lines do the same job.
     "verilator": "ulimit -s unlimited 2>/dev/null\n"
     'VERILATOR_ROOT="$here/conda/share/verilator" exec "$here/conda/bin/verilator_bin" "$@"',
     "yosys": 'exec "$here/conda/bin/yosys" "$@"',

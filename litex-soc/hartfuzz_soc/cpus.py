@@ -69,7 +69,7 @@ def make_cluster(request: SocRequest) -> Cluster:
 
 
 def checked_cluster(request: SocRequest, cache: Path | None) -> Cluster:
-    """Makes the cluster and checks it against `request`. `cache` keeps Verilator's port lists."""
+    """Makes the cluster and checks it against `request`. Port lists are cached in `cache`."""
     if request["ram_size"] not in RAM_SIZES:
         size = request["ram_size"]
         raise InputError(f"memory.ram_size is {size:#x}, not a power of two from 64 KiB to 4 MiB")

@@ -1,4 +1,4 @@
-"""The two ways a build fails. Their exit statuses are those of hartfuzz itself."""
+"""The two exceptions by which a build fails, each with the exit status that hartfuzz uses."""
 
 
 class BuildError(Exception):

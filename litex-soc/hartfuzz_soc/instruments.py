@@ -10,7 +10,7 @@ from .rtl import ENCODING
 #: The C++ compiler's flag for an instrumented model, which is too large to compile with -O2.
 OPTIMISE = "-O1"
 
-#: Verilator's command-line options for each instrument.
+#: Verilator's command-line options for each instrument: assertions, waveforms and coverage.
 OPTIONS = {
     "assertions": [
         *("--assert", "--x-initial", "unique"),
@@ -69,7 +69,7 @@ def prepare(wanted: Instruments, directory: Path) -> list[str]:
     options = [option for name in chosen for option in OPTIONS[name]]
     lines = [line for name in chosen for line in CONFIGURATION[name]]
     with (directory / "sim.vlt").open("a") as configuration:
-        # Write the options as a comment: the cache hashes this file, so other options get another
-        # simulator.
+        # Record the options in a comment of sim.vlt. That file is part of the cache key, so builds
+        # with different options do not share a simulator.
         configuration.write("\n".join([*lines, f"// {options} {OPTIMISE}\n"]))
     return options

@@ -1,4 +1,4 @@
-"""The core's Verilog: the packaged files, less what the user replaces, with faults planted."""
+"""Assembles the core's Verilog from the packaged files, the user's modules and planted faults."""
 
 import difflib
 import json
@@ -100,7 +100,7 @@ def modules_in(preprocessed: str) -> set[str]:
 
 
 def remove_modules(packaged: list[Source], names: set[str]) -> int:
-    """Blanks the named modules, keeping the others on their lines. Returns their number."""
+    """Blanks out the modules in `names`, keeping line numbers. Returns how many it removed."""
     removed = 0
 
     def blank(module: re.Match[str]) -> str:
@@ -131,7 +131,7 @@ def describe(core: Sequence[Path], names: Sequence[str]) -> str:
 
 
 def plant(fault: Fault, sources: list[Source]) -> None:
-    """Applies a fault's patches. `FAULT` in them is true when the run has chosen this fault."""
+    """Applies a fault's patches. Their `FAULT` condition is true in runs that select the fault."""
     name = fault["name"]
     switch = "fault_" + name.replace("-", "_")
     for patch in fault["patch"]:

@@ -13,8 +13,8 @@ from .gateware.harness import add_hartfuzz
 
 #: The address of hartfuzz's registers and memories on the simulated SoC's bus.
 ORIGIN = 0x2000_0000
-# The simulator intercepts this address. A write makes it start a new model, and a read makes it
-# save its assertion failures, waveform and coverage.
+# The C++ harness intercepts accesses to this address. On a write it starts a fresh Verilated model.
+# On a read it saves the assertion failures, the waveform and the coverage.
 POWER_CYCLE_ADDRESS = 0x3000_0000
 
 #: The top-level pins of the simulated SoC: its clock, and the bus that the C++ harness drives.

@@ -26,8 +26,8 @@ from .gateware.harness import add_hartfuzz
 from .gateware.queued_uart import add_queued_uartbone
 from .gateware.sdram import Sdram
 
-#: The nominal clock only sets how many cycles the links' timeouts last. A low clock keeps them
-#: short.
+#: The simulated board's nominal clock in hertz, and its baud rate. The clock is low so that the
+#: links' timeouts last few cycles.
 CLOCK, BAUD = 400_000, 100_000
 #: The loopback address at which the simulated board's Etherbone answers.
 IP_ADDRESS = "127.0.0.2"

@@ -54,7 +54,7 @@ UNOPTIMISED = "-O0"
 
 
 def prepare(harness: list[str], directory: Path) -> list[str]:
-    """Puts the harness beside the Verilog, and returns the names that Verilator needs."""
+    """Copies the C++ `harness` files to `directory`, and returns the names to give Verilator."""
     for name in [*harness, "sim/host.h"]:
         shutil.copy(ROOT / name, directory)
     (directory / "sim.vlt").write_text(
@@ -79,7 +79,8 @@ def translate(directory: Path, arguments: list[str]) -> Path:
     """Translates the Verilog into C++ with Verilator, and returns the folder of that C++."""
     announce("translating the Verilog with Verilator")
     run([verilator(), *VERILATOR_OPTIONS, *arguments], directory)
-    # make cannot take a path with a space, which the cache may have. So it gets a link.
+    # make cannot take a path with a space, and Verilator may be installed in such a path in
+    # hartfuzz's cache. So make reaches the installation through a symbolic link.
     root = run([verilator(), "--getenv", "VERILATOR_ROOT"], directory).rstrip("\n")
     (directory / "obj_dir" / VERILATOR_ROOT_LINK).symlink_to(root)
     return directory / "obj_dir"
@@ -94,7 +95,7 @@ def compile_once(directory: Path, arguments: list[str], flags: str = OPTIMISE) -
 
 
 def compile_quickly(directory: Path, arguments: list[str], flags: str) -> Path:
-    """Builds once, with whichever compiler takes less time."""
+    """Builds the simulator with no profiling run, using the compiler that takes less time."""
     objects = translate(directory, arguments)
     announce("compiling the simulator")
     make(directory, fastest(), flags)

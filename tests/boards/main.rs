@@ -1,4 +1,4 @@
-//! The board's gateware in Verilator, through the pins of its real links.
+//! Tests of the board's gateware in Verilator, reached through its UART and Ethernet pins.
 //!
 //! `HARTFUZZ_LINK_PROGRAMS` sets how many programs go over each faulty link.
 
@@ -142,7 +142,7 @@ impl BoardBuild {
     }
 }
 
-/// The fields of a summary that must not depend on the link.
+/// The fields of a campaign's JSON summary that must be the same over any link to the board.
 fn verdicts(summary: &Value) -> [Value; 6] {
     [
         "programs",

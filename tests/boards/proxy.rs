@@ -103,7 +103,8 @@ pub fn serial(board: &str, fault_rate: f64) -> (String, Arc<LinkState>) {
         .open(device)
         .unwrap();
     let (mut master, mut slave) = (0, 0);
-    // SAFETY: both descriptors are written, the optional arguments are null, and `master` is ours alone.
+    // SAFETY: `openpty` gets valid pointers for both descriptors, and null for its optional
+    // arguments. Nothing else owns `master`.
     let host_side = unsafe {
         let none = std::ptr::null_mut();
         assert_eq!(

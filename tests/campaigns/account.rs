@@ -1,4 +1,4 @@
-//! A campaign that failed, or tested less than it seems to have, says so in every output.
+//! Tests that every output says so when a campaign failed, or tested less than it seems to have.
 
 use std::fs;
 
@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::{common::*, folders::copy_finding, outputs::*};
 
-/// Options that plant broken fences in the model. Each program runs once, and with no feedback it
-/// does not depend on the results of earlier programs.
+/// Options that plant broken fences in the model. Each program runs once. Feedback is off, so that
+/// no program depends on the results of earlier programs.
 const BROKEN_FENCES: &str = "--fault rule4 --seed 1 --runs 1 --no-feedback";
 
 #[test]
@@ -196,8 +196,9 @@ fn no_program_counts_twice_and_no_finding_is_dropped() {
         assert_eq!(finding_count(&merged), finding_count(&whole));
     }
 
-    // Make a shard that overlaps `first` in program 0 and has more programs, but not the failing
-    // one. The report must take its counts from this shard, and still keep the finding of `first`.
+    // Run a shard that has more programs than the campaign `first` and shares program 0 with it,
+    // but lacks the program that failed there. The merged report must take its counts from the
+    // shard, and still keep the finding of `first`.
     let index = number(&first, "programs") - 1;
     let mut longer = dir.command(&format!("fuzz {MODEL} {BROKEN_FENCES} --out longer"));
     longer.args([
@@ -208,7 +209,8 @@ fn no_program_counts_twice_and_no_finding_is_dropped() {
     let merged = assert_report_says(&dir, "first longer", 0, "the counts of first");
     assert!(number(&merged, "programs") == index + 2 && finding_count(&merged) > 0);
 
-    // The same programs on a core without the fault are no duplicates, so they add to the count.
+    // Programs that ran on a core without the fault do not duplicate the same programs on the
+    // faulty core, so the report counts both.
     dir.json(
         &format!("fuzz {MODEL} --seed 1 --programs 3 --out sound"),
         0,

@@ -1,4 +1,4 @@
-//! On a core with several bugs, each gets its own group of findings, and errata that avoid it.
+//! Tests that each of a core's several bugs gets its own group of findings, and errata to avoid it.
 
 use serde_json::{Value, json};
 
@@ -41,7 +41,7 @@ fn each_bug_gets_a_group_and_errata_with_which_a_second_campaign_is_clean() {
     let second = format!("fuzz --soc out/{profile} {core} --seed 5 --programs 30 --out second");
     assert_eq!(dir.json(&second, 0)["warnings"], json!([]));
 
-    // Neither more workers nor a resume change a result.
+    // The results must be the same with more workers, and when the campaign is stopped and resumed.
     dir.json(
         &format!("{} --jobs 3 --out parts", line.replace("40", "9")),
         1,

@@ -1,4 +1,4 @@
-//! Long campaigns on the model: crashes, shards, Slurm and reports.
+//! Tests of long campaigns on the software model of a CPU: crashes, shards, Slurm and reports.
 
 mod account;
 mod bugs;
@@ -42,7 +42,8 @@ fn a_campaign_that_is_killed_twenty_times_ends_like_an_uninterrupted_one() {
     let line = |out| format!("fuzz {FAULTY_MODEL} --programs 150 --jobs 2 --resume --out {out}");
     let uninterrupted = dir.json(&line("whole"), 1);
     let mut rng = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
-    // The delays scale with the machine's speed, so that the kills are spread over the campaign.
+    // Scale the delay before each kill by the campaign's duration on this machine, so that the
+    // kills are spread over the campaign.
     let duration = Duration::from_secs_f64(uninterrupted["seconds"].as_f64().unwrap());
     let mut killed_while_running = 0;
     for _ in 0..20 {
@@ -68,7 +69,7 @@ fn a_full_disk_ends_a_campaign_with_status_3_and_loses_nothing() {
     let dir = Workdir::new();
     let options = |out| format!("fuzz {FAULTY_MODEL} --programs 30 --resume --out {out}");
     let uninterrupted = dir.json(&options("whole"), 1);
-    // A write past `ulimit -f` fails as a write to a full disk does.
+    // Imitate a full disk with `ulimit -f`, which makes writes past that file size fail.
     for blocks in [0, 100] {
         let script = format!(
             "trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" {}",
@@ -105,7 +106,7 @@ fn resume_extends_a_campaign_but_refuses_another_profile_or_fault() {
     dir.expect("report", 0, &["ran more than once"]);
 }
 
-/// Checks that `report` merges `folders` into the summary of one `fuzz` with `options`.
+/// Checks that `report` on `folders` gives the same summary as a single `fuzz` with `options`.
 #[track_caller]
 fn assert_merges_to(dir: &Workdir, folders: &str, options: &str) {
     let mut merged = reproducible_fields(dir.json(&format!("report {folders}"), 0));

@@ -1,4 +1,4 @@
-//! Reads back what `fuzz` and `report` say, in each of their forms.
+//! Helpers that check the outputs of `fuzz` and `report`: terminal text, JSON, JUnit and HTML.
 
 use std::fs;
 
@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::common::*;
 
-/// Writes `core.toml` with `keys` added to a profile of short programs, which stay the same in
-/// later releases.
+/// Writes `core.toml`: a profile of short programs, plus the TOML in `keys`. It pins the
+/// generator's version, so that later releases give the same programs.
 pub fn write_profile(dir: &Workdir, keys: &str) {
     dir.profile(
         "rocket2",
@@ -36,8 +36,8 @@ pub fn junit_messages(dir: &Workdir, file: &str, tag: &str) -> Vec<String> {
         .collect()
 }
 
-/// Runs `report` on `paths`, and checks that the terminal, the JSON, JUnit and the page all have
-/// `words`, and that none shows a clean pass. Returns the JSON.
+/// Runs `report` on `paths`. Checks that its terminal text, JSON, JUnit file and HTML page all
+/// contain `words`, and that none shows a clean pass. Returns the JSON.
 #[track_caller]
 pub fn assert_report_says(dir: &Workdir, paths: &str, status: i32, words: &str) -> Value {
     let line = format!("report {paths} --out page.html --junit report.xml");
@@ -69,7 +69,8 @@ pub fn assert_report_repeats(dir: &Workdir, out: &str, summary: &Value, junit: &
     assert_eq!(dir.read("report.xml"), dir.read(junit));
 }
 
-/// Runs a campaign that has a warning or an error with `words`, which `report` must repeat.
+/// Runs `fuzz` with `options`, and checks that `report` repeats its summary and shows a warning or
+/// an error that contains `words`. Returns the summary.
 #[track_caller]
 pub fn assert_campaign_says(dir: &Workdir, options: &str, status: i32, words: &str) -> Value {
     let _ = fs::remove_dir_all(dir.path("out"));

@@ -110,7 +110,8 @@ fn a_finding_after_the_resume_point_counts_even_if_it_does_not_come_back() {
     write_profile(&dir, "");
     let line = format!("fuzz {MODEL} --seed 1 {MANY_RUNS} --time 1ms --out out");
     dir.json(&line, 0);
-    // Store another campaign's finding under program 1, as if a board had given it only once.
+    // Record another campaign's finding as that of program 1. This imitates a failure on a board
+    // that does not recur when the program runs again.
     let found = dir.json(
         &format!("fuzz {MODEL} --fault n2 --seed 1 --stop-on-finding --out found"),
         1,
@@ -214,7 +215,8 @@ fn a_second_signal_ends_a_command_that_is_stuck() {
         dir.read("out/campaign-1.json")
             .contains("\"interrupted\":true")
     });
-    // Repeat the second signal, because hartfuzz ignores one that follows the first at once.
+    // Keep sending SIGINT, because hartfuzz ignores a second signal that comes too soon after the
+    // first.
     wait_until("the command ends", || {
         signal(running.child.id(), SIGINT);
         running.child.try_wait().unwrap().is_some()

@@ -1,4 +1,4 @@
-//! Runs the binary as a user would.
+//! Helpers for tests that run the hartfuzz binary as a user would.
 
 // Each test crate uses only some of these helpers.
 #![allow(dead_code)]

@@ -44,7 +44,8 @@ pub fn assert_json_fields_kept(name: &str, output: &Value) {
     assert_kept("json-fields.txt", &prefix, &fields);
 }
 
-/// Adds `PATH TYPE` and `PATH any` for each scalar and each array in `value`.
+/// Adds two lines to `fields` for each scalar and each array in the JSON `value`: its path with its
+/// type, such as `PATH integer`, and `PATH any`.
 fn collect_fields(path: &str, value: &Value, fields: &mut BTreeSet<String>) {
     let type_name = match value {
         Value::Object(members) => {

@@ -1,4 +1,4 @@
-"""How the adapter reads a CPU's port names, its sources and its class in LiteX."""
+"""Tests of how `hartfuzz_soc.attach` reads a CPU's port names, sources and LiteX class."""
 
 import copy
 import re

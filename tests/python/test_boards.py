@@ -1,4 +1,4 @@
-"""Boards, up to the point where the FPGA tools take over."""
+"""Tests of the builds for real boards, without running the FPGA tools."""
 
 import json
 

@@ -149,7 +149,7 @@ def test_a_held_dma_master_leaves_the_port_to_the_readback_and_notes_an_overrun(
     bench.ram[RAM + 8] = 0x5A
 
     def hart():
-        """Starts the held DMA master, writes a register too early, and reads on the other port."""
+        """With `hold` high: starts a DMA transfer, writes a register early, and reads `other`."""
         yield bench.dma.hold.eq(1)
         yield from bench.start(RAM, 0, 1, 0x01, size=3, writes=1)
         yield from bench.write(DMA + HF["DMA_VALUE"], 2)

@@ -1,4 +1,4 @@
-"""The gateware in Migen's simulator, against CPUs that misbehave as a real one seldom does."""
+"""Tests of the gateware in Migen's simulator, with stand-in CPUs that misbehave in rare ways."""
 
 import pytest
 from litex.gen.sim import run_simulation

@@ -1,4 +1,4 @@
-"""Mechanical mutants of Verilog."""
+"""Tests of the small automatic edits (mutants) that hartfuzz makes to a core's Verilog."""
 
 import itertools
 import json
@@ -74,7 +74,7 @@ def test_modules_are_chosen_by_name():
         mutants_of("", ["M"])
 
 
-#: Verilog with just one mutant that counts. Verilator drops or refuses all the others.
+#: Verilog with just one usable mutant. Verilator optimises away or rejects all the others.
 CORE = """module sim(input [3:0] a, b, output [3:0] y, z, output reg w);
   assign y = ~a;
   wire [3:0] unused = a & b;

@@ -109,7 +109,7 @@ def low_bits_mask(size):
 
 @passive
 def serve(port, memory, rng):
-    """A memory that is often not ready. `memory` maps addresses to bytes."""
+    """Plays a memory on `port` that stalls at random. `memory` maps addresses to bytes."""
     size = len(port.write_mask)
     while True:
         read, mask, ready = yield [port.read, port.write_mask, port.ready]

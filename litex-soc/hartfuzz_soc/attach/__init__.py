@@ -1,1 +1,1 @@
-"""Attaches any CPU: a class of LiteX or a Verilog top. docs/cores.md describes it for users."""
+"""Connects any CPU, given as a LiteX class or a Verilog top, to the SoC. See docs/cores.md."""

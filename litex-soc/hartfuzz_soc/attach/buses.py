@@ -13,9 +13,9 @@ from ..gateware.masters import ObiInterface
 from .pins import Pins
 from .ports import VerilogPort
 
-#: The fields of an AXI address channel, with spaces between.
+#: The names of the fields of an AXI address channel, separated by spaces.
 ADDRESS_FIELDS = "valid addr id len size burst"
-#: The fields that travel with each AXI channel's `valid`.
+#: For each AXI channel, the names of the fields that its sender drives, separated by spaces.
 AXI_FIELDS = {
     "aw": ADDRESS_FIELDS,
     "w": "valid data strb last",

@@ -23,7 +23,8 @@ from .litex_class import CpuClass, LitexCpu
 USUAL_BOOT_ADDRESS = 0x9000_0000
 #: The cycles by which a core's reset is extended, unless the profile sets `litex.reset_cycles`.
 USUAL_RESET_CYCLES = 16
-#: A core with a reset vector input is given a multiple of this, and may add an offset of its own.
+#: The alignment in bytes of the address given to a core's reset vector input. The core may add an
+#: offset of its own to that address.
 VECTOR_ALIGNMENT = 0x100
 #: The name of the clock domain of the attached CPU.
 DOMAIN = "hartfuzz_cpu"
@@ -76,7 +77,8 @@ class Cores(LiteXModule):
         self.adapters: list[MasterPort] = []
         self.domain = ClockDomain(DOMAIN)
         cycles = attachment_of(request)["reset_cycles"] or USUAL_RESET_CYCLES
-        # `held` starts low, so that an asynchronous reset behind a gated clock sees an edge.
+        # `held`, the cores' reset, starts low and then rises, so that an asynchronous reset behind
+        # a gated clock sees an edge.
         held, remaining = Signal(reset_less=True), Signal(max=cycles + 1, reset=cycles)
         self.sync += [
             If(reset, remaining.eq(cycles)).Elif(remaining != 0, remaining.eq(remaining - 1)),
@@ -137,7 +139,10 @@ def use_design_sources(cluster: Cluster, design: Design) -> None:
 
 
 class AttachedCluster(Cluster):
-    """The cluster of a LiteX CPU class or a Verilog top. `cache` keeps Verilator's port lists."""
+    """A cluster built from a LiteX CPU class or a Verilog top.
+
+    `cache` is the folder that caches the port lists which Verilator extracts from the Verilog.
+    """
 
     def __init__(self, request: SocRequest, cache: Path | None = None) -> None:
         super().__init__()

@@ -25,13 +25,13 @@ PORT_BIT = re.compile(r"(\w+)\[(\d+)\]")
 
 
 def port_settings(request: SocRequest) -> dict[str, int | str]:
-    """The profile's `ports`, with `software_interrupt` and `timer_interrupt`."""
+    """The profile's `litex.ports`, plus entries for the interrupt ports that the profile names."""
     named = {request["software_interrupt"]: "software", request["timer_interrupt"]: "timer"}
     return {port: role for port, role in named.items() if port} | attachment_of(request)["ports"]
 
 
 class Core(LiteXModule):
-    """One instance of a core. A subclass creates it, and calls `wire` for the ports left over."""
+    """One instance of a core. A subclass connects the buses, and calls `wire` for other ports."""
 
     design: Design
 
@@ -180,7 +180,7 @@ class ClassCore(Core):
         if hasattr(made.cpu, "reset"):
             self.comb += made.cpu.reset.eq(ResetSignal())
         if not made.instances:
-            # The CPU is written in Migen.
+            # A CPU with no Verilog instance is written in Migen, and so has no source files.
             self.design = Design([], [], [], [])
             return
         instance, modules = made.instances[0], [each.of for each in made.instances]
@@ -217,5 +217,5 @@ class ClassCore(Core):
             self.slaves = {name: s for name, s in self.slaves.items() if "debug" not in name}
 
     def name_of(self, bus: Any, index: int) -> str:
-        """The name of the CPU's attribute that holds `bus`, or else `bus` followed by `index`."""
+        """The name of the CPU's attribute that holds `bus`, or else "bus" followed by `index`."""
         return next((name for name, it in vars(self.cpu).items() if it is bus), f"bus{index}")

@@ -101,7 +101,8 @@ class Collector:
         self.used += sorted(hdl.uses(code))
         for name in hdl.INCLUDE.findall(text):
             folders = [path.parent, *self.include_folders, *self.library.folders_with(name)]
-            # A header that is not found may be under an `ifdef`. If not, Verilator reports it.
+            # Skip a header that is not found, because its `include` may be under a false `ifdef`.
+            # If the header is really needed, Verilator reports the error.
             folder = next((folder for folder in folders if (folder / name).is_file()), None)
             if folder is None:
                 continue

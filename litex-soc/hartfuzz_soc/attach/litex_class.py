@@ -41,7 +41,7 @@ class FlagParser(argparse.ArgumentParser):
 
 
 def closest_netlists(cpu: str, command: str) -> str:
-    """A hint that names the packaged netlists most like a word of the generator's `command`."""
+    """A hint that lists packaged netlists whose names resemble a word of the shell `command`."""
     package = sys.modules.get(f"pythondata_cpu_{cpu}")
     names = [path.stem for path in Path(package.data_location).glob("*.v")] if package else []
     words = re.findall(r"\w+", command)
@@ -102,7 +102,10 @@ def cpu_class(request: SocRequest) -> Any:
 
 
 class CpuClass:
-    """A LiteX CPU class with the profile's flags and options. `harts` counts one instance's."""
+    """A LiteX CPU class, set up with the profile's flags and options.
+
+    `harts` is the number of harts in one instance of the class.
+    """
 
     def __init__(self, request: SocRequest, harts: int | None) -> None:
         self.name, self.variant = request["cpu"], request["variant"] or "standard"
@@ -116,13 +119,14 @@ class CpuClass:
             count = next(filter(HART_COUNT_FLAG.fullmatch, parser._option_string_actions), None)
             self.is_multi_core = count is not None
             flags = [count, str(harts)] if count and harts else []
-            # Some classes read LiteX's own arguments as well.
+            # Also supply LiteX's own `cpu_type` and `cpu_variant`, which some CPU classes read.
             common = argparse.Namespace(cpu_type=self.name, cpu_variant=self.variant)
             arguments = parser.parse_args([*flags, *self.attachment["flags"]], common)
             if hasattr(kind, "args_read"):
                 kind.args_read(arguments)
         self.harts = int(getattr(arguments, count[2:].replace("-", "_"))) if count else 1
-        #: The profile's options that are not attributes of the class: its Verilog's parameters.
+        #: The parameters for the core's Verilog: those of the profile's options that are not
+        #: attributes of the CPU class.
         self.parameters = {}
         for key, value in request["options"].items():
             if hasattr(kind, key):

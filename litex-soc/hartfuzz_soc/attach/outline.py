@@ -25,7 +25,7 @@ USUAL_CLINT_STRIDES = [1 << 16, 1 << 20, 1 << 24]
 CLINT_OFFSET = 0x10_0000
 #: The kinds of address region that the CPU caches.
 CACHED = (Region.WRITE_THROUGH, Region.WRITE_BACK)
-#: The single-letter extensions that an outline can have besides I.
+#: The single-letter ISA extensions, besides I, that a CPU's first profile can state.
 EXTENSIONS = "mafdc"
 
 
@@ -65,7 +65,7 @@ def first_suitable(bases: Iterable[int], suits: Callable[[int], bool]) -> int | 
 
 
 def extensions(declared: str | None, misa: int) -> str:
-    """The extension letters of `declared`, the class's `-march`, or if there is none of `misa`."""
+    """The CPU's extension letters, from the `-march` string `declared`, or else from `misa`."""
     if declared is None:
         return "".join(name for name in EXTENSIONS if misa >> ord(name) - ord("a") & 1)
     parts = [
@@ -79,7 +79,7 @@ def choose_memory(cpu: SurveyedCpu, survey: Survey) -> tuple[int, int]:
     core, vector = cpu.core, survey.reset_vector
     declared = [core.made.ram_base] if isinstance(core, ClassCore) else []
     io = [*core.cpu.io_regions] if isinstance(core, ClassCore) else []
-    # If a candidate for RAM contains the reset vector, move the candidate up by one span.
+    # If a candidate range for RAM contains the reset vector, move it up by `RAM_SPAN`.
     bases = [
         base + RAM_SPAN * (base <= vector < base + RAM_SPAN)
         for base in [*declared, *USUAL_RAM_BASES, *ALL_REGIONS[1:]]
@@ -116,7 +116,7 @@ def choose_memory(cpu: SurveyedCpu, survey: Survey) -> tuple[int, int]:
 
 
 def count_harts(survey: Survey, boot: int) -> tuple[int, int]:
-    """The number of harts in the instance, and their XLEN."""
+    """The number of harts in one instance of the CPU, and their XLEN."""
     xlens = survey.xlens(boot)
     if not xlens:
         raise survey.failure(f"runs code, but no store to {boot:#x} reaches a bus")

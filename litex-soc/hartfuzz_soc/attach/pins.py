@@ -1,4 +1,4 @@
-"""The ports of one instance of a core, looked up by names that ignore the style of spelling."""
+"""The ports of one instance of a core, looked up without regard to case or naming style."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -37,12 +37,12 @@ class Pins(LiteXModule):
         return [p for name, p in self.ports.items() if p.is_input and name not in self.wires]
 
     def prefixes(self, ending: str, is_input: bool) -> list[str]:
-        """What comes before `ending` in the plain names of ports."""
+        """For each port whose simplified name ends in `ending`, the part before `ending`."""
         names = [name for name, direction in self.by_plain if direction == is_input]
         return [name.removesuffix(ending) for name in names if name.endswith(ending)]
 
     def find(self, prefix: str, endings: str, is_input: bool) -> VerilogPort | None:
-        """The port whose plain name is `prefix` plus one of the space-separated `endings`."""
+        """The port whose simplified name is `prefix` plus one of the space-separated `endings`."""
         found = (self.by_plain.get((prefix + ending, is_input)) for ending in endings.split())
         return next(filter(None, found), None)
 
@@ -53,7 +53,10 @@ class Pins(LiteXModule):
     def connect(
         self, prefix: str, endings: str, is_input: bool, signal: Any, default: Any = None
     ) -> None:
-        """Connects the port that `find` gives. If an output is absent, `signal` is `default`."""
+        """Connects `signal` to the port named `prefix` plus one of `endings`.
+
+        If the port is an output that the core lacks, `default` drives `signal` instead.
+        """
         port = self.find(prefix, endings, is_input)
         if port is not None and is_input:
             self.drive(port, signal)

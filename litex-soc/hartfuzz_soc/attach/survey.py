@@ -32,7 +32,7 @@ PADS = [
     ("cpu_reset", 0, Pins(1)),
     ("bus", 0, *(Subsignal(name, Pins(width)) for name, width in PORT_WIDTHS.items())),
 ]
-#: The longest wait for the first fetch, and for the end of a program after that.
+#: The most cycles to wait for the CPU's first fetch, and from then for the end of a program.
 BOOT_CYCLES, PROGRAM_CYCLES = 200_000, 8000
 #: The cycles allowed for a store to reach the bus, and for the last hart to finish after the first.
 SETTLE_CYCLES, LAST_HART_CYCLES = 300, 3000
@@ -101,7 +101,7 @@ class Access:
 
 
 class SurveyedCpu(Cluster):
-    """One instance of the CPU, with all its masters on the simulator's pads."""
+    """One instance of the CPU, with its master buses merged onto the survey simulator's pins."""
 
     def __init__(self, request: SocRequest, harts: int | None, cache: Path | None) -> None:
         super().__init__()
@@ -176,7 +176,8 @@ class Survey:
     def execute(self, code: Sequence[int], linger: int = SETTLE_CYCLES) -> list[Access]:
         """Runs `code` on every hart, and returns the bus accesses.
 
-        The final jump adds `SUM` to its target, to wait for loads. So `code` must leave `SUM` zero.
+        The final jump adds the register `SUM` to its target, so that it waits for any loads that
+        feed `SUM`. `code` must therefore leave zero in `SUM`.
         """
         program = [addi(SUM, 0, 0), *code, *li(BASE, self.end), add(BASE, BASE, SUM)]
         words = dict(enumerate([*program, jalr(0, BASE, 0), *[SPIN] * 8]))
@@ -212,7 +213,7 @@ class Survey:
         return self.regions[base]
 
     def values(self, code: Sequence[int], uncached: int, linger: int = SETTLE_CYCLES) -> list[int]:
-        """What `code` leaves in `VALUE` on each hart that gets through it."""
+        """Runs `code`, and returns the register `VALUE` of each hart that completes the code."""
         address = uncached + DATA_OFFSET
         log = self.execute([*code, *li(BASE, address), sw(VALUE, BASE)], linger)
         return [a.written for a in log if a.address == address and a.written is not None]

@@ -69,7 +69,7 @@ def program() -> list[int]:
         i_type(0x13, 0, 1, 1, 1),
         i_type(0x13, 1, 1, 1, 11),
         r_type(0x33, 0, PRIVATE, SHARED, 1),
-        # `jal x1` over the handler, whose address it leaves in x1.
+        # A `jal x1` that jumps over the trap handler, and so leaves the handler's address in x1.
         20 << 20 | 1 << 7 | 0x6F,
         i_type(0x73, 2, 1, 0, MEPC),
         i_type(0x13, 0, 1, 1, 4),

@@ -82,7 +82,10 @@ def arguments(
 def first_kept_by_verilator(
     drawn: Iterator[Mutant], count: int, write: Writer, directory: Path
 ) -> list[Mutant]:
-    """Up to `count` mutants: the first of `drawn` that Verilator accepts and keeps."""
+    """The first `count` mutants of `drawn` that Verilator accepts and does not optimise away.
+
+    There may be fewer, if `drawn` or the allowed trials run out.
+    """
     chosen: list[Mutant] = []
     size = 3 * count + 100
     for _ in range(MAX_TRIALS):

@@ -38,7 +38,7 @@ def in_module(tokens: list[Token]) -> Iterator[Expression]:
 
 
 def can_be_mutated(expression: Expression) -> bool:
-    """Whether the expression may be an arm of a `?:`, and a change to it could be detected."""
+    """Whether the expression is legal as an arm of `?:`, and a change to it could be detected."""
     tokens = expression.tokens
     for token in tokens:
         is_floating = token.kind == "number" and FLOATING.search(token.text)
