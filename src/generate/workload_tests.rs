@@ -66,7 +66,7 @@ fn passing_algorithms(generator: &Generator, programs: u64) -> BTreeSet<Algorith
 
 #[test]
 fn every_algorithm_is_reached_with_no_false_alarm() {
-    let weights = format!("{MINIMAL_WEIGHTS}locks = 7\nfootprint = 10");
+    let weights = format!("{MINIMAL_WEIGHTS}locks = 4\nfootprint = 10");
     let mut algorithms = BTreeSet::new();
     for (base, keys) in [
         ("rocket2", ""),
@@ -91,7 +91,7 @@ fn locks_and_streams_mix_with_races_traps_paging_and_interrupts() {
 #[test]
 fn a_core_without_atomics_or_coherence_gets_plain_locks_and_private_streams() {
     use Algorithm::*;
-    let weights = format!("{MINIMAL_WEIGHTS}locks = 7\nfootprint = 10");
+    let weights = format!("{MINIMAL_WEIGHTS}locks = 4\nfootprint = 10");
     let generator = generator("vexriscv2", "memory.ram_size = '128K'", &weights);
     let plain = [
         PetersonLock,

@@ -100,13 +100,14 @@ fn an_instruction_pair_is_avoided_in_private_code_and_loops() {
 
 #[test]
 fn a_dependent_pair_is_avoided_and_an_independent_one_stays() {
-    let avoid = "{ instructions = ['store'], after = ['mul'], dependent = true, within = 7 }";
-    let is_pair = |a: Inst, b: Inst| a.op == Op::Mul && b.op.class() == Class::Store;
-    let is_dependent = |a: Inst, b: Inst| is_pair(a, b) && a.rd == b.rs2 && a.rd != Reg::ZERO;
+    let avoid = "{ instructions = ['divu'], after = ['mulh'], dependent = true, within = 7 }";
+    let is_pair = |a: Inst, b: Inst| (a.op, b.op) == (Op::Mulh, Op::Divu);
+    let is_dependent =
+        |a: Inst, b: Inst| is_pair(a, b) && [b.rs1, b.rs2].contains(&a.rd) && a.rd != Reg::ZERO;
     let programs = assert_avoided("weights.mul_div = 5", avoid, |p| {
         count_pairs(p, 7, is_dependent)
     });
-    assert!(count_pairs(&programs[0], 7, is_pair) > 0);
+    assert!(programs.iter().any(|p| count_pairs(p, 7, is_pair) > 0));
 }
 
 #[test]
