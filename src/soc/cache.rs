@@ -11,6 +11,9 @@ use sha2::{Digest, Sha256};
 
 use super::error::SocError;
 
+/// The file that is written last into a folder of the cache.
+const COMPLETE_MARKER: &str = "complete";
+
 /// A cache key: the SHA-256 digest of a sequence of byte strings.
 #[derive(Clone, Default)]
 pub(super) struct Key(Sha256);
@@ -99,8 +102,7 @@ pub(super) fn fill_once(
     make: impl FnOnce(&mut dyn FnMut(&str)) -> Result<(), SocError>,
 ) -> Result<(), SocError> {
     let _lock = lock(entry, progress)?;
-    let marker = entry.join("complete");
-    if marker.exists() {
+    if is_complete(entry) {
         return Ok(());
     }
     if entry.exists() {
@@ -109,5 +111,11 @@ pub(super) fn fill_once(
     fs::create_dir_all(entry).map_err(SocError::cache(entry))?;
     tracing::info!("filling the cache entry {}", entry.display());
     make(progress)?;
+    let marker = entry.join(COMPLETE_MARKER);
     fs::write(&marker, "").map_err(SocError::cache(&marker))
+}
+
+/// Whether [`fill_once`] has finished filling the folder `entry`.
+pub(super) fn is_complete(entry: &Path) -> bool {
+    entry.join(COMPLETE_MARKER).exists()
 }

@@ -3,7 +3,7 @@
 use std::{env, path::PathBuf};
 
 use super::{
-    cache::{Cache, Key},
+    cache::{self, Cache, Key},
     error::SocError,
 };
 
@@ -35,7 +35,8 @@ impl PinnedTool {
 
     /// The cache's folder for this tool, whether or not it is installed yet.
     pub(super) fn folder(self, cache: &Cache) -> PathBuf {
-        cache.entry("tools", Key::default().with(self.name).with(self.version))
+        let key = Key::default().with(self.name).with(self.version);
+        cache.entry("tools", key.with(env::consts::ARCH))
     }
 
     /// The path of the copy of the tool that the user has named, or else of the one in the cache.
@@ -50,9 +51,8 @@ impl PinnedTool {
             });
             return found.map(Some);
         }
-        // The installer writes this script last, so its presence means a whole installation.
-        let script = self.folder(&Cache::locate()?).join(self.name);
-        Ok(script.is_file().then_some(script))
+        let folder = self.folder(&Cache::locate()?);
+        Ok(cache::is_complete(&folder).then(|| folder.join(self.name)))
     }
 
     /// A warning for the user if the pinned version is missing, so that the tool on `PATH` is used.
