@@ -46,7 +46,7 @@ pub fn open(e: &mut Emitter, sources: Sources) {
         trap::enter_machine_mode(e);
         csr::set_field(e, Csr::MSTATUS, status::MIE, 0);
         move_vector(e, e.map().interrupt_handler.start);
-        interrupt_handler::open(e, sources);
+        interrupt_handler::open_window(e, sources);
     });
     csr::unmask_interrupts(e);
 }

@@ -57,8 +57,8 @@ pub(super) struct InstructionCounts {
     pub test: u64,
     /// The instructions in the second and later iterations of loops.
     pub repeated: u64,
-    /// An allowance for the time that the hart waits for locks and streams, counted in
-    /// instructions.
+    /// An allowance for the time that the hart waits for a lock or for other harts' long loops,
+    /// counted in instructions.
     pub waiting: u64,
 }
 

@@ -286,9 +286,9 @@ pub fn is_open(e: &Emitter) -> bool {
     e.hart().exposure.is_open()
 }
 
-/// Emits the call that starts a window's interrupts. The hart must be in M-mode with `MIE` clear,
-/// and hold no claimed register.
-pub fn open(e: &mut Emitter, sources: Sources) {
+/// Emits the call that begins a stretch of code in which `sources` may interrupt the hart anywhere.
+/// The hart must be in M-mode with `MIE` clear, and hold no claimed register.
+pub fn open_window(e: &mut Emitter, sources: Sources) {
     let (recorded_epcs, section) = (recorded_epcs(e), e.sections().len().saturating_sub(1));
     let record = log::allocate(e, 4).address;
     for _ in 0..recorded_epcs {

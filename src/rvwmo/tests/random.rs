@@ -1,4 +1,4 @@
-//! Random executions, with values taken from a random order of their accesses.
+//! Random executions. Their accesses are put in a random order, which decides what each load reads.
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
