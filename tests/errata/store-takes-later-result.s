@@ -13,5 +13,7 @@
     .endr
     lw t6, 64(s1)
     lw a1, 0(s1)
+    # A new dividend, since the core would reuse the last quotient at once.
+    addi t3, t3, -1
     addi s2, s2, -1
     bnez s2, 1b
