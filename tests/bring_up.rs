@@ -27,17 +27,24 @@ fn a_reset_that_is_not_wired_is_an_error_and_no_finding() {
 #[ignore = "needs Verilator"]
 fn a_deadlock_is_detected_early_and_reported_with_its_bus_trace() {
     let dir = Workdir::new();
-    let fuzz = "fuzz --soc vexriscv2 --seed 1 --no-feedback --jobs 1";
-    let healthy = dir.json(&format!("{fuzz} --programs 10"), 0);
+    let fuzz = "fuzz --soc vexriscv2 --no-feedback --jobs 1";
+    let healthy = dir.json(&format!("{fuzz} --seed 1 --programs 10"), 0);
     let usual = number(&healthy, "test_cycles") / number(&healthy, "runs");
 
-    let line = format!("{fuzz} --fault bus-deadlock --programs 2000 --stop-on-finding --out out");
-    assert_eq!(finding_kinds(&dir.json(&line, 1)), ["hang"]);
-    let file = |name| dir.read(&format!("out/{}/{name}", dir.findings("out")[0]));
-    let observation: Value = serde_json::from_str(&file("observation.json")).unwrap();
-    assert!(number(&observation, "test_cycles") < 12 * usual);
-    assert!(observation["bus_trace"]["new_reads"][0].is_u64());
-    let explanation = file("explanation.txt");
+    let mut cycles_to_hang = [1, 2, 3, 4, 5].map(|seed| {
+        let options = format!("--seed {seed} --programs 2000 --stop-on-finding --out out{seed}");
+        let summary = dir.json(&format!("{fuzz} --fault bus-deadlock {options}"), 1);
+        assert_eq!(finding_kinds(&summary), ["hang"]);
+        let folder = &dir.findings(&format!("out{seed}"))[0];
+        let observation = dir.read(&format!("out{seed}/{folder}/observation.json"));
+        let observation: Value = serde_json::from_str(&observation).unwrap();
+        assert!(observation["bus_trace"]["new_reads"][0].is_u64());
+        number(&observation, "test_cycles")
+    });
+    // A program with long loops gets more time, so only the median is bounded.
+    cycles_to_hang.sort();
+    assert!(cycles_to_hang[2] < 10 * usual, "{cycles_to_hang:?}");
+    let explanation = dir.read(&format!("out1/{}/explanation.txt", dir.findings("out1")[0]));
     for words in ["had fetched up to", "\n> ", "CYC high and STB low"] {
         assert!(explanation.contains(words), "{explanation}");
     }
