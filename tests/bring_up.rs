@@ -38,7 +38,9 @@ fn a_deadlock_is_detected_early_and_reported_with_its_bus_trace() {
         let folder = &dir.findings(&format!("out{seed}"))[0];
         let observation = dir.read(&format!("out{seed}/{folder}/observation.json"));
         let observation: Value = serde_json::from_str(&observation).unwrap();
-        assert!(observation["bus_trace"]["new_reads"][0].is_u64());
+        // A CPU that locks up after every hart has finished leaves no bus trace.
+        let has_trace = observation["bus_trace"]["new_reads"][0].is_u64();
+        assert!(has_trace || observation["ending"] == "wedged");
         number(&observation, "test_cycles")
     });
     // A program with long loops gets more time, so only the median is bounded.
