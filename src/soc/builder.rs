@@ -102,7 +102,7 @@ pub fn build_board(
     mut progress: impl FnMut(&str),
 ) -> Result<Vec<String>, SocError> {
     let mut plan = BuildPlan::with_tools(SocRequest::new(profile)?, options, &mut progress)?;
-    if board.name != "sim" {
+    if !board.is_simulated() {
         python::install_pinned(PinnedTool::YOSYS, &mut progress)?;
     }
     plan.request.board = Some(board.clone());
