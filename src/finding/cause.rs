@@ -81,6 +81,7 @@ impl Cause {
             | PageTableUpdates
             | RemapsOfRunningCode
             | NoncanonicalAddresses
+            | ReservedSatpModes
             | InstructionsAcrossPages => Self::Translation,
             PrivateMemory | Races | MixedSizes | Doublewords | Amos | LrSc | Fences
             | Dependencies | Cycles | Locks | Footprint | MisalignedRaces => Self::Memory,

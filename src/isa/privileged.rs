@@ -153,6 +153,10 @@ pub mod status {
     pub const TSR: u64 = 1 << 22;
     pub const UXL: u64 = 3 << 32;
     pub const SXL: u64 = 3 << 34;
+    /// `UBE`, `SBE` and `MBE`, which are zero while every mode is little-endian.
+    pub const BIG_ENDIAN: u64 = 1 << 6 | 3 << 36;
+    /// The bits that no standard extension has ever used.
+    pub const RESERVED: u64 = 0x3f << 25 | 1 << 40 | 0xf_ffff << 43;
 }
 
 /// The fields of `menvcfg`. `senvcfg` has all but `STCE`, which on RV32 is in `menvcfgh`.
@@ -190,6 +194,8 @@ pub mod pte {
     /// The two bits that are left to software.
     pub const RSW: u64 = 3 << 8;
     /// The bit at which a page-table entry's physical page number starts.
+    /// The upper bits of an RV64 entry that no standard extension uses.
+    pub const RESERVED: u64 = 0x1f << 54;
     pub const PPN_SHIFT: u32 = 10;
     /// All bits below the page number.
     pub const FLAGS: u64 = (1 << PPN_SHIFT) - 1;

@@ -1,7 +1,7 @@
 //! Writes to CSRs, and the privilege checks on CSR instructions.
 
 use super::csr_file::{CsrFile, SSTATUS_FIELDS, lower_half};
-use super::warl::{legal_write, software_pending_bits};
+use super::warl::{has_reserved_satp_mode, legal_write, software_pending_bits};
 use crate::isa::{Csr, Interrupt, Mode, status::*};
 
 /// A CSR access that raises an illegal-instruction exception.
@@ -64,6 +64,7 @@ pub fn write_csr(csrs: &mut CsrFile, csr: Csr, value: u64) {
         Csr::SCAUSE => csrs.supervisor.cause = value,
         Csr::MTVAL => (csrs.machine.tval, csrs.machine.tval_known) = (value, value == legal),
         Csr::STVAL => (csrs.supervisor.tval, csrs.supervisor.tval_known) = (value, value == legal),
+        Csr::SATP if has_reserved_satp_mode(csrs, value) => {}
         Csr::SATP => csrs.satp = legal,
         Csr::MCOUNTINHIBIT => csrs.countinhibit = legal,
         Csr::MCYCLE => merge(&mut csrs.cycle, xlen_mask, value),

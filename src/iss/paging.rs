@@ -68,9 +68,10 @@ pub fn walk_with(
         }
         table = entry >> PPN_SHIFT << PAGE_BITS;
         let pointer = entry & (R | W | X) == 0;
-        // Cores differ on a PTE's reserved bits: extensions use them, and older cores ignore them.
+        // Cores differ on a PTE's reserved bits: extensions use some, and older cores ignore all.
         if entry >> 54 != 0 || pointer && entry & (U | A | D) != 0 {
-            return Walk::PageFault { certain: false };
+            let certain = entry & RESERVED != 0 && csrs.profile.choices.reserved_pte_bits_fault;
+            return Walk::PageFault { certain };
         }
         if table >> csrs.profile.choices.physical_address_bits != 0 {
             return Walk::AccessFault { certain: false };

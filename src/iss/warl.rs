@@ -27,7 +27,7 @@ pub fn known_bits(csrs: &CsrFile, csr: Csr) -> u64 {
     let all_if = |known: bool| if known { u64::MAX } else { 0 };
     let bits = match csr {
         _ if !csrs.has(csr) => 0,
-        Csr::MSTATUS => status,
+        Csr::MSTATUS => status | zero_status_bits(csrs),
         Csr::SSTATUS => status & SSTATUS_FIELDS,
         Csr::MISA => all_if(csrs.profile.choices.misa.is_some()),
         Csr::MTVEC | Csr::STVEC => !1 | unless(UnstatedKey::Direct, 1),
@@ -49,6 +49,21 @@ pub fn known_bits(csrs: &CsrFile, csr: Csr) -> u64 {
         _ => u64::MAX,
     };
     bits & csrs.xlen().mask()
+}
+
+/// The bits of `mstatus` that must always read as zero. Revision 1 of the generator compares none.
+fn zero_status_bits(csrs: &CsrFile) -> u64 {
+    match &csrs.profile {
+        profile if profile.generator == 1 => 0,
+        // An extension that the profile does not describe may use the reserved bits.
+        profile if profile.choices.extra_csrs => BIG_ENDIAN,
+        _ => BIG_ENDIAN | RESERVED,
+    }
+}
+
+/// Whether `value` has a MODE that no core supports, so that writing it leaves `satp` unchanged.
+pub fn has_reserved_satp_mode(csrs: &CsrFile, value: u64) -> bool {
+    csrs.xlen() == Xlen::Rv64 && (1..8).contains(&(value >> 60))
 }
 
 /// A value near `raw` whose write to `csr` has the same effect on every core that fits the
@@ -116,6 +131,10 @@ pub fn is_predictable_write(csrs: &CsrFile, csr: Csr, value: u64) -> bool {
         Csr::SIP => Interrupt::SupervisorTimer.bit() | Interrupt::SupervisorExternal.bit(),
         Csr::MEPC | Csr::SEPC => 1,
         Csr::MISA if csrs.profile.choices.misa.is_none() => return false,
+        Csr::SATP if has_reserved_satp_mode(csrs, value) => return true,
+        _ if csr.pmpcfg_number().is_some() && csrs.profile.choices.pmp_locks => {
+            u64::from_le_bytes([pmp::LOCKED; 8])
+        }
         _ => 0,
     };
     (legal_write(csrs, csr, value) ^ value) & !ignored == 0

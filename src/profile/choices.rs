@@ -1,6 +1,8 @@
 //! The behaviours that the ISA manual leaves to the implementation. The defaults assume as little
 //! as possible: behaviour that a profile does not state is either never exercised or never checked.
 
+use std::ops::Not;
+
 use serde::{Deserialize, Serialize};
 
 use super::number;
@@ -77,6 +79,19 @@ pub struct Choices {
     pub wfi_traps: bool,
     /// Byte and halfword accesses to the CLINT work.
     pub clint_subword: bool,
+    /// `mtimecmp` reads back what was written, with accesses of up to XLEN bits.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub mtimecmp_readable: bool,
+    /// AMOs on `mtimecmp` work.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub clint_atomics: bool,
+    /// The L bit of PMP entries is writable.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub pmp_locks: bool,
+    /// A page-table entry with any of bits 58 to 54 set raises a page fault, as it must from
+    /// version 1.12 on.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub reserved_pte_bits_fault: bool,
     /// The CLINT has `mtime` and `mtimecmp`.
     pub timer: bool,
     /// The CLINT's `msip` reaches the core.
@@ -137,6 +152,10 @@ impl Default for Choices {
             xret_clears_mprv: false,
             wfi_traps: false,
             clint_subword: false,
+            mtimecmp_readable: false,
+            clint_atomics: false,
+            pmp_locks: false,
+            reserved_pte_bits_fault: false,
             timer: false,
             software_interrupt: true,
             extra_csrs: false,

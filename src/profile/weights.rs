@@ -85,6 +85,8 @@ pub enum Feature {
     DeviceAccesses,
     /// Transfers of the gateware's DMA master on the coherent port.
     Dma,
+    /// Writes to `satp` with a reserved MODE, which must change nothing.
+    ReservedSatpModes,
 }
 
 impl Feature {

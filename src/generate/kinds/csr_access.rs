@@ -68,6 +68,12 @@ pub fn access_and_check(e: &mut Emitter, inst: Inst, csr: Csr) {
     }
 }
 
+/// Emits a plain read of `csr`, and has the host check the predictable bits of its value.
+pub fn read_and_check(e: &mut Emitter, csr: Csr) {
+    let rd = operand::destination(e, RegFile::Int);
+    access_and_check(e, Inst::csr(Op::Csrrs, rd, csr, Reg::ZERO), csr);
+}
+
 /// Draws a CSR, mostly one that the hart may access in its current mode.
 fn choose_csr(e: &mut Emitter) -> Option<Csr> {
     let absent = &e.profile().choices.absent_csrs;

@@ -39,4 +39,8 @@ kinds! {
     csr_bits: 2,
     pmp_table: 2,
     superpages: 2,
+    pmp_lock: 2,
+    csr_rules: 2,
+    timer_register: 2,
+    double_sc: 2,
 }

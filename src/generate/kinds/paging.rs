@@ -7,7 +7,7 @@ use crate::{
         remap_presets, trap,
     },
     generate::{attempt, kind::Kind},
-    isa::{Csr, Inst, Mode, Op, RegFile, pte, status},
+    isa::{Csr, Inst, Mode, Op, RegFile, Xlen, pte, status},
     profile::{AccessedDirty, Feature},
 };
 
@@ -57,10 +57,19 @@ fn random_entry(e: &mut Emitter) -> u64 {
     // An entry without R, W and X points to a further table, so its A, D and U are reserved and
     // stay clear.
     let is_leaf = flags & (pte::R | pte::W | pte::X) != 0;
-    entry(
-        e.map().fault_page.start,
-        if is_leaf { flags } else { flags & pte::V },
-    )
+    let flags = if is_leaf { flags } else { flags & pte::V };
+    entry(e.map().fault_page.start, flags) | reserved_bit(e)
+}
+
+/// Now and then one reserved bit of a page-table entry, on a core where that must fault. Else zero.
+fn reserved_bit(e: &mut Emitter) -> u64 {
+    let profile = e.profile();
+    let faults = profile.choices.reserved_pte_bits_fault && e.xlen() == Xlen::Rv64;
+    if profile.generator == 1 || !faults || !e.rng().chance(0.06) {
+        return 0;
+    }
+    let place = e.rng().below(pte::RESERVED.count_ones() as usize);
+    1 << pte::RESERVED.trailing_zeros() << place
 }
 
 /// A page-table entry that maps a random shared frame for reading, or now and then an invalid one.

@@ -22,6 +22,36 @@ use crate::{
 /// The kinds of PMP code that programs draw from, with their relative rates.
 pub const KINDS: &[Kind] = &[Kind::new(Feature::Pmp, 0.3, move_region)];
 
+/// The registers of one PMP entry.
+#[derive(Clone, Copy, Default)]
+pub struct PmpEntry {
+    /// The value for `pmpaddr`. `None` leaves that CSR as it is.
+    pub address: Option<u64>,
+    /// The entry's byte of `pmpcfg`.
+    pub config: u8,
+}
+
+/// The entry for a range whose size is a power of two, and which is aligned to it.
+pub fn aligned_region(range: &Range<u64>, rights: u8) -> Vec<PmpEntry> {
+    let (address, matching) = match range.end - range.start {
+        4 => (range.start, pmp::NA4),
+        bytes => (range.start + bytes / 2 - 1, pmp::NAPOT),
+    };
+    vec![PmpEntry {
+        address: Some(address >> 2),
+        config: matching | rights,
+    }]
+}
+
+/// The two entries of a TOR region: its lower bound, and then the region itself.
+pub fn bounded_region(range: &Range<u64>, rights: u8) -> Vec<PmpEntry> {
+    let entry = |bound: u64, config| PmpEntry {
+        address: Some(bound >> 2),
+        config,
+    };
+    vec![entry(range.start, 0), entry(range.end, pmp::TOR | rights)]
+}
+
 /// How many of the core's PMP regions programs use.
 fn regions_used(e: &Emitter) -> usize {
     e.profile().pmp.regions_used()
@@ -42,18 +72,36 @@ pub fn initialise(e: &mut Emitter) {
     configure_region(e, last, pmp::NAPOT | pmp::R | pmp::W | pmp::X);
 }
 
+/// Writes the one or two `entries` of a region, of which the last becomes entry `region`.
+pub fn load_region(e: &mut Emitter, region: usize, entries: &[PmpEntry]) {
+    for (index, entry) in (region + 1 - entries.len()..).zip(entries) {
+        if let Some(address) = entry.address {
+            csr::write_legal(e, Csr::pmpaddr(index), address);
+        }
+    }
+    configure_region(e, region, entries[entries.len() - 1].config);
+}
+
 /// Writes a PMP region's byte of `pmpcfg`, and flushes the TLB if the core has paging.
-fn configure_region(e: &mut Emitter, region: usize, config: u8) {
+pub fn configure_region(e: &mut Emitter, region: usize, config: u8) {
     let (csr, shift) = config_place(e, region);
     let others = e.iss().csr(csr) & !(0xff << shift);
-    csr::write_legal(e, csr, others | u64::from(config) << shift);
+    let legal = e
+        .iss()
+        .legal_write(csr, others | u64::from(config) << shift);
+    // `legal_write` never sets an L bit.
+    let lock = u64::from(config & pmp::LOCKED) << shift;
+    if e.iss().has_csr(csr) {
+        csr::update(e, Op::Csrrw, csr, legal | lock);
+    }
     // Flush the TLB, which may have cached the old PMP permissions.
     if e.profile().paging != Paging::None {
         e.emit(Inst::new(Op::SfenceVma));
     }
 }
 
-/// Whether the core and its profile let a test change the bounds of PMP regions.
+/// Whether the core and its profile let a test change the bounds of PMP regions. It no longer may
+/// once the selected hart has locked an entry.
 pub fn can_move_regions(e: &Emitter) -> bool {
     let profile = e.profile();
     // After a PMP change, a core with paging needs an `sfence.vma`, and a core without paging may
@@ -64,25 +112,27 @@ pub fn can_move_regions(e: &Emitter) -> bool {
         && profile.pmp.granularity <= PAGE
         && profile.has_mode(Mode::User)
         && !is_unknown
+        && !any_small_region_has(e, pmp::LOCKED)
 }
 
 /// The `pmpcfg` CSR that holds a region's configuration byte, and the bit position of that byte.
-fn config_place(e: &Emitter, region: usize) -> (Csr, usize) {
+pub fn config_place(e: &Emitter, region: usize) -> (Csr, usize) {
     let place = region % e.xlen().bytes();
     (Csr::pmpcfg((region - place) / 4), 8 * place)
 }
 
-/// Whether any PMP region is enabled other than the last, which allows everything.
-fn has_small_regions(e: &Emitter) -> bool {
+/// Whether any PMP region but the last, which allows everything, has one of these `pmpcfg` bits.
+fn any_small_region_has(e: &Emitter, bits: u8) -> bool {
     (0..regions_used(e).saturating_sub(1)).any(|region| {
         let (csr, shift) = config_place(e, region);
-        (e.iss().csr(csr) >> shift) as u8 & pmp::MATCHING != 0
+        (e.iss().csr(csr) >> shift) as u8 & bits != 0
     })
 }
 
-/// Disables every PMP region but the last, which allows everything. May enter M-mode to do so.
+/// Disables every PMP region but the last, which allows everything, unless one is locked. May enter
+/// M-mode to do so.
 pub fn switch_small_regions_off(e: &mut Emitter) {
-    if !has_small_regions(e) {
+    if !any_small_region_has(e, pmp::MATCHING) || any_small_region_has(e, pmp::LOCKED) {
         return;
     }
     trap::enter_machine_mode(e);
@@ -112,21 +162,14 @@ pub fn with_region(
     switch_small_regions_off(e);
     let movable = regions_used(e) - 1;
     let region = e.rng().below(movable);
-    let (matching, bounds) = match bytes {
-        _ if e.rng().chance(0.4) && region > 0 => (
-            pmp::TOR,
-            vec![(region - 1, range.start), (region, range.end)],
-        ),
-        4 => (pmp::NA4, vec![(region, range.start)]),
-        _ => (pmp::NAPOT, vec![(region, range.start + bytes / 2 - 1)]),
+    let entries = match e.rng().chance(0.4) && region > 0 {
+        true => bounded_region(&range, permissions),
+        false => aligned_region(&range, permissions),
     };
-    let mut before = Vec::new();
-    for (region, bound) in bounds {
-        let csr = Csr::pmpaddr(region);
-        before.push((csr, e.iss().csr(csr)));
-        csr::write_legal(e, csr, bound >> 2);
-    }
-    configure_region(e, region, matching | permissions);
+    let before: Vec<_> = (region + 1 - entries.len()..=region)
+        .map(|index| (Csr::pmpaddr(index), e.iss().csr(Csr::pmpaddr(index))))
+        .collect();
+    load_region(e, region, &entries);
     body(e);
     trap::enter_machine_mode(e);
     configure_region(e, region, 0);

@@ -5,15 +5,19 @@
 
 use std::ops::Range;
 
-use super::{branch, csr_access, memory, pmp, privilege};
+use super::{
+    branch, csr_access, memory,
+    pmp::{self, PmpEntry, aligned_region, bounded_region},
+    privilege,
+};
 use crate::{
     emit::{
-        Emitter, csr, fragment, operand,
+        Emitter, csr, fragment,
         ram_map::{FAULT_AREA_BYTES, PAGE},
         trap,
     },
     generate::{attempt, kind::Kind, rates},
-    isa::{self, Csr, Inst, Mode, Op, Reg, RegFile, pmp as config},
+    isa::{self, Csr, Inst, Mode, Op, Reg, pmp as config},
     iss::Prediction,
     profile::{Feature, Paging},
 };
@@ -23,39 +27,6 @@ pub const KINDS: &[Kind] = &[Kind::new(Feature::Pmp, 0.25, access_under_random_t
 
 /// The R, W and X bits of a PMP entry's configuration.
 const ALL_RIGHTS: u8 = config::R | config::W | config::X;
-
-/// The registers of one PMP entry.
-#[derive(Clone, Copy, Default)]
-pub struct PmpEntry {
-    /// The value for `pmpaddr`. `None` leaves that CSR as it is.
-    address: Option<u64>,
-    /// The entry's byte of `pmpcfg`.
-    pub config: u8,
-}
-
-/// The entry for a range whose size is a power of two, and which is aligned to it.
-fn aligned_region(range: &Range<u64>, rights: u8) -> Vec<PmpEntry> {
-    let (address, matching) = match range.end - range.start {
-        4 => (range.start, config::NA4),
-        bytes => (range.start + bytes / 2 - 1, config::NAPOT),
-    };
-    vec![PmpEntry {
-        address: Some(address >> 2),
-        config: matching | rights,
-    }]
-}
-
-/// The two entries of a TOR region: its lower bound, and then the region itself.
-fn bounded_region(range: &Range<u64>, rights: u8) -> Vec<PmpEntry> {
-    let entry = |bound: u64, config| PmpEntry {
-        address: Some(bound >> 2),
-        config,
-    };
-    vec![
-        entry(range.start, 0),
-        entry(range.end, config::TOR | rights),
-    ]
-}
 
 /// Loads a random PMP table, makes accesses around one of its regions, and restores the usual
 /// table.
@@ -91,7 +62,9 @@ fn access_under_random_table(e: &mut Emitter) {
         });
     }
     trap::enter_machine_mode(e);
-    fragment::optional_part(e, Feature::Pmp, check_configs);
+    fragment::optional_part(e, Feature::Pmp, |e| {
+        csr_access::read_and_check(e, Csr::pmpcfg(0))
+    });
     load_table(e, &usual);
 }
 
@@ -214,14 +187,8 @@ fn load_table(e: &mut Emitter, table: &[PmpEntry]) {
     }
 }
 
-/// Reads `pmpcfg0`, and has its value checked.
-fn check_configs(e: &mut Emitter) {
-    let (rd, csr) = (operand::destination(e, RegFile::Int), Csr::pmpcfg(0));
-    csr_access::access_and_check(e, Inst::csr(Op::Csrrs, rd, csr, Reg::ZERO), csr);
-}
-
 /// Makes one access or fetch at an edge of `range`, inside it, or one address bit away from it.
-fn access_near(e: &mut Emitter, range: &Range<u64>) {
+pub fn access_near(e: &mut Emitter, range: &Range<u64>) {
     let (own, page) = (e.map().fault_area(e.hart_id()), e.map().fault_page.start);
     let xlen = e.xlen();
     let widest = e.rng().pick(&[Op::load_xlen(xlen), Op::store_xlen(xlen)]);

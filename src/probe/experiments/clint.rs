@@ -1,7 +1,7 @@
-//! Probes the CLINT: its interrupt lines, its timer, and whether it takes sub-word stores.
+//! Probes the CLINT: its interrupt lines, its timer, and the kinds of access that it takes.
 
 use crate::{
-    isa::Interrupt,
+    isa::{Extension, Interrupt, Xlen},
     probe::{answer::Snippet, document::hex, error::Result, prober::Prober},
 };
 
@@ -112,5 +112,65 @@ pub async fn subword(p: &mut Prober<'_>) -> Result {
     };
     let works = works_on_all_harts(p, code("sb") + &code("sh")).await?;
     p.facts.learn("choices.clint_subword", works);
+    Ok(())
+}
+
+/// Learns whether `mtimecmp` reads back at every access size, and whether it takes AMOs.
+pub async fn timer_register(p: &mut Prober<'_>) -> Result {
+    let known = p.known();
+    if !known.choices.timer {
+        return Ok(());
+    }
+    let sizes = [
+        (known.choices.clint_subword, "sb", "lb", 1),
+        (known.choices.clint_subword, "sh", "lh", 2),
+        (true, "sw", "lw", 4),
+        (known.xlen() == Xlen::Rv64, "sd", "ld", 8),
+    ];
+    // Each access is made to a copy in RAM too. a1 collects the bits in which the two differ.
+    let fill =
+        "li t0, DATA; li t1, 0x6b5a4c3d; sw t1, 4(s9); sw t1, 4(t0); sw t1, 0(s9); sw t1, 0(t0)
+         li t1, 0x71829364; fence";
+    let compare = |load: &str, at: usize| {
+        format!("{load} t2, {at}(s9); {load} t3, {at}(t0); xor t2, t2, t3; or a1, a1, t2\n")
+    };
+    let compare_words = format!("fence; {}{}", compare("lw", 0), compare("lw", 4));
+    let mut accesses = Vec::new();
+    for (_, store, load, size) in sizes.into_iter().filter(|&(works, ..)| works) {
+        let at_offset = |at| {
+            let stores = format!("{store} t1, {at}(s9); {store} t1, {at}(t0)");
+            format!("{stores}; {compare_words}{}", compare(load, at))
+        };
+        let all_offsets: String = (0..8).step_by(size).map(at_offset).collect();
+        accesses.push(format!("{fill}; {all_offsets}"));
+    }
+    let mut amos = Vec::new();
+    if known.isa.has(Extension::Zaamo) {
+        let widths = &["w", "d"][..known.xlen().bytes() / 4];
+        for name in [
+            "swap", "add", "xor", "and", "or", "min", "max", "minu", "maxu",
+        ] {
+            let on_both = |width| {
+                let op = format!("amo{name}.{width}");
+                format!(
+                    "{fill}; {op} t2, t1, (s9); {op} t3, t1, (t0); xor t2, t2, t3; or a1, a1, t2
+                     {compare_words}"
+                )
+            };
+            amos.push(widths.iter().map(on_both).collect::<String>());
+        }
+    }
+    // Stop at the first snippet that fails, since an access that the CLINT refuses may hang.
+    let mut works = true;
+    for (key, snippets) in [
+        ("choices.mtimecmp_readable", accesses),
+        ("choices.clint_atomics", amos),
+    ] {
+        works &= !snippets.is_empty();
+        for snippet in snippets {
+            works = works && p.ask(snippet).await?.value() == Some(0);
+        }
+        p.facts.learn(key, works);
+    }
     Ok(())
 }

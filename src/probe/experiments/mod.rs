@@ -39,11 +39,14 @@ pub async fn run_all(p: &mut Prober<'_>) -> Result {
         csrs::hart_ids(p).await?;
         clint::lines(p).await?;
         clint::subword(p).await?;
+        clint::timer_register(p).await?;
         csrs::extra_state(p).await?;
         warl::trap_vectors(p).await?;
         warl::masks(p).await?;
         privilege::returns_and_wfi(p).await?;
+        privilege::pmp_locks(p).await?;
         paging::accessed_dirty(p).await?;
+        paging::reserved_bits(p).await?;
         faults::hole(p).await?;
     }
     faults::misaligned(p).await?;

@@ -82,3 +82,22 @@ pub async fn accessed_dirty(p: &mut Prober<'_>) -> Result {
     p.facts.learn("choices.accessed_dirty", choice);
     Ok(())
 }
+
+/// Learns whether each reserved upper bit of a page-table entry raises a page fault.
+pub async fn reserved_bits(p: &mut Prober<'_>) -> Result {
+    if p.known().paging == Paging::None || p.known().xlen() == Xlen::Rv32 {
+        return Ok(());
+    }
+    let bits = (0..64)
+        .map(|n| 1 << n)
+        .filter(|bit| bit & pte::RESERVED != 0);
+    let snippet = |bit: u64| {
+        format!("li t0, {bit:#x} | 0xcf; jal map_page; jal to_supervisor; @lw t0, 0(a4); ecall")
+    };
+    let answers = p.ask_each(bits.map(snippet)).await?;
+    let faults = answers
+        .iter()
+        .all(|answer| answer.cause() == Some(Cause::LoadPageFault));
+    p.facts.learn("choices.reserved_pte_bits_fault", faults);
+    Ok(())
+}

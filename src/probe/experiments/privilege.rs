@@ -71,6 +71,20 @@ pub async fn pmp(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
+/// Learns whether a PMP entry can be locked, and whether a reset unlocks it.
+pub async fn pmp_locks(p: &mut Prober<'_>) -> Result {
+    if p.known().pmp.regions < 2 {
+        return Ok(());
+    }
+    // Entry 1 stays off, so its lock harms no later snippet even if it outlasts the reset.
+    let lock = "li t0, 0x8000; csrs pmpcfg0, t0; csrr a1, pmpcfg0; and a1, a1, t0";
+    let is_locked = "li t0, 0x8000; csrr a1, pmpcfg0; and a1, a1, t0";
+    let locks = p.ask(lock).await?.value() == Some(0x8000);
+    let unlocks = p.ask(is_locked).await?.value() == Some(0);
+    p.facts.learn("choices.pmp_locks", locks && unlocks);
+    Ok(())
+}
+
 /// Learns the privilege modes by entering each, since `mstatus.MPP` may hold modes that the core
 /// lacks.
 pub async fn modes(p: &mut Prober<'_>) -> Result {

@@ -293,6 +293,14 @@ pub const RULES: &[Rule] = &[
         ],
     },
     Rule {
+        name: "minstret-write-differs",
+        note: "the instruction after a write of minstret does not read the written value",
+        avoid: r#"csr = "minstret", access = "write""#,
+        applies: has_working_minstret,
+        expects: Zero,
+        code: &["li t0, 0x5a5a5a7f; csrw minstret, t0; csrr a1, minstret; xor a1, a1, t0"],
+    },
+    Rule {
         name: "ecall-retires",
         note: "ecall and ebreak count in minstret",
         avoid: r#"instructions = ["ecall", "ebreak"], spoils = "minstret""#,
@@ -350,6 +358,15 @@ pub const RULES: &[Rule] = &[
         applies: has_paging,
         expects: Raises(IllegalInstruction),
         code: &["li t0, TVM; csrs mstatus, t0; jal to_supervisor; @csrr t0, satp; ecall"],
+    },
+    Rule {
+        name: "satp-takes-reserved-mode",
+        note: "a write to satp with a reserved MODE changes it, or traps",
+        avoid: r#"feature = "reserved_satp_modes""#,
+        applies: |p| has_paging(p) && p.known().xlen() == Xlen::Rv64,
+        expects: Zero,
+        code: &[".irp mode, 1, 2, 3, 4, 5, 6, 7; li t0, SATP_ON | TABLES >> 12; csrw satp, t0; li t1, \\mode << 60 | 0x555
+                 csrw satp, t1; csrrw t1, satp, zero; xor t1, t1, t0; or a1, a1, t1; .endr"],
     },
     Rule {
         name: "supervisor-runs-user-page",

@@ -95,7 +95,7 @@ fn random_core(rng: &mut Rng) -> String {
             "false\nvectored = true",
         ],
     );
-    for key in ["clint_subword", "timer"] {
+    for key in ["clint_subword", "timer", "clint_atomics"] {
         one_of(key, &["true", "false"]);
     }
     for key in [

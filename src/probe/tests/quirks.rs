@@ -87,6 +87,11 @@ const QUIRKS: &[(&str, &str, Quirk)] = &[
     ("sfence-not-trapped", "", |s, h, _| ignore_trap(s, h, s.is(Op::SfenceVma))),
     ("satp-not-trapped", "", |s, h, _| ignore_trap(s, h, s.accesses(Csr::SATP))),
     ("illegal-instruction-retires", "", |s, h, _| bump_minstret(h, s.cause == Some(IllegalInstruction))),
+    ("minstret-write-differs", "", |s, h, _| bump_minstret(h, s.writes(Csr::MINSTRET) && s.cause.is_none())),
+    ("satp-takes-reserved-mode", "", |s, h, _| if let Some(i) = s.inst.filter(|i| i.op == Op::Csrrw && s.writes(Csr::SATP)) {
+        let mode = s.before.x[i.rs1.index()] >> 60;
+        if (1..8).contains(&mode) && s.cause.is_none() { h.set_csr(Csr::SATP, 0) }
+    }),
     ("misaligned-load-retires", "", |s, h, _| bump_minstret(h, s.cause == Some(LoadMisaligned))),
     ("wrong-mtval-of-cause-3", "", |s, h, _| flip_csr(h, Csr::MTVAL, 8, s.cause == Some(Breakpoint) && h.mode == Mode::Machine)),
     ("sscratch-loses-bits", "", |_, h, _| h.set_csr(Csr::SSCRATCH, h.csr(Csr::SSCRATCH) & !0x100)),
