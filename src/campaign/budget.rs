@@ -3,14 +3,12 @@
 //! Reductions get a fifth of the work. Work is counted in cycles and instructions, and spent in the
 //! order of the programs, so neither the machine nor the number of workers changes what is reduced.
 
-use std::cmp::Reverse;
-
 use serde::{Deserialize, Serialize};
 
 use super::pending_finding::{LateReduction, PendingFinding, ReductionRequest};
 use crate::triage::{
     Groups,
-    bugs::{BugPattern, Isolation, evident_bug},
+    bugs::{BugPattern, Isolation, evident_bug, is_in_window},
 };
 
 /// Fuzzing gets this many times the work of reducing.
@@ -76,8 +74,7 @@ impl Budget {
             // and the budget has work to spare.
             Some(bug) => {
                 let is_certain = matches!(bug.pattern, BugPattern::Ordering { after: None, .. });
-                let is_doubtful =
-                    impression.is_vague() && !is_certain || *impression == BugPattern::Workload;
+                let is_doubtful = impression.is_vague() && !is_certain || impression.is_symptom();
                 let is_waiting = groups.as_slice().iter().any(|group| group.bug.is_none());
                 (
                     is_doubtful && is_due(1),
@@ -89,7 +86,8 @@ impl Budget {
             .filter(|_| is_wanted)
     }
 
-    /// The stored finding that is cheapest to isolate, if there is work to spare for it.
+    /// The stored finding whose isolation explains the most findings for its work, if there is work
+    /// to spare for it.
     pub fn late_reduction(
         self,
         groups: &Groups,
@@ -106,7 +104,7 @@ impl Budget {
                 (tries < MAX_TRIES).then(|| (needs(), seen.count, example, impression))
             });
         let (needs, _, example, impression) =
-            candidates.min_by_key(|&(needs, count, ..)| (needs, Reverse(count)))?;
+            candidates.min_by_key(|&(needs, count, ..)| needs / count.max(1))?;
         let reduction = self.affordable_reduction(needs, groups)?;
         let (folder, impression) = (example.path.clone(), impression.clone());
         Some((
@@ -146,6 +144,10 @@ pub fn accept_evident_bug(pending: &mut PendingFinding, groups: &Groups) {
     let Some(impression) = pending.impression.as_ref().filter(|seen| seen.is_evident()) else {
         return;
     };
+    // An imprecise interrupt can spoil any CSR or trap, so there the log proves nothing.
+    if is_in_window(&pending.finding) {
+        return;
+    }
     let (entry, seen) = (pending.entry(), groups.sightings(impression));
     let is_open = groups
         .likeliest_bug(&entry)

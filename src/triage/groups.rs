@@ -1,7 +1,7 @@
 //! Groups findings by their bug, if a reduction has identified it, and otherwise by the part of the
 //! core that a program must exercise in order to fail.
 
-use std::path::PathBuf;
+use std::{ops::Not, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,8 @@ use crate::{
 const MAX_EXAMPLES: usize = 8;
 /// The most findings that are stored for a group whose bug is known or suspected.
 const MAX_EXAMPLES_OF_BUG: usize = 4;
+/// The most findings that are stored of those that may come of any known bug.
+const MAX_EXAMPLES_OF_REMAINDER: usize = 16;
 
 /// Findings that are treated as one bug, or that arise in the same part of the core.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,6 +34,10 @@ pub struct Group {
     /// In a group with no isolated `bug`: the bug that its findings suggest, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     suspect: Option<BugPattern>,
+    /// Whether the group holds the unisolated findings of programs that did not avoid a known bug.
+    /// Those are no evidence of a further bug, whatever their symptoms.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    is_remainder: bool,
     /// Counts of the findings by what they suggested before reduction. Empty if the campaign
     /// isolates no bugs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -112,7 +118,16 @@ impl Group {
             examples: Vec::new(),
             bug,
             suspect,
+            is_remainder: false,
             sightings: Vec::new(),
+        }
+    }
+
+    /// An empty group for the unisolated findings that may come of any known bug.
+    fn remainder() -> Self {
+        Self {
+            is_remainder: true,
+            ..Self::new(Cause::NotIsolated, None, None)
         }
     }
 
@@ -125,23 +140,19 @@ impl Group {
         }
     }
 
-    /// An empty group for `entry`, for use when no existing group's bug explains it.
-    fn of(entry: &GroupEntry) -> Self {
-        match entry.reduced.flatten().cloned() {
-            Some((bug, cause)) => Self::new(cause, Some(bug), None),
-            None => Self::unisolated(&entry.finding.diagnosis.cause, entry.impression),
-        }
-    }
-
     /// A copy of the group without its findings.
     fn empty_copy(&self) -> Self {
-        Self::new(self.cause.clone(), self.bug.clone(), self.suspect.clone())
+        Self {
+            is_remainder: self.is_remainder,
+            ..Self::new(self.cause.clone(), self.bug.clone(), self.suspect.clone())
+        }
     }
 
     /// Names the group's bug, or else the suspected bug, or else the part of the core.
     pub fn title(&self) -> String {
         match (&self.bug, &self.suspect) {
             (Some(bug), _) => bug.pattern.to_string(),
+            _ if self.is_remainder => "not isolated, and perhaps of the other bugs".into(),
             (None, Some(suspect)) => format!("probably: {suspect}"),
             (None, None) => self.cause.to_string(),
         }
@@ -163,10 +174,10 @@ impl Group {
                     || impressions.is_none_or(|(a, b)| a == b))
         };
         let is_one_bug = self.bug.is_some() || self.suspect.is_some();
-        let most = if is_one_bug {
-            MAX_EXAMPLES_OF_BUG
-        } else {
-            MAX_EXAMPLES
+        let most = match (is_one_bug, self.is_remainder) {
+            (true, _) => MAX_EXAMPLES_OF_BUG,
+            (_, true) => MAX_EXAMPLES_OF_REMAINDER,
+            _ => MAX_EXAMPLES,
         };
         self.examples.len() < most && !self.examples.iter().any(is_alike)
     }
@@ -181,7 +192,7 @@ impl Group {
             || self
                 .bug
                 .as_ref()
-                .is_some_and(|bug| bug.explains(impression))
+                .is_some_and(|bug| bug.explains(impression) || bug.may_explain(impression))
     }
 
     /// Whether a finding that suggested `impression` was reduced to the group's bug.
@@ -248,7 +259,7 @@ impl Group {
         match (&self.bug, &other.bug) {
             (Some(own), Some(other)) => own.pattern == other.pattern,
             (None, None) => {
-                self.suspect == other.suspect
+                (&self.suspect, self.is_remainder) == (&other.suspect, other.is_remainder)
                     && (self.suspect.is_some() || self.cause == other.cause)
             }
             _ => false,
@@ -299,14 +310,42 @@ impl Groups {
             (
                 bug.is_some_and(|bug| bug.is_avoided_by(entry.profile)),
                 !group.has_reduced(impression),
+                bug.is_some_and(|bug| !bug.explains(impression)),
                 bug.is_some_and(|bug| bug.pattern == BugPattern::StaleLoad),
             )
         })
     }
 
+    /// An empty group for `entry`, for use when no existing group's bug explains it.
+    fn new_group(&self, entry: &GroupEntry) -> Group {
+        let may_be_known = self.bugs().any(|bug| bug.may_spoil(entry.profile));
+        match entry.reduced.flatten().cloned() {
+            Some((bug, cause)) => Group::new(cause, Some(bug), None),
+            None if may_be_known && entry.impression.is_some() => Group::remainder(),
+            None => Group::unisolated(&entry.finding.diagnosis.cause, entry.impression),
+        }
+    }
+
+    /// Moves all unisolated findings to the remainder, if the bug that `entry` was reduced to may
+    /// have spoilt their programs too.
+    fn pool_unisolated(&mut self, entry: &GroupEntry) {
+        let is_open = |(bug, _): &(Bug, Cause)| bug.may_spoil(entry.profile);
+        if !entry.reduced.flatten().is_some_and(is_open) {
+            return;
+        }
+        let is_pooled = |group: &mut Group| {
+            group.bug.is_none() && group.examples.iter().all(|e| e.impression.is_some())
+        };
+        let mut remainder = Group::remainder();
+        (self.0.extract_if(.., is_pooled)).for_each(|group| remainder.absorb(group));
+        if !remainder.examples.is_empty() {
+            self.0.push(remainder);
+        }
+    }
+
     /// The group that a finding belongs in, if that exists already.
     fn group_index_of(&self, entry: &GroupEntry) -> Option<usize> {
-        let own = Group::of(entry);
+        let own = self.new_group(entry);
         let same = || self.0.iter().position(|group| group.is_same_as(&own));
         self.claimant(entry)
             .filter(|_| own.bug.is_none())
@@ -325,7 +364,8 @@ impl Groups {
     pub fn add(&mut self, entry: &GroupEntry, example: Option<Example>) {
         let (diagnosis, isolated) = (&entry.finding.diagnosis, entry.reduced.flatten());
         let index = self.group_index_of(entry).unwrap_or_else(|| {
-            self.0.push(Group::of(entry));
+            self.pool_unisolated(entry);
+            self.0.push(self.new_group(entry));
             self.0.len() - 1
         });
         let group = &mut self.0[index];
@@ -374,7 +414,10 @@ impl Groups {
             }
             return;
         };
-        let group = self.group_mut(Group::of(entry));
+        if self.group_index_of(entry).is_none() {
+            self.pool_unisolated(entry);
+        }
+        let group = self.group_mut(self.new_group(entry));
         group.add_counts(tried, u64::saturating_add);
         if let Some(bug) = &mut group.bug {
             bug.avoid(&found.avoids);
@@ -401,7 +444,7 @@ impl Groups {
         self.regroup();
     }
 
-    /// Moves into each isolated bug's group the groups of bugs that it includes, and the unisolated
+    /// Moves into each isolated bug's group the groups of bugs that it causes, and the unisolated
     /// findings that it explains.
     fn regroup(&mut self) {
         for to in 0..self.0.len() {
@@ -414,10 +457,8 @@ impl Groups {
                         let part = giver.split_off(taker);
                         taker.absorb(part);
                     }
-                    (Some(bug), Some(other)) if bug.pattern.includes(&other.pattern) => {
-                        if other.pattern == BugPattern::Workload {
-                            bug.merge(other);
-                        }
+                    (Some(bug), Some(other)) if bug.causes(other) => {
+                        bug.adopt_errata(other);
                         let placeholder = Group::unisolated(&giver.cause, None);
                         taker.absorb(std::mem::replace(giver, placeholder));
                     }

@@ -59,6 +59,7 @@ pub fn candidates(
             }))
         }
         BugPattern::PendingInterrupt => features(&[Feature::PendingInterrupts]),
+        BugPattern::WindowInterrupt => features(&[Feature::InterruptsAnywhere]),
         BugPattern::InterruptPriority => features(&[Feature::InterruptPriority]),
         BugPattern::ImpreciseInterrupt(during) => {
             let interrupted = |avoid| {
@@ -98,10 +99,13 @@ pub fn candidates(
         }
         BugPattern::StaleLoad | BugPattern::LostStore { .. } => return Vec::new(),
         BugPattern::Workload => return features(&[Feature::Locks]),
-        BugPattern::Instruction { .. } => {
+        BugPattern::Instruction { is_sequence, .. } => {
             let Some(op) = remains.suspect().map(|inst| inst.op) else {
                 return Vec::new();
             };
+            if *is_sequence && op.class() == Class::MulDiv {
+                return vec![vec![instructions(&ops(&|op| op.class() == Class::MulDiv))]];
+            }
             let after_store = Avoid {
                 size: Some(op.size()),
                 ..avoid_pair(&["load"], &["store"], FORWARDING_DISTANCE)

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::pattern::BugPattern;
 use crate::{
-    finding::{Diagnosis, Kind},
-    profile::{Avoid, Erratum, Feature, Profile, Waive},
+    finding::{Cause, Diagnosis, Kind},
+    isa::{self, Inst, Xlen, status},
+    profile::{Avoid, Circumstances, Erratum, Feature, Profile, Waive},
     rvwmo::Rule,
 };
 
@@ -23,6 +24,12 @@ pub struct Bug {
     pub listing: String,
     /// The number of test instructions in the reduced program.
     pub instructions: u64,
+    /// Whether the reduced program has test code on more than one hart.
+    pub needs_several_harts: bool,
+    /// The encodings of the reduced program's test instructions. Empty unless they are few.
+    pub code: Vec<u32>,
+    /// The width for which `code` is encoded.
+    pub xlen: Xlen,
     /// What programs must avoid so as not to trigger the bug.
     pub avoids: Vec<Avoid>,
     /// Waivers for the failures that occurred in spite of `avoids`.
@@ -30,6 +37,80 @@ pub struct Bug {
 }
 
 impl Bug {
+    /// Whether `other` is taken for a consequence of this bug, and so belongs in its group.
+    pub fn causes(&self, other: &Self) -> bool {
+        use BugPattern::*;
+        let is_consequence = match (&self.pattern, &other.pattern) {
+            (_, Code(Cause::Dma)) => false,
+            // With incoherent caches, any code that passes data between harts can go wrong.
+            (StaleLoad | LostStore { .. }, effect) => {
+                effect.is_symptom() && other.needs_several_harts
+            }
+            // A wrong enable bit lets in an interrupt that the hart has raised for itself.
+            (&Csr { csr, field }, StrayInterrupt) => {
+                let is_enable = field & (status::MIE | status::SIE) != 0;
+                csr == isa::Csr::MSTATUS && is_enable && !other.needs_several_harts
+            }
+            // A wrong result spoils whatever uses it. That takes a longer program, which still
+            // holds the instruction at fault.
+            (Instruction { .. }, effect) => {
+                let is_longer = other.instructions > self.instructions;
+                is_longer && !effect.concerns_interrupts() && self.is_triggered_by(other)
+            }
+            _ => false,
+        };
+        is_consequence || self.pattern.includes(&other.pattern)
+    }
+
+    /// Whether the reduced program of `other` has an instruction, or a pair, that this bug avoids.
+    fn is_triggered_by(&self, other: &Self) -> bool {
+        let decode = |&bits: &u32| isa::decode(bits, other.xlen);
+        let code: Vec<Inst> = other.code.iter().filter_map(decode).collect();
+        let patterns = self
+            .avoids
+            .iter()
+            .filter_map(|a| erratum(a).pattern().ok()?);
+        patterns
+            .filter(|p| p.excludes_instructions())
+            .any(|pattern| {
+                code.iter().enumerate().any(|(index, &inst)| {
+                    let pairs = |&first| pattern.pair.iter().any(|p| p.is_formed_by(first, inst));
+                    pattern.matches(inst, Circumstances::default())
+                        && (pattern.pair.is_none() || code[..index].iter().any(pairs))
+                })
+            })
+    }
+
+    /// Whether the bug could be behind a finding that suggested `impression`, though nothing points
+    /// to it. Such findings count as this bug's until a reduction shows another.
+    pub fn may_explain(&self, impression: &BugPattern) -> bool {
+        use BugPattern::*;
+        match impression {
+            Cycle { .. }
+            | Hang(_)
+            | WrongValue(Cause::Memory | Cause::Devices | Cause::NotIsolated) => {
+                self.pattern.breaks_coherence()
+            }
+            WrongValue(Cause::Translation) => matches!(self.pattern, StaleTranslation(_)),
+            WrongValue(Cause::InterruptPrecision) => matches!(self.pattern, ImpreciseInterrupt(_)),
+            _ => false,
+        }
+    }
+
+    /// Takes over the errata of a bug that this one [causes](Self::causes).
+    pub fn adopt_errata(&mut self, other: &Self) {
+        match (other.pattern.is_symptom(), self.avoids.is_empty()) {
+            (false, _) => {}
+            (true, false) => self.merge(other),
+            // Switching off each kind of code in which an unavoidable bug shows would hide that
+            // code's own bugs. So only the waivers are kept.
+            (true, true) => self.merge(&Self {
+                avoids: Vec::new(),
+                ..other.clone()
+            }),
+        }
+    }
+
     /// Whether the bug explains a finding that suggested `impression` before any reduction.
     pub fn explains(&self, impression: &BugPattern) -> bool {
         let BugPattern::Cycle {
@@ -68,6 +149,11 @@ impl Bug {
     pub fn should_be_avoided(&self) -> bool {
         let is_too_wide = |avoid: &Avoid| avoid.feature == Some(Feature::Dependencies);
         !self.avoids.is_empty() && !self.avoids.iter().any(is_too_wide)
+    }
+
+    /// Whether a program of `profile` can fail in unforeseen ways through this bug.
+    pub fn may_spoil(&self, profile: &Profile) -> bool {
+        self.pattern.breaks_coherence() || self.should_be_avoided() && !self.is_avoided_by(profile)
     }
 
     /// Whether the programs of `profile` should be free of the bug.
@@ -149,5 +235,15 @@ impl Bug {
             waive,
         };
         (1..).zip(avoids.chain(waives)).map(erratum).collect()
+    }
+}
+
+/// A nameless erratum that holds only `avoid`.
+pub(super) fn erratum(avoid: &Avoid) -> Erratum {
+    Erratum {
+        name: String::new(),
+        note: String::new(),
+        avoid: Some(avoid.clone()),
+        waive: None,
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     avoidance,
-    bug::Bug,
+    bug::{Bug, erratum},
     fences,
     pattern::BugPattern,
     reading::first_impression,
@@ -19,7 +19,8 @@ use crate::{
     backend::Snapshots,
     finding::{Cause, Finding},
     generate::{Generator, timing_seed},
-    profile::{Avoid, Erratum, Profile},
+    isa,
+    profile::{Avoid, Feature, Profile},
     runner::{RunError, RunStats, Runner},
     rvwmo::Rule,
     triage::{
@@ -112,6 +113,9 @@ pub fn evident_bug(finding: &Finding, impression: &BugPattern, profile: &Profile
         pattern: impression.clone(),
         program: finding.program.index,
         listing: String::new(),
+        needs_several_harts: false,
+        code: Vec::new(),
+        xlen: profile.xlen(),
         instructions: finding.program.listed_instructions(),
         avoids: avoids.unwrap_or_default(),
         waives: Vec::new(),
@@ -143,16 +147,21 @@ impl<'a> BugIsolator<'a> {
         let Some(remains) = self.reduce(finding, impression).await? else {
             return Ok(None);
         };
-        let (pattern, fences) = match remains.bug_pattern() {
+        let suggested = remains.bug_pattern();
+        let is_of_window = !suggested.concerns_interrupts() && self.needs_window(&remains).await?;
+        let (pattern, fences) = match suggested {
+            _ if is_of_window => (remains.imprecise_interrupt(), BTreeSet::new()),
             BugPattern::Cycle { .. } => {
                 fences::blame(&mut self.search, self.generator, &remains, self.runs).await?
             }
+            stale @ BugPattern::StaleTranslation(_) => (stale, BTreeSet::new()),
             _ if !impression.is_vague() && !remains.is_small() => {
                 (impression.clone(), BTreeSet::new())
             }
             pattern => (pattern, BTreeSet::new()),
         };
-        let mut same = self.known.iter().find(|bug| bug.pattern.includes(&pattern));
+        let needs_several_harts = remains.needs_several_harts();
+        let mut same = (self.known.iter()).find(|bug| bug.pattern.includes(&pattern));
         if same.is_none() {
             same = self.matching_known_bug(&remains, &pattern).await?;
         }
@@ -162,6 +171,10 @@ impl<'a> BugIsolator<'a> {
         let needs_errata = same.is_none_or(|bug| {
             bug.is_avoided_by(profile) || bug.pattern.includes(&pattern) && bug.pattern != pattern
         }) || matches!(pattern, BugPattern::Ordering { .. });
+        // Nothing avoids a bug of the caches, and switching off each kind of code in which it shows
+        // would hide that code's own bugs.
+        let is_unavoidable = |bug: &Bug| bug.pattern.breaks_coherence() && bug.avoids.is_empty();
+        let needs_errata = needs_errata && !same.is_some_and(is_unavoidable);
         let mut avoids = Vec::new();
         if needs_errata {
             let mut choices = avoidance::candidates(&pattern, &remains, &fences, profile);
@@ -177,10 +190,28 @@ impl<'a> BugIsolator<'a> {
             program: finding.program.index,
             instructions: remains.finding.program.listed_instructions(),
             listing: remains.listing.clone(),
+            needs_several_harts,
+            code: match remains.is_small() {
+                true => remains.instructions().map(isa::encode).collect(),
+                false => Vec::new(),
+            },
+            xlen: profile.xlen(),
             avoids,
             waives: Vec::new(),
         };
         Ok(Some((bug, remains.cause())))
+    }
+
+    /// Whether the reduced program has an interrupt window, and passes without it.
+    async fn needs_window(&mut self, remains: &ReducedFinding) -> Result<bool, SearchAbort> {
+        if !remains.features.contains(&Feature::InterruptsAnywhere) {
+            return Ok(false);
+        }
+        let Some(program) = remains.without_windows(self.generator) else {
+            return Ok(true);
+        };
+        let result = self.search.search(&program, 4 * self.runs).await?;
+        Ok(result.finding.is_none())
     }
 
     /// Reduces the finding just far enough to name its bug. A quarter of the work limit is kept for
@@ -208,6 +239,8 @@ impl<'a> BugIsolator<'a> {
                 false => (SMALL_INSTRUCTIONS / 2, u64::MAX),
             },
             BugPattern::Workload | BugPattern::Starvation => (u64::MAX, u64::MAX),
+            // A wrong operand can also spoil a CSR or a trap, which only a short program rules out.
+            _ if impression.is_evident() => (SMALL_INSTRUCTIONS, QUICK_INSTRUCTIONS),
             _ => (SMALL_INSTRUCTIONS, u64::MAX),
         };
         let on_progress = &mut |_: &_| {};
@@ -252,7 +285,8 @@ impl<'a> BugIsolator<'a> {
                     && matches!(
                         pattern,
                         BugPattern::UnplannedTrap(_) | BugPattern::ImpreciseInterrupt(_)
-                    );
+                    )
+                || matches!(bug.pattern, BugPattern::Ordering { .. }) && pattern.is_symptom();
             if may_be_it
                 && !is_of_same_kind
                 && !bug.is_avoided_by(self.generator.profile())
@@ -312,15 +346,5 @@ impl<'a> BugIsolator<'a> {
             Err(SearchAbort::OutOfWork) => Ok(None),
             result => Ok(Some(result?.finding.is_none())),
         }
-    }
-}
-
-/// A nameless erratum that holds only `avoid`, for a trial run.
-fn erratum(avoid: &Avoid) -> Erratum {
-    Erratum {
-        name: String::new(),
-        note: String::new(),
-        avoid: Some(avoid.clone()),
-        waive: None,
     }
 }

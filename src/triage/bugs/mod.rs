@@ -13,5 +13,5 @@ mod work;
 pub use bug::Bug;
 pub use isolation::{Isolation, evident_bug, isolate_bug};
 pub use pattern::BugPattern;
-pub use reading::first_impression;
+pub use reading::{first_impression, is_in_window};
 pub use work::work_of;

@@ -52,6 +52,9 @@ pub enum BugPattern {
     LostInterrupt,
     /// An interrupt is taken that was not due.
     StrayInterrupt,
+    /// An interrupt is lost or doubled in a window. The window's handler keeps its books in shared
+    /// memory, so a bug of the caches can do that too.
+    WindowInterrupt,
     /// Pending interrupts are taken in the wrong order.
     InterruptPriority,
     /// An interrupt corrupts the hart's state. The text names the slow instruction during which it
@@ -78,6 +81,8 @@ pub enum BugPattern {
         /// Whether the reduced program has an AMO or a compare-and-swap.
         has_amo: bool,
     },
+    /// A page-table entry is still used after it has been changed and fenced.
+    StaleTranslation(StaleEntry),
     /// A lock, a counter or a queue goes wrong. Any bug of ordering or coherence can do that.
     Workload,
     /// An instruction of `family` gives a wrong result. With `is_sequence`, it fails only together
@@ -108,6 +113,18 @@ pub enum Prelude {
     WiderStore,
     /// A division on which a load's address depends.
     Division,
+}
+
+/// The kind of page-table entry that went stale. A core keeps each in a cache of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StaleEntry {
+    /// A leaf, as a load or store uses it.
+    Data,
+    /// A leaf, as a fetch uses it.
+    Code,
+    /// An entry that points to a further table.
+    Pointer,
 }
 
 impl BugPattern {
@@ -155,6 +172,37 @@ impl BugPattern {
         )
     }
 
+    /// Whether the bug lies in how interrupts are raised or taken.
+    pub fn concerns_interrupts(&self) -> bool {
+        matches!(
+            self,
+            Self::PendingInterrupt
+                | Self::LostInterrupt
+                | Self::StrayInterrupt
+                | Self::WindowInterrupt
+                | Self::InterruptPriority
+                | Self::ImpreciseInterrupt(_)
+        )
+    }
+
+    /// Whether the caches are not coherent, so that any data that harts exchange may be wrong.
+    pub fn breaks_coherence(&self) -> bool {
+        matches!(self, Self::StaleLoad | Self::LostStore { .. })
+    }
+
+    /// Whether this only names code that went wrong, and bugs of other patterns can be the reason.
+    pub fn is_symptom(&self) -> bool {
+        matches!(
+            self,
+            Self::Workload
+                | Self::WindowInterrupt
+                | Self::Hang(_)
+                | Self::UnplannedTrap(_)
+                | Self::Code(_)
+                | Self::WrongValue(_)
+        )
+    }
+
     /// Whether a core with this bug is bound to show `other` too, so that the two are one group.
     pub fn includes(&self, other: &Self) -> bool {
         match (self, other) {
@@ -167,6 +215,10 @@ impl BugPattern {
                     )
             }
             (_, Self::Workload) if self.concerns_races() => true,
+            (_, Self::WindowInterrupt) if self.breaks_coherence() => true,
+            (Self::LostInterrupt | Self::StrayInterrupt, Self::WindowInterrupt)
+            | (Self::ImpreciseInterrupt(None), Self::ImpreciseInterrupt(_))
+            | (Self::StaleTranslation(_), Self::Code(Cause::Translation)) => true,
             _ => self == other,
         }
     }
@@ -197,6 +249,7 @@ impl fmt::Display for BugPattern {
             Self::PendingInterrupt => f.write_str("a pending interrupt is not taken at once"),
             Self::LostInterrupt => f.write_str("lost interrupt"),
             Self::StrayInterrupt => f.write_str("an interrupt that was not due"),
+            Self::WindowInterrupt => f.write_str("lost or doubled interrupt in a window"),
             Self::InterruptPriority => f.write_str("interrupts out of turn"),
             Self::ImpreciseInterrupt(None) => f.write_str("imprecise interrupt"),
             Self::ImpreciseInterrupt(Some(family)) => write!(f, "imprecise interrupt of {family}"),
@@ -214,6 +267,11 @@ impl fmt::Display for BugPattern {
             Self::StaleLoad => f.write_str("stale load despite fences"),
             Self::LostStore { has_amo: false } => f.write_str("lost or wrong store"),
             Self::LostStore { has_amo: true } => f.write_str("lost or wrong AMO"),
+            Self::StaleTranslation(entry) => f.write_str(match entry {
+                StaleEntry::Data => "stale translation of data",
+                StaleEntry::Code => "stale translation of code",
+                StaleEntry::Pointer => "stale non-leaf page-table entry",
+            }),
             Self::Workload => f.write_str("a lock or queue goes wrong"),
             Self::Instruction {
                 family,

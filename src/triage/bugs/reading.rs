@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::pattern::{BugPattern, Prelude, STATUS_FIELDS};
+use super::pattern::{BugPattern, Prelude, STATUS_FIELDS, StaleEntry};
 use crate::{
     finding::{Cause, Finding, Kind},
     isa::{self, Class, Csr, Inst, Op},
@@ -32,6 +32,9 @@ pub(super) fn suggested_pattern(finding: &Finding, needs: &Cause) -> BugPattern 
     let check = wrong_check(finding);
     let expectation = check.map(|(check, _)| &check.expectation);
     let is_of_reservations = diagnosis.cause == Cause::Reservations;
+    if let Some(entry) = stale_entry(finding) {
+        return BugPattern::StaleTranslation(entry);
+    }
     match (diagnosis.kind, expectation) {
         (Kind::MemoryOrder, _) if has_unreserved_sc(finding) => BugPattern::UnreservedSc,
         (Kind::MemoryOrder, _) if is_of_reservations => BugPattern::Atomicity,
@@ -50,12 +53,71 @@ pub(super) fn suggested_pattern(finding: &Finding, needs: &Cause) -> BugPattern 
                     csr: Csr::MSTATUS, ..
                 },
             ) => status,
+            // Whether a page faults is up to the TLB, and not to the instruction.
+            Some(_) if concerns_page_fault(check) && is_privileged(needs) => {
+                BugPattern::WrongValue(Cause::Translation)
+            }
             // A wrong operand can also cause a wrong CSR value or trap. So blame the CSR or the
             // trap only if the failure may need privileged code.
             Some(pattern) if is_privileged(needs) => pattern,
             _ => BugPattern::WrongValue(needs.clone()),
         },
     }
+}
+
+/// The kind of page-table entry whose change the failing access missed, if it has one on record.
+fn stale_entry(finding: &Finding) -> Option<StaleEntry> {
+    let place = blamed_place(finding).filter(|_| finding.diagnosis.cause == Cause::Translation)?;
+    let translations = &finding.program.harts.get(place.hart)?.translations;
+    let at_pc = translations.iter().find(|seen| seen.pc == place.pc);
+    let in_page = || {
+        let mut all = translations.iter();
+        all.find(|seen| seen.address.abs_diff(place.pc) < 4096)
+    };
+    let change = at_pc.or_else(in_page)?.change.as_ref()?;
+    Some(match change.old.is_pointer() {
+        true => StaleEntry::Pointer,
+        false => stale_leaf(finding),
+    })
+}
+
+/// Whether the failing instruction used its page for data or for code.
+pub(super) fn stale_leaf(finding: &Finding) -> StaleEntry {
+    let inst = blamed_encoding(finding).and_then(|bits| isa::decode(bits, finding.program.xlen));
+    match inst {
+        Some(inst) if inst.op.class() != Class::Jump => StaleEntry::Data,
+        _ if finding.diagnosis.places.is_empty() => StaleEntry::Data,
+        _ => StaleEntry::Code,
+    }
+}
+
+/// Whether the wrong log entry is the cause of a trap, and a page fault was due or seen.
+fn concerns_page_fault(check: Option<(&Check, u64)>) -> bool {
+    use isa::Cause::*;
+    let Some((check, seen)) = check else {
+        return false;
+    };
+    let Expectation::Value {
+        of: Quantity::TrapCsr(Csr::MCAUSE | Csr::SCAUSE),
+        value,
+        ..
+    } = check.expectation
+    else {
+        return false;
+    };
+    [value, seen]
+        .map(isa::Cause::from_code)
+        .iter()
+        .any(|cause| matches!(cause, Some(FetchPageFault | LoadPageFault | StorePageFault)))
+}
+
+/// Whether the failure showed in a section in which its hart could be interrupted anywhere.
+pub fn is_in_window(finding: &Finding) -> bool {
+    let place = blamed_place(finding).zip(finding.diagnosis.section);
+    place.is_some_and(|(place, section)| {
+        let mut windows = finding.program.harts[place.hart].interrupt_windows.iter();
+        windows.any(|window| window.sections.contains(&section))
+    })
 }
 
 /// Whether an SC that had to fail succeeded in the failing section. Its unexpected store then
@@ -189,10 +251,13 @@ fn interrupt_bug_pattern(finding: &Finding, check: Option<(&Check, u64)>) -> Bug
         diagnosis,
         ..
     } = finding;
-    let mut windows = program
+    let windows = program
         .harts
         .iter()
         .flat_map(|hart| &hart.interrupt_windows);
+    let violations = Vec::from_iter(windows.filter_map(|window| window.violation(observation)));
+    let waits_in_window = (diagnosis.places.iter())
+        .any(|place| program.routine_at(place.pc) == Some(Role::InterruptWait));
     match check.map(|(check, seen)| (&check.expectation, seen)) {
         Some((Expectation::Interrupt(landing), seen)) => {
             let is_interrupt = program.xlen.signed(seen) < 0;
@@ -206,10 +271,12 @@ fn interrupt_bug_pattern(finding: &Finding, check: Option<(&Check, u64)>) -> Bug
                 BugPattern::ImpreciseInterrupt(None)
             }
         }
-        None if observation.ending == Ending::Watchdog => BugPattern::LostInterrupt,
-        _ if windows.any(|window| window.violation(observation) == Some(Violation::OutOfTurn)) => {
-            BugPattern::InterruptPriority
-        }
+        None if observation.ending == Ending::Watchdog => match waits_in_window {
+            true => BugPattern::WindowInterrupt,
+            false => BugPattern::LostInterrupt,
+        },
+        _ if violations.contains(&Violation::OutOfTurn) => BugPattern::InterruptPriority,
+        _ if violations.contains(&Violation::NotRaised) => BugPattern::WindowInterrupt,
         _ if diagnosis.cause == Cause::InterruptPrecision => BugPattern::ImpreciseInterrupt(None),
         _ => BugPattern::StrayInterrupt,
     }

@@ -7,9 +7,9 @@ use super::{
     reading::{self, family, is_division},
 };
 use crate::{
-    finding::{Cause, Finding, Kind},
+    finding::{Cause, Finding},
     generate::Generator,
-    isa::{self, Class, Inst},
+    isa::{self, Class, Inst, Op},
     profile::Feature,
     program::{Expectation, Program},
     recording::{DebugInfo, Recording, reduced_listing},
@@ -17,6 +17,9 @@ use crate::{
 
 /// A program of this many test instructions holds little that its failure does not need.
 pub const SMALL_INSTRUCTIONS: u64 = 24;
+
+/// The name of all instructions of the M extension in a bug's title.
+const MUL_DIV: &str = "a multiplication or division";
 
 /// A reduced finding, with the instructions and kinds of code that are left in its program.
 pub struct ReducedFinding {
@@ -98,6 +101,52 @@ impl ReducedFinding {
             .0
     }
 
+    /// Regenerates the reduced program without its interrupt windows. `None` if no code is left.
+    pub fn without_windows(&self, generator: &Generator) -> Option<Program> {
+        let mut kept = self.kept.clone();
+        for fragment in self.recording.fragments() {
+            if fragment.kind().feature() == Some(Feature::InterruptsAnywhere) {
+                kept[fragment.subtree()].fill(false);
+            }
+        }
+        let program = &self.finding.program;
+        (self.recording.has_code(&kept)).then(|| {
+            generator
+                .reduced(program, &self.recording, &kept, self.layout_seed)
+                .0
+        })
+    }
+
+    /// Whether more than one hart still has test code.
+    pub fn needs_several_harts(&self) -> bool {
+        let fragments = self.recording.fragments().iter().zip(&self.kept);
+        let has_code = |&hart: &usize| {
+            let mut fragments = fragments.clone();
+            fragments.any(|(fragment, &kept)| kept && fragment.is_code_of(hart))
+        };
+        (0..self.finding.program.harts.len())
+            .filter(has_code)
+            .count()
+            > 1
+    }
+
+    /// Whether the reduced program is a test of paging that writes an entry and fences it.
+    fn changes_page_tables(&self) -> bool {
+        let of_paging =
+            |(feature, _): &&(Feature, Inst)| Cause::tested_by(*feature) == Cause::Translation;
+        let ops = Vec::from_iter(
+            self.instructions
+                .iter()
+                .filter(of_paging)
+                .map(|(_, i)| i.op),
+        );
+        let is_fence = |op: &Op| matches!(op, Op::SfenceVma | Op::SinvalVma);
+        let first_fence = ops.iter().position(is_fence);
+        let has_store = |ops: &[Op]| ops.iter().any(|op| op.class() == Class::Store);
+        self.features.contains(&Feature::Shootdowns)
+            || first_fence.is_some_and(|fence| has_store(&ops[..fence]))
+    }
+
     /// The most specific kind of code that the failure needs.
     pub fn cause(&self) -> Cause {
         let named = &self.finding.diagnosis.cause;
@@ -171,11 +220,12 @@ impl ReducedFinding {
                 BugPattern::PendingInterrupt
             }
             BugPattern::ImpreciseInterrupt(_) => self.imprecise_interrupt(),
-            BugPattern::WrongValue(_) | BugPattern::Workload
-                if has_window || !landings.is_empty() =>
+            BugPattern::WrongValue(_) | BugPattern::UnplannedTrap(_) | BugPattern::Exception(_)
+                if self.changes_page_tables() =>
             {
-                self.imprecise_interrupt()
+                BugPattern::StaleTranslation(reading::stale_leaf(&self.finding))
             }
+            BugPattern::WrongValue(_) if !landings.is_empty() => self.imprecise_interrupt(),
             BugPattern::Hang(_) if has_workload => BugPattern::Workload,
             BugPattern::Hang(_) if landings.iter().any(|landing| landing.pending) => {
                 BugPattern::PendingInterrupt
@@ -193,24 +243,27 @@ impl ReducedFinding {
         };
         // Only arithmetic can count as a sequence: a memory access always comes with other
         // instructions, which set it up or read it back.
-        let is_arithmetic = inst.op.size() == 0 && self.finding.diagnosis.kind == Kind::State;
+        let is_arithmetic = inst.op.size() == 0;
         let writers = self
             .instructions()
             .filter(|other| other.op.rd().is_some() && other.rd == inst.rd);
         let mut later = writers.skip_while(|other| *other != inst).skip(1);
+        let is_sequence = is_arithmetic && later.next().is_some();
+        let family = match inst.op.class() {
+            // Such a hazard comes of the long latency, which multiplications and divisions share.
+            Class::MulDiv if is_sequence => MUL_DIV.into(),
+            _ => family(inst.op),
+        };
         BugPattern::Instruction {
-            family: family(inst.op),
-            is_sequence: is_arithmetic && later.next().is_some(),
+            family,
+            is_sequence,
         }
     }
 
     /// The pattern of an imprecise interrupt, with the slow instruction that is left in the
     /// program, if any.
-    fn imprecise_interrupt(&self) -> BugPattern {
-        let slow = [
-            (Class::Amo, "an AMO"),
-            (Class::MulDiv, "a multiplication or division"),
-        ];
+    pub fn imprecise_interrupt(&self) -> BugPattern {
+        let slow = [(Class::Amo, "an AMO"), (Class::MulDiv, MUL_DIV)];
         let during = slow
             .into_iter()
             .find(|&(class, _)| self.last_of(class).is_some());
