@@ -24,8 +24,10 @@ pub struct Steering {
 #[derive(Clone, Serialize, Deserialize)]
 struct KnownBug {
     errata: Vec<Erratum>,
-    /// The part of the core that the bug lies in. `None` unless the bug shows as a wrong value.
-    wrong_values: Option<Cause>,
+    /// The part of the core that the bug lies in.
+    cause: Cause,
+    /// Whether the bug shows as a wrong value.
+    shows_wrong_values: bool,
 }
 
 impl KnownBug {
@@ -36,7 +38,8 @@ impl KnownBug {
         errata.retain(|erratum| erratum.waive.is_some() || bug.should_be_avoided());
         Some(Self {
             errata,
-            wrong_values: group.shows_wrong_values().then(|| group.cause.clone()),
+            cause: group.cause.clone(),
+            shows_wrong_values: group.shows_wrong_values(),
         })
     }
 
@@ -78,17 +81,25 @@ impl Steering {
 
     /// The likely cause of a wrong value in the program at `position`.
     pub fn expected_cause(&self, position: u64) -> Option<Cause> {
-        self.unavoided_bug(position)?.wrong_values.clone()
+        let bug = self.unavoided_bug(position)?;
+        bug.shows_wrong_values.then(|| bug.cause.clone())
     }
 
     /// The profile for the program at `position`. `None` if that is `base` itself.
     pub fn profile(&self, base: &Profile, position: u64) -> Option<Profile> {
-        let lifted = self
-            .unavoided_bug(position)
-            .map_or(&[][..], |bug| &bug.errata);
-        let in_force = self
-            .errata()
-            .filter(|e| e.waive.is_some() || !lifted.contains(e));
+        let unavoided = self.unavoided_bug(position);
+        let is_lifted = |bug: &KnownBug| {
+            unavoided.is_some_and(|turn| {
+                // The TLB's bugs are avoided by features that need each other, so lifting one alone
+                // would bring back no code.
+                let go_together = [&turn.cause, &bug.cause] == [&Cause::Translation; 2];
+                turn.errata == bug.errata || go_together
+            })
+        };
+        let in_force = self.bugs.iter().flat_map(|bug| {
+            let errata = bug.errata.iter();
+            errata.filter(move |erratum| erratum.waive.is_some() || !is_lifted(bug))
+        });
         let errata = Vec::from_iter(base.errata.iter().chain(in_force).cloned());
         (errata.len() > base.errata.len()).then(|| Profile {
             errata,

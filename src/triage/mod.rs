@@ -4,6 +4,7 @@
 pub mod bugs;
 mod culprit;
 mod follow_up;
+mod group;
 mod groups;
 pub mod reduce;
 mod reduction;
@@ -18,7 +19,8 @@ mod trap_state;
 mod waveform;
 
 pub use follow_up::{explain_further, gather_evidence, isolate_cause};
-pub use groups::{Example, Group, GroupEntry, Groups};
+pub use group::{Example, Group, GroupEntry};
+pub use groups::Groups;
 pub use reduction::{
     ReduceError, ReduceLimits, ReduceResult, default_output_folder, reduce_finding,
 };

@@ -121,6 +121,20 @@ impl BoardBuild {
         self.0.json(&Self::line(target, options), status)
     }
 
+    /// Fuzzes a new board over Ethernet with packed logs, and then another with whole logs.
+    fn fuzz_packed_and_whole(&self, fault: Option<&str>, options: &str, status: i32) -> [Value; 2] {
+        let csv = self.0.read("build/csr.csv");
+        let summaries = ["1", "0"].map(|packs| {
+            let line = format!("hartfuzz_packed_logs,{packs}");
+            let changed = csv.replace("hartfuzz_packed_logs,1", &line);
+            self.0.write("build/csr.csv", &changed);
+            let (board, options) = (self.board(fault), format!("{options} --out packs{packs}"));
+            self.fuzz(&board.udp, &options, status)
+        });
+        self.0.write("build/csr.csv", &csv);
+        summaries
+    }
+
     /// Checks that a campaign passes on a board with no fault, and finds the fault planted in another.
     /// `attach` returns a board's `--target`, and any server that it started for it.
     fn assert_passes_and_finds_planted_fault(
@@ -332,19 +346,37 @@ fn link_latency_and_bad_frames_change_no_verdict_and_a_program_takes_few_round_t
 fn packed_logs_give_the_same_results_as_plain_logs_in_fewer_bytes() {
     let build = BoardBuild::new();
     let options = format!("--programs {} --runs 40 --no-feedback", link_programs(1));
-    let fuzz = || {
-        let board = build.board(None);
-        build.fuzz(&board.udp, &options, 0)
-    };
-    let packed = fuzz();
-    let csv = build.0.read("build/csr.csv");
-    let csv = csv.replace("hartfuzz_packed_logs,1", "hartfuzz_packed_logs,0");
-    build.0.write("build/csr.csv", &csv);
-    let whole = fuzz();
+    let [packed, whole] = build.fuzz_packed_and_whole(None, &options, 0);
     assert_eq!(verdicts(&packed), verdicts(&whole));
     assert_eq!(packed["coverage"], whole["coverage"]);
     assert!(number(&packed, "rerun_logs") > 20);
     assert!(number(&packed, "link_bytes") < number(&whole, "link_bytes"));
+}
+
+#[test]
+#[ignore = "needs Verilator, and is slow"]
+fn packed_logs_show_a_planted_fault_in_the_same_rerun_as_plain_logs() {
+    let dir = Workdir::new();
+    dir.profile("rocket2", "[weights]\nlength = 0");
+    let line = "soc build --soc core.toml --board sim --with-faults --out build";
+    dir.expect(line, 0, &[]);
+    let build = BoardBuild(dir);
+    let mut in_reruns = 0;
+    for fault in ["acquire-ignored", "amo-lost-to-probe", "sc-after-probe"] {
+        let options = "--programs 100 --runs 20 --no-feedback --stop-on-finding";
+        let [packed, whole] = build.fuzz_packed_and_whole(Some(fault), options, 1);
+        for field in ["programs", "runs"] {
+            assert_eq!(packed[field], whole[field], "{fault}");
+        }
+        let summary = |of: &Value| of["findings"][0]["summary"].clone();
+        assert_eq!(summary(&packed), summary(&whole), "{fault}");
+        let run = number(&packed, "runs") - 20 * (number(&packed, "programs") - 1);
+        in_reruns += u32::from((2..20).contains(&run));
+        for out in ["packs0", "packs1"] {
+            fs::remove_dir_all(build.0.path(out)).unwrap();
+        }
+    }
+    assert!(in_reruns > 0);
 }
 
 #[test]

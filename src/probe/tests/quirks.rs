@@ -6,7 +6,7 @@ use super::{
     quirky_core::{Quirk, Step, ignore_trap, quirky},
 };
 use crate::{
-    isa::{Cause::*, Csr, Mode, Op, status},
+    isa::{Cause::*, Class, Csr, Inst, Mode, Op, status},
     iss::{Exception, Hart},
     profile::Modes,
 };
@@ -122,4 +122,43 @@ async fn each_bug_gets_its_erratum_and_the_core_then_fuzzes_clean() {
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// The address that the step's instruction accessed, if it is a load or a store.
+fn address_of(step: &Step) -> Option<u64> {
+    let inst = step.inst.filter(|inst| inst.op.size() > 0)?;
+    Some(
+        step.before
+            .address(step.before.x[inst.rs1.index()], inst.imm),
+    )
+}
+
+/// Bugs that the probe's few tries pass, in behaviour that it learns. Each row has a name, and the
+/// bug.
+#[rustfmt::skip]
+const UNSEEN_QUIRKS: &[(&str, Quirk)] = &[
+    ("a locked PMP entry does not bind M-mode", |s, h, _| {
+        let locks = s.before.csr(Csr::pmpcfg(0)) | s.before.csr(Csr::pmpcfg(2));
+        let is_denied = s.cause == Some(StoreAccessFault) && s.before.mode == Mode::Machine;
+        ignore_trap(s, h, is_denied && locks & 0x8080_8080_8080_8080 != 0);
+    }),
+    ("an unsigned load of mtimecmp is wrong", |s, h, _| {
+        let is_of_timer = address_of(s).is_some_and(|address| address & !7 == 0x0200_4000);
+        flip_result(s, h, is_of_timer && (s.is(Op::Lbu) || s.is(Op::Lhu) || s.is(Op::Lwu)));
+    }),
+    ("the second of two SCs in a row succeeds", |s, h, _| {
+        let is_second = |i: &Inst| i.op.class() == Class::Sc && follows(s, i.op) && s.cause.is_none();
+        if let Some(i) = s.inst.filter(is_second) { h.x[i.rd.index()] = 0 }
+    }),
+];
+
+#[tokio::test]
+async fn programs_find_bugs_in_what_the_probe_has_learnt() {
+    for &(name, quirk) in UNSEEN_QUIRKS {
+        let core = quirky("", quirk);
+        let completion = probe(&format!("version = 1\nharts = 1\n{MEMORY}"), &core).await;
+        assert!(completion.errata.is_empty(), "{name}");
+        let finding = first_finding(&completion.profile, &core, 100).await;
+        assert!(finding.is_some(), "{name}");
+    }
 }

@@ -17,8 +17,10 @@ use crate::{
 
 /// A CSR with more wrong bits than this is taken to be wrong as a whole.
 const MAX_WRONG_BITS: u32 = 2;
-/// How many instructions apart a store and a load still meet in the pipeline.
+/// How many instructions apart a result and its user still meet in the pipeline.
 const FORWARDING_DISTANCE: u16 = 4;
+/// How many instructions later a load may still find a store in a short store buffer.
+const STORE_BUFFER_DISTANCE: u16 = 8;
 /// How many instructions apart two accesses are assumed to be still open to reordering.
 const ORDERING_DISTANCE: u16 = 64;
 
@@ -108,7 +110,7 @@ pub fn candidates(
             }
             let after_store = Avoid {
                 size: Some(op.size()),
-                ..avoid_pair(&["load"], &["store"], FORWARDING_DISTANCE)
+                ..avoid_pair(&["load"], &["store", "amo", "sc"], STORE_BUFFER_DISTANCE)
             };
             let is_forwarded = op.class() == Class::Load && remains.last_of(Class::Store).is_some();
             let narrow = is_forwarded.then(|| vec![after_store]);

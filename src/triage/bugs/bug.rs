@@ -51,6 +51,8 @@ impl Bug {
                 let is_enable = field & (status::MIE | status::SIE) != 0;
                 csr == isa::Csr::MSTATUS && is_enable && !other.needs_several_harts
             }
+            // One hart can test a pending interrupt alone. If it takes two, another's IPI interfered.
+            (StrayInterrupt, PendingInterrupt) => other.needs_several_harts,
             // A wrong result spoils whatever uses it. That takes a longer program, which still
             // holds the instruction at fault.
             (Instruction { .. }, effect) => {
@@ -99,7 +101,8 @@ impl Bug {
 
     /// Takes over the errata of a bug that this one [causes](Self::causes).
     pub fn adopt_errata(&mut self, other: &Self) {
-        match (other.pattern.is_symptom(), self.avoids.is_empty()) {
+        let is_unavoidable = self.avoids.is_empty() || self.pattern.breaks_coherence();
+        match (other.pattern.is_symptom(), is_unavoidable) {
             (false, _) => {}
             (true, false) => self.merge(other),
             // Switching off each kind of code in which an unavoidable bug shows would hide that
@@ -245,5 +248,56 @@ pub(super) fn erratum(avoid: &Avoid) -> Erratum {
         note: String::new(),
         avoid: Some(avoid.clone()),
         waive: None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::isa::{Op, Reg};
+
+    /// A bug whose reduced program has these instructions, on one hart.
+    fn bug(pattern: BugPattern, ops: &[Op]) -> Bug {
+        let encode = |&op| isa::encode(Inst::r(op, Reg(5), Reg(6), Reg(7)));
+        Bug {
+            pattern,
+            program: 0,
+            listing: String::new(),
+            instructions: ops.len() as u64,
+            needs_several_harts: false,
+            code: ops.iter().map(encode).collect(),
+            xlen: Xlen::Rv64,
+            avoids: Vec::new(),
+            waives: Vec::new(),
+        }
+    }
+
+    fn wrong_result(family: &str) -> BugPattern {
+        BugPattern::Instruction {
+            family: family.into(),
+            is_sequence: false,
+        }
+    }
+
+    #[test]
+    fn incoherent_caches_cause_a_hang_of_two_harts_but_not_of_one() {
+        let stale = bug(BugPattern::StaleLoad, &[]);
+        let mut hang = bug(BugPattern::Hang(None), &[]);
+        assert!(!stale.causes(&hang));
+        hang.needs_several_harts = true;
+        assert!(stale.causes(&hang) && !hang.causes(&stale));
+    }
+
+    #[test]
+    fn a_wrong_instruction_causes_only_longer_failures_that_hold_it() {
+        let mut multiply = bug(wrong_result("a multiplication"), &[Op::Mul]);
+        multiply.avoid(&[Avoid {
+            instructions: vec!["mul".into()],
+            ..Avoid::default()
+        }]);
+        assert!(multiply.causes(&bug(wrong_result("add"), &[Op::Mul, Op::Add])));
+        assert!(!multiply.causes(&bug(wrong_result("add"), &[Op::Sub, Op::Add])));
+        let imprecise = BugPattern::ImpreciseInterrupt(None);
+        assert!(!multiply.causes(&bug(imprecise, &[Op::Mul, Op::Add])));
     }
 }

@@ -19,7 +19,7 @@ use crate::{
     backend::Snapshots,
     finding::{Cause, Finding},
     generate::{Generator, timing_seed},
-    isa,
+    isa::{self, Class},
     profile::{Avoid, Feature, Profile},
     runner::{RunError, RunStats, Runner},
     rvwmo::Rule,
@@ -173,7 +173,7 @@ impl<'a> BugIsolator<'a> {
         }) || matches!(pattern, BugPattern::Ordering { .. });
         // Nothing avoids a bug of the caches, and switching off each kind of code in which it shows
         // would hide that code's own bugs.
-        let is_unavoidable = |bug: &Bug| bug.pattern.breaks_coherence() && bug.avoids.is_empty();
+        let is_unavoidable = |bug: &Bug| bug.pattern.breaks_coherence() && pattern.is_symptom();
         let needs_errata = needs_errata && !same.is_some_and(is_unavoidable);
         let mut avoids = Vec::new();
         if needs_errata {
@@ -199,7 +199,12 @@ impl<'a> BugIsolator<'a> {
             avoids,
             waives: Vec::new(),
         };
-        Ok(Some((bug, remains.cause())))
+        let cause = match bug.pattern {
+            // A shoot-down also needs an IPI, which would count as the more specific cause.
+            BugPattern::StaleTranslation(_) => Cause::Translation,
+            _ => remains.cause(),
+        };
+        Ok(Some((bug, cause)))
     }
 
     /// Whether the reduced program has an interrupt window, and passes without it.
@@ -271,24 +276,8 @@ impl<'a> BugIsolator<'a> {
         remains: &ReducedFinding,
         pattern: &BugPattern,
     ) -> Result<Option<&'a Bug>, SearchAbort> {
-        let is_of_results = |pattern: &BugPattern| {
-            matches!(
-                pattern,
-                BugPattern::Instruction { .. } | BugPattern::LostStore { .. } | BugPattern::Code(_)
-            )
-        };
         for bug in self.known {
-            let is_of_same_kind = discriminant(&bug.pattern) == discriminant(pattern);
-            let may_be_it = is_of_results(pattern) && is_of_results(&bug.pattern)
-                || matches!(bug.pattern, BugPattern::Exception(_))
-                || matches!(bug.pattern, BugPattern::Instruction { .. })
-                    && matches!(
-                        pattern,
-                        BugPattern::UnplannedTrap(_) | BugPattern::ImpreciseInterrupt(_)
-                    )
-                || matches!(bug.pattern, BugPattern::Ordering { .. }) && pattern.is_symptom();
-            if may_be_it
-                && !is_of_same_kind
+            if may_show_as(&bug.pattern, pattern, remains)
                 && !bug.is_avoided_by(self.generator.profile())
                 && !bug.avoids.is_empty()
                 && bug.avoids.iter().all(|avoid| avoid.feature.is_none())
@@ -346,5 +335,28 @@ impl<'a> BugIsolator<'a> {
             Err(SearchAbort::OutOfWork) => Ok(None),
             result => Ok(Some(result?.finding.is_none())),
         }
+    }
+}
+
+/// Whether the `known` bug can be why the reduced program `remains` fails with another `pattern`.
+fn may_show_as(known: &BugPattern, pattern: &BugPattern, remains: &ReducedFinding) -> bool {
+    use BugPattern::*;
+    let is_of_results = matches!(pattern, Instruction { .. } | LostStore { .. } | Code(_));
+    match (known, pattern) {
+        _ if discriminant(known) == discriminant(pattern) => false,
+        (Exception(_), _) => true,
+        // A hazard between two instructions can spoil an interrupt's landing zone only if the pair
+        // is still there. Otherwise the interrupt is a bug of its own.
+        (Instruction { is_sequence, .. }, ImpreciseInterrupt(_)) => {
+            let mut slow = remains
+                .instructions()
+                .filter(|inst| inst.op.class() == Class::MulDiv);
+            !is_sequence || slow.any(|inst| remains.is_overwritten(inst))
+        }
+        (Instruction { .. }, UnplannedTrap(_)) => true,
+        (Instruction { .. }, Ordering { rule, .. }) => *rule == Rule::OverlappingStore,
+        (Instruction { .. } | LostStore { .. } | Code(_), _) => is_of_results,
+        (Ordering { .. }, _) => pattern.is_symptom(),
+        _ => false,
     }
 }

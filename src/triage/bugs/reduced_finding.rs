@@ -243,12 +243,7 @@ impl ReducedFinding {
         };
         // Only arithmetic can count as a sequence: a memory access always comes with other
         // instructions, which set it up or read it back.
-        let is_arithmetic = inst.op.size() == 0;
-        let writers = self
-            .instructions()
-            .filter(|other| other.op.rd().is_some() && other.rd == inst.rd);
-        let mut later = writers.skip_while(|other| *other != inst).skip(1);
-        let is_sequence = is_arithmetic && later.next().is_some();
+        let is_sequence = inst.op.size() == 0 && self.is_overwritten(inst);
         let family = match inst.op.class() {
             // Such a hazard comes of the long latency, which multiplications and divisions share.
             Class::MulDiv if is_sequence => MUL_DIV.into(),
@@ -258,6 +253,14 @@ impl ReducedFinding {
             family,
             is_sequence,
         }
+    }
+
+    /// Whether a later test instruction writes the destination register of `inst`.
+    pub fn is_overwritten(&self, inst: Inst) -> bool {
+        let writers = self
+            .instructions()
+            .filter(|other| other.op.rd().is_some() && other.rd == inst.rd);
+        writers.skip_while(|other| *other != inst).count() > 1
     }
 
     /// The pattern of an imprecise interrupt, with the slow instruction that is left in the

@@ -143,7 +143,14 @@ fn words_of_hart(subject: &ReducedProgram, slice: &Slice, hart: usize) -> BTreeM
             program.routine_at(*address),
             Some(Role::InterruptHandler | Role::InterruptWait)
         );
-        for &word in visit.first_reads.iter().filter(|_| !is_dropped_load) {
+        // A load that misses its hart's store reads the value from before, so that matters too.
+        let may_be_stale = matches!(subject.criterion, Criterion::Required { .. })
+            && program.routine_at(*address).is_none();
+        let reads = match may_be_stale {
+            true => &visit.reads,
+            false => &visit.first_reads,
+        };
+        for &word in reads.iter().filter(|_| !is_dropped_load) {
             // Keep all of the interrupt handler's state, since the traces may have missed its rare
             // paths. It needs no restoring: the handler leaves it ready for its next use.
             let state = program
