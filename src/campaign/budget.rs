@@ -6,9 +6,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::pending_finding::{LateReduction, PendingFinding, ReductionRequest};
-use crate::triage::{
-    Groups,
-    bugs::{BugPattern, Isolation, evident_bug, is_in_window},
+use crate::{
+    program::Ending,
+    triage::{
+        Groups,
+        bugs::{BugPattern, Isolation, evident_bug, is_in_window},
+    },
 };
 
 /// Fuzzing gets this many times the work of reducing.
@@ -144,8 +147,11 @@ pub fn accept_evident_bug(pending: &mut PendingFinding, groups: &Groups) {
     let Some(impression) = pending.impression.as_ref().filter(|seen| seen.is_evident()) else {
         return;
     };
-    // An imprecise interrupt can spoil any CSR or trap, so there the log proves nothing.
-    if is_in_window(&pending.finding) {
+    // An imprecise interrupt can spoil any CSR or trap, and a hart that has gone astray can log any
+    // value. So there the log proves nothing.
+    let has_strayed = pending.finding.observation.ending != Ending::Finished
+        && matches!(impression, BugPattern::Csr { .. });
+    if has_strayed || is_in_window(&pending.finding) {
         return;
     }
     let (entry, seen) = (pending.entry(), groups.sightings(impression));

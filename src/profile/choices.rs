@@ -85,6 +85,10 @@ pub struct Choices {
     /// AMOs on `mtimecmp` work.
     #[serde(skip_serializing_if = "Not::not")]
     pub clint_atomics: bool,
+    /// The instruction after a write of `minstret` reads the written value. The manual demands it,
+    /// but many cores differ.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub minstret_writable: bool,
     /// The L bit of PMP entries is writable.
     #[serde(skip_serializing_if = "Not::not")]
     pub pmp_locks: bool,
@@ -154,6 +158,7 @@ impl Default for Choices {
             clint_subword: false,
             mtimecmp_readable: false,
             clint_atomics: false,
+            minstret_writable: false,
             pmp_locks: false,
             reserved_pte_bits_fault: false,
             timer: false,

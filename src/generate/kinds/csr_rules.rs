@@ -20,7 +20,8 @@ fn write_minstret(e: &mut Emitter) {
     let (csr, link) = (Csr::MINSTRET, e.reserved().link);
     let write = Inst::csr(Op::Csrrw, Reg::ZERO, csr, link);
     let read = Inst::csr(Op::Csrrs, link, csr, Reg::ZERO);
-    if !e.iss().has_csr(csr) || e.supported().avoids(write) || e.supported().avoids(read) {
+    let is_writable = e.iss().has_csr(csr) && e.profile().choices.minstret_writable;
+    if !is_writable || e.supported().avoids(write) || e.supported().avoids(read) {
         return;
     }
     trap::enter_machine_mode(e);

@@ -213,6 +213,7 @@ fn choices(rng: &mut Rng, text: &mut String) {
         ("clint_subword", switch),
         ("mtimecmp_readable", switch),
         ("clint_atomics", switch),
+        ("minstret_writable", switch),
         ("pmp_locks", switch),
         ("reserved_pte_bits_fault", switch),
         ("timer", switch),

@@ -62,5 +62,9 @@ pub async fn run_all(p: &mut Prober<'_>) -> Result {
     sharing::atomicity(p).await?;
     device_and_dma::device_and_dma(p).await?;
     rule::check(p, rules::RULES).await?;
+    if p.known().has_traps() {
+        let is_writable = rules::has_writable_minstret(p);
+        p.facts.learn("choices.minstret_writable", is_writable);
+    }
     rule::check(p, interrupts::RULES).await
 }

@@ -47,6 +47,11 @@ fn has_working_minstret(p: &Prober) -> bool {
     p.known().choices.counters.contains(&Csr::MINSTRET) && lacks_erratum(p, "minstret-miscounts")
 }
 
+/// Whether `minstret` has kept a written value. Ask only after [`RULES`] have been checked.
+pub fn has_writable_minstret(p: &Prober) -> bool {
+    has_working_minstret(p) && lacks_erratum(p, "minstret-write-differs")
+}
+
 /// Whether programs move PMP regions, and the core has at least `regions` with a granularity of 4.
 fn has_fine_pmp(p: &Prober, regions: usize) -> bool {
     let known = p.known();

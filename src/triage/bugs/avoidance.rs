@@ -175,6 +175,12 @@ fn avoid_csr_bits(remains: &ReducedFinding, profile: &Profile) -> Vec<Vec<Avoid>
     };
     match csr {
         Csr::MSTATUS | Csr::SSTATUS => vec![masks(reading::status_field(wrong))],
+        // Masking the counter would also end the checks of what it counts.
+        Csr::MINSTRET => vec![vec![Avoid {
+            csr: Some(csr.to_string()),
+            access: Some(Direction::Write),
+            ..Avoid::default()
+        }]],
         _ if wrong.count_ones() > MAX_WRONG_BITS => vec![masks(all)],
         _ => vec![masks(wrong), masks(all)],
     }

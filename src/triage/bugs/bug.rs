@@ -59,6 +59,10 @@ impl Bug {
                 let is_longer = other.instructions > self.instructions;
                 is_longer && !effect.concerns_interrupts() && self.is_triggered_by(other)
             }
+            // A hart that misses a trap runs on into other code, and may do anything there.
+            (Exception(_), effect) => {
+                !matches!(effect, Exception(_)) && self.is_triggered_by(other)
+            }
             _ => false,
         };
         is_consequence || self.pattern.includes(&other.pattern)
@@ -77,7 +81,11 @@ impl Bug {
             .any(|pattern| {
                 code.iter().enumerate().any(|(index, &inst)| {
                     let pairs = |&first| pattern.pair.iter().any(|p| p.is_formed_by(first, inst));
-                    pattern.matches(inst, Circumstances::default())
+                    let how = Circumstances {
+                        raises: pattern.cause,
+                        ..Circumstances::default()
+                    };
+                    pattern.matches(inst, how)
                         && (pattern.pair.is_none() || code[..index].iter().any(pairs))
                 })
             })

@@ -38,7 +38,7 @@ pub(super) const RULES_BY_SUSPICION: [Rule; 15] = [
 #[serde(rename_all = "snake_case")]
 pub enum BugPattern {
     /// A CSR holds a wrong value. An S-mode CSR is recorded as its M-mode counterpart. `field` is
-    /// the mask of the wrong field of `mstatus`, and 0 for other CSRs.
+    /// the mask of the wrong field of `mstatus`, 1 for bit 0 of `mepc`, and otherwise 0.
     Csr { csr: Csr, field: u64 },
     /// `minstret` miscounts.
     Counter,

@@ -194,10 +194,11 @@ pub(super) fn wrong_csr(finding: &Finding) -> Option<(Csr, u64)> {
 fn privileged_bug_pattern(finding: &Finding, check: Option<(&Check, u64)>) -> Option<BugPattern> {
     if let Some((csr, bits)) = wrong_csr(finding) {
         let csr = machine_counterpart(csr);
-        let field = if csr == Csr::MSTATUS {
-            status_field(bits)
-        } else {
-            0
+        let field = match csr {
+            Csr::MSTATUS => status_field(bits),
+            // A bit 0 that is not tied to zero is another bug than a wrong address.
+            Csr::MEPC if bits == 1 => 1,
+            _ => 0,
         };
         return Some(BugPattern::Csr { csr, field });
     }

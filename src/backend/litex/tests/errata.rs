@@ -83,6 +83,7 @@ async fn every_erratum_of_vexriscv_shows() {
         ("mtval-not-cleared", 0x73),
         ("late-interrupt", 2),
         ("one-hart-id", 1),
+        ("minstret-write-differs", 1),
     ];
     let errata = Profile::load("vexriscv2").unwrap().errata;
     let names: Vec<_> = errata.iter().map(|erratum| &erratum.name).collect();
@@ -109,6 +110,7 @@ async fn every_erratum_of_cva5_shows() {
         ("mpp-holds-any-mode", 0),
         ("mcycle-writes-mstatus", 0x80),
         ("mtval-not-cleared", 0x73),
+        ("minstret-write-differs", 1),
     ];
     assert_errata_of_example("cva5", &shown).await;
 }
