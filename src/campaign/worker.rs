@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     backend::Snapshots,
-    finding::{Cause, Finding},
+    finding::{Cause, Finding, Kind},
     generate::Generator,
     profile::{Erratum, Profile},
     program::ProgramStats,
@@ -334,8 +334,9 @@ impl<'a> Worker<'a> {
         if self.shared.groups().would_store(&pending.entry()) {
             gather_evidence(runner, &mut pending.finding, plan, self.known_good.as_ref()).await?;
         } else {
-            pending.lacks_evidence =
-                plan.snapshots() == Snapshots::End && pending.finding.diagnosis.suspect.is_some();
+            let diagnosis = &pending.finding.diagnosis;
+            pending.lacks_evidence = plan.snapshots() == Snapshots::End
+                && (diagnosis.suspect.is_some() || diagnosis.kind == Kind::Trap);
         }
         Ok(())
     }

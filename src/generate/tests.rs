@@ -453,3 +453,14 @@ fn random_pmp_tables_put_every_entry_in_every_matching_mode() {
     // Entry 0 is never TOR, since each TOR region gets an entry for its lower bound.
     assert_eq!(seen.len(), 8 * 4 - 1, "{seen:?}");
 }
+
+#[test]
+fn pmp_entries_are_locked_also_on_a_core_without_paging() {
+    let core = profile(
+        "isa = 'rv32imc'\nharts = 1\nmodes = 'mu'\npmp = { regions = 4, granularity = 4 }\n\
+         choices.pmp_locks = true\nweights = { pmp = 10, length = 0.2 }\n\
+         [memory]\nram_base = 0x8000_0000\nram_size = '128K'\nclint_base = 0x200_0000",
+    );
+    let (reach, _) = run_on_model(&core, 10, Snapshots::End);
+    assert!(reach.exceptions.contains_key(&Cause::StoreAccessFault));
+}

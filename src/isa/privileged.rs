@@ -193,9 +193,9 @@ pub mod pte {
     pub const D: u64 = 1 << 7;
     /// The two bits that are left to software.
     pub const RSW: u64 = 3 << 8;
-    /// The bit at which a page-table entry's physical page number starts.
     /// The upper bits of an RV64 entry that no standard extension uses.
     pub const RESERVED: u64 = 0x1f << 54;
+    /// The bit at which a page-table entry's physical page number starts.
     pub const PPN_SHIFT: u32 = 10;
     /// All bits below the page number.
     pub const FLAGS: u64 = (1 << PPN_SHIFT) - 1;

@@ -89,7 +89,7 @@ pub struct Choices {
     /// but many cores differ.
     #[serde(skip_serializing_if = "Not::not")]
     pub minstret_writable: bool,
-    /// The L bit of PMP entries is writable.
+    /// The L bit of PMP entries can be set, and holds until the next reset.
     #[serde(skip_serializing_if = "Not::not")]
     pub pmp_locks: bool,
     /// A page-table entry with any of bits 58 to 54 set raises a page fault, as it must from

@@ -171,7 +171,7 @@ pub struct AvoidPattern {
     /// The bytes that a matching instruction loads or stores.
     pub(super) size: Option<usize>,
     /// The exception that a matching instruction raises.
-    pub cause: Option<Cause>,
+    pub(super) cause: Option<Cause>,
     /// The privilege mode in which a matching instruction runs.
     pub(super) mode: Option<Mode>,
     /// Whether only a misaligned address matches.

@@ -147,7 +147,7 @@ impl Group {
     pub fn title(&self) -> String {
         match (&self.bug, &self.suspect) {
             (Some(bug), _) => bug.pattern.to_string(),
-            _ if self.is_remainder => "not isolated, and perhaps of the other bugs".into(),
+            _ if self.is_remainder => "not isolated; may come from the known bugs".into(),
             (None, Some(suspect)) => format!("probably: {suspect}"),
             (None, None) => self.cause.to_string(),
         }
@@ -179,7 +179,12 @@ impl Group {
             (_, true) => MAX_EXAMPLES_OF_REMAINDER,
             _ => MAX_EXAMPLES,
         };
-        self.examples.len() < most && !self.examples.iter().any(is_alike)
+        // A failure of a new kind must get in, since only a stored one can be reduced later. Cycles
+        // are exempt: there are hundreds of kinds.
+        let is_new_kind = self.is_remainder
+            && !matches!(impression, Some(BugPattern::Cycle { .. }))
+            && (self.examples.iter()).all(|known| known.impression.as_ref() != impression);
+        (self.examples.len() < most || is_new_kind) && !self.examples.iter().any(is_alike)
     }
 
     /// Whether findings that suggest `impression` belong to this group: its bug explains them, or

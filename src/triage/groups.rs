@@ -7,7 +7,10 @@ use super::{
     bugs::{Bug, BugPattern},
     group::{Example, Group, GroupEntry, ImpressionCounts},
 };
-use crate::{finding::Cause, profile::Erratum};
+use crate::{
+    finding::{Cause, Kind},
+    profile::Erratum,
+};
 
 /// All the findings of a campaign, grouped by bug or by cause.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -75,8 +78,8 @@ impl Groups {
     /// Moves all unisolated findings to the remainder, if the bug that `entry` was reduced to may
     /// have spoilt their programs too.
     fn pool_unisolated(&mut self, entry: &GroupEntry) {
-        let is_open = |(bug, _): &(Bug, Cause)| bug.may_spoil(entry.profile);
-        if !entry.reduced.flatten().is_some_and(is_open) {
+        let may_spoil = |(bug, _): &(Bug, Cause)| bug.may_spoil(entry.profile);
+        if !entry.reduced.flatten().is_some_and(may_spoil) {
             return;
         }
         let is_pooled = |group: &mut Group| {
@@ -132,7 +135,11 @@ impl Groups {
             bug.avoid(isolated.map_or(&[], |(found, _)| &found.avoids));
             // Add a waiver only if the finding is surely of this bug: an unreduced one may be of
             // another.
-            if isolated.is_some() || bug.avoids.is_empty() && bug.pattern.concerns_races() {
+            let is_of_race = diagnosis.kind == Kind::MemoryOrder
+                || entry.impression.is_some_and(|seen| bug.explains(seen));
+            if isolated.is_some()
+                || bug.avoids.is_empty() && bug.pattern.concerns_races() && is_of_race
+            {
                 bug.note(diagnosis, entry.profile);
             }
         }

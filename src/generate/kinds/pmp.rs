@@ -94,7 +94,11 @@ pub fn configure_region(e: &mut Emitter, region: usize, config: u8) {
     if e.iss().has_csr(csr) {
         csr::update(e, Op::Csrrw, csr, legal | lock);
     }
-    // Flush the TLB, which may have cached the old PMP permissions.
+    flush_permissions(e);
+}
+
+/// On a core with paging, flushes the TLB, which may have cached the old PMP permissions.
+pub fn flush_permissions(e: &mut Emitter) {
     if e.profile().paging != Paging::None {
         e.emit(Inst::new(Op::SfenceVma));
     }
@@ -142,7 +146,7 @@ pub fn switch_small_regions_off(e: &mut Emitter) {
         let bits = u64::MAX >> (64 - 8 * small);
         csr::set_field(e, config_place(e, first).0, bits, 0);
     }
-    e.emit(Inst::new(Op::SfenceVma));
+    flush_permissions(e);
 }
 
 /// Sets up `range` as the only PMP region besides the one that allows everything, writes the code

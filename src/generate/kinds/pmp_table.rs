@@ -19,7 +19,7 @@ use crate::{
     generate::{attempt, kind::Kind, rates},
     isa::{self, Csr, Inst, Mode, Op, Reg, pmp as config},
     iss::Prediction,
-    profile::{Feature, Paging},
+    profile::Feature,
 };
 
 /// The kinds of PMP table code that programs draw from, with their relative rates.
@@ -181,10 +181,7 @@ fn load_table(e: &mut Emitter, table: &[PmpEntry]) {
         let configs = (entries.iter()).rfold(0, |high, entry| high << 8 | u64::from(entry.config));
         csr::write_legal(e, config_csr(chunk), configs);
     }
-    // Flush the TLB, which may have cached the old PMP permissions.
-    if e.profile().paging != Paging::None {
-        e.emit(Inst::new(Op::SfenceVma));
-    }
+    pmp::flush_permissions(e);
 }
 
 /// Makes one access or fetch at an edge of `range`, inside it, or one address bit away from it.

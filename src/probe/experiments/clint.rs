@@ -167,8 +167,16 @@ pub async fn timer_register(p: &mut Prober<'_>) -> Result {
         ("choices.clint_atomics", amos),
     ] {
         works &= !snippets.is_empty();
-        for snippet in snippets {
-            works = works && p.ask(snippet).await?.value() == Some(0);
+        for (number, snippet) in snippets.into_iter().enumerate() {
+            if works && p.ask(snippet).await?.value() != Some(0) {
+                works = false;
+                if number > 0 {
+                    p.facts.note(format!(
+                        "some accesses to mtimecmp work and others do not, so {key} is false. \
+                         Set it to see the failure"
+                    ));
+                }
+            }
         }
         p.facts.learn(key, works);
     }

@@ -44,7 +44,6 @@ pub async fn run_all(p: &mut Prober<'_>) -> Result {
         warl::trap_vectors(p).await?;
         warl::masks(p).await?;
         privilege::returns_and_wfi(p).await?;
-        privilege::pmp_locks(p).await?;
         paging::accessed_dirty(p).await?;
         paging::reserved_bits(p).await?;
         faults::hole(p).await?;
@@ -66,5 +65,9 @@ pub async fn run_all(p: &mut Prober<'_>) -> Result {
         let is_writable = rules::has_writable_minstret(p);
         p.facts.learn("choices.minstret_writable", is_writable);
     }
-    rule::check(p, interrupts::RULES).await
+    rule::check(p, interrupts::RULES).await?;
+    if p.known().has_traps() {
+        privilege::pmp_locks(p).await?;
+    }
+    Ok(())
 }

@@ -97,7 +97,13 @@ pub async fn reserved_bits(p: &mut Prober<'_>) -> Result {
     let answers = p.ask_each(bits.map(snippet)).await?;
     let faults = answers
         .iter()
-        .all(|answer| answer.cause() == Some(Cause::LoadPageFault));
-    p.facts.learn("choices.reserved_pte_bits_fault", faults);
+        .map(|answer| answer.cause() == Some(Cause::LoadPageFault));
+    let all_fault = unanimous(faults);
+    p.facts
+        .learn("choices.reserved_pte_bits_fault", all_fault == Some(true));
+    if all_fault.is_none() {
+        p.facts
+            .note("only some reserved bits of a page-table entry fault, so none is tested");
+    }
     Ok(())
 }

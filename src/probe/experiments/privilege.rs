@@ -71,17 +71,22 @@ pub async fn pmp(p: &mut Prober<'_>) -> Result {
     Ok(())
 }
 
-/// Learns whether a PMP entry can be locked, and whether a reset unlocks it.
+/// Learns whether a PMP entry can be locked until the next reset. Run it last: a lock that outlasts
+/// the reset would spoil later snippets.
 pub async fn pmp_locks(p: &mut Prober<'_>) -> Result {
     if p.known().pmp.regions < 2 {
         return Ok(());
     }
-    // Entry 1 stays off, so its lock harms no later snippet even if it outlasts the reset.
-    let lock = "li t0, 0x8000; csrs pmpcfg0, t0; csrr a1, pmpcfg0; and a1, a1, t0";
-    let is_locked = "li t0, 0x8000; csrr a1, pmpcfg0; and a1, a1, t0";
-    let locks = p.ask(lock).await?.value() == Some(0x8000);
-    let unlocks = p.ask(is_locked).await?.value() == Some(0);
-    p.facts.learn("choices.pmp_locks", locks && unlocks);
+    // The snippet also tries to clear L again, which Smepmp allows while `mseccfg.RLB` is set.
+    let read = "li t0, 0x8000; csrr a1, pmpcfg0; and a1, a1, t0";
+    let lock = format!("li t0, 0x8000; csrs pmpcfg0, t0; csrc pmpcfg0, t0; {read}");
+    let holds = p.ask(lock).await?.value() == Some(0x8000);
+    let is_reset = p.ask(read).await?.value() == Some(0);
+    p.facts.learn("choices.pmp_locks", holds && is_reset);
+    if !(holds && is_reset) {
+        p.facts
+            .note("the L bit of a PMP entry does not hold until the next reset, so none is locked");
+    }
     Ok(())
 }
 

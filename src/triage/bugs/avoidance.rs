@@ -175,6 +175,10 @@ fn avoid_csr_bits(remains: &ReducedFinding, profile: &Profile) -> Vec<Vec<Avoid>
     };
     match csr {
         Csr::MSTATUS | Csr::SSTATUS => vec![masks(reading::status_field(wrong))],
+        // Masking `satp` would leave the write that spoils it in the programs.
+        Csr::SATP if remains.features.contains(&Feature::ReservedSatpModes) => {
+            vec![vec![feature(Feature::ReservedSatpModes)]]
+        }
         // Masking the counter would also end the checks of what it counts.
         Csr::MINSTRET => vec![vec![Avoid {
             csr: Some(csr.to_string()),

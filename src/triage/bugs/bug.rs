@@ -25,11 +25,12 @@ pub struct Bug {
     /// The number of test instructions in the reduced program.
     pub instructions: u64,
     /// Whether the reduced program has test code on more than one hart.
+    #[serde(default)]
     pub needs_several_harts: bool,
-    /// The encodings of the reduced program's test instructions. Empty unless they are few.
+    /// The uncompressed encodings of the reduced program's test instructions, which mean the same
+    /// on RV64 as on RV32. Empty unless they are few.
+    #[serde(default)]
     pub code: Vec<u32>,
-    /// The width for which `code` is encoded.
-    pub xlen: Xlen,
     /// What programs must avoid so as not to trigger the bug.
     pub avoids: Vec<Avoid>,
     /// Waivers for the failures that occurred in spite of `avoids`.
@@ -57,11 +58,10 @@ impl Bug {
             // holds the instruction at fault.
             (Instruction { .. }, effect) => {
                 let is_longer = other.instructions > self.instructions;
-                is_longer && !effect.concerns_interrupts() && self.is_triggered_by(other)
-            }
-            // A hart that misses a trap runs on into other code, and may do anything there.
-            (Exception(_), effect) => {
-                !matches!(effect, Exception(_)) && self.is_triggered_by(other)
+                is_longer
+                    && !effect.concerns_interrupts()
+                    && !other.needs_several_harts
+                    && self.is_triggered_by(other)
             }
             _ => false,
         };
@@ -70,7 +70,7 @@ impl Bug {
 
     /// Whether the reduced program of `other` has an instruction, or a pair, that this bug avoids.
     fn is_triggered_by(&self, other: &Self) -> bool {
-        let decode = |&bits: &u32| isa::decode(bits, other.xlen);
+        let decode = |&bits: &u32| isa::decode(bits, Xlen::Rv64);
         let code: Vec<Inst> = other.code.iter().filter_map(decode).collect();
         let patterns = self
             .avoids
@@ -81,11 +81,7 @@ impl Bug {
             .any(|pattern| {
                 code.iter().enumerate().any(|(index, &inst)| {
                     let pairs = |&first| pattern.pair.iter().any(|p| p.is_formed_by(first, inst));
-                    let how = Circumstances {
-                        raises: pattern.cause,
-                        ..Circumstances::default()
-                    };
-                    pattern.matches(inst, how)
+                    pattern.matches(inst, Circumstances::default())
                         && (pattern.pair.is_none() || code[..index].iter().any(pairs))
                 })
             })
@@ -274,7 +270,6 @@ mod tests {
             instructions: ops.len() as u64,
             needs_several_harts: false,
             code: ops.iter().map(encode).collect(),
-            xlen: Xlen::Rv64,
             avoids: Vec::new(),
             waives: Vec::new(),
         }

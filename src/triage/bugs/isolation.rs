@@ -115,7 +115,6 @@ pub fn evident_bug(finding: &Finding, impression: &BugPattern, profile: &Profile
         listing: String::new(),
         needs_several_harts: false,
         code: Vec::new(),
-        xlen: profile.xlen(),
         instructions: finding.program.listed_instructions(),
         avoids: avoids.unwrap_or_default(),
         waives: Vec::new(),
@@ -195,7 +194,6 @@ impl<'a> BugIsolator<'a> {
                 true => remains.instructions().map(isa::encode).collect(),
                 false => Vec::new(),
             },
-            xlen: profile.xlen(),
             avoids,
             waives: Vec::new(),
         };
@@ -245,7 +243,7 @@ impl<'a> BugIsolator<'a> {
             },
             BugPattern::Workload | BugPattern::Starvation => (u64::MAX, u64::MAX),
             // A wrong operand can also spoil a CSR or a trap, which only a short program rules out.
-            _ if impression.is_evident() => (SMALL_INSTRUCTIONS, QUICK_INSTRUCTIONS),
+            _ if impression.is_evident() => (SMALL_INSTRUCTIONS, SMALL_INSTRUCTIONS),
             _ => (SMALL_INSTRUCTIONS, u64::MAX),
         };
         let on_progress = &mut |_: &_| {};
@@ -277,11 +275,13 @@ impl<'a> BugIsolator<'a> {
         pattern: &BugPattern,
     ) -> Result<Option<&'a Bug>, SearchAbort> {
         for bug in self.known {
+            // Switching a feature off removes all its code, and so proves nothing.
+            let mut narrow = bug.avoids.clone();
+            narrow.retain(|avoid| avoid.feature.is_none());
             if may_show_as(&bug.pattern, pattern, remains)
                 && !bug.is_avoided_by(self.generator.profile())
-                && !bug.avoids.is_empty()
-                && bug.avoids.iter().all(|avoid| avoid.feature.is_none())
-                && self.passes_with(remains, &bug.avoids).await? == Some(true)
+                && !narrow.is_empty()
+                && self.passes_with(remains, &narrow).await? == Some(true)
             {
                 return Ok(Some(bug));
             }

@@ -217,6 +217,7 @@ impl BugPattern {
             (_, Self::Workload) if self.concerns_races() => true,
             (_, Self::WindowInterrupt) if self.breaks_coherence() => true,
             (Self::LostInterrupt | Self::StrayInterrupt, Self::WindowInterrupt)
+            | (Self::ImpreciseInterrupt(None), Self::WindowInterrupt)
             | (Self::ImpreciseInterrupt(None), Self::ImpreciseInterrupt(_))
             | (Self::StaleTranslation(_), Self::Code(Cause::Translation)) => true,
             _ => self == other,

@@ -70,11 +70,11 @@ fn stale_entry(finding: &Finding) -> Option<StaleEntry> {
     let place = blamed_place(finding).filter(|_| finding.diagnosis.cause == Cause::Translation)?;
     let translations = &finding.program.harts.get(place.hart)?.translations;
     let at_pc = translations.iter().find(|seen| seen.pc == place.pc);
-    let in_page = || {
+    let nearby = || {
         let mut all = translations.iter();
         all.find(|seen| seen.address.abs_diff(place.pc) < 4096)
     };
-    let change = at_pc.or_else(in_page)?.change.as_ref()?;
+    let change = at_pc.or_else(nearby)?.change.as_ref()?;
     Some(match change.old.is_pointer() {
         true => StaleEntry::Pointer,
         false => stale_leaf(finding),

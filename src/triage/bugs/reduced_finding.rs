@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    pattern::BugPattern,
+    pattern::{BugPattern, StaleEntry},
     reading::{self, family, is_division},
 };
 use crate::{
@@ -130,21 +130,21 @@ impl ReducedFinding {
             > 1
     }
 
-    /// Whether the reduced program is a test of paging that writes an entry and fences it.
+    /// Whether the reduced program is a test of paging that writes an entry and then fences.
     fn changes_page_tables(&self) -> bool {
-        let of_paging =
-            |(feature, _): &&(Feature, Inst)| Cause::tested_by(*feature) == Cause::Translation;
-        let ops = Vec::from_iter(
-            self.instructions
-                .iter()
-                .filter(of_paging)
-                .map(|(_, i)| i.op),
-        );
-        let is_fence = |op: &Op| matches!(op, Op::SfenceVma | Op::SinvalVma);
-        let first_fence = ops.iter().position(is_fence);
-        let has_store = |ops: &[Op]| ops.iter().any(|op| op.class() == Class::Store);
-        self.features.contains(&Feature::Shootdowns)
-            || first_fence.is_some_and(|fence| has_store(&ops[..fence]))
+        let of_paging = |(feature, _): &&(Feature, Inst)| *feature == Feature::Paging;
+        let ops = Vec::from_iter(self.instructions.iter().filter(of_paging).map(|(_, i)| i));
+        // An entry is written whole, at offset 0 of a register that holds its address.
+        let store = Op::store_xlen(self.finding.program.xlen);
+        let mut from_store = ops.iter().skip_while(|i| i.op != store || i.imm != 0);
+        self.features.contains(&Feature::Shootdowns) || from_store.any(|i| i.op == Op::SfenceVma)
+    }
+
+    /// Whether the reduced program changes an entry that points to a further table.
+    fn changes_pointer(&self) -> bool {
+        let plans = self.finding.program.harts.iter();
+        let mut changes = (plans.flat_map(|plan| &plan.translations)).flat_map(|t| &t.change);
+        changes.any(|change| change.old.is_pointer())
     }
 
     /// The most specific kind of code that the failure needs.
@@ -211,6 +211,16 @@ impl ReducedFinding {
             !landings.is_empty() && !has_window && landings.iter().all(|landing| landing.pending);
         let has_workload = self.features.contains(&Feature::Locks);
         match reading::suggested_pattern(&self.finding, &self.cause()) {
+            // A stale pointer also hides the later changes of the leaves below it.
+            BugPattern::StaleTranslation(_) if self.changes_pointer() => {
+                BugPattern::StaleTranslation(StaleEntry::Pointer)
+            }
+            // A lost result of a slow instruction is no matter of when the interrupt was enabled.
+            BugPattern::WrongValue(_)
+                if !landings.is_empty() && self.last_of(Class::MulDiv).is_some() =>
+            {
+                self.imprecise_interrupt()
+            }
             BugPattern::WrongValue(_)
             | BugPattern::Hang(_)
             | BugPattern::UnplannedTrap(_)
