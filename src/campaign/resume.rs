@@ -68,7 +68,7 @@ pub fn faults(setup: &TargetSetup) -> BTreeSet<&str> {
         .collect()
 }
 
-/// Whether two profiles test a core alike. `coherent_dma` and `boot_is_io` count only if programs
+/// Whether two profiles test a core alike. Keys such as `coherent_dma` count only if programs
 /// use them, so that a campaign of generator 1 resumes on today's built-in profiles.
 pub fn is_same_profile(one: &Profile, other: &Profile) -> bool {
     let without_unused_keys = |profile: &Profile| {
@@ -76,6 +76,15 @@ pub fn is_same_profile(one: &Profile, other: &Profile) -> bool {
         used.memory.coherent_dma &= profile.weight(Feature::Dma) > 0.0;
         used.memory.boot_is_io &=
             used.memory.coherent_dma || profile.weight(Feature::DeviceAccesses) > 0.0;
+        if profile.generator == 1 {
+            let choices = &mut used.choices;
+            (choices.mtimecmp_readable, choices.clint_atomics) = (false, false);
+            (choices.minstret_writable, choices.pmp_locks) = (false, false);
+            choices.reserved_pte_bits_fault = false;
+            // Revision 1 never writes `minstret`.
+            used.errata
+                .retain(|erratum| erratum.name != "minstret-write-differs");
+        }
         used
     };
     one == other || without_unused_keys(one) == without_unused_keys(other)

@@ -33,10 +33,14 @@ impl Mmu<'_> {
         } else {
             Access::Store
         };
-        let may_reach_io = class == Class::Amo
+        let is_amo_on_timer = class == Class::Amo
             && self.csrs.profile.choices.clint_atomics
-            && address.is_multiple_of(op.size() as u64);
-        let atomic = !op.has_offset() && !may_reach_io;
+            && address.is_multiple_of(op.size() as u64)
+            && matches!(
+                memory.clint_register(address),
+                Some((ClintRegister::Mtimecmp(_), _))
+            );
+        let atomic = !op.has_offset() && !is_amo_on_timer;
         // An SC may always fail, and a failed SC need not raise the exceptions of a store.
         let checked = class != Class::Sc || self.csrs.profile.choices.failed_sc_faults;
         // A misaligned Zalasr access need not trap: `choices.misaligned_atomics` does not cover

@@ -79,10 +79,9 @@ async fn explained_finding(
     Some(finding)
 }
 
-#[tokio::test]
-async fn a_wrong_signature_is_traced_to_its_instruction_with_no_snapshots() {
-    let profile = short_profile("mul_div = 3");
-    let (program, _) = Generator::new(&profile).unwrap().program(1, 0);
+/// Breaks up to five high multiplications of hart 1, one at a time. Returns how many of them gave a
+/// wrong signature, each of which must be traced to that instruction.
+async fn traced_multiplications(profile: &Profile, program: &Program) -> usize {
     let code = program.harts[1].blocks.iter().flat_map(|block| {
         (0..u64::from(block.bytes))
             .step_by(4)
@@ -110,11 +109,11 @@ async fn a_wrong_signature_is_traced_to_its_instruction_with_no_snapshots() {
         ));
         let finding = explained_finding(
             BrokenModel {
-                model: Model::new(&profile),
+                model: Model::new(profile),
                 wrong,
             },
-            &profile,
-            &program,
+            profile,
+            program,
         )
         .await;
         if let Some(diagnosis) = finding
@@ -128,6 +127,16 @@ async fn a_wrong_signature_is_traced_to_its_instruction_with_no_snapshots() {
             );
             traced += 1;
         }
+    }
+    traced
+}
+
+#[tokio::test]
+async fn a_wrong_signature_is_traced_to_its_instruction_with_no_snapshots() {
+    let profile = short_profile("mul_div = 3");
+    let (generator, mut traced) = (Generator::new(&profile).unwrap(), 0);
+    for index in 0..4 {
+        traced += traced_multiplications(&profile, &generator.program(1, index).0).await;
     }
     assert!(traced >= 2);
 }

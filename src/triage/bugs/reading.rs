@@ -32,7 +32,9 @@ pub(super) fn suggested_pattern(finding: &Finding, needs: &Cause) -> BugPattern 
     let check = wrong_check(finding);
     let expectation = check.map(|(check, _)| &check.expectation);
     let is_of_reservations = diagnosis.cause == Cause::Reservations;
-    if let Some(entry) = stale_entry(finding) {
+    // A page fault that only leaves a wrong `mstatus` was translated right.
+    let is_of_status = matches!(wrong_csr(finding), Some((Csr::MSTATUS | Csr::SSTATUS, _)));
+    if let Some(entry) = stale_entry(finding).filter(|_| !is_of_status) {
         return BugPattern::StaleTranslation(entry);
     }
     match (diagnosis.kind, expectation) {

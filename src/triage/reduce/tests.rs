@@ -201,7 +201,12 @@ async fn a_race_is_cut_to_its_cycle_and_passes_without_the_flaw() {
         ("n2", Kind::Trap),
     ] {
         let mut searcher = ModelSearch::new(generator.profile(), flaw);
-        let finding = searcher.first_finding(&generator);
+        // A stream or a device may notice the fault first too, and gives no cycle either.
+        let programs = (0..2000).map(|index| generator.program(1, index).0);
+        let finding = programs
+            .filter_map(|program| searcher.run(&program, Snapshots::End))
+            .find(|found| kind == Kind::Trap || found.diagnosis.cycle.is_some())
+            .unwrap();
         let (reduced, debug_info) = reduce(&generator, &finding, &mut searcher).await;
         let test = reduced_listing(&reduced.program, &debug_info);
         assert!(
