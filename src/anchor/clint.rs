@@ -77,6 +77,13 @@ pub fn stop_timer_after_reset(e: &mut Emitter) {
     poll(e, Interrupt::MachineTimer, Op::Bne, false);
 }
 
+/// Waits until the store of [`stop_timer_after_reset`] is done and `mip.MTIP` is low. Until then,
+/// `mtime` may still pass the value that `mtimecmp` had after reset.
+pub fn await_stopped_timer(e: &mut Emitter) {
+    e.emit(Inst::fence(fence::O, fence::I | fence::O));
+    poll(e, Interrupt::MachineTimer, Op::Bne, false);
+}
+
 /// Stores a large value to the high half of the selected hart's `mtimecmp`.
 fn move_timer_away(e: &mut Emitter) {
     let link = e.reserved().link;

@@ -119,6 +119,8 @@ async fn traced_multiplications(profile: &Profile, program: &Program) -> usize {
         if let Some(diagnosis) = finding
             .map(|finding| finding.diagnosis)
             .filter(|found| found.is_signature_mismatch)
+            // A result that is first used in a later section is traced only to that use.
+            .filter(|found| !found.details.contains("no instruction of these blocks"))
         {
             assert_eq!(diagnosis.places, [Place { hart: 1, pc }], "{diagnosis:#?}");
             assert!(

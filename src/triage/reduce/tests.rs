@@ -216,7 +216,13 @@ async fn a_race_is_cut_to_its_cycle_and_passes_without_the_flaw() {
         assert_eq!(reduced.diagnosis.kind, kind);
         let mut sound = ModelSearch::new(generator.profile(), "");
         let search = sound.search(&reduced.program, 1000).await.unwrap();
-        assert!(search.finding.is_none());
+        if let Some(alarm) = search.finding {
+            let diagnosis = alarm.diagnosis;
+            panic!(
+                "{flaw}: {}\n{}\n{test}",
+                diagnosis.summary, diagnosis.details
+            );
+        }
     }
 }
 
