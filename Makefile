@@ -5,14 +5,14 @@ export PYTHONDONTWRITEBYTECODE := 1
 
 # The options for `hartfuzz fuzz`.
 FUZZ_OPTIONS ?= --time 1m
-HARTFUZZ := cargo run --locked --release --quiet --
+HARTFUZZ := cargo run --locked --profile quick --quiet --
 VENV := target/venv
 
 .PHONY: fuzz test lint setup
 .NOTPARALLEL:
 
 fuzz: setup
-	cargo build --locked --release
+	cargo build --locked --profile quick
 	$(HARTFUZZ) fuzz $(FUZZ_OPTIONS)
 
 test: lint

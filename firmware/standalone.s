@@ -5,6 +5,10 @@
 # hart to finish, or the first to take an unplanned trap, copies the results behind the records and
 # writes `tohost`. No hart waits for another, so the run ends even when the others are stuck.
 #
+# With RUNS above 1, that hart then restores the memory that the run has changed, and all harts run
+# the test again under the next timing seed. Each run's records and results go to a slot of their
+# own. An unplanned trap ends the series, and so does a locked PMP entry, which only a reset clears.
+#
 # The host fills in the list of CSRs.
 
 exit:
@@ -58,6 +62,26 @@ dump:
 
     # Disable all interrupts, or a pending one would keep waking the hart from its final `wfi`.
     csrw mie, zero
+
+    # Switch PMP off, since a load that is half inside a region faults even in M-mode. Only locked
+    # entries stay, and those grant reads of whole doublewords.
+    la a3, SIGNATURE
+    .set number, 0x3a0
+    .rept PMP_CSRS
+    csrw number, zero
+    .if RUNS > 1
+    csrr t0, number
+    beqz t0, 1f
+    li t0, 1
+    sw t0, LOCKED(a3)
+1:
+    .endif
+    .set number, number + XLEN / 32
+    .endr
+
+    # s1 is the number of the next run.
+    lw s1, RUN(a3)
+    addi s1, s1, 1
     li t1, EXIT_FINISHED
     mv t0, t1
     beq x31, t1, 1f
@@ -72,38 +96,88 @@ dump:
     la a0, RECORDS
     li a1, HARTS
 1:  lw t0, 0(a0)
-    bne t0, t1, park
+    bne t0, t1, wait
     addi a0, a0, RECORD_BYTES
     addi a1, a1, -1
     bnez a1, 1b
 
 gather:
-    la a3, SIGNATURE
     # Only one hart may go on: QEMU never ends if two harts interleave their halves of `tohost`.
     .if HAS_AMO
     addi t0, a3, CLAIM
-    amoswap.w t0, t1, (t0)
-    bnez t0, park
+    amoswap.w t0, s1, (t0)
+    beq t0, s1, wait
     .endif
     fence rw, rw
+    la a0, RESULT_RANGES
+    lw a2, SLOT_OFFSET(a3)
+    jal copy
 
-    # RANGES holds pairs of a start and an end, and then an empty range.
-    la a0, RANGES
-    la a1, COPIES
-1:  lx t0, 0(a0)
-    lx t1, 8(a0)
-    addi a0, a0, 16
-    beq t0, t1, 3f
-    # Copy 32 bits at a time, since a wider load that is half inside a PMP region faults even in
-    # M-mode.
-2:  lw t2, 0(t0)
-    sw t2, 0(a1)
-    addi t0, t0, 4
-    addi a1, a1, 4
-    bne t0, t1, 2b
-    j 1b
+    .if RUNS > 1
+    li t0, EXIT_FINISHED
+    bne x31, t0, end
+    lw t0, LOCKED(a3)
+    bnez t0, end
+    li t0, RUNS
+    beq s1, t0, end
+    li t0, SLOT_BYTES
+    add t0, t0, a2
+    sw t0, SLOT_OFFSET(a3)
+    la a0, RESTORE_RANGES
+    li a2, 0
+    jal copy
+    la a0, TIMING_SEED
+    lw t0, 0(a0)
+    li t1, SEED_STEP
+    add t0, t0, t1
+    sw t0, 0(a0)
+    fence
+    sw s1, RUN(a3)
+    fence
+    .if WAKES
+    li a0, MSIP
+    li a1, HARTS
+    li t0, 1
+    li t1, 1 << MSIP_SHIFT
+1:  sw t0, 0(a0)
+    add a0, a0, t1
+    addi a1, a1, -1
+    bnez a1, 1b
+    .endif
 
-3:  li t0, COMPLETE
+# Waits for run s1 to begin. A hart that sleeps also waits for its IPI, so that `boot` clears it.
+wait:
+    .if WAKES
+    csrwi mie, MSIP_BIT
+    wfi
+    csrr t0, mip
+    andi t0, t0, MSIP_BIT
+    beqz t0, wait
+    .endif
+    lw t0, RUN(a3)
+    bne t0, s1, wait
+    fence
+    # Drop what a reset would: the reservation, translations, and code that the test has rewritten.
+    .if HAS_SC
+    addi t0, a3, SCRATCH
+    sc.w t0, zero, (t0)
+    .endif
+    .if HAS_PAGING
+    csrw satp, zero
+    sfence.vma
+    .endif
+    .if HAS_FENCE_I
+    fence.i
+    .endif
+    j boot
+    .else
+    j end
+wait:
+    j park
+    .endif
+
+end:
+    li t0, COMPLETE
     sw t0, 0(a3)
     fence
     # Exit status 0, whatever the run showed: judging it is the host's job.
@@ -112,6 +186,38 @@ gather:
     sw t0, 0(a0)
     sw zero, 4(a0)
     j park
+
+# Copies the ranges of the table at a0. A row has a start, an end and a destination, to which a2 is
+# added. An empty range ends the table. The loop is unrolled, since logs can be many kilobytes.
+copy:
+    .set BLOCK, 2 * XLEN
+    lx t0, 0(a0)
+    lx t1, 8(a0)
+    lx a1, 16(a0)
+    addi a0, a0, 24
+    beq t0, t1, 3f
+    add a1, a1, a2
+    addi t3, t1, -BLOCK
+    bltu t3, t0, 2f
+1:
+    .set offset, 0
+    .rept 8
+    lx t2, offset(t0)
+    lx t4, offset + XLEN / 8(t0)
+    sx t2, offset(a1)
+    sx t4, offset + XLEN / 8(a1)
+    .set offset, offset + XLEN / 4
+    .endr
+    addi t0, t0, BLOCK
+    addi a1, a1, BLOCK
+    bgeu t3, t0, 1b
+2:  beq t0, t1, copy
+    lx t2, 0(t0)
+    sx t2, 0(a1)
+    addi t0, t0, XLEN / 8
+    addi a1, a1, XLEN / 8
+    j 2b
+3:  ret
 
 # The first instruction of the image leads here. Simulators reset `mtimecmp` to zero, and boot ROMs
 # wake harts by `msip`. A test expects no interrupt to be enabled or pending, so clear them all.

@@ -393,3 +393,36 @@ fn mutants_are_killed_or_listed_by_their_line() {
     bench("--only 13", 2, &["no mutant 13"]);
     bench("--module Cache", 2, &["no module `Cache`"]);
 }
+
+#[test]
+#[ignore = "needs Verilator"]
+fn a_campaign_moves_from_the_quick_simulator_to_the_tuned_one_with_the_same_results() {
+    let dir = Workdir::new();
+    let module = dir.expect("soc verilog --soc vexriscv2 InstructionCache", 0, &[]);
+    // The comment makes this RTL new to the cache.
+    let folder = dir.0.path().display();
+    dir.write("cache.v", &format!("// {folder}\n{module}"));
+    let line = "fuzz --soc vexriscv2 --rtl cache.v --seed 1 --jobs 1";
+
+    let mut campaign = dir.spawn(&format!("{line} --time 1h --out moved --json -v"));
+    let mut log = BufReader::new(campaign.stderr.take().unwrap()).lines();
+    for text in [
+        "a quick simulator",
+        "passed",
+        "moving to the tuned",
+        "passed",
+    ] {
+        assert!(log.any(|line| line.unwrap().contains(text)), "{text}");
+    }
+    signal(campaign.id(), libc::SIGINT);
+    log.for_each(drop);
+    let stopped = campaign.wait_with_output().unwrap().stdout;
+    let programs = number(&serde_json::from_slice(&stopped).unwrap(), "programs") + 1;
+
+    let moved = dir.json(
+        &format!("fuzz --resume --programs {programs} --out moved"),
+        0,
+    );
+    let tuned = dir.json(&format!("{line} --programs {programs} --out tuned"), 0);
+    assert_eq!(reproducible_fields(moved), reproducible_fields(tuned));
+}

@@ -4,7 +4,6 @@ The build uses the current folder, which must be empty, for its scratch files.
 hartfuzz writes the request, and reads the lines that `tools.announce` and `tools.report` print.
 """
 
-import fcntl
 import functools
 import hashlib
 import json
@@ -12,16 +11,16 @@ import logging
 import shlex
 import shutil
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 from litex.soc.integration.soc import SoC
 
-from . import compilers, export, instruments, rtl, user_modules, verilate
+from . import export, instruments, rtl, user_modules, verilate
 from .attach import outline
 from .attach.survey import Survey, SurveyedCpu
 from .cpus import checked_cluster
 from .errors import BuildError, InputError
+from .executables import compile_shared, quick_or_tuned
 from .gateware.cluster import Cluster
 from .gateware.registers import HF
 from .mutants import choose
@@ -39,37 +38,14 @@ from .tools import announce, report, run
 TRAINING_CYCLES = 40_000
 #: The cycles that pass in each of the reads of `HF.WAIT` that make up the training run.
 WAIT_CYCLES = 4000
-#: The compiler's flags for a quick build.
-QUICK_BUILD_FLAGS = "-O1"
+#: The compiler's flags for a quick build of the simulated board, whose links need many cycles.
+QUICK_BOARD_FLAGS = "-O1"
 
 
 def training_script(writes: list[list[int]]) -> str:
     """The simulator's --script for a training run: `writes`, then reads that let cycles pass."""
     load = "".join(f"w {ORIGIN + offset:x} {word:x}\n" for offset, word in writes)
     return load + f"r {ORIGIN + HF.WAIT + 4 * WAIT_CYCLES:x} 0\n" * (TRAINING_CYCLES // WAIT_CYCLES)
-
-
-def compile_shared(request: Request, directory: Path, make: Callable[[Path], Path]) -> Path:
-    """Returns the cached simulator for the files in `directory`, and calls `make` if there is none.
-
-    Compiling takes minutes, so requests that generate the same files share one executable.
-    """
-    settings = [request["toolchain"], request["rtl"]["digest"], verilate.OPTIMISE]
-    parts = [path.read_bytes() for path in sorted(directory.iterdir())]
-    parts += [setting.encode() for setting in settings + verilate.VERILATOR_OPTIONS]
-    name = hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
-    simulator = Path(request["simulators"]) / name[:32]
-    with simulator.with_suffix(".lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            announce("waiting for another process that compiles the same simulator")
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        if not simulator.exists():
-            partial = simulator.with_suffix(".partial")
-            shutil.copy(make(simulator), partial)
-            partial.rename(simulator)
-    return simulator
 
 
 def write_other_inputs_digest(cluster: Cluster, directory: Path) -> str:
@@ -150,15 +126,9 @@ def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None
     arguments += instruments.prepare(wanted, directory)
     if any(wanted.values()):
         make = functools.partial(verilate.compile_once, directory, arguments, instruments.OPTIMISE)
-    elif request.get("quick"):
-        (directory / "compiler.txt").write_text(QUICK_BUILD_FLAGS)
-        make = functools.partial(verilate.compile_quickly, directory, arguments, QUICK_BUILD_FLAGS)
+        record(request, soc, compile_shared(request, directory, lambda _: make()))
     else:
-        compiler = compilers.fastest()
-        # `compile_shared` hashes every file here, so the compiler's version joins the cache key.
-        (directory / "compiler.txt").write_text(run([compiler.name, "--version"], directory))
-        make = functools.partial(verilate.compile_with_profile, directory, arguments, compiler)
-    record(request, soc, compile_shared(request, directory, lambda _: make()))
+        record(request, soc, *quick_or_tuned(request, directory, arguments))
 
 
 def build_baseline(request: Request, cluster: Cluster, directory: Path) -> None:
@@ -177,11 +147,16 @@ def build_baseline(request: Request, cluster: Cluster, directory: Path) -> None:
     record(request, soc, compile_shared(request, directory, make))
 
 
-def record(request: Request, soc: SimSoc, simulator: Path) -> None:
-    """Writes the SoC's description and the name of its simulator to the output folder."""
+def record(request: Request, soc: SimSoc, simulator: Path, tuned: Path | None = None) -> None:
+    """Writes the SoC's description and the name of its simulator to the output folder.
+
+    If `simulator` is a quick build, `tuned` is where the tuned build will be.
+    """
     output = Path(request["output"])
     export.write_description(soc, output)
     built = {"version": 1, "simulator": simulator.name}
+    if tuned is not None and tuned != simulator:
+        built["tuned"] = tuned.name
     (output / "build.json").write_text(json.dumps(built))
 
 
@@ -204,8 +179,8 @@ def build_simulated_board(
     arguments += rtl.arguments(cluster, request["rtl"], request["faults"], directory)
     make = functools.partial(verilate.compile_once, directory, arguments)
     if request.get("quick"):
-        (directory / "compiler.txt").write_text(QUICK_BUILD_FLAGS)
-        make = functools.partial(verilate.compile_quickly, directory, arguments, QUICK_BUILD_FLAGS)
+        (directory / "compiler.txt").write_text(QUICK_BOARD_FLAGS)
+        make = functools.partial(verilate.compile_quickly, directory, arguments, QUICK_BOARD_FLAGS)
     made = compile_shared(request, directory, lambda _: make())
     # Unlinking first lets a simulated board that is still running keep its executable.
     (output / "board").unlink(missing_ok=True)

@@ -7,6 +7,9 @@ from pathlib import Path
 
 from .tools import run
 
+#: The name in obj_dir of the profile that Clang reads.
+MERGED_PROFILE = "training.profdata"
+
 
 class Gcc:
     """How to make a profile-guided build of a simulator with GCC."""
@@ -36,6 +39,7 @@ class Clang:
         "CFG_GCH_IF_CLANG=.gch",
     )
     instrument = "-O3 -fprofile-generate"
+    use_profile = f"-O3 -fprofile-use={MERGED_PROFILE}"
 
     def merger(self) -> str:
         """The path of llvm-profdata, which merges Clang's raw profiles."""
@@ -47,7 +51,7 @@ class Clang:
             return False
         with tempfile.TemporaryDirectory() as folder:
             command = [self.name, "-fprofile-generate", "-x", "c++", "-"]
-            source = b"#include <thread>\nint main() {}"
+            source = b"#include <cstddef>\nint main() {}"
             done = subprocess.run(
                 command, input=source, cwd=folder, capture_output=True, check=False
             )
@@ -56,11 +60,11 @@ class Clang:
     def take_profile(self, objects: Path) -> str:
         """Merges the profiles, removes instrumented objects, and returns their rebuild's flags."""
         raw = [str(path) for path in objects.parent.glob("*.profraw")]
-        run([self.merger(), "merge", "-o", "training.profdata", *raw], objects)
+        run([self.merger(), "merge", "-o", MERGED_PROFILE, *raw], objects)
         instrumented = [o for o in objects.glob("*.o") if b"__llvm_prf_cnts" in o.read_bytes()]
         for path in [*instrumented, *objects.glob("*.fast.gch")]:
             path.unlink()
-        return "-O3 -fprofile-use=training.profdata"
+        return self.use_profile
 
 
 Compiler = Gcc | Clang

@@ -15,19 +15,24 @@ from rattler import Gateway, MatchSpec, RepoDataRecord, VirtualPackage, install,
 #: Dependencies that hartfuzz takes from the system or never uses. They would add over 1 GB.
 LEFT_OUT = ("flex", "graphviz", "gxx_impl", "make", "perl", "python")
 
+#: The packages to install beside a program. With jemalloc, Verilator takes half the time.
+COMPANIONS = {"verilator": ["libjemalloc"], "yosys": []}
+
 #: The shell command that starts each program, with `$here` for its folder.
 COMMANDS = {
     # Bypass Verilator's wrapper script, which needs Perl modules. These lines do the same job.
+    # LD_PRELOAD cannot hold a path with a space, so the program's own RPATH finds jemalloc.
     "verilator": "ulimit -s unlimited 2>/dev/null\n"
-    'VERILATOR_ROOT="$here/conda/share/verilator" exec "$here/conda/bin/verilator_bin" "$@"',
+    'export LD_PRELOAD=libjemalloc.so.2 VERILATOR_ROOT="$here/conda/share/verilator"\n'
+    'exec "$here/conda/bin/verilator_bin" "$@"',
     "yosys": 'exec "$here/conda/bin/yosys" "$@"',
 }
 
 
 def needed_by(name: str, solved: Sequence[RepoDataRecord]) -> list[RepoDataRecord]:
-    """The package `name` and what it depends on, apart from `LEFT_OUT`."""
+    """The package `name`, its companions and what they depend on, apart from `LEFT_OUT`."""
     unused = {record.name.normalized: record for record in solved}
-    needed, wanted = [], [name]
+    needed, wanted = [], [name, *COMPANIONS[name]]
     while wanted:
         name = wanted.pop()
         if not name.startswith(LEFT_OUT) and (record := unused.pop(name, None)):
@@ -40,7 +45,7 @@ async def fetch(name: str, version: str, prefix: Path) -> None:
     channel = os.environ.get("HARTFUZZ_CONDA_CHANNEL") or "conda-forge"
     solved = await solve(
         [channel],
-        [MatchSpec(f"{name} =={version}")],
+        [MatchSpec(f"{name} =={version}"), *map(MatchSpec, COMPANIONS[name])],
         gateway=Gateway(cache_dir=Path.cwd() / "index"),
         virtual_packages=VirtualPackage.detect(),
     )

@@ -135,6 +135,7 @@ class Request(TypedDict):
     instruments: Instruments
     baseline: bool
     quick: bool
+    quick_first: bool
     toolchain: str
     training_writes: list[list[int]]
     output: str

@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from .compilers import Compiler, Gcc, fastest
+from .compilers import MERGED_PROFILE, Clang, Compiler, Gcc, fastest
 from .tools import announce, run, verilator
 
 #: The folder of this package, which also holds the C++ harnesses.
@@ -51,6 +53,13 @@ VERILATOR_OPTIONS = [
 OPTIMISE = "-O2 -march=native -fno-stack-protector"
 #: The C++ compiler's flag for a simulator that runs too briefly to be worth optimising.
 UNOPTIMISED = "-O0"
+#: The files of Verilator's run-time library that a simulator with no instruments may need.
+RUNTIME = ["verilated", "verilated_dpi", "verilated_threads"]
+#: Unoptimised C++ of up to this many bytes compiles soonest as one file, since the headers take
+#: most of the time.
+ONE_FILE_BYTES = 20_000_000
+#: How long the compiler's profile is reused. It fits less well the more the RTL has changed.
+PROFILE_LIFE_SECONDS = 24 * 3600
 
 
 def prepare(harness: list[str], directory: Path) -> list[str]:
@@ -65,6 +74,11 @@ def prepare(harness: list[str], directory: Path) -> list[str]:
 
 def make(directory: Path, compiler: Compiler, flags: str, link_flags: str = "") -> None:
     """Compiles the C++ that Verilator has generated in `directory`, with `flags` to optimise."""
+    run(make_command(compiler, flags, link_flags), directory / "obj_dir")
+
+
+def make_command(compiler: Compiler, flags: str, link_flags: str = "") -> list[str]:
+    """The command that runs Verilator's makefile in obj_dir."""
     library = flags if flags == UNOPTIMISED else "-O1"
     # Pass optimisation flags in these variables: in CFLAGS, Verilator's own -Os would override
     # them.
@@ -72,12 +86,17 @@ def make(directory: Path, compiler: Compiler, flags: str, link_flags: str = "") 
     tools = [f"CXX={compiler.name}", f"LINK={compiler.name} {link_flags}", "AR=ar", "OBJCACHE="]
     tools += [f"VERILATOR_ROOT={VERILATOR_ROOT_LINK}", *compiler.variables]
     jobs = f"-j{len(os.sched_getaffinity(0))}"
-    run(["make", jobs, "-f", "Vsim.mk", *variables, *tools], directory / "obj_dir")
+    return ["make", jobs, "-f", "Vsim.mk", *variables, *tools]
 
 
 def translate(directory: Path, arguments: list[str]) -> Path:
     """Translates the Verilog into C++ with Verilator, and returns the folder of that C++."""
     announce("translating the Verilog with Verilator")
+    return run_verilator(directory, arguments)
+
+
+def run_verilator(directory: Path, arguments: list[str]) -> Path:
+    """Does the work of `translate`, and announces nothing."""
     run([verilator(), *VERILATOR_OPTIONS, *arguments], directory)
     # make cannot take a path with a space, and Verilator may be installed in such a path in
     # hartfuzz's cache. So make reaches the installation through a symbolic link.
@@ -102,13 +121,60 @@ def compile_quickly(directory: Path, arguments: list[str], flags: str) -> Path:
     return objects / "Vsim"
 
 
-def compile_with_profile(directory: Path, arguments: list[str], compiler: Compiler) -> Path:
-    """Builds twice: a run of the first build tells the compiler which paths are hot."""
+def compile_runtime(directory: Path, compiler: Compiler) -> list[Path]:
+    """Compiles Verilator's run-time library, with the makefile of an empty design."""
+    directory.mkdir()
+    (directory / "sim.v").write_text("module sim; endmodule\n")
+    objects, names = run_verilator(directory, ["sim.v"]), [f"{name}.o" for name in RUNTIME]
+    # One job at a time leaves a core to Verilator.
+    wanted = ["-j1", f"VM_GLOBAL_FAST={' '.join(RUNTIME)}", *names]
+    run([*make_command(compiler, UNOPTIMISED), *wanted], objects)
+    return [objects / name for name in names]
+
+
+def compile_unoptimised(directory: Path, arguments: list[str], compiler: Compiler) -> Path:
+    """Builds the simulator in the least time, and returns its executable."""
+    # Verilator uses one core, so another compiles its run-time library meanwhile.
+    with ThreadPoolExecutor() as pool:
+        runtime = pool.submit(compile_runtime, directory / "runtime", compiler)
+        objects = translate(directory, arguments)
+    for path in runtime.result():
+        shutil.copy(path, objects)
+    announce("compiling a quick simulator")
+    is_small = sum(path.stat().st_size for path in objects.glob("*.cpp")) <= ONE_FILE_BYTES
+    files = f"VM_PARALLEL_BUILDS={int(not is_small)}"
+    run([*make_command(compiler, UNOPTIMISED), files], objects)
+    return objects / "Vsim"
+
+
+def is_recent(profile: Path) -> bool:
+    """Whether the compiler's `profile` exists, and is young enough to be reused."""
+    return profile.exists() and time.time() - profile.stat().st_mtime < PROFILE_LIFE_SECONDS
+
+
+def compile_with_profile(
+    directory: Path, arguments: list[str], compiler: Compiler, kept: Path | None = None
+) -> Path:
+    """Builds twice: a run of the first build tells the compiler which paths are hot.
+
+    Clang's profile is saved as the file `kept`. A later build that finds it there compiles once:
+    Clang ignores the profile of a function that has changed. GCC would refuse it.
+    """
     objects = translate(directory, arguments)
+    if isinstance(compiler, Clang) and kept is not None and is_recent(kept):
+        announce(f"compiling the simulator with {compiler.name} and an earlier build's profile")
+        shutil.copy(kept, objects / MERGED_PROFILE)
+        make(directory, compiler, f"{OPTIMISE} {compiler.use_profile}")
+        return objects / "Vsim"
     announce(f"compiling the simulator with {compiler.name} (pass 1 of 2)")
     make(directory, compiler, f"{OPTIMISE} {compiler.instrument}", "-fprofile-generate")
     announce("profiling the simulator")
     run([str(objects / "Vsim"), "--script", TRAINING_SCRIPT], directory)
     announce(f"compiling the simulator with {compiler.name} (pass 2 of 2)")
     make(directory, compiler, f"{OPTIMISE} {compiler.take_profile(objects)}")
+    if isinstance(compiler, Clang) and kept is not None:
+        # Rename a finished copy, since another build may be reading `kept`.
+        partial = kept.with_suffix(f".{os.getpid()}")
+        shutil.copy(objects / MERGED_PROFILE, partial)
+        partial.rename(kept)
     return objects / "Vsim"

@@ -1,8 +1,8 @@
 //! Code that raises and clears the CLINT's interrupts.
 
 use crate::{
-    emit::{Emitter, constant},
-    isa::{Csr, Inst, Interrupt, Op, Reg, fence},
+    emit::{Emitter, constant, operand, unsimulated},
+    isa::{Csr, Inst, Interrupt, Op, Reg, RegFile, fence},
 };
 
 /// Emits a loop that polls the interrupt's bit in `mip`. `repeat` is the branch that compares the
@@ -44,6 +44,43 @@ pub fn raise_msip(e: &mut Emitter, hart: usize, scratch: Reg) {
     e.emit_unsimulated(Inst::s(op, e.reserved().link, scratch, 0));
 }
 
+/// Emits a loop in which the selected hart, with the interrupt masked, raises and clears its own
+/// `msip` `rounds` times. It waits for `mip` to follow each store, so the stores need no fence.
+/// Returns the loop's first pc, and leaves room for `bytes_after` of code in the same block.
+pub fn toggle_msip(e: &mut Emitter, rounds: usize, bytes_after: u64) -> u64 {
+    /// Bytes of room for the loop.
+    const LOOP_BYTES: u64 = 80;
+    /// The time of one round, counted in instructions that miss in the caches.
+    const ROUND_COST: u64 = 4;
+    let [one, left] = [1, rounds as u64].map(|value| {
+        let reg = operand::claim(e, RegFile::Int);
+        constant::load_immediate(e, reg, value);
+        e.taint_mut().skip_fold(RegFile::Int, reg);
+        reg
+    });
+    let address = operand::claim_pointer(e, e.profile().memory.msip(e.hart_id()));
+    unsimulated::allow_waiting(e, ROUND_COST * rounds as u64);
+    e.reserve(LOOP_BYTES + bytes_after);
+    let start = e.blocks().next_pc();
+    for (value, repeat) in [(one, Op::Beq), (Reg::ZERO, Op::Bne)] {
+        e.emit_unsimulated(Inst::s(Op::Sw, address, value, 0));
+        poll(e, Interrupt::MachineSoftware, repeat, false);
+    }
+    // A delay that changes from round to round keeps the loop out of step with `mtime`.
+    let link = e.reserved().link;
+    e.emit_unsimulated(Inst::i(Op::Andi, link, left, 7));
+    let delay = e.emit_unsimulated(Inst::i(Op::Addi, link, link, -1));
+    let back = e.blocks().offset_to_pc(delay.pc);
+    e.emit_unsimulated(Inst::b(Op::Bge, link, Reg::ZERO, back));
+    e.emit_unsimulated(Inst::i(Op::Addi, left, left, -1));
+    let back = e.blocks().offset_to_pc(start);
+    e.emit_unsimulated(Inst::b(Op::Bne, left, Reg::ZERO, back));
+    for reg in [one, left, address] {
+        e.registers_mut().release(RegFile::Int, reg);
+    }
+    start
+}
+
 /// Sets `mtimecmp` to `ticks` from now.
 ///
 /// The low half is written first, while the high half keeps the timer off. Should the low
@@ -67,20 +104,13 @@ pub fn stop_timer(e: &mut Emitter) {
 }
 
 /// Sets `mtimecmp` far in the future when `MTIP` may already be low, so that polling cannot prove
-/// the store done. It adds a fence, since the interrupt handler's later store to the low half of
-/// `mtimecmp` could otherwise overtake this store and raise `MTIP` for a moment.
+/// the store done. So it adds a fence: until the store is done, `mtime` may still pass the value
+/// that `mtimecmp` had after reset, and a later store to the low half could overtake this one.
 pub fn stop_timer_after_reset(e: &mut Emitter) {
     move_timer_away(e);
-    if !e.map().interrupt_handler.is_empty() {
+    if e.profile().generator > 1 || !e.map().interrupt_handler.is_empty() {
         e.emit(Inst::fence(fence::O, fence::I | fence::O));
     }
-    poll(e, Interrupt::MachineTimer, Op::Bne, false);
-}
-
-/// Waits until the store of [`stop_timer_after_reset`] is done and `mip.MTIP` is low. Until then,
-/// `mtime` may still pass the value that `mtimecmp` had after reset.
-pub fn await_stopped_timer(e: &mut Emitter) {
-    e.emit(Inst::fence(fence::O, fence::I | fence::O));
     poll(e, Interrupt::MachineTimer, Op::Bne, false);
 }
 

@@ -36,8 +36,9 @@ pub enum Trigger {
         ready: Flag,
         source: InterruptSource,
     },
-    /// The hart sets its own `msip`.
-    SelfIpi,
+    /// The hart sets its own `msip`. If the interrupt is to be pending before it is enabled, the
+    /// hart first raises and clears it `earlier` times.
+    SelfIpi { earlier: usize },
     /// The hart sets `mtimecmp` to `ticks` from now.
     Timer { ticks: i32 },
     /// The hart sets `stimecmp` to `ticks` from now, after [`stimecmp::switch_on`].
@@ -50,7 +51,7 @@ impl Trigger {
     /// The interrupt that this trigger makes pending.
     pub fn interrupt(self) -> Interrupt {
         match self {
-            Self::Ipi { .. } | Self::SelfIpi => Interrupt::MachineSoftware,
+            Self::Ipi { .. } | Self::SelfIpi { .. } => Interrupt::MachineSoftware,
             Self::Timer { .. } => Interrupt::MachineTimer,
             Self::SupervisorTimer { .. } => Interrupt::SupervisorTimer,
             Self::Software(interrupt) => interrupt,
@@ -67,7 +68,7 @@ impl Trigger {
     fn source(self) -> InterruptSource {
         match self {
             Self::Ipi { source, .. } => source,
-            Self::SelfIpi => InterruptSource::SelfIpi,
+            Self::SelfIpi { .. } => InterruptSource::SelfIpi,
             Self::Timer { .. } | Self::SupervisorTimer { .. } => InterruptSource::Timer,
             Self::Software(_) => InterruptSource::CsrWrite,
         }
@@ -78,7 +79,7 @@ impl Trigger {
     fn fire(self, e: &mut Emitter, scratch: Reg) {
         match self {
             Self::Ipi { ready, .. } => ready.signal(e),
-            Self::SelfIpi => clint::raise_msip(e, e.hart_id(), scratch),
+            Self::SelfIpi { .. } => clint::raise_msip(e, e.hart_id(), scratch),
             Self::Timer { ticks } => clint::set_timer(e, ticks, scratch),
             Self::SupervisorTimer { ticks } => stimecmp::set(e, ticks, scratch),
             Self::Software(interrupt) => csr::update(e, Op::Csrrs, Csr::MIP, interrupt.bit()),
@@ -209,9 +210,15 @@ pub fn make_pending(e: &mut Emitter, trigger: Trigger) -> Range<u64> {
     /// Bytes of room for the code that raises the interrupt and polls `mip`.
     const POLLING_BYTES: u64 = 128;
     let scratch = operand::destination(e, RegFile::Int);
+    let start = match trigger {
+        Trigger::SelfIpi { earlier } if earlier > 0 => {
+            Some(clint::toggle_msip(e, earlier, POLLING_BYTES))
+        }
+        _ => None,
+    };
     e.reserve(POLLING_BYTES);
     trigger.fire(e, scratch);
-    let (interrupt, start) = (trigger.interrupt(), e.blocks().next_pc());
+    let (interrupt, start) = (trigger.interrupt(), start.unwrap_or(e.blocks().next_pc()));
     // `wfi` wakes for any interrupt that is enabled in `mie`, even if `mstatus` masks it.
     let wakes = e.iss().csr(Csr::MIE) & interrupt.bit() != 0;
     let sleep = e.rng().chance(0.5) && wakes && !e.avoids(Inst::new(Op::Wfi));

@@ -34,6 +34,9 @@ pub struct Capabilities {
     pub block_snapshots: bool,
     /// The SoC can rerun a program and filter its logs without the host.
     pub on_chip_reruns: bool,
+    /// One job can make several runs, and gives the whole observation of each. It may make fewer
+    /// than it is asked for.
+    pub packs_runs: bool,
     /// When an uploaded program is rerun, earlier runs affect the timing of later ones. To replay a
     /// run, the runs before it must therefore be repeated too.
     pub reruns_depend_on_earlier_runs: bool,

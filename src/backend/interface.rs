@@ -35,7 +35,8 @@ pub trait Backend: Send + Sync {
     /// Runs a job, and may upload `next` meanwhile. A job that a link fault cuts short starts
     /// again, so `sink` may receive a log twice.
     ///
-    /// The default does a single run. Only a backend with `on_chip_reruns` is asked for more.
+    /// The default does a single run. Only a backend with `on_chip_reruns` or `packs_runs` is asked
+    /// for more.
     async fn run_job(
         &mut self,
         job: &Job<'_>,

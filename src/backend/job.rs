@@ -40,7 +40,8 @@ pub struct Job<'a> {
     pub timing_seed: u32,
     /// When the harts' registers are read: at the end of a run, or at each block too.
     pub snapshots: Snapshots,
-    /// The number of runs. More than one needs `on_chip_reruns`, a filter, and [`Snapshots::End`].
+    /// The number of runs. More than one needs `on_chip_reruns` or `packs_runs`, a filter, and
+    /// [`Snapshots::End`].
     pub runs: u32,
     /// Tells the SoC which values to check by itself, and which logs to send.
     pub filter: Option<&'a RerunFilter>,
@@ -76,6 +77,8 @@ pub type LogSink<'a> = &'a mut dyn FnMut(usize, &[u32]) -> ControlFlow<()>;
 pub struct JobResult {
     /// The number of runs that passed before the last.
     pub earlier_runs: u32,
+    /// With `packs_runs`, the observations of the runs before the last, which are not yet judged.
+    pub packed: Vec<Observation>,
     /// The full observation of the last run. `None` if the log sink stopped the job.
     pub last: Option<Observation>,
     /// Whether the SoC found a wrong value in the last run.

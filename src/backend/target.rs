@@ -77,6 +77,8 @@ pub struct CoreOptions {
     pub instruments: Instruments,
     /// Builds with LiteX's own simulation flow, which `bench` compares against.
     pub baseline: bool,
+    /// Waits for the tuned simulator and never runs on the quick one, as a measurement must.
+    pub tuned_only: bool,
 }
 
 impl CoreOptions {

@@ -68,6 +68,7 @@ impl FaultBench {
         for name in &self.faults {
             let core = CoreOptions {
                 faults: vec![name.clone()],
+                tuned_only: true,
                 ..CoreOptions::default()
             };
             let link = LinkOptions::default();

@@ -86,6 +86,7 @@ impl MutantBench {
         let core = CoreOptions {
             rtl: self.rtl.clone(),
             mutation: Some(self.mutation.clone()),
+            tuned_only: true,
             ..CoreOptions::default()
         };
         let (profile, link) = (self.generator.profile(), LinkOptions::default());

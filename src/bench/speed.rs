@@ -78,12 +78,16 @@ impl SpeedBench {
         let any_builds_rtl = targets.iter().any(|t| t.capabilities().builds_rtl);
         let any_needs_csr = targets.iter().any(|t| t.capabilities().needs_csr);
         let (stock_core, no_link) = (CoreOptions::default(), LinkOptions::default());
+        let own_core = CoreOptions {
+            tuned_only: true,
+            ..self.core.clone()
+        };
         let (profile, mut prepared) = (self.generator.profile(), Vec::new());
         for target in &targets {
             let capabilities = target.capabilities();
             let (core, role) = match (capabilities.builds_rtl, any_builds_rtl) {
-                (true, _) => (&self.core, TargetRole::Simulator),
-                (false, false) => (&self.core, TargetRole::Other),
+                (true, _) => (&own_core, TargetRole::Simulator),
+                (false, false) => (&own_core, TargetRole::Other),
                 (false, true) => (&stock_core, TargetRole::Other),
             };
             let link = match capabilities.needs_csr || !any_needs_csr {

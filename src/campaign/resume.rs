@@ -76,11 +76,11 @@ pub fn is_same_profile(one: &Profile, other: &Profile) -> bool {
         used.memory.coherent_dma &= profile.weight(Feature::Dma) > 0.0;
         used.memory.boot_is_io &=
             used.memory.coherent_dma || profile.weight(Feature::DeviceAccesses) > 0.0;
+        if let Some(exec) = &mut used.exec {
+            exec.spare_bytes = None;
+        }
         if profile.generator == 1 {
-            let choices = &mut used.choices;
-            (choices.mtimecmp_readable, choices.clint_atomics) = (false, false);
-            (choices.minstret_writable, choices.pmp_locks) = (false, false);
-            choices.reserved_pte_bits_fault = false;
+            used.choices = used.choices.for_generator_revision_1();
             // Revision 1 never writes `minstret`.
             used.errata
                 .retain(|erratum| erratum.name != "minstret-write-differs");

@@ -25,7 +25,7 @@ pub struct Steering {
 struct KnownBug {
     errata: Vec<Erratum>,
     /// The part of the core that the bug lies in.
-    cause: Option<Cause>,
+    cause: Cause,
     /// Whether the bug shows as a wrong value.
     #[serde(default)]
     shows_wrong_values: bool,
@@ -39,7 +39,7 @@ impl KnownBug {
         errata.retain(|erratum| erratum.waive.is_some() || bug.should_be_avoided());
         Some(Self {
             errata,
-            cause: Some(group.cause.clone()),
+            cause: group.cause.clone(),
             shows_wrong_values: group.shows_wrong_values(),
         })
     }
@@ -83,7 +83,7 @@ impl Steering {
     /// The likely cause of a wrong value in the program at `position`.
     pub fn expected_cause(&self, position: u64) -> Option<Cause> {
         let bug = self.unavoided_bug(position)?;
-        bug.cause.clone().filter(|_| bug.shows_wrong_values)
+        bug.shows_wrong_values.then(|| bug.cause.clone())
     }
 
     /// The profile for the program at `position`. `None` if that is `base` itself.
@@ -93,7 +93,7 @@ impl Steering {
             unavoided.is_some_and(|turn| {
                 // The TLB's bugs are avoided by features that need each other, so lifting one alone
                 // would bring back no code.
-                let go_together = [&turn.cause, &bug.cause] == [&Some(Cause::Translation); 2];
+                let go_together = [&turn.cause, &bug.cause] == [&Cause::Translation; 2];
                 turn.errata == bug.errata || go_together
             })
         };

@@ -18,7 +18,7 @@ use crate::{
     backend::Snapshots,
     finding::{Cause, Finding, Kind},
     generate::Generator,
-    profile::{Erratum, Profile},
+    profile::{Erratum, Feature, Profile},
     program::ProgramStats,
     runner::{RunError, RunPlan, RunStats, Runner},
     stop::Stop,
@@ -200,7 +200,13 @@ impl<'a> Worker<'a> {
         let generator = steered.as_ref().unwrap_or(generator);
         let (program, reach) =
             generator.program_with_rates(settings.seed, index, &ticket.feedback().mix);
-        let timing_seed = generator.timing_seed(settings.seed, index);
+        // Under timing seed 0, the gateware stalls nothing.
+        let saves_cycles = self.runner.capabilities().has_gateware
+            && !generator.wants_stalls(settings.seed, index);
+        let timing_seed = match saves_cycles {
+            true => 0,
+            false => generator.timing_seed(settings.seed, index),
+        };
         let plan = self
             .runner
             .plan(program, timing_seed, settings.snapshots, settings.runs);
@@ -226,9 +232,10 @@ impl<'a> Worker<'a> {
     ) -> Result<ProgramResult, RunError> {
         let (mut stats, mut finding, mut is_complete) = (RunStats::default(), None, true);
         let mut reruns = ticket.feedback().rerun_tracker();
-        // Timing seed 0 means no noise, so every run of the program would be the same.
-        let may_repeat = self.shared.settings.runs.is_none() && plan.timing_seed() != 0;
         let generator = steered.as_ref().unwrap_or(&self.shared.generator);
+        // With no timing noise, every run of the program would be the same.
+        let has_noise = generator.profile().weight(Feature::TimingNoise) > 0.0;
+        let may_repeat = self.shared.settings.runs.is_none() && has_noise;
         self.runner.set_errata(&generator.profile().errata);
         // Do not look for weak outcomes under generator 1: such a campaign may be a resumed one
         // that began without recording them.

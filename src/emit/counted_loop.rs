@@ -99,6 +99,7 @@ impl CountedLoop {
             repeated += 1;
         }
         e.hart_mut().counts.repeated += repeated;
+        e.hart_mut().counts.note_loop(repeated);
         e.add_cost(repeated / WARM_SPEEDUP);
         e.taint_mut().skip_fold(RegFile::Int, counter);
         e.registers_mut().release(RegFile::Int, counter);

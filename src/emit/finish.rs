@@ -46,6 +46,7 @@ pub fn finish(mut e: Emitter, seed: u64, index: u64) -> Emitted {
         blocks.map(|block| block.pc).collect()
     };
     let counts = || e.harts.iter().map(|hart| hart.counts);
+    let generator = e.profile().generator;
     let mut program = Program {
         seed,
         index,
@@ -69,10 +70,15 @@ pub fn finish(mut e: Emitter, seed: u64, index: u64) -> Emitted {
             .map_or(0, |tables| tables.supervisor_offset()),
         instructions: counts().map(|counts| counts.test).sum(),
         repeats: counts().map(|counts| counts.repeated).sum(),
+        longest_stretch: None,
         sections: e.sections,
     };
     let exposures = e.harts.iter().map(|hart| &hart.exposure);
-    program.image.length += exposures.map(|x| x.handler_instructions).max().unwrap_or(0);
+    let in_handlers = exposures.map(|x| x.handler_instructions).max().unwrap_or(0);
+    program.image.length += in_handlers;
+    // Count the longest loop twice, since the code after it may have been fetched already.
+    let longest = counts().map(|c| c.longest_loop).max().unwrap_or(0);
+    program.longest_stretch = (generator > 1).then_some(2 * longest + in_handlers);
     Emitted {
         program,
         stats: e.stats,

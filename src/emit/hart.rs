@@ -60,6 +60,15 @@ pub(super) struct InstructionCounts {
     /// An allowance for the time that the hart waits for a lock or for other harts' long loops,
     /// counted in instructions.
     pub waiting: u64,
+    /// The most instructions in one loop, or in one such allowance.
+    pub longest_loop: u64,
+}
+
+impl InstructionCounts {
+    /// Records that the hart runs or waits for a loop of this many instructions.
+    pub fn note_loop(&mut self, instructions: u64) {
+        self.longest_loop = self.longest_loop.max(instructions);
+    }
 }
 
 impl HartState {

@@ -23,6 +23,7 @@ const ACCESS_COST: u64 = 3;
 pub fn allow_waiting(e: &mut Emitter, instructions: u64) {
     for hart in &mut e.harts {
         hart.counts.waiting += instructions;
+        hart.counts.note_loop(instructions);
     }
 }
 
@@ -227,7 +228,9 @@ impl Allocated {
             });
         }
         e.hart_mut().iss.pc = e.blocks().next_pc();
-        e.add_cost(self.draft.cost());
+        let cost = self.draft.cost();
+        e.add_cost(cost);
+        e.hart_mut().counts.note_loop(cost);
         ranges.dedup_by(|next, last| {
             let joins =
                 (next.activity, next.is_constrained) == (last.activity, last.is_constrained);

@@ -172,7 +172,9 @@ impl Finding {
             .map_or_else(String::new, |check| format!("{check}\n"));
         let rerun = match self.earlier_runs {
             0 => String::new(),
-            runs => format!("The SoC had run it {runs} times before, with other timing seeds.\n"),
+            runs => {
+                format!("The target had run it {runs} times before, with other timing seeds.\n")
+            }
         };
         let reduced = self
             .reduction

@@ -1,6 +1,11 @@
 //! Writes whole programs: the set-up, sections until the program is long enough, and the exit.
 
-use super::{harts, private_code::PrivateCode, section, setup};
+use super::{
+    focus::{self, FOCUSES},
+    harts,
+    private_code::PrivateCode,
+    section, setup,
+};
 use crate::{
     anchor::sync,
     emit::{
@@ -25,23 +30,8 @@ const USUAL_INSTRUCTIONS_PER_HART: f64 = 14_000.0;
 const PROGRAM_STREAM: u64 = 0;
 /// The first key of the random stream of timing seeds, which keeps them independent of programs.
 const TIMING_STREAM: u64 = 1;
-/// The first key of the random stream that decides if a program goes without the
-/// [`COSTLY_FEATURES`].
-const LIGHT_STREAM: u64 = 2;
-
-/// Features that cost many cycles, and also use RAM that could hold code. If every program had
-/// them, bugs that need none of them would take longer to find. So some programs, the light ones,
-/// go without these features, except any that the profile's `[weights]` name.
-const COSTLY_FEATURES: [Feature; 6] = [
-    Feature::InterruptsAnywhere,
-    Feature::Locks,
-    Feature::Footprint,
-    Feature::PageTableUpdates,
-    Feature::DeviceAccesses,
-    Feature::Dma,
-];
-/// The share of the programs that go without the [`COSTLY_FEATURES`].
-const LIGHT_PROGRAM_SHARE: f64 = 0.5;
+/// The first key of the random stream that orders the programs' focuses.
+const FOCUS_STREAM: u64 = 2;
 
 /// The timing seed of a run of a program.
 pub fn timing_seed(seed: u64, index: u64, run: u32) -> u32 {
@@ -53,19 +43,16 @@ pub fn timing_seed(seed: u64, index: u64, run: u32) -> u32 {
 pub struct Generator {
     /// The profile, with the instructions and the memory map that its programs may use.
     pub(super) supported: Supported,
-    /// What programs may use when the [`COSTLY_FEATURES`] are switched off.
-    light: Supported,
+    /// The same for each of the [`FOCUSES`], with its weights.
+    focused: Vec<Supported>,
 }
 
 impl Generator {
     pub fn new(profile: &Profile) -> Result<Self, RamTooSmall> {
-        let mut light = profile.clone();
-        for feature in COSTLY_FEATURES {
-            light.weights.switch_off_by_default(feature);
-        }
+        let focused = FOCUSES.iter().map(|f| Supported::new(&f.apply(profile)));
         Ok(Self {
             supported: Supported::new(profile)?,
-            light: Supported::new(&light)?,
+            focused: focused.collect::<Result<_, _>>()?,
         })
     }
 
@@ -80,6 +67,12 @@ impl Generator {
             true => timing_seed(seed, index, 0),
             false => 0,
         }
+    }
+
+    /// Whether a program's first run is worth the cycles that a SoC's memory stalls cost.
+    pub fn wants_stalls(&self, seed: u64, index: u64) -> bool {
+        let focus = FOCUSES[focus::turn(FOCUS_STREAM, seed, index)];
+        focus.wants_stalls || self.profile().generator == 1
     }
 
     /// A program with the profile's own rates.
@@ -142,18 +135,19 @@ impl Generator {
 
     /// Writes the whole program for `seed` and `index`. `pass` says whether to record or reduce it.
     fn write(&self, seed: u64, index: u64, rate_factors: &RateFactors, pass: Pass) -> Emitted {
-        let supported = match Rng::new(&[LIGHT_STREAM, seed, index]).chance(LIGHT_PROGRAM_SHARE) {
-            true => &self.light,
-            false => &self.supported,
-        };
+        let turn = focus::turn(FOCUS_STREAM, seed, index);
+        let (focus, supported) = (FOCUSES[turn], &self.focused[turn]);
         let rng = Rng::new(&[PROGRAM_STREAM, seed, index]);
         let mut emitter = Self::begin(supported, rng, rate_factors, pass);
         let e = &mut emitter;
         let private_code = PrivateCode::draw(e);
         let length = (USUAL_INSTRUCTIONS_PER_HART * self.profile().weight(Feature::Length)) as u64;
+        let mut number = 0;
         loop {
+            let opening = focus.opening(self.profile(), number);
+            number += 1;
             fragment::write(e, FragmentKind::Section, |e| {
-                section::write(e, &private_code)
+                section::write(e, &private_code, opening)
             });
             let mut is_long_enough = false;
             harts::for_each(e, |e| is_long_enough |= e.executed() >= length);

@@ -4,22 +4,25 @@ use super::{
     harts, interrupts_anywhere,
     kinds::{
         interrupt::{self, Arrival},
-        patch, privilege, wrs,
+        loops, patch, privilege, wrs,
     },
     rates, shootdown,
 };
 use crate::{
     anchor::control::{self, Trigger},
     emit::{Emitter, fragment},
+    isa::Interrupt,
     profile::Feature,
 };
+
+/// How many IPIs a hart raises and clears in [`repeat_own_ipis`].
+const REPEATED_IPIS: usize = 64;
 
 /// Writes about one IPI for each hart, and a few interrupts that a hart raises for itself.
 pub fn write(e: &mut Emitter) {
     let harts = e.profile().harts;
-    // Revision 1 of the generator writes about twice as many sections, so it has half the IPIs in
-    // each.
-    let ipis_per_pair = if e.profile().generator > 1 { 2.6 } else { 1.3 };
+    // Revision 1 of the generator writes over twice as many sections, so it has fewer IPIs in each.
+    let ipis_per_pair = if e.profile().generator > 1 { 3.2 } else { 1.3 };
     for _ in 0..rates::count(e, Feature::Ipis, ipis_per_pair * (harts / 2) as f64) {
         between_two_harts(e, Feature::Ipis, ipi);
     }
@@ -48,10 +51,26 @@ pub fn write(e: &mut Emitter) {
             }
         }
         for _ in 0..rates::count(e, Feature::Ipis, if harts == 1 { 0.6 } else { 0.08 }) {
-            interrupt_own_hart(e, Feature::Ipis, Trigger::SelfIpi);
+            interrupt_own_hart(e, Feature::Ipis, Trigger::SelfIpi { earlier: 0 });
         }
     });
     interrupts_anywhere::write_interrupt_tests(e);
+}
+
+/// Has each hart raise and clear its own `msip` many times in a loop, and take the last IPI. So the
+/// writes meet each other, and the ticks of `mtime`, in many different cycles.
+pub fn repeat_own_ipis(e: &mut Emitter) {
+    let is_usable = e.profile().choices.mie & Interrupt::MachineSoftware.bit() != 0
+        && e.profile().weight(Feature::PendingInterrupts) > 0.0
+        && e.profile().weight(Feature::Loops) > 0.0;
+    harts::for_each(e, |e| {
+        if is_usable && rates::chance(e, Feature::Ipis, 1.0) {
+            fragment::code(e, Feature::Ipis, |e| {
+                let earlier = loops::reducible_length(e, REPEATED_IPIS).unwrap_or(0);
+                interrupt::take(e, Trigger::SelfIpi { earlier }, Arrival::Pending);
+            });
+        }
+    });
 }
 
 /// Has the selected hart raise an interrupt for itself and take it, if the core can enable it.

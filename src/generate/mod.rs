@@ -10,6 +10,7 @@ mod constants;
 mod envcfg;
 #[cfg(test)]
 mod extension_tests;
+mod focus;
 mod footprint;
 mod generator;
 mod harts;

@@ -6,6 +6,7 @@
 
 use super::{
     agents, footprint, harts, interrupt_phase, interrupts_anywhere,
+    kind::Writer,
     kinds::{loops, privilege},
     locks,
     private_code::PrivateCode,
@@ -29,8 +30,9 @@ const RACE_LOOP_STEPS: usize = 112;
 /// How many instructions each hart runs in its loop of single-hart code, in each section.
 const PRIVATE_LOOP_INSTRUCTIONS: f64 = 80.0;
 
-/// Writes one section for all harts.
-pub fn write(e: &mut Emitter, private_code: &PrivateCode) {
+/// Writes one section for all harts. An `opening` takes the place of a random lock, device test or
+/// stream.
+pub fn write(e: &mut Emitter, private_code: &PrivateCode, opening: Option<Writer>) {
     // The number of random draws that choosing words takes depends on earlier sections, which the
     // reducer may drop. So the choice gets its own random stream.
     let word_rng = Rng::new(&[e.rng().bits()]);
@@ -58,7 +60,9 @@ pub fn write(e: &mut Emitter, private_code: &PrivateCode) {
     race_phase(e, &mut burst);
     // Locks, device and DMA tests, and memory streams use the same RAM, so a section has only one
     // of them.
-    if !locks::phase(e) && !agents::shared_phase(e) {
+    if let Some(write) = opening {
+        fragment::write(e, FragmentKind::Group, write);
+    } else if !locks::phase(e) && !agents::shared_phase(e) {
         footprint::phase(e, |e| race_phase(e, &mut burst));
     }
     private_phase(e, private_code);
@@ -66,7 +70,8 @@ pub fn write(e: &mut Emitter, private_code: &PrivateCode) {
     remap::phase::write(e);
     fragment::write(e, FragmentKind::Group, interrupt_phase::write);
     interrupts_anywhere::perhaps_open_windows(e, 0.1);
-    if !race_loop_phase(e, &mut burst) && e.rng().chance(0.6) {
+    let again = if e.profile().generator > 1 { 1.0 } else { 0.6 };
+    if !race_loop_phase(e, &mut burst) && e.rng().chance(again) {
         race_phase(e, &mut burst);
     }
     interrupts_anywhere::close_windows(e);
@@ -105,7 +110,8 @@ fn race_loop_phase(e: &mut Emitter, burst: &mut Burst) -> bool {
             cycle::plant(e, burst, Some(steps / 4))
         });
     }
-    let is_looping = rates::chance(e, Feature::Loops, 0.1);
+    let usual = if e.profile().generator > 1 { 0.4 } else { 0.1 };
+    let is_looping = rates::chance(e, Feature::Loops, usual);
     if is_looping {
         race_on_all_harts(e, burst, Some(steps));
     }

@@ -62,12 +62,6 @@ fn restore(e: &mut Emitter, start: &StartState) {
     for segment in &start.memory {
         e.memory_mut().preset(segment.address, &segment.bytes);
     }
-    // Here the timer's interrupt can be enabled a few instructions after `mtimecmp` was set.
-    let enables_timer =
-        |&(csr, value): &(Csr, u64)| csr == Csr::MIE && value & Interrupt::MachineTimer.bit() != 0;
-    if e.profile().generator > 1 && start.csrs.iter().any(enables_timer) {
-        clint::await_stopped_timer(e);
-    }
     for &(csr, value) in &start.csrs {
         let write = Inst::csr(Op::Csrrw, Reg::ZERO, csr, e.reserved().link);
         if e.iss().csr(csr) != value && !e.supported().avoids(write) {

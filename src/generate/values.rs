@@ -33,6 +33,13 @@ pub fn extreme_pair(rng: &mut Rng) -> [u64; 2] {
     [rng.pick(&ends) as u64, rng.pick(seconds) as u64]
 }
 
+/// The least integer of `bits` bits, and -1: the one signed division that overflows. At times the
+/// bits above them are random, since an instruction on words must ignore those.
+pub fn overflowing_pair(rng: &mut Rng, bits: u32) -> [u64; 2] {
+    let upper = rng.bits().unbounded_shl(bits);
+    [u64::MAX << (bits - 1), u64::MAX].map(|value| value ^ rng.pick(&[0, upper]))
+}
+
 /// A random immediate in `range`, often small or at one of its ends.
 pub fn immediate(rng: &mut Rng, range: std::ops::RangeInclusive<i32>) -> i32 {
     let (low, high) = (*range.start(), *range.end());

@@ -75,9 +75,9 @@ fn every_algorithm_is_reached_with_no_false_alarm() {
         ("spike", "isa = 'rv64i_zicsr_zalrsc'\nharts = 3"),
         ("spike32", "isa = 'rv32ic_zicsr_zaamo'\nharts = 8"),
     ] {
-        algorithms.extend(passing_algorithms(&generator(base, keys, &weights), 16));
+        algorithms.extend(passing_algorithms(&generator(base, keys, &weights), 60));
     }
-    assert_eq!(algorithms.len(), 13, "{algorithms:?}");
+    assert_eq!(algorithms.len(), 14, "{algorithms:?}");
 }
 
 #[test]
@@ -99,6 +99,7 @@ fn a_core_without_atomics_or_coherence_gets_plain_locks_and_private_streams() {
         TokenRing,
         SequenceLock,
         RingBuffer,
+        Relay,
         Stream,
     ];
     assert_eq!(passing_algorithms(&generator, 30), plain.into());

@@ -18,6 +18,9 @@ fn merge(word: &mut u64, mask: u64, value: u64) {
 /// Writes a CSR as an instruction would, with no check of privilege. A field that cannot hold
 /// its part of `value` gets a legal value.
 pub fn write_csr(csrs: &mut CsrFile, csr: Csr, value: u64) {
+    if csrs.is_hardwired_zero(csr) {
+        return;
+    }
     let xlen_mask = csrs.xlen().mask();
     let value = value & xlen_mask;
     let legal = legal_write(csrs, csr, value);
@@ -100,7 +103,7 @@ pub fn check_csr_access(
             certain: csr.level() != HYPERVISOR || mode == Mode::User,
         });
     }
-    if !csrs.has(csr) {
+    if !csrs.has(csr) && !csrs.is_hardwired_zero(csr) {
         return Err(IllegalAccess { certain: false });
     }
     let (allowed, certain) = match lower_half(csr).unwrap_or(csr) {

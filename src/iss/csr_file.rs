@@ -175,6 +175,12 @@ impl CsrFile {
         exists && !profile.choices.absent_csrs.contains(&csr)
     }
 
+    /// Whether `csr` is one of the profile's `zero_csrs`. A CSR that is modelled never is.
+    pub fn is_hardwired_zero(&self, csr: Csr) -> bool {
+        let profile = &self.profile;
+        profile.generator > 1 && profile.choices.zero_csrs.contains(&csr) && !self.has(csr)
+    }
+
     /// A CSR's value, with no check of privilege. A CSR that is not modelled reads as zero.
     pub fn read(&self, csr: Csr) -> u64 {
         let value = match csr {
@@ -216,6 +222,7 @@ impl CsrFile {
             Csr::TIME => self.time,
             Csr::TIMEH => self.time >> 32,
             Csr::MHARTID => self.hart_id as u64,
+            _ if self.is_hardwired_zero(csr) => 0,
             _ => match (csr.pmpcfg_number(), csr.pmpaddr_number()) {
                 (Some(number), _) => {
                     u64::from_le_bytes(std::array::from_fn(|i| self.pmp.config(4 * number + i)))

@@ -26,6 +26,7 @@ pub fn known_bits(csrs: &CsrFile, csr: Csr) -> u64 {
     let status = writable_status(csrs) & !FS | unless(UnstatedKey::Modes, MPP | UXL | SXL);
     let all_if = |known: bool| if known { u64::MAX } else { 0 };
     let bits = match csr {
+        _ if csrs.is_hardwired_zero(csr) => u64::MAX,
         _ if !csrs.has(csr) => 0,
         Csr::MSTATUS => status | zero_status_bits(csrs),
         Csr::SSTATUS => status & SSTATUS_FIELDS,
@@ -130,6 +131,7 @@ pub fn is_predictable_write(csrs: &CsrFile, csr: Csr, value: u64) -> bool {
         }
         Csr::SIP => Interrupt::SupervisorTimer.bit() | Interrupt::SupervisorExternal.bit(),
         Csr::MEPC | Csr::SEPC => 1,
+        _ if csrs.is_hardwired_zero(csr) => return true,
         Csr::MISA if csrs.profile.choices.misa.is_none() => return false,
         Csr::SATP if has_reserved_satp_mode(csrs, value) => return true,
         _ if csr.pmpcfg_number().is_some() && csrs.profile.choices.pmp_locks => {

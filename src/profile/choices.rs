@@ -48,6 +48,12 @@ pub struct Choices {
     /// CSRs to which every access raises an illegal-instruction exception.
     #[serde(deserialize_with = "number::read_csrs")]
     pub absent_csrs: Vec<Csr>,
+    /// CSRs that read as zero whatever is written, such as the `pmpaddr` of a missing PMP entry.
+    #[serde(
+        deserialize_with = "number::read_csrs",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub zero_csrs: Vec<Csr>,
     /// What `misa` reads.
     #[serde(
         deserialize_with = "number::read_optional",
@@ -89,6 +95,12 @@ pub struct Choices {
     /// but many cores differ.
     #[serde(skip_serializing_if = "Not::not")]
     pub minstret_writable: bool,
+    /// `mcycle` counts on from a value that is written to it.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub mcycle_writable: bool,
+    /// A write of `misa`'s own value retires, and changes nothing.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub misa_writable: bool,
     /// The L bit of PMP entries can be set, and holds until the next reset.
     #[serde(skip_serializing_if = "Not::not")]
     pub pmp_locks: bool,
@@ -118,6 +130,21 @@ impl Choices {
         Csr::MCOUNTINHIBIT,
     ];
 
+    /// These choices, with defaults for the keys that revision 1 of the generator ignores.
+    pub fn for_generator_revision_1(self) -> Self {
+        Self {
+            zero_csrs: Vec::new(),
+            mtimecmp_readable: false,
+            clint_atomics: false,
+            minstret_writable: false,
+            mcycle_writable: false,
+            misa_writable: false,
+            pmp_locks: false,
+            reserved_pte_bits_fault: false,
+            ..self
+        }
+    }
+
     /// An alignment that suits a trap handler in every mode that the core has.
     pub fn handler_alignment(&self) -> u64 {
         match self.direct {
@@ -146,6 +173,7 @@ impl Default for Choices {
             counteren: 0,
             counters: Vec::new(),
             absent_csrs: Vec::new(),
+            zero_csrs: Vec::new(),
             misa: None,
             asid_bits: 0,
             physical_address_bits: 32,
@@ -159,6 +187,8 @@ impl Default for Choices {
             mtimecmp_readable: false,
             clint_atomics: false,
             minstret_writable: false,
+            mcycle_writable: false,
+            misa_writable: false,
             pmp_locks: false,
             reserved_pte_bits_fault: false,
             timer: false,

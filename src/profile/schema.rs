@@ -291,4 +291,10 @@ pub struct Exec {
     /// The wall time after which a run counts as a hang. `None` for the default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_seconds: Option<u64>,
+    /// The bytes that may be added to `{ram_size}`, to hold the results of several runs.
+    #[serde(
+        deserialize_with = "number::read_optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub spare_bytes: Option<u64>,
 }

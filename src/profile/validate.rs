@@ -167,6 +167,9 @@ impl Profile {
         if let Some(seconds) = self.exec.as_ref().and_then(|exec| exec.timeout_seconds) {
             require_within("exec.timeout_seconds", seconds, 1..=86_400)?;
         }
+        if let Some(bytes) = self.exec.as_ref().and_then(|exec| exec.spare_bytes) {
+            require_within("exec.spare_bytes", bytes, 0..=256 << 20)?;
+        }
         for erratum in &self.errata {
             erratum
                 .validate()

@@ -188,6 +188,11 @@ impl Weights {
         self.0.entry(feature).or_insert(0.0);
     }
 
+    /// Multiplies a feature's weight, which is one unless the profile states another.
+    pub(crate) fn scale(&mut self, feature: Feature, factor: f64) {
+        *self.0.entry(feature).or_insert(1.0) *= factor;
+    }
+
     pub fn validate(&self) -> Result<(), WeightOutOfRange> {
         let wrong = self
             .0

@@ -93,6 +93,10 @@ pub enum Quantity {
     /// How far `minstret` advanced between a read before and a read after an instruction with this
     /// mnemonic.
     Retired(String),
+    /// The bits of `misa` that a write of its own value has changed.
+    MisaChange,
+    /// Nonzero if `mcycle` has not counted on from the value just written to it.
+    CycleCountError,
     /// A value loaded or stored through page tables that change at run time, or the return value of
     /// code fetched through them.
     Translated,

@@ -43,6 +43,10 @@ pub struct Program {
     /// How many of the test instructions run in the second or a later iteration of a loop.
     #[serde(default)]
     pub repeats: u64,
+    /// An upper estimate of the instructions that the harts run between two fetches of new code.
+    /// Programs of revision 1 of the generator have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub longest_stretch: Option<u64>,
 }
 
 /// The location of an instruction: its hart and its pc.
@@ -132,7 +136,8 @@ impl Program {
     pub fn warm_instructions(&self) -> u64 {
         let code_bytes = |hart: &HartPlan| hart.blocks.iter().map(|b| u64::from(b.bytes)).sum();
         let least: Option<u64> = self.harts.iter().map(code_bytes).min();
-        self.image.length.saturating_sub(least.unwrap_or(0) / 4)
+        let in_all_loops = self.image.length.saturating_sub(least.unwrap_or(0) / 4);
+        in_all_loops.min(self.longest_stretch.unwrap_or(u64::MAX))
     }
 
     /// The physical addresses that `pc` can stand for.

@@ -40,6 +40,8 @@ pub enum Algorithm {
     Counters,
     SequenceLock,
     RingBuffer,
+    /// Message passing round a ring of harts, in many forms of acquire and release.
+    Relay,
     /// A queue in which harts get their places by drawing tickets.
     TicketQueue,
     /// Passes over more memory than the caches hold.
@@ -74,6 +76,7 @@ impl fmt::Display for Algorithm {
             Self::Counters => "atomic counters",
             Self::SequenceLock => "sequence lock",
             Self::RingBuffer => "ring buffer",
+            Self::Relay => "message relay",
             Self::TicketQueue => "ticket queue",
             Self::Stream => "stream",
             Self::DeviceAccesses => "I/O accesses",

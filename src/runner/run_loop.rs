@@ -74,10 +74,6 @@ impl RunPlan {
         &self.program
     }
 
-    pub fn timing_seed(&self) -> u32 {
-        self.timing_seed
-    }
-
     pub fn snapshots(&self) -> Snapshots {
         self.snapshots
     }
@@ -241,7 +237,7 @@ impl Runner {
         runs: Option<u32>,
     ) -> RunPlan {
         let capabilities = self.capabilities();
-        let reruns_on_chip = capabilities.on_chip_reruns
+        let reruns_on_chip = (capabilities.on_chip_reruns || capabilities.packs_runs)
             && snapshots == Snapshots::End
             && runs.map_or(capabilities.slow_upload, |runs| runs > 1);
         let filter = reruns_on_chip.then(|| RerunFilter::new(&program));
@@ -278,13 +274,15 @@ impl Runner {
         } else {
             Duration::ZERO
         };
-        for run in (0..plan.runs).step_by(first.runs as usize) {
+        let mut run = 0;
+        while run < plan.runs {
             if stop.is_requested() || self.has_run && stop.is_due() {
                 return Err(RunError::Stopped);
             }
             self.has_run = true;
             let job = Job {
                 timing_seed: later_seed(plan.timing_seed, run),
+                runs: first.runs.min(plan.runs - run),
                 stop: Some(&stop),
                 ..first
             };
@@ -293,6 +291,10 @@ impl Runner {
             if let Some(finding) = finding.ok_or(RunError::Stopped)?? {
                 return Ok(Some(finding));
             }
+            run = match self.capabilities().packs_runs {
+                true => (stats.runs - runs_before) as u32,
+                false => run + job.runs,
+            };
         }
         match stop.is_due() && stats.runs - runs_before != u64::from(plan.runs) {
             true => Err(RunError::Stopped),
@@ -371,13 +373,23 @@ impl Runner {
         let result = self.backend.run_job(job, next, &mut judge_log).await;
         // Discard the result after a stop request: the signal behind it may also have killed an
         // outside simulator, which would look like a hang.
-        if self.stop.is_requested() && (job.runs == 1 || result.is_err()) {
+        let reruns_on_chip = job.runs > 1 && self.capabilities().on_chip_reruns;
+        if self.stop.is_requested() && (!reruns_on_chip || result.is_err()) {
             return Err(RunError::Stopped);
         }
         let result = result?;
         stats.add_job(&result);
 
+        let (mut earlier_runs, mut failure) = (result.earlier_runs, None);
+        for observation in result.packed {
+            if let Some(diagnosis) = self.judge_run(program, &observation, stats)? {
+                failure = Some((observation, diagnosis));
+                break;
+            }
+            earlier_runs += 1;
+        }
         let failure = match result.last {
+            _ if failure.is_some() => failure,
             None => failed_log.transpose()?,
             Some(observation) => match self.judge_run(program, &observation, stats)? {
                 None if result.mismatch => Some((observation, diagnose_changed_results())),
@@ -386,8 +398,8 @@ impl Runner {
         };
         Ok(failure.map(|(observation, diagnosis)| Finding {
             program: program.clone(),
-            timing_seed: later_seed(job.timing_seed, result.earlier_runs),
-            earlier_runs: result.earlier_runs,
+            timing_seed: later_seed(job.timing_seed, earlier_runs),
+            earlier_runs,
             observation,
             diagnosis,
             board_check: None,

@@ -38,8 +38,10 @@ pub struct BuildOptions {
     pub instruments: Instruments,
     /// Builds with LiteX's own simulation flow, as a baseline to compare with.
     pub baseline: bool,
-    /// Compiles the simulator in one pass with little optimisation, as `HARTFUZZ_QUICK_BUILD` does.
+    /// Compiles the simulator with little optimisation, as `HARTFUZZ_QUICK_BUILD` does.
     pub quick: bool,
+    /// Accepts a quick build while the tuned one is not in the cache. See [`BuiltSoc::tuned`].
+    pub quick_first: bool,
 }
 
 /// A SoC's compiled simulator in the cache, with what is known about the build.
@@ -47,6 +49,9 @@ pub struct BuildOptions {
 pub struct BuiltSoc {
     /// The path of the simulator's executable.
     pub simulator: PathBuf,
+    /// If `simulator` is a quick build that stands in for the tuned one, the path that the tuned one
+    /// will have. A [`build`] without `quick_first` makes it.
+    pub tuned: Option<PathBuf>,
     /// The SoC's addresses and features, from its `csr.json`.
     pub description: Description,
     /// Whether the simulator has assertions, line coverage and waveforms.
@@ -64,6 +69,8 @@ pub struct BuiltSoc {
 struct BuildRecord {
     /// The executable's file name, in the cache's folder of simulators.
     simulator: String,
+    /// If that is a quick build, the file name that the tuned build will have.
+    tuned: Option<String>,
 }
 
 /// Finds the simulator in the cache, or builds it and tells `progress` each step.
@@ -78,15 +85,16 @@ pub fn build(
     let may_reuse = python::user_python().is_none() && !has_own_files;
     // Look in the cache before `with_tools` tries to install Verilator, so that an offline machine
     // makes that attempt only for a new build.
-    if may_reuse && let Some(built) = find(profile, options)? {
+    if may_reuse && let Some(built) = look_up(profile, options, BuildPlan::find_final)? {
         return Ok(built);
     }
     let mut plan = BuildPlan::with_tools(SocRequest::new(profile)?, options, &mut progress)?;
     let folder = plan.folder.clone();
     let _lock = cache::lock(&folder, &mut progress)?;
-    if may_reuse && let Some(built) = plan.find()? {
+    if may_reuse && let Some(built) = plan.find_final()? {
         return Ok(built);
     }
+    plan.request.quick_first = options.quick_first;
     plan.request.training_writes = training::writes(profile.xlen(), profile.memory.ram_base);
     plan.execute(&folder, &mut progress)?;
     let missing = || SocError::cache(&folder)(io::ErrorKind::NotFound.into());
@@ -146,11 +154,20 @@ pub fn survey(
 
 /// Looks the simulator up in the cache, without building it.
 pub fn find(profile: &Profile, options: &BuildOptions) -> Result<Option<BuiltSoc>, SocError> {
+    look_up(profile, options, BuildPlan::find)
+}
+
+/// Plans the build without installing any tool, and has `find` look for its simulator.
+fn look_up(
+    profile: &Profile,
+    options: &BuildOptions,
+    find: fn(&BuildPlan) -> Result<Option<BuiltSoc>, SocError>,
+) -> Result<Option<BuiltSoc>, SocError> {
     let (soc, rtl) = (SocRequest::new(profile)?, read_rtl(options)?);
     match BuildPlan::new(soc, rtl, options) {
         // With no usable Verilator yet, nothing has been built.
         Err(SocError::Tool { .. }) => Ok(None),
-        plan => plan?.find(),
+        plan => find(&plan?),
     }
 }
 
@@ -217,12 +234,27 @@ impl BuildPlan {
         })
     }
 
+    /// What the latest build of this plan recorded, if there was one.
+    fn record(&self) -> Option<BuildRecord> {
+        let bytes = fs::read(self.folder.join("build.json")).ok()?;
+        let record: BuildRecord = serde_json::from_slice(&bytes).ok()?;
+        // With `HARTFUZZ_QUICK_BUILD`, no tuned build follows.
+        let tuned = record.tuned.filter(|_| !self.request.quick);
+        Some(BuildRecord { tuned, ..record })
+    }
+
+    /// Like [`Self::find`], but ignores a quick build that stands in for the tuned one. Only the
+    /// Python build can tell whether that will still do.
+    fn find_final(&self) -> Result<Option<BuiltSoc>, SocError> {
+        match self.record() {
+            Some(BuildRecord { tuned: None, .. }) => self.find(),
+            _ => Ok(None),
+        }
+    }
+
     /// The simulator that an earlier build of this plan left in the cache, if any.
     fn find(&self) -> Result<Option<BuiltSoc>, SocError> {
-        let record = fs::read(self.folder.join("build.json")).ok();
-        let Some(record) =
-            record.and_then(|bytes| serde_json::from_slice::<BuildRecord>(&bytes).ok())
-        else {
+        let Some(record) = self.record() else {
             return Ok(None);
         };
         let simulator = self.cache.simulators().join(record.simulator);
@@ -234,6 +266,7 @@ impl BuildPlan {
         let has_user_rtl = !self.request.rtl.files.is_empty() && !self.request.baseline;
         Ok(Some(BuiltSoc {
             simulator,
+            tuned: record.tuned.map(|name| self.cache.simulators().join(name)),
             description: Description::load(&self.folder.join("csr.json"))?,
             instruments: self.request.instruments,
             is_baseline: self.request.baseline,

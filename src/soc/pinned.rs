@@ -7,6 +7,9 @@ use super::{
     error::SocError,
 };
 
+/// Raise this when `conda_install.py` installs a tool differently, so that caches get the new copy.
+const INSTALLATION_REVISION: u32 = 2;
+
 /// A build tool that hartfuzz installs from conda-forge at a fixed version. hartfuzz prefers a copy
 /// that the user names, then the copy in its cache, and then the one on `PATH`.
 #[derive(Clone, Copy)]
@@ -36,6 +39,7 @@ impl PinnedTool {
     /// The cache's folder for this tool, whether or not it is installed yet.
     pub(super) fn folder(self, cache: &Cache) -> PathBuf {
         let key = Key::default().with(self.name).with(self.version);
+        let key = key.with(INSTALLATION_REVISION.to_le_bytes());
         cache.entry("tools", key.with(env::consts::ARCH))
     }
 

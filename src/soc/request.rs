@@ -28,9 +28,11 @@ pub struct Request {
     pub instruments: Instruments,
     /// Whether LiteX's own simulation flow makes the simulator.
     pub baseline: bool,
-    /// Whether to compile the simulator in one pass with little optimisation, so that it builds
-    /// sooner and runs slower.
+    /// Whether to compile the simulator with little optimisation, so that it builds sooner and runs
+    /// slower.
     pub quick: bool,
+    /// Whether a quick build will do, if the tuned one is not in the cache.
+    pub quick_first: bool,
     /// A digest of the compilers' versions and of the processor that they compile for.
     pub toolchain: String,
     /// The writes to the gateware, as offset and word, that load and start the training program for

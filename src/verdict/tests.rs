@@ -261,6 +261,32 @@ fn logged_csrs_are_compared() {
 }
 
 #[test]
+fn a_misa_that_changes_or_an_mcycle_that_stands_still_is_a_finding() {
+    let profile = Profile::load("rocket2").unwrap();
+    let generator = Generator::new(&profile).unwrap();
+    for (quantity, words) in [
+        (
+            Quantity::MisaChange,
+            "misa's own value changed its bits 0x4",
+        ),
+        (Quantity::CycleCountError, "mcycle did not count on"),
+    ] {
+        let is_wanted = |check: &Check| matches!(&check.expectation, Expectation::Value { of, .. } if *of == quantity);
+        let has_check = |p: &Program| p.harts.iter().flat_map(|h| &h.checks).any(is_wanted);
+        let mut programs = (0..500).map(|index| generator.program(1, index).0);
+        let program = programs.find(has_check).unwrap();
+        let mut run = TestRun {
+            observation: Model::new(&profile).run(&program.image, 1, Snapshots::End),
+            profile: profile.clone(),
+            program,
+        };
+        assert_eq!(run.judge().unwrap().diagnosis, None);
+        run.corrupt(run.value_check(|of| *of == quantity).slot, |_| 4);
+        run.assert_finding(Kind::State, words);
+    }
+}
+
+#[test]
 fn an_sc_that_succeeds_without_a_reservation_is_a_finding() {
     let mut run = TestRun::new();
     run.corrupt(

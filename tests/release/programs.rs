@@ -1,5 +1,6 @@
 //! With `generator = 1`, `gen` writes the programs of release 8820027, byte for byte. `reduce`
-//! relies on that for a stored finding, since it generates the program again.
+//! relies on that for a stored finding, since it generates the program again. The ELF is left out:
+//! it holds the same image, but also today's exit routine.
 
 use std::{collections::BTreeSet, fs};
 

@@ -97,6 +97,11 @@ impl CommandTemplate {
         has_placeholder(&self.arguments, Placeholder::Memory)
     }
 
+    /// Whether the command tells the simulator how much RAM to have.
+    pub fn sets_ram_size(&self) -> bool {
+        has_placeholder(&self.arguments, Placeholder::RamSize)
+    }
+
     /// The arguments for one run, with every placeholder replaced by its value.
     pub fn fill(&self, profile: &Profile, scratch: &RunFolder, timing_seed: u32) -> Vec<OsString> {
         let fill_word = |word: &Argument| {

@@ -1,7 +1,7 @@
 //! Tests of `exec:COMMAND`, with shell scripts in place of simulators that misbehave. The
 //! `#[ignore]` tests run real simulators.
 
-use std::{fs, io};
+use std::{fs, io, ops::ControlFlow};
 
 use super::{
     command::CommandTemplate,
@@ -9,10 +9,10 @@ use super::{
     scratch::{RunFolder, parse_signature},
 };
 use crate::{
-    backend::{Snapshots, targets::exec::Exec},
+    backend::{Backend, Job, Snapshots, later_seed, targets::exec::Exec},
     isa::Csr,
     profile::Profile,
-    program::{Ending, Observation, elf::tests::image},
+    program::{Ending, Observation, RerunFilter, elf::tests::image},
 };
 
 /// A program in which every hart exits at once.
@@ -229,4 +229,64 @@ async fn a_stuck_hart_is_a_hang_but_a_missing_one_is_an_error() {
         .await
         .unwrap_err();
     assert!(error.to_string().contains("the 4 harts"), "{error}");
+}
+
+/// Asks for four runs of `source` in one job, from timing seed 0, and gives those that were made.
+/// Before each run the first result range is restored.
+async fn run_packed(command: &str, profile: &Profile, source: &str) -> Vec<Observation> {
+    let image = image(profile, source);
+    let filter = RerunFilter {
+        restore: vec![image.at_start(image.results[0].clone())],
+        certain: Vec::new(),
+        logs: Vec::new(),
+    };
+    let job = Job {
+        runs: 4,
+        filter: Some(&filter),
+        ..Job::single(&image, 0, Snapshots::End)
+    };
+    let mut exec = Exec::new(command, profile).unwrap();
+    let no_logs = &mut |_, _: &[u32]| ControlFlow::Continue(());
+    let result = exec.run_job(&job, None, no_logs).await.unwrap();
+    result.packed.into_iter().chain(result.last).collect()
+}
+
+#[tokio::test]
+#[ignore = "needs Spike and QEMU"]
+async fn packed_runs_each_have_their_own_seed_registers_and_restored_memory() {
+    let source = "
+        li t1, 1; la t0, FIRST; amoadd.w zero, t1, (t0); la t0, SECOND; amoadd.w zero, t1, (t0)
+        la t0, SEED; lw a2, 0(t0); li x31, 1; j EXIT";
+    for (command, profile) in simulators() {
+        let (runs, base) = (
+            run_packed(command, &profile, source).await,
+            profile.memory.ram_base,
+        );
+        assert_eq!(runs.len(), 4);
+        for (run, seen) in (0..).zip(runs) {
+            assert_eq!(seen.ending, Ending::Finished);
+            assert_eq!(seen.read(base + 0x2000, 4), Some(4));
+            assert_eq!(seen.read(base + 0x3000, 4), Some(4 * u64::from(run + 1)));
+            let seeds = seen.harts.iter().flatten().map(|hart| hart.gprs[12] as u32);
+            assert_eq!(Vec::from_iter(seeds), [later_seed(0, run); 4]);
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Spike"]
+async fn a_stray_trap_a_hang_or_a_pmp_lock_ends_a_series_of_packed_runs() {
+    let profile = with_timeout(spike(), 1);
+    for (second_run, ending) in [
+        ("li x31, 2; j EXIT", Ending::StrayTrap { hart: 1 }),
+        ("2: j 2b", Ending::Watchdog),
+        ("li t0, 0x80; csrw pmpcfg0, t0", Ending::Finished),
+    ] {
+        let source = format!(
+            "la t0, SEED; lw t0, 0(t0); beqz t0, 1f; li t0, 1; bne a0, t0, 1f; {second_run}; 1: {FINISH}"
+        );
+        let runs = run_packed("spike", &profile, &source).await;
+        let endings = Vec::from_iter(runs.iter().map(|seen| seen.ending));
+        assert_eq!(endings, [Ending::Finished, ending]);
+    }
 }

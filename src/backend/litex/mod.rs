@@ -13,5 +13,6 @@ mod staging;
 #[cfg(test)]
 mod tests;
 mod trace;
+pub(super) mod tuning;
 mod upload;
 mod watchdog;

@@ -28,7 +28,7 @@ pub fn limit(soc: &Description, image: &Image) -> u32 {
     worst_case_cycles(soc, image.length, LIMIT_BASE)
 }
 
-/// The cycles for which a run may show no progress before it counts as hung. They cover all its
+/// The cycles for which a run may show no progress before it counts as hung. They cover its
 /// loops, which may run from the caches with no bus traffic. If the job does not state the loops'
 /// length, the whole image counts as a loop.
 pub fn patience(soc: &Description, job: &Job) -> u32 {

@@ -1,7 +1,11 @@
 //! The target `exec:COMMAND`: runs an image in an outside simulator, and distinguishes a failure of
 //! the CPU from a wrong command.
 
-use std::{fmt, process::ExitStatus, time::Duration};
+use std::{
+    fmt,
+    process::ExitStatus,
+    time::{Duration, Instant},
+};
 
 use async_trait::async_trait;
 
@@ -17,13 +21,15 @@ use crate::{
         },
         executable::{ExecutableJob, ExecutableRun},
         interface::{Backend, BackendLauncher},
-        job::Snapshots,
+        job::{Job, JobResult, LogSink, Snapshots, later_seed},
+        phases::Phase,
         target::{BuildProgress, CoreOptions, LinkOptions, Target},
     },
+    emit::ram_map::{PAGE, RamMap},
     profile::Profile,
     program::{
         Ending, Image, Observation, Segment,
-        elf::{self, Standalone},
+        elf::{self, Reruns, Standalone},
         layout,
     },
 };
@@ -33,6 +39,9 @@ use crate::{
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1800);
 /// The time limit for the short programs of `doctor`, unless the profile sets a timeout.
 const DOCTOR_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// The most runs in one start of the simulator. A hang takes that many time limits to show.
+const MAX_PACKED_RUNS: u32 = 16;
 
 /// The form of `--target` that names an outside simulator.
 pub const SYNTAXES: &[&str] = &["exec:COMMAND"];
@@ -47,6 +56,8 @@ fn exec_capabilities() -> Capabilities {
     Capabilities {
         real_core: true,
         has_wiring_to_check: true,
+        packs_runs: true,
+        reruns_depend_on_earlier_runs: true,
         ..Capabilities::default()
     }
 }
@@ -131,6 +142,23 @@ impl Backend for Exec {
         Ok(self.run(image, timing_seed, snapshots).await?)
     }
 
+    async fn run_job(
+        &mut self,
+        job: &Job<'_>,
+        _: Option<&Job<'_>>,
+        _: LogSink<'_>,
+    ) -> Result<JobResult, BackendError> {
+        let start = &mut Instant::now();
+        let run = self.run_checked(job).await?;
+        let mut result = JobResult {
+            packed: run.earlier,
+            last: Some(run.observation),
+            ..JobResult::default()
+        };
+        result.times.add_elapsed(Phase::Run, start);
+        Ok(result)
+    }
+
     async fn run_executable(
         &mut self,
         job: &ExecutableJob<'_>,
@@ -139,7 +167,7 @@ impl Backend for Exec {
     }
 }
 
-/// The backend that starts an outside simulator for each run.
+/// The backend that starts an outside simulator for each job.
 pub struct Exec {
     template: CommandTemplate,
     profile: Profile,
@@ -168,9 +196,16 @@ impl Exec {
         &mut self,
         image: &Image,
         timing_seed: u32,
-        _: Snapshots,
+        snapshots: Snapshots,
     ) -> Result<Observation, ExecError> {
-        let run = self.simulate(image, timing_seed).await?;
+        let job = Job::single(image, timing_seed, snapshots);
+        Ok(self.run_checked(&job).await?.observation)
+    }
+
+    /// Runs a job in one start of the simulator, and rules out that the command is to blame for a
+    /// failure.
+    async fn run_checked(&mut self, job: &Job<'_>) -> Result<Invocation, ExecError> {
+        let run = self.simulate(job).await?;
         // A wrong command, too few harts or an overloaded machine can cause a hang or a trap that
         // looks like a bug in the CPU. To rule those out, check that an empty program works.
         let may_be_setup_error = match run.observation.ending {
@@ -179,10 +214,10 @@ impl Exec {
             Ending::Watchdog | Ending::Wedged => true,
         };
         if may_be_setup_error {
-            self.check_with_empty_program(image).await?;
+            self.check_with_empty_program(job.image).await?;
         }
         self.is_known_to_work = true;
-        Ok(run.observation)
+        Ok(run)
     }
 
     /// Runs an ELF, and derives its `tohost` value from the exit status. Simulators consume the
@@ -250,8 +285,9 @@ impl Exec {
 
     /// Fails unless the simulator finishes a program in which every hart exits at once.
     async fn check_with_empty_program(&self, original: &Image) -> Result<(), ExecError> {
+        let image = empty_image(original, &self.profile);
         let run = self
-            .simulate(&empty_image(original, &self.profile), 0)
+            .simulate(&Job::single(&image, 0, Snapshots::End))
             .await?;
         if run.observation.ending == Ending::Finished {
             return Ok(());
@@ -267,14 +303,45 @@ impl Exec {
         })
     }
 
-    /// Writes `image` as an ELF, runs the simulator on it, and reads the results.
-    async fn simulate(&self, image: &Image, timing_seed: u32) -> Result<Invocation, ExecError> {
-        let standalone = Standalone::new(image, &self.profile, timing_seed)?;
-        let scratch = RunFolder::new(&standalone.to_elf()?, self.profile.memory.ram_base)?;
-        let words = self.template.fill(&self.profile, &scratch, timing_seed);
+    /// The profile for an ELF with several runs: its RAM includes `exec.spare_bytes`, if the
+    /// command passes the size on.
+    fn with_spare_ram(&self) -> Profile {
+        let mut profile = self.profile.clone();
+        let spare = profile.exec.as_ref().and_then(|exec| exec.spare_bytes);
+        profile.memory.ram_size += spare
+            .filter(|_| self.template.sets_ram_size())
+            .unwrap_or(0)
+            .next_multiple_of(PAGE);
+        profile
+    }
+
+    /// How an ELF would repeat the job's image. `None` for a job of one run.
+    fn reruns<'a>(&self, job: &Job<'a>) -> Option<Reruns<'a>> {
+        Some(Reruns {
+            runs: job.runs.min(MAX_PACKED_RUNS),
+            restore: &job.filter?.restore,
+            seed_step: later_seed(0, 1),
+            free_from: RamMap::new(&self.profile).ok()?.arena.end(),
+        })
+    }
+
+    /// Writes the job's image as an ELF, runs the simulator on it, and reads the results.
+    async fn simulate(&self, job: &Job<'_>) -> Result<Invocation, ExecError> {
+        let (image, timing_seed, larger) = (job.image, job.timing_seed, self.with_spare_ram());
+        let pack = |reruns| Standalone::packed(image, &larger, timing_seed, reruns);
+        let (standalone, profile) = match self.reruns(job).and_then(pack) {
+            Some(packed) => (packed, &larger),
+            None => (
+                Standalone::new(image, &self.profile, timing_seed)?,
+                &self.profile,
+            ),
+        };
+        let scratch = RunFolder::new(&standalone.to_elf()?, profile.memory.ram_base)?;
+        let words = self.template.fill(profile, &scratch, timing_seed);
         let command = self.template.show(&words);
         tracing::debug!("running {command}");
-        let status = process::run(self.template.program(), &words, &scratch, self.timeout).await?;
+        let timeout = self.timeout.saturating_mul(standalone.runs);
+        let status = process::run(self.template.program(), &words, &scratch, timeout).await?;
 
         let output = scratch.last_output();
         let signature = &standalone.signature;
@@ -282,6 +349,7 @@ impl Exec {
             true => scratch.read_memory(signature.range()),
             false => scratch.read_signature(signature.range()),
         };
+        let earlier = signature.read_earlier(bytes.as_deref().unwrap_or_default());
         let observation = match status {
             Some(status) if !status.success() => {
                 return Err(ExecError::Failed {
@@ -304,8 +372,10 @@ impl Exec {
                 }
             }
         };
-        match observation {
-            Ok(observation) => Ok(Invocation {
+        let earlier = earlier.ok_or(ResultError::StoppedEarly);
+        match observation.and_then(|last| Ok((earlier?, last))) {
+            Ok((earlier, observation)) => Ok(Invocation {
+                earlier,
                 observation,
                 command,
                 output,
@@ -319,10 +389,12 @@ impl Exec {
     }
 }
 
-/// The observation from one run of the simulator, with the command line and output to show in an
+/// The observations from one start of the simulator, with the command line and output to show in an
 /// error.
 struct Invocation {
-    /// What a run left behind: how it ended, the harts' registers and the logged results.
+    /// What the runs before the last left behind.
+    earlier: Vec<Observation>,
+    /// What the last run left behind: how it ended, the harts' registers and the logged results.
     observation: Observation,
     command: String,
     output: String,

@@ -17,7 +17,7 @@ use crate::{
         instruments::{InstrumentReport, TraceRequest},
         interface::{Backend, BackendLauncher, run_image_as_job},
         job::{Job, JobResult, LogSink, Snapshots},
-        litex::{driver::Driver, error::LitexError, process::SimProcess},
+        litex::{driver::Driver, error::LitexError, process::SimProcess, tuning::TunedBuild},
         target::{BuildProgress, CoreOptions, LinkOptions, PlantedFault, Target},
     },
     link::Link,
@@ -87,13 +87,13 @@ impl Target for SimTarget {
             mutation: core.mutation.clone(),
             instruments: core.instruments,
             baseline: core.baseline,
+            quick_first: !core.tuned_only,
             ..BuildOptions::default()
         };
-        Ok(launcher(
-            soc::build(profile, &options, progress)?,
-            core,
-            link,
-        ))
+        let mut launcher = launcher(soc::build(profile, &options, progress)?, core, link);
+        let tuned_build = |path| Arc::new(TunedBuild::new(path, profile, &options));
+        launcher.tuned_build = launcher.soc.tuned.clone().map(tuned_build);
+        Ok(Box::new(launcher))
     }
 
     fn check_tools(&self) -> Vec<(&'static str, Result<String, BoxError>)> {
@@ -119,18 +119,21 @@ impl Target for SimTarget {
             rtl: core.rtl.clone(),
             ..BuildOptions::default()
         };
-        Ok(soc::find(profile, &options)?.map(|soc| launcher(soc, core, link)))
+        Ok(soc::find(profile, &options)?.map(|soc| Box::new(launcher(soc, core, link)) as _))
     }
 }
 
 /// Shows the user the build's notes and warnings, and returns a launcher for `soc`.
-fn launcher(soc: BuiltSoc, core: &CoreOptions, link: &LinkOptions) -> Box<dyn BackendLauncher> {
+fn launcher(soc: BuiltSoc, core: &CoreOptions, link: &LinkOptions) -> SimLauncher {
     soc.user_modules
         .report()
         .chain(PinnedTool::VERILATOR.fallback_warning())
         .for_each(|line| (link.notify)(&line));
-    let faults = core.faults.clone();
-    Box::new(SimLauncher { soc, faults })
+    SimLauncher {
+        soc,
+        faults: core.faults.clone(),
+        tuned_build: None,
+    }
 }
 
 /// Starts the simulator of a SoC that has been built.
@@ -138,6 +141,8 @@ pub struct SimLauncher {
     pub soc: BuiltSoc,
     /// The faults to switch on, among those that the SoC was built with.
     pub faults: Vec<String>,
+    /// If `soc` is a quick build, the tuned one that is to take its place.
+    pub tuned_build: Option<Arc<TunedBuild>>,
 }
 
 #[async_trait(?Send)]
@@ -152,9 +157,15 @@ impl BackendLauncher for SimLauncher {
         request: &TraceRequest,
     ) -> Result<Box<dyn Backend>, BackendError> {
         let faults = self.faults.iter().map(|name| format!("+fault:{name};"));
-        let arguments = faults.chain(request.plusargs()).collect();
+        let arguments: Vec<_> = faults.chain(request.plusargs()).collect();
+        let swap = self.tuned_build.clone().map(|build| PendingSwap {
+            build,
+            soc: self.soc.clone(),
+            profile: profile.clone(),
+            arguments: arguments.clone(),
+        });
         let sim = SimBackend::start(&self.soc, profile, arguments, !self.soc.is_baseline);
-        Ok(Box::new(sim.await?))
+        Ok(Box::new(SimBackend { swap, ..sim.await? }))
     }
 
     fn mutants(&self) -> Vec<(Mutant, Box<dyn BackendLauncher>)> {
@@ -189,6 +200,14 @@ impl BackendLauncher for MutantLauncher {
     }
 }
 
+/// What it takes to start the tuned simulator in place of a running quick one.
+struct PendingSwap {
+    build: Arc<TunedBuild>,
+    soc: BuiltSoc,
+    profile: Profile,
+    arguments: Vec<String>,
+}
+
 /// A running simulator, which ends when this is dropped.
 pub(in crate::backend) struct SimBackend {
     driver: Driver,
@@ -200,6 +219,8 @@ pub(in crate::backend) struct SimBackend {
     report: InstrumentReport,
     /// Whether the simulator was built with the RTL's own assertions.
     has_assertions: bool,
+    /// `Some` while this is the quick simulator.
+    swap: Option<PendingSwap>,
 }
 
 impl SimBackend {
@@ -224,7 +245,24 @@ impl SimBackend {
             report_folder,
             report: InstrumentReport::default(),
             has_assertions: soc.instruments.assertions,
+            swap: None,
         })
+    }
+
+    /// Moves to the tuned simulator if that has become ready. Every job starts from power-on, so
+    /// this changes no result.
+    async fn swap_if_tuned(&mut self) -> Result<(), LitexError> {
+        if let Some(swap) = &self.swap
+            && let Some(simulator) = swap.build.poll()
+        {
+            tracing::info!("moving to the tuned simulator");
+            let soc = BuiltSoc {
+                simulator: simulator.to_owned(),
+                ..swap.soc.clone()
+            };
+            *self = Self::start(&soc, &swap.profile, swap.arguments.clone(), true).await?;
+        }
+        Ok(())
     }
 }
 
@@ -255,6 +293,7 @@ impl Backend for SimBackend {
         next: Option<&Job<'_>>,
         sink: LogSink<'_>,
     ) -> Result<JobResult, BackendError> {
+        self.swap_if_tuned().await?;
         let run = async {
             let mut result = self.driver.run(job, next, sink).await?;
             if let Some(folder) = self.report_folder.as_ref().map(TempDir::path) {
@@ -274,6 +313,7 @@ impl Backend for SimBackend {
         &mut self,
         job: &ExecutableJob<'_>,
     ) -> Result<ExecutableRun, BackendError> {
+        self.swap_if_tuned().await?;
         let run = async {
             let mut run = self.driver.run_executable(job).await?;
             if let Some(folder) = self.report_folder.as_ref().map(TempDir::path) {

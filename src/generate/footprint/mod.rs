@@ -22,9 +22,6 @@ use crate::{
 
 /// The share of the sections in which harts stream through large buffers, at a weight of one.
 const USUAL_RATE: f64 = 0.06;
-/// Of the sections with no large streams, the share in which two harts pass a line of every cache
-/// set between them (`share_every_set`), at a weight of one.
-const SHARING_RATE: f64 = 0.1;
 /// A limit on the time that a program's harts may spend waiting, counted in instructions. Beyond it
 /// no more streams are written, so that the program's run time stays bounded.
 const MAX_WAITING: u64 = 1_000_000;
@@ -32,14 +29,16 @@ const MAX_WAITING: u64 = 1_000_000;
 /// With some probability, writes a few stages, in each of which harts stream through buffers.
 /// `race` writes racing accesses, which go between the streams.
 pub fn phase(e: &mut Emitter, race: impl FnMut(&mut Emitter)) {
-    let arena = &e.map().arena;
-    if !arena.has_footprint() {
-        return;
-    }
-    if rates::chance(e, Feature::Footprint, USUAL_RATE) {
+    if e.map().arena.has_footprint() && rates::chance(e, Feature::Footprint, USUAL_RATE) {
         fragment::write(e, FragmentKind::Group, |e| write_stages(e, race));
-    } else if arena.is_shared() && rates::chance(e, Feature::Footprint, SHARING_RATE) {
-        fragment::write(e, FragmentKind::Group, share_every_set);
+    }
+}
+
+/// Writes [`share_every_set`], if the profile and its RAM allow that.
+pub fn sweep_sets(e: &mut Emitter) {
+    let arena = &e.map().arena;
+    if arena.has_footprint() && arena.is_shared() && rates::chance(e, Feature::Footprint, 1.0) {
+        share_every_set(e);
     }
 }
 

@@ -60,7 +60,7 @@ fn interrupts_land_before_every_kind_of_instruction_with_no_false_alarm() {
     for base in ["rocket2", "vexriscv2", "spike", "spike32"] {
         let profile = profile(base, 3.0);
         let generator = Generator::new(&profile).unwrap();
-        for index in 0..8 {
+        for index in 0..16 {
             let (program, reached) = generator.program(1, index);
             program.validate(&profile).unwrap();
             let (observation, diagnosis) = run(&profile, &program, 0);

@@ -46,7 +46,15 @@ pub fn mul_div(e: &mut Emitter) {
 /// Runs `op` on two extreme values: the special cases of multiply and divide need both operands
 /// extreme.
 fn extreme_operands(e: &mut Emitter, op: Op) {
-    let [rs1, rs2] = values::extreme_pair(e.rng()).map(|value| {
+    let pair = match e.profile().generator > 1 && e.rng().chance(0.3) {
+        true => {
+            let is_word = op.mnemonic().ends_with('w');
+            let bits = if is_word { 32 } else { e.xlen().bits() };
+            values::overflowing_pair(e.rng(), bits)
+        }
+        false => values::extreme_pair(e.rng()),
+    };
+    let [rs1, rs2] = pair.map(|value| {
         let reg = operand::claim(e, RegFile::Int);
         constant::load_immediate(e, reg, value);
         e.taint_mut().skip_fold(RegFile::Int, reg);

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The kinds of double SC that programs draw from, with their relative rates.
-pub const KINDS: &[Kind] = &[Kind::new(Feature::LrSc, 0.08, store_conditional_twice)];
+pub const KINDS: &[Kind] = &[Kind::new(Feature::LrSc, 0.2, store_conditional_twice)];
 
 /// Emits an LR and two SCs in private memory, the second to the LR's address or one beside it.
 fn store_conditional_twice(e: &mut Emitter) {

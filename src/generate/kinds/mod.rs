@@ -43,4 +43,6 @@ kinds! {
     csr_rules: 2,
     timer_register: 2,
     double_sc: 2,
+    operand_loop: 2,
+    forwarding: 2,
 }

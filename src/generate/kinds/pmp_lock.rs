@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The kinds of PMP lock code that programs draw from, with their relative rates.
-pub const KINDS: &[Kind] = &[Kind::new(Feature::Pmp, 0.05, lock_entry)];
+pub const KINDS: &[Kind] = &[Kind::new(Feature::Pmp, 0.15, lock_entry)];
 
 /// Locks a random entry, tries to change it and its neighbours, and accesses its region.
 fn lock_entry(e: &mut Emitter) {

@@ -145,9 +145,16 @@ pub fn draw_table(e: &mut Emitter, tested: Vec<PmpEntry>) -> Option<Vec<PmpEntry
     // first, but now and then let another take priority.
     let anywhere = e.rng().below(regions.len() + 1);
     let comes_first = e.rng().chance(0.9) && !is_carved;
-    regions.insert(if comes_first { 0 } else { anywhere }, tested);
+    // Where no other region covers the fault page, the tested one can be the very last entry.
+    let comes_last = e.rng().chance(0.5) && is_carved;
+    let place = match (comes_first, comes_last) {
+        (true, _) => 0,
+        (_, true) => regions.len(),
+        _ => anywhere,
+    };
+    regions.insert(place, tested);
     while regions.concat().len() < entries {
-        let place = e.rng().below(regions.len() + 1);
+        let place = e.rng().below(regions.len() + usize::from(!comes_last));
         regions.insert(place, vec![PmpEntry::default()]);
     }
     Some(regions.concat())

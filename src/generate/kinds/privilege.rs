@@ -48,7 +48,8 @@ pub fn enter_mode(e: &mut Emitter, mode: Mode) {
 /// Sets the CSRs for a return to `pc` in `mode`, and gives the instruction that returns.
 pub fn prepare_return(e: &mut Emitter, mode: Mode, pc: u64) -> Inst {
     let may_sret = mode != Mode::Machine && e.profile().has_mode(Mode::Supervisor);
-    let prefers_sret = e.rng().chance(0.2);
+    let sret_rate = if e.profile().generator > 1 { 0.4 } else { 0.2 };
+    let prefers_sret = e.rng().chance(sret_rate);
     let by_sret = e.iss().mode == Mode::Supervisor || may_sret && prefers_sret;
     let (from, op, field, value) = match by_sret {
         true => (

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The kinds of `mtimecmp` code that programs draw from, with their relative rates.
-pub const KINDS: &[Kind] = &[Kind::new(Feature::Timers, 0.08, access_mtimecmp)];
+pub const KINDS: &[Kind] = &[Kind::new(Feature::Timers, 0.2, access_mtimecmp)];
 
 /// The top byte of `mtimecmp` before the accesses.
 const FIRST_TOP_BYTE: u64 = 0x30;

@@ -22,6 +22,7 @@ mod messages;
 mod other_work;
 mod plain_locks;
 mod queue_locks;
+mod relay;
 mod variables;
 
 pub use self::{
@@ -70,7 +71,7 @@ struct Recipe {
 
 /// Every lock, counter and queue algorithm that programs may use.
 #[rustfmt::skip]
-const RECIPES: [Recipe; 12] = {
+const RECIPES: [Recipe; 13] = {
     use {Algorithm::*, Requirement::*, atomic_locks as atomic, plain_locks as plain, queue_locks as queue};
     /// A constructor that lets each entry of the table fit on one line.
     const fn recipe(
@@ -92,6 +93,7 @@ const RECIPES: [Recipe; 12] = {
         recipe(TokenRing,        0.5, LoadsAndStores, 16, plain::token_ring),
         recipe(SequenceLock,     1.5, LoadsAndStores, 16, messages::sequence_lock),
         recipe(RingBuffer,       1.0, LoadsAndStores, 2,  messages::ring_buffer),
+        recipe(Relay,            1.0, LoadsAndStores, 4,  relay::draft),
     ]
 };
 
@@ -100,14 +102,27 @@ const RECIPES: [Recipe; 12] = {
 pub fn phase(e: &mut Emitter) -> bool {
     let is_drawn = !e.map().arena.locks.is_empty() && rates::chance(e, Feature::Locks, USUAL_RATE);
     if is_drawn {
-        fragment::code(e, Feature::Locks, contend);
+        fragment::code(e, Feature::Locks, |e| {
+            let recipe = draw_recipe(e);
+            contend(e, recipe)
+        });
     }
     is_drawn
 }
 
-/// Draws an algorithm and the harts that run it, and writes their code.
-fn contend(e: &mut Emitter) {
-    let Some(recipe) = draw_recipe(e).filter(|_| harts::all_have_room(e)) else {
+/// Writes a phase in which harts pass messages round, if the profile and its RAM allow locks.
+pub fn relay_phase(e: &mut Emitter) {
+    if !e.map().arena.locks.is_empty() && rates::chance(e, Feature::Locks, 1.0) {
+        let recipe = RECIPES
+            .into_iter()
+            .find(|r| r.algorithm == Algorithm::Relay);
+        fragment::code(e, Feature::Locks, |e| contend(e, recipe));
+    }
+}
+
+/// Draws the harts that run `recipe`, and writes their code.
+fn contend(e: &mut Emitter, recipe: Option<Recipe>) {
+    let Some(recipe) = recipe.filter(|_| harts::all_have_room(e)) else {
         return;
     };
     let mut member_harts: Vec<_> = (0..e.profile().harts).collect();

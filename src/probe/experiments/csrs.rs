@@ -70,7 +70,7 @@ fn is_absent(answer: &Answer) -> bool {
 }
 
 /// A TOML array of CSRs, by name where they have one and else by number.
-fn csr_list(csrs: &[Csr]) -> Value {
+pub(super) fn csr_list(csrs: &[Csr]) -> Value {
     let entry = |csr: &Csr| match Csr::from_name(&csr.to_string()) {
         Some(_) => csr.to_string().into(),
         None => hex(csr.0.into()),

@@ -2,6 +2,7 @@
 
 mod cache;
 mod clint;
+mod csr_writes;
 mod csrs;
 mod device_and_dma;
 mod extensions;
@@ -64,6 +65,7 @@ pub async fn run_all(p: &mut Prober<'_>) -> Result {
     if p.known().has_traps() {
         let is_writable = rules::has_writable_minstret(p);
         p.facts.learn("choices.minstret_writable", is_writable);
+        csr_writes::learn(p).await?;
     }
     rule::check(p, interrupts::RULES).await?;
     if p.known().has_traps() {

@@ -11,4 +11,4 @@ pub mod tests;
 
 pub use assembly::{BuildError, build, gnu_as_supports, gnu_commands, with_own_assembler};
 pub use executable::{ElfError, Executable, HEADER_SYMBOL, PASSED, ROUNDS_SYMBOL};
-pub use standalone::{ExportError, Standalone, export};
+pub use standalone::{ExportError, Reruns, Standalone, export};

@@ -1,15 +1,17 @@
 //! Adds to an image the exit routine and the symbols that it needs to run as an ELF.
 //!
 //! The exit area gets the routine of `firmware/standalone.s`. Its data lies at the very end of RAM:
-//! a table of the results' ranges, the signature, and a page for `tohost` and `fromhost`.
+//! tables of the ranges to copy, the signature, and a page for `tohost` and `fromhost`.
+
+use std::ops::Range;
 
 use super::{
     file::{self, Section, Symbol},
     signature::Signature,
 };
 use crate::{
-    isa::{self, Csr, Extension, Op, Reg, Symbols, status},
-    profile::Profile,
+    isa::{self, Csr, Extension, Interrupt, Op, Reg, Symbols, status},
+    profile::{Feature, Paging, Profile},
     program::{Image, Segment, layout},
 };
 
@@ -43,6 +45,28 @@ pub fn export(image: &Image, profile: &Profile, timing_seed: u32) -> Result<Vec<
     Standalone::new(image, profile, timing_seed)?.to_elf()
 }
 
+/// How an ELF runs its image several times.
+#[derive(Clone, Copy)]
+pub struct Reruns<'a> {
+    /// The most runs. Fewer are made if RAM has no room for their results.
+    pub runs: u32,
+    /// What memory must hold again before the next run.
+    pub restore: &'a [Segment],
+    /// What is added to the timing seed for each further run.
+    pub seed_step: u32,
+    /// The first address from which on the test uses no RAM.
+    pub free_from: u64,
+}
+
+impl Reruns<'_> {
+    const NONE: Self = Self {
+        runs: 1,
+        restore: &[],
+        seed_step: 0,
+        free_from: 0,
+    };
+}
+
 /// An image with all that it needs to run alone.
 pub struct Standalone<'a> {
     profile: &'a Profile,
@@ -52,6 +76,8 @@ pub struct Standalone<'a> {
     symbols: Vec<Symbol>,
     /// The place and layout of the memory that a simulator dumps after the run.
     pub signature: Signature<'a>,
+    /// The most runs that the ELF makes.
+    pub runs: u32,
 }
 
 impl<'a> Standalone<'a> {
@@ -60,26 +86,52 @@ impl<'a> Standalone<'a> {
         profile: &'a Profile,
         timing_seed: u32,
     ) -> Result<Self, ExportError> {
+        Self::with_reruns(image, profile, timing_seed, Reruns::NONE)
+    }
+
+    /// An image that runs as many of `reruns` as fit in RAM. `None` if not even two do.
+    pub fn packed(
+        image: &'a Image,
+        profile: &'a Profile,
+        timing_seed: u32,
+        reruns: Reruns,
+    ) -> Option<Self> {
+        // Of the harts that finish together, an AMO picks the one that restores memory.
+        let counts = (2..=reruns.runs).rev().filter(|_| can_swap(profile));
+        let mut attempts = counts.map(|runs| Reruns { runs, ..reruns });
+        attempts.find_map(|reruns| Self::with_reruns(image, profile, timing_seed, reruns).ok())
+    }
+
+    fn with_reruns(
+        image: &'a Image,
+        profile: &'a Profile,
+        timing_seed: u32,
+        reruns: Reruns,
+    ) -> Result<Self, ExportError> {
         let ram = profile.memory.ram();
-        let ranges = range_table(image);
-        let needed = HOST_PAGE + Signature::bytes(image, profile) + ranges.len() as u64;
         let ends = image.segments.iter().map(|segment| segment.range().end);
-        let used = ends
-            .chain(image.results.iter().map(|range| range.end))
-            .max();
-        let free = ram.end.saturating_sub(used.unwrap_or(ram.start));
+        let ends = ends.chain(image.results.iter().map(|range| range.end));
+        let free = ram
+            .end
+            .saturating_sub(ends.fold(ram.start.max(reruns.free_from), u64::max));
+        let no_room = |needed| ExportError::NoRoom { needed, free };
+        let tohost = ram.end.saturating_sub(HOST_PAGE);
+        let signature = Signature::ending_at(image, profile, reruns.runs, tohost);
+        let signature = signature.ok_or(no_room(ram.end))?;
+        let tables = CopyTables::below(&signature, reruns);
+        let needed = ram.end.wrapping_sub(tables.address);
         if needed > free {
-            return Err(ExportError::NoRoom { needed, free });
+            return Err(no_room(needed));
         }
-        let (table, tohost) = (ram.end - needed, ram.end - HOST_PAGE);
-        let signature = Signature::new(image, profile, table + ranges.len() as u64);
 
         let mut segments = image.segments.clone();
         let entry = ram.start + layout::ENTRY_OFFSET;
         let start = first_jump(&segments, entry, profile).ok_or(ExportError::NoEntry)?;
         let symbols = platform_symbols(profile)
             .with_value("START", start)
-            .with_value("RANGES", table)
+            .with_value("RESULT_RANGES", tables.result_ranges)
+            .with_value("RESTORE_RANGES", tables.restore_ranges)
+            .with_value("SEED_STEP", reruns.seed_step.into())
             .with_value("TOHOST", tohost);
         let exit = ram.start + layout::EXIT_OFFSET;
         let routine = routine(image, profile, exit, &signature.define(symbols))?;
@@ -93,7 +145,7 @@ impl<'a> Standalone<'a> {
         let mut sections: Vec<_> = segments.into_iter().map(code).collect();
         sections.extend([
             Section::code(".exit", exit, routine.bytes),
-            Section::data(".ranges", table, ranges),
+            Section::data(".ranges", tables.address, tables.bytes),
             Section::data(".signature", signature.range().start, signature.blank()),
             Section::data(".tohost", tohost, vec![0; 2 * FROMHOST_OFFSET as usize]),
         ]);
@@ -118,6 +170,7 @@ impl<'a> Standalone<'a> {
             sections,
             symbols: symbols.map(symbol).into(),
             signature,
+            runs: reruns.runs,
         })
     }
 
@@ -133,14 +186,58 @@ impl<'a> Standalone<'a> {
     }
 }
 
-/// The table of result ranges for the exit routine: each one's start and end, then an empty range.
-/// It is padded so that the signature after it starts on a cache line.
-fn range_table(image: &Image) -> Vec<u8> {
-    let ranges = image.results.iter().filter(|range| !range.is_empty());
-    let bounds = ranges.flat_map(|range| [range.start, range.end]);
-    let mut table: Vec<u8> = bounds.flat_map(u64::to_le_bytes).collect();
-    table.resize((table.len() + 16).next_multiple_of(64), 0);
-    table
+/// What the exit routine copies: the memory's first contents for reruns, and two tables of ranges.
+struct CopyTables {
+    address: u64,
+    bytes: Vec<u8>,
+    /// The address of the table that copies the results to the signature.
+    result_ranges: u64,
+    /// The address of the table that restores memory for the next run.
+    restore_ranges: u64,
+}
+
+impl CopyTables {
+    /// The size of a row: a start, an end and a destination.
+    const ROW_BYTES: usize = 24;
+
+    /// Lays the tables out so that they end where `signature` starts.
+    fn below(signature: &Signature, reruns: Reruns) -> Self {
+        let cleared = signature.statuses().filter(|_| reruns.runs > 1);
+        let cleared = cleared.map(|address| (address, &[0u8; 8][..]));
+        let restored = reruns.restore.iter().map(|s| (s.address, &s.bytes[..]));
+        let restored: Vec<_> = restored.chain(cleared).collect();
+        let mut bytes: Vec<u8> = restored
+            .iter()
+            .flat_map(|&(_, bytes)| bytes)
+            .copied()
+            .collect();
+        let rows = signature.copies().count() + restored.len() + 2;
+        let size = (bytes.len() + rows * Self::ROW_BYTES).next_multiple_of(64);
+        let address = signature.range().start.wrapping_sub(size as u64);
+
+        let restores = restored
+            .iter()
+            .scan(address, |next, &(destination, bytes)| {
+                let source = *next..next.wrapping_add(bytes.len() as u64);
+                *next = source.end;
+                Some((source, destination))
+            });
+        let mut append = |rows: Vec<(Range<u64>, u64)>| {
+            let table = address.wrapping_add(bytes.len() as u64);
+            let rows = rows.into_iter().filter(|(range, _)| !range.is_empty());
+            let words = rows.flat_map(|(range, place)| [range.start, range.end, place]);
+            bytes.extend(words.chain([0; 3]).flat_map(u64::to_le_bytes));
+            table
+        };
+        let result_ranges = append(signature.copies().collect());
+        let restore_ranges = append(restores.collect());
+        Self {
+            address,
+            bytes,
+            result_ranges,
+            restore_ranges,
+        }
+    }
 }
 
 /// Where the jump at `entry` leads.
@@ -164,14 +261,33 @@ fn patch(segments: &mut [Segment], address: u64, bytes: &[u8]) -> Result<(), Exp
     Ok(())
 }
 
+/// Whether the exit routine may use `amoswap.w`.
+fn can_swap(profile: &Profile) -> bool {
+    profile.isa.has(Extension::Zaamo) && !profile.firmware_avoids(isa::Inst::new(Op::AmoswapW))
+}
+
 /// The constants that tell the exit routine's source what the core and its CLINT have.
 fn platform_symbols(profile: &Profile) -> Symbols {
     let has = |extension| u64::from(profile.isa.has(extension));
-    let may_swap = !profile.firmware_avoids(isa::Inst::new(Op::AmoswapW));
+    let may_use = |op| profile.isa.supports(op) && !profile.firmware_avoids(isa::Inst::new(op));
+    let msip_bit = Interrupt::MachineSoftware.bit();
+    let has_ipis = profile.weight(Feature::Ipis) > 0.0 && profile.choices.mie & msip_bit != 0;
+    let moves_pmp = profile.weight(Feature::Pmp) > 0.0;
+    let pmp_csrs = profile.pmp.regions_used().div_ceil(profile.xlen().bytes());
     Symbols::default()
         .with_value("HARTS", profile.harts as u64)
         .with_value("FLEN", 32 * (has(Extension::F) + has(Extension::D)))
-        .with_value("HAS_AMO", has(Extension::Zaamo) * u64::from(may_swap))
+        .with_value("HAS_AMO", can_swap(profile).into())
+        .with_value("HAS_SC", may_use(Op::ScW).into())
+        .with_value("HAS_FENCE_I", may_use(Op::FenceI).into())
+        .with_value("HAS_PAGING", (profile.paging != Paging::None).into())
+        .with_value("PMP_CSRS", pmp_csrs as u64 * u64::from(moves_pmp))
+        .with_value("WAKES", (profile.firmware_sleeps() && has_ipis).into())
+        .with_value("MSIP_BIT", msip_bit)
+        .with_value(
+            "TIMING_SEED",
+            profile.memory.ram_base + layout::TIMING_SEED_OFFSET,
+        )
         .with_value("SLEEPS", profile.firmware_sleeps().into())
         .with_value("HAS_MSIP", profile.choices.software_interrupt.into())
         .with_value("MSIP_SHIFT", profile.memory.msip_shift())

@@ -174,6 +174,8 @@ pub(super) fn wrong_csr(finding: &Finding) -> Option<(Csr, u64)> {
             // A wrong cause or epc means that the trap was taken wrongly, not that a CSR is broken.
             Quantity::TrapCsr(Csr::MCAUSE | Csr::SCAUSE | Csr::MEPC | Csr::SEPC) => None,
             Quantity::Csr(csr) | Quantity::TrapCsr(csr) => Some((csr, (seen ^ value) & mask)),
+            Quantity::MisaChange => Some((Csr::MISA, seen)),
+            Quantity::CycleCountError => Some((Csr::MCYCLE, *mask)),
             _ => None,
         };
     }

@@ -9,9 +9,9 @@ use super::{
 use crate::{
     finding::{Cause, Finding},
     generate::Generator,
-    isa::{self, Class, Inst, Op},
+    isa::{self, Class, Csr, Inst, Op},
     profile::Feature,
-    program::{Expectation, Program},
+    program::{Expectation, Place, Program},
     recording::{DebugInfo, Recording, reduced_listing},
 };
 
@@ -147,6 +147,18 @@ impl ReducedFinding {
         changes.any(|change| change.old.is_pointer())
     }
 
+    /// Whether `mip` was zero in the end, on the hart that the failure is about.
+    fn has_nothing_pending(&self) -> bool {
+        let Finding {
+            observation,
+            diagnosis,
+            ..
+        } = &self.finding;
+        let snapshot = |place: &Place| observation.harts.get(place.hart)?.as_ref();
+        let snapshot = diagnosis.places.last().and_then(snapshot);
+        snapshot.is_some_and(|snapshot| snapshot.csrs.get(&Csr::MIP) == Some(&0))
+    }
+
     /// The most specific kind of code that the failure needs.
     pub fn cause(&self) -> Cause {
         let named = &self.finding.diagnosis.cause;
@@ -221,6 +233,8 @@ impl ReducedFinding {
             {
                 self.imprecise_interrupt()
             }
+            // An interrupt that never showed in `mip` was lost before anything could enable it.
+            BugPattern::LostInterrupt if self.has_nothing_pending() => BugPattern::LostInterrupt,
             BugPattern::WrongValue(_)
             | BugPattern::Hang(_)
             | BugPattern::UnplannedTrap(_)

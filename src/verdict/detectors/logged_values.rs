@@ -177,6 +177,16 @@ the zeros that lie where it must not come.\n\n{}",
             "page-table entry".to_owned(),
             format!("a page-table entry reads {values}, at {at}"),
         ),
+        Quantity::MisaChange => (
+            Kind::State,
+            "misa".to_owned(),
+            format!("a write of misa's own value changed its bits {seen:#x}, at {at}"),
+        ),
+        Quantity::CycleCountError => (
+            Kind::State,
+            "mcycle".to_owned(),
+            format!("mcycle did not count on from the value written at {at}"),
+        ),
         Quantity::Retired(mnemonic) => {
             let what = format!(
                 "minstret advanced by {seen}, expected {expected}, across {mnemonic} at {:#x}",

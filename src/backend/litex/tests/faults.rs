@@ -12,6 +12,7 @@ async fn every_fault_of_rocket_is_visible_to_software() {
         let mut target = SimLauncher {
             soc,
             faults: faults.clone(),
+            tuned_build: None,
         }
         .start(&profile)
         .await
