@@ -3,7 +3,7 @@
 #
 # Each hart dumps its state into its own record of the signature, one value every 8 bytes. The last
 # hart to finish, or the first to take an unplanned trap, copies the results behind the records and
-# writes `tohost`. No hart waits for another, so the run ends even when the others are stuck.
+# writes `tohost`. Within a run no hart waits for another, so it ends even when the others are stuck.
 #
 # With RUNS above 1, that hart then restores the memory that the run has changed, and all harts run
 # the test again under the next timing seed. Each run's records and results go to a slot of their
@@ -78,6 +78,9 @@ dump:
     .endif
     .set number, number + XLEN / 32
     .endr
+    .if PMP_CSRS * HAS_PAGING
+    sfence.vma
+    .endif
 
     # s1 is the number of the next run.
     lw s1, RUN(a3)
@@ -106,7 +109,7 @@ gather:
     .if HAS_AMO
     addi t0, a3, CLAIM
     amoswap.w t0, s1, (t0)
-    beq t0, s1, wait
+    bgeu t0, s1, wait
     .endif
     fence rw, rw
     la a0, RESULT_RANGES

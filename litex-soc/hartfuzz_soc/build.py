@@ -89,7 +89,9 @@ def build_outline(request: Request, wanted: SurveyRequest, directory: Path) -> N
     export.write_simulation(cpu, directory)
     arguments = verilate.prepare(verilate.SURVEY, directory)
     arguments += rtl.arguments(cpu, request["rtl"], [], directory)
-    make = functools.partial(verilate.compile_quickly, directory, arguments, verilate.UNOPTIMISED)
+    make = functools.partial(
+        verilate.compile_in_one_pass, directory, arguments, verilate.UNOPTIMISED
+    )
     simulator = compile_shared(request, directory, lambda _: make())
     announce("surveying the CPU")
     reset_cycles = attachment_of(request["soc"])["reset_cycles"] or 0
@@ -180,7 +182,9 @@ def build_simulated_board(
     make = functools.partial(verilate.compile_once, directory, arguments)
     if request.get("quick"):
         (directory / "compiler.txt").write_text(QUICK_BOARD_FLAGS)
-        make = functools.partial(verilate.compile_quickly, directory, arguments, QUICK_BOARD_FLAGS)
+        make = functools.partial(
+            verilate.compile_in_one_pass, directory, arguments, QUICK_BOARD_FLAGS
+        )
     made = compile_shared(request, directory, lambda _: make())
     # Unlinking first lets a simulated board that is still running keep its executable.
     (output / "board").unlink(missing_ok=True)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from . import compilers, verilate
+from .errors import BuildError
 from .request import Request, attachment_of
 from .tools import announce, run
 
@@ -76,4 +77,9 @@ def quick_or_tuned(request: Request, directory: Path, arguments: list[str]) -> t
         return compile_to(tuned.with_name(f"{tuned.name}-quick"), lambda _: make()), tuned
     profile = kept_profile(request, version)
     make = functools.partial(verilate.compile_with_profile, directory, arguments, compiler, profile)
-    return compile_to(tuned, lambda _: make()), tuned
+    try:
+        return compile_to(tuned, lambda _: make()), tuned
+    except BuildError:
+        # Let the next command start on the quick simulator again.
+        tuned.with_suffix(".lock").unlink(missing_ok=True)
+        raise

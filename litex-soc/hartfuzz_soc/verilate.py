@@ -113,7 +113,7 @@ def compile_once(directory: Path, arguments: list[str], flags: str = OPTIMISE) -
     return objects / "Vsim"
 
 
-def compile_quickly(directory: Path, arguments: list[str], flags: str) -> Path:
+def compile_in_one_pass(directory: Path, arguments: list[str], flags: str) -> Path:
     """Builds the simulator with no profiling run, using the compiler that takes less time."""
     objects = translate(directory, arguments)
     announce("compiling the simulator")

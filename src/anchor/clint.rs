@@ -50,8 +50,8 @@ pub fn raise_msip(e: &mut Emitter, hart: usize, scratch: Reg) {
 pub fn toggle_msip(e: &mut Emitter, rounds: usize, bytes_after: u64) -> u64 {
     /// Bytes of room for the loop.
     const LOOP_BYTES: u64 = 80;
-    /// The time of one round, counted in instructions that miss in the caches.
-    const ROUND_COST: u64 = 4;
+    /// The time of one round, in the watchdog's slowest instructions. Most of a round's are fast.
+    const ROUND_COST: u64 = 6;
     let [one, left] = [1, rounds as u64].map(|value| {
         let reg = operand::claim(e, RegFile::Int);
         constant::load_immediate(e, reg, value);

@@ -37,8 +37,8 @@ pub enum Trigger {
         source: InterruptSource,
     },
     /// The hart sets its own `msip`. If the interrupt is to be pending before it is enabled, the
-    /// hart first raises and clears it `earlier` times.
-    SelfIpi { earlier: usize },
+    /// hart first raises and clears it `toggles` times.
+    SelfIpi { toggles: usize },
     /// The hart sets `mtimecmp` to `ticks` from now.
     Timer { ticks: i32 },
     /// The hart sets `stimecmp` to `ticks` from now, after [`stimecmp::switch_on`].
@@ -211,8 +211,8 @@ pub fn make_pending(e: &mut Emitter, trigger: Trigger) -> Range<u64> {
     const POLLING_BYTES: u64 = 128;
     let scratch = operand::destination(e, RegFile::Int);
     let start = match trigger {
-        Trigger::SelfIpi { earlier } if earlier > 0 => {
-            Some(clint::toggle_msip(e, earlier, POLLING_BYTES))
+        Trigger::SelfIpi { toggles } if toggles > 0 => {
+            Some(clint::toggle_msip(e, toggles, POLLING_BYTES))
         }
         _ => None,
     };

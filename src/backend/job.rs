@@ -48,8 +48,8 @@ pub struct Job<'a> {
     /// An upper estimate of the instructions that a hart runs without fetching new code, as in
     /// loops. The watchdog allows time for them. `None` if unknown.
     pub warm_instructions: Option<u64>,
-    /// Once this stop is requested or its deadline has passed, the SoC ends the job after the run
-    /// in progress.
+    /// Once this stop is requested or its deadline has passed, a SoC ends the job after the run in
+    /// progress. Packed runs go on to their end.
     pub stop: Option<&'a Stop>,
 }
 

@@ -22,7 +22,7 @@ const REPEATED_IPIS: usize = 64;
 pub fn write(e: &mut Emitter) {
     let harts = e.profile().harts;
     // Revision 1 of the generator writes over twice as many sections, so it has fewer IPIs in each.
-    let ipis_per_pair = if e.profile().generator > 1 { 3.2 } else { 1.3 };
+    let ipis_per_pair = if e.profile().generator > 1 { 3.7 } else { 1.3 };
     for _ in 0..rates::count(e, Feature::Ipis, ipis_per_pair * (harts / 2) as f64) {
         between_two_harts(e, Feature::Ipis, ipi);
     }
@@ -51,7 +51,7 @@ pub fn write(e: &mut Emitter) {
             }
         }
         for _ in 0..rates::count(e, Feature::Ipis, if harts == 1 { 0.6 } else { 0.08 }) {
-            interrupt_own_hart(e, Feature::Ipis, Trigger::SelfIpi { earlier: 0 });
+            interrupt_own_hart(e, Feature::Ipis, Trigger::SelfIpi { toggles: 0 });
         }
     });
     interrupts_anywhere::write_interrupt_tests(e);
@@ -66,8 +66,8 @@ pub fn repeat_own_ipis(e: &mut Emitter) {
     harts::for_each(e, |e| {
         if is_usable && rates::chance(e, Feature::Ipis, 1.0) {
             fragment::code(e, Feature::Ipis, |e| {
-                let earlier = loops::reducible_length(e, REPEATED_IPIS).unwrap_or(0);
-                interrupt::take(e, Trigger::SelfIpi { earlier }, Arrival::Pending);
+                let toggles = loops::reducible_length(e, REPEATED_IPIS).unwrap_or(0);
+                interrupt::take(e, Trigger::SelfIpi { toggles }, Arrival::Pending);
             });
         }
     });

@@ -95,7 +95,7 @@ pub struct Choices {
     /// but many cores differ.
     #[serde(skip_serializing_if = "Not::not")]
     pub minstret_writable: bool,
-    /// `mcycle` counts on from a value that is written to it.
+    /// Each hart has an `mcycle` of its own, which counts on from a value that is written to it.
     #[serde(skip_serializing_if = "Not::not")]
     pub mcycle_writable: bool,
     /// A write of `misa`'s own value retires, and changes nothing.

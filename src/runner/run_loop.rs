@@ -63,7 +63,7 @@ pub struct RunPlan {
     snapshots: Snapshots,
     /// The number of runs.
     runs: u32,
-    /// What the SoC checks and logs between on-chip reruns. `None` if the host starts each run.
+    /// What the target restores, checks and logs between runs. `None` if the host starts each run.
     filter: Option<RerunFilter>,
     /// The most instructions that a hart runs without fetching new code, for the watchdog.
     warm_instructions: u64,
@@ -84,7 +84,7 @@ impl RunPlan {
         self.timing_seed = later_seed(self.timing_seed, self.runs);
     }
 
-    /// The plan's first job. It covers all runs if the SoC is to rerun the program on chip and
+    /// The plan's first job. It covers all runs if the target is to rerun the program by itself and
     /// `may_rerun` is set, or else only the first run.
     fn first_job(&self, may_rerun: bool) -> Job<'_> {
         let filter = self.filter.as_ref().filter(|_| may_rerun);
@@ -237,10 +237,10 @@ impl Runner {
         runs: Option<u32>,
     ) -> RunPlan {
         let capabilities = self.capabilities();
-        let reruns_on_chip = (capabilities.on_chip_reruns || capabilities.packs_runs)
+        let reruns_itself = (capabilities.on_chip_reruns || capabilities.packs_runs)
             && snapshots == Snapshots::End
             && runs.map_or(capabilities.slow_upload, |runs| runs > 1);
-        let filter = reruns_on_chip.then(|| RerunFilter::new(&program));
+        let filter = reruns_itself.then(|| RerunFilter::new(&program));
         let suggest = |filter| self.backend.suggest_runs(&program.image, filter);
         RunPlan {
             runs: runs.unwrap_or_else(|| filter.as_ref().map_or(1, suggest)),

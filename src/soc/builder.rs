@@ -90,7 +90,7 @@ pub fn build(
     }
     let mut plan = BuildPlan::with_tools(SocRequest::new(profile)?, options, &mut progress)?;
     let folder = plan.folder.clone();
-    let _lock = cache::lock(&folder, &mut progress)?;
+    let lock = cache::lock(&folder, &mut progress)?;
     if may_reuse && let Some(built) = plan.find_final()? {
         return Ok(built);
     }
@@ -98,7 +98,16 @@ pub fn build(
     plan.request.training_writes = training::writes(profile.xlen(), profile.memory.ram_base);
     plan.execute(&folder, &mut progress)?;
     let missing = || SocError::cache(&folder)(io::ErrorKind::NotFound.into());
-    plan.find()?.ok_or_else(missing)
+    let built = plan.find()?.ok_or_else(missing)?;
+    if BuildPlan::new(SocRequest::new(profile)?, read_rtl(options)?, options)?.folder == folder {
+        return Ok(built);
+    }
+    // The RTL was edited during the build, so the cache must not keep it as that of the old files.
+    for file in [&folder.join("build.json"), &built.simulator] {
+        fs::remove_file(file).map_err(SocError::cache(file))?;
+    }
+    drop(lock);
+    Err(SocError::Rtl(RtlError::EditedDuringBuild))
 }
 
 /// Builds a board's bitstream and `csr.json` in `out`, and returns the lines of the build's report.

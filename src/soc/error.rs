@@ -117,6 +117,8 @@ pub enum RtlError {
     NoVerilog,
     #[error("path contains invalid UTF-8 characters")]
     PathNotUtf8,
+    #[error("the RTL was edited while it was being built; run the command again")]
+    EditedDuringBuild,
     /// `cause` arose at this line of a `.f` list.
     #[error("{list}:{line}: {cause}")]
     InList {

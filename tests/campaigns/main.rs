@@ -254,7 +254,7 @@ fn the_page_shows_harts_side_by_side_in_a_browser() {
         document.title = JSON.stringify({
             beside: a.top == b.top && a.right <= b.left,
             drawn: document.querySelector('details[open] img').naturalWidth > 100,
-            lines: [...document.querySelectorAll('polyline')].filter(l => l.getBBox().width > 50).length,
+            lines: [...document.querySelectorAll('polyline')].filter(l => l.points.length > 1).length,
             fits: document.documentElement.scrollWidth <= innerWidth,
             injected: document.getElementById('x') != null,
         }) }</script>";

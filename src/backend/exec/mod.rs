@@ -3,6 +3,7 @@
 
 pub(super) mod command;
 pub(super) mod error;
+pub(super) mod packing;
 pub(super) mod process;
 pub(super) mod scratch;
 #[cfg(test)]

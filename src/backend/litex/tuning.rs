@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Once,
+    sync::{Arc, Once, OnceLock},
     thread,
     time::{Duration, Instant},
 };
@@ -19,8 +19,10 @@ const DELAY: Duration = Duration::from_secs(3);
 /// The tuned build of a simulator, which all workers of a command share.
 pub struct TunedBuild {
     /// Where the build puts the executable. The name is a digest of the quick simulator's sources,
-    /// so if the user edits the RTL meanwhile, this file never appears.
+    /// so a build of edited RTL has another, and is not used.
     simulator: PathBuf,
+    /// Set once the build has made `simulator`.
+    ready: Arc<OnceLock<()>>,
     profile: Profile,
     options: BuildOptions,
     start_at: Instant,
@@ -32,6 +34,7 @@ impl TunedBuild {
     pub fn new(simulator: PathBuf, profile: &Profile, options: &BuildOptions) -> Self {
         Self {
             simulator,
+            ready: Arc::default(),
             profile: profile.clone(),
             options: BuildOptions {
                 quick_first: false,
@@ -44,7 +47,7 @@ impl TunedBuild {
 
     /// The tuned simulator's executable, once it is there. Starts its build when that is due.
     pub fn poll(&self) -> Option<&Path> {
-        if self.simulator.is_file() {
+        if self.ready.get().is_some() {
             return Some(&self.simulator);
         }
         if Instant::now() >= self.start_at {
@@ -56,10 +59,13 @@ impl TunedBuild {
     /// Nothing waits for the thread. The build's processes end when hartfuzz does.
     fn start(&self) {
         let (profile, options) = (self.profile.clone(), self.options.clone());
+        let (simulator, ready) = (self.simulator.clone(), self.ready.clone());
         thread::spawn(move || {
             let progress = |step: &str| tracing::info!("tuned build: {step}");
-            if let Err(error) = soc::build(&profile, &options, progress) {
-                tracing::info!("the tuned build failed, so the quick simulator stays: {error}");
+            match soc::build(&profile, &options, progress) {
+                Ok(built) if built.simulator == simulator => *ready.get_or_init(|| ()),
+                Ok(_) => tracing::info!("the RTL has been edited, so the quick simulator stays"),
+                Err(error) => tracing::info!("no tuned build, so the quick one stays: {error}"),
             }
         });
     }

@@ -16,20 +16,20 @@ use crate::{
         exec::{
             command::CommandTemplate,
             error::{ExecError, ResultError},
+            packing::Packing,
             process,
             scratch::RunFolder,
         },
         executable::{ExecutableJob, ExecutableRun},
         interface::{Backend, BackendLauncher},
-        job::{Job, JobResult, LogSink, Snapshots, later_seed},
+        job::{Job, JobResult, LogSink, Snapshots},
         phases::Phase,
         target::{BuildProgress, CoreOptions, LinkOptions, Target},
     },
-    emit::ram_map::{PAGE, RamMap},
     profile::Profile,
     program::{
         Ending, Image, Observation, Segment,
-        elf::{self, Reruns, Standalone},
+        elf::{self, Standalone},
         layout,
     },
 };
@@ -39,9 +39,6 @@ use crate::{
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1800);
 /// The time limit for the short programs of `doctor`, unless the profile sets a timeout.
 const DOCTOR_TIMEOUT: Duration = Duration::from_secs(120);
-
-/// The most runs in one start of the simulator. A hang takes that many time limits to show.
-const MAX_PACKED_RUNS: u32 = 16;
 
 /// The form of `--target` that names an outside simulator.
 pub const SYNTAXES: &[&str] = &["exec:COMMAND"];
@@ -177,12 +174,16 @@ pub struct Exec {
     is_known_to_work: bool,
     /// Whether test programs have shown that the simulator's exit status reflects `tohost`.
     reports_tohost: bool,
+    /// `None` if each run needs a start of its own.
+    packing: Option<Packing>,
 }
 
 impl Exec {
     pub fn new(command: &str, profile: &Profile) -> Result<Exec, ExecError> {
+        let template = CommandTemplate::new(command, profile)?;
         Ok(Exec {
-            template: CommandTemplate::new(command, profile)?,
+            packing: Packing::new(profile, &template),
+            template,
             profile: profile.clone(),
             timeout: profile_timeout(profile).unwrap_or(DEFAULT_TIMEOUT),
             is_known_to_work: false,
@@ -205,7 +206,15 @@ impl Exec {
     /// Runs a job in one start of the simulator, and rules out that the command is to blame for a
     /// failure.
     async fn run_checked(&mut self, job: &Job<'_>) -> Result<Invocation, ExecError> {
+        if job.runs > 1 {
+            self.try_packing(job.image).await;
+        }
+        let start = Instant::now();
         let run = self.simulate(job).await?;
+        if let (Some(packing), Ending::Finished) = (&mut self.packing, run.observation.ending) {
+            let runs = run.earlier.len() as u64 + 1;
+            packing.note_time(runs.saturating_mul(job.image.length), start.elapsed());
+        }
         // A wrong command, too few harts or an overloaded machine can cause a hang or a trap that
         // looks like a bug in the CPU. To rule those out, check that an empty program works.
         let may_be_setup_error = match run.observation.ending {
@@ -303,44 +312,44 @@ impl Exec {
         })
     }
 
-    /// The profile for an ELF with several runs: its RAM includes `exec.spare_bytes`, if the
-    /// command passes the size on.
-    fn with_spare_ram(&self) -> Profile {
-        let mut profile = self.profile.clone();
-        let spare = profile.exec.as_ref().and_then(|exec| exec.spare_bytes);
-        profile.memory.ram_size += spare
-            .filter(|_| self.template.sets_ram_size())
-            .unwrap_or(0)
-            .next_multiple_of(PAGE);
-        profile
-    }
-
-    /// How an ELF would repeat the job's image. `None` for a job of one run.
-    fn reruns<'a>(&self, job: &Job<'a>) -> Option<Reruns<'a>> {
-        Some(Reruns {
-            runs: job.runs.min(MAX_PACKED_RUNS),
-            restore: &job.filter?.restore,
-            seed_step: later_seed(0, 1),
-            free_from: RamMap::new(&self.profile).ok()?.arena.end(),
-        })
+    /// Runs an empty program twice in one start, unless that has been tried. If it fails, as when the
+    /// simulator lacks the RAM, each run gets a start of its own from now on.
+    async fn try_packing(&mut self, original: &Image) {
+        if self.packing.as_ref().is_none_or(|p| p.is_known_to_work) {
+            return;
+        }
+        let image = empty_image(original, &self.profile);
+        let twice = Job {
+            runs: 2,
+            ..Job::single(&image, 0, Snapshots::End)
+        };
+        let has_finished = |run: Invocation| run.observation.ending == Ending::Finished;
+        let works = self.simulate(&twice).await.is_ok_and(has_finished);
+        tracing::info!("several runs in one start of the simulator work: {works}");
+        match &mut self.packing {
+            Some(packing) if works => packing.is_known_to_work = true,
+            packing => *packing = None,
+        }
     }
 
     /// Writes the job's image as an ELF, runs the simulator on it, and reads the results.
     async fn simulate(&self, job: &Job<'_>) -> Result<Invocation, ExecError> {
-        let (image, timing_seed, larger) = (job.image, job.timing_seed, self.with_spare_ram());
-        let pack = |reruns| Standalone::packed(image, &larger, timing_seed, reruns);
-        let (standalone, profile) = match self.reruns(job).and_then(pack) {
-            Some(packed) => (packed, &larger),
-            None => (
-                Standalone::new(image, &self.profile, timing_seed)?,
-                &self.profile,
-            ),
+        let (image, timing_seed) = (job.image, job.timing_seed);
+        let packing = self.packing.as_ref();
+        let (standalone, profile, timeout) = match packing.and_then(|p| Some((p.pack(job)?, p))) {
+            Some((packed, packing)) => {
+                let limit = packing.time_limit(packed.runs, image.length, self.timeout);
+                (packed, &packing.profile, limit)
+            }
+            None => {
+                let single = Standalone::new(image, &self.profile, timing_seed)?;
+                (single, &self.profile, self.timeout)
+            }
         };
         let scratch = RunFolder::new(&standalone.to_elf()?, profile.memory.ram_base)?;
         let words = self.template.fill(profile, &scratch, timing_seed);
         let command = self.template.show(&words);
         tracing::debug!("running {command}");
-        let timeout = self.timeout.saturating_mul(standalone.runs);
         let status = process::run(self.template.program(), &words, &scratch, timeout).await?;
 
         let output = scratch.last_output();

@@ -106,7 +106,7 @@ fn draw_triggers(e: &mut Emitter) -> Vec<Trigger> {
         is_there && profile.choices.mie & bit != 0
     };
     let all = [
-        Trigger::SelfIpi { earlier: 0 },
+        Trigger::SelfIpi { toggles: 0 },
         Trigger::Timer { ticks: 0 },
         Trigger::Software(Interrupt::SupervisorExternal),
         Trigger::Software(Interrupt::SupervisorSoftware),

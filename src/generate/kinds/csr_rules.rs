@@ -41,7 +41,9 @@ fn expect_zero(e: &mut Emitter, of: Quantity, pc: u64) {
 /// Writes `mcycle`, and checks a few instructions later that it has counted on from that value.
 fn write_mcycle(e: &mut Emitter) {
     let (csr, link) = (Csr::MCYCLE, e.reserved().link);
-    if !e.profile().choices.mcycle_writable || !e.iss().has_csr(csr) || !works(e, csr) {
+    // The set-up clears `mcountinhibit` only if the profile lists it or `minstret`.
+    let runs = e.iss().has_csr(Csr::MCOUNTINHIBIT) || e.iss().has_csr(Csr::MINSTRET);
+    if !e.profile().choices.mcycle_writable || !e.iss().has_csr(csr) || !runs || !works(e, csr) {
         return;
     }
     trap::enter_machine_mode(e);

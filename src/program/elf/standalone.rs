@@ -127,7 +127,7 @@ impl<'a> Standalone<'a> {
         let mut segments = image.segments.clone();
         let entry = ram.start + layout::ENTRY_OFFSET;
         let start = first_jump(&segments, entry, profile).ok_or(ExportError::NoEntry)?;
-        let symbols = platform_symbols(profile)
+        let symbols = platform_symbols(image, profile)
             .with_value("START", start)
             .with_value("RESULT_RANGES", tables.result_ranges)
             .with_value("RESTORE_RANGES", tables.restore_ranges)
@@ -267,12 +267,13 @@ fn can_swap(profile: &Profile) -> bool {
 }
 
 /// The constants that tell the exit routine's source what the core and its CLINT have.
-fn platform_symbols(profile: &Profile) -> Symbols {
+fn platform_symbols(image: &Image, profile: &Profile) -> Symbols {
     let has = |extension| u64::from(profile.isa.has(extension));
     let may_use = |op| profile.isa.supports(op) && !profile.firmware_avoids(isa::Inst::new(op));
     let msip_bit = Interrupt::MachineSoftware.bit();
     let has_ipis = profile.weight(Feature::Ipis) > 0.0 && profile.choices.mie & msip_bit != 0;
-    let moves_pmp = profile.weight(Feature::Pmp) > 0.0;
+    // The probe's images, which dump no CSR, must run even if the profile is wrong about PMP.
+    let moves_pmp = !image.csrs.is_empty();
     let pmp_csrs = profile.pmp.regions_used().div_ceil(profile.xlen().bytes());
     Symbols::default()
         .with_value("HARTS", profile.harts as u64)
