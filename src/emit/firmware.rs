@@ -134,7 +134,15 @@ pub fn place_outside_blocks(e: &mut Emitter, code: &[Inst]) -> u64 {
 pub fn place_patch(e: &mut Emitter, code: &[Inst]) -> Option<u64> {
     let slots = e.map().patches.clone().step_by(PATCH_BYTES as usize);
     let first = e.rng().below(slots.clone().count());
-    let mut slots = slots.clone().skip(first).chain(slots.take(first));
+    place_patch_in(e, slots.clone().skip(first).chain(slots.take(first)), code)
+}
+
+/// Puts `code` in the first of `slots` that is free, and gives its address.
+pub fn place_patch_in(
+    e: &mut Emitter,
+    mut slots: impl Iterator<Item = u64>,
+    code: &[Inst],
+) -> Option<u64> {
     let start = slots.find(|&slot| e.memory.routines().iter().all(|r| r.range.start != slot))?;
     e.memory.preset_code(start, code);
     e.memory

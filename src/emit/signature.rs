@@ -42,6 +42,13 @@ pub fn fold_all(e: &mut Emitter) {
     }
 }
 
+/// The most bytes of code that [`fold_all`] would emit now.
+pub fn pending_bytes(e: &Emitter) -> u64 {
+    let count = |file| u64::from(e.taint().unfolded(file).count_ones());
+    let per_float = if e.xlen() == Xlen::Rv32 { 5 } else { 2 };
+    4 * (count(RegFile::Int) + per_float * count(RegFile::Float))
+}
+
 /// Mixes a known integer into the signature. The operations vary, so that errors do not cancel.
 pub fn mix_in(e: &mut Emitter, reg: Reg) {
     let op = e.layout_rng().pick(&[Op::Add, Op::Add, Op::Xor, Op::Sub]);

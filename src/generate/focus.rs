@@ -3,7 +3,7 @@
 //! No program has room for much of everything. So each leans on one part of a core, and the parts
 //! take turns. Unlike independent draws, turns never leave a part untested for long.
 
-use super::{footprint, interrupt_phase, kind::Writer, locks};
+use super::{footprint, interrupt_phase, kind::Writer, kinds::patch, locks};
 use crate::{
     profile::{Feature, Feature::*, Profile},
     random::Rng,
@@ -41,7 +41,6 @@ const PIPELINE: Focus = Focus {
         (MixedSizes, 2.0),
         (PrivateMemory, 1.5),
         (Csrs, 2.0),
-        (CodePatching, 3.0),
         (Paging, 1.5),
     ],
     openings: &[interrupt_phase::repeat_own_ipis],
@@ -51,16 +50,16 @@ const PIPELINE: Focus = Focus {
 
 /// Every set of the data cache, and every form of acquire and release.
 const COHERENCE: Focus = Focus {
-    factors: &[(Locks, 1.0), (Footprint, 1.0), (CodePatching, 2.0)],
+    factors: &[(Locks, 1.0), (Footprint, 1.0)],
     openings: &[footprint::sweep_sets, locks::relay_phase],
     locks_pmp: false,
     wants_stalls: true,
 };
 
-/// Paging, PMP and pending interrupts.
+/// Paging, PMP, pending interrupts, and every set of the instruction cache.
 const PRIVILEGED: Focus = Focus {
-    factors: &[(Paging, 3.0), (PendingInterrupts, 3.0), (CodePatching, 2.0)],
-    openings: &[],
+    factors: &[(Paging, 2.0), (PendingInterrupts, 3.0)],
+    openings: &[patch::sweep_sets],
     locks_pmp: true,
     wants_stalls: false,
 };

@@ -89,7 +89,10 @@ impl Buffer {
             .min(1 << (bytes / interleaved_count).max(8).ilog2());
         let stride = interleaved_count * own_bytes;
         let elements = (bytes / stride).clamp(1, MAX_MULTI_WORD_ELEMENTS);
-        Self::interleave(e, harts, 0, own_bytes, stride, elements)
+        let mut buffers = Self::interleave(e, harts, 0, own_bytes, stride, elements);
+        // Only the first access to a line changes its state, so further words would only take time.
+        (buffers.iter_mut()).for_each(|buffer| buffer.shape.words.truncate(1));
+        buffers
     }
 
     /// Lays out one buffer for each of `harts`, interleaved from the offset `first` on: each buffer

@@ -12,7 +12,7 @@
 mod buffer;
 mod pass;
 
-use self::buffer::Buffer;
+use self::{buffer::Buffer, pass::Wanted};
 use super::{harts, rates, workload::partial_barrier};
 use crate::{
     emit::{Emitter, fragment, unsimulated},
@@ -60,7 +60,8 @@ fn share_every_set(e: &mut Emitter) {
             e.select(hart);
             fragment::code(e, Feature::Footprint, |e| {
                 if has_time {
-                    longest = longest.max(pass::write(e, buffer, stage % 2 == 1));
+                    let wanted = [Wanted::OneWrite, Wanted::OneRead][stage % 2];
+                    longest = longest.max(pass::write(e, buffer, wanted));
                 }
             });
         }
@@ -110,8 +111,11 @@ fn write_stages(e: &mut Emitter, mut race: impl FnMut(&mut Emitter)) {
             e.select(hart);
             fragment::code(e, Feature::Footprint, |e| {
                 if has_time {
-                    let only_reads = is_broadcast || is_last;
-                    longest = longest.max(pass::write(e, &mut buffers[index], only_reads));
+                    let wanted = match is_broadcast || is_last {
+                        true => Wanted::Reads,
+                        false => Wanted::Anything,
+                    };
+                    longest = longest.max(pass::write(e, &mut buffers[index], wanted));
                 }
             });
         }

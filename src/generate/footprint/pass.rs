@@ -38,6 +38,18 @@ enum Access {
     AtomicUpdate,
 }
 
+/// What the caller asks of a pass. The rest is drawn at random.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wanted {
+    Anything,
+    /// No store.
+    Reads,
+    /// No store, and one lap.
+    OneRead,
+    /// One lap that changes every word.
+    OneWrite,
+}
+
 /// One loop over all elements of a buffer.
 struct Pass {
     /// What the loop does to each word.
@@ -54,9 +66,9 @@ struct Pass {
 
 /// Has the selected hart loop over `buffer`, unless that would race with another hart. Returns the
 /// time of the loop, counted in plain instructions.
-pub fn write(e: &mut Emitter, buffer: &mut Buffer, only_reads: bool) -> u64 {
+pub fn write(e: &mut Emitter, buffer: &mut Buffer, wanted: Wanted) -> u64 {
     let (hart, seed, new_key) = (e.hart_id(), e.rng().bits(), e.rng().bits());
-    let mut pass = Pass::draw(e, buffer.shape(), only_reads);
+    let mut pass = Pass::draw(e, buffer.shape(), wanted);
     if buffer.contents().is_none() {
         pass.access = Access::Fill;
     }
@@ -130,20 +142,24 @@ fn cache_hint(w: &mut Writer, shape: &Shape, pointer: Reg) {
 }
 
 impl Pass {
-    /// Draws a loop over a buffer of this `shape`. With `only_reads`, the loop stores nothing.
-    fn draw(e: &mut Emitter, shape: &Shape, only_reads: bool) -> Self {
+    /// Draws a loop over a buffer of this `shape`.
+    fn draw(e: &mut Emitter, shape: &Shape, wanted: Wanted) -> Self {
         use Access::*;
         let has_atomics = |&(_, size): &(i32, usize)| atomics::has_updates(e.supported(), size);
         let can_be_atomic = shape.words.len() <= 2 && shape.words.iter().all(has_atomics);
         let dependent_rate = 0.15 * e.profile().weight(Feature::Dependencies);
         let rng = e.rng();
         let access = match rng.pick(&[Fill, Check, Update, Update, Update, AtomicUpdate]) {
-            _ if only_reads => Check,
+            _ if matches!(wanted, Wanted::Reads | Wanted::OneRead) => Check,
+            Check if wanted == Wanted::OneWrite => Update,
             AtomicUpdate if !can_be_atomic => Update,
             access => access,
         };
         // Go through a short buffer many times, so that its elements keep evicting each other.
-        let laps = (rng.pick(&[16, 32, 128]) / shape.elements).max(1);
+        let laps = match wanted {
+            Wanted::OneRead | Wanted::OneWrite => 1,
+            _ => (rng.pick(&[16, 32, 128]) / shape.elements).max(1),
+        };
         Self {
             access,
             step: draw_step(rng, shape.elements),

@@ -19,6 +19,9 @@ pub const KINDS: &[Kind] = &[Kind::new(Feature::Loops, 0.1, short_loop)];
 /// A loop's body stops growing at this size, to leave room for one more piece of code, the
 /// signature updates and the closing branch.
 const PRIVATE_BODY_BYTES: u64 = MAX_LOOP_BYTES - 256;
+/// The same limit with the signature updates that are still due. Six loads of doubles and their
+/// updates take 144 bytes on RV32, and the branch 12.
+const FOLDED_BODY_BYTES: u64 = MAX_LOOP_BYTES - 156;
 
 /// The length of a loop: `whole`, or a quarter of it if the reducer shortens it. `None` if the
 /// reducer removes the looping.
@@ -53,8 +56,10 @@ pub fn private_loop(e: &mut Emitter, instructions: usize) {
             _ => (Feature::Arithmetic, arithmetic::alu),
         };
         let length = open.as_ref().map_or(0, |open| open.body_bytes(e));
+        let with_folds = length + signature::pending_bytes(e);
+        let fits = e.profile().generator == 1 || open.is_none() || with_folds <= FOLDED_BODY_BYTES;
         fragment::optional_part(e, feature, |e| {
-            if length <= PRIVATE_BODY_BYTES {
+            if length <= PRIVATE_BODY_BYTES && fits {
                 write(e);
             }
         });

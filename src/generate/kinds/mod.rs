@@ -45,4 +45,5 @@ kinds! {
     double_sc: 2,
     operand_loop: 2,
     forwarding: 2,
+    fence_forms: 2,
 }

@@ -37,7 +37,7 @@ fn preset_entry(e: &mut Emitter, page: u64, value: u64) {
 }
 
 /// A page-table entry that maps the page used for testing faults, with most permission bits set.
-fn random_entry(e: &mut Emitter) -> u64 {
+pub fn random_entry(e: &mut Emitter) -> u64 {
     let settled = e.profile().choices.accessed_dirty != AccessedDirty::Unknown;
     let marked = if settled { 0.8 } else { 1.0 };
     let rates = [
@@ -144,7 +144,7 @@ fn change_own_page(e: &mut Emitter, page: u64) {
 }
 
 /// Emits a store of `value` to the page-table entry of the virtual `page`, with no fence.
-fn write_entry(e: &mut Emitter, page: u64, value: u64) {
+pub fn write_entry(e: &mut Emitter, page: u64, value: u64) {
     let (source, link) = (operand::destination(e, RegFile::Int), e.reserved().link);
     constant::load_immediate(e, source, value);
     constant::load_address(e, link, privilege::page_tables(e).entry_address(page));
@@ -153,15 +153,27 @@ fn write_entry(e: &mut Emitter, page: u64, value: u64) {
 
 /// Flushes `page` with one of the four forms of `sfence.vma`, from a mode that may run it.
 pub fn flush(e: &mut Emitter, page: u64) {
+    enter_fencing_mode(e);
+    let (by_asid, by_address) = (e.rng().chance(0.4), e.rng().chance(0.6));
+    flush_with(e, by_address.then_some(page), by_asid);
+}
+
+/// Enters M-mode, unless the hart may run `sfence.vma` in its current mode.
+fn enter_fencing_mode(e: &mut Emitter) {
     if e.iss().mode == Mode::User || e.iss().csr(Csr::MSTATUS) & status::TVM != 0 {
         trap::enter_machine_mode(e);
     }
+}
+
+/// Emits an `sfence.vma` for `page` or all pages, and for the hart's ASID or all.
+pub fn flush_with(e: &mut Emitter, page: Option<u64>, by_asid: bool) {
+    enter_fencing_mode(e);
     let mut inst = Inst::new(Op::SfenceVma);
-    if e.rng().chance(0.4) {
+    if by_asid {
         inst.rs2 = operand::destination(e, RegFile::Int);
         constant::load_immediate(e, inst.rs2, privilege::asid(e));
     }
-    if e.rng().chance(0.6) {
+    if let Some(page) = page {
         inst.rs1 = e.reserved().link;
         constant::load_address(e, inst.rs1, page);
     }

@@ -2,8 +2,8 @@
 
 use crate::{
     anchor::sync::Flag,
-    emit::{Emitter, constant, firmware, fragment, operand},
-    generate::kind::Kind,
+    emit::{Emitter, constant, firmware, fragment, operand, ram_map::PATCH_BYTES},
+    generate::{kind::Kind, rates},
     isa::{self, Extension, Inst, Op, Reg, RegFile, fence},
     profile::Feature,
     program::coverage::{Area, op_id},
@@ -27,12 +27,18 @@ fn patch_instruction(e: &mut Emitter) -> Inst {
     Inst::i(op, signature, signature, e.rng().within(-2048..=2047))
 }
 
-/// Places a new rewritable routine, and gives its address. `None` if there is no room.
-fn new_patch(e: &mut Emitter) -> Option<u64> {
+/// Draws the code of a rewritable routine.
+fn patch_code(e: &mut Emitter) -> Vec<Inst> {
     let mut code: Vec<_> = (0..PATCH_INSTRUCTIONS)
         .map(|_| patch_instruction(e))
         .collect();
     code.push(Inst::i(Op::Jalr, Reg::ZERO, e.reserved().link, 0));
+    code
+}
+
+/// Places a new rewritable routine, and gives its address. `None` if there is no room.
+fn new_patch(e: &mut Emitter) -> Option<u64> {
+    let code = patch_code(e);
     let (patch, cache) = (firmware::place_patch(e, &code)?, e.profile().cache);
     let set = patch % cache.way_bytes / cache.line_bytes;
     e.cover(Area::InstructionPairs, &[op_id(Op::FenceI), set as u32]);
@@ -73,10 +79,44 @@ fn rewrite_patches(e: &mut Emitter, patches: &[u64]) {
 pub fn rewrite_own_code(e: &mut Emitter) {
     if is_supported(e) {
         let patches = new_patches(e);
-        call_patches(e, &patches);
-        rewrite_patches(e, &patches);
-        e.emit(Inst::new(Op::FenceI));
-        call_patches(e, &patches);
+        run_rewrite_and_run(e, &patches);
+    }
+}
+
+/// Has the selected hart run the routines at `patches`, rewrite them, and run them after `fence.i`.
+fn run_rewrite_and_run(e: &mut Emitter, patches: &[u64]) {
+    call_patches(e, patches);
+    rewrite_patches(e, patches);
+    e.emit(Inst::new(Op::FenceI));
+    call_patches(e, patches);
+}
+
+/// Has the harts rewrite a routine in every line of the page for such code, and so in every set of
+/// an instruction cache. Each takes a few lines at a time, so that its own code evicts few of them.
+pub fn sweep_sets(e: &mut Emitter) {
+    /// How many lines a hart rewrites before each `fence.i`.
+    const LINES_AT_ONCE: usize = 16;
+    if !is_supported(e) || !rates::chance(e, Feature::CodePatching, 1.0) {
+        return;
+    }
+    let (area, line) = (e.map().patches.clone(), e.profile().cache.line_bytes);
+    let mut lines = Vec::from_iter(area.clone().step_by(line.max(64) as usize));
+    e.rng().shuffle(&mut lines);
+    for (turn, lines) in lines.chunks(LINES_AT_ONCE).enumerate() {
+        e.select(turn % e.profile().harts);
+        fragment::code(e, Feature::CodePatching, |e| {
+            let place = |&start: &u64| {
+                fragment::optional_part(e, Feature::CodePatching, |e| {
+                    let (slots, code) = (
+                        (start..area.end).step_by(PATCH_BYTES as usize),
+                        patch_code(e),
+                    );
+                    firmware::place_patch_in(e, slots, &code)
+                })?
+            };
+            let patches = Vec::from_iter(lines.iter().filter_map(place));
+            run_rewrite_and_run(e, &patches);
+        });
     }
 }
 

@@ -18,8 +18,10 @@ use crate::{
 
 /// The steps of one hart in a round. More would seldom fit in a block.
 const STEPS: u64 = 5;
-/// A relay has this many times fewer rounds than a lock, since each of its rounds has many steps.
-const ROUND_DIVISOR: u64 = 12;
+/// The rounds of each hart. The second runs from the instruction cache.
+const ROUNDS: u64 = 2;
+/// The share of the steps that poll with an LR, which half of the time acquires by its `aq` bit.
+const LR_RATE: f64 = 0.4;
 
 /// Drafts the relay for each of `members`.
 pub fn draft(variables: &mut Variables, members: &mut [Member]) {
@@ -31,16 +33,15 @@ pub fn draft(variables: &mut Variables, members: &mut [Member]) {
             variables.add(format!("message {position}"), size, 0)
         })
         .collect();
-    let fewest = members.iter().map(|member| member.round().count()).min();
-    let (rounds, harts) = ((fewest.unwrap_or(0) / ROUND_DIVISOR).max(2), members.len());
+    let harts = members.len();
     for (position, member) in members.iter_mut().enumerate() {
-        member.set_rounds(rounds);
+        member.set_rounds(ROUNDS);
         member.each_round(variables, "passes messages on", |w, variables, round| {
             let bases = round.bases();
             let received = bases.at(words[(position + harts - 1) % harts]);
             let (own, seen, next) = (w.variable(position as u64), w.temporary(), w.temporary());
             for _ in 0..STEPS {
-                let taken = signals::wait_until(w, seen, bases.at(turn), |w, retry| {
+                let taken = signals::poll(w, seen, bases.at(turn), LR_RATE, |w, retry| {
                     w.branch(Op::Bne, seen, own, retry)
                 });
                 ordering::acquire(w, taken, fence::R, &[received.base]);

@@ -43,9 +43,20 @@ pub fn wait_until(
     at: Location,
     test: impl FnOnce(&mut Writer, Label),
 ) -> Loaded {
+    poll(w, rd, at, 0.2, test)
+}
+
+/// Like [`wait_until`]. It polls with an LR with probability `lr_rate`.
+pub fn poll(
+    w: &mut Writer,
+    rd: Reg,
+    at: Location,
+    lr_rate: f64,
+    test: impl FnOnce(&mut Writer, Label),
+) -> Loaded {
     w.scope(|w| {
         w.set_activity(Activity::Wait);
-        let lr = atomics::lr_sc(w.supported(), at.size).filter(|_| w.rng().chance(0.2));
+        let lr = atomics::lr_sc(w.supported(), at.size).filter(|_| w.rng().chance(lr_rate));
         let mnemonic = format!("l{}.aq", size_letter(at.size));
         let load_acquire = usable(w.supported(), &mnemonic, Feature::Locks);
         let aq = w.rng().chance(0.5);
