@@ -1,5 +1,8 @@
 //! Runs one job, from upload to read-back, over any link.
 
+mod blocks;
+mod executable;
+
 use std::{
     ops::{Range, RangeInclusive},
     time::{Duration, Instant},
@@ -11,20 +14,19 @@ use super::{
     poll_scheduler::{CYCLES_PER_INSTRUCTION, LinkSpeed, PollScheduler},
     progress::{CycleCounter, Progress},
     script::{self, Bank},
-    staging::{StagedJob, stage_executable},
-    trace, watchdog,
+    staging::StagedJob,
+    trace,
 };
 use crate::{
     backend::{
         error::WrongBitstream,
-        executable::{ExecutableJob, ExecutableRun, TohostMonitor},
         job::{Job, JobResult, LogSink, MAX_RUNS, Snapshots},
         phases::{Phase, PhaseTimes},
     },
-    debug::{self, DebugError, Debugger, unless_unresponsive},
+    debug::{self, Debugger},
     link::{Bus, Link, LinkError, LinkGuard},
     profile::Profile,
-    program::{Ending, Image, Observation, RerunFilter, Segment, Snapshot},
+    program::{Ending, Image, Observation, RerunFilter, Segment},
     soc::{DebugKind, Description, LOG_PACKING_RATIO, registers::*},
     stop::Stop,
 };
@@ -32,16 +34,6 @@ use crate::{
 /// The most cycles that one status poll may block on a board. A blocked poll holds up the link, so
 /// this is kept short.
 const BOARD_POLL_CYCLES: u32 = 1000;
-/// The cycles between two polls for a hart that has halted at a checkpoint.
-const CHECKPOINT_POLL_CYCLES: u32 = 40;
-/// The most cycles that a status poll blocks for while an ELF's harts run. The gateware ends no
-/// poll early in that state, so this is kept short.
-const SHORT_POLL_CYCLES: u32 = 200;
-/// The cycle limit of an ELF in the simulator, unless the ELF or the user states one. It amounts to
-/// a minute or two.
-const SIMULATOR_ELF_CYCLE_LIMIT: u64 = 2_000_000;
-/// The cycle limit of an ELF on a board, unless the ELF or the user states one: about ten seconds.
-const BOARD_ELF_CYCLE_LIMIT: u64 = 500_000_000;
 /// `suggest_runs` picks enough runs of a program that together they take this many times as long as
 /// its upload.
 const RUN_TO_UPLOAD_RATIO: f64 = 16.0;
@@ -228,65 +220,6 @@ impl Driver {
             self.bank = Bank::new(&self.soc, 0);
         }
         Ok(())
-    }
-
-    /// Runs an ELF. The gateware knows nothing of `tohost`, so the host reads it as the harts run.
-    pub async fn run_executable(
-        &mut self,
-        job: &ExecutableJob<'_>,
-    ) -> Result<ExecutableRun, LitexError> {
-        self.power_cycle(job.timing_seed).await?;
-        (self.next, self.bank) = (None, Bank::new(&self.soc, self.bank.number ^ 1));
-        let upload = stage_executable(job.executable, self.bank, &self.soc, &self.profile);
-        upload
-            .map_err(LitexError::FileDoesNotFit)?
-            .finish(&mut self.link)
-            .await?;
-        let script = self.bank.offset(self.bank.script_area().start);
-        self.link
-            .write_each(&[(SEED, job.timing_seed), (LAST_RUN, 0), (SCRIPT, script)])
-            .await?;
-        while self.poll(SHORT_POLL_CYCLES).await?.has(STATUS_SCRIPT_BUSY) {}
-        self.counter.take();
-
-        let usual_limit = if self.link.is_lossless() {
-            SIMULATOR_ELF_CYCLE_LIMIT
-        } else {
-            BOARD_ELF_CYCLE_LIMIT
-        };
-        let time_of =
-            |length| watchdog::worst_case_cycles(&self.soc, length, watchdog::LIMIT_BASE).into();
-        let mut monitor = TohostMonitor::new(job, usual_limit, time_of);
-        // Without a coherent port, the harts themselves copy cached lines to RAM, and only after
-        // they exit. The host then cannot read the ELF's count of test rounds during the run.
-        let mut has_port = self.soc.hart_readback_address == 0;
-        if !has_port {
-            monitor.wait_for_all_rounds();
-        }
-        let watched = job.executable.watched();
-        loop {
-            self.poll(self.long_wait()).await?;
-            has_port = has_port && self.copy_lines(&watched, SHORT_POLL_CYCLES).await?;
-            let memory = self.read_ram(&watched).await?;
-            let read = |address, size| {
-                let bytes = memory
-                    .iter()
-                    .find_map(|segment| segment.slice(address, size));
-                bytes
-                    .unwrap_or_default()
-                    .iter()
-                    .rfold(0, |high, &low| high << 8 | u64::from(low))
-            };
-            if monitor.is_over(self.counter.test_cycles, read) {
-                break;
-            }
-        }
-        self.link.write(HOLD, &[HOLD_HARTS | HOLD_DEBUG]).await?;
-        if !self.link.is_lossless() {
-            self.link.confirm().await?;
-        }
-        self.counter.take();
-        Ok(monitor.run)
     }
 
     /// Adds the time since the previous call to `phase`.
@@ -476,65 +409,6 @@ impl Driver {
             assertion: None,
             bus_trace,
         })
-    }
-
-    /// Runs the image, and halts each hart at the start of each block to read its registers. A
-    /// halted hart is read and resumed at once, since the others may be waiting for it in a
-    /// barrier.
-    async fn run_by_blocks(
-        &mut self,
-        image: &Image,
-        debugger: &mut Debugger,
-        snapshots: &mut Vec<Vec<Snapshot>>,
-    ) -> Result<Progress, LitexError> {
-        // Make each hart halt as it leaves reset, so that its first breakpoint can be set.
-        self.link.write(HOLD, &[HOLD_HARTS]).await?;
-        let harts = Vec::from_iter(0..self.soc.harts);
-        unless_unresponsive(debugger.request_halt(&mut self.link, &harts).await)?;
-        self.link.write(HOLD, &[0]).await?;
-
-        let limit = watchdog::limit(&self.soc, image);
-        snapshots.resize(self.soc.harts, Vec::new());
-        // Limit each hart's halts: every halt restarts the time limit, so a faulty hart that keeps
-        // halting could otherwise run for ever.
-        let mut halts_left = vec![image.length + 1; self.soc.harts];
-        let mut last_served = None;
-        let end = loop {
-            let progress = self.poll(CHECKPOINT_POLL_CYCLES).await?;
-            if progress.ending().is_some() {
-                break progress;
-            }
-            let since = *last_served.get_or_insert(progress.run_cycles);
-            for hart in debugger.halted(&mut self.link).await? {
-                let checkpoints = image.checkpoints.get(hart).map_or(&[][..], Vec::as_slice);
-                if halts_left[hart] == 0 || snapshots[hart].len() > checkpoints.len() {
-                    continue;
-                }
-                (halts_left[hart], last_served) = (halts_left[hart] - 1, None);
-                let next = checkpoints.get(snapshots[hart].len()).copied();
-                let passed = debugger.pass_checkpoint(&mut self.link, hart, next).await;
-                if let Err(DebugError::NoTrigger) = passed {
-                    return Err(LitexError::NoBlockSnapshots);
-                }
-                match unless_unresponsive(passed)? {
-                    Some(snapshot) => snapshots[hart].extend(snapshot),
-                    None => halts_left[hart] = 0,
-                }
-            }
-            if last_served.is_some() && progress.run_cycles.wrapping_sub(since) > limit {
-                self.link.write(LIMIT, &[1]).await?;
-            }
-        };
-        if end.ending() == Some(Ending::Finished) && snapshots.iter().all(Vec::is_empty) {
-            return Err(LitexError::NoBlockSnapshots);
-        }
-        for snapshots in snapshots
-            .iter_mut()
-            .filter(|snapshots| !snapshots.is_empty())
-        {
-            snapshots.remove(0);
-        }
-        Ok(end)
     }
 
     /// Reads `ranges` as the harts see them. `None` if the CPU's coherent port does not answer.
