@@ -5,6 +5,7 @@
 #include <ucontext.h>
 
 #include <cstring>
+#include <type_traits>
 
 #include "endpoint.h"
 
