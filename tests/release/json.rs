@@ -10,7 +10,7 @@ fn fuzz_and_report_keep_their_fields() {
     let dir = Workdir::new();
     let clean = dir.json("fuzz --target model --seed 1 --programs 2 --out clean", 0);
     assert_json_fields_kept("fuzz-clean", &clean);
-    let line = "fuzz --target model --fault t1,rule4 --seed 8 --programs 40 --shard 1/2";
+    let line = "fuzz --target model --fault t1,rule4 --seed 6 --programs 40 --shard 1/2";
     assert_json_fields_kept("fuzz", &dir.json(line, 1));
     assert_json_fields_kept("report", &dir.json("report", 0));
 }

@@ -62,7 +62,7 @@ fn every_algorithm_is_reached_with_no_false_alarm() {
         ("spike", "isa = 'rv64ic_zicsr_zalrsc'\nharts = 8"),
     ] {
         let generator = generator(base, keys, &weights);
-        for program in (0..5).map(|index| generator.program(1, index).0) {
+        for program in (0..60).map(|index| generator.program(1, index).0) {
             assert_passes(generator.profile(), &program);
             algorithms.extend(workloads(&program).map(|workload| workload.algorithm));
         }

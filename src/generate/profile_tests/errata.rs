@@ -104,9 +104,8 @@ fn a_dependent_pair_is_avoided_and_an_independent_one_stays() {
     let is_pair = |a: Inst, b: Inst| (a.op, b.op) == (Op::Mulh, Op::Divu);
     let is_dependent =
         |a: Inst, b: Inst| is_pair(a, b) && [b.rs1, b.rs2].contains(&a.rd) && a.rd != Reg::ZERO;
-    let programs = assert_avoided("weights = { mul_div = 12, loops = 0 }", avoid, |p| {
-        count_pairs(p, 7, is_dependent)
-    });
+    let keys = "memory.ram_size = '1M'\nweights = { mul_div = 12, loops = 0, length = 2 }";
+    let programs = assert_avoided(keys, avoid, |p| count_pairs(p, 7, is_dependent));
     assert!(programs.iter().any(|p| count_pairs(p, 7, is_pair) > 0));
 }
 
