@@ -130,7 +130,7 @@ def build_simulator(request: Request, cluster: Cluster, directory: Path) -> None
         make = functools.partial(verilate.compile_once, directory, arguments, instruments.OPTIMISE)
         record(request, soc, compile_shared(request, directory, lambda _: make()))
     else:
-        record(request, soc, *quick_or_tuned(request, directory, arguments))
+        record_stand_in(request, soc, *quick_or_tuned(request, directory, arguments))
 
 
 def build_baseline(request: Request, cluster: Cluster, directory: Path) -> None:
@@ -149,15 +149,17 @@ def build_baseline(request: Request, cluster: Cluster, directory: Path) -> None:
     record(request, soc, compile_shared(request, directory, make))
 
 
-def record(request: Request, soc: SimSoc, simulator: Path, tuned: Path | None = None) -> None:
-    """Writes the SoC's description and the name of its simulator to the output folder.
+def record(request: Request, soc: SimSoc, simulator: Path) -> None:
+    """Writes the SoC's description and the name of its simulator to the output folder."""
+    record_stand_in(request, soc, simulator, simulator)
 
-    If `simulator` is a quick build, `tuned` is where the tuned build will be.
-    """
+
+def record_stand_in(request: Request, soc: SimSoc, simulator: Path, tuned: Path) -> None:
+    """Like `record`, for a `simulator` that may be a quick build standing in for `tuned`."""
     output = Path(request["output"])
     export.write_description(soc, output)
     built = {"version": 1, "simulator": simulator.name}
-    if tuned is not None and tuned != simulator:
+    if tuned != simulator:
         built["tuned"] = tuned.name
     (output / "build.json").write_text(json.dumps(built))
 

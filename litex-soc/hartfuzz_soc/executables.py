@@ -76,7 +76,7 @@ def quick_or_tuned(request: Request, directory: Path, arguments: list[str]) -> t
         make = functools.partial(verilate.compile_unoptimised, directory, arguments, compiler)
         return compile_to(tuned.with_name(f"{tuned.name}-quick"), lambda _: make()), tuned
     profile = kept_profile(request, version)
-    make = functools.partial(verilate.compile_with_profile, directory, arguments, compiler, profile)
+    make = functools.partial(verilate.compile_tuned, directory, arguments, compiler, profile)
     try:
         return compile_to(tuned, lambda _: make()), tuned
     except BuildError:

@@ -152,29 +152,35 @@ def is_recent(profile: Path) -> bool:
     return profile.exists() and time.time() - profile.stat().st_mtime < PROFILE_LIFE_SECONDS
 
 
-def compile_with_profile(
-    directory: Path, arguments: list[str], compiler: Compiler, kept: Path | None = None
-) -> Path:
-    """Builds twice: a run of the first build tells the compiler which paths are hot.
-
-    Clang's profile is saved as the file `kept`. A later build that finds it there compiles once:
-    Clang ignores the profile of a function that has changed. GCC would refuse it.
-    """
+def compile_with_profile(directory: Path, arguments: list[str], compiler: Compiler) -> Path:
+    """Builds twice: a run of the first build tells the compiler which paths are hot."""
     objects = translate(directory, arguments)
-    if isinstance(compiler, Clang) and kept is not None and is_recent(kept):
-        announce(f"compiling the simulator with {compiler.name} and an earlier build's profile")
-        shutil.copy(kept, objects / MERGED_PROFILE)
-        make(directory, compiler, f"{OPTIMISE} {compiler.use_profile}")
-        return objects / "Vsim"
     announce(f"compiling the simulator with {compiler.name} (pass 1 of 2)")
     make(directory, compiler, f"{OPTIMISE} {compiler.instrument}", "-fprofile-generate")
     announce("profiling the simulator")
     run([str(objects / "Vsim"), "--script", TRAINING_SCRIPT], directory)
     announce(f"compiling the simulator with {compiler.name} (pass 2 of 2)")
     make(directory, compiler, f"{OPTIMISE} {compiler.take_profile(objects)}")
-    if isinstance(compiler, Clang) and kept is not None:
-        # Rename a finished copy, since another build may be reading `kept`.
-        partial = kept.with_suffix(f".{os.getpid()}")
-        shutil.copy(objects / MERGED_PROFILE, partial)
-        partial.rename(kept)
     return objects / "Vsim"
+
+
+def compile_tuned(directory: Path, arguments: list[str], compiler: Compiler, kept: Path) -> Path:
+    """Builds with a profile, and saves Clang's as the file `kept`.
+
+    A later build that finds it there compiles once: Clang ignores the profile of a function that
+    has changed. GCC would refuse it.
+    """
+    if not isinstance(compiler, Clang):
+        return compile_with_profile(directory, arguments, compiler)
+    if is_recent(kept):
+        objects = translate(directory, arguments)
+        announce(f"compiling the simulator with {compiler.name} and an earlier build's profile")
+        shutil.copy(kept, objects / MERGED_PROFILE)
+        make(directory, compiler, f"{OPTIMISE} {compiler.use_profile}")
+        return objects / "Vsim"
+    simulator = compile_with_profile(directory, arguments, compiler)
+    # Rename a finished copy, since another build may be reading `kept`.
+    partial = kept.with_suffix(f".{os.getpid()}")
+    shutil.copy(simulator.parent / MERGED_PROFILE, partial)
+    partial.rename(kept)
+    return simulator

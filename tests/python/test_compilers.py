@@ -39,7 +39,7 @@ def test_a_kept_profile_serves_an_edited_design_in_one_pass(tmp_path, capsys):
         (folder / "sim.v").write_text(DESIGN.replace("+ 3", f"+ {step}"))
         (folder / "main.cpp").write_text(MAIN)
         files, kept = ["sim.v", "main.cpp"], tmp_path / "kept.profdata"
-        simulator = verilate.compile_with_profile(folder, files, compilers.Clang(), kept)
+        simulator = verilate.compile_tuned(folder, files, compilers.Clang(), kept)
         assert int(subprocess.check_output([simulator], cwd=folder)) == 10 * step
         assert ("profiling the simulator" in capsys.readouterr().out) == is_trained
 
