@@ -2,9 +2,10 @@
 //!
 //! Random accesses seldom overlap while the store is still in the store buffer.
 
+use super::memory;
 use crate::{
     emit::{Emitter, fragment, operand, ram_map::PRIVATE_BYTES},
-    generate::{attempt, kind::Kind},
+    generate::kind::Kind,
     isa::{Inst, Op, Reg},
     profile::Feature,
 };
@@ -40,20 +41,10 @@ fn store_and_load(e: &mut Emitter, doubleword: u64) {
 
     // Choose all registers first, since that may emit code.
     let accesses = [Some((store, byte)), between, Some((load, byte))];
-    let mut accesses: Vec<_> = (accesses.into_iter().flatten())
+    let accesses: Vec<_> = (accesses.into_iter().flatten())
         .map(|(op, byte)| access(e, op, byte))
         .collect();
-    for inst in &mut accesses {
-        if let Some(file) = inst.op.rs2() {
-            inst.rs2 = operand::source(e, file);
-        }
-    }
-    for inst in accesses {
-        attempt::unless_avoided(e, inst);
-        if let Some(file) = inst.op.rd() {
-            e.registers_mut().release(file, inst.rd);
-        }
-    }
+    memory::emit_back_to_back(e, accesses);
 }
 
 /// The aligned access `op` that includes the byte at this offset, with its destination claimed.

@@ -89,6 +89,12 @@ pub fn back_to_back_accesses(e: &mut Emitter) {
             Inst::i(op, rd, e.reserved().data, offset as i32)
         }));
     }
+    emit_back_to_back(e, accesses);
+}
+
+/// Gives the stores among `accesses` their sources, and emits all with nothing between them. The
+/// caller has claimed the loads' destinations, which are released.
+pub fn emit_back_to_back(e: &mut Emitter, mut accesses: Vec<Inst>) {
     for inst in &mut accesses {
         if let Some(file) = inst.op.rs2() {
             inst.rs2 = operand::source(e, file);
