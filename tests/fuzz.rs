@@ -183,7 +183,7 @@ fn two_faults_end_in_two_groups_and_each_reduces() {
     // reduced to a cycle of accesses.
     dir.profile("rocket2", "weights.locks = 0");
     let line =
-        "fuzz --soc core.toml --target model --fault x1,rule4 --seed 1 --programs 80 --out out";
+        "fuzz --soc core.toml --target model --fault x1,rule4 --seed 3 --programs 160 --out out";
     let summary = dir.json(line, 1);
     let groups = summary["findings"].as_array().unwrap();
     assert!((2..=3).contains(&groups.len()), "{groups:#?}");

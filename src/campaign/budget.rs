@@ -2,6 +2,11 @@
 //!
 //! Reductions get a fifth of the work. Work is counted in cycles and instructions, and spent in the
 //! order of the programs, so neither the machine nor the number of workers changes what is reduced.
+//!
+//! A reduction starts only when a certain amount of work has been saved. The less likely it is to
+//! show a new bug, the larger that amount. So frequent bugs leave work over for a rare one.
+
+use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +15,7 @@ use crate::{
     program::Ending,
     triage::{
         Groups,
-        bugs::{BugPattern, Isolation, evident_bug, is_in_window},
+        bugs::{Bug, BugPattern, Isolation, evident_bug, is_in_window},
     },
 };
 
@@ -19,17 +24,17 @@ const FUZZING_WORK_RATIO: u64 = 4;
 /// The work that reductions may use before fuzzing has earned them any. It takes a few seconds, and
 /// lets a short campaign reduce findings too.
 const INITIAL_REDUCTION_WORK: u64 = 300_000;
-/// A stored finding is not reduced once this many similar findings have been given to the reducer.
-const MAX_TRIES: u64 = 5;
-/// A reduction may use this many times its minimum work, or a quarter of the remaining budget if
-/// that is more.
-const MAX_WORK_FACTOR: u64 = 4;
+/// For each point of doubt that it will show a new bug, a reduction waits until the work of this
+/// many small runs has been saved.
+const SAVED_RUNS: u64 = 100;
+/// A stored finding is given to the reducer at most this often.
+const MAX_TRIES: u64 = 3;
 /// A bug that is evident from a finding's log is accepted without a reduction once this many
 /// findings have shown it.
 const EVIDENT_FINDINGS: u64 = 2;
-/// Of the findings that suggest the same bug pattern, the first this many are reduced without
-/// waiting. Each further reduction waits until the number of such findings has about doubled.
-const IMMEDIATE_REDUCTIONS: u64 = 4;
+/// After this many reductions of like findings have shown no new bug, each further one waits until
+/// the number of such findings has about doubled.
+const FRUITLESS_REDUCTIONS: u64 = 4;
 
 /// The work that a campaign has spent on fuzzing and on reducing, in the units of `work_of`.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -55,88 +60,125 @@ impl Budget {
         small_run: u64,
     ) -> Option<ReductionRequest> {
         let impression = pending.impression.as_ref()?;
-        let names_instruction = !pending.finding.diagnosis.places.is_empty();
-        let least = small_run * least_runs(impression, names_instruction);
-        let seen = groups.sightings(impression);
-        let is_due = |prompt: u64| match seen.reductions.checked_sub(prompt) {
-            None => true,
-            Some(late) => seen.count >> late.min(63) > seen.reductions,
-        };
-        let (is_wanted, needs) = match groups.likeliest_bug(&pending.entry()) {
-            // A reduction that ran out of work needs more the next time.
-            None => (
-                is_due(IMMEDIATE_REDUCTIONS),
-                least << seen.reductions.min(3),
-            ),
-            // The program was generated to avoid this bug and still failed. So either the bug's
-            // errata are not enough, or this is a new bug.
-            Some(bug) if bug.is_avoided_by(&pending.profile) => {
-                (is_due(IMMEDIATE_REDUCTIONS), least)
+        let doubt = match groups.likeliest_bug(&pending.entry()) {
+            None => doubt_of_new(impression, groups, |bug| {
+                bug.is_avoided_by(&pending.profile)
+            }),
+            // Any bug of ordering explains these, so a reduction would only add an erratum.
+            Some(_)
+                if matches!(
+                    impression,
+                    BugPattern::Workload | BugPattern::AtomicsOverlap
+                ) =>
+            {
+                8
             }
-            // A known bug explains the finding. Reduce the finding only if that match is doubtful
-            // and the budget has work to spare.
-            Some(bug) => {
-                let is_certain = matches!(bug.pattern, BugPattern::Ordering { after: None, .. });
-                let is_doubtful = impression.is_vague() && !is_certain || impression.is_symptom();
-                let is_waiting = groups.as_slice().iter().any(|group| group.bug.is_none());
-                (
-                    is_doubtful && is_due(1),
-                    if is_waiting { 8 * least } else { 2 * least },
-                )
-            }
+            // The program should have avoided this bug, so its errata are not enough.
+            Some(bug) if bug.is_avoided_by(&pending.profile) => 1,
+            // Another bug with this symptom will show once programs avoid the known one.
+            Some(bug) if bug.should_be_avoided() && impression.is_vague() => 8,
+            Some(_) if impression.is_vague() || impression.is_symptom() => 2,
+            // The bug is certain, but it has no erratum yet.
+            Some(bug) if bug.avoids.is_empty() => 4,
+            Some(_) => return None,
         };
-        self.affordable_reduction(needs, groups)
-            .filter(|_| is_wanted)
+        let offer = Offer::new(impression, groups, small_run, doubt)?;
+        self.request(&offer, groups)
     }
 
-    /// The stored finding whose isolation explains the most findings for its work, if there is work
-    /// to spare for it.
+    /// The stored finding that is likeliest to show a new bug, if there is work to spare for it.
     pub fn late_reduction(
         self,
         groups: &Groups,
         small_run: u64,
     ) -> Option<(LateReduction, ReductionRequest)> {
         let unisolated = groups.as_slice().iter().filter(|group| group.bug.is_none());
-        let candidates = unisolated
-            .flat_map(|group| &group.examples)
+        let examples = unisolated.flat_map(|group| &group.examples);
+        let offers = examples
+            .filter(|e| e.tries < MAX_TRIES)
             .filter_map(|example| {
                 let impression = example.impression.as_ref()?;
-                let seen = groups.sightings(impression);
-                let tries = seen.reductions;
-                let needs = || (2 * small_run * least_runs(impression, false)) << tries;
-                (tries < MAX_TRIES).then(|| (needs(), seen.count, example, impression))
+                let offer = Offer::new(
+                    impression,
+                    groups,
+                    small_run,
+                    doubt_of_new(impression, groups, |bug| example.has_avoided(bug))
+                        + example.tries,
+                )?;
+                Some((offer, example, impression))
             });
-        let (needs, _, example, impression) =
-            candidates.min_by_key(|&(needs, count, ..)| needs / count.max(1))?;
-        let reduction = self.affordable_reduction(needs, groups)?;
-        let (folder, impression) = (example.path.clone(), impression.clone());
-        Some((
-            LateReduction {
-                folder,
-                impression,
-                pending: None,
-            },
-            reduction,
-        ))
+        // A later program avoids more of the known bugs.
+        let (offer, example, impression) = offers.min_by_key(|(offer, example, _)| {
+            (offer.savings, Reverse((offer.findings, example.index)))
+        })?;
+        let late_reduction = LateReduction {
+            index: example.index,
+            folder: example.path.clone(),
+            impression: impression.clone(),
+            pending: None,
+        };
+        Some((late_reduction, self.request(&offer, groups)?))
     }
 
-    /// A request for a reduction, if the budget has at least `needs` units of work left.
-    fn affordable_reduction(self, needs: u64, groups: &Groups) -> Option<ReductionRequest> {
-        let left = (INITIAL_REDUCTION_WORK + self.fuzzing / FUZZING_WORK_RATIO)
+    /// A request for a reduction, if enough work has been saved for `offer`.
+    fn request(self, offer: &Offer, groups: &Groups) -> Option<ReductionRequest> {
+        let saved = (INITIAL_REDUCTION_WORK + self.fuzzing / FUZZING_WORK_RATIO)
             .saturating_sub(self.reducing);
-        (left >= needs).then(|| ReductionRequest {
-            limit: left.min((MAX_WORK_FACTOR * needs).max(left / 4)),
+        (saved > offer.savings).then(|| ReductionRequest {
+            // A reduction that stops halfway is wasted, so it may borrow from later fuzzing.
+            limit: offer.limit.max(saved / 2),
             known: groups.bugs().cloned().collect(),
         })
     }
 }
 
-/// The least budget that a reduction needs in order to start, counted in runs of a small program.
-fn least_runs(impression: &BugPattern, names_instruction: bool) -> u64 {
+/// The terms on which a finding is reduced.
+struct Offer {
+    /// The work that must have been saved before the reduction starts.
+    savings: u64,
+    /// The work that the reduction may use.
+    limit: u64,
+    /// The number of like findings.
+    findings: u64,
+}
+
+impl Offer {
+    /// The terms for a finding that suggests `impression`. `doubt` is 0 if no known bug explains
+    /// it, and else larger. `None` if reductions of its like have shown nothing new too often.
+    fn new(impression: &BugPattern, groups: &Groups, small_run: u64, doubt: u64) -> Option<Self> {
+        let like = groups.sightings_like(impression);
+        let doublings = like.fruitless.saturating_sub(FRUITLESS_REDUCTIONS - 1);
+        let usual = small_run * usual_runs(impression);
+        (doublings == 0 || like.count >> doublings.min(63) > FRUITLESS_REDUCTIONS).then(|| Self {
+            savings: small_run * SAVED_RUNS * (doubt + like.fruitless),
+            // Most doubtful findings are of a known bug, so only one that reduces readily is worth it.
+            limit: usual * (if doubt < 2 { 3 + like.fruitless } else { 2 }),
+            findings: like.count,
+        })
+    }
+}
+
+/// The doubt that a finding shows a new bug, if no known one explains it. A wrong result that the
+/// program did not avoid can have any symptom, though seldom a cycle that needs a rare ordering rule.
+fn doubt_of_new(
+    impression: &BugPattern,
+    groups: &Groups,
+    is_avoided: impl Fn(&Bug) -> bool,
+) -> u64 {
+    let is_wrong_result = |bug: &&Bug| matches!(bug.pattern, BugPattern::Instruction { .. });
+    match groups.bugs().filter(is_wrong_result).all(is_avoided) {
+        true => 0,
+        false if matches!(impression.likeliest(), Some(BugPattern::Ordering { .. })) => 1,
+        false => 3,
+    }
+}
+
+/// The work that a reduction usually needs, counted in runs of a small program.
+fn usual_runs(impression: &BugPattern) -> u64 {
     match impression {
-        BugPattern::Cycle { .. } => 300,
-        _ if impression.is_vague() || !names_instruction => 100,
-        _ => 25,
+        BugPattern::Cycle { .. } => 200,
+        _ if impression.is_vague() => 100,
+        _ => 50,
     }
 }
 
@@ -164,5 +206,23 @@ pub fn accept_evident_bug(pending: &mut PendingFinding, groups: &Groups) {
         let found = Some(evident_bug(&pending.finding, impression, &pending.profile));
         let work = pending.isolation.as_ref().map_or(0, |failed| failed.work);
         pending.isolation = Some(Isolation { found, work });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_doubtful_reduction_waits_for_savings_and_none_starts_in_debt() {
+        let groups = Groups::default();
+        let starts = |fuzzing, reducing, doubt| {
+            let offer = Offer::new(&BugPattern::LostInterrupt, &groups, 2000, doubt).unwrap();
+            Budget { fuzzing, reducing }
+                .request(&offer, &groups)
+                .is_some()
+        };
+        assert!(starts(0, 0, 0) && !starts(0, 0, 2) && starts(1_000_000, 0, 2));
+        assert!(!starts(4_000_000, 1_400_000, 0) && starts(5_000_000, 1_400_000, 0));
     }
 }

@@ -41,6 +41,8 @@ pub struct ReductionRequest {
 
 /// A stored finding that is reduced late, since there was no work to spare when it came.
 pub struct LateReduction {
+    /// The number of the finding's program.
+    pub index: u64,
     /// The folder in which the finding is stored.
     pub folder: PathBuf,
     /// The bug pattern that the finding suggested before any reduction.
@@ -68,7 +70,7 @@ impl LateReduction {
             return Ok(());
         };
         let pending = self.pending.insert(PendingFinding {
-            lacks_evidence: finding.diagnosis.is_signature_mismatch,
+            lacks_evidence: false,
             finding,
             profile: stored.record.setup.soc,
             impression: Some(self.impression.clone()),

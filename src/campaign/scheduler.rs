@@ -218,22 +218,24 @@ impl Scheduler<'_> {
     }
 
     /// Whether `result` needs further runs before it is counted: `None` if not, and otherwise
-    /// `Some` of the reduction to make, if any. A program that passed may be given an earlier
-    /// finding to reduce.
+    /// `Some` of the reduction to make, if any. If that is not of the program's own finding, it is
+    /// of an earlier one.
     fn further_runs(&self, result: &mut ProgramResult) -> Option<Option<ReductionRequest>> {
         if result.is_investigated || !self.state.isolates_bugs() {
             return None;
         }
         let summary @ Summary { groups, work, .. } = &self.state.summary;
         let small_run = summary.small_run_work(result);
-        let Some(pending) = &result.pending else {
+        let pending = result.pending.as_ref();
+        let own = pending.and_then(|pending| work.reduction_for(pending, groups, small_run));
+        let reduction = own.or_else(|| {
             let (late_reduction, reduction) = work.late_reduction(groups, small_run)?;
             result.late_reduction = Some(late_reduction);
-            return Some(Some(reduction));
-        };
-        let reduction = work.reduction_for(pending, groups, small_run);
-        (reduction.is_some() || pending.lacks_evidence && groups.would_store(&pending.entry()))
-            .then_some(reduction)
+            Some(reduction)
+        });
+        let needs_evidence =
+            |p: &PendingFinding| p.lacks_evidence && groups.would_store(&p.entry());
+        (reduction.is_some() || pending.is_some_and(needs_evidence)).then_some(reduction)
     }
 
     /// Counts the programs that were cut short, and those after them. They appear in the summary,
@@ -324,9 +326,7 @@ impl Scheduler<'_> {
         }
         if let Some(late_reduction) = &result.late_reduction {
             let entry = late_reduction.pending.as_ref().map(PendingFinding::entry);
-            summary
-                .groups
-                .revise(&late_reduction.impression, entry.as_ref());
+            summary.groups.revise(late_reduction.index, entry.as_ref());
             shared.publish_groups(&summary.groups);
         }
         for bug in summary

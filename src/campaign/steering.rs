@@ -1,18 +1,30 @@
 //! Keeps a campaign's programs away from the bugs that it has isolated.
 //!
-//! An erratum also hides any other bug in the code that it avoids. So one program in four is
-//! generated without the errata of one bug, taking the bugs in turn.
+//! An erratum also hides any other bug in the code that it avoids. So every other program is
+//! generated without the errata of one bug. The bugs take turns, and those with wide errata get more.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     finding::Cause,
-    profile::{Erratum, Profile},
+    profile::{Avoid, Erratum, Profile},
     triage::{Group, Groups},
 };
 
-/// One program in this many is generated without the errata of one known bug.
-const UNAVOIDED_PERIOD: u64 = 4;
+/// What each program of a round goes without: the errata of a bug of this width, or none.
+const ROUND: [Option<Width>; 8] = {
+    let (wide, narrow) = (Some(Width::Wide), Some(Width::Narrow));
+    [wide, None, wide, None, wide, None, narrow, None]
+};
+
+/// How much code a bug's errata keep out of programs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Width {
+    /// Some instructions or pairs.
+    Narrow,
+    /// A whole feature, or interrupts in some code.
+    Wide,
+}
 
 /// The bugs that a campaign has isolated, with the errata by which its programs avoid them.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -26,9 +38,6 @@ struct KnownBug {
     errata: Vec<Erratum>,
     /// The part of the core that the bug lies in.
     cause: Cause,
-    /// Whether the bug shows as a wrong value.
-    #[serde(default)]
-    shows_wrong_values: bool,
 }
 
 impl KnownBug {
@@ -40,22 +49,21 @@ impl KnownBug {
         Some(Self {
             errata,
             cause: group.cause.clone(),
-            shows_wrong_values: group.shows_wrong_values(),
         })
     }
 
-    /// Whether the errata keep whole instructions or features out of programs, and so may hide
-    /// other bugs. False if they only waive, only mask a CSR, or only avoid one exception or
-    /// encoding.
-    fn hides_code(&self) -> bool {
-        let mut avoids = self
-            .errata
-            .iter()
-            .filter_map(|erratum| erratum.avoid.as_ref());
-        avoids.any(|avoid| {
+    /// `None` if the errata can hide no other bug: they only waive, only mask a CSR, or only avoid
+    /// one exception or encoding.
+    fn width(&self) -> Option<Width> {
+        let avoids = || self.errata.iter().flat_map(|erratum| &erratum.avoid);
+        let hides_code = |avoid: &Avoid| {
             (avoid.bits, &avoid.spoils, avoid.cause) == (None, &None, None)
                 && avoid.encodings.is_empty()
-        })
+        };
+        match avoids().any(|avoid| avoid.feature.is_some() || avoid.interrupted) {
+            true => Some(Width::Wide),
+            false => avoids().any(hides_code).then_some(Width::Narrow),
+        }
     }
 }
 
@@ -73,17 +81,17 @@ impl Steering {
 
     /// The bug that the program at `position` does not avoid, if any.
     fn unavoided_bug(&self, position: u64) -> Option<&KnownBug> {
-        let liftable = Vec::from_iter(self.bugs.iter().filter(|bug| bug.hides_code()));
-        let turn = (position / UNAVOIDED_PERIOD).checked_rem(liftable.len() as u64)?;
-        position
-            .is_multiple_of(UNAVOIDED_PERIOD)
-            .then(|| liftable[turn as usize])
-    }
-
-    /// The likely cause of a wrong value in the program at `position`.
-    pub fn expected_cause(&self, position: u64) -> Option<Cause> {
-        let bug = self.unavoided_bug(position)?;
-        bug.shows_wrong_values.then(|| bug.cause.clone())
+        let (round, place) = (
+            position / ROUND.len() as u64,
+            position as usize % ROUND.len(),
+        );
+        let width = Some(ROUND[place]?);
+        let turns = |places: &[Option<Width>]| {
+            places.iter().filter(|&&other| other == width).count() as u64
+        };
+        let turn = round * turns(&ROUND) + turns(&ROUND[..place]);
+        let bugs = Vec::from_iter(self.bugs.iter().filter(|bug| bug.width() == width));
+        Some(bugs[turn.checked_rem(bugs.len() as u64)? as usize])
     }
 
     /// The profile for the program at `position`. `None` if that is `base` itself.
@@ -106,5 +114,36 @@ impl Steering {
             errata,
             ..base.clone()
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bug_that_switches_a_feature_off_is_left_unavoided_more_often() {
+        let text = "version = 1\nbase = 'rocket2'\nerrata = [
+            { name = 'wide', avoid = { feature = 'ipis' } },
+            { name = 'narrow', avoid = { instructions = ['mul'] } },
+            { name = 'mask', avoid = { csr = 'mepc', bits = 1 } }]";
+        let mut base = Profile::parse(text, "test").unwrap();
+        let known = |erratum| KnownBug {
+            errata: vec![erratum],
+            cause: Cause::Memory,
+        };
+        let steering = Steering {
+            bugs: base.errata.drain(..).map(known).collect(),
+        };
+        let programs_without = |name: &str| {
+            let profiles = (0..80).map(|position| steering.profile(&base, position).unwrap());
+            profiles
+                .filter(|profile| profile.errata.iter().all(|e| e.name != name))
+                .count()
+        };
+        assert_eq!(
+            ["wide", "narrow", "mask"].map(programs_without),
+            [30, 10, 0]
+        );
     }
 }

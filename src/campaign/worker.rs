@@ -16,17 +16,13 @@ use super::{
 };
 use crate::{
     backend::Snapshots,
-    finding::{Cause, Finding, Kind},
+    finding::{Finding, Kind},
     generate::Generator,
     profile::{Erratum, Feature, Profile},
     program::ProgramStats,
     runner::{RunError, RunPlan, RunStats, Runner},
     stop::Stop,
-    triage::{
-        Groups,
-        bugs::{BugPattern, first_impression},
-        gather_evidence, isolate_cause,
-    },
+    triage::{Groups, bugs::first_impression, gather_evidence, isolate_cause},
     verdict::WeakOutcomes,
 };
 
@@ -177,11 +173,14 @@ impl<'a> Worker<'a> {
         results: &ResultSender,
     ) -> Result<(), RunError> {
         let (runner, reduction) = (&mut self.runner, reduction.as_ref());
-        let ended = match (&mut result.late_reduction, &mut result.pending) {
-            (Some(late_reduction), _) => late_reduction.investigate(runner, reduction).await,
-            (None, Some(pending)) => pending.investigate(runner, reduction).await,
-            (None, None) => Ok(()),
-        };
+        let (late, mut ended) = (result.late_reduction.as_mut(), Ok(()));
+        if let Some(pending) = &mut result.pending {
+            let own = reduction.filter(|_| late.is_none());
+            ended = pending.investigate(runner, own).await;
+        }
+        if let Some(late) = late.filter(|_| ended.is_ok()) {
+            ended = late.investigate(runner, reduction).await;
+        }
         result.is_complete = !matches!(ended, Err(RunError::Stopped));
         result.is_investigated = true;
         drop(results.send(Ok(result)).await);
@@ -272,11 +271,8 @@ impl<'a> Worker<'a> {
             // The finding stands even if the backend fails now. The next program reports the
             // failure.
             Some(pending) => {
-                let expected = ticket.feedback().steering.expected_cause(ticket.position);
-                is_complete = !matches!(
-                    self.follow_up(&plan, pending, expected).await,
-                    Err(RunError::Stopped)
-                )
+                let ended = self.follow_up(&plan, pending).await;
+                is_complete = !matches!(ended, Err(RunError::Stopped));
             }
         }
         let position = ticket.position;
@@ -309,14 +305,12 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Finds the cause of a new finding, and gathers evidence if the finding will be stored. If it
-    /// is a wrong value and `expected` is given, `expected` is taken as its cause without further
-    /// runs.
+    /// Notes what a new finding suggests, and gathers evidence if it will be stored. A campaign
+    /// that isolates bugs learns the cause from its reductions, whose work is limited.
     async fn follow_up(
         &mut self,
         plan: &RunPlan,
         pending: &mut PendingFinding,
-        expected: Option<Cause>,
     ) -> Result<(), RunError> {
         let is_waived = pending.finding.diagnosis.waiver(&pending.profile).is_some();
         let generator = Generator::new(&pending.profile).ok();
@@ -326,18 +320,10 @@ impl<'a> Worker<'a> {
         };
         let runner = &mut self.runner;
         runner.set_errata(&pending.profile.errata);
-        let isolates_bugs = self.shared.isolates_bugs;
-        let impression = |finding: &Finding| first_impression(finding).filter(|_| isolates_bugs);
-        match (impression(&pending.finding), expected) {
-            (Some(BugPattern::WrongValue(Cause::NotIsolated)), Some(cause)) => {
-                pending.finding.diagnosis.cause = cause
-            }
-            (None | Some(BugPattern::WrongValue(_)), _) => {
-                isolate_cause(runner, &generator, &mut pending.finding).await?
-            }
-            _ => {}
+        match self.shared.isolates_bugs {
+            true => pending.impression = first_impression(&pending.finding),
+            false => isolate_cause(runner, &generator, &mut pending.finding).await?,
         }
-        pending.impression = impression(&pending.finding);
         if self.shared.groups().would_store(&pending.entry()) {
             gather_evidence(runner, &mut pending.finding, plan, self.known_good.as_ref()).await?;
         } else {

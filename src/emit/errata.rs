@@ -2,9 +2,12 @@
 //!
 //! `Supported::avoids` does not know the hart's state, and so rules out more.
 
-use super::emitter::Emitter;
+use super::{
+    emitter::Emitter,
+    register_set::{RegisterSet, bit},
+};
 use crate::{
-    isa::{Cause, Inst, Op, fence},
+    isa::{Cause, Inst, Op, RegFile, fence},
     profile::{AvoidPattern, Circumstances},
 };
 
@@ -41,7 +44,20 @@ impl Emitter<'_> {
             may_be_interrupted: true,
             ..self.circumstances(inst, None)
         };
-        (self.supported().exclusions()).any(|pattern| pattern.matches(inst, how))
+        (self.supported().exclusions()).any(|pattern| pattern.rules_out(inst, how))
+    }
+
+    /// The registers of `file` that an erratum forbids the next instruction to overwrite.
+    pub(super) fn guarded_registers(&self, file: RegFile) -> RegisterSet {
+        let pairs = self
+            .supported()
+            .exclusions()
+            .flat_map(|pattern| &pattern.pair);
+        let guarded = pairs.flat_map(|pair| {
+            let latest = self.hart().recent.latest(pair.within);
+            latest.filter(move |&first| pair.guards(first, file))
+        });
+        guarded.fold(0, |set, first| set | bit(first.rd))
     }
 
     /// Emits `fence before, after`, or `fence rw, rw` if an erratum rules out only the former.

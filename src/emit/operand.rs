@@ -19,7 +19,9 @@ use crate::{
 /// clobber the link register, so choose destinations before sources.
 pub fn destination(e: &mut Emitter, file: RegFile) -> Reg {
     let replayed = e.recorder.replay_destination(file);
-    let replayed = replayed.filter(|&reg| e.registers().is_free(file, reg));
+    let is_usable =
+        |&reg: &Reg| e.registers().is_free(file, reg) && e.guarded_registers(file) & bit(reg) == 0;
+    let replayed = replayed.filter(is_usable);
     let reg = replayed.unwrap_or_else(|| draw_destination(e, file));
     e.recorder.record_destination(file, reg);
     signature::fold(e, file, reg);
@@ -28,10 +30,10 @@ pub fn destination(e: &mut Emitter, file: RegFile) -> Reg {
 
 /// Picks a random free register of the selected hart. It emits no code.
 fn draw_destination(e: &mut Emitter, file: RegFile) -> Reg {
-    let id = e.hart_id();
+    let (id, guarded) = (e.hart_id(), e.guarded_registers(file));
     let hart = &e.harts[id];
     hart.registers
-        .draw_destination(file, &hart.taint, &mut e.layout_rng)
+        .draw_destination(file, &hart.taint, guarded, &mut e.layout_rng)
 }
 
 /// Chooses and reserves a register, which no other code reads or writes until the caller releases

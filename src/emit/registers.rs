@@ -118,9 +118,20 @@ impl RegisterAllocator {
     }
 
     /// Picks a free register, preferring one whose value need not be hashed into the signature
-    /// first.
-    pub(super) fn draw_destination(&self, file: RegFile, taint: &Taint, rng: &mut Rng) -> Reg {
+    /// first. It takes one of `guarded` only if no other is free.
+    pub(super) fn draw_destination(
+        &self,
+        file: RegFile,
+        taint: &Taint,
+        guarded: RegisterSet,
+        rng: &mut Rng,
+    ) -> Reg {
         let (free, choice) = (self.free(file), rng.below(8));
+        let free = if free & !guarded == 0 {
+            free
+        } else {
+            free & !guarded
+        };
         let candidates = match (free & !taint.known(file), free & !taint.unfolded(file)) {
             (tainted @ 1.., _) if choice < 5 => tainted,
             (_, folded @ 1..) if choice < 7 => folded,

@@ -138,7 +138,7 @@ impl Supported {
     /// `Emitter::avoids` knows the hart's state, and so rules out less.
     pub fn avoids(&self, inst: Inst) -> bool {
         self.exclusions()
-            .any(|pattern| pattern.matches(inst, Circumstances::default()))
+            .any(|pattern| pattern.rules_out(inst, Circumstances::default()))
     }
 
     /// The errata that keep instructions out of programs.

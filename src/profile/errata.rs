@@ -54,8 +54,8 @@ pub enum ErratumError {
     BitsNeedCsrAlone,
     #[error("avoid.{key}: `{name}` is no uncompressed instruction")]
     UnknownInstruction { key: &'static str, name: String },
-    /// `within`, `same_sources` or `dependent` is set without `after`.
-    #[error("avoid: `within`, `same_sources` and `dependent` need `after`")]
+    /// `within`, `same_sources`, `dependent` or `overwrites` is set without `after`.
+    #[error("avoid: `within`, `same_sources`, `dependent` and `overwrites` need `after`")]
     NeedsAfter,
     /// `avoid.size` is not 1, 2, 4 or 8.
     #[error("avoid.size: is {0}, but must be 1, 2, 4 or 8")]
@@ -124,6 +124,9 @@ pub struct Avoid {
     /// Matches only if the instruction reads the register that the instruction of `after` wrote.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dependent: bool,
+    /// Matches only if the instruction writes the register that the instruction of `after` wrote.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overwrites: bool,
     /// Illegal encodings on which the core fails to trap as it must.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub encodings: Vec<u32>,
@@ -227,7 +230,11 @@ impl Avoid {
     /// The condition that `after` and its qualifying keys make, if `after` is set.
     fn pair(&self) -> Result<Option<Pair>, ErratumError> {
         if self.after.is_empty() {
-            return match self.within.is_some() || self.same_sources || self.dependent {
+            return match self.within.is_some()
+                || self.same_sources
+                || self.dependent
+                || self.overwrites
+            {
                 true => Err(ErratumError::NeedsAfter),
                 false => Ok(None),
             };
@@ -236,6 +243,7 @@ impl Avoid {
             first_mnemonics: parse_mnemonics("after", &self.after)?,
             same_sources: self.same_sources,
             dependent: self.dependent,
+            overwrites: self.overwrites,
             within: self
                 .within
                 .map_or(PAIR_DISTANCE, |within| within.get().into()),

@@ -133,6 +133,8 @@ pub struct Pair {
     pub(super) same_sources: bool,
     /// Whether the later instruction must read the earlier one's `rd`.
     pub(super) dependent: bool,
+    /// Whether the later instruction must write the earlier one's `rd`.
+    pub(super) overwrites: bool,
     /// The greatest distance at which the two instructions interact. Adjacent ones have distance 1.
     pub within: u64,
 }
@@ -143,6 +145,18 @@ impl Pair {
         self.first_mnemonics.iter().any(|name| name.matches(first))
             && (!self.same_sources || (first.rs1, first.rs2) == (second.rs1, second.rs2))
             && (!self.dependent || reads_result_of(second, first))
+            && (!self.overwrites
+                || second
+                    .op
+                    .rd()
+                    .is_some_and(|file| self.guards(first, file) && first.rd == second.rd))
+    }
+
+    /// Whether the erratum forbids overwriting the result of `first`, a register of `file`.
+    pub fn guards(&self, first: Inst, file: RegFile) -> bool {
+        self.overwrites
+            && first.op.rd() == Some(file)
+            && self.first_mnemonics.iter().any(|name| name.matches(first))
     }
 }
 
@@ -210,6 +224,15 @@ impl AvoidPattern {
     /// The bits of `csr` that the core gets wrong, and that are never compared.
     pub fn wrong_bits(&self, csr: Csr) -> u64 {
         self.bits.filter(|_| self.csr == Some(csr)).unwrap_or(0)
+    }
+
+    /// Whether code whose neighbouring instructions are unknown must do without `inst`. Of a pair,
+    /// that is the later instruction, unless that may be any which overwrites a result.
+    pub fn rules_out(&self, inst: Inst, how: Circumstances) -> bool {
+        match self.pair.as_ref().filter(|pair| pair.overwrites) {
+            Some(pair) => inst.op.rd().is_some_and(|file| pair.guards(inst, file)),
+            None => self.matches(inst, how),
+        }
     }
 
     /// Whether `inst` meets every condition but [`Self::pair`].

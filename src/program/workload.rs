@@ -62,6 +62,13 @@ pub enum Algorithm {
     RacingDmaReads,
 }
 
+impl Algorithm {
+    /// Whether harts contend in it through memory alone. Such algorithms are listed first.
+    pub fn is_lock_or_queue(self) -> bool {
+        self < Self::Stream
+    }
+}
+
 impl fmt::Display for Algorithm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

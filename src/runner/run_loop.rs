@@ -84,6 +84,12 @@ impl RunPlan {
         self.timing_seed = later_seed(self.timing_seed, self.runs);
     }
 
+    /// Allows loops the time of average instructions, and not of the slowest. A slow core may then
+    /// seem to hang.
+    pub fn shorten_watchdog(&mut self) {
+        self.warm_instructions /= 8;
+    }
+
     /// The plan's first job. It covers all runs if the target is to rerun the program by itself and
     /// `may_rerun` is set, or else only the first run.
     fn first_job(&self, may_rerun: bool) -> Job<'_> {

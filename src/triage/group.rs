@@ -32,9 +32,9 @@ pub struct Group {
     pub bug: Option<Bug>,
     /// In a group with no isolated `bug`: the bug that its findings suggest, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    suspect: Option<BugPattern>,
-    /// Whether the group holds the unisolated findings of programs that did not avoid a known bug.
-    /// Those are no evidence of a further bug, whatever their symptoms.
+    pub(super) suspect: Option<BugPattern>,
+    /// Whether the group holds the unisolated findings that may come of a known bug: their program
+    /// did not avoid it, or their symptom is one that many bugs have.
     #[serde(default, skip_serializing_if = "Not::not")]
     is_remainder: bool,
     /// Counts of the findings by what they suggested before reduction. Empty if the campaign
@@ -52,6 +52,30 @@ pub struct ImpressionCounts {
     pub count: u64,
     /// How many of these findings were given to the reducer.
     pub reductions: u64,
+    /// How many of those reductions taught nothing: no new bug, and no further erratum.
+    #[serde(default)]
+    pub fruitless: u64,
+}
+
+impl ImpressionCounts {
+    /// The counts of `count` findings that suggested `impression`, and were not reduced.
+    pub(super) fn new(impression: &BugPattern, count: u64) -> Self {
+        Self {
+            impression: impression.clone(),
+            count,
+            reductions: 0,
+            fruitless: 0,
+        }
+    }
+
+    /// These counts with one reduction, which may have taught something.
+    pub(super) fn with_reduction(self, is_fruitful: bool) -> Self {
+        Self {
+            reductions: 1,
+            fruitless: (!is_fruitful).into(),
+            ..self
+        }
+    }
 }
 
 /// A stored finding, as its group lists it.
@@ -70,6 +94,12 @@ pub struct Example {
     /// The bug pattern that the finding suggested before any reduction.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub impression: Option<BugPattern>,
+    /// The known bugs that the finding's program avoided.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) avoided: Vec<BugPattern>,
+    /// How often the finding was given to the reducer.
+    #[serde(default)]
+    pub tries: u64,
 }
 
 /// A finding, with all that decides its group.
@@ -101,7 +131,14 @@ impl Example {
             path,
             board_check: *board_check,
             impression: entry.impression.cloned(),
+            avoided: Vec::new(),
+            tries: entry.reduced.is_some().into(),
         }
+    }
+
+    /// Whether the finding's program was generated to avoid `bug`.
+    pub fn has_avoided(&self, bug: &Bug) -> bool {
+        self.avoided.contains(&bug.pattern)
     }
 }
 
@@ -153,12 +190,6 @@ impl Group {
         }
     }
 
-    /// Whether a finding that first showed only as a wrong value was reduced to the group's bug.
-    pub fn shows_wrong_values(&self) -> bool {
-        let mut reduced = self.sightings.iter().filter(|seen| seen.reductions > 0);
-        reduced.any(|seen| matches!(seen.impression, BugPattern::WrongValue(_)))
-    }
-
     /// Whether the group has room for another example, and has none like this one.
     pub(super) fn would_store(
         &self,
@@ -187,17 +218,25 @@ impl Group {
         (self.examples.len() < most || is_new_kind) && !self.examples.iter().any(is_alike)
     }
 
-    /// Whether findings that suggest `impression` belong to this group: its bug explains them, or
-    /// one of them was reduced to that bug.
-    pub(super) fn claims(&self, impression: &BugPattern) -> bool {
-        self.has_reduced(impression)
-            || *impression == BugPattern::WrongValue(self.cause.clone())
-                && self.bug.is_some()
-                && self.shows_wrong_values()
-            || self
-                .bug
-                .as_ref()
-                .is_some_and(|bug| bug.explains(impression) || bug.may_explain(impression))
+    /// Whether a finding that suggests `impression` belongs to this group: its bug explains the
+    /// finding, or a like one was reduced to that bug. `is_avoided` says whether the finding's program
+    /// avoided a bug. If so, only an impression that names the bug will do.
+    pub(super) fn claims(
+        &self,
+        impression: &BugPattern,
+        is_avoided: impl Fn(&Bug) -> bool,
+    ) -> bool {
+        self.bug.as_ref().is_some_and(|bug| match is_avoided(bug) {
+            true => {
+                bug.pattern.includes(impression)
+                    || !impression.is_vague() && self.has_reduced(impression)
+            }
+            false => {
+                self.has_reduced(impression)
+                    || bug.explains(impression)
+                    || bug.may_explain(impression)
+            }
+        })
     }
 
     /// Whether a finding that suggested `impression` was reduced to the group's bug.
@@ -221,6 +260,7 @@ impl Group {
             Some(seen) => {
                 seen.count = combine_counts(seen.count, new.count);
                 seen.reductions = combine_counts(seen.reductions, new.reductions);
+                seen.fruitless = combine_counts(seen.fruitless, new.fruitless);
             }
             None => self.sightings.push(new),
         }
@@ -239,20 +279,22 @@ impl Group {
     /// would leave this group with no stored example, all its findings are removed.
     pub(super) fn split_off(&mut self, claimant: &Self) -> Self {
         let mut part = self.empty_copy();
-        let is_claimed = |seen: Option<&BugPattern>| seen.is_some_and(|seen| claimant.claims(seen));
-        part.examples.extend(
-            self.examples
-                .extract_if(.., |e| is_claimed(e.impression.as_ref())),
-        );
+        let is_claimed = |example: &mut Example| {
+            let is_avoided = |bug: &Bug| example.has_avoided(bug);
+            (example.impression.iter()).any(|seen| claimant.claims(seen, is_avoided))
+        };
+        part.examples
+            .extend(self.examples.extract_if(.., is_claimed));
         let is_emptied = self.examples.is_empty();
+        // Findings that were only counted stay with a stored one of their like.
         let claimed = self
             .sightings
-            .extract_if(.., |s| is_emptied || is_claimed(Some(&s.impression)));
-        part.sightings
-            .extend(claimed.map(|sighting| ImpressionCounts {
-                reductions: 0,
-                ..sighting
-            }));
+            .extract_if(.., |ImpressionCounts { impression, .. }| {
+                let mut stored = self.examples.iter().flat_map(|e| &e.impression);
+                is_emptied
+                    || claimant.claims(impression, |_| false) && !stored.any(|e| e == impression)
+            });
+        part.sightings.extend(claimed);
         let claimed: u64 = part.sightings.iter().map(|sighting| sighting.count).sum();
         part.count = if is_emptied {
             self.count
@@ -260,7 +302,29 @@ impl Group {
             claimed.min(self.count)
         };
         self.count -= part.count;
-        part
+        part.without_reductions()
+    }
+
+    /// The group with its counts of reductions at zero, for findings that join another group
+    /// unreduced.
+    pub(super) fn without_reductions(mut self) -> Self {
+        self.sightings
+            .iter_mut()
+            .for_each(|seen| seen.reductions = 0);
+        self
+    }
+
+    /// Removes the stored finding of the program `index`, if the group has it.
+    pub(super) fn take_example(&mut self, index: u64) -> Option<Example> {
+        let position = self.examples.iter().position(|e| e.index == index)?;
+        let example = self.examples.remove(position);
+        self.count = self.count.saturating_sub(1);
+        let is_its =
+            |seen: &&mut ImpressionCounts| Some(&seen.impression) == example.impression.as_ref();
+        if let Some(seen) = self.sightings.iter_mut().find(is_its) {
+            seen.count = seen.count.saturating_sub(1);
+        }
+        Some(example)
     }
 
     /// Whether two groups are of the same isolated bug, or else the same suspected bug or cause.

@@ -33,15 +33,27 @@ impl Groups {
 
     /// Sums, over all groups, the findings that suggested `impression` before reduction.
     pub fn sightings(&self, impression: &BugPattern) -> ImpressionCounts {
+        self.sum_sightings(impression, |other| other == impression)
+    }
+
+    /// Sums the findings that suggested `impression`, or a forbidden cycle [like it](BugPattern::is_like).
+    pub fn sightings_like(&self, impression: &BugPattern) -> ImpressionCounts {
+        self.sum_sightings(impression, |other| other.is_like(impression))
+    }
+
+    fn sum_sightings(
+        &self,
+        impression: &BugPattern,
+        is_wanted: impl Fn(&BugPattern) -> bool,
+    ) -> ImpressionCounts {
+        let mut sum = ImpressionCounts::new(impression, 0);
         let all = self.0.iter().flat_map(|group| &group.sightings);
-        let alike = all.filter(|seen| seen.impression == *impression);
-        let (count, reductions) =
-            alike.fold((0, 0), |sum, s| (sum.0 + s.count, sum.1 + s.reductions));
-        ImpressionCounts {
-            impression: impression.clone(),
-            count,
-            reductions,
+        for seen in all.filter(|seen| is_wanted(&seen.impression)) {
+            sum.count += seen.count;
+            sum.reductions += seen.reductions;
+            sum.fruitless += seen.fruitless;
         }
+        sum
     }
 
     /// The isolated bug that a finding is counted as, unless it is reduced itself.
@@ -49,15 +61,18 @@ impl Groups {
         self.0[self.claimant(entry)?].bug.as_ref()
     }
 
-    /// The index of the group whose bug best explains `entry`. It prefers a bug that the program
-    /// did not avoid, and then a bug to which a similar finding was reduced.
+    /// The index of the group whose bug best explains `entry`. It prefers a bug that the finding
+    /// names, then one that the program did not avoid, and then one to which a like finding was reduced.
     fn claimant(&self, entry: &GroupEntry) -> Option<usize> {
         let impression = entry.impression?;
-        let claimants = (0..self.0.len()).filter(|&index| self.0[index].claims(impression));
+        let is_avoided = |bug: &Bug| bug.is_avoided_by(entry.profile);
+        let claimants =
+            (0..self.0.len()).filter(|&index| self.0[index].claims(impression, is_avoided));
         claimants.min_by_key(|&index| {
             let (group, bug) = (&self.0[index], self.0[index].bug.as_ref());
             (
-                bug.is_some_and(|bug| bug.is_avoided_by(entry.profile)),
+                bug.is_some_and(|bug| !bug.pattern.includes(impression)),
+                bug.is_some_and(is_avoided),
                 !group.has_reduced(impression),
                 bug.is_some_and(|bug| !bug.explains(impression)),
                 bug.is_some_and(|bug| bug.pattern == BugPattern::StaleLoad),
@@ -67,23 +82,27 @@ impl Groups {
 
     /// An empty group for `entry`, for use when no existing group's bug explains it.
     fn new_group(&self, entry: &GroupEntry) -> Group {
-        let may_be_known = self.bugs().any(|bug| bug.may_spoil(entry.profile));
+        let is_remainder = |seen: &BugPattern| {
+            let names_no_bug = seen.likeliest().is_none();
+            (self.bugs()).any(|bug| names_no_bug || bug.may_spoil(entry.profile))
+        };
         match entry.reduced.flatten().cloned() {
             Some((bug, cause)) => Group::new(cause, Some(bug), None),
-            None if may_be_known && entry.impression.is_some() => Group::remainder(),
+            None if entry.impression.is_some_and(is_remainder) => Group::remainder(),
             None => Group::unisolated(&entry.finding.diagnosis.cause, entry.impression),
         }
     }
 
-    /// Moves all unisolated findings to the remainder, if the bug that `entry` was reduced to may
-    /// have spoilt their programs too.
+    /// Moves unisolated findings to the remainder, since `entry` was reduced to a bug: those that
+    /// suggest no bug of their own, and all if that bug may have spoilt their programs too.
     fn pool_unisolated(&mut self, entry: &GroupEntry) {
-        let may_spoil = |(bug, _): &(Bug, Cause)| bug.may_spoil(entry.profile);
-        if !entry.reduced.flatten().is_some_and(may_spoil) {
+        let Some((bug, _)) = entry.reduced.flatten() else {
             return;
-        }
+        };
         let is_pooled = |group: &mut Group| {
-            group.bug.is_none() && group.examples.iter().all(|e| e.impression.is_some())
+            group.bug.is_none()
+                && (group.suspect.is_none() || bug.may_spoil(entry.profile))
+                && group.examples.iter().all(|e| e.impression.is_some())
         };
         let mut remainder = Group::remainder();
         (self.0.extract_if(.., is_pooled)).for_each(|group| remainder.absorb(group));
@@ -101,6 +120,14 @@ impl Groups {
             .or_else(same)
     }
 
+    /// Whether `entry` was reduced to a new bug, or to a further erratum for a known one.
+    fn learns_from(&self, entry: &GroupEntry) -> bool {
+        entry.reduced.flatten().is_some_and(|(found, _)| {
+            let mut same = self.bugs().filter(|bug| bug.pattern == found.pattern);
+            same.all(|bug| found.avoids.iter().any(|avoid| !bug.avoids.contains(avoid)))
+        })
+    }
+
     /// Whether a finding would be stored, and so is worth a closer look.
     pub fn would_store(&self, entry: &GroupEntry) -> bool {
         let diagnosis = &entry.finding.diagnosis;
@@ -110,8 +137,13 @@ impl Groups {
     }
 
     /// Counts a finding. `example` is present if the finding was stored.
-    pub fn add(&mut self, entry: &GroupEntry, example: Option<Example>) {
+    pub fn add(&mut self, entry: &GroupEntry, mut example: Option<Example>) {
         let (diagnosis, isolated) = (&entry.finding.diagnosis, entry.reduced.flatten());
+        if let Some(example) = &mut example {
+            let avoided = self.bugs().filter(|bug| bug.is_avoided_by(entry.profile));
+            example.avoided = avoided.map(|bug| bug.pattern.clone()).collect();
+        }
+        let is_fruitful = self.learns_from(entry);
         let index = self.group_index_of(entry).unwrap_or_else(|| {
             self.pool_unisolated(entry);
             self.0.push(self.new_group(entry));
@@ -120,16 +152,12 @@ impl Groups {
         let group = &mut self.0[index];
         group.count += 1;
         group.examples.extend(example);
-        if let Some(impression) = entry.impression.cloned() {
-            let reductions = entry.reduced.is_some().into();
-            group.add_counts(
-                ImpressionCounts {
-                    impression,
-                    count: 1,
-                    reductions,
-                },
-                u64::saturating_add,
-            );
+        if let Some(impression) = entry.impression {
+            let mut counts = ImpressionCounts::new(impression, 1);
+            if entry.reduced.is_some() {
+                counts = counts.with_reduction(is_fruitful);
+            }
+            group.add_counts(counts, u64::saturating_add);
         }
         if let Some(bug) = &mut group.bug {
             bug.avoid(isolated.map_or(&[], |(found, _)| &found.avoids));
@@ -148,33 +176,44 @@ impl Groups {
         }
     }
 
-    /// Records the late reduction of a stored finding that suggested `impression`, and is already
+    /// Records the late reduction of the stored finding of the program `index`, which is already
     /// counted. `entry` is `None` if the finding did not reproduce.
-    pub fn revise(&mut self, impression: &BugPattern, entry: Option<&GroupEntry>) {
-        let tried = ImpressionCounts {
-            impression: impression.clone(),
-            count: 0,
-            reductions: 1,
-        };
-        let Some((entry, (found, _))) = entry.and_then(|entry| Some((entry, entry.reduced??)))
+    pub fn revise(&mut self, index: u64, entry: Option<&GroupEntry>) {
+        let mut groups = self.0.iter_mut().enumerate();
+        let Some((from, mut example)) =
+            groups.find_map(|(from, group)| Some((from, group.take_example(index)?)))
         else {
-            let has_it = |group: &&mut Group| {
-                let mut examples = group.examples.iter();
-                group.bug.is_none() && examples.any(|e| e.impression.as_ref() == Some(impression))
-            };
-            if let Some(group) = self.0.iter_mut().find(has_it) {
-                group.add_counts(tried, u64::saturating_add);
-            }
             return;
         };
-        if self.group_index_of(entry).is_none() {
-            self.pool_unisolated(entry);
+        example.tries += 1;
+        let isolated = entry.and_then(|entry| Some((entry, &entry.reduced??.0)));
+        let is_new_bug = isolated.is_some_and(|(entry, _)| self.group_index_of(entry).is_none());
+        let is_fruitful = entry.is_some_and(|entry| self.learns_from(entry));
+        let group = match isolated {
+            Some((entry, _)) => self.group_mut(self.new_group(entry)),
+            None => &mut self.0[from],
+        };
+        if let Some(impression) = &example.impression {
+            let counts = ImpressionCounts::new(impression, 1).with_reduction(is_fruitful);
+            group.add_counts(counts, u64::saturating_add);
         }
-        let group = self.group_mut(self.new_group(entry));
-        group.add_counts(tried, u64::saturating_add);
+        group.count += 1;
+        group.examples.push(example);
+        let Some((entry, found)) = isolated else {
+            return;
+        };
         if let Some(bug) = &mut group.bug {
             bug.avoid(&found.avoids);
             bug.note(&entry.finding.diagnosis, entry.profile);
+        }
+        // Findings that were only counted cannot stay in a group with no stored one.
+        if self.0[from].examples.is_empty() {
+            let rest = self.0.remove(from);
+            self.group_mut(self.new_group(entry))
+                .absorb(rest.without_reductions());
+        }
+        if is_new_bug {
+            self.pool_unisolated(entry);
         }
         self.regroup();
     }
@@ -183,15 +222,8 @@ impl Groups {
     pub fn add_stored(&mut self, cause: &Cause, example: Example) {
         let group = self.group_mut(Group::unisolated(cause, example.impression.as_ref()));
         group.count += 1;
-        if let Some(impression) = example.impression.clone() {
-            group.add_counts(
-                ImpressionCounts {
-                    impression,
-                    count: 1,
-                    reductions: 0,
-                },
-                u64::saturating_add,
-            );
+        if let Some(impression) = &example.impression {
+            group.add_counts(ImpressionCounts::new(impression, 1), u64::saturating_add);
         }
         group.examples.push(example);
         self.regroup();

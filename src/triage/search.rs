@@ -54,6 +54,8 @@ pub struct SeedSearch<'a> {
     stats: RunStats,
     /// The number of runs so far whose check ended at a failure that an erratum waives.
     waived_runs: u32,
+    /// Whether runs get less of the watchdog's time than a slow core may need.
+    is_impatient: bool,
 }
 
 impl<'a> SeedSearch<'a> {
@@ -70,11 +72,17 @@ impl<'a> SeedSearch<'a> {
             next_seed: first_seed,
             stats: RunStats::default(),
             waived_runs: 0,
+            is_impatient: false,
         }
     }
 
     pub fn set_stop(&mut self, stop: Stop) {
         self.runner.set_stop(stop);
+    }
+
+    /// While this is set, a hang is called sooner, and so must be confirmed with it unset.
+    pub fn set_impatient(&mut self, is_impatient: bool) {
+        self.is_impatient = is_impatient;
     }
 
     pub fn stats(&self) -> &RunStats {
@@ -99,7 +107,10 @@ impl<'a> SeedSearch<'a> {
         runs: u32,
     ) -> Result<SearchResult, RunError> {
         let (runner, before) = (&mut self.runner, self.stats.runs);
-        let plan = runner.plan(program.clone(), seed, self.snapshots, Some(runs));
+        let mut plan = runner.plan(program.clone(), seed, self.snapshots, Some(runs));
+        if self.is_impatient {
+            plan.shorten_watchdog();
+        }
         let mut finding = runner.run(&plan, None, &mut self.stats).await?;
         let waived = finding.take_if(|finding| finding.diagnosis.waiver(self.profile).is_some());
         self.waived_runs += u32::from(waived.is_some());

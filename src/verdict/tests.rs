@@ -296,6 +296,12 @@ fn an_sc_that_succeeds_without_a_reservation_is_a_finding() {
         |_| 0,
     );
     run.assert_finding(Kind::MemoryOrder, "no reservation: this SC must fail");
+
+    // The SC stays the cause if its store, of which the checker does not know, is seen.
+    let (_, check) = run.check(|e| *e == Expectation::StoreConditionalFails);
+    let address = run.program.sections[check.section].words[0].final_log;
+    run.corrupt(Slot { address, size: 8 }, |value| !value);
+    run.assert_finding(Kind::MemoryOrder, "no reservation: this SC must fail");
 }
 
 #[test]

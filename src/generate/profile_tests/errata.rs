@@ -110,6 +110,16 @@ fn a_dependent_pair_is_avoided_and_an_independent_one_stays() {
 }
 
 #[test]
+fn a_result_is_not_overwritten_soon_and_its_instruction_stays() {
+    let avoid = "{ after = ['div', 'divu'], overwrites = true, within = 4 }";
+    let is_slow = |inst: Inst| matches!(inst.op, Op::Div | Op::Divu) && inst.rd != Reg::ZERO;
+    let is_pair = |a: Inst, b: Inst| is_slow(a) && b.op.rd() == a.op.rd() && b.rd == a.rd;
+    let keys = "weights = { mul_div = 8, loops = 0 }";
+    let programs = assert_avoided(keys, avoid, |p| count_pairs(p, 4, is_pair));
+    assert!(count(&programs[0], is_slow) > 0);
+}
+
+#[test]
 fn a_pair_of_atomics_or_fences_is_avoided_in_races() {
     let keys = "weights.amos = 4\nweights.lr_sc = 4";
     let is_pair = |a: Inst, b: Inst| a.op.class() == Class::Amo && b.op.class() == Class::Lr;

@@ -108,7 +108,8 @@ const ATOMICITY_TESTS: [AtomicityTest; 2] = [
                1: amoadd.w zero, t1, (a4); addi t2, t2, -1; bnez t2, 1b
                jal meet; lw a1, 0(a4); addi a1, a1, -32 * ACTIVE_HARTS",
     },
-    // Hart 1 keeps storing new values. If hart 0 loads one after its LR, its SC must fail.
+    // Hart 1 keeps storing larger values. If hart 0 loads a larger one than its LR did, its SC must
+    // fail. A smaller one is a stale load, which is another bug.
     AtomicityTest {
         extension: Extension::Zalrsc,
         weight: "weights.lr_sc",
@@ -116,8 +117,8 @@ const ATOMICITY_TESTS: [AtomicityTest; 2] = [
         note: "an SC succeeds though another hart has stored to the word since the LR",
         code: "li t0, SHARED_DATA; addi a4, t0, 128; jal meet; li t4, 32
                li t1, 1; beq a0, t1, 3f; bnez a0, 4f
-               1: lr.w t1, (a4); .rept 16; nop; .endr; lw t2, 0(a4); sc.w t3, t2, (a4)
-               bnez t3, 2f; beq t1, t2, 2f; addi a1, a1, 1
+               1: lr.w t1, (a4); .rept 16; nop; .endr; lw t2, 0(a4); sc.w t3, t1, (a4)
+               bnez t3, 2f; bgeu t1, t2, 2f; addi a1, a1, 1
                2: addi t4, t4, -1; bnez t4, 1b
                sw a4, 64(a4); j 4f
                3: addi t1, t1, 1; sw t1, 0(a4); lw t2, 64(a4); beqz t2, 3b

@@ -3,9 +3,10 @@
 use std::{collections::BTreeSet, num::NonZeroU16};
 
 use super::{
+    pairs::InstructionPair,
     pattern::{BugPattern, Prelude},
     reading::{self, CSR_COUNTERPARTS, family, is_division},
-    reduced_finding::ReducedFinding,
+    reduced_finding::{MUL_DIV, ReducedFinding},
 };
 use crate::{
     finding::Cause,
@@ -21,6 +22,8 @@ const MAX_WRONG_BITS: u32 = 2;
 const FORWARDING_DISTANCE: u16 = 4;
 /// How many instructions later a load may still find a store in a short store buffer.
 const STORE_BUFFER_DISTANCE: u16 = 8;
+/// How many instructions later a division may still be under way.
+const DIVISION_DISTANCE: u16 = 64;
 /// How many instructions apart two accesses are assumed to be still open to reordering.
 const ORDERING_DISTANCE: u16 = 64;
 
@@ -91,23 +94,32 @@ pub fn candidates(
                 avoid_ordering(*rule, *after, fences, &divisions).map(|avoid| vec![avoid]),
             );
         }
-        BugPattern::LostStore { has_amo: true } => {
-            let amo = remains.last_of(Class::Amo).or(remains.last_of(Class::Cas));
-            let narrow = amo.map(|inst| vec![relatives(inst.op)]);
-            return narrow
-                .into_iter()
-                .chain([vec![feature(Feature::Amos)]])
-                .collect();
-        }
+        BugPattern::LostStore { has_amo: true } => return features(&[Feature::Amos]),
+        // Switching LR/SC or AMOs off would hide which of the two is at fault.
+        BugPattern::AtomicsOverlap => return Vec::new(),
         BugPattern::StaleLoad | BugPattern::LostStore { .. } => return Vec::new(),
+        BugPattern::Stream { .. } => return features(&[Feature::Footprint]),
         BugPattern::Workload => return features(&[Feature::Locks]),
-        BugPattern::Instruction { is_sequence, .. } => {
+        BugPattern::HangOfPair { .. } => {
+            let mut pairs = InstructionPair::all_in(remains);
+            pairs.retain(|pair| pair.hang() == *pattern);
+            return apart(&pairs);
+        }
+        BugPattern::Instruction { .. } if remains.load_after_atomic().is_some() => {
+            return apart(remains.load_after_atomic().as_slice());
+        }
+        BugPattern::Instruction { family, .. } if family == MUL_DIV => {
+            let slow = ops(&|op| op.class() == Class::MulDiv);
+            let overwrite = Avoid {
+                overwrites: true,
+                ..avoid_pair(&[], &slow, DIVISION_DISTANCE)
+            };
+            return vec![vec![overwrite], vec![instructions(&slow)]];
+        }
+        BugPattern::Instruction { .. } => {
             let Some(op) = remains.suspect().map(|inst| inst.op) else {
                 return Vec::new();
             };
-            if *is_sequence && op.class() == Class::MulDiv {
-                return vec![vec![instructions(&ops(&|op| op.class() == Class::MulDiv))]];
-            }
             let after_store = Avoid {
                 size: Some(op.size()),
                 ..avoid_pair(&["load"], &["store", "amo", "sc"], STORE_BUFFER_DISTANCE)
@@ -128,8 +140,14 @@ pub fn candidates(
     choices
 }
 
+/// The ways to keep the instructions of `pairs` apart, from the narrowest to the widest.
+fn apart(pairs: &[InstructionPair]) -> Vec<Vec<Avoid>> {
+    let errata = InstructionPair::errata(pairs).into_iter();
+    errata.map(|avoid| vec![avoid]).collect()
+}
+
 /// An `Avoid` entry that keeps the named instructions out of programs.
-fn instructions(names: &[&str]) -> Avoid {
+pub(super) fn instructions(names: &[&str]) -> Avoid {
     Avoid {
         instructions: names.iter().map(|&name| name.into()).collect(),
         ..Avoid::default()
@@ -146,7 +164,7 @@ fn avoid_pair(seconds: &[&str], firsts: &[&str], within: u16) -> Avoid {
 }
 
 /// An `Avoid` entry that switches a whole kind of code off.
-fn feature(feature: Feature) -> Avoid {
+pub(super) fn feature(feature: Feature) -> Avoid {
     Avoid {
         feature: Some(feature),
         ..Avoid::default()
@@ -173,6 +191,17 @@ fn avoid_csr_bits(remains: &ReducedFinding, profile: &Profile) -> Vec<Vec<Avoid>
         Some(&(supervisor, machine)) => vec![mask(machine, bits), mask(supervisor, bits)],
         None => vec![mask(csr, bits)],
     };
+    // If further bits keep going wrong, the whole register is at fault, and its counterpart too.
+    let machine = reading::machine_counterpart(csr);
+    let patterns = profile.errata.iter().filter_map(|e| e.pattern().ok()?);
+    let twins = CSR_COUNTERPARTS
+        .into_iter()
+        .find(|twins| twins.1 == machine);
+    let twins = twins.filter(|_| profile.has_mode(isa::Mode::Supervisor));
+    let relatives = twins.map_or(vec![csr], |(supervisor, machine)| vec![machine, supervisor]);
+    let known = patterns.fold(0, |known, pattern| {
+        (relatives.iter()).fold(known, |known, &csr| known | pattern.wrong_bits(csr))
+    });
     match csr {
         Csr::MSTATUS | Csr::SSTATUS => vec![masks(reading::status_field(wrong))],
         // Masking `satp` would leave the write that spoils it in the programs.
@@ -185,6 +214,9 @@ fn avoid_csr_bits(remains: &ReducedFinding, profile: &Profile) -> Vec<Vec<Avoid>
             access: Some(Direction::Write),
             ..Avoid::default()
         }]],
+        _ if known != 0 && (known | wrong).count_ones() > MAX_WRONG_BITS => {
+            vec![relatives.iter().map(|&csr| mask(csr, all)).collect()]
+        }
         _ if wrong.count_ones() > MAX_WRONG_BITS => vec![masks(all)],
         _ => vec![masks(wrong), masks(all)],
     }

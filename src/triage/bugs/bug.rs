@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::pattern::BugPattern;
+use super::{pattern::BugPattern, reduced_finding::SMALL_INSTRUCTIONS};
 use crate::{
     finding::{Cause, Diagnosis, Kind},
-    isa::{self, Inst, Xlen, status},
+    isa::{self, Class, Inst, Xlen, status},
     profile::{Avoid, Circumstances, Erratum, Feature, Profile, Waive},
     rvwmo::Rule,
 };
@@ -28,7 +28,7 @@ pub struct Bug {
     #[serde(default)]
     pub needs_several_harts: bool,
     /// The uncompressed encodings of the reduced program's test instructions, which mean the same
-    /// on RV64 as on RV32. Empty unless they are few.
+    /// on RV64 as on RV32. Empty if they are many.
     #[serde(default)]
     pub code: Vec<u32>,
     /// What programs must avoid so as not to trigger the bug.
@@ -43,10 +43,22 @@ impl Bug {
         use BugPattern::*;
         let is_consequence = match (&self.pattern, &other.pattern) {
             (_, Code(Cause::Dma)) => false,
+            (LostStore { has_amo: true }, _) if other.lacks(Class::Amo) => return false,
             // With incoherent caches, any code that passes data between harts can go wrong.
             (StaleLoad | LostStore { .. }, effect) => {
-                effect.is_symptom() && other.needs_several_harts
+                let is_of_data = effect.is_symptom() || matches!(effect, Instruction { .. });
+                is_of_data && other.needs_several_harts
             }
+            (_, HangOfPair { .. }) => false,
+            // A load that passes an `aq` access also passes what stands between the two. A bug of
+            // its own shows again in programs that avoid this one.
+            (
+                Ordering {
+                    rule: Rule::Acquire,
+                    ..
+                },
+                Ordering { .. },
+            ) => self.is_triggered_by(other),
             // A wrong enable bit lets in an interrupt that the hart has raised for itself.
             (&Csr { csr, field }, StrayInterrupt) => {
                 let is_enable = field & (status::MIE | status::SIE) != 0;
@@ -59,6 +71,7 @@ impl Bug {
             (Instruction { .. }, effect) => {
                 let is_longer = other.instructions > self.instructions;
                 is_longer
+                    && other.instructions <= SMALL_INSTRUCTIONS
                     && !effect.concerns_interrupts()
                     && !other.needs_several_harts
                     && self.is_triggered_by(other)
@@ -68,10 +81,20 @@ impl Bug {
         is_consequence || self.pattern.includes(&other.pattern)
     }
 
+    /// The test instructions of the reduced program. Empty if they are many.
+    fn decoded(&self) -> Vec<Inst> {
+        let decode = |&bits: &u32| isa::decode(bits, Xlen::Rv64);
+        self.code.iter().filter_map(decode).collect()
+    }
+
+    /// Whether the reduced program is known to have no test instruction of `class`.
+    fn lacks(&self, class: Class) -> bool {
+        !self.code.is_empty() && self.decoded().iter().all(|inst| inst.op.class() != class)
+    }
+
     /// Whether the reduced program of `other` has an instruction, or a pair, that this bug avoids.
     fn is_triggered_by(&self, other: &Self) -> bool {
-        let decode = |&bits: &u32| isa::decode(bits, Xlen::Rv64);
-        let code: Vec<Inst> = other.code.iter().filter_map(decode).collect();
+        let code = other.decoded();
         let patterns = self
             .avoids
             .iter()
@@ -91,21 +114,23 @@ impl Bug {
     /// to it. Such findings count as this bug's until a reduction shows another.
     pub fn may_explain(&self, impression: &BugPattern) -> bool {
         use BugPattern::*;
-        match impression {
-            Cycle { .. }
-            | Hang(_)
-            | WrongValue(Cause::Memory | Cause::Devices | Cause::NotIsolated) => {
-                self.pattern.breaks_coherence()
-            }
-            WrongValue(Cause::Translation) => matches!(self.pattern, StaleTranslation(_)),
-            WrongValue(Cause::InterruptPrecision) => matches!(self.pattern, ImpreciseInterrupt(_)),
+        let is_of_data = matches!(
+            impression,
+            Hang(_) | UnplannedTrap(_) | WrongValue(Cause::NotIsolated)
+        );
+        match (&self.pattern, impression) {
+            (StaleLoad | LostStore { .. }, _) => is_of_data || matches!(impression, Cycle { .. }),
+            (Instruction { .. } | Stream { .. }, _) => is_of_data || impression.is_of_one_word(),
+            (ImpreciseInterrupt(_), WrongValue(Cause::InterruptPrecision)) => true,
+            (ImpreciseInterrupt(_), _) => is_of_data || impression.is_of_one_word(),
+            (StaleTranslation(_), _) => *impression == WrongValue(Cause::Translation),
             _ => false,
         }
     }
 
     /// Takes over the errata of a bug that this one [causes](Self::causes).
     pub fn adopt_errata(&mut self, other: &Self) {
-        let is_unavoidable = self.avoids.is_empty() || self.pattern.breaks_coherence();
+        let is_unavoidable = self.avoids.is_empty() || self.pattern.shows_in_any_code();
         match (other.pattern.is_symptom(), is_unavoidable) {
             (false, _) => {}
             (true, false) => self.merge(other),
@@ -128,7 +153,7 @@ impl Bug {
         else {
             return self.pattern.includes(impression);
         };
-        let is_of_stores = rules.iter().all(|&rule| rule == Rule::OverlappingStore);
+        let is_of_stores = impression.is_of_one_word();
         match self.pattern {
             BugPattern::Ordering {
                 rule: Rule::Fence, ..
@@ -289,6 +314,16 @@ mod tests {
         assert!(!stale.causes(&hang));
         hang.needs_several_harts = true;
         assert!(stale.causes(&hang) && !hang.causes(&stale));
+    }
+
+    #[test]
+    fn a_lost_amo_causes_no_failure_of_code_without_amos() {
+        let lost = bug(BugPattern::LostStore { has_amo: true }, &[]);
+        let hang = |op| Bug {
+            needs_several_harts: true,
+            ..bug(BugPattern::Hang(None), &[op])
+        };
+        assert!(lost.causes(&hang(Op::AmoaddW)) && !lost.causes(&hang(Op::Add)));
     }
 
     #[test]

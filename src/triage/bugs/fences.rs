@@ -104,13 +104,11 @@ fn suspect_rules(finding: &Finding) -> impl Iterator<Item = (usize, Rule)> {
 /// The bug behind a forbidden execution that occurs even with full fences on every hart.
 fn cache_bug_pattern(remains: &ReducedFinding, finding: &Finding) -> BugPattern {
     let mut rules = finding.diagnosis.rules.iter();
-    match rules.any(|&(_, rule)| rule != Rule::OverlappingStore) {
-        true => BugPattern::StaleLoad,
-        false => BugPattern::LostStore {
-            has_amo: remains
-                .last_of(Class::Amo)
-                .or(remains.last_of(Class::Cas))
-                .is_some(),
-        },
+    if rules.any(|&(_, rule)| rule != Rule::OverlappingStore) {
+        return BugPattern::StaleLoad;
+    }
+    let amo = remains.last_of(Class::Amo).or(remains.last_of(Class::Cas));
+    BugPattern::LostStore {
+        has_amo: amo.is_some(),
     }
 }

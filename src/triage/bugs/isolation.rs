@@ -19,14 +19,11 @@ use crate::{
     backend::Snapshots,
     finding::{Cause, Finding},
     generate::{Generator, timing_seed},
-    isa::{self, Class},
+    isa,
     profile::{Avoid, Feature, Profile},
+    program::Ending,
     runner::{RunError, RunStats, Runner},
-    rvwmo::Rule,
-    triage::{
-        reduce::{FailureSearch, Reducer},
-        search::SeedSearch,
-    },
+    triage::{reduce::Reducer, search::SeedSearch},
 };
 
 /// A time limit that is never reached. Here a reduction is limited by work, not by the clock.
@@ -34,6 +31,8 @@ const NO_TIME_LIMIT: Duration = Duration::from_secs(1 << 30);
 /// A program of this many test instructions runs quickly. Most forbidden executions need no further
 /// reduction, since their cycle already names the accesses that matter.
 const QUICK_INSTRUCTIONS: u64 = 120;
+/// A reduction that runs out of work at this many test instructions is nearly there, and gets more.
+const NEARLY_SMALL_INSTRUCTIONS: u64 = 3 * SMALL_INSTRUCTIONS;
 /// Once a bug has this many `Avoid` entries and still recurs, the narrowest way to avoid it is
 /// skipped in favour of a wider one.
 const MAX_NARROW_ERRATA: usize = 3;
@@ -58,13 +57,14 @@ pub async fn isolate_bug(
     limit: u64,
 ) -> Result<Isolation, RunError> {
     // A smaller program may fail through another bug, and the reduction must not follow that one.
+    // With no other bug of ordering about, any forbidden cycle will do.
+    let profile = generator.profile();
+    let has_rival =
+        (known.iter()).any(|bug| bug.pattern.concerns_races() && bug.may_spoil(profile));
     let is_sought = |other: &Finding| {
-        first_impression(other).is_some_and(|other| match (&other, impression) {
-            (BugPattern::Cycle { rules, .. }, BugPattern::Cycle { rules: first, .. }) => {
-                rules.is_empty() == first.is_empty()
-            }
-            _ if impression.is_vague() => discriminant(&other) == discriminant(impression),
-            _ => other == *impression,
+        first_impression(other).is_some_and(|other| match impression.is_vague() && !has_rival {
+            true => discriminant(&other) == discriminant(impression),
+            false => other.is_like(impression) || other.shares_rare_rule(impression),
         })
     };
     let seed = timing_seed(finding.program.seed, finding.program.index, 2);
@@ -105,10 +105,10 @@ pub fn evident_bug(finding: &Finding, impression: &BugPattern, profile: &Profile
             .iter()
             .any(|e| e.avoid.as_ref() == Some(avoid))
     };
-    let is_usable = |avoid: &Avoid| !is_listed(avoid) && erratum(avoid).validate().is_ok();
+    let is_valid = |avoid: &Avoid| erratum(avoid).validate().is_ok();
     let avoids = choices
         .into_iter()
-        .find(|choice| choice.iter().all(is_usable));
+        .find(|choice| choice.iter().all(is_valid) && !choice.iter().all(is_listed));
     let bug = Bug {
         pattern: impression.clone(),
         program: finding.program.index,
@@ -126,16 +126,16 @@ pub fn evident_bug(finding: &Finding, impression: &BugPattern, profile: &Profile
 }
 
 /// Reduces one finding, names its bug, and tries out errata that avoid the bug.
-struct BugIsolator<'a> {
-    search: LimitedSearch<'a>,
-    generator: &'a Generator,
+pub(super) struct BugIsolator<'a> {
+    pub search: LimitedSearch<'a>,
+    pub generator: &'a Generator,
     /// The bugs that the campaign has isolated so far.
-    known: &'a [Bug],
+    pub known: &'a [Bug],
     /// The number of runs within which the reduced program is likely to fail.
-    runs: u32,
+    pub runs: u32,
 }
 
-impl<'a> BugIsolator<'a> {
+impl BugIsolator<'_> {
     /// Reduces `finding`, and gives its bug and the part of the core that it lies in. `impression`
     /// is the bug pattern that the unreduced finding suggested. `None` if reducing gave no program.
     async fn isolate(
@@ -143,16 +143,38 @@ impl<'a> BugIsolator<'a> {
         finding: &Finding,
         impression: &BugPattern,
     ) -> Result<Option<(Bug, Cause)>, SearchAbort> {
-        let Some(remains) = self.reduce(finding, impression).await? else {
+        let (deadline, on_progress) = (Instant::now() + NO_TIME_LIMIT, &mut |_: &_| {});
+        let Ok(mut reducer) = Reducer::new(self.generator, finding, deadline, on_progress) else {
             return Ok(None);
         };
+        // Most of a hang's cycles are spent waiting for the watchdog.
+        let hangs = finding.observation.ending == Ending::Watchdog;
+        self.search.search.set_impatient(hangs);
+        let remains = self
+            .reduce(&mut reducer, reduction_goal(impression))
+            .await?;
+        self.search.search.set_impatient(false);
+        let Some(mut remains) = remains else {
+            return Ok(None);
+        };
+        let is_cut = reduction_goal(impression).0 < u64::MAX;
+        if hangs && is_cut && !self.search.fails_again(&remains.finding, self.runs).await? {
+            return Ok(None);
+        }
+        // Code that the failure does not need may have stayed, and taken the blame from a CSR or trap.
+        if impression.is_evident() && remains.bug_pattern() != *impression {
+            let smallest = self.reduce(&mut reducer, (1, SMALL_INSTRUCTIONS)).await?;
+            remains = smallest.unwrap_or(remains);
+        }
         let suggested = remains.bug_pattern();
         let is_of_window = !suggested.concerns_interrupts() && self.needs_window(&remains).await?;
         let (pattern, fences) = match suggested {
             _ if is_of_window => (remains.imprecise_interrupt(), BTreeSet::new()),
-            BugPattern::Cycle { .. } => {
-                fences::blame(&mut self.search, self.generator, &remains, self.runs).await?
-            }
+            BugPattern::Hang(_) if remains.is_small() => (
+                self.hang_of_pair(&remains).await?.unwrap_or(suggested),
+                BTreeSet::new(),
+            ),
+            BugPattern::Cycle { .. } => self.blame_cycle(&mut reducer, &mut remains).await?,
             stale @ BugPattern::StaleTranslation(_) => (stale, BTreeSet::new()),
             _ if !impression.is_vague() && !remains.is_small() => {
                 (impression.clone(), BTreeSet::new())
@@ -170,15 +192,19 @@ impl<'a> BugIsolator<'a> {
         let needs_errata = same.is_none_or(|bug| {
             bug.is_avoided_by(profile) || bug.pattern.includes(&pattern) && bug.pattern != pattern
         }) || matches!(pattern, BugPattern::Ordering { .. });
-        // Nothing avoids a bug of the caches, and switching off each kind of code in which it shows
-        // would hide that code's own bugs.
-        let is_unavoidable = |bug: &Bug| bug.pattern.breaks_coherence() && pattern.is_symptom();
+        // Switching off each kind of code in which such a bug shows would hide that code's own bugs.
+        let is_unavoidable = |bug: &Bug| bug.pattern.shows_in_any_code() && pattern.is_symptom();
         let needs_errata = needs_errata && !same.is_some_and(is_unavoidable);
         let mut avoids = Vec::new();
         if needs_errata {
             let mut choices = avoidance::candidates(&pattern, &remains, &fences, profile);
             let so_far = same.map_or(&[][..], |bug| &bug.avoids);
-            if so_far.len() >= MAX_NARROW_ERRATA && choices.len() > 1 {
+            let max_narrow = match pattern {
+                // Each hang is costly, and there are many kinds of fence.
+                BugPattern::HangOfPair { .. } => 1,
+                _ => MAX_NARROW_ERRATA,
+            };
+            if so_far.len() >= max_narrow && choices.len() > 1 {
                 choices.remove(0);
             }
             choices.retain(|choice| !choice.iter().all(|avoid| so_far.contains(avoid)));
@@ -190,7 +216,7 @@ impl<'a> BugIsolator<'a> {
             instructions: remains.finding.program.listed_instructions(),
             listing: remains.listing.clone(),
             needs_several_harts,
-            code: match remains.is_small() {
+            code: match remains.finding.program.listed_instructions() <= 2 * QUICK_INSTRUCTIONS {
                 true => remains.instructions().map(isa::encode).collect(),
                 false => Vec::new(),
             },
@@ -205,158 +231,116 @@ impl<'a> BugIsolator<'a> {
         Ok(Some((bug, cause)))
     }
 
-    /// Whether the reduced program has an interrupt window, and passes without it.
-    async fn needs_window(&mut self, remains: &ReducedFinding) -> Result<bool, SearchAbort> {
-        if !remains.features.contains(&Feature::InterruptsAnywhere) {
-            return Ok(false);
-        }
-        let Some(program) = remains.without_windows(self.generator) else {
-            return Ok(true);
-        };
-        let result = self.search.search(&program, 4 * self.runs).await?;
-        Ok(result.finding.is_none())
-    }
-
-    /// Reduces the finding just far enough to name its bug. A quarter of the work limit is kept for
-    /// the trials that follow.
+    /// Reduces further, until at most `goal` test instructions are left. If the work runs out,
+    /// `enough` will do. A quarter of the work limit is kept for the trials that follow.
     async fn reduce(
         &mut self,
-        finding: &Finding,
-        impression: &BugPattern,
+        reducer: &mut Reducer<'_>,
+        (goal, enough): (u64, u64),
     ) -> Result<Option<ReducedFinding>, SearchAbort> {
-        let (goal, enough) = match impression {
-            BugPattern::WrongValue(_) | BugPattern::ImpreciseInterrupt(_) => {
-                (1, SMALL_INSTRUCTIONS / 2)
-            }
-            // Any wrong result can corrupt an address and cause a trap, so the program must be
-            // small.
-            BugPattern::UnplannedTrap(_) => (SMALL_INSTRUCTIONS, SMALL_INSTRUCTIONS),
-            BugPattern::Hang(_) => (SMALL_INSTRUCTIONS / 2, QUICK_INSTRUCTIONS),
-            BugPattern::Cycle {
-                rules, preludes, ..
-            } => match preludes.is_empty() && !rules.is_empty() {
-                true => (QUICK_INSTRUCTIONS, u64::MAX),
-                false if rules.contains(&Rule::ReadRead) => {
-                    (SMALL_INSTRUCTIONS / 2, QUICK_INSTRUCTIONS)
-                }
-                false => (SMALL_INSTRUCTIONS / 2, u64::MAX),
-            },
-            BugPattern::Workload | BugPattern::Starvation => (u64::MAX, u64::MAX),
-            // A wrong operand can also spoil a CSR or a trap, which only a short program rules out.
-            _ if impression.is_evident() => (SMALL_INSTRUCTIONS, SMALL_INSTRUCTIONS),
-            _ => (SMALL_INSTRUCTIONS, u64::MAX),
-        };
-        let on_progress = &mut |_: &_| {};
-        let deadline = Instant::now() + NO_TIME_LIMIT;
-        let Ok(mut reducer) = Reducer::new(self.generator, finding, deadline, on_progress) else {
-            return Ok(None);
-        };
         let limit = self.search.limit;
-        self.search.limit = limit / 2;
-        reducer.start(&mut self.search).await?;
-        self.search.limit = limit / 4 * 3;
-        let is_minimal = match reducer.shrink_to(&mut self.search, goal).await {
-            Err(SearchAbort::OutOfWork) => false,
-            ended => ended.map(|()| true)?,
-        };
-        (self.search.limit, self.runs) = (limit, reducer.run_budget());
-        let best = reducer.into_best();
-        let best =
-            best.filter(|(left, _)| is_minimal || left.program.listed_instructions() <= enough);
-        Ok(best.and_then(|(left, info)| ReducedFinding::new(self.generator, left, &info)))
+        // A failure that a third of the work does not bring back would be too costly to reduce.
+        self.shrink(reducer, (u64::MAX, u64::MAX), limit / 3)
+            .await?;
+        if reducer.best().is_none() {
+            return Ok(None);
+        }
+        let mut is_done = self.shrink(reducer, (goal, enough), limit / 4 * 3).await?;
+        if !is_done
+            && (enough.saturating_add(1)..=NEARLY_SMALL_INSTRUCTIONS)
+                .contains(&reducer.instructions())
+        {
+            is_done = self.shrink(reducer, (goal, enough), limit / 4 * 5).await?;
+        }
+        self.search.limit = limit.max(self.search.spent + limit / 4);
+        self.runs = reducer.runs_to_fail();
+        let best = reducer
+            .best()
+            .filter(|_| is_done || reducer.instructions() <= enough);
+        Ok(best.and_then(|(left, info)| ReducedFinding::new(self.generator, left.clone(), info)))
     }
 
-    /// Finds a known bug whose errata make the reduced program pass, although the bug's pattern
-    /// differs from `pattern`. One bug can have several patterns: a pipeline bug shows in racing
-    /// and private code alike, and a hart that misses a trap may do anything.
-    async fn matching_known_bug(
+    /// Runs `reducer` until `limit` units of work are spent in all. Returns whether it ended sooner.
+    async fn shrink(
         &mut self,
-        remains: &ReducedFinding,
-        pattern: &BugPattern,
-    ) -> Result<Option<&'a Bug>, SearchAbort> {
-        for bug in self.known {
-            // Switching a feature off removes all its code, and so proves nothing.
-            let mut narrow = bug.avoids.clone();
-            narrow.retain(|avoid| avoid.feature.is_none());
-            if may_show_as(&bug.pattern, pattern, remains)
-                && !bug.is_avoided_by(self.generator.profile())
-                && !narrow.is_empty()
-                && self.passes_with(remains, &narrow).await? == Some(true)
-            {
-                return Ok(Some(bug));
-            }
+        reducer: &mut Reducer<'_>,
+        (goal, enough): (u64, u64),
+        limit: u64,
+    ) -> Result<bool, SearchAbort> {
+        self.search.limit = limit;
+        match reducer
+            .run_quickly(&mut self.search, goal, enough.min(QUICK_INSTRUCTIONS))
+            .await
+        {
+            Err(SearchAbort::OutOfWork) => Ok(false),
+            ended => ended.map(|()| true),
         }
-        Ok(None)
     }
 
-    /// The first of `choices` with which the reduced program passes. A choice is accepted untried
-    /// if it turns off a whole feature, which removes all its code, or if the work has run out.
-    async fn narrowest_avoidance(
+    /// Names the bug behind the forbidden execution of `remains`, which it may reduce further.
+    /// Also gives the fence instructions that fail to order accesses, if any.
+    async fn blame_cycle(
         &mut self,
-        remains: &ReducedFinding,
-        choices: Vec<Vec<Avoid>>,
-    ) -> Result<Vec<Avoid>, SearchAbort> {
-        let is_only_choice = choices.len() == 1;
-        for choice in choices {
-            if choice
-                .iter()
-                .any(|avoid| erratum(avoid).validate().is_err())
-            {
-                continue;
+        reducer: &mut Reducer<'_>,
+        remains: &mut ReducedFinding,
+    ) -> Result<(BugPattern, BTreeSet<String>), SearchAbort> {
+        let is_of_one_word = remains.bug_pattern().is_of_one_word();
+        // A minimum or maximum that compares wrongly looks like a lost AMO.
+        let compares = is_of_one_word && remains.names_comparing_amo();
+        let mut blamed = None;
+        // Fences change the rules of a cycle.
+        self.search.is_sought =
+            &|other| matches!(first_impression(other), Some(BugPattern::Cycle { .. }));
+        if remains.needs_several_harts() && !compares {
+            let (pattern, fences) =
+                fences::blame(&mut self.search, self.generator, remains, self.runs).await?;
+            if pattern == (BugPattern::LostStore { has_amo: true }) {
+                let without_amos = [avoidance::instructions(&["amo"])];
+                // With the feature off, plain accesses take the AMOs' places.
+                let with_plain = [avoidance::feature(Feature::Amos)];
+                let has_amo = self.passes_with(remains, &without_amos).await? != Some(false)
+                    && self.passes_with(remains, &with_plain).await? != Some(false);
+                return Ok((BugPattern::LostStore { has_amo }, fences));
             }
-            let needs_no_trial = |avoid: &Avoid| avoid.feature.is_some() || avoid.interrupted;
-            if is_only_choice
-                || choice.iter().any(needs_no_trial)
-                || self.passes_with(remains, &choice).await? != Some(false)
-            {
-                return Ok(choice);
+            if pattern.breaks_coherence() || !is_of_one_word {
+                return Ok((pattern, fences));
             }
+            blamed = Some((pattern, fences));
         }
-        Ok(Vec::new())
-    }
-
-    /// Whether the reduced program passes with `avoids` added to its profile. `None` if the work
-    /// runs out.
-    async fn passes_with(
-        &mut self,
-        remains: &ReducedFinding,
-        avoids: &[Avoid],
-    ) -> Result<Option<bool>, SearchAbort> {
-        let mut profile = self.generator.profile().clone();
-        profile.errata.extend(avoids.iter().map(erratum));
-        let Ok(generator) = Generator::new(&profile) else {
-            return Ok(Some(false));
-        };
-        let program = remains.variant(&generator, 0, 0);
-        if program == remains.finding.program {
-            return Ok(Some(false));
+        // What is left is most likely a hart that does not see its own stores.
+        if let Some(smaller) = self
+            .reduce(reducer, (SMALL_INSTRUCTIONS / 2, u64::MAX))
+            .await?
+        {
+            *remains = smaller;
         }
-        match self.search.search(&program, 2 * self.runs).await {
-            Err(SearchAbort::OutOfWork) => Ok(None),
-            result => Ok(Some(result?.finding.is_none())),
-        }
+        let blamed = blamed.filter(|_| remains.needs_several_harts());
+        Ok(blamed.unwrap_or_else(|| (remains.wrong_result(), BTreeSet::new())))
     }
 }
 
-/// Whether the `known` bug can be why the reduced program `remains` fails with another `pattern`.
-fn may_show_as(known: &BugPattern, pattern: &BugPattern, remains: &ReducedFinding) -> bool {
-    use BugPattern::*;
-    let is_of_results = matches!(pattern, Instruction { .. } | LostStore { .. } | Code(_));
-    match (known, pattern) {
-        _ if discriminant(known) == discriminant(pattern) => false,
-        (Exception(_), _) => true,
-        // A hazard between two instructions can spoil an interrupt's landing zone only if the pair
-        // is still there. Otherwise the interrupt is a bug of its own.
-        (Instruction { is_sequence, .. }, ImpreciseInterrupt(_)) => {
-            let mut slow = remains
-                .instructions()
-                .filter(|inst| inst.op.class() == Class::MulDiv);
-            !is_sequence || slow.any(|inst| remains.is_overwritten(inst))
+/// How far a finding that suggests `impression` must be reduced to name its bug: the number of test
+/// instructions to aim for, and the number that will do if the work runs out.
+fn reduction_goal(impression: &BugPattern) -> (u64, u64) {
+    match impression {
+        // Neither a stream nor a test of the device or of DMA can be cut much.
+        BugPattern::Stream { .. } | BugPattern::WrongValue(Cause::Devices | Cause::Dma) => {
+            (QUICK_INSTRUCTIONS, u64::MAX)
         }
-        (Instruction { .. }, UnplannedTrap(_)) => true,
-        (Instruction { .. }, Ordering { rule, .. }) => *rule == Rule::OverlappingStore,
-        (Instruction { .. } | LostStore { .. } | Code(_), _) => is_of_results,
-        (Ordering { .. }, _) => pattern.is_symptom(),
-        _ => false,
+        BugPattern::WrongValue(_) | BugPattern::ImpreciseInterrupt(_) => (1, SMALL_INSTRUCTIONS),
+        // Any wrong result can corrupt an address and cause a trap, so the program must be small.
+        BugPattern::UnplannedTrap(_) => (SMALL_INSTRUCTIONS, SMALL_INSTRUCTIONS),
+        BugPattern::Hang(_) => (SMALL_INSTRUCTIONS / 2, QUICK_INSTRUCTIONS),
+        // Only a short program shows whether the loads need what came before them.
+        BugPattern::Cycle { preludes, .. } if !preludes.is_empty() => {
+            (SMALL_INSTRUCTIONS / 2, QUICK_INSTRUCTIONS)
+        }
+        BugPattern::Cycle { .. } | BugPattern::Atomicity => (QUICK_INSTRUCTIONS, u64::MAX),
+        BugPattern::Workload | BugPattern::Starvation | BugPattern::AtomicsOverlap => {
+            (u64::MAX, u64::MAX)
+        }
+        // A wrong operand can also spoil a CSR or a trap, which only a short program rules out.
+        _ if impression.is_evident() => (SMALL_INSTRUCTIONS, SMALL_INSTRUCTIONS),
+        _ => (SMALL_INSTRUCTIONS, u64::MAX),
     }
 }

@@ -5,9 +5,13 @@ mod avoidance;
 mod bug;
 mod fences;
 mod isolation;
+mod pairs;
 mod pattern;
 mod reading;
 mod reduced_finding;
+#[cfg(test)]
+mod tests;
+mod trials;
 mod work;
 
 pub use bug::Bug;

@@ -64,6 +64,8 @@ pub enum BugPattern {
     UnreservedSc,
     /// An LR/SC pair is not atomic.
     Atomicity,
+    /// An AMO and an LR/SC pair are not atomic with each other. Either may be at fault.
+    AtomicsOverlap,
     /// An LR/SC loop never succeeds.
     Starvation,
     /// A rule of preserved program order is broken, and a full fence cures the failure.
@@ -85,6 +87,11 @@ pub enum BugPattern {
     StaleTranslation(StaleEntry),
     /// A lock, a counter or a queue goes wrong. Any bug of ordering or coherence can do that.
     Workload,
+    /// A pass over more memory than the caches hold reads wrong data.
+    Stream {
+        /// Whether that needs a second hart.
+        is_shared: bool,
+    },
     /// An instruction of `family` gives a wrong result. With `is_sequence`, it fails only together
     /// with later instructions.
     Instruction { family: String, is_sequence: bool },
@@ -92,6 +99,9 @@ pub enum BugPattern {
     Code(Cause),
     /// A hang, with the most specific kind of code that it needs, if known.
     Hang(Option<Feature>),
+    /// A hang that needs one kind of instruction shortly after another. Both are named as in an
+    /// erratum, such as `store` and `fence`.
+    HangOfPair { first: String, second: String },
     /// Only before a reduction: a forbidden execution, with all that may be to blame.
     Cycle {
         /// The ordering rules on the edges of the forbidden cycle.
@@ -148,20 +158,48 @@ impl BugPattern {
 
     /// The likeliest bug of an unreduced finding that suggests this bug pattern, if one stands out.
     pub fn likeliest(&self) -> Option<Self> {
-        let Self::Cycle {
-            rules, preludes, ..
-        } = self
-        else {
+        let Self::Cycle { preludes, .. } = self else {
             return (!self.is_vague()).then(|| self.clone());
         };
-        let is_telling = |rule: &&Rule| !matches!(rule, Rule::Fence | Rule::OverlappingStore);
-        match Vec::from_iter(rules.iter().filter(is_telling))[..] {
-            [&rule] => Some(Self::Ordering {
+        match self.rare_rules()[..] {
+            [rule] => Some(Self::Ordering {
                 rule,
                 after: preludes.first().copied(),
             }),
             _ => None,
         }
+    }
+
+    /// The rules of a forbidden cycle, without the two that most cycles have.
+    fn rare_rules(&self) -> Vec<Rule> {
+        let Self::Cycle { rules, .. } = self else {
+            return Vec::new();
+        };
+        let is_rare = |rule: &Rule| !matches!(rule, Rule::Fence | Rule::OverlappingStore);
+        rules.iter().copied().filter(is_rare).collect()
+    }
+
+    /// Whether both are forbidden cycles that need one same rule which most cycles do not.
+    pub fn shares_rare_rule(&self, other: &Self) -> bool {
+        let others = other.rare_rules();
+        self.rare_rules().iter().any(|rule| others.contains(rule))
+    }
+
+    /// Whether two unreduced findings most likely show the same bug. One bug gives forbidden cycles
+    /// with many sets of rules.
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Cycle { .. }, Self::Cycle { .. }) => {
+                (self.likeliest(), self.is_of_one_word())
+                    == (other.likeliest(), other.is_of_one_word())
+            }
+            _ => self == other,
+        }
+    }
+
+    /// Whether this is a forbidden cycle that needs no order but that of stores to the same bytes.
+    pub fn is_of_one_word(&self) -> bool {
+        matches!(self, Self::Cycle { rules, .. } if rules.iter().all(|&rule| rule == Rule::OverlappingStore))
     }
 
     /// Whether the bug lies in how harts see each other's memory accesses.
@@ -190,11 +228,17 @@ impl BugPattern {
         matches!(self, Self::StaleLoad | Self::LostStore { .. })
     }
 
+    /// Whether the bug can show in code that every program needs, whatever its errata.
+    pub fn shows_in_any_code(&self) -> bool {
+        self.breaks_coherence() || matches!(self, Self::HangOfPair { .. })
+    }
+
     /// Whether this only names code that went wrong, and bugs of other patterns can be the reason.
     pub fn is_symptom(&self) -> bool {
         matches!(
             self,
             Self::Workload
+                | Self::AtomicsOverlap
                 | Self::WindowInterrupt
                 | Self::Hang(_)
                 | Self::UnplannedTrap(_)
@@ -214,7 +258,12 @@ impl BugPattern {
                             | (Rule::Data, Rule::ReadsDependentStore)
                     )
             }
-            (_, Self::Workload) if self.concerns_races() => true,
+            (_, Self::Workload | Self::AtomicsOverlap) if self.concerns_races() => true,
+            // The pair also occurs in logs and barriers, which no reduction or erratum removes.
+            (Self::HangOfPair { .. }, Self::Hang(_)) => true,
+            // A lost store leaves loads stale, and a stale line is written back over later stores.
+            (Self::StaleLoad, Self::LostStore { has_amo: false })
+            | (Self::LostStore { has_amo: false }, Self::StaleLoad) => true,
             (_, Self::WindowInterrupt) if self.breaks_coherence() => true,
             (Self::LostInterrupt | Self::StrayInterrupt, Self::WindowInterrupt)
             | (Self::ImpreciseInterrupt(None), Self::WindowInterrupt)
@@ -256,6 +305,7 @@ impl fmt::Display for BugPattern {
             Self::ImpreciseInterrupt(Some(family)) => write!(f, "imprecise interrupt of {family}"),
             Self::UnreservedSc => f.write_str("SC succeeds with no reservation"),
             Self::Atomicity => f.write_str("LR/SC is not atomic"),
+            Self::AtomicsOverlap => f.write_str("an AMO and an LR/SC pair overlap"),
             Self::Starvation => f.write_str("LR/SC loop starves"),
             Self::Ordering { rule, after } => {
                 let after = match after {
@@ -273,6 +323,10 @@ impl fmt::Display for BugPattern {
                 StaleEntry::Code => "stale translation of code",
                 StaleEntry::Pointer => "stale non-leaf page-table entry",
             }),
+            Self::Stream { is_shared: true } => {
+                f.write_str("wrong data in a stream that harts share")
+            }
+            Self::Stream { .. } => f.write_str("wrong data in a stream of one hart"),
             Self::Workload => f.write_str("a lock or queue goes wrong"),
             Self::Instruction {
                 family,
@@ -284,6 +338,7 @@ impl fmt::Display for BugPattern {
             Self::Code(cause) | Self::WrongValue(cause) => write!(f, "wrong result in {cause}"),
             Self::Hang(None) => f.write_str("hang"),
             Self::Hang(Some(feature)) => write!(f, "hang in {feature}"),
+            Self::HangOfPair { first, second } => write!(f, "hang at {second} after {first}"),
             Self::Cycle { .. } => f.write_str("forbidden execution"),
         }
     }

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::pattern::{BugPattern, Prelude, STATUS_FIELDS, StaleEntry};
+use super::{
+    pairs::fence_name,
+    pattern::{BugPattern, Prelude, STATUS_FIELDS, StaleEntry},
+};
 use crate::{
     finding::{Cause, Finding, Kind},
     isa::{self, Class, Csr, Inst, Op},
     program::{
-        Action, Check, Ending, Expectation, Place, Program, Quantity, Register, Role, Step,
-        Violation,
+        Action, Algorithm, Check, Ending, Expectation, Place, Program, Quantity, Register, Role,
+        Step, Violation,
     },
     rvwmo::Rule,
 };
@@ -38,15 +41,23 @@ pub(super) fn suggested_pattern(finding: &Finding, needs: &Cause) -> BugPattern 
         return BugPattern::StaleTranslation(entry);
     }
     match (diagnosis.kind, expectation) {
-        (Kind::MemoryOrder, _) if has_unreserved_sc(finding) => BugPattern::UnreservedSc,
-        (Kind::MemoryOrder, _) if is_of_reservations => BugPattern::Atomicity,
+        (Kind::MemoryOrder, Some(Expectation::StoreConditionalFails)) => BugPattern::UnreservedSc,
+        (Kind::MemoryOrder, _) if is_of_reservations => match named_amos(finding).is_empty() {
+            true => BugPattern::Atomicity,
+            false => BugPattern::AtomicsOverlap,
+        },
         (Kind::MemoryOrder, _) if diagnosis.cycle.is_some() => cycle_bug_pattern(finding),
         (Kind::MemoryOrder, Some(_)) if diagnosis.cause == Cause::Memory => BugPattern::Workload,
         (Kind::MemoryOrder, _) => BugPattern::WrongValue(diagnosis.cause.clone()),
         (Kind::Hang, _) if is_of_reservations => BugPattern::Starvation,
+        (Kind::Hang, _) if is_in_lock(finding) => BugPattern::Workload,
         (Kind::Hang, _) => match missed_trap(finding).and(blamed_encoding(finding)) {
             Some(bits) => BugPattern::Exception(family_of_encoding(&finding.program, bits)),
             None => BugPattern::Hang(None),
+        },
+        // Only a stream's own check names this cause.
+        (Kind::State, _) if diagnosis.cause == Cause::Memory => BugPattern::Stream {
+            is_shared: harts_of_streams(finding).len() > 1,
         },
         (Kind::Interrupt, _) => interrupt_bug_pattern(finding, check),
         _ => match privileged_bug_pattern(finding, check) {
@@ -122,14 +133,42 @@ pub fn is_in_window(finding: &Finding) -> bool {
     })
 }
 
-/// Whether an SC that had to fail succeeded in the failing section. Its unexpected store then
-/// explains the forbidden outcome.
-fn has_unreserved_sc(finding: &Finding) -> bool {
-    let mut checks = finding.program.harts.iter().flat_map(|hart| &hart.checks);
-    checks.any(|check| {
-        check.expectation == Expectation::StoreConditionalFails
-            && Some(check.section) == finding.diagnosis.section
-            && check.slot.read(&finding.observation) == Some(0)
+/// The AMOs among the instructions that the failure is about.
+pub(super) fn named_amos(finding: &Finding) -> Vec<Op> {
+    let (program, places) = (&finding.program, &finding.diagnosis.places);
+    let named = (places.iter()).filter_map(|at| isa::decode(program.code_at(at.pc)?, program.xlen));
+    named
+        .map(|inst| inst.op)
+        .filter(|op| op.class() == Class::Amo)
+        .collect()
+}
+
+/// The harts that run a stream in the section in which the failure showed.
+fn harts_of_streams(finding: &Finding) -> BTreeSet<usize> {
+    let section = finding
+        .diagnosis
+        .section
+        .and_then(|index| finding.program.sections.get(index));
+    let workloads = section.into_iter().flat_map(|section| &section.workloads);
+    let streams = workloads.filter(|workload| workload.algorithm == Algorithm::Stream);
+    streams
+        .flat_map(|stream| &stream.participants)
+        .map(|participant| participant.hart)
+        .collect()
+}
+
+/// Whether the failure is about an instruction of a lock or queue.
+fn is_in_lock(finding: &Finding) -> bool {
+    let workloads = finding
+        .program
+        .sections
+        .iter()
+        .flat_map(|section| &section.workloads);
+    let mut participants = workloads
+        .filter(|w| w.algorithm.is_lock_or_queue())
+        .flat_map(|w| &w.participants);
+    finding.diagnosis.places.last().is_some_and(|place| {
+        participants.any(|p| p.hart == place.hart && p.code_at(place.pc).is_some())
     })
 }
 
@@ -241,7 +280,7 @@ pub(super) const CSR_COUNTERPARTS: [(Csr, Csr); 8] = [
 ];
 
 /// The M-mode CSR that corresponds to an S-mode one. Any other CSR is returned as it is.
-fn machine_counterpart(csr: Csr) -> Csr {
+pub(super) fn machine_counterpart(csr: Csr) -> Csr {
     let twins = CSR_COUNTERPARTS
         .into_iter()
         .find(|&(supervisor, _)| supervisor == csr);
@@ -309,9 +348,8 @@ pub(super) fn fences(finding: &Finding, hart: usize) -> BTreeSet<String> {
         .iter()
         .filter(|place| place.hart == hart);
     let name = |place: &Place| {
-        let bits = program.code_at(place.pc)?;
-        (isa::decode(bits, program.xlen)?.op.class() == Class::Fence)
-            .then(|| isa::disassemble(bits, place.pc, program.xlen).replace(", ", ","))
+        let inst = isa::decode(program.code_at(place.pc)?, program.xlen)?;
+        (inst.op.class() == Class::Fence).then(|| fence_name(inst))
     };
     places.filter_map(name).collect()
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
+    pairs::InstructionPair,
     pattern::{BugPattern, StaleEntry},
     reading::{self, family, is_division},
 };
@@ -19,7 +20,7 @@ use crate::{
 pub const SMALL_INSTRUCTIONS: u64 = 24;
 
 /// The name of all instructions of the M extension in a bug's title.
-const MUL_DIV: &str = "a multiplication or division";
+pub const MUL_DIV: &str = "a multiplication or division";
 
 /// A reduced finding, with the instructions and kinds of code that are left in its program.
 pub struct ReducedFinding {
@@ -29,6 +30,8 @@ pub struct ReducedFinding {
     pub listing: String,
     /// The test instructions, each with the kind of code that it is part of.
     instructions: Vec<(Feature, Inst)>,
+    /// The hart of each of `instructions`.
+    harts: Vec<usize>,
     /// The kinds of code, the most specific first.
     pub features: Vec<Feature>,
     /// The generator's choices for the whole program, from which the reduced one is generated
@@ -56,9 +59,10 @@ impl ReducedFinding {
             .filter(|origin| !origin.is_bookkeeping);
         let instructions = tests.filter_map(|origin| {
             let inst = isa::decode(program.code_at(origin.place.pc)?, program.xlen)?;
-            Some((fragments[origin.fragment].kind().feature()?, inst))
+            let feature = fragments[origin.fragment].kind().feature()?;
+            Some(((feature, inst), origin.place.hart))
         });
-        let instructions = Vec::from_iter(instructions);
+        let (instructions, harts): (Vec<_>, _) = instructions.unzip();
         // A feature counts if one of its code fragments is kept, even one that only set something
         // up. Smaller fragments (details) count only if they emitted a test instruction.
         let code = cut.kept.iter().map(|&number| fragments[number].kind());
@@ -73,6 +77,7 @@ impl ReducedFinding {
             layout_seed: cut.layout_seed,
             finding,
             instructions,
+            harts,
             features,
             recording,
             kept,
@@ -85,6 +90,7 @@ impl ReducedFinding {
             finding,
             listing: String::new(),
             instructions: Vec::new(),
+            harts: Vec::new(),
             features: Vec::new(),
             recording: Recording::default(),
             kept: Vec::new(),
@@ -178,6 +184,34 @@ impl ReducedFinding {
         self.instructions.iter().map(|&(_, inst)| inst)
     }
 
+    /// The test instructions that are left on each hart.
+    pub fn code_of_harts(&self) -> Vec<Vec<Inst>> {
+        let mut code = vec![Vec::new(); self.finding.program.harts.len()];
+        for (&hart, inst) in self.harts.iter().zip(self.instructions()) {
+            code[hart].push(inst);
+        }
+        code
+    }
+
+    /// An AMO or SC and the load just after it, if a short program reads nothing later. A wrong
+    /// atomic would need no load, since the final memory is checked too.
+    pub fn load_after_atomic(&self) -> Option<InstructionPair> {
+        let mut pairs = InstructionPair::all_in(self).into_iter();
+        let pair = pairs.rfind(|pair| matches!(pair.kinds(), ("amo" | "sc", "load")))?;
+        let is_last = self.instructions().rfind(reads_memory) == Some(pair.second);
+        (self.is_small() && is_last && pair.distance <= 2).then_some(pair)
+    }
+
+    /// Whether the failure is about an AMO that takes a minimum or maximum.
+    pub fn names_comparing_amo(&self) -> bool {
+        let compares = |op: &Op| {
+            ["amomin", "amomax"]
+                .iter()
+                .any(|name| op.mnemonic().starts_with(name))
+        };
+        reading::named_amos(&self.finding).iter().any(compares)
+    }
+
     /// The last test instruction of this class in the reduced program, if any.
     pub fn last_of(&self, class: Class) -> Option<Inst> {
         self.instructions().rfind(|inst| inst.op.class() == class)
@@ -186,15 +220,14 @@ impl ReducedFinding {
     /// The instruction that most likely computed the wrong result, if one stands out.
     pub fn suspect(&self) -> Option<Inst> {
         let division = self.instructions().find(|inst| is_division(inst.op));
-        let is_of_memory = |inst: &Inst| inst.op.size() > 0 && inst.op.rd().is_some();
         match self.cause() {
             Cause::MulDiv => division.or(self.last_of(Class::MulDiv)),
             Cause::Float => self
                 .last_of(Class::Float)
-                .or(self.instructions().rfind(is_of_memory)),
-            Cause::Memory if !self.features.contains(&Feature::Footprint) => {
+                .or(self.instructions().rfind(reads_memory)),
+            Cause::Memory => {
                 let atomic = self.last_of(Class::Amo).or(self.last_of(Class::Cas));
-                let access = self.instructions().rfind(is_of_memory);
+                let access = self.instructions().rfind(reads_memory);
                 atomic
                     .or(self.last_of(Class::Block))
                     .or(access)
@@ -243,6 +276,13 @@ impl ReducedFinding {
             {
                 BugPattern::PendingInterrupt
             }
+            // A landing zone's loop is checked only when its interrupt comes.
+            BugPattern::ImpreciseInterrupt(_) if self.overwrites_slow_result() => {
+                BugPattern::Instruction {
+                    family: MUL_DIV.into(),
+                    is_sequence: true,
+                }
+            }
             BugPattern::ImpreciseInterrupt(_) => self.imprecise_interrupt(),
             BugPattern::WrongValue(_) | BugPattern::UnplannedTrap(_) | BugPattern::Exception(_)
                 if self.changes_page_tables() =>
@@ -262,6 +302,17 @@ impl ReducedFinding {
 
     /// The bug pattern for a wrong result: the suspect instruction, or else the kind of code.
     pub fn wrong_result(&self) -> BugPattern {
+        if self.load_after_atomic().is_some() {
+            return BugPattern::Instruction {
+                family: "a load just after an atomic".into(),
+                is_sequence: false,
+            };
+        }
+        if self.cause() == Cause::Memory && self.features.contains(&Feature::Footprint) {
+            return BugPattern::Stream {
+                is_shared: self.needs_several_harts(),
+            };
+        }
         let Some(inst) = self.suspect() else {
             return BugPattern::Code(self.cause());
         };
@@ -287,6 +338,16 @@ impl ReducedFinding {
         writers.skip_while(|other| *other != inst).count() > 1
     }
 
+    /// Whether a short program overwrites the result of a multiplication or division at once.
+    fn overwrites_slow_result(&self) -> bool {
+        let mut pairs = self.instructions().zip(self.instructions().skip(1));
+        self.is_small()
+            && pairs.any(|(slow, next)| {
+                slow.op.class() == Class::MulDiv
+                    && (next.op.rd(), next.rd) == (slow.op.rd(), slow.rd)
+            })
+    }
+
     /// The pattern of an imprecise interrupt, with the slow instruction that is left in the
     /// program, if any.
     pub fn imprecise_interrupt(&self) -> BugPattern {
@@ -296,4 +357,9 @@ impl ReducedFinding {
             .find(|&(class, _)| self.last_of(class).is_some());
         BugPattern::ImpreciseInterrupt(during.map(|(_, name)| name.into()))
     }
+}
+
+/// Whether `inst` accesses memory and has a result.
+fn reads_memory(inst: &Inst) -> bool {
+    inst.op.size() > 0 && inst.op.rd().is_some()
 }

@@ -43,6 +43,29 @@ pub struct LimitedSearch<'a> {
 }
 
 impl LimitedSearch<'_> {
+    /// Whether `finding` comes back within `runs` runs from its own timing seed on, whatever work is
+    /// left.
+    pub async fn fails_again(&mut self, finding: &Finding, runs: u32) -> Result<bool, SearchAbort> {
+        let (program, cycles) = (&finding.program, self.search.stats().cycles);
+        let result = self
+            .search
+            .run_from(program, finding.timing_seed, runs)
+            .await;
+        let result = result.map_err(SearchAbort::Run)?;
+        self.charge(program, result.runs, cycles);
+        Ok(result.finding.is_some())
+    }
+
+    /// Adds to `spent` the work of `runs` runs, before which the search had taken `cycles_before`.
+    fn charge(&mut self, program: &Program, runs: u32, cycles_before: u64) {
+        let stats = RunStats {
+            runs: runs.into(),
+            cycles: self.search.stats().cycles - cycles_before,
+            ..RunStats::default()
+        };
+        self.spent += work_of(program.instructions, &stats);
+    }
+
     /// A guess at the work of one run, from the cycles of the runs so far.
     fn likely_work(&self, program: &Program) -> u64 {
         let stats = self.search.stats();
@@ -79,12 +102,7 @@ impl FailureSearch for LimitedSearch<'_> {
                 runs: made,
                 finding,
             } = batch.await.map_err(SearchAbort::Run)?;
-            let stats = RunStats {
-                runs: made.into(),
-                cycles: self.search.stats().cycles - cycles,
-                ..RunStats::default()
-            };
-            self.spent += work_of(program.instructions, &stats);
+            self.charge(program, made, cycles);
             done += made.max(1);
             if finding.is_some() {
                 let finding = finding.filter(self.is_sought);

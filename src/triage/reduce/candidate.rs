@@ -179,6 +179,18 @@ impl<'a> Candidates<'a> {
         self.without(&sections)
     }
 
+    /// Keeps only the kinds of code that the diagnosis names, in all sections. A race then has many
+    /// chances in one short run, and the bugs of other code are out of its way.
+    fn blamed_kinds(&self) -> Option<KeptFlags> {
+        let fragments = self.recording.fragments();
+        let is_blamed = |fragment: &Fragment| self.blamed.range(fragment.subtree()).count() > 0;
+        let blamed = self.select(|fragment| fragment.kind().is_code() && is_blamed(fragment));
+        let kinds = Vec::from_iter(blamed.into_iter().map(|number| fragments[number].kind()));
+        self.without(
+            &self.select(|fragment| fragment.kind().is_code() && !kinds.contains(&fragment.kind())),
+        )
+    }
+
     /// Subsets of the program that the diagnosis suggests, smallest first. The last keeps
     /// everything.
     pub fn guesses(&self) -> Vec<KeptFlags> {
@@ -199,6 +211,7 @@ impl<'a> Candidates<'a> {
             };
             guesses.extend(self.without(&self.droppable(other_accesses)));
             guesses.extend(self.without(&self.droppable(coarse)));
+            guesses.extend(self.blamed_kinds());
         }
         guesses.extend(
             [0, 1, usize::MAX]

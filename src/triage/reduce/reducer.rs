@@ -20,10 +20,14 @@ use crate::{
 /// A program of this many instructions fits on a screen. While the program is larger, the reducer
 /// keeps trying until its time is up.
 pub(super) const SMALL_ENOUGH_INSTRUCTIONS: u64 = 30;
+/// A candidate gets this many times the runs that the failure takes on average.
+const SAFETY_FACTOR: u32 = 3;
 /// The fewest runs that a candidate program gets in which to fail.
 const MIN_RUN_BUDGET: u32 = 2;
 /// The most runs that a candidate program gets in which to fail.
 const MAX_RUN_BUDGET: u32 = 2048;
+/// A quick reduction ends if a pass with this many runs for each candidate drops nothing.
+const MAX_QUICK_RUN_BUDGET: u32 = 128;
 /// After this many candidates in a row have passed, the reducer checks that its budget of runs
 /// still brings the failure back at all.
 const MISSES_BEFORE_RECHECK: u32 = 8;
@@ -44,6 +48,10 @@ pub struct Reducer<'a> {
     run_budget: u32,
     /// How many candidates in a row have not failed.
     misses: u32,
+    /// In a quick reduction: the number of test instructions at which it ends.
+    goal: Option<u64>,
+    /// In a quick reduction: the candidates that have passed under the present budget of runs.
+    passed: Vec<KeptFlags>,
     /// Called with each smaller program that fails.
     on_progress: &'a mut dyn FnMut(&Program),
 }
@@ -60,11 +68,23 @@ impl<'a> Reducer<'a> {
             deadline,
             run_budget: MIN_RUN_BUDGET,
             misses: 0,
+            goal: None,
+            passed: Vec::new(),
             on_progress,
         })
     }
 
     /// The smallest program that has failed so far. `None` until a candidate has failed.
+    pub fn best(&self) -> Option<&(Finding, DebugInfo)> {
+        self.candidates.best.as_ref()
+    }
+
+    /// The number of test instructions in the smallest program that has failed.
+    pub fn instructions(&self) -> u64 {
+        self.candidates.instructions()
+    }
+
+    /// Ends the reduction, and gives its [best](Self::best) program.
     pub fn into_best(self) -> Option<(Finding, DebugInfo)> {
         self.candidates.best
     }
@@ -73,7 +93,7 @@ impl<'a> Reducer<'a> {
     pub async fn run<R: FailureSearch>(&mut self, searcher: &mut R) -> Result<(), R::Error> {
         self.try_guesses(searcher).await?;
         let mut passes_without_gain = 0;
-        while !self.is_out_of_time() {
+        while !self.is_done() {
             let before = self.candidates.fragments_left();
             self.pass(searcher).await?;
             if self.candidates.fragments_left() < before {
@@ -90,24 +110,41 @@ impl<'a> Reducer<'a> {
         Ok(())
     }
 
-    /// Begins a reduction: tries the parts of the program that the diagnosis suggests, until one
-    /// fails too.
-    pub async fn start<R: FailureSearch>(&mut self, searcher: &mut R) -> Result<(), R::Error> {
-        self.try_guesses(searcher).await
-    }
-
-    /// Reduces until at most `instructions` test instructions are left, or a pass drops nothing.
-    pub async fn shrink_to<R: FailureSearch>(
+    /// Reduces with as few runs as it can, until at most `goal` test instructions are left. It
+    /// also ends once a pass drops nothing: at once if at most `enough` are left, and otherwise if
+    /// a second pass with more runs drops nothing either.
+    ///
+    /// A candidate gets only the runs that the failure takes on average, and none if a larger one
+    /// has passed. So it misses some cuts, which a later pass makes.
+    pub async fn run_quickly<R: FailureSearch>(
         &mut self,
         searcher: &mut R,
-        instructions: u64,
+        goal: u64,
+        enough: u64,
     ) -> Result<(), R::Error> {
-        let mut before = usize::MAX;
-        while self.candidates.instructions() > instructions
-            && self.candidates.fragments_left() < before
-        {
-            before = self.candidates.fragments_left();
+        self.goal = Some(goal);
+        if self.candidates.best.is_none() {
+            self.try_guesses(searcher).await?;
+        }
+        let mut passes_without_gain = 0;
+        while !self.is_done() {
+            let before = self.candidates.fragments_left();
+            self.passed.clear();
             self.pass(searcher).await?;
+            if self.candidates.fragments_left() < before {
+                passes_without_gain = 0;
+                continue;
+            }
+            passes_without_gain += 1;
+            // A pass that drops nothing proves little if the failure comes too seldom.
+            let unchanged = self.candidates.kept.clone();
+            if self.candidates.instructions() <= enough
+                || self.run_budget >= MAX_QUICK_RUN_BUDGET
+                || passes_without_gain > 1 && self.attempt(searcher, &unchanged).await?
+            {
+                break;
+            }
+            self.set_run_budget(2 * self.run_budget);
         }
         Ok(())
     }
@@ -127,31 +164,54 @@ impl<'a> Reducer<'a> {
     }
 
     /// The number of runs within which the smallest program so far is likely to fail.
-    pub fn run_budget(&self) -> u32 {
-        self.run_budget
+    pub fn runs_to_fail(&self) -> u32 {
+        self.run_budget * SAFETY_FACTOR / self.safety_factor()
     }
 
-    fn is_out_of_time(&self) -> bool {
+    /// How many times the runs that the failure takes on average a candidate gets.
+    fn safety_factor(&self) -> u32 {
+        self.goal.map_or(SAFETY_FACTOR, |_| 1)
+    }
+
+    /// Whether the time is up, or a quick reduction has reached its goal.
+    fn is_done(&self) -> bool {
+        let is_reached = |goal| self.candidates.instructions() <= goal;
         Instant::now() >= self.deadline
+            || self.candidates.best.is_some() && self.goal.is_some_and(is_reached)
     }
 
     fn set_run_budget(&mut self, runs: u32) {
-        self.run_budget = runs.clamp(MIN_RUN_BUDGET, MAX_RUN_BUDGET);
+        let least = self.goal.map_or(MIN_RUN_BUDGET, |_| 1);
+        if runs > self.run_budget {
+            self.passed.clear();
+        }
+        self.run_budget = runs.clamp(least, MAX_RUN_BUDGET);
+    }
+
+    /// Whether a candidate with all of `kept` has passed, so that `kept` most likely passes too.
+    fn has_larger_passed(&self, kept: &KeptFlags) -> bool {
+        let holds_all = |larger: &KeptFlags| kept.iter().zip(larger).all(|(own, its)| own <= its);
+        self.passed.iter().any(holds_all)
     }
 
     /// Tries the subsets that the diagnosis suggests until one fails. Each gets the same budget of
-    /// instructions, which grows with the rounds.
+    /// instructions, which grows with the rounds. A quick reduction first runs each once.
     async fn try_guesses<R: FailureSearch>(&mut self, searcher: &mut R) -> Result<(), R::Error> {
         let guesses = self.candidates.guesses();
-        for budget in (0..).map(|round: u32| FIRST_GUESS_INSTRUCTIONS << (round / 2).min(5)) {
+        let is_quick = self.goal.is_some();
+        for round in 0_u32.. {
+            let budget = FIRST_GUESS_INSTRUCTIONS << (round / 2).min(5);
             for kept in &guesses {
-                if self.is_out_of_time() {
+                if self.is_done() {
                     return Ok(());
                 }
-                let runs =
-                    |program: &Program| (budget / (program.image.length + RUN_OVERHEAD)) as u32;
+                let runs = |program: &Program| match program.instructions {
+                    0 if is_quick && round < 2 => 0,
+                    _ if is_quick && round == 0 => 1,
+                    _ => (budget / (program.image.length + RUN_OVERHEAD)) as u32,
+                };
                 if let Some(used) = self.candidates.attempt(searcher, kept, runs).await? {
-                    self.record_failure(used, 2 * used);
+                    self.record_failure(used, if is_quick { used } else { 2 * used });
                     return Ok(());
                 }
             }
@@ -211,13 +271,14 @@ impl<'a> Reducer<'a> {
         let Some(kept) = self
             .candidates
             .without(fragments)
-            .filter(|_| !self.is_out_of_time())
+            .filter(|kept| !self.is_done() && !self.has_larger_passed(kept))
         else {
             return Ok(());
         };
         if self.attempt(searcher, &kept).await? {
             return Ok(());
         }
+        self.passed.extend(self.goal.map(|_| kept));
         self.misses += 1;
         if self.misses >= MISSES_BEFORE_RECHECK {
             self.misses = 0;
@@ -236,21 +297,25 @@ impl<'a> Reducer<'a> {
         searcher: &mut R,
         kept: &KeptFlags,
     ) -> Result<bool, R::Error> {
-        let run_budget = self.run_budget;
-        let used = self
-            .candidates
-            .attempt(searcher, kept, |_| run_budget)
-            .await?;
+        let (run_budget, is_quick) = (self.run_budget, self.goal.is_some());
+        let runs = |program: &Program| match program.instructions {
+            0 if is_quick => 0,
+            _ => run_budget,
+        };
+        let used = self.candidates.attempt(searcher, kept, runs).await?;
         Ok(used
             .inspect(|&used| self.record_failure(used, run_budget))
             .is_some())
     }
 
-    /// Reports a smaller failing program, and moves the budget of runs towards three times `used`,
-    /// the runs that its failure took.
+    /// Reports a smaller failing program, and moves the budget of runs towards `used`, the runs
+    /// that its failure took, times the safety factor.
     fn record_failure(&mut self, used: u32, run_budget: u32) {
         self.misses = 0;
-        self.set_run_budget((2 * run_budget + 3 * used).div_ceil(3));
+        self.set_run_budget(match self.goal {
+            Some(_) => (run_budget + used) / 2,
+            None => (2 * run_budget + SAFETY_FACTOR * used).div_ceil(3),
+        });
         if let Some((finding, _)) = &self.candidates.best {
             (self.on_progress)(&finding.program);
         }

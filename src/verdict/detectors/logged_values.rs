@@ -43,6 +43,18 @@ fn first_wrong_check(run: RunView) -> Option<Diagnosis> {
         .map(|(_, diagnosis)| diagnosis)
 }
 
+/// Diagnoses the first SC of `section` that succeeded although it had to fail, if any.
+pub fn unreserved_sc(run: RunView, section: usize) -> Option<Diagnosis> {
+    let mut harts = run.program.harts.iter().enumerate();
+    harts.find_map(|(hart, plan)| {
+        let is_of_sc = |(_, check): &(usize, &Check)| {
+            check.section == section && check.expectation == Expectation::StoreConditionalFails
+        };
+        let mut checks = plan.checks.iter().enumerate().filter(is_of_sc);
+        checks.find_map(|(index, check)| judge_check(run, hart, index, run.logged(check.slot)?))
+    })
+}
+
 /// Compares the logged value `seen` with what check `index` of `hart` expects.
 pub fn judge_check(run: RunView, hart: usize, index: usize, seen: u64) -> Option<Diagnosis> {
     let check = &run.program.harts[hart].checks[index];

@@ -1,5 +1,6 @@
 //! Detects a section (the code between two barriers) whose logged values the memory model forbids.
 
+use super::logged_values;
 use crate::{
     finding::{Cause, CycleFiles, Diagnosis, Kind},
     isa, litmus,
@@ -115,12 +116,10 @@ pub fn check_section(
         rvwmo::Verdict::Undecided => tally.undecided += 1,
         rvwmo::Verdict::Forbidden => {
             tally.weak.has_forbidden = true;
-            return Ok(Some(explain_forbidden(
-                run,
-                *memory_model,
-                index,
-                &observed,
-            )));
+            // An SC that had to fail has made a store which the checker does not know of.
+            let unreserved_sc = logged_values::unreserved_sc(run, index);
+            let forbidden = || explain_forbidden(run, *memory_model, index, &observed);
+            return Ok(Some(unreserved_sc.unwrap_or_else(forbidden)));
         }
     }
     Ok(None)

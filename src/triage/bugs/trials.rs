@@ -1,0 +1,153 @@
+//! Runs a reduced program with some code left out, to learn what its failure needs.
+
+use std::mem::discriminant;
+
+use super::{
+    bug::{Bug, erratum},
+    isolation::BugIsolator,
+    pairs::InstructionPair,
+    pattern::BugPattern,
+    reduced_finding::ReducedFinding,
+    work::SearchAbort,
+};
+use crate::{
+    generate::Generator,
+    isa::Class,
+    profile::{Avoid, Feature},
+    rvwmo::Rule,
+    triage::reduce::FailureSearch,
+};
+
+impl<'a> BugIsolator<'a> {
+    /// The pair of instructions that the reduced program needs in order to hang, if one stands out.
+    pub async fn hang_of_pair(
+        &mut self,
+        remains: &ReducedFinding,
+    ) -> Result<Option<BugPattern>, SearchAbort> {
+        let mut pairs = InstructionPair::all_in(remains);
+        // A reduced program needs all its instructions, so no trial can choose among kinds of pair.
+        let is_known =
+            |pair: &InstructionPair| self.known.iter().any(|bug| bug.pattern == pair.hang());
+        if pairs.iter().any(is_known) {
+            pairs.retain(is_known);
+        }
+        if pairs.is_empty() || pairs.iter().any(|pair| pair.kinds() != pairs[0].kinds()) {
+            return Ok(None);
+        }
+        let passes = self
+            .passes_with(remains, &InstructionPair::errata(&pairs)[..1])
+            .await?;
+        Ok((passes == Some(true)).then(|| pairs[0].hang()))
+    }
+
+    /// Whether the reduced program has an interrupt window, and passes without it.
+    pub async fn needs_window(&mut self, remains: &ReducedFinding) -> Result<bool, SearchAbort> {
+        if !remains.features.contains(&Feature::InterruptsAnywhere) {
+            return Ok(false);
+        }
+        let Some(program) = remains.without_windows(self.generator) else {
+            return Ok(true);
+        };
+        let result = self.search.search(&program, 4 * self.runs).await?;
+        Ok(result.finding.is_none())
+    }
+
+    /// Finds a known bug whose errata make the reduced program pass, although the bug's pattern
+    /// differs from `pattern`. One bug can have several patterns: a pipeline bug shows in racing
+    /// and private code alike, and a hart that misses a trap may do anything.
+    pub async fn matching_known_bug(
+        &mut self,
+        remains: &ReducedFinding,
+        pattern: &BugPattern,
+    ) -> Result<Option<&'a Bug>, SearchAbort> {
+        for bug in self.known {
+            // Switching a feature off removes all its code, and so proves nothing.
+            let mut narrow = bug.avoids.clone();
+            narrow.retain(|avoid| avoid.feature.is_none());
+            if may_show_as(&bug.pattern, pattern, remains)
+                && !bug.is_avoided_by(self.generator.profile())
+                && !narrow.is_empty()
+                && self.passes_with(remains, &narrow).await? == Some(true)
+            {
+                return Ok(Some(bug));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The first of `choices` with which the reduced program passes. A choice is accepted untried
+    /// if it turns off a whole feature, which removes all its code, or if the work has run out.
+    pub async fn narrowest_avoidance(
+        &mut self,
+        remains: &ReducedFinding,
+        choices: Vec<Vec<Avoid>>,
+    ) -> Result<Vec<Avoid>, SearchAbort> {
+        let is_only_choice = choices.len() == 1;
+        for choice in choices {
+            if choice
+                .iter()
+                .any(|avoid| erratum(avoid).validate().is_err())
+            {
+                continue;
+            }
+            let needs_no_trial = |avoid: &Avoid| avoid.feature.is_some() || avoid.interrupted;
+            if is_only_choice
+                || choice.iter().any(needs_no_trial)
+                || self.passes_with(remains, &choice).await? != Some(false)
+            {
+                return Ok(choice);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Whether the reduced program passes with `avoids` added to its profile. `None` if the work
+    /// runs out.
+    pub async fn passes_with(
+        &mut self,
+        remains: &ReducedFinding,
+        avoids: &[Avoid],
+    ) -> Result<Option<bool>, SearchAbort> {
+        let mut profile = self.generator.profile().clone();
+        profile.errata.extend(avoids.iter().map(erratum));
+        let Ok(generator) = Generator::new(&profile) else {
+            return Ok(Some(false));
+        };
+        let program = remains.variant(&generator, 0, 0);
+        if program == remains.finding.program {
+            return Ok(Some(false));
+        }
+        match self.search.search(&program, 2 * self.runs).await {
+            Err(SearchAbort::OutOfWork) => Ok(None),
+            result => Ok(Some(result?.finding.is_none())),
+        }
+    }
+}
+
+/// Whether the `known` bug can be why the reduced program `remains` fails with another `pattern`.
+fn may_show_as(known: &BugPattern, pattern: &BugPattern, remains: &ReducedFinding) -> bool {
+    use BugPattern::*;
+    let is_of_results = matches!(
+        pattern,
+        Instruction { .. } | LostStore { .. } | Code(_) | Stream { .. }
+    );
+    match (known, pattern) {
+        // A longer program may name the instruction that only used the wrong result.
+        (Instruction { .. }, Instruction { .. }) => !remains.is_small(),
+        _ if discriminant(known) == discriminant(pattern) => false,
+        (Exception(_), _) => true,
+        // A hazard between two instructions can spoil an interrupt's landing zone only if the pair
+        // is still there. Otherwise the interrupt is a bug of its own.
+        (Instruction { is_sequence, .. }, ImpreciseInterrupt(_)) => {
+            let mut slow = remains
+                .instructions()
+                .filter(|inst| inst.op.class() == Class::MulDiv);
+            !is_sequence || slow.any(|inst| remains.is_overwritten(inst))
+        }
+        (Instruction { .. }, UnplannedTrap(_)) => true,
+        (Instruction { .. }, Ordering { rule, .. }) => *rule == Rule::OverlappingStore,
+        (Instruction { .. } | LostStore { .. } | Code(_), _) => is_of_results,
+        (Ordering { .. }, _) => pattern.is_symptom(),
+        _ => false,
+    }
+}
