@@ -82,8 +82,8 @@ impl Budget {
             Some(bug) if bug.avoids.is_empty() => 4,
             Some(_) => return None,
         };
-        let offer = Offer::new(impression, groups, small_run, doubt)?;
-        self.request(&offer, groups)
+        let terms = Terms::new(impression, groups, small_run, doubt)?;
+        self.request(&terms, groups)
     }
 
     /// The stored finding that is likeliest to show a new bug, if there is work to spare for it.
@@ -94,22 +94,19 @@ impl Budget {
     ) -> Option<(LateReduction, ReductionRequest)> {
         let unisolated = groups.as_slice().iter().filter(|group| group.bug.is_none());
         let examples = unisolated.flat_map(|group| &group.examples);
-        let offers = examples
+        let candidates = examples
             .filter(|e| e.tries < MAX_TRIES)
             .filter_map(|example| {
                 let impression = example.impression.as_ref()?;
-                let offer = Offer::new(
-                    impression,
-                    groups,
-                    small_run,
-                    doubt_of_new(impression, groups, |bug| example.has_avoided(bug))
-                        + example.tries,
-                )?;
-                Some((offer, example, impression))
+                let doubt = doubt_of_new(impression, groups, |bug| example.has_avoided(bug));
+                let mut terms = Terms::new(impression, groups, small_run, doubt)?;
+                // A finding that has not been tried goes first.
+                terms.min_saved += small_run * SAVED_RUNS * example.tries;
+                Some((terms, example, impression))
             });
         // A later program avoids more of the known bugs.
-        let (offer, example, impression) = offers.min_by_key(|(offer, example, _)| {
-            (offer.savings, Reverse((offer.findings, example.index)))
+        let (terms, example, impression) = candidates.min_by_key(|(terms, example, _)| {
+            (terms.min_saved, Reverse((terms.findings, example.index)))
         })?;
         let late_reduction = LateReduction {
             index: example.index,
@@ -117,40 +114,41 @@ impl Budget {
             impression: impression.clone(),
             pending: None,
         };
-        Some((late_reduction, self.request(&offer, groups)?))
+        Some((late_reduction, self.request(&terms, groups)?))
     }
 
-    /// A request for a reduction, if enough work has been saved for `offer`.
-    fn request(self, offer: &Offer, groups: &Groups) -> Option<ReductionRequest> {
+    /// A request for a reduction, if enough work has been saved for `terms`.
+    fn request(self, terms: &Terms, groups: &Groups) -> Option<ReductionRequest> {
         let saved = (INITIAL_REDUCTION_WORK + self.fuzzing / FUZZING_WORK_RATIO)
             .saturating_sub(self.reducing);
-        (saved > offer.savings).then(|| ReductionRequest {
+        (saved > terms.min_saved).then(|| ReductionRequest {
             // A reduction that stops halfway is wasted, so it may borrow from later fuzzing.
-            limit: offer.limit.max(saved / 2),
+            limit: terms.limit.max(saved / 2),
             known: groups.bugs().cloned().collect(),
         })
     }
 }
 
 /// The terms on which a finding is reduced.
-struct Offer {
+struct Terms {
     /// The work that must have been saved before the reduction starts.
-    savings: u64,
+    min_saved: u64,
     /// The work that the reduction may use.
     limit: u64,
     /// The number of like findings.
     findings: u64,
 }
 
-impl Offer {
-    /// The terms for a finding that suggests `impression`. `doubt` is 0 if no known bug explains
-    /// it, and else larger. `None` if reductions of its like have shown nothing new too often.
+impl Terms {
+    /// The terms for a finding that suggests `impression`. `doubt` goes from 0, if no known bug can
+    /// explain the finding, to 8, if one nearly certainly does. `None` if reductions of its like have
+    /// shown nothing new too often.
     fn new(impression: &BugPattern, groups: &Groups, small_run: u64, doubt: u64) -> Option<Self> {
         let like = groups.sightings_like(impression);
         let doublings = like.fruitless.saturating_sub(FRUITLESS_REDUCTIONS - 1);
         let usual = small_run * usual_runs(impression);
         (doublings == 0 || like.count >> doublings.min(63) > FRUITLESS_REDUCTIONS).then(|| Self {
-            savings: small_run * SAVED_RUNS * (doubt + like.fruitless),
+            min_saved: small_run * SAVED_RUNS * (doubt + like.fruitless),
             // Most doubtful findings are of a known bug, so only one that reduces readily is worth it.
             limit: usual * (if doubt < 2 { 3 + like.fruitless } else { 2 }),
             findings: like.count,
@@ -217,9 +215,9 @@ mod tests {
     fn a_doubtful_reduction_waits_for_savings_and_none_starts_in_debt() {
         let groups = Groups::default();
         let starts = |fuzzing, reducing, doubt| {
-            let offer = Offer::new(&BugPattern::LostInterrupt, &groups, 2000, doubt).unwrap();
+            let terms = Terms::new(&BugPattern::LostInterrupt, &groups, 2000, doubt).unwrap();
             Budget { fuzzing, reducing }
-                .request(&offer, &groups)
+                .request(&terms, &groups)
                 .is_some()
         };
         assert!(starts(0, 0, 0) && !starts(0, 0, 2) && starts(1_000_000, 0, 2));

@@ -33,7 +33,7 @@ pub struct PendingFinding {
 
 /// A reduction that the scheduler asks of a worker.
 pub struct ReductionRequest {
-    /// The most work that the reduction may take.
+    /// The work that the reduction should keep to.
     pub limit: u64,
     /// The bugs that the campaign has isolated so far.
     pub known: Vec<Bug>,

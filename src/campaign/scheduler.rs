@@ -198,7 +198,7 @@ impl Scheduler<'_> {
             && !self.state.stops_on_finding()
         {
             let mut result = next.remove();
-            if let Some(reduction) = self.further_runs(&mut result) {
+            if let reduction @ Some(_) = self.reduction(&mut result) {
                 shared.queue.post(Investigation { result, reduction });
                 break;
             }
@@ -209,6 +209,17 @@ impl Scheduler<'_> {
             for pending in result.pending.iter_mut().chain(revisited) {
                 accept_evident_bug(pending, &self.state.summary.groups);
             }
+            // Only now is it certain whether the finding is stored.
+            let groups = &self.state.summary.groups;
+            let needs_evidence =
+                |p: &PendingFinding| p.lacks_evidence && groups.would_store(&p.entry());
+            if self.state.isolates_bugs() && result.pending.as_ref().is_some_and(needs_evidence) {
+                shared.queue.post(Investigation {
+                    result,
+                    reduction: None,
+                });
+                break;
+            }
             self.count(shared, result, &mut backlog.earlier_findings)?;
             if self.state.feedback.update(&self.state.summary) {
                 shared.queue.set_feedback(&self.state.feedback);
@@ -217,10 +228,9 @@ impl Scheduler<'_> {
         Ok(())
     }
 
-    /// Whether `result` needs further runs before it is counted: `None` if not, and otherwise
-    /// `Some` of the reduction to make, if any. If that is not of the program's own finding, it is
-    /// of an earlier one.
-    fn further_runs(&self, result: &mut ProgramResult) -> Option<Option<ReductionRequest>> {
+    /// The reduction to make before `result` is counted, if any: of the program's own finding, or
+    /// else of an earlier one.
+    fn reduction(&self, result: &mut ProgramResult) -> Option<ReductionRequest> {
         if result.is_investigated || !self.state.isolates_bugs() {
             return None;
         }
@@ -228,14 +238,11 @@ impl Scheduler<'_> {
         let small_run = summary.small_run_work(result);
         let pending = result.pending.as_ref();
         let own = pending.and_then(|pending| work.reduction_for(pending, groups, small_run));
-        let reduction = own.or_else(|| {
+        own.or_else(|| {
             let (late_reduction, reduction) = work.late_reduction(groups, small_run)?;
             result.late_reduction = Some(late_reduction);
             Some(reduction)
-        });
-        let needs_evidence =
-            |p: &PendingFinding| p.lacks_evidence && groups.would_store(&p.entry());
-        (reduction.is_some() || pending.is_some_and(needs_evidence)).then_some(reduction)
+        })
     }
 
     /// Counts the programs that were cut short, and those after them. They appear in the summary,

@@ -1,6 +1,6 @@
 //! Keeps a campaign's programs away from the bugs that it has isolated.
 //!
-//! An erratum also hides any other bug in the code that it avoids. So every other program is
+//! An erratum also hides any other bug in the code that it avoids. So up to half of the programs are
 //! generated without the errata of one bug. The bugs take turns, and those with wide errata get more.
 
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ const ROUND: [Option<Width>; 8] = {
 enum Width {
     /// Some instructions or pairs.
     Narrow,
-    /// A whole feature, or interrupts in some code.
+    /// A whole feature, interrupts in some code, or all locks and streams.
     Wide,
 }
 
@@ -60,7 +60,16 @@ impl KnownBug {
             (avoid.bits, &avoid.spoils, avoid.cause) == (None, &None, None)
                 && avoid.encodings.is_empty()
         };
-        match avoids().any(|avoid| avoid.feature.is_some() || avoid.interrupted) {
+        let is_wide = |avoid: &Avoid| {
+            // Locks and streams are left out if they hold the later instruction of a pair.
+            let is_any_access = avoid.size.is_none()
+                && avoid
+                    .instructions
+                    .iter()
+                    .any(|name| name == "load" || name == "store");
+            avoid.feature.is_some() || avoid.interrupted || is_any_access && !avoid.after.is_empty()
+        };
+        match avoids().any(is_wide) {
             true => Some(Width::Wide),
             false => avoids().any(hides_code).then_some(Width::Narrow),
         }

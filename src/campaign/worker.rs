@@ -178,7 +178,7 @@ impl<'a> Worker<'a> {
             let own = reduction.filter(|_| late.is_none());
             ended = pending.investigate(runner, own).await;
         }
-        if let Some(late) = late.filter(|_| ended.is_ok()) {
+        if let Some(late) = late.filter(|_| ended.is_ok() && reduction.is_some()) {
             ended = late.investigate(runner, reduction).await;
         }
         result.is_complete = !matches!(ended, Err(RunError::Stopped));

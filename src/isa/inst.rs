@@ -197,4 +197,12 @@ impl Inst {
         matches!(self.op, Op::Csrrw | Op::Csrrwi)
             || self.accessed_csr().is_some() && self.rs1 != Reg::ZERO
     }
+
+    /// Whether the instruction writes the register that holds the result of `earlier`.
+    pub fn overwrites(self, earlier: Inst) -> bool {
+        self.op.rd().is_some_and(|file| {
+            (Some(file), self.rd) == (earlier.op.rd(), earlier.rd)
+                && (file, self.rd) != (super::RegFile::Int, Reg::ZERO)
+        })
+    }
 }

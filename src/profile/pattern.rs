@@ -145,11 +145,7 @@ impl Pair {
         self.first_mnemonics.iter().any(|name| name.matches(first))
             && (!self.same_sources || (first.rs1, first.rs2) == (second.rs1, second.rs2))
             && (!self.dependent || reads_result_of(second, first))
-            && (!self.overwrites
-                || second
-                    .op
-                    .rd()
-                    .is_some_and(|file| self.guards(first, file) && first.rd == second.rd))
+            && (!self.overwrites || second.overwrites(first))
     }
 
     /// Whether the erratum forbids overwriting the result of `first`, a register of `file`.

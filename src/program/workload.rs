@@ -63,9 +63,20 @@ pub enum Algorithm {
 }
 
 impl Algorithm {
-    /// Whether harts contend in it through memory alone. Such algorithms are listed first.
+    /// Whether harts contend in it through memory alone.
     pub fn is_lock_or_queue(self) -> bool {
-        self < Self::Stream
+        use Algorithm::*;
+        !matches!(
+            self,
+            Stream
+                | DeviceAccesses
+                | IoMessages
+                | IoStoreBuffering
+                | DmaWrite
+                | DmaRead
+                | RacingDmaWrites
+                | RacingDmaReads
+        )
     }
 }
 

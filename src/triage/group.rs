@@ -197,14 +197,12 @@ impl Group {
         symptom: &str,
         impression: Option<&BugPattern>,
     ) -> bool {
+        let is_one_bug = self.bug.is_some() || self.suspect.is_some();
         let is_alike = |known: &Example| {
             let impressions = known.impression.as_ref().zip(impression);
             (known.kind, &*known.symptom) == (kind, symptom)
-                && (self.bug.is_some()
-                    || self.suspect.is_some()
-                    || impressions.is_none_or(|(a, b)| a == b))
+                && (is_one_bug || impressions.is_none_or(|(a, b)| a == b))
         };
-        let is_one_bug = self.bug.is_some() || self.suspect.is_some();
         let most = match (is_one_bug, self.is_remainder) {
             (true, _) => MAX_EXAMPLES_OF_BUG,
             (_, true) => MAX_EXAMPLES_OF_REMAINDER,
@@ -299,7 +297,7 @@ impl Group {
         part.count = if is_emptied {
             self.count
         } else {
-            claimed.min(self.count)
+            claimed.max(part.examples.len() as u64).min(self.count)
         };
         self.count -= part.count;
         part.without_reductions()

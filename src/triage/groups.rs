@@ -84,7 +84,7 @@ impl Groups {
     fn new_group(&self, entry: &GroupEntry) -> Group {
         let is_remainder = |seen: &BugPattern| {
             let names_no_bug = seen.likeliest().is_none();
-            (self.bugs()).any(|bug| names_no_bug || bug.may_spoil(entry.profile))
+            (self.bugs()).any(|bug| names_no_bug || bug.may_disturb(entry.profile))
         };
         match entry.reduced.flatten().cloned() {
             Some((bug, cause)) => Group::new(cause, Some(bug), None),
@@ -94,14 +94,14 @@ impl Groups {
     }
 
     /// Moves unisolated findings to the remainder, since `entry` was reduced to a bug: those that
-    /// suggest no bug of their own, and all if that bug may have spoilt their programs too.
+    /// suggest no bug of their own, and all if that bug may have disturbed their programs too.
     fn pool_unisolated(&mut self, entry: &GroupEntry) {
         let Some((bug, _)) = entry.reduced.flatten() else {
             return;
         };
         let is_pooled = |group: &mut Group| {
             group.bug.is_none()
-                && (group.suspect.is_none() || bug.may_spoil(entry.profile))
+                && (group.suspect.is_none() || bug.may_disturb(entry.profile))
                 && group.examples.iter().all(|e| e.impression.is_some())
         };
         let mut remainder = Group::remainder();
@@ -124,7 +124,9 @@ impl Groups {
     fn learns_from(&self, entry: &GroupEntry) -> bool {
         entry.reduced.flatten().is_some_and(|(found, _)| {
             let mut same = self.bugs().filter(|bug| bug.pattern == found.pattern);
+            let is_consequence = |bug: &Bug| bug.pattern != found.pattern && bug.causes(found);
             same.all(|bug| found.avoids.iter().any(|avoid| !bug.avoids.contains(avoid)))
+                && !self.bugs().any(is_consequence)
         })
     }
 
@@ -156,6 +158,8 @@ impl Groups {
             let mut counts = ImpressionCounts::new(impression, 1);
             if entry.reduced.is_some() {
                 counts = counts.with_reduction(is_fruitful);
+                // In a bug's group, a reduction stands for proof that the finding is of that bug.
+                counts.reductions = (isolated.is_some() || group.bug.is_none()).into();
             }
             group.add_counts(counts, u64::saturating_add);
         }

@@ -156,6 +156,14 @@ pub async fn atomicity(p: &mut Prober<'_>) -> Result {
             p.facts.note(format!(
                 "{weight} is 0, since at memory.uncached_base {note}"
             ));
+        } else if answers
+            .iter()
+            .all(|answer| answer.hung() || answer.value() == Some(0))
+        {
+            // Another hart's endless stores may starve a loop, and switching the feature off would
+            // hide its real bugs.
+            p.facts
+                .note(format!("the test for `{name}` hung, and so shows nothing"));
         } else {
             let avoid = format!("feature = \"{}\"", weight.trim_start_matches("weights."));
             p.facts

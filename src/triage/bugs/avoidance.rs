@@ -6,7 +6,7 @@ use super::{
     pairs::InstructionPair,
     pattern::{BugPattern, Prelude},
     reading::{self, CSR_COUNTERPARTS, family, is_division},
-    reduced_finding::{MUL_DIV, ReducedFinding},
+    reduced_finding::{LOAD_AFTER_ATOMIC, MUL_DIV, ReducedFinding},
 };
 use crate::{
     finding::Cause,
@@ -105,7 +105,7 @@ pub fn candidates(
             pairs.retain(|pair| pair.hang() == *pattern);
             return apart(&pairs);
         }
-        BugPattern::Instruction { .. } if remains.load_after_atomic().is_some() => {
+        BugPattern::Instruction { family, .. } if family == LOAD_AFTER_ATOMIC => {
             return apart(remains.load_after_atomic().as_slice());
         }
         BugPattern::Instruction { family, .. } if family == MUL_DIV => {
@@ -155,7 +155,7 @@ pub(super) fn instructions(names: &[&str]) -> Avoid {
 }
 
 /// Avoids any of `seconds` that comes at most `within` instructions after any of `firsts`.
-fn avoid_pair(seconds: &[&str], firsts: &[&str], within: u16) -> Avoid {
+pub(super) fn avoid_pair(seconds: &[&str], firsts: &[&str], within: u16) -> Avoid {
     Avoid {
         after: instructions(firsts).instructions,
         within: NonZeroU16::new(within),
@@ -182,23 +182,17 @@ fn avoid_csr_bits(remains: &ReducedFinding, profile: &Profile) -> Vec<Vec<Avoid>
         ..Avoid::default()
     };
     let all = profile.xlen().mask();
+    let machine = reading::machine_counterpart(csr);
+    let twins = CSR_COUNTERPARTS.iter().position(|twins| twins.1 == machine);
+    let twins = twins.filter(|_| profile.has_mode(isa::Mode::Supervisor));
+    let relatives = twins.map_or(vec![csr], |index| vec![machine, CSR_COUNTERPARTS[index].0]);
     // The S-mode CSRs of the first three pairs (`sstatus`, `sie`, `sip`) are views of their M-mode
     // counterparts, so mask the bits in both CSRs of such a pair.
-    let views = CSR_COUNTERPARTS[..3]
-        .iter()
-        .find(|twins| twins.0 == csr || twins.1 == csr);
-    let masks = |bits| match views.filter(|_| profile.has_mode(isa::Mode::Supervisor)) {
-        Some(&(supervisor, machine)) => vec![mask(machine, bits), mask(supervisor, bits)],
-        None => vec![mask(csr, bits)],
+    let masks = |bits| match twins {
+        Some(..3) => relatives.iter().map(|&csr| mask(csr, bits)).collect(),
+        _ => vec![mask(csr, bits)],
     };
-    // If further bits keep going wrong, the whole register is at fault, and its counterpart too.
-    let machine = reading::machine_counterpart(csr);
     let patterns = profile.errata.iter().filter_map(|e| e.pattern().ok()?);
-    let twins = CSR_COUNTERPARTS
-        .into_iter()
-        .find(|twins| twins.1 == machine);
-    let twins = twins.filter(|_| profile.has_mode(isa::Mode::Supervisor));
-    let relatives = twins.map_or(vec![csr], |(supervisor, machine)| vec![machine, supervisor]);
     let known = patterns.fold(0, |known, pattern| {
         (relatives.iter()).fold(known, |known, &csr| known | pattern.wrong_bits(csr))
     });
@@ -214,6 +208,7 @@ fn avoid_csr_bits(remains: &ReducedFinding, profile: &Profile) -> Vec<Vec<Avoid>
             access: Some(Direction::Write),
             ..Avoid::default()
         }]],
+        // If further bits keep going wrong, the whole register is at fault, and its counterpart too.
         _ if known != 0 && (known | wrong).count_ones() > MAX_WRONG_BITS => {
             vec![relatives.iter().map(|&csr| mask(csr, all)).collect()]
         }

@@ -120,9 +120,9 @@ impl Bug {
         );
         match (&self.pattern, impression) {
             (StaleLoad | LostStore { .. }, _) => is_of_data || matches!(impression, Cycle { .. }),
-            (Instruction { .. } | Stream { .. }, _) => is_of_data || impression.is_of_one_word(),
+            (Instruction { .. } | Stream { .. }, _) => is_of_data || impression.needs_only_rule_1(),
             (ImpreciseInterrupt(_), WrongValue(Cause::InterruptPrecision)) => true,
-            (ImpreciseInterrupt(_), _) => is_of_data || impression.is_of_one_word(),
+            (ImpreciseInterrupt(_), _) => is_of_data || impression.needs_only_rule_1(),
             (StaleTranslation(_), _) => *impression == WrongValue(Cause::Translation),
             _ => false,
         }
@@ -153,7 +153,7 @@ impl Bug {
         else {
             return self.pattern.includes(impression);
         };
-        let is_of_stores = impression.is_of_one_word();
+        let is_of_stores = impression.needs_only_rule_1();
         match self.pattern {
             BugPattern::Ordering {
                 rule: Rule::Fence, ..
@@ -184,19 +184,13 @@ impl Bug {
     }
 
     /// Whether a program of `profile` can fail in unforeseen ways through this bug.
-    pub fn may_spoil(&self, profile: &Profile) -> bool {
+    pub fn may_disturb(&self, profile: &Profile) -> bool {
         self.pattern.breaks_coherence() || self.should_be_avoided() && !self.is_avoided_by(profile)
     }
 
     /// Whether the programs of `profile` should be free of the bug.
     pub fn is_avoided_by(&self, profile: &Profile) -> bool {
-        let is_listed = |avoid| {
-            profile
-                .errata
-                .iter()
-                .any(|e| e.avoid.as_ref() == Some(avoid))
-        };
-        !self.avoids.is_empty() && self.avoids.iter().all(is_listed)
+        !self.avoids.is_empty() && is_listed(&self.avoids, profile)
     }
 
     /// Adds to `avoids`. A new entry clears the waivers, since it may prevent their failures too.
@@ -268,6 +262,14 @@ impl Bug {
         };
         (1..).zip(avoids.chain(waives)).map(erratum).collect()
     }
+}
+
+/// Whether the errata of `profile` have all of `avoids`.
+pub(super) fn is_listed(avoids: &[Avoid], profile: &Profile) -> bool {
+    let listed = || profile.errata.iter().flat_map(|erratum| &erratum.avoid);
+    avoids
+        .iter()
+        .all(|avoid| listed().any(|other| other == avoid))
 }
 
 /// A nameless erratum that holds only `avoid`.

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     avoidance,
-    bug::{Bug, erratum},
+    bug::{Bug, erratum, is_listed},
     fences,
     pattern::BugPattern,
     reading::first_impression,
@@ -45,7 +45,8 @@ pub struct Isolation {
     pub work: u64,
 }
 
-/// Reduces `finding` within `limit` units of work, and names its bug. `generator` wrote its
+/// Reduces `finding` and names its bug. It aims to spend `limit` units of work, and takes
+/// more only to finish what is nearly done. `generator` wrote its
 /// program. For a bug in `known`, the result has that bug's pattern and only the errata that it
 /// still lacks.
 pub async fn isolate_bug(
@@ -59,12 +60,14 @@ pub async fn isolate_bug(
     // A smaller program may fail through another bug, and the reduction must not follow that one.
     // With no other bug of ordering about, any forbidden cycle will do.
     let profile = generator.profile();
-    let has_rival =
-        (known.iter()).any(|bug| bug.pattern.concerns_races() && bug.may_spoil(profile));
+    let has_other_race_bug =
+        (known.iter()).any(|bug| bug.pattern.concerns_races() && bug.may_disturb(profile));
     let is_sought = |other: &Finding| {
-        first_impression(other).is_some_and(|other| match impression.is_vague() && !has_rival {
-            true => discriminant(&other) == discriminant(impression),
-            false => other.is_like(impression) || other.shares_rare_rule(impression),
+        first_impression(other).is_some_and(|other| {
+            match impression.is_vague() && !has_other_race_bug {
+                true => discriminant(&other) == discriminant(impression),
+                false => other.is_like(impression) || other.shares_rare_rule(impression),
+            }
         })
     };
     let seed = timing_seed(finding.program.seed, finding.program.index, 2);
@@ -99,16 +102,10 @@ pub async fn isolate_bug(
 pub fn evident_bug(finding: &Finding, impression: &BugPattern, profile: &Profile) -> (Bug, Cause) {
     let whole = ReducedFinding::unreduced(finding.clone());
     let choices = avoidance::candidates(impression, &whole, &BTreeSet::new(), profile);
-    let is_listed = |avoid: &Avoid| {
-        profile
-            .errata
-            .iter()
-            .any(|e| e.avoid.as_ref() == Some(avoid))
-    };
     let is_valid = |avoid: &Avoid| erratum(avoid).validate().is_ok();
     let avoids = choices
         .into_iter()
-        .find(|choice| choice.iter().all(is_valid) && !choice.iter().all(is_listed));
+        .find(|choice| choice.iter().all(is_valid) && !is_listed(choice, profile));
     let bug = Bug {
         pattern: impression.clone(),
         program: finding.program.index,
@@ -157,8 +154,9 @@ impl BugIsolator<'_> {
         let Some(mut remains) = remains else {
             return Ok(None);
         };
-        let is_cut = reduction_goal(impression).0 < u64::MAX;
-        if hangs && is_cut && !self.search.fails_again(&remains.finding, self.runs).await? {
+        // A lock's hang is too costly to run again, and its finding has named the bug already.
+        let is_named = reduction_goal(impression).0 == u64::MAX;
+        if hangs && !is_named && !self.search.fails_again(&remains.finding, self.runs).await? {
             return Ok(None);
         }
         // Code that the failure does not need may have stayed, and taken the blame from a CSR or trap.
@@ -238,21 +236,26 @@ impl BugIsolator<'_> {
         reducer: &mut Reducer<'_>,
         (goal, enough): (u64, u64),
     ) -> Result<Option<ReducedFinding>, SearchAbort> {
-        let limit = self.search.limit;
+        let (start, limit) = (self.search.spent, self.search.limit);
+        let work = limit.saturating_sub(start).max(limit / 2);
         // A failure that a third of the work does not bring back would be too costly to reduce.
-        self.shrink(reducer, (u64::MAX, u64::MAX), limit / 3)
+        self.shrink(reducer, (u64::MAX, u64::MAX), start + work / 3)
             .await?;
         if reducer.best().is_none() {
             return Ok(None);
         }
-        let mut is_done = self.shrink(reducer, (goal, enough), limit / 4 * 3).await?;
+        let mut is_done = self
+            .shrink(reducer, (goal, enough), start + work / 4 * 3)
+            .await?;
         if !is_done
             && (enough.saturating_add(1)..=NEARLY_SMALL_INSTRUCTIONS)
                 .contains(&reducer.instructions())
         {
-            is_done = self.shrink(reducer, (goal, enough), limit / 4 * 5).await?;
+            is_done = self
+                .shrink(reducer, (goal, enough), start + work / 4 * 5)
+                .await?;
         }
-        self.search.limit = limit.max(self.search.spent + limit / 4);
+        self.search.limit = limit.max(self.search.spent + work / 4);
         self.runs = reducer.runs_to_fail();
         let best = reducer
             .best()
@@ -284,9 +287,9 @@ impl BugIsolator<'_> {
         reducer: &mut Reducer<'_>,
         remains: &mut ReducedFinding,
     ) -> Result<(BugPattern, BTreeSet<String>), SearchAbort> {
-        let is_of_one_word = remains.bug_pattern().is_of_one_word();
+        let needs_only_rule_1 = remains.bug_pattern().needs_only_rule_1();
         // A minimum or maximum that compares wrongly looks like a lost AMO.
-        let compares = is_of_one_word && remains.names_comparing_amo();
+        let compares = needs_only_rule_1 && remains.names_comparing_amo();
         let mut blamed = None;
         // Fences change the rules of a cycle.
         self.search.is_sought =
@@ -302,7 +305,7 @@ impl BugIsolator<'_> {
                     && self.passes_with(remains, &with_plain).await? != Some(false);
                 return Ok((BugPattern::LostStore { has_amo }, fences));
             }
-            if pattern.breaks_coherence() || !is_of_one_word {
+            if pattern.breaks_coherence() || !needs_only_rule_1 {
                 return Ok((pattern, fences));
             }
             blamed = Some((pattern, fences));
@@ -320,7 +323,7 @@ impl BugIsolator<'_> {
 }
 
 /// How far a finding that suggests `impression` must be reduced to name its bug: the number of test
-/// instructions to aim for, and the number that will do if the work runs out.
+/// instructions to aim for, and the number that will do if the work runs out. `u64::MAX` stands for any.
 fn reduction_goal(impression: &BugPattern) -> (u64, u64) {
     match impression {
         // Neither a stream nor a test of the device or of DMA can be cut much.

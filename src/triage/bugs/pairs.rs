@@ -1,11 +1,12 @@
 //! Finds the pairs of nearby instructions that a reduced program's failure may need.
 //!
 //! A load/store unit is most likely to go wrong where a rare instruction, such as a fence or an
-//! atomic, meets an ordinary access. An erratum for that pair leaves both in the programs.
+//! atomic, meets an ordinary access. An erratum for that pair leaves both in races and in
+//! private code, where it can keep them apart.
 
-use std::{collections::BTreeSet, num::NonZeroU16};
+use std::collections::BTreeSet;
 
-use super::{pattern::BugPattern, reduced_finding::ReducedFinding};
+use super::{avoidance::avoid_pair, pattern::BugPattern, reduced_finding::ReducedFinding};
 use crate::{
     isa::{self, Class, Inst, Op, Xlen},
     profile::Avoid,
@@ -66,21 +67,17 @@ impl InstructionPair {
             return Vec::new();
         };
         let (first, second) = farthest.kinds();
-        let avoid = |after: &[&str], factor: u16| Avoid {
-            instructions: vec![second.into()],
-            after: after.iter().map(|&name| name.into()).collect(),
-            within: NonZeroU16::new(factor * MIN_DISTANCE.max(2 * farthest.distance)),
-            ..Avoid::default()
-        };
-        match farthest.first.op.class() {
-            Class::Fence => {
+        let within = MIN_DISTANCE.max(2 * farthest.distance);
+        let avoid = |after: &[&str], factor: u16| avoid_pair(&[second], after, factor * within);
+        match first {
+            "fence" => {
                 let seen = BTreeSet::from_iter(pairs.iter().map(|pair| fence_name(pair.first)));
                 let seen = Vec::from_iter(seen.iter().map(String::as_str));
                 let all = [Op::Fence, Op::FenceTso].map(Op::mnemonic);
                 vec![avoid(&seen, 1), avoid(&all, 1), avoid(&all, 4)]
             }
             // A core most likely writes the results of an AMO and an SC in the same way.
-            Class::Amo | Class::Cas | Class::Sc => {
+            "amo" | "sc" => {
                 vec![avoid(&["amo", "sc"], 1), avoid(&["amo", "sc"], 4)]
             }
             _ => vec![avoid(&[first], 1), avoid(&[first], 4)],
@@ -101,8 +98,8 @@ fn kind(inst: Inst) -> Option<&'static str> {
         Class::Amo | Class::Cas => "amo",
         Class::Lr => "lr",
         Class::Sc => "sc",
-        Class::Fence => "fence",
-        Class::Block => inst.op.mnemonic(),
+        _ if matches!(inst.op, Op::Fence | Op::FenceTso) => "fence",
+        Class::Fence | Class::Block => inst.op.mnemonic(),
         _ => return None,
     })
 }

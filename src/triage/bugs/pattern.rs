@@ -190,15 +190,15 @@ impl BugPattern {
     pub fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Cycle { .. }, Self::Cycle { .. }) => {
-                (self.likeliest(), self.is_of_one_word())
-                    == (other.likeliest(), other.is_of_one_word())
+                (self.likeliest(), self.needs_only_rule_1())
+                    == (other.likeliest(), other.needs_only_rule_1())
             }
             _ => self == other,
         }
     }
 
     /// Whether this is a forbidden cycle that needs no order but that of stores to the same bytes.
-    pub fn is_of_one_word(&self) -> bool {
+    pub fn needs_only_rule_1(&self) -> bool {
         matches!(self, Self::Cycle { rules, .. } if rules.iter().all(|&rule| rule == Rule::OverlappingStore))
     }
 

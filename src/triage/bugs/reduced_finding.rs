@@ -22,6 +22,9 @@ pub const SMALL_INSTRUCTIONS: u64 = 24;
 /// The name of all instructions of the M extension in a bug's title.
 pub const MUL_DIV: &str = "a multiplication or division";
 
+/// The name in a bug's title of a load that follows an AMO or SC at once.
+pub const LOAD_AFTER_ATOMIC: &str = "a load just after an atomic";
+
 /// A reduced finding, with the instructions and kinds of code that are left in its program.
 pub struct ReducedFinding {
     /// The failure of the reduced program.
@@ -198,7 +201,9 @@ impl ReducedFinding {
     pub fn load_after_atomic(&self) -> Option<InstructionPair> {
         let mut pairs = InstructionPair::all_in(self).into_iter();
         let pair = pairs.rfind(|pair| matches!(pair.kinds(), ("amo" | "sc", "load")))?;
-        let is_last = self.instructions().rfind(reads_memory) == Some(pair.second);
+        let last_read = |code: Vec<Inst>| code.into_iter().rfind(reads_memory);
+        let is_last =
+            (self.code_of_harts().into_iter().flat_map(last_read)).any(|inst| inst == pair.second);
         (self.is_small() && is_last && pair.distance <= 2).then_some(pair)
     }
 
@@ -302,9 +307,9 @@ impl ReducedFinding {
 
     /// The bug pattern for a wrong result: the suspect instruction, or else the kind of code.
     pub fn wrong_result(&self) -> BugPattern {
-        if self.load_after_atomic().is_some() {
+        if self.cause() == Cause::Memory && self.load_after_atomic().is_some() {
             return BugPattern::Instruction {
-                family: "a load just after an atomic".into(),
+                family: LOAD_AFTER_ATOMIC.into(),
                 is_sequence: false,
             };
         }
@@ -332,20 +337,19 @@ impl ReducedFinding {
 
     /// Whether a later test instruction writes the destination register of `inst`.
     pub fn is_overwritten(&self, inst: Inst) -> bool {
-        let writers = self
+        let mut later = self
             .instructions()
-            .filter(|other| other.op.rd().is_some() && other.rd == inst.rd);
-        writers.skip_while(|other| *other != inst).count() > 1
+            .skip_while(|other| *other != inst)
+            .skip(1);
+        later.any(|other| other.overwrites(inst))
     }
 
     /// Whether a short program overwrites the result of a multiplication or division at once.
     fn overwrites_slow_result(&self) -> bool {
-        let mut pairs = self.instructions().zip(self.instructions().skip(1));
-        self.is_small()
-            && pairs.any(|(slow, next)| {
-                slow.op.class() == Class::MulDiv
-                    && (next.op.rd(), next.rd) == (slow.op.rd(), slow.rd)
-            })
+        let code = self.code_of_harts();
+        let overwrites =
+            |pair: &[Inst]| pair[0].op.class() == Class::MulDiv && pair[1].overwrites(pair[0]);
+        self.is_small() && code.iter().flat_map(|code| code.windows(2)).any(overwrites)
     }
 
     /// The pattern of an imprecise interrupt, with the slow instruction that is left in the

@@ -38,7 +38,7 @@ pub struct LimitedSearch<'a> {
     pub spent: u64,
     /// The value of `spent` at which the search gives up.
     pub limit: u64,
-    /// Whether a failure is the one that is sought. Any other counts as a pass.
+    /// Whether a failure is the one that is sought. After any other, the search goes on.
     pub is_sought: &'a dyn Fn(&Finding) -> bool,
 }
 
@@ -53,7 +53,7 @@ impl LimitedSearch<'_> {
             .await;
         let result = result.map_err(SearchAbort::Run)?;
         self.charge(program, result.runs, cycles);
-        Ok(result.finding.is_some())
+        Ok(result.finding.as_ref().is_some_and(self.is_sought))
     }
 
     /// Adds to `spent` the work of `runs` runs, before which the search had taken `cycles_before`.
@@ -104,8 +104,8 @@ impl FailureSearch for LimitedSearch<'_> {
             } = batch.await.map_err(SearchAbort::Run)?;
             self.charge(program, made, cycles);
             done += made.max(1);
+            let finding = finding.filter(self.is_sought);
             if finding.is_some() {
-                let finding = finding.filter(self.is_sought);
                 return Ok(SearchResult {
                     runs: done,
                     finding,

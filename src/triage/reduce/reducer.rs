@@ -36,6 +36,8 @@ const RUN_OVERHEAD: u64 = 500;
 /// The budget of executed instructions that each initial guess at a smaller program gets in the
 /// first round of guesses.
 const FIRST_GUESS_INSTRUCTIONS: u64 = 4000;
+/// The budget of executed instructions that a guess gets in any round, at most.
+const MAX_GUESS_INSTRUCTIONS: u64 = 128_000;
 
 /// The layouts that are tried before a failure counts as needing compressed instructions.
 const UNCOMPRESSED_LAYOUTS: u32 = 8;
@@ -200,14 +202,20 @@ impl<'a> Reducer<'a> {
         let guesses = self.candidates.guesses();
         let is_quick = self.goal.is_some();
         for round in 0_u32.. {
-            let budget = FIRST_GUESS_INSTRUCTIONS << (round / 2).min(5);
+            let budget =
+                (FIRST_GUESS_INSTRUCTIONS << (round / 2).min(16)).min(MAX_GUESS_INSTRUCTIONS);
             for kept in &guesses {
                 if self.is_done() {
                     return Ok(());
                 }
                 let runs = |program: &Program| match program.instructions {
                     0 if is_quick && round < 2 => 0,
-                    _ if is_quick && round == 0 => 1,
+                    // Each round must run something, since only work ends a quick reduction.
+                    _ if is_quick
+                        && (round == 0 || program.image.length >= MAX_GUESS_INSTRUCTIONS / 2) =>
+                    {
+                        1
+                    }
                     _ => (budget / (program.image.length + RUN_OVERHEAD)) as u32,
                 };
                 if let Some(used) = self.candidates.attempt(searcher, kept, runs).await? {
