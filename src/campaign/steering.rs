@@ -22,7 +22,7 @@ const ROUND: [Option<Width>; 8] = {
 enum Width {
     /// Some instructions or pairs.
     Narrow,
-    /// A whole feature, interrupts in some code, or all locks and streams.
+    /// A whole feature, interrupts in some code, or the locks and streams that hold an instruction.
     Wide,
 }
 
@@ -62,12 +62,8 @@ impl KnownBug {
         };
         let is_wide = |avoid: &Avoid| {
             // Locks and streams are left out if they hold the later instruction of a pair.
-            let is_any_access = avoid.size.is_none()
-                && avoid
-                    .instructions
-                    .iter()
-                    .any(|name| name == "load" || name == "store");
-            avoid.feature.is_some() || avoid.interrupted || is_any_access && !avoid.after.is_empty()
+            let is_pair = !avoid.after.is_empty() && avoid.size.is_none() && !avoid.overwrites;
+            avoid.feature.is_some() || avoid.interrupted || is_pair
         };
         match avoids().any(is_wide) {
             true => Some(Width::Wide),

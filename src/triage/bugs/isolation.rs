@@ -317,6 +317,12 @@ impl BugIsolator<'_> {
         {
             *remains = smaller;
         }
+        // One hart fails reliably, and only its shortest program shows which instruction is wrong.
+        if !remains.needs_several_harts()
+            && let Some(smallest) = self.reduce(reducer, (1, u64::MAX)).await?
+        {
+            *remains = smallest;
+        }
         let blamed = blamed.filter(|_| remains.needs_several_harts());
         Ok(blamed.unwrap_or_else(|| (remains.wrong_result(), BTreeSet::new())))
     }

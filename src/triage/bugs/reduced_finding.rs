@@ -344,12 +344,16 @@ impl ReducedFinding {
         later.any(|other| other.overwrites(inst))
     }
 
-    /// Whether a short program overwrites the result of a multiplication or division at once.
+    /// Whether a short program overwrites the result of a multiplication or division.
     fn overwrites_slow_result(&self) -> bool {
-        let code = self.code_of_harts();
-        let overwrites =
-            |pair: &[Inst]| pair[0].op.class() == Class::MulDiv && pair[1].overwrites(pair[0]);
-        self.is_small() && code.iter().flat_map(|code| code.windows(2)).any(overwrites)
+        let is_overwritten = |code: &Vec<Inst>| {
+            let mut from_slow = code
+                .iter()
+                .skip_while(|inst| inst.op.class() != Class::MulDiv);
+            let slow = from_slow.next();
+            slow.is_some_and(|&slow| from_slow.any(|later| later.overwrites(slow)))
+        };
+        self.is_small() && self.code_of_harts().iter().any(is_overwritten)
     }
 
     /// The pattern of an imprecise interrupt, with the slow instruction that is left in the
