@@ -45,10 +45,9 @@ pub struct Isolation {
     pub work: u64,
 }
 
-/// Reduces `finding` and names its bug. It aims to spend `limit` units of work, and takes
-/// more only to finish what is nearly done. `generator` wrote its
-/// program. For a bug in `known`, the result has that bug's pattern and only the errata that it
-/// still lacks.
+/// Reduces `finding` and names its bug. It aims to spend `limit` units of work, and takes more only
+/// to finish what is nearly done. `generator` wrote its program. For a bug in `known`, the result
+/// has that bug's pattern and only the errata that it still lacks.
 pub async fn isolate_bug(
     runner: &mut Runner,
     generator: &Generator,
@@ -184,30 +183,9 @@ impl BugIsolator<'_> {
         if same.is_none() {
             same = self.matching_known_bug(&remains, &pattern).await?;
         }
-        let profile = self.generator.profile();
-        // A known bug needs no further errata if this program was generated without the errata that
-        // the bug already has, because the failure then does not show that those are too narrow.
-        let needs_errata = same.is_none_or(|bug| {
-            bug.is_avoided_by(profile) || bug.pattern.includes(&pattern) && bug.pattern != pattern
-        }) || matches!(pattern, BugPattern::Ordering { .. });
-        // Switching off each kind of code in which such a bug shows would hide that code's own bugs.
-        let is_unavoidable = |bug: &Bug| bug.pattern.shows_in_any_code() && pattern.is_symptom();
-        let needs_errata = needs_errata && !same.is_some_and(is_unavoidable);
-        let mut avoids = Vec::new();
-        if needs_errata {
-            let mut choices = avoidance::candidates(&pattern, &remains, &fences, profile);
-            let so_far = same.map_or(&[][..], |bug| &bug.avoids);
-            let max_narrow = match pattern {
-                // Each hang is costly, and there are many kinds of fence.
-                BugPattern::HangOfPair { .. } => 1,
-                _ => MAX_NARROW_ERRATA,
-            };
-            if so_far.len() >= max_narrow && choices.len() > 1 {
-                choices.remove(0);
-            }
-            choices.retain(|choice| !choice.iter().all(|avoid| so_far.contains(avoid)));
-            avoids = self.narrowest_avoidance(&remains, choices).await?;
-        }
+        let avoids = self
+            .further_errata(&remains, &pattern, &fences, same)
+            .await?;
         let bug = Bug {
             pattern: same.map_or(pattern, |bug| bug.pattern.clone()),
             program: finding.program.index,
@@ -227,6 +205,40 @@ impl BugIsolator<'_> {
             _ => remains.cause(),
         };
         Ok(Some((bug, cause)))
+    }
+
+    /// The errata that the bug with this `pattern` still lacks. `same` is that bug if it is known,
+    /// and `fences` names the fence instructions that fail to order accesses.
+    async fn further_errata(
+        &mut self,
+        remains: &ReducedFinding,
+        pattern: &BugPattern,
+        fences: &BTreeSet<String>,
+        same: Option<&Bug>,
+    ) -> Result<Vec<Avoid>, SearchAbort> {
+        let profile = self.generator.profile();
+        // A known bug needs no further errata if this program was generated without the errata that
+        // the bug already has, because the failure then does not show that those are too narrow.
+        let needs_errata = same.is_none_or(|bug| {
+            bug.is_avoided_by(profile) || bug.pattern.includes(pattern) && bug.pattern != *pattern
+        }) || matches!(pattern, BugPattern::Ordering { .. });
+        // Switching off each kind of code in which such a bug shows would hide that code's own bugs.
+        let is_unavoidable = |bug: &Bug| bug.pattern.shows_in_any_code() && pattern.is_symptom();
+        if !needs_errata || same.is_some_and(is_unavoidable) {
+            return Ok(Vec::new());
+        }
+        let mut choices = avoidance::candidates(pattern, remains, fences, profile);
+        let so_far = same.map_or(&[][..], |bug| &bug.avoids);
+        let max_narrow = match pattern {
+            // Each hang is costly, and there are many kinds of fence.
+            BugPattern::HangOfPair { .. } => 1,
+            _ => MAX_NARROW_ERRATA,
+        };
+        if so_far.len() >= max_narrow && choices.len() > 1 {
+            choices.remove(0);
+        }
+        choices.retain(|choice| !choice.iter().all(|avoid| so_far.contains(avoid)));
+        self.narrowest_avoidance(remains, choices).await
     }
 
     /// Reduces further, until at most `goal` test instructions are left. If the work runs out,
