@@ -141,15 +141,16 @@ struct Terms {
 
 impl Terms {
     /// The terms for a finding that suggests `impression`. `doubt` goes from 0, if no known bug can
-    /// explain the finding, to 8, if one nearly certainly does. `None` if reductions of its like have
-    /// shown nothing new too often.
+    /// explain the finding, to 8, if one nearly certainly does. `None` if reductions of its like
+    /// have shown nothing new too often.
     fn new(impression: &BugPattern, groups: &Groups, small_run: u64, doubt: u64) -> Option<Self> {
         let like = groups.sightings_like(impression);
         let doublings = like.fruitless.saturating_sub(FRUITLESS_REDUCTIONS - 1);
         let usual = small_run * usual_runs(impression);
         (doublings == 0 || like.count >> doublings.min(63) > FRUITLESS_REDUCTIONS).then(|| Self {
             min_saved: small_run * SAVED_RUNS * (doubt + like.fruitless),
-            // Most doubtful findings are of a known bug, so only one that reduces readily is worth it.
+            // Most doubtful findings are of a known bug, so only one that reduces readily is worth
+            // it.
             limit: usual * (if doubt < 2 { 3 + like.fruitless } else { 2 }),
             findings: like.count,
         })
@@ -157,7 +158,8 @@ impl Terms {
 }
 
 /// The doubt that a finding shows a new bug, if no known one explains it. A wrong result that the
-/// program did not avoid can have any symptom, though seldom a cycle that needs a rare ordering rule.
+/// program did not avoid can have any symptom, though seldom a cycle that needs a rare ordering
+/// rule.
 fn doubt_of_new(
     impression: &BugPattern,
     groups: &Groups,
@@ -187,14 +189,20 @@ pub fn accept_evident_bug(pending: &mut PendingFinding, groups: &Groups) {
     let Some(impression) = pending.impression.as_ref().filter(|seen| seen.is_evident()) else {
         return;
     };
+    let (entry, seen) = (pending.entry(), groups.sightings(impression));
     // An imprecise interrupt can spoil any CSR or trap, and a hart that has gone astray can log any
-    // value. So there the log proves nothing.
+    // value. So there the log proves nothing, unless the same one trap keeps going wrong.
     let has_strayed = pending.finding.observation.ending != Ending::Finished
         && matches!(impression, BugPattern::Csr { .. });
-    if has_strayed || is_in_window(&pending.finding) {
+    let is_persistent = matches!(impression, BugPattern::Exception(_))
+        && seen.count >= EVIDENT_FINDINGS
+        && seen.fruitless >= MAX_TRIES
+        && !groups
+            .bugs()
+            .any(|bug| matches!(bug.pattern, BugPattern::ImpreciseInterrupt(_)));
+    if has_strayed || is_in_window(&pending.finding) && !is_persistent {
         return;
     }
-    let (entry, seen) = (pending.entry(), groups.sightings(impression));
     let is_open = groups
         .likeliest_bug(&entry)
         .is_none_or(|bug| bug.is_avoided_by(&pending.profile));

@@ -1,7 +1,8 @@
 //! Keeps a campaign's programs away from the bugs that it has isolated.
 //!
-//! An erratum also hides any other bug in the code that it avoids. So up to half of the programs are
-//! generated without the errata of one bug. The bugs take turns, and those with wide errata get more.
+//! An erratum also hides any other bug in the code that it avoids. So up to half of the programs
+//! are generated without the errata of one bug. The bugs take turns, and those with wide errata get
+//! more.
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,10 @@ const ROUND: [Option<Width>; 8] = {
     let (wide, narrow) = (Some(Width::Wide), Some(Width::Narrow));
     [wide, None, wide, None, wide, None, narrow, None]
 };
+
+/// A bug with this many findings ends most programs that do not avoid it. So it gets no more turns
+/// than one with narrow errata.
+const FREQUENT_FINDINGS: u64 = 100;
 
 /// How much code a bug's errata keep out of programs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +43,9 @@ struct KnownBug {
     errata: Vec<Erratum>,
     /// The part of the core that the bug lies in.
     cause: Cause,
+    /// Whether the bug has had many findings.
+    #[serde(default)]
+    is_frequent: bool,
 }
 
 impl KnownBug {
@@ -49,6 +57,7 @@ impl KnownBug {
         Some(Self {
             errata,
             cause: group.cause.clone(),
+            is_frequent: group.count >= FREQUENT_FINDINGS,
         })
     }
 
@@ -65,7 +74,7 @@ impl KnownBug {
             let is_pair = !avoid.after.is_empty() && avoid.size.is_none() && !avoid.overwrites;
             avoid.feature.is_some() || avoid.interrupted || is_pair
         };
-        match avoids().any(is_wide) {
+        match avoids().any(is_wide) && !self.is_frequent {
             true => Some(Width::Wide),
             false => avoids().any(hides_code).then_some(Width::Narrow),
         }
@@ -136,6 +145,7 @@ mod tests {
         let known = |erratum| KnownBug {
             errata: vec![erratum],
             cause: Cause::Memory,
+            is_frequent: false,
         };
         let steering = Steering {
             bugs: base.errata.drain(..).map(known).collect(),

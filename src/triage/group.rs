@@ -217,8 +217,8 @@ impl Group {
     }
 
     /// Whether a finding that suggests `impression` belongs to this group: its bug explains the
-    /// finding, or a like one was reduced to that bug. `is_avoided` says whether the finding's program
-    /// avoided a bug. If so, only an impression that names the bug will do.
+    /// finding, or a like one was reduced to that bug. `is_avoided` says whether the finding's
+    /// program avoided a bug. If so, only an impression that names the bug will do.
     pub(super) fn claims(
         &self,
         impression: &BugPattern,

@@ -36,7 +36,8 @@ impl Groups {
         self.sum_sightings(impression, |other| other == impression)
     }
 
-    /// Sums the findings that suggested `impression`, or a forbidden cycle [like it](BugPattern::is_like).
+    /// Sums the findings that suggested `impression`, or a forbidden cycle [like
+    /// it](BugPattern::is_like).
     pub fn sightings_like(&self, impression: &BugPattern) -> ImpressionCounts {
         self.sum_sightings(impression, |other| other.is_like(impression))
     }
@@ -62,7 +63,8 @@ impl Groups {
     }
 
     /// The index of the group whose bug best explains `entry`. It prefers a bug that the finding
-    /// names, then one that the program did not avoid, and then one to which a like finding was reduced.
+    /// names, then one that the program did not avoid, and then one to which a like finding was
+    /// reduced.
     fn claimant(&self, entry: &GroupEntry) -> Option<usize> {
         let impression = entry.impression?;
         let is_avoided = |bug: &Bug| bug.is_avoided_by(entry.profile);

@@ -21,8 +21,8 @@ fn write(e: &mut Emitter) {
     }
 }
 
-/// Emits a store and a load that share a byte of the `doubleword` at that offset in the hart's data.
-/// At times another access comes between them, and holds the store back.
+/// Emits a store and a load that share a byte of the `doubleword` at that offset in the hart's
+/// data. At times another access comes between them, and holds the store back.
 fn store_and_load(e: &mut Emitter, doubleword: u64) {
     let supported = e.supported();
     let (store, load) = (

@@ -208,7 +208,8 @@ fn avoid_csr_bits(remains: &ReducedFinding, profile: &Profile) -> Vec<Vec<Avoid>
             access: Some(Direction::Write),
             ..Avoid::default()
         }]],
-        // If further bits keep going wrong, the whole register is at fault, and its counterpart too.
+        // If further bits keep going wrong, the whole register is at fault, and its counterpart
+        // too.
         _ if known != 0 && (known | wrong).count_ones() > MAX_WRONG_BITS => {
             vec![relatives.iter().map(|&csr| mask(csr, all)).collect()]
         }

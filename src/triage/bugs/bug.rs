@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{pattern::BugPattern, reduced_finding::SMALL_INSTRUCTIONS};
+use super::{pattern::BugPattern, reading, reduced_finding::SMALL_INSTRUCTIONS};
 use crate::{
     finding::{Cause, Diagnosis, Kind},
     isa::{self, Class, Inst, Xlen, status},
@@ -59,12 +59,18 @@ impl Bug {
                 },
                 Ordering { .. },
             ) => self.is_triggered_by(other),
+            // A hart that misses a trap does not come to where the others wait for it.
+            (Exception(family), Hang(_)) => other
+                .decoded()
+                .iter()
+                .any(|inst| reading::family(inst.op) == *family),
             // A wrong enable bit lets in an interrupt that the hart has raised for itself.
             (&Csr { csr, field }, StrayInterrupt) => {
                 let is_enable = field & (status::MIE | status::SIE) != 0;
                 csr == isa::Csr::MSTATUS && is_enable && !other.needs_several_harts
             }
-            // One hart can test a pending interrupt alone. If it takes two, another's IPI interfered.
+            // One hart can test a pending interrupt alone. If it takes two, another's IPI
+            // interfered.
             (StrayInterrupt, PendingInterrupt) => other.needs_several_harts,
             // A wrong result spoils whatever uses it. That takes a longer program, which still
             // holds the instruction at fault.
@@ -128,15 +134,17 @@ impl Bug {
         }
     }
 
-    /// Takes over the errata of a bug that this one [causes](Self::causes).
+    /// Takes over the errata of a bug that this one [causes](Self::causes). A missing exception
+    /// needs none, since its own erratum removes the instruction.
     pub fn adopt_errata(&mut self, other: &Self) {
-        let is_unavoidable = self.avoids.is_empty() || self.pattern.shows_in_any_code();
-        match (other.pattern.is_symptom(), is_unavoidable) {
-            (false, _) => {}
-            (true, false) => self.merge(other),
+        if !other.pattern.is_symptom() || matches!(self.pattern, BugPattern::Exception(_)) {
+            return;
+        }
+        match self.avoids.is_empty() || self.pattern.shows_in_any_code() {
+            false => self.merge(other),
             // Switching off each kind of code in which an unavoidable bug shows would hide that
             // code's own bugs. So only the waivers are kept.
-            (true, true) => self.merge(&Self {
+            true => self.merge(&Self {
                 avoids: Vec::new(),
                 ..other.clone()
             }),
@@ -326,6 +334,13 @@ mod tests {
             ..bug(BugPattern::Hang(None), &[op])
         };
         assert!(lost.causes(&hang(Op::AmoaddW)) && !lost.causes(&hang(Op::Add)));
+    }
+
+    #[test]
+    fn a_missing_exception_causes_a_hang_of_code_with_its_instruction() {
+        let missing = bug(BugPattern::Exception("a division".into()), &[]);
+        let hang = |op| bug(BugPattern::Hang(None), &[op]);
+        assert!(missing.causes(&hang(Op::Div)) && !missing.causes(&hang(Op::Add)));
     }
 
     #[test]

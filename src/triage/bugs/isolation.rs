@@ -158,7 +158,8 @@ impl BugIsolator<'_> {
         if hangs && !is_named && !self.search.fails_again(&remains.finding, self.runs).await? {
             return Ok(None);
         }
-        // Code that the failure does not need may have stayed, and taken the blame from a CSR or trap.
+        // Code that the failure does not need may have stayed, and taken the blame from a CSR or
+        // trap.
         if impression.is_evident() && remains.bug_pattern() != *impression {
             let smallest = self.reduce(&mut reducer, (1, SMALL_INSTRUCTIONS)).await?;
             remains = smallest.unwrap_or(remains);
@@ -222,7 +223,8 @@ impl BugIsolator<'_> {
         let needs_errata = same.is_none_or(|bug| {
             bug.is_avoided_by(profile) || bug.pattern.includes(pattern) && bug.pattern != *pattern
         }) || matches!(pattern, BugPattern::Ordering { .. });
-        // Switching off each kind of code in which such a bug shows would hide that code's own bugs.
+        // Switching off each kind of code in which such a bug shows would hide that code's own
+        // bugs.
         let is_unavoidable = |bug: &Bug| bug.pattern.shows_in_any_code() && pattern.is_symptom();
         if !needs_errata || same.is_some_and(is_unavoidable) {
             return Ok(Vec::new());
@@ -275,7 +277,8 @@ impl BugIsolator<'_> {
         Ok(best.and_then(|(left, info)| ReducedFinding::new(self.generator, left.clone(), info)))
     }
 
-    /// Runs `reducer` until `limit` units of work are spent in all. Returns whether it ended sooner.
+    /// Runs `reducer` until `limit` units of work are spent in all. Returns whether it ended
+    /// sooner.
     async fn shrink(
         &mut self,
         reducer: &mut Reducer<'_>,
@@ -341,7 +344,8 @@ impl BugIsolator<'_> {
 }
 
 /// How far a finding that suggests `impression` must be reduced to name its bug: the number of test
-/// instructions to aim for, and the number that will do if the work runs out. `u64::MAX` stands for any.
+/// instructions to aim for, and the number that will do if the work runs out. `u64::MAX` stands for
+/// any.
 fn reduction_goal(impression: &BugPattern) -> (u64, u64) {
     match impression {
         // Neither a stream nor a test of the device or of DMA can be cut much.

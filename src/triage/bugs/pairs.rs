@@ -60,8 +60,8 @@ impl InstructionPair {
         }
     }
 
-    /// Errata that keep the instructions of each of `pairs` apart, from the narrowest to the widest.
-    /// The pairs must be of the same kinds.
+    /// Errata that keep the instructions of each of `pairs` apart, from the narrowest to the
+    /// widest. The pairs must be of the same kinds.
     pub fn errata(pairs: &[Self]) -> Vec<Avoid> {
         let Some(farthest) = pairs.iter().max_by_key(|pair| pair.distance) else {
             return Vec::new();

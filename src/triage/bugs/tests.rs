@@ -13,7 +13,8 @@ use crate::{
     runner::{RunStats, Runner},
 };
 
-/// Gives what a broken core runs in place of the second of two adjacent instructions, if it differs.
+/// Gives what a broken core runs in place of the second of two adjacent instructions, if it
+/// differs.
 type PairBug = fn(Inst, Inst) -> Option<Inst>;
 
 /// A backend that runs the model with a `PairBug`.

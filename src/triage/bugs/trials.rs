@@ -25,8 +25,8 @@ impl<'a> BugIsolator<'a> {
         remains: &ReducedFinding,
     ) -> Result<Option<BugPattern>, SearchAbort> {
         let mut pairs = InstructionPair::all_in(remains);
-        // Leaving out any instruction of a reduced program makes it pass. So if it has pairs of several
-        // kinds, a trial cannot tell which is at fault, and only a known one is taken.
+        // Leaving out any instruction of a reduced program makes it pass. So if it has pairs of
+        // several kinds, a trial cannot tell which is at fault, and only a known one is taken.
         let is_known =
             |pair: &InstructionPair| self.known.iter().any(|bug| bug.pattern == pair.hang());
         if pairs.iter().any(is_known) {

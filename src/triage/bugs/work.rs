@@ -43,8 +43,8 @@ pub struct LimitedSearch<'a> {
 }
 
 impl LimitedSearch<'_> {
-    /// Whether `finding` comes back within `runs` runs from its own timing seed on, whatever work is
-    /// left.
+    /// Whether `finding` comes back within `runs` runs from its own timing seed on, whatever work
+    /// is left.
     pub async fn fails_again(&mut self, finding: &Finding, runs: u32) -> Result<bool, SearchAbort> {
         let (program, cycles) = (&finding.program, self.search.stats().cycles);
         let result = self
