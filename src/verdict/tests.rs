@@ -302,6 +302,11 @@ fn an_sc_that_succeeds_without_a_reservation_is_a_finding() {
     let address = run.program.sections[check.section].words[0].final_log;
     run.corrupt(Slot { address, size: 8 }, |value| !value);
     run.assert_finding(Kind::MemoryOrder, "no reservation: this SC must fail");
+
+    // A rerun's log lacks the SC's outcome.
+    run.corrupt(check.slot, |_| 0xa5a5_a5a5_a5a5_a5a5);
+    let diagnosis = run.assert_finding(Kind::MemoryOrder, "no store wrote");
+    assert!(diagnosis.details.contains("must fail, and this log"));
 }
 
 #[test]

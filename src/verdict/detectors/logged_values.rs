@@ -55,6 +55,25 @@ pub fn unreserved_sc(run: RunView, section: usize) -> Option<Diagnosis> {
     })
 }
 
+/// A paragraph on each SC of `section` that had to fail, and whose outcome is not in the
+/// observation. The log that a SoC sends from a rerun has no such outcomes.
+pub fn unseen_scs(run: RunView, section: usize) -> String {
+    let checks = run.program.harts.iter().flat_map(|plan| &plan.checks);
+    let unseen = checks.filter(|check| {
+        (check.section, &check.expectation) == (section, &Expectation::StoreConditionalFails)
+            && run
+                .logged(check.slot)
+                .is_none_or(|seen| check.slot.is_unwritten(seen))
+    });
+    let paragraph = |check: &Check| {
+        let at = run.describe_instruction(check.pc);
+        format!(
+            "\nThe SC at {at} must fail, and this log does not show whether it did. It may have written the value.\n"
+        )
+    };
+    unseen.map(paragraph).collect()
+}
+
 /// Compares the logged value `seen` with what check `index` of `hart` expects.
 pub fn judge_check(run: RunView, hart: usize, index: usize, seen: u64) -> Option<Diagnosis> {
     let check = &run.program.harts[hart].checks[index];

@@ -191,6 +191,9 @@ fn explain_forbidden(
             diagnosis.details
         );
     }
+    if diagnosis.rules.is_empty() {
+        diagnosis.details += &logged_values::unseen_scs(run, section);
+    }
     let name = format!("hartfuzz-{}-{}", run.program.seed, run.program.index);
     diagnosis.cycle = Some(CycleFiles {
         svg: explanation.svg(&label),
