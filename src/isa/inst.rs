@@ -2,7 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{csr::Csr, format::Format, register::Reg, table::Op, xlen::Xlen};
+use super::{
+    csr::Csr,
+    format::Format,
+    register::{Reg, RegFile},
+    table::Op,
+    xlen::Xlen,
+};
 
 /// The bits of a fence's predecessor and successor sets.
 pub mod fence {
@@ -202,7 +208,7 @@ impl Inst {
     pub fn overwrites(self, earlier: Inst) -> bool {
         self.op.rd().is_some_and(|file| {
             (Some(file), self.rd) == (earlier.op.rd(), earlier.rd)
-                && (file, self.rd) != (super::RegFile::Int, Reg::ZERO)
+                && (file, self.rd) != (RegFile::Int, Reg::ZERO)
         })
     }
 }

@@ -1,9 +1,9 @@
 //! Proposes errata that may keep generated programs from triggering a bug.
 
-use std::{collections::BTreeSet, num::NonZeroU16};
+use std::collections::BTreeSet;
 
 use super::{
-    pairs::InstructionPair,
+    pairs::{InstructionPair, avoid_pair},
     pattern::{BugPattern, Prelude},
     reading::{self, CSR_COUNTERPARTS, family, is_division},
     reduced_finding::{LOAD_AFTER_ATOMIC, MUL_DIV, ReducedFinding},
@@ -101,7 +101,7 @@ pub fn candidates(
         BugPattern::Stream { .. } => return features(&[Feature::Footprint]),
         BugPattern::Workload => return features(&[Feature::Locks]),
         BugPattern::HangOfPair { .. } => {
-            let mut pairs = InstructionPair::all_in(remains);
+            let mut pairs = InstructionPair::all_in(&remains.code_of_harts());
             pairs.retain(|pair| pair.hang() == *pattern);
             return apart(&pairs);
         }
@@ -151,15 +151,6 @@ pub(super) fn instructions(names: &[&str]) -> Avoid {
     Avoid {
         instructions: names.iter().map(|&name| name.into()).collect(),
         ..Avoid::default()
-    }
-}
-
-/// Avoids any of `seconds` that comes at most `within` instructions after any of `firsts`.
-pub(super) fn avoid_pair(seconds: &[&str], firsts: &[&str], within: u16) -> Avoid {
-    Avoid {
-        after: instructions(firsts).instructions,
-        within: NonZeroU16::new(within),
-        ..instructions(seconds)
     }
 }
 

@@ -4,9 +4,9 @@
 //! atomic, meets an ordinary access. An erratum for that pair leaves both in races and in
 //! private code, where it can keep them apart.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, num::NonZeroU16};
 
-use super::{avoidance::avoid_pair, pattern::BugPattern, reduced_finding::ReducedFinding};
+use super::pattern::BugPattern;
 use crate::{
     isa::{self, Class, Inst, Op, Xlen},
     profile::Avoid,
@@ -25,10 +25,10 @@ pub struct InstructionPair {
 }
 
 impl InstructionPair {
-    /// Each fence and atomic of the reduced program, with the access that comes next.
-    pub fn all_in(remains: &ReducedFinding) -> Vec<Self> {
+    /// Each fence and atomic in the code of each hart, with the access that comes next.
+    pub fn all_in(code_of_harts: &[Vec<Inst>]) -> Vec<Self> {
         let mut pairs = Vec::new();
-        for code in remains.code_of_harts() {
+        for code in code_of_harts {
             for (index, &first) in code.iter().enumerate() {
                 let is_rare = !matches!(kind(first), None | Some("load" | "store"));
                 let mut later = (1..).zip(&code[index + 1..]);
@@ -82,6 +82,17 @@ impl InstructionPair {
             }
             _ => vec![avoid(&[first], 1), avoid(&[first], 4)],
         }
+    }
+}
+
+/// Avoids any of `seconds` that comes at most `within` instructions after any of `firsts`.
+pub fn avoid_pair(seconds: &[&str], firsts: &[&str], within: u16) -> Avoid {
+    let owned = |names: &[&str]| names.iter().map(|&name| name.into()).collect();
+    Avoid {
+        instructions: owned(seconds),
+        after: owned(firsts),
+        within: NonZeroU16::new(within),
+        ..Avoid::default()
     }
 }
 

@@ -199,7 +199,7 @@ impl ReducedFinding {
     /// An AMO or SC and the load just after it, if a short program reads nothing later. A wrong
     /// atomic would need no load, since the final memory is checked too.
     pub fn load_after_atomic(&self) -> Option<InstructionPair> {
-        let mut pairs = InstructionPair::all_in(self).into_iter();
+        let mut pairs = InstructionPair::all_in(&self.code_of_harts()).into_iter();
         let pair = pairs.rfind(|pair| matches!(pair.kinds(), ("amo" | "sc", "load")))?;
         let last_read = |code: Vec<Inst>| code.into_iter().rfind(reads_memory);
         let is_last =

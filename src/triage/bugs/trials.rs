@@ -24,7 +24,7 @@ impl<'a> BugIsolator<'a> {
         &mut self,
         remains: &ReducedFinding,
     ) -> Result<Option<BugPattern>, SearchAbort> {
-        let mut pairs = InstructionPair::all_in(remains);
+        let mut pairs = InstructionPair::all_in(&remains.code_of_harts());
         // Leaving out any instruction of a reduced program makes it pass. So if it has pairs of
         // several kinds, a trial cannot tell which is at fault, and only a known one is taken.
         let is_known =

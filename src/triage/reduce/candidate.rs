@@ -192,8 +192,9 @@ impl<'a> Candidates<'a> {
     }
 
     /// Subsets of the program that the diagnosis suggests, smallest first. The last keeps
-    /// everything.
-    pub fn guesses(&self) -> Vec<KeptFlags> {
+    /// everything. A quick reduction also tries the blamed kinds of code, which may fail in another
+    /// place than the finding did.
+    pub fn guesses(&self, is_quick: bool) -> Vec<KeptFlags> {
         let mut guesses = Vec::new();
         if !self.blamed.is_empty() {
             let coarse = |fragment: &Fragment| {
@@ -211,7 +212,7 @@ impl<'a> Candidates<'a> {
             };
             guesses.extend(self.without(&self.droppable(other_accesses)));
             guesses.extend(self.without(&self.droppable(coarse)));
-            guesses.extend(self.blamed_kinds());
+            guesses.extend(self.blamed_kinds().filter(|_| is_quick));
         }
         guesses.extend(
             [0, 1, usize::MAX]

@@ -199,8 +199,8 @@ impl<'a> Reducer<'a> {
     /// Tries the subsets that the diagnosis suggests until one fails. Each gets the same budget of
     /// instructions, which grows with the rounds. A quick reduction first runs each once.
     async fn try_guesses<R: FailureSearch>(&mut self, searcher: &mut R) -> Result<(), R::Error> {
-        let guesses = self.candidates.guesses();
         let is_quick = self.goal.is_some();
+        let guesses = self.candidates.guesses(is_quick);
         for round in 0_u32.. {
             let budget =
                 (FIRST_GUESS_INSTRUCTIONS << (round / 2).min(16)).min(MAX_GUESS_INSTRUCTIONS);
