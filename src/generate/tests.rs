@@ -346,7 +346,7 @@ fn cycle_closing_outcome(program: &Program) -> Observation {
     // hart's earlier stores.
     let ends = [0, 1].map(|hart| accesses(hart).next_back().unwrap());
     for (hart, end) in ends.iter().enumerate() {
-        if let Action::Load { log: slot } | Action::Amo { log: slot, .. } = end.action {
+        if let Some(slot) = end.action.read_log() {
             log(slot, initial[word(end.address)]);
         }
         if let Some(value) = written(end.action) {
@@ -358,7 +358,7 @@ fn cycle_closing_outcome(program: &Program) -> Observation {
     // word.
     for hart in [1, 0] {
         for step in accesses(hart).take(accesses(hart).count() - 1) {
-            if let Action::Load { log: slot } | Action::Amo { log: slot, .. } = step.action {
+            if let Some(slot) = step.action.read_log() {
                 log(slot, last[word(step.address)]);
             }
             if let Some(value) = written(step.action).filter(|_| step.address != ends[hart].address)
@@ -396,6 +396,7 @@ fn each_planted_cycle_is_forbidden_and_becomes_legal_without_its_edge() {
     let generator = Generator::new(&with_zalasr).unwrap();
     for (edge, seed) in Edge::ALL
         .into_iter()
+        .chain(Edge::OF_LR)
         .chain(Edge::OF_ZALASR)
         .flat_map(|edge| (0..8).map(move |seed| (edge, seed)))
     {

@@ -50,6 +50,10 @@ pub enum Edge {
     /// Rule 13: the address of an access in between depends on the first, and the second is a
     /// store.
     PendingAddress,
+    /// Rule 2 with an LR, which may bypass the cache in which the load after it hits.
+    RereadAfterLr,
+    /// Rule 5 with an LR: the first access is an `lr.aq`.
+    AcquiringLr,
     /// Rule 5 with Zalasr: the first access is a load-acquire.
     LoadAcquire,
     /// Rule 6 with Zalasr: the second access is a store-release.
@@ -73,7 +77,7 @@ pub struct CycleSegment {
 }
 
 impl Edge {
-    /// Every kind of edge that needs no Zalasr.
+    /// Every kind of edge that needs neither LR nor Zalasr.
     pub const ALL: [Self; 12] = [
         Self::Overwrite,
         Self::Reread,
@@ -89,6 +93,9 @@ impl Edge {
         Self::PendingAddress,
     ];
 
+    /// The edges that start with an LR. No SC follows it, and every other SC has an LR of its own.
+    pub const OF_LR: [Self; 2] = [Self::RereadAfterLr, Self::AcquiringLr];
+
     /// The edges that need Zalasr, which `ALL` leaves out.
     pub const OF_ZALASR: [Self; 3] = [
         Self::LoadAcquire,
@@ -101,8 +108,10 @@ impl Edge {
     pub fn required_writes(self) -> (Option<bool>, Option<bool>) {
         match self {
             Self::Fence => (None, None),
-            Self::Reread => (Some(false), Some(false)),
-            Self::Address | Self::ForwardedStore | Self::LoadAcquire => (Some(false), None),
+            Self::Reread | Self::RereadAfterLr => (Some(false), Some(false)),
+            Self::Address | Self::ForwardedStore | Self::LoadAcquire | Self::AcquiringLr => {
+                (Some(false), None)
+            }
             Self::Overwrite | Self::Data | Self::Control | Self::PendingAddress => {
                 (Some(false), Some(true))
             }
@@ -113,10 +122,16 @@ impl Edge {
         }
     }
 
+    /// Whether both accesses go to the same word.
+    fn stays_on_word(self) -> bool {
+        matches!(self, Self::Reread | Self::RereadAfterLr)
+    }
+
     /// The features that the profile must have switched on for this edge.
     fn needs(self) -> &'static [Feature] {
         match self {
             Self::Reread | Self::LoadAcquire | Self::StoreRelease | Self::ReleaseThenAcquire => &[],
+            Self::RereadAfterLr | Self::AcquiringLr => &[Feature::LrSc],
             Self::Fence | Self::Overwrite => &[Feature::Fences],
             Self::Acquire | Self::Release | Self::Rcsc => &[Feature::Amos],
             Self::ForwardedAmo => &[Feature::Amos, Feature::Dependencies],
@@ -146,6 +161,7 @@ pub fn plant(e: &mut Emitter, burst: &mut Burst, loop_steps: Option<usize>) {
 fn draw_segments(e: &mut Emitter, harts: &[usize], spare_word: bool) -> Option<Vec<CycleSegment>> {
     let is_usable = |&op: &Op| e.profile().isa.supports(op) && !e.supported().avoids(Inst::new(op));
     let has_zalasr = [Op::LwAq, Op::SwRl].iter().all(is_usable);
+    let has_lr = e.profile().generator > 1 && is_usable(&Op::LrW);
     let mut segments = Vec::new();
     for &hart in harts {
         // The other harts often use a fence, the most reliable ordering, so that only one mechanism
@@ -154,6 +170,8 @@ fn draw_segments(e: &mut Emitter, harts: &[usize], spare_word: bool) -> Option<V
             Edge::Fence
         } else if has_zalasr && e.rng().chance(0.3) {
             e.rng().pick(&Edge::OF_ZALASR)
+        } else if has_lr && e.rng().chance(0.15) {
+            e.rng().pick(&Edge::OF_LR)
         } else {
             e.rng().pick(&Edge::ALL)
         };
@@ -194,14 +212,14 @@ pub fn write(
     let address = |word: &RaceWord| word.address + word.uniform.map_or(0, |(_, offset)| offset);
     let places = segments
         .iter()
-        .filter(|segment| segment.edge != Edge::Reread)
+        .filter(|segment| !segment.edge.stays_on_word())
         .count()
         .max(1);
     let spare = address(&words[words.len() - 1]);
     let mut place = 0;
     for segment in segments {
         let first = address(&words[place % places]);
-        place += usize::from(segment.edge != Edge::Reread);
+        place += usize::from(!segment.edge.stays_on_word());
         e.select(segment.hart);
         let addresses = [first, address(&words[place % places]), spare];
         fragment::code(e, Feature::Races, |e| {
@@ -263,6 +281,13 @@ fn write_segment(
         second.acquire = segment.ordered && segment.edge == Edge::Rcsc;
         second.release = segment.ordered && segment.edge == Edge::Release;
     }
+    if Edge::OF_LR.contains(&segment.edge) {
+        first.op = Op::LrW;
+        first.acquire = segment.ordered && segment.edge == Edge::AcquiringLr;
+        if e.avoids(first.bare_instruction()) {
+            first = AccessRequest::new(Op::Lw, x);
+        }
+    }
 
     let annotate = |request: &mut AccessRequest| match request.op {
         _ if !segment.ordered => {}
@@ -288,7 +313,7 @@ fn write_segment(
             access(e, AccessRequest::new(Op::Sw, own_word));
             burst::racing_fence(e, Inst::fence(fence::W, fence::W));
         }
-        Edge::Reread => second.address = own_word,
+        Edge::Reread | Edge::RereadAfterLr => second.address = own_word,
         Edge::ForwardedAmo => second.address_from = access(e, AccessRequest::new(Op::Lw, own_word)),
         Edge::Fence if segment.ordered => {
             let set = |writes| if writes { fence::W } else { fence::R };
@@ -331,7 +356,7 @@ fn write_segment(
                 },
             );
         }
-        Edge::Fence | Edge::Acquire | Edge::Release | Edge::Rcsc => {}
+        Edge::Fence | Edge::Acquire | Edge::AcquiringLr | Edge::Release | Edge::Rcsc => {}
         Edge::LoadAcquire | Edge::StoreRelease | Edge::ReleaseThenAcquire => {}
     }
     access(e, second);

@@ -70,11 +70,7 @@ impl Data {
                 {
                     continue;
                 }
-                let value = u32::from_le_bytes(
-                    program.image.at_start(word..word + 4).bytes[..]
-                        .try_into()
-                        .unwrap_or_default(),
-                );
+                let value = value_at_start(subject, word);
                 data.words.insert(word, value);
                 let may_change = written.contains(&word)
                     || program.written.iter().any(|range| range.contains(&word));
@@ -86,6 +82,18 @@ impl Data {
                 {
                     data.restored.entry(hart).or_default().insert(used, value);
                 }
+            }
+        }
+        // Each round stores the same first value to a racing word. If the last round's value
+        // stayed there, the loss of that store could not show.
+        if let Some(&hart) = slice.harts.keys().next() {
+            for word in shared_words.iter().flat_map(|&word| [word, word + 4]) {
+                let (used, value) = (
+                    profile.memory.shared_address(word),
+                    value_at_start(subject, word),
+                );
+                data.words.insert(word, value);
+                data.restored.entry(hart).or_default().insert(used, value);
             }
         }
         data
@@ -126,6 +134,12 @@ impl Data {
             .map(piece)
             .collect()
     }
+}
+
+/// The word at `address` in the program's image.
+fn value_at_start(subject: &ReducedProgram, address: u64) -> u32 {
+    let bytes = subject.program.image.at_start(address..address + 4).bytes;
+    u32::from_le_bytes(bytes[..].try_into().unwrap_or_default())
 }
 
 /// The words whose initial values a hart may read, each with whether a round has to restore it.
