@@ -75,6 +75,20 @@ impl Budget {
             }
             // The program should have avoided this bug, so its errata are not enough.
             Some(bug) if bug.is_avoided_by(&pending.profile) => 1,
+            // A bug of the caches only may explain these, and so may any other.
+            Some(bug)
+                if bug.pattern.breaks_coherence()
+                    && matches!(
+                        impression,
+                        BugPattern::WrongValue(_)
+                            | BugPattern::Atomicity
+                            | BugPattern::Stream { .. }
+                    ) =>
+            {
+                doubt_of_new(impression, groups, |bug| {
+                    bug.is_avoided_by(&pending.profile)
+                })
+            }
             // Another bug with this symptom will show once programs avoid the known one.
             Some(bug) if bug.should_be_avoided() && impression.is_vague() => 8,
             Some(_) if impression.is_vague() || impression.is_symptom() => 2,
@@ -92,9 +106,8 @@ impl Budget {
         groups: &Groups,
         small_run: u64,
     ) -> Option<(LateReduction, ReductionRequest)> {
-        let unisolated = groups.as_slice().iter().filter(|group| group.bug.is_none());
-        let examples = unisolated.flat_map(|group| &group.examples);
-        let candidates = examples
+        let candidates = groups
+            .examples_in_doubt()
             .filter(|e| e.tries < MAX_TRIES)
             .filter_map(|example| {
                 let impression = example.impression.as_ref()?;

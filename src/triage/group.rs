@@ -67,15 +67,16 @@ impl ImpressionCounts {
             fruitless: 0,
         }
     }
+}
 
-    /// These counts with one reduction, which may have taught something.
-    pub(super) fn with_reduction(self, is_fruitful: bool) -> Self {
-        Self {
-            reductions: 1,
-            fruitless: (!is_fruitful).into(),
-            ..self
-        }
-    }
+/// What came of reducing a finding.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    NotIsolated,
+    /// A known bug, with no further erratum.
+    Known,
+    /// A new bug, or a further erratum for a known one.
+    News,
 }
 
 /// A stored finding, as its group lists it.
@@ -210,7 +211,8 @@ impl Group {
         };
         // A failure of a new kind must get in, since only a stored one can be reduced later. Cycles
         // are exempt: there are hundreds of kinds.
-        let is_new_kind = self.is_remainder
+        let is_new_kind = (self.is_remainder
+            || impression.is_some_and(|seen| self.only_hosts(seen)))
             && !matches!(impression, Some(BugPattern::Cycle { .. }))
             && (self.examples.iter()).all(|known| known.impression.as_ref() != impression);
         (self.examples.len() < most || is_new_kind) && !self.examples.iter().any(is_alike)
@@ -235,6 +237,51 @@ impl Group {
                     || bug.may_explain(impression)
             }
         })
+    }
+
+    /// Whether `impression` names a bug of its own, and the group's bug of the caches gets such
+    /// findings only until a reduction shows that one.
+    fn only_hosts(&self, impression: &BugPattern) -> bool {
+        (self.bug.iter()).any(|bug| bug.pattern.breaks_coherence())
+            && matches!(
+                impression,
+                BugPattern::Atomicity | BugPattern::Stream { .. }
+            )
+    }
+
+    /// Counts a finding that suggested `impression`. `reduction` is what came of reducing it.
+    pub(super) fn record(&mut self, impression: Option<&BugPattern>, reduction: Option<Outcome>) {
+        self.count += 1;
+        let Some(impression) = impression else {
+            return;
+        };
+        // In a bug's group, a reduction stands for proof that the finding is of that bug.
+        let is_proof = |outcome| outcome != Outcome::NotIsolated || self.bug.is_none();
+        let counts = ImpressionCounts {
+            reductions: reduction.is_some_and(is_proof).into(),
+            fruitless: reduction
+                .is_some_and(|outcome| outcome != Outcome::News)
+                .into(),
+            ..ImpressionCounts::new(impression, 1)
+        };
+        self.add_counts(counts, u64::saturating_add);
+    }
+
+    /// Whether a further reduction may move `example` to another group. `later` are the bugs that
+    /// were isolated after this group's.
+    pub(super) fn is_in_doubt<'a>(
+        &self,
+        example: &Example,
+        mut later: impl Iterator<Item = &'a Bug>,
+    ) -> bool {
+        match &self.bug {
+            None => true,
+            Some(bug) if bug.program == example.index => {
+                later.any(|other| other.may_be_behind(bug) && !example.has_avoided(other))
+            }
+            Some(_) => (example.impression.iter())
+                .any(|seen| self.only_hosts(seen) && !self.has_reduced(seen)),
+        }
     }
 
     /// Whether a finding that suggested `impression` was reduced to the group's bug.

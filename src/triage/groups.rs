@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     bugs::{Bug, BugPattern},
-    group::{Example, Group, GroupEntry, ImpressionCounts},
+    group::{Example, Group, GroupEntry, ImpressionCounts, Outcome},
 };
 use crate::{
     finding::{Cause, Kind},
@@ -122,13 +122,26 @@ impl Groups {
             .or_else(same)
     }
 
-    /// Whether `entry` was reduced to a new bug, or to a further erratum for a known one.
-    fn learns_from(&self, entry: &GroupEntry) -> bool {
-        entry.reduced.flatten().is_some_and(|(found, _)| {
-            let mut same = self.bugs().filter(|bug| bug.pattern == found.pattern);
-            let is_consequence = |bug: &Bug| bug.pattern != found.pattern && bug.causes(found);
-            same.all(|bug| found.avoids.iter().any(|avoid| !bug.avoids.contains(avoid)))
-                && !self.bugs().any(is_consequence)
+    /// What came of reducing `entry`. `None` if it was not reduced.
+    fn outcome(&self, entry: &GroupEntry) -> Option<Outcome> {
+        let Some((found, _)) = entry.reduced? else {
+            return Some(Outcome::NotIsolated);
+        };
+        let is_known = |bug: &Bug| match bug.pattern == found.pattern {
+            true => found.avoids.iter().all(|avoid| bug.avoids.contains(avoid)),
+            false => bug.causes(found),
+        };
+        Some(match self.bugs().any(is_known) {
+            true => Outcome::Known,
+            false => Outcome::News,
+        })
+    }
+
+    /// The stored findings that a further reduction may move to another group.
+    pub fn examples_in_doubt(&self) -> impl Iterator<Item = &Example> {
+        self.0.iter().enumerate().flat_map(move |(index, group)| {
+            let later = move || self.0[index + 1..].iter().flat_map(|group| &group.bug);
+            (group.examples.iter()).filter(move |example| group.is_in_doubt(example, later()))
         })
     }
 
@@ -147,24 +160,15 @@ impl Groups {
             let avoided = self.bugs().filter(|bug| bug.is_avoided_by(entry.profile));
             example.avoided = avoided.map(|bug| bug.pattern.clone()).collect();
         }
-        let is_fruitful = self.learns_from(entry);
+        let outcome = self.outcome(entry);
         let index = self.group_index_of(entry).unwrap_or_else(|| {
             self.pool_unisolated(entry);
             self.0.push(self.new_group(entry));
             self.0.len() - 1
         });
         let group = &mut self.0[index];
-        group.count += 1;
+        group.record(entry.impression, outcome);
         group.examples.extend(example);
-        if let Some(impression) = entry.impression {
-            let mut counts = ImpressionCounts::new(impression, 1);
-            if entry.reduced.is_some() {
-                counts = counts.with_reduction(is_fruitful);
-                // In a bug's group, a reduction stands for proof that the finding is of that bug.
-                counts.reductions = (isolated.is_some() || group.bug.is_none()).into();
-            }
-            group.add_counts(counts, u64::saturating_add);
-        }
         if let Some(bug) = &mut group.bug {
             bug.avoid(isolated.map_or(&[], |(found, _)| &found.avoids));
             // Add a waiver only if the finding is surely of this bug: an unreduced one may be of
@@ -194,16 +198,15 @@ impl Groups {
         example.tries += 1;
         let isolated = entry.and_then(|entry| Some((entry, &entry.reduced??.0)));
         let is_new_bug = isolated.is_some_and(|(entry, _)| self.group_index_of(entry).is_none());
-        let is_fruitful = entry.is_some_and(|entry| self.learns_from(entry));
+        let outcome = entry.and_then(|entry| self.outcome(entry));
         let group = match isolated {
             Some((entry, _)) => self.group_mut(self.new_group(entry)),
             None => &mut self.0[from],
         };
-        if let Some(impression) = &example.impression {
-            let counts = ImpressionCounts::new(impression, 1).with_reduction(is_fruitful);
-            group.add_counts(counts, u64::saturating_add);
-        }
-        group.count += 1;
+        group.record(
+            example.impression.as_ref(),
+            outcome.or(Some(Outcome::NotIsolated)),
+        );
         group.examples.push(example);
         let Some((entry, found)) = isolated else {
             return;
@@ -212,8 +215,11 @@ impl Groups {
             bug.avoid(&found.avoids);
             bug.note(&entry.finding.diagnosis, entry.profile);
         }
-        // Findings that were only counted cannot stay in a group with no stored one.
-        if self.0[from].examples.is_empty() {
+        // A group cannot stay without a stored finding, nor without the one that showed its bug.
+        let rest = &self.0[from];
+        let is_disproved =
+            (rest.bug.iter()).any(|bug| bug.program == index && bug.pattern != found.pattern);
+        if rest.examples.is_empty() || is_disproved {
             let rest = self.0.remove(from);
             self.group_mut(self.new_group(entry))
                 .absorb(rest.without_reductions());
@@ -227,10 +233,7 @@ impl Groups {
     /// Counts a finding that was stored earlier, and of which no more is known.
     pub fn add_stored(&mut self, cause: &Cause, example: Example) {
         let group = self.group_mut(Group::unisolated(cause, example.impression.as_ref()));
-        group.count += 1;
-        if let Some(impression) = &example.impression {
-            group.add_counts(ImpressionCounts::new(impression, 1), u64::saturating_add);
-        }
+        group.record(example.impression.as_ref(), None);
         group.examples.push(example);
         self.regroup();
     }

@@ -263,6 +263,7 @@ fn avoid_ordering(
     divisions: &[&str],
 ) -> Option<Avoid> {
     Some(match (rule, after) {
+        (_, Some(Prelude::Lr)) => avoid_pair(&["load"], &["lr"], STORE_BUFFER_DISTANCE),
         (_, Some(Prelude::WiderStore)) => feature(Feature::MixedSizes),
         (_, Some(Prelude::Division)) => avoid_pair(&["load"], divisions, FORWARDING_DISTANCE),
         (Rule::ReadsAtomic, _) => avoid_pair(&["load"], &["amo", "sc"], ORDERING_DISTANCE),

@@ -46,7 +46,18 @@ impl Bug {
             (LostStore { has_amo: true }, _) if other.lacks(Class::Amo) => return false,
             // With incoherent caches, any code that passes data between harts can go wrong.
             (StaleLoad | LostStore { .. }, effect) => {
-                let is_of_data = effect.is_symptom() || matches!(effect, Instruction { .. });
+                // Page tables are such data too, and a stale line breaks rule 1 so seldom that fences
+                // can seem to cure it. A bug of its own shows again on one hart.
+                let is_of_data = effect.is_symptom()
+                    || matches!(
+                        effect,
+                        Instruction { .. }
+                            | StaleTranslation(_)
+                            | Ordering {
+                                rule: Rule::OverlappingStore,
+                                ..
+                            }
+                    );
                 is_of_data && other.needs_several_harts
             }
             (_, HangOfPair { .. }) => false,
@@ -65,9 +76,10 @@ impl Bug {
                 .iter()
                 .any(|inst| reading::family(inst.op) == *family),
             // A wrong enable bit lets in an interrupt that the hart has raised for itself.
-            (&Csr { csr, field }, StrayInterrupt) => {
-                let is_enable = field & (status::MIE | status::SIE) != 0;
-                csr == isa::Csr::MSTATUS && is_enable && !other.needs_several_harts
+            (Csr { .. }, StrayInterrupt) => self.spoils_enable_bit() && !other.needs_several_harts,
+            // A test of a pending interrupt is short, unless an earlier trap must save that bit.
+            (Csr { .. }, PendingInterrupt) => {
+                self.spoils_enable_bit() && other.instructions > SMALL_INSTRUCTIONS
             }
             // One hart can test a pending interrupt alone. If it takes two, another's IPI
             // interfered.
@@ -79,12 +91,19 @@ impl Bug {
                 is_longer
                     && other.instructions <= SMALL_INSTRUCTIONS
                     && !effect.concerns_interrupts()
+                    && *effect != UnreservedSc
                     && !other.needs_several_harts
                     && self.is_triggered_by(other)
             }
             _ => false,
         };
         is_consequence || self.pattern.includes(&other.pattern)
+    }
+
+    /// Whether the bug is a wrong interrupt enable in `mstatus`, or its saved copy.
+    fn spoils_enable_bit(&self) -> bool {
+        matches!(self.pattern, BugPattern::Csr { csr: isa::Csr::MSTATUS, field }
+            if field & (status::MIE | status::SIE) != 0)
     }
 
     /// The test instructions of the reduced program. Empty if they are many.
@@ -125,13 +144,35 @@ impl Bug {
             Hang(_) | UnplannedTrap(_) | WrongValue(Cause::NotIsolated)
         );
         match (&self.pattern, impression) {
-            (StaleLoad | LostStore { .. }, _) => is_of_data || matches!(impression, Cycle { .. }),
+            (
+                StaleLoad | LostStore { .. },
+                Cycle { .. } | Atomicity | Stream { is_shared: true },
+            ) => true,
+            (StaleLoad | LostStore { .. }, _) => is_of_data,
             (Instruction { .. } | Stream { .. }, _) => is_of_data || impression.needs_only_rule_1(),
             (ImpreciseInterrupt(_), WrongValue(Cause::InterruptPrecision)) => true,
             (ImpreciseInterrupt(_), _) => is_of_data || impression.needs_only_rule_1(),
             (StaleTranslation(_), _) => *impression == WrongValue(Cause::Translation),
             _ => false,
         }
+    }
+
+    /// The entries of `avoids` that leave out instructions. Only these serve in a trial: switching a
+    /// feature off removes all its code, and so proves nothing.
+    pub(super) fn narrow_avoids(&self) -> Vec<Avoid> {
+        let narrow = self.avoids.iter().filter(|avoid| avoid.feature.is_none());
+        narrow.cloned().collect()
+    }
+
+    /// Whether a trial with this bug's errata could show that `other` is only a symptom of it.
+    pub fn may_be_behind(&self, other: &Self) -> bool {
+        use BugPattern::*;
+        matches!(self.pattern, Ordering { .. } | Instruction { .. })
+            && matches!(
+                other.pattern,
+                Code(Cause::Dma | Cause::Memory) | Stream { .. }
+            )
+            && !self.narrow_avoids().is_empty()
     }
 
     /// Takes over the errata of a bug that this one [causes](Self::causes). A missing exception

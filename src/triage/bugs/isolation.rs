@@ -146,15 +146,14 @@ impl BugIsolator<'_> {
         // Most of a hang's cycles are spent waiting for the watchdog.
         let hangs = finding.observation.ending == Ending::Watchdog;
         self.search.search.set_impatient(hangs);
-        let remains = self
-            .reduce(&mut reducer, reduction_goal(impression))
-            .await?;
+        let goal = reduction_goal(impression, self.known_cache_bug().is_some());
+        let remains = self.reduce(&mut reducer, goal).await?;
         self.search.search.set_impatient(false);
         let Some(mut remains) = remains else {
             return Ok(None);
         };
         // A lock's hang is too costly to run again, and its finding has named the bug already.
-        let is_named = reduction_goal(impression).0 == u64::MAX;
+        let is_named = goal.0 == u64::MAX;
         if hangs && !is_named && !self.search.fails_again(&remains.finding, self.runs).await? {
             return Ok(None);
         }
@@ -173,6 +172,7 @@ impl BugIsolator<'_> {
                 BTreeSet::new(),
             ),
             BugPattern::Cycle { .. } => self.blame_cycle(&mut reducer, &mut remains).await?,
+            BugPattern::Atomicity => (self.blame_reservation(&remains).await?, BTreeSet::new()),
             stale @ BugPattern::StaleTranslation(_) => (stale, BTreeSet::new()),
             _ if !impression.is_vague() && !remains.is_small() => {
                 (impression.clone(), BTreeSet::new())
@@ -295,6 +295,17 @@ impl BugIsolator<'_> {
         }
     }
 
+    /// Names the bug behind an LR/SC pair that was not atomic.
+    async fn blame_reservation(
+        &mut self,
+        remains: &ReducedFinding,
+    ) -> Result<BugPattern, SearchAbort> {
+        Ok(match self.known_cache_bug() {
+            Some(bug) if !self.needs_atomics(remains, Feature::LrSc).await? => bug.pattern.clone(),
+            _ => BugPattern::Atomicity,
+        })
+    }
+
     /// Names the bug behind the forbidden execution of `remains`, which it may reduce further.
     /// Also gives the fence instructions that fail to order accesses, if any.
     async fn blame_cycle(
@@ -314,16 +325,14 @@ impl BugIsolator<'_> {
                 fences::blame(&mut self.search, self.generator, remains, self.runs).await?;
             if pattern == (BugPattern::LostStore { has_amo: true }) {
                 let without_amos = [avoidance::instructions(&["amo"])];
-                // With the feature off, plain accesses take the AMOs' places.
-                let with_plain = [avoidance::feature(Feature::Amos)];
                 let has_amo = self.passes_with(remains, &without_amos).await? != Some(false)
-                    && self.passes_with(remains, &with_plain).await? != Some(false);
+                    && self.needs_atomics(remains, Feature::Amos).await?;
                 return Ok((BugPattern::LostStore { has_amo }, fences));
             }
             if pattern.breaks_coherence() || !needs_only_rule_1 {
                 return Ok((pattern, fences));
             }
-            blamed = Some((pattern, fences));
+            blamed = matches!(pattern, BugPattern::Ordering { .. }).then_some((pattern, fences));
         }
         // What is left is most likely a hart that does not see its own stores.
         if let Some(smaller) = self
@@ -346,8 +355,10 @@ impl BugIsolator<'_> {
 /// How far a finding that suggests `impression` must be reduced to name its bug: the number of test
 /// instructions to aim for, and the number that will do if the work runs out. `u64::MAX` stands for
 /// any.
-fn reduction_goal(impression: &BugPattern) -> (u64, u64) {
+fn reduction_goal(impression: &BugPattern, has_cache_bug: bool) -> (u64, u64) {
     match impression {
+        // A lost store between an LR and its SC looks the same, and most long races have one.
+        BugPattern::Atomicity if has_cache_bug => (SMALL_INSTRUCTIONS, 2 * SMALL_INSTRUCTIONS),
         // Neither a stream nor a test of the device or of DMA can be cut much.
         BugPattern::Stream { .. } | BugPattern::WrongValue(Cause::Devices | Cause::Dma) => {
             (QUICK_INSTRUCTIONS, u64::MAX)

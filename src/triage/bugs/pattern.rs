@@ -108,7 +108,7 @@ pub enum BugPattern {
         rules: BTreeSet<Rule>,
         /// The fence instructions that the cycle needs, as an erratum names them.
         fences: BTreeSet<String>,
-        /// The wider stores and divisions that come shortly before the cycle's loads.
+        /// The LRs, wider stores and divisions that come shortly before the cycle's loads.
         preludes: BTreeSet<Prelude>,
     },
     /// Only before a reduction: a wrong result, with the kind of code that it seems to need.
@@ -119,6 +119,8 @@ pub enum BugPattern {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Prelude {
+    /// An LR as the first of the two loads.
+    Lr,
     /// A store to the same doubleword that is wider than the load.
     WiderStore,
     /// A division on which a load's address depends.
@@ -312,6 +314,7 @@ impl fmt::Display for BugPattern {
             Self::Ordering { rule, after } => {
                 let after = match after {
                     None => "",
+                    Some(Prelude::Lr) => ", after an LR",
                     Some(Prelude::WiderStore) => ", after a wider store",
                     Some(Prelude::Division) => ", after a division",
                 };

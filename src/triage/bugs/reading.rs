@@ -59,6 +59,15 @@ pub(super) fn suggested_pattern(finding: &Finding, needs: &Cause) -> BugPattern 
         (Kind::State, _) if diagnosis.cause == Cause::Memory => BugPattern::Stream {
             is_shared: harts_of_streams(finding).len() > 1,
         },
+        // The hart took another trap in place of the interrupt, whose CSRs still held an earlier
+        // interrupt's values.
+        (
+            Kind::Trap,
+            Some(Expectation::Value {
+                of: Quantity::VectorEntry,
+                ..
+            }),
+        ) if is_pending_landing(finding) => BugPattern::PendingInterrupt,
         (Kind::Interrupt, _) => interrupt_bug_pattern(finding, check),
         _ => match privileged_bug_pattern(finding, check) {
             Some(
@@ -76,6 +85,17 @@ pub(super) fn suggested_pattern(finding: &Finding, needs: &Cause) -> BugPattern 
             _ => BugPattern::WrongValue(needs.clone()),
         },
     }
+}
+
+/// Whether the failure is about an interrupt that was pending before it was enabled.
+fn is_pending_landing(finding: &Finding) -> bool {
+    blamed_place(finding).is_some_and(|place| {
+        let mut checks = finding.program.harts[place.hart].checks.iter();
+        checks.any(|check| match &check.expectation {
+            Expectation::Interrupt(landing) => check.pc == place.pc && landing.pending,
+            _ => false,
+        })
+    })
 }
 
 /// The kind of page-table entry whose change the failing access missed, if it has one on record.
@@ -354,8 +374,8 @@ pub(super) fn fences(finding: &Finding, hart: usize) -> BTreeSet<String> {
     places.filter_map(name).collect()
 }
 
-/// The wider stores and divisions that come shortly before those loads of `hart` which are part of
-/// the forbidden execution.
+/// The LRs, wider stores and divisions that come shortly before those loads of `hart` which are
+/// part of the forbidden execution.
 pub(super) fn preludes(finding: &Finding, hart: usize) -> BTreeSet<Prelude> {
     let Finding {
         program, diagnosis, ..
@@ -379,6 +399,9 @@ pub(super) fn preludes(finding: &Finding, hart: usize) -> BTreeSet<Prelude> {
         let in_flight = steps[index.saturating_sub(ACCESSES_IN_FLIGHT)..=index].iter();
         for step in in_flight.filter(|step| step.address / 8 == load.address / 8) {
             match step.action {
+                Action::LoadReserved { .. } if step.pc != load.pc && is_needed(step) => {
+                    found.insert(Prelude::Lr)
+                }
                 Action::Store { .. } if step.size > load.size => found.insert(Prelude::WiderStore),
                 Action::Load { .. } if follows_division(step) => found.insert(Prelude::Division),
                 _ => false,

@@ -3,6 +3,7 @@
 use std::mem::discriminant;
 
 use super::{
+    avoidance,
     bug::{Bug, erratum},
     isolation::BugIsolator,
     pairs::InstructionPair,
@@ -11,12 +12,17 @@ use super::{
     work::SearchAbort,
 };
 use crate::{
+    finding::Kind,
     generate::Generator,
     isa::Class,
     profile::{Avoid, Feature},
+    program::Program,
     rvwmo::Rule,
     triage::reduce::FailureSearch,
 };
+
+/// How many times the usual runs a trial gets that must rule out a known bug of the caches.
+const CACHE_BUG_MARGIN: u32 = 4;
 
 impl<'a> BugIsolator<'a> {
     /// The pair of instructions that the reduced program needs in order to hang, if one stands out.
@@ -62,12 +68,11 @@ impl<'a> BugIsolator<'a> {
         pattern: &BugPattern,
     ) -> Result<Option<&'a Bug>, SearchAbort> {
         for bug in self.known {
-            // Switching a feature off removes all its code, and so proves nothing.
-            let mut narrow = bug.avoids.clone();
-            narrow.retain(|avoid| avoid.feature.is_none());
+            let narrow = bug.narrow_avoids();
             if may_show_as(&bug.pattern, pattern, remains)
                 && !bug.is_avoided_by(self.generator.profile())
                 && !narrow.is_empty()
+                && self.keeps_code(remains, &narrow)
                 && self.passes_with(remains, &narrow).await? == Some(true)
             {
                 return Ok(Some(bug));
@@ -109,19 +114,54 @@ impl<'a> BugIsolator<'a> {
         remains: &ReducedFinding,
         avoids: &[Avoid],
     ) -> Result<Option<bool>, SearchAbort> {
-        let mut profile = self.generator.profile().clone();
-        profile.errata.extend(avoids.iter().map(erratum));
-        let Ok(generator) = Generator::new(&profile) else {
+        let Some(program) = self.variant_with(remains, avoids) else {
             return Ok(Some(false));
         };
-        let program = remains.variant(&generator, 0, 0);
-        if program == remains.finding.program {
-            return Ok(Some(false));
-        }
         match self.search.search(&program, 2 * self.runs).await {
             Err(SearchAbort::OutOfWork) => Ok(None),
             result => Ok(Some(result?.finding.is_none())),
         }
+    }
+
+    /// Whether `avoids` leave a longer program most of its code. A lock or stream that holds an
+    /// avoided instruction goes as a whole, and then passes whatever its bug.
+    fn keeps_code(&self, remains: &ReducedFinding, avoids: &[Avoid]) -> bool {
+        let before = remains.finding.program.listed_instructions();
+        remains.is_small()
+            || self
+                .variant_with(remains, avoids)
+                .is_some_and(|program| 2 * program.listed_instructions() > before)
+    }
+
+    /// The reduced program with `avoids` added to its profile. `None` if they change nothing.
+    fn variant_with(&self, remains: &ReducedFinding, avoids: &[Avoid]) -> Option<Program> {
+        let mut profile = self.generator.profile().clone();
+        profile.errata.extend(avoids.iter().map(erratum));
+        let program = remains.variant(&Generator::new(&profile).ok()?, 0, 0);
+        (program != remains.finding.program).then_some(program)
+    }
+
+    /// The known bug that makes the caches incoherent, if there is one.
+    pub fn known_cache_bug(&self) -> Option<&'a Bug> {
+        self.known.iter().find(|bug| bug.pattern.breaks_coherence())
+    }
+
+    /// Whether a forbidden execution needs the atomics of `feature`: the reduced program passes with
+    /// plain accesses in their places. If the work runs out, a known bug of the caches gets the
+    /// blame.
+    pub async fn needs_atomics(
+        &mut self,
+        remains: &ReducedFinding,
+        feature: Feature,
+    ) -> Result<bool, SearchAbort> {
+        self.search.is_sought = &|other| other.diagnosis.kind == Kind::MemoryOrder;
+        let plain = [avoidance::feature(feature)];
+        // The plain accesses may meet that bug less often, so they get more runs.
+        let (runs, has_cache_bug) = (self.runs, self.known_cache_bug().is_some());
+        self.runs *= if has_cache_bug { CACHE_BUG_MARGIN } else { 1 };
+        let passes = self.passes_with(remains, &plain).await;
+        self.runs = runs;
+        Ok(passes?.unwrap_or(!has_cache_bug))
     }
 }
 
@@ -148,7 +188,7 @@ fn may_show_as(known: &BugPattern, pattern: &BugPattern, remains: &ReducedFindin
         (Instruction { .. }, UnplannedTrap(_)) => true,
         (Instruction { .. }, Ordering { rule, .. }) => *rule == Rule::OverlappingStore,
         (Instruction { .. } | LostStore { .. } | Code(_), _) => is_of_results,
-        (Ordering { .. }, _) => pattern.is_symptom(),
+        (Ordering { .. }, _) => pattern.is_symptom() || *pattern == Stream { is_shared: true },
         _ => false,
     }
 }

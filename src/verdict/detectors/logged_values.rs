@@ -194,8 +194,9 @@ the zeros that lie where it must not come.\n\n{}",
         ),
         Quantity::VectorEntry => {
             let (seen, expected) = (seen.wrapping_sub(4), expected.wrapping_sub(4));
-            let what =
-                format!("the trap at {at} entered the vector at {seen:#x}, expected {expected:#x}");
+            let what = format!(
+                "a trap entered the vector at {seen:#x}, expected {expected:#x}, for the interrupt that was due after {at}"
+            );
             (Kind::Trap, "vector".to_owned(), what)
         }
         Quantity::Translated => (
