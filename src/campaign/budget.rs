@@ -127,7 +127,10 @@ impl Budget {
             impression: impression.clone(),
             pending: None,
         };
-        Some((late_reduction, self.request(&terms, groups)?))
+        let mut request = self.request(&terms, groups)?;
+        // If this finding showed a bug, that bug is in doubt too.
+        request.known.retain(|bug| bug.program != example.index);
+        Some((late_reduction, request))
     }
 
     /// A request for a reduction, if enough work has been saved for `terms`.

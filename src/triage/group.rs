@@ -277,7 +277,8 @@ impl Group {
         match &self.bug {
             None => true,
             Some(bug) if bug.program == example.index => {
-                later.any(|other| other.may_be_behind(bug) && !example.has_avoided(other))
+                example.tries < 2
+                    && later.any(|other| other.may_be_behind(bug) && !example.has_avoided(other))
             }
             Some(_) => (example.impression.iter())
                 .any(|seen| self.only_hosts(seen) && !self.has_reduced(seen)),

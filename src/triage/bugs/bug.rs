@@ -164,15 +164,20 @@ impl Bug {
         narrow.cloned().collect()
     }
 
-    /// Whether a trial with this bug's errata could show that `other` is only a symptom of it.
+    /// Whether a trial could show that `other`, which was isolated before this bug was known, is only
+    /// a symptom of it.
     pub fn may_be_behind(&self, other: &Self) -> bool {
         use BugPattern::*;
-        matches!(self.pattern, Ordering { .. } | Instruction { .. })
-            && matches!(
-                other.pattern,
-                Code(Cause::Dma | Cause::Memory) | Stream { .. }
-            )
-            && !self.narrow_avoids().is_empty()
+        match (&self.pattern, &other.pattern) {
+            (
+                Ordering { .. } | Instruction { .. },
+                Code(Cause::Dma | Cause::Memory) | Stream { .. },
+            ) => !self.narrow_avoids().is_empty(),
+            (StaleLoad | LostStore { has_amo: false }, LostStore { has_amo: true } | Atomicity) => {
+                true
+            }
+            _ => false,
+        }
     }
 
     /// Takes over the errata of a bug that this one [causes](Self::causes). A missing exception

@@ -9,7 +9,6 @@ use std::{
 use super::{
     avoidance,
     bug::{Bug, erratum, is_listed},
-    fences,
     pattern::BugPattern,
     reading::first_impression,
     reduced_finding::{ReducedFinding, SMALL_INSTRUCTIONS},
@@ -20,7 +19,7 @@ use crate::{
     finding::{Cause, Finding},
     generate::{Generator, timing_seed},
     isa,
-    profile::{Avoid, Feature, Profile},
+    profile::{Avoid, Profile},
     program::Ending,
     runner::{RunError, RunStats, Runner},
     triage::{reduce::Reducer, search::SeedSearch},
@@ -245,7 +244,7 @@ impl BugIsolator<'_> {
 
     /// Reduces further, until at most `goal` test instructions are left. If the work runs out,
     /// `enough` will do. A quarter of the work limit is kept for the trials that follow.
-    async fn reduce(
+    pub async fn reduce(
         &mut self,
         reducer: &mut Reducer<'_>,
         (goal, enough): (u64, u64),
@@ -293,62 +292,6 @@ impl BugIsolator<'_> {
             Err(SearchAbort::OutOfWork) => Ok(false),
             ended => ended.map(|()| true),
         }
-    }
-
-    /// Names the bug behind an LR/SC pair that was not atomic.
-    async fn blame_reservation(
-        &mut self,
-        remains: &ReducedFinding,
-    ) -> Result<BugPattern, SearchAbort> {
-        Ok(match self.known_cache_bug() {
-            Some(bug) if !self.needs_atomics(remains, Feature::LrSc).await? => bug.pattern.clone(),
-            _ => BugPattern::Atomicity,
-        })
-    }
-
-    /// Names the bug behind the forbidden execution of `remains`, which it may reduce further.
-    /// Also gives the fence instructions that fail to order accesses, if any.
-    async fn blame_cycle(
-        &mut self,
-        reducer: &mut Reducer<'_>,
-        remains: &mut ReducedFinding,
-    ) -> Result<(BugPattern, BTreeSet<String>), SearchAbort> {
-        let needs_only_rule_1 = remains.bug_pattern().needs_only_rule_1();
-        // A minimum or maximum that compares wrongly looks like a lost AMO.
-        let compares = needs_only_rule_1 && remains.names_comparing_amo();
-        let mut blamed = None;
-        // Fences change the rules of a cycle.
-        self.search.is_sought =
-            &|other| matches!(first_impression(other), Some(BugPattern::Cycle { .. }));
-        if remains.needs_several_harts() && !compares {
-            let (pattern, fences) =
-                fences::blame(&mut self.search, self.generator, remains, self.runs).await?;
-            if pattern == (BugPattern::LostStore { has_amo: true }) {
-                let without_amos = [avoidance::instructions(&["amo"])];
-                let has_amo = self.passes_with(remains, &without_amos).await? != Some(false)
-                    && self.needs_atomics(remains, Feature::Amos).await?;
-                return Ok((BugPattern::LostStore { has_amo }, fences));
-            }
-            if pattern.breaks_coherence() || !needs_only_rule_1 {
-                return Ok((pattern, fences));
-            }
-            blamed = matches!(pattern, BugPattern::Ordering { .. }).then_some((pattern, fences));
-        }
-        // What is left is most likely a hart that does not see its own stores.
-        if let Some(smaller) = self
-            .reduce(reducer, (SMALL_INSTRUCTIONS / 2, u64::MAX))
-            .await?
-        {
-            *remains = smaller;
-        }
-        // One hart fails reliably, and only its shortest program shows which instruction is wrong.
-        if !remains.needs_several_harts()
-            && let Some(smallest) = self.reduce(reducer, (1, u64::MAX)).await?
-        {
-            *remains = smallest;
-        }
-        let blamed = blamed.filter(|_| remains.needs_several_harts());
-        Ok(blamed.unwrap_or_else(|| (remains.wrong_result(), BTreeSet::new())))
     }
 }
 

@@ -7,6 +7,7 @@ mod fences;
 mod isolation;
 mod pairs;
 mod pattern;
+mod races;
 mod reading;
 mod reduced_finding;
 #[cfg(test)]

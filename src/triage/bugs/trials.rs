@@ -21,8 +21,9 @@ use crate::{
     triage::reduce::FailureSearch,
 };
 
-/// How many times the usual runs a trial gets that must rule out a known bug of the caches.
-const CACHE_BUG_MARGIN: u32 = 4;
+/// Plain accesses may meet a bug of the caches less often than the atomics that they replace. So
+/// their trial gets this many times the runs in which the reduced program fails.
+const PLAIN_ACCESS_MARGIN: u32 = 6;
 
 impl<'a> BugIsolator<'a> {
     /// The pair of instructions that the reduced program needs in order to hang, if one stands out.
@@ -114,10 +115,20 @@ impl<'a> BugIsolator<'a> {
         remains: &ReducedFinding,
         avoids: &[Avoid],
     ) -> Result<Option<bool>, SearchAbort> {
+        self.passes_in(2 * self.runs, remains, avoids).await
+    }
+
+    /// Like [`Self::passes_with`], for this many `runs`.
+    async fn passes_in(
+        &mut self,
+        runs: u32,
+        remains: &ReducedFinding,
+        avoids: &[Avoid],
+    ) -> Result<Option<bool>, SearchAbort> {
         let Some(program) = self.variant_with(remains, avoids) else {
             return Ok(Some(false));
         };
-        match self.search.search(&program, 2 * self.runs).await {
+        match self.search.search(&program, runs).await {
             Err(SearchAbort::OutOfWork) => Ok(None),
             result => Ok(Some(result?.finding.is_none())),
         }
@@ -141,27 +152,17 @@ impl<'a> BugIsolator<'a> {
         (program != remains.finding.program).then_some(program)
     }
 
-    /// The known bug that makes the caches incoherent, if there is one.
-    pub fn known_cache_bug(&self) -> Option<&'a Bug> {
-        self.known.iter().find(|bug| bug.pattern.breaks_coherence())
-    }
-
-    /// Whether a forbidden execution needs the atomics of `feature`: the reduced program passes with
-    /// plain accesses in their places. If the work runs out, a known bug of the caches gets the
-    /// blame.
-    pub async fn needs_atomics(
+    /// Whether the reduced program passes with plain accesses in the places of the atomics of
+    /// `feature`. `None` if the work runs out.
+    pub async fn passes_without_atomics(
         &mut self,
         remains: &ReducedFinding,
         feature: Feature,
-    ) -> Result<bool, SearchAbort> {
+    ) -> Result<Option<bool>, SearchAbort> {
         self.search.is_sought = &|other| other.diagnosis.kind == Kind::MemoryOrder;
         let plain = [avoidance::feature(feature)];
-        // The plain accesses may meet that bug less often, so they get more runs.
-        let (runs, has_cache_bug) = (self.runs, self.known_cache_bug().is_some());
-        self.runs *= if has_cache_bug { CACHE_BUG_MARGIN } else { 1 };
-        let passes = self.passes_with(remains, &plain).await;
-        self.runs = runs;
-        Ok(passes?.unwrap_or(!has_cache_bug))
+        self.passes_in(PLAIN_ACCESS_MARGIN * self.runs, remains, &plain)
+            .await
     }
 }
 

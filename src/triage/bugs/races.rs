@@ -1,0 +1,125 @@
+//! Names the bug behind a forbidden execution: a broken ordering rule, incoherent caches, or
+//! atomics that are not atomic.
+
+use std::collections::BTreeSet;
+
+use super::{
+    avoidance,
+    bug::Bug,
+    fences,
+    isolation::BugIsolator,
+    pattern::BugPattern,
+    reading::first_impression,
+    reduced_finding::{ReducedFinding, SMALL_INSTRUCTIONS},
+    work::SearchAbort,
+};
+use crate::{profile::Feature, triage::reduce::Reducer};
+
+const LOST_AMO: BugPattern = BugPattern::LostStore { has_amo: true };
+
+impl<'a> BugIsolator<'a> {
+    /// The known bug that makes the caches incoherent, if there is one.
+    pub fn known_cache_bug(&self) -> Option<&'a Bug> {
+        let bugs = self
+            .known
+            .iter()
+            .filter(|bug| bug.pattern.breaks_coherence());
+        bugs.min_by_key(|bug| bug.pattern == LOST_AMO)
+    }
+
+    /// Names the bug behind an LR/SC pair that was not atomic. A known bug of the caches gets the
+    /// blame, unless the failure is shown to need LR and SC.
+    pub async fn blame_reservation(
+        &mut self,
+        remains: &ReducedFinding,
+    ) -> Result<BugPattern, SearchAbort> {
+        Ok(match self.known_cache_bug() {
+            Some(bug)
+                if self.passes_without_atomics(remains, Feature::LrSc).await? != Some(true) =>
+            {
+                bug.pattern.clone()
+            }
+            _ => BugPattern::Atomicity,
+        })
+    }
+
+    /// Names the bug behind the forbidden execution of `remains`, which it may reduce further.
+    /// Also gives the fence instructions that fail to order accesses, if any.
+    pub async fn blame_cycle(
+        &mut self,
+        reducer: &mut Reducer<'_>,
+        remains: &mut ReducedFinding,
+    ) -> Result<(BugPattern, BTreeSet<String>), SearchAbort> {
+        let needs_only_rule_1 = remains.bug_pattern().needs_only_rule_1();
+        // A minimum or maximum that compares wrongly looks like a lost AMO.
+        let compares = needs_only_rule_1 && remains.names_comparing_amo();
+        let mut blamed = None;
+        // Fences change the rules of a cycle.
+        self.search.is_sought =
+            &|other| matches!(first_impression(other), Some(BugPattern::Cycle { .. }));
+        if remains.needs_several_harts() && !compares {
+            let (pattern, fences) =
+                fences::blame(&mut self.search, self.generator, remains, self.runs).await?;
+            if pattern.breaks_coherence() {
+                return Ok((self.blame_caches(remains, pattern).await?, fences));
+            }
+            if !needs_only_rule_1 {
+                return Ok((pattern, fences));
+            }
+            blamed = matches!(pattern, BugPattern::Ordering { .. }).then_some((pattern, fences));
+        }
+        // What is left is most likely a hart that does not see its own stores.
+        let goal = (SMALL_INSTRUCTIONS / 2, u64::MAX);
+        if let Some(smaller) = self.reduce(reducer, goal).await? {
+            *remains = smaller;
+        }
+        // One hart fails reliably, and only its shortest program shows which instruction is wrong.
+        if !remains.needs_several_harts()
+            && let Some(smallest) = self.reduce(reducer, (1, u64::MAX)).await?
+        {
+            *remains = smallest;
+        }
+        let blamed = blamed.filter(|_| remains.needs_several_harts());
+        Ok(blamed.unwrap_or_else(|| (remains.wrong_result(), BTreeSet::new())))
+    }
+
+    /// Names the bug behind a failure that fences do not cure: `pattern`, unless it needs atomics.
+    async fn blame_caches(
+        &mut self,
+        remains: &ReducedFinding,
+        pattern: BugPattern,
+    ) -> Result<BugPattern, SearchAbort> {
+        if pattern == LOST_AMO {
+            let has_amo = self.needs_amos(remains).await?;
+            return Ok(BugPattern::LostStore { has_amo });
+        }
+        // A known bug of atomics loses stores too. If it is blamed wrongly, the other bug shows again
+        // in the programs that avoid it.
+        for (of_atomics, feature) in [
+            (LOST_AMO, Feature::Amos),
+            (BugPattern::Atomicity, Feature::LrSc),
+        ] {
+            if self.known.iter().any(|bug| bug.pattern == of_atomics)
+                && remains.features.contains(&feature)
+                && self.passes_without_atomics(remains, feature).await? == Some(true)
+            {
+                return Ok(of_atomics);
+            }
+        }
+        Ok(pattern)
+    }
+
+    /// Whether the reduced program passes both without its AMOs, and with plain accesses in their
+    /// places. If the work runs out, a known bug that needs no AMO gets the blame.
+    async fn needs_amos(&mut self, remains: &ReducedFinding) -> Result<bool, SearchAbort> {
+        let without_amos = [avoidance::instructions(&["amo"])];
+        if self.passes_with(remains, &without_amos).await? == Some(false) {
+            return Ok(false);
+        }
+        let passes = self.passes_without_atomics(remains, Feature::Amos).await?;
+        Ok(passes.unwrap_or(
+            self.known_cache_bug()
+                .is_none_or(|bug| bug.pattern == LOST_AMO),
+        ))
+    }
+}
