@@ -136,16 +136,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_bug_that_switches_a_feature_off_is_left_unavoided_more_often() {
+    fn a_bug_that_switches_a_feature_off_is_left_unavoided_more_often_unless_frequent() {
         let text = "version = 1\nbase = 'rocket2'\nerrata = [
             { name = 'wide', avoid = { feature = 'ipis' } },
+            { name = 'frequent', avoid = { feature = 'timers' } },
             { name = 'narrow', avoid = { instructions = ['mul'] } },
             { name = 'mask', avoid = { csr = 'mepc', bits = 1 } }]";
         let mut base = Profile::parse(text, "test").unwrap();
-        let known = |erratum| KnownBug {
+        let known = |erratum: Erratum| KnownBug {
+            is_frequent: erratum.name == "frequent",
             errata: vec![erratum],
             cause: Cause::Memory,
-            is_frequent: false,
         };
         let steering = Steering {
             bugs: base.errata.drain(..).map(known).collect(),
@@ -157,8 +158,8 @@ mod tests {
                 .count()
         };
         assert_eq!(
-            ["wide", "narrow", "mask"].map(programs_without),
-            [30, 10, 0]
+            ["wide", "frequent", "narrow", "mask"].map(programs_without),
+            [30, 5, 5, 0]
         );
     }
 }

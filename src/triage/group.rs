@@ -215,7 +215,7 @@ impl Group {
             || impression.is_some_and(|seen| self.only_hosts(seen)))
             && !matches!(impression, Some(BugPattern::Cycle { .. }))
             && (self.examples.iter()).all(|known| known.impression.as_ref() != impression);
-        (self.examples.len() < most || is_new_kind) && !self.examples.iter().any(is_alike)
+        is_new_kind || self.examples.len() < most && !self.examples.iter().any(is_alike)
     }
 
     /// Whether a finding that suggests `impression` belongs to this group: its bug explains the

@@ -5,6 +5,8 @@ pub mod bugs;
 mod culprit;
 mod follow_up;
 mod group;
+#[cfg(test)]
+mod group_tests;
 mod groups;
 pub mod reduce;
 mod reduction;

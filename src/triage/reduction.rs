@@ -138,7 +138,7 @@ pub async fn reduce_finding(
     ignore_stop(reducer.run(&mut search).await)?;
     search.set_stop(stop.child(Some(start + time.mul_f64(MEASURING_SHARE) + OVERTIME)));
     ignore_stop(reducer.uncompress(&mut search).await)?;
-    let Some((finding, debug_info)) = reducer.into_best() else {
+    let Some((finding, debug_info)) = reducer.best().cloned() else {
         return Ok(ReduceResult::NotReduced);
     };
 

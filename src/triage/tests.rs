@@ -1,58 +1,18 @@
 //! Tests the details that further runs add to a finding, on a core with no debug module.
 
-use async_trait::async_trait;
-
 use super::follow_up::explain_further;
 use crate::{
     backend::{
-        Backend, BackendError, Capabilities, Snapshots,
-        model::{FaultSet, Model},
+        Backend, Snapshots,
+        model::{FaultSet, Model, PatchedModel},
     },
     finding::Finding,
     generate::Generator,
     isa::{self, Inst, Op},
     profile::Profile,
-    program::{Image, Observation, Place, Program},
+    program::{Place, Program},
     runner::{RunStats, Runner},
 };
-
-/// A backend that runs the model with one instruction replaced by another.
-struct BrokenModel {
-    model: Model,
-    /// The address of the instruction to replace, the right instruction and its replacement.
-    wrong: Option<(u64, Inst, Inst)>,
-}
-
-#[async_trait(?Send)]
-impl Backend for BrokenModel {
-    fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            real_core: true,
-            ..Capabilities::default()
-        }
-    }
-
-    async fn run_image(
-        &mut self,
-        image: &Image,
-        timing_seed: u32,
-        snapshots: Snapshots,
-    ) -> Result<Observation, BackendError> {
-        let mut image = image.clone();
-        if let Some((address, right, wrong)) = self.wrong {
-            let segment = image
-                .segments
-                .iter_mut()
-                .find(|s| s.range().contains(&address))
-                .unwrap();
-            let bytes = &mut segment.bytes[(address - segment.address) as usize..][..4];
-            if *bytes == isa::encode(right).to_le_bytes() {
-                bytes.copy_from_slice(&isa::encode(wrong).to_le_bytes());
-            }
-        }
-        Ok(self.model.run(&image, timing_seed, snapshots))
-    }
-}
 
 /// A profile of Rocket with short programs. `weights` holds further lines of its `[weights]` table.
 fn short_profile(weights: &str) -> Profile {
@@ -65,7 +25,7 @@ fn short_profile(weights: &str) -> Profile {
 /// Runs `program` once, and gives its finding with the details that further runs add. `None` if it
 /// passes.
 async fn explained_finding(
-    backend: BrokenModel,
+    backend: impl Backend + 'static,
     profile: &Profile,
     program: &Program,
 ) -> Option<Finding> {
@@ -99,23 +59,14 @@ async fn traced_multiplications(profile: &Profile, program: &Program) -> usize {
         .filter(|(.., inst)| matches!(inst.op, Op::Mulh | Op::Mulhu | Op::Mulhsu))
         .take(5)
     {
-        let wrong = Some((
-            address,
-            inst,
-            Inst {
+        let patch = move |at, _, found| {
+            ((at, found) == (address, inst)).then_some(Inst {
                 op: Op::Xor,
                 ..inst
-            },
-        ));
-        let finding = explained_finding(
-            BrokenModel {
-                model: Model::new(profile),
-                wrong,
-            },
-            profile,
-            program,
-        )
-        .await;
+            })
+        };
+        let finding =
+            explained_finding(PatchedModel(Model::new(profile), patch), profile, program).await;
         if let Some(diagnosis) = finding
             .map(|finding| finding.diagnosis)
             .filter(|found| found.is_signature_mismatch)
@@ -150,7 +101,7 @@ async fn a_trap_shows_the_mode_the_translation_and_the_pmp_entry() {
     for index in 0..100 {
         let model = Model::new(&profile).with_faults(FaultSet::named(&["n2".to_owned()]));
         let finding = explained_finding(
-            BrokenModel { model, wrong: None },
+            PatchedModel(model, |_, _, _| None),
             &profile,
             &generator.program(1, index).0,
         )

@@ -27,6 +27,8 @@ mod faults;
 mod machine;
 mod misaligned;
 mod ordering;
+#[cfg(test)]
+mod patched;
 mod reorder_buffer;
 mod store_buffer;
 mod system;
@@ -40,3 +42,5 @@ mod wrs;
 
 pub use faults::{FAULTS, FaultSet};
 pub use machine::Model;
+#[cfg(test)]
+pub use patched::PatchedModel;

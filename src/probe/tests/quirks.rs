@@ -2,13 +2,17 @@
 //! The bugs of Rocket, VexRiscv, Spike and QEMU are tried on those, in `tests/init.rs`.
 
 use super::{
-    MEMORY, first_finding, probe, programs,
+    Completion, FixedCore, MEMORY, first_finding, probe, programs,
     quirky_core::{Quirk, Step, ignore_trap, quirky},
 };
 use crate::{
-    isa::{Cause::*, Class, Csr, Inst, Mode, Op, status},
+    backend::{
+        Backend,
+        model::{Model, PatchedModel},
+    },
+    isa::{Cause::*, Class, Csr, Inst, Mode, Op, Reg, status},
     iss::{Exception, Hart},
-    profile::Modes,
+    profile::{Modes, Profile},
 };
 
 /// If `when` holds and the step did not trap, replaces it with an illegal-instruction exception.
@@ -161,4 +165,24 @@ async fn programs_find_bugs_in_what_the_probe_has_learnt() {
         let finding = first_finding(&completion.profile, &core, 100).await;
         assert!(finding.is_some(), "{name}");
     }
+}
+
+#[tokio::test]
+async fn a_hang_of_the_lr_sc_test_gives_a_note_and_no_erratum() {
+    let text = format!("version = 1\nharts = 2\n{MEMORY}");
+    let profile = Profile::parse(&format!("base = 'spike'\n{text}"), "test").unwrap();
+    // Only that test has a load just before its SC.
+    let patch = |_, before: Option<Inst>, inst: Inst| {
+        (before?.op == Op::Lw && inst.op == Op::ScW).then_some(Inst::jal(Reg::ZERO, 0))
+    };
+    let core =
+        FixedCore(|| Box::new(PatchedModel(Model::new(&profile), patch)) as Box<dyn Backend>);
+    let Completion { errata, notes, .. } = probe(&text, &core).await;
+    assert!(errata.is_empty());
+    assert!(
+        notes
+            .iter()
+            .any(|note| note.contains("`reservation-survives-store` hung")),
+        "{notes:?}"
+    );
 }

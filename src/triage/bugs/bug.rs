@@ -398,7 +398,19 @@ mod tests {
         }]);
         assert!(multiply.causes(&bug(wrong_result("add"), &[Op::Mul, Op::Add])));
         assert!(!multiply.causes(&bug(wrong_result("add"), &[Op::Sub, Op::Add])));
-        let imprecise = BugPattern::ImpreciseInterrupt(None);
-        assert!(!multiply.causes(&bug(imprecise, &[Op::Mul, Op::Add])));
+        for own in [
+            BugPattern::ImpreciseInterrupt(None),
+            BugPattern::UnreservedSc,
+        ] {
+            assert!(!multiply.causes(&bug(own, &[Op::Mul, Op::Add])));
+        }
+    }
+
+    #[test]
+    fn a_wrong_enable_bit_causes_a_late_interrupt_only_in_a_long_program() {
+        let (csr, field) = (isa::Csr::MSTATUS, status::SIE | status::SPIE);
+        let enable = bug(BugPattern::Csr { csr, field }, &[]);
+        let late = |length| bug(BugPattern::PendingInterrupt, &vec![Op::Add; length]);
+        assert!(enable.causes(&late(36)) && !enable.causes(&late(14)));
     }
 }

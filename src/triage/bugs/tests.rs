@@ -1,51 +1,21 @@
 //! Tests that a bug which needs a pair of instructions is named, and gets an erratum for the pair.
 
-use async_trait::async_trait;
-
 use super::{Bug, first_impression, isolate_bug};
 use crate::{
-    backend::{Backend, BackendError, Capabilities, Snapshots, model::Model},
+    backend::{
+        Snapshots,
+        model::{Model, PatchedModel},
+    },
     finding::Finding,
     generate::Generator,
-    isa::{self, Class, Inst, Op, Reg, Xlen, fence},
+    isa::{Class, Inst, Op, Reg, fence},
     profile::Profile,
-    program::{Image, Observation},
     runner::{RunStats, Runner},
 };
 
 /// Gives what a broken core runs in place of the second of two adjacent instructions, if it
 /// differs.
 type PairBug = fn(Inst, Inst) -> Option<Inst>;
-
-/// A backend that runs the model with a `PairBug`.
-struct BrokenModel(Model, PairBug);
-
-#[async_trait(?Send)]
-impl Backend for BrokenModel {
-    fn capabilities(&self) -> Capabilities {
-        Capabilities::default()
-    }
-
-    async fn run_image(
-        &mut self,
-        image: &Image,
-        timing_seed: u32,
-        snapshots: Snapshots,
-    ) -> Result<Observation, BackendError> {
-        let mut image = image.clone();
-        for segment in &mut image.segments {
-            let mut before = None;
-            for word in segment.bytes.as_chunks_mut::<4>().0 {
-                let inst = isa::decode(u32::from_le_bytes(*word), Xlen::Rv64);
-                if let Some(wrong) = before.zip(inst).and_then(|(a, b)| self.1(a, b)) {
-                    *word = isa::encode(wrong).to_le_bytes();
-                }
-                before = inst;
-            }
-        }
-        Ok(self.0.run(&image, timing_seed, snapshots))
-    }
-}
 
 /// The finding of each failing program among the first `programs`.
 async fn findings(runner: &mut Runner, generator: &Generator, programs: u64) -> Vec<Finding> {
@@ -63,7 +33,10 @@ async fn isolated(pair_bug: PairBug) -> Bug {
     let text = "version = 1\nbase = 'rocket2'\n[weights]\nlength = 0.1\ncompressed = 0\namos = 3\n\
                 locks = 0\nfootprint = 0\ndma = 0\ndevice_accesses = 0";
     let mut profile = Profile::parse(text, "test").unwrap();
-    let backend = BrokenModel(Model::new(&profile), pair_bug);
+    let backend = PatchedModel(
+        Model::new(&profile),
+        move |_, before: Option<Inst>, inst| pair_bug(before?, inst),
+    );
     let runner = &mut Runner::new(Box::new(backend), &profile);
     let generator = Generator::new(&profile).unwrap();
     let before = findings(runner, &generator, 60).await;

@@ -48,7 +48,8 @@ impl<'a> BugIsolator<'a> {
         Ok((passes == Some(true)).then(|| pairs[0].hang()))
     }
 
-    /// Whether the reduced program has an interrupt window, and passes without it.
+    /// Whether the reduced program has an interrupt window, and passes without it. False if the work
+    /// runs out.
     pub async fn needs_window(&mut self, remains: &ReducedFinding) -> Result<bool, SearchAbort> {
         if !remains.features.contains(&Feature::InterruptsAnywhere) {
             return Ok(false);
@@ -56,8 +57,7 @@ impl<'a> BugIsolator<'a> {
         let Some(program) = remains.without_windows(self.generator) else {
             return Ok(true);
         };
-        let result = self.search.search(&program, 4 * self.runs).await?;
-        Ok(result.finding.is_none())
+        Ok(self.passes(&program, 4 * self.runs).await? == Some(true))
     }
 
     /// Finds a known bug whose errata make the reduced program pass, although the bug's pattern
@@ -128,7 +128,12 @@ impl<'a> BugIsolator<'a> {
         let Some(program) = self.variant_with(remains, avoids) else {
             return Ok(Some(false));
         };
-        match self.search.search(&program, runs).await {
+        self.passes(&program, runs).await
+    }
+
+    /// Whether `program` passes this many `runs`. `None` if the work runs out.
+    async fn passes(&mut self, program: &Program, runs: u32) -> Result<Option<bool>, SearchAbort> {
+        match self.search.search(program, runs).await {
             Err(SearchAbort::OutOfWork) => Ok(None),
             result => Ok(Some(result?.finding.is_none())),
         }

@@ -20,10 +20,8 @@ use crate::{
 /// A program of this many instructions fits on a screen. While the program is larger, the reducer
 /// keeps trying until its time is up.
 pub(super) const SMALL_ENOUGH_INSTRUCTIONS: u64 = 30;
-/// A candidate gets this many times the runs that the failure takes on average.
+/// A failure is likely to come within this many times the runs that it takes on average.
 const SAFETY_FACTOR: u32 = 3;
-/// The fewest runs that a candidate program gets in which to fail.
-const MIN_RUN_BUDGET: u32 = 2;
 /// The most runs that a candidate program gets in which to fail.
 const MAX_RUN_BUDGET: u32 = 2048;
 /// A quick reduction ends if a pass with this many runs for each candidate drops nothing.
@@ -42,6 +40,34 @@ const MAX_GUESS_INSTRUCTIONS: u64 = 128_000;
 /// The layouts that are tried before a failure counts as needing compressed instructions.
 const UNCOMPRESSED_LAYOUTS: u32 = 8;
 
+/// How many runs a reduction spends on its candidates.
+#[derive(Clone, Copy)]
+struct Effort {
+    /// A candidate gets this many times the runs that the failure takes on average.
+    safety_factor: u32,
+    /// The fewest runs that a candidate gets.
+    min_runs: u32,
+    /// The weight of the earlier failures in that average, against 1 for the latest.
+    history_weight: u32,
+    /// Whether to save the runs of candidates that will most likely pass.
+    is_thrifty: bool,
+}
+
+/// The effort of `hartfuzz reduce`, which has time for the smallest program.
+const THOROUGH: Effort = Effort {
+    safety_factor: SAFETY_FACTOR,
+    min_runs: 2,
+    history_weight: 2,
+    is_thrifty: false,
+};
+/// The effort of a campaign, which only has to name the bug.
+const QUICK: Effort = Effort {
+    safety_factor: 1,
+    min_runs: 1,
+    history_weight: 1,
+    is_thrifty: true,
+};
+
 /// Shrinks a failing program by leaving out parts of it, for as long as the failure comes back.
 pub struct Reducer<'a> {
     candidates: Candidates<'a>,
@@ -50,9 +76,10 @@ pub struct Reducer<'a> {
     run_budget: u32,
     /// How many candidates in a row have not failed.
     misses: u32,
-    /// In a quick reduction: the number of test instructions at which it ends.
+    effort: Effort,
+    /// The number of test instructions at which the reduction ends, if it has one.
     goal: Option<u64>,
-    /// In a quick reduction: the candidates that have passed under the present budget of runs.
+    /// In a thrifty reduction: the candidates that have passed under the present budget of runs.
     passed: Vec<KeptFlags>,
     /// Called with each smaller program that fails.
     on_progress: &'a mut dyn FnMut(&Program),
@@ -68,7 +95,8 @@ impl<'a> Reducer<'a> {
         Ok(Self {
             candidates: Candidates::new(generator, finding)?,
             deadline,
-            run_budget: MIN_RUN_BUDGET,
+            run_budget: THOROUGH.min_runs,
+            effort: THOROUGH,
             misses: 0,
             goal: None,
             passed: Vec::new(),
@@ -84,11 +112,6 @@ impl<'a> Reducer<'a> {
     /// The number of test instructions in the smallest program that has failed.
     pub fn instructions(&self) -> u64 {
         self.candidates.instructions()
-    }
-
-    /// Ends the reduction, and gives its [best](Self::best) program.
-    pub fn into_best(self) -> Option<(Finding, DebugInfo)> {
-        self.candidates.best
     }
 
     /// Reduces the program until the deadline, or until further passes drop nothing.
@@ -124,7 +147,7 @@ impl<'a> Reducer<'a> {
         goal: u64,
         enough: u64,
     ) -> Result<(), R::Error> {
-        self.goal = Some(goal);
+        (self.effort, self.goal) = (QUICK, Some(goal));
         if self.candidates.best.is_none() {
             self.try_guesses(searcher).await?;
         }
@@ -167,12 +190,7 @@ impl<'a> Reducer<'a> {
 
     /// The number of runs within which the smallest program so far is likely to fail.
     pub fn runs_to_fail(&self) -> u32 {
-        self.run_budget * SAFETY_FACTOR / self.safety_factor()
-    }
-
-    /// How many times the runs that the failure takes on average a candidate gets.
-    fn safety_factor(&self) -> u32 {
-        self.goal.map_or(SAFETY_FACTOR, |_| 1)
+        self.run_budget * SAFETY_FACTOR / self.effort.safety_factor
     }
 
     /// Whether the time is up, or a quick reduction has reached its goal.
@@ -183,11 +201,10 @@ impl<'a> Reducer<'a> {
     }
 
     fn set_run_budget(&mut self, runs: u32) {
-        let least = self.goal.map_or(MIN_RUN_BUDGET, |_| 1);
         if runs > self.run_budget {
             self.passed.clear();
         }
-        self.run_budget = runs.clamp(least, MAX_RUN_BUDGET);
+        self.run_budget = runs.clamp(self.effort.min_runs, MAX_RUN_BUDGET);
     }
 
     /// Whether a candidate with all of `kept` has passed, so that `kept` most likely passes too.
@@ -199,8 +216,12 @@ impl<'a> Reducer<'a> {
     /// Tries the subsets that the diagnosis suggests until one fails. Each gets the same budget of
     /// instructions, which grows with the rounds. A quick reduction first runs each once.
     async fn try_guesses<R: FailureSearch>(&mut self, searcher: &mut R) -> Result<(), R::Error> {
-        let is_quick = self.goal.is_some();
-        let guesses = self.candidates.guesses(is_quick);
+        let Effort {
+            is_thrifty,
+            history_weight,
+            ..
+        } = self.effort;
+        let guesses = self.candidates.guesses(is_thrifty);
         for round in 0_u32.. {
             let budget =
                 (FIRST_GUESS_INSTRUCTIONS << (round / 2).min(16)).min(MAX_GUESS_INSTRUCTIONS);
@@ -209,9 +230,9 @@ impl<'a> Reducer<'a> {
                     return Ok(());
                 }
                 let runs = |program: &Program| match program.instructions {
-                    0 if is_quick && round < 2 => 0,
+                    0 if is_thrifty && round < 2 => 0,
                     // Each round must run something, since only work ends a quick reduction.
-                    _ if is_quick
+                    _ if is_thrifty
                         && (round == 0 || program.image.length >= MAX_GUESS_INSTRUCTIONS / 2) =>
                     {
                         1
@@ -219,7 +240,7 @@ impl<'a> Reducer<'a> {
                     _ => (budget / (program.image.length + RUN_OVERHEAD)) as u32,
                 };
                 if let Some(used) = self.candidates.attempt(searcher, kept, runs).await? {
-                    self.record_failure(used, if is_quick { used } else { 2 * used });
+                    self.record_failure(used, history_weight * used);
                     return Ok(());
                 }
             }
@@ -286,7 +307,7 @@ impl<'a> Reducer<'a> {
         if self.attempt(searcher, &kept).await? {
             return Ok(());
         }
-        self.passed.extend(self.goal.map(|_| kept));
+        self.passed.extend(self.effort.is_thrifty.then_some(kept));
         self.misses += 1;
         if self.misses >= MISSES_BEFORE_RECHECK {
             self.misses = 0;
@@ -305,9 +326,9 @@ impl<'a> Reducer<'a> {
         searcher: &mut R,
         kept: &KeptFlags,
     ) -> Result<bool, R::Error> {
-        let (run_budget, is_quick) = (self.run_budget, self.goal.is_some());
+        let (run_budget, is_thrifty) = (self.run_budget, self.effort.is_thrifty);
         let runs = |program: &Program| match program.instructions {
-            0 if is_quick => 0,
+            0 if is_thrifty => 0,
             _ => run_budget,
         };
         let used = self.candidates.attempt(searcher, kept, runs).await?;
@@ -320,10 +341,14 @@ impl<'a> Reducer<'a> {
     /// that its failure took, times the safety factor.
     fn record_failure(&mut self, used: u32, run_budget: u32) {
         self.misses = 0;
-        self.set_run_budget(match self.goal {
-            Some(_) => (run_budget + used) / 2,
-            None => (2 * run_budget + SAFETY_FACTOR * used).div_ceil(3),
-        });
+        let Effort {
+            safety_factor,
+            history_weight,
+            ..
+        } = self.effort;
+        self.set_run_budget(
+            (history_weight * run_budget + safety_factor * used) / (history_weight + 1),
+        );
         if let Some((finding, _)) = &self.candidates.best {
             (self.on_progress)(&finding.program);
         }

@@ -113,7 +113,7 @@ async fn reduce(
     let on_progress = &mut |_: &Program| {};
     let mut reducer = Reducer::new(generator, finding, deadline, on_progress).unwrap();
     reducer.run(searcher).await.unwrap();
-    reducer.into_best().unwrap()
+    reducer.best().cloned().unwrap()
 }
 
 #[test]

@@ -160,6 +160,21 @@ fn every_kind_of_code_passes_in_every_form_and_a_wrong_value_fails() {
 }
 
 #[test]
+fn racing_words_get_their_image_values_back_after_each_round() {
+    let profile = &short_profile("rocket2");
+    let (program, info) = &program_with_only(&Generator::new(profile).unwrap(), Feature::Races, 1);
+    let subject = ReducedProgram {
+        program,
+        profile,
+        info,
+        criterion: &criterion(program, 0),
+        traces: trace(program, info, profile),
+    };
+    let (source, word) = (source(&subject, 0), program.sections[0].words[0].address);
+    assert!(source.contains(&format!("put {word:#x}, 0x0")), "{source}");
+}
+
+#[test]
 #[ignore = "needs riscv64-unknown-elf binutils"]
 fn binutils_give_each_test_instruction_its_own_bits_at_its_own_address() {
     for_each_kind(|feature, subject, _| {

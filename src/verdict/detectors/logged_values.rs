@@ -43,35 +43,41 @@ fn first_wrong_check(run: RunView) -> Option<Diagnosis> {
         .map(|(_, diagnosis)| diagnosis)
 }
 
+/// The checks of the SCs of `section` that must fail, each with its hart and its index there.
+fn failing_scs<'a>(
+    run: RunView<'a>,
+    section: usize,
+) -> impl Iterator<Item = (usize, usize, &'a Check)> {
+    let harts = run.program.harts.iter().enumerate();
+    let checks = harts.flat_map(|(hart, plan)| {
+        (0..)
+            .zip(&plan.checks)
+            .map(move |(index, check)| (hart, index, check))
+    });
+    checks.filter(move |(.., check)| {
+        check.section == section && check.expectation == Expectation::StoreConditionalFails
+    })
+}
+
 /// Diagnoses the first SC of `section` that succeeded although it had to fail, if any.
 pub fn unreserved_sc(run: RunView, section: usize) -> Option<Diagnosis> {
-    let mut harts = run.program.harts.iter().enumerate();
-    harts.find_map(|(hart, plan)| {
-        let is_of_sc = |(_, check): &(usize, &Check)| {
-            check.section == section && check.expectation == Expectation::StoreConditionalFails
-        };
-        let mut checks = plan.checks.iter().enumerate().filter(is_of_sc);
-        checks.find_map(|(index, check)| judge_check(run, hart, index, run.logged(check.slot)?))
-    })
+    failing_scs(run, section)
+        .find_map(|(hart, index, check)| judge_check(run, hart, index, run.logged(check.slot)?))
 }
 
 /// A paragraph on each SC of `section` that had to fail, and whose outcome is not in the
 /// observation. The log that a SoC sends from a rerun has no such outcomes.
 pub fn unseen_scs(run: RunView, section: usize) -> String {
-    let checks = run.program.harts.iter().flat_map(|plan| &plan.checks);
-    let unseen = checks.filter(|check| {
-        (check.section, &check.expectation) == (section, &Expectation::StoreConditionalFails)
-            && run
-                .logged(check.slot)
-                .is_none_or(|seen| check.slot.is_unwritten(seen))
-    });
+    let is_unseen =
+        |Check { slot, .. }: &&Check| run.logged(*slot).is_none_or(|seen| slot.is_unwritten(seen));
     let paragraph = |check: &Check| {
         let at = run.describe_instruction(check.pc);
         format!(
             "\nThe SC at {at} must fail, and this log does not show whether it did. It may have written the value.\n"
         )
     };
-    unseen.map(paragraph).collect()
+    let checks = failing_scs(run, section).map(|(.., check)| check);
+    checks.filter(is_unseen).map(paragraph).collect()
 }
 
 /// Compares the logged value `seen` with what check `index` of `hart` expects.
