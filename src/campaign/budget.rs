@@ -60,10 +60,13 @@ impl Budget {
         small_run: u64,
     ) -> Option<ReductionRequest> {
         let impression = pending.impression.as_ref()?;
-        let doubt = match groups.likeliest_bug(&pending.entry()) {
-            None => doubt_of_new(impression, groups, |bug| {
+        let doubt_if_unexplained = || {
+            doubt_of_new(impression, groups, |bug| {
                 bug.is_avoided_by(&pending.profile)
-            }),
+            })
+        };
+        let doubt = match groups.likeliest_bug(&pending.entry()) {
+            None => doubt_if_unexplained(),
             // Any bug of ordering explains these, so a reduction would only add an erratum.
             Some(_)
                 if matches!(
@@ -75,19 +78,9 @@ impl Budget {
             }
             // The program should have avoided this bug, so its errata are not enough.
             Some(bug) if bug.is_avoided_by(&pending.profile) => 1,
-            // A bug of the caches only may explain these, and so may any other.
-            Some(bug)
-                if bug.pattern.breaks_coherence()
-                    && matches!(
-                        impression,
-                        BugPattern::WrongValue(_)
-                            | BugPattern::Atomicity
-                            | BugPattern::Stream { .. }
-                    ) =>
-            {
-                doubt_of_new(impression, groups, |bug| {
-                    bug.is_avoided_by(&pending.profile)
-                })
+            // A bug of the caches can cause these, but so can a bug of their own.
+            Some(bug) if bug.pattern.breaks_coherence() && !is_usual_for_caches(impression) => {
+                doubt_if_unexplained()
             }
             // Another bug with this symptom will show once programs avoid the known one.
             Some(bug) if bug.should_be_avoided() && impression.is_vague() => 8,
@@ -186,6 +179,15 @@ fn doubt_of_new(
         true => 0,
         false if matches!(impression.likeliest(), Some(BugPattern::Ordering { .. })) => 1,
         false => 3,
+    }
+}
+
+/// Whether incoherent caches are the likeliest reason for a finding that suggests `impression`.
+fn is_usual_for_caches(impression: &BugPattern) -> bool {
+    match impression {
+        BugPattern::Cycle { .. } | BugPattern::StaleTranslation(_) => true,
+        BugPattern::WrongValue(_) => false,
+        _ => impression.is_symptom(),
     }
 }
 

@@ -46,18 +46,15 @@ impl Bug {
             (LostStore { has_amo: true }, _) if other.lacks(Class::Amo) => return false,
             // With incoherent caches, any code that passes data between harts can go wrong.
             (StaleLoad | LostStore { .. }, effect) => {
-                // Page tables are such data too, and a stale line breaks rule 1 so seldom that fences
-                // can seem to cure it. A bug of its own shows again on one hart.
-                let is_of_data = effect.is_symptom()
-                    || matches!(
-                        effect,
-                        Instruction { .. }
-                            | StaleTranslation(_)
-                            | Ordering {
-                                rule: Rule::OverlappingStore,
-                                ..
-                            }
-                    );
+                let is_of_data = match effect {
+                    // Arithmetic that needs a second hart needs its interrupt, and not its data.
+                    Instruction { family, .. } => other.may_blame_access(family),
+                    // Page tables are data too. A bug of the TLB shows again on one hart.
+                    StaleTranslation(_) => true,
+                    // A stale line breaks rule 1 so seldom that fences can seem to cure it.
+                    Ordering { rule, .. } => *rule == Rule::OverlappingStore,
+                    _ => effect.is_symptom(),
+                };
                 is_of_data && other.needs_several_harts
             }
             (_, HangOfPair { .. }) => false,
@@ -110,6 +107,12 @@ impl Bug {
     fn decoded(&self) -> Vec<Inst> {
         let decode = |&bits: &u32| isa::decode(bits, Xlen::Rv64);
         self.code.iter().filter_map(decode).collect()
+    }
+
+    /// Whether `family` names a memory access of the reduced program, or that is too long to tell.
+    fn may_blame_access(&self, family: &str) -> bool {
+        let is_it = |inst: &Inst| inst.op.size() > 0 && reading::family(inst.op) == family;
+        self.code.is_empty() || self.decoded().iter().any(is_it)
     }
 
     /// Whether the reduced program is known to have no test instruction of `class`.
@@ -370,6 +373,17 @@ mod tests {
         assert!(!stale.causes(&hang));
         hang.needs_several_harts = true;
         assert!(stale.causes(&hang) && !hang.causes(&stale));
+    }
+
+    #[test]
+    fn incoherent_caches_cause_a_wrong_load_but_no_wrong_division() {
+        let causes = |family| {
+            bug(BugPattern::StaleLoad, &[]).causes(&Bug {
+                needs_several_harts: true,
+                ..bug(wrong_result(family), &[Op::Div, Op::Lw])
+            })
+        };
+        assert!(causes("a 4-byte load") && !causes("a division"));
     }
 
     #[test]
