@@ -167,18 +167,21 @@ impl Terms {
 }
 
 /// The doubt that a finding shows a new bug, if no known one explains it. A wrong result that the
-/// program did not avoid can have any symptom, though seldom a cycle that needs a rare ordering
-/// rule.
+/// program did not avoid can have most symptoms. It seldom gives a cycle that needs a rare ordering
+/// rule, and hardly ever a wrong order of interrupts or a wrong outcome of an SC.
 fn doubt_of_new(
     impression: &BugPattern,
     groups: &Groups,
     is_avoided: impl Fn(&Bug) -> bool,
 ) -> u64 {
     let is_wrong_result = |bug: &&Bug| matches!(bug.pattern, BugPattern::Instruction { .. });
-    match groups.bugs().filter(is_wrong_result).all(is_avoided) {
-        true => 0,
-        false if matches!(impression.likeliest(), Some(BugPattern::Ordering { .. })) => 1,
-        false => 3,
+    match impression.likeliest() {
+        _ if groups.bugs().filter(is_wrong_result).all(is_avoided) => 0,
+        Some(BugPattern::InterruptPriority | BugPattern::UnreservedSc | BugPattern::Starvation) => {
+            0
+        }
+        Some(BugPattern::Ordering { .. }) => 1,
+        _ => 3,
     }
 }
 
@@ -224,8 +227,10 @@ pub fn accept_evident_bug(pending: &mut PendingFinding, groups: &Groups) {
     let is_open = groups
         .likeliest_bug(&entry)
         .is_none_or(|bug| bug.is_avoided_by(&pending.profile));
-    let is_confirmed =
-        seen.count >= EVIDENT_FINDINGS || seen.reductions > 0 && entry.reduced.is_some();
+    // A failure that no reduction brings back is most likely a known bug's, if one was at large.
+    let is_undisturbed = !groups.bugs().any(|bug| bug.may_disturb(&pending.profile));
+    let is_confirmed = seen.count >= EVIDENT_FINDINGS
+        || is_undisturbed && seen.reductions > 0 && entry.reduced.is_some();
     if is_open && is_confirmed && entry.reduced.flatten().is_none() {
         let found = Some(evident_bug(&pending.finding, impression, &pending.profile));
         let work = pending.isolation.as_ref().map_or(0, |failed| failed.work);

@@ -179,7 +179,10 @@ impl BugIsolator<'_> {
             pattern => (pattern, BTreeSet::new()),
         };
         let needs_several_harts = remains.needs_several_harts();
-        let mut same = (self.known.iter()).find(|bug| bug.pattern.includes(&pattern));
+        // A symptom that several bugs have is put down to one that the program did not avoid.
+        let mut same = (self.known.iter())
+            .filter(|bug| bug.pattern.includes(&pattern))
+            .min_by_key(|bug| pattern.is_symptom() && bug.is_avoided_by(self.generator.profile()));
         if same.is_none() {
             same = self.matching_known_bug(&remains, &pattern).await?;
         }
