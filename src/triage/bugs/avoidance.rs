@@ -66,6 +66,9 @@ pub fn candidates(
         BugPattern::PendingInterrupt => features(&[Feature::PendingInterrupts]),
         BugPattern::WindowInterrupt => features(&[Feature::InterruptsAnywhere]),
         BugPattern::InterruptPriority => features(&[Feature::InterruptPriority]),
+        BugPattern::ImpreciseInterrupt(None) if reading::is_pending_landing(&remains.finding) => {
+            features(&[Feature::PendingInterrupts])
+        }
         BugPattern::ImpreciseInterrupt(during) => {
             let interrupted = |avoid| {
                 vec![Avoid {
@@ -137,6 +140,10 @@ pub fn candidates(
         .iter()
         .filter(|&&f| is_optional(f) && is_needed(f));
     choices.extend(left.map(|&f| vec![feature(f)]));
+    if choices.is_empty() && pattern.concerns_interrupts() {
+        let most_specific = remains.features.iter().find(|&&f| is_optional(f));
+        choices.extend(most_specific.map(|&f| vec![feature(f)]));
+    }
     choices
 }
 

@@ -153,6 +153,8 @@ impl Bug {
             ) => true,
             (StaleLoad | LostStore { .. }, _) => is_of_data,
             (Instruction { .. } | Stream { .. }, _) => is_of_data || impression.needs_only_rule_1(),
+            // In a window, any instruction may run twice.
+            (ImpreciseInterrupt(None), _) => impression.is_vague() || impression.is_symptom(),
             (ImpreciseInterrupt(_), WrongValue(Cause::InterruptPrecision)) => true,
             (ImpreciseInterrupt(_), _) => is_of_data || impression.needs_only_rule_1(),
             (StaleTranslation(_), _) => *impression == WrongValue(Cause::Translation),

@@ -10,7 +10,7 @@ use super::{
     avoidance,
     bug::{Bug, erratum, is_listed},
     pattern::BugPattern,
-    reading::first_impression,
+    reading::{first_impression, has_wrong_epc},
     reduced_finding::{ReducedFinding, SMALL_INSTRUCTIONS},
     work::{LimitedSearch, SearchAbort, work_of},
 };
@@ -145,7 +145,12 @@ impl BugIsolator<'_> {
         // Most of a hang's cycles are spent waiting for the watchdog.
         let hangs = finding.observation.ending == Ending::Watchdog;
         self.search.search.set_impatient(hangs);
-        let goal = reduction_goal(impression, self.known_cache_bug().is_some());
+        let is_epc_wrong = has_wrong_epc(finding);
+        let goal = match is_epc_wrong {
+            // That names the bug, and a landing zone is costly to cut.
+            true => (QUICK_INSTRUCTIONS, u64::MAX),
+            false => reduction_goal(impression, self.known_cache_bug().is_some()),
+        };
         let remains = self.reduce(&mut reducer, goal).await?;
         self.search.search.set_impatient(false);
         let Some(mut remains) = remains else {
@@ -162,8 +167,15 @@ impl BugIsolator<'_> {
             let smallest = self.reduce(&mut reducer, (1, SMALL_INSTRUCTIONS)).await?;
             remains = smallest.unwrap_or(remains);
         }
-        let suggested = remains.bug_pattern();
-        let is_of_window = !suggested.concerns_interrupts() && self.needs_window(&remains).await?;
+        let suggested = match is_epc_wrong {
+            true => impression.clone(),
+            false => remains.bug_pattern(),
+        };
+        // A window changes the timing so much that a rare bug of the caches can seem to need it.
+        let is_of_caches = finding.diagnosis.cycle.is_some() && self.known_cache_bug().is_some();
+        let is_of_window = !suggested.concerns_interrupts()
+            && !is_of_caches
+            && self.needs_window(&remains).await?;
         let (pattern, fences) = match suggested {
             _ if is_of_window => (remains.imprecise_interrupt(), BTreeSet::new()),
             BugPattern::Hang(_) if remains.is_small() => (

@@ -10,8 +10,8 @@ use crate::{
     finding::{Cause, Finding, Kind},
     isa::{self, Class, Csr, Inst, Op},
     program::{
-        Action, Algorithm, Check, Ending, Expectation, Place, Program, Quantity, Register, Role,
-        Step, Violation,
+        Action, Algorithm, Check, Ending, Expectation, Place, PreciseState, Program, Quantity,
+        Register, Role, Step, Violation,
     },
     rvwmo::Rule,
 };
@@ -88,7 +88,7 @@ pub(super) fn suggested_pattern(finding: &Finding, needs: &Cause) -> BugPattern 
 }
 
 /// Whether the failure is about an interrupt that was pending before it was enabled.
-fn is_pending_landing(finding: &Finding) -> bool {
+pub(super) fn is_pending_landing(finding: &Finding) -> bool {
     blamed_place(finding).is_some_and(|place| {
         let mut checks = finding.program.harts[place.hart].checks.iter();
         checks.any(|check| match &check.expectation {
@@ -327,7 +327,7 @@ fn interrupt_bug_pattern(finding: &Finding, check: Option<(&Check, u64)>) -> Bug
             let is_interrupt = program.xlen.signed(seen) < 0;
             if is_interrupt && landing.others >> (seen % 64) & 1 == 1 {
                 BugPattern::InterruptPriority
-            } else if landing.pending {
+            } else if landing.pending && !has_wrong_epc(finding) {
                 BugPattern::PendingInterrupt
             } else if is_interrupt && seen != landing.cause {
                 BugPattern::StrayInterrupt
@@ -344,6 +344,28 @@ fn interrupt_bug_pattern(finding: &Finding, check: Option<(&Check, u64)>) -> Bug
         _ if diagnosis.cause == Cause::InterruptPrecision => BugPattern::ImpreciseInterrupt(None),
         _ => BugPattern::StrayInterrupt,
     }
+}
+
+/// Whether the log alone shows that an interrupt saved the pc of an instruction that had retired.
+/// Multiplications and divisions do not count, since their late results have bugs of their own.
+pub(super) fn has_wrong_epc(finding: &Finding) -> bool {
+    let shows = || {
+        let (check, cause) = wrong_check(finding)?;
+        let Expectation::Interrupt(landing) = &check.expectation else {
+            return None;
+        };
+        let (program, observation) = (&finding.program, &finding.observation);
+        let epc = landing.epc.read(observation)?;
+        let bits = program.code_at(epc)?;
+        let witnesses = landing.witnesses.iter().map(|slot| slot.read(observation));
+        let after = PreciseState {
+            epc: epc + isa::length(bits) as u64,
+            witnesses: witnesses.collect::<Option<_>>()?,
+        };
+        let is_slow = isa::decode(bits, program.xlen)?.op.class() == Class::MulDiv;
+        Some(cause == landing.cause && !is_slow && landing.precise.contains(&after))
+    };
+    shows() == Some(true)
 }
 
 /// All that may be to blame for a forbidden cycle: its rules, its fences and what precedes its
