@@ -119,8 +119,9 @@ pub fn candidates(
             };
             return vec![vec![overwrite], vec![instructions(&slow)]];
         }
-        BugPattern::Instruction { .. } => {
-            let Some(op) = remains.suspect().map(|inst| inst.op) else {
+        BugPattern::Instruction { family: name, .. } => {
+            let named = remains.instructions().find(|inst| family(inst.op) == *name);
+            let Some(op) = named.or(remains.suspect()).map(|inst| inst.op) else {
                 return Vec::new();
             };
             let after_store = Avoid {

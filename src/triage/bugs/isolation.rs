@@ -182,7 +182,10 @@ impl BugIsolator<'_> {
                 self.hang_of_pair(&remains).await?.unwrap_or(suggested),
                 BTreeSet::new(),
             ),
-            BugPattern::Cycle { .. } => self.blame_cycle(&mut reducer, &mut remains).await?,
+            BugPattern::Cycle { .. } => match self.blame_cycle(&mut reducer, &mut remains).await? {
+                Some(blame) => blame,
+                None => return Ok(None),
+            },
             BugPattern::Atomicity => (self.blame_reservation(&remains).await?, BTreeSet::new()),
             stale @ BugPattern::StaleTranslation(_) => (stale, BTreeSet::new()),
             _ if !impression.is_vague() && !remains.is_small() => {

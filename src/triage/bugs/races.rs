@@ -9,13 +9,19 @@ use super::{
     fences,
     isolation::BugIsolator,
     pattern::BugPattern,
-    reading::first_impression,
+    reading::{family, first_impression},
     reduced_finding::{ReducedFinding, SMALL_INSTRUCTIONS},
     work::SearchAbort,
 };
 use crate::{profile::Feature, triage::reduce::Reducer};
 
+/// A failure that is likely within this many runs needs no close timing.
+const RELIABLE_RUNS: u32 = 12;
+/// The bug of AMOs that are not atomic.
 const LOST_AMO: BugPattern = BugPattern::LostStore { has_amo: true };
+
+/// A bug's pattern, with the fence instructions that fail to order accesses, if any.
+type Blame = (BugPattern, BTreeSet<String>);
 
 impl<'a> BugIsolator<'a> {
     /// The known bug that makes the caches incoherent, if there is one.
@@ -44,15 +50,16 @@ impl<'a> BugIsolator<'a> {
     }
 
     /// Names the bug behind the forbidden execution of `remains`, which it may reduce further.
-    /// Also gives the fence instructions that fail to order accesses, if any.
+    /// `None` if the program stays too long to tell.
     pub async fn blame_cycle(
         &mut self,
         reducer: &mut Reducer<'_>,
         remains: &mut ReducedFinding,
-    ) -> Result<(BugPattern, BTreeSet<String>), SearchAbort> {
+    ) -> Result<Option<Blame>, SearchAbort> {
         let needs_only_rule_1 = remains.bug_pattern().needs_only_rule_1();
-        // A minimum or maximum that compares wrongly looks like a lost AMO.
-        let compares = needs_only_rule_1 && remains.names_comparing_amo();
+        // A minimum or maximum that compares wrongly looks like a lost AMO, but needs no close timing.
+        let compares =
+            needs_only_rule_1 && !remains.comparing_amos().is_empty() && self.runs <= RELIABLE_RUNS;
         let mut blamed = None;
         // Fences change the rules of a cycle.
         self.search.is_sought =
@@ -61,10 +68,13 @@ impl<'a> BugIsolator<'a> {
             let (pattern, fences) =
                 fences::blame(&mut self.search, self.generator, remains, self.runs).await?;
             if pattern.breaks_coherence() {
-                return Ok((self.blame_caches(remains, pattern).await?, fences));
+                return Ok(Some((self.blame_caches(remains, pattern).await?, fences)));
             }
             if !needs_only_rule_1 {
-                return Ok((pattern, fences));
+                return Ok(Some((pattern, fences)));
+            }
+            if self.search.spent >= self.search.limit {
+                return Ok(None);
             }
             blamed = matches!(pattern, BugPattern::Ordering { .. }).then_some((pattern, fences));
         }
@@ -74,13 +84,38 @@ impl<'a> BugIsolator<'a> {
             *remains = smaller;
         }
         // One hart fails reliably, and only its shortest program shows which instruction is wrong.
-        if !remains.needs_several_harts()
-            && let Some(smallest) = self.reduce(reducer, (1, u64::MAX)).await?
-        {
-            *remains = smallest;
+        if !remains.needs_several_harts() {
+            if let Some(smallest) = self.reduce(reducer, (1, u64::MAX)).await? {
+                *remains = smallest;
+            }
+        } else if blamed.is_some() || !remains.is_small() {
+            return Ok(blamed);
+        } else if compares && self.runs > RELIABLE_RUNS {
+            let pattern = self.blame_caches(remains, LOST_AMO).await?;
+            return Ok(Some((pattern, BTreeSet::new())));
         }
-        let blamed = blamed.filter(|_| remains.needs_several_harts());
-        Ok(blamed.unwrap_or_else(|| (remains.wrong_result(), BTreeSet::new())))
+        let comparison = self.wrong_comparison(remains).await?;
+        let pattern = comparison.unwrap_or_else(|| remains.wrong_result());
+        Ok(Some((pattern, BTreeSet::new())))
+    }
+
+    /// Of several minima and maxima that the failure is about, the first without which it goes. The
+    /// others may only have read its wrong result.
+    async fn wrong_comparison(
+        &mut self,
+        remains: &ReducedFinding,
+    ) -> Result<Option<BugPattern>, SearchAbort> {
+        let amos = remains.comparing_amos();
+        for &op in amos.iter().filter(|_| amos.len() > 1) {
+            let without = [avoidance::instructions(&[op.mnemonic()])];
+            if self.passes_with(remains, &without).await? == Some(true) {
+                return Ok(Some(BugPattern::Instruction {
+                    family: family(op),
+                    is_sequence: false,
+                }));
+            }
+        }
+        Ok(None)
     }
 
     /// Names the bug behind a failure that fences do not cure: `pattern`, unless it needs atomics.

@@ -207,14 +207,17 @@ impl ReducedFinding {
         (self.is_small() && is_last && pair.distance <= 2).then_some(pair)
     }
 
-    /// Whether the failure is about an AMO that takes a minimum or maximum.
-    pub fn names_comparing_amo(&self) -> bool {
+    /// The AMOs that the failure is about, and that take a minimum or maximum.
+    pub fn comparing_amos(&self) -> Vec<Op> {
         let compares = |op: &Op| {
             ["amomin", "amomax"]
                 .iter()
                 .any(|name| op.mnemonic().starts_with(name))
         };
-        reading::named_amos(&self.finding).iter().any(compares)
+        reading::named_amos(&self.finding)
+            .into_iter()
+            .filter(compares)
+            .collect()
     }
 
     /// The last test instruction of this class in the reduced program, if any.
