@@ -204,8 +204,8 @@ fn usual_runs(impression: &BugPattern) -> u64 {
 }
 
 /// Records the bug that a finding's log plainly shows, although no reduction has isolated it. This
-/// happens once such findings have recurred, or two reductions of them have failed, and only if no
-/// known bug explains the finding.
+/// happens once such findings have recurred, or two reductions of them have failed with no known
+/// bug at large, and only if no known bug explains the finding.
 pub fn accept_evident_bug(pending: &mut PendingFinding, groups: &Groups) {
     let Some(impression) = pending.impression.as_ref().filter(|seen| seen.is_evident()) else {
         return;

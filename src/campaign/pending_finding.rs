@@ -39,7 +39,8 @@ pub struct ReductionRequest {
     pub known: Vec<Bug>,
 }
 
-/// A stored finding that is reduced late, since there was no work to spare when it came.
+/// A stored finding that is reduced late: there was no work to spare when it came, or its group is
+/// in doubt.
 pub struct LateReduction {
     /// The number of the finding's program.
     pub index: u64,

@@ -212,7 +212,7 @@ impl Group {
         // A failure of a new kind must get in, since only a stored one can be reduced later. Cycles
         // are exempt: there are hundreds of kinds.
         let is_new_kind = (self.is_remainder
-            || impression.is_some_and(|seen| self.only_hosts(seen)))
+            || impression.is_some_and(|seen| self.keeps_on_trial(seen)))
             && !matches!(impression, Some(BugPattern::Cycle { .. }))
             && (self.examples.iter()).all(|known| known.impression.as_ref() != impression);
         is_new_kind || self.examples.len() < most && !self.examples.iter().any(is_alike)
@@ -239,9 +239,9 @@ impl Group {
         })
     }
 
-    /// Whether `impression` names a bug of its own, and the group's bug of the caches gets such
-    /// findings only until a reduction shows that one.
-    fn only_hosts(&self, impression: &BugPattern) -> bool {
+    /// Whether this is the group of a cache bug, which keeps findings with `impression` only until
+    /// a reduction shows that they have a bug of their own.
+    fn keeps_on_trial(&self, impression: &BugPattern) -> bool {
         (self.bug.iter()).any(|bug| bug.pattern.breaks_coherence())
             && matches!(
                 impression,
@@ -281,7 +281,7 @@ impl Group {
                     && later.any(|other| other.may_be_behind(bug) && !example.has_avoided(other))
             }
             Some(_) => (example.impression.iter())
-                .any(|seen| self.only_hosts(seen) && !self.has_reduced(seen)),
+                .any(|seen| self.keeps_on_trial(seen) && !self.has_reduced(seen)),
         }
     }
 

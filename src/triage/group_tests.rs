@@ -143,6 +143,10 @@ fn a_group_is_tried_once_more_when_a_later_bug_may_be_behind_it() {
             &dma,
             &["2 x wrong result in DMA", "1 x broken rule 4: fence"],
         ),
+        (
+            &BugPattern::Workload,
+            &["2 x wrong result in DMA", "1 x broken rule 4: fence"],
+        ),
     ] {
         let mut campaign = Campaign::new();
         campaign.see(1, seen.clone(), bug(dma.clone(), &[]), false);

@@ -196,9 +196,17 @@ impl Groups {
             return;
         };
         example.tries += 1;
-        let isolated = entry.and_then(|entry| Some((entry, &entry.reduced??.0)));
+        // The finding that showed a bug moves only to a bug that may be behind that one.
+        let shown = self.0[from].bug.as_ref().filter(|bug| bug.program == index);
+        let (has_shown_bug, may_move_to) = (shown.is_some(), |found: &Bug| {
+            let mut same = self.bugs().filter(|bug| bug.pattern == found.pattern);
+            shown.is_none_or(|shown| same.any(|bug| bug.may_be_behind(shown)))
+        });
+        let isolated = entry
+            .and_then(|entry| Some((entry, &entry.reduced??.0)))
+            .filter(|(_, found)| may_move_to(found));
         let is_new_bug = isolated.is_some_and(|(entry, _)| self.group_index_of(entry).is_none());
-        let outcome = entry.and_then(|entry| self.outcome(entry));
+        let outcome = isolated.and_then(|(entry, _)| self.outcome(entry));
         let group = match isolated {
             Some((entry, _)) => self.group_mut(self.new_group(entry)),
             None => &mut self.0[from],
@@ -216,10 +224,7 @@ impl Groups {
             bug.note(&entry.finding.diagnosis, entry.profile);
         }
         // A group cannot stay without a stored finding, nor without the one that showed its bug.
-        let rest = &self.0[from];
-        let is_disproved =
-            (rest.bug.iter()).any(|bug| bug.program == index && bug.pattern != found.pattern);
-        if rest.examples.is_empty() || is_disproved {
+        if self.0[from].examples.is_empty() || has_shown_bug {
             let rest = self.0.remove(from);
             self.group_mut(self.new_group(entry))
                 .absorb(rest.without_reductions());

@@ -49,7 +49,7 @@ impl Bug {
                 let is_of_data = match effect {
                     // Arithmetic that needs a second hart needs its interrupt, and not its data.
                     Instruction { family, .. } => other.may_blame_access(family),
-                    // Page tables are data too. A bug of the TLB shows again on one hart.
+                    // Page tables are data too. Most bugs of the TLB show again on one hart.
                     StaleTranslation(_) => true,
                     // A stale line breaks rule 1 so seldom that fences can seem to cure it.
                     Ordering { rule, .. } => *rule == Rule::OverlappingStore,
@@ -76,7 +76,7 @@ impl Bug {
             (Csr { .. }, StrayInterrupt) => self.spoils_enable_bit() && !other.needs_several_harts,
             // A test of a pending interrupt is short, unless an earlier trap must save that bit.
             (Csr { .. }, PendingInterrupt) => {
-                self.spoils_enable_bit() && other.instructions > SMALL_INSTRUCTIONS
+                self.spoils_enable_bit() && other.code.len() as u64 > SMALL_INSTRUCTIONS
             }
             // One hart can test a pending interrupt alone. If it takes two, another's IPI
             // interfered.
@@ -162,15 +162,14 @@ impl Bug {
         }
     }
 
-    /// The entries of `avoids` that leave out instructions. Only these serve in a trial: switching a
-    /// feature off removes all its code, and so proves nothing.
+    /// The entries of `avoids` that leave out instructions, and keep the code around them.
     pub(super) fn narrow_avoids(&self) -> Vec<Avoid> {
         let narrow = self.avoids.iter().filter(|avoid| avoid.feature.is_none());
         narrow.cloned().collect()
     }
 
-    /// Whether a trial could show that `other`, which was isolated before this bug was known, is only
-    /// a symptom of it.
+    /// Whether a trial could show that `other`, which was isolated before this bug was known, is
+    /// only a symptom of it.
     pub fn may_be_behind(&self, other: &Self) -> bool {
         use BugPattern::*;
         match (&self.pattern, &other.pattern) {

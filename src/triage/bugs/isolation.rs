@@ -147,7 +147,7 @@ impl BugIsolator<'_> {
         self.search.search.set_impatient(hangs);
         let is_epc_wrong = has_wrong_epc(finding);
         let goal = match is_epc_wrong {
-            // That names the bug, and a landing zone is costly to cut.
+            // The log has named the bug already, and a landing zone is costly to cut.
             true => (QUICK_INSTRUCTIONS, u64::MAX),
             false => reduction_goal(impression, self.known_cache_bug().is_some()),
         };

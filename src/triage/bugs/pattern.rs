@@ -119,12 +119,12 @@ pub enum BugPattern {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Prelude {
-    /// An LR as the first of the two loads.
-    Lr,
     /// A store to the same doubleword that is wider than the load.
     WiderStore,
     /// A division on which a load's address depends.
     Division,
+    /// An LR as the first of the two loads.
+    Lr,
 }
 
 /// The kind of page-table entry that went stale. A core keeps each in a cache of its own.

@@ -13,7 +13,7 @@ use super::{
     reduced_finding::{ReducedFinding, SMALL_INSTRUCTIONS},
     work::SearchAbort,
 };
-use crate::{profile::Feature, triage::reduce::Reducer};
+use crate::{isa::Class, profile::Feature, triage::reduce::Reducer};
 
 /// A failure that is likely within this many runs needs no close timing.
 const RELIABLE_RUNS: u32 = 12;
@@ -24,40 +24,41 @@ const LOST_AMO: BugPattern = BugPattern::LostStore { has_amo: true };
 type Blame = (BugPattern, BTreeSet<String>);
 
 impl<'a> BugIsolator<'a> {
-    /// The known bug that makes the caches incoherent, if there is one.
+    /// A known bug that makes the caches incoherent, and that the program did not avoid.
     pub fn known_cache_bug(&self) -> Option<&'a Bug> {
-        let bugs = self
-            .known
-            .iter()
-            .filter(|bug| bug.pattern.breaks_coherence());
+        let is_at_large = |bug: &&Bug| {
+            bug.pattern.breaks_coherence() && !bug.is_avoided_by(self.generator.profile())
+        };
+        let bugs = self.known.iter().filter(is_at_large);
         bugs.min_by_key(|bug| bug.pattern == LOST_AMO)
     }
 
     /// Names the bug behind an LR/SC pair that was not atomic. A known bug of the caches gets the
-    /// blame, unless the failure is shown to need LR and SC.
+    /// blame if the program also fails without LR and SC.
     pub async fn blame_reservation(
         &mut self,
         remains: &ReducedFinding,
     ) -> Result<BugPattern, SearchAbort> {
-        Ok(match self.known_cache_bug() {
-            Some(bug)
-                if self.passes_without_atomics(remains, Feature::LrSc).await? != Some(true) =>
-            {
-                bug.pattern.clone()
-            }
-            _ => BugPattern::Atomicity,
-        })
+        let Some(bug) = self.known_cache_bug() else {
+            return Ok(BugPattern::Atomicity);
+        };
+        match self.passes_without_atomics(remains, Feature::LrSc).await? {
+            Some(true) => Ok(BugPattern::Atomicity),
+            Some(false) => Ok(bug.pattern.clone()),
+            None => Err(SearchAbort::OutOfWork),
+        }
     }
 
     /// Names the bug behind the forbidden execution of `remains`, which it may reduce further.
-    /// `None` if the program stays too long to tell.
+    /// `None` if the work runs out while the program is too long to tell.
     pub async fn blame_cycle(
         &mut self,
         reducer: &mut Reducer<'_>,
         remains: &mut ReducedFinding,
     ) -> Result<Option<Blame>, SearchAbort> {
         let needs_only_rule_1 = remains.bug_pattern().needs_only_rule_1();
-        // A minimum or maximum that compares wrongly looks like a lost AMO, but needs no close timing.
+        // A minimum or maximum that compares wrongly looks like a lost AMO, but needs no close
+        // timing.
         let compares =
             needs_only_rule_1 && !remains.comparing_amos().is_empty() && self.runs <= RELIABLE_RUNS;
         let mut blamed = None;
@@ -91,6 +92,8 @@ impl<'a> BugIsolator<'a> {
         } else if blamed.is_some() || !remains.is_small() {
             return Ok(blamed);
         } else if compares && self.runs > RELIABLE_RUNS {
+            // The short program fails more seldom than the long one did, so it does need close
+            // timing.
             let pattern = self.blame_caches(remains, LOST_AMO).await?;
             return Ok(Some((pattern, BTreeSet::new())));
         }
@@ -128,14 +131,14 @@ impl<'a> BugIsolator<'a> {
             let has_amo = self.needs_amos(remains).await?;
             return Ok(BugPattern::LostStore { has_amo });
         }
-        // A known bug of atomics loses stores too. If it is blamed wrongly, the other bug shows again
-        // in the programs that avoid it.
-        for (of_atomics, feature) in [
-            (LOST_AMO, Feature::Amos),
-            (BugPattern::Atomicity, Feature::LrSc),
+        // A known bug of atomics loses stores too. If it is blamed wrongly, the other bug shows
+        // again in the programs that avoid it.
+        for (of_atomics, class, feature) in [
+            (LOST_AMO, Class::Amo, Feature::Amos),
+            (BugPattern::Atomicity, Class::Sc, Feature::LrSc),
         ] {
             if self.known.iter().any(|bug| bug.pattern == of_atomics)
-                && remains.features.contains(&feature)
+                && remains.last_of(class).is_some()
                 && self.passes_without_atomics(remains, feature).await? == Some(true)
             {
                 return Ok(of_atomics);
@@ -144,17 +147,17 @@ impl<'a> BugIsolator<'a> {
         Ok(pattern)
     }
 
-    /// Whether the reduced program passes both without its AMOs, and with plain accesses in their
-    /// places. If the work runs out, a known bug that needs no AMO gets the blame.
+    /// Whether the reduced program passes both with its AMOs left out, and as it is generated with
+    /// AMOs switched off. Beside a known bug that needs no AMO, only a finished trial counts.
     async fn needs_amos(&mut self, remains: &ReducedFinding) -> Result<bool, SearchAbort> {
         let without_amos = [avoidance::instructions(&["amo"])];
         if self.passes_with(remains, &without_amos).await? == Some(false) {
             return Ok(false);
         }
         let passes = self.passes_without_atomics(remains, Feature::Amos).await?;
-        Ok(passes.unwrap_or(
-            self.known_cache_bug()
-                .is_none_or(|bug| bug.pattern == LOST_AMO),
-        ))
+        let has_no_rival = self
+            .known_cache_bug()
+            .is_none_or(|bug| bug.pattern == LOST_AMO);
+        (passes.or(has_no_rival.then_some(true))).ok_or(SearchAbort::OutOfWork)
     }
 }

@@ -59,8 +59,8 @@ pub(super) fn suggested_pattern(finding: &Finding, needs: &Cause) -> BugPattern 
         (Kind::State, _) if diagnosis.cause == Cause::Memory => BugPattern::Stream {
             is_shared: harts_of_streams(finding).len() > 1,
         },
-        // The hart took another trap in place of the interrupt, whose CSRs still held an earlier
-        // interrupt's values.
+        // The hart took another trap in place of the interrupt. The cause and the epc that it
+        // logged were left from an earlier interrupt, so only the vector is wrong.
         (
             Kind::Trap,
             Some(Expectation::Value {

@@ -12,7 +12,7 @@ use super::{
     work::SearchAbort,
 };
 use crate::{
-    finding::Kind,
+    finding::{Finding, Kind},
     generate::Generator,
     isa::Class,
     profile::{Avoid, Feature},
@@ -48,8 +48,8 @@ impl<'a> BugIsolator<'a> {
         Ok((passes == Some(true)).then(|| pairs[0].hang()))
     }
 
-    /// Whether the reduced program has an interrupt window, and passes without it. False if the work
-    /// runs out.
+    /// Whether the reduced program has an interrupt window, and passes without it. False if the
+    /// work runs out.
     pub async fn needs_window(&mut self, remains: &ReducedFinding) -> Result<bool, SearchAbort> {
         if !remains.features.contains(&Feature::InterruptsAnywhere) {
             return Ok(false);
@@ -157,17 +157,22 @@ impl<'a> BugIsolator<'a> {
         (program != remains.finding.program).then_some(program)
     }
 
-    /// Whether the reduced program passes with plain accesses in the places of the atomics of
-    /// `feature`. `None` if the work runs out.
+    /// Whether the reduced program has no forbidden execution of any kind, when it is generated
+    /// with the atomics of `feature` switched off. Its races then have plain accesses in their
+    /// stead. `None` if the work runs out.
     pub async fn passes_without_atomics(
         &mut self,
         remains: &ReducedFinding,
         feature: Feature,
     ) -> Result<Option<bool>, SearchAbort> {
-        self.search.is_sought = &|other| other.diagnosis.kind == Kind::MemoryOrder;
+        let is_forbidden = &|other: &Finding| other.diagnosis.kind == Kind::MemoryOrder;
+        let sought = std::mem::replace(&mut self.search.is_sought, is_forbidden);
         let plain = [avoidance::feature(feature)];
-        self.passes_in(PLAIN_ACCESS_MARGIN * self.runs, remains, &plain)
-            .await
+        let passes = self
+            .passes_in(PLAIN_ACCESS_MARGIN * self.runs, remains, &plain)
+            .await;
+        self.search.is_sought = sought;
+        passes
     }
 }
 
