@@ -221,7 +221,11 @@ pub fn accept_evident_bug(pending: &mut PendingFinding, groups: &Groups) {
         && !groups
             .bugs()
             .any(|bug| matches!(bug.pattern, BugPattern::ImpreciseInterrupt(_)));
-    if has_strayed || is_in_window(&pending.finding) && !is_persistent {
+    // A known wrong result can reach any CSR too.
+    let may_be_operand = doubt_of_new(impression, groups, |bug| {
+        bug.is_avoided_by(&pending.profile)
+    }) > 0;
+    if has_strayed || may_be_operand || is_in_window(&pending.finding) && !is_persistent {
         return;
     }
     let is_open = groups

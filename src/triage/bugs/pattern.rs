@@ -266,6 +266,7 @@ impl BugPattern {
             // A lost store leaves loads stale, and a stale line is written back over later stores.
             (Self::StaleLoad, Self::LostStore { has_amo: false })
             | (Self::LostStore { has_amo: false }, Self::StaleLoad) => true,
+            (Self::Stream { is_shared: false }, Self::Stream { .. }) => true,
             // Locks evict lines too.
             (Self::Stream { .. }, Self::Workload) => true,
             (_, Self::WindowInterrupt) if self.breaks_coherence() => true,

@@ -8,6 +8,7 @@ use super::{
     bug::Bug,
     fences,
     isolation::BugIsolator,
+    pairs::InstructionPair,
     pattern::BugPattern,
     reading::{family, first_impression},
     reduced_finding::{ReducedFinding, SMALL_INSTRUCTIONS},
@@ -102,14 +103,24 @@ impl<'a> BugIsolator<'a> {
         Ok(Some((pattern, BTreeSet::new())))
     }
 
-    /// Of several minima and maxima that the failure is about, the first without which it goes. The
-    /// others may only have read its wrong result.
+    /// The first minimum or maximum without which the failure goes, if it does not go with the
+    /// loads behind atomics. Later accesses may only have read its wrong result.
     async fn wrong_comparison(
         &mut self,
         remains: &ReducedFinding,
     ) -> Result<Option<BugPattern>, SearchAbort> {
         let amos = remains.comparing_amos();
-        for &op in amos.iter().filter(|_| amos.len() > 1) {
+        let pair_errata = InstructionPair::errata(remains.load_after_atomic().as_slice());
+        if !amos.is_empty()
+            && let Some(apart) = pair_errata.first()
+            && self
+                .passes_with(remains, std::slice::from_ref(apart))
+                .await?
+                != Some(false)
+        {
+            return Ok(None);
+        }
+        for op in amos {
             let without = [avoidance::instructions(&[op.mnemonic()])];
             if self.passes_with(remains, &without).await? == Some(true) {
                 return Ok(Some(BugPattern::Instruction {

@@ -207,17 +207,19 @@ impl ReducedFinding {
         (self.is_small() && is_last && pair.distance <= 2).then_some(pair)
     }
 
-    /// The AMOs that the failure is about, and that take a minimum or maximum.
+    /// The AMOs that take a minimum or maximum: all of a short program, and otherwise those that
+    /// the failure is about.
     pub fn comparing_amos(&self) -> Vec<Op> {
-        let compares = |op: &Op| {
+        let mut ops = match self.is_small() {
+            true => Vec::from_iter(self.instructions().map(|inst| inst.op)),
+            false => reading::named_amos(&self.finding),
+        };
+        ops.retain(|op| {
             ["amomin", "amomax"]
                 .iter()
                 .any(|name| op.mnemonic().starts_with(name))
-        };
-        reading::named_amos(&self.finding)
-            .into_iter()
-            .filter(compares)
-            .collect()
+        });
+        ops
     }
 
     /// The last test instruction of this class in the reduced program, if any.
