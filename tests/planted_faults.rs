@@ -54,3 +54,20 @@ fn missed_among<'a>(dir: &Workdir, faults: &[&'a str]) -> Vec<&'a str> {
     }
     missed
 }
+
+#[test]
+#[ignore = "needs Verilator"]
+fn a_campaign_names_a_wrong_epc_and_a_wrong_minimum() {
+    for (fault, title) in [
+        ("imprecise-interrupt", "imprecise interrupt"),
+        ("amominu-signed", "wrong result of amominu"),
+    ] {
+        let line = format!("fuzz --fault {fault} --seed 7 --programs 16 --out out");
+        let summary = Workdir::new().json(&line, 1);
+        let groups = summary["findings"].as_array().unwrap();
+        assert!(
+            groups.len() == 1 && groups[0]["title"] == title,
+            "{groups:#?}"
+        );
+    }
+}
