@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use super::Model;
+use super::machine::Model;
 use crate::{
     backend::{Backend, BackendError, Capabilities, Snapshots},
     isa::{self, Inst, Xlen},
