@@ -183,7 +183,7 @@ fn two_faults_end_in_two_groups_and_each_reduces() {
     // reduced to a cycle of accesses.
     dir.profile("rocket2", "weights.locks = 0");
     let line =
-        "fuzz --soc core.toml --target model --fault x1,rule4 --seed 3 --programs 160 --out out";
+        "fuzz --soc core.toml --target model --fault x1,rule4 --seed 5 --programs 160 --out out";
     let summary = dir.json(line, 1);
     let groups = summary["findings"].as_array().unwrap();
     assert!((2..=3).contains(&groups.len()), "{groups:#?}");
@@ -335,15 +335,20 @@ fn run_passes_only_files_that_always_write_1_to_tohost() {
 
 #[test]
 fn a_reproducer_fails_with_its_fault_only() {
-    for fault in ["rule8", "n2", "t1"] {
+    for (soc, fault) in [
+        ("rocket2", "rule8"),
+        ("rocket2", "n2"),
+        ("rocket2", "t1"),
+        // The smallest program of this one fails too seldom, so a larger one must take its place.
+        ("spike-ext", "zero-not-forwarded"),
+    ] {
+        let core = format!("--soc {soc} --target model");
         let dir = Workdir::new();
         dir.json(
-            &format!(
-                "fuzz --target model --fault {fault} --seed 1 --jobs 1 --stop-on-finding --out out"
-            ),
+            &format!("fuzz {core} --fault {fault} --seed 1 --jobs 1 --stop-on-finding --out out"),
             1,
         );
-        let reduced = dir.json("reduce out --runs 10", 1);
+        let reduced = dir.json("reduce out", 1);
         let file = reduced["reproducer"]["path"].as_str().unwrap();
         let (source, report) = (
             dir.read(file),
@@ -355,11 +360,7 @@ fn a_reproducer_fails_with_its_fault_only() {
                 && report.contains("planted on purpose"),
             "{report}"
         );
-        dir.expect(
-            &format!("run out --target model --fault {fault}"),
-            1,
-            &["FAILED"],
-        );
-        dir.expect("run out --target model", 0, &["passed"]);
+        dir.expect(&format!("run out {core} --fault {fault}"), 1, &["FAILED"]);
+        dir.expect(&format!("run out {core}"), 0, &["passed"]);
     }
 }

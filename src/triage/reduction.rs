@@ -18,7 +18,7 @@ use crate::{
     finding::{Finding, REPORT_FILE, REPRODUCER_FILE, Reduction, StoreError, StoredFinding},
     generate::{Generator, timing_seed},
     program::Program,
-    recording::reduced_listing,
+    recording::{DebugInfo, reduced_listing},
     runner::{RunError, Runner},
     stop::Stop,
 };
@@ -33,6 +33,8 @@ const MEASURING_SHARE: f64 = 0.85;
 /// How long the reduced program may run past its time, so that a short `--time` still measures it.
 const OVERTIME: Duration = Duration::from_secs(1);
 
+/// If the smallest program never fails again, the next that fails this often takes its place.
+const FALLBACK_FAILURES: u32 = 3;
 /// The most distinct failing outcomes of the reduced program that are counted.
 const MAX_OUTCOMES: usize = 32;
 
@@ -138,31 +140,40 @@ pub async fn reduce_finding(
     ignore_stop(reducer.run(&mut search).await)?;
     search.set_stop(stop.child(Some(start + time.mul_f64(MEASURING_SHARE) + OVERTIME)));
     ignore_stop(reducer.uncompress(&mut search).await)?;
-    let Some((finding, debug_info)) = reducer.best().cloned() else {
+    let Some(best) = reducer.best() else {
         return Ok(ReduceResult::NotReduced);
     };
 
     tracing::info!("running the reduced program under {runs} new timings");
 
-    let mut counts = FailureCounts::default();
-    let mut outcomes = vec![(finding, 0)];
-    ignore_stop(measure(&mut search, *runs, &mut counts, &mut outcomes).await)?;
-    // A reproducer checks for only one outcome, so keep the finding with the most frequent one.
-    let most_frequent = outcomes.into_iter().rev().max_by_key(|&(_, count)| count);
-    let (mut finding, _) = most_frequent.expect("the first outcome is there");
+    let mut chosen = measure(&mut search, best, *runs).await?;
+    // One lucky run is enough for a cut, and the reproducer of such a program would not fail.
+    let is_too_rare = chosen.counts.reproduced == 0;
+    for larger in reducer.earlier().filter(|_| is_too_rare) {
+        let measured = measure(&mut search, larger, *runs).await?;
+        if measured.counts.reproduced >= FALLBACK_FAILURES {
+            chosen = measured;
+            break;
+        }
+    }
+    let Measured {
+        mut finding,
+        debug_info,
+        counts,
+    } = chosen;
     let before = record.reduction.map(|earlier| earlier.instructions_before);
     let reduction = Reduction {
         instructions_before: before.unwrap_or(program.listed_instructions()),
         runs: counts.runs,
         reproduced: counts.reproduced,
     };
-    let listing = reduced_listing(&finding.program, &debug_info);
+    let listing = reduced_listing(&finding.program, debug_info);
     finding.reduction = Some((reduction, listing.clone()));
     // Naming the wrong instruction takes only a few runs, so it may go on past `--time`.
     runner.set_stop(stop.clone());
     ignore_stop(explain_further(runner, &mut finding).await)?;
     tracing::info!("making the reproducer");
-    let reproducer = reproducer::make(&finding, &debug_info, &record.setup.soc, runner, &end).await;
+    let reproducer = reproducer::make(&finding, debug_info, &record.setup.soc, runner, &end).await;
     let report = reproducer::report(
         &finding,
         reduction,
@@ -185,8 +196,33 @@ pub async fn reduce_finding(
     })
 }
 
+/// A reduced program, and how often it failed under new timings.
+struct Measured<'a> {
+    /// The program's most frequent failure, since a reproducer checks for only one.
+    finding: Finding,
+    debug_info: &'a DebugInfo,
+    counts: FailureCounts,
+}
+
+/// Runs the program of `finding` up to `runs` times, or until the search is stopped.
+async fn measure<'a>(
+    search: &mut SeedSearch<'_>,
+    (finding, debug_info): &'a (Finding, DebugInfo),
+    runs: u32,
+) -> Result<Measured<'a>, RunError> {
+    let (mut counts, mut outcomes) = (FailureCounts::default(), vec![(finding.clone(), 0)]);
+    ignore_stop(count_outcomes(search, runs, &mut counts, &mut outcomes).await)?;
+    let most_frequent = outcomes.into_iter().rev().max_by_key(|&(_, count)| count);
+    let (finding, _) = most_frequent.expect("the first outcome is there");
+    Ok(Measured {
+        finding,
+        debug_info,
+        counts,
+    })
+}
+
 /// Runs the program of the first of `outcomes`, and counts how often it fails in each way.
-async fn measure(
+async fn count_outcomes(
     search: &mut SeedSearch<'_>,
     runs: u32,
     counts: &mut FailureCounts,

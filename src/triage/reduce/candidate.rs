@@ -12,6 +12,9 @@ use crate::{
     recording::{DebugInfo, Fragment, FragmentKind, InstructionOrigin, Recording},
 };
 
+/// The most test instructions of a program that may stand in for a smaller one that seldom fails.
+const MAX_FALLBACK_INSTRUCTIONS: u64 = 100;
+
 /// This generator does not produce the finding's program again, so the program cannot be reduced.
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -34,6 +37,8 @@ pub struct Candidates<'a> {
     pub kept: KeptFlags,
     /// The failure of that smallest program. `None` until a candidate has failed.
     pub best: Option<(Finding, DebugInfo)>,
+    /// The failures of the short programs that `best` has replaced, the smallest last.
+    pub earlier: Vec<(Finding, DebugInfo)>,
     /// The fragment number of the section in which the latest failure showed.
     section: Option<usize>,
     /// The fragments whose instructions the latest diagnosis names.
@@ -70,6 +75,7 @@ impl<'a> Candidates<'a> {
             recording,
             kept,
             best: None,
+            earlier: Vec::new(),
             section: None,
             blamed: BTreeSet::new(),
             layout_seed: 0,
@@ -260,7 +266,12 @@ impl<'a> Candidates<'a> {
             self.kept.clone_from(kept);
             self.compression = Some(compression);
             self.focus(&finding.diagnosis, &debug_info.instructions);
-            self.best = Some((finding, debug_info));
+            let is_worth_keeping = |(earlier, _): &(Finding, DebugInfo)| {
+                let size = earlier.program.listed_instructions();
+                size > program.listed_instructions() && size <= MAX_FALLBACK_INSTRUCTIONS
+            };
+            let replaced = self.best.replace((finding, debug_info));
+            self.earlier.extend(replaced.filter(is_worth_keeping));
             search.runs
         }))
     }

@@ -109,6 +109,11 @@ impl<'a> Reducer<'a> {
         self.candidates.best.as_ref()
     }
 
+    /// The short programs that failed before the [best](Self::best) one, from the smallest up.
+    pub fn earlier(&self) -> impl Iterator<Item = &(Finding, DebugInfo)> {
+        self.candidates.earlier.iter().rev()
+    }
+
     /// The number of test instructions in the smallest program that has failed.
     pub fn instructions(&self) -> u64 {
         self.candidates.instructions()
