@@ -201,7 +201,9 @@ fn the_probe_finds_the_errata_of_qemu() {
                      -machine spike,memory-backend=ram -bios {elf}";
     let dir = Workdir::new();
     // Without `isa`, the probe would first wait for RV64 code to time out.
-    let report = probe_simulator(&dir, "qemu-system-riscv32", "isa = 'rv32gc'", arguments);
+    // The erratum `pending-but-late` is a race of QEMU's threads, too rare for a probe to find.
+    let keys = "isa = 'rv32gc'\nweights.asynchronous_pending_interrupts = 0";
+    let report = probe_simulator(&dir, "qemu-system-riscv32", keys, arguments);
     assert!(report["harts"] == 2 && report["learned"]["paging"] == "sv32");
     assert_reports_errata(
         &report,

@@ -182,6 +182,16 @@ fn programs_with_extensions_agree_with_spike() {
     assert_eq!(agreement.missed(), [""; 0]);
 }
 
+/// QEMU fails this file only by chance, so no test asserts that.
+#[test]
+#[ignore = "needs Spike and RISC-V binutils"]
+fn the_reproducer_of_qemus_late_ipi_passes_on_spike() {
+    let dir = common::Workdir::new();
+    let text = fs::read_to_string(oracle_file("late-ipi.S")).unwrap();
+    dir.write("test.S", &text.replace("ROUNDS, 2000000", "ROUNDS, 100"));
+    dir.expect("run test.S --soc spike --target exec:spike", 0, &[]);
+}
+
 #[test]
 #[ignore = "needs QEMU"]
 fn programs_agree_with_qemu() {

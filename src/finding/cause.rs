@@ -71,9 +71,12 @@ impl Cause {
             Counters => Self::Counters,
             Float => Self::Float,
             MulDiv => Self::MulDiv,
-            Ipis | Timers | PendingInterrupts | InterruptPriority | ExternalInterrupts => {
-                Self::InterruptDelivery
-            }
+            Ipis
+            | Timers
+            | PendingInterrupts
+            | AsynchronousPendingInterrupts
+            | InterruptPriority
+            | ExternalInterrupts => Self::InterruptDelivery,
             InterruptsAnywhere => Self::InterruptPrecision,
             Csrs | Exceptions | Privilege | Pmp | EmptyPmpRanges | Misaligned => Self::Privileged,
             Paging

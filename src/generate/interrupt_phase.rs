@@ -77,7 +77,7 @@ pub fn repeat_own_ipis(e: &mut Emitter) {
 fn interrupt_own_hart(e: &mut Emitter, feature: Feature, trigger: Trigger) {
     if e.profile().choices.mie & trigger.interrupt().bit() != 0 {
         fragment::code(e, feature, |e| {
-            let arrival = choose_arrival(e);
+            let arrival = choose_arrival(e, trigger);
             interrupt::take(e, trigger, arrival);
         });
     }
@@ -107,13 +107,15 @@ fn ipi(e: &mut Emitter, sender: usize, receiver: usize) {
     e.select(sender);
     let trigger = control::send_ipi(e, receiver, |_| {});
     e.select(receiver);
-    let arrival = choose_arrival(e);
+    let arrival = choose_arrival(e, trigger);
     interrupt::take(e, trigger, arrival);
 }
 
-/// Draws whether an interrupt is enabled before it is raised, or after.
-fn choose_arrival(e: &mut Emitter) -> Arrival {
-    if rates::chance(e, Feature::PendingInterrupts, 0.25) {
+/// Draws whether the interrupt of `trigger` is enabled before it is raised, or after.
+fn choose_arrival(e: &mut Emitter, trigger: Trigger) -> Arrival {
+    if rates::chance(e, Feature::PendingInterrupts, 0.25)
+        && interrupt::may_be_pending(e.profile(), trigger)
+    {
         Arrival::Pending
     } else {
         Arrival::InZone

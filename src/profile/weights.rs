@@ -87,6 +87,8 @@ pub enum Feature {
     Dma,
     /// Writes to `satp` with a reserved MODE, which must change nothing.
     ReservedSatpModes,
+    /// Those `PendingInterrupts` that a timer or another hart raises.
+    AsynchronousPendingInterrupts,
 }
 
 impl Feature {

@@ -18,7 +18,7 @@ use crate::{
         Emitter, constant, csr, firmware, fragment,
         trap::{self, TrapCsrs},
     },
-    generate::kinds::{arithmetic, privilege},
+    generate::kinds::{arithmetic, interrupt, privilege},
     isa::{Csr, Inst, Interrupt, Mode, Op, Reg, status},
     profile::Feature,
 };
@@ -103,7 +103,7 @@ fn draw_triggers(e: &mut Emitter) -> Vec<Trigger> {
             }
             _ => is_on(Feature::Ipis),
         };
-        is_there && profile.choices.mie & bit != 0
+        is_there && profile.choices.mie & bit != 0 && interrupt::may_be_pending(profile, *trigger)
     };
     let all = [
         Trigger::SelfIpi { toggles: 0 },

@@ -14,7 +14,7 @@ use crate::{
     },
     isa::{self, Class, Csr, Inst, Interrupt, Mode, Op, Reg, RegFile, status},
     iss::Prediction,
-    profile::Feature,
+    profile::{Feature, Profile},
 };
 
 /// The kinds of interrupt code that programs draw from, with their relative rates.
@@ -31,6 +31,14 @@ pub enum Arrival {
     InZone,
     /// The interrupt is pending first, and must be taken as soon as it is enabled.
     Pending,
+}
+
+/// Whether the profile lets the interrupt of `trigger` be pending before it is enabled. Revision 1
+/// of the generator always does, since its programs must not change.
+pub fn may_be_pending(profile: &Profile, trigger: Trigger) -> bool {
+    matches!(trigger, Trigger::SelfIpi { .. } | Trigger::Software(_))
+        || profile.generator == 1
+        || profile.weight(Feature::AsynchronousPendingInterrupts) > 0.0
 }
 
 /// Makes a supervisor interrupt pending by writing `mip`, and takes it, in S-mode if it is

@@ -38,6 +38,7 @@ fn write(e: &mut Emitter) {
     let [probes_access, is_pending] =
         [(Feature::Privilege, 0.2), (Feature::PendingInterrupts, 0.3)]
             .map(|(feature, rate)| rates::chance(e, feature, rate));
+    let is_pending = is_pending && interrupt::may_be_pending(e.profile(), trigger);
     transparent::close(e);
     stimecmp::switch_on(e);
     let time_enable = e

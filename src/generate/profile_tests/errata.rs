@@ -4,7 +4,7 @@ use crate::{
     generate::Generator,
     isa::{self, Class, Csr, Inst, Op, Reg, fence},
     profile::Profile,
-    program::{Block, Expectation, Program, Register, Step, elf},
+    program::{Block, Expectation, InterruptSource, Program, Register, Step, elf},
 };
 
 /// The `rocket2` profile with the extra TOML `keys`, and one erratum if its `avoid` rule is given.
@@ -261,4 +261,24 @@ fn an_acquire_or_one_kind_of_fence_is_avoided_in_races_and_in_locks() {
     assert_avoided(keys, "{ instructions = ['fence r,r'] }", |p| {
         count(p, |inst| inst == Inst::fence(fence::R, fence::R))
     });
+}
+
+#[test]
+fn an_erratum_on_asynchronous_pending_interrupts_keeps_those_that_a_hart_raises_itself() {
+    let pending = |program: &Program, is_asynchronous: bool| {
+        let checks = program.harts.iter().flat_map(|hart| &hart.checks);
+        let sources = checks.filter_map(|check| match &check.expectation {
+            Expectation::Interrupt(landing) if landing.pending => Some(landing.source),
+            _ => None,
+        });
+        let is_own =
+            |source| matches!(source, InterruptSource::SelfIpi | InterruptSource::CsrWrite);
+        sources
+            .filter(|&source| is_own(source) != is_asynchronous)
+            .count()
+    };
+    let keys = "weights.interrupts_anywhere = 4\nweights.pending_interrupts = 4";
+    let avoid = "{ feature = 'asynchronous_pending_interrupts' }";
+    let programs = assert_avoided(keys, avoid, |program| pending(program, true));
+    assert!(programs.iter().any(|program| pending(program, false) > 0));
 }

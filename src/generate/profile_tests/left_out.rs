@@ -123,6 +123,10 @@ fn a_random_profile_is_refused_by_key_or_raises_no_alarm() {
         if !keys.iter().any(|key| key == "cache.line_bytes") {
             keys.retain(|key| key != "choices.cache_block_bytes");
         }
+        // The core's `pmp.regions` overrule a `pmpaddr` in its `zero_csrs`, which alone is untrue.
+        if keys.iter().any(|key| key == "pmp.regions") {
+            keys.push("choices.zero_csrs".into());
+        }
         let stated = without(&table, &keys);
         println!("case {case} leaves out {keys:?} of\n{table}");
         let core = Profile::parse(&table.to_string(), "short").map_err(|e| e.to_string());

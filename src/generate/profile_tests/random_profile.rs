@@ -39,7 +39,8 @@ const WEIGHTS: &str = "arithmetic mul_div float compressed private_memory misali
     counters exceptions empty_pmp_ranges paging shootdowns code_patching races mixed_sizes \
     doublewords amos lr_sc fences cache_blocks dependencies cycles ipis pending_interrupts \
     timing_noise interrupts_anywhere interrupt_priority external_interrupts locks footprint \
-    page_table_updates remaps_of_running_code misaligned_races device_accesses dma";
+    page_table_updates remaps_of_running_code misaligned_races device_accesses dma \
+    asynchronous_pending_interrupts";
 
 /// CSRs that a random profile may declare absent.
 const ABSENT_CSRS: &[&str] = &[
