@@ -60,7 +60,7 @@ fn missed_among<'a>(dir: &Workdir, faults: &[&'a str]) -> Vec<&'a str> {
 fn a_campaign_names_a_wrong_epc_and_a_wrong_minimum() {
     for (fault, title) in [
         ("imprecise-interrupt", "imprecise interrupt"),
-        ("amominu-signed", "wrong result of amominu"),
+        ("amominu-signed", "wrong result of a minimum or maximum AMO"),
     ] {
         let line = format!("fuzz --fault {fault} --seed 7 --programs 16 --out out");
         let summary = Workdir::new().json(&line, 1);

@@ -221,9 +221,10 @@ pub fn accept_evident_bug(pending: &mut PendingFinding, groups: &Groups) {
         && !groups
             .bugs()
             .any(|bug| matches!(bug.pattern, BugPattern::ImpreciseInterrupt(_)));
-    // A known wrong result can reach any CSR too.
+    // A known wrong result can spoil any CSR or trap too. Wait for a program that avoids it, if
+    // there can be one.
     let may_be_operand = doubt_of_new(impression, groups, |bug| {
-        bug.is_avoided_by(&pending.profile)
+        bug.avoids.is_empty() || bug.is_avoided_by(&pending.profile)
     }) > 0;
     if has_strayed || may_be_operand || is_in_window(&pending.finding) && !is_persistent {
         return;

@@ -25,6 +25,6 @@ pub use litex::{CpuOption, Litex, PortSetting, ReadBack};
 pub use load::ProfileError;
 pub use memory_map::MemoryMap;
 pub use number::parse as parse_number;
-pub use pattern::{AvoidPattern, Circumstances, Direction};
+pub use pattern::{AvoidPattern, Circumstances, Direction, Pair};
 pub use schema::{MemoryModel, Modes, Paging, Profile};
 pub use weights::Feature;

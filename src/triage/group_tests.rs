@@ -90,6 +90,7 @@ fn bug(pattern: BugPattern, instructions: &[&str]) -> Option<Bug> {
         listing: String::new(),
         instructions: 100,
         needs_several_harts: true,
+        changes_tables: false,
         code: Vec::new(),
         avoids: instructions.iter().map(avoid).collect(),
         waives: Vec::new(),
@@ -124,6 +125,11 @@ fn a_cache_bug_holds_a_broken_reservation_until_a_reduction_tells_them_apart() {
         campaign.titles(),
         ["1 x stale load despite fences", "2 x LR/SC is not atomic"]
     );
+
+    // The broken reservation may be behind the stale load in turn, which gets one more trial.
+    assert_eq!(campaign.in_doubt(), [1]);
+    campaign.see(1, cycle(), bug(BugPattern::StaleLoad, &[]), true);
+    assert_eq!(campaign.titles().len(), 2);
     assert!(campaign.in_doubt().is_empty());
 }
 

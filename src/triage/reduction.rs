@@ -151,7 +151,7 @@ pub async fn reduce_finding(
     let is_too_rare = chosen.counts.reproduced == 0;
     for larger in reducer.earlier().filter(|_| is_too_rare) {
         let measured = measure(&mut search, larger, *runs).await?;
-        if measured.counts.reproduced >= FALLBACK_FAILURES {
+        if measured.counts.reproduced >= FALLBACK_FAILURES.min(*runs) {
             chosen = measured;
             break;
         }

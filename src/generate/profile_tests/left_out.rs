@@ -123,7 +123,8 @@ fn a_random_profile_is_refused_by_key_or_raises_no_alarm() {
         if !keys.iter().any(|key| key == "cache.line_bytes") {
             keys.retain(|key| key != "choices.cache_block_bytes");
         }
-        // The core's `pmp.regions` overrule a `pmpaddr` in its `zero_csrs`, which alone is untrue.
+        // `zero_csrs` may list a `pmpaddr` that the core has, since `pmp.regions` overrules it. So
+        // leave the two out together.
         if keys.iter().any(|key| key == "pmp.regions") {
             keys.push("choices.zero_csrs".into());
         }

@@ -4,11 +4,15 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{pattern::BugPattern, reading, reduced_finding::SMALL_INSTRUCTIONS};
+use super::{
+    pattern::{BugPattern, StaleEntry},
+    reading,
+    reduced_finding::SMALL_INSTRUCTIONS,
+};
 use crate::{
     finding::{Cause, Diagnosis, Kind},
     isa::{self, Class, Inst, Xlen, status},
-    profile::{Avoid, Circumstances, Erratum, Feature, Profile, Waive},
+    profile::{Avoid, Circumstances, Erratum, Feature, Pair, Profile, Waive},
     rvwmo::Rule,
 };
 
@@ -27,6 +31,9 @@ pub struct Bug {
     /// Whether the reduced program has test code on more than one hart.
     #[serde(default)]
     pub needs_several_harts: bool,
+    /// Whether the reduced program changes a page-table entry from or to a pointer.
+    #[serde(default)]
+    pub changes_tables: bool,
     /// The uncompressed encodings of the reduced program's test instructions, which mean the same
     /// on RV64 as on RV32. Empty if they are many.
     #[serde(default)]
@@ -51,6 +58,8 @@ impl Bug {
                     Instruction { family, .. } => other.may_blame_access(family),
                     // Page tables are data too. Most bugs of the TLB show again on one hart.
                     StaleTranslation(_) => true,
+                    // A bug of eviction shows again in the streams of one hart.
+                    Stream { is_shared } => *is_shared,
                     // A stale line breaks rule 1 so seldom that fences can seem to cure it.
                     Ordering { rule, .. } => *rule == Rule::OverlappingStore,
                     _ => effect.is_symptom(),
@@ -67,6 +76,19 @@ impl Bug {
                 },
                 Ordering { .. },
             ) => self.is_triggered_by(other),
+            // A load that passes a fence can pass its own hart's store too.
+            (
+                Ordering {
+                    rule: Rule::Fence, ..
+                },
+                Instruction { family, .. },
+            ) => {
+                other.instructions <= SMALL_INSTRUCTIONS
+                    && other.may_blame_access(family)
+                    && self.is_triggered_by(other)
+            }
+            // A stale pointer gives stale leaves. A bug of the TLB shows again with leaves alone.
+            (StaleTranslation(StaleEntry::Pointer), StaleTranslation(_)) => other.changes_tables,
             // A hart that misses a trap does not come to where the others wait for it.
             (Exception(family), Hang(_)) => other
                 .decoded()
@@ -82,14 +104,16 @@ impl Bug {
             // interfered.
             (StrayInterrupt, PendingInterrupt) => other.needs_several_harts,
             // A wrong result spoils whatever uses it. That takes a longer program, which still
-            // holds the instruction at fault.
+            // holds the instruction at fault. A program with a known pair may be as short, since
+            // the wrong one of its accesses is easily mistaken.
             (Instruction { .. }, effect) => {
-                let is_longer = other.instructions > self.instructions;
-                is_longer
+                let is_pair = matches!(effect, Instruction { .. })
+                    && self.avoids.iter().all(|avoid| !avoid.after.is_empty());
+                (is_pair || other.instructions > self.instructions)
                     && other.instructions <= SMALL_INSTRUCTIONS
                     && !effect.concerns_interrupts()
                     && *effect != UnreservedSc
-                    && !other.needs_several_harts
+                    && (is_pair || !other.needs_several_harts)
                     && self.is_triggered_by(other)
             }
             _ => false,
@@ -131,9 +155,12 @@ impl Bug {
             .filter(|p| p.excludes_instructions())
             .any(|pattern| {
                 code.iter().enumerate().any(|(index, &inst)| {
-                    let pairs = |&first| pattern.pair.iter().any(|p| p.is_formed_by(first, inst));
+                    let is_second_of = |pair: &Pair| {
+                        let mut earlier = code[..index].iter().rev().take(pair.within as usize);
+                        earlier.any(|&first| pair.is_formed_by(first, inst))
+                    };
                     pattern.matches(inst, Circumstances::default())
-                        && (pattern.pair.is_none() || code[..index].iter().any(pairs))
+                        && pattern.pair.as_ref().is_none_or(is_second_of)
                 })
             })
     }
@@ -177,7 +204,8 @@ impl Bug {
                 Ordering { .. } | Instruction { .. },
                 Code(Cause::Dma | Cause::Memory) | Stream { .. },
             ) => !self.narrow_avoids().is_empty(),
-            (StaleLoad | LostStore { has_amo: false }, LostStore { has_amo: true } | Atomicity) => {
+            (StaleLoad | LostStore { has_amo: false }, LostStore { has_amo: true } | Atomicity)
+            | (LostStore { has_amo: true } | Atomicity, StaleLoad | LostStore { has_amo: false }) => {
                 true
             }
             _ => false,
@@ -343,7 +371,10 @@ pub(super) fn erratum(avoid: &Avoid) -> Erratum {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::isa::{Op, Reg};
+    use crate::{
+        isa::{Op, Reg},
+        triage::bugs::pairs::avoid_pair,
+    };
 
     /// A bug whose reduced program has these instructions, on one hart.
     fn bug(pattern: BugPattern, ops: &[Op]) -> Bug {
@@ -354,6 +385,7 @@ mod tests {
             listing: String::new(),
             instructions: ops.len() as u64,
             needs_several_harts: false,
+            changes_tables: false,
             code: ops.iter().map(encode).collect(),
             avoids: Vec::new(),
             waives: Vec::new(),
@@ -388,6 +420,17 @@ mod tests {
     }
 
     #[test]
+    fn incoherent_caches_cause_a_wrong_stream_only_if_harts_share_it() {
+        let causes = |is_shared| {
+            bug(BugPattern::StaleLoad, &[]).causes(&Bug {
+                needs_several_harts: is_shared,
+                ..bug(BugPattern::Stream { is_shared }, &[])
+            })
+        };
+        assert!(causes(true) && !causes(false));
+    }
+
+    #[test]
     fn a_lost_amo_causes_no_failure_of_code_without_amos() {
         let lost = bug(BugPattern::LostStore { has_amo: true }, &[]);
         let hang = |op| Bug {
@@ -419,6 +462,24 @@ mod tests {
         ] {
             assert!(!multiply.causes(&bug(own, &[Op::Mul, Op::Add])));
         }
+    }
+
+    #[test]
+    fn a_wrong_pair_causes_a_shorter_failure_that_holds_it() {
+        let mut forwarding = bug(wrong_result("a 1-byte load"), &[Op::Add; 6]);
+        forwarding.avoid(&[avoid_pair(&["lb"], &["store"], 8)]);
+        let amo = |last| bug(wrong_result("amoxor"), &[Op::AmoxorD, Op::Sh, last]);
+        assert!(forwarding.causes(&amo(Op::Lb)) && !forwarding.causes(&amo(Op::Lw)));
+    }
+
+    #[test]
+    fn a_stale_pointer_causes_a_stale_leaf_only_if_the_tables_change() {
+        let pointer = bug(BugPattern::StaleTranslation(StaleEntry::Pointer), &[]);
+        let leaf = |changes_tables| Bug {
+            changes_tables,
+            ..bug(BugPattern::StaleTranslation(StaleEntry::Data), &[])
+        };
+        assert!(pointer.causes(&leaf(true)) && !pointer.causes(&leaf(false)));
     }
 
     #[test]

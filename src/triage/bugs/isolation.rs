@@ -9,8 +9,9 @@ use std::{
 use super::{
     avoidance,
     bug::{Bug, erratum, is_listed},
+    landings::has_wrong_epc,
     pattern::BugPattern,
-    reading::{first_impression, has_wrong_epc},
+    reading::first_impression,
     reduced_finding::{ReducedFinding, SMALL_INSTRUCTIONS},
     work::{LimitedSearch, SearchAbort, work_of},
 };
@@ -30,6 +31,8 @@ const NO_TIME_LIMIT: Duration = Duration::from_secs(1 << 30);
 /// A program of this many test instructions runs quickly. Most forbidden executions need no further
 /// reduction, since their cycle already names the accesses that matter.
 const QUICK_INSTRUCTIONS: u64 = 120;
+/// A reduced program of more test instructions still holds much that its failure does not need.
+pub(super) const LONG_INSTRUCTIONS: u64 = 2 * QUICK_INSTRUCTIONS;
 /// A reduction that runs out of work at this many test instructions is nearly there, and gets more.
 const NEARLY_SMALL_INSTRUCTIONS: u64 = 3 * SMALL_INSTRUCTIONS;
 /// Once a bug has this many `Avoid` entries and still recurs, the narrowest way to avoid it is
@@ -109,6 +112,7 @@ pub fn evident_bug(finding: &Finding, impression: &BugPattern, profile: &Profile
         program: finding.program.index,
         listing: String::new(),
         needs_several_harts: false,
+        changes_tables: false,
         code: Vec::new(),
         instructions: finding.program.listed_instructions(),
         avoids: avoids.unwrap_or_default(),
@@ -210,7 +214,8 @@ impl BugIsolator<'_> {
             instructions: remains.finding.program.listed_instructions(),
             listing: remains.listing.clone(),
             needs_several_harts,
-            code: match remains.finding.program.listed_instructions() <= 2 * QUICK_INSTRUCTIONS {
+            changes_tables: remains.changes_tables(),
+            code: match remains.finding.program.listed_instructions() <= LONG_INSTRUCTIONS {
                 true => remains.instructions().map(isa::encode).collect(),
                 false => Vec::new(),
             },

@@ -5,6 +5,7 @@ mod avoidance;
 mod bug;
 mod fences;
 mod isolation;
+mod landings;
 mod pairs;
 mod pattern;
 mod races;

@@ -7,7 +7,7 @@ use super::{
     avoidance,
     bug::Bug,
     fences,
-    isolation::BugIsolator,
+    isolation::{BugIsolator, LONG_INSTRUCTIONS},
     pairs::InstructionPair,
     pattern::BugPattern,
     reading::{family, first_impression},
@@ -51,7 +51,7 @@ impl<'a> BugIsolator<'a> {
     }
 
     /// Names the bug behind the forbidden execution of `remains`, which it may reduce further.
-    /// `None` if the work runs out while the program is too long to tell.
+    /// `None` if the program stays too long to tell.
     pub async fn blame_cycle(
         &mut self,
         reducer: &mut Reducer<'_>,
@@ -73,7 +73,10 @@ impl<'a> BugIsolator<'a> {
                 return Ok(Some((self.blame_caches(remains, pattern).await?, fences)));
             }
             if !needs_only_rule_1 {
-                return Ok(Some((pattern, fences)));
+                // In a long program, fences also cure a bug of the caches by chance.
+                let is_long = remains.finding.program.listed_instructions() > LONG_INSTRUCTIONS;
+                let is_doubtful = is_long && self.known_cache_bug().is_some();
+                return Ok((!is_doubtful).then_some((pattern, fences)));
             }
             if self.search.spent >= self.search.limit {
                 return Ok(None);
@@ -103,16 +106,18 @@ impl<'a> BugIsolator<'a> {
         Ok(Some((pattern, BTreeSet::new())))
     }
 
-    /// The first minimum or maximum without which the failure goes, if it does not go with the
-    /// loads behind atomics. Later accesses may only have read its wrong result.
+    /// Blames the minima and maxima if the program passes without them, but still fails when its
+    /// loads are kept away from atomics.
     async fn wrong_comparison(
         &mut self,
         remains: &ReducedFinding,
     ) -> Result<Option<BugPattern>, SearchAbort> {
         let amos = remains.comparing_amos();
+        let Some(&op) = amos.first() else {
+            return Ok(None);
+        };
         let pair_errata = InstructionPair::errata(remains.load_after_atomic().as_slice());
-        if !amos.is_empty()
-            && let Some(apart) = pair_errata.first()
+        if let Some(apart) = pair_errata.first()
             && self
                 .passes_with(remains, std::slice::from_ref(apart))
                 .await?
@@ -120,16 +125,14 @@ impl<'a> BugIsolator<'a> {
         {
             return Ok(None);
         }
-        for op in amos {
-            let without = [avoidance::instructions(&[op.mnemonic()])];
-            if self.passes_with(remains, &without).await? == Some(true) {
-                return Ok(Some(BugPattern::Instruction {
-                    family: family(op),
-                    is_sequence: false,
-                }));
-            }
-        }
-        Ok(None)
+        let names = Vec::from_iter(amos.iter().map(|op| op.mnemonic()));
+        let passes = self
+            .passes_with(remains, &[avoidance::instructions(&names)])
+            .await?;
+        Ok((passes == Some(true)).then(|| BugPattern::Instruction {
+            family: family(op),
+            is_sequence: false,
+        }))
     }
 
     /// Names the bug behind a failure that fences do not cure: `pattern`, unless it needs atomics.

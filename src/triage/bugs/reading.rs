@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
+    landings::has_wrong_epc,
     pairs::fence_name,
     pattern::{BugPattern, Prelude, STATUS_FIELDS, StaleEntry},
 };
@@ -10,8 +11,8 @@ use crate::{
     finding::{Cause, Finding, Kind},
     isa::{self, Class, Csr, Inst, Op},
     program::{
-        Action, Algorithm, Check, Ending, Expectation, Place, PreciseState, Program, Quantity,
-        Register, Role, Step, Violation,
+        Action, Algorithm, Check, Ending, Expectation, Place, Program, Quantity, Register, Role,
+        Step, Violation,
     },
     rvwmo::Rule,
 };
@@ -346,28 +347,6 @@ fn interrupt_bug_pattern(finding: &Finding, check: Option<(&Check, u64)>) -> Bug
     }
 }
 
-/// Whether the log alone shows that an interrupt saved the pc of an instruction that had retired.
-/// Multiplications and divisions do not count, since their late results have bugs of their own.
-pub(super) fn has_wrong_epc(finding: &Finding) -> bool {
-    let shows = || {
-        let (check, cause) = wrong_check(finding)?;
-        let Expectation::Interrupt(landing) = &check.expectation else {
-            return None;
-        };
-        let (program, observation) = (&finding.program, &finding.observation);
-        let epc = landing.epc.read(observation)?;
-        let bits = program.code_at(epc)?;
-        let witnesses = landing.witnesses.iter().map(|slot| slot.read(observation));
-        let after = PreciseState {
-            epc: epc + isa::length(bits) as u64,
-            witnesses: witnesses.collect::<Option<_>>()?,
-        };
-        let is_slow = isa::decode(bits, program.xlen)?.op.class() == Class::MulDiv;
-        Some(cause == landing.cause && !is_slow && landing.precise.contains(&after))
-    };
-    shows() == Some(true)
-}
-
 /// All that may be to blame for a forbidden cycle: its rules, its fences and what precedes its
 /// loads.
 fn cycle_bug_pattern(finding: &Finding) -> BugPattern {
@@ -512,6 +491,10 @@ pub(super) fn is_division(op: Op) -> bool {
     matches!(op, Div | Divu | Divw | Divuw | Rem | Remu | Remw | Remuw)
 }
 
+pub(super) fn is_comparing_amo(op: Op) -> bool {
+    op.mnemonic().starts_with("amomin") || op.mnemonic().starts_with("amomax")
+}
+
 /// A name for the instructions that share their logic with `op`, and so most likely its bug.
 pub(super) fn family(op: Op) -> String {
     match op.class() {
@@ -520,6 +503,7 @@ pub(super) fn family(op: Op) -> String {
         Class::Load => format!("a {}-byte load", op.size()),
         Class::Store => format!("a {}-byte store", op.size()),
         Class::Csr => "a CSR instruction".into(),
+        Class::Amo if is_comparing_amo(op) => "a minimum or maximum AMO".into(),
         // Drop the mnemonic's suffix, which gives only a size or a floating-point format.
         _ if op.size() > 0 || op.class() == Class::Float => {
             op.mnemonic().split('.').next().unwrap_or_default().into()

@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use super::{
+    landings::may_have_late_result,
     pairs::InstructionPair,
     pattern::{BugPattern, StaleEntry},
-    reading::{self, family, is_division},
+    reading::{self, family, is_comparing_amo, is_division},
 };
 use crate::{
     finding::{Cause, Finding},
     generate::Generator,
     isa::{self, Class, Csr, Inst, Op},
     profile::Feature,
-    program::{Expectation, Place, Program},
+    program::{EntryChange, Expectation, Place, Program},
     recording::{DebugInfo, Recording, reduced_listing},
 };
 
@@ -149,11 +150,23 @@ impl ReducedFinding {
         self.features.contains(&Feature::Shootdowns) || from_store.any(|i| i.op == Op::SfenceVma)
     }
 
-    /// Whether the reduced program changes an entry that points to a further table.
+    /// Whether the reduced program points an entry from one table to another. Other changes of a
+    /// pointer may only set up a superpage, so they count if the failing access missed that change.
     fn changes_pointer(&self) -> bool {
+        self.entry_changes()
+            .any(|change| change.old.is_pointer() && change.new_entry().is_pointer())
+    }
+
+    /// Whether the reduced program changes a page-table entry from or to a pointer.
+    pub fn changes_tables(&self) -> bool {
+        self.entry_changes()
+            .any(|change| change.old.is_pointer() || change.new_entry().is_pointer())
+    }
+
+    /// The writes to page-table entries whose effect the reduced program checks.
+    fn entry_changes(&self) -> impl Iterator<Item = &EntryChange> {
         let plans = self.finding.program.harts.iter();
-        let mut changes = (plans.flat_map(|plan| &plan.translations)).flat_map(|t| &t.change);
-        changes.any(|change| change.old.is_pointer())
+        (plans.flat_map(|plan| &plan.translations)).flat_map(|t| &t.change)
     }
 
     /// Whether `mip` was zero in the end, on the hart that the failure is about.
@@ -214,17 +227,26 @@ impl ReducedFinding {
             true => Vec::from_iter(self.instructions().map(|inst| inst.op)),
             false => reading::named_amos(&self.finding),
         };
-        ops.retain(|op| {
-            ["amomin", "amomax"]
-                .iter()
-                .any(|name| op.mnemonic().starts_with(name))
-        });
+        ops.retain(|&op| is_comparing_amo(op));
         ops
     }
 
     /// The last test instruction of this class in the reduced program, if any.
     pub fn last_of(&self, class: Class) -> Option<Inst> {
         self.instructions().rfind(|inst| inst.op.class() == class)
+    }
+
+    /// A multiplication or division whose result a short program of one hart stores, if memory
+    /// then holds a value that no store wrote. A load that missed the store would read an old one.
+    fn stored_slow_result(&self) -> Option<Inst> {
+        let slow = self.last_of(Class::MulDiv)?;
+        let mut later = self.instructions().skip_while(|inst| *inst != slow);
+        let is_stored = later.any(|inst| {
+            inst.op.class() == Class::Store && (inst.op.rs2(), inst.rs2) == (slow.op.rd(), slow.rd)
+        });
+        let is_new_value = self.finding.diagnosis.symptom.contains("no store wrote");
+        (is_stored && is_new_value && self.is_small() && !self.needs_several_harts())
+            .then_some(slow)
     }
 
     /// The instruction that most likely computed the wrong result, if one stands out.
@@ -238,7 +260,7 @@ impl ReducedFinding {
             Cause::Memory => {
                 let atomic = self.last_of(Class::Amo).or(self.last_of(Class::Cas));
                 let access = self.instructions().rfind(reads_memory);
-                atomic
+                (self.stored_slow_result().or(atomic))
                     .or(self.last_of(Class::Block))
                     .or(access)
                     .or(self.last_of(Class::Store))
@@ -358,7 +380,8 @@ impl ReducedFinding {
             let slow = from_slow.next();
             slow.is_some_and(|&slow| from_slow.any(|later| later.overwrites(slow)))
         };
-        self.is_small() && self.code_of_harts().iter().any(is_overwritten)
+        let in_any_code = || self.code_of_harts().iter().any(is_overwritten);
+        self.is_small() && may_have_late_result(&self.finding).unwrap_or_else(in_any_code)
     }
 
     /// The pattern of an imprecise interrupt, with the slow instruction that is left in the

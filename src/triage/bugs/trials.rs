@@ -6,13 +6,14 @@ use super::{
     avoidance,
     bug::{Bug, erratum},
     isolation::BugIsolator,
+    landings::may_have_late_result,
     pairs::InstructionPair,
     pattern::BugPattern,
     reduced_finding::ReducedFinding,
     work::SearchAbort,
 };
 use crate::{
-    finding::{Finding, Kind},
+    finding::{Cause, Finding, Kind},
     generate::Generator,
     isa::Class,
     profile::{Avoid, Feature},
@@ -177,6 +178,7 @@ impl<'a> BugIsolator<'a> {
 }
 
 /// Whether the `known` bug can be why the reduced program `remains` fails with another `pattern`.
+/// If it is blamed wrongly, the other bug shows again in the programs that avoid it.
 fn may_show_as(known: &BugPattern, pattern: &BugPattern, remains: &ReducedFinding) -> bool {
     use BugPattern::*;
     let is_of_results = matches!(
@@ -194,9 +196,14 @@ fn may_show_as(known: &BugPattern, pattern: &BugPattern, remains: &ReducedFindin
             let mut slow = remains
                 .instructions()
                 .filter(|inst| inst.op.class() == Class::MulDiv);
-            !is_sequence || slow.any(|inst| remains.is_overwritten(inst))
+            let in_any_code = || slow.any(|inst| remains.is_overwritten(inst));
+            !is_sequence || may_have_late_result(&remains.finding).unwrap_or_else(in_any_code)
         }
-        (Instruction { .. }, UnplannedTrap(_)) => true,
+        (Instruction { .. }, UnplannedTrap(_) | Atomicity) => true,
+        // A reordering within one hart can make it miss its own store.
+        (Ordering { .. }, Instruction { .. }) => {
+            remains.cause() == Cause::Memory && !remains.needs_several_harts()
+        }
         (Instruction { .. }, Ordering { rule, .. }) => *rule == Rule::OverlappingStore,
         (Instruction { .. } | LostStore { .. } | Code(_), _) => is_of_results,
         (Ordering { .. }, _) => pattern.is_symptom() || *pattern == Stream { is_shared: true },
