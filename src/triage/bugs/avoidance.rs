@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
+    blame,
     pairs::{InstructionPair, avoid_pair},
     pattern::{BugPattern, Prelude},
     reading::{self, CSR_COUNTERPARTS, family, is_division},
@@ -53,7 +54,7 @@ pub fn candidates(
             Vec::from_iter(avoid_exception(remains, relatives).map(|avoid| vec![avoid]))
         }
         BugPattern::UnplannedTrap(_) => {
-            let bits = reading::blamed_encoding(&remains.finding);
+            let bits = blame::blamed_encoding(&remains.finding);
             let inst = bits.and_then(|bits| isa::decode(bits, profile.xlen()));
             Vec::from_iter(inst.map(|inst| match inst.accessed_csr() {
                 Some(csr) => vec![Avoid {
@@ -172,7 +173,7 @@ pub(super) fn feature(feature: Feature) -> Avoid {
 
 /// Ways to avoid the wrong bits of a CSR, from the narrowest mask to the widest.
 fn avoid_csr_bits(remains: &ReducedFinding, profile: &Profile) -> Vec<Vec<Avoid>> {
-    let Some((csr, wrong)) = reading::wrong_csr(&remains.finding) else {
+    let Some((csr, wrong)) = blame::wrong_csr(&remains.finding) else {
         return Vec::new();
     };
     let mask = |csr: Csr, bits| Avoid {
@@ -219,7 +220,7 @@ fn avoid_csr_bits(remains: &ReducedFinding, profile: &Profile) -> Vec<Vec<Avoid>
 
 /// An erratum that marks the instruction which `minstret` counted wrongly.
 fn avoid_miscount(remains: &ReducedFinding) -> Option<Avoid> {
-    match &reading::wrong_check(&remains.finding)?.0.expectation {
+    match &blame::wrong_check(&remains.finding)?.0.expectation {
         Expectation::Value {
             of: Quantity::Retired(mnemonic),
             ..
@@ -234,14 +235,14 @@ fn avoid_miscount(remains: &ReducedFinding) -> Option<Avoid> {
 /// Avoids the instruction whose exception was missing or wrong. `relatives` avoids an op's family.
 fn avoid_exception(remains: &ReducedFinding, relatives: impl Fn(Op) -> Avoid) -> Option<Avoid> {
     let (finding, program) = (&remains.finding, &remains.finding.program);
-    let bits = reading::blamed_encoding(finding)?;
+    let bits = blame::blamed_encoding(finding)?;
     let Some(inst) = isa::decode(bits, program.xlen) else {
         return Some(Avoid {
             encodings: vec![bits],
             ..Avoid::default()
         });
     };
-    let place = reading::blamed_place(finding)?;
+    let place = blame::blamed_place(finding)?;
     let mut checks = program.harts[place.hart].checks.iter();
     let cause = checks.find_map(|check| match check.expectation {
         Expectation::Value {

@@ -1,6 +1,6 @@
 //! Reads what went wrong from the state in which an interrupt found its waiting loop.
 
-use super::reading::wrong_check;
+use super::blame::wrong_check;
 use crate::{
     finding::Finding,
     isa::{self, Class, Inst},

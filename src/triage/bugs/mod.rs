@@ -2,6 +2,7 @@
 //! bug and suggests errata that avoid it.
 
 mod avoidance;
+mod blame;
 mod bug;
 mod fences;
 mod isolation;
