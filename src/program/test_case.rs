@@ -173,6 +173,17 @@ impl Program {
         })
     }
 
+    /// Replaces the four bytes that [`Self::code_at`] gives for `pc`.
+    pub fn set_code(&mut self, pc: u64, bits: u32) {
+        for address in self.aliases(pc) {
+            let mut segments = self.image.segments.iter_mut();
+            if let Some(segment) = segments.find(|s| s.slice(address, 4).is_some()) {
+                let start = (address - segment.address) as usize;
+                return segment.bytes[start..][..4].copy_from_slice(&bits.to_le_bytes());
+            }
+        }
+    }
+
     /// The number of racing accesses in all sections, over all harts.
     pub fn shared_accesses(&self) -> u64 {
         let steps = self

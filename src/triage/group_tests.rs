@@ -90,7 +90,7 @@ fn bug(pattern: BugPattern, instructions: &[&str]) -> Option<Bug> {
         listing: String::new(),
         instructions: 100,
         needs_several_harts: true,
-        changes_tables: false,
+        outlives_wide_sfence: false,
         code: Vec::new(),
         avoids: instructions.iter().map(avoid).collect(),
         waives: Vec::new(),

@@ -139,7 +139,7 @@ impl Explanation {
         match proof {
             Proof::NoSource { reader, address } => lines.push(match reader {
                 Some(reader) => format!(
-                    "What {} read at {address:#x} is not the initial value, and no store wrote it.",
+                    "The value that access {} read at {address:#x} is not the initial value, and no store wrote it.",
                     access_name(*reader)
                 ),
                 None => format!(

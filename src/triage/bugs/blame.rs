@@ -57,6 +57,14 @@ pub(super) fn wrong_csr(finding: &Finding) -> Option<(Csr, u64)> {
     }
 }
 
+/// The first log entry that `hart` did not come to write.
+pub(super) fn next_check(finding: &Finding, hart: usize) -> Option<&Check> {
+    let mut checks = finding.program.harts.get(hart)?.checks.iter();
+    checks.find(|Check { slot, .. }| {
+        (slot.read(&finding.observation)).is_some_and(|value| slot.is_unwritten(value))
+    })
+}
+
 /// For a hang: finds a hart that has left its code instead of taking its next planned exception,
 /// and gives the place of that exception.
 pub(super) fn missed_trap(finding: &Finding) -> Option<Place> {
@@ -65,18 +73,12 @@ pub(super) fn missed_trap(finding: &Finding) -> Option<Place> {
         observation,
         ..
     } = finding;
-    let mut harts = program.harts.iter().zip(&observation.harts).enumerate();
-    harts.find_map(|(hart, (plan, snapshot))| {
+    let mut harts = observation.harts.iter().enumerate();
+    harts.find_map(|(hart, snapshot)| {
         let pc = snapshot.as_ref()?.pc;
         let is_astray = program.block_at(hart, pc).is_none()
             && matches!(program.routine_at(pc), None | Some(Role::Start));
-        let is_due = |check: &&Check| {
-            check
-                .slot
-                .read(observation)
-                .is_some_and(|v| check.slot.is_unwritten(v))
-        };
-        let next = plan.checks.iter().find(is_due)?;
+        let next = next_check(finding, hart)?;
         let is_trap = matches!(
             next.expectation,
             Expectation::Value {

@@ -31,9 +31,9 @@ pub struct Bug {
     /// Whether the reduced program has test code on more than one hart.
     #[serde(default)]
     pub needs_several_harts: bool,
-    /// Whether the reduced program changes a page-table entry from or to a pointer.
+    /// Whether the reduced program was seen to fail with each `sfence.vma` covering all addresses.
     #[serde(default)]
-    pub changes_tables: bool,
+    pub outlives_wide_sfence: bool,
     /// The uncompressed encodings of the reduced program's test instructions, which mean the same
     /// on RV64 as on RV32. Empty if they are many.
     #[serde(default)]
@@ -87,8 +87,11 @@ impl Bug {
                     && other.may_blame_access(family)
                     && self.is_triggered_by(other)
             }
-            // A stale pointer gives stale leaves. A bug of the TLB shows again with leaves alone.
-            (StaleTranslation(StaleEntry::Pointer), StaleTranslation(_)) => other.changes_tables,
+            // A stale pointer gives stale leaves. A leaf that only a fence by address misses is a
+            // bug of the TLB.
+            (StaleTranslation(StaleEntry::Pointer), StaleTranslation(_)) => {
+                other.outlives_wide_sfence
+            }
             // A hart that misses a trap does not come to where the others wait for it.
             (Exception(family), Hang(_)) => other
                 .decoded()
@@ -385,7 +388,7 @@ mod tests {
             listing: String::new(),
             instructions: ops.len() as u64,
             needs_several_harts: false,
-            changes_tables: false,
+            outlives_wide_sfence: false,
             code: ops.iter().map(encode).collect(),
             avoids: Vec::new(),
             waives: Vec::new(),
@@ -473,10 +476,10 @@ mod tests {
     }
 
     #[test]
-    fn a_stale_pointer_causes_a_stale_leaf_only_if_the_tables_change() {
+    fn a_stale_pointer_causes_a_stale_leaf_only_if_no_sfence_mends_that() {
         let pointer = bug(BugPattern::StaleTranslation(StaleEntry::Pointer), &[]);
-        let leaf = |changes_tables| Bug {
-            changes_tables,
+        let leaf = |outlives_wide_sfence| Bug {
+            outlives_wide_sfence,
             ..bug(BugPattern::StaleTranslation(StaleEntry::Data), &[])
         };
         assert!(pointer.causes(&leaf(true)) && !pointer.causes(&leaf(false)));

@@ -11,7 +11,7 @@ use super::{
     bug::{Bug, erratum, is_listed},
     landings::has_wrong_epc,
     pattern::BugPattern,
-    reading::first_impression,
+    reading::{first_impression, stale_leaf},
     reduced_finding::{ReducedFinding, SMALL_INSTRUCTIONS},
     work::{LimitedSearch, SearchAbort, work_of},
 };
@@ -112,7 +112,7 @@ pub fn evident_bug(finding: &Finding, impression: &BugPattern, profile: &Profile
         program: finding.program.index,
         listing: String::new(),
         needs_several_harts: false,
-        changes_tables: false,
+        outlives_wide_sfence: false,
         code: Vec::new(),
         instructions: finding.program.listed_instructions(),
         avoids: avoids.unwrap_or_default(),
@@ -175,12 +175,17 @@ impl BugIsolator<'_> {
             true => impression.clone(),
             false => remains.bug_pattern(),
         };
+        let is_of_leaf = self.passes_with_wide_sfences(&remains, &suggested).await?;
         // A window changes the timing so much that a rare bug of the caches can seem to need it.
         let is_of_caches = finding.diagnosis.cycle.is_some() && self.known_cache_bug().is_some();
         let is_of_window = !suggested.concerns_interrupts()
             && !is_of_caches
             && self.needs_window(&remains).await?;
         let (pattern, fences) = match suggested {
+            _ if is_of_leaf == Some(true) => (
+                BugPattern::StaleTranslation(stale_leaf(&remains.finding)),
+                BTreeSet::new(),
+            ),
             _ if is_of_window => (remains.imprecise_interrupt(), BTreeSet::new()),
             BugPattern::Hang(_) if remains.is_small() => (
                 self.hang_of_pair(&remains).await?.unwrap_or(suggested),
@@ -214,7 +219,7 @@ impl BugIsolator<'_> {
             instructions: remains.finding.program.listed_instructions(),
             listing: remains.listing.clone(),
             needs_several_harts,
-            changes_tables: remains.changes_tables(),
+            outlives_wide_sfence: is_of_leaf == Some(false),
             code: match remains.finding.program.listed_instructions() <= LONG_INSTRUCTIONS {
                 true => remains.instructions().map(isa::encode).collect(),
                 false => Vec::new(),

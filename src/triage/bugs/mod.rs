@@ -14,6 +14,7 @@ mod reading;
 mod reduced_finding;
 #[cfg(test)]
 mod tests;
+mod translations;
 mod trials;
 mod work;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    blame::{blamed_encoding, blamed_place, missed_trap, wrong_check, wrong_csr},
+    blame::{blamed_encoding, blamed_place, missed_trap, next_check, wrong_check, wrong_csr},
     landings::has_wrong_epc,
     pairs::fence_name,
     pattern::{BugPattern, Prelude, STATUS_FIELDS, StaleEntry},
@@ -104,12 +104,10 @@ pub(super) fn is_pending_landing(finding: &Finding) -> bool {
 fn stale_entry(finding: &Finding) -> Option<StaleEntry> {
     let place = blamed_place(finding).filter(|_| finding.diagnosis.cause == Cause::Translation)?;
     let translations = &finding.program.harts.get(place.hart)?.translations;
-    let at_pc = translations.iter().find(|seen| seen.pc == place.pc);
-    let nearby = || {
-        let mut all = translations.iter();
-        all.find(|seen| seen.address.abs_diff(place.pc) < 4096)
-    };
-    let change = at_pc.or_else(nearby)?.change.as_ref()?;
+    let at = |pc| translations.iter().find(|seen| seen.pc == pc);
+    // A wrong fetch fault is placed in the fetched page, and not at the jump to it.
+    let next_to_log = || at(next_check(finding, place.hart)?.pc);
+    let change = at(place.pc).or_else(next_to_log)?.change.as_ref()?;
     Some(match change.old.is_pointer() {
         true => StaleEntry::Pointer,
         false => stale_leaf(finding),
@@ -363,7 +361,7 @@ pub(super) fn preludes(finding: &Finding, hart: usize) -> BTreeSet<Prelude> {
 }
 
 /// The instructions in the blocks of `hart`, each with its pc.
-fn code_of(program: &Program, hart: usize) -> Vec<(u64, Inst)> {
+pub(super) fn code_of(program: &Program, hart: usize) -> Vec<(u64, Inst)> {
     let mut code = Vec::new();
     for block in &program.harts[hart].blocks {
         let mut offset = 0;

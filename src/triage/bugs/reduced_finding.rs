@@ -157,12 +157,6 @@ impl ReducedFinding {
             .any(|change| change.old.is_pointer() && change.new_entry().is_pointer())
     }
 
-    /// Whether the reduced program changes a page-table entry from or to a pointer.
-    pub fn changes_tables(&self) -> bool {
-        self.entry_changes()
-            .any(|change| change.old.is_pointer() || change.new_entry().is_pointer())
-    }
-
     /// The writes to page-table entries whose effect the reduced program checks.
     fn entry_changes(&self) -> impl Iterator<Item = &EntryChange> {
         let plans = self.finding.program.harts.iter();
@@ -291,6 +285,10 @@ impl ReducedFinding {
             // A stale pointer also hides the later changes of the leaves below it.
             BugPattern::StaleTranslation(_) if self.changes_pointer() => {
                 BugPattern::StaleTranslation(StaleEntry::Pointer)
+            }
+            // A hart that misses a page fault goes on in the wrong mode, and may then hang.
+            BugPattern::Hang(_) if self.is_small() && self.entry_changes().next().is_some() => {
+                BugPattern::StaleTranslation(reading::stale_leaf(&self.finding))
             }
             // A lost result of a slow instruction is no matter of when the interrupt was enabled.
             BugPattern::WrongValue(_)

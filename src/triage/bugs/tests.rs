@@ -1,6 +1,6 @@
-//! Tests that a bug which needs a pair of instructions is named, and gets an erratum for the pair.
+//! Tests that bugs patched into the model are named, and get the errata that avoid them.
 
-use super::{Bug, first_impression, isolate_bug};
+use super::{Bug, BugPattern, first_impression, isolate_bug};
 use crate::{
     backend::{
         Snapshots,
@@ -71,6 +71,45 @@ async fn a_hang_of_a_store_after_a_fence_gets_an_erratum_for_the_pair() {
         bug.avoids[0].after.contains(&"fence w,r".into()),
         "{bug:#?}"
     );
+}
+
+#[tokio::test]
+async fn an_sfence_that_misses_its_address_is_named_a_stale_leaf() {
+    let bugs = stale_translations(|fence| fence.rs1 != Reg::ZERO).await;
+    for bug in bugs {
+        assert!(
+            bug.pattern.to_string().starts_with("stale translation of"),
+            "{bug:#?}"
+        );
+        assert!(!bug.outlives_wide_sfence, "{bug:#?}");
+    }
+}
+
+#[tokio::test]
+async fn an_sfence_that_does_nothing_is_not_mended_by_a_wider_one() {
+    let bugs = stale_translations(|_| true).await;
+    assert!(bugs.iter().all(|bug| bug.outlives_wide_sfence), "{bugs:#?}");
+}
+
+/// The bugs behind the first five stale translations of a core that skips some `sfence.vma`s.
+async fn stale_translations(is_skipped: fn(Inst) -> bool) -> Vec<Bug> {
+    let text = "version = 1\nbase = 'rocket2'\n[weights]\nlength = 0.2\ncompressed = 0\npaging = 8";
+    let profile = Profile::parse(text, "test").unwrap();
+    let backend = PatchedModel(Model::new(&profile), move |_, _, inst: Inst| {
+        (inst.op == Op::SfenceVma && is_skipped(inst)).then(|| Inst::new(Op::Addi))
+    });
+    let runner = &mut Runner::new(Box::new(backend), &profile);
+    let generator = Generator::new(&profile).unwrap();
+    let mut bugs = Vec::new();
+    for finding in findings(runner, &generator, 60).await {
+        let impression = first_impression(&finding).unwrap();
+        if matches!(impression, BugPattern::StaleTranslation(_)) && bugs.len() < 5 {
+            let isolation = isolate_bug(runner, &generator, &finding, &impression, &[], 1 << 22);
+            bugs.extend(isolation.await.unwrap().found.map(|(bug, _)| bug));
+        }
+    }
+    assert_eq!(bugs.len(), 5);
+    bugs
 }
 
 #[tokio::test]

@@ -133,7 +133,11 @@ impl<'a> BugIsolator<'a> {
     }
 
     /// Whether `program` passes this many `runs`. `None` if the work runs out.
-    async fn passes(&mut self, program: &Program, runs: u32) -> Result<Option<bool>, SearchAbort> {
+    pub async fn passes(
+        &mut self,
+        program: &Program,
+        runs: u32,
+    ) -> Result<Option<bool>, SearchAbort> {
         match self.search.search(program, runs).await {
             Err(SearchAbort::OutOfWork) => Ok(None),
             result => Ok(Some(result?.finding.is_none())),
