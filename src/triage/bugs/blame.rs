@@ -57,7 +57,7 @@ pub(super) fn wrong_csr(finding: &Finding) -> Option<(Csr, u64)> {
     }
 }
 
-/// The first log entry that `hart` did not come to write.
+/// The first log entry that `hart` never wrote.
 pub(super) fn next_check(finding: &Finding, hart: usize) -> Option<&Check> {
     let mut checks = finding.program.harts.get(hart)?.checks.iter();
     checks.find(|Check { slot, .. }| {

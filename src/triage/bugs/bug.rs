@@ -50,7 +50,11 @@ impl Bug {
         use BugPattern::*;
         let is_consequence = match (&self.pattern, &other.pattern) {
             (_, Code(Cause::Dma)) => false,
-            (LostStore { has_amo: true }, _) if other.lacks(Class::Amo) => return false,
+            (LostStore { has_amo: true }, _)
+                if other.lacks(Class::Amo) && other.lacks(Class::Cas) =>
+            {
+                return false;
+            }
             // With incoherent caches, any code that passes data between harts can go wrong.
             (StaleLoad | LostStore { .. }, effect) => {
                 let is_of_data = match effect {
@@ -87,8 +91,8 @@ impl Bug {
                     && other.may_blame_access(family)
                     && self.is_triggered_by(other)
             }
-            // A stale pointer gives stale leaves. A leaf that only a fence by address misses is a
-            // bug of the TLB.
+            // A stale non-leaf entry gives stale leaves. A leaf that only a fence by address misses
+            // is a bug of the TLB.
             (StaleTranslation(StaleEntry::Pointer), StaleTranslation(_)) => {
                 other.outlives_wide_sfence
             }
@@ -101,7 +105,8 @@ impl Bug {
             (Csr { .. }, StrayInterrupt) => self.spoils_enable_bit() && !other.needs_several_harts,
             // A test of a pending interrupt is short, unless an earlier trap must save that bit.
             (Csr { .. }, PendingInterrupt) => {
-                self.spoils_enable_bit() && other.code.len() as u64 > SMALL_INSTRUCTIONS
+                let was_reduced = !other.listing.is_empty();
+                self.spoils_enable_bit() && was_reduced && other.instructions > SMALL_INSTRUCTIONS
             }
             // One hart can test a pending interrupt alone. If it takes two, another's IPI
             // interfered.
@@ -385,7 +390,7 @@ mod tests {
         Bug {
             pattern,
             program: 0,
-            listing: String::new(),
+            listing: format!("{ops:?}"),
             instructions: ops.len() as u64,
             needs_several_harts: false,
             outlives_wide_sfence: false,
@@ -441,6 +446,7 @@ mod tests {
             ..bug(BugPattern::Hang(None), &[op])
         };
         assert!(lost.causes(&hang(Op::AmoaddW)) && !lost.causes(&hang(Op::Add)));
+        assert!(lost.causes(&hang(Op::AmocasW)));
     }
 
     #[test]
@@ -491,5 +497,8 @@ mod tests {
         let enable = bug(BugPattern::Csr { csr, field }, &[]);
         let late = |length| bug(BugPattern::PendingInterrupt, &vec![Op::Add; length]);
         assert!(enable.causes(&late(36)) && !enable.causes(&late(14)));
+        let mut too_long_to_store = late(300);
+        too_long_to_store.code.clear();
+        assert!(enable.causes(&too_long_to_store));
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! Full fences are put between the accesses of the reduced program. If it still fails with fences
 //! on every hart, the caches are to blame. Otherwise the broken rule is on the hart that has to
-//! stay unfenced for the program to fail.
+//! stay unfenced for the program to fail. If no one hart stands out, the cycle's likeliest rule is
+//! named.
 
 use std::collections::BTreeSet;
 
@@ -22,6 +23,7 @@ const ALL_HARTS: u32 = u32::MAX;
 /// never in twice as many runs with them. Useless fences pass that test by chance 1 time in 81.
 const FAILURES_FOR_PROOF: u32 = 4;
 /// The failures that are accepted in place of `FAILURES_FOR_PROOF` when the work limit is reached.
+/// That is weak evidence: useless fences can pass it 1 time in 3.
 const MIN_FAILURES: u32 = 2;
 
 /// Finds the bug behind a forbidden execution. Also returns the fence instructions that the cycle

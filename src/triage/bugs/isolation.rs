@@ -175,18 +175,19 @@ impl BugIsolator<'_> {
             true => impression.clone(),
             false => remains.bug_pattern(),
         };
-        let is_of_leaf = self.passes_with_wide_sfences(&remains, &suggested).await?;
+        let is_cured_by_full_sfence = self.passes_with_wide_sfences(&remains, &suggested).await?;
         // A window changes the timing so much that a rare bug of the caches can seem to need it.
-        let is_of_caches = finding.diagnosis.cycle.is_some() && self.known_cache_bug().is_some();
-        let is_of_window = !suggested.concerns_interrupts()
-            && !is_of_caches
+        let may_be_of_caches =
+            finding.diagnosis.cycle.is_some() && self.known_cache_bug().is_some();
+        let needs_window = !suggested.concerns_interrupts()
+            && !may_be_of_caches
             && self.needs_window(&remains).await?;
         let (pattern, fences) = match suggested {
-            _ if is_of_leaf == Some(true) => (
+            _ if is_cured_by_full_sfence == Some(true) => (
                 BugPattern::StaleTranslation(stale_leaf(&remains.finding)),
                 BTreeSet::new(),
             ),
-            _ if is_of_window => (remains.imprecise_interrupt(), BTreeSet::new()),
+            _ if needs_window => (remains.imprecise_interrupt(), BTreeSet::new()),
             BugPattern::Hang(_) if remains.is_small() => (
                 self.hang_of_pair(&remains).await?.unwrap_or(suggested),
                 BTreeSet::new(),
@@ -219,7 +220,7 @@ impl BugIsolator<'_> {
             instructions: remains.finding.program.listed_instructions(),
             listing: remains.listing.clone(),
             needs_several_harts,
-            outlives_wide_sfence: is_of_leaf == Some(false),
+            outlives_wide_sfence: is_cured_by_full_sfence == Some(false),
             code: match remains.finding.program.listed_instructions() <= LONG_INSTRUCTIONS {
                 true => remains.instructions().map(isa::encode).collect(),
                 false => Vec::new(),

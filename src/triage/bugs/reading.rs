@@ -116,8 +116,15 @@ fn stale_entry(finding: &Finding) -> Option<StaleEntry> {
 
 /// Whether the failing instruction used its page for data or for code.
 pub(super) fn stale_leaf(finding: &Finding) -> StaleEntry {
-    let inst = blamed_encoding(finding).and_then(|bits| isa::decode(bits, finding.program.xlen));
-    match inst {
+    let program = &finding.program;
+    // A hang may name no instruction. Then the last access through a changed entry stands for it.
+    let last_access = || {
+        let mut all = program.harts.iter().flat_map(|plan| &plan.translations);
+        let last = all.rfind(|access| access.change.is_some())?;
+        (program.code_at(last.pc)).filter(|_| finding.diagnosis.kind == Kind::Hang)
+    };
+    let bits = blamed_encoding(finding).or_else(last_access);
+    match bits.and_then(|bits| isa::decode(bits, program.xlen)) {
         Some(inst) if inst.op.class() != Class::Jump => StaleEntry::Data,
         _ if finding.diagnosis.places.is_empty() => StaleEntry::Data,
         _ => StaleEntry::Code,

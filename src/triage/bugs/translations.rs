@@ -1,10 +1,11 @@
 //! Finds out whether a failure comes from a leaf that an `sfence.vma` left in a TLB.
 //!
-//! An `sfence.vma` with an address orders only leaves, so programs use one only after a change of
-//! a leaf. If the failure goes once those fences cover all addresses, one of them missed its leaf.
-//! A stale pointer in a walk cache stays.
+//! An `sfence.vma` with an address orders only leaves, so after a change of a non-leaf entry a
+//! program fences all addresses anyway. If the failure goes once every fence has `rs1 = x0`, one
+//! with an address most likely missed its leaf.
 
 use super::{
+    bug::Bug,
     isolation::BugIsolator,
     pattern::BugPattern,
     reading::code_of,
@@ -18,11 +19,11 @@ use crate::{
 };
 
 /// A longer reduced program may hold an `sfence.vma` that its failure does not need.
-const MAX_TELLING_INSTRUCTIONS: u64 = 2 * SMALL_INSTRUCTIONS;
+const MAX_INSTRUCTIONS_TO_SUSPECT_SFENCE: u64 = 2 * SMALL_INSTRUCTIONS;
 
 impl BugIsolator<'_> {
-    /// Whether the reduced program passes once each `sfence.vma` covers all addresses. `None` if
-    /// its `suggested` pattern gives no reason to try, or the work runs out.
+    /// Whether the reduced program's failure goes once each `sfence.vma` covers all addresses.
+    /// `None` if its `suggested` pattern gives no reason to try, or the work runs out.
     pub async fn passes_with_wide_sfences(
         &mut self,
         remains: &ReducedFinding,
@@ -30,12 +31,18 @@ impl BugIsolator<'_> {
     ) -> Result<Option<bool>, SearchAbort> {
         let is_stale = |pattern: &BugPattern| matches!(pattern, BugPattern::StaleTranslation(_));
         let program = &remains.finding.program;
+        let is_at_large =
+            |bug: &Bug| is_stale(&bug.pattern) && !bug.is_avoided_by(self.generator.profile());
+        // Other fences change the timing, so a rare bug of the caches could seem cured.
+        let may_be_of_caches =
+            remains.finding.diagnosis.cycle.is_some() && self.known_cache_bug().is_some();
         // Races use pages that are remapped too, and there a stale leaf looks like a lost store.
         let may_be_stale = !suggested.is_evident()
             && !suggested.concerns_interrupts()
+            && !may_be_of_caches
             && remains.instructions().any(is_sfence_by_address)
-            && (program.listed_instructions() <= MAX_TELLING_INSTRUCTIONS
-                || self.known.iter().any(|bug| is_stale(&bug.pattern)));
+            && (program.listed_instructions() <= MAX_INSTRUCTIONS_TO_SUSPECT_SFENCE
+                || self.known.iter().any(is_at_large));
         let runs = match is_stale(suggested) {
             true => 2 * self.runs,
             false if may_be_stale => 4 * self.runs,
@@ -45,6 +52,9 @@ impl BugIsolator<'_> {
             program: with_wide_sfences(program),
             ..remains.finding.clone()
         };
+        if wide.program == *program {
+            return Ok(Some(false));
+        }
         // The timing in which the program failed is the likeliest to show the failure again.
         match self.search.fails_again(&wide, 1).await? {
             true => Ok(Some(false)),

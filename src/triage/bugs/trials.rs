@@ -132,7 +132,8 @@ impl<'a> BugIsolator<'a> {
         self.passes(&program, runs).await
     }
 
-    /// Whether `program` passes this many `runs`. `None` if the work runs out.
+    /// Whether `program` goes this many `runs` without the failure that is sought. It may fail in
+    /// another way. `None` if the work runs out.
     pub async fn passes(
         &mut self,
         program: &Program,
