@@ -317,6 +317,13 @@ fn interrupts_are_checked_against_their_landing_zones() {
     run.assert_finding(Kind::Interrupt, "in place of a");
 
     let mut run = TestRun::new();
+    let (_, cause, landing) = run.landing(|_| true);
+    for slot in [cause, landing.epc] {
+        run.corrupt(slot, |_| 0xa5a5_a5a5_a5a5_a5a5);
+    }
+    run.assert_finding(Kind::Interrupt, "the log lacks the");
+
+    let mut run = TestRun::new();
     let (_, _, landing) = run.landing(|landing| !landing.pending);
     run.corrupt(landing.epc, |_| landing.zone.start - 4);
     run.assert_finding(Kind::Interrupt, "not in the landing zone");

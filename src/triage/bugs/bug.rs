@@ -129,6 +129,15 @@ impl Bug {
         is_consequence || self.pattern.includes(&other.pattern)
     }
 
+    /// Whether the bug can make a long program fail as `other` would. A bug of eviction needs no
+    /// stream for that, since a long program's set-up and log also pass over many lines.
+    pub(super) fn may_pass_for(&self, other: &BugPattern) -> bool {
+        use BugPattern::*;
+        // No reduction makes these short.
+        let is_always_long = matches!(other, Stream { .. } | Code(Cause::Devices | Cause::Dma));
+        matches!(self.pattern, Stream { .. }) && !is_always_long
+    }
+
     /// Whether the bug is a wrong interrupt enable in `mstatus`, or its saved copy.
     fn spoils_enable_bit(&self) -> bool {
         matches!(self.pattern, BugPattern::Csr { csr: isa::Csr::MSTATUS, field }
@@ -436,6 +445,14 @@ mod tests {
             })
         };
         assert!(causes(true) && !causes(false));
+    }
+
+    #[test]
+    fn only_a_bug_of_eviction_can_pass_for_another_in_a_long_program() {
+        let stream = bug(BugPattern::Stream { is_shared: false }, &[]);
+        let stale = BugPattern::StaleTranslation(StaleEntry::Data);
+        assert!(stream.may_pass_for(&stale) && !stream.may_pass_for(&BugPattern::Code(Cause::Dma)));
+        assert!(!bug(wrong_result("a division"), &[]).may_pass_for(&stale));
     }
 
     #[test]

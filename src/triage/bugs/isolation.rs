@@ -211,17 +211,22 @@ impl BugIsolator<'_> {
         if same.is_none() {
             same = self.matching_known_bug(&remains, &pattern).await?;
         }
+        let instructions = remains.finding.program.listed_instructions();
+        let is_long = instructions > LONG_INSTRUCTIONS && !is_named && !is_epc_wrong;
+        if same.is_none() && is_long && self.known.iter().any(|bug| bug.may_pass_for(&pattern)) {
+            return Ok(None);
+        }
         let avoids = self
             .further_errata(&remains, &pattern, &fences, same)
             .await?;
         let bug = Bug {
             pattern: same.map_or(pattern, |bug| bug.pattern.clone()),
             program: finding.program.index,
-            instructions: remains.finding.program.listed_instructions(),
+            instructions,
             listing: remains.listing.clone(),
             needs_several_harts,
             outlives_wide_sfence: is_cured_by_full_sfence == Some(false),
-            code: match remains.finding.program.listed_instructions() <= LONG_INSTRUCTIONS {
+            code: match instructions <= LONG_INSTRUCTIONS {
                 true => remains.instructions().map(isa::encode).collect(),
                 false => Vec::new(),
             },

@@ -118,14 +118,16 @@ fn stale_entry(finding: &Finding) -> Option<StaleEntry> {
 pub(super) fn stale_leaf(finding: &Finding) -> StaleEntry {
     let program = &finding.program;
     // A hang may name no instruction. Then the last access through a changed entry stands for it.
+    let hangs = finding.diagnosis.kind == Kind::Hang;
     let last_access = || {
         let mut all = program.harts.iter().flat_map(|plan| &plan.translations);
         let last = all.rfind(|access| access.change.is_some())?;
-        (program.code_at(last.pc)).filter(|_| finding.diagnosis.kind == Kind::Hang)
+        (program.code_at(last.pc)).filter(|_| hangs)
     };
     let bits = blamed_encoding(finding).or_else(last_access);
     match bits.and_then(|bits| isa::decode(bits, program.xlen)) {
         Some(inst) if inst.op.class() != Class::Jump => StaleEntry::Data,
+        None if hangs => StaleEntry::Data,
         _ if finding.diagnosis.places.is_empty() => StaleEntry::Data,
         _ => StaleEntry::Code,
     }
@@ -280,11 +282,15 @@ fn interrupt_bug_pattern(finding: &Finding, check: Option<(&Check, u64)>) -> Bug
         .any(|place| program.routine_at(place.pc) == Some(Role::InterruptWait));
     match check.map(|(check, seen)| (&check.expectation, seen)) {
         Some((Expectation::Interrupt(landing), seen)) => {
-            let is_interrupt = program.xlen.signed(seen) < 0;
+            // The fill of an unwritten log entry has its top bit set too.
+            let is_unlogged = check.is_some_and(|(check, _)| check.slot.is_unwritten(seen));
+            let is_interrupt = program.xlen.signed(seen) < 0 && !is_unlogged;
             if is_interrupt && landing.others >> (seen % 64) & 1 == 1 {
                 BugPattern::InterruptPriority
             } else if landing.pending && !has_wrong_epc(finding) {
                 BugPattern::PendingInterrupt
+            } else if is_unlogged {
+                BugPattern::WrongValue(Cause::NotIsolated)
             } else if is_interrupt && seen != landing.cause {
                 BugPattern::StrayInterrupt
             } else {

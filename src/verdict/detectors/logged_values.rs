@@ -306,6 +306,7 @@ fn judge_landing(run: RunView, hart: usize, landing: &Landing, cause: u64) -> Op
     let due = landing.precise.first().map_or(0, |state| state.epc);
     let is_other = run.trap_cause(cause).is_interrupt() && landing.others >> (cause % 64) & 1 == 1;
 
+    let is_unlogged = landing.epc.is_unwritten(epc);
     let is_at_right_epc = landing.precise.iter().any(|state| state.epc == epc);
     let (symptom, what) = if is_other {
         let what = format!(
@@ -315,10 +316,13 @@ fn judge_landing(run: RunView, hart: usize, landing: &Landing, cause: u64) -> Op
         ("out of turn".to_owned(), what)
     } else if cause != landing.cause {
         let cause = run.trap_cause(cause);
-        let what = format!(
-            "{cause} at {} in place of a {expected}",
-            run.describe_location(hart, epc)
-        );
+        let what = match is_unlogged {
+            true => format!("the log lacks the {expected}: it was not taken, or the handler's stores were lost"),
+            false => format!(
+                "{cause} at {} in place of a {expected}",
+                run.describe_location(hart, epc)
+            ),
+        };
         (format!("{cause} for {expected}"), what)
     } else if landing.precise.contains(&seen) {
         return None;
@@ -341,6 +345,7 @@ fn judge_landing(run: RunView, hart: usize, landing: &Landing, cause: u64) -> Op
 
     let mut details = match cause == landing.cause {
         true => precision_details(landing, &seen),
+        false if is_unlogged => "The log entry still holds what was there at reset.\n".to_owned(),
         false => format!(
             "The handler logged the cause {cause:#x}, and {:#x} was due.\n",
             landing.cause
