@@ -317,7 +317,9 @@ fn judge_landing(run: RunView, hart: usize, landing: &Landing, cause: u64) -> Op
     } else if cause != landing.cause {
         let cause = run.trap_cause(cause);
         let what = match is_unlogged {
-            true => format!("the log lacks the {expected}: it was not taken, or the handler's stores were lost"),
+            true => format!(
+                "the log lacks the {expected}: it was not taken, or the handler's stores were lost"
+            ),
             false => format!(
                 "{cause} at {} in place of a {expected}",
                 run.describe_location(hart, epc)
