@@ -246,6 +246,65 @@ pub fn accept_evident_bug(pending: &mut PendingFinding, groups: &Groups) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{
+        backend::{Snapshots, model::Model},
+        finding::{Diagnosis, Finding, Kind},
+        generate::Generator,
+        profile::Profile,
+        program::Place,
+        triage::Example,
+    };
+
+    /// A finding of a hart that could be interrupted anywhere, whose reduction has failed.
+    fn unreduced_in_window(impression: BugPattern) -> PendingFinding {
+        let profile = Profile::parse("version = 1\nbase = 'rocket2'", "test").unwrap();
+        let generator = Generator::new(&profile).unwrap();
+        let program = (0..100)
+            .map(|index| generator.program(1, index).0)
+            .find(|program| !program.harts[0].interrupt_windows.is_empty())
+            .unwrap();
+        let hart = &program.harts[0];
+        let mut diagnosis = Diagnosis::new(Kind::Trap, "any", String::new(), String::new());
+        diagnosis.section = Some(*hart.interrupt_windows[0].sections.start());
+        diagnosis.places.push(Place {
+            hart: 0,
+            pc: hart.blocks[0].pc,
+        });
+        PendingFinding {
+            finding: Finding {
+                observation: Model::new(&profile).run(&program.image, 1, Snapshots::End),
+                program,
+                timing_seed: 1,
+                earlier_runs: 0,
+                diagnosis,
+                board_check: None,
+                reduction: None,
+            },
+            profile,
+            impression: Some(impression),
+            lacks_evidence: false,
+            isolation: Some(Isolation {
+                found: None,
+                work: 0,
+            }),
+        }
+    }
+
+    #[test]
+    fn among_interrupts_only_a_trap_that_keeps_going_wrong_is_accepted_unreduced() {
+        let accepted_after = |impression| {
+            let (mut pending, mut groups) = (unreduced_in_window(impression), Groups::default());
+            (0..2 * MAX_TRIES).find(|_| {
+                accept_evident_bug(&mut pending, &groups);
+                let entry = pending.entry();
+                groups.add(&entry, Some(Example::new(&entry, "x".into())));
+                groups.bugs().count() == 1
+            })
+        };
+        let wrong_trap = BugPattern::Exception("a load".into());
+        assert_eq!(accepted_after(wrong_trap), Some(MAX_TRIES));
+        assert_eq!(accepted_after(BugPattern::Counter), None);
+    }
 
     #[test]
     fn a_doubtful_reduction_waits_for_savings_and_none_starts_in_debt() {
