@@ -335,12 +335,14 @@ fn run_passes_only_files_that_always_write_1_to_tohost() {
 
 #[test]
 fn a_reproducer_fails_with_its_fault_only() {
-    for (soc, fault) in [
-        ("rocket2", "rule8"),
-        ("rocket2", "n2"),
-        ("rocket2", "t1"),
+    for (soc, fault, runs) in [
+        ("rocket2", "rule8", 200),
+        ("rocket2", "n2", 200),
+        ("rocket2", "t1", 200),
         // The smallest program of this one fails too seldom, so a larger one must take its place.
-        ("spike-ext", "zero-not-forwarded"),
+        ("spike-ext", "zero-not-forwarded", 200),
+        // Here the smallest program passes its few runs, but only its reproducer fails.
+        ("spike-ext", "zalasr-rcpc", 20),
     ] {
         let core = format!("--soc {soc} --target model");
         let dir = Workdir::new();
@@ -348,7 +350,7 @@ fn a_reproducer_fails_with_its_fault_only() {
             &format!("fuzz {core} --fault {fault} --seed 1 --jobs 1 --stop-on-finding --out out"),
             1,
         );
-        let reduced = dir.json("reduce out", 1);
+        let reduced = dir.json(&format!("reduce out --runs {runs}"), 1);
         let file = reduced["reproducer"]["path"].as_str().unwrap();
         let (source, report) = (
             dir.read(file),

@@ -17,6 +17,7 @@ use crate::{
     backend::{PreparedTarget, Snapshots},
     finding::{Finding, REPORT_FILE, REPRODUCER_FILE, Reduction, StoreError, StoredFinding},
     generate::{Generator, timing_seed},
+    profile::Profile,
     program::Program,
     recording::{DebugInfo, reduced_listing},
     runner::{RunError, Runner},
@@ -33,7 +34,7 @@ const MEASURING_SHARE: f64 = 0.85;
 /// How long the reduced program may run past its time, so that a short `--time` still measures it.
 const OVERTIME: Duration = Duration::from_secs(1);
 
-/// If the smallest program never fails again, the next that fails this often takes its place.
+/// If the smallest program never fails again, the next that fails this often is tried first.
 const FALLBACK_FAILURES: u32 = 3;
 /// The most distinct failing outcomes of the reduced program that are counted.
 const MAX_OUTCOMES: usize = 32;
@@ -117,9 +118,9 @@ pub async fn reduce_finding(
     let runner = &mut Runner::start_until(target, stop).await?;
     let (start, time) = (Instant::now(), MAX_TIME.min(*time));
     let end_of_shrinking = start + time.mul_f64(SHRINKING_SHARE);
-    let end = stop.child(Some(start + time + OVERTIME));
+    let end = start + time + OVERTIME;
 
-    runner.set_stop(end.clone());
+    runner.set_stop(stop.child(Some(end)));
     let counts = match replay(stored, runner, ReplayRuns::AtMost(MAX_REPLAY_RUNS)).await {
         Err(RunError::Stopped) if !stop.is_due() => return Err(ReduceError::OutOfTime),
         replayed => replayed?.counts,
@@ -145,17 +146,11 @@ pub async fn reduce_finding(
     };
 
     tracing::info!("running the reduced program under {runs} new timings");
+    let programs = measure_choices(&mut search, best, reducer.earlier(), *runs).await?;
 
-    let mut chosen = measure(&mut search, best, *runs).await?;
-    // One lucky run is enough for a cut, and the reproducer of such a program would not fail.
-    let is_too_rare = chosen.counts.reproduced == 0;
-    for larger in reducer.earlier().filter(|_| is_too_rare) {
-        let measured = measure(&mut search, larger, *runs).await?;
-        if measured.counts.reproduced >= FALLBACK_FAILURES.min(*runs) {
-            chosen = measured;
-            break;
-        }
-    }
+    // Naming the wrong instruction takes only a few runs, so it may go on past `--time`.
+    runner.set_stop(stop.clone());
+    let (chosen, reproducer) = choose(programs, &record.setup.soc, runner, stop, end).await?;
     let Measured {
         mut finding,
         debug_info,
@@ -169,11 +164,6 @@ pub async fn reduce_finding(
     };
     let listing = reduced_listing(&finding.program, debug_info);
     finding.reduction = Some((reduction, listing.clone()));
-    // Naming the wrong instruction takes only a few runs, so it may go on past `--time`.
-    runner.set_stop(stop.clone());
-    ignore_stop(explain_further(runner, &mut finding).await)?;
-    tracing::info!("making the reproducer");
-    let reproducer = reproducer::make(&finding, debug_info, &record.setup.soc, runner, &end).await;
     let report = reproducer::report(
         &finding,
         reduction,
@@ -202,6 +192,61 @@ struct Measured<'a> {
     finding: Finding,
     debug_info: &'a DebugInfo,
     counts: FailureCounts,
+}
+
+/// Measures the `smallest` program. One lucky run is enough for a cut, so if it never fails again,
+/// the first of the `larger` ones that does is listed before it.
+async fn measure_choices<'a>(
+    search: &mut SeedSearch<'_>,
+    smallest: &'a (Finding, DebugInfo),
+    larger: impl Iterator<Item = &'a (Finding, DebugInfo)>,
+    runs: u32,
+) -> Result<Vec<Measured<'a>>, RunError> {
+    let smallest = measure(search, smallest, runs).await?;
+    if smallest.counts.reproduced == 0 {
+        for program in larger {
+            let measured = measure(search, program, runs).await?;
+            if measured.counts.reproduced >= FALLBACK_FAILURES.min(runs) {
+                return Ok(vec![measured, smallest]);
+            }
+        }
+    }
+    Ok(vec![smallest])
+}
+
+/// Takes the first of `programs` whose reproducer fails, or else the very first. A reproducer has
+/// many rounds but checks one outcome, so that of a rare program can beat that of a frequent one.
+/// The programs share the time until `end`.
+async fn choose<'a>(
+    programs: Vec<Measured<'a>>,
+    profile: &Profile,
+    runner: &mut Runner,
+    stop: &Stop,
+    end: Instant,
+) -> Result<(Measured<'a>, Option<Reproducer>), RunError> {
+    let mut first = None;
+    for (left, mut program) in (1..=programs.len() as u32).rev().zip(programs) {
+        ignore_stop(explain_further(runner, &mut program.finding).await)?;
+        tracing::info!("making the reproducer");
+        let now = Instant::now();
+        let share = stop.child(Some(now + end.saturating_duration_since(now) / left));
+        let made = reproducer::make(
+            &program.finding,
+            program.debug_info,
+            profile,
+            runner,
+            &share,
+        )
+        .await;
+        if made.as_ref().is_some_and(|made| made.failed > 0) {
+            return Ok((program, made));
+        }
+        first.get_or_insert((program, made));
+        if stop.is_due() || Instant::now() >= end {
+            break;
+        }
+    }
+    Ok(first.expect("the smallest program is there"))
 }
 
 /// Runs the program of `finding` up to `runs` times, or until the search is stopped.
