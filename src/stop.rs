@@ -39,6 +39,13 @@ impl Stop {
         }
     }
 
+    /// A child token that gets one of `parts` equal shares of the time that is left.
+    pub fn share(&self, parts: u32) -> Self {
+        let now = Instant::now();
+        let left = self.deadline.map(|end| end.saturating_duration_since(now));
+        self.child(left.map(|left| now + left / parts))
+    }
+
     /// The flag that a signal handler sets to request the stop.
     pub fn flag(&self) -> Arc<AtomicBool> {
         self.requested.clone()

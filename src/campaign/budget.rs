@@ -247,12 +247,11 @@ pub fn accept_evident_bug(pending: &mut PendingFinding, groups: &Groups) {
 mod tests {
     use super::*;
     use crate::{
-        backend::{Snapshots, model::Model},
-        finding::{Diagnosis, Finding, Kind},
+        finding::Kind,
         generate::Generator,
         profile::Profile,
         program::Place,
-        triage::Example,
+        triage::{Example, test_finding::made_up_finding},
     };
 
     /// A finding of a hart that could be interrupted anywhere, whose reduction has failed.
@@ -263,23 +262,15 @@ mod tests {
             .map(|index| generator.program(1, index).0)
             .find(|program| !program.harts[0].interrupt_windows.is_empty())
             .unwrap();
-        let hart = &program.harts[0];
-        let mut diagnosis = Diagnosis::new(Kind::Trap, "any", String::new(), String::new());
+        let mut finding = made_up_finding(&profile, program, Kind::Trap);
+        let (hart, diagnosis) = (&finding.program.harts[0], &mut finding.diagnosis);
         diagnosis.section = Some(*hart.interrupt_windows[0].sections.start());
         diagnosis.places.push(Place {
             hart: 0,
             pc: hart.blocks[0].pc,
         });
         PendingFinding {
-            finding: Finding {
-                observation: Model::new(&profile).run(&program.image, 1, Snapshots::End),
-                program,
-                timing_seed: 1,
-                earlier_runs: 0,
-                diagnosis,
-                board_check: None,
-                reduction: None,
-            },
+            finding,
             profile,
             impression: Some(impression),
             lacks_evidence: false,

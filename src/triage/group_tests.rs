@@ -3,10 +3,10 @@
 use super::{
     Example, GroupEntry, Groups,
     bugs::{Bug, BugPattern},
+    test_finding::made_up_finding,
 };
 use crate::{
-    backend::{Snapshots, model::Model},
-    finding::{Cause, Diagnosis, Finding, Kind},
+    finding::{Cause, Finding, Kind},
     generate::Generator,
     profile::{Avoid, Profile},
     rvwmo::Rule,
@@ -24,15 +24,7 @@ impl Campaign {
         let text = "version = 1\nbase = 'rocket2'\nweights.length = 0.05";
         let profile = Profile::parse(text, "test").unwrap();
         let program = Generator::new(&profile).unwrap().program(1, 0).0;
-        let finding = Finding {
-            observation: Model::new(&profile).run(&program.image, 1, Snapshots::End),
-            program,
-            timing_seed: 1,
-            earlier_runs: 0,
-            diagnosis: Diagnosis::new(Kind::MemoryOrder, "any", String::new(), String::new()),
-            board_check: None,
-            reduction: None,
-        };
+        let finding = made_up_finding(&profile, program, Kind::MemoryOrder);
         Self {
             groups: Groups::default(),
             finding,

@@ -16,6 +16,8 @@ mod reproducer;
 mod search;
 mod target_choice;
 #[cfg(test)]
+pub mod test_finding;
+#[cfg(test)]
 mod tests;
 mod trap_state;
 mod waveform;

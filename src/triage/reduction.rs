@@ -118,9 +118,9 @@ pub async fn reduce_finding(
     let runner = &mut Runner::start_until(target, stop).await?;
     let (start, time) = (Instant::now(), MAX_TIME.min(*time));
     let end_of_shrinking = start + time.mul_f64(SHRINKING_SHARE);
-    let end = start + time + OVERTIME;
+    let end = stop.child(Some(start + time + OVERTIME));
 
-    runner.set_stop(stop.child(Some(end)));
+    runner.set_stop(end.clone());
     let counts = match replay(stored, runner, ReplayRuns::AtMost(MAX_REPLAY_RUNS)).await {
         Err(RunError::Stopped) if !stop.is_due() => return Err(ReduceError::OutOfTime),
         replayed => replayed?.counts,
@@ -150,7 +150,8 @@ pub async fn reduce_finding(
 
     // Naming the wrong instruction takes only a few runs, so it may go on past `--time`.
     runner.set_stop(stop.clone());
-    let (chosen, reproducer) = choose(programs, &record.setup.soc, runner, stop, end).await?;
+    let (chosen, reproducer) =
+        choose_by_reproducer(programs, &record.setup.soc, runner, &end).await?;
     let Measured {
         mut finding,
         debug_info,
@@ -217,32 +218,29 @@ async fn measure_choices<'a>(
 /// Takes the first of `programs` whose reproducer fails, or else the very first. A reproducer has
 /// many rounds but checks one outcome, so that of a rare program can beat that of a frequent one.
 /// The programs share the time until `end`.
-async fn choose<'a>(
+async fn choose_by_reproducer<'a>(
     programs: Vec<Measured<'a>>,
     profile: &Profile,
     runner: &mut Runner,
-    stop: &Stop,
-    end: Instant,
+    end: &Stop,
 ) -> Result<(Measured<'a>, Option<Reproducer>), RunError> {
     let mut first = None;
-    for (left, mut program) in (1..=programs.len() as u32).rev().zip(programs) {
+    for (programs_left, mut program) in (1..=programs.len() as u32).rev().zip(programs) {
         ignore_stop(explain_further(runner, &mut program.finding).await)?;
         tracing::info!("making the reproducer");
-        let now = Instant::now();
-        let share = stop.child(Some(now + end.saturating_duration_since(now) / left));
         let made = reproducer::make(
             &program.finding,
             program.debug_info,
             profile,
             runner,
-            &share,
+            &end.share(programs_left),
         )
         .await;
         if made.as_ref().is_some_and(|made| made.failed > 0) {
             return Ok((program, made));
         }
         first.get_or_insert((program, made));
-        if stop.is_due() || Instant::now() >= end {
+        if end.is_due() {
             break;
         }
     }
